@@ -1,0 +1,80 @@
+// An ESLint rule that keeps the layers of the code apart.
+import { dirname, relative, resolve, sep } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const ROOT = fileURLToPath(new URL('..', import.meta.url));
+
+const CORE = ['src/plugin/', 'src/job/', 'src/state/', 'src/engine/'];
+const SERVICES = [...CORE, 'src/schedule/', 'src/web/'];
+
+/**
+ * Pairs of a place and what it may import, where `*` is one name and `$1` is the name that it matched.
+ * The first place that fits a file decides.
+ */
+const LAYERS = [
+  ['src/plugin/', ['src/plugin/']],
+  ['src/job/plugins.ts', ['src/plugin/', 'src/job/', 'plugins/catalog.js']],
+  ['src/job/', ['src/plugin/', 'src/job/']],
+  ['src/state/', ['src/plugin/', 'src/state/']],
+  ['src/engine/', CORE],
+  ['src/schedule/', SERVICES],
+  ['src/web/', SERVICES],
+  ['src/cli/', ['src/', 'package.json']],
+  ['src/index.ts', ['src/']],
+  ['plugins/catalog.ts', ['src/plugin/', 'plugins/*/index.js']],
+  ['plugins/*/', ['src/plugin/', 'plugins/shared/', 'plugins/$1/']],
+];
+
+const match = (path, place) =>
+  new RegExp(`^${place.replaceAll('.', '\\.').replace('*', '([^/]+)')}`).exec(path);
+const fromRoot = (path) => relative(ROOT, path).replaceAll(sep, '/');
+
+function allowedFor(file) {
+  for (const [place, allowed] of LAYERS) {
+    const found = match(file, place);
+    if (found) return allowed.map((path) => path.replace('$1', found[1]));
+  }
+  return [];
+}
+
+export const importRules = {
+  meta: {
+    type: 'problem',
+    messages: {
+      forbidden: '{{file}} may not import {{target}}. Of our own code it may import: {{allowed}}.',
+      eager: 'The catalog must load a plugin with import(), so that only the plugins of a job are loaded.',
+    },
+  },
+  create(context) {
+    const file = fromRoot(context.filename);
+    const allowed = allowedFor(file);
+
+    function check(node) {
+      // Of a template, the fixed start is enough to tell where it leads.
+      const specifier = node.source?.value ?? node.source?.quasis?.[0].value.cooked;
+      if (!/^(\.|tidemark(\/|$))/.test(specifier ?? '')) return;
+      const target = specifier.startsWith('.')
+        ? fromRoot(resolve(dirname(context.filename), specifier))
+        : specifier;
+
+      if (!allowed.some((place) => match(target, place))) {
+        const data = { file, target, allowed: allowed.join(', ') || 'nothing' };
+        context.report({ node, messageId: 'forbidden', data });
+      } else if (file === 'plugins/catalog.ts' && target.startsWith('plugins/') && loadsAtOnce(node)) {
+        context.report({ node, messageId: 'eager' });
+      }
+    }
+
+    return {
+      ImportDeclaration: check,
+      ExportAllDeclaration: check,
+      ExportNamedDeclaration: check,
+      ImportExpression: check,
+      TSImportType: check,
+    };
+  },
+};
+
+function loadsAtOnce(node) {
+  return node.type.endsWith('Declaration') && (node.importKind ?? node.exportKind) !== 'type';
+}
