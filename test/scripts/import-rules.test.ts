@@ -1,0 +1,44 @@
+import { ESLint } from 'eslint';
+import ts from 'typescript-eslint';
+import { expect, test } from 'vitest';
+import { ROOT } from '../../scripts/paths.js';
+
+// The project's own configuration, less the type information that a file which is not on disk cannot have.
+const eslint = new ESLint({ cwd: ROOT, overrideConfig: ts.configs.disableTypeChecked });
+
+async function violations(filePath, code) {
+  const [{ messages }] = await eslint.lintText(code, { filePath });
+  return messages.filter((message) => message.fatal || message.ruleId === 'tidemark/imports');
+}
+
+test.each([
+  ['src/plugin/a.ts', `import { a } from '../job/a.js';`],
+  ['src/state/a.ts', `import type { A } from '../job/a.js';`],
+  ['src/job/a.ts', `export * from '../engine/a.js';`],
+  ['src/job/a.ts', `export { a } from '../../plugins/catalog.js';`],
+  ['src/job/plugins.ts', `import '../../plugins/mongodb/index.js';`],
+  ['src/engine/a.ts', `await import('../../plugins/mongodb/index.js');`],
+  ['src/engine/a.ts', 'await import(`../../plugins/${name}/index.js`);'],
+  ['src/engine/a.ts', `type A = import('../cli/a.js').A;`],
+  ['src/cli/a.ts', `import '../../plugins/sqlite-state/index.js';`],
+  ['src/cli/a.ts', `import '../../test/support/index.js';`],
+  ['src/unlisted/a.ts', `import '../plugin/index.js';`],
+  ['plugins/mongodb/a.ts', `import '../clickhouse/a.js';`],
+  ['plugins/mongodb/a.ts', `import '../../src/engine/a.js';`],
+  ['plugins/mongodb/a.ts', `import 'tidemark';`],
+  ['plugins/shared/a.ts', `import '../mongodb/a.js';`],
+  ['plugins/catalog.ts', `import './mongodb/index.js';`],
+  ['plugins/catalog.ts', `await import('./mongodb/reader.js');`],
+])('%s may not say %s', async (file, code) => {
+  expect(await violations(file, code)).toMatchObject([{ ruleId: 'tidemark/imports', severity: 2 }]);
+});
+
+test.each([
+  ['src/plugin/a.ts', `import 'zod'; import './b.js';`],
+  ['src/engine/deep/a.ts', `import '../../state/a.js'; import '../../job/a.js';`],
+  ['src/job/plugins.ts', `import '../../plugins/catalog.js';`],
+  ['plugins/catalog.ts', `await import('./mongodb/index.js');`],
+  ['plugins/mongodb/a.ts', `import './b.js'; import '../shared/a.js'; import '../../src/plugin/index.js';`],
+])('%s may say %s', async (file, code) => {
+  expect(await violations(file, code)).toEqual([]);
+});

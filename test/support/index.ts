@@ -1,0 +1,6 @@
+export { makeCertificate } from '../../scripts/servers/certificate.js';
+export { CLUSTER, startClickHouseCluster } from '../../scripts/servers/clickhouse.js';
+export { clickhouseSql } from '../../scripts/clickhouse-sql.js';
+export { waitFor } from '../../scripts/wait-for.js';
+export * as faults from './clickhouse-faults.js';
+export { forThisTest, scenario, testFolder } from './scenario.js';
