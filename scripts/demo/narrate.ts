@@ -1,0 +1,25 @@
+import assert from 'node:assert/strict';
+import { styleText } from 'node:util';
+
+const paint = (style: 'bold' | 'dim' | 'green', text: string) =>
+  process.stdout.isTTY ? styleText(style, text) : text;
+
+export const count = (n: number) => n.toLocaleString('en');
+
+export function heading(text: string) {
+  console.log(`\n${paint('bold', text)}`);
+}
+
+export function say(text: string) {
+  console.log(text.trimEnd().replace(/^/gm, '   '));
+}
+
+export function showCommand(command: string) {
+  say(paint('dim', `$ ${command}`));
+}
+
+/** Prints a claim if it holds, and ends the demo if it does not. */
+export function claim(holds: boolean, text: string) {
+  assert.ok(holds, `Not true: ${text}`);
+  say(`${paint('green', '✓')} ${text}`);
+}
