@@ -1,0 +1,7 @@
+import { changes } from './changes.js';
+import { idle } from './idle.js';
+import { load } from './load.js';
+import { scale } from './scale.js';
+import { stall } from './stall.js';
+
+export const SCENARIOS = { load, idle, changes, scale, stall };

@@ -1,0 +1,42 @@
+import assert from 'node:assert/strict';
+import type { Dataset } from './dataset.js';
+import type { Rig } from './rig.js';
+import type { Shape } from './shapes.js';
+
+/** Where every contender writes. */
+export const TABLE = 'copy';
+
+export const columnNames = ({ columns }: Shape) => columns.map(({ name }) => name).join(', ');
+
+/** The table that Tidemark would make, for the contenders that make none. */
+export async function createTable({ sql }: Rig, { columns }: Shape) {
+  await sql(`
+    CREATE TABLE ${TABLE} (
+      ${columns.map(({ name, type }) => `${name} ${type}`).join(', ')},
+      _version UInt64,
+      _deleted UInt8
+    ) ENGINE = ReplacingMergeTree(_version, _deleted) ORDER BY _id`);
+}
+
+/** Also ends the table's merges, which would count against whatever is measured next. */
+export async function dropTable({ sql }: Rig, table = TABLE) {
+  await sql(`DROP TABLE ${table} SYNC`);
+}
+
+/** Finishes the merges that a load leaves behind, for a table that has to stay. */
+export async function settleTable({ sql }: Rig, table = TABLE) {
+  await sql(`OPTIMIZE TABLE ${table} FINAL`);
+}
+
+export async function checkRowCount({ sql }: Rig, { size }: Dataset) {
+  const [result] = await sql(`SELECT count() AS rows FROM ${TABLE} FINAL`);
+  assert.equal(result!.rows, size, `The table has ${result!.rows} rows for ${size} documents.`);
+}
+
+/** Sums a hash of every value, so the order of the rows does not matter. */
+export async function checksum({ sql }: Rig, { columns }: Shape) {
+  // The casts level the types of an inferred table.
+  const values = columns.map(({ name, type }) => `CAST(${name} AS ${type})`).join(', ');
+  const [result] = await sql(`SELECT hex(sum(cityHash64(${values}))) AS sum FROM ${TABLE} FINAL`);
+  return result!.sum as string;
+}
