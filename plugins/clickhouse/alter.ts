@@ -1,0 +1,108 @@
+// How an existing table must change. Columns are only ever added or widened.
+import type { Batch } from '../../src/plugin/index.js';
+import { commonest, type FieldShape } from './census.js';
+import { keyNote, LABEL_TYPE } from './create.js';
+import { columnsFor, typeFor } from './infer.js';
+import { KEY_TYPE, SOURCE } from './layout.js';
+import { join, type Shape, typeOf } from './shapes.js';
+import { type Column, columnNamed, newColumn, type Table } from './table.js';
+import type { Target } from './target.js';
+
+/** `add` with `inSortingKey` also extends the order. `renote` changes only the comment. */
+export interface Alteration {
+  action: 'add' | 'widen' | 'renote';
+  column: Column;
+}
+
+/** What a sink has met that its layout has no room for. */
+export interface Wants {
+  unplaced: FieldShape[];
+  spilled: FieldShape[];
+}
+
+export function schemaChanges(table: Table, { options }: Target): 'add' | 'keep' | 'fail' {
+  return options.schemaChanges ?? (table.note?.inferred && !options.columns ? 'add' : 'keep');
+}
+
+/** A column's shape holds only while its type is the one that Tidemark gave it. */
+export function shapeOfColumn({ name, type, note }: Column, target: Target): Shape | undefined {
+  return note?.shape && typeOf(note.shape) === type && !target.declared.get(name)?.type
+    ? note.shape
+    : undefined;
+}
+
+export function absentColumns(table: Table, target: Target): string[] {
+  // ClickHouse stores a Nested column as one column for each of its fields.
+  return [...target.declared.keys()].filter(
+    (name) => !table.columns.some((column) => column.name === name || column.name.startsWith(`${name}.`)),
+  );
+}
+
+export function mayAddDeclared(table: Table, { options }: Target): boolean {
+  return options.schemaChanges === 'add' || (table.note !== undefined && options.schemaChanges === undefined);
+}
+
+/** What must be done before the first write. Existing rows get "" in a new key column, which marks them as before. */
+export async function preparations(
+  table: Table,
+  target: Target,
+  sample: () => Promise<Batch>,
+): Promise<Alteration[]> {
+  const alterations: Alteration[] = [];
+  for (const name of mayAddDeclared(table, target) ? absentColumns(table, target) : []) {
+    const type = target.declared.get(name)!.type ?? typeFor(name, await sample(), target);
+    alterations.push({ action: 'add', column: newColumn(name, type) });
+  }
+  if (!table.note || !table.sortingKey) return alterations;
+
+  const extendKey = (name: string): void => {
+    if (!columnNamed(table, name))
+      alterations.push({ action: 'add', column: { ...newColumn(name, LABEL_TYPE), inSortingKey: true } });
+  };
+  if (!target.owns(table)) extendKey(SOURCE);
+
+  const [key] = target.keyColumns(table.columns);
+  const keyTypes = target.stream.keyTypes ?? [];
+  const usual = key?.note?.keyType;
+  if (keyTypes.length > 1 || (usual !== undefined && keyTypes.some((type) => type !== usual)))
+    extendKey(KEY_TYPE);
+  else if (key && usual === undefined && keyTypes[0] && !columnNamed(table, KEY_TYPE)) {
+    alterations.push({ action: 'renote', column: { ...key, note: keyNote(key, keyTypes[0], target) } });
+  }
+  return alterations;
+}
+
+function widenings(table: Table, target: Target, spilled: readonly FieldShape[]): Alteration[] {
+  return table.columns.flatMap((column): Alteration[] => {
+    const shape = shapeOfColumn(column, target);
+    if (!shape) return [];
+    const path = JSON.stringify(target.pathsOf(column)[0]);
+    const wider = spilled
+      .filter((field) => JSON.stringify(field.path) === path)
+      .toSorted((a, b) => b.count - a.count)
+      .reduce((widest, field) => join(widest, field.shape) ?? widest, shape);
+    if (wider === shape) return [];
+    const type = typeOf(wider);
+    return [
+      {
+        action: type === column.type ? 'renote' : 'widen',
+        column: { ...column, type, note: { ...column.note, shape: wider } },
+      },
+    ];
+  });
+}
+
+export function evolutions(table: Table, target: Target, { unplaced, spilled }: Wants): Alteration[] {
+  const added = target.options.columns ? [] : columnsFor(commonest(unplaced), table.columns, target);
+  return [
+    ...added.map((column): Alteration => ({ action: 'add', column })),
+    ...widenings(table, target, spilled),
+  ];
+}
+
+/** The table as it would be, for a run that changes nothing. */
+export function altered(table: Table, alterations: readonly Alteration[]): Table {
+  const columns = new Map(table.columns.map((column) => [column.name, column]));
+  for (const { column } of alterations) columns.set(column.name, column);
+  return { ...table, columns: [...columns.values()] };
+}

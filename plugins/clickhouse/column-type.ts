@@ -1,0 +1,173 @@
+// ClickHouse's type names, parsed. Only the types that the encoder can write get through.
+
+export type ColumnType =
+  | { kind: 'integer'; size: number; signed: boolean }
+  | { kind: 'decimal'; precision: number; scale: number }
+  | { kind: 'float'; size: 4 | 8 }
+  | { kind: 'date'; size: 2 | 4 }
+  | { kind: 'dateTime'; size: 4 | 8; precision: number; timezone: string | undefined }
+  | { kind: 'fixedString'; size: number }
+  | { kind: 'enum'; size: 1 | 2; values: [name: string, value: number][] }
+  | { kind: 'bool' | 'string' | 'uuid' | 'ipv4' | 'ipv6' | 'json' }
+  | { kind: 'nullable' | 'array'; inner: ColumnType }
+  | { kind: 'map'; key: ColumnType; value: ColumnType }
+  | { kind: 'tuple'; items: { name: string | undefined; type: ColumnType }[] };
+
+export class UnsupportedType extends Error {}
+
+const MAX_DEPTH = 32;
+const TOKEN = /\s*('(?:[^'\\]|\\.|'')*'|`(?:[^`\\]|\\.)*`|-?\d+|[A-Za-z_][\w.]*|[(),=])\s*/suy;
+const ESCAPES: Record<string, string> = { n: '\n', t: '\t', r: '\r', b: '\b', f: '\f', 0: '\0' };
+const PLAIN: Record<string, ColumnType> = {
+  Bool: { kind: 'bool' },
+  String: { kind: 'string' },
+  UUID: { kind: 'uuid' },
+  IPv4: { kind: 'ipv4' },
+  IPv6: { kind: 'ipv6' },
+  Float32: { kind: 'float', size: 4 },
+  Float64: { kind: 'float', size: 8 },
+  Date: { kind: 'date', size: 2 },
+  Date32: { kind: 'date', size: 4 },
+};
+const DECIMAL_PRECISIONS: Record<string, number> = {
+  Decimal32: 9,
+  Decimal64: 18,
+  Decimal128: 38,
+  Decimal256: 76,
+};
+
+/** A word with what follows it: `Decimal(9, 2)`, `city String`, or `'paid' = 1`. */
+interface Term {
+  word: string;
+  args: Term[];
+  next?: Term;
+}
+
+function tokenize(text: string): string[] {
+  const tokens: string[] = [];
+  for (TOKEN.lastIndex = 0; TOKEN.lastIndex < text.length;) {
+    const match = TOKEN.exec(text);
+    if (!match) throw new UnsupportedType('it is not a type name');
+    tokens.push(match[1]!);
+  }
+  return tokens.reverse();
+}
+
+function parseTerm(tokens: string[], depth: number): Term {
+  const word = tokens.pop();
+  if (depth > MAX_DEPTH) throw new UnsupportedType(`it is nested more than ${MAX_DEPTH} levels deep`);
+  if (word === undefined || '(),'.includes(word)) throw new UnsupportedType('it is not a type name');
+  const args: Term[] = [];
+  if (tokens.at(-1) === '(') {
+    while (tokens.pop() !== ')') {
+      if (tokens.at(-1) !== ')') args.push(parseTerm(tokens, depth + 1));
+    }
+  }
+  const ends = tokens.length === 0 || '),'.includes(tokens.at(-1)!);
+  return { word, args, next: ends ? undefined : parseTerm(tokens, depth + 1) };
+}
+
+function unquoted(word: string): string {
+  if (!/^['`]/.test(word)) return word;
+  return word
+    .slice(1, -1)
+    .replace(/\\(.)|''/gs, (_, char?: string) => (char === undefined ? "'" : (ESCAPES[char] ?? char)));
+}
+
+function numberIn(term: Term | undefined, min: number, max: number, fallback?: number): number {
+  const value = term ? Number(term.word) : (fallback ?? NaN);
+  if (!(value >= min && value <= max)) throw new UnsupportedType(`it needs a number from ${min} to ${max}`);
+  return value;
+}
+
+function toType(term: Term | undefined): ColumnType {
+  if (!term || term.next) throw new UnsupportedType('it is not a type name');
+  const { word, args } = term;
+  const [first, second] = args;
+  const [, unsigned, bits] = /^(U?)Int(8|16|32|64|128|256)$/.exec(word) ?? [];
+  if (bits) return { kind: 'integer', size: Number(bits) / 8, signed: !unsigned };
+  if (Object.hasOwn(PLAIN, word)) return PLAIN[word]!;
+  if (Object.hasOwn(DECIMAL_PRECISIONS, word)) {
+    const precision = DECIMAL_PRECISIONS[word]!;
+    return { kind: 'decimal', precision, scale: numberIn(first, 0, precision) };
+  }
+
+  switch (word) {
+    case 'Decimal': {
+      const precision = numberIn(first, 1, 76, 10);
+      return { kind: 'decimal', precision, scale: numberIn(second, 0, precision, 0) };
+    }
+    case 'DateTime':
+      return { kind: 'dateTime', size: 4, precision: 0, timezone: first && unquoted(first.word) };
+    case 'DateTime64':
+      return {
+        kind: 'dateTime',
+        size: 8,
+        precision: numberIn(first, 0, 9, 3),
+        timezone: second && unquoted(second.word),
+      };
+    case 'FixedString':
+      return { kind: 'fixedString', size: numberIn(first, 1, 2 ** 24) };
+    case 'Enum':
+    case 'Enum8':
+    case 'Enum16':
+      return toEnum(term);
+    case 'JSON':
+      return { kind: 'json' };
+    case 'LowCardinality':
+      return toType(first);
+    case 'SimpleAggregateFunction':
+      return toType(second);
+    case 'Nullable':
+      return { kind: 'nullable', inner: toType(first) };
+    case 'Array':
+      return { kind: 'array', inner: toType(first) };
+    case 'Map':
+      return { kind: 'map', key: toType(first), value: toType(second) };
+    case 'Tuple':
+      return toTuple(args);
+    case 'Nested':
+      return { kind: 'array', inner: toTuple(args) };
+    default:
+      throw new UnsupportedType(`${word} is not a type that Tidemark can write`);
+  }
+}
+
+function toTuple(args: Term[]): ColumnType {
+  const items = args.map((arg) => ({ name: arg.next && unquoted(arg.word), type: toType(arg.next ?? arg) }));
+  return { kind: 'tuple', items };
+}
+
+function toEnum({ word, args }: Term): ColumnType {
+  if (args.length === 0) throw new UnsupportedType('it needs its names');
+  let last = 0;
+  const values = args.map((arg): [string, number] => [
+    unquoted(arg.word),
+    (last = numberIn(arg.next?.next, -32768, 32767, last + 1)),
+  ]);
+  const isWide = word === 'Enum16' || values.some(([, value]) => value < -128 || value > 127);
+  return { kind: 'enum', size: isWide ? 2 : 1, values: values.sort((a, b) => a[1] - b[1]) };
+}
+
+/** Text that parses holds nothing but a type, so it is safe to put into a statement. */
+export function parseType(text: string): ColumnType {
+  const tokens = tokenize(text);
+  const term = parseTerm(tokens, 0);
+  if (tokens.length > 0) throw new UnsupportedType('it is not a type name');
+  return toType(term);
+}
+
+/** Why the type cannot be written, or undefined if it can. */
+export function typeProblem(text: string): string | undefined {
+  try {
+    parseType(text);
+    return undefined;
+  } catch (error) {
+    if (error instanceof UnsupportedType) return error.message;
+    throw error;
+  }
+}
+
+export function decimalSize(precision: number): number {
+  return precision <= 9 ? 4 : precision <= 18 ? 8 : precision <= 38 ? 16 : 32;
+}

@@ -1,0 +1,121 @@
+// The table that a stream gets when it has none.
+import type { Batch } from '../../src/plugin/index.js';
+import { columnsFor, shapesIn, typeFor } from './infer.js';
+import { DELETED, EXTRA, KEY_TYPE, SOURCE, VERSION } from './layout.js';
+import { writeNote } from './notes.js';
+import { partsOf, typeOf } from './shapes.js';
+import { identifier, literal } from './sql.js';
+import { type Column, newColumn, type Table } from './table.js';
+import type { Target } from './target.js';
+
+/** Without these, an acknowledged insert can be lost with the server's power, after the watermark has passed it. */
+const DURABLE = { fsync_after_insert: 1, fsync_part_directory: 1 };
+
+export const LABEL_TYPE = 'LowCardinality(String)';
+
+export function needsSample(target: Target): boolean {
+  const { options, declared, stream } = target;
+  const keys = [...declared.keys()].flatMap((name) => target.keyFieldOf({ name }) ?? []);
+  return (
+    !options.columns || keys.length < stream.key.length || [...declared.values()].some(({ type }) => !type)
+  );
+}
+
+function mentions(expression: string | undefined, name: string): boolean {
+  const words = expression?.replace(/'(?:[^'\\]|\\.)*'/g, '').match(/`[^`]+`|[\p{L}_][\p{L}\d_]*/gu) ?? [];
+  return words.some((word) => word.replaceAll('`', '') === name);
+}
+
+function fieldColumns(target: Target, sample: Batch): Column[] {
+  const { options, declared, stream } = target;
+  const given = [...declared].map(([name, { type }]) =>
+    newColumn(name, type ?? typeFor(name, sample, target)),
+  );
+  const held = target.keyColumns(given).map((column) => target.keyFieldOf(column));
+  const keys = stream.key
+    .filter((field) => !held.includes(field))
+    .map((field) => newColumn(field, typeFor(field, sample, target)));
+  const inferred = options.columns ? [] : columnsFor(shapesIn(sample, target), [...keys, ...given], target);
+
+  // ClickHouse allows no Nullable column in these clauses.
+  const clauses = [options.orderBy, options.partitionBy, options.ttl].flat();
+  const structural = inferred.map((column): Column => {
+    const { shape, from } = column.note!;
+    if (!clauses.some((clause) => mentions(clause, column.name)) || partsOf(shape!).suffix) return column;
+    return { ...column, type: typeOf(shape!, false), note: { from, required: true } };
+  });
+  return [...keys, ...given, ...structural];
+}
+
+function engineOf({ options: { engine, cluster } }: Target): string {
+  const name = engine ?? (cluster ? 'ReplicatedReplacingMergeTree' : 'ReplacingMergeTree');
+  return name.endsWith('ReplacingMergeTree') ? `${name}(${VERSION}, ${DELETED})` : name;
+}
+
+export function designTable(target: Target, sample: Batch): Table {
+  const { options, stream, note } = target;
+  const fields = fieldColumns(target, sample);
+  const keyTypes = stream.keyTypes ?? [];
+  const keys = target.keyColumns(fields);
+  const before = target.isShared ? [newColumn(SOURCE, LABEL_TYPE)] : [];
+  const after = keyTypes.length > 1 ? [newColumn(KEY_TYPE, LABEL_TYPE)] : [];
+
+  // The key always ends the order, or different documents would replace each other.
+  const given = [options.orderBy ?? []].flat().flatMap((each) => {
+    if (fields.some(({ name }) => name === each)) return identifier(each);
+    return /^\(?[\w\s,]+\)?$/.test(each)
+      ? (each.match(/\w+/g) ?? []).map(identifier)
+      : each.replace(/^\((.*,.*)\)$/s, '$1');
+  });
+  const order = [
+    ...new Set([...given, ...[...before, ...keys, ...after].map(({ name }) => identifier(name))]),
+  ];
+  const sortingKey = order.join(', ');
+
+  const columns = [
+    ...fields.map((column) =>
+      keys.includes(column) && keyTypes.length === 1
+        ? { ...column, note: keyNote(column, keyTypes[0]!, target) }
+        : column,
+    ),
+    ...before,
+    ...after,
+    ...(note.inferred ? [newColumn(EXTRA, 'String')] : []),
+    newColumn(VERSION, 'UInt64'),
+    newColumn(DELETED, 'UInt8'),
+  ].map((column) => ({
+    ...column,
+    inSortingKey: order.includes(identifier(column.name)) || mentions(sortingKey, column.name),
+    inPartitionKey: mentions(options.partitionBy, column.name),
+  }));
+
+  const engine = engineOf(target);
+  const isMergeTree = engine.includes('MergeTree');
+  const settings = Object.entries({ ...(isMergeTree && DURABLE), ...options.settings }).map(
+    ([name, value]) => `${name} = ${literal(value)}`,
+  );
+  const definition = [
+    engine,
+    options.partitionBy && `PARTITION BY ${options.partitionBy}`,
+    isMergeTree && `ORDER BY (${sortingKey})`,
+    options.ttl && `TTL ${options.ttl}`,
+    settings.length > 0 && `SETTINGS ${settings.join(', ')}`,
+  ];
+  return {
+    ...target.table,
+    uuid: null,
+    engine: /^\w*/.exec(engine)![0],
+    definition: definition.filter(Boolean).join('\n'),
+    sortingKey,
+    comment: writeNote(note),
+    note,
+    columns,
+    views: [],
+    hasNoRows: true,
+  };
+}
+
+export function keyNote(column: Column, keyType: string, target: Target): Column['note'] {
+  const field = target.keyFieldOf(column)!;
+  return { from: field === column.name ? undefined : [field], keyType };
+}

@@ -1,0 +1,78 @@
+import { applyRules } from '../../src/plugin/errors.js';
+import {
+  Batch,
+  type Destination,
+  type Endpoint,
+  type Finding,
+  type InspectRequest,
+  type Json,
+} from '../../src/plugin/index.js';
+import { altered, preparations, type Wants } from './alter.js';
+import { DESIGN_RULES, resendHazard, TABLE_RULES } from './checks.js';
+import { designTable, needsSample } from './create.js';
+import { RowEncoder } from './encode/row-encoder.js';
+import { fieldColumnsOf, mappingId } from './mapping.js';
+import { privilegeFindings } from './privileges.js';
+import { ABSENT_FIELDS, SAMPLE_RULES } from './sample-checks.js';
+import { SchemaKeeper } from './schema-keeper.js';
+import type { Server } from './server.js';
+import { shown } from './sql.js';
+import { greatestCursor, greatestVersion, isEmpty } from './stored.js';
+import { readTable, storageOf, type Table } from './table.js';
+import type { Target } from './target.js';
+
+function endpointOf(server: Server, table: Table): Endpoint {
+  // Each replica, and each node's Distributed table, may have an id of its own behind one address.
+  const hasOneId = !/^(Replicated|Distributed)/.test(table.engine);
+  return { address: server.address, name: shown(table), instance: hasOneId ? table.uuid : null };
+}
+
+/** A run makes these only before its first rows, when the advice can still be taken at no cost. */
+async function advice(keeper: SchemaKeeper, request: InspectRequest): Promise<Finding[]> {
+  const [layout, sample] = await Promise.all([keeper.layout(), request.sample()]);
+  if (!request.thorough) return applyRules([ABSENT_FIELDS], { layout, sample });
+  return applyRules(SAMPLE_RULES, { layout, sample, encoded: new RowEncoder(layout).encode(sample) });
+}
+
+export async function inspect(server: Server, target: Target, request: InspectRequest): Promise<Destination> {
+  const [found, view] = await Promise.all([
+    readTable(server, target.table),
+    target.view && readTable(server, target.view),
+  ]);
+  const table = found
+    ? altered(found, await preparations(found, target, () => request.sample()))
+    : designTable(target, needsSample(target) ? await request.sample() : Batch.from([]));
+  const keeper = new SchemaKeeper(server, target, request, table);
+
+  const findings = applyRules(TABLE_RULES, { table, target, view });
+  const isUsable = findings.every(({ level }) => level !== 'fatal');
+  const empty = !found || (await isEmpty(server, found, target));
+  if (request.thorough || empty) {
+    findings.push(
+      ...applyRules(DESIGN_RULES, { table, target, view }),
+      ...(await privilegeFindings(server, table, target, found !== undefined)),
+      ...(isUsable ? await advice(keeper, request) : []),
+    );
+  }
+  const statements = [...(await keeper.statements(found)), ...keeper.viewStatements(view)];
+  const paths = fieldColumnsOf(table, target).flatMap((column) => target.pathsOf(column));
+
+  return {
+    endpoint: endpointOf(server, table),
+    exists: found !== undefined,
+    empty,
+    expires: /\sTTL\s|^(Null|Memory)$/.test(storageOf(table).definition),
+    resendHazard: resendHazard(table),
+    mapping: mappingId(table, target),
+    fields: target.options.columns && [...new Set(paths.map((path) => path[0]!))],
+    statements,
+    findings,
+    async prepare() {
+      const layout = await keeper.prepare(statements.length > 0);
+      return { layout: layout as unknown as Json, endpoint: endpointOf(server, keeper.table) };
+    },
+    revise: async (change) => (await keeper.revise(change as unknown as Wants)) as unknown as Json,
+    greatestVersion: () => greatestVersion(server, keeper.table, target),
+    greatestCursor: async (field, atMost) => found && greatestCursor(server, found, target, field, atMost),
+  };
+}

@@ -1,0 +1,154 @@
+import { shortened } from '../../../src/plugin/text.js';
+import { pathOf, type Source, Type } from '../../shared/bson.js';
+import { jsonText } from '../../shared/extended-json.js';
+import type { Output } from '../../shared/output.js';
+import { parseType } from '../column-type.js';
+import type { FieldColumn } from '../layout.js';
+import { compile, compileItem, compileShape, defaultOf } from './compile.js';
+import { array, isAbsent, within } from './containers.js';
+import { type Encode, Misfit, orElse, type Rules } from './encode.js';
+import type { Field, FieldTree } from './field-tree.js';
+import { guarded } from './key-guard.js';
+
+/** A document that cannot become a row. */
+export class RowMisfit extends Misfit {
+  constructor(
+    readonly field: string | null,
+    reason: string,
+  ) {
+    super(reason);
+  }
+}
+
+/** What columns record about the row being written. */
+export interface RowNotes {
+  /** One entry for each value that was not stored exactly. */
+  converted: string[];
+  /** The columns that the row leaves to the server's DEFAULT. */
+  omitted: string[];
+}
+
+export interface ColumnContext {
+  tree: FieldTree;
+  notes: RowNotes;
+  wideDates: boolean;
+}
+
+/** Writes one column from a document's field, and decides what becomes of a value that is absent or does not fit. */
+export class ColumnWriter {
+  /** The usual place of the value, and the encoder for it. */
+  private readonly field: Field;
+  private readonly encode: Encode;
+  private readonly alternatives: { field: Field; encode: Encode; onlyFor?: Type }[];
+  private readonly fallback: Buffer;
+  private readonly isNullable: boolean;
+  private readonly rules: Rules;
+
+  constructor(
+    private readonly column: FieldColumn,
+    private readonly context: ColumnContext,
+  ) {
+    const { tree, notes, wideDates } = context;
+    const { name, shape, guard, paths } = column;
+    const type = parseType(column.type);
+    this.rules = { ...column, wideDates, note: (what) => notes.converted.push(`${name}: ${what}`) };
+    this.isNullable = type.kind === 'nullable';
+    this.fallback =
+      column.fallback && column.fallback !== 'server'
+        ? Buffer.from(column.fallback, 'base64')
+        : defaultOf(type);
+
+    const plain = shape ? compileShape(shape, this.rules) : compile(type, this.rules);
+    const isText = type.kind === 'string' || type.kind === 'fixedString';
+    this.encode = orElse(
+      guard ? guarded(plain, guard, isText) : plain,
+      (out) => {
+        this.writeDefault(out);
+      },
+      this.rules,
+    );
+    this.alternatives = paths.map((path) => ({ field: tree.field(path), encode: this.encode }));
+    for (const { field } of this.alternatives) field.isRead = true;
+    this.field = this.alternatives[0]!.field;
+
+    // `items.sku Array(String)` is how ClickHouse spells a Nested column: the `sku` of each of the `items`.
+    const [parent, ...inner] = paths.at(-1)!;
+    if (type.kind === 'array' && inner.length > 0 && !shape) {
+      const encode = array(within(pathOf(...inner), compileItem(type.inner, this.rules)));
+      this.alternatives.push({ field: tree.field([parent!]), encode, onlyFor: Type.Array });
+    }
+  }
+
+  write(out: Output, source: Source): void {
+    const { scans } = this.context.tree;
+    let { field, encode } = this;
+    if (field.seenIn !== scans) {
+      const found = this.alternatives.length > 1 && this.alternative(scans);
+      if (!found) {
+        this.writeMissing(out);
+        return;
+      }
+      ({ field, encode } = found);
+    }
+    if (isAbsent(field.type)) {
+      this.writeNull(out, field);
+      return;
+    }
+    const start = out.length;
+    try {
+      encode(out, source, field.type, field.at);
+    } catch (error) {
+      if (!(error instanceof Misfit)) throw error;
+      out.length = start;
+      this.writeMisfit(out, source, field, error);
+    }
+  }
+
+  private alternative(scans: number): { field: Field; encode: Encode } | undefined {
+    return this.alternatives.find(
+      ({ field, onlyFor }) => field.seenIn === scans && (onlyFor ?? field.type) === field.type,
+    );
+  }
+
+  private writeMissing(out: Output): void {
+    const { required, name } = this.column;
+    if (required)
+      throw new RowMisfit(this.field.path.join('.'), `it has no value, and the column ${name} needs one`);
+    this.writeDefault(out);
+  }
+
+  private writeDefault(out: Output): void {
+    if (this.column.fallback === 'server') this.context.notes.omitted.push(this.column.name);
+    else out.append(this.fallback);
+  }
+
+  private writeNull(out: Output, field: Field): void {
+    // The deprecated `undefined` is not quite null, so where there is room it is kept as it is.
+    const isKept = this.column.spills && (!this.isNullable || field.type === Type.Undefined);
+    if (isKept) this.spill(field);
+    if (this.isNullable) out.byte(1);
+    else {
+      this.writeMissing(out);
+      if (!isKept) this.rules.note('null stored as the default');
+    }
+  }
+
+  private writeMisfit(out: Output, source: Source, field: Field, misfit: Misfit): void {
+    const { spills, name, type } = this.column;
+    if (!spills) {
+      const value = shortened(jsonText(source, field.type, field.at));
+      throw new RowMisfit(
+        field.path.join('.'),
+        `${value} does not fit the column ${name} ${shortened(type, 120)}: ${misfit.message}`,
+      );
+    }
+    this.spill(field);
+    this.rules.note('kept in _extra');
+    this.writeDefault(out);
+  }
+
+  private spill(field: Field): void {
+    field.spilledIn = this.context.tree.scans;
+    this.context.tree.hasLeftovers = true;
+  }
+}

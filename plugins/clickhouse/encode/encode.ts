@@ -1,0 +1,48 @@
+import type { Source, Type } from '../../shared/bson.js';
+import type { Output } from '../../shared/output.js';
+import type { Conversion, Remedy } from '../layout.js';
+
+/** Appends one BSON value as RowBinary, or throws a Misfit. The server checks no ranges, so these must. */
+export type Encode = (out: Output, source: Source, type: Type, at: number) => void;
+
+/** A value that does not fit its column. It takes no stack trace, since there can be one in every row. */
+export class Misfit extends Error {
+  constructor(reason: string) {
+    const { stackTraceLimit } = Error;
+    Error.stackTraceLimit = 0;
+    super(reason);
+    Error.stackTraceLimit = stackTraceLimit;
+  }
+}
+
+export const wrongType = (): Misfit => new Misfit('it is of another type');
+
+/** What one column's encoders may do, and where they say what they did. */
+export interface Rules extends Conversion {
+  wideDates: boolean;
+  note(what: string): void;
+}
+
+const DONE: Record<Remedy, string> = { round: 'rounded', clamp: 'clamped', null: 'made null' };
+
+/** Returns, and counts the loss, only if the column's policy allows it. */
+export function permit(rules: Rules, remedy: Remedy, reason: string): void {
+  if (!rules.onLoss.includes(remedy)) throw new Misfit(reason);
+  rules.note(DONE[remedy]);
+}
+
+/** Under the `null` policy, writes `instead` for a value that does not fit. */
+export function orElse(encode: Encode, instead: (out: Output) => void, rules: Rules): Encode {
+  if (!rules.onLoss.includes('null')) return encode;
+  return (out, source, type, at) => {
+    const start = out.length;
+    try {
+      encode(out, source, type, at);
+    } catch (error) {
+      if (!(error instanceof Misfit)) throw error;
+      rules.note(DONE.null);
+      out.length = start;
+      instead(out);
+    }
+  };
+}

@@ -1,0 +1,114 @@
+// Numbers without rounding: the slow and general path behind the encoders' fast ones.
+import { type Source, Type } from '../../shared/bson.js';
+import { Misfit, permit, type Rules, wrongType } from './encode.js';
+
+/** `digits * 10^exponent`. */
+export interface Exact {
+  digits: bigint;
+  exponent: number;
+}
+
+const NUMERAL = /^([+-]?)(?=\.?\d)(\d{0,400})(?:\.(\d{0,400}))?(?:e([+-]?\d{1,4}))?$/i;
+const DECIMAL_BIAS = 6176;
+
+export function parseExact(text: string): Exact | undefined {
+  const [, sign, whole, fraction = '', exponent = '0'] = NUMERAL.exec(text) ?? [];
+  if (whole === undefined) return undefined;
+  return {
+    digits: BigInt(`${sign === '-' ? '-' : ''}${whole}${fraction}`),
+    exponent: Number(exponent) - fraction.length,
+  };
+}
+
+/** A double stands for the shortest decimal that gives it back: 19.99 is 19.99. Undefined if it is not finite. */
+export function exactDouble(value: number): Exact | undefined {
+  return Number.isInteger(value) ? { digits: BigInt(value), exponent: 0 } : parseExact(String(value));
+}
+
+/** Undefined for NaN and the infinities. */
+export function decimalOf({ view }: Source, at: number): Exact | undefined {
+  const high = view.getUint32(at + 12, true);
+  if (((high >>> 27) & 0xf) === 0xf) return undefined;
+  const magnitude =
+    (BigInt.asUintN(49, view.getBigUint64(at + 8, true)) << 64n) | view.getBigUint64(at, true);
+  // The standard reads a coefficient above 34 digits as zero.
+  if (((high >>> 29) & 3) === 3 || magnitude >= 10n ** 34n) return { digits: 0n, exponent: 0 };
+  return { digits: high >>> 31 ? -magnitude : magnitude, exponent: ((high >>> 17) & 0x3fff) - DECIMAL_BIAS };
+}
+
+/** A Decimal128 times `10^scale`, if that is a safe integer reached without BigInt. Otherwise NaN. */
+export function smallDecimal({ view }: Source, at: number, scale: number): number {
+  const high = view.getUint32(at + 12, true);
+  const shift = ((high >>> 17) & 0x3fff) - DECIMAL_BIAS + scale;
+  const isSmall = (high & 0x1ffff) === 0 && view.getUint32(at + 8, true) === 0 && ((high >>> 29) & 3) !== 3;
+  if (!isSmall || shift < 0 || shift > 15) return NaN;
+  const magnitude = (view.getUint32(at + 4, true) * 0x1_0000_0000 + view.getUint32(at, true)) * 10 ** shift;
+  return high >>> 31 ? -magnitude : magnitude;
+}
+
+/** Any value that stands for a finite number. A Date stands for its milliseconds. */
+export function exactOf(source: Source, type: Type, at: number): Exact {
+  const { view } = source;
+  let exact: Exact | undefined;
+  switch (type) {
+    case Type.Int32:
+      return { digits: BigInt(view.getInt32(at, true)), exponent: 0 };
+    case Type.Int64:
+    case Type.Date:
+      return { digits: view.getBigInt64(at, true), exponent: 0 };
+    case Type.Timestamp:
+      return { digits: view.getBigUint64(at, true), exponent: 0 };
+    case Type.Bool:
+      return { digits: BigInt(view.getUint8(at)), exponent: 0 };
+    case Type.Double:
+      exact = exactDouble(view.getFloat64(at, true));
+      break;
+    case Type.Decimal128:
+      exact = decimalOf(source, at);
+      break;
+    case Type.String:
+      exact = parseExact(source.string(at).trim());
+      break;
+    default:
+      throw wrongType();
+  }
+  if (!exact) throw new Misfit('it is not a finite number');
+  return exact;
+}
+
+/** The same number without trailing zeros, so that equal numbers have equal parts. */
+export function trimmed({ digits, exponent }: Exact): Exact {
+  if (digits === 0n) return { digits, exponent: 0 };
+  for (; digits % 10n === 0n; digits /= 10n) exponent++;
+  return { digits, exponent };
+}
+
+/** A whole number of units of `10^-scale`, between two limits. */
+export interface FixedPoint {
+  scale: number;
+  min: bigint;
+  max: bigint;
+  /** Numbers round half away from zero. Times round down, so that they stay within their second or day. */
+  rounding: 'nearest' | 'down';
+}
+
+/** The number in the column's units. Losing digits or leaving the range needs the policy's leave. */
+export function toUnits(
+  { digits, exponent }: Exact,
+  { scale, min, max, rounding }: FixedPoint,
+  rules: Rules,
+): bigint {
+  const shift = exponent + scale;
+  const power = 10n ** BigInt(Math.abs(shift));
+  const rest = shift < 0 ? digits % power : 0n;
+  let units = shift < 0 ? digits / power : digits * power;
+  if (rounding === 'down') units -= rest < 0n ? 1n : 0n;
+  else units += (2n * rest) / power;
+
+  if (units < min || units > max) {
+    permit(rules, 'clamp', 'it is out of range');
+    return units < min ? min : max;
+  }
+  if (rest !== 0n) permit(rules, 'round', 'it would have to be rounded');
+  return units;
+}

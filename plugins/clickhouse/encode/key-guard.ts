@@ -1,0 +1,43 @@
+import { Type, TYPE_ALIASES } from '../../shared/bson.js';
+import { KEY_TYPE, type KeyGuard } from '../layout.js';
+import { type Encode, Misfit } from './encode.js';
+
+/** How keys of other types look as text. */
+const LOOKALIKES: Record<string, RegExp> = {
+  number: /^\s*([+-]?\.?\d[\d.]*(e[+-]?\d+)?|NaN|-?Infinity)\s*$/i,
+  objectId: /^[0-9a-f]{24}$/,
+  bool: /^(true|false)$/,
+  date: /^\d{4}-\d\d-\d\dT/,
+  binData: /^([0-9a-f-]{36}$|\{"\$binary")/,
+  object: /^\{/,
+  timestamp: /^\{"\$timestamp"/,
+};
+
+/** Refuses a key that could be stored as the same value as another: 1 and "1" must never become one row. */
+export function guarded(encode: Encode, { types }: KeyGuard, isText: boolean): Encode {
+  const accepted = new Uint8Array(256);
+  for (const [type, alias] of Object.entries(TYPE_ALIASES))
+    accepted[Number(type)] = Number(types.includes(alias));
+  const rivals = types.filter((alias) => alias in LOOKALIKES);
+
+  return (out, source, type, at) => {
+    if (!accepted[type]) {
+      throw new Misfit(
+        `the keys were of type ${types.join(' and ')} when the run began, and it could clash with one; run again`,
+      );
+    }
+    if (type === Type.String && (rivals.length > 0 || !isText)) {
+      const text = source.string(at);
+      const rival = rivals.find((alias) => LOOKALIKES[alias]!.test(text));
+      if (rival) {
+        throw new Misfit(
+          `it could clash with the ${rival} key ${text}; add a String column ${KEY_TYPE} to the table's sorting key`,
+        );
+      }
+      if (!isText && LOOKALIKES.number!.test(text) && !/^(0|-?[1-9]\d*)$/.test(text)) {
+        throw new Misfit(`it could clash with the key "${Number(text)}"; make the column a String`);
+      }
+    }
+    encode(out, source, type, at);
+  };
+}

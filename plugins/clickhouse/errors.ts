@@ -1,0 +1,88 @@
+import { ClickHouseError } from '@clickhouse/client';
+import { SyncError } from '../../src/plugin/index.js';
+import { shortened } from '../../src/plugin/text.js';
+
+const TRANSIENT_CODES = new Set([
+  ...[3, 32, 33, 159, 203, 209, 210, 279, 1000], // the network, or a body cut short
+  ...[201, 202, 241, 243, 252, 439, 473, 692, 745], // too busy: parts, memory, disk, queries
+  ...[225, 242, 244, 254, 285, 286, 289, 319, 517, 999], // replication, and Keeper
+  ...[236, 394, 425, 499, 667, 735], // stopping, starting, or the storage beneath
+]);
+
+/** What one row can cause: a parse, a constraint, or the expression of a DEFAULT or MATERIALIZED column. */
+const ROW_CODES = new Set([
+  6, 25, 26, 27, 38, 41, 53, 69, 70, 72, 117, 131, 153, 306, 321, 349, 376, 395, 407, 467, 469, 675, 676, 691,
+]);
+
+const WRONG_CREDENTIALS = new Set([192, 193, 194, 516]);
+const FORBIDDEN = new Set([164, 392, 497]);
+
+function serverError(error: unknown): ClickHouseError | undefined {
+  const cause = error instanceof SyncError ? error.cause : error;
+  return cause instanceof ClickHouseError ? cause : undefined;
+}
+
+export function codeOf(error: unknown): number | undefined {
+  const found = serverError(error);
+  return found && Number(found.code);
+}
+
+export function isForbidden(error: unknown): boolean {
+  return FORBIDDEN.has(codeOf(error) ?? 0);
+}
+
+/** A view fails after the table has kept the rows, so sending them again in pieces would multiply them. */
+export function isFromView(error: unknown): boolean {
+  return /pushing to view|materialized view/i.test(serverError(error)?.message ?? '');
+}
+
+export function isAboutRows(error: unknown): boolean {
+  return ROW_CODES.has(codeOf(error) ?? 0) && !isFromView(error);
+}
+
+/** The server's own words, on one line. */
+export function serverWords(error: unknown): string {
+  const { message } = serverError(error) ?? SyncError.from(error);
+  const type = serverError(error)?.type;
+  return shortened(message.replace(/\s+/g, ' ').trim().replace(/\.$/, ''), 500) + (type ? ` (${type})` : '');
+}
+
+export function classify(error: unknown, address: string): SyncError {
+  if (error instanceof SyncError) return error;
+  const as = (kind: SyncError['kind'], text: string, fix?: string): SyncError =>
+    new SyncError(kind, `${text}.`, { fix, cause: error });
+  const code = codeOf(error);
+  if (code === undefined) {
+    const { message, code: reason = '' } = error as NodeJS.ErrnoException;
+    const words = shortened((message || reason).replace(/\s+/g, ' ').trim().replace(/\.$/, ''), 200);
+    if (/certificate|altnames/i.test(message)) {
+      return as(
+        'refused',
+        `TLS to ClickHouse at ${address} failed: ${words}`,
+        "Name the server's certificate authority in `writer.tls.ca`.",
+      );
+    }
+    return as(
+      'transient',
+      `Cannot reach ClickHouse at ${address}: ${words}`,
+      'Check that it is running, and that the URL has its HTTP port: usually 8123, or 8443 with https.',
+    );
+  }
+
+  if (WRONG_CREDENTIALS.has(code)) {
+    return as(
+      'refused',
+      `ClickHouse at ${address} refused the user name or password`,
+      'Check both, in `writer.url` or beside it.',
+    );
+  }
+  const answer = `ClickHouse at ${address} answered: ${serverWords(error)}`;
+  if (FORBIDDEN.has(code)) return as('refused', answer, 'Grant that to the user, or use another.');
+  if (TRANSIENT_CODES.has(code))
+    return as('transient', answer, 'Run again when it has recovered. The run continues where it stopped.');
+  return as(
+    'permanent',
+    answer,
+    isFromView(error) ? 'Correct or drop that materialized view, and run again.' : undefined,
+  );
+}

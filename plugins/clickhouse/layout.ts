@@ -1,0 +1,68 @@
+// How documents become one table's rows. Plain data: the coordinator makes it, and each task compiles it.
+import type { CensusOptions, FieldPath } from './census.js';
+import type { Shape } from './shapes.js';
+
+/** What may be done to a value that does not fit, instead of rejecting its document. */
+export type Remedy = 'round' | 'clamp' | 'null';
+
+export interface Conversion {
+  onLoss: Remedy[];
+  /** The zone of text that names none, and of a Date's midnight. */
+  timezone?: string;
+  /** The unit of a number that goes into a time. */
+  unit?: 's' | 'ms' | 'us' | 'ns';
+}
+
+export interface FieldColumn extends Conversion {
+  role: 'field';
+  name: string;
+  /** As the server spells it, since it compares the header's types as text. */
+  type: string;
+  /** The first of these that a document has. */
+  paths: FieldPath[];
+  shape?: Shape;
+  /** Whether a value that does not fit goes to `_extra`. If not, it rejects its document. */
+  spills: boolean;
+  /** Whether a document without a value is rejected. */
+  required: boolean;
+  /** For a missing value: RowBinary as base64, or `server` to leave the column out of the insert. */
+  fallback?: string;
+  /** Set on a key column in which different keys could look the same, and become one row. */
+  guard?: KeyGuard;
+}
+
+export interface KeyGuard {
+  /** The BSON types that the stream's keys had when the run began. */
+  types: string[];
+}
+
+export type LayoutColumn =
+  | FieldColumn
+  | { role: 'version' | 'extra'; name: string; type: string }
+  | { role: 'constant'; name: string; type: string; value: string }
+  /** The BSON type of the key, or "" for the `usual` one. */
+  | { role: 'keyType'; name: string; type: string; path: FieldPath; usual: string | undefined };
+
+export interface Layout {
+  /** For messages. */
+  name: string;
+  /** What follows INSERT INTO. */
+  target: string;
+  settings: Record<string, string | number>;
+  columns: LayoutColumn[];
+  /** What a field without a column leads to, besides going to `_extra` if there is one. */
+  newFields: 'add' | 'keep' | 'fail' | 'ignore';
+  /** Whether inferred columns may be widened. */
+  widens: boolean;
+  census: CensusOptions;
+  /** Whether the server's DateTime64 spans the years 0 to 9999, and not only 1900 to 2299. */
+  wideDates: boolean;
+  warnings: string[];
+}
+
+export const VERSION = '_version';
+export const DELETED = '_deleted';
+export const EXTRA = '_extra';
+export const SOURCE = '_source';
+export const KEY_TYPE = '_id_type';
+export const OWN_COLUMNS: readonly string[] = [VERSION, DELETED, EXTRA, SOURCE, KEY_TYPE];

@@ -1,0 +1,165 @@
+// From a table and the job's options to a layout.
+import { createHash } from 'node:crypto';
+import { schemaChanges, shapeOfColumn } from './alter.js';
+import {
+  DELETED,
+  EXTRA,
+  type FieldColumn,
+  KEY_TYPE,
+  type Layout,
+  type LayoutColumn,
+  OWN_COLUMNS,
+  SOURCE,
+  VERSION,
+} from './layout.js';
+import { identifier, qualified, shown } from './sql.js';
+import { type Column, columnNamed, deduplicates, isWritable, storageOf, type Table } from './table.js';
+import type { Target } from './target.js';
+
+export interface MappingFacts {
+  wideDates: boolean;
+  /** The RowBinary of each DEFAULT that is a constant, as base64. */
+  constants: ReadonlyMap<string, string>;
+  /** Set once the server has refused an ALTER. */
+  alterRefused?: string;
+}
+
+/** Each overrides a user's profile that would make an acknowledgement mean less than "stored". */
+function insertSettings(table: Table, columns: readonly LayoutColumn[]): Layout['settings'] {
+  return {
+    async_insert: 0,
+    input_format_with_names_use_header: 1,
+    input_format_with_types_use_header: 1,
+    input_format_skip_unknown_fields: 0,
+    input_format_defaults_for_omitted_fields: 1,
+    ...(/PARTITION BY/.test(table.definition) || table.engine === 'Distributed' || table.views.length > 0
+      ? { max_partitions_per_insert_block: 0 }
+      : {}),
+    ...(table.views.length > 0 && { materialized_views_ignore_errors: 0 }),
+    ...(table.engine === 'Distributed' && { distributed_foreground_insert: 1, skip_unavailable_shards: 0 }),
+    ...(storageOf(table).engine.startsWith('Replicated') && { insert_quorum: 'auto' }),
+    ...(columns.some(({ type }) => /\bJSON\b/.test(type)) && { input_format_binary_read_json_as_string: 1 }),
+  };
+}
+
+/** The options of a column, or of the Nested column that it is a part of. */
+function declarationOf({ name }: Column, { declared }: Target): ReturnType<typeof declared.get> {
+  return declared.get(name) ?? declared.get(name.split('.', 1)[0]!);
+}
+
+/** The columns that are filled from fields. With `columns`, only those and the key. */
+export function fieldColumnsOf(table: Table, target: Target): Column[] {
+  const keys = target.keyColumns(table.columns);
+  return table.columns.filter(
+    (column) =>
+      isWritable(column) &&
+      !OWN_COLUMNS.includes(column.name) &&
+      (!target.options.columns || declarationOf(column, target) !== undefined || keys.includes(column)),
+  );
+}
+
+function fieldColumn(column: Column, table: Table, target: Target, facts: MappingFacts): FieldColumn {
+  const { options, stream } = target;
+  const { name, type, note, defaultKind, defaultExpression } = column;
+  const declared = declarationOf(column, target);
+  const storage = storageOf(table);
+  const identifies =
+    deduplicates(table) &&
+    target.keyColumns(storage.columns).some((key) => key.name === name && key.inSortingKey);
+  const required = identifies || note?.required === true;
+  const shape = shapeOfColumn(column, target);
+  const spills =
+    !required &&
+    !declared?.type &&
+    columnNamed(table, EXTRA) !== undefined &&
+    (table.note?.inferred === true || shape !== undefined);
+  const isText = /^(LowCardinality\()?String\b/.test(type);
+  const isToldApart = isText && columnNamed(storage, KEY_TYPE)?.inSortingKey === true;
+  return {
+    role: 'field',
+    name,
+    type,
+    paths: target.pathsOf(column),
+    shape,
+    spills,
+    required,
+    // A rounded key could be another's, and a value that can go to `_extra` need not be changed at all.
+    onLoss: identifies ? [] : (declared?.onLoss ?? (spills ? [] : (options.onLoss ?? []))),
+    timezone: declared?.timezone ?? options.timezone,
+    unit: declared?.unit,
+    fallback: defaultKind && defaultExpression ? (facts.constants.get(name) ?? 'server') : undefined,
+    guard: identifies && !isToldApart && stream.keyTypes?.length ? { types: stream.keyTypes } : undefined,
+  };
+}
+
+function ownColumns(table: Table, target: Target): LayoutColumn[] {
+  const [key] = target.keyColumns(table.columns);
+  return table.columns.filter(isWritable).flatMap(({ name, type }): LayoutColumn[] => {
+    if (name === VERSION) return [{ role: 'version', name, type }];
+    if (name === EXTRA && !target.options.columns) return [{ role: 'extra', name, type }];
+    if (name === SOURCE) return [{ role: 'constant', name, type, value: target.sourceLabel(table) }];
+    return name === KEY_TYPE
+      ? [{ role: 'keyType', name, type, path: target.stream.key.slice(0, 1), usual: key?.note?.keyType }]
+      : [];
+  });
+}
+
+export function layoutOf(table: Table, target: Target, facts: MappingFacts): Layout {
+  const { options } = target;
+  const fields = fieldColumnsOf(table, target).map((column) => fieldColumn(column, table, target, facts));
+  const columns = [...fields, ...ownColumns(table, target)];
+  const changes = facts.alterRefused ? 'keep' : schemaChanges(table, target);
+  const isFull = changes === 'add' && fields.length >= options.maxColumns;
+  // The header names the columns, which keeps the URL short. Only an EPHEMERAL one must be listed as well.
+  const isListed = table.columns.some(({ defaultKind }) => defaultKind === 'EPHEMERAL');
+  const list = table.columns
+    .filter((column) => isWritable(column) && column.name !== DELETED)
+    .map(({ name }) => identifier(name));
+  return {
+    name: shown(table),
+    target: qualified(table) + (isListed ? ` (${list.join(', ')})` : ''),
+    settings: insertSettings(table, columns),
+    columns,
+    newFields: options.columns ? 'ignore' : isFull ? 'keep' : changes,
+    widens: changes !== 'keep',
+    census: { flatten: options.flatten, subdocuments: options.subdocuments },
+    wideDates: facts.wideDates,
+    warnings: [
+      ...(facts.alterRefused ? [facts.alterRefused] : []),
+      ...(isFull
+        ? [
+            `${shown(table)} is at its limit of ${options.maxColumns} columns, so further fields get none. \`writer.maxColumns\` raises it.`,
+          ]
+        : []),
+    ],
+  };
+}
+
+/**
+ * Changes when rows written before would now come out differently. Columns that Tidemark adds by itself do not
+ * count, nor do a wider type in the table or a kinder `onLoss`: those only let in what was rejected.
+ */
+export function mappingId(table: Table, target: Target): string {
+  const { options, declared } = target;
+  const given = [...declared].map(([name, { type, from, timezone, unit }]) => [
+    name,
+    type?.replace(/\s/g, ''),
+    from,
+    timezone,
+    unit,
+  ]);
+  const matched = options.columns
+    ? []
+    : fieldColumnsOf(table, target).filter((column) => !column.note && !target.keyFieldOf(column));
+  const names = matched.map(({ name }) => name).filter((name) => !declared.has(name));
+  const mapping = [
+    given.sort(),
+    names.sort(),
+    !options.columns,
+    options.flatten,
+    options.subdocuments,
+    options.timezone,
+    options.source,
+  ];
+  return createHash('sha256').update(JSON.stringify(mapping)).digest('hex').slice(0, 16);
+}

@@ -1,0 +1,131 @@
+import { isDeepStrictEqual } from 'node:util';
+import pLimit from 'p-limit';
+import { type InspectRequest, SyncError } from '../../src/plugin/index.js';
+import { listed } from '../../src/plugin/text.js';
+import { type Alteration, altered, evolutions, preparations, schemaChanges, type Wants } from './alter.js';
+import { alterTable, createDatabase, createTable, createView, viewColumns } from './ddl.js';
+import { isForbidden, serverWords } from './errors.js';
+import { EXTRA, type Layout } from './layout.js';
+import { fieldColumnsOf, layoutOf } from './mapping.js';
+import type { Server } from './server.js';
+import { literal, shown } from './sql.js';
+import { constantDefaults } from './stored.js';
+import { columnNamed, readTable, type Table } from './table.js';
+import type { Target } from './target.js';
+
+/** Streams may share a table. Two changes planned from one reading of it could undo each other. */
+const oneAtATime = pLimit(1);
+
+/** Runs all of a stream's DDL, and keeps its layout true to the table. In a dry run it only imagines the changes. */
+export class SchemaKeeper {
+  private alterRefused: string | undefined;
+
+  constructor(
+    private readonly server: Server,
+    private readonly target: Target,
+    private readonly request: InspectRequest,
+    /** As it will be once prepared, and from then on as last read. */
+    public table: Table,
+  ) {}
+
+  /** The statements that would create the table, or bring `found` up to the job. */
+  async statements(found: Table | undefined): Promise<string[]> {
+    const { table, target, request } = this;
+    const { cluster } = target.options;
+    if (found) {
+      const alterations = await preparations(found, target, () => request.sample());
+      return alterations.length > 0 ? [alterTable(found, alterations, cluster)] : [];
+    }
+    const databases = await this.server.rows(
+      `SELECT 1 FROM system.databases WHERE name = ${literal(table.database)}`,
+    );
+    return [
+      ...(databases.length > 0 && !cluster ? [] : [createDatabase(table, cluster)]),
+      createTable(table, cluster),
+    ];
+  }
+
+  /** The statement that the view needs, if it does not show the table as it is. */
+  viewStatements(view: Table | undefined): string[] {
+    const { table, target } = this;
+    const outline = ({ name, type }: { name: string; type: string }): string[] => [name, type];
+    const isCurrent = view && isDeepStrictEqual(view.columns.map(outline), viewColumns(table).map(outline));
+    return !target.view || isCurrent ? [] : [createView(target.view, table, target.options.cluster)];
+  }
+
+  /** `needed` is whether the inspection found anything to run. Another stream may have run it since. */
+  prepare(needed: boolean): Promise<Layout> {
+    return oneAtATime(async () => {
+      if (needed && !this.request.dryRun) {
+        if (!(await readTable(this.server, this.table))) await this.run(await this.statements(undefined));
+        await this.run(await this.statements(await this.read()));
+        await this.refresh();
+      }
+      return this.layout();
+    });
+  }
+
+  /** Reads the table again, since it may have been altered under the run, and makes room for what is wanted. */
+  revise(wants: Wants): Promise<Layout> {
+    return oneAtATime(async () => {
+      const { target, request } = this;
+      if (!request.dryRun) this.table = await this.read();
+      const changes = this.alterRefused ? 'keep' : schemaChanges(this.table, target);
+      const alterations = changes === 'keep' ? [] : evolutions(this.table, target, wants);
+      if (alterations.length === 0) return this.layout();
+      if (changes === 'fail') throw this.forbiddenChange(alterations);
+      if (request.dryRun) this.table = altered(this.table, alterations);
+      else await this.evolve(alterations);
+      return this.layout();
+    });
+  }
+
+  async layout(): Promise<Layout> {
+    const { server, table, target, alterRefused } = this;
+    const constants = await constantDefaults(server, fieldColumnsOf(table, target));
+    return layoutOf(table, target, { ...(await server.facts()), constants, alterRefused });
+  }
+
+  private async evolve(alterations: Alteration[]): Promise<void> {
+    const { table, target } = this;
+    try {
+      await this.run([alterTable(table, alterations, target.options.cluster)]);
+    } catch (error) {
+      if (SyncError.from(error).kind === 'transient' || !columnNamed(table, EXTRA)) throw error;
+      const why = isForbidden(error) ? 'ALTER is not permitted' : `ALTER failed: ${serverWords(error)}`;
+      this.alterRefused = `New fields and wider values go to ${EXTRA} in ${shown(table)}, because ${why}.`;
+    }
+    await this.refresh();
+  }
+
+  private forbiddenChange(alterations: Alteration[]): SyncError {
+    const needs = alterations.map(
+      ({ action, column }) =>
+        `${action === 'add' ? 'a new' : 'a wider'} column ${column.name} ${column.type}`,
+    );
+    return new SyncError(
+      'permanent',
+      `The documents need ${listed(needs)} in ${shown(this.table)}, and \`schemaChanges\` is fail.`,
+      {
+        fix: 'Alter the table, or set `schemaChanges` to add or keep.',
+      },
+    );
+  }
+
+  private async refresh(): Promise<void> {
+    this.table = await this.read();
+    if (this.target.view) await this.run(this.viewStatements(await readTable(this.server, this.target.view)));
+  }
+
+  private async read(): Promise<Table> {
+    const table = await readTable(this.server, this.table);
+    if (table) return table;
+    throw new SyncError('permanent', `The table ${shown(this.table)} is gone.`, {
+      fix: 'Run again to see the ways on.',
+    });
+  }
+
+  private async run(statements: string[]): Promise<void> {
+    for (const statement of statements) await this.server.send(statement);
+  }
+}

@@ -1,0 +1,150 @@
+import { readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import { rootCertificates } from 'node:tls';
+import { promisify } from 'node:util';
+import { gzip } from 'node:zlib';
+import {
+  type ClickHouseClient,
+  ClickHouseLogLevel,
+  type ClickHouseSettings,
+  createClient,
+  parseError,
+} from '@clickhouse/client';
+import { type PluginContext, SyncError } from '../../src/plugin/index.js';
+import { YEAR_0 } from '../shared/iso-time.js';
+import { classify } from './errors.js';
+import type { Options } from './options.js';
+
+const CONNECT_TIMEOUT = 4000;
+
+export interface ServerFacts {
+  wideDates: boolean;
+}
+
+function decoded(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
+function tlsOptions(
+  { tls }: Options,
+  directory: string,
+): { ca_cert: Buffer; cert?: Buffer; key?: Buffer } | undefined {
+  if (!tls) return undefined;
+  const read = (name: keyof typeof tls): Buffer | undefined => {
+    const file = tls[name];
+    try {
+      return file === undefined ? undefined : readFileSync(resolve(directory, file));
+    } catch (error) {
+      throw SyncError.refused(
+        `Cannot read \`writer.tls.${name}\`: ${(error as Error).message}.`,
+        'A relative path starts at the job file.',
+      );
+    }
+  };
+  const [cert, key] = [read('cert'), read('key')];
+  return {
+    ca_cert: read('ca') ?? Buffer.from(rootCertificates.join('\n')),
+    ...(cert && key && { cert, key }),
+  };
+}
+
+/** One ClickHouse server over HTTP. Every request has a timeout, and every error is classified. */
+export class Server {
+  /** The host and port, without credentials. */
+  readonly address: string;
+  readonly database: string;
+  private readonly client: ClickHouseClient;
+  private readonly timeout: number;
+  private readonly compresses: boolean;
+  private knownFacts: ServerFacts | undefined;
+
+  constructor(options: Options, context: PluginContext) {
+    const url = new URL(options.url);
+    const parameter = (name: string): string | undefined => url.searchParams.get(name) ?? undefined;
+    this.address = `${url.hostname}:${url.port || (url.protocol === 'https:' ? 443 : 80)}`;
+    this.database =
+      options.database ?? parameter('database') ?? (decoded(url.pathname.replaceAll('/', '')) || 'default');
+    this.timeout = context.timeout;
+    this.compresses = options.compression === 'gzip';
+    this.client = createClient({
+      url: url.origin,
+      username:
+        options.username ??
+        parameter('user') ??
+        parameter('username') ??
+        (decoded(url.username) || 'default'),
+      password: options.password ?? parameter('password') ?? decoded(url.password),
+      application: 'tidemark',
+      tls: tlsOptions(options, context.directory),
+      request_timeout: context.timeout,
+      max_open_connections: 256,
+      log: { level: ClickHouseLogLevel.OFF },
+    });
+  }
+
+  /** The first call also shows that the server can be reached, so it does not wait long. */
+  async facts(): Promise<ServerFacts> {
+    if (this.knownFacts) return this.knownFacts;
+    const probe = `SELECT toString(fromUnixTimestamp64Milli(${YEAR_0}, 'UTC')) LIKE '0000-%' AS wide FORMAT TSV`;
+    const answer = (await this.send(probe, { timeout: Math.min(CONNECT_TIMEOUT, this.timeout) }))
+      .toString()
+      .trim();
+    if (!/^[01]$/.test(answer)) {
+      throw SyncError.refused(
+        `The server at ${this.address} is not ClickHouse's HTTP interface.`,
+        'Check the port in `writer.url`: usually 8123, or 8443 with https.',
+      );
+    }
+    return (this.knownFacts = { wideDates: answer === '1' });
+  }
+
+  async rows<Row>(query: string): Promise<Row[]> {
+    const lines = (await this.send(`${query} FORMAT JSONEachRow`)).toString().split('\n');
+    return lines.filter(Boolean).map((line) => JSON.parse(line) as Row);
+  }
+
+  /** The result as the server sends it. */
+  async send(
+    query: string,
+    options: { body?: Buffer[]; settings?: ClickHouseSettings; timeout?: number } = {},
+  ): Promise<Buffer> {
+    const { body, settings, timeout = this.timeout } = options;
+    const compressed =
+      body && this.compresses ? await promisify(gzip)(Buffer.concat(body), { level: 1 }) : undefined;
+    const deadline = new AbortController();
+    const timer = setTimeout(() => {
+      deadline.abort();
+    }, timeout);
+    try {
+      const { stream } = await this.client.exec({
+        query,
+        // Without waiting, an error that comes late would arrive inside a successful reply.
+        clickhouse_settings: { wait_end_of_query: 1, ...settings },
+        abort_signal: deadline.signal,
+        ...(body && { values: Readable.from(compressed ? [compressed] : body) }),
+        ...(compressed && { http_headers: { 'Content-Encoding': 'gzip' } }),
+      });
+      const reply = await buffer(stream);
+      // An insert answers with nothing. Anything else is no acknowledgement, whatever its status says.
+      if (body && reply.toString().trim()) throw parseError(reply.toString());
+      return reply;
+    } catch (error) {
+      throw classify(
+        deadline.signal.aborted ? new Error(`no reply within ${timeout / 1000} s`) : error,
+        this.address,
+      );
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  close(): Promise<void> {
+    return this.client.close();
+  }
+}

@@ -1,0 +1,117 @@
+// Questions about the rows that a table holds for one stream.
+import { type CursorValue, cursorType, dateCursor, rank } from '../../src/plugin/cursor.js';
+import { SyncError } from '../../src/plugin/index.js';
+import { parseType } from './column-type.js';
+import { isForbidden } from './errors.js';
+import { SOURCE, VERSION } from './layout.js';
+import type { Server } from './server.js';
+import { identifier, literal, qualified, shown } from './sql.js';
+import { type Column, columnNamed, type Table } from './table.js';
+import type { Target } from './target.js';
+
+/** The FROM and WHERE for the stream's rows. Undefined if the table can have none of them. */
+function ownRows(table: Table, target: Target): string | undefined {
+  if (columnNamed(table, SOURCE))
+    return `FROM ${qualified(table)} WHERE ${SOURCE} = ${literal(target.sourceLabel(table))}`;
+  return table.note && table.sortingKey && !target.owns(table)
+    ? undefined
+    : `FROM ${qualified(table)} WHERE 1`;
+}
+
+/** A user who may only insert gets `otherwise`. */
+async function select<Row>(server: Server, query: string, otherwise: Row[]): Promise<Row[]> {
+  return server.rows<Row>(query).catch((error: unknown) => {
+    if (!isForbidden(error)) throw error;
+    return otherwise;
+  });
+}
+
+export async function isEmpty(server: Server, table: Table, target: Target): Promise<boolean> {
+  const rows = ownRows(table, target);
+  return (
+    !rows || (await select(server, `SELECT 1 ${rows} LIMIT 1`, table.hasNoRows ? [] : [{}])).length === 0
+  );
+}
+
+export async function greatestVersion(server: Server, table: Table, target: Target): Promise<bigint> {
+  const rows = columnNamed(table, VERSION) && ownRows(table, target);
+  const [row] = rows
+    ? await select<{ greatest: string }>(server, `SELECT toString(max(${VERSION})) AS greatest ${rows}`, [])
+    : [];
+  return BigInt(row?.greatest ?? 0);
+}
+
+/** The column as the source's values compare, and the way back from its text. Undefined if it cannot be so read. */
+function comparable(
+  column: Column,
+  like: CursorValue,
+): { value: string; limit: string; parse(text: string): CursorValue } | undefined {
+  const type = parseType(column.type);
+  const { kind } = type.kind === 'nullable' ? type.inner : type;
+  const name = identifier(column.name);
+  const limit = String(rank(like));
+  switch (cursorType(like)) {
+    case 'date':
+      if (kind !== 'date' && kind !== 'dateTime') return undefined;
+      return {
+        value: `toUnixTimestamp64Milli(toDateTime64(${name}, 3, 'UTC'))`,
+        limit,
+        parse: (text) => dateCursor(Number(text)),
+      };
+    case 'number':
+      if (kind !== 'integer' && kind !== 'float' && kind !== 'decimal') return undefined;
+      return {
+        value: name,
+        limit,
+        parse: (text) => (/^-?\d+$/.test(text) ? { $numberLong: text } : { $numberDouble: text }),
+      };
+    case 'timestamp':
+      return kind === 'integer'
+        ? { value: name, limit, parse: (text) => ({ $timestamp: { t: Number(BigInt(text) >> 32n), i: 0 } }) }
+        : undefined;
+    default:
+      if (kind !== 'string' && kind !== 'fixedString') return undefined;
+      return typeof like === 'string'
+        ? { value: name, limit: literal(like), parse: (text) => text }
+        : { value: name, limit: literal(limit), parse: (text) => ({ $oid: text }) };
+  }
+}
+
+export async function greatestCursor(
+  server: Server,
+  table: Table,
+  target: Target,
+  field: string,
+  atMost: CursorValue,
+): Promise<CursorValue | undefined> {
+  const rows = ownRows(table, target);
+  if (!rows || (await isEmpty(server, table, target))) return undefined;
+  const column = table.columns.find((each) => target.pathsOf(each).some((path) => path.join('.') === field));
+  const how = column && comparable(column, atMost);
+  if (!how) {
+    throw SyncError.refused(
+      `\`initial: destination\` needs a column of ${shown(table)} that holds the cursor ${field} as a ${cursorType(atMost)}.`,
+      'Give `initial` a value instead.',
+    );
+  }
+  const [row] = await server.rows<{ greatest: string | null }>(
+    `SELECT toString(maxOrNull(${how.value})) AS greatest ${rows} AND ${how.value} <= ${how.limit}`,
+  );
+  return row?.greatest == null ? undefined : how.parse(row.greatest);
+}
+
+const CONSTANT = /^(-?\d+(\.\d*)?|'(?:[^'\\]|\\.)*'|true|false|\[\])$/;
+
+/** Rows that lack a DEFAULT's field need an insert of their own, unless that DEFAULT can be written for them. */
+export async function constantDefaults(
+  server: Server,
+  columns: readonly Column[],
+): Promise<Map<string, string>> {
+  const constants = new Map<string, string>();
+  for (const { name, type, defaultExpression } of columns) {
+    if (!CONSTANT.test(defaultExpression) || /\bJSON\b/.test(type)) continue;
+    const value = await server.send(`SELECT CAST(${defaultExpression}, ${literal(type)}) FORMAT RowBinary`);
+    constants.set(name, value.toString('base64'));
+  }
+  return constants;
+}

@@ -1,0 +1,76 @@
+import { MongoError, MongoNetworkError, MongoServerError, MongoServerSelectionError } from 'mongodb';
+import { SyncError } from '../../src/plugin/index.js';
+
+export const CODE = { badValue: 2, unauthorized: 13, authenticationFailed: 18, commandNotFound: 59 };
+
+const TRANSIENT_CODES = new Set([
+  ...[6, 7, 89, 202, 9001], // the network between the servers
+  ...[91, 133, 134, 189, 10107, 11600, 11602, 13435, 13436], // shutdown and failover
+  ...[43, 136, 175, 237, 11601], // the cursor was lost or killed
+  ...[63, 150, 234, 13388], // chunks moved
+  ...[24, 46, 50, 112, 262, 462], // too busy
+]);
+
+const TRANSIENT_NAMES =
+  /^(MongoPoolClearedError|PoolClearedOnNetworkError|Mongo(WaitQueueTimeout|ServerClosed|OperationTimeout|TopologyClosed)Error)$/;
+
+export function hasCode(error: unknown, code: number): boolean {
+  const cause = error instanceof SyncError ? error.cause : error;
+  return cause instanceof MongoServerError && cause.code === code;
+}
+
+export function classify(error: unknown, address: string): SyncError {
+  if (error instanceof SyncError) return error;
+  const { message, name, syscall } = error as NodeJS.ErrnoException;
+  const as = (kind: SyncError['kind'], text: string, fix?: string): SyncError =>
+    new SyncError(kind, `${text.replace(/\.$/, '')}.`, { fix, cause: error });
+
+  if (error instanceof MongoServerError) {
+    const answer = `MongoDB at ${address} answered: ${message}`;
+    if (error.code === CODE.authenticationFailed || /bad auth/.test(message)) {
+      return as(
+        'refused',
+        `MongoDB at ${address} refused the user name or password`,
+        "Check both, and the URL's authSource (often ?authSource=admin).",
+      );
+    }
+    if (error.code === CODE.unauthorized) {
+      return as(
+        'refused',
+        answer.replace(/ to execute command .*/s, ''),
+        'Give the credentials of a user who has the `read` role on the database.',
+      );
+    }
+    const transient = TRANSIENT_CODES.has(Number(error.code)) || error.hasErrorLabel('RetryableError');
+    return as(transient ? 'transient' : 'permanent', answer);
+  }
+  if (/certificate/i.test(message)) {
+    return as(
+      'refused',
+      `TLS to MongoDB at ${address} failed: ${message}`,
+      "Name the server's certificate authority in the URL, with tlsCAFile=FILE.",
+    );
+  }
+  const unreachable =
+    error instanceof MongoNetworkError ||
+    error instanceof MongoServerSelectionError ||
+    syscall?.startsWith('query');
+  if (unreachable || TRANSIENT_NAMES.test(name)) {
+    return as(
+      'transient',
+      `Cannot reach MongoDB at ${address}: ${message}`,
+      "Check that it is running, and the URL's host, port and tls setting.",
+    );
+  }
+  if (
+    error instanceof MongoError &&
+    /^Mongo(Parse|API|InvalidArgument|MissingCredentials|Compatibility|MissingDependency)Error$/.test(name)
+  ) {
+    return as(
+      'refused',
+      `Cannot connect to MongoDB at ${address}: ${message}`,
+      'Check `reader.url`. The server must be MongoDB 4.4 or later.',
+    );
+  }
+  return as('permanent', `Reading from MongoDB at ${address} failed: ${message}`);
+}

@@ -1,0 +1,59 @@
+import { createRequire } from 'node:module';
+import { BSON, type Document } from 'mongodb';
+import { isObject } from '../../src/plugin/json.js';
+
+/** The keys that make an object one Extended JSON value. `$regex` is left to the server, which knows it too. */
+const WRAPPER =
+  /^\$(oid|date|number(Int|Long|Double|Decimal)|binary|uuid|timestamp|regularExpression|minKey|maxKey)$/;
+
+const CURRENT_TIME = /\b(ISO)?Date\s*\(\s*\)|\bDate\.now\b|\bObjectId\s*\(\s*\)/;
+
+/** A query from Extended JSON, or from text in that or the shell's syntax. No text is run as code. */
+export function parseFilter(given: string | Document): Document {
+  const filter = revive(typeof given === 'string' ? parseShell(given) : given);
+  if (!isPlain(filter)) throw new Error('it must be one document, such as { status: "paid" }');
+  return filter;
+}
+
+function parseShell(text: string): unknown {
+  if (CURRENT_TIME.test(text)) {
+    throw new Error('it would differ on every run; use `incremental` for what is new, or $expr with $$NOW');
+  }
+  if (/(?<![\w."'])\d{16,}(?![\w."'])/.test(text)) {
+    throw new Error(
+      "a bare number this long loses digits; write it in quotes, as in Long('9007199254740993')",
+    );
+  }
+  // Loaded only now: it brings a JavaScript parser, which most jobs never need.
+  const shell = createRequire(import.meta.url)(
+    '@mongodb-js/shell-bson-parser',
+  ) as typeof import('@mongodb-js/shell-bson-parser');
+  return shell.parse(text, { mode: shell.ParseMode.Loose });
+}
+
+function isPlain(value: unknown): value is Document {
+  return isObject(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value) as object | null);
+}
+
+function revive(value: unknown): unknown {
+  if (value instanceof Date && Number.isNaN(value.getTime()))
+    throw new Error('it has a date that cannot be read');
+  if (Array.isArray(value)) return value.map(revive);
+  if (!isPlain(value)) return value;
+  if (!Object.keys(value).some((key) => WRAPPER.test(key))) {
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, revive(item)]));
+  }
+  if (Object.keys(value).length > 1)
+    throw new Error(`${Object.keys(value).join(' and ')} cannot share one value`);
+  const { $date } = value;
+  if (typeof $date === 'number') return revive(new Date($date));
+  // JavaScript would read a time without a zone in this host's, and the same job would differ between hosts.
+  if (typeof $date === 'string') return revive(new Date(/[T ][\d:.]+$/.test($date) ? `${$date}Z` : $date));
+  return revive(BSON.EJSON.deserialize(value, { relaxed: false }));
+}
+
+/** All of the conditions that say anything. */
+export function allOf(...conditions: (Document | undefined)[]): Document {
+  const present = conditions.filter((condition) => condition && Object.keys(condition).length > 0);
+  return present.length > 1 ? { $and: present } : (present[0] ?? {});
+}

@@ -1,0 +1,61 @@
+import { type Document, MinKey } from 'mongodb';
+import type { Selection } from '../../src/plugin/index.js';
+import type { Collection } from './collection.js';
+import { allOf } from './filter.js';
+import type { Position, Range } from './range.js';
+import { idValue, toBson, windowFilter } from './values.js';
+
+export interface Query {
+  /** The body of a `find` command. */
+  find: Document;
+  /** What the results are ordered by, and so what a position can hold. */
+  order: { cursor?: string; id: boolean };
+}
+
+/**
+ * The query for what is left of a range. Ids are bounded with `min` and `max`, which follow the index across
+ * BSON types: `$gt` would match one type only. The index is chosen now, since it may have changed since the plan.
+ */
+export async function queryFor(
+  collection: Collection,
+  range: Range,
+  position: Position | undefined,
+  selection: Selection,
+): Promise<Query> {
+  const projection = collection.projection(selection);
+  const window = range.window && { ...range.window, from: position?.cursor ?? range.window.from };
+  const base = {
+    filter: allOf(collection.options.filter, windowFilter(window)),
+    ...(projection && { projection }),
+  };
+
+  if (range.by === '_id') {
+    const min = position?.id ?? range.min;
+    const bounds = {
+      ...(min && { min: { _id: idValue(min) } }),
+      ...(range.max && { max: { _id: idValue(range.max) } }),
+    };
+    return { find: { ...base, sort: { _id: 1 }, hint: { _id: 1 }, ...bounds }, order: { id: true } };
+  }
+
+  const index = range.by === 'cursor' ? await collection.cursorIndex(range.window.field) : undefined;
+  if (!index || !window) return { find: base, order: { id: false } };
+  const { field, from, before } = window;
+  if (!index.ordersTies)
+    return { find: { ...base, sort: { [field]: 1 }, hint: index.name }, order: { cursor: field, id: false } };
+
+  const key = (value: unknown, id: unknown): Map<string, unknown> =>
+    new Map([
+      [field, value],
+      ['_id', id],
+    ]);
+  const bounds = position?.id &&
+    from !== undefined && {
+      min: key(toBson(from), idValue(position.id)),
+      ...(before !== undefined && { max: key(toBson(before), new MinKey()) }),
+    };
+  return {
+    find: { ...base, sort: key(1, 1), hint: index.name, ...bounds },
+    order: { cursor: field, id: true },
+  };
+}

@@ -1,0 +1,80 @@
+import { isDeepStrictEqual } from 'node:util';
+import { cursorType } from '../../src/plugin/cursor.js';
+import { Batch, type Json, type ReadRequest, type Selection, SyncError } from '../../src/plugin/index.js';
+import { cursorValue } from '../shared/cursor-field.js';
+import type { Collection } from './collection.js';
+import { allOf } from './filter.js';
+import { type Query, queryFor } from './query.js';
+import type { Position, Range } from './range.js';
+import { type BatchSizing, rawCursor } from './raw-cursor.js';
+import { fieldOf, idText, idValue, lastOfEachId } from './values.js';
+
+const BATCH_BYTES = 8 * 1024 * 1024;
+/** Asked for before the size of the documents is known. A reply never exceeds 16 MB. */
+const FIRST_BATCH = 20_000;
+
+function sizing(batchSize: number | undefined, limit: ReadRequest['batchLimit'] = {}): BatchSizing {
+  const most = Math.min(batchSize ?? Infinity, limit.records ?? Infinity);
+  const bytes = Math.min(batchSize ? Infinity : BATCH_BYTES, limit.bytes ?? Infinity);
+  return {
+    first: Math.min(most, limit.bytes ? 10 : (batchSize ?? FIRST_BATCH)),
+    next: (last) =>
+      Math.min(most, last.length > 0 ? Math.ceil((bytes * last.length) / last.bytes.length) : FIRST_BATCH),
+  };
+}
+
+function positionOf(batch: Batch, row: number, { order }: Query, { window }: Range): Position | undefined {
+  const id = order.id ? idText(batch, row) : undefined;
+  if (!order.cursor) return id === undefined ? undefined : { id };
+  const field = fieldOf(batch, row, order.cursor);
+  const cursor = field && cursorValue(field, cursorType(window!.from ?? window!.before!));
+  if (cursor === undefined) return undefined;
+  return id === undefined ? { cursor } : { cursor, id };
+}
+
+export async function* read(collection: Collection, request: ReadRequest): AsyncGenerator<Batch> {
+  const { connection, options } = collection;
+  const range = request.range as unknown as Range;
+  const start = request.position as Position | undefined;
+  const query = await queryFor(collection, range, start, request);
+  const batches = rawCursor(
+    connection,
+    { find: collection.name, ...query.find },
+    { sizing: sizing(options.batchSize, request.batchLimit) },
+  );
+
+  // A resume starts at the last document delivered, and leaves it out. Shards may each have one with that `_id`.
+  let delivered = start?.id !== undefined && !connection.isSharded ? start : undefined;
+  for await (const reply of batches) {
+    const position = positionOf(reply, reply.length - 1, query, range);
+    let batch = query.order.cursor ? lastOfEachId(reply) : reply;
+    if (delivered && isDeepStrictEqual(positionOf(batch, 0, query, range), delivered)) {
+      batch = new Batch(batch.bytes, batch.offsets.subarray(1));
+    }
+    delivered = undefined;
+    if (batch.length > 0) yield batch.marked({ position: position as Json | undefined });
+  }
+  if (request.bound !== undefined) yield Batch.from([], { reached: request.bound });
+}
+
+/** From the primary, so that the state read is no older than any that was sent before. */
+export function lookup(collection: Collection, keys: Batch, selection: Selection): AsyncGenerator<Batch> {
+  const ids = Array.from(keys.offsets, (_, row) => {
+    const id = idText(keys, row);
+    if (id !== undefined) return idValue(id);
+    throw new SyncError(
+      'permanent',
+      `A rejected document of ${collection.name} has no _id to look it up by.`,
+      {
+        fix: 'Give it up with `sync rejects dismiss`. Once it is corrected, a run with --full copies it.',
+      },
+    );
+  });
+  const projection = collection.projection(selection);
+  const filter = allOf(collection.options.filter, { _id: { $in: ids } });
+  return rawCursor(
+    collection.connection,
+    { find: collection.name, filter, ...(projection && { projection }) },
+    { primary: true },
+  );
+}

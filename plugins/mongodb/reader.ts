@@ -1,0 +1,161 @@
+import { BSON } from 'mongodb';
+import { applyRules } from '../../src/plugin/errors.js';
+import {
+  type Batch,
+  type Finding,
+  type PluginContext,
+  type Reader,
+  type ReadRequest,
+  type Selection,
+  type Slice,
+  type SplitRequest,
+  type StreamInfo,
+  type Survey,
+  type SurveyRequest,
+  SyncError,
+} from '../../src/plugin/index.js';
+import type { CursorProposal } from '../../src/plugin/reader.js';
+import { listed } from '../../src/plugin/text.js';
+import { SAMPLE_RULES } from './checks.js';
+import { Collection, collectionNames, matchCollections } from './collection.js';
+import { Connection } from './connection.js';
+import { classify, CODE, hasCode } from './errors.js';
+import type { Options } from './options.js';
+import { proposeCursors } from './propose.js';
+import { queryFor } from './query.js';
+import type { Range } from './range.js';
+import { lookup, read } from './read.js';
+import { idTypes, sample } from './sample.js';
+import { split } from './split.js';
+import { survey } from './survey.js';
+
+/** Opens the stream's collection for each call, and classifies whatever goes wrong. */
+export class MongoReader implements Reader {
+  private readonly connection: Connection;
+
+  constructor(
+    private readonly options: Options,
+    context: PluginContext,
+  ) {
+    this.connection = new Connection(options, context);
+  }
+
+  streams(): Promise<string[]> {
+    return this.classified(async () => {
+      const { collection, collections = [], database } = this.options;
+      await this.connection.client.connect();
+      if (collection !== undefined) return [collection];
+      const names = await collectionNames(this.connection);
+      const matched = matchCollections(collections, names);
+      if (matched.length > 0) return matched;
+      throw SyncError.refused(
+        `No collection of ${database} matches ${listed(collections)}.`,
+        `It has: ${listed(names) || 'none'}.`,
+      );
+    });
+  }
+
+  describe(stream: string): Promise<StreamInfo> {
+    const { database, filter = {} } = this.options;
+    const isFiltered = Object.keys(filter).length > 0;
+    return this.using(stream, async (collection) => {
+      if (isFiltered) await validateFilter(collection);
+      return {
+        name: stream,
+        source: {
+          address: this.connection.address,
+          name: `${database}.${stream}`,
+          instance: collection.uuid,
+        },
+        filter: isFiltered ? BSON.EJSON.stringify(filter, { relaxed: false }) : null,
+        key: ['_id'],
+        keyTypes: await idTypes(collection),
+        findings: [],
+      };
+    });
+  }
+
+  survey(stream: string, request: SurveyRequest): Promise<Survey> {
+    return this.using(stream, (collection) => survey(collection, request));
+  }
+
+  split(stream: string, request: SplitRequest): Promise<Slice[]> {
+    return this.using(stream, (collection) => split(collection, request));
+  }
+
+  read(stream: string, request: ReadRequest): AsyncIterable<Batch> {
+    return this.streaming(stream, (collection) => read(collection, request));
+  }
+
+  lookup(stream: string, keys: Batch, selection: Selection): AsyncIterable<Batch> {
+    return this.streaming(stream, (collection) => lookup(collection, keys, selection));
+  }
+
+  sample(stream: string, cursor?: string): Promise<Batch> {
+    return this.using(stream, (collection) => sample(collection, this.options.filter ?? {}, cursor));
+  }
+
+  check(stream: string): Promise<Finding[]> {
+    return this.using(stream, async (collection) =>
+      applyRules(SAMPLE_RULES, { collection, unfiltered: await sample(collection, {}) }),
+    );
+  }
+
+  explain(stream: string, slice: Slice): Promise<{ query: string; index: string | null }> {
+    return this.using(stream, async (collection) => {
+      const { hint, ...find } = (await queryFor(collection, slice.range as unknown as Range, undefined, {}))
+        .find;
+      return {
+        query: BSON.EJSON.stringify(find),
+        index: typeof hint === 'string' ? hint : hint ? '_id_' : null,
+      };
+    });
+  }
+
+  proposeCursors(stream: string): Promise<CursorProposal[]> {
+    return this.using(stream, proposeCursors);
+  }
+
+  close(): Promise<void> {
+    return this.connection.close();
+  }
+
+  private async classified<Result>(work: () => Promise<Result>): Promise<Result> {
+    try {
+      return await work();
+    } catch (error) {
+      throw classify(error, this.connection.address);
+    }
+  }
+
+  private using<Result>(stream: string, work: (collection: Collection) => Promise<Result>): Promise<Result> {
+    return this.classified(async () => work(await Collection.open(this.connection, this.options, stream)));
+  }
+
+  private async *streaming(
+    stream: string,
+    work: (collection: Collection) => AsyncIterable<Batch>,
+  ): AsyncGenerator<Batch> {
+    try {
+      yield* work(await Collection.open(this.connection, this.options, stream));
+    } catch (error) {
+      throw classify(error, this.connection.address);
+    }
+  }
+}
+
+/** With the hint that reads use, since some operators cannot stand beside one. */
+async function validateFilter(collection: Collection): Promise<void> {
+  try {
+    await collection.explain({
+      filter: collection.options.filter,
+      ...(collection.hasIdIndex && { hint: { _id: 1 } }),
+    });
+  } catch (error) {
+    if (!hasCode(error, CODE.badValue)) throw error;
+    throw SyncError.refused(
+      `MongoDB refuses the filter: ${(error as Error).message}.`,
+      'Correct `reader.filter`.',
+    );
+  }
+}

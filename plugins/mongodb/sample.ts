@@ -1,0 +1,74 @@
+import type { Document } from 'mongodb';
+import { Batch } from '../../src/plugin/index.js';
+import { Source, TYPE_ALIASES, Walker } from '../shared/bson.js';
+import type { Collection } from './collection.js';
+import { firstBatch } from './raw-cursor.js';
+import { fieldOf, lastOfEachId } from './values.js';
+
+const SPREAD = 1000;
+const NEWEST = 200;
+/** `$sample` picks at random only while it takes under a twentieth. Otherwise it sorts the whole collection. */
+const RANDOM_FROM = 25 * SPREAD;
+
+/** Random documents, with the oldest and newest by `_id` and the newest by the cursor. */
+export async function sample(collection: Collection, filter: Document, cursor?: string): Promise<Batch> {
+  const { connection, name } = collection;
+  const projection = collection.projection({ cursor });
+  const project = projection && Object.keys(projection).length > 0 ? [{ $project: projection }] : [];
+  const take = (...stages: Document[]): Promise<Batch> =>
+    firstBatch(connection, { aggregate: name, pipeline: [...stages, ...project] });
+  const match = { $match: filter };
+  const end = (field: string, order: 1 | -1): Promise<Batch> =>
+    take({ $sort: { [field]: order } }, { $limit: NEWEST }, match);
+
+  const count = await collection.estimatedCount();
+  const batches = await Promise.all([
+    count >= RANDOM_FROM
+      ? take({ $sample: { size: SPREAD } }, match)
+      : take(match, ...thinned(count), { $limit: 2 * SPREAD }),
+    ...(collection.hasIdIndex ? [end('_id', 1), end('_id', -1)] : []),
+    ...(cursor && (await collection.cursorIndex(cursor)) ? [end(cursor, -1)] : []),
+  ]);
+  // A selective filter leaves little of a random sample.
+  if (count > SPREAD && batches[0].length < NEWEST) batches.push(await take(match, { $limit: SPREAD }));
+  return lastOfEachId(
+    Batch.from(batches.flatMap((batch) => Array.from(batch.offsets, (_, row) => batch.document(row)))),
+  );
+}
+
+function thinned(count: number): Document[] {
+  return count > 2 * SPREAD ? [{ $match: { $sampleRate: SPREAD / count } }] : [];
+}
+
+/** The top-level fields of some documents. */
+export async function fieldNames(collection: Collection): Promise<string[]> {
+  const batch = await firstBatch(collection.connection, { find: collection.name, limit: 100 });
+  const source = new Source(batch.bytes);
+  const names = new Set<string>();
+  for (const start of batch.offsets)
+    for (const walker = new Walker(source, start); walker.next();) names.add(walker.name);
+  return [...names];
+}
+
+const ID_TYPES = ['null', 'number', 'string', 'object', 'binData', 'objectId', 'bool', 'date', 'timestamp'];
+
+/** The index groups values by type, so when its two ends agree there is only one. */
+export async function idTypes(collection: Collection): Promise<string[] | undefined> {
+  if (!collection.hasIdIndex) return undefined;
+  const typeOf = async (find: Document): Promise<string[]> => {
+    const batch = await firstBatch(collection.connection, {
+      find: collection.name,
+      projection: { _id: 1 },
+      limit: 1,
+      ...find,
+    });
+    const id = fieldOf(batch, 0, '_id');
+    return id ? [TYPE_ALIASES[id.type]] : [];
+  };
+  const ends = (await Promise.all([typeOf({ sort: { _id: 1 } }), typeOf({ sort: { _id: -1 } })])).flat();
+  const between =
+    ends[0] === ends[1]
+      ? []
+      : await Promise.all(ID_TYPES.map(($type) => typeOf({ filter: { _id: { $type } } })));
+  return [...new Set([...ends, ...between.flat()])];
+}

@@ -1,0 +1,244 @@
+/** BSON's type bytes. */
+export const Type = {
+  /** Not a BSON type: stands for a field that is not there. */
+  Missing: 0x00,
+  Double: 0x01,
+  String: 0x02,
+  Document: 0x03,
+  Array: 0x04,
+  Binary: 0x05,
+  Undefined: 0x06,
+  ObjectId: 0x07,
+  Bool: 0x08,
+  Date: 0x09,
+  Null: 0x0a,
+  Regex: 0x0b,
+  DbPointer: 0x0c,
+  Code: 0x0d,
+  Symbol: 0x0e,
+  CodeWithScope: 0x0f,
+  Int32: 0x10,
+  Timestamp: 0x11,
+  Int64: 0x12,
+  Decimal128: 0x13,
+  MaxKey: 0x7f,
+  MinKey: 0xff,
+} as const;
+
+export type Type = (typeof Type)[keyof typeof Type];
+
+/** The names that MongoDB's `$type` takes, with `number` for all four numeric types. */
+export const TYPE_ALIASES: Record<Type, string> = {
+  [Type.Missing]: 'missing',
+  [Type.Double]: 'number',
+  [Type.String]: 'string',
+  [Type.Document]: 'object',
+  [Type.Array]: 'array',
+  [Type.Binary]: 'binData',
+  [Type.Undefined]: 'undefined',
+  [Type.ObjectId]: 'objectId',
+  [Type.Bool]: 'bool',
+  [Type.Date]: 'date',
+  [Type.Null]: 'null',
+  [Type.Regex]: 'regex',
+  [Type.DbPointer]: 'dbPointer',
+  [Type.Code]: 'javascript',
+  [Type.Symbol]: 'string',
+  [Type.CodeWithScope]: 'javascriptWithScope',
+  [Type.Int32]: 'number',
+  [Type.Timestamp]: 'timestamp',
+  [Type.Int64]: 'number',
+  [Type.Decimal128]: 'number',
+  [Type.MaxKey]: 'maxKey',
+  [Type.MinKey]: 'minKey',
+};
+
+export const UUID_SUBTYPE = 4;
+
+export class MalformedBson extends Error {
+  constructor(what: string) {
+    super(`the document is not valid BSON: ${what}`);
+  }
+}
+
+/** A buffer of BSON with a view on it, since DataView is the fastest way to read numbers. */
+export class Source {
+  readonly view: DataView;
+
+  constructor(readonly bytes: Buffer) {
+    this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  }
+
+  /** The offset of the zero byte that closes the document at `start`. */
+  documentEnd(start: number): number {
+    const size = start + 5 <= this.bytes.length ? this.view.getInt32(start, true) : 0;
+    if (size < 5 || this.bytes[start + size - 1] !== 0) throw new MalformedBson('a wrong document length');
+    return start + size - 1;
+  }
+
+  /** The offset after the value at `at`. Checks that the value is well formed and ends by `limit`. */
+  valueEnd(type: Type, at: number, limit: number): number {
+    let end: number;
+    switch (type) {
+      case Type.String:
+      case Type.Code:
+      case Type.Symbol:
+        return this.stringEnd(at, limit);
+      case Type.Double:
+      case Type.Date:
+      case Type.Int64:
+      case Type.Timestamp:
+        end = at + 8;
+        break;
+      case Type.Int32:
+        end = at + 4;
+        break;
+      case Type.ObjectId:
+        end = at + 12;
+        break;
+      case Type.Bool:
+        if (this.bytes[at]! > 1) throw new MalformedBson('a boolean that is neither true nor false');
+        end = at + 1;
+        break;
+      case Type.Document:
+      case Type.Array:
+        end = this.documentEnd(at) + 1;
+        break;
+      default:
+        end = this.rareValueEnd(type, at, limit);
+    }
+    if (end > limit) throw new MalformedBson('a value that overruns its document');
+    return end;
+  }
+
+  /** The offset after the zero byte that ends the name or pattern at `at`. */
+  nameEnd(at: number, limit: number): number {
+    const { bytes } = this;
+    while (at < limit && bytes[at] !== 0) at++;
+    if (at >= limit) throw new MalformedBson('a name without an end');
+    return at + 1;
+  }
+
+  /** The length-prefixed string at `at`. */
+  string(at: number): string {
+    return this.bytes.toString('utf8', at + 4, at + 3 + this.view.getInt32(at, true));
+  }
+
+  /** The 64-bit integer at `at`, rounded if it is not a safe integer. */
+  int64(at: number): number {
+    return this.view.getInt32(at + 4, true) * 0x1_0000_0000 + this.view.getUint32(at, true);
+  }
+
+  isUuid(at: number): boolean {
+    return this.bytes[at + 4] === UUID_SUBTYPE && this.view.getInt32(at, true) === 16;
+  }
+
+  private stringEnd(at: number, limit: number): number {
+    const size = at + 4 <= limit ? this.view.getInt32(at, true) : 0;
+    const end = at + 4 + size;
+    if (size < 1 || end > limit || this.bytes[end - 1] !== 0)
+      throw new MalformedBson('a wrong string length');
+    return end;
+  }
+
+  private rareValueEnd(type: Type, at: number, limit: number): number {
+    switch (type) {
+      case Type.Null:
+      case Type.Undefined:
+      case Type.MinKey:
+      case Type.MaxKey:
+        return at;
+      case Type.Decimal128:
+        return at + 16;
+      case Type.Binary: {
+        const size = at + 4 <= limit ? this.view.getInt32(at, true) : -1;
+        if (size < 0) throw new MalformedBson('a wrong binary length');
+        return at + 5 + size;
+      }
+      case Type.Regex:
+        return this.nameEnd(this.nameEnd(at, limit), limit);
+      case Type.DbPointer:
+        return this.stringEnd(at, limit) + 12;
+      case Type.CodeWithScope: {
+        const end = this.documentEnd(this.stringEnd(at + 4, limit)) + 1;
+        if (end !== at + this.view.getInt32(at, true)) throw new MalformedBson('a wrong code length');
+        return end;
+      }
+      default:
+        throw new MalformedBson(`the unknown type ${type}`);
+    }
+  }
+}
+
+/** Steps through the fields of one document or array, making no object per field. */
+export class Walker {
+  type: Type = Type.Missing;
+  /** Where the current field's name starts, where its value starts, and where that ends. */
+  nameAt = 0;
+  at = 0;
+  end = 0;
+  private limit = 0;
+
+  constructor(
+    readonly source: Source,
+    start?: number,
+  ) {
+    if (start !== undefined) this.enter(start);
+  }
+
+  enter(start: number): void {
+    this.limit = this.source.documentEnd(start);
+    this.end = start + 4;
+  }
+
+  next(): boolean {
+    const { source, limit, end } = this;
+    if (end >= limit) return false;
+    this.type = source.bytes[end] as Type;
+    this.nameAt = end + 1;
+    this.at = source.nameEnd(end + 1, limit);
+    this.end = source.valueEnd(this.type, this.at, limit);
+    return true;
+  }
+
+  get name(): string {
+    return this.source.bytes.toString('utf8', this.nameAt, this.at - 1);
+  }
+
+  /** The current field whole: type, name and value. */
+  get element(): Buffer {
+    return this.source.bytes.subarray(this.nameAt - 1, this.end);
+  }
+
+  isNamed(name: Uint8Array): boolean {
+    const { nameAt } = this;
+    const { bytes } = this.source;
+    if (this.at - 1 - nameAt !== name.length) return false;
+    for (let i = 0; i < name.length; i++) if (bytes[nameAt + i] !== name[i]) return false;
+    return true;
+  }
+
+  /** Moves to the field at `path` in the document at `start`, if there is one. */
+  find(start: number, path: readonly Uint8Array[]): boolean {
+    this.enter(start);
+    let depth = 0;
+    while (this.next()) {
+      if (!this.isNamed(path[depth]!)) continue;
+      if (++depth === path.length) return true;
+      if (this.type !== Type.Document) return false;
+      this.enter(this.at);
+    }
+    return false;
+  }
+}
+
+export function pathOf(...names: string[]): Buffer[] {
+  return names.map((name) => Buffer.from(name));
+}
+
+/** A BSON document of the given whole fields. */
+export function documentOf(elements: readonly Uint8Array[]): Buffer {
+  const document = Buffer.concat([Buffer.alloc(4), ...elements, Buffer.alloc(1)]);
+  document.writeInt32LE(document.length);
+  return document;
+}

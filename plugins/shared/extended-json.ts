@@ -1,0 +1,183 @@
+// BSON straight to relaxed Extended JSON text, with no object in between. It departs from the relaxed form only
+// where that loses digits: an Int64 beyond 2^53 keeps its wrapper.
+import { Decimal128 } from 'bson';
+import { MalformedBson, type Source, Type } from './bson.js';
+import { writeIsoTime, YEAR_10000 } from './iso-time.js';
+import { Output } from './output.js';
+
+/** MongoDB stores at most 200 levels. */
+const MAX_DEPTH = 256;
+const OLD_BINARY_SUBTYPE = 2;
+const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
+
+/** The bytes from `start` to `end` as a JSON string. Bytes that are not valid UTF-8 pass as they are. */
+export function writeJsonString(out: Output, source: Source, start: number, end: number): void {
+  out.reserve(end - start + 2);
+  const from = source.bytes;
+  let { bytes, length } = out;
+  bytes[length++] = QUOTE;
+  for (let at = start; at < end; at++) {
+    const byte = from[at]!;
+    if (byte >= 0x20 && byte !== QUOTE && byte !== BACKSLASH) {
+      bytes[length++] = byte;
+      continue;
+    }
+    out.length = length;
+    out.ascii(JSON.stringify(String.fromCharCode(byte)).slice(1, -1));
+    out.reserve(end - at);
+    ({ bytes, length } = out);
+  }
+  bytes[length++] = QUOTE;
+  out.length = length;
+}
+
+export function decimalText(source: Source, at: number): string {
+  return new Decimal128(source.bytes.subarray(at, at + 16)).toString();
+}
+
+/** The value must have been checked by `Source.valueEnd`. What is nested in it is checked here. */
+export function writeJson(out: Output, source: Source, type: Type, at: number, depth = 0): void {
+  const { view } = source;
+  switch (type) {
+    case Type.String:
+      writeJsonString(out, source, at + 4, at + 3 + view.getInt32(at, true));
+      return;
+    case Type.Document:
+    case Type.Array:
+      writeContainer(out, source, type === Type.Array, at, depth + 1);
+      return;
+    case Type.Int32:
+      out.ascii(String(view.getInt32(at, true)));
+      return;
+    case Type.Int64: {
+      const value = source.int64(at);
+      out.ascii(
+        Number.isSafeInteger(value) ? String(value) : `{"$numberLong":"${view.getBigInt64(at, true)}"}`,
+      );
+      return;
+    }
+    case Type.Double:
+      writeDouble(out, view.getFloat64(at, true));
+      return;
+    case Type.Bool:
+      out.ascii(view.getUint8(at) === 1 ? 'true' : 'false');
+      return;
+    case Type.Null:
+      out.ascii('null');
+      return;
+    case Type.Date:
+      writeDate(out, source, at);
+      return;
+    case Type.ObjectId:
+      out.ascii('{"$oid":"');
+      out.hex(source, at, 12);
+      out.ascii('"}');
+      return;
+    default:
+      writeRare(out, source, type, at, depth);
+  }
+}
+
+function writeContainer(out: Output, source: Source, isArray: boolean, start: number, depth: number): void {
+  if (depth > MAX_DEPTH) throw new MalformedBson(`more than ${MAX_DEPTH} levels of nesting`);
+  const limit = source.documentEnd(start);
+  out.byte(isArray ? 0x5b : 0x7b);
+  for (let field = start + 4; field < limit;) {
+    if (field > start + 4) out.byte(0x2c);
+    const type = source.bytes[field] as Type;
+    const at = source.nameEnd(field + 1, limit);
+    if (!isArray) {
+      writeJsonString(out, source, field + 1, at - 1);
+      out.byte(0x3a);
+    }
+    field = source.valueEnd(type, at, limit);
+    writeJson(out, source, type, at, depth);
+  }
+  out.byte(isArray ? 0x5d : 0x7d);
+}
+
+/** A whole number gets ".0", which tells a reader that it was a double. */
+function writeDouble(out: Output, value: number): void {
+  if (!Number.isFinite(value)) out.ascii(`{"$numberDouble":"${value}"}`);
+  else if (!Number.isInteger(value)) out.ascii(String(value));
+  else if (Number.isSafeInteger(value)) out.ascii(Object.is(value, -0) ? '-0.0' : `${value}.0`);
+  else out.ascii(value.toExponential());
+}
+
+function writeDate(out: Output, source: Source, at: number): void {
+  const time = source.int64(at);
+  if (time < 0 || time >= YEAR_10000) {
+    out.ascii(`{"$date":{"$numberLong":"${source.view.getBigInt64(at, true)}"}}`);
+    return;
+  }
+  out.ascii('{"$date":"');
+  writeIsoTime(out, time);
+  // The format leaves out a fraction of zero.
+  if (time % 1000 === 0) {
+    out.length -= '.000Z'.length;
+    out.ascii('Z');
+  }
+  out.ascii('"}');
+}
+
+function writeRare(out: Output, source: Source, type: Type, at: number, depth: number): void {
+  const { bytes, view } = source;
+  const afterString = (start: number): number => start + 4 + view.getInt32(start, true);
+  const text = (prefix: string, start: number): void => {
+    out.ascii(prefix);
+    writeJson(out, source, Type.String, start);
+  };
+  switch (type) {
+    case Type.Decimal128:
+      out.ascii(`{"$numberDecimal":"${decimalText(source, at)}"`);
+      break;
+    case Type.Timestamp:
+      out.ascii(`{"$timestamp":{"t":${view.getUint32(at + 4, true)},"i":${view.getUint32(at, true)}}`);
+      break;
+    case Type.Binary: {
+      const end = afterString(at) + 1;
+      const start = at + (bytes[at + 4] === OLD_BINARY_SUBTYPE ? 9 : 5);
+      const subtype = bytes.toString('hex', at + 4, at + 5);
+      out.ascii(`{"$binary":{"base64":"${bytes.toString('base64', start, end)}","subType":"${subtype}"}`);
+      break;
+    }
+    case Type.Regex: {
+      const flags = bytes.indexOf(0, at) + 1;
+      out.ascii('{"$regularExpression":{"pattern":');
+      writeJsonString(out, source, at, flags - 1);
+      out.ascii(',"options":');
+      writeJsonString(out, source, flags, bytes.indexOf(0, flags));
+      out.ascii('}');
+      break;
+    }
+    case Type.Symbol:
+      text('{"$symbol":', at);
+      break;
+    case Type.Code:
+      text('{"$code":', at);
+      break;
+    case Type.CodeWithScope:
+      text('{"$code":', at + 4);
+      out.ascii(',"$scope":');
+      writeJson(out, source, Type.Document, afterString(at + 4), depth);
+      break;
+    case Type.DbPointer:
+      text('{"$dbPointer":{"$ref":', at);
+      out.ascii(',"$id":');
+      writeJson(out, source, Type.ObjectId, afterString(at));
+      out.ascii('}');
+      break;
+    default:
+      out.ascii(
+        type === Type.MinKey ? '{"$minKey":1' : type === Type.MaxKey ? '{"$maxKey":1' : '{"$undefined":true',
+      );
+  }
+  out.ascii('}');
+}
+
+export function jsonText(source: Source, type: Type, at: number): string {
+  const out = new Output(64);
+  writeJson(out, source, type, at);
+  return out.written.toString();
+}

@@ -1,0 +1,102 @@
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import Sqlite, { type Database } from 'better-sqlite3';
+import { SyncError } from '../../src/plugin/index.js';
+import { APPLICATION_ID, MIGRATIONS } from './migrations.js';
+
+/** How long to wait for another process's transaction. */
+const BUSY_TIMEOUT = 30_000;
+
+/** The condition that picks one stream's rows, given a `StreamKey` as parameters. */
+export const OF_STREAM = 'job = @job AND node = @node AND stream = @stream';
+
+export function checksum(data: string | Buffer): string {
+  return createHash('sha256').update(data).digest('hex').slice(0, 32);
+}
+
+export function errorCode(error: unknown): string {
+  return String((error as { code?: unknown }).code);
+}
+
+const FIXES: [RegExp, string][] = [
+  [/FULL|ENOSPC|EDQUOT|IOERR/, 'Check that its disk has room and works, then run again. Nothing is lost.'],
+  [/NOTADB|CORRUPT/, 'It was left as it is. Restore it from a backup, or name another file with --state.'],
+  [/BUSY/, 'Another process has held a transaction on it for 30 seconds. End that process.'],
+  [/./, 'Make the file and its folder writable, or name another file with --state.'],
+];
+
+export function stateError(path: string, error: unknown): SyncError {
+  const cause = SyncError.from(error);
+  if (cause === error) return cause;
+  const code = errorCode(error);
+  return new SyncError('permanent', `Cannot use the state file ${path}: ${cause.message}.`, {
+    fix: FIXES.find(([pattern]) => pattern.test(code))?.[1],
+    cause: error,
+  });
+}
+
+/** Opens the state file at the current format. A file that is not ours to change is refused untouched. */
+export async function openDatabase(path: string, create: boolean): Promise<Database> {
+  const onDisk = create || existsSync(path);
+  let database: Database | undefined;
+  try {
+    if (create) mkdirSync(dirname(path), { recursive: true });
+    database = new Sqlite(onDisk ? path : ':memory:', { timeout: BUSY_TIMEOUT });
+    const format = readFormat(database, path);
+    if (format === 0) database.pragma('auto_vacuum = FULL');
+    await useWal(database);
+    database.pragma('synchronous = FULL');
+    database.pragma('journal_size_limit = 4194304');
+    if (format < MIGRATIONS.length) migrate(database, path);
+    return database;
+  } catch (error) {
+    database?.close();
+    throw stateError(path, error);
+  }
+}
+
+function readFormat(database: Database, path: string): number {
+  const { owner, format, objects } = database
+    .prepare<[], { owner: number; format: number; objects: number }>(
+      `SELECT application_id AS owner, user_version AS format, (SELECT count(*) FROM sqlite_schema) AS objects
+       FROM pragma_application_id, pragma_user_version`,
+    )
+    .get()!;
+  if (owner !== APPLICATION_ID && (objects > 0 || format !== 0)) {
+    throw SyncError.refused(`${path} is another program's database.`, 'Name another file with --state.');
+  }
+  if (format > MIGRATIONS.length) {
+    throw SyncError.refused(
+      `The state file ${path} has format ${format}, from a newer release; this one reads up to ${MIGRATIONS.length}.`,
+      'Upgrade Tidemark. The file was left as it is.',
+    );
+  }
+  return format;
+}
+
+/** SQLite does not wait on this pragma when two processes create the file at once. */
+async function useWal(database: Database): Promise<void> {
+  const deadline = performance.now() + BUSY_TIMEOUT;
+  for (;;) {
+    try {
+      database.pragma('journal_mode = WAL');
+      return;
+    } catch (error) {
+      if (!errorCode(error).startsWith('SQLITE_BUSY') || performance.now() > deadline) throw error;
+      await sleep(10 + Math.random() * 40);
+    }
+  }
+}
+
+function migrate(database: Database, path: string): void {
+  database
+    .transaction(() => {
+      // Read again under the write lock: another process may have migrated it meanwhile.
+      for (const migration of MIGRATIONS.slice(readFormat(database, path))) database.exec(migration);
+      database.pragma(`application_id = ${APPLICATION_ID}`);
+      database.pragma(`user_version = ${MIGRATIONS.length}`);
+    })
+    .immediate();
+}

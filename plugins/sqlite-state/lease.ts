@@ -1,0 +1,109 @@
+import type { Database } from 'better-sqlite3';
+import type { Json } from '../../src/plugin/index.js';
+import type { Change, Lease, StreamKey } from '../../src/plugin/store.js';
+import { checksum, OF_STREAM, stateError } from './database.js';
+import type { Lock } from './lock.js';
+import { pruneJob } from './retention.js';
+import { addRevision } from './revisions.js';
+
+export class SqliteLease implements Lease {
+  constructor(
+    private readonly database: Database,
+    private readonly job: string,
+    private readonly lock: Lock,
+  ) {}
+
+  commit(changes: Change[]): Promise<number[]> {
+    const time = Date.now();
+    return this.write(() =>
+      changes.map((change) => {
+        this.saveRejects(change);
+        this.saveFingerprints(change);
+        return addRevision(this.database, change, time);
+      }),
+    );
+  }
+
+  nextGeneration(key: StreamKey, floor: number): Promise<number> {
+    return this.write(
+      () =>
+        this.database
+          .prepare(
+            `INSERT INTO generations VALUES (@job, @node, @stream, @floor)
+             ON CONFLICT DO UPDATE SET generation = max(generation + 1, @floor) RETURNING generation`,
+          )
+          .pluck()
+          .get({ ...key, floor }) as number,
+    );
+  }
+
+  dismiss(key: StreamKey, rejectKeys?: string[]): Promise<number> {
+    return this.write(
+      () =>
+        this.database
+          .prepare(
+            `UPDATE rejects SET status = 'dismissed', time = @now WHERE ${OF_STREAM} AND status != 'dismissed'
+             AND (@keys IS NULL OR key IN (SELECT value FROM json_each(@keys)))`,
+          )
+          .run({ ...key, now: Date.now(), keys: rejectKeys ? JSON.stringify(rejectKeys) : null }).changes,
+    );
+  }
+
+  startRun(startedAt: number): Promise<number> {
+    return this.write(() => {
+      const insert = this.database.prepare('INSERT INTO runs (job, started_at) VALUES (?, ?)');
+      const id = Number(insert.run(this.job, startedAt).lastInsertRowid);
+      pruneJob(this.database, this.job);
+      return id;
+    });
+  }
+
+  finishRun(id: number, summary: Json): Promise<void> {
+    return this.write(() => {
+      this.database.prepare('UPDATE runs SET summary = ? WHERE id = ?').run(JSON.stringify(summary), id);
+    });
+  }
+
+  release(): Promise<void> {
+    this.lock.release();
+    return Promise.resolve();
+  }
+
+  private saveRejects({ key, rejects = [], resolved = [], tolerate }: Change): void {
+    const remove = this.database.prepare(`DELETE FROM rejects WHERE ${OF_STREAM} AND key = @key`);
+    for (const rejectKey of resolved) remove.run({ ...key, key: rejectKey });
+    const save = this.database.prepare(
+      `REPLACE INTO rejects
+       VALUES (@job, @node, @stream, @key, @status, @field, @reason, @run, @time, @digest, @document)`,
+    );
+    for (const reject of rejects)
+      save.run({ ...key, ...reject, document: Buffer.from(reject.document, 'base64') });
+    if (tolerate) {
+      this.database
+        .prepare(`UPDATE rejects SET status = 'tolerated' WHERE ${OF_STREAM} AND status = 'new'`)
+        .run(key);
+    }
+  }
+
+  private saveFingerprints({ key, fingerprints }: Change): void {
+    this.database.prepare(`DELETE FROM fingerprints WHERE ${OF_STREAM}`).run(key);
+    if (!fingerprints) return;
+    const data = Buffer.from(fingerprints, 'base64');
+    this.database
+      .prepare('INSERT INTO fingerprints VALUES (@job, @node, @stream, @checksum, @data)')
+      .run({ ...key, checksum: checksum(data), data });
+  }
+
+  /** One durable transaction, made only while the lock is still ours. */
+  private write<Result>(work: () => Result): Promise<Result> {
+    try {
+      const transaction = this.database.transaction(() => {
+        this.lock.assertHeld();
+        return work();
+      });
+      return Promise.resolve(transaction.immediate());
+    } catch (error) {
+      return Promise.reject(stateError(this.database.name, error));
+    }
+  }
+}

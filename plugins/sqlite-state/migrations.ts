@@ -1,0 +1,35 @@
+/** Marks a SQLite file as ours: "Tide". */
+export const APPLICATION_ID = 0x54696465;
+
+/** Migration N brings a file to format N. Released migrations are never edited. */
+export const MIGRATIONS: readonly string[] = [
+  `CREATE TABLE revisions (
+     job TEXT NOT NULL, node TEXT NOT NULL, stream TEXT NOT NULL,
+     number INTEGER NOT NULL, time INTEGER NOT NULL, reason TEXT NOT NULL,
+     state TEXT NOT NULL, checksum TEXT NOT NULL,
+     PRIMARY KEY (job, number)
+   );
+   CREATE INDEX revisions_by_stream ON revisions (job, node, stream, number, reason, time);
+   CREATE TABLE generations (
+     job TEXT NOT NULL, node TEXT NOT NULL, stream TEXT NOT NULL, generation INTEGER NOT NULL,
+     PRIMARY KEY (job, node, stream)
+   );
+   CREATE TABLE fingerprints (
+     job TEXT NOT NULL, node TEXT NOT NULL, stream TEXT NOT NULL, checksum TEXT NOT NULL, data BLOB NOT NULL,
+     PRIMARY KEY (job, node, stream)
+   );
+   CREATE TABLE rejects (
+     job TEXT NOT NULL, node TEXT NOT NULL, stream TEXT NOT NULL, key TEXT NOT NULL,
+     status TEXT NOT NULL, field TEXT, reason TEXT NOT NULL, run INTEGER, time INTEGER NOT NULL,
+     digest TEXT NOT NULL, document BLOB NOT NULL,
+     PRIMARY KEY (job, node, stream, key)
+   );
+   CREATE TABLE runs (
+     id INTEGER PRIMARY KEY AUTOINCREMENT, job TEXT NOT NULL, started_at INTEGER NOT NULL, summary TEXT
+   );
+   CREATE INDEX runs_by_job ON runs (job, id);
+   CREATE TABLE locks (
+     job TEXT PRIMARY KEY, token TEXT NOT NULL, pid INTEGER NOT NULL, host TEXT NOT NULL,
+     since INTEGER NOT NULL, expires INTEGER NOT NULL
+   );`,
+];

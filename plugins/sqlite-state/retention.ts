@@ -1,0 +1,58 @@
+import type { Database } from 'better-sqlite3';
+import type { StreamKey } from '../../src/plugin/store.js';
+import { OF_STREAM } from './database.js';
+
+const DAY = 86_400_000;
+
+const RETENTION = {
+  /** Of any kind, so that a damaged newest revision has one to fall back to. */
+  newestRevisions: 3,
+  runRevisions: 100,
+  commandRevisions: 100,
+  /** Days for which each day's first finished run is kept. */
+  days: 90,
+  runs: 1000,
+  failedRuns: 200,
+  dismissedDays: 30,
+};
+
+/** The revision before each command is kept too, since undoing the command restores it. */
+export function pruneRevisions(database: Database, key: StreamKey): void {
+  database
+    .prepare(
+      `WITH own AS (
+         SELECT number, reason, time, lag(number) OVER (ORDER BY number) AS previous
+         FROM revisions WHERE ${OF_STREAM}
+       ), commands AS (
+         SELECT number, previous FROM own WHERE reason NOT IN ('progress', 'run')
+         ORDER BY number DESC LIMIT ${RETENTION.commandRevisions}
+       )
+       DELETE FROM revisions WHERE job = @job AND number IN (
+         SELECT number FROM own
+         EXCEPT SELECT * FROM (SELECT number FROM own ORDER BY number DESC LIMIT ${RETENTION.newestRevisions})
+         EXCEPT SELECT * FROM (
+           SELECT number FROM own WHERE reason = 'run' ORDER BY number DESC LIMIT ${RETENTION.runRevisions})
+         EXCEPT SELECT min(number) FROM own WHERE reason = 'run' AND time > @since GROUP BY time / ${DAY}
+         EXCEPT SELECT number FROM commands
+         EXCEPT SELECT previous FROM commands
+       )`,
+    )
+    .run({ ...key, since: Date.now() - RETENTION.days * DAY });
+}
+
+/** Rejects that nobody dismissed are never pruned. */
+export function pruneJob(database: Database, job: string): void {
+  database
+    .prepare(
+      `DELETE FROM runs WHERE id IN (
+         SELECT id FROM (SELECT id FROM runs WHERE job = @job ORDER BY id DESC LIMIT -1 OFFSET ${RETENTION.runs})
+         EXCEPT SELECT id FROM (
+           SELECT id FROM runs WHERE job = @job AND (summary ->> 'status') IS NOT 'succeeded'
+           ORDER BY id DESC LIMIT ${RETENTION.failedRuns})
+       )`,
+    )
+    .run({ job });
+  database
+    .prepare(`DELETE FROM rejects WHERE job = ? AND status = 'dismissed' AND time < ?`)
+    .run(job, Date.now() - RETENTION.dismissedDays * DAY);
+}

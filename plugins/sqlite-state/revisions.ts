@@ -1,0 +1,46 @@
+import type { Database } from 'better-sqlite3';
+import { type Json, SyncError } from '../../src/plugin/index.js';
+import type { Change, Revision, StreamKey } from '../../src/plugin/store.js';
+import { checksum, OF_STREAM } from './database.js';
+import { pruneRevisions } from './retention.js';
+
+type Row = Omit<Revision, 'state'> & { state: string; checksum: string };
+
+/** Covers whose revision it is, so that a row under the wrong name counts as damaged. */
+function checksumOf({ job, node, stream }: StreamKey, number: number, state: string): string {
+  return checksum(JSON.stringify([job, node, stream, number, state]));
+}
+
+export function readRevisions(database: Database, key: StreamKey, limit: number): Revision[] {
+  return database
+    .prepare<[object], Row>(`SELECT * FROM revisions WHERE ${OF_STREAM} ORDER BY number DESC LIMIT @limit`)
+    .all({ ...key, limit })
+    .map(({ number, time, reason, state, checksum: saved }) => ({
+      number,
+      time,
+      reason,
+      state: saved === checksumOf(key, number, state) ? (JSON.parse(state) as Json) : undefined,
+    }));
+}
+
+export function addRevision(
+  database: Database,
+  { key, replaces, reason, state }: Change,
+  time: number,
+): number {
+  const newest = (condition: string): number | null =>
+    database.prepare(`SELECT max(number) FROM revisions WHERE ${condition}`).pluck().get(key) as
+      number | null;
+  if (newest(OF_STREAM) !== replaces) {
+    throw new SyncError('permanent', `The state of stream ${key.stream} was changed by another process.`, {
+      fix: 'Run the command again.',
+    });
+  }
+  const number = (newest('job = @job') ?? 0) + 1;
+  const text = JSON.stringify(state);
+  database
+    .prepare('INSERT INTO revisions VALUES (@job, @node, @stream, @number, @time, @reason, @text, @checksum)')
+    .run({ ...key, number, time, reason, text, checksum: checksumOf(key, number, text) });
+  pruneRevisions(database, key);
+  return number;
+}

@@ -1,0 +1,104 @@
+import type { Database } from 'better-sqlite3';
+import type { Fingerprints } from '../../src/plugin/collector.js';
+import type { Json } from '../../src/plugin/index.js';
+import type {
+  Lease,
+  LockHolder,
+  RejectSummary,
+  Revision,
+  RunRecord,
+  StateStore,
+  StreamKey,
+} from '../../src/plugin/store.js';
+import { checksum, OF_STREAM, stateError } from './database.js';
+import { SqliteLease } from './lease.js';
+import { liveHolder, Lock } from './lock.js';
+import { readRevisions } from './revisions.js';
+
+export class SqliteStore implements StateStore {
+  constructor(
+    private readonly database: Database,
+    readonly location: string,
+  ) {}
+
+  lock(job: string, timeout: number): Promise<Lease> {
+    return this.attempt(() => new SqliteLease(this.database, job, new Lock(this.database, job, timeout)));
+  }
+
+  holder(job: string): Promise<LockHolder | undefined> {
+    return this.attempt(() => liveHolder(this.database, job));
+  }
+
+  async jobs(): Promise<string[]> {
+    const rows = await this.select<{ job: string }>(
+      'SELECT job FROM revisions UNION SELECT job FROM runs',
+      {},
+    );
+    return rows.map((row) => row.job);
+  }
+
+  streams(job: string): Promise<StreamKey[]> {
+    return this.select('SELECT DISTINCT job, node, stream FROM revisions WHERE job = @job ORDER BY 2, 3', {
+      job,
+    });
+  }
+
+  revisions(key: StreamKey, limit = -1): Promise<Revision[]> {
+    return this.attempt(() => readRevisions(this.database, key, limit));
+  }
+
+  async generation(key: StreamKey): Promise<number | undefined> {
+    const [row] = await this.select<{ generation: number }>(
+      `SELECT * FROM generations WHERE ${OF_STREAM}`,
+      key,
+    );
+    return row?.generation;
+  }
+
+  async fingerprints(key: StreamKey): Promise<Fingerprints | undefined> {
+    const [row] = await this.select<{ checksum: string; data: Buffer }>(
+      `SELECT checksum, data FROM fingerprints WHERE ${OF_STREAM}`,
+      key,
+    );
+    return row && checksum(row.data) === row.checksum ? row.data.toString('base64') : undefined;
+  }
+
+  rejects(key: StreamKey): Promise<RejectSummary[]> {
+    return this.select(
+      `SELECT key, status, field, reason, run, time, digest FROM rejects WHERE ${OF_STREAM} ORDER BY rowid`,
+      key,
+    );
+  }
+
+  async rejectedDocument(key: StreamKey, rejectKey: string): Promise<string | undefined> {
+    const [row] = await this.select<{ document: Buffer }>(
+      `SELECT document FROM rejects WHERE ${OF_STREAM} AND key = @key`,
+      { ...key, key: rejectKey },
+    );
+    return row?.document.toString('base64');
+  }
+
+  async runs(job: string, limit: number): Promise<RunRecord[]> {
+    const rows = await this.select<RunRecord & { summary: string | null }>(
+      'SELECT id, job, started_at AS startedAt, summary FROM runs WHERE job = @job ORDER BY id DESC LIMIT @limit',
+      { job, limit },
+    );
+    return rows.map((row) => ({ ...row, summary: JSON.parse(row.summary ?? 'null') as Json }));
+  }
+
+  close(): Promise<void> {
+    return this.attempt(() => void this.database.close());
+  }
+
+  private select<Row>(sql: string, parameters: object): Promise<Row[]> {
+    return this.attempt(() => this.database.prepare<[object], Row>(sql).all(parameters));
+  }
+
+  private attempt<Result>(work: () => Result): Promise<Result> {
+    try {
+      return Promise.resolve(work());
+    } catch (error) {
+      return Promise.reject(stateError(this.location, error));
+    }
+  }
+}

@@ -1,0 +1,9 @@
+import type { CollectorPlugin } from '../../src/plugin/collector.js';
+import { Collector } from './collector.js';
+import { FingerprintTable } from './fingerprint-table.js';
+
+export const collector: CollectorPlugin = {
+  kind: 'collector',
+  open: (request) => new Collector(request),
+  fingerprints: (initial) => new FingerprintTable(initial),
+};

@@ -1,0 +1,32 @@
+import { documentOf, pathOf, Source, Walker } from '../shared/bson.js';
+import { Hash } from './hash.js';
+
+/** Reads the key fields of documents. */
+export class Keys {
+  private readonly paths: Buffer[][];
+  private readonly hasher = new Hash();
+
+  constructor(fields: readonly string[]) {
+    this.paths = fields.map((field) => pathOf(field));
+  }
+
+  /** The result is overwritten by the next call. */
+  hash(walker: Walker, start: number): Hash {
+    const hash = this.hasher.reset();
+    for (const path of this.paths) {
+      if (walker.find(start, path)) hash.add(walker.source.view, walker.nameAt - 1, walker.end);
+    }
+    return hash.finish();
+  }
+
+  /** The key as rejects carry it. A document without one is its own key, so that no two are taken for one. */
+  text(document: Buffer): string {
+    const walker = new Walker(new Source(document));
+    const elements = this.paths.flatMap((path) => (walker.find(0, path) ? [walker.element] : []));
+    return (elements.length > 0 ? documentOf(elements) : document).toString('base64');
+  }
+
+  hashOfText(text: string): Hash {
+    return this.hash(new Walker(new Source(Buffer.from(text, 'base64'))), 0);
+  }
+}

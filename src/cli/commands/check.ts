@@ -1,0 +1,43 @@
+import { checkJob, type CheckResult, fatalFinding } from '../../engine/check-job.js';
+import { SyncError } from '../../plugin/errors.js';
+import { counted } from '../../plugin/text.js';
+import { define, EXIT, type Register } from '../command.js';
+import { findingsText, hasFatal } from '../findings.js';
+import { invocationOf, jobNameOf } from '../job-argument.js';
+import { addScopeFlags, type RunFlags, runOptions } from '../run-flags.js';
+
+/** Each line of a job file's error is one mistake. */
+function unreadable(file: string, error: unknown): CheckResult {
+  const finding = fatalFinding('job-file', error);
+  const findings = SyncError.from(error)
+    .message.split('\n')
+    .map((message) => ({ ...finding, message, stream: null }));
+  return { job: jobNameOf(file)!, findings };
+}
+
+function text({ job, findings }: CheckResult): string {
+  const fatal = findings.filter(({ level }) => level === 'fatal').length;
+  const verdict = fatal > 0 ? `cannot run: ${counted(fatal, 'fatal finding')}` : 'ready to run';
+  return [
+    `${job}: ${verdict}, ${counted(findings.length - fatal, 'warning')}`,
+    ...findingsText(findings),
+  ].join('\n');
+}
+
+export const check: Register = (parent) => {
+  const command = parent
+    .command('check')
+    .description('find mistakes before a run; changes nothing')
+    .argument('<job...>', 'job files');
+  define<RunFlags>(addScopeFlags(command), async (call) => {
+    let status: number = EXIT.success;
+    for (const file of call.args) {
+      const result = await invocationOf(call, file, runOptions(call.flags)).then(checkJob, (error: unknown) =>
+        unreadable(file, error),
+      );
+      call.terminal.result(result, () => text(result));
+      if (hasFatal(result.findings)) status = EXIT.refused;
+    }
+    return status;
+  });
+};

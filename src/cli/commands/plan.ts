@@ -1,0 +1,60 @@
+import { type ExplainedPlan, planJob, type PlanResult } from '../../engine/plan-job.js';
+import { counted } from '../../plugin/text.js';
+import { cursorText } from '../../state/cursor-text.js';
+import { define, EXIT, type Register } from '../command.js';
+import { findingsText, hasFatal } from '../findings.js';
+import { facts, indented, number } from '../format.js';
+import { invocationOf } from '../job-argument.js';
+import { addScopeFlags, type RunFlags, runOptions } from '../run-flags.js';
+import { windowText } from '../summary.js';
+
+const MOST_TASKS_SHOWN = 6;
+
+function planText(plan: ExplainedPlan): string[] {
+  const { tasks, window, statements } = plan;
+  const shown =
+    tasks.length > MOST_TASKS_SHOWN ? [...tasks.slice(0, MOST_TASKS_SHOWN - 1), tasks.at(-1)!] : tasks;
+  return [
+    facts([
+      ['copies', `${plan.source} -> ${plan.destination}`],
+      ['run', plan.resumed ? `the unfinished ${plan.kind} run, and then what is new` : plan.kind],
+      ['watermark', cursorText(plan.watermark)],
+      ['window', windowText(window)],
+      ['bound', window.bound !== null && cursorText(window.bound)],
+      ['work', `about ${counted(plan.estimatedDocuments, 'document')} in ${counted(tasks.length, 'task')}`],
+      ...shown.flatMap((task): [string, string | null][] => [
+        [
+          `task ${tasks.indexOf(task) + 1}`,
+          `about ${number(task.estimatedDocuments)}, by ${task.index === null ? 'no index' : `the index ${task.index}`}${task.phase > 0 ? ', after the others' : ''}`,
+        ],
+        ['', task.query],
+      ]),
+      ['DDL', statements.length === 0 && 'none'],
+    ]),
+    ...statements.map((statement) => `\n${indented(`${statement};`, '  ')}`),
+  ];
+}
+
+function text({ job, streams }: PlanResult): string {
+  return streams
+    .map((stream) =>
+      [
+        `${job}, stream ${stream.stream}`,
+        ...(stream.kind ? planText(stream) : []),
+        ...findingsText(stream.findings),
+      ].join('\n'),
+    )
+    .join('\n\n');
+}
+
+export const plan: Register = (parent) => {
+  const command = parent
+    .command('plan')
+    .description('show what the next run would do; changes nothing')
+    .argument('<job>', 'a job file');
+  define<RunFlags>(addScopeFlags(command), async (call) => {
+    const result = await planJob(await invocationOf(call, call.args[0]!, runOptions(call.flags)));
+    call.terminal.result(result, () => text(result));
+    return result.streams.some(({ findings }) => hasFatal(findings)) ? EXIT.refused : EXIT.success;
+  });
+};

@@ -1,0 +1,63 @@
+import { documentJson } from '../../../engine/reject-text.js';
+import { SyncError } from '../../../plugin/errors.js';
+import { isObject } from '../../../plugin/json.js';
+import { counted } from '../../../plugin/text.js';
+import { define, type Register } from '../../command.js';
+import { chosenStreams, requireState, withJobState, withLock } from '../../with-state.js';
+
+/** A key as `rejects list` prints it, its one value as JSON, and that value bare. */
+function spellings(key: string): string[] {
+  const json = documentJson(key);
+  const texts: string[] = [];
+  for (
+    let value: unknown = json;
+    value !== undefined;
+    value = isObject(value) && Object.keys(value).length === 1 ? Object.values(value)[0] : undefined
+  ) {
+    texts.push(JSON.stringify(value), ...(typeof value === 'string' ? [value] : []));
+  }
+  return texts;
+}
+
+export const dismiss: Register = (parent) => {
+  const command = parent
+    .command('dismiss')
+    .description('give up on rejects, so that they no longer block a run')
+    .argument('<job>', "a job's file or name")
+    .argument('[id...]', 'their _id values (default: all)')
+    .option('-y, --yes', 'accepted for symmetry with `state reset`; nothing is asked');
+
+  define(command, (call) =>
+    withJobState(call, async (state) => {
+      await requireState(state);
+      const ids = call.args.slice(1);
+      const dismissed = await withLock(state, async (lease) => {
+        const chosen = [];
+        for (const { key: stream } of await chosenStreams(call, state)) {
+          const keys = (await state.store.rejects(stream)).map(({ key }) => key);
+          chosen.push({
+            stream,
+            keys: keys.filter((key) => ids.length === 0 || spellings(key).some((text) => ids.includes(text))),
+          });
+        }
+        const found = new Set(chosen.flatMap(({ keys }) => (ids.length > 0 ? keys.flatMap(spellings) : [])));
+        const unknown = ids.find((id) => !found.has(id));
+        if (unknown !== undefined)
+          throw SyncError.refused(
+            `No reject has the _id ${unknown}.`,
+            'See `sync rejects list`. Nothing was dismissed.',
+          );
+
+        let count = 0;
+        for (const { stream, keys } of chosen) count += await lease.dismiss(stream, keys);
+        return count;
+      });
+      call.terminal.result(
+        { job: state.job, status: 'succeeded', dismissed },
+        () =>
+          `${state.job}: dismissed ${counted(dismissed, 'reject')}. \`sync rejects list --all\` shows them for 30 days.`,
+      );
+      return undefined;
+    }),
+  );
+};

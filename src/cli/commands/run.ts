@@ -1,0 +1,47 @@
+import type { RunOptions } from '../../engine/context.js';
+import { emptyRunResult, ending, type RunResult } from '../../engine/result.js';
+import { runJob } from '../../engine/run-job.js';
+import { type StreamWork, synchronize } from '../../engine/run-stream.js';
+import { redactor } from '../../job/secrets.js';
+import { type Call, define, exitStatus, type Register, wholeNumber, worstOf } from '../command.js';
+import { invocationOf, jobNameOf } from '../job-argument.js';
+import { addScopeFlags, type RunFlags, runOptions } from '../run-flags.js';
+import { summary } from '../summary.js';
+
+/** Runs one job file, prints its result, and returns its exit status. */
+export async function runFile(
+  call: Call,
+  file: string,
+  options: RunOptions,
+  work: StreamWork,
+): Promise<number> {
+  const result = await invocationOf(call, file, options).then(
+    (invocation) => runJob(invocation, work),
+    (error: unknown): RunResult => ({
+      ...emptyRunResult(jobNameOf(file)!),
+      ...ending(error, call.stop, redactor({})),
+    }),
+  );
+  if (result.error) call.terminal.log('error', result.error);
+  call.terminal.result(result, () => summary(result));
+  return exitStatus(result);
+}
+
+export const run: Register = (parent) => {
+  const command = parent
+    .command('run')
+    .description('copy what changed, first finishing an unfinished run')
+    .argument('<job...>', 'job files');
+  addScopeFlags(command)
+    .option('--dry-run', 'read and convert, but change nothing')
+    .option('--error-limit <n>', 'tolerate this many rejected documents', wholeNumber)
+    .option('--wait', 'if the job is running, queue behind it');
+
+  define<RunFlags>(command, async (call) => {
+    const statuses: number[] = [];
+    for (const file of call.args) {
+      if (!call.stop.aborted) statuses.push(await runFile(call, file, runOptions(call.flags), synchronize));
+    }
+    return worstOf(statuses);
+  });
+};

@@ -1,0 +1,47 @@
+import { renameSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { SyncError } from '../../../plugin/errors.js';
+import { counted } from '../../../plugin/text.js';
+import { exportState } from '../../../state/portable.js';
+import { define, type Register } from '../../command.js';
+import { requireState, withJobState } from '../../with-state.js';
+
+/** Through a second file, so that a failure leaves an earlier export whole. It holds documents, so it is private. */
+function writeWhole(file: string, text: string): void {
+  try {
+    writeFileSync(`${file}.part`, text, { mode: 0o600, flush: true });
+    renameSync(`${file}.part`, file);
+  } catch (error) {
+    throw SyncError.refused(
+      `Cannot write ${file}: ${(error as Error).message}.`,
+      'Name another file with --output.',
+    );
+  }
+}
+
+export const exportCommand: Register = (parent) => {
+  const command = parent
+    .command('export')
+    .description('print watermarks, unfinished work and rejects as portable JSON')
+    .argument('<job>', "a job's file or name")
+    .option('-o, --output <file>', 'write it to a file');
+
+  define<{ output?: string }>(command, (call) =>
+    withJobState(call, async (state) => {
+      await requireState(state);
+      const { job, store } = state;
+      const portable = await exportState(store, job, call.flags.stream);
+      const text = JSON.stringify(portable, null, call.flags.json ? 0 : 2);
+      if (call.flags.output === undefined) process.stdout.write(`${text}\n`);
+      else {
+        const file = resolve(call.flags.output);
+        writeWhole(file, `${text}\n`);
+        call.terminal.result(
+          { job, status: 'succeeded', file },
+          () => `${job}: wrote the state of ${counted(portable.streams.length, 'stream')} to ${file}`,
+        );
+      }
+      return undefined;
+    }),
+  );
+};

@@ -1,0 +1,47 @@
+import { cursorJson, cursorText } from '../../../state/cursor-text.js';
+import { stateOf } from '../../../state/ledger.js';
+import { define, type Register, wholeNumber } from '../../command.js';
+import { table } from '../../format.js';
+import { chosenStreams, withJobState } from '../../with-state.js';
+
+export const history: Register = (parent) => {
+  const command = parent
+    .command('history')
+    .description('list the revisions that `rollback` can return to, newest first')
+    .argument('<job>', "a job's file or name")
+    .option('--limit <n>', 'how many', wholeNumber, 30);
+
+  define<{ limit: number }>(command, (call) =>
+    withJobState(call, async (state) => {
+      const all = [];
+      for (const { key } of await chosenStreams(call, state)) {
+        for (const revision of await state.store.revisions(key, call.flags.limit)) {
+          const saved = stateOf(revision);
+          all.push({
+            revision: revision.number,
+            time: new Date(revision.time).toISOString(),
+            stream: key.stream,
+            reason: revision.reason,
+            watermark: cursorJson(saved?.watermark),
+            unfinished: (saved?.plans.length ?? 0) > 0,
+            damaged: !saved,
+          });
+        }
+      }
+      const revisions = all.sort((a, b) => b.revision - a.revision).slice(0, call.flags.limit);
+      const rows = revisions.map(({ revision, time, stream, reason, watermark, unfinished, damaged }) => [
+        String(revision),
+        time,
+        stream,
+        reason,
+        damaged ? '(damaged)' : cursorText(watermark) + (unfinished ? ', with an unfinished run' : ''),
+      ]);
+      call.terminal.result({ job: state.job, revisions }, () =>
+        rows.length === 0
+          ? `${state.job}: no state yet`
+          : `${state.job}\n${table([['revision', 'time', 'stream', 'reason', 'watermark'], ...rows], '  ')}`,
+      );
+      return undefined;
+    }),
+  );
+};

@@ -1,0 +1,65 @@
+import { createReadStream } from 'node:fs';
+import { SyncError } from '../../../plugin/errors.js';
+import { importState, parsePortable } from '../../../state/portable.js';
+import { define, type Register } from '../../command.js';
+import { type JobState, printEdits, withJobState, withLock } from '../../with-state.js';
+
+/** Just under the longest string that Node can hold. */
+const MAX_BYTES = 500 * 1024 * 1024;
+
+async function readExport(file: string): Promise<string> {
+  if (file === '-' && process.stdin.isTTY)
+    throw SyncError.refused('No export was given.', 'Name its file after the job.');
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of (file === '-'
+      ? process.stdin
+      : createReadStream(file)) as AsyncIterable<Buffer>) {
+      if ((size += chunk.length) > MAX_BYTES) throw new Error('it is larger than 500 MiB');
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    throw SyncError.refused(
+      `Cannot read ${file}: ${(error as Error).message}.`,
+      'Give a file made by `sync state export`.',
+    );
+  }
+  const bytes = Buffer.concat(chunks);
+  // PowerShell redirects output as UTF-16.
+  return bytes.toString(bytes[0] === 0xff ? 'utf16le' : 'utf8');
+}
+
+export const importCommand: Register = (parent) => {
+  const command = parent
+    .command('import')
+    .description("replace a job's state with an export")
+    .argument('<job>', "a job's file or name")
+    .argument('[file]', 'the export (default: standard input)')
+    .option('-y, --yes', 'accepted for symmetry with `reset`; nothing is asked');
+
+  define(command, async (call) => {
+    const { stream } = call.flags;
+    const [, file = '-'] = call.args;
+    const portable = parsePortable(await readExport(file), file === '-' ? 'The input' : file);
+    const streams = portable.streams.filter((each) => (stream ?? each.stream) === each.stream);
+    if (streams.length === 0)
+      throw SyncError.refused(
+        `The export has no stream${stream ? ` named ${stream}` : 's'}.`,
+        'Check --stream.',
+      );
+
+    const apply = (state: JobState): Promise<undefined> =>
+      withLock(state, async (lease) => {
+        if (portable.job !== state.job)
+          call.terminal.log(
+            'warn',
+            `The export is of job ${portable.job}, and becomes the state of ${state.job}.`,
+          );
+        const { edits, revisions } = await importState(state.store, lease, state.job, streams);
+        printEdits(call, state, edits, revisions);
+        return undefined;
+      });
+    return withJobState(call, apply, { create: true });
+  });
+};

@@ -1,0 +1,51 @@
+import { createInterface } from 'node:readline/promises';
+import { SyncError } from '../../../plugin/errors.js';
+import { listed } from '../../../plugin/text.js';
+import { setWatermark } from '../../../state/commit.js';
+import { type Call, define, type Register } from '../../command.js';
+import { applyEdits, chosenStreams, printEdits, withJobState, withLock } from '../../with-state.js';
+
+async function confirm({ flags }: Call<{ yes?: boolean }>, question: string): Promise<void> {
+  if (flags.yes) return;
+  if (!process.stdin.isTTY)
+    throw SyncError.refused('A reset needs confirming, and there is no terminal to ask on.', 'Add --yes.');
+  const prompt = createInterface({ input: process.stdin, output: process.stderr });
+  const ended = new Promise<string>((resolve) =>
+    prompt.once('close', () => {
+      resolve('');
+    }),
+  );
+  const answer = await Promise.race([prompt.question(`${question} [y/N] `).catch(() => ''), ended]);
+  prompt.close();
+  if (!/^y(es)?$/i.test(answer.trim())) throw SyncError.refused('Nothing was reset.');
+}
+
+export const reset: Register = (parent) => {
+  const command = parent
+    .command('reset')
+    .description('forget the watermark and checkpoints, so that the next run loads everything')
+    .argument('<job>', "a job's file or name")
+    .option('-y, --yes', 'do not ask');
+
+  define<{ yes?: boolean }>(command, (call) =>
+    withJobState(call, async (state) => {
+      const names = (await chosenStreams(call, state)).map(({ key }) => key.stream);
+      if (names.length === 0) {
+        printEdits(call, state, [], []);
+        return undefined;
+      }
+      // Asked before the lock is taken, so that an unanswered question holds up no run.
+      await confirm(
+        call,
+        `Forget the watermark of ${listed(names)}? The next run of ${state.job} will read everything again.`,
+      );
+      return withLock(state, async (lease) => {
+        const edits = (await chosenStreams(call, state)).map((before) => ({
+          before,
+          after: setWatermark(before.state, null),
+        }));
+        return applyEdits(call, state, lease, 'reset', edits);
+      });
+    }),
+  );
+};

@@ -1,0 +1,51 @@
+import { isDeepStrictEqual } from 'node:util';
+import { SyncError } from '../../../plugin/errors.js';
+import { undoLastChange, stateAt } from '../../../state/history.js';
+import { stateOf } from '../../../state/ledger.js';
+import { define, type Register, wholeNumber } from '../../command.js';
+import { applyEdits, chosenStreams, requireState, withJobState, withLock } from '../../with-state.js';
+
+export const rollback: Register = (parent) => {
+  const command = parent
+    .command('rollback')
+    .description('undo the last change, or return to a revision')
+    .argument('<job>', "a job's file or name")
+    .argument('[revision]', 'from `sync state history`', wholeNumber)
+    .option('-y, --yes', 'accepted for symmetry with `reset`; nothing is asked');
+
+  define(command, (call) =>
+    withJobState(call, async (state) => {
+      await requireState(state);
+      return withLock(state, async (lease) => {
+        const streams = await chosenStreams(call, state);
+        const histories = await Promise.all(streams.map(({ key }) => state.store.revisions(key)));
+        const number = call.args[1] === undefined ? undefined : Number(call.args[1]);
+        if (
+          number !== undefined &&
+          !histories.flat().some((revision) => revision.number === number && stateOf(revision))
+        ) {
+          throw SyncError.refused(
+            `Job ${state.job} has no intact revision ${number}.`,
+            'See `sync state history`.',
+          );
+        }
+
+        const targets =
+          number === undefined
+            ? undoLastChange(histories)
+            : histories.map((revisions) => stateAt(revisions, number));
+        const edits = streams.flatMap((before, index) => {
+          const after = targets[index];
+          return after && !isDeepStrictEqual(after, before.state) ? { before, after } : [];
+        });
+        if (number === undefined && edits.length === 0) {
+          throw SyncError.refused(
+            `Job ${state.job} has no earlier state to return to.`,
+            'To start from nothing, use `sync state reset`.',
+          );
+        }
+        return applyEdits(call, state, lease, 'rollback', edits);
+      });
+    }),
+  );
+};

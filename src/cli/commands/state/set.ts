@@ -1,0 +1,65 @@
+import { cursorsInSource, type KnownCursor } from '../../../engine/source-cursors.js';
+import { READER_NODE } from '../../../job/job.js';
+import { cursorType } from '../../../plugin/cursor.js';
+import { SyncError } from '../../../plugin/errors.js';
+import { setWatermark } from '../../../state/commit.js';
+import { parseCursor, showCursor } from '../../../state/cursor-text.js';
+import { type Edit, loadStream, loadStreams } from '../../../state/ledger.js';
+import { timeScale } from '../../../state/time-scale.js';
+import { type Call, define, type Register } from '../../command.js';
+import { invocationOf, isJobFile } from '../../job-argument.js';
+import { applyEdits, type JobState, withJobState, withLock } from '../../with-state.js';
+
+/** From the state where it tells each stream's cursor, and otherwise from the source. */
+async function cursorsOf(call: Call, { job, store }: JobState): Promise<KnownCursor[]> {
+  const streams = (await loadStreams(store, job)).filter(
+    ({ key }) => (call.flags.stream ?? key.stream) === key.stream,
+  );
+  const known = streams.flatMap(({ key, state: { watermark, identity, plans } }) => {
+    const type = watermark === null ? plans[0]?.cursorType : cursorType(watermark);
+    return type && identity?.cursor ? { stream: key.stream, type, spec: identity.cursor } : [];
+  });
+  if (known.length > 0 && known.length === streams.length) return known;
+  const [argument = ''] = call.args;
+  if (isJobFile(argument)) return cursorsInSource(await invocationOf(call, argument));
+  throw SyncError.refused(
+    `The state of ${job} does not tell its cursor's type.`,
+    "Give the job's file, so that the source can be asked.",
+  );
+}
+
+export const set: Register = (parent) => {
+  const command = parent
+    .command('set')
+    .description('set the watermark, and discard unfinished work')
+    .argument('<job>', "a job's file or name")
+    .argument('<value>', "a time, a number, text or Extended JSON; it takes the cursor's type")
+    .option('-y, --yes', 'accepted for symmetry with `reset`; nothing is asked');
+
+  define(command, async (call) => {
+    const marks = (await withJobState(call, (state) => cursorsOf(call, state))).map(
+      ({ stream, type, spec }) => {
+        const watermark = parseCursor(call.args[1]!, type, spec);
+        if ((timeScale(type, spec)?.timeOf(watermark) ?? 0) > Date.now()) {
+          call.terminal.log(
+            'warn',
+            `${showCursor(watermark)} is in the future, so the next run will move it back.`,
+            { stream },
+          );
+        }
+        return { stream, watermark };
+      },
+    );
+
+    const apply = (state: JobState): Promise<undefined> =>
+      withLock(state, async (lease) => {
+        const edits: Edit[] = [];
+        for (const { stream, watermark } of marks) {
+          const before = await loadStream(state.store, { job: state.job, node: READER_NODE, stream });
+          edits.push({ before, after: setWatermark(before.state, watermark) });
+        }
+        return applyEdits(call, state, lease, 'set', edits);
+      });
+    return withJobState(call, apply, { create: true });
+  });
+};

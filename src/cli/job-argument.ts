@@ -1,0 +1,36 @@
+import { statSync } from 'node:fs';
+import { basename, extname } from 'node:path';
+import type { Invocation } from '../engine/run-job.js';
+import type { RunOptions } from '../engine/context.js';
+import { loadJob } from '../job/load.js';
+import { statePath } from '../job/state-path.js';
+import type { Call } from './command.js';
+
+export function looksLikeJobFile(argument: string): boolean {
+  return /\.(ya?ml|json)$/i.test(argument);
+}
+
+/** Otherwise it is a job's name. */
+export function isJobFile(argument: string): boolean {
+  return looksLikeJobFile(argument) || (statSync(argument, { throwIfNoEntry: false })?.isFile() ?? false);
+}
+
+/** What to call a job whose file could not be read. */
+export function jobNameOf(argument: string | undefined): string | null {
+  if (argument === undefined) return null;
+  return looksLikeJobFile(argument) ? basename(argument, extname(argument)) : argument;
+}
+
+/** Loads a job file, for a command that talks to its servers. */
+export async function invocationOf(call: Call, file: string, options: RunOptions = {}): Promise<Invocation> {
+  const { flags, parameters, terminal, stop } = call;
+  const job = await loadJob(file, parameters);
+  terminal.begin(job.name);
+  return {
+    job,
+    state: statePath(flags.state, job),
+    options: { ...options, stream: flags.stream },
+    observer: terminal,
+    stop,
+  };
+}

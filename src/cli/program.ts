@@ -1,0 +1,72 @@
+import { createRequire } from 'node:module';
+import { Command, CommanderError } from 'commander';
+import { EXIT, type Register } from './command.js';
+import { check } from './commands/check.js';
+import { init } from './commands/init.js';
+import { plan } from './commands/plan.js';
+import { dismiss } from './commands/rejects/dismiss.js';
+import { list } from './commands/rejects/list.js';
+import { retry } from './commands/rejects/retry.js';
+import { run } from './commands/run.js';
+import { runs } from './commands/runs.js';
+import { exportCommand } from './commands/state/export.js';
+import { history } from './commands/state/history.js';
+import { importCommand } from './commands/state/import.js';
+import { reset } from './commands/state/reset.js';
+import { rollback } from './commands/state/rollback.js';
+import { set } from './commands/state/set.js';
+import { show } from './commands/state/show.js';
+
+const EXIT_HELP = `
+Exit status: 0 success, 1 failed, 2 refused with nothing touched, 3 already running,
+130 or 143 stopped by a signal with checkpoints saved.`;
+
+function buildProgram(): Command {
+  const { version } = createRequire(import.meta.url)('tidemark/package.json') as { version: string };
+  const program = new Command('sync')
+    .description('Tidemark copies what changed in MongoDB into ClickHouse, and remembers where it stopped.')
+    .version(version)
+    .addHelpText('after', EXIT_HELP)
+    .exitOverride();
+  const add = (parent: Command, commands: Register[]): void => {
+    for (const register of commands) register(parent);
+  };
+  add(program, [init, check, plan, run, runs]);
+  add(program.command('state').description('show, edit and move watermarks'), [
+    show,
+    history,
+    set,
+    reset,
+    rollback,
+    exportCommand,
+    importCommand,
+  ]);
+  add(program.command('rejects').description('see and settle the documents that could not be written'), [
+    list,
+    retry,
+    dismiss,
+  ]);
+  return program;
+}
+
+/** Returns the exit status. `elsewhere` may take the call over, by returning one. */
+export async function runProgram(
+  args: string[],
+  elsewhere: (commands: string[]) => number | undefined,
+): Promise<number> {
+  const program = buildProgram();
+  const status = elsewhere([...program.commands.map((command) => command.name()), 'help']);
+  if (args.length === 0) program.outputHelp();
+  if (args.length === 0 || status !== undefined) return status ?? EXIT.success;
+
+  try {
+    await program.parseAsync(args, { from: 'user' });
+    return Number(process.exitCode ?? EXIT.success);
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    if (error.exitCode === 0) return EXIT.success;
+    if (args.includes('--json'))
+      console.log(JSON.stringify({ job: null, status: 'failed', error: error.message }));
+    return EXIT.refused;
+  }
+}

@@ -1,0 +1,61 @@
+import type { Pass, RunResult, StreamResult } from '../engine/result.js';
+import type { Counts } from '../plugin/collector.js';
+import { counted } from '../plugin/text.js';
+import { cursorText } from '../state/cursor-text.js';
+import { duration, facts, number } from './format.js';
+
+export function windowText({ from, to }: Pick<Pass, 'from' | 'to'>): string {
+  if (from === null && to === null) return 'everything';
+  return [from !== null && `from ${cursorText(from)}`, to !== null && `before ${cursorText(to)}`]
+    .filter(Boolean)
+    .join(' to ');
+}
+
+function countsText(counts: Counts, dryRun: boolean): string {
+  return (['read', 'written', 'unchanged', 'filtered', 'rejected'] as const)
+    .filter((name) => counts[name] > 0 || name === 'read' || name === 'written')
+    .map((name) => `${number(counts[name])} ${dryRun && name === 'written' ? 'would be written' : name}`)
+    .join(', ');
+}
+
+function streamFacts(stream: StreamResult, dryRun: boolean): Parameters<typeof facts>[0] {
+  const [before, after] = [cursorText(stream.previousWatermark), cursorText(stream.watermark)];
+  return [
+    [
+      'stream',
+      `${stream.stream} -> ${stream.destination ?? '?'}${stream.status === 'succeeded' ? '' : ` (${stream.status})`}`,
+    ],
+    ...stream.passes.map((pass): [string, string] => [
+      'window',
+      `${windowText(pass)} (${pass.resumed ? 'resumed ' : ''}${pass.kind} run)`,
+    ]),
+    ['documents', countsText(stream, dryRun)],
+    ...Object.entries(stream.converted).map(([what, count]): [string, string] => [
+      'converted',
+      `${what}, ${counted(count, 'value')}`,
+    ]),
+    [
+      'rejects',
+      stream.unresolvedRejects > 0 &&
+        `${number(stream.unresolvedRejects)} unresolved; see \`sync rejects list\``,
+    ],
+    ['watermark', before === after ? `${before} (unchanged)` : `${before} -> ${after}`],
+  ];
+}
+
+export function summary(result: RunResult): string {
+  // The error says all there is to say of a run that never began.
+  if (result.streams.length === 0 || result.errorKind === 'refused') return '';
+  const { job, status, seconds, dryRun, streams, read, bottleneck } = result;
+  return [
+    `${job}: ${dryRun ? 'dry run ' : ''}${status} in ${duration(seconds * 1000)}${dryRun ? ', and changed nothing' : ''}`,
+    facts([
+      ...streams.flatMap((stream) => streamFacts(stream, dryRun)),
+      ['total', streams.length > 1 && countsText(result, dryRun)],
+      ['speed', bottleneck && `${number(read / seconds)} documents/s; the bottleneck was the ${bottleneck}`],
+      ['retries', result.retries > 0 && number(result.retries)],
+      ['warnings', result.warnings.length > 0 && `${result.warnings.length}, in the log`],
+      ['state', result.state],
+    ]),
+  ].join('\n');
+}

@@ -1,0 +1,71 @@
+/**
+ * A queue from one producer to one consumer, bounded in bytes. An item counts until the consumer asks for the
+ * next, so the bound covers the one being written. An item larger than the bound passes alone.
+ */
+export class Channel<Item> {
+  /** Milliseconds that the producer waited for room, and the consumer for an item. */
+  readonly waited = { producer: 0, consumer: 0 };
+  private readonly queue: { item: Item; bytes: number }[] = [];
+  private bytes = 0;
+  private ending: { error?: unknown } | undefined;
+  private abandoned = false;
+  private wake: (() => void)[] = [];
+
+  constructor(private readonly capacity: number) {}
+
+  /** Resolves false if the consumer has gone. */
+  async push(item: Item, bytes: number): Promise<boolean> {
+    await this.until(
+      'producer',
+      () => this.abandoned || this.bytes === 0 || this.bytes + bytes <= this.capacity,
+    );
+    if (this.abandoned) return false;
+    this.queue.push({ item, bytes });
+    this.bytes += bytes;
+    this.notify();
+    return true;
+  }
+
+  /** The producer is done. If it failed, the consumer gets the error after the items before it. */
+  end(failure?: { error: unknown }): void {
+    this.ending = failure ?? {};
+    this.notify();
+  }
+
+  /** The consumer wants no more: what is queued is dropped, and both sides stop waiting. */
+  abandon(): void {
+    this.abandoned = true;
+    this.notify();
+  }
+
+  /** Whether the consumer has had every item that the producer will ever make. */
+  get drained(): boolean {
+    return this.ending !== undefined && !('error' in this.ending) && this.queue.length === 0;
+  }
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<Item> {
+    for (;;) {
+      await this.until(
+        'consumer',
+        () => this.abandoned || this.queue.length > 0 || this.ending !== undefined,
+      );
+      if (this.abandoned) return;
+      const next = this.queue.shift();
+      if (!next) break;
+      yield next.item;
+      this.bytes -= next.bytes;
+      this.notify();
+    }
+    if (this.ending && 'error' in this.ending) throw this.ending.error;
+  }
+
+  private async until(side: 'producer' | 'consumer', ready: () => boolean): Promise<void> {
+    const start = performance.now();
+    while (!ready()) await new Promise<void>((resolve) => this.wake.push(resolve));
+    this.waited[side] += performance.now() - start;
+  }
+
+  private notify(): void {
+    for (const resolve of this.wake.splice(0)) resolve();
+  }
+}

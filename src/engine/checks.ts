@@ -1,0 +1,96 @@
+// The engine's own checks. Plugins add theirs through the findings that they return.
+import { cursorType } from '../plugin/cursor.js';
+import type { Problem, Rule } from '../plugin/errors.js';
+import type { Destination } from '../plugin/writer.js';
+import { planIn } from '../state/commit.js';
+import { showCursor } from '../state/cursor-text.js';
+import type { CursorFacts } from '../state/window.js';
+import type { RunOptions } from './context.js';
+import type { Inspection } from './inspect.js';
+
+export const CURSOR_RULES: Rule<CursorFacts>[] = [
+  {
+    rule: 'cursor-not-time',
+    level: 'warning',
+    test: ({ field, type, scale }) =>
+      scale
+        ? undefined
+        : {
+            message: `The cursor ${field} is a ${type} that is not known to be a time, so there is no lookback, and late commits can be missed.`,
+            fix:
+              type === 'number'
+                ? 'If it is a time, add `unit: s` or `unit: ms` to `incremental`.'
+                : 'If it is a time, add `format` (such as yyyy-MM-dd HH:mm:ss) and `timezone` to `incremental`.',
+          },
+  },
+  {
+    rule: 'cursor-inserts-only',
+    level: 'warning',
+    test: ({ field, type }) =>
+      type === 'objectId'
+        ? {
+            message: `The cursor ${field} is an ObjectId, which sees inserts only: updates are not copied.`,
+            fix: 'To copy updates, use a field that every write sets to the current time.',
+          }
+        : undefined,
+  },
+];
+
+/** What forbids reading a stream from its start into this destination, if anything does. */
+export function resendProblem(
+  { endpoint, resendHazard }: Destination,
+  hasRows: boolean,
+  options: RunOptions,
+): Problem | undefined {
+  if (!hasRows || resendHazard === null || options.allowResend) return undefined;
+  return {
+    message: `This run would send documents that ${endpoint.name} may hold already, and ${resendHazard}.`,
+    fix: 'Empty the table first, or run with --allow-resend to accept the duplicates.',
+  };
+}
+
+export const RUN_RULES: Rule<Inspection & { options: RunOptions }>[] = [
+  {
+    rule: 'state-damaged',
+    level: 'warning',
+    test: ({ saved }) =>
+      saved.damage
+        ? { message: saved.damage, fix: 'No row is lost; some may be sent again. Check the disk.' }
+        : undefined,
+  },
+  {
+    rule: 'cursor-type',
+    level: 'fatal',
+    test: ({ state: { watermark }, surveyed: { cursor } }) =>
+      watermark !== null && cursor && cursorType(watermark) !== cursor.type
+        ? {
+            message: `The watermark ${showCursor(watermark)} is a ${cursorType(watermark)}, but the cursor ${cursor.field} is a ${cursor.type}.`,
+            fix: 'Start again with `sync state reset`.',
+          }
+        : undefined,
+  },
+  {
+    rule: 'resend',
+    level: 'fatal',
+    test({ state, destination, options }) {
+      const unfinished = planIn(state, 'ordinary');
+      const startsOver = options.full
+        ? !unfinished || unfinished.kind === 'incremental'
+        : !unfinished && state.watermark === null;
+      return startsOver && !options.backfill && !options.rejectsOnly
+        ? resendProblem(destination, !destination.empty, options)
+        : undefined;
+    },
+  },
+  {
+    rule: 'backfill-resend',
+    level: 'warning',
+    test: ({ destination: { endpoint, empty, resendHazard }, options }) =>
+      options.backfill && !empty && resendHazard !== null
+        ? {
+            message: `A backfill sends documents that ${endpoint.name} may hold already, and ${resendHazard}.`,
+            fix: 'Remove any duplicates in that range afterwards.',
+          }
+        : undefined,
+  },
+];

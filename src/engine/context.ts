@@ -1,0 +1,65 @@
+import type { Job } from '../job/job.js';
+import type { Retry } from '../job/schema.js';
+import type { StateStore } from '../plugin/store.js';
+import type { Nodes } from './nodes.js';
+import { retrying, type RetryPolicy, unlessStopped } from './retry.js';
+
+/** Hears what a command is doing. All text has had its secrets removed. */
+export interface Observer {
+  log(level: 'debug' | 'info' | 'warn', message: string, fields?: Record<string, unknown>): void;
+  /** Called with what to add to the documents read, and to the documents expected. */
+  progress(read: number, expected: number): void;
+}
+
+export interface RunOptions {
+  /** Only this stream. */
+  stream?: string;
+  /** Send every document again. */
+  full?: boolean;
+  /** Send the documents with `from <= cursor < to` again, and leave the watermark alone. */
+  backfill?: { from?: string; to?: string };
+  /** Read and encode, but change nothing. */
+  dryRun?: boolean;
+  /** Keep a watermark that was saved for another source, filter, cursor or table. */
+  adoptState?: boolean;
+  /** Allow a first or full run into a table where documents sent twice count twice. */
+  allowResend?: boolean;
+  /** Replaces the job's `errorLimit`. */
+  errorLimit?: number;
+  /** Wait for the job's lock instead of failing. */
+  wait?: boolean;
+  /** Set when only stored rejects are sent, so that the checks on starting over do not apply. */
+  rejectsOnly?: boolean;
+}
+
+/** What every step of a command needs. */
+export interface Context {
+  job: Job;
+  options: RunOptions;
+  nodes: Nodes;
+  store: StateStore;
+  observer: Observer;
+  /** Aborted when the user asks the command to end. */
+  stop: AbortSignal;
+}
+
+export function retryPolicy(
+  { job, observer, stop }: Pick<Context, 'job' | 'observer' | 'stop'>,
+  retry: Retry,
+  stream?: string,
+): RetryPolicy {
+  return {
+    ...retry,
+    stop,
+    onRetry(error, pause) {
+      observer.log('warn', `${job.redact(error.message)} Trying again in ${(pause / 1000).toFixed(1)} s.`, {
+        stream,
+      });
+    },
+  };
+}
+
+/** Retries work that changes nothing, and leaves it behind on a stop. */
+export function look<Result>(policy: RetryPolicy, work: () => Promise<Result>): Promise<Result> {
+  return unlessStopped(retrying(policy, work), policy.stop);
+}

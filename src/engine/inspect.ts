@@ -1,0 +1,99 @@
+// Everything that a command finds out about a stream before it changes anything.
+import { type Pipeline, READER_NODE } from '../job/job.js';
+import { Batch } from '../plugin/batch.js';
+import { cursorType } from '../plugin/cursor.js';
+import { applyRules, type Finding } from '../plugin/errors.js';
+import type { Reader, StreamInfo } from '../plugin/reader.js';
+import type { Destination } from '../plugin/writer.js';
+import { reconcile } from '../state/identity.js';
+import { type Loaded, loadStream } from '../state/ledger.js';
+import type { StreamState } from '../state/stream-state.js';
+import { CURSOR_RULES, RUN_RULES } from './checks.js';
+import { type Context, look, retryPolicy } from './context.js';
+import { cursorSpec, surveyCursor, type Surveyed } from './survey.js';
+
+export interface InspectedSource {
+  pipeline: Pipeline;
+  reader: Reader;
+  stream: StreamInfo;
+  saved: Loaded;
+  surveyed: Surveyed;
+  findings: Finding[];
+}
+
+export interface Inspection extends InspectedSource {
+  destination: Destination;
+  /** The saved state, brought into line with the job and the table as they are now. */
+  state: StreamState;
+  keepsFingerprints: boolean;
+}
+
+export async function inspectSource(
+  context: Context,
+  name: string,
+  thorough = false,
+): Promise<InspectedSource> {
+  const { job, nodes, store } = context;
+  const pipeline = await job.pipeline(name);
+  const reader = await nodes.reader(pipeline.reader);
+  const saved = await loadStream(store, { job: job.name, node: READER_NODE, stream: name });
+  const { watermark, identity } = saved.state;
+  const sameCursor = !identity || identity.cursor?.field === pipeline.incremental?.cursor;
+  const savedType = watermark !== null && sameCursor ? cursorType(watermark) : undefined;
+
+  return look(retryPolicy(context, pipeline.retry, name), async () => {
+    const stream = await reader.describe(name);
+    const surveyed = await surveyCursor(reader, name, pipeline.incremental, savedType);
+    const findings = [
+      ...stream.findings,
+      ...surveyed.findings,
+      ...(surveyed.cursor ? applyRules(CURSOR_RULES, surveyed.cursor) : []),
+      ...((thorough ? await reader.check?.(name) : undefined) ?? []),
+    ];
+    return { pipeline, reader, stream, saved, surveyed, findings };
+  });
+}
+
+export async function inspectDestination(
+  context: Context,
+  source: InspectedSource,
+  thorough = false,
+): Promise<Inspection> {
+  const { job, nodes, options } = context;
+  const { pipeline, reader, stream, saved } = source;
+  const { incremental } = pipeline;
+  const writer = await nodes.writer(pipeline.writer);
+  const destination = await look(retryPolicy(context, pipeline.retry, stream.name), () => {
+    let sample: Promise<Batch> | undefined;
+    return writer.inspect({
+      stream,
+      manyStreams: job.manyStreams,
+      cursor: incremental?.cursor,
+      thorough,
+      dryRun: options.dryRun ?? false,
+      sample: () =>
+        (sample ??= reader.sample?.(stream.name, incremental?.cursor) ?? Promise.resolve(Batch.from([]))),
+    });
+  });
+
+  const identity = {
+    source: stream.source,
+    filter: stream.filter,
+    cursor: incremental ? cursorSpec(incremental) : null,
+    destination: destination.endpoint,
+    mapping: destination.mapping,
+  };
+  const reconciled = reconcile(saved.state, identity, destination, options.adoptState ?? false);
+  const inspection = { ...source, ...reconciled, destination };
+  const findings = [
+    ...source.findings,
+    ...destination.findings,
+    ...reconciled.findings,
+    ...applyRules(RUN_RULES, { ...inspection, options }),
+  ];
+  return { ...inspection, findings, keepsFingerprints: reconciled.keepsFingerprints && !saved.damage };
+}
+
+export async function inspect(context: Context, name: string): Promise<Inspection> {
+  return inspectDestination(context, await inspectSource(context, name));
+}

@@ -1,0 +1,80 @@
+import type { Finding } from '../plugin/errors.js';
+import type { Json } from '../plugin/json.js';
+import { planIn } from '../state/commit.js';
+import { cursorJson } from '../state/cursor-text.js';
+import type { Plan } from '../state/stream-state.js';
+import { fatalFinding } from './check-job.js';
+import { connectReader, connectWriter } from './connect.js';
+import type { Context } from './context.js';
+import { inspect } from './inspect.js';
+import { documentsLeft, makePlan, requestOf } from './planner.js';
+import { type Invocation, withNodes, withStore } from './run-job.js';
+
+export interface ExplainedPlan {
+  source: string;
+  destination: string;
+  kind: Plan['kind'];
+  /** Whether this is unfinished work, which the run would finish before it catches up. */
+  resumed: boolean;
+  watermark: Json;
+  window: { from: Json; to: Json; bound: Json };
+  estimatedDocuments: number;
+  tasks: { phase: number; estimatedDocuments: number; query: string | null; index: string | null }[];
+  statements: string[];
+}
+
+export interface PlanResult {
+  job: string;
+  /** A stream that cannot be inspected has findings only. */
+  streams: ({ stream: string; findings: Finding[] } & (ExplainedPlan | { kind: null }))[];
+}
+
+/** What the next run would do. Changes nothing. */
+export function planJob(invocation: Invocation): Promise<PlanResult> {
+  const { job, state, stop } = invocation;
+  return withNodes(invocation, async (context) => {
+    const [names] = await Promise.all([connectReader(context), connectWriter(context)]);
+    return withStore(state, { create: false }, async (store) => {
+      const streams: PlanResult['streams'] = [];
+      for (const stream of names) {
+        const { findings, ...plan } = await explain({ ...context, store }, stream).catch((error: unknown) => {
+          stop.throwIfAborted();
+          return { kind: null, findings: [fatalFinding('stream', error)] };
+        });
+        streams.push({
+          stream,
+          ...plan,
+          findings: findings.map((each) => ({ ...each, message: job.redact(each.message) })),
+        });
+      }
+      return { job: job.name, streams };
+    });
+  });
+}
+
+async function explain(context: Context, name: string): Promise<ExplainedPlan & { findings: Finding[] }> {
+  const inspection = await inspect(context, name);
+  const { state, reader, stream, destination, surveyed, findings } = inspection;
+  const request = requestOf(context.options, inspection);
+  const unfinished =
+    planIn(state, 'backfill') ?? (request.kind === 'backfill' ? undefined : planIn(state, 'ordinary'));
+  const plan = unfinished ?? (await makePlan(context, inspection, state, request, surveyed));
+
+  const tasks: ExplainedPlan['tasks'] = [];
+  for (const task of plan.tasks.filter((each) => !each.done)) {
+    const how = (await reader.explain?.(name, task)) ?? { query: null, index: null };
+    tasks.push({ phase: task.phase, estimatedDocuments: Math.max(0, task.estimate - task.read), ...how });
+  }
+  return {
+    source: stream.source.name,
+    destination: destination.endpoint.name,
+    kind: plan.kind,
+    resumed: unfinished !== undefined,
+    watermark: cursorJson(state.watermark),
+    window: { from: cursorJson(plan.from), to: cursorJson(plan.before), bound: cursorJson(plan.bound) },
+    estimatedDocuments: documentsLeft(plan),
+    tasks,
+    statements: destination.statements,
+    findings,
+  };
+}

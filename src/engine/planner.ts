@@ -1,0 +1,79 @@
+import { cursorType, isBefore } from '../plugin/cursor.js';
+import { SyncError } from '../plugin/errors.js';
+import { parseCursor } from '../state/cursor-text.js';
+import type { Plan, PlannedTask, StreamState } from '../state/stream-state.js';
+import { draftPlan, type Request } from '../state/window.js';
+import { type Context, look, retryPolicy, type RunOptions } from './context.js';
+import type { Inspection } from './inspect.js';
+import { cursorSpec, surveyCursor, type Surveyed } from './survey.js';
+
+/** What the user asked this run to read, with a backfill's ends in the cursor's type. */
+export function requestOf({ full, backfill }: RunOptions, { pipeline, surveyed }: Inspection): Request {
+  if (!backfill) return { kind: full ? 'full' : 'ordinary' };
+  const { incremental } = pipeline;
+  const { cursor } = surveyed;
+  if (!incremental || !cursor)
+    throw SyncError.refused('--from and --to need a cursor.', 'Add `incremental` to the job.');
+  const [from, before] = [backfill.from, backfill.to].map((text) =>
+    text === undefined ? undefined : parseCursor(text, cursor.type, cursorSpec(incremental)),
+  );
+  if (from !== undefined && before !== undefined && !isBefore(from, before)) {
+    throw SyncError.refused(
+      '--from must be before --to.',
+      'The range includes --from and stops short of --to.',
+    );
+  }
+  return { kind: 'backfill', from, before };
+}
+
+/** Without `surveyed`, a new bound is fixed. Changes nothing. */
+export function makePlan(
+  context: Context,
+  inspection: Inspection,
+  state: StreamState,
+  request: Request,
+  surveyed?: Surveyed,
+): Promise<Plan> {
+  const { reader, stream, pipeline, destination } = inspection;
+  const { incremental, channels } = pipeline;
+  const savedType = state.watermark === null ? undefined : cursorType(state.watermark);
+
+  return look(retryPolicy(context, pipeline.retry, stream.name), async () => {
+    const { at, cursor } = surveyed ?? (await surveyCursor(reader, stream.name, incremental, savedType));
+    const takesOver =
+      incremental?.initial === 'destination' && state.watermark === null && !state.partlyLoaded;
+    const takeOver =
+      takesOver && cursor?.bound !== undefined
+        ? await destination.greatestCursor?.(cursor.field, cursor.bound)
+        : undefined;
+
+    const { phases, ...draft } = draftPlan(state, request, cursor && { ...cursor, takeOver }, at);
+    const tasks: PlannedTask[] = [];
+    for (const [phase, window] of phases.entries()) {
+      const slices = await reader.split(stream.name, { window, channels });
+      tasks.push(...spread(slices).map((slice) => ({ ...slice, phase, read: 0, done: false })));
+    }
+    return { ...draft, tasks };
+  });
+}
+
+/** Takes from each resource in turn, so that tasks which start together load different servers. */
+export function spread<Item extends { resource?: string }>(items: readonly Item[]): Item[] {
+  const turns = new Map<string | undefined, number>();
+  return items
+    .map((item) => {
+      const turn = turns.get(item.resource) ?? 0;
+      turns.set(item.resource, turn + 1);
+      return { item, turn };
+    })
+    .sort((a, b) => a.turn - b.turn)
+    .map(({ item }) => item);
+}
+
+export function documentsLeft({ tasks }: Plan): number {
+  return tasks.reduce((sum, task) => sum + (task.done ? 0 : Math.max(0, task.estimate - task.read)), 0);
+}
+
+export function documentsRead({ tasks }: Plan): number {
+  return tasks.reduce((sum, task) => sum + task.read, 0);
+}

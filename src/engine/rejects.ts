@@ -1,0 +1,75 @@
+import { SyncError } from '../plugin/errors.js';
+import type { RejectSummary } from '../plugin/store.js';
+import { counted } from '../plugin/text.js';
+import { rejectAllowance } from '../state/dead-letters.js';
+import type { Delivery } from './delivery.js';
+import { describeReject } from './reject-text.js';
+
+const KEYS_PER_TASK = 1000;
+const MOST_LISTED = 10;
+
+export function listRejects(rejects: readonly RejectSummary[]): string {
+  const lines = rejects.slice(0, MOST_LISTED).map(describeReject);
+  if (rejects.length > MOST_LISTED)
+    lines.push(`… and ${rejects.length - MOST_LISTED} more, which \`sync rejects list\` shows.`);
+  return lines.map((line) => `\n  ${line}`).join('');
+}
+
+/** The error that stops a plan for its rejects, if there is one. `read` is given once the plan has read all. */
+export function overLimit(delivery: Delivery, read?: number): SyncError | undefined {
+  const { blocking, unresolved } = delivery.deadLetters;
+  const allowance = rejectAllowance(delivery.errorLimit, read);
+  if (allowance !== null && blocking.length > allowance) {
+    return new SyncError(
+      'permanent',
+      `${counted(blocking.length, 'document')} rejected, over the error limit of ${allowance}, so the watermark stays:${listRejects(blocking)}`,
+      {
+        fix: 'Correct the documents or the table, and run again. To go on without them, use `sync run --error-limit N` or `sync rejects dismiss`.',
+      },
+    );
+  }
+  const { maxRejects } = delivery.session.job.state;
+  if (blocking.length === 0 || unresolved.length <= maxRejects) return undefined;
+  return new SyncError(
+    'permanent',
+    `The stream has ${counted(unresolved.length, 'unresolved reject')}, over the ${maxRejects} that state may hold.`,
+    {
+      fix: 'None was dropped. Clear them with `sync rejects retry` or `sync rejects dismiss`, or raise `state.maxRejects`.',
+    },
+  );
+}
+
+/**
+ * Sends the rejected documents as the source has them now, never as they were stored, so an older state cannot
+ * replace a newer one. A reject whose document is gone, or no longer passes the filter, is cleared.
+ */
+export async function retryRejects(delivery: Delivery, rejects: readonly RejectSummary[]): Promise<void> {
+  const { session, deadLetters } = delivery;
+  if (rejects.length === 0) return;
+  session.expect(rejects.length);
+  // Drops the saved fingerprints before the first write.
+  await delivery.checkpoint();
+
+  let gone = 0;
+  for (let start = 0; start < rejects.length; start += KEYS_PER_TASK) {
+    const keys = rejects.slice(start, start + KEYS_PER_TASK).map((reject) => reject.key);
+    const unseen = new Set(keys);
+    await delivery.dispatch(
+      {
+        retriesRejects: true,
+        describe: () => ({ input: { keys }, collect: {} }),
+        onCollected({ rejects: again, resolved }) {
+          for (const key of [...resolved, ...again.map((reject) => reject.key)]) unseen.delete(key);
+        },
+      },
+      session.stop,
+    );
+    deadLetters.record({ rejects: [], resolved: [...unseen] }, session.run, true);
+    gone += unseen.size;
+    await delivery.checkpoint();
+  }
+  if (gone > 0)
+    delivery.warn(
+      `Cleared ${counted(gone, 'reject')} that the source no longer has, or that the filter now leaves out.`,
+    );
+}

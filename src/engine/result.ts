@@ -1,0 +1,144 @@
+// What a run tells its caller. These shapes are the `--json` output: keys are only ever added.
+import { addTo, type Counts, noCounts } from '../plugin/collector.js';
+import { type ErrorKind, type Problem, SyncError } from '../plugin/errors.js';
+import type { Json } from '../plugin/json.js';
+import type { Plan } from '../state/stream-state.js';
+import type { Times } from './task.js';
+
+export type Status = 'succeeded' | 'failed' | 'interrupted';
+
+/** One plan that a run worked on. */
+export interface Pass {
+  kind: Plan['kind'];
+  resumed: boolean;
+  from: Json;
+  to: Json;
+  bound: Json;
+  tasks: number;
+  read: number;
+}
+
+interface Outcome extends Counts {
+  status: Status;
+  resumed: boolean;
+  /** Values that were not stored exactly, by column and by what was done. */
+  converted: Record<string, number>;
+  retries: number;
+  warnings: string[];
+  error: string | null;
+  /** `refused` and `busy` mean that nothing was touched. */
+  errorKind: ErrorKind | null;
+}
+
+export interface StreamResult extends Outcome {
+  stream: string;
+  destination: string | null;
+  previousWatermark: Json;
+  watermark: Json;
+  passes: Pass[];
+  /** How many rejects are stored and unresolved, from this run or before. */
+  unresolvedRejects: number;
+  times: Times;
+}
+
+export interface RunResult extends Outcome {
+  job: string;
+  /** The run's number in `sync runs`. Null if it left no record. */
+  run: number | null;
+  dryRun: boolean;
+  startedAt: string;
+  seconds: number;
+  /** Where the tasks spent most of their time. */
+  bottleneck: keyof Times | 'throttle' | null;
+  state: string | null;
+  streams: StreamResult[];
+}
+
+function noOutcome(): Outcome {
+  return {
+    status: 'succeeded',
+    resumed: false,
+    ...noCounts(),
+    converted: {},
+    retries: 0,
+    warnings: [],
+    error: null,
+    errorKind: null,
+  };
+}
+
+export function emptyStreamResult(stream: string): StreamResult {
+  return {
+    stream,
+    ...noOutcome(),
+    destination: null,
+    previousWatermark: null,
+    watermark: null,
+    passes: [],
+    unresolvedRejects: 0,
+    times: { reader: 0, encoder: 0, writer: 0 },
+  };
+}
+
+export function emptyRunResult(job: string): RunResult {
+  const startedAt = new Date().toISOString();
+  return {
+    job,
+    ...noOutcome(),
+    run: null,
+    dryRun: false,
+    startedAt,
+    seconds: 0,
+    bottleneck: null,
+    state: null,
+    streams: [],
+  };
+}
+
+export function sentence({ message, fix }: Problem | SyncError): string {
+  return fix ? `${message} ${fix}` : message;
+}
+
+/** How a command ended that threw `thrown`. */
+export function ending(
+  thrown: unknown,
+  stop: AbortSignal | undefined,
+  redact: (text: string) => string,
+): Pick<Outcome, 'status' | 'error' | 'errorKind'> {
+  if (stop?.aborted && thrown === stop.reason) return { status: 'interrupted', error: null, errorKind: null };
+  const error = SyncError.from(thrown);
+  // A fix is ours, and holds no secret that redaction could only give away.
+  const text = [redact(error.message), error.fix].filter(Boolean).join('\n');
+  return { status: 'failed', error: text, errorKind: error.kind };
+}
+
+/** Adds up the streams. The job counts as refused only if every stream was, since only then was nothing touched. */
+export function summarize(run: RunResult, streams: StreamResult[], throttled: boolean): RunResult {
+  const label = ({ stream }: StreamResult, text: string): string =>
+    streams.length > 1 ? `${stream}: ${text}` : text;
+  const total = { ...run, streams };
+  const times: Times = { reader: 0, encoder: 0, writer: 0 };
+  for (const each of streams) {
+    const { read, written, unchanged, filtered, rejected, bytes, retries } = each;
+    addTo(total, { read, written, unchanged, filtered, rejected, bytes, retries });
+    addTo(total.converted, each.converted);
+    addTo(times, each.times);
+    total.warnings.push(...each.warnings.map((warning) => label(each, warning)));
+  }
+  total.resumed = streams.some((each) => each.resumed);
+  if (total.written > 0) {
+    const slowest = (['reader', 'encoder', 'writer'] as const).reduce((a, b) =>
+      times[b] > times[a] ? b : a,
+    );
+    total.bottleneck = throttled && slowest === 'reader' ? 'throttle' : slowest;
+  }
+
+  const failed = streams.filter((each) => each.status === 'failed');
+  if (failed.length > 0) {
+    total.status = 'failed';
+    total.error = failed.map((each) => label(each, each.error!)).join('\n');
+    total.errorKind = streams.every((each) => each.errorKind === 'refused') ? 'refused' : 'permanent';
+  }
+  if (streams.some((each) => each.status === 'interrupted')) total.status = 'interrupted';
+  return total;
+}

@@ -1,0 +1,118 @@
+import { setMaxListeners } from 'node:events';
+import pLimit from 'p-limit';
+import type { Job } from '../job/job.js';
+import { loadStore } from '../job/plugins.js';
+import type { StateStore } from '../plugin/store.js';
+import { connectReader, connectWriter } from './connect.js';
+import type { Context, Observer, RunOptions } from './context.js';
+import { Nodes } from './nodes.js';
+import { emptyRunResult, ending, type RunResult, summarize } from './result.js';
+import { historyEntry } from './run-history.js';
+import { runStream, type StreamWork } from './run-stream.js';
+import { openSession } from './session.js';
+
+export interface Invocation {
+  job: Job;
+  /** Where the state is. */
+  state: string;
+  options: RunOptions;
+  observer: Observer;
+  stop: AbortSignal;
+}
+
+/** Gives a command its connections, and closes them after it. */
+export async function withNodes<Result>(
+  invocation: Invocation,
+  command: (context: Omit<Context, 'store'>) => Promise<Result>,
+): Promise<Result> {
+  setMaxListeners(0, invocation.stop);
+  const nodes = new Nodes(invocation.job.variables);
+  try {
+    return await command({ ...invocation, nodes });
+  } finally {
+    await nodes.close();
+  }
+}
+
+export async function withStore<Result>(
+  location: string,
+  options: { create: boolean },
+  command: (store: StateStore) => Promise<Result>,
+): Promise<Result> {
+  const store = await (await loadStore()).open(location, options);
+  try {
+    return await command(store);
+  } finally {
+    await store.close();
+  }
+}
+
+/** Does `work` on each of the job's streams, under its lock. Never rejects: a failure is in the result. */
+export async function runJob(invocation: Invocation, work: StreamWork): Promise<RunResult> {
+  const { job, state, options, stop } = invocation;
+  const started = { ...emptyRunResult(job.name), state, dryRun: options.dryRun ?? false };
+  const start = performance.now();
+  const timed = (result: RunResult): RunResult => ({
+    ...result,
+    seconds: Math.round(performance.now() - start) / 1000,
+  });
+
+  try {
+    return await withNodes(invocation, async (context) => {
+      // Both servers must answer before the state file is so much as created.
+      const [streams] = await Promise.all([connectReader(context), connectWriter(context)]);
+      return withStore(state, { create: !options.dryRun }, (store) =>
+        runStreams({ ...context, store }, streams, work, started, timed),
+      );
+    });
+  } catch (error) {
+    const result = timed({ ...started, ...ending(error, stop, job.redact) });
+    if (result.errorKind === 'permanent' && !options.dryRun) await recordOutage(invocation, result);
+    return result;
+  }
+}
+
+async function runStreams(
+  context: Context,
+  streams: string[],
+  work: StreamWork,
+  started: RunResult,
+  timed: (result: RunResult) => RunResult,
+): Promise<RunResult> {
+  const session = await openSession(context, Date.parse(started.startedAt));
+  try {
+    const results = await pLimit(context.job.defaults.channels).map(streams, (name) =>
+      runStream(session, name, work),
+    );
+    const result = timed(summarize(started, results, session.throttle.isActive));
+    try {
+      if (result.errorKind !== 'refused') await session.recordStart();
+      if (session.run !== null) await session.lease.finishRun(session.run, historyEntry(result));
+    } catch (error) {
+      // A failed stream has reported this fault of the state already.
+      if (result.status !== 'failed') Object.assign(result, ending(error, undefined, context.job.redact));
+    }
+    return { ...result, run: session.run };
+  } finally {
+    await session.executor.close();
+    await session.lease.release();
+  }
+}
+
+/** A job that has run before gets its failure to connect into its history, where the person on call looks. */
+async function recordOutage({ job, state }: Invocation, result: RunResult): Promise<void> {
+  try {
+    await withStore(state, { create: false }, async (store) => {
+      if (!(await store.jobs()).includes(job.name)) return;
+      const lease = await store.lock(job.name, job.state.lockTimeout);
+      try {
+        result.run = await lease.startRun(Date.parse(result.startedAt));
+        await lease.finishRun(result.run, historyEntry(result));
+      } finally {
+        await lease.release();
+      }
+    });
+  } catch {
+    // The failure in the result is the one to report.
+  }
+}

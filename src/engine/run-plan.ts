@@ -1,0 +1,124 @@
+import { setMaxListeners } from 'node:events';
+import pLimit from 'p-limit';
+import { loadCollector } from '../job/plugins.js';
+import type { Fingerprints } from '../plugin/collector.js';
+import { advanceTask, completeTask, finishPlan, type Lane, planIn, runnableTasks } from '../state/commit.js';
+import { cursorJson } from '../state/cursor-text.js';
+import type { Plan } from '../state/stream-state.js';
+import { Checkpointer } from './checkpointer.js';
+import type { Assignment, Delivery } from './delivery.js';
+import { PlanFingerprints } from './fingerprints.js';
+import { documentsLeft, documentsRead } from './planner.js';
+import { overLimit } from './rejects.js';
+import type { Pass } from './result.js';
+
+/** Bytes of rejected documents at which a checkpoint no longer waits for its interval. */
+const MAX_REJECT_BACKLOG = 16 * 1024 * 1024;
+
+/**
+ * Runs what is left of the saved plan in `lane`, and commits it. On any failure or stop, the tasks finish their
+ * batches in flight and a last checkpoint is saved. Returns the fingerprints for the plan that follows.
+ */
+export async function runPlan(
+  delivery: Delivery,
+  lane: Lane,
+  resumed: boolean,
+  delivered?: Fingerprints,
+): Promise<Fingerprints | undefined> {
+  const { session, inspection, result, deadLetters } = delivery;
+  const plan = (): Plan => planIn(delivery.state, lane)!;
+  const pass = passOf(plan(), resumed);
+  result.passes.push(pass);
+  session.observer.log(
+    'info',
+    `${resumed ? 'Resuming' : 'Starting'} the ${pass.kind} run of ${result.stream}.`,
+    { stream: result.stream, ...pass },
+  );
+  session.expect(documentsLeft(plan()));
+
+  const failure = new AbortController();
+  const fail = (error: unknown): void => {
+    failure.abort(error);
+  };
+  const halt = AbortSignal.any([session.stop, failure.signal]);
+  setMaxListeners(0, halt);
+  const checkpointer = new Checkpointer(
+    session.job.state.checkpointInterval,
+    () => delivery.checkpoint(),
+    fail,
+  );
+  const fingerprints = new PlanFingerprints(await loadCollector(), delivered);
+
+  const assignment = (index: number): Assignment => ({
+    retriesRejects: false,
+    describe() {
+      const { tasks, cursorType: type, bound, overlap } = plan();
+      const { range, position } = tasks[index]!;
+      const field = inspection.pipeline.incremental?.cursor;
+      return {
+        input: { range, position, bound, batchLimit: session.throttle.batchLimit },
+        collect: {
+          cursor: field && type ? { field, type, bound, overlap } : undefined,
+          delivered: fingerprints.delivered,
+        },
+      };
+    },
+    onCollected(collected) {
+      delivery.state = advanceTask(delivery.state, lane, index, collected);
+      pass.read += collected.counts.read;
+      fingerprints.record(collected.fingerprints);
+      const tooMany = collected.rejects.length > 0 ? overLimit(delivery) : undefined;
+      if (tooMany) fail(tooMany);
+      if (collected.counts.read > collected.counts.unchanged)
+        checkpointer.touch(deadLetters.backlog > MAX_REJECT_BACKLOG);
+    },
+    onFailedAttempt: () => {
+      fingerprints.distrust();
+    },
+  });
+
+  const channels = pLimit(inspection.pipeline.channels);
+  const runTask = async (index: number): Promise<void> => {
+    try {
+      await delivery.dispatch(assignment(index), halt);
+      delivery.state = completeTask(delivery.state, lane, index);
+    } catch (error) {
+      fail(error);
+    }
+  };
+  for (let next = runnableTasks(plan()); next.length > 0 && !halt.aborted; next = runnableTasks(plan())) {
+    await channels.map(next, (index) => session.channels(runTask, index));
+  }
+
+  checkpointer.cancel();
+  const unfinished = failure.signal.aborted || runnableTasks(plan()).length > 0;
+  // Rejects are judged anew, since batches that were in flight may have added to them.
+  const error: unknown =
+    overLimit(delivery, unfinished ? undefined : documentsRead(plan())) ??
+    (unfinished ? halt.reason : undefined);
+  if (error !== undefined) {
+    await delivery.checkpoint();
+    throw error as Error;
+  }
+
+  if (fingerprints.overflowed) {
+    delivery.warn(
+      'The overlap holds over a million documents, so some unchanged ones are sent again. A shorter lookback avoids that.',
+    );
+  }
+  const collected = lane === 'ordinary' ? fingerprints.collected : undefined;
+  await delivery.commit(finishPlan(delivery.state, lane), collected);
+  return collected;
+}
+
+function passOf({ kind, from, before, bound, tasks }: Plan, resumed: boolean): Pass {
+  return {
+    kind,
+    resumed,
+    from: cursorJson(from),
+    to: cursorJson(before),
+    bound: cursorJson(bound),
+    tasks: tasks.length,
+    read: 0,
+  };
+}

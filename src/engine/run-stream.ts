@@ -1,0 +1,143 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Fingerprints } from '../plugin/collector.js';
+import { SyncError } from '../plugin/errors.js';
+import { counted } from '../plugin/text.js';
+import { laneOf, planIn, startPlan } from '../state/commit.js';
+import { cursorJson, showCursor } from '../state/cursor-text.js';
+import { loadStream } from '../state/ledger.js';
+import type { Request } from '../state/window.js';
+import { READER_NODE } from '../job/job.js';
+import { resendProblem } from './checks.js';
+import { Delivery } from './delivery.js';
+import { inspect } from './inspect.js';
+import { makePlan, requestOf } from './planner.js';
+import { listRejects, overLimit, retryRejects } from './rejects.js';
+import { emptyStreamResult, ending, sentence, type StreamResult } from './result.js';
+import { runPlan } from './run-plan.js';
+import type { Session } from './session.js';
+
+/** What a command does with a stream that has passed its checks. */
+export type StreamWork = (delivery: Delivery, request: Request) => Promise<void>;
+
+/** Never rejects: a stream that fails must not hold back the others. */
+export async function runStream(session: Session, name: string, work: StreamWork): Promise<StreamResult> {
+  const { job, store, stop, observer } = session;
+  const result = emptyStreamResult(name);
+  let touched = false;
+  let delivery: Delivery | undefined;
+  try {
+    const { state } = await loadStream(store, { job: job.name, node: READER_NODE, stream: name });
+    result.watermark = result.previousWatermark = cursorJson(state.watermark);
+    stop.throwIfAborted();
+
+    const inspection = await inspect(session, name);
+    result.destination = inspection.destination.endpoint.name;
+    const fatal = inspection.findings.filter((finding) => finding.level === 'fatal');
+    if (fatal.length > 0) throw SyncError.refused(fatal.map(sentence).join('\n'));
+    const request = requestOf(session.options, inspection);
+
+    touched = true;
+    delivery = await Delivery.begin(session, inspection, result);
+    for (const finding of inspection.findings) delivery.warn(sentence(finding));
+    await work(delivery, request);
+  } catch (error) {
+    Object.assign(result, ending(error, stop, job.redact));
+    if (touched && result.errorKind === 'refused') result.errorKind = 'permanent';
+    observer.log('debug', job.redact(String((error as Error).stack)), { stream: name });
+  }
+  if (delivery) {
+    result.watermark = cursorJson(delivery.state.watermark);
+    result.unresolvedRejects = delivery.deadLetters.unresolved.length;
+  }
+  return result;
+}
+
+/** `sync run`: clears what blocks, finishes what is unfinished, then does what was asked. */
+export const synchronize: StreamWork = async (delivery, request) => {
+  const { session, inspection, result, deadLetters } = delivery;
+  const { blocking } = deadLetters;
+  // Read before the first commit, which drops them. They hold only while nothing else is written.
+  const idle = blocking.length === 0 && delivery.state.plans.length === 0;
+  let delivered =
+    idle && inspection.keepsFingerprints ? await session.store.fingerprints(inspection.saved.key) : undefined;
+
+  // A backfill leaves ordinary work alone, since finishing that would move the watermark.
+  const backfill = planIn(delivery.state, 'backfill');
+  const ordinary = request.kind === 'backfill' ? undefined : planIn(delivery.state, 'ordinary');
+  result.resumed = backfill !== undefined || ordinary !== undefined;
+
+  await retryRejects(delivery, blocking);
+  const blocked = overLimit(delivery);
+  if (blocked) throw blocked;
+
+  let next: Request | undefined = request;
+  if (backfill) {
+    await runPlan(delivery, 'backfill', true);
+    const sameRange =
+      request.kind === 'backfill' &&
+      isDeepStrictEqual([backfill.from, backfill.before], [request.from, request.before]);
+    if (sameRange) next = undefined;
+  }
+  if (ordinary) {
+    delivered = await runPlan(delivery, 'ordinary', true);
+    // Without a cursor, catching up would mean copying everything a second time.
+    if (!inspection.pipeline.incremental) next = undefined;
+    // What --full asks for has just been finished, unless the columns changed while it was under way.
+    else if (
+      ordinary.kind !== 'incremental' &&
+      inspection.saved.state.identity?.mapping === inspection.destination.mapping
+    )
+      next = { kind: 'ordinary' };
+  }
+  if (next) await runNewPlan(delivery, next, next.kind === 'ordinary' ? delivered : undefined);
+  if (result.rejected > 0 && deadLetters.unresolved.length > 0) {
+    const rejects = deadLetters.unresolved.filter((reject) => reject.run === session.run);
+    delivery.warn(
+      `${counted(rejects.length, 'document')} rejected within the error limit, and kept for \`sync rejects retry\`:${listRejects(rejects)}`,
+    );
+  }
+};
+
+async function runNewPlan(
+  delivery: Delivery,
+  request: Request,
+  delivered: Fingerprints | undefined,
+): Promise<void> {
+  const { session, inspection, result, state } = delivery;
+  const plan = await makePlan(
+    session,
+    inspection,
+    state,
+    request,
+    result.resumed ? undefined : inspection.surveyed,
+  );
+  if (plan.rewind) {
+    const start = plan.from === undefined ? 'the beginning' : showCursor(plan.from);
+    delivery.warn(
+      `The watermark ${showCursor(state.watermark)} is ahead of the source's clock, so this run starts from ${start} and moves it back.`,
+    );
+  }
+  const startsOver = plan.kind === 'incremental' ? plan.from === undefined : plan.kind !== 'backfill';
+  const problem = startsOver
+    ? resendProblem(inspection.destination, state.populated, session.options)
+    : undefined;
+  if (problem) throw new SyncError('permanent', problem.message, problem);
+
+  delivery.state = startPlan(state, plan);
+  await delivery.checkpoint();
+  await runPlan(delivery, laneOf(plan), false, delivered);
+}
+
+/** `sync rejects retry`. It fails if any document is rejected again. */
+export const redeliver: StreamWork = async (delivery) => {
+  await retryRejects(delivery, delivery.deadLetters.unresolved);
+  const left = delivery.deadLetters.unresolved;
+  if (left.length === 0) return;
+  throw new SyncError(
+    'permanent',
+    `${counted(left.length, 'document')} rejected again:${listRejects(left)}`,
+    {
+      fix: 'Correct the documents or the table, or give them up with `sync rejects dismiss`.',
+    },
+  );
+};

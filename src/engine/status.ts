@@ -1,0 +1,78 @@
+import { cursorType } from '../plugin/cursor.js';
+import type { Json } from '../plugin/json.js';
+import type { StateStore } from '../plugin/store.js';
+import { planIn } from '../state/commit.js';
+import { cursorJson } from '../state/cursor-text.js';
+import { type Loaded, loadStreams } from '../state/ledger.js';
+import type { Plan, StreamState } from '../state/stream-state.js';
+import { timeScale } from '../state/time-scale.js';
+import { documentsLeft, documentsRead } from './planner.js';
+import { type RunEntry, runHistory } from './run-history.js';
+
+export interface StreamStatus {
+  stream: string;
+  watermark: Json;
+  /** In seconds, for a time cursor. It grows on a quiet collection; `syncedThrough` tells whether all is well. */
+  watermarkAge: number | null;
+  syncedThrough: string | null;
+  unfinished: { kind: Plan['kind']; tasks: number; done: number; read: number; left: number } | null;
+  rejects: { unresolved: number; blocking: number };
+  revision: number | null;
+}
+
+export interface JobStatus {
+  job: string;
+  state: string;
+  running: { pid: number; host: string; since: string } | null;
+  lastRun: RunEntry | null;
+  warnings: string[];
+  streams: StreamStatus[];
+}
+
+function watermarkAge({ watermark, identity }: StreamState): number | null {
+  if (watermark === null) return null;
+  const time = timeScale(cursorType(watermark), identity?.cursor ?? { field: '' })?.timeOf(watermark);
+  return time === undefined ? null : Math.round((Date.now() - time) / 1000);
+}
+
+async function streamStatus(store: StateStore, { key, head, state }: Loaded): Promise<StreamStatus> {
+  const plan = planIn(state, 'ordinary') ?? planIn(state, 'backfill');
+  const statuses = (await store.rejects(key)).map(({ status }) => status);
+  return {
+    stream: key.stream,
+    watermark: cursorJson(state.watermark),
+    watermarkAge: watermarkAge(state),
+    syncedThrough: state.syncedThrough === null ? null : new Date(state.syncedThrough).toISOString(),
+    unfinished: plan
+      ? {
+          kind: plan.kind,
+          tasks: plan.tasks.length,
+          done: plan.tasks.filter((task) => task.done).length,
+          read: documentsRead(plan),
+          left: documentsLeft(plan),
+        }
+      : null,
+    rejects: {
+      unresolved: statuses.filter((status) => status !== 'dismissed').length,
+      blocking: statuses.filter((status) => status === 'new').length,
+    },
+    revision: head,
+  };
+}
+
+/** Needs no lock, and is safe while the job runs. */
+export async function jobStatus(store: StateStore, job: string, stream?: string): Promise<JobStatus> {
+  const [loaded, holder, [lastRun]] = await Promise.all([
+    loadStreams(store, job, stream),
+    store.holder(job),
+    runHistory(store, job, 1),
+  ]);
+  return {
+    job,
+    state: store.location,
+    running: holder ? { ...holder, since: new Date(holder.since).toISOString() } : null,
+    lastRun: lastRun ?? null,
+    warnings: loaded.flatMap(({ damage }) => damage ?? []),
+    streams: await Promise.all(loaded.map((each) => streamStatus(store, each))),
+  };
+}

@@ -1,0 +1,34 @@
+// The library. Whatever is exported here stays.
+import type { Observer, RunOptions as EngineOptions } from './engine/context.js';
+import type { RunResult } from './engine/result.js';
+import { runJob } from './engine/run-job.js';
+import { synchronize } from './engine/run-stream.js';
+import { loadJob } from './job/load.js';
+import { statePath } from './job/state-path.js';
+
+export type { RunResult, StreamResult } from './engine/result.js';
+export { SyncError } from './plugin/errors.js';
+
+export interface RunOptions extends Omit<EngineOptions, 'rejectsOnly'> {
+  /** Fill `${NAME}` in the job, before the environment does. */
+  parameters?: Record<string, string>;
+  /** The state file. By default it is found as the command line finds it. */
+  state?: string;
+  /** Aborting it stops the run after the batches in flight, with checkpoints saved. */
+  signal?: AbortSignal;
+  log?: Observer['log'];
+}
+
+/** Does what `sync run` does. It rejects only for a bad job file: a failed run is told by the result's `status`. */
+export async function run(file: string, options: RunOptions = {}): Promise<RunResult> {
+  const {
+    parameters,
+    state,
+    signal = new AbortController().signal,
+    log = () => undefined,
+    ...rest
+  } = options;
+  const job = await loadJob(file, parameters);
+  const observer = { log, progress: () => undefined };
+  return runJob({ job, state: statePath(state, job), options: rest, observer, stop: signal }, synchronize);
+}

@@ -1,0 +1,91 @@
+import { z } from 'zod';
+import { SyncError } from '../plugin/errors.js';
+import { isObject } from '../plugin/json.js';
+import { nearest } from '../plugin/text.js';
+import type { Path, SourceFile } from './source-file.js';
+
+/** Something wrong at one key of a job. `message` continues a sentence that starts with the key. */
+export interface Issue {
+  path: Path;
+  message: string;
+}
+
+const MOST_SHOWN = 20;
+
+const EXPECTED: Record<string, string> = {
+  string: 'text',
+  object: 'a set of keys and values',
+  record: 'a set of keys and values',
+  array: 'a list',
+};
+
+/** Validates `value`, adding what is wrong to `issues`. No message quotes a value, which may be a secret. */
+export function validate<Output>(
+  schema: z.ZodType<Output>,
+  value: unknown,
+  issues: Issue[],
+  at: Path = [],
+): Output | undefined {
+  const result = schema.safeParse(value, { reportInput: true, error: wording });
+  for (const issue of result.error?.issues ?? []) issues.push(...explain(issue, at));
+  return result.data;
+}
+
+function wording(issue: z.core.$ZodRawIssue): string | undefined {
+  switch (issue.code) {
+    case 'invalid_type':
+      return `must be ${EXPECTED[issue.expected] ?? `a ${issue.expected}`}`;
+    case 'invalid_value':
+      return `must be one of ${issue.values.map(String).join(', ')}`;
+    case 'too_small':
+      return 'must not be empty';
+    case 'unrecognized_keys':
+      // Only here is the schema at hand, so its keys travel in the message.
+      return JSON.stringify(knownKeys(issue.inst));
+    default:
+      return undefined;
+  }
+}
+
+function knownKeys(schema: unknown): string[] {
+  if (schema instanceof z.ZodObject) return Object.keys(schema.shape);
+  return schema instanceof z.ZodRecord && schema.keyType instanceof z.ZodEnum
+    ? schema.keyType.options.map(String)
+    : [];
+}
+
+function explain(issue: z.core.$ZodIssue, at: Path): Issue[] {
+  const path = [...at, ...issue.path];
+  if (issue.code === 'unrecognized_keys') {
+    const known = JSON.parse(issue.message) as string[];
+    return issue.keys.map((key) => {
+      const guess = nearest(key, known);
+      const hint = guess ? `did you mean \`${guess}\`?` : `the keys here are ${known.join(', ')}`;
+      return { path: [...path, key], message: `is not a known key; ${hint}` };
+    });
+  }
+  if (issue.code !== 'custom' && issue.input === undefined) return [{ path, message: 'is missing' }];
+  if (issue.code === 'invalid_union' && isObject(issue.input)) {
+    // The alternative that is an object knows best what is wrong with one.
+    const inner = issue.errors.find((each) =>
+      each.every((one) => one.path.length > 0 || one.code === 'unrecognized_keys'),
+    );
+    if (inner) return inner.flatMap((each) => explain(each, path));
+  }
+  return [{ path, message: issue.message }];
+}
+
+/** One error for all issues, each at the line of the file that has most of its key. Later files win. */
+export function jobError(issues: readonly Issue[], files: readonly SourceFile[]): SyncError {
+  const lines = issues.map(({ path, message }) => {
+    const places = files.map((file) => ({ file, ...file.locate(path) }));
+    const { file, line } = places.reduce((best, each) => (each.depth >= best.depth ? each : best));
+    const key = path.length > 0 ? `\`${path.map(String).join('.')}\`` : 'the job';
+    return `${file.path}:${line}: ${key} ${message}${/[.?]$/.test(message) ? '' : '.'}`;
+  });
+  const distinct = [...new Set(lines)];
+  const rest = distinct.length - MOST_SHOWN;
+  return SyncError.refused(
+    [...distinct.slice(0, MOST_SHOWN), ...(rest > 0 ? [`… and ${rest} more.`] : [])].join('\n'),
+  );
+}

@@ -1,0 +1,37 @@
+import type { JsonObject } from '../plugin/json.js';
+import type { PluginContext } from '../plugin/plugin.js';
+import type { ErrorLimit, Incremental, JobFile, Retry } from './schema.js';
+import type { Redact } from './secrets.js';
+import type { Variables } from './variables.js';
+
+/** A reader or writer as plain data. Its variables are unfilled, so it can travel without its secrets. */
+export interface NodeSpec {
+  settings: JsonObject;
+  context: PluginContext;
+}
+
+/** The settings that apply to one stream. */
+export interface Pipeline {
+  reader: NodeSpec;
+  writer: NodeSpec;
+  incremental: Incremental | undefined;
+  errorLimit: ErrorLimit;
+  channels: number;
+  retry: Retry;
+}
+
+/** A validated job. */
+export interface Job extends Pick<JobFile, 'state' | 'speed' | 'threads'> {
+  name: string;
+  file: string;
+  /** Whether the reader can have more than one stream. */
+  manyStreams: boolean;
+  /** The settings before any of `streams` apply. */
+  defaults: Pipeline;
+  pipeline(stream: string): Promise<Pipeline>;
+  variables: Variables;
+  redact: Redact;
+}
+
+/** The reader's node in the one-reader, one-writer form. */
+export const READER_NODE = 'reader';

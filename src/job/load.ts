@@ -1,0 +1,115 @@
+import { availableParallelism } from 'node:os';
+import { basename, dirname, extname, resolve } from 'node:path';
+import { matchesGlob } from '../plugin/glob.js';
+import type { JsonObject } from '../plugin/json.js';
+import { type Issue, jobError, validate } from './issues.js';
+import type { Job, NodeSpec, Pipeline } from './job.js';
+import { merge, readLayers } from './layers.js';
+import { resolveNode } from './plugins.js';
+import { type JobFile, jobSchema } from './schema.js';
+import { redactor } from './secrets.js';
+import type { SourceFile } from './source-file.js';
+import { fill, type Variables } from './variables.js';
+
+/** What commands that only need state know of a job. */
+export type JobHeader = Pick<Job, 'name' | 'file' | 'state'>;
+
+interface Template {
+  file: string;
+  layers: SourceFile[];
+  data: JsonObject;
+  variables: Variables;
+}
+
+const headerSchema = jobSchema.pick({ name: true, state: true }).strip();
+
+async function readTemplate(path: string, parameters: Variables): Promise<Template> {
+  const file = resolve(path);
+  const layers = await readLayers(file);
+  const data = layers.reduce<JsonObject>((merged, layer) => merge(merged, layer.data), {});
+  return { file, layers, data, variables: { ...process.env, ...parameters } };
+}
+
+function headerOf({ file, layers, data, variables }: Template): JobHeader {
+  const issues: Issue[] = [];
+  const filled = fill(merge({}, { name: data.name ?? null, state: data.state ?? null }), variables, issues);
+  const header = validate(headerSchema, filled, issues);
+  if (!header || issues.length > 0) throw jobError(issues, layers);
+  return { name: header.name ?? basename(file, extname(file)), file, state: header.state };
+}
+
+/** Needs none of the variables that only the reader and writer use. */
+export async function loadJobHeader(path: string, parameters: Variables = {}): Promise<JobHeader> {
+  return headerOf(await readTemplate(path, parameters));
+}
+
+/** Reads and validates a job file. Throws one `refused` error that lists everything wrong with it. */
+export async function loadJob(path: string, parameters: Variables = {}): Promise<Job> {
+  const template = await readTemplate(path, parameters);
+  const header = headerOf(template);
+  const base = await compile(template, header, []);
+  const patterns = Object.keys(base.settings.streams);
+  for (const pattern of patterns) await compile(template, header, [pattern]);
+
+  return {
+    ...header,
+    speed: base.settings.speed,
+    threads: base.settings.threads,
+    manyStreams: base.manyStreams,
+    defaults: base.pipeline,
+    async pipeline(stream) {
+      const matching = patterns.filter((pattern) => matchesGlob(stream, pattern));
+      return matching.length > 0 ? (await compile(template, header, matching)).pipeline : base.pipeline;
+    },
+    variables: template.variables,
+    redact: redactor(fill(template.data, template.variables, [])),
+  };
+}
+
+/** Validates the job with the given entries of `streams` laid over it. */
+async function compile(
+  template: Template,
+  header: JobHeader,
+  patterns: string[],
+): Promise<{ settings: JobFile; pipeline: Pipeline; manyStreams: boolean }> {
+  const overlays = template.data.streams as Record<string, JsonObject>;
+  const data = patterns.reduce((merged, pattern) => merge(merged, overlays[pattern]!), template.data);
+
+  const unfilled: Issue[] = [];
+  const filled = fill(data, template.variables, unfilled) as JsonObject;
+  const invalid: Issue[] = [];
+  const settings = validate(jobSchema, filled, invalid);
+  const [reader] = await Promise.all([
+    resolveNode('reader', filled.reader, invalid),
+    resolveNode('writer', filled.writer, invalid),
+  ]);
+  settings?.transform.forEach((_, index) => {
+    invalid.push({ path: ['transform', index, 'use'], message: 'names no transform; this release has none' });
+  });
+
+  // A value whose variable is unset is invalid for that reason alone.
+  const blocked = new Set(unfilled.map((issue) => issue.path.join()));
+  const issues = [...unfilled, ...invalid.filter((issue) => !blocked.has(issue.path.join()))];
+  if (!settings || !reader || issues.length > 0) {
+    const within = patterns.slice(-1).flatMap((pattern) => ['streams', pattern]);
+    throw jobError(
+      issues.map((issue) => ({ ...issue, path: [...within, ...issue.path] })),
+      template.layers,
+    );
+  }
+
+  const context = { job: header.name, directory: dirname(header.file), timeout: settings.retry.timeout };
+  const spec = (node: unknown): NodeSpec => ({ settings: node as JsonObject, context });
+  return {
+    settings,
+    manyStreams: reader.plugin.manyStreams?.(reader.options) ?? false,
+    pipeline: {
+      reader: spec(data.reader),
+      writer: spec(data.writer),
+      incremental: settings.incremental ?? undefined,
+      errorLimit: settings.errorLimit,
+      channels: settings.channels ?? Math.min(4, availableParallelism()),
+      retry: settings.retry,
+    },
+  };
+}

@@ -1,0 +1,102 @@
+import { z } from 'zod';
+import { CURSOR_TYPES } from '../plugin/cursor.js';
+import { option } from '../plugin/options.js';
+
+export const DEFAULT_LOCK_TIMEOUT = 5 * 60_000;
+
+const positive = option.duration.refine((value) => value > 0, 'must be longer than 0');
+/** A timer cannot wait longer than 24 days. */
+const wait = positive.refine((value) => value <= 7 * 86_400_000, 'must be at most 7d');
+
+const node = z.looseObject({ use: option.name.describe('The plugin.') });
+
+const incremental = z
+  .strictObject({
+    cursor: option.name.describe(
+      'The field that grows whenever a document changes. A dotted path is allowed.',
+    ),
+    lookback: option.duration
+      .optional()
+      .describe('How far behind the watermark each run starts. Default: 2m for a time cursor.'),
+    type: z.enum(CURSOR_TYPES).optional().describe("The cursor's type. Default: found from the data."),
+    unit: z.enum(['s', 'ms', 'us', 'ns']).optional().describe('Makes a number a time since 1970.'),
+    format: z.string().optional().describe('Makes text a time, such as yyyy-MM-dd HH:mm:ss.'),
+    timezone: option.timezone.optional().describe('The zone of that text. Default: UTC.'),
+    initial: z
+      .union(
+        [z.string(), z.number(), z.record(z.string(), z.json())],
+        'must be a cursor value or `destination`',
+      )
+      .optional()
+      .describe("Where the first run starts: a value, or `destination` for the table's greatest."),
+  })
+  .refine(
+    ({ unit, format }) => !(unit && format),
+    'takes `unit` (for numbers) or `format` (for text), not both',
+  );
+
+const errorLimit = z.strictObject({
+  records: option.integer(0).optional().describe('How many documents a run may reject.'),
+  ratio: option.ratio.optional().describe('Which share of the documents read a run may reject.'),
+});
+
+/** What `streams` can set differently for some streams. */
+const streamSettings = {
+  reader: node.describe('Where documents come from.'),
+  incremental: incremental.nullish().describe('Without it, every run is a full copy.'),
+  transform: z.array(node).default([]).describe('Steps between the reader and the writer.'),
+  writer: node.describe('Where documents go.'),
+  errorLimit: errorLimit.default({}).describe('Default: no rejected document.'),
+  channels: option.integer(1, 256).optional().describe('Tasks at once. Default: the CPUs, at most 4.'),
+  retry: z
+    .strictObject({
+      attempts: option
+        .integer(1)
+        .default(10)
+        .describe('Tries in a row without progress, the first included.'),
+      delay: wait.prefault('500ms').describe('The first pause. Each later one is twice as long.'),
+      maxDelay: wait.prefault('30s').describe('The longest pause.'),
+      timeout: wait.prefault('2m').describe('How long to wait for any one reply from a server.'),
+    })
+    .prefault({}),
+};
+
+export const jobSchema = z.strictObject({
+  $schema: z.string().optional(),
+  name: option.name.optional().describe("The job's name in state. Default: the file's name."),
+  extends: z
+    .union([z.string(), z.array(z.string())], 'must be a file or a list of files')
+    .optional()
+    .describe('Job files whose settings this one builds on.'),
+  ...streamSettings,
+  streams: z
+    .record(z.string(), z.partialRecord(z.enum(Object.keys(streamSettings)), z.json()))
+    .default({})
+    .describe('Settings for the streams that match a name or glob.'),
+  threads: option.integer(0, 256).optional().describe('Worker threads. Default: by the work and the CPUs.'),
+  speed: z
+    .strictObject({
+      records: option.integer(1).optional().describe('At most this many documents a second.'),
+      bytes: option.integer(1).optional().describe('At most this many bytes of BSON a second.'),
+    })
+    .default({}),
+  schedule: z
+    .strictObject({ cron: z.string(), timezone: option.timezone.optional() })
+    .optional()
+    .describe('When the job is meant to run. `sync run` does not read it.'),
+  state: z
+    .strictObject({
+      path: z.string().min(1).optional().describe('The state file.'),
+      checkpointInterval: option.duration.prefault('1s').describe('How often progress is saved.'),
+      lockTimeout: wait
+        .default(DEFAULT_LOCK_TIMEOUT)
+        .describe('When the lock of a frozen process may be taken over. Default: 5m.'),
+      maxRejects: option.integer(0).default(100_000).describe('Stored rejects at which a stream stops.'),
+    })
+    .prefault({}),
+});
+
+export type JobFile = z.output<typeof jobSchema>;
+export type Incremental = z.output<typeof incremental>;
+export type ErrorLimit = z.output<typeof errorLimit>;
+export type Retry = JobFile['retry'];

@@ -1,0 +1,50 @@
+import { isObject } from '../plugin/json.js';
+
+const SECRET_KEY = /password|secret|token/i;
+/** Greedy up to the last @, since an unescaped password may hold any character. */
+const URL_PASSWORD = /(:\/\/[^\s:/@]*:)(\S*)@/g;
+const URL_PARAMETER = /([?&][\w-]*(?:password|secret|token|properties)[\w-]*=)([^&\s]+)/gi;
+
+/** Removes secrets from text that is about to be shown or saved. */
+export type Redact = (text: string) => string;
+
+function decoded(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
+function secretsIn(value: unknown, key: string): string[] {
+  if (Array.isArray(value)) return value.flatMap((item) => secretsIn(item, key));
+  if (isObject(value)) {
+    const isConnection = 'use' in value || 'url' in value || key === 'tls';
+    return Object.entries(value).flatMap(([name, item]) =>
+      secretsIn(item, isConnection || isObject(item) ? name : ''),
+    );
+  }
+  if (typeof value !== 'string' && typeof value !== 'number') return [];
+  const text = String(value);
+  const inUrl = [...text.matchAll(URL_PASSWORD), ...text.matchAll(URL_PARAMETER)].map((match) => match[2]!);
+  return SECRET_KEY.test(key) ? [text] : inUrl.flatMap((secret) => [secret, decoded(secret)]);
+}
+
+/**
+ * Our own messages never hold a secret. This is for those of drivers and servers. A secret is replaced only
+ * where it stands alone, or a password such as "a" would garble every word, and give itself away.
+ */
+export function redactor(settings: unknown): Redact {
+  const patterns = [...new Set(secretsIn(settings, ''))]
+    .filter((secret) => secret.length > 2)
+    .sort((a, b) => b.length - a.length)
+    .map(
+      (secret) =>
+        new RegExp(`(?<![a-zA-Z0-9])${secret.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')}(?![a-zA-Z0-9])`, 'g'),
+    );
+  return (text) =>
+    patterns.reduce(
+      (result, pattern) => result.replace(pattern, '***'),
+      text.replace(URL_PASSWORD, '$1***@').replace(URL_PARAMETER, '$1***'),
+    );
+}

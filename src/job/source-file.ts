@@ -1,0 +1,164 @@
+import { closeSync, openSync, readSync } from 'node:fs';
+import { extname } from 'node:path';
+import { isCollection, isMap, isNode, isScalar, Lexer, LineCounter, parseDocument } from 'yaml';
+import { SyncError } from '../plugin/errors.js';
+import { isObject, type Json, type JsonObject } from '../plugin/json.js';
+
+const MAX_BYTES = 1024 * 1024;
+export const MAX_DEPTH = 64;
+
+export type Path = readonly PropertyKey[];
+
+/** A job file's data, and the way back from a key to its line. */
+export interface SourceFile {
+  path: string;
+  data: JsonObject;
+  /** The line of the deepest part of `path` that the file has, and how many parts that is. */
+  locate(path: Path): { line: number; depth: number };
+}
+
+export async function readSourceFile(path: string): Promise<SourceFile> {
+  let text = decode(readLimited(path), path);
+  if (extname(path).toLowerCase() === '.json' || /^\s*(\{|\/[/*])/.test(text))
+    text = await withoutComments(text);
+  refuseDeepNesting(text, path);
+
+  const lines = new LineCounter();
+  // Without `prettyErrors`, since an excerpt of the file could show a password.
+  const document = parseDocument(text, {
+    lineCounter: lines,
+    prettyErrors: false,
+    intAsBigInt: true,
+    merge: true,
+  });
+  const [problem] = [...document.errors, ...document.warnings];
+  if (problem) {
+    const { line } = lines.linePos(problem.pos[0]);
+    const hasVariable = /[{[].*\$\{/.test(text.split('\n')[line - 1] ?? '');
+    throw SyncError.refused(
+      `${path}:${line}: ${problem.message.replace(/: .*/s, '')}.`,
+      hasVariable
+        ? 'Inside { } or [ ], put a ${VARIABLE} in quotes.'
+        : 'Correct the syntax. Quote a value that has special characters.',
+    );
+  }
+
+  const data = toJson(
+    resolveAliases(() => document.toJS(), path),
+    path,
+    0,
+  );
+  if (!isObject(data))
+    throw SyncError.refused(`${path} holds no job.`, 'A job needs a `reader` and a `writer`.');
+  return {
+    path,
+    data,
+    locate(keys) {
+      let node: unknown = document.contents;
+      let offset = 0;
+      let depth = 0;
+      for (const key of keys) {
+        if (!isCollection(node)) break;
+        const pair = isMap(node)
+          ? node.items.find((item) => isScalar(item.key) && String(item.key.value) === key)
+          : undefined;
+        const mark: unknown = isMap(node) ? pair?.key : node.items[Number(key)];
+        if (!isNode(mark)) break;
+        offset = mark.range?.[0] ?? offset;
+        node = pair ? pair.value : mark;
+        depth++;
+      }
+      return { line: lines.linePos(offset).line, depth };
+    },
+  };
+}
+
+/** Reads no further than the limit, whatever kind of file it is. */
+function readLimited(path: string): Buffer {
+  const buffer = Buffer.allocUnsafe(MAX_BYTES + 1);
+  let length = 0;
+  let file: number | undefined;
+  try {
+    file = openSync(path, 'r');
+    for (let read = -1; read !== 0 && length < buffer.length; length += read) {
+      read = readSync(file, buffer, length, buffer.length - length, null);
+    }
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    const reason = { ENOENT: 'there is no such file', EISDIR: 'it is a folder' }[String(code)] ?? message;
+    throw SyncError.refused(
+      `Cannot read the job file ${path}: ${reason}.`,
+      'Give the path of a YAML or JSON job file.',
+    );
+  } finally {
+    if (file !== undefined) closeSync(file);
+  }
+  if (length > MAX_BYTES) {
+    throw SyncError.refused(
+      `${path} is larger than 1 MiB.`,
+      'Check that it is a job file, or split the job.',
+    );
+  }
+  return buffer.subarray(0, length);
+}
+
+/** UTF-8 or UTF-16. A job starts with ASCII, so a zero byte shows UTF-16 that has no byte order mark. */
+function decode(bytes: Buffer, path: string): string {
+  const littleEndian = bytes[0] === 0xff || bytes[1] === 0;
+  const bigEndian = bytes[0] === 0xfe || bytes[0] === 0;
+  const encoding = littleEndian ? 'utf-16le' : bigEndian ? 'utf-16be' : 'utf-8';
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r+\n?/g, '\n');
+  } catch {
+    const line = new TextDecoder(encoding).decode(bytes).split('\uFFFD')[0]!.split('\n').length;
+    throw SyncError.refused(
+      `${path}:${line}: the text is not valid ${encoding.toUpperCase()}.`,
+      'Save the file as UTF-8.',
+    );
+  }
+}
+
+/** JSON is YAML already, trailing commas too. Comments become spaces, which keeps the line numbers. */
+async function withoutComments(text: string): Promise<string> {
+  const { stripComments } = await import('jsonc-parser');
+  return stripComments(text, ' ');
+}
+
+function tooDeep(path: string): SyncError {
+  return SyncError.refused(`${path} is nested more than ${MAX_DEPTH} levels deep.`, 'Flatten the job.');
+}
+
+/** The parser recurses, so count first: brackets, and block indicators on one line. */
+function refuseDeepNesting(text: string, path: string): void {
+  let brackets = 0;
+  let indicators = 0;
+  for (const token of new Lexer().lex(text)) {
+    if (token === '[' || token === '{') brackets++;
+    else if (token === ']' || token === '}') brackets = Math.max(0, brackets - 1);
+    else if (token === '\n') indicators = 0;
+    else if (brackets === 0 && (token === '-' || token === '?' || token === ':')) indicators++;
+    if (brackets + indicators > MAX_DEPTH) throw tooDeep(path);
+  }
+}
+
+function resolveAliases(toValue: () => unknown, path: string): unknown {
+  try {
+    return toValue();
+  } catch (error) {
+    const reason = SyncError.from(error).message.replace(/: .*/s, '');
+    throw SyncError.refused(`${path}: ${reason}.`, 'Check its *aliases. Quote a value that starts with *.');
+  }
+}
+
+/** An integer that a double cannot hold becomes Extended JSON, so that no digit is lost. */
+function toJson(value: unknown, path: string, depth: number): Json {
+  if (depth > MAX_DEPTH) throw tooDeep(path);
+  if (typeof value === 'bigint') {
+    return Number.isSafeInteger(Number(value)) ? Number(value) : { $numberLong: String(value) };
+  }
+  if (typeof value === 'number' && !Number.isFinite(value)) return { $numberDouble: String(value) };
+  if (value instanceof Date) return { $date: value.toISOString() };
+  if (Array.isArray(value)) return value.map((item) => toJson(item, path, depth + 1));
+  if (!isObject(value)) return value as Json;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, toJson(item, path, depth + 1)]));
+}

@@ -1,0 +1,95 @@
+import type { Batch } from './batch.js';
+import type { CursorType, CursorValue } from './cursor.js';
+import type { Json } from './json.js';
+import type { Rejection } from './writer.js';
+
+/** A document that could not be written. */
+export interface Reject {
+  /** Base64 of a BSON document of its key fields. */
+  key: string;
+  /** Base64 of its BSON, as read. */
+  document: string;
+  field: string | null;
+  reason: string;
+}
+
+/** Base64 of pairs of 64-bit hashes: a document's key, then its content, or 0 for "forget this key". */
+export type Fingerprints = string;
+
+export interface CollectRequest {
+  key: string[];
+  cursor?: {
+    field: string;
+    type: CursorType;
+    bound?: CursorValue;
+    /** Where the next run's window starts: documents from here on get a fingerprint. */
+    overlap?: CursorValue;
+  };
+  /** Documents known to be in the destination as they are. */
+  delivered?: Fingerprints;
+  /** The keys of the stored rejects. */
+  rejectedKeys: string[];
+}
+
+export interface Counts {
+  read: number;
+  written: number;
+  unchanged: number;
+  filtered: number;
+  rejected: number;
+  bytes: number;
+}
+
+/** What became safe to save since the last time. It covers an unbroken run of acknowledged batches. */
+export interface Collected {
+  position?: Json;
+  /** The highest cursor value that is not above the bound. */
+  highest?: CursorValue;
+  counts: Counts;
+  rejects: Reject[];
+  /** The keys of rejects whose document has now landed. */
+  resolved: string[];
+  fingerprints?: Fingerprints;
+}
+
+/** A batch that was seen and not yet acknowledged. */
+export interface Pending {
+  /** The rows that need sending. */
+  batch: Batch;
+  /** Call once the writer has stored `batch`, even if it is empty. Returns all that this sets free. */
+  acknowledge(rejections: readonly Rejection[]): Collected[];
+}
+
+/** Sees each of a task's batches in the order read, and holds its progress back until it is acknowledged. */
+export interface StateCollector {
+  see(batch: Batch): Pending;
+}
+
+/** A stream's fingerprints during a run. */
+export interface FingerprintMap {
+  /** Whether some were turned away for lack of room. */
+  readonly overflowed: boolean;
+  merge(fingerprints: Fingerprints): void;
+  /** Drops the keys that `fingerprints` names. */
+  forget(fingerprints: Fingerprints): void;
+  toString(): Fingerprints;
+}
+
+export interface CollectorPlugin {
+  kind: 'collector';
+  open(request: CollectRequest): StateCollector;
+  fingerprints(initial?: Fingerprints): FingerprintMap;
+}
+
+export function noCounts(): Counts {
+  return { read: 0, written: 0, unchanged: 0, filtered: 0, rejected: 0, bytes: 0 };
+}
+
+/** Adds each of `amounts` to the same name in `totals`. */
+export function addTo<Totals extends object>(totals: Totals, amounts: Partial<Totals>): Totals {
+  const sums = totals as Record<string, number>;
+  for (const [name, amount] of Object.entries(amounts as Record<string, number>)) {
+    sums[name] = (sums[name] ?? 0) + amount;
+  }
+  return totals;
+}

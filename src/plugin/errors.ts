@@ -1,0 +1,60 @@
+/**
+ * - `transient`: an outage. The engine backs off and resumes from the last acknowledged position.
+ * - `permanent`: trying again cannot help. The run fails at once.
+ * - `refused`: the job or the command is wrong, and nothing was touched.
+ * - `busy`: another process holds the job's lock.
+ */
+export type ErrorKind = 'transient' | 'permanent' | 'refused' | 'busy';
+
+/** A failure that the user can act on: what happened and where in `message`, what to do in `fix`. */
+export class SyncError extends Error {
+  override readonly name = 'SyncError';
+  readonly kind: ErrorKind;
+  readonly fix: string | undefined;
+
+  constructor(kind: ErrorKind, message: string, options: { fix?: string; cause?: unknown } = {}) {
+    super(message, { cause: options.cause });
+    this.kind = kind;
+    this.fix = options.fix;
+  }
+
+  /** Goes by name, since a plugin may bring its own copy of this class. Anything else is permanent. */
+  static from(error: unknown): SyncError {
+    if (isSyncError(error)) return error;
+    return new SyncError('permanent', error instanceof Error ? error.message : String(error), {
+      cause: error,
+    });
+  }
+
+  static refused(message: string, fix?: string): SyncError {
+    return new SyncError('refused', message, { fix });
+  }
+}
+
+function isSyncError(error: unknown): error is SyncError {
+  return error instanceof Error && error.name === 'SyncError';
+}
+
+/** The result of a check. A fatal one stops its stream before anything is changed. */
+export interface Finding {
+  level: 'fatal' | 'warning';
+  /** A stable name, such as `cursor-index`. */
+  rule: string;
+  message: string;
+  fix: string;
+}
+
+/** One check. `test` returns a message for each thing that it finds wrong. */
+export interface Rule<Facts> {
+  rule: string;
+  level: Finding['level'];
+  test(facts: Facts): Problem | Problem[] | undefined;
+}
+
+export type Problem = Pick<Finding, 'message' | 'fix'>;
+
+export function applyRules<Facts>(rules: readonly Rule<Facts>[], facts: Facts): Finding[] {
+  return rules.flatMap((each) =>
+    [each.test(facts) ?? []].flat().map((problem) => ({ level: each.level, rule: each.rule, ...problem })),
+  );
+}

@@ -1,0 +1,27 @@
+// The plugin API, published as `tidemark/plugin`. Whatever is exported here stays.
+export { Batch, type BatchMarks } from './batch.js';
+export type { CursorType, CursorValue, Window } from './cursor.js';
+export { type ErrorKind, type Finding, SyncError } from './errors.js';
+export type { Json } from './json.js';
+export { option } from './options.js';
+export type { PluginContext, ReaderPlugin, WriterPlugin } from './plugin.js';
+export type {
+  Endpoint,
+  Reader,
+  ReadRequest,
+  Selection,
+  Slice,
+  SplitRequest,
+  StreamInfo,
+  Survey,
+  SurveyRequest,
+} from './reader.js';
+export type {
+  Destination,
+  InspectRequest,
+  Rejection,
+  Sink,
+  SinkContext,
+  Writer,
+  WriteResult,
+} from './writer.js';

@@ -1,0 +1,116 @@
+import type { Batch } from './batch.js';
+import type { CursorType, CursorValue, Window } from './cursor.js';
+import type { Finding } from './errors.js';
+import type { Json } from './json.js';
+
+/** A collection or a table, named without credentials, so that state can tell whose it is. */
+export interface Endpoint {
+  /** The server, such as `db1:27017`. */
+  address: string;
+  /** The name on that server, such as `shop.orders`. */
+  name: string;
+  /** An id that changes when it is dropped and made again, where the server has one. */
+  instance: string | null;
+}
+
+export interface StreamInfo {
+  name: string;
+  source: Endpoint;
+  /** The reader's own selection as stable text, or null for everything. */
+  filter: string | null;
+  /** The top-level fields that identify a document. */
+  key: string[];
+  /** The BSON type aliases that the key's values have (`number` for all numbers), where the reader can tell. */
+  keyTypes?: string[];
+  findings: Finding[];
+}
+
+export interface SurveyRequest {
+  field: string;
+  /** Absent when the reader is to find it out. */
+  type?: CursorType;
+  /** The greatest value that can have been stamped by the given time. Undefined if the cursor is no time. */
+  ceiling(type: CursorType, time: number): CursorValue | undefined;
+}
+
+/** What the source holds, as seen before the run's first read. */
+export interface Survey {
+  /** The source's time, in epoch milliseconds. */
+  clock: number;
+  /** Absent while no document has a cursor value. */
+  type?: CursorType;
+  /** The greatest cursor value present that is not above the ceiling at `clock`. */
+  bound?: CursorValue;
+  findings: Finding[];
+}
+
+/** A part of a stream that one task reads. It is saved in state, so it must outlive the process. */
+export interface Slice {
+  range: Json;
+  /** Documents expected, for progress. */
+  estimate: number;
+  /** The server or shard that it loads. Tasks on one resource are spread out. */
+  resource?: string;
+}
+
+export interface SplitRequest {
+  /** Absent for the whole stream, documents without a cursor value included. */
+  window?: Window;
+  /** How many tasks can run at once. */
+  channels: number;
+}
+
+/** Which parts of each document are wanted. The key always is. */
+export interface Selection {
+  /** The top-level fields that the writer takes. Absent for all. */
+  fields?: string[];
+  cursor?: string;
+}
+
+export interface ReadRequest extends Selection {
+  range: Json;
+  /** The position of the last acknowledged batch. Absent to read from the start. */
+  position?: Json;
+  bound?: CursorValue;
+  /** Set when the job is throttled: batches should be about this small. */
+  batchLimit?: { records?: number; bytes?: number };
+}
+
+export interface CursorProposal {
+  field: string;
+  unit?: string;
+  indexed: boolean;
+  /** Whether its name says that it is set on every change, and not only on creation. */
+  followsChanges: boolean;
+}
+
+/** Every method throws a `SyncError` whose kind says whether to try again. */
+export interface Reader {
+  /** Connects, and names the job's streams as they are now. */
+  streams(): Promise<string[]>;
+  describe(stream: string): Promise<StreamInfo>;
+  /**
+   * Slices that together cover the request. In a window with no upper end, a document whose cursor grows
+   * must not be able to move from one slice into another.
+   */
+  split(stream: string, request: SplitRequest): Promise<Slice[]>;
+  /**
+   * Batches in the order read, showing at least all that any earlier survey or read saw. Without positions,
+   * an interrupted task starts again.
+   */
+  read(stream: string, request: ReadRequest): AsyncIterable<Batch>;
+  close(): Promise<void>;
+
+  /** Needed for incremental jobs. */
+  survey?(stream: string, request: SurveyRequest): Promise<Survey>;
+  /** Documents from all over the stream, the newest included. Needed to infer columns. */
+  sample?(stream: string, cursor?: string): Promise<Batch>;
+  /** The current state of those of `keys` (BSON documents of the key fields) that the stream still has. */
+  lookup?(stream: string, keys: Batch, selection: Selection): AsyncIterable<Batch>;
+  /** Checks that cost too much for every run. */
+  check?(stream: string): Promise<Finding[]>;
+  /** How the source would run the request, for `sync plan`. */
+  explain?(stream: string, slice: Slice): Promise<{ query: string; index: string | null }>;
+  /** The fields that could serve as a cursor, best first, for `sync init`. */
+  proposeCursors?(stream: string): Promise<CursorProposal[]>;
+}

@@ -1,0 +1,87 @@
+import type { Batch } from './batch.js';
+import type { CursorValue } from './cursor.js';
+import type { Finding } from './errors.js';
+import type { Json } from './json.js';
+import type { Endpoint, StreamInfo } from './reader.js';
+
+export interface InspectRequest {
+  stream: StreamInfo;
+  /** Whether the job can have other streams besides. */
+  manyStreams: boolean;
+  cursor?: string;
+  /** Whether to make the checks that cost too much for every run. */
+  thorough: boolean;
+  /** If set, `prepare` and `revise` give the layouts that they would, and change nothing. */
+  dryRun: boolean;
+  /** Reads from the source on the first call. */
+  sample(): Promise<Batch>;
+}
+
+/** Where one stream goes, as found before the run. Only the coordinator holds one. */
+export interface Destination {
+  endpoint: Endpoint;
+  exists: boolean;
+  /** Whether it holds none of this stream's rows. */
+  empty: boolean;
+  /** Whether rows leave by themselves, so that being empty proves nothing. */
+  expires: boolean;
+  /** Why a document sent twice would count twice, or null if it would not. */
+  resendHazard: string | null;
+  /** Changes when the user changes how documents become rows. */
+  mapping: string;
+  /** The top-level fields that it takes. Absent for all. */
+  fields?: string[];
+  /** What `prepare` would run. */
+  statements: string[];
+  findings: Finding[];
+
+  /** Creates what is missing. Returns the layout that sinks are opened with. */
+  prepare(): Promise<{ layout: Json; endpoint: Endpoint }>;
+  /** Answers a sink's `revise` with a new layout. Never called twice at once. */
+  revise?(change: Json): Promise<Json>;
+  /** The greatest version among this stream's rows. */
+  greatestVersion?(): Promise<bigint>;
+  /** The greatest stored value of `field` that is not above `atMost`, in the type of `atMost`. */
+  greatestCursor?(field: string, atMost: CursorValue): Promise<CursorValue | undefined>;
+}
+
+export interface SinkContext {
+  /** Encode and judge each document, but send nothing. */
+  dryRun: boolean;
+  /** How many rejects the run can tolerate. A sink need not hunt for many more than that. */
+  rejectBudget: number | null;
+  /** Asks the coordinator for a layout that has room for `change`. */
+  revise(change: Json): Promise<Json>;
+}
+
+export interface Rejection {
+  row: number;
+  field: string | null;
+  reason: string;
+}
+
+export interface WriteResult {
+  /** The rows that were left out. All others are stored. */
+  rejections?: Rejection[];
+  /** Values that were not stored exactly, counted by what was done to them. */
+  converted?: Record<string, number>;
+  warnings?: string[];
+  /** Milliseconds spent turning documents into the destination's format. */
+  encodeTime?: number;
+}
+
+/** One task's way into a destination. */
+export interface Sink {
+  /** Resolving is the acknowledgement: it must wait until the destination has stored the batch. */
+  write(batch: Batch): Promise<WriteResult>;
+}
+
+/** Every method throws a `SyncError` whose kind says whether to try again. */
+export interface Writer {
+  /** Fails fast if the server cannot be reached or refuses the credentials. */
+  connect(): Promise<void>;
+  /** Changes nothing. */
+  inspect(request: InspectRequest): Promise<Destination>;
+  open(layout: Json, context: SinkContext): Sink;
+  close(): Promise<void>;
+}

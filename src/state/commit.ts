@@ -1,0 +1,75 @@
+// The commit rules: how plans, acknowledgements and finished runs change a stream's state.
+import type { Collected } from '../plugin/collector.js';
+import { type CursorValue, highestOf } from '../plugin/cursor.js';
+import type { Plan, PlannedTask, StreamState } from './stream-state.js';
+
+/** An ordinary plan and a backfill do not disturb each other. */
+export type Lane = 'ordinary' | 'backfill';
+
+export function laneOf(plan: Pick<Plan, 'kind'>): Lane {
+  return plan.kind === 'backfill' ? 'backfill' : 'ordinary';
+}
+
+export function planIn(state: StreamState, lane: Lane): Plan | undefined {
+  return state.plans.find((plan) => laneOf(plan) === lane);
+}
+
+function withPlan(state: StreamState, lane: Lane, plan: Plan | undefined): StreamState {
+  const others = state.plans.filter((each) => laneOf(each) !== lane);
+  return { ...state, plans: plan ? [...others, plan] : others };
+}
+
+/** Must be saved before the plan's first write. */
+export function startPlan(state: StreamState, plan: Plan): StreamState {
+  return { ...withPlan(state, laneOf(plan), plan), partlyLoaded: state.watermark === null };
+}
+
+function updateTask(plan: Plan, index: number, change: Partial<PlannedTask>): Plan {
+  return { ...plan, tasks: plan.tasks.with(index, { ...plan.tasks[index]!, ...change }) };
+}
+
+/** Takes only what a StateCollector has released, which the writer has acknowledged. */
+export function advanceTask(
+  state: StreamState,
+  lane: Lane,
+  index: number,
+  collected: Collected,
+): StreamState {
+  const plan = planIn(state, lane)!;
+  const task = plan.tasks[index]!;
+  const advanced = updateTask(plan, index, {
+    position: collected.position ?? task.position,
+    read: task.read + collected.counts.read,
+  });
+  return {
+    ...withPlan(state, lane, { ...advanced, highest: highestOf(collected.highest, plan.highest) }),
+    populated: state.populated || collected.counts.written > 0,
+  };
+}
+
+export function completeTask(state: StreamState, lane: Lane, index: number): StreamState {
+  return withPlan(state, lane, updateTask(planIn(state, lane)!, index, { done: true }));
+}
+
+/** The indexes of the tasks that may run now: those left of the earliest unfinished phase. */
+export function runnableTasks({ tasks }: Plan): number[] {
+  const phase = Math.min(...tasks.filter((task) => !task.done).map((task) => task.phase));
+  return tasks.flatMap((task, index) => (!task.done && task.phase === phase ? [index] : []));
+}
+
+/** The only way in which a run moves the watermark. */
+export function finishPlan(state: StreamState, lane: Lane): StreamState {
+  const plan = planIn(state, lane)!;
+  if (plan.tasks.some((task) => !task.done))
+    throw new Error('a plan was committed before all its tasks were done');
+  const rest = withPlan(state, lane, undefined);
+  if (lane === 'backfill') return rest;
+  const watermark = highestOf(plan.rewind ? plan.rewind.to : state.watermark, plan.highest) ?? null;
+  return { ...rest, watermark, syncedThrough: plan.plannedAt, partlyLoaded: false };
+}
+
+/** An operator's watermark, or none. Plans go, since finishing one would overwrite it. */
+export function setWatermark(state: StreamState, watermark: CursorValue | null): StreamState {
+  if (watermark !== null) return { ...state, watermark, plans: [] };
+  return { ...state, watermark, plans: [], syncedThrough: null, identity: null, populated: false };
+}

@@ -1,0 +1,100 @@
+// Cursor values as people write and read them.
+import { DateTime } from 'luxon';
+import { type CursorType, type CursorValue, cursorType, dateCursor, rank } from '../plugin/cursor.js';
+import { SyncError } from '../plugin/errors.js';
+import { isObject, type Json } from '../plugin/json.js';
+import { type CursorSpec, cursorValueSchema } from './stream-state.js';
+import { timeScale } from './time-scale.js';
+
+const EXAMPLES: Record<CursorType, string> = {
+  date: 'a time such as 2026-01-01T00:00:00Z',
+  timestamp: 'a time such as 2026-01-01T00:00:00Z, or {"$timestamp":{"t":1767225600,"i":1}}',
+  objectId: '24 hex digits, or a time such as 2026-01-01T00:00:00Z',
+  number: 'a number',
+  string: 'text',
+};
+
+const ISO_YEARS = { from: 0, before: Date.UTC(10000, 0) };
+
+/** Reads text, a number or Extended JSON as a value of the cursor's type. A time without a zone is in the cursor's. */
+export function parseCursor(given: Json, type: CursorType, spec: CursorSpec): CursorValue {
+  const value = convert(type === 'string' ? given : asJson(given), type, spec);
+  if (value !== undefined && cursorType(value) === type) return value;
+  throw SyncError.refused(
+    `${JSON.stringify(given)} is not a value for the cursor ${spec.field}, whose type is ${type}.`,
+    `Give ${EXAMPLES[type]}.`,
+  );
+}
+
+function asJson(given: Json): Json {
+  try {
+    return typeof given === 'string' && given.startsWith('{') ? (JSON.parse(given) as Json) : given;
+  } catch {
+    return given;
+  }
+}
+
+function convert(given: Json, type: CursorType, spec: CursorSpec): CursorValue | undefined {
+  if (isObject(given)) {
+    if (typeof given.$date === 'string') return convert(given.$date, type, spec);
+    return typeof given.$date === 'number'
+      ? dateCursor(given.$date)
+      : cursorValueSchema.safeParse(given).data;
+  }
+  if (typeof given !== 'string' && typeof given !== 'number') return undefined;
+  const text = String(given);
+  if (type === 'number' && /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i.test(text)) return numberCursor(text);
+  if (type === 'objectId' && /^[0-9a-f]{24}$/i.test(text)) return { $oid: text.toLowerCase() };
+
+  const scale = timeScale(type, spec);
+  const time = parseTime(text, spec.timezone ?? 'UTC');
+  if (type !== 'string') return time === undefined ? undefined : scale?.floor(time);
+  if (!scale) return text;
+  if (time !== undefined) return scale.ceiling(time);
+  scale.timeOf(text);
+  return text;
+}
+
+function numberCursor(text: string): CursorValue {
+  if (/^-?\d+$/.test(text)) {
+    const integer = BigInt(text);
+    if (integer === BigInt.asIntN(32, integer)) return { $numberInt: String(integer) };
+    if (integer === BigInt.asIntN(64, integer)) return { $numberLong: String(integer) };
+  }
+  return { $numberDouble: String(Number(text)) };
+}
+
+function parseTime(text: string, zone: string): number | undefined {
+  if (!/^\d{4}-\d\d-\d\d/.test(text)) return undefined;
+  const time = DateTime.fromISO(text.replace(' ', 'T'), { zone });
+  return time.isValid ? time.toMillis() : undefined;
+}
+
+/** Relaxed Extended JSON, except that a number which a double cannot hold keeps its wrapper. */
+export function cursorJson(value: CursorValue | null | undefined): Json {
+  if (value == null || typeof value === 'string') return value ?? null;
+  if ('$date' in value) {
+    const time = Number(rank(value));
+    return time >= ISO_YEARS.from && time < ISO_YEARS.before
+      ? { $date: new Date(time).toISOString() }
+      : value;
+  }
+  if ('$numberInt' in value || '$numberLong' in value || '$numberDouble' in value) {
+    const number = Number(rank(value));
+    return ('$numberDouble' in value ? Number.isFinite(number) : Number.isSafeInteger(number))
+      ? number
+      : value;
+  }
+  return value;
+}
+
+/** The short form of what `cursorJson` gives, which `parseCursor` takes back. */
+export function cursorText(json: Json | undefined): string {
+  if (json == null) return 'none';
+  const inner = isObject(json) ? Object.values(json)[0] : json;
+  return typeof inner === 'string' ? inner : JSON.stringify(json);
+}
+
+export function showCursor(value: CursorValue | null | undefined): string {
+  return cursorText(cursorJson(value));
+}

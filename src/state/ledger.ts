@@ -1,0 +1,100 @@
+import { SyncError } from '../plugin/errors.js';
+import type { Change, Lease, Revision, RevisionReason, StateStore, StreamKey } from '../plugin/store.js';
+import { EMPTY_STATE, type StreamState, streamStateSchema } from './stream-state.js';
+
+/** A stream's state as loaded, and the revision that the next commit must replace. */
+export interface Loaded {
+  key: StreamKey;
+  head: number | null;
+  state: StreamState;
+  /** Set when the newest revision could not be read. */
+  damage?: string;
+}
+
+/** An operator's change to one stream. */
+export interface Edit {
+  before: Loaded;
+  after: StreamState;
+}
+
+export function stateOf(revision: Revision): StreamState | undefined {
+  return streamStateSchema.safeParse(revision.state).data;
+}
+
+/** Falls back to the newest intact revision. An older state only makes a run read more. */
+export async function loadStream(store: StateStore, key: StreamKey): Promise<Loaded> {
+  const [newest] = await store.revisions(key, 1);
+  if (!newest) return { key, head: null, state: EMPTY_STATE };
+  const head = newest.number;
+  const state = stateOf(newest);
+  if (state) return { key, head, state };
+
+  const damaged = `Revision ${head} of the state of ${key.stream} is damaged`;
+  for (const revision of await store.revisions(key)) {
+    const earlier = stateOf(revision);
+    if (earlier)
+      return {
+        key,
+        head,
+        state: earlier,
+        damage: `${damaged}; falling back to revision ${revision.number}.`,
+      };
+  }
+  const lost = { ...EMPTY_STATE, partlyLoaded: true };
+  return {
+    key,
+    head,
+    state: lost,
+    damage: `${damaged}, and so is every one before; falling back to no watermark.`,
+  };
+}
+
+/** The job's streams that have state, or just the named one. */
+export async function loadStreams(store: StateStore, job: string, stream?: string): Promise<Loaded[]> {
+  const keys = await store.streams(job);
+  const chosen = keys.filter((key) => stream === undefined || key.stream === stream);
+  if (stream !== undefined && chosen.length === 0 && keys.length > 0) {
+    const known = keys.map((key) => key.stream).join(', ');
+    throw SyncError.refused(
+      `Job ${job} has no state for a stream named ${stream}.`,
+      `Its streams are: ${known}.`,
+    );
+  }
+  return Promise.all(chosen.map((key) => loadStream(store, key)));
+}
+
+export function changeTo(
+  { key, head }: Pick<Loaded, 'key' | 'head'>,
+  reason: RevisionReason,
+  state: StreamState,
+): Change {
+  return { key, replaces: head, reason, state };
+}
+
+/** Commits one stream's changes one after another, each naming the revision before it. */
+export class Ledger {
+  private head: Promise<number | null>;
+
+  constructor(
+    private readonly lease: Lease,
+    private readonly key: StreamKey,
+    head: number | null,
+  ) {
+    this.head = Promise.resolve(head);
+  }
+
+  /** After one commit fails all later ones do, since they would save positions without its rejects. */
+  async commit(
+    reason: RevisionReason,
+    state: StreamState,
+    extras: Pick<Change, 'rejects' | 'resolved' | 'tolerate' | 'fingerprints'> = {},
+  ): Promise<void> {
+    this.head = this.head.then(async (head) => {
+      const [number] = await this.lease.commit([
+        { ...changeTo({ key: this.key, head }, reason, state), ...extras },
+      ]);
+      return number!;
+    });
+    await this.head;
+  }
+}

@@ -1,0 +1,112 @@
+// State as JSON, to move a job to another machine or keep a backup.
+import { createHash } from 'node:crypto';
+import { z } from 'zod';
+import { SyncError } from '../plugin/errors.js';
+import { isObject } from '../plugin/json.js';
+import type { Change, Lease, StateStore, StoredReject, StreamKey } from '../plugin/store.js';
+import { changeTo, type Edit, loadStream, loadStreams } from './ledger.js';
+import { streamStateSchema } from './stream-state.js';
+
+const FORMAT = 'tidemark-state';
+const VERSION = 1;
+
+const reject = z.object({
+  key: z.base64(),
+  status: z.enum(['new', 'tolerated', 'dismissed']),
+  field: z.string().nullable(),
+  reason: z.string(),
+  run: z.int().nullable(),
+  time: z.int(),
+  digest: z.string(),
+  document: z.base64(),
+});
+
+const portableSchema = z.object({
+  format: z.literal(FORMAT),
+  version: z.literal(VERSION),
+  job: z.string(),
+  exportedAt: z.string(),
+  checksum: z.string(),
+  streams: z.array(
+    z.object({
+      node: z.string(),
+      stream: z.string(),
+      generation: z.int().nullable(),
+      state: streamStateSchema,
+      rejects: z.array(reject),
+    }),
+  ),
+});
+
+export type Portable = z.output<typeof portableSchema>;
+
+/** Keys are sorted first, so that a tool which reformats the file does not spoil it. */
+function checksumOf(streams: unknown): string {
+  const sorted = (_: string, value: unknown): unknown =>
+    isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+  return createHash('sha256').update(JSON.stringify(streams, sorted)).digest('hex');
+}
+
+async function storedRejects(store: StateStore, key: StreamKey): Promise<StoredReject[]> {
+  const rejects: StoredReject[] = [];
+  for (const summary of await store.rejects(key)) {
+    const document = await store.rejectedDocument(key, summary.key);
+    if (document !== undefined) rejects.push({ ...summary, document });
+  }
+  return rejects;
+}
+
+/** Safe while the job runs: rejects and generations are read after the state, so they are never behind it. */
+export async function exportState(store: StateStore, job: string, stream?: string): Promise<Portable> {
+  const streams: Portable['streams'] = [];
+  for (const { key, state } of await loadStreams(store, job, stream)) {
+    const rejects = await storedRejects(store, key);
+    streams.push({
+      node: key.node,
+      stream: key.stream,
+      generation: (await store.generation(key)) ?? null,
+      state,
+      rejects,
+    });
+  }
+  const exportedAt = new Date().toISOString();
+  return { format: FORMAT, version: VERSION, job, exportedAt, checksum: checksumOf(streams), streams };
+}
+
+export function parsePortable(text: string, name: string): Portable {
+  const refuse = (why: string, fix = 'Make it again with `sync state export`.'): never => {
+    throw SyncError.refused(`${name} ${why}.`, fix);
+  };
+  let data: unknown;
+  try {
+    data = JSON.parse(text.replace(/^\uFEFF/, ''));
+  } catch {
+    refuse('is not JSON, or is cut short');
+  }
+  if (!isObject(data) || data.format !== FORMAT) return refuse('is not an export of Tidemark state');
+  if (Number(data.version) > VERSION)
+    refuse(`has format ${Number(data.version)}, from a newer release`, 'Upgrade Tidemark.');
+  const parsed = portableSchema.safeParse(data);
+  if (!parsed.success) return refuse(`is damaged at ${parsed.error.issues[0]!.path.join('.')}`);
+  if (checksumOf(data.streams) !== parsed.data.checksum)
+    refuse('does not match its checksum, so it was changed or damaged');
+  return parsed.data;
+}
+
+/** Replaces the watermark and plans of each exported stream. Rejects are added, and generations only rise. */
+export async function importState(
+  store: StateStore,
+  lease: Lease,
+  job: string,
+  streams: Portable['streams'],
+): Promise<{ edits: Edit[]; revisions: number[] }> {
+  const edits: Edit[] = [];
+  const changes: Change[] = [];
+  for (const { node, stream, generation, state, rejects } of streams) {
+    const before = await loadStream(store, { job, node, stream });
+    if (generation !== null) await lease.nextGeneration(before.key, generation);
+    edits.push({ before, after: state });
+    changes.push({ ...changeTo(before, 'import', state), rejects });
+  }
+  return { edits, revisions: await lease.commit(changes) };
+}

@@ -1,0 +1,60 @@
+import { type CursorType, type CursorValue, dateCursor, rank } from '../plugin/cursor.js';
+import type { CursorSpec } from './stream-state.js';
+import { textScale } from './text-scale.js';
+
+/** How a time cursor's values relate to the clock, in epoch milliseconds. */
+export interface TimeScale {
+  timeOf(value: CursorValue): number;
+  /** No value stamped at `time` or later is below this. */
+  floor(time: number): CursorValue;
+  /** No value stamped by `time` is above this. */
+  ceiling(time: number): CursorValue;
+}
+
+const seconds = (time: number): number => Math.min(Math.max(Math.floor(time / 1000), 0), 0xffffffff);
+const hexSeconds = (time: number): string => seconds(time).toString(16).padStart(8, '0');
+
+const BSON_SCALES: Partial<Record<CursorType, TimeScale>> = {
+  date: { timeOf: (value) => Number(rank(value)), floor: dateCursor, ceiling: dateCursor },
+  timestamp: {
+    timeOf: (value) => Number(BigInt(rank(value)) >> 32n) * 1000,
+    floor: (time) => ({ $timestamp: { t: seconds(time), i: 0 } }),
+    ceiling: (time) => ({ $timestamp: { t: seconds(time), i: 0xffffffff } }),
+  },
+  objectId: {
+    timeOf: (value) => parseInt(String(rank(value)).slice(0, 8), 16) * 1000,
+    floor: (time) => ({ $oid: hexSeconds(time).padEnd(24, '0') }),
+    ceiling: (time) => ({ $oid: hexSeconds(time).padEnd(24, 'f') }),
+  },
+};
+
+function ticksScale(perMillisecond: bigint): TimeScale {
+  return {
+    timeOf: (value) => {
+      const ticks = rank(value);
+      return typeof ticks === 'bigint'
+        ? Number(ticks / perMillisecond)
+        : Math.floor(Number(ticks) / Number(perMillisecond));
+    },
+    floor: (time) => ({ $numberLong: String(BigInt(time) * perMillisecond) }),
+    ceiling: (time) => ({ $numberLong: String(BigInt(time + 1) * perMillisecond - 1n) }),
+  };
+}
+
+const UNIT_SCALES: Record<NonNullable<CursorSpec['unit']>, TimeScale> = {
+  s: {
+    timeOf: (value) => Math.floor(Number(rank(value)) * 1000),
+    floor: (time) => ({ $numberLong: String(Math.floor(time / 1000)) }),
+    ceiling: (time) => ({ $numberDouble: String(time / 1000) }),
+  },
+  ms: ticksScale(1n),
+  us: ticksScale(1000n),
+  ns: ticksScale(1_000_000n),
+};
+
+/** Undefined for a cursor that is no time. */
+export function timeScale(type: CursorType, spec: CursorSpec): TimeScale | undefined {
+  if (type === 'number') return spec.unit && UNIT_SCALES[spec.unit];
+  if (type === 'string') return spec.format ? textScale(spec.format, spec.timezone ?? 'UTC') : undefined;
+  return BSON_SCALES[type];
+}
