@@ -30,11 +30,14 @@ function insertSettings(table: Table, columns: readonly LayoutColumn[]): Layout[
     async_insert: 0,
     input_format_with_names_use_header: 1,
     input_format_with_types_use_header: 1,
+    input_format_native_allow_types_conversion: 0,
     input_format_skip_unknown_fields: 0,
     input_format_defaults_for_omitted_fields: 1,
     ...(/PARTITION BY/.test(table.definition) || table.engine === 'Distributed' || table.views.length > 0
       ? { max_partitions_per_insert_block: 0 }
       : {}),
+    // A batch has each key once, so merging its rows among themselves would be wasted work.
+    ...(deduplicates(table) && { optimize_on_insert: 0 }),
     ...(table.views.length > 0 && { materialized_views_ignore_errors: 0 }),
     ...(table.engine === 'Distributed' && { distributed_foreground_insert: 1, skip_unavailable_shards: 0 }),
     ...(storageOf(table).engine.startsWith('Replicated') && { insert_quorum: 'auto' }),

@@ -12,7 +12,7 @@ import type { Wants } from './alter.js';
 import type { FieldShape } from './census.js';
 import { type Encoded, RowEncoder, type RowGroup } from './encode/row-encoder.js';
 import { isAboutRows, isFromView, serverWords } from './errors.js';
-import { insert } from './insert.js';
+import { Inserter } from './insert.js';
 import type { Layout } from './layout.js';
 import { unmatchedFields } from './sample-checks.js';
 import type { Server } from './server.js';
@@ -23,6 +23,7 @@ const MOST_REPORTED = 100;
 
 export class ClickHouseSink implements Sink {
   private readonly out = new Output();
+  private readonly inserter: Inserter;
   private encoder: RowEncoder;
   /** Wants that were put to the coordinator, so that one it declined is not put again. */
   private readonly asked = new Set<string>();
@@ -30,10 +31,11 @@ export class ClickHouseSink implements Sink {
   private readonly reported = new Set<string>();
 
   constructor(
-    private readonly server: Server,
+    server: Server,
     private layout: Layout,
     private readonly context: SinkContext,
   ) {
+    this.inserter = new Inserter(server);
     this.encoder = new RowEncoder(layout, this.out);
   }
 
@@ -73,9 +75,9 @@ export class ClickHouseSink implements Sink {
   }
 
   /** Returns the error of an insert that stored nothing and may be worth another look. Others are thrown. */
-  private async attempt(encoded: Encoded, { columns, rows }: RowGroup): Promise<SyncError | undefined> {
+  private async attempt(encoded: Encoded, group: RowGroup): Promise<SyncError | undefined> {
     try {
-      await insert(this.server, this.layout, encoded, columns, rows);
+      await this.inserter.insert(this.layout, encoded, group);
       return undefined;
     } catch (thrown) {
       const error = SyncError.from(thrown);

@@ -53,7 +53,15 @@ export const TYPE_ALIASES: Record<Type, string> = {
   [Type.MinKey]: 'minKey',
 };
 
-export const UUID_SUBTYPE = 4;
+const UUID_SUBTYPE = 4;
+const STRING = Type.String;
+
+/** By type byte, the size of the values that need no look inside. 0 for the others. */
+const FIXED_SIZES = new Uint8Array(256);
+FIXED_SIZES[Type.Int32] = 4;
+for (const type of [Type.Double, Type.Date, Type.Int64, Type.Timestamp]) FIXED_SIZES[type] = 8;
+FIXED_SIZES[Type.ObjectId] = 12;
+FIXED_SIZES[Type.Decimal128] = 16;
 
 export class MalformedBson extends Error {
   constructor(what: string) {
@@ -78,45 +86,23 @@ export class Source {
 
   /** The offset after the value at `at`. Checks that the value is well formed and ends by `limit`. */
   valueEnd(type: Type, at: number, limit: number): number {
-    let end: number;
-    switch (type) {
-      case Type.String:
-      case Type.Code:
-      case Type.Symbol:
-        return this.stringEnd(at, limit);
-      case Type.Double:
-      case Type.Date:
-      case Type.Int64:
-      case Type.Timestamp:
-        end = at + 8;
-        break;
-      case Type.Int32:
-        end = at + 4;
-        break;
-      case Type.ObjectId:
-        end = at + 12;
-        break;
-      case Type.Bool:
-        if (this.bytes[at]! > 1) throw new MalformedBson('a boolean that is neither true nor false');
-        end = at + 1;
-        break;
-      case Type.Document:
-      case Type.Array:
-        end = this.documentEnd(at) + 1;
-        break;
-      default:
-        end = this.rareValueEnd(type, at, limit);
-    }
-    if (end > limit) throw new MalformedBson('a value that overruns its document');
-    return end;
+    // Small enough to be inlined into every loop over fields.
+    const size = FIXED_SIZES[type]!;
+    if (size > 0 && at + size <= limit) return at + size;
+    return type === STRING ? this.stringEnd(at, limit) : this.otherValueEnd(type, at, limit);
   }
 
   /** The offset after the zero byte that ends the name or pattern at `at`. */
   nameEnd(at: number, limit: number): number {
-    const { bytes } = this;
-    while (at < limit && bytes[at] !== 0) at++;
-    if (at >= limit) throw new MalformedBson('a name without an end');
-    return at + 1;
+    const { view } = this;
+    // Four bytes at a time: the lowest set bit of `zeros` is in the first byte that is zero.
+    for (; at + 3 < limit; at += 4) {
+      const word = view.getInt32(at, true);
+      const zeros = (word - 0x01010101) & ~word & 0x80808080;
+      if (zeros !== 0) return at + ((32 - Math.clz32(zeros & -zeros)) >> 3);
+    }
+    for (; at < limit; at++) if (view.getUint8(at) === 0) return at + 1;
+    throw new MalformedBson('a name without an end');
   }
 
   /** The length-prefixed string at `at`. */
@@ -141,15 +127,28 @@ export class Source {
     return end;
   }
 
-  private rareValueEnd(type: Type, at: number, limit: number): number {
+  private otherValueEnd(type: Type, at: number, limit: number): number {
+    const end = at + FIXED_SIZES[type]! > limit ? Infinity : this.uncheckedEnd(type, at, limit);
+    if (end > limit) throw new MalformedBson('a value that overruns its document');
+    return end;
+  }
+
+  private uncheckedEnd(type: Type, at: number, limit: number): number {
     switch (type) {
+      case Type.Document:
+      case Type.Array:
+        return this.documentEnd(at) + 1;
+      case Type.Bool:
+        if (this.bytes[at]! > 1) throw new MalformedBson('a boolean that is neither true nor false');
+        return at + 1;
       case Type.Null:
       case Type.Undefined:
       case Type.MinKey:
       case Type.MaxKey:
         return at;
-      case Type.Decimal128:
-        return at + 16;
+      case Type.Code:
+      case Type.Symbol:
+        return this.stringEnd(at, limit);
       case Type.Binary: {
         const size = at + 4 <= limit ? this.view.getInt32(at, true) : -1;
         if (size < 0) throw new MalformedBson('a wrong binary length');
@@ -210,23 +209,36 @@ export class Walker {
     return this.source.bytes.subarray(this.nameAt - 1, this.end);
   }
 
-  isNamed(name: Uint8Array): boolean {
-    const { nameAt } = this;
-    const { bytes } = this.source;
-    if (this.at - 1 - nameAt !== name.length) return false;
-    for (let i = 0; i < name.length; i++) if (bytes[nameAt + i] !== name[i]) return false;
-    return true;
-  }
-
   /** Moves to the field at `path` in the document at `start`, if there is one. */
   find(start: number, path: readonly Uint8Array[]): boolean {
-    this.enter(start);
-    let depth = 0;
-    while (this.next()) {
-      if (!this.isNamed(path[depth]!)) continue;
-      if (++depth === path.length) return true;
+    for (let depth = 0; ; depth++) {
+      if (!this.findField(start, path[depth]!)) return false;
+      if (depth === path.length - 1) return true;
       if (this.type !== Type.Document) return false;
-      this.enter(this.at);
+      start = this.at;
+    }
+  }
+
+  /** What `enter` and `next` would do, in local variables: every document of a run passes through here. */
+  private findField(start: number, name: Uint8Array): boolean {
+    const { source } = this;
+    const { bytes } = source;
+    const limit = source.documentEnd(start);
+    for (let field = start + 4; field < limit;) {
+      const type = bytes[field] as Type;
+      const nameAt = field + 1;
+      const at = source.nameEnd(nameAt, limit);
+      field = source.valueEnd(type, at, limit);
+      if (at - 1 - nameAt !== name.length) continue;
+      let same = 0;
+      while (same < name.length && bytes[nameAt + same] === name[same]) same++;
+      if (same < name.length) continue;
+      this.type = type;
+      this.nameAt = nameAt;
+      this.at = at;
+      this.end = field;
+      this.limit = limit;
+      return true;
     }
     return false;
   }

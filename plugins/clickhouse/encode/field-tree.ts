@@ -1,7 +1,7 @@
 import { type Source, Type } from '../../shared/bson.js';
 import type { FieldPath } from '../census.js';
 
-/** A field that some column reads, or reads inside. While a document is scanned, it holds that document's value. */
+/** A field of the documents. While a document is scanned, it holds that document's value. */
 export class Field {
   /** Valid only while `seenIn` is the tree's current scan. */
   type: Type = Type.Missing;
@@ -9,29 +9,46 @@ export class Field {
   seenIn = 0;
   /** Whether a column takes the whole value. */
   isRead = false;
+  /** Whether a column reads something inside it. */
+  isOpened = false;
   /** The scan in which a column could not hold the value. */
   spilledIn = 0;
   readonly children = new Map<string, Field>();
   /** Documents mostly list their fields in one order, so the field that came next last time is tried first. */
   first: Field | undefined;
   next: Field | undefined;
-  /** The name and its closing zero byte. */
-  readonly name: Buffer;
+  /** The length of the name with its closing zero byte, and those bytes as words, the last one padded. */
+  readonly nameSize: number;
+  private readonly words: Int32Array;
+  private readonly lastWordMask: number;
 
-  constructor(readonly path: FieldPath) {
-    this.name = Buffer.from(`${path.at(-1) ?? ''}\0`);
+  constructor(
+    readonly path: FieldPath,
+    name: Buffer = Buffer.from(path.at(-1) ?? ''),
+  ) {
+    this.nameSize = name.length + 1;
+    const padded = Buffer.concat([name], 4 * Math.ceil(this.nameSize / 4));
+    this.words = Int32Array.from({ length: padded.length / 4 }, (_, i) => padded.readInt32LE(4 * i));
+    this.lastWordMask = (-1 >>> (8 * (padded.length - this.nameSize))) | 0;
   }
 
   /** Looks a child up by the bytes of its name. */
   child(source: Source, start: number, end: number): Field | undefined {
     return this.children.get(source.bytes.toString('latin1', start, end));
   }
+
+  /** Whether this is the name at `at`. It may say no for a name at the very end of the document. */
+  isAt(view: DataView, at: number, limit: number): boolean {
+    const { words } = this;
+    const last = words.length - 1;
+    if (at + 4 * last + 3 > limit) return false;
+    for (let i = 0; i < last; i++) if (view.getInt32(at + 4 * i, true) !== words[i]) return false;
+    return (view.getInt32(at + 4 * last, true) & this.lastWordMask) === words[last];
+  }
 }
 
-function startsAt(bytes: Buffer, at: number, name: Buffer): boolean {
-  for (let i = 0; i < name.length; i++) if (bytes[at + i] !== name[i]) return false;
-  return true;
-}
+/** Fields that no column reads are remembered too, since skipping them is then as quick. This many at most. */
+const MAX_UNREAD = 1000;
 
 /** Finds, in one pass over a document, the values of all the fields that the columns read. */
 export class FieldTree {
@@ -39,6 +56,7 @@ export class FieldTree {
   scans = 0;
   /** Whether the last document scanned may have values that no column reads. */
   hasLeftovers = false;
+  private unread = 0;
 
   field(path: FieldPath): Field {
     let field = this.root;
@@ -46,6 +64,7 @@ export class FieldTree {
       const id = Buffer.from(name).toString('latin1');
       const child = field.children.get(id) ?? new Field(path.slice(0, depth + 1));
       field.children.set(id, child);
+      field.isOpened = true;
       field = child;
     }
     return field;
@@ -58,34 +77,48 @@ export class FieldTree {
   }
 
   private scanInto(parent: Field, source: Source, start: number, isCovered: boolean): void {
-    const { bytes } = source;
+    const { bytes, view } = source;
+    const { scans } = this;
     const limit = source.documentEnd(start);
     let previous: Field | undefined;
     for (let position = start + 4; position < limit;) {
       const type = bytes[position++] as Type;
-      let field = previous ? previous.next : parent.first;
+      let field = previous === undefined ? parent.first : previous.next;
       let at: number;
-      if (field && startsAt(bytes, position, field.name)) at = position + field.name.length;
+      if (field?.isAt(view, position, limit)) at = position + field.nameSize;
       else {
         at = source.nameEnd(position, limit);
-        field = parent.child(source, position, at - 1);
-        if (field && previous) previous.next = field;
-        else if (field) parent.first = field;
+        field = this.lookUp(parent, source, position, at - 1);
+        if (previous) previous.next = field;
+        else parent.first = field;
       }
       position = source.valueEnd(type, at, limit);
 
       // Of two fields with one name, the first counts, as it does for the server.
-      if (!field || field.seenIn === this.scans) {
+      if (field === undefined || field.seenIn === scans) {
         this.hasLeftovers ||= !isCovered;
         continue;
       }
       field.type = type;
       field.at = at;
-      field.seenIn = this.scans;
+      field.seenIn = scans;
       previous = field;
-      const isOpened = field.children.size > 0 && (type === Type.Document || type === Type.Array);
-      if (isOpened) this.scanInto(field, source, at, isCovered || field.isRead);
-      if (!field.isRead && !isCovered) this.hasLeftovers ||= type !== Type.Document || position - at === 5;
+      if (field.isOpened && (type === Type.Document || type === Type.Array)) {
+        this.scanInto(field, source, at, isCovered || field.isRead);
+        // The fields of a document speak for it, unless it has none.
+        if (type === Type.Document && position - at > 5) continue;
+      }
+      if (!field.isRead && !isCovered) this.hasLeftovers = true;
     }
+  }
+
+  private lookUp(parent: Field, source: Source, start: number, end: number): Field | undefined {
+    const known = parent.child(source, start, end);
+    if (known || this.unread === MAX_UNREAD) return known;
+    this.unread++;
+    const name = source.bytes.subarray(start, end);
+    const field = new Field([...parent.path, name.toString()], name);
+    parent.children.set(name.toString('latin1'), field);
+    return field;
   }
 }

@@ -31,7 +31,7 @@ export function writeLeftovers(
       if (before > opening + 1) out.ascii(',');
       writeJsonString(out, source, value.nameAt, value.at - 1);
       out.ascii(':');
-      if (field && field.children.size > 0 && value.type === Type.Document && value.end - value.at > 5) {
+      if (field?.isOpened && value.type === Type.Document && value.end - value.at > 5) {
         if (!write(field, value.at)) out.length = before;
       } else {
         writeJson(out, source, value.type, value.at);
