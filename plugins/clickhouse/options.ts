@@ -67,10 +67,9 @@ const columnOptions = z.strictObject({
 
 export type ColumnOptions = z.output<typeof columnOptions>;
 
-const column = z.preprocess(
-  (given) => (typeof given === 'string' ? { type: given } : (given ?? {})),
-  columnOptions,
-);
+const column = z
+  .union([type, z.null(), columnOptions], 'must be a type, or keys such as `type` and `from`')
+  .transform((given): ColumnOptions => (typeof given === 'string' ? { type: given } : (given ?? {})));
 
 const columns = z.record(z.string(), column).superRefine((declared, context) => {
   for (const name of Object.keys(declared).filter((each) => OWN_COLUMNS.includes(each))) {

@@ -59,16 +59,26 @@ function explain(issue: z.core.$ZodIssue, at: Path): Issue[] {
   if (issue.code === 'unrecognized_keys') {
     const known = JSON.parse(issue.message) as string[];
     return issue.keys.map((key) => {
+      // A missing space or quote can turn a password, or a piece of a URL, into a key.
+      if (/[:=@]/.test(key))
+        return {
+          path,
+          message: 'has a key that holds : = or @; put a space after each colon, and quote URLs',
+        };
       const guess = nearest(key, known);
       const hint = guess ? `did you mean \`${guess}\`?` : `the keys here are ${known.join(', ')}`;
       return { path: [...path, key], message: `is not a known key; ${hint}` };
     });
   }
   if (issue.code !== 'custom' && issue.input === undefined) return [{ path, message: 'is missing' }];
-  if (issue.code === 'invalid_union' && isObject(issue.input)) {
-    // The alternative that is an object knows best what is wrong with one.
+  if (issue.code === 'invalid_union') {
+    // The alternative that takes this kind of value knows best what is wrong with it.
     const inner = issue.errors.find((each) =>
-      each.every((one) => one.path.length > 0 || one.code === 'unrecognized_keys'),
+      each.every(
+        (one) =>
+          (isObject(issue.input) && one.path.length > 0) ||
+          ['unrecognized_keys', 'custom'].includes(one.code),
+      ),
     );
     if (inner) return inner.flatMap((each) => explain(each, path));
   }

@@ -8,14 +8,20 @@ const MAX_FILES = 16;
 /** Merging these key by key would make a query or a column list that neither layer wrote. */
 const REPLACED_WHOLE = new Set(['filter', 'columns', 'initial']);
 
-/** `over` on top of `base`: objects merge, null removes a key, and anything else replaces it. */
-export function merge(base: JsonObject, over: JsonObject): JsonObject {
+/** Here null is the name of a policy, which YAML cannot tell from no value. */
+const TAKES_NULL = new Set(['onLoss']);
+
+/**
+ * `over` on top of `base`: objects merge, null removes a key, and anything else replaces it. The entries of
+ * `streams` are laid over the job later, so their nulls must last until then.
+ */
+export function merge(base: JsonObject, over: JsonObject, keepsNulls = false): JsonObject {
   const merged = new Map<string, Json | undefined>(Object.entries(base));
   for (const [key, value] of Object.entries(over)) {
     const below = merged.get(key);
-    if (value === null) merged.delete(key);
+    if (value === null && !keepsNulls && !TAKES_NULL.has(key)) merged.delete(key);
     else if (isObject(value) && isObject(below) && !REPLACED_WHOLE.has(key))
-      merged.set(key, merge(below, value));
+      merged.set(key, merge(below, value, keepsNulls || key === 'streams'));
     else merged.set(key, value);
   }
   return Object.fromEntries(merged);

@@ -1,11 +1,25 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { extname } from 'node:path';
-import { isCollection, isMap, isNode, isScalar, Lexer, LineCounter, parseDocument } from 'yaml';
+import {
+  type Document,
+  isCollection,
+  isMap,
+  isNode,
+  isPair,
+  isScalar,
+  Lexer,
+  LineCounter,
+  parseDocument,
+  visit,
+} from 'yaml';
 import { SyncError } from '../plugin/errors.js';
 import { isObject, type Json, type JsonObject } from '../plugin/json.js';
 
 const MAX_BYTES = 1024 * 1024;
 export const MAX_DEPTH = 64;
+
+/** Their values go to a database with their types. All other options also take a number as text. */
+const TYPED_KEYS = new Set<unknown>(['filter', 'initial', 'projection']);
 
 export type Path = readonly PropertyKey[];
 
@@ -19,7 +33,8 @@ export interface SourceFile {
 
 export async function readSourceFile(path: string): Promise<SourceFile> {
   let text = decode(readLimited(path), path);
-  if (extname(path).toLowerCase() === '.json' || /^\s*(\{|\/[/*])/.test(text))
+  // In YAML's own { } form, the // of an unquoted URL starts no comment.
+  if (extname(path).toLowerCase() === '.json' || /^\s*(\{\s*["/]|\/[/*])/.test(text))
     text = await withoutComments(text);
   refuseDeepNesting(text, path);
 
@@ -30,8 +45,12 @@ export async function readSourceFile(path: string): Promise<SourceFile> {
     prettyErrors: false,
     intAsBigInt: true,
     merge: true,
+    // The parser's own check takes quadratic time.
+    uniqueKeys: false,
   });
   const [problem] = [...document.errors, ...document.warnings];
+  // Depth by indentation is not counted beforehand. The parser reports it when it runs out of stack.
+  if (document.errors.some(({ code }) => code === 'RESOURCE_EXHAUSTION')) throw tooDeep(path);
   if (problem) {
     const { line } = lines.linePos(problem.pos[0]);
     const hasVariable = /[{[].*\$\{/.test(text.split('\n')[line - 1] ?? '');
@@ -42,6 +61,9 @@ export async function readSourceFile(path: string): Promise<SourceFile> {
         : 'Correct the syntax. Quote a value that has special characters.',
     );
   }
+
+  checkKeysAndAliases(document, (offset = 0) => `${path}:${lines.linePos(offset).line}`);
+  keepSpelling(document);
 
   const data = toJson(
     resolveAliases(() => document.toJS(), path),
@@ -141,12 +163,57 @@ function refuseDeepNesting(text: string, path: string): void {
   }
 }
 
+function checkKeysAndAliases(document: Document, place: (offset?: number) => string): void {
+  const anchors = new Set<string | undefined>();
+  visit(document, {
+    Alias(_, { source, range }) {
+      if (anchors.has(source)) return;
+      throw SyncError.refused(
+        `${place(range?.[0])}: a * starts an alias, and this one has no anchor.`,
+        'Quote a value that starts with *.',
+      );
+    },
+    Node(_, node) {
+      anchors.add(node.anchor);
+      const keys = new Set<string>();
+      for (const { key } of isMap(node) ? node.items : []) {
+        if (!isScalar(key)) {
+          throw SyncError.refused(
+            `${place(node.range?.[0])}: a key must be plain text.`,
+            'Quote a key or value that starts with *, { or [.',
+          );
+        }
+        if (keys.has(String(key.value)))
+          throw SyncError.refused(
+            `${place(key.range?.[0])}: this key is given twice.`,
+            'Remove one of the two.',
+          );
+        keys.add(String(key.value));
+      }
+    },
+  });
+}
+
+/** As numbers, the password 007 and the table 1.10 would silently become 7 and 1.1. */
+function keepSpelling(document: Document): void {
+  visit(document, {
+    Scalar(_, node, parents) {
+      const { value, source } = node;
+      if (typeof value !== 'number' && typeof value !== 'bigint') return;
+      const isTyped = parents.some(
+        (each) => isPair(each) && isScalar(each.key) && TYPED_KEYS.has(each.key.value),
+      );
+      if (!isTyped && String(Number(value)) !== source) node.value = source;
+    },
+  });
+}
+
 function resolveAliases(toValue: () => unknown, path: string): unknown {
   try {
     return toValue();
   } catch (error) {
     const reason = SyncError.from(error).message.replace(/: .*/s, '');
-    throw SyncError.refused(`${path}: ${reason}.`, 'Check its *aliases. Quote a value that starts with *.');
+    throw SyncError.refused(`${path}: ${reason}.`, 'Check its *aliases.');
   }
 }
 

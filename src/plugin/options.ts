@@ -41,7 +41,7 @@ const duration = z.union([z.string(), z.number()], DURATION).transform((value, c
 const numeral = z
   .string()
   .trim()
-  .regex(/^-?\d+(\.\d+)?$/)
+  .regex(/^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i, 'must be a number')
   .transform(Number);
 const number = z.union([z.number(), numeral], 'must be a number');
 
