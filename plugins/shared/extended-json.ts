@@ -11,25 +11,70 @@ const OLD_BINARY_SUBTYPE = 2;
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
 
-/** The bytes from `start` to `end` as a JSON string. Bytes that are not valid UTF-8 pass as they are. */
+/** The high bit of each byte of `word` that JSON must escape, at least up to the first such byte. */
+function escapesIn(word: number): number {
+  const quotes = word ^ 0x22222222;
+  const backslashes = word ^ 0x5c5c5c5c;
+  const found =
+    ((word - 0x20202020) & ~word) |
+    ((quotes - 0x01010101) & ~quotes) |
+    ((backslashes - 0x01010101) & ~backslashes);
+  return found & 0x80808080;
+}
+
+/**
+ * The bytes from `start` to the zero byte at `end`, as a JSON string. Bytes that are not valid UTF-8 pass as they
+ * are. It copies four bytes at a time until one needs escaping, which for most text is only that zero byte.
+ */
 export function writeJsonString(out: Output, source: Source, start: number, end: number): void {
-  out.reserve(end - start + 2);
-  const from = source.bytes;
-  let { bytes, length } = out;
-  bytes[length++] = QUOTE;
-  for (let at = start; at < end; at++) {
-    const byte = from[at]!;
-    if (byte >= 0x20 && byte !== QUOTE && byte !== BACKSLASH) {
-      bytes[length++] = byte;
-      continue;
-    }
-    out.length = length;
-    out.ascii(JSON.stringify(String.fromCharCode(byte)).slice(1, -1));
-    out.reserve(end - at);
-    ({ bytes, length } = out);
+  out.reserve(end - start + 6);
+  const from = source.view;
+  const to = out.view;
+  const shift = out.length + 1 - start;
+  to.setUint8(out.length, QUOTE);
+  let at = start;
+  for (const last = source.bytes.length - 4; at <= last; at += 4) {
+    const word = from.getInt32(at, true);
+    to.setInt32(at + shift, word, true);
+    const escapes = escapesIn(word);
+    if (escapes === 0) continue;
+    at += (31 - Math.clz32(escapes & -escapes)) >> 3;
+    break;
   }
-  bytes[length++] = QUOTE;
-  out.length = length;
+  out.length = at + shift;
+  if (at < end) writeEscaped(out, source, at, end);
+  out.byte(QUOTE);
+}
+
+const ESCAPES = Array.from({ length: 256 }, (_, byte) =>
+  byte < 0x20 || byte === QUOTE || byte === BACKSLASH
+    ? JSON.stringify(String.fromCharCode(byte)).slice(1, -1)
+    : undefined,
+);
+
+function writeEscaped(out: Output, { bytes }: Source, start: number, end: number): void {
+  for (let at = start; at < end; at++) {
+    const escape = ESCAPES[bytes[at]!];
+    if (escape === undefined) out.byte(bytes[at]!);
+    else out.ascii(escape);
+  }
+}
+
+/** Without making a string of it. */
+function writeInt32(out: Output, value: number): void {
+  if (value < 0) {
+    out.ascii(String(value));
+    return;
+  }
+  let size = 1;
+  for (let limit = 10; value >= limit; limit *= 10) size++;
+  const start = out.claim(size);
+  const { bytes } = out;
+  for (let at = start + size - 1; at >= start; at--) {
+    const tens = (value / 10) | 0;
+    bytes[at] = 48 + value - 10 * tens;
+    value = tens;
+  }
 }
 
 export function decimalText(source: Source, at: number): string {
@@ -48,7 +93,7 @@ export function writeJson(out: Output, source: Source, type: Type, at: number, d
       writeContainer(out, source, type === Type.Array, at, depth + 1);
       return;
     case Type.Int32:
-      out.ascii(String(view.getInt32(at, true)));
+      writeInt32(out, view.getInt32(at, true));
       return;
     case Type.Int64: {
       const value = source.int64(at);
@@ -92,7 +137,8 @@ function writeContainer(out: Output, source: Source, isArray: boolean, start: nu
       out.byte(0x3a);
     }
     field = source.valueEnd(type, at, limit);
-    writeJson(out, source, type, at, depth);
+    if (type === Type.String) writeJsonString(out, source, at + 4, field - 1);
+    else writeJson(out, source, type, at, depth);
   }
   out.byte(isArray ? 0x5d : 0x7d);
 }

@@ -11,7 +11,7 @@ export class Output {
   /** Set it lower to take back what was written. */
   length = 0;
 
-  constructor(capacity = 1024) {
+  constructor(private capacity = 1024) {
     this.bytes = Buffer.allocUnsafeSlow(capacity);
     this.view = new DataView(this.bytes.buffer);
   }
@@ -23,13 +23,16 @@ export class Output {
 
   /** Makes room for `size` more bytes. It may replace `bytes` and `view`. */
   reserve(size: number): void {
-    if (this.length + size > this.bytes.length) this.grow(size);
+    if (this.length + size > this.capacity) this.grow(size);
   }
 
   /** Takes `size` bytes for the caller to fill, and returns where they start. */
   claim(size: number): number {
-    this.reserve(size);
-    return (this.length += size) - size;
+    const start = this.length;
+    const end = start + size;
+    if (end > this.capacity) this.grow(size);
+    this.length = end;
+    return start;
   }
 
   byte(value: number): void {
@@ -127,6 +130,7 @@ export class Output {
     const bytes = Buffer.allocUnsafeSlow(Math.max(this.length + size, Math.ceil(this.bytes.length * 1.5)));
     this.bytes.copy(bytes, 0, 0, this.length);
     this.bytes = bytes;
+    this.capacity = bytes.length;
     this.view = new DataView(bytes.buffer);
   }
 }
