@@ -1,4 +1,4 @@
-import { type Document, MinKey } from 'mongodb';
+import { type Document, MaxKey, MinKey } from 'mongodb';
 import type { Selection } from '../../src/plugin/index.js';
 import type { Collection } from './collection.js';
 import { allOf } from './filter.js';
@@ -8,6 +8,8 @@ import { idValue, toBson, windowFilter } from './values.js';
 export interface Query {
   /** The body of a `find` command. */
   find: Document;
+  /** A `find` for what comes after, where the first cannot reach the end of the range. */
+  rest?: Document;
   /** What the results are ordered by, and so what a position can hold. */
   order: { cursor?: string; id: boolean };
 }
@@ -31,11 +33,16 @@ export async function queryFor(
 
   if (range.by === '_id') {
     const min = position?.id ?? range.min;
+    const order = { id: true };
+    // MaxKey is a legal `_id`, but given `min` alone the server stops short of it, and cannot start at it.
+    const last = { ...base, filter: allOf(base.filter, { _id: new MaxKey() }) };
+    if (min && idValue(min) instanceof MaxKey) return { find: last, order };
     const bounds = {
       ...(min && { min: { _id: idValue(min) } }),
       ...(range.max && { max: { _id: idValue(range.max) } }),
     };
-    return { find: { ...base, sort: { _id: 1 }, hint: { _id: 1 }, ...bounds }, order: { id: true } };
+    const find = { ...base, sort: { _id: 1 }, hint: { _id: 1 }, ...bounds };
+    return { find, rest: min && !range.max ? last : undefined, order };
   }
 
   const index = range.by === 'cursor' ? await collection.cursorIndex(range.window.field) : undefined;

@@ -32,20 +32,23 @@ function positionOf(batch: Batch, row: number, { order }: Query, { window }: Ran
   return id === undefined ? { cursor } : { cursor, id };
 }
 
+async function* replies(
+  { connection, options, name }: Collection,
+  { find, rest }: Query,
+  { batchLimit }: ReadRequest,
+): AsyncGenerator<Batch> {
+  yield* rawCursor(connection, { find: name, ...find }, { sizing: sizing(options.batchSize, batchLimit) });
+  if (rest) yield* rawCursor(connection, { find: name, ...rest });
+}
+
 export async function* read(collection: Collection, request: ReadRequest): AsyncGenerator<Batch> {
-  const { connection, options } = collection;
   const range = request.range as unknown as Range;
   const start = request.position as Position | undefined;
   const query = await queryFor(collection, range, start, request);
-  const batches = rawCursor(
-    connection,
-    { find: collection.name, ...query.find },
-    { sizing: sizing(options.batchSize, request.batchLimit) },
-  );
 
   // A resume starts at the last document delivered, and leaves it out. Shards may each have one with that `_id`.
-  let delivered = start?.id !== undefined && !connection.isSharded ? start : undefined;
-  for await (const reply of batches) {
+  let delivered = start?.id !== undefined && !collection.connection.isSharded ? start : undefined;
+  for await (const reply of replies(collection, query, request)) {
     const position = positionOf(reply, reply.length - 1, query, range);
     let batch = query.order.cursor ? lastOfEachId(reply) : reply;
     if (delivered && isDeepStrictEqual(positionOf(batch, 0, query, range), delivered)) {
