@@ -6,6 +6,7 @@ import { listed, nearest } from '../../src/plugin/text.js';
 import type { Connection } from './connection.js';
 import { CODE, hasCode } from './errors.js';
 import type { Options } from './options.js';
+import { projectionFor } from './projection.js';
 
 /** An index that can give documents in cursor order. */
 export interface CursorIndex {
@@ -144,17 +145,7 @@ export class Collection {
     return undefined;
   }
 
-  /** The user's projection, which always leaves the cursor in, or else the fields that the writer takes. */
-  projection({ fields, cursor }: Selection): Document | undefined {
-    const given = this.options.projection;
-    const cursorRoot = cursor?.split('.', 1)[0];
-    if (given) {
-      const others = Object.entries(given).filter(([path]) => path.split('.', 1)[0] !== cursorRoot);
-      const keeps = Object.values(given).every((flag) => flag === 1) && Object.keys(given).length > 0;
-      return Object.fromEntries(keeps && cursorRoot ? [...others, [cursorRoot, 1]] : others);
-    }
-    // A projection cannot name a field that has a dot or starts with $.
-    if (!fields || fields.some((field) => /^\$|\.|^$/.test(field))) return undefined;
-    return Object.fromEntries(['_id', cursorRoot ?? '_id', ...fields].map((field) => [field, 1]));
+  projection(selection: Selection): Document | undefined {
+    return projectionFor(this.options.projection, selection);
   }
 }

@@ -64,6 +64,8 @@ async function greatest(
 /** Ignores the job's filter, so that all of it comes from the index and a selective filter holds nothing back. */
 export async function survey(collection: Collection, request: SurveyRequest): Promise<Survey> {
   const { field } = request;
+  // A projection that would hide the cursor is refused here, before anything is changed.
+  collection.projection({ cursor: field });
   const [hello, index] = await Promise.all([collection.connection.hello(), collection.cursorIndex(field)]);
   const clock = (hello.localTime as Date).getTime();
   const type = request.type ?? (await detectType(collection, field));
