@@ -7,6 +7,9 @@ const WRAPPER =
   /^\$(oid|date|number(Int|Long|Double|Decimal)|binary|uuid|timestamp|regularExpression|minKey|maxKey)$/;
 
 const CURRENT_TIME = /\b(ISO)?Date\s*\(\s*\)|\bDate\.now\b|\bObjectId\s*\(\s*\)/;
+/** Any call of `Date` but `new Date` of a number, a day or a zoned time reads this host's clock or zone. */
+const LOCAL_DATE =
+  /(?<!new\s+)\bDate\s*\(|\bDate\s*\((?!\s*(-?\d+|(["'])\d{4}-\d\d-\d\d([T ][\d:.]+(Z|[+-]\d\d:?\d\d))?\2)\s*\))/;
 
 /** A query from Extended JSON, or from text in that or the shell's syntax. No text is run as code. */
 export function parseFilter(given: string | Document): Document {
@@ -18,6 +21,9 @@ export function parseFilter(given: string | Document): Document {
 function parseShell(text: string): unknown {
   if (CURRENT_TIME.test(text)) {
     throw new Error('it would differ on every run; use `incremental` for what is new, or $expr with $$NOW');
+  }
+  if (LOCAL_DATE.test(text)) {
+    throw new Error("its date would depend on the host; write it as in ISODate('2026-01-01T00:00:00Z')");
   }
   if (/(?<![\w."'])\d{16,}(?![\w."'])/.test(text)) {
     throw new Error(
