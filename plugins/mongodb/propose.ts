@@ -20,17 +20,26 @@ function kindOf({ type, source, at }: Walker): string | undefined {
   return value >= 1e9 && value < 5e9 ? 's' : value >= 1e12 && value < 5e12 ? 'ms' : undefined;
 }
 
+/** Looks into sub-documents too. A query cannot name a field that has a dot or starts with $. */
+function* timesIn(source: Source, start: number, prefix = ''): Generator<{ field: string; kind: string }> {
+  for (const walker = new Walker(source, start); walker.next();) {
+    if (/^\$|\.|^$/.test(walker.name)) continue;
+    const field = prefix + walker.name;
+    const kind = kindOf(walker);
+    if (kind) yield { field, kind };
+    else if (walker.type === Type.Document) yield* timesIn(source, walker.at, `${field}.`);
+  }
+}
+
 /** Times that at least half of the documents have. Those named for changes come first. */
 export async function proposeCursors(collection: Collection): Promise<CursorProposal[]> {
   const batch = await sample(collection, {});
   const source = new Source(batch.bytes);
   const tallies = new Map<string, { field: string; kind: string; count: number }>();
   for (const start of batch.offsets) {
-    for (const walker = new Walker(source, start); walker.next();) {
-      const kind = kindOf(walker);
-      if (!kind) continue;
-      const tally = tallies.get(`${kind} ${walker.name}`) ?? { field: walker.name, kind, count: 0 };
-      tallies.set(`${kind} ${walker.name}`, { ...tally, count: tally.count + 1 });
+    for (const { field, kind } of timesIn(source, start)) {
+      const key = `${kind} ${field}`;
+      tallies.set(key, { field, kind, count: (tallies.get(key)?.count ?? 0) + 1 });
     }
   }
 
@@ -42,7 +51,10 @@ export async function proposeCursors(collection: Collection): Promise<CursorProp
     candidates.map(async ({ field, kind, count }) => {
       const indexed = (await collection.cursorIndex(field)) !== undefined;
       const followsChanges = CHANGE_NAME.test(field);
-      const score = 4 * Number(followsChanges) + Number(indexed) + count / batch.length;
+      // A sub-document is often a copy of something else, whose times say nothing of this document.
+      const isTopLevel = !field.includes('.');
+      const score =
+        8 * Number(followsChanges) + 4 * Number(isTopLevel) + Number(indexed) + count / batch.length;
       return {
         score,
         proposal: { field, unit: kind === 'time' ? undefined : kind, indexed, followsChanges },
