@@ -44,6 +44,13 @@ export function classify(error: unknown, address: string): SyncError {
     const transient = TRANSIENT_CODES.has(Number(error.code)) || error.hasErrorLabel('RetryableError');
     return as(transient ? 'transient' : 'permanent', answer);
   }
+  if (syscall === 'open') {
+    return as(
+      'refused',
+      `Cannot read a file that the MongoDB URL names: ${message}`,
+      'A relative path starts at the job file.',
+    );
+  }
   if (/certificate/i.test(message)) {
     return as(
       'refused',

@@ -3,7 +3,9 @@ import { basename, extname } from 'node:path';
 import type { Invocation } from '../engine/run-job.js';
 import type { RunOptions } from '../engine/context.js';
 import { loadJob } from '../job/load.js';
+import { redactor } from '../job/secrets.js';
 import { statePath } from '../job/state-path.js';
+import { SyncError } from '../plugin/errors.js';
 import type { Call } from './command.js';
 
 export function looksLikeJobFile(argument: string): boolean {
@@ -15,15 +17,21 @@ export function isJobFile(argument: string): boolean {
   return looksLikeJobFile(argument) || (statSync(argument, { throwIfNoEntry: false })?.isFile() ?? false);
 }
 
-/** What to call a job whose file could not be read. */
+/** What to call a job whose file could not be read. The argument may even be a URL. */
 export function jobNameOf(argument: string | undefined): string | null {
   if (argument === undefined) return null;
-  return looksLikeJobFile(argument) ? basename(argument, extname(argument)) : argument;
+  return redactor({})(looksLikeJobFile(argument) ? basename(argument, extname(argument)) : argument);
 }
 
 /** Loads a job file, for a command that talks to its servers. */
 export async function invocationOf(call: Call, file: string, options: RunOptions = {}): Promise<Invocation> {
   const { flags, parameters, terminal, stop } = call;
+  // Before it is resolved as a path, after which its password could no longer be told.
+  if (/^[\w+]+:\/\//.test(file))
+    throw SyncError.refused(
+      `${jobNameOf(file)!} is a URL, not a job file.`,
+      '`sync init` writes a job from URLs.',
+    );
   const job = await loadJob(file, parameters);
   terminal.begin(job.name);
   return {

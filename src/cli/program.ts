@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
+import { redactor } from '../job/secrets.js';
 import { EXIT, type Register } from './command.js';
 import { check } from './commands/check.js';
 import { init } from './commands/init.js';
@@ -16,10 +17,14 @@ import { reset } from './commands/state/reset.js';
 import { rollback } from './commands/state/rollback.js';
 import { set } from './commands/state/set.js';
 import { show } from './commands/state/show.js';
+import { looksLikeJobFile } from './job-argument.js';
 
 const EXIT_HELP = `
 Exit status: 0 success, 1 failed, 2 refused with nothing touched, 3 already running,
 130 or 143 stopped by a signal with checkpoints saved.`;
+
+/** A usage error quotes the argument, which may be a URL. */
+const redact = redactor({});
 
 function buildProgram(): Command {
   const { version } = createRequire(import.meta.url)('tidemark/package.json') as { version: string };
@@ -27,6 +32,11 @@ function buildProgram(): Command {
     .description('Tidemark copies what changed in MongoDB into ClickHouse, and remembers where it stopped.')
     .version(version)
     .addHelpText('after', EXIT_HELP)
+    .configureOutput({
+      outputError: (text, write) => {
+        write(redact(text));
+      },
+    })
     .exitOverride();
   const add = (parent: Command, commands: Register[]): void => {
     for (const register of commands) register(parent);
@@ -60,13 +70,15 @@ export async function runProgram(
   if (args.length === 0 || status !== undefined) return status ?? EXIT.success;
 
   try {
+    if (looksLikeJobFile(args[0]!))
+      program.error(`error: a command must come first, as in: sync run ${args[0]!}`);
     await program.parseAsync(args, { from: 'user' });
     return Number(process.exitCode ?? EXIT.success);
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
     if (error.exitCode === 0) return EXIT.success;
     if (args.includes('--json'))
-      console.log(JSON.stringify({ job: null, status: 'failed', error: error.message }));
+      console.log(JSON.stringify({ job: null, status: 'failed', error: redact(error.message) }));
     return EXIT.refused;
   }
 }

@@ -1,5 +1,4 @@
 import { checkJob, type CheckResult, fatalFinding } from '../../engine/check-job.js';
-import { SyncError } from '../../plugin/errors.js';
 import { counted } from '../../plugin/text.js';
 import { define, EXIT, type Register } from '../command.js';
 import { findingsText, hasFatal } from '../findings.js';
@@ -9,9 +8,7 @@ import { addScopeFlags, type RunFlags, runOptions } from '../run-flags.js';
 /** Each line of a job file's error is one mistake. */
 function unreadable(file: string, error: unknown): CheckResult {
   const finding = fatalFinding('job-file', error);
-  const findings = SyncError.from(error)
-    .message.split('\n')
-    .map((message) => ({ ...finding, message, stream: null }));
+  const findings = finding.message.split('\n').map((message) => ({ ...finding, message, stream: null }));
   return { job: jobNameOf(file)!, findings };
 }
 
