@@ -7,7 +7,7 @@ export interface TimeScale {
   timeOf(value: CursorValue): number;
   /** No value stamped at `time` or later is below this. */
   floor(time: number): CursorValue;
-  /** No value stamped by `time` is above this. */
+  /** The greatest value that a write at `time` can be stamped with. */
   ceiling(time: number): CursorValue;
 }
 
