@@ -1,0 +1,22 @@
+import { Command, InvalidArgumentError } from 'commander';
+import { runScript } from '../run-script.js';
+import { runChaos, type ChaosOptions } from './chaos.js';
+
+function wholeNumber(text: string) {
+  if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
+  return Number(text);
+}
+
+const options = new Command('npm run chaos --')
+  .description('Kills the CLI and both servers under concurrent writes, then compares every document.')
+  .option('--seed <n>', 'decides the writes and the faults, though not their timing', wholeNumber, 1)
+  .option('--kills <n>', 'how many processes to SIGKILL', wholeNumber, 200)
+  .option('--documents <n>', 'how many each collection starts with', wholeNumber, 2000)
+  .parse()
+  .opts<ChaosOptions>();
+
+await runScript(async () => {
+  const report = await runChaos(options, console.error);
+  console.log(JSON.stringify(report, null, 2));
+  if (report.violations.length > 0) process.exitCode = 1;
+});

@@ -1,0 +1,67 @@
+import { join } from 'node:path';
+import { MongoClient } from 'mongodb';
+import { startClickHouseProxy } from '../../test/support/clickhouse-proxy.js';
+import { writeJob } from '../../test/support/job-file.js';
+import { startTcpProxy } from '../../test/support/tcp-proxy.js';
+import { clickhouseSql } from '../clickhouse-sql.js';
+import { CLI, startNode } from '../node-process.js';
+import { startClickHouse } from '../servers/clickhouse.js';
+import { startMongo } from '../servers/mongodb.js';
+import { tempFolder } from '../tether.js';
+
+export type Rig = Awaited<ReturnType<typeof startRig>>;
+
+/** `live` is incremental and written to all the time. `still` never changes, and every run copies it whole. */
+export type JobName = 'live' | 'still';
+
+export interface Item {
+  _id: number;
+  /** Counts the writes to the document. */
+  revision: number;
+  updateDate: Date;
+}
+
+const DATABASE = 'chaos';
+
+/** Servers of its own, each behind a proxy, and two jobs that share a state file. */
+export async function startRig() {
+  // A standalone server shows writes before they are durable, and takes them back when it is killed.
+  const [mongodb, clickhouse] = await Promise.all([startMongo({ replicas: 1 }), startClickHouse()]);
+  const mongodbProxy = await startTcpProxy(mongodb.members[0]!.host);
+  const clickhouseProxy = await startClickHouseProxy(clickhouse.url);
+  const client = new MongoClient(mongodb.members[0]!.url, { writeConcern: { w: 'majority' } });
+  const folder = tempFolder('chaos');
+
+  const env = {
+    MONGODB_URL: `mongodb://${mongodbProxy.host}/?directConnection=true`,
+    CLICKHOUSE_URL: clickhouseProxy.url,
+  };
+  const fileOf = (job: JobName) => join(folder.path, `${job}.yaml`);
+  for (const job of ['live', 'still'] as const) {
+    writeJob(fileOf(job), DATABASE, {
+      reader: { collection: job, batchSize: job === 'live' ? 15 : 100 },
+      // Short, so that a change which one run misses is not picked up by the next.
+      incremental: job === 'live' ? { lookback: '3s' } : null,
+      writer: { columns: { _id: 'Int32', revision: 'Int32', updateDate: "DateTime64(3, 'UTC')" } },
+      channels: 3,
+      retry: { attempts: 1000, delay: '50ms', maxDelay: '500ms' },
+      state: { checkpointInterval: '20ms' },
+    });
+  }
+
+  return {
+    mongodb,
+    clickhouse,
+    mongodbProxy,
+    clickhouseProxy,
+    collection: (job: JobName) => client.db(DATABASE).collection<Item>(job),
+    table: (job: JobName) => `${DATABASE}.${job}`,
+    sql: clickhouseSql(clickhouse.url),
+    start: (command: string[], job: JobName) => startNode([CLI, ...command, fileOf(job), '--json'], { env }),
+    async stop() {
+      await client.close();
+      await Promise.all([mongodbProxy, clickhouseProxy, mongodb, clickhouse].map((each) => each.stop()));
+      await folder.remove();
+    },
+  };
+}
