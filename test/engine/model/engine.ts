@@ -1,0 +1,67 @@
+import type { Database } from 'better-sqlite3';
+import { SqliteLease } from '../../../plugins/sqlite-state/lease.js';
+import type { Lock } from '../../../plugins/sqlite-state/lock.js';
+import { SqliteStore } from '../../../plugins/sqlite-state/store.js';
+import type { RunOptions } from '../../../src/engine/context.js';
+import type { Nodes } from '../../../src/engine/nodes.js';
+import { runStream, synchronize } from '../../../src/engine/run-stream.js';
+import { openSession } from '../../../src/engine/session.js';
+import { READER_NODE, type Job, type NodeSpec, type Pipeline } from '../../../src/job/job.js';
+import { IDS, LOOKBACK, type World } from './world.js';
+
+export const KEY = { job: 'model', node: READER_NODE, stream: 'docs' };
+
+/** The real store, with a lock that each new process takes over at once. */
+export class TakenOverStore extends SqliteStore {
+  #holder = 0;
+
+  constructor(private readonly memory: Database) {
+    super(memory, 'memory');
+  }
+
+  override async lock(job: string) {
+    const token = ++this.#holder;
+    const assertHeld = () => {
+      if (token !== this.#holder) throw new Error('taken over');
+    };
+    return new SqliteLease(this.memory, job, { assertHeld, release() {} } as Lock);
+  }
+}
+
+const pipeline: Pipeline = {
+  reader: {} as NodeSpec,
+  writer: {} as NodeSpec,
+  incremental: { cursor: 'u', lookback: LOOKBACK },
+  errorLimit: { records: IDS },
+  channels: 2,
+  retry: { attempts: 3, delay: 0, maxDelay: 0, timeout: 0 },
+};
+
+export interface Launch {
+  options: RunOptions;
+  checkpointInterval: number;
+}
+
+/** `sync run`, from taking the lock to the last commit. */
+export async function runEngine(
+  store: TakenOverStore,
+  { reader, writer }: ReturnType<World['connect']>,
+  { options, checkpointInterval }: Launch,
+  stop: AbortSignal,
+) {
+  const job: Job = {
+    name: KEY.job,
+    file: 'model.yaml',
+    manyStreams: false,
+    defaults: pipeline,
+    pipeline: async () => pipeline,
+    variables: {},
+    redact: (text) => text,
+    speed: {},
+    state: { checkpointInterval, lockTimeout: 1, maxRejects: Infinity },
+  };
+  const nodes = { reader: async () => reader, writer: async () => writer } as unknown as Nodes;
+  const observer = { log() {}, progress() {} };
+  const session = await openSession({ job, options, nodes, store, observer, stop }, Date.now());
+  return runStream(session, KEY.stream, synchronize);
+}
