@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { addTo, type Collected, type Fingerprints } from '../plugin/collector.js';
 import { SyncError } from '../plugin/errors.js';
@@ -89,15 +90,19 @@ export class Delivery {
     return this.ledger.commit('progress', this.state, this.deadLetters.takeChanges());
   }
 
-  /** Saves the state after a finished plan, whose rejects are tolerated from now on. */
+  /**
+   * Saves the state after a finished plan. Its rejects are tolerated from now on, unless another plan is
+   * unfinished: a large backfill must not wave through the rejects that hold the watermark back.
+   */
   async commit(state: StreamState, fingerprints: Fingerprints | undefined): Promise<void> {
+    const tolerate = state.plans.length === 0;
     await this.ledger.commit('run', state, {
       ...this.deadLetters.takeChanges(),
-      tolerate: true,
+      tolerate,
       fingerprints,
     });
     this.state = state;
-    this.deadLetters.tolerate();
+    if (tolerate) this.deadLetters.tolerate();
   }
 
   warn(text: string): void {
@@ -112,6 +117,7 @@ export class Delivery {
     const { session, result } = this;
     const policy = retryPolicy({ ...session, stop }, this.inspection.pipeline.retry, result.stream);
     let attempts = 0;
+    let reached: Json | undefined;
     await retrying(policy, async (progressed) => {
       stop.throwIfAborted();
       if (attempts++ > 0) {
@@ -121,7 +127,11 @@ export class Delivery {
       const link = {
         report: (report: Report): void => {
           this.record(report, assignment);
-          if (report.collected.some((each) => each.position !== undefined)) progressed();
+          // Ties that are read again end at the same position, and must not earn more tries.
+          for (const { position = reached } of report.collected) {
+            if (!isDeepStrictEqual(position, reached)) progressed();
+            reached = position;
+          }
         },
         revise: (change: Json) => this.revise(change),
         admit: (records: number, bytes: number) => session.throttle.admit(records, bytes, stop),

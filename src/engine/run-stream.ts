@@ -5,11 +5,12 @@ import { counted } from '../plugin/text.js';
 import { laneOf, planIn, startPlan } from '../state/commit.js';
 import { cursorJson, showCursor } from '../state/cursor-text.js';
 import { loadStream } from '../state/ledger.js';
+import type { Plan } from '../state/stream-state.js';
 import type { Request } from '../state/window.js';
 import { READER_NODE } from '../job/job.js';
 import { resendProblem } from './checks.js';
 import { Delivery } from './delivery.js';
-import { inspect } from './inspect.js';
+import { inspect, type Inspection } from './inspect.js';
 import { makePlan, requestOf } from './planner.js';
 import { listRejects, overLimit, retryRejects } from './rejects.js';
 import { emptyStreamResult, ending, sentence, type StreamResult } from './result.js';
@@ -80,14 +81,13 @@ export const synchronize: StreamWork = async (delivery, request) => {
   }
   if (ordinary) {
     delivered = await runPlan(delivery, 'ordinary', true);
-    // Without a cursor, catching up would mean copying everything a second time.
-    if (!inspection.pipeline.incremental) next = undefined;
-    // What --full asks for has just been finished, unless the columns changed while it was under way.
-    else if (
-      ordinary.kind !== 'incremental' &&
-      inspection.saved.state.identity?.mapping === inspection.destination.mapping
-    )
-      next = { kind: 'ordinary' };
+    if (!inspection.pipeline.incremental) {
+      // Without a cursor, catching up would mean copying everything a second time.
+      next = undefined;
+      delivery.warn(
+        `This run finished the copy begun at ${new Date(ordinary.plannedAt).toISOString()}. Changes since then to the part already copied come with the next run.`,
+      );
+    } else if (servesAsFull(ordinary, inspection)) next = { kind: 'ordinary' };
   }
   if (next) await runNewPlan(delivery, next, next.kind === 'ordinary' ? delivered : undefined);
   if (result.rejected > 0 && deadLetters.unresolved.length > 0) {
@@ -97,6 +97,15 @@ export const synchronize: StreamWork = async (delivery, request) => {
     );
   }
 };
+
+/** Whether finishing `plan` does what --full asks for: it covers all, and the columns have not changed under it. */
+function servesAsFull(plan: Plan, { saved, destination, surveyed }: Inspection): boolean {
+  return (
+    plan.kind !== 'incremental' &&
+    isDeepStrictEqual(plan.from, surveyed.cursor?.initial) &&
+    saved.state.identity?.mapping === destination.mapping
+  );
+}
 
 async function runNewPlan(
   delivery: Delivery,

@@ -1,7 +1,7 @@
 // The commit rules: how plans, acknowledgements and finished runs change a stream's state.
 import type { Collected } from '../plugin/collector.js';
 import { type CursorValue, highestOf } from '../plugin/cursor.js';
-import type { Plan, PlannedTask, StreamState } from './stream-state.js';
+import { EMPTY_STATE, type Plan, type PlannedTask, type StreamState } from './stream-state.js';
 
 /** An ordinary plan and a backfill do not disturb each other. */
 export type Lane = 'ordinary' | 'backfill';
@@ -68,8 +68,11 @@ export function finishPlan(state: StreamState, lane: Lane): StreamState {
   return { ...rest, watermark, syncedThrough: plan.plannedAt, partlyLoaded: false };
 }
 
-/** An operator's watermark, or none. Plans go, since finishing one would overwrite it. */
+/**
+ * An operator's watermark, or none. Plans go, since finishing one would overwrite it. After a reset everything
+ * is read, even with `initial: destination`: the table's greatest value may come from a run that did not finish.
+ */
 export function setWatermark(state: StreamState, watermark: CursorValue | null): StreamState {
   if (watermark !== null) return { ...state, watermark, plans: [] };
-  return { ...state, watermark, plans: [], syncedThrough: null, identity: null, populated: false };
+  return { ...EMPTY_STATE, partlyLoaded: true };
 }

@@ -3,6 +3,13 @@ import { createHash } from 'node:crypto';
 import type { Collected } from '../plugin/collector.js';
 import type { Change, RejectSummary, StoredReject } from '../plugin/store.js';
 
+const DAY = 86_400_000;
+
+/** Dismissals expire. One whose document is still being read must not, or that document would block again. */
+function needsRenewing({ status, time }: RejectSummary): boolean {
+  return status === 'dismissed' && Date.now() - time > DAY;
+}
+
 /** One stream's rejects during a command, with the changes that the next commit must carry. */
 export class DeadLetters {
   private readonly known: Map<string, RejectSummary>;
@@ -47,11 +54,10 @@ export class DeadLetters {
     for (const { document, ...reject } of rejects) {
       const digest = createHash('sha256').update(document).digest('base64').slice(0, 22);
       const before = this.known.get(reject.key);
-      if (!retrying && before?.digest === digest && before.status !== 'new') {
-        repeats++;
-        continue;
-      }
-      const status = retrying && before ? before.status : 'new';
+      const isRepeat = !retrying && before?.digest === digest && before.status !== 'new';
+      if (isRepeat) repeats++;
+      if (isRepeat && !needsRenewing(before)) continue;
+      const status = before && (retrying || isRepeat) ? before.status : 'new';
       const summary = { ...reject, digest, status, run, time: Date.now() };
       this.known.set(reject.key, summary);
       this.unsaved.set(reject.key, { ...summary, document });

@@ -69,7 +69,7 @@ export const streamStateSchema = z.object({
   identity: identity.nullable(),
   /** Whether the destination has had rows, so that finding it empty means that it was emptied. */
   populated: z.boolean(),
-  /** Whether we wrote to it without reaching a watermark, so that its greatest value proves nothing. */
+  /** Whether we wrote to it and have no watermark to show for that, so that its greatest value proves nothing. */
   partlyLoaded: z.boolean(),
   /** Unfinished work: at most one ordinary plan and one backfill. */
   plans: z.array(plan),
