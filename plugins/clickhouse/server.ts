@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { Agent } from 'node:https';
 import { resolve } from 'node:path';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
@@ -72,6 +73,7 @@ export class Server {
       options.database ?? parameter('database') ?? (decoded(url.pathname.replaceAll('/', '')) || 'default');
     this.timeout = context.timeout;
     this.compresses = options.compression === 'gzip';
+    const tls = tlsOptions(options, context.directory);
     this.client = createClient({
       url: url.origin,
       username:
@@ -81,7 +83,8 @@ export class Server {
         (decoded(url.username) || 'default'),
       password: options.password ?? parameter('password') ?? decoded(url.password),
       application: 'tidemark',
-      tls: tlsOptions(options, context.directory),
+      // Under its `tls` option the client puts the password in a plain header, which garbles all but ASCII.
+      ...(tls && !tls.cert ? { http_agent: new Agent({ ca: tls.ca_cert, keepAlive: true }) } : { tls }),
       request_timeout: context.timeout,
       max_open_connections: 256,
       log: { level: ClickHouseLogLevel.OFF },
