@@ -43,9 +43,9 @@ export class MongoReader implements Reader {
   streams(): Promise<string[]> {
     return this.classified(async () => {
       const { collection, collections = [], database } = this.options;
-      await this.connection.client.connect();
-      if (collection !== undefined) return [collection];
+      // Even when no name is needed: a server that requires a login lets anyone connect.
       const names = await collectionNames(this.connection);
+      if (collection !== undefined) return [collection];
       const matched = matchCollections(collections, names);
       if (matched.length > 0) return matched;
       throw SyncError.refused(
