@@ -64,7 +64,17 @@ function copyScalar(out: Output, rows: Source, at: number, size: number): number
 // Each of these writes one column. `next` holds where each row's next value starts, and is moved past it.
 
 function writeScalars(out: Output, rows: Source, next: Uint32Array, { size }: NativeColumn): void {
-  for (let row = 0; row < next.length; row++) next[row] = copyScalar(out, rows, next[row]!, size);
+  if (size === 0 || size % 4 !== 0) {
+    for (let row = 0; row < next.length; row++) next[row] = copyScalar(out, rows, next[row]!, size);
+    return;
+  }
+  let to = out.claim(size * next.length);
+  const [from, { view }] = [rows.view, out];
+  for (let row = 0; row < next.length; row++) {
+    let at = next[row]!;
+    for (const end = at + size; at < end; at += 4, to += 4) view.setInt32(to, from.getInt32(at, true), true);
+    next[row] = at;
+  }
 }
 
 function writeNullables(out: Output, rows: Source, next: Uint32Array, { size, filler }: NativeColumn): void {

@@ -9,6 +9,7 @@ import { array, isAbsent, within } from './containers.js';
 import { type Encode, Misfit, orElse, type Rules } from './encode.js';
 import type { Field, FieldTree } from './field-tree.js';
 import { guarded } from './key-guard.js';
+import { copyVerbatim, verbatimType } from './verbatim.js';
 
 /** A document that cannot become a row. */
 export class RowMisfit extends Misfit {
@@ -43,6 +44,8 @@ export class ColumnWriter {
   private readonly fallback: Buffer;
   private readonly isNullable: boolean;
   private readonly rules: Rules;
+  /** The type of the values that need no encoding, or Missing. */
+  private readonly verbatim: Type;
 
   constructor(
     private readonly column: FieldColumn,
@@ -70,6 +73,9 @@ export class ColumnWriter {
     this.alternatives = paths.map((path) => ({ field: tree.field(path), encode: this.encode }));
     for (const { field } of this.alternatives) field.isRead = true;
     this.field = this.alternatives[0]!.field;
+    // Each of these looks at a value that its column type would take as it is.
+    const isChecked = guard !== undefined || shape === 'int' || shape === 'json' || shape === 'objectId';
+    this.verbatim = (isChecked ? undefined : verbatimType(type)) ?? Type.Missing;
 
     // `items.sku Array(String)` is how ClickHouse spells a Nested column: the `sku` of each of the `items`.
     const [parent, ...inner] = paths.at(-1)!;
@@ -79,8 +85,15 @@ export class ColumnWriter {
     }
   }
 
-  write(out: Output, source: Source): void {
-    const { scans } = this.context.tree;
+  /** `scans` is the tree's current scan. */
+  write(out: Output, source: Source, scans: number): void {
+    const { type, at, seenIn } = this.field;
+    const isVerbatim = seenIn === scans && type === this.verbatim;
+    if (!isVerbatim || !copyVerbatim(out, source, type, at, this.isNullable))
+      this.writeEncoded(out, source, scans);
+  }
+
+  private writeEncoded(out: Output, source: Source, scans: number): void {
     let { field, encode } = this;
     if (field.seenIn !== scans) {
       const found = this.alternatives.length > 1 && this.alternative(scans);

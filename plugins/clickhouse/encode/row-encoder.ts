@@ -115,7 +115,7 @@ export class RowEncoder {
   private writeRow(source: Source, start: number, onLeftover: OnLeftover): void {
     const { out, tree, leftovers } = this;
     tree.scan(source, start);
-    for (const writer of this.writers) writer.write(out, source);
+    for (const writer of this.writers) writer.write(out, source, tree.scans);
     leftovers.length = 0;
     if (tree.hasLeftovers && this.tracksLeftovers) writeLeftovers(leftovers, tree, source, start, onLeftover);
     for (const writer of this.ownWriters) writer.write(out, source);
