@@ -17,7 +17,7 @@ const ROWS_PER_INSERT = 100_000;
 
 /**
  * The time of a client that costs nothing: what the servers spend on the bare reads, in `_id` order, and on
- * inserts of ready-made RowBinary, divided by the cores.
+ * inserts of ready-made Native blocks, divided by the cores.
  */
 export async function floor(rig: Rig, dataset: Dataset): Promise<Sample> {
   const client = createClient({ url: rig.clickhouse.url });
@@ -28,12 +28,12 @@ export async function floor(rig: Rig, dataset: Dataset): Promise<Sample> {
 
   const { mongodCpu } = await measure(rig, () => readRaw(rig, dataset));
   const { clickhouseCpu } = await measure(rig, async () => {
-    const query = `INSERT INTO ${TABLE} (${columnNames(dataset.shape)}) FORMAT RowBinary`;
+    const query = `INSERT INTO ${TABLE} (${columnNames(dataset.shape)}) FORMAT Native`;
     for (const file of files) {
       const reply = await client.exec({
         query,
         values: createReadStream(file),
-        clickhouse_settings: { async_insert: 0 },
+        clickhouse_settings: { async_insert: 0, optimize_on_insert: 0 },
       });
       await text(reply.stream);
     }
@@ -47,7 +47,7 @@ async function exportRows({ folder }: Rig, client: ClickHouseClient, { shape, si
   const files = [];
   for (let start = 0; start < size; start += ROWS_PER_INSERT) {
     const range = `_id >= '${idAt(start)}' AND _id < '${idAt(start + ROWS_PER_INSERT)}'`;
-    const query = `SELECT ${columnNames(shape)} FROM ${TABLE} WHERE ${range} ORDER BY _id FORMAT RowBinary`;
+    const query = `SELECT ${columnNames(shape)} FROM ${TABLE} WHERE ${range} ORDER BY _id FORMAT Native`;
     const file = join(folder, `rows-${start}.bin`);
     await pipeline((await client.exec({ query })).stream, createWriteStream(file));
     files.push(file);

@@ -10,10 +10,11 @@ import { TABLE } from '../table.js';
 export async function newSyncJob(
   rig: Rig,
   { shape, collection }: Dataset,
-  { url = rig.clickhouse.url, table = TABLE } = {},
+  { url = rig.clickhouse.url, table = TABLE, settings = {} } = {},
 ) {
   const columns = Object.fromEntries(shape.columns.map(({ name, from, type }) => [name, { from, type }]));
   const job = {
+    ...settings,
     reader: {
       use: 'mongodb',
       url: rig.mongod.url,

@@ -3,5 +3,6 @@ import { idle } from './idle.js';
 import { load } from './load.js';
 import { scale } from './scale.js';
 import { stall } from './stall.js';
+import { throttle } from './throttle.js';
 
-export const SCENARIOS = { load, idle, changes, scale, stall };
+export const SCENARIOS = { load, idle, changes, scale, stall, throttle };
