@@ -2,7 +2,7 @@
 import type { Batch } from '../../src/plugin/index.js';
 import { commonest, type FieldShape } from './census.js';
 import { keyNote, LABEL_TYPE } from './create.js';
-import { columnsFor, typeFor } from './infer.js';
+import { columnsFor, declaredColumn } from './infer.js';
 import { KEY_TYPE, SOURCE } from './layout.js';
 import { join, type Shape, typeOf } from './shapes.js';
 import { type Column, columnNamed, newColumn, type Table } from './table.js';
@@ -50,8 +50,9 @@ export async function preparations(
 ): Promise<Alteration[]> {
   const alterations: Alteration[] = [];
   for (const name of mayAddDeclared(table, target) ? absentColumns(table, target) : []) {
-    const type = target.declared.get(name)!.type ?? typeFor(name, await sample(), target);
-    alterations.push({ action: 'add', column: newColumn(name, type) });
+    const { type } = target.declared.get(name)!;
+    const column = type ? newColumn(name, type) : declaredColumn(name, await sample(), target);
+    alterations.push({ action: 'add', column });
   }
   if (!table.note || !table.sortingKey) return alterations;
 

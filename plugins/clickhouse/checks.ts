@@ -4,10 +4,11 @@ import { nearest } from '../../src/plugin/text.js';
 import { absentColumns, mayAddDeclared } from './alter.js';
 import { type ColumnType, parseType, typeProblem } from './column-type.js';
 import { viewComment } from './ddl.js';
+import { mentions } from './expression.js';
 import { EXTRA, KEY_TYPE, SOURCE, VERSION } from './layout.js';
 import { fieldColumnsOf } from './mapping.js';
 import { shown } from './sql.js';
-import { columnNamed, deduplicates, isWritable, storageOf, type Table } from './table.js';
+import { type Column, columnNamed, deduplicates, isWritable, storageOf, type Table } from './table.js';
 import type { Target } from './target.js';
 
 export interface TableFacts {
@@ -22,6 +23,15 @@ const only = (applies: unknown, problem: Problem): Problem | undefined => (appli
 
 function parsed(type: string): ColumnType | undefined {
   return typeProblem(type) ? undefined : parseType(type);
+}
+
+/** The columns of fields other than the key, and those that are computed from them. */
+function changeableColumns(table: Table, target: Target): Column[] {
+  const fields = fieldColumnsOf(table, target).filter((column) => !target.keyFieldOf(column));
+  return table.columns.filter(
+    (column) =>
+      fields.includes(column) || fields.some(({ name }) => mentions(column.defaultExpression, name)),
+  );
 }
 
 /** Why a document that is sent twice would count twice. */
@@ -168,8 +178,8 @@ export const DESIGN_RULES: Rule<TableFacts>[] = [
     rule: 'table-key-changes',
     level: 'warning',
     test: ({ table, target }) =>
-      (deduplicates(table) ? fieldColumnsOf(storageOf(table), target) : [])
-        .filter((column) => (column.inSortingKey || column.inPartitionKey) && !target.keyFieldOf(column))
+      (deduplicates(table) ? changeableColumns(storageOf(table), target) : [])
+        .filter((column) => column.inSortingKey || column.inPartitionKey)
         .map(({ name, inSortingKey }) => ({
           message: inSortingKey
             ? `${shown(table)} is ordered by ${name}. If a document's ${name} changes, its old row stays as a duplicate, even under FINAL.`

@@ -1,9 +1,9 @@
 // The table that a stream gets when it has none.
 import type { Batch } from '../../src/plugin/index.js';
-import { columnsFor, shapesIn, typeFor } from './infer.js';
+import { itemsOf, mentions } from './expression.js';
+import { columnsFor, declaredColumn, shapesIn, typeFor } from './infer.js';
 import { DELETED, EXTRA, KEY_TYPE, SOURCE, VERSION } from './layout.js';
 import { writeNote } from './notes.js';
-import { partsOf, typeOf } from './shapes.js';
 import { identifier, literal } from './sql.js';
 import { type Column, newColumn, type Table } from './table.js';
 import type { Target } from './target.js';
@@ -21,16 +21,9 @@ export function needsSample(target: Target): boolean {
   );
 }
 
-function mentions(expression: string | undefined, name: string): boolean {
-  const words = expression?.replace(/'(?:[^'\\]|\\.)*'/g, '').match(/`[^`]+`|[\p{L}_][\p{L}\d_]*/gu) ?? [];
-  return words.some((word) => word.replaceAll('`', '') === name);
-}
-
 function fieldColumns(target: Target, sample: Batch): Column[] {
   const { options, declared, stream } = target;
-  const given = [...declared].map(([name, { type }]) =>
-    newColumn(name, type ?? typeFor(name, sample, target)),
-  );
+  const given = [...declared.keys()].map((name) => declaredColumn(name, sample, target));
   const held = target.keyColumns(given).map((column) => target.keyFieldOf(column));
   const keys = stream.key
     .filter((field) => !held.includes(field))
@@ -39,12 +32,12 @@ function fieldColumns(target: Target, sample: Batch): Column[] {
 
   // ClickHouse allows no Nullable column in these clauses.
   const clauses = [options.orderBy, options.partitionBy, options.ttl].flat();
-  const structural = inferred.map((column): Column => {
-    const { shape, from } = column.note!;
-    if (!clauses.some((clause) => mentions(clause, column.name)) || partsOf(shape!).suffix) return column;
-    return { ...column, type: typeOf(shape!, false), note: { from, required: true } };
+  return [...keys, ...given, ...inferred].map((column): Column => {
+    const [, type] = /^Nullable\((.*)\)$/.exec(column.type) ?? [];
+    const isStructural = clauses.some((clause) => mentions(clause, column.name));
+    if (!type || !isStructural || declared.get(column.name)?.type) return column;
+    return { ...column, type, note: { from: target.pathsOf(column).at(-1), required: true } };
   });
-  return [...keys, ...given, ...structural];
 }
 
 function engineOf({ options: { engine, cluster } }: Target): string {
@@ -61,12 +54,11 @@ export function designTable(target: Target, sample: Batch): Table {
   const after = keyTypes.length > 1 ? [newColumn(KEY_TYPE, LABEL_TYPE)] : [];
 
   // The key always ends the order, or different documents would replace each other.
-  const given = [options.orderBy ?? []].flat().flatMap((each) => {
-    if (fields.some(({ name }) => name === each)) return identifier(each);
-    return /^\(?[\w\s,]+\)?$/.test(each)
-      ? (each.match(/\w+/g) ?? []).map(identifier)
-      : each.replace(/^\((.*,.*)\)$/s, '$1');
-  });
+  const isColumn = (name: string): boolean => name === SOURCE || fields.some((each) => each.name === name);
+  const given = [options.orderBy ?? []]
+    .flat()
+    .flatMap((each) => (isColumn(each) ? each : itemsOf(each)))
+    .map((item) => (isColumn(item) ? identifier(item) : item));
   const order = [
     ...new Set([...given, ...[...before, ...keys, ...after].map(({ name }) => identifier(name))]),
   ];

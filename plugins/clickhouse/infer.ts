@@ -59,6 +59,20 @@ export function typeFor(name: string, sample: Batch, target: Target): string {
   return (isUniform ? KEY_TYPES[found.shape] : undefined) ?? 'String';
 }
 
+/** A column that the job names. One that `overrides` only gives a source is in all else an inferred one. */
+export function declaredColumn(name: string, sample: Batch, target: Target): Column {
+  const { type, from, ...conversion } = target.declared.get(name)!;
+  const isRenamed = from && !type && Object.keys(conversion).length === 0;
+  const isInferred = isRenamed && !target.options.columns && !target.keyFieldOf({ name });
+  const paths = target.pathsOf({ name });
+  const [found] = isInferred ? shapesAt(sample, paths, target) : [];
+  return newColumn(
+    name,
+    type ?? typeFor(name, sample, target),
+    found && { from: paths[0], shape: found.shape },
+  );
+}
+
 /** Columns for those of the fields that have none, as far as the cap allows. The commonest get them first. */
 export function columnsFor(
   fields: readonly FieldShape[],

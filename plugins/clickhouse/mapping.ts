@@ -24,6 +24,13 @@ export interface MappingFacts {
   alterRefused?: string;
 }
 
+/** Left to itself, the JSON type would make a date of any text that looks like one, and lose its zone. */
+const JSON_SETTINGS = {
+  input_format_binary_read_json_as_string: 1,
+  input_format_try_infer_dates: 0,
+  input_format_try_infer_datetimes: 0,
+};
+
 /** Each overrides a user's profile that would make an acknowledgement mean less than "stored". */
 function insertSettings(table: Table, columns: readonly LayoutColumn[]): Layout['settings'] {
   return {
@@ -41,7 +48,7 @@ function insertSettings(table: Table, columns: readonly LayoutColumn[]): Layout[
     ...(table.views.length > 0 && { materialized_views_ignore_errors: 0 }),
     ...(table.engine === 'Distributed' && { distributed_foreground_insert: 1, skip_unavailable_shards: 0 }),
     ...(storageOf(table).engine.startsWith('Replicated') && { insert_quorum: 'auto' }),
-    ...(columns.some(({ type }) => /\bJSON\b/.test(type)) && { input_format_binary_read_json_as_string: 1 }),
+    ...(columns.some(({ type }) => /\bJSON\b/.test(type)) && JSON_SETTINGS),
   };
 }
 
@@ -77,7 +84,9 @@ function fieldColumn(column: Column, table: Table, target: Target, facts: Mappin
     columnNamed(table, EXTRA) !== undefined &&
     (table.note?.inferred === true || shape !== undefined);
   const isText = /^(LowCardinality\()?String\b/.test(type);
-  const isToldApart = isText && columnNamed(storage, KEY_TYPE)?.inSortingKey === true;
+  const isToldApart =
+    /^(LowCardinality\()?(String|U?Int\d+)\b/.test(type) &&
+    columnNamed(storage, KEY_TYPE)?.inSortingKey === true;
   return {
     role: 'field',
     name,
@@ -91,7 +100,10 @@ function fieldColumn(column: Column, table: Table, target: Target, facts: Mappin
     timezone: declared?.timezone ?? options.timezone,
     unit: declared?.unit,
     fallback: defaultKind && defaultExpression ? (facts.constants.get(name) ?? 'server') : undefined,
-    guard: identifies && !isToldApart && stream.keyTypes?.length ? { types: stream.keyTypes } : undefined,
+    guard:
+      identifies && !(isText && isToldApart) && stream.keyTypes?.length
+        ? { types: stream.keyTypes, isToldApart }
+        : undefined,
   };
 }
 

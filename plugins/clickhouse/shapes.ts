@@ -97,7 +97,8 @@ export function scalarOf(source: Source, type: Type, at: number): Scalar {
 
 function decimalScalar(source: Source, at: number): Scalar {
   const exact = decimalOf(source, at);
-  if (!exact) return 'json';
+  const isNegativeZero = exact?.digits === 0n && source.bytes[at + 15]! >= 0x80;
+  if (!exact || isNegativeZero) return 'json';
   const { digits, exponent } = trimmed(exact);
   const whole = String(digits).replace('-', '').length + exponent;
   if (whole <= 28 && exponent >= -10) return 'decimal';

@@ -183,7 +183,10 @@ function writeRare(out: Output, source: Source, type: Type, at: number, depth: n
       break;
     case Type.Binary: {
       const end = afterString(at) + 1;
-      const start = at + (bytes[at + 4] === OLD_BINARY_SUBTYPE ? 9 : 5);
+      // The old subtype repeats its length. MongoDB does not check that, so bytes that are no length are data.
+      const hasLength =
+        bytes[at + 4] === OLD_BINARY_SUBTYPE && end >= at + 9 && view.getInt32(at + 5, true) === end - at - 9;
+      const start = at + (hasLength ? 9 : 5);
       const subtype = bytes.toString('hex', at + 4, at + 5);
       out.ascii(`{"$binary":{"base64":"${bytes.toString('base64', start, end)}","subType":"${subtype}"}`);
       break;

@@ -40,7 +40,7 @@ export class ColumnWriter {
   /** The usual place of the value, and the encoder for it. */
   private readonly field: Field;
   private readonly encode: Encode;
-  private readonly alternatives: { field: Field; encode: Encode; onlyFor?: Type }[];
+  private readonly alternatives: { field: Field; encode: Encode; exceptFor?: Type }[];
   private readonly fallback: Buffer;
   private readonly isNullable: boolean;
   private readonly rules: Rules;
@@ -54,7 +54,12 @@ export class ColumnWriter {
     const { tree, notes, wideDates } = context;
     const { name, shape, guard, paths } = column;
     const type = parseType(column.type);
-    this.rules = { ...column, wideDates, note: (what) => notes.converted.push(`${name}: ${what}`) };
+    this.rules = {
+      ...column,
+      wideDates,
+      noted: notes.converted,
+      note: (what) => notes.converted.push(`${name}: ${what}`),
+    };
     this.isNullable = type.kind === 'nullable';
     this.fallback =
       column.fallback && column.fallback !== 'server'
@@ -63,13 +68,8 @@ export class ColumnWriter {
 
     const plain = shape ? compileShape(shape, this.rules) : compile(type, this.rules);
     const isText = type.kind === 'string' || type.kind === 'fixedString';
-    this.encode = orElse(
-      guard ? guarded(plain, guard, isText) : plain,
-      (out) => {
-        this.writeDefault(out);
-      },
-      this.rules,
-    );
+    const orDefault = (encode: Encode): Encode => orElse(encode, this.writeDefault.bind(this), this.rules);
+    this.encode = orDefault(guard ? guarded(plain, guard, isText) : plain);
     this.alternatives = paths.map((path) => ({ field: tree.field(path), encode: this.encode }));
     for (const { field } of this.alternatives) field.isRead = true;
     this.field = this.alternatives[0]!.field;
@@ -80,8 +80,8 @@ export class ColumnWriter {
     // `items.sku Array(String)` is how ClickHouse spells a Nested column: the `sku` of each of the `items`.
     const [parent, ...inner] = paths.at(-1)!;
     if (type.kind === 'array' && inner.length > 0 && !shape) {
-      const encode = array(within(pathOf(...inner), compileItem(type.inner, this.rules)));
-      this.alternatives.push({ field: tree.field([parent!]), encode, onlyFor: Type.Array });
+      const encode = orDefault(array(within(pathOf(...inner), compileItem(type.inner, this.rules))));
+      this.alternatives.push({ field: tree.field([parent!]), encode, exceptFor: Type.Document });
     }
   }
 
@@ -119,7 +119,7 @@ export class ColumnWriter {
 
   private alternative(scans: number): { field: Field; encode: Encode } | undefined {
     return this.alternatives.find(
-      ({ field, onlyFor }) => field.seenIn === scans && (onlyFor ?? field.type) === field.type,
+      ({ field, exceptFor }) => field.seenIn === scans && field.type !== exceptFor,
     );
   }
 
@@ -156,7 +156,8 @@ export class ColumnWriter {
       );
     }
     this.spill(field);
-    this.rules.note('kept in _extra');
+    // A flattened document goes to the columns of its fields.
+    if (field.type !== Type.Document || field.children.size === 0) this.rules.note('kept in _extra');
     this.writeDefault(out);
   }
 

@@ -5,8 +5,9 @@ import { type ColumnType, decimalSize, parseType } from '../column-type.js';
 import { holds, partsOf, type Scalar, scalarOf, type Shape, typeOf } from '../shapes.js';
 import { array, map, nullable, present, tuple } from './containers.js';
 import { type Encode, type Rules, wrongType } from './encode.js';
+import { json } from './json.js';
 import { bool, decimal, float32, float64, integer } from './numbers.js';
-import { enumeration, fixedString, ipv4, ipv6, json, jsonText, string, uuid } from './text.js';
+import { enumeration, fixedString, ipv4, ipv6, jsonText, string, uuid } from './text.js';
 import { date, dateTime } from './times.js';
 
 /** An encoder for a value that is there. Only a Nullable one also takes null. */
@@ -34,8 +35,10 @@ export function compile(type: ColumnType, rules: Rules): Encode {
       return map(compile(type.key, rules), compileItem(type.value, rules));
     case 'tuple':
       return tuple(type.items.map((item) => ({ name: item.name, encode: compileItem(item.type, rules) })));
+    case 'json':
+      return json(rules);
     default:
-      return { bool, string, uuid, ipv4, ipv6, json }[type.kind];
+      return { bool, string, uuid, ipv4, ipv6 }[type.kind];
   }
 }
 
@@ -60,7 +63,7 @@ export function compileShape(shape: Shape, rules: Rules): Encode {
   const { scalar, suffix } = partsOf(shape);
   if (scalar === 'json') return nullable(jsonText, rules);
   const natural = NATURAL[scalar];
-  const encode = compile(parseType(typeOf(scalar, false)), rules);
+  const encode = scalar === 'document' ? json(rules, true) : compile(parseType(typeOf(scalar, false)), rules);
   const strict: Encode = (out, source, type, at) => {
     if (type !== natural && !holds(scalar, scalarOf(source, type, at))) throw wrongType();
     encode(out, source, type, at);

@@ -21,6 +21,8 @@ export const wrongType = (): Misfit => new Misfit('it is of another type');
 export interface Rules extends Conversion {
   wideDates: boolean;
   note(what: string): void;
+  /** What has been noted of the row so far. Shorten it to take notes back. */
+  noted: string[];
 }
 
 const DONE: Record<Remedy, string> = { round: 'rounded', clamp: 'clamped', null: 'made null' };
@@ -36,10 +38,12 @@ export function orElse(encode: Encode, instead: (out: Output) => void, rules: Ru
   if (!rules.onLoss.includes('null')) return encode;
   return (out, source, type, at) => {
     const start = out.length;
+    const noted = rules.noted.length;
     try {
       encode(out, source, type, at);
     } catch (error) {
       if (!(error instanceof Misfit)) throw error;
+      rules.noted.length = noted;
       rules.note(DONE.null);
       out.length = start;
       instead(out);

@@ -14,11 +14,11 @@ const LOOKALIKES: Record<string, RegExp> = {
 };
 
 /** Refuses a key that could be stored as the same value as another: 1 and "1" must never become one row. */
-export function guarded(encode: Encode, { types }: KeyGuard, isText: boolean): Encode {
+export function guarded(encode: Encode, { types, isToldApart }: KeyGuard, isText: boolean): Encode {
   const accepted = new Uint8Array(256);
   for (const [type, alias] of Object.entries(TYPE_ALIASES))
     accepted[Number(type)] = Number(types.includes(alias));
-  const rivals = types.filter((alias) => alias in LOOKALIKES);
+  const rivals = isToldApart ? [] : types.filter((alias) => alias in LOOKALIKES);
 
   return (out, source, type, at) => {
     if (!accepted[type]) {

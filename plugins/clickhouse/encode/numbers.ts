@@ -16,6 +16,12 @@ import {
 /** Under 15 digits, a double and a decimal that divides back to it are the same number. */
 const EXACT_IN_DOUBLE = 1e15;
 
+/** An infinity as a number that is out of every column's range, so that it can be clamped. */
+function beyondAll({ view }: Source, type: Type, at: number): Exact | undefined {
+  const value = type === Type.Double ? view.getFloat64(at, true) : 0;
+  return Math.abs(value) === Infinity ? { digits: BigInt(Math.sign(value)), exponent: 100 } : undefined;
+}
+
 function fixedPoint(size: number, target: FixedPoint, rules: Rules): Encode {
   const factor = 10 ** target.scale;
   const min = Math.max(Number(target.min), Number.MIN_SAFE_INTEGER);
@@ -32,7 +38,8 @@ function fixedPoint(size: number, target: FixedPoint, rules: Rules): Encode {
         units = scaled;
     }
     if (units >= min && units <= max) out.integer(units, size);
-    else out.bigInteger(toUnits(exactOf(source, type, at), target, rules), size);
+    else
+      out.bigInteger(toUnits(beyondAll(source, type, at) ?? exactOf(source, type, at), target, rules), size);
   };
 }
 
@@ -51,7 +58,8 @@ function isSame(a: Exact | undefined, b: Exact): boolean {
   return a !== undefined && isDeepStrictEqual(trimmed(a), trimmed(b));
 }
 
-const NOT_FINITE = /^(NaN|-?Infinity)$/;
+/** What a double holds and an `Exact` does not. */
+const NOT_EXACT = /^(NaN|-?Infinity|-0(\.0+)?(E[+-]\d+)?)$/;
 
 /** A number fits a double if that double is written with the same digits. */
 function doubleOf(source: Source, type: Type, at: number, rules: Rules): number {
@@ -60,7 +68,7 @@ function doubleOf(source: Source, type: Type, at: number, rules: Rules): number 
   if (type === Type.Int64 && Number.isSafeInteger(source.int64(at))) return source.int64(at);
   const text =
     type === Type.Decimal128 ? decimalText(source, at) : type === Type.String ? source.string(at) : '';
-  if (NOT_FINITE.test(text)) return Number(text);
+  if (NOT_EXACT.test(text)) return Number(text);
 
   const exact = exactOf(source, type, at);
   const value = Number(`${exact.digits}e${exact.exponent}`);

@@ -52,14 +52,6 @@ export const string: Encode = (out, source, type, at) => {
   } else anyText(out, source, type, at);
 };
 
-/** The JSON type, sent as text for the server to parse. */
-export const json: Encode = (out, source, type, at) => {
-  if (type === Type.Document) jsonText(out, source, type, at);
-  else if (type === Type.String && source.string(at).trimStart().startsWith('{'))
-    string(out, source, type, at);
-  else throw wrongType();
-};
-
 /** Shorter text is padded with zero bytes, as ClickHouse does. Bytes go in raw where their size is the column's. */
 export function fixedString(size: number, rules: Rules): Encode {
   return (out, source, type, at) => {
@@ -70,9 +62,18 @@ export function fixedString(size: number, rules: Rules): Encode {
     if (out.length - start > size) {
       permit(rules, 'clamp', 'it is too long');
       out.length = start + size;
+      // Text is cut between characters.
+      while (type === Type.String && out.length > start && out.bytes[out.length]! >> 6 === 2) out.length--;
     }
     out.zeros(start + size - out.length);
   };
+}
+
+/** NaN for any other type. */
+function numberOf(source: Source, type: Type, at: number): number {
+  if (type === Type.Int32) return source.view.getInt32(at, true);
+  if (type === Type.Int64) return source.int64(at);
+  return type === Type.Double ? source.view.getFloat64(at, true) : NaN;
 }
 
 /** By name, or by number. The server would store an unknown number, and every later SELECT would fail. */
@@ -80,11 +81,7 @@ export function enumeration(size: number, values: readonly [string, number][]): 
   const byName = new Map(values);
   const numbers = new Set(byName.values());
   return (out, source, type, at) => {
-    let value: number | undefined;
-    if (type === Type.String) value = byName.get(source.string(at));
-    else if (type === Type.Int32) value = source.view.getInt32(at, true);
-    else if (type === Type.Int64) value = source.int64(at);
-    else if (type === Type.Double) value = source.view.getFloat64(at, true);
+    const value = type === Type.String ? byName.get(source.string(at)) : numberOf(source, type, at);
     if (value === undefined || !numbers.has(value)) throw new Misfit('it is none of its names');
     out.integer(value, size);
   };
@@ -107,16 +104,14 @@ export const uuid: Encode = (out, source, type, at) => {
 };
 
 export const ipv4: Encode = (out, source, type, at) => {
-  let address = NaN;
-  if (type === Type.Int32) address = source.view.getInt32(at, true);
-  else if (type === Type.Int64) address = source.int64(at);
-  else if (type === Type.String && isIPv4(source.string(at))) {
+  let address = numberOf(source, type, at);
+  if (type === Type.String && isIPv4(source.string(at))) {
     address = source
       .string(at)
       .split('.')
       .reduce((sum, part) => sum * 256 + Number(part), 0);
   }
-  if (!(address >= 0 && address < 2 ** 32)) throw new Misfit('it is not an IPv4 address');
+  if (address >>> 0 !== address) throw new Misfit('it is not an IPv4 address');
   out.integer(address, 4);
 };
 

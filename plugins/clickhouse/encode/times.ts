@@ -11,7 +11,7 @@ const UNIT_EXPONENTS = { s: 0, ms: -3, us: -6, ns: -9 };
 /** In seconds this is the year 5138, and in milliseconds 1973. */
 const MILLISECONDS_FROM = 1e11;
 const ISO_TIME =
-  /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)? ?(Z|[+-]\d\d(?::?\d\d)?)?)?$/i;
+  /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)? ?(Z|[+-][01]\d(?::?[0-5]\d)?)?)?$/i;
 
 /** Milliseconds that a zone is ahead of UTC at an instant. */
 type Offset = (time: number) => number;
