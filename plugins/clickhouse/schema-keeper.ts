@@ -73,7 +73,8 @@ export class SchemaKeeper {
       const changes = this.alterRefused ? 'keep' : schemaChanges(this.table, target);
       const alterations = changes === 'keep' ? [] : evolutions(this.table, target, wants);
       if (alterations.length === 0) return this.layout();
-      if (changes === 'fail') throw this.forbiddenChange(alterations);
+      const visible = alterations.filter(({ action }) => action !== 'renote');
+      if (changes === 'fail' && visible.length > 0) throw this.forbiddenChange(visible);
       if (request.dryRun) this.table = altered(this.table, alterations);
       else await this.evolve(alterations);
       return this.layout();

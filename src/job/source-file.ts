@@ -21,6 +21,16 @@ export const MAX_DEPTH = 64;
 /** Their values go to a database with their types. All other options also take a number as text. */
 const TYPED_KEYS = new Set<unknown>(['filter', 'initial', 'projection']);
 
+/** Common causes of a syntax error, by what its line looks like. */
+const SYNTAX_FIXES: [RegExp, string][] = [
+  [/^\s*```/, 'Remove the ``` lines around the job.'],
+  [
+    /[\u00a0\u3000\uff1a]/,
+    'The line has a no-break space, or a full-width space or colon. Type a plain one.',
+  ],
+  [/^[^{[]*[{[].*\$\{/, 'Inside { } or [ ], put a ${VARIABLE} in quotes.'],
+];
+
 export type Path = readonly PropertyKey[];
 
 /** A job file's data, and the way back from a key to its line. */
@@ -53,12 +63,11 @@ export async function readSourceFile(path: string): Promise<SourceFile> {
   if (document.errors.some(({ code }) => code === 'RESOURCE_EXHAUSTION')) throw tooDeep(path);
   if (problem) {
     const { line } = lines.linePos(problem.pos[0]);
-    const hasVariable = /[{[].*\$\{/.test(text.split('\n')[line - 1] ?? '');
+    const source = text.split('\n')[line - 1] ?? '';
     throw SyncError.refused(
       `${path}:${line}: ${problem.message.replace(/: .*/s, '')}.`,
-      hasVariable
-        ? 'Inside { } or [ ], put a ${VARIABLE} in quotes.'
-        : 'Correct the syntax. Quote a value that has special characters.',
+      SYNTAX_FIXES.find(([sign]) => sign.test(source))?.[1] ??
+        'Correct the syntax. Quote a value that has special characters.',
     );
   }
 

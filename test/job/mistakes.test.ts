@@ -21,6 +21,8 @@ test.each([
   ['  table: a\n  table: b', ':11: this key is given twice'],
   ['  table: *_log', ':10: a * starts an alias'],
   ['  table: {stream}', ':10: `writer.table` must be a name'],
+  ['```', 'Remove the ``` lines'],
+  ['  table:\u00a0a', 'no-break space'],
   ['\ttable: a', ':10: Tabs are not allowed'],
   ['state: { path: ${HOME}/x }', 'put a ${VARIABLE} in quotes'],
 ])('%j is refused with its line and cause', async (lines, message) => {

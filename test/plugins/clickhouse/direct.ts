@@ -57,6 +57,7 @@ export async function direct(url = inject('clickhouseUrl')) {
   return {
     database,
     sql,
+    inspect,
     open,
     /** Writes documents that are their own sample. */
     load: async (documents: Documents, options?: Options) => (await open(documents, options))(documents),

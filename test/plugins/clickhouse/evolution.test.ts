@@ -62,6 +62,13 @@ test.each([
   );
 });
 
+test('`fail` lets in a large integer, for which the column keeps its type', async () => {
+  const { load, rows } = await direct();
+  await load(FIRST);
+  await load([{ _id: 1, n: BIG }], { schemaChanges: 'fail' });
+  expect(await rows()).toEqual([{ n: '9007199254740993', _extra: '{}' }]);
+});
+
 test('two tasks that change one table at once both keep their values', async () => {
   const { open, rows } = await direct();
   const [first, second] = [await open(FIRST), await open(FIRST)];

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { literal } from '../../../plugins/clickhouse/sql.js';
 import { CLUSTER, clickhouseSql, forThisTest, startClickHouseCluster } from '../../support/index.js';
 import { direct, numbered } from './direct.js';
 
@@ -38,6 +39,17 @@ test('the view shows the current state of each row that is not deleted', async (
   await load(numbered({ n: 2 }), options);
   await sql('INSERT INTO t (_id, _version, _deleted) VALUES (1, 99, 1)');
   expect(await sql('SELECT * FROM now')).toEqual([{ _id: 0, n: 2 }]);
+});
+
+test('`cluster` plans a replicated table, with every statement ON CLUSTER', async () => {
+  const { inspect, sql } = await direct();
+
+  const { statements } = (await inspect([ORDER], { cluster: CLUSTER, view: true })).destination;
+
+  expect(statements).toEqual(Array(3).fill(expect.stringContaining(`ON CLUSTER \`${CLUSTER}\``)));
+  expect(statements[1]).toContain('ENGINE = ReplicatedReplacingMergeTree(_version, _deleted)');
+  // Running them needs a Keeper. The server can still say that they are well formed.
+  for (const statement of statements) await sql(`SELECT formatQuery(${literal(statement)})`);
 });
 
 test('rows for a Distributed table are on their shards when the write returns, or the write fails', async () => {
