@@ -43,14 +43,22 @@ function streamFacts(stream: StreamResult, dryRun: boolean): Parameters<typeof f
   ];
 }
 
+function isIdle({ status, read, unchanged, unresolvedRejects }: StreamResult): boolean {
+  return status === 'succeeded' && read === unchanged && unresolvedRejects === 0;
+}
+
 export function summary(result: RunResult): string {
   // The error says all there is to say of a run that never began.
   if (result.streams.length === 0 || result.errorKind === 'refused') return '';
   const { job, status, seconds, dryRun, streams, read, bottleneck } = result;
+  // Among hundreds of streams, the idle ones would bury the rest.
+  const shown = streams.length > 1 ? streams.filter((stream) => !isIdle(stream)) : streams;
+  const idle = streams.length - shown.length;
   return [
     `${job}: ${dryRun ? 'dry run ' : ''}${status} in ${duration(seconds * 1000)}${dryRun ? ', and changed nothing' : ''}`,
     facts([
-      ...streams.flatMap((stream) => streamFacts(stream, dryRun)),
+      ...shown.flatMap((stream) => streamFacts(stream, dryRun)),
+      ['idle', idle > 0 && `${counted(idle, 'stream')} with nothing new`],
       ['total', streams.length > 1 && countsText(result, dryRun)],
       ['speed', bottleneck && `${number(read / seconds)} documents/s; the bottleneck was the ${bottleneck}`],
       ['retries', result.retries > 0 && number(result.retries)],

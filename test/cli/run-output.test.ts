@@ -31,6 +31,16 @@ test('results go to standard output, as JSON or as a summary, and logs to standa
   expect(stdout).toContain(join(s.folder, 'state', 'sync.db'));
 });
 
+test('the summary of several streams only counts those with nothing new', async () => {
+  const s = await scenario();
+  await seed(s, dated([0]), 'busy');
+  await seed(s, [], 'quiet');
+  const { stdout } = await s.cli(['run', s.job({ reader: { collections: ['*'] } })]);
+  expect(stdout).toContain('busy ->');
+  expect(stdout).not.toContain('quiet');
+  expect(stdout).toContain('1 stream with nothing new');
+});
+
 test('of several jobs each prints one line, and a bad one does not stop the next', async () => {
   const s = await scenario();
   await seed(s, dated([0]));
