@@ -23,7 +23,9 @@ export const dated = (ids: number[], date = (id: number) => at(id * 3600)) =>
 /** Inserts documents into a collection that has the recommended index. */
 export async function seed(s: Scenario, documents: Document[], collection = 'orders', cursor = 'updateDate') {
   await s.db.collection(collection).createIndex({ [cursor]: 1, _id: 1 });
-  if (documents.length > 0) await s.db.collection(collection).insertMany(documents);
+  // Left to itself, the driver would replace an `_id` of null.
+  if (documents.length > 0)
+    await s.db.collection(collection).insertMany(documents, { forceServerObjectId: true });
 }
 
 /** Runs a job that must succeed and account for every document, and gives its result. */
