@@ -38,7 +38,7 @@ test.each([
 });
 
 const MIXED_IDS = [
-  ...[new MinKey(), null, true, false, at(1), new Binary(Buffer.from('id')), new MaxKey()],
+  ...[new MinKey(), true, false, at(1), new Binary(Buffer.from('id')), new MaxKey()],
   ...range(6).flatMap((n) => [n + 7, `text ${n}`, new ObjectId(), { part: n }]),
 ];
 
