@@ -31,7 +31,8 @@ export function stateError(path: string, error: unknown): SyncError {
   const cause = SyncError.from(error);
   if (cause === error) return cause;
   const code = errorCode(error);
-  return new SyncError('permanent', `Cannot use the state file ${path}: ${cause.message}.`, {
+  const kind = code === 'SQLITE_NOTADB' ? 'refused' : 'permanent';
+  return new SyncError(kind, `Cannot use the state file ${path}: ${cause.message}.`, {
     fix: FIXES.find(([pattern]) => pattern.test(code))?.[1],
     cause: error,
   });
