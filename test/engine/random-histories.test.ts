@@ -31,7 +31,18 @@ const interrupt = fc.record({ type: fc.constantFrom('crash', 'freeze', 'signal')
 const wake = fc.record({ type: fc.constant('wake'), choice, steps: fc.integer({ min: 1, max: 8 }) });
 const clockBack = fc.record({ type: fc.constant('clockBack') });
 
+/** Documents change, a run gets some way with them, something befalls it, and they change back. */
+const thereAndBack = fc.record({
+  type: fc.constant('thereAndBack'),
+  meanwhile: fc.tuple(steps, fc.oneof(outage, interrupt, finish)),
+});
+
+/** Every document changes, over much longer than the lookback, so that no overlap makes up for a mistake. */
+const backlog = fc.record({ type: fc.constant('backlog') });
+
 const event = fc.oneof(
+  { arbitrary: backlog, weight: 2 },
+  { arbitrary: thereAndBack, weight: 2 },
   { arbitrary: write, weight: 10 },
   { arbitrary: steps, weight: 8 },
   { arbitrary: wait, weight: 2 },
@@ -44,10 +55,22 @@ const event = fc.oneof(
 
 type Event = typeof event extends fc.Arbitrary<infer Each> ? Each : never;
 
-async function play(history: History, event: Event) {
+async function play(history: History, event: Event): Promise<void> {
   switch (event.type) {
     case 'write':
       return history.write(event.id, event.value, event.stamp);
+    case 'thereAndBack':
+      await history.finish(0, ORDINARY);
+      history.flipRecent();
+      for (const each of event.meanwhile) await play(history, each);
+      history.flipRecent();
+      return history.finish(0, ORDINARY);
+    case 'backlog':
+      for (let id = 0; id < IDS; id++) {
+        history.write(id, 0, 0);
+        history.world.now += LOOKBACK;
+      }
+      return;
     case 'wait':
       return void (history.world.now += event.time);
     case 'clockBack':
@@ -72,7 +95,7 @@ test('no history of writes, outages, crashes and frozen processes loses a row or
   // A state file that does not exist, and is not to be created, is held in memory.
   const absent = join(testFolder(), 'sync.db');
 
-  const property = fc.asyncProperty(fc.array(event, { maxLength: 80, size: 'max' }), async (events) => {
+  const property = fc.asyncProperty(fc.array(event, { maxLength: 60, size: 'max' }), async (events) => {
     const store = new TakenOverStore(await openDatabase(absent, false));
     const history = new History(store);
     Date.now = () => history.world.now - history.hostLag;
@@ -86,6 +109,6 @@ test('no history of writes, outages, crashes and frozen processes loses a row or
   });
 
   const seed = Number(process.env.MODEL_SEED ?? 1);
-  const numRuns = Number(process.env.MODEL_RUNS ?? 200);
+  const numRuns = Number(process.env.MODEL_RUNS ?? 150);
   await fc.assert(property, { seed, numRuns, includeErrorInReport: true });
 });

@@ -22,8 +22,8 @@ export class History {
   /** How far this host's clock is behind the source's. */
   hostLag = 0;
   #current?: Process;
-  /** The requests of frozen and dead processes. */
-  readonly #leftBehind: Gate[][] = [];
+  /** Inserts that timed out, and the requests of frozen and dead processes. */
+  readonly #leftBehind: Gate[][] = [this.world.lateInserts];
   #watermark = -Infinity;
 
   constructor(private readonly store: TakenOverStore) {}
@@ -38,6 +38,13 @@ export class History {
     // A document that moves backwards may slip behind a scan, and is then the next run's to deliver.
     if (before && doc.u < before.u) this.#current?.owed.delete(_id);
     else this.#current?.owed.get(_id)?.push(doc);
+  }
+
+  /** Changes each document within the lookback, under its cursor value. A second call changes them back. */
+  flipRecent() {
+    for (const { _id, u, value } of this.world.source.values()) {
+      if (value !== POISON && +u >= this.world.now - LOOKBACK) this.write(_id, 1 - value);
+    }
   }
 
   /** Lets one of the running process's requests through, or fails it. With none running, starts one. */

@@ -48,6 +48,7 @@ export class World {
   readonly source = new Map<number, Doc>();
   /** Of each document, the row with the greatest version. */
   readonly table = new Map<number, { doc: Doc; version: bigint }>();
+  readonly lateInserts: Gate[] = [];
 
   /** One process's connections. Its requests queue up in `gates`. */
   connect(gates: Gate[]) {
@@ -98,6 +99,7 @@ export class World {
   }
 
   #writer(turn: (outlivesProcess?: boolean) => Promise<void>): Writer {
+    const timedOut = (gate: Gate) => this.lateInserts.push(gate);
     const store = (doc: Doc, version: bigint) => {
       if (version >= (this.table.get(doc._id)?.version ?? 0n)) this.table.set(doc._id, { doc, version });
     };
@@ -122,7 +124,7 @@ export class World {
           };
           // An insert that timed out may still land, at any later time.
           await turn(true).catch((error) => {
-            turn(true).then(insert, () => {});
+            timedOut({ outlivesProcess: true, pass: insert, fail() {} });
             throw error;
           });
           insert();
