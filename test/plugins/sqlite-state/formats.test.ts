@@ -1,0 +1,50 @@
+// The fixtures were written by the first release. Every later one must read them, so they are never made anew.
+import { copyFileSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { expect, test } from 'vitest';
+import { startCli } from '../../support/cli.js';
+import { testFolder } from '../../support/index.js';
+
+const fixture = (name: string) => fileURLToPath(new URL(`fixtures/${name}`, import.meta.url));
+const { streams } = JSON.parse(readFileSync(fixture('export-1.json'), 'utf8'));
+
+function stateFile() {
+  const folder = testFolder();
+  const file = join(folder, 'sync.db');
+  const sync = async (...args: string[]) =>
+    (await startCli([...args, '--state', file, '--json'], { cwd: folder }).done).json;
+  return { file, sync };
+}
+
+test('a state file of format 1 opens whole, and can be changed', async () => {
+  const { file, sync } = stateFile();
+  copyFileSync(fixture('state-1.db'), file);
+
+  expect(await sync('state', 'show', 'orders')).toMatchObject({
+    warnings: [],
+    lastRun: { status: 'died' },
+    streams: [
+      {
+        watermark: { $date: expect.stringContaining('2026-01-01T03:00:00') },
+        unfinished: { kind: 'incremental' },
+        rejects: { unresolved: 1 },
+      },
+    ],
+  });
+  expect((await sync('state', 'export', 'orders')).streams).toMatchObject(streams);
+  expect(await sync('state', 'reset', 'orders', '--yes')).toMatchObject({ status: 'succeeded' });
+});
+
+test('an export of format 1 is imported whole', async () => {
+  const { sync } = stateFile();
+
+  expect(await sync('state', 'import', 'orders', fixture('export-1.json'))).toMatchObject({
+    status: 'succeeded',
+  });
+
+  expect((await sync('state', 'export', 'orders')).streams).toMatchObject(streams);
+  expect((await sync('rejects', 'list', 'orders')).rejects).toMatchObject([
+    { key: { _id: 2 }, field: 'amount', document: { amount: 300 } },
+  ]);
+});
