@@ -4,14 +4,16 @@ import { Batch, type Json, type ReadRequest, type Selection, SyncError } from '.
 import { cursorValue } from '../shared/cursor-field.js';
 import type { Collection } from './collection.js';
 import { allOf } from './filter.js';
+import { keepsMost } from './sample.js';
 import { type Query, queryFor } from './query.js';
 import type { Position, Range } from './range.js';
 import { type BatchSizing, rawCursor } from './raw-cursor.js';
 import { fieldOf, idText, idValue, lastOfEachId } from './values.js';
 
-const BATCH_BYTES = 8 * 1024 * 1024;
+/** Nearly a whole reply. ClickHouse spends much less on a few large inserts than on many small ones. */
+const BATCH_BYTES = 15 * 1024 * 1024;
 /** Asked for before the size of the documents is known. A reply never exceeds 16 MB. */
-const FIRST_BATCH = 20_000;
+const FIRST_BATCH = 50_000;
 
 function sizing(batchSize: number | undefined, limit: ReadRequest['batchLimit'] = {}): BatchSizing {
   const most = Math.min(batchSize ?? Infinity, limit.records ?? Infinity);
@@ -44,7 +46,9 @@ async function* replies(
 export async function* read(collection: Collection, request: ReadRequest): AsyncGenerator<Batch> {
   const range = request.range as unknown as Range;
   const start = request.position as Position | undefined;
-  const query = await queryFor(collection, range, start, request);
+  const { fields, cursor } = request;
+  const selection = range.by === '_id' && fields && (await keepsMost(collection, fields)) ? { cursor } : request;
+  const query = await queryFor(collection, range, start, selection);
 
   // A resume starts at the last document delivered, and leaves it out. Shards may each have one with that `_id`.
   let delivered = start?.id !== undefined && !collection.connection.isSharded ? start : undefined;

@@ -105,6 +105,13 @@ export class Source {
     throw new MalformedBson('a name without an end');
   }
 
+  /** Whether the field whose name starts at `nameAt`, and whose value at `at`, has this name. */
+  hasName(nameAt: number, at: number, name: Uint8Array): boolean {
+    if (at - 1 - nameAt !== name.length) return false;
+    for (let i = 0; i < name.length; i++) if (this.bytes[nameAt + i] !== name[i]) return false;
+    return true;
+  }
+
   /** The length-prefixed string at `at`. */
   string(at: number): string {
     return this.bytes.toString('utf8', at + 4, at + 3 + this.view.getInt32(at, true));
@@ -209,6 +216,10 @@ export class Walker {
     return this.source.bytes.subarray(this.nameAt - 1, this.end);
   }
 
+  isNamed(name: Uint8Array): boolean {
+    return this.source.hasName(this.nameAt, this.at, name);
+  }
+
   /** Moves to the field at `path` in the document at `start`, if there is one. */
   find(start: number, path: readonly Uint8Array[]): boolean {
     for (let depth = 0; ; depth++) {
@@ -229,10 +240,7 @@ export class Walker {
       const nameAt = field + 1;
       const at = source.nameEnd(nameAt, limit);
       field = source.valueEnd(type, at, limit);
-      if (at - 1 - nameAt !== name.length) continue;
-      let same = 0;
-      while (same < name.length && bytes[nameAt + same] === name[same]) same++;
-      if (same < name.length) continue;
+      if (!source.hasName(nameAt, at, name)) continue;
       this.type = type;
       this.nameAt = nameAt;
       this.at = at;

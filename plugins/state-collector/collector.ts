@@ -10,8 +10,8 @@ import { type CursorValue, highestOf, type Rank, rank } from '../../src/plugin/c
 import type { Batch, Rejection } from '../../src/plugin/index.js';
 import { pathOf, Source, Walker } from '../shared/bson.js';
 import { cursorRank, cursorValue } from '../shared/cursor-field.js';
+import { Content } from './content.js';
 import { encodeEntries, FingerprintTable } from './fingerprint-table.js';
-import { Hash } from './hash.js';
 import { Keys } from './keys.js';
 import { Prefix } from './prefix.js';
 import { RejectedKeys } from './rejected-keys.js';
@@ -29,13 +29,14 @@ type Acknowledged = Seen & { rejections: readonly Rejection[] };
 
 export class Collector implements StateCollector {
   private readonly prefix = new Prefix<Acknowledged>();
-  private readonly content = new Hash();
+  private readonly content: Content;
   private readonly keys: Keys;
   private readonly rejected: RejectedKeys;
   private readonly delivered: FingerprintTable;
 
   constructor(private readonly request: CollectRequest) {
     this.keys = new Keys(request.key);
+    this.content = new Content(request);
     this.rejected = new RejectedKeys(this.keys, request.rejectedKeys);
     this.delivered = new FingerprintTable(request.delivered);
   }
@@ -91,8 +92,7 @@ export class Collector implements StateCollector {
     const known = this.delivered.has(keyLow, keyHigh);
     if (!known && !inOverlap) return false;
 
-    const { source } = walker;
-    const { low, high } = this.content.reset().add(source.view, start, source.documentEnd(start)).finish();
+    const { low, high } = this.content.hash(walker, start);
     const unchanged = known && this.delivered.matches(keyLow, keyHigh, low, high);
     // If this document changes back later in the task, that state must be sent as well.
     if (!unchanged) this.delivered.set(keyLow, keyHigh, 0, 0);
@@ -105,7 +105,7 @@ export class Collector implements StateCollector {
   private release({ read, sent, highest, entries, rejections }: Acknowledged): Collected {
     const rejects = rejections.map(({ row, field, reason }): Reject => {
       const document = sent.document(row);
-      return { key: this.keys.text(document), document: document.toString('base64'), field, reason };
+      return { key: this.keys.text(document), document: document.toString('base64'), digest: this.content.digest(document), field, reason };
     });
     const rejectedNow = new Set(rejects.map((reject) => reject.key));
     const resolved = this.rejected.resolve(sent).filter((key) => !rejectedNow.has(key));

@@ -161,7 +161,7 @@ export class Delivery {
       writer: pipeline.writer,
       input,
       selection: { fields: destination.fields, cursor: pipeline.incremental?.cursor },
-      collect: { ...collect, key: stream.key, rejectedKeys },
+      collect: { ...collect, key: stream.key, fields: destination.fields, rejectedKeys },
       layout: this.layout,
       sink: {
         dryRun: options.dryRun ?? false,

@@ -9,6 +9,8 @@ export interface Reject {
   key: string;
   /** Base64 of its BSON, as read. */
   document: string;
+  /** A hash of the fields that are written, to tell whether it has changed. */
+  digest: string;
   field: string | null;
   reason: string;
 }
@@ -18,6 +20,8 @@ export type Fingerprints = string;
 
 export interface CollectRequest {
   key: string[];
+  /** The top-level fields that are written, or absent for all. A change to another is no change. */
+  fields?: string[];
   cursor?: {
     field: string;
     type: CursorType;

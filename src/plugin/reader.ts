@@ -62,7 +62,7 @@ export interface SplitRequest {
 
 /** Which parts of each document are wanted. The key always is. */
 export interface Selection {
-  /** The top-level fields that the writer takes. Absent for all. */
+  /** The top-level fields that the writer takes, or absent for all. A reader may send others too. */
   fields?: string[];
   cursor?: string;
 }

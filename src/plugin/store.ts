@@ -26,8 +26,6 @@ export type RejectStatus = 'new' | 'tolerated' | 'dismissed';
 
 export interface RejectSummary extends Omit<Reject, 'document'> {
   status: RejectStatus;
-  /** A hash of the document, to tell whether it has changed. */
-  digest: string;
   run: number | null;
   time: number;
 }

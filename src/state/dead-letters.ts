@@ -1,5 +1,4 @@
 // The reject rules: which rejects count against the error limit, and when one clears.
-import { createHash } from 'node:crypto';
 import type { Collected } from '../plugin/collector.js';
 import type { Change, RejectSummary, StoredReject } from '../plugin/store.js';
 
@@ -52,13 +51,12 @@ export class DeadLetters {
     }
     let repeats = 0;
     for (const { document, ...reject } of rejects) {
-      const digest = createHash('sha256').update(document).digest('base64').slice(0, 22);
       const before = this.known.get(reject.key);
-      const isRepeat = !retrying && before?.digest === digest && before.status !== 'new';
+      const isRepeat = !retrying && before?.digest === reject.digest && before.status !== 'new';
       if (isRepeat) repeats++;
       if (isRepeat && !needsRenewing(before)) continue;
       const status = before && (retrying || isRepeat) ? before.status : 'new';
-      const summary = { ...reject, digest, status, run, time: Date.now() };
+      const summary = { ...reject, status, run, time: Date.now() };
       this.known.set(reject.key, summary);
       this.unsaved.set(reject.key, { ...summary, document });
       this.unsavedBytes += document.length;
