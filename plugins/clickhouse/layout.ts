@@ -25,6 +25,8 @@ export interface FieldColumn extends Conversion {
   spills: boolean;
   /** Whether a document without a value is rejected. */
   required: boolean;
+  /** Set on a text column that holds the key, where a null is one more key. */
+  spellsNull?: boolean;
   /** For a missing value: RowBinary as base64, or `server` to leave the column out of the insert. */
   fallback?: string;
   /** Set on a key column in which different keys could look the same, and become one row. */

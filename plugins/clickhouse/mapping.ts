@@ -95,6 +95,7 @@ function fieldColumn(column: Column, table: Table, target: Target, facts: Mappin
     shape,
     spills,
     required,
+    spellsNull: identifies && isText,
     // A rounded key could be another's, and a value that can go to `_extra` need not be changed at all.
     onLoss: identifies ? [] : (declared?.onLoss ?? (spills ? [] : (options.onLoss ?? []))),
     timezone: declared?.timezone ?? options.timezone,

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import {
   type Batch,
   type Json,
@@ -7,12 +8,10 @@ import {
   SyncError,
   type WriteResult,
 } from '../../src/plugin/index.js';
-import { Output } from '../shared/output.js';
 import type { Wants } from './alter.js';
 import type { FieldShape } from './census.js';
-import { type Encoded, RowEncoder, type RowGroup } from './encode/row-encoder.js';
+import { type Encoded, RowEncoder } from './encode/row-encoder.js';
 import { isAboutRows, isFromView, serverWords } from './errors.js';
-import { Inserter } from './insert.js';
 import type { Layout } from './layout.js';
 import { unmatchedFields } from './sample-checks.js';
 import type { Server } from './server.js';
@@ -22,8 +21,6 @@ const SPARE_REFUSALS = 100;
 const MOST_REPORTED = 100;
 
 export class ClickHouseSink implements Sink {
-  private readonly out = new Output();
-  private readonly inserter: Inserter;
   private encoder: RowEncoder;
   /** Wants that were put to the coordinator, so that one it declined is not put again. */
   private readonly asked = new Set<string>();
@@ -31,12 +28,11 @@ export class ClickHouseSink implements Sink {
   private readonly reported = new Set<string>();
 
   constructor(
-    server: Server,
+    private readonly server: Server,
     private layout: Layout,
     private readonly context: SinkContext,
   ) {
-    this.inserter = new Inserter(server);
-    this.encoder = new RowEncoder(layout, this.out);
+    this.encoder = new RowEncoder(layout);
   }
 
   async write(batch: Batch): Promise<WriteResult> {
@@ -50,7 +46,7 @@ export class ClickHouseSink implements Sink {
       // A new field gets its column before its first value is written.
       const wants = this.newWants(encoded);
       if (wants && (await this.revise(wants))) continue;
-      const refused = this.context.dryRun ? [] : await this.send(encoded);
+      const refused = this.context.dryRun ? [] : await this.send(batch, encoded);
       if (!refused) continue;
       const { rejections, converted } = encoded;
       return {
@@ -63,21 +59,31 @@ export class ClickHouseSink implements Sink {
   }
 
   /** Returns the rows that the server refused, or undefined if the table has changed and the rows no longer suit it. */
-  private async send(encoded: Encoded): Promise<Rejection[] | undefined> {
+  private async send(batch: Batch, { groups, body }: Encoded): Promise<Rejection[] | undefined> {
     const refused: Rejection[] = [];
-    for (const group of encoded.groups) {
-      const error = await this.attempt(encoded, group);
+    for (const { rows } of groups) {
+      const error = await this.insert(body ?? this.bodyOf(batch, rows));
       if (!error) continue;
       if (await this.revise({ unplaced: [], spilled: [] })) return undefined;
-      await this.isolate(encoded, group, error, refused);
+      await this.isolate(batch, rows, error, refused);
     }
     return refused;
   }
 
+  /** For rows of one group. */
+  private bodyOf(batch: Batch, rows: number[]): Buffer[] {
+    return this.encoder.encode(batch.select(rows)).body!;
+  }
+
   /** Returns the error of an insert that stored nothing and may be worth another look. Others are thrown. */
-  private async attempt(encoded: Encoded, group: RowGroup): Promise<SyncError | undefined> {
+  private async insert(body: Buffer[]): Promise<SyncError | undefined> {
+    const { target, settings } = this.layout;
     try {
-      await this.inserter.insert(this.layout, encoded, group);
+      await this.server.send(`INSERT INTO ${target} FORMAT ${this.encoder.format}`, {
+        body,
+        // With no token, or one used before, the server would silently drop a deliberate re-send.
+        settings: { ...settings, insert_deduplication_token: randomUUID() },
+      });
       return undefined;
     } catch (thrown) {
       const error = SyncError.from(thrown);
@@ -87,12 +93,7 @@ export class ClickHouseSink implements Sink {
   }
 
   /** Halves a refused insert until the rows at fault stand alone. All others land. */
-  private async isolate(
-    encoded: Encoded,
-    { columns, rows }: RowGroup,
-    error: SyncError,
-    refused: Rejection[],
-  ): Promise<void> {
+  private async isolate(batch: Batch, rows: number[], error: SyncError, refused: Rejection[]): Promise<void> {
     const { rejectBudget } = this.context;
     if (!isAboutRows(error) || (rejectBudget !== null && refused.length >= rejectBudget + SPARE_REFUSALS))
       throw error;
@@ -102,8 +103,8 @@ export class ClickHouseSink implements Sink {
     }
     const middle = Math.ceil(rows.length / 2);
     for (const half of [rows.slice(0, middle), rows.slice(middle)]) {
-      const again = await this.attempt(encoded, { columns, rows: half });
-      if (again) await this.isolate(encoded, { columns, rows: half }, again, refused);
+      const again = await this.insert(this.bodyOf(batch, half));
+      if (again) await this.isolate(batch, half, again, refused);
     }
   }
 
@@ -123,7 +124,7 @@ export class ClickHouseSink implements Sink {
     const layout = (await this.context.revise(wants as unknown as Json)) as unknown as Layout;
     if (JSON.stringify(layout) === JSON.stringify(this.layout)) return false;
     this.layout = layout;
-    this.encoder = new RowEncoder(layout, this.out);
+    this.encoder = new RowEncoder(layout);
     return true;
   }
 

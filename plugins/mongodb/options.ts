@@ -67,7 +67,7 @@ export const optionsSchema = z
     batchSize: option
       .integer(1, 500_000)
       .optional()
-      .describe('Documents in a batch. Default: about 15 MB of them.'),
+      .describe('Documents in a batch. Default: about 12 MB of them.'),
   })
   .transform((options, context) => {
     const database = options.database ?? decodeURIComponent(parseUrl(options.url)?.pathname.slice(1) ?? '');

@@ -10,10 +10,10 @@ import type { Position, Range } from './range.js';
 import { type BatchSizing, rawCursor } from './raw-cursor.js';
 import { fieldOf, idText, idValue, lastOfEachId } from './values.js';
 
-/** Nearly a whole reply. ClickHouse spends much less on a few large inserts than on many small ones. */
-const BATCH_BYTES = 15 * 1024 * 1024;
+/** ClickHouse spends much less on a few large inserts than on many small ones, but a task holds three batches. */
+const BATCH_BYTES = 12 * 1024 * 1024;
 /** Asked for before the size of the documents is known. A reply never exceeds 16 MB. */
-const FIRST_BATCH = 50_000;
+const FIRST_BATCH = 40_000;
 
 function sizing(batchSize: number | undefined, limit: ReadRequest['batchLimit'] = {}): BatchSizing {
   const most = Math.min(batchSize ?? Infinity, limit.records ?? Infinity);
@@ -47,7 +47,8 @@ export async function* read(collection: Collection, request: ReadRequest): Async
   const range = request.range as unknown as Range;
   const start = request.position as Position | undefined;
   const { fields, cursor } = request;
-  const selection = range.by === '_id' && fields && (await keepsMost(collection, fields)) ? { cursor } : request;
+  const selection =
+    range.by === '_id' && fields && (await keepsMost(collection, fields)) ? { cursor } : request;
   const query = await queryFor(collection, range, start, selection);
 
   // A resume starts at the last document delivered, and leaves it out. Shards may each have one with that `_id`.

@@ -56,7 +56,7 @@ export class MongoReader implements Reader {
   }
 
   describe(stream: string): Promise<StreamInfo> {
-    const { database, filter = {} } = this.options;
+    const { database, filter = {}, projection } = this.options;
     const isFiltered = Object.keys(filter).length > 0;
     return this.using(stream, async (collection) => {
       if (isFiltered) await validateFilter(collection);
@@ -68,6 +68,7 @@ export class MongoReader implements Reader {
           instance: collection.uuid,
         },
         filter: isFiltered ? BSON.EJSON.stringify(filter, { relaxed: false }) : null,
+        projection: projection && JSON.stringify(Object.entries(projection).sort()),
         key: ['_id'],
         keyTypes: await idTypes(collection),
         findings: [],

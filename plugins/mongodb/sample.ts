@@ -52,11 +52,15 @@ export async function fieldNames(collection: Collection): Promise<string[]> {
 
 /** Whether `fields` are most of a document. A projection then costs the server more than it saves. */
 export async function keepsMost(collection: Collection, fields: readonly string[]): Promise<boolean> {
-  const batch = await firstBatch(collection.connection, { find: collection.name, sort: { _id: -1 }, limit: 20 });
+  const batch = await firstBatch(collection.connection, {
+    find: collection.name,
+    sort: { _id: -1 },
+    limit: 20,
+  });
   const source = new Source(batch.bytes);
   let dropped = 0;
   for (const start of batch.offsets) {
-    for (const field = new Walker(source, start); field.next(); ) {
+    for (const field = new Walker(source, start); field.next();) {
       if (!fields.includes(field.name)) dropped += field.element.length;
     }
   }

@@ -54,7 +54,7 @@ export const TYPE_ALIASES: Record<Type, string> = {
 };
 
 const UUID_SUBTYPE = 4;
-const STRING = Type.String;
+const { String: STRING, Document: DOCUMENT, Array: ARRAY, Bool: BOOL } = Type;
 
 /** By type byte, the size of the values that need no look inside. 0 for the others. */
 const FIXED_SIZES = new Uint8Array(256);
@@ -135,19 +135,19 @@ export class Source {
   }
 
   private otherValueEnd(type: Type, at: number, limit: number): number {
-    const end = at + FIXED_SIZES[type]! > limit ? Infinity : this.uncheckedEnd(type, at, limit);
+    let end: number;
+    if (type === DOCUMENT || type === ARRAY) end = this.documentEnd(at) + 1;
+    else if (type === BOOL && this.bytes[at]! <= 1) end = at + 1;
+    else end = this.rareValueEnd(type, at, limit);
     if (end > limit) throw new MalformedBson('a value that overruns its document');
     return end;
   }
 
-  private uncheckedEnd(type: Type, at: number, limit: number): number {
+  private rareValueEnd(type: Type, at: number, limit: number): number {
+    if (FIXED_SIZES[type]! > 0) return at + FIXED_SIZES[type]!;
     switch (type) {
-      case Type.Document:
-      case Type.Array:
-        return this.documentEnd(at) + 1;
       case Type.Bool:
-        if (this.bytes[at]! > 1) throw new MalformedBson('a boolean that is neither true nor false');
-        return at + 1;
+        throw new MalformedBson('a boolean that is neither true nor false');
       case Type.Null:
       case Type.Undefined:
       case Type.MinKey:

@@ -2,7 +2,11 @@ import type { Source } from './bson.js';
 
 /** Below this, a loop beats the cost of calling into the runtime. */
 const SHORT_COPY = 96;
-const HEX = Buffer.from('0123456789abcdef');
+
+/** The two hex digits of each byte, as one little-endian number. */
+const HEX_PAIRS = Uint16Array.from({ length: 256 }, (_, byte) =>
+  Buffer.from(byte.toString(16).padStart(2, '0')).readUInt16LE(),
+);
 
 /** A buffer that grows as it is written. Numbers are little-endian. */
 export class Output {
@@ -112,12 +116,9 @@ export class Output {
   }
 
   hex({ bytes: from }: Source, start: number, size: number): void {
-    let at = this.claim(2 * size);
-    const { bytes } = this;
-    for (let i = start; i < start + size; i++) {
-      bytes[at++] = HEX[from[i]! >> 4]!;
-      bytes[at++] = HEX[from[i]! & 15]!;
-    }
+    const at = this.claim(2 * size);
+    const { view } = this;
+    for (let i = 0; i < size; i++) view.setUint16(at + 2 * i, HEX_PAIRS[from[start + i]!]!, true);
   }
 
   ascii(text: string): void {

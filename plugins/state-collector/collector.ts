@@ -105,7 +105,13 @@ export class Collector implements StateCollector {
   private release({ read, sent, highest, entries, rejections }: Acknowledged): Collected {
     const rejects = rejections.map(({ row, field, reason }): Reject => {
       const document = sent.document(row);
-      return { key: this.keys.text(document), document: document.toString('base64'), digest: this.content.digest(document), field, reason };
+      return {
+        key: this.keys.text(document),
+        document: document.toString('base64'),
+        digest: this.content.digest(document),
+        field,
+        reason,
+      };
     });
     const rejectedNow = new Set(rejects.map((reject) => reject.key));
     const resolved = this.rejected.resolve(sent).filter((key) => !rejectedNow.has(key));

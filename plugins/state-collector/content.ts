@@ -18,7 +18,8 @@ export class Content {
     if (!this.names) return hash.add(source.view, start, source.documentEnd(start)).finish();
     walker.enter(start);
     while (walker.next()) {
-      if (this.names.some((name) => walker.isNamed(name))) hash.add(source.view, walker.nameAt - 1, walker.end);
+      if (this.names.some((name) => walker.isNamed(name)))
+        hash.add(source.view, walker.nameAt - 1, walker.end);
     }
     return hash.finish();
   }

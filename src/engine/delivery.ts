@@ -155,13 +155,15 @@ export class Delivery {
     const { input, collect } = assignment.describe();
     const rejectedKeys = this.deadLetters.keys;
     const allowance = rejectAllowance(this.errorLimit);
+    const cursor = pipeline.incremental?.cursor;
+    const fields = destination.fields && [...destination.fields, ...(cursor?.split('.', 1) ?? [])];
     return {
       stream: stream.name,
       reader: pipeline.reader,
       writer: pipeline.writer,
       input,
-      selection: { fields: destination.fields, cursor: pipeline.incremental?.cursor },
-      collect: { ...collect, key: stream.key, fields: destination.fields, rejectedKeys },
+      selection: { fields: destination.fields, cursor },
+      collect: { ...collect, key: stream.key, fields, rejectedKeys },
       layout: this.layout,
       sink: {
         dryRun: options.dryRun ?? false,

@@ -81,7 +81,7 @@ export async function inspectDestination(
     filter: stream.filter,
     cursor: incremental ? cursorSpec(incremental) : null,
     destination: destination.endpoint,
-    mapping: destination.mapping,
+    mapping: destination.mapping + (stream.projection ?? ''),
   };
   const reconciled = reconcile(saved.state, identity, destination, options.adoptState ?? false);
   const inspection = { ...source, ...reconciled, destination };

@@ -99,11 +99,11 @@ export const synchronize: StreamWork = async (delivery, request) => {
 };
 
 /** Whether finishing `plan` does what --full asks for: it covers all, and the columns have not changed under it. */
-function servesAsFull(plan: Plan, { saved, destination, surveyed }: Inspection): boolean {
+function servesAsFull(plan: Plan, { saved, state, surveyed }: Inspection): boolean {
   return (
     plan.kind !== 'incremental' &&
     isDeepStrictEqual(plan.from, surveyed.cursor?.initial) &&
-    saved.state.identity?.mapping === destination.mapping
+    saved.state.identity?.mapping === state.identity?.mapping
   );
 }
 

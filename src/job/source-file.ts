@@ -151,6 +151,7 @@ function decode(bytes: Buffer, path: string): string {
 
 /** JSON is YAML already, trailing commas too. Comments become spaces, which keeps the line numbers. */
 async function withoutComments(text: string): Promise<string> {
+  if (!/(?<!\w:)\/\/|\/\*/.test(text)) return text;
   const { stripComments } = await import('jsonc-parser');
   return stripComments(text, ' ');
 }

@@ -20,7 +20,7 @@ export type Fingerprints = string;
 
 export interface CollectRequest {
   key: string[];
-  /** The top-level fields that are written, or absent for all. A change to another is no change. */
+  /** The top-level fields that are written and the cursor's, or absent for all. A change to another is no change. */
   fields?: string[];
   cursor?: {
     field: string;

@@ -18,6 +18,8 @@ export interface StreamInfo {
   source: Endpoint;
   /** The reader's own selection as stable text, or null for everything. */
   filter: string | null;
+  /** What the user's options leave out of each document, as stable text. A change to it calls for a full run. */
+  projection?: string;
   /** The top-level fields that identify a document. */
   key: string[];
   /** The BSON type aliases that the key's values have (`number` for all numbers), where the reader can tell. */

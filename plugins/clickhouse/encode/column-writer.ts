@@ -103,7 +103,7 @@ export class ColumnWriter {
       }
       ({ field, encode } = found);
     }
-    if (isAbsent(field.type)) {
+    if (isAbsent(field.type) && !this.column.spellsNull) {
       this.writeNull(out, field);
       return;
     }

@@ -6,6 +6,7 @@ import { type Encode, Misfit } from './encode.js';
 const LOOKALIKES: Record<string, RegExp> = {
   number: /^\s*([+-]?\.?\d[\d.]*(e[+-]?\d+)?|NaN|-?Infinity)\s*$/i,
   objectId: /^[0-9a-f]{24}$/,
+  null: /^null$/,
   bool: /^(true|false)$/,
   date: /^\d{4}-\d\d-\d\dT/,
   binData: /^([0-9a-f-]{36}$|\{"\$binary")/,
