@@ -22,7 +22,7 @@ const LAYERS = [
   ['src/cli/', ['src/', 'package.json']],
   ['src/index.ts', ['src/']],
   ['plugins/catalog.ts', ['src/plugin/', 'plugins/*/index.js']],
-  ['plugins/*/', ['src/plugin/', 'plugins/shared/', 'plugins/$1/']],
+  ['plugins/*/', ['src/plugin/', 'plugins/common/', 'plugins/$1/']],
 ];
 
 const match = (path, place) =>

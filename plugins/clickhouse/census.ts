@@ -1,4 +1,4 @@
-import { type Source, Type, Walker } from '../shared/bson.js';
+import { type Source, Type, Walker } from '../common/bson.js';
 import { join, type Shape, shapeOf } from './shapes.js';
 
 export type FieldPath = string[];

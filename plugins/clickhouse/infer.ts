@@ -1,6 +1,6 @@
 // Choosing columns for fields.
 import type { Batch } from '../../src/plugin/index.js';
-import { Source, Walker } from '../shared/bson.js';
+import { Source, Walker } from '../common/bson.js';
 import { Census, commonest, type FieldPath, type FieldShape } from './census.js';
 import { OWN_COLUMNS } from './layout.js';
 import { partsOf, type Shape, typeOf } from './shapes.js';

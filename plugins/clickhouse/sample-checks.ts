@@ -1,7 +1,7 @@
 import type { Problem, Rule } from '../../src/plugin/errors.js';
 import type { Batch } from '../../src/plugin/index.js';
 import { counted, listed, nearest } from '../../src/plugin/text.js';
-import { pathOf, Source, Type, Walker } from '../shared/bson.js';
+import { pathOf, Source, Type, Walker } from '../common/bson.js';
 import { Census, type FieldPath, type FieldShape } from './census.js';
 import type { Encoded } from './encode/row-encoder.js';
 import { EXTRA, type Layout } from './layout.js';

@@ -14,7 +14,7 @@ import {
   parseError,
 } from '@clickhouse/client';
 import { type PluginContext, SyncError } from '../../src/plugin/index.js';
-import { YEAR_0 } from '../shared/iso-time.js';
+import { YEAR_0 } from '../common/iso-time.js';
 import { classify } from './errors.js';
 import type { Options } from './options.js';
 

@@ -1,5 +1,5 @@
 // What inferred columns hold. A column takes only values of its shape, so no value is ever taken for another.
-import { type Source, Type, Walker } from '../shared/bson.js';
+import { type Source, Type, Walker } from '../common/bson.js';
 import { decimalOf, trimmed } from './encode/exact.js';
 
 const SCALAR_TYPES = {

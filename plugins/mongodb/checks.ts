@@ -3,7 +3,7 @@ import type { Problem, Rule } from '../../src/plugin/errors.js';
 import type { Batch, CursorType } from '../../src/plugin/index.js';
 import { isObject } from '../../src/plugin/json.js';
 import { counted, nearest } from '../../src/plugin/text.js';
-import { TYPE_ALIASES } from '../shared/bson.js';
+import { TYPE_ALIASES } from '../common/bson.js';
 import type { Collection } from './collection.js';
 import { fieldOf } from './values.js';
 

@@ -1,5 +1,5 @@
 import type { CursorProposal } from '../../src/plugin/reader.js';
-import { Source, Type, Walker } from '../shared/bson.js';
+import { Source, Type, Walker } from '../common/bson.js';
 import type { Collection } from './collection.js';
 import { sample } from './sample.js';
 

@@ -1,7 +1,7 @@
 // Reads through `db.command` and keeps the server's bytes: the driver's own cursors cost over ten times the CPU.
 import { type ClusterTime, type Document, Long, type Timestamp } from 'mongodb';
 import { Batch } from '../../src/plugin/index.js';
-import { Source, Type, Walker } from '../shared/bson.js';
+import { Source, Type, Walker } from '../common/bson.js';
 import type { Connection } from './connection.js';
 
 export interface BatchSizing {

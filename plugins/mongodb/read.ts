@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { cursorType } from '../../src/plugin/cursor.js';
 import { Batch, type Json, type ReadRequest, type Selection, SyncError } from '../../src/plugin/index.js';
-import { cursorValue } from '../shared/cursor-field.js';
+import { cursorValue } from '../common/cursor-field.js';
 import type { Collection } from './collection.js';
 import { allOf } from './filter.js';
 import { keepsMost } from './sample.js';

@@ -1,6 +1,6 @@
 import type { Document } from 'mongodb';
 import { Batch } from '../../src/plugin/index.js';
-import { Source, TYPE_ALIASES, Walker } from '../shared/bson.js';
+import { Source, TYPE_ALIASES, Walker } from '../common/bson.js';
 import type { Collection } from './collection.js';
 import { firstBatch } from './raw-cursor.js';
 import { fieldOf, lastOfEachId } from './values.js';

@@ -1,7 +1,7 @@
 import type { Document } from 'mongodb';
 import { cursorType, isBefore } from '../../src/plugin/cursor.js';
 import type { CursorValue, Json, Slice, SplitRequest, Window } from '../../src/plugin/index.js';
-import { cursorValue } from '../shared/cursor-field.js';
+import { cursorValue } from '../common/cursor-field.js';
 import type { Collection, CursorIndex } from './collection.js';
 import type { Range } from './range.js';
 import { firstBatch } from './raw-cursor.js';

@@ -2,7 +2,7 @@ import { type Document, ObjectId, Timestamp } from 'mongodb';
 import { CURSOR_TYPES } from '../../src/plugin/cursor.js';
 import { applyRules } from '../../src/plugin/errors.js';
 import type { CursorType, CursorValue, Survey, SurveyRequest } from '../../src/plugin/index.js';
-import { cursorValue } from '../shared/cursor-field.js';
+import { cursorValue } from '../common/cursor-field.js';
 import { COUNT_LIMIT, CURSOR_RULES } from './checks.js';
 import type { Collection } from './collection.js';
 import { firstBatch } from './raw-cursor.js';

@@ -1,7 +1,7 @@
 // Values on their way from a reply into a query.
 import { BSON, type Document } from 'mongodb';
 import type { Batch, CursorValue, Window } from '../../src/plugin/index.js';
-import { documentOf, pathOf, Source, Type, Walker } from '../shared/bson.js';
+import { documentOf, pathOf, Source, Type, Walker } from '../common/bson.js';
 
 const ID = pathOf('_id');
 

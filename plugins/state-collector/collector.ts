@@ -8,8 +8,8 @@ import {
 } from '../../src/plugin/collector.js';
 import { type CursorValue, highestOf, type Rank, rank } from '../../src/plugin/cursor.js';
 import type { Batch, Rejection } from '../../src/plugin/index.js';
-import { pathOf, Source, Walker } from '../shared/bson.js';
-import { cursorRank, cursorValue } from '../shared/cursor-field.js';
+import { pathOf, Source, Walker } from '../common/bson.js';
+import { cursorRank, cursorValue } from '../common/cursor-field.js';
 import { Content } from './content.js';
 import { encodeEntries, FingerprintTable } from './fingerprint-table.js';
 import { Keys } from './keys.js';

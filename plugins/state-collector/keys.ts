@@ -1,4 +1,4 @@
-import { documentOf, pathOf, Source, Walker } from '../shared/bson.js';
+import { documentOf, pathOf, Source, Walker } from '../common/bson.js';
 import { Hash } from './hash.js';
 
 /** Reads the key fields of documents. */

@@ -34,6 +34,11 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
+/** For an edit that asks nothing, so that a script can pass --yes to every one, as `state reset` needs. */
+export function needlessYes(): Option {
+  return new Option('-y, --yes').hideHelp();
+}
+
 /** A signal's own status is put in by `define`. */
 export function exitStatus({ status, errorKind }: Pick<RunResult, 'status' | 'errorKind'>): number {
   if (status === 'succeeded') return EXIT.success;

@@ -10,7 +10,7 @@ import { retryPolicy } from './context.js';
 import type { Inspection } from './inspect.js';
 import type { StreamResult } from './result.js';
 import { retrying } from './retry.js';
-import type { Session } from './session.js';
+import type { Coordinator } from './coordinator.js';
 import { BATCHES_PER_GENERATION, type Report, type Task } from './task.js';
 
 /** One task, as the coordinator sees it across its attempts. */
@@ -32,7 +32,7 @@ export class Delivery {
   private readonly oneAtATime = pLimit(1);
 
   private constructor(
-    readonly session: Session,
+    readonly coordinator: Coordinator,
     readonly inspection: Inspection,
     readonly result: StreamResult,
     readonly deadLetters: DeadLetters,
@@ -40,15 +40,19 @@ export class Delivery {
     private readonly generationFloor: number,
   ) {
     this.state = inspection.state;
-    this.ledger = new Ledger(session.lease, inspection.saved.key, inspection.saved.head);
+    this.ledger = new Ledger(coordinator.lease, inspection.saved.key, inspection.saved.head);
   }
 
   /** The first step that changes anything: it creates what the destination lacks. */
-  static async begin(session: Session, inspection: Inspection, result: StreamResult): Promise<Delivery> {
-    const { store, options } = session;
+  static async begin(
+    coordinator: Coordinator,
+    inspection: Inspection,
+    result: StreamResult,
+  ): Promise<Delivery> {
+    const { store, options } = coordinator;
     const { destination, saved, state, pipeline } = inspection;
-    await session.recordStart();
-    const policy = retryPolicy(session, pipeline.retry, result.stream);
+    await coordinator.recordStart();
+    const policy = retryPolicy(coordinator, pipeline.retry, result.stream);
     const { layout, endpoint } = await retrying(policy, () => destination.prepare());
 
     const knowsTable =
@@ -69,7 +73,7 @@ export class Delivery {
     }
 
     const delivery = new Delivery(
-      session,
+      coordinator,
       inspection,
       result,
       new DeadLetters(await store.rejects(saved.key)),
@@ -81,7 +85,7 @@ export class Delivery {
   }
 
   get errorLimit(): { records?: number; ratio?: number } {
-    const records = this.session.options.errorLimit;
+    const records = this.coordinator.options.errorLimit;
     return records === undefined ? this.inspection.pipeline.errorLimit : { records };
   }
 
@@ -106,16 +110,16 @@ export class Delivery {
   }
 
   warn(text: string): void {
-    const warning = this.session.job.redact(text);
+    const warning = this.coordinator.job.redact(text);
     if (this.result.warnings.includes(warning)) return;
     this.result.warnings.push(warning);
-    this.session.observer.log('warn', warning, { stream: this.result.stream });
+    this.coordinator.observer.log('warn', warning, { stream: this.result.stream });
   }
 
   /** Runs one task to its end, through outages. Rejects with `stop`'s reason if that ends it first. */
   async dispatch(assignment: Assignment, stop: AbortSignal): Promise<void> {
-    const { session, result } = this;
-    const policy = retryPolicy({ ...session, stop }, this.inspection.pipeline.retry, result.stream);
+    const { coordinator, result } = this;
+    const policy = retryPolicy({ ...coordinator, stop }, this.inspection.pipeline.retry, result.stream);
     let attempts = 0;
     let reached: Json | undefined;
     await retrying(policy, async (progressed) => {
@@ -134,9 +138,9 @@ export class Delivery {
           }
         },
         revise: (change: Json) => this.revise(change),
-        admit: (records: number, bytes: number) => session.throttle.admit(records, bytes, stop),
+        admit: (records: number, bytes: number) => coordinator.throttle.admit(records, bytes, stop),
       };
-      const done = await session.executor
+      const done = await coordinator.executor
         .run(await this.taskFor(assignment), link, stop)
         .catch((error: unknown) => {
           // What fails while it is being stopped has failed because of that.
@@ -149,7 +153,7 @@ export class Delivery {
 
   /** Every attempt gets a generation of its own, saved before it reads, so that what is read later wins. */
   private async taskFor(assignment: Assignment): Promise<Task> {
-    const { lease, options, throttle } = this.session;
+    const { lease, options, throttle } = this.coordinator;
     const { pipeline, stream, destination, saved } = this.inspection;
     const generation = await lease.nextGeneration(saved.key, Math.max(Date.now(), this.generationFloor));
     const { input, collect } = assignment.describe();
@@ -175,23 +179,23 @@ export class Delivery {
   }
 
   private record(report: Report, assignment: Assignment): void {
-    const { result, session } = this;
+    const { result, coordinator } = this;
     addTo(result.converted, report.converted);
     addTo(result.times, report.times);
     for (const warning of report.warnings) this.warn(warning);
     for (const collected of report.collected) {
       const rejects = collected.rejects.map((reject) => ({
         ...reject,
-        reason: session.job.redact(reject.reason),
+        reason: coordinator.job.redact(reject.reason),
       }));
       const repeats = this.deadLetters.record(
         { ...collected, rejects },
-        session.run,
+        coordinator.run,
         assignment.retriesRejects,
       );
       addTo(result, collected.counts);
       addTo(result, { rejected: -repeats, unchanged: repeats });
-      session.observer.progress(collected.counts.read, 0);
+      coordinator.observer.progress(collected.counts.read, 0);
       assignment.onCollected(collected);
     }
   }

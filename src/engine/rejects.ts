@@ -28,7 +28,7 @@ export function overLimit(delivery: Delivery, read?: number): SyncError | undefi
       },
     );
   }
-  const { maxRejects } = delivery.session.job.state;
+  const { maxRejects } = delivery.coordinator.job.state;
   if (blocking.length === 0 || unresolved.length <= maxRejects) return undefined;
   return new SyncError(
     'permanent',
@@ -44,9 +44,9 @@ export function overLimit(delivery: Delivery, read?: number): SyncError | undefi
  * replace a newer one. A reject whose document is gone, or no longer passes the filter, is cleared.
  */
 export async function retryRejects(delivery: Delivery, rejects: readonly RejectSummary[]): Promise<void> {
-  const { session, deadLetters } = delivery;
+  const { coordinator, deadLetters } = delivery;
   if (rejects.length === 0) return;
-  session.expect(rejects.length);
+  coordinator.expect(rejects.length);
   // Drops the saved fingerprints before the first write.
   await delivery.checkpoint();
 
@@ -62,9 +62,9 @@ export async function retryRejects(delivery: Delivery, rejects: readonly RejectS
           for (const key of [...resolved, ...again.map((reject) => reject.key)]) unseen.delete(key);
         },
       },
-      session.stop,
+      coordinator.stop,
     );
-    deadLetters.record({ rejects: [], resolved: [...unseen] }, session.run, true);
+    deadLetters.record({ rejects: [], resolved: [...unseen] }, coordinator.run, true);
     gone += unseen.size;
     await delivery.checkpoint();
   }

@@ -9,7 +9,7 @@ import { Nodes } from './nodes.js';
 import { emptyRunResult, ending, type RunResult, summarize } from './result.js';
 import { historyEntry } from './run-history.js';
 import { runStream, type StreamWork } from './run-stream.js';
-import { openSession } from './session.js';
+import { openCoordinator } from './coordinator.js';
 
 export interface Invocation {
   job: Job;
@@ -79,23 +79,23 @@ async function runStreams(
   started: RunResult,
   timed: (result: RunResult) => RunResult,
 ): Promise<RunResult> {
-  const session = await openSession(context, Date.parse(started.startedAt));
+  const coordinator = await openCoordinator(context, Date.parse(started.startedAt));
   try {
     const results = await pLimit(context.job.defaults.channels).map(streams, (name) =>
-      runStream(session, name, work),
+      runStream(coordinator, name, work),
     );
-    const result = timed(summarize(started, results, session.throttle.isActive));
+    const result = timed(summarize(started, results, coordinator.throttle.isActive));
     try {
-      if (result.errorKind !== 'refused') await session.recordStart();
-      if (session.run !== null) await session.lease.finishRun(session.run, historyEntry(result));
+      if (result.errorKind !== 'refused') await coordinator.recordStart();
+      if (coordinator.run !== null) await coordinator.lease.finishRun(coordinator.run, historyEntry(result));
     } catch (error) {
       // A failed stream has reported this fault of the state already.
       if (result.status !== 'failed') Object.assign(result, ending(error, undefined, context.job.redact));
     }
-    return { ...result, run: session.run };
+    return { ...result, run: coordinator.run };
   } finally {
-    await session.executor.close();
-    await session.lease.release();
+    await coordinator.executor.close();
+    await coordinator.lease.release();
   }
 }
 

@@ -25,25 +25,25 @@ export async function runPlan(
   resumed: boolean,
   delivered?: Fingerprints,
 ): Promise<Fingerprints | undefined> {
-  const { session, inspection, result, deadLetters } = delivery;
+  const { coordinator, inspection, result, deadLetters } = delivery;
   const plan = (): Plan => planIn(delivery.state, lane)!;
   const pass = passOf(plan(), resumed);
   result.passes.push(pass);
-  session.observer.log(
+  coordinator.observer.log(
     'info',
     `${resumed ? 'Resuming' : 'Starting'} the ${pass.kind} run of ${result.stream}.`,
     { stream: result.stream, ...pass },
   );
-  session.expect(documentsLeft(plan()));
+  coordinator.expect(documentsLeft(plan()));
 
   const failure = new AbortController();
   const fail = (error: unknown): void => {
     failure.abort(error);
   };
-  const halt = AbortSignal.any([session.stop, failure.signal]);
+  const halt = AbortSignal.any([coordinator.stop, failure.signal]);
   setMaxListeners(0, halt);
   const checkpointer = new Checkpointer(
-    session.job.state.checkpointInterval,
+    coordinator.job.state.checkpointInterval,
     () => delivery.checkpoint(),
     fail,
   );
@@ -56,7 +56,7 @@ export async function runPlan(
       const { range, position } = tasks[index]!;
       const field = inspection.pipeline.incremental?.cursor;
       return {
-        input: { range, position, bound, batchLimit: session.throttle.batchLimit },
+        input: { range, position, bound, batchLimit: coordinator.throttle.batchLimit },
         collect: {
           cursor: field && type ? { field, type, bound, overlap } : undefined,
           delivered: fingerprints.delivered,
@@ -87,7 +87,7 @@ export async function runPlan(
     }
   };
   for (let next = runnableTasks(plan()); next.length > 0 && !halt.aborted; next = runnableTasks(plan())) {
-    await channels.map(next, (index) => session.channels(runTask, index));
+    await channels.map(next, (index) => coordinator.channels(runTask, index));
   }
 
   checkpointer.cancel();

@@ -15,14 +15,18 @@ import { makePlan, requestOf } from './planner.js';
 import { listRejects, overLimit, retryRejects } from './rejects.js';
 import { emptyStreamResult, ending, sentence, type StreamResult } from './result.js';
 import { runPlan } from './run-plan.js';
-import type { Session } from './session.js';
+import type { Coordinator } from './coordinator.js';
 
 /** What a command does with a stream that has passed its checks. */
 export type StreamWork = (delivery: Delivery, request: Request) => Promise<void>;
 
 /** Never rejects: a stream that fails must not hold back the others. */
-export async function runStream(session: Session, name: string, work: StreamWork): Promise<StreamResult> {
-  const { job, store, stop, observer } = session;
+export async function runStream(
+  coordinator: Coordinator,
+  name: string,
+  work: StreamWork,
+): Promise<StreamResult> {
+  const { job, store, stop, observer } = coordinator;
   const result = emptyStreamResult(name);
   let touched = false;
   let delivery: Delivery | undefined;
@@ -31,14 +35,14 @@ export async function runStream(session: Session, name: string, work: StreamWork
     result.watermark = result.previousWatermark = cursorJson(state.watermark);
     stop.throwIfAborted();
 
-    const inspection = await inspect(session, name);
+    const inspection = await inspect(coordinator, name);
     result.destination = inspection.destination.endpoint.name;
     const fatal = inspection.findings.filter((finding) => finding.level === 'fatal');
     if (fatal.length > 0) throw SyncError.refused(fatal.map(sentence).join('\n'));
-    const request = requestOf(session.options, inspection);
+    const request = requestOf(coordinator.options, inspection);
 
     touched = true;
-    delivery = await Delivery.begin(session, inspection, result);
+    delivery = await Delivery.begin(coordinator, inspection, result);
     for (const finding of inspection.findings) delivery.warn(sentence(finding));
     await work(delivery, request);
   } catch (error) {
@@ -55,12 +59,14 @@ export async function runStream(session: Session, name: string, work: StreamWork
 
 /** `sync run`: clears what blocks, finishes what is unfinished, then does what was asked. */
 export const synchronize: StreamWork = async (delivery, request) => {
-  const { session, inspection, result, deadLetters } = delivery;
+  const { coordinator, inspection, result, deadLetters } = delivery;
   const { blocking } = deadLetters;
   // Read before the first commit, which drops them. They hold only while nothing else is written.
   const idle = blocking.length === 0 && delivery.state.plans.length === 0;
   let delivered =
-    idle && inspection.keepsFingerprints ? await session.store.fingerprints(inspection.saved.key) : undefined;
+    idle && inspection.keepsFingerprints
+      ? await coordinator.store.fingerprints(inspection.saved.key)
+      : undefined;
 
   // A backfill leaves ordinary work alone, since finishing that would move the watermark.
   const backfill = planIn(delivery.state, 'backfill');
@@ -91,7 +97,7 @@ export const synchronize: StreamWork = async (delivery, request) => {
   }
   if (next) await runNewPlan(delivery, next, next.kind === 'ordinary' ? delivered : undefined);
   if (result.rejected > 0 && deadLetters.unresolved.length > 0) {
-    const rejects = deadLetters.unresolved.filter((reject) => reject.run === session.run);
+    const rejects = deadLetters.unresolved.filter((reject) => reject.run === coordinator.run);
     delivery.warn(
       `${counted(rejects.length, 'document')} rejected within the error limit, and kept for \`sync rejects retry\`:${listRejects(rejects)}`,
     );
@@ -112,9 +118,9 @@ async function runNewPlan(
   request: Request,
   delivered: Fingerprints | undefined,
 ): Promise<void> {
-  const { session, inspection, result, state } = delivery;
+  const { coordinator, inspection, result, state } = delivery;
   const plan = await makePlan(
-    session,
+    coordinator,
     inspection,
     state,
     request,
@@ -128,7 +134,7 @@ async function runNewPlan(
   }
   const startsOver = plan.kind === 'incremental' ? plan.from === undefined : plan.kind !== 'backfill';
   const problem = startsOver
-    ? resendProblem(inspection.destination, state.populated, session.options)
+    ? resendProblem(inspection.destination, state.populated, coordinator.options)
     : undefined;
   if (problem) throw new SyncError('permanent', problem.message, problem);
 

@@ -54,14 +54,14 @@ test('tasks and reports survive JSON, and a task holds no connection string', as
   for (const added of [documents(40), documents(5, 40)]) {
     await seed(s, added);
     const result = await runJob(invocation, (delivery, request) => {
-      const inline = inlineExecutor(delivery.session.nodes);
+      const inline = inlineExecutor(delivery.coordinator.nodes);
       const run: Executor['run'] = (task, link, stop) =>
         inline.run(
           overTheWire(task),
           { ...link, report: (report) => link.report(overTheWire(report)) },
           stop,
         );
-      delivery.session.executor = { ...inline, run };
+      delivery.coordinator.executor = { ...inline, run };
       return synchronize(delivery, request);
     });
     expect(result.error).toBeNull();

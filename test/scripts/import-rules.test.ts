@@ -26,7 +26,7 @@ test.each([
   ['plugins/mongodb/a.ts', `import '../clickhouse/a.js';`],
   ['plugins/mongodb/a.ts', `import '../../src/engine/a.js';`],
   ['plugins/mongodb/a.ts', `import 'tidemark';`],
-  ['plugins/shared/a.ts', `import '../mongodb/a.js';`],
+  ['plugins/common/a.ts', `import '../mongodb/a.js';`],
   ['plugins/catalog.ts', `import './mongodb/index.js';`],
   ['plugins/catalog.ts', `await import('./mongodb/reader.js');`],
 ])('%s may not say %s', async (file, code) => {
@@ -38,7 +38,7 @@ test.each([
   ['src/engine/deep/a.ts', `import '../../state/a.js'; import '../../job/a.js';`],
   ['src/job/plugins.ts', `import '../../plugins/catalog.js';`],
   ['plugins/catalog.ts', `await import('./mongodb/index.js');`],
-  ['plugins/mongodb/a.ts', `import './b.js'; import '../shared/a.js'; import '../../src/plugin/index.js';`],
+  ['plugins/mongodb/a.ts', `import './b.js'; import '../common/a.js'; import '../../src/plugin/index.js';`],
 ])('%s may say %s', async (file, code) => {
   expect(await violations(file, code)).toEqual([]);
 });

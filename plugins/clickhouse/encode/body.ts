@@ -1,6 +1,6 @@
 // The body of an insert. Both formats name each column's type, so the server refuses values that were encoded for
 // a column that has since been altered.
-import { Output } from '../../shared/output.js';
+import { Output } from '../../common/output.js';
 import type { LayoutColumn } from '../layout.js';
 
 /** Collects encoded values, and frames them for the server. */

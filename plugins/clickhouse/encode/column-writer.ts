@@ -1,7 +1,7 @@
 import { shortened } from '../../../src/plugin/text.js';
-import { pathOf, type Source, Type } from '../../shared/bson.js';
-import { jsonText } from '../../shared/extended-json.js';
-import type { Output } from '../../shared/output.js';
+import { pathOf, type Source, Type } from '../../common/bson.js';
+import { jsonText } from '../../common/extended-json.js';
+import type { Output } from '../../common/output.js';
 import { parseType } from '../column-type.js';
 import type { FieldColumn } from '../layout.js';
 import { compile, compileItem, compileShape, defaultOf } from './compile.js';

@@ -1,6 +1,6 @@
 // From a column's type to its encoder.
-import { Type } from '../../shared/bson.js';
-import { Output } from '../../shared/output.js';
+import { Type } from '../../common/bson.js';
+import { Output } from '../../common/output.js';
 import { type ColumnType, decimalSize, parseType } from '../column-type.js';
 import { holds, partsOf, type Scalar, scalarOf, type Shape, typeOf } from '../shapes.js';
 import { array, map, nullable, present, tuple } from './containers.js';

@@ -1,5 +1,5 @@
-import { Source, Type, Walker } from '../../shared/bson.js';
-import type { Output } from '../../shared/output.js';
+import { Source, Type, Walker } from '../../common/bson.js';
+import type { Output } from '../../common/output.js';
 import { type Encode, Misfit, orElse, type Rules, wrongType } from './encode.js';
 
 export function isAbsent(type: Type): boolean {

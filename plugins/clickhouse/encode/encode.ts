@@ -1,5 +1,5 @@
-import type { Source, Type } from '../../shared/bson.js';
-import type { Output } from '../../shared/output.js';
+import type { Source, Type } from '../../common/bson.js';
+import type { Output } from '../../common/output.js';
 import type { Conversion, Remedy } from '../layout.js';
 
 /** Appends one BSON value as RowBinary, or throws a Misfit. The server checks no ranges, so these must. */

@@ -1,5 +1,5 @@
 // Numbers without rounding: the slow and general path behind the encoders' fast ones.
-import { type Source, Type } from '../../shared/bson.js';
+import { type Source, Type } from '../../common/bson.js';
 import { Misfit, permit, type Rules, wrongType } from './encode.js';
 
 /** `digits * 10^exponent`. */

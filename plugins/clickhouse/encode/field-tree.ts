@@ -1,4 +1,4 @@
-import { type Source, Type } from '../../shared/bson.js';
+import { type Source, Type } from '../../common/bson.js';
 import type { FieldPath } from '../census.js';
 
 /** A field of the documents. While a document is scanned, it holds that document's value. */

@@ -1,5 +1,5 @@
 // ClickHouse's JSON type, sent as text for the server to parse.
-import { type Source, Type } from '../../shared/bson.js';
+import { type Source, Type } from '../../common/bson.js';
 import { type Encode, Misfit, type Rules, wrongType } from './encode.js';
 import { jsonText, string } from './text.js';
 

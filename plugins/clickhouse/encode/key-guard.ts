@@ -1,4 +1,4 @@
-import { Type, TYPE_ALIASES } from '../../shared/bson.js';
+import { Type, TYPE_ALIASES } from '../../common/bson.js';
 import { KEY_TYPE, type KeyGuard } from '../layout.js';
 import { type Encode, Misfit } from './encode.js';
 

@@ -1,6 +1,6 @@
-import { type Source, Type, Walker } from '../../shared/bson.js';
-import { writeJson, writeJsonString } from '../../shared/extended-json.js';
-import type { Output } from '../../shared/output.js';
+import { type Source, Type, Walker } from '../../common/bson.js';
+import { writeJson, writeJsonString } from '../../common/extended-json.js';
+import type { Output } from '../../common/output.js';
 import type { FieldPath } from '../census.js';
 import type { Field, FieldTree } from './field-tree.js';
 

@@ -1,7 +1,7 @@
 // A Native block holds the values column by column, which halves the server's work. A column of scalars is just
 // their RowBinary, one after another. Only Nullable and Array keep their flags and lengths apart from the values.
-import { Source } from '../../shared/bson.js';
-import { Output } from '../../shared/output.js';
+import { Source } from '../../common/bson.js';
+import { Output } from '../../common/output.js';
 import { type ColumnType, decimalSize, parseType } from '../column-type.js';
 import type { LayoutColumn } from '../layout.js';
 import { type Body, textValue, varints } from './body.js';

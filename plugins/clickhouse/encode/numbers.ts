@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Source, Type } from '../../shared/bson.js';
-import { decimalText } from '../../shared/extended-json.js';
+import { type Source, Type } from '../../common/bson.js';
+import { decimalText } from '../../common/extended-json.js';
 import { decimalSize } from '../column-type.js';
 import { type Encode, Misfit, permit, type Rules, wrongType } from './encode.js';
 import {

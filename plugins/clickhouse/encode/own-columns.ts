@@ -1,6 +1,6 @@
 // The columns that Tidemark fills itself.
-import { Source, Type, TYPE_ALIASES } from '../../shared/bson.js';
-import { Output } from '../../shared/output.js';
+import { Source, Type, TYPE_ALIASES } from '../../common/bson.js';
+import { Output } from '../../common/output.js';
 import { parseType } from '../column-type.js';
 import type { LayoutColumn } from '../layout.js';
 import { textValue } from './body.js';

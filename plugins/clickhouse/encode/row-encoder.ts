@@ -1,5 +1,5 @@
 import type { Batch, Rejection } from '../../../src/plugin/index.js';
-import { MalformedBson, Source } from '../../shared/bson.js';
+import { MalformedBson, Source } from '../../common/bson.js';
 import { Census, type FieldShape } from '../census.js';
 import type { Layout, LayoutColumn } from '../layout.js';
 import { type Body, rowBinaryBody } from './body.js';

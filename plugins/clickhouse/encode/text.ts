@@ -1,8 +1,8 @@
 import { isIPv4, isIPv6 } from 'node:net';
-import { type Source, Type } from '../../shared/bson.js';
-import { decimalText, writeJson } from '../../shared/extended-json.js';
-import { writeIsoTime, YEAR_0, YEAR_10000 } from '../../shared/iso-time.js';
-import type { Output } from '../../shared/output.js';
+import { type Source, Type } from '../../common/bson.js';
+import { decimalText, writeJson } from '../../common/extended-json.js';
+import { writeIsoTime, YEAR_0, YEAR_10000 } from '../../common/iso-time.js';
+import type { Output } from '../../common/output.js';
 import { type Encode, Misfit, permit, type Rules, wrongType } from './encode.js';
 
 const UUID_GROUPS = [0, 4, 6, 8, 10, 16];

@@ -1,6 +1,6 @@
 import { IANAZone } from 'luxon';
-import { type Source, Type } from '../../shared/bson.js';
-import { DAY, YEAR_0, YEAR_10000 } from '../../shared/iso-time.js';
+import { type Source, Type } from '../../common/bson.js';
+import { DAY, YEAR_0, YEAR_10000 } from '../../common/iso-time.js';
 import type { ColumnType } from '../column-type.js';
 import { type Encode, Misfit, permit, type Rules, wrongType } from './encode.js';
 import { type Exact, exactOf, type FixedPoint, parseExact, toUnits } from './exact.js';

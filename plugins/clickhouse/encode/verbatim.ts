@@ -1,6 +1,6 @@
 // Most values have the same bytes in BSON as in RowBinary. Copying those spares them the call to an encoder.
-import { type Source, Type } from '../../shared/bson.js';
-import type { Output } from '../../shared/output.js';
+import { type Source, Type } from '../../common/bson.js';
+import type { Output } from '../../common/output.js';
 import type { ColumnType } from '../column-type.js';
 
 /** The BSON type whose every value fits the column type as it is, if there is one. */

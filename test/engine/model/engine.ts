@@ -5,7 +5,7 @@ import { SqliteStore } from '../../../plugins/sqlite-state/store.js';
 import type { RunOptions } from '../../../src/engine/context.js';
 import type { Nodes } from '../../../src/engine/nodes.js';
 import { runStream, synchronize } from '../../../src/engine/run-stream.js';
-import { openSession } from '../../../src/engine/session.js';
+import { openCoordinator } from '../../../src/engine/coordinator.js';
 import { READER_NODE, type Job, type NodeSpec, type Pipeline } from '../../../src/job/job.js';
 import { IDS, LOOKBACK, type World } from './world.js';
 
@@ -62,6 +62,6 @@ export async function runEngine(
   };
   const nodes = { reader: async () => reader, writer: async () => writer } as unknown as Nodes;
   const observer = { log() {}, progress() {} };
-  const session = await openSession({ job, options, nodes, store, observer, stop }, Date.now());
-  return runStream(session, KEY.stream, synchronize);
+  const coordinator = await openCoordinator({ job, options, nodes, store, observer, stop }, Date.now());
+  return runStream(coordinator, KEY.stream, synchronize);
 }

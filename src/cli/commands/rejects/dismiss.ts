@@ -2,7 +2,7 @@ import { documentJson } from '../../../engine/reject-text.js';
 import { SyncError } from '../../../plugin/errors.js';
 import { isObject } from '../../../plugin/json.js';
 import { counted } from '../../../plugin/text.js';
-import { define, type Register } from '../../command.js';
+import { define, needlessYes, type Register } from '../../command.js';
 import { chosenStreams, requireState, withJobState, withLock } from '../../with-state.js';
 
 /** A key as `rejects list` prints it, its one value as JSON, and that value bare. */
@@ -25,7 +25,7 @@ export const dismiss: Register = (parent) => {
     .description('give up on rejects, so that they no longer block a run')
     .argument('<job>', "a job's file or name")
     .argument('[id...]', 'their _id values (default: all)')
-    .option('-y, --yes', 'accepted for symmetry with `state reset`; nothing is asked');
+    .addOption(needlessYes());
 
   define(command, (call) =>
     withJobState(call, async (state) => {

@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { SyncError } from '../../../plugin/errors.js';
 import { importState, parsePortable } from '../../../state/portable.js';
-import { define, type Register } from '../../command.js';
+import { define, needlessYes, type Register } from '../../command.js';
 import { type JobState, printEdits, withJobState, withLock } from '../../with-state.js';
 
 /** Just under the longest string that Node can hold. */
@@ -36,7 +36,7 @@ export const importCommand: Register = (parent) => {
     .description("replace a job's state with an export")
     .argument('<job>', "a job's file or name")
     .argument('[file]', 'the export (default: standard input)')
-    .option('-y, --yes', 'accepted for symmetry with `reset`; nothing is asked');
+    .addOption(needlessYes());
 
   define(command, async (call) => {
     const { stream } = call.flags;

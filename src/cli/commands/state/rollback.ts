@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { SyncError } from '../../../plugin/errors.js';
 import { undoLastChange, stateAt } from '../../../state/history.js';
 import { stateOf } from '../../../state/ledger.js';
-import { define, type Register, wholeNumber } from '../../command.js';
+import { define, needlessYes, type Register, wholeNumber } from '../../command.js';
 import { applyEdits, chosenStreams, requireState, withJobState, withLock } from '../../with-state.js';
 
 export const rollback: Register = (parent) => {
@@ -11,7 +11,7 @@ export const rollback: Register = (parent) => {
     .description('undo the last change, or return to a revision')
     .argument('<job>', "a job's file or name")
     .argument('[revision]', 'from `sync state history`', wholeNumber)
-    .option('-y, --yes', 'accepted for symmetry with `reset`; nothing is asked');
+    .addOption(needlessYes());
 
   define(command, (call) =>
     withJobState(call, async (state) => {

@@ -6,7 +6,7 @@ import { setWatermark } from '../../../state/commit.js';
 import { parseCursor, showCursor } from '../../../state/cursor-text.js';
 import { type Edit, loadStream, loadStreams } from '../../../state/ledger.js';
 import { timeScale } from '../../../state/time-scale.js';
-import { type Call, define, type Register } from '../../command.js';
+import { type Call, define, needlessYes, type Register } from '../../command.js';
 import { invocationOf, isJobFile } from '../../job-argument.js';
 import { applyEdits, type JobState, withJobState, withLock } from '../../with-state.js';
 
@@ -34,7 +34,7 @@ export const set: Register = (parent) => {
     .description('set the watermark, and discard unfinished work')
     .argument('<job>', "a job's file or name")
     .argument('<value>', "a time, a number, text or Extended JSON; it takes the cursor's type")
-    .option('-y, --yes', 'accepted for symmetry with `reset`; nothing is asked');
+    .addOption(needlessYes());
 
   define(command, async (call) => {
     const marks = (await withJobState(call, (state) => cursorsOf(call, state))).map(

@@ -8,7 +8,7 @@ import { ThreadExecutor } from './threads/executor.js';
 import { Throttle } from './throttle.js';
 
 /** A command that holds its job's lock, and what its streams share. */
-export interface Session extends Context {
+export interface Coordinator extends Context {
   lease: Lease;
   executor: Executor;
   /** Bounds the tasks that run at once, over all streams. */
@@ -48,12 +48,12 @@ async function takeLock({ job, store, options, observer, stop }: Context): Promi
 }
 
 /** The caller releases the lease and closes the executor. */
-export async function openSession(context: Context, startedAt: number): Promise<Session> {
+export async function openCoordinator(context: Context, startedAt: number): Promise<Coordinator> {
   const { job, nodes, options, observer } = context;
   const lease = options.dryRun ? DRY_LEASE : await takeLock(context);
   const executor = new ThreadExecutor(job, nodes);
   let recorded: Promise<number> | undefined;
-  const session: Session = {
+  const coordinator: Coordinator = {
     ...context,
     lease,
     executor,
@@ -61,12 +61,12 @@ export async function openSession(context: Context, startedAt: number): Promise<
     throttle: new Throttle(job.speed),
     run: null,
     async recordStart() {
-      if (!options.dryRun) session.run = await (recorded ??= lease.startRun(startedAt));
+      if (!options.dryRun) coordinator.run = await (recorded ??= lease.startRun(startedAt));
     },
     expect(documents) {
       observer.progress(0, documents);
       executor.expect(documents);
     },
   };
-  return session;
+  return coordinator;
 }
