@@ -1,6 +1,6 @@
 import type { Database } from 'better-sqlite3';
 import type { Json } from '../../src/plugin/index.js';
-import type { Change, Lease, StreamKey } from '../../src/plugin/store.js';
+import type { Change, Lease, LockHolder, StreamKey } from '../../src/plugin/store.js';
 import { checksum, OF_STREAM, stateError } from './database.js';
 import type { Lock } from './lock.js';
 import { pruneJob } from './retention.js';
@@ -12,6 +12,10 @@ export class SqliteLease implements Lease {
     private readonly job: string,
     private readonly lock: Lock,
   ) {}
+
+  get holder(): LockHolder {
+    return this.lock.holder;
+  }
 
   commit(changes: Change[]): Promise<number[]> {
     const time = Date.now();

@@ -58,6 +58,7 @@ function assertFree(database: Database, job: string): void {
 }
 
 export class Lock {
+  readonly holder: LockHolder = { pid: process.pid, host: hostname(), since: Date.now() };
   private readonly token = randomUUID();
   private readonly file: Database;
   private readonly heartbeat: NodeJS.Timeout;
@@ -115,10 +116,10 @@ export class Lock {
     assertFree(database, job);
     const previous = lockRow(database, job);
     if (previous) rmSync(join(folder, previous.token), { force: true });
-    const now = Date.now();
+    const { pid, host, since } = this.holder;
     database
       .prepare('REPLACE INTO locks VALUES (?, ?, ?, ?, ?, ?)')
-      .run(job, this.token, process.pid, hostname(), now, now + this.timeout);
+      .run(job, this.token, pid, host, since, Date.now() + this.timeout);
   }
 
   private renew(): void {

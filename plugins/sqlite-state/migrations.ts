@@ -32,4 +32,5 @@ export const MIGRATIONS: readonly string[] = [
      job TEXT PRIMARY KEY, token TEXT NOT NULL, pid INTEGER NOT NULL, host TEXT NOT NULL,
      since INTEGER NOT NULL, expires INTEGER NOT NULL
    );`,
+  `CREATE TABLE notes (job TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (job, name));`,
 ];

@@ -13,6 +13,7 @@ import type {
 import { checksum, OF_STREAM, stateError } from './database.js';
 import { SqliteLease } from './lease.js';
 import { liveHolder, Lock } from './lock.js';
+import { readNote, updateNote } from './notes.js';
 import { readRevisions } from './revisions.js';
 
 export class SqliteStore implements StateStore {
@@ -31,7 +32,7 @@ export class SqliteStore implements StateStore {
 
   async jobs(): Promise<string[]> {
     const rows = await this.select<{ job: string }>(
-      'SELECT job FROM revisions UNION SELECT job FROM runs',
+      'SELECT job FROM revisions UNION SELECT job FROM runs UNION SELECT job FROM notes',
       {},
     );
     return rows.map((row) => row.job);
@@ -84,6 +85,16 @@ export class SqliteStore implements StateStore {
       { job, limit },
     );
     return rows.map((row) => ({ ...row, summary: JSON.parse(row.summary ?? 'null') as Json }));
+  }
+
+  note(job: string, name: string): Promise<Json> {
+    return this.attempt(() => readNote(this.database, job, name));
+  }
+
+  updateNote(job: string, name: string, change: (value: Json) => Json): Promise<void> {
+    return this.attempt(() => {
+      updateNote(this.database, job, name, change);
+    });
   }
 
   close(): Promise<void> {

@@ -28,6 +28,8 @@ export interface RunOptions {
   errorLimit?: number;
   /** Wait for the job's lock instead of failing. */
   wait?: boolean;
+  /** End as `busy` if the job is paused. */
+  unlessPaused?: boolean;
   /** Set when only stored rejects are sent, so that the checks on starting over do not apply. */
   rejectsOnly?: boolean;
 }

@@ -46,6 +46,8 @@ export interface RunResult extends Outcome {
   /** The run's number in `sync runs`. Null if it left no record. */
   run: number | null;
   dryRun: boolean;
+  /** Whether it was `sync cancel` that interrupted it. */
+  cancelled: boolean;
   startedAt: string;
   seconds: number;
   /** Where the tasks spent most of their time. */
@@ -87,6 +89,7 @@ export function emptyRunResult(job: string): RunResult {
     ...noOutcome(),
     run: null,
     dryRun: false,
+    cancelled: false,
     startedAt,
     seconds: 0,
     bottleneck: null,
@@ -99,13 +102,14 @@ export function sentence({ message, fix }: Problem | SyncError): string {
   return fix ? `${message} ${fix}` : message;
 }
 
-/** How a command ended that threw `thrown`. */
+/** How a command ended that threw `thrown`. A stop whose reason is a `SyncError`, such as a timeout, is a failure. */
 export function ending(
   thrown: unknown,
   stop: AbortSignal | undefined,
   redact: (text: string) => string,
 ): Pick<Outcome, 'status' | 'error' | 'errorKind'> {
-  if (stop?.aborted && thrown === stop.reason) return { status: 'interrupted', error: null, errorKind: null };
+  if (stop?.aborted && thrown === stop.reason && !(thrown instanceof SyncError))
+    return { status: 'interrupted', error: null, errorKind: null };
   const error = SyncError.from(thrown);
   // A fix is ours, and holds no secret that redaction could only give away.
   const text = [redact(error.message), error.fix].filter(Boolean).join('\n');

@@ -67,7 +67,7 @@ export async function runJob(invocation: Invocation, work: StreamWork): Promise<
     });
   } catch (error) {
     const result = timed({ ...started, ...ending(error, stop, job.redact) });
-    if (result.errorKind === 'permanent' && !options.dryRun) await recordOutage(invocation, result);
+    if (result.errorKind === 'permanent' && !options.dryRun) await recordFailure(invocation, result);
     return result;
   }
 }
@@ -85,6 +85,7 @@ async function runStreams(
       runStream(coordinator, name, work),
     );
     const result = timed(summarize(started, results, coordinator.throttle.isActive));
+    result.cancelled = result.status === 'interrupted' && coordinator.cancelled.aborted;
     try {
       if (result.errorKind !== 'refused') await coordinator.recordStart();
       if (coordinator.run !== null) await coordinator.lease.finishRun(coordinator.run, historyEntry(result));
@@ -94,13 +95,12 @@ async function runStreams(
     }
     return { ...result, run: coordinator.run };
   } finally {
-    await coordinator.executor.close();
-    await coordinator.lease.release();
+    await coordinator.close();
   }
 }
 
-/** A job that has run before gets its failure to connect into its history, where the person on call looks. */
-async function recordOutage({ job, state }: Invocation, result: RunResult): Promise<void> {
+/** Enters a failure from outside the lock into the history of a known job, where the person on call looks. */
+async function recordFailure({ job, state }: Invocation, result: RunResult): Promise<void> {
   try {
     await withStore(state, { create: false }, async (store) => {
       if (!(await store.jobs()).includes(job.name)) return;

@@ -2,6 +2,7 @@ import { cursorType } from '../plugin/cursor.js';
 import type { Json } from '../plugin/json.js';
 import type { StateStore } from '../plugin/store.js';
 import { planIn } from '../state/commit.js';
+import { type Pause, pauseOf } from '../state/controls.js';
 import { cursorJson } from '../state/cursor-text.js';
 import { type Loaded, loadStreams } from '../state/ledger.js';
 import type { Plan, StreamState } from '../state/stream-state.js';
@@ -24,6 +25,7 @@ export interface JobStatus {
   job: string;
   state: string;
   running: { pid: number; host: string; since: string } | null;
+  paused: Pause | null;
   lastRun: RunEntry | null;
   warnings: string[];
   streams: StreamStatus[];
@@ -62,15 +64,17 @@ async function streamStatus(store: StateStore, { key, head, state }: Loaded): Pr
 
 /** Needs no lock, and is safe while the job runs. */
 export async function jobStatus(store: StateStore, job: string, stream?: string): Promise<JobStatus> {
-  const [loaded, holder, [lastRun]] = await Promise.all([
+  const [loaded, holder, paused, [lastRun]] = await Promise.all([
     loadStreams(store, job, stream),
     store.holder(job),
+    pauseOf(store, job),
     runHistory(store, job, 1),
   ]);
   return {
     job,
     state: store.location,
     running: holder ? { ...holder, since: new Date(holder.since).toISOString() } : null,
+    paused,
     lastRun: lastRun ?? null,
     warnings: loaded.flatMap(({ damage }) => damage ?? []),
     streams: await Promise.all(loaded.map((each) => streamStatus(store, each))),

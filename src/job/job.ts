@@ -20,10 +20,18 @@ export interface Pipeline {
   retry: Retry;
 }
 
+/** A job as its files gave it, with variables unfilled: plain data, from which another process makes the same job. */
+export interface Definition {
+  /** The files that it extends, and last its own. */
+  files: string[];
+  data: JsonObject;
+}
+
 /** A validated job. */
-export interface Job extends Pick<JobFile, 'state' | 'speed' | 'threads'> {
+export interface Job extends Pick<JobFile, 'state' | 'speed' | 'threads' | 'schedule'> {
   name: string;
   file: string;
+  definition: Definition;
   /** Whether the reader can have more than one stream. */
   manyStreams: boolean;
   /** The settings before any of `streams` apply. */

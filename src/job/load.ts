@@ -3,7 +3,7 @@ import { basename, dirname, extname, resolve } from 'node:path';
 import { matchesGlob } from '../plugin/glob.js';
 import type { JsonObject } from '../plugin/json.js';
 import { type Issue, jobError, validate } from './issues.js';
-import type { Job, NodeSpec, Pipeline } from './job.js';
+import type { Definition, Job, NodeSpec, Pipeline } from './job.js';
 import { merge, readLayers } from './layers.js';
 import { resolveNode } from './plugins.js';
 import { type JobFile, jobSchema } from './schema.js';
@@ -45,7 +45,16 @@ export async function loadJobHeader(path: string, parameters: Variables = {}): P
 
 /** Reads and validates a job file. Throws one `refused` error that lists everything wrong with it. */
 export async function loadJob(path: string, parameters: Variables = {}): Promise<Job> {
-  const template = await readTemplate(path, parameters);
+  return jobOf(await readTemplate(path, parameters));
+}
+
+/** The job as it was loaded before, whatever its files hold by now. */
+export function reviveJob({ files, data }: Definition, parameters: Variables): Promise<Job> {
+  const layers = files.map((path) => ({ path, data, locate: () => ({ line: 1, depth: 0 }) }));
+  return jobOf({ file: files.at(-1)!, layers, data, variables: { ...process.env, ...parameters } });
+}
+
+async function jobOf(template: Template): Promise<Job> {
   const header = headerOf(template);
   const base = await compile(template, header, []);
   const patterns = Object.keys(base.settings.streams);
@@ -53,6 +62,8 @@ export async function loadJob(path: string, parameters: Variables = {}): Promise
 
   return {
     ...header,
+    definition: { files: template.layers.map(({ path }) => path), data: template.data },
+    schedule: base.settings.schedule,
     speed: base.settings.speed,
     threads: base.settings.threads,
     manyStreams: base.manyStreams,
@@ -86,6 +97,9 @@ async function compile(
   settings?.transform.forEach((_, index) => {
     invalid.push({ path: ['transform', index, 'use'], message: 'names no transform; this release has none' });
   });
+  const cron = settings?.schedule?.cron;
+  const badCron = cron !== undefined && (await import('./cron.js')).cronProblem(cron);
+  if (badCron) invalid.push({ path: ['schedule', 'cron'], message: badCron });
 
   // A value whose variable is unset is invalid for that reason alone.
   const blocked = new Set(unfilled.map((issue) => issue.path.join()));

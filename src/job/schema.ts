@@ -40,6 +40,33 @@ const errorLimit = z.strictObject({
   ratio: option.ratio.optional().describe('Which share of the documents read a run may reject.'),
 });
 
+const schedule = z
+  .strictObject({
+    cron: z.string().trim().optional().describe('Five fields, or six with seconds first.'),
+    timezone: option.timezone.optional().describe('The zone of `cron`. Default: UTC.'),
+    every: option.duration
+      .refine((value) => value >= 100, 'must be at least 100ms')
+      .optional()
+      .describe('An interval, in place of `cron`.'),
+    timeout: wait.prefault('6h').describe('When a run is stopped, to be continued as after any failure.'),
+    retry: z
+      .strictObject({
+        attempts: option
+          .integer(1)
+          .optional()
+          .describe('Failed runs in a row, after which only ticks start one.'),
+        delay: wait
+          .prefault('30s')
+          .describe('The pause after a failed run. Each later one is twice as long.'),
+        maxDelay: wait.prefault('15m').describe('The longest pause.'),
+      })
+      .prefault({}),
+  })
+  .refine(
+    ({ cron, every }) => (cron === undefined) !== (every === undefined),
+    'takes one of `cron` and `every`',
+  );
+
 /** What `streams` can set differently for some streams. */
 const streamSettings = {
   reader: node.describe('Where documents come from.'),
@@ -80,10 +107,7 @@ export const jobSchema = z.strictObject({
       bytes: option.integer(1).optional().describe('At most this many bytes of BSON a second.'),
     })
     .default({}),
-  schedule: z
-    .strictObject({ cron: z.string(), timezone: option.timezone.optional() })
-    .optional()
-    .describe('When the job is meant to run. `sync run` does not read it.'),
+  schedule: schedule.optional().describe('When `sync schedule` runs the job.'),
   state: z
     .strictObject({
       path: z.string().min(1).optional().describe('The state file.'),
@@ -99,4 +123,5 @@ export const jobSchema = z.strictObject({
 export type JobFile = z.output<typeof jobSchema>;
 export type Incremental = z.output<typeof incremental>;
 export type ErrorLimit = z.output<typeof errorLimit>;
+export type Schedule = z.output<typeof schedule>;
 export type Retry = JobFile['retry'];

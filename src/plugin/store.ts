@@ -65,6 +65,7 @@ export interface LockHolder {
 
 /** The right to change one job's state. Every method fails once another process has taken the lock over. */
 export interface Lease {
+  readonly holder: LockHolder;
   /** Applies all changes in one durable transaction, and returns their revision numbers. */
   commit(changes: Change[]): Promise<number[]>;
   /** Saves and returns a generation that is at least `floor`, and above every one before. */
@@ -98,6 +99,10 @@ export interface StateStore {
   rejectedDocument(key: StreamKey, rejectKey: string): Promise<string | undefined>;
   /** Newest first. */
   runs(job: string, limit: number): Promise<RunRecord[]>;
+  /** A job's notes are small values outside its revisions, such as a pause. Null if there is none of that name. */
+  note(job: string, name: string): Promise<Json>;
+  /** Atomic across processes, and needs no lock. `change` must be pure; null removes the note. */
+  updateNote(job: string, name: string, change: (value: Json) => Json): Promise<void>;
   close(): Promise<void>;
 }
 

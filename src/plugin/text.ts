@@ -21,6 +21,14 @@ export function counted(count: number, noun: string): string {
   return `${grouped(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
+const UNITS = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
+
+/** A duration as a job would give it: "90s", "6h". */
+export function durationText(milliseconds: number): string {
+  const [unit, size] = Object.entries(UNITS).find(([, each]) => milliseconds % each === 0) ?? ['ms', 1];
+  return `${milliseconds / size}${unit}`;
+}
+
 /** "a, b, c and 4 more". */
 export function listed(items: readonly string[], most = 10): string {
   const rest = items.length - most;
