@@ -11,6 +11,9 @@ import { historyEntry } from './run-history.js';
 import { runStream, type StreamWork } from './run-stream.js';
 import { openCoordinator } from './coordinator.js';
 
+/** Runs that waited for the lock may have come and gone since a process died. */
+const RECENT_RUNS = 10;
+
 export interface Invocation {
   job: Job;
   /** Where the state is. */
@@ -66,10 +69,20 @@ export async function runJob(invocation: Invocation, work: StreamWork): Promise<
       );
     });
   } catch (error) {
-    const result = timed({ ...started, ...ending(error, stop, job.redact) });
-    if (result.errorKind === 'permanent' && !options.dryRun) await recordFailure(invocation, result);
-    return result;
+    return reportFailure(invocation, timed({ ...started, ...ending(error, stop, job.redact) }));
   }
+}
+
+/**
+ * Ends a run that failed outside the lock, or in a process that is gone: enters it into the history, where the
+ * person on call looks. Never rejects.
+ */
+export async function reportFailure(invocation: Invocation, result: RunResult): Promise<RunResult> {
+  if (result.status !== 'failed' || result.errorKind === 'busy' || invocation.options.dryRun) return result;
+  // The failure in the result is the one to report, whatever is wrong with the state.
+  const run =
+    result.errorKind === 'refused' ? null : await recordFailure(invocation, result).catch(() => null);
+  return { ...result, run };
 }
 
 async function runStreams(
@@ -99,20 +112,20 @@ async function runStreams(
   }
 }
 
-/** Enters a failure from outside the lock into the history of a known job, where the person on call looks. */
-async function recordFailure({ job, state }: Invocation, result: RunResult): Promise<void> {
-  try {
-    await withStore(state, { create: false }, async (store) => {
-      if (!(await store.jobs()).includes(job.name)) return;
-      const lease = await store.lock(job.name, job.state.lockTimeout);
-      try {
-        result.run = await lease.startRun(Date.parse(result.startedAt));
-        await lease.finishRun(result.run, historyEntry(result));
-      } finally {
-        await lease.release();
-      }
-    });
-  } catch {
-    // The failure in the result is the one to report.
-  }
+/** For a known job only. A record that a dead process left open since the run began is that run's own. */
+function recordFailure({ job, state }: Invocation, result: RunResult): Promise<number | null> {
+  return withStore(state, { create: false }, async (store) => {
+    if (!(await store.jobs()).includes(job.name)) return null;
+    const lease = await store.lock(job.name, job.state.lockTimeout);
+    try {
+      const startedAt = Date.parse(result.startedAt);
+      const recent = await store.runs(job.name, RECENT_RUNS);
+      const own = recent.findLast((each) => each.summary === null && each.startedAt >= startedAt);
+      const run = own?.id ?? (await lease.startRun(startedAt));
+      await lease.finishRun(run, historyEntry(result));
+      return run;
+    } finally {
+      await lease.release();
+    }
+  });
 }
