@@ -4,6 +4,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { ending, type RunResult } from '../engine/result.js';
 import { redactor } from '../job/secrets.js';
 import { SyncError } from '../plugin/errors.js';
+import { option } from '../plugin/options.js';
 import { jobNameOf } from './job-argument.js';
 import { Terminal } from './terminal.js';
 
@@ -32,6 +33,20 @@ export interface Call<Flags = unknown> {
 export function wholeNumber(text: string): number {
   if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
   return Number(text);
+}
+
+export function positiveNumber(text: string): number {
+  if (!/^[1-9]\d{0,3}$/.test(text)) throw new InvalidArgumentError('It must be a whole number from 1 to 9999.');
+  return Number(text);
+}
+
+const TEN_YEARS = 3650 * 86_400_000;
+
+/** In milliseconds. */
+export function timeSpan(text: string): number {
+  const milliseconds = option.duration.safeParse(text).data;
+  if (milliseconds && milliseconds <= TEN_YEARS) return milliseconds;
+  throw new InvalidArgumentError('It must be a duration with a unit, such as 30s, 15m or 2h, of at most 10 years.');
 }
 
 /** For an edit that asks nothing, so that a script can pass --yes to every one, as `state reset` needs. */

@@ -1,3 +1,5 @@
+import type { JobStatus } from '../engine/status.js';
+
 export { grouped as number } from '../plugin/text.js';
 
 const UNITS = [
@@ -17,6 +19,10 @@ export function duration(milliseconds: number): string {
 
 export function age(milliseconds: number): string {
   return milliseconds >= 0 ? `${duration(milliseconds)} ago` : `in ${duration(-milliseconds)}`;
+}
+
+export function holderText({ pid, host, since }: NonNullable<JobStatus['running']>): string {
+  return `process ${pid} on ${host}, since ${since}`;
 }
 
 /** Documents can hold escape sequences, which a terminal would obey. */

@@ -2,14 +2,18 @@ import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { redactor } from '../job/secrets.js';
 import { EXIT, type Register } from './command.js';
+import { cancel } from './commands/cancel.js';
 import { check } from './commands/check.js';
 import { init } from './commands/init.js';
+import { pause } from './commands/pause.js';
 import { plan } from './commands/plan.js';
 import { dismiss } from './commands/rejects/dismiss.js';
 import { list } from './commands/rejects/list.js';
 import { retry } from './commands/rejects/retry.js';
+import { resume } from './commands/resume.js';
 import { run } from './commands/run.js';
 import { runs } from './commands/runs.js';
+import { schedule } from './commands/schedule.js';
 import { exportCommand } from './commands/state/export.js';
 import { history } from './commands/state/history.js';
 import { importCommand } from './commands/state/import.js';
@@ -20,7 +24,7 @@ import { show } from './commands/state/show.js';
 import { looksLikeJobFile } from './job-argument.js';
 
 const EXIT_HELP = `
-Exit status: 0 success, 1 failed, 2 refused with nothing touched, 3 already running,
+Exit status: 0 success, 1 failed, 2 refused with nothing touched, 3 already running or paused,
 130 or 143 stopped by a signal with checkpoints saved.`;
 
 /** A usage error quotes the argument, which may be a URL. */
@@ -41,7 +45,7 @@ function buildProgram(): Command {
   const add = (parent: Command, commands: Register[]): void => {
     for (const register of commands) register(parent);
   };
-  add(program, [init, check, plan, run, runs]);
+  add(program, [init, check, plan, run, runs, schedule, pause, resume, cancel]);
   add(program.command('state').description('show, edit and move watermarks'), [
     show,
     history,

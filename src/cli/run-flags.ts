@@ -25,7 +25,8 @@ export function runOptions({
   dryRun,
   errorLimit,
   wait,
+  unlessPaused,
 }: RunFlags): RunOptions {
   const backfill = from === undefined && to === undefined ? undefined : { from, to };
-  return { backfill, full, adoptState, allowResend, dryRun, errorLimit, wait };
+  return { backfill, full, adoptState, allowResend, dryRun, errorLimit, wait, unlessPaused };
 }

@@ -11,7 +11,7 @@ export function windowText({ from, to }: Pick<Pass, 'from' | 'to'>): string {
     .join(' to ');
 }
 
-function countsText(counts: Counts, dryRun: boolean): string {
+export function countsText(counts: Counts, dryRun: boolean): string {
   return (['read', 'written', 'unchanged', 'filtered', 'rejected'] as const)
     .filter((name) => counts[name] > 0 || name === 'read' || name === 'written')
     .map((name) => `${number(counts[name])} ${dryRun && name === 'written' ? 'would be written' : name}`)
@@ -55,7 +55,7 @@ export function summary(result: RunResult): string {
   const shown = streams.length > 1 ? streams.filter((stream) => !isIdle(stream)) : streams;
   const idle = streams.length - shown.length;
   return [
-    `${job}: ${dryRun ? 'dry run ' : ''}${status} in ${duration(seconds * 1000)}${dryRun ? ', and changed nothing' : ''}`,
+    `${job}: ${dryRun ? 'dry run ' : ''}${result.cancelled ? 'cancelled' : status} in ${duration(seconds * 1000)}${dryRun ? ', and changed nothing' : ''}`,
     facts([
       ...shown.flatMap((stream) => streamFacts(stream, dryRun)),
       ['idle', idle > 0 && `${counted(idle, 'stream')} with nothing new`],

@@ -41,8 +41,9 @@ export class Terminal implements Observer {
     else if (this.logger.isLevelEnabled(level)) {
       this.hideBar();
       const [color, label] = LABELS[level];
+      const text = typeof fields.job === 'string' ? `${fields.job}: ${message}` : message;
       process.stderr.write(
-        `${process.stderr.hasColors() ? styleText(color, label) : label}${printable(message)}\n`,
+        `${process.stderr.hasColors() ? styleText(color, label) : label}${printable(text)}\n`,
       );
     }
   }

@@ -35,7 +35,8 @@ export const run: Register = (parent) => {
   addScopeFlags(command)
     .option('--dry-run', 'read and convert, but change nothing')
     .option('--error-limit <n>', 'tolerate this many rejected documents', wholeNumber)
-    .option('--wait', 'if the job is running, queue behind it');
+    .option('--wait', 'if the job is running, queue behind it')
+    .option('--unless-paused', 'exit 3 if the job is paused; for outside schedulers');
 
   define<RunFlags>(command, async (call) => {
     const statuses: number[] = [];

@@ -1,15 +1,16 @@
 import { type RunEntry, runHistory } from '../../engine/run-history.js';
 import { shortened } from '../../plugin/text.js';
+import { pauseOf, pauseText } from '../../state/controls.js';
 import { define, type Register, wholeNumber } from '../command.js';
 import { duration, number, table } from '../format.js';
 import { forEachJob } from '../with-state.js';
 
-function row({ run, startedAt, status, seconds, read, written, rejected, error }: RunEntry): string[] {
+function row({ run, startedAt, status, cancelled, seconds, read, written, rejected, error }: RunEntry): string[] {
   const counts = [read, written, rejected].map((count) => (count === undefined ? '' : number(count)));
   return [
     String(run),
     startedAt,
-    status,
+    cancelled ? 'cancelled' : status,
     seconds === undefined ? '' : duration(seconds * 1000),
     ...counts,
     shortened(error?.split('\n', 1)[0] ?? '', 100),
@@ -27,10 +28,12 @@ export const runs: Register = (parent) => {
     forEachJob(call, async ({ job, store }) => {
       const { stream, limit } = call.flags;
       const entries = await runHistory(store, job, limit, stream);
-      call.terminal.result({ job, runs: entries }, () =>
+      const paused = await pauseOf(store, job);
+      const name = paused ? `${job}, paused ${pauseText(paused)}` : job;
+      call.terminal.result({ job, paused, runs: entries }, () =>
         entries.length === 0
-          ? `${job}: no runs`
-          : `${job}\n${table([['run', 'started', 'status', 'took', 'read', 'written', 'rejected', 'error'], ...entries.map(row)], '  ')}`,
+          ? `${name}: no runs`
+          : `${name}\n${table([['run', 'started', 'status', 'took', 'read', 'written', 'rejected', 'error'], ...entries.map(row)], '  ')}`,
       );
     }),
   );

@@ -1,7 +1,9 @@
 import { type JobStatus, jobStatus, type StreamStatus } from '../../../engine/status.js';
+import { durationText } from '../../../plugin/text.js';
+import { pauseText } from '../../../state/controls.js';
 import { cursorText } from '../../../state/cursor-text.js';
-import { define, type Register } from '../../command.js';
-import { age, facts, number } from '../../format.js';
+import { define, EXIT, type Register, timeSpan } from '../../command.js';
+import { age, duration, facts, holderText, number } from '../../format.js';
 import { forEachJob } from '../../with-state.js';
 
 const since = (time: string): string => `${time} (${age(Date.now() - Date.parse(time))})`;
@@ -31,27 +33,48 @@ function streamFacts({
   ];
 }
 
-function text({ job, state, running, lastRun, streams }: JobStatus): string {
+function text({ job, state, running, paused, lastRun, streams }: JobStatus): string {
   const outcome = lastRun?.written === undefined ? '' : `, ${number(lastRun.written)} written`;
   return `${job}${streams.length === 0 ? ': no state yet' : ''}\n${facts([
     ...streams.flatMap(streamFacts),
-    ['running', running && `process ${running.pid} on ${running.host}, since ${running.since}`],
-    ['last run', lastRun && `${lastRun.status}${outcome}; started ${since(lastRun.startedAt)}`],
+    ['running', running && holderText(running)],
+    ['paused', paused && `${pauseText(paused)}; since ${since(paused.since)}`],
+    ['last run', lastRun && `${lastRun.cancelled ? 'cancelled' : lastRun.status}${outcome}; started ${since(lastRun.startedAt)}`],
     ['its error', lastRun?.error?.split('\n', 1)[0]],
     ['state', state],
   ])}`;
+}
+
+/** A job without state has never been synced, and a mistyped path must not look healthy. */
+function staleness({ job, streams }: JobStatus, maxAge: number): string[] {
+  if (streams.length === 0) return [`${job} has never been synced.`];
+  return streams.flatMap(({ stream, syncedThrough }) => {
+    if (syncedThrough === null) return `${job}: ${stream} has never been synced.`;
+    const lag = Date.now() - Date.parse(syncedThrough);
+    return lag > maxAge ? `${job}: ${stream} is ${duration(lag)} behind, over ${durationText(maxAge)}.` : [];
+  });
 }
 
 export const show: Register = (parent) => {
   const command = parent
     .command('show')
     .description('show watermarks, the last run and unfinished work')
-    .argument('[job]', "a job's file or name (default: all)");
-  define(command, (call) =>
-    forEachJob(call, async ({ job, store }) => {
-      const status = await jobStatus(store, job, call.flags.stream);
-      for (const warning of status.warnings) call.terminal.log('warn', warning);
-      call.terminal.result(status, () => text(status));
-    }),
-  );
+    .argument('[job]', "a job's file or name (default: all)")
+    .option('--max-age <duration>', 'exit 1 if a stream was last synced longer ago, as in 15m', timeSpan);
+
+  define<{ maxAge?: number }>(command, async (call) => {
+    const { flags, terminal } = call;
+    const verdicts: boolean[] = [];
+    await forEachJob(call, async ({ job, store }) => {
+      const status = await jobStatus(store, job, flags.stream);
+      for (const warning of status.warnings) terminal.log('warn', warning);
+      const stale = flags.maxAge === undefined ? undefined : staleness(status, flags.maxAge);
+      for (const message of stale ?? []) terminal.log('error', message);
+      const fresh = stale && stale.length === 0;
+      verdicts.push(fresh === true);
+      terminal.result({ ...status, fresh }, () => text(status));
+    });
+    const passes = flags.maxAge === undefined || (verdicts.length > 0 && verdicts.every(Boolean));
+    return passes ? EXIT.success : EXIT.failed;
+  });
 };

@@ -1,0 +1,45 @@
+import { jobStatus } from '../../engine/status.js';
+import { pauseText, setPause } from '../../state/controls.js';
+import { define, type Register, timeSpan } from '../command.js';
+import { facts, holderText } from '../format.js';
+import { isJobFile } from '../job-argument.js';
+import { wholeJobOnly, withJobState } from '../with-state.js';
+
+export const pause: Register = (parent) => {
+  const command = parent
+    .command('pause')
+    .description("hold back a job's scheduled runs; `sync run` still works")
+    .argument('<job>', "a job's file or name")
+    .option('--for <duration>', 'end the pause by itself, as in 2h', timeSpan)
+    .option('--reason <text>', 'shown wherever the pause is');
+
+  define<{ for?: number; reason?: string }>(command, (call) => {
+    const { args, flags, terminal } = call;
+    wholeJobOnly(call);
+    const now = Date.now();
+    const paused = {
+      since: new Date(now).toISOString(),
+      until: flags.for === undefined ? null : new Date(now + flags.for).toISOString(),
+      reason: flags.reason?.slice(0, 500) ?? null,
+    };
+    return withJobState(
+      call,
+      async ({ job, store }) => {
+        await setPause(store, job, paused);
+        // Asked after the pause is saved: a run that is not seen here will see the pause.
+        const { running } = await jobStatus(store, job);
+        terminal.result({ job, status: 'succeeded', paused, running, state: store.location }, () =>
+          [
+            `${job}: paused ${pauseText(paused)}`,
+            facts([
+              ['still running', running && `${holderText(running)}; \`sync cancel\` stops it`],
+              ['state', store.location],
+            ]),
+          ].join('\n'),
+        );
+        return undefined;
+      },
+      { create: isJobFile(args[0]!) },
+    );
+  });
+};

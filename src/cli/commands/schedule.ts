@@ -1,0 +1,88 @@
+import { availableParallelism } from 'node:os';
+import type { RunResult } from '../../engine/result.js';
+import { statePath } from '../../job/state-path.js';
+import { SyncError } from '../../plugin/errors.js';
+import { counted, listed } from '../../plugin/text.js';
+import type { Roster } from '../../schedule/roster.js';
+import { type Call, define, EXIT, positiveNumber, type Register } from '../command.js';
+import { duration } from '../format.js';
+import { countsText } from '../summary.js';
+
+interface Flags {
+  maxJobs: number;
+  next?: number;
+}
+
+async function printComing({ flags, terminal }: Call<Flags>, { jobs, problems }: Roster): Promise<number> {
+  const { timetableOf } = await import('../../schedule/timetable.js');
+  for (const job of jobs) {
+    const timetable = timetableOf(job);
+    const times = timetable.after(Date.now());
+    const next = Array.from({ length: flags.next! }, () => new Date(times.next().value));
+    const timeZone = job.schedule.timezone ?? 'UTC';
+    const local = new Intl.DateTimeFormat('en-GB', { timeZone, dateStyle: 'full', timeStyle: 'long' });
+    terminal.result({ job: job.name, schedule: timetable.text, next }, () =>
+      [`${job.name}: ${timetable.text}`, ...next.map((time) => `  ${time.toISOString()}  ${local.format(time)}`)].join('\n'),
+    );
+  }
+  return problems.length > 0 ? EXIT.refused : EXIT.success;
+}
+
+function runLine(result: RunResult): string {
+  const { startedAt, job, status, cancelled, seconds } = result;
+  return `${startedAt}  ${job}: ${cancelled ? 'cancelled' : status} in ${duration(seconds * 1000)}; ${countsText(result, false)}`;
+}
+
+async function runSchedule({ flags, parameters, terminal, stop }: Call<Flags>, roster: Roster): Promise<undefined> {
+  const { Scheduler } = await import('../../schedule/scheduler.js');
+  const { RunnerPool } = await import('../../schedule/runner-pool.js');
+  const scheduler = new Scheduler({
+    roster,
+    launcher: new RunnerPool(parameters),
+    stateOf: (job) => statePath(flags.state, job),
+    maxJobs: flags.maxJobs,
+    log: terminal.log.bind(terminal),
+    stop,
+    clock: Date.now,
+  });
+  scheduler.onRun((result) => {
+    if (result.error) terminal.log('error', result.error, { job: result.job });
+    terminal.result(result, () => runLine(result));
+  });
+  try {
+    terminal.log('info', `Scheduling ${counted(roster.jobs.length, 'job')}, at most ${flags.maxJobs} at once.`);
+    await scheduler.run();
+  } finally {
+    await scheduler.close();
+  }
+  return undefined;
+}
+
+export const schedule: Register = (parent) => {
+  const command = parent
+    .command('schedule')
+    .description('run jobs by their `schedule`, until stopped')
+    .argument('<path...>', 'job files, and folders of them')
+    .option('--max-jobs <n>', 'how many jobs run at once', positiveNumber, Math.max(2, Math.min(4, availableParallelism())))
+    .option('--next <n>', 'print the coming times of each job, and run nothing', positiveNumber);
+
+  define<Flags>(command, async (call) => {
+    const { args, flags, parameters, terminal } = call;
+    if (flags.stream !== undefined)
+      throw SyncError.refused('A schedule runs whole jobs.', 'Leave out --stream, or give the stream a job of its own.');
+    const { Roster } = await import('../../schedule/roster.js');
+    const roster = new Roster(args, parameters, (level, ...entry) => {
+      if (level !== 'info' || flags.next === undefined) terminal.log(level, ...entry);
+    });
+    await roster.refresh();
+    if (roster.jobs.length === 0) {
+      throw SyncError.refused(
+        `There is no job to schedule in ${listed(args)}.`,
+        roster.problems.length > 0
+          ? 'Correct the files that are named in the log.'
+          : 'Give a job a schedule, such as `schedule: { every: 5m }` or `schedule: { cron: "0 * * * *" }`.',
+      );
+    }
+    return flags.next === undefined ? runSchedule(call, roster) : printComing(call, roster);
+  });
+};

@@ -1,0 +1,70 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { RunResult } from '../engine/result.js';
+import { runHistory } from '../engine/run-history.js';
+import type { StateStore } from '../plugin/store.js';
+import { pauseOf } from '../state/controls.js';
+import type { Posting } from './board.js';
+import { claim, currentTicks, dueAt, settle, type Ticks } from './ticks.js';
+import { type ScheduledJob, type Timetable, timetableOf } from './timetable.js';
+
+const NOTE = 'ticks';
+
+/** One job's ticks in its state file, which other schedulers may share. */
+export class Appointment {
+  private readonly timetable: Timetable;
+
+  constructor(
+    readonly job: ScheduledJob,
+    readonly store: StateStore,
+  ) {
+    this.timetable = timetableOf(job);
+  }
+
+  /** Saves what it has worked out, so that a tick which passes while no scheduler runs counts as missed. */
+  async dueAt(now: number): Promise<number> {
+    const saved = await this.store.note(this.job.name, NOTE);
+    const ticks = currentTicks(saved, this.timetable, now);
+    if (!isDeepStrictEqual(saved, ticks)) await this.update(now, (current) => current);
+    return dueAt(ticks);
+  }
+
+  /** Resolves true for the one scheduler that is to run the job now. A tick waits while it is paused or running. */
+  async claim(now: number): Promise<boolean> {
+    const { job, store } = this;
+    if ((await pauseOf(store, job.name, now)) || (await store.holder(job.name))) return false;
+    let isOurs = false;
+    await this.update(now, (ticks) => {
+      isOurs = dueAt(ticks) <= now;
+      return isOurs ? claim(ticks, this.timetable, job.schedule, now) : ticks;
+    });
+    return isOurs;
+  }
+
+  settle(result: RunResult, now: number): Promise<void> {
+    return this.update(now, (ticks) => settle(ticks, result, this.job.schedule, now));
+  }
+
+  async posting(now: number): Promise<Posting> {
+    const { job, store, timetable } = this;
+    const ticks = currentTicks(await store.note(job.name, NOTE), timetable, now);
+    const [last] = await runHistory(store, job.name, 1);
+    const mendedByHand = last?.status === 'succeeded' && Date.parse(last.startedAt) > ticks.claimedAt;
+    const times = timetable.after(now);
+    const [first, second] = [times.next().value, times.next().value];
+    return {
+      job: job.name,
+      file: job.file,
+      schedule: timetable.text,
+      nextRun: ticks.failures > 0 ? dueAt(ticks) : ticks.next,
+      interval: second - first,
+      failures: mendedByHand ? 0 : ticks.failures,
+      error: mendedByHand ? null : ticks.error,
+      store,
+      redact: job.redact,
+    };
+  }
+
+  private update(now: number, change: (ticks: Ticks) => Ticks): Promise<void> {
+    return this.store.updateNote(this.job.name, NOTE, (saved) => change(currentTicks(saved, this.timetable, now)));
+  }
+}

@@ -1,0 +1,17 @@
+// What the scheduler and a runner process say to each other.
+import type { Observer } from '../engine/context.js';
+import type { RunResult } from '../engine/result.js';
+import type { Definition } from '../job/job.js';
+import type { Variables } from '../job/variables.js';
+
+export type ToRunner =
+  | { type: 'run'; definition: Definition; parameters: Variables; state: string }
+  /** With a `failure`, the run counts as failed, and otherwise as interrupted. */
+  | { type: 'stop'; failure?: { message: string; fix?: string } };
+
+export type FromRunner =
+  | { type: 'log'; entry: Parameters<Observer['log']> }
+  | { type: 'end'; result: RunResult; residentBytes: number };
+
+/** Milliseconds that a run has to checkpoint once it is asked to stop. Killing it then is as safe as any crash. */
+export const GRACE = 20_000;

@@ -1,0 +1,43 @@
+// The entry point of a runner process. It runs one job at a time, and never outlives its scheduler for long.
+import type { Observer } from '../engine/context.js';
+import { runJob } from '../engine/run-job.js';
+import { synchronize } from '../engine/run-stream.js';
+import { reviveJob } from '../job/load.js';
+import { SyncError } from '../plugin/errors.js';
+import { type FromRunner, GRACE, type ToRunner } from './messages.js';
+
+let running: AbortController | undefined;
+let isLeaving = false;
+
+/** Resolves also if the scheduler has gone. */
+function send(message: FromRunner): Promise<unknown> {
+  return new Promise((sent) => process.send!(message, undefined, undefined, sent));
+}
+
+const observer: Observer = {
+  log: (...entry) => void send({ type: 'log', entry }),
+  progress: () => undefined,
+};
+
+async function run({ definition, parameters, state }: Extract<ToRunner, { type: 'run' }>): Promise<void> {
+  const { signal: stop } = (running = new AbortController());
+  const job = await reviveJob(definition, parameters);
+  const result = await runJob({ job, state, options: { unlessPaused: true }, observer, stop }, synchronize);
+  running = undefined;
+  await send({ type: 'end', result, residentBytes: process.memoryUsage.rss() });
+  if (isLeaving) process.exit();
+}
+
+function leave(): void {
+  isLeaving = true;
+  if (!running) process.exit();
+  running.abort();
+  setTimeout(() => process.exit(), GRACE);
+}
+
+process.on('message', (message: ToRunner) => {
+  if (message.type === 'run') void run(message);
+  else running?.abort(message.failure && new SyncError('permanent', message.failure.message, message.failure));
+});
+// A service manager may signal every process of the service.
+for (const event of ['disconnect', 'SIGINT', 'SIGTERM']) process.on(event, leave);

@@ -1,0 +1,63 @@
+import { emptyRunResult, ending, type RunResult } from '../engine/result.js';
+import { type Invocation, reportFailure } from '../engine/run-job.js';
+import type { Variables } from '../job/variables.js';
+import { Runner } from './runner.js';
+
+/** Starting a process costs several idle runs, so one is kept for this many milliseconds. */
+const IDLE_LIMIT = 90_000;
+
+/** Where scheduled runs happen. */
+export interface Launcher {
+  /** Never rejects: a crash or a timeout is a failed result. */
+  run(invocation: Invocation, timeout: number): Promise<RunResult>;
+  close(): Promise<void>;
+}
+
+export class RunnerPool implements Launcher {
+  private readonly idle = new Map<Runner, NodeJS.Timeout>();
+
+  constructor(private readonly parameters: Variables) {}
+
+  async run(invocation: Invocation, timeout: number): Promise<RunResult> {
+    const { job, state, stop } = invocation;
+    const started = { ...emptyRunResult(job.name), state };
+    let runner: Runner | undefined;
+    try {
+      stop.throwIfAborted();
+      runner = this.take();
+      return await runner.run(invocation, timeout);
+    } catch (error) {
+      const seconds = (Date.now() - Date.parse(started.startedAt)) / 1000;
+      const result = { ...started, seconds, ...ending(error, stop, job.redact) };
+      return result.status === 'failed' ? await reportFailure(invocation, result) : result;
+    } finally {
+      if (runner) await this.giveBack(runner);
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.idle.keys()].map((runner) => this.retire(runner)));
+  }
+
+  /** The one used last, so that those no longer needed stay idle, and end. */
+  private take(): Runner {
+    const runner = [...this.idle.keys()].findLast(({ isFit }) => isFit) ?? new Runner(this.parameters);
+    clearTimeout(this.idle.get(runner));
+    this.idle.delete(runner);
+    return runner;
+  }
+
+  private async giveBack(runner: Runner): Promise<void> {
+    if (!runner.isFit) return runner.close();
+    this.idle.set(
+      runner,
+      setTimeout(() => void this.retire(runner), IDLE_LIMIT),
+    );
+  }
+
+  private retire(runner: Runner): Promise<void> {
+    clearTimeout(this.idle.get(runner));
+    this.idle.delete(runner);
+    return runner.close();
+  }
+}
