@@ -36,7 +36,8 @@ export function wholeNumber(text: string): number {
 }
 
 export function positiveNumber(text: string): number {
-  if (!/^[1-9]\d{0,3}$/.test(text)) throw new InvalidArgumentError('It must be a whole number from 1 to 9999.');
+  if (!/^[1-9]\d{0,3}$/.test(text))
+    throw new InvalidArgumentError('It must be a whole number from 1 to 9999.');
   return Number(text);
 }
 
@@ -46,7 +47,9 @@ const TEN_YEARS = 3650 * 86_400_000;
 export function timeSpan(text: string): number {
   const milliseconds = option.duration.safeParse(text).data;
   if (milliseconds && milliseconds <= TEN_YEARS) return milliseconds;
-  throw new InvalidArgumentError('It must be a duration with a unit, such as 30s, 15m or 2h, of at most 10 years.');
+  throw new InvalidArgumentError(
+    'It must be a duration with a unit, such as 30s, 15m or 2h, of at most 10 years.',
+  );
 }
 
 /** For an edit that asks nothing, so that a script can pass --yes to every one, as `state reset` needs. */

@@ -39,7 +39,8 @@ export async function withJobState<Result>(
 }
 
 export function wholeJobOnly({ flags }: Call): void {
-  if (flags.stream !== undefined) throw SyncError.refused('This applies to a whole job.', 'Leave out --stream.');
+  if (flags.stream !== undefined)
+    throw SyncError.refused('This applies to a whole job.', 'Leave out --stream.');
 }
 
 /** For the named job, or else for each that the state file knows. */

@@ -65,6 +65,8 @@ export class Appointment {
   }
 
   private update(now: number, change: (ticks: Ticks) => Ticks): Promise<void> {
-    return this.store.updateNote(this.job.name, NOTE, (saved) => change(currentTicks(saved, this.timetable, now)));
+    return this.store.updateNote(this.job.name, NOTE, (saved) =>
+      change(currentTicks(saved, this.timetable, now)),
+    );
   }
 }

@@ -69,7 +69,9 @@ export class Roster {
   }
 
   private sort(): void {
-    const bases = new Set([...this.entries.values()].flatMap(({ job }) => job?.definition.files.slice(0, -1)));
+    const bases = new Set(
+      [...this.entries.values()].flatMap(({ job }) => job?.definition.files.slice(0, -1)),
+    );
     const jobs = new Map<string, ScheduledJob>();
     this.problems = [];
     for (const [file, { job, problem }] of this.entries) {

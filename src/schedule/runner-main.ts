@@ -37,7 +37,8 @@ function leave(): void {
 
 process.on('message', (message: ToRunner) => {
   if (message.type === 'run') void run(message);
-  else running?.abort(message.failure && new SyncError('permanent', message.failure.message, message.failure));
+  else
+    running?.abort(message.failure && new SyncError('permanent', message.failure.message, message.failure));
 });
 // A service manager may signal every process of the service.
 for (const event of ['disconnect', 'SIGINT', 'SIGTERM']) process.on(event, leave);

@@ -75,7 +75,8 @@ export class Runner {
         if (message.type === 'log') observer.log(...message.entry);
         else {
           // A run that was cut short may have left requests behind.
-          this.isFit &&= message.residentBytes <= MOST_RESIDENT_BYTES && message.result.status === 'succeeded';
+          this.isFit &&=
+            message.residentBytes <= MOST_RESIDENT_BYTES && message.result.status === 'succeeded';
           resolve(message.result);
         }
       });
@@ -104,8 +105,12 @@ export class Runner {
 
   private crash(): SyncError {
     const cause = /^(?:FATAL ERROR|\w*Error)\b.*/m.exec(this.stderr)?.[0];
-    return new SyncError('permanent', `The run's process died (${this.ending})${cause ? `: ${cause}` : '.'}`, {
-      fix: 'Nothing is lost: the next run continues from its checkpoints. If it happens again, check the memory limit.',
-    });
+    return new SyncError(
+      'permanent',
+      `The run's process died (${this.ending})${cause ? `: ${cause}` : '.'}`,
+      {
+        fix: 'Nothing is lost: the next run continues from its checkpoints. If it happens again, check the memory limit.',
+      },
+    );
   }
 }

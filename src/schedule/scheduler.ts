@@ -31,8 +31,8 @@ export class Scheduler implements Board {
   private readonly stores = new Map<string, StateStore>();
   private readonly running = new Map<string, Promise<void>>();
   private readonly listeners: ((result: RunResult) => void)[] = [];
-  /** By job, what is wrong with its state. */
-  private readonly faults = new Map<string, FileProblem>();
+  /** By job, what was wrong with its state at the last look, and what has been since. */
+  private faults = { last: new Map<string, FileProblem>(), since: new Map<string, FileProblem>() };
   private appointments: Appointment[] = [];
   private nap = new AbortController();
   private lookedAt = performance.now();
@@ -65,9 +65,14 @@ export class Scheduler implements Board {
       const now = this.options.clock();
       if (this.running.has(job.name)) continue;
       if (due > now) wait = Math.min(wait, due - now);
-      else if (this.running.size < maxJobs && !stop.aborted && (await this.guard(job, appointment.claim(now))))
+      else if (
+        this.running.size < maxJobs &&
+        !stop.aborted &&
+        (await this.guard(job, appointment.claim(now)))
+      )
         this.running.set(job.name, this.launch(appointment));
     }
+    this.faults = { last: this.faults.since, since: new Map() };
     this.lookedAt = performance.now();
     return wait;
   }
@@ -84,7 +89,7 @@ export class Scheduler implements Board {
   }
 
   problems(): FileProblem[] {
-    return [...this.options.roster.problems, ...this.faults.values()];
+    return [...this.options.roster.problems, ...this.faults.last.values()];
   }
 
   isAlive(): boolean {
@@ -103,7 +108,6 @@ export class Scheduler implements Board {
       booked.push({ appointment, due: await appointment.dueAt(this.options.clock()) });
     };
     for (const job of jobs) await this.guard(job, bookOne(job));
-    for (const name of this.faults.keys()) if (!jobs.some((job) => job.name === name)) this.faults.delete(name);
     this.appointments = booked.map(({ appointment }) => appointment);
     return booked;
   }
@@ -123,7 +127,6 @@ export class Scheduler implements Board {
       },
       progress: () => undefined,
     };
-    this.faults.delete(job.name);
     const invocation = { job, state: store.location, options: {}, observer, stop };
     const result = await launcher.run(invocation, job.schedule.timeout);
     await this.guard(job, appointment.settle(result, this.options.clock()));
@@ -132,14 +135,15 @@ export class Scheduler implements Board {
     this.nap.abort();
   }
 
-  /** Reports a job's fault once, and remembers it until a tick has been claimed again. */
+  /** Logs a fault only when it is new. */
   private async guard<Result>(job: ScheduledJob, work: Promise<Result>): Promise<Result | undefined> {
     try {
       return await work;
     } catch (error) {
       const message = job.redact(sentence(SyncError.from(error)));
-      if (this.faults.get(job.name)?.message !== message) this.options.log('warn', message, { job: job.name });
-      this.faults.set(job.name, { file: job.file, job: null, message });
+      if (this.faults.last.get(job.name)?.message !== message)
+        this.options.log('warn', message, { job: job.name });
+      this.faults.since.set(job.name, { file: job.file, job: null, message });
       return undefined;
     }
   }

@@ -15,7 +15,11 @@ interface Flags {
 
 const POLL = 100;
 
-async function stopRun({ flags, stop }: Call<Flags>, { job, store }: JobState, holder: LockHolder): Promise<void> {
+async function stopRun(
+  { flags, stop }: Call<Flags>,
+  { job, store }: JobState,
+  holder: LockHolder,
+): Promise<void> {
   await requestCancel(store, job, holder);
   const deadline = performance.now() + flags.timeout;
   while (isDeepStrictEqual(await store.holder(job), holder)) {
@@ -33,7 +37,9 @@ export const cancel: Register = (parent) => {
     .command('cancel')
     .description("stop a job's run at its next checkpoint, and wait for that")
     .argument('<job>', "a job's file or name")
-    .addOption(new Option('--timeout <duration>', 'how long to wait').argParser(timeSpan).default(60_000, '1m'));
+    .addOption(
+      new Option('--timeout <duration>', 'how long to wait').argParser(timeSpan).default(60_000, '1m'),
+    );
 
   define<Flags>(command, (call) => {
     wholeJobOnly(call);
@@ -42,14 +48,16 @@ export const cancel: Register = (parent) => {
       const holder = await store.holder(job);
       if (holder) await stopRun(call, state, holder);
       const isPaused = (await pauseOf(store, job)) !== null;
-      call.terminal.result({ job, status: 'succeeded', wasRunning: holder !== undefined, state: store.location }, () =>
-        [
-          `${job}: ${holder ? 'stopped; its next run continues from the checkpoints' : 'was not running'}`,
-          facts([
-            ['schedule', !isPaused && 'not paused; `sync pause` holds back the next tick'],
-            ['state', store.location],
-          ]),
-        ].join('\n'),
+      call.terminal.result(
+        { job, status: 'succeeded', wasRunning: holder !== undefined, state: store.location },
+        () =>
+          [
+            `${job}: ${holder ? 'stopped; its next run continues from the checkpoints' : 'was not running'}`,
+            facts([
+              ['schedule', !isPaused && 'not paused; `sync pause` holds back the next tick'],
+              ['state', store.location],
+            ]),
+          ].join('\n'),
       );
       return undefined;
     });

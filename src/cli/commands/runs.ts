@@ -5,7 +5,17 @@ import { define, type Register, wholeNumber } from '../command.js';
 import { duration, number, table } from '../format.js';
 import { forEachJob } from '../with-state.js';
 
-function row({ run, startedAt, status, cancelled, seconds, read, written, rejected, error }: RunEntry): string[] {
+function row({
+  run,
+  startedAt,
+  status,
+  cancelled,
+  seconds,
+  read,
+  written,
+  rejected,
+  error,
+}: RunEntry): string[] {
   const counts = [read, written, rejected].map((count) => (count === undefined ? '' : number(count)));
   return [
     String(run),

@@ -22,7 +22,10 @@ async function printComing({ flags, terminal }: Call<Flags>, { jobs, problems }:
     const timeZone = job.schedule.timezone ?? 'UTC';
     const local = new Intl.DateTimeFormat('en-GB', { timeZone, dateStyle: 'full', timeStyle: 'long' });
     terminal.result({ job: job.name, schedule: timetable.text, next }, () =>
-      [`${job.name}: ${timetable.text}`, ...next.map((time) => `  ${time.toISOString()}  ${local.format(time)}`)].join('\n'),
+      [
+        `${job.name}: ${timetable.text}`,
+        ...next.map((time) => `  ${time.toISOString()}  ${local.format(time)}`),
+      ].join('\n'),
     );
   }
   return problems.length > 0 ? EXIT.refused : EXIT.success;
@@ -33,7 +36,10 @@ function runLine(result: RunResult): string {
   return `${startedAt}  ${job}: ${cancelled ? 'cancelled' : status} in ${duration(seconds * 1000)}; ${countsText(result, false)}`;
 }
 
-async function runSchedule({ flags, parameters, terminal, stop }: Call<Flags>, roster: Roster): Promise<undefined> {
+async function runSchedule(
+  { flags, parameters, terminal, stop }: Call<Flags>,
+  roster: Roster,
+): Promise<undefined> {
   const { Scheduler } = await import('../../schedule/scheduler.js');
   const { RunnerPool } = await import('../../schedule/runner-pool.js');
   const scheduler = new Scheduler({
@@ -50,7 +56,10 @@ async function runSchedule({ flags, parameters, terminal, stop }: Call<Flags>, r
     terminal.result(result, () => runLine(result));
   });
   try {
-    terminal.log('info', `Scheduling ${counted(roster.jobs.length, 'job')}, at most ${flags.maxJobs} at once.`);
+    terminal.log(
+      'info',
+      `Scheduling ${counted(roster.jobs.length, 'job')}, at most ${flags.maxJobs} at once.`,
+    );
     await scheduler.run();
   } finally {
     await scheduler.close();
@@ -63,13 +72,21 @@ export const schedule: Register = (parent) => {
     .command('schedule')
     .description('run jobs by their `schedule`, until stopped')
     .argument('<path...>', 'job files, and folders of them')
-    .option('--max-jobs <n>', 'how many jobs run at once', positiveNumber, Math.max(2, Math.min(4, availableParallelism())))
+    .option(
+      '--max-jobs <n>',
+      'how many jobs run at once',
+      positiveNumber,
+      Math.max(2, Math.min(4, availableParallelism())),
+    )
     .option('--next <n>', 'print the coming times of each job, and run nothing', positiveNumber);
 
   define<Flags>(command, async (call) => {
     const { args, flags, parameters, terminal } = call;
     if (flags.stream !== undefined)
-      throw SyncError.refused('A schedule runs whole jobs.', 'Leave out --stream, or give the stream a job of its own.');
+      throw SyncError.refused(
+        'A schedule runs whole jobs.',
+        'Leave out --stream, or give the stream a job of its own.',
+      );
     const { Roster } = await import('../../schedule/roster.js');
     const roster = new Roster(args, parameters, (level, ...entry) => {
       if (level !== 'info' || flags.next === undefined) terminal.log(level, ...entry);

@@ -39,7 +39,11 @@ function text({ job, state, running, paused, lastRun, streams }: JobStatus): str
     ...streams.flatMap(streamFacts),
     ['running', running && holderText(running)],
     ['paused', paused && `${pauseText(paused)}; since ${since(paused.since)}`],
-    ['last run', lastRun && `${lastRun.cancelled ? 'cancelled' : lastRun.status}${outcome}; started ${since(lastRun.startedAt)}`],
+    [
+      'last run',
+      lastRun &&
+        `${lastRun.cancelled ? 'cancelled' : lastRun.status}${outcome}; started ${since(lastRun.startedAt)}`,
+    ],
     ['its error', lastRun?.error?.split('\n', 1)[0]],
     ['state', state],
   ])}`;
