@@ -2,7 +2,8 @@ import { changes } from './changes.js';
 import { idle } from './idle.js';
 import { load } from './load.js';
 import { scale } from './scale.js';
+import { soak } from './soak.js';
 import { stall } from './stall.js';
 import { throttle } from './throttle.js';
 
-export const SCENARIOS = { load, idle, changes, scale, stall, throttle };
+export const SCENARIOS = { load, idle, changes, scale, stall, throttle, soak };

@@ -81,7 +81,7 @@ export class Runner {
         }
       });
       this.onEnd = () => {
-        reject((stoppedFor ?? this.crash()) as Error);
+        reject(stoppedFor ?? this.crash());
       };
       this.send({ type: 'run', definition: job.definition, parameters: this.parameters, state });
     }).finally(() => {
