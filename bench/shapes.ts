@@ -76,6 +76,19 @@ function nestedAt(index: number) {
   };
 }
 
+const SPARSE_COLUMNS = Array.from({ length: 280 }, (_, n) => column(`metric${n}`, 'Nullable(Float64)'));
+
+/** One of 280 fields, so that a row is far larger than its document. */
+function sparseAt(index: number) {
+  const random = seededRandom(index);
+  const { name } = SPARSE_COLUMNS[index % SPARSE_COLUMNS.length]!;
+  return {
+    _id: idAt(index),
+    updateDate: randomUpdateDate(random),
+    [name]: new Double(random.below(1_000_000) / 100),
+  };
+}
+
 export const SHAPES = {
   orders: { name: 'orders', generate: orderAt, columns: exampleJobColumns() },
   wide: {
@@ -89,4 +102,5 @@ export const SHAPES = {
     columns: [...KEY_COLUMNS, ...['customer', 'basket', 'history'].map((name) => column(name, 'String'))],
     inferred: true,
   },
+  sparse: { name: 'sparse', generate: sparseAt, columns: [...KEY_COLUMNS, ...SPARSE_COLUMNS] },
 } satisfies Record<string, Shape>;

@@ -19,6 +19,8 @@ import type { Server } from './server.js';
 /** Finding a refused row takes some inserts. This many over the run's budget show that the fault is not the rows'. */
 const SPARE_REFUSALS = 100;
 const MOST_REPORTED = 100;
+/** A row has every column, so a batch of sparse documents can encode to a hundred times its size. It goes in parts. */
+const INSERT_BYTES = 24 * 2 ** 20;
 
 export class ClickHouseSink implements Sink {
   private encoder: RowEncoder;
@@ -36,38 +38,45 @@ export class ClickHouseSink implements Sink {
   }
 
   async write(batch: Batch): Promise<WriteResult> {
-    let encodeTime = 0;
-    // Each further turn has a new layout.
-    for (;;) {
-      const start = performance.now();
-      const encoded = this.encoder.encode(batch);
-      encodeTime += performance.now() - start;
+    const result: Required<WriteResult> = { rejections: [], converted: {}, warnings: [], encodeTime: 0 };
+    const refused: Rejection[] = [];
+    // Each further turn has the next part of the batch, or the same part and a new layout.
+    for (let start = 0; start < batch.length;) {
+      const began = performance.now();
+      const encoded = this.encoder.encode(batch, { start, bytes: INSERT_BYTES });
+      result.encodeTime += performance.now() - began;
 
       // A new field gets its column before its first value is written.
       const wants = this.newWants(encoded);
       if (wants && (await this.revise(wants))) continue;
-      const refused = this.context.dryRun ? [] : await this.send(batch, encoded);
-      if (!refused) continue;
-      const { rejections, converted } = encoded;
-      return {
-        rejections: [...rejections, ...refused],
-        converted,
-        warnings: this.warnings(encoded),
-        encodeTime,
-      };
+      if (!this.context.dryRun && !(await this.send(batch, encoded, refused))) continue;
+
+      result.rejections = result.rejections.concat(encoded.rejections);
+      for (const [what, count] of Object.entries(encoded.converted))
+        result.converted[what] = (result.converted[what] ?? 0) + count;
+      result.warnings.push(...this.unmatched(encoded));
+      start = encoded.end;
     }
+    return {
+      ...result,
+      rejections: [...result.rejections, ...refused],
+      warnings: [...this.layout.warnings, ...result.warnings],
+    };
   }
 
-  /** Returns the rows that the server refused, or undefined if the table has changed and the rows no longer suit it. */
-  private async send(batch: Batch, { groups, body }: Encoded): Promise<Rejection[] | undefined> {
-    const refused: Rejection[] = [];
+  /** Adds the rows that the server refuses to `refused`. False if the table has changed and the rows no longer suit it. */
+  private async send(batch: Batch, { groups, body }: Encoded, refused: Rejection[]): Promise<boolean> {
+    const { length } = refused;
     for (const { rows } of groups) {
       const error = await this.insert(body ?? this.bodyOf(batch, rows));
       if (!error) continue;
-      if (await this.revise({ unplaced: [], spilled: [] })) return undefined;
+      if (await this.revise({ unplaced: [], spilled: [] })) {
+        refused.length = length;
+        return false;
+      }
       await this.isolate(batch, rows, error, refused);
     }
-    return refused;
+    return true;
   }
 
   /** For rows of one group. */
@@ -128,11 +137,11 @@ export class ClickHouseSink implements Sink {
     return true;
   }
 
-  private warnings({ unplaced }: Encoded): string[] {
+  private unmatched({ unplaced }: Encoded): string[] {
     const news =
       this.reported.size < MOST_REPORTED ? unplaced.filter(({ path }) => addIfNew(this.reported, path)) : [];
     const unmatched = unmatchedFields(this.layout, news);
-    return [...this.layout.warnings, ...(unmatched ? [`${unmatched.message} ${unmatched.fix}`] : [])];
+    return unmatched ? [`${unmatched.message} ${unmatched.fix}`] : [];
   }
 }
 

@@ -8,6 +8,8 @@ export interface Body {
   format: 'Native' | 'RowBinaryWithNamesAndTypes';
   /** Where each column's values are written, as RowBinary. Columns may share one. */
   outputs: Output[];
+  /** The most bytes that the `rows` rows written so far take in the insert. */
+  size(rows: number): number;
   /** For `rows` rows that all have just these columns. Valid until the next write. */
   parts(columns: readonly LayoutColumn[], rows: number): Buffer[];
 }
@@ -31,6 +33,7 @@ export function rowBinaryBody(all: readonly LayoutColumn[]): Body {
   return {
     format: 'RowBinaryWithNamesAndTypes',
     outputs: all.map(() => out),
+    size: () => out.length,
     parts: (columns) => [
       Buffer.concat([
         varints(columns.length),

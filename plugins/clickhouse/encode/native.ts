@@ -104,6 +104,11 @@ function dataOf(column: NativeColumn, rows: number): Buffer {
   return wrapped.written;
 }
 
+/** The most that a row grows by when it is rearranged: the filler under a null, or the end of an array. */
+function growthOf({ wrapper, filler }: NativeColumn): number {
+  return wrapper === 'array' ? 8 : wrapper === 'nullable' ? filler.length : 0;
+}
+
 /** Undefined if a column has a type that is nested more deeply. */
 export function nativeBody(all: readonly LayoutColumn[]): Body | undefined {
   const natives = all.map(nativeColumn);
@@ -111,6 +116,7 @@ export function nativeBody(all: readonly LayoutColumn[]): Body | undefined {
   return {
     format: 'Native',
     outputs: natives.map(({ values }) => values),
+    size: (rows) => natives.reduce((sum, column) => sum + column.values.length + rows * growthOf(column), 0),
     parts: (columns, rows) => [
       varints(columns.length, rows),
       ...natives.flatMap((column, index) =>

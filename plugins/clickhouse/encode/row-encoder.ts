@@ -17,6 +17,8 @@ export interface RowGroup {
 }
 
 export interface Encoded {
+  /** The first row that was not looked at, or the batch's length. */
+  end: number;
   groups: RowGroup[];
   rejections: Rejection[];
   converted: Record<string, number>;
@@ -26,6 +28,17 @@ export interface Encoded {
   /** The insert's body, if the rows make one group. It is valid until the encoder's next batch. */
   body: Buffer[] | undefined;
 }
+
+/** Rows from `start` on, until their insert has about `bytes` bytes. */
+export interface Part {
+  start: number;
+  bytes: number;
+}
+
+const WHOLE: Part = { start: 0, bytes: Infinity };
+
+/** Measuring the body visits every column, so it is not done after each row. */
+const MEASURED_EVERY = 32;
 
 type Outcomes = Pick<Encoded, 'rejections' | 'converted'> & { groups: Map<string, RowGroup> };
 
@@ -59,7 +72,7 @@ export class RowEncoder {
     return this.body.format;
   }
 
-  encode(batch: Batch): Encoded {
+  encode(batch: Batch, part = WHOLE): Encoded {
     const source = new Source(batch.bytes);
     const [unplaced, spilled] = [new Census(this.layout.census), new Census(this.layout.census)];
     const onLeftover: OnLeftover = (path, { type, at }, didNotFit) => {
@@ -69,17 +82,25 @@ export class RowEncoder {
     for (const out of this.body.outputs) out.length = 0;
 
     const outcomes: Outcomes = { groups: new Map(), rejections: [], converted: {} };
-    this.writeRows(source, batch.offsets, onLeftover, outcomes);
+    const end = this.writeRows(source, batch.offsets, part, onLeftover, outcomes);
     const groups = [...outcomes.groups.values()].filter(({ rows }) => rows.length > 0);
     const body =
       groups.length === 1 ? this.body.parts(groups[0]!.columns, groups[0]!.rows.length) : undefined;
-    return { ...outcomes, groups, unplaced: unplaced.all, spilled: spilled.all, body };
+    return { ...outcomes, end, groups, unplaced: unplaced.all, spilled: spilled.all, body };
   }
 
-  private writeRows(source: Source, offsets: Uint32Array, onLeftover: OnLeftover, outcomes: Outcomes): void {
+  /** Returns the row at which it stopped. */
+  private writeRows(
+    source: Source,
+    offsets: Uint32Array,
+    { start, bytes }: Part,
+    onLeftover: OnLeftover,
+    outcomes: Outcomes,
+  ): number {
     const { converted, omitted } = this.notes;
     const complete = this.groupWithout([], outcomes.groups);
-    for (let row = 0; row < offsets.length; row++) {
+    for (let row = start; row < offsets.length; row++) {
+      if ((row - start) % MEASURED_EVERY === 0 && this.body.size(row - start) > bytes) return row;
       try {
         this.writeRow(source, offsets[row]!, onLeftover);
         (omitted.length === 0 ? complete : this.groupWithout(omitted, outcomes.groups)).rows.push(row);
@@ -91,6 +112,7 @@ export class RowEncoder {
       }
       if (converted.length + omitted.length > 0) converted.length = omitted.length = 0;
     }
+    return offsets.length;
   }
 
   /** Writes the whole row, or none of it. */
