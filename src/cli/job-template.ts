@@ -70,5 +70,9 @@ export function jobText(proposal: JobProposal): string {
     ...(destinationDatabase === undefined ? [] : [`  database: ${value(destinationDatabase)}`]),
     '  # Tables are named as the collections, with inferred columns. Query them with FINAL, or set `view: true`.',
     '',
+    '# For `sync schedule`. In place of `every`, it takes `cron` and `timezone`.',
+    'schedule:',
+    '  every: 5m',
+    '',
   ].join('\n');
 }

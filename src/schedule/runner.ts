@@ -51,8 +51,8 @@ export class Runner {
     const { child } = this;
     const over = new AbortController();
     const timers: NodeJS.Timeout[] = [];
-    let stoppedFor: unknown;
-    const halt = (reason: unknown, failure?: SyncError): void => {
+    let stoppedFor: Error | undefined;
+    const halt = (reason: Error, failure?: SyncError): void => {
       stoppedFor ??= reason;
       this.send({ type: 'stop', failure: failure && { message: failure.message, fix: failure.fix } });
       timers.push(setTimeout(() => child.kill('SIGKILL'), Math.min(GRACE, timeout)));
@@ -65,7 +65,7 @@ export class Runner {
     };
     timers.push(setTimeout(timeOut, timeout));
     const onStop = (): void => {
-      halt(stop.reason);
+      halt(stop.reason as Error);
     };
     stop.addEventListener('abort', onStop, { signal: over.signal });
 
