@@ -18,6 +18,7 @@ const LAYERS = [
   ['src/state/', ['src/plugin/', 'src/state/']],
   ['src/engine/', CORE],
   ['src/schedule/', SERVICES],
+  ['src/web/page/', ['src/web/page/', 'src/web/api.js']],
   ['src/web/', SERVICES],
   ['src/cli/', ['src/', 'package.json']],
   ['src/index.ts', ['src/']],

@@ -1,0 +1,93 @@
+// What the JSON API answers. Keys are only ever added. Times are ISO 8601, in UTC.
+// The page is compiled against this file, so it must import nothing that needs Node.
+import type { Json } from '../plugin/json.js';
+
+export type Health = 'unreadable' | 'failing' | 'late' | 'warning' | 'paused' | 'new' | 'running' | 'healthy';
+
+export interface Verdict {
+  health: Health;
+  /** Why the job is unreadable, failing or late, or why it was paused. */
+  reason: string | null;
+  /** What needs a look, whatever the health: a broken job file, rejects, damaged state. */
+  notices: string[];
+}
+
+export interface StreamReport {
+  stream: string;
+  /** Whether the job's last scheduled run no longer found it. Its freshness then counts for nothing. */
+  retired: boolean;
+  watermark: Json;
+  watermarkText: string;
+  watermarkAge: number | null;
+  syncedThrough: string | null;
+  unfinished: { kind: string; tasks: number; done: number; read: number; left: number } | null;
+  rejects: { unresolved: number; blocking: number };
+}
+
+/** One that is `running`, or whose process `died`, has no figures. */
+export interface RunReport {
+  run: number;
+  status: 'succeeded' | 'failed' | 'interrupted' | 'cancelled' | 'running' | 'died';
+  startedAt: string;
+  seconds: number | null;
+  read: number | null;
+  written: number | null;
+  rejected: number | null;
+  error: string | null;
+  warnings: string[];
+}
+
+export interface JobReport extends Verdict {
+  job: string;
+  file: string;
+  state: string;
+  schedule: string;
+  intervalSeconds: number;
+  nextRun: string;
+  /** Scheduled runs that have failed in a row. */
+  failures: number;
+  running: { pid: number; host: string; since: string } | null;
+  paused: { since: string; until: string | null; reason: string | null } | null;
+  /** That of the least fresh stream. Null until every stream has been synced. */
+  syncedThrough: string | null;
+  streams: StreamReport[];
+  /** Newest first. */
+  runs: RunReport[];
+}
+
+/** The runs that failed with one error. */
+export interface ErrorReport {
+  error: string;
+  runs: number;
+  first: string;
+  last: string;
+}
+
+export interface RejectReport {
+  stream: string;
+  key: Json;
+  field: string | null;
+  reason: string;
+  /** Whether it counts against the error limit. */
+  blocking: boolean;
+  time: string;
+}
+
+interface Reply {
+  /** The server's clock, against which ages are to be measured. */
+  now: string;
+  /** False while the scheduler is stuck or shutting down. */
+  alive: boolean;
+}
+
+export interface Overview extends Reply {
+  /** Worst first. */
+  jobs: JobReport[];
+  problems: { file: string; job: string | null; message: string }[];
+}
+
+export interface JobDetail extends Reply, JobReport {
+  /** Newest first, as are the rejects. */
+  errors: ErrorReport[];
+  rejects: RejectReport[];
+}

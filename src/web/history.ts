@@ -1,0 +1,57 @@
+// A job's runs, errors and rejects, as the API gives them.
+import { documentJson } from '../engine/reject-text.js';
+import { runHistory } from '../engine/run-history.js';
+import type { StateStore } from '../plugin/store.js';
+import type { ErrorReport, RejectReport, RunReport } from './api.js';
+import { DIED } from './health.js';
+
+const RUNS_SEARCHED = 1000;
+const MOST_ERRORS = 10;
+const MOST_REJECTS = 50;
+
+export async function recentRuns(store: StateStore, job: string, limit: number): Promise<RunReport[]> {
+  return (await runHistory(store, job, limit)).map((entry) => ({
+    run: entry.run,
+    status: entry.cancelled ? 'cancelled' : entry.status,
+    startedAt: entry.startedAt,
+    seconds: entry.seconds ?? null,
+    read: entry.read ?? null,
+    written: entry.written ?? null,
+    rejected: entry.rejected ?? null,
+    error: entry.status === 'died' ? DIED : (entry.error ?? null),
+    warnings: entry.warnings ?? [],
+  }));
+}
+
+export async function recentErrors(store: StateStore, job: string): Promise<ErrorReport[]> {
+  const errors = new Map<string, ErrorReport>();
+  for (const { error, startedAt } of await recentRuns(store, job, RUNS_SEARCHED)) {
+    if (error === null) continue;
+    const { runs = 0, last = startedAt } = errors.get(error) ?? {};
+    errors.set(error, { error, runs: runs + 1, first: startedAt, last });
+  }
+  return [...errors.values()].slice(0, MOST_ERRORS);
+}
+
+/** The documents themselves are left to `sync rejects list`, which needs access to the state file. */
+export async function recentRejects(store: StateStore, job: string): Promise<RejectReport[]> {
+  const byStream = await Promise.all(
+    (await store.streams(job)).map(async (key) =>
+      (await store.rejects(key))
+        .filter(({ status }) => status !== 'dismissed')
+        .map((reject) => ({ ...reject, stream: key.stream })),
+    ),
+  );
+  return byStream
+    .flat()
+    .sort((a, b) => b.time - a.time)
+    .slice(0, MOST_REJECTS)
+    .map(({ stream, key, field, reason, status, time }) => ({
+      stream,
+      key: documentJson(key),
+      field,
+      reason,
+      blocking: status === 'new',
+      time: new Date(time).toISOString(),
+    }));
+}

@@ -1,0 +1,75 @@
+import type { RunReport } from '../api.js';
+import { type Child, h, svg } from './dom.js';
+import { counted, localTime, number, took } from './format.js';
+import { time, type Tone } from './parts.js';
+
+export const RUN_TONES: Record<RunReport['status'], Tone> = {
+  succeeded: 'good',
+  running: 'busy',
+  interrupted: 'quiet',
+  cancelled: 'quiet',
+  failed: 'bad',
+  died: 'bad',
+};
+
+interface Measure {
+  title: string;
+  of(run: RunReport): number | null;
+  text(value: number): string;
+}
+
+export const WRITTEN: Measure = { title: 'Documents written', of: (run) => run.written, text: number };
+export const DURATION: Measure = { title: 'Duration', of: (run) => run.seconds, text: took };
+
+/** In percent of the height. A run that wrote nothing still shows. */
+const LOWEST_BAR = 7;
+
+function describe({ run, status, startedAt, written, seconds }: RunReport): string {
+  const figures =
+    written === null || seconds === null ? '' : `, ${number(written)} written in ${took(seconds)}`;
+  return `Run ${run}, ${localTime(startedAt)}: ${status}${figures}`;
+}
+
+function highest(runs: RunReport[], measure: Measure): number {
+  return Math.max(0, ...runs.map((run) => measure.of(run) ?? 0));
+}
+
+/** One bar for each run, the newest on the right. A failure is a column of full height, whatever it wrote. */
+export function bars(runs: RunReport[], measure: Measure, slots: number): Element {
+  const top = highest(runs, measure) || 1;
+  const failed = runs.filter(({ status }) => RUN_TONES[status] === 'bad').length;
+  const label = `${measure.title} in the last ${counted(runs.length, 'run')}, of which ${failed} failed`;
+  const width = 100 / slots;
+  return svg(
+    'svg',
+    { class: 'bars', role: 'img', 'aria-label': label },
+    runs.map((run, index) => {
+      const tone = RUN_TONES[run.status];
+      const height = tone === 'bad' ? 100 : Math.max(LOWEST_BAR, (100 * (measure.of(run) ?? 0)) / top);
+      const box = {
+        x: `${100 - (index + 0.85) * width}%`,
+        y: `${100 - height}%`,
+        width: `${0.7 * width}%`,
+        height: `${height}%`,
+      };
+      return svg(
+        'rect',
+        { 'data-key': run.run, class: tone, rx: 1, ...box },
+        svg('title', {}, describe(run)),
+      );
+    }),
+  );
+}
+
+/** `bars` with a scale and the span of time. */
+export function chart(runs: RunReport[], measure: Measure): Child {
+  const [newest, oldest] = [runs[0], runs.at(-1)];
+  if (!newest || !oldest) return null;
+  return h(
+    'figure',
+    { class: 'card' },
+    h('figcaption', {}, measure.title, h('small', {}, `up to ${measure.text(highest(runs, measure))}`)),
+    bars(runs, measure, Math.max(runs.length, 20)),
+    h('small', { class: 'axis' }, time(oldest.startedAt), ' to ', time(newest.startedAt)),
+  );
+}

@@ -1,0 +1,115 @@
+import type { ErrorReport, JobDetail, RejectReport, RunReport, StreamReport } from '../api.js';
+import { chart, DURATION, RUN_TONES, WRITTEN } from './chart.js';
+import { type Child, h } from './dom.js';
+import { counted, number, span, took } from './format.js';
+import { activity, ago, badge, fact, freshness, nextRun, notes, progress, time } from './parts.js';
+import { table } from './table.js';
+
+const code = (text: string): Element => h('code', {}, text);
+const figure = (value: number | null): Child => value !== null && number(value);
+
+function section(title: string, remark: Child, content: Child): Element {
+  return h('section', { 'data-key': title }, h('h2', {}, title, remark && h('small', {}, remark)), content);
+}
+
+function streamTable(streams: StreamReport[], now: number): Element {
+  return table(streams, (row) => row.stream, [
+    {
+      title: 'Stream',
+      cell: (row) => [h('strong', {}, row.stream), row.retired && h('small', {}, 'no longer read')],
+    },
+    {
+      title: 'Synced through',
+      cell: (row) => (row.syncedThrough === null ? 'never' : ago(row.syncedThrough, now)),
+    },
+    {
+      title: 'Watermark',
+      cell: (row) => [
+        code(row.watermarkText),
+        row.watermarkAge !== null && h('small', {}, `${span(row.watermarkAge)} old`),
+      ],
+    },
+    { title: 'Rejects', kind: 'figure', cell: (row) => number(row.rejects.unresolved) },
+    { title: 'Unfinished', kind: 'prose', cell: (row) => progress([row]) },
+  ]);
+}
+
+function errorTable(errors: ErrorReport[], now: number): Element {
+  return table(errors, (row) => row.error, [
+    { title: 'Last', cell: (row) => ago(row.last, now) },
+    { title: 'First', cell: (row) => time(row.first) },
+    { title: 'Runs', kind: 'figure', cell: (row) => number(row.runs) },
+    { title: 'Error', kind: 'prose', cell: (row) => row.error },
+  ]);
+}
+
+function rejectTable(rejects: RejectReport[]): Element {
+  return table(rejects, (row) => JSON.stringify([row.stream, row.key]), [
+    { title: 'Key', cell: (row) => code(JSON.stringify(row.key)) },
+    { title: 'Stream', cell: (row) => row.stream },
+    { title: 'Field', cell: (row) => row.field !== null && code(row.field) },
+    {
+      title: 'Rejected',
+      cell: (row) => [time(row.time), row.blocking && h('small', {}, 'counts against the limit')],
+    },
+    { title: 'Reason', kind: 'prose', cell: (row) => row.reason },
+  ]);
+}
+
+function runTable(runs: RunReport[]): Element {
+  return table(runs, (row) => row.run, [
+    { title: 'Run', cell: (row) => String(row.run) },
+    { title: 'Started', cell: (row) => time(row.startedAt) },
+    { title: 'Status', cell: (row) => h('span', { class: `status ${RUN_TONES[row.status]}` }, row.status) },
+    { title: 'Took', kind: 'figure', cell: (row) => row.seconds !== null && took(row.seconds) },
+    { title: 'Read', kind: 'figure', cell: (row) => figure(row.read) },
+    { title: 'Written', kind: 'figure', cell: (row) => figure(row.written) },
+    { title: 'Rejected', kind: 'figure', cell: (row) => figure(row.rejected) },
+    {
+      title: 'Notes',
+      kind: 'prose',
+      cell: ({ error, warnings }) =>
+        [error?.split('\n', 1) ?? [], warnings].flat().map((line) => h('p', {}, line)),
+    },
+  ]);
+}
+
+function lastRun({ running, runs: [last] }: JobDetail, now: number): Element {
+  if (running)
+    return fact('Running since', ago(running.since, now), `process ${running.pid} on ${running.host}`);
+  return last ? fact('Last run', ago(last.startedAt, now), last.status) : fact('Last run', 'none');
+}
+
+const back = (): Element => h('a', { class: 'back', href: '#' }, '← All jobs');
+
+export function jobPage(job: JobDetail, now: number): Child {
+  const { streams, runs, errors, rejects } = job;
+  const unresolved = streams.reduce((sum, each) => sum + each.rejects.unresolved, 0);
+  const shown = unresolved > rejects.length ? `The newest ${rejects.length} of ${number(unresolved)}. ` : '';
+  return [
+    back(),
+    h('div', { class: 'title' }, h('h1', {}, job.job), badge(job.health)),
+    h(
+      'div',
+      { class: 'summary card' },
+      h('dl', {}, freshness(job, now), lastRun(job, now), nextRun(job, now)),
+      activity(job, now),
+      notes(job),
+    ),
+    h('div', { class: 'charts' }, chart(runs, WRITTEN), chart(runs, DURATION)),
+    streams.length > 0 && section('Streams', null, streamTable(streams, now)),
+    errors.length > 0 && section('Errors', null, errorTable(errors, now)),
+    rejects.length > 0 &&
+      section('Rejects', [shown, code('sync rejects list'), ' shows the documents.'], rejectTable(rejects)),
+    runs.length > 0 && section('History', `The last ${counted(runs.length, 'run')}`, runTable(runs)),
+    h('dl', { class: 'files' }, fact('Job file', code(job.file)), fact('State', code(job.state))),
+  ];
+}
+
+export function missingJobPage(name: string): Child {
+  return [
+    back(),
+    h('div', { class: 'title' }, h('h1', {}, name)),
+    h('p', {}, 'No job of that name is scheduled.'),
+  ];
+}

@@ -1,0 +1,92 @@
+import type { Health, JobReport, Overview } from '../api.js';
+import { bars, WRITTEN } from './chart.js';
+import { type Child, h } from './dom.js';
+import { counted, span } from './format.js';
+import { activity, badge, fact, freshness, icon, LOOKS, nextRun, note, notes } from './parts.js';
+
+const BARS = 30;
+
+const needsAttention = ({ health }: JobReport): boolean => ['bad', 'warn'].includes(LOOKS[health].tone);
+
+/** The answer to "is the data fresh?". It says yes only if that holds for every job. */
+export function headline({ jobs, problems }: Overview): { health: Health; text: string } {
+  const [worst] = jobs;
+  const some = (count: number, one: string, many: string): string =>
+    `${count} of ${counted(jobs.length, 'job')} ${count === 1 ? one : many}`;
+
+  if (worst && needsAttention(worst))
+    return {
+      health: worst.health,
+      text: `${some(jobs.filter(needsAttention).length, 'needs', 'need')} attention`,
+    };
+  if (problems.length > 0)
+    return { health: 'warning', text: `${counted(problems.length, 'job file')} cannot be used` };
+  if (!worst) return { health: 'new', text: 'No job is scheduled' };
+  const paused = jobs.filter((job) => job.paused).length;
+  if (paused > 0) return { health: 'paused', text: `${some(paused, 'is', 'are')} paused` };
+  const unsynced = jobs.filter((job) => job.syncedThrough === null).length;
+  if (unsynced > 0) return { health: 'new', text: `${some(unsynced, 'has', 'have')} not synced yet` };
+  return { health: 'healthy', text: 'All data is fresh' };
+}
+
+function tally(jobs: JobReport[]): string {
+  return Object.entries(LOOKS)
+    .flatMap(([health, { label }]) => {
+      const count = jobs.filter((job) => job.health === health).length;
+      return count > 0 ? `${count} ${label.toLowerCase()}` : [];
+    })
+    .join(' · ');
+}
+
+/** Of several, the newest says whether changes still come. */
+function watermark({ streams }: JobReport): Element {
+  const live = streams.filter((each) => !each.retired && each.watermark !== null);
+  const [newest] = live.sort((a, b) => (a.watermarkAge ?? Infinity) - (b.watermarkAge ?? Infinity));
+  if (!newest) return fact('Watermark', 'none');
+  const { watermarkAge, watermarkText } = newest;
+  if (watermarkAge === null)
+    return fact('Watermark', watermarkText, live.length > 1 && `of ${newest.stream}`);
+  return fact(
+    'Watermark',
+    `${span(watermarkAge)} old`,
+    live.length > 1 ? `newest of ${live.length}` : watermarkText,
+  );
+}
+
+function row(job: JobReport, now: number): Element {
+  return h(
+    'li',
+    { 'data-key': job.job, class: `job card ${LOOKS[job.health].tone}` },
+    h(
+      'div',
+      { class: 'name' },
+      h('h2', {}, h('a', { href: `#job=${encodeURIComponent(job.job)}` }, job.job)),
+      badge(job.health),
+    ),
+    h('dl', {}, freshness(job, now), watermark(job), nextRun(job, now)),
+    bars(job.runs, WRITTEN, BARS),
+    activity(job, now),
+    notes(job),
+  );
+}
+
+export function overviewPage(overview: Overview, now: number): Child {
+  const { jobs, problems } = overview;
+  const { health, text } = headline(overview);
+  return [
+    h(
+      'div',
+      { class: `verdict ${LOOKS[health].tone}` },
+      icon(health),
+      h('div', {}, h('h1', { 'aria-live': 'polite' }, text), h('p', {}, tally(jobs))),
+    ),
+    problems
+      .filter(({ job }) => job === null)
+      .map(({ file, message }) => note('warn', h('strong', {}, `${file} is not scheduled. `), message)),
+    h(
+      'ul',
+      { class: 'jobs' },
+      jobs.map((job) => row(job, now)),
+    ),
+  ];
+}
