@@ -54,7 +54,7 @@ export function gaugesOf({ now, alive, jobs, problems }: Overview): Registry {
   }
 
   gauge('scheduler_alive', '0 while the scheduler is stuck or shutting down.').set(Number(alive));
-  gauge('broken_job_files', 'Job files that cannot be used as they are.').set(problems.length);
+  gauge('broken_job_files', 'Job files that do not load, or whose state does not open.').set(problems.length);
 
   const health = gauge(
     'job_health',

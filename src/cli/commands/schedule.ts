@@ -4,6 +4,7 @@ import { statePath } from '../../job/state-path.js';
 import { SyncError } from '../../plugin/errors.js';
 import { counted, listed } from '../../plugin/text.js';
 import type { Roster } from '../../schedule/roster.js';
+import type { StatusServer } from '../../web/server.js';
 import { type Call, define, EXIT, positiveNumber, type Register } from '../command.js';
 import { duration } from '../format.js';
 import { countsText } from '../summary.js';
@@ -11,6 +12,7 @@ import { countsText } from '../summary.js';
 interface Flags {
   maxJobs: number;
   next?: number;
+  listen?: string;
 }
 
 async function printComing({ flags, terminal }: Call<Flags>, { jobs, problems }: Roster): Promise<number> {
@@ -55,13 +57,20 @@ async function runSchedule(
     if (result.error) terminal.log('error', result.error, { job: result.job });
     terminal.result(result, () => runLine(result));
   });
+  let server: StatusServer | undefined;
   try {
+    if (flags.listen !== undefined) {
+      const { serve } = await import('../../web/server.js');
+      server = await serve(scheduler, { address: flags.listen, token: process.env.TIDEMARK_TOKEN });
+      terminal.log('info', `The status page is at ${server.url}`, { url: server.url });
+    }
     terminal.log(
       'info',
       `Scheduling ${counted(roster.jobs.length, 'job')}, at most ${flags.maxJobs} at once.`,
     );
     await scheduler.run();
   } finally {
+    await server?.close();
     await scheduler.close();
   }
   return undefined;
@@ -78,6 +87,7 @@ export const schedule: Register = (parent) => {
       positiveNumber,
       Math.max(2, Math.min(4, availableParallelism())),
     )
+    .option('--listen <[host:]port>', 'serve a status page and metrics; beyond loopback, set $TIDEMARK_TOKEN')
     .option('--next <n>', 'print the coming times of each job, and run nothing', positiveNumber);
 
   define<Flags>(command, async (call) => {

@@ -20,7 +20,7 @@ function overviewView(): View {
   return {
     feed,
     title: () => (feed.data ? headline(feed.data).text : undefined),
-    content: () => feed.data && overviewPage(feed.data, feed.now()),
+    content: () => feed.data && overviewPage(feed.data, feed.now(), feed.trouble === undefined),
   };
 }
 

@@ -5,6 +5,7 @@ import { counted, span } from './format.js';
 import { activity, badge, fact, freshness, icon, LOOKS, nextRun, note, notes } from './parts.js';
 
 const BARS = 30;
+const UNKNOWN = { health: 'unreadable', text: 'Freshness is unknown' } as const;
 
 const needsAttention = ({ health }: JobReport): boolean => ['bad', 'warn'].includes(LOOKS[health].tone);
 
@@ -20,7 +21,7 @@ export function headline({ jobs, problems }: Overview): { health: Health; text: 
       text: `${some(jobs.filter(needsAttention).length, 'needs', 'need')} attention`,
     };
   if (problems.length > 0)
-    return { health: 'warning', text: `${counted(problems.length, 'job file')} cannot be used` };
+    return { health: 'failing', text: `${counted(problems.length, 'job file')} cannot be used` };
   if (!worst) return { health: 'new', text: 'No job is scheduled' };
   const paused = jobs.filter((job) => job.paused).length;
   if (paused > 0) return { health: 'paused', text: `${some(paused, 'is', 'are')} paused` };
@@ -70,19 +71,20 @@ function row(job: JobReport, now: number): Element {
   );
 }
 
-export function overviewPage(overview: Overview, now: number): Child {
+export function overviewPage(overview: Overview, now: number, isCurrent: boolean): Child {
   const { jobs, problems } = overview;
-  const { health, text } = headline(overview);
+  const { health, text } = isCurrent ? headline(overview) : UNKNOWN;
   return [
     h(
       'div',
       { class: `verdict ${LOOKS[health].tone}` },
       icon(health),
       h('div', {}, h('h1', { 'aria-live': 'polite' }, text), h('p', {}, tally(jobs))),
+      h('small', { class: 'legend' }, 'Bars: documents written per run'),
     ),
     problems
       .filter(({ job }) => job === null)
-      .map(({ file, message }) => note('warn', h('strong', {}, `${file} is not scheduled. `), message)),
+      .map(({ file, message }) => note('bad', h('strong', {}, `${file} is not scheduled. `), message)),
     h(
       'ul',
       { class: 'jobs' },

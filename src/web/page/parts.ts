@@ -83,7 +83,7 @@ const BRIEF_RUN_SECONDS = 2;
 export function activity({ running, streams }: JobReport, now: number): Child {
   if (!running)
     return progress(
-      streams.filter((each) => each.unfinished?.read),
+      streams.filter(({ unfinished }) => unfinished?.read && unfinished.left),
       'Stopped at ',
     );
   const seconds = secondsSince(running.since, now);
