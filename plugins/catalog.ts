@@ -1,6 +1,6 @@
 // The built-in plugins. Each is loaded only when it is asked for.
 import type { CollectorPlugin } from '../src/plugin/collector.js';
-import type { ReaderPlugin, WriterPlugin } from '../src/plugin/index.js';
+import type { HookPlugin, ReaderPlugin, WriterPlugin } from '../src/plugin/index.js';
 import type { StorePlugin } from '../src/plugin/store.js';
 
 type Load<Plugin> = () => Promise<Plugin>;
@@ -11,6 +11,11 @@ export const readers: Record<string, Load<ReaderPlugin>> = {
 
 export const writers: Record<string, Load<WriterPlugin>> = {
   clickhouse: async () => (await import('./clickhouse/index.js')).writer,
+};
+
+export const hooks: Record<string, Load<HookPlugin>> = {
+  command: async () => (await import('./command/index.js')).hook,
+  webhook: async () => (await import('./webhook/index.js')).hook,
 };
 
 export const collector: Load<CollectorPlugin> = async () =>

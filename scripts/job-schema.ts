@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { z } from 'zod';
 import { PLUGINS, type NodeKind } from '../src/job/plugins.js';
-import { jobSchema } from '../src/job/schema.js';
+import { hookSchema, jobSchema } from '../src/job/schema.js';
 import { ROOT } from './paths.js';
 
 type Schema = z.core.JSONSchema.JSONSchema;
@@ -41,10 +41,10 @@ function convert(schema: z.ZodType): Schema {
   return lenient(z.toJSONSchema(schema, { io: 'input', target: 'draft-7' }));
 }
 
-async function nodeSchema(kind: NodeKind): Promise<Schema> {
+async function nodeSchema(kind: NodeKind, common: Schema = {}): Promise<Schema> {
   const choices = Object.entries(PLUGINS[kind]).map(async ([name, load]) => {
     const options = convert((await load()).options);
-    return { ...options, properties: { use: open({ const: name }), ...options.properties } };
+    return { ...options, properties: { ...common.properties, use: open({ const: name }), ...options.properties } };
   });
   return { anyOf: [...(await Promise.all(choices)), reference('placeholder')] };
 }
@@ -54,6 +54,9 @@ export async function jobSchemaText() {
   const properties = job.properties as Record<string, Schema>;
   for (const kind of ['reader', 'writer'])
     properties[kind] = { description: properties[kind]!.description, ...reference(kind) };
+
+  const events = Object.values(properties.hooks!.anyOf![0]!.properties!) as Schema[];
+  for (const event of events) event.anyOf = [reference('hook'), { type: 'array', items: reference('hook') }];
 
   const streamKeys = jobSchema.shape.streams.unwrap().valueType.keyType.options;
   const stream: Schema = {
@@ -71,6 +74,7 @@ export async function jobSchemaText() {
     placeholder: PLACEHOLDER,
     reader: await nodeSchema('reader'),
     writer: await nodeSchema('writer'),
+    hook: await nodeSchema('hook', convert(hookSchema)),
   };
   const schema = {
     $schema: 'http://json-schema.org/draft-07/schema#',

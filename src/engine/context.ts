@@ -37,6 +37,8 @@ export interface RunOptions {
 /** What every step of a command needs. */
 export interface Context {
   job: Job;
+  /** Where the state is. */
+  state: string;
   options: RunOptions;
   nodes: Nodes;
   store: StateStore;

@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Lease } from '../plugin/store.js';
 import type { Context } from './context.js';
+import { callBeforeHooks } from './hooks.js';
 import { holdLock } from './lock.js';
 import type { Executor } from './task.js';
 import { ThreadExecutor } from './threads/executor.js';
@@ -20,6 +21,8 @@ export interface Coordinator extends Context {
   run: number | null;
   /** Enters the run in the history. Not called by a run that is refused, which must touch nothing. */
   recordStart(): Promise<void>;
+  /** Awaited by each stream between its checks and its first change. The hooks run once, for the first. */
+  beforeRead(): Promise<void>;
   /** Announces documents that are about to be read. */
   expect(documents: number): void;
   /** Ends the executor and frees the lock. */
@@ -34,6 +37,7 @@ export async function openCoordinator(context: Context, startedAt: number): Prom
   setMaxListeners(0, stop);
   const executor = new ThreadExecutor(job, nodes);
   let recorded: Promise<number> | undefined;
+  let called: Promise<void> | undefined;
   const coordinator: Coordinator = {
     ...context,
     stop,
@@ -46,6 +50,7 @@ export async function openCoordinator(context: Context, startedAt: number): Prom
     async recordStart() {
       if (!options.dryRun) coordinator.run = await (recorded ??= lease.startRun(startedAt));
     },
+    beforeRead: () => (called ??= callBeforeHooks(coordinator, 'beforeRead', new Date(startedAt).toISOString())),
     expect(documents) {
       observer.progress(0, documents);
       executor.expect(documents);

@@ -1,10 +1,12 @@
 import type { Issue } from '../job/issues.js';
 import type { NodeSpec } from '../job/job.js';
-import { type NodeKind, resolveNode } from '../job/plugins.js';
+import { resolveNode } from '../job/plugins.js';
 import { fill, type Variables } from '../job/variables.js';
 import { SyncError } from '../plugin/errors.js';
 import type { Reader } from '../plugin/reader.js';
 import type { Writer } from '../plugin/writer.js';
+
+type NodeKind = 'reader' | 'writer';
 
 /** The readers and writers of one thread. Each is made once and closed once, here. */
 export class Nodes {

@@ -140,7 +140,9 @@ export function summarize(run: RunResult, streams: StreamResult[], throttled: bo
   const failed = streams.filter((each) => each.status === 'failed');
   if (failed.length > 0) {
     total.status = 'failed';
-    total.error = failed.map((each) => label(each, each.error!)).join('\n');
+    // What stopped the whole job, such as a hook, is said once.
+    const isCommon = streams.every((each) => each.error === failed[0]!.error);
+    total.error = isCommon ? failed[0]!.error : failed.map((each) => label(each, each.error!)).join('\n');
     total.errorKind = streams.every((each) => each.errorKind === 'refused') ? 'refused' : 'permanent';
   }
   if (streams.some((each) => each.status === 'interrupted')) total.status = 'interrupted';

@@ -5,6 +5,7 @@ import { loadStore } from '../job/plugins.js';
 import type { StateStore } from '../plugin/store.js';
 import { connectReader, connectWriter } from './connect.js';
 import type { Context, Observer, RunOptions } from './context.js';
+import { callAfterHooks, callBeforeHooks } from './hooks.js';
 import { Nodes } from './nodes.js';
 import { emptyRunResult, ending, type RunResult, summarize } from './result.js';
 import { historyEntry } from './run-history.js';
@@ -61,6 +62,7 @@ export async function runJob(invocation: Invocation, work: StreamWork): Promise<
   });
 
   try {
+    await callBeforeHooks(invocation, 'beforeCheck', started.startedAt);
     return await withNodes(invocation, async (context) => {
       // Both servers must answer before the state file is so much as created.
       const [streams] = await Promise.all([connectReader(context), connectWriter(context)]);
@@ -75,14 +77,28 @@ export async function runJob(invocation: Invocation, work: StreamWork): Promise<
 
 /**
  * Ends a run that failed outside the lock, or in a process that is gone: enters it into the history, where the
- * person on call looks. Never rejects.
+ * person on call looks, and calls its `afterFailure` hooks. Never rejects.
  */
 export async function reportFailure(invocation: Invocation, result: RunResult): Promise<RunResult> {
   if (result.status !== 'failed' || result.errorKind === 'busy' || invocation.options.dryRun) return result;
+  const record = async (ended: RunResult): Promise<number | null> =>
+    ended.errorKind === 'refused' ? null : recordFailure(invocation, ended);
   // The failure in the result is the one to report, whatever is wrong with the state.
-  const run =
-    result.errorKind === 'refused' ? null : await recordFailure(invocation, result).catch(() => null);
-  return { ...result, run };
+  return conclude(invocation, { ...result, run: await record(result).catch(() => null) }, record);
+}
+
+/** Calls the after hooks of a run that is recorded already, so that a kill during them leaves the history true. */
+async function conclude(
+  invocation: Invocation,
+  result: RunResult,
+  record: (result: RunResult) => Promise<unknown>,
+): Promise<RunResult> {
+  const warnings = await callAfterHooks(invocation, result);
+  if (warnings.length === 0) return result;
+  // First, since the history keeps only so many.
+  const warned = { ...result, warnings: [...warnings, ...result.warnings] };
+  await record(warned).catch(() => undefined);
+  return warned;
 }
 
 async function runStreams(
@@ -99,14 +115,17 @@ async function runStreams(
     );
     const result = timed(summarize(started, results, coordinator.throttle.isActive));
     result.cancelled = result.status === 'interrupted' && coordinator.cancelled.aborted;
+    const record = async (ended: RunResult): Promise<void> => {
+      if (coordinator.run !== null) await coordinator.lease.finishRun(coordinator.run, historyEntry(ended));
+    };
     try {
       if (result.errorKind !== 'refused') await coordinator.recordStart();
-      if (coordinator.run !== null) await coordinator.lease.finishRun(coordinator.run, historyEntry(result));
+      await record(result);
     } catch (error) {
       // A failed stream has reported this fault of the state already.
       if (result.status !== 'failed') Object.assign(result, ending(error, undefined, context.job.redact));
     }
-    return { ...result, run: coordinator.run };
+    return await conclude(context, { ...result, run: coordinator.run }, record);
   } finally {
     await coordinator.close();
   }
@@ -121,7 +140,7 @@ function recordFailure({ job, state }: Invocation, result: RunResult): Promise<n
       const startedAt = Date.parse(result.startedAt);
       const recent = await store.runs(job.name, RECENT_RUNS);
       const own = recent.findLast((each) => each.summary === null && each.startedAt >= startedAt);
-      const run = own?.id ?? (await lease.startRun(startedAt));
+      const run = result.run ?? own?.id ?? (await lease.startRun(startedAt));
       await lease.finishRun(run, historyEntry(result));
       return run;
     } finally {

@@ -42,6 +42,7 @@ export async function runStream(
     const request = requestOf(coordinator.options, inspection);
 
     touched = true;
+    await coordinator.beforeRead();
     delivery = await Delivery.begin(coordinator, inspection, result);
     for (const finding of inspection.findings) delivery.warn(sentence(finding));
     await work(delivery, request);

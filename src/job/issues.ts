@@ -19,15 +19,19 @@ const EXPECTED: Record<string, string> = {
   array: 'a list',
 };
 
-/** Validates `value`, adding what is wrong to `issues`. No message quotes a value, which may be a secret. */
+/**
+ * Validates `value`, adding what is wrong to `issues`. No message quotes a value, which may be a secret.
+ * `besides` are keys that were taken out of it, and that a hint may still name.
+ */
 export function validate<Output>(
   schema: z.ZodType<Output>,
   value: unknown,
   issues: Issue[],
   at: Path = [],
+  besides: string[] = [],
 ): Output | undefined {
   const result = schema.safeParse(value, { reportInput: true, error: wording });
-  for (const issue of result.error?.issues ?? []) issues.push(...explain(issue, at));
+  for (const issue of result.error?.issues ?? []) issues.push(...explain(issue, at, besides));
   return result.data;
 }
 
@@ -54,10 +58,10 @@ function knownKeys(schema: unknown): string[] {
     : [];
 }
 
-function explain(issue: z.core.$ZodIssue, at: Path): Issue[] {
+function explain(issue: z.core.$ZodIssue, at: Path, besides: string[] = []): Issue[] {
   const path = [...at, ...issue.path];
   if (issue.code === 'unrecognized_keys') {
-    const known = JSON.parse(issue.message) as string[];
+    const known = [...(JSON.parse(issue.message) as string[]), ...(issue.path.length === 0 ? besides : [])];
     return issue.keys.map((key) => {
       // A missing space or quote can turn a password, or a piece of a URL, into a key.
       if (/[:=@]/.test(key))

@@ -1,5 +1,7 @@
+import type { HookEvent } from '../plugin/hook.js';
 import type { JsonObject } from '../plugin/json.js';
 import type { PluginContext } from '../plugin/plugin.js';
+import type { ResolvedNode } from './plugins.js';
 import type { ErrorLimit, Incremental, JobFile, Retry } from './schema.js';
 import type { Redact } from './secrets.js';
 import type { Variables } from './variables.js';
@@ -20,6 +22,13 @@ export interface Pipeline {
   retry: Retry;
 }
 
+export interface JobHook extends ResolvedNode<'hook'> {
+  event: HookEvent;
+  /** Its place in the job and its plugin, for messages. */
+  name: string;
+  timeout: number;
+}
+
 /** A job as its files gave it, with variables unfilled: plain data, from which another process makes the same job. */
 export interface Definition {
   /** The files that it extends, and last its own. */
@@ -37,6 +46,7 @@ export interface Job extends Pick<JobFile, 'state' | 'speed' | 'threads' | 'sche
   /** The settings before any of `streams` apply. */
   defaults: Pipeline;
   pipeline(stream: string): Promise<Pipeline>;
+  hooks: JobHook[];
   variables: Variables;
   redact: Redact;
 }

@@ -2,8 +2,9 @@ import { availableParallelism } from 'node:os';
 import { basename, dirname, extname, resolve } from 'node:path';
 import { matchesGlob } from '../plugin/glob.js';
 import type { JsonObject } from '../plugin/json.js';
+import { resolveHooks } from './hooks.js';
 import { type Issue, jobError, validate } from './issues.js';
-import type { Definition, Job, NodeSpec, Pipeline } from './job.js';
+import type { Definition, Job, JobHook, NodeSpec, Pipeline } from './job.js';
 import { merge, readLayers } from './layers.js';
 import { resolveNode } from './plugins.js';
 import { type JobFile, jobSchema } from './schema.js';
@@ -72,8 +73,12 @@ async function jobOf(template: Template): Promise<Job> {
       const matching = patterns.filter((pattern) => matchesGlob(stream, pattern));
       return matching.length > 0 ? (await compile(template, header, matching)).pipeline : base.pipeline;
     },
+    hooks: base.hooks,
     variables: template.variables,
-    redact: redactor(fill(template.data, template.variables, [])),
+    redact: redactor(
+      fill(template.data, template.variables, []),
+      base.hooks.flatMap(({ plugin, options }) => plugin.secrets?.(options) ?? []),
+    ),
   };
 }
 
@@ -82,7 +87,7 @@ async function compile(
   template: Template,
   header: JobHeader,
   patterns: string[],
-): Promise<{ settings: JobFile; pipeline: Pipeline; manyStreams: boolean }> {
+): Promise<{ settings: JobFile; pipeline: Pipeline; manyStreams: boolean; hooks: JobHook[] }> {
   const overlays = template.data.streams as Record<string, JsonObject>;
   const data = patterns.reduce((merged, pattern) => merge(merged, overlays[pattern]!), template.data);
 
@@ -94,6 +99,7 @@ async function compile(
     resolveNode('reader', filled.reader, invalid),
     resolveNode('writer', filled.writer, invalid),
   ]);
+  const hooks = await resolveHooks(filled.hooks, invalid);
   settings?.transform.forEach((_, index) => {
     invalid.push({ path: ['transform', index, 'use'], message: 'names no transform; this release has none' });
   });
@@ -116,6 +122,7 @@ async function compile(
   const spec = (node: unknown): NodeSpec => ({ settings: node as JsonObject, context });
   return {
     settings,
+    hooks,
     manyStreams: reader.plugin.manyStreams?.(reader.options) ?? false,
     pipeline: {
       reader: spec(data.reader),

@@ -1,6 +1,6 @@
 import * as catalog from '../../plugins/catalog.js';
-import { isObject, type JsonObject } from '../plugin/json.js';
-import type { ReaderPlugin, WriterPlugin } from '../plugin/plugin.js';
+import { isObject } from '../plugin/json.js';
+import type { HookPlugin, ReaderPlugin, WriterPlugin } from '../plugin/plugin.js';
 import { nearest } from '../plugin/text.js';
 import { type Issue, validate } from './issues.js';
 import type { Path } from './source-file.js';
@@ -11,6 +11,7 @@ export const loadStore = catalog.store;
 interface Plugins {
   reader: ReaderPlugin;
   writer: WriterPlugin;
+  hook: HookPlugin;
 }
 
 export type NodeKind = keyof Plugins;
@@ -18,7 +19,11 @@ export type NodeKind = keyof Plugins;
 export const PLUGINS: { [Kind in NodeKind]: Record<string, () => Promise<Plugins[Kind]>> } = {
   reader: catalog.readers,
   writer: catalog.writers,
+  hook: catalog.hooks,
 };
+
+/** The keys of a node that are the engine's, and not its plugin's. */
+const COMMON_KEYS: Record<NodeKind, string[]> = { reader: ['use'], writer: ['use'], hook: ['use', 'timeout'] };
 
 export interface ResolvedNode<Kind extends NodeKind> {
   plugin: Plugins[Kind];
@@ -33,7 +38,7 @@ export async function resolveNode<Kind extends NodeKind>(
   at: Path = [kind],
 ): Promise<ResolvedNode<Kind> | undefined> {
   if (!isObject(node) || typeof node.use !== 'string') return undefined;
-  const { use, ...given } = node as JsonObject & { use: string };
+  const { use } = node;
   const known = PLUGINS[kind];
   if (!Object.hasOwn(known, use)) {
     const guess = nearest(use, Object.keys(known));
@@ -42,6 +47,8 @@ export async function resolveNode<Kind extends NodeKind>(
     return undefined;
   }
   const plugin = await known[use]!();
-  const options = validate(plugin.options, given, issues, at);
+  const common = COMMON_KEYS[kind];
+  const given = Object.fromEntries(Object.entries(node).filter(([key]) => !common.includes(key)));
+  const options = validate(plugin.options, given, issues, at, common);
   return options === undefined ? undefined : { plugin, options };
 }

@@ -10,6 +10,20 @@ const wait = positive.refine((value) => value <= 7 * 86_400_000, 'must be at mos
 
 const node = z.looseObject({ use: option.name.describe('The plugin.') });
 
+export const hookSchema = node.extend({
+  timeout: wait.prefault('30s').describe('When the hook is ended and counts as failed, retries included.'),
+});
+
+/** Each entry is judged by itself, with its plugin. */
+const hookList = z.unknown().optional();
+
+const hooks = z.strictObject({
+  beforeCheck: hookList.describe('Before the run connects to anything.'),
+  beforeRead: hookList.describe('Under the lock, once checks have passed.'),
+  afterSuccess: hookList.describe('After a run that succeeded.'),
+  afterFailure: hookList.describe('After a run that failed.'),
+});
+
 const incremental = z
   .strictObject({
     cursor: option.name.describe(
@@ -108,6 +122,7 @@ export const jobSchema = z.strictObject({
     })
     .default({}),
   schedule: schedule.optional().describe('When `sync schedule` runs the job.'),
+  hooks: hooks.optional().describe('What to call around each run: one hook, or a list of them.'),
   state: z
     .strictObject({
       path: z.string().min(1).optional().describe('The state file.'),

@@ -34,17 +34,18 @@ function secretsIn(value: unknown, key: string): string[] {
  * Our own messages never hold a secret. This is for those of drivers and servers. A secret is replaced only
  * where it stands alone, or a password such as "a" would garble every word, and give itself away.
  */
-export function redactor(settings: unknown): Redact {
-  const patterns = [...new Set(secretsIn(settings, ''))]
+export function redactor(settings: unknown, more: string[] = []): Redact {
+  const patterns = [...new Set([...secretsIn(settings, ''), ...more])]
     .filter((secret) => secret.length > 2)
     .sort((a, b) => b.length - a.length)
     .map(
       (secret) =>
         new RegExp(`(?<![a-zA-Z0-9])${secret.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')}(?![a-zA-Z0-9])`, 'g'),
     );
+  // Known secrets go first: a whole URL would no longer match once a part of it was replaced.
   return (text) =>
-    patterns.reduce(
-      (result, pattern) => result.replace(pattern, '***'),
-      text.replace(URL_PASSWORD, '$1***@').replace(URL_PARAMETER, '$1***'),
-    );
+    patterns
+      .reduce((result, pattern) => result.replace(pattern, '***'), text)
+      .replace(URL_PASSWORD, '$1***@')
+      .replace(URL_PARAMETER, '$1***');
 }

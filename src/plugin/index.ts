@@ -2,9 +2,10 @@
 export { Batch, type BatchMarks } from './batch.js';
 export type { CursorType, CursorValue, Window } from './cursor.js';
 export { type ErrorKind, type Finding, SyncError } from './errors.js';
+export type { Hook, HookContext, HookEvent, HookFacts, HookResult } from './hook.js';
 export type { Json } from './json.js';
 export { option } from './options.js';
-export type { PluginContext, ReaderPlugin, WriterPlugin } from './plugin.js';
+export type { HookPlugin, PluginContext, ReaderPlugin, WriterPlugin } from './plugin.js';
 export type {
   Endpoint,
   Reader,

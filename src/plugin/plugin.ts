@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import type { Hook } from './hook.js';
 import type { Reader } from './reader.js';
 import type { Writer } from './writer.js';
 
@@ -24,3 +25,9 @@ export interface ReaderPlugin<Options = unknown> extends NodePlugin<'reader', Op
 }
 
 export type WriterPlugin<Options = unknown> = NodePlugin<'writer', Options, Writer>;
+
+/** Its options must leave the key `timeout` to the engine. */
+export interface HookPlugin<Options = unknown> extends NodePlugin<'hook', Options, Hook> {
+  /** Texts that must not appear in logs, errors or state, besides the job's passwords. */
+  secrets?(options: Options): string[];
+}

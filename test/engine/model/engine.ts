@@ -55,6 +55,7 @@ export async function runEngine(
     manyStreams: false,
     defaults: pipeline,
     pipeline: async () => pipeline,
+    hooks: [],
     variables: {},
     redact: (text) => text,
     speed: {},
@@ -62,6 +63,6 @@ export async function runEngine(
   };
   const nodes = { reader: async () => reader, writer: async () => writer } as unknown as Nodes;
   const observer = { log() {}, progress() {} };
-  const coordinator = await openCoordinator({ job, options, nodes, store, observer, stop }, Date.now());
+  const coordinator = await openCoordinator({ job, state: 'memory', options, nodes, store, observer, stop }, Date.now());
   return runStream(coordinator, KEY.stream, synchronize);
 }

@@ -1,0 +1,69 @@
+import { z } from 'zod';
+import { type HookFacts, type HookPlugin, option } from '../../src/plugin/index.js';
+import { runProgram } from './program.js';
+
+const SECRET_NAME = /password|secret|token|key/i;
+/** Far below what a system allows for one variable. Standard input has the whole text. */
+const LONGEST_VARIABLE = 4000;
+
+const word = z
+  .union([option.text, z.boolean().transform(String)], 'must be text')
+  .refine((text) => !text.includes('\0'), 'must not hold a NUL character');
+
+const optionsSchema = z.strictObject({
+  command: z
+    .array(word, 'must be a list of the program and its arguments, such as [./notify.sh, --quiet]')
+    .refine(([program]) => program, 'must start with a program')
+    .describe('The program and its arguments. No shell reads them.'),
+  env: z
+    .record(z.string().regex(/^[A-Za-z_]\w*$/), word)
+    .default({})
+    .describe("Variables to add to Tidemark's own."),
+});
+
+/** All are always set, so that none is inherited from a hook that started this run. */
+function variablesOf({ event, job, text, startedAt, state, result }: HookFacts): Record<string, string> {
+  const facts = {
+    EVENT: event,
+    JOB: job,
+    TEXT: text,
+    STARTED_AT: startedAt,
+    // Not TIDEMARK_STATE, which would send any job that the hook runs to this job's file.
+    STATE_FILE: state,
+    STATUS: result?.status,
+    RUN: result?.run,
+    SECONDS: result?.seconds,
+    READ: result?.read,
+    WRITTEN: result?.written,
+    REJECTED: result?.rejected,
+    ERROR: result?.error,
+  };
+  return Object.fromEntries(
+    Object.entries(facts).map(([name, value]) => [
+      `TIDEMARK_${name}`,
+      String(value ?? '')
+        .replaceAll('\0', '')
+        .slice(0, LONGEST_VARIABLE),
+    ]),
+  );
+}
+
+export const hook: HookPlugin<z.output<typeof optionsSchema>> = {
+  kind: 'hook',
+  options: optionsSchema,
+  // Output is logged line by line, so each line of a secret is one.
+  secrets: ({ env }) =>
+    Object.entries(env).flatMap(([name, value]) => (SECRET_NAME.test(name) ? value.split(/\r?\n/) : [])),
+  create: ({ command, env }, { directory }) => ({
+    call: (facts, context) =>
+      runProgram(
+        {
+          command,
+          cwd: directory,
+          env: { ...process.env, ...env, ...variablesOf(facts) },
+          input: `${JSON.stringify(facts)}\n`,
+        },
+        context,
+      ),
+  }),
+};

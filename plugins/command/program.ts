@@ -1,0 +1,61 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import type { Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type HookContext, SyncError } from '../../src/plugin/index.js';
+import { Output } from './output.js';
+
+/** How long the pipes may stay open after the program has ended, before a daemon is taken to hold them. */
+const LAST_OUTPUT_WAIT = 200;
+
+export interface Launch {
+  command: string[];
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+  input: string;
+}
+
+function killGroup(child: ChildProcess): void {
+  try {
+    process.kill(-child.pid!, 'SIGKILL');
+  } catch {
+    // It has just ended, or the system has no process groups.
+    child.kill('SIGKILL');
+  }
+}
+
+/** Runs a program in a process group of its own. Errors name the program only, since an argument may be a secret. */
+export async function runProgram({ command, cwd, env, input }: Launch, context: HookContext): Promise<void> {
+  const [program, ...args] = command as [string, ...string[]];
+  const child = spawn(program, args, { cwd, env, detached: process.platform !== 'win32' });
+  const closed = new Promise((resolve) => child.once('close', resolve));
+  const output = new Output([child.stdout, child.stderr], context);
+  // The program need not read its input.
+  child.stdin.on('error', () => undefined).end(input);
+
+  const kill = (): void => {
+    killGroup(child);
+  };
+  context.signal.addEventListener('abort', kill);
+  process.once('exit', kill);
+  try {
+    await once(child, 'exit');
+  } catch (error) {
+    throw new SyncError('permanent', `Cannot start ${program}: ${(error as NodeJS.ErrnoException).code!}.`, {
+      fix: 'It must be on PATH, or be an executable file with a path from the job file, such as ./notify.sh. Each argument is an item of its own.',
+    });
+  } finally {
+    context.signal.removeEventListener('abort', kill);
+    process.off('exit', kill);
+  }
+
+  await Promise.race([closed, sleep(LAST_OUTPUT_WAIT, undefined, { ref: false })]);
+  const lastLine = output.end();
+  child.stdin.destroy();
+  // Still drained, not closed: a daemon such as a tunnel would die of its next write.
+  for (const pipe of [child.stdout, child.stderr]) (pipe as Socket).unref();
+
+  if (child.exitCode === 0) return;
+  const end = child.signalCode ? `was ended by ${child.signalCode}` : `exited with status ${child.exitCode!}`;
+  throw new SyncError('permanent', `${program} ${end}${lastLine ? `: ${lastLine}` : '.'}`);
+}
