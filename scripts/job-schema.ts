@@ -44,7 +44,10 @@ function convert(schema: z.ZodType): Schema {
 async function nodeSchema(kind: NodeKind, common: Schema = {}): Promise<Schema> {
   const choices = Object.entries(PLUGINS[kind]).map(async ([name, load]) => {
     const options = convert((await load()).options);
-    return { ...options, properties: { ...common.properties, use: open({ const: name }), ...options.properties } };
+    return {
+      ...options,
+      properties: { ...common.properties, use: open({ const: name }), ...options.properties },
+    };
   });
   return { anyOf: [...(await Promise.all(choices)), reference('placeholder')] };
 }

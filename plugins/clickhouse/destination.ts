@@ -15,16 +15,15 @@ import { fieldColumnsOf, mappingId } from './mapping.js';
 import { privilegeFindings } from './privileges.js';
 import { ABSENT_FIELDS, SAMPLE_RULES } from './sample-checks.js';
 import { SchemaKeeper } from './schema-keeper.js';
+import { scriptRunner } from './scripts.js';
 import type { Server } from './server.js';
 import { shown } from './sql.js';
 import { greatestCursor, greatestVersion, isEmpty } from './stored.js';
-import { readTable, storageOf, type Table } from './table.js';
+import { instanceOf, readTable, storageOf, type Table } from './table.js';
 import type { Target } from './target.js';
 
 function endpointOf(server: Server, table: Table): Endpoint {
-  // Each replica, and each node's Distributed table, may have an id of its own behind one address.
-  const hasOneId = !/^(Replicated|Distributed)/.test(table.engine);
-  return { address: server.address, name: shown(table), instance: hasOneId ? table.uuid : null };
+  return { address: server.address, name: shown(table), instance: instanceOf(table) };
 }
 
 /** A run makes these only before its first rows, when the advice can still be taken at no cost. */
@@ -67,6 +66,7 @@ export async function inspect(server: Server, target: Target, request: InspectRe
     fields: target.options.columns && [...new Set(paths.map((path) => path[0]!))],
     statements,
     findings,
+    scriptRunner: scriptRunner(server, target, table, request.preSql ?? []),
     async prepare() {
       const layout = await keeper.prepare(statements.length > 0);
       return { layout: layout as unknown as Json, endpoint: endpointOf(server, keeper.table) };

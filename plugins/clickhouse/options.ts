@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { option } from '../../src/plugin/index.js';
 import { typeProblem } from './column-type.js';
 import { OWN_COLUMNS } from './layout.js';
+import { bare, significantTokens } from './tokens.js';
 
 const URL_PARAMETERS = ['user', 'username', 'password', 'database'];
 
@@ -83,6 +84,18 @@ const columns = z.record(z.string(), column).superRefine((declared, context) => 
 
 const sql = z.string().trim().min(1);
 
+const statement = checked((text) =>
+  significantTokens(text).some(({ source }) => source === ';')
+    ? 'holds several statements; make each an item of a list'
+    : undefined,
+);
+
+/** A blank statement is left out, so that a variable can turn one off. */
+const script = z
+  .union([statement, z.array(statement)], 'must be a statement or a list of them')
+  .transform((given) => [given].flat().map(bare).filter(Boolean))
+  .optional();
+
 export const optionsSchema = z
   .strictObject({
     url: checked(urlProblem).describe('http(s)://user:password@host:8123'),
@@ -135,6 +148,11 @@ export const optionsSchema = z
       .union([option.flag, option.name], 'must be true or a name')
       .default(false)
       .describe('A view of the current rows. `true` names it TABLE_current.'),
+
+    preSql: script.describe(
+      'Runs before the first write, and not again on a resume. `{table}` is the table.',
+    ),
+    postSql: script.describe('Runs after the commit. `{table}` is the table.'),
   })
   .refine((options) => !(options.columns && options.overrides), {
     path: ['overrides'],

@@ -8,9 +8,9 @@ import { isForbidden, serverWords } from './errors.js';
 import { EXTRA, type Layout } from './layout.js';
 import { fieldColumnsOf, layoutOf } from './mapping.js';
 import type { Server } from './server.js';
-import { literal, shown } from './sql.js';
+import { shown } from './sql.js';
 import { constantDefaults } from './stored.js';
-import { columnNamed, readTable, type Table } from './table.js';
+import { columnNamed, hasDatabase, readTable, type Table } from './table.js';
 import type { Target } from './target.js';
 
 /** Streams may share a table. Two changes planned from one reading of it could undo each other. */
@@ -36,11 +36,8 @@ export class SchemaKeeper {
       const alterations = await preparations(found, target, () => request.sample());
       return alterations.length > 0 ? [alterTable(found, alterations, cluster)] : [];
     }
-    const databases = await this.server.rows(
-      `SELECT 1 FROM system.databases WHERE name = ${literal(table.database)}`,
-    );
     return [
-      ...(databases.length > 0 && !cluster ? [] : [createDatabase(table, cluster)]),
+      ...(!cluster && (await hasDatabase(this.server, table)) ? [] : [createDatabase(table, cluster)]),
       createTable(table, cluster),
     ];
   }

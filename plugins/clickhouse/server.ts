@@ -115,9 +115,9 @@ export class Server {
   /** The result as the server sends it. */
   async send(
     query: string,
-    options: { body?: Buffer[]; settings?: ClickHouseSettings; timeout?: number } = {},
+    options: { body?: Buffer[]; settings?: ClickHouseSettings; timeout?: number; id?: string } = {},
   ): Promise<Buffer> {
-    const { body, settings, timeout = this.timeout } = options;
+    const { body, settings, id, timeout = this.timeout } = options;
     const compressed =
       body && this.compresses ? await promisify(gzip)(Buffer.concat(body), { level: 1 }) : undefined;
     const deadline = new AbortController();
@@ -127,6 +127,7 @@ export class Server {
     try {
       const { stream } = await this.client.exec({
         query,
+        query_id: id,
         // Without waiting, an error that comes late would arrive inside a successful reply.
         clickhouse_settings: { wait_end_of_query: 1, ...settings },
         abort_signal: deadline.signal,

@@ -57,8 +57,17 @@ export function storageOf(table: Table): Table {
   return table.local ?? table;
 }
 
+/** Each replica, and each node's Distributed table, may have an id of its own behind one address. */
+export function instanceOf({ engine, uuid }: Table): string | null {
+  return /^(Replicated|Distributed)/.test(engine) ? null : uuid;
+}
+
 export function deduplicates(table: Table): boolean {
   return storageOf(table).engine.includes('Replacing');
+}
+
+export async function hasDatabase(server: Server, { database }: TableName): Promise<boolean> {
+  return (await server.rows(`SELECT 1 FROM system.databases WHERE name = ${literal(database)}`)).length > 0;
 }
 
 export async function readTable(server: Server, { database, name }: TableName): Promise<Table | undefined> {

@@ -6,6 +6,10 @@ import type { ColumnOptions, Options } from './options.js';
 import type { TableName } from './sql.js';
 import type { Column, Table } from './table.js';
 
+export function tableFor(template: string, database: string, stream: string): TableName {
+  return { database, name: template.replaceAll('{stream}', () => stream) };
+}
+
 /** One stream and the table that it is meant for, before looking at the server. */
 export class Target {
   readonly table: TableName;
@@ -22,10 +26,7 @@ export class Target {
     database: string,
     { stream, manyStreams }: Pick<InspectRequest, 'stream' | 'manyStreams'>,
   ) {
-    const named = (template: string): TableName => ({
-      database,
-      name: template.replaceAll('{stream}', () => stream.name),
-    });
+    const named = (template: string): TableName => tableFor(template, database, stream.name);
     this.stream = stream;
     this.table = named(options.table);
     this.view =

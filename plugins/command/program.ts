@@ -28,6 +28,11 @@ function killGroup(child: ChildProcess): void {
 export async function runProgram({ command, cwd, env, input }: Launch, context: HookContext): Promise<void> {
   const [program, ...args] = command as [string, ...string[]];
   const child = spawn(program, args, { cwd, env, detached: process.platform !== 'win32' });
+  await once(child, 'spawn').catch((error: unknown) => {
+    throw new SyncError('permanent', `Cannot start ${program}: ${(error as NodeJS.ErrnoException).code!}.`, {
+      fix: 'It must be on PATH, or be an executable file with a path from the job file, such as ./notify.sh. Each argument is an item of its own.',
+    });
+  });
   const closed = new Promise((resolve) => child.once('close', resolve));
   const output = new Output([child.stdout, child.stderr], context);
   // The program need not read its input.
@@ -40,10 +45,6 @@ export async function runProgram({ command, cwd, env, input }: Launch, context: 
   process.once('exit', kill);
   try {
     await once(child, 'exit');
-  } catch (error) {
-    throw new SyncError('permanent', `Cannot start ${program}: ${(error as NodeJS.ErrnoException).code!}.`, {
-      fix: 'It must be on PATH, or be an executable file with a path from the job file, such as ./notify.sh. Each argument is an item of its own.',
-    });
   } finally {
     context.signal.removeEventListener('abort', kill);
     process.off('exit', kill);

@@ -26,7 +26,8 @@ export async function post(
   const message = `The receiver answered with status ${status}.`;
   if (status >= 500 || TRANSIENT_STATUSES.has(status)) throw new SyncError('transient', message);
   throw new SyncError('permanent', message, {
-    fix: status < 400 ? 'A redirect is not followed: give the final `url`.' : 'Check its `url` and `headers`.',
+    fix:
+      status < 400 ? 'A redirect is not followed: give the final `url`.' : 'Check its `url` and `headers`.',
   });
 }
 

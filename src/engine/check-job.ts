@@ -1,6 +1,7 @@
 import { type Finding, SyncError } from '../plugin/errors.js';
 import { connectReader, connectWriter } from './connect.js';
 import type { Context } from './context.js';
+import { findGroups, type Group } from './groups.js';
 import { inspectDestination, inspectSource } from './inspect.js';
 import { type Invocation, withNodes, withStore } from './run-job.js';
 
@@ -35,11 +36,18 @@ export function checkJob(invocation: Invocation): Promise<CheckResult> {
     }
   };
 
-  const checkStream = async (context: Context, name: string, writable: boolean): Promise<void> => {
+  const checkStream = async (
+    context: Context,
+    name: string,
+    writable: boolean,
+    group?: Group,
+  ): Promise<void> => {
     const source = await attempt('source', name, () => inspectSource(context, name, true));
     const whole =
       source && writable
-        ? await attempt('destination', name, () => inspectDestination(context, source, true))
+        ? await attempt('destination', name, () =>
+            inspectDestination(context, source, { thorough: true, group }),
+          )
         : undefined;
     add(name, (whole ?? source)?.findings ?? []);
   };
@@ -49,9 +57,14 @@ export function checkJob(invocation: Invocation): Promise<CheckResult> {
       attempt('source-connection', null, () => connectReader(context)),
       attempt('destination-connection', null, () => connectWriter(context).then(() => true)),
     ]);
+    const groups =
+      writable && streams.length > 0
+        ? await attempt('destination', null, () => findGroups(context, streams))
+        : undefined;
     await attempt('state', null, () =>
       withStore(state, { create: false }, async (store) => {
-        for (const name of streams) await checkStream({ ...context, store }, name, writable);
+        for (const name of streams)
+          await checkStream({ ...context, store }, name, writable, groups?.get(name));
       }),
     );
     return { job: job.name, findings };

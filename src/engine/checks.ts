@@ -1,9 +1,9 @@
 // The engine's own checks. Plugins add theirs through the findings that they return.
 import { cursorType } from '../plugin/cursor.js';
 import type { Problem, Rule } from '../plugin/errors.js';
-import type { Destination } from '../plugin/writer.js';
 import { planIn } from '../state/commit.js';
 import { showCursor } from '../state/cursor-text.js';
+import type { StreamState } from '../state/stream-state.js';
 import type { CursorFacts } from '../state/window.js';
 import type { RunOptions } from './context.js';
 import type { Inspection } from './inspect.js';
@@ -38,10 +38,13 @@ export const CURSOR_RULES: Rule<CursorFacts>[] = [
 
 /** What forbids reading a stream from its start into this destination, if anything does. */
 export function resendProblem(
-  { endpoint, resendHazard }: Destination,
+  { destination: { endpoint, resendHazard }, pipeline }: Inspection,
+  { round }: StreamState,
   hasRows: boolean,
   options: RunOptions,
 ): Problem | undefined {
+  // A full copy was judged when it joined its round. Rows that came since are those of its group.
+  if (round && !pipeline.incremental) return undefined;
   if (!hasRows || resendHazard === null || options.allowResend) return undefined;
   return {
     message: `This run would send documents that ${endpoint.name} may hold already, and ${resendHazard}.`,
@@ -49,7 +52,7 @@ export function resendProblem(
   };
 }
 
-export const RUN_RULES: Rule<Inspection & { options: RunOptions }>[] = [
+export const RUN_RULES: Rule<Inspection & { options: RunOptions; willBeEmptied: boolean }>[] = [
   {
     rule: 'state-damaged',
     level: 'warning',
@@ -70,15 +73,27 @@ export const RUN_RULES: Rule<Inspection & { options: RunOptions }>[] = [
         : undefined,
   },
   {
+    rule: 'presql-erases',
+    level: 'fatal',
+    test: ({ pipeline, destination: { endpoint, scriptRunner } }) =>
+      pipeline.incremental && scriptRunner?.erasure
+        ? {
+            message: `preSql removes rows from ${endpoint.name}, and an incremental run would not send them again: \`${scriptRunner.erasure.statement}\`.`,
+            fix: 'Remove that statement, or remove `incremental` to copy everything on each run.',
+          }
+        : undefined,
+  },
+  {
     rule: 'resend',
     level: 'fatal',
-    test({ state, destination, options }) {
+    test(facts) {
+      const { state, destination, options, willBeEmptied } = facts;
       const unfinished = planIn(state, 'ordinary');
       const startsOver = options.full
         ? !unfinished || unfinished.kind === 'incremental'
         : !unfinished && state.watermark === null;
       return startsOver && !options.backfill && !options.rejectsOnly
-        ? resendProblem(destination, !destination.empty, options)
+        ? resendProblem(facts, state, !destination.empty && !willBeEmptied, options)
         : undefined;
     },
   },

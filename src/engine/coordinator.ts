@@ -50,7 +50,8 @@ export async function openCoordinator(context: Context, startedAt: number): Prom
     async recordStart() {
       if (!options.dryRun) coordinator.run = await (recorded ??= lease.startRun(startedAt));
     },
-    beforeRead: () => (called ??= callBeforeHooks(coordinator, 'beforeRead', new Date(startedAt).toISOString())),
+    beforeRead: () =>
+      (called ??= callBeforeHooks(coordinator, 'beforeRead', new Date(startedAt).toISOString())),
     expect(documents) {
       observer.progress(0, documents);
       executor.expect(documents);

@@ -7,9 +7,11 @@ import type { Reader, StreamInfo } from '../plugin/reader.js';
 import type { Destination } from '../plugin/writer.js';
 import { reconcile } from '../state/identity.js';
 import { type Loaded, loadStream } from '../state/ledger.js';
+import { type Standing, withoutRound } from '../state/round.js';
 import type { StreamState } from '../state/stream-state.js';
 import { CURSOR_RULES, RUN_RULES } from './checks.js';
 import { type Context, look, retryPolicy } from './context.js';
+import { type Group, statementsOf } from './groups.js';
 import { cursorSpec, surveyCursor, type Surveyed } from './survey.js';
 
 export interface InspectedSource {
@@ -26,6 +28,17 @@ export interface Inspection extends InspectedSource {
   /** The saved state, brought into line with the job and the table as they are now. */
   state: StreamState;
   keepsFingerprints: boolean;
+}
+
+export interface InspectOptions {
+  thorough?: boolean;
+  group?: Group;
+  /** Set when no preSql is still to come, so that the table is judged as it is. */
+  afterPreSql?: boolean;
+}
+
+export function standingOf({ state, pipeline }: Inspection): Standing {
+  return { state, isIncremental: pipeline.incremental !== undefined };
 }
 
 export async function inspectSource(
@@ -57,7 +70,7 @@ export async function inspectSource(
 export async function inspectDestination(
   context: Context,
   source: InspectedSource,
-  thorough = false,
+  { thorough = false, group, afterPreSql = false }: InspectOptions,
 ): Promise<Inspection> {
   const { job, nodes, options } = context;
   const { pipeline, reader, stream, saved } = source;
@@ -71,6 +84,7 @@ export async function inspectDestination(
       cursor: incremental?.cursor,
       thorough,
       dryRun: options.dryRun ?? false,
+      preSql: group && statementsOf(group, 'preSql').map(({ statement }) => statement),
       sample: () =>
         (sample ??= reader.sample?.(stream.name, incremental?.cursor) ?? Promise.resolve(Batch.from([]))),
     });
@@ -83,17 +97,23 @@ export async function inspectDestination(
     destination: destination.endpoint,
     mapping: destination.mapping + (stream.projection ?? ''),
   };
-  const reconciled = reconcile(saved.state, identity, destination, options.adoptState ?? false);
+  const reconciled = reconcile(
+    group ? saved.state : withoutRound(saved.state),
+    identity,
+    destination,
+    options.adoptState ?? false,
+  );
   const inspection = { ...source, ...reconciled, destination };
+  const coming = afterPreSql || reconciled.state.round ? undefined : destination.scriptRunner;
   const findings = [
     ...source.findings,
-    ...destination.findings,
+    ...destination.findings.filter(({ rule }) => !coming?.mayCure.includes(rule)),
     ...reconciled.findings,
-    ...applyRules(RUN_RULES, { ...inspection, options }),
+    ...applyRules(RUN_RULES, { ...inspection, options, willBeEmptied: coming?.erasure?.total ?? false }),
   ];
   return { ...inspection, findings, keepsFingerprints: reconciled.keepsFingerprints && !saved.damage };
 }
 
-export async function inspect(context: Context, name: string): Promise<Inspection> {
-  return inspectDestination(context, await inspectSource(context, name));
+export async function inspect(context: Context, name: string, options: InspectOptions): Promise<Inspection> {
+  return inspectDestination(context, await inspectSource(context, name), options);
 }

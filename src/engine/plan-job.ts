@@ -2,11 +2,13 @@ import type { Finding } from '../plugin/errors.js';
 import type { Json } from '../plugin/json.js';
 import { planIn } from '../state/commit.js';
 import { cursorJson } from '../state/cursor-text.js';
+import { mustEndFirst } from '../state/round.js';
 import type { Plan } from '../state/stream-state.js';
 import { fatalFinding } from './check-job.js';
 import { connectReader, connectWriter } from './connect.js';
 import type { Context } from './context.js';
-import { inspect } from './inspect.js';
+import { findGroups, type Group } from './groups.js';
+import { inspect, standingOf } from './inspect.js';
 import { documentsLeft, makePlan, requestOf } from './planner.js';
 import { type Invocation, withNodes, withStore } from './run-job.js';
 
@@ -20,6 +22,7 @@ export interface ExplainedPlan {
   window: { from: Json; to: Json; bound: Json };
   estimatedDocuments: number;
   tasks: { phase: number; estimatedDocuments: number; query: string | null; index: string | null }[];
+  /** In their order: preSql, what the table needs, and postSql. */
   statements: string[];
 }
 
@@ -34,13 +37,16 @@ export function planJob(invocation: Invocation): Promise<PlanResult> {
   const { job, state, stop } = invocation;
   return withNodes(invocation, async (context) => {
     const [names] = await Promise.all([connectReader(context), connectWriter(context)]);
+    const groups = await findGroups(context, names);
     return withStore(state, { create: false }, async (store) => {
       const streams: PlanResult['streams'] = [];
       for (const stream of names) {
-        const { findings, ...plan } = await explain({ ...context, store }, stream).catch((error: unknown) => {
-          stop.throwIfAborted();
-          return { kind: null, findings: [fatalFinding('stream', error)] };
-        });
+        const { findings, ...plan } = await explain({ ...context, store }, stream, groups.get(stream)).catch(
+          (error: unknown) => {
+            stop.throwIfAborted();
+            return { kind: null, findings: [fatalFinding('stream', error)] };
+          },
+        );
         streams.push({
           stream,
           ...plan,
@@ -52,8 +58,12 @@ export function planJob(invocation: Invocation): Promise<PlanResult> {
   });
 }
 
-async function explain(context: Context, name: string): Promise<ExplainedPlan & { findings: Finding[] }> {
-  const inspection = await inspect(context, name);
+async function explain(
+  context: Context,
+  name: string,
+  group?: Group,
+): Promise<ExplainedPlan & { findings: Finding[] }> {
+  const inspection = await inspect(context, name, { group });
   const { state, reader, stream, destination, surveyed, findings } = inspection;
   const request = requestOf(context.options, inspection);
   const unfinished =
@@ -65,6 +75,9 @@ async function explain(context: Context, name: string): Promise<ExplainedPlan & 
     const how = (await reader.explain?.(name, task)) ?? { query: null, index: null };
     tasks.push({ phase: task.phase, estimatedDocuments: Math.max(0, task.estimate - task.read), ...how });
   }
+  const script = (kind: 'preSql' | 'postSql', note = ''): string[] =>
+    (group?.scripts.get(name)![kind] ?? []).map((each) => `-- ${kind}${note}\n${context.job.redact(each)}`);
+  const resumes = state.round !== undefined && !mustEndFirst([standingOf(inspection)]);
   return {
     source: stream.source.name,
     destination: destination.endpoint.name,
@@ -74,7 +87,11 @@ async function explain(context: Context, name: string): Promise<ExplainedPlan & 
     window: { from: cursorJson(plan.from), to: cursorJson(plan.before), bound: cursorJson(plan.bound) },
     estimatedDocuments: documentsLeft(plan),
     tasks,
-    statements: destination.statements,
+    statements: [
+      ...script('preSql', resumes ? ', which has run and is not repeated' : ''),
+      ...destination.statements,
+      ...script('postSql', state.round ? ', which is owed' : ''),
+    ],
     findings,
   };
 }

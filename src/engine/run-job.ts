@@ -5,12 +5,14 @@ import { loadStore } from '../job/plugins.js';
 import type { StateStore } from '../plugin/store.js';
 import { connectReader, connectWriter } from './connect.js';
 import type { Context, Observer, RunOptions } from './context.js';
+import { findGroups, type Group } from './groups.js';
 import { callAfterHooks, callBeforeHooks } from './hooks.js';
 import { Nodes } from './nodes.js';
-import { emptyRunResult, ending, type RunResult, summarize } from './result.js';
+import { emptyRunResult, ending, type RunResult, type StreamResult, summarize } from './result.js';
+import { runGroup } from './run-group.js';
 import { historyEntry } from './run-history.js';
 import { runStream, type StreamWork } from './run-stream.js';
-import { openCoordinator } from './coordinator.js';
+import { type Coordinator, openCoordinator } from './coordinator.js';
 
 /** Runs that waited for the lock may have come and gone since a process died. */
 const RECENT_RUNS = 10;
@@ -66,8 +68,14 @@ export async function runJob(invocation: Invocation, work: StreamWork): Promise<
     return await withNodes(invocation, async (context) => {
       // Both servers must answer before the state file is so much as created.
       const [streams] = await Promise.all([connectReader(context), connectWriter(context)]);
+      const groups = await findGroups(context, streams);
       return withStore(state, { create: !options.dryRun }, (store) =>
-        runStreams({ ...context, store }, streams, work, started, timed),
+        runLocked(
+          { ...context, store },
+          (coordinator) => runAll(coordinator, streams, groups, work),
+          started,
+          timed,
+        ),
       );
     });
   } catch (error) {
@@ -101,18 +109,41 @@ async function conclude(
   return warned;
 }
 
-async function runStreams(
-  context: Context,
+/** Gives the results in the order of `streams`. */
+async function runAll(
+  coordinator: Coordinator,
   streams: string[],
+  groups: Map<string, Group>,
   work: StreamWork,
+): Promise<StreamResult[]> {
+  // Rejects are sent into the table as it is, and no statement runs around that.
+  const unitOf = (name: string): Group | string =>
+    coordinator.options.rejectsOnly ? name : (groups.get(name) ?? name);
+  const results = await pLimit(coordinator.job.defaults.channels).map(
+    new Set(streams.map(unitOf)),
+    async (unit) =>
+      typeof unit === 'string'
+        ? runStream(coordinator, unit, work, groups.get(unit))
+        : runGroup(
+            coordinator,
+            unit,
+            streams.filter((name) => unit.scripts.has(name)),
+            work,
+          ),
+  );
+  const byName = new Map(results.flat().map((result) => [result.stream, result]));
+  return streams.map((name) => byName.get(name)!);
+}
+
+async function runLocked(
+  context: Context,
+  run: (coordinator: Coordinator) => Promise<StreamResult[]>,
   started: RunResult,
   timed: (result: RunResult) => RunResult,
 ): Promise<RunResult> {
   const coordinator = await openCoordinator(context, Date.parse(started.startedAt));
   try {
-    const results = await pLimit(context.job.defaults.channels).map(streams, (name) =>
-      runStream(coordinator, name, work),
-    );
+    const results = await run(coordinator);
     const result = timed(summarize(started, results, coordinator.throttle.isActive));
     result.cancelled = result.status === 'interrupted' && coordinator.cancelled.aborted;
     const record = async (ended: RunResult): Promise<void> => {

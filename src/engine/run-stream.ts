@@ -10,7 +10,8 @@ import type { Request } from '../state/window.js';
 import { READER_NODE } from '../job/job.js';
 import { resendProblem } from './checks.js';
 import { Delivery } from './delivery.js';
-import { inspect, type Inspection } from './inspect.js';
+import type { Group } from './groups.js';
+import { inspect, type Inspection, type InspectOptions } from './inspect.js';
 import { makePlan, requestOf } from './planner.js';
 import { listRejects, overLimit, retryRejects } from './rejects.js';
 import { emptyStreamResult, ending, sentence, type StreamResult } from './result.js';
@@ -25,37 +26,70 @@ export async function runStream(
   coordinator: Coordinator,
   name: string,
   work: StreamWork,
+  group?: Group,
 ): Promise<StreamResult> {
-  const { job, store, stop, observer } = coordinator;
   const result = emptyStreamResult(name);
   let touched = false;
-  let delivery: Delivery | undefined;
   try {
-    const { state } = await loadStream(store, { job: job.name, node: READER_NODE, stream: name });
-    result.watermark = result.previousWatermark = cursorJson(state.watermark);
-    stop.throwIfAborted();
-
-    const inspection = await inspect(coordinator, name);
-    result.destination = inspection.destination.endpoint.name;
-    const fatal = inspection.findings.filter((finding) => finding.level === 'fatal');
-    if (fatal.length > 0) throw SyncError.refused(fatal.map(sentence).join('\n'));
-    const request = requestOf(coordinator.options, inspection);
-
+    const inspection = await examine(coordinator, result, { group, afterPreSql: true });
+    admit(coordinator, inspection);
     touched = true;
     await coordinator.beforeRead();
-    delivery = await Delivery.begin(coordinator, inspection, result);
-    for (const finding of inspection.findings) delivery.warn(sentence(finding));
-    await work(delivery, request);
+    await deliver(coordinator, inspection, result, work);
   } catch (error) {
-    Object.assign(result, ending(error, stop, job.redact));
-    if (touched && result.errorKind === 'refused') result.errorKind = 'permanent';
-    observer.log('debug', job.redact(String((error as Error).stack)), { stream: name });
+    settle(coordinator, result, error, touched);
   }
-  if (delivery) {
+  return result;
+}
+
+/** Inspects a stream, and enters in its result what even a refusal shows. */
+export async function examine(
+  coordinator: Coordinator,
+  result: StreamResult,
+  options: InspectOptions,
+): Promise<Inspection> {
+  const { job, store, stop } = coordinator;
+  const { state } = await loadStream(store, { job: job.name, node: READER_NODE, stream: result.stream });
+  result.watermark = result.previousWatermark = cursorJson(state.watermark);
+  stop.throwIfAborted();
+  const inspection = await inspect(coordinator, result.stream, options);
+  result.destination = inspection.destination.endpoint.name;
+  return inspection;
+}
+
+/** Throws unless the stream has passed its checks, and can do what the command asks. */
+export function admit({ options }: Coordinator, inspection: Inspection): void {
+  const fatal = inspection.findings.filter((finding) => finding.level === 'fatal');
+  if (fatal.length > 0) throw SyncError.refused(fatal.map(sentence).join('\n'));
+  requestOf(options, inspection);
+}
+
+export async function deliver(
+  coordinator: Coordinator,
+  inspection: Inspection,
+  result: StreamResult,
+  work: StreamWork,
+): Promise<void> {
+  const delivery = await Delivery.begin(coordinator, inspection, result);
+  try {
+    for (const finding of inspection.findings) delivery.warn(sentence(finding));
+    await work(delivery, requestOf(coordinator.options, inspection));
+  } finally {
     result.watermark = cursorJson(delivery.state.watermark);
     result.unresolvedRejects = delivery.deadLetters.unresolved.length;
   }
-  return result;
+}
+
+/** Ends a stream's result with `error`. Once something was `touched`, no failure counts as a refusal. */
+export function settle(
+  { job, stop, observer }: Coordinator,
+  result: StreamResult,
+  error: unknown,
+  touched: boolean,
+): void {
+  Object.assign(result, ending(error, stop, job.redact));
+  if (touched && result.errorKind === 'refused') result.errorKind = 'permanent';
+  observer.log('debug', job.redact(String((error as Error).stack)), { stream: result.stream });
 }
 
 /** `sync run`: clears what blocks, finishes what is unfinished, then does what was asked. */
@@ -72,11 +106,14 @@ export const synchronize: StreamWork = async (delivery, request) => {
   // A backfill leaves ordinary work alone, since finishing that would move the watermark.
   const backfill = planIn(delivery.state, 'backfill');
   const ordinary = request.kind === 'backfill' ? undefined : planIn(delivery.state, 'ordinary');
-  result.resumed = backfill !== undefined || ordinary !== undefined;
+  result.resumed ||= backfill !== undefined || ordinary !== undefined;
 
-  await retryRejects(delivery, blocking);
-  const blocked = overLimit(delivery);
-  if (blocked) throw blocked;
+  // A round's new full copy reads them anyway, perhaps into a table that would keep both rows.
+  if (!delivery.state.round || inspection.pipeline.incremental || ordinary) {
+    await retryRejects(delivery, blocking);
+    const blocked = overLimit(delivery);
+    if (blocked) throw blocked;
+  }
 
   let next: Request | undefined = request;
   if (backfill) {
@@ -135,7 +172,7 @@ async function runNewPlan(
   }
   const startsOver = plan.kind === 'incremental' ? plan.from === undefined : plan.kind !== 'backfill';
   const problem = startsOver
-    ? resendProblem(inspection.destination, state.populated, coordinator.options)
+    ? resendProblem(inspection, state, state.populated, coordinator.options)
     : undefined;
   if (problem) throw new SyncError('permanent', problem.message, problem);
 

@@ -8,7 +8,7 @@ import type { Definition, Job, JobHook, NodeSpec, Pipeline } from './job.js';
 import { merge, readLayers } from './layers.js';
 import { resolveNode } from './plugins.js';
 import { type JobFile, jobSchema } from './schema.js';
-import { redactor } from './secrets.js';
+import { redactor, secretVariables } from './secrets.js';
 import type { SourceFile } from './source-file.js';
 import { fill, type Variables } from './variables.js';
 
@@ -75,10 +75,10 @@ async function jobOf(template: Template): Promise<Job> {
     },
     hooks: base.hooks,
     variables: template.variables,
-    redact: redactor(
-      fill(template.data, template.variables, []),
-      base.hooks.flatMap(({ plugin, options }) => plugin.secrets?.(options) ?? []),
-    ),
+    redact: redactor(fill(template.data, template.variables, []), [
+      ...secretVariables(template.data, template.variables),
+      ...base.hooks.flatMap(({ plugin, options }) => plugin.secrets?.(options) ?? []),
+    ]),
   };
 }
 

@@ -23,7 +23,11 @@ export const PLUGINS: { [Kind in NodeKind]: Record<string, () => Promise<Plugins
 };
 
 /** The keys of a node that are the engine's, and not its plugin's. */
-const COMMON_KEYS: Record<NodeKind, string[]> = { reader: ['use'], writer: ['use'], hook: ['use', 'timeout'] };
+const COMMON_KEYS: Record<NodeKind, string[]> = {
+  reader: ['use'],
+  writer: ['use'],
+  hook: ['use', 'timeout'],
+};
 
 export interface ResolvedNode<Kind extends NodeKind> {
   plugin: Plugins[Kind];

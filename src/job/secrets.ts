@@ -1,4 +1,5 @@
-import { isObject } from '../plugin/json.js';
+import { isObject, type Json } from '../plugin/json.js';
+import type { Variables } from './variables.js';
 
 const SECRET_KEY = /password|secret|token/i;
 /** Greedy up to the last @, since an unescaped password may hold any character. */
@@ -28,6 +29,13 @@ function secretsIn(value: unknown, key: string): string[] {
   const text = String(value);
   const inUrl = [...text.matchAll(URL_PASSWORD), ...text.matchAll(URL_PARAMETER)].map((match) => match[2]!);
   return SECRET_KEY.test(key) ? [text] : inUrl.flatMap((secret) => [secret, decoded(secret)]);
+}
+
+/** The values of the variables that `data` uses and that are named like secrets, wherever they stand. */
+export function secretVariables(data: Json, variables: Variables): string[] {
+  return [...JSON.stringify(data).matchAll(/\$\{(\w+)/g)].flatMap(([, name]) =>
+    SECRET_KEY.test(name!) ? (variables[name!] ?? []) : [],
+  );
 }
 
 /**

@@ -21,6 +21,8 @@ export type {
   Destination,
   InspectRequest,
   Rejection,
+  ScriptRunner,
+  Scripts,
   Sink,
   SinkContext,
   Writer,

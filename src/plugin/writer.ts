@@ -13,8 +13,33 @@ export interface InspectRequest {
   thorough: boolean;
   /** If set, `prepare` and `revise` give the layouts that they would, and change nothing. */
   dryRun: boolean;
+  /** What runs before the stream is written, its own and that of the streams it is grouped with. */
+  preSql?: string[];
   /** Reads from the source on the first call. */
   sample(): Promise<Batch>;
+}
+
+/** The user's own statements around the writing of one stream, ready to run. */
+export interface Scripts {
+  /** Where they run. Within one scope, equal text means the same table or statement. */
+  scope: string;
+  table: string;
+  preSql: string[];
+  postSql: string[];
+}
+
+/** A destination's side of `Scripts`. The engine decides when each statement runs. */
+export interface ScriptRunner {
+  /** The statement of the request's `preSql` that removes rows from this table, and whether none is left. */
+  erasure?: { statement: string; total: boolean };
+  /** The rules whose findings that `preSql` may put right. They are judged after it has run. */
+  mayCure: string[];
+  /** Creates what that `preSql` expects to find. */
+  prepare(): Promise<void>;
+  /** Resolves when the statement has taken effect. Only a `transient` error leaves open whether it has. */
+  execute(statement: string): Promise<void>;
+  /** Changes when the table is replaced, and is null while there is none. */
+  instance(): Promise<string | null>;
 }
 
 /** Where one stream goes, as found before the run. Only the coordinator holds one. */
@@ -34,6 +59,8 @@ export interface Destination {
   /** What `prepare` would run. */
   statements: string[];
   findings: Finding[];
+  /** Needed if the writer has `scripts`. */
+  scriptRunner?: ScriptRunner;
 
   /** Creates what is missing. Returns the layout that sinks are opened with. */
   prepare(): Promise<{ layout: Json; endpoint: Endpoint }>;
@@ -80,6 +107,8 @@ export interface Sink {
 export interface Writer {
   /** Fails fast if the server cannot be reached or refuses the credentials. */
   connect(): Promise<void>;
+  /** Asks no server, since streams are grouped by it before any is inspected. */
+  scripts?(stream: string): Scripts;
   /** Changes nothing. */
   inspect(request: InspectRequest): Promise<Destination>;
   open(layout: Json, context: SinkContext): Sink;

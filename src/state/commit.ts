@@ -65,7 +65,8 @@ export function finishPlan(state: StreamState, lane: Lane): StreamState {
   const rest = withPlan(state, lane, undefined);
   if (lane === 'backfill') return rest;
   const watermark = highestOf(plan.rewind ? plan.rewind.to : state.watermark, plan.highest) ?? null;
-  return { ...rest, watermark, syncedThrough: plan.plannedAt, partlyLoaded: false };
+  const round = state.round && { round: { ...state.round, copied: true } };
+  return { ...rest, ...round, watermark, syncedThrough: plan.plannedAt, partlyLoaded: false };
 }
 
 /**

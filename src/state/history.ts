@@ -1,13 +1,20 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Revision } from '../plugin/store.js';
 import { stateOf } from './ledger.js';
+import { withoutRound } from './round.js';
 import { EMPTY_STATE, type StreamState } from './stream-state.js';
 
 const isCommand = ({ reason }: Revision): boolean => reason !== 'progress' && reason !== 'run';
 
+/** An old round must not come back: its postSql has run since, and a later preSql may have erased its rows. */
+function restorable(revision: Revision): StreamState | undefined {
+  const state = stateOf(revision);
+  return state && withoutRound(state);
+}
+
 /** The stream's state as it was at the job's revision `number`. `revisions` are newest first. */
 export function stateAt(revisions: readonly Revision[], number: number): StreamState {
-  const intact = revisions.filter((each) => each.number <= number).map(stateOf);
+  const intact = revisions.filter((each) => each.number <= number).map(restorable);
   return intact.find((state) => state !== undefined) ?? { ...EMPTY_STATE, partlyLoaded: true };
 }
 
@@ -16,7 +23,7 @@ function beforeLastRun([newest, ...older]: readonly Revision[]): StreamState | u
   const gist = (state: StreamState | undefined): unknown => [state?.watermark, state?.plans];
   return older
     .filter((revision) => revision.reason !== 'progress')
-    .map(stateOf)
+    .map(restorable)
     .find((state) => state && newest && !isDeepStrictEqual(gist(state), gist(stateOf(newest))));
 }
 

@@ -2,6 +2,7 @@
 import type { Finding } from '../plugin/errors.js';
 import type { Endpoint } from '../plugin/reader.js';
 import type { Destination } from '../plugin/writer.js';
+import { postSqlBegun, withoutRound } from './round.js';
 import type { Identity, StreamState } from './stream-state.js';
 
 type Table = Pick<Destination, 'exists' | 'empty' | 'expires'>;
@@ -82,8 +83,9 @@ export function reconcile(state: StreamState, now: Identity, table: Table, adopt
   if (!saved) return { state: current, keepsFingerprints: false, findings: [] };
 
   const found = conflicts(saved, now, table, state.populated);
+  const keepsRound = postSqlBegun(state) && samePlace(saved.destination, now.destination);
   const afresh = (finding: Omit<Finding, 'rule'> | undefined): Reconciled => ({
-    state: { ...current, plans: [] },
+    state: { ...(keepsRound ? current : withoutRound(current)), plans: [] },
     keepsFingerprints: false,
     findings: finding ? [{ ...finding, rule: 'state-identity' }] : [],
   });

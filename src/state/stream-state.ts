@@ -61,6 +61,15 @@ const plan = z.object({
   tasks: z.array(plannedTask),
 });
 
+const round = z.object({
+  /** Whether an ordinary plan was committed in it. */
+  copied: z.boolean(),
+  /** Digests of the postSql statements that have succeeded. */
+  done: z.array(z.string()),
+  /** The one that was sent and not answered, and which table was there before it. */
+  trying: z.object({ id: z.string(), instance: z.string().nullable() }).optional(),
+});
+
 /** All that a revision holds about one stream. */
 export const streamStateSchema = z.object({
   watermark: cursorValueSchema.nullable(),
@@ -73,12 +82,15 @@ export const streamStateSchema = z.object({
   partlyLoaded: z.boolean(),
   /** Unfinished work: at most one ordinary plan and one backfill. */
   plans: z.array(plan),
+  /** Present from when preSql has run until postSql has. */
+  round: round.optional(),
 });
 
 export type CursorSpec = z.output<typeof cursorSpec>;
 export type Identity = z.output<typeof identity>;
 export type PlannedTask = z.output<typeof plannedTask>;
 export type Plan = z.output<typeof plan>;
+export type Round = z.output<typeof round>;
 export type StreamState = z.output<typeof streamStateSchema>;
 
 export const EMPTY_STATE: StreamState = {

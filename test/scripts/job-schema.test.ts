@@ -21,6 +21,8 @@ test.each([
   ['channels: ${N}', true],
   ['writer: { compression: "${C:-gzip}", onLoss: null }', true],
   ['reader: { collection: null, filter: { a: { $in: [1, 2] } } }', true],
+  ['hooks: { afterFailure: [{ use: webhook, url: x, timeout: 5s }], beforeRead: null }', true],
+  ['hooks: { beforeRead: { use: command, comand: [ls] } }', false],
   ['chanels: 2', false],
   ['channels: many', false],
   ['writer: { compression: zip }', false],

@@ -63,6 +63,9 @@ export async function runEngine(
   };
   const nodes = { reader: async () => reader, writer: async () => writer } as unknown as Nodes;
   const observer = { log() {}, progress() {} };
-  const coordinator = await openCoordinator({ job, state: 'memory', options, nodes, store, observer, stop }, Date.now());
+  const coordinator = await openCoordinator(
+    { job, state: 'memory', options, nodes, store, observer, stop },
+    Date.now(),
+  );
   return runStream(coordinator, KEY.stream, synchronize);
 }
