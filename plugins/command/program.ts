@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import type { Socket } from 'node:net';
+import { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type HookContext, SyncError } from '../../src/plugin/index.js';
 import { Output } from './output.js';
@@ -54,7 +54,7 @@ export async function runProgram({ command, cwd, env, input }: Launch, context: 
   const lastLine = output.end();
   child.stdin.destroy();
   // Still drained, not closed: a daemon such as a tunnel would die of its next write.
-  for (const pipe of [child.stdout, child.stderr]) (pipe as Socket).unref();
+  for (const pipe of [child.stdout, child.stderr]) if (pipe instanceof Socket) pipe.unref();
 
   if (child.exitCode === 0) return;
   const end = child.signalCode ? `was ended by ${child.signalCode}` : `exited with status ${child.exitCode!}`;

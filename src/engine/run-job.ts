@@ -1,17 +1,16 @@
 import { setMaxListeners } from 'node:events';
-import pLimit from 'p-limit';
 import type { Job } from '../job/job.js';
 import { loadStore } from '../job/plugins.js';
 import type { StateStore } from '../plugin/store.js';
 import { connectReader, connectWriter } from './connect.js';
 import type { Context, Observer, RunOptions } from './context.js';
-import { findGroups, type Group } from './groups.js';
+import { findGroups } from './groups.js';
 import { callAfterHooks, callBeforeHooks } from './hooks.js';
 import { Nodes } from './nodes.js';
 import { emptyRunResult, ending, type RunResult, type StreamResult, summarize } from './result.js';
-import { runGroup } from './run-group.js';
 import { historyEntry } from './run-history.js';
-import { runStream, type StreamWork } from './run-stream.js';
+import type { StreamWork } from './run-stream.js';
+import { runStreams } from './run-streams.js';
 import { type Coordinator, openCoordinator } from './coordinator.js';
 
 /** Runs that waited for the lock may have come and gone since a process died. */
@@ -72,7 +71,7 @@ export async function runJob(invocation: Invocation, work: StreamWork): Promise<
       return withStore(state, { create: !options.dryRun }, (store) =>
         runLocked(
           { ...context, store },
-          (coordinator) => runAll(coordinator, streams, groups, work),
+          (coordinator) => runStreams(coordinator, streams, groups, work),
           started,
           timed,
         ),
@@ -107,32 +106,6 @@ async function conclude(
   const warned = { ...result, warnings: [...warnings, ...result.warnings] };
   await record(warned).catch(() => undefined);
   return warned;
-}
-
-/** Gives the results in the order of `streams`. */
-async function runAll(
-  coordinator: Coordinator,
-  streams: string[],
-  groups: Map<string, Group>,
-  work: StreamWork,
-): Promise<StreamResult[]> {
-  // Rejects are sent into the table as it is, and no statement runs around that.
-  const unitOf = (name: string): Group | string =>
-    coordinator.options.rejectsOnly ? name : (groups.get(name) ?? name);
-  const results = await pLimit(coordinator.job.defaults.channels).map(
-    new Set(streams.map(unitOf)),
-    async (unit) =>
-      typeof unit === 'string'
-        ? runStream(coordinator, unit, work, groups.get(unit))
-        : runGroup(
-            coordinator,
-            unit,
-            streams.filter((name) => unit.scripts.has(name)),
-            work,
-          ),
-  );
-  const byName = new Map(results.flat().map((result) => [result.stream, result]));
-  return streams.map((name) => byName.get(name)!);
 }
 
 async function runLocked(

@@ -12,7 +12,7 @@ type Answer = number | 'cut' | 'never';
 
 /** A job whose hooks post to a receiver that gives these answers, the last for ever. It echoes each request. */
 async function receiving(answers: Answer[], hooks: (webhook: object) => object) {
-  const requests: (Pick<IncomingMessage, 'method' | 'url' | 'headers'> & { body: any })[] = [];
+  const requests: (Pick<IncomingMessage, 'method' | 'url' | 'headers'> & { body: { text: string } })[] = [];
   async function answer(request: IncomingMessage, response: ServerResponse) {
     const { method, url, headers } = request;
     requests.push({ method, url, headers, body: JSON.parse(await text(request)) });
