@@ -1,0 +1,24 @@
+import type { Batch } from '../../src/plugin/index.js';
+import { pathOf, Source, Type, Walker } from '../common/bson.js';
+import { decimalText, jsonText } from '../common/extended-json.js';
+
+/** How applications say "not deleted". */
+const NO = /^(|-?0(\.0*)?|false|f|no|n|null)$/i;
+
+function textOf({ source, type, at }: Walker): string {
+  if (type === Type.String) return source.string(at);
+  if (type === Type.Decimal128) return decimalText(source, at);
+  // The zero date is what some languages store for a time that is not set.
+  if (type === Type.Date && source.int64(at) <= 0) return '';
+  return type === Type.Undefined ? 'null' : jsonText(source, type, at).replace(/\.0$/, '');
+}
+
+/** Flags the documents whose `field` has one of the values in `equals`, or without those, anything but a no. */
+export function softDeletes(field: string, equals?: readonly string[]): (batch: Batch) => Batch {
+  const path = pathOf(...field.split('.'));
+  const meansDeleted = (text: string): boolean => (equals ? equals.includes(text) : !NO.test(text));
+  return (batch) => {
+    const walker = new Walker(new Source(batch.bytes));
+    return batch.deleting((row) => walker.find(batch.offsets[row]!, path) && meansDeleted(textOf(walker)));
+  };
+}

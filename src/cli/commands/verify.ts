@@ -1,0 +1,82 @@
+import type { StreamVerification, Verification } from '../../engine/verify/verify-job.js';
+import { SyncError } from '../../plugin/errors.js';
+import { counted, listed, shortened } from '../../plugin/text.js';
+import { define, EXIT, exitStatus, type Register, worstOf } from '../command.js';
+import { duration, facts, number } from '../format.js';
+import { invocationOf } from '../job-argument.js';
+import { type RunFlags, runOptions } from '../run-flags.js';
+
+interface Flags extends RunFlags {
+  keys?: boolean;
+  repair?: boolean;
+  force?: boolean;
+}
+
+const NOTES = {
+  missing: '',
+  different: '',
+  extra: '',
+  pending: ', changed since the last run',
+  rejected: ', in `sync rejects list`',
+};
+
+function streamFacts(result: StreamVerification): Parameters<typeof facts>[0] {
+  const fields = Object.entries(result.fields).sort(([, a], [, b]) => b - a);
+  return [
+    ['stream', `${result.stream} -> ${result.destination}`],
+    ['compared', `${counted(result.compared, 'document')} with ${counted(result.rows, 'row')}`],
+    ...(Object.keys(NOTES) as (keyof typeof NOTES)[]).flatMap((kind): [string, string | false][] => [
+      [kind, result[kind] > 0 && number(result[kind]) + NOTES[kind]],
+      ...result.samples
+        .filter((sample) => sample.kind === kind && kind !== 'pending')
+        .map(({ key, fields: names, reason }): [string, string] => [
+          '',
+          `  ${shortened(JSON.stringify(key), 200)}  ${[listed(names), reason].filter(Boolean).join('; ')}`,
+        ]),
+    ]),
+    ['columns', fields.length > 0 && listed(fields.map(([name, rows]) => `${name} in ${number(rows)}`))],
+    ['repaired', result.repaired > 0 && number(result.repaired)],
+  ];
+}
+
+function text(result: Verification, { keys, repair }: Flags): string {
+  const { job, status, matches, seconds, missing, different, extra, repaired, streams } = result;
+  if (streams.length === 0) return '';
+  const found = missing + different + extra;
+  const differences = `${counted(found, 'difference')}${repair && found > 0 ? `, ${number(repaired)} repaired` : ''}`;
+  const outcome = found > 0 ? differences : status !== 'succeeded' ? status : keys ? 'the keys match' : 'the copy matches';
+  return `${job}: ${outcome} (${duration(seconds * 1000)})\n${facts([
+    ...streams.flatMap(streamFacts),
+    ['to mend', !matches && !repair && found > 0 && 'run this again with --repair'],
+  ])}`;
+}
+
+export const verify: Register = (parent) => {
+  const command = parent
+    .command('verify')
+    .description('compare source and destination by key and value; exit 1 on a difference')
+    .argument('<job...>', 'job files')
+    .option('--keys', 'compare only which rows are there, which is faster')
+    .option('--from <value>', 'only from this cursor value')
+    .option('--to <value>', 'only up to, and not including, this cursor value')
+    .option('--repair', 'send what is missing or different, and delete what is extra')
+    .option('--force', 'let --repair delete over half the rows, or from a table that the job did not create')
+    .option('--wait', 'if the job is running, queue --repair behind it')
+    .option('--adopt-state', 'let --repair keep a watermark that was saved for other data');
+
+  define<Flags>(command, async (call) => {
+    const { flags, terminal } = call;
+    const { keys = false, repair = false, force = false } = flags;
+    if (force && !repair) throw SyncError.refused('--force means nothing without --repair.', 'Add that, or leave it out.');
+    const { verifyJob } = await import('../../engine/verify/verify-job.js');
+    const statuses: number[] = [];
+    for (const file of call.args) {
+      if (call.stop.aborted) break;
+      const result = await verifyJob(await invocationOf(call, file, runOptions(flags)), { keysOnly: keys, repair, force });
+      if (result.error) terminal.log('error', result.error);
+      terminal.result(result, () => text(result, flags));
+      statuses.push(result.status === 'succeeded' && !result.matches ? EXIT.failed : exitStatus(result));
+    }
+    return worstOf(statuses);
+  });
+};

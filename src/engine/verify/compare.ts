@@ -1,0 +1,53 @@
+import { counted } from '../../plugin/text.js';
+import { confirm, DIFFERENCES, type Verdict } from './confirm.js';
+import { Scan } from './scan.js';
+import type { Sides } from './sides.js';
+import { count, differencesLeft, type Tally } from './tally.js';
+
+/** The means to mend what a comparison finds. */
+export interface Mender {
+  /** Whether it would act on this. */
+  takes(verdict: Verdict): boolean;
+  /** Throws if it must not delete that many. Called before anything is changed. */
+  permit(deletions: number, rows: number): void;
+  mend(verdicts: readonly Verdict[]): Promise<void>;
+}
+
+export function needsDeleting({ kind, isInTheWay }: Verdict): boolean {
+  return kind === 'extra' || (kind === 'different' && isInTheWay);
+}
+
+/** Fills `tally` as it goes, so that what was found is known also if mending fails. */
+export function compare(sides: Sides, tally: Tally, warn: (text: string) => void, mender?: Mender): Promise<void> {
+  const { destination, stream } = sides.inspection;
+  const { name } = destination.endpoint;
+  const toMend = (verdict: Verdict): boolean =>
+    DIFFERENCES.some((kind) => kind === verdict.kind) && (mender?.takes(verdict) ?? false);
+  if (!sides.readBack.keepsToWindow)
+    warn(`${name} has no column that holds the cursor, so extra rows cannot be told from those outside the range, and are not looked for.`);
+
+  return Scan.of(sides, async (scan) => {
+    Object.assign(tally, { compared: scan.documents, rows: scan.rows });
+    let deletions = 0;
+    for (const suspects of scan.suspects()) {
+      sides.context.observer.log('info', `Looking up ${counted(suspects.length, 'key')} again.`, { stream: stream.name });
+      for (const verdict of await confirm(sides, suspects)) {
+        count(tally, verdict);
+        if (toMend(verdict) && needsDeleting(verdict)) deletions++;
+      }
+    }
+    if (destination.expires && tally.missing > 0) warn(`The TTL of ${name} may explain missing rows.`);
+    if (!mender || differencesLeft(tally) === 0) return;
+
+    mender.permit(deletions, scan.rows);
+    for (const suspects of scan.suspects()) {
+      // Judged anew, since the first look may be long ago, and a deleted document may be back.
+      const verdicts = (await confirm(sides, suspects)).filter(toMend);
+      if (verdicts.length === 0) continue;
+      await mender.mend(verdicts);
+      const mended = new Set(verdicts.map(({ keyHash }) => keyHash));
+      const left = await confirm(sides, suspects.filter(({ keyHash }) => mended.has(keyHash)));
+      tally.repaired += verdicts.length - left.filter(({ kind }) => kind !== 'pending').length;
+    }
+  });
+}

@@ -1,0 +1,82 @@
+// The second half of a comparison: suspects are looked up again on both sides, and judged.
+import { Batch } from '../../plugin/batch.js';
+import { DIGEST_BYTES, type Mismatch, type Snapshot } from '../../plugin/read-back.js';
+import { look } from '../context.js';
+import type { Suspect } from './join.js';
+import { type Outlook, outlookOf } from './outlook.js';
+import type { Sides } from './sides.js';
+
+export const DIFFERENCES = ['missing', 'different', 'extra'] as const;
+
+/** `pending` is what changed after the last run, and `rejected` what is in the dead letters. */
+export type Kind = (typeof DIFFERENCES)[number] | 'pending' | 'rejected';
+
+export interface Verdict extends Mismatch {
+  kind: Kind;
+  keyHash: bigint;
+  /** Base64 of the key's BSON. */
+  key: string;
+}
+
+/** A suspect's document as the source has it now. */
+interface Found {
+  key: string;
+  isDue: boolean;
+  /** Absent if it should have no row. */
+  live?: { valueHash: bigint; mismatch: Mismatch | null };
+}
+
+const NO_MISMATCH: Mismatch = { fields: [], isInTheWay: false };
+
+function keyTexts(sides: Sides, batch: Batch): string[] {
+  const keys = sides.keysOf(batch);
+  return Array.from(keys.offsets, (_, row) => keys.document(row).toString('base64'));
+}
+
+/** By key hash. */
+async function lookUp(sides: Sides, keys: Buffer[], stored: Snapshot, outlook: Outlook): Promise<Map<bigint, Found>> {
+  const { inspection, readBack, selection } = sides;
+  const found = new Map<bigint, Found>();
+  for await (const batch of inspection.reader.lookup!(inspection.stream.name, Batch.from(keys), selection)) {
+    const due = new Set(keyTexts(sides, outlook.due(batch)));
+    const enter = async (part: Batch, mismatches?: (Mismatch | null)[]): Promise<void> => {
+      const digests = await readBack.digest(part);
+      keyTexts(sides, part).forEach((key, row) => {
+        const [keyHash, valueHash] = [0, 8].map((at) => digests.readBigUInt64LE(row * DIGEST_BYTES + at));
+        const live = mismatches && { valueHash: valueHash!, mismatch: mismatches[row]! };
+        // Of two documents that would share a row, the one that has it answers for it.
+        if (found.get(keyHash!)?.live?.mismatch !== null) found.set(keyHash!, { key, isDue: due.has(key), live });
+      });
+    };
+    const live = sides.live(batch);
+    if (live.length < batch.length) await enter(batch);
+    await enter(live, await stored.compare(live));
+  }
+  return found;
+}
+
+function judge(sides: Sides, { keyHash, source }: Suspect, now: Found | undefined, stored: Snapshot, outlook: Outlook): Verdict | undefined {
+  const storedKey = stored.keys.get(keyHash)?.[0];
+  const mismatch = now?.live ? now.live.mismatch : storedKey && NO_MISMATCH;
+  if (!mismatch) return undefined;
+  const key = now?.key ?? storedKey!.toString('base64');
+  // A document that the scan did not meet may have been there all along, outside the window.
+  const hasChanged = (source !== undefined || !sides.window) && source?.valueHash !== now?.live?.valueHash;
+  const difference = !now?.live ? 'extra' : storedKey ? 'different' : 'missing';
+  const kind = outlook.rejected.has(key) && now?.live ? 'rejected' : hasChanged || now?.isDue ? 'pending' : difference;
+  return { ...mismatch, kind, keyHash, key };
+}
+
+/**
+ * Gives a verdict for each suspect that still disagrees. The order matters while writes go on: state, destination,
+ * source. A document that the state then calls delivered has not changed since, so its row must be equal.
+ */
+export function confirm(sides: Sides, suspects: readonly Suspect[]): Promise<Verdict[]> {
+  return look(sides.policy, async () => {
+    const outlook = await outlookOf(sides);
+    const stored = await sides.readBack.snapshot(suspects.map(({ keyHash }) => keyHash));
+    const keys = suspects.flatMap(({ keyHash, source }) => source?.key ?? stored.keys.get(keyHash) ?? []);
+    const found = await lookUp(sides, keys, stored, outlook);
+    return suspects.flatMap((suspect) => judge(sides, suspect, found.get(suspect.keyHash), stored, outlook) ?? []);
+  });
+}

@@ -1,0 +1,82 @@
+import { randomUUID } from 'node:crypto';
+import { closeSync, openSync, readSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Batch } from '../../plugin/batch.js';
+import { SyncError } from '../../plugin/errors.js';
+import { DIGEST_BYTES } from '../../plugin/read-back.js';
+
+/** What is held in memory, over all buckets, before it goes to disk. */
+const BUFFERED_BYTES = 4 * 1024 * 1024;
+const SMALLEST_BLOCK = 8 * 1024;
+
+interface Bucket {
+  block: Buffer;
+  used: number;
+  /** The position and size of each block in the file. */
+  saved: [number, number][];
+}
+
+/** Digests, each with an optional BSON key after it, sorted into buckets by key hash so that one fits in memory. */
+export class Spill {
+  private readonly buckets: Bucket[];
+  private file: number | undefined;
+  private size = 0;
+
+  constructor(buckets: number) {
+    const bytes = Math.max(SMALLEST_BLOCK, Math.floor(BUFFERED_BYTES / buckets));
+    this.buckets = Array.from({ length: buckets }, () => ({ block: Buffer.allocUnsafe(bytes), used: 0, saved: [] }));
+  }
+
+  add(digests: Buffer, keys?: Batch): void {
+    for (let at = 0, row = 0; at < digests.length; at += DIGEST_BYTES, row++) {
+      const bucket = this.buckets[digests.readUInt32LE(at + 4) % this.buckets.length]!;
+      const keyAt = keys ? keys.offsets[row]! : 0;
+      const keySize = keys ? keys.bytes.readInt32LE(keyAt) : 0;
+      if (bucket.used + DIGEST_BYTES + keySize > bucket.block.length) this.makeRoom(bucket, DIGEST_BYTES + keySize);
+      // For so few bytes, a loop is faster than a call of `copy`.
+      const { block } = bucket;
+      let to = bucket.used;
+      for (let i = 0; i < DIGEST_BYTES; i++) block[to++] = digests[at + i]!;
+      for (let i = 0; i < keySize; i++) block[to++] = keys!.bytes[keyAt + i]!;
+      bucket.used = to;
+    }
+  }
+
+  /** One bucket's records, in the order added. */
+  read(index: number): Buffer {
+    const { block, used, saved } = this.buckets[index]!;
+    const records = Buffer.allocUnsafe(saved.reduce((sum, [, size]) => sum + size, used));
+    let at = 0;
+    for (const [position, size] of saved) at += readSync(this.file!, records, at, size, position);
+    block.copy(records, at, 0, used);
+    return records;
+  }
+
+  close(): void {
+    if (this.file !== undefined) closeSync(this.file);
+    this.file = undefined;
+  }
+
+  private makeRoom(bucket: Bucket, size: number): void {
+    try {
+      writeFileSync((this.file ??= namelessFile()), bucket.block.subarray(0, bucket.used));
+    } catch (error) {
+      throw new SyncError('permanent', `Cannot keep the comparison in ${tmpdir()}: ${(error as Error).message}.`, {
+        fix: 'It needs about 55 bytes for each document. TMPDIR names another folder.',
+      });
+    }
+    bucket.saved.push([this.size, bucket.used]);
+    this.size += bucket.used;
+    bucket.used = 0;
+    if (size > bucket.block.length) bucket.block = Buffer.allocUnsafe(size);
+  }
+}
+
+/** Its name is removed at once, so that not even a crash leaves it behind. */
+function namelessFile(): number {
+  const path = join(tmpdir(), `tidemark-${randomUUID()}`);
+  const file = openSync(path, 'wx+', 0o600);
+  rmSync(path);
+  return file;
+}

@@ -1,0 +1,110 @@
+import { addTo } from '../../plugin/collector.js';
+import { SyncError } from '../../plugin/errors.js';
+import { planIn } from '../../state/commit.js';
+import { connectReader, connectWriter } from '../connect.js';
+import type { Context } from '../context.js';
+import type { Delivery } from '../delivery.js';
+import { inspect, type Inspection } from '../inspect.js';
+import { requestOf } from '../planner.js';
+import { ending, type RunResult, sentence } from '../result.js';
+import { type Invocation, runJob, withNodes, withStore } from '../run-job.js';
+import { compare } from './compare.js';
+import { menderOf } from './repair.js';
+import { openSides } from './sides.js';
+import { differencesLeft, emptyTally, noTotals, type Tally, type Totals } from './tally.js';
+
+export interface VerifyOptions {
+  keysOnly: boolean;
+  repair: boolean;
+  /** Allows a repair any deletion. */
+  force: boolean;
+}
+
+export interface StreamVerification extends Tally {
+  stream: string;
+  destination: string;
+  warnings: string[];
+}
+
+/** `status` says whether the comparison could be made, and `matches` what it found. */
+export interface Verification extends Totals, Pick<RunResult, 'job' | 'status' | 'error' | 'errorKind' | 'seconds'> {
+  /** Whether no difference is left. */
+  matches: boolean;
+  streams: StreamVerification[];
+}
+
+type Ending = Pick<RunResult, 'status' | 'error' | 'errorKind'>;
+type Verify = (context: Context, inspection: Inspection, delivery?: Delivery) => Promise<void>;
+
+function cautions({ findings, saved }: Inspection): string[] {
+  const unfinished = planIn(saved.state, 'ordinary');
+  return [
+    ...findings.filter(({ rule }) => rule === 'state-identity' || rule === 'mapping-changed').map(sentence),
+    ...(unfinished && unfinished.from === undefined
+      ? ['A load of the whole stream is unfinished, so whatever differs counts as pending.']
+      : []),
+  ];
+}
+
+/** Needs no lock, and changes nothing. */
+function look(invocation: Invocation, verify: Verify): Promise<Ending> {
+  const { job, state, stop } = invocation;
+  const options = { ...invocation.options, dryRun: true };
+  return withNodes({ ...invocation, options }, async (unopened) => {
+    const [names] = await Promise.all([connectReader(unopened), connectWriter(unopened)]);
+    const failures: Ending[] = [];
+    await withStore(state, { create: false }, async (store) => {
+      const context = { ...unopened, store };
+      for (const name of names) {
+        try {
+          const inspection = await inspect(context, name);
+          const fatal = inspection.findings.filter(({ level, rule }) => level === 'fatal' && rule !== 'state-identity');
+          if (fatal.length > 0) throw SyncError.refused(fatal.map(sentence).join('\n'));
+          await verify(context, inspection);
+        } catch (error) {
+          stop.throwIfAborted();
+          const failure = ending(error, stop, job.redact);
+          failures.push(names.length > 1 ? { ...failure, error: `${name}: ${failure.error!}` } : failure);
+        }
+      }
+    });
+    if (failures.length === 0) return { status: 'succeeded', error: null, errorKind: null };
+    const isRefused = failures.filter(({ errorKind }) => errorKind === 'refused').length === names.length;
+    const error = failures.map((each) => each.error).join('\n');
+    return { status: 'failed', error, errorKind: isRefused ? 'refused' : 'permanent' };
+  });
+}
+
+/** Never rejects. A repair holds the job's lock, and is entered in its history. */
+export async function verifyJob(given: Invocation, { keysOnly, repair, force }: VerifyOptions): Promise<Verification> {
+  const invocation = { ...given, options: { ...given.options, byKeyOnly: true } };
+  const { job, observer, stop } = invocation;
+  const start = performance.now();
+  const streams: StreamVerification[] = [];
+
+  const verify: Verify = async (context, inspection, delivery) => {
+    const { stream, destination, surveyed } = inspection;
+    const request = requestOf(context.options, inspection);
+    const window =
+      request.kind === 'backfill' ? { field: surveyed.cursor!.field, from: request.from, before: request.before } : undefined;
+    const sides = await openSides(context, inspection, { keysOnly, window });
+    const result: StreamVerification = { stream: stream.name, destination: destination.endpoint.name, ...emptyTally(), warnings: [] };
+    const warn = (text: string): void => {
+      result.warnings.push(job.redact(text));
+      observer.log('warn', job.redact(text), { stream: stream.name });
+    };
+    streams.push(result);
+    if (!delivery) cautions(inspection).forEach(warn);
+    await compare(sides, result, warn, delivery && menderOf(delivery, force));
+  };
+
+  const { status, error, errorKind } = repair
+    ? await runJob(invocation, (delivery) => verify(delivery.coordinator, delivery.inspection, delivery))
+    : await look(invocation, verify).catch((thrown: unknown) => ending(thrown, stop, job.redact));
+  const totals = noTotals();
+  for (const each of streams)
+    for (const name of Object.keys(totals) as (keyof Totals)[]) addTo(totals, { [name]: each[name] });
+  const matches = status === 'succeeded' && streams.every((each) => differencesLeft(each) <= 0);
+  const seconds = Math.round(performance.now() - start) / 1000;
+  return { job: job.name, status, matches, ...totals, error, errorKind, seconds, streams };
+}
