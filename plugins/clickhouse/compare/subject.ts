@@ -1,0 +1,77 @@
+// Which of a table's rows and columns a comparison is about.
+import { type InspectRequest, SyncError } from '../../../src/plugin/index.js';
+import type { ReadBackRequest } from '../../../src/plugin/read-back.js';
+import { RowEncoder } from '../encode/row-encoder.js';
+import { columnsBehind, matchHazard } from '../identity.js';
+import { DELETED, type Layout, type LayoutColumn } from '../layout.js';
+import { identifier, shown } from '../sql.js';
+import { ownRowsCondition, windowCondition } from '../stored.js';
+import { columnNamed, deduplicates, storageOf, type Table } from '../table.js';
+import type { Target } from '../target.js';
+
+export interface Subject {
+  layout: Layout;
+  /** The FROM and WHERE of the stream's current rows. */
+  current: string;
+  /** A condition. Undefined if the table has no column to tell by. */
+  inWindow: string | undefined;
+  keyHash: string;
+  /** The columns of the stream's key, with its fields and their BSON types. */
+  key: { columns: LayoutColumn[]; fields: string[]; types: string[] };
+  /** The columns whose values must agree, and those of them that go into digests. */
+  compared: LayoutColumn[];
+  scanned: LayoutColumn[];
+  /** Whether a row that differs in these columns would stay beside a new one. */
+  outlivesResend(columns: readonly string[]): boolean;
+}
+
+/** In a tuple, a null hashes like any value. Equal JSON can be stored in different ways, but prints alike. */
+export function hashOf(columns: readonly Pick<LayoutColumn, 'name' | 'type'>[]): string {
+  const terms = columns.map(({ name, type }) => `${/\bJSON\b/.test(type) ? 'toString' : 'tuple'}(${identifier(name)})`);
+  return terms.length > 0 ? `cityHash64(${terms.join(', ')})` : 'toUInt64(0)';
+}
+
+/**
+ * A column such as `loadedAt DEFAULT now()` cannot agree, and would make a suspect of every row. So one with such a
+ * DEFAULT is scanned only if sampled documents fill it.
+ */
+async function withoutServerFilled(columns: LayoutColumn[], layout: Layout, request: InspectRequest): Promise<LayoutColumn[]> {
+  const isLeft = (column: LayoutColumn): boolean => column.role === 'field' && column.fallback === 'server';
+  if (!columns.some(isLeft)) return columns;
+  const filled = new RowEncoder(layout).encode(await request.sample()).groups.flatMap((group) => group.columns);
+  return columns.filter((column) => !isLeft(column) || filled.includes(column));
+}
+
+export async function subjectOf(
+  table: Table,
+  target: Target,
+  layout: Layout,
+  request: InspectRequest,
+  { keysOnly, window }: ReadBackRequest,
+): Promise<Subject> {
+  const hazard = table.engine === 'Null' ? 'it keeps none' : matchHazard(table, target);
+  if (hazard) throw SyncError.refused(`The rows of ${shown(table)} cannot be compared: ${hazard}.`);
+
+  const { identity } = layout;
+  const keyColumns = identity.key.map((name) => layout.columns.find((column) => column.name === name)!);
+  const compared = layout.columns.filter(
+    (column) =>
+      !keysOnly &&
+      (column.role === 'field' || column.role === 'extra') &&
+      !keyColumns.includes(column) &&
+      columnNamed(table, column.name)?.defaultKind !== 'EPHEMERAL',
+  );
+  const storage = storageOf(table);
+  const sorting = columnsBehind(storage.sortingKey, storage).map(({ name }) => name);
+  const live = columnNamed(table, DELETED) ? ` AND NOT ${DELETED}` : '';
+  return {
+    layout,
+    current: `FROM ${identity.table}${deduplicates(table) ? ' FINAL' : ''} WHERE ${ownRowsCondition(table, target) ?? '0'}${live}`,
+    inWindow: window ? windowCondition(table, target, window) : '1',
+    keyHash: hashOf(keyColumns),
+    key: { columns: keyColumns.filter(({ role }) => role === 'field'), fields: target.stream.key, types: target.stream.keyTypes ?? [] },
+    compared,
+    scanned: await withoutServerFilled(compared, layout, request),
+    outlivesResend: (columns) => !deduplicates(table) || columns.some((name) => sorting.includes(name)),
+  };
+}

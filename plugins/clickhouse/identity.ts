@@ -1,0 +1,47 @@
+// How a document's row is found in a table, and how it is taken out.
+import { mentions } from './expression.js';
+import { DELETED, type Identity, KEY_TYPE, SOURCE, VERSION } from './layout.js';
+import { literal, qualified } from './sql.js';
+import { type Column, columnNamed, deduplicates, isWritable, storageOf, type Table } from './table.js';
+import type { Target } from './target.js';
+
+/** The written columns that `expression` depends on, directly or through computed ones. */
+export function columnsBehind(expression: string, table: Table): Column[] {
+  const found = new Set(table.columns.filter(({ name }) => mentions(expression, name)));
+  // The loop also visits what it adds.
+  for (const { defaultExpression } of found)
+    for (const column of table.columns) if (mentions(defaultExpression, column.name)) found.add(column);
+  return [...found].filter((column) => isWritable(column) && column.defaultKind !== 'EPHEMERAL');
+}
+
+function takesTombstones(table: Table): boolean {
+  return deduplicates(table) && columnNamed(table, DELETED) !== undefined;
+}
+
+/** Why rows cannot be matched with documents, if they cannot. */
+export function matchHazard(table: Table, target: Target): string | null {
+  const { key } = target.stream;
+  if (key.length > 0 && target.keyColumns(table.columns).length === key.length) return null;
+  return `it has no column for the key ${key.join(', ')}`.trim();
+}
+
+export function deleteHazard(table: Table, target: Target): string | null {
+  const canDelete = takesTombstones(table) || table.engine.includes('MergeTree');
+  return matchHazard(table, target) ?? (canDelete ? null : `its engine, ${table.engine}, cannot delete rows without a ${DELETED} column and a ReplacingMergeTree`);
+}
+
+export function identityOf(table: Table, target: Target): Identity {
+  const has = (name: string): boolean => columnNamed(table, name) !== undefined;
+  const key = [...target.keyColumns(table.columns).map(({ name }) => name), ...[KEY_TYPE].filter(has)];
+  // A tombstone replaces a row only if it sorts, is partitioned, expires and is sharded like it.
+  const placing = columnsBehind(`${table.definition} ${table.local?.definition ?? ''}`, storageOf(table))
+    .map(({ name }) => name)
+    .filter((name) => ![...key, SOURCE, VERSION, DELETED].includes(name));
+  return {
+    table: qualified(table),
+    key,
+    source: has(SOURCE) ? literal(target.sourceLabel(table)) : null,
+    isVersioned: has(VERSION),
+    tombstone: takesTombstones(table) ? { placing } : null,
+  };
+}
