@@ -1,6 +1,6 @@
 // The built-in plugins. Each is loaded only when it is asked for.
 import type { CollectorPlugin } from '../src/plugin/collector.js';
-import type { HookPlugin, ReaderPlugin, WriterPlugin } from '../src/plugin/index.js';
+import type { Batch, HookPlugin, ReaderPlugin, WriterPlugin } from '../src/plugin/index.js';
 import type { StorePlugin } from '../src/plugin/store.js';
 
 type Load<Plugin> = () => Promise<Plugin>;
@@ -20,5 +20,9 @@ export const hooks: Record<string, Load<HookPlugin>> = {
 
 export const collector: Load<CollectorPlugin> = async () =>
   (await import('./state-collector/index.js')).collector;
+
+export const softDeletes: Load<
+  (field: string, equals?: readonly string[]) => (batch: Batch) => Batch
+> = async () => (await import('./soft-deletes/index.js')).softDeletes;
 
 export const store: Load<StorePlugin> = async () => (await import('./sqlite-state/index.js')).store;

@@ -9,7 +9,7 @@ import { statePath } from './job/state-path.js';
 export type { RunResult, StreamResult } from './engine/result.js';
 export { SyncError } from './plugin/errors.js';
 
-export interface RunOptions extends Omit<EngineOptions, 'rejectsOnly'> {
+export interface RunOptions extends Omit<EngineOptions, 'byKeyOnly'> {
   /** Fill `${NAME}` in the job, before the environment does. */
   parameters?: Record<string, string>;
   /** The state file. By default it is found as the command line finds it. */

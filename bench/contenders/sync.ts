@@ -6,8 +6,8 @@ import { measureNode } from '../measure.js';
 import type { Rig } from '../rig.js';
 import { TABLE } from '../table.js';
 
-/** Writes a job with default settings and no state yet. The function that it returns measures one run. */
-export async function newSyncJob(
+/** Writes a job with default settings and no state yet. */
+export async function writeSyncJob(
   rig: Rig,
   { shape, collection }: Dataset,
   { url = rig.clickhouse.url, table = TABLE, settings = {} } = {},
@@ -26,7 +26,13 @@ export async function newSyncJob(
   };
   const file = join(await mkdtemp(join(rig.folder, 'job-')), 'bench.json');
   await writeFile(file, JSON.stringify(job));
+  return file;
+}
 
+/** The function that it returns measures one run of a new job. */
+export async function newSyncJob(...args: Parameters<typeof writeSyncJob>) {
+  const [rig] = args;
+  const file = await writeSyncJob(...args);
   return async () => {
     const { sample, stdout } = await measureNode(rig, [CLI, 'run', file, '--json']);
     return { sample, written: JSON.parse(stdout).written as number };

@@ -5,5 +5,6 @@ import { scale } from './scale.js';
 import { soak } from './soak.js';
 import { stall } from './stall.js';
 import { throttle } from './throttle.js';
+import { verify } from './verify.js';
 
-export const SCENARIOS = { load, idle, changes, scale, stall, throttle, soak };
+export const SCENARIOS = { load, idle, changes, scale, stall, throttle, soak, verify };

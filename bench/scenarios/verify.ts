@@ -32,11 +32,13 @@ export async function verify(rig: Rig, { size, repeats }: Options) {
     verify: () => compare({}),
     'verify --keys': () => compare({}, '--keys'),
     async 'verify --repair'() {
-      const sound = await checksum(rig, dataset.shape, 'FINAL');
+      const sound = await checksum(rig, dataset.shape);
       const [row] = await rig.sql(`SELECT _id FROM ${TABLE} ORDER BY _id LIMIT 1 OFFSET ${size >> 1}`);
-      await rig.sql(`ALTER TABLE ${TABLE} UPDATE quantity = quantity + 1 WHERE _id = '${row!._id}' SETTINGS mutations_sync = 2`);
+      await rig.sql(
+        `ALTER TABLE ${TABLE} UPDATE quantity = quantity + 1 WHERE _id = '${row!._id}' SETTINGS mutations_sync = 2`,
+      );
       const sample = await compare({ different: 1, repaired: 1 }, '--repair');
-      assert.equal(await checksum(rig, dataset.shape, 'FINAL'), sound, 'The repair did not restore the table.');
+      assert.equal(await checksum(rig, dataset.shape), sound, 'The repair did not restore the table.');
       return sample;
     },
   });

@@ -11,6 +11,7 @@ import { altered, preparations, type Wants } from './alter.js';
 import { DESIGN_RULES, resendHazard, TABLE_RULES } from './checks.js';
 import { designTable, needsSample } from './create.js';
 import { RowEncoder } from './encode/row-encoder.js';
+import { deleteHazard } from './identity.js';
 import { fieldColumnsOf, mappingId } from './mapping.js';
 import { privilegeFindings } from './privileges.js';
 import { ABSENT_FIELDS, SAMPLE_RULES } from './sample-checks.js';
@@ -60,8 +61,10 @@ export async function inspect(server: Server, target: Target, request: InspectRe
     endpoint: endpointOf(server, table),
     exists: found !== undefined,
     empty,
-    expires: /\sTTL\s|^(Null|Memory)$/.test(storageOf(table).definition),
+    expires: /\sTTL\s|^(Null|Memory)\b/.test(storageOf(table).definition),
     resendHazard: resendHazard(table),
+    deleteHazard: deleteHazard(table, target),
+    isOwn: table.note?.job === target.job,
     mapping: mappingId(table, target),
     fields: target.options.columns && [...new Set(paths.map((path) => path[0]!))],
     statements,
@@ -74,5 +77,7 @@ export async function inspect(server: Server, target: Target, request: InspectRe
     revise: async (change) => (await keeper.revise(change as unknown as Wants)) as unknown as Json,
     greatestVersion: () => greatestVersion(server, keeper.table, target),
     greatestCursor: async (field, atMost) => found && greatestCursor(server, found, target, field, atMost),
+    readBack: async (wanted) =>
+      (await import('./compare/read-back.js')).openReadBack(server, target, request, wanted),
   };
 }

@@ -29,10 +29,18 @@ export class Enclosure {
   }
 
   /** Runs `query` on the batch, in as many parts as that takes. Calls may overlap. */
-  async ask(batch: Batch, query: Query, settings = (): Layout['settings'] => ({})): Promise<{ answers: Answer[]; misfits: Rejection[] }> {
+  async ask(
+    batch: Batch,
+    query: Query,
+    settings = (): Layout['settings'] => ({}),
+  ): Promise<{ answers: Answer[]; misfits: Rejection[] }> {
     const answers: Answer[] = [];
     const misfits: Rejection[] = [];
-    const send = async (rows: number[], columns: LayoutColumn[], parts = this.encoder.encode(batch.select(rows)).body!): Promise<void> => {
+    const send = async (
+      rows: number[],
+      columns: LayoutColumn[],
+      parts = this.encoder.encode(batch.select(rows)).body!,
+    ): Promise<void> => {
       const structure = columns.map(({ name, type }) => `${identifier(name)} ${type}`).join(', ');
       // A copy, since the encoder's own memory is used again while this waits.
       const table = { name: ENCLOSED, structure, format: this.encoder.format, data: Buffer.concat(parts) };
@@ -42,11 +50,18 @@ export class Enclosure {
         answers.push({ rows, reply: await this.server.send(query(columns), options) });
       } catch (error) {
         if (!isAboutRows(error)) throw error;
-        if (rows.length === 1) misfits.push({ row: rows[0]!, field: null, reason: `ClickHouse refuses it: ${serverWords(error)}` });
-        else for (const half of [rows.slice(0, rows.length >> 1), rows.slice(rows.length >> 1)]) await send(half, columns);
+        if (rows.length === 1)
+          misfits.push({
+            row: rows[0]!,
+            field: null,
+            reason: `ClickHouse refuses it: ${serverWords(error)}`,
+          });
+        else
+          for (const half of [rows.slice(0, rows.length >> 1), rows.slice(rows.length >> 1)])
+            await send(half, columns);
       }
     };
-    for (let start = 0; start < batch.length; ) {
+    for (let start = 0; start < batch.length;) {
       const { groups, body, rejections, end } = this.encoder.encode(batch, { start, bytes: PART_BYTES });
       for (const rejection of rejections) misfits.push(rejection);
       for (const { rows, columns } of groups) await send(rows, columns, body);

@@ -27,7 +27,12 @@ export function matchHazard(table: Table, target: Target): string | null {
 
 export function deleteHazard(table: Table, target: Target): string | null {
   const canDelete = takesTombstones(table) || table.engine.includes('MergeTree');
-  return matchHazard(table, target) ?? (canDelete ? null : `its engine, ${table.engine}, cannot delete rows without a ${DELETED} column and a ReplacingMergeTree`);
+  return (
+    matchHazard(table, target) ??
+    (canDelete
+      ? null
+      : `its engine, ${table.engine}, cannot delete rows without a ${DELETED} column and a ReplacingMergeTree`)
+  );
 }
 
 export function identityOf(table: Table, target: Target): Identity {

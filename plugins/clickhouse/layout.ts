@@ -47,6 +47,18 @@ export type LayoutColumn =
   /** The BSON type of the key, or "" for the `usual` one. */
   | { role: 'keyType'; name: string; type: string; path: FieldPath; usual: string | undefined };
 
+/** How a document's row is found, and taken out. */
+export interface Identity {
+  table: string;
+  /** The columns that say which document a row is. */
+  key: string[];
+  /** The stream's `_source` as SQL, in a table that has that column. */
+  source: string | null;
+  isVersioned: boolean;
+  /** `placing` are the columns that a tombstone must copy from its row. Null where rows go by DELETE. */
+  tombstone: { placing: string[] } | null;
+}
+
 export interface Layout {
   /** For messages. */
   name: string;
@@ -54,6 +66,7 @@ export interface Layout {
   target: string;
   settings: Record<string, string | number>;
   columns: LayoutColumn[];
+  identity: Identity;
   /** What a field without a column leads to, besides going to `_extra` if there is one. */
   newFields: 'add' | 'keep' | 'fail' | 'ignore';
   /** Whether inferred columns may be widened. */

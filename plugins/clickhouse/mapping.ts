@@ -1,6 +1,7 @@
 // From a table and the job's options to a layout.
 import { createHash } from 'node:crypto';
 import { schemaChanges, shapeOfColumn } from './alter.js';
+import { identityOf } from './identity.js';
 import {
   DELETED,
   EXTRA,
@@ -136,6 +137,7 @@ export function layoutOf(table: Table, target: Target, facts: MappingFacts): Lay
     target: qualified(table) + (isListed ? ` (${list.join(', ')})` : ''),
     settings: insertSettings(table, columns),
     columns,
+    identity: identityOf(table, target),
     newFields: options.columns ? 'ignore' : isFull ? 'keep' : changes,
     widens: changes !== 'keep',
     census: { flatten: options.flatten, subdocuments: options.subdocuments },

@@ -9,7 +9,11 @@ const list = (names: readonly string[]): string => names.map(identifier).join(',
 
 /** The stream's rows with these keys, but for any that were read after the deletion. */
 function condition({ key, source, isVersioned }: Identity, keys: string, version: bigint): string {
-  return [`(${list(key)}) ${keys}`, source !== null && `${SOURCE} = ${source}`, isVersioned && `${VERSION} < ${version}`]
+  return [
+    `(${list(key)}) ${keys}`,
+    source !== null && `${SOURCE} = ${source}`,
+    isVersioned && `${VERSION} < ${version}`,
+  ]
     .filter(Boolean)
     .join(' AND ');
 }
@@ -36,23 +40,41 @@ export class Remover {
   private async bury(batch: Batch, placing: string[], stored: string, version: bigint): Promise<void> {
     const { table, key, source, isVersioned } = this.layout.identity;
     const copied = [...key, ...placing];
-    const set = Object.entries({ [DELETED]: 1, ...(source !== null && { [SOURCE]: source }), ...(isVersioned && { [VERSION]: version }) });
+    const set = Object.entries({
+      [DELETED]: 1,
+      ...(source !== null && { [SOURCE]: source }),
+      ...(isVersioned && { [VERSION]: version }),
+    });
     const insert = `INSERT INTO ${table} (${list([...copied, ...set.map(([name]) => name)])})
       SELECT ${list(copied)}, ${set.map(([, value]) => value).join(', ')}
       FROM ${placing.length > 0 ? `${stored} AND NOT ${DELETED}` : ENCLOSED}`;
-    await this.keys.ask(batch, () => insert, () => ({ insert_deduplication_token: randomUUID() }));
+    await this.keys.ask(
+      batch,
+      () => insert,
+      () => ({ insert_deduplication_token: randomUUID() }),
+    );
   }
 
   /** A DELETE runs in the background and cannot see enclosed rows, so the server is first asked to spell the keys. */
   private async delete(batch: Batch, stored: string, version: bigint): Promise<void> {
     const { identity } = this.layout;
-    const { answers } = await this.keys.ask(batch, () => `SELECT DISTINCT ${list(identity.key)} FROM ${stored} FORMAT Values`);
+    const { answers } = await this.keys.ask(
+      batch,
+      () => `SELECT DISTINCT ${list(identity.key)} FROM ${stored} FORMAT Values`,
+    );
     for (const { reply } of answers.filter((each) => each.reply.length > 0)) {
-      const keys = reply.toString('latin1').replace(/[\x80-\xff]/g, (byte) => `\\x${byte.charCodeAt(0).toString(16)}`);
+      const keys = reply
+        .toString('latin1')
+        .replace(/[\x80-\xff]/g, (byte) => `\\x${byte.charCodeAt(0).toString(16)}`);
       const statement = `DELETE FROM ${identity.table} WHERE ${condition(identity, `IN (${keys})`, version)}`;
       const size = statement.length * 2;
       await this.server.send(statement, {
-        settings: { max_query_size: String(size), max_ast_elements: String(size), max_expanded_ast_elements: String(size), lightweight_deletes_sync: '2' },
+        settings: {
+          max_query_size: String(size),
+          max_ast_elements: String(size),
+          max_expanded_ast_elements: String(size),
+          lightweight_deletes_sync: '2',
+        },
       });
     }
   }

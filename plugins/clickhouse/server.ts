@@ -1,11 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { Agent } from 'node:https';
 import { resolve } from 'node:path';
-import { Readable } from 'node:stream';
+import { addAbortSignal, Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { rootCertificates } from 'node:tls';
-import { promisify } from 'node:util';
-import { gzip } from 'node:zlib';
 import {
   type ClickHouseClient,
   ClickHouseLogLevel,
@@ -17,8 +15,16 @@ import { type PluginContext, SyncError } from '../../src/plugin/index.js';
 import { YEAR_0 } from '../common/iso-time.js';
 import { classify } from './errors.js';
 import type { Options } from './options.js';
+import { type Content, payloadOf } from './payload.js';
 
 const CONNECT_TIMEOUT = 4000;
+const ERROR_BYTES = 16 * 1024;
+
+interface Request extends Content {
+  settings?: ClickHouseSettings;
+  timeout?: number;
+  id?: string;
+}
 
 export interface ServerFacts {
   wideDates: boolean;
@@ -113,13 +119,32 @@ export class Server {
   }
 
   /** The result as the server sends it. */
-  async send(
-    query: string,
-    options: { body?: Buffer[]; settings?: ClickHouseSettings; timeout?: number; id?: string } = {},
-  ): Promise<Buffer> {
-    const { body, settings, id, timeout = this.timeout } = options;
-    const compressed =
-      body && this.compresses ? await promisify(gzip)(Buffer.concat(body), { level: 1 }) : undefined;
+  async send(query: string, request: Request = {}): Promise<Buffer> {
+    // Without waiting, an error that comes late would arrive inside a successful reply.
+    const settings = { wait_end_of_query: 1, ...request.settings } as const;
+    const reply = await buffer(this.exchange(query, { ...request, settings }));
+    // An insert answers with nothing. Anything else is no acknowledgement, whatever its status says.
+    if ((request.body ?? request.table) && /^INSERT\b/.test(query) && reply.toString().trim())
+      throw classify(parseError(reply.toString()), this.address);
+    return reply;
+  }
+
+  /** A result of any size, as it comes. If that ends in an error, the chunks before it may hold its text. */
+  async *stream(query: string): AsyncGenerator<Buffer> {
+    let tail: Buffer = Buffer.alloc(0);
+    for await (const chunk of this.exchange(query, {})) {
+      tail = Buffer.concat([tail, chunk.subarray(-ERROR_BYTES)]).subarray(-ERROR_BYTES);
+      yield chunk;
+    }
+    // Older servers end such a reply as if it were whole.
+    const [error] = /Code: \d+\. DB::\w*Exception.*/s.exec(tail.toString('latin1')) ?? [];
+    if (error) throw classify(parseError(error), this.address);
+  }
+
+  /** The timeout is for the reply to begin, and then for each further chunk of it. */
+  private async *exchange(query: string, request: Request): AsyncGenerator<Buffer> {
+    const { id, timeout = this.timeout } = request;
+    const { parts, headers, settings } = await payloadOf(request, this.compresses);
     const deadline = new AbortController();
     const timer = setTimeout(() => {
       deadline.abort();
@@ -128,16 +153,15 @@ export class Server {
       const { stream } = await this.client.exec({
         query,
         query_id: id,
-        // Without waiting, an error that comes late would arrive inside a successful reply.
-        clickhouse_settings: { wait_end_of_query: 1, ...settings },
+        clickhouse_settings: { ...request.settings, ...settings },
         abort_signal: deadline.signal,
-        ...(body && { values: Readable.from(compressed ? [compressed] : body) }),
-        ...(compressed && { http_headers: { 'Content-Encoding': 'gzip' } }),
+        http_headers: headers,
+        ...(parts && { values: Readable.from(parts) }),
       });
-      const reply = await buffer(stream);
-      // An insert answers with nothing. Anything else is no acknowledgement, whatever its status says.
-      if (body && reply.toString().trim()) throw parseError(reply.toString());
-      return reply;
+      for await (const chunk of addAbortSignal(deadline.signal, stream)) {
+        timer.refresh();
+        yield chunk as Buffer;
+      }
     } catch (error) {
       throw classify(
         deadline.signal.aborted ? new Error(`no reply within ${timeout / 1000} s`) : error,

@@ -10,17 +10,16 @@ import {
 } from '../../src/plugin/index.js';
 import type { Wants } from './alter.js';
 import type { FieldShape } from './census.js';
-import { type Encoded, RowEncoder } from './encode/row-encoder.js';
+import { type Encoded, PART_BYTES, RowEncoder } from './encode/row-encoder.js';
 import { isAboutRows, isFromView, serverWords } from './errors.js';
 import type { Layout } from './layout.js';
+import { Remover } from './remover.js';
 import { unmatchedFields } from './sample-checks.js';
 import type { Server } from './server.js';
 
 /** Finding a refused row takes some inserts. This many over the run's budget show that the fault is not the rows'. */
 const SPARE_REFUSALS = 100;
 const MOST_REPORTED = 100;
-/** A row has every column, so a batch of sparse documents can encode to a hundred times its size. It goes in parts. */
-const INSERT_BYTES = 24 * 2 ** 20;
 
 export class ClickHouseSink implements Sink {
   private encoder: RowEncoder;
@@ -43,7 +42,7 @@ export class ClickHouseSink implements Sink {
     // Each further turn has the next part of the batch, or the same part and a new layout.
     for (let start = 0; start < batch.length;) {
       const began = performance.now();
-      const encoded = this.encoder.encode(batch, { start, bytes: INSERT_BYTES });
+      const encoded = this.encoder.encode(batch, { start, bytes: PART_BYTES });
       result.encodeTime += performance.now() - began;
 
       // A new field gets its column before its first value is written.
@@ -62,6 +61,10 @@ export class ClickHouseSink implements Sink {
       rejections: [...result.rejections, ...refused],
       warnings: [...this.layout.warnings, ...result.warnings],
     };
+  }
+
+  async delete(batch: Batch): Promise<void> {
+    if (!this.context.dryRun) await new Remover(this.server, this.layout).remove(batch);
   }
 
   /** Adds the rows that the server refuses to `refused`. False if the table has changed and the rows no longer suit it. */

@@ -1,5 +1,5 @@
 // Questions about the rows that a table holds for one stream.
-import { type CursorValue, cursorType, dateCursor, rank } from '../../src/plugin/cursor.js';
+import { type CursorValue, cursorType, dateCursor, rank, type Window } from '../../src/plugin/cursor.js';
 import { SyncError } from '../../src/plugin/index.js';
 import { parseType } from './column-type.js';
 import { isForbidden } from './errors.js';
@@ -9,13 +9,16 @@ import { identifier, literal, qualified, shown } from './sql.js';
 import { type Column, columnNamed, type Table } from './table.js';
 import type { Target } from './target.js';
 
-/** The FROM and WHERE for the stream's rows. Undefined if the table can have none of them. */
+/** What holds for the stream's rows. Undefined if the table can have none of them. */
+export function ownRowsCondition(table: Table, target: Target): string | undefined {
+  if (columnNamed(table, SOURCE)) return `${SOURCE} = ${literal(target.sourceLabel(table))}`;
+  return table.note && table.sortingKey && !target.owns(table) ? undefined : '1';
+}
+
+/** Their FROM and WHERE. */
 function ownRows(table: Table, target: Target): string | undefined {
-  if (columnNamed(table, SOURCE))
-    return `FROM ${qualified(table)} WHERE ${SOURCE} = ${literal(target.sourceLabel(table))}`;
-  return table.note && table.sortingKey && !target.owns(table)
-    ? undefined
-    : `FROM ${qualified(table)} WHERE 1`;
+  const condition = ownRowsCondition(table, target);
+  return condition && `FROM ${qualified(table)} WHERE ${condition}`;
 }
 
 /** A user who may only insert gets `otherwise`. */
@@ -77,6 +80,25 @@ function comparable(
   }
 }
 
+function columnHolding(table: Table, target: Target, field: string): Column | undefined {
+  return table.columns.find((each) => target.pathsOf(each).some((path) => path.join('.') === field));
+}
+
+/** What holds for the rows in a window. Undefined if no column can tell. */
+export function windowCondition(
+  table: Table,
+  target: Target,
+  { field, from, before }: Window,
+): string | undefined {
+  const column = columnHolding(table, target, field);
+  const ends = Object.entries({ '>=': from, '<': before }).map(([operator, end]) => {
+    if (end === undefined) return '1';
+    const how = column && comparable(column, end);
+    return how && `${how.value} ${operator} ${how.limit}`;
+  });
+  return ends.includes(undefined) ? undefined : ends.join(' AND ');
+}
+
 export async function greatestCursor(
   server: Server,
   table: Table,
@@ -86,7 +108,7 @@ export async function greatestCursor(
 ): Promise<CursorValue | undefined> {
   const rows = ownRows(table, target);
   if (!rows || (await isEmpty(server, table, target))) return undefined;
-  const column = table.columns.find((each) => target.pathsOf(each).some((path) => path.join('.') === field));
+  const column = columnHolding(table, target, field);
   const how = column && comparable(column, atMost);
   if (!how) {
     throw SyncError.refused(

@@ -46,9 +46,9 @@ async function* replies(
 export async function* read(collection: Collection, request: ReadRequest): AsyncGenerator<Batch> {
   const range = request.range as unknown as Range;
   const start = request.position as Position | undefined;
-  const { fields, cursor } = request;
+  const { fields, cursor, needs } = request;
   const selection =
-    range.by === '_id' && fields && (await keepsMost(collection, fields)) ? { cursor } : request;
+    range.by === '_id' && fields && (await keepsMost(collection, fields)) ? { cursor, needs } : request;
   const query = await queryFor(collection, range, start, selection);
 
   // A resume starts at the last document delivered, and leaves it out. Shards may each have one with that `_id`.
@@ -70,13 +70,9 @@ export function lookup(collection: Collection, keys: Batch, selection: Selection
   const ids = Array.from(keys.offsets, (_, row) => {
     const id = idText(keys, row);
     if (id !== undefined) return idValue(id);
-    throw new SyncError(
-      'permanent',
-      `A rejected document of ${collection.name} has no _id to look it up by.`,
-      {
-        fix: 'Give it up with `sync rejects dismiss`. Once it is corrected, a run with --full copies it.',
-      },
-    );
+    throw new SyncError('permanent', `A document of ${collection.name} has no _id to look it up by.`, {
+      fix: 'If it is a reject, give it up with `sync rejects dismiss`. Once it is corrected, a run with --full copies it.',
+    });
   });
   const projection = collection.projection(selection);
   const filter = allOf(collection.options.filter, { _id: { $in: ids } });

@@ -50,6 +50,18 @@ export class Collector implements StateCollector {
     };
   }
 
+  due(batch: Batch): Batch {
+    const { field, type, overlap } = this.request.cursor!;
+    const { sent } = this.scan(batch);
+    const walker = new Walker(new Source(sent.bytes));
+    const path = pathOf(...field.split('.'));
+    const isInWindow = (row: number): boolean => {
+      const value = walker.find(sent.offsets[row]!, path) ? cursorRank(walker, type) : undefined;
+      return value !== undefined && value >= rank(overlap!);
+    };
+    return sent.select([...sent.offsets.keys()].filter(isInWindow));
+  }
+
   /** One pass that finds the highest cursor value, takes fingerprints and drops what is unchanged. */
   private scan(read: Batch): Seen {
     const { cursor } = this.request;

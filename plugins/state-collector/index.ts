@@ -1,9 +1,11 @@
 import type { CollectorPlugin } from '../../src/plugin/collector.js';
 import { Collector } from './collector.js';
 import { FingerprintTable } from './fingerprint-table.js';
+import { Keys } from './keys.js';
 
 export const collector: CollectorPlugin = {
   kind: 'collector',
   open: (request) => new Collector(request),
   fingerprints: (initial) => new FingerprintTable(initial),
+  keysOf: (batch, key) => new Keys(key).of(batch),
 };

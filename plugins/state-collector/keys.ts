@@ -1,4 +1,6 @@
+import { Batch } from '../../src/plugin/index.js';
 import { documentOf, pathOf, Source, Walker } from '../common/bson.js';
+import { Output } from '../common/output.js';
 import { Hash } from './hash.js';
 
 /** Reads the key fields of documents. */
@@ -24,6 +26,23 @@ export class Keys {
     const walker = new Walker(new Source(document));
     const elements = this.paths.flatMap((path) => (walker.find(0, path) ? [walker.element] : []));
     return (elements.length > 0 ? documentOf(elements) : document).toString('base64');
+  }
+
+  /** Each row's key fields as a document. */
+  of(batch: Batch): Batch {
+    const walker = new Walker(new Source(batch.bytes));
+    const out = new Output(32 * batch.length + 16);
+    const offsets = batch.offsets.map((start) => {
+      const at = out.claim(4);
+      for (const path of this.paths) {
+        if (walker.find(start, path))
+          out.copy(walker.source, walker.nameAt - 1, walker.end - walker.nameAt + 1);
+      }
+      out.byte(0);
+      out.view.setInt32(at, out.length - at, true);
+      return at;
+    });
+    return new Batch(out.written, offsets);
   }
 
   hashOfText(text: string): Hash {

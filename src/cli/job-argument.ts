@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { basename, extname } from 'node:path';
 import type { Invocation } from '../engine/run-job.js';
 import type { RunOptions } from '../engine/context.js';
@@ -31,6 +31,11 @@ export async function invocationOf(call: Call, file: string, options: RunOptions
     throw SyncError.refused(
       `${jobNameOf(file)!} is a URL, not a job file.`,
       '`sync init` writes a job from URLs.',
+    );
+  if (!isJobFile(file) && !existsSync(file))
+    throw SyncError.refused(
+      `There is no job file named ${file}.`,
+      "This command needs the job's file, and not just its name.",
     );
   const job = await loadJob(file, parameters);
   terminal.begin(job.name);

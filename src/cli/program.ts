@@ -21,6 +21,7 @@ import { reset } from './commands/state/reset.js';
 import { rollback } from './commands/state/rollback.js';
 import { set } from './commands/state/set.js';
 import { show } from './commands/state/show.js';
+import { verify } from './commands/verify.js';
 import { looksLikeJobFile } from './job-argument.js';
 
 const EXIT_HELP = `
@@ -45,7 +46,7 @@ function buildProgram(): Command {
   const add = (parent: Command, commands: Register[]): void => {
     for (const register of commands) register(parent);
   };
-  add(program, [init, check, plan, run, runs, schedule, pause, resume, cancel]);
+  add(program, [init, check, plan, run, verify, runs, schedule, pause, resume, cancel]);
   add(program.command('state').description('show, edit and move watermarks'), [
     show,
     history,

@@ -1,6 +1,6 @@
 import type { Pass, RunResult, StreamResult } from '../engine/result.js';
 import type { Counts } from '../plugin/collector.js';
-import { counted } from '../plugin/text.js';
+import { counted, shortened } from '../plugin/text.js';
 import { cursorText } from '../state/cursor-text.js';
 import { duration, facts, number } from './format.js';
 
@@ -30,6 +30,12 @@ function streamFacts(stream: StreamResult, dryRun: boolean): Parameters<typeof f
       `${windowText(pass)} (${pass.resumed ? 'resumed ' : ''}${pass.kind} run)`,
     ]),
     ['documents', countsText(stream, dryRun)],
+    ['deletions', stream.deleted > 0 && `${number(stream.deleted)} of those written`],
+    [
+      'reconciled',
+      stream.reconciled &&
+        `${counted(stream.reconciled.compared, 'key')}: ${number(stream.reconciled.extra)} extra, ${number(stream.reconciled.missing)} missing, ${number(stream.reconciled.repaired)} mended`,
+    ],
     ...Object.entries(stream.converted).map(([what, count]): [string, string] => [
       'converted',
       `${what}, ${counted(count, 'value')}`,
@@ -61,6 +67,7 @@ export function summary(result: RunResult): string {
       ['idle', idle > 0 && `${counted(idle, 'stream')} with nothing new`],
       ['total', streams.length > 1 && countsText(result, dryRun)],
       ['speed', bottleneck && `${number(read / seconds)} documents/s; the bottleneck was the ${bottleneck}`],
+      ['error', result.error && shortened(result.error.split('\n', 1)[0]!, 200)],
       ['retries', result.retries > 0 && number(result.retries)],
       ['warnings', result.warnings.length > 0 && `${result.warnings.length}, in the log`],
       ['state', result.state],

@@ -58,7 +58,29 @@ export const RUN_RULES: Rule<Inspection & { options: RunOptions; willBeEmptied: 
     level: 'warning',
     test: ({ saved }) =>
       saved.damage
-        ? { message: saved.damage, fix: 'No row is lost; some may be sent again. Check the disk.' }
+        ? { message: saved.damage, fix: 'Some rows may be sent again. Check the disk.' }
+        : undefined,
+  },
+  {
+    rule: 'deletes-unsupported',
+    level: 'fatal',
+    test: ({ pipeline, destination: { endpoint, deleteHazard } }) =>
+      pipeline.deletes && deleteHazard !== null
+        ? {
+            message: `The job carries deletes, but ${endpoint.name} cannot take them: ${deleteHazard}.`,
+            fix: 'Write to a table that Tidemark creates, or remove `deletes`.',
+          }
+        : undefined,
+  },
+  {
+    rule: 'deletes-filtered',
+    level: 'warning',
+    test: ({ pipeline: { deletes }, stream: { filter } }) =>
+      deletes?.field !== undefined && filter?.split(/[^\p{L}\d_.$-]+/u).includes(deletes.field)
+        ? {
+            message: `The filter tests ${deletes.field}. A deleted document that it leaves out is never read, so its row stays.`,
+            fix: `Take ${deletes.field} out of the filter: \`deletes\` keeps those documents out of the table.`,
+          }
         : undefined,
   },
   {
@@ -92,7 +114,7 @@ export const RUN_RULES: Rule<Inspection & { options: RunOptions; willBeEmptied: 
       const startsOver = options.full
         ? !unfinished || unfinished.kind === 'incremental'
         : !unfinished && state.watermark === null;
-      return startsOver && !options.backfill && !options.rejectsOnly
+      return startsOver && !options.backfill && !options.byKeyOnly
         ? resendProblem(facts, state, !destination.empty && !willBeEmptied, options)
         : undefined;
     },

@@ -30,8 +30,8 @@ export interface RunOptions {
   wait?: boolean;
   /** End as `busy` if the job is paused. */
   unlessPaused?: boolean;
-  /** Set when only stored rejects are sent, so that the checks on starting over do not apply. */
-  rejectsOnly?: boolean;
+  /** Set when documents are only sent by key, as rejects and repairs are, so that the checks on starting over do not apply. */
+  byKeyOnly?: boolean;
 }
 
 /** What every step of a command needs. */
@@ -64,6 +64,9 @@ export function retryPolicy(
 }
 
 /** Retries work that changes nothing, and leaves it behind on a stop. */
-export function look<Result>(policy: RetryPolicy, work: () => Promise<Result>): Promise<Result> {
+export function look<Result>(
+  policy: RetryPolicy,
+  work: (progressed: () => void) => Promise<Result>,
+): Promise<Result> {
   return unlessStopped(retrying(policy, work), policy.stop);
 }

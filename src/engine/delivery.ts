@@ -7,7 +7,7 @@ import { DeadLetters, rejectAllowance } from '../state/dead-letters.js';
 import { Ledger } from '../state/ledger.js';
 import type { StreamState } from '../state/stream-state.js';
 import { retryPolicy } from './context.js';
-import type { Inspection } from './inspect.js';
+import { contentFields, type Inspection, selectionOf } from './inspect.js';
 import type { StreamResult } from './result.js';
 import { retrying } from './retry.js';
 import type { Coordinator } from './coordinator.js';
@@ -154,20 +154,20 @@ export class Delivery {
   /** Every attempt gets a generation of its own, saved before it reads, so that what is read later wins. */
   private async taskFor(assignment: Assignment): Promise<Task> {
     const { lease, options, throttle } = this.coordinator;
-    const { pipeline, stream, destination, saved } = this.inspection;
+    const { pipeline, stream, saved } = this.inspection;
     const generation = await lease.nextGeneration(saved.key, Math.max(Date.now(), this.generationFloor));
     const { input, collect } = assignment.describe();
     const rejectedKeys = this.deadLetters.keys;
     const allowance = rejectAllowance(this.errorLimit);
-    const cursor = pipeline.incremental?.cursor;
-    const fields = destination.fields && [...destination.fields, ...(cursor?.split('.', 1) ?? [])];
+    const selection = selectionOf(this.inspection);
     return {
       stream: stream.name,
       reader: pipeline.reader,
       writer: pipeline.writer,
       input,
-      selection: { fields: destination.fields, cursor },
-      collect: { ...collect, key: stream.key, fields, rejectedKeys },
+      selection,
+      deletes: pipeline.deletes,
+      collect: { ...collect, key: stream.key, fields: contentFields(selection), rejectedKeys },
       layout: this.layout,
       sink: {
         dryRun: options.dryRun ?? false,
@@ -182,6 +182,7 @@ export class Delivery {
     const { result, coordinator } = this;
     addTo(result.converted, report.converted);
     addTo(result.times, report.times);
+    result.deleted += report.deleted;
     for (const warning of report.warnings) this.warn(warning);
     for (const collected of report.collected) {
       const rejects = collected.rejects.map((reject) => ({

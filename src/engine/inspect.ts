@@ -3,7 +3,7 @@ import { type Pipeline, READER_NODE } from '../job/job.js';
 import { Batch } from '../plugin/batch.js';
 import { cursorType } from '../plugin/cursor.js';
 import { applyRules, type Finding } from '../plugin/errors.js';
-import type { Reader, StreamInfo } from '../plugin/reader.js';
+import type { Reader, Selection, StreamInfo } from '../plugin/reader.js';
 import type { Destination } from '../plugin/writer.js';
 import { reconcile } from '../state/identity.js';
 import { type Loaded, loadStream } from '../state/ledger.js';
@@ -41,6 +41,20 @@ export function standingOf({ state, pipeline }: Inspection): Standing {
   return { state, isIncremental: pipeline.incremental !== undefined };
 }
 
+/** What must be read of each document. */
+export function selectionOf({ pipeline: { incremental, deletes }, destination }: Inspection): Selection {
+  return {
+    fields: destination.fields,
+    cursor: incremental?.cursor,
+    needs: deletes?.field === undefined ? undefined : [deletes.field],
+  };
+}
+
+/** The top-level fields in which a change is one, or undefined for all. */
+export function contentFields({ fields, cursor, needs = [] }: Selection): string[] | undefined {
+  return fields && [...fields, ...[cursor ?? [], needs].flat().flatMap((path) => path.split('.', 1))];
+}
+
 export async function inspectSource(
   context: Context,
   name: string,
@@ -74,7 +88,7 @@ export async function inspectDestination(
 ): Promise<Inspection> {
   const { job, nodes, options } = context;
   const { pipeline, reader, stream, saved } = source;
-  const { incremental } = pipeline;
+  const { incremental, deletes } = pipeline;
   const writer = await nodes.writer(pipeline.writer);
   const destination = await look(retryPolicy(context, pipeline.retry, stream.name), () => {
     let sample: Promise<Batch> | undefined;
@@ -90,12 +104,14 @@ export async function inspectDestination(
     });
   });
 
+  const softDeletes = deletes?.field === undefined ? '' : JSON.stringify([deletes.field, deletes.equals]);
   const identity = {
     source: stream.source,
     filter: stream.filter,
     cursor: incremental ? cursorSpec(incremental) : null,
     destination: destination.endpoint,
-    mapping: destination.mapping + (stream.projection ?? ''),
+    mapping: destination.mapping + (stream.projection ?? '') + softDeletes,
+    initial: source.surveyed.cursor?.initial ?? null,
   };
   const reconciled = reconcile(
     group ? saved.state : withoutRound(saved.state),

@@ -21,6 +21,8 @@ export interface Pass {
 interface Outcome extends Counts {
   status: Status;
   resumed: boolean;
+  /** How many of `written` were deletions. */
+  deleted: number;
   /** Values that were not stored exactly, by column and by what was done. */
   converted: Record<string, number>;
   retries: number;
@@ -38,6 +40,8 @@ export interface StreamResult extends Outcome {
   passes: Pass[];
   /** How many rejects are stored and unresolved, from this run or before. */
   unresolvedRejects: number;
+  /** Set if the run compared keys. */
+  reconciled: { compared: number; missing: number; extra: number; repaired: number } | null;
   times: Times;
 }
 
@@ -61,6 +65,7 @@ function noOutcome(): Outcome {
     status: 'succeeded',
     resumed: false,
     ...noCounts(),
+    deleted: 0,
     converted: {},
     retries: 0,
     warnings: [],
@@ -78,6 +83,7 @@ export function emptyStreamResult(stream: string): StreamResult {
     watermark: null,
     passes: [],
     unresolvedRejects: 0,
+    reconciled: null,
     times: { reader: 0, encoder: 0, writer: 0 },
   };
 }
@@ -123,8 +129,8 @@ export function summarize(run: RunResult, streams: StreamResult[], throttled: bo
   const total = { ...run, streams };
   const times: Times = { reader: 0, encoder: 0, writer: 0 };
   for (const each of streams) {
-    const { read, written, unchanged, filtered, rejected, bytes, retries } = each;
-    addTo(total, { read, written, unchanged, filtered, rejected, bytes, retries });
+    const { read, written, unchanged, filtered, rejected, deleted, bytes, retries } = each;
+    addTo(total, { read, written, unchanged, filtered, rejected, deleted, bytes, retries });
     addTo(total.converted, each.converted);
     addTo(times, each.times);
     total.warnings.push(...each.warnings.map((warning) => label(each, warning)));

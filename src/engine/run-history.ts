@@ -45,8 +45,10 @@ export async function runHistory(
   limit: number,
   stream?: string,
 ): Promise<RunEntry[]> {
+  // The lock is asked before and after, or a run that begins or ends meanwhile would be taken for dead.
+  const wasRunning = await store.holder(job);
   const records = await store.runs(job, stream === undefined ? limit : ALL_RUNS);
-  const isRunning = (await store.holder(job)) !== undefined;
+  const isRunning = (wasRunning ?? (await store.holder(job))) !== undefined;
   return records
     .map(({ id, startedAt, summary }, index): RunEntry => ({
       run: id,

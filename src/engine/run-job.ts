@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { Job } from '../job/job.js';
 import { loadStore } from '../job/plugins.js';
 import type { StateStore } from '../plugin/store.js';
+import { listStreams } from '../state/stream-list.js';
 import { connectReader, connectWriter } from './connect.js';
 import type { Context, Observer, RunOptions } from './context.js';
 import { findGroups } from './groups.js';
@@ -124,6 +125,12 @@ async function runLocked(
     };
     try {
       if (result.errorKind !== 'refused') await coordinator.recordStart();
+      if (coordinator.run !== null && context.options.stream === undefined)
+        await listStreams(
+          context.store,
+          result.job,
+          results.map(({ stream }) => stream),
+        );
       await record(result);
     } catch (error) {
       // A failed stream has reported this fault of the state already.

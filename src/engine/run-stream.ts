@@ -13,6 +13,7 @@ import { Delivery } from './delivery.js';
 import type { Group } from './groups.js';
 import { inspect, type Inspection, type InspectOptions } from './inspect.js';
 import { makePlan, requestOf } from './planner.js';
+import { reconcileIfDue } from './reconcile-due.js';
 import { listRejects, overLimit, retryRejects } from './rejects.js';
 import { emptyStreamResult, ending, sentence, type StreamResult } from './result.js';
 import { runPlan } from './run-plan.js';
@@ -134,6 +135,7 @@ export const synchronize: StreamWork = async (delivery, request) => {
     } else if (servesAsFull(ordinary, inspection)) next = { kind: 'ordinary' };
   }
   if (next) await runNewPlan(delivery, next, next.kind === 'ordinary' ? delivered : undefined);
+  if (request.kind !== 'backfill') await reconcileIfDue(delivery);
   if (result.rejected > 0 && deadLetters.unresolved.length > 0) {
     const rejects = deadLetters.unresolved.filter((reject) => reject.run === coordinator.run);
     delivery.warn(

@@ -12,9 +12,9 @@ export async function runStreams(
   groups: Map<string, Group>,
   work: StreamWork,
 ): Promise<StreamResult[]> {
-  // Rejects are sent into the table as it is, and no statement runs around that.
+  // Rejects and repairs are sent into the table as it is, and no statement runs around that.
   const unitOf = (name: string): Group | string =>
-    coordinator.options.rejectsOnly ? name : (groups.get(name) ?? name);
+    coordinator.options.byKeyOnly ? name : (groups.get(name) ?? name);
   const results = await pLimit(coordinator.job.defaults.channels).map(
     new Set(streams.map(unitOf)),
     async (unit) =>

@@ -1,22 +1,25 @@
-// The path of a batch: reader -> StateCollector -> channel -> writer -> acknowledgement -> report.
+// The path of a batch: reader -> StateCollector -> channel -> steps -> writer -> acknowledgement -> report.
 import { loadCollector } from '../job/plugins.js';
 import { Batch } from '../plugin/batch.js';
 import type { Pending, StateCollector } from '../plugin/collector.js';
 import { SyncError } from '../plugin/errors.js';
 import type { Reader } from '../plugin/reader.js';
-import type { Sink, WriteResult } from '../plugin/writer.js';
+import type { Sink } from '../plugin/writer.js';
 import { Channel } from './channel.js';
 import type { Nodes } from './nodes.js';
+import { openSteps } from './steps.js';
 import { BATCHES_PER_GENERATION, type Task, type TaskLink } from './task.js';
+import { writeBatch } from './write-batch.js';
 
 const CHANNEL_BYTES = 16 * 1024 * 1024;
 
 /** Runs a task in this thread. The contract is that of `Executor.run`. */
 export async function runTask(task: Task, nodes: Nodes, link: TaskLink, stop: AbortSignal): Promise<boolean> {
-  const [reader, writer, collectors] = await Promise.all([
+  const [reader, writer, collectors, steps] = await Promise.all([
     nodes.reader(task.reader),
     nodes.writer(task.writer),
     loadCollector(),
+    openSteps(task),
   ]);
   if (stop.aborted) return false;
   const sink = writer.open(task.layout, { ...task.sink, revise: (change) => link.revise(change) });
@@ -35,7 +38,7 @@ export async function runTask(task: Task, nodes: Nodes, link: TaskLink, stop: Ab
     },
   );
   try {
-    await consume(channel, sink, link);
+    await consume(channel, steps, sink, link);
     return channel.drained;
   } finally {
     stop.removeEventListener('abort', abandon);
@@ -43,10 +46,12 @@ export async function runTask(task: Task, nodes: Nodes, link: TaskLink, stop: Ab
   }
 }
 
-function batchesOf({ stream, input, selection }: Task, reader: Reader): AsyncIterable<Batch> {
-  if (!('keys' in input)) return reader.read(stream, { ...input, ...selection });
+function batchesOf({ stream, input, selection }: Task, reader: Reader): AsyncIterable<Batch> | Batch[] {
+  const documents = (keys: string[]): Batch => Batch.from(keys.map((key) => Buffer.from(key, 'base64')));
+  if ('range' in input) return reader.read(stream, { ...input, ...selection });
+  if ('deleted' in input) return [documents(input.deleted).deleting(() => true)];
   if (!reader.lookup) throw new SyncError('permanent', 'This reader cannot read documents by key.');
-  return reader.lookup(stream, Batch.from(input.keys.map((key) => Buffer.from(key, 'base64'))), selection);
+  return reader.lookup(stream, documents(input.keys), selection);
 }
 
 /** Resolves true if the reader came to its end. */
@@ -69,18 +74,23 @@ async function produce(
   return true;
 }
 
-async function consume(channel: Channel<Pending>, sink: Sink, link: TaskLink): Promise<void> {
+async function consume(
+  channel: Channel<Pending>,
+  steps: (batch: Batch) => Batch,
+  sink: Sink,
+  link: TaskLink,
+): Promise<void> {
   let starved = 0;
   for await (const pending of channel) {
     const start = performance.now();
-    const result: WriteResult = pending.batch.length > 0 ? await sink.write(pending.batch) : {};
-    const { rejections = [], converted = {}, warnings = [], encodeTime = 0 } = result;
+    const result = await writeBatch(sink, steps(pending.batch));
+    const { deleted, rejections = [], converted = {}, warnings = [], encodeTime = 0 } = result;
     const times = {
       reader: channel.waited.consumer - starved,
       encoder: encodeTime,
       writer: performance.now() - start - encodeTime,
     };
     starved = channel.waited.consumer;
-    link.report({ collected: pending.acknowledge(rejections), converted, warnings, times });
+    link.report({ collected: pending.acknowledge(rejections), deleted, converted, warnings, times });
   }
 }

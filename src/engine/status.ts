@@ -1,3 +1,4 @@
+import { READER_NODE } from '../job/job.js';
 import { cursorType } from '../plugin/cursor.js';
 import type { Json } from '../plugin/json.js';
 import type { StateStore } from '../plugin/store.js';
@@ -5,13 +6,16 @@ import { planIn } from '../state/commit.js';
 import { type Pause, pauseOf } from '../state/controls.js';
 import { cursorJson } from '../state/cursor-text.js';
 import { type Loaded, loadStreams } from '../state/ledger.js';
-import type { Plan, StreamState } from '../state/stream-state.js';
+import { listedStreams } from '../state/stream-list.js';
+import { EMPTY_STATE, type Plan, type StreamState } from '../state/stream-state.js';
 import { timeScale } from '../state/time-scale.js';
 import { documentsLeft, documentsRead } from './planner.js';
 import { type RunEntry, runHistory } from './run-history.js';
 
 export interface StreamStatus {
   stream: string;
+  /** Whether the job's last run no longer found it. Its freshness then counts for nothing. */
+  retired: boolean;
   watermark: Json;
   /** In seconds, for a time cursor. It grows on a quiet collection; `syncedThrough` tells whether all is well. */
   watermarkAge: number | null;
@@ -37,11 +41,16 @@ function watermarkAge({ watermark, identity }: StreamState): number | null {
   return time === undefined ? null : Math.round((Date.now() - time) / 1000);
 }
 
-async function streamStatus(store: StateStore, { key, head, state }: Loaded): Promise<StreamStatus> {
+async function streamStatus(
+  store: StateStore,
+  { key, head, state }: Loaded,
+  retired: boolean,
+): Promise<StreamStatus> {
   const plan = planIn(state, 'ordinary') ?? planIn(state, 'backfill');
   const statuses = (await store.rejects(key)).map(({ status }) => status);
   return {
     stream: key.stream,
+    retired,
     watermark: cursorJson(state.watermark),
     watermarkAge: watermarkAge(state),
     syncedThrough: state.syncedThrough === null ? null : new Date(state.syncedThrough).toISOString(),
@@ -64,12 +73,16 @@ async function streamStatus(store: StateStore, { key, head, state }: Loaded): Pr
 
 /** Needs no lock, and is safe while the job runs. */
 export async function jobStatus(store: StateStore, job: string, stream?: string): Promise<JobStatus> {
-  const [loaded, holder, paused, [lastRun]] = await Promise.all([
+  const [loaded, holder, paused, [lastRun], listed] = await Promise.all([
     loadStreams(store, job, stream),
     store.holder(job),
     pauseOf(store, job),
     runHistory(store, job, 1),
+    listedStreams(store, job),
   ]);
+  const unbegun = (stream === undefined ? (listed ?? []) : [])
+    .filter((name) => !loaded.some(({ key }) => key.stream === name))
+    .map((name) => ({ key: { job, node: READER_NODE, stream: name }, head: null, state: EMPTY_STATE }));
   return {
     job,
     state: store.location,
@@ -77,6 +90,10 @@ export async function jobStatus(store: StateStore, job: string, stream?: string)
     paused,
     lastRun: lastRun ?? null,
     warnings: loaded.flatMap(({ damage }) => damage ?? []),
-    streams: await Promise.all(loaded.map((each) => streamStatus(store, each))),
+    streams: await Promise.all(
+      [...loaded, ...unbegun].map((each) =>
+        streamStatus(store, each, listed?.includes(each.key.stream) === false),
+      ),
+    ),
   };
 }

@@ -1,4 +1,5 @@
 import type { NodeSpec } from '../job/job.js';
+import type { Deletes } from '../job/schema.js';
 import type { Collected, CollectRequest } from '../plugin/collector.js';
 import type { Json } from '../plugin/json.js';
 import type { ReadRequest, Selection } from '../plugin/reader.js';
@@ -12,9 +13,10 @@ export interface Task {
   stream: string;
   reader: NodeSpec;
   writer: NodeSpec;
-  /** A slice, or the documents with certain keys. */
-  input: Omit<ReadRequest, keyof Selection> | { keys: string[] };
+  /** A slice, the documents with certain keys, or the deletion of those. Keys are BSON, as base64. */
+  input: Omit<ReadRequest, keyof Selection> | { keys: string[] } | { deleted: string[] };
   selection: Selection;
+  deletes: Deletes | undefined;
   collect: CollectRequest;
   layout: Json;
   sink: Omit<SinkContext, 'revise'>;
@@ -32,6 +34,8 @@ export interface Times {
 /** What travels back from a task, as plain JSON. All of it has been acknowledged. */
 export interface Report {
   collected: Collected[];
+  /** How many of the rows written were deletions. */
+  deleted: number;
   converted: Record<string, number>;
   warnings: string[];
   times: Times;

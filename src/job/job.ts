@@ -2,7 +2,7 @@ import type { HookEvent } from '../plugin/hook.js';
 import type { JsonObject } from '../plugin/json.js';
 import type { PluginContext } from '../plugin/plugin.js';
 import type { ResolvedNode } from './plugins.js';
-import type { ErrorLimit, Incremental, JobFile, Retry } from './schema.js';
+import type { Deletes, ErrorLimit, Incremental, JobFile, Retry } from './schema.js';
 import type { Redact } from './secrets.js';
 import type { Variables } from './variables.js';
 
@@ -17,6 +17,7 @@ export interface Pipeline {
   reader: NodeSpec;
   writer: NodeSpec;
   incremental: Incremental | undefined;
+  deletes: Deletes | undefined;
   errorLimit: ErrorLimit;
   channels: number;
   retry: Retry;

@@ -128,6 +128,7 @@ async function compile(
       reader: spec(data.reader),
       writer: spec(data.writer),
       incremental: settings.incremental ?? undefined,
+      deletes: settings.deletes ?? undefined,
       errorLimit: settings.errorLimit,
       channels: settings.channels ?? Math.min(4, availableParallelism()),
       retry: settings.retry,

@@ -6,6 +6,7 @@ import { type Issue, validate } from './issues.js';
 import type { Path } from './source-file.js';
 
 export const loadCollector = catalog.collector;
+export const loadSoftDeletes = catalog.softDeletes;
 export const loadStore = catalog.store;
 
 interface Plugins {

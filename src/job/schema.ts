@@ -4,6 +4,8 @@ import { option } from '../plugin/options.js';
 
 export const DEFAULT_LOCK_TIMEOUT = 5 * 60_000;
 
+export const DEFAULT_MAX_SHARE = 0.5;
+
 const positive = option.duration.refine((value) => value > 0, 'must be longer than 0');
 /** A timer cannot wait longer than 24 days. */
 const wait = positive.refine((value) => value <= 7 * 86_400_000, 'must be at most 7d');
@@ -49,6 +51,30 @@ const incremental = z
     'takes `unit` (for numbers) or `format` (for text), not both',
   );
 
+const flagValue = z.union([z.string(), z.number(), z.boolean()]).transform(String);
+
+const deletes = z
+  .strictObject({
+    field: option.name.optional().describe('A flag or a date that marks a document as deleted.'),
+    equals: z
+      .union(
+        [flagValue.transform((value) => [value]), z.array(flagValue).min(1)],
+        'must be a value or a list of values',
+      )
+      .optional()
+      .describe('The values of that field which mean deleted. Default: any but false, 0, null and the like.'),
+    reconcile: positive
+      .optional()
+      .describe('How often to compare keys after a run, and delete what is gone.'),
+    maxShare: option.ratio
+      .default(DEFAULT_MAX_SHARE)
+      .describe("The share of a table's rows that one comparison may delete."),
+  })
+  .refine(
+    ({ field, equals }) => field !== undefined || equals === undefined,
+    'needs a `field` for its `equals`',
+  );
+
 const errorLimit = z.strictObject({
   records: option.integer(0).optional().describe('How many documents a run may reject.'),
   ratio: option.ratio.optional().describe('Which share of the documents read a run may reject.'),
@@ -85,6 +111,7 @@ const schedule = z
 const streamSettings = {
   reader: node.describe('Where documents come from.'),
   incremental: incremental.nullish().describe('Without it, every run is a full copy.'),
+  deletes: deletes.nullish().describe('How deleted documents leave the destination.'),
   transform: z.array(node).default([]).describe('Steps between the reader and the writer.'),
   writer: node.describe('Where documents go.'),
   errorLimit: errorLimit.default({}).describe('Default: no rejected document.'),
@@ -137,6 +164,7 @@ export const jobSchema = z.strictObject({
 
 export type JobFile = z.output<typeof jobSchema>;
 export type Incremental = z.output<typeof incremental>;
+export type Deletes = z.output<typeof deletes>;
 export type ErrorLimit = z.output<typeof errorLimit>;
 export type Schedule = z.output<typeof schedule>;
 export type Retry = JobFile['retry'];

@@ -21,6 +21,8 @@ export class Batch {
     /** Where each document starts in `bytes`. */
     readonly offsets: Uint32Array,
     readonly marks: BatchMarks = {},
+    /** 1 for each row that is to be deleted, which need hold no more than its key. Absent if there is none. */
+    readonly deleted?: Uint8Array,
   ) {}
 
   /** From objects, or from documents that are BSON already. */
@@ -50,14 +52,25 @@ export class Batch {
 
   /** Some of the rows, with the same marks and memory. */
   select(rows: ArrayLike<number>): Batch {
-    return new Batch(
-      this.bytes,
-      Uint32Array.from(rows, (row) => this.offsets[row]!),
-      this.marks,
-    );
+    const { bytes, offsets, marks, deleted } = this;
+    const chosen = Uint32Array.from(rows, (row) => offsets[row]!);
+    return new Batch(bytes, chosen, marks, deleted && Uint8Array.from(rows, (row) => deleted[row]!));
+  }
+
+  /** The same rows, with those that pass `test` flagged as deleted too. */
+  deleting(test: (row: number) => boolean): Batch {
+    const flags = new Uint8Array(this.length).map((_, row) => Number(this.deleted?.[row] === 1 || test(row)));
+    return new Batch(this.bytes, this.offsets, this.marks, flags.includes(1) ? flags : undefined);
+  }
+
+  split(): { kept: Batch; deleted: Batch } {
+    if (!this.deleted) return { kept: this, deleted: this.select([]) };
+    const rows: [number[], number[]] = [[], []];
+    this.deleted.forEach((flag, row) => rows[flag]!.push(row));
+    return { kept: this.select(rows[0]), deleted: this.select(rows[1]) };
   }
 
   marked(marks: BatchMarks): Batch {
-    return new Batch(this.bytes, this.offsets, { ...this.marks, ...marks });
+    return new Batch(this.bytes, this.offsets, { ...this.marks, ...marks }, this.deleted);
   }
 }

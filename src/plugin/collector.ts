@@ -67,6 +67,8 @@ export interface Pending {
 /** Sees each of a task's batches in the order read, and holds its progress back until it is acknowledged. */
 export interface StateCollector {
   see(batch: Batch): Pending;
+  /** The rows that a run whose window starts at `overlap` would send. */
+  due(batch: Batch): Batch;
 }
 
 /** A stream's fingerprints during a run. */
@@ -83,6 +85,8 @@ export interface CollectorPlugin {
   kind: 'collector';
   open(request: CollectRequest): StateCollector;
   fingerprints(initial?: Fingerprints): FingerprintMap;
+  /** Documents of just the key fields, as rejects carry them. */
+  keysOf(batch: Batch, key: readonly string[]): Batch;
 }
 
 export function noCounts(): Counts {

@@ -6,6 +6,7 @@ export type { Hook, HookContext, HookEvent, HookFacts, HookResult } from './hook
 export type { Json } from './json.js';
 export { option } from './options.js';
 export type { HookPlugin, PluginContext, ReaderPlugin, WriterPlugin } from './plugin.js';
+export type { Mismatch, ReadBack, ReadBackRequest, Snapshot } from './read-back.js';
 export type {
   Endpoint,
   Reader,

@@ -67,6 +67,8 @@ export interface Selection {
   /** The top-level fields that the writer takes, or absent for all. A reader may send others too. */
   fields?: string[];
   cursor?: string;
+  /** Dotted paths that the engine reads itself. Like the cursor, they come whatever the options leave out. */
+  needs?: string[];
 }
 
 export interface ReadRequest extends Selection {

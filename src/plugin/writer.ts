@@ -2,6 +2,7 @@ import type { Batch } from './batch.js';
 import type { CursorValue } from './cursor.js';
 import type { Finding } from './errors.js';
 import type { Json } from './json.js';
+import type { ReadBack, ReadBackRequest } from './read-back.js';
 import type { Endpoint, StreamInfo } from './reader.js';
 
 export interface InspectRequest {
@@ -52,6 +53,10 @@ export interface Destination {
   expires: boolean;
   /** Why a document sent twice would count twice, or null if it would not. */
   resendHazard: string | null;
+  /** Why its rows cannot be deleted by key, or null if they can. */
+  deleteHazard: string | null;
+  /** Whether this job created it. */
+  isOwn: boolean;
   /** Changes when the user changes how documents become rows. */
   mapping: string;
   /** The top-level fields that it takes. Absent for all. */
@@ -70,6 +75,8 @@ export interface Destination {
   greatestVersion?(): Promise<bigint>;
   /** The greatest stored value of `field` that is not above `atMost`, in the type of `atMost`. */
   greatestCursor?(field: string, atMost: CursorValue): Promise<CursorValue | undefined>;
+  /** Its rows as they are now. Needed to verify and to reconcile. */
+  readBack?(request: ReadBackRequest): Promise<ReadBack>;
 }
 
 export interface SinkContext {
@@ -101,6 +108,8 @@ export interface WriteResult {
 export interface Sink {
   /** Resolving is the acknowledgement: it must wait until the destination has stored the batch. */
   write(batch: Batch): Promise<WriteResult>;
+  /** Likewise. Removes the rows with these documents' keys, unless their version is above the batch's. */
+  delete?(batch: Batch): Promise<void>;
 }
 
 /** Every method throws a `SyncError` whose kind says whether to try again. */

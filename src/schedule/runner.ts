@@ -55,7 +55,10 @@ export class Runner {
     const halt = (reason: Error, failure?: SyncError): void => {
       stoppedFor ??= reason;
       this.send({ type: 'stop', failure: failure && { message: failure.message, fix: failure.fix } });
-      timers.push(setTimeout(() => child.kill('SIGKILL'), Math.min(GRACE, timeout)));
+      // A failure has its hooks still to call.
+      const hooks = failure ? job.hooks.filter(({ event }) => event === 'afterFailure') : [];
+      const grace = hooks.reduce((sum, hook) => sum + hook.timeout, Math.min(GRACE, timeout));
+      timers.push(setTimeout(() => child.kill('SIGKILL'), grace));
     };
     const timeOut = (): void => {
       const failure = new SyncError('permanent', `The run took longer than ${durationText(timeout)}.`, {

@@ -1,10 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Revision } from '../plugin/store.js';
-import { stateOf } from './ledger.js';
+import { isCommand, stateOf } from './ledger.js';
 import { withoutRound } from './round.js';
 import { EMPTY_STATE, type StreamState } from './stream-state.js';
-
-const isCommand = ({ reason }: Revision): boolean => reason !== 'progress' && reason !== 'run';
 
 /** An old round must not come back: its postSql has run since, and a later preSql may have erased its rows. */
 function restorable(revision: Revision): StreamState | undefined {

@@ -1,4 +1,5 @@
 // The identity rules: a watermark that belongs to other data would silently skip rows.
+import { isBefore } from '../plugin/cursor.js';
 import type { Finding } from '../plugin/errors.js';
 import type { Endpoint } from '../plugin/reader.js';
 import type { Destination } from '../plugin/writer.js';
@@ -43,12 +44,21 @@ function conflicts(saved: Identity, now: Identity, table: Table, populated: bool
   return found;
 }
 
+function coversMore({ initial: was }: Identity, { initial: is }: Identity): boolean {
+  return was != null && (is == null || isBefore(is, was));
+}
+
 function cautions(saved: Identity, now: Identity, table: Table, populated: boolean): Finding[] {
   const found: [boolean, string, string][] = [
     [
       saved.mapping !== now.mapping,
       'mapping-changed',
       'The columns have changed, and rows written before stay as they were.',
+    ],
+    [
+      coversMore(saved, now),
+      'initial-lowered',
+      '`initial` was lowered or removed, and the documents below its old value are not read.',
     ],
     [
       populated && table.empty && table.expires,
@@ -92,6 +102,7 @@ export function reconcile(state: StreamState, now: Identity, table: Table, adopt
 
   if (state.watermark === null) {
     if (saved.mapping !== now.mapping) found.push('the columns have changed');
+    if (coversMore(saved, now)) found.push('`initial` was lowered');
     if (found.length === 0) return { state: current, keepsFingerprints: false, findings: [] };
     const message = `The unfinished run is discarded, because ${found.join(', and ')}.`;
     return afresh(

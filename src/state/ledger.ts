@@ -21,7 +21,11 @@ export function stateOf(revision: Revision): StreamState | undefined {
   return streamStateSchema.safeParse(revision.state).data;
 }
 
-/** Falls back to the newest intact revision. An older state only makes a run read more. */
+export function isCommand({ reason }: Revision): boolean {
+  return reason !== 'progress' && reason !== 'run';
+}
+
+/** Falls back to the newest intact revision. Unless a command is lost with it, that only makes a run read more. */
 export async function loadStream(store: StateStore, key: StreamKey): Promise<Loaded> {
   const [newest] = await store.revisions(key, 1);
   if (!newest) return { key, head: null, state: EMPTY_STATE };
@@ -30,6 +34,7 @@ export async function loadStream(store: StateStore, key: StreamKey): Promise<Loa
   if (state) return { key, head, state };
 
   const damaged = `Revision ${head} of the state of ${key.stream} is damaged`;
+  let undone = '';
   for (const revision of await store.revisions(key)) {
     const earlier = stateOf(revision);
     if (earlier)
@@ -37,8 +42,10 @@ export async function loadStream(store: StateStore, key: StreamKey): Promise<Loa
         key,
         head,
         state: earlier,
-        damage: `${damaged}; falling back to revision ${revision.number}.`,
+        damage: `${damaged}; falling back to revision ${revision.number}.${undone}`,
       };
+    if (isCommand(revision))
+      undone ||= ` That undoes a \`sync state ${revision.reason}\`: give that command again.`;
   }
   const lost = { ...EMPTY_STATE, partlyLoaded: true };
   return {

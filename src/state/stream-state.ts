@@ -32,6 +32,7 @@ const identity = z.object({
   cursor: cursorSpec.nullable(),
   destination: endpoint,
   mapping: z.string(),
+  initial: cursorValueSchema.nullish(),
 });
 
 const plannedTask = z.object({

@@ -68,7 +68,7 @@ export function draftPlan(
 }
 
 /** `mark - lookback`, inclusive: ties, late commits and skewed clocks all land at or behind the mark. */
-function windowStart(
+export function windowStart(
   mark: CursorValue | undefined,
   { scale, lookback, initial }: CursorFacts,
 ): CursorValue | undefined {

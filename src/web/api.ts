@@ -14,7 +14,7 @@ export interface Verdict {
 
 export interface StreamReport {
   stream: string;
-  /** Whether the job's last scheduled run no longer found it. Its freshness then counts for nothing. */
+  /** Whether the job's last run no longer found it. Its freshness then counts for nothing. */
   retired: boolean;
   watermark: Json;
   watermarkText: string;

@@ -10,10 +10,7 @@ const MOST_ERRORS = 10;
 const MOST_REJECTS = 50;
 
 export async function recentRuns(store: StateStore, job: string, limit: number): Promise<RunReport[]> {
-  let entries = await runHistory(store, job, limit);
-  // A run that ends between the reads of its record and of its lock looks dead, but only once.
-  if (entries[0]?.status === 'died') entries = await runHistory(store, job, limit);
-  return entries.map((entry) => ({
+  return (await runHistory(store, job, limit)).map((entry) => ({
     run: entry.run,
     status: entry.cancelled ? 'cancelled' : entry.status,
     startedAt: entry.startedAt,

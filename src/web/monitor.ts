@@ -19,16 +19,15 @@ function leastFresh(streams: StreamReport[]): string | null {
   return times.includes(null) ? null : (times.sort()[0] ?? null);
 }
 
+function streamReport(status: StreamStatus): StreamReport {
+  const { stream, retired, watermark, watermarkAge, syncedThrough, unfinished, rejects } = status;
+  const watermarkText = cursorText(watermark);
+  return { stream, retired, watermark, watermarkText, watermarkAge, syncedThrough, unfinished, rejects };
+}
+
 /** Reads the board and the jobs' state into reports. All that it returns is redacted. */
 export class Monitor {
-  /** By job, the streams of its last scheduled run. State also remembers those that are gone. */
-  private readonly liveStreams = new Map<string, Set<string>>();
-
-  constructor(private readonly board: Board) {
-    board.onRun(({ job, streams }) => {
-      if (streams.length > 0) this.liveStreams.set(job, new Set(streams.map((each) => each.stream)));
-    });
-  }
+  constructor(private readonly board: Board) {}
 
   async overview(): Promise<Overview> {
     const postings = await this.board.postings();
@@ -83,7 +82,7 @@ export class Monitor {
       return {
         running,
         paused,
-        streams: streams.map((status) => this.stream(job, status)),
+        streams: streams.map(streamReport),
         runs: await recentRuns(store, job, runCount),
         damage: warnings,
         stateError: null,
@@ -92,12 +91,5 @@ export class Monitor {
       const stateError = sentence(SyncError.from(error));
       return { running: null, paused: null, streams: [], runs: [], damage: [], stateError };
     }
-  }
-
-  private stream(job: string, status: StreamStatus): StreamReport {
-    const { stream, watermark, watermarkAge, syncedThrough, unfinished, rejects } = status;
-    const retired = this.liveStreams.get(job)?.has(stream) === false;
-    const watermarkText = cursorText(watermark);
-    return { stream, retired, watermark, watermarkText, watermarkAge, syncedThrough, unfinished, rejects };
   }
 }

@@ -6,8 +6,18 @@ import { NONE, verify } from './verify/steps.js';
 test('a soft delete becomes a tombstone, and taking it back brings the row back', async () => {
   const s = await scenario();
   const flags = [false, null, 0, '', 'false', true, 1, at(5), 'Y'];
-  await seed(s, dated(range(10)).map((document, index) => ({ ...document, ...(index < 9 && { meta: { gone: flags[index] } }) })));
-  const job = s.job({ deletes: { field: 'meta.gone' }, reader: { projection: ['note'] }, writer: { columns: { note: 'String' } } });
+  await seed(
+    s,
+    dated(range(10)).map((document, index) => ({
+      ...document,
+      ...(index < 9 && { meta: { gone: flags[index] } }),
+    })),
+  );
+  const job = s.job({
+    deletes: { field: 'meta.gone' },
+    reader: { projection: ['note'] },
+    writer: { columns: { note: 'String' } },
+  });
   expect(await succeed(s, job)).toMatchObject({ written: 10, deleted: 4 });
   expect(await ids(s)).toEqual([0, 1, 2, 3, 4, 9]);
 
@@ -25,7 +35,10 @@ test('a soft delete becomes a tombstone, and taking it back brings the row back'
 
 test('`equals` names the values that mean deleted, and a reject beside a delete is the right document', async () => {
   const s = await scenario();
-  await seed(s, ['void', 'open', 'far too long'].map((status, _id) => ({ _id, status, updateDate: at(0) })));
+  await seed(
+    s,
+    ['void', 'open', 'far too long'].map((status, _id) => ({ _id, status, updateDate: at(0) })),
+  );
   const job = s.job({
     deletes: { field: 'status', equals: ['void', 9] },
     errorLimit: { records: 1 },
@@ -47,7 +60,12 @@ test('reconciling carries hard deletes and documents that left the filter, when 
   await s.orders.updateOne({ _id: 2 }, { $set: { note: 'old', updateDate: at(99_000) } });
 
   expect((await succeed(s, every('1h'))).streams[0].reconciled).toBeNull();
-  expect((await succeed(s, every('1ms'))).streams[0].reconciled).toEqual({ compared: 6, missing: 0, extra: 2, repaired: 2 });
+  expect((await succeed(s, every('1ms'))).streams[0].reconciled).toEqual({
+    compared: 6,
+    missing: 0,
+    extra: 2,
+    repaired: 2,
+  });
   expect(await ids(s)).toEqual([0, 3, 4, 5, 6, 7]);
 });
 

@@ -4,14 +4,19 @@ import type { FieldPath } from '../census.js';
 
 /** Numbers become marked text, so that none loses a digit. */
 function parsed(text: string): unknown {
-  return JSON.parse(text.replace(/"(?:[^"\\]|\\.)*"|(-?\d[\d.eE+-]*)/g, (all, number?: string) => (number ? `{"#":"${number}"}` : all)));
+  return JSON.parse(
+    text.replace(/"(?:[^"\\]|\\.)*"|(-?\d[\d.eE+-]*)/g, (all, number?: string) =>
+      number ? `{"#":"${number}"}` : all,
+    ),
+  );
 }
 
 function withoutBlank(value: unknown, [name, ...rest]: FieldPath): void {
   if (!isObject(value) || !Object.hasOwn(value, name!)) return;
   const inner = value[name!];
   if (rest.length > 0) withoutBlank(inner, rest);
-  if (inner === null || (typeof inner === 'object' && Object.keys(inner).length === 0)) Reflect.deleteProperty(value, name!);
+  if (inner === null || (typeof inner === 'object' && Object.keys(inner).length === 0))
+    Reflect.deleteProperty(value, name!);
 }
 
 /**

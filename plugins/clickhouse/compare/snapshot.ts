@@ -24,15 +24,25 @@ const LONGEST_EXTRA = 2000;
 function detailsOf({ keyHash, compared }: Subject, present: readonly LayoutColumn[]): string {
   const has = (name: string): boolean => present.some((column) => column.name === name);
   const hashes = compared.map((column) => (has(column.name) ? `hex(toUInt32(${hashOf([column])}))` : "''"));
-  const extra = compared.some(({ name }) => name === EXTRA) ? `if(length(${EXTRA}) > ${LONGEST_EXTRA}, '', ${EXTRA})` : "''";
+  const extra = compared.some(({ name }) => name === EXTRA)
+    ? `if(length(${EXTRA}) > ${LONGEST_EXTRA}, '', ${EXTRA})`
+    : "''";
   return `toString(${keyHash}), arrayStringConcat([${[...hashes, "''"].join(', ')}], ' '), ${extra}`;
 }
 
 function parsed<Row>(reply: Buffer): Row[] {
-  return reply.toString().split('\n').filter(Boolean).map((line) => JSON.parse(line) as Row);
+  return reply
+    .toString()
+    .split('\n')
+    .filter(Boolean)
+    .map((line) => JSON.parse(line) as Row);
 }
 
-function mismatchOf(subject: Subject, [, hashes, extra]: Details, stored: readonly StoredRow[] = []): Mismatch | null {
+function mismatchOf(
+  subject: Subject,
+  [, hashes, extra]: Details,
+  stored: readonly StoredRow[] = [],
+): Mismatch | null {
   const [row, another] = stored;
   if (!row) return { fields: [], isInTheWay: false };
   if (subject.compared.length === 0) return null;
@@ -48,12 +58,18 @@ function mismatchOf(subject: Subject, [, hashes, extra]: Details, stored: readon
 }
 
 /** Keeps the guesses that would be written as the stored key. */
-async function sourceKeys({ subject, keys }: Comparer, stored: Map<bigint, StoredRow[]>): Promise<Snapshot['keys']> {
+async function sourceKeys(
+  { subject, keys }: Comparer,
+  stored: Map<bigint, StoredRow[]>,
+): Promise<Snapshot['keys']> {
   const { fields, types } = subject.key;
   const guesses = [...stored].flatMap(([keyHash, [row]]) =>
     guessKeys(fields, row!.slice(3), types).map((key) => ({ keyHash, key })),
   );
-  const { answers } = await keys.ask(Batch.from(guesses.map(({ key }) => key)), () => `SELECT ${subject.keyHash} FROM ${ENCLOSED} FORMAT RowBinary`);
+  const { answers } = await keys.ask(
+    Batch.from(guesses.map(({ key }) => key)),
+    () => `SELECT ${subject.keyHash} FROM ${ENCLOSED} FORMAT RowBinary`,
+  );
   const found = new Map([...stored.keys()].map((keyHash) => [keyHash, [] as Buffer[]]));
   for (const { rows, reply } of answers) {
     rows.forEach((row, index) => {
@@ -71,16 +87,24 @@ export async function takeSnapshot(comparer: Comparer, keyHashes: readonly bigin
     ${current} AND ${keyHash} IN (${keyHashes.join(',')}) LIMIT 2 BY ${keyHash} FORMAT JSONCompactEachRow`;
   const stored = new Map<bigint, StoredRow[]>();
   const reply = await server.send(query, { settings: { max_query_size: String(4 * query.length) } });
-  for (const row of parsed<StoredRow>(reply)) stored.set(BigInt(row[0]), [...(stored.get(BigInt(row[0])) ?? []), row]);
+  for (const row of parsed<StoredRow>(reply))
+    stored.set(BigInt(row[0]), [...(stored.get(BigInt(row[0])) ?? []), row]);
 
   return {
     keys: await sourceKeys(comparer, stored),
     async compare(batch) {
-      const { answers, misfits } = await documents.ask(batch, (columns) => `SELECT ${detailsOf(subject, columns)} FROM ${ENCLOSED} FORMAT JSONCompactEachRow`);
+      const { answers, misfits } = await documents.ask(
+        batch,
+        (columns) => `SELECT ${detailsOf(subject, columns)} FROM ${ENCLOSED} FORMAT JSONCompactEachRow`,
+      );
       const mismatches = Array<Mismatch | null>(batch.length);
       for (const { rows, reply: text } of answers)
-        parsed<Details>(text).forEach((details, index) => (mismatches[rows[index]!] = mismatchOf(subject, details, stored.get(BigInt(details[0])))));
-      for (const { row, field, reason } of misfits) mismatches[row] = { fields: field === null ? [] : [field], reason, isInTheWay: false };
+        parsed<Details>(text).forEach(
+          (details, index) =>
+            (mismatches[rows[index]!] = mismatchOf(subject, details, stored.get(BigInt(details[0])))),
+        );
+      for (const { row, field, reason } of misfits)
+        mismatches[row] = { fields: field === null ? [] : [field], reason, isInTheWay: false };
       return mismatches;
     },
   };

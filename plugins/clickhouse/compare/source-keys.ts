@@ -22,7 +22,8 @@ const READINGS: ((text: string, bytes: Buffer) => unknown)[] = [
   (text) => new UUID(text),
   (text) => (/^\d{4}-\d\d-\d\dT/.test(text) ? new Date(text) : undefined),
   (text) => text,
-  (text) => (/^(\{|true$|false$|null$)/.test(text) ? (EJSON.parse(text, { relaxed: false }) as unknown) : undefined),
+  (text) =>
+    /^(\{|true$|false$|null$)/.test(text) ? (EJSON.parse(text, { relaxed: false }) as unknown) : undefined,
   (text) => (/^\d+$/.test(text) ? new Timestamp(BigInt(text)) : undefined),
   (_, bytes) => new ObjectId(bytes),
   (_, bytes) => new Binary(bytes),
@@ -43,9 +44,16 @@ function guesses(hex: string | null): unknown[] {
 }
 
 /** BSON documents of the key fields, for one row's `keyText`s. Those of a type that the stream has come first. */
-export function guessKeys(fields: readonly string[], texts: readonly (string | null)[], types: readonly string[]): Buffer[] {
+export function guessKeys(
+  fields: readonly string[],
+  texts: readonly (string | null)[],
+  types: readonly string[],
+): Buffer[] {
   const keys = fields.reduce<[string, unknown][][]>(
-    (heads, field, index) => heads.flatMap((head) => guesses(texts[index]!).map((value) => [...head, [field, value] as [string, unknown]])),
+    (heads, field, index) =>
+      heads.flatMap((head) =>
+        guesses(texts[index]!).map((value) => [...head, [field, value] as [string, unknown]]),
+      ),
     [[]],
   );
   const rank = (key: Buffer): number => {

@@ -27,7 +27,9 @@ export interface Subject {
 
 /** In a tuple, a null hashes like any value. Equal JSON can be stored in different ways, but prints alike. */
 export function hashOf(columns: readonly Pick<LayoutColumn, 'name' | 'type'>[]): string {
-  const terms = columns.map(({ name, type }) => `${/\bJSON\b/.test(type) ? 'toString' : 'tuple'}(${identifier(name)})`);
+  const terms = columns.map(
+    ({ name, type }) => `${/\bJSON\b/.test(type) ? 'toString' : 'tuple'}(${identifier(name)})`,
+  );
   return terms.length > 0 ? `cityHash64(${terms.join(', ')})` : 'toUInt64(0)';
 }
 
@@ -35,10 +37,16 @@ export function hashOf(columns: readonly Pick<LayoutColumn, 'name' | 'type'>[]):
  * A column such as `loadedAt DEFAULT now()` cannot agree, and would make a suspect of every row. So one with such a
  * DEFAULT is scanned only if sampled documents fill it.
  */
-async function withoutServerFilled(columns: LayoutColumn[], layout: Layout, request: InspectRequest): Promise<LayoutColumn[]> {
+async function withoutServerFilled(
+  columns: LayoutColumn[],
+  layout: Layout,
+  request: InspectRequest,
+): Promise<LayoutColumn[]> {
   const isLeft = (column: LayoutColumn): boolean => column.role === 'field' && column.fallback === 'server';
   if (!columns.some(isLeft)) return columns;
-  const filled = new RowEncoder(layout).encode(await request.sample()).groups.flatMap((group) => group.columns);
+  const filled = new RowEncoder(layout)
+    .encode(await request.sample())
+    .groups.flatMap((group) => group.columns);
   return columns.filter((column) => !isLeft(column) || filled.includes(column));
 }
 
@@ -69,7 +77,11 @@ export async function subjectOf(
     current: `FROM ${identity.table}${deduplicates(table) ? ' FINAL' : ''} WHERE ${ownRowsCondition(table, target) ?? '0'}${live}`,
     inWindow: window ? windowCondition(table, target, window) : '1',
     keyHash: hashOf(keyColumns),
-    key: { columns: keyColumns.filter(({ role }) => role === 'field'), fields: target.stream.key, types: target.stream.keyTypes ?? [] },
+    key: {
+      columns: keyColumns.filter(({ role }) => role === 'field'),
+      fields: target.stream.key,
+      types: target.stream.keyTypes ?? [],
+    },
     compared,
     scanned: await withoutServerFilled(compared, layout, request),
     outlivesResend: (columns) => !deduplicates(table) || columns.some((name) => sorting.includes(name)),

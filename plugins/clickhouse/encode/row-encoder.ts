@@ -35,6 +35,9 @@ export interface Part {
   bytes: number;
 }
 
+/** A row has every column, so a batch of sparse documents can encode to a hundred times its size. It goes in parts. */
+export const PART_BYTES = 24 * 2 ** 20;
+
 const WHOLE: Part = { start: 0, bytes: Infinity };
 
 /** Measuring the body visits every column, so it is not done after each row. */

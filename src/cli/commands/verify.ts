@@ -44,7 +44,8 @@ function text(result: Verification, { keys, repair }: Flags): string {
   if (streams.length === 0) return '';
   const found = missing + different + extra;
   const differences = `${counted(found, 'difference')}${repair && found > 0 ? `, ${number(repaired)} repaired` : ''}`;
-  const outcome = found > 0 ? differences : status !== 'succeeded' ? status : keys ? 'the keys match' : 'the copy matches';
+  const outcome =
+    found > 0 ? differences : status !== 'succeeded' ? status : keys ? 'the keys match' : 'the copy matches';
   return `${job}: ${outcome} (${duration(seconds * 1000)})\n${facts([
     ...streams.flatMap(streamFacts),
     ['to mend', !matches && !repair && found > 0 && 'run this again with --repair'],
@@ -67,12 +68,17 @@ export const verify: Register = (parent) => {
   define<Flags>(command, async (call) => {
     const { flags, terminal } = call;
     const { keys = false, repair = false, force = false } = flags;
-    if (force && !repair) throw SyncError.refused('--force means nothing without --repair.', 'Add that, or leave it out.');
+    if (force && !repair)
+      throw SyncError.refused('--force means nothing without --repair.', 'Add that, or leave it out.');
     const { verifyJob } = await import('../../engine/verify/verify-job.js');
     const statuses: number[] = [];
     for (const file of call.args) {
       if (call.stop.aborted) break;
-      const result = await verifyJob(await invocationOf(call, file, runOptions(flags)), { keysOnly: keys, repair, force });
+      const result = await verifyJob(await invocationOf(call, file, runOptions(flags)), {
+        keysOnly: keys,
+        repair,
+        force,
+      });
       if (result.error) terminal.log('error', result.error);
       terminal.result(result, () => text(result, flags));
       statuses.push(result.status === 'succeeded' && !result.matches ? EXIT.failed : exitStatus(result));

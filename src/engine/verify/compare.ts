@@ -18,19 +18,28 @@ export function needsDeleting({ kind, isInTheWay }: Verdict): boolean {
 }
 
 /** Fills `tally` as it goes, so that what was found is known also if mending fails. */
-export function compare(sides: Sides, tally: Tally, warn: (text: string) => void, mender?: Mender): Promise<void> {
+export function compare(
+  sides: Sides,
+  tally: Tally,
+  warn: (text: string) => void,
+  mender?: Mender,
+): Promise<void> {
   const { destination, stream } = sides.inspection;
   const { name } = destination.endpoint;
   const toMend = (verdict: Verdict): boolean =>
     DIFFERENCES.some((kind) => kind === verdict.kind) && (mender?.takes(verdict) ?? false);
   if (!sides.readBack.keepsToWindow)
-    warn(`${name} has no column that holds the cursor, so extra rows cannot be told from those outside the range, and are not looked for.`);
+    warn(
+      `${name} has no column that holds the cursor, so extra rows cannot be told from those outside the range, and are not looked for.`,
+    );
 
   return Scan.of(sides, async (scan) => {
     Object.assign(tally, { compared: scan.documents, rows: scan.rows });
     let deletions = 0;
     for (const suspects of scan.suspects()) {
-      sides.context.observer.log('info', `Looking up ${counted(suspects.length, 'key')} again.`, { stream: stream.name });
+      sides.context.observer.log('info', `Looking up ${counted(suspects.length, 'key')} again.`, {
+        stream: stream.name,
+      });
       for (const verdict of await confirm(sides, suspects)) {
         count(tally, verdict);
         if (toMend(verdict) && needsDeleting(verdict)) deletions++;
@@ -46,7 +55,10 @@ export function compare(sides: Sides, tally: Tally, warn: (text: string) => void
       if (verdicts.length === 0) continue;
       await mender.mend(verdicts);
       const mended = new Set(verdicts.map(({ keyHash }) => keyHash));
-      const left = await confirm(sides, suspects.filter(({ keyHash }) => mended.has(keyHash)));
+      const left = await confirm(
+        sides,
+        suspects.filter(({ keyHash }) => mended.has(keyHash)),
+      );
       tally.repaired += verdicts.length - left.filter(({ kind }) => kind !== 'pending').length;
     }
   });

@@ -34,7 +34,12 @@ function keyTexts(sides: Sides, batch: Batch): string[] {
 }
 
 /** By key hash. */
-async function lookUp(sides: Sides, keys: Buffer[], stored: Snapshot, outlook: Outlook): Promise<Map<bigint, Found>> {
+async function lookUp(
+  sides: Sides,
+  keys: Buffer[],
+  stored: Snapshot,
+  outlook: Outlook,
+): Promise<Map<bigint, Found>> {
   const { inspection, readBack, selection } = sides;
   const found = new Map<bigint, Found>();
   for await (const batch of inspection.reader.lookup!(inspection.stream.name, Batch.from(keys), selection)) {
@@ -45,7 +50,8 @@ async function lookUp(sides: Sides, keys: Buffer[], stored: Snapshot, outlook: O
         const [keyHash, valueHash] = [0, 8].map((at) => digests.readBigUInt64LE(row * DIGEST_BYTES + at));
         const live = mismatches && { valueHash: valueHash!, mismatch: mismatches[row]! };
         // Of two documents that would share a row, the one that has it answers for it.
-        if (found.get(keyHash!)?.live?.mismatch !== null) found.set(keyHash!, { key, isDue: due.has(key), live });
+        if (found.get(keyHash!)?.live?.mismatch !== null)
+          found.set(keyHash!, { key, isDue: due.has(key), live });
       });
     };
     const live = sides.live(batch);
@@ -55,7 +61,13 @@ async function lookUp(sides: Sides, keys: Buffer[], stored: Snapshot, outlook: O
   return found;
 }
 
-function judge(sides: Sides, { keyHash, source }: Suspect, now: Found | undefined, stored: Snapshot, outlook: Outlook): Verdict | undefined {
+function judge(
+  sides: Sides,
+  { keyHash, source }: Suspect,
+  now: Found | undefined,
+  stored: Snapshot,
+  outlook: Outlook,
+): Verdict | undefined {
   const storedKey = stored.keys.get(keyHash)?.[0];
   const mismatch = now?.live ? now.live.mismatch : storedKey && NO_MISMATCH;
   if (!mismatch) return undefined;
@@ -63,7 +75,8 @@ function judge(sides: Sides, { keyHash, source }: Suspect, now: Found | undefine
   // A document that the scan did not meet may have been there all along, outside the window.
   const hasChanged = (source !== undefined || !sides.window) && source?.valueHash !== now?.live?.valueHash;
   const difference = !now?.live ? 'extra' : storedKey ? 'different' : 'missing';
-  const kind = outlook.rejected.has(key) && now?.live ? 'rejected' : hasChanged || now?.isDue ? 'pending' : difference;
+  const kind =
+    outlook.rejected.has(key) && now?.live ? 'rejected' : hasChanged || now?.isDue ? 'pending' : difference;
   return { ...mismatch, kind, keyHash, key };
 }
 
@@ -77,6 +90,8 @@ export function confirm(sides: Sides, suspects: readonly Suspect[]): Promise<Ver
     const stored = await sides.readBack.snapshot(suspects.map(({ keyHash }) => keyHash));
     const keys = suspects.flatMap(({ keyHash, source }) => source?.key ?? stored.keys.get(keyHash) ?? []);
     const found = await lookUp(sides, keys, stored, outlook);
-    return suspects.flatMap((suspect) => judge(sides, suspect, found.get(suspect.keyHash), stored, outlook) ?? []);
+    return suspects.flatMap(
+      (suspect) => judge(sides, suspect, found.get(suspect.keyHash), stored, outlook) ?? [],
+    );
   });
 }

@@ -48,7 +48,8 @@ class Rows {
   private slotOf(view: DataView, at: number): number {
     const mask = this.slots.length - 1;
     let slot = view.getInt32(at, true) & mask;
-    while (this.slots[slot] !== 0 && !this.agrees(this.slots[slot]! - 1, view, at, 0)) slot = (slot + 1) & mask;
+    while (this.slots[slot] !== 0 && !this.agrees(this.slots[slot]! - 1, view, at, 0))
+      slot = (slot + 1) & mask;
     return slot;
   }
 }

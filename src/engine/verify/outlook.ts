@@ -2,7 +2,7 @@ import { loadCollector } from '../../job/plugins.js';
 import type { Batch } from '../../plugin/batch.js';
 import { planIn } from '../../state/commit.js';
 import { loadStream } from '../../state/ledger.js';
-import { draftPlan } from '../../state/window.js';
+import { windowStart } from '../../state/window.js';
 import { contentFields } from '../inspect.js';
 import type { Sides } from './sides.js';
 
@@ -26,8 +26,9 @@ export async function outlookOf({ context: { store }, inspection, selection }: S
 
   const unfinished = planIn(state, 'ordinary');
   const isForeign = findings.some(({ rule }) => rule === 'state-identity');
-  if (isForeign || (!unfinished && state.watermark === null)) return { rejected, due: NOTHING };
-  const { from } = unfinished ?? draftPlan(state, { kind: 'ordinary' }, cursor, surveyed.at);
+  // Without a cursor, only an unfinished copy says that more is to come.
+  if (isForeign || (!unfinished && (state.watermark === null || !cursor))) return { rejected, due: NOTHING };
+  const from = unfinished ? unfinished.from : cursor && windowStart(state.watermark ?? undefined, cursor);
   if (!cursor || from === undefined) return { rejected, due: (batch) => batch };
 
   const collector = (await loadCollector()).open({

@@ -9,7 +9,7 @@ export async function reconcile(delivery: Delivery): Promise<void> {
   const { coordinator, inspection, result } = delivery;
   const { destination } = inspection;
   const sides = await openSides(coordinator, inspection, { keysOnly: true });
-  const mender = menderOf(delivery, false);
+  const mender = menderOf(delivery, 'share');
   // Rows that have expired would be sent again, and expire again, for ever.
   if (destination.expires) mender.takes = ({ kind }) => kind === 'extra';
   const tally = emptyTally();

@@ -6,20 +6,33 @@ import type { Task } from '../task.js';
 import { type Mender, needsDeleting } from './compare.js';
 import type { Verdict } from './confirm.js';
 
+/** Which deletions are allowed: any, up to the job's share of the table, or that only in a table of its own. */
+type Leave = 'any' | 'share' | 'own';
+
 /** Why so many rows must not be deleted unasked, if there is a reason. */
-function objection({ inspection }: Delivery, deletions: number, rows: number): string | undefined {
+function objection(
+  { inspection }: Delivery,
+  deletions: number,
+  rows: number,
+  leave: Leave,
+): string | undefined {
   const { destination, pipeline } = inspection;
-  const { deletes } = pipeline;
-  // A job that carries deletes has been told to delete from its table.
-  if (!destination.isOwn && !deletes) return 'which this job did not create';
-  const share = deletes?.maxShare ?? DEFAULT_MAX_SHARE;
-  return deletions > share * rows ? `which is over ${share * 100}% of its ${grouped(rows)}` : undefined;
+  if (leave === 'any') return undefined;
+  if (leave === 'own' && !destination.isOwn) return 'which this job did not create';
+  const share = pipeline.deletes?.maxShare ?? DEFAULT_MAX_SHARE;
+  return deletions > share * rows
+    ? `which is over ${Number((share * 100).toFixed(4))}% of its ${grouped(rows)}`
+    : undefined;
 }
 
 /** Mends by the path of any other write, so that versions, retries and rejects work as in a run. */
-export function menderOf(delivery: Delivery, force: boolean): Mender {
+export function menderOf(delivery: Delivery, leave: Leave): Mender {
   const send = async (input: Task['input']): Promise<void> => {
-    const assignment = { retriesRejects: false, describe: () => ({ input, collect: {} }), onCollected: () => undefined };
+    const assignment = {
+      retriesRejects: false,
+      describe: () => ({ input, collect: {} }),
+      onCollected: () => undefined,
+    };
     await delivery.dispatch(assignment, delivery.coordinator.stop);
   };
   const keysOf = (verdicts: readonly Verdict[]): string[] => verdicts.map(({ key }) => key);
@@ -27,12 +40,16 @@ export function menderOf(delivery: Delivery, force: boolean): Mender {
     takes: () => true,
     permit(deletions, rows) {
       const { endpoint, deleteHazard } = delivery.inspection.destination;
-      const why = deleteHazard ? `and ${deleteHazard}` : (force ? undefined : objection(delivery, deletions, rows));
+      const why = deleteHazard ? `and ${deleteHazard}` : objection(delivery, deletions, rows, leave);
       if (deletions === 0 || why === undefined) return;
       throw new SyncError(
         'permanent',
         `Nothing was mended: it would delete ${counted(deletions, 'row')} from ${endpoint.name}, ${why}.`,
-        { fix: deleteHazard ? undefined : 'If the source and the filter are right, use `sync verify --repair --force`.' },
+        {
+          fix: deleteHazard
+            ? undefined
+            : 'If the source and the filter are right, use `sync verify --repair --force`.',
+        },
       );
     },
     async mend(verdicts) {

@@ -35,11 +35,16 @@ export class Scan {
   static async of<Result>(sides: Sides, use: (scan: Scan) => Promise<Result>): Promise<Result> {
     const { context, inspection, policy, window } = sides;
     const { reader, stream, pipeline } = inspection;
-    const slices = await look(policy, () => reader.split(stream.name, { window, channels: pipeline.channels }));
+    const slices = await look(policy, () =>
+      reader.split(stream.name, { window, channels: pipeline.channels }),
+    );
     const expected = slices.reduce((sum, { estimate }) => sum + estimate, 0);
     context.observer.progress(0, expected);
 
-    const buckets = Math.min(BUCKETS.most, Math.max(BUCKETS.fewest, Math.ceil(expected / DOCUMENTS_PER_BUCKET)));
+    const buckets = Math.min(
+      BUCKETS.most,
+      Math.max(BUCKETS.fewest, Math.ceil(expected / DOCUMENTS_PER_BUCKET)),
+    );
     const scan = new Scan(sides, buckets);
     const over = new AbortController();
     const halt = AbortSignal.any([context.stop, over.signal]);

@@ -4,7 +4,7 @@ import type { Window } from '../../plugin/cursor.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { ReadBack } from '../../plugin/read-back.js';
 import type { Selection } from '../../plugin/reader.js';
-import { type Context, retryPolicy } from '../context.js';
+import { type Context, look, retryPolicy } from '../context.js';
 import { type Inspection, selectionOf } from '../inspect.js';
 import type { RetryPolicy } from '../retry.js';
 import { openSteps } from '../steps.js';
@@ -30,22 +30,23 @@ export async function openSides(
   { keysOnly, window }: { keysOnly: boolean; window?: Window },
 ): Promise<Sides> {
   const { pipeline, reader, stream, destination, surveyed } = inspection;
-  if (!destination.exists)
-    throw SyncError.refused(`The table ${destination.endpoint.name} does not exist.`, '`sync run` makes it.');
   if (!reader.lookup || !destination.readBack)
-    throw SyncError.refused(`The job's ${reader.lookup ? 'writer' : 'reader'} cannot look rows up to compare them.`);
+    throw SyncError.refused(
+      `The job's ${reader.lookup ? 'writer' : 'reader'} cannot look rows up to compare them.`,
+    );
 
   const { field = '', initial } = surveyed.cursor ?? {};
   const covered = initial === undefined ? window : { field, ...window, from: window?.from ?? initial };
+  const policy = retryPolicy(context, pipeline.retry, stream.name);
   const [readBack, steps, collectors] = await Promise.all([
-    destination.readBack({ keysOnly, window: covered }),
+    look(policy, () => destination.readBack!({ keysOnly, window: covered })),
     openSteps(pipeline),
     loadCollector(),
   ]);
   return {
     context,
     inspection,
-    policy: retryPolicy(context, pipeline.retry, stream.name),
+    policy,
     keysOnly,
     window: covered,
     readBack,

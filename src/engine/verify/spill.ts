@@ -25,7 +25,11 @@ export class Spill {
 
   constructor(buckets: number) {
     const bytes = Math.max(SMALLEST_BLOCK, Math.floor(BUFFERED_BYTES / buckets));
-    this.buckets = Array.from({ length: buckets }, () => ({ block: Buffer.allocUnsafe(bytes), used: 0, saved: [] }));
+    this.buckets = Array.from({ length: buckets }, () => ({
+      block: Buffer.allocUnsafe(bytes),
+      used: 0,
+      saved: [],
+    }));
   }
 
   add(digests: Buffer, keys?: Batch): void {
@@ -33,7 +37,8 @@ export class Spill {
       const bucket = this.buckets[digests.readUInt32LE(at + 4) % this.buckets.length]!;
       const keyAt = keys ? keys.offsets[row]! : 0;
       const keySize = keys ? keys.bytes.readInt32LE(keyAt) : 0;
-      if (bucket.used + DIGEST_BYTES + keySize > bucket.block.length) this.makeRoom(bucket, DIGEST_BYTES + keySize);
+      if (bucket.used + DIGEST_BYTES + keySize > bucket.block.length)
+        this.makeRoom(bucket, DIGEST_BYTES + keySize);
       // For so few bytes, a loop is faster than a call of `copy`.
       const { block } = bucket;
       let to = bucket.used;
@@ -62,9 +67,13 @@ export class Spill {
     try {
       writeFileSync((this.file ??= namelessFile()), bucket.block.subarray(0, bucket.used));
     } catch (error) {
-      throw new SyncError('permanent', `Cannot keep the comparison in ${tmpdir()}: ${(error as Error).message}.`, {
-        fix: 'It needs about 55 bytes for each document. TMPDIR names another folder.',
-      });
+      throw new SyncError(
+        'permanent',
+        `Cannot keep the comparison in ${tmpdir()}: ${(error as Error).message}.`,
+        {
+          fix: 'It needs about 55 bytes for each document. TMPDIR names another folder.',
+        },
+      );
     }
     bucket.saved.push([this.size, bucket.used]);
     this.size += bucket.used;

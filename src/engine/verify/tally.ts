@@ -29,7 +29,8 @@ export function emptyTally(): Tally {
 }
 
 export function count(tally: Tally, { kind, key, fields, reason }: Verdict): void {
-  if (tally[kind]++ < SAMPLES_PER_KIND) tally.samples.push({ kind, key: documentJson(key), fields, reason: reason ?? null });
+  if (tally[kind]++ < SAMPLES_PER_KIND)
+    tally.samples.push({ kind, key: documentJson(key), fields, reason: reason ?? null });
   if (kind === 'different') for (const field of fields) addTo(tally.fields, { [field]: 1 });
 }
 

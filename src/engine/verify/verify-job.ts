@@ -27,7 +27,8 @@ export interface StreamVerification extends Tally {
 }
 
 /** `status` says whether the comparison could be made, and `matches` what it found. */
-export interface Verification extends Totals, Pick<RunResult, 'job' | 'status' | 'error' | 'errorKind' | 'seconds'> {
+export interface Verification
+  extends Totals, Pick<RunResult, 'job' | 'status' | 'error' | 'errorKind' | 'seconds'> {
   /** Whether no difference is left. */
   matches: boolean;
   streams: StreamVerification[];
@@ -57,8 +58,10 @@ function look(invocation: Invocation, verify: Verify): Promise<Ending> {
       const context = { ...unopened, store };
       for (const name of names) {
         try {
-          const inspection = await inspect(context, name);
-          const fatal = inspection.findings.filter(({ level, rule }) => level === 'fatal' && rule !== 'state-identity');
+          const inspection = await inspect(context, name, { afterPreSql: true });
+          const fatal = inspection.findings.filter(
+            ({ level, rule }) => level === 'fatal' && rule !== 'state-identity',
+          );
           if (fatal.length > 0) throw SyncError.refused(fatal.map(sentence).join('\n'));
           await verify(context, inspection);
         } catch (error) {
@@ -76,7 +79,10 @@ function look(invocation: Invocation, verify: Verify): Promise<Ending> {
 }
 
 /** Never rejects. A repair holds the job's lock, and is entered in its history. */
-export async function verifyJob(given: Invocation, { keysOnly, repair, force }: VerifyOptions): Promise<Verification> {
+export async function verifyJob(
+  given: Invocation,
+  { keysOnly, repair, force }: VerifyOptions,
+): Promise<Verification> {
   const invocation = { ...given, options: { ...given.options, byKeyOnly: true } };
   const { job, observer, stop } = invocation;
   const start = performance.now();
@@ -86,16 +92,23 @@ export async function verifyJob(given: Invocation, { keysOnly, repair, force }: 
     const { stream, destination, surveyed } = inspection;
     const request = requestOf(context.options, inspection);
     const window =
-      request.kind === 'backfill' ? { field: surveyed.cursor!.field, from: request.from, before: request.before } : undefined;
+      request.kind === 'backfill'
+        ? { field: surveyed.cursor!.field, from: request.from, before: request.before }
+        : undefined;
     const sides = await openSides(context, inspection, { keysOnly, window });
-    const result: StreamVerification = { stream: stream.name, destination: destination.endpoint.name, ...emptyTally(), warnings: [] };
+    const result: StreamVerification = {
+      stream: stream.name,
+      destination: destination.endpoint.name,
+      ...emptyTally(),
+      warnings: [],
+    };
     const warn = (text: string): void => {
       result.warnings.push(job.redact(text));
       observer.log('warn', job.redact(text), { stream: stream.name });
     };
     streams.push(result);
     if (!delivery) cautions(inspection).forEach(warn);
-    await compare(sides, result, warn, delivery && menderOf(delivery, force));
+    await compare(sides, result, warn, delivery && menderOf(delivery, force ? 'any' : 'own'));
   };
 
   const { status, error, errorKind } = repair

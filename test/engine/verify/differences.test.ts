@@ -23,9 +23,12 @@ test('missing, different and extra rows are found, named and mended', async () =
   const found = await verify(s, job);
   expect(found).toMatchObject({ exit: 1, compared: 19, missing: 1, different: 2, extra: 1, repaired: 0 });
   expect(found.streams[0].fields).toEqual({ note: 2 });
-  expect(found.streams[0].samples.map(({ kind, key }) => `${key._id} ${kind}`).sort()).toEqual(
-    ['1 missing', '19 different', '2 different', '3 extra'],
-  );
+  expect(found.streams[0].samples.map(({ kind, key }) => `${key._id} ${kind}`).sort()).toEqual([
+    '1 missing',
+    '19 different',
+    '2 different',
+    '3 extra',
+  ]);
   expect((await s.cli(['verify', job])).stdout).toMatch(/4 differences[^]*"_id":2} +note/);
   expect(await verify(s, job, '--keys')).toMatchObject({ exit: 1, missing: 1, different: 0, extra: 1 });
 
@@ -47,9 +50,12 @@ test('what changed after the last run is pending, and a stored reject is listed 
 
   const result = await verify(s, job);
   expect(result).toMatchObject({ exit: 0, pending: 3, rejected: 1, ...NONE });
-  expect(result.streams[0].samples).toContainEqual(
-    { kind: 'rejected', key: { _id: 5 }, fields: ['note'], reason: expect.stringContaining('too long') },
-  );
+  expect(result.streams[0].samples).toContainEqual({
+    kind: 'rejected',
+    key: { _id: 5 },
+    fields: ['note'],
+    reason: expect.stringContaining('too long'),
+  });
 });
 
 test('there is no false alarm while the application and the job keep writing', async () => {
@@ -103,23 +109,53 @@ test('--from and --to narrow both sides, and so does `initial`', async () => {
   await tamper(s, 'DELETE WHERE _id IN (2, 5, 7)');
   const hour = (count: number) => at(count * 3600).toISOString();
 
-  expect(await verify(s, s.job(), '--from', hour(3), '--to', hour(7))).toMatchObject({ compared: 3, missing: 1, extra: 1 });
-  expect(await verify(s, s.job({ incremental: { initial: hour(5) } }))).toMatchObject({ compared: 5, missing: 2, extra: 0 });
+  expect(await verify(s, s.job(), '--from', hour(3), '--to', hour(7))).toMatchObject({
+    compared: 3,
+    missing: 1,
+    extra: 1,
+  });
+  expect(await verify(s, s.job({ incremental: { initial: hour(5) } }))).toMatchObject({
+    compared: 5,
+    missing: 2,
+    extra: 0,
+  });
 });
 
 test('rows whose keys are of any type are traced back to the source, and only the deleted ones go', async () => {
   const s = await scenario();
   const id = new ObjectId();
-  const gone = [7, '8', 1.5, Long.fromString('9007199254740993'), id, 'ünï', new UUID(), at(5), true, { a: 1, b: 'x' },
-    Decimal128.fromString('2.50'), new Binary(Buffer.from([255, 0, 39]))];
+  const gone = [
+    7,
+    '8',
+    1.5,
+    Long.fromString('9007199254740993'),
+    id,
+    'ünï',
+    new UUID(),
+    at(5),
+    true,
+    { a: 1, b: 'x' },
+    Decimal128.fromString('2.50'),
+    new Binary(Buffer.from([255, 0, 39])),
+  ];
   const kept = ['7', 8, id.toHexString(), 'true', ...range(20, 100)];
-  await seed(s, [...gone, ...kept].map((_id) => ({ _id, updateDate: at(0) })));
+  await seed(
+    s,
+    [...gone, ...kept].map((_id) => ({ _id, updateDate: at(0) })),
+  );
   const job = s.job();
   await succeed(s, job);
   await s.orders.deleteMany({ _id: { $in: gone } });
 
-  expect(await verify(s, job, '--repair')).toMatchObject({ exit: 0, extra: gone.length, repaired: gone.length, missing: 0 });
-  expect((await s.sql('SELECT _id FROM orders FINAL')).map((row) => row._id).sort()).toEqual(kept.map(String).sort());
+  expect(await verify(s, job, '--repair')).toMatchObject({
+    exit: 0,
+    extra: gone.length,
+    repaired: gone.length,
+    missing: 0,
+  });
+  expect((await s.sql('SELECT _id FROM orders FINAL')).map((row) => row._id).sort()).toEqual(
+    kept.map(String).sort(),
+  );
 });
 
 test('rows written before a column was added or widened still match, and a null is not a zero', async () => {
@@ -136,15 +172,17 @@ test('rows written before a column was added or widened still match, and a null 
 });
 
 test('a comparison outlives cut connections, and needs no right but SELECT', async () => {
-  const reader = { name: 'reader', password: 'only-reads', grants: ['SELECT ON *.*'] };
-  const s = await scenario({ clickhouse: { users: [reader] } });
+  const reader = { password: 'only-reads', grants: ['SELECT ON *.*'] };
+  const s = await scenario({ clickhouse: { users: { reader } } });
   const proxy = await s.proxyClickHouse();
   await seed(s, dated(range(50)));
   const settings = { reader: { batchSize: 10 }, retry: { delay: '10ms' } };
   await succeed(s, s.job(settings));
   await s.orders.deleteOne({ _id: 3 });
-  proxy.CUTS;
+  const digests = () => proxy.requests.filter(({ query }) => query.startsWith('SELECT cityHash64'));
+  proxy.on((request) => [1, 3, 4].includes(digests().indexOf(request) + 1) && cut);
 
-  const job = s.job({ ...settings, writer: { username: reader.name, password: reader.password } });
+  const job = s.job({ ...settings, writer: { username: 'reader', password: reader.password } });
   expect(await verify(s, job)).toMatchObject({ exit: 1, compared: 49, rows: 50, extra: 1, missing: 0 });
+  expect(digests().filter(({ status }) => status === undefined)).toHaveLength(3);
 });

@@ -11,12 +11,20 @@ const digests = (rows: readonly Row[]) => Buffer.from(new BigUint64Array(rows.fl
 function suspects(documents: readonly Row[], rows: readonly Row[], buckets: number) {
   const [source, destination] = [new Spill(buckets), new Spill(buckets)];
   // Long keys, so that blocks fill up and go to disk.
-  source.add(digests(documents), Batch.from(documents.map(([key]) => ({ _id: String(key).padEnd(key % 2n ? 3000 : 9000) }))));
+  source.add(
+    digests(documents),
+    Batch.from(documents.map(([key]) => ({ _id: String(key).padEnd(key % 2n ? 3000 : 9000) }))),
+  );
   destination.add(digests(rows));
-  const found = Array.from({ length: buckets }, (_, bucket) => suspectsIn(source.read(bucket), destination.read(bucket), false)).flat();
+  const found = Array.from({ length: buckets }, (_, bucket) =>
+    suspectsIn(source.read(bucket), destination.read(bucket), false),
+  ).flat();
   source.close();
   destination.close();
-  return found.map(({ keyHash, source: met }) => `${keyHash} ${met ? Batch.from([met.key]).rows().next().value._id.trim() : ''}`);
+  return found.map(
+    ({ keyHash, source: met }) =>
+      `${keyHash} ${met ? Batch.from([met.key]).rows().next().value._id.trim() : ''}`,
+  );
 }
 
 test('exactly the keys that are not one equal row on each side are suspects', () => {
@@ -28,7 +36,8 @@ test('exactly the keys that are not one equal row on each side are suspects', ()
     fc.property(side, side, fc.constantFrom(1, 3, 600), (documents, rows, buckets) => {
       const expected = [...new Set([...documents, ...rows].map(([key]) => key))].flatMap((key) => {
         const [ours, theirs] = [documents, rows].map((all) => all.filter((row) => row[0] === key));
-        const agree = ours.length > 0 && theirs.length === 1 && ours.every(([, value]) => value === theirs[0][1]);
+        const agree =
+          ours.length > 0 && theirs.length === 1 && ours.every(([, value]) => value === theirs[0][1]);
         return agree ? [] : `${key} ${ours.length > 0 ? key : ''}`;
       });
       expect(suspects(documents, rows, buckets).sort()).toEqual(expected.sort());

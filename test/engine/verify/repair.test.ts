@@ -10,7 +10,12 @@ test('deleting over half of a table needs --force', async () => {
   await succeed(s, job);
   await s.orders.deleteMany({ _id: { $gte: 4 } });
 
-  expect(await verify(s, job, '--repair')).toMatchObject({ exit: 1, extra: 6, repaired: 0, error: expect.stringMatching(/6 rows.*50%[^]*--force/) });
+  expect(await verify(s, job, '--repair')).toMatchObject({
+    exit: 1,
+    extra: 6,
+    repaired: 0,
+    error: expect.stringMatching(/6 rows.*50%[^]*--force/),
+  });
   expect(await ids(s)).toEqual(range(10));
   expect(await verify(s, job, '--repair', '--force')).toMatchObject({ exit: 0, repaired: 6 });
   expect(await ids(s)).toEqual(range(4));
@@ -21,15 +26,25 @@ test.each(['MergeTree', 'ReplacingMergeTree(updateDate)'])(
   async (engine) => {
     const s = await scenario();
     const keys = ["it's", 'a\\b', 'ü', ...range(6).map(String)];
-    await seed(s, dated(range(9)).map((document, index) => ({ ...document, _id: keys[index] })));
-    await s.sql(`CREATE TABLE orders (_id String, note String, updateDate DateTime64(3)) ENGINE = ${engine} ORDER BY _id`);
+    await seed(
+      s,
+      dated(range(9)).map((document, index) => ({ ...document, _id: keys[index] })),
+    );
+    await s.sql(
+      `CREATE TABLE orders (_id String, note String, updateDate DateTime64(3)) ENGINE = ${engine} ORDER BY _id`,
+    );
     const job = s.job();
     await succeed(s, job);
     await s.orders.deleteMany({ _id: { $in: keys.slice(0, 3) } });
     await s.orders.updateOne({ _id: '0' }, { $set: { note: 'changed' } });
 
     expect((await verify(s, job, '--repair')).error).toContain('this job did not create');
-    expect(await verify(s, job, '--repair', '--force')).toMatchObject({ exit: 0, extra: 3, different: 1, repaired: 4 });
+    expect(await verify(s, job, '--repair', '--force')).toMatchObject({
+      exit: 0,
+      extra: 3,
+      different: 1,
+      repaired: 4,
+    });
 
     const rows = await s.sql(`SELECT note FROM orders ${engine === 'MergeTree' ? '' : 'FINAL'} ORDER BY _id`);
     expect(rows.map(({ note }) => note)).toEqual(['changed', ...Array(5).fill('new')]);
@@ -38,8 +53,15 @@ test.each(['MergeTree', 'ReplacingMergeTree(updateDate)'])(
 
 test('a tombstone lands beside its row, however the table is sorted, partitioned and expired', async () => {
   const s = await scenario();
-  await seed(s, dated(range(8)).map((document) => ({ ...document, shop: `shop ${document._id % 3}` })));
-  const table = { orderBy: 'shop', partitionBy: 'toHour(updateDate)', ttl: 'toDateTime(updateDate) + INTERVAL 50 YEAR' };
+  await seed(
+    s,
+    dated(range(8)).map((document) => ({ ...document, shop: `shop ${document._id % 3}` })),
+  );
+  const table = {
+    orderBy: 'shop',
+    partitionBy: 'toHour(updateDate)',
+    ttl: 'toDateTime(updateDate) + INTERVAL 50 YEAR',
+  };
   const job = s.job({ writer: table });
   await succeed(s, job);
   await s.orders.deleteOne({ _id: 1 });
@@ -61,7 +83,10 @@ test("a repair never touches another source's rows", async () => {
 
   const { streams } = await verify(s, job, '--repair');
 
-  expect(streams).toMatchObject([{ stream: 'east', rows: 4, extra: 1, repaired: 1 }, { stream: 'west', rows: 4, ...NONE }]);
+  expect(streams).toMatchObject([
+    { stream: 'east', rows: 4, extra: 1, repaired: 1 },
+    { stream: 'west', rows: 4, ...NONE },
+  ]);
   expect(await s.sql('SELECT _source FROM orders FINAL WHERE _id = 1')).toEqual([{ _source: 'orders/west' }]);
 });
 
@@ -73,17 +98,30 @@ test('a difference that sending again cannot mend is not counted as repaired', a
   await tamper(s, `UPDATE note = 'x' WHERE _id = 0`);
   await s.sql("INSERT INTO orders (_id, note, _version) VALUES (1, 'top', 18000000000000000000)");
 
-  expect(await verify(s, job, '--repair')).toMatchObject({ exit: 1, different: 2, repaired: 1, matches: false });
+  expect(await verify(s, job, '--repair')).toMatchObject({
+    exit: 1,
+    different: 2,
+    repaired: 1,
+    matches: false,
+  });
 });
 
 test('more differences than are looked up at once are all mended', async () => {
   const s = await scenario();
-  await seed(s, dated(range(30_000), (id) => new Date(1e12 + id * 60_000)));
+  await seed(
+    s,
+    dated(range(30_000), (id) => new Date(1e12 + id * 60_000)),
+  );
   const job = s.job();
   await succeed(s, job);
   await tamper(s, 'DELETE WHERE _id % 3 = 0');
   await s.orders.deleteMany({ _id: { $mod: [5, 1] } });
 
-  expect(await verify(s, job, '--repair')).toMatchObject({ exit: 0, missing: 8000, extra: 4000, repaired: 12_000 });
+  expect(await verify(s, job, '--repair')).toMatchObject({
+    exit: 0,
+    missing: 8000,
+    extra: 4000,
+    repaired: 12_000,
+  });
   expect(await s.sql('SELECT toInt32(count()) AS rows FROM orders FINAL')).toEqual([{ rows: 24_000 }]);
 });

@@ -9,6 +9,6 @@ export const retry: Register = (parent) => {
     .argument('<job>', 'a job file')
     .option('--wait', 'if the job is running, queue behind it');
   define<{ wait?: boolean }>(command, (call) =>
-    runFile(call, call.args[0]!, { wait: call.flags.wait, rejectsOnly: true }, redeliver),
+    runFile(call, call.args[0]!, { wait: call.flags.wait, byKeyOnly: true }, redeliver),
   );
 };

@@ -10,6 +10,7 @@ const since = (time: string): string => `${time} (${age(Date.now() - Date.parse(
 
 function streamFacts({
   stream,
+  retired,
   watermark,
   watermarkAge,
   syncedThrough,
@@ -17,7 +18,7 @@ function streamFacts({
   rejects,
 }: StreamStatus): Parameters<typeof facts>[0] {
   return [
-    ['stream', stream],
+    ['stream', retired ? `${stream} (no longer read)` : stream],
     ['watermark', cursorText(watermark) + (watermarkAge === null ? '' : ` (${age(watermarkAge * 1000)})`)],
     ['synced through', syncedThrough === null ? 'never' : since(syncedThrough)],
     [
@@ -52,7 +53,8 @@ function text({ job, state, running, paused, lastRun, streams }: JobStatus): str
 /** A job without state has never been synced, and a mistyped path must not look healthy. */
 function staleness({ job, streams }: JobStatus, maxAge: number): string[] {
   if (streams.length === 0) return [`${job} has never been synced.`];
-  return streams.flatMap(({ stream, syncedThrough }) => {
+  return streams.flatMap(({ stream, retired, syncedThrough }) => {
+    if (retired) return [];
     if (syncedThrough === null) return `${job}: ${stream} has never been synced.`;
     const lag = Date.now() - Date.parse(syncedThrough);
     return lag > maxAge ? `${job}: ${stream} is ${duration(lag)} behind, over ${durationText(maxAge)}.` : [];

@@ -1,0 +1,18 @@
+import type { Delivery } from './delivery.js';
+
+/** Comes after the commit, which a failure here does not undo. The comparison then stays due. */
+export async function reconcileIfDue(delivery: Delivery): Promise<void> {
+  const { coordinator, inspection } = delivery;
+  const { store, options } = coordinator;
+  const interval = inspection.pipeline.deletes?.reconcile;
+  if (interval === undefined || options.dryRun) return;
+
+  const { job, node, stream } = inspection.saved.key;
+  const note = JSON.stringify(['reconciled', node, stream]);
+  const now = Date.now();
+  // By the distance, since a clock that was set back must not put it off.
+  if (Math.abs(now - Number(await store.note(job, note))) < interval) return;
+  // A table that this run has filled from empty holds nothing old.
+  if (!inspection.destination.empty) await (await import('./verify/reconcile.js')).reconcile(delivery);
+  await store.updateNote(job, note, () => now);
+}
