@@ -51,3 +51,24 @@ test('--max-age goes by the last successful run, however old the watermark is', 
   expect(await show('1h', job)).toMatchObject({ status: 0, json: { fresh: true } });
   expect(await show('1ms')).toMatchObject({ status: 1, stderr: expect.stringContaining('orders is') });
 });
+
+test('--max-age counts a stream that has never run, and not one that is gone', async () => {
+  const s = await scenario();
+  for (const name of ['a', 'b']) await seed(s, dated(range(2)), name);
+  const job = s.job({ reader: { collections: ['*'] } });
+  await succeed(s, job);
+  await s.cli(['state', 'reset', job, '--stream', 'b', '--yes']);
+  await s.db.dropCollection('b');
+  await succeed(s, job);
+  expect(await s.cli(['state', 'show', job, '--max-age', '1h'])).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining('b (no longer read)'),
+  });
+
+  await s.db.collection('c').insertOne({ updatedate: new Date() });
+  expect((await s.run(job)).status).toBe(1);
+  expect(await s.cli(['state', 'show', job, '--max-age', '1h'])).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('c has never been synced'),
+  });
+});

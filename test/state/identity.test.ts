@@ -125,3 +125,19 @@ test('a first or full run into a filled table that keeps duplicates needs --allo
   expect(await s.run(job, '--full')).toMatchObject(refusal);
   expect(await s.sql('SELECT count() AS count FROM orders')).toEqual([{ count: 2 }]);
 });
+
+test('a Null table that feeds a view is never taken for emptied', async () => {
+  const s = await scenario();
+  await seed(s, dated(range(2)));
+  await s.sql('CREATE TABLE orders (_id Int64, note String, updateDate DateTime64(3)) ENGINE = Null');
+  await s.sql(
+    'CREATE MATERIALIZED VIEW kept ENGINE = ReplacingMergeTree ORDER BY _id AS SELECT _id FROM orders',
+  );
+  const job = s.job();
+  await succeed(s, job);
+  await seed(s, dated([2]));
+
+  await succeed(s, job);
+
+  expect(await ids(s, 'kept')).toEqual(range(3));
+});

@@ -35,3 +35,15 @@ test("`initial: destination` continues from the table's greatest value that is n
   expect(result.streams[0].watermark).toEqual(printed(at(4 * 3600)));
   expect(await ids(s)).toEqual([2, 3, 4, 9]);
 });
+
+test('lowering `initial` warns that what lies below the old value is not read', async () => {
+  const s = await scenario();
+  await seed(s, dated(range(4)));
+  await succeed(s, s.job({ incremental: { initial: at(2 * 3600).toISOString() } }));
+
+  expect((await succeed(s, s.job())).warnings).toEqual([
+    expect.stringMatching(/`initial` was lowered.*--full/),
+  ]);
+  await succeed(s, s.job(), '--full');
+  expect(await ids(s)).toEqual(range(4));
+});

@@ -104,7 +104,12 @@ export async function takeSnapshot(comparer: Comparer, keyHashes: readonly bigin
             (mismatches[rows[index]!] = mismatchOf(subject, details, stored.get(BigInt(details[0])))),
         );
       for (const { row, field, reason } of misfits)
-        mismatches[row] = { fields: field === null ? [] : [field], reason, isInTheWay: false };
+        mismatches[row] = {
+          fields: field === null ? [] : [field],
+          reason,
+          isMisfit: true,
+          isInTheWay: false,
+        };
       return mismatches;
     },
   };

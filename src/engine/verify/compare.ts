@@ -1,5 +1,7 @@
 import { counted } from '../../plugin/text.js';
 import { confirm, DIFFERENCES, type Verdict } from './confirm.js';
+import type { Suspect } from './join.js';
+import { outlookOf } from './outlook.js';
 import { Scan } from './scan.js';
 import type { Sides } from './sides.js';
 import { count, differencesLeft, type Tally } from './tally.js';
@@ -27,7 +29,9 @@ export function compare(
   const { destination, stream } = sides.inspection;
   const { name } = destination.endpoint;
   const toMend = (verdict: Verdict): boolean =>
-    DIFFERENCES.some((kind) => kind === verdict.kind) && (mender?.takes(verdict) ?? false);
+    DIFFERENCES.some((kind) => kind === verdict.kind) &&
+    !verdict.isMisfit &&
+    (mender?.takes(verdict) ?? false);
   if (!sides.readBack.keepsToWindow)
     warn(
       `${name} has no column that holds the cursor, so extra rows cannot be told from those outside the range, and are not looked for.`,
@@ -35,12 +39,15 @@ export function compare(
 
   return Scan.of(sides, async (scan) => {
     Object.assign(tally, { compared: scan.documents, rows: scan.rows });
+    // Under the lock the state is taken once, since mending drops the fingerprints that it was judged by.
+    const outlook = mender && (await outlookOf(sides));
+    const judge = (suspects: Suspect[]): Promise<Verdict[]> => confirm(sides, suspects, outlook);
     let deletions = 0;
     for (const suspects of scan.suspects()) {
       sides.context.observer.log('info', `Looking up ${counted(suspects.length, 'key')} again.`, {
         stream: stream.name,
       });
-      for (const verdict of await confirm(sides, suspects)) {
+      for (const verdict of await judge(suspects)) {
         count(tally, verdict);
         if (toMend(verdict) && needsDeleting(verdict)) deletions++;
       }
@@ -51,14 +58,11 @@ export function compare(
     mender.permit(deletions, scan.rows);
     for (const suspects of scan.suspects()) {
       // Judged anew, since the first look may be long ago, and a deleted document may be back.
-      const verdicts = (await confirm(sides, suspects)).filter(toMend);
+      const verdicts = (await judge(suspects)).filter(toMend);
       if (verdicts.length === 0) continue;
       await mender.mend(verdicts);
       const mended = new Set(verdicts.map(({ keyHash }) => keyHash));
-      const left = await confirm(
-        sides,
-        suspects.filter(({ keyHash }) => mended.has(keyHash)),
-      );
+      const left = await judge(suspects.filter(({ keyHash }) => mended.has(keyHash)));
       tally.repaired += verdicts.length - left.filter(({ kind }) => kind !== 'pending').length;
     }
   });

@@ -84,9 +84,9 @@ function judge(
  * Gives a verdict for each suspect that still disagrees. The order matters while writes go on: state, destination,
  * source. A document that the state then calls delivered has not changed since, so its row must be equal.
  */
-export function confirm(sides: Sides, suspects: readonly Suspect[]): Promise<Verdict[]> {
+export function confirm(sides: Sides, suspects: readonly Suspect[], fixed?: Outlook): Promise<Verdict[]> {
   return look(sides.policy, async () => {
-    const outlook = await outlookOf(sides);
+    const outlook = fixed ?? (await outlookOf(sides));
     const stored = await sides.readBack.snapshot(suspects.map(({ keyHash }) => keyHash));
     const keys = suspects.flatMap(({ keyHash, source }) => source?.key ?? stored.keys.get(keyHash) ?? []);
     const found = await lookUp(sides, keys, stored, outlook);

@@ -92,18 +92,21 @@ test("a repair never touches another source's rows", async () => {
 
 test('a difference that sending again cannot mend is not counted as repaired', async () => {
   const s = await scenario();
-  await seed(s, dated(range(3)));
+  await seed(s, dated(range(4)));
   const job = s.job({ writer: { columns: { note: 'FixedString(4)' } } });
   await succeed(s, job);
   await tamper(s, `UPDATE note = 'x' WHERE _id = 0`);
   await s.sql("INSERT INTO orders (_id, note, _version) VALUES (1, 'top', 18000000000000000000)");
+  await s.orders.updateOne({ _id: 2 }, { $set: { note: 'far too long' } });
 
   expect(await verify(s, job, '--repair')).toMatchObject({
     exit: 1,
-    different: 2,
+    different: 3,
     repaired: 1,
     matches: false,
   });
+  // The misfit was not sent, so no reject stops the job.
+  await succeed(s, job);
 });
 
 test('more differences than are looked up at once are all mended', async () => {
