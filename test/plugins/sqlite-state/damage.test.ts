@@ -30,6 +30,15 @@ test('a damaged newest revision falls back to the one before, and says so', asyn
   await s.expectCopied();
 });
 
+test('a command that is lost with a damaged revision is named', async () => {
+  const s = await ordersScenario(3);
+  await s.sync('run');
+  await s.cli(['state', 'set', 'orders', '2019-01-01']);
+  execute(s.stateFile, `UPDATE revisions SET checksum = '' WHERE reason = 'set'`);
+
+  expect((await s.sync('run')).json.warnings).toEqual([expect.stringContaining('undoes a `sync state set`')]);
+});
+
 test.each([
   ['no database', (file: string) => writeFileSync(file, 'watermark=2026\n'.repeat(20)), /not a database/],
   ["another program's", (file: string) => execute(file, 'CREATE TABLE notes (text)'), /another program/],
