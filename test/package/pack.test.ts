@@ -1,0 +1,28 @@
+import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join, posix } from 'node:path';
+import { expect, test } from 'vitest';
+import { ROOT } from '../../scripts/paths.js';
+import { testFolder } from '../support/index.js';
+
+test('the tarball holds what `bin` and `exports` name, and no tests or caches', () => {
+  const manifest = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+  const named = Object.values<string>({ ...manifest.bin, ...manifest.exports }).map((path) =>
+    posix.normalize(path),
+  );
+  const folder = testFolder();
+
+  // Packing runs `prepare`, which must not rebuild dist under the other tests. So it gets a shell that does nothing.
+  const output = execFileSync(
+    'npm',
+    ['pack', '--json', '--script-shell=true', '--pack-destination', folder],
+    { cwd: ROOT, encoding: 'utf8', stdio: 'pipe' },
+  );
+  const tarball = join(folder, JSON.parse(output)[0].filename);
+  const files = execFileSync('tar', ['-tzf', tarball], { encoding: 'utf8' })
+    .split('\n')
+    .map((path) => path.replace(/^package\//, ''));
+
+  expect(files).toEqual(expect.arrayContaining([...named, 'dist/plugins/catalog.js']));
+  expect(files.filter((path) => /(^|\/)(test|\.cache)\//.test(path))).toEqual([]);
+});
