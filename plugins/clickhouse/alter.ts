@@ -25,10 +25,9 @@ export function schemaChanges(table: Table, { options }: Target): 'add' | 'keep'
 }
 
 /** A column's shape holds only while its type is the one that Tidemark gave it. */
-export function shapeOfColumn({ name, type, note }: Column, target: Target): Shape | undefined {
-  return note?.shape && typeOf(note.shape) === type && !target.declared.get(name)?.type
-    ? note.shape
-    : undefined;
+export function shapeOfColumn(column: Column, target: Target): Shape | undefined {
+  const { type, note } = column;
+  return note?.shape && typeOf(note.shape) === type && !target.isTyped(column) ? note.shape : undefined;
 }
 
 export function absentColumns(table: Table, target: Target): string[] {

@@ -113,7 +113,7 @@ function toType(term: Term | undefined): ColumnType {
     case 'Enum16':
       return toEnum(term);
     case 'JSON':
-      return { kind: 'json' };
+      return toJson(args);
     case 'LowCardinality':
       return toType(first);
     case 'SimpleAggregateFunction':
@@ -131,6 +131,17 @@ function toType(term: Term | undefined): ColumnType {
     default:
       throw new UnsupportedType(`${word} is not a type that Tidemark can write`);
   }
+}
+
+/** The server would convert a typed path's values, or drop a skipped one's, and tell nobody. Settings are harmless. */
+function toJson(args: Term[]): ColumnType {
+  const path = args.find(({ next }) => next?.word !== '=');
+  if (!path) return { kind: 'json' };
+  throw new UnsupportedType(
+    path.word.toUpperCase() === 'SKIP'
+      ? 'SKIP in a JSON type drops values unnoticed'
+      : `the typed path ${unquoted(path.word)} in a JSON type changes values unnoticed`,
+  );
 }
 
 function toTuple(args: Term[]): ColumnType {

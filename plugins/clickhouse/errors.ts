@@ -9,9 +9,10 @@ const TRANSIENT_CODES = new Set([
   ...[236, 394, 425, 499, 667, 735], // stopping, starting, or the storage beneath
 ]);
 
-/** What one row can cause: a parse, a constraint, or the expression of a DEFAULT or MATERIALIZED column. */
+/** What one row can cause: a parse, a constraint, uneven Nested arrays, or the expression of a DEFAULT or MATERIALIZED column. */
 const ROW_CODES = new Set([
-  6, 25, 26, 27, 38, 41, 53, 69, 70, 72, 117, 131, 153, 306, 321, 349, 376, 395, 407, 467, 469, 675, 676, 691,
+  6, 25, 26, 27, 38, 41, 53, 69, 70, 72, 117, 131, 153, 190, 306, 321, 349, 376, 395, 407, 467, 469, 675, 676,
+  691,
 ]);
 
 const WRONG_CREDENTIALS = new Set([192, 193, 194, 516]);

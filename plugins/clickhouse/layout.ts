@@ -34,7 +34,7 @@ export interface FieldColumn extends Conversion {
 }
 
 export interface KeyGuard {
-  /** The BSON types that the stream's keys had when the run began. */
+  /** The BSON types that the stream's keys had when the run began. Empty if that is not known. */
   types: string[];
   /** Whether the sorting key has the key's type, so that only keys of one type can clash. */
   isToldApart: boolean;

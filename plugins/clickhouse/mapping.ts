@@ -81,7 +81,8 @@ function fieldColumn(column: Column, table: Table, target: Target, facts: Mappin
   const shape = shapeOfColumn(column, target);
   const spills =
     !required &&
-    !declared?.type &&
+    !options.columns &&
+    !(note?.shape ? target.isTyped(column) : declared?.type) &&
     columnNamed(table, EXTRA) !== undefined &&
     (table.note?.inferred === true || shape !== undefined);
   const isText = /^(LowCardinality\()?String\b/.test(type);
@@ -103,8 +104,8 @@ function fieldColumn(column: Column, table: Table, target: Target, facts: Mappin
     unit: declared?.unit,
     fallback: defaultKind && defaultExpression ? (facts.constants.get(name) ?? 'server') : undefined,
     guard:
-      identifies && !(isText && isToldApart) && stream.keyTypes?.length
-        ? { types: stream.keyTypes, isToldApart }
+      identifies && !(isText && (isToldApart || !stream.keyTypes?.length))
+        ? { types: stream.keyTypes ?? [], isToldApart }
         : undefined,
   };
 }

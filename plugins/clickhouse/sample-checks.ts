@@ -3,6 +3,7 @@ import type { Batch } from '../../src/plugin/index.js';
 import { counted, listed, nearest } from '../../src/plugin/text.js';
 import { pathOf, Source, Type, Walker } from '../common/bson.js';
 import { Census, type FieldPath, type FieldShape } from './census.js';
+import { nestingOf } from './encode/nested.js';
 import type { Encoded } from './encode/row-encoder.js';
 import { EXTRA, type Layout } from './layout.js';
 
@@ -35,9 +36,7 @@ function fieldNames(sample: Batch): string[] {
 export function unmatchedFields(layout: Layout, unplaced: readonly FieldShape[]): Problem | undefined {
   if (layout.newFields === 'ignore' || layout.columns.some(({ role }) => role === 'extra')) return undefined;
   // An array of documents is no column's whole value, yet Nested columns take it apart.
-  const nested = layout.columns.flatMap(({ name, type }) =>
-    type.startsWith('Array') ? name.split('.').slice(0, -1) : [],
-  );
+  const nested = layout.columns.flatMap((column) => nestingOf(column)?.parent ?? []);
   const names = [...new Set(unplaced.map(({ path }) => path.join('.')))]
     .filter((name) => !nested.includes(name))
     .sort();
@@ -83,7 +82,7 @@ export const SAMPLE_RULES: Rule<SampleFacts>[] = [
   {
     rule: 'field-unmatched',
     level: 'warning',
-    test: ({ layout, encoded }) =>
-      layout.newFields === 'add' ? undefined : unmatchedFields(layout, encoded.unplaced),
+    test: ({ layout, encoded: { unplaced, unplacedInItems } }) =>
+      unmatchedFields(layout, [...(layout.newFields === 'add' ? [] : unplaced), ...unplacedInItems]),
   },
 ];

@@ -140,9 +140,10 @@ export class ClickHouseSink implements Sink {
     return true;
   }
 
-  private unmatched({ unplaced }: Encoded): string[] {
+  private unmatched({ unplaced, unplacedInItems }: Encoded): string[] {
+    const fields = [...unplaced, ...unplacedInItems];
     const news =
-      this.reported.size < MOST_REPORTED ? unplaced.filter(({ path }) => addIfNew(this.reported, path)) : [];
+      this.reported.size < MOST_REPORTED ? fields.filter(({ path }) => addIfNew(this.reported, path)) : [];
     const unmatched = unmatchedFields(this.layout, news);
     return unmatched ? [`${unmatched.message} ${unmatched.fix}`] : [];
   }

@@ -1,6 +1,8 @@
 import { createHash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import type { InspectRequest, StreamInfo } from '../../src/plugin/index.js';
 import type { FieldPath } from './census.js';
+import { parseType, typeProblem } from './column-type.js';
 import type { TableNote } from './notes.js';
 import type { ColumnOptions, Options } from './options.js';
 import type { TableName } from './sql.js';
@@ -38,21 +40,28 @@ export class Target {
   }
 
   get note(): TableNote {
-    return { job: this.job, inferred: !this.options.columns, owner: this.isShared ? undefined : this.owner };
+    const owner = this.isShared ? undefined : { stream: this.stream.name, source: this.sourceId };
+    return { job: this.job, inferred: !this.options.columns, owner };
   }
 
-  /** A renamed job that reads the same collection still owns its table. */
+  /** A renamed job that reads the same collection still owns its table. A match by name alone must also pass `namesake`. */
   owns({ note }: Table): boolean {
     if (!note?.owner || this.options.source !== undefined) return false;
     return (
-      note.owner.source === this.owner.source ||
-      (note.job === this.job && note.owner.stream === this.stream.name)
+      note.owner.source === this.sourceId || (note.job === this.job && note.owner.stream === this.stream.name)
     );
   }
 
   /** The value of `_source` in this stream's rows. */
   sourceLabel(table: Table): string {
     return this.owns(table) ? '' : (this.options.source ?? `${this.job}/${this.stream.name}`);
+  }
+
+  /** Whether the job gives the column its type. One that was inferred stays so until the table has that type too. */
+  isTyped({ name, type, note }: Column): boolean {
+    const declared = this.declared.get(name)?.type;
+    if (!declared || !note?.shape) return declared !== undefined;
+    return !typeProblem(type) && isDeepStrictEqual(parseType(declared), parseType(type));
   }
 
   /** Where a column's value may be. Without `from`, a dotted name is a field of that very name, or else a path. */
@@ -79,11 +88,9 @@ export class Target {
     });
   }
 
-  private get owner(): NonNullable<TableNote['owner']> {
+  /** A hash of where the stream comes from. */
+  get sourceId(): string {
     const { address, name } = this.stream.source;
-    return {
-      stream: this.stream.name,
-      source: createHash('sha256').update(`${address}/${name}`).digest('hex').slice(0, 12),
-    };
+    return createHash('sha256').update(`${address}/${name}`).digest('hex').slice(0, 12);
   }
 }

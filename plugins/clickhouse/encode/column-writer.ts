@@ -2,13 +2,15 @@ import { shortened } from '../../../src/plugin/text.js';
 import { pathOf, type Source, Type } from '../../common/bson.js';
 import { jsonText } from '../../common/extended-json.js';
 import type { Output } from '../../common/output.js';
-import { parseType } from '../column-type.js';
+import type { FieldPath } from '../census.js';
+import { type ColumnType, parseType } from '../column-type.js';
 import type { FieldColumn } from '../layout.js';
 import { compile, compileItem, compileShape, defaultOf } from './compile.js';
 import { array, isAbsent, within } from './containers.js';
 import { type Encode, Misfit, orElse, type Rules } from './encode.js';
 import type { Field, FieldTree } from './field-tree.js';
 import { guarded } from './key-guard.js';
+import { nestingOf } from './nested.js';
 import { copyVerbatim, verbatimType } from './verbatim.js';
 
 /** A document that cannot become a row. */
@@ -67,9 +69,8 @@ export class ColumnWriter {
         : defaultOf(type);
 
     const plain = shape ? compileShape(shape, this.rules) : compile(type, this.rules);
-    const isText = type.kind === 'string' || type.kind === 'fixedString';
     const orDefault = (encode: Encode): Encode => orElse(encode, this.writeDefault.bind(this), this.rules);
-    this.encode = orDefault(guard ? guarded(plain, guard, isText) : plain);
+    this.encode = orDefault(guard ? guarded(plain, guard, type) : plain);
     this.alternatives = paths.map((path) => ({ field: tree.field(path), encode: this.encode }));
     for (const { field } of this.alternatives) field.isRead = true;
     this.field = this.alternatives[0]!.field;
@@ -77,12 +78,22 @@ export class ColumnWriter {
     const isChecked = guard !== undefined || shape === 'int' || shape === 'json' || shape === 'objectId';
     this.verbatim = (isChecked ? undefined : verbatimType(type)) ?? Type.Missing;
 
-    // `items.sku Array(String)` is how ClickHouse spells a Nested column: the `sku` of each of the `items`.
-    const [parent, ...inner] = paths.at(-1)!;
-    if (type.kind === 'array' && inner.length > 0 && !shape) {
-      const encode = orDefault(array(within(pathOf(...inner), compileItem(type.inner, this.rules))));
-      this.alternatives.push({ field: tree.field([parent!]), encode, exceptFor: Type.Document });
+    const nesting = nestingOf(column);
+    if (nesting && type.kind === 'array') {
+      const encode = orDefault(array(this.nestedItem(nesting.inner, type.inner)));
+      this.alternatives.push({ field: tree.field([nesting.parent]), encode, exceptFor: Type.Document });
     }
+  }
+
+  /** The columns of a Nested structure must stay equally long, so an item that is given up keeps its place. */
+  private nestedItem(path: FieldPath, type: ColumnType): Encode {
+    const fallback = defaultOf(type);
+    const writeFallback = (out: Output): void => {
+      out.append(fallback);
+    };
+    // Where there is an `_extra`, it has the whole array.
+    const rules: Rules = this.column.spills ? { ...this.rules, onLoss: ['null'] } : this.rules;
+    return orElse(within(pathOf(...path), compileItem(type, this.rules)), writeFallback, rules);
   }
 
   /** `scans` is the tree's current scan. */

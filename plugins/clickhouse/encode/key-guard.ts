@@ -1,5 +1,7 @@
 import { Type, TYPE_ALIASES } from '../../common/bson.js';
+import type { ColumnType } from '../column-type.js';
 import { KEY_TYPE, type KeyGuard } from '../layout.js';
+import { canonicalSpelling } from './canonical.js';
 import { type Encode, Misfit } from './encode.js';
 
 /** How keys of other types look as text. */
@@ -15,11 +17,12 @@ const LOOKALIKES: Record<string, RegExp> = {
 };
 
 /** Refuses a key that could be stored as the same value as another: 1 and "1" must never become one row. */
-export function guarded(encode: Encode, { types, isToldApart }: KeyGuard, isText: boolean): Encode {
+export function guarded(encode: Encode, { types, isToldApart }: KeyGuard, column: ColumnType): Encode {
   const accepted = new Uint8Array(256);
   for (const [type, alias] of Object.entries(TYPE_ALIASES))
-    accepted[Number(type)] = Number(types.includes(alias));
+    accepted[Number(type)] = Number(types.length === 0 || types.includes(alias));
   const rivals = isToldApart ? [] : types.filter((alias) => alias in LOOKALIKES);
+  const spelling = canonicalSpelling(column);
 
   return (out, source, type, at) => {
     if (!accepted[type]) {
@@ -27,7 +30,7 @@ export function guarded(encode: Encode, { types, isToldApart }: KeyGuard, isText
         `the keys were of type ${types.join(' and ')} when the run began, and it could clash with one; run again`,
       );
     }
-    if (type === Type.String && (rivals.length > 0 || !isText)) {
+    if (type === Type.String && (rivals.length > 0 || spelling)) {
       const text = source.string(at);
       const rival = rivals.find((alias) => LOOKALIKES[alias]!.test(text));
       if (rival) {
@@ -35,8 +38,10 @@ export function guarded(encode: Encode, { types, isToldApart }: KeyGuard, isText
           `it could clash with the ${rival} key ${text}; add a String column ${KEY_TYPE} to the table's sorting key`,
         );
       }
-      if (!isText && LOOKALIKES.number!.test(text) && !/^(0|-?[1-9]\d*)$/.test(text)) {
-        throw new Misfit(`it could clash with the key "${Number(text)}"; make the column a String`);
+      if (spelling && !spelling.test(text)) {
+        throw new Misfit(
+          `a key must be written ${spelling.how}, or it could clash with another spelling; make the column a String`,
+        );
       }
     }
     encode(out, source, type, at);

@@ -7,6 +7,7 @@ import { ColumnWriter, RowMisfit, type RowNotes } from './column-writer.js';
 import { FieldTree } from './field-tree.js';
 import { type OnLeftover, writeLeftovers } from './leftovers.js';
 import { nativeBody } from './native.js';
+import { NestedItems } from './nested.js';
 import { ownWriter, type OwnWriter, rowFacts } from './own-columns.js';
 
 /** Rows that have the same columns, and so can share an insert. */
@@ -25,6 +26,8 @@ export interface Encoded {
   /** The values that had no column, and those that did not fit an inferred one. */
   unplaced: FieldShape[];
   spilled: FieldShape[];
+  /** The fields of Nested items that had no column. None can be added for them. */
+  unplacedInItems: FieldShape[];
   /** The insert's body, if the rows make one group. It is valid until the encoder's next batch. */
   body: Buffer[] | undefined;
 }
@@ -55,6 +58,7 @@ export class RowEncoder {
   private readonly writers: ColumnWriter[] = [];
   private readonly ownWriters: OwnWriter[] = [];
   private readonly body: Body;
+  private readonly items: NestedItems;
   /** Where the row being written starts in each column's output. */
   private readonly rowStarts: Uint32Array;
   private readonly tracksLeftovers: boolean;
@@ -67,6 +71,7 @@ export class RowEncoder {
       else this.ownWriters.push(ownWriter(column, this.facts));
     }
     this.body = nativeBody(this.columns) ?? rowBinaryBody(this.columns);
+    this.items = new NestedItems(this.columns);
     this.rowStarts = new Uint32Array(this.columns.length);
     this.tracksLeftovers = layout.newFields !== 'ignore' || this.columns.some(({ role }) => role === 'extra');
   }
@@ -78,8 +83,10 @@ export class RowEncoder {
   encode(batch: Batch, part = WHOLE): Encoded {
     const source = new Source(batch.bytes);
     const [unplaced, spilled] = [new Census(this.layout.census), new Census(this.layout.census)];
+    const inItems = new Census(this.layout.census);
     const onLeftover: OnLeftover = (path, { type, at }, didNotFit) => {
       (didNotFit ? spilled : unplaced).add(path, source, type, at);
+      this.items.countUnread(path, source, type, at, inItems);
     };
     this.facts.version.view.setBigUint64(0, batch.marks.version ?? 0n, true);
     for (const out of this.body.outputs) out.length = 0;
@@ -89,7 +96,15 @@ export class RowEncoder {
     const groups = [...outcomes.groups.values()].filter(({ rows }) => rows.length > 0);
     const body =
       groups.length === 1 ? this.body.parts(groups[0]!.columns, groups[0]!.rows.length) : undefined;
-    return { ...outcomes, end, groups, unplaced: unplaced.all, spilled: spilled.all, body };
+    return {
+      ...outcomes,
+      end,
+      groups,
+      unplaced: unplaced.all,
+      spilled: spilled.all,
+      unplacedInItems: inItems.all,
+      body,
+    };
   }
 
   /** Returns the row at which it stopped. */

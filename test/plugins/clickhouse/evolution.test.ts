@@ -104,3 +104,29 @@ test('a user who may not ALTER is warned, and the values go to _extra', async ()
   expect(warnings).toEqual([expect.stringContaining('ALTER is not permitted')]);
   expect(await rows()).toEqual(KEPT);
 });
+
+const SEATS = numbered({ seats: 1 }, { seats: 2 }, { seats: 'two' });
+
+test('an inferred column that is declared as another type spills until the table has that type', async () => {
+  const { load, rows, sql } = await direct();
+  const overrides = { seats: 'Nullable(String)' };
+  await load(SEATS);
+
+  expect(await load(SEATS, { overrides })).toMatchObject({ rejections: [] });
+  expect((await rows())[2]).toEqual({ seats: null, _extra: '{"seats":"two"}' });
+
+  await sql('ALTER TABLE t MODIFY COLUMN seats Nullable(String)');
+  for (const options of [{}, { overrides }]) {
+    await load(SEATS, options);
+    expect(await rows()).toEqual(['1', '2', 'two'].map((seats) => ({ seats, _extra: '{}' })));
+  }
+});
+
+test.each([
+  ['its own type in `overrides`', { overrides: { seats: 'Nullable( Int64 )' } }],
+  ['`columns`, which leaves _extra unfilled', { columns: { seats: null } }],
+])('an inferred column rejects a misfit under %s', async (_, options) => {
+  const { load } = await direct();
+  await load(SEATS);
+  expect(await load(SEATS, options)).toMatchObject({ rejections: [{ row: 2, field: 'seats' }] });
+});

@@ -87,3 +87,98 @@ test('a column whose type is altered between batches gets no corrupt value', asy
 
   expect(await rows()).toEqual([{ a: 5 }, { a: 5 }]);
 });
+
+test('a JSON column may have settings', async () => {
+  const { create, load, rows } = await direct();
+  await create('j JSON(max_dynamic_paths = 8, max_dynamic_types = 4)');
+  await load(numbered({ j: { a: 1.5 } }));
+  expect(await rows()).toEqual([{ j: { a: 1.5 } }]);
+});
+
+const NESTED = 'items Nested(sku String, qty Int32)';
+const ITEMS = 'items.sku AS sku, items.qty AS qty';
+
+test('`onLoss: null` gives up one value of a Nested item, and keeps the rest in place', async () => {
+  const { create, load, rows } = await direct();
+  await create(NESTED);
+  const items = [{ sku: 'a', qty: 'many' }, { sku: null, qty: 2 }, 7, { sku: 'd', qty: 4 }];
+
+  const { rejections, converted } = await load(numbered({ items }), { onLoss: null });
+
+  expect(rejections).toEqual([]);
+  expect(converted).toEqual({ 'items.sku: made null': 2, 'items.qty: made null': 2 });
+  expect(await rows(ITEMS)).toEqual([{ sku: ['a', '', '', 'd'], qty: [0, 2, 0, 4] }]);
+});
+
+test('a Nested column added to an inferred table leaves a misfit in _extra', async () => {
+  const { load, rows, sql } = await direct();
+  await load([{ _id: 0 }]);
+  await sql(`ALTER TABLE t ADD COLUMN ${NESTED}`);
+  const items = [{ sku: 'a', qty: 'many' }];
+
+  await load(numbered({ items }), { schemaChanges: 'keep' });
+
+  expect(await rows(`${ITEMS}, _extra`)).toEqual([
+    { sku: ['a'], qty: [0], _extra: JSON.stringify({ items }) },
+  ]);
+});
+
+test('a document whose Nested arrays differ in length is rejected alone', async () => {
+  const { create, load, rows } = await direct();
+  await create(NESTED);
+
+  const { rejections } = await load(
+    numbered({ items: [{ sku: 'a', qty: 1 }] }, { items: { sku: ['a', 'b'], qty: [1] } }),
+  );
+
+  expect(rejections).toEqual([
+    { row: 1, field: null, reason: expect.stringContaining('SIZES_OF_ARRAYS_DONT_MATCH') },
+  ]);
+  expect(await rows(ITEMS)).toEqual([{ sku: ['a'], qty: [1] }]);
+});
+
+test('fields of Nested items that find no column are reported, by a run and by a check', async () => {
+  const { create, findings, load } = await direct();
+  await create('items Nested(sku String, `size.width` Int32)');
+  const documents = numbered({
+    items: [{ sku: 'a' }, { sku: 'b', colour: 'red', size: { width: 1, depth: 2 } }],
+  });
+  const report = expect.stringContaining('no column for items.colour, items.size.depth,');
+
+  expect(await findings(documents)).toContainEqual(expect.objectContaining({ message: report }));
+  expect((await load(documents)).warnings).toEqual([report]);
+});
+
+const UUID = '0b5e7c1a-9d3f-4e2b-8a6c-1f2e3d4c5b6a';
+
+test.each([
+  ['UUID', UUID, [UUID.toUpperCase(), UUID.replaceAll('-', '')]],
+  ['Int64', '0', ['-0', '+0', '00', ' 0', '0.0', '0e1']],
+  ['Decimal(9, 2)', '-0.5', ['-0.50', '-.5', '-5e-1']],
+  ['Float64', '1.5', ['1.50', '15e-1']],
+  ['Float32', '30000', ['3e4', '30000000000', '30000001024']],
+  ['Bool', 'true', ['TRUE', '1']],
+  ['Date', '2026-01-31', ['2026-01-31T00:00:00Z', ' 2026-01-31']],
+  [
+    'DateTime64(6)',
+    '2026-01-31T12:00:00.000Z',
+    ['2026-01-31 12:00:00', '2026-01-31T13:00:00.000+01:00', '2026-01-31T12:00:00.000000Z'],
+  ],
+  ['IPv6', '::ffff:1.2.3.4', ['1.2.3.4', '::FFFF:1.2.3.4', '::ffff:102:304']],
+  ['FixedString(4)', 'ab', ['ab\0']],
+])('a %s key column takes only the spelling %s', async (type, canonical, others) => {
+  const { load, sql } = await direct();
+  await sql(`CREATE TABLE t (_id ${type}) ENGINE = ReplacingMergeTree ORDER BY _id`);
+  const documents = [canonical, ...others].map((_id) => ({ _id }));
+
+  for (const keyTypes of [['string'], []]) {
+    const { rejections } = await load(documents, { stream: { keyTypes } });
+    expect(rejections).toEqual(
+      others.map((_, index) => ({
+        row: index + 1,
+        field: '_id',
+        reason: expect.stringContaining('another spelling'),
+      })),
+    );
+  }
+});
