@@ -2,7 +2,6 @@ import { applyRules } from '../../src/plugin/errors.js';
 import {
   Batch,
   type Destination,
-  type Endpoint,
   type Finding,
   type InspectRequest,
   type Json,
@@ -11,6 +10,7 @@ import { altered, preparations, type Wants } from './alter.js';
 import { DESIGN_RULES, resendHazard, TABLE_RULES } from './checks.js';
 import { designTable, needsSample } from './create.js';
 import { RowEncoder } from './encode/row-encoder.js';
+import { endpointOf } from './endpoint.js';
 import { deleteHazard } from './identity.js';
 import { fieldColumnsOf, mappingId } from './mapping.js';
 import { privilegeFindings } from './privileges.js';
@@ -18,14 +18,9 @@ import { ABSENT_FIELDS, SAMPLE_RULES } from './sample-checks.js';
 import { SchemaKeeper } from './schema-keeper.js';
 import { scriptRunner } from './scripts.js';
 import type { Server } from './server.js';
-import { shown } from './sql.js';
 import { greatestCursor, greatestVersion, isEmpty } from './stored.js';
-import { instanceOf, readTable, storageOf, type Table } from './table.js';
+import { readTable, storageOf } from './table.js';
 import type { Target } from './target.js';
-
-function endpointOf(server: Server, table: Table): Endpoint {
-  return { address: server.address, name: shown(table), instance: instanceOf(table) };
-}
 
 /** A run makes these only before its first rows, when the advice can still be taken at no cost. */
 async function advice(keeper: SchemaKeeper, request: InspectRequest): Promise<Finding[]> {
@@ -44,7 +39,7 @@ export async function inspect(server: Server, target: Target, request: InspectRe
     : designTable(target, needsSample(target) ? await request.sample() : Batch.from([]));
   const keeper = new SchemaKeeper(server, target, request, table);
 
-  const findings = applyRules(TABLE_RULES, { table, target, view });
+  const findings = [...applyRules(TABLE_RULES, { table, target, view }), ...keeper.ownerFindings()];
   const isUsable = findings.every(({ level }) => level !== 'fatal');
   const empty = !found || (await isEmpty(server, found, target));
   if (request.thorough || empty) {

@@ -17,6 +17,8 @@ const columnNote = z.object({
   keyType: z.string().optional(),
   /** The table's order, partitions or TTL depend on it. */
   required: z.boolean().optional(),
+  /** On `_source`, a hash of where the rows of each `job/stream` label come from. */
+  sources: z.record(z.string(), z.string()).optional(),
 });
 
 export type TableNote = z.output<typeof tableNote>;

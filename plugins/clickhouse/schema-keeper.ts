@@ -1,12 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
-import { type InspectRequest, SyncError } from '../../src/plugin/index.js';
+import { type Finding, type InspectRequest, SyncError } from '../../src/plugin/index.js';
 import { listed } from '../../src/plugin/text.js';
 import { type Alteration, altered, evolutions, preparations, schemaChanges, type Wants } from './alter.js';
 import { alterTable, createDatabase, createTable, createView, viewColumns } from './ddl.js';
+import { endpointOf } from './endpoint.js';
 import { isForbidden, serverWords } from './errors.js';
 import { EXTRA, type Layout } from './layout.js';
 import { fieldColumnsOf, layoutOf } from './mapping.js';
+import { claim, namesake } from './namesake.js';
 import type { Server } from './server.js';
 import { shown } from './sql.js';
 import { constantDefaults } from './stored.js';
@@ -50,6 +52,13 @@ export class SchemaKeeper {
     return !target.view || isCurrent ? [] : [createView(target.view, table, target.options.cluster)];
   }
 
+  /** Fatal if the stream's rows could be another job's, and its state does not show otherwise. */
+  ownerFindings(): Finding[] {
+    const { server, table, target, request } = this;
+    const problem = request.knows(endpointOf(server, table)) ? undefined : namesake(table, target);
+    return problem ? [{ rule: 'table-namesake', level: 'fatal', ...problem }] : [];
+  }
+
   /** `needed` is whether the inspection found anything to run. Another stream may have run it since. */
   prepare(needed: boolean): Promise<Layout> {
     return oneAtATime(async () => {
@@ -58,6 +67,10 @@ export class SchemaKeeper {
         await this.run(await this.statements(await this.read()));
         await this.refresh();
       }
+      if (!this.request.dryRun && claim(this.table, this.target)) await this.claimLabel();
+      // A job of the same name may have come first since the inspection.
+      const [finding] = this.ownerFindings();
+      if (finding) throw SyncError.refused(finding.message, finding.fix);
       return this.layout();
     });
   }
@@ -82,6 +95,17 @@ export class SchemaKeeper {
     const { server, table, target, alterRefused } = this;
     const constants = await constantDefaults(server, fieldColumnsOf(table, target));
     return layoutOf(table, target, { ...(await server.facts()), constants, alterRefused });
+  }
+
+  /** The record is a guard only, so a user who may not ALTER goes on without it. */
+  private async claimLabel(): Promise<void> {
+    const alteration = claim(await this.read(), this.target);
+    try {
+      if (alteration) await this.run([alterTable(this.table, [alteration], this.target.options.cluster)]);
+    } catch (error) {
+      if (SyncError.from(error).kind === 'transient') throw error;
+    }
+    this.table = await this.read();
   }
 
   private async evolve(alterations: Alteration[]): Promise<void> {

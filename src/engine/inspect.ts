@@ -5,10 +5,10 @@ import { cursorType } from '../plugin/cursor.js';
 import { applyRules, type Finding } from '../plugin/errors.js';
 import type { Reader, Selection, StreamInfo } from '../plugin/reader.js';
 import type { Destination } from '../plugin/writer.js';
-import { reconcile } from '../state/identity.js';
-import { type Loaded, loadStream } from '../state/ledger.js';
+import { knowsDestination, reconcile } from '../state/identity.js';
+import { type Loaded, loadStream, stateOf } from '../state/ledger.js';
 import { type Standing, withoutRound } from '../state/round.js';
-import type { StreamState } from '../state/stream-state.js';
+import type { Identity, StreamState } from '../state/stream-state.js';
 import { CURSOR_RULES, RUN_RULES } from './checks.js';
 import { type Context, look, retryPolicy } from './context.js';
 import { type Group, statementsOf } from './groups.js';
@@ -81,6 +81,12 @@ export async function inspectSource(
   });
 }
 
+/** A reset forgets what the state was for, but the history still tells. */
+async function lastIdentity({ store }: Context, { key, state }: Loaded): Promise<Identity | undefined> {
+  if (state.identity) return state.identity;
+  return (await store.revisions(key)).flatMap((revision) => stateOf(revision)?.identity ?? [])[0];
+}
+
 export async function inspectDestination(
   context: Context,
   source: InspectedSource,
@@ -90,6 +96,7 @@ export async function inspectDestination(
   const { pipeline, reader, stream, saved } = source;
   const { incremental, deletes } = pipeline;
   const writer = await nodes.writer(pipeline.writer);
+  const known = await lastIdentity(context, saved);
   const destination = await look(retryPolicy(context, pipeline.retry, stream.name), () => {
     let sample: Promise<Batch> | undefined;
     return writer.inspect({
@@ -99,6 +106,7 @@ export async function inspectDestination(
       thorough,
       dryRun: options.dryRun ?? false,
       preSql: group && statementsOf(group, 'preSql').map(({ statement }) => statement),
+      knows: (endpoint) => options.adoptState === true || knowsDestination(known, endpoint),
       sample: () =>
         (sample ??= reader.sample?.(stream.name, incremental?.cursor) ?? Promise.resolve(Batch.from([]))),
     });

@@ -16,6 +16,8 @@ export interface InspectRequest {
   dryRun: boolean;
   /** What runs before the stream is written, its own and that of the streams it is grouped with. */
   preSql?: string[];
+  /** Whether the stream's state was saved for `destination`, or the user has said to adopt it. */
+  knows(destination: Endpoint): boolean;
   /** Reads from the source on the first call. */
   sample(): Promise<Batch>;
 }

@@ -26,6 +26,12 @@ function samePlace(a: Endpoint, b: Endpoint): boolean {
   return a.name === b.name && (a.address === b.address || sameInstance(a, b));
 }
 
+/** Whether the state was saved for this very destination. */
+export function knowsDestination(identity: Identity | undefined, destination: Endpoint): boolean {
+  const saved = identity?.destination;
+  return saved !== undefined && samePlace(saved, destination) && !replaced(saved, destination);
+}
+
 function conflicts(saved: Identity, now: Identity, table: Table, populated: boolean): string[] {
   const found: string[] = [];
   const differs = (what: string, was: string | null | undefined, is: string | null | undefined): void => {

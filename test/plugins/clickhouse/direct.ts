@@ -38,6 +38,7 @@ export async function direct(url = inject('clickhouseUrl')) {
       manyStreams: false,
       thorough: true,
       dryRun: false,
+      knows: () => false,
       sample: async () => Batch.from(sample),
     });
     return { writer, destination };

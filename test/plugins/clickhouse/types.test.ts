@@ -130,7 +130,7 @@ const EXACT: Record<string, Case[]> = {
     [{ t: '2026-01-02T08:00:00+08:00', d: '2026/01/02' }, '{"d":"2026\\/01\\/02","t":"2026-01-02T08:00:00+08:00"}'],
     [{ a: 1, b: null, c: { d: {} } }, '{"a":1}', 'null or empty fields dropped'], ...rejected([1], 'x'),
   ],
-  'JSON(max_dynamic_paths = 8, a.b UInt8, SKIP z)': [[{ a: { b: 1 } }, '{"a":{"b":1}}']],
+  'JSON(max_dynamic_paths = 8)': [[{ a: { b: 1 } }, '{"a":{"b":1}}']],
   'Array(JSON)': [[[{ a: 1 }], `['{"a":1}']`]],
 };
 

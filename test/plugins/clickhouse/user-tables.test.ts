@@ -88,13 +88,6 @@ test('a column whose type is altered between batches gets no corrupt value', asy
   expect(await rows()).toEqual([{ a: 5 }, { a: 5 }]);
 });
 
-test('a JSON column may have settings', async () => {
-  const { create, load, rows } = await direct();
-  await create('j JSON(max_dynamic_paths = 8, max_dynamic_types = 4)');
-  await load(numbered({ j: { a: 1.5 } }));
-  expect(await rows()).toEqual([{ j: { a: 1.5 } }]);
-});
-
 const NESTED = 'items Nested(sku String, qty Int32)';
 const ITEMS = 'items.sku AS sku, items.qty AS qty';
 

@@ -1,0 +1,34 @@
+// A stream's rows are known by the names of its job and itself, which another job file may have too. So a table
+// that Tidemark created also records which source each name stands for.
+import type { Problem } from '../../src/plugin/errors.js';
+import type { Alteration } from './alter.js';
+import { SOURCE } from './layout.js';
+import { shown } from './sql.js';
+import { columnNamed, type Table } from './table.js';
+import type { Target } from './target.js';
+
+function recordedSource(table: Table, target: Target): string | undefined {
+  return target.owns(table)
+    ? table.note?.owner?.source
+    : columnNamed(table, SOURCE)?.note?.sources?.[target.sourceLabel(table)];
+}
+
+/** Whether the stream's name stands for another source in this table. That may be its own, at an old address. */
+export function namesake(table: Table, target: Target): Problem | undefined {
+  const recorded = target.options.source === undefined ? recordedSource(table, target) : undefined;
+  if (recorded === undefined || recorded === target.sourceId) return undefined;
+  const { name, address } = target.stream.source;
+  return {
+    message: `${shown(table)} was filled by a job that is also named ${target.job}, from a source other than ${name} on ${address}. Their rows would replace each other.`,
+    fix: 'If this is a second job, give it a label of its own in `writer.source`. If it is the same job and its source has moved, run once with --adopt-state.',
+  };
+}
+
+/** Records the source behind a default `_source` label that has none yet. */
+export function claim(table: Table, target: Target): Alteration | undefined {
+  const column = columnNamed(table, SOURCE);
+  if (!column || !table.note || target.options.source !== undefined || recordedSource(table, target))
+    return undefined;
+  const sources = { ...column.note?.sources, [target.sourceLabel(table)]: target.sourceId };
+  return { action: 'renote', column: { ...column, note: { sources } } };
+}
