@@ -50,13 +50,14 @@ export async function inspect(server: Server, target: Target, request: InspectRe
     );
   }
   const statements = [...(await keeper.statements(found)), ...keeper.viewStatements(view)];
+  const storage = storageOf(table);
   const paths = fieldColumnsOf(table, target).flatMap((column) => target.pathsOf(column));
 
   return {
     endpoint: endpointOf(server, table),
     exists: found !== undefined,
     empty,
-    expires: /\sTTL\s|^(Null|Memory)\b/.test(storageOf(table).definition),
+    expires: /\sTTL\s/.test(storage.definition) || ['Null', 'Memory'].includes(storage.engine),
     resendHazard: resendHazard(table),
     deleteHazard: deleteHazard(table, target),
     isOwn: table.note?.job === target.job,

@@ -10,7 +10,11 @@ export function projectionFor(
   { fields, cursor, needs = [] }: Selection,
 ): Document | undefined {
   const needed = [cursor ?? [], needs].flat();
-  if (given) return needed.reduce(letThrough, given);
+  if (given)
+    return needed.reduce(
+      (all, field) => letThrough(all, field, field === cursor ? 'the cursor' : 'the needed field'),
+      given,
+    );
   // A projection cannot name a field that has a dot or starts with $.
   if (!fields || fields.some((field) => /^\$|\.|^$/.test(field))) return undefined;
   return Object.fromEntries(
@@ -19,12 +23,12 @@ export function projectionFor(
 }
 
 /** Lets one field through and nothing else with it: a projection may be what keeps a secret in the source. */
-function letThrough(given: Record<string, number>, field: string): Record<string, number> {
+function letThrough(given: Record<string, number>, field: string, what: string): Record<string, number> {
   const others = Object.entries(given).filter(([path]) => !isWithin(path, field));
   const [around, flag] = others.find(([path]) => isWithin(field, path)) ?? [];
   if (flag === 0) {
     throw SyncError.refused(
-      `The projection drops ${around!}, which holds ${field}, and the job needs that.`,
+      `The projection drops ${around!}, which holds ${what} ${field}.`,
       `Drop the other fields of ${around!} one by one.`,
     );
   }
