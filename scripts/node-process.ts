@@ -5,7 +5,7 @@ import { ROOT } from './paths.js';
 import { tether } from './tether.js';
 
 /** The built command line, as users run it. */
-export const CLI = join(ROOT, 'dist/src/cli/main.js');
+export const CLI = join(ROOT, 'dist/cli.js');
 
 export interface NodeOptions {
   /** Added to this process's variables. `undefined` unsets one. */

@@ -7,9 +7,9 @@ import { testFolder } from '../support/index.js';
 
 test('the tarball holds what `bin` and `exports` name, and no tests or caches', () => {
   const manifest = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
-  const named = Object.values<string>({ ...manifest.bin, ...manifest.exports }).map((path) =>
-    posix.normalize(path),
-  );
+  const named = Object.values({ ...manifest.bin, ...manifest.exports })
+    .flatMap((entry) => (typeof entry === 'string' ? entry : Object.values<string>(entry!)))
+    .map((path) => posix.normalize(path));
   const folder = testFolder();
 
   // Packing runs `prepare`, which must not rebuild dist under the other tests. So it gets a shell that does nothing.
@@ -23,6 +23,8 @@ test('the tarball holds what `bin` and `exports` name, and no tests or caches', 
     .split('\n')
     .map((path) => path.replace(/^package\//, ''));
 
-  expect(files).toEqual(expect.arrayContaining([...named, 'dist/plugins/catalog.js']));
+  expect(files).toEqual(
+    expect.arrayContaining([...named, 'dist/worker.js', 'dist/runner-main.js', 'dist/page/index.html']),
+  );
   expect(files.filter((path) => /(^|\/)(test|\.cache)\//.test(path))).toEqual([]);
 });
