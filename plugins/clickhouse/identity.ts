@@ -1,18 +1,9 @@
 // How a document's row is found in a table, and how it is taken out.
-import { mentions } from './expression.js';
+import { columnsBehind } from './defaults.js';
 import { DELETED, type Identity, KEY_TYPE, SOURCE, VERSION } from './layout.js';
 import { literal, qualified } from './sql.js';
-import { type Column, columnNamed, deduplicates, isWritable, storageOf, type Table } from './table.js';
+import { columnNamed, deduplicates, storageOf, type Table } from './table.js';
 import type { Target } from './target.js';
-
-/** The written columns that `expression` depends on, directly or through computed ones. */
-export function columnsBehind(expression: string, table: Table): Column[] {
-  const found = new Set(table.columns.filter(({ name }) => mentions(expression, name)));
-  // The loop also visits what it adds.
-  for (const { defaultExpression } of found)
-    for (const column of table.columns) if (mentions(defaultExpression, column.name)) found.add(column);
-  return [...found].filter((column) => isWritable(column) && column.defaultKind !== 'EPHEMERAL');
-}
 
 function takesTombstones(table: Table): boolean {
   return deduplicates(table) && columnNamed(table, DELETED) !== undefined;

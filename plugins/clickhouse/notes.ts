@@ -5,8 +5,8 @@ import { isShape, type Shape } from './shapes.js';
 const tableNote = z.object({
   job: z.string(),
   inferred: z.boolean(),
-  /** The stream whose rows have an empty `_source`, or no such column, and a hash of where it comes from. */
-  owner: z.object({ stream: z.string(), source: z.string() }).optional(),
+  /** The stream whose rows have an empty `_source`, or no such column, with hashes of its source and its filter. */
+  owner: z.object({ stream: z.string(), source: z.string(), filter: z.string().optional() }).optional(),
 });
 
 const columnNote = z.object({

@@ -8,6 +8,8 @@ import type { ColumnOptions, Options } from './options.js';
 import type { TableName } from './sql.js';
 import type { Column, Table } from './table.js';
 
+const shortHash = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 12);
+
 export function tableFor(template: string, database: string, stream: string): TableName {
   return { database, name: template.replaceAll('{stream}', () => stream) };
 }
@@ -40,15 +42,19 @@ export class Target {
   }
 
   get note(): TableNote {
-    const owner = this.isShared ? undefined : { stream: this.stream.name, source: this.sourceId };
+    const owner = this.isShared
+      ? undefined
+      : { stream: this.stream.name, source: this.sourceId, filter: this.filterId };
     return { job: this.job, inferred: !this.options.columns, owner };
   }
 
-  /** A renamed job that reads the same collection still owns its table. A match by name alone must also pass `namesake`. */
+  /** A renamed job that reads the same documents still owns its table. A match by name alone must also pass `namesake`. */
   owns({ note }: Table): boolean {
     if (!note?.owner || this.options.source !== undefined) return false;
+    const { stream, source, filter } = note.owner;
     return (
-      note.owner.source === this.sourceId || (note.job === this.job && note.owner.stream === this.stream.name)
+      (source === this.sourceId && filter === this.filterId) ||
+      (note.job === this.job && (stream === this.stream.name || source === this.sourceId))
     );
   }
 
@@ -91,6 +97,10 @@ export class Target {
   /** A hash of where the stream comes from. */
   get sourceId(): string {
     const { address, name } = this.stream.source;
-    return createHash('sha256').update(`${address}/${name}`).digest('hex').slice(0, 12);
+    return shortHash(`${address}/${name}`);
+  }
+
+  private get filterId(): string | undefined {
+    return this.stream.filter === null ? undefined : shortHash(this.stream.filter);
   }
 }

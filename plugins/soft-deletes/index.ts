@@ -3,7 +3,7 @@ import { pathOf, Source, Type, Walker } from '../common/bson.js';
 import { decimalText, jsonText } from '../common/extended-json.js';
 
 /** How applications say "not deleted". */
-const NO = /^(|-?0(\.0*)?|false|f|no|n|null)$/i;
+const NO = /^(|-?0(\.0*)?|false|f|no|n|null|\[\]|\{\})$/i;
 
 function textOf({ source, type, at }: Walker): string {
   if (type === Type.String) return source.string(at);

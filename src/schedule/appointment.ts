@@ -4,7 +4,7 @@ import { runHistory } from '../engine/run-history.js';
 import type { StateStore } from '../plugin/store.js';
 import { pauseOf } from '../state/controls.js';
 import type { Posting } from './board.js';
-import { claim, currentTicks, dueAt, settle, type Ticks } from './ticks.js';
+import { claim, currentTicks, dueAt, renew, settle, type Ticks } from './ticks.js';
 import { type ScheduledJob, type Timetable, timetableOf } from './timetable.js';
 
 const NOTE = 'ticks';
@@ -20,11 +20,15 @@ export class Appointment {
     this.timetable = timetableOf(job);
   }
 
-  /** Saves what it has worked out, so that a tick which passes while no scheduler runs counts as missed. */
-  async dueAt(now: number): Promise<number> {
+  /**
+   * Saves what it has worked out, so that a tick which passes while no scheduler runs counts as missed. With
+   * `isRunning`, it also keeps the claim alive.
+   */
+  async dueAt(now: number, isRunning: boolean): Promise<number> {
+    const keep = (current: Ticks): Ticks => (isRunning ? renew(current, now) : current);
     const saved = await this.store.note(this.job.name, NOTE);
-    const ticks = currentTicks(saved, this.timetable, now);
-    if (!isDeepStrictEqual(saved, ticks)) await this.update(now, (current) => current);
+    const ticks = keep(currentTicks(saved, this.timetable, now));
+    if (!isDeepStrictEqual(saved, ticks)) await this.update(now, keep);
     return dueAt(ticks);
   }
 
@@ -35,7 +39,7 @@ export class Appointment {
     let isOurs = false;
     await this.update(now, (ticks) => {
       isOurs = dueAt(ticks) <= now;
-      return isOurs ? claim(ticks, this.timetable, job.schedule, now) : ticks;
+      return isOurs ? claim(ticks, this.timetable, now) : ticks;
     });
     return isOurs;
   }

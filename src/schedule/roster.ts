@@ -1,5 +1,5 @@
 import { readdirSync, statSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import type { Observer } from '../engine/context.js';
 import { sentence } from '../engine/result.js';
 import type { Job } from '../job/job.js';
@@ -43,7 +43,7 @@ export class Roster {
 
   /** Loads what has changed. A file that no longer loads keeps its last version. */
   async refresh(): Promise<void> {
-    const files = new Set(this.paths.flatMap((path) => jobFilesIn(resolve(path))));
+    const files = new Set(this.paths.flatMap((path) => this.list(resolve(path))));
     // Those known before come first, so that a newcomer cannot take a job's name.
     const ordered = new Set([...[...this.entries.keys()].filter((file) => files.has(file)), ...files]);
     const entries = new Map<string, Entry>();
@@ -53,6 +53,15 @@ export class Roster {
     const before = { jobs: this.jobs, problems: this.problems };
     this.sort();
     this.announce(before);
+  }
+
+  /** A folder that cannot be read keeps the files it had. It is listed too, so that its fault is reported. */
+  private list(path: string): string[] {
+    try {
+      return jobFilesIn(path);
+    } catch {
+      return [path, ...[...this.entries.keys()].filter((file) => dirname(file) === path)];
+    }
   }
 
   private async load(file: string): Promise<Entry> {

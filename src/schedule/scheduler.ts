@@ -105,7 +105,10 @@ export class Scheduler implements Board {
     const booked: { appointment: Appointment; due: number }[] = [];
     const bookOne = async (job: ScheduledJob): Promise<void> => {
       const appointment = new Appointment(job, await this.storeAt(this.options.stateOf(job)));
-      booked.push({ appointment, due: await appointment.dueAt(this.options.clock()) });
+      booked.push({
+        appointment,
+        due: await appointment.dueAt(this.options.clock(), this.running.has(job.name)),
+      });
     };
     for (const job of jobs) await this.guard(job, bookOne(job));
     this.appointments = booked.map(({ appointment }) => appointment);

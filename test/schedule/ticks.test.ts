@@ -212,3 +212,14 @@ test('a clock that steps back a little repeats no tick, and one that steps back 
 
   expect(time.times()).toEqual(['2026-01-02T01:00:00Z', '2026-01-01T02:00:00Z']);
 });
+
+test('a second scheduler leaves a claimed run alone, also before that has taken the lock', async () => {
+  const time = fakeTime('2026-01-01T00:00:00Z');
+  time.job({ every: '5s', retry: { delay: '1s' } });
+  const both = [time.scheduler(), time.scheduler()];
+
+  for (let second = 10; second < 60; second++)
+    for (const one of both) await time.at(`2026-01-01T00:00:${second}Z`, one);
+
+  expect(time.started).toHaveLength(1);
+});

@@ -1,6 +1,6 @@
 import { Batch } from '../../../src/plugin/index.js';
 import type { Mismatch, Snapshot } from '../../../src/plugin/read-back.js';
-import { ENCLOSED, type Enclosure } from '../enclosure.js';
+import { ENCLOSED, type Enclosure, type Query } from '../enclosure.js';
 import { EXTRA, type LayoutColumn } from '../layout.js';
 import type { Server } from '../server.js';
 import { isSameExtra } from './extra.js';
@@ -14,23 +14,12 @@ interface Comparer {
   documents: Enclosure;
 }
 
-/** A row's key hash, a hash of each compared column (empty if it is left to the server), and its `_extra`. */
-type Details = [keyHash: string, columns: string, extra: string];
-type StoredRow = [...Details, ...keyTexts: (string | null)[]];
+/** A row's key hash, and then what else was asked of it. */
+type Row = [keyHash: string, first: string, ...rest: (string | null)[]];
 
-/** A longer `_extra` is compared by its hash alone. */
-const LONGEST_EXTRA = 2000;
+const FORMAT = 'FORMAT JSONCompactEachRow';
 
-function detailsOf({ keyHash, compared }: Subject, present: readonly LayoutColumn[]): string {
-  const has = (name: string): boolean => present.some((column) => column.name === name);
-  const hashes = compared.map((column) => (has(column.name) ? `hex(toUInt32(${hashOf([column])}))` : "''"));
-  const extra = compared.some(({ name }) => name === EXTRA)
-    ? `if(length(${EXTRA}) > ${LONGEST_EXTRA}, '', ${EXTRA})`
-    : "''";
-  return `toString(${keyHash}), arrayStringConcat([${[...hashes, "''"].join(', ')}], ' '), ${extra}`;
-}
-
-function parsed<Row>(reply: Buffer): Row[] {
+function parsed(reply: Buffer): Row[] {
   return reply
     .toString()
     .split('\n')
@@ -38,79 +27,125 @@ function parsed<Row>(reply: Buffer): Row[] {
     .map((line) => JSON.parse(line) as Row);
 }
 
-function mismatchOf(
-  subject: Subject,
-  [, hashes, extra]: Details,
-  stored: readonly StoredRow[] = [],
-): Mismatch | null {
-  const [row, another] = stored;
-  if (!row) return { fields: [], isInTheWay: false };
-  if (subject.compared.length === 0) return null;
-  if (another) return { fields: [], reason: 'it has more than one row', isInTheWay: true };
+/** Up to two current rows for each key hash. */
+async function storedRows(
+  { server, subject }: Comparer,
+  values: string,
+  keyHashes: readonly (bigint | string)[],
+): Promise<Map<string, Row[]>> {
+  const { current, keyHash } = subject;
+  const query = `SELECT toString(${keyHash}), ${values} ${current} AND ${keyHash} IN (${keyHashes.join(',')})
+    LIMIT 2 BY ${keyHash} ${FORMAT}`;
+  const stored = new Map<string, Row[]>();
+  for (const row of parsed(
+    await server.send(query, { settings: { max_query_size: String(4 * query.length) } }),
+  ))
+    stored.set(row[0], [...(stored.get(row[0]) ?? []), row]);
+  return stored;
+}
 
+/** For each document its row, or why it has none. */
+async function enclosedRows(enclosure: Enclosure, batch: Batch, query: Query): Promise<(Row | Mismatch)[]> {
+  const { answers, misfits } = await enclosure.ask(
+    batch,
+    (present) => `${query(present)} FROM ${ENCLOSED} ${FORMAT}`,
+  );
+  const found = Array<Row | Mismatch>(batch.length);
+  for (const { rows, reply } of answers) parsed(reply).forEach((row, index) => (found[rows[index]!] = row));
+  for (const { row, field, reason } of misfits)
+    found[row] = { fields: field === null ? [] : [field], reason, isMisfit: true, isInTheWay: false };
+  return found;
+}
+
+/** A hash of each compared column, or nothing where its value is not known. */
+function columnHashes({ compared }: Subject, known: readonly LayoutColumn[]): string {
+  const hashes = compared.map((column) =>
+    known.includes(column) ? `hex(toUInt32(${hashOf([column])}))` : "''",
+  );
+  return `arrayStringConcat([${[...hashes, "''"].join(', ')}], ' ')`;
+}
+
+function mismatchOf(subject: Subject, [, hashes]: Row, [row, another]: readonly Row[] = []): Mismatch | null {
+  if (!row) return { fields: [], isInTheWay: false };
+  if (another) return { fields: [], reason: 'it has more than one row', isInTheWay: true };
   const [expected, found] = [hashes.split(' '), row[1].split(' ')];
-  const paths = subject.compared.flatMap((column) => (column.role === 'field' ? column.paths : []));
   const fields = subject.compared
     .filter((_, index) => expected[index] !== '' && expected[index] !== found[index])
-    .map(({ name }) => name)
-    .filter((name) => name !== EXTRA || !extra || !isSameExtra(row[2], extra, paths));
+    .map(({ name }) => name);
   return fields.length > 0 ? { fields, isInTheWay: subject.outlivesResend(fields) } : null;
 }
 
 /** Keeps the guesses that would be written as the stored key. */
 async function sourceKeys(
   { subject, keys }: Comparer,
-  stored: Map<bigint, StoredRow[]>,
+  stored: Map<string, Row[]>,
 ): Promise<Snapshot['keys']> {
   const { fields, types } = subject.key;
   const guesses = [...stored].flatMap(([keyHash, [row]]) =>
-    guessKeys(fields, row!.slice(3), types).map((key) => ({ keyHash, key })),
+    guessKeys(fields, row!.slice(2), types).map((key) => ({ keyHash, key })),
   );
-  const { answers } = await keys.ask(
+  const written = await enclosedRows(
+    keys,
     Batch.from(guesses.map(({ key }) => key)),
-    () => `SELECT ${subject.keyHash} FROM ${ENCLOSED} FORMAT RowBinary`,
+    () => `SELECT toString(${subject.keyHash})`,
   );
-  const found = new Map([...stored.keys()].map((keyHash) => [keyHash, [] as Buffer[]]));
-  for (const { rows, reply } of answers) {
-    rows.forEach((row, index) => {
-      const { keyHash, key } = guesses[row]!;
-      if (reply.readBigUInt64LE(index * 8) === keyHash) found.get(keyHash)!.push(key);
-    });
-  }
+  const found = new Map([...stored.keys()].map((keyHash) => [BigInt(keyHash), [] as Buffer[]]));
+  guesses.forEach(({ keyHash, key }, index) => {
+    const row = written[index]!;
+    if (Array.isArray(row) && row[0] === keyHash) found.get(BigInt(keyHash))!.push(key);
+  });
   return found;
 }
 
+/** Takes `_extra` out of the mismatches in which it only says the same in other words. */
+async function excuseExtra(comparer: Comparer, batch: Batch, mismatches: (Mismatch | null)[]): Promise<void> {
+  const { subject, documents } = comparer;
+  const rows = mismatches.flatMap((each, row) => (each?.fields.includes(EXTRA) && !each.isMisfit ? row : []));
+  if (rows.length === 0) return;
+  const expected = (await enclosedRows(
+    documents,
+    batch.select(rows),
+    () => `SELECT toString(${subject.keyHash}), ${EXTRA}`,
+  )) as Row[];
+  const stored = await storedRows(
+    comparer,
+    EXTRA,
+    expected.map(([keyHash]) => keyHash),
+  );
+  const paths = subject.compared.flatMap((column) => (column.role === 'field' ? column.paths : []));
+  expected.forEach(([keyHash, extra], index) => {
+    if (!isSameExtra(stored.get(keyHash)?.[0]?.[1] ?? '', extra, paths)) return;
+    const mismatch = mismatches[rows[index]!]!;
+    const fields = mismatch.fields.filter((name) => name !== EXTRA);
+    mismatches[rows[index]!] = fields.length > 0 ? { ...mismatch, fields } : null;
+  });
+}
+
 export async function takeSnapshot(comparer: Comparer, keyHashes: readonly bigint[]): Promise<Snapshot> {
-  const { server, subject, documents } = comparer;
-  const { current, keyHash, key, layout } = subject;
-  const query = `SELECT ${detailsOf(subject, layout.columns)}, ${key.columns.map(keyText).join(', ')}
-    ${current} AND ${keyHash} IN (${keyHashes.join(',')}) LIMIT 2 BY ${keyHash} FORMAT JSONCompactEachRow`;
-  const stored = new Map<bigint, StoredRow[]>();
-  const reply = await server.send(query, { settings: { max_query_size: String(4 * query.length) } });
-  for (const row of parsed<StoredRow>(reply))
-    stored.set(BigInt(row[0]), [...(stored.get(BigInt(row[0])) ?? []), row]);
+  const { subject, keys, documents } = comparer;
+  const { keyHash, key, compared } = subject;
+  const stored = await storedRows(
+    comparer,
+    [columnHashes(subject, compared), ...key.columns.map(keyText)].join(', '),
+    keyHashes,
+  );
+  const isStored = (row: Row | Mismatch): boolean => Array.isArray(row) && stored.has(row[0]);
 
   return {
     keys: await sourceKeys(comparer, stored),
     async compare(batch) {
-      const { answers, misfits } = await documents.ask(
-        batch,
-        (columns) => `SELECT ${detailsOf(subject, columns)} FROM ${ENCLOSED} FORMAT JSONCompactEachRow`,
+      const expected = await enclosedRows(documents, batch, (present) => {
+        const { known, clause } = subject.enclosed(present);
+        return `${clause}SELECT toString(${keyHash}), ${columnHashes(subject, known)}`;
+      });
+      const mismatches = expected.map((row) =>
+        Array.isArray(row) ? mismatchOf(subject, row, stored.get(row[0])) : row,
       );
-      const mismatches = Array<Mismatch | null>(batch.length);
-      for (const { rows, reply: text } of answers)
-        parsed<Details>(text).forEach(
-          (details, index) =>
-            (mismatches[rows[index]!] = mismatchOf(subject, details, stored.get(BigInt(details[0])))),
-        );
-      for (const { row, field, reason } of misfits)
-        mismatches[row] = {
-          fields: field === null ? [] : [field],
-          reason,
-          isMisfit: true,
-          isInTheWay: false,
-        };
-      return mismatches;
+      await excuseExtra(comparer, batch, mismatches);
+      if (!subject.keysOnly) return mismatches;
+      // Any row will do. Of a document that has none, it still matters whether it fits.
+      const written = await enclosedRows(keys, batch, () => `SELECT toString(${keyHash})`);
+      return mismatches.map((mismatch, row) => (isStored(written[row]!) ? null : mismatch));
     },
   };
 }

@@ -22,6 +22,7 @@ const READINGS: ((text: string, bytes: Buffer) => unknown)[] = [
   (text) => new UUID(text),
   (text) => (/^\d{4}-\d\d-\d\dT/.test(text) ? new Date(text) : undefined),
   (text) => text,
+  (text, bytes) => (bytes.at(-1) === 0 ? text.padEnd(bytes.toString().length, '\0') : undefined),
   (text) =>
     /^(\{|true$|false$|null$)/.test(text) ? (EJSON.parse(text, { relaxed: false }) as unknown) : undefined,
   (text) => (/^\d+$/.test(text) ? new Timestamp(BigInt(text)) : undefined),

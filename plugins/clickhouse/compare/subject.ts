@@ -1,16 +1,19 @@
 // Which of a table's rows and columns a comparison is about.
 import { type InspectRequest, SyncError } from '../../../src/plugin/index.js';
 import type { ReadBackRequest } from '../../../src/plugin/read-back.js';
+import { columnsBehind, isRepeatable, withDefaults } from '../defaults.js';
+import { effectsOn } from '../effects.js';
 import { RowEncoder } from '../encode/row-encoder.js';
-import { columnsBehind, matchHazard } from '../identity.js';
+import { matchHazard } from '../identity.js';
 import { DELETED, type Layout, type LayoutColumn } from '../layout.js';
-import { identifier, shown } from '../sql.js';
+import { identifier, qualified, shown } from '../sql.js';
 import { ownRowsCondition, windowCondition } from '../stored.js';
 import { columnNamed, deduplicates, storageOf, type Table } from '../table.js';
 import type { Target } from '../target.js';
 
 export interface Subject {
   layout: Layout;
+  keysOnly: boolean;
   /** The FROM and WHERE of the stream's current rows. */
   current: string;
   /** A condition. Undefined if the table has no column to tell by. */
@@ -21,6 +24,8 @@ export interface Subject {
   /** The columns whose values must agree, and those of them that go into digests. */
   compared: LayoutColumn[];
   scanned: LayoutColumn[];
+  /** For enclosed rows that have the `present` columns: the compared ones whose value is known, after this WITH clause. */
+  enclosed(present: readonly LayoutColumn[]): { known: LayoutColumn[]; clause: string };
   /** Whether a row that differs in these columns would stay beside a new one. */
   outlivesResend(columns: readonly string[]): boolean;
 }
@@ -28,26 +33,33 @@ export interface Subject {
 /** In a tuple, a null hashes like any value. Equal JSON can be stored in different ways, but prints alike. */
 export function hashOf(columns: readonly Pick<LayoutColumn, 'name' | 'type'>[]): string {
   const terms = columns.map(
-    ({ name, type }) => `${/\bJSON\b/.test(type) ? 'toString' : 'tuple'}(${identifier(name)})`,
+    ({ name, type }) =>
+      `tuple(${/\bJSON\b/.test(type) ? `toString(${identifier(name)})` : identifier(name)})`,
   );
   return terms.length > 0 ? `cityHash64(${terms.join(', ')})` : 'toUInt64(0)';
 }
 
-/**
- * A column such as `loadedAt DEFAULT now()` cannot agree, and would make a suspect of every row. So one with such a
- * DEFAULT is scanned only if sampled documents fill it.
- */
-async function withoutServerFilled(
-  columns: LayoutColumn[],
+/** One of these that no sampled document fills, such as `loadedAt DEFAULT now()`, would make a suspect of every row. */
+async function neverFilled(
+  volatile: LayoutColumn[],
   layout: Layout,
   request: InspectRequest,
 ): Promise<LayoutColumn[]> {
-  const isLeft = (column: LayoutColumn): boolean => column.role === 'field' && column.fallback === 'server';
-  if (!columns.some(isLeft)) return columns;
+  if (volatile.length === 0) return [];
   const filled = new RowEncoder(layout)
     .encode(await request.sample())
     .groups.flatMap((group) => group.columns);
-  return columns.filter((column) => !isLeft(column) || filled.includes(column));
+  return volatile.filter((column) => !filled.includes(column));
+}
+
+function obstacle(table: Table, target: Target): string | null {
+  const replacing = target.options.postSql?.find((statement) => {
+    const filled = statement.replaceAll('{table}', () => qualified(table));
+    const effects = effectsOn(table, filled, table.database);
+    return effects.includes('empties') || (effects.includes('deletes') && effects.includes('redefines'));
+  });
+  if (replacing !== undefined) return `postSql takes them away, with \`${replacing}\``;
+  return table.engine === 'Null' ? 'it keeps none' : matchHazard(table, target);
 }
 
 export async function subjectOf(
@@ -57,7 +69,7 @@ export async function subjectOf(
   request: InspectRequest,
   { keysOnly, window }: ReadBackRequest,
 ): Promise<Subject> {
-  const hazard = table.engine === 'Null' ? 'it keeps none' : matchHazard(table, target);
+  const hazard = obstacle(table, target);
   if (hazard) throw SyncError.refused(`The rows of ${shown(table)} cannot be compared: ${hazard}.`);
 
   const { identity } = layout;
@@ -69,11 +81,19 @@ export async function subjectOf(
       !keyColumns.includes(column) &&
       columnNamed(table, column.name)?.defaultKind !== 'EPHEMERAL',
   );
+  const volatile = compared.filter(
+    (column) =>
+      column.role === 'field' &&
+      column.fallback === 'server' &&
+      !isRepeatable(columnNamed(table, column.name)!, table),
+  );
+  const unscanned = await neverFilled(volatile, layout, request);
   const storage = storageOf(table);
   const sorting = columnsBehind(storage.sortingKey, storage).map(({ name }) => name);
   const live = columnNamed(table, DELETED) ? ` AND NOT ${DELETED}` : '';
   return {
     layout,
+    keysOnly,
     current: `FROM ${identity.table}${deduplicates(table) ? ' FINAL' : ''} WHERE ${ownRowsCondition(table, target) ?? '0'}${live}`,
     inWindow: window ? windowCondition(table, target, window) : '1',
     keyHash: hashOf(keyColumns),
@@ -83,7 +103,11 @@ export async function subjectOf(
       types: target.stream.keyTypes ?? [],
     },
     compared,
-    scanned: await withoutServerFilled(compared, layout, request),
+    scanned: compared.filter((column) => !unscanned.includes(column)),
+    enclosed(present) {
+      const known = compared.filter((column) => present.includes(column) || !volatile.includes(column));
+      return { known, clause: withDefaults(known, present, table) };
+    },
     outlivesResend: (columns) => !deduplicates(table) || columns.some((name) => sorting.includes(name)),
   };
 }

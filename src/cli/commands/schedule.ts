@@ -35,7 +35,9 @@ async function printComing({ flags, terminal }: Call<Flags>, { jobs, problems }:
 
 function runLine(result: RunResult): string {
   const { startedAt, job, status, cancelled, seconds } = result;
-  return `${startedAt}  ${job}: ${cancelled ? 'cancelled' : status} in ${duration(seconds * 1000)}; ${countsText(result, false)}`;
+  // A run whose process died has no counts.
+  const counts = result.streams.length > 0 ? `; ${countsText(result, false)}` : '';
+  return `${startedAt}  ${job}: ${cancelled ? 'cancelled' : status} in ${duration(seconds * 1000)}${counts}`;
 }
 
 async function runSchedule(

@@ -1,4 +1,4 @@
-import { counted } from '../../plugin/text.js';
+import { counted, listed } from '../../plugin/text.js';
 import { confirm, DIFFERENCES, type Verdict } from './confirm.js';
 import type { Suspect } from './join.js';
 import { outlookOf } from './outlook.js';
@@ -36,6 +36,10 @@ export function compare(
     warn(
       `${name} has no column that holds the cursor, so extra rows cannot be told from those outside the range, and are not looked for.`,
     );
+
+  const { skipped } = sides.readBack;
+  if (skipped.length > 0)
+    warn(`Not compared, since the server fills them by a DEFAULT that varies: ${listed(skipped)}.`);
 
   return Scan.of(sides, async (scan) => {
     Object.assign(tally, { compared: scan.documents, rows: scan.rows });

@@ -131,6 +131,7 @@ test('rows whose keys are of any type are traced back to the source, and only th
     Long.fromString('9007199254740993'),
     id,
     'ünï',
+    'ends in \0',
     new UUID(),
     at(5),
     true,
@@ -185,4 +186,42 @@ test('a comparison outlives cut connections, and needs no right but SELECT', asy
   const job = s.job({ ...settings, writer: { username: 'reader', password: reader.password } });
   expect(await verify(s, job)).toMatchObject({ exit: 1, compared: 49, rows: 50, extra: 1, missing: 0 });
   expect(digests().filter(({ status }) => status === undefined)).toHaveLength(3);
+});
+
+test('nullable JSON and a rarely filled DEFAULT are compared like any column', async () => {
+  const s = await scenario();
+  await seed(
+    s,
+    dated(range(3000)).map((document) => ({ ...document, v: document._id % 2 ? { a: 1 } : null })),
+  );
+  await s.orders.updateOne({ _id: 1500 }, { $set: { nick: 'own' } });
+  await s.sql(`CREATE TABLE orders (_id Int64, v Nullable(JSON), note String, shout String MATERIALIZED upper(note),
+    nick String DEFAULT shout, loadedAt DateTime DEFAULT now()) ENGINE = ReplacingMergeTree ORDER BY _id`);
+  const job = s.job();
+  await succeed(s, job);
+  const clean = await s.cli(['verify', job]);
+  expect(clean).toMatchObject({ status: 0, stderr: expect.stringMatching(/Not compared.*loadedAt/) });
+  expect(clean.stderr).not.toContain('Looking up');
+
+  await s.orders.updateOne({ _id: 1500 }, { $unset: { nick: 1 } });
+  await s.orders.updateOne({ _id: 2 }, { $set: { v: { a: 2 } } });
+
+  expect(await verify(s, job)).toMatchObject({
+    rows: 3000,
+    different: 2,
+    streams: [{ fields: { nick: 1, v: 1 } }],
+  });
+});
+
+test('a table that postSql swaps away is refused', async () => {
+  const s = await scenario();
+  await seed(s, dated(range(2)));
+  await s.sql('CREATE TABLE published (_id Int64) ENGINE = MergeTree ORDER BY _id');
+  await s.sql('CREATE TABLE orders AS published');
+  const job = s.job({ incremental: null, writer: { postSql: 'EXCHANGE TABLES {table} AND published' } });
+
+  expect(await verify(s, job)).toMatchObject({
+    exit: 2,
+    error: expect.stringContaining('postSql takes them away'),
+  });
 });

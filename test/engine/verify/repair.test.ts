@@ -128,3 +128,15 @@ test('more differences than are looked up at once are all mended', async () => {
   });
   expect(await s.sql('SELECT toInt32(count()) AS rows FROM orders FINAL')).toEqual([{ rows: 24_000 }]);
 });
+
+test('two jobs that filter one collection into one table leave each other alone', async () => {
+  const s = await scenario();
+  await seed(s, dated(range(10)));
+  const [low, high] = [{ $lt: 6 }, { $gte: 6 }].map((_id, index) =>
+    s.job({ reader: { filter: { _id } } }, `jobs/${index}.yaml`),
+  );
+  for (const job of [low, high]) await succeed(s, job);
+
+  for (const job of [low, high]) expect(await verify(s, job, '--repair')).toMatchObject({ exit: 0, ...NONE });
+  expect(await ids(s)).toEqual(range(10));
+});

@@ -1,0 +1,20 @@
+import { renameSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { Roster } from '../../src/schedule/roster.js';
+import { testFolder } from '../support/index.js';
+import { writeJob } from '../support/job-file.js';
+
+test('a folder that can no longer be read is reported, and its jobs go on', async () => {
+  const folder = join(testFolder(), 'jobs');
+  writeJob(join(folder, 'orders.yaml'), 'shop', { schedule: { every: '1h' } });
+  const roster = new Roster([folder], { MONGODB_URL: 'mongodb://db', CLICKHOUSE_URL: 'http://db' }, () => {});
+  await roster.refresh();
+
+  renameSync(folder, `${folder}.old`);
+  symlinkSync(folder, folder);
+  await roster.refresh();
+
+  expect(roster.jobs).toMatchObject([{ name: 'orders' }]);
+  expect(roster.problems.map(({ file }) => file)).toContain(folder);
+});
