@@ -2,7 +2,7 @@
 import type { Observer, RunOptions as EngineOptions } from './engine/context.js';
 import type { RunResult } from './engine/result.js';
 import { runJob } from './engine/run-job.js';
-import { synchronize } from './engine/run-stream.js';
+import { synchronize } from './engine/synchronize.js';
 import { loadJob } from './job/load.js';
 import { statePath } from './job/state-path.js';
 

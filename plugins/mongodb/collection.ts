@@ -64,10 +64,10 @@ export class Collection {
       names.length > 0
         ? `Its collections are: ${listed(names)}.`
         : 'It has none that this user may read: check `reader.database`.';
-    throw SyncError.refused(
-      `The database ${options.database} has no collection named ${name}.`,
-      guess ? `Did you mean ${guess}?` : known,
-    );
+    throw new SyncError('refused', `The database ${options.database} has no collection named ${name}.`, {
+      fix: guess ? `Did you mean ${guess}?` : known,
+      code: 'stream-missing',
+    });
   }
 
   get name(): string {

@@ -1,7 +1,14 @@
 import { MongoError, MongoNetworkError, MongoServerError, MongoServerSelectionError } from 'mongodb';
 import { SyncError } from '../../src/plugin/index.js';
 
-export const CODE = { badValue: 2, unauthorized: 13, authenticationFailed: 18, commandNotFound: 59 };
+export const CODE = {
+  badValue: 2,
+  unauthorized: 13,
+  authenticationFailed: 18,
+  commandNotFound: 59,
+  tokenNotFound: 280,
+  historyLost: 286,
+};
 
 const TRANSIENT_CODES = new Set([
   ...[6, 7, 89, 202, 9001], // the network between the servers
@@ -10,6 +17,8 @@ const TRANSIENT_CODES = new Set([
   ...[63, 150, 234, 13388], // chunks moved
   ...[24, 46, 50, 112, 262, 462], // too busy
 ]);
+
+const TRANSIENT_LABELS = ['RetryableError', 'ResumableChangeStreamError'];
 
 const TRANSIENT_NAMES =
   /^(MongoPoolClearedError|PoolClearedOnNetworkError|Mongo(WaitQueueTimeout|ServerClosed|OperationTimeout|TopologyClosed)Error)$/;
@@ -41,7 +50,8 @@ export function classify(error: unknown, address: string): SyncError {
         'Give the credentials of a user who has the `read` role on the database.',
       );
     }
-    const transient = TRANSIENT_CODES.has(Number(error.code)) || error.hasErrorLabel('RetryableError');
+    const transient =
+      TRANSIENT_CODES.has(Number(error.code)) || TRANSIENT_LABELS.some((label) => error.hasErrorLabel(label));
     return as(transient ? 'transient' : 'permanent', answer);
   }
   if (syscall === 'open') {

@@ -1,13 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Document } from 'mongodb';
 import { cursorType } from '../../src/plugin/cursor.js';
-import { Batch, type Json, type ReadRequest, type Selection, SyncError } from '../../src/plugin/index.js';
+import { Batch, type Json, type ReadRequest, SyncError } from '../../src/plugin/index.js';
 import { cursorValue } from '../common/cursor-field.js';
 import type { Collection } from './collection.js';
 import { allOf } from './filter.js';
 import { keepsMost } from './sample.js';
 import { type Query, queryFor } from './query.js';
 import type { Position, Range } from './range.js';
-import { type BatchSizing, rawCursor } from './raw-cursor.js';
+import { type BatchSizing, type CursorOptions, rawCursor } from './raw-cursor.js';
 import { fieldOf, idText, idValue, lastOfEachId } from './values.js';
 
 /** ClickHouse spends much less on a few large inserts than on many small ones, but a task holds three batches. */
@@ -15,7 +16,7 @@ const BATCH_BYTES = 12 * 1024 * 1024;
 /** Asked for before the size of the documents is known. A reply never exceeds 16 MB. */
 const FIRST_BATCH = 40_000;
 
-function sizing(batchSize: number | undefined, limit: ReadRequest['batchLimit'] = {}): BatchSizing {
+export function sizing(batchSize: number | undefined, limit: ReadRequest['batchLimit'] = {}): BatchSizing {
   const most = Math.min(batchSize ?? Infinity, limit.records ?? Infinity);
   const bytes = Math.min(batchSize ? Infinity : BATCH_BYTES, limit.bytes ?? Infinity);
   return {
@@ -66,7 +67,12 @@ export async function* read(collection: Collection, request: ReadRequest): Async
 }
 
 /** From the primary, so that the state read is no older than any that was sent before. */
-export function lookup(collection: Collection, keys: Batch, selection: Selection): AsyncGenerator<Batch> {
+export function lookup(
+  collection: Collection,
+  keys: Batch,
+  projection: Document | undefined,
+  options?: CursorOptions,
+): AsyncGenerator<Batch> {
   const ids = Array.from(keys.offsets, (_, row) => {
     const id = idText(keys, row);
     if (id !== undefined) return idValue(id);
@@ -74,11 +80,10 @@ export function lookup(collection: Collection, keys: Batch, selection: Selection
       fix: 'If it is a reject, give it up with `sync rejects dismiss`. Once it is corrected, a run with --full copies it.',
     });
   });
-  const projection = collection.projection(selection);
   const filter = allOf(collection.options.filter, { _id: { $in: ids } });
   return rawCursor(
     collection.connection,
     { find: collection.name, filter, ...(projection && { projection }) },
-    { primary: true },
+    { ...options, primary: true },
   );
 }

@@ -1,4 +1,5 @@
 import { BSON } from 'mongodb';
+import type { ChangeLog } from '../../src/plugin/changes.js';
 import { applyRules } from '../../src/plugin/errors.js';
 import {
   type Batch,
@@ -16,6 +17,8 @@ import {
 } from '../../src/plugin/index.js';
 import type { CursorProposal } from '../../src/plugin/reader.js';
 import { listed } from '../../src/plugin/text.js';
+import { present } from './change-stream.js';
+import { changedDocuments, changedKeys } from './changes.js';
 import { SAMPLE_RULES } from './checks.js';
 import { Collection, collectionNames, matchCollections } from './collection.js';
 import { Connection } from './connection.js';
@@ -31,6 +34,12 @@ import { survey } from './survey.js';
 
 /** Opens the stream's collection for each call, and classifies whatever goes wrong. */
 export class MongoReader implements Reader {
+  readonly changes: ChangeLog = {
+    present: (stream) => this.using(stream, present),
+    documents: (stream, request) =>
+      this.streaming(stream, (collection) => changedDocuments(collection, request)),
+    keys: (stream, request) => this.streaming(stream, (collection) => changedKeys(collection, request)),
+  };
   private readonly connection: Connection;
 
   constructor(
@@ -89,7 +98,7 @@ export class MongoReader implements Reader {
   }
 
   lookup(stream: string, keys: Batch, selection: Selection): AsyncIterable<Batch> {
-    return this.streaming(stream, (collection) => lookup(collection, keys, selection));
+    return this.streaming(stream, (collection) => lookup(collection, keys, collection.projection(selection)));
   }
 
   sample(stream: string, cursor?: string): Promise<Batch> {

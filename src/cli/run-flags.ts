@@ -22,11 +22,12 @@ export function runOptions({
   full,
   adoptState,
   allowResend,
+  follow,
   dryRun,
   errorLimit,
   wait,
   unlessPaused,
 }: RunFlags): RunOptions {
   const backfill = from === undefined && to === undefined ? undefined : { from, to };
-  return { backfill, full, adoptState, allowResend, dryRun, errorLimit, wait, unlessPaused };
+  return { backfill, full, adoptState, allowResend, follow, dryRun, errorLimit, wait, unlessPaused };
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Pass, RunResult, StreamResult } from '../engine/result.js';
 import type { Counts } from '../plugin/collector.js';
 import { counted, shortened } from '../plugin/text.js';
@@ -45,7 +46,12 @@ function streamFacts(stream: StreamResult, dryRun: boolean): Parameters<typeof f
       stream.unresolvedRejects > 0 &&
         `${number(stream.unresolvedRejects)} unresolved; see \`sync rejects list\``,
     ],
-    ['watermark', before === after ? `${before} (unchanged)` : `${before} -> ${after}`],
+    [
+      'watermark',
+      isDeepStrictEqual(stream.previousWatermark, stream.watermark)
+        ? `${before} (unchanged)`
+        : `${before} -> ${after}`,
+    ],
   ];
 }
 

@@ -3,6 +3,7 @@ import { connectReader, connectWriter } from './connect.js';
 import type { Context } from './context.js';
 import { findGroups, type Group } from './groups.js';
 import { inspectDestination, inspectSource } from './inspect.js';
+import { historyFindings } from './lost-history.js';
 import { type Invocation, withNodes, withStore } from './run-job.js';
 
 export interface CheckResult {
@@ -50,6 +51,7 @@ export function checkJob(invocation: Invocation): Promise<CheckResult> {
           )
         : undefined;
     add(name, (whole ?? source)?.findings ?? []);
+    if (source) add(name, (await attempt('source', name, () => historyFindings(context, source))) ?? []);
   };
 
   return withNodes(invocation, async (context) => {

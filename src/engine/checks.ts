@@ -1,4 +1,5 @@
 // The engine's own checks. Plugins add theirs through the findings that they return.
+import { isToken } from '../plugin/changes.js';
 import { cursorType } from '../plugin/cursor.js';
 import type { Problem, Rule } from '../plugin/errors.js';
 import { planIn } from '../state/commit.js';
@@ -65,18 +66,20 @@ export const RUN_RULES: Rule<Inspection & { options: RunOptions; willBeEmptied: 
     rule: 'deletes-unsupported',
     level: 'fatal',
     test: ({ pipeline, destination: { endpoint, deleteHazard } }) =>
-      pipeline.deletes && deleteHazard !== null
+      (pipeline.deletes ?? pipeline.incremental?.changeStream) && deleteHazard !== null
         ? {
             message: `The job carries deletes, but ${endpoint.name} cannot take them: ${deleteHazard}.`,
-            fix: 'Write to a table that Tidemark creates, or remove `deletes`.',
+            fix: `Write to a table that Tidemark creates, or ${pipeline.incremental?.changeStream ? 'use a cursor' : 'remove `deletes`'}.`,
           }
         : undefined,
   },
   {
     rule: 'deletes-filtered',
     level: 'warning',
-    test: ({ pipeline: { deletes }, stream: { filter } }) =>
-      deletes?.field !== undefined && filter?.split(/[^\p{L}\d_.$-]+/u).includes(deletes.field)
+    test: ({ pipeline: { deletes, incremental }, stream: { filter } }) =>
+      !incremental?.changeStream &&
+      deletes?.field !== undefined &&
+      filter?.split(/[^\p{L}\d_.$-]+/u).includes(deletes.field)
         ? {
             message: `The filter tests ${deletes.field}. A deleted document that it leaves out is never read, so its row stays.`,
             fix: `Take ${deletes.field} out of the filter: \`deletes\` keeps those documents out of the table.`,
@@ -87,10 +90,32 @@ export const RUN_RULES: Rule<Inspection & { options: RunOptions; willBeEmptied: 
     rule: 'cursor-type',
     level: 'fatal',
     test: ({ state: { watermark }, surveyed: { cursor } }) =>
-      watermark !== null && cursor && cursorType(watermark) !== cursor.type
+      watermark !== null && !isToken(watermark) && cursor && cursorType(watermark) !== cursor.type
         ? {
             message: `The watermark ${showCursor(watermark)} is a ${cursorType(watermark)}, but the cursor ${cursor.field} is a ${cursor.type}.`,
             fix: 'Start again with `sync state reset`.',
+          }
+        : undefined,
+  },
+  {
+    rule: 'change-stream-left',
+    level: 'fatal',
+    test: ({ state: { watermark }, pipeline }) =>
+      isToken(watermark) && !pipeline.incremental?.changeStream
+        ? {
+            message: `The watermark is ${showCursor(watermark)}, but the job no longer follows a change stream.`,
+            fix: `Put \`changeStream: true\` back, ${pipeline.incremental ? "give the cursor a watermark with `sync state set` and the job's file, " : ''}or start again with \`sync state reset\`.`,
+          }
+        : undefined,
+  },
+  {
+    rule: 'follow-full-copy',
+    level: 'fatal',
+    test: ({ pipeline, stream, options }) =>
+      options.follow && !pipeline.incremental
+        ? {
+            message: `--follow would copy all of ${stream.name} again and again.`,
+            fix: 'Give it `incremental`, or leave it to a job with a schedule.',
           }
         : undefined,
   },
@@ -112,7 +137,7 @@ export const RUN_RULES: Rule<Inspection & { options: RunOptions; willBeEmptied: 
       const { state, destination, options, willBeEmptied } = facts;
       const unfinished = planIn(state, 'ordinary');
       const startsOver = options.full
-        ? !unfinished || unfinished.kind === 'incremental'
+        ? !unfinished || unfinished.kind === 'incremental' || unfinished.kind === 'changes'
         : !unfinished && state.watermark === null;
       return startsOver && !options.backfill && !options.byKeyOnly
         ? resendProblem(facts, state, !destination.empty && !willBeEmptied, options)

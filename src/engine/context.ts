@@ -18,6 +18,8 @@ export interface RunOptions {
   full?: boolean;
   /** Send the documents with `from <= cursor < to` again, and leave the watermark alone. */
   backfill?: { from?: string; to?: string };
+  /** Go on copying changes until stopped. */
+  follow?: boolean;
   /** Read and encode, but change nothing. */
   dryRun?: boolean;
   /** Keep a watermark that was saved for another source, filter, cursor or table. */
@@ -48,12 +50,13 @@ export interface Context {
 }
 
 export function retryPolicy(
-  { job, observer, stop }: Pick<Context, 'job' | 'observer' | 'stop'>,
+  { job, options, observer, stop }: Pick<Context, 'job' | 'options' | 'observer' | 'stop'>,
   retry: Retry,
   stream?: string,
 ): RetryPolicy {
   return {
     ...retry,
+    ...(options.follow && { attempts: Infinity }),
     stop,
     onRetry(error, pause) {
       observer.log('warn', `${job.redact(error.message)} Trying again in ${(pause / 1000).toFixed(1)} s.`, {

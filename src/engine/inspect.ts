@@ -1,7 +1,6 @@
 // Everything that a command finds out about a stream before it changes anything.
 import { type Pipeline, READER_NODE } from '../job/job.js';
 import { Batch } from '../plugin/batch.js';
-import { cursorType } from '../plugin/cursor.js';
 import { applyRules, type Finding } from '../plugin/errors.js';
 import type { Reader, Selection, StreamInfo } from '../plugin/reader.js';
 import type { Destination } from '../plugin/writer.js';
@@ -12,7 +11,8 @@ import type { Identity, StreamState } from '../state/stream-state.js';
 import { CURSOR_RULES, RUN_RULES } from './checks.js';
 import { type Context, look, retryPolicy } from './context.js';
 import { type Group, statementsOf } from './groups.js';
-import { cursorSpec, surveyCursor, type Surveyed } from './survey.js';
+import { withWaysOn } from './lost-history.js';
+import { type Surveyed, surveySource } from './survey.js';
 
 export interface InspectedSource {
   pipeline: Pipeline;
@@ -42,10 +42,14 @@ export function standingOf({ state, pipeline }: Inspection): Standing {
 }
 
 /** What must be read of each document. */
-export function selectionOf({ pipeline: { incremental, deletes }, destination }: Inspection): Selection {
+export function selectionOf({
+  pipeline: { incremental, deletes },
+  destination,
+  surveyed,
+}: Inspection): Selection {
   return {
     fields: destination.fields,
-    cursor: incremental?.cursor,
+    cursor: surveyed.spec?.field ?? incremental?.cursor,
     needs: deletes?.field === undefined ? undefined : [deletes.field],
   };
 }
@@ -64,13 +68,12 @@ export async function inspectSource(
   const pipeline = await job.pipeline(name);
   const reader = await nodes.reader(pipeline.reader);
   const saved = await loadStream(store, { job: job.name, node: READER_NODE, stream: name });
-  const { watermark, identity } = saved.state;
-  const sameCursor = !identity || identity.cursor?.field === pipeline.incremental?.cursor;
-  const savedType = watermark !== null && sameCursor ? cursorType(watermark) : undefined;
 
   return look(retryPolicy(context, pipeline.retry, name), async () => {
-    const stream = await reader.describe(name);
-    const surveyed = await surveyCursor(reader, name, pipeline.incremental, savedType);
+    const stream = await reader.describe(name).catch((error: unknown) => {
+      throw withWaysOn(error, saved.state);
+    });
+    const surveyed = await surveySource(reader, name, pipeline.incremental, saved.state);
     const findings = [
       ...stream.findings,
       ...surveyed.findings,
@@ -116,7 +119,8 @@ export async function inspectDestination(
   const identity = {
     source: stream.source,
     filter: stream.filter,
-    cursor: incremental ? cursorSpec(incremental) : null,
+    cursor: source.surveyed.spec ?? null,
+    ...(incremental?.changeStream && { changeStream: true as const }),
     destination: destination.endpoint,
     mapping: destination.mapping + (stream.projection ?? '') + softDeletes,
     initial: source.surveyed.cursor?.initial ?? null,

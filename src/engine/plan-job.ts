@@ -1,6 +1,6 @@
 import type { Finding } from '../plugin/errors.js';
 import type { Json } from '../plugin/json.js';
-import { planIn } from '../state/commit.js';
+import { planIn, planToFinish } from '../state/commit.js';
 import { cursorJson } from '../state/cursor-text.js';
 import { mustEndFirst } from '../state/round.js';
 import type { Plan } from '../state/stream-state.js';
@@ -9,7 +9,8 @@ import { connectReader, connectWriter } from './connect.js';
 import type { Context } from './context.js';
 import { findGroups, type Group } from './groups.js';
 import { inspect, standingOf } from './inspect.js';
-import { documentsLeft, makePlan, requestOf } from './planner.js';
+import { historyFindings } from './lost-history.js';
+import { documentsLeft, makePlan, requestOf, windowOf } from './planner.js';
 import { type Invocation, withNodes, withStore } from './run-job.js';
 
 export interface ExplainedPlan {
@@ -66,12 +67,11 @@ async function explain(
   const inspection = await inspect(context, name, { group });
   const { state, reader, stream, destination, surveyed, findings } = inspection;
   const request = requestOf(context.options, inspection);
-  const unfinished =
-    planIn(state, 'backfill') ?? (request.kind === 'backfill' ? undefined : planIn(state, 'ordinary'));
+  const unfinished = planIn(state, 'backfill') ?? planToFinish(state, request);
   const plan = unfinished ?? (await makePlan(context, inspection, state, request, surveyed));
 
   const tasks: ExplainedPlan['tasks'] = [];
-  for (const task of plan.tasks.filter((each) => !each.done)) {
+  for (const task of plan.tasks.filter((each) => !each.done && !plan.span)) {
     const how = (await reader.explain?.(name, task)) ?? { query: null, index: null };
     tasks.push({ phase: task.phase, estimatedDocuments: Math.max(0, task.estimate - task.read), ...how });
   }
@@ -84,7 +84,7 @@ async function explain(
     kind: plan.kind,
     resumed: unfinished !== undefined,
     watermark: cursorJson(state.watermark),
-    window: { from: cursorJson(plan.from), to: cursorJson(plan.before), bound: cursorJson(plan.bound) },
+    window: windowOf(plan),
     estimatedDocuments: documentsLeft(plan),
     tasks,
     statements: [
@@ -92,6 +92,6 @@ async function explain(
       ...destination.statements,
       ...script('postSql', state.round ? ', which is owed' : ''),
     ],
-    findings,
+    findings: [...findings, ...(plan.span ? await historyFindings(context, inspection) : [])],
   };
 }

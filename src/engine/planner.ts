@@ -1,21 +1,29 @@
-import { cursorType, isBefore } from '../plugin/cursor.js';
+import { isToken } from '../plugin/changes.js';
+import { isBefore } from '../plugin/cursor.js';
 import { SyncError } from '../plugin/errors.js';
-import { parseCursor } from '../state/cursor-text.js';
+import type { Json } from '../plugin/json.js';
+import { cursorJson, parseCursor } from '../state/cursor-text.js';
+import { drainPlan, withToken } from '../state/change-plans.js';
 import type { Plan, PlannedTask, StreamState } from '../state/stream-state.js';
 import { draftPlan, type Request } from '../state/window.js';
 import { type Context, look, retryPolicy, type RunOptions } from './context.js';
 import type { Inspection } from './inspect.js';
-import { cursorSpec, surveyCursor, type Surveyed } from './survey.js';
+import { type Surveyed, surveySource } from './survey.js';
 
 /** What the user asked this run to read, with a backfill's ends in the cursor's type. */
 export function requestOf({ full, backfill }: RunOptions, { pipeline, surveyed }: Inspection): Request {
   if (!backfill) return { kind: full ? 'full' : 'ordinary' };
-  const { incremental } = pipeline;
-  const { cursor } = surveyed;
-  if (!incremental || !cursor)
+  const { cursor, spec } = surveyed;
+  if (pipeline.incremental?.changeStream) {
+    throw SyncError.refused(
+      '--from and --to need a cursor, and this job follows a change stream.',
+      'To send the changes since a time again, use `sync state set`.',
+    );
+  }
+  if (!cursor || !spec)
     throw SyncError.refused('--from and --to need a cursor.', 'Add `incremental` to the job.');
   const [from, before] = [backfill.from, backfill.to].map((text) =>
-    text === undefined ? undefined : parseCursor(text, cursor.type, cursorSpec(incremental)),
+    text === undefined ? undefined : parseCursor(text, cursor.type, spec),
   );
   if (from !== undefined && before !== undefined && !isBefore(from, before)) {
     throw SyncError.refused(
@@ -36,10 +44,12 @@ export function makePlan(
 ): Promise<Plan> {
   const { reader, stream, pipeline, destination } = inspection;
   const { incremental, channels } = pipeline;
-  const savedType = state.watermark === null ? undefined : cursorType(state.watermark);
 
   return look(retryPolicy(context, pipeline.retry, stream.name), async () => {
-    const { at, cursor } = surveyed ?? (await surveyCursor(reader, stream.name, incremental, savedType));
+    const { at, cursor, token } = surveyed ?? (await surveySource(reader, stream.name, incremental, state));
+    if (token && isToken(state.watermark) && request.kind === 'ordinary')
+      return drainPlan({ from: state.watermark, until: token }, at);
+
     const takesOver =
       incremental?.initial === 'destination' && state.watermark === null && !state.partlyLoaded;
     const takeOver =
@@ -53,7 +63,8 @@ export function makePlan(
       const slices = await reader.split(stream.name, { window, channels });
       tasks.push(...spread(slices).map((slice) => ({ ...slice, phase, read: 0, done: false })));
     }
-    return { ...draft, tasks };
+    const plan = { ...draft, tasks };
+    return token ? withToken(plan, token, state, request, destination.isOwn) : plan;
   });
 }
 
@@ -68,6 +79,15 @@ export function spread<Item extends { resource?: string }>(items: readonly Item[
     })
     .sort((a, b) => a.turn - b.turn)
     .map(({ item }) => item);
+}
+
+/** What a plan covers, as results show it. */
+export function windowOf({ from, before, bound, span }: Plan): { from: Json; to: Json; bound: Json } {
+  return {
+    from: cursorJson(span?.from ?? from),
+    to: cursorJson(before),
+    bound: cursorJson(span?.until ?? bound),
+  };
 }
 
 export function documentsLeft({ tasks }: Plan): number {

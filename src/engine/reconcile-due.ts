@@ -5,14 +5,17 @@ export async function reconcileIfDue(delivery: Delivery): Promise<void> {
   const { coordinator, inspection } = delivery;
   const { store, options } = coordinator;
   const interval = inspection.pipeline.deletes?.reconcile;
-  if (interval === undefined || options.dryRun) return;
+  const { owesReconcile } = delivery.state;
+  if ((interval === undefined && !owesReconcile) || options.dryRun) return;
 
   const { job, node, stream } = inspection.saved.key;
   const note = JSON.stringify(['reconciled', node, stream]);
   const now = Date.now();
   // By the distance, since a clock that was set back must not put it off.
-  if (Math.abs(now - Number(await store.note(job, note))) < interval) return;
+  if (!owesReconcile && Math.abs(now - Number(await store.note(job, note))) < interval!) return;
   // A table that this run has filled from empty holds nothing old.
-  if (!inspection.destination.empty) await (await import('./verify/reconcile.js')).reconcile(delivery);
+  if (owesReconcile || !inspection.destination.empty)
+    await (await import('./verify/reconcile.js')).reconcile(delivery);
+  if (owesReconcile) await delivery.commit({ ...delivery.state, owesReconcile: undefined }, undefined);
   await store.updateNote(job, note, () => now);
 }

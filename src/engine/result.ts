@@ -122,6 +122,12 @@ export function ending(
   return { status: 'failed', error: text, errorKind: error.kind };
 }
 
+/** The figures that add up. */
+export function amountsOf(outcome: Outcome): Counts & Pick<Outcome, 'deleted' | 'retries'> {
+  const { read, written, unchanged, filtered, rejected, deleted, bytes, retries } = outcome;
+  return { read, written, unchanged, filtered, rejected, deleted, bytes, retries };
+}
+
 /** Adds up the streams. The job counts as refused only if every stream was, since only then was nothing touched. */
 export function summarize(run: RunResult, streams: StreamResult[], throttled: boolean): RunResult {
   const label = ({ stream }: StreamResult, text: string): string =>
@@ -129,8 +135,7 @@ export function summarize(run: RunResult, streams: StreamResult[], throttled: bo
   const total = { ...run, streams };
   const times: Times = { reader: 0, encoder: 0, writer: 0 };
   for (const each of streams) {
-    const { read, written, unchanged, filtered, rejected, deleted, bytes, retries } = each;
-    addTo(total, { read, written, unchanged, filtered, rejected, deleted, bytes, retries });
+    addTo(total, amountsOf(each));
     addTo(total.converted, each.converted);
     addTo(times, each.times);
     total.warnings.push(...each.warnings.map((warning) => label(each, warning)));

@@ -72,7 +72,10 @@ export async function runJob(invocation: Invocation, work: StreamWork): Promise<
       return withStore(state, { create: !options.dryRun }, (store) =>
         runLocked(
           { ...context, store },
-          (coordinator) => runStreams(coordinator, streams, groups, work),
+          async (coordinator) =>
+            options.follow
+              ? (await import('./follow/follow.js')).follow(coordinator, { streams, groups }, work)
+              : runStreams(coordinator, streams, groups, work),
           started,
           timed,
         ),

@@ -1,16 +1,15 @@
-import { setMaxListeners } from 'node:events';
 import pLimit from 'p-limit';
 import { loadCollector } from '../job/plugins.js';
 import type { Fingerprints } from '../plugin/collector.js';
 import { advanceTask, completeTask, finishPlan, type Lane, planIn, runnableTasks } from '../state/commit.js';
-import { cursorJson } from '../state/cursor-text.js';
 import type { Plan } from '../state/stream-state.js';
 import { Checkpointer } from './checkpointer.js';
 import type { Assignment, Delivery } from './delivery.js';
 import { PlanFingerprints } from './fingerprints.js';
-import { documentsLeft, documentsRead } from './planner.js';
+import { documentsLeft, documentsRead, windowOf } from './planner.js';
 import { overLimit } from './rejects.js';
 import type { Pass } from './result.js';
+import { Halt } from './halt.js';
 
 /** Bytes of rejected documents at which a checkpoint no longer waits for its interval. */
 const MAX_REJECT_BACKLOG = 16 * 1024 * 1024;
@@ -36,27 +35,29 @@ export async function runPlan(
   );
   coordinator.expect(documentsLeft(plan()));
 
-  const failure = new AbortController();
+  const fingerprints = new PlanFingerprints(await loadCollector(), delivered);
+  const halting = new Halt(coordinator.stop);
+  const halt = halting.signal;
+  let hasFailed = false as boolean;
   const fail = (error: unknown): void => {
-    failure.abort(error);
+    hasFailed = true;
+    halting.abort(error);
   };
-  const halt = AbortSignal.any([coordinator.stop, failure.signal]);
-  setMaxListeners(0, halt);
   const checkpointer = new Checkpointer(
     coordinator.job.state.checkpointInterval,
     () => delivery.checkpoint(),
     fail,
   );
-  const fingerprints = new PlanFingerprints(await loadCollector(), delivered);
 
   const assignment = (index: number): Assignment => ({
     retriesRejects: false,
     describe() {
-      const { tasks, cursorType: type, bound, overlap } = plan();
+      const { tasks, cursorType: type, bound, overlap, span, token } = plan();
       const { range, position } = tasks[index]!;
-      const field = inspection.pipeline.incremental?.cursor;
+      const field = inspection.surveyed.cursor?.field;
+      const { batchLimit } = coordinator.throttle;
       return {
-        input: { range, position, bound, batchLimit: coordinator.throttle.batchLimit },
+        input: span ? { ...span, from: token!, batchLimit } : { range, position, bound, batchLimit },
         collect: {
           cursor: field && type ? { field, type, bound, overlap } : undefined,
           delivered: fingerprints.delivered,
@@ -69,7 +70,8 @@ export async function runPlan(
       fingerprints.record(collected.fingerprints);
       const tooMany = collected.rejects.length > 0 ? overLimit(delivery) : undefined;
       if (tooMany) fail(tooMany);
-      if (collected.counts.read > collected.counts.unchanged)
+      // A token comes after the documents that it covers, in a batch of its own.
+      if (plan().span ? pass.read > 0 : collected.counts.read > collected.counts.unchanged)
         checkpointer.touch(deadLetters.backlog > MAX_REJECT_BACKLOG);
     },
     onFailedAttempt: () => {
@@ -90,8 +92,9 @@ export async function runPlan(
     await channels.map(next, (index) => coordinator.channels(runTask, index));
   }
 
+  halting.release();
   checkpointer.cancel();
-  const unfinished = failure.signal.aborted || runnableTasks(plan()).length > 0;
+  const unfinished = hasFailed || runnableTasks(plan()).length > 0;
   // Rejects are judged anew, since batches that were in flight may have added to them.
   const error: unknown =
     overLimit(delivery, unfinished ? undefined : documentsRead(plan())) ??
@@ -111,14 +114,12 @@ export async function runPlan(
   return collected;
 }
 
-function passOf({ kind, from, before, bound, tasks }: Plan, resumed: boolean): Pass {
+function passOf(plan: Plan, resumed: boolean): Pass {
   return {
-    kind,
+    kind: plan.kind,
     resumed,
-    from: cursorJson(from),
-    to: cursorJson(before),
-    bound: cursorJson(bound),
-    tasks: tasks.length,
+    ...windowOf(plan),
+    tasks: plan.tasks.length,
     read: 0,
   };
 }

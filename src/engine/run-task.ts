@@ -49,6 +49,7 @@ export async function runTask(task: Task, nodes: Nodes, link: TaskLink, stop: Ab
 function batchesOf({ stream, input, selection }: Task, reader: Reader): AsyncIterable<Batch> | Batch[] {
   const documents = (keys: string[]): Batch => Batch.from(keys.map((key) => Buffer.from(key, 'base64')));
   if ('range' in input) return reader.read(stream, { ...input, ...selection });
+  if ('until' in input) return reader.changes!.documents(stream, { ...input, ...selection });
   if ('deleted' in input) return [documents(input.deleted).deleting(() => true)];
   if (!reader.lookup) throw new SyncError('permanent', 'This reader cannot read documents by key.');
   return reader.lookup(stream, documents(input.keys), selection);

@@ -1,14 +1,14 @@
 import type { CursorType } from '../plugin/cursor.js';
 import { SyncError } from '../plugin/errors.js';
-import type { CursorSpec } from '../state/stream-state.js';
+import { type CursorSpec, EMPTY_STATE } from '../state/stream-state.js';
 import { connectReader } from './connect.js';
 import { type Invocation, withNodes } from './run-job.js';
-import { cursorSpec, surveyCursor } from './survey.js';
+import { surveySource } from './survey.js';
 
 export interface KnownCursor {
   stream: string;
-  type: CursorType;
-  spec: CursorSpec;
+  /** Absent for a stream that follows a change stream. */
+  cursor?: { type: CursorType; spec: CursorSpec };
 }
 
 /** Asks the source for the cursor type of each incremental stream. */
@@ -18,8 +18,13 @@ export function cursorsInSource(invocation: Invocation): Promise<KnownCursor[]> 
     const cursors: KnownCursor[] = [];
     for (const stream of await connectReader(context)) {
       const { reader, incremental } = await job.pipeline(stream);
-      const { cursor } = await surveyCursor(await context.nodes.reader(reader), stream, incremental);
-      if (cursor && incremental) cursors.push({ stream, type: cursor.type, spec: cursorSpec(incremental) });
+      const { cursor, spec } = await surveySource(
+        await context.nodes.reader(reader),
+        stream,
+        incremental,
+        EMPTY_STATE,
+      );
+      if (incremental) cursors.push({ stream, cursor: cursor && spec && { type: cursor.type, spec } });
     }
     if (cursors.length === 0)
       throw SyncError.refused(

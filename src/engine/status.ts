@@ -1,4 +1,5 @@
 import { READER_NODE } from '../job/job.js';
+import { isToken } from '../plugin/changes.js';
 import { cursorType } from '../plugin/cursor.js';
 import type { Json } from '../plugin/json.js';
 import type { StateStore } from '../plugin/store.js';
@@ -17,7 +18,7 @@ export interface StreamStatus {
   /** Whether the job's last run no longer found it. Its freshness then counts for nothing. */
   retired: boolean;
   watermark: Json;
-  /** In seconds, for a time cursor. It grows on a quiet collection; `syncedThrough` tells whether all is well. */
+  /** In seconds, for a token or a time cursor. A cursor's grows on a quiet collection; `syncedThrough` tells whether all is well. */
   watermarkAge: number | null;
   syncedThrough: string | null;
   unfinished: { kind: Plan['kind']; tasks: number; done: number; read: number; left: number } | null;
@@ -37,7 +38,9 @@ export interface JobStatus {
 
 function watermarkAge({ watermark, identity }: StreamState): number | null {
   if (watermark === null) return null;
-  const time = timeScale(cursorType(watermark), identity?.cursor ?? { field: '' })?.timeOf(watermark);
+  const time = isToken(watermark)
+    ? watermark.$token.time
+    : timeScale(cursorType(watermark), identity?.cursor ?? { field: '' })?.timeOf(watermark);
   return time === undefined ? null : Math.round((Date.now() - time) / 1000);
 }
 

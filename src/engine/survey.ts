@@ -1,36 +1,65 @@
 import type { Incremental } from '../job/schema.js';
-import type { CursorType } from '../plugin/cursor.js';
+import type { Token } from '../plugin/changes.js';
+import { type CursorType, cursorType } from '../plugin/cursor.js';
 import { type Finding, SyncError } from '../plugin/errors.js';
 import type { Reader } from '../plugin/reader.js';
 import { parseCursor } from '../state/cursor-text.js';
-import type { CursorSpec } from '../state/stream-state.js';
+import { cursorMark, type CursorSpec, type StreamState } from '../state/stream-state.js';
 import { timeScale } from '../state/time-scale.js';
 import { type CursorFacts, DEFAULT_LOOKBACK } from '../state/window.js';
 
 export interface Surveyed {
   /** This host's time before the source was asked. */
   at: number;
-  /** Absent for a job that is not incremental. */
+  /** Absent for a job that does not read by a cursor. */
   cursor?: CursorFacts;
+  spec?: CursorSpec;
+  /** The present of the change stream, for a job that follows one. */
+  token?: Token;
   findings: Finding[];
 }
 
-export function cursorSpec({ cursor, unit, format, timezone }: Incremental): CursorSpec {
-  return { field: cursor, unit, format, timezone };
+function cursorSpec({ cursor, unit, format, timezone }: Incremental): CursorSpec | undefined {
+  return cursor === undefined ? undefined : { field: cursor, unit, format, timezone };
 }
 
-/** Fixes a run's bound. `savedType` is the watermark's type, which later runs must keep to. */
-export async function surveyCursor(
+/** Fixes the point up to which a run reads: a cursor's bound, or a token. */
+export async function surveySource(
   reader: Reader,
   stream: string,
   incremental: Incremental | undefined,
-  savedType?: CursorType,
+  state: StreamState,
 ): Promise<Surveyed> {
   const at = Date.now();
   if (!incremental) return { at, findings: [] };
+  const { identity } = state;
+  const mark = cursorMark(state);
+  let spec = cursorSpec(incremental);
+  let token: Token | undefined;
+  if (incremental.changeStream) {
+    if (!reader.changes)
+      throw SyncError.refused('This reader has no change stream.', 'Use `incremental.cursor`.');
+    token = await reader.changes.present(stream);
+    // A cursor's watermark means that one last window is to be read by that cursor.
+    spec = mark === undefined ? undefined : identity ? (identity.cursor ?? undefined) : spec;
+  }
+  if (!spec) return { at, token, findings: [] };
+
+  const isSameCursor = !identity || identity.cursor?.field === spec.field;
+  const savedType = mark !== undefined && isSameCursor ? cursorType(mark) : undefined;
+  return { at, token, spec, ...(await surveyCursor(reader, stream, incremental, spec, savedType)) };
+}
+
+/** `savedType` is the watermark's type, which later runs must keep to. */
+async function surveyCursor(
+  reader: Reader,
+  stream: string,
+  incremental: Incremental,
+  spec: CursorSpec,
+  savedType: CursorType | undefined,
+): Promise<Pick<Surveyed, 'cursor' | 'findings'>> {
   if (!reader.survey) throw SyncError.refused('This reader cannot be incremental.', 'Remove `incremental`.');
 
-  const spec = cursorSpec(incremental);
   const { initial, lookback = DEFAULT_LOOKBACK } = incremental;
   const implied = spec.unit ? 'number' : spec.format ? 'string' : undefined;
   const survey = await reader.survey(stream, {
@@ -53,5 +82,5 @@ export async function surveyCursor(
     initial:
       initial === undefined || initial === 'destination' ? undefined : parseCursor(initial, type, spec),
   };
-  return { at, cursor, findings: survey.findings };
+  return { cursor, findings: survey.findings };
 }

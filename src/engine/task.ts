@@ -1,5 +1,6 @@
 import type { NodeSpec } from '../job/job.js';
 import type { Deletes } from '../job/schema.js';
+import type { Span } from '../plugin/changes.js';
 import type { Collected, CollectRequest } from '../plugin/collector.js';
 import type { Json } from '../plugin/json.js';
 import type { ReadRequest, Selection } from '../plugin/reader.js';
@@ -13,8 +14,12 @@ export interface Task {
   stream: string;
   reader: NodeSpec;
   writer: NodeSpec;
-  /** A slice, the documents with certain keys, or the deletion of those. Keys are BSON, as base64. */
-  input: Omit<ReadRequest, keyof Selection> | { keys: string[] } | { deleted: string[] };
+  /** A slice, a span of changes, the documents with certain keys, or the deletion of those. Keys are BSON, as base64. */
+  input:
+    | Omit<ReadRequest, keyof Selection>
+    | (Span & Pick<ReadRequest, 'batchLimit'>)
+    | { keys: string[] }
+    | { deleted: string[] };
   selection: Selection;
   deletes: Deletes | undefined;
   collect: CollectRequest;

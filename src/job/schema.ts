@@ -28,9 +28,18 @@ const hooks = z.strictObject({
 
 const incremental = z
   .strictObject({
-    cursor: option.name.describe(
-      'The field that grows whenever a document changes. A dotted path is allowed.',
-    ),
+    cursor: option.name
+      .optional()
+      .describe('The field that grows whenever a document changes. A dotted path is allowed.'),
+    changeStream: option.flag.optional().describe("Follow the source's change stream instead of a cursor."),
+    onLostHistory: z
+      .enum(['fail', 'reload'])
+      .optional()
+      .describe('What to do when the change stream cannot be continued. Default: fail.'),
+    followDelay: wait
+      .refine((value) => value >= 10, 'must be at least 10ms')
+      .prefault('500ms')
+      .describe('How long `sync run --follow` lets changes gather.'),
     lookback: option.duration
       .optional()
       .describe('How far behind the watermark each run starts. Default: 2m for a time cursor.'),
@@ -49,7 +58,20 @@ const incremental = z
   .refine(
     ({ unit, format }) => !(unit && format),
     'takes `unit` (for numbers) or `format` (for text), not both',
-  );
+  )
+  .superRefine(({ cursor, changeStream, onLostHistory, initial }, context) => {
+    const complain = (key: string, message: string): void => {
+      context.addIssue({ code: 'custom', path: [key], message });
+    };
+    if (!changeStream && cursor === undefined)
+      complain('cursor', 'is missing, and so is `changeStream: true`');
+    if (!changeStream && onLostHistory) complain('onLostHistory', 'needs `changeStream: true`');
+    if (changeStream && initial !== undefined)
+      complain(
+        'initial',
+        "cannot stand beside `changeStream`; use the reader's `filter`, or `sync state set`",
+      );
+  });
 
 const flagValue = z.union([z.string(), z.number(), z.boolean()]).transform(String);
 

@@ -11,11 +11,18 @@ export class SyncError extends Error {
   override readonly name = 'SyncError';
   readonly kind: ErrorKind;
   readonly fix: string | undefined;
+  /** Names a failure that the engine has its own answer to. */
+  readonly code: 'history-lost' | 'stream-missing' | undefined;
 
-  constructor(kind: ErrorKind, message: string, options: { fix?: string; cause?: unknown } = {}) {
+  constructor(
+    kind: ErrorKind,
+    message: string,
+    options: { fix?: string; code?: SyncError['code']; cause?: unknown } = {},
+  ) {
     super(message, { cause: options.cause });
     this.kind = kind;
     this.fix = options.fix;
+    this.code = options.code;
   }
 
   /** Goes by name, since a plugin may bring its own copy of this class. Anything else is permanent. */

@@ -1,5 +1,6 @@
 // The plugin API, published as `tidemark/plugin`. Whatever is exported here stays.
 export { Batch, type BatchMarks } from './batch.js';
+export { type ChangeLog, type ChangeRequest, historyLost, type Token } from './changes.js';
 export type { CursorType, CursorValue, Window } from './cursor.js';
 export { type ErrorKind, type Finding, SyncError } from './errors.js';
 export type { Hook, HookContext, HookEvent, HookFacts, HookResult } from './hook.js';

@@ -1,4 +1,5 @@
 import type { Batch } from './batch.js';
+import type { ChangeLog } from './changes.js';
 import type { CursorType, CursorValue, Window } from './cursor.js';
 import type { Finding } from './errors.js';
 import type { Json } from './json.js';
@@ -105,7 +106,9 @@ export interface Reader {
   read(stream: string, request: ReadRequest): AsyncIterable<Batch>;
   close(): Promise<void>;
 
-  /** Needed for incremental jobs. */
+  /** Needed to follow a change stream, and so is `lookup`. */
+  readonly changes?: ChangeLog;
+  /** Needed for jobs with a cursor. */
   survey?(stream: string, request: SurveyRequest): Promise<Survey>;
   /** Documents from all over the stream, the newest included. Needed to infer columns. */
   sample?(stream: string, cursor?: string): Promise<Batch>;

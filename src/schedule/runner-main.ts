@@ -1,7 +1,7 @@
 // The entry point of a runner process. It runs one job at a time, and never outlives its scheduler for long.
 import type { Observer } from '../engine/context.js';
 import { runJob } from '../engine/run-job.js';
-import { synchronize } from '../engine/run-stream.js';
+import { synchronize } from '../engine/synchronize.js';
 import { reviveJob } from '../job/load.js';
 import { SyncError } from '../plugin/errors.js';
 import { type FromRunner, GRACE, type ToRunner } from './messages.js';

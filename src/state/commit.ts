@@ -1,7 +1,9 @@
 // The commit rules: how plans, acknowledgements and finished runs change a stream's state.
+import type { Token, Watermark } from '../plugin/changes.js';
 import type { Collected } from '../plugin/collector.js';
-import { type CursorValue, highestOf } from '../plugin/cursor.js';
-import { EMPTY_STATE, type Plan, type PlannedTask, type StreamState } from './stream-state.js';
+import { highestOf } from '../plugin/cursor.js';
+import { cursorMark, EMPTY_STATE, type Plan, type PlannedTask, type StreamState } from './stream-state.js';
+import type { Request } from './window.js';
 
 /** An ordinary plan and a backfill do not disturb each other. */
 export type Lane = 'ordinary' | 'backfill';
@@ -12,6 +14,15 @@ export function laneOf(plan: Pick<Plan, 'kind'>): Lane {
 
 export function planIn(state: StreamState, lane: Lane): Plan | undefined {
   return state.plans.find((plan) => laneOf(plan) === lane);
+}
+
+/** The ordinary plan that a run finishes before it does what was asked. */
+export function planToFinish(state: StreamState, request: Request): Plan | undefined {
+  // A backfill leaves it alone, since finishing it would move the watermark.
+  if (request.kind === 'backfill') return undefined;
+  const plan = planIn(state, 'ordinary');
+  // A full run makes up for the changes, whose history may be the very thing that is lost.
+  return request.kind === 'full' && plan?.span ? undefined : plan;
 }
 
 function withPlan(state: StreamState, lane: Lane, plan: Plan | undefined): StreamState {
@@ -41,8 +52,10 @@ export function advanceTask(
     position: collected.position ?? task.position,
     read: task.read + collected.counts.read,
   });
+  const highest = highestOf(collected.highest, plan.highest);
+  const token = (plan.span && (collected.position as Token | undefined)) ?? plan.token;
   return {
-    ...withPlan(state, lane, { ...advanced, highest: highestOf(collected.highest, plan.highest) }),
+    ...withPlan(state, lane, { ...advanced, highest, token }),
     populated: state.populated || collected.counts.written > 0,
   };
 }
@@ -64,16 +77,18 @@ export function finishPlan(state: StreamState, lane: Lane): StreamState {
     throw new Error('a plan was committed before all its tasks were done');
   const rest = withPlan(state, lane, undefined);
   if (lane === 'backfill') return rest;
-  const watermark = highestOf(plan.rewind ? plan.rewind.to : state.watermark, plan.highest) ?? null;
+  const watermark =
+    plan.token ?? highestOf(plan.rewind ? plan.rewind.to : cursorMark(state), plan.highest) ?? null;
+  const debt = plan.missesDeletes && { owesReconcile: true as const };
   const round = state.round && { round: { ...state.round, copied: true } };
-  return { ...rest, ...round, watermark, syncedThrough: plan.plannedAt, partlyLoaded: false };
+  return { ...rest, ...round, ...debt, watermark, syncedThrough: plan.plannedAt, partlyLoaded: false };
 }
 
 /**
  * An operator's watermark, or none. Plans go, since finishing one would overwrite it. After a reset everything
  * is read, even with `initial: destination`: the table's greatest value may come from a run that did not finish.
  */
-export function setWatermark(state: StreamState, watermark: CursorValue | null): StreamState {
+export function setWatermark(state: StreamState, watermark: Watermark | null): StreamState {
   if (watermark !== null) return { ...state, watermark, plans: [] };
   return { ...EMPTY_STATE, partlyLoaded: true };
 }

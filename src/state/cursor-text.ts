@@ -1,5 +1,6 @@
 // Cursor values as people write and read them.
 import { DateTime } from 'luxon';
+import { isToken, type Token, type Watermark } from '../plugin/changes.js';
 import { type CursorType, type CursorValue, cursorType, dateCursor, rank } from '../plugin/cursor.js';
 import { SyncError } from '../plugin/errors.js';
 import { isObject, type Json } from '../plugin/json.js';
@@ -23,6 +24,16 @@ export function parseCursor(given: Json, type: CursorType, spec: CursorSpec): Cu
   throw SyncError.refused(
     `${JSON.stringify(given)} is not a value for the cursor ${spec.field}, whose type is ${type}.`,
     `Give ${EXAMPLES[type]}.`,
+  );
+}
+
+/** A change stream starts at a time, which is in UTC unless it names a zone. */
+export function parseToken(text: string, now: number): Token {
+  const time = parseTime(text, 'UTC');
+  if (time !== undefined && time >= 0 && time <= now) return { $token: { time } };
+  throw SyncError.refused(
+    `A change stream cannot start at ${JSON.stringify(text)}.`,
+    'Give a time that has passed, such as 2026-01-01T00:00:00Z.',
   );
 }
 
@@ -71,8 +82,9 @@ function parseTime(text: string, zone: string): number | undefined {
 }
 
 /** Relaxed Extended JSON, except that a number which a double cannot hold keeps its wrapper. */
-export function cursorJson(value: CursorValue | null | undefined): Json {
+export function cursorJson(value: Watermark | null | undefined): Json {
   if (value == null || typeof value === 'string') return value ?? null;
+  if (isToken(value)) return { $token: { ...value.$token, time: new Date(value.$token.time).toISOString() } };
   if ('$date' in value) {
     const time = Number(rank(value));
     return time >= ISO_YEARS.from && time < ISO_YEARS.before
@@ -88,13 +100,14 @@ export function cursorJson(value: CursorValue | null | undefined): Json {
   return value;
 }
 
-/** The short form of what `cursorJson` gives, which `parseCursor` takes back. */
+/** The short form of what `cursorJson` gives, which `parseCursor` takes back unless it is a token. */
 export function cursorText(json: Json | undefined): string {
   if (json == null) return 'none';
   const inner = isObject(json) ? Object.values(json)[0] : json;
+  if (isObject(inner) && typeof inner.time === 'string') return `the token of ${inner.time}`;
   return typeof inner === 'string' ? inner : JSON.stringify(json);
 }
 
-export function showCursor(value: CursorValue | null | undefined): string {
+export function showCursor(value: Watermark | null | undefined): string {
   return cursorText(cursorJson(value));
 }

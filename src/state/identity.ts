@@ -39,7 +39,9 @@ function conflicts(saved: Identity, now: Identity, table: Table, populated: bool
   };
   if (!samePlace(saved.source, now.source)) differs('source', where(saved.source), where(now.source));
   differs('filter', saved.filter, now.filter);
-  differs('cursor', saved.cursor?.field, now.cursor?.field);
+  // A token belongs to no cursor, and a job that moves to a change stream goes by the cursor that was saved.
+  if (!now.changeStream && (saved.cursor || !saved.changeStream))
+    differs('cursor', saved.cursor?.field, now.cursor?.field);
 
   const { name } = now.destination;
   if (!samePlace(saved.destination, now.destination))
@@ -62,7 +64,7 @@ function cautions(saved: Identity, now: Identity, table: Table, populated: boole
       'The columns have changed, and rows written before stay as they were.',
     ],
     [
-      coversMore(saved, now),
+      coversMore(saved, now) && !now.changeStream,
       'initial-lowered',
       '`initial` was lowered or removed, and the documents below its old value are not read.',
     ],
@@ -72,7 +74,7 @@ function cautions(saved: Identity, now: Identity, table: Table, populated: boole
       `The table ${now.destination.name} is empty, which its TTL may explain.`,
     ],
     [
-      replaced(saved.source, now.source),
+      replaced(saved.source, now.source) && !saved.changeStream,
       'source-replaced',
       `${now.source.name} was dropped and made again, and its documents behind the watermark are not read.`,
     ],
@@ -106,7 +108,11 @@ export function reconcile(state: StreamState, now: Identity, table: Table, adopt
     findings: finding ? [{ ...finding, rule: 'state-identity' }] : [],
   });
 
+  const hasSwitched = saved.changeStream !== now.changeStream;
+  const switched = `the job ${now.changeStream ? 'now follows' : 'no longer follows'} a change stream`;
+
   if (state.watermark === null) {
+    if (hasSwitched) found.push(switched);
     if (saved.mapping !== now.mapping) found.push('the columns have changed');
     if (coversMore(saved, now)) found.push('`initial` was lowered');
     if (found.length === 0) return { state: current, keepsFingerprints: false, findings: [] };
@@ -119,6 +125,12 @@ export function reconcile(state: StreamState, now: Identity, table: Table, adopt
   }
   if (found.length === 0) {
     const findings = cautions(saved, now, table, state.populated);
+    if (hasSwitched && state.plans.length > 0) {
+      const message = `The unfinished run is discarded, because ${switched}.`;
+      const fix = 'If it was a backfill or a --full run, use `sync verify --repair`.';
+      const discarded = { level: 'warning', rule: 'state-switched', message, fix } as const;
+      return { ...afresh(undefined), findings: [discarded, ...findings] };
+    }
     return { state: current, keepsFingerprints: findings.length === 0, findings };
   }
   return afresh(

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isToken, type Token } from '../plugin/changes.js';
 import { CURSOR_TYPES, type CursorValue } from '../plugin/cursor.js';
 import type { Json } from '../plugin/json.js';
 
@@ -16,6 +17,10 @@ export const cursorValueSchema: z.ZodType<CursorValue> = z.union([
   z.string(),
 ]);
 
+const token: z.ZodType<Token> = z.strictObject({
+  $token: z.strictObject({ time: z.int(), data: z.string().optional() }),
+});
+
 const endpoint = z.object({ address: z.string(), name: z.string(), instance: z.string().nullable() });
 
 const cursorSpec = z.object({
@@ -29,7 +34,9 @@ const cursorSpec = z.object({
 const identity = z.object({
   source: endpoint,
   filter: z.string().nullable(),
+  /** With `changeStream`, the cursor that the job has yet to leave. */
   cursor: cursorSpec.nullable(),
+  changeStream: z.literal(true).optional(),
   destination: endpoint,
   mapping: z.string(),
   initial: cursorValueSchema.nullish(),
@@ -47,7 +54,7 @@ const plannedTask = z.object({
 });
 
 const plan = z.object({
-  kind: z.enum(['first', 'incremental', 'full', 'backfill']),
+  kind: z.enum(['first', 'incremental', 'full', 'backfill', 'changes']),
   plannedAt: z.number(),
   cursorType: z.enum(CURSOR_TYPES).optional(),
   from: cursorValueSchema.optional(),
@@ -59,6 +66,12 @@ const plan = z.object({
   rewind: z.object({ to: cursorValueSchema.optional() }).optional(),
   /** The highest acknowledged cursor value that is not above the bound. */
   highest: cursorValueSchema.optional(),
+  /** The watermark that it will commit: for a load, taken before its first read; for `changes`, as acknowledged. */
+  token: token.optional(),
+  /** The changes that a plan of that kind covers. */
+  span: z.object({ from: token, until: token }).optional(),
+  /** Set for a load that passes over deletes. */
+  missesDeletes: z.literal(true).optional(),
   tasks: z.array(plannedTask),
 });
 
@@ -73,7 +86,7 @@ const round = z.object({
 
 /** All that a revision holds about one stream. */
 export const streamStateSchema = z.object({
-  watermark: cursorValueSchema.nullable(),
+  watermark: z.union([cursorValueSchema, token]).nullable(),
   /** When the last successful run was planned. */
   syncedThrough: z.number().nullable(),
   identity: identity.nullable(),
@@ -83,6 +96,8 @@ export const streamStateSchema = z.object({
   partlyLoaded: z.boolean(),
   /** Unfinished work: at most one ordinary plan and one backfill. */
   plans: z.array(plan),
+  /** Present from when a load that passed over deletes is committed until keys have been compared. */
+  owesReconcile: z.literal(true).optional(),
   /** Present from when preSql has run until postSql has. */
   round: round.optional(),
 });
@@ -93,6 +108,11 @@ export type PlannedTask = z.output<typeof plannedTask>;
 export type Plan = z.output<typeof plan>;
 export type Round = z.output<typeof round>;
 export type StreamState = z.output<typeof streamStateSchema>;
+
+/** The watermark, if it is a cursor's. */
+export function cursorMark({ watermark }: StreamState): CursorValue | undefined {
+  return watermark === null || isToken(watermark) ? undefined : watermark;
+}
 
 export const EMPTY_STATE: StreamState = {
   watermark: null,

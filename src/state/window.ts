@@ -1,6 +1,6 @@
 // The window rules: what a run must read so that no change is missed.
 import { type CursorType, type CursorValue, highestOf, isBefore, type Window } from '../plugin/cursor.js';
-import type { Plan, StreamState } from './stream-state.js';
+import { cursorMark, type Plan, type StreamState } from './stream-state.js';
 import type { TimeScale } from './time-scale.js';
 
 export const DEFAULT_LOOKBACK = 120_000;
@@ -43,7 +43,7 @@ export function draftPlan(
   }
 
   const rewind = rewindOf(state, cursor, now);
-  const trusted = rewind ? rewind.to : (watermark ?? undefined);
+  const trusted = rewind ? rewind.to : cursorMark(state);
   const { initial } = cursor;
   // A bound below `initial` must not become the watermark, or later windows would reach below it.
   const bound =
@@ -99,12 +99,10 @@ function phasesOf(
  * A watermark ahead of the source's clock means that the clock was set back, at some time since the last run.
  * If this host's clock cannot tell how long ago that run was, nothing stands in, and all is read again.
  */
-function rewindOf(
-  { watermark, syncedThrough }: StreamState,
-  { scale, clock }: CursorFacts,
-  now: number,
-): Plan['rewind'] {
-  if (watermark === null || !scale || scale.timeOf(watermark) <= clock) return undefined;
+function rewindOf(state: StreamState, { scale, clock }: CursorFacts, now: number): Plan['rewind'] {
+  const { syncedThrough } = state;
+  const watermark = cursorMark(state);
+  if (watermark === undefined || !scale || scale.timeOf(watermark) <= clock) return undefined;
   if (syncedThrough === null || now < syncedThrough) return {};
   return { to: scale.floor(clock - (now - syncedThrough)) };
 }

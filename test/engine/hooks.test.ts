@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { emptyRunResult } from '../../src/engine/result.js';
 import { reportFailure, runJob } from '../../src/engine/run-job.js';
-import { synchronize } from '../../src/engine/run-stream.js';
+import { synchronize } from '../../src/engine/synchronize.js';
 import { loadJob } from '../../src/job/load.js';
 import { SyncError } from '../../src/plugin/errors.js';
 import { faults, scenario, testFolder, waitFor } from '../support/index.js';

@@ -2,7 +2,7 @@ import { Long } from 'mongodb';
 import { expect, test } from 'vitest';
 import { inlineExecutor } from '../../src/engine/inline-executor.js';
 import { runJob } from '../../src/engine/run-job.js';
-import { synchronize } from '../../src/engine/run-stream.js';
+import { synchronize } from '../../src/engine/synchronize.js';
 import type { Executor } from '../../src/engine/task.js';
 import { loadJob } from '../../src/job/load.js';
 import { scenario } from '../support/index.js';

@@ -10,12 +10,15 @@ import { scenario } from '../support/index.js';
 const EXPECTED: Record<string, Record<string, number>> = {
   'orders.yaml': { orders: 20 },
   'any-collection.yaml': { customers: 3 },
+  'change-stream.yaml': { orders_live: 20 },
   'tuned-table.yaml': { order_facts: 20, order_facts_current: 20 },
   'whole-database.yaml': { shop_countries: 1, shop_customers: 3, shop_events: 2, shop_orders: 20 },
 };
 
 test.each(readdirSync(join(ROOT, 'jobs')))('jobs/%s runs', async (file) => {
-  const { db, orders, database, env, run, sql } = await scenario();
+  const { db, orders, database, env, run, sql } = await scenario(
+    file === 'change-stream.yaml' ? { mongodb: { replicas: 1 } } : {},
+  );
   Object.assign(env, { MONGODB_DATABASE: database, CLICKHOUSE_DATABASE: database });
   await fill(orders, orderAt, 20);
   await fill(db.collection('customers'), (n) => ({ name: `c${n}`, updateDate: new Date(n) }), 3);

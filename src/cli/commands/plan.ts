@@ -21,7 +21,12 @@ function planText(plan: ExplainedPlan): string[] {
       ['watermark', cursorText(plan.watermark)],
       ['window', windowText(window)],
       ['bound', window.bound !== null && cursorText(window.bound)],
-      ['work', `about ${counted(plan.estimatedDocuments, 'document')} in ${counted(tasks.length, 'task')}`],
+      [
+        'work',
+        plan.kind === 'changes'
+          ? 'what the change stream holds'
+          : `about ${counted(plan.estimatedDocuments, 'document')} in ${counted(tasks.length, 'task')}`,
+      ],
       ...shown.flatMap((task): [string, string | null][] => [
         [
           `task ${tasks.indexOf(task) + 1}`,

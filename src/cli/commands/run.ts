@@ -1,8 +1,11 @@
+import { Option } from 'commander';
 import type { RunOptions } from '../../engine/context.js';
 import { emptyRunResult, ending, type RunResult } from '../../engine/result.js';
 import { runJob } from '../../engine/run-job.js';
-import { type StreamWork, synchronize } from '../../engine/run-stream.js';
+import type { StreamWork } from '../../engine/run-stream.js';
+import { synchronize } from '../../engine/synchronize.js';
 import { redactor } from '../../job/secrets.js';
+import { SyncError } from '../../plugin/errors.js';
 import { type Call, define, exitStatus, type Register, wholeNumber, worstOf } from '../command.js';
 import { invocationOf, jobNameOf } from '../job-argument.js';
 import { addScopeFlags, type RunFlags, runOptions } from '../run-flags.js';
@@ -33,12 +36,20 @@ export const run: Register = (parent) => {
     .description('copy what changed, first finishing an unfinished run')
     .argument('<job...>', 'job files');
   addScopeFlags(command)
+    .addOption(
+      new Option('--follow', 'go on copying changes until stopped').conflicts(['from', 'to', 'dryRun']),
+    )
     .option('--dry-run', 'read and convert, but change nothing')
     .option('--error-limit <n>', 'tolerate this many rejected documents', wholeNumber)
     .option('--wait', 'if the job is running, queue behind it')
     .option('--unless-paused', 'exit 3 if the job is paused; for outside schedulers');
 
   define<RunFlags>(command, async (call) => {
+    if (call.flags.follow && call.args.length > 1)
+      throw SyncError.refused(
+        '--follow takes one job, since it never gets to a second.',
+        'Start a process for each.',
+      );
     const statuses: number[] = [];
     for (const file of call.args) {
       if (!call.stop.aborted) statuses.push(await runFile(call, file, runOptions(call.flags), synchronize));

@@ -7,6 +7,7 @@ export interface PlainError {
   kind: ErrorKind;
   message: string;
   fix: string | undefined;
+  code: SyncError['code'];
 }
 
 export type Call = { method: 'revise'; change: Json } | { method: 'admit'; records: number; bytes: number };
@@ -25,10 +26,10 @@ export interface Start {
 }
 
 export function toPlain(thrown: unknown): PlainError {
-  const { kind, message, fix } = SyncError.from(thrown);
-  return { kind, message, fix };
+  const { kind, message, fix, code } = SyncError.from(thrown);
+  return { kind, message, fix, code };
 }
 
-export function fromPlain({ kind, message, fix }: PlainError): SyncError {
-  return new SyncError(kind, message, { fix });
+export function fromPlain({ kind, message, fix, code }: PlainError): SyncError {
+  return new SyncError(kind, message, { fix, code });
 }

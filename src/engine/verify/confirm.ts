@@ -82,7 +82,7 @@ function judge(
 
 /**
  * Gives a verdict for each suspect that still disagrees. The order matters while writes go on: state, destination,
- * source. A document that the state then calls delivered has not changed since, so its row must be equal.
+ * source, change stream. A document that the state then calls delivered has not changed since, so its row must be equal.
  */
 export function confirm(sides: Sides, suspects: readonly Suspect[], fixed?: Outlook): Promise<Verdict[]> {
   return look(sides.policy, async () => {
@@ -90,8 +90,11 @@ export function confirm(sides: Sides, suspects: readonly Suspect[], fixed?: Outl
     const stored = await sides.readBack.snapshot(suspects.map(({ keyHash }) => keyHash));
     const keys = suspects.flatMap(({ keyHash, source }) => source?.key ?? stored.keys.get(keyHash) ?? []);
     const found = await lookUp(sides, keys, stored, outlook);
-    return suspects.flatMap(
+    const verdicts = suspects.flatMap(
       (suspect) => judge(sides, suspect, found.get(suspect.keyHash), stored, outlook) ?? [],
     );
+    const open = verdicts.filter(({ kind }) => kind !== 'pending' && kind !== 'rejected');
+    const announced = await outlook.announced(open.map(({ keyHash }) => keyHash));
+    return verdicts.map((each) => (announced.has(each.keyHash) ? { ...each, kind: 'pending' } : each));
   });
 }

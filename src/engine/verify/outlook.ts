@@ -1,9 +1,12 @@
 import { loadCollector } from '../../job/plugins.js';
 import type { Batch } from '../../plugin/batch.js';
+import { isToken } from '../../plugin/changes.js';
 import { planIn } from '../../state/commit.js';
 import { loadStream } from '../../state/ledger.js';
+import { cursorMark } from '../../state/stream-state.js';
 import { windowStart } from '../../state/window.js';
 import { contentFields } from '../inspect.js';
+import { changedAmong } from './changed-keys.js';
 import type { Sides } from './sides.js';
 
 /** What the state says of the documents that are not in the destination as they are in the source. */
@@ -12,12 +15,19 @@ export interface Outlook {
   rejected: ReadonlySet<string>;
   /** Of the documents as read, those that the next run will send. */
   due(batch: Batch): Batch;
+  /** Of these key hashes, those that the change stream has yet to deliver. To be asked after the source was read. */
+  announced(keyHashes: bigint[]): Promise<Set<bigint>>;
 }
 
 const NOTHING = (batch: Batch): Batch => batch.select([]);
 
 /** Must be taken before the rows that it is to explain are read: a run may finish in between. */
-export async function outlookOf({ context: { store }, inspection, selection }: Sides): Promise<Outlook> {
+export async function outlookOf(sides: Sides): Promise<Outlook> {
+  const {
+    context: { store },
+    inspection,
+    selection,
+  } = sides;
   const { saved, stream, surveyed, findings } = inspection;
   const { cursor } = surveyed;
   const delivered = inspection.keepsFingerprints ? await store.fingerprints(saved.key) : undefined;
@@ -26,10 +36,24 @@ export async function outlookOf({ context: { store }, inspection, selection }: S
 
   const unfinished = planIn(state, 'ordinary');
   const isForeign = findings.some(({ rule }) => rule === 'state-identity');
+  const settled: Outlook = { rejected, due: NOTHING, announced: () => Promise.resolve(new Set()) };
+  if (isForeign) return settled;
+
+  const token = unfinished?.token ?? state.watermark;
+  if (surveyed.token && isToken(token)) {
+    const isLoading = unfinished && !unfinished.span;
+    return {
+      rejected,
+      due: NOTHING,
+      announced: (hashes) =>
+        isLoading ? Promise.resolve(new Set(hashes)) : changedAmong(sides, token, hashes),
+    };
+  }
+
   // Without a cursor, only an unfinished copy says that more is to come.
-  if (isForeign || (!unfinished && (state.watermark === null || !cursor))) return { rejected, due: NOTHING };
-  const from = unfinished ? unfinished.from : cursor && windowStart(state.watermark ?? undefined, cursor);
-  if (!cursor || from === undefined) return { rejected, due: (batch) => batch };
+  if (!unfinished && (state.watermark === null || !cursor)) return settled;
+  const from = unfinished ? unfinished.from : cursor && windowStart(cursorMark(state), cursor);
+  if (!cursor || from === undefined) return { ...settled, due: (batch) => batch };
 
   const collector = (await loadCollector()).open({
     key: stream.key,
@@ -38,5 +62,5 @@ export async function outlookOf({ context: { store }, inspection, selection }: S
     delivered,
     rejectedKeys: [],
   });
-  return { rejected, due: (batch) => collector.due(batch) };
+  return { ...settled, due: (batch) => collector.due(batch) };
 }

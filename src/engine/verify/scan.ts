@@ -4,6 +4,7 @@ import type { Json } from '../../plugin/json.js';
 import { DIGEST_BYTES } from '../../plugin/read-back.js';
 import type { Slice } from '../../plugin/reader.js';
 import { look } from '../context.js';
+import { Halt } from '../halt.js';
 import { Throttle } from '../throttle.js';
 import { type Suspect, suspectsIn } from './join.js';
 import type { Sides } from './sides.js';
@@ -46,8 +47,8 @@ export class Scan {
       Math.max(BUCKETS.fewest, Math.ceil(expected / DOCUMENTS_PER_BUCKET)),
     );
     const scan = new Scan(sides, buckets);
-    const over = new AbortController();
-    const halt = AbortSignal.any([context.stop, over.signal]);
+    const over = new Halt(context.stop);
+    const halt = over.signal;
     try {
       await Promise.all([
         scan.readDestination(halt),

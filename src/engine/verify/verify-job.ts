@@ -41,7 +41,7 @@ function cautions({ findings, saved }: Inspection): string[] {
   const unfinished = planIn(saved.state, 'ordinary');
   return [
     ...findings.filter(({ rule }) => rule === 'state-identity' || rule === 'mapping-changed').map(sentence),
-    ...(unfinished && unfinished.from === undefined
+    ...(unfinished && !unfinished.span && unfinished.from === undefined
       ? ['A load of the whole stream is unfinished, so whatever differs counts as pending.']
       : []),
   ];

@@ -1,9 +1,10 @@
 import { cursorsInSource, type KnownCursor } from '../../../engine/source-cursors.js';
 import { READER_NODE } from '../../../job/job.js';
+import { isToken, type Watermark } from '../../../plugin/changes.js';
 import { cursorType } from '../../../plugin/cursor.js';
 import { SyncError } from '../../../plugin/errors.js';
 import { setWatermark } from '../../../state/commit.js';
-import { parseCursor, showCursor } from '../../../state/cursor-text.js';
+import { parseCursor, parseToken, showCursor } from '../../../state/cursor-text.js';
 import { type Edit, loadStream, loadStreams } from '../../../state/ledger.js';
 import { timeScale } from '../../../state/time-scale.js';
 import { type Call, define, needlessYes, type Register } from '../../command.js';
@@ -15,12 +16,15 @@ async function cursorsOf(call: Call, { job, store }: JobState): Promise<KnownCur
   const streams = (await loadStreams(store, job)).filter(
     ({ key }) => (call.flags.stream ?? key.stream) === key.stream,
   );
-  const known = streams.flatMap(({ key, state: { watermark, identity, plans } }) => {
+  const [argument = ''] = call.args;
+  const known = streams.flatMap(({ key, state: { watermark, identity, plans } }): KnownCursor | [] => {
+    // The job may be on its way back to a cursor, which only its file can tell.
+    if (isToken(watermark) || (watermark === null && identity?.changeStream))
+      return isJobFile(argument) ? [] : { stream: key.stream };
     const type = watermark === null ? plans[0]?.cursorType : cursorType(watermark);
-    return type && identity?.cursor ? { stream: key.stream, type, spec: identity.cursor } : [];
+    return type && identity?.cursor ? { stream: key.stream, cursor: { type, spec: identity.cursor } } : [];
   });
   if (known.length > 0 && known.length === streams.length) return known;
-  const [argument = ''] = call.args;
   if (isJobFile(argument)) return cursorsInSource(await invocationOf(call, argument));
   throw SyncError.refused(
     `The state of ${job} does not tell its cursor's type.`,
@@ -38,7 +42,9 @@ export const set: Register = (parent) => {
 
   define(command, async (call) => {
     const marks = (await withJobState(call, (state) => cursorsOf(call, state))).map(
-      ({ stream, type, spec }) => {
+      ({ stream, cursor }): { stream: string; watermark: Watermark } => {
+        if (!cursor) return { stream, watermark: parseToken(call.args[1]!, Date.now()) };
+        const { type, spec } = cursor;
         const watermark = parseCursor(call.args[1]!, type, spec);
         if ((timeScale(type, spec)?.timeOf(watermark) ?? 0) > Date.now()) {
           call.terminal.log(

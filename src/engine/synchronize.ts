@@ -1,0 +1,133 @@
+import { isDeepStrictEqual } from 'node:util';
+import { isHistoryLost } from '../plugin/changes.js';
+import type { Fingerprints } from '../plugin/collector.js';
+import { SyncError } from '../plugin/errors.js';
+import { counted } from '../plugin/text.js';
+import { laneOf, planIn, planToFinish, startPlan } from '../state/commit.js';
+import { showCursor } from '../state/cursor-text.js';
+import type { Plan } from '../state/stream-state.js';
+import type { Request } from '../state/window.js';
+import { resendProblem } from './checks.js';
+import type { Delivery } from './delivery.js';
+import type { Inspection } from './inspect.js';
+import { WAYS_ON } from './lost-history.js';
+import { makePlan } from './planner.js';
+import { reconcileIfDue } from './reconcile-due.js';
+import { listRejects, overLimit, retryRejects } from './rejects.js';
+import { runPlan } from './run-plan.js';
+import type { StreamWork } from './run-stream.js';
+
+/** `sync run`. */
+export const synchronize: StreamWork = async (delivery, request) => {
+  const { coordinator, result, deadLetters } = delivery;
+  await catchUp(delivery, request).catch((error: unknown) => recover(delivery, request, error));
+  if (request.kind !== 'backfill') await reconcileIfDue(delivery);
+  if (result.rejected > 0 && deadLetters.unresolved.length > 0) {
+    const rejects = deadLetters.unresolved.filter((reject) => reject.run === coordinator.run);
+    delivery.warn(
+      `${counted(rejects.length, 'document')} rejected within the error limit, and kept for \`sync rejects retry\`:${listRejects(rejects)}`,
+    );
+  }
+};
+
+/** Answers lost history with a new load, where that is wanted and has not just been tried. Throws all else. */
+async function recover(delivery: Delivery, request: Request, error: unknown): Promise<void> {
+  if (!isHistoryLost(error)) throw error;
+  const { message } = SyncError.from(error);
+  const wanted =
+    request.kind === 'full' || delivery.inspection.pipeline.incremental?.onLostHistory === 'reload';
+  if (!wanted) throw new SyncError('permanent', message, { fix: WAYS_ON });
+  if (delivery.result.passes.some(({ kind, resumed }) => !resumed && (kind === 'first' || kind === 'full'))) {
+    throw new SyncError('permanent', message, {
+      fix: 'That happened during the load itself. If the log is too short to outlast one, enlarge it. Then run again.',
+    });
+  }
+  delivery.warn(`${message} Everything is loaded again, and then keys are compared.`);
+  await runNewPlan(delivery, { kind: 'full' }).catch((again: unknown) => recover(delivery, request, again));
+}
+
+/** Clears what blocks, finishes what is unfinished, then does what was asked. */
+async function catchUp(delivery: Delivery, request: Request): Promise<void> {
+  const { coordinator, inspection, result, deadLetters } = delivery;
+  const { blocking } = deadLetters;
+  // Read before the first commit, which drops them. They hold only while nothing else is written.
+  const idle = blocking.length === 0 && delivery.state.plans.length === 0;
+  let delivered =
+    idle && inspection.keepsFingerprints
+      ? await coordinator.store.fingerprints(inspection.saved.key)
+      : undefined;
+
+  const backfill = planIn(delivery.state, 'backfill');
+  const ordinary = planToFinish(delivery.state, request);
+  result.resumed ||= backfill !== undefined || ordinary !== undefined;
+
+  // A round's new full copy reads them anyway, perhaps into a table that would keep both rows.
+  if (!delivery.state.round || inspection.pipeline.incremental || ordinary) {
+    await retryRejects(delivery, blocking);
+    const blocked = overLimit(delivery);
+    if (blocked) throw blocked;
+  }
+
+  let next: Request | undefined = request;
+  if (backfill) {
+    await runPlan(delivery, 'backfill', true);
+    const sameRange =
+      request.kind === 'backfill' &&
+      isDeepStrictEqual([backfill.from, backfill.before], [request.from, request.before]);
+    if (sameRange) next = undefined;
+  }
+  if (ordinary) {
+    delivered = await runPlan(delivery, 'ordinary', true);
+    if (!inspection.pipeline.incremental) {
+      // Without a cursor, catching up would mean copying everything a second time.
+      next = undefined;
+      delivery.warn(
+        `This run finished the copy begun at ${new Date(ordinary.plannedAt).toISOString()}. Changes since then to the part already copied come with the next run.`,
+      );
+    } else if (servesAsFull(ordinary, inspection)) next = { kind: 'ordinary' };
+  }
+  if (next) await runNewPlan(delivery, next, next.kind === 'ordinary' ? delivered : undefined);
+}
+
+/** Whether finishing `plan` does what --full asks for: it covers all, and the columns have not changed under it. */
+function servesAsFull(plan: Plan, { saved, state, surveyed }: Inspection): boolean {
+  return (
+    plan.kind !== 'incremental' &&
+    isDeepStrictEqual(plan.from, surveyed.cursor?.initial) &&
+    saved.state.identity?.mapping === state.identity?.mapping
+  );
+}
+
+async function runNewPlan(delivery: Delivery, request: Request, delivered?: Fingerprints): Promise<void> {
+  const { coordinator, inspection, result, state } = delivery;
+  const plan = await makePlan(
+    coordinator,
+    inspection,
+    state,
+    request,
+    result.resumed || result.passes.length > 0 ? undefined : inspection.surveyed,
+  );
+  if (plan.rewind) {
+    const start = plan.from === undefined ? 'the beginning' : showCursor(plan.from);
+    delivery.warn(
+      `The watermark ${showCursor(state.watermark)} is ahead of the source's clock, so this run starts from ${start} and moves it back.`,
+    );
+  }
+  const startsOver =
+    plan.kind === 'incremental' ? plan.from === undefined : plan.kind === 'first' || plan.kind === 'full';
+  const problem = startsOver
+    ? resendProblem(inspection, state, state.populated, coordinator.options)
+    : undefined;
+  if (problem) throw new SyncError('permanent', problem.message, problem);
+  if (plan.token && !plan.span && state.populated && !plan.missesDeletes) {
+    delivery.warn(
+      `${inspection.destination.endpoint.name} holds rows from before this job, and those whose documents are gone stay. \`sync verify\` finds them.`,
+    );
+  }
+
+  delivery.state = startPlan(state, plan);
+  await delivery.checkpoint();
+  await runPlan(delivery, laneOf(plan), false, delivered);
+  // What changed during a load is in the change stream.
+  if (plan.token && !plan.span) await runNewPlan(delivery, { kind: 'ordinary' });
+}
