@@ -1,54 +1,82 @@
 import type { RunResult } from '../../src/engine/result.js';
 import type { JobStatus } from '../../src/engine/status.js';
 import { seededRandom } from '../sample/random.js';
+import { waitFor } from '../wait-for.js';
 import { differences, readSource } from './compare.js';
 import { Faults } from './faults.js';
+import { type Mode, MODES } from './modes.js';
 import { startRig, type JobName, type Rig } from './rig.js';
 import { fill, startTraffic } from './traffic.js';
 
 export interface ChaosOptions {
+  mode: keyof typeof MODES;
   seed: number;
   kills: number;
   documents: number;
 }
 
 const MOST_LISTED = 10;
+const MOST_STRIKES_OF_A_FOLLOWER = 4;
+const STOPPED = 143;
 
-/** How many documents the job's last checkpoint covers. */
-async function checkpointed(rig: Rig, job: JobName) {
+async function savedState(rig: Rig, job: JobName) {
   const { stdout } = await rig.start(['state', 'show'], job).done;
-  return (JSON.parse(stdout) as JobStatus).streams[0]?.unfinished?.read ?? 0;
+  return (JSON.parse(stdout) as JobStatus).streams[0];
+}
+
+/** Stops a run that follows, once it claims to have copied all up to `time`. */
+async function stopWhenThrough(rig: Rig, run: ReturnType<Rig['start']>, time: number) {
+  let ended = false;
+  void run.done.then(() => (ended = true));
+  const isThrough = async () => Date.parse((await savedState(rig, 'live'))?.syncedThrough ?? '') > time;
+  await waitFor('the run to catch up', () => ended || isThrough());
+  run.signal('SIGTERM');
 }
 
 /** Every run that is not killed must succeed, and is compared with the source as it was when the run began. */
-export async function runChaos({ seed, kills, documents }: ChaosOptions, log: (line: string) => void) {
+export async function runChaos(options: ChaosOptions, log: (line: string) => void) {
+  const { seed, kills, documents } = options;
+  const mode: Mode = MODES[options.mode];
   const start = performance.now();
-  const rig = await startRig();
+  const rig = await startRig(mode);
   const faults = new Faults(rig, seededRandom(seed));
   const random = seededRandom(seed + 1);
-  const runs = { started: 0, finished: 0, resumed: 0, retries: 0 };
+  const runs = { started: 0, finished: 0, resumed: 0, retries: 0, verified: 0 };
   /** Of the `still` job, where the documents after a checkpoint can be counted exactly. */
   const resumes = { checked: 0, documentsSpared: 0, documentsReadAgain: 0 };
   const violations: string[] = [];
 
-  async function round(job: JobName, exact: boolean) {
+  /** Without `traffic`, nothing is being written. */
+  async function round(job: JobName, traffic?: ReturnType<typeof startTraffic>) {
     const number = ++runs.started;
     const violated = (text: string) => violations.push(`Run ${number}, of ${job}: ${text}`);
+    const follows = mode.follows && job === 'live';
+    const isWritten = traffic?.mark() ?? (() => false);
     const source = await readSource(rig, job);
-    const saved = job === 'still' ? await checkpointed(rig, job) : 0;
+    const saved = job === 'still' ? ((await savedState(rig, job))?.unfinished?.read ?? 0) : 0;
 
-    const run = rig.start(['run'], job);
-    await faults.harass(run, kills);
+    const begun = Date.now();
+    const run = rig.start(follows ? ['run', '--follow'] : ['run'], job);
+    await faults.harass(run, kills, follows ? 1 + random.below(MOST_STRIKES_OF_A_FOLLOWER) : undefined);
+    if (follows) await stopWhenThrough(rig, run, begun);
     const { status, signal, stdout, stderr } = await run.done;
     log(`run ${number} of ${job}: ${signal ?? `exit ${status}`}; ${faults.kills} of ${kills} kills`);
     if (signal === 'SIGKILL') return;
-    if (status !== 0) return void violated(`it ended with ${status ?? signal}: ${stdout || stderr}`);
+    if (status !== (follows ? STOPPED : 0))
+      return void violated(`it ended with ${status ?? signal}: ${stdout || stderr}`);
 
     const result = JSON.parse(stdout) as RunResult;
     runs.finished++;
     runs.resumed += Number(result.resumed);
     runs.retries += result.retries;
-    (await differences(rig, job, source, exact)).slice(0, MOST_LISTED).forEach(violated);
+    (await differences(rig, job, source, isWritten, mode.deletes)).slice(0, MOST_LISTED).forEach(violated);
+    // Only a change stream can tell a delete that is yet to be copied from one that was missed.
+    const isLast = faults.kills >= kills && !traffic;
+    if (isLast || (traffic && mode.live.incremental?.changeStream)) {
+      const verified = await rig.start(['verify'], job).done;
+      runs.verified++;
+      if (verified.status !== 0) violated(`verify ended with ${verified.status}: ${verified.stdout}`);
+    }
     if (job === 'live') return;
 
     if (saved + result.read !== documents)
@@ -62,21 +90,31 @@ export async function runChaos({ seed, kills, documents }: ChaosOptions, log: (l
 
   try {
     await Promise.all([fill(rig.collection('live'), documents), fill(rig.collection('still'), documents)]);
-    const traffic = startTraffic(rig.collection('live'), documents, seededRandom(seed + 2));
+    const traffic = startTraffic(rig.collection('live'), documents, seededRandom(seed + 2), mode.deletes);
     let writes: number;
     try {
       while (faults.kills < kills && violations.length === 0) {
         const job = random.pick(['live', 'live', 'live', 'still'] as const);
-        await round(job, job === 'still');
+        await round(job, job === 'live' ? traffic : undefined);
       }
     } finally {
       writes = await traffic.stop();
     }
-    if (violations.length === 0) for (const job of ['live', 'still'] as const) await round(job, true);
+    if (violations.length === 0) for (const job of ['live', 'still'] as const) await round(job);
 
     const compared = await rig.collection('live').countDocuments();
     const seconds = Math.round((performance.now() - start) / 1000);
-    return { seed, seconds, faults: faults.dealt, runs, resumes, writes, compared, violations };
+    return {
+      mode: options.mode,
+      seed,
+      seconds,
+      faults: faults.dealt,
+      runs,
+      resumes,
+      writes,
+      compared,
+      violations,
+    };
   } finally {
     await rig.stop();
   }

@@ -1,25 +1,38 @@
 import type { Item, JobName, Rig } from './rig.js';
 
+/** The documents that should have a row. */
 export function readSource(rig: Rig, job: JobName): Promise<Item[]> {
-  return rig.collection(job).find({}, { readConcern: 'majority' }).toArray();
+  return rig
+    .collection(job)
+    .find({ isDeleted: { $ne: true } }, { readConcern: 'majority' })
+    .toArray();
 }
 
 /**
- * Tells how the table falls short of `source`. With `exact` it must equal it. Without, the source may have
- * changed since it was read, so newer and further rows are in order.
+ * Tells how the table differs from `source`. A document that `isWritten` since that was read may have a newer row,
+ * or where the traffic `deletes`, none.
  */
-export async function differences(rig: Rig, job: JobName, source: Item[], exact: boolean) {
+export async function differences(
+  rig: Rig,
+  job: JobName,
+  source: Item[],
+  isWritten: (id: number) => boolean,
+  deletes: boolean,
+) {
   const rows = await rig.sql(
     `SELECT _id, revision, toUnixTimestamp64Milli(updateDate) AS time FROM ${rig.table(job)} FINAL`,
   );
-  const stored = new Map(rows.map((row) => [row._id, row]));
+  const stored = new Map(rows.map((row) => [Number(row._id), row]));
   const found = source.flatMap(({ _id, revision, updateDate }) => {
     const row = stored.get(_id);
-    if (!row) return `document ${_id} is missing`;
+    if (!row) return deletes && isWritten(_id) ? [] : `document ${_id} is missing`;
     if (row.revision === revision && row.time === updateDate.getTime()) return [];
-    if (!exact && Number(row.revision) > revision) return [];
+    if (isWritten(_id) && Number(row.revision) > revision) return [];
     return `document ${_id} is at revision ${revision}, and its row is ${JSON.stringify(row)}`;
   });
-  if (exact && rows.length > source.length) found.push(`${rows.length} rows for ${source.length} documents`);
+  const live = new Set(source.map(({ _id }) => _id));
+  for (const id of stored.keys())
+    if (!live.has(id) && !isWritten(id)) found.push(`row ${id} has no document`);
+  if (rows.length > stored.size) found.push(`${rows.length} rows for ${stored.size} keys`);
   return found;
 }

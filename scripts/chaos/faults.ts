@@ -8,7 +8,7 @@ type Run = ReturnType<Rig['start']>;
 /** `share` is how often each is dealt, out of one deck. */
 const FAULTS = {
   killedCli: { share: 8, strike: (_, run) => run.kill() },
-  killedMongodb: { share: 1, strike: (rig) => rig.mongodb.restart() },
+  killedMongodb: { share: 1, strike: (rig) => rig.restartMongodb() },
   killedClickhouse: { share: 1, strike: (rig) => rig.clickhouse.restart() },
   cutMongodb: { share: 2, strike: (rig) => rig.mongodbProxy.cut() },
   cutInsert: { share: 1, strike: (rig) => rig.clickhouseProxy.onInsert(1, cut) },
@@ -40,12 +40,12 @@ export class Faults {
     return this.dealt.killedCli + this.dealt.killedMongodb + this.dealt.killedClickhouse;
   }
 
-  /** Strikes again and again, until `run` has ended or there have been `kills` in all. */
-  async harass(run: Run, kills: number) {
+  /** Strikes again and again, until `run` has ended or there have been `kills` in all, or `strikes` of it. */
+  async harass(run: Run, kills: number, strikes = Infinity) {
     if (this.random.below(SPARE_ONE_IN) === 0) return;
     let ended = false;
     const done = run.done.then(() => (ended = true));
-    while (this.kills < kills) {
+    while (this.kills < kills && strikes-- > 0) {
       await Promise.race([done, this.#moment()]);
       if (ended) return;
       const name = this.#draw();

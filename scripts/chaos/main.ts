@@ -1,6 +1,7 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { runScript } from '../run-script.js';
 import { runChaos, type ChaosOptions } from './chaos.js';
+import { MODES } from './modes.js';
 
 function wholeNumber(text: string) {
   if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
@@ -9,6 +10,9 @@ function wholeNumber(text: string) {
 
 const options = new Command('npm run chaos --')
   .description('Kills the CLI and both servers under concurrent writes, then compares every document.')
+  .addOption(
+    new Option('--mode <name>', 'how the job finds changes').choices(Object.keys(MODES)).default('cursor'),
+  )
   .option('--seed <n>', 'decides the writes and the faults, though not their timing', wholeNumber, 1)
   .option('--kills <n>', 'how many processes to SIGKILL', wholeNumber, 200)
   .option('--documents <n>', 'how many each collection starts with', wholeNumber, 2000)

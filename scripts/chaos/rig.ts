@@ -8,6 +8,7 @@ import { CLI, startNode } from '../node-process.js';
 import { startClickHouse } from '../servers/clickhouse.js';
 import { startMongo } from '../servers/mongodb.js';
 import { tempFolder } from '../tether.js';
+import type { Mode } from './modes.js';
 
 export type Rig = Awaited<ReturnType<typeof startRig>>;
 
@@ -16,17 +17,20 @@ export type JobName = 'live' | 'still';
 
 export interface Item {
   _id: number;
-  /** Counts the writes to the document. */
+  /** Grows with every write to the document, also across a delete. */
   revision: number;
   updateDate: Date;
+  isDeleted?: boolean;
 }
 
 const DATABASE = 'chaos';
 
 /** Servers of its own, each behind a proxy, and two jobs that share a state file. */
-export async function startRig() {
-  // A standalone server shows writes before they are durable, and takes them back when it is killed.
-  const [mongodb, clickhouse] = await Promise.all([startMongo({ replicas: 1 }), startClickHouse()]);
+export async function startRig({ isStandalone, live }: Mode) {
+  const [mongodb, clickhouse] = await Promise.all([
+    startMongo(isStandalone ? {} : { replicas: 1 }),
+    startClickHouse(),
+  ]);
   const mongodbProxy = await startTcpProxy(mongodb.members[0]!.host);
   const clickhouseProxy = await startClickHouseProxy(clickhouse.url);
   const client = new MongoClient(mongodb.members[0]!.url, { writeConcern: { w: 'majority' } });
@@ -40,8 +44,7 @@ export async function startRig() {
   for (const job of ['live', 'still'] as const) {
     writeJob(fileOf(job), DATABASE, {
       reader: { collection: job, batchSize: job === 'live' ? 15 : 100 },
-      // Short, so that a change which one run misses is not picked up by the next.
-      incremental: job === 'live' ? { lookback: '3s' } : null,
+      ...(job === 'live' ? live : { incremental: null }),
       writer: { columns: { _id: 'Int32', revision: 'Int32', updateDate: "DateTime64(3, 'UTC')" } },
       channels: 3,
       retry: { attempts: 1000, delay: '50ms', maxDelay: '500ms' },
@@ -50,7 +53,11 @@ export async function startRig() {
   }
 
   return {
-    mongodb,
+    async restartMongodb() {
+      // A standalone server shows writes before they are durable, and would take them back when it is killed.
+      if (isStandalone) await client.db('admin').command({ fsync: 1, lock: true });
+      await mongodb.restart();
+    },
     clickhouse,
     mongodbProxy,
     clickhouseProxy,

@@ -1,11 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Collection } from 'mongodb';
+import type { AnyBulkWriteOperation, Collection } from 'mongodb';
 import type { Random } from '../sample/random.js';
 import type { Item } from './rig.js';
 
 /** Well inside the lookback, so that the window rules cover every write. */
 const MOST_LATE = 1000;
 const PAUSE = 100;
+const BUSY_DOCUMENTS = 30;
+const FATES = ['kept', 'kept', 'kept', 'kept', 'flagged', 'removed'] as const;
 
 /** Old documents, ten to each cursor value. */
 export async function fill(collection: Collection<Item>, documents: number) {
@@ -15,26 +17,39 @@ export async function fill(collection: Collection<Item>, documents: number) {
   if (documents > 0) await collection.insertMany(Array.from({ length: documents }, (_, id) => item(id)));
 }
 
-/** Inserts and updates until it is stopped, with ties and late stamps. Most documents are written only once. */
-export function startTraffic(collection: Collection<Item>, documents: number, random: Random) {
+/** Writes until it is stopped, with ties and late stamps. Most documents are written only once. */
+export function startTraffic(
+  collection: Collection<Item>,
+  documents: number,
+  random: Random,
+  deletes: boolean,
+) {
   let stopped = false;
   let writes = 0;
+  let revision = 1;
+  let acknowledged = revision;
+  const lastTried = new Map<number, number>();
+
+  function change(_id: number): AnyBulkWriteOperation<Item> {
+    lastTried.set(_id, revision);
+    const fate = deletes ? random.pick(FATES) : 'kept';
+    if (fate === 'removed') return { deleteOne: { filter: { _id } } };
+    // Stamped by the server, since a stamp made here could wait out a restart and fall behind the lookback.
+    const late = { $subtract: ['$$NOW', random.below(2) * random.below(MOST_LATE)] };
+    const updateDate = { $dateTrunc: { date: late, unit: 'millisecond', binSize: 100 } };
+    const update = [{ $set: { revision, updateDate, isDeleted: fate === 'flagged' } }];
+    return { updateOne: { filter: { _id }, update, upsert: true } };
+  }
 
   async function write() {
+    revision++;
     const ids = Array.from({ length: 1 + random.below(12) }, () =>
       random.below(3) === 0 ? random.below(documents) : documents++,
     );
-    // Stamped by the server, since a stamp made here could wait out a restart and fall behind the lookback.
-    const late = { $subtract: ['$$NOW', random.below(2) * random.below(MOST_LATE)] };
-    const update = [
-      {
-        $set: {
-          revision: { $add: [{ $ifNull: ['$revision', 0] }, 1] },
-          updateDate: { $dateTrunc: { date: late, unit: 'millisecond', binSize: 100 } },
-        },
-      },
-    ];
-    await collection.bulkWrite(ids.map((_id) => ({ updateOne: { filter: { _id }, update, upsert: true } })));
+    // A few documents are deleted and made again, over and over.
+    if (deletes) ids.push(random.below(BUSY_DOCUMENTS));
+    await collection.bulkWrite(ids.map(change));
+    acknowledged = revision;
     writes += ids.length;
   }
 
@@ -47,6 +62,11 @@ export function startTraffic(collection: Collection<Item>, documents: number, ra
   })();
 
   return {
+    /** Returns a test of whether a document may have been written since this call. */
+    mark() {
+      const since = acknowledged;
+      return (id: number) => (lastTried.get(id) ?? 0) > since;
+    },
     /** Resolves with the number of acknowledged writes. */
     async stop() {
       stopped = true;

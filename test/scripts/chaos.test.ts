@@ -2,9 +2,19 @@ import { expect, test } from 'vitest';
 import { runChaos } from '../../scripts/chaos/chaos.js';
 
 test('killing the CLI and both servers under concurrent writes loses nothing and leaves nothing stale', async () => {
-  const report = await runChaos({ seed: 1, kills: 10, documents: 1000 }, () => {});
+  const report = await runChaos({ mode: 'cursor', seed: 1, kills: 10, documents: 1000 }, () => {});
 
   expect(report.violations).toEqual([]);
   expect(report.faults).toMatchObject({ killedCli: 8, killedMongodb: 1, killedClickhouse: 1 });
   expect(report.compared).toBeGreaterThan(1000);
 });
+
+test.each(['deletes', 'changes', 'follow'] as const)(
+  'nor does it in the mode %s, where no deleted row stays',
+  async (mode) => {
+    const report = await runChaos({ mode, seed: 1, kills: 3, documents: 200 }, () => {});
+
+    expect(report.violations).toEqual([]);
+    expect(report.runs.verified).toBeGreaterThanOrEqual(2);
+  },
+);
