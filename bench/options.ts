@@ -12,6 +12,7 @@ export interface Options {
   largeSize: number;
   changes: number;
   stallSeconds: number;
+  followSeconds: number;
   runs: number;
   repeats: number;
   cacheGb: number;
@@ -44,6 +45,7 @@ export function parseOptions() {
     )
     .option('--changes <n>', 'documents changed before each run of `changes`', positive, 10_000)
     .option('--stall-seconds <n>', 'how long the writer of `stall` stalls', positive, 15)
+    .option('--follow-seconds <n>', 'how long `follow` makes changes', positive, 60)
     .option('--runs <n>', 'scheduled runs of `soak`', positive, 5000)
     .option('--repeats <n>', 'runs behind each median', positive, 3)
     .option('--cache-gb <n>', "mongod's cache", positive, Math.ceil(totalmem() / 3 / 2 ** 30))

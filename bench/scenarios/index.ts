@@ -1,4 +1,5 @@
 import { changes } from './changes.js';
+import { follow } from './follow.js';
 import { idle } from './idle.js';
 import { load } from './load.js';
 import { scale } from './scale.js';
@@ -7,4 +8,4 @@ import { stall } from './stall.js';
 import { throttle } from './throttle.js';
 import { verify } from './verify.js';
 
-export const SCENARIOS = { load, idle, changes, scale, stall, throttle, soak, verify };
+export const SCENARIOS = { load, idle, changes, scale, stall, throttle, soak, verify, follow };
