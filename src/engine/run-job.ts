@@ -73,7 +73,7 @@ export async function runJob(invocation: Invocation, work: StreamWork): Promise<
         runLocked(
           { ...context, store },
           async (coordinator) =>
-            options.follow
+            options.follow && !options.dryRun
               ? (await import('./follow/follow.js')).follow(coordinator, { streams, groups }, work)
               : runStreams(coordinator, streams, groups, work),
           started,
