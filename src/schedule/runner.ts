@@ -55,8 +55,8 @@ export class Runner {
     const halt = (reason: Error, failure?: SyncError): void => {
       stoppedFor ??= reason;
       this.send({ type: 'stop', failure: failure && { message: failure.message, fix: failure.fix } });
-      // A failure has its hooks still to call.
-      const hooks = failure ? job.hooks.filter(({ event }) => event === 'afterFailure') : [];
+      // After hooks outlast a stop, and a kill would leave their programs running.
+      const hooks = job.hooks.filter(({ event }) => event.startsWith('after'));
       const grace = hooks.reduce((sum, hook) => sum + hook.timeout, Math.min(GRACE, timeout));
       timers.push(setTimeout(() => child.kill('SIGKILL'), grace));
     };

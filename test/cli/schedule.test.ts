@@ -130,3 +130,17 @@ test('--next prints the coming times, and a bad schedule is refused with its lin
     });
   }
 });
+
+test('a timeout that falls in an after hook does not undo the run', async () => {
+  const s = await scenario();
+  await seed(s, dated(range(2)));
+  const hooks = { afterSuccess: { use: 'command', command: ['sleep', '100'], timeout: '11s' } };
+  s.job({ schedule: { every: '7d', timeout: '5s' }, hooks });
+
+  const scheduler = startSchedule(s);
+  await waitFor('a result', () => scheduler.results().length > 0);
+
+  expect(scheduler.results()).toMatchObject([
+    { status: 'succeeded', warnings: [expect.stringContaining('did not end')] },
+  ]);
+});
