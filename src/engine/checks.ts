@@ -74,6 +74,17 @@ export const RUN_RULES: Rule<Inspection & { options: RunOptions; willBeEmptied: 
         : undefined,
   },
   {
+    rule: 'deletes-foreign',
+    level: 'warning',
+    test: ({ pipeline, state, destination: { endpoint, isOwn, empty } }) =>
+      pipeline.deletes?.reconcile !== undefined && !isOwn && !empty && state.syncedThrough === null
+        ? {
+            message: `${endpoint.name} has rows from before this job. Reconciling deletes every one that has no document in the source.`,
+            fix: 'If some must stay, remove `deletes.reconcile`. `sync verify --keys` counts them as extra.',
+          }
+        : undefined,
+  },
+  {
     rule: 'deletes-filtered',
     level: 'warning',
     test: ({ pipeline: { deletes, incremental }, stream: { filter } }) =>

@@ -102,12 +102,30 @@ test('a source that has lost most of its documents fails the run, and takes no r
 test('check finds deletes that cannot work', async () => {
   const s = await scenario();
   await seed(s, dated(range(2)));
-  await s.sql('CREATE TABLE orders (_id Int64) ENGINE = Log');
-  const job = s.job({ deletes: { field: 'gone' }, reader: { filter: { gone: false } } });
+  await s.sql('CREATE TABLE orders (_id Int64) ENGINE = Log AS SELECT 7');
+  const job = s.job({ deletes: { field: 'gone', reconcile: '1h' }, reader: { filter: { gone: false } } });
 
   const { findings } = (await s.cli(['check', job, '--json'])).json;
 
   expect(findings.map(({ level, rule }) => `${level} ${rule}`)).toEqual(
-    expect.arrayContaining(['fatal deletes-unsupported', 'warning deletes-filtered']),
+    expect.arrayContaining([
+      'fatal deletes-unsupported',
+      'warning deletes-foreign',
+      'warning deletes-filtered',
+    ]),
   );
+});
+
+test('reconciling does not send a document that does not fit, which would block the job', async () => {
+  const s = await scenario();
+  await seed(s, dated(range(3)));
+  const job = s.job({ deletes: { reconcile: '1ms' }, writer: { columns: { note: 'FixedString(4)' } } });
+  await succeed(s, job);
+  await seed(s, [{ _id: 9, note: 'far too long', updateDate: at(0) }]);
+  await s.orders.updateOne({ _id: 0 }, { $set: { note: 'far too long' } });
+
+  expect(await succeed(s, job)).toMatchObject({
+    rejected: 0,
+    streams: [{ reconciled: { missing: 1, repaired: 0 } }],
+  });
 });

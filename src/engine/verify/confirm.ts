@@ -28,6 +28,14 @@ interface Found {
 
 const NO_MISMATCH: Mismatch = { fields: [], isInTheWay: false };
 
+const UNTRACEABLE: Omit<Verdict, 'keyHash'> = {
+  ...NO_MISMATCH,
+  kind: 'extra',
+  key: Batch.from([{}]).bytes.toString('base64'),
+  reason: 'no document can have its key, so it must be deleted by hand',
+  isMisfit: true,
+};
+
 function keyTexts(sides: Sides, batch: Batch): string[] {
   const keys = sides.keysOf(batch);
   return Array.from(keys.offsets, (_, row) => keys.document(row).toString('base64'));
@@ -68,13 +76,15 @@ function judge(
   stored: Snapshot,
   outlook: Outlook,
 ): Verdict | undefined {
-  const storedKey = stored.keys.get(keyHash)?.[0];
+  const candidates = stored.keys.get(keyHash);
+  if (!now && candidates?.length === 0) return { ...UNTRACEABLE, keyHash };
+  const storedKey = candidates?.[0];
   const mismatch = now?.live ? now.live.mismatch : storedKey && NO_MISMATCH;
   if (!mismatch) return undefined;
   const key = now?.key ?? storedKey!.toString('base64');
   // A document that the scan did not meet may have been there all along, outside the window.
   const hasChanged = (source !== undefined || !sides.window) && source?.valueHash !== now?.live?.valueHash;
-  const difference = !now?.live ? 'extra' : storedKey ? 'different' : 'missing';
+  const difference = !now?.live ? 'extra' : candidates ? 'different' : 'missing';
   const kind =
     outlook.rejected.has(key) && now?.live ? 'rejected' : hasChanged || now?.isDue ? 'pending' : difference;
   return { ...mismatch, kind, keyHash, key };

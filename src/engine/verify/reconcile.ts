@@ -1,3 +1,4 @@
+import { counted } from '../../plugin/text.js';
 import type { Delivery } from '../delivery.js';
 import { compare } from './compare.js';
 import { menderOf } from './repair.js';
@@ -7,16 +8,23 @@ import { emptyTally } from './tally.js';
 /** Compares keys, deletes the rows whose documents are gone, and sends the documents that have none. */
 export async function reconcile(delivery: Delivery): Promise<void> {
   const { coordinator, inspection, result } = delivery;
-  const { destination } = inspection;
+  const { destination, pipeline } = inspection;
   const sides = await openSides(coordinator, inspection, { keysOnly: true });
+  // Another's table may hold rows that never came from this source, so there the job must have asked for it.
+  const mayDelete = destination.isOwn || pipeline.deletes?.reconcile !== undefined;
   const mender = menderOf(delivery, 'share');
   // Rows that have expired would be sent again, and expire again, for ever.
-  if (destination.expires) mender.takes = ({ kind }) => kind === 'extra';
+  mender.takes = ({ kind }) => (kind === 'extra' ? mayDelete : !destination.expires);
   const tally = emptyTally();
   try {
     await compare(sides, tally, delivery.warn.bind(delivery), mender);
   } finally {
     const { compared, missing, extra, repaired } = tally;
     result.reconciled = { compared, missing, extra, repaired };
+  }
+  if (!mayDelete && tally.extra > 0) {
+    delivery.warn(
+      `${destination.endpoint.name} keeps ${counted(tally.extra, 'row')} with no document, since this job did not create it. \`sync verify --repair --force\` deletes them.`,
+    );
   }
 }

@@ -109,11 +109,20 @@ export async function verifyJob(
     streams.push(result);
     if (!delivery) cautions(inspection).forEach(warn);
     await compare(sides, result, warn, delivery && menderOf(delivery, force ? 'any' : 'own'));
+    const { pipeline, saved } = inspection;
+    if (!pipeline.incremental && saved.state.syncedThrough !== null && differencesLeft(result) > 0)
+      warn('The job is not incremental, so changes since its last run count as differences.');
+    if (result.pending > 0 && surveyed.cursor && (await context.store.fingerprints(saved.key)) === undefined)
+      warn(
+        'Until a run has finished, whatever differs within the lookback counts as pending. That run sends it again.',
+      );
   };
 
   const { status, error, errorKind } = repair
     ? await runJob(invocation, (delivery) => verify(delivery.coordinator, delivery.inspection, delivery))
     : await look(invocation, verify).catch((thrown: unknown) => ending(thrown, stop, job.redact));
+  // A repair works on several at once.
+  if (repair) streams.sort((a, b) => a.stream.localeCompare(b.stream));
   const totals = noTotals();
   for (const each of streams)
     for (const name of Object.keys(totals) as (keyof Totals)[]) addTo(totals, { [name]: each[name] });

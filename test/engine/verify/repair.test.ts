@@ -140,3 +140,14 @@ test('two jobs that filter one collection into one table leave each other alone'
   for (const job of [low, high]) expect(await verify(s, job, '--repair')).toMatchObject({ exit: 0, ...NONE });
   expect(await ids(s)).toEqual(range(10));
 });
+
+test('a row that no document can have is reported, and left', async () => {
+  const s = await scenario();
+  await seed(s, dated(range(3)));
+  await s.sql('CREATE TABLE orders (_id Nullable(Int64), note String) ENGINE = MergeTree ORDER BY note');
+  const job = s.job();
+  await succeed(s, job);
+  await s.sql("INSERT INTO orders VALUES (NULL, 'stray')");
+
+  expect(await verify(s, job, '--repair', '--force')).toMatchObject({ exit: 1, extra: 1, repaired: 0 });
+});
