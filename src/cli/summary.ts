@@ -5,6 +5,8 @@ import { counted, shortened } from '../plugin/text.js';
 import { cursorText } from '../state/cursor-text.js';
 import { duration, facts, number } from './format.js';
 
+const MOST_IN_FULL = 10;
+
 export function windowText({ from, to }: Pick<Pass, 'from' | 'to'>): string {
   if (from === null && to === null) return 'everything';
   return [from !== null && `from ${cursorText(from)}`, to !== null && `before ${cursorText(to)}`]
@@ -59,6 +61,13 @@ function isIdle({ status, read, unchanged, unresolvedRejects }: StreamResult): b
   return status === 'succeeded' && read === unchanged && unresolvedRejects === 0;
 }
 
+/** Whether its counts say all that needs saying. */
+function isPlain({ status, converted, unresolvedRejects, reconciled }: StreamResult): boolean {
+  return (
+    status === 'succeeded' && unresolvedRejects === 0 && !reconciled && Object.keys(converted).length === 0
+  );
+}
+
 export function summary(result: RunResult): string {
   // The error says all there is to say of a run that never began.
   if (result.streams.length === 0 || result.errorKind === 'refused') return '';
@@ -69,7 +78,11 @@ export function summary(result: RunResult): string {
   return [
     `${job}: ${dryRun ? 'dry run ' : ''}${result.cancelled ? 'cancelled' : status} in ${duration(seconds * 1000)}${dryRun ? ', and changed nothing' : ''}`,
     facts([
-      ...shown.flatMap((stream) => streamFacts(stream, dryRun)),
+      ...shown.flatMap((stream): ReturnType<typeof streamFacts> =>
+        shown.length > MOST_IN_FULL && isPlain(stream)
+          ? [['stream', `${stream.stream}: ${countsText(stream, dryRun)}`]]
+          : streamFacts(stream, dryRun),
+      ),
       ['idle', idle > 0 && `${counted(idle, 'stream')} with nothing new`],
       ['total', streams.length > 1 && countsText(result, dryRun)],
       ['speed', bottleneck && `${number(read / seconds)} documents/s; the bottleneck was the ${bottleneck}`],
