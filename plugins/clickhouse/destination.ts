@@ -11,7 +11,7 @@ import { DESIGN_RULES, resendHazard, TABLE_RULES } from './checks.js';
 import { designTable, needsSample } from './create.js';
 import { RowEncoder } from './encode/row-encoder.js';
 import { endpointOf } from './endpoint.js';
-import { deleteHazard } from './identity.js';
+import { deleteHazard, takesTombstones } from './identity.js';
 import { fieldColumnsOf, mappingId } from './mapping.js';
 import { privilegeFindings } from './privileges.js';
 import { ABSENT_FIELDS, SAMPLE_RULES } from './sample-checks.js';
@@ -60,6 +60,7 @@ export async function inspect(server: Server, target: Target, request: InspectRe
     expires: /\sTTL\s/.test(storage.definition) || ['Null', 'Memory'].includes(storage.engine),
     resendHazard: resendHazard(table),
     deleteHazard: deleteHazard(table, target),
+    keepsTombstones: takesTombstones(table),
     isOwn: table.note?.job === target.job,
     mapping: mappingId(table, target),
     fields: target.options.columns && [...new Set(paths.map((path) => path[0]!))],

@@ -77,8 +77,7 @@ export function keyLayout(layout: Layout): Layout {
     .filter(({ name }) => layout.identity.key.includes(name))
     .map((column): LayoutColumn => {
       if (column.role !== 'field') return column;
-      // Any stored key can be spelt as text, and must then be found. Text that could be another key is still refused.
-      const guard = column.guard && { ...column.guard, types: [...column.guard.types, 'string'] };
+      const guard = column.guard && { ...column.guard, takesAnyType: true };
       return { ...column, guard, required: true, spills: false, onLoss: [], fallback: undefined };
     });
   return { ...layout, columns, newFields: 'ignore' };

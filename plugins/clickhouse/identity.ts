@@ -5,7 +5,7 @@ import { literal, qualified } from './sql.js';
 import { columnNamed, deduplicates, storageOf, type Table } from './table.js';
 import type { Target } from './target.js';
 
-function takesTombstones(table: Table): boolean {
+export function takesTombstones(table: Table): boolean {
   return deduplicates(table) && columnNamed(table, DELETED) !== undefined;
 }
 

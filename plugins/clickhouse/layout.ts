@@ -38,6 +38,8 @@ export interface KeyGuard {
   types: string[];
   /** Whether the sorting key has the key's type, so that only keys of one type can clash. */
   isToldApart: boolean;
+  /** Set for finding rows, whose keys may be of a type that the stream no longer has. */
+  takesAnyType?: boolean;
 }
 
 export type LayoutColumn =

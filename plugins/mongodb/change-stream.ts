@@ -59,7 +59,7 @@ export async function present(collection: Collection): Promise<Token> {
   };
   const instead = 'use `incremental.cursor` in place of `changeStream`.';
   if (!collection.hasIdIndex)
-    refuse('it is a view or a time series', `Follow a plain collection, or ${instead}`);
+    refuse('it is a view or a time series', `Leave it out of \`collections\` with '!name', or ${instead}`);
   // A router learns of writes that went through another only when it hears from their shards.
   if (connection.isSharded) await collection.estimatedCount();
   const now = await momentOf(connection);

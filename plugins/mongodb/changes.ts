@@ -1,11 +1,12 @@
 // Events say only which documents to read. What is read is never older than its event, and any later change has
 // an event of its own, so the last read of each key is right whatever happened in between.
-import type { ChangeRequest } from '../../src/plugin/changes.js';
+import { type ChangeRequest, historyLost } from '../../src/plugin/changes.js';
 import { Batch } from '../../src/plugin/index.js';
+import { jsonText } from '../common/extended-json.js';
 import { type Event, type Page, pages } from './change-stream.js';
 import type { Collection } from './collection.js';
 import { lookup, sizing } from './read.js';
-import { lastOfEachId } from './values.js';
+import { fieldOf, idText, lastOfEachId } from './values.js';
 
 const EVENTS_PER_PAGE = 20_000;
 
@@ -33,6 +34,16 @@ async function goneKeys(collection: Collection, { events, seen }: Page): Promise
   return batchOf(gone);
 }
 
+/** The driver cannot send back every `_id`, such as invalid UTF-8. Only a load can read such a document. */
+function requireUsable({ name }: Collection, keys: Batch): void {
+  const row = keys.offsets.findIndex((_, each) => idText(keys, each) === undefined);
+  const id = fieldOf(keys, row, '_id');
+  if (id)
+    throw historyLost(
+      `The changed document ${jsonText(id.source, id.type, id.at)} of ${name} cannot be looked up by its _id.`,
+    );
+}
+
 export async function* changedDocuments(
   collection: Collection,
   request: ChangeRequest,
@@ -40,10 +51,11 @@ export async function* changedDocuments(
   const projection = collection.projection(request);
   for await (const page of pagesOf(collection, request)) {
     if (page.events.length > 0) {
+      const keys = batchOf(distinctKeys(page.events));
+      requireUsable(collection, keys);
       // Deletions go first. If 1 was deleted and Long(1) inserted, they share a row, and the live one must win.
       const gone = await goneKeys(collection, page);
       if (gone.length > 0) yield gone.deleting(() => true);
-      const keys = batchOf(distinctKeys(page.events));
       const options = { after: page.seen, sizing: sizing(undefined, request.batchLimit) };
       for await (const found of lookup(collection, keys, projection, options)) yield lastOfEachId(found);
     }

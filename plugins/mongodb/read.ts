@@ -76,9 +76,13 @@ export function lookup(
   const ids = Array.from(keys.offsets, (_, row) => {
     const id = idText(keys, row);
     if (id !== undefined) return idValue(id);
-    throw new SyncError('permanent', `A document of ${collection.name} has no _id to look it up by.`, {
-      fix: 'If it is a reject, give it up with `sync rejects dismiss`. Once it is corrected, a run with --full copies it.',
-    });
+    throw new SyncError(
+      'permanent',
+      `A document of ${collection.name} has no _id that it can be looked up by.`,
+      {
+        fix: 'If it is a reject, give it up with `sync rejects dismiss`. Once it is corrected, a run with --full copies it.',
+      },
+    );
   });
   const filter = allOf(collection.options.filter, { _id: { $in: ids } });
   return rawCursor(

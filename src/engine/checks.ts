@@ -85,6 +85,40 @@ export const RUN_RULES: Rule<Inspection & { options: RunOptions; willBeEmptied: 
         : undefined,
   },
   {
+    rule: 'changes-foreign',
+    level: 'warning',
+    test: ({ pipeline, state, stream, destination: { endpoint, isOwn } }) =>
+      pipeline.incremental?.changeStream && stream.filter !== null && !isOwn && !isToken(state.watermark)
+        ? {
+            message: `A change to a document outside the filter deletes its key from ${endpoint.name}, also if another job wrote that row.`,
+            fix: 'Jobs that share the table each need their own `writer.source`.',
+          }
+        : undefined,
+  },
+  {
+    rule: 'changes-initial',
+    level: 'warning',
+    test: ({ pipeline, saved: { state } }) =>
+      pipeline.incremental?.changeStream && state.identity?.initial != null && !isToken(state.watermark)
+        ? {
+            message: `A change stream covers the whole source, so the documents below the old \`initial\` are sent too, one by one.`,
+            fix: 'If they are many, --full is faster.',
+          }
+        : undefined,
+  },
+  {
+    rule: 'reconcile-owed',
+    level: 'warning',
+    test: ({ state }) =>
+      state.owesReconcile
+        ? {
+            message:
+              'A load may have missed deletes, and the comparison of keys after it has not succeeded yet.',
+            fix: 'Each run tries it. If it would delete too many rows, use `sync verify --repair --force`.',
+          }
+        : undefined,
+  },
+  {
     rule: 'deletes-filtered',
     level: 'warning',
     test: ({ pipeline: { deletes, incremental }, stream: { filter } }) =>

@@ -197,7 +197,9 @@ export class Delivery {
       addTo(result, collected.counts);
       addTo(result, { rejected: -repeats, unchanged: repeats });
       coordinator.observer.progress(collected.counts.read, 0);
-      assignment.onCollected(collected);
+      // A deletion does not show that the destination has rows.
+      const written = collected.counts.written - report.deleted;
+      assignment.onCollected({ ...collected, counts: { ...collected.counts, written } });
     }
   }
 

@@ -125,10 +125,12 @@ export async function inspectDestination(
     mapping: destination.mapping + (stream.projection ?? '') + softDeletes,
     initial: source.surveyed.cursor?.initial ?? null,
   };
+  const mayEmptyIt =
+    (deletes !== undefined || incremental?.changeStream === true) && !destination.keepsTombstones;
   const reconciled = reconcile(
     group ? saved.state : withoutRound(saved.state),
     identity,
-    destination,
+    { ...destination, expires: destination.expires || mayEmptyIt },
     options.adoptState ?? false,
   );
   const inspection = { ...source, ...reconciled, destination };

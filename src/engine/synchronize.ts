@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isHistoryLost } from '../plugin/changes.js';
+import { isHistoryLost, isToken } from '../plugin/changes.js';
 import type { Fingerprints } from '../plugin/collector.js';
 import { SyncError } from '../plugin/errors.js';
 import { counted } from '../plugin/text.js';
@@ -85,6 +85,12 @@ async function catchUp(delivery: Delivery, request: Request): Promise<void> {
         `This run finished the copy begun at ${new Date(ordinary.plannedAt).toISOString()}. Changes since then to the part already copied come with the next run.`,
       );
     } else if (servesAsFull(ordinary, inspection)) next = { kind: 'ordinary' };
+  }
+  if (next?.kind === 'full' && inspection.surveyed.token && isToken(delivery.state.watermark)) {
+    // The load takes a new token, and the deletes before that are better heard of than searched for.
+    await runNewPlan(delivery, { kind: 'ordinary' }).catch((error: unknown) => {
+      if (!isHistoryLost(error)) throw error;
+    });
   }
   if (next) await runNewPlan(delivery, next, next.kind === 'ordinary' ? delivered : undefined);
 }

@@ -57,6 +57,8 @@ export interface Destination {
   resendHazard: string | null;
   /** Why its rows cannot be deleted by key, or null if they can. */
   deleteHazard: string | null;
+  /** Whether a deleted row leaves a tombstone, so that deletes cannot make it empty. */
+  keepsTombstones: boolean;
   /** Whether this job created it. */
   isOwn: boolean;
   /** Changes when the user changes how documents become rows. */

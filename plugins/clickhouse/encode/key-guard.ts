@@ -17,10 +17,14 @@ const LOOKALIKES: Record<string, RegExp> = {
 };
 
 /** Refuses a key that could be stored as the same value as another: 1 and "1" must never become one row. */
-export function guarded(encode: Encode, { types, isToldApart }: KeyGuard, column: ColumnType): Encode {
+export function guarded(
+  encode: Encode,
+  { types, isToldApart, takesAnyType = false }: KeyGuard,
+  column: ColumnType,
+): Encode {
   const accepted = new Uint8Array(256);
   for (const [type, alias] of Object.entries(TYPE_ALIASES))
-    accepted[Number(type)] = Number(types.length === 0 || types.includes(alias));
+    accepted[Number(type)] = Number(takesAnyType || types.length === 0 || types.includes(alias));
   const rivals = isToldApart ? [] : types.filter((alias) => alias in LOOKALIKES);
   const spelling = canonicalSpelling(column);
 

@@ -56,7 +56,9 @@ export function menderOf(delivery: Delivery, leave: Leave): Mender {
       const { state } = delivery;
       const deleted = keysOf(verdicts.filter(needsDeleting));
       const keys = keysOf(verdicts.filter(({ kind }) => kind !== 'extra'));
-      delivery.state = { ...state, partlyLoaded: state.watermark === null };
+      // Deleting may leave it empty. The next run looks again.
+      const populated = state.populated && deleted.length === 0;
+      delivery.state = { ...state, populated, partlyLoaded: state.watermark === null };
       // Drops the saved fingerprints before the first write.
       await delivery.checkpoint();
       // In this order, so that a document which is sent again outranks the deletion of what was in its way.
