@@ -20,7 +20,7 @@ export async function createTable({ sql }: Rig, { columns }: Shape) {
 
 /** Also ends the table's merges, which would count against whatever is measured next. */
 export async function dropTable({ sql }: Rig, table = TABLE) {
-  await sql(`DROP TABLE ${table} SYNC`);
+  await sql(`DROP TABLE IF EXISTS ${table} SYNC`);
 }
 
 /** Finishes the merges that a load leaves behind, for a table that has to stay. */
