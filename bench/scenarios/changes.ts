@@ -37,6 +37,8 @@ async function loaded(rig: Rig, table: string, size: number, changes: number) {
 
   return async () => {
     await changeOrders(dataset.collection, spread(changes, size), 'delivered');
+    // Or mongod would write the changed pages out during the run, and there are more of those in a large collection.
+    await rig.mongo.db('admin').command({ fsync: 1 });
     const { sample, written } = await run();
     assert.equal(written, changes, `A run wrote ${written} rows for ${changes} changes.`);
     return sample;
