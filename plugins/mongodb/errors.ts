@@ -23,6 +23,10 @@ const TRANSIENT_LABELS = ['RetryableError', 'ResumableChangeStreamError'];
 const TRANSIENT_NAMES =
   /^(MongoPoolClearedError|PoolClearedOnNetworkError|Mongo(WaitQueueTimeout|ServerClosed|OperationTimeout|TopologyClosed)Error)$/;
 
+/** The driver lets these through as they are, when it writes to a socket that has just been closed. */
+const SOCKET_CODES =
+  /^(EPIPE|ECONN\w+|ETIMEDOUT|E(HOST|NET)UNREACH|ERR_SOCKET_CLOSED|ERR_STREAM_(DESTROYED|WRITE_AFTER_END))$/;
+
 export function hasCode(error: unknown, code: number): boolean {
   const cause = error instanceof SyncError ? error.cause : error;
   return cause instanceof MongoServerError && cause.code === code;
@@ -71,7 +75,8 @@ export function classify(error: unknown, address: string): SyncError {
   const unreachable =
     error instanceof MongoNetworkError ||
     error instanceof MongoServerSelectionError ||
-    syscall?.startsWith('query');
+    syscall?.startsWith('query') ||
+    SOCKET_CODES.test(String((error as NodeJS.ErrnoException).code));
   if (unreachable || TRANSIENT_NAMES.test(name)) {
     return as(
       'transient',
