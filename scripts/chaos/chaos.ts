@@ -6,7 +6,7 @@ import { differences, readSource } from './compare.js';
 import { Faults } from './faults.js';
 import { type Mode, MODES } from './modes.js';
 import { startRig, type JobName, type Rig } from './rig.js';
-import { fill, startTraffic } from './traffic.js';
+import { fill, NOTHING_SINCE, startTraffic } from './traffic.js';
 
 export interface ChaosOptions {
   mode: keyof typeof MODES;
@@ -51,7 +51,7 @@ export async function runChaos(options: ChaosOptions, log: (line: string) => voi
     const number = ++runs.started;
     const violated = (text: string) => violations.push(`Run ${number}, of ${job}: ${text}`);
     const follows = mode.follows && job === 'live';
-    const isWritten = traffic?.mark() ?? (() => false);
+    const since = traffic?.mark() ?? NOTHING_SINCE;
     const source = await readSource(rig, job);
     const saved = job === 'still' ? ((await savedState(rig, job))?.unfinished?.read ?? 0) : 0;
 
@@ -69,7 +69,7 @@ export async function runChaos(options: ChaosOptions, log: (line: string) => voi
     runs.finished++;
     runs.resumed += Number(result.resumed);
     runs.retries += result.retries;
-    (await differences(rig, job, source, isWritten, mode.deletes)).slice(0, MOST_LISTED).forEach(violated);
+    (await differences(rig, job, source, since, mode.deletes)).slice(0, MOST_LISTED).forEach(violated);
     // Only a change stream can tell a delete that is yet to be copied from one that was missed.
     const isLast = faults.kills >= kills && !traffic;
     if (isLast || (traffic && mode.live.incremental?.changeStream)) {

@@ -1,4 +1,5 @@
 import type { Item, JobName, Rig } from './rig.js';
+import type { Since } from './traffic.js';
 
 /** The documents that should have a row. */
 export function readSource(rig: Rig, job: JobName): Promise<Item[]> {
@@ -10,13 +11,13 @@ export function readSource(rig: Rig, job: JobName): Promise<Item[]> {
 
 /**
  * Tells how the table differs from `source`. A document that `isWritten` since that was read may have a newer row,
- * or where the traffic `deletes`, none.
+ * or where the traffic `deletes`, none. One that `isRemoved` may have been gone when the run looked, and keep an older row.
  */
 export async function differences(
   rig: Rig,
   job: JobName,
   source: Item[],
-  isWritten: (id: number) => boolean,
+  { isWritten, isRemoved }: Since,
   deletes: boolean,
 ) {
   const rows = await rig.sql(
@@ -27,7 +28,7 @@ export async function differences(
     const row = stored.get(_id);
     if (!row) return deletes && isWritten(_id) ? [] : `document ${_id} is missing`;
     if (row.revision === revision && row.time === updateDate.getTime()) return [];
-    if (isWritten(_id) && Number(row.revision) > revision) return [];
+    if (Number(row.revision) > revision ? isWritten(_id) : isRemoved(_id)) return [];
     return `document ${_id} is at revision ${revision}, and its row is ${JSON.stringify(row)}`;
   });
   const live = new Set(source.map(({ _id }) => _id));

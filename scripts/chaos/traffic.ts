@@ -9,6 +9,13 @@ const PAUSE = 100;
 const BUSY_DOCUMENTS = 30;
 const FATES = ['kept', 'kept', 'kept', 'kept', 'flagged', 'removed'] as const;
 
+export interface Since {
+  isWritten(id: number): boolean;
+  isRemoved(id: number): boolean;
+}
+
+export const NOTHING_SINCE: Since = { isWritten: () => false, isRemoved: () => false };
+
 /** Old documents, ten to each cursor value. */
 export async function fill(collection: Collection<Item>, documents: number) {
   await collection.createIndex({ updateDate: 1, _id: 1 });
@@ -29,11 +36,15 @@ export function startTraffic(
   let revision = 1;
   let acknowledged = revision;
   const lastTried = new Map<number, number>();
+  const lastRemoved = new Map<number, number>();
 
   function change(_id: number): AnyBulkWriteOperation<Item> {
     lastTried.set(_id, revision);
     const fate = deletes ? random.pick(FATES) : 'kept';
-    if (fate === 'removed') return { deleteOne: { filter: { _id } } };
+    if (fate === 'removed') {
+      lastRemoved.set(_id, revision);
+      return { deleteOne: { filter: { _id } } };
+    }
     // Stamped by the server, since a stamp made here could wait out a restart and fall behind the lookback.
     const late = { $subtract: ['$$NOW', random.below(2) * random.below(MOST_LATE)] };
     const updateDate = { $dateTrunc: { date: late, unit: 'millisecond', binSize: 100 } };
@@ -62,10 +73,13 @@ export function startTraffic(
   })();
 
   return {
-    /** Returns a test of whether a document may have been written since this call. */
-    mark() {
+    /** Returns tests of what may have happened to a document since this call. */
+    mark(): Since {
       const since = acknowledged;
-      return (id: number) => (lastTried.get(id) ?? 0) > since;
+      return {
+        isWritten: (id) => (lastTried.get(id) ?? 0) > since,
+        isRemoved: (id) => (lastRemoved.get(id) ?? 0) > since,
+      };
     },
     /** Resolves with the number of acknowledged writes. */
     async stop() {
