@@ -71,7 +71,7 @@ function cautions(saved: Identity, now: Identity, table: Table, populated: boole
     [
       populated && table.empty && table.expires,
       'table-empty',
-      `The table ${now.destination.name} is empty, which its TTL or the job's deletes may explain.`,
+      `The table ${now.destination.name} is empty, which its TTL may explain, or the job's deletes.`,
     ],
     [
       replaced(saved.source, now.source) && !saved.changeStream,
