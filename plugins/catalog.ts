@@ -1,6 +1,6 @@
 // The built-in plugins. Each is loaded only when it is asked for.
 import type { CollectorPlugin } from '../src/plugin/collector.js';
-import type { Batch, HookPlugin, ReaderPlugin, WriterPlugin } from '../src/plugin/index.js';
+import type { Batch, HookPlugin, ReaderPlugin, TransformPlugin, WriterPlugin } from '../src/plugin/index.js';
 import type { StorePlugin } from '../src/plugin/store.js';
 
 type Load<Plugin> = () => Promise<Plugin>;
@@ -8,6 +8,8 @@ type Load<Plugin> = () => Promise<Plugin>;
 export const readers: Record<string, Load<ReaderPlugin>> = {
   mongodb: async () => (await import('./mongodb/index.js')).reader,
 };
+
+export const transforms: Record<string, Load<TransformPlugin>> = {};
 
 export const writers: Record<string, Load<WriterPlugin>> = {
   clickhouse: async () => (await import('./clickhouse/index.js')).writer,

@@ -48,7 +48,7 @@ export class ClickHouseSink implements Sink {
       // A new field gets its column before its first value is written.
       const wants = this.newWants(encoded);
       if (wants && (await this.revise(wants))) continue;
-      if (!this.context.dryRun && !(await this.send(batch, encoded, refused))) continue;
+      if (!this.context.run.dryRun && !(await this.send(batch, encoded, refused))) continue;
 
       result.rejections = result.rejections.concat(encoded.rejections);
       for (const [what, count] of Object.entries(encoded.converted))
@@ -64,7 +64,7 @@ export class ClickHouseSink implements Sink {
   }
 
   async delete(batch: Batch): Promise<void> {
-    if (!this.context.dryRun) await new Remover(this.server, this.layout).remove(batch);
+    if (!this.context.run.dryRun) await new Remover(this.server, this.layout).remove(batch);
   }
 
   /** Adds the rows that the server refuses to `refused`. False if the table has changed and the rows no longer suit it. */

@@ -22,7 +22,7 @@ export async function runTask(task: Task, nodes: Nodes, link: TaskLink, stop: Ab
     openSteps(task),
   ]);
   if (stop.aborted) return false;
-  const sink = writer.open(task.layout, { ...task.sink, revise: (change) => link.revise(change) });
+  const sink = await writer.open(task.layout, { ...task.sink, run: task.sink, revise: (change) => link.revise(change) });
   const channel = new Channel<Pending>(CHANNEL_BYTES);
   const abandon = (): void => {
     channel.abandon();

@@ -1,10 +1,25 @@
-import { deserialize, type Document, serialize } from 'bson';
+import { calculateObjectSize, deserialize, type Document, serialize, setInternalBufferSize } from 'bson';
 import type { CursorValue } from './cursor.js';
 import type { Json } from './json.js';
+
+/** The library writes into a buffer of 17 MiB, and silently cuts off what does not fit. */
+const SCRATCH_BYTES = 16 * 1024 * 1024;
+
+/** A row that its reader could not make a document of. It is rejected. */
+export interface Unreadable {
+  /** Where it is and what it holds, such as a file, a line and its text. No two rows may give the same. */
+  document: Document;
+  field: string | null;
+  reason: string;
+}
 
 export interface BatchMarks {
   /** Where to resume once this batch is acknowledged. Opaque to all but the reader. */
   position?: Json;
+  /** Set if resuming at `position` reads some rows again, such as ties. A stateful task saves no such position. */
+  repeats?: boolean;
+  /** The rows that were left out of this batch. */
+  unreadable?: Unreadable[];
   /** Set by a reader that has now read everything in its slice up to this cursor value. */
   reached?: CursorValue;
   /** Orders reads: of two states of one document, the one with the greater version wins. Set by the engine. */
@@ -27,10 +42,22 @@ export class Batch {
 
   /** From objects, or from documents that are BSON already. */
   static from(rows: readonly (Document | Uint8Array)[], marks?: BatchMarks): Batch {
-    const documents = rows.map((row) => (row instanceof Uint8Array ? row : serialize(row)));
+    const documents = rows.map((row) => (row instanceof Uint8Array ? row : Batch.encode(row)));
     const offsets = new Uint32Array(documents.length);
     for (let i = 1; i < documents.length; i++) offsets[i] = offsets[i - 1]! + documents[i - 1]!.length;
     return new Batch(Buffer.concat(documents), offsets, marks);
+  }
+
+  /** One document's BSON, of any size. */
+  static encode(document: Document): Uint8Array {
+    try {
+      const bytes = serialize(document);
+      if (bytes.length < SCRATCH_BYTES) return bytes;
+    } catch (error) {
+      if (!(error instanceof RangeError)) throw error;
+    }
+    setInternalBufferSize(calculateObjectSize(document) + 1);
+    return serialize(document);
   }
 
   get length(): number {
@@ -43,11 +70,13 @@ export class Batch {
     return this.bytes.subarray(start, start + this.bytes.readInt32LE(start));
   }
 
-  /** The documents as objects whose values keep their BSON types, so that `Batch.from` restores them. */
+  /** A document as an object whose values keep their BSON types, so that `Batch.from` restores it. */
+  row(row: number): Document {
+    return deserialize(this.document(row), { promoteValues: false, bsonRegExp: true });
+  }
+
   *rows(): IterableIterator<Document> {
-    for (let row = 0; row < this.length; row++) {
-      yield deserialize(this.document(row), { promoteValues: false, bsonRegExp: true });
-    }
+    for (let row = 0; row < this.length; row++) yield this.row(row);
   }
 
   /** Some of the rows, with the same marks and memory. */

@@ -1,12 +1,13 @@
 // The plugin API, published as `tidemark/plugin`. Whatever is exported here stays.
-export { Batch, type BatchMarks } from './batch.js';
+export { z } from 'zod';
+export { Batch, type BatchMarks, type Unreadable } from './batch.js';
 export { type ChangeLog, type ChangeRequest, historyLost, type Token } from './changes.js';
 export type { CursorType, CursorValue, Window } from './cursor.js';
 export { type ErrorKind, type Finding, SyncError } from './errors.js';
 export type { Hook, HookContext, HookEvent, HookFacts, HookResult } from './hook.js';
 export type { Json } from './json.js';
 export { option } from './options.js';
-export type { HookPlugin, PluginContext, ReaderPlugin, WriterPlugin } from './plugin.js';
+export type { HookPlugin, PluginContext, ReaderPlugin, TransformPlugin, WriterPlugin } from './plugin.js';
 export type { Mismatch, ReadBack, ReadBackRequest, Snapshot } from './read-back.js';
 export type {
   Endpoint,
@@ -19,6 +20,9 @@ export type {
   Survey,
   SurveyRequest,
 } from './reader.js';
+export type { Field, FieldType, Need, Shape } from './shape.js';
+export type { PrivateArea, ReadContext, RunVariables, SharedArea, TaskContext, Value } from './task.js';
+export { mapRows, RowError, type RowFacts, type Step, type StepResult, type Transform } from './transform.js';
 export type {
   Destination,
   InspectRequest,

@@ -1,6 +1,8 @@
 import type { z } from 'zod';
 import type { Hook } from './hook.js';
 import type { Reader } from './reader.js';
+import type { Need } from './shape.js';
+import type { Transform } from './transform.js';
 import type { Writer } from './writer.js';
 
 export interface PluginContext {
@@ -13,10 +15,23 @@ export interface PluginContext {
 
 interface NodePlugin<Kind, Options, Instance> {
   kind: Kind;
-  /** Validates the node's keys in the job file, all but `use`. */
+  /** One sentence, for `sync plugins`. */
+  description?: string;
+  /** Validates the node's keys in the job file, all but the engine's. It is a zod 4 schema. */
   options: z.ZodType<Options>;
+  /** Set if it works on this machine's files or terminal, so that its tasks cannot run on another. */
+  isLocal?: boolean;
+  /** Texts that must not appear in logs, errors or state, besides the job's passwords. */
+  secrets?(options: Options): string[];
+  /** The code and other files that it cannot run without, as the options name them. A bundle packs them. */
+  files?(options: Options): string[];
   /** Must not connect yet. */
   create(options: Options, context: PluginContext): Instance;
+}
+
+interface Consumer<Options> {
+  /** The fields that the options name. A job is refused if its upstream is known not to deliver one. */
+  needs?(options: Options): Need[];
 }
 
 export interface ReaderPlugin<Options = unknown> extends NodePlugin<'reader', Options, Reader> {
@@ -24,10 +39,14 @@ export interface ReaderPlugin<Options = unknown> extends NodePlugin<'reader', Op
   manyStreams?(options: Options): boolean;
 }
 
-export type WriterPlugin<Options = unknown> = NodePlugin<'writer', Options, Writer>;
+export interface TransformPlugin<Options = unknown>
+  extends NodePlugin<'transform', Options, Transform | Promise<Transform>>, Consumer<Options> {
+  /** Makes it a router, whose rows each take one of these. Another node names one as `NODE.OUTPUT`. */
+  outputs?(options: Options): string[];
+}
+
+export interface WriterPlugin<Options = unknown>
+  extends NodePlugin<'writer', Options, Writer>, Consumer<Options> {}
 
 /** Its options must leave the key `timeout` to the engine. */
-export interface HookPlugin<Options = unknown> extends NodePlugin<'hook', Options, Hook> {
-  /** Texts that must not appear in logs, errors or state, besides the job's passwords. */
-  secrets?(options: Options): string[];
-}
+export type HookPlugin<Options = unknown> = NodePlugin<'hook', Options, Hook>;

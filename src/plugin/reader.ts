@@ -3,6 +3,8 @@ import type { ChangeLog } from './changes.js';
 import type { CursorType, CursorValue, Window } from './cursor.js';
 import type { Finding } from './errors.js';
 import type { Json } from './json.js';
+import type { Shape } from './shape.js';
+import type { ReadContext } from './task.js';
 
 /** A collection or a table, named without credentials, so that state can tell whose it is. */
 export interface Endpoint {
@@ -10,21 +12,19 @@ export interface Endpoint {
   address: string;
   /** The name on that server, such as `shop.orders`. */
   name: string;
-  /** An id that changes when it is dropped and made again, where the server has one. */
+  /** An id that changes when it is dropped and made again, where there is one. Positions hold only under one id. */
   instance: string | null;
 }
 
-export interface StreamInfo {
+export interface StreamInfo extends Shape {
   name: string;
   source: Endpoint;
   /** The reader's own selection as stable text, or null for everything. */
   filter: string | null;
   /** What the user's options leave out of each document, as stable text. A change to it calls for a full run. */
   projection?: string;
-  /** The top-level fields that identify a document. */
-  key: string[];
-  /** The BSON type aliases that the key's values have (`number` for all numbers), where the reader can tell. */
-  keyTypes?: string[];
+  /** Why an interrupted task must start again, if its batches have no positions. */
+  resumeHazard?: string;
   findings: Finding[];
 }
 
@@ -32,8 +32,11 @@ export interface SurveyRequest {
   field: string;
   /** Absent when the reader is to find it out. */
   type?: CursorType;
-  /** The greatest value that can have been stamped by the given time. Undefined if the cursor is no time. */
-  ceiling(type: CursorType, time: number): CursorValue | undefined;
+  /**
+   * The greatest value that can have been stamped by the given time. Undefined if the cursor is no time.
+   * `format` is the one that the survey will give.
+   */
+  ceiling(type: CursorType, time: number, format?: string): CursorValue | undefined;
 }
 
 /** What the source holds, as seen before the run's first read. */
@@ -42,6 +45,8 @@ export interface Survey {
   clock: number;
   /** Absent while no document has a cursor value. */
   type?: CursorType;
+  /** For a time that travels as text in UTC, its format, such as `yyyy-MM-dd'T'HH:mm:ss.SSSSSS'Z'`. */
+  format?: string;
   /** The greatest cursor value present that is not above the ceiling at `clock`. */
   bound?: CursorValue;
   findings: Finding[];
@@ -103,7 +108,7 @@ export interface Reader {
    * Batches in the order read, showing at least all that any earlier survey or read saw. Without positions,
    * an interrupted task starts again.
    */
-  read(stream: string, request: ReadRequest): AsyncIterable<Batch>;
+  read(stream: string, request: ReadRequest, context: ReadContext): AsyncIterable<Batch>;
   close(): Promise<void>;
 
   /** Needed to follow a change stream, and so is `lookup`. */

@@ -4,11 +4,22 @@ import type { Finding } from './errors.js';
 import type { Json } from './json.js';
 import type { ReadBack, ReadBackRequest } from './read-back.js';
 import type { Endpoint, StreamInfo } from './reader.js';
+import type { TaskContext } from './task.js';
 
 export interface InspectRequest {
+  /** With the shape that the steps before this writer give it. */
   stream: StreamInfo;
-  /** Whether the job can have other streams besides. */
+  /** The node that reads it. */
+  reader: string;
+  /** Tells it from the job's other streams: its name, after `READER/` unless that node is called `reader`. */
+  label: string;
+  /** Whether its reader can have other streams besides. */
   manyStreams: boolean;
+  /** Whether other readers feed this writer too. Their streams may have the same name. */
+  manyReaders: boolean;
+  /** Whether runs send only what changed. */
+  isIncremental: boolean;
+  /** Absent also if steps may have changed that field. */
   cursor?: string;
   /** Whether to make the checks that cost too much for every run. */
   thorough: boolean;
@@ -59,6 +70,11 @@ export interface Destination {
   deleteHazard: string | null;
   /** Whether a deleted row leaves a tombstone, so that deletes cannot make it empty. */
   keepsTombstones: boolean;
+  /**
+   * Set if its sinks keep in their private area how far they have written, and undo the rest when they open.
+   * They are then never handed a row twice by a resume, and the stream's tasks run one at a time.
+   */
+  stateful?: boolean;
   /** Whether this job created it. */
   isOwn: boolean;
   /** Changes when the user changes how documents become rows. */
@@ -83,9 +99,8 @@ export interface Destination {
   readBack?(request: ReadBackRequest): Promise<ReadBack>;
 }
 
-export interface SinkContext {
-  /** Encode and judge each document, but send nothing. */
-  dryRun: boolean;
+/** In a dry run, a sink encodes and judges each document, but sends nothing. */
+export interface SinkContext extends TaskContext {
   /** How many rejects the run can tolerate. A sink need not hunt for many more than that. */
   rejectBudget: number | null;
   /** Asks the coordinator for a layout that has room for `change`. */
@@ -114,6 +129,8 @@ export interface Sink {
   write(batch: Batch): Promise<WriteResult>;
   /** Likewise. Removes the rows with these documents' keys, unless their version is above the batch's. */
   delete?(batch: Batch): Promise<void>;
+  /** Frees what it holds, however the task has ended. It is too late to store anything. */
+  close?(): Promise<void>;
 }
 
 /** Every method throws a `SyncError` whose kind says whether to try again. */
@@ -124,6 +141,6 @@ export interface Writer {
   scripts?(stream: string): Scripts;
   /** Changes nothing. */
   inspect(request: InspectRequest): Promise<Destination>;
-  open(layout: Json, context: SinkContext): Sink;
+  open(layout: Json, context: SinkContext): Sink | Promise<Sink>;
   close(): Promise<void>;
 }

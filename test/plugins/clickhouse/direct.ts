@@ -51,7 +51,7 @@ export async function direct(url = inject('clickhouseUrl')) {
     if (fatal) throw new Error(fatal.message);
     const { layout } = await destination.prepare();
     const revise = destination.revise!.bind(destination);
-    const sink = writer.open(layout, { dryRun: false, rejectBudget: null, revise });
+    const sink = writer.open(layout, { run: { dryRun: false }, rejectBudget: null, revise });
     return (documents: Documents) => sink.write(Batch.from(documents, { version: ++version }));
   }
 

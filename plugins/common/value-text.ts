@@ -1,0 +1,62 @@
+import { Binary, Double, type Document, Decimal128, Int32, Long, ObjectId } from 'bson';
+import { Batch, type Field } from '../../src/plugin/index.js';
+import { Source, Walker } from './bson.js';
+import { jsonText } from './extended-json.js';
+import { instantOf, type TimeOptions, timeText } from './times.js';
+
+/** The value at a dotted path. A field whose own name has the dots comes first. */
+export function valueAt(document: Document, path: string): unknown {
+  if (Object.hasOwn(document, path)) return document[path];
+  let value: unknown = document;
+  for (const name of path.split('.')) {
+    const isContainer = typeof value === 'object' && value !== null && !('_bsontype' in value);
+    value = isContainer && Object.hasOwn(value as object, name) ? (value as Document)[name] : undefined;
+  }
+  return value;
+}
+
+/** Extended JSON, relaxed wherever that loses nothing. */
+export function jsonOf(value: unknown): string {
+  const field = new Walker(new Source(Batch.from([{ value: value ?? null }]).bytes));
+  field.enter(0);
+  field.next();
+  return jsonText(field.source, field.type, field.at);
+}
+
+function typedText(
+  text: string,
+  type: Field['type'] | undefined,
+  { timezone, formats = {} }: TimeOptions,
+): string {
+  if (type === 'timestamp') {
+    const instant = instantOf(text);
+    return instant ? timeText(instant, formats.timestamp, timezone) : text;
+  }
+  const format = type === 'date' || type === 'time' ? formats[type] : undefined;
+  const instant = format && instantOf(type === 'time' ? `1970-01-01T${text}` : text);
+  return instant ? timeText(instant, format) : text;
+}
+
+/** A value of `batch.row()` as text that loses nothing, unless a format does. Null for null and for no value. */
+export function textOf(
+  value: unknown,
+  field?: Pick<Field, 'type'>,
+  options: TimeOptions = {},
+): string | null {
+  if (value == null) return null;
+  if (typeof value === 'string') return typedText(value, field?.type, options);
+  if (value instanceof Date) {
+    const instant = instantOf(value);
+    return instant ? timeText(instant, options.formats?.timestamp, options.timezone) : jsonOf(value);
+  }
+  if (value instanceof Double) return Object.is(value.value, -0) ? '-0' : String(value.value);
+  if (value instanceof Binary)
+    return value.sub_type === Binary.SUBTYPE_UUID && value.length() === 16
+      ? value.toUUID().toString()
+      : value.toString('base64');
+  const isPlain =
+    typeof value !== 'object' ||
+    [Int32, Decimal128, ObjectId].some((type) => value instanceof type) ||
+    (Long.isLong(value) && value._bsontype === 'Long');
+  return isPlain ? (value as { toString(): string }).toString() : jsonOf(value);
+}

@@ -1,0 +1,91 @@
+import type { Document } from 'bson';
+import { Batch } from './batch.js';
+import { SyncError } from './errors.js';
+import type { Shape } from './shape.js';
+import type { TaskContext } from './task.js';
+import type { Rejection } from './writer.js';
+
+/** What the engine knows of the rows of a batch, for a step that is `stateful`. */
+export interface RowFacts {
+  /** Whether the step's state has counted this very row already: after a crash the overlap is sent again. */
+  isRepeat(row: number): boolean;
+  /** Whether the destination may lack it whatever that state says, so that it must not be dropped as known. */
+  isOwed(row: number): boolean;
+}
+
+export interface StepResult {
+  /** A row that is neither here nor rejected counts as filtered. Marks are the engine's to carry over. */
+  batch: Batch;
+  /** For each row of `batch`, the row that it came from. Absent if the rows keep their places. */
+  origins?: ArrayLike<number>;
+  /** By the rows that came in. */
+  rejections?: Rejection[];
+  /** For a plugin with `outputs`: the one that each row of `batch` takes. A deletion takes them all. */
+  routes?: readonly string[];
+}
+
+/**
+ * Gets a task's batches one at a time, in order. A row that is flagged as deleted may hold only its key. It must
+ * be passed on with its flag, and with its key changed as any other row's would be. Throwing fails the task.
+ */
+export type Step = (batch: Batch, rows: RowFacts) => StepResult | Promise<StepResult>;
+
+export interface Transform {
+  /** Gives it a private area. The stream's tasks then run one at a time. */
+  stateful?: boolean;
+  /** Changes when the same options would give other results, as a script's hash does. */
+  version?: string;
+  /** What it makes of `input`. Throws if it cannot take that. Default: the same key, and nothing else known. */
+  describe?(input: Shape): Shape;
+  /** The top-level fields that it must get to give `wanted`. Absent means all, in both. Default: all. */
+  reads?(wanted: string[] | undefined): string[] | undefined;
+  open(input: Shape, context: TaskContext): Step | Promise<Step>;
+}
+
+/** Rejects one row in `mapRows`, and names its field. */
+export class RowError extends Error {
+  override readonly name = 'RowError';
+
+  constructor(
+    readonly field: string | null,
+    reason: string,
+  ) {
+    super(reason);
+  }
+}
+
+type Mapped = Document | null;
+
+/** Maps each row to a document, or to null to filter it. A throw rejects the row, unless it is a `SyncError`. */
+export async function mapRows(
+  batch: Batch,
+  map: (document: Document, row: number) => Mapped | Promise<Mapped>,
+): Promise<StepResult> {
+  const documents: Uint8Array[] = [];
+  const origins: number[] = [];
+  const rejections: Rejection[] = [];
+  for (let row = 0; row < batch.length; row++) {
+    try {
+      const mapped = map(batch.row(row), row);
+      const document = mapped instanceof Promise ? await mapped : mapped;
+      if (document === null) continue;
+      documents.push(Batch.encode(document));
+      origins.push(row);
+    } catch (thrown) {
+      const error = SyncError.from(thrown);
+      if (error === thrown) throw error;
+      rejections.push({
+        row,
+        field: (thrown as Partial<RowError> | null)?.field ?? null,
+        reason: error.message,
+      });
+    }
+  }
+  const mapped = Batch.from(documents);
+  const { deleted } = batch;
+  return {
+    batch: deleted ? mapped.deleting((row) => deleted[origins[row]!] === 1) : mapped,
+    origins,
+    rejections,
+  };
+}
