@@ -1,7 +1,7 @@
 import { ConnectionString } from 'mongodb-connection-string-url';
 import { z } from 'zod';
 import { option } from '../../src/plugin/index.js';
-import { parseFilter } from './filter.js';
+import { filterOption } from '../common/filter.js';
 
 function parseUrl(url: string): ConnectionString | undefined {
   try {
@@ -19,20 +19,6 @@ const url = z
     (text) => parseUrl(text) !== undefined,
     'must be a connection string such as mongodb://user:password@host:27017; percent-encode any @ : / ? # or % in the password, or give `password` beside it',
   );
-
-const filter = z
-  .union(
-    [z.string(), z.record(z.string(), z.json())],
-    'must be a query: keys and values, or text in shell syntax',
-  )
-  .transform((given, context) => {
-    try {
-      return parseFilter(given);
-    } catch (error) {
-      context.addIssue({ code: 'custom', message: `is not a valid query: ${(error as Error).message}` });
-      return z.NEVER;
-    }
-  });
 
 const projection = z
   .union(
@@ -62,7 +48,7 @@ export const optionsSchema = z
       .min(1)
       .optional()
       .describe('Names and globs. One that starts with ! excludes.'),
-    filter: filter.optional().describe('Extended JSON, or text in shell syntax.'),
+    filter: filterOption.optional().describe('Extended JSON, or text in shell syntax.'),
     projection: projection.optional().describe('The fields to keep, or those to drop.'),
     batchSize: option
       .integer(1, 500_000)

@@ -1,7 +1,7 @@
 import { type Document, MaxKey, MinKey } from 'mongodb';
 import type { Selection } from '../../src/plugin/index.js';
 import type { Collection } from './collection.js';
-import { allOf } from './filter.js';
+import { allOf } from '../common/filter.js';
 import type { Position, Range } from './range.js';
 import { idValue, toBson, windowFilter } from './values.js';
 

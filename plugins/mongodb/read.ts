@@ -4,7 +4,7 @@ import { cursorType } from '../../src/plugin/cursor.js';
 import { Batch, type Json, type ReadRequest, SyncError } from '../../src/plugin/index.js';
 import { cursorValue } from '../common/cursor-field.js';
 import type { Collection } from './collection.js';
-import { allOf } from './filter.js';
+import { allOf } from '../common/filter.js';
 import { keepsMost } from './sample.js';
 import { type Query, queryFor } from './query.js';
 import type { Position, Range } from './range.js';

@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
-import { BSON, type Document } from 'mongodb';
+import { type Document, EJSON } from 'bson';
+import { z } from 'zod';
 import { isObject } from '../../src/plugin/json.js';
 
 /** The keys that make an object one Extended JSON value. `$regex` is left to the server, which knows it too. */
@@ -17,6 +18,20 @@ export function parseFilter(given: string | Document): Document {
   if (!isPlain(filter)) throw new Error('it must be one document, such as { status: "paid" }');
   return filter;
 }
+
+export const filterOption = z
+  .union(
+    [z.string(), z.record(z.string(), z.json())],
+    'must be a query: keys and values, or text in shell syntax',
+  )
+  .transform((given, context) => {
+    try {
+      return parseFilter(given);
+    } catch (error) {
+      context.addIssue({ code: 'custom', message: `is not a valid query: ${(error as Error).message}` });
+      return z.NEVER;
+    }
+  });
 
 function parseShell(text: string): unknown {
   if (CURRENT_TIME.test(text)) {
@@ -41,7 +56,8 @@ function isPlain(value: unknown): value is Document {
   return isObject(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value) as object | null);
 }
 
-function revive(value: unknown): unknown {
+/** Turns the Extended JSON in a value into BSON values. */
+export function revive(value: unknown): unknown {
   if (value instanceof Date && Number.isNaN(value.getTime()))
     throw new Error('it has a date that cannot be read');
   if (Array.isArray(value)) return value.map(revive);
@@ -55,7 +71,7 @@ function revive(value: unknown): unknown {
   if (typeof $date === 'number') return revive(new Date($date));
   // JavaScript would read a time without a zone in this host's, and the same job would differ between hosts.
   if (typeof $date === 'string') return revive(new Date(/[T ][\d:.]+$/.test($date) ? `${$date}Z` : $date));
-  return revive(BSON.EJSON.deserialize(value, { relaxed: false }));
+  return revive(EJSON.deserialize(value, { relaxed: false }));
 }
 
 /** All of the conditions that say anything. */
