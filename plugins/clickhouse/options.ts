@@ -1,35 +1,11 @@
 import { z } from 'zod';
 import { option } from '../../src/plugin/index.js';
+import { byPosition } from '../common/positions.js';
+import { timeOptions } from '../common/times.js';
 import { typeProblem } from './column-type.js';
 import { OWN_COLUMNS } from './layout.js';
+import { checked, serverOptions } from './server-options.js';
 import { bare, significantTokens } from './tokens.js';
-
-const URL_PARAMETERS = ['user', 'username', 'password', 'database'];
-
-function urlProblem(text: string): string | undefined {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  // With an unescaped / ? or # in it, a part of the password would be taken for the host.
-  if (
-    !url ||
-    !/^https?:$/.test(url.protocol) ||
-    `${url.pathname}${url.hash}`.includes('@') ||
-    /^\?[^=]*@/.test(url.search)
-  ) {
-    return 'must be the HTTP address, such as http://user:password@host:8123; percent-encode any / ? or # in the password, or give `password` beside it';
-  }
-  const isKnown = [...url.searchParams.keys()].every((name) => URL_PARAMETERS.includes(name));
-  return isKnown ? undefined : `takes no parameters but ${URL_PARAMETERS.join(', ')}`;
-}
-
-function checked(problemOf: (text: string) => string | undefined): z.ZodString {
-  return z
-    .string()
-    .trim()
-    .superRefine((text, context) => {
-      const message = problemOf(text);
-      if (message) context.addIssue({ code: 'custom', message });
-    });
-}
 
 const type = checked((text) => {
   const problem = typeProblem(text);
@@ -72,15 +48,25 @@ const column = z
   .union([type, z.null(), columnOptions], 'must be a type, or keys such as `type` and `from`')
   .transform((given): ColumnOptions => (typeof given === 'string' ? { type: given } : (given ?? {})));
 
-const columns = z.record(z.string(), column).superRefine((declared, context) => {
-  for (const name of Object.keys(declared).filter((each) => OWN_COLUMNS.includes(each))) {
+export type Declared = Map<string, ColumnOptions>;
+
+const byName = z.record(z.string(), column).transform((given): Declared => new Map(Object.entries(given)));
+
+const inOrder = z
+  .array(option.name)
+  .refine((names) => new Set(names).size === names.length, 'must not name a column twice')
+  .transform((names): Declared => new Map(names.map((name) => [name, {}])));
+
+function refuseOwnColumns(declared: Declared, context: z.RefinementCtx): Declared {
+  for (const name of OWN_COLUMNS.filter((each) => declared.has(each))) {
     context.addIssue({
       code: 'custom',
       path: [name],
       message: "is one of Tidemark's own columns, which need no declaring",
     });
   }
-});
+  return declared;
+}
 
 const sql = z.string().trim().min(1);
 
@@ -98,23 +84,31 @@ const script = z
 
 export const optionsSchema = z
   .strictObject({
-    url: checked(urlProblem).describe('http(s)://user:password@host:8123'),
-    username: option.text.optional(),
-    password: option.text.optional(),
-    tls: z
-      .strictObject({ ca: z.string().optional(), cert: z.string().optional(), key: z.string().optional() })
-      .optional()
-      .describe('PEM files: the authority to trust, and a client certificate with its key.'),
+    ...serverOptions,
     compression: z.enum(['none', 'gzip']).default('none').describe('Of inserts. It pays on a slow link.'),
-    database: option.name.optional().describe("Default: the URL's, else `default`."),
     table: option.name.default('{stream}').describe("`{stream}` is replaced by the stream's name."),
     source: option.name.optional().describe('The value of `_source` in a shared table. Default: job/stream.'),
+    distinctKeys: option.flag
+      .optional()
+      .describe(
+        'Lets streams share a table of your own without `_source`, where equal keys replace each other. Default: as `byPosition`.',
+      ),
 
-    columns: columns.optional().describe('Only these columns, and the key.'),
-    overrides: columns
+    columns: z
+      .union([byName, inOrder], 'must be a list of names, or names with their types')
+      .transform(refuseOwnColumns)
+      .optional()
+      .describe('Only these columns, and the key.'),
+    byPosition,
+    overrides: byName
+      .transform(refuseOwnColumns)
       .optional()
       .describe('These columns as given, and the rest inferred or matched by name.'),
     ...conversion,
+    formats: timeOptions.formats,
+    emptyAsNull: option.flag
+      .default(false)
+      .describe('Empty text counts as null in a column that is not text.'),
     flatten: option.integer(0, 10).default(0).describe('Levels of sub-documents that become columns.'),
     subdocuments: z
       .enum(['text', 'json'])
@@ -134,8 +128,8 @@ export const optionsSchema = z
       .union([sql, z.array(sql)], 'must be a column, an expression or a list of them')
       .optional()
       .describe('What the table is sorted by, before its key.'),
-    partitionBy: sql.optional(),
-    ttl: sql.optional(),
+    partitionBy: sql.optional().describe('The PARTITION BY of the created table.'),
+    ttl: sql.optional().describe('The TTL of the created table.'),
     settings: z
       .record(
         z.string().regex(/^[a-z_]\w*$/i),
@@ -158,7 +152,7 @@ export const optionsSchema = z
     path: ['overrides'],
     error: 'cannot stand beside `columns`',
   })
-  .refine((options) => !options.columns || Object.keys(options.columns).length > 0, {
+  .refine((options) => options.columns?.size !== 0, {
     path: ['columns'],
     error: 'must not be empty',
   });

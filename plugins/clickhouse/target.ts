@@ -37,7 +37,7 @@ export class Target {
       options.view === false
         ? undefined
         : named(options.view === true ? `${options.table}_current` : options.view);
-    this.declared = new Map(Object.entries(options.columns ?? options.overrides ?? {}));
+    this.declared = options.columns ?? options.overrides ?? new Map<string, ColumnOptions>();
     this.isShared = options.source !== undefined || (manyStreams && !options.table.includes('{stream}'));
   }
 

@@ -1,24 +1,7 @@
-import { ConnectionString } from 'mongodb-connection-string-url';
 import { z } from 'zod';
 import { option } from '../../src/plugin/index.js';
 import { filterOption } from '../common/filter.js';
-
-function parseUrl(url: string): ConnectionString | undefined {
-  try {
-    return new ConnectionString(url);
-  } catch {
-    // Its message would quote the password.
-    return undefined;
-  }
-}
-
-const url = z
-  .string()
-  .trim()
-  .refine(
-    (text) => parseUrl(text) !== undefined,
-    'must be a connection string such as mongodb://user:password@host:27017; percent-encode any @ : / ? # or % in the password, or give `password` beside it',
-  );
+import { serverOptions, withDatabase } from './server-options.js';
 
 const projection = z
   .union(
@@ -38,11 +21,8 @@ const projection = z
 
 export const optionsSchema = z
   .strictObject({
-    url: url.describe('Any MongoDB connection string.'),
-    username: option.text.optional(),
-    password: option.text.optional(),
-    database: option.name.optional().describe("Default: the URL's."),
-    collection: option.name.optional(),
+    ...serverOptions,
+    collection: option.name.optional().describe('The one collection or view to read.'),
     collections: z
       .array(option.name)
       .min(1)
@@ -55,17 +35,15 @@ export const optionsSchema = z
       .optional()
       .describe('Documents in a batch. Default: about 12 MB of them.'),
   })
-  .transform((options, context) => {
-    const database = options.database ?? decodeURIComponent(parseUrl(options.url)?.pathname.slice(1) ?? '');
+  .transform((given, context) => {
+    const options = withDatabase(given, context);
     const complain = (key: string, message: string): void => {
       context.addIssue({ code: 'custom', path: [key], message });
     };
-    if (!database) complain('database', 'is missing, and the URL names none');
-    if (/[/\\. "$\0]/.test(database)) complain('database', 'must not hold a space or any of / \\ . " $');
     if (!options.collection && !options.collections) complain('collection', 'is missing');
     if (options.collection && options.collections)
       complain('collections', 'cannot stand beside `collection`');
-    return { ...options, database };
+    return options;
   });
 
 export type Options = z.output<typeof optionsSchema>;

@@ -1,0 +1,47 @@
+// The options that say where the server and the database are.
+import { z } from 'zod';
+import { option } from '../../src/plugin/index.js';
+
+const URL_PARAMETERS = ['user', 'username', 'password', 'database'];
+
+function urlProblem(text: string): string | undefined {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  // With an unescaped / ? or # in it, a part of the password would be taken for the host.
+  if (
+    !url ||
+    !/^https?:$/.test(url.protocol) ||
+    `${url.pathname}${url.hash}`.includes('@') ||
+    /^\?[^=]*@/.test(url.search)
+  ) {
+    return 'must be the HTTP address, such as http://user:password@host:8123; percent-encode any / ? or # in the password, or give `password` beside it';
+  }
+  const isKnown = [...url.searchParams.keys()].every((name) => URL_PARAMETERS.includes(name));
+  return isKnown ? undefined : `takes no parameters but ${URL_PARAMETERS.join(', ')}`;
+}
+
+export function checked(problemOf: (text: string) => string | undefined): z.ZodString {
+  return z
+    .string()
+    .trim()
+    .superRefine((text, context) => {
+      const message = problemOf(text);
+      if (message) context.addIssue({ code: 'custom', message });
+    });
+}
+
+export const serverOptions = {
+  url: checked(urlProblem).describe('http(s)://user:password@host:8123'),
+  username: option.text.optional().describe("Default: the URL's."),
+  password: option.text.optional().describe("Default: the URL's."),
+  tls: z
+    .strictObject({
+      ca: z.string().optional().describe('The authority to trust.'),
+      cert: z.string().optional().describe('A client certificate.'),
+      key: z.string().optional().describe('Its private key.'),
+    })
+    .optional()
+    .describe('PEM files: the authority to trust, and a client certificate with its key.'),
+  database: option.name.optional().describe("Default: the URL's, else `default`."),
+};
+
+export type ServerOptions = z.output<z.ZodObject<typeof serverOptions>>;

@@ -1,0 +1,44 @@
+// The options that say where the server and the database are.
+import { ConnectionString } from 'mongodb-connection-string-url';
+import { z } from 'zod';
+import { option } from '../../src/plugin/index.js';
+
+function parseUrl(url: string): ConnectionString | undefined {
+  try {
+    return new ConnectionString(url);
+  } catch {
+    // Its message would quote the password.
+    return undefined;
+  }
+}
+
+export const serverOptions = {
+  url: z
+    .string()
+    .trim()
+    .refine(
+      (text) => parseUrl(text) !== undefined,
+      'must be a connection string such as mongodb://user:password@host:27017; percent-encode any @ : / ? # or % in the password, or give `password` beside it',
+    )
+    .describe('Any MongoDB connection string.'),
+  username: option.text.optional().describe("Default: the URL's."),
+  password: option.text.optional().describe("Default: the URL's."),
+  database: option.name.optional().describe("Default: the URL's."),
+};
+
+type Given = z.output<z.ZodObject<typeof serverOptions>>;
+
+export type ServerOptions = Given & { database: string };
+
+export function withDatabase<Options extends Given>(
+  options: Options,
+  context: z.RefinementCtx,
+): Options & ServerOptions {
+  const database = options.database ?? decodeURIComponent(parseUrl(options.url)?.pathname.slice(1) ?? '');
+  const complain = (message: string): void => {
+    context.addIssue({ code: 'custom', path: ['database'], message });
+  };
+  if (!database) complain('is missing, and the URL names none');
+  if (/[/\\. "$\0]/.test(database)) complain('must not hold a space or any of / \\ . " $');
+  return { ...options, database };
+}
