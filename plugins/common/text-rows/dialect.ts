@@ -1,0 +1,41 @@
+// What reading and writing text files agree on.
+import { z } from 'zod';
+
+/** The `address` of files and the terminal. It names no host, so that a job's folder can move. */
+export const LOCAL_ADDRESS = 'this machine';
+
+export const delimiter = z
+  .string()
+  .min(1)
+  .transform((given) => (given === '\\t' ? '\t' : given))
+  .refine((text) => !/["\r\n]/.test(text), 'must not hold a quote or a line break');
+
+function isEncoding(name: string): boolean {
+  try {
+    new TextDecoder(name);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+export const encoding = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .refine(isEncoding, { error: 'must be an encoding, such as utf-8, gbk or windows-1252', abort: true });
+
+export const compression = z.enum(
+  ['none', 'gzip'],
+  'must be none or gzip; bzip2, zip and others are not supported',
+);
+
+export function isGzipName(path: string): boolean {
+  return /\.gz$/i.test(path);
+}
+
+/** The format that a file's name stands for. */
+export function formatByName(path: string): 'csv' | 'tsv' | 'jsonl' {
+  if (/\.(jsonl|ndjson|json)(\.gz)?$/i.test(path)) return 'jsonl';
+  return /\.(tsv|tab)(\.gz)?$/i.test(path) ? 'tsv' : 'csv';
+}
