@@ -1,14 +1,17 @@
-// `npm run services`: keeps a MongoDB and a ClickHouse up until it is interrupted.
+// `npm run services [-- mysql postgres]`: keeps a MongoDB, a ClickHouse and those named up until it is interrupted.
 import { runScript } from './run-script.js';
-import { startServices } from './servers/services.js';
+import { SQL_KINDS, startServices, startSqlService } from './servers/services.js';
 
 await runScript(async () => {
   const { mongodbUrl, clickhouseUrl } = await startServices();
-  console.log(`MongoDB and ClickHouse are up. Ctrl-C stops those that were started here, and removes their data.
+  const variables = [`MONGODB_URL='${mongodbUrl}'`, `CLICKHOUSE_URL='${clickhouseUrl}'`];
+  for (const kind of SQL_KINDS.filter((each) => process.argv.includes(each)))
+    variables.push(`${kind.toUpperCase()}_URL='${(await startSqlService(kind)).url}'`);
+  console.log(`The servers are up. Ctrl-C stops those that were started here, and removes their data.
 
 To run jobs against them:
-  export MONGODB_URL='${mongodbUrl}' CLICKHOUSE_URL='${clickhouseUrl}'
+  export ${variables.join(' ')}
 
 To have the tests and the demo use them:
-  export TEST_MONGODB_URL='${mongodbUrl}' TEST_CLICKHOUSE_URL='${clickhouseUrl}'`);
+  export ${variables.map((variable) => `TEST_${variable}`).join(' ')}`);
 });

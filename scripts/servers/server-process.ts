@@ -21,6 +21,12 @@ interface Recipe {
   /** Where to keep the data. The default is a temp folder. */
   folder?: string;
   env?: NodeJS.ProcessEnv;
+  /** Whom to run it as. The default is this process's user. */
+  user?: { uid: number; gid: number };
+  /** Ends it at once, when its data is not kept. The default is SIGKILL. */
+  quitSignal?: NodeJS.Signals;
+  /** Fills the folder, before the first start only. */
+  initialize?(folder: string): Promise<unknown>;
   /** Writes the server's configuration into its folder, and gives the command line. */
   prepare(folder: string): [command: string, ...args: string[]];
   /** Whether the server is up. A rejection means "not yet". */
@@ -41,6 +47,7 @@ export class ServerProcess implements Server {
   static async start(recipe: Recipe) {
     const server = new ServerProcess(recipe);
     try {
+      await recipe.initialize?.(server.#folder);
       await server.#launch();
       return server;
     } catch (error) {
@@ -71,7 +78,7 @@ export class ServerProcess implements Server {
 
   async stop() {
     // A clean shutdown takes seconds, and is worth them only when the data is kept.
-    await this.#end(this.#temp ? 'SIGKILL' : 'SIGTERM');
+    await this.#end(this.#temp ? (this.#recipe.quitSignal ?? 'SIGKILL') : 'SIGTERM');
     await this.#temp?.remove();
   }
 
@@ -81,9 +88,10 @@ export class ServerProcess implements Server {
   }
 
   async #launch() {
-    const { name, env, prepare, answers } = this.#recipe;
+    const { name, env, user, prepare, answers } = this.#recipe;
     const [command, ...args] = prepare(this.#folder);
     const child = spawn(command, args, {
+      ...user,
       cwd: this.#folder,
       env: { ...process.env, ...env },
       stdio: ['ignore', 'pipe', 'pipe'],

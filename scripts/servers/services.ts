@@ -20,6 +20,17 @@ export async function startServices() {
   };
 }
 
+export const SQL_KINDS = ['mysql', 'postgres'] as const;
+
+export type SqlKind = (typeof SQL_KINDS)[number];
+
+/** Likewise for TEST_MYSQL_URL and TEST_POSTGRES_URL. */
+export function startSqlService(kind: SqlKind) {
+  return kind === 'mysql'
+    ? givenOr(process.env.TEST_MYSQL_URL, async () => (await import('./mysql.js')).startMysql())
+    : givenOr(process.env.TEST_POSTGRES_URL, async () => (await import('./postgres.js')).startPostgres());
+}
+
 async function givenOr(url: string | undefined, start: () => Promise<Service>): Promise<Service> {
   return url ? { url, stop: async () => {} } : start();
 }
