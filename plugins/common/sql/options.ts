@@ -1,0 +1,186 @@
+// The options that the readers and writers of all SQL servers share.
+/* eslint-disable @typescript-eslint/explicit-function-return-type -- a schema is its own type */
+import { z } from 'zod';
+import { option } from '../../../src/plugin/index.js';
+import { byPosition } from '../positions.js';
+import { timeOptions } from '../times.js';
+import { bare, joined, type Syntax, tokensOf } from './tokens.js';
+import { parseUrl, TLS_MODES } from './url.js';
+
+/** What the options need to know of a server. */
+export interface Language {
+  /** Of its URLs, the usual one first. */
+  schemes: readonly [string, ...string[]];
+  port: number;
+  syntax: Syntax;
+  modes: readonly Mode[];
+}
+
+export type Mode = 'insert' | 'upsert' | 'ignore' | 'replace';
+
+const distinct = (names: string[]): boolean => new Set(names).size === names.length;
+const names = z
+  .union([option.name, z.array(option.name)], 'must be a column or a list of them')
+  .transform((given) => [given].flat())
+  .refine(distinct, 'names a column twice');
+
+/** A blank statement is left out, so that a variable can turn one off. */
+function statements({ syntax }: Language) {
+  return z
+    .union([z.string(), z.array(z.string())], 'must be a statement or a list of them')
+    .transform((given) => [given].flat().flatMap((each) => joined(bare(tokensOf(each, syntax))).trim() || []))
+    .optional();
+}
+
+/** SQL that goes inside a statement of ours. */
+function fragment({ syntax }: Language) {
+  return option.text.transform((text, context) => {
+    const tokens = bare(tokensOf(text, syntax));
+    if (tokens.some(({ source }) => source === ';'))
+      context.addIssue({ code: 'custom', message: 'holds several statements' });
+    return joined(tokens).trim();
+  });
+}
+
+function connection(language: Language) {
+  const example = `${language.schemes[0]}://user:password@host:${language.port}/database`;
+  const url = z
+    .string()
+    .trim()
+    .refine(
+      (text) => parseUrl(text, language.schemes) !== undefined,
+      `must be a URL such as ${example}, with no parameter but sslmode (${TLS_MODES.join(', ')}); percent-encode any / ? # or % in the password, or give \`password\` beside it`,
+    );
+  const pem = (what: string) => z.string().optional().describe(`A PEM file: ${what}.`);
+  const shape = {
+    username: option.text.optional().describe("Default: the URL's."),
+    password: option.text.optional().describe("Default: the URL's."),
+    database: option.name.optional().describe("Default: the URL's."),
+    tls: z
+      .strictObject({ ca: pem('the authority to trust'), cert: pem("the client's"), key: pem('its key') })
+      .optional()
+      .describe('Turns TLS on, as `?sslmode=verify-full` in the URL does.'),
+    session: statements(language).describe('Statements that each new connection runs first.'),
+  };
+  const checkDatabase = (
+    options: { url: string | string[]; database?: string },
+    context: z.RefinementCtx,
+  ) => {
+    const lacksOne = [options.url].flat().some((each) => parseUrl(each, language.schemes)?.database === '');
+    if (lacksOne && !options.database)
+      context.addIssue({ code: 'custom', path: ['database'], message: 'is missing, and the URL names none' });
+  };
+  return { example, url, shape, checkDatabase };
+}
+
+export function readerOptions(language: Language) {
+  const { example, url, shape, checkDatabase } = connection(language);
+  const sql = fragment(language).pipe(z.string().min(1, 'must not be empty'));
+  const computed = z.strictObject({
+    name: option.name.describe('The name of the field.'),
+    sql: sql.describe('An expression.'),
+  });
+  return z
+    .strictObject({
+      url: z
+        .union([url, z.array(url).min(1)], 'must be a URL or a list of them')
+        .describe(`${example}. Of a list, the first that answers.`),
+      ...shape,
+      table: option.name.optional().describe('The table or view to read.'),
+      tables: z
+        .array(option.name)
+        .min(1)
+        .optional()
+        .describe('Names and globs, one stream each. One that starts with ! excludes.'),
+      query: sql.optional().describe('A SELECT, in place of a table.'),
+      name: option.name.optional().describe("The name of the query's stream. Default: `query`."),
+      columns: z
+        .array(z.union([option.name, computed], 'must be a column, or `name` and `sql`'))
+        .min(1)
+        .refine(
+          (list) => distinct(list.map((each) => (typeof each === 'string' ? each : each.name))),
+          'names a column twice',
+        )
+        .optional()
+        .describe('The columns and expressions to read, in order. Default: all columns.'),
+      where: fragment(language).optional().describe('A condition in SQL.'),
+      key: names
+        .optional()
+        .describe('The columns that identify a row. Default: the primary key, else a unique one.'),
+      splitBy: names.optional().describe('The columns whose ranges are read side by side. Default: the key.'),
+      timezone: timeOptions.timezone,
+      zeroDates: z
+        .union([z.enum(['keep', 'null']), z.null().transform(() => 'null' as const)], 'must be keep or null')
+        .default('keep')
+        .describe("Whether MySQL's 0000-00-00 stays that text, or is read as null."),
+      batchSize: option
+        .integer(1, 500_000)
+        .default(20_000)
+        .describe('Rows in a batch, which also ends at about 8 MB.'),
+    })
+    .superRefine((options, context) => {
+      const complain = (key: string, message: string): void => {
+        context.addIssue({ code: 'custom', path: [key], message });
+      };
+      checkDatabase(options, context);
+      const [first, second] = (['table', 'tables', 'query'] as const).filter((key) => key in options);
+      if (!first) complain('table', 'is missing; give it, `tables` or `query`');
+      else if (second) complain(second, `cannot stand beside \`${first}\``);
+      if (options.name !== undefined && first !== 'query') complain('name', 'needs `query`');
+    });
+}
+
+const remedy = z.enum(['reject', 'round', 'clamp', 'null']).or(z.null().transform(() => 'null' as const));
+
+export function writerOptions(language: Language) {
+  const { example, url, shape, checkDatabase } = connection(language);
+  return z
+    .strictObject({
+      url: url.describe(example),
+      ...shape,
+      table: option.name.default('{stream}').describe("`{stream}` is replaced by the stream's name."),
+      source: option.name
+        .optional()
+        .describe('The value of `_source` in a shared table. Default: job/stream.'),
+      columns: z
+        .union(
+          [
+            z.array(option.name).refine(distinct, 'names a column twice'),
+            z.record(z.string(), option.name.nullable()),
+          ],
+          'must be a list of columns, or columns with the field of each',
+        )
+        .transform((given) =>
+          Array.isArray(given)
+            ? given.map((name) => ({ name, from: name }))
+            : Object.entries(given).map(([name, from]) => ({ name, from: from ?? name })),
+        )
+        .refine((list) => list.length > 0, 'must not be empty')
+        .optional()
+        .describe('Only these columns: a list, or each with the dotted path of its field.'),
+      byPosition,
+      mode: z
+        .enum(language.modes)
+        .optional()
+        .describe(
+          "What a row does to one with its key. Default: upsert if the stream's key is unique there.",
+        ),
+      ...timeOptions,
+      emptyAsNull: option.flag
+        .default(false)
+        .describe('Store empty text as NULL in columns that take no text.'),
+      onLoss: z
+        .union([remedy, z.array(remedy)], 'must be reject, round, clamp or null, or a list of them')
+        .transform((given) => [given].flat().filter((each) => each !== 'reject'))
+        .optional()
+        .describe('What to do with a value that does not fit. Default: reject its document.'),
+      preSql: statements(language).describe(
+        'Runs before the first write, and not again on a resume. `{table}` is the table.',
+      ),
+      postSql: statements(language).describe('Runs after the commit. `{table}` is the table.'),
+    })
+    .superRefine(checkDatabase);
+}
+
+export type ReaderOptions = z.output<ReturnType<typeof readerOptions>>;
+export type WriterOptions = z.output<ReturnType<typeof writerOptions>>;

@@ -1,0 +1,13 @@
+import type { Language } from '../common/sql/options.js';
+
+export const language: Language = {
+  schemes: ['mysql'],
+  port: 3306,
+  modes: ['insert', 'upsert', 'ignore', 'replace'],
+  syntax: {
+    // The server runs what stands in /*! */.
+    blank: /\s+|(?:--(?=\s|$)|#)[^\n]*|\/\*(?!!).*?\*\//s,
+    text: /'(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.|"")*"/s,
+    quoted: /`(?:[^`]|``)*`/,
+  },
+};

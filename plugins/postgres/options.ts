@@ -1,0 +1,12 @@
+import type { Language } from '../common/sql/options.js';
+
+export const language: Language = {
+  schemes: ['postgres', 'postgresql'],
+  port: 5432,
+  modes: ['insert', 'upsert', 'ignore'],
+  syntax: {
+    blank: /\s+|--[^\n]*|\/\*.*?\*\//s,
+    text: /[eE]'(?:[^'\\]|\\.|'')*'|'(?:[^']|'')*'|\$(?<tag>\w*)\$.*?\$\k<tag>\$/s,
+    quoted: /"(?:[^"]|"")*"/,
+  },
+};
