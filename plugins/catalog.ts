@@ -9,7 +9,25 @@ export const readers: Record<string, Load<ReaderPlugin>> = {
   mongodb: async () => (await import('./mongodb/index.js')).reader,
 };
 
-export const transforms: Record<string, Load<TransformPlugin>> = {};
+const steps = (): Promise<typeof import('./transforms/index.js')> => import('./transforms/index.js');
+
+export const transforms: Record<string, Load<TransformPlugin>> = {
+  filter: async () => (await steps()).filter(),
+  route: async () => (await steps()).route(),
+  rename: async () => (await steps()).rename(),
+  drop: async () => (await steps()).drop(),
+  set: async () => (await steps()).set(),
+  select: async () => (await steps()).select(),
+  mask: async () => (await steps()).mask(),
+  hash: async () => (await steps()).hash(),
+  script: async () => (await steps()).script(),
+  changed: async () => (await steps()).changed(),
+  substring: async () => (await steps()).substring(),
+  pad: async () => (await steps()).pad(),
+  overwrite: async () => (await steps()).overwrite(),
+  digest: async () => (await steps()).digest(),
+  exclude: async () => (await steps()).exclude(),
+};
 
 export const writers: Record<string, Load<WriterPlugin>> = {
   clickhouse: async () => (await import('./clickhouse/index.js')).writer,

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import { type Document, EJSON } from 'bson';
 import { z } from 'zod';
-import { isObject } from '../../src/plugin/json.js';
+import { isPlain, keepingNames } from './plain-names.js';
 
 /** The keys that make an object one Extended JSON value. `$regex` is left to the server, which knows it too. */
 const WRAPPER =
@@ -19,19 +19,19 @@ export function parseFilter(given: string | Document): Document {
   return filter;
 }
 
-export const filterOption = z
-  .union(
+export const filterOption = keepingNames(
+  z.union(
     [z.string(), z.record(z.string(), z.json())],
     'must be a query: keys and values, or text in shell syntax',
-  )
-  .transform((given, context) => {
-    try {
-      return parseFilter(given);
-    } catch (error) {
-      context.addIssue({ code: 'custom', message: `is not a valid query: ${(error as Error).message}` });
-      return z.NEVER;
-    }
-  });
+  ),
+).transform((given, context) => {
+  try {
+    return parseFilter(given);
+  } catch (error) {
+    context.addIssue({ code: 'custom', message: `is not a valid query: ${(error as Error).message}` });
+    return z.NEVER;
+  }
+});
 
 function parseShell(text: string): unknown {
   if (CURRENT_TIME.test(text)) {
@@ -50,10 +50,6 @@ function parseShell(text: string): unknown {
     '@mongodb-js/shell-bson-parser',
   ) as typeof import('@mongodb-js/shell-bson-parser');
   return shell.parse(text, { mode: shell.ParseMode.Loose });
-}
-
-function isPlain(value: unknown): value is Document {
-  return isObject(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value) as object | null);
 }
 
 /** Turns the Extended JSON in a value into BSON values. */

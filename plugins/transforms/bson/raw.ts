@@ -1,0 +1,85 @@
+// Values as their BSON bytes. A round trip through objects would reorder names that are numbers, and alter some values.
+import { Batch } from '../../../src/plugin/index.js';
+import { documentOf, MalformedBson, Source, Type, Walker } from '../../common/bson.js';
+
+/** MongoDB stores at most 200 levels. */
+export const MAX_DEPTH = 256;
+
+export interface Raw {
+  type: Type;
+  bytes: Buffer;
+  /** How many documents and arrays it was found in. */
+  depth?: number;
+}
+
+export type Entry = [name: string, value: Raw];
+
+export const NULL: Raw = { type: Type.Null, bytes: Buffer.alloc(0) };
+
+export const isNull = ({ type }: Raw): boolean => type === Type.Null || type === Type.Undefined;
+export const isContainer = ({ type }: Raw): boolean => type === Type.Document || type === Type.Array;
+export const isSame = (a: Raw, b: Raw): boolean => a.type === b.type && a.bytes.equals(b.bytes);
+
+export const rowOf = (batch: Batch, row: number): Raw => ({
+  type: Type.Document,
+  bytes: batch.document(row),
+});
+
+export function walk({ bytes, depth = 0 }: Raw): Walker {
+  if (depth > MAX_DEPTH) throw new MalformedBson(`more than ${MAX_DEPTH} levels of nesting`);
+  return new Walker(new Source(bytes), 0);
+}
+
+/** The value that a walk of `container` has come to. */
+export function current({ type, at, end }: Walker, { bytes, depth = 0 }: Raw): Raw {
+  return { type, bytes: bytes.subarray(at, end), depth: depth + 1 };
+}
+
+export function entriesOf(container: Raw): Entry[] {
+  const entries: Entry[] = [];
+  for (const field = walk(container); field.next();) entries.push([field.name, current(field, container)]);
+  return entries;
+}
+
+export const itemsOf = (array: Raw): Raw[] => entriesOf(array).map(([, item]) => item);
+
+/** A whole field: type, name and value. */
+export function elementOf([name, { type, bytes }]: Entry): Buffer {
+  const element = Buffer.allocUnsafe(Buffer.byteLength(name) + 2 + bytes.length);
+  element[0] = type;
+  const nameEnd = 1 + element.write(name, 1);
+  element[nameEnd] = 0;
+  element.set(bytes, nameEnd + 1);
+  return element;
+}
+
+export function rawDocument(entries: readonly Entry[]): Raw {
+  return { type: Type.Document, bytes: documentOf(entries.map(elementOf)) };
+}
+
+export function rawArray(items: readonly Raw[]): Raw {
+  return { ...rawDocument(items.map((item, index) => [String(index), item])), type: Type.Array };
+}
+
+export function rawString(text: string): Raw {
+  const size = Buffer.byteLength(text) + 1;
+  const bytes = Buffer.allocUnsafe(4 + size);
+  bytes.writeInt32LE(size);
+  bytes.write(text, 4);
+  bytes[3 + size] = 0;
+  return { type: Type.String, bytes };
+}
+
+export const stringOf = ({ bytes }: Raw): string => bytes.toString('utf8', 4, bytes.length - 1);
+
+/** As the BSON library writes it. */
+export function encode(value: unknown): Raw {
+  const [[, raw] = ['', NULL]] = entriesOf(rowOf(Batch.from([{ value }]), 0));
+  return raw;
+}
+
+/** As `Batch.row` gives it. */
+export function decode(value: Raw): unknown {
+  if (value.type === Type.String) return stringOf(value);
+  return Batch.from([rawDocument([['value', value]]).bytes]).row(0).value;
+}

@@ -1,0 +1,12 @@
+import type { Field } from '../../../src/plugin/index.js';
+import { Source } from '../../common/bson.js';
+import { jsonText } from '../../common/extended-json.js';
+import type { TimeOptions } from '../../common/times.js';
+import { textOf } from '../../common/value-text.js';
+import { decode, isContainer, type Raw } from './raw.js';
+
+/** A value as writers spell it. Null is empty. */
+export function rawText(value: Raw, field?: Field, options?: TimeOptions): string {
+  if (isContainer(value)) return jsonText(new Source(value.bytes), value.type, 0);
+  return textOf(decode(value), field, options) ?? '';
+}

@@ -1,0 +1,79 @@
+import { createHash } from 'node:crypto';
+import { z } from 'zod';
+import { option, SyncError, type TransformPlugin } from '../../src/plugin/index.js';
+import { identityOf } from './bson/identity.js';
+import { get, Path, remove } from './bson/paths.js';
+import { NULL, type Raw, rawDocument, rowOf } from './bson/raw.js';
+import { paths } from './options.js';
+import { isDeletion, mapRaw } from './rows.js';
+import { needing, reading } from './shapes.js';
+
+const options = z
+  .strictObject({
+    fields: paths.optional().describe('The fields to compare. Default: all.'),
+    ignore: paths.optional().describe('Fields to leave out of the comparison, such as the cursor.'),
+    ttl: option.duration
+      .refine((milliseconds) => milliseconds > 0, 'must be more than 0')
+      .optional()
+      .describe('How long a document is remembered after it passed. Default: for ever.'),
+  })
+  .refine(({ fields, ignore }) => !fields || !ignore, {
+    path: ['ignore'],
+    message: 'cannot stand beside `fields`',
+  });
+
+/** Six bits each. Two keys must never meet, while a fingerprint is only compared with its own key's last one. */
+const KEY_CHARACTERS = 22;
+const FINGERPRINT_CHARACTERS = 12;
+
+const digest = (data: string | Buffer, length: number): string =>
+  createHash('sha256').update(data).digest('base64url').slice(0, length);
+
+export const changed: TransformPlugin<z.output<typeof options>> = {
+  kind: 'transform',
+  description: 'Drops documents whose fields are as they were when they last passed.',
+  options,
+  needs: ({ fields = [] }) => needing(fields),
+  create: ({ fields, ignore = [], ttl }) => ({
+    stateful: true,
+    describe(input) {
+      if (input.key.length > 0) return input;
+      throw SyncError.refused(
+        'The stream has no key, so a document cannot be compared with its earlier state.',
+        'Give the reader a `key`, and put this step before any that drops it.',
+      );
+    },
+    reads: (wanted) => fields && reading(wanted, fields),
+    open(input, { state }) {
+      const [key, compared, ignored] = [input.key, fields, ignore].map((list) =>
+        list?.map((each) => new Path(each)),
+      );
+      const nameOf = (document: Raw): string =>
+        digest(identityOf(key!.map((path) => get(document, path) ?? NULL)), KEY_CHARACTERS);
+      const contentOf = (document: Raw): Raw =>
+        compared
+          ? rawDocument(
+              compared.flatMap((path) => {
+                const value = get(document, path);
+                return value ? [[path.text, value]] : [];
+              }),
+            )
+          : ignored!.reduce(remove, document);
+
+      return async (batch, rows) => {
+        const names = Array.from(batch.offsets, (_, row) => nameOf(rowOf(batch, row)));
+        const saved = await state.getMany(names);
+        return mapRaw(batch, (document, row) => {
+          if (isDeletion(batch, row)) {
+            state.delete(names[row]!);
+            return document;
+          }
+          const fingerprint = digest(contentOf(document).bytes, FINGERPRINT_CHARACTERS);
+          if (fingerprint === saved[row] && !rows.isOwed(row)) return null;
+          state.set(names[row]!, fingerprint, { ttl });
+          return document;
+        });
+      };
+    },
+  }),
+};

@@ -1,0 +1,29 @@
+import { z } from 'zod';
+import type { TransformPlugin } from '../../src/plugin/index.js';
+import { Path, remove } from './bson/paths.js';
+import { paths } from './options.js';
+import { editing } from './rows.js';
+import { keyAt, needing, withField, withoutKey } from './shapes.js';
+
+const options = z.strictObject({ fields: paths.describe('The fields to remove.') });
+
+export const drop: TransformPlugin<z.output<typeof options>> = {
+  kind: 'transform',
+  description: 'Removes fields.',
+  options,
+  needs: ({ fields }) => needing(fields),
+  create: ({ fields }) => ({
+    describe(input) {
+      const shape = fields.reduce((each, field) => withField(each, field, 'absent'), input);
+      return fields.some((field) => keyAt(input, field)) ? withoutKey(shape) : shape;
+    },
+    reads: (wanted) => wanted,
+    open(input) {
+      // Later items go first, since removing one moves those after it.
+      const dropped = fields
+        .toSorted((a, b) => b.length - a.length || (a < b ? 1 : -1))
+        .map((field) => new Path(field));
+      return editing(input, (document) => dropped.reduce(remove, document));
+    },
+  }),
+};

@@ -1,0 +1,112 @@
+import { createHash, createHmac } from 'node:crypto';
+import { z } from 'zod';
+import {
+  type Batch,
+  option,
+  RowError,
+  type Shape,
+  SyncError,
+  type TaskContext,
+  type TransformPlugin,
+} from '../../src/plugin/index.js';
+import { Type, TYPE_ALIASES } from '../common/bson.js';
+import { get, Path, update } from './bson/paths.js';
+import { isNull, itemsOf, type Raw, rawArray, rawString, rowOf } from './bson/raw.js';
+import { rawText } from './bson/text.js';
+import { paths } from './options.js';
+import { editing } from './rows.js';
+import { keyAt, needing, withText } from './shapes.js';
+
+const options = z.strictObject({
+  fields: paths.describe('The fields to replace with their hashes, in hex.'),
+  algorithm: z.enum(['sha256', 'sha512', 'sha1', 'md5']).default('sha256').describe('The hash function.'),
+  secret: option.name.optional().describe('Makes it an HMAC, so that nobody without it can test a guess.'),
+});
+
+type Options = z.output<typeof options>;
+
+function hashed(value: Raw, given: Options): Raw {
+  if (isNull(value)) return value;
+  if (value.type === Type.Array) return rawArray(itemsOf(value).map((item) => hashed(item, given)));
+  const { algorithm, secret } = given;
+  const hash = secret === undefined ? createHash(algorithm) : createHmac(algorithm, secret);
+  // A string's own bytes, since those that are not UTF-8 would all decode alike.
+  hash.update(value.type === Type.String ? value.bytes.subarray(4, -1) : rawText(value));
+  return rawString(hash.digest('hex'));
+}
+
+/** 1 and "1" hash alike, so a key is held to the first type that any task of the stream saw in it. */
+class KeyGuard {
+  private type: unknown;
+
+  constructor(
+    private readonly path: Path,
+    private readonly context: TaskContext,
+  ) {}
+
+  async learn(batch: Batch): Promise<void> {
+    const { shared, run } = this.context;
+    for (let row = 0; this.type === undefined && row < batch.length; row++) {
+      const type = this.typeIn(rowOf(batch, row));
+      if (type === undefined) continue;
+      const name = JSON.stringify(['hashed key', run.node, run.reader, run.stream, this.path.text]);
+      this.type = run.dryRun
+        ? ((await shared.get(name)) ?? type)
+        : await shared.update(name, (saved) => saved ?? type);
+    }
+  }
+
+  check(document: Raw): void {
+    const type = this.typeIn(document);
+    if (type !== undefined && type !== this.type)
+      throw new RowError(
+        this.path.text,
+        `this key has the type ${type} and earlier ones had ${String(this.type)}, so their hashes could collide`,
+      );
+  }
+
+  private typeIn(document: Raw): string | undefined {
+    const value = get(document, this.path);
+    return value && !isNull(value) ? TYPE_ALIASES[value.type] : undefined;
+  }
+}
+
+function describe(input: Shape, fields: string[]): Shape {
+  const shape = fields.reduce(withText, input);
+  if (!fields.some((field) => keyAt(input, field))) return shape;
+  const { key, keyTypes = [] } = input;
+  const isWhole = key.length === 1 && fields.includes(key[0]!);
+  if (isWhole && keyTypes.length > 1)
+    throw SyncError.refused(
+      `The key ${key[0]!} has values of the types ${keyTypes.join(' and ')}, whose hashes could collide.`,
+      'Make one type of them in a `script` step first.',
+    );
+  return { ...shape, keyIsDerived: true, keyTypes: isWhole ? ['string'] : undefined };
+}
+
+export const hash: TransformPlugin<Options> = {
+  kind: 'transform',
+  description: 'Replaces fields with their hashes, so that equal values stay equal.',
+  options,
+  secrets: ({ secret }) => (secret === undefined ? [] : [secret]),
+  needs: ({ fields }) => needing(fields),
+  create: (given) => ({
+    describe: (input) => describe(input, given.fields),
+    reads: (wanted) => wanted,
+    open(input, context) {
+      const fields = given.fields.map((field) => new Path(field));
+      const guards = fields
+        .filter(({ text }) => keyAt(input, text))
+        .map((path) => new KeyGuard(path, context));
+      const change = (value: Raw): Raw => hashed(value, given);
+      const step = editing(input, (document) => {
+        for (const guard of guards) guard.check(document);
+        return fields.reduce((each, path) => update(each, path, change), document);
+      });
+      return async (batch, rows) => {
+        for (const guard of guards) await guard.learn(batch);
+        return step(batch, rows);
+      };
+    },
+  }),
+};

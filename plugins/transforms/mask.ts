@@ -1,0 +1,70 @@
+import { z } from 'zod';
+import { option, SyncError, type TransformPlugin } from '../../src/plugin/index.js';
+import { Path, update } from './bson/paths.js';
+import { entriesOf, isContainer, isNull, type Raw, rawDocument, rawString } from './bson/raw.js';
+import { rawText } from './bson/text.js';
+import { paths } from './options.js';
+import { editing } from './rows.js';
+import { keyAt, needing, withText } from './shapes.js';
+
+const options = z.strictObject({
+  fields: paths.describe('The fields to mask, with all that they hold.'),
+  keepFirst: option
+    .integer(0)
+    .optional()
+    .describe('Characters to leave at the start. Default: 0, or 1 with `email`.'),
+  keepLast: option.integer(0).default(0).describe('Characters to leave at the end.'),
+  email: option.flag
+    .default(false)
+    .describe('Mask only what is before the @ of an address, and other text whole.'),
+  character: option.text
+    .refine((text) => Array.from(text).length === 1, 'must be one character')
+    .default('*')
+    .describe('What stands for each hidden character.'),
+});
+
+type Options = z.output<typeof options>;
+
+const DOMAIN = /@[\p{L}\p{N}.-]+$/u;
+
+function maskText(text: string, { email, keepFirst = Number(email), keepLast, character }: Options): string {
+  const domain = email ? DOMAIN.exec(text)?.[0] : '';
+  const all = Array.from(domain ? text.slice(0, -domain.length) : text);
+  const hidden = all.length - keepFirst - keepLast;
+  // Text that is too short to hide anything of is hidden whole.
+  if (domain === undefined || hidden <= 0) return character.repeat(all.length) + (domain ?? '');
+  return all.fill(character, keepFirst, keepFirst + hidden).join('') + domain;
+}
+
+function masked(value: Raw, given: Options): Raw {
+  if (isNull(value)) return value;
+  if (!isContainer(value)) return rawString(maskText(rawText(value), given));
+  const { bytes } = rawDocument(entriesOf(value).map(([name, inner]) => [name, masked(inner, given)]));
+  return { type: value.type, bytes };
+}
+
+export const mask: TransformPlugin<Options> = {
+  kind: 'transform',
+  description: 'Hides the characters of fields.',
+  options,
+  needs: ({ fields }) => needing(fields),
+  create: (given) => ({
+    describe(input) {
+      const field = given.fields.find((each) => keyAt(input, each));
+      if (field)
+        throw SyncError.refused(
+          `Masking ${field} would give different documents the same key.`,
+          'Use `hash` for it, which keeps keys apart.',
+        );
+      return given.fields.reduce(withText, input);
+    },
+    reads: (wanted) => wanted,
+    open(input) {
+      const fields = given.fields.map((field) => new Path(field));
+      const change = (value: Raw): Raw => masked(value, given);
+      return editing(input, (document) =>
+        fields.reduce((each, path) => update(each, path, change), document),
+      );
+    },
+  }),
+};

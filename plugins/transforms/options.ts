@@ -1,0 +1,40 @@
+// The kinds of option that transforms share.
+import { z } from 'zod';
+import { option } from '../../src/plugin/index.js';
+import { keepingNames, shownName } from '../common/plain-names.js';
+
+const PATH = 'must be a field, or a dotted path such as address.city';
+const isPath = (text: string): boolean => text.split('.').every((name) => /^[^\0]+$/.test(name));
+
+export const path = option.name.refine(isPath, PATH);
+
+export const paths = z
+  .array(path, 'must be a list of fields')
+  .min(1, 'must name a field')
+  .transform((list) => [...new Set(list)]);
+
+/** A map from paths, as its entries. */
+export function byPath<Value>(value: z.ZodType<Value>): z.ZodType<[string, Value][]> {
+  const map = z.record(z.string(), value).superRefine((given, context) => {
+    const names = Object.keys(given);
+    if (names.length === 0) context.addIssue({ code: 'custom', message: 'must name a field' });
+    for (const name of names.filter((each) => !isPath(shownName(each))))
+      context.addIssue({ code: 'custom', path: [name], message: PATH });
+  });
+  return keepingNames(map).transform((given) => Object.entries(given));
+}
+
+/** For zod's `transform`: what `parse` throws becomes the option's complaint. */
+export function parsing<Given, Parsed>(
+  complaint: string,
+  parse: (given: Given) => Parsed,
+): (given: Given, context: z.RefinementCtx) => Parsed {
+  return (given, context) => {
+    try {
+      return parse(given);
+    } catch (error) {
+      context.addIssue({ code: 'custom', message: `${complaint}: ${(error as Error).message}` });
+      return z.NEVER;
+    }
+  };
+}

@@ -1,0 +1,121 @@
+// Conditions in MongoDB's query language. Mingo takes them apart, and the operators work on BSON bytes.
+import type { BSONRegExp, Document } from 'bson';
+import { Context } from 'mingo/core';
+import { $and, $nor, $not, $or } from 'mingo/operators/query/logical';
+import { Query } from 'mingo/query';
+import type { Shape } from '../../../src/plugin/index.js';
+import { Type } from '../../common/bson.js';
+import { filterOption } from '../../common/filter.js';
+import { hideNames, isPlain, shownName, showNames } from '../../common/plain-names.js';
+import { Path } from '../bson/paths.js';
+import { isContainer, itemsOf } from '../bson/raw.js';
+import { parsing } from '../options.js';
+import { regexOf } from '../regex.js';
+import { fieldAt } from '../shapes.js';
+import { compileExpression } from './expression.js';
+import { OPERATORS, reaches, type Subject, type Test } from './operators.js';
+import { typed } from './order.js';
+
+const NO_SHAPE: Shape = { key: [] };
+/** Stands for an array's item itself, in `$elemMatch`. No field has this name. */
+const ITEM = '\0';
+const LOGICAL = /^\$(and|or|nor)$/;
+
+const isOperator = (name: string): boolean => name.startsWith('$');
+
+function patternOf(value: unknown): { pattern: string; options: string } | undefined {
+  if (value instanceof RegExp) return { pattern: value.source, options: value.flags };
+  return (value as BSONRegExp | null)?._bsontype === 'BSONRegExp' ? (value as BSONRegExp) : undefined;
+}
+
+/** Translates the regular expressions, and refuses what MongoDB would refuse and mingo would not. */
+function prepare(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(prepare);
+  const regex = patternOf(value);
+  if (regex) return regexOf(regex.pattern, regex.options, 'pcre');
+  if (!isPlain(value)) return value;
+
+  const { $regex, $options = '', ...rest } = value;
+  delete rest.$comment;
+  const entries = Object.entries(rest).map(([name, operand]): [string, unknown] => {
+    if (name === '$where') throw new Error('$where would run code; use a `script` step');
+    if (name === '$expr') return [name, operand];
+    if (LOGICAL.test(name) && !(Array.isArray(operand) && operand.length > 0 && operand.every(isPlain)))
+      throw new Error(`${name} needs a list of conditions`);
+    if (
+      name === '$not' &&
+      !patternOf(operand) &&
+      !(isPlain(operand) && Object.keys(operand).some(isOperator))
+    )
+      throw new Error('$not needs an operator or a regular expression');
+    return [name, prepare(operand)];
+  });
+  if ($regex !== undefined || $options !== '') {
+    const given = typeof $regex === 'string' ? { pattern: $regex, options: '' } : patternOf($regex);
+    if (!given || typeof $options !== 'string')
+      throw new Error('$regex needs a pattern, and $options letters');
+    entries.push(['$regex', regexOf(given.pattern, given.options + $options, 'pcre')]);
+  }
+  return Object.fromEntries(entries);
+}
+
+function subjectOf(name: string, shape: Shape): Subject {
+  const path = name === ITEM ? null : new Path(name);
+  const type = fieldAt(shape, name)?.type;
+  const some =
+    (test: Test): Test =>
+    (document) =>
+      reaches(document, path, (value) => test(typed(value, type)));
+  return {
+    type,
+    some,
+    someItem: (test) =>
+      path ? some((value) => test(value) || (value.type === Type.Array && itemsOf(value).some(test))) : test,
+    element(condition) {
+      const [first = ''] = Object.keys(condition);
+      if (isOperator(first) && !LOGICAL.test(first)) return compile({ [ITEM]: condition }, NO_SHAPE).test;
+      const { test } = compile(condition, NO_SHAPE);
+      return (item) => isContainer(item) && test(item);
+    },
+  };
+}
+
+export interface Condition {
+  test: Test;
+  /** The fields that it looks at. */
+  paths: string[];
+}
+
+function compile(condition: Document, shape: Shape): Condition {
+  const paths: string[] = [];
+  const onFields = Object.entries(OPERATORS).map(([name, operator]) => [
+    name,
+    (selector: string, operand: unknown): Test => {
+      const path = shownName(selector);
+      paths.push(path);
+      return operator(showNames(operand), subjectOf(path, shape));
+    },
+  ]);
+  const $expr = (selector: string, operand: unknown): Test => {
+    if (selector !== '$expr') throw new Error('$expr cannot stand under a field');
+    const expression = compileExpression(showNames(operand), shape);
+    paths.push(...expression.paths);
+    return expression.test;
+  };
+  const operators = { $and, $or, $nor, $not, $expr, ...(Object.fromEntries(onFields) as object) };
+  const context = Context.init({ query: operators as never });
+  const query = new Query(hideNames(condition), { context, scriptEnabled: false });
+  return { test: (document) => query.test(document as never), paths };
+}
+
+/** Throws for a bad condition. The shape tells which text stands for a time or a number. */
+export function compileCondition(condition: Document, shape = NO_SHAPE): Condition {
+  return compile(prepare(condition) as Document, shape);
+}
+
+export const conditionOption = filterOption.transform(
+  parsing('is not a valid query', (condition: Document) => {
+    compileCondition(condition);
+    return condition;
+  }),
+);

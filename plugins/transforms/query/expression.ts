@@ -1,0 +1,133 @@
+// `$expr`. Mingo computes it with JavaScript's numbers, and comparisons are exact.
+import { createRequire } from 'node:module';
+import { Context, evalExpr } from 'mingo/core';
+import type { Options } from 'mingo/types';
+import { type FieldType, RowError, type Shape } from '../../../src/plugin/index.js';
+import { Source, Type } from '../../common/bson.js';
+import { decimalText } from '../../common/extended-json.js';
+import { isPlain } from '../../common/plain-names.js';
+import { compareExact, numberPrinting, parseExact, ratioOf } from '../bson/numbers.js';
+import {
+  decode,
+  encode,
+  entriesOf,
+  itemsOf,
+  type Raw,
+  rawArray,
+  rawDocument,
+  stringOf,
+} from '../bson/raw.js';
+import { fieldAt } from '../shapes.js';
+import type { Test } from './operators.js';
+import { compare, magnitude, MISSING, type Ordered, typed } from './order.js';
+
+/** A number or a time that JavaScript's would round. It can be compared, and computing with it fails. */
+class Wide {
+  constructor(readonly value: Ordered) {}
+
+  toString(): never {
+    throw new Error('a value has too many digits to compute with');
+  }
+}
+
+function plainOf(raw: Raw, type?: FieldType): unknown {
+  if (raw.type === Type.Array) return itemsOf(raw).map((item) => plainOf(item));
+  if (raw.type === Type.Document)
+    return Object.fromEntries(entriesOf(raw).map(([name, value]) => [name, plainOf(value)]));
+  const value = typed(raw, type);
+  const exact = magnitude(value);
+  if (exact === undefined) return decode(raw);
+  if (value.type === Type.Date) {
+    const { top, bottom } = ratioOf(exact);
+    const date = new Date(Number(top / bottom));
+    return compareExact(date.getTime(), exact) === 0 ? date : new Wide(value);
+  }
+  if (typeof exact === 'number') return exact;
+  if (value.type === Type.Int64) return new Wide(value);
+  const text = raw.type === Type.String ? stringOf(raw) : decimalText(new Source(raw.bytes), 0);
+  return numberPrinting(text) ?? new Wide(value);
+}
+
+function orderedOf(value: unknown): Ordered {
+  if (value === undefined) return MISSING;
+  if (value instanceof Wide) return value.value;
+  if (Array.isArray(value)) return rawArray(value.map(orderedOf));
+  if (isPlain(value))
+    return rawDocument(Object.entries(value).map(([name, item]) => [name, orderedOf(item)]));
+  const isFraction = typeof value === 'number' && !Number.isInteger(value);
+  return isFraction ? { ...encode(value), exact: parseExact(String(value)) } : encode(value);
+}
+
+type Operator = (document: object, operand: unknown, options: Options) => unknown;
+
+const pairwise =
+  (combine: (a: unknown, b: unknown) => unknown): Operator =>
+  (document, operand, options) => {
+    if (!Array.isArray(operand) || operand.length !== 2) throw new Error('a comparison needs two values');
+    const [a, b] = evalExpr(document, operand, options) as unknown[];
+    return combine(a, b);
+  };
+
+const orderOf = (a: unknown, b: unknown): number => Math.sign(compare(orderedOf(a), orderedOf(b)));
+
+const COMPARISONS: Record<string, Operator> = {
+  $cmp: pairwise(orderOf),
+  $eq: pairwise((a, b) => orderOf(a, b) === 0),
+  $ne: pairwise((a, b) => orderOf(a, b) !== 0),
+  $gt: pairwise((a, b) => orderOf(a, b) > 0),
+  $gte: pairwise((a, b) => orderOf(a, b) >= 0),
+  $lt: pairwise((a, b) => orderOf(a, b) < 0),
+  $lte: pairwise((a, b) => orderOf(a, b) <= 0),
+  $in: pairwise((a, list) => {
+    if (!Array.isArray(list)) throw new Error('$in needs an array');
+    return list.some((item) => orderOf(a, item) === 0);
+  }),
+};
+
+/** These run code, differ on every run, or ask for a BSON type that the values no longer have. */
+const REFUSED = /^\$(function|accumulator|rand|sampleRate|type|isNumber)$/;
+
+/** Checks the operators, and gives the expression with plain constants. Adds the paths that it reads. */
+function prepare(expression: unknown, known: object, paths: string[], isLiteral = false): unknown {
+  if (Array.isArray(expression)) return expression.map((item) => prepare(item, known, paths, isLiteral));
+  if (typeof expression === 'string' && !isLiteral) {
+    if (/^\$\$(ROOT|CURRENT)$|[$.]__proto__(\.|$)/.test(expression))
+      throw new Error(`${expression} is not supported in $expr`);
+    const [, path] = /^\$(?:\$(?:ROOT|CURRENT)\.)?([^$].*)/s.exec(expression) ?? [];
+    if (path !== undefined) paths.push(path);
+  }
+  if (!isPlain(expression)) return expression instanceof RegExp ? expression : plainOf(encode(expression));
+  return Object.fromEntries(
+    Object.entries(expression).map(([name, operand]) => {
+      if (!isLiteral && name.startsWith('$') && (REFUSED.test(name) || !(name in known)))
+        throw new Error(`${name} is not supported in $expr`);
+      if (!isLiteral && name in COMPARISONS && !(Array.isArray(operand) && operand.length === 2))
+        throw new Error(`${name} needs a list of two values`);
+      return [name, prepare(operand, known, paths, isLiteral || name === '$literal')];
+    }),
+  );
+}
+
+export function compileExpression(given: unknown, shape: Shape): { test: Test; paths: string[] } {
+  // Loaded only now: they are many files, and few conditions need them.
+  const library = createRequire(import.meta.url)('mingo/operators/expression') as Record<string, Operator>;
+  const operators = { ...library, ...COMPARISONS };
+  const options = { context: Context.init({ expression: operators }), scriptEnabled: false } as Options;
+  const paths: string[] = [];
+  const expression = prepare(given, operators, paths);
+  const names = new Set(paths.map((path) => path.split('.', 1)[0]));
+
+  function test(document: Raw): boolean {
+    const fields = entriesOf(document).filter(([name]) => names.has(name));
+    try {
+      const plain = fields.map(
+        ([name, value]) => [name, plainOf(value, fieldAt(shape, name)?.type)] as const,
+      );
+      const result = evalExpr(Object.fromEntries(plain), expression, options);
+      return result != null && result !== false && result !== 0;
+    } catch (error) {
+      throw new RowError(paths.length === 1 ? paths[0]! : null, `$expr failed: ${(error as Error).message}`);
+    }
+  }
+  return { test, paths };
+}

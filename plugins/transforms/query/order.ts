@@ -1,0 +1,66 @@
+// MongoDB's order of values.
+import type { FieldType } from '../../../src/plugin/index.js';
+import { Type, TYPE_ALIASES } from '../../common/bson.js';
+import { instantOf } from '../../common/times.js';
+import { compareExact, type Exact, exactInteger, exactOf, parseExact } from '../bson/numbers.js';
+import { entriesOf, isContainer, type Raw, stringOf } from '../bson/raw.js';
+
+/** A value, with the number or the milliseconds that it stands for if it came as typed text. */
+export interface Ordered extends Raw {
+  exact?: Exact;
+}
+
+const RANKS =
+  'minKey missing undefined null number string object array binData objectId bool date timestamp regex dbPointer javascript javascriptWithScope maxKey'.split(
+    ' ',
+  );
+
+export const rankOf = ({ type }: Raw): number => RANKS.indexOf(TYPE_ALIASES[type]);
+
+export const MISSING: Raw = { type: Type.Missing, bytes: Buffer.alloc(0) };
+
+/** Reads text as the type that the schema gives its field. */
+export function typed(value: Raw, type: FieldType | undefined): Ordered {
+  if (value.type !== Type.String) return value;
+  if (type === 'decimal' || type === 'uint64') {
+    const exact = parseExact(stringOf(value));
+    return exact === undefined ? value : { ...value, type: Type.Decimal128, exact };
+  }
+  const instant = (type === 'timestamp' || type === 'date') && instantOf(stringOf(value));
+  if (!instant) return value;
+  const bottom = 10n ** BigInt(instant.fraction.length);
+  const top = (BigInt(instant.seconds) * bottom + BigInt(instant.fraction)) * 1000n;
+  return { ...value, type: Type.Date, exact: { top, bottom } };
+}
+
+/** Of a number or a date. */
+export function magnitude(value: Ordered): Exact | undefined {
+  return (
+    value.exact ?? (value.type === Type.Date ? exactInteger(value.bytes.readBigInt64LE()) : exactOf(value))
+  );
+}
+
+function compareContainers(a: Raw, b: Raw): number {
+  const [left, right] = [entriesOf(a), entriesOf(b)];
+  for (const [index, [name, value]] of left.slice(0, right.length).entries()) {
+    const [otherName, other] = right[index]!;
+    const order =
+      rankOf(value) - rankOf(other) ||
+      Buffer.from(name).compare(Buffer.from(otherName)) ||
+      compare(value, other);
+    if (order !== 0) return order;
+  }
+  return left.length - right.length;
+}
+
+export function compare(a: Ordered, b: Ordered): number {
+  if (a.type !== b.type && rankOf(a) !== rankOf(b)) return rankOf(a) - rankOf(b);
+  const number = magnitude(a);
+  if (number !== undefined) return compareExact(number, magnitude(b)!);
+  if (isContainer(a)) return compareContainers(a, b);
+  if (a.type === Type.Timestamp)
+    return Math.sign(Number(a.bytes.readBigUInt64LE() - b.bytes.readBigUInt64LE()));
+  if (a.type === Type.Binary && a.bytes.length !== b.bytes.length) return a.bytes.length - b.bytes.length;
+  const start = TYPE_ALIASES[a.type] === 'string' ? 4 : 0;
+  return a.bytes.compare(b.bytes, start, b.bytes.length, start);
+}

@@ -1,0 +1,101 @@
+import { z } from 'zod';
+import { RowError, type Shape, SyncError, type TransformPlugin } from '../../src/plugin/index.js';
+import { typeAt } from '../../src/plugin/shape.js';
+import { documentOf, Type } from '../common/bson.js';
+import { get, Path, put, remove, update } from './bson/paths.js';
+import { current, elementOf, itemsOf, type Raw, rawArray, walk } from './bson/raw.js';
+import { byPath, path } from './options.js';
+import { editing } from './rows.js';
+import { fieldAt, isWithin, keyAt, kindAt, needing, reading, withField } from './shapes.js';
+
+const options = z.strictObject({
+  fields: byPath(path).describe('Each field and its new name. They are renamed in this order.'),
+});
+
+function renamed(shape: Shape, [from, to]: [string, string]): Shape {
+  if (from === to) return shape;
+  if (shape.key.includes(to) || fieldAt(shape, to) || !['any', 'absent'].includes(typeAt(shape, to)))
+    throw SyncError.refused(
+      `${from} cannot be renamed to ${to}, which exists.`,
+      `\`drop\` or rename ${to} first.`,
+    );
+  const isKey = shape.key.includes(from);
+  const key = keyAt(shape, from) ?? keyAt(shape, to);
+  if (key && (!isKey || to.includes('.')))
+    throw SyncError.refused(
+      `Renaming ${from} to ${to} would break up the key ${key}.`,
+      'A key can only be renamed whole, to a name without dots. To copy a part of it, use `select`.',
+    );
+  const moved = { ...shape, key: shape.key.map((name) => (name === from ? to : name)) };
+  if (shape.schema && (isKey || fieldAt(shape, from)) && !to.includes('.'))
+    return {
+      ...moved,
+      schema: shape.schema.map((field) => (field.name === from ? { ...field, name: to } : field)),
+    };
+  return withField(withField(moved, from, 'absent'), to, { ...kindAt(shape, from), required: false });
+}
+
+/** The paths of the documents and arrays on the way to `path`. */
+const waysTo = (text: string): Path[] =>
+  reading([], [text])!
+    .slice(0, -1)
+    .map((way) => new Path(way));
+
+/** Moves a value within one document. A field that stays at its level keeps its place. */
+function mover(from: string, to: string, field: string): (document: Raw) => Raw {
+  const [source, target] = [new Path(from), new Path(to)];
+  const [sourceWays, targetWays] = [waysTo(from), waysTo(to)];
+  const crossesArray = (document: Raw, ways: Path[]): boolean =>
+    ways.some((way) => get(document, way)?.type === Type.Array);
+
+  return (document) => {
+    const value = get(document, source);
+    if (!value) return document;
+    const rest = remove(document, source);
+    if (rest === document) return document;
+    if (crossesArray(document, sourceWays) || crossesArray(rest, targetWays))
+      throw new RowError(field, 'it cannot be moved into or out of an array');
+    if (get(rest, target)) throw new RowError(field, `its new name ${to} is taken`);
+    for (const each = walk(document); !target.tail && each.next();) {
+      if (source.after(each) !== null) continue;
+      const { bytes } = document;
+      const element = elementOf([to, current(each, document)]);
+      return {
+        ...document,
+        bytes: documentOf([bytes.subarray(4, each.nameAt - 1), element, bytes.subarray(each.end, -1)]),
+      };
+    }
+    return put(rest, target, value);
+  };
+}
+
+/** Works below the part that both paths share, and so within each item of an array there. */
+function renamer([from, to]: [string, string]): (document: Raw) => Raw {
+  const whole = mover(from, to, from);
+  const shared = waysTo(from).findLast((way) => to.startsWith(`${way.text}.`));
+  if (!shared) return whole;
+  const move = mover(from.slice(shared.text.length + 1), to.slice(shared.text.length + 1), from);
+  const within = (value: Raw): Raw =>
+    value.type === Type.Array ? rawArray(itemsOf(value).map(within)) : move(value);
+  return (document) => (get(document, shared) ? update(document, shared, within) : whole(document));
+}
+
+export const rename: TransformPlugin<z.output<typeof options>> = {
+  kind: 'transform',
+  description: 'Renames or moves fields.',
+  options,
+  needs: ({ fields }) =>
+    needing(
+      fields
+        .map(([from]) => from)
+        .filter((from, i) => !fields.slice(0, i).some(([, to]) => isWithin(from, to) || isWithin(to, from))),
+    ),
+  create: ({ fields }) => ({
+    describe: (input) => fields.reduce(renamed, input),
+    reads: (wanted) => reading(wanted, fields.flat()),
+    open(input) {
+      const renamers = fields.map(renamer);
+      return editing(input, (document) => renamers.reduce((each, apply) => apply(each), document));
+    },
+  }),
+};

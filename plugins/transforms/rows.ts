@@ -1,0 +1,68 @@
+// The loop of every built-in step.
+import {
+  Batch,
+  type Rejection,
+  RowError,
+  type Shape,
+  type Step,
+  type StepResult,
+} from '../../src/plugin/index.js';
+import { MalformedBson } from '../common/bson.js';
+import { entriesOf, type Raw, rawDocument, rowOf } from './bson/raw.js';
+
+type Mapped = Raw | null;
+
+export const isDeletion = (batch: Batch, row: number): boolean => batch.deleted?.[row] === 1;
+
+/** Null filters a row, and a `RowError` rejects it. If no document changes, no byte is copied. */
+export async function mapRaw(
+  batch: Batch,
+  map: (document: Raw, row: number) => Mapped | Promise<Mapped>,
+): Promise<StepResult> {
+  const documents: Buffer[] = [];
+  const origins: number[] = [];
+  const rejections: Rejection[] = [];
+  let isChanged = false;
+  for (let row = 0; row < batch.length; row++) {
+    try {
+      const document = rowOf(batch, row);
+      const pending = map(document, row);
+      const mapped = pending instanceof Promise ? await pending : pending;
+      if (mapped === null) continue;
+      isChanged ||= mapped !== document;
+      documents.push(mapped.bytes);
+      origins.push(row);
+    } catch (error) {
+      if (!(error instanceof RowError || error instanceof MalformedBson)) throw error;
+      rejections.push({ row, field: error instanceof RowError ? error.field : null, reason: error.message });
+    }
+  }
+  const kept = batch.select(origins);
+  if (!isChanged) return { batch: kept, origins, rejections };
+  const { bytes, offsets } = Batch.from(documents);
+  return { batch: new Batch(bytes, offsets, kept.marks, kept.deleted), origins, rejections };
+}
+
+export function keyOnly(document: Raw, key: readonly string[]): Raw {
+  return rawDocument(entriesOf(document).filter(([name]) => key.includes(name)));
+}
+
+/** Drops the rows that fail `test`. A deletion may hold nothing to test, and always passes. */
+export function keeping(test: (document: Raw) => boolean): Step {
+  return (batch) =>
+    mapRaw(batch, (document, row) => (isDeletion(batch, row) || test(document) ? document : null));
+}
+
+/** Edits deletions too, since one may hold a whole document. If that fails, its key alone goes on. */
+export function editing({ key }: Shape, edit: (document: Raw, isDeleted: boolean) => Raw): Step {
+  return (batch) =>
+    mapRaw(batch, (document, row) => {
+      const isDeleted = isDeletion(batch, row);
+      try {
+        return edit(document, isDeleted);
+      } catch (error) {
+        if (!isDeleted || !(error instanceof RowError)) throw error;
+        return edit(keyOnly(document, key), true);
+      }
+    });
+}

@@ -1,0 +1,94 @@
+// Loads the user's module, and checks what it exports.
+import { createHash } from 'node:crypto';
+import { readFile, realpath } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import { pathToFileURL } from 'node:url';
+import { z } from 'zod';
+import { type Field, SyncError } from '../../../src/plugin/index.js';
+import { FIELD_TYPES } from '../../../src/plugin/shape.js';
+
+const field = z.strictObject({
+  name: z.string().min(1),
+  type: z.enum(FIELD_TYPES),
+  required: z.boolean().optional(),
+  precision: z.int().min(1).optional(),
+  scale: z.int().min(0).optional(),
+});
+
+export const fieldList = z.array(
+  z.union(
+    [z.string().min(1), field],
+    `must be a name, or { name, type } with one of ${FIELD_TYPES.join(', ')}`,
+  ),
+);
+
+const isFunction = (value: unknown): boolean => typeof value === 'function';
+
+const exported = z.object({
+  default: z.custom<(document: unknown, context: object) => unknown>(isFunction, 'must be a function'),
+  stateful: z.boolean('must be true or false').optional(),
+  key: z.array(z.string().min(1), 'must be a list of fields').optional(),
+  /** It is checked against `fieldList` once a function has been given the input's. */
+  schema: z.custom<unknown[] | ((input: Field[] | undefined) => unknown) | null>().optional(),
+});
+
+export interface Script extends z.output<typeof exported> {
+  /** As the job names it. */
+  file: string;
+  hash: string;
+  /** An error's message, after the line of the script that it came from. */
+  explain(thrown: unknown): string;
+}
+
+export function checked<Value>(
+  schema: z.ZodType<Value>,
+  value: unknown,
+  file: string,
+  path: string[] = [],
+): Value {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const issue = result.error.issues[0]!;
+  throw SyncError.refused(
+    `The export \`${[...path, ...issue.path].join('.')}\` of ${file} is wrong: ${issue.message}.`,
+    'A script looks like `export default (document) => document`. See docs/transforms.md.',
+  );
+}
+
+export async function loadScript(file: string, given: string): Promise<Script> {
+  let path: string;
+  let hash: string;
+  try {
+    path = await realpath(given);
+    hash = createHash('sha256')
+      .update(await readFile(path))
+      .digest('hex');
+  } catch (error) {
+    throw SyncError.refused(
+      `The script ${given} cannot be read (${(error as NodeJS.ErrnoException).code!}).`,
+      'Correct `file`. A relative path starts at the job file.',
+    );
+  }
+  // Node keeps a module for ever under its URL, and one of CommonJS under its path too.
+  const url = `${pathToFileURL(path).href}?${hash}`;
+  Reflect.deleteProperty(createRequire(import.meta.url).cache, path);
+
+  function explain(thrown: unknown): string {
+    const { stack = '', message = String(thrown) } = thrown instanceof Error ? thrown : {};
+    const line = /^:\d+/.exec(stack.replaceAll(url, path).split(path)[1] ?? '')?.[0] ?? '';
+    return `${file}${line}: ${message}`;
+  }
+
+  let module: Record<string, unknown>;
+  try {
+    module = (await import(url)) as typeof module;
+  } catch (error) {
+    throw SyncError.refused(
+      `The script cannot be loaded: ${explain(error)}`,
+      `Correct it. \`node ${path}\` shows more.`,
+    );
+  }
+  // What CommonJS exports are properties of the default.
+  const all = { ...module, ...(Object(module.default) as object) };
+  return { ...checked(exported, all, file), file, hash, explain };
+}

@@ -1,0 +1,116 @@
+import { resolve } from 'node:path';
+import { z } from 'zod';
+import {
+  option,
+  RowError,
+  type Shape,
+  type Step,
+  SyncError,
+  type TaskContext,
+  type TransformPlugin,
+} from '../../../src/plugin/index.js';
+import { durationText } from '../../../src/plugin/text.js';
+import { isPlain } from '../../common/plain-names.js';
+import { rawDocument } from '../bson/raw.js';
+import { isDeletion, keyOnly, mapRaw } from '../rows.js';
+import { loadScript, type Script } from './module.js';
+import { checkFields, checkKey, shapeAfter } from './shape.js';
+import { Passage } from './values.js';
+
+const options = z.strictObject({
+  file: option.name.describe('A module whose default export takes a document, and gives one or null.'),
+  options: z.record(z.string(), z.json()).default({}).describe('Given to the script as `context.options`.'),
+});
+
+type Options = z.output<typeof options>;
+
+async function settled(pending: Promise<unknown>, { file }: Script, timeout: number): Promise<unknown> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise((_, reject) => {
+    timer = setTimeout(() => {
+      const fix = 'Make sure that its promise always settles.';
+      reject(new SyncError('transient', `${file} gave no answer within ${durationText(timeout)}.`, { fix }));
+    }, timeout);
+  });
+  try {
+    return await Promise.race([pending, late]);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+async function call(
+  script: Script,
+  document: unknown,
+  context: object,
+  timeout: number,
+): Promise<object | null> {
+  let result: unknown;
+  try {
+    result = script.default(document, context);
+    if (result instanceof Promise) result = await settled(result, script, timeout);
+  } catch (thrown) {
+    if (SyncError.from(thrown) === thrown) throw thrown;
+    const { field } = Object(thrown) as { field?: unknown };
+    throw new RowError(typeof field === 'string' ? field : null, script.explain(thrown));
+  }
+  if (result === null || isPlain(result)) return result;
+  const what = result === undefined ? 'nothing' : Array.isArray(result) ? 'an array' : 'no plain object';
+  throw new RowError(null, `${script.file} returned ${what}; return the document, or null to filter it`);
+}
+
+function stepOf(script: Script, input: Shape, task: TaskContext, given: Options, timeout: number): Step {
+  const output = shapeAfter(script, input);
+  const types = new Map(script.schema ? output.schema?.map(({ name, type }) => [name, type]) : []);
+  const common = {
+    run: task.run,
+    shared: task.shared,
+    options: given.options,
+    get state(): TaskContext['state'] {
+      if (script.stateful) return task.state;
+      throw new SyncError(
+        'permanent',
+        `${script.file} uses \`state\`, but does not say that it is stateful.`,
+        {
+          fix: 'Add `export const stateful = true` to it.',
+        },
+      );
+    },
+  };
+
+  return (batch, rows) => {
+    const keys = new Set<string>();
+    return mapRaw(batch, async (document, row) => {
+      const isDeleted = isDeletion(batch, row);
+      // Only the key goes on, since the script may be what hides the other fields.
+      if (isDeleted && !script.key?.length) return keyOnly(document, output.key);
+      const isRepeat = script.stateful === true && rows.isRepeat(row);
+      const context = Object.assign(Object.create(common) as object, { isRepeat, isDeleted });
+      const passage = new Passage(document);
+      const result = await call(script, passage.plain(), context, timeout);
+      if (result === null && isDeleted)
+        throw new RowError(null, `${script.file} returned null for a deletion; return its new key`);
+      if (result === null) return null;
+      const entries = passage.restore(result, types);
+      checkFields(script, output, document, entries);
+      checkKey(script, output, document, entries, keys);
+      return rawDocument(entries);
+    });
+  };
+}
+
+export const script: TransformPlugin<Options> = {
+  kind: 'transform',
+  description: 'Runs your own JavaScript function on each document.',
+  options,
+  files: ({ file }) => [file],
+  async create(given, { directory, timeout }) {
+    const loaded = await loadScript(given.file, resolve(directory, given.file));
+    return {
+      stateful: loaded.stateful,
+      version: loaded.hash,
+      describe: (input) => shapeAfter(loaded, input),
+      open: (input, task) => stepOf(loaded, input, task, given, timeout),
+    };
+  },
+};

@@ -1,0 +1,68 @@
+// What a script says of its output, and the checks that hold it to that.
+import { type Field, RowError, type Shape } from '../../../src/plugin/index.js';
+import { identityOf } from '../bson/identity.js';
+import { type Entry, entriesOf, isSame, type Raw } from '../bson/raw.js';
+import { fieldAt } from '../shapes.js';
+import { checked, fieldList, type Script } from './module.js';
+
+function schemaOf({ schema, file }: Script, input: Shape): Field[] | undefined {
+  if (schema === undefined)
+    return input.schema?.map((field) =>
+      input.key.includes(field.name) ? field : { ...field, required: false },
+    );
+  const declared = typeof schema === 'function' ? schema(structuredClone(input.schema)) : schema;
+  if (declared == null) return undefined;
+  return checked(fieldList, declared, file, ['schema']).map((field) =>
+    typeof field === 'string'
+      ? { type: 'any', ...fieldAt(input, field), name: field, required: false }
+      : field,
+  );
+}
+
+export function shapeAfter(script: Script, input: Shape): Shape {
+  const schema = schemaOf(script, input);
+  if (script.key) return { key: script.key, keyIsDerived: true, schema };
+  return { key: input.key, keyTypes: input.keyTypes, keyIsDerived: input.keyIsDerived, schema };
+}
+
+/** Rejects a row with a field that writers would silently leave out. */
+export function checkFields(script: Script, { schema, key }: Shape, original: Raw, entries: Entry[]): void {
+  if (!schema) return;
+  for (const [name] of entries) {
+    if (key.includes(name) || schema.some((field) => field.name === name)) continue;
+    if (!entriesOf(original).some(([old]) => old === name))
+      throw new RowError(
+        name,
+        `${script.file} added a field that is not in the schema; list it in the export \`schema\``,
+      );
+  }
+}
+
+/** Rejects a row whose key changed unannounced, is missing, or is among the batch's `seen` ones. */
+export function checkKey(
+  script: Script,
+  { key }: Shape,
+  original: Raw,
+  entries: Entry[],
+  seen: Set<string>,
+): void {
+  const after = new Map(entries);
+  if (!script.key) {
+    const before = new Map(entriesOf(original));
+    for (const name of key) {
+      const [old, value] = [before.get(name), after.get(name)];
+      if (old && value ? !isSame(old, value) : old !== value)
+        throw new RowError(name, `${script.file} changed or removed the key; if it should, export \`key\``);
+    }
+    return;
+  }
+  if (key.length === 0) return;
+  const values = key.map((name) => {
+    const value = after.get(name);
+    if (!value) throw new RowError(name, `${script.file} gave no value for this field of its \`key\``);
+    return value;
+  });
+  const identity = identityOf(values);
+  if (seen.has(identity)) throw new RowError(key[0]!, `${script.file} gave another document the same key`);
+  seen.add(identity);
+}

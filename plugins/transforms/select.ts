@@ -1,0 +1,98 @@
+import { z } from 'zod';
+import { option, type Shape, SyncError, type TransformPlugin } from '../../src/plugin/index.js';
+import { Type } from '../common/bson.js';
+import { get, Path } from './bson/paths.js';
+import { type Entry, isNull, itemsOf, NULL, type Raw, rawDocument, rawString } from './bson/raw.js';
+import { rawText } from './bson/text.js';
+import { path } from './options.js';
+import { editing } from './rows.js';
+import { kindAt, needing, reading } from './shapes.js';
+
+interface Choice {
+  name: string;
+  from: string;
+  join?: string;
+}
+
+const spelledOut = z.strictObject({
+  name: path.describe('Its name from here on.'),
+  from: path.optional().describe('Where its value is. Default: the name.'),
+  join: option.text.optional().describe('Makes text of an array, with this between its items.'),
+});
+
+const choice = z
+  .union([path, spelledOut], 'must be a field, or { name, from, join }')
+  .transform((given): Choice =>
+    typeof given === 'string' ? { name: given, from: given } : { ...given, from: given.from ?? given.name },
+  );
+
+const options = z.strictObject({
+  fields: z
+    .array(choice)
+    .min(1, 'must name a field')
+    .superRefine((choices, context) => {
+      choices.forEach(({ name }, index) => {
+        if (choices.findIndex((other) => other.name === name) < index)
+          context.addIssue({
+            code: 'custom',
+            path: [index],
+            message: `gives the name ${name} a second time`,
+          });
+      });
+    })
+    .describe('The fields to keep, in order: paths, or { name, from, join }.'),
+});
+
+/** The choice that carries each field of the key: one of the user's, or else an extra one. */
+function keyChoices({ key }: Shape, choices: Choice[]): Choice[] {
+  return key.map((name) => {
+    const copies = choices.filter(({ from, join }) => from === name && join === undefined);
+    const chosen = copies.find((copy) => copy.name === name) ?? copies[0];
+    if (!chosen && choices.some((each) => each.name === name))
+      throw SyncError.refused(
+        `The selected field ${name} would replace the key.`,
+        `Give it another name, or select the key too, as in { name: id, from: ${name} }.`,
+      );
+    return chosen ?? { name, from: name };
+  });
+}
+
+function joined(value: Raw, join: string | undefined): Raw {
+  if (join === undefined || isNull(value)) return value;
+  const items = value.type === Type.Array ? itemsOf(value) : [value];
+  return rawString(items.map((item) => rawText(item)).join(join));
+}
+
+export const select: TransformPlugin<z.output<typeof options>> = {
+  kind: 'transform',
+  description: 'Keeps only the given fields, in their order.',
+  options,
+  needs: ({ fields }) => needing(fields.map(({ from }) => from)),
+  create: ({ fields }) => ({
+    describe: (input) => ({
+      key: keyChoices(input, fields).map(({ name }) => name),
+      keyTypes: input.keyTypes,
+      keyIsDerived: input.keyIsDerived,
+      schema: fields.map(({ name, from, join }) =>
+        join === undefined ? { ...kindAt(input, from), name } : { name, type: 'string' },
+      ),
+    }),
+    reads: () =>
+      reading(
+        [],
+        fields.map(({ from }) => from),
+      ),
+    open(input) {
+      const choices = [...new Set([...fields, ...keyChoices(input, fields)])];
+      const sources = choices.map(({ from }) => new Path(from));
+      return editing(input, (document, isDeleted) =>
+        rawDocument(
+          choices.flatMap(({ name, join }, index): Entry[] => {
+            const value = get(document, sources[index]!);
+            return !value && isDeleted ? [] : [[name, joined(value ?? NULL, join)]];
+          }),
+        ),
+      );
+    },
+  }),
+};

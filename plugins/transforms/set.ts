@@ -1,0 +1,88 @@
+import { z } from 'zod';
+import { type Shape, SyncError, type TransformPlugin } from '../../src/plugin/index.js';
+import { typeAt } from '../../src/plugin/shape.js';
+import { Source, Type } from '../common/bson.js';
+import { decimalText } from '../common/extended-json.js';
+import { revive } from '../common/filter.js';
+import { isPlain, showNames } from '../common/plain-names.js';
+import { Path, put } from './bson/paths.js';
+import { encode, type Raw, rawArray, rawDocument } from './bson/raw.js';
+import { byPath, parsing } from './options.js';
+import { editing } from './rows.js';
+import { fieldAt, isWithin, keyAt, type Kind, withField } from './shapes.js';
+
+const KINDS: Partial<Record<Type, Kind>> = {
+  [Type.Bool]: { type: 'boolean' },
+  [Type.Int32]: { type: 'int32' },
+  [Type.Int64]: { type: 'int64' },
+  [Type.Double]: { type: 'double' },
+  [Type.String]: { type: 'string' },
+  [Type.Date]: { type: 'timestamp', scale: 3 },
+};
+
+function kindOf({ type, bytes }: Raw): Kind {
+  const source = new Source(bytes);
+  if (type === Type.Binary) return { type: source.isUuid(0) ? 'uuid' : 'bytes' };
+  const digits = type === Type.Decimal128 && /^-?0?(\d*)\.?(\d*)$/.exec(decimalText(source, 0));
+  if (!digits) return KINDS[type] ?? { type: 'any' };
+  const scale = digits[2]!.length;
+  return { type: 'decimal', precision: Math.max(1, digits[1]!.length + scale), scale };
+}
+
+function constantOf(value: unknown): Raw {
+  if (Array.isArray(value)) return rawArray(value.map(constantOf));
+  if (isPlain(value))
+    return rawDocument(Object.entries(value).map(([name, item]) => [name, constantOf(item)]));
+  if (typeof value !== 'number' || !Number.isInteger(value) || Math.abs(value) >= 2 ** 64)
+    return encode(value);
+  if (!Number.isSafeInteger(value))
+    throw new Error(
+      'a bare number this long loses digits; write it as in { $numberLong: "9007199254740993" }',
+    );
+  return encode(value === (value | 0) ? value : BigInt(value));
+}
+
+const constant = z
+  .json()
+  .superRefine(parsing('is not a valid value', (given) => void constantOf(revive(showNames(given)))));
+
+const options = z.strictObject({
+  fields: byPath(constant).describe('Each field and its value. Extended JSON gives it a type.'),
+});
+
+function withConstant(shape: Shape, field: string, value: Raw): Shape {
+  const key = keyAt(shape, field);
+  if (key)
+    throw SyncError.refused(
+      `Setting ${field} would give different documents the same key ${key}.`,
+      'Set another field, or `drop` the key first.',
+    );
+  const outer = fieldAt(shape, field) ? undefined : shape.schema?.find(({ name }) => isWithin(field, name));
+  if (outer && typeAt(shape, field) === 'absent')
+    throw SyncError.refused(
+      `${field} cannot be set, since ${outer.name} has the type ${outer.type}.`,
+      `Set another field, or \`drop\` ${outer.name} first.`,
+    );
+  return withField(shape, field, { ...kindOf(value), required: value.type !== Type.Null });
+}
+
+export const set: TransformPlugin<z.output<typeof options>> = {
+  kind: 'transform',
+  description: 'Sets fields to constants.',
+  options,
+  create({ fields }) {
+    const constants = fields.map(([field, value]) => ({
+      path: new Path(field),
+      value: constantOf(revive(value)),
+    }));
+    return {
+      describe: (input) =>
+        constants.reduce((shape, { path, value }) => withConstant(shape, path.text, value), input),
+      reads: (wanted) => wanted?.filter((name) => !constants.some(({ path }) => path.text === name)),
+      open: (input) =>
+        editing(input, (document) =>
+          constants.reduce((each, { path, value }) => put(each, path, value), document),
+        ),
+    };
+  },
+};

@@ -1,0 +1,75 @@
+// The steps that make new text of one field.
+import type { z } from 'zod';
+import { option, RowError, type Shape, type TransformPlugin } from '../../../src/plugin/index.js';
+import { Type } from '../../common/bson.js';
+import { get, put, update } from '../bson/paths.js';
+import { itemsOf, NULL, type Raw, rawArray, rawString } from '../bson/raw.js';
+import { editing } from '../rows.js';
+import { fieldAt, keyAt, withField, withoutKey, withText } from '../shapes.js';
+import { Subject, subjectNeeds, type SubjectOptions, subjectReads } from './subject.js';
+
+/** No document holds a longer text. */
+const MAX_LENGTH = 16 * 1024 * 1024;
+
+/** A negative one rejects rows and not the job, since null may pass it. */
+export const units = option.integer(-(2 ** 31), 2 ** 31 - 1);
+export const size = option.integer(-(2 ** 31), MAX_LENGTH);
+
+/** A part of the text, by UTF-16 units. Throws if it is not all within it. */
+export function part(text: string, start: number, end = text.length): string {
+  const wrong = [start, end].find((position) => position < 0 || position > text.length);
+  if (wrong !== undefined)
+    throw new RangeError(`position ${wrong} is outside its text, of length ${text.length}`);
+  if (end < start) throw new RangeError('the length is negative');
+  return text.slice(start, end);
+}
+
+/** `edit` gets null for a null or missing value. A `RangeError` rejects the row. */
+export function editor<Options extends SubjectOptions>(
+  description: string,
+  options: z.ZodType<Options>,
+  edit: (text: string | null, options: Options) => string | null,
+): TransformPlugin<Options> {
+  function describe(input: Shape, given: Options): Shape {
+    const name = new Subject(input, given).path.text;
+    const field = fieldAt(input, name);
+    const shape = field
+      ? withField(input, name, { type: 'string', required: field.required })
+      : withText(input, name);
+    return keyAt(input, name) ? withoutKey(shape) : shape;
+  }
+
+  function change(value: Raw, subject: Subject, given: Options): Raw {
+    // A field of the schema becomes one text, whatever it holds.
+    if (value.type === Type.Array && !subject.field)
+      return rawArray(itemsOf(value).map((item) => change(item, subject, given)));
+    try {
+      const text = edit(subject.text(value), given);
+      // UTF-8 cannot hold half a character.
+      return text === null ? value : rawString(text.replace(/\p{Surrogate}/gu, '?'));
+    } catch (error) {
+      throw error instanceof RangeError ? new RowError(subject.path.text, error.message) : error;
+    }
+  }
+
+  return {
+    kind: 'transform',
+    description,
+    options,
+    needs: subjectNeeds,
+    create: (given) => ({
+      describe: (input) => describe(input, given),
+      reads: (wanted) => subjectReads(given, wanted),
+      open(input) {
+        const subject = new Subject(input, given);
+        const { path } = subject;
+        return editing(input, (document, isDeleted) => {
+          if (isDeleted || get(document, path))
+            return update(document, path, (value) => change(value, subject, given));
+          const filled = change(NULL, subject, given);
+          return filled === NULL ? document : put(document, path, filled);
+        });
+      },
+    }),
+  };
+}

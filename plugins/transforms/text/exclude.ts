@@ -1,0 +1,107 @@
+import { z } from 'zod';
+import { option, RowError, type TransformPlugin } from '../../../src/plugin/index.js';
+import { Type } from '../../common/bson.js';
+import { instantOf, millisecondsOf } from '../../common/times.js';
+import { get } from '../bson/paths.js';
+import { isNull, NULL, type Raw, stringOf } from '../bson/raw.js';
+import { parsing } from '../options.js';
+import { regexOf } from '../regex.js';
+import { keeping } from '../rows.js';
+import { Subject, subjectNeeds, subjectReads, withSubject } from './subject.js';
+
+type Comparable = bigint | number | string;
+
+const COMPARISONS: Record<string, (a: Comparable, b: Comparable) => boolean> = {
+  '>': (a, b) => a > b,
+  '>=': (a, b) => a >= b,
+  '<': (a, b) => a < b,
+  '<=': (a, b) => a <= b,
+  '=': (a, b) => a === b,
+  '==': (a, b) => a === b,
+  '!=': (a, b) => a !== b,
+};
+
+const OPERATORS = [...Object.keys(COMPARISONS), 'like', 'not like'];
+const JAVA_DOUBLE = /^[+-]?(NaN|Infinity|(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?[dDfF]?)$/;
+
+const patternOf = (value: string): RegExp => regexOf(value, '', 'java', true);
+
+const options = withSubject({
+  operator: z
+    .string()
+    .toLowerCase()
+    .pipe(z.enum(OPERATORS, `must be one of ${OPERATORS.join(', ')}`))
+    .describe(`One of ${OPERATORS.join(', ')}.`),
+  value: option.text.describe(
+    'What to compare with. For `like`, a Java regular expression for the whole text.',
+  ),
+}).superRefine(
+  parsing('has a bad `value`', ({ operator, value }) => {
+    if (operator.endsWith('like')) patternOf(value);
+  }),
+);
+
+type Options = z.output<typeof options>;
+
+/** Whole numbers and times (in milliseconds) are integers, other numbers are doubles, and the rest is text. */
+function comparableOf(value: Raw, subject: Subject): Comparable {
+  const { type, bytes } = value;
+  const declared = subject.field?.type;
+  if (type === Type.Date) return bytes.readBigInt64LE();
+  if (type === Type.String && (declared === 'timestamp' || declared === 'date' || declared === 'time')) {
+    const text = (declared === 'time' ? '1970-01-01T' : '') + stringOf(value);
+    const instant = instantOf(text, { timezone: subject.options.timezone });
+    if (instant) return BigInt(millisecondsOf(instant));
+  }
+  const text = subject.text(value)!;
+  if (type === Type.Int32 || type === Type.Int64 || (declared === 'uint64' && /^\d+$/.test(text)))
+    return BigInt(text);
+  return type === Type.Double || type === Type.Decimal128 || declared === 'decimal' ? Number(text) : text;
+}
+
+function matcher({ operator, value }: Options, subject: Subject): (field: Raw) => boolean {
+  const fail = (reason: string): never => {
+    throw new RowError(subject.path.text, reason);
+  };
+  if (value === '') return () => fail('the `value` to compare with is empty');
+  if (operator.endsWith('like')) {
+    const pattern = patternOf(value);
+    return (field) => (!isNull(field) && pattern.test(subject.text(field)!)) === (operator === 'like');
+  }
+  const matchesNull = value.toLowerCase() === 'null' ? operator.startsWith('=') : operator === '!=';
+  const isInteger =
+    /^[+-]?\d+$/.test(value) &&
+    (subject.field?.type === 'uint64' || BigInt.asIntN(64, BigInt(value)) === BigInt(value));
+  const integer = isInteger ? BigInt(value) : undefined;
+  const double = JAVA_DOUBLE.test(value.trim()) ? parseFloat(value) : undefined;
+  const compare = COMPARISONS[operator]!;
+
+  return (field) => {
+    if (isNull(field)) return matchesNull;
+    const own = comparableOf(field, subject);
+    if (typeof own === 'string') return compare(own, value);
+    if (typeof own === 'number')
+      return compare(own, double ?? fail(`it is a number, and "${value}" is none`));
+    return compare(own, integer ?? fail(`it compares as a 64-bit integer, and "${value}" is none`));
+  };
+}
+
+export const exclude: TransformPlugin<Options> = {
+  kind: 'transform',
+  description: 'Drops the documents in which one field matches a comparison.',
+  options,
+  needs: subjectNeeds,
+  create: (given) => ({
+    describe(input) {
+      // Refuses an index that the schema does not have.
+      new Subject(input, given);
+      return input;
+    },
+    reads: (wanted) => subjectReads(given, wanted),
+    open(input) {
+      const subject = new Subject(input, given);
+      const matches = matcher(given, subject);
+      return keeping((document) => !matches(get(document, subject.path) ?? NULL));
+    },
+  }),
+};

@@ -1,0 +1,115 @@
+// The one field that a text step works on, and how its values become text.
+import { z } from 'zod';
+import { type Field, type Need, option, type Shape, SyncError } from '../../../src/plugin/index.js';
+import { counted, listed } from '../../../src/plugin/text.js';
+import { Source, Type } from '../../common/bson.js';
+import { decimalText } from '../../common/extended-json.js';
+import { timeOptions } from '../../common/times.js';
+import { Path } from '../bson/paths.js';
+import { isNull, type Raw } from '../bson/raw.js';
+import { rawText } from '../bson/text.js';
+import { path } from '../options.js';
+import { fieldAt, needing, reading } from '../shapes.js';
+
+function isEncoding(name: string): boolean {
+  try {
+    new TextDecoder(name);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+const common = z.strictObject({
+  field: path.optional().describe('The field to work on.'),
+  index: option.integer(0).optional().describe("Or its position in the stream's schema, from 0."),
+  ...timeOptions,
+  encoding: z
+    .string()
+    .refine(isEncoding, 'must be an encoding, such as utf-8 or gbk')
+    .default('utf-8')
+    .describe('How bytes are read as text.'),
+});
+
+export type SubjectOptions = z.output<typeof common>;
+
+/** A step's options: the common ones and its `own`. */
+export function withSubject<Own extends z.ZodRawShape>(
+  own: Own,
+): z.ZodType<SubjectOptions & z.output<z.ZodObject<Own>>> {
+  return common.extend(own).superRefine((given, context) => {
+    const { field, index } = given as SubjectOptions;
+    if ((field === undefined) !== (index === undefined)) return;
+    const message = field === undefined ? 'is missing; give it or `index`' : 'cannot stand beside `index`';
+    context.addIssue({ code: 'custom', path: ['field'], message });
+  }) as never;
+}
+
+export const subjectNeeds = ({ field }: SubjectOptions): Need[] =>
+  needing(field === undefined ? [] : [field]);
+
+/** A position counts in the whole schema, so it needs every field. */
+export const subjectReads = (
+  { field }: SubjectOptions,
+  wanted: string[] | undefined,
+): string[] | undefined => (field === undefined ? undefined : reading(wanted, [field]));
+
+function nameAt({ schema }: Shape, index: number): string {
+  if (!schema)
+    throw SyncError.refused(
+      "The field is given by `index`, but the source's fields have no order.",
+      'Name it with `field`, or put a `select` step before this one.',
+    );
+  const names = schema.map(({ name }) => name);
+  if (index >= names.length)
+    throw SyncError.refused(
+      `There is no field at index ${index}: the source gives ${counted(names.length, 'field')} (${listed(names)}).`,
+      `Give an index from 0 to ${names.length - 1}.`,
+    );
+  return names[index]!;
+}
+
+function withoutExponent(text: string): string {
+  const [, sign, whole, fraction = '', exponent] = /^(-?)(\d)(?:\.(\d+))?e([+-]\d+)$/i.exec(text) ?? [];
+  if (exponent === undefined) return text;
+  const digits = whole! + fraction;
+  const point = 1 + Number(exponent);
+  if (point <= 0) return `${sign!}0.${'0'.repeat(-point)}${digits}`;
+  return (
+    sign! +
+    (point >= digits.length ? digits.padEnd(point, '0') : `${digits.slice(0, point)}.${digits.slice(point)}`)
+  );
+}
+
+/** Java's digits, written out: it always has one after the point, and an exponent outside 0.001 to 10 million. */
+function doubleText(value: number): string {
+  const size = Math.abs(value);
+  if (!Number.isFinite(value)) return String(value);
+  if (size === 0 || (size >= 1e-3 && size < 1e7))
+    return Number.isInteger(value) ? `${value}.0` : String(value);
+  return withoutExponent(value.toExponential().replace(/^(-?\d)e/, '$1.0e'));
+}
+
+export class Subject {
+  readonly path: Path;
+  readonly field: Field | undefined;
+  private readonly decoder: InstanceType<typeof TextDecoder>;
+
+  constructor(
+    input: Shape,
+    readonly options: SubjectOptions,
+  ) {
+    this.path = new Path(options.field ?? nameAt(input, options.index!));
+    this.field = fieldAt(input, this.path.text);
+    this.decoder = new TextDecoder(options.encoding, { ignoreBOM: true });
+  }
+
+  text(value: Raw): string | null {
+    if (isNull(value)) return null;
+    const { type, bytes } = value;
+    if (type === Type.Double) return doubleText(bytes.readDoubleLE());
+    if (type === Type.Decimal128) return withoutExponent(decimalText(new Source(bytes), 0));
+    if (type === Type.Binary && !new Source(bytes).isUuid(0)) return this.decoder.decode(bytes.subarray(5));
+    return rawText(value, this.field, this.options);
+  }
+}

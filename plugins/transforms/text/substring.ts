@@ -1,0 +1,12 @@
+import { editor, part, units } from './editor.js';
+import { withSubject } from './subject.js';
+
+export const substring = editor(
+  "Keeps a part of a field's text.",
+  withSubject({
+    start: units.describe('Where the part starts, in UTF-16 units from 0.'),
+    length: units.describe('How long it is at most.'),
+  }),
+  (text, { start, length }) =>
+    text === null ? null : part(text, start, Math.min(start + length, text.length)),
+);
