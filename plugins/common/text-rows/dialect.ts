@@ -1,9 +1,6 @@
 // What reading and writing text files agree on.
 import { z } from 'zod';
 
-/** The `address` of files and the terminal. It names no host, so that a job's folder can move. */
-export const LOCAL_ADDRESS = 'this machine';
-
 export const delimiter = z
   .string()
   .min(1)

@@ -44,7 +44,14 @@ export const optionsSchema = z
       )
       .default('"')
       .describe('What encloses a value, or false if nothing does.'),
-    trim: option.flag.default(false).describe('Remove the spaces around text that is not in quotes.'),
+    escape: z
+      .string()
+      .length(1, 'must be one character')
+      .optional()
+      .describe('What comes before a quote within quotes, such as \\. Default: another quote.'),
+    trim: option.flag
+      .optional()
+      .describe('Remove the spaces around values. Default: only if the header has one at each delimiter.'),
     skipBlank: z
       .enum(['rows', 'lines', 'none'])
       .default('rows')

@@ -1,0 +1,97 @@
+// Numbers from text, with no digit lost.
+import { Decimal128, Double, Int32, Long } from 'bson';
+import type { Field } from '../../../src/plugin/index.js';
+
+/** Its message continues a sentence that starts with the value. */
+export class Misfit extends Error {}
+
+/** `digits` times ten to the `exponent`. The digits have no zero at either end, so 0 has none. */
+interface Digits {
+  sign: string;
+  digits: string;
+  exponent: number;
+}
+
+const NUMBER = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:e([+-]?\d{1,4}))?$/i;
+const MAX_LENGTH = 2000;
+const INTEGER_RANGES = {
+  int32: [-(2n ** 31n), 2n ** 31n],
+  int64: [-(2n ** 63n), 2n ** 63n],
+  uint64: [0n, 2n ** 64n],
+} as const;
+
+export type IntegerType = keyof typeof INTEGER_RANGES;
+
+function digitsOf(text: string): Digits {
+  if (text.length > MAX_LENGTH) throw new Misfit(`is longer than a number's ${MAX_LENGTH} characters`);
+  const [, sign, whole = '', fraction = '', power = '0'] = NUMBER.exec(text) ?? [];
+  if (sign === undefined) throw new Misfit('is not a number');
+  const significant = (whole + fraction).replace(/^0+/, '');
+  const digits = significant.replace(/0+$/, '');
+  const exponent = Number(power) - fraction.length + significant.length - digits.length;
+  return digits ? { sign: sign.replace('+', ''), digits, exponent } : { sign: '', digits, exponent: 0 };
+}
+
+/** The number in units of ten to the minus `scale`. */
+export function unitsOf(text: string, scale = 0): bigint {
+  const { sign, digits, exponent } = digitsOf(text);
+  if (exponent + scale < 0)
+    throw new Misfit(scale === 0 ? 'is not a whole number' : `has more than ${scale} digits after the point`);
+  return BigInt(`${sign}0${digits}${'0'.repeat(exponent + scale)}`);
+}
+
+export function unitsText(units: bigint, scale: number): string {
+  const digits = String(units < 0n ? -units : units).padStart(scale + 1, '0');
+  const point = digits.length - scale;
+  return `${units < 0n ? '-' : ''}${digits.slice(0, point)}${scale > 0 ? '.' : ''}${digits.slice(point)}`;
+}
+
+const fits = (value: bigint, type: IntegerType): boolean =>
+  value >= INTEGER_RANGES[type][0] && value < INTEGER_RANGES[type][1];
+
+export function integerValue(value: bigint, type: IntegerType): Int32 | Long | Decimal128 {
+  if (!fits(value, type)) throw new Misfit(`is out of the range of ${type}`);
+  if (type === 'uint64') return new Decimal128(String(value));
+  return type === 'int32' ? new Int32(Number(value)) : Long.fromBigInt(value);
+}
+
+/** Whether the nearest double prints as the same digits. */
+function isDouble(text: string): boolean {
+  const { digits } = digitsOf(text);
+  const value = Number(text);
+  if (!Number.isFinite(value) || digits.length > 100) return false;
+  const printsSame = (printed: string): boolean => digitsOf(printed).digits === digits;
+  return printsSame(String(value)) || printsSame(value.toPrecision(digits.length));
+}
+
+export function doubleValue(text: string): Double {
+  const [, sign, word] = /^([+-]?)(nan|inf(?:inity)?)$/i.exec(text) ?? [];
+  if (word) return new Double(word.toLowerCase() === 'nan' ? NaN : Number(`${sign}Infinity`));
+  if (!isDouble(text)) throw new Misfit('has more digits than a double holds; use the type decimal');
+  return new Double(Number(text));
+}
+
+export function decimalValue(text: string, { precision, scale }: Field): Decimal128 | string {
+  const places = scale ?? Math.max(0, -digitsOf(text).exponent, /\.(\d+)$/.exec(text)?.[1]?.length ?? 0);
+  const units = unitsOf(text, places);
+  if (precision !== undefined && String(units).replace('-', '').length > precision)
+    throw new Misfit(`has more than ${precision - places} digits before the point`);
+  const plain = unitsText(units, places);
+  return precision !== undefined && precision <= 34 ? new Decimal128(plain) : plain;
+}
+
+export function decimal128Value(text: string): Decimal128 {
+  try {
+    return new Decimal128(text);
+  } catch {
+    throw new Misfit('is not a number of at most 34 digits; a column of the type decimal takes more');
+  }
+}
+
+/** A JSON number, in the first of Int32, Int64, Double and Decimal128 that holds it. */
+export function narrowestValue(text: string): Int32 | Long | Double | Decimal128 {
+  if (!/^-?\d+$/.test(text) || text === '-0') return isDouble(text) ? new Double(Number(text)) : decimal128Value(text);
+  const value = unitsOf(text);
+  const type = (['int32', 'int64'] as const).find((each) => fits(value, each));
+  return type ? integerValue(value, type) : decimal128Value(text);
+}

@@ -1,0 +1,74 @@
+// What a CSV file's first lines tell: its dialect and its columns.
+import { SyncError } from '../../../../src/plugin/index.js';
+import type { SizedFile } from '../../bytes.js';
+import { blocksOf, type Line } from '../lines.js';
+import type { Options } from '../options.js';
+import { type CsvRecord, type Dialect, recordsOf } from './records.js';
+
+export interface Head {
+  dialect: Dialect;
+  /** The header's names. Without a header, column1 and so on for the first row's values. */
+  titles: string[];
+  /** The lines before the first row. */
+  skip: number;
+}
+
+const DELIMITERS = [',', ';', '\t', '|'];
+const SKIP_LINES = 'If the table starts further down, set `skipLines`.';
+
+export const isBlank = (cell: string): boolean => cell.trim() === '';
+
+/** Those that the line has most of, outside quotes. */
+function commonest(text: string): string[] {
+  const bare = text.replace(/"[^"]*("|$)/g, '');
+  const counts = DELIMITERS.map((each) => bare.split(each).length - 1);
+  return DELIMITERS.filter((_, index) => counts[index]! > 0 && counts[index] === Math.max(...counts));
+}
+
+function findDelimiter(name: string, top: Line, below: Line[], usual: string): string {
+  if (usual === '\t' && top.text.includes(usual)) return usual;
+  const found = commonest(top.text);
+  if (found.length > 1)
+    throw SyncError.refused(
+      `The delimiter of ${name} is unclear: line ${top.number} has as many ${found.map((each) => JSON.stringify(each)).join(' as ')}.`,
+      'Set `delimiter`.',
+    );
+  const wider = below.filter(({ text }) => commonest(text).length > 0);
+  if (found.length === 0 && wider.length > below.length / 2)
+    throw SyncError.refused(
+      `Line ${top.number} of ${name} has one value, but line ${wider[0]!.number} seems to have several.`,
+      `${SKIP_LINES} If it has one column, set \`delimiter\`.`,
+    );
+  return found[0] ?? usual;
+}
+
+async function firstRecord(records: AsyncIterable<CsvRecord[]>): Promise<CsvRecord | undefined> {
+  for await (const group of records) {
+    const found = group.find(({ cells, problem }) => problem ?? !cells.every(isBlank));
+    if (found) return found;
+  }
+  return undefined;
+}
+
+/** Undefined for a file without a row. `lines` are its first. */
+export async function headOf(file: SizedFile, options: Options, lines: Line[], usual: string): Promise<Head | undefined> {
+  // Excel's way to name the delimiter.
+  const named = /^"?sep=(.)"?$/i.exec(lines[0]?.text ?? '')?.[1];
+  const [top, ...below] = named ? lines.slice(1) : lines;
+  if (!top) return undefined;
+  const { header, quote, escape } = options;
+  const delimiter = options.delimiter ?? named ?? findDelimiter(file.name, top, below, usual);
+  const pieces = top.text.split(delimiter);
+  const isSpaced = pieces.slice(1).every((piece, index) => piece.startsWith(' ') || pieces[index]!.endsWith(' '));
+  const dialect = { delimiter, quote, escape, trim: options.trim ?? (header && pieces.length > 1 && isSpaced) };
+
+  const start = named ? lines[0]!.number : options.skipLines;
+  const record = await firstRecord(recordsOf(blocksOf(file, options, start), dialect));
+  if (!record) return undefined;
+  if (record.problem && (header || !options.columns))
+    throw SyncError.refused(`The first row of ${file.name}, on line ${record.line}, is malformed: ${record.problem}.`, SKIP_LINES);
+  if (!header) return { dialect, titles: record.cells.map((_, index) => `column${index + 1}`), skip: start };
+  const titles = record.cells.map((cell) => cell.trim());
+  // Spreadsheets save the empty columns that were once touched.
+  return { dialect, titles: titles.slice(0, titles.findLastIndex(Boolean) + 1), skip: record.lastLine };
+}

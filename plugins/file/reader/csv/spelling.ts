@@ -1,0 +1,32 @@
+// Numbers as spreadsheets spell them.
+import type { FieldType } from '../../../../src/plugin/index.js';
+import { Misfit } from '../../../common/text-rows/numbers.js';
+import type { Options } from '../options.js';
+
+const INTEGERS: FieldType[] = ['int32', 'int64', 'uint64'];
+const GROUP_MARKS = { ',': ',', '.': '\\.', ' ': '[ \\u00a0\\u202f]', "'": "['’]" };
+
+/** Takes a number's text to its plain form, and refuses to guess. Undefined for a type that is no number. */
+export function numberSpelling(
+  type: FieldType,
+  { decimalMark, thousandsMark }: Options,
+  delimiter: string,
+): ((text: string) => string) | undefined {
+  const isInteger = INTEGERS.includes(type);
+  if (!isInteger && type !== 'double' && type !== 'decimal') return undefined;
+  const mark = thousandsMark && GROUP_MARKS[thousandsMark];
+  const grouping = mark && new RegExp(`^[+-]?[1-9]\\d{0,2}(${mark}\\d{2,3})*${mark}\\d{3}(?!\\d)`);
+  // Semicolons are saved where a point groups thousands, and an integer has no other use for one.
+  const doubtsPoint = decimalMark === undefined && (delimiter === ';' || isInteger);
+
+  return (given) => {
+    const text = grouping ? given.replace(grouping, (whole) => whole.replace(/[^\d+-]/g, '')) : given;
+    if (isInteger && /\.\d+E\+\d+$/.test(text))
+      throw new Misfit("is a spreadsheet's rounding of a long number; save that column as text");
+    if (doubtsPoint && /^[+-]?[1-9]\d{0,2}\.\d{3}$/.test(text))
+      throw new Misfit('can be read in two ways; set `decimalMark`');
+    const stray = decimalMark === ',' ? /\d[.'’\s]\d|,.*,/ : /\d[,'’\s]\d|\..*\./;
+    if (stray.test(text)) throw new Misfit('is not a plain number; check `decimalMark` and `thousandsMark`');
+    return decimalMark === ',' ? text.replace(',', '.') : text;
+  };
+}

@@ -1,0 +1,69 @@
+// The types whose values can be counted off, so that one rule gives their ranges and their sequences.
+import { Double } from 'bson';
+import { type Field, option } from '../../src/plugin/index.js';
+import { decimalValue, integerValue, Misfit, unitsOf, unitsText } from '../common/text-rows/numbers.js';
+import { parseInstant } from '../common/text-rows/values.js';
+import { instantAt, millisecondsOf, type TimeOptions, timestampValue, timeText } from '../common/times.js';
+
+export interface Scale {
+  /** A value's text as a count of the type's smallest steps. */
+  countOf: (text: string) => bigint;
+  stepOf: (text: string) => bigint;
+  defaultStep: string;
+  /** Throws a `Misfit` outside the type's range. */
+  valueAt: (count: bigint) => unknown;
+}
+
+const DAY = 86_400_000;
+/** The digits after the point of a double, and of a decimal that does not say. */
+const DEFAULT_SCALES = { double: 6, decimal: 2 };
+
+function numbers(scale: number, valueAt: Scale['valueAt']): Scale {
+  const countOf = (text: string): bigint => unitsOf(text, scale);
+  return { countOf, stepOf: countOf, defaultStep: '1', valueAt };
+}
+
+/** `unit` is in milliseconds. */
+function times(unit: number, options: TimeOptions, defaultStep: string, valueAt: (time: number) => unknown): Scale {
+  const units = (milliseconds: number | undefined): bigint => {
+    if (milliseconds === undefined) throw new Misfit('is not a duration, such as 1s or 1d');
+    if (milliseconds % unit !== 0) throw new Misfit("is finer than the column's type");
+    return BigInt(milliseconds / unit);
+  };
+  return {
+    countOf: (text) => units(millisecondsOf(parseInstant(text, options))),
+    stepOf: (text) => units(option.duration.safeParse(text).data),
+    defaultStep,
+    valueAt(count) {
+      const time = Number(count) * unit;
+      if (!(new Date(time).getUTCFullYear() <= 9999)) throw new Misfit('is after the year 9999');
+      return valueAt(time);
+    },
+  };
+}
+
+export function scaleOf(field: Field, options: TimeOptions): Scale | undefined {
+  const { type } = field;
+  switch (type) {
+    case 'int32':
+    case 'int64':
+    case 'uint64':
+      return numbers(0, (count) => integerValue(count, type));
+    case 'string':
+      return numbers(0, String);
+    case 'double':
+      return numbers(DEFAULT_SCALES.double, (count) => new Double(Number(unitsText(count, DEFAULT_SCALES.double))));
+    case 'decimal': {
+      const { scale = DEFAULT_SCALES.decimal } = field;
+      return numbers(scale, (count) => decimalValue(unitsText(count, scale), field));
+    }
+    case 'timestamp': {
+      const { scale = 3 } = field;
+      return times(10 ** Math.max(0, 3 - scale), options, '1s', (time) => timestampValue(instantAt(time), scale));
+    }
+    case 'date':
+      return times(DAY, { formats: options.formats }, '1d', (time) => timeText(instantAt(time), 'yyyy-MM-dd'));
+    default:
+      return undefined;
+  }
+}
