@@ -1,0 +1,77 @@
+// One BSON value as the text of a cell.
+import { isUtf8 } from 'node:buffer';
+import { deserialize } from 'bson';
+import { RowError } from '../../../src/plugin/index.js';
+import { documentOf, type Source, Type } from '../bson.js';
+import { writeJson } from '../extended-json.js';
+import { YEAR_0, YEAR_10000 } from '../iso-time.js';
+import { Output } from '../output.js';
+import { instantOf, type TimeOptions } from '../times.js';
+import { textOf } from '../value-text.js';
+import type { Column } from './columns.js';
+import type { Value } from './fields.js';
+
+const scratch = new Output();
+
+function strictText(bytes: Buffer, field: string | null): string {
+  if (!isUtf8(bytes)) throw new RowError(field, 'its text is not valid UTF-8');
+  return bytes.toString();
+}
+
+/** Straight from the bytes, since some values, such as a date beyond JavaScript's, do not survive as objects. */
+export function jsonAt(source: Source, { type, at }: Pick<Value, 'type' | 'at'>, field: string | null): string {
+  scratch.length = 0;
+  writeJson(scratch, source, type, at);
+  return strictText(scratch.written, field);
+}
+
+function valueOf(source: Source, value: Value, field: string): unknown {
+  const { type, at, end } = value;
+  switch (type) {
+    case Type.Null:
+      return null;
+    case Type.String:
+      return strictText(source.bytes.subarray(at + 4, end - 1), field);
+    case Type.Int32:
+      return source.view.getInt32(at, true);
+    case Type.Int64:
+      return source.view.getBigInt64(at, true);
+    case Type.Date: {
+      const time = source.int64(at);
+      return time >= YEAR_0 && time < YEAR_10000 ? new Date(time) : jsonAt(source, value, field);
+    }
+    case Type.Bool:
+    case Type.Double:
+    case Type.Decimal128:
+    case Type.ObjectId:
+    case Type.Binary: {
+      const element = [Buffer.of(type, 0x76, 0), source.bytes.subarray(at, end)];
+      return deserialize(documentOf(element), { promoteValues: false }).v;
+    }
+    default:
+      return jsonAt(source, value, field);
+  }
+}
+
+/** Whether the text of a time, under the job's `formats`, still names the same one. */
+function keepsTime(value: unknown, text: string, { type }: Column, { timezone, formats = {} }: TimeOptions): boolean {
+  const kind = value instanceof Date ? 'timestamp' : type;
+  if ((kind !== 'timestamp' && kind !== 'date' && kind !== 'time') || !formats[kind]) return true;
+  const was = instantOf(kind === 'time' ? `1970-01-01T${value as string}` : (value as Date | string));
+  const is = instantOf(text, { timezone: kind === 'timestamp' ? timezone : 'UTC', formats: { timestamp: formats[kind] } });
+  return !was || (was.seconds === is?.seconds && was.fraction === is.fraction);
+}
+
+/** Null for null and for no value. `note` is told of what the text loses. */
+export function cellAt(
+  source: Source,
+  found: Value | undefined,
+  column: Column,
+  options: TimeOptions,
+  note: (what: string) => void,
+): string | null {
+  const value = found && valueOf(source, found, column.name);
+  const text = textOf(value, column, options);
+  if (text !== null && !keepsTime(value, text, column, options)) note(`${column.name}: shortened by its format`);
+  return text;
+}

@@ -1,0 +1,51 @@
+// Which fields a writer of text takes, and in what order.
+import { type Batch, type Field, type InspectRequest, type Need, SyncError } from '../../../src/plugin/index.js';
+import { counted, listed } from '../../../src/plugin/text.js';
+import { Source, Walker } from '../bson.js';
+import type { FormatOptions } from './options.js';
+
+export type Column = Pick<Field, 'name' | 'type'>;
+
+export type Columns = {
+  /** Null for whole documents. Empty while no document has shown its fields. */
+  list: Column[] | null;
+  /** Set if they come from a sample, so that a document may have others. */
+  areSampled: boolean;
+};
+
+const MAX_SAMPLED = 1000;
+
+export const untyped = (name: string): Column => ({ name, type: 'any' });
+
+/** The top-level fields in the order first seen. */
+export function columnsIn(batch: Batch): Column[] {
+  const names = new Set<string>();
+  const field = new Walker(new Source(batch.bytes));
+  for (const offset of batch.offsets) {
+    for (field.enter(offset); field.next() && names.size < MAX_SAMPLED; ) names.add(field.name);
+  }
+  return [...names].map(untyped);
+}
+
+export async function columnsFor(options: FormatOptions, request: InspectRequest): Promise<Columns> {
+  const { schema } = request.stream;
+  const typed = (name: string): Column => ({ name, type: schema?.find((each) => each.name === name)?.type ?? 'any' });
+  const list = (options.columns ?? schema?.map(({ name }) => name))?.map(typed) ?? null;
+  const { header } = options;
+  if (Array.isArray(header) && header.length !== list?.length)
+    throw SyncError.refused(
+      `\`header\` has ${counted(header.length, 'title')}, but ${list ? `rows have ${counted(list.length, 'column')} (${listed(list.map(({ name }) => name))})` : "the source's fields have no order"}.`,
+      'List one field in `columns` for each title.',
+    );
+  if (list || options.format === 'jsonl') return { list, areSampled: false };
+  return { list: columnsIn(await request.sample()), areSampled: true };
+}
+
+/** For `Destination.fields`. A dot may be a path's, or part of a name. */
+export function fieldsOf({ columns }: FormatOptions): string[] | undefined {
+  return columns && [...new Set(columns.flatMap((name) => [name, name.split('.', 1)[0]!]))];
+}
+
+export function needsOf({ columns = [] }: FormatOptions): Need[] {
+  return columns.map((field) => ({ field }));
+}

@@ -1,0 +1,29 @@
+import type { Destination } from '../../../src/plugin/index.js';
+import { type Columns, fieldsOf } from './columns.js';
+import { digestOf, LOCAL_ADDRESS } from './identity.js';
+import { preambleOf } from './lines.js';
+import type { FormatOptions } from './options.js';
+
+/**
+ * What files and the terminal have in common. Their rows are there to be taken away, so they never count as gone or
+ * emptied, which would put the watermark in doubt.
+ */
+export function textDestination(name: string, options: FormatOptions, columns: Columns): Omit<Destination, 'prepare'> {
+  // Refuses a header that cannot be written.
+  preambleOf(options, columns.list);
+  const { format, delimiter, header, nullText, timezone, formats } = options;
+  return {
+    endpoint: { address: LOCAL_ADDRESS, name, instance: null },
+    exists: true,
+    empty: false,
+    expires: true,
+    resendHazard: null,
+    deleteHazard: 'a line cannot be taken back',
+    keepsTombstones: false,
+    isOwn: false,
+    mapping: digestOf([format, delimiter, header, nullText, timezone, formats, options.columns]),
+    fields: fieldsOf(options),
+    statements: [],
+    findings: [],
+  };
+}

@@ -1,0 +1,83 @@
+import { type Batch, type Rejection, RowError, type WriteResult } from '../../../src/plugin/index.js';
+import { listed } from '../../../src/plugin/text.js';
+import { MalformedBson, Source, Type } from '../bson.js';
+import { cellAt, jsonAt } from './cells.js';
+import type { Column, Columns } from './columns.js';
+import { valueFinder } from './fields.js';
+import { checkEncoding, lineMaker } from './lines.js';
+import type { FormatOptions } from './options.js';
+
+/** What was done to a row's values, and the fields that found no column. */
+interface Losses {
+  notes: string[];
+  others: Set<string>;
+}
+
+type LineAt = (offset: number, losses: Losses) => string;
+
+const LEFT_OUT = 'fields without a column: left out';
+
+function jsonLines(source: Source, columns: Column[] | null, options: FormatOptions): LineAt {
+  const json = (value: { type: Type; at: number }, field: string | null): string => {
+    const text = jsonAt(source, value, field);
+    checkEncoding(text, field, options);
+    return text;
+  };
+  if (!columns) return (at) => json({ type: Type.Document, at }, null) + options.newline;
+  const find = valueFinder(source, columns);
+  const labels = columns.map(({ name }) => `${JSON.stringify(name)}:`);
+  return (offset) => {
+    const fields = find(offset).flatMap((value, index) => {
+      if (!value) return [];
+      const { name } = columns[index]!;
+      checkEncoding(name, name, options);
+      return labels[index]! + json(value, name);
+    });
+    return `{${fields.join(',')}}${options.newline}`;
+  };
+}
+
+function delimitedLines(source: Source, columns: Column[], areSampled: boolean, options: FormatOptions): LineAt {
+  const find = valueFinder(source, columns);
+  const lineOf = lineMaker(options, columns);
+  return (offset, { notes, others }) => {
+    const cells = find(offset, areSampled ? others : undefined).map((value, index) => {
+      const column = columns[index]!;
+      const cell = cellAt(source, value, column, options, (what) => notes.push(what));
+      if (options.format === 'text' && cell === (options.nullText ?? '')) notes.push(`${column.name}: written like null`);
+      return cell;
+    });
+    return lineOf(cells);
+  };
+}
+
+/** The lines of the rows that can be written, and what became of the others. */
+export function encodeRows(batch: Batch, { list, areSampled }: Columns, options: FormatOptions): { text: string; result: WriteResult } {
+  const start = performance.now();
+  const source = new Source(batch.bytes);
+  const lineAt = options.format === 'jsonl' ? jsonLines(source, list, options) : delimitedLines(source, list ?? [], areSampled, options);
+  const lines: string[] = [];
+  const rejections: Rejection[] = [];
+  const converted: Record<string, number> = {};
+  const leftOut = new Set<string>();
+  batch.offsets.forEach((offset, row) => {
+    const losses: Losses = { notes: [], others: new Set() };
+    try {
+      lines.push(lineAt(offset, losses));
+    } catch (error) {
+      if (!(error instanceof RowError || error instanceof MalformedBson)) throw error;
+      rejections.push({ row, field: error instanceof RowError ? error.field : null, reason: error.message });
+      return;
+    }
+    for (const name of losses.others) {
+      leftOut.add(name);
+      losses.notes.push(LEFT_OUT);
+    }
+    for (const note of losses.notes) converted[note] = (converted[note] ?? 0) + 1;
+  });
+  const warnings =
+    leftOut.size === 0
+      ? []
+      : [`These fields have no column, and are left out: ${listed([...leftOut].sort())}. To keep them, list \`columns\` or use the format jsonl.`];
+  return { text: lines.join(''), result: { rejections, converted, warnings, encodeTime: performance.now() - start } };
+}

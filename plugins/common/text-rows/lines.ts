@@ -1,0 +1,66 @@
+// Cells to a line, and lines to bytes.
+import iconv from 'iconv-lite';
+import { RowError, SyncError } from '../../../src/plugin/index.js';
+import type { Column } from './columns.js';
+import { delimiterOf, type FormatOptions, isUnicode } from './options.js';
+
+export function bytesOf(text: string, { encoding }: FormatOptions): Buffer {
+  return iconv.encode(text, encoding, { addBOM: false });
+}
+
+/** The library writes a question mark for what an encoding lacks. */
+export function checkEncoding(text: string, field: string | null, options: FormatOptions): void {
+  const { encoding } = options;
+  if (isUnicode(encoding) || !/\P{ASCII}/u.test(text)) return;
+  const isHeld = (piece: string): boolean => iconv.decode(bytesOf(piece, options), encoding) === piece;
+  if (isHeld(text)) return;
+  throw new RowError(field, `${encoding} cannot hold the character ${Array.from(text).find((each) => !isHeld(each))}`);
+}
+
+/** Gives a row's line, or throws a `RowError`. In CSV, text that equals `nullText` is told from null by quotes. */
+export function lineMaker(options: FormatOptions, columns: readonly Column[]): (cells: (string | null)[]) => string {
+  const { format, newline, nullText = '' } = options;
+  const delimiter = delimiterOf(options);
+  const specials = [...new Set(`"\r\n${delimiter}${newline}`)];
+  const quoted = (cell: string): string =>
+    cell === nullText || specials.some((each) => cell.includes(each)) ? `"${cell.replaceAll('"', '""')}"` : cell;
+  // With a long delimiter, the end of a value can also join its start.
+  const runsInto = (cell: string, mark: string): boolean => (cell + mark).indexOf(mark) < cell.length;
+  const bare = (cell: string, field: string): string => {
+    if (![delimiter, newline, '\n', '\r'].some((mark) => runsInto(cell, mark))) return cell;
+    throw new RowError(field, 'it holds the delimiter or a line break, which the format text cannot quote; use csv');
+  };
+  return (cells) =>
+    cells
+      .map((cell, index) => {
+        if (cell === null) return nullText;
+        const { name } = columns[index]!;
+        checkEncoding(cell, name, options);
+        return format === 'text' ? bare(cell, name) : quoted(cell);
+      })
+      .join(delimiter) + newline;
+}
+
+export function hasHeader({ header, format }: FormatOptions): boolean {
+  return header === undefined ? format === 'csv' || format === 'tsv' : header !== false;
+}
+
+export function titlesOf({ header }: FormatOptions, columns: readonly Column[]): string[] {
+  return Array.isArray(header) ? header : columns.map(({ name }) => name);
+}
+
+/** What comes before the first row: the byte order mark and the header, if there are any. */
+export function preambleOf(options: FormatOptions, columns: readonly Column[] | null): string {
+  if (columns?.length === 0) return '';
+  const mark = options.bom || options.encoding === 'utf-16' ? '\ufeff' : '';
+  try {
+    checkEncoding(`${options.nullText ?? ''}${delimiterOf(options)}${options.newline}`, null, options);
+    return mark + (columns && hasHeader(options) ? lineMaker(options, columns)(titlesOf(options, columns)) : '');
+  } catch (error) {
+    const { field, message } = error as RowError;
+    throw SyncError.refused(
+      `${field === null ? 'The delimiter or `nullText`' : `The title of ${field}`} cannot be written: ${message}.`,
+      'Change it, or `encoding` or `format`.',
+    );
+  }
+}

@@ -1,0 +1,43 @@
+import { access, constants } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
+import type { Destination, Finding, InspectRequest } from '../../../src/plugin/index.js';
+import { columnsFor } from '../../common/text-rows/columns.js';
+import { textDestination } from '../../common/text-rows/destination.js';
+import { codeOf, fileError } from '../errors.js';
+import { sizeOf } from './disk.js';
+import { nameAt } from './names.js';
+import type { Options } from './options.js';
+import type { Layout } from './sink.js';
+import { EXISTS_FIX } from './start.js';
+
+/** Asks the nearest folder that exists, if the file does not. */
+async function checkWritable(path: string): Promise<void> {
+  try {
+    await access(path, constants.W_OK);
+  } catch (error) {
+    if (codeOf(error) !== 'ENOENT' || dirname(path) === path) throw error;
+    await checkWritable(dirname(path));
+  }
+}
+
+export async function inspect(options: Options, directory: string, pattern: string, request: InspectRequest): Promise<Destination> {
+  const columns = await columnsFor(options, request);
+  const destination = textDestination(pattern, options, columns);
+  const name = nameAt(pattern, Date.now(), options);
+  const path = resolve(directory, name);
+  const size = await checkWritable(path)
+    .then(() => sizeOf(path))
+    .catch((error: unknown) => {
+      throw fileError(error, 'write', name);
+    });
+  // Only a sink can tell whether the file is that of an unfinished run.
+  const exists: Finding = { level: 'warning', rule: 'file-exists', message: `${name} exists, so a new run would be refused.`, fix: EXISTS_FIX };
+  const layout: Layout = { pattern, columns, isIncremental: request.isIncremental };
+  return {
+    ...destination,
+    stateful: true,
+    resendHazard: options.mode === 'append' && size ? 'the file would keep both lines' : null,
+    findings: request.thorough && options.mode === 'create' && size !== undefined ? [exists] : [],
+    prepare: () => Promise.resolve({ layout, endpoint: destination.endpoint }),
+  };
+}

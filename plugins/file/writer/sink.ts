@@ -1,0 +1,87 @@
+import { resolve } from 'node:path';
+import { promisify } from 'node:util';
+import { gzip } from 'node:zlib';
+import type { Batch, Sink, SinkContext, WriteResult } from '../../../src/plugin/index.js';
+import { type Columns, columnsIn } from '../../common/text-rows/columns.js';
+import { encodeRows } from '../../common/text-rows/encoder.js';
+import { bytesOf, preambleOf } from '../../common/text-rows/lines.js';
+import { fileError } from '../errors.js';
+import { append } from './disk.js';
+import { type Entry, Journal } from './journal.js';
+import { nameAt } from './names.js';
+import type { Options } from './options.js';
+import { changedMidPlan, difference, endingAt, OPENING_BYTES, undo } from './recovery.js';
+import { startOf, type Target } from './start.js';
+
+export type Layout = {
+  /** The path, with only the time still to be filled in. */
+  pattern: string;
+  columns: Columns;
+  isIncremental: boolean;
+};
+
+const orFirstSeen = (list: Columns['list'], batch: Batch): Columns['list'] => (list?.length === 0 ? columnsIn(batch) : list);
+
+class FileSink implements Sink {
+  constructor(
+    private readonly target: Target,
+    private readonly journal: Journal,
+    private entry: Entry,
+  ) {}
+
+  async write(batch: Batch): Promise<WriteResult> {
+    const { options, name, columns } = this.target;
+    const list = orFirstSeen(this.entry.columns, batch);
+    const { text, result } = encodeRows(batch, { ...columns, list }, options);
+    if (text === '') return result;
+    await this.add(text, list).catch((error: unknown) => {
+      throw fileError(error, 'write', name);
+    });
+    return result;
+  }
+
+  /** Announces, writes, then records: whichever a crash cuts short, `undo` knows what to take back. */
+  async add(rows: string, columns: Entry['columns']): Promise<void> {
+    const { target, journal, entry: before } = this;
+    const { options, name, path } = target;
+    const text = (before.lead ?? preambleOf(options, columns)) + rows;
+    const plain = bytesOf(text, options);
+    // Each is a gzip member of its own, so the file is whole wherever it is cut between two.
+    const bytes = options.compression === 'gzip' ? await promisify(gzip)(plain) : plain;
+    const length = before.length + bytes.length;
+
+    const how = await difference(path, before);
+    if (how) throw changedMidPlan(name, how);
+    const opening = bytes.toString('base64', 0, OPENING_BYTES);
+    await journal.announce({ plannedAt: before.plannedAt, name, start: before.length, end: length, opening });
+    await append(path, bytes, before.length === 0);
+
+    const ending = await endingAt(path, length);
+    this.entry = { ...before, length, ending, columns, lead: text === '' ? null : '', hasRows: rows !== '' };
+    journal.record(this.entry, before);
+  }
+}
+
+export async function openSink(options: Options, directory: string, layout: Layout, context: SinkContext): Promise<Sink> {
+  const { pattern, columns, isIncremental } = layout;
+  const { run } = context;
+  if (run.dryRun) {
+    return {
+      write: (batch) => Promise.resolve(encodeRows(batch, { ...columns, list: orFirstSeen(columns.list, batch) }, options).result),
+    };
+  }
+  const name = nameAt(pattern, run.plannedAt, options);
+  const target = { options, name, path: resolve(directory, name), columns };
+  try {
+    const journal = await Journal.load(context);
+    await undo(journal, directory);
+    const entry = await startOf(target, journal, run);
+    journal.record(entry, entry);
+    const sink = new FileSink(target, journal, entry);
+    // A full copy has its file even without a row. An idle incremental run makes none.
+    if (!isIncremental && run.kind !== 'keys' && entry.length === 0) await sink.add('', entry.columns);
+    return sink;
+  } catch (error) {
+    throw fileError(error, 'write', name);
+  }
+}

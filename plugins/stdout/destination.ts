@@ -1,0 +1,47 @@
+import { type Destination, type Finding, type InspectRequest, SyncError } from '../../src/plugin/index.js';
+import { columnsFor } from '../common/text-rows/columns.js';
+import { textDestination } from '../common/text-rows/destination.js';
+import { bytesOf, preambleOf } from '../common/text-rows/lines.js';
+import type { Options } from './options.js';
+import type { Change } from './sink.js';
+
+/** Not a `resendHazard`, which would refuse every full copy. */
+const REPLAY: Finding = {
+  level: 'warning',
+  rule: 'stdout-replay',
+  message: 'After a crash or an outage, the rows since the last checkpoint are printed again.',
+  fix: 'To get each row once, use the `file` writer.',
+};
+
+/** Resolves when the system has taken all the bytes, so a slow reader holds the run back. */
+function print(bytes: Buffer): Promise<void> {
+  return new Promise((resolve, reject) => {
+    process.stdout.write(bytes, (cause) => {
+      if (!cause) {
+        resolve();
+        return;
+      }
+      const fix = 'The program that reads it may have ended. The next run goes on from the last checkpoint.';
+      reject(new SyncError('permanent', `Standard output takes no more rows: ${cause.message}.`, { fix, cause }));
+    });
+  });
+}
+
+export async function inspect(options: Options, request: InspectRequest): Promise<Destination> {
+  let columns = await columnsFor(options, request);
+  let hasBegun = false;
+  const destination = textDestination('standard output', options, columns);
+  return {
+    ...destination,
+    findings: request.thorough && !options.quiet ? [REPLAY] : [],
+    prepare: () => Promise.resolve({ layout: columns, endpoint: destination.endpoint }),
+    async revise(given) {
+      const change = given as Change;
+      if ('text' in change) {
+        await print(bytesOf((hasBegun ? '' : preambleOf(options, columns.list)) + change.text, options));
+        hasBegun = true;
+      } else if (columns.list?.length === 0) columns = { ...columns, list: change.list };
+      return columns;
+    },
+  };
+}
