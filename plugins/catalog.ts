@@ -6,6 +6,8 @@ import type { StorePlugin } from '../src/plugin/store.js';
 type Load<Plugin> = () => Promise<Plugin>;
 
 export const readers: Record<string, Load<ReaderPlugin>> = {
+  file: async () => (await import('./file/reader/index.js')).reader,
+  generate: async () => (await import('./generate/index.js')).reader,
   mongodb: async () => (await import('./mongodb/index.js')).reader,
 };
 
@@ -31,6 +33,8 @@ export const transforms: Record<string, Load<TransformPlugin>> = {
 
 export const writers: Record<string, Load<WriterPlugin>> = {
   clickhouse: async () => (await import('./clickhouse/index.js')).writer,
+  file: async () => (await import('./file/writer/index.js')).writer,
+  stdout: async () => (await import('./stdout/index.js')).writer,
 };
 
 export const hooks: Record<string, Load<HookPlugin>> = {

@@ -32,12 +32,15 @@ function random(field: Field, ends: [Constant, Constant], scale: Scale | undefin
   const isLength = type === 'string' || type === 'bytes';
   if (type === 'boolean') {
     const [no, yes] = range((end) => fromOption(name, end, unitsOf));
-    if (no < 0n || yes < 0n || no + yes === 0n) refuse(field, 'needs the odds of false to true, such as [1, 1]');
+    if (no < 0n || yes < 0n || no + yes === 0n)
+      refuse(field, 'needs the odds of false to true, such as [1, 1]');
     return (bits) => between(1n, no + yes, bits) > no;
   }
   if (!scale && !isLength) refuse(field, `cannot be random in the type ${type}`);
   const [low, high] = range((end) =>
-    scale && !isLength ? checked(field, scale, fromOption(name, end, scale.countOf), end) : fromOption(name, end, unitsOf),
+    scale && !isLength
+      ? checked(field, scale, fromOption(name, end, scale.countOf), end)
+      : fromOption(name, end, unitsOf),
   );
   if (low > high) refuse(field, 'has a range whose low end is above its high end');
   if (scale && !isLength) return (bits) => scale.valueAt(between(low, high, bits));
@@ -49,9 +52,15 @@ function random(field: Field, ends: [Constant, Constant], scale: Scale | undefin
   };
 }
 
-function sequence(field: Field, given: NonNullable<Column['sequence']>, scale: Scale | undefined, count: number): Maker['valueAt'] {
+function sequence(
+  field: Field,
+  given: NonNullable<Column['sequence']>,
+  scale: Scale | undefined,
+  count: number,
+): Maker['valueAt'] {
   if (!scale) refuse(field, `cannot be a sequence in the type ${field.type}`);
-  if (given.start == null && (field.type === 'timestamp' || field.type === 'date')) refuse(field, 'needs a `start`');
+  if (given.start == null && (field.type === 'timestamp' || field.type === 'date'))
+    refuse(field, 'needs a `start`');
   const first = given.start ?? 1;
   const start = checked(field, scale, fromOption(field.name, first, scale.countOf), first);
   const step = fromOption(field.name, given.step ?? scale.defaultStep, scale.stepOf);
@@ -70,7 +79,8 @@ export function makerOf(column: Column, options: Options): Maker {
     const bitsAt = bitsByRow(options.seed, field.name);
     return { field, valueAt: (row) => draw(bitsAt(row)) };
   }
-  const parse = field.type === 'bytes' ? (text: string): Binary => new Binary(Buffer.from(text)) : parserOf(field, times);
+  const parse =
+    field.type === 'bytes' ? (text: string): Binary => new Binary(Buffer.from(text)) : parserOf(field, times);
   const value = constantValue(field, column.value ?? null, parse);
   return { field, valueAt: () => value };
 }

@@ -1,5 +1,12 @@
 import { setImmediate } from 'node:timers/promises';
-import { Batch, type Reader, type ReadRequest, type Slice, type SplitRequest, type StreamInfo } from '../../src/plugin/index.js';
+import {
+  Batch,
+  type Reader,
+  type ReadRequest,
+  type Slice,
+  type SplitRequest,
+  type StreamInfo,
+} from '../../src/plugin/index.js';
 import { digestOf, LOCAL_ADDRESS } from '../common/text-rows/identity.js';
 import { type Maker, makerOf } from './columns.js';
 import type { Options } from './options.js';
@@ -32,14 +39,17 @@ export class GenerateReader implements Reader {
     const tasks = Math.max(1, Math.min(channels, Math.ceil(count / MAX_RECORDS)));
     const edge = (task: number): number => Math.min(count, task * Math.ceil(count / tasks));
     return Promise.resolve(
-      Array.from({ length: tasks }, (_, task) => ({ range: [edge(task), edge(task + 1)], estimate: edge(task + 1) - edge(task) })),
+      Array.from({ length: tasks }, (_, task) => ({
+        range: [edge(task), edge(task + 1)],
+        estimate: edge(task + 1) - edge(task),
+      })),
     );
   }
 
   async *read(_stream: string, { range, position, batchLimit }: ReadRequest): AsyncGenerator<Batch> {
     const [first, end] = range as Range;
     const makers = this.makers();
-    for (let row = (position as number | undefined) ?? first; row < end; ) {
+    for (let row = (position as number | undefined) ?? first; row < end;) {
       const batch = batchAt(makers, [row, end], batchLimit);
       row += batch.length;
       yield batch;
@@ -61,11 +71,17 @@ export class GenerateReader implements Reader {
   }
 }
 
-function batchAt(makers: Maker[], [first, end]: Range, { records = MAX_RECORDS, bytes = MAX_BYTES }: ReadRequest['batchLimit'] = {}): Batch {
+function batchAt(
+  makers: Maker[],
+  [first, end]: Range,
+  { records = MAX_RECORDS, bytes = MAX_BYTES }: ReadRequest['batchLimit'] = {},
+): Batch {
   const documents: Uint8Array[] = [];
   const last = Math.min(end, first + Math.max(1, Math.min(records, MAX_RECORDS)));
   for (let row = first, size = 0; row < last && size < Math.max(1, Math.min(bytes, MAX_BYTES)); row++) {
-    const document = Batch.encode(Object.fromEntries(makers.map(({ field, valueAt }) => [field.name, valueAt(row)])));
+    const document = Batch.encode(
+      Object.fromEntries(makers.map(({ field, valueAt }) => [field.name, valueAt(row)])),
+    );
     documents.push(document);
     size += document.length;
   }

@@ -24,7 +24,12 @@ function numbers(scale: number, valueAt: Scale['valueAt']): Scale {
 }
 
 /** `unit` is in milliseconds. */
-function times(unit: number, options: TimeOptions, defaultStep: string, valueAt: (time: number) => unknown): Scale {
+function times(
+  unit: number,
+  options: TimeOptions,
+  defaultStep: string,
+  valueAt: (time: number) => unknown,
+): Scale {
   const units = (milliseconds: number | undefined): bigint => {
     if (milliseconds === undefined) throw new Misfit('is not a duration, such as 1s or 1d');
     if (milliseconds % unit !== 0) throw new Misfit("is finer than the column's type");
@@ -52,17 +57,24 @@ export function scaleOf(field: Field, options: TimeOptions): Scale | undefined {
     case 'string':
       return numbers(0, String);
     case 'double':
-      return numbers(DEFAULT_SCALES.double, (count) => new Double(Number(unitsText(count, DEFAULT_SCALES.double))));
+      return numbers(
+        DEFAULT_SCALES.double,
+        (count) => new Double(Number(unitsText(count, DEFAULT_SCALES.double))),
+      );
     case 'decimal': {
       const { scale = DEFAULT_SCALES.decimal } = field;
       return numbers(scale, (count) => decimalValue(unitsText(count, scale), field));
     }
     case 'timestamp': {
       const { scale = 3 } = field;
-      return times(10 ** Math.max(0, 3 - scale), options, '1s', (time) => timestampValue(instantAt(time), scale));
+      return times(10 ** Math.max(0, 3 - scale), options, '1s', (time) =>
+        timestampValue(instantAt(time), scale),
+      );
     }
     case 'date':
-      return times(DAY, { formats: options.formats }, '1d', (time) => timeText(instantAt(time), 'yyyy-MM-dd'));
+      return times(DAY, { formats: options.formats }, '1d', (time) =>
+        timeText(instantAt(time), 'yyyy-MM-dd'),
+      );
     default:
       return undefined;
   }

@@ -22,7 +22,9 @@ function print(bytes: Buffer): Promise<void> {
         return;
       }
       const fix = 'The program that reads it may have ended. The next run goes on from the last checkpoint.';
-      reject(new SyncError('permanent', `Standard output takes no more rows: ${cause.message}.`, { fix, cause }));
+      reject(
+        new SyncError('permanent', `Standard output takes no more rows: ${cause.message}.`, { fix, cause }),
+      );
     });
   });
 }

@@ -19,7 +19,11 @@ function strictText(bytes: Buffer, field: string | null): string {
 }
 
 /** Straight from the bytes, since some values, such as a date beyond JavaScript's, do not survive as objects. */
-export function jsonAt(source: Source, { type, at }: Pick<Value, 'type' | 'at'>, field: string | null): string {
+export function jsonAt(
+  source: Source,
+  { type, at }: Pick<Value, 'type' | 'at'>,
+  field: string | null,
+): string {
   scratch.length = 0;
   writeJson(scratch, source, type, at);
   return strictText(scratch.written, field);
@@ -54,11 +58,19 @@ function valueOf(source: Source, value: Value, field: string): unknown {
 }
 
 /** Whether the text of a time, under the job's `formats`, still names the same one. */
-function keepsTime(value: unknown, text: string, { type }: Column, { timezone, formats = {} }: TimeOptions): boolean {
+function keepsTime(
+  value: unknown,
+  text: string,
+  { type }: Column,
+  { timezone, formats = {} }: TimeOptions,
+): boolean {
   const kind = value instanceof Date ? 'timestamp' : type;
   if ((kind !== 'timestamp' && kind !== 'date' && kind !== 'time') || !formats[kind]) return true;
   const was = instantOf(kind === 'time' ? `1970-01-01T${value as string}` : (value as Date | string));
-  const is = instantOf(text, { timezone: kind === 'timestamp' ? timezone : 'UTC', formats: { timestamp: formats[kind] } });
+  const is = instantOf(text, {
+    timezone: kind === 'timestamp' ? timezone : 'UTC',
+    formats: { timestamp: formats[kind] },
+  });
   return !was || (was.seconds === is?.seconds && was.fraction === is.fraction);
 }
 
@@ -72,6 +84,7 @@ export function cellAt(
 ): string | null {
   const value = found && valueOf(source, found, column.name);
   const text = textOf(value, column, options);
-  if (text !== null && !keepsTime(value, text, column, options)) note(`${column.name}: shortened by its format`);
+  if (text !== null && !keepsTime(value, text, column, options))
+    note(`${column.name}: shortened by its format`);
   return text;
 }

@@ -1,5 +1,11 @@
 // Which fields a writer of text takes, and in what order.
-import { type Batch, type Field, type InspectRequest, type Need, SyncError } from '../../../src/plugin/index.js';
+import {
+  type Batch,
+  type Field,
+  type InspectRequest,
+  type Need,
+  SyncError,
+} from '../../../src/plugin/index.js';
 import { counted, listed } from '../../../src/plugin/text.js';
 import { Source, Walker } from '../bson.js';
 import type { FormatOptions } from './options.js';
@@ -22,14 +28,17 @@ export function columnsIn(batch: Batch): Column[] {
   const names = new Set<string>();
   const field = new Walker(new Source(batch.bytes));
   for (const offset of batch.offsets) {
-    for (field.enter(offset); field.next() && names.size < MAX_SAMPLED; ) names.add(field.name);
+    for (field.enter(offset); field.next() && names.size < MAX_SAMPLED;) names.add(field.name);
   }
   return [...names].map(untyped);
 }
 
 export async function columnsFor(options: FormatOptions, request: InspectRequest): Promise<Columns> {
   const { schema } = request.stream;
-  const typed = (name: string): Column => ({ name, type: schema?.find((each) => each.name === name)?.type ?? 'any' });
+  const typed = (name: string): Column => ({
+    name,
+    type: schema?.find((each) => each.name === name)?.type ?? 'any',
+  });
   const list = (options.columns ?? schema?.map(({ name }) => name))?.map(typed) ?? null;
   const { header } = options;
   if (Array.isArray(header) && header.length !== list?.length)

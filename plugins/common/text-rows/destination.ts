@@ -8,7 +8,11 @@ import type { FormatOptions } from './options.js';
  * What files and the terminal have in common. Their rows are there to be taken away, so they never count as gone or
  * emptied, which would put the watermark in doubt.
  */
-export function textDestination(name: string, options: FormatOptions, columns: Columns): Omit<Destination, 'prepare'> {
+export function textDestination(
+  name: string,
+  options: FormatOptions,
+  columns: Columns,
+): Omit<Destination, 'prepare'> {
   // Refuses a header that cannot be written.
   preambleOf(options, columns.list);
   const { format, delimiter, header, nullText, timezone, formats } = options;

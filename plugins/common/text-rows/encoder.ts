@@ -37,14 +37,20 @@ function jsonLines(source: Source, columns: Column[] | null, options: FormatOpti
   };
 }
 
-function delimitedLines(source: Source, columns: Column[], areSampled: boolean, options: FormatOptions): LineAt {
+function delimitedLines(
+  source: Source,
+  columns: Column[],
+  areSampled: boolean,
+  options: FormatOptions,
+): LineAt {
   const find = valueFinder(source, columns);
   const lineOf = lineMaker(options, columns);
   return (offset, { notes, others }) => {
     const cells = find(offset, areSampled ? others : undefined).map((value, index) => {
       const column = columns[index]!;
       const cell = cellAt(source, value, column, options, (what) => notes.push(what));
-      if (options.format === 'text' && cell === (options.nullText ?? '')) notes.push(`${column.name}: written like null`);
+      if (options.format === 'text' && cell === (options.nullText ?? ''))
+        notes.push(`${column.name}: written like null`);
       return cell;
     });
     return lineOf(cells);
@@ -52,10 +58,17 @@ function delimitedLines(source: Source, columns: Column[], areSampled: boolean, 
 }
 
 /** The lines of the rows that can be written, and what became of the others. */
-export function encodeRows(batch: Batch, { list, areSampled }: Columns, options: FormatOptions): { text: string; result: WriteResult } {
+export function encodeRows(
+  batch: Batch,
+  { list, areSampled }: Columns,
+  options: FormatOptions,
+): { text: string; result: WriteResult } {
   const start = performance.now();
   const source = new Source(batch.bytes);
-  const lineAt = options.format === 'jsonl' ? jsonLines(source, list, options) : delimitedLines(source, list ?? [], areSampled, options);
+  const lineAt =
+    options.format === 'jsonl'
+      ? jsonLines(source, list, options)
+      : delimitedLines(source, list ?? [], areSampled, options);
   const lines: string[] = [];
   const rejections: Rejection[] = [];
   const converted: Record<string, number> = {};
@@ -78,6 +91,11 @@ export function encodeRows(batch: Batch, { list, areSampled }: Columns, options:
   const warnings =
     leftOut.size === 0
       ? []
-      : [`These fields have no column, and are left out: ${listed([...leftOut].sort())}. To keep them, list \`columns\` or use the format jsonl.`];
-  return { text: lines.join(''), result: { rejections, converted, warnings, encodeTime: performance.now() - start } };
+      : [
+          `These fields have no column, and are left out: ${listed([...leftOut].sort())}. To keep them, list \`columns\` or use the format jsonl.`,
+        ];
+  return {
+    text: lines.join(''),
+    result: { rejections, converted, warnings, encodeTime: performance.now() - start },
+  };
 }

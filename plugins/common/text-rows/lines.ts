@@ -14,21 +14,32 @@ export function checkEncoding(text: string, field: string | null, options: Forma
   if (isUnicode(encoding) || !/\P{ASCII}/u.test(text)) return;
   const isHeld = (piece: string): boolean => iconv.decode(bytesOf(piece, options), encoding) === piece;
   if (isHeld(text)) return;
-  throw new RowError(field, `${encoding} cannot hold the character ${Array.from(text).find((each) => !isHeld(each))}`);
+  throw new RowError(
+    field,
+    `${encoding} cannot hold the character ${Array.from(text).find((each) => !isHeld(each))}`,
+  );
 }
 
 /** Gives a row's line, or throws a `RowError`. In CSV, text that equals `nullText` is told from null by quotes. */
-export function lineMaker(options: FormatOptions, columns: readonly Column[]): (cells: (string | null)[]) => string {
+export function lineMaker(
+  options: FormatOptions,
+  columns: readonly Column[],
+): (cells: (string | null)[]) => string {
   const { format, newline, nullText = '' } = options;
   const delimiter = delimiterOf(options);
   const specials = [...new Set(`"\r\n${delimiter}${newline}`)];
   const quoted = (cell: string): string =>
-    cell === nullText || specials.some((each) => cell.includes(each)) ? `"${cell.replaceAll('"', '""')}"` : cell;
+    cell === nullText || specials.some((each) => cell.includes(each))
+      ? `"${cell.replaceAll('"', '""')}"`
+      : cell;
   // With a long delimiter, the end of a value can also join its start.
   const runsInto = (cell: string, mark: string): boolean => (cell + mark).indexOf(mark) < cell.length;
   const bare = (cell: string, field: string): string => {
     if (![delimiter, newline, '\n', '\r'].some((mark) => runsInto(cell, mark))) return cell;
-    throw new RowError(field, 'it holds the delimiter or a line break, which the format text cannot quote; use csv');
+    throw new RowError(
+      field,
+      'it holds the delimiter or a line break, which the format text cannot quote; use csv',
+    );
   };
   return (cells) =>
     cells
@@ -55,7 +66,9 @@ export function preambleOf(options: FormatOptions, columns: readonly Column[] | 
   const mark = options.bom || options.encoding === 'utf-16' ? '\ufeff' : '';
   try {
     checkEncoding(`${options.nullText ?? ''}${delimiterOf(options)}${options.newline}`, null, options);
-    return mark + (columns && hasHeader(options) ? lineMaker(options, columns)(titlesOf(options, columns)) : '');
+    return (
+      mark + (columns && hasHeader(options) ? lineMaker(options, columns)(titlesOf(options, columns)) : '')
+    );
   } catch (error) {
     const { field, message } = error as RowError;
     throw SyncError.refused(

@@ -90,7 +90,8 @@ export function decimal128Value(text: string): Decimal128 {
 
 /** A JSON number, in the first of Int32, Int64, Double and Decimal128 that holds it. */
 export function narrowestValue(text: string): Int32 | Long | Double | Decimal128 {
-  if (!/^-?\d+$/.test(text) || text === '-0') return isDouble(text) ? new Double(Number(text)) : decimal128Value(text);
+  if (!/^-?\d+$/.test(text) || text === '-0')
+    return isDouble(text) ? new Double(Number(text)) : decimal128Value(text);
   const value = unitsOf(text);
   const type = (['int32', 'int64'] as const).find((each) => fits(value, each));
   return type ? integerValue(value, type) : decimal128Value(text);

@@ -42,7 +42,8 @@ function date(text: string, { formats }: TimeOptions): string {
 
 function time(text: string, { formats }: TimeOptions): string {
   const instant = parseInstant(TIME_OF_DAY.test(text) ? `1970-01-01T${text}` : text, { formats });
-  if (instant.seconds < 0 || instant.seconds >= 86_400) throw new Misfit('has a date; use the type timestamp');
+  if (instant.seconds < 0 || instant.seconds >= 86_400)
+    throw new Misfit('has a date; use the type timestamp');
   return timeText(instant, 'HH:mm:ss[.S]');
 }
 

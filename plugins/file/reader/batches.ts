@@ -10,7 +10,9 @@ function encode(row: Row, key: readonly string[]): { bytes: Uint8Array; identity
   const missing = key.find((field) => document[field] == null);
   if (missing !== undefined) throw new RowError(missing, 'the key has no value');
   const bytes = Batch.encode(document);
-  return key.length === 0 ? { bytes } : { bytes, identity: jsonOf(key.map((field): unknown => document[field])) };
+  return key.length === 0
+    ? { bytes }
+    : { bytes, identity: jsonOf(key.map((field): unknown => document[field])) };
 }
 
 /** A batch's position is the number of its last line. */
@@ -40,7 +42,11 @@ export async function* batchesOf(
       } catch (error) {
         const { line, text } = row;
         const reason = `${(error as Error).message} (${file}, line ${line})`;
-        unreadable.push({ document: { file, line, text }, field: error instanceof RowError ? error.field : null, reason });
+        unreadable.push({
+          document: { file, line, text },
+          field: error instanceof RowError ? error.field : null,
+          reason,
+        });
       }
       if (encoded?.identity !== undefined) {
         // A batch holds a key once. In the next, the later row gets the greater version.

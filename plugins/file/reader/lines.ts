@@ -36,20 +36,28 @@ async function isGzip({ name, path }: SizedFile, { compression }: Options): Prom
   const start = buffer.toString('hex');
   const other = OTHER_FILES.find(([pattern]) => pattern.test(start))?.[1];
   if (other)
-    throw SyncError.refused(`${name} is ${other}.`, 'Only text is read, plain or in gzip. Unpack it, or save it as CSV.');
+    throw SyncError.refused(
+      `${name} is ${other}.`,
+      'Only text is read, plain or in gzip. Unpack it, or save it as CSV.',
+    );
   return compression ? compression === 'gzip' : start.startsWith('1f8b') || isGzipName(name);
 }
 
 async function* textOf(file: SizedFile, options: Options): AsyncGenerator<string> {
   const decoder = new TextDecoder(options.encoding, { fatal: true });
-  for await (const chunk of bytesOf(file, await isGzip(file, options))) yield decoder.decode(chunk, { stream: true });
+  for await (const chunk of bytesOf(file, await isGzip(file, options)))
+    yield decoder.decode(chunk, { stream: true });
   yield decoder.decode();
 }
 
 export function notText(file: SizedFile, { encoding }: Options, line: number): SyncError {
-  return new SyncError('permanent', `${file.name} is not text in the encoding ${encoding}, at or after line ${line}.`, {
-    fix: 'Set `encoding` to the one that it was saved in, such as gbk, windows-1252, utf-16le or utf-16be.',
-  });
+  return new SyncError(
+    'permanent',
+    `${file.name} is not text in the encoding ${encoding}, at or after line ${line}.`,
+    {
+      fix: 'Set `encoding` to the one that it was saved in, such as gbk, windows-1252, utf-16le or utf-16be.',
+    },
+  );
 }
 
 /** The lines after the first `skip`. Any of CRLF, LF and CR ends one. */
@@ -91,7 +99,8 @@ export async function firstLines(file: SizedFile, options: Options): Promise<Lin
   const found: Line[] = [];
   for await (const { first, lines } of blocksOf(file, options, options.skipLines)) {
     for (const [index, line] of lines.entries()) {
-      if (line.trim() && found.push({ number: first + index, text: withoutLineEnd(line) }) === 10) return found;
+      if (line.trim() && found.push({ number: first + index, text: withoutLineEnd(line) }) === 10)
+        return found;
     }
   }
   return found;

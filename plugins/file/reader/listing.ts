@@ -21,7 +21,11 @@ const withSlashes = (path: string): string => path.replaceAll(sep, '/');
 async function filesBelow(pattern: string): Promise<string[]> {
   const steps = withSlashes(pattern).split('/');
   const fixed = isGlob(pattern) ? steps.findIndex(isGlob) : steps.length;
-  const rest = steps.slice(fixed).join('/').replace(/[^*?/]+/g, escapePath) || '**';
+  const rest =
+    steps
+      .slice(fixed)
+      .join('/')
+      .replace(/[^*?/]+/g, escapePath) || '**';
 
   // The library passes over a folder that it cannot read, and its rows would be lost.
   let failure: Error | undefined;
@@ -42,10 +46,16 @@ async function matches(given: string, directory: string): Promise<string[]> {
   const info = await stat(path).catch(ifMissing);
   if (info?.isFile()) return [path];
   if (info && !info.isDirectory())
-    throw SyncError.refused(`${given} is a pipe or a device, which cannot be read twice.`, 'Save its content to a file.');
+    throw SyncError.refused(
+      `${given} is a pipe or a device, which cannot be read twice.`,
+      'Save its content to a file.',
+    );
   const found = await filesBelow(path);
   if (found.length > 0) return found;
-  throw SyncError.refused(`No file matches ${given}.`, `Check \`path\`. A relative one starts at ${directory}.`);
+  throw SyncError.refused(
+    `No file matches ${given}.`,
+    `Check \`path\`. A relative one starts at ${directory}.`,
+  );
 }
 
 export async function statFile(name: string, directory: string): Promise<SourceFile> {
@@ -60,7 +70,10 @@ export async function listFiles(paths: readonly string[], directory: string): Pr
   for (const given of paths) {
     try {
       for (const path of await matches(given, directory)) {
-        const file = await statFile(withSlashes(isAbsolute(given) ? path : relative(directory, path)), directory);
+        const file = await statFile(
+          withSlashes(isAbsolute(given) ? path : relative(directory, path)),
+          directory,
+        );
         files.set(file.path, file);
       }
     } catch (error) {

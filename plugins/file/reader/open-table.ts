@@ -10,11 +10,18 @@ import type { Options } from './options.js';
 import type { Table } from './table.js';
 
 /** Refuses a file that does not go with the options. The `needs` come even if `columns` leaves them out. */
-export async function openTable(file: SizedFile, options: Options, needs: readonly string[] = []): Promise<Table> {
+export async function openTable(
+  file: SizedFile,
+  options: Options,
+  needs: readonly string[] = [],
+): Promise<Table> {
   const format = options.format ?? formatByName(file.name);
   const needed = [...options.key, ...needs];
   const lines = await firstLines(file, options);
-  if (lines[0]?.text.includes('\0') && (options.header || format === 'jsonl' || /^\0|\0.\0/.test(lines[0].text)))
+  if (
+    lines[0]?.text.includes('\0') &&
+    (options.header || format === 'jsonl' || /^\0|\0.\0/.test(lines[0].text))
+  )
     throw notText(file, options, lines[0].number);
   if (format === 'jsonl') return jsonlTable(file, options, needed, lines[0]);
   const head = await headOf(file, options, lines, format === 'tsv' ? '\t' : ',');

@@ -30,7 +30,9 @@ const rangeOf = ({ name, size, modified }: SourceFile): Range => ({ name, size, 
 /** The first file's, if the others have the same columns in any order. */
 function commonSchema(files: readonly SourceFile[], tables: readonly Table[]): Field[] | undefined {
   const [first, ...others] = tables.flatMap(({ schema, isEmpty }, index) =>
-    isEmpty ? [] : [{ file: files[index]!.name, schema, names: schema?.map(({ name }) => name) ?? ['any fields'] }],
+    isEmpty
+      ? []
+      : [{ file: files[index]!.name, schema, names: schema?.map(({ name }) => name) ?? ['any fields'] }],
   );
   if (!first) return tables[0]?.schema;
   const odd = others.find(({ names }) => digestOf(names.toSorted()) !== digestOf(first.names.toSorted()));

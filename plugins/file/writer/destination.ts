@@ -20,7 +20,12 @@ async function checkWritable(path: string): Promise<void> {
   }
 }
 
-export async function inspect(options: Options, directory: string, pattern: string, request: InspectRequest): Promise<Destination> {
+export async function inspect(
+  options: Options,
+  directory: string,
+  pattern: string,
+  request: InspectRequest,
+): Promise<Destination> {
   const columns = await columnsFor(options, request);
   const destination = textDestination(pattern, options, columns);
   const name = nameAt(pattern, Date.now(), options);
@@ -31,7 +36,12 @@ export async function inspect(options: Options, directory: string, pattern: stri
       throw fileError(error, 'write', name);
     });
   // Only a sink can tell whether the file is that of an unfinished run.
-  const exists: Finding = { level: 'warning', rule: 'file-exists', message: `${name} exists, so a new run would be refused.`, fix: EXISTS_FIX };
+  const exists: Finding = {
+    level: 'warning',
+    rule: 'file-exists',
+    message: `${name} exists, so a new run would be refused.`,
+    fix: EXISTS_FIX,
+  };
   const layout: Layout = { pattern, columns, isIncremental: request.isIncremental };
   return {
     ...destination,

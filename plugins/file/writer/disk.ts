@@ -4,7 +4,11 @@ import { dirname } from 'node:path';
 import { SyncError } from '../../../src/plugin/index.js';
 import { ifMissing } from '../errors.js';
 
-async function withFile<Result>(path: string, flags: string, use: (file: FileHandle) => Promise<Result>): Promise<Result> {
+async function withFile<Result>(
+  path: string,
+  flags: string,
+  use: (file: FileHandle) => Promise<Result>,
+): Promise<Result> {
   const file = await open(path, flags);
   return use(file).finally(() => file.close());
 }
@@ -13,12 +17,17 @@ async function withFile<Result>(path: string, flags: string, use: (file: FileHan
 export async function sizeOf(path: string): Promise<number | undefined> {
   const info = await stat(path).catch(ifMissing);
   if (!info || info.isFile()) return info?.size;
-  throw SyncError.refused(`${path} is ${info.isDirectory() ? 'a folder' : 'not a plain file'}.`, 'Let `path` name a file, or use the `stdout` writer.');
+  throw SyncError.refused(
+    `${path} is ${info.isDirectory() ? 'a folder' : 'not a plain file'}.`,
+    'Let `path` name a file, or use the `stdout` writer.',
+  );
 }
 
 /** Fewer bytes if the file ends before, and none if it is missing. */
 export async function readPart(path: string, start: number, end: number): Promise<Buffer> {
-  const read = await withFile(path, 'r', (file) => file.read(Buffer.alloc(end - start), 0, end - start, start)).catch(ifMissing);
+  const read = await withFile(path, 'r', (file) =>
+    file.read(Buffer.alloc(end - start), 0, end - start, start),
+  ).catch(ifMissing);
   return read ? read.buffer.subarray(0, read.bytesRead) : Buffer.alloc(0);
 }
 

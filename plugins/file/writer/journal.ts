@@ -44,7 +44,10 @@ export class Journal {
   ) {}
 
   static async load(context: SinkContext): Promise<Journal> {
-    const [entries = {}, intent] = await Promise.all([context.state.get(ENTRIES), context.shared.get(intentKey(context))]);
+    const [entries = {}, intent] = await Promise.all([
+      context.state.get(ENTRIES),
+      context.shared.get(intentKey(context)),
+    ]);
     return new Journal(context, entries as Journal['entries'], intent as Intent | undefined);
   }
 
@@ -56,9 +59,16 @@ export class Journal {
   record(entry: Entry, before: Entry): void {
     const { kind } = this.context.run;
     const { length, ending, columns, lead } = entry;
-    const follows = (other: Entry): boolean => other.name === before.name && other.ending === before.ending && other.length === before.length;
-    const others = Object.entries(this.entries).map(([lane, other]) => [lane, follows(other) ? { ...other, length, ending, columns, lead } : other] as const);
-    this.entries = { ...Object.fromEntries(others), [kind === 'backfill' || kind === 'keys' ? kind : 'ordinary']: entry };
+    const follows = (other: Entry): boolean =>
+      other.name === before.name && other.ending === before.ending && other.length === before.length;
+    const others = Object.entries(this.entries).map(
+      ([lane, other]) =>
+        [lane, follows(other) ? { ...other, length, ending, columns, lead } : other] as const,
+    );
+    this.entries = {
+      ...Object.fromEntries(others),
+      [kind === 'backfill' || kind === 'keys' ? kind : 'ordinary']: entry,
+    };
     this.context.state.set(ENTRIES, this.entries);
   }
 

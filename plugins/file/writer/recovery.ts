@@ -19,7 +19,9 @@ export async function difference(path: string, { length, ending }: Entry): Promi
   if (size === undefined) return 'is gone';
   if (size < length) return `has become shorter than the ${grouped(length)} bytes that were written`;
   if ((await endingAt(path, length)) !== ending) return 'was replaced';
-  return size > length ? `has bytes after the first ${grouped(length)} that this job cannot tell for its own` : undefined;
+  return size > length
+    ? `has bytes after the first ${grouped(length)} that this job cannot tell for its own`
+    : undefined;
 }
 
 export function changedMidPlan(name: string, how: string): SyncError {
@@ -39,7 +41,9 @@ async function endsIn(path: string, size: number, { start, end, opening }: Inten
 export async function undo(journal: Journal, directory: string): Promise<void> {
   const { intent } = journal;
   if (!intent) return;
-  const entry = journal.all.find(({ name, plannedAt }) => name === intent.name && plannedAt === intent.plannedAt);
+  const entry = journal.all.find(
+    ({ name, plannedAt }) => name === intent.name && plannedAt === intent.plannedAt,
+  );
   if (intent.end <= (entry?.length ?? intent.start)) return;
   const path = resolve(directory, intent.name);
   const size = await sizeOf(path);

@@ -20,7 +20,8 @@ export type Layout = {
   isIncremental: boolean;
 };
 
-const orFirstSeen = (list: Columns['list'], batch: Batch): Columns['list'] => (list?.length === 0 ? columnsIn(batch) : list);
+const orFirstSeen = (list: Columns['list'], batch: Batch): Columns['list'] =>
+  list?.length === 0 ? columnsIn(batch) : list;
 
 class FileSink implements Sink {
   constructor(
@@ -62,12 +63,20 @@ class FileSink implements Sink {
   }
 }
 
-export async function openSink(options: Options, directory: string, layout: Layout, context: SinkContext): Promise<Sink> {
+export async function openSink(
+  options: Options,
+  directory: string,
+  layout: Layout,
+  context: SinkContext,
+): Promise<Sink> {
   const { pattern, columns, isIncremental } = layout;
   const { run } = context;
   if (run.dryRun) {
     return {
-      write: (batch) => Promise.resolve(encodeRows(batch, { ...columns, list: orFirstSeen(columns.list, batch) }, options).result),
+      write: (batch) =>
+        Promise.resolve(
+          encodeRows(batch, { ...columns, list: orFirstSeen(columns.list, batch) }, options).result,
+        ),
     };
   }
   const name = nameAt(pattern, run.plannedAt, options);

@@ -23,21 +23,38 @@ export const EXISTS_FIX = 'Move it away, or set `mode` to append or replace.';
 
 function styleOf(options: Options): string {
   const { format, encoding, compression, newline, nullText = '' } = options;
-  return digestOf([format, encoding, compression, newline, nullText, delimiterOf(options), hasHeader(options) && (options.header ?? true)]);
+  return digestOf([
+    format,
+    encoding,
+    compression,
+    newline,
+    nullText,
+    delimiterOf(options),
+    hasHeader(options) && (options.header ?? true),
+  ]);
 }
 
 /** A file keeps its style and its columns. Only sampled ones may differ from the stream's, and JSON's. */
 function continued(entry: Entry, { options, name, columns: { list, areSampled } }: Target): Entry {
   const names = (columns: Column[] | null): string[] => columns?.map((each) => each.name) ?? [];
   if (entry.lead === null) return { ...entry, style: styleOf(options), columns: list };
-  if (entry.style !== styleOf(options)) throw SyncError.refused(`${name} was begun with other format options.`, MOVE_AWAY);
+  if (entry.style !== styleOf(options))
+    throw SyncError.refused(`${name} was begun with other format options.`, MOVE_AWAY);
   if (areSampled) return entry;
-  if (options.format === 'jsonl' || digestOf(names(entry.columns)) === digestOf(names(list))) return { ...entry, columns: list };
-  throw SyncError.refused(`${name} has the columns ${listed(names(entry.columns))}, but the rows have ${listed(names(list))}.`, MOVE_AWAY);
+  if (options.format === 'jsonl' || digestOf(names(entry.columns)) === digestOf(names(list)))
+    return { ...entry, columns: list };
+  throw SyncError.refused(
+    `${name} has the columns ${listed(names(entry.columns))}, but the rows have ${listed(names(list))}.`,
+    MOVE_AWAY,
+  );
 }
 
 /** The entry of a plan that has written to its file before. */
-async function resumed(target: Target, journal: Journal, { plannedAt, isReplay }: RunVariables): Promise<Entry | undefined> {
+async function resumed(
+  target: Target,
+  journal: Journal,
+  { plannedAt, isReplay }: RunVariables,
+): Promise<Entry | undefined> {
   const entry = journal.all.find((each) => each.plannedAt === plannedAt && each.name === target.name);
   if (!entry) return undefined;
   const how = await difference(target.path, entry);
@@ -62,7 +79,8 @@ export async function startOf(target: Target, journal: Journal, run: RunVariable
   const mode = run.kind === 'keys' ? 'append' : options.mode;
   let size = await sizeOf(path);
   if (size !== undefined && mode !== 'append') {
-    const isOwn = journal.intent?.plannedAt === plannedAt && journal.intent.name === name && size <= journal.intent.end;
+    const isOwn =
+      journal.intent?.plannedAt === plannedAt && journal.intent.name === name && size <= journal.intent.end;
     if (mode === 'create' && !isOwn) throw SyncError.refused(`${name} exists.`, EXISTS_FIX);
     await cut(path, 0);
     size = 0;
@@ -70,8 +88,13 @@ export async function startOf(target: Target, journal: Journal, run: RunVariable
 
   const length = size ?? 0;
   const ending = await endingAt(path, length);
-  const known = journal.all.find((each) => each.name === name && each.length === length && each.ending === ending);
+  const known = journal.all.find(
+    (each) => each.name === name && each.length === length && each.ending === ending,
+  );
   if (known) return continued({ ...known, plannedAt, hasRows: false }, target);
-  const content = length > 0 ? await adopt({ name, path, size: length }, columns, options) : { columns: columns.list, lead: null };
+  const content =
+    length > 0
+      ? await adopt({ name, path, size: length }, columns, options)
+      : { columns: columns.list, lead: null };
   return { plannedAt, name, length, ending, style: styleOf(options), ...content, hasRows: false };
 }

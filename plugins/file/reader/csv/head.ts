@@ -51,7 +51,12 @@ async function firstRecord(records: AsyncIterable<CsvRecord[]>): Promise<CsvReco
 }
 
 /** Undefined for a file without a row. `lines` are its first. */
-export async function headOf(file: SizedFile, options: Options, lines: Line[], usual: string): Promise<Head | undefined> {
+export async function headOf(
+  file: SizedFile,
+  options: Options,
+  lines: Line[],
+  usual: string,
+): Promise<Head | undefined> {
   // Excel's way to name the delimiter.
   const named = /^"?sep=(.)"?$/i.exec(lines[0]?.text ?? '')?.[1];
   const [top, ...below] = named ? lines.slice(1) : lines;
@@ -59,14 +64,24 @@ export async function headOf(file: SizedFile, options: Options, lines: Line[], u
   const { header, quote, escape } = options;
   const delimiter = options.delimiter ?? named ?? findDelimiter(file.name, top, below, usual);
   const pieces = top.text.split(delimiter);
-  const isSpaced = pieces.slice(1).every((piece, index) => piece.startsWith(' ') || pieces[index]!.endsWith(' '));
-  const dialect = { delimiter, quote, escape, trim: options.trim ?? (header && pieces.length > 1 && isSpaced) };
+  const isSpaced = pieces
+    .slice(1)
+    .every((piece, index) => piece.startsWith(' ') || pieces[index]!.endsWith(' '));
+  const dialect = {
+    delimiter,
+    quote,
+    escape,
+    trim: options.trim ?? (header && pieces.length > 1 && isSpaced),
+  };
 
   const start = named ? lines[0]!.number : options.skipLines;
   const record = await firstRecord(recordsOf(blocksOf(file, options, start), dialect));
   if (!record) return undefined;
   if (record.problem && (header || !options.columns))
-    throw SyncError.refused(`The first row of ${file.name}, on line ${record.line}, is malformed: ${record.problem}.`, SKIP_LINES);
+    throw SyncError.refused(
+      `The first row of ${file.name}, on line ${record.line}, is malformed: ${record.problem}.`,
+      SKIP_LINES,
+    );
   if (!header) return { dialect, titles: record.cells.map((_, index) => `column${index + 1}`), skip: start };
   const titles = record.cells.map((cell) => cell.trim());
   // Spreadsheets save the empty columns that were once touched.

@@ -3,7 +3,11 @@ import { SyncError } from '../../../../src/plugin/index.js';
 import { listed, nearest } from '../../../../src/plugin/text.js';
 import type { Column } from '../options.js';
 
-const loosely = (title: string): string => title.normalize('NFKC').toLowerCase().replace(/[\s_-]/g, '');
+const loosely = (title: string): string =>
+  title
+    .normalize('NFKC')
+    .toLowerCase()
+    .replace(/[\s_-]/g, '');
 
 /** A column for each title. */
 export function columnsByTitle(file: string, titles: readonly string[]): Column[] {
@@ -31,6 +35,8 @@ export function placeOf(file: string, titles: readonly string[], title: string):
   const guess = nearest(title, titles);
   throw SyncError.refused(
     `${file} has no column ${title}. Its columns are ${listed(titles)}.`,
-    guess ? `Did you mean ${guess}?` : 'Check `columns` and `key`, and also `header`, `skipLines` and `delimiter`.',
+    guess
+      ? `Did you mean ${guess}?`
+      : 'Check `columns` and `key`, and also `header`, `skipLines` and `delimiter`.',
   );
 }

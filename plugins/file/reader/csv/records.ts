@@ -22,33 +22,51 @@ const LINE_END = /\r\n?|\n/g;
 
 function parseOptions({ delimiter, quote, escape, trim }: Dialect): ParseOptions {
   const ends = ['\r\n', '\n', '\r'];
-  return { delimiter, quote, escape: escape ?? quote, trim, record_delimiter: ends, relax_column_count: true };
+  return {
+    delimiter,
+    quote,
+    escape: escape ?? quote,
+    trim,
+    record_delimiter: ends,
+    relax_column_count: true,
+  };
 }
 
 /** Which of a record's cells are in quotes. Too slow to ask of every record. */
 export function quotedCells({ text }: CsvRecord, dialect: Dialect): boolean[] {
   const quoted: boolean[] = [];
-  parse(text, { ...parseOptions(dialect), relax_quotes: true, cast: (_, { quoting }) => quoted.push(quoting) });
+  parse(text, {
+    ...parseOptions(dialect),
+    relax_quotes: true,
+    cast: (_, { quoting }) => quoted.push(quoting),
+  });
   return quoted;
 }
 
 /** A quote in the middle of a value, as in `5" disk`, stands for itself. All else is malformed. */
 function salvage(text: string, error: CsvError, dialect: Dialect): Pick<CsvRecord, 'cells' | 'problem'> {
   const malformed = (problem: string): Pick<CsvRecord, 'cells' | 'problem'> => ({ cells: [], problem });
-  const unclosed = 'a quote is not closed, or text follows it; if quotes are part of the values, set `quote: false` or `escape`';
+  const unclosed =
+    'a quote is not closed, or text follows it; if quotes are part of the values, set `quote: false` or `escape`';
   if (error.code !== 'INVALID_OPENING_QUOTE') return malformed(unclosed);
   try {
     const [cells = []] = parse(text, { ...parseOptions(dialect), relax_quotes: true });
     const opened = cells.find((cell) => cell.trimStart().startsWith(dialect.quote as string));
     if (opened === undefined) return { cells };
-    return malformed(/^\s/.test(opened) ? 'a space comes before an opening quote; set `trim: true`' : unclosed);
+    return malformed(
+      /^\s/.test(opened) ? 'a space comes before an opening quote; set `trim: true`' : unclosed,
+    );
   } catch {
     return malformed(unclosed);
   }
 }
 
 /** The block's records. If `mayGoOn`, one whose quote is open at the end is left in `rest`. */
-function parseBlock({ first, lines }: Block, dialect: Dialect, mayGoOn: boolean): { records: CsvRecord[]; rest: Block } {
+function parseBlock(
+  { first, lines }: Block,
+  dialect: Dialect,
+  mayGoOn: boolean,
+): { records: CsvRecord[]; rest: Block } {
   const { delimiter, quote, trim } = dialect;
   const records: CsvRecord[] = [];
   const bytes = Buffer.from(lines.join(''));
@@ -56,9 +74,16 @@ function parseBlock({ first, lines }: Block, dialect: Dialect, mayGoOn: boolean)
   let offset = 0;
   const take = (cells: string[], problem?: string): null => {
     let count = 1;
-    if (quote && lines[at]!.includes(quote)) for (const cell of cells) count += cell.match(LINE_END)?.length ?? 0;
+    if (quote && lines[at]!.includes(quote))
+      for (const cell of cells) count += cell.match(LINE_END)?.length ?? 0;
     const text = count === 1 ? lines[at]! : lines.slice(at, at + count).join('');
-    records.push({ line: first + at, lastLine: first + at + count - 1, text: withoutLineEnd(text), cells, problem });
+    records.push({
+      line: first + at,
+      lastLine: first + at + count - 1,
+      text: withoutLineEnd(text),
+      cells,
+      problem,
+    });
     at += count;
     offset += Buffer.byteLength(text);
     return null;
@@ -83,7 +108,10 @@ function parseBlock({ first, lines }: Block, dialect: Dialect, mayGoOn: boolean)
   return { records, rest: { first: first + at, lines: lines.slice(at) } };
 }
 
-export async function* recordsOf(blocks: AsyncIterable<Block>, dialect: Dialect): AsyncGenerator<CsvRecord[]> {
+export async function* recordsOf(
+  blocks: AsyncIterable<Block>,
+  dialect: Dialect,
+): AsyncGenerator<CsvRecord[]> {
   let pending: Block = { first: 1, lines: [] };
   const lengthOf = ({ lines }: Block): number => lines.reduce((sum, line) => sum + line.length, 0);
   // An open record is parsed again only when it has doubled, which keeps a long one linear.

@@ -20,13 +20,19 @@ function cellPicker(column: Column, index: number, options: Options, dialect: Di
   const parse = textParser(column, field, options, numberSpelling(field.type, options, dialect.delimiter));
   const { quote } = dialect;
   const isQuotedText = (record: CsvRecord, cell: string): boolean =>
-    field.type === 'string' && quote !== false && record.text.includes(quote + cell + quote) && quotedCells(record, dialect)[index]!;
+    field.type === 'string' &&
+    quote !== false &&
+    record.text.includes(quote + cell + quote) &&
+    quotedCells(record, dialect)[index]!;
   return {
     name: column.name,
     pick(record) {
       const cell = record.cells[index];
       if (cell === undefined)
-        throw new RowError(column.name, `the row has ${counted(record.cells.length, 'value')}, and none at index ${index}`);
+        throw new RowError(
+          column.name,
+          `the row has ${counted(record.cells.length, 'value')}, and none at index ${index}`,
+        );
       return options.nullText.includes(cell) && !isQuotedText(record, cell) ? null : parse(cell);
     },
   };
@@ -36,17 +42,31 @@ function cellPicker(column: Column, index: number, options: Options, dialect: Di
 function widthOf({ columns, header }: Options, titles: readonly string[]): number | null {
   const own = columns?.filter(isInFile);
   if (own?.every(({ index }) => index !== undefined)) return null;
-  return own && !header && own.every(({ index, from }) => (index ?? from) === undefined) ? own.length : titles.length;
+  return own && !header && own.every(({ index, from }) => (index ?? from) === undefined)
+    ? own.length
+    : titles.length;
 }
 
 function headerFindings(name: string, titles: readonly string[]): Finding[] {
   const value = titles.find((title) => /^-?\d[\d.,:/ -]*$/.test(title));
   if (value === undefined) return [];
   const message = `The first row of ${name} is taken for its header, but ${value} looks like a value.`;
-  return [{ level: 'warning', rule: 'file-header', message, fix: 'If the file has no header, set `header: false`.' }];
+  return [
+    {
+      level: 'warning',
+      rule: 'file-header',
+      message,
+      fix: 'If the file has no header, set `header: false`.',
+    },
+  ];
 }
 
-export function csvTable(file: SizedFile, options: Options, needed: string[], { dialect, titles, skip }: Head): Table {
+export function csvTable(
+  file: SizedFile,
+  options: Options,
+  needed: string[],
+  { dialect, titles, skip }: Head,
+): Table {
   const { header, skipBlank } = options;
   const columns = options.columns ?? columnsByTitle(file.name, titles);
   const inOrder = header ? [] : columns.filter(isInFile);
@@ -57,7 +77,8 @@ export function csvTable(file: SizedFile, options: Options, needed: string[], { 
       : placeOf(file.name, titles, column.from ?? column.name));
   const pickers = withExtras(columns, needed).map(
     (column) =>
-      constantPicker(column, fieldOf(column, 'string'), options) ?? cellPicker(column, indexOf(column), options, dialect),
+      constantPicker(column, fieldOf(column, 'string'), options) ??
+      cellPicker(column, indexOf(column), options, dialect),
   );
   const width = widthOf(options, titles);
 
@@ -85,7 +106,12 @@ export function csvTable(file: SizedFile, options: Options, needed: string[], { 
       for await (const records of recordsOf(blocksOf(file, options, Math.max(after, skip)), dialect)) {
         yield records
           .filter((record) => !isSkipped(record))
-          .map((record) => ({ line: record.line, lastLine: record.lastLine, text: record.text, document: () => documentOf(record) }));
+          .map((record) => ({
+            line: record.line,
+            lastLine: record.lastLine,
+            text: record.text,
+            document: () => documentOf(record),
+          }));
       }
     },
   };

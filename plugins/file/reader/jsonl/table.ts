@@ -35,7 +35,10 @@ function parseLine(text: string): Document {
 function fieldPicker(column: Column, options: Options): Picker<Document> {
   const { name, from = name } = column;
   if (column.index !== undefined)
-    throw SyncError.refused(`The column ${name} has an \`index\`, but the fields of JSON have no order.`, 'Use `from`.');
+    throw SyncError.refused(
+      `The column ${name} has an \`index\`, but the fields of JSON have no order.`,
+      'Use `from`.',
+    );
   const field = fieldOf(column, 'any');
   const parseText = textParser(column, field, options);
   const pick = (source: Document): unknown => {
@@ -48,7 +51,12 @@ function fieldPicker(column: Column, options: Options): Picker<Document> {
 }
 
 /** `top` is the file's first line. */
-export function jsonlTable(file: SizedFile, options: Options, needed: string[], top: Line | undefined): Table {
+export function jsonlTable(
+  file: SizedFile,
+  options: Options,
+  needed: string[],
+  top: Line | undefined,
+): Table {
   if (top && /^\s*(\[|\{\s*$)/.test(top.text))
     throw SyncError.refused(
       `${file.name} is a JSON array or indented JSON, and not one object on each line.`,

@@ -2,7 +2,14 @@
 import { type Document, EJSON } from 'bson';
 import { LosslessNumber, stringify } from 'lossless-json';
 import { RowError } from '../../../../src/plugin/index.js';
-import { decimal128Value, doubleValue, integerValue, Misfit, narrowestValue, unitsOf } from '../../../common/text-rows/numbers.js';
+import {
+  decimal128Value,
+  doubleValue,
+  integerValue,
+  Misfit,
+  narrowestValue,
+  unitsOf,
+} from '../../../common/text-rows/numbers.js';
 import { instantOf, millisecondsOf } from '../../../common/times.js';
 import { orReject } from '../columns.js';
 
@@ -35,7 +42,8 @@ function byLibrary(wrapper: Document): unknown {
     throw new Misfit(`is not valid Extended JSON: ${(error as Error).message}`);
   }
   const base64: unknown = (wrapper.$binary as Document | undefined)?.base64;
-  if (typeof base64 === 'string' && Buffer.from(base64, 'base64').toString('base64') !== base64) throw new Misfit('is not base64');
+  if (typeof base64 === 'string' && Buffer.from(base64, 'base64').toString('base64') !== base64)
+    throw new Misfit('is not base64');
   return value;
 }
 
@@ -45,9 +53,18 @@ const WRAPPERS = new Map<string, (inner: unknown, wrapper: Document) => unknown>
   ['$numberDouble', (inner) => doubleValue(scalarText(inner))],
   ['$numberDecimal', (inner) => decimal128Value(scalarText(inner))],
   ['$date', date],
-  ...['$oid', '$binary', '$uuid', '$timestamp', '$regularExpression', '$symbol', '$code', '$code,$scope', '$minKey', '$maxKey'].map(
-    (keys) => [keys, (_: unknown, wrapper: Document) => byLibrary(wrapper)] as const,
-  ),
+  ...[
+    '$oid',
+    '$binary',
+    '$uuid',
+    '$timestamp',
+    '$regularExpression',
+    '$symbol',
+    '$code',
+    '$code,$scope',
+    '$minKey',
+    '$maxKey',
+  ].map((keys) => [keys, (_: unknown, wrapper: Document) => byLibrary(wrapper)] as const),
 ]);
 
 /** A parsed value in BSON's types. `path` names it if it is rejected. */
@@ -59,5 +76,7 @@ export function bsonValue(value: unknown, path: string, depth = 0): unknown {
   const names = Object.keys(value);
   const unwrap = depth > 0 && names[0]?.startsWith('$') ? WRAPPERS.get(names.join()) : undefined;
   if (unwrap) return orReject(path, scalarText(value[names[0]!]), () => unwrap(value[names[0]!], value));
-  return Object.fromEntries(names.map((name) => [name, bsonValue(value[name], path ? `${path}.${name}` : name, depth + 1)]));
+  return Object.fromEntries(
+    names.map((name) => [name, bsonValue(value[name], path ? `${path}.${name}` : name, depth + 1)]),
+  );
 }
