@@ -12,6 +12,7 @@ await build({
     cli: 'src/cli/main.ts',
     index: 'src/index.ts',
     plugin: 'src/plugin/index.ts',
+    'resolve-hook': 'src/job/resolve-hook.ts',
     worker: 'src/engine/threads/worker.ts',
     'runner-main': 'src/schedule/runner-main.ts',
   },

@@ -1,6 +1,7 @@
 import type { Database } from 'better-sqlite3';
 import type { Json } from '../../src/plugin/index.js';
 import type { Change, Lease, LockHolder, StreamKey } from '../../src/plugin/store.js';
+import { saveAreas } from './areas.js';
 import { checksum, OF_STREAM, stateError } from './database.js';
 import type { Lock } from './lock.js';
 import { pruneJob } from './retention.js';
@@ -23,6 +24,7 @@ export class SqliteLease implements Lease {
       changes.map((change) => {
         this.saveRejects(change);
         this.saveFingerprints(change);
+        saveAreas(this.database, change);
         return addRevision(this.database, change, time);
       }),
     );

@@ -33,4 +33,14 @@ export const MIGRATIONS: readonly string[] = [
      since INTEGER NOT NULL, expires INTEGER NOT NULL
    );`,
   `CREATE TABLE notes (job TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (job, name));`,
+  `CREATE TABLE areas (
+     id INTEGER PRIMARY KEY, job TEXT NOT NULL, node TEXT NOT NULL, stream TEXT NOT NULL, owner TEXT NOT NULL,
+     bytes INTEGER NOT NULL DEFAULT 0,
+     UNIQUE (job, node, stream, owner)
+   );
+   CREATE TABLE area_entries (
+     area INTEGER NOT NULL, key TEXT NOT NULL, value BLOB NOT NULL, expires INTEGER,
+     PRIMARY KEY (area, key)
+   ) WITHOUT ROWID;
+   CREATE INDEX area_entries_by_expiry ON area_entries (area, expires) WHERE expires IS NOT NULL;`,
 ];

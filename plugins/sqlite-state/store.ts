@@ -2,6 +2,7 @@ import type { Database } from 'better-sqlite3';
 import type { Fingerprints } from '../../src/plugin/collector.js';
 import type { Json } from '../../src/plugin/index.js';
 import type {
+  AreaEntry,
   Lease,
   LockHolder,
   RejectSummary,
@@ -10,6 +11,7 @@ import type {
   StateStore,
   StreamKey,
 } from '../../src/plugin/store.js';
+import { readAreas } from './areas.js';
 import { checksum, OF_STREAM, stateError } from './database.js';
 import { SqliteLease } from './lease.js';
 import { liveHolder, Lock } from './lock.js';
@@ -62,6 +64,19 @@ export class SqliteStore implements StateStore {
       key,
     );
     return row && checksum(row.data) === row.checksum ? row.data.toString('base64') : undefined;
+  }
+
+  areas(key: StreamKey, only?: Parameters<StateStore['areas']>[1]): Promise<AreaEntry[]> {
+    return this.attempt(() => readAreas(this.database, key, only));
+  }
+
+  async snapshot<Result>(read: () => Promise<Result>): Promise<Result> {
+    await this.attempt(() => this.database.exec('BEGIN'));
+    try {
+      return await read();
+    } finally {
+      await this.attempt(() => this.database.exec('ROLLBACK'));
+    }
   }
 
   rejects(key: StreamKey): Promise<RejectSummary[]> {

@@ -1,20 +1,22 @@
 import {
   type Collected,
   type CollectRequest,
-  noCounts,
+  type Counts,
+  type Fingerprints,
   type Pending,
   type Reject,
   type StateCollector,
 } from '../../src/plugin/collector.js';
 import { type CursorValue, highestOf, type Rank, rank } from '../../src/plugin/cursor.js';
-import type { Batch, Rejection } from '../../src/plugin/index.js';
+import { Batch, type Rejection } from '../../src/plugin/index.js';
 import { pathOf, Source, Walker } from '../common/bson.js';
 import { cursorRank, cursorValue } from '../common/cursor-field.js';
 import { Content } from './content.js';
-import { encodeEntries, FingerprintTable } from './fingerprint-table.js';
+import { encodeEntries } from './fingerprint-table.js';
 import { Keys } from './keys.js';
 import { Prefix } from './prefix.js';
 import { RejectedKeys } from './rejected-keys.js';
+import { Tracker } from './tracker.js';
 
 /** What one batch adds to the state, once it is acknowledged. */
 interface Seen {
@@ -23,22 +25,27 @@ interface Seen {
   highest: CursorValue | undefined;
   /** Fingerprint entries, four words each. */
   entries: number[];
+  counted: number[];
+  /** Where the documents start that are repeats. */
+  repeats: Set<number>;
 }
 
-type Acknowledged = Seen & { rejections: readonly Rejection[] };
+type Acknowledged = Seen & { rejections: readonly Rejection[]; left: Pick<Counts, 'filtered' | 'unchanged'> };
 
 export class Collector implements StateCollector {
   private readonly prefix = new Prefix<Acknowledged>();
   private readonly content: Content;
   private readonly keys: Keys;
   private readonly rejected: RejectedKeys;
-  private readonly delivered: FingerprintTable;
+  private readonly delivered: Tracker;
+  private readonly counted: Tracker | undefined;
 
   constructor(private readonly request: CollectRequest) {
     this.keys = new Keys(request.key);
     this.content = new Content(request);
     this.rejected = new RejectedKeys(this.keys, request.rejectedKeys);
-    this.delivered = new FingerprintTable(request.delivered);
+    this.delivered = new Tracker(this.keys, this.content, request.delivered);
+    if (request.counted !== undefined) this.counted = new Tracker(this.keys, this.content, request.counted);
   }
 
   see(batch: Batch): Pending {
@@ -46,7 +53,10 @@ export class Collector implements StateCollector {
     const complete = this.prefix.reserve();
     return {
       batch: seen.sent,
-      acknowledge: (rejections) => complete({ ...seen, rejections }).map((each) => this.release(each)),
+      isRepeat: (row) => seen.repeats.has(seen.sent.offsets[row]!),
+      wasRejected: (row) => this.rejected.has(seen.sent.document(row)),
+      acknowledge: (rejections, left = { filtered: 0, unchanged: 0 }) =>
+        complete({ ...seen, rejections, left }).map((each) => this.release(each)),
     };
   }
 
@@ -65,13 +75,13 @@ export class Collector implements StateCollector {
   /** One pass that finds the highest cursor value, takes fingerprints and drops what is unchanged. */
   private scan(read: Batch): Seen {
     const { cursor } = this.request;
-    if (!cursor) return { read, sent: read, highest: undefined, entries: [] };
+    const seen: Seen = { read, sent: read, highest: undefined, entries: [], counted: [], repeats: new Set() };
+    if (!cursor) return seen;
 
     const walker = new Walker(new Source(read.bytes));
     const path = pathOf(...cursor.field.split('.'));
     const bound = cursor.bound === undefined ? undefined : rank(cursor.bound);
     const overlap = cursor.overlap === undefined ? undefined : rank(cursor.overlap);
-    const entries: number[] = [];
     const changed = new Uint32Array(read.length);
     let changes = 0;
     let highestRank: Rank | undefined;
@@ -87,66 +97,66 @@ export class Collector implements StateCollector {
         }
       }
       const inOverlap = value !== undefined && overlap !== undefined && value >= overlap;
-      const unchanged =
-        (inOverlap || !this.delivered.isEmpty) && this.track(walker, start, inOverlap, entries);
+      let unchanged = this.delivered.track(walker, start, inOverlap, seen.entries);
+      if (this.counted?.track(walker, start, inOverlap, seen.counted)) {
+        seen.repeats.add(start);
+        // A writer that is spared a repeat cannot reject it again, and its reject must not clear for that.
+        unchanged ||= this.rejected.has(read.document(row));
+      }
       if (!unchanged) changed[changes++] = row;
     }
 
     const highest =
       highestAt >= 0 && walker.find(highestAt, path) ? cursorValue(walker, cursor.type) : undefined;
     const sent = changes === read.length ? read : read.select(changed.subarray(0, changes));
-    return { read, sent, highest, entries };
-  }
-
-  /** Notes the document's fingerprint entry, and tells whether the destination has it as it is. */
-  private track(walker: Walker, start: number, inOverlap: boolean, entries: number[]): boolean {
-    const { low: keyLow, high: keyHigh } = this.keys.hash(walker, start);
-    const known = this.delivered.has(keyLow, keyHigh);
-    if (!known && !inOverlap) return false;
-
-    const { low, high } = this.content.hash(walker, start);
-    const unchanged = known && this.delivered.matches(keyLow, keyHigh, low, high);
-    // If this document changes back later in the task, that state must be sent as well.
-    if (!unchanged) this.delivered.set(keyLow, keyHigh, 0, 0);
-    if (inOverlap) entries.push(keyLow, keyHigh, low, high);
-    else entries.push(keyLow, keyHigh, 0, 0);
-    return unchanged;
+    return { ...seen, sent, highest };
   }
 
   /** Called in the order read, so that of two outcomes for one document the later stands. */
-  private release({ read, sent, highest, entries, rejections }: Acknowledged): Collected {
-    const rejects = rejections.map(({ row, field, reason }): Reject => {
+  private release({ read, sent, highest, entries, counted, rejections, left }: Acknowledged): Collected {
+    const refused = rejections.map(({ row, field, reason }): Reject => {
       const document = sent.document(row);
+      const digest = this.content.digest(document);
       return {
-        key: this.keys.text(document),
+        key: this.rejected.keyFor(document),
         document: document.toString('base64'),
-        digest: this.content.digest(document),
+        digest,
         field,
         reason,
       };
     });
-    const rejectedNow = new Set(rejects.map((reject) => reject.key));
+    const unreadable = (read.marks.unreadable ?? []).map(({ document, field, reason }): Reject => {
+      const text = Batch.from([document]).bytes.toString('base64');
+      return { key: text, document: text, digest: '', field, reason };
+    });
+
+    const rejectedNow = new Set(refused.map((reject) => reject.key));
     const resolved = this.rejected.resolve(sent).filter((key) => !rejectedNow.has(key));
     for (const key of rejectedNow) {
       this.rejected.add(key);
       const { low, high } = this.keys.hashOfText(key);
       entries.push(low, high, 0, 0);
     }
-
     return {
       position: read.marks.position,
+      repeats: read.marks.repeats,
       highest: highestOf(read.marks.reached, highest),
       counts: {
-        ...noCounts(),
-        read: read.length,
-        written: sent.length - rejects.length,
-        unchanged: read.length - sent.length,
-        rejected: rejects.length,
+        read: read.length + unreadable.length,
+        written: sent.length - refused.length - left.filtered - left.unchanged,
+        unchanged: read.length - sent.length + left.unchanged,
+        filtered: left.filtered,
+        rejected: refused.length + unreadable.length,
         bytes: read.bytes.length,
       },
-      rejects,
+      rejects: [...refused, ...unreadable],
       resolved,
-      fingerprints: entries.length > 0 ? encodeEntries(Int32Array.from(entries)) : undefined,
+      fingerprints: encoded(entries),
+      counted: encoded(counted),
     };
   }
+}
+
+function encoded(entries: number[]): Fingerprints | undefined {
+  return entries.length > 0 ? encodeEntries(Int32Array.from(entries)) : undefined;
 }

@@ -12,9 +12,14 @@ export class Keys {
     this.paths = fields.map((field) => pathOf(field));
   }
 
-  /** The result is overwritten by the next call. */
+  get isNone(): boolean {
+    return this.paths.length === 0;
+  }
+
+  /** Without key fields, it is that of the whole document. The result is overwritten by the next call. */
   hash(walker: Walker, start: number): Hash {
     const hash = this.hasher.reset();
+    if (this.isNone) hash.add(walker.source.view, start, walker.source.documentEnd(start));
     for (const path of this.paths) {
       if (walker.find(start, path)) hash.add(walker.source.view, walker.nameAt - 1, walker.end);
     }

@@ -1,4 +1,4 @@
-import type { Batch } from '../../src/plugin/index.js';
+import { Batch } from '../../src/plugin/index.js';
 import { Source, Walker } from '../common/bson.js';
 import type { Keys } from './keys.js';
 
@@ -7,12 +7,28 @@ export class RejectedKeys {
   private readonly texts = new Set<string>();
   /** Spares nearly every row the making of its key's text. */
   private readonly hashes = new Set<number>();
+  private readonly copies = new Map<string, number>();
 
   constructor(
     private readonly keys: Keys,
     initial: readonly string[],
   ) {
     for (const text of initial) this.add(text);
+  }
+
+  /** The key for a new reject. Equal rows of a stream without a key are numbered, so that each is kept. */
+  keyFor(document: Buffer): string {
+    const text = this.keys.text(document);
+    if (!this.keys.isNone) return text;
+    const copy = (this.copies.get(text) ?? 0) + 1;
+    this.copies.set(text, copy);
+    return copy === 1
+      ? text
+      : Batch.from([{ copy, of: Batch.from([document]).row(0) }]).bytes.toString('base64');
+  }
+
+  has(document: Buffer): boolean {
+    return this.texts.size > 0 && this.texts.has(this.keys.text(document));
   }
 
   add(text: string): void {

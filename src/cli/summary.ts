@@ -14,7 +14,7 @@ export function windowText({ from, to }: Pick<Pass, 'from' | 'to'>): string {
     .join(' to ');
 }
 
-export function countsText(counts: Counts, dryRun: boolean): string {
+export function countsText(counts: Omit<Counts, 'bytes'>, dryRun: boolean): string {
   return (['read', 'written', 'unchanged', 'filtered', 'rejected'] as const)
     .filter((name) => counts[name] > 0 || name === 'read' || name === 'written')
     .map((name) => `${number(counts[name])} ${dryRun && name === 'written' ? 'would be written' : name}`)
@@ -33,6 +33,14 @@ function streamFacts(stream: StreamResult, dryRun: boolean): Parameters<typeof f
       `${windowText(pass)} (${pass.resumed ? 'resumed ' : ''}${pass.kind} run)`,
     ]),
     ['documents', countsText(stream, dryRun)],
+    ...Object.entries(stream.steps).map(([node, { passed, filtered, failed }]): [string, string] => [
+      'step',
+      `${node}: ${number(passed)} passed, ${number(filtered)} filtered, ${number(failed)} failed`,
+    ]),
+    ...Object.entries(stream.writers).map(([node, counts]): [string, string] => [
+      'writer',
+      `${node}: ${countsText(counts, dryRun)}`,
+    ]),
     ['deletions', stream.deleted > 0 && `${number(stream.deleted)} of those written`],
     [
       'reconciled',

@@ -4,6 +4,7 @@ import { loadJobHeader } from '../job/load.js';
 import { DEFAULT_LOCK_TIMEOUT } from '../job/schema.js';
 import { statePath } from '../job/state-path.js';
 import { SyncError } from '../plugin/errors.js';
+import { labelOf } from '../plugin/label.js';
 import type { Lease, RevisionReason, StateStore } from '../plugin/store.js';
 import { listed, nearest } from '../plugin/text.js';
 import { cursorJson, cursorText } from '../state/cursor-text.js';
@@ -104,7 +105,7 @@ export function printEdits(
   revisions: number[],
 ): void {
   const streams = edits.map(({ before, after }, index) => ({
-    stream: before.key.stream,
+    stream: labelOf(before.key),
     previousWatermark: cursorJson(before.state.watermark),
     watermark: cursorJson(after.watermark),
     unfinished: after.plans.length > 0,

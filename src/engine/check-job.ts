@@ -1,8 +1,9 @@
+import { type JobNode, writersOf } from '../job/job.js';
 import { type Finding, SyncError } from '../plugin/errors.js';
-import { connectReader, connectWriter } from './connect.js';
+import { chosenAmong, connectWriter, streamsOf } from './connect.js';
 import type { Context } from './context.js';
 import { findGroups, type Group } from './groups.js';
-import { inspectDestination, inspectSource } from './inspect.js';
+import { inspectDestinations, inspectSource } from './inspect.js';
 import { historyFindings } from './lost-history.js';
 import { type Invocation, withNodes, withStore } from './run-job.js';
 
@@ -39,34 +40,60 @@ export function checkJob(invocation: Invocation): Promise<CheckResult> {
 
   const checkStream = async (
     context: Context,
-    name: string,
-    writable: boolean,
+    label: string,
+    unreached: Set<string>,
     group?: Group,
   ): Promise<void> => {
-    const source = await attempt('source', name, () => inspectSource(context, name, true));
+    const source = await attempt('source', label, () => inspectSource(context, label, true));
+    if (!source) return;
     const whole =
-      source && writable
-        ? await attempt('destination', name, () =>
-            inspectDestination(context, source, { thorough: true, group }),
+      source.misfits.length === 0 && !source.pipeline.flow.some(({ name }) => unreached.has(name))
+        ? await attempt('destination', label, () =>
+            inspectDestinations(context, source, { thorough: true, group }),
           )
         : undefined;
-    add(name, (whole ?? source)?.findings ?? []);
-    if (source) add(name, (await attempt('source', name, () => historyFindings(context, source))) ?? []);
+    add(label, [...source.misfits, ...(whole ?? source).findings]);
+    add(label, (await attempt('source', label, () => historyFindings(context, source))) ?? []);
   };
 
+  add(null, job.findings);
   return withNodes(invocation, async (context) => {
-    const [streams = [], writable = false] = await Promise.all([
-      attempt('source-connection', null, () => connectReader(context)),
-      attempt('destination-connection', null, () => connectWriter(context).then(() => true)),
+    const unreached = new Set<string>();
+    const reach = <Result>(
+      rule: string,
+      node: JobNode,
+      connect: () => Promise<Result>,
+    ): Promise<Result | undefined> =>
+      attempt(rule, null, () =>
+        connect().catch((thrown: unknown) => {
+          unreached.add(node.name);
+          const { kind, message, fix } = SyncError.from(thrown);
+          throw job.nodes.length > 2 ? new SyncError(kind, `\`${node.name}\`: ${message}`, { fix }) : thrown;
+        }),
+      );
+    const [found] = await Promise.all([
+      Promise.all(
+        job.pipelines.map(({ reader }) =>
+          reach('source-connection', reader, () => streamsOf(context, reader)),
+        ),
+      ),
+      ...writersOf(job.nodes).map((node) =>
+        reach('destination-connection', node, () => connectWriter(context, node)),
+      ),
     ]);
+    const sources = found.flatMap((each) => each ?? []);
+    const streams =
+      (sources.length > 0 &&
+        (await attempt('source-connection', null, () => Promise.resolve(chosenAmong(context, sources))))) ||
+      [];
     const groups =
-      writable && streams.length > 0
+      unreached.size === 0 && streams.length > 0
         ? await attempt('destination', null, () => findGroups(context, streams))
         : undefined;
     await attempt('state', null, () =>
       withStore(state, { create: false }, async (store) => {
-        for (const name of streams)
-          await checkStream({ ...context, store }, name, writable, groups?.get(name));
+        for (const label of streams)
+          await checkStream({ ...context, store }, label, unreached, groups?.get(label));
       }),
     );
     return { job: job.name, findings };

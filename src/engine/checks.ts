@@ -1,11 +1,10 @@
 // The engine's own checks. Plugins add theirs through the findings that they return.
 import { isToken } from '../plugin/changes.js';
 import { cursorType } from '../plugin/cursor.js';
-import type { Problem, Rule } from '../plugin/errors.js';
-import { planIn } from '../state/commit.js';
+import type { Rule } from '../plugin/errors.js';
 import { showCursor } from '../state/cursor-text.js';
-import type { StreamState } from '../state/stream-state.js';
 import type { CursorFacts } from '../state/window.js';
+import type { Branch } from './branches.js';
 import type { RunOptions } from './context.js';
 import type { Inspection } from './inspect.js';
 
@@ -37,62 +36,15 @@ export const CURSOR_RULES: Rule<CursorFacts>[] = [
   },
 ];
 
-/** What forbids reading a stream from its start into this destination, if anything does. */
-export function resendProblem(
-  { destination: { endpoint, resendHazard }, pipeline }: Inspection,
-  { round }: StreamState,
-  hasRows: boolean,
-  options: RunOptions,
-): Problem | undefined {
-  // A full copy was judged when it joined its round. Rows that came since are those of its group.
-  if (round && !pipeline.incremental) return undefined;
-  if (!hasRows || resendHazard === null || options.allowResend) return undefined;
-  return {
-    message: `This run would send documents that ${endpoint.name} may hold already, and ${resendHazard}.`,
-    fix: 'Empty the table first, or run with --allow-resend to accept the duplicates.',
-  };
-}
+export type Facts = Omit<Inspection, 'keepsFingerprints'> & { options: RunOptions; thorough: boolean };
 
-export const RUN_RULES: Rule<Inspection & { options: RunOptions; willBeEmptied: boolean }>[] = [
+export const STREAM_RULES: Rule<Facts>[] = [
   {
     rule: 'state-damaged',
     level: 'warning',
     test: ({ saved }) =>
       saved.damage
         ? { message: saved.damage, fix: 'Some rows may be sent again. Check the disk.' }
-        : undefined,
-  },
-  {
-    rule: 'deletes-unsupported',
-    level: 'fatal',
-    test: ({ pipeline, destination: { endpoint, deleteHazard } }) =>
-      (pipeline.deletes ?? pipeline.incremental?.changeStream) && deleteHazard !== null
-        ? {
-            message: `The job carries deletes, but ${endpoint.name} cannot take them: ${deleteHazard}.`,
-            fix: `Write to a table that Tidemark creates, or ${pipeline.incremental?.changeStream ? 'use a cursor' : 'remove `deletes`'}.`,
-          }
-        : undefined,
-  },
-  {
-    rule: 'deletes-foreign',
-    level: 'warning',
-    test: ({ pipeline, state, destination: { endpoint, isOwn, empty } }) =>
-      pipeline.deletes?.reconcile !== undefined && !isOwn && !empty && state.syncedThrough === null
-        ? {
-            message: `${endpoint.name} has rows from before this job. Reconciling deletes every one that has no document in the source.`,
-            fix: 'If some must stay, remove `deletes.reconcile`. `sync verify --keys` counts them as extra.',
-          }
-        : undefined,
-  },
-  {
-    rule: 'changes-foreign',
-    level: 'warning',
-    test: ({ pipeline, state, stream, destination: { endpoint, isOwn } }) =>
-      pipeline.incremental?.changeStream && stream.filter !== null && !isOwn && !isToken(state.watermark)
-        ? {
-            message: `A change to a document outside the filter deletes its key from ${endpoint.name}, also if another job wrote that row.`,
-            fix: 'Jobs that share the table each need their own `writer.source`.',
-          }
         : undefined,
   },
   {
@@ -165,39 +117,41 @@ export const RUN_RULES: Rule<Inspection & { options: RunOptions; willBeEmptied: 
         : undefined,
   },
   {
-    rule: 'presql-erases',
-    level: 'fatal',
-    test: ({ pipeline, destination: { endpoint, scriptRunner } }) =>
-      pipeline.incremental && scriptRunner?.erasure
-        ? {
-            message: `preSql removes rows from ${endpoint.name}, and an incremental run would not send them again: \`${scriptRunner.erasure.statement}\`.`,
-            fix: 'Remove that statement, or remove `incremental` to copy everything on each run.',
-          }
-        : undefined,
-  },
-  {
-    rule: 'resend',
-    level: 'fatal',
-    test(facts) {
-      const { state, destination, options, willBeEmptied } = facts;
-      const unfinished = planIn(state, 'ordinary');
-      const startsOver = options.full
-        ? !unfinished || unfinished.kind === 'incremental' || unfinished.kind === 'changes'
-        : !unfinished && state.watermark === null;
-      return startsOver && !options.backfill && !options.byKeyOnly
-        ? resendProblem(facts, state, !destination.empty && !willBeEmptied, options)
-        : undefined;
-    },
-  },
-  {
-    rule: 'backfill-resend',
+    rule: 'cannot-resume',
     level: 'warning',
-    test: ({ destination: { endpoint, empty, resendHazard }, options }) =>
-      options.backfill && !empty && resendHazard !== null
+    test: ({ stream: { source, resumeHazard }, thorough }) =>
+      thorough && resumeHazard !== undefined
         ? {
-            message: `A backfill sends documents that ${endpoint.name} may hold already, and ${resendHazard}.`,
-            fix: 'Remove any duplicates in that range afterwards.',
+            message: `An interrupted read of ${source.name} starts again from its beginning, since ${resumeHazard}.`,
+            fix: 'No row is lost by that, but some are sent twice. Where the reader takes a `key`, give it one.',
           }
         : undefined,
+  },
+  {
+    rule: 'no-key',
+    level: 'warning',
+    test: ({ stream: { source, key }, pipeline }) =>
+      pipeline.incremental && key.length === 0
+        ? {
+            message: `${source.name} has no key, so a changed row is sent as one more, and of rows that are equal in every field, one that commits late can be missed.`,
+            fix: "Name the columns that identify a row in the reader's `key`.",
+          }
+        : undefined,
+  },
+  {
+    rule: 'destination-twice',
+    level: 'fatal',
+    test({ branches }) {
+      const place = ({ destination: { endpoint } }: Branch): string =>
+        `${endpoint.name} on ${endpoint.address}`;
+      return branches.flatMap((branch, index) => {
+        const twin = branches.slice(0, index).find((each) => place(each) === place(branch));
+        if (!twin) return [];
+        return {
+          message: `\`${twin.node.name}\` and \`${branch.node.name}\` would both write this stream to ${place(branch)}.`,
+          fix: 'Make them one node with both `inputs`.',
+        };
+      });
+    },
   },
 ];

@@ -1,15 +1,19 @@
+import { type JobNode, writersOf } from '../job/job.js';
 import { SyncError } from '../plugin/errors.js';
+import { isChosen, labelOf } from '../plugin/label.js';
+import type { StreamKey } from '../plugin/store.js';
 import { listed, nearest } from '../plugin/text.js';
 import { type Context, look, retryPolicy } from './context.js';
 import type { RetryPolicy } from './retry.js';
 
 type Unopened = Omit<Context, 'store'>;
+type Source = Omit<StreamKey, 'job'>;
 
 /** A server that has not answered once is more likely a wrong address than an outage, so say so soon. */
 const FIRST_CONTACT_PATIENCE = 3000;
 
 function firstContact(context: Unopened): RetryPolicy {
-  const policy = retryPolicy(context, context.job.defaults.retry);
+  const policy = retryPolicy(context, context.job.retry);
   return {
     ...policy,
     patience: FIRST_CONTACT_PATIENCE,
@@ -19,21 +23,40 @@ function firstContact(context: Unopened): RetryPolicy {
   };
 }
 
-/** Connects to the source, and names the streams that the command covers. */
-export async function connectReader(context: Unopened): Promise<string[]> {
-  const { job, nodes, options } = context;
-  const reader = await nodes.reader(job.defaults.reader);
+/** Connects to one source, and gives its streams. */
+export async function streamsOf(context: Unopened, { name, spec }: JobNode): Promise<Source[]> {
+  const reader = await context.nodes.reader(spec);
   const streams = await look(firstContact(context), () => reader.streams());
-  if (options.stream === undefined) return streams;
-  if (streams.includes(options.stream)) return [options.stream];
-  const guess = nearest(options.stream, streams);
+  return streams.map((stream) => ({ node: name, stream }));
+}
+
+/** The labels of those that the command covers. */
+export function chosenAmong({ job, options }: Unopened, streams: Source[]): string[] {
+  const chosen = streams.filter((each) => isChosen(each, options.stream));
+  if (chosen.length > 0 || options.stream === undefined) return chosen.map(labelOf);
+
+  const labels = streams.map(labelOf);
+  const guess = nearest(options.stream, labels);
   throw SyncError.refused(
     `Job ${job.name} has no stream named ${options.stream}.`,
-    guess ? `Did you mean ${guess}?` : `Its streams are: ${listed(streams)}.`,
+    guess ? `Did you mean ${guess}?` : `Its streams are: ${listed(labels)}.`,
   );
 }
 
-export async function connectWriter(context: Unopened): Promise<void> {
-  const writer = await context.nodes.writer(context.job.defaults.writer);
+/** Connects to the sources, and gives the labels of the streams that the command covers. */
+export async function connectReaders(context: Unopened): Promise<string[]> {
+  const streams = await Promise.all(context.job.pipelines.map(({ reader }) => streamsOf(context, reader)));
+  return chosenAmong(context, streams.flat());
+}
+
+export async function connectWriter(context: Unopened, { spec }: JobNode): Promise<void> {
+  const writer = await context.nodes.writer(spec);
   await look(firstContact(context), () => writer.connect());
+}
+
+/** Connects to all the job's servers, and gives what `connectReaders` does. */
+export async function connect(context: Unopened): Promise<string[]> {
+  const writers = writersOf(context.job.nodes).map((node) => connectWriter(context, node));
+  const [labels] = await Promise.all([connectReaders(context), ...writers]);
+  return labels;
 }

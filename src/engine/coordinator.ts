@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import pLimit, { type LimitFunction } from 'p-limit';
-import type { Lease } from '../plugin/store.js';
+import type { Lease, StateStore } from '../plugin/store.js';
+import { unsavedNotes } from '../state/shared-area.js';
 import type { Context } from './context.js';
 import { callBeforeHooks } from './hooks.js';
 import { holdLock } from './lock.js';
@@ -17,6 +18,8 @@ export interface Coordinator extends Context {
   /** Bounds the tasks that run at once, over all streams. */
   channels: LimitFunction;
   throttle: Throttle;
+  /** Where the shared area is kept. */
+  notes: Pick<StateStore, 'note' | 'updateNote'>;
   /** The run's number in the history, once it has one. */
   run: number | null;
   /** Enters the run in the history. Not called by a run that is refused, which must touch nothing. */
@@ -44,8 +47,9 @@ export async function openCoordinator(context: Context, startedAt: number): Prom
     lease,
     cancelled,
     executor,
-    channels: pLimit(job.defaults.channels),
+    channels: pLimit(job.channels),
     throttle: new Throttle(job.speed),
+    notes: options.dryRun ? unsavedNotes(context.store) : context.store,
     run: null,
     async recordStart() {
       if (!options.dryRun) coordinator.run = await (recorded ??= lease.startRun(startedAt));

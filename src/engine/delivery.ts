@@ -1,33 +1,28 @@
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { addTo, type Collected, type Fingerprints } from '../plugin/collector.js';
-import { SyncError } from '../plugin/errors.js';
 import type { Json } from '../plugin/json.js';
-import { DeadLetters, rejectAllowance } from '../state/dead-letters.js';
+import type { Change, RevisionReason } from '../plugin/store.js';
+import { Areas } from '../state/areas.js';
+import { DeadLetters } from '../state/dead-letters.js';
 import { Ledger } from '../state/ledger.js';
-import type { StreamState } from '../state/stream-state.js';
+import { exchangeShared } from '../state/shared-area.js';
+import { populatedOf, type StreamState, withDestinations, withPopulated } from '../state/stream-state.js';
+import { type Assignment, taskFor } from './assignment.js';
 import { retryPolicy } from './context.js';
-import { contentFields, type Inspection, selectionOf } from './inspect.js';
-import type { StreamResult } from './result.js';
-import { retrying } from './retry.js';
 import type { Coordinator } from './coordinator.js';
-import { BATCHES_PER_GENERATION, type Report, type Task } from './task.js';
-
-/** One task, as the coordinator sees it across its attempts. */
-export interface Assignment {
-  /** Asked before every attempt, so that a retry starts from the last acknowledged position. */
-  describe(): Pick<Task, 'input'> & { collect: Pick<Task['collect'], 'cursor' | 'delivered'> };
-  /** Whether it reads stored rejects again, which then keep their status. */
-  retriesRejects: boolean;
-  onCollected(collected: Collected): void;
-  onFailedAttempt?(): void;
-}
-
-const MAX_GENERATION = Number(2n ** 64n / BATCHES_PER_GENERATION) - 1_000_000;
+import type { Inspection } from './inspect.js';
+import { type Prepared, prepare } from './prepare.js';
+import { addByNode, type StreamResult } from './result.js';
+import { retrying } from './retry.js';
+import type { Report, TaskLink } from './task.js';
 
 /** The coordinator's side of writing one stream: it holds the state, and sends out tasks. */
 export class Delivery {
   state: StreamState;
+  /** Whether rows may have been written that the state does not know of. */
+  isReplay: boolean;
+  readonly areas: Areas;
   private readonly ledger: Ledger;
   private readonly oneAtATime = pLimit(1);
 
@@ -36,52 +31,26 @@ export class Delivery {
     readonly inspection: Inspection,
     readonly result: StreamResult,
     readonly deadLetters: DeadLetters,
-    private layout: Json,
-    private readonly generationFloor: number,
+    readonly prepared: Prepared,
   ) {
-    this.state = inspection.state;
-    this.ledger = new Ledger(coordinator.lease, inspection.saved.key, inspection.saved.head);
+    const { state, saved, isStateful } = inspection;
+    const identity = withDestinations(state.identity!, prepared.endpoints);
+    this.state = { ...state, identity, remembers: isStateful || undefined };
+    this.isReplay = saved.state.inFlight ?? saved.state.plans.length > 0;
+    this.areas = new Areas(coordinator.store, saved.key, !(state.remembers && isStateful));
+    this.ledger = new Ledger(coordinator.lease, saved.key, saved.head);
   }
 
-  /** The first step that changes anything: it creates what the destination lacks. */
+  /** The first step that changes anything: it creates what the destinations lack. */
   static async begin(
     coordinator: Coordinator,
     inspection: Inspection,
     result: StreamResult,
   ): Promise<Delivery> {
-    const { store, options } = coordinator;
-    const { destination, saved, state, pipeline } = inspection;
     await coordinator.recordStart();
-    const policy = retryPolicy(coordinator, pipeline.retry, result.stream);
-    const { layout, endpoint } = await retrying(policy, () => destination.prepare());
-
-    const knowsTable =
-      state.watermark !== null && !options.adoptState && (await store.generation(saved.key)) !== undefined;
-    const greatest =
-      knowsTable || destination.empty
-        ? undefined
-        : await retrying(policy, async () => destination.greatestVersion?.());
-    const floor = Number((greatest ?? 0n) / BATCHES_PER_GENERATION) + 1;
-    if (floor > MAX_GENERATION) {
-      throw new SyncError(
-        'permanent',
-        `${endpoint.name} holds the version ${greatest!}, and no new row could win over it.`,
-        {
-          fix: 'Load into a new table.',
-        },
-      );
-    }
-
-    const delivery = new Delivery(
-      coordinator,
-      inspection,
-      result,
-      new DeadLetters(await store.rejects(saved.key)),
-      layout,
-      floor,
-    );
-    delivery.state = { ...state, identity: { ...state.identity!, destination: endpoint } };
-    return delivery;
+    const prepared = await prepare(coordinator, inspection);
+    const deadLetters = new DeadLetters(await coordinator.store.rejects(inspection.saved.key));
+    return new Delivery(coordinator, inspection, result, deadLetters, prepared);
   }
 
   get errorLimit(): { records?: number; ratio?: number } {
@@ -89,22 +58,19 @@ export class Delivery {
     return records === undefined ? this.inspection.pipeline.errorLimit : { records };
   }
 
-  /** Saves the state as it is now, in one transaction with the rejects that it has passed. */
+  /** Saves the state as it is now, in one transaction with the rejects that it has passed and the private areas. */
   checkpoint(): Promise<void> {
-    return this.ledger.commit('progress', this.state, this.deadLetters.takeChanges());
+    return this.save('progress', { ...this.state, inFlight: true });
   }
 
   /**
    * Saves the state after a finished plan. Its rejects are tolerated from now on, unless another plan is
    * unfinished: a large backfill must not wave through the rejects that hold the watermark back.
    */
-  async commit(state: StreamState, fingerprints: Fingerprints | undefined): Promise<void> {
+  async commit(finished: StreamState, fingerprints: Fingerprints | undefined): Promise<void> {
+    const state = { ...finished, inFlight: undefined };
     const tolerate = state.plans.length === 0;
-    await this.ledger.commit('run', state, {
-      ...this.deadLetters.takeChanges(),
-      tolerate,
-      fingerprints,
-    });
+    await this.save('run', state, { tolerate, fingerprints });
     this.state = state;
     if (tolerate) this.deadLetters.tolerate();
   }
@@ -126,87 +92,107 @@ export class Delivery {
       stop.throwIfAborted();
       if (attempts++ > 0) {
         result.retries++;
+        this.isReplay = true;
         assignment.onFailedAttempt?.();
       }
-      const link = {
-        report: (report: Report): void => {
-          this.record(report, assignment);
-          // Ties that are read again end at the same position, and must not earn more tries.
-          for (const { position = reached } of report.collected) {
-            if (!isDeepStrictEqual(position, reached)) progressed();
-            reached = position;
-          }
-        },
-        revise: (change: Json) => this.revise(change),
-        admit: (records: number, bytes: number) => coordinator.throttle.admit(records, bytes, stop),
-      };
-      const done = await coordinator.executor
-        .run(await this.taskFor(assignment), link, stop)
-        .catch((error: unknown) => {
-          // What fails while it is being stopped has failed because of that.
-          stop.throwIfAborted();
-          throw error;
-        });
-      if (!done) throw stop.reason;
+      const link = this.linkFor(stop, (report) => {
+        // Ties that are read again end at the same position, and must not earn more tries.
+        for (const { position = reached } of this.record(report, assignment)) {
+          if (!isDeepStrictEqual(position, reached)) progressed();
+          reached = position;
+        }
+      });
+      try {
+        if (!(await coordinator.executor.run(await taskFor(this, assignment), link, stop))) throw stop.reason;
+      } catch (error) {
+        this.areas.discard();
+        // What fails while it is being stopped has failed because of that.
+        stop.throwIfAborted();
+        throw error;
+      }
+      // In one step, so that no checkpoint has the one without the other.
+      assignment.onDone?.();
+      this.areas.release();
     });
   }
 
-  /** Every attempt gets a generation of its own, saved before it reads, so that what is read later wins. */
-  private async taskFor(assignment: Assignment): Promise<Task> {
-    const { lease, options, throttle } = this.coordinator;
-    const { pipeline, stream, saved } = this.inspection;
-    const generation = await lease.nextGeneration(saved.key, Math.max(Date.now(), this.generationFloor));
-    const { input, collect } = assignment.describe();
-    const rejectedKeys = this.deadLetters.keys;
-    const allowance = rejectAllowance(this.errorLimit);
-    const selection = selectionOf(this.inspection);
+  private linkFor(stop: AbortSignal, report: TaskLink['report']): TaskLink {
+    const { job, notes, throttle } = this.coordinator;
     return {
-      stream: stream.name,
-      reader: pipeline.reader,
-      writer: pipeline.writer,
-      input,
-      selection,
-      deletes: pipeline.deletes,
-      collect: { ...collect, key: stream.key, fields: contentFields(selection), rejectedKeys },
-      layout: this.layout,
-      sink: {
-        dryRun: options.dryRun ?? false,
-        rejectBudget: allowance === null ? null : allowance + rejectedKeys.length,
+      report,
+      revise: (writer, change) => this.oneAtATime(() => this.revise(writer, change)),
+      admit: (records, bytes) => throttle.admit(records, bytes, stop),
+      recall: (node, keys) => this.areas.recall(node, keys),
+      save: (entries) => {
+        this.areas.hold(entries);
+        this.areas.release();
+        return this.checkpoint();
       },
-      generation,
-      throttled: throttle.isActive,
+      exchange: (key, swap) => exchangeShared(notes, job.name, key, swap),
     };
   }
 
-  private record(report: Report, assignment: Assignment): void {
-    const { result, coordinator } = this;
+  private save(
+    reason: RevisionReason,
+    state: StreamState,
+    extras?: Pick<Change, 'tolerate' | 'fingerprints'>,
+  ): Promise<void> {
+    const maxBytes = this.coordinator.job.state.maxAreaBytes;
+    return this.areas.save((entries, forgets) =>
+      this.ledger.commit(reason, state, {
+        ...this.deadLetters.takeChanges(),
+        ...extras,
+        forgets,
+        areas: { entries, maxBytes },
+      }),
+    );
+  }
+
+  /** Returns what the report has collected, with only the positions that can be resumed from. */
+  private record(report: Report, assignment: Assignment): Collected[] {
+    const { result, coordinator, inspection, areas } = this;
     addTo(result.converted, report.converted);
     addTo(result.times, report.times);
+    addByNode(result.steps, report.steps);
+    if (inspection.branches.length > 1) addByNode(result.writers, report.writers);
     result.deleted += report.deleted;
     for (const warning of report.warnings) this.warn(warning);
-    for (const collected of report.collected) {
-      const rejects = collected.rejects.map((reject) => ({
+
+    const had = populatedOf(this.state);
+    const filled = inspection.branches.map(({ node }, index) => {
+      // A deletion does not show that the destination has rows.
+      const { written = 0, deleted = 0 } = report.writers[node.name] ?? {};
+      return had[index] === true || written > deleted;
+    });
+    this.state = withPopulated(this.state, filled);
+    areas.hold(report.areas);
+
+    return report.collected.map((each) => {
+      const rejects = each.rejects.map((reject) => ({
         ...reject,
         reason: coordinator.job.redact(reject.reason),
       }));
       const repeats = this.deadLetters.record(
-        { ...collected, rejects },
+        { ...each, rejects },
         coordinator.run,
         assignment.retriesRejects,
       );
-      addTo(result, collected.counts);
+      addTo(result, each.counts);
       addTo(result, { rejected: -repeats, unchanged: repeats });
-      coordinator.observer.progress(collected.counts.read, 0);
-      // A deletion does not show that the destination has rows.
-      const written = collected.counts.written - report.deleted;
-      assignment.onCollected({ ...collected, counts: { ...collected.counts, written } });
-    }
+      coordinator.observer.progress(each.counts.read, 0);
+
+      // State that has counted a row cannot be saved with a position from which that row is read again.
+      const collected = inspection.isStateful && each.repeats ? { ...each, position: undefined } : each;
+      if (collected.position !== undefined) areas.release();
+      assignment.onCollected?.(collected);
+      return collected;
+    });
   }
 
-  private revise(change: Json): Promise<Json> {
-    return this.oneAtATime(async () => {
-      this.layout = (await this.inspection.destination.revise?.(change)) ?? this.layout;
-      return this.layout;
-    });
+  private async revise(writer: string, change: Json): Promise<Json> {
+    const { layouts } = this.prepared;
+    const { destination } = this.inspection.branches.find(({ node }) => node.name === writer)!;
+    layouts.set(writer, (await destination.revise?.(change)) ?? layouts.get(writer)!);
+    return layouts.get(writer)!;
   }
 }

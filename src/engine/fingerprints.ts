@@ -8,9 +8,10 @@ export class PlanFingerprints {
   constructor(
     private readonly plugin: CollectorPlugin,
     delivered: Fingerprints | undefined,
+    collected?: Fingerprints,
   ) {
     this.known = delivered ? plugin.fingerprints(delivered) : undefined;
-    this.next = plugin.fingerprints();
+    this.next = plugin.fingerprints(collected);
   }
 
   get overflowed(): boolean {

@@ -1,22 +1,24 @@
+import { writersOf } from '../job/job.js';
 import type { Scripts } from '../plugin/writer.js';
-import { connectReader } from './connect.js';
+import { connectReaders } from './connect.js';
 import type { Context } from './context.js';
 
 /** Streams that share a table or a statement, so that the preSql or postSql of one bears on them all. */
 export interface Group {
-  scripts: Map<string, Scripts>;
+  /** By the stream's label, and then by writer. */
+  scripts: Map<string, Map<string, Scripts>>;
   /** Whether none is a full copy. Only then can one of them run without the others. */
   isIncremental: boolean;
 }
 
 interface Entry {
   stream: string;
-  scripts: Scripts | undefined;
+  scripts: Map<string, Scripts>;
   isIncremental: boolean;
 }
 
 const hasStatements = ({ scripts }: Entry): boolean =>
-  scripts !== undefined && scripts.preSql.length + scripts.postSql.length > 0;
+  [...scripts.values()].some(({ preSql, postSql }) => preSql.length + postSql.length > 0);
 
 /** The group of each stream that has one. `chosen` are the command's streams, and a group may reach beyond them. */
 export async function findGroups(
@@ -24,11 +26,15 @@ export async function findGroups(
   chosen: string[],
 ): Promise<Map<string, Group>> {
   const { job, nodes, options } = context;
-  const streams = options.stream === undefined ? chosen : await connectReader({ ...context, options: {} });
+  const streams = options.stream === undefined ? chosen : await connectReaders({ ...context, options: {} });
   const settled = await Promise.allSettled(
     streams.map(async (stream): Promise<Entry> => {
-      const { writer, incremental } = await job.pipeline(stream);
-      const scripts = (await nodes.writer(writer)).scripts?.(stream);
+      const { flow, incremental, stream: own } = await job.pipeline(stream);
+      const scripts = new Map<string, Scripts>();
+      for (const { name, spec } of writersOf(flow)) {
+        const found = (await nodes.writer(spec)).scripts?.(own);
+        if (found) scripts.set(name, found);
+      }
       return { stream, scripts, isIncremental: incremental !== undefined };
     }),
   );
@@ -40,7 +46,7 @@ export async function findGroups(
   const groups = new Map<string, Group>();
   for (const members of linked(entries).filter((each) => each.some(hasStatements))) {
     const group = {
-      scripts: new Map(members.map(({ stream, scripts }) => [stream, scripts!])),
+      scripts: new Map(members.map(({ stream, scripts }) => [stream, scripts])),
       isIncremental: members.every(({ isIncremental }) => isIncremental),
     };
     for (const { stream } of members) groups.set(stream, group);
@@ -53,9 +59,10 @@ function linked(entries: Entry[]): Entry[][] {
   const sets = new Map(entries.map((entry) => [entry, [entry]]));
   const holders = new Map<string, Entry>();
   for (const entry of entries) {
-    if (!entry.scripts) continue;
-    const { scope, table, preSql, postSql } = entry.scripts;
-    for (const key of [table, ...preSql, ...postSql].map((each) => `${scope}\n${each}`)) {
+    const keys = [...entry.scripts.values()].flatMap(({ scope, table, preSql, postSql }) =>
+      [table, ...preSql, ...postSql].map((each) => `${scope}\n${each}`),
+    );
+    for (const key of keys) {
       const [own, other] = [sets.get(entry)!, sets.get(holders.get(key) ?? entry)!];
       holders.set(key, entry);
       if (own === other) continue;
@@ -72,13 +79,14 @@ export function statementsOf(
   group: Group,
   kind: 'preSql' | 'postSql',
   streams: Iterable<string> = group.scripts.keys(),
-): { stream: string; statement: string }[] {
+): { stream: string; writer: string; scope: string; statement: string }[] {
   const seen = new Set<string>();
-  return [...streams].flatMap((stream) => {
-    const list = group.scripts.get(stream)![kind];
-    const id = JSON.stringify(list);
-    if (seen.has(id)) return [];
-    seen.add(id);
-    return list.map((statement) => ({ stream, statement }));
-  });
+  return [...streams].flatMap((stream) =>
+    [...group.scripts.get(stream)!].flatMap(([writer, { scope, [kind]: list }]) => {
+      const id = JSON.stringify([scope, list]);
+      if (seen.has(id)) return [];
+      seen.add(id);
+      return list.map((statement) => ({ stream, writer, scope, statement }));
+    }),
+  );
 }

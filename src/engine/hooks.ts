@@ -75,7 +75,7 @@ async function call(
 
   try {
     stop.throwIfAborted();
-    const hook = plugin.create(options, job.defaults.writer.context);
+    const hook = plugin.create(options, job.context);
     const policy = { ...RETRY, patience: timeout, stop: signal, onRetry };
     await retrying(policy, () => unlessStopped(hook.call(facts, { signal, log }), signal));
   } catch (thrown) {

@@ -1,31 +1,48 @@
 // Everything that a command finds out about a stream before it changes anything.
-import { type Pipeline, READER_NODE } from '../job/job.js';
-import { Batch } from '../plugin/batch.js';
-import { applyRules, type Finding } from '../plugin/errors.js';
+import { createHash } from 'node:crypto';
+import { type Pipeline, writersOf } from '../job/job.js';
+import { traceShapes } from '../job/shapes.js';
+import { fill } from '../job/variables.js';
+import { applyRules, type Finding, SyncError } from '../plugin/errors.js';
 import type { Reader, Selection, StreamInfo } from '../plugin/reader.js';
-import type { Destination } from '../plugin/writer.js';
-import { knowsDestination, reconcile } from '../state/identity.js';
-import { type Loaded, loadStream, stateOf } from '../state/ledger.js';
+import type { Shape } from '../plugin/shape.js';
+import type { Transform } from '../plugin/transform.js';
+import { reconcile } from '../state/identity.js';
+import { type Loaded, loadStream } from '../state/ledger.js';
 import { type Standing, withoutRound } from '../state/round.js';
-import type { Identity, StreamState } from '../state/stream-state.js';
-import { CURSOR_RULES, RUN_RULES } from './checks.js';
+import { type Identity, type StreamState, withDestinations } from '../state/stream-state.js';
+import { type Branch, inspectBranches } from './branches.js';
+import { BRANCH_RULES } from './branch-checks.js';
+import { CURSOR_RULES, STREAM_RULES } from './checks.js';
 import { type Context, look, retryPolicy } from './context.js';
-import { type Group, statementsOf } from './groups.js';
+import { selectionFor } from './flow/placing.js';
+import type { Group } from './groups.js';
 import { withWaysOn } from './lost-history.js';
+import { sentence } from './result.js';
 import { type Surveyed, surveySource } from './survey.js';
 
 export interface InspectedSource {
+  label: string;
   pipeline: Pipeline;
   reader: Reader;
   stream: StreamInfo;
   saved: Loaded;
   surveyed: Surveyed;
+  /** By node. */
+  transforms: Map<string, Transform>;
+  /** What each node of the flow gets. */
+  shapes: Map<string, Shape>;
+  /** Why some node cannot take what it gets. With any of these, no destination can be judged. */
+  misfits: Finding[];
   findings: Finding[];
 }
 
 export interface Inspection extends InspectedSource {
-  destination: Destination;
-  /** The saved state, brought into line with the job and the table as they are now. */
+  /** One for each writer, in the order of the state's destinations. */
+  branches: Branch[];
+  /** Whether any node has a private area. */
+  isStateful: boolean;
+  /** The saved state, brought into line with the job and its tables as they are now. */
   state: StreamState;
   keepsFingerprints: boolean;
 }
@@ -41,35 +58,28 @@ export function standingOf({ state, pipeline }: Inspection): Standing {
   return { state, isIncremental: pipeline.incremental !== undefined };
 }
 
-/** What must be read of each document. */
-export function selectionOf({
-  pipeline: { incremental, deletes },
-  destination,
-  surveyed,
-}: Inspection): Selection {
-  return {
-    fields: destination.fields,
-    cursor: surveyed.spec?.field ?? incremental?.cursor,
-    needs: deletes?.field === undefined ? undefined : [deletes.field],
-  };
-}
-
-/** The top-level fields in which a change is one, or undefined for all. */
-export function contentFields({ fields, cursor, needs = [] }: Selection): string[] | undefined {
-  return fields && [...fields, ...[cursor ?? [], needs].flat().flatMap((path) => path.split('.', 1))];
+/** What must be read of each document, for all writers. */
+export function selectionOf(inspection: Inspection): Selection {
+  return selectionFor(
+    inspection,
+    new Map(inspection.branches.map(({ node, destination }) => [node.name, destination.fields])),
+  );
 }
 
 export async function inspectSource(
   context: Context,
-  name: string,
+  label: string,
   thorough = false,
 ): Promise<InspectedSource> {
   const { job, nodes, store } = context;
-  const pipeline = await job.pipeline(name);
-  const reader = await nodes.reader(pipeline.reader);
-  const saved = await loadStream(store, { job: job.name, node: READER_NODE, stream: name });
+  const { stream: name, ...pipeline } = await job.pipeline(label);
+  const reader = await nodes.reader(pipeline.reader.spec);
+  const saved = await loadStream(store, { job: job.name, node: pipeline.reader.name, stream: name });
+  const transforms = new Map<string, Transform>();
+  for (const node of pipeline.flow)
+    if (node.kind === 'transform') transforms.set(node.name, await nodes.transform(node.spec));
 
-  return look(retryPolicy(context, pipeline.retry, name), async () => {
+  return look(retryPolicy(context, pipeline.retry, label), async () => {
     const stream = await reader.describe(name).catch((error: unknown) => {
       throw withWaysOn(error, saved.state);
     });
@@ -80,70 +90,100 @@ export async function inspectSource(
       ...(surveyed.cursor ? applyRules(CURSOR_RULES, surveyed.cursor) : []),
       ...((thorough ? await reader.check?.(name) : undefined) ?? []),
     ];
-    return { pipeline, reader, stream, saved, surveyed, findings };
+    const {
+      inputs: shapes,
+      unmet,
+      refusals,
+    } = traceShapes(pipeline.reader.name, stream, pipeline.flow, transforms);
+    const misfits = [
+      ...unmet.map(({ node, message }) => ({ message: `\`${node}\` ${message}.`, fix: undefined })),
+      ...refusals.map(({ node, error }) => ({ message: `\`${node}\`: ${error.message}`, fix: error.fix })),
+    ].map(({ message, fix = 'Correct that node, or those before it.' }): Finding => ({
+      level: 'fatal',
+      rule: 'field-unmet',
+      message,
+      fix,
+    }));
+    return { label, pipeline, reader, stream, saved, surveyed, transforms, shapes, misfits, findings };
   });
 }
 
-/** A reset forgets what the state was for, but the history still tells. */
-async function lastIdentity({ store }: Context, { key, state }: Loaded): Promise<Identity | undefined> {
-  if (state.identity) return state.identity;
-  return (await store.revisions(key)).flatMap((revision) => stateOf(revision)?.identity ?? [])[0];
+/** Changes with all that decides how a document becomes rows. */
+function mappingOf(
+  { job }: Context,
+  { pipeline, stream, transforms }: InspectedSource,
+  branches: Branch[],
+): string {
+  const { deletes, flow } = pipeline;
+  const steps = flow.flatMap(({ name, spec }) =>
+    transforms.has(name) ? [fill(spec.settings, job.variables, []), transforms.get(name)!.version] : [],
+  );
+  return [
+    ...branches.map(({ destination }) => destination.mapping).sort(),
+    stream.projection ?? '',
+    deletes?.field === undefined ? '' : JSON.stringify([deletes.field, deletes.equals]),
+    steps.length === 0
+      ? ''
+      : createHash('sha256')
+          .update(job.redact(JSON.stringify(steps)))
+          .digest('hex')
+          .slice(0, 16),
+  ].join('');
 }
 
-export async function inspectDestination(
+export async function inspectDestinations(
   context: Context,
   source: InspectedSource,
-  { thorough = false, group, afterPreSql = false }: InspectOptions,
+  how: InspectOptions,
 ): Promise<Inspection> {
-  const { job, nodes, options } = context;
-  const { pipeline, reader, stream, saved } = source;
+  const { options } = context;
+  const { pipeline, stream, saved, surveyed, transforms } = source;
   const { incremental, deletes } = pipeline;
-  const writer = await nodes.writer(pipeline.writer);
-  const known = await lastIdentity(context, saved);
-  const destination = await look(retryPolicy(context, pipeline.retry, stream.name), () => {
-    let sample: Promise<Batch> | undefined;
-    return writer.inspect({
-      stream,
-      manyStreams: job.manyStreams,
-      cursor: incremental?.cursor,
-      thorough,
-      dryRun: options.dryRun ?? false,
-      preSql: group && statementsOf(group, 'preSql').map(({ statement }) => statement),
-      knows: (endpoint) => options.adoptState === true || knowsDestination(known, endpoint),
-      sample: () =>
-        (sample ??= reader.sample?.(stream.name, incremental?.cursor) ?? Promise.resolve(Batch.from([]))),
-    });
-  });
+  const branches = await inspectBranches(context, source, writersOf(pipeline.flow), how);
+  const destinations = branches.map(({ destination }) => destination);
 
-  const softDeletes = deletes?.field === undefined ? '' : JSON.stringify([deletes.field, deletes.equals]);
-  const identity = {
-    source: stream.source,
-    filter: stream.filter,
-    cursor: source.surveyed.spec ?? null,
-    ...(incremental?.changeStream && { changeStream: true as const }),
-    destination: destination.endpoint,
-    mapping: destination.mapping + (stream.projection ?? '') + softDeletes,
-    initial: source.surveyed.cursor?.initial ?? null,
-  };
-  const mayEmptyIt =
-    (deletes !== undefined || incremental?.changeStream === true) && !destination.keepsTombstones;
+  const identity: Identity = withDestinations(
+    {
+      source: stream.source,
+      filter: stream.filter,
+      cursor: surveyed.spec ?? null,
+      ...(incremental?.changeStream && { changeStream: true as const }),
+      mapping: mappingOf(context, source, branches),
+      initial: surveyed.cursor?.initial ?? null,
+    },
+    destinations.map(({ endpoint }) => endpoint),
+  );
+  const carriesDeletes = deletes !== undefined || incremental?.changeStream === true;
   const reconciled = reconcile(
-    group ? saved.state : withoutRound(saved.state),
+    how.group ? saved.state : withoutRound(saved.state),
     identity,
-    { ...destination, expires: destination.expires || mayEmptyIt },
+    destinations.map((each) => ({
+      ...each,
+      expires: each.expires || (carriesDeletes && !each.keepsTombstones),
+    })),
     options.adoptState ?? false,
   );
-  const inspection = { ...source, ...reconciled, destination };
-  const coming = afterPreSql || reconciled.state.round ? undefined : destination.scriptRunner;
+  const isStateful = [...transforms.values(), ...destinations].some(({ stateful }) => stateful);
+  const facts = { ...source, ...reconciled, branches, isStateful, options, thorough: how.thorough ?? false };
+  const coming = ({ destination }: Branch): typeof destination.scriptRunner =>
+    how.afterPreSql || reconciled.state.round ? undefined : destination.scriptRunner;
   const findings = [
     ...source.findings,
-    ...destination.findings.filter(({ rule }) => !coming?.mayCure.includes(rule)),
+    ...branches.flatMap((branch) =>
+      branch.destination.findings.filter(({ rule }) => !coming(branch)?.mayCure.includes(rule)),
+    ),
     ...reconciled.findings,
-    ...applyRules(RUN_RULES, { ...inspection, options, willBeEmptied: coming?.erasure?.total ?? false }),
+    ...applyRules(STREAM_RULES, facts),
+    ...branches.flatMap((branch) =>
+      applyRules(BRANCH_RULES, { ...facts, branch, willBeEmptied: coming(branch)?.erasure?.total ?? false }),
+    ),
   ];
-  return { ...inspection, findings, keepsFingerprints: reconciled.keepsFingerprints && !saved.damage };
+  const keepsFingerprints = reconciled.keepsFingerprints && !saved.damage;
+  return { ...source, branches, isStateful, state: reconciled.state, findings, keepsFingerprints };
 }
 
-export async function inspect(context: Context, name: string, options: InspectOptions): Promise<Inspection> {
-  return inspectDestination(context, await inspectSource(context, name), options);
+export async function inspect(context: Context, label: string, options: InspectOptions): Promise<Inspection> {
+  const source = await inspectSource(context, label);
+  if (source.misfits.length > 0) throw SyncError.refused(source.misfits.map(sentence).join('\n'));
+  return inspectDestinations(context, source, options);
 }

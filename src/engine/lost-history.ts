@@ -20,13 +20,13 @@ export function withWaysOn(thrown: unknown, { watermark }: StreamState): unknown
 /** Tries the saved token, which a run does not do before it needs it. */
 export async function historyFindings(
   context: Context,
-  { pipeline, reader, stream, saved: { state }, surveyed }: InspectedSource,
+  { label, pipeline, reader, stream, saved: { state }, surveyed }: InspectedSource,
 ): Promise<Finding[]> {
   const from = planIn(state, 'ordinary')?.token ?? state.watermark;
   if (!surveyed.token || !isToken(from)) return [];
   const request = { from, until: surveyed.token, batchLimit: { records: 1 } };
   try {
-    await look(retryPolicy(context, pipeline.retry, stream.name), async () => {
+    await look(retryPolicy(context, pipeline.retry, label), async () => {
       for await (const batch of reader.changes!.keys(stream.name, request)) if (batch.length > 0) return;
     });
     return [];

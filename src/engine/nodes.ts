@@ -1,21 +1,26 @@
 import type { Issue } from '../job/issues.js';
-import type { NodeSpec } from '../job/job.js';
+import type { JobNode, NodeSpec } from '../job/job.js';
 import { resolveNode } from '../job/plugins.js';
 import { fill, type Variables } from '../job/variables.js';
 import { SyncError } from '../plugin/errors.js';
 import type { Reader } from '../plugin/reader.js';
+import type { Transform } from '../plugin/transform.js';
 import type { Writer } from '../plugin/writer.js';
 
-type NodeKind = 'reader' | 'writer';
+type Made = Reader | Transform | Writer;
 
-/** The readers and writers of one thread. Each is made once and closed once, here. */
+/** The readers, transforms and writers of one thread. Each is made once and closed once, here. */
 export class Nodes {
-  private readonly made = new Map<string, Promise<Reader | Writer>>();
+  private readonly made = new Map<string, Promise<Made>>();
 
   constructor(private readonly variables: Variables) {}
 
   reader(spec: NodeSpec): Promise<Reader> {
     return this.get('reader', spec) as Promise<Reader>;
+  }
+
+  transform(spec: NodeSpec): Promise<Transform> {
+    return this.get('transform', spec) as Promise<Transform>;
   }
 
   writer(spec: NodeSpec): Promise<Writer> {
@@ -24,19 +29,25 @@ export class Nodes {
 
   /** Never fails: by now the outcome is decided, and a connection that closes badly does not change it. */
   async close(): Promise<void> {
-    await Promise.allSettled([...this.made.values()].map(async (node) => (await node).close()));
+    await Promise.allSettled(
+      [...this.made.values()].map(async (making) => {
+        const node = await making;
+        if ('close' in node) await node.close();
+      }),
+    );
   }
 
-  private get(kind: NodeKind, spec: NodeSpec): Promise<Reader | Writer> {
+  private get(kind: JobNode['kind'], spec: NodeSpec): Promise<Made> {
     const id = JSON.stringify([kind, spec]);
     const node = this.made.get(id) ?? this.make(kind, spec);
     this.made.set(id, node);
     return node;
   }
 
-  private async make(kind: NodeKind, { settings, context }: NodeSpec): Promise<Reader | Writer> {
+  private async make(kind: JobNode['kind'], { settings, context }: NodeSpec): Promise<Made> {
     const issues: Issue[] = [];
-    const node = await resolveNode(kind, fill(settings, this.variables, issues, [kind]), issues);
+    const filled = fill(settings, this.variables, issues, [kind]);
+    const node = await resolveNode([kind], filled, issues, { at: [kind], directory: context.directory });
     if (!node || issues.length > 0) {
       throw SyncError.refused(
         issues.map(({ path, message }) => `\`${path.join('.')}\` ${message}.`).join('\n'),

@@ -5,9 +5,9 @@ import { cursorJson } from '../state/cursor-text.js';
 import { mustEndFirst } from '../state/round.js';
 import type { Plan } from '../state/stream-state.js';
 import { fatalFinding } from './check-job.js';
-import { connectReader, connectWriter } from './connect.js';
+import { connect } from './connect.js';
 import type { Context } from './context.js';
-import { findGroups, type Group } from './groups.js';
+import { findGroups, type Group, statementsOf } from './groups.js';
 import { inspect, standingOf } from './inspect.js';
 import { historyFindings } from './lost-history.js';
 import { documentsLeft, makePlan, requestOf, windowOf } from './planner.js';
@@ -37,7 +37,7 @@ export interface PlanResult {
 export function planJob(invocation: Invocation): Promise<PlanResult> {
   const { job, state, stop } = invocation;
   return withNodes(invocation, async (context) => {
-    const [names] = await Promise.all([connectReader(context), connectWriter(context)]);
+    const names = await connect(context);
     const groups = await findGroups(context, names);
     return withStore(state, { create: false }, async (store) => {
       const streams: PlanResult['streams'] = [];
@@ -65,22 +65,24 @@ async function explain(
   group?: Group,
 ): Promise<ExplainedPlan & { findings: Finding[] }> {
   const inspection = await inspect(context, name, { group });
-  const { state, reader, stream, destination, surveyed, findings } = inspection;
+  const { state, reader, stream, branches, surveyed, findings } = inspection;
   const request = requestOf(context.options, inspection);
   const unfinished = planIn(state, 'backfill') ?? planToFinish(state, request);
   const plan = unfinished ?? (await makePlan(context, inspection, state, request, surveyed));
 
   const tasks: ExplainedPlan['tasks'] = [];
   for (const task of plan.tasks.filter((each) => !each.done && !plan.span)) {
-    const how = (await reader.explain?.(name, task)) ?? { query: null, index: null };
+    const how = (await reader.explain?.(stream.name, task)) ?? { query: null, index: null };
     tasks.push({ phase: task.phase, estimatedDocuments: Math.max(0, task.estimate - task.read), ...how });
   }
   const script = (kind: 'preSql' | 'postSql', note = ''): string[] =>
-    (group?.scripts.get(name)![kind] ?? []).map((each) => `-- ${kind}${note}\n${context.job.redact(each)}`);
+    (group ? statementsOf(group, kind, [name]) : []).map(
+      ({ statement }) => `-- ${kind}${note}\n${context.job.redact(statement)}`,
+    );
   const resumes = state.round !== undefined && !mustEndFirst([standingOf(inspection)]);
   return {
     source: stream.source.name,
-    destination: destination.endpoint.name,
+    destination: branches.map(({ destination }) => destination.endpoint.name).join(', '),
     kind: plan.kind,
     resumed: unfinished !== undefined,
     watermark: cursorJson(state.watermark),
@@ -89,7 +91,7 @@ async function explain(
     tasks,
     statements: [
       ...script('preSql', resumes ? ', which has run and is not repeated' : ''),
-      ...destination.statements,
+      ...branches.flatMap(({ destination }) => destination.statements),
       ...script('postSql', state.round ? ', which is owed' : ''),
     ],
     findings: [...findings, ...(plan.span ? await historyFindings(context, inspection) : [])],

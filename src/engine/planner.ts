@@ -1,11 +1,12 @@
 import { isToken } from '../plugin/changes.js';
-import { isBefore } from '../plugin/cursor.js';
+import { type CursorValue, isBefore } from '../plugin/cursor.js';
 import { SyncError } from '../plugin/errors.js';
 import type { Json } from '../plugin/json.js';
 import { cursorJson, parseCursor } from '../state/cursor-text.js';
 import { drainPlan, withToken } from '../state/change-plans.js';
 import type { Plan, PlannedTask, StreamState } from '../state/stream-state.js';
 import { draftPlan, type Request } from '../state/window.js';
+import type { Branch } from './branches.js';
 import { type Context, look, retryPolicy, type RunOptions } from './context.js';
 import type { Inspection } from './inspect.js';
 import { type Surveyed, surveySource } from './survey.js';
@@ -34,6 +35,11 @@ export function requestOf({ full, backfill }: RunOptions, { pipeline, surveyed }
   return { kind: 'backfill', from, before };
 }
 
+/** How many of a stream's tasks run at once. Those of a stateful one share its private areas, and take turns. */
+export function channelsOf({ isStateful, pipeline }: Inspection): number {
+  return isStateful ? 1 : pipeline.channels;
+}
+
 /** Without `surveyed`, a new bound is fixed. Changes nothing. */
 export function makePlan(
   context: Context,
@@ -42,10 +48,11 @@ export function makePlan(
   request: Request,
   surveyed?: Surveyed,
 ): Promise<Plan> {
-  const { reader, stream, pipeline, destination } = inspection;
-  const { incremental, channels } = pipeline;
+  const { label, reader, stream, pipeline, branches } = inspection;
+  const { incremental } = pipeline;
+  const channels = channelsOf(inspection);
 
-  return look(retryPolicy(context, pipeline.retry, stream.name), async () => {
+  return look(retryPolicy(context, pipeline.retry, label), async () => {
     const { at, cursor, token } = surveyed ?? (await surveySource(reader, stream.name, incremental, state));
     if (token && isToken(state.watermark) && request.kind === 'ordinary')
       return drainPlan({ from: state.watermark, until: token }, at);
@@ -54,7 +61,7 @@ export function makePlan(
       incremental?.initial === 'destination' && state.watermark === null && !state.partlyLoaded;
     const takeOver =
       takesOver && cursor?.bound !== undefined
-        ? await destination.greatestCursor?.(cursor.field, cursor.bound)
+        ? await reachedByAll(branches, cursor.field, cursor.bound)
         : undefined;
 
     const { phases, ...draft } = draftPlan(state, request, cursor && { ...cursor, takeOver }, at);
@@ -64,8 +71,21 @@ export function makePlan(
       tasks.push(...spread(slices).map((slice) => ({ ...slice, phase, read: 0, done: false })));
     }
     const plan = { ...draft, tasks };
-    return token ? withToken(plan, token, state, request, destination.isOwn) : plan;
+    const ownsTable = branches.some(({ destination }) => destination.isOwn);
+    return token && !plan.isHistory ? withToken(plan, token, state, request, ownsTable) : plan;
   });
+}
+
+/** The greatest cursor value that every destination has come to. */
+async function reachedByAll(
+  branches: Branch[],
+  field: string,
+  bound: CursorValue,
+): Promise<CursorValue | undefined> {
+  const values = await Promise.all(
+    branches.map(async ({ destination }) => destination.greatestCursor?.(field, bound)),
+  );
+  return values.reduce((a, b) => (a === undefined || b === undefined ? undefined : isBefore(a, b) ? a : b));
 }
 
 /** Takes from each resource in turn, so that tasks which start together load different servers. */

@@ -14,8 +14,8 @@ export async function reconcileIfDue(delivery: Delivery): Promise<void> {
   // By the distance, since a clock that was set back must not put it off.
   if (!owesReconcile && Math.abs(now - Number(await store.note(job, note))) < interval!) return;
   // A table that this run has filled from empty holds nothing old.
-  if (owesReconcile || !inspection.destination.empty)
-    await (await import('./verify/reconcile.js')).reconcile(delivery);
+  for (const branch of inspection.branches.filter(({ destination }) => owesReconcile ?? !destination.empty))
+    await (await import('./verify/reconcile.js')).reconcile(delivery, branch);
   if (owesReconcile) await delivery.commit({ ...delivery.state, owesReconcile: undefined }, undefined);
   await store.updateNote(job, note, () => now);
 }

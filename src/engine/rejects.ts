@@ -3,6 +3,7 @@ import type { RejectSummary } from '../plugin/store.js';
 import { counted } from '../plugin/text.js';
 import { rejectAllowance } from '../state/dead-letters.js';
 import type { Delivery } from './delivery.js';
+import type { Inspection } from './inspect.js';
 import { describeReject } from './reject-text.js';
 
 const KEYS_PER_TASK = 1000;
@@ -40,11 +41,14 @@ export function overLimit(delivery: Delivery, read?: number): SyncError | undefi
 }
 
 /**
- * Sends the rejected documents as the source has them now, never as they were stored, so an older state cannot
- * replace a newer one. A reject whose document is gone, or no longer passes the filter, is cleared.
+ * Sends the rejected documents as the source has them now, so that an older state cannot replace a newer one.
+ * A reject whose document is gone, or no longer passes the filter, is cleared. Only where the source cannot look
+ * documents up are they sent as they were stored.
  */
-export async function retryRejects(delivery: Delivery, rejects: readonly RejectSummary[]): Promise<void> {
-  const { coordinator, deadLetters } = delivery;
+export async function retryRejects(delivery: Delivery, all: readonly RejectSummary[]): Promise<void> {
+  const { coordinator, deadLetters, inspection } = delivery;
+  // An unreadable row was never a document.
+  const rejects = all.filter(({ digest }) => digest !== '');
   if (rejects.length === 0) return;
   coordinator.expect(rejects.length);
   // Drops the saved fingerprints before the first write.
@@ -53,11 +57,16 @@ export async function retryRejects(delivery: Delivery, rejects: readonly RejectS
   let gone = 0;
   for (let start = 0; start < rejects.length; start += KEYS_PER_TASK) {
     const keys = rejects.slice(start, start + KEYS_PER_TASK).map((reject) => reject.key);
+    const stored = (key: string): Promise<string | undefined> =>
+      coordinator.store.rejectedDocument(inspection.saved.key, key);
+    const input = canLookUp(inspection)
+      ? { keys }
+      : { documents: (await Promise.all(keys.map(stored))).flatMap((document) => document ?? []) };
     const unseen = new Set(keys);
     await delivery.dispatch(
       {
         retriesRejects: true,
-        describe: () => ({ input: { keys }, collect: {} }),
+        describe: () => ({ input }),
         onCollected({ rejects: again, resolved }) {
           for (const key of [...resolved, ...again.map((reject) => reject.key)]) unseen.delete(key);
         },
@@ -65,11 +74,15 @@ export async function retryRejects(delivery: Delivery, rejects: readonly RejectS
       coordinator.stop,
     );
     deadLetters.record({ rejects: [], resolved: [...unseen] }, coordinator.run, true);
-    gone += unseen.size;
+    if ('keys' in input) gone += unseen.size;
     await delivery.checkpoint();
   }
   if (gone > 0)
     delivery.warn(
       `Cleared ${counted(gone, 'reject')} that the source no longer has, or that the filter now leaves out.`,
     );
+}
+
+export function canLookUp({ reader, stream }: Inspection): boolean {
+  return reader.lookup !== undefined && stream.key.length > 0;
 }

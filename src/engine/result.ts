@@ -3,7 +3,7 @@ import { addTo, type Counts, noCounts } from '../plugin/collector.js';
 import { type ErrorKind, type Problem, SyncError } from '../plugin/errors.js';
 import type { Json } from '../plugin/json.js';
 import type { Plan } from '../state/stream-state.js';
-import type { Times } from './task.js';
+import type { StepCounts, Times, WriterCounts } from './task.js';
 
 export type Status = 'succeeded' | 'failed' | 'interrupted';
 
@@ -42,6 +42,10 @@ export interface StreamResult extends Outcome {
   unresolvedRejects: number;
   /** Set if the run compared keys. */
   reconciled: { compared: number; missing: number; extra: number; repaired: number } | null;
+  /** By node. */
+  steps: Record<string, StepCounts>;
+  /** By node, where the stream has several. Each has its own `read = written + unchanged + filtered + rejected`. */
+  writers: Record<string, WriterCounts>;
   times: Times;
 }
 
@@ -74,6 +78,20 @@ function noOutcome(): Outcome {
   };
 }
 
+function noTimes(): Times {
+  return { reader: 0, steps: 0, encoder: 0, writer: 0 };
+}
+
+/** Adds each node's counts to its totals. */
+export function addByNode<Amounts extends object>(
+  totals: Record<string, Amounts>,
+  more: Record<string, Amounts>,
+): Record<string, Amounts> {
+  for (const [node, amounts] of Object.entries(more))
+    totals[node] = Object.hasOwn(totals, node) ? addTo(totals[node]!, amounts) : { ...amounts };
+  return totals;
+}
+
 export function emptyStreamResult(stream: string): StreamResult {
   return {
     stream,
@@ -84,7 +102,9 @@ export function emptyStreamResult(stream: string): StreamResult {
     passes: [],
     unresolvedRejects: 0,
     reconciled: null,
-    times: { reader: 0, encoder: 0, writer: 0 },
+    steps: {},
+    writers: {},
+    times: noTimes(),
   };
 }
 
@@ -133,7 +153,7 @@ export function summarize(run: RunResult, streams: StreamResult[], throttled: bo
   const label = ({ stream }: StreamResult, text: string): string =>
     streams.length > 1 ? `${stream}: ${text}` : text;
   const total = { ...run, streams };
-  const times: Times = { reader: 0, encoder: 0, writer: 0 };
+  const times = noTimes();
   for (const each of streams) {
     addTo(total, amountsOf(each));
     addTo(total.converted, each.converted);
@@ -142,7 +162,7 @@ export function summarize(run: RunResult, streams: StreamResult[], throttled: bo
   }
   total.resumed = streams.some((each) => each.resumed);
   if (total.written > 0) {
-    const slowest = (['reader', 'encoder', 'writer'] as const).reduce((a, b) =>
+    const slowest = (['reader', 'steps', 'encoder', 'writer'] as const).reduce((a, b) =>
       times[b] > times[a] ? b : a,
     );
     total.bottleneck = throttled && slowest === 'reader' ? 'throttle' : slowest;

@@ -53,7 +53,7 @@ class GroupRun {
     await this.touch();
     await coordinator.beforeRead();
     members = await this.open(members);
-    await pLimit(coordinator.job.defaults.channels).map(members, (member) => this.deliver(member, work));
+    await pLimit(coordinator.job.channels).map(members, (member) => this.deliver(member, work));
     if (!dryRun && (await this.haveFinished(members))) await runPostSql(coordinator, group, members);
   }
 
@@ -69,11 +69,11 @@ class GroupRun {
     if (statementsOf(group, 'preSql').length > 0 && !coordinator.options.dryRun) {
       if (startsOver(members.map(standingOf))) await runPreSql(coordinator, group, members);
       // The first look took on trust what preSql would do. Its warnings stand, such as of a discarded plan.
-      const earlier = new Map(members.map(({ stream, findings }) => [stream.name, findings]));
+      const earlier = new Map(members.map(({ label, findings }) => [label, findings]));
       members = (await this.admit(await this.examine(true))).map((each) => ({
         ...each,
         findings: [
-          ...earlier.get(each.stream.name)!.filter(({ rule }) => rule.startsWith('state-')),
+          ...earlier.get(each.label)!.filter(({ rule }) => rule.startsWith('state-')),
           ...each.findings,
         ],
       }));
@@ -134,7 +134,7 @@ class GroupRun {
     step: (item: Item) => Inspection | Promise<Inspection>,
   ): Promise<Inspection[]> {
     const { coordinator, group } = this;
-    const kept = await pLimit(coordinator.job.defaults.channels).map(items, async (item) => {
+    const kept = await pLimit(coordinator.job.channels).map(items, async (item) => {
       try {
         return [await step(item)];
       } catch (error) {
@@ -160,7 +160,7 @@ class GroupRun {
     return [...this.results.values()].filter(({ status }) => status === 'succeeded');
   }
 
-  private resultOf({ stream }: Inspection): StreamResult {
-    return this.results.get(stream.name)!;
+  private resultOf({ label }: Inspection): StreamResult {
+    return this.results.get(label)!;
   }
 }

@@ -3,12 +3,12 @@ import type { Job } from '../job/job.js';
 import { loadStore } from '../job/plugins.js';
 import type { StateStore } from '../plugin/store.js';
 import { listStreams } from '../state/stream-list.js';
-import { connectReader, connectWriter } from './connect.js';
+import { connect } from './connect.js';
 import type { Context, Observer, RunOptions } from './context.js';
 import { findGroups } from './groups.js';
 import { callAfterHooks, callBeforeHooks } from './hooks.js';
 import { Nodes } from './nodes.js';
-import { emptyRunResult, ending, type RunResult, type StreamResult, summarize } from './result.js';
+import { emptyRunResult, ending, type RunResult, sentence, type StreamResult, summarize } from './result.js';
 import { historyEntry } from './run-history.js';
 import type { StreamWork } from './run-stream.js';
 import { runStreams } from './run-streams.js';
@@ -54,9 +54,12 @@ export async function withStore<Result>(
 }
 
 /** Does `work` on each of the job's streams, under its lock. Never rejects: a failure is in the result. */
-export async function runJob(invocation: Invocation, work: StreamWork): Promise<RunResult> {
-  const { job, state, options, stop } = invocation;
-  const started = { ...emptyRunResult(job.name), state, dryRun: options.dryRun ?? false };
+export async function runJob(given: Invocation, work: StreamWork): Promise<RunResult> {
+  const invocation = given.job.dryRun ? { ...given, options: { ...given.options, dryRun: true } } : given;
+  const { job, state, options, observer, stop } = invocation;
+  const warnings = job.findings.map((finding) => job.redact(sentence(finding)));
+  for (const warning of warnings) observer.log('warn', warning);
+  const started = { ...emptyRunResult(job.name), state, warnings, dryRun: options.dryRun ?? false };
   const start = performance.now();
   const timed = (result: RunResult): RunResult => ({
     ...result,
@@ -66,8 +69,8 @@ export async function runJob(invocation: Invocation, work: StreamWork): Promise<
   try {
     await callBeforeHooks(invocation, 'beforeCheck', started.startedAt);
     return await withNodes(invocation, async (context) => {
-      // Both servers must answer before the state file is so much as created.
-      const [streams] = await Promise.all([connectReader(context), connectWriter(context)]);
+      // All servers must answer before the state file is so much as created.
+      const streams = await connect(context);
       const groups = await findGroups(context, streams);
       return withStore(state, { create: !options.dryRun }, (store) =>
         runLocked(

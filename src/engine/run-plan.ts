@@ -4,9 +4,11 @@ import type { Fingerprints } from '../plugin/collector.js';
 import { advanceTask, completeTask, finishPlan, type Lane, planIn, runnableTasks } from '../state/commit.js';
 import type { Plan } from '../state/stream-state.js';
 import { Checkpointer } from './checkpointer.js';
-import type { Assignment, Delivery } from './delivery.js';
+import type { Assignment } from './assignment.js';
+import { Counted } from './counted.js';
+import type { Delivery } from './delivery.js';
 import { PlanFingerprints } from './fingerprints.js';
-import { documentsLeft, documentsRead, windowOf } from './planner.js';
+import { channelsOf, documentsLeft, documentsRead, windowOf } from './planner.js';
 import { overLimit } from './rejects.js';
 import type { Pass } from './result.js';
 import { Halt } from './halt.js';
@@ -35,7 +37,17 @@ export async function runPlan(
   );
   coordinator.expect(documentsLeft(plan()));
 
-  const fingerprints = new PlanFingerprints(await loadCollector(), delivered);
+  const collectors = await loadCollector();
+  const fingerprints = new PlanFingerprints(collectors, delivered);
+  const { kind, cursorType, isHistory } = plan();
+  const counted =
+    inspection.isStateful && lane === 'ordinary' && cursorType
+      ? await Counted.load(delivery.areas, collectors, kind !== 'incremental')
+      : undefined;
+  // Newcomers get the history, and nothing before it.
+  const writers = inspection.branches.flatMap(({ node }, index) =>
+    (delivery.state.newcomers?.includes(index) ?? false) === (isHistory ?? false) ? node.name : [],
+  );
   const halting = new Halt(coordinator.stop);
   const halt = halting.signal;
   let hasFailed = false as boolean;
@@ -50,9 +62,11 @@ export async function runPlan(
   );
 
   const assignment = (index: number): Assignment => ({
+    writers,
+    isAside: isHistory,
     retriesRejects: false,
     describe() {
-      const { tasks, cursorType: type, bound, overlap, span, token } = plan();
+      const { tasks, cursorType: type, plannedAt, from, before, bound, overlap, span, token } = plan();
       const { range, position } = tasks[index]!;
       const field = inspection.surveyed.cursor?.field;
       const { batchLimit } = coordinator.throttle;
@@ -61,13 +75,17 @@ export async function runPlan(
         collect: {
           cursor: field && type ? { field, type, bound, overlap } : undefined,
           delivered: fingerprints.delivered,
+          counted: counted?.start(),
         },
+        plan: { kind, task: index, plannedAt, window: { from, before, bound } },
       };
     },
     onCollected(collected) {
       delivery.state = advanceTask(delivery.state, lane, index, collected);
       pass.read += collected.counts.read;
       fingerprints.record(collected.fingerprints);
+      counted?.hold(collected.counted);
+      if (collected.position !== undefined) counted?.release();
       const tooMany = collected.rejects.length > 0 ? overLimit(delivery) : undefined;
       if (tooMany) fail(tooMany);
       // A token comes after the documents that it covers, in a batch of its own.
@@ -77,17 +95,14 @@ export async function runPlan(
     onFailedAttempt: () => {
       fingerprints.distrust();
     },
+    onDone() {
+      delivery.state = completeTask(delivery.state, lane, index);
+      counted?.release();
+    },
   });
 
-  const channels = pLimit(inspection.pipeline.channels);
-  const runTask = async (index: number): Promise<void> => {
-    try {
-      await delivery.dispatch(assignment(index), halt);
-      delivery.state = completeTask(delivery.state, lane, index);
-    } catch (error) {
-      fail(error);
-    }
-  };
+  const channels = pLimit(channelsOf(inspection));
+  const runTask = (index: number): Promise<void> => delivery.dispatch(assignment(index), halt).catch(fail);
   for (let next = runnableTasks(plan()); next.length > 0 && !halt.aborted; next = runnableTasks(plan())) {
     await channels.map(next, (index) => coordinator.channels(runTask, index));
   }
@@ -110,6 +125,7 @@ export async function runPlan(
     );
   }
   const collected = lane === 'ordinary' ? fingerprints.collected : undefined;
+  counted?.finish();
   await delivery.commit(finishPlan(delivery.state, lane), collected);
   return collected;
 }

@@ -3,7 +3,6 @@ import { counted } from '../plugin/text.js';
 import { cursorJson } from '../state/cursor-text.js';
 import { loadStream } from '../state/ledger.js';
 import type { Request } from '../state/window.js';
-import { READER_NODE } from '../job/job.js';
 import { Delivery } from './delivery.js';
 import type { Group } from './groups.js';
 import { inspect, type Inspection, type InspectOptions } from './inspect.js';
@@ -43,11 +42,12 @@ export async function examine(
   options: InspectOptions,
 ): Promise<Inspection> {
   const { job, store, stop } = coordinator;
-  const { state } = await loadStream(store, { job: job.name, node: READER_NODE, stream: result.stream });
+  const { reader, stream } = await job.pipeline(result.stream);
+  const { state } = await loadStream(store, { job: job.name, node: reader.name, stream });
   result.watermark = result.previousWatermark = cursorJson(state.watermark);
   stop.throwIfAborted();
   const inspection = await inspect(coordinator, result.stream, options);
-  result.destination = inspection.destination.endpoint.name;
+  result.destination = inspection.branches.map(({ destination }) => destination.endpoint.name).join(', ');
   return inspection;
 }
 

@@ -1,97 +1,134 @@
-// The path of a batch: reader -> StateCollector -> channel -> steps -> writer -> acknowledgement -> report.
+// The path of a batch: reader -> StateCollector -> channel -> steps -> writers -> acknowledgement -> report.
 import { loadCollector } from '../job/plugins.js';
 import { Batch } from '../plugin/batch.js';
-import type { Pending, StateCollector } from '../plugin/collector.js';
-import { SyncError } from '../plugin/errors.js';
+import { addTo, type Pending, type StateCollector } from '../plugin/collector.js';
 import type { Reader } from '../plugin/reader.js';
-import type { Sink } from '../plugin/writer.js';
+import type { ReadContext } from '../plugin/task.js';
+import type { RowFacts } from '../plugin/transform.js';
 import { Channel } from './channel.js';
+import { Contexts } from './flow/contexts.js';
+import { openSteps, type Steps } from './flow/steps.js';
+import { Writers } from './flow/writers.js';
 import type { Nodes } from './nodes.js';
-import { openSteps } from './steps.js';
-import { BATCHES_PER_GENERATION, type Task, type TaskLink } from './task.js';
-import { writeBatch } from './write-batch.js';
+import { SyncError } from '../plugin/errors.js';
+import { BATCHES_PER_GENERATION, type Report, type Task, type TaskLink } from './task.js';
 
 const CHANNEL_BYTES = 16 * 1024 * 1024;
 
 /** Runs a task in this thread. The contract is that of `Executor.run`. */
 export async function runTask(task: Task, nodes: Nodes, link: TaskLink, stop: AbortSignal): Promise<boolean> {
-  const [reader, writer, collectors, steps] = await Promise.all([
-    nodes.reader(task.reader),
-    nodes.writer(task.writer),
-    loadCollector(),
-    openSteps(task),
-  ]);
-  if (stop.aborted) return false;
-  const sink = await writer.open(task.layout, { ...task.sink, run: task.sink, revise: (change) => link.revise(change) });
+  const contexts = new Contexts(task.run, link);
+  const writers = new Writers();
   const channel = new Channel<Pending>(CHANNEL_BYTES);
   const abandon = (): void => {
     channel.abandon();
   };
   stop.addEventListener('abort', abandon);
-  // Not awaited: a stop or a failed write must not wait for a read that hangs.
-  produce(task, reader, collectors.open(task.collect), channel, link).then(
-    (complete) => {
-      if (complete) channel.end();
-    },
-    (error: unknown) => {
-      channel.end({ error });
-    },
-  );
   try {
-    await consume(channel, steps, sink, link);
+    const [reader, collectors, steps] = await Promise.all([
+      nodes.reader(task.reader),
+      loadCollector(),
+      openSteps(task, nodes, contexts),
+    ]);
+    if (stop.aborted) return false;
+    await writers.open(task, nodes, contexts, link);
+    const opening = contexts.take();
+    if (opening.length > 0) await link.save(opening);
+
+    const batches = batchesOf(task, reader, contexts.of({ name: task.run.reader }));
+    // Not awaited: a stop or a failed write must not wait for a read that hangs.
+    produce(task, batches, collectors.open(task.collect), channel, link).then(
+      (complete) => {
+        if (complete) channel.end();
+      },
+      (error: unknown) => {
+        channel.end({ error });
+      },
+    );
+
+    let starved = 0;
+    for await (const pending of channel) {
+      const report = await carry(task, pending, steps, writers);
+      report.times.reader = channel.waited.consumer - starved;
+      starved = channel.waited.consumer;
+      link.report({ ...report, areas: contexts.take() });
+    }
     return channel.drained;
   } finally {
     stop.removeEventListener('abort', abandon);
     abandon();
+    await writers.close();
   }
 }
 
-function batchesOf({ stream, input, selection }: Task, reader: Reader): AsyncIterable<Batch> | Batch[] {
-  const documents = (keys: string[]): Batch => Batch.from(keys.map((key) => Buffer.from(key, 'base64')));
-  if ('range' in input) return reader.read(stream, { ...input, ...selection });
+function batchesOf(
+  { run: { stream }, input, selection }: Task,
+  reader: Reader,
+  context: ReadContext,
+): AsyncIterable<Batch> | Batch[] {
+  const decoded = (texts: string[]): Batch => Batch.from(texts.map((text) => Buffer.from(text, 'base64')));
+  if ('range' in input) return reader.read(stream, { ...input, ...selection }, context);
   if ('until' in input) return reader.changes!.documents(stream, { ...input, ...selection });
-  if ('deleted' in input) return [documents(input.deleted).deleting(() => true)];
-  if (!reader.lookup) throw new SyncError('permanent', 'This reader cannot read documents by key.');
-  return reader.lookup(stream, documents(input.keys), selection);
+  if ('deleted' in input) return [decoded(input.deleted).deleting(() => true)];
+  if ('documents' in input) return [decoded(input.documents)];
+  return reader.lookup!(stream, decoded(input.keys), selection);
 }
 
 /** Resolves true if the reader came to its end. */
 async function produce(
   task: Task,
-  reader: Reader,
+  batches: AsyncIterable<Batch> | Batch[],
   collector: StateCollector,
   channel: Channel<Pending>,
   link: TaskLink,
 ): Promise<boolean> {
   let version = BigInt(task.generation) * BATCHES_PER_GENERATION;
   const limit = version + BATCHES_PER_GENERATION;
-  for await (const batch of batchesOf(task, reader)) {
+  for await (const batch of batches) {
     if (version === limit)
       throw new SyncError('transient', 'The task has used up its versions, and needs new ones.');
     if (task.throttled) await link.admit(batch.length, batch.bytes.length);
     const pending = collector.see(batch.marked({ version: version++ }));
-    if (!(await channel.push(pending, batch.bytes.length))) return false;
+    // One that is all unreadable rows takes room too.
+    if (
+      !(await channel.push(pending, batch.marks.unreadable?.length ? CHANNEL_BYTES / 2 : batch.bytes.length))
+    )
+      return false;
   }
   return true;
 }
 
-async function consume(
-  channel: Channel<Pending>,
-  steps: (batch: Batch) => Batch,
-  sink: Sink,
-  link: TaskLink,
-): Promise<void> {
-  let starved = 0;
-  for await (const pending of channel) {
-    const start = performance.now();
-    const result = await writeBatch(sink, steps(pending.batch));
-    const { deleted, rejections = [], converted = {}, warnings = [], encodeTime = 0 } = result;
-    const times = {
-      reader: channel.waited.consumer - starved,
-      encoder: encodeTime,
-      writer: performance.now() - start - encodeTime,
-    };
-    starved = channel.waited.consumer;
-    link.report({ collected: pending.acknowledge(rejections), deleted, converted, warnings, times });
-  }
+/** Takes one batch to every writer, and only then acknowledges it. */
+async function carry(
+  task: Task,
+  pending: Pending,
+  steps: Steps,
+  writers: Writers,
+): Promise<Omit<Report, 'areas'>> {
+  const facts: RowFacts = {
+    isRepeat: (row) => pending.isRepeat(row),
+    isOwed: (row) => task.owesAll || pending.wasRejected(row),
+  };
+  const start = performance.now();
+  const passage = await steps(pending.batch, facts);
+  const stepped = performance.now();
+  const { fates, encodeTime, ...written } = await writers.write(pending.batch.length, passage, facts);
+  const times = {
+    reader: 0,
+    steps: stepped - start,
+    encoder: encodeTime,
+    writer: performance.now() - stepped - encodeTime,
+  };
+
+  const sent = fates.counts;
+  const collected = pending.acknowledge(fates.rejections, sent);
+  // Rows that were held back or unreadable count alike for every writer.
+  const { read, unchanged, rejected } = collected[0]!.counts;
+  const unsent = {
+    read: read - sent.read,
+    unchanged: unchanged - sent.unchanged,
+    rejected: rejected - sent.rejected,
+  };
+  for (const counts of Object.values(written.writers)) addTo(counts, unsent);
+  return { ...written, collected, deleted: sent.deleted, steps: passage.counts, times };
 }

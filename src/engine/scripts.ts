@@ -26,17 +26,18 @@ interface Step {
 }
 
 function stepsOf(group: Group, kind: 'preSql' | 'postSql', members: Inspection[]): Step[] {
-  const byName = new Map(members.map((each) => [each.stream.name, each]));
-  return statementsOf(group, kind, byName.keys()).map(({ stream, statement }) => {
+  const byName = new Map(members.map((each) => [each.label, each]));
+  return statementsOf(group, kind, byName.keys()).map(({ stream, writer, statement }) => {
     const inspection = byName.get(stream)!;
-    return { inspection, runner: inspection.destination.scriptRunner!, statement };
+    const { destination } = inspection.branches.find(({ node }) => node.name === writer)!;
+    return { inspection, runner: destination.scriptRunner!, statement };
   });
 }
 
 /** Never retried within a run: after an outage, the statement may be at work still. */
 async function execute({ job, observer }: Coordinator, kind: keyof typeof FIXES, step: Step): Promise<void> {
   const shown = shortened(job.redact(step.statement).replace(/\s+/g, ' '), 200);
-  observer.log('info', `Running ${kind}: ${shown}`, { stream: step.inspection.stream.name });
+  observer.log('info', `Running ${kind}: ${shown}`, { stream: step.inspection.label });
   await step.runner.execute(step.statement).catch((thrown: unknown) => {
     const error = SyncError.from(thrown);
     throw new SyncError(error.kind, `${kind} failed at \`${shown}\`. ${error.message}`, {
@@ -68,10 +69,11 @@ export async function runPreSql(
   members: Inspection[],
 ): Promise<void> {
   await save(coordinator, members, (state, member) => forgetRound({ ...standingOf(member), state }));
-  for (const { pipeline, stream, destination } of members)
-    await retrying(retryPolicy(coordinator, pipeline.retry, stream.name), () =>
-      destination.scriptRunner!.prepare(),
-    );
+  for (const { pipeline, label, branches } of members)
+    for (const { destination } of branches)
+      await retrying(retryPolicy(coordinator, pipeline.retry, label), async () =>
+        destination.scriptRunner?.prepare(),
+      );
   for (const step of stepsOf(group, 'preSql', members)) {
     coordinator.stop.throwIfAborted();
     await execute(coordinator, 'preSql', step);
@@ -119,8 +121,8 @@ export async function runPostSql(
     if (done.includes(id)) continue;
 
     stop.throwIfAborted();
-    const { pipeline, stream } = step.inspection;
-    const instance = await look(retryPolicy(coordinator, pipeline.retry, stream.name), () =>
+    const { pipeline, label } = step.inspection;
+    const instance = await look(retryPolicy(coordinator, pipeline.retry, label), () =>
       step.runner.instance(),
     );
     if (before?.trying?.id !== id || before.trying.instance === instance) {

@@ -1,12 +1,13 @@
 import type { CursorType } from '../plugin/cursor.js';
 import { SyncError } from '../plugin/errors.js';
+import type { StreamKey } from '../plugin/store.js';
 import { type CursorSpec, EMPTY_STATE } from '../state/stream-state.js';
-import { connectReader } from './connect.js';
+import { connectReaders } from './connect.js';
 import { type Invocation, withNodes } from './run-job.js';
 import { surveySource } from './survey.js';
 
 export interface KnownCursor {
-  stream: string;
+  key: StreamKey;
   /** Absent for a stream that follows a change stream. */
   cursor?: { type: CursorType; spec: CursorSpec };
 }
@@ -16,15 +17,16 @@ export function cursorsInSource(invocation: Invocation): Promise<KnownCursor[]> 
   const { job } = invocation;
   return withNodes(invocation, async (context) => {
     const cursors: KnownCursor[] = [];
-    for (const stream of await connectReader(context)) {
-      const { reader, incremental } = await job.pipeline(stream);
+    for (const label of await connectReaders(context)) {
+      const { reader, stream, incremental } = await job.pipeline(label);
+      const key = { job: job.name, node: reader.name, stream };
       const { cursor, spec } = await surveySource(
-        await context.nodes.reader(reader),
+        await context.nodes.reader(reader.spec),
         stream,
         incremental,
         EMPTY_STATE,
       );
-      if (incremental) cursors.push({ stream, cursor: cursor && spec && { type: cursor.type, spec } });
+      if (incremental) cursors.push({ key, cursor: cursor && spec && { type: cursor.type, spec } });
     }
     if (cursors.length === 0)
       throw SyncError.refused(

@@ -1,7 +1,7 @@
-import { READER_NODE } from '../job/job.js';
 import { isToken } from '../plugin/changes.js';
 import { cursorType } from '../plugin/cursor.js';
 import type { Json } from '../plugin/json.js';
+import { labelOf, READER_NODE } from '../plugin/label.js';
 import type { StateStore } from '../plugin/store.js';
 import { planIn } from '../state/commit.js';
 import { type Pause, pauseOf } from '../state/controls.js';
@@ -52,7 +52,7 @@ async function streamStatus(
   const plan = planIn(state, 'ordinary') ?? planIn(state, 'backfill');
   const statuses = (await store.rejects(key)).map(({ status }) => status);
   return {
-    stream: key.stream,
+    stream: labelOf(key),
     retired,
     watermark: cursorJson(state.watermark),
     watermarkAge: watermarkAge(state),
@@ -84,7 +84,7 @@ export async function jobStatus(store: StateStore, job: string, stream?: string)
     listedStreams(store, job),
   ]);
   const unbegun = (stream === undefined ? (listed ?? []) : [])
-    .filter((name) => !loaded.some(({ key }) => key.stream === name))
+    .filter((name) => !loaded.some(({ key }) => labelOf(key) === name))
     .map((name) => ({ key: { job, node: READER_NODE, stream: name }, head: null, state: EMPTY_STATE }));
   return {
     job,
@@ -95,7 +95,7 @@ export async function jobStatus(store: StateStore, job: string, stream?: string)
     warnings: loaded.flatMap(({ damage }) => damage ?? []),
     streams: await Promise.all(
       [...loaded, ...unbegun].map((each) =>
-        streamStatus(store, each, listed?.includes(each.key.stream) === false),
+        streamStatus(store, each, listed?.includes(labelOf(each.key)) === false),
       ),
     ),
   };

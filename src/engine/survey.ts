@@ -47,7 +47,12 @@ export async function surveySource(
 
   const isSameCursor = !identity || identity.cursor?.field === spec.field;
   const savedType = mark !== undefined && isSameCursor ? cursorType(mark) : undefined;
-  return { at, token, spec, ...(await surveyCursor(reader, stream, incremental, spec, savedType)) };
+  return { at, token, ...(await surveyCursor(reader, stream, incremental, spec, savedType)) };
+}
+
+/** The reader knows best the format of text that it makes itself. */
+function withFormat(spec: CursorSpec, format: string | undefined): CursorSpec {
+  return format === undefined ? spec : { field: spec.field, format };
 }
 
 /** `savedType` is the watermark's type, which later runs must keep to. */
@@ -55,18 +60,19 @@ async function surveyCursor(
   reader: Reader,
   stream: string,
   incremental: Incremental,
-  spec: CursorSpec,
+  given: CursorSpec,
   savedType: CursorType | undefined,
-): Promise<Pick<Surveyed, 'cursor' | 'findings'>> {
+): Promise<Pick<Surveyed, 'cursor' | 'spec' | 'findings'>> {
   if (!reader.survey) throw SyncError.refused('This reader cannot be incremental.', 'Remove `incremental`.');
 
   const { initial, lookback = DEFAULT_LOOKBACK } = incremental;
-  const implied = spec.unit ? 'number' : spec.format ? 'string' : undefined;
+  const implied = given.unit ? 'number' : given.format ? 'string' : undefined;
   const survey = await reader.survey(stream, {
-    field: spec.field,
+    field: given.field,
     type: incremental.type ?? savedType ?? implied,
-    ceiling: (type, time) => timeScale(type, spec)?.ceiling(time),
+    ceiling: (type, time, format) => timeScale(type, withFormat(given, format))?.ceiling(time),
   });
+  const spec = withFormat(given, survey.format);
   // With no cursor value in the source, any type gives the same empty windows.
   const type = survey.type ?? (typeof initial === 'number' ? 'number' : 'date');
   const scale = timeScale(type, spec);
@@ -82,5 +88,5 @@ async function surveyCursor(
     initial:
       initial === undefined || initial === 'destination' ? undefined : parseCursor(initial, type, spec),
   };
-  return { cursor, findings: survey.findings };
+  return { cursor, spec, findings: survey.findings };
 }

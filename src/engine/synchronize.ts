@@ -5,15 +5,15 @@ import { SyncError } from '../plugin/errors.js';
 import { counted } from '../plugin/text.js';
 import { laneOf, planIn, planToFinish, startPlan } from '../state/commit.js';
 import { showCursor } from '../state/cursor-text.js';
-import type { Plan } from '../state/stream-state.js';
+import { type Plan, populatedOf } from '../state/stream-state.js';
 import type { Request } from '../state/window.js';
-import { resendProblem } from './checks.js';
+import { resendProblem } from './branch-checks.js';
 import type { Delivery } from './delivery.js';
 import type { Inspection } from './inspect.js';
 import { WAYS_ON } from './lost-history.js';
 import { makePlan } from './planner.js';
 import { reconcileIfDue } from './reconcile-due.js';
-import { listRejects, overLimit, retryRejects } from './rejects.js';
+import { canLookUp, listRejects, overLimit, retryRejects } from './rejects.js';
 import { runPlan } from './run-plan.js';
 import type { StreamWork } from './run-stream.js';
 
@@ -21,7 +21,10 @@ import type { StreamWork } from './run-stream.js';
 export const synchronize: StreamWork = async (delivery, request) => {
   const { coordinator, result, deadLetters } = delivery;
   await catchUp(delivery, request).catch((error: unknown) => recover(delivery, request, error));
-  if (request.kind !== 'backfill') await reconcileIfDue(delivery);
+  if (request.kind !== 'backfill') {
+    if (delivery.state.newcomers) await runNewPlan(delivery, { kind: 'history' });
+    await reconcileIfDue(delivery);
+  }
   if (result.rejected > 0 && deadLetters.unresolved.length > 0) {
     const rejects = deadLetters.unresolved.filter((reject) => reject.run === coordinator.run);
     delivery.warn(
@@ -61,8 +64,12 @@ async function catchUp(delivery: Delivery, request: Request): Promise<void> {
   const ordinary = planToFinish(delivery.state, request);
   result.resumed ||= backfill !== undefined || ordinary !== undefined;
 
-  // A round's new full copy reads them anyway, perhaps into a table that would keep both rows.
-  if (!delivery.state.round || inspection.pipeline.incremental || ordinary) {
+  const isNewCopy = !inspection.pipeline.incremental && !ordinary;
+  if (isNewCopy && !canLookUp(inspection)) {
+    // They are of a copy that was discarded. Those that the source still has, the new copy finds again.
+    deadLetters.record({ rejects: [], resolved: blocking.map(({ key }) => key) }, coordinator.run, true);
+    // A round's new full copy reads them anyway, perhaps into a table that would keep both rows.
+  } else if (!isNewCopy || !delivery.state.round) {
     await retryRejects(delivery, blocking);
     const blocked = overLimit(delivery);
     if (blocked) throw blocked;
@@ -73,6 +80,7 @@ async function catchUp(delivery: Delivery, request: Request): Promise<void> {
     await runPlan(delivery, 'backfill', true);
     const sameRange =
       request.kind === 'backfill' &&
+      !backfill.isHistory &&
       isDeepStrictEqual([backfill.from, backfill.before], [request.from, request.before]);
     if (sameRange) next = undefined;
   }
@@ -121,16 +129,14 @@ async function runNewPlan(delivery: Delivery, request: Request, delivered?: Fing
   }
   const startsOver =
     plan.kind === 'incremental' ? plan.from === undefined : plan.kind === 'first' || plan.kind === 'full';
-  const problem = startsOver
-    ? resendProblem(inspection, state, state.populated, coordinator.options)
-    : undefined;
-  if (problem) throw new SyncError('permanent', problem.message, problem);
-  if (plan.token && !plan.span && state.populated && !plan.missesDeletes) {
-    delivery.warn(
-      `${inspection.destination.endpoint.name} holds rows from before this job, and those whose documents are gone stay. \`sync verify\` finds them.`,
-    );
+  for (const branch of inspection.branches.filter((_, index) => populatedOf(state)[index])) {
+    const problem = startsOver && resendProblem(branch, inspection.pipeline, state, coordinator.options);
+    if (problem) throw new SyncError('permanent', problem.message, problem);
+    if (plan.token && !plan.span && !plan.missesDeletes)
+      delivery.warn(
+        `${branch.destination.endpoint.name} holds rows from before this job, and those whose documents are gone stay. \`sync verify\` finds them.`,
+      );
   }
-
   delivery.state = startPlan(state, plan);
   await delivery.checkpoint();
   await runPlan(delivery, laneOf(plan), false, delivered);

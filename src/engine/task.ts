@@ -1,37 +1,63 @@
-import type { NodeSpec } from '../job/job.js';
+import type { JobNode, NodeSpec } from '../job/job.js';
 import type { Deletes } from '../job/schema.js';
 import type { Span } from '../plugin/changes.js';
-import type { Collected, CollectRequest } from '../plugin/collector.js';
+import type { Collected, CollectRequest, Counts } from '../plugin/collector.js';
 import type { Json } from '../plugin/json.js';
 import type { ReadRequest, Selection } from '../plugin/reader.js';
+import type { Shape } from '../plugin/shape.js';
+import type { AreaEntry } from '../plugin/store.js';
+import type { RunVariables } from '../plugin/task.js';
 import type { SinkContext } from '../plugin/writer.js';
+import type { Maybe } from '../state/shared-area.js';
 
 /** How many batches one generation can number. A version is `generation * this + the batch's number`. */
 export const BATCHES_PER_GENERATION = 1_000_000n;
 
+interface Placed extends Pick<JobNode, 'name' | 'spec' | 'inputs'> {
+  /** Its private area, if it is stateful. What is set in a `scratch` one lasts for one batch. */
+  area?: 'saved' | 'scratch';
+}
+
+export type StepNode = Placed & { shape: Shape };
+export type WriterNode = Placed & { layout: Json };
+
 /** One slice of one reader, with everything downstream of it. Plain JSON, so that it can run anywhere. */
 export interface Task {
-  stream: string;
+  run: Omit<RunVariables, 'node'>;
   reader: NodeSpec;
-  writer: NodeSpec;
-  /** A slice, a span of changes, the documents with certain keys, or the deletion of those. Keys are BSON, as base64. */
+  /** A slice, a span of changes, the documents with certain keys, their deletion, or stored ones. BSON is base64. */
   input:
     | Omit<ReadRequest, keyof Selection>
     | (Span & Pick<ReadRequest, 'batchLimit'>)
     | { keys: string[] }
-    | { deleted: string[] };
+    | { deleted: string[] }
+    | { documents: string[] };
   selection: Selection;
-  deletes: Deletes | undefined;
   collect: CollectRequest;
-  layout: Json;
-  sink: Omit<SinkContext, 'revise'>;
+  deletes: Deletes | undefined;
+  /** Each comes after its inputs. */
+  steps: StepNode[];
+  writers: WriterNode[];
+  /** Whether a destination may lack any of these rows, whatever a step's state says. */
+  owesAll: boolean;
+  rejectBudget: SinkContext['rejectBudget'];
   generation: number;
   throttled: boolean;
 }
 
-/** Milliseconds that a task's writing side spent waiting for the reader, encoding, and waiting for the server. */
+export interface StepCounts {
+  passed: number;
+  filtered: number;
+  failed: number;
+}
+
+/** `deleted` is how many of `written` were deletions. */
+export type WriterCounts = Omit<Counts, 'bytes'> & { deleted: number };
+
+/** Milliseconds that a task's writing side spent waiting for the reader, in steps, encoding, and waiting for the server. */
 export interface Times {
   reader: number;
+  steps: number;
   encoder: number;
   writer: number;
 }
@@ -41,6 +67,11 @@ export interface Report {
   collected: Collected[];
   /** How many of the rows written were deletions. */
   deleted: number;
+  /** What the nodes set in their private areas for these batches. */
+  areas: AreaEntry[];
+  /** By node. */
+  steps: Record<string, StepCounts>;
+  writers: Record<string, WriterCounts>;
   converted: Record<string, number>;
   warnings: string[];
   times: Times;
@@ -49,10 +80,16 @@ export interface Report {
 /** A task's line to the coordinator. */
 export interface TaskLink {
   report(report: Report): void;
-  /** Has the coordinator change the destination, and returns the new layout. */
-  revise(change: Json): Promise<Json>;
+  /** Has the coordinator change a writer's destination, and returns the new layout. */
+  revise(writer: string, change: Json): Promise<Json>;
   /** Resolves when the job's speed limit allows this much more. */
   admit(records: number, bytes: number): Promise<void>;
+  /** Reads a private area, as all earlier reports have left it. */
+  recall(node: string, keys: readonly string[]): Promise<AreaEntry[]>;
+  /** Saves at once what the nodes set while they opened. */
+  save(entries: AreaEntry[]): Promise<void>;
+  /** Gives a value of the shared area. With `swap`, replaces it if it is `from`. */
+  exchange(key: string, swap?: { from: Maybe; to: Maybe }): Promise<Maybe>;
 }
 
 /** Where tasks run. */

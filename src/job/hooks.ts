@@ -6,16 +6,26 @@ import { resolveNode } from './plugins.js';
 import { hookSchema } from './schema.js';
 
 /** Validates each entry of a job's filled `hooks`, and returns those that are valid. */
-export async function resolveHooks(hooks: Json | undefined, issues: Issue[]): Promise<JobHook[]> {
+export async function resolveHooks(
+  hooks: Json | undefined,
+  issues: Issue[],
+  directory: string,
+): Promise<JobHook[]> {
   const resolved: JobHook[] = [];
   for (const event of HOOK_EVENTS) {
     const given = isObject(hooks) ? hooks[event] : undefined;
     for (const [index, entry] of [given ?? []].flat().entries()) {
       const at = Array.isArray(given) ? ['hooks', event, index] : ['hooks', event];
       const common = validate(hookSchema, entry, issues, at);
-      const node = await resolveNode('hook', entry, issues, at);
+      const node = await resolveNode(['hook'], entry, issues, { at, directory, common: ['timeout'] });
       if (!common || !node) continue;
-      resolved.push({ ...node, event, name: `${at.join('.')} (${common.use})`, timeout: common.timeout });
+      resolved.push({
+        ...node,
+        use: common.use,
+        event,
+        name: `${at.join('.')} (${common.use})`,
+        timeout: common.timeout,
+      });
     }
   }
   return resolved;

@@ -1,29 +1,53 @@
+import type { Finding } from '../plugin/errors.js';
 import type { HookEvent } from '../plugin/hook.js';
 import type { JsonObject } from '../plugin/json.js';
 import type { PluginContext } from '../plugin/plugin.js';
+import type { Need } from '../plugin/shape.js';
 import type { ResolvedNode } from './plugins.js';
 import type { Deletes, ErrorLimit, Incremental, JobFile, Retry } from './schema.js';
 import type { Redact } from './secrets.js';
 import type { Variables } from './variables.js';
 
-/** A reader or writer as plain data. Its variables are unfilled, so it can travel without its secrets. */
+/** A node's plugin and options as plain data. Its variables are unfilled, so it can travel without its secrets. */
 export interface NodeSpec {
   settings: JsonObject;
   context: PluginContext;
 }
 
-/** The settings that apply to one stream. */
+export interface JobNode {
+  name: string;
+  kind: 'reader' | 'transform' | 'writer';
+  spec: NodeSpec;
+  /** Each is `NODE` or `NODE.OUTPUT`. */
+  inputs: string[];
+  /** Whether it cannot run on another machine. */
+  isLocal: boolean;
+}
+
+/** A step or a writer, with only those inputs that one reader feeds. */
+export interface FlowNode extends JobNode {
+  /** Whether other readers feed it too. */
+  manyReaders: boolean;
+  needs: Need[];
+}
+
+/** One reader with all that is downstream of it, and the settings that apply to one of its streams. */
 export interface Pipeline {
-  reader: NodeSpec;
-  writer: NodeSpec;
+  reader: JobNode;
+  /** Whether the reader can have more than one stream. */
+  manyStreams: boolean;
+  /** Each node comes after its inputs. */
+  flow: FlowNode[];
   incremental: Incremental | undefined;
   deletes: Deletes | undefined;
   errorLimit: ErrorLimit;
+  allowResend: boolean;
   channels: number;
   retry: Retry;
 }
 
 export interface JobHook extends ResolvedNode<'hook'> {
+  use: string;
   event: HookEvent;
   /** Its place in the job and its plugin, for messages. */
   name: string;
@@ -38,19 +62,29 @@ export interface Definition {
 }
 
 /** A validated job. */
-export interface Job extends Pick<JobFile, 'state' | 'speed' | 'threads' | 'schedule'> {
+export interface Job extends Pick<JobFile, 'state' | 'speed' | 'threads' | 'schedule' | 'retry' | 'dryRun'> {
   name: string;
   file: string;
   definition: Definition;
-  /** Whether the reader can have more than one stream. */
-  manyStreams: boolean;
-  /** The settings before any of `streams` apply. */
-  defaults: Pipeline;
-  pipeline(stream: string): Promise<Pipeline>;
+  context: PluginContext;
+  channels: number;
+  /** Each comes after its inputs. These and `pipelines` are as they are before any of `streams` applies. */
+  nodes: JobNode[];
+  /** One for each reader. */
+  pipelines: Pipeline[];
+  /** That of the stream with this label, and the stream's own name. */
+  pipeline(label: string): Promise<Pipeline & { stream: string }>;
   hooks: JobHook[];
+  /** Warnings about the file itself. */
+  findings: Finding[];
+  /** The local plugins, and the files that any plugin names, as the job spells them. */
+  files: string[];
+  /** The npm packages that it names as plugins. */
+  packages: string[];
   variables: Variables;
   redact: Redact;
 }
 
-/** The reader's node in the one-reader, one-writer form. */
-export const READER_NODE = 'reader';
+export function writersOf<Node extends JobNode>(nodes: readonly Node[]): Node[] {
+  return nodes.filter(({ kind }) => kind === 'writer');
+}

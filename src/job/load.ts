@@ -2,11 +2,14 @@ import { availableParallelism } from 'node:os';
 import { basename, dirname, extname, resolve } from 'node:path';
 import { matchesGlob } from '../plugin/glob.js';
 import type { JsonObject } from '../plugin/json.js';
+import { parseLabel } from '../plugin/label.js';
 import { resolveHooks } from './hooks.js';
 import { type Issue, jobError, validate } from './issues.js';
-import type { Definition, Job, JobHook, NodeSpec, Pipeline } from './job.js';
+import type { Definition, Job, Pipeline } from './job.js';
 import { merge, readLayers } from './layers.js';
-import { resolveNode } from './plugins.js';
+import { isPath, packageOf } from './outside.js';
+import { compileGraph, type Graph } from './pipelines.js';
+import { isBuiltIn } from './plugins.js';
 import { type JobFile, jobSchema } from './schema.js';
 import { redactor, secretVariables } from './secrets.js';
 import type { SourceFile } from './source-file.js';
@@ -57,37 +60,46 @@ export function reviveJob({ files, data }: Definition, parameters: Variables): P
 
 async function jobOf(template: Template): Promise<Job> {
   const header = headerOf(template);
-  const base = await compile(template, header, []);
-  const patterns = Object.keys(base.settings.streams);
+  const { settings, context, channels, graph, pipelines, hooks } = await compile(template, header, []);
+  const patterns = Object.keys(settings.streams);
   for (const pattern of patterns) await compile(template, header, [pattern]);
 
+  const plugins = [...graph.plugins, ...hooks];
+  const outside = [...new Set(plugins.map(({ use }) => use))].filter((use) => !isBuiltIn(use));
+  const readers = pipelines.map(({ reader }) => reader.name);
+  const { schedule, speed, threads, retry, dryRun } = settings;
   return {
     ...header,
+    ...{ schedule, speed, threads, retry, dryRun, context, channels, pipelines, hooks },
     definition: { files: template.layers.map(({ path }) => path), data: template.data },
-    schedule: base.settings.schedule,
-    speed: base.settings.speed,
-    threads: base.settings.threads,
-    manyStreams: base.manyStreams,
-    defaults: base.pipeline,
-    async pipeline(stream) {
-      const matching = patterns.filter((pattern) => matchesGlob(stream, pattern));
-      return matching.length > 0 ? (await compile(template, header, matching)).pipeline : base.pipeline;
+    nodes: graph.nodes,
+    async pipeline(label) {
+      const { node, stream } = parseLabel(label, readers);
+      const matching = patterns.filter((each) => matchesGlob(stream, each) || matchesGlob(label, each));
+      const all = matching.length > 0 ? (await compile(template, header, matching)).pipelines : pipelines;
+      return { ...all.find(({ reader }) => reader.name === node)!, stream };
     },
-    hooks: base.hooks,
+    findings: [...template.layers.flatMap((layer) => layer.findings ?? []), ...graph.findings],
+    files: [
+      ...outside.filter(isPath),
+      ...plugins.flatMap(({ plugin, options }) => plugin.files?.(options) ?? []),
+    ],
+    packages: outside.flatMap((use) => packageOf(use) ?? []),
     variables: template.variables,
     redact: redactor(fill(template.data, template.variables, []), [
       ...secretVariables(template.data, template.variables),
-      ...base.hooks.flatMap(({ plugin, options }) => plugin.secrets?.(options) ?? []),
+      ...plugins.flatMap(({ plugin, options }) => plugin.secrets?.(options) ?? []),
     ]),
   };
 }
 
+type Compiled = Pick<Job, 'context' | 'channels' | 'pipelines' | 'hooks'> & {
+  settings: JobFile;
+  graph: Graph;
+};
+
 /** Validates the job with the given entries of `streams` laid over it. */
-async function compile(
-  template: Template,
-  header: JobHeader,
-  patterns: string[],
-): Promise<{ settings: JobFile; pipeline: Pipeline; manyStreams: boolean; hooks: JobHook[] }> {
+async function compile(template: Template, header: JobHeader, patterns: string[]): Promise<Compiled> {
   const overlays = template.data.streams as Record<string, JsonObject>;
   const data = patterns.reduce((merged, pattern) => merge(merged, overlays[pattern]!), template.data);
 
@@ -95,14 +107,13 @@ async function compile(
   const filled = fill(data, template.variables, unfilled) as JsonObject;
   const invalid: Issue[] = [];
   const settings = validate(jobSchema, filled, invalid);
-  const [reader] = await Promise.all([
-    resolveNode('reader', filled.reader, invalid),
-    resolveNode('writer', filled.writer, invalid),
-  ]);
-  const hooks = await resolveHooks(filled.hooks, invalid);
-  settings?.transform.forEach((_, index) => {
-    invalid.push({ path: ['transform', index, 'use'], message: 'names no transform; this release has none' });
-  });
+  const context = {
+    job: header.name,
+    directory: dirname(header.file),
+    timeout: settings?.retry.timeout ?? 0,
+  };
+  const graph = await compileGraph(data, filled, context, invalid);
+  const hooks = await resolveHooks(filled.hooks, invalid, context.directory);
   const cron = settings?.schedule?.cron;
   const badCron = cron !== undefined && (await import('./cron.js')).cronProblem(cron);
   if (badCron) invalid.push({ path: ['schedule', 'cron'], message: badCron });
@@ -110,7 +121,7 @@ async function compile(
   // A value whose variable is unset is invalid for that reason alone.
   const blocked = new Set(unfilled.map((issue) => issue.path.join()));
   const issues = [...unfilled, ...invalid.filter((issue) => !blocked.has(issue.path.join()))];
-  if (!settings || !reader || issues.length > 0) {
+  if (!settings || issues.length > 0) {
     const within = patterns.slice(-1).flatMap((pattern) => ['streams', pattern]);
     throw jobError(
       issues.map((issue) => ({ ...issue, path: [...within, ...issue.path] })),
@@ -118,20 +129,18 @@ async function compile(
     );
   }
 
-  const context = { job: header.name, directory: dirname(header.file), timeout: settings.retry.timeout };
-  const spec = (node: unknown): NodeSpec => ({ settings: node as JsonObject, context });
-  return {
-    settings,
-    hooks,
-    manyStreams: reader.plugin.manyStreams?.(reader.options) ?? false,
-    pipeline: {
-      reader: spec(data.reader),
-      writer: spec(data.writer),
-      incremental: settings.incremental ?? undefined,
-      deletes: settings.deletes ?? undefined,
-      errorLimit: settings.errorLimit,
-      channels: settings.channels ?? Math.min(4, availableParallelism()),
-      retry: settings.retry,
-    },
-  };
+  const channels = settings.channels ?? Math.min(4, availableParallelism());
+  const pipelines = graph.pipelines.map(({ own, ...pipeline }): Pipeline => {
+    const { incremental, deletes, errorLimit = {}, allowResend = false, retry } = { ...settings, ...own };
+    return {
+      ...pipeline,
+      incremental: incremental ?? undefined,
+      deletes: deletes ?? undefined,
+      errorLimit,
+      allowResend,
+      channels,
+      retry,
+    };
+  });
+  return { settings, context, channels, graph, pipelines, hooks };
 }

@@ -1,8 +1,10 @@
+import { resolve } from 'node:path';
 import * as catalog from '../../plugins/catalog.js';
 import { isObject } from '../plugin/json.js';
-import type { HookPlugin, ReaderPlugin, WriterPlugin } from '../plugin/plugin.js';
+import type { HookPlugin, ReaderPlugin, TransformPlugin, WriterPlugin } from '../plugin/plugin.js';
 import { nearest } from '../plugin/text.js';
 import { type Issue, validate } from './issues.js';
+import { isPath, outsideExports } from './outside.js';
 import type { Path } from './source-file.js';
 
 export const loadCollector = catalog.collector;
@@ -11,6 +13,7 @@ export const loadStore = catalog.store;
 
 interface Plugins {
   reader: ReaderPlugin;
+  transform: TransformPlugin;
   writer: WriterPlugin;
   hook: HookPlugin;
 }
@@ -19,41 +22,89 @@ export type NodeKind = keyof Plugins;
 
 export const PLUGINS: { [Kind in NodeKind]: Record<string, () => Promise<Plugins[Kind]>> } = {
   reader: catalog.readers,
+  transform: catalog.transforms,
   writer: catalog.writers,
   hook: catalog.hooks,
 };
 
-/** The keys of a node that are the engine's, and not its plugin's. */
-const COMMON_KEYS: Record<NodeKind, string[]> = {
-  reader: ['use'],
-  writer: ['use'],
-  hook: ['use', 'timeout'],
-};
+export const KINDS = Object.keys(PLUGINS) as NodeKind[];
 
-export interface ResolvedNode<Kind extends NodeKind> {
+export interface ResolvedNode<Kind extends NodeKind = NodeKind> {
   plugin: Plugins[Kind];
   options: unknown;
 }
 
-/** Loads the plugin that a node names, and validates the node's other keys with it. */
+/** Where a node stands in its job. */
+export interface Place {
+  at: Path;
+  /** Where the search for an outside plugin starts. */
+  directory: string;
+  /** Its keys that are the engine's, besides `use`. */
+  common?: string[];
+}
+
+export function isBuiltIn(use: string): boolean {
+  return KINDS.some((kind) => Object.hasOwn(PLUGINS[kind], use));
+}
+
+/** The plugins of these kinds that `use` names, in their order. Throws if it names none, continuing "`use` …". */
+export async function findPlugins<Kind extends NodeKind>(
+  kinds: readonly Kind[],
+  use: string,
+  directory: string,
+): Promise<Plugins[Kind][]> {
+  const wanted = kinds.length === KINDS.length ? 'plugin' : kinds.join(' or ');
+  const own = kinds.filter((kind) => Object.hasOwn(PLUGINS[kind], use));
+  if (own.length > 0) return Promise.all(own.map((kind) => PLUGINS[kind][use]!()));
+
+  const exported = isBuiltIn(use)
+    ? undefined
+    : await outsideExports(use, directory).catch((error: unknown) => {
+        throw new Error(`names a module that fails to load: ${String(error).split('\n', 1)[0]!}`);
+      });
+  if (!exported) throw new Error(`names no ${wanted}; ${hintFor(kinds, use, directory)}`);
+
+  const found = kinds.flatMap((kind) => exported.filter((each) => each.kind === kind).slice(0, 1));
+  if (found.length === 0)
+    throw new Error(
+      `names a module that exports no ${wanted}; export an object with \`kind: '${kinds[0]!}'\``,
+    );
+  if (
+    !found.every(
+      ({ create, options }) => typeof create === 'function' && isObject(options) && '_zod' in options,
+    )
+  )
+    throw new Error('names a plugin that lacks `create`, or `options` made with the `z` of tidemark/plugin');
+  return found as unknown as Plugins[Kind][];
+}
+
+function hintFor(kinds: readonly NodeKind[], use: string, directory: string): string {
+  if (isPath(use)) return `there is no file ${resolve(directory, use)}`;
+  const others = KINDS.filter((kind) => Object.hasOwn(PLUGINS[kind], use));
+  if (others.length > 0) return `${use} is a ${others.join(' or a ')}`;
+  if (/\.[cm]?js$/.test(use)) return 'the path of a file starts with ./';
+  const known = kinds.flatMap((kind) => Object.keys(PLUGINS[kind]));
+  const guess = nearest(use, known);
+  return guess
+    ? `did you mean \`${guess}\`?`
+    : `the built-in ones are ${[...new Set(known)].join(', ')}, and no npm package of that name is installed for ${directory}`;
+}
+
+/** Loads the plugin that a node names, as the first of `kinds` that it is, and validates the node's other keys. */
 export async function resolveNode<Kind extends NodeKind>(
-  kind: Kind,
+  kinds: readonly Kind[],
   node: unknown,
   issues: Issue[],
-  at: Path = [kind],
+  { at, directory, common = [] }: Place,
 ): Promise<ResolvedNode<Kind> | undefined> {
   if (!isObject(node) || typeof node.use !== 'string') return undefined;
-  const { use } = node;
-  const known = PLUGINS[kind];
-  if (!Object.hasOwn(known, use)) {
-    const guess = nearest(use, Object.keys(known));
-    const hint = guess ? `did you mean \`${guess}\`?` : `the ${kind}s are ${Object.keys(known).join(', ')}`;
-    issues.push({ path: [...at, 'use'], message: `names no ${kind}; ${hint}` });
-    return undefined;
-  }
-  const plugin = await known[use]!();
-  const common = COMMON_KEYS[kind];
-  const given = Object.fromEntries(Object.entries(node).filter(([key]) => !common.includes(key)));
-  const options = validate(plugin.options, given, issues, at, common);
+  const [plugin] = await findPlugins(kinds, node.use, directory).catch((error: unknown) => {
+    issues.push({ path: [...at, 'use'], message: (error as Error).message });
+    return [];
+  });
+  if (!plugin) return undefined;
+  const own = ['use', ...common];
+  const given = Object.fromEntries(Object.entries(node).filter(([key]) => !own.includes(key)));
+  const options = validate(plugin.options, given, issues, at, own);
   return options === undefined ? undefined : { plugin, options };
 }

@@ -10,7 +10,9 @@ const positive = option.duration.refine((value) => value > 0, 'must be longer th
 /** A timer cannot wait longer than 24 days. */
 const wait = positive.refine((value) => value <= 7 * 86_400_000, 'must be at most 7d');
 
-const node = z.looseObject({ use: option.name.describe('The plugin.') });
+const node = z.looseObject({
+  use: option.name.describe('A built-in plugin, a ./file.js or an npm package.'),
+});
 
 export const hookSchema = node.extend({
   timeout: wait.prefault('30s').describe('When the hook is ended and counts as failed, retries included.'),
@@ -129,14 +131,31 @@ const schedule = z
     'takes one of `cron` and `every`',
   );
 
-/** What `streams` can set differently for some streams. */
-const streamSettings = {
-  reader: node.describe('Where documents come from.'),
+/** What each reader of a graph can set for itself. */
+export const readerSettings = z.object({
   incremental: incremental.nullish().describe('Without it, every run is a full copy.'),
   deletes: deletes.nullish().describe('How deleted documents leave the destination.'),
-  transform: z.array(node).default([]).describe('Steps between the reader and the writer.'),
-  writer: node.describe('Where documents go.'),
-  errorLimit: errorLimit.default({}).describe('Default: no rejected document.'),
+  errorLimit: errorLimit.optional().describe('Default: no rejected document.'),
+  allowResend: option.flag.optional().describe('Makes every run as with --allow-resend.'),
+});
+
+export const graphNode = node.extend({
+  inputs: z
+    .union([option.name, z.array(option.name)], 'must be a list of nodes')
+    .optional()
+    .describe('The nodes that feed it, or NODE.OUTPUT of a router. A node without any is a reader.'),
+});
+
+/** What `streams` can set differently for some streams. */
+const streamSettings = {
+  reader: node.optional().describe('Where documents come from.'),
+  transform: z.array(node).optional().describe('Steps between the reader and the writer.'),
+  writer: node.optional().describe('Where documents go.'),
+  nodes: z
+    .record(z.string(), graphNode, 'must be a set of named nodes, as in `nodes: { eu: { use: … } }`')
+    .optional()
+    .describe('A graph of named nodes, in place of `reader`, `transform` and `writer`.'),
+  ...readerSettings.shape,
   channels: option.integer(1, 256).optional().describe('Tasks at once. Default: the CPUs, at most 4.'),
   retry: z
     .strictObject({
@@ -163,6 +182,7 @@ export const jobSchema = z.strictObject({
     .record(z.string(), z.partialRecord(z.enum(Object.keys(streamSettings)), z.json()))
     .default({})
     .describe('Settings for the streams that match a name or glob.'),
+  dryRun: option.flag.default(false).describe('Makes every run as with --dry-run.'),
   threads: option.integer(0, 256).optional().describe('Worker threads. Default: by the work and the CPUs.'),
   speed: z
     .strictObject({
@@ -180,11 +200,16 @@ export const jobSchema = z.strictObject({
         .default(DEFAULT_LOCK_TIMEOUT)
         .describe('When the lock of a frozen process may be taken over. Default: 5m.'),
       maxRejects: option.integer(0).default(100_000).describe('Stored rejects at which a stream stops.'),
+      maxAreaBytes: option
+        .integer(1)
+        .default(256 * 1024 * 1024)
+        .describe("The size of one node's private area for one stream."),
     })
     .prefault({}),
 });
 
 export type JobFile = z.output<typeof jobSchema>;
+export type ReaderSettings = z.output<typeof readerSettings>;
 export type Incremental = z.output<typeof incremental>;
 export type Deletes = z.output<typeof deletes>;
 export type ErrorLimit = z.output<typeof errorLimit>;

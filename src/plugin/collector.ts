@@ -9,7 +9,7 @@ export interface Reject {
   key: string;
   /** Base64 of its BSON, as read. */
   document: string;
-  /** A hash of the fields that are written, to tell whether it has changed. */
+  /** A hash of the fields that are written, to tell whether it has changed. Empty for a row that was unreadable. */
   digest: string;
   field: string | null;
   reason: string;
@@ -31,6 +31,8 @@ export interface CollectRequest {
   };
   /** Documents known to be in the destination as they are. */
   delivered?: Fingerprints;
+  /** For a stateful task: the documents that its nodes' state has counted as they are. */
+  counted?: Fingerprints;
   /** The keys of the stored rejects. */
   rejectedKeys: string[];
 }
@@ -47,6 +49,8 @@ export interface Counts {
 /** What became safe to save since the last time. It covers an unbroken run of acknowledged batches. */
 export interface Collected {
   position?: Json;
+  /** Whether resuming at `position` reads some rows again. */
+  repeats?: boolean;
   /** The highest cursor value that is not above the bound. */
   highest?: CursorValue;
   counts: Counts;
@@ -54,14 +58,23 @@ export interface Collected {
   /** The keys of rejects whose document has now landed. */
   resolved: string[];
   fingerprints?: Fingerprints;
+  /** Likewise for `counted`. */
+  counted?: Fingerprints;
 }
 
 /** A batch that was seen and not yet acknowledged. */
 export interface Pending {
   /** The rows that need sending. */
   batch: Batch;
-  /** Call once the writer has stored `batch`, even if it is empty. Returns all that this sets free. */
-  acknowledge(rejections: readonly Rejection[]): Collected[];
+  /** Whether a row is among the request's `counted`. */
+  isRepeat(row: number): boolean;
+  /** Whether an earlier state of a row was rejected. */
+  wasRejected(row: number): boolean;
+  /**
+   * Call once every writer has stored its part of `batch`, even if that is empty. `left` counts the rows that no
+   * writer got. Returns all that this sets free.
+   */
+  acknowledge(rejections: readonly Rejection[], left?: Pick<Counts, 'filtered' | 'unchanged'>): Collected[];
 }
 
 /** Sees each of a task's batches in the order read, and holds its progress back until it is acknowledged. */

@@ -32,6 +32,18 @@ export interface RejectSummary extends Omit<Reject, 'document'> {
 
 export type StoredReject = RejectSummary & Reject;
 
+/** A value in a node's private area. With neither `json` nor `bytes`, it removes its key. */
+export interface AreaEntry {
+  /** Empty for the engine's own. */
+  node: string;
+  key: string;
+  json?: string;
+  /** Base64. */
+  bytes?: string;
+  /** In epoch milliseconds. */
+  expires?: number;
+}
+
 /** One stream's part of a commit. */
 export interface Change {
   key: StreamKey;
@@ -47,6 +59,10 @@ export interface Change {
   tolerate?: boolean;
   /** Every commit drops the saved fingerprints, and then saves these. */
   fingerprints?: Fingerprints;
+  /** Whether the stream's private areas are emptied first. */
+  forgets?: boolean;
+  /** The commit fails if they make a node's area larger than `maxBytes`. */
+  areas?: { entries: AreaEntry[]; maxBytes?: number };
 }
 
 export interface RunRecord {
@@ -93,6 +109,10 @@ export interface StateStore {
   generation(key: StreamKey): Promise<number | undefined>;
   /** Those saved with the stream's newest revision, if they are intact. */
   fingerprints(key: StreamKey): Promise<Fingerprints | undefined>;
+  /** The live entries of a stream's private areas: all, or those of one node's that `only` names. */
+  areas(key: StreamKey, only?: { node: string; keys: readonly string[] }): Promise<AreaEntry[]>;
+  /** All that `read` reads is of one moment, whatever other processes commit. It must write nothing. */
+  snapshot<Result>(read: () => Promise<Result>): Promise<Result>;
   /** Oldest first. */
   rejects(key: StreamKey): Promise<RejectSummary[]>;
   /** Base64 of a stored reject's BSON. */

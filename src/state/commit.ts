@@ -2,7 +2,14 @@
 import type { Token, Watermark } from '../plugin/changes.js';
 import type { Collected } from '../plugin/collector.js';
 import { highestOf } from '../plugin/cursor.js';
-import { cursorMark, EMPTY_STATE, type Plan, type PlannedTask, type StreamState } from './stream-state.js';
+import {
+  cursorMark,
+  EMPTY_STATE,
+  forgetting,
+  type Plan,
+  type PlannedTask,
+  type StreamState,
+} from './stream-state.js';
 import type { Request } from './window.js';
 
 /** An ordinary plan and a backfill do not disturb each other. */
@@ -32,7 +39,9 @@ function withPlan(state: StreamState, lane: Lane, plan: Plan | undefined): Strea
 
 /** Must be saved before the plan's first write. */
 export function startPlan(state: StreamState, plan: Plan): StreamState {
-  return { ...withPlan(state, laneOf(plan), plan), partlyLoaded: state.watermark === null };
+  const started = { ...withPlan(state, laneOf(plan), plan), partlyLoaded: state.watermark === null };
+  // A full run is the history.
+  return plan.kind === 'full' ? { ...started, newcomers: undefined } : started;
 }
 
 function updateTask(plan: Plan, index: number, change: Partial<PlannedTask>): Plan {
@@ -54,10 +63,7 @@ export function advanceTask(
   });
   const highest = highestOf(collected.highest, plan.highest);
   const token = (plan.span && (collected.position as Token | undefined)) ?? plan.token;
-  return {
-    ...withPlan(state, lane, { ...advanced, highest, token }),
-    populated: state.populated || collected.counts.written > 0,
-  };
+  return withPlan(state, lane, { ...advanced, highest, token });
 }
 
 export function completeTask(state: StreamState, lane: Lane, index: number): StreamState {
@@ -76,7 +82,7 @@ export function finishPlan(state: StreamState, lane: Lane): StreamState {
   if (plan.tasks.some((task) => !task.done))
     throw new Error('a plan was committed before all its tasks were done');
   const rest = withPlan(state, lane, undefined);
-  if (lane === 'backfill') return rest;
+  if (lane === 'backfill') return plan.isHistory ? { ...rest, newcomers: undefined } : rest;
   const watermark =
     plan.token ?? highestOf(plan.rewind ? plan.rewind.to : cursorMark(state), plan.highest) ?? null;
   const debt = plan.missesDeletes && { owesReconcile: true as const };
@@ -89,6 +95,6 @@ export function finishPlan(state: StreamState, lane: Lane): StreamState {
  * is read, even with `initial: destination`: the table's greatest value may come from a run that did not finish.
  */
 export function setWatermark(state: StreamState, watermark: Watermark | null): StreamState {
-  if (watermark !== null) return { ...state, watermark, plans: [] };
+  if (watermark !== null) return { ...forgetting(state), watermark, plans: [] };
   return { ...EMPTY_STATE, partlyLoaded: true };
 }

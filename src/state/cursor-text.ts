@@ -71,6 +71,7 @@ function numberCursor(text: string): CursorValue {
     const integer = BigInt(text);
     if (integer === BigInt.asIntN(32, integer)) return { $numberInt: String(integer) };
     if (integer === BigInt.asIntN(64, integer)) return { $numberLong: String(integer) };
+    if (String(integer).length <= 34) return { $numberDecimal: String(integer) };
   }
   return { $numberDouble: String(Number(text)) };
 }

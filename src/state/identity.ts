@@ -4,9 +4,16 @@ import type { Finding } from '../plugin/errors.js';
 import type { Endpoint } from '../plugin/reader.js';
 import type { Destination } from '../plugin/writer.js';
 import { postSqlBegun, withoutRound } from './round.js';
-import type { Identity, StreamState } from './stream-state.js';
+import {
+  destinationsOf,
+  forgetting,
+  type Identity,
+  populatedOf,
+  type StreamState,
+  withPopulated,
+} from './stream-state.js';
 
-type Table = Pick<Destination, 'exists' | 'empty' | 'expires'>;
+type Table = Pick<Destination, 'endpoint' | 'exists' | 'empty' | 'expires'>;
 
 export interface Reconciled {
   /** The state that this run starts from. */
@@ -28,11 +35,32 @@ function samePlace(a: Endpoint, b: Endpoint): boolean {
 
 /** Whether the state was saved for this very destination. */
 export function knowsDestination(identity: Identity | undefined, destination: Endpoint): boolean {
-  const saved = identity?.destination;
-  return saved !== undefined && samePlace(saved, destination) && !replaced(saved, destination);
+  const saved = identity ? destinationsOf(identity) : [];
+  return saved.some((each) => samePlace(each, destination) && !replaced(each, destination));
 }
 
-function conflicts(saved: Identity, now: Identity, table: Table, populated: boolean): string[] {
+/** A destination as it is now, with what the state says of it. */
+interface Match extends Table {
+  /** Absent if the state does not know it. */
+  saved?: { endpoint: Endpoint; populated: boolean; isNewcomer: boolean };
+}
+
+/** By place, so that renaming or reordering the writers changes nothing. */
+function match(state: StreamState, saved: Identity, tables: readonly Table[]): Match[] {
+  const known = destinationsOf(saved).map((endpoint, index) => ({
+    endpoint,
+    populated: populatedOf(state)[index] ?? false,
+    isNewcomer: state.newcomers?.includes(index) ?? false,
+  }));
+  return tables.map(({ endpoint, exists, empty, expires }) => {
+    const index = known.findIndex((each) => samePlace(each.endpoint, endpoint));
+    return { endpoint, exists, empty, expires, saved: index < 0 ? undefined : known.splice(index, 1)[0] };
+  });
+}
+
+const wasEmptied = ({ saved, empty }: Match): boolean => saved?.populated === true && empty;
+
+function conflicts(saved: Identity, now: Identity, tables: readonly Match[]): string[] {
   const found: string[] = [];
   const differs = (what: string, was: string | null | undefined, is: string | null | undefined): void => {
     if (was !== is) found.push(`the ${what} was ${was ?? 'none'} and is now ${is ?? 'none'}`);
@@ -43,36 +71,71 @@ function conflicts(saved: Identity, now: Identity, table: Table, populated: bool
   if (!now.changeStream && (saved.cursor || !saved.changeStream))
     differs('cursor', saved.cursor?.field, now.cursor?.field);
 
-  const { name } = now.destination;
-  if (!samePlace(saved.destination, now.destination))
-    differs('destination', where(saved.destination), where(now.destination));
-  else if (!table.exists) found.push(`the table ${name} is gone`);
-  else if (replaced(saved.destination, now.destination)) found.push(`the table ${name} was replaced`);
-  else if (populated && table.empty && !table.expires) found.push(`the table ${name} was emptied`);
+  // One that comes as another goes is taken for a change of address, which may well be a slip.
+  const gone = destinationsOf(saved).filter(
+    (each) => !tables.some((table) => table.saved?.endpoint === each),
+  );
+  for (const table of tables) {
+    const { endpoint, exists, expires } = table;
+    if (!table.saved) {
+      if (gone.length > 0) differs('destination', gone.map(where).join(' and '), where(endpoint));
+    } else if (!exists) found.push(`the table ${endpoint.name} is gone`);
+    else if (replaced(table.saved.endpoint, endpoint)) found.push(`the table ${endpoint.name} was replaced`);
+    else if (wasEmptied(table) && !expires) found.push(`the table ${endpoint.name} was emptied`);
+  }
   return found;
+}
+
+/** Notes which destinations are owed the history. One that was begun for others must start again. */
+function withNewcomers(state: StreamState, tables: readonly Match[], adopt: boolean): StreamState {
+  const newcomers = adopt
+    ? []
+    : tables.flatMap(({ saved }, index) => (!saved || saved.isNewcomer ? index : []));
+  const goesOn = newcomers.length > 0 && tables.every(({ saved }) => saved);
+  return {
+    ...state,
+    newcomers: newcomers.length > 0 ? newcomers : undefined,
+    plans: state.plans.filter(({ isHistory }) => goesOn || !isHistory),
+  };
+}
+
+function welcome({ endpoint }: Match, adopt: boolean): Finding {
+  return {
+    level: 'warning',
+    rule: 'writer-added',
+    ...(adopt
+      ? {
+          message: `${endpoint.name} is new to the job, and gets only what changes from now on.`,
+          fix: 'To send it the history, run with --full.',
+        }
+      : {
+          message: `${endpoint.name} is new to the job, so the source is read once more to give it the history.`,
+          fix: 'To start it from the watermark instead, run with --adopt-state.',
+        }),
+  };
 }
 
 function coversMore({ initial: was }: Identity, { initial: is }: Identity): boolean {
   return was != null && (is == null || isBefore(is, was));
 }
 
-function cautions(saved: Identity, now: Identity, table: Table, populated: boolean): Finding[] {
+function cautions(saved: Identity, now: Identity, tables: readonly Match[]): Finding[] {
   const found: [boolean, string, string][] = [
     [
-      saved.mapping !== now.mapping,
+      saved.mapping !== now.mapping && destinationsOf(saved).length === tables.length,
       'mapping-changed',
-      'The columns have changed, and rows written before stay as they were.',
+      'The columns or the transforms have changed, and rows written before stay as they were.',
     ],
     [
       coversMore(saved, now) && !now.changeStream,
       'initial-lowered',
       '`initial` was lowered or removed, and the documents below its old value are not read.',
     ],
-    [
-      populated && table.empty && table.expires,
+    ...tables.map((table): [boolean, string, string] => [
+      wasEmptied(table) && table.expires,
       'table-empty',
-      `The table ${now.destination.name} is empty, which its TTL may explain, or the job's deletes.`,
-    ],
+      `The table ${table.endpoint.name} is empty, which its TTL may explain, or the job's deletes.`,
+    ]),
     [
       replaced(saved.source, now.source) && !saved.changeStream,
       'source-replaced',
@@ -94,16 +157,27 @@ function cautions(saved: Identity, now: Identity, table: Table, populated: boole
     }));
 }
 
-/** Compares the saved state with the job and the table as they are now. */
-export function reconcile(state: StreamState, now: Identity, table: Table, adopt: boolean): Reconciled {
+/** Compares the saved state with the job and its tables as they are now. */
+export function reconcile(
+  state: StreamState,
+  now: Identity,
+  found: readonly Table[],
+  adopt: boolean,
+): Reconciled {
   const saved = state.identity;
-  const current = { ...state, identity: now, populated: !table.empty };
-  if (!saved) return { state: current, keepsFingerprints: false, findings: [] };
+  const looked = withPopulated(
+    { ...state, identity: now },
+    found.map(({ empty }) => !empty),
+  );
+  if (!saved) return { state: looked, keepsFingerprints: false, findings: [] };
 
-  const found = conflicts(saved, now, table, state.populated);
-  const keepsRound = postSqlBegun(state) && samePlace(saved.destination, now.destination);
+  const tables = match(state, saved, found);
+  const added = tables.filter((table) => !table.saved);
+  const current = withNewcomers(looked, tables, adopt || state.watermark === null);
+  const changes = conflicts(saved, now, tables);
+  const keepsRound = postSqlBegun(state) && added.length === 0;
   const afresh = (finding: Omit<Finding, 'rule'> | undefined): Reconciled => ({
-    state: { ...(keepsRound ? current : withoutRound(current)), plans: [] },
+    state: { ...forgetting(keepsRound ? current : withoutRound(current)), plans: [] },
     keepsFingerprints: false,
     findings: finding ? [{ ...finding, rule: 'state-identity' }] : [],
   });
@@ -112,19 +186,23 @@ export function reconcile(state: StreamState, now: Identity, table: Table, adopt
   const switched = `the job ${now.changeStream ? 'now follows' : 'no longer follows'} a change stream`;
 
   if (state.watermark === null) {
-    if (hasSwitched) found.push(switched);
-    if (saved.mapping !== now.mapping) found.push('the columns have changed');
-    if (coversMore(saved, now)) found.push('`initial` was lowered');
-    if (found.length === 0) return { state: current, keepsFingerprints: false, findings: [] };
-    const message = `The unfinished run is discarded, because ${found.join(', and ')}.`;
+    if (hasSwitched) changes.push(switched);
+    if (saved.mapping !== now.mapping && added.length === 0)
+      changes.push('the columns or the transforms have changed');
+    if (added.length > 0 && changes.length === 0) changes.push('a writer was added');
+    if (state.plans.length > 0 && replaced(saved.source, now.source))
+      changes.push(`${now.source.name} has changed`);
+    if (coversMore(saved, now)) changes.push('`initial` was lowered');
+    if (changes.length === 0) return { state: current, keepsFingerprints: false, findings: [] };
+    const message = `The unfinished run is discarded, because ${changes.join(', and ')}.`;
     return afresh(
       state.plans.length > 0
         ? { level: 'warning', message, fix: 'It starts again from the beginning.' }
         : undefined,
     );
   }
-  if (found.length === 0) {
-    const findings = cautions(saved, now, table, state.populated);
+  if (changes.length === 0) {
+    const findings = [...cautions(saved, now, tables), ...added.map((each) => welcome(each, adopt))];
     if (hasSwitched && state.plans.length > 0) {
       const message = `The unfinished run is discarded, because ${switched}.`;
       const fix = 'If it was a backfill or a --full run, use `sync verify --repair`.';
@@ -137,12 +215,12 @@ export function reconcile(state: StreamState, now: Identity, table: Table, adopt
     adopt
       ? {
           level: 'warning',
-          message: `The watermark is kept, although ${found.join(', and ')}.`,
+          message: `The watermark is kept, although ${changes.join(', and ')}.`,
           fix: 'Documents behind it are not read. To send them, run with --full.',
         }
       : {
           level: 'fatal',
-          message: `The saved watermark belongs to other data: ${found.join(', and ')}.`,
+          message: `The saved watermark belongs to other data: ${changes.join(', and ')}.`,
           fix: 'To load everything again, use `sync state reset`. To keep the watermark, run with --adopt-state.',
         },
   );

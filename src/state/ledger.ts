@@ -1,6 +1,7 @@
 import { SyncError } from '../plugin/errors.js';
+import { isChosen, labelOf } from '../plugin/label.js';
 import type { Change, Lease, Revision, RevisionReason, StateStore, StreamKey } from '../plugin/store.js';
-import { EMPTY_STATE, type StreamState, streamStateSchema } from './stream-state.js';
+import { EMPTY_STATE, forgetting, type StreamState, streamStateSchema } from './stream-state.js';
 
 /** A stream's state as loaded, and the revision that the next commit must replace. */
 export interface Loaded {
@@ -33,7 +34,7 @@ export async function loadStream(store: StateStore, key: StreamKey): Promise<Loa
   const state = stateOf(newest);
   if (state) return { key, head, state };
 
-  const damaged = `Revision ${head} of the state of ${key.stream} is damaged`;
+  const damaged = `Revision ${head} of the state of ${labelOf(key)} is damaged`;
   let undone = '';
   for (const revision of await store.revisions(key)) {
     const earlier = stateOf(revision);
@@ -41,7 +42,7 @@ export async function loadStream(store: StateStore, key: StreamKey): Promise<Loa
       return {
         key,
         head,
-        state: earlier,
+        state: forgetting(earlier),
         damage: `${damaged}; falling back to revision ${revision.number}.${undone}`,
       };
     if (isCommand(revision))
@@ -59,9 +60,9 @@ export async function loadStream(store: StateStore, key: StreamKey): Promise<Loa
 /** The job's streams that have state, or just the named one. */
 export async function loadStreams(store: StateStore, job: string, stream?: string): Promise<Loaded[]> {
   const keys = await store.streams(job);
-  const chosen = keys.filter((key) => stream === undefined || key.stream === stream);
+  const chosen = keys.filter((key) => isChosen(key, stream));
   if (stream !== undefined && chosen.length === 0 && keys.length > 0) {
-    const known = keys.map((key) => key.stream).join(', ');
+    const known = keys.map(labelOf).join(', ');
     throw SyncError.refused(
       `Job ${job} has no state for a stream named ${stream}.`,
       `Its streams are: ${known}.`,
@@ -75,7 +76,7 @@ export function changeTo(
   reason: RevisionReason,
   state: StreamState,
 ): Change {
-  return { key, replaces: head, reason, state };
+  return { key, replaces: head, reason, state, forgets: !state.remembers };
 }
 
 /** Commits one stream's changes one after another, each naming the revision before it. */
@@ -94,7 +95,7 @@ export class Ledger {
   async commit(
     reason: RevisionReason,
     state: StreamState,
-    extras: Pick<Change, 'rejects' | 'resolved' | 'tolerate' | 'fingerprints'> = {},
+    extras: Pick<Change, 'rejects' | 'resolved' | 'tolerate' | 'fingerprints' | 'forgets' | 'areas'> = {},
   ): Promise<void> {
     this.head = this.head.then(async (head) => {
       const [number] = await this.lease.commit([

@@ -5,6 +5,7 @@ import { SyncError } from '../plugin/errors.js';
 import { isObject } from '../plugin/json.js';
 import type { Change, Lease, StateStore, StoredReject, StreamKey } from '../plugin/store.js';
 import { changeTo, type Edit, loadStream, loadStreams } from './ledger.js';
+import { replaceSharedValues, sharedValues } from './shared-area.js';
 import { streamStateSchema } from './stream-state.js';
 
 const FORMAT = 'tidemark-state';
@@ -21,6 +22,14 @@ const reject = z.object({
   document: z.base64(),
 });
 
+const areaEntry = z.object({
+  node: z.string(),
+  key: z.string(),
+  json: z.string().optional(),
+  bytes: z.string().optional(),
+  expires: z.number().optional(),
+});
+
 const portableSchema = z.object({
   format: z.literal(FORMAT),
   version: z.literal(VERSION),
@@ -34,17 +43,21 @@ const portableSchema = z.object({
       generation: z.int().nullable(),
       state: streamStateSchema,
       rejects: z.array(reject),
+      areas: z.array(areaEntry).optional(),
     }),
   ),
+  shared: z.record(z.string(), z.json()).optional(),
 });
 
 export type Portable = z.output<typeof portableSchema>;
 
 /** Keys are sorted first, so that a tool which reformats the file does not spoil it. */
-function checksumOf(streams: unknown): string {
+function checksumOf({ streams, shared }: { streams?: unknown; shared?: unknown }): string {
   const sorted = (_: string, value: unknown): unknown =>
     isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
-  return createHash('sha256').update(JSON.stringify(streams, sorted)).digest('hex');
+  return createHash('sha256')
+    .update(JSON.stringify(shared ? [streams, shared] : streams, sorted))
+    .digest('hex');
 }
 
 async function storedRejects(store: StateStore, key: StreamKey): Promise<StoredReject[]> {
@@ -56,8 +69,12 @@ async function storedRejects(store: StateStore, key: StreamKey): Promise<StoredR
   return rejects;
 }
 
-/** Safe while the job runs: rejects and generations are read after the state, so they are never behind it. */
-export async function exportState(store: StateStore, job: string, stream?: string): Promise<Portable> {
+/** Safe while the job runs: it is all of one checkpoint. */
+export function exportState(store: StateStore, job: string, stream?: string): Promise<Portable> {
+  return store.snapshot(() => readState(store, job, stream));
+}
+
+async function readState(store: StateStore, job: string, stream: string | undefined): Promise<Portable> {
   const streams: Portable['streams'] = [];
   for (const { key, state } of await loadStreams(store, job, stream)) {
     const rejects = await storedRejects(store, key);
@@ -67,10 +84,16 @@ export async function exportState(store: StateStore, job: string, stream?: strin
       generation: (await store.generation(key)) ?? null,
       state,
       rejects,
+      areas: state.remembers && (await store.areas(key)),
     });
   }
   const exportedAt = new Date().toISOString();
-  return { format: FORMAT, version: VERSION, job, exportedAt, checksum: checksumOf(streams), streams };
+  const values = stream === undefined ? await sharedValues(store, job) : {};
+  const content = {
+    streams,
+    shared: Object.keys(values).length > 0 ? (values as Portable['shared']) : undefined,
+  };
+  return { format: FORMAT, version: VERSION, job, exportedAt, checksum: checksumOf(content), ...content };
 }
 
 export function parsePortable(text: string, name: string): Portable {
@@ -88,25 +111,26 @@ export function parsePortable(text: string, name: string): Portable {
     refuse(`has format ${Number(data.version)}, from a newer release`, 'Upgrade Tidemark.');
   const parsed = portableSchema.safeParse(data);
   if (!parsed.success) return refuse(`is damaged at ${parsed.error.issues[0]!.path.join('.')}`);
-  if (checksumOf(data.streams) !== parsed.data.checksum)
+  if (checksumOf(data) !== parsed.data.checksum)
     refuse('does not match its checksum, so it was changed or damaged');
   return parsed.data;
 }
 
-/** Replaces the watermark and plans of each exported stream. Rejects are added, and generations only rise. */
+/** Replaces the watermark, plans and private areas of each exported stream. Rejects are added, and generations only rise. */
 export async function importState(
   store: StateStore,
   lease: Lease,
   job: string,
-  streams: Portable['streams'],
+  { streams, shared }: Pick<Portable, 'streams' | 'shared'>,
 ): Promise<{ edits: Edit[]; revisions: number[] }> {
   const edits: Edit[] = [];
   const changes: Change[] = [];
-  for (const { node, stream, generation, state, rejects } of streams) {
+  for (const { node, stream, generation, state, rejects, areas = [] } of streams) {
     const before = await loadStream(store, { job, node, stream });
     if (generation !== null) await lease.nextGeneration(before.key, generation);
     edits.push({ before, after: state });
-    changes.push({ ...changeTo(before, 'import', state), rejects });
+    changes.push({ ...changeTo(before, 'import', state), rejects, forgets: true, areas: { entries: areas } });
   }
+  if (shared) await replaceSharedValues(store, job, shared);
   return { edits, revisions: await lease.commit(changes) };
 }

@@ -37,7 +37,9 @@ const identity = z.object({
   /** With `changeStream`, the cursor that the job has yet to leave. */
   cursor: cursorSpec.nullable(),
   changeStream: z.literal(true).optional(),
+  /** The first writer's, and the others'. `destinationsOf` gives them as one list. */
   destination: endpoint,
+  others: z.array(endpoint).optional(),
   mapping: z.string(),
   initial: cursorValueSchema.nullish(),
 });
@@ -72,6 +74,8 @@ const plan = z.object({
   span: z.object({ from: token, until: token }).optional(),
   /** Set for a load that passes over deletes. */
   missesDeletes: z.literal(true).optional(),
+  /** Set for a backfill that gives the newcomers what the other writers have. */
+  isHistory: z.literal(true).optional(),
   tasks: z.array(plannedTask),
 });
 
@@ -92,6 +96,9 @@ export const streamStateSchema = z.object({
   identity: identity.nullable(),
   /** Whether the destination has had rows, so that finding it empty means that it was emptied. */
   populated: z.boolean(),
+  othersPopulated: z.array(z.boolean()).optional(),
+  /** The destinations that were added behind the watermark and still lack the history, by their places. */
+  newcomers: z.array(z.int()).optional(),
   /** Whether we wrote to it and have no watermark to show for that, so that its greatest value proves nothing. */
   partlyLoaded: z.boolean(),
   /** Unfinished work: at most one ordinary plan and one backfill. */
@@ -100,6 +107,10 @@ export const streamStateSchema = z.object({
   owesReconcile: z.literal(true).optional(),
   /** Present from when preSql has run until postSql has. */
   round: round.optional(),
+  /** Present while the nodes' private areas belong to this state. A commit without it empties them. */
+  remembers: z.literal(true).optional(),
+  /** Present in a checkpoint, beyond which rows may have been written. */
+  inFlight: z.literal(true).optional(),
 });
 
 export type CursorSpec = z.output<typeof cursorSpec>;
@@ -112,6 +123,33 @@ export type StreamState = z.output<typeof streamStateSchema>;
 /** The watermark, if it is a cursor's. */
 export function cursorMark({ watermark }: StreamState): CursorValue | undefined {
   return watermark === null || isToken(watermark) ? undefined : watermark;
+}
+
+export function destinationsOf({ destination, others = [] }: Identity): Identity['destination'][] {
+  return [destination, ...others];
+}
+
+export function withDestinations<Rest>(
+  rest: Rest,
+  [destination, ...others]: Identity['destination'][],
+): Rest & Pick<Identity, 'destination' | 'others'> {
+  return { ...rest, destination: destination!, others: others.length > 0 ? others : undefined };
+}
+
+/** For each destination, whether it has had rows. */
+export function populatedOf({ populated, othersPopulated = [] }: StreamState): boolean[] {
+  return [populated, ...othersPopulated];
+}
+
+export function withPopulated(state: StreamState, [populated, ...others]: boolean[]): StreamState {
+  return { ...state, populated: populated!, othersPopulated: others.length > 0 ? others : undefined };
+}
+
+/** For a state that the private areas do not match, since they keep no history. */
+export function forgetting(state: StreamState): StreamState {
+  const rest = { ...state };
+  delete rest.remembers;
+  return rest;
 }
 
 export const EMPTY_STATE: StreamState = {

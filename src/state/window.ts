@@ -21,8 +21,9 @@ export interface CursorFacts {
   takeOver?: CursorValue;
 }
 
+/** `history` is all that the job covers, for the writers that were added to it. */
 export type Request =
-  { kind: 'ordinary' | 'full' } | { kind: 'backfill'; from?: CursorValue; before?: CursorValue };
+  { kind: 'ordinary' | 'full' | 'history' } | { kind: 'backfill'; from?: CursorValue; before?: CursorValue };
 
 /** A plan before it is split: one window for each phase, or undefined for the whole stream. */
 export type Draft = Omit<Plan, 'tasks'> & { phases: (Window | undefined)[] };
@@ -35,6 +36,11 @@ export function draftPlan(
   now: number,
 ): Draft {
   const { watermark } = state;
+  if (request.kind === 'history') {
+    const from = cursor?.initial;
+    const window = cursor && from !== undefined ? { field: cursor.field, from } : undefined;
+    return { kind: 'backfill', isHistory: true, plannedAt: now, from, phases: [window] };
+  }
   if (!cursor) return { kind: 'full', plannedAt: now, phases: [undefined] };
   const common = { plannedAt: now, cursorType: cursor.type };
   if (request.kind === 'backfill') {

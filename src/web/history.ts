@@ -1,6 +1,7 @@
 // A job's runs, errors and rejects, as the API gives them.
 import { documentJson } from '../engine/reject-text.js';
 import { runHistory } from '../engine/run-history.js';
+import { labelOf } from '../plugin/label.js';
 import type { StateStore } from '../plugin/store.js';
 import type { ErrorReport, RejectReport, RunReport } from './api.js';
 import { DIED } from './health.js';
@@ -39,7 +40,7 @@ export async function recentRejects(store: StateStore, job: string): Promise<Rej
     (await store.streams(job)).map(async (key) =>
       (await store.rejects(key))
         .filter(({ status }) => status !== 'dismissed')
-        .map((reject) => ({ ...reject, stream: key.stream })),
+        .map((reject) => ({ ...reject, stream: labelOf(key) })),
     ),
   );
   return byStream

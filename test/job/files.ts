@@ -33,12 +33,21 @@ export function load(files: Files, variables?: Variables) {
 export async function settings(files: Files, variables?: Variables, stream = 'orders') {
   const job = await load(files, variables);
   const pipeline = await job.pipeline(stream);
-  const options = async (kind: 'reader' | 'writer') =>
-    (await resolveNode(kind, fill(pipeline[kind].settings, job.variables, []), []))!.options as Record<
+  const options = async (kind: 'reader' | 'writer') => {
+    const { settings: given, context } = (kind === 'reader' ? pipeline.reader : pipeline.flow.at(-1)!).spec;
+    const place = { at: [kind], directory: context.directory };
+    return (await resolveNode([kind], fill(given, job.variables, []), [], place))!.options as Record<
       string,
       unknown
     >;
-  return { ...pipeline, name: job.name, reader: await options('reader'), writer: await options('writer') };
+  };
+  return {
+    ...pipeline,
+    flow: undefined,
+    name: job.name,
+    reader: await options('reader'),
+    writer: await options('writer'),
+  };
 }
 
 /** Why the job is refused, and the fix. */

@@ -32,5 +32,5 @@ test('a malformed reference is refused', async () => {
 
 test('what travels to a task holds the variable and not its value', async () => {
   const job = await load(`${JOB}  password: \${SECRET}\n`, { SECRET: 'hunter2' });
-  expect(job.defaults.writer.settings.password).toBe('${SECRET}');
+  expect(job.nodes[1].spec.settings.password).toBe('${SECRET}');
 });

@@ -31,7 +31,7 @@ export function fakeTime(start: string) {
       roster: new Roster([folder], URLS, log),
       launcher: {
         run({ job }) {
-          started.push({ job: job.name, at: iso(now), channels: job.defaults.channels });
+          started.push({ job: job.name, at: iso(now), channels: job.channels });
           return new Promise((resolve) =>
             open.push((outcome) => resolve({ ...emptyRunResult(job.name), ...outcome })),
           );

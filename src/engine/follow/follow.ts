@@ -2,7 +2,7 @@
 // so whatever a run would notice or refuse, a turn does.
 import pLimit, { type LimitFunction } from 'p-limit';
 import { listStreams } from '../../state/stream-list.js';
-import { connectReader } from '../connect.js';
+import { connectReaders } from '../connect.js';
 import type { Observer } from '../context.js';
 import type { Coordinator } from '../coordinator.js';
 import { findGroups, type Group } from '../groups.js';
@@ -42,7 +42,7 @@ class Follower {
     private readonly work: StreamWork,
   ) {
     this.over = new Halt(coordinator.stop);
-    this.turns = pLimit(coordinator.job.defaults.channels);
+    this.turns = pLimit(coordinator.job.channels);
     this.quiet = quieted(coordinator.observer);
   }
 
@@ -122,7 +122,7 @@ class Follower {
   private async relist(): Promise<void> {
     const { store, job, options, observer } = this.coordinator;
     const context = { ...this.coordinator, stop: this.over.signal };
-    const streams = await connectReader(context);
+    const streams = await connectReaders(context);
     this.roster = { streams, groups: await findGroups(context, streams) };
     for (const name of this.totals.keys()) {
       if (streams.includes(name)) continue;

@@ -1,5 +1,5 @@
 import { addTo } from '../../plugin/collector.js';
-import { amountsOf, type Pass, type StreamResult } from '../result.js';
+import { addByNode, amountsOf, type Pass, type StreamResult } from '../result.js';
 import { gistOf } from './quiet.js';
 
 const MOST_PASSES = 20;
@@ -26,6 +26,8 @@ export function addTurn(total: StreamResult | undefined, turn: StreamResult): St
     previousWatermark: total.previousWatermark,
     reconciled: turn.reconciled ?? total.reconciled,
     converted: addTo(total.converted, turn.converted),
+    steps: addByNode(total.steps, turn.steps),
+    writers: addByNode(total.writers, turn.writers),
     times: addTo(total.times, turn.times),
     passes: turn.passes.reduce(joined, total.passes),
     warnings: [...warnings.values()].slice(-MOST_WARNINGS),

@@ -1,7 +1,6 @@
 import type { MessagePort } from 'node:worker_threads';
 import { type ErrorKind, SyncError } from '../../plugin/errors.js';
-import type { Json } from '../../plugin/json.js';
-import type { Report, Task } from '../task.js';
+import type { Report, Task, TaskLink } from '../task.js';
 
 export interface PlainError {
   kind: ErrorKind;
@@ -10,10 +9,11 @@ export interface PlainError {
   code: SyncError['code'];
 }
 
-export type Call = { method: 'revise'; change: Json } | { method: 'admit'; records: number; bytes: number };
+/** What a task asks of the coordinator, and waits for. */
+export type Call = { method: Exclude<keyof TaskLink, 'report'>; args: unknown[] };
 
 /** Each task has a port of its own, which carries these. */
-export type ToWorker = { type: 'stop' } | { type: 'answer'; id: number; value?: Json; error?: PlainError };
+export type ToWorker = { type: 'stop' } | { type: 'answer'; id: number; value?: unknown; error?: PlainError };
 
 export type FromWorker =
   | { type: 'report'; report: Report }

@@ -1,14 +1,11 @@
 import { MessageChannel, Worker } from 'node:worker_threads';
 import type { Variables } from '../../job/variables.js';
 import { SyncError } from '../../plugin/errors.js';
-import type { Json } from '../../plugin/json.js';
 import type { Executor, Task, TaskLink } from '../task.js';
 import { type Call, fromPlain, type FromWorker, type Start, toPlain, type ToWorker } from './messages.js';
 
-async function answer(call: Call, link: TaskLink): Promise<Json | undefined> {
-  if (call.method === 'revise') return link.revise(call.change);
-  await link.admit(call.records, call.bytes);
-  return undefined;
+function answer({ method, args }: Call, link: TaskLink): Promise<unknown> {
+  return (link[method] as (...given: unknown[]) => Promise<unknown>)(...args);
 }
 
 /** One worker thread. If it dies, its tasks fail as in an outage, and the next task starts a new one. */

@@ -1,7 +1,6 @@
 // The entry point of a worker thread. It runs whole tasks, on connections of its own.
 import { parentPort, workerData } from 'node:worker_threads';
 import type { Variables } from '../../job/variables.js';
-import type { Json } from '../../plugin/json.js';
 import { Nodes } from '../nodes.js';
 import { runTask } from '../run-task.js';
 import type { TaskLink } from '../task.js';
@@ -21,24 +20,27 @@ async function serve({ task, port }: Start): Promise<void> {
     else waiting.get(message.id)?.(message);
   });
 
-  const ask = (call: Call): Promise<Json> =>
-    new Promise((resolve, reject) => {
-      const id = calls++;
-      waiting.set(id, ({ value = null, error }) => {
-        waiting.delete(id);
-        if (error) reject(fromPlain(error));
-        else resolve(value);
+  const asking =
+    <Answer>(method: Call['method']) =>
+    (...args: unknown[]): Promise<Answer> =>
+      new Promise((resolve, reject) => {
+        const id = calls++;
+        waiting.set(id, ({ value, error }) => {
+          waiting.delete(id);
+          if (error) reject(fromPlain(error));
+          else resolve(value as Answer);
+        });
+        send({ type: 'call', id, call: { method, args } });
       });
-      send({ type: 'call', id, call });
-    });
   const link: TaskLink = {
     report: (report) => {
       send({ type: 'report', report });
     },
-    revise: (change) => ask({ method: 'revise', change }),
-    async admit(records, bytes) {
-      await ask({ method: 'admit', records, bytes });
-    },
+    revise: asking('revise'),
+    admit: asking('admit'),
+    recall: asking('recall'),
+    save: asking('save'),
+    exchange: asking('exchange'),
   };
 
   try {

@@ -15,13 +15,14 @@ interface Heard {
 /** A comparison asks once for each chunk of suspects, and must not read the same changes each time. */
 const HEARD = new WeakMap<Sides, Heard>();
 
-async function readOn({ context, inspection, readBack }: Sides, heard: Heard, from: Token): Promise<void> {
+async function readOn(sides: Sides, heard: Heard, from: Token): Promise<void> {
+  const { context, inspection, readBack } = sides;
   const { reader, stream } = inspection;
   try {
     const until = await reader.changes!.present(stream.name);
     for await (const keys of reader.changes!.keys(stream.name, { from, until })) {
       // Hashed as rows are, so that a deleted key is known however the table spells it.
-      const digests = await readBack.digest(keys);
+      const digests = await readBack.digest(sides.asWritten(keys));
       heard.hashes.push(
         BigUint64Array.from(keys.offsets.keys(), (row) => digests.readBigUInt64LE(row * DIGEST_BYTES)),
       );
@@ -31,7 +32,7 @@ async function readOn({ context, inspection, readBack }: Sides, heard: Heard, fr
     if (!isHistoryLost(error)) throw error;
     Object.assign(heard, { reached: null, hashes: [] });
     const message = `${SyncError.from(error).message} So changes since then count as differences.`;
-    context.observer.log('warn', context.job.redact(message), { stream: stream.name });
+    context.observer.log('warn', context.job.redact(message), { stream: inspection.label });
   }
 }
 

@@ -26,7 +26,7 @@ export function compare(
   warn: (text: string) => void,
   mender?: Mender,
 ): Promise<void> {
-  const { destination, stream } = sides.inspection;
+  const { destination } = sides.branch;
   const { name } = destination.endpoint;
   const toMend = (verdict: Verdict): boolean =>
     DIFFERENCES.some((kind) => kind === verdict.kind) &&
@@ -49,7 +49,7 @@ export function compare(
     let deletions = 0;
     for (const suspects of scan.suspects()) {
       sides.context.observer.log('info', `Looking up ${counted(suspects.length, 'key')} again.`, {
-        stream: stream.name,
+        stream: sides.inspection.label,
       });
       for (const verdict of await judge(suspects)) {
         count(tally, verdict);

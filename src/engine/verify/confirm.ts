@@ -36,9 +36,21 @@ const UNTRACEABLE: Omit<Verdict, 'keyHash'> = {
   isMisfit: true,
 };
 
-function keyTexts(sides: Sides, batch: Batch): string[] {
-  const keys = sides.keysOf(batch);
+function keyTexts(keys: Batch): string[] {
   return Array.from(keys.offsets, (_, row) => keys.document(row).toString('base64'));
+}
+
+/** With its keys as the source spells them. */
+async function snapshotOf(sides: Sides, suspects: readonly Suspect[]): Promise<Snapshot> {
+  const stored = await sides.readBack.snapshot(suspects.map(({ keyHash }) => keyHash));
+  for (const [hash, candidates] of stored.keys) {
+    const keys = sides.asRead(Batch.from(candidates));
+    stored.keys.set(
+      hash,
+      candidates.map((_, row) => keys.document(row)),
+    );
+  }
+  return stored;
 }
 
 /** By key hash. */
@@ -51,10 +63,10 @@ async function lookUp(
   const { inspection, readBack, selection } = sides;
   const found = new Map<bigint, Found>();
   for await (const batch of inspection.reader.lookup!(inspection.stream.name, Batch.from(keys), selection)) {
-    const due = new Set(keyTexts(sides, outlook.due(batch)));
-    const enter = async (part: Batch, mismatches?: (Mismatch | null)[]): Promise<void> => {
-      const digests = await readBack.digest(part);
-      keyTexts(sides, part).forEach((key, row) => {
+    const due = new Set(keyTexts(sides.keysOf(outlook.due(batch))));
+    const enter = async (rows: Batch, read: Batch, mismatches?: (Mismatch | null)[]): Promise<void> => {
+      const digests = await readBack.digest(rows);
+      keyTexts(read).forEach((key, row) => {
         const [keyHash, valueHash] = [0, 8].map((at) => digests.readBigUInt64LE(row * DIGEST_BYTES + at));
         const live = mismatches && { valueHash: valueHash!, mismatch: mismatches[row]! };
         // Of two documents that would share a row, the one that has it answers for it.
@@ -62,9 +74,9 @@ async function lookUp(
           found.set(keyHash!, { key, isDue: due.has(key), live });
       });
     };
-    const live = sides.live(batch);
-    if (live.length < batch.length) await enter(batch);
-    await enter(live, await stored.compare(live));
+    const live = await sides.live(batch);
+    if (live[0]?.rows !== batch) await enter(sides.asWritten(sides.keysOf(batch)), sides.keysOf(batch));
+    for (const { rows, keys: read } of live) await enter(rows, read, await stored.compare(rows));
   }
   return found;
 }
@@ -86,7 +98,7 @@ function judge(
   const hasChanged = (source !== undefined || !sides.window) && source?.valueHash !== now?.live?.valueHash;
   const difference = !now?.live ? 'extra' : candidates ? 'different' : 'missing';
   const kind =
-    outlook.rejected.has(key) && now?.live ? 'rejected' : hasChanged || now?.isDue ? 'pending' : difference;
+    outlook.rejected.has(key) && now ? 'rejected' : hasChanged || now?.isDue ? 'pending' : difference;
   return { ...mismatch, kind, keyHash, key };
 }
 
@@ -97,7 +109,7 @@ function judge(
 export function confirm(sides: Sides, suspects: readonly Suspect[], fixed?: Outlook): Promise<Verdict[]> {
   return look(sides.policy, async () => {
     const outlook = fixed ?? (await outlookOf(sides));
-    const stored = await sides.readBack.snapshot(suspects.map(({ keyHash }) => keyHash));
+    const stored = await snapshotOf(sides, suspects);
     const keys = suspects.flatMap(({ keyHash, source }) => source?.key ?? stored.keys.get(keyHash) ?? []);
     const found = await lookUp(sides, keys, stored, outlook);
     const verdicts = suspects.flatMap(

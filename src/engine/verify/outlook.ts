@@ -5,7 +5,7 @@ import { planIn } from '../../state/commit.js';
 import { loadStream } from '../../state/ledger.js';
 import { cursorMark } from '../../state/stream-state.js';
 import { windowStart } from '../../state/window.js';
-import { contentFields } from '../inspect.js';
+import { contentFields } from '../flow/placing.js';
 import { changedAmong } from './changed-keys.js';
 import type { Sides } from './sides.js';
 
@@ -38,6 +38,8 @@ export async function outlookOf(sides: Sides): Promise<Outlook> {
   const isForeign = findings.some(({ rule }) => rule === 'state-identity');
   const settled: Outlook = { rejected, due: NOTHING, announced: () => Promise.resolve(new Set()) };
   if (isForeign) return settled;
+  if (inspection.state.newcomers?.includes(inspection.branches.indexOf(sides.branch)))
+    return { ...settled, due: (batch) => batch };
 
   const token = unfinished?.token ?? state.watermark;
   if (surveyed.token && isToken(token)) {

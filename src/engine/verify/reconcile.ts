@@ -1,26 +1,38 @@
+import { addTo } from '../../plugin/collector.js';
 import { counted } from '../../plugin/text.js';
+import type { Branch } from '../branches.js';
 import type { Delivery } from '../delivery.js';
 import { compare } from './compare.js';
 import { menderOf } from './repair.js';
-import { openSides } from './sides.js';
+import { obstacleTo, openSides } from './sides.js';
 import { emptyTally } from './tally.js';
 
 /** Compares keys, deletes the rows whose documents are gone, and sends the documents that have none. */
-export async function reconcile(delivery: Delivery): Promise<void> {
+export async function reconcile(delivery: Delivery, branch: Branch): Promise<void> {
   const { coordinator, inspection, result } = delivery;
-  const { destination, pipeline } = inspection;
-  const sides = await openSides(coordinator, inspection, { keysOnly: true });
+  const { destination } = branch;
+  const isAsked = inspection.pipeline.deletes?.reconcile !== undefined;
+  const obstacle = obstacleTo(inspection, branch);
+  if (obstacle && !isAsked) {
+    delivery.warn(
+      `${obstacle} So ${destination.endpoint.name} keeps the rows of documents that were deleted before the load.`,
+    );
+    return;
+  }
+  const sides = await openSides(coordinator, inspection, branch, { keysOnly: true });
   // Another's table may hold rows that never came from this source, so there the job must have asked for it.
-  const mayDelete = destination.isOwn || pipeline.deletes?.reconcile !== undefined;
-  const mender = menderOf(delivery, 'share');
+  const mayDelete = destination.isOwn || isAsked;
   // Rows that have expired would be sent again, and expire again, for ever.
-  mender.takes = ({ kind }) => (kind === 'extra' ? mayDelete : !destination.expires);
+  const mender = menderOf(delivery, branch, 'share', ({ kind }) =>
+    kind === 'extra' ? mayDelete : !destination.expires,
+  );
+
   const tally = emptyTally();
   try {
     await compare(sides, tally, delivery.warn.bind(delivery), mender);
   } finally {
     const { compared, missing, extra, repaired } = tally;
-    result.reconciled = { compared, missing, extra, repaired };
+    result.reconciled = addTo({ compared, missing, extra, repaired }, result.reconciled ?? {});
   }
   if (!mayDelete && tally.extra > 0) {
     delivery.warn(

@@ -1,6 +1,8 @@
 import { DEFAULT_MAX_SHARE } from '../../job/schema.js';
 import { SyncError } from '../../plugin/errors.js';
 import { counted, grouped } from '../../plugin/text.js';
+import { populatedOf, withPopulated } from '../../state/stream-state.js';
+import type { Branch } from '../branches.js';
 import type { Delivery } from '../delivery.js';
 import type { Task } from '../task.js';
 import { type Mender, needsDeleting } from './compare.js';
@@ -11,12 +13,12 @@ type Leave = 'any' | 'share' | 'own';
 
 /** Why so many rows must not be deleted unasked, if there is a reason. */
 function objection(
-  { inspection }: Delivery,
+  { inspection: { pipeline } }: Delivery,
+  { destination }: Branch,
   deletions: number,
   rows: number,
   leave: Leave,
 ): string | undefined {
-  const { destination, pipeline } = inspection;
   if (leave === 'any') return undefined;
   if (leave === 'own' && !destination.isOwn) return 'which this job did not create';
   const share = pipeline.deletes?.maxShare ?? DEFAULT_MAX_SHARE;
@@ -26,21 +28,28 @@ function objection(
 }
 
 /** Mends by the path of any other write, so that versions, retries and rejects work as in a run. */
-export function menderOf(delivery: Delivery, leave: Leave): Mender {
+export function menderOf(
+  delivery: Delivery,
+  branch: Branch,
+  leave: Leave,
+  takes: Mender['takes'] = () => true,
+): Mender {
+  const { branches } = delivery.inspection;
   const send = async (input: Task['input']): Promise<void> => {
     const assignment = {
+      writers: [branch.node.name],
+      isAside: branches.length > 1,
       retriesRejects: false,
-      describe: () => ({ input, collect: {} }),
-      onCollected: () => undefined,
+      describe: () => ({ input }),
     };
     await delivery.dispatch(assignment, delivery.coordinator.stop);
   };
   const keysOf = (verdicts: readonly Verdict[]): string[] => verdicts.map(({ key }) => key);
   return {
-    takes: () => true,
+    takes,
     permit(deletions, rows) {
-      const { endpoint, deleteHazard } = delivery.inspection.destination;
-      const why = deleteHazard ? `and ${deleteHazard}` : objection(delivery, deletions, rows, leave);
+      const { endpoint, deleteHazard } = branch.destination;
+      const why = deleteHazard ? `and ${deleteHazard}` : objection(delivery, branch, deletions, rows, leave);
       if (deletions === 0 || why === undefined) return;
       throw new SyncError(
         'permanent',
@@ -57,8 +66,10 @@ export function menderOf(delivery: Delivery, leave: Leave): Mender {
       const deleted = keysOf(verdicts.filter(needsDeleting));
       const keys = keysOf(verdicts.filter(({ kind }) => kind !== 'extra'));
       // Deleting may leave it empty. The next run looks again.
-      const populated = state.populated && deleted.length === 0;
-      delivery.state = { ...state, populated, partlyLoaded: state.watermark === null };
+      const populated = populatedOf(state).map(
+        (had, index) => had && (branches[index] !== branch || deleted.length === 0),
+      );
+      delivery.state = { ...withPopulated(state, populated), partlyLoaded: state.watermark === null };
       // Drops the saved fingerprints before the first write.
       await delivery.checkpoint();
       // In this order, so that a document which is sent again outranks the deletion of what was in its way.

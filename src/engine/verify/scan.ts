@@ -1,4 +1,5 @@
 // The first half of a comparison: one pass over each side, which leaves the few keys that need a closer look.
+import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import type { Json } from '../../plugin/json.js';
 import { DIGEST_BYTES } from '../../plugin/read-back.js';
@@ -94,22 +95,23 @@ export class Scan {
   private async readSlice({ range }: Slice, halt: AbortSignal): Promise<void> {
     const { sides, throttle } = this;
     const { reader, stream } = sides.inspection;
-    const { needs } = sides.selection;
-    const selection = sides.keysOnly ? { fields: [], needs } : sides.selection;
+
     let position: Json | undefined;
     let documents = 0;
     await look(sides.policy, async (progressed) => {
       halt.throwIfAborted();
       if (position === undefined) documents = 0;
-      const request = { range, position, batchLimit: throttle.batchLimit, ...selection };
-      for await (const batch of reader.read(stream.name, request)) {
+      const request = { range, position, batchLimit: throttle.batchLimit, ...sides.scanned };
+      for await (const batch of reader.read(stream.name, request, sides.reading)) {
         if (throttle.isActive) await throttle.admit(batch.length, batch.bytes.length, halt);
-        const live = sides.live(batch);
-        const digests = await sides.readBack.digest(live);
+        for (const { rows, keys } of await sides.live(batch)) {
+          const digests = await sides.readBack.digest(rows);
+          halt.throwIfAborted();
+          this.source.add(digests, keys);
+          documents += rows.length;
+        }
         halt.throwIfAborted();
-        this.source.add(digests, sides.keysOf(live));
-        documents += live.length;
-        if (JSON.stringify(batch.marks.position ?? position) !== JSON.stringify(position)) progressed();
+        if (!isDeepStrictEqual(batch.marks.position ?? position, position)) progressed();
         position = batch.marks.position ?? position;
         sides.context.observer.progress(batch.length, 0);
       }

@@ -1,57 +1,99 @@
 import { loadCollector } from '../../job/plugins.js';
-import type { Batch } from '../../plugin/batch.js';
+import { Batch } from '../../plugin/batch.js';
 import type { Window } from '../../plugin/cursor.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { ReadBack } from '../../plugin/read-back.js';
 import type { Selection } from '../../plugin/reader.js';
+import type { ReadContext } from '../../plugin/task.js';
+import type { Branch } from '../branches.js';
 import { type Context, look, retryPolicy } from '../context.js';
+import { selectionFor } from '../flow/placing.js';
+import { rehearse } from '../flow/rehearsal.js';
+import { narrowed } from '../flow/steps.js';
 import { type Inspection, selectionOf } from '../inspect.js';
 import type { RetryPolicy } from '../retry.js';
-import { openSteps } from '../steps.js';
 
-/** One stream's source and destination, ready to be compared. */
+/** One stream's source and one of its destinations, ready to be compared. */
 export interface Sides {
   context: Context;
   inspection: Inspection;
+  branch: Branch;
   policy: RetryPolicy;
   keysOnly: boolean;
   window: Window | undefined;
   readBack: ReadBack;
+  reading: ReadContext;
+  /** What a run reads of each document, and what the scan must. */
   selection: Selection;
-  /** Of the documents as read, those that should have a row, as the writer would get them. */
-  live(batch: Batch): Batch;
+  scanned: Selection;
+  /** Of the documents as read, those that should have a row: as the writer would get them, and their keys as read. */
+  live(batch: Batch): Promise<{ rows: Batch; keys: Batch }[]>;
   keysOf(batch: Batch): Batch;
+  /** Between the keys as read and as the writer gets them, which a step may have renamed. */
+  asWritten(keys: Batch): Batch;
+  asRead(keys: Batch): Batch;
+}
+
+/** Why a destination cannot be compared with the source, if it cannot. */
+export function obstacleTo(
+  { reader, stream }: Inspection,
+  { node, shape, destination }: Branch,
+): string | undefined {
+  if (!reader.lookup) return "The job's reader cannot look rows up to compare them.";
+  if (!destination.readBack)
+    return `The job's writer${node.name === 'writer' ? '' : ` ${node.name}`} cannot look rows up to compare them.`;
+  if (stream.key.length === 0) return `${stream.source.name} has no key to compare its rows by.`;
+  if (shape.keyIsDerived)
+    return `A step changes the key, so the rows of ${destination.endpoint.name} cannot be traced to their documents.`;
+  return undefined;
+}
+
+function renaming(from: string[], to: string[]): (keys: Batch) => Batch {
+  if (String(from) === String(to)) return (keys) => keys;
+  return (keys) =>
+    Batch.from(
+      [...keys.rows()].map((key) => Object.fromEntries(to.map((name, index) => [name, key[from[index]!]]))),
+    );
 }
 
 /** Without a `window`, all that the job covers is compared. */
 export async function openSides(
   context: Context,
   inspection: Inspection,
+  branch: Branch,
   { keysOnly, window }: { keysOnly: boolean; window?: Window },
 ): Promise<Sides> {
-  const { pipeline, reader, stream, destination, surveyed } = inspection;
-  if (!reader.lookup || !destination.readBack)
-    throw SyncError.refused(
-      `The job's ${reader.lookup ? 'writer' : 'reader'} cannot look rows up to compare them.`,
-    );
+  const { label, pipeline, stream, surveyed } = inspection;
+  const { node, shape, destination } = branch;
+  const obstacle = obstacleTo(inspection, branch);
+  if (obstacle) throw SyncError.refused(obstacle);
 
   const { field = '', initial } = surveyed.cursor ?? {};
   const covered = initial === undefined ? window : { field, ...window, from: window?.from ?? initial };
-  const policy = retryPolicy(context, pipeline.retry, stream.name);
-  const [readBack, steps, collectors] = await Promise.all([
+  const policy = retryPolicy(context, pipeline.retry, label);
+  const [readBack, rehearsal, collectors] = await Promise.all([
     look(policy, () => destination.readBack!({ keysOnly, window: covered })),
-    openSteps(pipeline),
+    rehearse(context, inspection, node.name),
     loadCollector(),
   ]);
+  const selection = selectionOf(inspection);
+  const keysOf = (batch: Batch): Batch => collectors.keysOf(batch, stream.key);
   return {
-    context,
-    inspection,
-    policy,
-    keysOnly,
+    ...{ context, inspection, branch, policy, keysOnly, readBack, selection, keysOf },
     window: covered,
-    readBack,
-    selection: selectionOf(inspection),
-    live: (batch) => steps(batch).split().kept,
-    keysOf: (batch) => collectors.keysOf(batch, stream.key),
+    reading: rehearsal.reading,
+    scanned: keysOnly
+      ? { ...selectionFor(inspection, new Map([[node.name, []]])), cursor: undefined }
+      : selection,
+    live: async (batch) =>
+      (await rehearsal.carry(batch)).map((piece) => {
+        const { deleted } = piece.batch;
+        const kept = deleted ? narrowed(piece, (row) => !deleted[row]) : piece;
+        const read =
+          kept.batch === batch ? batch : batch.select(kept.batch.offsets.map((_, row) => kept.origin(row)));
+        return { rows: kept.batch, keys: keysOf(read) };
+      }),
+    asWritten: renaming(stream.key, shape.key),
+    asRead: renaming(shape.key, stream.key),
   };
 }

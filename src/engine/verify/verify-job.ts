@@ -1,7 +1,8 @@
 import { addTo } from '../../plugin/collector.js';
 import { SyncError } from '../../plugin/errors.js';
 import { planIn } from '../../state/commit.js';
-import { connectReader, connectWriter } from '../connect.js';
+import type { Branch } from '../branches.js';
+import { connect } from '../connect.js';
 import type { Context } from '../context.js';
 import type { Delivery } from '../delivery.js';
 import { inspect, type Inspection } from '../inspect.js';
@@ -10,7 +11,7 @@ import { ending, type RunResult, sentence } from '../result.js';
 import { type Invocation, runJob, withNodes, withStore } from '../run-job.js';
 import { compare } from './compare.js';
 import { menderOf } from './repair.js';
-import { openSides } from './sides.js';
+import { obstacleTo, openSides } from './sides.js';
 import { differencesLeft, emptyTally, noTotals, type Tally, type Totals } from './tally.js';
 
 export interface VerifyOptions {
@@ -31,6 +32,9 @@ export interface Verification
   extends Totals, Pick<RunResult, 'job' | 'status' | 'error' | 'errorKind' | 'seconds'> {
   /** Whether no difference is left. */
   matches: boolean;
+  /** Names the writers that could not be compared. */
+  warnings: string[];
+  /** One for each stream at each of its writers. */
   streams: StreamVerification[];
 }
 
@@ -52,7 +56,7 @@ function look(invocation: Invocation, verify: Verify): Promise<Ending> {
   const { job, state, stop } = invocation;
   const options = { ...invocation.options, dryRun: true };
   return withNodes({ ...invocation, options }, async (unopened) => {
-    const [names] = await Promise.all([connectReader(unopened), connectWriter(unopened)]);
+    const names = await connect(unopened);
     const failures: Ending[] = [];
     await withStore(state, { create: false }, async (store) => {
       const context = { ...unopened, store };
@@ -87,28 +91,34 @@ export async function verifyJob(
   const { job, observer, stop } = invocation;
   const start = performance.now();
   const streams: StreamVerification[] = [];
+  const warnings = new Set<string>();
 
-  const verify: Verify = async (context, inspection, delivery) => {
-    const { stream, destination, surveyed } = inspection;
+  const verifyBranch = async (
+    context: Context,
+    inspection: Inspection,
+    branch: Branch,
+    delivery?: Delivery,
+  ): Promise<void> => {
+    const { label, surveyed } = inspection;
     const request = requestOf(context.options, inspection);
     const window =
       request.kind === 'backfill'
         ? { field: surveyed.cursor!.field, from: request.from, before: request.before }
         : undefined;
-    const sides = await openSides(context, inspection, { keysOnly, window });
+    const sides = await openSides(context, inspection, branch, { keysOnly, window });
     const result: StreamVerification = {
-      stream: stream.name,
-      destination: destination.endpoint.name,
+      stream: label,
+      destination: branch.destination.endpoint.name,
       ...emptyTally(),
       warnings: [],
     };
     const warn = (text: string): void => {
       result.warnings.push(job.redact(text));
-      observer.log('warn', job.redact(text), { stream: stream.name });
+      observer.log('warn', job.redact(text), { stream: label });
     };
     streams.push(result);
     if (!delivery) cautions(inspection).forEach(warn);
-    await compare(sides, result, warn, delivery && menderOf(delivery, force ? 'any' : 'own'));
+    await compare(sides, result, warn, delivery && menderOf(delivery, branch, force ? 'any' : 'own'));
     const { pipeline, saved } = inspection;
     if (!pipeline.incremental && saved.state.syncedThrough !== null && differencesLeft(result) > 0)
       warn('The job is not incremental, so changes since its last run count as differences.');
@@ -116,6 +126,17 @@ export async function verifyJob(
       warn(
         'Until a run has finished, whatever differs within the lookback counts as pending. That run sends it again.',
       );
+  };
+
+  const verify: Verify = async (context, inspection, delivery) => {
+    const obstacles = inspection.branches.flatMap((branch) => obstacleTo(inspection, branch) ?? []);
+    const open = inspection.branches.filter((branch) => !obstacleTo(inspection, branch));
+    if (open.length === 0) throw SyncError.refused([...new Set(obstacles)].join('\n'));
+    for (const obstacle of obstacles) {
+      warnings.add(`${obstacle} It is left out.`);
+      observer.log('warn', `${obstacle} It is left out.`, { stream: inspection.label });
+    }
+    for (const branch of open) await verifyBranch(context, inspection, branch, delivery);
   };
 
   const { status, error, errorKind } = repair
@@ -128,5 +149,15 @@ export async function verifyJob(
     for (const name of Object.keys(totals) as (keyof Totals)[]) addTo(totals, { [name]: each[name] });
   const matches = status === 'succeeded' && streams.every((each) => differencesLeft(each) <= 0);
   const seconds = Math.round(performance.now() - start) / 1000;
-  return { job: job.name, status, matches, ...totals, error, errorKind, seconds, streams };
+  return {
+    job: job.name,
+    status,
+    matches,
+    ...totals,
+    error,
+    errorKind,
+    seconds,
+    warnings: [...warnings],
+    streams,
+  };
 }

@@ -7,7 +7,8 @@ import type { Nodes } from '../../../src/engine/nodes.js';
 import { runStream } from '../../../src/engine/run-stream.js';
 import { synchronize } from '../../../src/engine/synchronize.js';
 import { openCoordinator } from '../../../src/engine/coordinator.js';
-import { READER_NODE, type Job, type NodeSpec, type Pipeline } from '../../../src/job/job.js';
+import type { Job, Pipeline } from '../../../src/job/job.js';
+import { READER_NODE } from '../../../src/plugin/label.js';
 import { IDS, LOOKBACK, type World } from './world.js';
 
 export const KEY = { job: 'model', node: READER_NODE, stream: 'docs' };
@@ -30,8 +31,8 @@ export class TakenOverStore extends SqliteStore {
 }
 
 const pipeline: Pipeline = {
-  reader: {} as NodeSpec,
-  writer: {} as NodeSpec,
+  reader: { name: READER_NODE },
+  flow: [{ name: 'writer', kind: 'writer', inputs: [READER_NODE], needs: [] }],
   incremental: { cursor: 'u', lookback: LOOKBACK },
   errorLimit: { records: IDS },
   channels: 2,
@@ -53,9 +54,8 @@ export async function runEngine(
   const job: Job = {
     name: KEY.job,
     file: 'model.yaml',
-    manyStreams: false,
-    defaults: pipeline,
-    pipeline: async () => pipeline,
+    channels: pipeline.channels,
+    pipeline: async (stream) => ({ ...pipeline, stream }),
     hooks: [],
     variables: {},
     redact: (text) => text,

@@ -1,4 +1,5 @@
 import { documentJson } from '../../../engine/reject-text.js';
+import { labelOf } from '../../../plugin/label.js';
 import { counted, shortened } from '../../../plugin/text.js';
 import { define, type Register, wholeNumber } from '../../command.js';
 import { facts } from '../../format.js';
@@ -30,7 +31,7 @@ export const list: Register = (parent) => {
           const whole =
             bson === undefined ? { document: null, bson: null } : { document: documentJson(bson), bson };
           rejects.push({
-            stream: stream.stream,
+            stream: labelOf(stream),
             key: documentJson(key),
             status,
             field,

@@ -1,3 +1,4 @@
+import { labelOf } from '../../../plugin/label.js';
 import { cursorJson, cursorText } from '../../../state/cursor-text.js';
 import { stateOf } from '../../../state/ledger.js';
 import { define, type Register, wholeNumber } from '../../command.js';
@@ -20,7 +21,7 @@ export const history: Register = (parent) => {
           all.push({
             revision: revision.number,
             time: new Date(revision.time).toISOString(),
-            stream: key.stream,
+            stream: labelOf(key),
             reason: revision.reason,
             watermark: cursorJson(saved?.watermark),
             unfinished: (saved?.plans.length ?? 0) > 0,

@@ -1,5 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { SyncError } from '../../../plugin/errors.js';
+import { isChosen } from '../../../plugin/label.js';
 import { importState, parsePortable } from '../../../state/portable.js';
 import { define, needlessYes, type Register } from '../../command.js';
 import { type JobState, printEdits, withJobState, withLock } from '../../with-state.js';
@@ -42,7 +43,7 @@ export const importCommand: Register = (parent) => {
     const { stream } = call.flags;
     const [, file = '-'] = call.args;
     const portable = parsePortable(await readExport(file), file === '-' ? 'The input' : file);
-    const streams = portable.streams.filter((each) => (stream ?? each.stream) === each.stream);
+    const streams = portable.streams.filter((each) => isChosen(each, stream));
     if (streams.length === 0)
       throw SyncError.refused(
         `The export has no stream${stream ? ` named ${stream}` : 's'}.`,
@@ -56,7 +57,10 @@ export const importCommand: Register = (parent) => {
             'warn',
             `The export is of job ${portable.job}, and becomes the state of ${state.job}.`,
           );
-        const { edits, revisions } = await importState(state.store, lease, state.job, streams);
+        const { edits, revisions } = await importState(state.store, lease, state.job, {
+          ...portable,
+          streams,
+        });
         printEdits(call, state, edits, revisions);
         return undefined;
       });

@@ -1,5 +1,6 @@
 import { createInterface } from 'node:readline/promises';
 import { SyncError } from '../../../plugin/errors.js';
+import { labelOf } from '../../../plugin/label.js';
 import { listed } from '../../../plugin/text.js';
 import { setWatermark } from '../../../state/commit.js';
 import { type Call, define, type Register } from '../../command.js';
@@ -29,7 +30,7 @@ export const reset: Register = (parent) => {
 
   define<{ yes?: boolean }>(command, (call) =>
     withJobState(call, async (state) => {
-      const names = (await chosenStreams(call, state)).map(({ key }) => key.stream);
+      const names = (await chosenStreams(call, state)).map(({ key }) => labelOf(key));
       if (names.length === 0) {
         printEdits(call, state, [], []);
         return undefined;

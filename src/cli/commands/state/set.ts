@@ -1,8 +1,9 @@
 import { cursorsInSource, type KnownCursor } from '../../../engine/source-cursors.js';
-import { READER_NODE } from '../../../job/job.js';
 import { isToken, type Watermark } from '../../../plugin/changes.js';
 import { cursorType } from '../../../plugin/cursor.js';
 import { SyncError } from '../../../plugin/errors.js';
+import { isChosen, labelOf } from '../../../plugin/label.js';
+import type { StreamKey } from '../../../plugin/store.js';
 import { setWatermark } from '../../../state/commit.js';
 import { parseCursor, parseToken, showCursor } from '../../../state/cursor-text.js';
 import { type Edit, loadStream, loadStreams } from '../../../state/ledger.js';
@@ -13,16 +14,14 @@ import { applyEdits, type JobState, withJobState, withLock } from '../../with-st
 
 /** From the state where it tells each stream's cursor, and otherwise from the source. */
 async function cursorsOf(call: Call, { job, store }: JobState): Promise<KnownCursor[]> {
-  const streams = (await loadStreams(store, job)).filter(
-    ({ key }) => (call.flags.stream ?? key.stream) === key.stream,
-  );
+  const streams = (await loadStreams(store, job)).filter(({ key }) => isChosen(key, call.flags.stream));
   const [argument = ''] = call.args;
   const known = streams.flatMap(({ key, state: { watermark, identity, plans } }): KnownCursor | [] => {
     // The job may be on its way back to a cursor, which only its file can tell.
     if (isToken(watermark) || (watermark === null && identity?.changeStream))
-      return isJobFile(argument) ? [] : { stream: key.stream };
+      return isJobFile(argument) ? [] : { key };
     const type = watermark === null ? plans[0]?.cursorType : cursorType(watermark);
-    return type && identity?.cursor ? { stream: key.stream, cursor: { type, spec: identity.cursor } } : [];
+    return type && identity?.cursor ? { key, cursor: { type, spec: identity.cursor } } : [];
   });
   if (known.length > 0 && known.length === streams.length) return known;
   if (isJobFile(argument)) return cursorsInSource(await invocationOf(call, argument));
@@ -42,26 +41,26 @@ export const set: Register = (parent) => {
 
   define(command, async (call) => {
     const marks = (await withJobState(call, (state) => cursorsOf(call, state))).map(
-      ({ stream, cursor }): { stream: string; watermark: Watermark } => {
-        if (!cursor) return { stream, watermark: parseToken(call.args[1]!, Date.now()) };
+      ({ key, cursor }): { key: StreamKey; watermark: Watermark } => {
+        if (!cursor) return { key, watermark: parseToken(call.args[1]!, Date.now()) };
         const { type, spec } = cursor;
         const watermark = parseCursor(call.args[1]!, type, spec);
         if ((timeScale(type, spec)?.timeOf(watermark) ?? 0) > Date.now()) {
           call.terminal.log(
             'warn',
             `${showCursor(watermark)} is in the future, so the next run will move it back.`,
-            { stream },
+            { stream: labelOf(key) },
           );
         }
-        return { stream, watermark };
+        return { key, watermark };
       },
     );
 
     const apply = (state: JobState): Promise<undefined> =>
       withLock(state, async (lease) => {
         const edits: Edit[] = [];
-        for (const { stream, watermark } of marks) {
-          const before = await loadStream(state.store, { job: state.job, node: READER_NODE, stream });
+        for (const { key, watermark } of marks) {
+          const before = await loadStream(state.store, key);
           edits.push({ before, after: setWatermark(before.state, watermark) });
         }
         return applyEdits(call, state, lease, 'set', edits);

@@ -1,0 +1,84 @@
+// The private areas of a stream's nodes. JSON is stored as text, and bytes as a blob.
+import type { Database } from 'better-sqlite3';
+import { SyncError } from '../../src/plugin/index.js';
+import { labelOf } from '../../src/plugin/label.js';
+import type { AreaEntry, Change, StateStore, StreamKey } from '../../src/plugin/store.js';
+import { grouped } from '../../src/plugin/text.js';
+import { OF_STREAM } from './database.js';
+
+interface Row {
+  owner: string;
+  key: string;
+  value: string | Buffer;
+  expires: number | null;
+}
+
+const SIZE = 'octet_length(key) + octet_length(value)';
+
+export function readAreas(
+  database: Database,
+  key: StreamKey,
+  only: Parameters<StateStore['areas']>[1],
+): AreaEntry[] {
+  const chosen = only ? 'AND owner = @owner AND key IN (SELECT value FROM json_each(@keys))' : '';
+  return database
+    .prepare<[object], Row>(
+      `SELECT owner, key, value, expires FROM areas JOIN area_entries ON area = id
+       WHERE ${OF_STREAM} AND (expires IS NULL OR expires > @now) ${chosen}`,
+    )
+    .all({ ...key, now: Date.now(), owner: only?.node, keys: JSON.stringify(only?.keys) })
+    .map(({ owner, key: name, value, expires }) => ({
+      node: owner,
+      key: name,
+      ...(typeof value === 'string' ? { json: value } : { bytes: value.toString('base64') }),
+      ...(expires !== null && { expires }),
+    }));
+}
+
+/** Returns the area's size in bytes, which is kept beside it since adding it up would read it all. */
+function saveArea(database: Database, key: StreamKey, owner: string, entries: AreaEntry[]): number {
+  const area = database
+    .prepare<[object], { id: number; bytes: number }>(
+      `INSERT INTO areas (job, node, stream, owner) VALUES (@job, @node, @stream, @owner)
+       ON CONFLICT DO UPDATE SET bytes = bytes RETURNING id, bytes`,
+    )
+    .get({ ...key, owner })!;
+  const sizes = (sql: string): ((...values: unknown[]) => number) => {
+    const statement = database.prepare<unknown[], number>(`${sql} RETURNING ${SIZE}`).pluck();
+    return (...values) => statement.all(area.id, ...values).reduce((sum, size) => sum + size, 0);
+  };
+  const remove = sizes('DELETE FROM area_entries WHERE area = ? AND key = ?');
+  const insert = sizes('INSERT INTO area_entries VALUES (?, ?, ?, ?)');
+  for (const { key: name, json, bytes, expires = null } of entries) {
+    const value = bytes === undefined ? json : Buffer.from(bytes, 'base64');
+    area.bytes -= remove(name);
+    if (value !== undefined) area.bytes += insert(name, value, expires);
+  }
+  area.bytes -= sizes('DELETE FROM area_entries WHERE area = ? AND expires <= ?')(Date.now());
+  database.prepare('UPDATE areas SET bytes = @bytes WHERE id = @id').run(area);
+  return area.bytes;
+}
+
+export function saveAreas(database: Database, { key, forgets, areas }: Change): void {
+  if (forgets) {
+    database
+      .prepare(`DELETE FROM area_entries WHERE area IN (SELECT id FROM areas WHERE ${OF_STREAM})`)
+      .run(key);
+    database.prepare(`DELETE FROM areas WHERE ${OF_STREAM}`).run(key);
+  }
+  const { entries = [], maxBytes = Infinity } = areas ?? {};
+  for (const owner of new Set(entries.map(({ node }) => node))) {
+    const bytes = saveArea(
+      database,
+      key,
+      owner,
+      entries.filter(({ node }) => node === owner),
+    );
+    if (owner === '' || bytes <= maxBytes) continue;
+    throw new SyncError(
+      'permanent',
+      `The state of node ${owner} for ${labelOf(key)} would hold ${grouped(bytes)} bytes, over the limit of ${grouped(maxBytes)}.`,
+      { fix: 'The last checkpoint stands. Raise `state.maxAreaBytes`, or let its keys expire with a `ttl`.' },
+    );
+  }
+}

@@ -1,0 +1,73 @@
+import type { Collected } from '../plugin/collector.js';
+import { rejectAllowance } from '../state/dead-letters.js';
+import type { Delivery } from './delivery.js';
+import { contentFields, stepNodes } from './flow/placing.js';
+import { selectionOf } from './inspect.js';
+import type { Task } from './task.js';
+
+/** One task, as the coordinator sees it across its attempts. */
+export interface Assignment {
+  /** Asked before every attempt, so that a retry starts from the last acknowledged position. */
+  describe(): Pick<Task, 'input'> & {
+    collect?: Pick<Task['collect'], 'cursor' | 'delivered' | 'counted'>;
+    /** Absent for documents that are sent by key. */
+    plan?: Pick<Task['run'], 'kind' | 'task' | 'plannedAt' | 'window'>;
+  };
+  /** Default: all. */
+  writers?: string[];
+  /** Set if the stream's other writers have had these documents, so that steps must not count them again. */
+  isAside?: boolean;
+  /** Whether it reads stored rejects again, which then keep their status. */
+  retriesRejects: boolean;
+  onCollected?(collected: Collected): void;
+  onFailedAttempt?(): void;
+  onDone?(): void;
+}
+
+/** Every attempt gets a generation of its own, saved before it reads, so that what is read later wins. */
+export async function taskFor(delivery: Delivery, assignment: Assignment): Promise<Task> {
+  const { coordinator, inspection, prepared, deadLetters, isReplay } = delivery;
+  const { job, lease, options, throttle } = coordinator;
+  const { pipeline, stream, saved, branches } = inspection;
+  const generation = await lease.nextGeneration(saved.key, Math.max(Date.now(), prepared.generationFloor));
+
+  const { writers = branches.map(({ node }) => node.name), isAside } = assignment;
+  const {
+    input,
+    collect,
+    plan = { kind: 'keys', task: 0, plannedAt: Date.now(), window: {} },
+  } = assignment.describe();
+  const selection = selectionOf(inspection);
+  const allowance = rejectAllowance(delivery.errorLimit);
+  const isErased = branches.some(({ destination }) => destination.scriptRunner?.erasure);
+  return {
+    run: {
+      ...{ job: job.name, run: coordinator.run, reader: pipeline.reader.name, stream: stream.name },
+      ...{ ...plan, isReplay, dryRun: options.dryRun ?? false },
+    },
+    reader: pipeline.reader.spec,
+    input,
+    selection,
+    // A reject clears only when its document has reached the writer that may have refused it.
+    collect: {
+      ...collect,
+      key: stream.key,
+      fields: contentFields(selection),
+      rejectedKeys: isAside ? [] : deadLetters.keys,
+    },
+    deletes: pipeline.deletes,
+    steps: stepNodes(inspection, writers, isAside ? 'scratch' : 'saved'),
+    writers: branches
+      .filter(({ node }) => writers.includes(node.name))
+      .map(({ node: { name, spec, inputs }, destination }) => ({
+        ...{ name, spec, inputs },
+        layout: prepared.layouts.get(name)!,
+        area: destination.stateful ? 'saved' : undefined,
+      })),
+    owesAll:
+      isReplay || isErased || options.full === true || plan.kind === 'backfill' || plan.kind === 'keys',
+    rejectBudget: allowance === null ? null : allowance + deadLetters.keys.length,
+    generation,
+    throttled: throttle.isActive,
+  };
+}

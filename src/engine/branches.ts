@@ -1,0 +1,92 @@
+// Asks each of a stream's writers where it would go.
+import type { FlowNode } from '../job/job.js';
+import { Batch } from '../plugin/batch.js';
+import { type Shape, typeAt } from '../plugin/shape.js';
+import type { Destination } from '../plugin/writer.js';
+import { knowsDestination } from '../state/identity.js';
+import { type Loaded, stateOf } from '../state/ledger.js';
+import type { Identity } from '../state/stream-state.js';
+import { type Context, look, retryPolicy } from './context.js';
+import { rehearse } from './flow/rehearsal.js';
+import { statementsOf } from './groups.js';
+import type { InspectedSource, InspectOptions } from './inspect.js';
+
+/** A stream at one of its writers. */
+export interface Branch {
+  node: FlowNode;
+  /** What the writer gets. */
+  shape: Shape;
+  destination: Destination;
+}
+
+/** A reset forgets what the state was for, but the history still tells. */
+async function lastIdentity({ store }: Context, { key, state }: Loaded): Promise<Identity | undefined> {
+  if (state.identity) return state.identity;
+  return (await store.revisions(key)).flatMap((revision) => stateOf(revision)?.identity ?? [])[0];
+}
+
+/** The source's sample as one writer would get it. */
+async function sampleFor(context: Context, source: InspectedSource, writer: string): Promise<Batch> {
+  const { reader, stream, pipeline, transforms } = source;
+  const sample = (await reader.sample?.(stream.name, pipeline.incremental?.cursor)) ?? Batch.from([]);
+  if (transforms.size === 0) return sample;
+  // Soft-deleted documents show the stream's fields as well as any.
+  const rehearsal = await rehearse(
+    context,
+    { ...source, pipeline: { ...pipeline, deletes: undefined } },
+    writer,
+  );
+  const pieces = await rehearsal.carry(sample);
+  return Batch.from(
+    pieces.flatMap(({ batch }) => Array.from(batch.offsets, (_, row) => batch.document(row))),
+  );
+}
+
+export async function inspectBranches(
+  context: Context,
+  source: InspectedSource,
+  writers: FlowNode[],
+  { thorough = false, group }: InspectOptions,
+): Promise<Branch[]> {
+  const { nodes, options } = context;
+  const { label, pipeline, stream, shapes } = source;
+  const { incremental, manyStreams } = pipeline;
+  const known = await lastIdentity(context, source.saved);
+
+  const inspectBranch = async (node: FlowNode): Promise<Branch> => {
+    const writer = await nodes.writer(node.spec);
+    const shape = shapes.get(node.name)!;
+    const cursor = incremental?.cursor;
+    const isKept =
+      cursor !== undefined && typeAt(shape, cursor) === typeAt(stream, cursor) && !shape.known?.[cursor];
+    const scope = group?.scripts.get(label)?.get(node.name)?.scope;
+    const destination = await look(retryPolicy(context, pipeline.retry, label), () => {
+      let sample: Promise<Batch> | undefined;
+      return writer.inspect({
+        stream: { ...stream, ...shape },
+        reader: pipeline.reader.name,
+        label,
+        manyStreams,
+        manyReaders: node.manyReaders,
+        isIncremental: incremental !== undefined,
+        cursor: isKept ? cursor : undefined,
+        thorough,
+        dryRun: options.dryRun ?? false,
+        preSql:
+          group &&
+          statementsOf(group, 'preSql').flatMap((each) => (each.scope === scope ? each.statement : [])),
+        knows: (endpoint) => options.adoptState === true || knowsDestination(known, endpoint),
+        sample: () => (sample ??= sampleFor(context, source, node.name)),
+      });
+    });
+    return { node, shape, destination };
+  };
+  return Promise.all(writers.map(inspectBranch));
+}
+
+/** Why a writer's rows cannot be deleted by key, if they cannot. */
+export function deleteHazardOf({ shape, destination }: Branch): string | null {
+  return (
+    destination.deleteHazard ?? (shape.key.length === 0 ? 'the documents that reach it have no key' : null)
+  );
+}

@@ -1,0 +1,51 @@
+import pLimit from 'p-limit';
+import type { Batch } from '../../plugin/batch.js';
+import type { ReadContext } from '../../plugin/task.js';
+import { exchangeShared, unsavedNotes } from '../../state/shared-area.js';
+import type { Context } from '../context.js';
+import type { InspectedSource } from '../inspect.js';
+import type { Task } from '../task.js';
+import { Contexts } from './contexts.js';
+import { stepNodes } from './placing.js';
+import { openSteps, type Piece } from './steps.js';
+
+/** A stream's way to one writer, outside any task. Nothing that its plugins set is kept. */
+export interface Rehearsal {
+  reading: ReadContext;
+  /** What the writer would get of a batch. */
+  carry(batch: Batch): Promise<Piece[]>;
+}
+
+export async function rehearse(
+  { job, nodes, store }: Context,
+  source: InspectedSource,
+  writer: string,
+): Promise<Rehearsal> {
+  const { pipeline, stream } = source;
+  const run: Task['run'] = {
+    ...{ job: job.name, run: null, reader: pipeline.reader.name, stream: stream.name, task: 0 },
+    ...{ kind: 'verify', plannedAt: Date.now(), window: {}, isReplay: false, dryRun: true },
+  };
+  const notes = unsavedNotes(store);
+  const contexts = new Contexts(run, {
+    recall: () => Promise.resolve([]),
+    exchange: (key, swap) => exchangeShared(notes, job.name, key, swap),
+  });
+  const steps = await openSteps(
+    { run, deletes: pipeline.deletes, steps: stepNodes(source, [writer], 'scratch') },
+    nodes,
+    contexts,
+  );
+  const { inputs } = pipeline.flow.find(({ name }) => name === writer)!;
+  // A step gets one batch at a time.
+  const oneAtATime = pLimit(1);
+  return {
+    reading: contexts.of({ name: run.reader }),
+    carry: (batch) =>
+      oneAtATime(async () => {
+        const passage = await steps(batch, { isRepeat: () => false, isOwed: () => true });
+        contexts.take();
+        return passage.arrivals(inputs);
+      }),
+  };
+}
