@@ -9,7 +9,14 @@ export interface Instant {
   fraction: string;
 }
 
-const pattern = z.string().min(1);
+const pattern = z
+  .string()
+  .min(1)
+  .refine(
+    // The library would print any other letter as it is, or as something else than Java does.
+    (format) => !/['a-z]/i.test(format.replace(/'[^']*'|[yuMdEHhamsSXZ]/g, '')),
+    "must use only the letters y u M d E H h a m s S X Z, and put other text in quotes, as in yyyy-MM-dd'T'HH:mm",
+  );
 
 /** The options of every plugin that turns times into text or back. Patterns are spelt as in Java. */
 export const timeOptions = {
@@ -27,15 +34,29 @@ export const timeOptions = {
 
 export type TimeOptions = z.output<z.ZodObject<typeof timeOptions>>;
 
+/** No time is longer, and looking for one in long text is slow. */
+const MAX_LENGTH = 200;
 const LOCALE = { locale: 'en-US' };
 const ISO = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?)(?:\.(\d+))? ?(Z|[+-]\d\d(?::?\d\d)?)?)?$/;
-const FRACTION = /'[^']*'|\[\.S\]|S+/g;
-/** Where Java's letters for an offset differ from the library's. */
-const OFFSETS: Record<string, string> = { Z: 'ZZZ', X: 'Z', XX: 'ZZZ', XXX: 'ZZ' };
+const TOKEN = /'[^']*'|\[\.S\]|([a-zA-Z])\1*/g;
+/** Where Java's letters differ from the library's. */
+const LETTERS: Record<string, string> = {
+  Z: 'ZZZ',
+  ZZ: 'ZZZ',
+  X: 'Z',
+  XX: 'ZZZ',
+  XXX: 'ZZ',
+  E: 'EEE',
+  EE: 'EEE',
+  u: 'y',
+  uu: 'yy',
+  uuuu: 'yyyy',
+};
+/** Holds the place of what the library cannot read or write: more than three digits of a fraction, or Z for UTC. */
+const MARK = '\uE000';
 
 const trimmed = (digits: string): string => digits.replace(/0+$/, '');
-const withOffsets = (format: string): string =>
-  format.replace(/'[^']*'|Z+|X+/g, (each) => OFFSETS[each] ?? each);
+const isFraction = (token: string): boolean => token === '[.S]' || token.startsWith('S');
 
 export function instantAt(milliseconds: number): Instant {
   const seconds = Math.floor(milliseconds / 1000);
@@ -56,25 +77,58 @@ export function timestampValue(instant: Instant, scale: number): Date | string {
 function parseIso(text: string, zone: string): Instant | undefined {
   const [, day, clock = '00:00', digits = '', offset = ''] = ISO.exec(text) ?? [];
   if (day === undefined) return undefined;
+  if (offset === 'Z' || (offset === '' && zone === 'UTC')) {
+    // Most text is in UTC, which needs no library. A day that rolled over is left for it to refuse.
+    const date = new Date(`${day}T${clock}Z`);
+    if (date.getUTCDate() === Number(day.slice(8)))
+      return { seconds: date.getTime() / 1000, fraction: trimmed(digits) };
+  }
   const time = DateTime.fromISO(`${day}T${clock}${offset}`, { zone });
   return time.isValid ? { seconds: time.toSeconds(), fraction: trimmed(digits) } : undefined;
 }
 
-function parseBy(format: string, text: string, zone: string): Instant | undefined {
-  // The library keeps three digits, so the fraction is taken out first.
-  const hasFraction = /\[\.S\]|\.S+/.test(format);
-  const [whole = '', digits = ''] = (hasFraction && /(?<=\d)\.(\d+)(?=[^.]*$)/.exec(text)) || [];
-  const at = text.lastIndexOf(whole);
-  const rest = text.slice(0, at) + text.slice(at + whole.length);
-  const plain = withOffsets(format.replace(/\[\.S\]|\.S+/, ''));
+type Parser = (text: string, zone: string) => Instant | undefined;
+
+function compile(format: string): Parser {
+  const tokens = format.match(TOKEN) ?? [];
+  const fraction = tokens.find(isFraction);
   // A time of day alone would otherwise fall on today.
-  const [day, dayFormat] = /[yMd]/.test(plain.replace(/'[^']*'/g, ''))
+  const [day, dayFormat] = tokens.some((token) => /^[yuMd]/.test(token))
     ? ['', '']
     : ['1970-01-01 ', 'yyyy-MM-dd '];
-  const time = DateTime.fromFormat(day + rest, dayFormat + plain, { zone, ...LOCALE });
-  if (!time.isValid) return undefined;
-  const instant = instantAt(time.toMillis());
-  return digits ? { ...instant, fraction: trimmed(digits) } : instant;
+  const hasZulu = tokens.some((token) => token.startsWith('X'));
+  const [marked, bare] = [MARK, ''].map((mark) => {
+    const own = format
+      .replace(/\.(?=S)(?!S\])/, '')
+      .replace(TOKEN, (token) => (isFraction(token) ? mark : (LETTERS[token] ?? token)));
+    return DateTime.buildFormatParser(dayFormat + own, LOCALE);
+  });
+  // After a point a fraction has any length, or is left out. Elsewhere it has one digit for each letter.
+  const hasPoint = format.includes('.S');
+  const digits = fraction && new RegExp(hasPoint ? '\\.(\\d+)' : `(\\d{${fraction.length}})(?!\\d)`, 'g');
+
+  return (given, zone) => {
+    const text = hasZulu
+      ? given.replace(/(?<![a-z])Z(?![a-z])/i, format.includes('XXX') ? '+00:00' : '+0000')
+      : given;
+    const read = (rest: string, parser = bare!, found = ''): Instant | undefined => {
+      const time = DateTime.fromFormatParser(day + rest, parser, { zone, ...LOCALE });
+      return time.isValid ? { seconds: time.toSeconds(), fraction: trimmed(found) } : undefined;
+    };
+    for (const { 0: whole, 1: found, index } of digits ? [...text.matchAll(digits)].reverse() : []) {
+      const instant = read(text.slice(0, index) + MARK + text.slice(index + whole.length), marked, found);
+      if (instant) return instant;
+    }
+    return !fraction || hasPoint ? read(text) : undefined;
+  };
+}
+
+/** By format. A job has few. */
+const parsers = new Map<string, Parser>();
+
+function parseBy(format: string, text: string, zone: string): Instant | undefined {
+  if (!parsers.has(format)) parsers.set(format, compile(format));
+  return parsers.get(format)!(text, zone);
 }
 
 /** Reads a Date, ISO 8601, or text in any of the formats. The whole text must match. */
@@ -83,6 +137,7 @@ export function instantOf(
   { timezone = 'UTC', formats = {} }: TimeOptions = {},
 ): Instant | undefined {
   if (value instanceof Date) return Number.isNaN(value.getTime()) ? undefined : instantAt(value.getTime());
+  if (value.length > MAX_LENGTH) return undefined;
   for (const format of [formats.timestamp, formats.date, formats.time, ...(formats.more ?? [])]) {
     const instant = format && parseBy(format, value, timezone);
     if (instant) return instant;
@@ -92,11 +147,20 @@ export function instantOf(
 
 /** Without a format it is ISO 8601 with an offset, and at least three digits after the point. */
 export function timeText({ seconds, fraction }: Instant, format?: string, timezone = 'UTC'): string {
+  const iso = (text: string): string => text.replace('.000', `.${fraction.padEnd(3, '0')}`);
+  const inUtc = (): string => iso(new Date(seconds * 1000).toISOString());
+  if (format === undefined && timezone === 'UTC') return inUtc();
   const time = DateTime.fromSeconds(seconds, { zone: timezone, ...LOCALE });
-  if (format === undefined) return time.toISO()!.replace('.000', `.${fraction.padEnd(3, '0')}`);
-  const filled = format.replace(FRACTION, (piece) => {
-    if (piece === '[.S]') return fraction && `.${fraction}`;
-    return piece.startsWith('S') ? fraction.padEnd(piece.length, '0').slice(0, piece.length) : piece;
-  });
-  return time.toFormat(withOffsets(filled));
+  // ISO 8601 cannot spell the seconds that some old offsets have.
+  if (format === undefined) return Number.isInteger(time.offset) ? iso(time.toISO()!) : inUtc();
+  return time
+    .toFormat(
+      format.replace(TOKEN, (token) => {
+        if (token === '[.S]') return fraction && `.${fraction}`;
+        if (token.startsWith('S')) return fraction.padEnd(token.length, '0').slice(0, token.length);
+        if (token.startsWith('X') && time.offset === 0) return MARK;
+        return token === 'X' ? time.toFormat('ZZZ').replace(/00$/, '') : (LETTERS[token] ?? token);
+      }),
+    )
+    .replace(MARK, 'Z');
 }

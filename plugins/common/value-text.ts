@@ -1,7 +1,8 @@
-import { Binary, Double, type Document, Decimal128, Int32, Long, ObjectId } from 'bson';
-import { Batch, type Field } from '../../src/plugin/index.js';
+import { Binary, DBRef, Double, type Document, Decimal128, Int32, Long, ObjectId } from 'bson';
+import { Batch, type Field, RowError } from '../../src/plugin/index.js';
 import { Source, Walker } from './bson.js';
 import { jsonText } from './extended-json.js';
+import { isPlain } from './plain-names.js';
 import { instantOf, type TimeOptions, timeText } from './times.js';
 
 /** The value at a dotted path. A field whose own name has the dots comes first. */
@@ -9,7 +10,9 @@ export function valueAt(document: Document, path: string): unknown {
   if (Object.hasOwn(document, path)) return document[path];
   let value: unknown = document;
   for (const name of path.split('.')) {
-    const isContainer = typeof value === 'object' && value !== null && !('_bsontype' in value);
+    // The library makes a class of any document with `$ref` and `$id`.
+    if (value instanceof DBRef) value = value.toJSON();
+    const isContainer = isPlain(value) || (Array.isArray(value) && name !== 'length');
     value = isContainer && Object.hasOwn(value as object, name) ? (value as Document)[name] : undefined;
   }
   return value;
@@ -37,7 +40,10 @@ function typedText(
   return instant ? timeText(instant, format) : text;
 }
 
-/** A value of `batch.row()` as text that loses nothing, unless a format does. Null for null and for no value. */
+/**
+ * A value of `batch.row()` as text that loses nothing, unless a format does. Null for null and for no value.
+ * Throws a `RowError` for a date that JavaScript cannot hold.
+ */
 export function textOf(
   value: unknown,
   field?: Pick<Field, 'type'>,
@@ -47,16 +53,17 @@ export function textOf(
   if (typeof value === 'string') return typedText(value, field?.type, options);
   if (value instanceof Date) {
     const instant = instantOf(value);
-    return instant ? timeText(instant, options.formats?.timestamp, options.timezone) : jsonOf(value);
+    if (!instant) throw new RowError(null, 'the date is more than 270,000 years from 1970');
+    return timeText(instant, options.formats?.timestamp, options.timezone);
   }
   if (value instanceof Double) return Object.is(value.value, -0) ? '-0' : String(value.value);
   if (value instanceof Binary)
     return value.sub_type === Binary.SUBTYPE_UUID && value.length() === 16
       ? value.toUUID().toString()
       : value.toString('base64');
-  const isPlain =
+  const isScalar =
     typeof value !== 'object' ||
     [Int32, Decimal128, ObjectId].some((type) => value instanceof type) ||
     (Long.isLong(value) && value._bsontype === 'Long');
-  return isPlain ? (value as { toString(): string }).toString() : jsonOf(value);
+  return isScalar ? (value as { toString(): string }).toString() : jsonOf(value);
 }
