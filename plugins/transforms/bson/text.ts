@@ -7,6 +7,7 @@ import { decode, isContainer, type Raw } from './raw.js';
 
 /** A value as writers spell it. Null is empty. */
 export function rawText(value: Raw, field?: Field, options?: TimeOptions): string {
-  if (isContainer(value)) return jsonText(new Source(value.bytes), value.type, 0);
-  return textOf(decode(value), field, options) ?? '';
+  const plain = isContainer(value) ? undefined : decode(value);
+  const isJson = isContainer(value) || (plain instanceof Date && Number.isNaN(plain.getTime()));
+  return isJson ? jsonText(new Source(value.bytes), value.type, 0) : (textOf(plain, field, options) ?? '');
 }

@@ -13,8 +13,9 @@ import { parsing } from '../options.js';
 import { regexOf } from '../regex.js';
 import { fieldAt } from '../shapes.js';
 import { compileExpression } from './expression.js';
-import { OPERATORS, reaches, type Subject, type Test } from './operators.js';
+import { OPERATORS, type Subject, type Test } from './operators.js';
 import { typed } from './order.js';
+import { reaches, type Visit } from './reach.js';
 
 const NO_SHAPE: Shape = { key: [] };
 /** Stands for an array's item itself, in `$elemMatch`. No field has this name. */
@@ -28,6 +29,11 @@ function patternOf(value: unknown): { pattern: string; options: string } | undef
   return (value as BSONRegExp | null)?._bsontype === 'BSONRegExp' ? (value as BSONRegExp) : undefined;
 }
 
+function checkOperators(underField: object): void {
+  const misplaced = Object.keys(underField).find((name) => LOGICAL.test(name) || name === '$expr');
+  if (misplaced) throw new Error(`${misplaced} cannot stand under a field`);
+}
+
 /** Translates the regular expressions, and refuses what MongoDB would refuse and mingo would not. */
 function prepare(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(prepare);
@@ -39,6 +45,7 @@ function prepare(value: unknown): unknown {
   delete rest.$comment;
   const entries = Object.entries(rest).map(([name, operand]): [string, unknown] => {
     if (name === '$where') throw new Error('$where would run code; use a `script` step');
+    if (!isOperator(name) && isPlain(operand)) checkOperators(operand);
     if (name === '$expr') return [name, operand];
     if (LOGICAL.test(name) && !(Array.isArray(operand) && operand.length > 0 && operand.every(isPlain)))
       throw new Error(`${name} needs a list of conditions`);
@@ -63,14 +70,19 @@ function subjectOf(name: string, shape: Shape): Subject {
   const path = name === ITEM ? null : new Path(name);
   const type = fieldAt(shape, name)?.type;
   const some =
-    (test: Test): Test =>
+    (test: Visit): Test =>
     (document) =>
-      reaches(document, path, (value) => test(typed(value, type)));
+      reaches(document, path, (value, isItem) => test(typed(value, type), isItem));
   return {
     type,
     some,
     someItem: (test) =>
-      path ? some((value) => test(value) || (value.type === Type.Array && itemsOf(value).some(test))) : test,
+      path
+        ? some(
+            (value, isItem) =>
+              test(value) || (!isItem && value.type === Type.Array && itemsOf(value).some(test)),
+          )
+        : test,
     element(condition) {
       const [first = ''] = Object.keys(condition);
       if (isOperator(first) && !LOGICAL.test(first)) return compile({ [ITEM]: condition }, NO_SHAPE).test;
@@ -96,8 +108,7 @@ function compile(condition: Document, shape: Shape): Condition {
       return operator(showNames(operand), subjectOf(path, shape));
     },
   ]);
-  const $expr = (selector: string, operand: unknown): Test => {
-    if (selector !== '$expr') throw new Error('$expr cannot stand under a field');
+  const $expr = (_: string, operand: unknown): Test => {
     const expression = compileExpression(showNames(operand), shape);
     paths.push(...expression.paths);
     return expression.test;

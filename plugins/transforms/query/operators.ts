@@ -3,8 +3,7 @@ import type { FieldType } from '../../../src/plugin/index.js';
 import { Type, TYPE_ALIASES } from '../../common/bson.js';
 import { isPlain } from '../../common/plain-names.js';
 import { canonicalText, isFinite, ratioOf } from '../bson/numbers.js';
-import { get, type Path } from '../bson/paths.js';
-import { current, encode, isNull, itemsOf, type Raw, stringOf, walk } from '../bson/raw.js';
+import { encode, isNull, itemsOf, type Raw, stringOf } from '../bson/raw.js';
 import { compare, magnitude, MISSING, type Ordered, rankOf, typed } from './order.js';
 
 export type Test = (value: Ordered) => boolean;
@@ -18,29 +17,6 @@ export interface Subject {
   someItem(test: Test): Test;
   /** Compiles the condition of `$elemMatch`. */
   element(condition: Record<string, unknown>): Test;
-}
-
-/** Whether a value that the path reaches passes. Where it reaches none, that is tested as missing. */
-export function reaches(value: Raw, path: Path | null, test: Test): boolean {
-  if (!path) return test(value);
-  if (value.type === Type.Array) {
-    const isAtIndex = (item: Raw): boolean =>
-      (!path.tail || get(item, path.tail) !== undefined) && reaches(item, path.tail, test);
-    return itemsOf(value).some(
-      (item, index) =>
-        (index === path.index && isAtIndex(item)) ||
-        (item.type === Type.Document && reaches(item, path, test)),
-    );
-  }
-  if (value.type !== Type.Document) return test(MISSING);
-  let isFound = false;
-  for (const field = walk(value); field.next();) {
-    const rest = path.after(field);
-    if (rest === undefined) continue;
-    if (reaches(current(field, value), rest, test)) return true;
-    isFound = true;
-  }
-  return !isFound && test(MISSING);
 }
 
 const TYPE_NAMES = new Map<unknown, number>([

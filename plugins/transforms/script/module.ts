@@ -69,13 +69,15 @@ export async function loadScript(file: string, given: string): Promise<Script> {
       'Correct `file`. A relative path starts at the job file.',
     );
   }
+  const { href } = pathToFileURL(path);
   // Node keeps a module for ever under its URL, and one of CommonJS under its path too.
-  const url = `${pathToFileURL(path).href}?${hash}`;
+  const url = `${href}?${hash}`;
   Reflect.deleteProperty(createRequire(import.meta.url).cache, path);
 
   function explain(thrown: unknown): string {
     const { stack = '', message = String(thrown) } = thrown instanceof Error ? thrown : {};
-    const line = /^:\d+/.exec(stack.replaceAll(url, path).split(path)[1] ?? '')?.[0] ?? '';
+    const frame = stack.replaceAll(href, path).split(path)[1] ?? '';
+    const [, line = ''] = /^(?:\?\w+)?(:\d+)/.exec(frame) ?? [];
     return `${file}${line}: ${message}`;
   }
 

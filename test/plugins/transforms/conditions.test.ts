@@ -18,7 +18,9 @@ const VALUES = [
   { b: [5, 6] }, { b: 5, c: 1 }, { c: 1, b: 5 }, { 0: 5 }, { constructor: 5 }, [{ b: 5 }, { c: 1 }],
   [{ b: 5, c: 1 }, { b: 6 }], [{ b: [5] }], [[{ b: 5 }]], [{ 0: 5 }], [{ b: { c: 5 } }, { b: 1 }],
 ];
-const DOCUMENTS = [{}, JSON.parse('{"__proto__":5}'), ...VALUES.map((a) => ({ a, n: 5 }))].map((each, _id) => ({ _id, ...each }));
+const DOCUMENTS = [{}, JSON.parse('{"__proto__":5}'), ...VALUES.map((a) => ({ a, n: 5 }))].map(
+  (each, _id) => ({ _id, ...each }),
+);
 
 // prettier-ignore
 const OPERANDS = [
@@ -37,7 +39,7 @@ const TESTS = [
   '{ $type: "number" }', '{ $type: ["long", 19] }', '{ $type: "array" }', '{ $type: "null" }', '{ $type: "string" }',
   '{ $elemMatch: { $gt: 2, $lt: 6 } }', '{ $elemMatch: { b: 5, c: 1 } }', '{ $elemMatch: { $ne: 5 } }', '{ $elemMatch: {} }',
   '{ $elemMatch: { $or: [{ b: 6 }, { c: 1 }] } }', '{ $elemMatch: { $elemMatch: { $eq: 5 } } }', '{ $elemMatch: { $not: { $gt: 2 } } }',
-  '{ $bitsAllSet: 5 }', '{ $bitsAnyClear: [0, 63] }', '/^abc$/', '/^.$/', '/^b/m', '/a.b/s', '{ $regex: "^a", $options: "i" }',
+  '{ $bitsAllSet: 5 }', '{ $bitsAnyClear: [0, 63] }', '/^abc$/', '/^.$/', '/^b/m', '{ $regex: "a.b", $options: "s" }', '{ $regex: "^a", $options: "i" }',
   '{ $regex: "(?i)\\\\Aabc\\\\z" }', '{ $regex: "a b # c", $options: "x" }', '{ $regex: "^[[:upper:]]+$" }', '{ $regex: "a\\\\-b]" }',
   '{ $regex: "\\\\p{Han}" }', '{ $regex: "[]x]" }', '{ $regex: /c$/, $ne: "abc" }',
 ];
@@ -55,7 +57,11 @@ const CONDITIONS = [
   '{ $expr: { $gt: [{ $multiply: ["$_id", 2] }, { $add: ["$n", 20] }] } }',
   '{ $expr: { $and: [{ $isArray: "$a" }, { $lt: [ISODate("2020-01-01T00:00:00Z"), "$$NOW"] }] } }',
   { a: { $gte: { $date: '2026-01-01T00:00:00Z' } } },
-  { a: { $in: [{ $oid: ID }, { $numberDecimal: '5' }, { $regularExpression: { pattern: '^A', options: '' } }] } },
+  {
+    a: {
+      $in: [{ $oid: ID }, { $numberDecimal: '5' }, { $regularExpression: { pattern: '^A', options: '' } }],
+    },
+  },
   JSON.parse('{"__proto__":5}'),
 ];
 
@@ -65,7 +71,12 @@ test('conditions match what MongoDB matches', async () => {
   const documents = DOCUMENTS.map((each) => Batch.encode(each));
   const differences: string[] = [];
   for (const where of CONDITIONS) {
-    const expected = new Set<unknown>(await orders.distinct('_id', parseFilter(where)));
+    const expected = new Set<unknown>(
+      await orders
+        .find(parseFilter(where))
+        .map(({ _id }) => _id)
+        .toArray(),
+    );
     const { origins, rejections } = await (await open('filter', { where })).run(documents);
     const passed = new Set(Array.from(origins!));
     const wrong = DOCUMENTS.filter(({ _id }) => expected.has(_id) !== passed.has(_id));
@@ -91,7 +102,9 @@ test.each([
       { name: 'sum', type: 'decimal' },
     ],
   };
-  const { origins } = await (await open('filter', { where }, shape)).run([
+  const { origins } = await (
+    await open('filter', { where }, shape)
+  ).run([
     { at: '2026-01-01T00:00:00.000000Z', day: '2026-01-01', sum: '9.00' },
     { at: '2026-01-01T00:00:00.000001Z', day: '2026-01-02', sum: `10.${'0'.repeat(40)}1` },
   ]);
@@ -102,16 +115,26 @@ test('a filter passes deletions, copies nothing, and rejects a row that it canno
   const { run } = await open('filter', { where: '{ $expr: { $gt: [{ $add: ["$a", 1] }, 2] } }' });
   const rows = [{ a: 1 }, { a: decimal('1.5') }, { _id: 1 }, { a: 'x' }, { a: long('9007199254740993') }];
   const result = await run(rows, { deleted: [2] });
-  expect(result).toMatchObject({ origins: [1, 2], deleted: [0, 1], rejections: [{ row: 3, field: 'a' }, { row: 4 }] });
+  expect(result).toMatchObject({
+    origins: [1, 2],
+    deleted: [0, 1],
+    rejections: [{ row: 3, field: 'a' }, { row: 4 }],
+  });
   expect(result.batch.bytes).toBe(result.sent.bytes);
 });
 
 test('the first route that matches wins', async () => {
-  const { run, plugin, options } = await open('route', { routes: { big: { a: { $gt: 5 } }, some: '{ a: { $gt: 0 } }' } });
+  const { run, plugin, options } = await open('route', {
+    routes: { big: { a: { $gt: 5 } }, some: '{ a: { $gt: 0 } }' },
+  });
   expect(plugin.outputs!(options)).toEqual(['big', 'some', 'otherwise']);
   expect((await run([{ a: 1 }, { a: 9 }, { a: 0 }])).routes).toEqual(['some', 'big', 'otherwise']);
-  expect(await complaints('route', { routes: { otherwise: {}, 1: {} } })).toMatch(/routes.1 must start.*\nroutes.otherwise is/);
-  expect(await complaints('route', { routes: { a: { b: { $x: 1 } } } })).toMatch(/routes.a is not a valid query/);
+  expect(await complaints('route', { routes: { otherwise: {}, 1: {} } })).toMatch(
+    /routes.1 must start.*\nroutes.otherwise is/,
+  );
+  expect(await complaints('route', { routes: { a: { b: { $x: 1 } } } })).toMatch(
+    /routes.a is not a valid query/,
+  );
 });
 
 test.each([

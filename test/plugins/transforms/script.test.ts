@@ -7,7 +7,10 @@ import { testFolder } from '../../support/index.js';
 import { BY_ID, open } from './support.js';
 import { awkward, decimal, long } from './values.js';
 
-function script(source: string, { input = BY_ID, file = 'step.mjs', directory = testFolder(), timeout = 60_000 } = {}) {
+function script(
+  source: string,
+  { input = BY_ID, file = 'step.mjs', directory = testFolder(), timeout = 60_000 } = {},
+) {
   writeFileSync(join(directory, file), source);
   return open('script', { file, options: { rate: 2 } }, input, { directory, timeout });
 }
@@ -33,14 +36,33 @@ test('numbers are plain, and a changed one keeps its type where that holds it', 
   const inner = { n: long('1') };
   const { rows } = await run([
     {
-      _id: 'a', int: 1, half: 1, long: long('1'), double: new Double(1), big: long('9007199254740993'), money: decimal('1.50'),
-      wide: decimal('5.5000000000000000000001'), inner, list: [new Double(1), long('2')], at: new Date(0),
+      _id: 'a',
+      int: 1,
+      half: 1,
+      long: long('1'),
+      double: new Double(1),
+      big: long('9007199254740993'),
+      money: decimal('1.50'),
+      wide: decimal('5.5000000000000000000001'),
+      inner,
+      list: [new Double(1), long('2')],
+      at: new Date(0),
     },
   ]);
   expect(rows).toStrictEqual([
     {
-      _id: 'a', int: new Int32(2), half: new Double(0.5), long: long('2'), double: new Double(2), big: long('9007199254740994'),
-      money: decimal('2.5'), isLarge: true, fresh: long(String(2 ** 40)), moved: inner, list: [long('2')], at: new Date('2000-01-01Z'),
+      _id: 'a',
+      int: new Int32(2),
+      half: new Double(0.5),
+      long: long('2'),
+      double: new Double(2),
+      big: long('9007199254740994'),
+      money: decimal('2.5'),
+      isLarge: true,
+      fresh: long(String(2 ** 40)),
+      moved: inner,
+      list: [long('2')],
+      at: new Date('2000-01-01Z'),
     },
   ]);
 });
@@ -73,13 +95,21 @@ test('null filters, and every mistake rejects its own row', async () => {
 
 test('a deletion goes on as its key, and passes through a script that declares one', async () => {
   const keeping = await script('export default () => null');
-  expect(await keeping.run([{ _id: 1, mail: 'a@x.org' }], { deleted: [0] })).toMatchObject({ json: ['{"_id":1}'], deleted: [1] });
+  expect(await keeping.run([{ _id: 1, mail: 'a@x.org' }], { deleted: [0] })).toMatchObject({
+    json: ['{"_id":1}'],
+    deleted: [1],
+  });
 
   const { run, shape } = await script(`export const key = ['id'];
     export default ({ _id }, { isDeleted }) => _id === 'null' ? null : { id: _id?.toLowerCase(), isDeleted }`);
   expect(shape).toMatchObject({ key: ['id'], keyIsDerived: true });
-  const result = await run([{ _id: 'A' }, { _id: 'B' }, { _id: 'a' }, {}, { _id: 'null' }], { deleted: [1, 4] });
-  expect(result).toMatchObject({ json: ['{"id":"a","isDeleted":false}', '{"id":"b","isDeleted":true}'], deleted: [0, 1] });
+  const result = await run([{ _id: 'A' }, { _id: 'B' }, { _id: 'a' }, {}, { _id: 'null' }], {
+    deleted: [1, 4],
+  });
+  expect(result).toMatchObject({
+    json: ['{"id":"a","isDeleted":false}', '{"id":"b","isDeleted":true}'],
+    deleted: [0, 1],
+  });
   expect(reasons(result).join()).toMatch(/the same key.*no value for this field.*null for a deletion/);
 });
 
@@ -88,9 +118,14 @@ test('the schema is kept unless the script declares one, and no field is lost ou
   const adding = 'export default (d) => ({ ...d, n: 1 });';
   const kept = await script(adding, { input });
   expect(kept.shape).toMatchObject(input);
-  expect(reasons(await kept.run([{ _id: 1 }]))).toEqual([expect.stringContaining('n: step.mjs added a field')]);
+  expect(reasons(await kept.run([{ _id: 1 }]))).toEqual([
+    expect.stringContaining('n: step.mjs added a field'),
+  ]);
 
-  const grown = await script(`${adding} export const schema = (old) => [...old, { name: 'n', type: 'int64' }]`, { input });
+  const grown = await script(
+    `${adding} export const schema = (old) => [...old, { name: 'n', type: 'int64' }]`,
+    { input },
+  );
   expect((await grown.run([{ _id: 'a' }])).rows).toStrictEqual([{ _id: 'a', n: long('1') }]);
   const named = await script(`${adding} export const schema = ['n', 'at']`, { input });
   expect(named.shape.schema).toMatchObject([{ name: 'n', type: 'any' }, input.schema![0]]);
@@ -103,7 +138,11 @@ test('a stateful script has its areas, and another is told to say so', async () 
   };`;
   const { run, saved, transform } = await script(`${counting} export const stateful = true;`);
   const { json } = await run([{}, {}, {}], { repeated: [1] });
-  expect([transform.stateful, saved.get('n')!.value, json[2]]).toEqual([true, 2, '{"job":"orders","calls":3}']);
+  expect([transform.stateful, saved.get('n')!.value, json[2]]).toEqual([
+    true,
+    2,
+    '{"job":"orders","calls":3}',
+  ]);
   await expect((await script(counting)).run([{}])).rejects.toThrow('does not say that it is stateful');
 });
 
@@ -132,9 +171,15 @@ test.each([
   ['\nthrow new Error("no")', 'cannot be loaded: step.mjs:2: no'],
   ['export const map = (d) => d', '`default` of step.mjs is wrong: must be a function'],
   ['export default (d) => d; export const key = "id"', '`key` of step.mjs is wrong'],
-  ['export default (d) => d; export const schema = [{ name: "a", type: "text" }]', '`schema.0` of step.mjs is wrong'],
+  [
+    'export default (d) => d; export const schema = [{ name: "a", type: "text" }]',
+    '`schema.0` of step.mjs is wrong',
+  ],
 ])('%j is refused', async (source, message) => {
-  await expect(script(source)).rejects.toMatchObject({ kind: 'refused', message: expect.stringContaining(message) });
+  await expect(script(source)).rejects.toMatchObject({
+    kind: 'refused',
+    message: expect.stringContaining(message),
+  });
 });
 
 test('a missing module is refused', async () => {

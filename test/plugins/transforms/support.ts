@@ -16,7 +16,12 @@ export async function complaints(use: string, options: object) {
   return error?.issues.map(({ path, message }) => `${path.join('.')} ${message}`).join('\n');
 }
 
-export async function open(use: string, given: object, input = BY_ID, { directory = '.', timeout = 60_000 } = {}) {
+export async function open(
+  use: string,
+  given: object,
+  input = BY_ID,
+  { directory = '.', timeout = 60_000 } = {},
+) {
   const plugin = await transforms[use]!();
   const options = plugin.options.parse(given);
   const transform = await plugin.create(options, { job: 'orders', directory, timeout });
@@ -52,10 +57,16 @@ export async function open(use: string, given: object, input = BY_ID, { director
   };
 
   /** One batch, in a task of its own. */
-  async function run(rows: (Document | Uint8Array)[], { deleted = [], owed = [], repeated = [] }: Flags = {}) {
+  async function run(
+    rows: (Document | Uint8Array)[],
+    { deleted = [], owed = [], repeated = [] }: Flags = {},
+  ) {
     const sent = Batch.from(rows).deleting((row) => deleted.includes(row));
     const step = await transform.open(input, context);
-    const result = await step(sent, { isOwed: (row) => owed.includes(row), isRepeat: (row) => repeated.includes(row) });
+    const result = await step(sent, {
+      isOwed: (row) => owed.includes(row),
+      isRepeat: (row) => repeated.includes(row),
+    });
     const { batch } = result;
     return {
       ...result,

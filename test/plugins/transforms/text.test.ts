@@ -6,10 +6,18 @@ import { decimal, long } from './values.js';
 
 const [REJECTED, DROPPED, KEPT] = ['(rejected)', '(dropped)', '(kept)'];
 
-const shapeOf = (type: Field['type']): Shape => ({ key: ['id'], schema: [{ name: 'id', type: 'int32' }, { name: 'v', type }] });
+const shapeOf = (type: Field['type']): Shape => ({
+  key: ['id'],
+  schema: [
+    { name: 'id', type: 'int32' },
+    { name: 'v', type },
+  ],
+});
 
 async function outcome(use: string, options: object, v: unknown, type: Field['type'] = 'any') {
-  const { rows, rejections } = await (await open(use, { index: 1, ...options }, shapeOf(type))).run([{ id: 1, v }]);
+  const { rows, rejections } = await (
+    await open(use, { index: 1, ...options }, shapeOf(type))
+  ).run([{ id: 1, v }]);
   if (rejections![0]?.field === 'v') return REJECTED;
   if (rows.length === 0) return DROPPED;
   return use === 'exclude' ? KEPT : rows[0]!.v;
@@ -95,7 +103,9 @@ test.each<[unknown, string, string, string, Field['type']?]>([
   ['1970-01-02', '=', '57600000', DROPPED, 'date'],
   [true, '=', 'true', DROPPED],
 ])('exclude of %s %s %s', async (field, operator, value, expected, type) => {
-  expect(await outcome('exclude', { operator, value, timezone: 'Asia/Shanghai' }, field, type)).toBe(expected);
+  expect(await outcome('exclude', { operator, value, timezone: 'Asia/Shanghai' }, field, type)).toBe(
+    expected,
+  );
 });
 
 test.each<[unknown, string, Field['type']?]>([
@@ -122,15 +132,22 @@ test.each<[unknown, string, Field['type']?]>([
 test('a field is named by a path or by a position that exists', async () => {
   const cut = { start: 0, length: 1 };
   const { run } = await open('substring', { field: 'a.b', ...cut });
-  expect((await run([{ a: [{ b: 'xy' }, { b: ['zz'] }] }, {}])).json).toEqual(['{"a":[{"b":"x"},{"b":["z"]}]}', '{}']);
+  expect((await run([{ a: [{ b: 'xy' }, { b: ['zz'] }] }, {}])).json).toEqual([
+    '{"a":[{"b":"x"},{"b":["z"]}]}',
+    '{}',
+  ]);
 
   const { shape } = await open('substring', { index: 0, ...cut }, shapeOf('any'));
   expect(shape).toMatchObject({ key: [], keyIsDerived: true, schema: [{ type: 'string' }, { type: 'any' }] });
 
-  await expect(open('exclude', { index: 2, operator: '=', value: 1 }, shapeOf('any'))).rejects.toThrow('no field at index 2');
+  await expect(open('exclude', { index: 2, operator: '=', value: 1 }, shapeOf('any'))).rejects.toThrow(
+    'no field at index 2',
+  );
   await expect(open('substring', { index: 0, ...cut })).rejects.toThrow('have no order');
   expect(await complaints('substring', cut)).toContain('field is missing');
-  expect(await complaints('pad', { index: 0, side: 'left', length: 1, text: '' })).toBe('text must not be empty');
+  expect(await complaints('pad', { index: 0, side: 'left', length: 1, text: '' })).toBe(
+    'text must not be empty',
+  );
   for (const value of ['a)(b', 'a*+', '[a-z&&[^b]]'])
     expect(await complaints('exclude', { index: 0, operator: 'like', value })).toContain('not supported');
 });

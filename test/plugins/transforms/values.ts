@@ -1,4 +1,17 @@
-import { Binary, BSONRegExp, BSONSymbol, Code, Decimal128, Double, Long, MaxKey, MinKey, ObjectId, Timestamp, UUID } from 'bson';
+import {
+  Binary,
+  BSONRegExp,
+  BSONSymbol,
+  Code,
+  Decimal128,
+  Double,
+  Long,
+  MaxKey,
+  MinKey,
+  ObjectId,
+  Timestamp,
+  UUID,
+} from 'bson';
 import { Type } from '../../../plugins/common/bson.js';
 import { encode, type Entry, rawDocument, rawString } from '../../../plugins/transforms/bson/raw.js';
 
@@ -38,4 +51,8 @@ export const AWKWARD: Entry[] = [
 
 /** The awkward fields, between a key and `last`. */
 export const awkward = (last: object) =>
-  rawDocument([['_id', encode(1)], ...AWKWARD, ...Object.entries(last).map(([name, value]): Entry => [name, encode(value)])]).bytes;
+  rawDocument([
+    ['_id', encode(1)],
+    ...AWKWARD,
+    ...Object.entries(last).map(([name, value]): Entry => [name, encode(value)]),
+  ]).bytes;
