@@ -2,7 +2,8 @@
 import type { Batch } from '../../src/plugin/index.js';
 import { commonest, type FieldShape } from './census.js';
 import { keyNote, LABEL_TYPE } from './create.js';
-import { columnsFor, declaredColumn } from './infer.js';
+import { exactType } from './field-type.js';
+import { columnsFor, declaredColumn, schemaColumns } from './infer.js';
 import { KEY_TYPE, SOURCE } from './layout.js';
 import { join, type Shape, typeOf } from './shapes.js';
 import { type Column, columnNamed, newColumn, type Table } from './table.js';
@@ -20,8 +21,8 @@ export interface Wants {
   spilled: FieldShape[];
 }
 
-export function schemaChanges(table: Table, { options }: Target): 'add' | 'keep' | 'fail' {
-  return options.schemaChanges ?? (table.note?.inferred && !options.columns ? 'add' : 'keep');
+export function schemaChanges(table: Table, { options, isListed }: Target): 'add' | 'keep' | 'fail' {
+  return options.schemaChanges ?? (table.note?.inferred && !isListed ? 'add' : 'keep');
 }
 
 /** A column's shape holds only while its type is the one that Tidemark gave it. */
@@ -41,6 +42,12 @@ export function mayAddDeclared(table: Table, { options }: Target): boolean {
   return options.schemaChanges === 'add' || (table.note !== undefined && options.schemaChanges === undefined);
 }
 
+/** The rows that a table holds have no value for a new field, even for one that is never null. */
+function forOlderRows(column: Column, target: Target): Column {
+  const field = target.typedFieldOf(column);
+  return field ? { ...column, type: exactType(field, true) } : column;
+}
+
 /** What must be done before the first write. Existing rows get "" in a new key column, which marks them as before. */
 export async function preparations(
   table: Table,
@@ -50,8 +57,14 @@ export async function preparations(
   const alterations: Alteration[] = [];
   for (const name of mayAddDeclared(table, target) ? absentColumns(table, target) : []) {
     const { type } = target.declared.get(name)!;
-    const column = type ? newColumn(name, type) : declaredColumn(name, await sample(), target);
+    const column = type
+      ? newColumn(name, type)
+      : forOlderRows(declaredColumn(name, await sample(), target), target);
     alterations.push({ action: 'add', column });
+  }
+  if (schemaChanges(table, target) === 'add') {
+    for (const column of schemaColumns(altered(table, alterations).columns, target))
+      alterations.push({ action: 'add', column: forOlderRows(column, target) });
   }
   if (!table.note || !table.sortingKey) return alterations;
 
@@ -62,7 +75,7 @@ export async function preparations(
   if (!target.owns(table)) extendKey(SOURCE);
 
   const [key] = target.keyColumns(table.columns);
-  const keyTypes = target.stream.keyTypes ?? [];
+  const { keyTypes } = target;
   const usual = key?.note?.keyType;
   if (keyTypes.length > 1 || (usual !== undefined && keyTypes.some((type) => type !== usual)))
     extendKey(KEY_TYPE);
@@ -93,7 +106,7 @@ function widenings(table: Table, target: Target, spilled: readonly FieldShape[])
 }
 
 export function evolutions(table: Table, target: Target, { unplaced, spilled }: Wants): Alteration[] {
-  const added = target.options.columns ? [] : columnsFor(commonest(unplaced), table.columns, target);
+  const added = target.isListed ? [] : columnsFor(commonest(unplaced), table.columns, target);
   return [
     ...added.map((column): Alteration => ({ action: 'add', column })),
     ...widenings(table, target, spilled),

@@ -5,10 +5,11 @@ import { absentColumns, mayAddDeclared } from './alter.js';
 import { type ColumnType, parseType, typeProblem } from './column-type.js';
 import { viewComment } from './ddl.js';
 import { mentions } from './expression.js';
+import { collapsing, mixing } from './hazards.js';
 import { EXTRA, KEY_TYPE, SOURCE, VERSION } from './layout.js';
 import { fieldColumnsOf } from './mapping.js';
 import { shown } from './sql.js';
-import { type Column, columnNamed, deduplicates, isWritable, storageOf, type Table } from './table.js';
+import { type Column, deduplicates, isWritable, storageOf, type Table } from './table.js';
 import type { Target } from './target.js';
 
 export interface TableFacts {
@@ -32,18 +33,6 @@ function changeableColumns(table: Table, target: Target): Column[] {
     (column) =>
       fields.includes(column) || fields.some(({ name }) => mentions(column.defaultExpression, name)),
   );
-}
-
-/** Why a document that is sent twice would count twice. */
-export function resendHazard(table: Table): string | null {
-  const views = [...table.views, ...(table.local?.views ?? [])];
-  if (views.length > 0) return `its materialized view ${views.join(', ')} would count them again`;
-  if (table.engine === 'Distributed' && !table.local)
-    return 'the tables behind it are not known to remove duplicates';
-  if (!deduplicates(table)) return `its engine, ${storageOf(table).engine}, does not remove duplicates`;
-  return table.local && /\brand/.test(table.definition)
-    ? 'its random sharding key sends the copies to different shards'
-    : null;
 }
 
 /** Without which no row can be written correctly. Made on every run. */
@@ -122,11 +111,16 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
   {
     rule: 'table-shared',
     level: 'fatal',
-    test: ({ table, target }) =>
-      only(target.isShared && deduplicates(table) && !columnNamed(storageOf(table), SOURCE)?.inSortingKey, {
-        message: `Several streams share ${shown(table)}, which has no ${SOURCE} in its sorting key, so equal keys would replace each other.`,
-        fix: `Add a String column ${SOURCE} to its sorting key, or put {stream} in \`writer.table\`.`,
-      }),
+    test: ({ table, target }) => (target.hasDistinctKeys && !table.note ? undefined : mixing(table, target)),
+  },
+  {
+    rule: 'table-other-key',
+    level: 'fatal',
+    test: ({ table, target }) => {
+      const isChosen = target.stream.key.length === 0 && target.options.engine && target.options.orderBy;
+      const problem = table.note && !isChosen ? collapsing(table, target) : undefined;
+      return problem && { ...problem, fix: 'Write this stream to a new table, with the default `engine`.' };
+    },
   },
   {
     rule: 'view-name',
@@ -145,11 +139,16 @@ export const DESIGN_RULES: Rule<TableFacts>[] = [
   {
     rule: 'table-duplicates',
     level: 'warning',
-    test: ({ table }) =>
-      only(!deduplicates(table) && (table.engine !== 'Distributed' || table.local), {
-        message: `${shown(table)} is a ${storageOf(table).engine}, which does not deduplicate: an updated or re-sent document adds a duplicate row.`,
-        fix: `Use ReplacingMergeTree(${VERSION}), ordered by the key, with a column ${VERSION} UInt64.`,
-      }),
+    test: ({ table, target }) =>
+      only(
+        target.stream.key.length > 0 &&
+          !deduplicates(table) &&
+          (table.engine !== 'Distributed' || table.local),
+        {
+          message: `${shown(table)} is a ${storageOf(table).engine}, which does not deduplicate: an updated or re-sent document adds a duplicate row.`,
+          fix: `Use ReplacingMergeTree(${VERSION}), ordered by the key, with a column ${VERSION} UInt64.`,
+        },
+      ),
   },
   {
     rule: 'table-sharding',
@@ -160,25 +159,17 @@ export const DESIGN_RULES: Rule<TableFacts>[] = [
         fix: 'Shard by a hash of the key, such as cityHash64(_id).',
       }),
   },
+  { rule: 'table-key', level: 'warning', test: ({ table, target }) => collapsing(table, target) },
   {
-    rule: 'table-key',
+    rule: 'table-shared-keys',
     level: 'warning',
-    test: ({ table, target }) =>
-      only(
-        deduplicates(table) &&
-          target.keyColumns(storageOf(table).columns).filter((key) => key.inSortingKey).length <
-            target.stream.key.length,
-        {
-          message: `${shown(table)} is not ordered by ${target.stream.key.join(', ')}, so different documents with an equal sorting key become one row.`,
-          fix: 'Add the key to its ORDER BY, unless that sorting key is unique too.',
-        },
-      ),
+    test: ({ table, target }) => (target.hasDistinctKeys ? mixing(table, target) : undefined),
   },
   {
     rule: 'table-key-changes',
     level: 'warning',
     test: ({ table, target }) =>
-      (deduplicates(table) ? changeableColumns(storageOf(table), target) : [])
+      (deduplicates(table) && target.stream.key.length > 0 ? changeableColumns(storageOf(table), target) : [])
         .filter((column) => column.inSortingKey || column.inPartitionKey)
         .map(({ name, inSortingKey }) => ({
           message: inSortingKey

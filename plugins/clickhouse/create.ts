@@ -1,7 +1,7 @@
 // The table that a stream gets when it has none.
 import type { Batch } from '../../src/plugin/index.js';
 import { itemsOf, mentions } from './expression.js';
-import { columnsFor, declaredColumn, shapesIn, typeFor } from './infer.js';
+import { columnsFor, declaredColumn, namedColumns, schemaColumns, shapesIn } from './infer.js';
 import { DELETED, EXTRA, KEY_TYPE, SOURCE, VERSION } from './layout.js';
 import { writeNote } from './notes.js';
 import { identifier, literal } from './sql.js';
@@ -14,25 +14,36 @@ const DURABLE = { fsync_after_insert: 1, fsync_part_directory: 1 };
 export const LABEL_TYPE = 'LowCardinality(String)';
 
 export function needsSample(target: Target): boolean {
-  const { options, declared, stream } = target;
-  const keys = [...declared.keys()].flatMap((name) => target.keyFieldOf({ name }) ?? []);
-  return (
-    !options.columns || keys.length < stream.key.length || [...declared.values()].some(({ type }) => !type)
-  );
+  const { declared, stream } = target;
+  const held = [...declared.keys()].flatMap((name) => target.keyFieldOf({ name }) ?? []);
+  const untyped = [
+    ...[...declared].flatMap(([name, { type }]) => (type ? [] : name)),
+    ...stream.key.filter((field) => !held.includes(field)),
+  ];
+  return target.infers || untyped.some((name) => !target.typedFieldOf({ name }));
+}
+
+/** In the schema's order, unless the job lists them. */
+function inOrder(columns: Column[], target: Target): Column[] {
+  const { schema } = target.stream;
+  if (!schema || target.isListed) return columns;
+  const places = new Map(schema.map(({ name }, place) => [name, place]));
+  const placeOf = (column: Column): number => places.get(target.pathsOf(column)[0]![0]!) ?? -1;
+  return columns.toSorted((a, b) => placeOf(a) - placeOf(b));
 }
 
 function fieldColumns(target: Target, sample: Batch): Column[] {
   const { options, declared, stream } = target;
   const given = [...declared.keys()].map((name) => declaredColumn(name, sample, target));
   const held = target.keyColumns(given).map((column) => target.keyFieldOf(column));
-  const keys = stream.key
-    .filter((field) => !held.includes(field))
-    .map((field) => newColumn(field, typeFor(field, sample, target)));
-  const inferred = options.columns ? [] : columnsFor(shapesIn(sample, target), [...keys, ...given], target);
+  const lacking = stream.key.filter((field) => !held.includes(field));
+  const columns = [...namedColumns(lacking, given, sample, target), ...given];
+  columns.push(...schemaColumns(columns, target));
+  if (target.infers) columns.push(...columnsFor(shapesIn(sample, target), columns, target));
 
   // ClickHouse allows no Nullable column in these clauses.
   const clauses = [options.orderBy, options.partitionBy, options.ttl].flat();
-  return [...keys, ...given, ...inferred].map((column): Column => {
+  return inOrder(columns, target).map((column): Column => {
     const [, type] = /^Nullable\((.*)\)$/.exec(column.type) ?? [];
     const isStructural = clauses.some((clause) => mentions(clause, column.name));
     if (!type || !isStructural || declared.get(column.name)?.type) return column;
@@ -40,15 +51,16 @@ function fieldColumns(target: Target, sample: Batch): Column[] {
   });
 }
 
-function engineOf({ options: { engine, cluster } }: Target): string {
-  const name = engine ?? (cluster ? 'ReplicatedReplacingMergeTree' : 'ReplacingMergeTree');
+/** Without a key, no row stands for another, so none may be replaced. */
+function engineOf({ options: { engine, cluster }, stream: { key } }: Target): string {
+  const name = engine ?? `${cluster ? 'Replicated' : ''}${key.length > 0 ? 'Replacing' : ''}MergeTree`;
   return name.endsWith('ReplacingMergeTree') ? `${name}(${VERSION}, ${DELETED})` : name;
 }
 
 export function designTable(target: Target, sample: Batch): Table {
-  const { options, stream, note } = target;
+  const { options, stream, note, keyTypes } = target;
+  const engine = engineOf(target);
   const fields = fieldColumns(target, sample);
-  const keyTypes = stream.keyTypes ?? [];
   const keys = target.keyColumns(fields);
   const before = target.isShared ? [newColumn(SOURCE, LABEL_TYPE)] : [];
   const after = keyTypes.length > 1 ? [newColumn(KEY_TYPE, LABEL_TYPE)] : [];
@@ -72,16 +84,16 @@ export function designTable(target: Target, sample: Batch): Table {
     ),
     ...before,
     ...after,
-    ...(note.inferred ? [newColumn(EXTRA, 'String')] : []),
-    newColumn(VERSION, 'UInt64'),
-    newColumn(DELETED, 'UInt8'),
+    ...(target.infers ? [newColumn(EXTRA, 'String')] : []),
+    ...(stream.key.length > 0 || mentions(engine, VERSION)
+      ? [newColumn(VERSION, 'UInt64'), newColumn(DELETED, 'UInt8')]
+      : []),
   ].map((column) => ({
     ...column,
     inSortingKey: order.includes(identifier(column.name)) || mentions(sortingKey, column.name),
     inPartitionKey: mentions(options.partitionBy, column.name),
   }));
 
-  const engine = engineOf(target);
   const isMergeTree = engine.includes('MergeTree');
   const settings = Object.entries({ ...(isMergeTree && DURABLE), ...options.settings }).map(
     ([name, value]) => `${name} = ${literal(value)}`,
@@ -89,7 +101,7 @@ export function designTable(target: Target, sample: Batch): Table {
   const definition = [
     engine,
     options.partitionBy && `PARTITION BY ${options.partitionBy}`,
-    isMergeTree && `ORDER BY (${sortingKey})`,
+    isMergeTree && `ORDER BY ${sortingKey ? `(${sortingKey})` : 'tuple()'}`,
     options.ttl && `TTL ${options.ttl}`,
     settings.length > 0 && `SETTINGS ${settings.join(', ')}`,
   ];

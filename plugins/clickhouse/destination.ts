@@ -7,12 +7,14 @@ import {
   type Json,
 } from '../../src/plugin/index.js';
 import { altered, preparations, type Wants } from './alter.js';
-import { DESIGN_RULES, resendHazard, TABLE_RULES } from './checks.js';
+import { DESIGN_RULES, TABLE_RULES } from './checks.js';
 import { designTable, needsSample } from './create.js';
 import { RowEncoder } from './encode/row-encoder.js';
 import { endpointOf } from './endpoint.js';
+import { resendHazard } from './hazards.js';
 import { deleteHazard, takesTombstones } from './identity.js';
 import { fieldColumnsOf, mappingId } from './mapping.js';
+import type { Options } from './options.js';
 import { privilegeFindings } from './privileges.js';
 import { ABSENT_FIELDS, SAMPLE_RULES } from './sample-checks.js';
 import { SchemaKeeper } from './schema-keeper.js';
@@ -20,20 +22,27 @@ import { scriptRunner } from './scripts.js';
 import type { Server } from './server.js';
 import { greatestCursor, greatestVersion, isEmpty } from './stored.js';
 import { readTable, storageOf } from './table.js';
-import type { Target } from './target.js';
+import { tableFor, Target } from './target.js';
 
 /** A run makes these only before its first rows, when the advice can still be taken at no cost. */
 async function advice(keeper: SchemaKeeper, request: InspectRequest): Promise<Finding[]> {
+  // A schema has told all that a run would learn from a sample.
+  if (!request.thorough && request.stream.schema) return [];
   const [layout, sample] = await Promise.all([keeper.layout(), request.sample()]);
   if (!request.thorough) return applyRules([ABSENT_FIELDS], { layout, sample });
   return applyRules(SAMPLE_RULES, { layout, sample, encoded: new RowEncoder(layout).encode(sample) });
 }
 
-export async function inspect(server: Server, target: Target, request: InspectRequest): Promise<Destination> {
-  const [found, view] = await Promise.all([
-    readTable(server, target.table),
-    target.view && readTable(server, target.view),
-  ]);
+export async function inspect(
+  server: Server,
+  options: Options,
+  job: string,
+  request: InspectRequest,
+): Promise<Destination> {
+  const name = tableFor(options.table, server.database, request.stream.name);
+  const found = await readTable(server, name);
+  const target = new Target(options, job, name, request, found);
+  const view = target.view && (await readTable(server, target.view));
   const table = found
     ? altered(found, await preparations(found, target, () => request.sample()))
     : designTable(target, needsSample(target) ? await request.sample() : Batch.from([]));
@@ -63,7 +72,7 @@ export async function inspect(server: Server, target: Target, request: InspectRe
     keepsTombstones: takesTombstones(table),
     isOwn: table.note?.job === target.job,
     mapping: mappingId(table, target),
-    fields: target.options.columns && [...new Set(paths.map((path) => path[0]!))],
+    fields: target.isListed ? [...new Set(paths.map((path) => path[0]!))] : undefined,
     statements,
     findings,
     scriptRunner: scriptRunner(server, target, table, request.preSql ?? []),

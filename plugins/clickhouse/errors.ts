@@ -48,7 +48,9 @@ export function serverWords(error: unknown): string {
   return shortened(message.replace(/\s+/g, ' ').trim().replace(/\.$/, ''), 500) + (type ? ` (${type})` : '');
 }
 
-export function classify(error: unknown, address: string): SyncError {
+export type Role = 'reader' | 'writer';
+
+export function classify(error: unknown, address: string, role: Role): SyncError {
   if (error instanceof SyncError) return error;
   const as = (kind: SyncError['kind'], text: string, fix?: string): SyncError =>
     new SyncError(kind, `${text}.`, { fix, cause: error });
@@ -60,7 +62,7 @@ export function classify(error: unknown, address: string): SyncError {
       return as(
         'refused',
         `TLS to ClickHouse at ${address} failed: ${words}`,
-        "Name the server's certificate authority in `writer.tls.ca`.",
+        `Name the server's certificate authority in \`${role}.tls.ca\`.`,
       );
     }
     return as(
@@ -74,7 +76,7 @@ export function classify(error: unknown, address: string): SyncError {
     return as(
       'refused',
       `ClickHouse at ${address} refused the user name or password`,
-      'Check both, in `writer.url` or beside it.',
+      `Check both, in \`${role}.url\` or beside it.`,
     );
   }
   const answer = `ClickHouse at ${address} answered: ${serverWords(error)}`;

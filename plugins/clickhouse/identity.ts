@@ -12,8 +12,13 @@ export function takesTombstones(table: Table): boolean {
 /** Why rows cannot be matched with documents, if they cannot. */
 export function matchHazard(table: Table, target: Target): string | null {
   const { key } = target.stream;
-  if (key.length > 0 && target.keyColumns(table.columns).length === key.length) return null;
-  return `it has no column for the key ${key.join(', ')}`.trim();
+  if (key.length === 0) return 'the stream has no key';
+  if (target.keyColumns(table.columns).length < key.length)
+    return `it has no column for the key ${key.join(', ')}`;
+  const isMixed = target.request.manyReaders || (target.hasSiblings && target.hasDistinctKeys);
+  return isMixed && !table.note && !columnNamed(table, SOURCE)
+    ? `several streams share it, and no column ${SOURCE} tells whose a row is`
+    : null;
 }
 
 export function deleteHazard(table: Table, target: Target): string | null {

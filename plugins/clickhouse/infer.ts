@@ -1,29 +1,16 @@
 // Choosing columns for fields.
-import type { Batch } from '../../src/plugin/index.js';
+import { Batch } from '../../src/plugin/index.js';
 import { Source, Walker } from '../common/bson.js';
 import { Census, commonest, type FieldPath, type FieldShape } from './census.js';
+import { exactType } from './field-type.js';
 import { OWN_COLUMNS } from './layout.js';
+import { canName, columnName } from './names.js';
 import { partsOf, type Shape, typeOf } from './shapes.js';
 import { type Column, newColumn } from './table.js';
 import type { Target } from './target.js';
 
-const MAX_NAME_BYTES = 200;
-/** Names that ClickHouse keeps for virtual columns and for the parts of other columns. */
-const TAKEN_NAME =
-  /^_(row_exists|block_number|block_offset|part(ition)?(_\w+)?|table|database|shard_num|sample_factor)$|\.(null|size\d*|keys|values)$/;
-
 const samePath = (a: FieldPath, b: FieldPath): boolean =>
   a.length === b.length && a.every((name, i) => name === b[i]);
-
-function canName(name: string): boolean {
-  const isPrintable = /^[^\p{Cc}\uFFFD]+$/u.test(name);
-  return (
-    isPrintable &&
-    Buffer.byteLength(name) <= MAX_NAME_BYTES &&
-    !TAKEN_NAME.test(name) &&
-    !OWN_COLUMNS.includes(name)
-  );
-}
 
 export function shapesIn(sample: Batch, { options }: Target): FieldShape[] {
   const census = new Census(options);
@@ -52,10 +39,13 @@ const KEY_TYPES: Partial<Record<Shape, string>> = {
 };
 
 /** The type of a column that the job names without one. A key of any other kind, or of several, is text. */
-export function typeFor(name: string, sample: Batch, target: Target): string {
-  const [found] = shapesAt(sample, target.pathsOf({ name }), target);
-  if (target.keyFieldOf({ name }) === undefined) return typeOf(found?.shape ?? 'string');
-  const isUniform = found?.count === sample.length && (target.stream.keyTypes?.length ?? 1) === 1;
+export function typeFor(column: Pick<Column, 'name' | 'note'>, sample: Batch, target: Target): string {
+  const isKey = target.keyFieldOf(column) !== undefined;
+  const field = target.typedFieldOf(column);
+  if (field) return exactType(field, !isKey && !field.required);
+  const [found] = shapesAt(sample, target.pathsOf(column), target);
+  if (!isKey) return typeOf(found?.shape ?? 'string');
+  const isUniform = found?.count === sample.length && target.keyTypes.length <= 1;
   return (isUniform ? KEY_TYPES[found.shape] : undefined) ?? 'String';
 }
 
@@ -63,14 +53,50 @@ export function typeFor(name: string, sample: Batch, target: Target): string {
 export function declaredColumn(name: string, sample: Batch, target: Target): Column {
   const { type, from, ...conversion } = target.declared.get(name)!;
   const isRenamed = from && !type && Object.keys(conversion).length === 0;
-  const isInferred = isRenamed && !target.options.columns && !target.keyFieldOf({ name });
+  const isInferred =
+    isRenamed && !target.isListed && !target.keyFieldOf({ name }) && !target.typedFieldOf({ name });
   const paths = target.pathsOf({ name });
   const [found] = isInferred ? shapesAt(sample, paths, target) : [];
   return newColumn(
     name,
-    type ?? typeFor(name, sample, target),
+    type ?? typeFor({ name }, sample, target),
     found && { from: paths[0], shape: found.shape },
   );
+}
+
+/** A column for each of these top-level fields, under its name if that is free. */
+export function namedColumns(
+  fields: readonly string[],
+  existing: readonly Column[],
+  sample: Batch,
+  target: Target,
+): Column[] {
+  const taken = new Set(existing.map(({ name }) => name));
+  const claimed = new Set(target.stream.schema?.map(({ name }) => name));
+  return fields.map((field) => {
+    const name = columnName(field, (each) => taken.has(each) || (each !== field && claimed.has(each)));
+    taken.add(name);
+    const note = name === field ? undefined : { from: [field] };
+    return newColumn(name, typeFor({ name, note }, sample, target), note);
+  });
+}
+
+/** Columns for the schema's typed fields that have none. */
+export function schemaColumns(existing: readonly Column[], target: Target): Column[] {
+  const held = existing
+    .filter(({ name }) => !OWN_COLUMNS.includes(name))
+    .map((column) => target.typedFieldOf(column));
+  const lacking = (target.stream.schema ?? []).filter(
+    (field) => field.type !== 'any' && !held.includes(field),
+  );
+  return target.isListed
+    ? []
+    : namedColumns(
+        lacking.map(({ name }) => name),
+        existing,
+        Batch.from([]),
+        target,
+      );
 }
 
 /** Columns for those of the fields that have none, as far as the cap allows. The commonest get them first. */
@@ -84,7 +110,9 @@ export function columnsFor(
     .map((column) => target.pathsOf(column));
   const isRead = ({ path }: FieldShape): boolean =>
     read.flat().some((each) => samePath(each, path.slice(0, each.length)));
-  const wanted = fields.filter((field) => !isRead(field) && canName(field.path.join('_')));
+  const wanted = fields.filter(
+    (field) => !isRead(field) && !target.extras.includes(field.path[0]!) && canName(field.path.join('_')),
+  );
   const chosen = new Set(
     wanted
       .toSorted((a, b) => b.count - a.count)

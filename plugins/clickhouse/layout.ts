@@ -1,4 +1,6 @@
 // How documents become one table's rows. Plain data: the coordinator makes it, and each task compiles it.
+import type { FieldType } from '../../src/plugin/index.js';
+import type { TimeOptions } from '../common/times.js';
 import type { CensusOptions, FieldPath } from './census.js';
 import type { Shape } from './shapes.js';
 
@@ -21,6 +23,10 @@ export interface FieldColumn extends Conversion {
   /** The first of these that a document has. */
   paths: FieldPath[];
   shape?: Shape;
+  /** What the stream's schema says of the value. Absent without a schema. */
+  fieldType?: FieldType;
+  formats?: TimeOptions['formats'];
+  emptyAsNull?: boolean;
   /** Whether a value that does not fit goes to `_extra`. If not, it rejects its document. */
   spills: boolean;
   /** Whether a document without a value is rejected. */
@@ -71,6 +77,8 @@ export interface Layout {
   identity: Identity;
   /** What a field without a column leads to, besides going to `_extra` if there is one. */
   newFields: 'add' | 'keep' | 'fail' | 'ignore';
+  /** Top-level fields that are no part of the stream, and need no column. */
+  extras: string[];
   /** Whether inferred columns may be widened. */
   widens: boolean;
   census: CensusOptions;

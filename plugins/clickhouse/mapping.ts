@@ -33,7 +33,11 @@ const JSON_SETTINGS = {
 };
 
 /** Each overrides a user's profile that would make an acknowledgement mean less than "stored". */
-function insertSettings(table: Table, columns: readonly LayoutColumn[]): Layout['settings'] {
+function insertSettings(
+  table: Table,
+  { stream }: Target,
+  columns: readonly LayoutColumn[],
+): Layout['settings'] {
   return {
     async_insert: 0,
     input_format_with_names_use_header: 1,
@@ -45,7 +49,7 @@ function insertSettings(table: Table, columns: readonly LayoutColumn[]): Layout[
       ? { max_partitions_per_insert_block: 0 }
       : {}),
     // A batch has each key once, so merging its rows among themselves would be wasted work.
-    ...(deduplicates(table) && { optimize_on_insert: 0 }),
+    ...(deduplicates(table) && stream.key.length > 0 && { optimize_on_insert: 0 }),
     ...(table.views.length > 0 && { materialized_views_ignore_errors: 0 }),
     ...(table.engine === 'Distributed' && { distributed_foreground_insert: 1, skip_unavailable_shards: 0 }),
     ...(storageOf(table).engine.startsWith('Replicated') && { insert_quorum: 'auto' }),
@@ -65,7 +69,7 @@ export function fieldColumnsOf(table: Table, target: Target): Column[] {
     (column) =>
       isWritable(column) &&
       !OWN_COLUMNS.includes(column.name) &&
-      (!target.options.columns || declarationOf(column, target) !== undefined || keys.includes(column)),
+      (!target.isListed || declarationOf(column, target) !== undefined || keys.includes(column)),
   );
 }
 
@@ -81,7 +85,7 @@ function fieldColumn(column: Column, table: Table, target: Target, facts: Mappin
   const shape = shapeOfColumn(column, target);
   const spills =
     !required &&
-    !options.columns &&
+    !target.isListed &&
     !(note?.shape ? target.isTyped(column) : declared?.type) &&
     columnNamed(table, EXTRA) !== undefined &&
     (table.note?.inferred === true || shape !== undefined);
@@ -89,23 +93,32 @@ function fieldColumn(column: Column, table: Table, target: Target, facts: Mappin
   const isToldApart =
     /^(LowCardinality\()?(String|U?Int\d+)\b/.test(type) &&
     columnNamed(storage, KEY_TYPE)?.inSortingKey === true;
+  const { keyTypes } = target;
+  const fieldType = target.typedFieldOf(column)?.type ?? (stream.schema && 'any');
+  // The values of a typed field have one spelling each, unless they are free text.
+  const isSpeltOnce = fieldType !== undefined && !['any', 'string', 'json'].includes(fieldType);
+  const isDay = fieldType === 'date' && /\bDate(32)?\b/.test(type);
   return {
     role: 'field',
     name,
     type,
     paths: target.pathsOf(column),
     shape,
+    fieldType,
+    // A format could give two keys one text.
+    formats: identifies && isText ? undefined : options.formats,
+    emptyAsNull: options.emptyAsNull,
     spills,
     required,
-    spellsNull: identifies && isText,
+    spellsNull: identifies && isText && (fieldType ?? 'any') === 'any',
     // A rounded key could be another's, and a value that can go to `_extra` need not be changed at all.
     onLoss: identifies ? [] : (declared?.onLoss ?? (spills ? [] : (options.onLoss ?? []))),
-    timezone: declared?.timezone ?? options.timezone,
+    timezone: isDay ? undefined : (declared?.timezone ?? options.timezone),
     unit: declared?.unit,
     fallback: defaultKind && defaultExpression ? (facts.constants.get(name) ?? 'server') : undefined,
     guard:
-      identifies && !(isText && (isToldApart || !stream.keyTypes?.length))
-        ? { types: stream.keyTypes ?? [], isToldApart }
+      identifies && !isSpeltOnce && !(isText && (isToldApart || keyTypes.length === 0))
+        ? { types: keyTypes, isToldApart }
         : undefined,
   };
 }
@@ -114,7 +127,7 @@ function ownColumns(table: Table, target: Target): LayoutColumn[] {
   const [key] = target.keyColumns(table.columns);
   return table.columns.filter(isWritable).flatMap(({ name, type }): LayoutColumn[] => {
     if (name === VERSION) return [{ role: 'version', name, type }];
-    if (name === EXTRA && !target.options.columns) return [{ role: 'extra', name, type }];
+    if (name === EXTRA && !target.isListed) return [{ role: 'extra', name, type }];
     if (name === SOURCE) return [{ role: 'constant', name, type, value: target.sourceLabel(table) }];
     return name === KEY_TYPE
       ? [{ role: 'keyType', name, type, path: target.stream.key.slice(0, 1), usual: key?.note?.keyType }]
@@ -127,7 +140,7 @@ export function layoutOf(table: Table, target: Target, facts: MappingFacts): Lay
   const fields = fieldColumnsOf(table, target).map((column) => fieldColumn(column, table, target, facts));
   const columns = [...fields, ...ownColumns(table, target)];
   const changes = facts.alterRefused ? 'keep' : schemaChanges(table, target);
-  const isFull = changes === 'add' && fields.length >= options.maxColumns;
+  const isFull = changes === 'add' && target.infers && fields.length >= options.maxColumns;
   // The header names the columns, which keeps the URL short. Only an EPHEMERAL one must be listed as well.
   const isListed = table.columns.some(({ defaultKind }) => defaultKind === 'EPHEMERAL');
   const list = table.columns
@@ -136,10 +149,11 @@ export function layoutOf(table: Table, target: Target, facts: MappingFacts): Lay
   return {
     name: shown(table),
     target: qualified(table) + (isListed ? ` (${list.join(', ')})` : ''),
-    settings: insertSettings(table, columns),
+    settings: insertSettings(table, target, columns),
     columns,
     identity: identityOf(table, target),
-    newFields: options.columns ? 'ignore' : isFull ? 'keep' : changes,
+    newFields: target.isListed ? 'ignore' : isFull ? 'keep' : changes,
+    extras: target.extras,
     widens: changes !== 'keep',
     census: { flatten: options.flatten, subdocuments: options.subdocuments },
     wideDates: facts.wideDates,
@@ -167,18 +181,19 @@ export function mappingId(table: Table, target: Target): string {
     timezone,
     unit,
   ]);
-  const matched = options.columns
+  const matched = target.isListed
     ? []
     : fieldColumnsOf(table, target).filter((column) => !column.note && !target.keyFieldOf(column));
   const names = matched.map(({ name }) => name).filter((name) => !declared.has(name));
   const mapping = [
     given.sort(),
     names.sort(),
-    !options.columns,
+    !target.isListed,
     options.flatten,
     options.subdocuments,
     options.timezone,
     options.source,
+    ...(options.formats ? [options.formats] : []),
   ];
   return createHash('sha256').update(JSON.stringify(mapping)).digest('hex').slice(0, 16);
 }

@@ -48,25 +48,16 @@ const column = z
   .union([type, z.null(), columnOptions], 'must be a type, or keys such as `type` and `from`')
   .transform((given): ColumnOptions => (typeof given === 'string' ? { type: given } : (given ?? {})));
 
-export type Declared = Map<string, ColumnOptions>;
+const OWN = "is one of Tidemark's own columns, which need no declaring";
 
-const byName = z.record(z.string(), column).transform((given): Declared => new Map(Object.entries(given)));
+const byName = z.record(z.string(), column).superRefine((declared, context) => {
+  for (const name of OWN_COLUMNS.filter((each) => Object.hasOwn(declared, each)))
+    context.addIssue({ code: 'custom', path: [name], message: OWN });
+});
 
 const inOrder = z
-  .array(option.name)
-  .refine((names) => new Set(names).size === names.length, 'must not name a column twice')
-  .transform((names): Declared => new Map(names.map((name) => [name, {}])));
-
-function refuseOwnColumns(declared: Declared, context: z.RefinementCtx): Declared {
-  for (const name of OWN_COLUMNS.filter((each) => declared.has(each))) {
-    context.addIssue({
-      code: 'custom',
-      path: [name],
-      message: "is one of Tidemark's own columns, which need no declaring",
-    });
-  }
-  return declared;
-}
+  .array(option.name.refine((name) => !OWN_COLUMNS.includes(name), OWN))
+  .refine((names) => new Set(names).size === names.length, 'must not name a column twice');
 
 const sql = z.string().trim().min(1);
 
@@ -96,12 +87,10 @@ export const optionsSchema = z
 
     columns: z
       .union([byName, inOrder], 'must be a list of names, or names with their types')
-      .transform(refuseOwnColumns)
       .optional()
       .describe('Only these columns, and the key.'),
     byPosition,
     overrides: byName
-      .transform(refuseOwnColumns)
       .optional()
       .describe('These columns as given, and the rest inferred or matched by name.'),
     ...conversion,
@@ -152,7 +141,7 @@ export const optionsSchema = z
     path: ['overrides'],
     error: 'cannot stand beside `columns`',
   })
-  .refine((options) => options.columns?.size !== 0, {
+  .refine((options) => !options.columns || Object.keys(options.columns).length > 0, {
     path: ['columns'],
     error: 'must not be empty',
   });

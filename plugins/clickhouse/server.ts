@@ -13,9 +13,9 @@ import {
 } from '@clickhouse/client';
 import { type PluginContext, SyncError } from '../../src/plugin/index.js';
 import { YEAR_0 } from '../common/iso-time.js';
-import { classify } from './errors.js';
-import type { Options } from './options.js';
+import { classify, type Role } from './errors.js';
 import { type Content, payloadOf } from './payload.js';
+import type { ServerOptions } from './server-options.js';
 
 const CONNECT_TIMEOUT = 4000;
 const ERROR_BYTES = 16 * 1024;
@@ -39,8 +39,9 @@ function decoded(text: string): string {
 }
 
 function tlsOptions(
-  { tls }: Options,
+  { tls }: ServerOptions,
   directory: string,
+  role: Role,
 ): { ca_cert: Buffer; cert?: Buffer; key?: Buffer } | undefined {
   if (!tls) return undefined;
   const read = (name: keyof typeof tls): Buffer | undefined => {
@@ -49,7 +50,7 @@ function tlsOptions(
       return file === undefined ? undefined : readFileSync(resolve(directory, file));
     } catch (error) {
       throw SyncError.refused(
-        `Cannot read \`writer.tls.${name}\`: ${(error as Error).message}.`,
+        `Cannot read \`${role}.tls.${name}\`: ${(error as Error).message}.`,
         'A relative path starts at the job file.',
       );
     }
@@ -71,7 +72,11 @@ export class Server {
   private readonly compresses: boolean;
   private knownFacts: ServerFacts | undefined;
 
-  constructor(options: Options, context: PluginContext) {
+  constructor(
+    options: ServerOptions & { compression?: string },
+    context: PluginContext,
+    private readonly role: Role,
+  ) {
     const url = new URL(options.url);
     const parameter = (name: string): string | undefined => url.searchParams.get(name) ?? undefined;
     this.address = `${url.hostname}:${url.port || (url.protocol === 'https:' ? 443 : 80)}`;
@@ -79,7 +84,7 @@ export class Server {
       options.database ?? parameter('database') ?? (decoded(url.pathname.replaceAll('/', '')) || 'default');
     this.timeout = context.timeout;
     this.compresses = options.compression === 'gzip';
-    const tls = tlsOptions(options, context.directory);
+    const tls = tlsOptions(options, context.directory, role);
     this.client = createClient({
       url: url.origin,
       username:
@@ -107,7 +112,7 @@ export class Server {
     if (!/^[01]$/.test(answer)) {
       throw SyncError.refused(
         `The server at ${this.address} is not ClickHouse's HTTP interface.`,
-        'Check the port in `writer.url`: usually 8123, or 8443 with https.',
+        `Check the port in \`${this.role}.url\`: usually 8123, or 8443 with https.`,
       );
     }
     return (this.knownFacts = { wideDates: answer === '1' });
@@ -125,7 +130,7 @@ export class Server {
     const reply = await buffer(this.exchange(query, { ...request, settings }));
     // An insert answers with nothing. Anything else is no acknowledgement, whatever its status says.
     if ((request.body ?? request.table) && /^INSERT\b/.test(query) && reply.toString().trim())
-      throw classify(parseError(reply.toString()), this.address);
+      throw classify(parseError(reply.toString()), this.address, this.role);
     return reply;
   }
 
@@ -138,7 +143,7 @@ export class Server {
     }
     // Older servers end such a reply as if it were whole.
     const [error] = /Code: \d+\. DB::\w*Exception.*/s.exec(tail.toString('latin1')) ?? [];
-    if (error) throw classify(parseError(error), this.address);
+    if (error) throw classify(parseError(error), this.address, this.role);
   }
 
   /** The timeout is for the reply to begin, and then for each further chunk of it. */
@@ -166,6 +171,7 @@ export class Server {
       throw classify(
         deadline.signal.aborted ? new Error(`no reply within ${timeout / 1000} s`) : error,
         this.address,
+        this.role,
       );
     } finally {
       clearTimeout(timer);

@@ -1,6 +1,6 @@
 // Questions about the rows that a table holds for one stream.
 import { type CursorValue, cursorType, dateCursor, rank, type Window } from '../../src/plugin/cursor.js';
-import { SyncError } from '../../src/plugin/index.js';
+import { type Field, SyncError } from '../../src/plugin/index.js';
 import { parseType } from './column-type.js';
 import { isForbidden } from './errors.js';
 import { SOURCE, VERSION } from './layout.js';
@@ -44,11 +44,26 @@ export async function greatestVersion(server: Server, table: Table, target: Targ
   return BigInt(row?.greatest ?? 0);
 }
 
-/** The column as the source's values compare, and the way back from its text. Undefined if it cannot be so read. */
-function comparable(
-  column: Column,
-  like: CursorValue,
-): { value: string; limit: string; parse(text: string): CursorValue } | undefined {
+/** A column as the source's values compare, and the way back from its text. */
+interface Comparable {
+  value: string;
+  limit: string;
+  parse(text: string): CursorValue;
+}
+
+/** For a day or a fine time, which travel as text. Their text sorts as they do. */
+function timeText(column: string, like: string, field: Field | undefined): Comparable | undefined {
+  const instant = `toString(toDateTime64(${column}, ${field?.scale ?? 3}, 'UTC'))`;
+  const values: Partial<Record<Field['type'], string>> = {
+    date: `toString(toDate32(${column}))`,
+    timestamp: `concat(replaceOne(${instant}, ' ', 'T'), 'Z')`,
+  };
+  const value = field && values[field.type];
+  return value === undefined ? undefined : { value, limit: literal(like), parse: (text) => text };
+}
+
+/** Undefined if the column cannot be so read. */
+function comparable(column: Column, like: CursorValue, field: Field | undefined): Comparable | undefined {
   const type = parseType(column.type);
   const { kind } = type.kind === 'nullable' ? type.inner : type;
   const name = identifier(column.name);
@@ -73,6 +88,8 @@ function comparable(
         ? { value: name, limit, parse: (text) => ({ $timestamp: { t: Number(BigInt(text) >> 32n), i: 0 } }) }
         : undefined;
     default:
+      if (typeof like === 'string' && (kind === 'date' || kind === 'dateTime'))
+        return timeText(name, like, field);
       if (kind !== 'string' && kind !== 'fixedString') return undefined;
       return typeof like === 'string'
         ? { value: name, limit: literal(like), parse: (text) => text }
@@ -93,7 +110,7 @@ export function windowCondition(
   const column = columnHolding(table, target, field);
   const ends = Object.entries({ '>=': from, '<': before }).map(([operator, end]) => {
     if (end === undefined) return '1';
-    const how = column && comparable(column, end);
+    const how = column && comparable(column, end, target.typedFieldOf(column));
     return how && `${how.value} ${operator} ${how.limit}`;
   });
   return ends.includes(undefined) ? undefined : ends.join(' AND ');
@@ -109,7 +126,7 @@ export async function greatestCursor(
   const rows = ownRows(table, target);
   if (!rows || (await isEmpty(server, table, target))) return undefined;
   const column = columnHolding(table, target, field);
-  const how = column && comparable(column, atMost);
+  const how = column && comparable(column, atMost, target.typedFieldOf(column));
   if (!how) {
     throw SyncError.refused(
       `\`initial: destination\` needs a column of ${shown(table)} that holds the cursor ${field} as a ${cursorType(atMost)}.`,

@@ -1,12 +1,15 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import type { InspectRequest, StreamInfo } from '../../src/plugin/index.js';
+import type { Field, InspectRequest, StreamInfo } from '../../src/plugin/index.js';
+import { sourceLabel } from '../common/source-label.js';
 import type { FieldPath } from './census.js';
 import { parseType, typeProblem } from './column-type.js';
+import { type Declared, declaredColumns } from './declared.js';
+import { OWN_COLUMNS } from './layout.js';
 import type { TableNote } from './notes.js';
-import type { ColumnOptions, Options } from './options.js';
+import type { Options } from './options.js';
 import type { TableName } from './sql.js';
-import type { Column, Table } from './table.js';
+import { type Column, deduplicates, type Table } from './table.js';
 
 const shortHash = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 12);
 
@@ -14,53 +17,92 @@ export function tableFor(template: string, database: string, stream: string): Ta
   return { database, name: template.replaceAll('{stream}', () => stream) };
 }
 
-/** One stream and the table that it is meant for, before looking at the server. */
+type Request = Pick<InspectRequest, 'stream' | 'label' | 'manyStreams' | 'manyReaders' | 'cursor'>;
+
+/** One stream and the table that it is meant for. */
 export class Target {
-  readonly table: TableName;
   readonly view: TableName | undefined;
   readonly stream: StreamInfo;
   /** The columns that the job spells out. */
-  readonly declared: Map<string, ColumnOptions>;
+  readonly declared: Declared;
+  /** Whether it takes those alone, and the key. */
+  readonly isListed: boolean;
   /** Whether the job itself sends other streams to this table. */
+  readonly hasSiblings: boolean;
+  /** Whether it does, or says that other jobs do. */
   readonly isShared: boolean;
 
   constructor(
     readonly options: Options,
     readonly job: string,
-    database: string,
-    { stream, manyStreams }: Pick<InspectRequest, 'stream' | 'manyStreams'>,
+    readonly table: TableName,
+    readonly request: Request,
+    private readonly found: Table | undefined,
   ) {
-    const named = (template: string): TableName => tableFor(template, database, stream.name);
+    const { stream, manyStreams, manyReaders } = request;
+    const view = options.view === true ? `${options.table}_current` : options.view;
     this.stream = stream;
-    this.table = named(options.table);
-    this.view =
-      options.view === false
-        ? undefined
-        : named(options.view === true ? `${options.table}_current` : options.view);
-    this.declared = options.columns ?? options.overrides ?? new Map<string, ColumnOptions>();
-    this.isShared = options.source !== undefined || (manyStreams && !options.table.includes('{stream}'));
+    this.view = view === false ? undefined : tableFor(view, table.database, stream.name);
+    this.declared = declaredColumns(options, stream, table, found);
+    this.isListed = options.columns !== undefined || options.byPosition;
+    this.hasSiblings = manyReaders || (manyStreams && !options.table.includes('{stream}'));
+    this.isShared = this.hasSiblings || options.source !== undefined;
   }
 
   get note(): TableNote {
     const owner = this.isShared
       ? undefined
-      : { stream: this.stream.name, source: this.sourceId, filter: this.filterId };
-    return { job: this.job, inferred: !this.options.columns, owner };
+      : { stream: this.request.label, source: this.sourceId, filter: this.filterId };
+    return { job: this.job, inferred: !this.isListed, owner };
+  }
+
+  /** Whether the user vouches that the streams which share their table have no key in common. */
+  get hasDistinctKeys(): boolean {
+    return this.options.distinctKeys ?? this.options.byPosition;
+  }
+
+  /** Whether some fields get their columns by their values, since no schema gives their types. */
+  get infers(): boolean {
+    return !this.isListed && (this.stream.schema?.some(({ type }) => type === 'any') ?? true);
+  }
+
+  /** The top-level fields that documents hold for the engine's sake, outside the schema. */
+  get extras(): string[] {
+    const { schema, key } = this.stream;
+    const fields = [...key, ...(this.request.cursor?.split('.', 1) ?? [])];
+    return schema ? fields.filter((field) => !schema.some(({ name }) => name === field)) : [];
+  }
+
+  /** The BSON types of a key of one field, where the reader can tell. */
+  get keyTypes(): string[] {
+    const { key, keyTypes = [] } = this.stream;
+    return key.length === 1 ? keyTypes : [];
   }
 
   /** A renamed job that reads the same documents still owns its table. A match by name alone must also pass `namesake`. */
   owns({ note }: Table): boolean {
     if (!note?.owner || this.options.source !== undefined) return false;
     const { stream, source, filter } = note.owner;
+    const hasLabel = stream === this.request.label;
+    // Two readers may have one source, so only the label tells them apart.
+    if (this.request.manyReaders && !hasLabel) return false;
     return (
       (source === this.sourceId && filter === this.filterId) ||
-      (note.job === this.job && (stream === this.stream.name || source === this.sourceId))
+      (note.job === this.job && (hasLabel || source === this.sourceId))
     );
   }
 
   /** The value of `_source` in this stream's rows. */
   sourceLabel(table: Table): string {
-    return this.owns(table) ? '' : (this.options.source ?? `${this.job}/${this.stream.name}`);
+    return this.owns(table)
+      ? ''
+      : sourceLabel(this.job, this.options.source, this.options.table, this.request);
+  }
+
+  /** The schema's field that a column holds whole, if the schema gives its type. */
+  typedFieldOf(column: Pick<Column, 'name' | 'note'>): Field | undefined {
+    const [path] = this.pathsOf(column);
+    return this.stream.schema?.find(({ name, type }) => type !== 'any' && isDeepStrictEqual(path, [name]));
   }
 
   /** Whether the job gives the column its type. One that was inferred stays so until the table has that type too. */
@@ -80,6 +122,10 @@ export class Target {
 
   /** The key field that a column holds, if it holds one. */
   keyFieldOf(column: Pick<Column, 'name' | 'note'>): string | undefined {
+    // By position, a name in the user's table says nothing, unless rows would collapse without that column.
+    const { found, options, declared } = this;
+    if (options.byPosition && !declared.has(column.name) && found && !found.note && !deduplicates(found))
+      return undefined;
     const [path] = this.pathsOf(column);
     return path?.length === 1 ? this.stream.key.find((field) => field === path[0]) : undefined;
   }
@@ -87,10 +133,12 @@ export class Target {
   /** For each key field, the column that identifies rows by it: one in the sorting key, else the one of its name. */
   keyColumns(columns: readonly Column[]): Column[] {
     return this.stream.key.flatMap((field) => {
-      const holders = columns.filter((column) => this.keyFieldOf(column) === field);
+      const holders = columns.filter(
+        (column) => !OWN_COLUMNS.includes(column.name) && this.keyFieldOf(column) === field,
+      );
       const own =
         holders.findLast((column) => column.inSortingKey) ?? holders.find((column) => column.name === field);
-      return own ?? holders.find((column) => !/Date/.test(column.type)) ?? [];
+      return own ?? holders.find((column) => !/Date/.test(column.type) || this.typedFieldOf(column)) ?? [];
     });
   }
 

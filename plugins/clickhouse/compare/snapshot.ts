@@ -80,9 +80,8 @@ async function sourceKeys(
   { subject, keys }: Comparer,
   stored: Map<string, Row[]>,
 ): Promise<Snapshot['keys']> {
-  const { fields, types } = subject.key;
   const guesses = [...stored].flatMap(([keyHash, [row]]) =>
-    guessKeys(fields, row!.slice(2), types).map((key) => ({ keyHash, key })),
+    guessKeys(subject.key, row!.slice(2)).map((key) => ({ keyHash, key })),
   );
   const written = await enclosedRows(
     keys,

@@ -1,5 +1,5 @@
 // Which of a table's rows and columns a comparison is about.
-import { type InspectRequest, SyncError } from '../../../src/plugin/index.js';
+import { type Field, type InspectRequest, SyncError } from '../../../src/plugin/index.js';
 import type { ReadBackRequest } from '../../../src/plugin/read-back.js';
 import { columnsBehind, isRepeatable, withDefaults } from '../defaults.js';
 import { effectsOn } from '../effects.js';
@@ -19,8 +19,8 @@ export interface Subject {
   /** A condition. Undefined if the table has no column to tell by. */
   inWindow: string | undefined;
   keyHash: string;
-  /** The columns of the stream's key, with its fields and their BSON types. */
-  key: { columns: LayoutColumn[]; fields: string[]; types: string[] };
+  /** The columns of the stream's key, with its fields, their BSON types, and what a schema says of them. */
+  key: { columns: LayoutColumn[]; fields: string[]; types: string[]; typed: (Field | undefined)[] };
   /** The columns whose values must agree, and those of them that go into digests. */
   compared: LayoutColumn[];
   scanned: LayoutColumn[];
@@ -100,7 +100,8 @@ export async function subjectOf(
     key: {
       columns: keyColumns.filter(({ role }) => role === 'field'),
       fields: target.stream.key,
-      types: target.stream.keyTypes ?? [],
+      types: target.keyTypes,
+      typed: target.keyColumns(table.columns).map((column) => target.typedFieldOf(column)),
     },
     compared,
     scanned: compared.filter((column) => !unscanned.includes(column)),

@@ -5,6 +5,7 @@ import type { Output } from '../../common/output.js';
 import type { FieldPath } from '../census.js';
 import { type ColumnType, parseType } from '../column-type.js';
 import type { FieldColumn } from '../layout.js';
+import { adapted, isTimeText } from './adapt.js';
 import { compile, compileItem, compileShape, defaultOf } from './compile.js';
 import { array, isAbsent, within } from './containers.js';
 import { type Encode, Misfit, orElse, type Rules } from './encode.js';
@@ -12,6 +13,8 @@ import type { Field, FieldTree } from './field-tree.js';
 import { guarded } from './key-guard.js';
 import { nestingOf } from './nested.js';
 import { copyVerbatim, verbatimType } from './verbatim.js';
+
+const TEXT_KINDS: ColumnType['kind'][] = ['string', 'fixedString', 'enum'];
 
 /** A document that cannot become a row. */
 export class RowMisfit extends Misfit {
@@ -45,6 +48,7 @@ export class ColumnWriter {
   private readonly alternatives: { field: Field; encode: Encode; exceptFor?: Type }[];
   private readonly fallback: Buffer;
   private readonly isNullable: boolean;
+  private readonly emptyIsNull: boolean;
   private readonly rules: Rules;
   /** The type of the values that need no encoding, or Missing. */
   private readonly verbatim: Type;
@@ -63,6 +67,8 @@ export class ColumnWriter {
       note: (what) => notes.converted.push(`${name}: ${what}`),
     };
     this.isNullable = type.kind === 'nullable';
+    const { kind } = type.kind === 'nullable' ? type.inner : type;
+    this.emptyIsNull = column.emptyAsNull === true && !shape && !TEXT_KINDS.includes(kind);
     this.fallback =
       column.fallback && column.fallback !== 'server'
         ? Buffer.from(column.fallback, 'base64')
@@ -70,12 +76,18 @@ export class ColumnWriter {
 
     const plain = shape ? compileShape(shape, this.rules) : compile(type, this.rules);
     const orDefault = (encode: Encode): Encode => orElse(encode, this.writeDefault.bind(this), this.rules);
-    this.encode = orDefault(guard ? guarded(plain, guard, type) : plain);
+    const respelt = shape ? plain : adapted(plain, column, type, this.rules);
+    this.encode = orDefault(guard ? guarded(respelt, guard, type) : respelt);
     this.alternatives = paths.map((path) => ({ field: tree.field(path), encode: this.encode }));
     for (const { field } of this.alternatives) field.isRead = true;
     this.field = this.alternatives[0]!.field;
     // Each of these looks at a value that its column type would take as it is.
-    const isChecked = guard !== undefined || shape === 'int' || shape === 'json' || shape === 'objectId';
+    const isChecked =
+      guard !== undefined ||
+      (respelt !== plain && isTimeText(column)) ||
+      shape === 'int' ||
+      shape === 'json' ||
+      shape === 'objectId';
     this.verbatim = (isChecked ? undefined : verbatimType(type)) ?? Type.Missing;
 
     const nesting = nestingOf(column);
@@ -115,6 +127,11 @@ export class ColumnWriter {
       ({ field, encode } = found);
     }
     if (isAbsent(field.type) && !this.column.spellsNull) {
+      this.writeNull(out, field);
+      return;
+    }
+    if (this.emptyIsNull && field.type === Type.String && source.view.getInt32(field.at, true) === 1) {
+      this.rules.note('empty text taken as null');
       this.writeNull(out, field);
       return;
     }

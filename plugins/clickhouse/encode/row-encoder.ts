@@ -70,6 +70,7 @@ export class RowEncoder {
       if (column.role === 'field') this.writers.push(new ColumnWriter(column, context));
       else this.ownWriters.push(ownWriter(column, this.facts));
     }
+    for (const name of layout.extras) this.tree.field([name]).isRead = true;
     this.body = nativeBody(this.columns) ?? rowBinaryBody(this.columns);
     this.items = new NestedItems(this.columns);
     this.rowStarts = new Uint32Array(this.columns.length);

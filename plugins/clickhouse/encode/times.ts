@@ -3,14 +3,14 @@ import { type Source, Type } from '../../common/bson.js';
 import { DAY, YEAR_0, YEAR_10000 } from '../../common/iso-time.js';
 import type { ColumnType } from '../column-type.js';
 import { type Encode, Misfit, permit, type Rules, wrongType } from './encode.js';
-import { type Exact, exactOf, type FixedPoint, parseExact, toUnits } from './exact.js';
+import { type Exact, exactOf, type FixedPoint, parseExact, toUnits, trimmed } from './exact.js';
 
 const YEAR_1900 = Date.UTC(1900, 0);
 const YEAR_2300 = Date.UTC(2300, 0);
 const UNIT_EXPONENTS = { s: 0, ms: -3, us: -6, ns: -9 };
 /** In seconds this is the year 5138, and in milliseconds 1973. */
 const MILLISECONDS_FROM = 1e11;
-const ISO_TIME =
+export const ISO_TIME =
   /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)? ?(Z|[+-][01]\d(?::?[0-5]\d)?)?)?$/i;
 
 /** Milliseconds that a zone is ahead of UTC at an instant. */
@@ -108,7 +108,8 @@ export function date(size: 2 | 4, rules: Rules): Encode {
     const local = time >= YEAR_0 && time < YEAR_10000 ? time + offset(Math.floor(time)) : time;
     const day = Math.floor(local / DAY);
     if (day < first || day > last) permit(rules, 'clamp', 'it is out of range');
-    else if (local !== day * DAY) permit(rules, 'round', 'it has a time of day');
+    else if (local !== day * DAY || trimmed({ digits, exponent }).exponent < 0)
+      permit(rules, 'round', 'it has a time of day');
     out.integer(Math.min(Math.max(day, first), last), size);
   };
 }

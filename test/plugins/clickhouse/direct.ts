@@ -3,13 +3,13 @@ import { randomBytes } from 'node:crypto';
 import type { Document } from 'bson';
 import { inject, onTestFinished } from 'vitest';
 import { writer as plugin } from '../../../plugins/clickhouse/index.js';
-import { Batch, type StreamInfo } from '../../../src/plugin/index.js';
+import { Batch, type InspectRequest, type SinkContext, type StreamInfo } from '../../../src/plugin/index.js';
 import { clickhouseSql } from '../../support/index.js';
 
 type Documents = (Document | Uint8Array)[];
 
 /** The writer's options, and what the reader would say of its stream. */
-type Options = Record<string, unknown> & { stream?: Partial<StreamInfo> };
+type Options = Record<string, unknown> & { stream?: Partial<StreamInfo>; request?: Partial<InspectRequest> };
 
 /** A database for the current test, in which the stream `t` goes to the table `t`. */
 export async function direct(url = inject('clickhouseUrl')) {
@@ -20,7 +20,7 @@ export async function direct(url = inject('clickhouseUrl')) {
   const sql = clickhouseSql(url, database);
   let version = 0n;
 
-  async function inspect(sample: Documents, { stream, ...options }: Options = {}) {
+  async function inspect(sample: Documents, { stream, request, ...options }: Options = {}) {
     const context = { job: 'job', directory: '.', timeout: 120_000 };
     const writer = plugin.create(plugin.options.parse({ url, database, ...options }), context);
     onTestFinished(() => writer.close());
@@ -35,11 +35,16 @@ export async function direct(url = inject('clickhouseUrl')) {
         findings: [],
         ...stream,
       },
+      reader: 'reader',
+      label: stream?.name ?? 't',
       manyStreams: false,
+      manyReaders: false,
+      isIncremental: false,
       thorough: true,
       dryRun: false,
       knows: () => false,
       sample: async () => Batch.from(sample),
+      ...request,
     });
     return { writer, destination };
   }
@@ -51,7 +56,11 @@ export async function direct(url = inject('clickhouseUrl')) {
     if (fatal) throw new Error(fatal.message);
     const { layout } = await destination.prepare();
     const revise = destination.revise!.bind(destination);
-    const sink = writer.open(layout, { run: { dryRun: false }, rejectBudget: null, revise });
+    const sink = await writer.open(layout, {
+      run: { dryRun: false },
+      rejectBudget: null,
+      revise,
+    } as SinkContext);
     return (documents: Documents) => sink.write(Batch.from(documents, { version: ++version }));
   }
 

@@ -1,0 +1,46 @@
+// How a table can come to hold too many rows, or too few.
+import type { Problem } from '../../src/plugin/errors.js';
+import { SOURCE } from './layout.js';
+import { shown } from './sql.js';
+import { columnNamed, deduplicates, storageOf, type Table } from './table.js';
+import type { Target } from './target.js';
+
+/** Why a document that is sent twice would count twice. */
+export function resendHazard(table: Table): string | null {
+  const views = [...table.views, ...(table.local?.views ?? [])];
+  if (views.length > 0) return `its materialized view ${views.join(', ')} would count them again`;
+  if (table.engine === 'Distributed' && !table.local)
+    return 'the tables behind it are not known to remove duplicates';
+  if (!deduplicates(table)) return `its engine, ${storageOf(table).engine}, does not remove duplicates`;
+  return table.local && /\brand/.test(table.definition)
+    ? 'its random sharding key sends the copies to different shards'
+    : null;
+}
+
+/** Whether different documents of one stream can become one row. */
+export function collapsing(table: Table, target: Target): Problem | undefined {
+  const { key } = target.stream;
+  if (!deduplicates(table)) return undefined;
+  if (key.length === 0) {
+    return {
+      message: `The stream has no key, and ${shown(table)} makes one row of those with an equal sorting key.`,
+      fix: 'Use a MergeTree, unless that sorting key is unique.',
+    };
+  }
+  const sorted = target.keyColumns(storageOf(table).columns).filter(({ inSortingKey }) => inSortingKey);
+  if (sorted.length === key.length) return undefined;
+  return {
+    message: `${shown(table)} is not ordered by ${key.join(', ')}, so different documents with an equal sorting key become one row.`,
+    fix: 'Add the key to its ORDER BY, unless that sorting key is unique too.',
+  };
+}
+
+/** Whether the documents of different streams can. */
+export function mixing(table: Table, { isShared }: Target): Problem | undefined {
+  if (!isShared || !deduplicates(table) || columnNamed(storageOf(table), SOURCE)?.inSortingKey)
+    return undefined;
+  return {
+    message: `Several streams share ${shown(table)}, which has no ${SOURCE} in its sorting key, so equal keys would replace each other.`,
+    fix: `Add a String column ${SOURCE} to its sorting key, or put {stream} in \`writer.table\`. If no two streams have a key in common, \`distinctKeys: true\` allows it.`,
+  };
+}
