@@ -35,6 +35,7 @@ export const writers: Record<string, Load<WriterPlugin>> = {
   clickhouse: async () => (await import('./clickhouse/index.js')).writer,
   file: async () => (await import('./file/writer/index.js')).writer,
   stdout: async () => (await import('./stdout/index.js')).writer,
+  mongodb: async () => (await import('./mongodb/index.js')).loadWriter(),
 };
 
 export const hooks: Record<string, Load<HookPlugin>> = {

@@ -1,6 +1,7 @@
 // What inferred columns hold. A column takes only values of its shape, so no value is ever taken for another.
 import { type Source, Type, Walker } from '../common/bson.js';
-import { decimalOf, trimmed } from './encode/exact.js';
+import { trimmed } from '../common/exact-number.js';
+import { decimalOf } from './encode/exact.js';
 
 const SCALAR_TYPES = {
   bool: 'Bool',

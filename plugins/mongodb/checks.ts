@@ -135,7 +135,7 @@ export const SAMPLE_RULES: Rule<{ collection: Collection; unfiltered: Batch }>[]
       collection.hasIdIndex
         ? undefined
         : {
-            message: `${collection.name} is a view or a time series: an interrupted task starts again, and documents that share an _id become one row.`,
+            message: `${collection.name} is a view or a time series, so documents that share an _id become one row.`,
             fix: 'Make sure that _id is unique in it.',
           },
   },

@@ -9,8 +9,8 @@ import {
 } from 'mongodb';
 import { ConnectionString } from 'mongodb-connection-string-url';
 import type { PluginContext } from '../../src/plugin/index.js';
-import { CODE, hasCode } from './errors.js';
-import type { Options } from './options.js';
+import { classify, CODE, hasCode, type Role } from './errors.js';
+import type { ServerOptions } from './server-options.js';
 
 /** How long to look for a server. Longer outages are the engine's to retry. */
 const CONNECT_TIMEOUT = 4000;
@@ -23,18 +23,21 @@ export interface Route {
   readPreference: ReadPreference | undefined;
 }
 
-/** The clients of one reader. They connect on first use. */
+/** The clients of one reader or writer. They connect on first use. */
 export class Connection {
   /** The hosts, without credentials. */
   readonly address: string;
+  readonly timeout: number;
   private readonly url: ConnectionString;
   private readonly clients = new Map<string, MongoClient>();
   private topology: TopologyDescription | undefined;
 
   constructor(
-    private readonly options: Options,
+    private readonly options: ServerOptions,
     context: PluginContext,
+    private readonly role: Role = 'reader',
   ) {
+    this.timeout = context.timeout;
     const url = new ConnectionString(options.url);
     if (options.username !== undefined) url.username = encodeURIComponent(options.username);
     if (options.password !== undefined) url.password = encodeURIComponent(options.password);
@@ -99,6 +102,14 @@ export class Connection {
       host = (await this.hello(readPreference)).me as string;
     }
     return { client: host === undefined ? client : this.clientFor(this.directUrl(host)), readPreference };
+  }
+
+  async classified<Result>(work: () => Promise<Result>): Promise<Result> {
+    try {
+      return await work();
+    } catch (error) {
+      throw classify(error, this.address, this.role);
+    }
   }
 
   async close(): Promise<void> {

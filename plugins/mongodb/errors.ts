@@ -5,9 +5,12 @@ export const CODE = {
   badValue: 2,
   unauthorized: 13,
   authenticationFailed: 18,
+  namespaceNotFound: 26,
+  namespaceExists: 48,
   commandNotFound: 59,
   tokenNotFound: 280,
   historyLost: 286,
+  duplicateKey: 11000,
 };
 
 const TRANSIENT_CODES = new Set([
@@ -16,6 +19,7 @@ const TRANSIENT_CODES = new Set([
   ...[43, 136, 175, 237, 11601], // the cursor was lost or killed
   ...[63, 150, 234, 13388], // chunks moved
   ...[24, 46, 50, 112, 262, 462], // too busy
+  ...[64], // a majority did not confirm a write in time
 ]);
 
 const TRANSIENT_LABELS = ['RetryableError', 'ResumableChangeStreamError'];
@@ -29,10 +33,16 @@ const SOCKET_CODES =
 
 export function hasCode(error: unknown, code: number): boolean {
   const cause = error instanceof SyncError ? error.cause : error;
-  return cause instanceof MongoServerError && cause.code === code;
+  return cause instanceof MongoServerError && Number(cause.code) === code;
 }
 
-export function classify(error: unknown, address: string): SyncError {
+export function isTransientCode(code: number): boolean {
+  return TRANSIENT_CODES.has(code);
+}
+
+export type Role = 'reader' | 'writer';
+
+export function classify(error: unknown, address: string, role: Role = 'reader'): SyncError {
   if (error instanceof SyncError) return error;
   const { message, name, syscall } = error as NodeJS.ErrnoException;
   const as = (kind: SyncError['kind'], text: string, fix?: string): SyncError =>
@@ -40,18 +50,18 @@ export function classify(error: unknown, address: string): SyncError {
 
   if (error instanceof MongoServerError) {
     const answer = `MongoDB at ${address} answered: ${message}`;
-    if (error.code === CODE.authenticationFailed || /bad auth/.test(message)) {
+    if (Number(error.code) === CODE.authenticationFailed || /bad auth/.test(message)) {
       return as(
         'refused',
         `MongoDB at ${address} refused the user name or password`,
         "Check both, and the URL's authSource (often ?authSource=admin).",
       );
     }
-    if (error.code === CODE.unauthorized) {
+    if (Number(error.code) === CODE.unauthorized) {
       return as(
         'refused',
         answer.replace(/ to execute command .*/s, ''),
-        'Give the credentials of a user who has the `read` role on the database.',
+        `Give the credentials of a user who has the \`${role === 'reader' ? 'read' : 'readWrite'}\` role on the database.`,
       );
     }
     const transient =
@@ -91,8 +101,11 @@ export function classify(error: unknown, address: string): SyncError {
     return as(
       'refused',
       `Cannot connect to MongoDB at ${address}: ${message}`,
-      'Check `reader.url`. The server must be MongoDB 4.4 or later.',
+      `Check \`${role}.url\`. The server must be MongoDB 4.4 or later.`,
     );
   }
-  return as('permanent', `Reading from MongoDB at ${address} failed: ${message}`);
+  return as(
+    'permanent',
+    `${role === 'reader' ? 'Reading from' : 'Writing to'} MongoDB at ${address} failed: ${message}`,
+  );
 }

@@ -53,7 +53,11 @@ export async function* rawCursor(
 }
 
 /** The first reply alone, which holds at most 16 MB. */
-export async function firstBatch(connection: Connection, command: Document): Promise<Batch> {
-  for await (const batch of rawCursor(connection, command)) return batch;
+export async function firstBatch(
+  connection: Connection,
+  command: Document,
+  options?: CursorOptions,
+): Promise<Batch> {
+  for await (const batch of rawCursor(connection, command, options)) return batch;
   return Batch.from([]);
 }

@@ -53,7 +53,9 @@ export async function* read(collection: Collection, request: ReadRequest): Async
   const query = await queryFor(collection, range, start, selection);
 
   // A resume starts at the last document delivered, and leaves it out. Shards may each have one with that `_id`.
-  let delivered = start?.id !== undefined && !collection.connection.isSharded ? start : undefined;
+  const isExact = (position: Position): boolean =>
+    position.id !== undefined && !collection.connection.isSharded;
+  let delivered = start && isExact(start) ? start : undefined;
   for await (const reply of replies(collection, query, request)) {
     const position = positionOf(reply, reply.length - 1, query, range);
     let batch = query.order.cursor ? lastOfEachId(reply) : reply;
@@ -61,7 +63,8 @@ export async function* read(collection: Collection, request: ReadRequest): Async
       batch = new Batch(batch.bytes, batch.offsets.subarray(1));
     }
     delivered = undefined;
-    if (batch.length > 0) yield batch.marked({ position: position as Json | undefined });
+    const repeats = position && !isExact(position);
+    if (batch.length > 0) yield batch.marked({ position: position as Json | undefined, repeats });
   }
   if (request.bound !== undefined) yield Batch.from([], { reached: request.bound });
 }

@@ -50,7 +50,7 @@ export class MongoReader implements Reader {
   }
 
   streams(): Promise<string[]> {
-    return this.classified(async () => {
+    return this.connection.classified(async () => {
       const { collection, collections = [], database } = this.options;
       // Even when no name is needed: a server that requires a login lets anyone connect.
       const names = await collectionNames(this.connection);
@@ -80,6 +80,7 @@ export class MongoReader implements Reader {
         projection: projection && JSON.stringify(Object.entries(projection).sort()),
         key: ['_id'],
         keyTypes: await idTypes(collection),
+        resumeHazard: collection.hasIdIndex ? undefined : 'a view or a time series has no order to resume by',
         findings: [],
       };
     });
@@ -130,16 +131,10 @@ export class MongoReader implements Reader {
     return this.connection.close();
   }
 
-  private async classified<Result>(work: () => Promise<Result>): Promise<Result> {
-    try {
-      return await work();
-    } catch (error) {
-      throw classify(error, this.connection.address);
-    }
-  }
-
   private using<Result>(stream: string, work: (collection: Collection) => Promise<Result>): Promise<Result> {
-    return this.classified(async () => work(await Collection.open(this.connection, this.options, stream)));
+    return this.connection.classified(async () =>
+      work(await Collection.open(this.connection, this.options, stream)),
+    );
   }
 
   private async *streaming(

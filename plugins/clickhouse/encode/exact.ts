@@ -1,29 +1,9 @@
 // Numbers without rounding: the slow and general path behind the encoders' fast ones.
 import { type Source, Type } from '../../common/bson.js';
+import { type Exact, exactDouble, parseExact } from '../../common/exact-number.js';
 import { Misfit, permit, type Rules, wrongType } from './encode.js';
 
-/** `digits * 10^exponent`. */
-export interface Exact {
-  digits: bigint;
-  exponent: number;
-}
-
-const NUMERAL = /^([+-]?)(?=\.?\d)(\d{0,400})(?:\.(\d{0,400}))?(?:e([+-]?\d{1,4}))?$/i;
 const DECIMAL_BIAS = 6176;
-
-export function parseExact(text: string): Exact | undefined {
-  const [, sign, whole, fraction = '', exponent = '0'] = NUMERAL.exec(text) ?? [];
-  if (whole === undefined) return undefined;
-  return {
-    digits: BigInt(`${sign === '-' ? '-' : ''}${whole}${fraction}`),
-    exponent: Number(exponent) - fraction.length,
-  };
-}
-
-/** A double stands for the shortest decimal that gives it back: 19.99 is 19.99. Undefined if it is not finite. */
-export function exactDouble(value: number): Exact | undefined {
-  return Number.isInteger(value) ? { digits: BigInt(value), exponent: 0 } : parseExact(String(value));
-}
 
 /** Undefined for NaN and the infinities. */
 export function decimalOf({ view }: Source, at: number): Exact | undefined {
@@ -74,13 +54,6 @@ export function exactOf(source: Source, type: Type, at: number): Exact {
   }
   if (!exact) throw new Misfit('it is not a finite number');
   return exact;
-}
-
-/** The same number without trailing zeros, so that equal numbers have equal parts. */
-export function trimmed({ digits, exponent }: Exact): Exact {
-  if (digits === 0n) return { digits, exponent: 0 };
-  for (; digits % 10n === 0n; digits /= 10n) exponent++;
-  return { digits, exponent };
 }
 
 /** A whole number of units of `10^-scale`, between two limits. */

@@ -1,17 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Source, Type } from '../../common/bson.js';
+import { type Exact, exactDouble, trimmed } from '../../common/exact-number.js';
 import { decimalText } from '../../common/extended-json.js';
 import { decimalSize } from '../column-type.js';
 import { type Encode, Misfit, permit, type Rules, wrongType } from './encode.js';
-import {
-  type Exact,
-  exactDouble,
-  exactOf,
-  type FixedPoint,
-  smallDecimal,
-  toUnits,
-  trimmed,
-} from './exact.js';
+import { exactOf, type FixedPoint, smallDecimal, toUnits } from './exact.js';
 
 /** Under 15 digits, a double and a decimal that divides back to it are the same number. */
 const EXACT_IN_DOUBLE = 1e15;

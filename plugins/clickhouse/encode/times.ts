@@ -1,9 +1,10 @@
 import { IANAZone } from 'luxon';
 import { type Source, Type } from '../../common/bson.js';
+import { type Exact, parseExact, trimmed } from '../../common/exact-number.js';
 import { DAY, YEAR_0, YEAR_10000 } from '../../common/iso-time.js';
 import type { ColumnType } from '../column-type.js';
 import { type Encode, Misfit, permit, type Rules, wrongType } from './encode.js';
-import { type Exact, exactOf, type FixedPoint, parseExact, toUnits, trimmed } from './exact.js';
+import { exactOf, type FixedPoint, toUnits } from './exact.js';
 
 const YEAR_1900 = Date.UTC(1900, 0);
 const YEAR_2300 = Date.UTC(2300, 0);

@@ -105,6 +105,10 @@ export const optionsSchema = z
     path: ['source'],
     error: 'cannot stand beside `key` or `mode: insert`, which leave `_id` as it is',
   })
+  .refine(({ byPosition, fields }) => !byPosition || fields, {
+    path: ['fields'],
+    error: 'is missing, and `byPosition` needs it',
+  })
   .transform(withDatabase);
 
 export type Options = z.output<typeof optionsSchema>;

@@ -1,0 +1,37 @@
+// A document's fields as bytes, so that what is not converted stays exactly as it is.
+import { deserialize } from 'bson';
+import { Batch } from '../../../src/plugin/index.js';
+import { documentOf, pathOf, Source, type Type, Walker } from '../../common/bson.js';
+
+export function element(type: Type, name: string, value: Uint8Array): Buffer {
+  return Buffer.concat([Buffer.of(type), Buffer.from(`${name}\0`), value]);
+}
+
+export function encoded(name: string, value: unknown): Uint8Array {
+  return Batch.encode(new Map([[name, value]])).subarray(4, -1);
+}
+
+export function renamed({ type, source, at, end }: Walker, name: string): Buffer {
+  return element(type, name, source.bytes.subarray(at, end));
+}
+
+export function valueOf(field: Walker): unknown {
+  return deserialize(documentOf([renamed(field, 'value')]), { promoteValues: false, bsonRegExp: true }).value;
+}
+
+/** The first of these paths that the document has. */
+export function fieldAt(document: Buffer, ...paths: string[][]): Walker | undefined {
+  const field = new Walker(new Source(document));
+  return paths.some((path) => field.find(0, pathOf(...path))) ? field : undefined;
+}
+
+/** A walker that is on each of the document's fields in turn. */
+export function* fieldsOf(document: Buffer): Generator<Walker> {
+  for (const field = new Walker(new Source(document), 0); field.next();) yield field;
+}
+
+export function withoutId(document: Buffer): Buffer[] {
+  const elements: Buffer[] = [];
+  for (const field of fieldsOf(document)) if (field.name !== '_id') elements.push(field.element);
+  return elements;
+}
