@@ -3,9 +3,9 @@ import { constants } from 'node:os';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { ending, type RunResult } from '../engine/result.js';
 import { redactor } from '../job/secrets.js';
-import { SyncError } from '../plugin/errors.js';
 import { option } from '../plugin/options.js';
 import { jobNameOf } from './job-argument.js';
+import { parametersOf } from './parameters.js';
 import { Terminal } from './terminal.js';
 
 export type Register = (parent: Command) => void;
@@ -17,6 +17,8 @@ export interface CommonFlags {
   stream?: string;
   state?: string;
   param?: string[];
+  /** DataX's name for it. */
+  params?: string[];
   logLevel: string;
 }
 
@@ -68,16 +70,8 @@ export function worstOf(statuses: number[]): number {
   return [EXIT.failed, EXIT.refused, EXIT.busy].find((status) => statuses.includes(status)) ?? EXIT.success;
 }
 
-/** Not parsed by commander, whose message would quote the value. */
-function parametersOf(assignments: string[] = []): Record<string, string> {
-  return Object.fromEntries(
-    assignments.map((assignment) => {
-      const [, name, value] = /^([A-Za-z_]\w*)=(.*)$/s.exec(assignment) ?? [];
-      if (name === undefined)
-        throw SyncError.refused('A -p is not of the form NAME=value.', 'Give one -p for each variable.');
-      return [name, value!];
-    }),
-  );
+function gather(value: string, all: string[] = []): string[] {
+  return [...all, value];
 }
 
 /** The first signal asks for a clean stop. The second does not wait, which is as safe as any crash. */
@@ -104,10 +98,8 @@ export function define<Flags>(
   command
     .option('--stream <name>', 'only this stream')
     .option('--state <file>', 'the state file (default: $TIDEMARK_STATE, else by the job)')
-    .option('-p, --param <NAME=value>', 'fill ${NAME} in the job; repeatable', (value, all?: string[]) => [
-      ...(all ?? []),
-      value,
-    ])
+    .option('-p, --param <NAME=value>', 'fill ${NAME} in the job; repeatable; also "-Da=1 -Db=2"', gather)
+    .addOption(new Option('--params <text>').argParser(gather).hideHelp())
     .option('--json', 'print one JSON object per job')
     .addOption(
       new Option('--log-level <level>', 'what to log on standard error')
@@ -123,7 +115,7 @@ export function define<Flags>(
         const call = {
           args: command.args,
           flags,
-          parameters: parametersOf(flags.param),
+          parameters: parametersOf([...(flags.params ?? []), ...(flags.param ?? [])]),
           terminal,
           stop: signals.stop,
         };
