@@ -3,13 +3,14 @@ import { basename, extname } from 'node:path';
 import type { Invocation } from '../engine/run-job.js';
 import type { RunOptions } from '../engine/context.js';
 import { loadJob } from '../job/load.js';
+import { isUrl, nameInUrl } from '../job/remote.js';
 import { redactor } from '../job/secrets.js';
 import { statePath } from '../job/state-path.js';
 import { SyncError } from '../plugin/errors.js';
 import type { Call } from './command.js';
 
 export function looksLikeJobFile(argument: string): boolean {
-  return /\.(ya?ml|json)$/i.test(argument);
+  return isUrl(argument) || /\.(ya?ml|json)$/i.test(argument);
 }
 
 /** Otherwise it is a job's name. */
@@ -20,6 +21,7 @@ export function isJobFile(argument: string): boolean {
 /** What to call a job whose file could not be read. The argument may even be a URL. */
 export function jobNameOf(argument: string | undefined): string | null {
   if (argument === undefined) return null;
+  if (isUrl(argument)) return nameInUrl(argument);
   return redactor({})(looksLikeJobFile(argument) ? basename(argument, extname(argument)) : argument);
 }
 
@@ -27,7 +29,7 @@ export function jobNameOf(argument: string | undefined): string | null {
 export async function invocationOf(call: Call, file: string, options: RunOptions = {}): Promise<Invocation> {
   const { flags, parameters, terminal, stop } = call;
   // Before it is resolved as a path, after which its password could no longer be told.
-  if (/^[\w+]+:\/\//.test(file))
+  if (/^[\w+:]+:\/\//.test(file) && !isUrl(file))
     throw SyncError.refused(
       `${jobNameOf(file)!} is a URL, not a job file.`,
       '`sync init` writes a job from URLs.',

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { SyncError } from '../plugin/errors.js';
 import { isObject } from '../plugin/json.js';
 import { nearest } from '../plugin/text.js';
-import type { Path, SourceFile } from './source-file.js';
+import type { Mistake, Path, SourceFile } from './source-file.js';
 
 /** Something wrong at one key of a job. `message` continues a sentence that starts with the key. */
 export interface Issue {
@@ -89,14 +89,34 @@ function explain(issue: z.core.$ZodIssue, at: Path, besides: string[] = []): Iss
   return [{ path, message: issue.message }];
 }
 
-/** One error for all issues, each at the line of the file that has most of its key. Later files win. */
+/** Whether one is the other, or lies within it. */
+function overlap(a: Path, b: Path): boolean {
+  return a.every((part, index) => index >= b.length || String(part) === String(b[index]));
+}
+
+export function mistakeText(file: string, { line, key, message }: Mistake): string {
+  const subject = key.length > 0 ? `\`${key.map(String).join('.')}\`` : 'the job';
+  return `${file}:${line}: ${subject} ${message}${/[.?]$/.test(message) ? '' : '.'}`;
+}
+
+/**
+ * One error for the files' own mistakes and all issues, each at the line of the file that has most of its key.
+ * Later files win.
+ */
 export function jobError(issues: readonly Issue[], files: readonly SourceFile[]): SyncError {
-  const lines = issues.map(({ path, message }) => {
+  const own = files.flatMap(({ path, mistakes = [] }) => mistakes.map((each) => mistakeText(path, each)));
+  const located = issues.flatMap(({ path, message }) => {
     const places = files.map((file) => ({ file, ...file.locate(path) }));
-    const { file, line } = places.reduce((best, each) => (each.depth >= best.depth ? each : best));
-    const key = path.length > 0 ? `\`${path.map(String).join('.')}\`` : 'the job';
-    return `${file.path}:${line}: ${key} ${message}${/[.?]$/.test(message) ? '' : '.'}`;
+    const {
+      file,
+      line,
+      key = path,
+    } = places.reduce((best, each) => (each.depth >= best.depth ? each : best));
+    // What could not be translated is invalid for that reason alone.
+    if (file.mistakes?.some((each) => overlap(each.key, key))) return [];
+    return [mistakeText(file.path, { line, key, message })];
   });
+  const lines = [...own, ...located];
   const distinct = [...new Set(lines)];
   const rest = distinct.length - MOST_SHOWN;
   return SyncError.refused(

@@ -1,7 +1,10 @@
 import { dirname, resolve } from 'node:path';
 import { SyncError } from '../plugin/errors.js';
 import { isObject, type Json, type JsonObject } from '../plugin/json.js';
-import { readSourceFile, type SourceFile } from './source-file.js';
+import { jobText, readLimited } from './job-text.js';
+import { download, isUrl, remoteLayer, shownUrl } from './remote.js';
+import { parseNative, type SourceFile } from './source-file.js';
+import type { Variables } from './variables.js';
 
 const MAX_FILES = 16;
 
@@ -27,19 +30,42 @@ export function merge(base: JsonObject, over: JsonObject, keepsNulls = false): J
   return Object.fromEntries(merged);
 }
 
-/** A job file after the files that it extends, in the order in which they apply. */
-export async function readLayers(path: string, seen: string[] = []): Promise<SourceFile[]> {
+/** Of a file or a URL. */
+export async function readText(location: string): Promise<string> {
+  return isUrl(location)
+    ? jobText(await download(location), shownUrl(location))
+    : jobText(readLimited(location), location);
+}
+
+/** A native job has no key `job`. The DataX dialect is loaded only for a text that may have one. */
+async function parse(text: string, path: string, parameters: Variables): Promise<SourceFile> {
+  const mayBeDatax = /^\s*[{/]/.test(text) && /\bjob\b/.test(text);
+  const datax = mayBeDatax
+    ? (await import('./datax/index.js')).translateDatax(text, path, parameters)
+    : undefined;
+  return datax ?? parseNative(text, path);
+}
+
+/** A job file after the files that it extends, in the order in which they apply. `path` may be a URL. */
+export async function readLayers(
+  path: string,
+  parameters: Variables = {},
+  seen: string[] = [],
+): Promise<SourceFile[]> {
+  if (isUrl(path)) return [remoteLayer(await parse(await readText(path), shownUrl(path), parameters), path)];
   if (seen.push(path) > MAX_FILES) {
     throw SyncError.refused(
       `${seen[0]!} extends itself, or more than ${MAX_FILES} files.`,
       `Check the \`extends\` that leads to ${path}.`,
     );
   }
-  const file = await readSourceFile(path);
+  const file = await parse(await readText(path), path, parameters);
   const layers: SourceFile[] = [];
   for (const base of [file.data.extends].flat()) {
     if (typeof base !== 'string') continue;
-    for (const layer of await readLayers(resolve(dirname(path), base), seen)) {
+    if (isUrl(base))
+      throw SyncError.refused(`${path} extends a URL.`, 'Download that job, and extend the file.');
+    for (const layer of await readLayers(resolve(dirname(path), base), parameters, seen)) {
       // An inherited name would make several jobs share one watermark.
       layers.push({ ...layer, data: merge(layer.data, { name: null }) });
     }

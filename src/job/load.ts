@@ -1,5 +1,5 @@
 import { availableParallelism } from 'node:os';
-import { basename, dirname, extname, resolve } from 'node:path';
+import { basename, extname } from 'node:path';
 import { matchesGlob } from '../plugin/glob.js';
 import type { JsonObject } from '../plugin/json.js';
 import { parseLabel } from '../plugin/label.js';
@@ -10,6 +10,7 @@ import { merge, readLayers } from './layers.js';
 import { isPath, packageOf } from './outside.js';
 import { compileGraph, type Graph } from './pipelines.js';
 import { isBuiltIn } from './plugins.js';
+import { absolute, directoryOf } from './remote.js';
 import { type JobFile, jobSchema } from './schema.js';
 import { redactor, secretVariables } from './secrets.js';
 import type { SourceFile } from './source-file.js';
@@ -27,11 +28,9 @@ interface Template {
 
 const headerSchema = jobSchema.pick({ name: true, state: true }).strip();
 
-async function readTemplate(path: string, parameters: Variables): Promise<Template> {
-  const file = resolve(path);
-  const layers = await readLayers(file);
+function templateOf(layers: SourceFile[], parameters: Variables): Template {
   const data = layers.reduce<JsonObject>((merged, layer) => merge(merged, layer.data), {});
-  return { file, layers, data, variables: { ...process.env, ...parameters } };
+  return { file: layers.at(-1)!.path, layers, data, variables: { ...process.env, ...parameters } };
 }
 
 function headerOf({ file, layers, data, variables }: Template): JobHeader {
@@ -44,12 +43,16 @@ function headerOf({ file, layers, data, variables }: Template): JobHeader {
 
 /** Needs none of the variables that only the reader and writer use. */
 export async function loadJobHeader(path: string, parameters: Variables = {}): Promise<JobHeader> {
-  return headerOf(await readTemplate(path, parameters));
+  return headerOf(templateOf(await readLayers(absolute(path), parameters), parameters));
 }
 
 /** Reads and validates a job file. Throws one `refused` error that lists everything wrong with it. */
 export async function loadJob(path: string, parameters: Variables = {}): Promise<Job> {
-  return jobOf(await readTemplate(path, parameters));
+  return jobFromLayers(await readLayers(absolute(path), parameters), parameters);
+}
+
+export function jobFromLayers(layers: SourceFile[], parameters: Variables): Promise<Job> {
+  return jobOf(templateOf(layers, parameters));
 }
 
 /** The job as it was loaded before, whatever its files hold by now. */
@@ -109,7 +112,7 @@ async function compile(template: Template, header: JobHeader, patterns: string[]
   const settings = validate(jobSchema, filled, invalid);
   const context = {
     job: header.name,
-    directory: dirname(header.file),
+    directory: directoryOf(header.file),
     timeout: settings?.retry.timeout ?? 0,
   };
   const graph = await compileGraph(data, filled, context, invalid);
@@ -121,7 +124,7 @@ async function compile(template: Template, header: JobHeader, patterns: string[]
   // A value whose variable is unset is invalid for that reason alone.
   const blocked = new Set(unfilled.map((issue) => issue.path.join()));
   const issues = [...unfilled, ...invalid.filter((issue) => !blocked.has(issue.path.join()))];
-  if (!settings || issues.length > 0) {
+  if (!settings || issues.length > 0 || template.layers.some(({ mistakes }) => mistakes?.length)) {
     const within = patterns.slice(-1).flatMap((pattern) => ['streams', pattern]);
     throw jobError(
       issues.map((issue) => ({ ...issue, path: [...within, ...issue.path] })),

@@ -1,7 +1,8 @@
 import { isObject, type Json } from '../plugin/json.js';
 import type { Variables } from './variables.js';
 
-const SECRET_KEY = /password|secret|token/i;
+/** Of keys and variables. */
+export const SECRET_KEY = /password|secret|token/i;
 /** Greedy up to the last @, since an unescaped password may hold any character. */
 const URL_PASSWORD = /(:\/\/[^\s:/@]*:)(\S*)@/g;
 const URL_PARAMETER = /([?&][\w-]*(?:password|secret|token|properties)[\w-]*=)([^&\s]+)/gi;

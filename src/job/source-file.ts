@@ -1,4 +1,3 @@
-import { closeSync, openSync, readSync } from 'node:fs';
 import { extname } from 'node:path';
 import {
   type Document,
@@ -12,11 +11,9 @@ import {
   parseDocument,
   visit,
 } from 'yaml';
-import { SyncError } from '../plugin/errors.js';
+import { type Finding, SyncError } from '../plugin/errors.js';
 import { isObject, type Json, type JsonObject } from '../plugin/json.js';
-
-const MAX_BYTES = 1024 * 1024;
-export const MAX_DEPTH = 64;
+import { MAX_DEPTH, tooDeep } from './job-text.js';
 
 /** Their values go to a database with their types. All other options also take a number as text. */
 const TYPED_KEYS = new Set<unknown>(['filter', 'initial', 'projection']);
@@ -33,16 +30,30 @@ const SYNTAX_FIXES: [RegExp, string][] = [
 
 export type Path = readonly PropertyKey[];
 
-/** A job file's data, and the way back from a key to its line. */
+/** Something wrong at one key, as the file spells it. `message` continues a sentence that starts with the key. */
+export interface Mistake {
+  line: number;
+  key: Path;
+  message: string;
+}
+
+/** A job file's data as a native job, and the way back from a key to its line. */
 export interface SourceFile {
   path: string;
   data: JsonObject;
-  /** The line of the deepest part of `path` that the file has, and how many parts that is. */
-  locate(path: Path): { line: number; depth: number };
+  /**
+   * The line of the deepest part of `path` that the file has, and how many parts that is. A file in another
+   * dialect adds its own `key` for it.
+   */
+  locate(path: Path): { line: number; depth: number; key?: Path };
+  /** What its translation found wrong. That refuses the job, but not the commands that only need its state. */
+  mistakes?: Mistake[];
+  /** Warnings for `check` and `run`. */
+  findings?: Finding[];
 }
 
-export async function readSourceFile(path: string): Promise<SourceFile> {
-  let text = decode(readLimited(path), path);
+export async function parseNative(given: string, path: string): Promise<SourceFile> {
+  let text = given;
   // In YAML's own { } form, the // of an unquoted URL starts no comment.
   if (extname(path).toLowerCase() === '.json' || /^\s*(\{\s*["/]|\/[/*])/.test(text))
     text = await withoutComments(text);
@@ -104,60 +115,11 @@ export async function readSourceFile(path: string): Promise<SourceFile> {
   };
 }
 
-/** Reads no further than the limit, whatever kind of file it is. */
-function readLimited(path: string): Buffer {
-  const buffer = Buffer.allocUnsafe(MAX_BYTES + 1);
-  let length = 0;
-  let file: number | undefined;
-  try {
-    file = openSync(path, 'r');
-    for (let read = -1; read !== 0 && length < buffer.length; length += read) {
-      read = readSync(file, buffer, length, buffer.length - length, null);
-    }
-  } catch (error) {
-    const { code, message } = error as NodeJS.ErrnoException;
-    const reason = { ENOENT: 'there is no such file', EISDIR: 'it is a folder' }[String(code)] ?? message;
-    throw SyncError.refused(
-      `Cannot read the job file ${path}: ${reason}.`,
-      'Give the path of a YAML or JSON job file.',
-    );
-  } finally {
-    if (file !== undefined) closeSync(file);
-  }
-  if (length > MAX_BYTES) {
-    throw SyncError.refused(
-      `${path} is larger than 1 MiB.`,
-      'Check that it is a job file, or split the job.',
-    );
-  }
-  return buffer.subarray(0, length);
-}
-
-/** UTF-8 or UTF-16. A job starts with ASCII, so a zero byte shows UTF-16 that has no byte order mark. */
-function decode(bytes: Buffer, path: string): string {
-  const littleEndian = bytes[0] === 0xff || bytes[1] === 0;
-  const bigEndian = bytes[0] === 0xfe || bytes[0] === 0;
-  const encoding = littleEndian ? 'utf-16le' : bigEndian ? 'utf-16be' : 'utf-8';
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r+\n?/g, '\n');
-  } catch {
-    const line = new TextDecoder(encoding).decode(bytes).split('\uFFFD')[0]!.split('\n').length;
-    throw SyncError.refused(
-      `${path}:${line}: the text is not valid ${encoding.toUpperCase()}.`,
-      'Save the file as UTF-8.',
-    );
-  }
-}
-
 /** JSON is YAML already, trailing commas too. Comments become spaces, which keeps the line numbers. */
 async function withoutComments(text: string): Promise<string> {
   if (!/(?<!\w:)\/\/|\/\*/.test(text)) return text;
   const { stripComments } = await import('jsonc-parser');
   return stripComments(text, ' ');
-}
-
-function tooDeep(path: string): SyncError {
-  return SyncError.refused(`${path} is nested more than ${MAX_DEPTH} levels deep.`, 'Flatten the job.');
 }
 
 /** The parser recurses, so count first: brackets, and block indicators on one line. */

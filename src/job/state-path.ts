@@ -1,12 +1,18 @@
 import { realpathSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import type { JobHeader } from './load.js';
+import { isUrl } from './remote.js';
 
-/** The state file's absolute path. It depends on the working directory only when there is no job file. */
+/** That of a job in `folder`, whose `state.path` is `path`. */
+export function statePathFrom(folder: string, path?: string): string {
+  if (path) return resolve(folder, path);
+  return resolve(basename(folder) === 'jobs' ? dirname(folder) : folder, 'state', 'sync.db');
+}
+
+/** The state file's absolute path. It depends on the working directory only when no job file is on disk. */
 export function statePath(flag: string | undefined, job?: JobHeader): string {
   const chosen = [flag, process.env.TIDEMARK_STATE].find(Boolean);
   if (chosen) return resolve(chosen);
-  const folder = job ? dirname(realpathSync(job.file)) : process.cwd();
-  if (job?.state.path) return resolve(folder, job.state.path);
-  return resolve(basename(folder) === 'jobs' ? dirname(folder) : folder, 'state', 'sync.db');
+  const folder = job && !isUrl(job.file) ? dirname(realpathSync(job.file)) : process.cwd();
+  return statePathFrom(folder, job?.state.path);
 }

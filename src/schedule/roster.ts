@@ -1,9 +1,10 @@
 import { readdirSync, statSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { Observer } from '../engine/context.js';
 import { sentence } from '../engine/result.js';
 import type { Job } from '../job/job.js';
 import { loadJob } from '../job/load.js';
+import { absolute, isUrl, shownUrl } from '../job/remote.js';
 import { redactor } from '../job/secrets.js';
 import type { Variables } from '../job/variables.js';
 import { SyncError } from '../plugin/errors.js';
@@ -17,14 +18,14 @@ interface Entry {
   problem?: string;
 }
 
+/** A URL's never changes, so its job is fetched only until it has loaded. */
 function stampOf(files: readonly string[]): string {
-  const stats = files.map((file) => statSync(file, { throwIfNoEntry: false }));
+  const stats = files.map((file) => (isUrl(file) ? undefined : statSync(file, { throwIfNoEntry: false })));
   return JSON.stringify(stats.map((stat) => [stat?.ino, stat?.size, stat?.ctimeMs]));
 }
 
 function jobFilesIn(path: string): string[] {
-  const stat = statSync(path, { throwIfNoEntry: false });
-  if (!stat?.isDirectory()) return [path];
+  if (isUrl(path) || !statSync(path, { throwIfNoEntry: false })?.isDirectory()) return [path];
   const names = readdirSync(path).filter((name) => /^[^.].*\.(ya?ml|json)$/i.test(name));
   return names.sort().map((name) => join(path, name));
 }
@@ -43,7 +44,7 @@ export class Roster {
 
   /** Loads what has changed. A file that no longer loads keeps its last version. */
   async refresh(): Promise<void> {
-    const files = new Set(this.paths.flatMap((path) => this.list(resolve(path))));
+    const files = new Set(this.paths.flatMap((path) => this.list(absolute(path))));
     // Those known before come first, so that a newcomer cannot take a job's name.
     const ordered = new Set([...[...this.entries.keys()].filter((file) => files.has(file)), ...files]);
     const entries = new Map<string, Entry>();
@@ -83,7 +84,8 @@ export class Roster {
     );
     const jobs = new Map<string, ScheduledJob>();
     this.problems = [];
-    for (const [file, { job, problem }] of this.entries) {
+    for (const [location, { job, problem }] of this.entries) {
+      const file = isUrl(location) ? shownUrl(location) : location;
       const twin = job?.schedule && jobs.get(job.name);
       if (job?.schedule && !twin) jobs.set(job.name, job as ScheduledJob);
       const message = twin

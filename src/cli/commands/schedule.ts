@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os';
 import type { RunResult } from '../../engine/result.js';
 import { statePath } from '../../job/state-path.js';
+import { isUrl, shownUrl } from '../../job/remote.js';
 import { SyncError } from '../../plugin/errors.js';
 import { counted, listed } from '../../plugin/text.js';
 import type { Roster } from '../../schedule/roster.js';
@@ -106,7 +107,7 @@ export const schedule: Register = (parent) => {
     await roster.refresh();
     if (roster.jobs.length === 0) {
       throw SyncError.refused(
-        `There is no job to schedule in ${listed(args)}.`,
+        `There is no job to schedule in ${listed(args.map((each) => (isUrl(each) ? shownUrl(each) : each)))}.`,
         roster.problems.length > 0
           ? 'Correct the files that are named in the log.'
           : 'Give a job a schedule, such as `schedule: { every: 5m }` or `schedule: { cron: "0 * * * *" }`.',

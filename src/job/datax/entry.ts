@@ -1,0 +1,156 @@
+import { isObject, type Json } from '../../plugin/json.js';
+import { nearest } from '../../plugin/text.js';
+import type { Path } from '../source-file.js';
+import { type Draft, Traced } from './draft.js';
+import { hasPlaceholder } from './placeholders.js';
+
+/** Without a `warning`, which is a rule and a fix, it refuses the job. */
+export interface Remark {
+  key: Path;
+  message: string;
+  warning?: { rule: string; fix: string };
+}
+
+/**
+ * One value of a DataX file, present or not. Reading never throws: a mistake is noted, so that all are found in
+ * one pass. A key that nobody has asked for is unknown. In a draft it stands for its value, unchanged.
+ */
+export class Entry extends Traced {
+  private readonly asked = new Map<string, Entry>();
+  private items?: Entry[];
+
+  constructor(
+    readonly value: Json | undefined,
+    key: Path,
+    private readonly remarks: Remark[],
+  ) {
+    super(value, key, true);
+  }
+
+  /** DataX's templates leave keys blank, so blank counts as absent. */
+  get isGiven(): boolean {
+    return this.value != null && (typeof this.value !== 'string' || this.value.trim() !== '');
+  }
+
+  /** Itself, if it is given. */
+  get given(): this | undefined {
+    return this.isGiven ? this : undefined;
+  }
+
+  /** Something made from this value. What the native schema finds wrong with it is reported here. */
+  as(draft: Draft): Traced {
+    return new Traced(draft, this.key, false);
+  }
+
+  /** No message quotes a value, which may be a secret. */
+  refuse(message: string): void {
+    this.remarks.push({ key: this.key, message });
+  }
+
+  warn(rule: string, message: string, fix: string): void {
+    this.remarks.push({ key: this.key, message, warning: { rule: `datax-${rule}`, fix } });
+  }
+
+  /** The first of these keys that is given. */
+  at(name: string, ...aliases: string[]): Entry {
+    const { value } = this;
+    if (this.isGiven && !isObject(value) && this.asked.size === 0)
+      this.refuse('must be a set of keys and values');
+    const entries = [name, ...aliases].map((each) => {
+      const part = isObject(value) && Object.hasOwn(value, each) ? value[each] : undefined;
+      if (!this.asked.has(each)) this.asked.set(each, new Entry(part, [...this.key, each], this.remarks));
+      return this.asked.get(each)!;
+    });
+    return entries.find(({ isGiven }) => isGiven) ?? entries[0]!;
+  }
+
+  /** Keys that DataX knows, and that change no row here. */
+  ignore(...names: string[]): void {
+    for (const name of names) this.at(name);
+  }
+
+  required(): this {
+    const isEmpty = Array.isArray(this.value) && this.list().length === 0;
+    if (!this.isGiven || isEmpty) this.refuse('is missing');
+    return this;
+  }
+
+  /** Its items. One value counts as a list of it. */
+  all(): Entry[] {
+    const { value, key, remarks } = this;
+    if (!Array.isArray(value)) return this.isGiven ? [this] : [];
+    this.items ??= value.map((item, index) => new Entry(item, [...key, index], remarks));
+    return this.items;
+  }
+
+  /** Its items that are given. */
+  list(): Entry[] {
+    return this.all().filter(({ isGiven }) => isGiven);
+  }
+
+  /** Blank text too, such as a delimiter. */
+  exactText(): string | undefined {
+    if (this.value == null) return undefined;
+    if (typeof this.value !== 'object') return String(this.value);
+    this.refuse('must be text');
+    return undefined;
+  }
+
+  text(): string | undefined {
+    return this.isGiven ? this.exactText()?.trim() : undefined;
+  }
+
+  number(): number | undefined {
+    return this.parsed('must be a number', (text) =>
+      Number.isFinite(Number(text)) ? Number(text) : undefined,
+    );
+  }
+
+  flag(): boolean | undefined {
+    return this.choice({ true: true, false: false });
+  }
+
+  /** In any case. */
+  choice<Meaning>(meanings: Record<string, Meaning>): Meaning | undefined {
+    const names = Object.keys(meanings);
+    return this.parsed(`must be one of ${names.join(', ')}`, (text) => {
+      const name = names.find((each) => each.toLowerCase() === text.toLowerCase());
+      return name === undefined ? undefined : meanings[name];
+    });
+  }
+
+  /** Notes `problem` if `parse` gives nothing. */
+  parsed<Result>(problem: string, parse: (text: string) => Result | undefined): Result | undefined {
+    const text = this.text();
+    if (text === undefined) return undefined;
+    const result = parse(text);
+    if (result === undefined)
+      this.refuse(hasPlaceholder(text) ? 'needs the value of its variable; pass it with -p' : problem);
+    return result;
+  }
+
+  /** Call it last, on the root. */
+  reportUnknownKeys(): void {
+    const known = [...this.asked.keys()];
+    for (const part of [...this.asked.values(), ...(this.items ?? [])]) part.reportUnknownKeys();
+    if (known.length === 0 || !isObject(this.value)) return;
+    for (const name of Object.keys(this.value).filter((each) => !this.asked.has(each))) {
+      if (name.startsWith('*')) {
+        this.at(name).refuse(
+          `is encrypted for DataX's own key file; write "${name.slice(1)}": "\${NAME}", and give NAME in the environment or with -p`,
+        );
+        continue;
+      }
+      const guess = nearest(name, known);
+      // A missing quote can turn a password, or a piece of a URL, into a key.
+      const [entry, message] = /[:=@]/.test(name)
+        ? [this, 'has a key that is not known']
+        : [this.at(name), 'is not a known key'];
+      entry.warn(
+        'unknown-key',
+        `${message}, and is ignored`,
+        guess ? `Did you mean \`${guess}\`?` : `The keys here are ${known.join(', ')}.`,
+      );
+    }
+  }
+}

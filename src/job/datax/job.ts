@@ -1,0 +1,108 @@
+// From `job.content` to nodes.
+import { counted } from '../../plugin/text.js';
+import { type Options, type Traced, unlessEmpty } from './draft.js';
+import type { Entry } from './entry.js';
+import type { Source, Surroundings, Target } from './parts.js';
+import { READERS, translatePlugin, WRITERS } from './plugins.js';
+import { settingsOf, speedOf } from './setting.js';
+import { timesOf } from './times.js';
+import { stepsOf } from './transformers.js';
+
+/** Readers whose rows pass through the same steps into one writer. */
+interface Chain {
+  readers: Traced[];
+  steps: Traced[];
+  writer: Traced;
+}
+
+/** The options with which the ClickHouse writer takes each column straight from a document's bytes. */
+function withoutSelect({ picks }: Source, { writers: [writer], columns }: Target): Options | undefined {
+  if (writer?.use !== 'clickhouse' || !picks || !columns || picks.some(({ join }) => join)) return undefined;
+  const mapped = columns.names.map((name, index) => [name, { from: picks[index]?.from }] as const);
+  return { byPosition: undefined, columns: columns.entry.as(Object.fromEntries(mapped)) };
+}
+
+function chainsOf(content: Entry, surroundings: Surroundings): Chain[] {
+  const [reader, writer] = [content.at('reader'), content.at('writer')];
+  const source = translatePlugin(READERS, reader, surroundings) ?? { readers: [{}] };
+  const isShared = surroundings.isShared || source.readers.length > 1;
+  const target = translatePlugin(WRITERS, writer, { ...surroundings, isShared }) ?? { writers: [{}] };
+  const { steps, keepsWidth } = stepsOf(content.at('transformer'), source, surroundings.times);
+
+  const { columns } = target;
+  if (keepsWidth && columns && source.width && source.width !== columns.names.length)
+    columns.entry.refuse(
+      `has ${counted(columns.names.length, 'column')}, but the reader gives ${counted(source.width, 'value')}; they are matched by position, so make the two lists equally long`,
+    );
+
+  const direct = steps.length === 0 ? withoutSelect(source, target) : undefined;
+  const select =
+    source.picks && !direct
+      ? [
+          reader
+            .at('parameter')
+            .at('column')
+            .as({ use: 'select', fields: source.picks.map((pick) => ({ ...pick })) }),
+        ]
+      : [];
+  const chain = (readers: Options[], to: Options): Chain => ({
+    readers: readers.map((each) => reader.as(each)),
+    steps: [...select, ...steps],
+    writer: writer.as({ ...to, ...direct }),
+  });
+  const { writers } = target;
+  if (writers.length <= 1) return [chain(source.readers, writers[0] ?? {})];
+
+  const { singly = source.readers } = source;
+  if (singly.length === writers.length) return writers.map((each, index) => chain([singly[index]!], each));
+  writer
+    .at('parameter')
+    .at('connection')
+    .refuse(
+      `names ${writers.length} tables for the reader's ${singly.length}; name one table, or one for each of the reader's tables and queries`,
+    );
+  return [chain(source.readers, writers[0]!)];
+}
+
+/** The first nodes keep the names of the short form, and so their state when an entry is added after them. */
+function nodesOf(chains: Chain[]): Options {
+  const nodes: Options = {};
+  const counts = new Map<string, number>();
+  const add = (base: string, node: Traced, inputs: string[]): string => {
+    const count = counts.set(base, (counts.get(base) ?? 0) + 1).get(base)!;
+    const name = count === 1 ? base : `${base}-${count}`;
+    nodes[name] = node.with({ inputs: unlessEmpty(inputs) });
+    return name;
+  };
+  for (const { readers, steps, writer } of chains) {
+    const first = readers.map((reader) => add('reader', reader, []));
+    add(
+      'writer',
+      writer,
+      steps.reduce((inputs, step) => [add('step', step, inputs)], first),
+    );
+  }
+  return nodes;
+}
+
+export function nativeJob(root: Entry): Options {
+  root.ignore('$schema', 'entry');
+  const [job, core] = [root.at('job'), root.at('core')];
+  const [setting, content] = [job.at('setting'), job.at('content')];
+  job.ignore('preHandler', 'postHandler');
+
+  const speed = speedOf(setting.at('speed'), core);
+  const entries = content.required().list();
+  const surroundings = {
+    times: timesOf(root.at('common').at('column')),
+    channels: speed.channels,
+    isShared: entries.length > 1,
+  };
+  const chains = entries.flatMap((entry) => chainsOf(entry, surroundings));
+  const [only] = chains;
+  const graph =
+    only && chains.length === 1 && only.readers.length <= 1
+      ? { reader: only.readers[0] ?? content.as({}), transform: unlessEmpty(only.steps), writer: only.writer }
+      : { nodes: content.as(nodesOf(chains)) };
+  return { ...graph, ...speed.options, ...settingsOf(setting, core) };
+}

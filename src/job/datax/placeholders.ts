@@ -1,0 +1,20 @@
+// During translation a variable is a placeholder, which passes for a part of a name and survives a change of case.
+
+/** Unicode keeps these two characters for a program's own use. */
+const PLACEHOLDER = /\uFDD0(\d+)\uFDD1/g;
+
+export function placeholder(index: number): string {
+  return `\uFDD0${index}\uFDD1`;
+}
+
+export function hasPlaceholder(text: string): boolean {
+  return text.includes('\uFDD0');
+}
+
+export function replacePlaceholders(text: string, by: (index: number) => string | undefined): string {
+  return text.replace(PLACEHOLDER, (whole, index: string) => by(Number(index)) ?? whole);
+}
+
+export function placeholdersIn(text: string): number[] {
+  return [...text.matchAll(PLACEHOLDER)].map(([, index]) => Number(index));
+}

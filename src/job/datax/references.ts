@@ -1,0 +1,134 @@
+// DataX's variables. They are filled after parsing and by their whole name, so a value never damages the file.
+import { isObject, type Json } from '../../plugin/json.js';
+import { SECRET_KEY } from '../secrets.js';
+import type { Path } from '../source-file.js';
+import type { Variables } from '../variables.js';
+import type { Meanings } from './lenient-json.js';
+import { placeholder, placeholdersIn, replacePlaceholders } from './placeholders.js';
+import { NATIVE_SETTINGS } from './setting.js';
+
+const REFERENCE = /\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}|(?<!\$)\$([A-Za-z_]\w*)/g;
+/** Where a reference that stayed as text could never be meant. */
+const CONNECTION = /^(user_?name|(user)?password|jdbcUrl|address)$/i;
+/** Their values go to MongoDB with their types. */
+const TYPED = new Set<unknown>(['query', 'json', 'item', 'initial']);
+
+/** One place where a variable is named. */
+export interface Use {
+  key: Path;
+  name: string;
+  /** As a native job writes it. */
+  reference: string;
+  /** Absent if it is unset, and left for the native job to ask for. */
+  value: string | undefined;
+}
+
+const lastName = (key: Path): string => key.findLast((part) => typeof part === 'string') ?? '';
+const isMongoQuery = (key: Path): boolean => key.includes('query') || key.includes('json');
+
+/** As in `{ "$date": … }`. */
+function isOperator(text: string, start: number, length: number): boolean {
+  const before = text.slice(Math.max(0, start - 200), start);
+  return /[{,]\s*["']?$/.test(before) && /^["']?\s*:/.test(text.slice(start + length, start + length + 200));
+}
+
+export class References implements Meanings {
+  readonly uses: Use[] = [];
+  /** Those that are unset or blank, and stay as text. */
+  readonly unset: Pick<Use, 'key' | 'name'>[] = [];
+  private readonly byKey = new Map<string, Use[]>();
+
+  constructor(
+    private readonly parameters: Variables,
+    /** Whether an unset `${NAME}` is left for later, wherever it stands. */
+    private readonly defers: boolean,
+  ) {}
+
+  /** A bare `$name` is too easily something else to be taken from the environment. */
+  private lookUp(name: string, isBare: boolean): string | undefined {
+    const sources: Variables[] = isBare ? [this.parameters] : [this.parameters, process.env];
+    return sources.find((each) => Object.hasOwn(each, name))?.[name];
+  }
+
+  private valueOfWhole(text: string): string | undefined {
+    const [, braced, bare] = /^\$(?:\{(\w+)\}|(\w+))$/.exec(text) ?? [];
+    const name = braced ?? bare;
+    return name === undefined || SECRET_KEY.test(name) ? undefined : this.lookUp(name, braced === undefined);
+  }
+
+  word = (text: string, key: Path): Json => {
+    // As a number, the password 007 would silently become 7.
+    if (String(Number(text)) === text) return Number(text);
+    const value = this.valueOfWhole(text) ?? text;
+    const isTyped = key.slice(0, -1).some((part) => TYPED.has(part)) || key.at(-1) === 'initial';
+    if (!isTyped || !/^[-+.\d$]/.test(value)) return text;
+    if (/^\$(number|date)/.test(lastName(key)))
+      return lastName(key) === '$date' ? { $numberLong: text } : text;
+    return /^[+-]?\d+$|\$/.test(value) ? { $numberLong: text } : { $numberDouble: text };
+  };
+
+  fragment = (text: string, isQuoted: boolean): string | undefined => {
+    const value = this.valueOfWhole(text)?.trim() ?? '';
+    // With DataX, `["${columns}"]` and the value `a","b` make a list of two.
+    if (isQuoted) return /^[^"]+("\s*,\s*"[^"]+)+$/.test(value) ? `"${value}"` : undefined;
+    return /^(["'[{]|(true|false|null)$)/.test(value) ? value : undefined;
+  };
+
+  /** The data with a placeholder for each variable. Keys have theirs filled at once. */
+  marked(value: Json, key: Path = []): Json {
+    if (typeof value === 'string') return this.markedText(value, key);
+    if (Array.isArray(value)) return value.map((item, index) => this.marked(item, [...key, index]));
+    if (!isObject(value)) return value;
+    return Object.fromEntries(
+      Object.entries(value).map(([name, item]) => [
+        name.includes('${') ? this.filled(this.markedText(name, key)) : name,
+        this.marked(item ?? null, [...key, name]),
+      ]),
+    );
+  }
+
+  private markedText(text: string, key: Path): string {
+    const isNative = key[1] === 'setting' && NATIVE_SETTINGS.includes(String(key[2]));
+    const isNeeded = isNative || CONNECTION.test(lastName(key));
+    return text.replace(REFERENCE, (whole, braced?: string, fallback?: string, bare?: string, start = 0) => {
+      const name = braced ?? bare;
+      if (name === undefined) return '${';
+      if (bare && isMongoQuery(key) && isOperator(text, start as number, whole.length)) return whole;
+      const given = this.lookUp(name, bare !== undefined);
+      const value = given?.trim() ? given : (fallback ?? (isNeeded && braced ? given : undefined));
+      if (value !== undefined || (braced && (isNeeded || this.defers)))
+        return this.add({ key, name, reference: braced ? whole : `\${${name}}`, value });
+      // A piece of a password must not be shown, and in `$expr` a `$name` is a field.
+      const isText =
+        bare && (isNeeded || key.includes('$expr') || text.includes('$expr') || key.includes('code'));
+      if (!isText) this.unset.push({ key, name });
+      return whole;
+    });
+  }
+
+  usesIn(text: string): Use[] {
+    return placeholdersIn(text).flatMap((index) => this.uses[index] ?? []);
+  }
+
+  /** Those in the value of one key. */
+  usesAt(key: Path): Use[] {
+    return this.byKey.get(key.join()) ?? [];
+  }
+
+  private add(use: Use): string {
+    const others = this.usesAt(use.key);
+    others.push(use);
+    this.byKey.set(use.key.join(), others);
+    return placeholder(this.uses.push(use) - 1);
+  }
+
+  /** Placeholders stay for the variables that are unset. */
+  filled(text: string): string {
+    return replacePlaceholders(text, (index) => this.uses[index]?.value);
+  }
+
+  /** As a native job writes it. */
+  template(text: string): string {
+    return replacePlaceholders(text.replaceAll('${', '$$${'), (index) => this.uses[index]?.reference);
+  }
+}

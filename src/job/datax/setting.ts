@@ -1,0 +1,84 @@
+// `job.setting` and `core`.
+import type { Options } from './draft.js';
+import type { Entry } from './entry.js';
+
+/** Tidemark's own blocks, which `job.setting` takes as a native job does. */
+export const NATIVE_SETTINGS = ['incremental', 'schedule', 'deletes', 'hooks', 'retry', 'state', 'threads'];
+
+const MAX_CHANNELS = 256;
+
+/** DataX writes "no limit" as 0 or -1. */
+function positive(entry: Entry): number | undefined {
+  const value = entry.number();
+  return value !== undefined && value > 0 ? value : undefined;
+}
+
+export interface Speed {
+  options: Options;
+  /** As DataX would have it. */
+  channels: () => number;
+}
+
+/** DataX limits each channel, and divides the job's limit by that to count the channels. We limit the job. */
+export function speedOf(speed: Entry, core: Entry): Speed {
+  const each = core.at('transport').at('channel').at('speed');
+  const channel = speed.at('channel');
+  const [bytes, records] = ['byte', 'record'].map((name) => {
+    const [total, part] = [positive(speed.at(name)), positive(each.at(name))];
+    return { total, part, channels: total && part ? Math.max(1, Math.floor(total / part)) : Infinity };
+  });
+  const derived = Math.min(bytes!.channels, records!.channels);
+  const channels = (): number => (derived < Infinity ? derived : (positive(channel) ?? 1));
+  const limit = ({ total, part }: { total?: number; part?: number }): number | undefined =>
+    part ? part * channels() : total;
+
+  const limits = { bytes: limit(bytes!), records: limit(records!) };
+  const stated = Number(channel.value) <= 0 ? undefined : channel.given;
+  const isOwn = derived < Infinity || Number(channel.value) > MAX_CHANNELS;
+  return {
+    channels,
+    options: {
+      channels: isOwn ? Math.min(channels(), MAX_CHANNELS) : stated,
+      speed: (limits.bytes ?? limits.records) && {
+        bytes: limits.bytes && speed.at('byte').as(limits.bytes),
+        records: limits.records && speed.at('record').as(limits.records),
+      },
+    },
+  };
+}
+
+/** As in DataX, `record` wins, and there is no limit without either. */
+function errorLimitOf(limit: Entry): Options {
+  const [record, percentage] = [limit.at('record'), limit.at('percentage')];
+  if (Number(percentage.value) > 1) percentage.refuse('must be from 0 to 1; 5% is 0.05');
+  return record.isGiven ? { records: record } : { ratio: percentage.given ?? 1 };
+}
+
+function retryOf(failOver: Entry): Options | undefined {
+  failOver.ignore('maxWaitInMsec');
+  const [attempts, interval] = [failOver.at('maxRetryTimes').given, failOver.at('retryIntervalInMsec')];
+  const delay = positive(interval) && interval.as(`${positive(interval)!}ms`);
+  return (attempts ?? delay) ? { attempts, delay, maxDelay: delay } : undefined;
+}
+
+/** All of the job's keys but its nodes and its speed. */
+export function settingsOf(setting: Entry, core: Entry): Options {
+  const channel = core.at('transport').at('channel');
+  const container = core.at('container');
+  setting.ignore('keyVersion');
+  core.ignore('dataXServer', 'statistics');
+  core.at('transport').ignore('exchanger');
+  channel.ignore('class', 'capacity', 'byteCapacity', 'flowControlInterval');
+  channel.at('speed').ignore('channel', 'batchSize');
+  container.ignore('job', 'taskGroup', 'trace');
+
+  const retry = retryOf(container.at('task').at('failOver'));
+  return {
+    ...Object.fromEntries(NATIVE_SETTINGS.map((name) => [name, setting.at(name).given])),
+    retry: setting.at('retry').given ?? retry,
+    errorLimit: setting.at('errorLimit').as(errorLimitOf(setting.at('errorLimit'))),
+    dryRun: setting.at('dryRun').given,
+    // DataX appends whatever the destination holds.
+    allowResend: setting.at('allowResend').given ?? (setting.at('incremental').isGiven ? undefined : true),
+  };
+}

@@ -1,0 +1,135 @@
+// Jobs that are given as an http(s) URL.
+import { createHash } from 'node:crypto';
+import { dirname, posix, resolve } from 'node:path';
+import { SyncError } from '../plugin/errors.js';
+import { jobError } from './issues.js';
+import { MAX_BYTES } from './job-text.js';
+import { isBuiltIn } from './plugins.js';
+import type { Path, SourceFile } from './source-file.js';
+
+const TIMEOUT = 30_000;
+const EXTENSION = /\.(ya?ml|json)$/i;
+/** Parameters that may differ between two requests for one job. */
+const CREDENTIAL = /pass|secret|token|key|sig|auth|credential|expires|^x-/i;
+
+const RUNS_CODE = ['command', 'script'];
+const NODE_KEYS = ['reader.use', 'writer.use', 'transform.*.use', 'nodes.*.use'];
+const PLUGIN_KEYS = [
+  ...NODE_KEYS,
+  ...NODE_KEYS.map((key) => `streams.*.${key}`),
+  'hooks.*.use',
+  'hooks.*.*.use',
+];
+
+export function isUrl(location: string): boolean {
+  return /^https?:\/\//i.test(location);
+}
+
+export function absolute(location: string): string {
+  return isUrl(location) ? location : resolve(location);
+}
+
+/** Where a job's relative paths start. */
+export function directoryOf(file: string): string {
+  return isUrl(file) ? process.cwd() : dirname(file);
+}
+
+/** With an unescaped / ? or # in a password, a part of it would be taken for the host. */
+function parsed(text: string): URL | undefined {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  return url && !url.hash.includes('@') && !/^\?[^=]*@/.test(url.search) ? url : undefined;
+}
+
+/** Without its credentials and its query, which may hold some too. */
+export function shownUrl(text: string): string {
+  const url = parsed(text);
+  return url ? url.origin + url.pathname : text.replace(/^(\w+:\/\/)(?:.*@)?([^?#&]*).*$/s, '$1$2');
+}
+
+function decoded(text: string): string {
+  return new URLSearchParams(`a=${text.replace(/[+&]/g, encodeURIComponent)}`).get('a')!;
+}
+
+/** A file's name as on disk. Behind any other path, such as /job?id=7, many jobs may lie, so it gets a hash. */
+export function nameInUrl(url: string): string {
+  const last = decoded(posix.basename(shownUrl(url)));
+  if (EXTENSION.test(last) || !parsed(url)) return last.replace(EXTENSION, '');
+  const { pathname, searchParams } = new URL(url);
+  const selecting = [...searchParams].filter(([name]) => !CREDENTIAL.test(name)).sort();
+  return `${last}-${createHash('sha256')
+    .update(JSON.stringify([pathname, selecting]))
+    .digest('hex')
+    .slice(0, 8)}`;
+}
+
+async function get(given: string, timeout: number): Promise<Buffer> {
+  const url = parsed(given);
+  if (!url) throw new Error('it is not a valid URL; percent-encode any / ? or # in a password');
+  const login = url.username && Buffer.from(decoded(`${url.username}:${url.password}`)).toString('base64');
+  url.username = url.password = '';
+  const response = await fetch(url, {
+    headers: login ? { authorization: `Basic ${login}` } : {},
+    signal: AbortSignal.timeout(timeout),
+  });
+  if (!response.ok) throw new Error(`the server answered ${response.status}`);
+  if (url.protocol === 'https:' && !response.url.startsWith('https:'))
+    throw new Error('the server redirected to plain HTTP');
+
+  const chunks: Uint8Array[] = [];
+  let length = 0;
+  for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) {
+    chunks.push(chunk);
+    if ((length += chunk.length) > MAX_BYTES) break;
+  }
+  const bytes = Buffer.concat(chunks);
+  if (/^\s*</.test(bytes.toString('latin1', 0, 100)))
+    throw new Error('the server sent a web page, and not the file itself');
+  return bytes;
+}
+
+/** Stops once it is past the size limit. */
+export async function download(url: string, timeout = TIMEOUT): Promise<Buffer> {
+  try {
+    return await get(url, timeout);
+  } catch (error) {
+    const { name, message, cause } = error as Error;
+    const failure = cause instanceof Error && cause.message ? cause.message : message;
+    throw SyncError.refused(
+      `Cannot fetch the job ${shownUrl(url)}: ${name === 'TimeoutError' ? `it took more than ${timeout / 1000}s` : failure}.`,
+      'Check the URL, or download the job and give its path.',
+    );
+  }
+}
+
+/** The paths that `pattern` matches in `value`, where * is any key. */
+function pathsIn(
+  value: unknown,
+  [first, ...rest]: string[],
+  path: Path = [],
+): { path: Path; value: unknown }[] {
+  if (first === undefined) return [{ path, value }];
+  return Object.entries(typeof value === 'object' ? (value ?? {}) : {})
+    .filter(([key]) => first === '*' || key === first)
+    .flatMap(([key, item]) => pathsIn(item, rest, [...path, key]));
+}
+
+/**
+ * Names the job, and refuses what only a job on disk may do: build on other files, and run code. That cannot wait
+ * for the other checks, since they load the plugins.
+ */
+export function remoteLayer(file: SourceFile, url: string): SourceFile {
+  const { data } = file;
+  // A variable could name any plugin, and is no built-in one.
+  const code = PLUGIN_KEYS.flatMap((pattern) => pathsIn(data, pattern.split('.'))).filter(
+    ({ value }) => typeof value === 'string' && (!isBuiltIn(value) || RUNS_CODE.includes(value)),
+  );
+  const issues = [
+    ...(data.extends === undefined ? [] : [{ path: ['extends'], message: 'builds on other files' }]),
+    ...code.map(({ path }) => ({ path, message: 'runs code, or is no built-in plugin' })),
+  ].map(({ path, message }) => ({
+    path,
+    message: `${message}; download such a job, read it, and run the file`,
+  }));
+  if (issues.length > 0) throw jobError(issues, [file]);
+  return { ...file, data: { name: nameInUrl(url).replaceAll('${', '$$${'), ...data } };
+}
