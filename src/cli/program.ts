@@ -4,6 +4,7 @@ import { redactor } from '../job/secrets.js';
 import { EXIT, type Register } from './command.js';
 import { cancel } from './commands/cancel.js';
 import { check } from './commands/check.js';
+import { convert } from './commands/convert.js';
 import { init } from './commands/init.js';
 import { pause } from './commands/pause.js';
 import { plan } from './commands/plan.js';
@@ -46,7 +47,7 @@ function buildProgram(): Command {
   const add = (parent: Command, commands: Register[]): void => {
     for (const register of commands) register(parent);
   };
-  add(program, [init, check, plan, run, verify, runs, schedule, pause, resume, cancel]);
+  add(program, [init, convert, check, plan, run, verify, runs, schedule, pause, resume, cancel]);
   add(program.command('state').description('show, edit and move watermarks'), [
     show,
     history,

@@ -1,22 +1,8 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
-import { SyncError } from '../../plugin/errors.js';
+import { resolve } from 'node:path';
 import { define, type Register } from '../command.js';
 import { type InitRequest, proposeJob } from '../job-proposal.js';
 import { jobText } from '../job-template.js';
-
-function writeNew(file: string, text: string): void {
-  try {
-    mkdirSync(dirname(file), { recursive: true });
-    writeFileSync(file, text, { flag: 'wx' });
-  } catch (error) {
-    const { code, message } = error as NodeJS.ErrnoException;
-    throw SyncError.refused(
-      code === 'EEXIST' ? `${file} exists already.` : `Cannot write ${file}: ${message}.`,
-      'Name another file with --output.',
-    );
-  }
-}
+import { writeNew } from '../write-new.js';
 
 export const init: Register = (parent) => {
   const command = parent

@@ -1,0 +1,111 @@
+// `sync convert`: a DataX job as a native job file, which runs the same and keeps the same state.
+import { realpathSync } from 'node:fs';
+import { basename, dirname, extname, isAbsolute, relative, resolve } from 'node:path';
+import { stringify } from 'yaml';
+import { SyncError } from '../../plugin/errors.js';
+import { isObject, type JsonObject } from '../../plugin/json.js';
+import { type Issue, jobError } from '../issues.js';
+import { readText } from '../layers.js';
+import { jobFromLayers } from '../load.js';
+import { absolute, directoryOf, isUrl, remoteLayer, shownUrl } from '../remote.js';
+import { redactor, SECRET_KEY } from '../secrets.js';
+import type { Path } from '../source-file.js';
+import { statePathFrom } from '../state-path.js';
+import { fill, type Variables } from '../variables.js';
+import { finished } from './draft.js';
+import { translateDatax, type Translation } from './index.js';
+
+export interface Converted {
+  name: string;
+  text: string;
+  /** Those that the native job needs. */
+  variables: string[];
+  notes: string[];
+}
+
+/** Without their defaults, which may be secrets too. */
+const REFERENCE = /(?<!\$)\$\{(\w+)\}/g;
+
+/** The option of a node, or of a block such as `state`, that `path` lies in. */
+function optionAt(path: Path): string {
+  return String(path[path[0] === 'nodes' || path[0] === 'transform' ? 2 : 1]);
+}
+
+function holdsSecret(text: string, path: Path): boolean {
+  const isHook = path[0] === 'hooks';
+  const key = isHook ? String(path.at(-1)) : optionAt(path);
+  if (key === 'url') {
+    // A stand-in that the redactor leaves as it is.
+    const literal = text.replace(REFERENCE, '***');
+    return redactor({})(literal) !== literal;
+  }
+  const isSecret = isHook ? SECRET_KEY.test(key) || /^authorization$/i.test(key) : key === 'password';
+  return isSecret && text.replace(REFERENCE, '') !== '';
+}
+
+function withoutSecrets(data: JsonObject, file: Translation, notes: string[]): JsonObject {
+  const names = new Map<string, string>();
+  return finished(data, (value, path) => {
+    if (!holdsSecret(String(value), path)) return value;
+    const { line, key = path } = file.locate(path);
+    if (!names.has(key.join())) {
+      const name = path
+        .filter((part) => part !== 'nodes')
+        .join('_')
+        .replace(/\W/g, '_')
+        .toUpperCase();
+      names.set(key.join(), name);
+      notes.push(`The secret on line ${line} is now the variable ${name}. Export it, or pass -p ${name}=….`);
+    }
+    return `\${${names.get(key.join())!}}`;
+  });
+}
+
+/** Relative paths start at the job file, and so does the search for its state. */
+function moved(data: JsonObject, from: string, to: string): JsonObject {
+  if (from === to) return data;
+  const rebased = finished(data, (value, path) => {
+    const isRelative = typeof value === 'string' && !isAbsolute(value) && !value.startsWith('${');
+    return isRelative && ['path', 'file'].includes(optionAt(path))
+      ? relative(to, resolve(from, value))
+      : value;
+  });
+  const state = statePathFrom(from);
+  if (state === statePathFrom(to)) return rebased;
+  return { ...rebased, state: { path: relative(to, state), ...(isObject(rebased.state) && rebased.state) } };
+}
+
+/** `output` is where the job will be saved. By default that is beside the original. */
+export async function convertJob(given: string, parameters: Variables, output?: string): Promise<Converted> {
+  const location = absolute(given);
+  const path = isUrl(location) ? shownUrl(location) : location;
+  const file = translateDatax(await readText(location), path, parameters, { defers: true });
+  if (!file)
+    throw SyncError.refused(
+      `${path} is no DataX job, since it is not JSON with the key \`job\`.`,
+      'A native job needs no conversion.',
+    );
+  const layer = isUrl(location) ? remoteLayer(file, location) : file;
+
+  // The options can be judged only with their variables.
+  const unset: Issue[] = [];
+  fill(layer.data, { ...process.env, ...parameters }, unset);
+  if (unset.length === 0) await jobFromLayers([layer], parameters);
+  else if (layer.mistakes?.length) throw jobError([], [layer]);
+
+  const notes = [
+    ...(file.findings ?? []).map(({ message, fix }) => `${message} ${fix}`),
+    ...file.fixed.map(
+      (name) => `The variable ${name} shapes the job, so its present value is written in its place.`,
+    ),
+  ];
+  const name = typeof layer.data.name === 'string' ? layer.data.name : basename(path, extname(path));
+  const from = directoryOf(isUrl(path) ? path : realpathSync(path));
+  const data = moved(
+    withoutSecrets({ name, ...layer.data }, file, notes),
+    from,
+    output ? dirname(output) : from,
+  );
+  const variables = [...new Set([...JSON.stringify(data).matchAll(REFERENCE)].map(([, each]) => each!))];
+  return { name, text: stringify(data, { lineWidth: 0, singleQuote: true }), variables, notes };
+}
