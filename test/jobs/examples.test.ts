@@ -11,6 +11,7 @@ const EXPECTED: Record<string, Record<string, number>> = {
   'orders.yaml': { orders: 20 },
   'any-collection.yaml': { customers: 3 },
   'change-stream.yaml': { orders_live: 20 },
+  'datax-orders.json': { order_cities: 20 },
   'tuned-table.yaml': { order_facts: 20, order_facts_current: 20 },
   'whole-database.yaml': { shop_countries: 1, shop_customers: 3, shop_events: 2, shop_orders: 20 },
 };
@@ -20,6 +21,10 @@ test.each(readdirSync(join(ROOT, 'jobs')))('jobs/%s runs', async (file) => {
     file === 'change-stream.yaml' ? { mongodb: { replicas: 1 } } : {},
   );
   Object.assign(env, { MONGODB_DATABASE: database, CLICKHOUSE_DATABASE: database });
+  Object.assign(env, {
+    MONGODB_ADDRESS: env.MONGODB_URL,
+    CLICKHOUSE_ADDRESS: new URL(env.CLICKHOUSE_URL!).host,
+  });
   await fill(orders, orderAt, 20);
   await fill(db.collection('customers'), (n) => ({ name: `c${n}`, updateDate: new Date(n) }), 3);
   for (const name of ['countries', 'events_app', 'events_web', 'tmp_import'])

@@ -13,7 +13,9 @@ test('job.schema.json is current (`npm run schema` writes it)', async () => {
   expect(saved).toBe(await jobSchemaText());
 });
 
-test.each(readdirSync(join(ROOT, 'jobs')))('an editor accepts jobs/%s', (file) => {
+const NATIVE_JOBS = readdirSync(join(ROOT, 'jobs')).filter((file) => !file.startsWith('datax-'));
+
+test.each(NATIVE_JOBS)('an editor accepts jobs/%s', (file) => {
   expect(accepts(readFileSync(join(ROOT, 'jobs', file), 'utf8'))).toBe(true);
 });
 
