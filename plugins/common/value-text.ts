@@ -1,4 +1,4 @@
-import { Binary, DBRef, Double, type Document, Decimal128, Int32, Long, ObjectId } from 'bson';
+import { Binary, DBRef, Double, type Document, Decimal128, Int32, Long, ObjectId, Timestamp } from 'bson';
 import { Batch, type Field, RowError } from '../../src/plugin/index.js';
 import { Source, Walker } from './bson.js';
 import { jsonText } from './extended-json.js';
@@ -64,6 +64,6 @@ export function textOf(
   const isScalar =
     typeof value !== 'object' ||
     [Int32, Decimal128, ObjectId].some((type) => value instanceof type) ||
-    (Long.isLong(value) && value._bsontype === 'Long');
+    (value instanceof Long && !(value instanceof Timestamp));
   return isScalar ? (value as { toString(): string }).toString() : jsonOf(value);
 }

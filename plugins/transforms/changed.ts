@@ -19,7 +19,7 @@ const options = z
   })
   .refine(({ fields, ignore }) => !fields || !ignore, {
     path: ['ignore'],
-    message: 'cannot stand beside `fields`',
+    error: 'cannot stand beside `fields`',
   });
 
 /** Six bits each. Two keys must never meet, while a fingerprint is only compared with its own key's last one. */
