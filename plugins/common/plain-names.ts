@@ -24,5 +24,6 @@ export const showNames = <T>(value: T): T => withKeys(value, shownName) as T;
 
 /** The same schema, but it keeps every key. */
 export function keepingNames<Output>(schema: z.ZodType<Output>): z.ZodType<Output> {
-  return z.preprocess(hideNames, schema).transform(showNames);
+  // Without `nonoptional` the JSON Schema would not require it.
+  return z.preprocess(hideNames, schema).transform(showNames).nonoptional();
 }

@@ -1,4 +1,5 @@
 // Loads the user's module, and checks what it exports.
+import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { readFile, realpath } from 'node:fs/promises';
 import { createRequire } from 'node:module';
@@ -55,6 +56,13 @@ export function checked<Value>(
   );
 }
 
+/** The stack of an ES module's syntax error names no line, but Node's own check does. */
+function withSyntaxLine(error: unknown, path: string): unknown {
+  if (!(error instanceof SyntaxError) || error.stack?.includes(path)) return error;
+  const { stderr } = spawnSync(process.execPath, ['--check', path], { encoding: 'utf8', timeout: 10_000 });
+  return Object.assign(error, { stack: stderr });
+}
+
 export async function loadScript(file: string, given: string): Promise<Script> {
   let path: string;
   let hash: string;
@@ -86,8 +94,8 @@ export async function loadScript(file: string, given: string): Promise<Script> {
     module = (await import(url)) as typeof module;
   } catch (error) {
     throw SyncError.refused(
-      `The script cannot be loaded: ${explain(error)}`,
-      `Correct it. \`node ${path}\` shows more.`,
+      `The script cannot be loaded: ${explain(withSyntaxLine(error, path))}.`,
+      'Correct the script, or install what it imports.',
     );
   }
   // What CommonJS exports are properties of the default.

@@ -7,7 +7,12 @@ test('a chain of steps runs from a job, and passes only what changed for it', as
   const { orders, job, run, sql, folder } = await scenario();
   const minutesAgo = (minutes: number) => new Date(Date.now() - minutes * 60_000);
   await orders.insertMany(
-    [0, 1, 2, 3].map((n) => ({ n, amount: 10 * n, to: [{ mail: `ann${n}@example.org` }], updateDate: minutesAgo(60) })),
+    [0, 1, 2, 3].map((n) => ({
+      n,
+      amount: 10 * n,
+      to: [{ mail: `ann${n}@example.org` }],
+      updateDate: minutesAgo(60),
+    })),
   );
   const file = job({
     errorLimit: { records: 1 },
@@ -27,7 +32,13 @@ test('a chain of steps runs from a job, and passes only what changed for it', as
       return { ...order, total: order.amount * options.rate };
     };`,
   );
-  expect((await run(file)).json).toMatchObject({ status: 'succeeded', read: 4, written: 2, filtered: 1, rejected: 1 });
+  expect((await run(file)).json).toMatchObject({
+    status: 'succeeded',
+    read: 4,
+    written: 2,
+    filtered: 1,
+    rejected: 1,
+  });
 
   await orders.deleteOne({ n: 3 });
   await orders.updateOne({ n: 1 }, { $set: { updateDate: minutesAgo(1) } });
