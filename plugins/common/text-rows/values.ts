@@ -10,6 +10,8 @@ export type Parser = (text: string) => unknown;
 
 const TRUE = /^(true|t|yes|y|on|1)$/i;
 const FALSE = /^(false|f|no|n|off|0)$/i;
+/** As in 2026/1/31 8:05. With the year first, the month comes next everywhere. */
+const YEAR_FIRST = /^(\d{4})[/.-](\d\d?)[/.-](\d\d?)(?:$|[ T](\d\d?))/;
 const TIME_OF_DAY = /^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?$/;
 
 /** A column's own `format` takes the place of the node's. */
@@ -17,9 +19,18 @@ export function timesOf({ timezone, formats }: TimeOptions, format: string | und
   return { timezone, formats: format === undefined ? formats : { timestamp: format } };
 }
 
+function asIso(_: string, year: string, month: string, day: string, hour: string | undefined): string {
+  const date = `${year}-${month.padStart(2, '0')}-${day.padStart(2, '0')}`;
+  return hour === undefined ? date : `${date}T${hour.padStart(2, '0')}`;
+}
+
 export function parseInstant(text: string, times: TimeOptions): Instant {
-  const instant = instantOf(text, times);
+  const instant = instantOf(text, times) ?? instantOf(text.replace(YEAR_FIRST, asIso), times);
   if (instant) return instant;
+  if (/^\d+(\.\d+)?$/.test(text))
+    throw new Misfit(
+      "is a bare number; give the column's `format`, or have the spreadsheet save it as a date",
+    );
   const formats = Object.values(times.formats ?? {}).flat();
   throw new Misfit(
     `is not a valid time in ${[...formats, 'ISO 8601'].join(' or ')}; give the column's \`format\`, such as dd/MM/yyyy HH:mm`,

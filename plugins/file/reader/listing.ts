@@ -36,7 +36,11 @@ async function filesBelow(pattern: string): Promise<string[]> {
     });
   };
   const fs = { readdir: watched } as GlobOptions['fs'];
-  const found = await glob(rest, { cwd: `${steps.slice(0, fixed).join('/')}/`, absolute: true, fs });
+  const found = await glob([rest, `${rest}/**`], {
+    cwd: `${steps.slice(0, fixed).join('/')}/`,
+    absolute: true,
+    fs,
+  });
   if (failure) throw failure;
   return found.filter((path) => !LOCK_FILE.test(path)).sort();
 }

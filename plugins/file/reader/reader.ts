@@ -1,6 +1,7 @@
 import {
   Batch,
   type Field,
+  type Finding,
   type PluginContext,
   type Reader,
   type ReadRequest,
@@ -43,6 +44,19 @@ function commonSchema(files: readonly SourceFile[], tables: readonly Table[]): F
   );
 }
 
+function allEmpty(files: readonly SourceFile[]): Finding {
+  const message = `There is nothing in ${listed(
+    files.map(({ name }) => name),
+    3,
+  )}.`;
+  return {
+    level: 'warning',
+    rule: 'file-empty',
+    message,
+    fix: 'If rows were expected, check what writes it.',
+  };
+}
+
 export class FileReader implements Reader {
   /** As `describe` found them, so that a plan is of the files that its `instance` names. */
   private described: SourceFile[] | undefined;
@@ -69,7 +83,9 @@ export class FileReader implements Reader {
       projection: digestOf(reading),
       key: reading.key,
       schema: commonSchema(files, tables),
-      findings: tables.flatMap(({ findings }) => findings).slice(0, 1),
+      findings: tables.every(({ isEmpty }) => isEmpty)
+        ? [allEmpty(files)]
+        : tables.flatMap(({ findings }) => findings).slice(0, 1),
     };
   }
 

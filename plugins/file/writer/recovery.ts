@@ -7,7 +7,7 @@ import { cut, readPart, sizeOf } from './disk.js';
 import type { Entry, Intent, Journal } from './journal.js';
 
 const ENDING_BYTES = 4096;
-export const OPENING_BYTES = 256;
+export const OPENING_BYTES = 64;
 
 export async function endingAt(path: string, length: number): Promise<string> {
   return digestOf(await readPart(path, Math.max(0, length - ENDING_BYTES), length));

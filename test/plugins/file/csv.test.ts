@@ -47,9 +47,28 @@ test.each([
 });
 
 test('rejects each malformed row with its line, and reads the rest', async () => {
-  const lines = ['id,note', '1,"two', 'lines"', '2,"open', '3,"x"', '4', '5,a,b', '6,5" disk', 'id,note', '7, "a"', '8,"a"b', '9,"never', '10,z'];
+  const lines = [
+    'id,note',
+    '1,"two',
+    'lines"',
+    '2,"open',
+    '3,"x"',
+    '4',
+    '5,a,b',
+    '6,5" disk',
+    'id,note',
+    '7, "a"',
+    '8,"a"b',
+    '9,"never',
+    '10,z',
+  ];
   const { rows, unreadable } = await readFile('a.csv', lines.join('\r\n'));
-  expect(rows.map(Object.values)).toEqual([['1', 'two\r\nlines'], ['3', 'x'], ['6', '5" disk'], ['10', 'z']]);
+  expect(rows.map(Object.values)).toEqual([
+    ['1', 'two\r\nlines'],
+    ['3', 'x'],
+    ['6', '5" disk'],
+    ['10', 'z'],
+  ]);
   expect(unreadable.map(({ document }) => document)).toEqual(
     [4, 6, 7, 9, 10, 11, 12].map((line) => ({ file: 'a.csv', line, text: lines[line - 1] })),
   );
@@ -61,6 +80,10 @@ test.each([
   [{ type: 'int64' }, '9223372036854775808', /out of the range/],
   [{ type: 'uint64' }, '18446744073709551615', '{"$numberDecimal":"18446744073709551615"}'],
   [{ type: 'int32' }, '12.0', '12'],
+  [{ type: 'int32' }, '(12)', '-12'],
+  [{ type: 'int32' }, 'n/a', /add it to `nullText`/],
+  [{ type: 'timestamp' }, '2026/1/31 8:05', '{"$date":"2026-01-31T08:05:00Z"}'],
+  [{ type: 'date' }, '45323', /a bare number/],
   [{ type: 'int32' }, '12.5', /not a whole number/],
   [{ type: 'int32' }, '', 'null'],
   [{ type: 'int32', emptyAsNull: false }, '', /not a number/],
@@ -80,7 +103,11 @@ test.each([
   [{ type: 'decimal', precision: 4, scale: 2 }, '0.001', /more than 2 digits after/],
   [{ type: 'boolean' }, 'TRUE', 'true'],
   [{ type: 'boolean' }, 'maybe', /neither/],
-  [{ type: 'timestamp', timezone: 'Asia/Shanghai' }, '2026-01-01 08:00:00', '{"$date":"2026-01-01T00:00:00Z"}'],
+  [
+    { type: 'timestamp', timezone: 'Asia/Shanghai' },
+    '2026-01-01 08:00:00',
+    '{"$date":"2026-01-01T00:00:00Z"}',
+  ],
   [{ type: 'timestamp', scale: 6 }, '2026-01-01T00:00:00.000001Z', '"2026-01-01T00:00:00.000001Z"'],
   [{ type: 'timestamp' }, '2026-01-01T00:00:00.000001Z', /raise the column's `scale`/],
   [{ type: 'date' }, '01/02/2026', /give the column's `format`/],
@@ -96,7 +123,10 @@ test.each([
   [{ encoding: 'windows-1252' }, '\x80', '"€"'],
 ])('with %j takes %j to %s', async ({ type, precision, scale, format, ...options }, cell, expected) => {
   const columns = [{ name: 'v', type, precision, scale, format }];
-  const { texts, unreadable } = await readFile('a.csv', Buffer.from(`x|v\n1|${cell}\n`, 'latin1'), { columns, ...options });
+  const { texts, unreadable } = await readFile('a.csv', Buffer.from(`x|v\n1|${cell}\n`, 'latin1'), {
+    columns,
+    ...options,
+  });
   if (typeof expected === 'string') expect(texts).toEqual([`{"v":${expected}}`]);
   else expect(unreadable).toMatchObject([{ field: 'v', reason: expect.stringMatching(expected) }]);
 });
@@ -106,7 +136,10 @@ test('picks columns by index from rows of any width, and delivers a key that the
     { name: 'b', index: 1, type: 'int64' },
     { name: 'tag', value: 'x' },
   ];
-  const { rows, unreadable, info } = await readFile('a.csv', 'id,n\na,1\nb\nc,3,more\n', { columns, key: 'id' });
+  const { rows, unreadable, info } = await readFile('a.csv', 'id,n\na,1\nb\nc,3,more\n', {
+    columns,
+    key: 'id',
+  });
   expect(rows).toEqual([
     { b: 1, tag: 'x', id: 'a' },
     { b: 3, tag: 'x', id: 'c' },
@@ -115,7 +148,8 @@ test('picks columns by index from rows of any width, and delivers a key that the
   expect(info.schema.map(({ name }) => name)).toEqual(['b', 'tag']);
 });
 
-test('warns of a header that looks like a row, and can keep blank rows', async () => {
+test('warns of an empty file and of a header that looks like a row, and can keep blank rows', async () => {
+  expect((await readFile('a.csv', '\n')).info.findings).toMatchObject([{ rule: 'file-empty' }]);
   const { info, rows } = await readFile('a.csv', '1,Bo\n,\n\n', { skipBlank: 'lines' });
   expect(info.findings).toMatchObject([{ rule: 'file-header' }]);
   expect(rows).toEqual([{ 1: '', Bo: '' }]);

@@ -30,7 +30,8 @@ export async function readAll(source: ReturnType<typeof fileReader>, request: ob
   const info = await source.describe(stream);
   const batches: Batch[] = [];
   for (const { range } of await source.split(stream, { channels })) {
-    for await (const batch of source.read(stream, { range, ...request }, undefined as never)) batches.push(batch);
+    for await (const batch of source.read(stream, { range, ...request }, undefined as never))
+      batches.push(batch);
   }
   const texts = batches.flatMap(jsonRows);
   const unreadable = batches.flatMap(({ marks }) => marks.unreadable ?? []);
@@ -55,9 +56,21 @@ export interface Stream extends Partial<Omit<InspectRequest, 'stream' | 'sample'
   sample?: object[];
 }
 
-export function inspectRequest({ name = 'orders', schema, sample = [], ...rest }: Stream = {}): InspectRequest {
+export function inspectRequest({
+  name = 'orders',
+  schema,
+  sample = [],
+  ...rest
+}: Stream = {}): InspectRequest {
   return {
-    stream: { name, schema, key: [], source: { address: '', name, instance: null }, filter: null, findings: [] },
+    stream: {
+      name,
+      schema,
+      key: [],
+      source: { address: '', name, instance: null },
+      filter: null,
+      findings: [],
+    },
     reader: 'reader',
     label: name,
     manyStreams: false,
@@ -81,18 +94,33 @@ export function writing(files?: Files) {
     shared,
     reset: () => saved.clear(),
     async open(options: object, run: Partial<RunVariables> = {}, stream: Stream = {}) {
-      const instance = writer.create(writer.options.parse(options), { job: 'job', directory: folder, timeout: 1000 });
+      const instance = writer.create(writer.options.parse(options), {
+        job: 'job',
+        directory: folder,
+        timeout: 1000,
+      });
       const destination = await instance.inspect(inspectRequest(stream)).finally(() => instance.close());
       const area = new Map(saved);
       const sink = await instance.open((await destination.prepare()).layout, {
         run: { node: 'writer', reader: 'reader', stream: 'orders', kind: 'full', plannedAt: 1, ...run },
-        state: { get: async (key) => area.get(key), set: (key, value) => area.set(key, structuredClone(value)) },
-        shared: { get: async (key) => shared.get(key), update: async (key, change) => shared.set(key, change(shared.get(key))) },
+        state: {
+          get: async (key) => area.get(key),
+          set: (key, value) => area.set(key, structuredClone(value)),
+        },
+        shared: {
+          get: async (key) => shared.get(key),
+          update: async (key, change) => shared.set(key, change(shared.get(key))),
+        },
       } as never);
       const checkpoint = () => void (saved = new Map(area));
       checkpoint();
       const write = async (...rows: object[]) => sink.write(Batch.from(rows));
-      return { destination, checkpoint, write, commit: (...rows: object[]) => write(...rows).finally(checkpoint) };
+      return {
+        destination,
+        checkpoint,
+        write,
+        commit: (...rows: object[]) => write(...rows).finally(checkpoint),
+      };
     },
   };
 }

@@ -30,30 +30,55 @@ test('writes every value exactly, and JSON Lines read back as they were', async 
     'id,big,sum,ratio,at,raw,to,ok,none\n0123456789abcdef01234567,9223372036854775807,1.10,0.1,2026-01-01T00:00:00.500Z,AQI=,"{""city"":""Köln"",""zip"":[1]}",true,\n',
   );
   const { folder } = await written({ format: 'jsonl' }, [ROW]);
-  expect((await readAll(fileReader(folder, { path: 'out', format: 'jsonl' }))).texts).toEqual(jsonRows(Batch.from([ROW])));
+  expect((await readAll(fileReader(folder, { path: 'out', format: 'jsonl' }))).texts).toEqual(
+    jsonRows(Batch.from([ROW])),
+  );
 });
 
-test.each([{}, { delimiter: '||', nullText: 'null' }, { format: 'tsv', encoding: 'utf-16', compression: 'gzip' }])(
-  'text and null read back as they were with %j',
-  async (options) => {
-    const rows = ['', null, 'null', ' a ', '"', 'a|', '\r', 'a\n\t,b'].map((v) => ({ v, n: '1' }));
-    const { folder } = await written(options, rows);
-    expect((await readAll(fileReader(folder, { path: 'out', nullText: '', ...options }))).rows).toEqual(rows);
-  },
-);
+test.each([
+  {},
+  { delimiter: '||', nullText: 'null' },
+  { format: 'tsv', encoding: 'utf-16', compression: 'gzip' },
+])('text and null read back as they were with %j', async (options) => {
+  const rows = ['', null, 'null', ' a ', '"', 'a|', '\r', 'a\n\t,b'].map((v) => ({ v, n: '1' }));
+  const { folder } = await written(options, rows);
+  expect((await readAll(fileReader(folder, { path: 'out', nullText: '', ...options }))).rows).toEqual(rows);
+});
 
 test("writes a schema's fields, or the listed ones, in order", async () => {
-  const schema = [{ name: 'ok', type: 'boolean' }, { name: 'none', type: 'any' }] as Stream['schema'];
+  const schema = [
+    { name: 'ok', type: 'boolean' },
+    { name: 'none', type: 'any' },
+  ] as Stream['schema'];
   expect((await written({ format: 'jsonl' }, [ROW], { schema })).text).toBe('{"ok":true,"none":null}\n');
-  const options = { columns: ['to.city', 'absent'], header: ['City', 'X'], newline: '\r\n', nullText: '\\N', bom: true };
+  const options = {
+    columns: ['to.city', 'absent'],
+    header: ['City', 'X'],
+    newline: '\r\n',
+    nullText: '\\N',
+    bom: true,
+  };
   expect((await written(options, [ROW])).text).toBe('\ufeffCity,X\r\nKöln,\\N\r\n');
-  expect(await told(written({ header: ['one'] }, [ROW], { schema }))).toMatch(/1 title, but rows have 2 columns/);
+  expect(await told(written({ header: ['one'] }, [ROW], { schema }))).toMatch(
+    /1 title, but rows have 2 columns/,
+  );
 });
 
 test('rejects what the format or the encoding cannot hold, and counts what it changes', async () => {
   const at = new Date('2026-01-01T16:00:00Z');
-  const rows = [{ v: '王', at }, { v: '😀' }, { v: 'a,b' }, { v: 'a\nb' }, { v: '', at: new Date(+at + 1), late: 1 }];
-  const options = { format: 'text', encoding: 'gbk', timezone: 'Asia/Shanghai', formats: { timestamp: 'yyyy-MM-dd' } };
+  const rows = [
+    { v: '王', at },
+    { v: '😀' },
+    { v: 'a,b' },
+    { v: 'a\nb' },
+    { v: '', at: new Date(+at + 1), late: 1 },
+  ];
+  const options = {
+    format: 'text',
+    encoding: 'gbk',
+    timezone: 'Asia/Shanghai',
+    formats: { timestamp: 'yyyy-MM-dd' },
+  };
   const { bytes, rejections, converted, warnings } = await written(options, rows, { sample: [rows[0]] });
   expect(iconv.decode(bytes, 'gbk')).toBe('王,2026-01-02\n,2026-01-02\n');
   expect(rejections).toMatchObject([
@@ -61,12 +86,18 @@ test('rejects what the format or the encoding cannot hold, and counts what it ch
     { row: 2, field: 'v', reason: expect.stringContaining('holds the delimiter') },
     { row: 3, field: 'v' },
   ]);
-  expect(converted).toEqual({ 'v: written like null': 1, 'at: shortened by its format': 1, 'fields without a column: left out': 1 });
+  expect(converted).toEqual({
+    'v: written like null': 1,
+    'at: shortened by its format': 1,
+    'fields without a column: left out': 1,
+  });
   expect(warnings).toEqual([expect.stringContaining('left out: late.')]);
 });
 
 test.each(['csv', 'jsonl'])('rejects text that is not UTF-8 in %s', async (format) => {
   const broken = Buffer.from(Batch.encode({ v: 'x' }));
   broken[broken.indexOf('x')] = 0xff;
-  expect((await written({ format }, [broken])).rejections).toMatchObject([{ reason: 'its text is not valid UTF-8' }]);
+  expect((await written({ format }, [broken])).rejections).toMatchObject([
+    { reason: 'its text is not valid UTF-8' },
+  ]);
 });

@@ -41,18 +41,34 @@ test('rejects each line that it would have to change', async () => {
     [`{"a":${'['.repeat(300)}${']'.repeat(300)}}`, /200 levels/],
     [`{"a":${'['.repeat(100_000)}`, /nested too deeply/],
   ];
-  const { rows, unreadable } = await readFile('a.ndjson', [...cases.map(([line]) => line), '{"ok":1}'].join('\n'));
+  const { rows, unreadable } = await readFile(
+    'a.ndjson',
+    [...cases.map(([line]) => line), '{"ok":1}'].join('\n'),
+  );
   expect(rows).toEqual([{ ok: 1 }]);
   expect(unreadable).toMatchObject(
-    cases.map(([text, reason], index) => ({ document: { line: index + 1, text }, reason: expect.stringMatching(reason) })),
+    cases.map(([text, reason], index) => ({
+      document: { line: index + 1, text },
+      reason: expect.stringMatching(reason),
+    })),
   );
 });
 
 test('picks and types columns by their paths', async () => {
   const wide = '1'.repeat(40);
-  const columns = ['id', { name: 'sum', from: 'a.b', type: 'decimal' }, { name: 'a', type: 'json' }, { name: 'at', type: 'timestamp' }, 'none'];
-  const { rows } = await readFile('a.jsonl', `{"id":1,"a":{"b":${wide}},"at":"2026-01-01","x":1}`, { columns });
-  expect(rows).toEqual([{ id: 1, sum: wide, a: `{"b":${wide}}`, at: { $date: '2026-01-01T00:00:00Z' }, none: null }]);
+  const columns = [
+    'id',
+    { name: 'sum', from: 'a.b', type: 'decimal' },
+    { name: 'a', type: 'json' },
+    { name: 'at', type: 'timestamp' },
+    'none',
+  ];
+  const { rows } = await readFile('a.jsonl', `{"id":1,"a":{"b":${wide}},"at":"2026-01-01","x":1}`, {
+    columns,
+  });
+  expect(rows).toEqual([
+    { id: 1, sum: wide, a: `{"b":${wide}}`, at: { $date: '2026-01-01T00:00:00Z' }, none: null },
+  ]);
 });
 
 test('says that a JSON array is none of its formats', async () => {

@@ -1,4 +1,12 @@
-import { appendFileSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect, onTestFinished, test } from 'vitest';
@@ -15,7 +23,8 @@ function job(options: { path?: string; [key: string]: unknown } = {}, files?: Fi
   return {
     ...rest,
     file,
-    open: (run = {}, stream = {}, changes = {}) => open({ path, ...options, ...changes }, run, { sample: [{ n: 0 }], ...stream }),
+    open: (run = {}, stream = {}, changes = {}) =>
+      open({ path, ...options, ...changes }, run, { sample: [{ n: 0 }], ...stream }),
     text: () => String(path.endsWith('.gz') ? gunzipSync(readFileSync(file)) : readFileSync(file)),
   };
 }
@@ -80,13 +89,16 @@ test('after a reset it takes back only a torn write', async () => {
 
 test('a file keeps its header and columns, and one that is moved away is begun anew', async () => {
   const j = job();
-  const plan = (plannedAt: number, sample: object[]) => j.open({ kind: 'incremental', plannedAt }, { ...INCREMENTAL, sample });
+  const plan = (plannedAt: number, sample: object[]) =>
+    j.open({ kind: 'incremental', plannedAt }, { ...INCREMENTAL, sample });
   await plan(1, []);
   expect(readdirSync(j.folder)).toEqual([]);
   await (await plan(2, [])).commit({ a: 1, b: 2 });
   const result = await (await plan(3, [{ c: 0, b: 0 }])).commit({ c: 3, b: 4 });
   expect([j.text(), result.warnings]).toEqual(['a,b\n1,2\n,4\n', [expect.stringContaining('left out: c')]]);
-  expect(await told(j.open({ plannedAt: 4 }, {}, { columns: ['b'] }))).toMatch(/has the columns a, b, but the rows have b/);
+  expect(await told(j.open({ plannedAt: 4 }, {}, { columns: ['b'] }))).toMatch(
+    /has the columns a, b, but the rows have b/,
+  );
   expect(await told(j.open({ plannedAt: 4 }, {}, { delimiter: ';' }))).toMatch(/other format options/);
 
   // This plan fails before its first row, and is resumed when the file has gone.
@@ -126,11 +138,15 @@ test('fills in the path, and keeps any name inside its folder', async () => {
 test('refuses a path under which rows would be mixed or lost', async () => {
   expect(await told(job().open({}, { manyStreams: true }))).toMatch(/Add \{stream\}/);
   expect(await told(job().open({}, { manyReaders: true }))).toMatch(/Add \{reader\}/);
-  expect(await told(job({ mode: 'replace', path: '{time:yyyy}' }).open({}, INCREMENTAL))).toMatch(/Add \{time\}/);
+  expect(await told(job({ mode: 'replace', path: '{time:yyyy}' }).open({}, INCREMENTAL))).toMatch(
+    /Add \{time\}/,
+  );
   expect(await told(job({ path: 'out' }, { 'out/a': '' }).open())).toMatch(/is a folder/);
 
   const context = { job: 'job', directory: folderWith(), timeout: 1000 };
-  const [one, other] = ['{stream}.csv', 'orders.csv'].map((path) => writer.create(writer.options.parse({ path }), context));
+  const [one, other] = ['{stream}.csv', 'orders.csv'].map((path) =>
+    writer.create(writer.options.parse({ path }), context),
+  );
   onTestFinished(() => one.close());
   await one.inspect(inspectRequest());
   expect(await told(other.inspect(inspectRequest()))).toMatch(/Two writers of orders would share/);

@@ -4,7 +4,11 @@ import { range } from '../../support/steps.js';
 import { readAll, told } from '../file/direct.js';
 
 const generate = (options: object, request?: object, channels?: number) =>
-  readAll(reader.create(reader.options.parse(options), { job: 'job', directory: '', timeout: 1000 }), request, channels);
+  readAll(
+    reader.create(reader.options.parse(options), { job: 'job', directory: '', timeout: 1000 }),
+    request,
+    channels,
+  );
 
 test('makes constants and sequences of each type', async () => {
   const columns = [
@@ -40,17 +44,29 @@ test('random values cover their range with both ends, and keep to their odds', a
   ];
   const { rows } = await generate({ count: 2000, columns });
   const seen = (pick) => [...new Set(rows.map(pick))].sort();
-  expect([seen(({ n }) => n), seen(({ word }) => word.length), seen(({ day }) => day)]).toEqual([[-1, 0, 1], [0, 1, 2], ['2026-01-31', '2026-02-01']]);
+  expect([seen(({ n }) => n), seen(({ word }) => word.length), seen(({ day }) => day)]).toEqual([
+    [-1, 0, 1],
+    [0, 1, 2],
+    ['2026-01-31', '2026-02-01'],
+  ]);
   expect(rows.filter(({ flag }) => flag).length / 2000).toBeCloseTo(0.75, 1);
 });
 
 test('the rows depend on the seed, and not on tasks or resumes', async () => {
-  const options = { count: 10_001, columns: [{ name: 'id', sequence: true }, { name: 'n', type: 'int64', random: [0, 1e15] }] };
+  const options = {
+    count: 10_001,
+    columns: [
+      { name: 'id', sequence: true },
+      { name: 'n', type: 'int64', random: [0, 1e15] },
+    ],
+  };
   const { rows, texts, batches } = await generate(options, {}, 1);
   expect(rows.map(({ id }) => id)).toEqual(range(10_001, 1));
   expect(new Set(rows.map(({ n }) => n)).size).toBe(10_001);
   expect((await generate(options, { batchLimit: { records: 999 } }, 3)).texts).toEqual(texts);
-  expect((await generate(options, { position: batches[0].marks.position }, 1)).texts).toEqual(texts.slice(10_000));
+  expect((await generate(options, { position: batches[0].marks.position }, 1)).texts).toEqual(
+    texts.slice(10_000),
+  );
   expect((await generate({ ...options, count: 1, seed: 1 })).texts[0]).not.toBe(texts[0]);
 });
 

@@ -6,6 +6,14 @@ import type { Options } from '../options.js';
 const INTEGERS: FieldType[] = ['int32', 'int64', 'uint64'];
 const GROUP_MARKS = { ',': ',', '.': '\\.', ' ': '[ \\u00a0\\u202f]', "'": "['’]" };
 
+/** Full-width digits, the typographic minus, and the accountant's (1) and 1-. None can mean anything else. */
+function inAscii(text: string): string {
+  return text
+    .replace(/[！-～]/g, (each) => each.normalize('NFKC'))
+    .replace(/^−/, '-')
+    .replace(/^\((\d.*)\)$|^(\d.*)-$/, '-$1$2');
+}
+
 /** Takes a number's text to its plain form, and refuses to guess. Undefined for a type that is no number. */
 export function numberSpelling(
   type: FieldType,
@@ -20,7 +28,8 @@ export function numberSpelling(
   const doubtsPoint = decimalMark === undefined && (delimiter === ';' || isInteger);
 
   return (given) => {
-    const text = grouping ? given.replace(grouping, (whole) => whole.replace(/[^\d+-]/g, '')) : given;
+    const plain = inAscii(given);
+    const text = grouping ? plain.replace(grouping, (whole) => whole.replace(/[^\d+-]/g, '')) : plain;
     if (isInteger && /\.\d+E\+\d+$/.test(text))
       throw new Misfit("is a spreadsheet's rounding of a long number; save that column as text");
     if (doubtsPoint && /^[+-]?[1-9]\d{0,2}\.\d{3}$/.test(text))

@@ -13,6 +13,9 @@ import { columnsByTitle, placeOf } from './places.js';
 import { type CsvRecord, type Dialect, quotedCells, recordsOf } from './records.js';
 import { numberSpelling } from './spelling.js';
 
+/** How people and spreadsheets say that there is no value. */
+const NO_VALUE = /^(n\/?a|null|none|nil|\\N|[-–—?]+|#[A-Z/0]+[!?]?)$/i;
+
 const isInFile = ({ value }: Column): boolean => value === undefined;
 
 function cellPicker(column: Column, index: number, options: Options, dialect: Dialect): Picker<CsvRecord> {
@@ -33,7 +36,16 @@ function cellPicker(column: Column, index: number, options: Options, dialect: Di
           column.name,
           `the row has ${counted(record.cells.length, 'value')}, and none at index ${index}`,
         );
-      return options.nullText.includes(cell) && !isQuotedText(record, cell) ? null : parse(cell);
+      if (options.nullText.includes(cell) && !isQuotedText(record, cell)) return null;
+      try {
+        return parse(cell);
+      } catch (error) {
+        if (!NO_VALUE.test(cell.trim())) throw error;
+        throw new RowError(
+          column.name,
+          `${(error as Error).message}; to read it as null, add it to \`nullText\``,
+        );
+      }
     },
   };
 }
