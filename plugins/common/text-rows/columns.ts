@@ -28,7 +28,8 @@ export function columnsIn(batch: Batch): Column[] {
   const names = new Set<string>();
   const field = new Walker(new Source(batch.bytes));
   for (const offset of batch.offsets) {
-    for (field.enter(offset); field.next() && names.size < MAX_SAMPLED;) names.add(field.name);
+    field.enter(offset);
+    while (field.next() && names.size < MAX_SAMPLED) names.add(field.name);
   }
   return [...names].map(untyped);
 }

@@ -20,7 +20,8 @@ export function valueFinder(
   const current = (): Value => ({ type: field.type, at: field.at, end: field.end });
   return (offset, others) => {
     const found = new Map<string, Value>();
-    for (field.enter(offset); field.next();) {
+    field.enter(offset);
+    while (field.next()) {
       const { name } = field;
       if (names.has(name)) found.set(name, current());
       else others?.add(name);

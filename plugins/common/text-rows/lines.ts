@@ -16,7 +16,7 @@ export function checkEncoding(text: string, field: string | null, options: Forma
   if (isHeld(text)) return;
   throw new RowError(
     field,
-    `${encoding} cannot hold the character ${Array.from(text).find((each) => !isHeld(each))}`,
+    `${encoding} cannot hold the character ${Array.from(text).find((each) => !isHeld(each)) ?? text}`,
   );
 }
 

@@ -65,7 +65,7 @@ function isDouble(text: string): boolean {
 }
 
 export function doubleValue(text: string): Double {
-  const [, sign, word] = /^([+-]?)(nan|inf(?:inity)?)$/i.exec(text) ?? [];
+  const [, sign = '', word] = /^([+-]?)(nan|inf(?:inity)?)$/i.exec(text) ?? [];
   if (word) return new Double(word.toLowerCase() === 'nan' ? NaN : Number(`${sign}Infinity`));
   if (!isDouble(text)) throw new Misfit('has more digits than a double holds; use the type decimal');
   return new Double(Number(text));
