@@ -6,6 +6,8 @@ export const DEFAULT_LOCK_TIMEOUT = 5 * 60_000;
 
 export const DEFAULT_MAX_SHARE = 0.5;
 
+export const DEFAULT_MAX_REJECTS = 100_000;
+
 const positive = option.duration.refine((value) => value > 0, 'must be longer than 0');
 /** A timer cannot wait longer than 24 days. */
 const wait = positive.refine((value) => value <= 7 * 86_400_000, 'must be at most 7d');
@@ -199,7 +201,10 @@ export const jobSchema = z.strictObject({
       lockTimeout: wait
         .default(DEFAULT_LOCK_TIMEOUT)
         .describe('When the lock of a frozen process may be taken over. Default: 5m.'),
-      maxRejects: option.integer(0).default(100_000).describe('Stored rejects at which a stream stops.'),
+      maxRejects: option
+        .integer(0)
+        .default(DEFAULT_MAX_REJECTS)
+        .describe('Stored rejects at which a stream stops.'),
       maxAreaBytes: option
         .integer(1)
         .default(256 * 1024 * 1024)

@@ -9,7 +9,7 @@ import { readText } from '../layers.js';
 import { jobFromLayers } from '../load.js';
 import { absolute, directoryOf, isUrl, remoteLayer, shownUrl } from '../remote.js';
 import { redactor, SECRET_KEY } from '../secrets.js';
-import type { Path } from '../source-file.js';
+import { parseNative, type Path } from '../source-file.js';
 import { statePathFrom } from '../state-path.js';
 import { fill, type Variables } from '../variables.js';
 import { finished } from './draft.js';
@@ -79,12 +79,16 @@ function moved(data: JsonObject, from: string, to: string): JsonObject {
 export async function convertJob(given: string, parameters: Variables, output?: string): Promise<Converted> {
   const location = absolute(given);
   const path = isUrl(location) ? shownUrl(location) : location;
-  const file = translateDatax(await readText(location), path, parameters, { defers: true });
-  if (!file)
+  const text = await readText(location);
+  const file = translateDatax(text, path, parameters, { defers: true });
+  if (!file) {
+    // If it is no native job either, this says why.
+    await parseNative(text, path);
     throw SyncError.refused(
       `${path} is no DataX job, since it is not JSON with the key \`job\`.`,
       'A native job needs no conversion.',
     );
+  }
   const layer = isUrl(location) ? remoteLayer(file, location) : file;
 
   // The options can be judged only with their variables.

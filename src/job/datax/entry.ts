@@ -2,7 +2,7 @@ import { isObject, type Json } from '../../plugin/json.js';
 import { nearest } from '../../plugin/text.js';
 import type { Path } from '../source-file.js';
 import { type Draft, Traced } from './draft.js';
-import { hasPlaceholder } from './placeholders.js';
+import { hasPlaceholder, NEEDS_VALUE } from './placeholders.js';
 
 /** Without a `warning`, which is a rule and a fix, it refuses the job. */
 export interface Remark {
@@ -124,8 +124,7 @@ export class Entry extends Traced {
     const text = this.text();
     if (text === undefined) return undefined;
     const result = parse(text);
-    if (result === undefined)
-      this.refuse(hasPlaceholder(text) ? 'needs the value of its variable; pass it with -p' : problem);
+    if (result === undefined) this.refuse(hasPlaceholder(text) ? NEEDS_VALUE : problem);
     return result;
   }
 

@@ -9,7 +9,7 @@ import { finished, type Options, originOf, type Scalar } from './draft.js';
 import { Entry, type Remark } from './entry.js';
 import { nativeJob } from './job.js';
 import { LenientJson, lineOf } from './lenient-json.js';
-import { hasPlaceholder } from './placeholders.js';
+import { hasPlaceholder, NEEDS_VALUE } from './placeholders.js';
 import { References, type Use } from './references.js';
 
 export interface Translation extends SourceFile {
@@ -46,9 +46,12 @@ function withVariables(
 
   const kept = new Set<Use>();
   const data = finished(draft, (value: Scalar, path) => {
+    const key = originOf(draft, path);
+    // A native job has no variables in its keys.
+    if (hasPlaceholder(path.join()))
+      remarks.push({ key: key.filter((part) => !hasPlaceholder(String(part))), message: NEEDS_VALUE });
     const text = templates.get(idOf(draft, path, String(value))) ?? value;
     if (typeof text !== 'string') return text;
-    const key = originOf(draft, path);
     const stay = references.usesIn(text);
     for (const use of stay) kept.add(use);
     const leaks = references

@@ -5,6 +5,7 @@ import type { Entry } from './entry.js';
 import type { Source, Surroundings, Target } from './parts.js';
 import { READERS, translatePlugin, WRITERS } from './plugins.js';
 import { settingsOf, speedOf } from './setting.js';
+import { MAX_TABLES } from './sql-connection.js';
 import { timesOf } from './times.js';
 import { stepsOf } from './transformers.js';
 
@@ -97,6 +98,7 @@ export function nativeJob(root: Entry): Options {
     times: timesOf(root.at('common').at('column')),
     channels: speed.channels,
     isShared: entries.length > 1,
+    room: { tables: MAX_TABLES },
   };
   const chains = entries.flatMap((entry) => chainsOf(entry, surroundings));
   const [only] = chains;

@@ -108,6 +108,8 @@ function clearOf(preSql: Entry): Draft {
   const [json, item] = [preSql.at('json'), preSql.at('item')];
   const conditions = item.list().map((each) => {
     const [operator, value] = [each.at('condition').text(), each.at('value')];
+    // Without it the filter would be empty, and remove everything.
+    if (value.value === undefined) value.required();
     return {
       [each.at('name').required().text() ?? '']: operator === undefined ? value : { [operator]: value },
     };

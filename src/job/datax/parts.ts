@@ -9,6 +9,8 @@ export interface Surroundings {
   channels: () => number;
   /** Whether the job has several readers. */
   isShared: boolean;
+  /** How many more tables the job's ranges may give. */
+  room: { tables: number };
 }
 
 /** One of a row's values, in a document that has no order. */

@@ -3,6 +3,8 @@
 /** Unicode keeps these two characters for a program's own use. */
 const PLACEHOLDER = /\uFDD0(\d+)\uFDD1/g;
 
+export const NEEDS_VALUE = 'needs the value of its variable; pass it with -p';
+
 export function placeholder(index: number): string {
   return `\uFDD0${index}\uFDD1`;
 }

@@ -1,4 +1,5 @@
 // `job.setting` and `core`.
+import { DEFAULT_MAX_REJECTS } from '../schema.js';
 import type { Options } from './draft.js';
 import type { Entry } from './entry.js';
 
@@ -72,10 +73,13 @@ export function settingsOf(setting: Entry, core: Entry): Options {
   channel.at('speed').ignore('channel', 'batchSize');
   container.ignore('job', 'taskGroup', 'trace');
 
+  const tolerated = Number(setting.at('errorLimit').at('record').value);
   const retry = retryOf(container.at('task').at('failOver'));
   return {
     ...Object.fromEntries(NATIVE_SETTINGS.map((name) => [name, setting.at(name).given])),
     retry: setting.at('retry').given ?? retry,
+    state:
+      setting.at('state').given ?? (tolerated > DEFAULT_MAX_REJECTS ? { maxRejects: tolerated } : undefined),
     errorLimit: setting.at('errorLimit').as(errorLimitOf(setting.at('errorLimit'))),
     dryRun: setting.at('dryRun').given,
     // DataX appends whatever the destination holds.

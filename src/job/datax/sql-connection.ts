@@ -2,6 +2,7 @@
 import { type Draft, oneOrMore, type Options, unlessEmpty } from './draft.js';
 import type { Entry } from './entry.js';
 import { jdbcOf } from './jdbc.js';
+import type { Surroundings } from './parts.js';
 import {
   type Dialect,
   exactName,
@@ -10,7 +11,8 @@ import {
   tableName,
   withoutSemicolon,
 } from './sql-names.js';
-import type { Times } from './times.js';
+
+export const MAX_TABLES = 10_000;
 
 export interface Table {
   entry: Entry;
@@ -36,7 +38,7 @@ export function connectionOf(
   parameter: Entry,
   connection: Entry,
   dialect: Dialect,
-  { timezone }: Times,
+  { times: { timezone }, room }: Surroundings,
   takesHosts: boolean,
 ): Connection {
   const jdbcUrl = connection.at('jdbcUrl').required();
@@ -57,9 +59,12 @@ export function connectionOf(
   const table = connection.at('table');
   const tables = table.list().flatMap((entry) =>
     splitAtCommas(entry.text() ?? '')
-      .flatMap(
-        (text) => entry.parsed('has a range of more than 10,000 tables', () => expandRange(text)) ?? [],
-      )
+      .flatMap((text) => {
+        const names =
+          entry.parsed('gives the job more than 10,000 tables', () => expandRange(text, room.tables)) ?? [];
+        room.tables -= names.length;
+        return names;
+      })
       .map((text): Table => {
         const { within, name } = tableName(text, dialect) ?? {};
         if (dialect !== 'postgres')

@@ -2,8 +2,6 @@
 
 export type Dialect = 'mysql' | 'postgres' | 'clickhouse';
 
-const MAX_TABLES = 10_000;
-
 const NAME = '(?:[\\w$\\u0080-\\uffff]+|`(?:[^`]|``)+`|"(?:[^"]|"")+")';
 const ONE_NAME = new RegExp(`^${NAME}$`);
 const QUALIFIED = new RegExp(`^(?:(${NAME})\\s*\\.\\s*)?(${NAME})$`);
@@ -49,13 +47,13 @@ export function tableName(text: string, dialect: Dialect): TableName | undefined
     : { within: within && exactName(within, dialect), name: exactName(name, dialect)! };
 }
 
-/** `t_[0-3]` is four tables, and `t_[00-15]` pads its numbers. Undefined if they are too many. */
-export function expandRange(text: string): string[] | undefined {
+/** `t_[0-3]` is four tables, and `t_[00-15]` pads its numbers. Undefined if they are more than `most`. */
+export function expandRange(text: string, most: number): string[] | undefined {
   const [, before, first, last, after] = /^(.*?)\[(\d+)-(\d+)\](.*)$/s.exec(text) ?? [];
   if (first === undefined || last === undefined || text.startsWith('(')) return [text];
   const [low, high] = Number(first) > Number(last) ? [last, first] : [first, last];
   const length = Number(high) - Number(low) + 1;
-  if (!(length <= MAX_TABLES)) return undefined;
+  if (!(length <= most)) return undefined;
   const width = low.startsWith('0') ? low.length : 0;
   return Array.from(
     { length },

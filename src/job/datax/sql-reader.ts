@@ -57,7 +57,7 @@ function grouped(tables: Table[]): Table[][] {
 }
 
 export function sqlReader(dialect: Dialect): ReaderDialect {
-  return (parameter, { times }) => {
+  return (parameter, surroundings) => {
     parameter.ignore('fetchSize', 'splitFactor', 'column', 'where', 'splitPk');
     if (parameter.at('mandatoryEncoding').isGiven)
       parameter
@@ -77,7 +77,7 @@ export function sqlReader(dialect: Dialect): ReaderDialect {
         parameter,
         connection,
         dialect,
-        times,
+        surroundings,
         dialect !== 'clickhouse',
       );
       const server = { ...place, zeroDates: dialect === 'mysql' ? 'null' : undefined };

@@ -38,7 +38,7 @@ function scriptOf(script: Entry, { text, database }: Table): Draft {
 }
 
 export function sqlWriter(dialect: Dialect): WriterDialect {
-  return (parameter, { times }) => {
+  return (parameter, surroundings) => {
     parameter.ignore('batchSize', 'batchByteSize', 'preSql', 'postSql', 'username', 'password', 'session');
     const column = parameter.at('column').required();
     const names = namesOf(column, dialect);
@@ -49,7 +49,7 @@ export function sqlWriter(dialect: Dialect): WriterDialect {
       mode: dialect === 'clickhouse' ? undefined : parameter.at('writeMode').as(mode),
       onLoss: 'round',
       emptyAsNull: parameter.at('emptyAsNull').given ?? true,
-      formats: times.formats,
+      formats: surroundings.times.formats,
     };
 
     const writers = parameter
@@ -57,7 +57,7 @@ export function sqlWriter(dialect: Dialect): WriterDialect {
       .required()
       .list()
       .flatMap((connection) => {
-        const { server, tables } = connectionOf(parameter, connection, dialect, times, false);
+        const { server, tables } = connectionOf(parameter, connection, dialect, surroundings, false);
         connection.at('table').required();
         // Some of DataX's forks have the statements here.
         const script = (name: string): Entry => connection.at(name).given ?? parameter.at(name);

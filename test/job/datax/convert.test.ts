@@ -75,6 +75,9 @@ test('in another folder it keeps its files and its state', async () => {
 });
 
 test('refuses what would not run the same', async () => {
+  await expect(convert(dataxText({ reader: mongoReader({ query: { '${field}': 1 } }) }))).rejects.toThrow(
+    'query` needs the value',
+  );
   await expect(convert(JOB)).rejects.toThrow('is no DataX job');
   await expect(convert(dataxText({ setting: { speed: { channel: 1 }, schedule: {} } }))).rejects.toThrow(
     '`job.setting.schedule` takes one of',

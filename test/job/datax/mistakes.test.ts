@@ -62,6 +62,10 @@ test.each<[Parts, RegExp]>([
     /preSql.0` would run in the table's database/,
   ],
   [{ writer: mongoWriter({ preSql: { type: 'remove' } }) }, /needs `json` or `item`/],
+  [
+    { writer: mongoWriter({ preSql: { type: 'remove', item: [{ name: 'a' }] } }) },
+    /item.0.value` is missing/,
+  ],
   [{ writer: fileWriter({ compress: 'bzip2' }) }, /compress` must be gzip/],
 ])('refuses %j', async (parts, message) => {
   expect(await refusal({ 'job.json': dataxText(parts) })).toMatch(message);
