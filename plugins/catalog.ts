@@ -9,6 +9,7 @@ export const readers: Record<string, Load<ReaderPlugin>> = {
   file: async () => (await import('./file/reader/index.js')).reader,
   generate: async () => (await import('./generate/index.js')).reader,
   mongodb: async () => (await import('./mongodb/index.js')).reader,
+  clickhouse: async () => (await import('./clickhouse/index.js')).loadReader(),
 };
 
 const steps = (): Promise<typeof import('./transforms/index.js')> => import('./transforms/index.js');

@@ -70,10 +70,12 @@ export class Server {
   private readonly client: ClickHouseClient;
   private readonly timeout: number;
   private readonly compresses: boolean;
+  /** Of every request. */
+  private readonly settings: ClickHouseSettings;
   private knownFacts: ServerFacts | undefined;
 
   constructor(
-    options: ServerOptions & { compression?: string },
+    options: ServerOptions & { compression?: string; timezone?: string },
     context: PluginContext,
     private readonly role: Role,
   ) {
@@ -84,6 +86,10 @@ export class Server {
       options.database ?? parameter('database') ?? (decoded(url.pathname.replaceAll('/', '')) || 'default');
     this.timeout = context.timeout;
     this.compresses = options.compression === 'gzip';
+    // A reader's queries hold the user's own SQL.
+    const { timezone } = options;
+    this.settings =
+      role === 'reader' ? { database: this.database, ...(timezone && { session_timezone: timezone }) } : {};
     const tls = tlsOptions(options, context.directory, role);
     this.client = createClient({
       url: url.origin,
@@ -142,30 +148,42 @@ export class Server {
       yield chunk;
     }
     // Older servers end such a reply as if it were whole.
-    const [error] = /Code: \d+\. DB::\w*Exception.*/s.exec(tail.toString('latin1')) ?? [];
-    if (error) throw classify(parseError(error), this.address, this.role);
+    const error = this.errorIn(tail);
+    if (error) throw error;
   }
 
-  /** The timeout is for the reply to begin, and then for each further chunk of it. */
-  private async *exchange(query: string, request: Request): AsyncGenerator<Buffer> {
+  /** The error whose text ends a reply, if there is one. */
+  errorIn(tail: Buffer): SyncError | undefined {
+    const [text] = /Code: \d+\. DB::\w*Exception.*/s.exec(tail.subarray(-2 * ERROR_BYTES).toString()) ?? [];
+    return text === undefined ? undefined : classify(parseError(text), this.address, this.role);
+  }
+
+  /**
+   * The reply's bytes, of which the last may be an error's text. The timeout is for the reply to begin, and then for
+   * each further chunk from when it is asked for.
+   */
+  async *exchange(query: string, request: Request): AsyncGenerator<Buffer> {
     const { id, timeout = this.timeout } = request;
     const { parts, headers, settings } = await payloadOf(request, this.compresses);
     const deadline = new AbortController();
+    let isWaiting = true;
     const timer = setTimeout(() => {
-      deadline.abort();
+      if (isWaiting) deadline.abort();
     }, timeout);
     try {
       const { stream } = await this.client.exec({
         query,
         query_id: id,
-        clickhouse_settings: { ...request.settings, ...settings },
+        clickhouse_settings: { ...this.settings, ...request.settings, ...settings },
         abort_signal: deadline.signal,
         http_headers: headers,
         ...(parts && { values: Readable.from(parts) }),
       });
       for await (const chunk of addAbortSignal(deadline.signal, stream)) {
-        timer.refresh();
+        isWaiting = false;
         yield chunk as Buffer;
+        isWaiting = true;
+        timer.refresh();
       }
     } catch (error) {
       throw classify(

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Collection as DriverCollection, Document, IndexDescriptionInfo, UUID } from 'mongodb';
-import { isGlob, matchesGlob } from '../../src/plugin/glob.js';
 import { type Selection, SyncError } from '../../src/plugin/index.js';
 import { listed, nearest } from '../../src/plugin/text.js';
 import type { Connection } from './connection.js';
@@ -30,16 +29,6 @@ async function list(connection: Connection, filter: Document, nameOnly: boolean)
 export async function collectionNames(connection: Connection): Promise<string[]> {
   const names = (await list(connection, {}, true)).map((each) => each.name);
   return names.filter((name) => !name.startsWith('system.')).sort();
-}
-
-/** A plain name is kept even if there is no such collection, so that its stream fails by that name. */
-export function matchCollections(patterns: readonly string[], names: readonly string[]): string[] {
-  const excluded = patterns.filter((pattern) => pattern.startsWith('!')).map((pattern) => pattern.slice(1));
-  const included = patterns.filter((pattern) => !pattern.startsWith('!'));
-  const matched = (included.length > 0 ? included : ['*']).flatMap((pattern) =>
-    isGlob(pattern) ? names.filter((name) => matchesGlob(name, pattern)) : [pattern],
-  );
-  return [...new Set(matched)].filter((name) => !excluded.some((pattern) => matchesGlob(name, pattern)));
 }
 
 /** One collection or view, as it was when it was opened. */

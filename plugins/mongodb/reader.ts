@@ -17,10 +17,11 @@ import {
 } from '../../src/plugin/index.js';
 import type { CursorProposal } from '../../src/plugin/reader.js';
 import { listed } from '../../src/plugin/text.js';
+import { matchNames } from '../common/match-names.js';
 import { present } from './change-stream.js';
 import { changedDocuments, changedKeys } from './changes.js';
 import { SAMPLE_RULES } from './checks.js';
-import { Collection, collectionNames, matchCollections } from './collection.js';
+import { Collection, collectionNames } from './collection.js';
 import { Connection } from './connection.js';
 import { classify, CODE, hasCode } from './errors.js';
 import type { Options } from './options.js';
@@ -55,7 +56,7 @@ export class MongoReader implements Reader {
       // Even when no name is needed: a server that requires a login lets anyone connect.
       const names = await collectionNames(this.connection);
       if (collection !== undefined) return [collection];
-      const matched = matchCollections(collections, names);
+      const matched = matchNames(collections, names);
       if (matched.length > 0) return matched;
       throw SyncError.refused(
         `No collection of ${database} matches ${listed(collections)}.`,

@@ -3,7 +3,7 @@ import { type Source, Type } from '../../common/bson.js';
 import { type Exact, exactDouble, parseExact } from '../../common/exact-number.js';
 import { Misfit, permit, type Rules, wrongType } from './encode.js';
 
-const DECIMAL_BIAS = 6176;
+export const DECIMAL_BIAS = 6176;
 
 /** Undefined for NaN and the infinities. */
 export function decimalOf({ view }: Source, at: number): Exact | undefined {

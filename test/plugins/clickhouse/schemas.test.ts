@@ -17,11 +17,21 @@ test('a schema gives exact columns in its order, unsampled, and every value land
   const cases: [Field, unknown, string, string][] = [
     [field('2', 'int32', { required: true }), -5, 'Int32', '-5'],
     [field('at', 'timestamp', { scale: 6 }), FINE, "DateTime64(6, 'UTC')", '2026-01-01 00:00:00.000010'],
-    [field('1', 'uint64'), new Decimal128('18446744073709551615'), 'Nullable(UInt64)', '18446744073709551615'],
+    [
+      field('1', 'uint64'),
+      new Decimal128('18446744073709551615'),
+      'Nullable(UInt64)',
+      '18446744073709551615',
+    ],
     [field('day', 'date'), '1950-02-03', 'Date32', '1950-02-03'],
     [field('wide', 'decimal', { precision: 76, scale: 20 }), WIDE, 'Nullable(Decimal(76, 20))', WIDE],
     [field('free', 'decimal'), `${WIDE}1`, 'Nullable(String)', `${WIDE}1`],
-    [field('tens', 'decimal', { precision: 2, scale: -1 }), new Decimal128('990'), 'Nullable(Decimal(3, 0))', '990'],
+    [
+      field('tens', 'decimal', { precision: 2, scale: -1 }),
+      new Decimal128('990'),
+      'Nullable(Decimal(3, 0))',
+      '990',
+    ],
     [field('uuid', 'uuid'), new UUID(ID), 'Nullable(UUID)', ID],
     [field('bytes', 'bytes'), new Binary(Buffer.from('ab')), 'Nullable(String)', 'ab'],
     [field('clock', 'time'), '12:00:00.5', 'Nullable(String)', '12:00:00.5'],
@@ -68,7 +78,9 @@ test('rows without a key never replace each other, and cannot go where they woul
     deleteHazard: 'the stream has no key',
     findings: [],
   });
-  await expect(d.load([], { stream, table: 'r', engine: 'ReplacingMergeTree' })).rejects.toThrow('has no key');
+  await expect(d.load([], { stream, table: 'r', engine: 'ReplacingMergeTree' })).rejects.toThrow(
+    'has no key',
+  );
 
   await d.sql('CREATE TABLE log (n Int8) ENGINE = Log');
   await d.load([{ n: 1 }, { n: 1 }], { stream, table: 'log' });
@@ -93,20 +105,32 @@ test('columns are filled by position, with formats, empty text and JSON arrays',
   const { rejections, converted } = await d.load([row, { ...row, b: '31/02/2026 08:00' }], options);
   expect(rejections).toMatchObject([{ row: 1, field: 'b' }]);
   expect(converted).toEqual({ 'id: empty text taken as null': 1, 'shown: cut by its format': 1 });
-  expect(await d.sql('SELECT id, seen, shown, toString(ms) AS ms, toString(list) AS list, note FROM t')).toEqual([
-    { id: null, seen: '2026-01-02 00:00:00.000', shown: '01/01/2026 08:00', ms: '1767225600000.01', list: row.e, note: '' },
+  expect(
+    await d.sql('SELECT id, seen, shown, toString(ms) AS ms, toString(list) AS list, note FROM t'),
+  ).toEqual([
+    {
+      id: null,
+      seen: '2026-01-02 00:00:00.000',
+      shown: '01/01/2026 08:00',
+      ms: '1767225600000.01',
+      list: row.e,
+      note: '',
+    },
   ]);
 
   const two = { stream: typed(['id'], field('a', 'string'), field('b', 'string')), byPosition: true };
   await d.load([{ id: 7, a: 'first', b: 'second' }], { ...two, columns: ['note', 'shown'] });
-  expect(await d.sql("SELECT id, shown FROM t WHERE note = 'first'")).toEqual([{ id: null, shown: 'second' }]);
+  expect(await d.sql("SELECT id, shown FROM t WHERE note = 'first'")).toEqual([
+    { id: null, shown: 'second' },
+  ]);
   await expect(d.load([], two)).rejects.toThrow('gives 2 fields');
 });
 
 test('streams of one name stay apart, and share a table without _source only if told to', async () => {
   const d = await direct();
   for (const [table, source] of [['plain'], ['named', 'shop']]) {
-    for (const label of ['t', 'us/t']) await d.load([{ _id: 1 }], { table, source, request: { label, manyReaders: true } });
+    for (const label of ['t', 'us/t'])
+      await d.load([{ _id: 1 }], { table, source, request: { label, manyReaders: true } });
   }
   const labels = async (table: string) =>
     (await d.sql(`SELECT _source FROM ${table} FINAL ORDER BY _source`)).map(({ _source }) => _source);
@@ -115,7 +139,9 @@ test('streams of one name stay apart, and share a table without _source only if 
 
   await d.create('n Int8', 'ReplacingMergeTree ORDER BY _id');
   const many = { table: 't', request: { manyStreams: true } };
-  expect(await d.findings([], many)).toContainEqual(expect.objectContaining({ rule: 'table-shared', level: 'fatal' }));
+  expect(await d.findings([], many)).toContainEqual(
+    expect.objectContaining({ rule: 'table-shared', level: 'fatal' }),
+  );
   const { destination } = await d.inspect([], { ...many, distinctKeys: true });
   expect(destination.findings.map(({ level }) => level)).not.toContain('fatal');
   await expect(destination.readBack!({ keysOnly: true })).rejects.toThrow('whose a row is');
@@ -133,7 +159,8 @@ test('ALTER DELETE of everything is a total erasure, and done when it returns', 
 });
 
 test('declared columns name the fields that they need', () => {
-  const needs = (options: object) => writer.needs!(writer.options.parse({ url: 'http://localhost', ...options }));
+  const needs = (options: object) =>
+    writer.needs!(writer.options.parse({ url: 'http://localhost', ...options }));
   expect(needs({ columns: { a: 'Bool', b: { from: 'c.d' } } })).toEqual([{ field: 'a' }, { field: 'c.d' }]);
   expect(needs({ columns: ['a'], byPosition: true })).toEqual([]);
 });

@@ -1,5 +1,15 @@
 import { randomBytes } from 'node:crypto';
-import { Binary, Decimal128, type Document, Double, Int32, Long, MongoClient, ObjectId, Timestamp } from 'mongodb';
+import {
+  Binary,
+  Decimal128,
+  type Document,
+  Double,
+  Int32,
+  Long,
+  MongoClient,
+  ObjectId,
+  Timestamp,
+} from 'mongodb';
 import { expect, inject, onTestFinished, test } from 'vitest';
 import { writer as plugin } from '../../../plugins/mongodb/write/index.js';
 import { Batch, type InspectRequest, type SinkContext, type StreamInfo } from '../../../src/plugin/index.js';
@@ -34,7 +44,9 @@ function direct() {
     const { writer, destination } = await inspect(setup);
     const fatal = destination.findings.find(({ level }) => level === 'fatal');
     if (fatal) throw new Error(fatal.message);
-    return writer.open((await destination.prepare()).layout, { run: { isReplay: setup.isReplay } } as SinkContext);
+    return writer.open((await destination.prepare()).layout, {
+      run: { isReplay: setup.isReplay },
+    } as SinkContext);
   }
 
   return {
@@ -42,23 +54,40 @@ function direct() {
     inspect,
     open,
     load: async (rows: Document[], setup?: Setup) => (await open(setup)).write(Batch.from(rows)),
-    stored: (name = 't', options = {}) => db.collection(name).find({}, { sort: { _id: 1 }, ...options }).toArray(),
+    stored: (name = 't', options = {}) =>
+      db
+        .collection(name)
+        .find({}, { sort: { _id: 1 }, ...options })
+        .toArray(),
   };
 }
 
 test('documents arrive byte for byte, and those that cannot are rejected alone', async () => {
   const d = direct();
   await d.db.createCollection('t', { validator: { bad: { $exists: false } } });
-  const odd = new Map<string, unknown>([['_id', 1], ['9', new Double(1)], ['1', new Timestamp(0n)], ['s', 'é']]);
+  const odd = new Map<string, unknown>([
+    ['_id', 1],
+    ['9', new Double(1)],
+    ['1', new Timestamp(0n)],
+    ['s', 'é'],
+  ]);
   const bytes = Buffer.from(Batch.encode(odd));
   bytes[bytes.length - 3] = 0xff;
   const deep = Array.from({ length: 300 }).reduce((inner) => ({ inner }), 1);
-  const misfits = [{ _id: 2, bad: 1 }, { _id: [3] }, { $set: { a: 1 }, _id: 4 }, { _id: 5, deep }, { _id: 6, big: 'x'.repeat(2 ** 24) }];
+  const misfits = [
+    { _id: 2, bad: 1 },
+    { _id: [3] },
+    { $set: { a: 1 }, _id: 4 },
+    { _id: 5, deep },
+    { _id: 6, big: 'x'.repeat(2 ** 24) },
+  ];
   for (const mode of ['insert', 'upsert']) {
     await d.db.collection('t').deleteMany({});
     const { rejections } = await d.load([...misfits, bytes], { mode });
     // An insert can store a name that starts with $.
-    expect(rejections!.map(({ row }) => row).sort()).toEqual(mode === 'insert' ? [0, 1, 3, 4] : [0, 1, 2, 3, 4]);
+    expect(rejections!.map(({ row }) => row).sort()).toEqual(
+      mode === 'insert' ? [0, 1, 3, 4] : [0, 1, 2, 3, 4],
+    );
     expect((await d.stored('t', { raw: true }))[0]).toEqual(bytes);
   }
 });
@@ -67,8 +96,18 @@ test("another source's key becomes _id, finds its index, or is refused", async (
   const d = direct();
   const stream = { key: ['a', 'b'] };
   const sink = await d.open({ stream });
-  await sink.write(Batch.from([{ a: 1, b: 1, n: 1 }, { a: 1, b: 2 }]));
-  const { rejections } = await sink.write(Batch.from([{ a: 1, b: 1, n: 2 }, { a: 1, b: null }]));
+  await sink.write(
+    Batch.from([
+      { a: 1, b: 1, n: 1 },
+      { a: 1, b: 2 },
+    ]),
+  );
+  const { rejections } = await sink.write(
+    Batch.from([
+      { a: 1, b: 1, n: 2 },
+      { a: 1, b: null },
+    ]),
+  );
   expect(rejections).toMatchObject([{ row: 1, field: 'b' }]);
   await sink.delete!(Batch.from([{ a: 1, b: 2 }]));
   expect(await d.stored()).toEqual([{ _id: { a: 1, b: 1 }, a: 1, b: 1, n: 2 }]);
@@ -80,7 +119,11 @@ test("another source's key becomes _id, finds its index, or is refused", async (
   await d.load([{ id: 1, n: 2 }], own);
   expect(await d.stored('own')).toEqual([{ _id: insertedId, id: 1, n: 2 }]);
 
-  await d.load([{ sku: 'a' }, { sku: { $ne: null } }], { stream: { key: [] }, key: 'sku', collection: 'skus' });
+  await d.load([{ sku: 'a' }, { sku: { $ne: null } }], {
+    stream: { key: [] },
+    key: 'sku',
+    collection: 'skus',
+  });
   expect(await d.stored('skus')).toHaveLength(2);
   expect((await d.db.collection('skus').indexes())[1]).toMatchObject({ key: { sku: 1 }, unique: true });
 });
@@ -93,7 +136,10 @@ test('a replay passes over its own documents, and no others', async () => {
   await d.load(rows, insert);
   expect((await d.inspect(insert)).destination.resendHazard).not.toBeNull();
   expect((await d.load(rows, insert)).rejections).toHaveLength(2);
-  const { rejections } = await d.load([...rows, { sku: 1, _id: 2 }, { sku: 3 }], { ...insert, isReplay: true });
+  const { rejections } = await d.load([...rows, { sku: 1, _id: 2 }, { sku: 3 }], {
+    ...insert,
+    isReplay: true,
+  });
   expect(rejections).toMatchObject([{ row: 2, reason: expect.stringContaining('duplicate key') }]);
   expect(await d.stored()).toHaveLength(3);
 });
@@ -123,7 +169,12 @@ test('fields are converted exactly, or their document is rejected', async () => 
     [{ type: 'timestamp' }, '02/01/2026', new Date('2026-01-01T16:00Z'), '2026-01-01T00:00:00.000001Z'],
     [{ type: 'objectId' }, id.toHexString(), id, 'twelve bytes'],
     [{ type: 'bytes' }, 'ab', new Binary(Buffer.from('ab')), 5],
-    [{ type: 'json' }, '{"n":9223372036854775807,"d":{"$date":0}}', { n: Long.MAX_VALUE, d: new Date(0) }, '{'],
+    [
+      { type: 'json' },
+      '{"n":9223372036854775807,"d":{"$date":0}}',
+      { n: Long.MAX_VALUE, d: new Date(0) },
+      '{',
+    ],
     [{ type: 'array', split: '|', items: 'int32' }, '1|2', [new Int32(1), new Int32(2)], '1|x'],
     [{ type: 'array', split: { regex: '[,;]' } }, 'a,b;c', ['a', 'b', 'c'], 5],
     [{ type: 'int32' }, '', null, 'x'],

@@ -1,0 +1,100 @@
+import { applyRules, type Rule } from '../../../src/plugin/errors.js';
+import {
+  Batch,
+  type CursorType,
+  type Survey,
+  type SurveyRequest,
+  SyncError,
+} from '../../../src/plugin/index.js';
+import { counted } from '../../../src/plugin/text.js';
+import { Source, Walker } from '../../common/bson.js';
+import { cursorValue } from '../../common/cursor-field.js';
+import type { Server } from '../server.js';
+import { compared } from './range.js';
+import type { Relation } from './relation.js';
+import { selectAll } from './rows.js';
+import { type Term, termOf } from './term.js';
+
+/** Stamps this little ahead of the clock are writes made during the survey, or ordinary skew. */
+const FUTURE_TOLERANCE = 60_000;
+
+const RULES: Rule<{ field: string; nulls: number; ahead: number }>[] = [
+  {
+    rule: 'cursor-missing',
+    level: 'warning',
+    test: ({ field, nulls }) =>
+      nulls > 0
+        ? {
+            message: `${field} is null in ${counted(nulls, 'row')}, so no incremental run sees their changes.`,
+            fix: `Make every write set ${field}. A first or --full run copies them as they are.`,
+          }
+        : undefined,
+  },
+  {
+    rule: 'cursor-future',
+    level: 'warning',
+    test: ({ field, ahead }) =>
+      ahead > 0
+        ? {
+            message: `${field} is in the future in ${counted(ahead, 'row')}. They are copied, and do not move the watermark.`,
+            fix: "Correct them, or the writer's clock. If all are, check `unit` and `timezone`.",
+          }
+        : undefined,
+  },
+];
+
+/** Undefined if its values do not sort in a batch as they do on the server. */
+function cursorOf({ type, field, asTextOf }: Term): { type: CursorType; format?: string } | undefined {
+  const { precision = 0, scale = 0 } = field;
+  if (field.type === 'timestamp')
+    return scale <= 3
+      ? { type: 'date' }
+      : { type: 'string', format: `yyyy-MM-dd'T'HH:mm:ss.${'S'.repeat(scale)}'Z'` };
+  if (field.type === 'date') return { type: 'string', format: 'yyyy-MM-dd' };
+  if (['integer', 'decimal', 'float'].includes(type.kind))
+    return precision <= 34 ? { type: 'number' } : undefined;
+  return type.kind === 'string' && field.type === 'string' && !asTextOf ? { type: 'string' } : undefined;
+}
+
+/** Ignores `where`, so that a selective one holds nothing back. */
+export async function survey(server: Server, relation: Relation, request: SurveyRequest): Promise<Survey> {
+  const { field } = request;
+  const term = relation.term(field, 'incremental.cursor');
+  const cursor = cursorOf(term);
+  if (!cursor) {
+    throw SyncError.refused(
+      `The column ${field} of ${relation.name} cannot be a cursor.`,
+      'Use a time, a String, or a number of at most 34 digits.',
+    );
+  }
+  const { type, format } = cursor;
+  if ((request.type ?? type) !== type) {
+    throw SyncError.refused(
+      `The cursor ${field} is a ${type}, but the job or its watermark takes it for a ${request.type!}.`,
+      'Remove `type`, `unit` and `format` from `incremental`, or start again with `sync state reset`.',
+    );
+  }
+
+  const [[now] = []] = await selectAll(server, [termOf('now', 'now64(3)', 'DateTime64(3)')], '');
+  const clock = Number(now);
+  const [ceiling, future] = [clock, clock + FUTURE_TOLERANCE].map((time) =>
+    request.ceiling(type, time, format),
+  );
+  const usable = [
+    `isNotNull(${term.sql})`,
+    ...(term.type.kind === 'float' ? [`isFinite(${term.sql})`] : []),
+    ...(ceiling === undefined ? [] : [compared(term, '<=', ceiling)]),
+  ].join(' AND ');
+  const count = (condition: string): Term =>
+    termOf('count', `toInt64(countIf(ifNull(${condition}, 0)))`, 'Int64');
+  const terms = [
+    { ...term, sql: `maxIf(${term.sql}, ifNull(${usable}, 0))` },
+    ...[usable, `isNull(${term.sql})`, future === undefined ? '0' : compared(term, '>', future)].map(count),
+  ];
+  const [[greatest, ...counts] = []] = await selectAll(server, terms, `FROM ${relation.stored}`);
+  const [present = 0, nulls = 0, ahead = 0] = counts.map(Number);
+
+  const value = new Walker(new Source(Batch.from([{ greatest }]).bytes), 0);
+  const bound = present > 0 && value.next() ? cursorValue(value, type) : undefined;
+  return { clock, type, format, bound, findings: applyRules(RULES, { field, nulls, ahead }) };
+}

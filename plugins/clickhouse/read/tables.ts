@@ -1,0 +1,35 @@
+import { SyncError } from '../../../src/plugin/index.js';
+import { listed, nearest } from '../../../src/plugin/text.js';
+import { matchNames } from '../../common/match-names.js';
+import type { Server } from '../server.js';
+import { literal } from '../sql.js';
+import type { Options } from './options.js';
+
+/** Without the tables that hold a materialized view's rows. */
+async function tableNames(server: Server): Promise<string[]> {
+  const rows = await server.rows<{ name: string }>(
+    `SELECT name FROM system.tables WHERE database = ${literal(server.database)} AND name NOT LIKE '.inner%' ORDER BY name`,
+  );
+  return rows.map(({ name }) => name);
+}
+
+export async function streamNames(server: Server, { table, tables, name }: Options): Promise<string[]> {
+  await server.facts();
+  if (!tables) return [table ?? name ?? 'query'];
+  const names = await tableNames(server);
+  const matched = matchNames(tables, names);
+  if (matched.length > 0) return matched;
+  throw SyncError.refused(
+    `No table of ${server.database} matches ${listed(tables)}.`,
+    `It has: ${listed(names) || 'none'}.`,
+  );
+}
+
+export async function missingTable(server: Server, name: string): Promise<SyncError> {
+  const names = await tableNames(server);
+  const guess = nearest(name, names);
+  return new SyncError('refused', `The database ${server.database} has no table named ${name}.`, {
+    fix: guess ? `Did you mean ${guess}?` : `This user sees in it: ${listed(names) || 'none'}.`,
+    code: 'stream-missing',
+  });
+}
