@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { z } from 'zod';
 import { PLUGINS, type NodeKind } from '../src/job/plugins.js';
-import { hookSchema, jobSchema } from '../src/job/schema.js';
+import { graphNode, hookSchema, jobSchema, readerSettings } from '../src/job/schema.js';
 import { ROOT } from './paths.js';
 
 type Schema = z.core.JSONSchema.JSONSchema;
@@ -38,8 +38,14 @@ function open(given: Schema | boolean): Schema {
 }
 
 function convert(schema: z.ZodType): Schema {
-  return lenient(z.toJSONSchema(schema, { io: 'input', target: 'draft-7' }));
+  return lenient(z.toJSONSchema(schema, { io: 'input', target: 'draft-7', unrepresentable: 'any' }));
 }
+
+const referring = (keys: string[]): Schema => ({
+  properties: Object.fromEntries(keys.map((key) => [key, reference(key)])),
+});
+
+const builtIn = [...new Set(Object.values(PLUGINS).flatMap((plugins) => Object.keys(plugins)))];
 
 async function nodeSchema(kind: NodeKind, common: Schema = {}): Promise<Schema> {
   const choices = Object.entries(PLUGINS[kind]).map(async ([name, load]) => {
@@ -49,15 +55,20 @@ async function nodeSchema(kind: NodeKind, common: Schema = {}): Promise<Schema> 
       properties: { ...common.properties, use: open({ const: name }), ...options.properties },
     };
   });
-  return { anyOf: [...(await Promise.all(choices)), reference('placeholder')] };
+  // The options of a file or a package are not known here.
+  const outside: Schema = { type: 'object', properties: { use: { type: 'string', pattern: `^(?!(${builtIn.join('|')})$)` } }, required: ['use'] };
+  return { anyOf: [...(await Promise.all(choices)), outside, reference('placeholder')] };
 }
 
 export async function jobSchemaText() {
   const job = convert(jobSchema);
   const properties = job.properties as Record<string, Schema>;
-  for (const kind of ['reader', 'writer'])
+  for (const kind of ['reader', 'writer', ...Object.keys(readerSettings.shape)])
     properties[kind] = { description: properties[kind]!.description, ...reference(kind) };
 
+  const { transform, nodes } = properties;
+  properties.transform = { description: transform!.description, type: ['array', 'null'], items: reference('transform') };
+  properties.nodes = { description: nodes!.description, type: ['object', 'null'], additionalProperties: reference('node') };
   const events = Object.values(properties.hooks!.anyOf![0]!.properties!) as Schema[];
   for (const event of events) event.anyOf = [reference('hook'), { type: 'array', items: reference('hook') }];
 
@@ -75,8 +86,12 @@ export async function jobSchemaText() {
 
   const definitions = {
     placeholder: PLACEHOLDER,
-    reader: await nodeSchema('reader'),
-    writer: await nodeSchema('writer'),
+    ...convert(readerSettings).properties,
+    inputs: convert(graphNode).properties!.inputs,
+    reader: await nodeSchema('reader', referring(Object.keys(readerSettings.shape))),
+    writer: await nodeSchema('writer', referring(['inputs'])),
+    transform: await nodeSchema('transform', referring(['inputs'])),
+    node: { anyOf: ['reader', 'transform', 'writer'].map(reference) },
     hook: await nodeSchema('hook', convert(hookSchema)),
   };
   const schema = {

@@ -33,6 +33,7 @@ function plain(text: string): string {
 
 export const hook: HookPlugin<z.output<typeof optionsSchema>> = {
   kind: 'hook',
+  description: 'Posts what happened to a URL.',
   options: optionsSchema,
   secrets({ url, headers }) {
     const { href, pathname, search } = new URL(url);

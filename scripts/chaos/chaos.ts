@@ -2,7 +2,7 @@ import type { RunResult } from '../../src/engine/result.js';
 import type { JobStatus } from '../../src/engine/status.js';
 import { seededRandom } from '../sample/random.js';
 import { waitFor } from '../wait-for.js';
-import { differences, readSource } from './compare.js';
+import { differences, readSource, readTable, type Row } from './compare.js';
 import { Faults } from './faults.js';
 import { type Mode, MODES } from './modes.js';
 import { startRig, type JobName, type Rig } from './rig.js';
@@ -21,14 +21,14 @@ const STOPPED = 143;
 
 async function savedState(rig: Rig, job: JobName) {
   const { stdout } = await rig.start(['state', 'show'], job).done;
-  return (JSON.parse(stdout) as JobStatus).streams[0];
+  return (JSON.parse(stdout) as JobStatus).streams;
 }
 
 /** Stops a run that follows, once it claims to have copied all up to `time`. */
 async function stopWhenThrough(rig: Rig, run: ReturnType<Rig['start']>, time: number) {
   let ended = false;
   void run.done.then(() => (ended = true));
-  const isThrough = async () => Date.parse((await savedState(rig, 'live'))?.syncedThrough ?? '') > time;
+  const isThrough = async () => Date.parse((await savedState(rig, 'live'))[0]?.syncedThrough ?? '') > time;
   await waitFor('the run to catch up', () => ended || isThrough());
   run.signal('SIGTERM');
 }
@@ -53,7 +53,8 @@ export async function runChaos(options: ChaosOptions, log: (line: string) => voi
     const follows = mode.follows && job === 'live';
     const since = traffic?.mark() ?? NOTHING_SINCE;
     const source = await readSource(rig, job);
-    const saved = job === 'still' ? ((await savedState(rig, job))?.unfinished?.read ?? 0) : 0;
+    const streams = job === 'still' ? await savedState(rig, job) : [];
+    const saved = streams.reduce((sum, { unfinished }) => sum + (unfinished?.read ?? 0), 0);
 
     const begun = Date.now();
     const run = rig.start(follows ? ['run', '--follow'] : ['run'], job);
@@ -69,7 +70,13 @@ export async function runChaos(options: ChaosOptions, log: (line: string) => voi
     runs.finished++;
     runs.resumed += Number(result.resumed);
     runs.retries += result.retries;
-    (await differences(rig, job, source, since, mode.deletes)).slice(0, MOST_LISTED).forEach(violated);
+    const compare = (rows: Row[]) => differences(rows, source, since, mode.deletes).slice(0, MOST_LISTED);
+    compare(await readTable(rig, job)).forEach(violated);
+    if (mode.isGraph) {
+      const { rows, doubled } = rig.archive(job);
+      for (const text of compare(rows)) violated(`in the archive, ${text}`);
+      if (doubled > 0) violated(`the archive has ${doubled} lines twice`);
+    }
     // Only a change stream can tell a delete that is yet to be copied from one that was missed.
     const isLast = faults.kills >= kills && !traffic;
     if (isLast || (traffic && mode.live.incremental?.changeStream)) {

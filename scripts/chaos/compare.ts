@@ -9,20 +9,17 @@ export function readSource(rig: Rig, job: JobName): Promise<Item[]> {
     .toArray();
 }
 
+export type Row = Record<string, unknown>;
+
+export function readTable(rig: Rig, job: JobName): Promise<Row[]> {
+  return rig.sql(`SELECT _id, revision, toUnixTimestamp64Milli(updateDate) AS time FROM ${rig.table(job)} FINAL`);
+}
+
 /**
- * Tells how the table differs from `source`. A document that `isWritten` since that was read may have a newer row,
+ * Tells how `rows` differ from `source`. A document that `isWritten` since that was read may have a newer row,
  * or where the traffic `deletes`, none. One that `isRemoved` may have been gone when the run looked, and keep an older row.
  */
-export async function differences(
-  rig: Rig,
-  job: JobName,
-  source: Item[],
-  { isWritten, isRemoved }: Since,
-  deletes: boolean,
-) {
-  const rows = await rig.sql(
-    `SELECT _id, revision, toUnixTimestamp64Milli(updateDate) AS time FROM ${rig.table(job)} FINAL`,
-  );
+export function differences(rows: Row[], source: Item[], { isWritten, isRemoved }: Since, deletes: boolean) {
   const stored = new Map(rows.map((row) => [Number(row._id), row]));
   const found = source.flatMap(({ _id, revision, updateDate }) => {
     const row = stored.get(_id);

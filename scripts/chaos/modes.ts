@@ -7,6 +7,8 @@ export interface Mode {
   deletes: boolean;
   isStandalone?: boolean;
   follows?: boolean;
+  /** Whether each job has two readers, which merge, and two writers. */
+  isGraph?: boolean;
 }
 
 /** Short, so that a change which one run misses is not picked up by the next. */
@@ -24,6 +26,7 @@ export const MODES = {
     deletes: true,
     isStandalone: true,
   },
+  graph: { live: { incremental: CURSOR }, deletes: false, isGraph: true },
   changes: { live: CHANGES, deletes: true },
   follow: { live: CHANGES, deletes: true, follows: true },
 } satisfies Record<string, Mode>;

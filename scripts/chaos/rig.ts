@@ -8,6 +8,7 @@ import { CLI, startNode } from '../node-process.js';
 import { startClickHouse } from '../servers/clickhouse.js';
 import { startMongo } from '../servers/mongodb.js';
 import { tempFolder } from '../tether.js';
+import { makeGraph, readArchive } from './graph.js';
 import type { Mode } from './modes.js';
 
 export type Rig = Awaited<ReturnType<typeof startRig>>;
@@ -26,7 +27,7 @@ export interface Item {
 const DATABASE = 'chaos';
 
 /** Servers of its own, each behind a proxy, and two jobs that share a state file. */
-export async function startRig({ isStandalone, live }: Mode) {
+export async function startRig({ isStandalone, isGraph, live }: Mode) {
   const [mongodb, clickhouse] = await Promise.all([
     startMongo(isStandalone ? {} : { replicas: 1 }),
     startClickHouse(),
@@ -50,6 +51,7 @@ export async function startRig({ isStandalone, live }: Mode) {
       retry: { attempts: 1000, delay: '50ms', maxDelay: '500ms' },
       state: { checkpointInterval: '20ms' },
     });
+    if (isGraph) makeGraph(fileOf(job), job);
   }
 
   return {
@@ -63,6 +65,7 @@ export async function startRig({ isStandalone, live }: Mode) {
     clickhouseProxy,
     collection: (job: JobName) => client.db(DATABASE).collection<Item>(job),
     table: (job: JobName) => `${DATABASE}.${job}`,
+    archive: (job: JobName) => readArchive(folder.path, job),
     sql: clickhouseSql(clickhouse.url),
     start: (command: string[], job: JobName) => startNode([CLI, ...command, fileOf(job), '--json'], { env }),
     async stop() {

@@ -8,6 +8,7 @@ import { convert } from './commands/convert.js';
 import { init } from './commands/init.js';
 import { pause } from './commands/pause.js';
 import { plan } from './commands/plan.js';
+import { plugins } from './commands/plugins.js';
 import { dismiss } from './commands/rejects/dismiss.js';
 import { list } from './commands/rejects/list.js';
 import { retry } from './commands/rejects/retry.js';
@@ -47,7 +48,7 @@ function buildProgram(): Command {
   const add = (parent: Command, commands: Register[]): void => {
     for (const register of commands) register(parent);
   };
-  add(program, [init, convert, check, plan, run, verify, runs, schedule, pause, resume, cancel]);
+  add(program, [init, convert, check, plan, run, verify, runs, schedule, pause, resume, cancel, plugins]);
   add(program.command('state').description('show, edit and move watermarks'), [
     show,
     history,

@@ -1,3 +1,4 @@
+import type { JobNode } from '../job/job.js';
 import type { Finding } from '../plugin/errors.js';
 import type { Json } from '../plugin/json.js';
 import { planIn, planToFinish } from '../state/commit.js';
@@ -10,7 +11,7 @@ import type { Context } from './context.js';
 import { findGroups, type Group, statementsOf } from './groups.js';
 import { inspect, standingOf } from './inspect.js';
 import { historyFindings } from './lost-history.js';
-import { documentsLeft, makePlan, requestOf, windowOf } from './planner.js';
+import { channelsOf, documentsLeft, makePlan, requestOf, windowOf } from './planner.js';
 import { type Invocation, withNodes, withStore } from './run-job.js';
 
 export interface ExplainedPlan {
@@ -23,12 +24,20 @@ export interface ExplainedPlan {
   window: { from: Json; to: Json; bound: Json };
   estimatedDocuments: number;
   tasks: { phase: number; estimatedDocuments: number; query: string | null; index: string | null }[];
+  /** How many of them run at once. */
+  channels: number;
+  /** The nodes that each of them runs in one thread, the reader first. */
+  chain: Pick<JobNode, 'name' | 'inputs'>[];
   /** In their order: preSql, what the table needs, and postSql. */
   statements: string[];
 }
 
 export interface PlanResult {
   job: string;
+  /** The logical graph. Each node comes after its inputs. */
+  nodes: (Pick<JobNode, 'name' | 'kind' | 'inputs'> & { use: string })[];
+  /** About the job file itself. */
+  findings: Finding[];
   /** A stream that cannot be inspected has findings only. */
   streams: ({ stream: string; findings: Finding[] } & (ExplainedPlan | { kind: null }))[];
 }
@@ -54,7 +63,8 @@ export function planJob(invocation: Invocation): Promise<PlanResult> {
           findings: findings.map((each) => ({ ...each, message: job.redact(each.message) })),
         });
       }
-      return { job: job.name, streams };
+      const nodes = job.nodes.map(({ name, kind, inputs, spec }) => ({ name, kind, use: spec.settings.use as string, inputs }));
+      return { job: job.name, nodes, findings: job.findings, streams };
     });
   });
 }
@@ -65,7 +75,7 @@ async function explain(
   group?: Group,
 ): Promise<ExplainedPlan & { findings: Finding[] }> {
   const inspection = await inspect(context, name, { group });
-  const { state, reader, stream, branches, surveyed, findings } = inspection;
+  const { state, pipeline, reader, stream, branches, surveyed, findings } = inspection;
   const request = requestOf(context.options, inspection);
   const unfinished = planIn(state, 'backfill') ?? planToFinish(state, request);
   const plan = unfinished ?? (await makePlan(context, inspection, state, request, surveyed));
@@ -89,6 +99,8 @@ async function explain(
     window: windowOf(plan),
     estimatedDocuments: documentsLeft(plan),
     tasks,
+    channels: channelsOf(inspection),
+    chain: [pipeline.reader, ...pipeline.flow].map((node) => ({ name: node.name, inputs: node.inputs })),
     statements: [
       ...script('preSql', resumes ? ', which has run and is not repeated' : ''),
       ...branches.flatMap(({ destination }) => destination.statements),

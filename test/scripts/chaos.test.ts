@@ -18,3 +18,10 @@ test.each(['deletes', 'changes', 'follow'] as const)(
     expect(report.runs.verified).toBeGreaterThanOrEqual(2);
   },
 );
+
+test('nor does it in a graph of two readers and two writers, whose archive has each line once', async () => {
+  const report = await runChaos({ mode: 'graph', seed: 1, kills: 4, documents: 400 }, () => {});
+
+  expect(report.violations).toEqual([]);
+  expect(report.runs.verified).toBeGreaterThanOrEqual(2);
+});

@@ -13,9 +13,13 @@ test('job.schema.json is current (`npm run schema` writes it)', async () => {
   expect(saved).toBe(await jobSchemaText());
 });
 
+<<<<<<< HEAD
 const NATIVE_JOBS = readdirSync(join(ROOT, 'jobs')).filter((file) => !file.startsWith('datax-'));
 
 test.each(NATIVE_JOBS)('an editor accepts jobs/%s', (file) => {
+=======
+test.each(readdirSync(join(ROOT, 'jobs')).filter((file) => file.endsWith('.yaml')))('an editor accepts jobs/%s', (file) => {
+>>>>>>> d1fad9a (Show graphs in `sync plan`, and add `sync plugins`)
   expect(accepts(readFileSync(join(ROOT, 'jobs', file), 'utf8'))).toBe(true);
 });
 
@@ -25,6 +29,9 @@ test.each([
   ['reader: { collection: null, filter: { a: { $in: [1, 2] } } }', true],
   ['hooks: { afterFailure: [{ use: webhook, url: x, timeout: 5s }], beforeRead: null }', true],
   ['hooks: { beforeRead: { use: command, comand: [ls] } }', false],
+  ['transform: [{ use: ./mine.js, anything: 1 }, { use: drop, fields: [a] }]', true],
+  ['transform: [{ use: drop, feilds: [a] }]', false],
+  ['nodes: { a: { use: drop, input: [b] } }', false],
   ['chanels: 2', false],
   ['channels: many', false],
   ['writer: { compression: zip }', false],

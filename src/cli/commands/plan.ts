@@ -4,6 +4,7 @@ import { cursorText } from '../../state/cursor-text.js';
 import { define, EXIT, type Register } from '../command.js';
 import { findingsText, hasFatal } from '../findings.js';
 import { facts, indented, number } from '../format.js';
+import { chainText, logicalText, mermaid } from '../graph.js';
 import { invocationOf } from '../job-argument.js';
 import { addScopeFlags, type RunFlags, runOptions } from '../run-flags.js';
 import { windowText } from '../summary.js';
@@ -27,6 +28,7 @@ function planText(plan: ExplainedPlan): string[] {
           ? 'what the change stream holds'
           : `about ${counted(plan.estimatedDocuments, 'document')} in ${counted(tasks.length, 'task')}`,
       ],
+      ['each task', `${chainText(plan.chain)}${tasks.length > 1 ? `; ${Math.min(plan.channels, tasks.length)} at once` : ''}`],
       ...shown.flatMap((task): [string, string | null][] => [
         [
           `task ${tasks.indexOf(task) + 1}`,
@@ -40,15 +42,16 @@ function planText(plan: ExplainedPlan): string[] {
   ];
 }
 
-function text({ job, streams }: PlanResult): string {
-  return streams
-    .map((stream) =>
-      [
-        `${job}, stream ${stream.stream}`,
-        ...(stream.kind ? planText(stream) : []),
-        ...findingsText(stream.findings),
-      ].join('\n'),
-    )
+function text({ job, nodes, findings, streams }: PlanResult): string {
+  return [
+    [job, logicalText(nodes), ...findingsText(findings)],
+    ...streams.map((stream) => [
+      `${job}, stream ${stream.stream}`,
+      ...(stream.kind ? planText(stream) : []),
+      ...findingsText(stream.findings),
+    ]),
+  ]
+    .map((lines) => lines.join('\n'))
     .join('\n\n');
 }
 
@@ -56,10 +59,12 @@ export const plan: Register = (parent) => {
   const command = parent
     .command('plan')
     .description('show what the next run would do; changes nothing')
-    .argument('<job>', 'a job file');
-  define<RunFlags>(addScopeFlags(command), async (call) => {
+    .argument('<job>', 'a job file')
+    .option('--mermaid', 'print the logical and the physical graph as a Mermaid diagram');
+  define<RunFlags & { mermaid?: boolean }>(addScopeFlags(command), async (call) => {
     const result = await planJob(await invocationOf(call, call.args[0]!, runOptions(call.flags)));
-    call.terminal.result(result, () => text(result));
+    const diagram = call.flags.mermaid ? mermaid(result) : undefined;
+    call.terminal.result({ ...result, mermaid: diagram }, () => diagram ?? text(result));
     return result.streams.some(({ findings }) => hasFatal(findings)) ? EXIT.refused : EXIT.success;
   });
 };

@@ -1,0 +1,99 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { type OptionEntry, optionList } from '../../job/option-list.js';
+import { packageFolder } from '../../job/outside.js';
+import { findPlugins, KINDS, type NodeKind, PLUGINS } from '../../job/plugins.js';
+import { SyncError } from '../../plugin/errors.js';
+import { type Call, define, type Register } from '../command.js';
+import { table } from '../format.js';
+
+interface Described {
+  name: string;
+  kind: NodeKind;
+  description: string;
+  options: OptionEntry[];
+  /** YAML to paste into a job. */
+  template: string;
+}
+
+const KEYWORD = 'tidemark-plugin';
+const OPENINGS: Record<NodeKind, [string, string]> = {
+  reader: ['reader:\n  ', '  '],
+  transform: ['transform:\n  - ', '    '],
+  writer: ['writer:\n  ', '  '],
+  hook: ['hooks:\n  afterSuccess:\n    ', '    '],
+};
+
+function manifestIn(folder: string | undefined): { dependencies?: object; devDependencies?: object; keywords?: string[] } {
+  try {
+    return JSON.parse(readFileSync(join(folder!, 'package.json'), 'utf8')) as object;
+  } catch {
+    return {};
+  }
+}
+
+/** The packages that the working directory depends on, and that say they are plugins. */
+function installed(): string[] {
+  const { dependencies, devDependencies } = manifestIn(process.cwd());
+  return Object.keys({ ...dependencies, ...devDependencies }).filter((name) =>
+    manifestIn(packageFolder(name, process.cwd())).keywords?.includes(KEYWORD),
+  );
+}
+
+function templateOf(name: string, kind: NodeKind, options: OptionEntry[]): string {
+  const [opening, indent] = OPENINGS[kind];
+  const lines = options
+    .filter((each) => !/[.[]/.test(each.name))
+    .map((each) => {
+      const value = each.default === null ? `<${each.type}>` : JSON.stringify(each.default);
+      return `${indent}${each.required ? '' : '# '}${each.name}: ${value}`;
+    });
+  return [`${opening}use: ${/^[\w.]/.test(name) ? name : JSON.stringify(name)}`, ...lines].join('\n');
+}
+
+async function describe(name: string): Promise<Described[]> {
+  const found = await findPlugins(KINDS, name, process.cwd()).catch((error: unknown) => {
+    throw SyncError.refused(`${name} ${(error as Error).message.replace(/(?<![.?])$/, '.')}`);
+  });
+  return found.map(({ kind, description = '', options: schema }) => {
+    const options = optionList(schema);
+    return { name, kind, description, options, template: templateOf(name, kind, options) };
+  });
+}
+
+function details({ name, kind, description, options, template }: Described): string {
+  const entries = options.flatMap((each) => {
+    const note = each.required ? ', required' : each.default === null ? '' : `, default ${JSON.stringify(each.default)}`;
+    return [`  ${each.name} (${each.type}${note})`, ...(each.description ? [`      ${each.description}`] : [])];
+  });
+  return [`${name} (${kind}). ${description}`.trim(), entries.join('\n'), template].filter(Boolean).join('\n\n');
+}
+
+async function everyPlugin({ terminal }: Call): Promise<Described[]> {
+  const all: Described[] = [];
+  for (const name of new Set([...KINDS.flatMap((kind) => Object.keys(PLUGINS[kind])), ...installed()])) {
+    try {
+      all.push(...(await describe(name)));
+    } catch (error) {
+      terminal.log('warn', SyncError.from(error).message);
+    }
+  }
+  return all.sort((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind));
+}
+
+export const plugins: Register = (parent) => {
+  const command = parent
+    .command('plugins')
+    .description("list the plugins, or show one's options and a template")
+    .argument('[name]', 'a built-in plugin, a ./file.js or an npm package');
+  define(command, async (call) => {
+    const [name] = call.args;
+    const found = name === undefined ? await everyPlugin(call) : await describe(name);
+    call.terminal.result({ plugins: found }, () =>
+      name === undefined
+        ? `${table(found.map((each) => [each.kind, each.name, each.description]))}\n\nFor one's options: sync plugins NAME`
+        : found.map(details).join('\n\n'),
+    );
+    return undefined;
+  });
+};

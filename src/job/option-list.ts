@@ -1,0 +1,59 @@
+// The options of a plugin or of the job, as drawn from their schema.
+import { z } from 'zod';
+import type { Json } from '../plugin/json.js';
+
+type Schema = z.core.JSONSchema.JSONSchema;
+
+export interface OptionEntry {
+  /** A dotted path, with `[]` for the items of a list and `*` for any key. */
+  name: string;
+  type: string;
+  required: boolean;
+  default: Json;
+  description: string;
+}
+
+const WORDS: Record<string, string> = { string: 'text', integer: 'number', boolean: 'flag', object: 'map', array: 'list' };
+
+const schemasIn = (...values: unknown[]): Schema[] => values.flat().filter((each) => typeof each === 'object' && each !== null);
+
+function alternatives(schema: Schema): Schema[] {
+  const choices = schemasIn(schema.anyOf, schema.oneOf);
+  return choices.length > 0 ? choices.flatMap(alternatives) : [schema];
+}
+
+function typeOf(schema: Schema): string {
+  const all = alternatives(schema).flatMap((each) => {
+    const values = each.enum ?? (each.const === undefined ? undefined : [each.const]);
+    return values?.map(String) ?? [each.type ?? 'any'].flat().map((type) => WORDS[type] ?? type);
+  });
+  const types = [...new Set(all)].filter((type) => type !== 'null' || all.includes('reject'));
+  // A number or a flag is also taken as text, since variables are text. And text is also taken as a number.
+  const [first] = types;
+  const redundant = first === 'number' || first === 'flag' ? 'text' : first === 'text' && !types.includes('flag') ? 'number' : '';
+  return types.filter((type) => type !== redundant).join(' | ');
+}
+
+function entriesOf(schema: Schema, path: string): OptionEntry[] {
+  return alternatives(schema).flatMap(({ properties = {}, required = [], items, additionalProperties }) => [
+    ...Object.entries(properties).flatMap(([key, given]) => {
+      const [each = {}] = schemasIn(given);
+      const name = path ? `${path}.${key}` : key;
+      const entry = {
+        name,
+        type: typeOf(each),
+        required: required.includes(key),
+        default: (each.default ?? null) as Json,
+        description: each.description ?? '',
+      };
+      return [entry, ...entriesOf(each, name)];
+    }),
+    ...schemasIn(items).flatMap((each) => entriesOf(each, `${path}[]`)),
+    ...schemasIn(additionalProperties).flatMap((each) => entriesOf(each, `${path}.*`)),
+  ]);
+}
+
+export function optionList(schema: z.ZodType): OptionEntry[] {
+  const entries = entriesOf(z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' }), '');
+  return entries.filter(({ name }, index) => entries.findIndex((each) => each.name === name) === index);
+}
