@@ -56,7 +56,11 @@ async function nodeSchema(kind: NodeKind, common: Schema = {}): Promise<Schema> 
     };
   });
   // The options of a file or a package are not known here.
-  const outside: Schema = { type: 'object', properties: { use: { type: 'string', pattern: `^(?!(${builtIn.join('|')})$)` } }, required: ['use'] };
+  const outside: Schema = {
+    type: 'object',
+    properties: { use: { type: 'string', pattern: `^(?!(${builtIn.join('|')})$)` } },
+    required: ['use'],
+  };
   return { anyOf: [...(await Promise.all(choices)), outside, reference('placeholder')] };
 }
 
@@ -67,8 +71,16 @@ export async function jobSchemaText() {
     properties[kind] = { description: properties[kind]!.description, ...reference(kind) };
 
   const { transform, nodes } = properties;
-  properties.transform = { description: transform!.description, type: ['array', 'null'], items: reference('transform') };
-  properties.nodes = { description: nodes!.description, type: ['object', 'null'], additionalProperties: reference('node') };
+  properties.transform = {
+    description: transform!.description,
+    type: ['array', 'null'],
+    items: reference('transform'),
+  };
+  properties.nodes = {
+    description: nodes!.description,
+    type: ['object', 'null'],
+    additionalProperties: reference('node'),
+  };
   const events = Object.values(properties.hooks!.anyOf![0]!.properties!) as Schema[];
   for (const event of events) event.anyOf = [reference('hook'), { type: 'array', items: reference('hook') }];
 

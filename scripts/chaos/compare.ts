@@ -12,7 +12,9 @@ export function readSource(rig: Rig, job: JobName): Promise<Item[]> {
 export type Row = Record<string, unknown>;
 
 export function readTable(rig: Rig, job: JobName): Promise<Row[]> {
-  return rig.sql(`SELECT _id, revision, toUnixTimestamp64Milli(updateDate) AS time FROM ${rig.table(job)} FINAL`);
+  return rig.sql(
+    `SELECT _id, revision, toUnixTimestamp64Milli(updateDate) AS time FROM ${rig.table(job)} FINAL`,
+  );
 }
 
 /**

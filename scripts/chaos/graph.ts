@@ -14,7 +14,12 @@ export function makeGraph(file: string, job: JobName) {
     ...Object.fromEntries(readers),
     merged: { use: 'set', inputs: READERS, fields: { isMerged: true } },
     table: { ...writer, inputs: ['merged'] },
-    archive: { use: 'file', inputs: ['merged'], path: `${job}-{reader}.jsonl`, mode: job === 'live' ? 'append' : 'replace' },
+    archive: {
+      use: 'file',
+      inputs: ['merged'],
+      path: `${job}-{reader}.jsonl`,
+      mode: job === 'live' ? 'append' : 'replace',
+    },
   };
   writeFileSync(file, stringify({ nodes, ...rest }, { aliasDuplicateObjects: false }));
 }

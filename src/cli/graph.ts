@@ -53,7 +53,9 @@ function diagram(nodes: Chain, prefix: string, textOf: (index: number) => string
   const id = (name: string): string => prefix + String(nodes.findIndex((node) => node.name === name));
   return [
     ...nodes.map(({ name }, index) => `${id(name)}[${label(textOf(index))}]`),
-    ...edgesOf(nodes).map(({ from, output, to }) => `${id(from)} -->${output && `|${label(output)}|`} ${id(to)}`),
+    ...edgesOf(nodes).map(
+      ({ from, output, to }) => `${id(from)} -->${output && `|${label(output)}|`} ${id(to)}`,
+    ),
   ];
 }
 
@@ -67,7 +69,11 @@ export function mermaid({ nodes, streams }: PlanResult): string {
     if (plan.kind === null) return [];
     const { stream, tasks, channels, chain } = plan;
     const title = `${stream}, ${counted(tasks.length, 'task')}, ${Math.min(channels, tasks.length)} at once`;
-    return subgraph(`s${number}`, title, diagram(chain, `s${number}n`, (index) => chain[index]!.name));
+    return subgraph(
+      `s${number}`,
+      title,
+      diagram(chain, `s${number}n`, (index) => chain[index]!.name),
+    );
   });
   const lines = [...subgraph('logical', 'logical', logical), ...subgraph('physical', 'physical', physical)];
   return ['flowchart TB', ...lines.map((line) => `  ${line}`)].join('\n');

@@ -96,7 +96,10 @@ export async function inspectSource(
       refusals,
     } = traceShapes(pipeline.reader.name, stream, pipeline.flow, transforms);
     const misfits = [
-      ...unmet.map(({ node, message }) => ({ message: `\`${node}\` ${message}${message.endsWith('?') ? '' : '.'}`, fix: undefined })),
+      ...unmet.map(({ node, message }) => ({
+        message: `\`${node}\` ${message}${message.endsWith('?') ? '' : '.'}`,
+        fix: undefined,
+      })),
       ...refusals.map(({ node, error }) => ({ message: `\`${node}\`: ${error.message}`, fix: error.fix })),
     ].map(({ message, fix = 'Correct that node, or those before it.' }): Finding => ({
       level: 'fatal',

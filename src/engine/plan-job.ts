@@ -63,7 +63,12 @@ export function planJob(invocation: Invocation): Promise<PlanResult> {
           findings: findings.map((each) => ({ ...each, message: job.redact(each.message) })),
         });
       }
-      const nodes = job.nodes.map(({ name, kind, inputs, spec }) => ({ name, kind, use: spec.settings.use as string, inputs }));
+      const nodes = job.nodes.map(({ name, kind, inputs, spec }) => ({
+        name,
+        kind,
+        use: spec.settings.use as string,
+        inputs,
+      }));
       return { job: job.name, nodes, findings: job.findings, streams };
     });
   });

@@ -13,9 +13,16 @@ export interface OptionEntry {
   description: string;
 }
 
-const WORDS: Record<string, string> = { string: 'text', integer: 'number', boolean: 'flag', object: 'map', array: 'list' };
+const WORDS: Record<string, string> = {
+  string: 'text',
+  integer: 'number',
+  boolean: 'flag',
+  object: 'map',
+  array: 'list',
+};
 
-const schemasIn = (...values: unknown[]): Schema[] => values.flat().filter((each) => typeof each === 'object' && each !== null);
+const schemasIn = (...values: unknown[]): Schema[] =>
+  values.flat().filter((each) => typeof each === 'object' && each !== null);
 
 function alternatives(schema: Schema): Schema[] {
   const choices = schemasIn(schema.anyOf, schema.oneOf);
@@ -30,7 +37,12 @@ function typeOf(schema: Schema): string {
   const types = [...new Set(all)].filter((type) => type !== 'null' || all.includes('reject'));
   // A number or a flag is also taken as text, since variables are text. And text is also taken as a number.
   const [first] = types;
-  const redundant = first === 'number' || first === 'flag' ? 'text' : first === 'text' && !types.includes('flag') ? 'number' : '';
+  const redundant =
+    first === 'number' || first === 'flag'
+      ? 'text'
+      : first === 'text' && !types.includes('flag')
+        ? 'number'
+        : '';
   return types.filter((type) => type !== redundant).join(' | ');
 }
 

@@ -82,7 +82,7 @@ function hintFor(kinds: readonly NodeKind[], use: string, directory: string): st
   if (isPath(use)) return `there is no file ${resolve(directory, use)}`;
   const others = KINDS.filter((kind) => Object.hasOwn(PLUGINS[kind], use));
   if (others.length > 0) return `${use} is a ${others.join(' or a ')}`;
-  if (/\.[cm]?js$/.test(use)) return 'the path of a file starts with ./';
+  if (/\.[cm]?js$/.test(use)) return `for the file of that name, write ./${use}`;
   const known = kinds.flatMap((kind) => Object.keys(PLUGINS[kind]));
   const guess = nearest(use, known);
   return guess

@@ -17,7 +17,13 @@ test('all mistakes of a graph are found in one pass, each at its line', async ()
   lost: { use: stdout }
 `);
 
-  expect(message.replace(/^.*job\.yaml/gm, '').trim().split('\n').sort()).toEqual([
+  expect(
+    message
+      .replace(/^.*job\.yaml/gm, '')
+      .trim()
+      .split('\n')
+      .sort(),
+  ).toEqual([
     ':10: `nodes.after.inputs` takes from `out`, which is a writer, and passes nothing on.',
     ':11: `nodes.lost.use` names no reader; stdout is a writer, and needs `inputs`.',
     ':3: `nodes.unused` leads to no writer; name it in the `inputs` of another node, or remove it.',
@@ -38,8 +44,14 @@ test.each([
   [`nodes: { a/b: ${READER} }`, 'must be named with letters'],
   [`reader: ${READER}\nnodes: { a: ${READER} }`, '`reader` cannot stand beside `nodes`'],
   [`reader: ${READER}`, '`writer` is missing'],
-  [`reader: ${READER}\ntransform: [{ use: stdout }]\nwriter: { use: stdout }`, 'names no transform; stdout is a writer'],
-  [`nodes:\n${Array.from({ length: 1001 }, (_, n) => `  n${n}: { use: stdout }`).join('\n')}`, 'more than 1000'],
+  [
+    `reader: ${READER}\ntransform: [{ use: stdout }]\nwriter: { use: stdout }`,
+    'names no transform; stdout is a writer',
+  ],
+  [
+    `nodes:\n${Array.from({ length: 1001 }, (_, n) => `  n${n}: { use: stdout }`).join('\n')}`,
+    'more than 1000',
+  ],
 ])('%.50s is refused', async (text, expected) => {
   expect(await refusal(text)).toContain(expected);
 });

@@ -19,7 +19,11 @@ function project(files: Record<string, string | object>) {
 
 const FILES = {
   'package.json': { dependencies: { '@acme/shout': '1' } },
-  'node_modules/@acme/shout/package.json': { type: 'module', keywords: ['tidemark-plugin'], exports: { import: './main.js' } },
+  'node_modules/@acme/shout/package.json': {
+    type: 'module',
+    keywords: ['tidemark-plugin'],
+    exports: { import: './main.js' },
+  },
   'node_modules/@acme/shout/node_modules/loud/package.json': { main: 'loud.cjs' },
   'node_modules/@acme/shout/node_modules/loud/loud.cjs': 'module.exports = (text) => text.toUpperCase();',
   'node_modules/@acme/shout/main.js': `
@@ -45,24 +49,35 @@ const FILES = {
     };`,
 };
 
-test.each([0, 1])('a file and a package with its own dependencies run as steps, with %i threads', async (threads) => {
-  const sync = project({
-    ...FILES,
-    'jobs/a.yaml': `{ reader: ${READER}, writer: { use: stdout }, threads: ${threads}, errorLimit: { records: 1 },
+test.each([0, 1])(
+  'a file and a package with its own dependencies run as steps, with %i threads',
+  async (threads) => {
+    const sync = project({
+      ...FILES,
+      'jobs/a.yaml': `{ reader: ${READER}, writer: { use: stdout }, threads: ${threads}, errorLimit: { records: 1 },
       transform: [{ use: ./greet.mjs }, { use: "@acme/shout", field: text }] }`,
-  });
+    });
 
-  const { status, jsonLines } = await sync('run', 'jobs/a.yaml', '--json');
+    const { status, jsonLines } = await sync('run', 'jobs/a.yaml', '--json');
 
-  expect(status).toBe(0);
-  expect(jsonLines).toMatchObject([
-    { text: 'HELLO GREET' },
-    { written: 1, rejected: 1, warnings: [expect.stringContaining('field n: greet: is too large')] },
-  ]);
-});
+    expect(status).toBe(0);
+    expect(jsonLines).toMatchObject([
+      { text: 'HELLO GREET' },
+      { written: 1, rejected: 1, warnings: [expect.stringContaining('field n: greet: is too large')] },
+    ]);
+  },
+);
 
 test('a module that is no plugin is refused with the cause', async () => {
-  const uses = ['./none.js', 'greet.mjs', './broken.mjs', './empty.mjs', './half.mjs', 'not-installed', '@acme/shout'];
+  const uses = [
+    './none.js',
+    'greet.mjs',
+    './broken.mjs',
+    './empty.mjs',
+    './half.mjs',
+    'not-installed',
+    '@acme/shout',
+  ];
   const sync = project({
     ...FILES,
     'jobs/broken.mjs': "import 'absent';",
@@ -74,8 +89,8 @@ test('a module that is no plugin is refused with the cause', async () => {
   expect((await sync('check', 'jobs/a.yaml', '--json')).json.findings.map(({ message }) => message)).toEqual(
     [
       'there is no file',
-      'the path of a file starts with ./',
-      "fails to load: Error [ERR_MODULE_NOT_FOUND]: Cannot find package 'absent'",
+      'write ./greet.mjs',
+      "fails to load: Error: Cannot find package 'absent'",
       'exports no transform',
       'lacks `create`, or `options`',
       'no npm package of that name is installed',
@@ -90,7 +105,10 @@ test('`sync plugins` lists the built-in and the installed ones, and draws a temp
   const { plugins } = (await sync('plugins', '--json')).json;
 
   expect(plugins.filter(({ description }) => !description)).toEqual([]);
-  expect(plugins.filter(({ name }) => name === 'mongodb').map(({ kind }) => kind)).toEqual(['reader', 'writer']);
+  expect(plugins.filter(({ name }) => name === 'mongodb').map(({ kind }) => kind)).toEqual([
+    'reader',
+    'writer',
+  ]);
   const shout = plugins.find(({ name }) => name === '@acme/shout');
   expect(shout.options).toMatchObject([
     { name: 'field', type: 'text', required: true, description: 'What to shout.' },
@@ -98,5 +116,8 @@ test('`sync plugins` lists the built-in and the installed ones, and draws a temp
   ]);
   expect(parse(shout.template)).toEqual({ transform: [{ use: '@acme/shout', field: '<text>' }] });
   expect((await sync('plugins', './jobs/greet.mjs')).stdout).toContain('use: ./jobs/greet.mjs');
-  expect(await sync('plugins', 'mongdb')).toMatchObject({ status: 2, stderr: expect.stringContaining('did you mean') });
+  expect(await sync('plugins', 'mongdb')).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('did you mean'),
+  });
 });

@@ -28,7 +28,10 @@ function planText(plan: ExplainedPlan): string[] {
           ? 'what the change stream holds'
           : `about ${counted(plan.estimatedDocuments, 'document')} in ${counted(tasks.length, 'task')}`,
       ],
-      ['each task', `${chainText(plan.chain)}${tasks.length > 1 ? `; ${Math.min(plan.channels, tasks.length)} at once` : ''}`],
+      [
+        'each task',
+        `${chainText(plan.chain)}${tasks.length > 1 ? `; ${Math.min(plan.channels, tasks.length)} at once` : ''}`,
+      ],
       ...shown.flatMap((task): [string, string | null][] => [
         [
           `task ${tasks.indexOf(task) + 1}`,

@@ -24,7 +24,11 @@ const OPENINGS: Record<NodeKind, [string, string]> = {
   hook: ['hooks:\n  afterSuccess:\n    ', '    '],
 };
 
-function manifestIn(folder: string | undefined): { dependencies?: object; devDependencies?: object; keywords?: string[] } {
+function manifestIn(folder: string | undefined): {
+  dependencies?: object;
+  devDependencies?: object;
+  keywords?: string[];
+} {
   try {
     return JSON.parse(readFileSync(join(folder!, 'package.json'), 'utf8')) as object;
   } catch {
@@ -63,10 +67,19 @@ async function describe(name: string): Promise<Described[]> {
 
 function details({ name, kind, description, options, template }: Described): string {
   const entries = options.flatMap((each) => {
-    const note = each.required ? ', required' : each.default === null ? '' : `, default ${JSON.stringify(each.default)}`;
-    return [`  ${each.name} (${each.type}${note})`, ...(each.description ? [`      ${each.description}`] : [])];
+    const note = each.required
+      ? ', required'
+      : each.default === null
+        ? ''
+        : `, default ${JSON.stringify(each.default)}`;
+    return [
+      `  ${each.name} (${each.type}${note})`,
+      ...(each.description ? [`      ${each.description}`] : []),
+    ];
   });
-  return [`${name} (${kind}). ${description}`.trim(), entries.join('\n'), template].filter(Boolean).join('\n\n');
+  return [`${name} (${kind}). ${description}`.trim(), entries.join('\n'), template]
+    .filter(Boolean)
+    .join('\n\n');
 }
 
 async function everyPlugin({ terminal }: Call): Promise<Described[]> {

@@ -7,7 +7,8 @@ import { graph, lines, put, source, table } from './steps.js';
 
 test('two readers merge, and broadcast to two writers, each with its own watermark', async () => {
   const s = await scenario();
-  const withMail = (count: number) => dated(range(count)).map((each) => ({ ...each, email: 'ada@example.org' }));
+  const withMail = (count: number) =>
+    dated(range(count)).map((each) => ({ ...each, email: 'ada@example.org' }));
   await seed(s, withMail(3));
   await seed(s, withMail(5), 'more');
   const job = graph(s, {
@@ -23,7 +24,11 @@ test('two readers merge, and broadcast to two writers, each with its own waterma
     ...counts(8),
     streams: [
       { stream: 'eu/orders', watermark: printed(at(7200)), steps: { masked: { passed: 3 } } },
-      { stream: 'us/more', watermark: printed(at(14_400)), writers: { warehouse: counts(5), archive: counts(5) } },
+      {
+        stream: 'us/more',
+        watermark: printed(at(14_400)),
+        writers: { warehouse: counts(5), archive: counts(5) },
+      },
     ],
   });
   expect(await column(s, 'email', 'merged')).toEqual(Array(8).fill('a**@example.org'));
@@ -69,7 +74,9 @@ test('a router divides the documents, its outputs can merge again, and deletions
   expect(stdout).toMatch(/size +route transform +-> .*both \(low\).* routes, broadcasts/);
   expect(stdout).toContain('shop -> channel -> size -> { high: tagged -> both, low: both, low: low }');
   const diagram = (await s.cli(['plan', job, '--mermaid'])).stdout;
-  expect(diagram).toMatch(/^flowchart TB\n[^]*n1 -->\|"high"\| n2[^]*subgraph s0\["shop\/orders, \d tasks?, /);
+  expect(diagram).toMatch(
+    /^flowchart TB\n[^]*n1 -->\|"high"\| n2[^]*subgraph s0\["shop\/orders, \d tasks?, /,
+  );
 });
 
 test('no position is saved, and no more is written, while one writer has yet to acknowledge', async () => {
@@ -78,7 +85,11 @@ test('no position is saved, and no more is written, while one writer has yet to 
   await seed(s, dated(range(50)));
   const job = graph(
     s,
-    { shop: source(s, 'orders', { batchSize: 10 }), slow: table(s, 'orders', ['shop']), fast: { use: 'file', inputs: ['shop'], path: 'fast.jsonl' } },
+    {
+      shop: source(s, 'orders', { batchSize: 10 }),
+      slow: table(s, 'orders', ['shop']),
+      fast: { use: 'file', inputs: ['shop'], path: 'fast.jsonl' },
+    },
     { state: EAGER },
   );
 
@@ -100,12 +111,17 @@ test('a writer that is added later gets the history, also across a kill, and the
   const s = await scenario();
   const proxy = await s.proxyClickHouse();
   await seed(s, [...dated(range(30)), { _id: 30 }]);
-  const nodes = { shop: source(s, 'orders', { batchSize: 10 }), archive: { use: 'file', inputs: ['shop'], path: 'old.jsonl' } };
+  const nodes = {
+    shop: source(s, 'orders', { batchSize: 10 }),
+    archive: { use: 'file', inputs: ['shop'], path: 'old.jsonl' },
+  };
   await succeed(s, graph(s, nodes));
 
   await seed(s, dated([31]));
   const job = graph(s, { late: table(s, 'orders', ['shop']), ...nodes }, { state: EAGER });
-  expect((await s.cli(['check', job, '--json'])).json.findings).toContainEqual(expect.objectContaining({ rule: 'writer-added' }));
+  expect((await s.cli(['check', job, '--json'])).json.findings).toContainEqual(
+    expect.objectContaining({ rule: 'writer-added' }),
+  );
   const stall = proxy.fromInsert(2, hold());
   const run = s.start(['run', job]);
   await stall.reached();
@@ -115,16 +131,26 @@ test('a writer that is added later gets the history, also across a kill, and the
   await succeed(s, job);
   expect(await ids(s)).toEqual(range(32));
   expect(lines(s, 'old.jsonl').map(({ _id }) => _id)).toEqual(range(32));
-  expect(await succeed(s, job)).toMatchObject({ written: 0, streams: [{ passes: [{ kind: 'incremental' }] }] });
+  expect(await succeed(s, job)).toMatchObject({
+    written: 0,
+    streams: [{ passes: [{ kind: 'incremental' }] }],
+  });
 
   const swapped = await s.run(graph(s, { ...nodes, late: table(s, 'other', ['shop']) }));
-  expect(swapped).toMatchObject({ status: 2, json: { error: expect.stringContaining('the destination was') } });
+  expect(swapped).toMatchObject({
+    status: 2,
+    json: { error: expect.stringContaining('the destination was') },
+  });
 });
 
 test('steps count what passed, was filtered and failed, and a batch that is all filtered moves the watermark', async () => {
   const s = await scenario();
   await seed(s, dated(range(6)));
-  put(s, 'odd.mjs', 'export default (doc) => { if (doc._id === 1) throw new Error("no ones"); return doc; };');
+  put(
+    s,
+    'odd.mjs',
+    'export default (doc) => { if (doc._id === 1) throw new Error("no ones"); return doc; };',
+  );
   const transform = [
     { use: 'filter', where: { _id: { $lt: 3 } } },
     { use: 'script', file: 'odd.mjs' },
@@ -137,7 +163,10 @@ test('steps count what passed, was filtered and failed, and a batch that is all 
     streams: [
       {
         watermark: printed(at(5 * 3600)),
-        steps: { filter: { passed: 3, filtered: 3, failed: 0 }, script: { passed: 2, filtered: 0, failed: 1 } },
+        steps: {
+          filter: { passed: 3, filtered: 3, failed: 0 },
+          script: { passed: 2, filtered: 0, failed: 1 },
+        },
       },
     ],
   });
@@ -148,11 +177,23 @@ test('steps count what passed, was filtered and failed, and a batch that is all 
   // Rows are traced back through the renamed key, and judged by the same steps.
   await s.sql("INSERT INTO orders (id, note, _version) VALUES (4, 'filtered', 1), (77, 'gone', 1)");
   await s.sql('DELETE FROM orders WHERE id = 0');
-  expect((await s.cli(['verify', job, '--repair', '--force', '--json'])).json).toMatchObject({ missing: 1, extra: 2, repaired: 3 });
-  expect(await s.sql('SELECT toInt32(id) AS id FROM orders FINAL ORDER BY id')).toEqual([{ id: 0 }, { id: 2 }]);
+  expect((await s.cli(['verify', job, '--repair', '--force', '--json'])).json).toMatchObject({
+    missing: 1,
+    extra: 2,
+    repaired: 3,
+  });
+  expect(await s.sql('SELECT toInt32(id) AS id FROM orders FINAL ORDER BY id')).toEqual([
+    { id: 0 },
+    { id: 2 },
+  ]);
 
-  const edited = s.job({ transform: transform.with(0, { use: 'filter', where: {} }), errorLimit: { records: 1 } });
-  expect((await succeed(s, edited)).warnings).toContainEqual(expect.stringMatching(/transforms have changed.*--full/));
+  const edited = s.job({
+    transform: transform.with(0, { use: 'filter', where: {} }),
+    errorLimit: { records: 1 },
+  });
+  expect((await succeed(s, edited)).warnings).toContainEqual(
+    expect.stringMatching(/transforms have changed.*--full/),
+  );
 });
 
 test('a field that the source is known not to deliver is a fatal finding, in the names of the nodes', async () => {
