@@ -35,11 +35,12 @@ export async function inspect(
     .catch((error: unknown) => {
       throw fileError(error, 'write', name);
     });
-  // Only a sink can tell whether the file is that of an unfinished run.
+  // If the job has state, only a sink can tell whether the file is that of an unfinished run.
+  const mayBeOwn = request.knows(destination.endpoint);
   const exists: Finding = {
-    level: 'warning',
+    level: mayBeOwn ? 'warning' : 'fatal',
     rule: 'file-exists',
-    message: `${name} exists, so a new run would be refused.`,
+    message: `${name} exists, and \`mode: create\` lets no new run write to it.`,
     fix: EXISTS_FIX,
   };
   const layout: Layout = { pattern, columns, isIncremental: request.isIncremental };
@@ -47,7 +48,8 @@ export async function inspect(
     ...destination,
     stateful: true,
     resendHazard: options.mode === 'append' && size ? 'the file would keep both lines' : null,
-    findings: request.thorough && options.mode === 'create' && size !== undefined ? [exists] : [],
+    findings:
+      (request.thorough || !mayBeOwn) && options.mode === 'create' && size !== undefined ? [exists] : [],
     prepare: () => Promise.resolve({ layout, endpoint: destination.endpoint }),
   };
 }

@@ -9,6 +9,8 @@ import type { Entry, Intent, Journal } from './journal.js';
 const ENDING_BYTES = 4096;
 export const OPENING_BYTES = 64;
 
+export const START_OVER = 'To start over, move the file away and use `sync state reset`.';
+
 export async function endingAt(path: string, length: number): Promise<string> {
   return digestOf(await readPart(path, Math.max(0, length - ENDING_BYTES), length));
 }
@@ -26,7 +28,7 @@ export async function difference(path: string, { length, ending }: Entry): Promi
 
 export function changedMidPlan(name: string, how: string): SyncError {
   return new SyncError('permanent', `${name} ${how}, and the run that writes it is not finished.`, {
-    fix: 'Put the file back as the run left it, then run again. To start over, move it away and use `sync state reset`.',
+    fix: `Put the file back as the run left it, then run again. ${START_OVER}`,
   });
 }
 

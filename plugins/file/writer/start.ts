@@ -9,7 +9,7 @@ import { adopt, MOVE_AWAY } from './adopt.js';
 import { cut, sizeOf } from './disk.js';
 import type { Entry, Journal } from './journal.js';
 import type { Options } from './options.js';
-import { changedMidPlan, difference, endingAt } from './recovery.js';
+import { changedMidPlan, difference, endingAt, START_OVER } from './recovery.js';
 
 export interface Target {
   options: Options;
@@ -20,6 +20,8 @@ export interface Target {
 }
 
 export const EXISTS_FIX = 'Move it away, or set `mode` to append or replace.';
+
+const FINISH_FIRST = `Finish this run with the options and columns that it began with. ${START_OVER}`;
 
 function styleOf(options: Options): string {
   const { format, encoding, compression, newline, nullText = '' } = options;
@@ -35,17 +37,21 @@ function styleOf(options: Options): string {
 }
 
 /** A file keeps its style and its columns. Only sampled ones may differ from the stream's, and JSON's. */
-function continued(entry: Entry, { options, name, columns: { list, areSampled } }: Target): Entry {
+function continued(
+  entry: Entry,
+  { options, name, columns: { list, areSampled } }: Target,
+  fix = MOVE_AWAY,
+): Entry {
   const names = (columns: Column[] | null): string[] => columns?.map((each) => each.name) ?? [];
   if (entry.lead === null) return { ...entry, style: styleOf(options), columns: list };
   if (entry.style !== styleOf(options))
-    throw SyncError.refused(`${name} was begun with other format options.`, MOVE_AWAY);
+    throw SyncError.refused(`${name} was begun with other format options.`, fix);
   if (areSampled) return entry;
   if (options.format === 'jsonl' || digestOf(names(entry.columns)) === digestOf(names(list)))
     return { ...entry, columns: list };
   throw SyncError.refused(
     `${name} has the columns ${listed(names(entry.columns))}, but the rows have ${listed(names(list))}.`,
-    MOVE_AWAY,
+    fix,
   );
 }
 
@@ -58,7 +64,7 @@ async function resumed(
   const entry = journal.all.find((each) => each.plannedAt === plannedAt && each.name === target.name);
   if (!entry) return undefined;
   const how = await difference(target.path, entry);
-  if (!how) return continued(entry, target);
+  if (!how) return continued(entry, target, entry.hasRows ? FINISH_FIRST : MOVE_AWAY);
   const { intent } = journal;
   // State that was imported has no intent, and then a longer file may well be of this plan's making.
   const mayHaveWritten = intent

@@ -80,6 +80,13 @@ test('cuts nothing that it has no record of, and notices a file that goes in mid
   expect(await told(task.write({ n: 2 }))).toMatch(/out.csv is gone/);
 });
 
+test('says to finish a run with the options that it began with', async () => {
+  const j = await crashed();
+  expect(await told(j.open(REPLAY, {}, { encoding: 'gbk' }))).toMatch(
+    /other format options. Finish this run/,
+  );
+});
+
 test('after a reset it takes back only a torn write', async () => {
   const j = await crashed();
   j.reset();
@@ -121,6 +128,8 @@ test("adds to another's file under its header, if the rows fit", async () => {
 test('an empty copy replaces, `create` refuses, and a dry run touches nothing', async () => {
   const j = job({}, { 'out.csv': 'old\n' });
   expect(await told(j.open({}, {}, { mode: 'create' }))).toMatch(/out.csv exists/);
+  const { destination } = await j.open({ dryRun: true }, {}, { mode: 'create' });
+  expect(destination.findings).toMatchObject([{ level: 'fatal', rule: 'file-exists' }]);
   const dry = await j.open({ dryRun: true }, {}, { mode: 'replace', format: 'text' });
   expect((await dry.write({ n: 'a,b' }, { n: 1 })).rejections).toHaveLength(1);
   expect(j.text()).toBe('old\n');
