@@ -1,6 +1,6 @@
 // The options of a plugin or of the job, as drawn from their schema.
 import { z } from 'zod';
-import type { Json } from '../plugin/json.js';
+import { isObject, type Json } from '../plugin/json.js';
 
 type Schema = z.core.JSONSchema.JSONSchema;
 
@@ -22,7 +22,7 @@ const WORDS: Record<string, string> = {
 };
 
 const schemasIn = (...values: unknown[]): Schema[] =>
-  values.flat().filter((each) => typeof each === 'object' && each !== null);
+  values.flat().filter(isObject);
 
 function alternatives(schema: Schema): Schema[] {
   const choices = schemasIn(schema.anyOf, schema.oneOf);

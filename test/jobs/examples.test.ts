@@ -13,15 +13,18 @@ const EXPECTED: Record<string, Record<string, number>> = {
   'change-stream.yaml': { orders_live: 20 },
   'datax-orders.json': { order_cities: 20 },
   'tuned-table.yaml': { order_facts: 20, order_facts_current: 20 },
+  'two-regions.yaml': { all_customers: 6 },
   'whole-database.yaml': { shop_countries: 1, shop_customers: 3, shop_events: 2, shop_orders: 20 },
 };
 
 test.each(readdirSync(join(ROOT, 'jobs')))('jobs/%s runs', async (file) => {
-  const { db, orders, database, env, run, sql } = await scenario(
+  const { db, orders, database, env, folder, run, sql } = await scenario(
     file === 'change-stream.yaml' ? { mongodb: { replicas: 1 } } : {},
   );
   Object.assign(env, { MONGODB_DATABASE: database, CLICKHOUSE_DATABASE: database });
   Object.assign(env, {
+    ...{ EU_MONGODB_URL: env.MONGODB_URL, US_MONGODB_URL: env.MONGODB_URL, EU_DATABASE: database, US_DATABASE: database },
+    ARCHIVE: folder,
     MONGODB_ADDRESS: env.MONGODB_URL,
     CLICKHOUSE_ADDRESS: new URL(env.CLICKHOUSE_URL!).host,
   });

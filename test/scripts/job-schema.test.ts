@@ -13,13 +13,9 @@ test('job.schema.json is current (`npm run schema` writes it)', async () => {
   expect(saved).toBe(await jobSchemaText());
 });
 
-<<<<<<< HEAD
 const NATIVE_JOBS = readdirSync(join(ROOT, 'jobs')).filter((file) => !file.startsWith('datax-'));
 
 test.each(NATIVE_JOBS)('an editor accepts jobs/%s', (file) => {
-=======
-test.each(readdirSync(join(ROOT, 'jobs')).filter((file) => file.endsWith('.yaml')))('an editor accepts jobs/%s', (file) => {
->>>>>>> d1fad9a (Show graphs in `sync plan`, and add `sync plugins`)
   expect(accepts(readFileSync(join(ROOT, 'jobs', file), 'utf8'))).toBe(true);
 });
 
