@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type HookFacts, type HookPlugin, option } from '../../src/plugin/index.js';
+import { filesOf } from './files.js';
 import { runProgram } from './program.js';
 
 const SECRET_NAME = /password|secret|token|key/i;
@@ -54,6 +55,7 @@ export const hook: HookPlugin<z.output<typeof optionsSchema>> = {
   // Output is logged line by line, so each line of a secret is one.
   secrets: ({ env }) =>
     Object.entries(env).flatMap(([name, value]) => (SECRET_NAME.test(name) ? value.split(/\r?\n/) : [])),
+  files: ({ command }) => filesOf(command),
   create: ({ command, env }, { directory }) => ({
     call: (facts, context) =>
       runProgram(

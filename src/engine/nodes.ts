@@ -47,7 +47,7 @@ export class Nodes {
   private async make(kind: JobNode['kind'], { settings, context }: NodeSpec): Promise<Made> {
     const issues: Issue[] = [];
     const filled = fill(settings, this.variables, issues, [kind]);
-    const node = await resolveNode([kind], filled, issues, { at: [kind], directory: context.directory });
+    const node = await resolveNode([kind], filled, issues, { at: [kind], context });
     if (!node || issues.length > 0) {
       throw SyncError.refused(
         issues.map(({ path, message }) => `\`${path.join('.')}\` ${message}.`).join('\n'),

@@ -1,7 +1,7 @@
 import { HOOK_EVENTS } from '../plugin/hook.js';
 import { isObject, type Json } from '../plugin/json.js';
 import { type Issue, validate } from './issues.js';
-import type { JobHook } from './job.js';
+import type { JobContext, JobHook } from './job.js';
 import { resolveNode } from './plugins.js';
 import { hookSchema } from './schema.js';
 
@@ -9,7 +9,7 @@ import { hookSchema } from './schema.js';
 export async function resolveHooks(
   hooks: Json | undefined,
   issues: Issue[],
-  directory: string,
+  context: JobContext,
 ): Promise<JobHook[]> {
   const resolved: JobHook[] = [];
   for (const event of HOOK_EVENTS) {
@@ -17,7 +17,7 @@ export async function resolveHooks(
     for (const [index, entry] of [given ?? []].flat().entries()) {
       const at = Array.isArray(given) ? ['hooks', event, index] : ['hooks', event];
       const common = validate(hookSchema, entry, issues, at);
-      const node = await resolveNode(['hook'], entry, issues, { at, directory, common: ['timeout'] });
+      const node = await resolveNode(['hook'], entry, issues, { at, context, common: ['timeout'] });
       if (!common || !node) continue;
       resolved.push({
         ...node,

@@ -8,10 +8,15 @@ import type { Deletes, ErrorLimit, Incremental, JobFile, Retry } from './schema.
 import type { Redact } from './secrets.js';
 import type { Variables } from './variables.js';
 
+export interface JobContext extends PluginContext {
+  /** For a bundled job: what stands in for `directory` when its plugins, and the files they name, are looked for. */
+  code?: string;
+}
+
 /** A node's plugin and options as plain data. Its variables are unfilled, so it can travel without its secrets. */
 export interface NodeSpec {
   settings: JsonObject;
-  context: PluginContext;
+  context: JobContext;
 }
 
 export interface JobNode {
@@ -55,7 +60,7 @@ export interface JobHook extends ResolvedNode<'hook'> {
 }
 
 /** A job as its files gave it, with variables unfilled: plain data, from which another process makes the same job. */
-export interface Definition {
+export interface Definition extends Pick<JobContext, 'code'> {
   /** The files that it extends, and last its own. */
   files: string[];
   data: JsonObject;
@@ -66,7 +71,7 @@ export interface Job extends Pick<JobFile, 'state' | 'speed' | 'threads' | 'sche
   name: string;
   file: string;
   definition: Definition;
-  context: PluginContext;
+  context: JobContext;
   channels: number;
   /** Each comes after its inputs. These and `pipelines` are as they are before any of `streams` applies. */
   nodes: JobNode[];

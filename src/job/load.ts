@@ -19,7 +19,7 @@ import { fill, type Variables } from './variables.js';
 /** What commands that only need state know of a job. */
 export type JobHeader = Pick<Job, 'name' | 'file' | 'state'>;
 
-interface Template {
+interface Template extends Pick<Definition, 'code'> {
   file: string;
   layers: SourceFile[];
   data: JsonObject;
@@ -55,10 +55,18 @@ export function jobFromLayers(layers: SourceFile[], parameters: Variables): Prom
   return jobOf(templateOf(layers, parameters));
 }
 
-/** The job as it was loaded before, whatever its files hold by now. */
-export function reviveJob({ files, data }: Definition, parameters: Variables): Promise<Job> {
+function revived({ files, data, code }: Definition, parameters: Variables): Template {
   const layers = files.map((path) => ({ path, data, locate: () => ({ line: 1, depth: 0 }) }));
-  return jobOf({ file: files.at(-1)!, layers, data, variables: { ...process.env, ...parameters } });
+  return { ...templateOf(layers, parameters), data, code };
+}
+
+/** The job as it was loaded before, whatever its files hold by now. */
+export function reviveJob(definition: Definition, parameters: Variables): Promise<Job> {
+  return jobOf(revived(definition, parameters));
+}
+
+export function reviveJobHeader(definition: Definition, parameters: Variables): JobHeader {
+  return headerOf(revived(definition, parameters));
 }
 
 async function jobOf(template: Template): Promise<Job> {
@@ -74,7 +82,7 @@ async function jobOf(template: Template): Promise<Job> {
   return {
     ...header,
     ...{ schedule, speed, threads, retry, dryRun, context, channels, pipelines, hooks },
-    definition: { files: template.layers.map(({ path }) => path), data: template.data },
+    definition: { files: template.layers.map(({ path }) => path), data: template.data, code: template.code },
     nodes: graph.nodes,
     async pipeline(label) {
       const { node, stream } = parseLabel(label, readers);
@@ -113,10 +121,11 @@ async function compile(template: Template, header: JobHeader, patterns: string[]
   const context = {
     job: header.name,
     directory: directoryOf(header.file),
+    ...(template.code && { code: template.code }),
     timeout: settings?.retry.timeout ?? 0,
   };
   const graph = await compileGraph(data, filled, context, invalid);
-  const hooks = await resolveHooks(filled.hooks, invalid, context.directory);
+  const hooks = await resolveHooks(filled.hooks, invalid, context);
   const cron = settings?.schedule?.cron;
   const badCron = cron !== undefined && (await import('./cron.js')).cronProblem(cron);
   if (badCron) invalid.push({ path: ['schedule', 'cron'], message: badCron });

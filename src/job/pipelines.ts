@@ -1,12 +1,11 @@
 // From a job's nodes to one pipeline for each reader.
 import { type Finding, SyncError } from '../plugin/errors.js';
 import type { JsonObject } from '../plugin/json.js';
-import type { PluginContext } from '../plugin/plugin.js';
 import type { Transform } from '../plugin/transform.js';
 import { type Declared, declaredNodes, valueIn } from './declared.js';
 import { checkGraph, downstream, unusedOutputs, type Vertex } from './graph.js';
 import { type Issue, validate } from './issues.js';
-import type { FlowNode, JobNode, Pipeline } from './job.js';
+import type { FlowNode, JobContext, JobNode, Pipeline } from './job.js';
 import { type ResolvedNode, resolveNode } from './plugins.js';
 import { type ReaderSettings, readerSettings } from './schema.js';
 import { traceShapes } from './shapes.js';
@@ -24,12 +23,12 @@ export interface Graph {
 async function resolve(
   node: Declared,
   filled: JsonObject,
-  directory: string,
+  context: JobContext,
   issues: Issue[],
 ): Promise<Resolved> {
   const { at, kinds, common } = node;
   const found: Issue[] = [];
-  const resolved = await resolveNode(kinds, valueIn(filled, at), found, { at, directory, common });
+  const resolved = await resolveNode(kinds, valueIn(filled, at), found, { at, context, common });
   const lacksInputs = at[0] === 'nodes' && node.inputs.length === 0;
   for (const issue of found) {
     const isMisplaced = lacksInputs && / is a (transform|writer)/.test(issue.message);
@@ -47,7 +46,7 @@ async function resolve(
 
 async function createTransforms(
   nodes: Resolved[],
-  context: PluginContext,
+  context: JobContext,
   issues: Issue[],
 ): Promise<Map<string, Transform>> {
   const transforms = new Map<string, Transform>();
@@ -66,12 +65,12 @@ async function createTransforms(
 export async function compileGraph(
   data: JsonObject,
   filled: JsonObject,
-  context: PluginContext,
+  context: JobContext,
   issues: Issue[],
 ): Promise<Graph> {
   const resolved: Resolved[] = [];
   for (const node of declaredNodes(filled, issues))
-    resolved.push(await resolve(node, filled, context.directory, issues));
+    resolved.push(await resolve(node, filled, context, issues));
   const ordered = checkGraph(resolved, issues);
   const transforms = await createTransforms(ordered, context, issues);
 

@@ -1,9 +1,11 @@
+import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import * as catalog from '../../plugins/catalog.js';
 import { isObject } from '../plugin/json.js';
 import type { HookPlugin, ReaderPlugin, TransformPlugin, WriterPlugin } from '../plugin/plugin.js';
 import { nearest } from '../plugin/text.js';
 import { type Issue, validate } from './issues.js';
+import type { JobContext } from './job.js';
 import { isPath, outsideExports } from './outside.js';
 import type { Path } from './source-file.js';
 
@@ -38,7 +40,7 @@ export interface ResolvedNode<Kind extends NodeKind = NodeKind> {
 export interface Place {
   at: Path;
   /** Where the search for an outside plugin starts. */
-  directory: string;
+  context: Pick<JobContext, 'directory' | 'code'>;
   /** Its keys that are the engine's, besides `use`. */
   common?: string[];
 }
@@ -90,15 +92,25 @@ function hintFor(kinds: readonly NodeKind[], use: string, directory: string): st
     : `the built-in ones are ${[...new Set(known)].join(', ')}, and no npm package of that name is installed for ${directory}`;
 }
 
+/** With each of `files` as a path from `folder`. Only the plugin sees that, so the job keeps its state. */
+function relocated(value: unknown, files: string[], folder: string): unknown {
+  if (typeof value === 'string') return files.includes(value) ? resolve(folder, value) : value;
+  if (Array.isArray(value)) return value.map((item) => relocated(item, files, folder));
+  if (!isObject(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [key, relocated(item, files, folder)]),
+  );
+}
+
 /** Loads the plugin that a node names, as the first of `kinds` that it is, and validates the node's other keys. */
 export async function resolveNode<Kind extends NodeKind>(
   kinds: readonly Kind[],
   node: unknown,
   issues: Issue[],
-  { at, directory, common = [] }: Place,
+  { at, context: { directory, code }, common = [] }: Place,
 ): Promise<ResolvedNode<Kind> | undefined> {
   if (!isObject(node) || typeof node.use !== 'string') return undefined;
-  const [plugin] = await findPlugins(kinds, node.use, directory).catch((error: unknown) => {
+  const [plugin] = await findPlugins(kinds, node.use, code ?? directory).catch((error: unknown) => {
     issues.push({ path: [...at, 'use'], message: (error as Error).message });
     return [];
   });
@@ -106,5 +118,8 @@ export async function resolveNode<Kind extends NodeKind>(
   const own = ['use', ...common];
   const given = Object.fromEntries(Object.entries(node).filter(([key]) => !own.includes(key)));
   const options = validate(plugin.options, given, issues, at, own);
-  return options === undefined ? undefined : { plugin, options };
+  if (options === undefined) return undefined;
+  if (code === undefined) return { plugin, options };
+  const packed = (plugin.files?.(options) ?? []).filter((file) => existsSync(resolve(code, file)));
+  return { plugin, options: plugin.options.parse(relocated(given, packed, code)) };
 }

@@ -4,7 +4,8 @@ import type { Path } from './source-file.js';
 
 export type Variables = Readonly<Record<string, string | undefined>>;
 
-const REFERENCE = /\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?\})?/g;
+/** Its groups are a variable's name and its default. Without a name it is an escape, or a mistake. */
+export const REFERENCE = /\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?\})?/g;
 
 /**
  * Fills `${NAME}` and `${NAME:-default}` in every string of parsed data. What a variable holds is never
