@@ -59,7 +59,7 @@ export async function proposeJob({
       spec({ use: 'mongodb', url: '${MONGODB_URL}', ...(database && { database }), collections }),
     );
     const writer = await nodes.writer(spec({ use: 'clickhouse', url: '${CLICKHOUSE_URL}' }));
-    const [names] = await Promise.all([reader.streams(), writer.connect()]);
+    const [names] = await Promise.all([reader.streams(), writer.connect?.()]);
     const streams: JobProposal['streams'] = [];
     for (const stream of names)
       streams.push({ stream, cursors: (await reader.proposeCursors?.(stream)) ?? [] });

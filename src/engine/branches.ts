@@ -19,6 +19,19 @@ export interface Branch {
   destination: Destination;
 }
 
+const DEFAULTS: Omit<Destination, 'endpoint' | 'prepare'> = {
+  exists: true,
+  empty: false,
+  expires: false,
+  resendHazard: null,
+  deleteHazard: 'its writer has not said that it can delete rows',
+  keepsTombstones: false,
+  isOwn: false,
+  mapping: '',
+  statements: [],
+  findings: [],
+};
+
 /** A reset forgets what the state was for, but the history still tells. */
 async function lastIdentity({ store }: Context, { key, state }: Loaded): Promise<Identity | undefined> {
   if (state.identity) return state.identity;
@@ -60,7 +73,7 @@ export async function inspectBranches(
     const isKept =
       cursor !== undefined && typeAt(shape, cursor) === typeAt(stream, cursor) && !shape.known?.[cursor];
     const scope = group?.scripts.get(label)?.get(node.name)?.scope;
-    const destination = await look(retryPolicy(context, pipeline.retry, label), () => {
+    const found = await look(retryPolicy(context, pipeline.retry, label), () => {
       let sample: Promise<Batch> | undefined;
       return writer.inspect({
         stream: { ...stream, ...shape },
@@ -79,7 +92,8 @@ export async function inspectBranches(
         sample: () => (sample ??= sampleFor(context, source, node.name)),
       });
     });
-    return { node, shape, destination };
+    const prepare: Destination['prepare'] = () => Promise.resolve({ layout: null, endpoint: found.endpoint });
+    return { node, shape, destination: { ...DEFAULTS, prepare, ...found } };
   };
   return Promise.all(writers.map(inspectBranch));
 }

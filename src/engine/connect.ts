@@ -51,7 +51,7 @@ export async function connectReaders(context: Unopened): Promise<string[]> {
 
 export async function connectWriter(context: Unopened, { spec }: JobNode): Promise<void> {
   const writer = await context.nodes.writer(spec);
-  await look(firstContact(context), () => writer.connect());
+  await look(firstContact(context), async () => writer.connect?.());
 }
 
 /** Connects to all the job's servers, and gives what `connectReaders` does. */

@@ -80,9 +80,10 @@ export async function inspectSource(
     if (node.kind === 'transform') transforms.set(node.name, await nodes.transform(node.spec));
 
   return look(retryPolicy(context, pipeline.retry, label), async () => {
-    const stream = await reader.describe(name).catch((error: unknown) => {
+    const described = await reader.describe(name).catch((error: unknown) => {
       throw withWaysOn(error, saved.state);
     });
+    const stream = { filter: null, findings: [], ...described };
     const surveyed = await surveySource(reader, name, pipeline.incremental, saved.state);
     const findings = [
       ...stream.findings,

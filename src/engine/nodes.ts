@@ -32,7 +32,7 @@ export class Nodes {
     await Promise.allSettled(
       [...this.made.values()].map(async (making) => {
         const node = await making;
-        if ('close' in node) await node.close();
+        if ('close' in node) await node.close?.();
       }),
     );
   }

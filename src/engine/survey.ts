@@ -88,5 +88,5 @@ async function surveyCursor(
     initial:
       initial === undefined || initial === 'destination' ? undefined : parseCursor(initial, type, spec),
   };
-  return { cursor, spec, findings: survey.findings };
+  return { cursor, spec, findings: survey.findings ?? [] };
 }

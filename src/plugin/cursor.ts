@@ -57,3 +57,8 @@ export function highestOf(...values: (CursorValue | null | undefined)[]): Cursor
 export function dateCursor(milliseconds: number): CursorValue {
   return { $date: { $numberLong: String(milliseconds) } };
 }
+
+/** The reverse, in epoch milliseconds. */
+export function timeOf(date: CursorValue): number {
+  return Number(rank(date));
+}

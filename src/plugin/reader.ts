@@ -13,7 +13,7 @@ export interface Endpoint {
   /** The name on that server, such as `shop.orders`. */
   name: string;
   /** An id that changes when it is dropped and made again, where there is one. Positions hold only under one id. */
-  instance: string | null;
+  instance?: string | null;
 }
 
 export interface StreamInfo extends Shape {
@@ -49,7 +49,7 @@ export interface Survey {
   format?: string;
   /** The greatest cursor value present that is not above the ceiling at `clock`. */
   bound?: CursorValue;
-  findings: Finding[];
+  findings?: Finding[];
 }
 
 /** A part of a stream that one task reads. It is saved in state, so it must outlive the process. */
@@ -98,7 +98,7 @@ export interface CursorProposal {
 export interface Reader {
   /** Connects, and names the job's streams as they are now. */
   streams(): Promise<string[]>;
-  describe(stream: string): Promise<StreamInfo>;
+  describe(stream: string): Promise<Omit<StreamInfo, 'filter' | 'findings'> & Partial<StreamInfo>>;
   /**
    * Slices that together cover the request. In a window with no upper end, a document whose cursor grows
    * must not be able to move from one slice into another.
@@ -109,8 +109,8 @@ export interface Reader {
    * an interrupted task starts again.
    */
   read(stream: string, request: ReadRequest, context: ReadContext): AsyncIterable<Batch>;
-  close(): Promise<void>;
 
+  close?(): Promise<void>;
   /** Needed to follow a change stream, and so is `lookup`. */
   readonly changes?: ChangeLog;
   /** Needed for jobs with a cursor. */

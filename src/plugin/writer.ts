@@ -136,11 +136,11 @@ export interface Sink {
 /** Every method throws a `SyncError` whose kind says whether to try again. */
 export interface Writer {
   /** Fails fast if the server cannot be reached or refuses the credentials. */
-  connect(): Promise<void>;
+  connect?(): Promise<void>;
   /** Asks no server, since streams are grouped by it before any is inspected. */
   scripts?(stream: string): Scripts;
-  /** Changes nothing. */
-  inspect(request: InspectRequest): Promise<Destination>;
+  /** Changes nothing. By default a destination exists, may have rows, cannot delete them, and needs no preparing. */
+  inspect(request: InspectRequest): Promise<Pick<Destination, 'endpoint'> & Partial<Destination>>;
   open(layout: Json, context: SinkContext): Sink | Promise<Sink>;
-  close(): Promise<void>;
+  close?(): Promise<void>;
 }

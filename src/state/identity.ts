@@ -24,9 +24,9 @@ export interface Reconciled {
 }
 
 const where = ({ address, name }: Endpoint): string => `${name} on ${address}`;
-const sameInstance = (a: Endpoint, b: Endpoint): boolean => a.instance !== null && a.instance === b.instance;
+const sameInstance = (a: Endpoint, b: Endpoint): boolean => a.instance != null && a.instance === b.instance;
 const replaced = (a: Endpoint, b: Endpoint): boolean =>
-  a.instance !== null && b.instance !== null && a.instance !== b.instance;
+  a.instance != null && b.instance != null && a.instance !== b.instance;
 
 /** A server may be reached under a new address, as long as it shows the very same collection or table. */
 function samePlace(a: Endpoint, b: Endpoint): boolean {

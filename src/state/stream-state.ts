@@ -21,7 +21,7 @@ const token: z.ZodType<Token> = z.strictObject({
   $token: z.strictObject({ time: z.int(), data: z.string().optional() }),
 });
 
-const endpoint = z.object({ address: z.string(), name: z.string(), instance: z.string().nullable() });
+const endpoint = z.object({ address: z.string(), name: z.string(), instance: z.string().nullish() });
 
 const cursorSpec = z.object({
   field: z.string(),
