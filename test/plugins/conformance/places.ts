@@ -35,7 +35,9 @@ async function proxied(direct: string) {
 }
 
 const values = (rows: Row[]) =>
-  rows.map(({ id, note, at }) => `(${id}, '${note}', '${at.toISOString().slice(0, -1).replace('T', ' ')}')`).join();
+  rows
+    .map(({ id, note, at }) => `(${id}, '${note}', '${at.toISOString().slice(0, -1).replace('T', ' ')}')`)
+    .join();
 
 const parsed = (text: string) =>
   text
@@ -47,7 +49,9 @@ const sqlPlace = (kind: 'mysql' | 'postgres') => async (): Promise<Place> => {
   const { sql, url: direct } = await sqlDatabase(kind);
   const { proxy, url } = await proxied(direct);
   const time = kind === 'mysql' ? 'datetime(3)' : 'timestamp(3)';
-  await sql(`CREATE TABLE items (id int PRIMARY KEY, note varchar(50), at ${time}); CREATE INDEX by_time ON items (at)`);
+  await sql(
+    `CREATE TABLE items (id int PRIMARY KEY, note varchar(50), at ${time}); CREATE INDEX by_time ON items (at)`,
+  );
   return {
     proxy,
     options: { url, table: 'items' },
@@ -67,7 +71,11 @@ export const PLACES: Record<string, (s: Scenario) => Promise<Place>> = {
     const items = s.db.collection('items');
     return {
       proxy,
-      options: { url: `${s.env.MONGODB_URL}&serverSelectionTimeoutMS=500`, database: s.database, collection: 'items' },
+      options: {
+        url: `${s.env.MONGODB_URL}&serverSelectionTimeoutMS=500`,
+        database: s.database,
+        collection: 'items',
+      },
       absent: { collection: 'nothing' },
       async fill(rows) {
         await items.createIndex({ at: 1, _id: 1 });

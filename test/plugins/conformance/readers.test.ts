@@ -35,7 +35,8 @@ describe.each(Object.keys(readers))('the %s reader', (name) => {
     };
     const reader = open();
     const [stream] = await reader.streams();
-    const read = (from: Reader, request: object) => all(from.read(stream, { batchLimit: { records: 7 }, ...plain(request) }, CONTEXT));
+    const read = (from: Reader, request: object) =>
+      all(from.read(stream, { batchLimit: { records: 7 }, ...plain(request) }, CONTEXT));
     return { place, open, reader, stream, read, info: await reader.describe(stream) };
   }
 
@@ -47,7 +48,9 @@ describe.each(Object.keys(readers))('the %s reader', (name) => {
       const slices = await reader.split(stream, { channels });
       const batches = (await Promise.all(slices.map(({ range }) => read(reader, { range })))).flat();
       expect(sorted(idsIn(batches))).toEqual(range(40));
-      expect(new Set(batches.flatMap((batch) => [...batch.rows()].map(({ note }) => note)))).toEqual(new Set([NOTE]));
+      expect(new Set(batches.flatMap((batch) => [...batch.rows()].map(({ note }) => note)))).toEqual(
+        new Set([NOTE]),
+      );
       expect(Math.max(...batches.map(({ length }) => length))).toBeLessThanOrEqual(7);
     }
 
@@ -78,7 +81,9 @@ describe.each(Object.keys(readers))('the %s reader', (name) => {
     const window = { field: 'at', from: dateCursor(+at(2)), before: dateCursor(+at(7)) };
     const within = async (chosen: object) => {
       const slices = await reader.split(stream, { window: chosen, channels: 2 });
-      return (await Promise.all(slices.map(({ range }) => read(reader, { range, cursor: 'at', bound })))).flat();
+      return (
+        await Promise.all(slices.map(({ range }) => read(reader, { range, cursor: 'at', bound })))
+      ).flat();
     };
     expect(sorted(idsIn(await within(window)))).toEqual(range(20, 8));
     expect(sorted(idsIn(await within({ ...window, before: undefined })))).toEqual(range(32, 8));
@@ -91,9 +96,14 @@ describe.each(Object.keys(readers))('the %s reader', (name) => {
     const { place, open, reader, stream, read } = await setUp();
     const [{ range: slice }] = await reader.split(stream, { channels: 1 });
     const whole = idsIn(await read(reader, { range: slice }));
-    const kindOf = (work: Promise<unknown>) => work.then(() => 'no error', (error) => SyncError.from(error).kind);
+    const kindOf = (work: Promise<unknown>) =>
+      work.then(
+        () => 'no error',
+        (error) => SyncError.from(error).kind,
+      );
 
-    for await (const batch of reader.read(stream, { range: slice, batchLimit: { records: 2 } }, CONTEXT)) if (batch) break;
+    for await (const batch of reader.read(stream, { range: slice, batchLimit: { records: 2 } }, CONTEXT))
+      if (batch) break;
     if (place.proxy) {
       place.proxy.down();
       expect(await kindOf(read(reader, { range: slice }))).toBe('transient');
@@ -104,6 +114,8 @@ describe.each(Object.keys(readers))('the %s reader', (name) => {
       expect(await kindOf(lost.streams().then(([each]) => lost.describe(each)))).toBe('refused');
     }
 
-    await expect.poll(async () => idsIn(await read(reader, { range: slice })), { timeout: 60_000 }).toEqual(whole);
+    await expect
+      .poll(async () => idsIn(await read(reader, { range: slice })), { timeout: 60_000 })
+      .toEqual(whole);
   });
 });

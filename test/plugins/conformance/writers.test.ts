@@ -45,7 +45,13 @@ describe.each(Object.keys(writers))('the %s writer', (name) => {
     const write = (nodes: object, rest?: object) => {
       const rows = { use: 'generate', count: 40, key: 'id', columns };
       const tested = { use: name, inputs: ['rows'], ...place.options };
-      const job = { nodes: { rows, tested, ...nodes }, channels: 1, state: EAGER, retry: { delay: '50ms', attempts: 100 }, ...rest };
+      const job = {
+        nodes: { rows, tested, ...nodes },
+        channels: 1,
+        state: EAGER,
+        retry: { delay: '50ms', attempts: 100 },
+        ...rest,
+      };
       writeFileSync(file('job.json'), JSON.stringify(job));
     };
     writeFileSync(file('gate.mjs'), GATE);
@@ -70,7 +76,12 @@ describe.each(Object.keys(writers))('the %s writer', (name) => {
     const { stdout } = await killed.kill();
     const resumed = await s.run('job.json');
 
-    expect(resumed.jsonLines.at(-1)).toMatchObject({ status: 'succeeded', resumed: true, read: 30, rejected: 0 });
+    expect(resumed.jsonLines.at(-1)).toMatchObject({
+      status: 'succeeded',
+      resumed: true,
+      read: 30,
+      rejected: 0,
+    });
     const rows = await stored(stdout + resumed.stdout);
     expect(mayDouble ? [...new Map(rows.map((row) => [row.id, row])).values()] : rows).toMatchObject(
       range(40).map((id) => ({ id, note: NOTE })),
@@ -87,7 +98,7 @@ describe.each(Object.keys(writers))('the %s writer', (name) => {
     await waitFor('its rows', async () => (await stored()).length === 20);
     place.proxy!.down();
     writeFileSync(file('go'), '');
-    await waitFor('a retry', () => run.stderr().includes('Trying again'));
+    await waitFor('a retry', () => run.output.stderr.includes('Trying again'));
     expect(await stored()).toHaveLength(20);
     place.proxy!.up();
     expect((await run.done).json).toMatchObject({ status: 'succeeded', written: 40, rejected: 0 });
