@@ -35,7 +35,7 @@ export async function settings(files: Files, variables?: Variables, stream = 'or
   const pipeline = await job.pipeline(stream);
   const options = async (kind: 'reader' | 'writer') => {
     const { settings: given, context } = (kind === 'reader' ? pipeline.reader : pipeline.flow.at(-1)!).spec;
-    const place = { at: [kind], directory: context.directory };
+    const place = { at: [kind], context };
     return (await resolveNode([kind], fill(given, job.variables, []), [], place))!.options as Record<
       string,
       unknown
