@@ -1,6 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Problem, Rule } from '../../src/plugin/errors.js';
+import type { Endpoint } from '../../src/plugin/index.js';
 import { nearest } from '../../src/plugin/text.js';
+import { isSameEndpoint } from '../common/same-endpoint.js';
 import { absentColumns, mayAddDeclared } from './alter.js';
 import { type ColumnType, parseType, typeProblem } from './column-type.js';
 import { viewComment } from './ddl.js';
@@ -18,6 +20,7 @@ export interface TableFacts {
   target: Target;
   /** What has the name of the job's view now. */
   view: Table | undefined;
+  endpoint: Endpoint;
 }
 
 const only = (applies: unknown, problem: Problem): Problem | undefined => (applies ? problem : undefined);
@@ -34,6 +37,17 @@ function changeableColumns(table: Table, target: Target): Column[] {
       fields.includes(column) || fields.some(({ name }) => mentions(column.defaultExpression, name)),
   );
 }
+
+/** No preSql can put it right, and one could erase the source. */
+export const SOURCE_RULE: Rule<TableFacts> = {
+  rule: 'table-is-source',
+  level: 'fatal',
+  test: ({ endpoint, target }) =>
+    only(isSameEndpoint(endpoint, target.stream.source), {
+      message: `${endpoint.name} is the table that is being read.`,
+      fix: 'Give the writer another `database` or `table`.',
+    }),
+};
 
 /** Without which no row can be written correctly. Made on every run. */
 export const TABLE_RULES: Rule<TableFacts>[] = [
@@ -159,7 +173,11 @@ export const DESIGN_RULES: Rule<TableFacts>[] = [
         fix: 'Shard by a hash of the key, such as cityHash64(_id).',
       }),
   },
-  { rule: 'table-key', level: 'warning', test: ({ table, target }) => collapsing(table, target) },
+  {
+    rule: 'table-key',
+    level: 'warning',
+    test: ({ table, target }) => (table.note ? undefined : collapsing(table, target)),
+  },
   {
     rule: 'table-shared-keys',
     level: 'warning',

@@ -7,7 +7,7 @@ import {
   type Json,
 } from '../../src/plugin/index.js';
 import { altered, preparations, type Wants } from './alter.js';
-import { DESIGN_RULES, TABLE_RULES } from './checks.js';
+import { DESIGN_RULES, SOURCE_RULE, TABLE_RULES } from './checks.js';
 import { designTable, needsSample } from './create.js';
 import { RowEncoder } from './encode/row-encoder.js';
 import { endpointOf } from './endpoint.js';
@@ -48,12 +48,13 @@ export async function inspect(
     : designTable(target, needsSample(target) ? await request.sample() : Batch.from([]));
   const keeper = new SchemaKeeper(server, target, request, table);
 
-  const findings = [...applyRules(TABLE_RULES, { table, target, view }), ...keeper.ownerFindings()];
+  const facts = { table, target, view, endpoint: endpointOf(server, table) };
+  const findings = [...applyRules([SOURCE_RULE, ...TABLE_RULES], facts), ...keeper.ownerFindings()];
   const isUsable = findings.every(({ level }) => level !== 'fatal');
   const empty = !found || (await isEmpty(server, found, target));
   if (request.thorough || empty) {
     findings.push(
-      ...applyRules(DESIGN_RULES, { table, target, view }),
+      ...applyRules(DESIGN_RULES, facts),
       ...(await privilegeFindings(server, table, target, found !== undefined)),
       ...(isUsable ? await advice(keeper, request) : []),
     );
@@ -63,7 +64,7 @@ export async function inspect(
   const paths = fieldColumnsOf(table, target).flatMap((column) => target.pathsOf(column));
 
   return {
-    endpoint: endpointOf(server, table),
+    endpoint: facts.endpoint,
     exists: found !== undefined,
     empty,
     expires: /\sTTL\s/.test(storage.definition) || ['Null', 'Memory'].includes(storage.engine),

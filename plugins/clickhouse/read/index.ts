@@ -1,5 +1,6 @@
 import { type Reader, type ReaderPlugin, type StreamInfo, SyncError } from '../../../src/plugin/index.js';
 import { Server } from '../server.js';
+import { shown } from '../sql.js';
 import { instanceOf } from '../table.js';
 import { lookup, sample } from './lookup.js';
 import { type Options, optionsSchema } from './options.js';
@@ -18,7 +19,7 @@ async function describe(server: Server, options: Options, relation: Relation): P
     name,
     source: {
       address: server.address,
-      name: `${server.database}.${name}`,
+      name: table ? shown(table) : `the query ${name} in ${server.database}`,
       instance: table ? instanceOf(table) : null,
     },
     filter: [options.query, options.where].filter(Boolean).join(' WHERE ') || null,

@@ -19,10 +19,10 @@ export async function estimate(
   if (order.length === 0 && !table?.engine.endsWith('MergeTree')) return 0;
   const [row] = await selectAll(
     server,
-    [termOf('count', 'count()', 'UInt64')],
+    [termOf('count', 'toInt64(count())', 'Int64')],
     `FROM ${stored} ${whereOf(conditions)}`,
   );
-  return Number(String(row?.[0] ?? 0));
+  return Number(row?.[0] ?? 0);
 }
 
 /** Cuts at the quantiles of a random sample, so that tasks are even however the keys are spread. */

@@ -1,6 +1,7 @@
 import type { Problem, Rule } from '../../../src/plugin/errors.js';
 import type { Endpoint, InspectRequest } from '../../../src/plugin/index.js';
 import { typeAt } from '../../../src/plugin/shape.js';
+import { isSameEndpoint } from '../../common/same-endpoint.js';
 import { fieldAt, renamed } from './elements.js';
 import { hasSiblings, type Layout, SOURCE } from './layout.js';
 import type { Options } from './options.js';
@@ -66,21 +67,11 @@ export const RULES: Rule<Facts>[] = [
   {
     rule: 'collection-is-source',
     level: 'fatal',
-    // The id knows a server by any of its addresses.
-    test: ({
-      endpoint: { name, address, instance },
-      request: {
-        stream: { source },
-      },
-    }) =>
-      only(
-        source.name === name &&
-          (source.address === address || (instance !== null && source.instance === instance)),
-        {
-          message: `${name} is the collection that is being read.`,
-          fix: 'Give the writer another `database` or `collection`.',
-        },
-      ),
+    test: ({ endpoint, request }) =>
+      only(isSameEndpoint(endpoint, request.stream.source), {
+        message: `${endpoint.name} is the collection that is being read.`,
+        fix: 'Give the writer another `database` or `collection`.',
+      }),
   },
   {
     rule: 'collection-kind',

@@ -3,8 +3,15 @@ import { deserialize } from 'bson';
 import { Batch } from '../../../src/plugin/index.js';
 import { documentOf, pathOf, Source, type Type, Walker } from '../../common/bson.js';
 
+export const DOLLAR = 0x24;
+
 export function element(type: Type, name: string, value: Uint8Array): Buffer {
-  return Buffer.concat([Buffer.of(type), Buffer.from(`${name}\0`), value]);
+  const at = Buffer.byteLength(name) + 2;
+  const bytes = Buffer.allocUnsafe(at + value.length);
+  bytes[0] = type;
+  bytes.write(`${name}\0`, 1);
+  bytes.set(value, at);
+  return bytes;
 }
 
 export function encoded(name: string, value: unknown): Uint8Array {
@@ -28,6 +35,14 @@ export function fieldAt(document: Buffer, ...paths: string[][]): Walker | undefi
 /** A walker that is on each of the document's fields in turn. */
 export function* fieldsOf(document: Buffer): Generator<Walker> {
   for (const field = new Walker(new Source(document), 0); field.next();) yield field;
+}
+
+/** The top-level fields by their names. Of two with one name, the first counts. */
+export function elementsOf(document: Buffer): Map<string, Buffer> {
+  const elements = new Map<string, Buffer>();
+  for (const { name, element: bytes } of fieldsOf(document))
+    if (!elements.has(name)) elements.set(name, bytes);
+  return elements;
 }
 
 export function withoutId(document: Buffer): Buffer[] {

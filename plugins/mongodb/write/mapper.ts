@@ -3,7 +3,7 @@ import { shortened } from '../../../src/plugin/text.js';
 import { documentOf, Type, type Walker } from '../../common/bson.js';
 import { jsonText } from '../../common/extended-json.js';
 import { convert, type Rules } from './convert.js';
-import { element, encoded, fieldAt, renamed, valueOf, withoutId } from './elements.js';
+import { DOLLAR, element, elementsOf, encoded, fieldAt, renamed, valueOf, withoutId } from './elements.js';
 import { type Copy, type Layout, SOURCE } from './layout.js';
 import type { FieldOptions, Options } from './options.js';
 
@@ -25,7 +25,7 @@ export class Mapper {
 
   document(source: Buffer, fields = this.layout.fields): Buffer {
     const { id } = this.layout;
-    const written = fields ? documentOf(fields.flatMap((each) => this.copied(source, each) ?? [])) : source;
+    const written = fields ? this.picked(source, fields) : source;
     if (!id) return written;
     if (!id.parts.some(({ name }) => name === '_id') && fieldAt(written, ['_id']))
       throw new RowError(
@@ -35,12 +35,15 @@ export class Mapper {
     return documentOf([this.idOf(source, id), ...withoutId(written)]);
   }
 
-  /** `$eq` keeps a value that looks like an operator a value. */
   query(written: Buffer): Buffer {
     return documentOf(
       this.layout.match.map((name) => {
         const field = this.keyIn(fieldAt(written, name.split('.')), name);
-        return element(Type.Document, name, documentOf([renamed(field, '$eq')]));
+        // `$eq` keeps it a value. Without it, the server has a shortcut for a query by `_id`.
+        const isLikeOperator = field.type === Type.Document && written[field.at + 5] === DOLLAR;
+        return isLikeOperator
+          ? element(Type.Document, name, documentOf([renamed(field, '$eq')]))
+          : renamed(field, name);
       }),
     );
   }
@@ -59,7 +62,7 @@ export class Mapper {
   }
 
   private idOf(source: Buffer, { parts, label }: NonNullable<Layout['id']>): Buffer {
-    const key = documentOf(parts.flatMap((part) => this.copied(source, part) ?? []));
+    const key = this.picked(source, parts);
     const values = parts.map(({ name }) => this.keyIn(fieldAt(key, [name]), name));
     if (label === null && values.length === 1) return renamed(values[0]!, '_id');
     const elements = values.map((value) => value.element);
@@ -68,6 +71,13 @@ export class Mapper {
       '_id',
       documentOf(label === null ? elements : [encoded(SOURCE, label), ...elements]),
     );
+  }
+
+  private picked(source: Buffer, fields: Copy[]): Buffer {
+    const elements = elementsOf(source);
+    const asItIs = ({ name, from }: Copy): Buffer | undefined =>
+      name === from && !this.conversions.has(name) ? elements.get(name) : undefined;
+    return documentOf(fields.flatMap((each) => asItIs(each) ?? this.copied(source, each) ?? []));
   }
 
   private copied(source: Buffer, copy: Copy): Uint8Array | undefined {

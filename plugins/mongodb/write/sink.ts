@@ -12,14 +12,13 @@ import { shortened } from '../../../src/plugin/text.js';
 import { documentOf, MalformedBson, Type } from '../../common/bson.js';
 import type { Connection } from '../connection.js';
 import { durable, type Refusal, type Statement, type Verb, write } from './commands.js';
-import { element, encoded, fieldsOf } from './elements.js';
+import { DOLLAR, element, encoded, fieldsOf } from './elements.js';
 import type { Layout } from './layout.js';
 import { Mapper } from './mapper.js';
 import type { Options } from './options.js';
 import { withoutReplayed } from './replay.js';
 
 const MAX_DOCUMENT_BYTES = 16 * 2 ** 20;
-const DOLLAR = 0x24;
 const UPSERT = encoded('upsert', true);
 const NO_LIMIT = encoded('limit', 0);
 

@@ -41,6 +41,8 @@ test('many tables fill one of the user by position, after it is erased', async (
   await s.sql('CREATE TABLE whole ENGINE = MergeTree ORDER BY n AS SELECT toInt32(9) AS n');
   const writer = { table: 'whole', byPosition: true, preSql: 'ALTER TABLE {table} DELETE WHERE 1=1' };
   await succeed(s, s.job({ reader: { ...CLICKHOUSE, tables: ['t_*'] }, incremental: null, writer }));
+  const circular = s.job({ reader: { ...CLICKHOUSE, table: 'whole' }, incremental: null, writer });
+  expect((await s.run(circular, '--state', 'other.db')).json.error).toContain('is being read');
   expect(await s.sql('SELECT n FROM whole')).toEqual([{ n: 1 }, { n: 1 }]);
 });
 

@@ -17,7 +17,6 @@ import { Batch, type InspectRequest, type SinkContext, type StreamInfo } from '.
 interface Setup extends Record<string, unknown> {
   stream?: Partial<StreamInfo>;
   request?: Partial<InspectRequest>;
-  isReplay?: boolean;
 }
 
 /** A database for the current test, in which the stream `t` goes to the collection `t`. */
@@ -27,7 +26,7 @@ function direct() {
   const db = client.db(database);
   onTestFinished(() => db.dropDatabase().then(() => client.close()));
 
-  async function inspect({ stream, request, isReplay: _, ...options }: Setup = {}) {
+  async function inspect({ stream, request, ...options }: Setup = {}) {
     const context = { job: 'job', directory: '.', timeout: 60_000 };
     const writer = plugin.create(plugin.options.parse({ url, database, ...options }), context);
     onTestFinished(() => writer.close());
@@ -40,12 +39,12 @@ function direct() {
     return { writer, destination };
   }
 
-  async function open(setup: Setup = {}) {
+  async function open({ isReplay, ...setup }: Setup = {}) {
     const { writer, destination } = await inspect(setup);
     const fatal = destination.findings.find(({ level }) => level === 'fatal');
     if (fatal) throw new Error(fatal.message);
     return writer.open((await destination.prepare()).layout, {
-      run: { isReplay: setup.isReplay },
+      run: { isReplay },
     } as SinkContext);
   }
 
