@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import type { IncomingMessage } from 'node:http';
 import { Agent } from 'node:https';
 import { resolve } from 'node:path';
 import { addAbortSignal, Readable } from 'node:stream';
@@ -179,6 +180,8 @@ export class Server {
         http_headers: headers,
         ...(parts && { values: Readable.from(parts) }),
       });
+      // The client's own timer would also run while the caller is busy.
+      (stream as Partial<IncomingMessage>).socket?.setTimeout(0);
       for await (const chunk of addAbortSignal(deadline.signal, stream)) {
         isWaiting = false;
         yield chunk as Buffer;

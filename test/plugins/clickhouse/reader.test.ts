@@ -145,11 +145,12 @@ test('a table is read as its current rows, through columns, a condition or a que
 test('an error in the middle of a reply is neither its end nor a row, and text that looks like one is no error', async () => {
   const { open } = await reading();
   const found: Batch[] = [];
-  const query = `SELECT toInt32(number) AS n, throwIf(number = 150000, 'midway') + 7 AS seven, repeat('x', 9) FROM numbers(200000)`;
-  await expect(open({ query }).read({}, found)).rejects.toThrow('midway');
+  const query = `SELECT toInt32(number) AS n, throwIf(number = 40000, 'midway') + 7 AS seven, repeat('x', 500)
+    FROM numbers(50000) SETTINGS max_block_size = 100`;
+  await expect(open({ query, batchSize: 1 }).read({}, found)).rejects.toThrow('midway');
   expect(found.length).toBeGreaterThan(0);
   expect(found.at(-1)!.row(0)).toMatchObject({
-    n: new Int32(50_000 * (found.length - 1)),
+    n: new Int32(found.length - 1),
     seven: new Int32(7),
   });
 
