@@ -21,8 +21,7 @@ const WORDS: Record<string, string> = {
   array: 'list',
 };
 
-const schemasIn = (...values: unknown[]): Schema[] =>
-  values.flat().filter(isObject);
+const schemasIn = (...values: unknown[]): Schema[] => values.flat().filter(isObject);
 
 function alternatives(schema: Schema): Schema[] {
   const choices = schemasIn(schema.anyOf, schema.oneOf);

@@ -1,6 +1,6 @@
 // One BSON value as the text of a cell.
 import { isUtf8 } from 'node:buffer';
-import { deserialize } from 'bson';
+import { Binary, deserialize } from 'bson';
 import { RowError } from '../../../src/plugin/index.js';
 import { documentOf, type Source, Type } from '../bson.js';
 import { writeJson } from '../extended-json.js';
@@ -10,6 +10,7 @@ import { instantOf, type TimeOptions } from '../times.js';
 import { textOf } from '../value-text.js';
 import type { Column } from './columns.js';
 import type { Value } from './fields.js';
+import type { FormatOptions } from './options.js';
 
 const scratch = new Output();
 
@@ -79,10 +80,12 @@ export function cellAt(
   source: Source,
   found: Value | undefined,
   column: Column,
-  options: TimeOptions,
+  options: TimeOptions & Pick<FormatOptions, 'bytes'>,
   note: (what: string) => void,
 ): string | null {
   const value = found && valueOf(source, found, column.name);
+  if (options.bytes === 'text' && value instanceof Binary && value.sub_type !== Binary.SUBTYPE_UUID)
+    return strictText(Buffer.from(value.value()), column.name);
   const text = textOf(value, column, options);
   if (text !== null && !keepsTime(value, text, column, options))
     note(`${column.name}: shortened by its format`);

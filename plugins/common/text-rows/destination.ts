@@ -15,7 +15,7 @@ export function textDestination(
 ): Omit<Destination, 'prepare'> {
   // Refuses a header that cannot be written.
   preambleOf(options, columns.list);
-  const { format, delimiter, encoding, header, nullText, timezone, formats } = options;
+  const { format, delimiter, encoding, header, nullText, bytes, timezone, formats } = options;
   return {
     endpoint: { address: LOCAL_ADDRESS, name, instance: null },
     exists: true,
@@ -25,7 +25,17 @@ export function textDestination(
     deleteHazard: 'a line cannot be taken back',
     keepsTombstones: false,
     isOwn: false,
-    mapping: digestOf([format, delimiter, encoding, header, nullText, timezone, formats, options.columns]),
+    mapping: digestOf([
+      format,
+      delimiter,
+      encoding,
+      header,
+      nullText,
+      bytes,
+      timezone,
+      formats,
+      options.columns,
+    ]),
     fields: fieldsOf(options),
     statements: [],
     findings: [],

@@ -22,6 +22,10 @@ export const formatOptions = {
     .describe('Such as gbk. A row that it cannot hold is rejected.'),
   bom: option.flag.default(false).describe('Start with a byte order mark, by which Excel knows UTF-8.'),
   nullText: option.text.optional().describe('What stands for null. Default: nothing.'),
+  bytes: z
+    .enum(['base64', 'text'])
+    .optional()
+    .describe('How bytes are written. `text` rejects those that are not UTF-8. Default: base64.'),
   columns: z
     .array(option.name)
     .min(1)
@@ -39,7 +43,7 @@ export function checkFormat(options: FormatOptions, context: z.RefinementCtx): v
   };
   const { format, nullText = '', newline } = options;
   if (format === 'jsonl') {
-    for (const key of ['delimiter', 'header', 'nullText', 'timezone', 'formats'] as const) {
+    for (const key of ['delimiter', 'header', 'nullText', 'bytes', 'timezone', 'formats'] as const) {
       if (options[key]) complain(key, 'does not apply to the format jsonl');
     }
     if (!/^\r?\n$/.test(newline)) complain('newline', 'must be "\\n" or "\\r\\n" for the format jsonl');

@@ -109,6 +109,7 @@ export const fileWriter: WriterDialect = (parameter, { times, isShared }) => {
     encoding: parameter.at('encoding').given,
     compression,
     nullText: nullText.value == null ? 'null' : nullText,
+    bytes: 'text',
     timezone: times.timezone,
     formats: pattern ? { timestamp: pattern, date: pattern, time: pattern } : times.formats,
   };

@@ -50,6 +50,7 @@ export const streamWriter: WriterDialect = (parameter, { times: { timezone, form
         format: 'text',
         delimiter: delimiter.value ? delimiter : '\t',
         nullText: 'null',
+        bytes: 'text',
         timezone,
         formats,
       },

@@ -23,7 +23,10 @@ export const mongoReader = plugin('mongodbreader', mongodb);
 export const mongoWriter = plugin('mongodbwriter', mongodb);
 export const streamReader = plugin('streamreader', {
   sliceRecordCount: 2,
-  column: [{ value: 'a' }, { value: 1, type: 'long' }],
+  column: [
+    { value: 'a', type: 'bytes' },
+    { value: 1, type: 'long' },
+  ],
 });
 export const streamWriter = plugin('streamwriter', {});
 export const fileReader = plugin('txtfilereader', { path: ['in'] });
