@@ -10,6 +10,8 @@ export const readers: Record<string, Load<ReaderPlugin>> = {
   generate: async () => (await import('./generate/index.js')).reader,
   mongodb: async () => (await import('./mongodb/index.js')).reader,
   clickhouse: async () => (await import('./clickhouse/index.js')).loadReader(),
+  mysql: async () => (await import('./mysql/index.js')).reader,
+  postgres: async () => (await import('./postgres/index.js')).reader,
 };
 
 const steps = (): Promise<typeof import('./transforms/index.js')> => import('./transforms/index.js');
@@ -37,6 +39,8 @@ export const writers: Record<string, Load<WriterPlugin>> = {
   file: async () => (await import('./file/writer/index.js')).writer,
   stdout: async () => (await import('./stdout/index.js')).writer,
   mongodb: async () => (await import('./mongodb/index.js')).loadWriter(),
+  mysql: async () => (await import('./mysql/index.js')).writer,
+  postgres: async () => (await import('./postgres/index.js')).writer,
 };
 
 export const hooks: Record<string, Load<HookPlugin>> = {

@@ -1,0 +1,59 @@
+import { SyncError } from '../../../src/plugin/index.js';
+import { listed, nearest, shortened } from '../../../src/plugin/text.js';
+import type { Dialect } from './dialect.js';
+
+/** On one line, and without a full stop. */
+export function wordsOf(text: string): string {
+  return shortened(text.replace(/\s+/g, ' ').trim().replace(/\.$/, ''), 300);
+}
+
+/** The fix for a name that is not among `names`. */
+export function suggestion(name: string, names: string[]): string {
+  const guess = nearest(name, names);
+  return guess ? `Did you mean ${guess}?` : `It has: ${listed(names) || 'none that this user may read'}.`;
+}
+
+export function classify(error: unknown, dialect: Dialect, address: string): SyncError {
+  if (error instanceof SyncError) return error;
+  const as = (kind: SyncError['kind'], text: string, fix?: string): SyncError =>
+    new SyncError(kind, `${text}.`, { fix, cause: error });
+  const { message, code = '' } = error as NodeJS.ErrnoException;
+  const words = wordsOf(message || code);
+  const server = `${dialect.title} at ${address}`;
+  const answer = `${server} answered: ${words}`;
+
+  switch (dialect.faultOf(error)) {
+    case undefined:
+      if (/certificate|altnames|SSL|secure connection/i.test(message))
+        return as(
+          'refused',
+          `TLS to ${server} failed: ${words}`,
+          "Check `sslmode`, and name the server's certificate authority in `tls.ca`.",
+        );
+      return as(
+        'transient',
+        `Cannot reach ${server}: ${words}`,
+        "Check that it is running, and the URL's host and port.",
+      );
+    case 'login':
+      return as(
+        'refused',
+        `${server} refused the login: ${words}`,
+        'Check the user name and the password, in `url` or beside it.',
+      );
+    case 'job':
+      return as(
+        'refused',
+        answer,
+        "Check the job's names and SQL, that the database exists, and the user's rights.",
+      );
+    case 'outage':
+      return as('transient', answer, 'Run again when it has recovered. The run continues where it stopped.');
+    default:
+      return as('permanent', answer);
+  }
+}
+
+export function isAboutRows(error: unknown, dialect: Dialect): error is SyncError {
+  return error instanceof SyncError && error.cause !== undefined && dialect.faultOf(error.cause) === 'row';
+}

@@ -1,0 +1,89 @@
+import { applyRules, type Rule } from '../../../../src/plugin/errors.js';
+import type { Survey, SurveyRequest } from '../../../../src/plugin/index.js';
+import { counted } from '../../../../src/plugin/text.js';
+import { Cursor } from './cursor.js';
+import type { Source } from './source.js';
+
+/** Counts stop here, so that a run with nothing new reads a bounded part of the index. */
+const COUNT_LIMIT = 100_000;
+/** Stamps this little ahead of the clock are writes made during the survey, or ordinary skew. */
+const FUTURE_TOLERANCE = 60_000;
+
+function rows(count: number, one: string, many: string): string {
+  return `${count >= COUNT_LIMIT ? 'At least ' : ''}${counted(count, 'row')} ${count === 1 ? one : many}`;
+}
+
+const RULES: Rule<{ source: Source; cursor: Cursor; missing: number; ahead: number }>[] = [
+  {
+    rule: 'cursor-index',
+    level: 'warning',
+    test({ source: { relation, dialect, key, options }, cursor: { column, isIndexed } }) {
+      if (isIndexed || options.query !== undefined) return undefined;
+      const scans = `so every run scans all of ${relation.name}.`;
+      if (column.isComputed || column.type.kind === 'text')
+        return {
+          message: `No index orders ${column.name} as a cursor is ordered, ${scans}`,
+          fix: 'If it is large, use a column that holds a time or a number.',
+        };
+      const columns = [...new Set([column.name, ...key])].map((name) => dialect.quote(name));
+      return {
+        message: `No index starts with ${column.name}, ${scans}`,
+        fix: `Create an index on (${columns.join(', ')}).`,
+      };
+    },
+  },
+  {
+    rule: 'cursor-missing',
+    level: 'warning',
+    test: ({ cursor: { column }, missing }) =>
+      missing > 0
+        ? {
+            message: `${rows(missing, 'has', 'have')} NULL in ${column.name}, so no incremental run sees their changes.`,
+            fix: `Make every write set ${column.name}. A first or --full run copies them as they are.`,
+          }
+        : undefined,
+  },
+  {
+    rule: 'cursor-future',
+    level: 'warning',
+    test: ({ cursor: { column }, ahead }) =>
+      ahead > 0
+        ? {
+            message: `${rows(ahead, 'is', 'are')} dated in the future by ${column.name}. They are copied, and do not move the watermark.`,
+            fix: "Correct them, or the writer's clock. If all are, check `unit` and the reader's `timezone`.",
+          }
+        : undefined,
+  },
+];
+
+/** Ignores `where`, so that all of it comes from the index and a selective condition holds nothing back. */
+export async function survey(source: Source, request: SurveyRequest): Promise<Survey> {
+  const { server, dialect } = source;
+  const cursor = new Cursor(source, request.field);
+  const { type, format, column, sql } = cursor;
+  const clock = Math.floor((await server.number(`SELECT ${dialect.clock}`)) * 1000);
+  const count = (condition: string): Promise<number> =>
+    source.count({ conditions: [condition], isUnfiltered: true }, COUNT_LIMIT);
+
+  const ceiling = request.ceiling(type, clock, format);
+  const finite = 'hasSpecials' in column.type ? `${sql} < 1e308` : `${sql} IS NOT NULL`;
+  const [greatest] = await server.rows(
+    source.select({
+      columns: [column],
+      conditions: [ceiling === undefined ? finite : cursor.compare('<=', ceiling)],
+      order: [`${sql} DESC`],
+      rest: 'LIMIT 1',
+      isUnfiltered: true,
+    }),
+  );
+  // A day is ahead of UTC's for some hours in half of the world.
+  const future = request.ceiling(
+    type,
+    clock + (column.type.kind === 'date' ? 86_400_000 : FUTURE_TOLERANCE),
+    format,
+  );
+  const missing = column.isNullable ? await count(`${column.sql} IS NULL`) : 0;
+  const ahead = future === undefined ? 0 : await count(cursor.compare('>', future));
+  const bound = cursor.valueOf(greatest?.[0] ?? null);
+  return { clock, type, format, bound, findings: applyRules(RULES, { source, cursor, missing, ahead }) };
+}

@@ -1,0 +1,84 @@
+// Times as SQL servers write them, and what a zone's clocks show.
+import { IANAZone } from 'luxon';
+import type { Instant } from '../times.js';
+
+export const DAY = 86_400;
+const MOST_DAYS_KEPT = 50_000;
+
+/** With `isWall`, its seconds count up to what a clock showed, in no zone. */
+export type Moment = Instant & { isWall: boolean };
+
+const ISO =
+  /^(\d{4}-\d\d-(\d\d))(?:[T ](\d\d:\d\d)(:\d\d)?(?:\.(\d+))? ?(?:(Z)|([+-])(\d\d):?(\d\d)?:?(\d\d)?)?)?$/;
+
+/** Undefined for any other text, and for a day that the calendar lacks. */
+export function parseMoment(text: string): Moment | undefined {
+  const [
+    ,
+    date,
+    day,
+    clock = '00:00',
+    second = ':00',
+    digits = '',
+    utc,
+    sign,
+    hours = 0,
+    minutes = 0,
+    seconds = 0,
+  ] = ISO.exec(text) ?? [];
+  if (date === undefined) return undefined;
+  const time = new Date(`${date}T${clock}${second}Z`);
+  if (time.getUTCDate() !== Number(day)) return undefined;
+  const offset = (Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds)) * (sign === '-' ? -1 : 1);
+  return {
+    seconds: time.getTime() / 1000 - offset,
+    fraction: digits.replace(/0+$/, ''),
+    isWall: !utc && !sign,
+  };
+}
+
+/** `yyyy-MM-dd HH:mm:ss[.S]`, for the years 0 to 9999. */
+export function momentText({ seconds, fraction }: Instant): string {
+  const iso = new Date(seconds * 1000).toISOString();
+  return `${iso.slice(0, 10)} ${iso.slice(11, 19)}${fraction && `.${fraction}`}`;
+}
+
+/** All in seconds. */
+export class WallClock {
+  private readonly zone: IANAZone | undefined;
+  /** The offset at the start of each day. Asking the zone is slow, and days repeat. */
+  private readonly offsets = new Map<number, number>();
+
+  constructor(readonly timezone = 'UTC') {
+    this.zone = timezone === 'UTC' ? undefined : IANAZone.create(timezone);
+  }
+
+  offsetAt(instant: number): number {
+    if (!this.zone) return 0;
+    const day = Math.floor(instant / DAY);
+    const offset = this.offsetOn(day);
+    return offset === this.offsetOn(day + 1) ? offset : this.exactOffset(instant);
+  }
+
+  wallAt(instant: number): number {
+    return instant + this.offsetAt(instant);
+  }
+
+  /** The first instant at which the clocks showed `wall`. Undefined if they skipped it. */
+  instantAt(wall: number): number | undefined {
+    if (!this.zone) return wall;
+    return [wall - this.offsetAt(wall - DAY), wall - this.offsetAt(wall + DAY)].find(
+      (instant) => this.wallAt(instant) === wall,
+    );
+  }
+
+  private offsetOn(day: number): number {
+    if (this.offsets.size > MOST_DAYS_KEPT) this.offsets.clear();
+    if (!this.offsets.has(day)) this.offsets.set(day, this.exactOffset(day * DAY));
+    return this.offsets.get(day)!;
+  }
+
+  private exactOffset(instant: number): number {
+    return Math.round(this.zone!.offset(instant * 1000) * 60);
+  }
+}

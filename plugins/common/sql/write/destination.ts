@@ -1,0 +1,101 @@
+import { createHash } from 'node:crypto';
+import { applyRules } from '../../../../src/plugin/errors.js';
+import {
+  type Destination,
+  type Endpoint,
+  type Finding,
+  type Json,
+  SyncError,
+} from '../../../../src/plugin/index.js';
+import type { Server } from '../server.js';
+import { deleteHazard, resendHazard, TABLE_RULES } from './checks.js';
+import { design } from './design.js';
+import { type Layout, layoutOf, named } from './layout.js';
+import { scriptRunner } from './scripts.js';
+import { readTable, SOURCE, type Table, type Target } from './target.js';
+
+async function hasNoRows(server: Server, { dialect, sql }: Target, source: string | null): Promise<boolean> {
+  const where = source === null ? '' : ` WHERE ${dialect.quote(SOURCE)} = ${dialect.literal(source)}`;
+  return (await server.rows(`SELECT 1 FROM ${sql}${where} LIMIT 1`)).length === 0;
+}
+
+/** A table that was inferred from few documents or none grows, until the stream's first rows are in it. */
+async function additions(table: Table, target: Target): Promise<string[]> {
+  if (!table.note?.inferred || table.note.job !== target.job) return [];
+  return (await design(target)).columns
+    .filter(({ name, isNullable }) => isNullable && name !== SOURCE && !named(table.columns, name))
+    .map(({ definition }) => `ALTER TABLE ${target.sql} ADD COLUMN ${definition}`);
+}
+
+/** Columns that do not match are a finding, since preSql may be about to change them. */
+function tryLayout(table: Table, target: Target): { layout?: Layout; findings: Finding[] } {
+  try {
+    return { layout: layoutOf(table, target), findings: [] };
+  } catch (error) {
+    const { kind, message, fix = '' } = SyncError.from(error);
+    if (kind !== 'refused') throw error;
+    return { findings: [{ level: 'fatal', rule: 'columns', message, fix }] };
+  }
+}
+
+function mappingOf({ options }: Target): string {
+  const { columns, byPosition, source, timezone, formats, emptyAsNull, onLoss } = options;
+  const settings = [columns, byPosition, source, timezone, formats, emptyAsNull, onLoss];
+  return createHash('sha256').update(JSON.stringify(settings)).digest('hex').slice(0, 16);
+}
+
+/** The last of the DDL that this process has asked for. Streams that share a table must not race to create it. */
+let lastChange: Promise<unknown> = Promise.resolve();
+
+function inTurn<Result>(change: () => Promise<Result>): Promise<Result> {
+  const result = lastChange.then(change);
+  lastChange = result.catch(() => undefined);
+  return result;
+}
+
+export async function inspect(server: Server, scripts: Server, target: Target): Promise<Destination> {
+  const { request, options } = target;
+  const found = await readTable(server, target);
+  const planned = found ? undefined : await design(target);
+  const table = found ?? planned!;
+  const endpointOf = ({ instance }: Table): Endpoint => ({
+    address: server.address,
+    name: target.title,
+    instance,
+  });
+  const { layout, findings } = tryLayout(table, target);
+  const isEmpty = !found || (await hasNoRows(server, target, layout?.source ?? null));
+  const isKnown = request.knows(endpointOf(table));
+  if (layout) findings.push(...applyRules(TABLE_RULES, { table, target, layout, isEmpty, isKnown }));
+
+  const statementsFor = async (now: Table | undefined): Promise<string[]> =>
+    now ? (isEmpty ? additions(now, target) : []) : [(planned ?? (await design(target))).statement];
+  const create = (): Promise<Table> =>
+    inTurn(async () => {
+      const now = await readTable(server, target);
+      const statements = await statementsFor(now);
+      for (const statement of statements) await server.rows(statement);
+      return statements.length > 0 ? (await readTable(server, target))! : now!;
+    });
+
+  return {
+    endpoint: endpointOf(table),
+    exists: found !== undefined,
+    empty: isEmpty,
+    expires: false,
+    resendHazard: layout ? resendHazard(layout) : null,
+    deleteHazard: layout ? deleteHazard(layout, target) : null,
+    keepsTombstones: false,
+    isOwn: table.note?.job === target.job,
+    mapping: mappingOf(target),
+    fields: options.columns &&
+      layout && [...new Set(layout.feeds.flatMap(({ from }) => [from, from.split('.')[0]!]))],
+    statements: await statementsFor(found),
+    findings,
+    scriptRunner: scriptRunner(scripts, target, { schema: table.schema, create }),
+    async prepare() {
+      const ready = request.dryRun ? table : await create();
+      return { layout: layoutOf(ready, target) as unknown as Json, endpoint: endpointOf(ready) };
+    },
+  };
+}

@@ -1,0 +1,37 @@
+import type { Fault } from '../common/sql/dialect.js';
+
+interface ServerError extends Error {
+  errno?: number;
+  sqlState?: string;
+}
+
+const OUTAGES = [
+  ...[1040, 1203, 1205, 1213, 1226, 1637, 3024], // too busy: connections, locks, time
+  ...[1021, 1037, 1038, 1041, 1114], // out of disk or memory
+  ...[1053, 1290, 1317, 1836, 1927, 4031], // stopping, killed, or read-only during a failover
+];
+/** A missing value, text in another charset, no partition, a failed CHECK. */
+const ROW_FAULTS = [1265, 1364, 1366, 1526, 3819, 3854, 3988, 4025];
+const ROW_TOO_LARGE = 1118;
+/** What the guard in an upsert raises. */
+const SUBQUERY_ROWS = 1242;
+
+export function faultOf(error: unknown): Fault | undefined {
+  const { errno = 0, sqlState } = error as ServerError;
+  if (sqlState === undefined) return undefined;
+  if (OUTAGES.includes(errno) || sqlState.startsWith('08')) return 'outage';
+  if ([...ROW_FAULTS, ROW_TOO_LARGE, SUBQUERY_ROWS].includes(errno) || /^(22|23|45)/.test(sqlState))
+    return 'row';
+  if (sqlState.startsWith('28')) return 'login';
+  return /^(42|3D|25)/.test(sqlState) ? 'job' : 'other';
+}
+
+export function blame(error: unknown): { column: string | undefined; reason: string } {
+  const { errno, message } = error as ServerError;
+  if (errno === SUBQUERY_ROWS)
+    return { column: undefined, reason: 'A row with another key has its value in a unique index' };
+  return {
+    column: /(?:column|field) '(.+?)'/i.exec(message)?.[1],
+    reason: message.replace(/ at row \d+$/, ''),
+  };
+}

@@ -1,0 +1,52 @@
+import type { Dialect } from '../common/sql/dialect.js';
+import { table, tables } from './catalog.js';
+import { PostgresConnection } from './connection.js';
+import { blame, faultOf } from './errors.js';
+import { language } from './options.js';
+import { insert, literal, quote, tableName } from './sql.js';
+import { columnFor, parseArray } from './types.js';
+
+const SETTINGS = `SET client_encoding = 'UTF8'; SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres';
+  SET extra_float_digits = 3; SET bytea_output = 'hex'; SET standard_conforming_strings = on`;
+
+export const dialect: Dialect = {
+  ...language,
+  title: 'PostgreSQL',
+  connection: (login) => new PostgresConnection(login),
+  settings: {
+    // A slow writer leaves the reader's transaction idle.
+    reader: [
+      `${SETTINGS}; SET default_transaction_read_only = on; SET idle_in_transaction_session_timeout = 0`,
+    ],
+    writer: [SETTINGS],
+  },
+  faultOf,
+  blame,
+
+  tableName,
+  tables,
+  table,
+
+  quote,
+  literal,
+  parseArray,
+  // The server would cut a longer one short.
+  isName: (name) => /^[^\0]+$/.test(name) && Buffer.byteLength(name) <= 63,
+  nullsFirst: false,
+  textTakesNul: false,
+  utcSuffix: '+00',
+  bytewise: (sql) => `${sql}::text COLLATE "C"`,
+
+  clock: 'extract(epoch FROM clock_timestamp())',
+  statementLimit: '256 * 1024 * 1024',
+  lock: (name) => `pg_try_advisory_lock(x'${name}'::int8)::int`,
+  unlock: 'pg_advisory_unlock_all()',
+  explain: { prefix: 'EXPLAIN (FORMAT JSON)', index: /"Index Name": "(.*?)"/ },
+
+  // A constraint that waits for the commit would not show which row broke it.
+  begin: ['BEGIN; SET CONSTRAINTS ALL IMMEDIATE'],
+  insert,
+  columnFor,
+  createTable: (name, body, comment) =>
+    `CREATE TABLE ${name} ${body};\nCOMMENT ON TABLE ${name} IS ${literal(comment)}`,
+};
