@@ -20,9 +20,9 @@ export class MysqlConnection implements Connection {
   isOpen = true;
   private readonly client: Client;
 
-  constructor({ username, tls, ...login }: Login) {
+  constructor({ host, port, username, password, database, tls }: Login) {
     this.client = createConnection({
-      ...login,
+      ...{ host, port, password, database },
       user: username,
       ssl: tls && ({ ...tls, verifyIdentity: tls.checkServerIdentity === undefined } as SslOptions),
       charset: 'utf8mb4',

@@ -13,6 +13,8 @@ const OUTAGES = [
 /** A missing value, text in another charset, no partition, a failed CHECK. */
 const ROW_FAULTS = [1265, 1364, 1366, 1526, 3819, 3854, 3988, 4025];
 const ROW_TOO_LARGE = 1118;
+/** An unknown user is asked to log in by a plugin chosen at random, which may be turned off. */
+const NO_SUCH_PLUGIN = 1524;
 /** What the guard in an upsert raises. */
 const SUBQUERY_ROWS = 1242;
 
@@ -22,7 +24,7 @@ export function faultOf(error: unknown): Fault | undefined {
   if (OUTAGES.includes(errno) || sqlState.startsWith('08')) return 'outage';
   if ([...ROW_FAULTS, ROW_TOO_LARGE, SUBQUERY_ROWS].includes(errno) || /^(22|23|45)/.test(sqlState))
     return 'row';
-  if (sqlState.startsWith('28')) return 'login';
+  if (sqlState.startsWith('28') || errno === NO_SUCH_PLUGIN) return 'login';
   return /^(42|3D|25)/.test(sqlState) ? 'job' : 'other';
 }
 

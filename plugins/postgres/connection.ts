@@ -14,9 +14,9 @@ export class PostgresConnection implements Connection {
   isOpen = true;
   private readonly client: pg.Client;
 
-  constructor({ username, password, tls, ...login }: Login) {
+  constructor({ host, port, username, password, database, tls }: Login) {
     this.client = new pg.Client({
-      ...login,
+      ...{ host, port, database },
       user: username,
       // As a function, an empty one is not looked up in the environment.
       password: () => password,

@@ -11,6 +11,8 @@ export interface Login {
   password: string;
   database: string;
   tls: ConnectionOptions | undefined;
+  /** Set if a server that offers no TLS will do. */
+  isTlsOptional: boolean;
 }
 
 export interface Outcome {

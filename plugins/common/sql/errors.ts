@@ -24,7 +24,7 @@ export function classify(error: unknown, dialect: Dialect, address: string): Syn
 
   switch (dialect.faultOf(error)) {
     case undefined:
-      if (/certificate|altnames|SSL|secure connection/i.test(message))
+      if (code !== 'ECONNRESET' && /certificate|altnames|SSL|TLS|secure connection/.test(message))
         return as(
           'refused',
           `TLS to ${server} failed: ${words}`,
@@ -52,6 +52,10 @@ export function classify(error: unknown, dialect: Dialect, address: string): Syn
     default:
       return as('permanent', answer);
   }
+}
+
+export function lacksTls(error: unknown): boolean {
+  return /does not support (SSL|secure)/.test(SyncError.from(error).message);
 }
 
 export function isAboutRows(error: unknown, dialect: Dialect): error is SyncError {

@@ -16,7 +16,7 @@ function tlsOf(
   files: LoginOptions['tls'],
   directory: string,
 ): ConnectionOptions | undefined {
-  const mode = address.tlsMode ?? (files ? 'verify-full' : 'disable');
+  const mode = address.tlsMode ?? (files ? 'verify-full' : 'prefer');
   if (mode === 'disable') return undefined;
   const read = (key: 'ca' | 'cert' | 'key'): Buffer | undefined => {
     try {
@@ -32,7 +32,7 @@ function tlsOf(
     ca: read('ca'),
     cert: read('cert'),
     key: read('key'),
-    rejectUnauthorized: mode !== 'require',
+    rejectUnauthorized: mode.startsWith('verify'),
     ...(mode !== 'verify-full' && { checkServerIdentity: () => undefined }),
   };
 }
@@ -48,6 +48,7 @@ export function loginsOf({ schemes, port }: Language, options: LoginOptions, dir
       password: options.password ?? address.password,
       database: options.database ?? address.database,
       tls: tlsOf(address, options.tls, directory),
+      isTlsOptional: address.tlsMode ? address.tlsMode === 'prefer' : !options.tls,
     };
   });
 }

@@ -59,7 +59,7 @@ function connection(language: Language) {
     tls: z
       .strictObject({ ca: pem('the authority to trust'), cert: pem("the client's"), key: pem('its key') })
       .optional()
-      .describe('Turns TLS on, as `?sslmode=verify-full` in the URL does.'),
+      .describe('Requires TLS, and verifies the server as `?sslmode=verify-full` in the URL does.'),
     session: statements(language).describe('Statements that each new connection runs first.'),
   };
   const checkDatabase = (

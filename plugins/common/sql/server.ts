@@ -1,7 +1,7 @@
 import { type PluginContext, SyncError } from '../../../src/plugin/index.js';
 import { durationText } from '../../../src/plugin/text.js';
 import type { Ask, Connection, Dialect, Login } from './dialect.js';
-import { classify } from './errors.js';
+import { classify, lacksTls } from './errors.js';
 import { type LoginOptions, loginsOf } from './login.js';
 import type { Row } from './types.js';
 
@@ -123,6 +123,8 @@ export class Server {
       return connection;
     } catch (error) {
       this.discard(connection);
+      if (login.isTlsOptional && lacksTls(error))
+        return this.connect({ ...login, tls: undefined, isTlsOptional: false });
       throw error;
     }
   }

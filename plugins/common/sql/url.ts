@@ -1,4 +1,4 @@
-export const TLS_MODES = ['disable', 'require', 'verify-ca', 'verify-full'] as const;
+export const TLS_MODES = ['disable', 'prefer', 'require', 'verify-ca', 'verify-full'] as const;
 
 /** What a URL says. Empty text stands for a part that it leaves out. */
 export interface Address {
