@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url';
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
 
 const CORE = ['src/plugin/', 'src/job/', 'src/state/', 'src/engine/'];
-const SERVICES = [...CORE, 'src/schedule/', 'src/web/'];
+const SERVICES = [...CORE, 'src/bundle/', 'src/schedule/', 'src/web/'];
 
 /**
  * Pairs of a place and what it may import, where `*` is one name and `$1` is the name that it matched.
@@ -17,6 +17,7 @@ const LAYERS = [
   ['src/job/', ['src/plugin/', 'src/job/']],
   ['src/state/', ['src/plugin/', 'src/state/']],
   ['src/engine/', CORE],
+  ['src/bundle/', [...CORE, 'src/bundle/']],
   ['src/schedule/', SERVICES],
   ['src/web/page/', ['src/web/page/', 'src/web/api.js']],
   ['src/web/', SERVICES],

@@ -1,8 +1,10 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, extname } from 'node:path';
+import { isBundle } from '../bundle/recognize.js';
+import type { SnapshotUse } from '../bundle/snapshot.js';
 import type { Invocation } from '../engine/run-job.js';
 import type { RunOptions } from '../engine/context.js';
-import { loadJob } from '../job/load.js';
+import { type JobHeader, loadJob, loadJobHeader } from '../job/load.js';
 import { isUrl, nameInUrl } from '../job/remote.js';
 import { redactor } from '../job/secrets.js';
 import { statePath } from '../job/state-path.js';
@@ -15,7 +17,11 @@ export function looksLikeJobFile(argument: string): boolean {
 
 /** Otherwise it is a job's name. */
 export function isJobFile(argument: string): boolean {
-  return looksLikeJobFile(argument) || (statSync(argument, { throwIfNoEntry: false })?.isFile() ?? false);
+  return (
+    looksLikeJobFile(argument) ||
+    isBundle(argument) ||
+    (statSync(argument, { throwIfNoEntry: false })?.isFile() ?? false)
+  );
 }
 
 /** What to call a job whose file could not be read. The argument may even be a URL. */
@@ -25,8 +31,21 @@ export function jobNameOf(argument: string | undefined): string | null {
   return redactor({})(looksLikeJobFile(argument) ? basename(argument, extname(argument)) : argument);
 }
 
-/** Loads a job file, for a command that talks to its servers. */
-export async function invocationOf(call: Call, file: string, options: RunOptions = {}): Promise<Invocation> {
+const bundles = (): Promise<typeof import('./bundled-job.js')> => import('./bundled-job.js');
+
+/** Of a job file or a bundle, for a command that needs only its state. Undefined for a job's name. */
+export async function headerOf(call: Call, argument: string): Promise<JobHeader | undefined> {
+  if (isBundle(argument)) return (await bundles()).bundledHeader(call, argument);
+  return isJobFile(argument) ? loadJobHeader(argument, call.parameters) : undefined;
+}
+
+/** Loads a job file or a bundle, for a command that talks to its servers. One that changes state must say `use`. */
+export async function invocationOf(
+  call: Call,
+  file: string,
+  given: RunOptions = {},
+  use: SnapshotUse = 'preview',
+): Promise<Invocation> {
   const { flags, parameters, terminal, stop } = call;
   // Before it is resolved as a path, after which its password could no longer be told.
   if (/^[\w+:]+:\/\//.test(file) && !isUrl(file))
@@ -39,13 +58,18 @@ export async function invocationOf(call: Call, file: string, options: RunOptions
       `There is no job file named ${file}.`,
       "This command needs the job's file, and not just its name.",
     );
+  const options = { ...given, stream: flags.stream };
+  if (isBundle(file)) {
+    const invocation = await (await bundles()).bundledInvocation(call, file, options, use);
+    terminal.begin(invocation.job.name);
+    return invocation;
+  }
   const job = await loadJob(file, parameters);
+  if (use === 'restore')
+    throw SyncError.refused(
+      `${job.file} is no bundle, and so has no snapshot.`,
+      'Leave out --restore-state.',
+    );
   terminal.begin(job.name);
-  return {
-    job,
-    state: statePath(flags.state, job),
-    options: { ...options, stream: flags.stream },
-    observer: terminal,
-    stop,
-  };
+  return { job, state: statePath(flags.state, job), options, observer: terminal, stop };
 }

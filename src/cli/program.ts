@@ -2,6 +2,7 @@ import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { redactor } from '../job/secrets.js';
 import { EXIT, type Register } from './command.js';
+import { bundle } from './commands/bundle.js';
 import { cancel } from './commands/cancel.js';
 import { check } from './commands/check.js';
 import { convert } from './commands/convert.js';
@@ -48,7 +49,21 @@ function buildProgram(): Command {
   const add = (parent: Command, commands: Register[]): void => {
     for (const register of commands) register(parent);
   };
-  add(program, [init, convert, check, plan, run, verify, runs, schedule, pause, resume, cancel, plugins]);
+  add(program, [
+    init,
+    convert,
+    check,
+    plan,
+    run,
+    verify,
+    runs,
+    schedule,
+    pause,
+    resume,
+    cancel,
+    bundle,
+    plugins,
+  ]);
   add(program.command('state').description('show, edit and move watermarks'), [
     show,
     history,

@@ -1,6 +1,5 @@
 // For commands that need a job's state, and not its servers.
 import { withStore } from '../engine/run-job.js';
-import { loadJobHeader } from '../job/load.js';
 import { DEFAULT_LOCK_TIMEOUT } from '../job/schema.js';
 import { statePath } from '../job/state-path.js';
 import { SyncError } from '../plugin/errors.js';
@@ -11,7 +10,7 @@ import { cursorJson, cursorText } from '../state/cursor-text.js';
 import { changeTo, type Edit, type Loaded, loadStreams } from '../state/ledger.js';
 import type { Call } from './command.js';
 import { facts } from './format.js';
-import { isJobFile } from './job-argument.js';
+import { headerOf } from './job-argument.js';
 
 export interface JobState {
   job: string;
@@ -20,12 +19,13 @@ export interface JobState {
 
 /** Opens the state of the job that the first argument names, by its file or its name. */
 export async function withJobState<Result>(
-  { args: [argument = ''], flags, parameters }: Call,
+  call: Call,
   command: (state: JobState) => Promise<Result>,
   { create = false } = {},
 ): Promise<Result> {
-  const header = isJobFile(argument) ? await loadJobHeader(argument, parameters) : undefined;
-  return withStore(statePath(flags.state, header), { create }, async (store) => {
+  const [argument = ''] = call.args;
+  const header = await headerOf(call, argument);
+  return withStore(statePath(call.flags.state, header), { create }, async (store) => {
     const known = header || create ? undefined : await store.jobs();
     if (known && !known.includes(argument)) {
       const guess = nearest(argument, known);

@@ -1,5 +1,6 @@
 import { readdirSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { isBundle } from '../bundle/recognize.js';
 import type { Observer } from '../engine/context.js';
 import { sentence } from '../engine/result.js';
 import type { Job } from '../job/job.js';
@@ -25,7 +26,8 @@ function stampOf(files: readonly string[]): string {
 }
 
 function jobFilesIn(path: string): string[] {
-  if (isUrl(path) || !statSync(path, { throwIfNoEntry: false })?.isDirectory()) return [path];
+  if (isUrl(path) || isBundle(path) || !statSync(path, { throwIfNoEntry: false })?.isDirectory())
+    return [path];
   const names = readdirSync(path).filter((name) => /^[^.].*\.(ya?ml|json)$/i.test(name));
   return names.sort().map((name) => join(path, name));
 }
@@ -40,6 +42,7 @@ export class Roster {
     private readonly paths: readonly string[],
     private readonly parameters: Variables,
     private readonly log: Observer['log'],
+    private readonly loadFile: (file: string, parameters: Variables) => Promise<Job> = loadJob,
   ) {}
 
   /** Loads what has changed. A file that no longer loads keeps its last version. */
@@ -70,7 +73,7 @@ export class Roster {
     try {
       const stamp = stampOf(entry.job?.definition.files ?? [file]);
       if (stamp === entry.stamp) return entry;
-      const job = await loadJob(file, this.parameters);
+      const job = await this.loadFile(file, this.parameters);
       const isSame = JSON.stringify(job.definition) === JSON.stringify(entry.job?.definition);
       return { job: isSame ? entry.job : job, stamp };
     } catch (error) {

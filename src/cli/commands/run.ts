@@ -13,12 +13,13 @@ import { summary } from '../summary.js';
 
 /** Runs one job file, prints its result, and returns its exit status. */
 export async function runFile(
-  call: Call,
+  call: Call<{ restoreState?: boolean; wait?: boolean }>,
   file: string,
   options: RunOptions,
   work: StreamWork,
 ): Promise<number> {
-  const result = await invocationOf(call, file, options).then(
+  const use = call.flags.restoreState ? 'restore' : 'import';
+  const result = await invocationOf(call, file, options, use).then(
     (invocation) => runJob(invocation, work),
     (error: unknown): RunResult => ({
       ...emptyRunResult(jobNameOf(file)!),
@@ -34,17 +35,23 @@ export const run: Register = (parent) => {
   const command = parent
     .command('run')
     .description('copy what changed, first finishing an unfinished run')
-    .argument('<job...>', 'job files');
+    .argument('<job...>', 'job files, or bundles');
   addScopeFlags(command)
     .addOption(
       new Option('--follow', 'go on copying changes until stopped').conflicts(['from', 'to', 'dryRun']),
     )
     .option('--dry-run', 'read and convert, but change nothing')
     .option('--error-limit <n>', 'tolerate this many rejected documents', wholeNumber)
+    .addOption(
+      new Option('--restore-state', "replace the job's state with its bundle's snapshot").conflicts([
+        'dryRun',
+        'stream',
+      ]),
+    )
     .option('--wait', 'if the job is running, queue behind it')
     .option('--unless-paused', 'exit 3 if the job is paused; for outside schedulers');
 
-  define<RunFlags>(command, async (call) => {
+  define<RunFlags & { restoreState?: boolean }>(command, async (call) => {
     if (call.flags.follow && call.args.length > 1)
       throw SyncError.refused(
         '--follow takes one job, since it never gets to a second.',

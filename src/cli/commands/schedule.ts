@@ -1,5 +1,9 @@
 import { availableParallelism } from 'node:os';
+import { isBundle } from '../../bundle/recognize.js';
+import type { Observer } from '../../engine/context.js';
 import type { RunResult } from '../../engine/result.js';
+import type { Job } from '../../job/job.js';
+import { loadJob } from '../../job/load.js';
 import { statePath } from '../../job/state-path.js';
 import { isUrl, shownUrl } from '../../job/remote.js';
 import { SyncError } from '../../plugin/errors.js';
@@ -14,6 +18,12 @@ interface Flags {
   maxJobs: number;
   next?: number;
   listen?: string;
+}
+
+async function loadScheduled(call: Call<Flags>, file: string): Promise<Job> {
+  if (!isBundle(file)) return loadJob(file, call.parameters);
+  const { bundledInvocation } = await import('../bundled-job.js');
+  return (await bundledInvocation(call, file, {}, call.flags.next === undefined ? 'import' : 'preview')).job;
 }
 
 async function printComing({ flags, terminal }: Call<Flags>, { jobs, problems }: Roster): Promise<number> {
@@ -83,7 +93,7 @@ export const schedule: Register = (parent) => {
   const command = parent
     .command('schedule')
     .description('run jobs by their `schedule`, until stopped')
-    .argument('<path...>', 'job files, and folders of them')
+    .argument('<path...>', 'job files, folders of them, and bundles')
     .option(
       '--max-jobs <n>',
       'how many jobs run at once',
@@ -101,9 +111,10 @@ export const schedule: Register = (parent) => {
         'Leave out --stream, or give the stream a job of its own.',
       );
     const { Roster } = await import('../../schedule/roster.js');
-    const roster = new Roster(args, parameters, (level, ...entry) => {
+    const log: Observer['log'] = (level, ...entry) => {
       if (level !== 'info' || flags.next === undefined) terminal.log(level, ...entry);
-    });
+    };
+    const roster = new Roster(args, parameters, log, (file) => loadScheduled(call, file));
     await roster.refresh();
     if (roster.jobs.length === 0) {
       throw SyncError.refused(

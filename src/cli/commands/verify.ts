@@ -74,11 +74,8 @@ export const verify: Register = (parent) => {
     const statuses: number[] = [];
     for (const file of call.args) {
       if (call.stop.aborted) break;
-      const result = await verifyJob(await invocationOf(call, file, runOptions(flags)), {
-        keysOnly: keys,
-        repair,
-        force,
-      });
+      const invocation = await invocationOf(call, file, runOptions(flags), repair ? 'import' : 'preview');
+      const result = await verifyJob(invocation, { keysOnly: keys, repair, force });
       if (result.error) terminal.log('error', result.error);
       terminal.result(result, () => text(result, flags));
       statuses.push(result.status === 'succeeded' && !result.matches ? EXIT.failed : exitStatus(result));

@@ -1,0 +1,109 @@
+// The bundle format: a gzipped tar of one folder, whose first file is the manifest and lists all the others.
+import { createHash } from 'node:crypto';
+import { z } from 'zod';
+import { SyncError } from '../plugin/errors.js';
+import { isObject } from '../plugin/json.js';
+import { grouped } from '../plugin/text.js';
+
+export const FORMAT = 'tidemark-bundle';
+export const VERSION = 1;
+
+export const MANIFEST = 'manifest.json';
+export const JOB = 'job.json';
+export const STATE = 'state.json';
+/** Within `code`: the job's own files as they lay to each other, from the nearest folder that had them all. */
+export const FILES = 'files';
+
+const MIB = 1024 * 1024;
+export const MAX_FILES = 100_000;
+export const MAX_BYTES = 1024 * MIB;
+export const MAX_MANIFEST_BYTES = 32 * MIB;
+export const MAX_PATH = 1024;
+/** These two are read as text. */
+const MAX_BYTES_OF = new Map([
+  [JOB, 16 * MIB],
+  [STATE, 500 * MIB],
+]);
+
+/** Whether it stays within any folder that it is joined to, on any system. */
+export function isInnerPath(path: string): boolean {
+  const isPlain = (part: string): boolean => !/^[. ]*$|[\\:\p{Cc}]/u.test(part);
+  return path.length <= MAX_PATH && path.split('/').every(isPlain);
+}
+
+const innerPath = z.string().refine(isInnerPath);
+
+const file = z.object({
+  path: innerPath,
+  size: z.int().min(0),
+  sha256: z.hash('sha256'),
+  executable: z.literal(true).optional(),
+});
+
+const manifestSchema = z.object({
+  format: z.literal(FORMAT),
+  version: z.literal(VERSION),
+  /** The release that made it. */
+  tidemark: z.string(),
+  job: z.string(),
+  createdAt: z.iso.datetime(),
+  /** The folder of all that is unpacked. It is named by its content, so two versions never share a file. */
+  code: z.string().regex(/^[0-9a-f]{16}$/),
+  /** Where in that folder the job file would be. */
+  directory: innerPath,
+  /** The built-in ones. */
+  plugins: z.array(z.object({ kind: z.string(), use: z.string() })),
+  packages: z.array(z.object({ name: innerPath, version: z.string() })),
+  variables: z.array(z.object({ name: z.string(), required: z.boolean() })),
+  /** Set if it is standalone. */
+  platform: z.object({ system: z.string(), abi: z.string(), node: z.string() }).optional(),
+  files: z.array(file),
+});
+
+export type Manifest = z.output<typeof manifestSchema>;
+export type ListedFile = z.output<typeof file>;
+
+export function sha256(content: Uint8Array | string): string {
+  return createHash('sha256').update(content).digest('hex');
+}
+
+export function damaged(bundle: string, why: string): SyncError {
+  return SyncError.refused(
+    `${bundle} is damaged, or is no bundle: ${why}.`,
+    'Copy it again, or make it again with `sync bundle`.',
+  );
+}
+
+/** Continues "it …", if the files are past a limit. */
+export function excess(files: readonly Pick<ListedFile, 'path' | 'size'>[]): string | undefined {
+  if (files.length > MAX_FILES) return `has more than ${grouped(MAX_FILES)} files`;
+  if (files.reduce((sum, { size }) => sum + size, 0) > MAX_BYTES) return 'holds more than 1 GiB';
+  const large = files.find(({ path, size }) => size > (MAX_BYTES_OF.get(path) ?? Infinity));
+  return large && `has a ${large.path} of more than ${MAX_BYTES_OF.get(large.path)! / MIB} MiB`;
+}
+
+export function parseManifest(bytes: Buffer, bundle: string): Manifest {
+  let data: unknown;
+  try {
+    data = JSON.parse(bytes.toString());
+  } catch {
+    throw damaged(bundle, 'its manifest is not JSON');
+  }
+  if (!isObject(data) || data.format !== FORMAT) throw damaged(bundle, "its manifest is not Tidemark's");
+  if (Number(data.version) > VERSION)
+    throw SyncError.refused(
+      `${bundle} has format ${Number(data.version)}, from a newer release.`,
+      'Upgrade Tidemark, or make the bundle with --standalone.',
+    );
+  if (Array.isArray(data.files) && data.files.length > MAX_FILES)
+    throw damaged(bundle, `it has more than ${grouped(MAX_FILES)} files`);
+
+  const { data: manifest, error } = manifestSchema.safeParse(data);
+  if (!manifest) throw damaged(bundle, `its manifest is wrong at ${error.issues[0]!.path.join('.')}`);
+  const paths = new Set(manifest.files.map(({ path }) => path));
+  if (paths.size < manifest.files.length) throw damaged(bundle, 'its manifest lists a file twice');
+  if (!paths.has(JOB)) throw damaged(bundle, 'it holds no job');
+  const over = excess(manifest.files);
+  if (over) throw damaged(bundle, `it ${over}`);
+  return manifest;
+}

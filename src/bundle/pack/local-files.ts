@@ -1,0 +1,131 @@
+// The job's own files, and all that they load.
+import { existsSync, realpathSync, statSync } from 'node:fs';
+import { createRequire, isBuiltin } from 'node:module';
+import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
+import { packageFolder, packageOf } from '../../job/outside.js';
+import { SyncError } from '../../plugin/errors.js';
+import { readPackage } from '../package-json.js';
+import { importsOf } from './imports.js';
+import { holdsPrivateKey, mayHoldSecret } from './literal-secrets.js';
+import { type Budget, type Content, filesIn } from './tree.js';
+
+/** The keys of a package.json that decide how its modules load. The others stay behind. */
+const SCOPE_KEYS = ['name', 'type', 'main', 'exports', 'imports'];
+
+/** A package, and the folder whose files import it. */
+export interface Wanted {
+  name: string;
+  by: string;
+  /** Where it is installed. */
+  folder: string;
+}
+
+const isModule = (path: string, text: string): boolean =>
+  /\.[cm]?js$/.test(path) || /^#!.*\bnode\b/.test(text);
+const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
+
+function scopeOf(folder: string): string | undefined {
+  if (existsSync(join(folder, 'package.json'))) return folder;
+  return dirname(folder) === folder ? undefined : scopeOf(dirname(folder));
+}
+
+/** As `require` finds it, which covers all that `import` takes. A file that is named exactly keeps that name. */
+function moduleFile(specifier: string, importer: string): string | undefined {
+  const exact = resolve(dirname(importer), specifier.replace(/\?.*/, ''));
+  if (isFile(exact)) return exact;
+  try {
+    return createRequire(importer).resolve(specifier);
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * A bundle holds no links. So each file has a `place`, the absolute path under which it is named, and that may
+ * differ from where it really is. Node starts a module's imports at the second, and in the bundle at the first.
+ */
+export class LocalFiles {
+  readonly packages: Wanted[] = [];
+  readonly notes: string[] = [];
+  private readonly found = new Map<string, Content & { real: string }>();
+  private readonly scopes = new Map<string, Content>();
+
+  constructor(private readonly budget: Budget) {}
+
+  /** By their places. */
+  get files(): Map<string, Content> {
+    // One that says nothing is needed only to hide another.
+    const scopes = [...this.scopes].filter(([, { bytes }]) => this.scopes.size > 1 || String(bytes) !== '{}');
+    return new Map([...scopes, ...this.found]);
+  }
+
+  /** A file, or a folder with all in it. */
+  add(place: string, path = place): void {
+    const real = realpathSync(path);
+    if (statSync(real).isDirectory()) {
+      for (const name of filesIn(real)) this.add(join(place, name), join(real, name));
+      return;
+    }
+    const known = this.found.get(place)?.real;
+    if (known === real) return;
+    if (known !== undefined || !isFile(real))
+      throw SyncError.refused(
+        known ? `Links give ${known} and ${real} one place in the bundle.` : `${real} is no plain file.`,
+        'Name the files themselves.',
+      );
+
+    const content = this.budget.read(real);
+    const text = content.bytes.toString('utf8', 0, 64 * 1024 * 1024);
+    if (holdsPrivateKey(text) || /\.(p12|pfx|jks)$/i.test(real))
+      throw SyncError.refused(
+        `${real} holds a private key, which a bundle must not.`,
+        'Put the key on the other machine yourself, and pass its path in a variable.',
+      );
+    this.found.set(place, { ...content, real });
+    const line = text.split('\n').findIndex(mayHoldSecret);
+    if (line >= 0) this.notes.push(`${real}:${line + 1} may hold a secret, and is packed as it is.`);
+    if (isModule(real, text)) this.follow(place, real, text);
+  }
+
+  need(name: string, by: string, from = by): boolean {
+    const folder = packageFolder(name, from);
+    if (folder) this.packages.push({ name, by, folder: realpathSync(folder) });
+    return folder !== undefined;
+  }
+
+  private follow(place: string, real: string, text: string): void {
+    const placeOf = (path: string): string => resolve(dirname(place), relative(dirname(real), path));
+    const scope = scopeOf(dirname(real));
+    if (scope !== undefined) {
+      const keys = JSON.stringify(
+        Object.fromEntries(Object.entries(readPackage(scope)).filter(([key]) => SCOPE_KEYS.includes(key))),
+      );
+      this.scopes.set(placeOf(join(scope, 'package.json')), { bytes: Buffer.from(keys) });
+    }
+
+    const { modules, assets, computed } = importsOf(text);
+    const leaveOut = (name: string, why: string): void =>
+      void this.notes.push(`${real} names ${name}, which is not packed: ${why}.`);
+    for (const specifier of modules.filter((each) => !isBuiltin(each) && packageOf(each) !== 'tidemark')) {
+      const name = packageOf(specifier);
+      if (name !== undefined) {
+        if (!this.need(name, dirname(place), dirname(real))) leaveOut(specifier, 'it is not installed');
+      } else if (!/^[.#]/.test(specifier)) leaveOut(specifier, 'it is no relative path');
+      else {
+        const file = moduleFile(specifier, real);
+        if (file !== undefined && isAbsolute(file)) this.add(placeOf(file), file);
+        else leaveOut(specifier, 'there is no such file');
+      }
+    }
+    for (const asset of assets) {
+      const file = join(dirname(real), asset);
+      if (/(^|\/)\.env\b/.test(asset)) leaveOut(asset, 'it may hold secrets');
+      else if (isFile(file)) this.add(placeOf(file), file);
+      else leaveOut(asset, 'it is no file; --include packs a folder');
+    }
+    for (const line of computed)
+      this.notes.push(
+        `${real}:${line} computes the name of a module, which is not packed. Add it with --include.`,
+      );
+  }
+}

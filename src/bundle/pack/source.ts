@@ -1,0 +1,71 @@
+import { join } from 'node:path';
+import type { Observer } from '../../engine/context.js';
+import { sentence } from '../../engine/result.js';
+import { translateDatax } from '../../job/datax/index.js';
+import { merge, readLayers, readText } from '../../job/layers.js';
+import { type JobHeader, reviveJobHeader } from '../../job/load.js';
+import { absolute, directoryOf, isUrl, remoteLayer, shownUrl } from '../../job/remote.js';
+import { parseNative, type SourceFile } from '../../job/source-file.js';
+import type { Variables } from '../../job/variables.js';
+import type { JsonObject } from '../../plugin/json.js';
+import { FILES } from '../manifest.js';
+import { openBundle } from '../open/open.js';
+import { isBundle } from '../recognize.js';
+
+/** A job to pack. */
+export interface Source {
+  header: JobHeader;
+  layers: SourceFile[];
+  /** One native job with its variables unfilled. The files' comments, and what they override, stay behind. */
+  data: JsonObject;
+  /** Where its plugins and their files are looked for. */
+  code: string;
+  /** The files of the bundle that it comes from, some of which only --include may have found. */
+  carried?: string[];
+  notes: string[];
+}
+
+type Read = Pick<Source, 'layers' | 'code' | 'carried' | 'notes'>;
+
+/** A DataX file is translated with its unset variables kept as variables, which a run would leave as text. */
+async function readFiles(location: string, parameters: Variables): Promise<Read> {
+  const code = directoryOf(location);
+  const path = isUrl(location) ? shownUrl(location) : location;
+  const text = await readText(location);
+  const datax = /^\s*[{/]/.test(text) ? translateDatax(text, path, parameters, { defers: true }) : undefined;
+  if (!datax && !isUrl(location)) return { layers: await readLayers(location, parameters), code, notes: [] };
+
+  const layer = datax ?? (await parseNative(text, path));
+  const notes = [
+    ...(datax?.findings ?? []).map(sentence),
+    ...(datax?.fixed ?? []).map(
+      (name) => `The variable ${name} shapes the job, so its present value is packed.`,
+    ),
+  ];
+  return { layers: [isUrl(location) ? remoteLayer(layer, location) : layer], code, notes };
+}
+
+async function readBundled(location: string, log: Observer['log']): Promise<Read> {
+  const { file, definition, manifest, unpacked } = await openBundle(location, log);
+  const layer = { path: file, data: definition.data, locate: () => ({ line: 1, depth: 0 }) };
+  const carried = manifest.files
+    .map(({ path }) => path)
+    .filter((path) => path.startsWith(`${manifest.code}/${FILES}/`) && !path.includes('/node_modules/'))
+    .map((path) => join(unpacked, path));
+  return { layers: [layer], code: definition.code, carried, notes: [] };
+}
+
+/** `given` is a job file, a URL, or a bundle that moves on. */
+export async function readSource(
+  given: string,
+  parameters: Variables,
+  log: Observer['log'],
+): Promise<Source> {
+  const location = absolute(given);
+  const read = await (isBundle(location) ? readBundled(location, log) : readFiles(location, parameters));
+  const merged = read.layers.reduce<JsonObject>((below, layer) => merge(below, layer.data), {});
+  const header = reviveJobHeader({ files: read.layers.map(({ path }) => path), data: merged }, parameters);
+  // With its name, so that the bundle's file can have any.
+  const name = header.name.replaceAll('${', '$$${');
+  return { ...read, header, data: merge({ name, ...merged }, { extends: null, $schema: null }) };
+}

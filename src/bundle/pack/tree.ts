@@ -1,0 +1,46 @@
+import { readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { SyncError } from '../../plugin/errors.js';
+import { excess, MAX_BYTES, MAX_FILES } from '../manifest.js';
+
+export interface Content {
+  bytes: Buffer;
+  executable?: true;
+}
+
+export function tooLarge(why: string): SyncError {
+  return SyncError.refused(
+    `The bundle is past a limit: it ${why}.`,
+    'Leave out large files, or copy them beside it.',
+  );
+}
+
+/** Reads the files of one bundle, and stops as soon as they are past its limits. */
+export class Budget {
+  private readonly files: { path: string; size: number }[] = [];
+  private bytes = 0;
+
+  read(path: string): Content {
+    const { size, mode } = statSync(path);
+    if (this.files.push({ path, size }) > MAX_FILES || (this.bytes += size) > MAX_BYTES)
+      throw tooLarge(`${excess(this.files)!}, with ${path}`);
+    return { bytes: readFileSync(path), executable: mode & 0o100 ? true : undefined };
+  }
+}
+
+/** Packages are found by what needs them, and the rest often holds credentials. */
+const NEVER_PACKED = /^(node_modules|\.git|\.npmrc|\.env(\..*)?|\.tidemark)$/;
+
+/** The plain files below a folder, as paths from it. Links are followed, unless they lead back up. */
+export function* filesIn(folder: string, above: string[] = []): Generator<string> {
+  const real = realpathSync(folder);
+  if (above.includes(real)) return;
+  for (const name of readdirSync(folder).sort()) {
+    const stat = NEVER_PACKED.test(name)
+      ? undefined
+      : statSync(join(folder, name), { throwIfNoEntry: false });
+    if (stat?.isFile()) yield name;
+    else if (stat?.isDirectory())
+      for (const inner of filesIn(join(folder, name), [...above, real])) yield `${name}/${inner}`;
+  }
+}

@@ -1,0 +1,105 @@
+// The plugins that a job uses, found without the variables that a run needs.
+import { declaredNodes, valueIn } from '../../job/declared.js';
+import { resolveHooks } from '../../job/hooks.js';
+import { type Issue, jobError, validate } from '../../job/issues.js';
+import { merge } from '../../job/layers.js';
+import { compileGraph } from '../../job/pipelines.js';
+import { findPlugins, type NodeKind, type ResolvedNode } from '../../job/plugins.js';
+import { jobSchema } from '../../job/schema.js';
+import type { Path } from '../../job/source-file.js';
+import { fill, type Variables } from '../../job/variables.js';
+import { HOOK_EVENTS } from '../../plugin/hook.js';
+import { isObject, type Json, type JsonObject } from '../../plugin/json.js';
+import type { Source } from './source.js';
+import { leavesOf, STAND_IN, variablesOf, withStandIns } from './stand-ins.js';
+
+/** One node or hook. */
+export interface Use {
+  at: Path;
+  use: string;
+  plugin: ResolvedNode['plugin'];
+  /** Its keys but the engine's, unfilled. */
+  given: JsonObject;
+}
+
+interface Place {
+  at: Path;
+  kinds: NodeKind[];
+  common: string[];
+}
+
+function hookPlaces({ hooks }: JsonObject): Place[] {
+  return HOOK_EVENTS.flatMap((event) => {
+    const given = isObject(hooks) ? hooks[event] : undefined;
+    return [given ?? []].flat().map((_, index) => ({
+      at: Array.isArray(given) ? ['hooks', event, index] : ['hooks', event],
+      kinds: ['hook' as const],
+      common: ['timeout'],
+    }));
+  });
+}
+
+const startsWith = (path: Path, start: Path): boolean => start.every((part, index) => part === path[index]);
+
+/** All that loading would find wrong, but for what an unset variable may be the cause of. */
+async function issuesOf(data: JsonObject, { header, code }: Source, variables: Variables): Promise<Issue[]> {
+  const filled = withStandIns(data, variables) as JsonObject;
+  const found: Issue[] = [];
+  const context = { job: header.name, directory: code, timeout: 0 };
+  validate(jobSchema, filled, found);
+  await compileGraph(data, filled, context, found);
+  await resolveHooks(filled.hooks, found, context);
+
+  const unset = leavesOf(filled).filter(({ text }) => text.includes(STAND_IN));
+  const issues = found.filter(
+    ({ path, message }) => !message.includes(STAND_IN) && !unset.some((leaf) => startsWith(leaf.path, path)),
+  );
+  // With every variable set, all that is left to find is a `${` that starts none.
+  fill(data, Object.fromEntries(variablesOf(data).map(({ name }) => [name, ''])), issues);
+  for (const { path } of unset.filter((leaf) => leaf.path.at(-1) === 'use'))
+    issues.push({ path, message: 'needs its variable to be bundled; export it, or pass it with -p' });
+  return issues;
+}
+
+async function usesIn(data: JsonObject, code: string, variables: Variables): Promise<Use[]> {
+  const uses: Use[] = [];
+  for (const { at, kinds, common } of [...declaredNodes(data, []), ...hookPlaces(data)]) {
+    const { use: template, ...keys } = valueIn(data, at)!;
+    const use = withStandIns(template!, variables) as string;
+    const [plugin] = await findPlugins<NodeKind>(kinds, use, code);
+    const given = Object.fromEntries(Object.entries(keys).filter(([key]) => !common.includes(key)));
+    uses.push({ at, use, plugin: plugin!, given });
+  }
+  return uses;
+}
+
+/** Those that only some streams have are included. Refuses a job that would not load with any variables. */
+export async function findUses(source: Source, variables: Variables): Promise<Use[]> {
+  const { data, layers, code } = source;
+  const overlays = Object.entries(isObject(data.streams) ? data.streams : {});
+  const uses = new Map<string, Use>();
+  for (const [pattern, overlay] of [[undefined, {}] as const, ...overlays]) {
+    const within = pattern === undefined ? [] : ['streams', pattern];
+    const variant = merge(data, overlay as JsonObject);
+    const issues = await issuesOf(variant, source, variables);
+    if (issues.length > 0 || layers.some(({ mistakes }) => mistakes?.length))
+      throw jobError(
+        issues.map((issue) => ({ ...issue, path: [...within, ...issue.path] })),
+        layers,
+      );
+    for (const use of await usesIn(variant, code, variables)) {
+      const id = JSON.stringify([use.at, use.use, use.given]);
+      if (!uses.has(id)) uses.set(id, { ...use, at: [...within, ...use.at] });
+    }
+  }
+  return [...uses.values()];
+}
+
+/** What the plugin says of these options. If stand-ins make them invalid it is asked all the same, and may fail. */
+export function ask({ plugin }: Use, question: 'files' | 'secrets', options: Json): string[] | undefined {
+  try {
+    return (plugin[question]?.(plugin.options.safeParse(options).data ?? options) ?? []).map(String);
+  } catch {
+    return undefined;
+  }
+}

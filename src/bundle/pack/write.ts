@@ -1,0 +1,48 @@
+import { createWriteStream, mkdirSync, renameSync, rmSync, statSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { createGzip } from 'node:zlib';
+import { Header, Pax } from 'tar';
+import { SyncError } from '../../plugin/errors.js';
+import { isBundle } from '../recognize.js';
+import type { Content } from './tree.js';
+
+const BLOCK = 512;
+
+/** Plain files only, with no owner. */
+function* tarOf(files: Iterable<[string, Content]>, mtime: Date): Generator<Buffer> {
+  for (const [path, { bytes, executable }] of files) {
+    const mode = executable ? 0o755 : 0o644;
+    const header = new Header({ path, mode, mtime, size: bytes.length, type: 'File', uid: 0, gid: 0 });
+    const block = Buffer.alloc(BLOCK);
+    if (header.encode(block)) yield new Pax({ path }).encode();
+    yield Buffer.concat([block, bytes, Buffer.alloc((BLOCK - (bytes.length % BLOCK)) % BLOCK)]);
+  }
+  yield Buffer.alloc(2 * BLOCK);
+}
+
+export function checkOutput(path: string): void {
+  const stat = statSync(path, { throwIfNoEntry: false });
+  if (stat && !(stat.isFile() && isBundle(path)))
+    throw SyncError.refused(`${path} exists, and is no bundle's file.`, 'Name another file with --output.');
+}
+
+/** Through a second file, so that a run which starts meanwhile finds the old bundle or the new one. */
+export async function writeArchive(
+  path: string,
+  files: Iterable<[string, Content]>,
+  mode: number,
+): Promise<void> {
+  const part = `${path}.${process.pid}.part`;
+  try {
+    mkdirSync(dirname(path), { recursive: true });
+    await pipeline(tarOf(files, new Date()), createGzip(), createWriteStream(part, { mode, flush: true }));
+    renameSync(part, path);
+  } catch (error) {
+    rmSync(part, { force: true });
+    throw SyncError.refused(
+      `Cannot write ${path}: ${(error as Error).message}.`,
+      'Name another file with --output.',
+    );
+  }
+}

@@ -1,0 +1,103 @@
+// When a bundle's snapshot becomes its job's state.
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Context } from '../engine/context.js';
+import { holdLock } from '../engine/lock.js';
+import { type Invocation, withNodes, withStore } from '../engine/run-job.js';
+import { SyncError } from '../plugin/errors.js';
+import type { StateStore } from '../plugin/store.js';
+import { importState, parsePortable } from '../state/portable.js';
+import type { Bundle } from './open/open.js';
+
+/**
+ * - `preview`: the command sees it as the state, and the state file stays as it is.
+ * - `import`: it is saved, if the job has no state.
+ * - `restore`: it replaces the job's state.
+ */
+export type SnapshotUse = 'preview' | 'import' | 'restore';
+
+/** When the job's state last changed, if it has any. A reset is a change too. */
+async function lastChange(store: StateStore, job: string): Promise<number | undefined> {
+  const newest = await Promise.all((await store.streams(job)).map((key) => store.revisions(key, 1)));
+  return newest.length === 0 ? undefined : Math.max(...newest.flat().map(({ time }) => time));
+}
+
+export async function awaitsImport(
+  { snapshot, manifest }: Bundle,
+  job: string,
+  state: string,
+): Promise<boolean> {
+  if (!snapshot || manifest.job !== job) return false;
+  return (await withStore(state, { create: false }, (store) => lastChange(store, job))) === undefined;
+}
+
+async function save(context: Context, { file, snapshot }: Bundle, replaces: boolean): Promise<boolean> {
+  const { job, store } = context;
+  const portable = parsePortable(snapshot!.toString(), `The snapshot in ${file}`);
+  const hold = await holdLock(context);
+  try {
+    // Another run may have come and gone since the look without the lock.
+    if (!replaces && (await lastChange(store, job.name)) !== undefined) return false;
+    await importState(store, hold.lease, job.name, portable);
+    return true;
+  } finally {
+    await hold.release();
+  }
+}
+
+function saveTo(invocation: Invocation, bundle: Bundle, replaces: boolean): Promise<boolean> {
+  return withNodes(invocation, (context) =>
+    withStore(context.state, { create: true }, (store) => save({ ...context, store }, bundle, replaces)),
+  );
+}
+
+/** A state file that goes with the process. */
+function scratchState(): string {
+  const folder = mkdtempSync(join(tmpdir(), 'tidemark-snapshot-'));
+  process.once('exit', () => {
+    rmSync(folder, { recursive: true, force: true });
+  });
+  return join(folder, 'sync.db');
+}
+
+/** Returns the state file that the command is to use. */
+export async function applySnapshot(
+  invocation: Invocation,
+  bundle: Bundle,
+  use: SnapshotUse,
+): Promise<string> {
+  const { job, state, options, observer } = invocation;
+  const { file, manifest } = bundle;
+  const isOwn = manifest.job === job.name;
+  if (use === 'restore' && !(bundle.snapshot && isOwn))
+    throw SyncError.refused(
+      `${file} holds no snapshot of job ${job.name}.`,
+      'Leave out --restore-state, or make the bundle with --with-state.',
+    );
+  if (!bundle.snapshot) return state;
+
+  const snapshot = `the bundle's snapshot of ${manifest.createdAt}`;
+  if (!isOwn) {
+    observer.log('warn', `Not using ${snapshot}, which is of job ${manifest.job}.`);
+    return state;
+  }
+  const changed = await withStore(state, { create: false }, (store) => lastChange(store, job.name));
+  if (changed !== undefined && use !== 'restore') {
+    // Even a later snapshot may be of a run that had come less far, so the choice is the user's.
+    observer.log(
+      changed < Date.parse(manifest.createdAt) ? 'warn' : 'info',
+      `Going by the state in ${state}, last changed at ${new Date(changed).toISOString()}. To replace it with ${snapshot}, run once with --restore-state.`,
+    );
+    return state;
+  }
+  if (use === 'preview' || options.dryRun || job.dryRun) {
+    const scratch = scratchState();
+    await saveTo({ ...invocation, state: scratch, options: {} }, bundle, true);
+    observer.log('info', `Going by a copy of ${snapshot}. A real run imports it into ${state}.`);
+    return scratch;
+  }
+  if (await saveTo(invocation, bundle, use === 'restore'))
+    observer.log('info', `Imported ${snapshot} into ${state}.`);
+  return state;
+}

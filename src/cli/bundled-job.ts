@@ -1,0 +1,38 @@
+// A bundle, given where a job file could be. This is loaded only for one.
+import { checkNeeds } from '../bundle/open/needs.js';
+import { type Bundle, openBundle } from '../bundle/open/open.js';
+import { applySnapshot, awaitsImport, type SnapshotUse } from '../bundle/snapshot.js';
+import type { RunOptions } from '../engine/context.js';
+import type { Invocation } from '../engine/run-job.js';
+import { type JobHeader, reviveJob, reviveJobHeader } from '../job/load.js';
+import { statePath } from '../job/state-path.js';
+import type { Call } from './command.js';
+
+function open({ terminal }: Call, file: string): Promise<Bundle> {
+  return openBundle(file, terminal.log.bind(terminal));
+}
+
+export async function bundledHeader(call: Call, file: string): Promise<JobHeader> {
+  const bundle = await open(call, file);
+  const header = reviveJobHeader(bundle.definition, call.parameters);
+  if (await awaitsImport(bundle, header.name, statePath(call.flags.state, header)))
+    call.terminal.log(
+      'info',
+      "The bundle's snapshot is not in the state file yet. Its first run imports it.",
+    );
+  return header;
+}
+
+export async function bundledInvocation(
+  call: Call,
+  file: string,
+  options: RunOptions,
+  use: SnapshotUse,
+): Promise<Invocation> {
+  const { flags, parameters, terminal, stop } = call;
+  const bundle = await open(call, file);
+  for (const warning of checkNeeds(bundle)) terminal.log('warn', warning);
+  const job = await reviveJob(bundle.definition, parameters);
+  const invocation = { job, state: statePath(flags.state, job), options, observer: terminal, stop };
+  return { ...invocation, state: await applySnapshot(invocation, bundle, use) };
+}

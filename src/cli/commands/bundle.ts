@@ -1,0 +1,82 @@
+import { basename, relative } from 'node:path';
+import type { Packed, PackRequest } from '../../bundle/pack/pack.js';
+import { listed } from '../../plugin/text.js';
+import { define, type Register } from '../command.js';
+import { facts } from '../format.js';
+import { wholeJobOnly } from '../with-state.js';
+
+type Flags = Pick<PackRequest, 'output' | 'include' | 'withState' | 'standalone'>;
+
+const quoted = (word: string): string =>
+  /^\w[\w./-]*$/.test(word) ? word : `'${word.replace(/^-/, './-').replaceAll("'", `'\\''`)}'`;
+
+/** In the folder that the bundle is copied to. */
+function commandOf({ file, start }: Packed): string {
+  const name = quoted(basename(file));
+  return start === undefined ? `sync run ${name}` : `tar -xzf ${name} && node ${quoted(start)}`;
+}
+
+function text(bundle: Packed, withState: boolean): string {
+  const { job, createdAt, packages, variables, platform } = bundle.manifest;
+  const names = (required: boolean): string =>
+    variables.flatMap((each) => (each.required === required ? each.name : [])).join(', ');
+  const lines = facts([
+    [
+      'files',
+      listed(
+        bundle.packed.map((path) => relative('.', path)),
+        50,
+      ),
+    ],
+    ['state', withState && `as of ${createdAt}`],
+    [platform ? 'packages' : 'install', packages.map(({ name, version }) => `${name}@${version}`).join(' ')],
+    ['platform', platform && `${platform.system}, Node ${platform.node.split('.', 1)[0]!}`],
+    ['variables', names(true)],
+    ['optional', names(false)],
+    ['to run', commandOf(bundle)],
+  ]);
+  return `${job}: wrote ${bundle.file}\n${lines}`;
+}
+
+export const bundle: Register = (parent) => {
+  const command = parent
+    .command('bundle')
+    .description('pack a job with its scripts, hooks and plugins, to run elsewhere')
+    .argument('<job>', 'a job file')
+    .option('-o, --output <file>', "the bundle to write (default: the job's name, with .tgz)")
+    .option('--with-state', 'add a snapshot of its state; the job may be running')
+    .option('--standalone', 'add Tidemark and all packages, for a machine that has only Node')
+    .option(
+      '--include <path>',
+      'add a file or folder that its code loads; repeatable',
+      (path, all?: string[]) => [...(all ?? []), path],
+    );
+
+  define<Flags>(command, async (call) => {
+    const { args, flags, parameters, terminal } = call;
+    wholeJobOnly(call);
+    const { packBundle } = await import('../../bundle/pack/pack.js');
+    const made = await packBundle({ ...flags, job: args[0]!, parameters, log: terminal.log.bind(terminal) });
+    const { file, manifest, packed, notes } = made;
+    const { job, plugins, packages, variables, platform = null } = manifest;
+    const withState = flags.withState ?? false;
+    for (const note of notes) terminal.log('warn', note);
+    terminal.result(
+      {
+        job,
+        status: 'succeeded',
+        file,
+        files: packed,
+        withState,
+        platform,
+        plugins,
+        packages,
+        variables,
+        notes,
+        command: commandOf(made),
+      },
+      () => text(made, withState),
+    );
+    return undefined;
+  });
+};
