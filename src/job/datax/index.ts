@@ -129,8 +129,10 @@ export function translateDatax(
   }));
   for (const { warning, ...mistake } of placed.sort((a, b) => a.line - b.line)) {
     const message = mistakeText(path, mistake);
-    if (warning) findings.set(message, { level: 'warning', ...warning, message });
-    else mistakes.push(mistake);
+    // One warning does for all items of a list.
+    const id = JSON.stringify([mistake.key.filter((part) => typeof part !== 'number'), mistake.message]);
+    if (!warning) mistakes.push(mistake);
+    else if (!findings.has(id)) findings.set(id, { level: 'warning', ...warning, message });
   }
   return {
     path,

@@ -37,6 +37,7 @@ function sslModeOf(take: Take, dialect: Dialect): string | undefined {
     return value === undefined ? undefined : /^(true|yes|1|)$/i.test(value);
   };
   const mode = take('sslmode')?.toLowerCase();
+  if (mode === 'allow') return 'prefer';
   if (dialect !== 'mysql') return mode ?? (isSet('ssl') ? 'verify-full' : undefined);
   const [uses, requires, verifies] = [isSet('useSSL'), isSet('requireSSL'), isSet('verifyServerCertificate')];
   const modes: Record<string, string> = {
@@ -49,7 +50,7 @@ function sslModeOf(take: Take, dialect: Dialect): string | undefined {
   };
   if (mode !== undefined) return modes[mode] ?? mode;
   if (uses === false) return 'disable';
-  return verifies ? 'verify-ca' : uses || requires ? 'require' : undefined;
+  return verifies ? 'verify-ca' : requires ? 'require' : undefined;
 }
 
 export function jdbcOf(entry: Entry, dialect: Dialect): Jdbc | undefined {
@@ -81,13 +82,6 @@ export function jdbcOf(entry: Entry, dialect: Dialect): Jdbc | undefined {
   const isHttps =
     dialect === 'clickhouse' && (protocol === 'https' || /^(true|1)$/i.test(left.get('ssl')?.value ?? ''));
   const sslMode = sslModeOf(take, dialect);
-  const isOptional = sslMode === 'prefer' || sslMode === 'allow';
-  if (isOptional)
-    entry.warn(
-      'tls',
-      'leaves TLS to the server, and Tidemark then uses none',
-      'To have TLS, require it in the URL.',
-    );
   const tls = {
     ca: traced(take('sslrootcert', 'serverSslCert')),
     cert: traced(take('sslcert')),
@@ -105,7 +99,7 @@ export function jdbcOf(entry: Entry, dialect: Dialect): Jdbc | undefined {
     );
 
   const scheme = dialect === 'clickhouse' ? (isHttps ? 'https' : 'http') : dialect;
-  const search = sslMode && !isOptional && dialect !== 'clickhouse' ? `?sslmode=${sslMode}` : '';
+  const search = sslMode && dialect !== 'clickhouse' ? `?sslmode=${sslMode}` : '';
   return {
     urls: hosts
       .split(',')

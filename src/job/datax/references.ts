@@ -93,7 +93,10 @@ export class References implements Meanings {
     return text.replace(REFERENCE, (whole, braced?: string, fallback?: string, bare?: string, start = 0) => {
       const name = braced ?? bare;
       if (name === undefined) return '${';
-      if (bare && isMongoQuery(key) && isOperator(text, start as number, whole.length)) return whole;
+      const isOwn =
+        lastName(key) === 'condition' ||
+        (isMongoQuery(key) && isOperator(text, start as number, whole.length));
+      if (bare && isOwn) return whole;
       const given = this.lookUp(name, bare !== undefined);
       const value = given?.trim() ? given : (fallback ?? (isNeeded && braced ? given : undefined));
       if (value !== undefined || (braced && (isNeeded || this.defers)))

@@ -38,7 +38,7 @@ export function connectionOf(
   parameter: Entry,
   connection: Entry,
   dialect: Dialect,
-  { times: { timezone }, room }: Surroundings,
+  { times: { timezone, zone }, room }: Surroundings,
   takesHosts: boolean,
 ): Connection {
   const jdbcUrl = connection.at('jdbcUrl').required();
@@ -52,7 +52,9 @@ export function connectionOf(
       'Name one, or a load balancer.',
     );
   const session = parameter.at('session');
-  const statements = [...(first?.session ?? []), ...statementsOf(session)];
+  // PostgreSQL's JDBC driver puts the session into Java's zone, in which the job's SQL then takes its times.
+  const inZone = dialect === 'postgres' ? [`SET TIME ZONE '${zone}'`] : [];
+  const statements = [...inZone, ...(first?.session ?? []), ...statementsOf(session)];
   if (dialect === 'clickhouse' && statements.length > 0)
     session.warn('session', 'is ignored, as in DataX', "Put the settings in the user's profile.");
 

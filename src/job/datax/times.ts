@@ -3,6 +3,8 @@ import type { Draft, Options } from './draft.js';
 import type { Entry } from './entry.js';
 
 export interface Times {
+  zone: string;
+  /** The same as an option. */
   timezone: Draft;
   /** DataX's, but by default with the fractions of seconds that it drops. */
   formats: Options;
@@ -40,8 +42,10 @@ export function timesOf(column: Entry): Times {
     time: column.at('timeFormat').given ?? `HH:mm:ss${fraction}`,
     more: extra.isGiven ? extra.list() : ['yyyyMMdd'],
   });
-  const timezone = zone.as(zoneName(zone.text() ?? DEFAULT_ZONE));
+  const name = zoneName(zone.text() ?? DEFAULT_ZONE);
+  const timezone = zone.as(name);
   return {
+    zone: name,
     timezone,
     formats: formatsWith('[.S]'),
     ofSteps: { timezone, formats: formatsWith(''), encoding: encoding.given },

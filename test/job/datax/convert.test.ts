@@ -55,7 +55,7 @@ test('variables stay, set or not, and each literal secret becomes one', async ()
     'WRITER_2_PASSWORD',
   ]);
   expect(notes.join('\n')).toMatch(
-    /variable tables shapes the job.*\n.*line 10 is now the variable READER_PASSWORD/,
+    /variable tables shapes the job.*\n.*line 9 is now the variable READER_PASSWORD/,
   );
   expect(text + notes.join()).not.toContain('hunter');
 });

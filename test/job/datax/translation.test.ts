@@ -134,7 +134,7 @@ const CASES: Record<string, [Parts, object]> = {
         },
         {
           jdbcUrl: [
-            'jdbc:mysql://a:1,b:2/shop?useSSL=true&serverTimezone=GMT+9&characterEncoding=utf8&sessionVariables=a=1',
+            'jdbc:mysql://a:1,b:2/shop?useSSL=true&requireSSL=true&serverTimezone=GMT+9&characterEncoding=utf8&sessionVariables=a=1',
           ],
           table: ['t_[08-10],`u`'],
         },
@@ -175,7 +175,12 @@ const CASES: Record<string, [Parts, object]> = {
       ),
     },
     {
-      reader: { table: 'sales.Orders', columns: ['id', 'Name'], splitBy: 'id' },
+      reader: {
+        table: 'sales.Orders',
+        columns: ['id', 'Name'],
+        splitBy: 'id',
+        session: ["SET TIME ZONE 'Etc/GMT-8'"],
+      },
       writer: { url: 'postgres://db/Copy', table: 'dw.orders', byPosition: true, mode: 'insert' },
     },
   ],
