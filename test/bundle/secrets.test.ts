@@ -44,6 +44,11 @@ test.each([
   ['reader.password', { reader: { ...reader, password: SECRET } }],
   ['reader.password', { reader: { ...reader, password: 12345 } }],
   ['reader.password', { reader: { ...reader, password: `\${P:-${SECRET}}` } }],
+  ['reader.password', { reader: { ...reader, password: `${SECRET} \${P}` } }],
+  [
+    'hooks.afterSuccess.env.MYSQL_PWD',
+    hook({ use: 'command', command: ['true'], env: { MYSQL_PWD: SECRET } }),
+  ],
   ['reader.url', { reader: { ...reader, url: `mongodb://\${WHO}:${SECRET}@127.0.0.1/` } }],
   ['reader.url', { reader: { ...reader, url: `\${U:-mongodb://u:${SECRET}@127.0.0.1/}` } }],
   ['writer.url', { writer: { ...writer, url: `http://127.0.0.1/?password=${SECRET}` } }],

@@ -8,7 +8,8 @@ import { type Leaf, leavesOf, referencesIn, STAND_IN, withStandIns } from './sta
 import { ask, type Use } from './uses.js';
 
 /** Of keys, variables and flags. By its end, since `tokenUrl` and `PASSWORD_FILE` hold none. */
-const SECRET_NAME = /(passw(or)?d|passphrase|secret|token|(api|access|secret|private).?key|authorization)$/i;
+const SECRET_NAME =
+  /(passw(or)?d|.pwd|passphrase|secret|token|(api|access|secret|private).?key|authorization)$/i;
 /** Below these, keys are the names of the user's own fields. */
 const FIELD_KEYS = new Set<unknown>([
   'columns',
@@ -22,6 +23,7 @@ const FIELD_KEYS = new Set<unknown>([
 const PUBLIC_HEADER = /^(accept|content-type|user-agent)$/i;
 /** What the redactor leaves as it is. */
 const HIDDEN = '***';
+const ONLY_VARIABLES = /^((Bearer|Basic|Token) )?(\*\*\*\W?)*$/i;
 
 const PRIVATE_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----[^]{0,200}?[A-Za-z0-9+/]{40}/;
 /** In an argument, a connection string or a statement. */
@@ -68,7 +70,7 @@ function isSecret(leaf: Leaf, before: Leaf | undefined): boolean {
   const keys = leaf.path.slice(['nodes', 'streams'].includes(String(leaf.path[0])) ? 2 : 0, -1);
   if (keys.some((key) => FIELD_KEYS.has(key)) || leaf.path.at(-1) === 'where') return false;
   if (INLINE_SECRETS.some((pattern) => pattern.test(literal))) return true;
-  return SECRET_NAME.test(nameOf(leaf, before)) && !/^(\w+ )?(\*\*\*\W?)*$/.test(literal);
+  return SECRET_NAME.test(nameOf(leaf, before)) && !ONLY_VARIABLES.test(literal);
 }
 
 /** An empty default holds nothing, so it is as good as none. */
