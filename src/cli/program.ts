@@ -34,7 +34,7 @@ Exit status: 0 success, 1 failed, 2 refused with nothing touched, 3 already runn
 /** A usage error quotes the argument, which may be a URL. */
 const redact = redactor({});
 
-function buildProgram(): Command {
+export function buildProgram(): Command {
   const { version } = createRequire(import.meta.url)('tidemark/package.json') as { version: string };
   const program = new Command('sync')
     .description('Tidemark copies what changed in MongoDB into ClickHouse, and remembers where it stopped.')
