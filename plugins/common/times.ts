@@ -24,8 +24,8 @@ export const timeOptions = {
   formats: z
     .strictObject({
       timestamp: pattern.optional().describe('Such as yyyy-MM-dd HH:mm:ss[.S], where [.S] is any fraction.'),
-      date: pattern.optional(),
-      time: pattern.optional(),
+      date: pattern.optional().describe('Of a date alone, such as dd/MM/yyyy.'),
+      time: pattern.optional().describe('Of a time of day, such as HH:mm.'),
       more: z.array(pattern).optional().describe('Further patterns that text may have.'),
     })
     .optional()

@@ -126,7 +126,8 @@ const schedule = z
           .describe('The pause after a failed run. Each later one is twice as long.'),
         maxDelay: wait.prefault('15m').describe('The longest pause.'),
       })
-      .prefault({}),
+      .prefault({})
+      .describe('How a failed run is repeated before its next tick.'),
   })
   .refine(
     ({ cron, every }) => (cron === undefined) !== (every === undefined),
@@ -169,7 +170,8 @@ const streamSettings = {
       maxDelay: wait.prefault('30s').describe('The longest pause.'),
       timeout: wait.prefault('2m').describe('How long to wait for any one reply from a server.'),
     })
-    .prefault({}),
+    .prefault({})
+    .describe('How a run waits out an outage.'),
 };
 
 export const jobSchema = z.strictObject({
@@ -191,7 +193,8 @@ export const jobSchema = z.strictObject({
       records: option.integer(1).optional().describe('At most this many documents a second.'),
       bytes: option.integer(1).optional().describe('At most this many bytes of BSON a second.'),
     })
-    .default({}),
+    .default({})
+    .describe('A limit for the whole job.'),
   schedule: schedule.optional().describe('When `sync schedule` runs the job.'),
   hooks: hooks.optional().describe('What to call around each run: one hook, or a list of them.'),
   state: z
@@ -210,7 +213,8 @@ export const jobSchema = z.strictObject({
         .default(256 * 1024 * 1024)
         .describe("The size of one node's private area for one stream."),
     })
-    .prefault({}),
+    .prefault({})
+    .describe('Where and how progress is saved.'),
 });
 
 export type JobFile = z.output<typeof jobSchema>;

@@ -78,7 +78,7 @@ test('another source database is refused, and a reset loads it', async () => {
 test('changes that leave the watermark valid only warn, and send the overlap again', async () => {
   const s = await scenario();
   const warnings = {
-    columns: 'The columns have changed',
+    columns: 'The columns or the transforms have changed',
     expiring: 'its TTL may explain',
     remade: 'was dropped and made again',
   };

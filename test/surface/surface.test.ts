@@ -77,7 +77,7 @@ test('the JSON of each command, the routes and the metrics', async () => {
     record(command, (await s.cli([...command.split(' '), ...args, '--json'])).json);
 
   const web = await served(s);
-  record('GET /api/jobs/NAME', await web.until('orders', 'rejects'));
+  record('GET /api/jobs/NAME', await web.until('orders', 'warning'));
   record('GET /api/jobs', await web.api());
   for (const path of ['/', '/healthz', '/metrics']) lines.add(`GET ${path}: ${(await web.ask(path)).status}`);
   const metrics = (await web.ask('/metrics')).body.matchAll(/^# TYPE tidemark_.*|^tidemark_\S*/gm);
