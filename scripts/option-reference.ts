@@ -28,13 +28,22 @@ const escaped = (text: string) =>
   text.replace(/(`[^`]*`)|[*_<\\]/g, (match, code) => code ?? `\\${match}`).replaceAll('|', '\\|');
 
 function row({ name, type, required, default: fallback, description }: OptionEntry) {
-  const given = fallback === null || /^(\{\}|\[\])$/.test(JSON.stringify(fallback)) ? '' : `\`${JSON.stringify(fallback)}\``;
-  return [`\`${name}\``, type.replaceAll(' | ', ', '), required ? 'Required' : given, description].map(escaped);
+  const given =
+    fallback === null || /^(\{\}|\[\])$/.test(JSON.stringify(fallback))
+      ? ''
+      : `\`${JSON.stringify(fallback)}\``;
+  return [`\`${name}\``, type.replaceAll(' | ', ', '), required ? 'Required' : given, description].map(
+    escaped,
+  );
 }
 
 export async function optionReferenceText() {
   const sections = (await allOptions()).map(({ title, description, options }) =>
-    [`## ${title}`, escaped(description), markdownTable([['Key', 'Takes', 'Default', 'Meaning'], ...options.map(row)])].join('\n\n'),
+    [
+      `## ${title}`,
+      escaped(description),
+      markdownTable([['Key', 'Takes', 'Default', 'Meaning'], ...options.map(row)]),
+    ].join('\n\n'),
   );
   const text = [
     '<!-- Written by `npm run schema`. -->',

@@ -19,7 +19,9 @@ test('docs/options.md is current (`npm run schema` writes it), and says what eac
 test('docs/checks.md names every rule, and no other', () => {
   const source = globSync(['src/**/*.ts', 'plugins/**/*.ts'], { cwd: ROOT }).map(read).join('');
   const rules = new Set([...source.matchAll(/rule: '([a-z-]+)'/g)].map(([, rule]) => rule));
-  const named = [...read('docs/checks.md').matchAll(/^\| (`[^|]*)/gm)].flatMap(([, cell]) => cell!.match(/[a-z-]+/g)!);
+  const named = [...read('docs/checks.md').matchAll(/^\| (`[^|]*)/gm)].flatMap(([, cell]) =>
+    cell!.match(/[a-z-]+/g)!,
+  );
 
   expect([...rules].filter((rule) => !named.includes(rule!))).toEqual([]);
   expect(named.filter((rule) => !source.includes(`'${rule}'`))).toEqual([]);
@@ -27,7 +29,12 @@ test('docs/checks.md names every rule, and no other', () => {
 
 test('every link leads to a file and a heading, and the README leads to every page', () => {
   const anchorsOf = (path: string) =>
-    [...read(path).matchAll(/^#+ (.*)/gm)].map(([, title]) => title!.toLowerCase().replace(/[^\w -]/g, '').replaceAll(' ', '-'));
+    [...read(path).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title!
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
   const broken = PAGES.flatMap((page) =>
     [...read(page).matchAll(/\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)/g)].flatMap(([link, path, anchor]) => {
       const target = path ? join(dirname(page), path) : page;
@@ -37,5 +44,7 @@ test('every link leads to a file and a heading, and the README leads to every pa
   );
 
   expect(broken).toEqual([]);
-  expect(readdirSync(join(ROOT, 'docs')).filter((page) => !read('README.md').includes(`(docs/${page})`))).toEqual([]);
+  expect(
+    readdirSync(join(ROOT, 'docs')).filter((page) => !read('README.md').includes(`(docs/${page})`)),
+  ).toEqual([]);
 });

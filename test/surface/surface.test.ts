@@ -14,7 +14,8 @@ import { at, dated, seed } from '../support/steps.js';
 import { ONCE, served, STRICT } from '../web/served.js';
 
 const read = (path: string) => readFileSync(join(ROOT, path), 'utf8');
-const matches = (lines: Iterable<string>, file: string) => expect(`${[...lines].join('\n')}\n`).toMatchFileSnapshot(file);
+const matches = (lines: Iterable<string>, file: string) =>
+  expect(`${[...lines].join('\n')}\n`).toMatchFileSnapshot(file);
 
 /** Each path to a value in some JSON, with the value's type. */
 function shapeOf(value: unknown, path: string): string[] {
@@ -25,23 +26,45 @@ function shapeOf(value: unknown, path: string): string[] {
 }
 
 test('the exports of the library and of the plugin API', async () => {
-  const api = [...read('src/plugin/index.ts').matchAll(/from '\.\/(.*)\.js'/g)].map(([, name]) => `src/plugin/${name}.ts`);
-  const files = ['src/index.ts', 'src/engine/context.ts', 'src/engine/result.ts', 'src/plugin/index.ts', ...api];
-  const declared = (file: string) => ts.transpileDeclaration(read(file), { compilerOptions: { removeComments: true } }).outputText;
+  const api = [...read('src/plugin/index.ts').matchAll(/from '\.\/(.*)\.js'/g)].map(
+    ([, name]) => `src/plugin/${name}.ts`,
+  );
+  const files = [
+    'src/index.ts',
+    'src/engine/context.ts',
+    'src/engine/result.ts',
+    'src/plugin/index.ts',
+    ...api,
+  ];
+  const declared = (file: string) =>
+    ts.transpileDeclaration(read(file), { compilerOptions: { removeComments: true } }).outputText;
   const published = new Set(`${read('src/index.ts')}${read('src/plugin/index.ts')}`.match(/\w+/g));
   // Of the modules behind the two entry points, only what those name, and the interfaces that it is built on.
   const isPublic = (statement: string) => {
-    const [, kind, name] = /^(?:export )?(?:declare )?(interface|type|class|function|const) (\w+)/.exec(statement) ?? [];
-    return name !== undefined && (published.has(name) || (kind === 'interface' && !statement.startsWith('export')));
+    const [, kind, name] =
+      /^(?:export )?(?:declare )?(interface|type|class|function|const) (\w+)/.exec(statement) ?? [];
+    return (
+      name !== undefined && (published.has(name) || (kind === 'interface' && !statement.startsWith('export')))
+    );
   };
   const { bin, exports } = JSON.parse(read('package.json'));
 
   await matches(
     [
       ...[...Object.keys(bin), ...Object.keys(exports)].map((name) => `package: ${name}`),
-      ...Object.keys(await import('../../src/index.js')).sort().map((name) => `tidemark: ${name}`),
-      ...Object.keys(await import('../../src/plugin/index.js')).sort().map((name) => `tidemark/plugin: ${name}`),
-      ...files.flatMap((file) => declared(file).split(/\n(?=[a-z])/).filter(isPublic)).map((each) => each.trim()),
+      ...Object.keys(await import('../../src/index.js'))
+        .sort()
+        .map((name) => `tidemark: ${name}`),
+      ...Object.keys(await import('../../src/plugin/index.js'))
+        .sort()
+        .map((name) => `tidemark/plugin: ${name}`),
+      ...files
+        .flatMap((file) =>
+          declared(file)
+            .split(/\n(?=[a-z])/)
+            .filter(isPublic),
+        )
+        .map((each) => each.trim()),
     ],
     'exports.txt',
   );
@@ -49,7 +72,13 @@ test('the exports of the library and of the plugin API', async () => {
 
 test('the commands and their flags', async () => {
   const linesOf = (command: Command, path: string): string[] => [
-    [path, ...command.registeredArguments.map((each) => `${each.required ? '<' : '['}${each.name()}${each.variadic ? '...' : ''}${each.required ? '>' : ']'}`)].join(' '),
+    [
+      path,
+      ...command.registeredArguments.map(
+        (each) =>
+          `${each.required ? '<' : '['}${each.name()}${each.variadic ? '...' : ''}${each.required ? '>' : ']'}`,
+      ),
+    ].join(' '),
     ...command.options.map(({ flags }) => `${path} ${flags}`).sort(),
     ...command.commands.flatMap((each) => linesOf(each, `${path} ${each.name()}`)),
   ];
@@ -59,8 +88,10 @@ test('the commands and their flags', async () => {
 
 test('the keys of a job', async () => {
   const lines = (await allOptions()).flatMap(({ title, options }) =>
-    options.map(({ name, type, required, default: fallback }) =>
-      `${title}: ${name}: ${type}${required ? ', required' : ''}${fallback === null ? '' : ` = ${JSON.stringify(fallback)}`}`),
+    options.map(
+      ({ name, type, required, default: fallback }) =>
+        `${title}: ${name}: ${type}${required ? ', required' : ''}${fallback === null ? '' : ` = ${JSON.stringify(fallback)}`}`,
+    ),
   );
 
   await matches(lines, 'options.txt');
@@ -68,7 +99,10 @@ test('the keys of a job', async () => {
 
 test('the JSON of each command, the routes and the metrics', async () => {
   const s = await scenario();
-  await seed(s, [{ ...dated([1])[0], amount: 1 }, { ...dated([2])[0], amount: 300 }]);
+  await seed(s, [
+    { ...dated([1])[0], amount: 1 },
+    { ...dated([2])[0], amount: 300 },
+  ]);
   const transform = [{ use: 'drop', fields: ['note'] }];
   const job = s.job({ writer: STRICT, transform, errorLimit: { records: 1 }, schedule: ONCE });
   const lines = new Set<string>();
@@ -94,7 +128,8 @@ test('the JSON of each command, the routes and the metrics', async () => {
     ask('bundle', job, '-o', 'job.tgz'),
     ask('plugins', 'drop'),
   ]);
-  for (const command of ['run', 'rejects dismiss', 'pause', 'resume', 'cancel', 'state rollback']) await ask(command, job);
+  for (const command of ['run', 'rejects dismiss', 'pause', 'resume', 'cancel', 'state rollback'])
+    await ask(command, job);
   await ask('run', 'absent.yaml');
 
   await matches([...lines].sort(), 'output.txt');
