@@ -23,7 +23,7 @@ export class PostgresConnection implements Connection {
       ssl: tls ?? false,
       application_name: 'tidemark',
       keepAlive: true,
-      types: types as pg.CustomTypesConfig,
+      types,
     });
     this.client.on('error', () => (this.isOpen = false)).on('end', () => (this.isOpen = false));
   }

@@ -24,6 +24,12 @@ export function classify(error: unknown, dialect: Dialect, address: string): Syn
 
   switch (dialect.faultOf(error)) {
     case undefined:
+      if (code === 'PUBLIC_KEY_RETRIEVAL_NOT_ALLOWED')
+        return as(
+          'refused',
+          `${server} takes this user's password only over TLS`,
+          'Remove `sslmode=disable` from the URL, or `useSSL=false` from a JDBC URL.',
+        );
       if (code !== 'ECONNRESET' && /certificate|altnames|SSL|TLS|secure connection/.test(message))
         return as(
           'refused',
