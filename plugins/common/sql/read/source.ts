@@ -1,6 +1,7 @@
 import { type Field, type Selection, SyncError } from '../../../../src/plugin/index.js';
 import type { Dialect } from '../dialect.js';
 import { suggestion } from '../errors.js';
+import { named } from '../named.js';
 import type { ReaderOptions } from '../options.js';
 import type { Server } from '../server.js';
 import { fieldTypeOf, type SqlType } from '../types.js';
@@ -34,6 +35,19 @@ function defaultKey({ indexes, columns }: Relation): string[] {
   return indexes.find((index) => index.isUnique && index.columns.every(isRequired))?.columns ?? [];
 }
 
+/** With each column as the table spells it, so that it is known for the key or an index that it is. */
+function respelt(options: ReaderOptions, relation: Relation): ReaderOptions {
+  const own = (name: string): string => named(relation.columns, name)?.name ?? name;
+  const columns = options.columns?.map((each) => (typeof each === 'string' ? own(each) : each));
+  const isComputed = (name: string): boolean =>
+    columns?.some((each) => typeof each === 'object' && each.name === name) ?? false;
+  return {
+    ...options,
+    columns,
+    splitBy: options.splitBy?.map((name) => (isComputed(name) ? name : own(name))),
+  };
+}
+
 /** One stream, as it was when it was opened. */
 export class Source implements Decoding {
   readonly dialect: Dialect;
@@ -56,15 +70,19 @@ export class Source implements Decoding {
   /** `extra` are columns to be used besides the listed ones. No others are touched, as the user may not read them. */
   static async open(
     server: Server,
-    options: ReaderOptions,
+    asked: ReaderOptions,
     stream: string,
     extra: string[] = [],
   ): Promise<Source> {
-    const relation = await (options.query === undefined
+    const relation = await (asked.query === undefined
       ? tableRelation(server, stream)
-      : queryRelation(server, stream, options.query));
+      : queryRelation(server, stream, asked.query));
+    const options = respelt(asked, relation);
     const given = options.columns ?? relation.columns.map(({ name }) => name);
     const listed = given.map((each) => (typeof each === 'string' ? each : each.name));
+    const twice = listed.find((name, index) => listed.indexOf(name) < index);
+    if (twice !== undefined)
+      throw SyncError.refused(`\`columns\` names ${twice} twice.`, 'Give one of them a `name` and `sql`.');
     const key = options.key ?? defaultKey(relation);
 
     const untyped = [...new Set([...listed, ...key, ...(options.splitBy ?? []), ...extra])].map((name) => {

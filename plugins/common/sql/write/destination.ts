@@ -10,7 +10,8 @@ import {
 import type { Server } from '../server.js';
 import { deleteHazard, resendHazard, TABLE_RULES } from './checks.js';
 import { design } from './design.js';
-import { type Layout, layoutOf, named } from './layout.js';
+import { named } from '../named.js';
+import { type Layout, layoutOf } from './layout.js';
 import { scriptRunner } from './scripts.js';
 import { readTable, SOURCE, type Table, type Target } from './target.js';
 

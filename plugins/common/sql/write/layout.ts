@@ -3,6 +3,7 @@ import { type FieldType, SyncError } from '../../../../src/plugin/index.js';
 import { fieldsByPosition } from '../../positions.js';
 import { sourceLabel } from '../../source-label.js';
 import { suggestion } from '../errors.js';
+import { named } from '../named.js';
 import type { Mode } from '../options.js';
 import { type Column, EXTRA, SOURCE, type Table, type Target } from './target.js';
 
@@ -30,12 +31,6 @@ export interface Layout {
   /** What becomes of fields without a column. Where they are `report`ed, any field may turn up. */
   leftovers: 'ignore' | 'report' | 'keep';
   isOwn: boolean;
-}
-
-/** The one of exactly that name, else the only one that differs in case. */
-export function named<Item extends { name: string }>(items: readonly Item[], name: string): Item | undefined {
-  const alike = items.filter((each) => each.name.toLowerCase() === name.toLowerCase());
-  return alike.find((each) => each.name === name) ?? (alike.length === 1 ? alike[0] : undefined);
 }
 
 function hasOwnSource({ columns }: Table, { stream, options, isShared }: Target): boolean {
