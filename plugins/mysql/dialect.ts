@@ -1,3 +1,4 @@
+import { FixedOffsetZone } from 'luxon';
 import type { Dialect } from '../common/sql/dialect.js';
 import { table, tables } from './catalog.js';
 import { MysqlConnection } from './connection.js';
@@ -9,7 +10,7 @@ import { columnFor } from './types.js';
 /** `mode` is added to the server's and the user's modes. */
 const settings = (mode: string): string[] => [
   'SET NAMES utf8mb4',
-  `SET time_zone = '+00:00', autocommit = 1, sql_select_limit = 18446744073709551615,
+  `SET autocommit = 1, sql_select_limit = 18446744073709551615,
     sql_mode = CONCAT(REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', ''), ',${mode}')`,
 ];
 
@@ -40,6 +41,8 @@ export const dialect: Dialect = {
   nullsFirst: true,
   textTakesNul: true,
   utcSuffix: '',
+  atOffset: (seconds) =>
+    `SET time_zone = '${FixedOffsetZone.instance(seconds / 60).formatOffset(0, 'short')}'`,
   bytewise: (sql) => `CAST(CONVERT(${sql} USING utf8mb4) AS BINARY)`,
 
   clock: 'UNIX_TIMESTAMP(NOW(3))',

@@ -120,6 +120,8 @@ export interface Dialect extends Language {
   textTakesNul: boolean;
   /** Follows an instant that is written in UTC. */
   utcSuffix: string;
+  /** For a server whose instants name no offset: the statement that puts them, and the user's SQL, at this one. */
+  atOffset?(seconds: number): string;
   /** The text as it sorts by its UTF-8 bytes. */
   bytewise(sql: string): string;
 

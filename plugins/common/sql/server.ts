@@ -1,9 +1,11 @@
 import { type PluginContext, SyncError } from '../../../src/plugin/index.js';
 import { durationText } from '../../../src/plugin/text.js';
+import type { TimeOptions } from '../times.js';
 import type { Ask, Connection, Dialect, Login } from './dialect.js';
 import { classify, lacksTls } from './errors.js';
 import { type LoginOptions, loginsOf } from './login.js';
 import type { Row } from './types.js';
+import { WallClock } from './wall-clock.js';
 
 /** Runs one request on a borrowed connection. */
 export type Send = <Result>(request: (connection: Connection) => Promise<Result>) => Promise<Result>;
@@ -13,6 +15,8 @@ const addressOf = ({ host, port }: Login): string => `${host}:${port}`;
 /** The connections to one server. Every wait is bounded, and every error classified. */
 export class Server {
   private readonly logins: Login[];
+  /** What each new connection runs. */
+  private readonly opening: string[];
   /** The first that answered. All later connections go there, so that no read falls behind an earlier one. */
   private chosen: Login | undefined;
   private readonly connections = new Set<Connection>();
@@ -20,11 +24,13 @@ export class Server {
 
   constructor(
     readonly dialect: Dialect,
-    private readonly role: 'reader' | 'writer',
-    private readonly options: LoginOptions,
+    role: 'reader' | 'writer',
+    options: LoginOptions & TimeOptions,
     private readonly context: PluginContext,
   ) {
     this.logins = loginsOf(dialect, options, context.directory);
+    const zone = dialect.atOffset?.(new WallClock(options.timezone).standardOffset) ?? [];
+    this.opening = [options.session ?? [], dialect.settings[role], zone].flat();
   }
 
   /** Names it in state, whichever URL answers. */
@@ -118,8 +124,7 @@ export class Server {
     this.connections.add(connection);
     try {
       await this.bounded(connection.open(), addressOf(login));
-      for (const statement of [...(this.options.session ?? []), ...this.dialect.settings[this.role]])
-        await this.bounded(connection.query(statement), addressOf(login));
+      for (const statement of this.opening) await this.bounded(connection.query(statement), addressOf(login));
       return connection;
     } catch (error) {
       this.discard(connection);

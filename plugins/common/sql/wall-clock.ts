@@ -1,6 +1,7 @@
 // Times as SQL servers write them, and what a zone's clocks show.
 import { IANAZone } from 'luxon';
 import type { Instant } from '../times.js';
+import type { Dialect } from './dialect.js';
 
 export const DAY = 86_400;
 const MOST_DAYS_KEPT = 50_000;
@@ -45,12 +46,15 @@ export function momentText({ seconds, fraction }: Instant): string {
 
 /** All in seconds. */
 export class WallClock {
+  /** Its offset without summer time, in a fixed year so that a saved position always means the same. */
+  readonly standardOffset: number;
   private readonly zone: IANAZone | undefined;
   /** The offset at the start of each day. Asking the zone is slow, and days repeat. */
   private readonly offsets = new Map<number, number>();
 
   constructor(readonly timezone = 'UTC') {
     this.zone = timezone === 'UTC' ? undefined : IANAZone.create(timezone);
+    this.standardOffset = Math.min(...[0, 6].map((month) => this.offsetAt(Date.UTC(2025, month) / 1000)));
   }
 
   offsetAt(instant: number): number {
@@ -81,4 +85,9 @@ export class WallClock {
   private exactOffset(instant: number): number {
     return Math.round(this.zone!.offset(instant * 1000) * 60);
   }
+}
+
+/** The offset at which a server takes instants. */
+export function sessionOffset(dialect: Dialect, clock: WallClock): number {
+  return dialect.atOffset ? clock.standardOffset : 0;
 }

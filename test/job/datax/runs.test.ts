@@ -94,3 +94,26 @@ test('rows go by position through transformers, append, and keep their times', a
     { a: 1, b: 'vwx', c: null, d: 'x', count: '2' },
   ]);
 });
+
+test("MySQL's TIMESTAMP keeps its instant, and the job's SQL is in the job's zone", async () => {
+  const { url, sql } = await sqlDatabase('mysql');
+  await sql(`CREATE TABLE orders (id INT PRIMARY KEY, at TIMESTAMP); CREATE TABLE copy LIKE orders;
+    INSERT INTO orders VALUES (1, '2026-01-01 15:00:00'), (2, '2026-01-01 17:00:00')`);
+  const [login, server] = jdbc('mysql', url);
+  const column = ['id', 'at'];
+  const file = jobIn(testFolder(), {
+    setting: { incremental: { cursor: 'at' } },
+    reader: sqlReader('mysql', { ...login, column, where: "at >= '2026-01-02'" }, server),
+    writer: sqlWriter('mysql', { ...login, column, writeMode: 'update' }, { ...server, table: ['copy'] }),
+  });
+
+  await runInProcess(file);
+  await sql(`INSERT INTO orders VALUES (3, '2026-01-01 16:30:00'), (4, '2026-01-01 17:30:00')`);
+  await runInProcess(file);
+
+  // The third lies behind the watermark.
+  expect(await sql('SELECT * FROM copy ORDER BY id')).toEqual([
+    { id: 2, at: '2026-01-01 17:00:00' },
+    { id: 4, at: '2026-01-01 17:30:00' },
+  ]);
+});

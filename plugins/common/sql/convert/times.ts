@@ -1,7 +1,7 @@
 import { YEAR_0, YEAR_10000 } from '../../iso-time.js';
 import { instantAt, instantOf } from '../../times.js';
 import type { TypeOf } from '../types.js';
-import { DAY, type Moment, momentText, parseMoment } from '../wall-clock.js';
+import { DAY, type Moment, momentText, parseMoment, sessionOffset } from '../wall-clock.js';
 import { isNumber } from './numbers.js';
 import { Misfit, permit, type Rules } from './rules.js';
 
@@ -58,7 +58,7 @@ export function toTimestamp(
   }
   const instant = moment.isWall ? clock.instantAt(moment.seconds) : moment.seconds;
   if (instant === undefined) throw new Misfit(`is a time that ${clock.timezone} skips`);
-  return textAt(instant, fraction) + dialect.utcSuffix;
+  return textAt(instant + sessionOffset(dialect, clock), fraction) + dialect.utcSuffix;
 }
 
 export function toDate(value: unknown, rules: Rules): string {

@@ -6,7 +6,7 @@ import { instantAt } from '../../times.js';
 import { decimalText, scaled } from '../convert/decimal.js';
 import { Misfit } from '../convert/rules.js';
 import { type Cell, fieldTypeOf } from '../types.js';
-import { momentText, parseMoment } from '../wall-clock.js';
+import { momentText, parseMoment, sessionOffset } from '../wall-clock.js';
 import { decoder } from './decode.js';
 import { type Column, sortable, type Source } from './source.js';
 
@@ -96,7 +96,10 @@ export class Cursor {
     const time =
       typeof value === 'string' ? parseMoment(value) : '$date' in value && instantAt(Number(rank(value)));
     if (!time) throw this.mismatch(value);
-    if (type.kind === 'instant') return dialect.literal(momentText(time) + dialect.utcSuffix);
+    if (type.kind === 'instant')
+      return dialect.literal(
+        momentText({ ...time, seconds: time.seconds + sessionOffset(dialect, clock) }) + dialect.utcSuffix,
+      );
     // When clocks are about to go back, later stamps read earlier, so a window starts as they will be.
     const ahead = operator === '>=' ? LONGEST_REPEAT : 0;
     const offset = Math.min(clock.offsetAt(time.seconds), clock.offsetAt(time.seconds + ahead));

@@ -22,7 +22,9 @@ const DECIMAL128_DIGITS = 34;
 function timestamp(text: string, isWall: boolean, scale: number, clock: WallClock): Date | string {
   const moment = parseMoment(text);
   if (!moment) return text;
-  const seconds = isWall ? clock.instantAt(moment.seconds) : moment.seconds;
+  const seconds = isWall
+    ? clock.instantAt(moment.seconds)
+    : moment.seconds - (moment.isWall ? clock.standardOffset : 0);
   if (seconds === undefined) throw new Misfit(`is a time that ${clock.timezone} skips`);
   if (scale > 3 && (seconds * 1000 < YEAR_0 || seconds * 1000 >= YEAR_10000))
     throw new Misfit('is not within the years 0 to 9999 in UTC');
