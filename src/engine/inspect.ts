@@ -1,8 +1,6 @@
 // Everything that a command finds out about a stream before it changes anything.
-import { createHash } from 'node:crypto';
 import { type Pipeline, writersOf } from '../job/job.js';
 import { traceShapes } from '../job/shapes.js';
-import { fill } from '../job/variables.js';
 import { applyRules, type Finding, SyncError } from '../plugin/errors.js';
 import type { Reader, Selection, StreamInfo } from '../plugin/reader.js';
 import type { Shape } from '../plugin/shape.js';
@@ -15,6 +13,7 @@ import { type Branch, inspectBranches } from './branches.js';
 import { BRANCH_RULES } from './branch-checks.js';
 import { CURSOR_RULES, STREAM_RULES } from './checks.js';
 import { type Context, look, retryPolicy } from './context.js';
+import { mappingOf } from './flow/mapping.js';
 import { selectionFor } from './flow/placing.js';
 import type { Group } from './groups.js';
 import { withWaysOn } from './lost-history.js';
@@ -112,29 +111,6 @@ export async function inspectSource(
   });
 }
 
-/** Changes with all that decides how a document becomes rows. */
-function mappingOf(
-  { job }: Context,
-  { pipeline, stream, transforms }: InspectedSource,
-  branches: Branch[],
-): string {
-  const { deletes, flow } = pipeline;
-  const steps = flow.flatMap(({ name, spec }) =>
-    transforms.has(name) ? [fill(spec.settings, job.variables, []), transforms.get(name)!.version] : [],
-  );
-  return [
-    ...branches.map(({ destination }) => destination.mapping).sort(),
-    stream.projection ?? '',
-    deletes?.field === undefined ? '' : JSON.stringify([deletes.field, deletes.equals]),
-    steps.length === 0
-      ? ''
-      : createHash('sha256')
-          .update(job.redact(JSON.stringify(steps)))
-          .digest('hex')
-          .slice(0, 16),
-  ].join('');
-}
-
 export async function inspectDestinations(
   context: Context,
   source: InspectedSource,
@@ -152,7 +128,7 @@ export async function inspectDestinations(
       filter: stream.filter,
       cursor: surveyed.spec ?? null,
       ...(incremental?.changeStream && { changeStream: true as const }),
-      mapping: mappingOf(context, source, branches),
+      mapping: mappingOf(context.job, source, branches),
       initial: surveyed.cursor?.initial ?? null,
     },
     destinations.map(({ endpoint }) => endpoint),
