@@ -13,7 +13,7 @@ import {
   withPopulated,
 } from './stream-state.js';
 
-type Table = Pick<Destination, 'endpoint' | 'exists' | 'empty' | 'expires'>;
+type Table = Pick<Destination, 'endpoint' | 'exists' | 'empty' | 'expires' | 'stateful'>;
 
 export interface Reconciled {
   /** The state that this run starts from. */
@@ -52,9 +52,9 @@ function match(state: StreamState, saved: Identity, tables: readonly Table[]): M
     populated: populatedOf(state)[index] ?? false,
     isNewcomer: state.newcomers?.includes(index) ?? false,
   }));
-  return tables.map(({ endpoint, exists, empty, expires }) => {
-    const index = known.findIndex((each) => samePlace(each.endpoint, endpoint));
-    return { endpoint, exists, empty, expires, saved: index < 0 ? undefined : known.splice(index, 1)[0] };
+  return tables.map((table) => {
+    const index = known.findIndex((each) => samePlace(each.endpoint, table.endpoint));
+    return { ...table, saved: index < 0 ? undefined : known.splice(index, 1)[0] };
   });
 }
 
@@ -157,6 +157,22 @@ function cautions(saved: Identity, now: Identity, tables: readonly Match[]): Fin
     }));
 }
 
+/** What rules out finishing a plan, although the watermark holds. */
+function obstacleToResuming(
+  state: StreamState,
+  saved: Identity,
+  now: Identity,
+  tables: readonly Match[],
+): string | undefined {
+  if (saved.changeStream !== now.changeStream)
+    return `the job ${now.changeStream ? 'now follows' : 'no longer follows'} a change stream`;
+  // As after a rollback. The writer would take the rest of the plan for all of it.
+  const forgetful = tables.find((table) => table.saved && table.stateful);
+  return forgetful && !state.remembers && state.plans.length > 0
+    ? `state no longer says how much of ${forgetful.endpoint.name} it wrote`
+    : undefined;
+}
+
 /** Compares the saved state with the job and its tables as they are now. */
 export function reconcile(
   state: StreamState,
@@ -182,11 +198,10 @@ export function reconcile(
     findings: finding ? [{ ...finding, rule: 'state-identity' }] : [],
   });
 
-  const hasSwitched = saved.changeStream !== now.changeStream;
-  const switched = `the job ${now.changeStream ? 'now follows' : 'no longer follows'} a change stream`;
+  const obstacle = obstacleToResuming(state, saved, now, tables);
 
   if (state.watermark === null) {
-    if (hasSwitched) changes.push(switched);
+    if (obstacle) changes.push(obstacle);
     if (saved.mapping !== now.mapping && added.length === 0)
       changes.push('the columns or the transforms have changed');
     if (added.length > 0 && changes.length === 0) changes.push('a writer was added');
@@ -203,8 +218,8 @@ export function reconcile(
   }
   if (changes.length === 0) {
     const findings = [...cautions(saved, now, tables), ...added.map((each) => welcome(each, adopt))];
-    if (hasSwitched && state.plans.length > 0) {
-      const message = `The unfinished run is discarded, because ${switched}.`;
+    if (obstacle && state.plans.length > 0) {
+      const message = `The unfinished run is discarded, because ${obstacle}.`;
       const fix = 'If it was a backfill or a --full run, use `sync verify --repair`.';
       const discarded = { level: 'warning', rule: 'state-switched', message, fix } as const;
       return { ...afresh(undefined), findings: [discarded, ...findings] };
