@@ -59,14 +59,16 @@ function saveArea(database: Database, key: StreamKey, owner: string, entries: Ar
   return area.bytes;
 }
 
+function keepOnly(database: Database, key: StreamKey, owners: string[]): void {
+  const others = `FROM areas WHERE ${OF_STREAM} AND owner NOT IN (SELECT value FROM json_each(@owners))`;
+  for (const sql of [`DELETE FROM area_entries WHERE area IN (SELECT id ${others})`, `DELETE ${others}`])
+    database.prepare(sql).run({ ...key, owners: JSON.stringify(owners) });
+}
+
 export function saveAreas(database: Database, { key, forgets, areas }: Change): void {
-  if (forgets) {
-    database
-      .prepare(`DELETE FROM area_entries WHERE area IN (SELECT id FROM areas WHERE ${OF_STREAM})`)
-      .run(key);
-    database.prepare(`DELETE FROM areas WHERE ${OF_STREAM}`).run(key);
-  }
-  const { entries = [], maxBytes = Infinity } = areas ?? {};
+  const { entries = [], maxBytes = Infinity, owners } = areas ?? {};
+  if (forgets) keepOnly(database, key, []);
+  else if (owners) keepOnly(database, key, ['', ...owners]);
   for (const owner of new Set(entries.map(({ node }) => node))) {
     const bytes = saveArea(
       database,

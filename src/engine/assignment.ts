@@ -1,7 +1,7 @@
 import type { Collected } from '../plugin/collector.js';
 import { rejectAllowance } from '../state/dead-letters.js';
 import type { Delivery } from './delivery.js';
-import { contentFields, stepNodes } from './flow/placing.js';
+import { contentFields, ownerOf, stepNodes } from './flow/placing.js';
 import { selectionOf } from './inspect.js';
 import type { Task } from './task.js';
 
@@ -63,6 +63,7 @@ export async function taskFor(delivery: Delivery, assignment: Assignment): Promi
         ...{ name, spec, inputs },
         layout: prepared.layouts.get(name)!,
         area: destination.stateful ? 'saved' : undefined,
+        owner: ownerOf(destination, branches),
       })),
     owesAll:
       isReplay || isErased || options.full === true || plan.kind === 'backfill' || plan.kind === 'keys',

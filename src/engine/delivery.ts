@@ -11,6 +11,7 @@ import { populatedOf, type StreamState, withDestinations, withPopulated } from '
 import { type Assignment, taskFor } from './assignment.js';
 import { retryPolicy } from './context.js';
 import type { Coordinator } from './coordinator.js';
+import { areaOwners } from './flow/placing.js';
 import type { Inspection } from './inspect.js';
 import { type Prepared, prepare } from './prepare.js';
 import { addByNode, type StreamResult } from './result.js';
@@ -143,7 +144,7 @@ export class Delivery {
         ...this.deadLetters.takeChanges(),
         ...extras,
         forgets,
-        areas: { entries, maxBytes },
+        areas: { entries, maxBytes, owners: areaOwners(this.inspection) },
       }),
     );
   }

@@ -16,6 +16,8 @@ export const BATCHES_PER_GENERATION = 1_000_000n;
 interface Placed extends Pick<JobNode, 'name' | 'spec' | 'inputs'> {
   /** Its private area, if it is stateful. What is set in a `scratch` one lasts for one batch. */
   area?: 'saved' | 'scratch';
+  /** What that area is kept under. Default: `name`. */
+  owner?: string;
 }
 
 export type StepNode = Placed & { shape: Shape };

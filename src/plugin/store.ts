@@ -61,8 +61,8 @@ export interface Change {
   fingerprints?: Fingerprints;
   /** Whether the stream's private areas are emptied first. */
   forgets?: boolean;
-  /** The commit fails if they make a node's area larger than `maxBytes`. */
-  areas?: { entries: AreaEntry[]; maxBytes?: number };
+  /** The commit fails if they make a node's area larger than `maxBytes`. It empties those of nodes outside `owners`. */
+  areas?: { entries: AreaEntry[]; maxBytes?: number; owners?: string[] };
 }
 
 export interface RunRecord {

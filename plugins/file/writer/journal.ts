@@ -35,6 +35,8 @@ export type Intent = {
 type Lane = 'ordinary' | 'backfill' | 'keys';
 
 const ENTRIES = 'files';
+/** Where the intent is, which after the writer was renamed is still under its old name. */
+const INTENT_KEY = 'intent';
 
 export class Journal {
   private constructor(
@@ -44,10 +46,13 @@ export class Journal {
   ) {}
 
   static async load(context: SinkContext): Promise<Journal> {
-    const [entries = {}, intent] = await Promise.all([
-      context.state.get(ENTRIES),
-      context.shared.get(intentKey(context)),
+    const { state, shared } = context;
+    const [entries = {}, key = intentKey(context)] = await Promise.all([
+      state.get(ENTRIES),
+      state.get(INTENT_KEY),
     ]);
+    const intent = await shared.get(key as string);
+    state.set(INTENT_KEY, intentKey(context));
     return new Journal(context, entries as Journal['entries'], intent as Intent | undefined);
   }
 

@@ -8,6 +8,8 @@ import { grouped, shortened } from '../../plugin/text.js';
 import type { Maybe } from '../../state/shared-area.js';
 import type { StepNode, Task, TaskLink } from '../task.js';
 
+type Holder = Pick<StepNode, 'name' | 'area' | 'owner'>;
+
 const MAX_KEY_LENGTH = 1024;
 const MAX_VALUE_BYTES = 16 * 1024 * 1024;
 
@@ -53,14 +55,14 @@ function sharedArea(link: Pick<TaskLink, 'exchange'>): SharedArea {
 
 export class Contexts {
   /** By node, what was set since the last `take`. */
-  private readonly areas = new Map<Pick<StepNode, 'name' | 'area'>, Map<string, AreaEntry>>();
+  private readonly areas = new Map<Holder, Map<string, AreaEntry>>();
 
   constructor(
     private readonly run: Task['run'],
     private readonly link: Pick<TaskLink, 'recall' | 'exchange'>,
   ) {}
 
-  of(node: Pick<StepNode, 'name' | 'area'>): TaskContext {
+  of(node: Holder): TaskContext {
     const run = Object.freeze({
       ...this.run,
       window: Object.freeze(structuredClone(this.run.window)),
@@ -78,8 +80,8 @@ export class Contexts {
     });
   }
 
-  private privateArea(node: Pick<StepNode, 'name' | 'area'>): PrivateArea {
-    const { name, area } = node;
+  private privateArea(node: Holder): PrivateArea {
+    const { name, area, owner = name } = node;
     if (area) this.areas.set(node, new Map());
     const changes = (): Map<string, AreaEntry> => {
       if (area) return this.areas.get(node)!;
@@ -90,15 +92,15 @@ export class Contexts {
     const getMany: PrivateArea['getMany'] = async (keys) => {
       const own = changes();
       const others = area === 'saved' ? keys.filter((key) => !own.has(key)) : [];
-      const recalled = others.length > 0 ? await this.link.recall(name, others) : [];
+      const recalled = others.length > 0 ? await this.link.recall(owner, others) : [];
       const saved = new Map(recalled.map((entry) => [entry.key, entry]));
       return keys.map((key) => valueOf(own.get(key) ?? saved.get(key)));
     };
     return {
       getMany,
       get: async (key) => (await getMany([key]))[0],
-      set: (key, value, { ttl } = {}) => void changes().set(key, entryOf(name, key, value, ttl)),
-      delete: (key) => void changes().set(key, entryOf(name, key, undefined)),
+      set: (key, value, { ttl } = {}) => void changes().set(key, entryOf(owner, key, value, ttl)),
+      delete: (key) => void changes().set(key, entryOf(owner, key, undefined)),
     };
   }
 }

@@ -2,7 +2,8 @@
 import { nodeOf } from '../../job/declared.js';
 import { upstream } from '../../job/graph.js';
 import type { Selection } from '../../plugin/reader.js';
-import type { InspectedSource } from '../inspect.js';
+import type { Branch } from '../branches.js';
+import type { InspectedSource, Inspection } from '../inspect.js';
 import type { StepNode } from '../task.js';
 
 /** The steps that lead to these writers. A stateful one gets `area`. */
@@ -17,6 +18,20 @@ export function stepNodes(
       ? { name, spec, inputs, shape: shapes.get(name)!, area: transform.stateful ? area : undefined }
       : [];
   });
+}
+
+/** A writer is known by where it writes, so its private area is too. */
+export function ownerOf({ endpoint }: Branch['destination'], branches: readonly Branch[]): string {
+  const namesakes = branches.filter(({ destination }) => destination.endpoint.name === endpoint.name);
+  return `writer:${endpoint.name}${namesakes.length > 1 ? ` on ${endpoint.address}` : ''}`;
+}
+
+/** Those who have a private area. Any other area has missed documents, and must not be there if its node returns. */
+export function areaOwners({ transforms, branches }: Inspection): string[] {
+  return [
+    ...[...transforms].flatMap(([name, { stateful }]) => (stateful ? name : [])),
+    ...branches.flatMap(({ destination }) => (destination.stateful ? ownerOf(destination, branches) : [])),
+  ];
 }
 
 /** What must be read of each document, given the top-level fields that some writers take. Undefined is all. */
