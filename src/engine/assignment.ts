@@ -56,7 +56,8 @@ export async function taskFor(delivery: Delivery, assignment: Assignment): Promi
       rejectedKeys: isAside ? [] : deadLetters.keys,
     },
     deletes: pipeline.deletes,
-    steps: stepNodes(inspection, writers, isAside ? 'scratch' : 'saved'),
+    // A step that has not heard of a deletion would drop the document as known if it came back.
+    steps: stepNodes(inspection, writers, isAside && !('deleted' in input) ? 'scratch' : 'saved'),
     writers: branches
       .filter(({ node }) => writers.includes(node.name))
       .map(({ node: { name, spec, inputs }, destination }) => ({
