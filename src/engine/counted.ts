@@ -1,8 +1,24 @@
-import type { CollectorPlugin, Fingerprints } from '../plugin/collector.js';
+import { loadCollector } from '../job/plugins.js';
+import type { CollectorPlugin, FingerprintMap, Fingerprints } from '../plugin/collector.js';
 import type { Areas } from '../state/areas.js';
+import { planIn } from '../state/commit.js';
+import { cursorMark } from '../state/stream-state.js';
+import { windowStart } from '../state/window.js';
+import type { Assignment } from './assignment.js';
+import type { Delivery } from './delivery.js';
 import { PlanFingerprints } from './fingerprints.js';
 
 const KEYS = ['counted before', 'counted now'];
+
+async function recall(areas: Areas): Promise<(Fingerprints | undefined)[]> {
+  const entries = await areas.recall('', KEYS);
+  return KEYS.map((name) => entries.find(({ key }) => key === name)?.bytes);
+}
+
+function save(areas: Areas, values: (Fingerprints | undefined)[]): void {
+  areas.hold(KEYS.map((key, index) => ({ node: '', key, bytes: values[index] })));
+  areas.release();
+}
 
 /**
  * The documents of the overlap that a stream's stateful nodes have had. A crash drops the ordinary fingerprints,
@@ -19,8 +35,7 @@ export class Counted {
 
   /** With `afresh`, what earlier plans have counted is to be counted again. */
   static async load(areas: Areas, plugin: CollectorPlugin, afresh: boolean): Promise<Counted> {
-    const entries = await areas.recall('', KEYS);
-    const [before, now] = KEYS.map((name) => entries.find(({ key }) => key === name)?.bytes);
+    const [before, now] = await recall(areas);
     return new Counted(areas, new PlanFingerprints(plugin, afresh ? undefined : before, now));
   }
 
@@ -38,16 +53,45 @@ export class Counted {
   release(): void {
     if (this.held.length === 0) return;
     for (const each of this.held.splice(0)) this.maps.record(each);
-    this.set(this.maps.delivered, this.maps.collected);
+    save(this.areas, [this.maps.delivered, this.maps.collected]);
   }
 
   /** To be called with the plan's commit. */
   finish(): void {
-    this.set(this.maps.collected, undefined);
+    save(this.areas, [this.maps.collected]);
   }
+}
 
-  private set(...values: (Fingerprints | undefined)[]): void {
-    this.areas.hold(KEYS.map((key, index) => ({ node: '', key, bytes: values[index] })));
-    this.areas.release();
-  }
+/** For documents that are sent by key. A corrected one lies in the next window too, and must be a repeat there. */
+export async function counting(
+  { inspection, state, areas }: Delivery,
+  assignment: Assignment,
+): Promise<Assignment> {
+  const { cursor } = inspection.surveyed;
+  if (!inspection.isStateful || !cursor) return assignment;
+  const plan = planIn(state, 'ordinary');
+  const overlap = plan ? (plan.from ?? plan.overlap) : windowStart(cursorMark(state), cursor);
+  const collect = { cursor: { field: cursor.field, type: cursor.type, overlap }, counted: '' };
+  const plugin = await loadCollector();
+  const saved = await recall(areas);
+  let maps: FingerprintMap[];
+  return {
+    ...assignment,
+    describe() {
+      // What a failed attempt has sent is rolled back.
+      maps = saved.map((each) => plugin.fingerprints(each));
+      return { ...assignment.describe(), collect };
+    },
+    onCollected(collected) {
+      for (const map of maps) map.merge(collected.counted ?? '');
+      assignment.onCollected?.(collected);
+    },
+    onDone() {
+      save(
+        areas,
+        maps.map((map) => map.toString()),
+      );
+      assignment.onDone?.();
+    },
+  };
 }

@@ -2,6 +2,7 @@ import { SyncError } from '../plugin/errors.js';
 import type { RejectSummary } from '../plugin/store.js';
 import { counted } from '../plugin/text.js';
 import { rejectAllowance } from '../state/dead-letters.js';
+import { counting } from './counted.js';
 import type { Delivery } from './delivery.js';
 import type { Inspection } from './inspect.js';
 import { describeReject } from './reject-text.js';
@@ -64,13 +65,13 @@ export async function retryRejects(delivery: Delivery, all: readonly RejectSumma
       : { documents: (await Promise.all(keys.map(stored))).flatMap((document) => document ?? []) };
     const unseen = new Set(keys);
     await delivery.dispatch(
-      {
+      await counting(delivery, {
         retriesRejects: true,
         describe: () => ({ input }),
         onCollected({ rejects: again, resolved }) {
           for (const key of [...resolved, ...again.map((reject) => reject.key)]) unseen.delete(key);
         },
-      },
+      }),
       coordinator.stop,
     );
     deadLetters.record({ rejects: [], resolved: [...unseen] }, coordinator.run, true);
