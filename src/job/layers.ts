@@ -9,7 +9,19 @@ import type { Variables } from './variables.js';
 const MAX_FILES = 16;
 
 /** Merging these key by key would make a query or a column list that neither layer wrote. */
-const REPLACED_WHOLE = new Set(['filter', 'columns', 'initial']);
+const REPLACED_WHOLE = new Set([
+  'filter',
+  'where',
+  'routes',
+  'clear',
+  'columns',
+  'fields',
+  'projection',
+  'initial',
+]);
+
+/** The keys of these are names that the user chose, which may be any of those. */
+const OF_NAMES = new Set(['nodes', 'streams']);
 
 /** Here null is the name of a policy, which YAML cannot tell from no value. */
 const TAKES_NULL = new Set(['onLoss']);
@@ -18,13 +30,13 @@ const TAKES_NULL = new Set(['onLoss']);
  * `over` on top of `base`: objects merge, null removes a key, and anything else replaces it. The entries of
  * `streams` are laid over the job later, so their nulls must last until then.
  */
-export function merge(base: JsonObject, over: JsonObject, keepsNulls = false): JsonObject {
+export function merge(base: JsonObject, over: JsonObject, keepsNulls = false, hasNames = false): JsonObject {
   const merged = new Map<string, Json | undefined>(Object.entries(base));
   for (const [key, value] of Object.entries(over)) {
     const below = merged.get(key);
     if (value === null && !keepsNulls && !TAKES_NULL.has(key)) merged.delete(key);
-    else if (isObject(value) && isObject(below) && !REPLACED_WHOLE.has(key))
-      merged.set(key, merge(below, value, keepsNulls || key === 'streams'));
+    else if (isObject(value) && isObject(below) && (hasNames || !REPLACED_WHOLE.has(key)))
+      merged.set(key, merge(below, value, keepsNulls || key === 'streams', OF_NAMES.has(key)));
     else merged.set(key, value);
   }
   return Object.fromEntries(merged);

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { JOB, refusal, settings } from './files.js';
+import { JOB, load, refusal, settings } from './files.js';
 
 const extending = (own: string, base: string) => ({
   'job.yaml': `extends: base.yaml\n${own}\n`,
@@ -28,6 +28,24 @@ test('null removes an inherited key, and a column list is replaced whole', async
   );
   expect(job.incremental).toBeUndefined();
   expect(job.writer.columns).toEqual({ b: { type: 'Bool' } });
+});
+
+test("a step's condition and fields are replaced whole, and a node is merged whatever its name", async () => {
+  const job = await load({
+    'job.yaml': `extends: base.yaml
+nodes: { filter: { where: { b: 1 } } }
+streams: { orders: { nodes: { tag: { fields: { y: 1 } } } } }`,
+    'base.yaml': `nodes:
+  shop: { use: mongodb, url: 'mongodb://127.0.0.1/shop', collection: orders }
+  filter: { use: filter, inputs: [shop], where: { a: 1 } }
+  tag: { use: set, inputs: [filter], fields: { x: 1 } }
+  out: { use: stdout, inputs: [tag] }`,
+  });
+  expect((await job.pipeline('shop/orders')).flow.map(({ spec }) => spec.settings)).toEqual([
+    { use: 'filter', where: { b: 1 } },
+    { use: 'set', fields: { y: 1 } },
+    { use: 'stdout' },
+  ]);
 });
 
 test('every matching entry of `streams` applies, in order', async () => {
