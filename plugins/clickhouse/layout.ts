@@ -1,11 +1,9 @@
 // How documents become one table's rows. Plain data: the coordinator makes it, and each task compiles it.
 import type { FieldType } from '../../src/plugin/index.js';
+import type { Remedy } from '../common/loss.js';
 import type { TimeOptions } from '../common/times.js';
 import type { CensusOptions, FieldPath } from './census.js';
 import type { Shape } from './shapes.js';
-
-/** What may be done to a value that does not fit, instead of rejecting its document. */
-export type Remedy = 'round' | 'clamp' | 'null';
 
 export interface Conversion {
   onLoss: Remedy[];

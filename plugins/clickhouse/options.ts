@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { option } from '../../src/plugin/index.js';
+import { onLossOption } from '../common/loss.js';
 import { byPosition } from '../common/positions.js';
 import { timeOptions } from '../common/times.js';
 import { typeProblem } from './column-type.js';
@@ -12,21 +13,8 @@ const type = checked((text) => {
   return problem && `has the type ${text.slice(0, 100)}, which cannot be used: ${problem}`;
 });
 
-const remedy = z.enum(['reject', 'round', 'clamp', 'null']);
-
 const conversion = {
-  onLoss: z
-    .union(
-      [
-        remedy,
-        z.null().transform(() => 'null' as const),
-        z.array(remedy.or(z.null().transform(() => 'null' as const))),
-      ],
-      'must be reject, round, clamp or null, or a list of them',
-    )
-    .transform((given) => [given].flat().filter((each) => each !== 'reject'))
-    .optional()
-    .describe('What to do with a value that does not fit. Default: reject its document.'),
+  onLoss: onLossOption(),
   timezone: option.timezone
     .optional()
     .describe("The zone of text that names none. Default: the column's, else UTC."),

@@ -28,3 +28,42 @@ export function trimmed({ digits, exponent }: Exact): Exact {
   for (; digits % 10n === 0n; digits /= 10n) exponent++;
   return { digits, exponent };
 }
+
+export function isSameNumber(a: Exact, b: Exact): boolean {
+  const scale = -Math.min(a.exponent, b.exponent);
+  return scaled(a, scale).units === scaled(b, scale).units;
+}
+
+/** `nearest` takes a half away from zero, and `down` goes towards minus infinity. */
+export type Rounding = 'nearest' | 'down' | 'towardsZero';
+
+/** The number in units of ten to the `-scale`. */
+export function scaled(
+  { digits, exponent }: Exact,
+  scale: number,
+  rounding: Rounding = 'nearest',
+): { units: bigint; isExact: boolean } {
+  const shift = exponent + scale;
+  if (shift >= 0) return { units: shift === 0 ? digits : digits * 10n ** BigInt(shift), isExact: true };
+  const unit = 10n ** BigInt(-shift);
+  const rest = digits % unit;
+  const carry = rounding === 'nearest' ? (2n * rest) / unit : rounding === 'down' && rest < 0n ? -1n : 0n;
+  return { units: digits / unit + carry, isExact: rest === 0n };
+}
+
+/** In plain digits, without an exponent. */
+export function exactText({ digits, exponent }: Exact): string {
+  if (exponent >= 0) return String(scaled({ digits, exponent }, 0).units);
+  const text = String(digits < 0n ? -digits : digits).padStart(1 - exponent, '0');
+  return `${digits < 0n ? '-' : ''}${text.slice(0, exponent)}.${text.slice(exponent)}`;
+}
+
+/** The shortest number that is this one as a 32-bit float. */
+export function shortestFloat(value: number): number {
+  const float = Math.fround(value);
+  if (float === 0 || !Number.isFinite(float)) return float;
+  for (let digits = 1; ; digits++) {
+    const candidate = Number(float.toPrecision(digits));
+    if (Math.fround(candidate) === float) return candidate;
+  }
+}

@@ -1,6 +1,7 @@
 import type { Source, Type } from '../../common/bson.js';
+import { DONE, type Remedy } from '../../common/loss.js';
 import type { Output } from '../../common/output.js';
-import type { Conversion, Remedy } from '../layout.js';
+import type { Conversion } from '../layout.js';
 
 /** Appends one BSON value as RowBinary, or throws a Misfit. The server checks no ranges, so these must. */
 export type Encode = (out: Output, source: Source, type: Type, at: number) => void;
@@ -24,8 +25,6 @@ export interface Rules extends Conversion {
   /** What has been noted of the row so far. Shorten it to take notes back. */
   noted: string[];
 }
-
-const DONE: Record<Remedy, string> = { round: 'rounded', clamp: 'clamped', null: 'made null' };
 
 /** Returns, and counts the loss, only if the column's policy allows it. */
 export function permit(rules: Rules, remedy: Remedy, reason: string): void {

@@ -1,6 +1,7 @@
 // Numbers without rounding: the slow and general path behind the encoders' fast ones.
 import { type Source, Type } from '../../common/bson.js';
-import { type Exact, exactDouble, parseExact } from '../../common/exact-number.js';
+import { type Exact, exactDouble, parseExact, scaled } from '../../common/exact-number.js';
+import type { Shortening } from '../../common/loss.js';
 import { Misfit, permit, type Rules, wrongType } from './encode.js';
 
 export const DECIMAL_BIAS = 6176;
@@ -57,31 +58,23 @@ export function exactOf(source: Source, type: Type, at: number): Exact {
 }
 
 /** A whole number of units of `10^-scale`, between two limits. */
-export interface FixedPoint {
+export interface FixedPoint extends Shortening {
   scale: number;
   min: bigint;
   max: bigint;
-  /** Numbers round half away from zero. Times round down, so that they stay within their second or day. */
-  rounding: 'nearest' | 'down';
 }
 
 /** The number in the column's units. Losing digits or leaving the range needs the policy's leave. */
 export function toUnits(
-  { digits, exponent }: Exact,
-  { scale, min, max, rounding }: FixedPoint,
+  exact: Exact,
+  { scale, min, max, remedy, rounding }: FixedPoint,
   rules: Rules,
 ): bigint {
-  const shift = exponent + scale;
-  const power = 10n ** BigInt(Math.abs(shift));
-  const rest = shift < 0 ? digits % power : 0n;
-  let units = shift < 0 ? digits / power : digits * power;
-  if (rounding === 'down') units -= rest < 0n ? 1n : 0n;
-  else units += (2n * rest) / power;
-
+  const { units, isExact } = scaled(exact, scale, rounding);
   if (units < min || units > max) {
     permit(rules, 'clamp', 'it is out of range');
     return units < min ? min : max;
   }
-  if (rest !== 0n) permit(rules, 'round', 'it would have to be rounded');
+  if (!isExact) permit(rules, remedy, 'it would have to be rounded');
   return units;
 }

@@ -1,7 +1,7 @@
-import { isDeepStrictEqual } from 'node:util';
 import { type Source, Type } from '../../common/bson.js';
-import { type Exact, exactDouble, trimmed } from '../../common/exact-number.js';
+import { type Exact, exactDouble, isSameNumber, shortestFloat, trimmed } from '../../common/exact-number.js';
 import { decimalText } from '../../common/extended-json.js';
+import { ROUND, toWhole } from '../../common/loss.js';
 import { decimalSize } from '../column-type.js';
 import { type Encode, Misfit, permit, type Rules, wrongType } from './encode.js';
 import { exactOf, type FixedPoint, smallDecimal, toUnits } from './exact.js';
@@ -39,16 +39,12 @@ function fixedPoint(size: number, target: FixedPoint, rules: Rules): Encode {
 export function integer(size: number, signed: boolean, rules: Rules): Encode {
   const span = 1n << BigInt(8 * size);
   const min = signed ? -span / 2n : 0n;
-  return fixedPoint(size, { scale: 0, min, max: min + span - 1n, rounding: 'nearest' }, rules);
+  return fixedPoint(size, { scale: 0, min, max: min + span - 1n, ...toWhole(rules.onLoss) }, rules);
 }
 
 export function decimal(precision: number, scale: number, rules: Rules): Encode {
   const max = 10n ** BigInt(precision) - 1n;
-  return fixedPoint(decimalSize(precision), { scale, min: -max, max, rounding: 'nearest' }, rules);
-}
-
-function isSame(a: Exact | undefined, b: Exact): boolean {
-  return a !== undefined && isDeepStrictEqual(trimmed(a), trimmed(b));
+  return fixedPoint(decimalSize(precision), { scale, min: -max, max, ...ROUND }, rules);
 }
 
 /** What a double holds and an `Exact` does not. */
@@ -69,7 +65,7 @@ function doubleOf(source: Source, type: Type, at: number, rules: Rules): number 
     permit(rules, 'clamp', 'it is out of range');
     return Math.sign(value) * Number.MAX_VALUE;
   }
-  if (!isSame(exactDouble(value), exact)) permit(rules, 'round', 'it would have to be rounded');
+  if (!isSameNumber(exactDouble(value)!, exact)) permit(rules, 'round', 'it would have to be rounded');
   return value;
 }
 
@@ -81,15 +77,7 @@ export function float64(rules: Rules): Encode {
 
 const FLOAT32_MAX = 3.4028234663852886e38;
 
-/** Whether the shortest text of `single` is `value`, as with 0.1: a query then shows the number that was sent. */
-function readsBackAs(single: number, value: number): boolean {
-  for (let digits = 1; digits <= 9; digits++) {
-    const shown = Number(single.toPrecision(digits));
-    if (Math.fround(shown) === single) return shown === value;
-  }
-  return false;
-}
-
+/** A number fits if it is the float's shortest text, as with 0.1: a query then shows the number that was sent. */
 export function float32(rules: Rules): Encode {
   return (out, source, type, at) => {
     const value = doubleOf(source, type, at, rules);
@@ -97,7 +85,7 @@ export function float32(rules: Rules): Encode {
     if (Number.isFinite(value) && !Number.isFinite(single)) {
       permit(rules, 'clamp', 'it is out of range');
       single = Math.sign(value) * FLOAT32_MAX;
-    } else if (!Object.is(single, value) && !readsBackAs(single, value)) {
+    } else if (!Object.is(single, value) && shortestFloat(single) !== value) {
       permit(rules, 'round', 'it would have to be rounded');
     }
     const start = out.claim(4);

@@ -83,6 +83,8 @@ export function dateTime(
     scale: precision,
     min: ticks(from) > -limit ? ticks(from) : -limit,
     max: (ticks(before) < limit ? ticks(before) : limit) - 1n,
+    remedy: 'round',
+    // So that a time stays within its second or day.
     rounding: 'down',
   };
   const factor = 10 ** Math.abs(precision - 3);

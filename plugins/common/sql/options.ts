@@ -2,6 +2,7 @@
 /* eslint-disable @typescript-eslint/explicit-function-return-type -- a schema is its own type */
 import { z } from 'zod';
 import { option } from '../../../src/plugin/index.js';
+import { onLossOption } from '../loss.js';
 import { byPosition } from '../positions.js';
 import { timeOptions } from '../times.js';
 import { bare, joined, type Syntax, tokensOf } from './tokens.js';
@@ -130,8 +131,6 @@ export function readerOptions(language: Language) {
     });
 }
 
-const remedy = z.enum(['reject', 'round', 'clamp', 'null']).or(z.null().transform(() => 'null' as const));
-
 export function writerOptions(language: Language) {
   const { example, url, shape, checkDatabase } = connection(language);
   return z
@@ -169,11 +168,7 @@ export function writerOptions(language: Language) {
       emptyAsNull: option.flag
         .default(false)
         .describe('Store empty text as NULL in columns that take no text.'),
-      onLoss: z
-        .union([remedy, z.array(remedy)], 'must be reject, round, clamp or null, or a list of them')
-        .transform((given) => [given].flat().filter((each) => each !== 'reject'))
-        .optional()
-        .describe('What to do with a value that does not fit. Default: reject its document.'),
+      onLoss: onLossOption(),
       preSql: statements(language).describe(
         'Runs before the first write, and not again on a resume. `{table}` is the table.',
       ),

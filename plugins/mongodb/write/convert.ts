@@ -4,14 +4,13 @@ import type { FieldType } from '../../../src/plugin/index.js';
 import { type Instant, instantOf, millisecondsOf, type TimeOptions } from '../../common/times.js';
 import { textOf } from '../../common/value-text.js';
 import { fromJson } from './json.js';
-import { NUMBERS, type Round, wholeNumber } from './numbers.js';
+import { NUMBERS, type Policy, wholeNumber } from './numbers.js';
 import type { FieldOptions, ScalarType } from './options.js';
 
-export interface Rules extends TimeOptions {
+export interface Rules extends TimeOptions, Policy {
   /** The value's type in the stream. */
   given: FieldType;
   emptyAsNull: boolean;
-  round: Round;
   note(what: string): void;
 }
 
@@ -25,9 +24,9 @@ function misfit(reason: string): never {
 
 const asText = (value: unknown): string => (typeof value === 'string' ? value : misfit('it is not text'));
 
-function dateOf(instant: Instant | undefined, { round }: Rules): Date {
+function dateOf(instant: Instant | undefined, rules: Rules): Date {
   if (!instant) return misfit('it is not a time in ISO 8601 or any of `formats`');
-  if (instant.fraction.length > 3) round();
+  if (instant.fraction.length > 3) rules.permit('round');
   return new Date(millisecondsOf(instant));
 }
 
@@ -41,7 +40,7 @@ function digitsOf(value: unknown, rules: Rules): string {
 const number =
   (type: keyof typeof NUMBERS): Convert =>
   (value, rules) =>
-    NUMBERS[type](digitsOf(value, rules), rules.round);
+    NUMBERS[type](digitsOf(value, rules), rules);
 
 const timestamp: Convert = (value, rules) => {
   if (value instanceof Date) return Number.isNaN(value.getTime()) ? misfit('it is out of range') : value;
@@ -51,7 +50,7 @@ const timestamp: Convert = (value, rules) => {
     const text = rules.given === 'time' ? `1970-01-01T${value}` : value;
     return dateOf(instantOf(text, isTyped ? { timezone: rules.timezone } : rules), rules);
   }
-  const time = Number(wholeNumber(digitsOf(value, rules), 64, rules.round));
+  const time = Number(wholeNumber(digitsOf(value, rules), 64, rules));
   return Math.abs(time) <= LONGEST_TIME ? new Date(time) : misfit('it is out of range');
 };
 
@@ -73,7 +72,7 @@ const SCALARS: Record<ScalarType, Convert> = {
   bytes: (value) => (value instanceof Binary ? value : Buffer.from(asText(value))),
   uuid: (value) => new UUID(textOf(value)!),
   objectId: (value) => (value instanceof ObjectId ? value : ObjectId.createFromHexString(asText(value))),
-  json: (value, { round }) => (typeof value === 'string' ? fromJson(value, round) : value),
+  json: (value, rules) => (typeof value === 'string' ? fromJson(value, rules) : value),
 };
 
 function scalar(value: unknown, type: ScalarType | undefined, rules: Rules): unknown {
@@ -84,9 +83,9 @@ function scalar(value: unknown, type: ScalarType | undefined, rules: Rules): unk
   return null;
 }
 
-function itemsOf(value: unknown, split: FieldOptions['split'], { round }: Rules): unknown[] {
+function itemsOf(value: unknown, split: FieldOptions['split'], rules: Rules): unknown[] {
   if (value === '') return [];
-  const items = typeof value !== 'string' ? value : split ? value.split(split) : fromJson(value, round);
+  const items = typeof value !== 'string' ? value : split ? value.split(split) : fromJson(value, rules);
   return Array.isArray(items) ? items : misfit('it is not an array');
 }
 

@@ -2,6 +2,7 @@ import { RowError } from '../../../src/plugin/index.js';
 import { shortened } from '../../../src/plugin/text.js';
 import { documentOf, Type, type Walker } from '../../common/bson.js';
 import { jsonText } from '../../common/extended-json.js';
+import { DONE, type Remedy } from '../../common/loss.js';
 import { convert, type Rules } from './convert.js';
 import { DOLLAR, element, elementsOf, encoded, fieldAt, renamed, valueOf, withoutId } from './elements.js';
 import { type Copy, type Layout, SOURCE } from './layout.js';
@@ -98,14 +99,14 @@ export class Mapper {
   }
 
   private rulesFor({ name, type, isKey }: Copy): Rules {
-    const { timezone, formats, emptyAsNull, onLoss } = this.options;
+    const { timezone, formats, emptyAsNull } = this.options;
     const note = (what: string): void => void this.converted.push(`${name}: ${what}`);
-    const round = (): void => {
-      // A rounded key could be another's.
-      if (onLoss !== 'round' || isKey || this.layout.match.includes(name))
-        throw new Error('it would have to be rounded');
-      note('rounded');
+    // A key that lost anything could become another's.
+    const onLoss = isKey || this.layout.match.includes(name) ? [] : (this.options.onLoss ?? []);
+    const permit = (remedy: Remedy): void => {
+      if (!onLoss.includes(remedy)) throw new Error('it would have to be rounded');
+      note(DONE[remedy]);
     };
-    return { timezone, formats, emptyAsNull, given: type, note, round };
+    return { timezone, formats, emptyAsNull, given: type, note, onLoss, permit };
   }
 }

@@ -1,49 +1,56 @@
 // Numbers of any kind into one of BSON's, with no digit lost unless that is allowed.
-import { isDeepStrictEqual } from 'node:util';
 import { Decimal128, Double, Int32, Long } from 'bson';
-import { type Exact, exactDouble, parseExact, trimmed } from '../../common/exact-number.js';
+import { type Exact, exactDouble, isSameNumber, parseExact, scaled } from '../../common/exact-number.js';
+import { type Remedy, ROUND, toWhole } from '../../common/loss.js';
 
-/** Returns only if the value may be rounded. */
-export type Round = () => void;
+export interface Policy {
+  onLoss: readonly Remedy[];
+  /** Returns, and counts the loss, only if `onLoss` allows it. */
+  permit(remedy: Remedy): void;
+}
 
 const NOT_FINITE = /^(NaN|[+-]?Infinity)$/;
 
 function exactOf(text: string): Exact {
   const exact = parseExact(text);
   if (!exact) throw new Error('it is not a finite number');
-  return trimmed(exact);
+  return exact;
 }
 
-/** Rounds half away from zero. */
-export function wholeNumber(text: string, bits: number, round: Round): bigint {
-  const { digits, exponent } = exactOf(text);
-  const power = 10n ** BigInt(Math.abs(exponent));
-  const whole = exponent < 0 ? digits / power + (2n * (digits % power)) / power : digits * power;
-  if (BigInt.asIntN(bits, whole) !== whole) throw new Error('it is out of range');
-  if (exponent < 0) round();
-  return whole;
+export function wholeNumber(
+  text: string,
+  bits: number,
+  policy: Policy,
+  { remedy, rounding } = ROUND,
+): bigint {
+  const { units, isExact } = scaled(exactOf(text), 0, rounding);
+  if (BigInt.asIntN(bits, units) !== units) throw new Error('it is out of range');
+  if (!isExact) policy.permit(remedy);
+  return units;
 }
 
 export const NUMBERS = {
-  int32: (text: string, round: Round): Int32 => new Int32(Number(wholeNumber(text, 32, round))),
-  int64: (text: string, round: Round): Long => Long.fromBigInt(wholeNumber(text, 64, round)),
+  int32: (text: string, policy: Policy): Int32 =>
+    new Int32(Number(wholeNumber(text, 32, policy, toWhole(policy.onLoss)))),
+  int64: (text: string, policy: Policy): Long =>
+    Long.fromBigInt(wholeNumber(text, 64, policy, toWhole(policy.onLoss))),
 
   /** A number fits a double if that double is written with the same digits. */
-  double(text: string, round: Round): Double {
+  double(text: string, policy: Policy): Double {
     const value = Number(text);
     if (NOT_FINITE.test(text)) return new Double(value);
     const [given, kept] = [exactOf(text), exactDouble(value)];
     if (!kept) throw new Error('it is out of range');
-    if (![kept, exactOf(String(value))].some((each) => isDeepStrictEqual(trimmed(each), given))) round();
+    if (![kept, exactOf(String(value))].some((each) => isSameNumber(each, given))) policy.permit('round');
     return new Double(value);
   },
 
-  decimal(text: string, round: Round): Decimal128 {
+  decimal(text: string, policy: Policy): Decimal128 {
     if (!NOT_FINITE.test(text)) exactOf(text);
     try {
       return Decimal128.fromString(text);
     } catch {
-      round();
+      policy.permit('round');
       return Decimal128.fromStringWithRounding(text);
     }
   },

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { option } from '../../../src/plugin/index.js';
 import { filterOption } from '../../common/filter.js';
+import { onLossOption } from '../../common/loss.js';
 import { byPosition } from '../../common/positions.js';
 import { timeOptions } from '../../common/times.js';
 import { serverOptions, withDatabase } from '../server-options.js';
@@ -88,10 +89,7 @@ export const optionsSchema = z
     byPosition,
     ...timeOptions,
     emptyAsNull: option.flag.default(false).describe('Empty text becomes null in a field of another `type`.'),
-    onLoss: z
-      .enum(['reject', 'round'])
-      .default('reject')
-      .describe('What to do with a number or a time that is too fine for its `type`.'),
+    onLoss: onLossOption(['round', 'truncate']),
     clear: z
       .union([z.literal('drop'), filterOption], 'must be drop, or a query')
       .optional()

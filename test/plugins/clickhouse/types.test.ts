@@ -149,6 +149,8 @@ const WITH_OPTIONS: [string, object, Case[]][] = [
   ['Array(Int8)', { onLoss: ['round', 'null'] }, [[[1.5, 300], '[]', 'made null']]],
   ['Decimal(5, 2)', { onLoss: ['round', 'clamp'] }, [[dec('1.005'), '1.01', 'rounded'], [dec('1E+6000'), '999.99', 'clamped']]],
   ['Float32', { onLoss: ['round', 'clamp'] }, [[16777217, '16777216', 'rounded'], [1e39, '3.4028235e38', 'clamped']]],
+  ['Int8', { onLoss: ['round', 'truncate'] }, [[2.7, '2', 'truncated'], [-2.7, '-2', 'truncated'], [127.9, '127', 'truncated'], ...rejected(128)]],
+  ['Decimal(5, 1)', { onLoss: ['round', 'truncate'] }, [[2.77, '2.8', 'rounded']]],
   ['Float64', { onLoss: 'round' }, [[Long.fromString('9007199254740993'), '9007199254740992', 'rounded']]],
   ['FixedString(4)', { onLoss: 'clamp' }, [['abcde', 'abcd', 'clamped'], ['ab北', 'ab', 'clamped']]],
   ["Nullable(Enum8('a' = 1))", { onLoss: 'null' }, [['b', null, 'made null']]],

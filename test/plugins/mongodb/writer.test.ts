@@ -194,3 +194,19 @@ test('fields are converted exactly, or their document is rejected', async () => 
   const rounded = await d.load([misfits[1]!], { ...setup, onLoss: 'round' });
   expect(rounded).toMatchObject({ rejections: [], converted: { 'f1: rounded': 1 } });
 });
+
+test('`truncate` drops the fraction of an integer field, and of no key', async () => {
+  const d = direct();
+  const fields = ['_id', 'n'].map((name) => ({ name, type: 'int32' }));
+  const rows = [
+    { _id: 1, n: 2.7 },
+    { _id: 2, n: '-2.7' },
+    { _id: 2.5, n: 0 },
+  ];
+  const result = await d.load(rows, { fields, onLoss: ['round', 'truncate'] });
+  expect(result).toMatchObject({ rejections: [{ field: '_id' }], converted: { 'n: truncated': 2 } });
+  expect(await d.stored()).toEqual([
+    { _id: 1, n: 2 },
+    { _id: 2, n: -2 },
+  ]);
+});

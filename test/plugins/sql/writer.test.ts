@@ -87,6 +87,18 @@ describe.each(SQL_KINDS)('%s', (kind) => {
     expect(Object.values(converted!).reduce((sum, count) => sum + count)).toBe(lossy.length + 1);
   });
 
+  test('`truncate` drops the fraction in an integer column, and leaves the others to `round`', async () => {
+    const db = await sqlDatabase(kind);
+    await db.sql('CREATE TABLE target (id INT PRIMARY KEY, i INT, d DECIMAL(5, 1))');
+    const { write } = await destinationOf(db, { onLoss: ['round', 'truncate'] });
+    const { converted } = await write([2.77, -2.77].map((n, id) => ({ id, i: n, d: n })));
+    expect(await table(db)).toEqual([
+      [0, 2, '2.8'],
+      [1, -2, '-2.8'],
+    ]);
+    expect(converted).toEqual({ 'i: truncated': 2, 'd: rounded': 2 });
+  });
+
   test('each mode stores what it can, and rejects only the rows at fault', async () => {
     const db = await sqlDatabase(kind);
     await db.sql('CREATE TABLE target (id INT PRIMARY KEY, mail INT UNIQUE, n INT CHECK (n >= 0))');

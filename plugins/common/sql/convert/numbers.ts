@@ -1,9 +1,16 @@
 import { Decimal128, Double, Int32, Long, Timestamp } from 'bson';
-import { type Exact, parseExact } from '../../exact-number.js';
+import {
+  type Exact,
+  exactText,
+  isSameNumber,
+  parseExact,
+  scaled,
+  shortestFloat,
+} from '../../exact-number.js';
+import { ROUND, toWhole } from '../../loss.js';
 import { textOf } from '../../value-text.js';
 import type { TypeOf } from '../types.js';
 import { parseMoment } from '../wall-clock.js';
-import { decimalText, isSameNumber, scaled, shortestFloat } from './decimal.js';
 import { Misfit, permit, type Rules } from './rules.js';
 
 const SPECIAL = /^(NaN|[+-]?Infinity)$/;
@@ -22,7 +29,7 @@ function numberText(value: unknown, { from }: Rules): string {
   const time = from === 'timestamp' && parseMoment(value);
   if (!time) return value;
   const digits = BigInt(time.seconds) * 10n ** BigInt(time.fraction.length) + BigInt(time.fraction);
-  return decimalText({ digits, exponent: 3 - time.fraction.length });
+  return exactText({ digits, exponent: 3 - time.fraction.length });
 }
 
 function decimalOf(text: string): Exact {
@@ -31,12 +38,12 @@ function decimalOf(text: string): Exact {
   return decimal;
 }
 
-function rounded(text: string, scale: number, rules: Rules): bigint {
-  const { units, isExact } = scaled(decimalOf(text), scale);
+function rounded(text: string, scale: number, rules: Rules, { remedy, rounding } = ROUND): bigint {
+  const { units, isExact } = scaled(decimalOf(text), scale, rounding);
   if (!isExact)
     permit(
       rules,
-      'round',
+      remedy,
       scale === 0 ? 'is not a whole number' : `has more than ${scale} digits after the point`,
     );
   return units;
@@ -50,7 +57,10 @@ function clamped(units: bigint, min: bigint, max: bigint, rules: Rules): bigint 
 
 export function toInteger(value: unknown, type: TypeOf<'integer'>, rules: Rules): string {
   const [min, max] = [BigInt(type.min), BigInt(type.max)];
-  const units = value instanceof Int32 ? BigInt(value.value) : rounded(numberText(value, rules), 0, rules);
+  const units =
+    value instanceof Int32
+      ? BigInt(value.value)
+      : rounded(numberText(value, rules), 0, rules, toWhole(rules.onLoss));
   return String(units === 0n && type.takesZero ? 0 : clamped(units, min, max, rules));
 }
 
@@ -58,9 +68,9 @@ export function toDecimal(value: unknown, type: TypeOf<'decimal'>, rules: Rules)
   const text = numberText(value, rules);
   if (type.hasSpecials && SPECIAL.test(text)) return text;
   const { precision, scale = 0 } = type;
-  if (precision === undefined) return /^-?\d+(\.\d+)?$/.test(text) ? text : decimalText(decimalOf(text));
+  if (precision === undefined) return /^-?\d+(\.\d+)?$/.test(text) ? text : exactText(decimalOf(text));
   const max = 10n ** BigInt(precision) - 1n;
-  return decimalText({ digits: clamped(rounded(text, scale, rules), -max, max, rules), exponent: -scale });
+  return exactText({ digits: clamped(rounded(text, scale, rules), -max, max, rules), exponent: -scale });
 }
 
 /** Whether a float of that size would read back as the same number. */
@@ -79,7 +89,7 @@ export function toFloat(value: unknown, type: TypeOf<'float'>, rules: Rules): st
   if (type.hasSpecials && SPECIAL.test(text)) return text;
   decimalOf(text);
   if (type.scale !== undefined)
-    text = decimalText({ digits: rounded(text, type.scale, rules), exponent: -type.scale });
+    text = exactText({ digits: rounded(text, type.scale, rules), exponent: -type.scale });
   const stored = type.bits === 32 ? Math.fround(Number(text)) : Number(text);
   if (!Number.isFinite(stored)) {
     permit(rules, 'clamp', "is out of the column's range");

@@ -1,11 +1,10 @@
 import type { FieldType } from '../../../../src/plugin/index.js';
 import { shortened } from '../../../../src/plugin/text.js';
+import { DONE, type Remedy } from '../../loss.js';
 import type { TimeOptions } from '../../times.js';
 import { jsonOf } from '../../value-text.js';
 import type { Dialect } from '../dialect.js';
 import type { WallClock } from '../wall-clock.js';
-
-export type Remedy = 'round' | 'clamp' | 'null';
 
 /** A value that its column cannot hold. The message continues "The value …". */
 export class Misfit extends Error {
@@ -26,8 +25,6 @@ export interface Rules extends TimeOptions {
   keepsStrings?: boolean;
   note(what: string): void;
 }
-
-const DONE: Record<Remedy, string> = { round: 'rounded', clamp: 'clamped', null: 'made null' };
 
 /** Returns, and counts the loss, only if the policy allows it. */
 export function permit(rules: Rules, remedy: Remedy, reason: string): void {

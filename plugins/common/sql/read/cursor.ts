@@ -1,9 +1,8 @@
 import { Decimal128, EJSON } from 'bson';
 import { rank } from '../../../../src/plugin/cursor.js';
 import { type CursorType, type CursorValue, SyncError, type Window } from '../../../../src/plugin/index.js';
-import { parseExact } from '../../exact-number.js';
+import { exactText, parseExact, scaled } from '../../exact-number.js';
 import { instantAt } from '../../times.js';
-import { decimalText, scaled } from '../convert/decimal.js';
 import { Misfit } from '../convert/rules.js';
 import { type Cell, fieldTypeOf } from '../types.js';
 import { momentText, parseMoment, sessionOffset } from '../wall-clock.js';
@@ -79,10 +78,9 @@ export class Cursor {
   private numberLiteral(operator: string, value: CursorValue): string {
     const decimal = parseExact(String(Object.values(value)[0]));
     if (!decimal || typeof value === 'string') throw this.mismatch(value);
-    if (this.column.type.kind !== 'integer') return decimalText(decimal);
+    if (this.column.type.kind !== 'integer') return exactText(decimal);
     // A fraction would keep PostgreSQL from using the index of an integer.
-    const { units, isExact } = scaled(decimal, 0);
-    const floor = isExact ? units : BigInt(Math.floor(Number(decimalText(decimal))));
+    const { units: floor, isExact } = scaled(decimal, 0, 'down');
     return String(isExact || operator === '<=' || operator === '>' ? floor : floor + 1n);
   }
 

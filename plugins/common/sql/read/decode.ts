@@ -1,8 +1,8 @@
 // Cells into the values that travel in a batch, as src/plugin/shape.ts lays down.
 import { Binary, Decimal128, Double, UUID } from 'bson';
+import { shortestFloat } from '../../exact-number.js';
 import { YEAR_0, YEAR_10000 } from '../../iso-time.js';
 import { timestampValue } from '../../times.js';
-import { shortestFloat } from '../convert/decimal.js';
 import { Misfit } from '../convert/rules.js';
 import type { Dialect } from '../dialect.js';
 import { type Cell, fieldTypeOf, type Nested, type SqlType } from '../types.js';

@@ -1,0 +1,44 @@
+// The `onLoss` policy: what may be done to a value that does not fit, instead of rejecting its document.
+import { z } from 'zod';
+import type { Rounding } from './exact-number.js';
+
+export const REMEDIES = ['round', 'truncate', 'clamp', 'null'] as const;
+
+export type Remedy = (typeof REMEDIES)[number];
+
+/** What each is counted as. */
+export const DONE: Record<Remedy, string> = {
+  round: 'rounded',
+  truncate: 'truncated',
+  clamp: 'clamped',
+  null: 'made null',
+};
+
+/** The option, for a writer that has these remedies. */
+// eslint-disable-next-line @typescript-eslint/explicit-function-return-type, @typescript-eslint/explicit-module-boundary-types -- a schema is its own type
+export function onLossOption(remedies: readonly Remedy[] = REMEDIES) {
+  const word = z.enum(['reject', ...remedies]);
+  // YAML reads a bare `null` as no value.
+  const one = remedies.includes('null') ? word.or(z.null().transform(() => 'null' as const)) : word;
+  return z
+    .union(
+      [one, z.array(one)],
+      `must be ${word.options.slice(0, -1).join(', ')} or ${remedies.at(-1)!}, or a list of them`,
+    )
+    .transform((given) => [given].flat().filter((each) => each !== 'reject'))
+    .optional()
+    .describe('What to do with a value that does not fit. Default: reject its document.');
+}
+
+/** How a number loses digits, and the remedy that must allow it. */
+export interface Shortening {
+  remedy: Remedy;
+  rounding: Rounding;
+}
+
+export const ROUND: Shortening = { remedy: 'round', rounding: 'nearest' };
+
+/** `truncate` is for integers only, so that beside it `round` still serves decimals and times. */
+export function toWhole(onLoss: readonly Remedy[] = []): Shortening {
+  return onLoss.includes('truncate') ? { remedy: 'truncate', rounding: 'towardsZero' } : ROUND;
+}
