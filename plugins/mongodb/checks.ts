@@ -2,28 +2,19 @@ import type { Document } from 'mongodb';
 import type { Problem, Rule } from '../../src/plugin/errors.js';
 import type { Batch, CursorType } from '../../src/plugin/index.js';
 import { isObject } from '../../src/plugin/json.js';
-import { counted, nearest } from '../../src/plugin/text.js';
+import { nearest } from '../../src/plugin/text.js';
 import { TYPE_ALIASES } from '../common/bson.js';
+import { countRules, type CursorCounts } from '../common/cursor-survey.js';
 import type { Collection } from './collection.js';
 import { fieldOf } from './values.js';
 
-/** Counts stop here, so that a run with nothing new reads a bounded part of the index. */
-export const COUNT_LIMIT = 100_000;
-
-interface CursorFacts {
+interface CursorFacts extends CursorCounts {
   collection: Collection;
-  field: string;
   type: CursorType | undefined;
-  strays: number;
-  ahead: number;
   isIndexed: boolean;
   hasArrays: boolean;
   /** The fields that documents have. Given only when none has a value for the cursor. */
   fields: string[] | undefined;
-}
-
-function documents(count: number, verb: [one: string, many: string]): string {
-  return `${count >= COUNT_LIMIT ? 'At least ' : ''}${counted(count, 'document')} ${verb[count === 1 ? 0 : 1]}`;
 }
 
 export const CURSOR_RULES: Rule<CursorFacts>[] = [
@@ -63,28 +54,10 @@ export const CURSOR_RULES: Rule<CursorFacts>[] = [
           };
     },
   },
-  {
-    rule: 'cursor-missing',
-    level: 'warning',
-    test: ({ field, type, strays }) =>
-      strays > 0
-        ? {
-            message: `${documents(strays, ['has', 'have'])} no ${type ?? 'usable value'} in ${field}: it is missing, null or of another type, so no incremental run sees their changes.`,
-            fix: `Make every write set ${field}. A first or --full run copies them as they are.`,
-          }
-        : undefined,
-  },
-  {
-    rule: 'cursor-future',
-    level: 'warning',
-    test: ({ field, ahead }) =>
-      ahead > 0
-        ? {
-            message: `${documents(ahead, ['is', 'are'])} dated in the future by ${field}. They are copied, and do not move the watermark.`,
-            fix: "Correct them, or the writer's clock. If all are, check `unit` and `timezone`.",
-          }
-        : undefined,
-  },
+  ...countRules<CursorFacts>(
+    'document',
+    ({ field, type }) => `no ${type ?? 'usable value'} in ${field}: it is missing, null or of another type`,
+  ),
 ];
 
 /** The text that a filter compares each field with. */

@@ -16,7 +16,6 @@ import {
   SyncError,
 } from '../../src/plugin/index.js';
 import type { CursorProposal } from '../../src/plugin/reader.js';
-import { listed } from '../../src/plugin/text.js';
 import { matchNames } from '../common/match-names.js';
 import { present } from './change-stream.js';
 import { changedDocuments, changedKeys } from './changes.js';
@@ -56,12 +55,7 @@ export class MongoReader implements Reader {
       // Even when no name is needed: a server that requires a login lets anyone connect.
       const names = await collectionNames(this.connection);
       if (collection !== undefined) return [collection];
-      const matched = matchNames(collections, names);
-      if (matched.length > 0) return matched;
-      throw SyncError.refused(
-        `No collection of ${database} matches ${listed(collections)}.`,
-        `It has: ${listed(names) || 'none'}.`,
-      );
+      return matchNames(collections, names, `collection of ${database}`);
     });
   }
 

@@ -3,7 +3,8 @@ import { CURSOR_TYPES } from '../../src/plugin/cursor.js';
 import { applyRules } from '../../src/plugin/errors.js';
 import type { CursorType, CursorValue, Survey, SurveyRequest } from '../../src/plugin/index.js';
 import { cursorValue } from '../common/cursor-field.js';
-import { COUNT_LIMIT, CURSOR_RULES } from './checks.js';
+import { COUNT_LIMIT, FUTURE_TOLERANCE } from '../common/cursor-survey.js';
+import { CURSOR_RULES } from './checks.js';
 import type { Collection } from './collection.js';
 import { firstBatch } from './raw-cursor.js';
 import { fieldNames } from './sample.js';
@@ -18,8 +19,6 @@ const LOWEST: Record<CursorType, unknown> = {
   string: '',
 };
 
-/** Stamps this little ahead of the clock are writes made during the survey, or ordinary skew. */
-const FUTURE_TOLERANCE = 60_000;
 const TYPE_SAMPLE = 1000;
 
 /** The best type that a tenth of the values have: old text does not outvote dates, nor one stray date numbers. */
@@ -73,7 +72,7 @@ export async function survey(collection: Collection, request: SurveyRequest): Pr
   const ceiling = (time: number): CursorValue | undefined => type && request.ceiling(type, time);
   const future = ceiling(clock + FUTURE_TOLERANCE);
   const ofOtherType = type ? { [field]: { $not: { $gte: LOWEST[type] } } } : {};
-  const [bound, strays, ahead] = await Promise.all([
+  const [bound, missing, ahead] = await Promise.all([
     type && greatest(collection, field, type, ceiling(clock), index?.name),
     collection.count(
       index || !type ? ofOtherType : { $or: [ofOtherType, { [field]: { $type: 'array' } }] },
@@ -88,11 +87,11 @@ export async function survey(collection: Collection, request: SurveyRequest): Pr
     collection,
     field,
     type,
-    strays,
+    missing,
     ahead,
     isIndexed: index !== undefined || field === '_id',
     hasArrays: !index && (await collection.indexesOn(field)).length > 0,
-    fields: bound === undefined && ahead === 0 && strays > 0 ? await fieldNames(collection) : undefined,
+    fields: bound === undefined && ahead === 0 && missing > 0 ? await fieldNames(collection) : undefined,
   };
   return { clock, type, bound, findings: applyRules(CURSOR_RULES, facts) };
 }

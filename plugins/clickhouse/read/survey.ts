@@ -1,56 +1,17 @@
-import { applyRules, type Rule } from '../../../src/plugin/errors.js';
-import {
-  Batch,
-  type CursorType,
-  type Survey,
-  type SurveyRequest,
-  SyncError,
-} from '../../../src/plugin/index.js';
-import { counted } from '../../../src/plugin/text.js';
+import { applyRules } from '../../../src/plugin/errors.js';
+import { Batch, type Survey, type SurveyRequest, SyncError } from '../../../src/plugin/index.js';
 import { Source, Walker } from '../../common/bson.js';
 import { cursorValue } from '../../common/cursor-field.js';
+import { countRules, type CursorForm, FUTURE_TOLERANCE, timeCursorOf } from '../../common/cursor-survey.js';
 import type { Server } from '../server.js';
 import { compared } from './range.js';
 import type { Relation } from './relation.js';
 import { selectAll } from './rows.js';
 import { type Term, termOf } from './term.js';
 
-/** Stamps this little ahead of the clock are writes made during the survey, or ordinary skew. */
-const FUTURE_TOLERANCE = 60_000;
-
-const RULES: Rule<{ field: string; nulls: number; ahead: number }>[] = [
-  {
-    rule: 'cursor-missing',
-    level: 'warning',
-    test: ({ field, nulls }) =>
-      nulls > 0
-        ? {
-            message: `${field} is null in ${counted(nulls, 'row')}, so no incremental run sees their changes.`,
-            fix: `Make every write set ${field}. A first or --full run copies them as they are.`,
-          }
-        : undefined,
-  },
-  {
-    rule: 'cursor-future',
-    level: 'warning',
-    test: ({ field, ahead }) =>
-      ahead > 0
-        ? {
-            message: `${field} is in the future in ${counted(ahead, 'row')}. They are copied, and do not move the watermark.`,
-            fix: "Correct them, or the writer's clock. If all are, check `unit` and `timezone`.",
-          }
-        : undefined,
-  },
-];
-
 /** Undefined if its values do not sort in a batch as they do on the server. */
-function cursorOf({ type, field, asTextOf }: Term): { type: CursorType; format?: string } | undefined {
-  const { precision = 0, scale = 0 } = field;
-  if (field.type === 'timestamp')
-    return scale <= 3
-      ? { type: 'date' }
-      : { type: 'string', format: `yyyy-MM-dd'T'HH:mm:ss.${'S'.repeat(scale)}'Z'` };
-  if (field.type === 'date') return { type: 'string', format: 'yyyy-MM-dd' };
+function cursorOf({ type, field, asTextOf }: Term): CursorForm | undefined {
+  const { precision = 0 } = field;
   if (['integer', 'decimal', 'float'].includes(type.kind))
     return precision <= 34 ? { type: 'number' } : undefined;
   return type.kind === 'string' && field.type === 'string' && !asTextOf ? { type: 'string' } : undefined;
@@ -60,7 +21,7 @@ function cursorOf({ type, field, asTextOf }: Term): { type: CursorType; format?:
 export async function survey(server: Server, relation: Relation, request: SurveyRequest): Promise<Survey> {
   const { field } = request;
   const term = relation.term(field, 'incremental.cursor');
-  const cursor = cursorOf(term);
+  const cursor = timeCursorOf(term.field) ?? cursorOf(term);
   if (!cursor) {
     throw SyncError.refused(
       `The column ${field} of ${relation.name} cannot be a cursor.`,
@@ -92,9 +53,9 @@ export async function survey(server: Server, relation: Relation, request: Survey
     ...[usable, `isNull(${term.sql})`, future === undefined ? '0' : compared(term, '>', future)].map(count),
   ];
   const [[greatest, ...counts] = []] = await selectAll(server, terms, `FROM ${relation.stored}`);
-  const [present = 0, nulls = 0, ahead = 0] = counts.map(Number);
+  const [present = 0, missing = 0, ahead = 0] = counts.map(Number);
 
   const value = new Walker(new Source(Batch.from([{ greatest }]).bytes), 0);
   const bound = present > 0 && value.next() ? cursorValue(value, type) : undefined;
-  return { clock, type, format, bound, findings: applyRules(RULES, { field, nulls, ahead }) };
+  return { clock, type, format, bound, findings: applyRules(countRules('row'), { field, missing, ahead }) };
 }

@@ -16,13 +16,7 @@ async function tableNames(server: Server): Promise<string[]> {
 export async function streamNames(server: Server, { table, tables, name }: Options): Promise<string[]> {
   await server.facts();
   if (!tables) return [table ?? name ?? 'query'];
-  const names = await tableNames(server);
-  const matched = matchNames(tables, names);
-  if (matched.length > 0) return matched;
-  throw SyncError.refused(
-    `No table of ${server.database} matches ${listed(tables)}.`,
-    `It has: ${listed(names) || 'none'}.`,
-  );
+  return matchNames(tables, await tableNames(server), `table of ${server.database}`);
 }
 
 export async function missingTable(server: Server, name: string): Promise<SyncError> {

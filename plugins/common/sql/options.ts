@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { option } from '../../../src/plugin/index.js';
 import { onLossOption } from '../loss.js';
 import { byPosition } from '../positions.js';
+import { batchSizeOption, checkTableOptions, columnNames, distinct, tableOptions } from '../table-options.js';
 import { timeOptions } from '../times.js';
 import { bare, joined, type Syntax, tokensOf } from './tokens.js';
 import { parseUrl, TLS_MODES } from './url.js';
@@ -18,12 +19,6 @@ export interface Language {
 }
 
 export type Mode = 'insert' | 'upsert' | 'ignore' | 'replace';
-
-const distinct = (names: string[]): boolean => new Set(names).size === names.length;
-const names = z
-  .union([option.name, z.array(option.name)], 'must be a column or a list of them')
-  .transform((given) => [given].flat())
-  .refine(distinct, 'names a column twice');
 
 /** A blank statement is left out, so that a variable can turn one off. */
 function statements({ syntax }: Language) {
@@ -76,59 +71,28 @@ function connection(language: Language) {
 
 export function readerOptions(language: Language) {
   const { example, url, shape, checkDatabase } = connection(language);
-  const sql = fragment(language).pipe(z.string().min(1, 'must not be empty'));
-  const computed = z.strictObject({
-    name: option.name.describe('The name of the field.'),
-    sql: sql.describe('An expression.'),
-  });
   return z
     .strictObject({
       url: z
         .union([url, z.array(url).min(1)], 'must be a URL or a list of them')
         .describe(`${example}. Of a list, the first that answers.`),
       ...shape,
-      table: option.name.optional().describe('The table or view to read.'),
-      tables: z
-        .array(option.name)
-        .min(1)
-        .optional()
-        .describe('Names and globs, one stream each. One that starts with ! excludes.'),
-      query: sql.optional().describe('A SELECT, in place of a table.'),
-      name: option.name.optional().describe("The name of the query's stream. Default: `query`."),
-      columns: z
-        .array(z.union([option.name, computed], 'must be a column, or `name` and `sql`'))
-        .min(1)
-        .refine(
-          (list) => distinct(list.map((each) => (typeof each === 'string' ? each : each.name))),
-          'names a column twice',
-        )
-        .optional()
-        .describe('The columns and expressions to read, in order. Default: all columns.'),
-      where: fragment(language).optional().describe('A condition in SQL.'),
-      key: names
+      ...tableOptions(fragment(language)),
+      key: columnNames
         .optional()
         .describe('The columns that identify a row. Default: the primary key, else a unique one.'),
-      splitBy: names.optional().describe('The columns whose ranges are read side by side. Default: the key.'),
+      splitBy: columnNames
+        .optional()
+        .describe('The columns whose ranges are read side by side. Default: the key.'),
       timezone: timeOptions.timezone,
       zeroDates: z
         .union([z.enum(['keep', 'null']), z.null().transform(() => 'null' as const)], 'must be keep or null')
         .default('keep')
         .describe("Whether MySQL's 0000-00-00 stays that text, or is read as null."),
-      batchSize: option
-        .integer(1, 500_000)
-        .default(20_000)
-        .describe('Rows in a batch, which also ends at about 8 MB.'),
+      batchSize: batchSizeOption(20_000),
     })
-    .superRefine((options, context) => {
-      const complain = (key: string, message: string): void => {
-        context.addIssue({ code: 'custom', path: [key], message });
-      };
-      checkDatabase(options, context);
-      const [first, second] = (['table', 'tables', 'query'] as const).filter((key) => key in options);
-      if (!first) complain('table', 'is missing; give it, `tables` or `query`');
-      else if (second) complain(second, `cannot stand beside \`${first}\``);
-      if (options.name !== undefined && first !== 'query') complain('name', 'needs `query`');
-    });
+    .superRefine(checkDatabase)
+    .superRefine(checkTableOptions);
 }
 
 export function writerOptions(language: Language) {

@@ -1,6 +1,7 @@
 import { Decimal128, EJSON } from 'bson';
 import { rank } from '../../../../src/plugin/cursor.js';
 import { type CursorType, type CursorValue, SyncError, type Window } from '../../../../src/plugin/index.js';
+import { type CursorForm, timeCursorOf } from '../../cursor-survey.js';
 import { exactText, parseExact, scaled } from '../../exact-number.js';
 import { instantAt } from '../../times.js';
 import { Misfit } from '../convert/rules.js';
@@ -12,14 +13,12 @@ import { type Column, sortable, type Source } from './source.js';
 /** The longest step by which any zone turns its clocks back, in seconds. */
 const LONGEST_REPEAT = 2 * 3600;
 
-function travelOf({ name, type }: Column): { type: CursorType; format?: string } {
-  const { type: travels, scale = 0, precision = Infinity } = fieldTypeOf(type);
-  if (travels === 'timestamp')
-    return scale <= 3
-      ? { type: 'date' }
-      : { type: 'string', format: `yyyy-MM-dd'T'HH:mm:ss.${'S'.repeat(scale)}'Z'` };
-  if (travels === 'date') return { type: 'string', format: 'yyyy-MM-dd' };
-  if (travels === 'string') return { type: 'string' };
+function travelOf({ name, type }: Column): CursorForm {
+  const field = fieldTypeOf(type);
+  const time = timeCursorOf(field);
+  if (time) return time;
+  if (field.type === 'string') return { type: 'string' };
+  const { precision = Infinity } = field;
   const isNumber = type.kind === 'integer' || precision <= 34 || (type.kind === 'float' && type.bits === 64);
   if (isNumber) return { type: 'number' };
   throw SyncError.refused(

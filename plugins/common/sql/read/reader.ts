@@ -1,5 +1,4 @@
 import { type Reader, type Selection, type StreamInfo, SyncError } from '../../../../src/plugin/index.js';
-import { listed } from '../../../../src/plugin/text.js';
 import { matchNames } from '../../match-names.js';
 import type { ReaderOptions } from '../options.js';
 import type { Server } from '../server.js';
@@ -15,13 +14,7 @@ async function streamsOf(
 ): Promise<string[]> {
   // Even when no name is needed, so that a wrong login shows at once.
   const names = await server.dialect.tables(server.ask);
-  if (!tables) return [table ?? name];
-  const matched = matchNames(tables, names);
-  if (matched.length > 0) return matched;
-  throw SyncError.refused(
-    `No table of ${server.database} matches ${listed(tables)}.`,
-    `It has: ${listed(names) || 'none'}.`,
-  );
+  return tables ? matchNames(tables, names, `table of ${server.database}`) : [table ?? name];
 }
 
 function describe(source: Source, name: string): StreamInfo {

@@ -1,19 +1,10 @@
 import { applyRules, type Rule } from '../../../../src/plugin/errors.js';
 import type { Survey, SurveyRequest } from '../../../../src/plugin/index.js';
-import { counted } from '../../../../src/plugin/text.js';
+import { COUNT_LIMIT, countRules, type CursorCounts, FUTURE_TOLERANCE } from '../../cursor-survey.js';
 import { Cursor } from './cursor.js';
 import type { Source } from './source.js';
 
-/** Counts stop here, so that a run with nothing new reads a bounded part of the index. */
-const COUNT_LIMIT = 100_000;
-/** Stamps this little ahead of the clock are writes made during the survey, or ordinary skew. */
-const FUTURE_TOLERANCE = 60_000;
-
-function rows(count: number, one: string, many: string): string {
-  return `${count >= COUNT_LIMIT ? 'At least ' : ''}${counted(count, 'row')} ${count === 1 ? one : many}`;
-}
-
-const RULES: Rule<{ source: Source; cursor: Cursor; missing: number; ahead: number }>[] = [
+const RULES: Rule<CursorCounts & { source: Source; cursor: Cursor }>[] = [
   {
     rule: 'cursor-index',
     level: 'warning',
@@ -32,28 +23,7 @@ const RULES: Rule<{ source: Source; cursor: Cursor; missing: number; ahead: numb
       };
     },
   },
-  {
-    rule: 'cursor-missing',
-    level: 'warning',
-    test: ({ cursor: { column }, missing }) =>
-      missing > 0
-        ? {
-            message: `${rows(missing, 'has', 'have')} NULL in ${column.name}, so no incremental run sees their changes.`,
-            fix: `Make every write set ${column.name}. A first or --full run copies them as they are.`,
-          }
-        : undefined,
-  },
-  {
-    rule: 'cursor-future',
-    level: 'warning',
-    test: ({ cursor: { column }, ahead }) =>
-      ahead > 0
-        ? {
-            message: `${rows(ahead, 'is', 'are')} dated in the future by ${column.name}. They are copied, and do not move the watermark.`,
-            fix: "Correct them, or the writer's clock. If all are, check `unit` and the reader's `timezone`.",
-          }
-        : undefined,
-  },
+  ...countRules('row'),
 ];
 
 /** Ignores `where`, so that all of it comes from the index and a selective condition holds nothing back. */
@@ -85,5 +55,6 @@ export async function survey(source: Source, request: SurveyRequest): Promise<Su
   const missing = column.isNullable ? await count(`${column.sql} IS NULL`) : 0;
   const ahead = future === undefined ? 0 : await count(cursor.compare('>', future));
   const bound = cursor.valueOf(greatest?.[0] ?? null);
-  return { clock, type, format, bound, findings: applyRules(RULES, { source, cursor, missing, ahead }) };
+  const findings = applyRules(RULES, { source, cursor, field: column.name, missing, ahead });
+  return { clock, type, format, bound, findings };
 }
