@@ -2,6 +2,7 @@ import { Binary, Decimal128, Double, ObjectId } from 'bson';
 import { describe, expect, test } from 'vitest';
 import { effectsOn } from '../../../plugins/common/sql/write/effects.js';
 import { language } from '../../../plugins/postgres/options.js';
+import { type CursorValue, dateCursor } from '../../../src/plugin/cursor.js';
 import type { Field } from '../../../src/plugin/index.js';
 import { SQL_KINDS, type SqlDatabase, sqlDatabase } from '../../support/sql.js';
 import { range } from '../../support/steps.js';
@@ -97,6 +98,51 @@ describe.each(SQL_KINDS)('%s', (kind) => {
       [1, -2, '-2.8'],
     ]);
     expect(converted).toEqual({ 'i: truncated': 2, 'd: rounded': 2 });
+  });
+
+  test("`initial: destination` is the greatest of the stream's rows up to a limit, in the cursor's form", async () => {
+    const db = await sqlDatabase(kind);
+    await db.sql(`CREATE TABLE target (id INT, _source VARCHAR(9), n DECIMAL(20, 0), s VARCHAR(24), day DATE,
+      w ${isMysql ? 'DATETIME' : 'timestamp'}(6), z ${isMysql ? 'TIMESTAMP' : 'timestamptz'}(6))`);
+    const types = {
+      id: 'int32',
+      n: 'uint64',
+      s: 'string',
+      day: 'date',
+      w: 'timestamp',
+      z: 'timestamp',
+    } as const;
+    const schema = Object.entries(types).map(([name, type]) => ({ name, type }));
+    const open = (source: string) =>
+      destinationOf(db, { source, timezone: 'Europe/Berlin' }, { stream: { schema } });
+    const micros = (n: number) => `2024-07-01T00:00:00.00100${n}Z`;
+    const rowOf = (id: number) => ({
+      id,
+      n: `1844674407370955161${id}`,
+      s: ' BZab'[id],
+      day: `2024-07-0${id}`,
+      w: micros(id),
+      z: micros(id),
+    });
+    expect(await (await open('ours')).greatestCursor!('id', { $numberInt: '3' })).toBeUndefined();
+    await (await open('ours')).write([1, 2, 4].map(rowOf));
+    await (await open('theirs')).write([rowOf(3)]);
+
+    const { greatestCursor } = await open('ours');
+    const time = Date.UTC(2024, 6, 1);
+    const cases: [string, CursorValue, CursorValue | undefined][] = [
+      ['id', { $numberInt: '3' }, { $numberLong: '2' }],
+      ['id', { $numberInt: '0' }, undefined],
+      ['n', { $numberDecimal: rowOf(3).n }, { $numberDecimal: rowOf(2).n }],
+      ['s', 'a', 'Z'],
+      ['day', '2024-07-03', '2024-07-02'],
+      ['w', micros(3), micros(2)],
+      ['z', micros(3), micros(2)],
+      ['z', dateCursor(time + 5), dateCursor(time + 1)],
+    ];
+    for (const [field, atMost, expected] of cases)
+      expect(await greatestCursor!(field, atMost), field).toEqual(expected);
+    await expect(greatestCursor!('s', { $numberInt: '3' })).rejects.toThrow('needs a column');
   });
 
   test('each mode stores what it can, and rejects only the rows at fault', async () => {

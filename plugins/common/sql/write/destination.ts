@@ -7,17 +7,17 @@ import {
   type Json,
   SyncError,
 } from '../../../../src/plugin/index.js';
+import { named } from '../named.js';
 import type { Server } from '../server.js';
 import { deleteHazard, resendHazard, TABLE_RULES } from './checks.js';
 import { design } from './design.js';
-import { named } from '../named.js';
+import { greatestCursor } from './greatest-cursor.js';
 import { type Layout, layoutOf } from './layout.js';
 import { scriptRunner } from './scripts.js';
-import { readTable, SOURCE, type Table, type Target } from './target.js';
+import { ownRows, readTable, SOURCE, type Table, type Target } from './target.js';
 
-async function hasNoRows(server: Server, { dialect, sql }: Target, source: string | null): Promise<boolean> {
-  const where = source === null ? '' : ` WHERE ${dialect.quote(SOURCE)} = ${dialect.literal(source)}`;
-  return (await server.rows(`SELECT 1 FROM ${sql}${where} LIMIT 1`)).length === 0;
+async function hasNoRows(server: Server, target: Target, source: string | null): Promise<boolean> {
+  return (await server.rows(`SELECT 1 ${ownRows(target, source)} LIMIT 1`)).length === 0;
 }
 
 /** A table that was inferred from few documents or none grows, until the stream's first rows are in it. */
@@ -94,6 +94,8 @@ export async function inspect(server: Server, scripts: Server, target: Target): 
     statements: await statementsFor(found),
     findings,
     scriptRunner: scriptRunner(scripts, target, { schema: table.schema, create }),
+    greatestCursor: async (field, atMost) =>
+      layout && !isEmpty ? await greatestCursor(server, target, layout, field, atMost) : undefined,
     async prepare() {
       const ready = request.dryRun ? table : await create();
       return { layout: layoutOf(ready, target) as unknown as Json, endpoint: endpointOf(ready) };

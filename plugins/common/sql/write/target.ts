@@ -68,6 +68,11 @@ export function targetOf(
   };
 }
 
+/** The FROM and WHERE of the stream's rows. `source` is their label, if they have one. */
+export function ownRows({ dialect, sql }: Target, source: string | null): string {
+  return `FROM ${sql} WHERE ${source === null ? 'TRUE' : `${dialect.quote(SOURCE)} = ${dialect.literal(source)}`}`;
+}
+
 export function noteText(value: Note): string {
   return NOTE_PREFIX + JSON.stringify(value);
 }
