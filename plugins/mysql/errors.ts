@@ -31,7 +31,11 @@ export function faultOf(error: unknown): Fault | undefined {
 export function blame(error: unknown): { column: string | undefined; reason: string } {
   const { errno, message } = error as ServerError;
   if (errno === SUBQUERY_ROWS)
-    return { column: undefined, reason: 'A row with another key has its value in a unique index' };
+    return {
+      column: undefined,
+      reason:
+        'A row with another key has its value in a unique index, or one that the collation takes for equal',
+    };
   return {
     column: /(?:column|field) '(.+?)'/i.exec(message)?.[1],
     reason: message.replace(/ at row \d+$/, ''),

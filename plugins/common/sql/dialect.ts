@@ -87,6 +87,8 @@ export interface Insert {
   update: string[];
   /** Whether a row that meets another in any unique index but `match` must be refused. */
   isStrict: boolean;
+  /** The text columns of `match` in which a row that is equal only by the collation should be refused. */
+  exact: string[];
 }
 
 /**

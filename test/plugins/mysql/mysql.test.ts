@@ -95,3 +95,17 @@ test('replace removes every row in the way, and a table without transactions is 
   expect(await db.sql('SELECT * FROM target')).toEqual([{ id: 1, mail: 'b' }]);
   expect((await destinationOf(db, { table: 'old' })).rules).toEqual(['table-transactions', 'key-folded']);
 });
+
+test("a key that only the collation takes for another's is rejected, and does not overwrite that row", async () => {
+  const db = await sqlDatabase('mysql');
+  await db.sql('CREATE TABLE target (id VARCHAR(9) PRIMARY KEY, n INT) COLLATE = latin1_swedish_ci');
+  const destination = await destinationOf(db, {}, { request: { isIncremental: true, thorough: false } });
+  expect(destination.rules).toEqual(['key-folded']);
+  await destination.write([{ id: 'é', n: 0 }]);
+  const { rejections } = await destination.write(['é', 'É', 'é ', 'b'].map((id, at) => ({ id, n: at + 1 })));
+  expect(rejections!.map(({ row }) => row)).toEqual([1, 2]);
+  expect(await db.sql('SELECT * FROM target ORDER BY n')).toEqual([
+    { id: 'é', n: 1 },
+    { id: 'b', n: 4 },
+  ]);
+});

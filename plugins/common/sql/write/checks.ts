@@ -126,13 +126,15 @@ export const TABLE_RULES: Rule<Facts>[] = [
   {
     rule: 'key-folded',
     level: 'warning',
-    test({ target: { request }, layout: { feeds, match, mode, title } }) {
+    test({ target: { request }, layout: { feeds, match, mode, title }, isKnown }) {
       const folded = feeds
         .filter(({ name, foldsText }) => foldsText && match.includes(name))
         .map(({ name }) => name);
-      return folded.length > 0 && mode !== 'insert' && (request.thorough || !request.isIncremental)
+      return folded.length > 0 &&
+        mode !== 'insert' &&
+        (request.thorough || !request.isIncremental || !isKnown)
         ? {
-            message: `${title} ignores case in ${listed(folded)}, so keys such as "a" and "A" become one row.`,
+            message: `${title} ignores case in ${listed(folded)}, so of keys such as "a" and "A" only one is stored.`,
             fix: 'If the source tells them apart, give the column a binary collation.',
           }
         : undefined;

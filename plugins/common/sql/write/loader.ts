@@ -83,7 +83,10 @@ export class Loader {
   }
 
   private async insert({ columns, spared, rows }: Chunk, mode: Mode): Promise<number> {
-    const { table, match, matchesKey, hasOtherUniques } = this.layout;
+    const { table, match, matchesKey, hasOtherUniques, feeds } = this.layout;
+    const isGuarded = this.layout.mode !== 'ignore' && (matchesKey || this.layout.mode === 'insert');
+    const isText = (name: string): boolean =>
+      feeds.some((feed) => feed.name === name && feed.type.kind === 'text');
     const quoted = (names: string[]): string[] => names.map((name) => this.dialect.quote(name));
     const [head, tail] = this.dialect.insert({
       table,
@@ -91,8 +94,8 @@ export class Loader {
       columns: quoted(columns),
       match: quoted(match),
       update: quoted(columns.filter((name) => !match.includes(name) && !spared.includes(name))),
-      isStrict:
-        hasOtherUniques && this.layout.mode !== 'ignore' && (matchesKey || this.layout.mode === 'insert'),
+      isStrict: isGuarded && hasOtherUniques,
+      exact: quoted(isGuarded ? match.filter(isText) : []),
     });
     const sql = `${head} ${rows.map((each) => each.sql).join(',')} ${tail}`;
     return (await this.send((connection) => connection.store(sql))).affected;
