@@ -21,6 +21,7 @@ export interface TableFacts {
   /** What has the name of the job's view now. */
   view: Table | undefined;
   endpoint: Endpoint;
+  isIncremental: boolean;
 }
 
 const only = (applies: unknown, problem: Problem): Problem | undefined => (applies ? problem : undefined);
@@ -151,15 +152,17 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
 /** What will go wrong in time. Made by `sync check`, and by a run into an empty table. */
 export const DESIGN_RULES: Rule<TableFacts>[] = [
   {
+    // Of rows that are sent again, the engine speaks.
     rule: 'table-duplicates',
     level: 'warning',
-    test: ({ table, target }) =>
+    test: ({ table, target, isIncremental }) =>
       only(
-        target.stream.key.length > 0 &&
+        isIncremental &&
+          target.stream.key.length > 0 &&
           !deduplicates(table) &&
           (table.engine !== 'Distributed' || table.local),
         {
-          message: `${shown(table)} is a ${storageOf(table).engine}, which does not deduplicate: an updated or re-sent document adds a duplicate row.`,
+          message: `${shown(table)} is a ${storageOf(table).engine}, which does not deduplicate: each update of a document adds a duplicate row.`,
           fix: `Use ReplacingMergeTree(${VERSION}), ordered by the key, with a column ${VERSION} UInt64.`,
         },
       ),

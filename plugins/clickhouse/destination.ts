@@ -48,7 +48,13 @@ export async function inspect(
     : designTable(target, needsSample(target) ? await request.sample() : Batch.from([]));
   const keeper = new SchemaKeeper(server, target, request, table);
 
-  const facts = { table, target, view, endpoint: endpointOf(server, table) };
+  const facts = {
+    table,
+    target,
+    view,
+    endpoint: endpointOf(server, table),
+    isIncremental: request.isIncremental,
+  };
   const findings = [...applyRules([SOURCE_RULE, ...TABLE_RULES], facts), ...keeper.ownerFindings()];
   const isUsable = findings.every(({ level }) => level !== 'fatal');
   const empty = !found || (await isEmpty(server, found, target));

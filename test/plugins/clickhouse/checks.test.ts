@@ -19,9 +19,16 @@ test('a well-made table, and one that Tidemark would make, have no findings', as
   expect(await findings(SAMPLE)).toEqual([]);
 });
 
+test('a full copy into a plain MergeTree has only the hazard of a resend, which the engine judges', async () => {
+  const { create, inspect } = await direct();
+  await create(COLUMNS);
+  const { destination } = await inspect(SAMPLE);
+  expect(destination).toMatchObject({ findings: [], resendHazard: expect.stringContaining('MergeTree') });
+});
+
 // prettier-ignore
 test.each<[rule: string, level: string, words: string, Case]>([
-  ['table-duplicates', 'warning', 'adds a duplicate row', { engine: 'MergeTree ORDER BY _id' }],
+  ['table-duplicates', 'warning', 'adds a duplicate row', { engine: 'MergeTree ORDER BY _id', options: { request: { isIncremental: true } } }],
   ['table-key-changes', 'warning', 'ordered by status', { engine: 'ReplacingMergeTree(_version) ORDER BY (status, _id)' }],
   ['table-key-changes', 'warning', 'partitioned by status', { engine: `${GOOD} PARTITION BY status` }],
   ['table-key-changes', 'warning', 'partitioned by initial', { columns: `${COLUMNS}, initial String MATERIALIZED left(status, 1)`, engine: `${GOOD} PARTITION BY initial` }],

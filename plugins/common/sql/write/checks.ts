@@ -114,7 +114,7 @@ export const TABLE_RULES: Rule<Facts>[] = [
       if (!needsOne || mode !== 'insert') return undefined;
       return match.length === 0
         ? {
-            message: `${title} has no unique key that the stream fills, so a row that is sent again is added again.`,
+            message: `${title} has no unique key that the stream fills, so a row that has changed is added beside its old state.`,
             fix: 'Give it a primary key, or set `mode: insert`.',
           }
         : {
