@@ -1,18 +1,9 @@
 // Write commands whose statements go to the server as the bytes that they are.
-import { createRequire } from 'node:module';
 import type { Document } from 'mongodb';
 import { SyncError } from '../../../src/plugin/index.js';
 import type { Connection } from '../connection.js';
 import { hasCode, isTransientCode } from '../errors.js';
-
-interface Sequence {
-  push(document: Document, bytes: Uint8Array): number;
-}
-
-/** The driver's public calls take only objects. This is the class with which its own bulk write sends bytes. */
-const { DocumentSequence } = createRequire(import.meta.url)('mongodb/lib/cmap/commands.js') as {
-  DocumentSequence: new (field: string) => Sequence;
-};
+import { sequenceOf } from './sequence.js';
 
 const LISTS = { insert: 'documents', update: 'updates', delete: 'deletes' };
 
@@ -75,8 +66,10 @@ async function send(
   command: Document,
   part: Statement[],
 ): Promise<Refusal[]> {
-  const sequence = new DocumentSequence(LISTS[verb]);
-  for (const { bytes } of part) sequence.push({}, bytes);
+  const sequence = sequenceOf(
+    LISTS[verb],
+    part.map(({ bytes }) => bytes),
+  );
   let reply: Document;
   try {
     const options = { promoteValues: false, enableUtf8Validation: false };
@@ -92,13 +85,21 @@ async function send(
     ];
   }
   if (reply.writeConcernError) throw failure(connection, reply.writeConcernError as Document);
-  return ((reply.writeErrors ?? []) as Document[]).map((error): Refusal => {
+  const refusals = ((reply.writeErrors ?? []) as Document[]).map((error): Refusal => {
     const code = Number(error.code);
     if (!DOCUMENT_CODES.has(code)) throw failure(connection, error);
     // The server leaves the text out once a reply has much of it.
     const reason = (error.errmsg as string) || `error ${code}`;
     return { ...part[Number(error.index)]!, code, reason, keyValue: error.keyValue as Document | undefined };
   });
+  // An insert or an upsert counts one document. A delete may find none.
+  const expected = part.length - refusals.length;
+  if (verb !== 'delete' && Number(reply.n) !== expected)
+    throw new SyncError(
+      'permanent',
+      `MongoDB at ${connection.address} stored ${Number(reply.n)} of ${expected} documents, and did not say why.`,
+    );
+  return refusals;
 }
 
 /** Resolves when all statements but those returned have taken effect. */

@@ -5,6 +5,7 @@ import { scriptsOf } from './clear.js';
 import { inspect } from './destination.js';
 import type { Layout } from './layout.js';
 import { type Options, optionsSchema } from './options.js';
+import { sequenceOf } from './sequence.js';
 import { MongoSink } from './sink.js';
 
 export const writer: WriterPlugin<Options> = {
@@ -17,6 +18,8 @@ export const writer: WriterPlugin<Options> = {
     const connection = new Connection(options, context, 'writer');
     return {
       async connect() {
+        // A driver that cannot write must fail before `clear` removes anything.
+        sequenceOf('documents', []);
         // A server that requires a login lets anyone connect.
         await connection.classified(() => collectionNames(connection));
       },

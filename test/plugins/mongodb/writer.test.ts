@@ -1,6 +1,8 @@
 import { randomBytes } from 'node:crypto';
+import { createRequire } from 'node:module';
 import {
   Binary,
+  BSON,
   Decimal128,
   type Document,
   Double,
@@ -209,4 +211,29 @@ test('`truncate` drops the fraction of an integer field, and of no key', async (
     { _id: 1, n: 2 },
     { _id: 2, n: -2 },
   ]);
+});
+
+test('a driver whose internals have changed fails the write, and stores nothing wrong', async () => {
+  const d = direct();
+  const internals = createRequire(import.meta.url)('mongodb/lib/cmap/commands.js');
+  const { DocumentSequence } = internals;
+  onTestFinished(() => void Object.assign(internals, { DocumentSequence }));
+  const pushing = (change: (document: Document, bytes: Uint8Array) => Uint8Array) =>
+    class extends DocumentSequence {
+      push(document: Document, bytes: Uint8Array) {
+        return super.push(document, change(document, bytes));
+      }
+    };
+  const rows = [{ _id: 1 }, { _id: 2 }];
+
+  for (const changed of [pushing((document) => BSON.serialize(document)), undefined]) {
+    internals.DocumentSequence = changed;
+    await expect(d.load(rows, { mode: 'insert' })).rejects.toThrow('version of the mongodb package');
+  }
+  await expect((await d.inspect()).writer.connect!()).rejects.toThrow('version of the mongodb package');
+  expect(await d.stored()).toEqual([]);
+
+  let pushed = 0;
+  internals.DocumentSequence = pushing((_, bytes) => (pushed++ ? Buffer.of() : bytes));
+  await expect(d.load(rows)).rejects.toThrow('stored 1 of 2');
 });
