@@ -73,11 +73,11 @@ export class Terminal implements Observer {
     this.bar.update(work.read, { status });
   }
 
-  /** Prints `value` with `--json`, and otherwise its text. */
-  result(value: object, text: () => string): void {
+  /** Prints `value` with `--json`, and otherwise its text, which keeps out of a job's printed rows. */
+  result(value: object, text: () => string, { printsRows = false } = {}): void {
     this.hideBar();
     const output = this.flags.json ? JSON.stringify(value) : printable(text());
-    if (output) process.stdout.write(`${output}\n`);
+    if (output) (printsRows && !this.flags.json ? process.stderr : process.stdout).write(`${output}\n`);
   }
 
   private hideBar(): void {

@@ -19,15 +19,19 @@ export async function runFile(
   work: StreamWork,
 ): Promise<number> {
   const use = call.flags.restoreState ? 'restore' : 'import';
+  let printsRows = false;
   const result = await invocationOf(call, file, options, use).then(
-    (invocation) => runJob(invocation, work),
+    (invocation) => {
+      printsRows = invocation.job.nodes.some(({ spec }) => spec.settings.use === 'stdout');
+      return runJob(invocation, work);
+    },
     (error: unknown): RunResult => ({
       ...emptyRunResult(jobNameOf(file)!),
       ...ending(error, call.stop, redactor({})),
     }),
   );
   if (result.error) call.terminal.log('error', result.error);
-  call.terminal.result(result, () => summary(result));
+  call.terminal.result(result, () => summary(result), { printsRows });
   return exitStatus(result);
 }
 

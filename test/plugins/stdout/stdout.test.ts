@@ -24,12 +24,13 @@ function job(writer: object, rest: object = {}) {
   return { cwd, cli: (...args: string[]) => startCli([...args, 'job.json'], { cwd }).done };
 }
 
-test('prints one header and whole lines from tasks in worker threads', async () => {
-  const { status, stdout } = await job({ format: 'csv' }, { channels: 3, threads: 2 }).cli('run');
-  const [header, ...lines] = stdout.split('\n');
+test('prints one header and whole lines from tasks in worker threads, and its summary apart', async () => {
+  const { status, stdout, stderr } = await job({ format: 'csv' }, { channels: 3, threads: 2 }).cli('run');
+  const [header, ...lines] = stdout.trimEnd().split('\n');
   expect([status, header]).toEqual([0, 'id,note']);
-  const ids = lines.slice(0, COUNT).map((line) => Number(/^(\d+),x{50}$/.exec(line)?.[1]));
+  const ids = lines.map((line) => Number(/^(\d+),x{50}$/.exec(line)?.[1]));
   expect(ids.sort((a, b) => a - b)).toEqual(range(COUNT, 1));
+  expect(stderr).toContain('30,000 written');
 });
 
 test('a closed pipe fails the run, and its rows come with the next', async () => {
