@@ -1,5 +1,6 @@
 // A file's bytes as lines of text.
 import { open } from 'node:fs/promises';
+import { TextDecoder } from 'node:util';
 import { SyncError } from '../../../src/plugin/index.js';
 import { grouped } from '../../../src/plugin/text.js';
 import { isGzipName } from '../../common/text-rows/dialect.js';
@@ -25,6 +26,11 @@ const OTHER_FILES: [RegExp, string][] = [
   [/^fd377a58/, 'packed with xz'],
   [/^28b52ffd/, 'packed with zstd'],
 ];
+const BYTE_ORDER_MARKS: [string, string][] = [
+  ['efbbbf', 'utf-8'],
+  ['fffe', 'utf-16le'],
+  ['feff', 'utf-16be'],
+];
 
 export function withoutLineEnd(text: string): string {
   return text.slice(0, text.length - Number(text.endsWith('\r\n')) - Number(/[\r\n]/.test(text.slice(-1))));
@@ -43,14 +49,28 @@ async function isGzip({ name, path }: SizedFile, { compression }: Options): Prom
   return compression ? compression === 'gzip' : start.startsWith('1f8b') || isGzipName(name);
 }
 
-async function* textOf(file: SizedFile, options: Options): AsyncGenerator<string> {
-  const decoder = new TextDecoder(options.encoding, { fatal: true });
-  for await (const chunk of bytesOf(file, await isGzip(file, options)))
-    yield decoder.decode(chunk, { stream: true });
-  yield decoder.decode();
+function markedEncoding(start: Buffer): string | undefined {
+  return BYTE_ORDER_MARKS.find(([mark]) => start.toString('hex', 0, 3).startsWith(mark))?.[1];
 }
 
-export function notText(file: SizedFile, { encoding }: Options, line: number): SyncError {
+/** A byte order mark overrules `encoding`. `seen` is told which one applies. */
+async function* textOf(
+  file: SizedFile,
+  options: Options,
+  seen: Pick<Options, 'encoding'>,
+): AsyncGenerator<string> {
+  let decoder: TextDecoder | undefined;
+  for await (const chunk of bytesOf(file, await isGzip(file, options))) {
+    if (!decoder) {
+      seen.encoding = markedEncoding(chunk) ?? options.encoding;
+      decoder = new TextDecoder(seen.encoding, { fatal: true });
+    }
+    yield decoder.decode(chunk, { stream: true });
+  }
+  yield decoder?.decode() ?? '';
+}
+
+export function notText(file: SizedFile, { encoding }: Pick<Options, 'encoding'>, line: number): SyncError {
   return new SyncError(
     'permanent',
     `${file.name} is not text in the encoding ${encoding}, at or after line ${line}.`,
@@ -64,6 +84,7 @@ export function notText(file: SizedFile, { encoding }: Options, line: number): S
 export async function* blocksOf(file: SizedFile, options: Options, skip: number): AsyncGenerator<Block> {
   let count = 0;
   let rest = '';
+  const seen = { encoding: options.encoding };
   const block = (text: string): Block => {
     const all = text.match(LINE) ?? [];
     const lines = all.slice(Math.max(0, skip - count));
@@ -71,7 +92,7 @@ export async function* blocksOf(file: SizedFile, options: Options, skip: number)
     return { first: count - lines.length + 1, lines };
   };
   try {
-    for await (const text of textOf(file, options)) {
+    for await (const text of textOf(file, options, seen)) {
       // A CR at the very end may be half of a CRLF.
       const end = Math.max(text.lastIndexOf('\n'), text.slice(0, -1).lastIndexOf('\r')) + 1;
       if (end > 0) yield block(rest + text.slice(0, end));
@@ -84,7 +105,7 @@ export async function* blocksOf(file: SizedFile, options: Options, skip: number)
         );
     }
   } catch (error) {
-    throw codeOf(error) === 'ERR_ENCODING_INVALID_ENCODED_DATA' ? notText(file, options, count + 1) : error;
+    throw codeOf(error) === 'ERR_ENCODING_INVALID_ENCODED_DATA' ? notText(file, seen, count + 1) : error;
   }
   yield block(rest);
 }

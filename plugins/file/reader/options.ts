@@ -30,7 +30,9 @@ export const optionsSchema = z
       .describe('Files, folders and globs with *, ** and ?. Together they are one stream.'),
     name: option.name.optional().describe("The stream's name. Default: from the first path."),
     format: z.enum(['csv', 'tsv', 'jsonl']).optional().describe("Default: by each file's name, else csv."),
-    encoding: encoding.default('utf-8').describe('Such as gbk, windows-1252 or utf-16.'),
+    encoding: encoding
+      .default('utf-8')
+      .describe('Such as gbk, windows-1252 or utf-16. A byte order mark overrules it.'),
     compression: compression.optional().describe("Default: by each file's name and first bytes."),
     skipLines: option.integer(0).default(0).describe('Lines to pass over at the top of each file.'),
     header: option.flag.default(true).describe("Whether the first row holds the columns' names."),

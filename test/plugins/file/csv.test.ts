@@ -23,6 +23,9 @@ test.each([
   ['no header', CLEAN.slice(8), { header: false, columns: ['id', 'name'] }],
   ['GB18030', iconv.encode(CLEAN, 'gb18030'), { encoding: 'GB18030' }],
   ['UTF-16', iconv.encode(CLEAN, 'utf-16'), { encoding: 'utf-16' }],
+  ["Excel's Unicode text", iconv.encode('\ufeffid\tname\r\n1\t"Zoë, 王"\r\n2\tBo\r\n', 'utf-16le'), {}],
+  ["Java's UTF-16", iconv.encode(`\ufeff${CLEAN}`, 'utf-16be'), { encoding: 'utf-16' }],
+  ['a byte order mark that overrules the option', `\ufeff${CLEAN}`, { encoding: 'gbk' }],
 ])('reads the same rows from a file with %s', async (_, content, options) => {
   const { rows, unreadable, info } = await readFile('a.csv', content, options);
   expect({ rows, unreadable, findings: info.findings }).toEqual({ rows: ROWS, unreadable: [], findings: [] });
@@ -39,6 +42,7 @@ test.each([
   [iconv.encode('id\n王\n', 'gbk'), {}, /not text in the encoding utf-8.*gbk/],
   [Buffer.from('id\n1\n', 'utf16le'), {}, /not text in the encoding utf-8.*utf-16/],
   [Buffer.from('id\n王').subarray(0, -1), {}, /not text in the encoding utf-8, at or after line 2/],
+  [Buffer.from('\ufeffid\n1', 'utf16le').subarray(0, -1), {}, /not text in the encoding utf-16le/],
   ['PK\x03\x04', {}, /a zip archive or an Excel workbook/],
   ['BZh91AY&SY', {}, /packed with bzip2/],
   [CLEAN, { columns: [{ name: 'n', type: 'int32', value: 'x' }] }, /In the column n, "x" is not a number/],
