@@ -3,25 +3,13 @@ import { SyncError } from '../plugin/errors.js';
 import { isObject, type Json, type JsonObject } from '../plugin/json.js';
 import { jobText, readLimited } from './job-text.js';
 import { download, isUrl, remoteLayer, shownUrl } from './remote.js';
-import { parseNative, type SourceFile } from './source-file.js';
+import { NAMING_KEYS, parseNative, type SourceFile, TYPED_KEYS } from './source-file.js';
 import type { Variables } from './variables.js';
 
 const MAX_FILES = 16;
 
-/** Merging these key by key would make a query or a column list that neither layer wrote. */
-const REPLACED_WHOLE = new Set([
-  'filter',
-  'where',
-  'routes',
-  'clear',
-  'columns',
-  'fields',
-  'projection',
-  'initial',
-]);
-
-/** The keys of these are names that the user chose, which may be any of those. */
-const OF_NAMES = new Set(['nodes', 'streams']);
+/** Merging these key by key would make a query or a list that neither layer wrote. */
+const REPLACED_WHOLE = new Set([...TYPED_KEYS, 'columns']);
 
 /** Here null is the name of a policy, which YAML cannot tell from no value. */
 const TAKES_NULL = new Set(['onLoss']);
@@ -34,9 +22,10 @@ export function merge(base: JsonObject, over: JsonObject, keepsNulls = false, ha
   const merged = new Map<string, Json | undefined>(Object.entries(base));
   for (const [key, value] of Object.entries(over)) {
     const below = merged.get(key);
-    if (value === null && !keepsNulls && !TAKES_NULL.has(key)) merged.delete(key);
-    else if (isObject(value) && isObject(below) && (hasNames || !REPLACED_WHOLE.has(key)))
-      merged.set(key, merge(below, value, keepsNulls || key === 'streams', OF_NAMES.has(key)));
+    const option = hasNames ? '' : key;
+    if (value === null && !keepsNulls && !TAKES_NULL.has(option)) merged.delete(key);
+    else if (isObject(value) && isObject(below) && !REPLACED_WHOLE.has(option))
+      merged.set(key, merge(below, value, keepsNulls || option === 'streams', NAMING_KEYS.has(option)));
     else merged.set(key, value);
   }
   return Object.fromEntries(merged);

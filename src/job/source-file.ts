@@ -15,8 +15,20 @@ import { type Finding, SyncError } from '../plugin/errors.js';
 import { isObject, type Json, type JsonObject } from '../plugin/json.js';
 import { MAX_DEPTH, tooDeep } from './job-text.js';
 
-/** Their values go to a database with their types. All other options also take a number as text. */
-const TYPED_KEYS = new Set<unknown>(['filter', 'initial', 'projection']);
+/** Options whose values keep their types. All others also take a number as text. */
+export const TYPED_KEYS = new Set([
+  'filter',
+  'initial',
+  'projection',
+  'where',
+  'routes',
+  'fields',
+  'clear',
+  'options',
+]);
+
+/** The keys in these are the user's names, and no options: a stream may well be called `routes`. */
+export const NAMING_KEYS = new Set(['nodes', 'streams', 'overrides']);
 
 /** Common causes of a syntax error, by what its line looks like. */
 const SYNTAX_FIXES: [RegExp, string][] = [
@@ -166,16 +178,26 @@ function checkKeysAndAliases(document: Document, place: (offset?: number) => str
   });
 }
 
+function isTyped(parents: readonly unknown[]): boolean {
+  let hasNames = false;
+  return parents.some((pair, index) => {
+    if (!isPair(pair)) return false;
+    const option = hasNames ? '' : String(pair.key);
+    hasNames = NAMING_KEYS.has(option);
+    if (option !== 'fields') return TYPED_KEYS.has(option);
+    // Those of `set` are values. A list, and those of `rename`, are names.
+    const node = parents[index - 1];
+    return isMap(pair.value) && isMap(node) && node.get('use') !== 'rename';
+  });
+}
+
 /** As numbers, the password 007 and the table 1.10 would silently become 7 and 1.1. */
 function keepSpelling(document: Document): void {
   visit(document, {
     Scalar(_, node, parents) {
       const { value, source } = node;
       if (typeof value !== 'number' && typeof value !== 'bigint') return;
-      const isTyped = parents.some(
-        (each) => isPair(each) && isScalar(each.key) && TYPED_KEYS.has(each.key.value),
-      );
-      if (!isTyped && String(Number(value)) !== source) node.value = source;
+      if (String(Number(value)) !== source && !isTyped(parents)) node.value = source;
     },
   });
 }

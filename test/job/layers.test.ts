@@ -1,4 +1,6 @@
 import { expect, test } from 'vitest';
+import { merge } from '../../src/job/layers.js';
+import { parseNative } from '../../src/job/source-file.js';
 import { JOB, load, refusal, settings } from './files.js';
 
 const extending = (own: string, base: string) => ({
@@ -86,4 +88,30 @@ test('a mistake is placed in the file that has it', async () => {
 test('a circle of files and a missing file are refused', async () => {
   expect(await refusal(extending('', 'extends: job.yaml'))).toContain('extends itself');
   expect(await refusal('extends: gone.yaml')).toMatch(/gone\.yaml: there is no such file/);
+});
+
+test.each(['filter', 'where', 'routes', 'fields', 'clear', 'options'])(
+  '`%s` is replaced whole and keeps its numbers, but a node or a stream of that name is like any other',
+  async (key) => {
+    const layer = async (text: string) => (await parseNative(text, 'job.yaml')).data;
+    const base = await layer(
+      `{ nodes: { ${key}: { password: 007, ${key}: { a: 1 } } }, streams: { ${key}: { channels: 1 } } }`,
+    );
+    const over = await layer(
+      `{ nodes: { ${key}: { ${key}: { b: 1.10, c: null } } }, streams: { ${key}: { writer: { table: 1.10 } } } }`,
+    );
+
+    expect(merge(base, over)).toEqual({
+      nodes: { [key]: { password: '007', [key]: { b: 1.1, c: null } } },
+      streams: { [key]: { channels: 1, writer: { table: '1.10' } } },
+    });
+  },
+);
+
+test('`fields` that are names keep their spelling', async () => {
+  const text = 'transform: [{ use: drop, fields: [007] }, { use: rename, fields: { a: 007 } }]';
+  expect((await parseNative(text, 'job.yaml')).data.transform).toMatchObject([
+    { fields: ['007'] },
+    { fields: { a: '007' } },
+  ]);
 });

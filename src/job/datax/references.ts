@@ -1,7 +1,7 @@
 // DataX's variables. They are filled after parsing and by their whole name, so a value never damages the file.
 import { isObject, type Json } from '../../plugin/json.js';
 import { SECRET_KEY } from '../secrets.js';
-import type { Path } from '../source-file.js';
+import { type Path, TYPED_KEYS } from '../source-file.js';
 import type { Variables } from '../variables.js';
 import type { Meanings } from './lenient-json.js';
 import { placeholder, placeholdersIn, replacePlaceholders } from './placeholders.js';
@@ -24,6 +24,8 @@ export interface Use {
 }
 
 const lastName = (key: Path): string => key.findLast((part) => typeof part === 'string') ?? '';
+const isInStep = (key: Path): boolean =>
+  key.includes('transformer') && key.slice(0, -1).some((part) => TYPED_KEYS.has(String(part)));
 const isMongoQuery = (key: Path): boolean => key.includes('query') || key.includes('json');
 
 /** As in `{ "$date": … }`. */
@@ -60,7 +62,10 @@ export class References implements Meanings {
     // As a number, the password 007 would silently become 7.
     if (String(Number(text)) === text) return Number(text);
     const value = this.valueOfWhole(text) ?? text;
-    const isTyped = key.slice(0, -1).some((part) => TYPED.has(part)) || key.at(-1) === 'initial';
+    // A native step takes numbers as a native job would give them.
+    if (isInStep(key) && /^-?\d+\.\d+$|^-?[\d.]+e[+-]?\d+$/i.test(text)) return Number(text);
+    const isTyped =
+      isInStep(key) || key.slice(0, -1).some((part) => TYPED.has(part)) || key.at(-1) === 'initial';
     if (!isTyped || !/^[-+.\d$]/.test(value)) return text;
     if (/^\$(number|date)/.test(lastName(key)))
       return lastName(key) === '$date' ? { $numberLong: text } : text;

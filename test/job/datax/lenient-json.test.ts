@@ -19,6 +19,10 @@ test.each([
     '{ "query": { "n": 9007199254740993, "x": 1.50 } }',
     { query: { n: { $numberLong: '9007199254740993' }, x: { $numberDouble: '1.50' } } },
   ],
+  [
+    '{ "transformer": { "where": { "x": 1.50, "n": 9007199254740993 }, "paras": [1.50] } }',
+    { transformer: { where: { x: 1.5, n: { $numberLong: '9007199254740993' } }, paras: ['1.50'] } },
+  ],
   ['{ "a": ${n}, "b": [${list}, "${trick}"], "c": $flag }', { a: '${n}', b: ['x', 'y', 'p', 'q'], c: true }],
 ])('reads %s', (text, value) => {
   expect(parse(text, { n: '3', list: '"x","y"', trick: 'p","q', flag: 'true' })).toEqual(value);
