@@ -85,7 +85,7 @@ function warnOfLeftovers(path: Entry, name: string): void {
   }
 }
 
-export const fileWriter: WriterDialect = (parameter, { times, isShared }) => {
+export const fileWriter: WriterDialect = (parameter, { times, isShared, hasManyTables }) => {
   const [path, name] = [parameter.at('path').required(), parameter.at('fileName').required().text() ?? ''];
   const mode = parameter
     .at('writeMode')
@@ -95,7 +95,14 @@ export const fileWriter: WriterDialect = (parameter, { times, isShared }) => {
   const compression = compressionOf(parameter.at('compress'));
   const suffix = parameter.at('suffix').text() ?? '';
   // DataX's prefix, and in place of its random id one that a resumed run finds again.
-  const id = [isShared ? '{reader}' : [], '{stream}', mode === 'append' ? '{time}' : []].flat().join('_');
+  // A lone stream's name stays out: it may change with a variable, and `truncate` must find the last run's file.
+  const id = [
+    isShared ? '{reader}' : [],
+    hasManyTables ? '{stream}' : 'data',
+    mode === 'append' ? '{time}' : [],
+  ]
+    .flat()
+    .join('_');
   const pattern = parameter.at('dateFormat', 'format').given;
   const [header, nullText] = [parameter.at('header'), parameter.at('nullFormat')];
   const writer = {

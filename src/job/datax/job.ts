@@ -27,7 +27,10 @@ function chainsOf(content: Entry, surroundings: Surroundings): Chain[] {
   const [reader, writer] = [content.at('reader'), content.at('writer')];
   const source = translatePlugin(READERS, reader, surroundings) ?? { readers: [{}] };
   const isShared = surroundings.isShared || source.readers.length > 1;
-  const target = translatePlugin(WRITERS, writer, { ...surroundings, isShared }) ?? { writers: [{}] };
+  const hasManyTables = source.readers.some(({ tables }) => tables);
+  const target = translatePlugin(WRITERS, writer, { ...surroundings, isShared, hasManyTables }) ?? {
+    writers: [{}],
+  };
   const { steps, keepsWidth } = stepsOf(content.at('transformer'), source, surroundings.times);
 
   const { columns } = target;

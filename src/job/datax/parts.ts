@@ -9,6 +9,8 @@ export interface Surroundings {
   channels: () => number;
   /** Whether the job has several readers. */
   isShared: boolean;
+  /** For a writer: whether one of its readers has several tables. */
+  hasManyTables?: boolean;
   /** How many more tables the job's ranges may give. */
   room: { tables: number };
 }

@@ -69,7 +69,7 @@ test('in another folder it keeps its files and its state', async () => {
 
   expect(parse(text)).toMatchObject({
     reader: { path: ['../in', '/data'] },
-    writer: { path: '../out/rows__{stream}' },
+    writer: { path: '../out/rows__data' },
     state: { path: '../state/sync.db' },
   });
 });

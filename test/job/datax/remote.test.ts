@@ -32,7 +32,7 @@ test('a job runs from a URL, with its state and files under the working director
   );
   expect(runs.stdout).toContain('succeeded');
   expect(run.stdout + run.stderr + runs.stdout).not.toContain('hunter');
-  expect(readFileSync(`${folder}/out/rows__generated`, 'utf8')).toBe('a,1\na,1\n');
+  expect(readFileSync(`${folder}/out/rows__data`, 'utf8')).toBe('a,1\na,1\n');
 });
 
 test('its size and its time are limited, and it may run no code', async () => {

@@ -1,10 +1,10 @@
-import { writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { run as runInProcess } from '../../../src/index.js';
 import { scenario, testFolder } from '../../support/index.js';
 import { sqlDatabase } from '../../support/sql.js';
-import { dataxText, mongoReader, type Parts, sqlReader, sqlWriter } from './jobs.js';
+import { dataxText, fileReader, fileWriter, mongoReader, type Parts, sqlReader, sqlWriter } from './jobs.js';
 
 function jobIn(folder: string, parts: Parts) {
   writeFileSync(join(folder, 'daily.json'), dataxText(parts));
@@ -116,4 +116,15 @@ test("MySQL's TIMESTAMP keeps its instant, and the job's SQL is in the job's zon
     { id: 2, at: '2026-01-01 17:00:00' },
     { id: 4, at: '2026-01-01 17:30:00' },
   ]);
+});
+
+test('`truncate` replaces the rows of the day before, whose source had another name', async () => {
+  const folder = testFolder();
+  for (const day of ['monday', 'tuesday']) {
+    writeFileSync(join(folder, `${day}.csv`), `${day}\n`);
+    await runInProcess(jobIn(folder, { reader: fileReader({ path: `${day}.csv` }), writer: fileWriter() }));
+  }
+
+  const out = join(folder, 'out');
+  expect(readdirSync(out).map((name) => readFileSync(join(out, name), 'utf8'))).toEqual(['tuesday\n']);
 });

@@ -11,6 +11,7 @@ import {
   sqlWriter,
   streamReader,
   streamWriter,
+  translated,
 } from './jobs.js';
 
 const dx = (name: string, columnIndex: number, ...paras: unknown[]) => ({
@@ -211,7 +212,7 @@ const CASES: Record<string, [Parts, object]> = {
         'reader-2': { table: 't1' },
         'writer-2': { database: 'other', table: 'u1', inputs: ['reader-2'] },
         'reader-3': { query: 'select 1' },
-        'writer-3': { path: 'out/rows__{reader}_{stream}_{time}', inputs: ['reader-3', 'reader-4'] },
+        'writer-3': { path: 'out/rows__{reader}_data_{time}', inputs: ['reader-3', 'reader-4'] },
       },
     },
   ],
@@ -286,4 +287,12 @@ test.each(Object.entries(CASES))('%s', async (_, [parts, native]) => {
 
   expect({ transform: undefined, allowResend: undefined, ...job.definition.data }).toMatchObject(native);
   expect(job.findings).toEqual([]);
+});
+
+test('several tables get a file each', () => {
+  const { data } = translated({
+    reader: sqlReader('mysql', {}, { table: ['t_[0-1]'] }),
+    writer: fileWriter(),
+  });
+  expect(data.writer).toMatchObject({ path: 'out/rows__{stream}' });
 });
