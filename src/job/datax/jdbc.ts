@@ -41,15 +41,16 @@ function sslModeOf(take: Take, dialect: Dialect): string | undefined {
   if (dialect !== 'mysql') return mode ?? (isSet('ssl') ? 'verify-full' : undefined);
   const [uses, requires, verifies] = [isSet('useSSL'), isSet('requireSSL'), isSet('verifyServerCertificate')];
   const modes: Record<string, string> = {
-    disabled: 'disable',
     preferred: 'prefer',
     required: 'require',
     trust: 'require',
     verify_ca: 'verify-ca',
     verify_identity: 'verify-full',
   };
-  if (mode !== undefined) return modes[mode] ?? mode;
-  if (uses === false) return 'disable';
+  // MySQL 8 takes a password only encrypted. Unverified TLS stands in for the server's unverified key.
+  const plain = isSet('allowPublicKeyRetrieval') ? 'prefer' : 'disable';
+  if (mode !== undefined) return mode === 'disabled' ? plain : (modes[mode] ?? mode);
+  if (uses === false) return plain;
   return verifies ? 'verify-ca' : requires ? 'require' : undefined;
 }
 

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { run as runInProcess } from '../../../src/index.js';
 import { scenario, testFolder } from '../../support/index.js';
 import { sqlDatabase } from '../../support/sql.js';
@@ -127,4 +127,19 @@ test('`truncate` replaces the rows of the day before, whose source had another n
 
   const out = join(folder, 'out');
   expect(readdirSync(out).map((name) => readFileSync(join(out, name), 'utf8'))).toEqual(['tuesday\n']);
+});
+
+test('`allowPublicKeyRetrieval` lets a MySQL user with a password in despite `useSSL=false`', async () => {
+  const { url, sql, database } = await sqlDatabase('mysql');
+  const login = { username: database, password: 'a/b#c@d' };
+  await sql(`CREATE TABLE orders (id INT, name TEXT); INSERT INTO orders VALUES (1, 'a');
+    CREATE USER ${database} IDENTIFIED BY '${login.password}'; GRANT SELECT ON ${database}.* TO ${database}`);
+  onTestFinished(async () => void (await sql(`DROP USER ${database}`)));
+  const jdbcUrl = `${jdbc('mysql', url)[1].jdbcUrl}?useSSL=false&allowPublicKeyRetrieval=true`;
+
+  const result = await runInProcess(
+    jobIn(testFolder(), { reader: sqlReader('mysql', login, { jdbcUrl }), writer: fileWriter() }),
+  );
+
+  expect(result).toMatchObject({ error: null, written: 1 });
 });
