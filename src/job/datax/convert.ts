@@ -66,7 +66,7 @@ function moved(data: JsonObject, from: string, to: string): JsonObject {
   if (from === to) return data;
   const rebased = finished(data, (value, path) => {
     const isRelative = typeof value === 'string' && !isAbsolute(value) && !value.startsWith('${');
-    return isRelative && ['path', 'file'].includes(optionAt(path))
+    return isRelative && ['path', 'file', 'tls'].includes(optionAt(path))
       ? relative(to, resolve(from, value))
       : value;
   });

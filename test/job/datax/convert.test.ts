@@ -86,3 +86,9 @@ test('refuses what would not run the same', async () => {
     'jdbcUrl` needs the value of its variable',
   );
 });
+
+test('in another folder it keeps its certificates', async () => {
+  const reader = sqlReader('postgresql', {}, { jdbcUrl: 'jdbc:postgresql://db/a?sslrootcert=ca.pem' });
+  const { text } = await convert(dataxText({ reader }), {}, 'new/job.yaml');
+  expect(parse(text).reader.tls).toEqual({ ca: '../ca.pem' });
+});
