@@ -9,6 +9,12 @@ import type { Writer } from '../plugin/writer.js';
 
 type Made = Reader | Transform | Writer;
 
+const METHODS: Record<JobNode['kind'], string[]> = {
+  reader: ['streams', 'describe', 'split', 'read'],
+  transform: ['open'],
+  writer: ['inspect', 'open'],
+};
+
 /** The readers, transforms and writers of one thread. Each is made once and closed once, here. */
 export class Nodes {
   private readonly made = new Map<string, Promise<Made>>();
@@ -53,6 +59,12 @@ export class Nodes {
         issues.map(({ path, message }) => `\`${path.join('.')}\` ${message}.`).join('\n'),
       );
     }
-    return node.plugin.create(node.options, context);
+    const made = await node.plugin.create(node.options, context);
+    const lacking = METHODS[kind].filter((name) => typeof (Object(made) as Record<string, unknown>)[name] !== 'function');
+    if (lacking.length === 0) return made;
+    throw SyncError.refused(
+      `The ${kind} that ${settings.use as string} creates lacks ${lacking.join(', ')}.`,
+      'Add them. The manual lists what each kind of plugin needs.',
+    );
   }
 }

@@ -69,15 +69,22 @@ export function reviveJobHeader(definition: Definition, parameters: Variables): 
   return headerOf(revived(definition, parameters));
 }
 
+function readersOf(pipelines: Pipeline[]): string[] {
+  return pipelines.map(({ reader }) => reader.name).sort();
+}
+
 async function jobOf(template: Template): Promise<Job> {
   const header = headerOf(template);
   const { settings, context, channels, graph, pipelines, hooks } = await compile(template, header, []);
   const patterns = Object.keys(settings.streams);
-  for (const pattern of patterns) await compile(template, header, [pattern]);
+  const readers = readersOf(pipelines);
+  for (const pattern of patterns) {
+    if (String(readersOf((await compile(template, header, [pattern])).pipelines)) !== String(readers))
+      throw jobError([{ path: ['streams', pattern], message: "must not add or remove the job's readers" }], template.layers);
+  }
 
   const plugins = [...graph.plugins, ...hooks];
   const outside = [...new Set(plugins.map(({ use }) => use))].filter((use) => !isBuiltIn(use));
-  const readers = pipelines.map(({ reader }) => reader.name);
   const { schedule, speed, threads, retry, dryRun } = settings;
   return {
     ...header,

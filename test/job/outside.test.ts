@@ -99,6 +99,19 @@ test('a module that is no plugin is refused with the cause', async () => {
   );
 });
 
+test('a plugin that lacks a method is refused before anything is read', async () => {
+  const sync = project({
+    'half.mjs': `import { z } from 'tidemark/plugin';
+      export default { kind: 'writer', options: z.object({}), create: () => ({ open() {} }) };`,
+    'a.yaml': `{ reader: ${READER}, writer: { use: ./half.mjs } }`,
+  });
+
+  expect(await sync('run', 'a.yaml', '--json')).toMatchObject({
+    status: 2,
+    json: { error: expect.stringContaining('The writer that ./half.mjs creates lacks inspect.') },
+  });
+});
+
 test('`sync plugins` lists the built-in and the installed ones, and draws a template from the schema', async () => {
   const sync = project(FILES);
 

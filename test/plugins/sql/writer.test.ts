@@ -210,9 +210,9 @@ describe.each(SQL_KINDS)('%s', (kind) => {
 
     const rulesOf = async (options: object, ...names: string[]) =>
       (await destinationOf(db, options, { stream: { schema: schemaOf(...names) } })).rules;
-    expect(await rulesOf({}, 'id', 'town')).toEqual(['columns-unfed', 'fields-unmatched']);
-    expect(await rulesOf({ columns: ['id', 'town'] }, 'id')).toEqual(['columns']);
-    expect(await rulesOf({ byPosition: true }, 'id', 'city')).toEqual(['columns']);
+    expect(await rulesOf({}, 'id', 'town')).toEqual(['columns-unfed', 'field-unmatched']);
+    expect(await rulesOf({ columns: ['id', 'town'] }, 'id')).toEqual(['column-missing']);
+    expect(await rulesOf({ byPosition: true }, 'id', 'city')).toEqual(['column-missing']);
   });
 
   test('a table is inferred from a sample, and keeps what has no column in _extra', async () => {

@@ -64,7 +64,7 @@ export const TABLE_RULES: Rule<Facts>[] = [
     },
   },
   {
-    rule: 'fields-unmatched',
+    rule: 'field-unmatched',
     level: 'warning',
     test({ target: { stream, options }, layout: { feeds, title, leftovers } }) {
       if (options.columns || leftovers === 'keep') return undefined;

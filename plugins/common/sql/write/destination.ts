@@ -35,7 +35,7 @@ function tryLayout(table: Table, target: Target): { layout?: Layout; findings: F
   } catch (error) {
     const { kind, message, fix = '' } = SyncError.from(error);
     if (kind !== 'refused') throw error;
-    return { findings: [{ level: 'fatal', rule: 'columns', message, fix }] };
+    return { findings: [{ level: 'fatal', rule: 'column-missing', message, fix }] };
   }
 }
 
