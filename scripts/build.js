@@ -4,6 +4,8 @@ import { chmodSync, cpSync, rmSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { build } from 'rolldown';
 
+const external = (id) => !id.startsWith('.') && !isAbsolute(id);
+
 rmSync('dist', { recursive: true, force: true });
 
 await build({
@@ -17,10 +19,17 @@ await build({
     'runner-main': 'src/schedule/runner-main.ts',
   },
   platform: 'node',
-  external: (id) => !id.startsWith('.') && !isAbsolute(id),
+  external,
   output: { dir: 'dist' },
 });
 chmodSync('dist/cli.js', 0o755);
+
+// Apart, since Temporal's sandbox takes none of Node's modules, which a shared chunk might import.
+await build({
+  input: { 'temporal-workflow': 'src/engine/temporal/workflow.ts' },
+  external,
+  output: { dir: 'dist' },
+});
 
 await build({ input: 'src/web/page/main.ts', output: { dir: 'dist/page' } });
 cpSync('src/web/page', 'dist/page', { recursive: true, filter: (path) => !/\.(ts|json)$/.test(path) });

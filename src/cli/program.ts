@@ -25,6 +25,7 @@ import { rollback } from './commands/state/rollback.js';
 import { set } from './commands/state/set.js';
 import { show } from './commands/state/show.js';
 import { verify } from './commands/verify.js';
+import { worker } from './commands/worker.js';
 import { looksLikeJobFile } from './job-argument.js';
 
 const EXIT_HELP = `
@@ -58,6 +59,7 @@ export function buildProgram(): Command {
     verify,
     runs,
     schedule,
+    worker,
     pause,
     resume,
     cancel,

@@ -1,14 +1,14 @@
-import type { Collected } from '../plugin/collector.js';
 import { rejectAllowance } from '../state/dead-letters.js';
 import type { Delivery } from './delivery.js';
-import { contentFields, ownerOf, stepNodes } from './flow/placing.js';
+import { contentFields, ownerOf, shapeOnly, stepNodes } from './flow/placing.js';
 import { selectionOf } from './inspect.js';
-import type { Task } from './task.js';
+import { canLookUp } from './rejects.js';
+import type { Progress, Seen, Task } from './task.js';
 
 /** One task, as the coordinator sees it across its attempts. */
 export interface Assignment {
   /** Asked before every attempt, so that a retry starts from the last acknowledged position. */
-  describe(): Pick<Task, 'input'> & {
+  describe(): Pick<Task, 'input' | 'ticket' | 'receipt'> & {
     collect?: Pick<Task['collect'], 'cursor' | 'delivered' | 'counted'>;
     /** Absent for documents that are sent by key. */
     plan?: Pick<Task['run'], 'kind' | 'task' | 'plannedAt' | 'window'>;
@@ -19,9 +19,24 @@ export interface Assignment {
   isAside?: boolean;
   /** Whether it reads stored rejects again, which then keep their status. */
   retriesRejects: boolean;
-  onCollected?(collected: Collected): void;
+  onCollected?(collected: Progress): void;
   onFailedAttempt?(): void;
   onDone?(): void;
+}
+
+function seenBy({ inspection, prepared }: Delivery): Seen {
+  const { stream, transforms, branches } = inspection;
+  return {
+    source: stream.source,
+    canLookUp: canLookUp(inspection),
+    versions: Object.fromEntries([...transforms].map(([name, { version }]) => [name, version])),
+    destinations: Object.fromEntries(
+      branches.map(({ node, shape, placement }, index) => [
+        node.name,
+        { endpoint: prepared.endpoints[index]!, shape: shapeOnly(shape), placement },
+      ]),
+    ),
+  };
 }
 
 /** Every attempt gets a generation of its own, saved before it reads, so that what is read later wins. */
@@ -35,6 +50,8 @@ export async function taskFor(delivery: Delivery, assignment: Assignment): Promi
   const {
     input,
     collect,
+    ticket,
+    receipt,
     plan = { kind: 'keys', task: 0, plannedAt: Date.now(), window: {} },
   } = assignment.describe();
   const selection = selectionOf(inspection);
@@ -71,5 +88,8 @@ export async function taskFor(delivery: Delivery, assignment: Assignment): Promi
     rejectBudget: allowance === null ? null : allowance + deadLetters.keys.length,
     generation,
     throttled: throttle.isActive,
+    seen: seenBy(delivery),
+    ticket,
+    receipt,
   };
 }

@@ -10,12 +10,14 @@ import { type Context, look, retryPolicy } from './context.js';
 import { rehearse } from './flow/rehearsal.js';
 import { statementsOf } from './groups.js';
 import type { InspectedSource, InspectOptions } from './inspect.js';
+import type { Placement } from './task.js';
 
 /** A stream at one of its writers. */
 export interface Branch {
   node: FlowNode;
   /** What the writer gets. */
   shape: Shape;
+  placement: Placement;
   destination: Destination;
 }
 
@@ -73,16 +75,19 @@ export async function inspectBranches(
     const isKept =
       cursor !== undefined && typeAt(shape, cursor) === typeAt(stream, cursor) && !shape.known?.[cursor];
     const scope = group?.scripts.get(label)?.get(node.name)?.scope;
+    const placement = {
+      reader: pipeline.reader.name,
+      label,
+      manyStreams,
+      manyReaders: node.manyReaders,
+      isIncremental: incremental !== undefined,
+      cursor: isKept ? cursor : undefined,
+    };
     const found = await look(retryPolicy(context, pipeline.retry, label), () => {
       let sample: Promise<Batch> | undefined;
       return writer.inspect({
         stream: { ...stream, ...shape },
-        reader: pipeline.reader.name,
-        label,
-        manyStreams,
-        manyReaders: node.manyReaders,
-        isIncremental: incremental !== undefined,
-        cursor: isKept ? cursor : undefined,
+        ...placement,
         thorough,
         dryRun: options.dryRun ?? false,
         preSql:
@@ -93,7 +98,7 @@ export async function inspectBranches(
       });
     });
     const prepare: Destination['prepare'] = () => Promise.resolve({ layout: null, endpoint: found.endpoint });
-    return { node, shape, destination: { ...DEFAULTS, prepare, ...found } };
+    return { node, shape, placement, destination: { ...DEFAULTS, prepare, ...found } };
   };
   return Promise.all(writers.map(inspectBranch));
 }

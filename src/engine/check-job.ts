@@ -6,6 +6,7 @@ import { findGroups, type Group } from './groups.js';
 import { inspectDestinations, inspectSource } from './inspect.js';
 import { historyFindings } from './lost-history.js';
 import { type Invocation, withNodes, withStore } from './run-job.js';
+import { openFleet } from './temporal/open.js';
 
 export interface CheckResult {
   job: string;
@@ -58,6 +59,10 @@ export function checkJob(invocation: Invocation): Promise<CheckResult> {
 
   add(null, job.findings);
   return withNodes(invocation, async (context) => {
+    const fleet = await attempt('temporal-connection', null, () => openFleet(context));
+    if (fleet?.workers === 0) add(null, [{ level: 'warning', rule: 'temporal-workers', ...fleet.absence }]);
+    await fleet?.close();
+
     const unreached = new Set<string>();
     const reach = <Result>(
       rule: string,

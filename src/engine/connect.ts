@@ -12,7 +12,7 @@ type Source = Omit<StreamKey, 'job'>;
 /** A server that has not answered once is more likely a wrong address than an outage, so say so soon. */
 const FIRST_CONTACT_PATIENCE = 3000;
 
-function firstContact(context: Unopened): RetryPolicy {
+export function firstContact(context: Unopened): RetryPolicy {
   const policy = retryPolicy(context, context.job.retry);
   return {
     ...policy,

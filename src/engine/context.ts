@@ -3,6 +3,8 @@ import type { Retry } from '../job/schema.js';
 import type { StateStore } from '../plugin/store.js';
 import type { Nodes } from './nodes.js';
 import { retrying, type RetryPolicy, unlessStopped } from './retry.js';
+import type { Fleet } from './temporal/fleet.js';
+import type { TemporalOptions } from './temporal/server.js';
 
 /** Hears what a command is doing. All text has had its secrets removed. */
 export interface Observer {
@@ -32,6 +34,8 @@ export interface RunOptions {
   wait?: boolean;
   /** End as `busy` if the job is paused. */
   unlessPaused?: boolean;
+  /** Run the tasks on the workers of this Temporal server. */
+  temporal?: TemporalOptions;
   /** Set when documents are only sent by key, as rejects and repairs are, so that the checks on starting over do not apply. */
   byKeyOnly?: boolean;
 }
@@ -44,6 +48,8 @@ export interface Context {
   options: RunOptions;
   nodes: Nodes;
   store: StateStore;
+  /** The workers, with the option `temporal`. */
+  fleet?: Fleet;
   observer: Observer;
   /** Aborted when the user asks the command to end. */
   stop: AbortSignal;

@@ -33,12 +33,16 @@ export interface Coordinator extends Context {
 }
 
 export async function openCoordinator(context: Context, startedAt: number): Promise<Coordinator> {
-  const { job, nodes, options, observer } = context;
+  const { job, nodes, options, observer, fleet } = context;
+  const Remote = fleet && (await import('./temporal/executor.js')).TemporalExecutor;
   const hold = await holdLock(context);
   const { lease, cancelled } = hold;
   const stop = AbortSignal.any([context.stop, cancelled]);
   setMaxListeners(0, stop);
-  const executor = new ThreadExecutor(job, nodes);
+  const local = new ThreadExecutor(job, nodes);
+  const executor: Executor = Remote ? new Remote(fleet, context, local) : local;
+  const channels = pLimit(job.channels);
+  if (fleet && !job.pipelines[0]!.setsChannels) fleet.size(channels);
   let recorded: Promise<number> | undefined;
   let called: Promise<void> | undefined;
   const coordinator: Coordinator = {
@@ -47,7 +51,7 @@ export async function openCoordinator(context: Context, startedAt: number): Prom
     lease,
     cancelled,
     executor,
-    channels: pLimit(job.channels),
+    channels,
     throttle: new Throttle(job.speed),
     notes: options.dryRun ? unsavedNotes(context.store) : context.store,
     run: null,
@@ -58,7 +62,7 @@ export async function openCoordinator(context: Context, startedAt: number): Prom
       (called ??= callBeforeHooks(coordinator, 'beforeRead', new Date(startedAt).toISOString())),
     expect(documents) {
       observer.progress(0, documents);
-      executor.expect(documents);
+      executor.expect?.(documents);
     },
     async close() {
       await executor.close();

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
-import { addTo, type Collected, type Fingerprints } from '../plugin/collector.js';
+import { addTo, type Fingerprints } from '../plugin/collector.js';
 import type { Json } from '../plugin/json.js';
 import type { Change, RevisionReason } from '../plugin/store.js';
 import { Areas } from '../state/areas.js';
@@ -16,7 +16,7 @@ import type { Inspection } from './inspect.js';
 import { type Prepared, prepare } from './prepare.js';
 import { addByNode, type StreamResult } from './result.js';
 import { retrying } from './retry.js';
-import type { Report, TaskLink } from './task.js';
+import type { Progress, Report, TaskLink } from './task.js';
 
 /** The coordinator's side of writing one stream: it holds the state, and sends out tasks. */
 export class Delivery {
@@ -104,7 +104,10 @@ export class Delivery {
         }
       });
       try {
-        if (!(await coordinator.executor.run(await taskFor(this, assignment), link, stop))) throw stop.reason;
+        while (!(await coordinator.executor.run(await taskFor(this, assignment), link, stop))) {
+          stop.throwIfAborted();
+          this.isReplay = true;
+        }
       } catch (error) {
         this.areas.discard();
         // What fails while it is being stopped has failed because of that.
@@ -150,7 +153,7 @@ export class Delivery {
   }
 
   /** Returns what the report has collected, with only the positions that can be resumed from. */
-  private record(report: Report, assignment: Assignment): Collected[] {
+  private record(report: Report, assignment: Assignment): Progress[] {
     const { result, coordinator, inspection, areas } = this;
     addTo(result.converted, report.converted);
     addTo(result.times, report.times);

@@ -8,7 +8,7 @@ import type { Transform } from '../plugin/transform.js';
 import { reconcile } from '../state/identity.js';
 import { type Loaded, loadStream } from '../state/ledger.js';
 import { type Standing, withoutRound } from '../state/round.js';
-import { type Identity, type StreamState, withDestinations } from '../state/stream-state.js';
+import { type Identity, type StreamState, withDestinations, withoutTickets } from '../state/stream-state.js';
 import { type Branch, inspectBranches } from './branches.js';
 import { BRANCH_RULES } from './branch-checks.js';
 import { CURSOR_RULES, STREAM_RULES } from './checks.js';
@@ -157,9 +157,15 @@ export async function inspectDestinations(
     ...branches.flatMap((branch) =>
       applyRules(BRANCH_RULES, { ...facts, branch, willBeEmptied: coming(branch)?.erasure?.total ?? false }),
     ),
+    ...(options.temporal
+      ? await (await import('./temporal/checks.js')).temporalFindings(context.job, facts)
+      : []),
   ];
   const keepsFingerprints = reconciled.keepsFingerprints && !saved.damage;
-  return { ...source, branches, isStateful, state: reconciled.state, findings, keepsFingerprints };
+  // What workers have done since their coordinator died is not in a destination that is empty.
+  const attaches = options.temporal && !options.dryRun && !destinations.some(({ empty }) => empty);
+  const state = attaches ? reconciled.state : withoutTickets(reconciled.state);
+  return { ...source, branches, isStateful, state, findings, keepsFingerprints };
 }
 
 export async function inspect(context: Context, label: string, options: InspectOptions): Promise<Inspection> {

@@ -12,7 +12,7 @@ import { findGroups, type Group, statementsOf } from './groups.js';
 import { inspect, standingOf } from './inspect.js';
 import { historyFindings } from './lost-history.js';
 import { channelsOf, documentsLeft, makePlan, requestOf, windowOf } from './planner.js';
-import { type Invocation, withNodes, withStore } from './run-job.js';
+import { type Invocation, withNodesAndFleet, withStore } from './run-job.js';
 
 export interface ExplainedPlan {
   source: string;
@@ -45,7 +45,7 @@ export interface PlanResult {
 /** What the next run would do. Changes nothing. */
 export function planJob(invocation: Invocation): Promise<PlanResult> {
   const { job, state, stop } = invocation;
-  return withNodes(invocation, async (context) => {
+  return withNodesAndFleet(invocation, async (context) => {
     const names = await connect(context);
     const groups = await findGroups(context, names);
     return withStore(state, { create: false }, async (store) => {
@@ -104,7 +104,7 @@ async function explain(
     window: windowOf(plan),
     estimatedDocuments: documentsLeft(plan),
     tasks,
-    channels: channelsOf(inspection),
+    channels: channelsOf(context, inspection),
     chain: [pipeline.reader, ...pipeline.flow].map((node) => ({ name: node.name, inputs: node.inputs })),
     statements: [
       ...script('preSql', resumes ? ', which has run and is not repeated' : ''),

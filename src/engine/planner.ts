@@ -36,8 +36,9 @@ export function requestOf({ full, backfill }: RunOptions, { pipeline, surveyed }
 }
 
 /** How many of a stream's tasks run at once. Those of a stateful one share its private areas, and take turns. */
-export function channelsOf({ isStateful, pipeline }: Inspection): number {
-  return isStateful ? 1 : pipeline.channels;
+export function channelsOf({ fleet }: Context, { isStateful, pipeline }: Inspection): number {
+  if (isStateful) return 1;
+  return fleet?.channels && !pipeline.setsChannels ? fleet.channels : pipeline.channels;
 }
 
 /** Without `surveyed`, a new bound is fixed. Changes nothing. */
@@ -50,7 +51,7 @@ export function makePlan(
 ): Promise<Plan> {
   const { label, reader, stream, pipeline, branches } = inspection;
   const { incremental } = pipeline;
-  const channels = channelsOf(inspection);
+  const channels = channelsOf(context, inspection);
 
   return look(retryPolicy(context, pipeline.retry, label), async () => {
     const { at, cursor, token } = surveyed ?? (await surveySource(reader, stream.name, incremental, state));

@@ -60,10 +60,10 @@ export async function retryRejects(delivery: Delivery, all: readonly RejectSumma
     const keys = rejects.slice(start, start + KEYS_PER_TASK).map((reject) => reject.key);
     const stored = (key: string): Promise<string | undefined> =>
       coordinator.store.rejectedDocument(inspection.saved.key, key);
-    const input = canLookUp(inspection)
-      ? { keys }
-      : { documents: (await Promise.all(keys.map(stored))).flatMap((document) => document ?? []) };
-    const unseen = new Set(keys);
+    const documents = canLookUp(inspection) ? undefined : await Promise.all(keys.map(stored));
+    const input = documents ? { documents: documents.flatMap((each) => (each ? [each] : [])) } : { keys };
+    // One that a worker rejected has no document to send, and stays.
+    const unseen = new Set(keys.filter((_, index) => documents?.[index] !== ''));
     await delivery.dispatch(
       await counting(delivery, {
         retriesRejects: true,
@@ -84,6 +84,6 @@ export async function retryRejects(delivery: Delivery, all: readonly RejectSumma
     );
 }
 
-export function canLookUp({ reader, stream }: Inspection): boolean {
+export function canLookUp({ reader, stream }: Pick<Inspection, 'reader' | 'stream'>): boolean {
   return reader.lookup !== undefined && stream.key.length > 0;
 }

@@ -78,7 +78,7 @@ function noOutcome(): Outcome {
   };
 }
 
-function noTimes(): Times {
+export function noTimes(): Times {
   return { reader: 0, steps: 0, encoder: 0, writer: 0 };
 }
 

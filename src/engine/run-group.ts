@@ -53,7 +53,7 @@ class GroupRun {
     await this.touch();
     await coordinator.beforeRead();
     members = await this.open(members);
-    await pLimit(coordinator.job.channels).map(members, (member) => this.deliver(member, work));
+    await pLimit(coordinator.channels.concurrency).map(members, (member) => this.deliver(member, work));
     if (!dryRun && (await this.haveFinished(members))) await runPostSql(coordinator, group, members);
   }
 
@@ -134,7 +134,7 @@ class GroupRun {
     step: (item: Item) => Inspection | Promise<Inspection>,
   ): Promise<Inspection[]> {
     const { coordinator, group } = this;
-    const kept = await pLimit(coordinator.job.channels).map(items, async (item) => {
+    const kept = await pLimit(coordinator.channels.concurrency).map(items, async (item) => {
       try {
         return [await step(item)];
       } catch (error) {

@@ -13,6 +13,7 @@ import { historyEntry } from './run-history.js';
 import type { StreamWork } from './run-stream.js';
 import { runStreams } from './run-streams.js';
 import { type Coordinator, openCoordinator } from './coordinator.js';
+import { openFleet } from './temporal/open.js';
 
 /** Runs that waited for the lock may have come and gone since a process died. */
 const RECENT_RUNS = 10;
@@ -38,6 +39,21 @@ export async function withNodes<Result>(
   } finally {
     await nodes.close();
   }
+}
+
+/** Likewise, and with its connection to Temporal, if it is to have one. */
+export function withNodesAndFleet<Result>(
+  invocation: Invocation,
+  command: (context: Omit<Context, 'store'>) => Promise<Result>,
+): Promise<Result> {
+  return withNodes(invocation, async (context) => {
+    const fleet = await openFleet(context);
+    try {
+      return await command({ ...context, fleet });
+    } finally {
+      await fleet?.close();
+    }
+  });
 }
 
 export async function withStore<Result>(
@@ -68,7 +84,7 @@ export async function runJob(given: Invocation, work: StreamWork): Promise<RunRe
 
   try {
     await callBeforeHooks(invocation, 'beforeCheck', started.startedAt);
-    return await withNodes(invocation, async (context) => {
+    return await withNodesAndFleet(invocation, async (context) => {
       // All servers must answer before the state file is so much as created.
       const streams = await connect(context);
       const groups = await findGroups(context, streams);

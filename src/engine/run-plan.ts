@@ -1,7 +1,16 @@
+import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
 import { loadCollector } from '../job/plugins.js';
 import type { Fingerprints } from '../plugin/collector.js';
-import { advanceTask, completeTask, finishPlan, type Lane, planIn, runnableTasks } from '../state/commit.js';
+import {
+  advanceTask,
+  completeTask,
+  finishPlan,
+  type Lane,
+  planIn,
+  runnableTasks,
+  withTicket,
+} from '../state/commit.js';
 import type { Plan } from '../state/stream-state.js';
 import { Checkpointer } from './checkpointer.js';
 import type { Assignment } from './assignment.js';
@@ -37,6 +46,11 @@ export async function runPlan(
   );
   coordinator.expect(documentsLeft(plan()));
 
+  if (coordinator.fleet && !plan().span && !plan().ticket) {
+    delivery.state = withTicket(delivery.state, lane, randomBytes(8).toString('hex'));
+    await delivery.checkpoint();
+  }
+
   const collectors = await loadCollector();
   const fingerprints = new PlanFingerprints(collectors, delivered);
   const { kind, cursorType, isHistory } = plan();
@@ -66,8 +80,19 @@ export async function runPlan(
     isAside: isHistory,
     retriesRejects: false,
     describe() {
-      const { tasks, cursorType: type, plannedAt, from, before, bound, overlap, span, token } = plan();
-      const { range, position } = tasks[index]!;
+      const {
+        tasks,
+        cursorType: type,
+        plannedAt,
+        from,
+        before,
+        bound,
+        overlap,
+        span,
+        token,
+        ticket,
+      } = plan();
+      const { range, position, receipt } = tasks[index]!;
       const field = inspection.surveyed.cursor?.field;
       const { batchLimit } = coordinator.throttle;
       return {
@@ -78,6 +103,8 @@ export async function runPlan(
           counted: counted?.start(),
         },
         plan: { kind, task: index, plannedAt, window: { from, before, bound } },
+        ticket,
+        receipt,
       };
     },
     onCollected(collected) {
@@ -101,7 +128,9 @@ export async function runPlan(
     },
   });
 
-  const channels = pLimit(channelsOf(inspection));
+  // A fleet may grow meanwhile, which the coordinator's own limit follows.
+  const followsFleet = coordinator.fleet && !inspection.pipeline.setsChannels;
+  const channels = pLimit(followsFleet ? Infinity : channelsOf(coordinator, inspection));
   const runTask = (index: number): Promise<void> => delivery.dispatch(assignment(index), halt).catch(fail);
   for (let next = runnableTasks(plan()); next.length > 0 && !halt.aborted; next = runnableTasks(plan())) {
     await channels.map(next, (index) => coordinator.channels(runTask, index));

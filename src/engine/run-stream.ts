@@ -48,6 +48,8 @@ export async function examine(
   stop.throwIfAborted();
   const inspection = await inspect(coordinator, result.stream, options);
   result.destination = inspection.branches.map(({ destination }) => destination.endpoint.name).join(', ');
+  if (inspection.findings.every(({ level }) => level !== 'fatal'))
+    await coordinator.executor.enlist?.(inspection);
   return inspection;
 }
 

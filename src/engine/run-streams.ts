@@ -15,15 +15,17 @@ export async function runStreams(
   // Rejects and repairs are sent into the table as it is, and no statement runs around that.
   const unitOf = (name: string): Group | string =>
     coordinator.options.byKeyOnly ? name : (groups.get(name) ?? name);
-  const results = await pLimit(coordinator.job.channels).map(new Set(streams.map(unitOf)), async (unit) =>
-    typeof unit === 'string'
-      ? runStream(coordinator, unit, work, groups.get(unit))
-      : runGroup(
-          coordinator,
-          unit,
-          streams.filter((name) => unit.scripts.has(name)),
-          work,
-        ),
+  const results = await pLimit(coordinator.channels.concurrency).map(
+    new Set(streams.map(unitOf)),
+    async (unit) =>
+      typeof unit === 'string'
+        ? runStream(coordinator, unit, work, groups.get(unit))
+        : runGroup(
+            coordinator,
+            unit,
+            streams.filter((name) => unit.scripts.has(name)),
+            work,
+          ),
   );
   const byName = new Map(results.flat().map((result) => [result.stream, result]));
   return streams.map((name) => byName.get(name)!);

@@ -3,12 +3,13 @@ import type { Deletes } from '../job/schema.js';
 import type { Span } from '../plugin/changes.js';
 import type { Collected, CollectRequest, Counts } from '../plugin/collector.js';
 import type { Json } from '../plugin/json.js';
-import type { ReadRequest, Selection } from '../plugin/reader.js';
+import type { Endpoint, ReadRequest, Selection } from '../plugin/reader.js';
 import type { Shape } from '../plugin/shape.js';
 import type { AreaEntry } from '../plugin/store.js';
 import type { RunVariables } from '../plugin/task.js';
-import type { SinkContext } from '../plugin/writer.js';
+import type { InspectRequest, SinkContext } from '../plugin/writer.js';
 import type { Maybe } from '../state/shared-area.js';
+import type { Inspection } from './inspect.js';
 
 /** How many batches one generation can number. A version is `generation * this + the batch's number`. */
 export const BATCHES_PER_GENERATION = 1_000_000n;
@@ -22,6 +23,22 @@ interface Placed extends Pick<JobNode, 'name' | 'spec' | 'inputs'> {
 
 export type StepNode = Placed & { shape: Shape };
 export type WriterNode = Placed & { layout: Json };
+
+/** The part of a writer's `InspectRequest` that decides where a stream goes, besides the stream. */
+export type Placement = Pick<
+  InspectRequest,
+  'reader' | 'label' | 'manyStreams' | 'manyReaders' | 'isIncremental' | 'cursor'
+>;
+
+/** What the coordinator has found a task's nodes to be. Another machine must find the same. */
+export interface Seen {
+  source: Endpoint;
+  canLookUp: boolean;
+  /** By step. */
+  versions: Record<string, string | undefined>;
+  /** By writer. */
+  destinations: Record<string, { endpoint: Endpoint; shape: Shape; placement: Placement }>;
+}
 
 /** One slice of one reader, with everything downstream of it. Plain JSON, so that it can run anywhere. */
 export interface Task {
@@ -45,6 +62,10 @@ export interface Task {
   rejectBudget: SinkContext['rejectBudget'];
   generation: number;
   throttled: boolean;
+  seen: Seen;
+  /** As the state has them, for an executor whose tasks outlive their coordinator. */
+  ticket?: string;
+  receipt?: Json;
 }
 
 export interface StepCounts {
@@ -64,9 +85,12 @@ export interface Times {
   writer: number;
 }
 
+/** With a `receipt` of the executor's, which is saved together with the position. */
+export type Progress = Collected & { receipt?: Json };
+
 /** What travels back from a task, as plain JSON. All of it has been acknowledged. */
 export interface Report {
-  collected: Collected[];
+  collected: Progress[];
   /** How many of the rows written were deletions. */
   deleted: number;
   /** What the nodes set in their private areas for these batches. */
@@ -98,8 +122,13 @@ export interface TaskLink {
 export interface Executor {
   /**
    * Resolves true once the whole input is acknowledged. After `stop`, the task finishes the batch in flight and
-   * resolves false. Either way, and before it rejects, all its reports have been delivered.
+   * resolves false. Either way, and before it rejects, all its reports have been delivered. Without a stop,
+   * false asks to be run again at once, from the position last reported.
    */
   run(task: Task, link: TaskLink, stop: AbortSignal): Promise<boolean>;
+  /** Awaited for a stream that has passed its checks, before anything is changed. */
+  enlist?(inspection: Inspection): Promise<void>;
+  /** Announces documents that are about to be read. */
+  expect?(documents: number): void;
   close(): Promise<void>;
 }

@@ -48,6 +48,8 @@ export interface Pipeline {
   errorLimit: ErrorLimit;
   allowResend: boolean;
   channels: number;
+  /** False if `channels` is only this machine's default. */
+  setsChannels: boolean;
   retry: Retry;
 }
 

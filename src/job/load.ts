@@ -158,6 +158,7 @@ async function compile(template: Template, header: JobHeader, patterns: string[]
       errorLimit,
       allowResend,
       channels,
+      setsChannels: settings.channels !== undefined,
       retry,
     };
   });

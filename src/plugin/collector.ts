@@ -7,7 +7,7 @@ import type { Rejection } from './writer.js';
 export interface Reject {
   /** Base64 of a BSON document of its key fields. */
   key: string;
-  /** Base64 of its BSON, as read. */
+  /** Base64 of its BSON, as read. Empty if it was read on another machine. */
   document: string;
   /** A hash of the fields that are written, to tell whether it has changed. Empty for a row that was unreadable. */
   digest: string;

@@ -1,11 +1,16 @@
 // What the scheduler and a runner process say to each other.
-import type { Observer } from '../engine/context.js';
+import type { Observer, RunOptions } from '../engine/context.js';
 import type { RunResult } from '../engine/result.js';
 import type { Definition } from '../job/job.js';
 import type { Variables } from '../job/variables.js';
 
+/** What all runs of one scheduler have in common. */
+export interface Common extends Pick<RunOptions, 'temporal'> {
+  parameters: Variables;
+}
+
 export type ToRunner =
-  | { type: 'run'; definition: Definition; parameters: Variables; state: string }
+  | ({ type: 'run'; definition: Definition; state: string } & Common)
   /** With a `failure`, the run counts as failed, and otherwise as interrupted. */
   | { type: 'stop'; failure?: { message: string; fix?: string } };
 

@@ -19,10 +19,18 @@ const observer: Observer = {
   progress: () => undefined,
 };
 
-async function run({ definition, parameters, state }: Extract<ToRunner, { type: 'run' }>): Promise<void> {
+async function run({
+  definition,
+  parameters,
+  temporal,
+  state,
+}: Extract<ToRunner, { type: 'run' }>): Promise<void> {
   const { signal: stop } = (running = new AbortController());
   const job = await reviveJob(definition, parameters);
-  const result = await runJob({ job, state, options: { unlessPaused: true }, observer, stop }, synchronize);
+  const result = await runJob(
+    { job, state, options: { unlessPaused: true, temporal }, observer, stop },
+    synchronize,
+  );
   running = undefined;
   await send({ type: 'end', result, residentBytes: process.memoryUsage.rss() });
   if (isLeaving) process.exit();

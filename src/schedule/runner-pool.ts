@@ -1,6 +1,6 @@
 import { emptyRunResult, ending, type RunResult } from '../engine/result.js';
 import { type Invocation, reportFailure } from '../engine/run-job.js';
-import type { Variables } from '../job/variables.js';
+import type { Common } from './messages.js';
 import { Runner } from './runner.js';
 
 /** Starting a process costs several idle runs, so one is kept for this many milliseconds. */
@@ -16,7 +16,7 @@ export interface Launcher {
 export class RunnerPool implements Launcher {
   private readonly idle = new Map<Runner, NodeJS.Timeout>();
 
-  constructor(private readonly parameters: Variables) {}
+  constructor(private readonly common: Common) {}
 
   async run(invocation: Invocation, timeout: number): Promise<RunResult> {
     const { job, state, stop } = invocation;
@@ -41,7 +41,7 @@ export class RunnerPool implements Launcher {
 
   /** The one used last, so that those no longer needed stay idle, and end. */
   private take(): Runner {
-    const runner = [...this.idle.keys()].findLast(({ isFit }) => isFit) ?? new Runner(this.parameters);
+    const runner = [...this.idle.keys()].findLast(({ isFit }) => isFit) ?? new Runner(this.common);
     clearTimeout(this.idle.get(runner));
     this.idle.delete(runner);
     return runner;

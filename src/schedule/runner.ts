@@ -1,10 +1,9 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import type { RunResult } from '../engine/result.js';
 import type { Invocation } from '../engine/run-job.js';
-import type { Variables } from '../job/variables.js';
 import { SyncError } from '../plugin/errors.js';
 import { durationText } from '../plugin/text.js';
-import { type FromRunner, GRACE, type ToRunner } from './messages.js';
+import { type Common, type FromRunner, GRACE, type ToRunner } from './messages.js';
 
 /** A runner that has grown past this is replaced, which gives a large load's memory back and bounds any leak. */
 const MOST_RESIDENT_BYTES = 256 * 1024 * 1024;
@@ -20,7 +19,7 @@ export class Runner {
   private stderr = '';
   private onEnd: (() => void) | undefined;
 
-  constructor(private readonly parameters: Variables) {
+  constructor(private readonly common: Common) {
     // Detached, so that a Ctrl-C reaches the scheduler alone.
     this.child = fork(new URL('runner-main.js', import.meta.url), {
       detached: true,
@@ -86,7 +85,7 @@ export class Runner {
       this.onEnd = () => {
         reject(stoppedFor ?? this.crash());
       };
-      this.send({ type: 'run', definition: job.definition, parameters: this.parameters, state });
+      this.send({ type: 'run', definition: job.definition, state, ...this.common });
     }).finally(() => {
       over.abort();
       timers.forEach(clearTimeout);

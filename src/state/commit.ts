@@ -44,6 +44,11 @@ export function startPlan(state: StreamState, plan: Plan): StreamState {
   return plan.kind === 'full' ? { ...started, newcomers: undefined } : started;
 }
 
+/** Must be saved before a workflow of that name is started. */
+export function withTicket(state: StreamState, lane: Lane, ticket: string): StreamState {
+  return withPlan(state, lane, { ...planIn(state, lane)!, ticket });
+}
+
 function updateTask(plan: Plan, index: number, change: Partial<PlannedTask>): Plan {
   return { ...plan, tasks: plan.tasks.with(index, { ...plan.tasks[index]!, ...change }) };
 }
@@ -53,13 +58,14 @@ export function advanceTask(
   state: StreamState,
   lane: Lane,
   index: number,
-  collected: Collected,
+  collected: Collected & Pick<PlannedTask, 'receipt'>,
 ): StreamState {
   const plan = planIn(state, lane)!;
   const task = plan.tasks[index]!;
   const advanced = updateTask(plan, index, {
     position: collected.position ?? task.position,
     read: task.read + collected.counts.read,
+    receipt: collected.receipt,
   });
   const highest = highestOf(collected.highest, plan.highest);
   const token = (plan.span && (collected.position as Token | undefined)) ?? plan.token;
@@ -67,7 +73,7 @@ export function advanceTask(
 }
 
 export function completeTask(state: StreamState, lane: Lane, index: number): StreamState {
-  return withPlan(state, lane, updateTask(planIn(state, lane)!, index, { done: true }));
+  return withPlan(state, lane, updateTask(planIn(state, lane)!, index, { done: true, receipt: undefined }));
 }
 
 /** The indexes of the tasks that may run now: those left of the earliest unfinished phase. */

@@ -33,10 +33,15 @@ function samePlace(a: Endpoint, b: Endpoint): boolean {
   return a.name === b.name && (a.address === b.address || sameInstance(a, b));
 }
 
+/** Whether both are the very same collection or table. */
+export function isSameEndpoint(a: Endpoint, b: Endpoint): boolean {
+  return samePlace(a, b) && !replaced(a, b);
+}
+
 /** Whether the state was saved for this very destination. */
 export function knowsDestination(identity: Identity | undefined, destination: Endpoint): boolean {
   const saved = identity ? destinationsOf(identity) : [];
-  return saved.some((each) => samePlace(each, destination) && !replaced(each, destination));
+  return saved.some((each) => isSameEndpoint(each, destination));
 }
 
 /** A destination as it is now, with what the state says of it. */

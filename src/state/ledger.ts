@@ -1,7 +1,13 @@
 import { SyncError } from '../plugin/errors.js';
 import { isChosen, labelOf } from '../plugin/label.js';
 import type { Change, Lease, Revision, RevisionReason, StateStore, StreamKey } from '../plugin/store.js';
-import { EMPTY_STATE, forgetting, type StreamState, streamStateSchema } from './stream-state.js';
+import {
+  EMPTY_STATE,
+  forgetting,
+  type StreamState,
+  streamStateSchema,
+  withoutTickets,
+} from './stream-state.js';
 
 /** A stream's state as loaded, and the revision that the next commit must replace. */
 export interface Loaded {
@@ -32,7 +38,7 @@ export async function loadStream(store: StateStore, key: StreamKey): Promise<Loa
   if (!newest) return { key, head: null, state: EMPTY_STATE };
   const head = newest.number;
   const state = stateOf(newest);
-  if (state) return { key, head, state };
+  if (state) return { key, head, state: isCommand(newest) ? withoutTickets(state) : state };
 
   const damaged = `Revision ${head} of the state of ${labelOf(key)} is damaged`;
   let undone = '';
@@ -42,7 +48,7 @@ export async function loadStream(store: StateStore, key: StreamKey): Promise<Loa
       return {
         key,
         head,
-        state: forgetting(earlier),
+        state: forgetting(withoutTickets(earlier)),
         damage: `${damaged}; falling back to revision ${revision.number}.${undone}`,
       };
     if (isCommand(revision))

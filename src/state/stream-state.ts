@@ -51,6 +51,8 @@ const plannedTask = z.object({
   estimate: z.number(),
   resource: z.string().optional(),
   position: json.optional(),
+  /** How much of a workflow's progress is counted here. */
+  receipt: json.optional(),
   read: z.number(),
   done: z.boolean(),
 });
@@ -76,6 +78,8 @@ const plan = z.object({
   missesDeletes: z.literal(true).optional(),
   /** Set for a backfill that gives the newcomers what the other writers have. */
   isHistory: z.literal(true).optional(),
+  /** Names the workflows that run its tasks. The next run takes up only those of this name. */
+  ticket: z.string().optional(),
   tasks: z.array(plannedTask),
 });
 
@@ -150,6 +154,16 @@ export function forgetting(state: StreamState): StreamState {
   const rest = { ...state };
   delete rest.remembers;
   return rest;
+}
+
+/** For a state from which the work of running or finished workflows may not follow. */
+export function withoutTickets(state: StreamState): StreamState {
+  const plans = state.plans.map((each) => {
+    const rest = { ...each };
+    delete rest.ticket;
+    return rest;
+  });
+  return { ...state, plans };
 }
 
 export const EMPTY_STATE: StreamState = {

@@ -13,8 +13,9 @@ import type { StatusServer } from '../../web/server.js';
 import { type Call, define, EXIT, positiveNumber, type Register } from '../command.js';
 import { duration } from '../format.js';
 import { countsText } from '../summary.js';
+import { addTemporalFlags, type TemporalFlags, temporalOptions } from '../temporal-flags.js';
 
-interface Flags {
+interface Flags extends TemporalFlags {
   maxJobs: number;
   next?: number;
   listen?: string;
@@ -55,11 +56,13 @@ async function runSchedule(
   { flags, parameters, terminal, stop }: Call<Flags>,
   roster: Roster,
 ): Promise<undefined> {
+  const temporal = temporalOptions(flags);
+  if (temporal) (await import('../../engine/temporal/server.js')).requirePackages('client');
   const { Scheduler } = await import('../../schedule/scheduler.js');
   const { RunnerPool } = await import('../../schedule/runner-pool.js');
   const scheduler = new Scheduler({
     roster,
-    launcher: new RunnerPool(parameters),
+    launcher: new RunnerPool({ parameters, temporal }),
     stateOf: (job) => statePath(flags.state, job),
     maxJobs: flags.maxJobs,
     log: terminal.log.bind(terminal),
@@ -103,7 +106,7 @@ export const schedule: Register = (parent) => {
     .option('--listen <[host:]port>', 'serve a status page and metrics; beyond loopback, set $TIDEMARK_TOKEN')
     .option('--next <n>', 'print the coming times of each job, and run nothing', positiveNumber);
 
-  define<Flags>(command, async (call) => {
+  define<Flags>(addTemporalFlags(command), async (call) => {
     const { args, flags, parameters, terminal } = call;
     if (flags.stream !== undefined)
       throw SyncError.refused(

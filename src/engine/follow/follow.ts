@@ -42,7 +42,7 @@ class Follower {
     private readonly work: StreamWork,
   ) {
     this.over = new Halt(coordinator.stop);
-    this.turns = pLimit(coordinator.job.channels);
+    this.turns = pLimit(coordinator.channels.concurrency);
     this.quiet = quieted(coordinator.observer);
   }
 

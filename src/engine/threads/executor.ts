@@ -14,7 +14,7 @@ export class ThreadExecutor implements Executor {
   private expected = 0;
 
   constructor(
-    private readonly job: Job,
+    private readonly job: Pick<Job, 'threads' | 'variables'>,
     nodes: Nodes,
   ) {
     // With `threads` set, the coordinator's thread runs no task.

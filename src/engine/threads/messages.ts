@@ -1,4 +1,5 @@
 import type { MessagePort } from 'node:worker_threads';
+import type { Redact } from '../../job/secrets.js';
 import { type ErrorKind, SyncError } from '../../plugin/errors.js';
 import type { Report, Task, TaskLink } from '../task.js';
 
@@ -25,9 +26,9 @@ export interface Start {
   port: MessagePort;
 }
 
-export function toPlain(thrown: unknown): PlainError {
+export function toPlain(thrown: unknown, redact: Redact = (text) => text): PlainError {
   const { kind, message, fix, code } = SyncError.from(thrown);
-  return { kind, message, fix, code };
+  return { kind, message: redact(message), fix: fix && redact(fix), code };
 }
 
 export function fromPlain({ kind, message, fix, code }: PlainError): SyncError {

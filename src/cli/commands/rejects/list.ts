@@ -28,8 +28,7 @@ export const list: Register = (parent) => {
           call.flags.limit - rejects.length,
         )) {
           const bson = await store.rejectedDocument(stream, key);
-          const whole =
-            bson === undefined ? { document: null, bson: null } : { document: documentJson(bson), bson };
+          const whole = bson ? { document: documentJson(bson), bson } : { document: null, bson: null };
           rejects.push({
             stream: labelOf(stream),
             key: documentJson(key),
@@ -51,7 +50,7 @@ export const list: Register = (parent) => {
           ],
           ['field', field],
           ['reason', reason],
-          ['document', shortened(JSON.stringify(document), 200)],
+          ['document', document !== null && shortened(JSON.stringify(document), 200)],
         ]);
         return `${stream} ${shortened(JSON.stringify(key), 200)}\n${details}`;
       });

@@ -1,0 +1,43 @@
+import { availableParallelism } from 'node:os';
+import { resolve } from 'node:path';
+import { SyncError } from '../../plugin/errors.js';
+import { define, positiveNumber, type Register } from '../command.js';
+import { addTemporalFlags, type TemporalFlags, temporalOptions } from '../temporal-flags.js';
+
+interface Flags extends TemporalFlags {
+  channels: number;
+  directory?: string;
+}
+
+export const worker: Register = (parent) => {
+  const command = parent
+    .command('worker')
+    .description('run the tasks of jobs that are started with --temporal, until stopped')
+    .option('--channels <n>', 'tasks at once', positiveNumber, Math.max(2, availableParallelism()))
+    .option(
+      '--directory <folder>',
+      "where a job's relative paths start (default: its folder on the coordinator)",
+    );
+
+  define<Flags>(addTemporalFlags(command), async ({ flags, parameters, terminal, stop }) => {
+    const temporal = temporalOptions(flags);
+    if (!temporal) throw SyncError.refused('A worker needs a server.', 'Add --temporal HOST:PORT.');
+    if ((flags.stream ?? flags.state) !== undefined)
+      throw SyncError.refused(
+        'A worker has no state, and takes the tasks of every stream.',
+        'Leave out --state and --stream.',
+      );
+    const { requirePackages, serverOf } = await import('../../engine/temporal/server.js');
+    requirePackages('activity', 'client', 'worker', 'workflow');
+    const { runWorker } = await import('../../engine/temporal/worker.js');
+    await runWorker({
+      server: serverOf(temporal),
+      channels: flags.channels,
+      directory: flags.directory === undefined ? undefined : resolve(flags.directory),
+      variables: { ...process.env, ...parameters },
+      log: terminal.log.bind(terminal),
+      stop,
+    });
+    return undefined;
+  });
+};

@@ -1,0 +1,133 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Job } from '../../job/job.js';
+import { SyncError } from '../../plugin/errors.js';
+import { durationText } from '../../plugin/text.js';
+import { Halt } from '../halt.js';
+import type { Task, TaskLink } from '../task.js';
+import { fromPlain, toPlain } from '../threads/messages.js';
+import type { Crew } from './crew.js';
+import type { Execution } from './execution.js';
+import { Inbox } from './inbox.js';
+import { receiptOf } from './order.js';
+import { pack } from './parcels.js';
+import { answerTo, type Beat, type Ending, PARTS, TAKEN } from './protocol.js';
+
+/** A workflow takes 10,000 signals. After this many for its speed, it is slowed but no longer sped up. */
+const MOST_RAISES = 2000;
+
+export interface Scene {
+  job: Job;
+  crew: Crew;
+  timeout: number;
+  task: Task;
+  link: TaskLink;
+  execution: Execution;
+}
+
+/** The coordinator's side of one workflow: it passes the heartbeats on as reports, and answers what they ask. */
+export class Attempt {
+  private readonly inbox: Inbox;
+  private readonly answered = new Set<number>();
+  private taken = 0;
+  private raises = 0;
+
+  constructor(
+    private readonly scene: Scene,
+    generation: number,
+    /** What the worker was last told, or 0 if that is not known. */
+    private parts = 0,
+  ) {
+    this.inbox = new Inbox(generation, receiptOf(scene.task), (report) => {
+      scene.link.report(report);
+    });
+  }
+
+  /** For a workflow that has closed unwatched: what `Executor.run` gives, or undefined if it has nothing to add. */
+  async collect(): Promise<boolean | undefined> {
+    const { beat, done } = await this.scene.execution.ending();
+    const isNews = this.inbox.take(beat);
+    if (done && !this.inbox.hasGap) return true;
+    return isNews ? false : undefined;
+  }
+
+  /** Resolves when the workflow has closed. If it rejects, the workflow may still be open. */
+  async watch(stop: AbortSignal): Promise<Ending> {
+    const { execution, crew, task, timeout } = this.scene;
+    const wake = new Halt(stop);
+    let ending: Ending | undefined;
+    // Only to hear of the end at once. If this fails, a look finds it.
+    execution.ending(wake.signal).then(
+      (result) => {
+        ending = result;
+        wake.abort();
+      },
+      () => undefined,
+    );
+
+    try {
+      for (let heard = performance.now(); ;) {
+        await sleep(crew.pollInterval, undefined, { signal: wake.signal }).catch(() => undefined);
+        if (ending) return ending;
+        if (stop.aborted || this.inbox.hasGap) return await execution.withdraw();
+        try {
+          const { isOpen, isRunning, beat } = await execution.look();
+          if (!isOpen) return await execution.ending();
+          crew.saw(task, isRunning);
+          if (beat) await this.serve(beat);
+          heard = performance.now();
+        } catch (error) {
+          if (SyncError.from(error).kind !== 'transient' || performance.now() - heard > timeout) throw error;
+        }
+      }
+    } finally {
+      wake.abort();
+    }
+  }
+
+  /** Reports what is left, and gives what `Executor.run` does. */
+  conclude({ beat, done = false, error, isLost }: Ending): boolean {
+    this.inbox.take(beat);
+    if (this.inbox.hasGap) return false;
+    if (error) throw fromPlain(error);
+    if (!isLost) return done;
+    const worker = beat ? `The worker ${beat.worker}` : 'A worker';
+    throw new SyncError(
+      'transient',
+      `${worker} was not heard from for ${durationText(this.scene.timeout)}.`,
+      {
+        fix: 'See its log. If it was only slow, raise --worker-timeout.',
+      },
+    );
+  }
+
+  private async serve(beat: Beat): Promise<void> {
+    const { inbox, scene } = this;
+    inbox.take(beat);
+    if (inbox.hasGap) return;
+    if (beat.isCrowded && inbox.taken > this.taken) {
+      await scene.execution.post({ [TAKEN]: inbox.taken });
+      this.taken = inbox.taken;
+    }
+    for (const call of beat.calls) if (!this.answered.has(call.id)) await this.answer(call);
+    if (scene.task.throttled) await this.pace(scene.crew.parts);
+  }
+
+  private async answer({ id, writer, change }: Beat['calls'][number]): Promise<void> {
+    const { link, job, execution } = this.scene;
+    const { parcel, letters } = pack(
+      await link.revise(writer, change).then(
+        (layout) => ({ layout }),
+        (error: unknown) => ({ error: toPlain(error, job.redact) }),
+      ),
+    );
+    for (const each of [...letters, { [answerTo(id)]: parcel as never }]) await execution.post(each);
+    this.answered.add(id);
+  }
+
+  /** Slows the task at once, and speeds it up only by a step that is worth a signal. */
+  private async pace(parts: number): Promise<void> {
+    if (parts <= this.parts && (parts > this.parts * 0.8 || this.raises++ > MOST_RAISES)) return;
+    await this.scene.execution.post({ [PARTS]: parts });
+    this.parts = parts;
+  }
+}

@@ -1,0 +1,77 @@
+// What stands against running a stream on workers.
+import type { Job } from '../../job/job.js';
+import { applyRules, type Finding, type Rule } from '../../plugin/errors.js';
+import { rejectAllowance } from '../../state/dead-letters.js';
+import type { Facts } from '../checks.js';
+import { canLookUp } from '../rejects.js';
+import { hasLiteralSecret } from './secrets.js';
+
+const LOCALLY = 'Run this job without --temporal.';
+
+const RULES: Rule<Facts & { exposed: string[] }>[] = [
+  {
+    rule: 'temporal-local',
+    level: 'fatal',
+    test: ({ pipeline: { reader, flow } }) =>
+      [reader, ...flow]
+        .filter(({ isLocal }) => isLocal)
+        .map(({ name }) => ({
+          message: `\`${name}\` works on this machine's files or terminal, so it cannot run on a worker.`,
+          fix: LOCALLY,
+        })),
+  },
+  {
+    rule: 'temporal-stateful',
+    level: 'fatal',
+    test: ({ transforms, branches }) =>
+      [
+        ...[...transforms].flatMap(([name, { stateful }]) => (stateful ? name : [])),
+        ...branches.flatMap(({ node, destination }) =>
+          destination.stateful && !node.isLocal ? node.name : [],
+        ),
+      ].map((name) => ({
+        message: `\`${name}\` keeps state with the checkpoints, so it cannot run on a worker.`,
+        fix: LOCALLY,
+      })),
+  },
+  {
+    rule: 'temporal-secret',
+    level: 'fatal',
+    test: ({ exposed }) =>
+      exposed.map((name) => ({
+        message: `\`${name}\` has a password or secret written in the job, and Temporal would keep it in its history.`,
+        fix: 'Replace it by a variable without a default, and set that here and on every worker.',
+      })),
+  },
+  {
+    rule: 'temporal-rejects',
+    level: 'warning',
+    test: (facts) =>
+      !canLookUp(facts) && (facts.options.errorLimit ?? rejectAllowance(facts.pipeline.errorLimit)) !== 0
+        ? {
+            message: `Rows of ${facts.stream.source.name} cannot be read again by key, so on a worker its first reject fails the run, whatever the error limit.`,
+            fix: `Where the reader takes a \`key\`, give it one.`,
+          }
+        : undefined,
+  },
+  {
+    rule: 'temporal-overlap',
+    level: 'warning',
+    test: ({ surveyed, branches }) =>
+      branches.flatMap(({ destination: { endpoint, resendHazard } }) =>
+        surveyed.cursor && resendHazard !== null
+          ? {
+              message: `Workers keep no fingerprints, so the next run sends the documents of the lookback again, and in ${endpoint.name} they count twice.`,
+              fix: 'Write to a table that keeps one row for each key, or run without --temporal.',
+            }
+          : [],
+      ),
+  },
+];
+
+export async function temporalFindings({ variables }: Job, facts: Facts): Promise<Finding[]> {
+  const exposed: string[] = [];
+  for (const node of [facts.pipeline.reader, ...facts.pipeline.flow])
+    if (await hasLiteralSecret(node, variables)) exposed.push(node.name);
+  return applyRules(RULES, { ...facts, exposed });
+}

@@ -1,0 +1,11 @@
+// The way into this folder for a coordinator. Temporal's packages are loaded only for a command that has --temporal.
+import type { Context } from '../context.js';
+import type { Fleet } from './fleet.js';
+
+export async function openFleet(context: Omit<Context, 'store'>): Promise<Fleet | undefined> {
+  const { temporal } = context.options;
+  if (!temporal) return undefined;
+  const { requirePackages, serverOf } = await import('./server.js');
+  requirePackages('client');
+  return (await import('./fleet.js')).Fleet.open(serverOf(temporal), context);
+}

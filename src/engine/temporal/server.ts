@@ -1,0 +1,109 @@
+// Reaching a Temporal server, for coordinators and workers alike. Nothing here loads its packages.
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { hostname } from 'node:os';
+import { SyncError } from '../../plugin/errors.js';
+
+export interface TemporalOptions {
+  /** HOST:PORT. */
+  address: string;
+  /** Default: `default`. */
+  namespace?: string;
+  /** Default: `tidemark`. */
+  taskQueue?: string;
+  /** Its presence turns TLS on, as an API key does. All but `serverName` are PEM files. */
+  tls?: { ca?: string; cert?: string; key?: string; serverName?: string };
+  apiKey?: string;
+  /** Milliseconds of silence after which a worker or the server is taken for dead. Default: 20 s. */
+  timeout?: number;
+}
+
+export type Server = TemporalOptions & Required<Pick<TemporalOptions, 'namespace' | 'taskQueue' | 'timeout'>>;
+
+interface ConnectionOptions {
+  address: string;
+  apiKey?: string;
+  tls?: {
+    serverNameOverride?: string;
+    serverRootCACertificate?: Buffer;
+    clientCertPair?: { crt: Buffer; key: Buffer };
+  };
+}
+
+const require = createRequire(import.meta.url);
+const manifest = require('tidemark/package.json') as {
+  version: string;
+  peerDependencies: Record<string, string>;
+};
+
+export const VERSION = manifest.version;
+
+export function serverOf(options: TemporalOptions): Server {
+  const { namespace = 'default', taskQueue = 'tidemark', timeout = 20_000 } = options;
+  return { ...options, namespace, taskQueue, timeout };
+}
+
+/** Refuses with the command that installs them, unless all these of Temporal's packages are there. */
+export function requirePackages(...names: string[]): void {
+  const packages = names.map((name) => `@temporalio/${name}`);
+  try {
+    for (const name of packages) require.resolve(name);
+  } catch {
+    const specs = packages.map((name) => `${name}@${manifest.peerDependencies[name]!.replace('^', '')}`);
+    throw SyncError.refused(
+      "--temporal needs Temporal's packages, which a plain install leaves out.",
+      `Install them beside Tidemark, with -g if it is global: npm install ${specs.join(' ')}`,
+    );
+  }
+}
+
+function pem(path: string): Buffer {
+  try {
+    return readFileSync(path);
+  } catch (error) {
+    throw SyncError.refused(`A TLS file for Temporal cannot be read: ${(error as Error).message}.`);
+  }
+}
+
+export function connectionOptions({ address, apiKey, tls }: Server): ConnectionOptions {
+  if (!tls) return { address, apiKey };
+  const { ca, cert, key = cert, serverName } = tls;
+  if (cert === undefined && key !== undefined) throw SyncError.refused('--tls-key needs --tls-cert.');
+  return {
+    address,
+    apiKey,
+    tls: {
+      serverNameOverride: serverName,
+      serverRootCACertificate: ca === undefined ? undefined : pem(ca),
+      clientCertPair: cert === undefined ? undefined : { crt: pem(cert), key: pem(key!) },
+    },
+  };
+}
+
+/** How a worker shows on its task queue, from which a coordinator learns the size of the fleet. */
+export function identityOf(channels: number): string {
+  return `${process.pid}@${hostname()} (channels: ${channels})`;
+}
+
+export function channelsIn(identity: string): number {
+  return Number(/\(channels: (\d+)\)$/.exec(identity)?.[1] ?? 0);
+}
+
+/** INVALID_ARGUMENT, NOT_FOUND, PERMISSION_DENIED and UNAUTHENTICATED. */
+const REFUSALS: unknown[] = [3, 5, 7, 16];
+
+/** A failed request. It is an outage unless the server has refused it. */
+export function serverError({ address, namespace, apiKey }: Server, thrown: unknown): SyncError {
+  const { cause = thrown } = thrown as Error;
+  const { code, details, message } = cause as Error & { code?: number; details?: string };
+  const words = (details ?? message).replace(/\s+/g, ' ').replace(/[. ]*(Resolution note:\s*)?$/, '');
+  const text = apiKey ? words.replaceAll(apiKey, '***') : words;
+  const isRefusal = REFUSALS.includes(code) || (thrown as Error).name === 'NamespaceNotFoundError';
+  return isRefusal
+    ? new SyncError('refused', `Temporal at ${address} refuses: ${text}.`, {
+        fix: `Check the namespace (${namespace}), the API key and the client certificate.`,
+      })
+    : new SyncError('transient', `Temporal at ${address} cannot be reached: ${text}.`, {
+        fix: 'Check the address, that the server is running, and whether it needs --tls.',
+      });
+}
