@@ -14,6 +14,7 @@ export interface Options {
   stallSeconds: number;
   followSeconds: number;
   runs: number;
+  workers: number;
   repeats: number;
   cacheGb: number;
 }
@@ -47,6 +48,7 @@ export function parseOptions() {
     .option('--stall-seconds <n>', 'how long the writer of `stall` stalls', positive, 15)
     .option('--follow-seconds <n>', 'how long `follow` makes changes', positive, 60)
     .option('--runs <n>', 'scheduled runs of `soak`', positive, 5000)
+    .option('--workers <n>', 'worker processes of `temporal`', positive, 1)
     .option('--repeats <n>', 'runs behind each median', positive, 3)
     .option('--cache-gb <n>', "mongod's cache", positive, Math.ceil(totalmem() / 3 / 2 ** 30))
     .parse()

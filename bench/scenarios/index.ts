@@ -5,7 +5,8 @@ import { load } from './load.js';
 import { scale } from './scale.js';
 import { soak } from './soak.js';
 import { stall } from './stall.js';
+import { temporal } from './temporal.js';
 import { throttle } from './throttle.js';
 import { verify } from './verify.js';
 
-export const SCENARIOS = { load, idle, changes, scale, stall, throttle, soak, verify, follow };
+export const SCENARIOS = { load, idle, changes, scale, stall, throttle, soak, verify, follow, temporal };
