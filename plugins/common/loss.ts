@@ -30,6 +30,28 @@ export function onLossOption(remedies: readonly Remedy[] = REMEDIES) {
     .describe('What to do with a value that does not fit. Default: reject its document.');
 }
 
+/** A value that does not fit its column. It takes no stack trace, since there can be one in every row. */
+export class Misfit extends Error {
+  constructor(reason: string) {
+    const { stackTraceLimit } = Error;
+    Error.stackTraceLimit = 0;
+    super(reason);
+    Error.stackTraceLimit = stackTraceLimit;
+  }
+}
+
+/** What may be done to one column's values, and where to say what was done. */
+export interface Policy {
+  onLoss?: readonly Remedy[];
+  note(what: string): void;
+}
+
+/** Returns, and counts the loss, only if the policy allows it. */
+export function permit(policy: Policy, remedy: Remedy, reason: string): void {
+  if (!policy.onLoss?.includes(remedy)) throw new Misfit(reason);
+  policy.note(DONE[remedy]);
+}
+
 /** How a number loses digits, and the remedy that must allow it. */
 export interface Shortening {
   remedy: Remedy;

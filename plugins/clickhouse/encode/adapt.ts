@@ -2,11 +2,12 @@
 import { isSafeNumber, parse } from 'lossless-json';
 import { Batch } from '../../../src/plugin/index.js';
 import { Source, Type, Walker } from '../../common/bson.js';
+import { Misfit } from '../../common/loss.js';
 import { textOf } from '../../common/value-text.js';
 import { instantOf, timestampValue } from '../../common/times.js';
 import type { ColumnType } from '../column-type.js';
 import type { FieldColumn } from '../layout.js';
-import { type Encode, Misfit, type Rules } from './encode.js';
+import type { Encode, Rules } from './encode.js';
 import { ISO_TIME } from './times.js';
 
 /** Gives what stands for the value, or undefined to leave it as it is. */

@@ -1,6 +1,7 @@
 import { shortened } from '../../../src/plugin/text.js';
 import { pathOf, type Source, Type } from '../../common/bson.js';
 import { jsonText } from '../../common/extended-json.js';
+import { Misfit } from '../../common/loss.js';
 import type { Output } from '../../common/output.js';
 import type { FieldPath } from '../census.js';
 import { type ColumnType, parseType } from '../column-type.js';
@@ -8,7 +9,7 @@ import type { FieldColumn } from '../layout.js';
 import { adapted, isTimeText } from './adapt.js';
 import { compile, compileItem, compileShape, defaultOf } from './compile.js';
 import { array, isAbsent, within } from './containers.js';
-import { type Encode, Misfit, orElse, type Rules } from './encode.js';
+import { type Encode, orElse, type Rules } from './encode.js';
 import type { Field, FieldTree } from './field-tree.js';
 import { guarded } from './key-guard.js';
 import { nestingOf } from './nested.js';

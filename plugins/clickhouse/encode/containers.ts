@@ -1,6 +1,7 @@
 import { Source, Type, Walker } from '../../common/bson.js';
+import { Misfit } from '../../common/loss.js';
 import type { Output } from '../../common/output.js';
-import { type Encode, Misfit, orElse, type Rules, wrongType } from './encode.js';
+import { type Encode, orElse, type Rules, wrongType } from './encode.js';
 
 export function isAbsent(type: Type): boolean {
   return type === Type.Missing || type === Type.Null || type === Type.Undefined;

@@ -1,20 +1,10 @@
 import type { Source, Type } from '../../common/bson.js';
-import { DONE, type Remedy } from '../../common/loss.js';
+import { DONE, Misfit } from '../../common/loss.js';
 import type { Output } from '../../common/output.js';
 import type { Conversion } from '../layout.js';
 
 /** Appends one BSON value as RowBinary, or throws a Misfit. The server checks no ranges, so these must. */
 export type Encode = (out: Output, source: Source, type: Type, at: number) => void;
-
-/** A value that does not fit its column. It takes no stack trace, since there can be one in every row. */
-export class Misfit extends Error {
-  constructor(reason: string) {
-    const { stackTraceLimit } = Error;
-    Error.stackTraceLimit = 0;
-    super(reason);
-    Error.stackTraceLimit = stackTraceLimit;
-  }
-}
 
 export const wrongType = (): Misfit => new Misfit('it is of another type');
 
@@ -24,12 +14,6 @@ export interface Rules extends Conversion {
   note(what: string): void;
   /** What has been noted of the row so far. Shorten it to take notes back. */
   noted: string[];
-}
-
-/** Returns, and counts the loss, only if the column's policy allows it. */
-export function permit(rules: Rules, remedy: Remedy, reason: string): void {
-  if (!rules.onLoss.includes(remedy)) throw new Misfit(reason);
-  rules.note(DONE[remedy]);
 }
 
 /** Under the `null` policy, writes `instead` for a value that does not fit. */

@@ -2,7 +2,8 @@
 import { type Source, Type } from '../../common/bson.js';
 import { type Exact, exactDouble, parseExact, scaled } from '../../common/exact-number.js';
 import type { Shortening } from '../../common/loss.js';
-import { Misfit, permit, type Rules, wrongType } from './encode.js';
+import { Misfit, permit } from '../../common/loss.js';
+import { type Rules, wrongType } from './encode.js';
 
 export const DECIMAL_BIAS = 6176;
 

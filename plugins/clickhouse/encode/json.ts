@@ -1,6 +1,7 @@
 // ClickHouse's JSON type, sent as text for the server to parse.
 import { type Source, Type } from '../../common/bson.js';
-import { type Encode, Misfit, type Rules, wrongType } from './encode.js';
+import { Misfit } from '../../common/loss.js';
+import { type Encode, type Rules, wrongType } from './encode.js';
 import { jsonText, string } from './text.js';
 
 /** The type stores no path for a null or an empty document. */

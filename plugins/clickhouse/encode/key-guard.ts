@@ -1,8 +1,9 @@
 import { Type, TYPE_ALIASES } from '../../common/bson.js';
+import { Misfit } from '../../common/loss.js';
 import type { ColumnType } from '../column-type.js';
 import { KEY_TYPE, type KeyGuard } from '../layout.js';
 import { canonicalSpelling } from './canonical.js';
-import { type Encode, Misfit } from './encode.js';
+import type { Encode } from './encode.js';
 
 /** How keys of other types look as text. */
 const LOOKALIKES: Record<string, RegExp> = {

@@ -1,9 +1,9 @@
 import { type Source, Type } from '../../common/bson.js';
 import { type Exact, exactDouble, isSameNumber, shortestFloat, trimmed } from '../../common/exact-number.js';
 import { decimalText } from '../../common/extended-json.js';
-import { ROUND, toWhole } from '../../common/loss.js';
+import { Misfit, permit, ROUND, toWhole } from '../../common/loss.js';
 import { decimalSize } from '../column-type.js';
-import { type Encode, Misfit, permit, type Rules, wrongType } from './encode.js';
+import { type Encode, type Rules, wrongType } from './encode.js';
 import { exactOf, type FixedPoint, smallDecimal, toUnits } from './exact.js';
 
 /** Under 15 digits, a double and a decimal that divides back to it are the same number. */

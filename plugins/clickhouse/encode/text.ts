@@ -2,8 +2,9 @@ import { isIPv4, isIPv6 } from 'node:net';
 import { type Source, Type } from '../../common/bson.js';
 import { decimalText, writeJson } from '../../common/extended-json.js';
 import { writeIsoTime, YEAR_0, YEAR_10000 } from '../../common/iso-time.js';
+import { Misfit, permit } from '../../common/loss.js';
 import type { Output } from '../../common/output.js';
-import { type Encode, Misfit, permit, type Rules, wrongType } from './encode.js';
+import { type Encode, type Rules, wrongType } from './encode.js';
 
 const UUID_GROUPS = [0, 4, 6, 8, 10, 16];
 

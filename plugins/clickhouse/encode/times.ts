@@ -2,8 +2,9 @@ import { IANAZone } from 'luxon';
 import { type Source, Type } from '../../common/bson.js';
 import { type Exact, parseExact, trimmed } from '../../common/exact-number.js';
 import { DAY, YEAR_0, YEAR_10000 } from '../../common/iso-time.js';
+import { Misfit, permit } from '../../common/loss.js';
 import type { ColumnType } from '../column-type.js';
-import { type Encode, Misfit, permit, type Rules, wrongType } from './encode.js';
+import { type Encode, type Rules, wrongType } from './encode.js';
 import { exactOf, type FixedPoint, toUnits } from './exact.js';
 
 const YEAR_1900 = Date.UTC(1900, 0);

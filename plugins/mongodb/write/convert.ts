@@ -1,17 +1,17 @@
 // The conversions that `fields` asks for. Each throws, with the reason, for a value that does not fit.
 import { Binary, ObjectId, UUID } from 'bson';
 import type { FieldType } from '../../../src/plugin/index.js';
+import { permit, type Policy } from '../../common/loss.js';
 import { type Instant, instantOf, millisecondsOf, type TimeOptions } from '../../common/times.js';
 import { textOf } from '../../common/value-text.js';
 import { fromJson } from './json.js';
-import { NUMBERS, type Policy, wholeNumber } from './numbers.js';
+import { INEXACT, NUMBERS, wholeNumber } from './numbers.js';
 import type { FieldOptions, ScalarType } from './options.js';
 
 export interface Rules extends TimeOptions, Policy {
   /** The value's type in the stream. */
   given: FieldType;
   emptyAsNull: boolean;
-  note(what: string): void;
 }
 
 type Convert = (value: unknown, rules: Rules) => unknown;
@@ -26,7 +26,7 @@ const asText = (value: unknown): string => (typeof value === 'string' ? value : 
 
 function dateOf(instant: Instant | undefined, rules: Rules): Date {
   if (!instant) return misfit('it is not a time in ISO 8601 or any of `formats`');
-  if (instant.fraction.length > 3) rules.permit('round');
+  if (instant.fraction.length > 3) permit(rules, 'round', INEXACT);
   return new Date(millisecondsOf(instant));
 }
 

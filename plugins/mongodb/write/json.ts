@@ -1,7 +1,8 @@
 import { isInteger, isSafeNumber, LosslessNumber, parse, stringify } from 'lossless-json';
 import { isObject } from '../../../src/plugin/json.js';
 import { revive } from '../../common/filter.js';
-import { NUMBERS, type Policy } from './numbers.js';
+import type { Policy } from '../../common/loss.js';
+import { NUMBERS } from './numbers.js';
 
 function numberOf(text: string, policy: Policy): unknown {
   if (!isInteger(text)) return NUMBERS[isSafeNumber(text) ? 'double' : 'decimal'](text, policy);

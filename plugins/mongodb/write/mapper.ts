@@ -2,7 +2,6 @@ import { RowError } from '../../../src/plugin/index.js';
 import { shortened } from '../../../src/plugin/text.js';
 import { documentOf, Type, type Walker } from '../../common/bson.js';
 import { jsonText } from '../../common/extended-json.js';
-import { DONE, type Remedy } from '../../common/loss.js';
 import { convert, type Rules } from './convert.js';
 import { DOLLAR, element, elementsOf, encoded, fieldAt, renamed, valueOf, withoutId } from './elements.js';
 import { type Copy, type Layout, SOURCE } from './layout.js';
@@ -102,11 +101,7 @@ export class Mapper {
     const { timezone, formats, emptyAsNull } = this.options;
     const note = (what: string): void => void this.converted.push(`${name}: ${what}`);
     // A key that lost anything could become another's.
-    const onLoss = isKey || this.layout.match.includes(name) ? [] : (this.options.onLoss ?? []);
-    const permit = (remedy: Remedy): void => {
-      if (!onLoss.includes(remedy)) throw new Error('it would have to be rounded');
-      note(DONE[remedy]);
-    };
-    return { timezone, formats, emptyAsNull, given: type, note, onLoss, permit };
+    const onLoss = isKey || this.layout.match.includes(name) ? [] : this.options.onLoss;
+    return { timezone, formats, emptyAsNull, given: type, note, onLoss };
   }
 }

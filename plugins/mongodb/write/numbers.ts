@@ -1,14 +1,9 @@
 // Numbers of any kind into one of BSON's, with no digit lost unless that is allowed.
 import { Decimal128, Double, Int32, Long } from 'bson';
 import { type Exact, exactDouble, isSameNumber, parseExact, scaled } from '../../common/exact-number.js';
-import { type Remedy, ROUND, toWhole } from '../../common/loss.js';
+import { permit, type Policy, ROUND, toWhole } from '../../common/loss.js';
 
-export interface Policy {
-  onLoss: readonly Remedy[];
-  /** Returns, and counts the loss, only if `onLoss` allows it. */
-  permit(remedy: Remedy): void;
-}
-
+export const INEXACT = 'it would have to be rounded';
 const NOT_FINITE = /^(NaN|[+-]?Infinity)$/;
 
 function exactOf(text: string): Exact {
@@ -25,7 +20,7 @@ export function wholeNumber(
 ): bigint {
   const { units, isExact } = scaled(exactOf(text), 0, rounding);
   if (BigInt.asIntN(bits, units) !== units) throw new Error('it is out of range');
-  if (!isExact) policy.permit(remedy);
+  if (!isExact) permit(policy, remedy, INEXACT);
   return units;
 }
 
@@ -41,7 +36,8 @@ export const NUMBERS = {
     if (NOT_FINITE.test(text)) return new Double(value);
     const [given, kept] = [exactOf(text), exactDouble(value)];
     if (!kept) throw new Error('it is out of range');
-    if (![kept, exactOf(String(value))].some((each) => isSameNumber(each, given))) policy.permit('round');
+    if (![kept, exactOf(String(value))].some((each) => isSameNumber(each, given)))
+      permit(policy, 'round', INEXACT);
     return new Double(value);
   },
 
@@ -50,7 +46,7 @@ export const NUMBERS = {
     try {
       return Decimal128.fromString(text);
     } catch {
-      policy.permit('round');
+      permit(policy, 'round', INEXACT);
       return Decimal128.fromStringWithRounding(text);
     }
   },

@@ -1,9 +1,10 @@
 // Values into what a column stores. Servers round and cut without a word, so every loss is found here first.
 import { isLosslessNumber, parse, stringify } from 'lossless-json';
 import { isObject } from '../../../../src/plugin/json.js';
+import { Misfit } from '../../loss.js';
 import type { Cell, Nested, SqlType, TypeOf } from '../types.js';
 import { toBoolean, toDecimal, toFloat, toInteger } from './numbers.js';
-import { Misfit, type Rules } from './rules.js';
+import type { Rules } from './rules.js';
 import { toBytes, toJson, toText, toUuid } from './text.js';
 import { toDate, toTime, toTimestamp } from './times.js';
 

@@ -7,11 +7,11 @@ import {
   scaled,
   shortestFloat,
 } from '../../exact-number.js';
-import { ROUND, toWhole } from '../../loss.js';
+import { Misfit, permit, ROUND, toWhole } from '../../loss.js';
 import { textOf } from '../../value-text.js';
 import type { TypeOf } from '../types.js';
 import { parseMoment } from '../wall-clock.js';
-import { Misfit, permit, type Rules } from './rules.js';
+import type { Rules } from './rules.js';
 
 const SPECIAL = /^(NaN|[+-]?Infinity)$/;
 const GREATEST = { 32: 3.4028234663852886e38, 64: Number.MAX_VALUE };

@@ -1,11 +1,12 @@
 import { isUtf8 } from 'node:buffer';
 import { Binary, ObjectId } from 'bson';
 import { RowError } from '../../../../src/plugin/index.js';
+import { Misfit, permit } from '../../loss.js';
 import { isPlain } from '../../plain-names.js';
 import { jsonOf, textOf } from '../../value-text.js';
 import type { TypeOf } from '../types.js';
 import { fitsFloat } from './numbers.js';
-import { Misfit, permit, type Rules } from './rules.js';
+import type { Rules } from './rules.js';
 
 const UUID = /^[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}$/i;
 const JSON_STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;

@@ -1,9 +1,10 @@
 import { YEAR_0, YEAR_10000 } from '../../iso-time.js';
+import { Misfit, permit } from '../../loss.js';
 import { instantAt, instantOf } from '../../times.js';
 import type { TypeOf } from '../types.js';
 import { DAY, type Moment, momentText, parseMoment, sessionOffset } from '../wall-clock.js';
 import { isNumber } from './numbers.js';
-import { Misfit, permit, type Rules } from './rules.js';
+import type { Rules } from './rules.js';
 
 /** What the readers pass on as text, since it is no instant. The server takes it as it is, or refuses it. */
 const SPECIAL =

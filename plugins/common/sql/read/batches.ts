@@ -1,5 +1,6 @@
 import { Batch, type BatchMarks, type ReadRequest, type Unreadable } from '../../../../src/plugin/index.js';
-import { Misfit } from '../convert/rules.js';
+import { Misfit } from '../../loss.js';
+import { about } from '../convert/rules.js';
 import type { Row } from '../types.js';
 import { decoder } from './decode.js';
 import { placeOf } from './keyset.js';
@@ -31,7 +32,7 @@ function encoder(source: Source, columns: readonly Column[]): (row: Row) => Uint
       return {
         document: Object.fromEntries(columns.map(({ name }, index) => [name, texts[index]])),
         field: columns[at]!.name,
-        reason: error.about(texts[at]),
+        reason: about(texts[at], error),
       };
     }
   };

@@ -2,8 +2,8 @@
 import { Binary, Decimal128, Double, UUID } from 'bson';
 import { shortestFloat } from '../../exact-number.js';
 import { YEAR_0, YEAR_10000 } from '../../iso-time.js';
+import { Misfit } from '../../loss.js';
 import { timestampValue } from '../../times.js';
-import { Misfit } from '../convert/rules.js';
 import type { Dialect } from '../dialect.js';
 import { type Cell, fieldTypeOf, type Nested, type SqlType } from '../types.js';
 import { parseMoment, type WallClock } from '../wall-clock.js';

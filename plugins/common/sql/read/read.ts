@@ -1,7 +1,7 @@
 import { Batch, type ReadRequest, type Selection, SyncError } from '../../../../src/plugin/index.js';
 import { listed, shortened } from '../../../../src/plugin/text.js';
+import { Misfit } from '../../loss.js';
 import { convert } from '../convert/convert.js';
-import { Misfit } from '../convert/rules.js';
 import { inGroups, keyFilter } from '../key-filter.js';
 import { fieldTypeOf, type Row } from '../types.js';
 import { batchesOf } from './batches.js';

@@ -2,9 +2,9 @@
 import { EJSON } from 'bson';
 import { cursorType, dateCursor } from '../../../../src/plugin/cursor.js';
 import { type CursorValue, SyncError } from '../../../../src/plugin/index.js';
+import { Misfit } from '../../loss.js';
 import { instantOf, millisecondsOf, timestampValue } from '../../times.js';
 import { convert } from '../convert/convert.js';
-import { Misfit } from '../convert/rules.js';
 import { decoder, type Decoding } from '../read/decode.js';
 import type { Server } from '../server.js';
 import { parseMoment, WallClock } from '../wall-clock.js';

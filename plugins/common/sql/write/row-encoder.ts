@@ -1,9 +1,10 @@
 import type { Document } from 'bson';
 import { type Rejection, RowError } from '../../../../src/plugin/index.js';
 import { MalformedBson } from '../../bson.js';
+import { Misfit, permit } from '../../loss.js';
 import { valueAt } from '../../value-text.js';
 import { convert } from '../convert/convert.js';
-import { Misfit, permit, type Rules } from '../convert/rules.js';
+import { about, type Rules } from '../convert/rules.js';
 import { exactJson } from '../convert/text.js';
 import type { Dialect } from '../dialect.js';
 import type { WriterOptions } from '../options.js';
@@ -86,11 +87,12 @@ export class RowEncoder {
       const mayMove = leftovers === 'keep' && feed.isNullable;
       try {
         if (mayMove && value !== undefined && !feed.fromType && !isAtHome(value, feed.type))
-          throw new Misfit();
+          throw new Misfit('is of another type');
         values.push(this.literal(value, feed, this.rules[index]!));
       } catch (error) {
         if (!(error instanceof Misfit)) throw error;
-        if (!mayMove) return { field: feed.from, reason: value == null ? error.message : error.about(value) };
+        if (!mayMove)
+          return { field: feed.from, reason: value == null ? error.message : about(value, error) };
         this.notes.push(`${feed.name}: kept in ${EXTRA}`);
         extra.set(feed.from, value);
         values.push('NULL');
