@@ -2,6 +2,7 @@
 import { DateTime } from 'luxon';
 import { z } from 'zod';
 import { option } from '../../src/plugin/index.js';
+import { isoSeconds } from './iso-time.js';
 
 /** `fraction` is the digits after the second's point, without zeros at their end. */
 export interface Instant {
@@ -71,7 +72,7 @@ export function millisecondsOf({ seconds, fraction }: Instant): number {
 /** A timestamp as it travels in a batch, for a field of that scale. */
 export function timestampValue(instant: Instant, scale: number): Date | string {
   if (scale <= 3) return new Date(millisecondsOf(instant));
-  return `${new Date(instant.seconds * 1000).toISOString().slice(0, -4)}${instant.fraction.padEnd(scale, '0')}Z`;
+  return `${isoSeconds(instant.seconds)}.${instant.fraction.padEnd(scale, '0')}Z`;
 }
 
 function parseIso(text: string, zone: string): Instant | undefined {

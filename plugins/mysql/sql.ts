@@ -1,4 +1,5 @@
 import type { Insert } from '../common/sql/dialect.js';
+import { escaped } from '../common/sql/tokens.js';
 import type { Cell, Nested, SqlType } from '../common/sql/types.js';
 
 const NUMERIC = ['boolean', 'integer', 'decimal', 'float'];
@@ -12,7 +13,7 @@ export function literal(value: Nested<Cell>, type?: SqlType): string {
   if (value === null) return 'NULL';
   if (typeof value !== 'string') return `x'${(value as Buffer).toString('hex')}'`;
   if (type && NUMERIC.includes(type.kind) && /^-?[\d.]+(e[+-]?\d+)?$/.test(value)) return value;
-  return `'${value.replace(/['\\]/g, '$&$&')}'`;
+  return `'${escaped(value)}'`;
 }
 
 export function insert({ table, mode, columns, match, update, isStrict, exact }: Insert): [string, string] {

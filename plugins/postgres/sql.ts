@@ -1,4 +1,5 @@
 import type { Insert, TableName } from '../common/sql/dialect.js';
+import { escaped } from '../common/sql/tokens.js';
 import type { Cell, Nested } from '../common/sql/types.js';
 
 export function quote(name: string): string {
@@ -24,7 +25,7 @@ function textOf(value: Exclude<Nested<Cell>, null>): string {
 
 /** Always in quotes, so that it takes the type of the column that it meets. */
 export function literal(value: Nested<Cell>): string {
-  return value === null ? 'NULL' : `E'${textOf(value).replace(/['\\]/g, '$&$&')}'`;
+  return value === null ? 'NULL' : `E'${escaped(textOf(value))}'`;
 }
 
 export function insert({ table, mode, columns, match, update, isStrict }: Insert): [string, string] {

@@ -28,3 +28,8 @@ export function joined(tokens: readonly Token[]): string {
 export function bare(tokens: Token[]): Token[] {
   return tokens.slice(0, tokens.findLastIndex(({ kind, source }) => kind !== 'blank' && source !== ';') + 1);
 }
+
+/** Doubles each quote and backslash. Most text has none, and looking is much cheaper than replacing. */
+export function escaped(text: string): string {
+  return text.includes("'") || text.includes('\\') ? text.replace(/['\\]/g, '$&$&') : text;
+}

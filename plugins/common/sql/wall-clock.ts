@@ -1,5 +1,6 @@
 // Times as SQL servers write them, and what a zone's clocks show.
 import { IANAZone } from 'luxon';
+import { isoSeconds, midnightOf } from '../iso-time.js';
 import type { Instant } from '../times.js';
 import type { Dialect } from './dialect.js';
 
@@ -10,38 +11,25 @@ const MOST_DAYS_KEPT = 50_000;
 export type Moment = Instant & { isWall: boolean };
 
 const ISO =
-  /^(\d{4}-\d\d-(\d\d))(?:[T ](\d\d:\d\d)(:\d\d)?(?:\.(\d+))? ?(?:(Z)|([+-])(\d\d):?(\d\d)?:?(\d\d)?)?)?$/;
+  /^(\d{4}-\d\d-\d\d)(?:[T ]([01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?(?:\.(\d+))? ?(?:(Z)|([+-])(\d\d):?(\d\d)?:?(\d\d)?)?)?$/;
+
+const secondsOf = (hours = '0', minutes = '0', seconds = '0'): number =>
+  Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds);
 
 /** Undefined for any other text, and for a day that the calendar lacks. */
 export function parseMoment(text: string): Moment | undefined {
-  const [
-    ,
-    date,
-    day,
-    clock = '00:00',
-    second = ':00',
-    digits = '',
-    utc,
-    sign,
-    hours = 0,
-    minutes = 0,
-    seconds = 0,
-  ] = ISO.exec(text) ?? [];
-  if (date === undefined) return undefined;
-  const time = new Date(`${date}T${clock}${second}Z`);
-  if (time.getUTCDate() !== Number(day)) return undefined;
-  const offset = (Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds)) * (sign === '-' ? -1 : 1);
-  return {
-    seconds: time.getTime() / 1000 - offset,
-    fraction: digits.replace(/0+$/, ''),
-    isWall: !utc && !sign,
-  };
+  const parts = ISO.exec(text);
+  if (!parts) return undefined;
+  const [, date, hours, minutes, seconds, digits, utc, sign] = parts;
+  const wall = midnightOf(date!) + secondsOf(hours, minutes, seconds);
+  if (Number.isNaN(wall)) return undefined;
+  const offset = sign ? secondsOf(parts[8], parts[9], parts[10]) * (sign === '-' ? -1 : 1) : 0;
+  return { seconds: wall - offset, fraction: digits?.replace(/0+$/, '') ?? '', isWall: !utc && !sign };
 }
 
 /** `yyyy-MM-dd HH:mm:ss[.S]`, for the years 0 to 9999. */
 export function momentText({ seconds, fraction }: Instant): string {
-  const iso = new Date(seconds * 1000).toISOString();
-  return `${iso.slice(0, 10)} ${iso.slice(11, 19)}${fraction && `.${fraction}`}`;
+  return `${isoSeconds(seconds, ' ')}${fraction && `.${fraction}`}`;
 }
 
 /** All in seconds. */

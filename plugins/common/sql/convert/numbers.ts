@@ -56,11 +56,13 @@ function clamped(units: bigint, min: bigint, max: bigint, rules: Rules): bigint 
 }
 
 export function toInteger(value: unknown, type: TypeOf<'integer'>, rules: Rules): string {
+  // Most are whole and in range already, which a double can tell.
+  const plain =
+    value instanceof Int32 ? value.value : value instanceof Long && isNumber(value) ? value.toNumber() : NaN;
+  if (Number.isSafeInteger(plain) && plain >= Number(type.min) && plain <= Number(type.max))
+    return String(plain);
   const [min, max] = [BigInt(type.min), BigInt(type.max)];
-  const units =
-    value instanceof Int32
-      ? BigInt(value.value)
-      : rounded(numberText(value, rules), 0, rules, toWhole(rules.onLoss));
+  const units = rounded(numberText(value, rules), 0, rules, toWhole(rules.onLoss));
   return String(units === 0n && type.takesZero ? 0 : clamped(units, min, max, rules));
 }
 
@@ -85,6 +87,8 @@ export function fitsFloat(text: string, bits: 32 | 64): boolean {
 }
 
 export function toFloat(value: unknown, type: TypeOf<'float'>, rules: Rules): string {
+  const isPlainDouble = value instanceof Double && value.value !== 0 && Number.isFinite(value.value);
+  if (isPlainDouble && type.bits === 64 && type.scale === undefined) return String(value.value);
   let text = numberText(value, rules);
   if (type.hasSpecials && SPECIAL.test(text)) return text;
   decimalOf(text);

@@ -24,7 +24,8 @@ function momentOf(value: unknown, rules: Rules): Moment {
   const time = value instanceof Date ? value.getTime() : isNumber(value) ? Number(value.toString()) : NaN;
   if (!Number.isInteger(time)) throw new Misfit('is not a time');
   if (time < YEAR_0 || time >= YEAR_10000) throw new Misfit('is not within the years 0 to 9999');
-  return { ...instantAt(time), isWall: false };
+  const { seconds, fraction } = instantAt(time);
+  return { seconds, fraction, isWall: false };
 }
 
 function cut(fraction: string, scale: number, rules: Rules): string {
