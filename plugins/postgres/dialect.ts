@@ -35,7 +35,8 @@ export const dialect: Dialect = {
   nullsFirst: false,
   textTakesNul: false,
   utcSuffix: '+00',
-  bytewise: (sql) => `${sql}::text COLLATE "C"`,
+  // As it is read. A cast to text would drop the padding of a char(n).
+  bytewise: (sql) => `(CASE WHEN ${sql} IS NOT NULL THEN concat(${sql}) END) COLLATE "C"`,
 
   clock: 'extract(epoch FROM clock_timestamp())',
   statementLimit: '256 * 1024 * 1024',

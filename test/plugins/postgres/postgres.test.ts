@@ -97,3 +97,15 @@ test('schemas, partitions, identities and deferred constraints', async () => {
   expect(await reader.streams()).toEqual(['Shop.orders']);
   expect(rowsOf(await readAll(reader, 'Shop.orders')).map(({ id }) => id.value)).toEqual([7]);
 });
+
+test('a window from a char(n) cursor has the rows that tie with the bound', async () => {
+  const db = await sqlDatabase('postgres');
+  await db.sql(
+    `CREATE TABLE t (id int PRIMARY KEY, c char(5)); INSERT INTO t VALUES (1, 'B'), (2, 'ab'), (3, NULL)`,
+  );
+  const reader = readerOf(db, { table: 't' });
+  const { bound } = await reader.survey!('t', { field: 'c', ceiling: () => undefined });
+  expect(rowsOf(await readAll(reader, 't', { field: 'c', from: bound })).map(({ c }) => c)).toEqual([
+    'ab   ',
+  ]);
+});
