@@ -8,7 +8,8 @@ const FAULTS: [RegExp, Fault][] = [
   // A key twice in one upsert, a value, a constraint, a view's check, a size, a trigger's exception.
   [/^(21|22|23|44|54000|P0001)/, 'row'],
   [/^28/, 'login'],
-  [/^(42|3D|3F|25006|0A)/, 'job'],
+  [/^25006/, 'readOnly'],
+  [/^(42|3D|3F|0A)/, 'job'],
 ];
 
 export function faultOf(error: unknown): Fault | undefined {

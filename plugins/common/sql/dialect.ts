@@ -4,6 +4,8 @@ import type { Field } from '../../../src/plugin/index.js';
 import type { Language, Mode } from './options.js';
 import type { Cell, Nested, Row, SqlType } from './types.js';
 
+export type Role = 'reader' | 'writer';
+
 export interface Login {
   host: string;
   port: number;
@@ -95,14 +97,15 @@ export interface Insert {
  * - `row`: a value or a constraint, so that other rows may succeed.
  * - `outage`: trying again may help.
  * - `login`, `job`: the credentials are wrong, or a name, a right or a statement.
+ * - `readOnly`: a write that the session or the server does not take.
  */
-export type Fault = 'row' | 'outage' | 'login' | 'job' | 'other';
+export type Fault = 'row' | 'outage' | 'readOnly' | 'login' | 'job' | 'other';
 
 export interface Dialect extends Language {
   title: string;
   connection(login: Login): Connection;
   /** Run after the user's `session`, since exact values depend on them. */
-  settings: Record<'reader' | 'writer', string[]>;
+  settings: Record<Role, string[]>;
   /** Undefined for an error that is not the server's. */
   faultOf(error: unknown): Fault | undefined;
   /** The column that a `row` fault names, and the server's words. */

@@ -1,6 +1,6 @@
 import { SyncError } from '../../../src/plugin/index.js';
 import { listed, nearest, shortened } from '../../../src/plugin/text.js';
-import type { Dialect } from './dialect.js';
+import type { Dialect, Role } from './dialect.js';
 
 /** On one line, and without a full stop. */
 export function wordsOf(text: string): string {
@@ -13,7 +13,7 @@ export function suggestion(name: string, names: string[]): string {
   return guess ? `Did you mean ${guess}?` : `It has: ${listed(names) || 'none that this user may read'}.`;
 }
 
-export function classify(error: unknown, dialect: Dialect, address: string): SyncError {
+export function classify(error: unknown, dialect: Dialect, address: string, role: Role): SyncError {
   if (error instanceof SyncError) return error;
   const as = (kind: SyncError['kind'], text: string, fix?: string): SyncError =>
     new SyncError(kind, `${text}.`, { fix, cause: error });
@@ -22,7 +22,9 @@ export function classify(error: unknown, dialect: Dialect, address: string): Syn
   const server = `${dialect.title} at ${address}`;
   const answer = `${server} answered: ${words}`;
 
-  switch (dialect.faultOf(error)) {
+  // A writer meets a read-only server during a failover, and its next connection may find the new primary.
+  const fault = dialect.faultOf(error);
+  switch (fault === 'readOnly' ? (role === 'writer' ? 'outage' : 'job') : fault) {
     case undefined:
       if (code === 'PUBLIC_KEY_RETRIEVAL_NOT_ALLOWED')
         return as(

@@ -1,7 +1,7 @@
 import { type PluginContext, SyncError } from '../../../src/plugin/index.js';
 import { durationText } from '../../../src/plugin/text.js';
 import type { TimeOptions } from '../times.js';
-import type { Ask, Connection, Dialect, Login } from './dialect.js';
+import type { Ask, Connection, Dialect, Login, Role } from './dialect.js';
 import { classify, lacksTls } from './errors.js';
 import { type LoginOptions, loginsOf } from './login.js';
 import type { Row } from './types.js';
@@ -24,7 +24,7 @@ export class Server {
 
   constructor(
     readonly dialect: Dialect,
-    role: 'reader' | 'writer',
+    private readonly role: Role,
     options: LoginOptions & TimeOptions,
     private readonly context: PluginContext,
   ) {
@@ -146,7 +146,7 @@ export class Server {
     try {
       return await Promise.race([request, late]);
     } catch (error) {
-      throw classify(error, this.dialect, address);
+      throw classify(error, this.dialect, address, this.role);
     } finally {
       clearTimeout(timer);
     }

@@ -109,3 +109,12 @@ test('a window from a char(n) cursor has the rows that tie with the bound', asyn
     'ab   ',
   ]);
 });
+
+test('a read-only server is an outage to a writer, and a reader that writes is refused', async () => {
+  const db = await sqlDatabase('postgres');
+  await db.sql(`CREATE TABLE target (id serial); INSERT INTO target VALUES (1)`);
+  const standby = await destinationOf(db, { session: 'SET default_transaction_read_only = on' });
+  await expect(standby.write([{ id: 2 }])).rejects.toMatchObject({ kind: 'transient' });
+  const reader = readerOf(db, { table: 'target', where: "nextval('target_id_seq') > 0" });
+  await expect(readAll(reader, 'target')).rejects.toMatchObject({ kind: 'refused' });
+});
