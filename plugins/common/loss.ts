@@ -15,7 +15,7 @@ export const DONE: Record<Remedy, string> = {
 };
 
 /** The option, for a writer that has these remedies. */
-// eslint-disable-next-line @typescript-eslint/explicit-function-return-type, @typescript-eslint/explicit-module-boundary-types -- a schema is its own type
+// eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- a schema is its own type
 export function onLossOption(remedies: readonly Remedy[] = REMEDIES) {
   const word = z.enum(['reject', ...remedies]);
   // YAML reads a bare `null` as no value.
