@@ -3,6 +3,7 @@ import { constants } from 'node:os';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { ending, type RunResult } from '../engine/result.js';
 import { redactor } from '../job/secrets.js';
+import { SyncError } from '../plugin/errors.js';
 import { option } from '../plugin/options.js';
 import { jobNameOf } from './job-argument.js';
 import { parametersOf } from './parameters.js';
@@ -90,14 +91,22 @@ function stopOnSignal(terminal: Terminal): { stop: AbortSignal; status(): number
   return { stop: controller.signal, status: () => status };
 }
 
+/** What a command works on. Scripts may pass the same flags to all, so those that mean nothing to one are only hidden. */
+type Scope = 'streams' | 'job' | 'nothing';
+
 /** Adds the common flags and the action, which returns an exit status unless it is 0. */
 export function define<Flags>(
   command: Command,
   action: (call: Call<Flags>) => Promise<number | undefined>,
+  scope: Scope = 'streams',
 ): void {
   command
-    .option('--stream <name>', 'only this stream')
-    .option('--state <file>', 'the state file (default: $TIDEMARK_STATE, else by the job)')
+    .addOption(new Option('--stream <name>', 'only this stream').hideHelp(scope !== 'streams'))
+    .addOption(
+      new Option('--state <file>', 'the state file (default: $TIDEMARK_STATE, else by the job)').hideHelp(
+        scope === 'nothing',
+      ),
+    )
     .option('-p, --param <NAME=value>', 'fill ${NAME} in the job; repeatable; also "-Da=1 -Db=2"', gather)
     .addOption(new Option('--params <text>').argParser(gather).hideHelp())
     .option('--json', 'print one JSON object per job')
@@ -112,6 +121,8 @@ export function define<Flags>(
       const signals = stopOnSignal(terminal);
       let status: number;
       try {
+        if (scope === 'job' && flags.stream !== undefined)
+          throw SyncError.refused('This applies to a whole job.', 'Leave out --stream.');
         const call = {
           args: command.args,
           flags,

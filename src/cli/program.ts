@@ -50,22 +50,8 @@ export function buildProgram(): Command {
   const add = (parent: Command, commands: Register[]): void => {
     for (const register of commands) register(parent);
   };
-  add(program, [
-    init,
-    convert,
-    check,
-    plan,
-    run,
-    verify,
-    runs,
-    schedule,
-    worker,
-    pause,
-    resume,
-    cancel,
-    bundle,
-    plugins,
-  ]);
+  add(program.commandsGroup('Copying:'), [init, check, plan, run, verify]);
+  add(program.commandsGroup('Keeping it running:'), [schedule, runs, pause, resume, cancel]);
   add(program.command('state').description('show, edit and move watermarks'), [
     show,
     history,
@@ -80,7 +66,8 @@ export function buildProgram(): Command {
     retry,
     dismiss,
   ]);
-  return program;
+  add(program.commandsGroup('More:'), [convert, plugins, bundle, worker]);
+  return program.helpCommand(true);
 }
 
 /** Returns the exit status. `elsewhere` may take the call over, by returning one. */

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Pass, RunResult, StreamResult } from '../engine/result.js';
+import { statusText } from '../engine/run-history.js';
 import type { Counts } from '../plugin/collector.js';
 import { counted, shortened } from '../plugin/text.js';
 import { cursorText } from '../state/cursor-text.js';
@@ -79,12 +80,12 @@ function isPlain({ status, converted, unresolvedRejects, reconciled }: StreamRes
 export function summary(result: RunResult): string {
   // The error says all there is to say of a run that never began.
   if (result.streams.length === 0 || result.errorKind === 'refused') return '';
-  const { job, status, seconds, dryRun, streams, read, bottleneck } = result;
+  const { job, seconds, dryRun, streams, read, bottleneck } = result;
   // Among hundreds of streams, the idle ones would bury the rest.
   const shown = streams.length > 1 ? streams.filter((stream) => !isIdle(stream)) : streams;
   const idle = streams.length - shown.length;
   return [
-    `${job}: ${dryRun ? 'dry run ' : ''}${result.cancelled ? 'cancelled' : status} in ${duration(seconds * 1000)}${dryRun ? ', and changed nothing' : ''}`,
+    `${job}: ${dryRun ? 'dry run ' : ''}${statusText(result)} in ${duration(seconds * 1000)}${dryRun ? ', and changed nothing' : ''}`,
     facts([
       ...shown.flatMap((stream): ReturnType<typeof streamFacts> =>
         shown.length > MOST_IN_FULL && isPlain(stream)

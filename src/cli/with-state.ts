@@ -39,11 +39,6 @@ export async function withJobState<Result>(
   });
 }
 
-export function wholeJobOnly({ flags }: Call): void {
-  if (flags.stream !== undefined)
-    throw SyncError.refused('This applies to a whole job.', 'Leave out --stream.');
-}
-
 /** For the named job, or else for each that the state file knows. */
 export async function forEachJob(
   call: Call,

@@ -96,7 +96,7 @@ export const BRANCH_RULES: Rule<Facts & { branch: Branch; willBeEmptied: boolean
         ? !unfinished || unfinished.kind === 'incremental' || unfinished.kind === 'changes'
         : !unfinished && state.watermark === null;
       const isNewcomer =
-        state.newcomers?.includes(branches.indexOf(branch)) &&
+        state.destinations[branches.indexOf(branch)]!.isNewcomer &&
         !state.plans.some(({ isHistory }) => isHistory);
       const hasRows = !branch.destination.empty && !willBeEmptied;
       return (startsOver || isNewcomer) && hasRows && !options.backfill && !options.byKeyOnly

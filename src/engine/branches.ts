@@ -3,9 +3,9 @@ import type { FlowNode } from '../job/job.js';
 import { Batch } from '../plugin/batch.js';
 import { type Shape, typeAt } from '../plugin/shape.js';
 import type { Destination } from '../plugin/writer.js';
-import { knowsDestination } from '../state/identity.js';
+import { isSameEndpoint } from '../state/endpoints.js';
 import { type Loaded, stateOf } from '../state/ledger.js';
-import type { Identity } from '../state/stream-state.js';
+import type { KnownDestination } from '../state/stream-state.js';
 import { type Context, look, retryPolicy } from './context.js';
 import { rehearse } from './flow/rehearsal.js';
 import { statementsOf } from './groups.js';
@@ -35,9 +35,9 @@ const DEFAULTS: Omit<Destination, 'endpoint' | 'prepare'> = {
 };
 
 /** A reset forgets what the state was for, but the history still tells. */
-async function lastIdentity({ store }: Context, { key, state }: Loaded): Promise<Identity | undefined> {
-  if (state.identity) return state.identity;
-  return (await store.revisions(key)).flatMap((revision) => stateOf(revision)?.identity ?? [])[0];
+async function lastDestinations({ store }: Context, { key, state }: Loaded): Promise<KnownDestination[]> {
+  if (state.identity) return state.destinations;
+  return (await store.revisions(key)).map(stateOf).find((each) => each?.identity)?.destinations ?? [];
 }
 
 /** The source's sample as one writer would get it. */
@@ -66,7 +66,7 @@ export async function inspectBranches(
   const { nodes, options } = context;
   const { label, pipeline, stream, shapes } = source;
   const { incremental, manyStreams } = pipeline;
-  const known = await lastIdentity(context, source.saved);
+  const known = await lastDestinations(context, source.saved);
 
   const inspectBranch = async (node: FlowNode): Promise<Branch> => {
     const writer = await nodes.writer(node.spec);
@@ -93,7 +93,8 @@ export async function inspectBranches(
         preSql:
           group &&
           statementsOf(group, 'preSql').flatMap((each) => (each.scope === scope ? each.statement : [])),
-        knows: (endpoint) => options.adoptState === true || knowsDestination(known, endpoint),
+        knows: (endpoint) =>
+          options.adoptState === true || known.some((each) => isSameEndpoint(each.endpoint, endpoint)),
         sample: () => (sample ??= sampleFor(context, source, node.name)),
       });
     });

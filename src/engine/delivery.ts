@@ -7,7 +7,7 @@ import { Areas } from '../state/areas.js';
 import { DeadLetters } from '../state/dead-letters.js';
 import { Ledger } from '../state/ledger.js';
 import { exchangeShared } from '../state/shared-area.js';
-import { populatedOf, type StreamState, withDestinations, withPopulated } from '../state/stream-state.js';
+import { type StreamState, withDestinations } from '../state/stream-state.js';
 import { type Assignment, taskFor } from './assignment.js';
 import { retryPolicy } from './context.js';
 import type { Coordinator } from './coordinator.js';
@@ -35,8 +35,8 @@ export class Delivery {
     readonly prepared: Prepared,
   ) {
     const { state, saved, isStateful } = inspection;
-    const identity = withDestinations(state.identity!, prepared.endpoints);
-    this.state = { ...state, identity, remembers: isStateful || undefined };
+    const created = withDestinations(state, (index) => ({ endpoint: prepared.endpoints[index]! }));
+    this.state = { ...created, remembers: isStateful || undefined };
     this.isReplay = saved.state.inFlight ?? saved.state.plans.length > 0;
     this.areas = new Areas(coordinator.store, saved.key, !(state.remembers && isStateful));
     this.ledger = new Ledger(coordinator.lease, saved.key, saved.head);
@@ -162,13 +162,11 @@ export class Delivery {
     result.deleted += report.deleted;
     for (const warning of report.warnings) this.warn(warning);
 
-    const had = populatedOf(this.state);
-    const filled = inspection.branches.map(({ node }, index) => {
+    this.state = withDestinations(this.state, (index) => {
       // A deletion does not show that the destination has rows.
-      const { written = 0, deleted = 0 } = report.writers[node.name] ?? {};
-      return had[index] === true || written > deleted;
+      const { written = 0, deleted = 0 } = report.writers[inspection.branches[index]!.node.name] ?? {};
+      return written > deleted && { populated: true };
     });
-    this.state = withPopulated(this.state, filled);
     areas.hold(report.areas);
 
     return report.collected.map((each) => {

@@ -5,10 +5,11 @@ import { applyRules, type Finding, SyncError } from '../plugin/errors.js';
 import type { Reader, Selection, StreamInfo } from '../plugin/reader.js';
 import type { Shape } from '../plugin/shape.js';
 import type { Transform } from '../plugin/transform.js';
+import type { Destination } from '../plugin/writer.js';
 import { reconcile } from '../state/identity.js';
 import { type Loaded, loadStream } from '../state/ledger.js';
 import { type Standing, withoutRound } from '../state/round.js';
-import { type Identity, type StreamState, withDestinations, withoutTickets } from '../state/stream-state.js';
+import { type Identity, type StreamState, withoutTickets } from '../state/stream-state.js';
 import { type Branch, inspectBranches } from './branches.js';
 import { BRANCH_RULES } from './branch-checks.js';
 import { CURSOR_RULES, STREAM_RULES } from './checks.js';
@@ -111,6 +112,14 @@ export async function inspectSource(
   });
 }
 
+/** A resume would keep the rows since the checkpoint twice, where preSql removes them for a new copy. */
+function isBetterBegunAgain({ pipeline, saved }: InspectedSource, destinations: Destination[]): boolean {
+  const isCured = destinations.some(
+    ({ resendHazard, scriptRunner }) => resendHazard !== null && scriptRunner?.erasure,
+  );
+  return isCured && pipeline.allowResend && !pipeline.incremental && saved.state.plans.length > 0;
+}
+
 export async function inspectDestinations(
   context: Context,
   source: InspectedSource,
@@ -122,20 +131,18 @@ export async function inspectDestinations(
   const branches = await inspectBranches(context, source, writersOf(pipeline.flow), how);
   const destinations = branches.map(({ destination }) => destination);
 
-  const identity: Identity = withDestinations(
-    {
-      source: stream.source,
-      filter: stream.filter,
-      cursor: surveyed.spec ?? null,
-      ...(incremental?.changeStream && { changeStream: true as const }),
-      mapping: mappingOf(context.job, source, branches),
-      initial: surveyed.cursor?.initial ?? null,
-    },
-    destinations.map(({ endpoint }) => endpoint),
-  );
+  const identity: Identity = {
+    source: stream.source,
+    filter: stream.filter,
+    cursor: surveyed.spec ?? null,
+    ...(incremental?.changeStream && { changeStream: true as const }),
+    mapping: mappingOf(context.job, source, branches),
+    initial: surveyed.cursor?.initial ?? null,
+  };
   const carriesDeletes = deletes !== undefined || incremental?.changeStream === true;
+  const reloads = !options.byKeyOnly && isBetterBegunAgain(source, destinations);
   const reconciled = reconcile(
-    how.group ? saved.state : withoutRound(saved.state),
+    how.group && !reloads ? saved.state : withoutRound(saved.state),
     identity,
     destinations.map((each) => ({
       ...each,

@@ -30,7 +30,7 @@ export async function prepare(coordinator: Coordinator, inspection: Inspection):
     const { layout, endpoint } = await retrying(policy, () => destination.prepare());
     prepared.endpoints.push(endpoint);
     prepared.layouts.set(node.name, layout);
-    if (destination.empty || (knowsTables && !state.newcomers?.includes(index))) continue;
+    if (destination.empty || (knowsTables && !state.destinations[index]!.isNewcomer)) continue;
 
     const greatest = (await retrying(policy, async () => destination.greatestVersion?.())) ?? 0n;
     prepared.generationFloor = Math.max(

@@ -62,3 +62,14 @@ export async function runHistory(
     )
     .slice(0, limit);
 }
+
+/** The word for how a run ended, or stands. */
+export function statusText<Status extends string>({
+  status,
+  cancelled,
+}: {
+  status: Status;
+  cancelled?: boolean;
+}): Status | 'cancelled' {
+  return cancelled ? 'cancelled' : status;
+}

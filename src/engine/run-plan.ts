@@ -60,7 +60,7 @@ export async function runPlan(
       : undefined;
   // Newcomers get the history, and nothing before it.
   const writers = inspection.branches.flatMap(({ node }, index) =>
-    (delivery.state.newcomers?.includes(index) ?? false) === (isHistory ?? false) ? node.name : [],
+    delivery.state.destinations[index]!.isNewcomer === isHistory ? node.name : [],
   );
   const halting = new Halt(coordinator.stop);
   const halt = halting.signal;

@@ -22,6 +22,8 @@ export interface StreamStatus {
   watermarkAge: number | null;
   syncedThrough: string | null;
   unfinished: { kind: Plan['kind']; tasks: number; done: number; read: number; left: number } | null;
+  /** Whether its rows are committed, and its postSql has yet to succeed. */
+  owesPostSql: boolean;
   rejects: { unresolved: number; blocking: number };
   revision: number | null;
 }
@@ -66,6 +68,7 @@ async function streamStatus(
           left: documentsLeft(plan),
         }
       : null,
+    owesPostSql: state.round?.copied === true && !plan,
     rejects: {
       unresolved: statuses.filter((status) => status !== 'dismissed').length,
       blocking: statuses.filter((status) => status === 'new').length,

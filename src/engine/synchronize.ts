@@ -5,7 +5,7 @@ import { SyncError } from '../plugin/errors.js';
 import { counted } from '../plugin/text.js';
 import { laneOf, planIn, planToFinish, startPlan } from '../state/commit.js';
 import { showCursor } from '../state/cursor-text.js';
-import { type Plan, populatedOf } from '../state/stream-state.js';
+import type { Plan } from '../state/stream-state.js';
 import type { Request } from '../state/window.js';
 import { resendProblem } from './branch-checks.js';
 import type { Delivery } from './delivery.js';
@@ -22,7 +22,8 @@ export const synchronize: StreamWork = async (delivery, request) => {
   const { coordinator, result, deadLetters } = delivery;
   await catchUp(delivery, request).catch((error: unknown) => recover(delivery, request, error));
   if (request.kind !== 'backfill') {
-    if (delivery.state.newcomers) await runNewPlan(delivery, { kind: 'history' });
+    if (delivery.state.destinations.some(({ isNewcomer }) => isNewcomer))
+      await runNewPlan(delivery, { kind: 'history' });
     await reconcileIfDue(delivery);
   }
   if (result.rejected > 0 && deadLetters.unresolved.length > 0) {
@@ -129,7 +130,7 @@ async function runNewPlan(delivery: Delivery, request: Request, delivered?: Fing
   }
   const startsOver =
     plan.kind === 'incremental' ? plan.from === undefined : plan.kind === 'first' || plan.kind === 'full';
-  for (const branch of inspection.branches.filter((_, index) => populatedOf(state)[index])) {
+  for (const branch of inspection.branches.filter((_, index) => state.destinations[index]!.populated)) {
     const problem = startsOver && resendProblem(branch, inspection.pipeline, state, coordinator.options);
     if (problem) throw new SyncError('permanent', problem.message, problem);
     if (plan.token && !plan.span && !plan.missesDeletes)

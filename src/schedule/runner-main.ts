@@ -2,11 +2,13 @@
 import type { Observer } from '../engine/context.js';
 import { runJob } from '../engine/run-job.js';
 import { synchronize } from '../engine/synchronize.js';
+import type { Job } from '../job/job.js';
 import { reviveJob } from '../job/load.js';
 import { SyncError } from '../plugin/errors.js';
-import { type FromRunner, GRACE, type ToRunner } from './messages.js';
+import { type FromRunner, graceOf, type ToRunner } from './messages.js';
 
 let running: AbortController | undefined;
+let current: Job | undefined;
 let isLeaving = false;
 
 /** Resolves also if the scheduler has gone. */
@@ -26,7 +28,7 @@ async function run({
   state,
 }: Extract<ToRunner, { type: 'run' }>): Promise<void> {
   const { signal: stop } = (running = new AbortController());
-  const job = await reviveJob(definition, parameters);
+  const job = (current = await reviveJob(definition, parameters));
   const result = await runJob(
     { job, state, options: { unlessPaused: true, temporal }, observer, stop },
     synchronize,
@@ -40,7 +42,7 @@ function leave(): void {
   isLeaving = true;
   if (!running) process.exit();
   running.abort();
-  setTimeout(() => process.exit(), GRACE);
+  setTimeout(() => process.exit(), graceOf(current));
 }
 
 process.on('message', (message: ToRunner) => {

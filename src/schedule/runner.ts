@@ -3,7 +3,7 @@ import type { RunResult } from '../engine/result.js';
 import type { Invocation } from '../engine/run-job.js';
 import { SyncError } from '../plugin/errors.js';
 import { durationText } from '../plugin/text.js';
-import { type Common, type FromRunner, GRACE, type ToRunner } from './messages.js';
+import { type Common, type FromRunner, graceOf, type ToRunner } from './messages.js';
 
 /** A runner that has grown past this is replaced, which gives a large load's memory back and bounds any leak. */
 const MOST_RESIDENT_BYTES = 256 * 1024 * 1024;
@@ -54,10 +54,7 @@ export class Runner {
     const halt = (reason: Error, failure?: SyncError): void => {
       stoppedFor ??= reason;
       this.send({ type: 'stop', failure: failure && { message: failure.message, fix: failure.fix } });
-      // After hooks outlast a stop, and a kill would leave their programs running.
-      const hooks = job.hooks.filter(({ event }) => event.startsWith('after'));
-      const grace = hooks.reduce((sum, hook) => sum + hook.timeout, Math.min(GRACE, timeout));
-      timers.push(setTimeout(() => child.kill('SIGKILL'), grace));
+      timers.push(setTimeout(() => child.kill('SIGKILL'), graceOf(job)));
     };
     const timeOut = (): void => {
       const failure = new SyncError('permanent', `The run took longer than ${durationText(timeout)}.`, {

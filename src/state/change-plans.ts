@@ -1,6 +1,6 @@
 // The change stream rules: a token is committed only with, or after, all that happened before it.
 import type { Span, Token } from '../plugin/changes.js';
-import { type Plan, populatedOf, type StreamState } from './stream-state.js';
+import type { Plan, StreamState } from './stream-state.js';
 import type { Request } from './window.js';
 
 /** One task, since changes are one sequence. */
@@ -17,16 +17,15 @@ export function drainPlan(span: Span, plannedAt: number): Plan {
 export function withToken(
   plan: Plan,
   token: Token,
-  state: StreamState,
+  { watermark, destinations, partlyLoaded }: StreamState,
   request: Request,
   ownsTable: boolean,
 ): Plan {
-  const { watermark, partlyLoaded } = state;
   const hasWritten = watermark !== null || partlyLoaded || ownsTable;
   return {
     ...plan,
     kind: watermark === null && request.kind === 'ordinary' ? 'first' : plan.kind,
     token,
-    ...(populatedOf(state).includes(true) && hasWritten && { missesDeletes: true }),
+    ...(destinations.some(({ populated }) => populated) && hasWritten && { missesDeletes: true }),
   };
 }

@@ -9,6 +9,7 @@ import {
   type Plan,
   type PlannedTask,
   type StreamState,
+  withDestinations,
 } from './stream-state.js';
 import type { Request } from './window.js';
 
@@ -37,11 +38,15 @@ function withPlan(state: StreamState, lane: Lane, plan: Plan | undefined): Strea
   return { ...state, plans: plan ? [...others, plan] : others };
 }
 
+function withHistory(state: StreamState): StreamState {
+  return withDestinations(state, () => ({ isNewcomer: undefined }));
+}
+
 /** Must be saved before the plan's first write. */
 export function startPlan(state: StreamState, plan: Plan): StreamState {
   const started = { ...withPlan(state, laneOf(plan), plan), partlyLoaded: state.watermark === null };
   // A full run is the history.
-  return plan.kind === 'full' ? { ...started, newcomers: undefined } : started;
+  return plan.kind === 'full' ? withHistory(started) : started;
 }
 
 /** Must be saved before a workflow of that name is started. */
@@ -88,7 +93,7 @@ export function finishPlan(state: StreamState, lane: Lane): StreamState {
   if (plan.tasks.some((task) => !task.done))
     throw new Error('a plan was committed before all its tasks were done');
   const rest = withPlan(state, lane, undefined);
-  if (lane === 'backfill') return plan.isHistory ? { ...rest, newcomers: undefined } : rest;
+  if (lane === 'backfill') return plan.isHistory ? withHistory(rest) : rest;
   const watermark =
     plan.token ?? highestOf(plan.rewind ? plan.rewind.to : cursorMark(state), plan.highest) ?? null;
   const debt = plan.missesDeletes && { owesReconcile: true as const };

@@ -1,17 +1,10 @@
 // The identity rules: a watermark that belongs to other data would silently skip rows.
 import { isBefore } from '../plugin/cursor.js';
 import type { Finding } from '../plugin/errors.js';
-import type { Endpoint } from '../plugin/reader.js';
 import type { Destination } from '../plugin/writer.js';
+import { replaced, samePlace, where } from './endpoints.js';
 import { postSqlBegun, withoutRound } from './round.js';
-import {
-  destinationsOf,
-  forgetting,
-  type Identity,
-  populatedOf,
-  type StreamState,
-  withPopulated,
-} from './stream-state.js';
+import { forgetting, type Identity, type KnownDestination, type StreamState } from './stream-state.js';
 
 type Table = Pick<Destination, 'endpoint' | 'exists' | 'empty' | 'expires' | 'stateful'>;
 
@@ -23,40 +16,15 @@ export interface Reconciled {
   findings: Finding[];
 }
 
-const where = ({ address, name }: Endpoint): string => `${name} on ${address}`;
-const sameInstance = (a: Endpoint, b: Endpoint): boolean => a.instance != null && a.instance === b.instance;
-const replaced = (a: Endpoint, b: Endpoint): boolean =>
-  a.instance != null && b.instance != null && a.instance !== b.instance;
-
-/** A server may be reached under a new address, as long as it shows the very same collection or table. */
-function samePlace(a: Endpoint, b: Endpoint): boolean {
-  return a.name === b.name && (a.address === b.address || sameInstance(a, b));
-}
-
-/** Whether both are the very same collection or table. */
-export function isSameEndpoint(a: Endpoint, b: Endpoint): boolean {
-  return samePlace(a, b) && !replaced(a, b);
-}
-
-/** Whether the state was saved for this very destination. */
-export function knowsDestination(identity: Identity | undefined, destination: Endpoint): boolean {
-  const saved = identity ? destinationsOf(identity) : [];
-  return saved.some((each) => isSameEndpoint(each, destination));
-}
-
 /** A destination as it is now, with what the state says of it. */
 interface Match extends Table {
   /** Absent if the state does not know it. */
-  saved?: { endpoint: Endpoint; populated: boolean; isNewcomer: boolean };
+  saved?: KnownDestination;
 }
 
 /** By place, so that renaming or reordering the writers changes nothing. */
-function match(state: StreamState, saved: Identity, tables: readonly Table[]): Match[] {
-  const known = destinationsOf(saved).map((endpoint, index) => ({
-    endpoint,
-    populated: populatedOf(state)[index] ?? false,
-    isNewcomer: state.newcomers?.includes(index) ?? false,
-  }));
+function match({ destinations }: StreamState, tables: readonly Table[]): Match[] {
+  const known = [...destinations];
   return tables.map((table) => {
     const index = known.findIndex((each) => samePlace(each.endpoint, table.endpoint));
     return { ...table, saved: index < 0 ? undefined : known.splice(index, 1)[0] };
@@ -65,7 +33,12 @@ function match(state: StreamState, saved: Identity, tables: readonly Table[]): M
 
 const wasEmptied = ({ saved, empty }: Match): boolean => saved?.populated === true && empty;
 
-function conflicts(saved: Identity, now: Identity, tables: readonly Match[]): string[] {
+function conflicts(
+  { destinations }: StreamState,
+  saved: Identity,
+  now: Identity,
+  tables: readonly Match[],
+): string[] {
   const found: string[] = [];
   const differs = (what: string, was: string | null | undefined, is: string | null | undefined): void => {
     if (was !== is) found.push(`the ${what} was ${was ?? 'none'} and is now ${is ?? 'none'}`);
@@ -77,13 +50,12 @@ function conflicts(saved: Identity, now: Identity, tables: readonly Match[]): st
     differs('cursor', saved.cursor?.field, now.cursor?.field);
 
   // One that comes as another goes is taken for a change of address, which may well be a slip.
-  const gone = destinationsOf(saved).filter(
-    (each) => !tables.some((table) => table.saved?.endpoint === each),
-  );
+  const gone = destinations.filter((each) => !tables.some((table) => table.saved === each));
   for (const table of tables) {
     const { endpoint, exists, expires } = table;
     if (!table.saved) {
-      if (gone.length > 0) differs('destination', gone.map(where).join(' and '), where(endpoint));
+      if (gone.length > 0)
+        differs('destination', gone.map((each) => where(each.endpoint)).join(' and '), where(endpoint));
     } else if (!exists) found.push(`the table ${endpoint.name} is gone`);
     else if (replaced(table.saved.endpoint, endpoint)) found.push(`the table ${endpoint.name} was replaced`);
     else if (wasEmptied(table) && !expires) found.push(`the table ${endpoint.name} was emptied`);
@@ -91,17 +63,15 @@ function conflicts(saved: Identity, now: Identity, tables: readonly Match[]): st
   return found;
 }
 
-/** Notes which destinations are owed the history. One that was begun for others must start again. */
-function withNewcomers(state: StreamState, tables: readonly Match[], adopt: boolean): StreamState {
-  const newcomers = adopt
-    ? []
-    : tables.flatMap(({ saved }, index) => (!saved || saved.isNewcomer ? index : []));
-  const goesOn = newcomers.length > 0 && tables.every(({ saved }) => saved);
-  return {
-    ...state,
-    newcomers: newcomers.length > 0 ? newcomers : undefined,
-    plans: state.plans.filter(({ isHistory }) => goesOn || !isHistory),
-  };
+/** Notes what each destination holds, and which are owed the history. One that was begun for others must start again. */
+function withTables(state: StreamState, tables: readonly Match[], owesHistory: boolean): StreamState {
+  const destinations = tables.map(({ endpoint, empty, saved }): KnownDestination => ({
+    endpoint,
+    populated: !empty,
+    ...(owesHistory && (!saved || saved.isNewcomer) && { isNewcomer: true }),
+  }));
+  const goesOn = destinations.some(({ isNewcomer }) => isNewcomer) && tables.every(({ saved }) => saved);
+  return { ...state, destinations, plans: state.plans.filter(({ isHistory }) => goesOn || !isHistory) };
 }
 
 function welcome({ endpoint }: Match, adopt: boolean): Finding {
@@ -124,10 +94,15 @@ function coversMore({ initial: was }: Identity, { initial: is }: Identity): bool
   return was != null && (is == null || isBefore(is, was));
 }
 
-function cautions(saved: Identity, now: Identity, tables: readonly Match[]): Finding[] {
+function cautions(
+  { destinations }: StreamState,
+  saved: Identity,
+  now: Identity,
+  tables: readonly Match[],
+): Finding[] {
   const found: [boolean, string, string][] = [
     [
-      saved.mapping !== now.mapping && destinationsOf(saved).length === tables.length,
+      saved.mapping !== now.mapping && destinations.length === tables.length,
       'mapping-changed',
       'The columns or the transforms have changed, and rows written before stay as they were.',
     ],
@@ -186,16 +161,16 @@ export function reconcile(
   adopt: boolean,
 ): Reconciled {
   const saved = state.identity;
-  const looked = withPopulated(
+  const tables = match(state, found);
+  const current = withTables(
     { ...state, identity: now },
-    found.map(({ empty }) => !empty),
+    tables,
+    !adopt && saved !== null && state.watermark !== null,
   );
-  if (!saved) return { state: looked, keepsFingerprints: false, findings: [] };
+  if (!saved) return { state: current, keepsFingerprints: false, findings: [] };
 
-  const tables = match(state, saved, found);
   const added = tables.filter((table) => !table.saved);
-  const current = withNewcomers(looked, tables, adopt || state.watermark === null);
-  const changes = conflicts(saved, now, tables);
+  const changes = conflicts(state, saved, now, tables);
   const keepsRound = postSqlBegun(state) && added.length === 0;
   const afresh = (finding: Omit<Finding, 'rule'> | undefined): Reconciled => ({
     state: { ...forgetting(keepsRound ? current : withoutRound(current)), plans: [] },
@@ -214,15 +189,22 @@ export function reconcile(
       changes.push(`${now.source.name} has changed`);
     if (coversMore(saved, now)) changes.push('`initial` was lowered');
     if (changes.length === 0) return { state: current, keepsFingerprints: false, findings: [] };
-    const message = `The unfinished run is discarded, because ${changes.join(', and ')}.`;
-    return afresh(
-      state.plans.length > 0
-        ? { level: 'warning', message, fix: 'It starts again from the beginning.' }
-        : undefined,
-    );
+    const cause = changes.join(', and ');
+    if (state.plans.length > 0)
+      return afresh({
+        level: 'warning',
+        message: `The unfinished run is discarded, because ${cause}.`,
+        fix: 'It starts again from the beginning.',
+      });
+    if (!state.round?.copied || keepsRound) return afresh(undefined);
+    return afresh({
+      level: 'warning',
+      message: `The postSql that the last copy still owed is dropped, because ${cause}.`,
+      fix: 'If it is needed, run it by hand.',
+    });
   }
   if (changes.length === 0) {
-    const findings = [...cautions(saved, now, tables), ...added.map((each) => welcome(each, adopt))];
+    const findings = [...cautions(state, saved, now, tables), ...added.map((each) => welcome(each, adopt))];
     if (obstacle && state.plans.length > 0) {
       const message = `The unfinished run is discarded, because ${obstacle}.`;
       const fix = 'If it was a backfill or a --full run, use `sync verify --repair`.';

@@ -9,7 +9,7 @@ import { replaceSharedValues, sharedValues } from './shared-area.js';
 import { streamStateSchema } from './stream-state.js';
 
 const FORMAT = 'tidemark-state';
-const VERSION = 1;
+const VERSION = 2;
 
 const reject = z.object({
   key: z.base64(),
@@ -32,7 +32,7 @@ const areaEntry = z.object({
 
 const portableSchema = z.object({
   format: z.literal(FORMAT),
-  version: z.literal(VERSION),
+  version: z.literal([1, VERSION]),
   job: z.string(),
   exportedAt: z.string(),
   checksum: z.string(),

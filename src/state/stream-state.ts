@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { isToken, type Token } from '../plugin/changes.js';
 import { CURSOR_TYPES, type CursorValue } from '../plugin/cursor.js';
-import type { Json } from '../plugin/json.js';
+import { isObject, type Json } from '../plugin/json.js';
 
 const integer = z.string().regex(/^-?\d+$/);
 const json = z.custom<Json>((value) => value !== undefined);
@@ -37,11 +37,16 @@ const identity = z.object({
   /** With `changeStream`, the cursor that the job has yet to leave. */
   cursor: cursorSpec.nullable(),
   changeStream: z.literal(true).optional(),
-  /** The first writer's, and the others'. `destinationsOf` gives them as one list. */
-  destination: endpoint,
-  others: z.array(endpoint).optional(),
   mapping: z.string(),
   initial: cursorValueSchema.nullish(),
+});
+
+const destination = z.object({
+  endpoint,
+  /** Whether it has had rows, so that finding it empty means that it was emptied. */
+  populated: z.boolean(),
+  /** Present if it was added behind the watermark, until it has had the history. */
+  isNewcomer: z.literal(true).optional(),
 });
 
 const plannedTask = z.object({
@@ -93,17 +98,14 @@ const round = z.object({
 });
 
 /** All that a revision holds about one stream. */
-export const streamStateSchema = z.object({
+const streamState = z.object({
   watermark: z.union([cursorValueSchema, token]).nullable(),
   /** When the last successful run was planned. */
   syncedThrough: z.number().nullable(),
   identity: identity.nullable(),
-  /** Whether the destination has had rows, so that finding it empty means that it was emptied. */
-  populated: z.boolean(),
-  othersPopulated: z.array(z.boolean()).optional(),
-  /** The destinations that were added behind the watermark and still lack the history, by their places. */
-  newcomers: z.array(z.int()).optional(),
-  /** Whether we wrote to it and have no watermark to show for that, so that its greatest value proves nothing. */
+  /** One for each writer, in the order of the flow that was last run. */
+  destinations: z.array(destination),
+  /** Whether we wrote to them and have no watermark to show for that, so that their greatest value proves nothing. */
   partlyLoaded: z.boolean(),
   /** Unfinished work: at most one ordinary plan and one backfill. */
   plans: z.array(plan),
@@ -117,6 +119,16 @@ export const streamStateSchema = z.object({
   inFlight: z.literal(true).optional(),
 });
 
+/** Up to state format 2 and export format 1, a stream had one destination, as a part of its identity. */
+function upgraded(saved: unknown): unknown {
+  if (!isObject(saved) || 'destinations' in saved) return saved;
+  const { identity: was, populated } = saved;
+  return { ...saved, destinations: isObject(was) ? [{ endpoint: was.destination, populated }] : [] };
+}
+
+export const streamStateSchema = z.preprocess(upgraded, streamState);
+
+export type KnownDestination = z.output<typeof destination>;
 export type CursorSpec = z.output<typeof cursorSpec>;
 export type Identity = z.output<typeof identity>;
 export type PlannedTask = z.output<typeof plannedTask>;
@@ -129,24 +141,12 @@ export function cursorMark({ watermark }: StreamState): CursorValue | undefined 
   return watermark === null || isToken(watermark) ? undefined : watermark;
 }
 
-export function destinationsOf({ destination, others = [] }: Identity): Identity['destination'][] {
-  return [destination, ...others];
-}
-
-export function withDestinations<Rest>(
-  rest: Rest,
-  [destination, ...others]: Identity['destination'][],
-): Rest & Pick<Identity, 'destination' | 'others'> {
-  return { ...rest, destination: destination!, others: others.length > 0 ? others : undefined };
-}
-
-/** For each destination, whether it has had rows. */
-export function populatedOf({ populated, othersPopulated = [] }: StreamState): boolean[] {
-  return [populated, ...othersPopulated];
-}
-
-export function withPopulated(state: StreamState, [populated, ...others]: boolean[]): StreamState {
-  return { ...state, populated: populated!, othersPopulated: others.length > 0 ? others : undefined };
+/** Changes what is known of the destinations that `change` gives something for. */
+export function withDestinations(
+  state: StreamState,
+  change: (index: number) => Partial<KnownDestination> | false,
+): StreamState {
+  return { ...state, destinations: state.destinations.map((each, index) => ({ ...each, ...change(index) })) };
 }
 
 /** For a state that the private areas do not match, since they keep no history. */
@@ -170,7 +170,7 @@ export const EMPTY_STATE: StreamState = {
   watermark: null,
   syncedThrough: null,
   identity: null,
-  populated: false,
+  destinations: [],
   partlyLoaded: false,
   plans: [],
 };

@@ -1,6 +1,6 @@
 // A job's runs, errors and rejects, as the API gives them.
 import { documentJson } from '../engine/reject-text.js';
-import { runHistory } from '../engine/run-history.js';
+import { runHistory, statusText } from '../engine/run-history.js';
 import { labelOf } from '../plugin/label.js';
 import type { StateStore } from '../plugin/store.js';
 import type { ErrorReport, RejectReport, RunReport } from './api.js';
@@ -13,7 +13,7 @@ const MOST_REJECTS = 50;
 export async function recentRuns(store: StateStore, job: string, limit: number): Promise<RunReport[]> {
   return (await runHistory(store, job, limit)).map((entry) => ({
     run: entry.run,
-    status: entry.cancelled ? 'cancelled' : entry.status,
+    status: statusText(entry),
     startedAt: entry.startedAt,
     seconds: entry.seconds ?? null,
     read: entry.read ?? null,

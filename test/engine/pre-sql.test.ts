@@ -74,6 +74,15 @@ test.each([1, 2])('a run killed at insert %i is resumed without preSql', async (
   expect(await allIds(s)).toEqual([1, 2, 3, 4, 5]);
 });
 
+test('with `allowResend`, a killed reload of a table that keeps duplicates starts again with preSql', async () => {
+  const s = await ordersScenario(5, { ...reloading(TRUNCATE), allowResend: true });
+  await plainTable(s);
+  await s.killAt(2);
+
+  expect(await succeed(s, s.file)).toMatchObject({ resumed: false, written: 5 });
+  expect(await allIds(s)).toEqual([1, 2, 3, 4, 5]);
+});
+
 test('a discarded plan starts again with preSql, and a kill during that revives no checkpoint', async () => {
   const s = await ordersScenario(5, reloading(TRUNCATE));
   await plainTable(s);

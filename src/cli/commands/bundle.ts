@@ -3,7 +3,6 @@ import type { Packed, PackRequest } from '../../bundle/pack/pack.js';
 import { listed } from '../../plugin/text.js';
 import { define, type Register } from '../command.js';
 import { facts } from '../format.js';
-import { wholeJobOnly } from '../with-state.js';
 
 type Flags = Pick<PackRequest, 'output' | 'include' | 'withState' | 'standalone'>;
 
@@ -52,31 +51,39 @@ export const bundle: Register = (parent) => {
       (path, all?: string[]) => [...(all ?? []), path],
     );
 
-  define<Flags>(command, async (call) => {
-    const { args, flags, parameters, terminal } = call;
-    wholeJobOnly(call);
-    const { packBundle } = await import('../../bundle/pack/pack.js');
-    const made = await packBundle({ ...flags, job: args[0]!, parameters, log: terminal.log.bind(terminal) });
-    const { file, manifest, packed, notes } = made;
-    const { job, plugins, packages, variables, platform = null } = manifest;
-    const withState = flags.withState ?? false;
-    for (const note of notes) terminal.log('warn', note);
-    terminal.result(
-      {
-        job,
-        status: 'succeeded',
-        file,
-        files: packed,
-        withState,
-        platform,
-        plugins,
-        packages,
-        variables,
-        notes,
-        command: commandOf(made),
-      },
-      () => text(made, withState),
-    );
-    return undefined;
-  });
+  define<Flags>(
+    command,
+    async (call) => {
+      const { args, flags, parameters, terminal } = call;
+      const { packBundle } = await import('../../bundle/pack/pack.js');
+      const made = await packBundle({
+        ...flags,
+        job: args[0]!,
+        parameters,
+        log: terminal.log.bind(terminal),
+      });
+      const { file, manifest, packed, notes } = made;
+      const { job, plugins, packages, variables, platform = null } = manifest;
+      const withState = flags.withState ?? false;
+      for (const note of notes) terminal.log('warn', note);
+      terminal.result(
+        {
+          job,
+          status: 'succeeded',
+          file,
+          files: packed,
+          withState,
+          platform,
+          plugins,
+          packages,
+          variables,
+          notes,
+          command: commandOf(made),
+        },
+        () => text(made, withState),
+      );
+      return undefined;
+    },
+    'job',
+  );
 };

@@ -7,7 +7,7 @@ import { durationText } from '../../plugin/text.js';
 import { pauseOf, requestCancel } from '../../state/controls.js';
 import { type Call, define, type Register, timeSpan } from '../command.js';
 import { facts } from '../format.js';
-import { type JobState, wholeJobOnly, withJobState } from '../with-state.js';
+import { type JobState, withJobState } from '../with-state.js';
 
 interface Flags {
   timeout: number;
@@ -41,25 +41,28 @@ export const cancel: Register = (parent) => {
       new Option('--timeout <duration>', 'how long to wait').argParser(timeSpan).default(60_000, '1m'),
     );
 
-  define<Flags>(command, (call) => {
-    wholeJobOnly(call);
-    return withJobState(call, async (state) => {
-      const { job, store } = state;
-      const holder = await store.holder(job);
-      if (holder) await stopRun(call, state, holder);
-      const isPaused = (await pauseOf(store, job)) !== null;
-      call.terminal.result(
-        { job, status: 'succeeded', wasRunning: holder !== undefined, state: store.location },
-        () =>
-          [
-            `${job}: ${holder ? 'stopped; its next run continues from the checkpoints' : 'was not running'}`,
-            facts([
-              ['schedule', !isPaused && 'not paused; `sync pause` holds back the next tick'],
-              ['state', store.location],
-            ]),
-          ].join('\n'),
-      );
-      return undefined;
-    });
-  });
+  define<Flags>(
+    command,
+    (call) => {
+      return withJobState(call, async (state) => {
+        const { job, store } = state;
+        const holder = await store.holder(job);
+        if (holder) await stopRun(call, state, holder);
+        const isPaused = (await pauseOf(store, job)) !== null;
+        call.terminal.result(
+          { job, status: 'succeeded', wasRunning: holder !== undefined, state: store.location },
+          () =>
+            [
+              `${job}: ${holder ? 'stopped; its next run continues from the checkpoints' : 'was not running'}`,
+              facts([
+                ['schedule', !isPaused && 'not paused; `sync pause` holds back the next tick'],
+                ['state', store.location],
+              ]),
+            ].join('\n'),
+        );
+        return undefined;
+      });
+    },
+    'job',
+  );
 };

@@ -9,15 +9,19 @@ export const convert: Register = (parent) => {
     .argument('<job>', 'a DataX job file or URL')
     .option('-o, --output <file>', 'write it to this file');
 
-  define<{ output?: string }>(command, async ({ args: [job = ''], flags, parameters, terminal }) => {
-    const { convertJob } = await import('../../job/datax/convert.js');
-    const file = flags.output === undefined || flags.output === '-' ? undefined : resolve(flags.output);
-    const { name, text, notes, variables } = await convertJob(job, parameters, file);
-    if (file !== undefined) writeNew(file, text);
-    for (const note of notes) terminal.log('warn', note);
-    terminal.result({ job: name, status: 'succeeded', file: file ?? null, variables, notes, text }, () =>
-      file === undefined ? text.trimEnd() : `Wrote ${flags.output!}.`,
-    );
-    return undefined;
-  });
+  define<{ output?: string }>(
+    command,
+    async ({ args: [job = ''], flags, parameters, terminal }) => {
+      const { convertJob } = await import('../../job/datax/convert.js');
+      const file = flags.output === undefined || flags.output === '-' ? undefined : resolve(flags.output);
+      const { name, text, notes, variables } = await convertJob(job, parameters, file);
+      if (file !== undefined) writeNew(file, text);
+      for (const note of notes) terminal.log('warn', note);
+      terminal.result({ job: name, status: 'succeeded', file: file ?? null, variables, notes, text }, () =>
+        file === undefined ? text.trimEnd() : `Wrote ${flags.output!}.`,
+      );
+      return undefined;
+    },
+    'nothing',
+  );
 };

@@ -3,7 +3,7 @@ import { pauseText, setPause } from '../../state/controls.js';
 import { define, type Register, timeSpan } from '../command.js';
 import { facts, holderText } from '../format.js';
 import { isJobFile } from '../job-argument.js';
-import { wholeJobOnly, withJobState } from '../with-state.js';
+import { withJobState } from '../with-state.js';
 
 export const pause: Register = (parent) => {
   const command = parent
@@ -13,33 +13,36 @@ export const pause: Register = (parent) => {
     .option('--for <duration>', 'end the pause by itself, as in 2h', timeSpan)
     .option('--reason <text>', 'shown wherever the pause is');
 
-  define<{ for?: number; reason?: string }>(command, (call) => {
-    const { args, flags, terminal } = call;
-    wholeJobOnly(call);
-    const now = Date.now();
-    const paused = {
-      since: new Date(now).toISOString(),
-      until: flags.for === undefined ? null : new Date(now + flags.for).toISOString(),
-      reason: flags.reason?.slice(0, 500) ?? null,
-    };
-    return withJobState(
-      call,
-      async ({ job, store }) => {
-        await setPause(store, job, paused);
-        // Asked after the pause is saved: a run that is not seen here will see the pause.
-        const { running } = await jobStatus(store, job);
-        terminal.result({ job, status: 'succeeded', paused, running, state: store.location }, () =>
-          [
-            `${job}: paused ${pauseText(paused)}`,
-            facts([
-              ['still running', running && `${holderText(running)}; \`sync cancel\` stops it`],
-              ['state', store.location],
-            ]),
-          ].join('\n'),
-        );
-        return undefined;
-      },
-      { create: isJobFile(args[0]!) },
-    );
-  });
+  define<{ for?: number; reason?: string }>(
+    command,
+    (call) => {
+      const { args, flags, terminal } = call;
+      const now = Date.now();
+      const paused = {
+        since: new Date(now).toISOString(),
+        until: flags.for === undefined ? null : new Date(now + flags.for).toISOString(),
+        reason: flags.reason?.slice(0, 500) ?? null,
+      };
+      return withJobState(
+        call,
+        async ({ job, store }) => {
+          await setPause(store, job, paused);
+          // Asked after the pause is saved: a run that is not seen here will see the pause.
+          const { running } = await jobStatus(store, job);
+          terminal.result({ job, status: 'succeeded', paused, running, state: store.location }, () =>
+            [
+              `${job}: paused ${pauseText(paused)}`,
+              facts([
+                ['still running', running && `${holderText(running)}; \`sync cancel\` stops it`],
+                ['state', store.location],
+              ]),
+            ].join('\n'),
+          );
+          return undefined;
+        },
+        { create: isJobFile(args[0]!) },
+      );
+    },
+    'job',
+  );
 };

@@ -99,14 +99,18 @@ export const plugins: Register = (parent) => {
     .command('plugins')
     .description("list the plugins, or show one's options and a template")
     .argument('[name]', 'a built-in plugin, a ./file.js or an npm package');
-  define(command, async (call) => {
-    const [name] = call.args;
-    const found = name === undefined ? await everyPlugin(call) : await describe(name);
-    call.terminal.result({ plugins: found }, () =>
-      name === undefined
-        ? `${table(found.map((each) => [each.kind, each.name, each.description]))}\n\nFor one's options: sync plugins NAME`
-        : found.map(details).join('\n\n'),
-    );
-    return undefined;
-  });
+  define(
+    command,
+    async (call) => {
+      const [name] = call.args;
+      const found = name === undefined ? await everyPlugin(call) : await describe(name);
+      call.terminal.result({ plugins: found }, () =>
+        name === undefined
+          ? `${table(found.map((each) => [each.kind, each.name, each.description]))}\n\nFor one's options: sync plugins NAME`
+          : found.map(details).join('\n\n'),
+      );
+      return undefined;
+    },
+    'nothing',
+  );
 };

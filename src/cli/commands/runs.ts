@@ -1,4 +1,4 @@
-import { type RunEntry, runHistory } from '../../engine/run-history.js';
+import { type RunEntry, runHistory, statusText } from '../../engine/run-history.js';
 import { shortened } from '../../plugin/text.js';
 import { pauseOf, pauseText } from '../../state/controls.js';
 import { define, type Register, wholeNumber } from '../command.js';
@@ -20,7 +20,7 @@ function row({
   return [
     String(run),
     startedAt,
-    cancelled ? 'cancelled' : status,
+    statusText({ status, cancelled }),
     seconds === undefined ? '' : duration(seconds * 1000),
     ...counts,
     shortened(error?.split('\n', 1)[0] ?? '', 100),

@@ -2,6 +2,7 @@ import { availableParallelism } from 'node:os';
 import { isBundle } from '../../bundle/recognize.js';
 import type { Observer } from '../../engine/context.js';
 import type { RunResult } from '../../engine/result.js';
+import { statusText } from '../../engine/run-history.js';
 import type { Job } from '../../job/job.js';
 import { loadJob } from '../../job/load.js';
 import { statePath } from '../../job/state-path.js';
@@ -46,10 +47,10 @@ async function printComing({ flags, terminal }: Call<Flags>, { jobs, problems }:
 }
 
 function runLine(result: RunResult): string {
-  const { startedAt, job, status, cancelled, seconds } = result;
+  const { startedAt, job, seconds } = result;
   // A run whose process died has no counts.
   const counts = result.streams.length > 0 ? `; ${countsText(result, false)}` : '';
-  return `${startedAt}  ${job}: ${cancelled ? 'cancelled' : status} in ${duration(seconds * 1000)}${counts}`;
+  return `${startedAt}  ${job}: ${statusText(result)} in ${duration(seconds * 1000)}${counts}`;
 }
 
 async function runSchedule(
@@ -106,27 +107,26 @@ export const schedule: Register = (parent) => {
     .option('--listen <[host:]port>', 'serve a status page and metrics; beyond loopback, set $TIDEMARK_TOKEN')
     .option('--next <n>', 'print the coming times of each job, and run nothing', positiveNumber);
 
-  define<Flags>(addTemporalFlags(command), async (call) => {
-    const { args, flags, parameters, terminal } = call;
-    if (flags.stream !== undefined)
-      throw SyncError.refused(
-        'A schedule runs whole jobs.',
-        'Leave out --stream, or give the stream a job of its own.',
-      );
-    const { Roster } = await import('../../schedule/roster.js');
-    const log: Observer['log'] = (level, ...entry) => {
-      if (level !== 'info' || flags.next === undefined) terminal.log(level, ...entry);
-    };
-    const roster = new Roster(args, parameters, log, (file) => loadScheduled(call, file));
-    await roster.refresh();
-    if (roster.jobs.length === 0) {
-      throw SyncError.refused(
-        `There is no job to schedule in ${listed(args.map((each) => (isUrl(each) ? shownUrl(each) : each)))}.`,
-        roster.problems.length > 0
-          ? 'Correct the files that are named in the log.'
-          : 'Give a job a schedule, such as `schedule: { every: 5m }` or `schedule: { cron: "0 * * * *" }`.',
-      );
-    }
-    return flags.next === undefined ? runSchedule(call, roster) : printComing(call, roster);
-  });
+  define<Flags>(
+    addTemporalFlags(command),
+    async (call) => {
+      const { args, flags, parameters, terminal } = call;
+      const { Roster } = await import('../../schedule/roster.js');
+      const log: Observer['log'] = (level, ...entry) => {
+        if (level !== 'info' || flags.next === undefined) terminal.log(level, ...entry);
+      };
+      const roster = new Roster(args, parameters, log, (file) => loadScheduled(call, file));
+      await roster.refresh();
+      if (roster.jobs.length === 0) {
+        throw SyncError.refused(
+          `There is no job to schedule in ${listed(args.map((each) => (isUrl(each) ? shownUrl(each) : each)))}.`,
+          roster.problems.length > 0
+            ? 'Correct the files that are named in the log.'
+            : 'Give a job a schedule, such as `schedule: { every: 5m }` or `schedule: { cron: "0 * * * *" }`.',
+        );
+      }
+      return flags.next === undefined ? runSchedule(call, roster) : printComing(call, roster);
+    },
+    'job',
+  );
 };

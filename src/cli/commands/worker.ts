@@ -19,25 +19,29 @@ export const worker: Register = (parent) => {
       "where a job's relative paths start (default: its folder on the coordinator)",
     );
 
-  define<Flags>(addTemporalFlags(command), async ({ flags, parameters, terminal, stop }) => {
-    const temporal = temporalOptions(flags);
-    if (!temporal) throw SyncError.refused('A worker needs a server.', 'Add --temporal HOST:PORT.');
-    if ((flags.stream ?? flags.state) !== undefined)
-      throw SyncError.refused(
-        'A worker has no state, and takes the tasks of every stream.',
-        'Leave out --state and --stream.',
-      );
-    const { requirePackages, serverOf } = await import('../../engine/temporal/server.js');
-    requirePackages('activity', 'client', 'worker', 'workflow');
-    const { runWorker } = await import('../../engine/temporal/worker.js');
-    await runWorker({
-      server: serverOf(temporal),
-      channels: flags.channels,
-      directory: flags.directory === undefined ? undefined : resolve(flags.directory),
-      variables: { ...process.env, ...parameters },
-      log: terminal.log.bind(terminal),
-      stop,
-    });
-    return undefined;
-  });
+  define<Flags>(
+    addTemporalFlags(command),
+    async ({ flags, parameters, terminal, stop }) => {
+      const temporal = temporalOptions(flags);
+      if (!temporal) throw SyncError.refused('A worker needs a server.', 'Add --temporal HOST:PORT.');
+      if ((flags.stream ?? flags.state) !== undefined)
+        throw SyncError.refused(
+          'A worker has no state, and takes the tasks of every stream.',
+          'Leave out --state and --stream.',
+        );
+      const { requirePackages, serverOf } = await import('../../engine/temporal/server.js');
+      requirePackages('activity', 'client', 'worker', 'workflow');
+      const { runWorker } = await import('../../engine/temporal/worker.js');
+      await runWorker({
+        server: serverOf(temporal),
+        channels: flags.channels,
+        directory: flags.directory === undefined ? undefined : resolve(flags.directory),
+        variables: { ...process.env, ...parameters },
+        log: terminal.log.bind(terminal),
+        stop,
+      });
+      return undefined;
+    },
+    'nothing',
+  );
 };

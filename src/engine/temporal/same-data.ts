@@ -2,7 +2,7 @@
 import { Batch } from '../../plugin/batch.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Endpoint } from '../../plugin/reader.js';
-import { isSameEndpoint } from '../../state/identity.js';
+import { isSameEndpoint } from '../../state/endpoints.js';
 import type { Nodes } from '../nodes.js';
 import type { Task } from '../task.js';
 

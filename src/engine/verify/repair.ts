@@ -1,7 +1,7 @@
 import { DEFAULT_MAX_SHARE } from '../../job/schema.js';
 import { SyncError } from '../../plugin/errors.js';
 import { counted, grouped } from '../../plugin/text.js';
-import { populatedOf, withPopulated } from '../../state/stream-state.js';
+import { withDestinations } from '../../state/stream-state.js';
 import type { Branch } from '../branches.js';
 import type { Delivery } from '../delivery.js';
 import type { Task } from '../task.js';
@@ -66,10 +66,11 @@ export function menderOf(
       const deleted = keysOf(verdicts.filter(needsDeleting));
       const keys = keysOf(verdicts.filter(({ kind }) => kind !== 'extra'));
       // Deleting may leave it empty. The next run looks again.
-      const populated = populatedOf(state).map(
-        (had, index) => had && (branches[index] !== branch || deleted.length === 0),
+      const looked = withDestinations(
+        state,
+        (index) => branches[index] === branch && deleted.length > 0 && { populated: false },
       );
-      delivery.state = { ...withPopulated(state, populated), partlyLoaded: state.watermark === null };
+      delivery.state = { ...looked, partlyLoaded: state.watermark === null };
       // Drops the saved fingerprints before the first write.
       await delivery.checkpoint();
       // In this order, so that a document which is sent again outranks the deletion of what was in its way.

@@ -144,7 +144,7 @@ export const mongodbWriter: WriterDialect = (parameter, { times: { timezone, for
     fields: column.as(column.list().map(fieldOf)),
     byPosition: true,
     clear: clearOf(parameter.at('preSql')),
-    onLoss: 'round',
+    onLoss: ['truncate', 'round'],
     emptyAsNull: true,
     timezone,
     formats,

@@ -47,7 +47,7 @@ export function sqlWriter(dialect: Dialect): WriterDialect {
       columns: column.as(unlessEmpty(names)),
       byPosition: true,
       mode: dialect === 'clickhouse' ? undefined : parameter.at('writeMode').as(mode),
-      onLoss: 'round',
+      onLoss: ['truncate', 'round'],
       emptyAsNull: parameter.at('emptyAsNull').given ?? true,
       formats: surroundings.times.formats,
     };

@@ -1,4 +1,4 @@
-// The fixtures were written by the first release. Every later one must read them, so they are never made anew.
+// The fixtures were written by the first format. Every release must read them, so they are never made anew.
 import { copyFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -7,7 +7,16 @@ import { startCli } from '../../support/cli.js';
 import { testFolder } from '../../support/index.js';
 
 const fixture = (name: string) => fileURLToPath(new URL(`fixtures/${name}`, import.meta.url));
-const { streams } = JSON.parse(readFileSync(fixture('export-1.json'), 'utf8'));
+
+/** All that the fixtures hold, with the destination where it is kept today. */
+const streams = JSON.parse(readFileSync(fixture('export-1.json'), 'utf8')).streams.map((stream) => {
+  const {
+    identity: { destination: endpoint, ...identity },
+    populated,
+    ...state
+  } = stream.state;
+  return { ...stream, state: { ...state, identity, destinations: [{ endpoint, populated }] } };
+});
 
 function stateFile() {
   const folder = testFolder();

@@ -1,3 +1,4 @@
+import { statusText } from '../../../engine/run-history.js';
 import { type JobStatus, jobStatus, type StreamStatus } from '../../../engine/status.js';
 import { durationText } from '../../../plugin/text.js';
 import { pauseText } from '../../../state/controls.js';
@@ -15,6 +16,7 @@ function streamFacts({
   watermarkAge,
   syncedThrough,
   unfinished,
+  owesPostSql,
   rejects,
 }: StreamStatus): Parameters<typeof facts>[0] {
   return [
@@ -26,6 +28,7 @@ function streamFacts({
       unfinished &&
         `${unfinished.kind} run: ${unfinished.done} of ${unfinished.tasks} tasks done, ${number(unfinished.read)} documents read, about ${number(unfinished.left)} left`,
     ],
+    ['postSql', owesPostSql && 'owed; the next run goes on with it'],
     [
       'rejects',
       rejects.unresolved > 0 &&
@@ -40,11 +43,7 @@ function text({ job, state, running, paused, lastRun, streams }: JobStatus): str
     ...streams.flatMap(streamFacts),
     ['running', running && holderText(running)],
     ['paused', paused && `${pauseText(paused)}; since ${since(paused.since)}`],
-    [
-      'last run',
-      lastRun &&
-        `${lastRun.cancelled ? 'cancelled' : lastRun.status}${outcome}; started ${since(lastRun.startedAt)}`,
-    ],
+    ['last run', lastRun && `${statusText(lastRun)}${outcome}; started ${since(lastRun.startedAt)}`],
     ['its error', lastRun?.error?.split('\n', 1)[0]],
     ['state', state],
   ])}`;
