@@ -26,12 +26,25 @@ test('a failed postSql fails the run, undoes no commit, and is owed', async () =
     streams: [{ watermark: mark(2) }],
   });
 
+  expect((await s.sync('state', 'show')).json.streams).toMatchObject([{ owesPostSql: true }]);
+
   await s.put(3);
   expect((await s.sync('run')).json).toMatchObject({ status: 'failed', written: 1 });
   await plainTable(s, 'copy');
   expect((await succeed(s, s.file)).written).toBe(0);
   expect(await allIds(s, 'copy')).toEqual([1, 2, 3]);
   expect(count(s.proxy, 'DESCRIBE')).toBe(1);
+});
+
+test('a copy of other documents drops the postSql that was owed, and says so', async () => {
+  const s = await ordersScenario(2, { incremental: null, writer: { postSql: 'DESCRIBE nothing' } });
+  expect((await s.sync('run')).status).toBe(1);
+
+  s.jobWith({ incremental: null, reader: { filter: { _id: 1 } }, writer: { postSql: 'SELECT 1' } });
+
+  expect((await succeed(s, s.file)).warnings).toContainEqual(
+    expect.stringContaining('still owed is dropped'),
+  );
 });
 
 test('an unfinished copy is not published, and a finished one is, run after run', async () => {

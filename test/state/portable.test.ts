@@ -10,13 +10,13 @@ test('an export survives a byte order mark, other spacing and another order of k
     Object.fromEntries(Object.entries(each).reverse()),
   );
 
-  expect(parsePortable(`\uFEFF${changed({ streams })}`, 'export')).toEqual(JSON.parse(text));
+  expect(parsePortable(`\uFEFF${changed({ streams })}`, 'export')).toEqual(parsePortable(text, 'export'));
 });
 
 test.each([
   ['cut short', text.slice(0, 200), /cut short/],
   ['of something else', '[]', /not an export/],
-  ['from a newer release', changed({ version: 2 }), /format 2, from a newer release/],
+  ['from a newer release', changed({ version: 3 }), /format 3, from a newer release/],
   ['missing a part', changed({ streams: [{}] }), /damaged at streams\.0/],
   ['edited by hand', text.replace('false', 'true'), /checksum/],
 ])('an export that is %s is refused', (_, given, message) => {
