@@ -26,7 +26,9 @@ test('a failed postSql fails the run, undoes no commit, and is owed', async () =
     streams: [{ watermark: mark(2) }],
   });
 
-  expect((await s.sync('state', 'show')).json.streams).toMatchObject([{ owesPostSql: true }]);
+  expect((await s.cli(['state', 'show', s.file, '--json'])).json.streams).toMatchObject([
+    { owesPostSql: true },
+  ]);
 
   await s.put(3);
   expect((await s.sync('run')).json).toMatchObject({ status: 'failed', written: 1 });
