@@ -134,6 +134,8 @@ export async function runPlan(
   const runTask = (index: number): Promise<void> => delivery.dispatch(assignment(index), halt).catch(fail);
   for (let next = runnableTasks(plan()); next.length > 0 && !halt.aborted; next = runnableTasks(plan())) {
     await channels.map(next, (index) => coordinator.channels(runTask, index));
+    // A workflow of the next phase may outlive this process. No task of this one must then run again, and outrank it.
+    if (plan().ticket && runnableTasks(plan()).length > 0) await delivery.checkpoint().catch(fail);
   }
 
   halting.release();

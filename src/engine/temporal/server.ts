@@ -96,7 +96,9 @@ const REFUSALS: unknown[] = [3, 5, 7, 16];
 export function serverError({ address, namespace, apiKey }: Server, thrown: unknown): SyncError {
   const { cause = thrown } = thrown as Error;
   const { code, details, message } = cause as Error & { code?: number; details?: string };
-  const words = (details ?? message).replace(/\s+/g, ' ').replace(/[. ]*(Resolution note:\s*)?$/, '');
+  const words = (details?.length ? details : message)
+    .replace(/\s+/g, ' ')
+    .replace(/[. ]*(Resolution note:\s*)?$/, '');
   const text = apiKey ? words.replaceAll(apiKey, '***') : words;
   const isRefusal = REFUSALS.includes(code) || (thrown as Error).name === 'NamespaceNotFoundError';
   return isRefusal
