@@ -14,16 +14,11 @@ const SMALL = { _id: 'Int32', size: 'UInt8', note: 'String', updateDate: "DateTi
 let workers: Awaited<ReturnType<typeof rig.worker>>[] = [];
 const busy = () => workers.filter((worker) => tasksOf(worker) > 0);
 
-// Three workers of one channel, whose clocks are days apart.
+// Three workers of one channel, whose clocks are days apart. The last two tests each end one.
 beforeEach(async () => {
   const start = (days: number) => rig.worker(['--channels', '1'], { PEPPER, ...clockOffBy(days).env });
-  workers = await Promise.all([3, 2, 0].map((days, index) => workers[index] ?? start(days)));
+  if (workers.length === 0) workers = await Promise.all([3, 2, 0].map(start));
 });
-
-async function kill(worker: (typeof workers)[number]) {
-  await worker.kill();
-  delete workers[workers.indexOf(worker)];
-}
 
 test('no credential and no document enters history, while parameters, new columns and floods of rejects get through', async () => {
   const s = await rig.scenario({
@@ -94,17 +89,18 @@ test('the speed limit and the error limit hold for the job as a whole', async ()
   });
   await seed(
     s,
-    dated(range(300)).map((each) => ({ ...each, size: 1 })),
+    dated(range(450)).map((each) => ({ ...each, size: 1 })),
   );
   const run = s.begin();
   await waitFor('three tasks at once', () => busy().length === 3);
-  const { json } = await run.done;
-  expect(json).toMatchObject({ error: null, written: 300, streams: [{ passes: [{ tasks: 3 }] }] });
-  // A floor, which no slow machine can break. With the whole limit for each worker, it would be a third.
-  expect(json.streams[0].times.reader).toBeGreaterThan(3500);
+  const { json, stderr } = await run.done;
+  expect(json).toMatchObject({ error: null, written: 450, streams: [{ passes: [{ tasks: 3 }] }] });
+  // A floor, which no slow machine can break: three seconds are due, and one if each worker had the whole limit.
+  const { time } = JSON.parse(stderr.split('\n').find((line) => line.includes('Starting the first run'))!);
+  expect(Date.parse(json.startedAt) + json.seconds * 1000 - Date.parse(time)).toBeGreaterThan(2400);
 
   // One in each task.
-  await s.orders.updateMany({ _id: { $in: [1, 150, 298] as never } }, { $set: { size: 1000 } });
+  await s.orders.updateMany({ _id: { $in: [1, 225, 448] as never } }, { $set: { size: 1000 } });
   s.jobWith({ speed: {}, errorLimit: { records: 2 } });
   expect((await s.begin('--full').done).json.error).toContain(
     '3 documents rejected, over the error limit of 2',
@@ -127,31 +123,6 @@ test('Ctrl-C and `sync cancel` stop the workers, and save what they have done', 
     const [{ n }] = await s.sql('SELECT toInt32(count()) AS n FROM orders');
     expect([n, (await saved(s, s.file)).unfinished.read]).toEqual(Array(2).fill((read += json.written)));
   }
-});
-
-test('a worker that is asked to stop hands its task on, with no failure and nothing sent twice', async () => {
-  const s = await rig.scenario({
-    reader: { batchSize: 5 },
-    incremental: null,
-    channels: 1,
-    speed: { records: 40 },
-  });
-  await seed(s, dated(range(100)));
-  const before = rig.proxy.inserts.length;
-  const inserts = s.gate();
-  const run = s.begin();
-  await inserts.pass(2);
-  const [leaving] = busy();
-  leaving!.signal('SIGTERM');
-  await logged(leaving!, 'Stopping after the batch in flight');
-  inserts.open();
-  expect(await leaving!.done).toMatchObject({
-    status: 143,
-    stderr: expect.stringContaining('Stopped a task'),
-  });
-  await kill(leaving!);
-  expect((await run.done).json).toMatchObject({ error: null, written: 100, retries: 0 });
-  expect(rig.proxy.inserts.length - before).toBe(20);
 });
 
 test('the work of a dead coordinator is taken up, but not after a rollback, and is stopped after a reset', async () => {
@@ -237,7 +208,7 @@ test('a load outlasts the deaths of a worker, the coordinator and the server, an
   await waitFor('three tasks', () => busy().length === 3);
   await inserts.pass(30);
   await waitFor('every heartbeat', async () => (await readSoFar()) === 300);
-  await kill(workers[0]!);
+  await workers.shift()!.kill();
   await logged(first, 'was not heard from');
 
   await inserts.pass(6);
@@ -263,4 +234,28 @@ test('a load outlasts the deaths of a worker, the coordinator and the server, an
     status: 0,
     json: { compared: COUNT, missing: 0, different: 0, extra: 0 },
   });
+});
+
+test('a worker that is asked to stop hands its task on, with no failure and nothing sent twice', async () => {
+  const s = await rig.scenario({
+    reader: { batchSize: 5 },
+    incremental: null,
+    channels: 1,
+    speed: { records: 40 },
+  });
+  await seed(s, dated(range(100)));
+  const inserts = s.gate();
+  const run = s.begin();
+  await inserts.pass(2);
+  await s.sql('SYSTEM STOP MERGES orders');
+  const [leaving] = busy();
+  leaving!.signal('SIGTERM');
+  await logged(leaving!, 'Stopping after the batch in flight');
+  inserts.open();
+  expect(await leaving!.done).toMatchObject({
+    status: 143,
+    stderr: expect.stringContaining('Stopped a task'),
+  });
+  expect((await run.done).json).toMatchObject({ error: null, written: 100, retries: 0 });
+  expect(await s.sql('SELECT toInt32(count()) AS n FROM orders')).toEqual([{ n: 100 }]);
 });
