@@ -125,7 +125,7 @@ test('Ctrl-C and `sync cancel` stop the workers, and save what they have done', 
   }
 });
 
-test('the work of a dead coordinator is taken up, but not after a rollback, and is stopped after a reset', async () => {
+test('the work of a dead coordinator is taken up, but not after a rollback or an edit, and is stopped after a reset', async () => {
   const s = await rig.scenario({ reader: { batchSize: 10 } });
   await seed(s, dated(range(150)));
   const inserts = s.gate();
@@ -160,6 +160,12 @@ test('the work of a dead coordinator is taken up, but not after a rollback, and 
   expect(redone.stderr).not.toContain('Attached');
   expect(redone.json.streams[0].passes[0]).toMatchObject({ kind: 'full', resumed: true });
   expect(await ids(s)).toEqual(range(150));
+
+  await abandon('--full');
+  await letFinish();
+  s.jobWith({ transform: [{ use: 'set', fields: { note: 'edited' } }] });
+  expect((await s.begin().done).stderr).not.toContain('Attached');
+  expect(new Set(await column(s, 'note'))).toEqual(new Set(['edited']));
 
   await abandon('--full');
   await s.sync('state reset', '--yes');
