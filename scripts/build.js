@@ -1,14 +1,28 @@
-// Builds dist/. Our modules are joined into a few chunks, since loading them one by one took much of an idle run.
-// Packages stay outside, and what is imported lazily stays lazy.
-import { chmodSync, cpSync, rmSync } from 'node:fs';
-import { isAbsolute } from 'node:path';
+// Builds dist/. Modules are joined into a few chunks, since loading them one by one is most of an idle run.
+// What is imported lazily stays lazy.
+import { chmodSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { isAbsolute, join } from 'node:path';
 import { build } from 'rolldown';
 
-const external = (id) => !id.startsWith('.') && !isAbsolute(id);
+/** The packages of many files that every run loads. MongoDB's driver stays outside, for its optional add-ons. */
+const JOINED = ['@clickhouse/client', 'commander', 'luxon', 'p-limit', 'pino', 'yaml', 'zod'];
+
+const packageFolder = (path = '') => /^.*node_modules[/\\](@[^/\\]+[/\\])?[^/\\]+/.exec(path)?.[0];
+const external = (id, importer) =>
+  !id.startsWith('.') && !isAbsolute(id) && !JOINED.includes(id) && !packageFolder(importer);
+
+function licenceOf(folder) {
+  const { name, version, license } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+  const files = readdirSync(folder).filter((file) => /^(licen[cs]e|notice)/i.test(file));
+  return [
+    `${name} ${version} (${license})`,
+    ...files.map((file) => readFileSync(join(folder, file), 'utf8')),
+  ].join('\n\n');
+}
 
 rmSync('dist', { recursive: true, force: true });
 
-await build({
+const { output } = await build({
   // All chunks share one folder, so `worker.js`, `runner-main.js` and `page/` are beside whichever asks for them.
   input: {
     cli: 'src/cli/main.ts',
@@ -23,6 +37,10 @@ await build({
   output: { dir: 'dist' },
 });
 chmodSync('dist/cli.js', 0o755);
+const joined = new Set(
+  output.flatMap(({ moduleIds = [] }) => moduleIds.flatMap((id) => packageFolder(id) ?? [])),
+);
+writeFileSync('dist/LICENSES.txt', [...joined].sort().map(licenceOf).join('\n\n\n'));
 
 // Apart, since Temporal's sandbox takes none of Node's modules, which a shared chunk might import.
 await build({
