@@ -51,6 +51,7 @@ function variablesOf({ event, job, text, startedAt, state, result }: HookFacts):
 
 export const hook: HookPlugin<z.output<typeof optionsSchema>> = {
   kind: 'hook',
+  description: 'Runs a program, which is told what happened.',
   options: optionsSchema,
   // Output is logged line by line, so each line of a secret is one.
   secrets: ({ env }) =>

@@ -60,7 +60,9 @@ export class Nodes {
       );
     }
     const made = await node.plugin.create(node.options, context);
-    const lacking = METHODS[kind].filter((name) => typeof (Object(made) as Record<string, unknown>)[name] !== 'function');
+    const lacking = METHODS[kind].filter(
+      (name) => typeof (Object(made) as Record<string, unknown>)[name] !== 'function',
+    );
     if (lacking.length === 0) return made;
     throw SyncError.refused(
       `The ${kind} that ${settings.use as string} creates lacks ${lacking.join(', ')}.`,

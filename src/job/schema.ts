@@ -159,7 +159,10 @@ const streamSettings = {
     .optional()
     .describe('A graph of named nodes, in place of `reader`, `transform` and `writer`.'),
   ...readerSettings.shape,
-  channels: option.integer(1, 256).optional().describe('Tasks at once. Default: the CPUs, at most 4.'),
+  channels: option
+    .integer(1, 256)
+    .optional()
+    .describe("Tasks at once. Default: the CPUs, at most 4; with --temporal, the workers' channels."),
   retry: z
     .strictObject({
       attempts: option

@@ -2,7 +2,7 @@
 import { dirname, join, posix, relative, sep } from 'node:path';
 import { SyncError } from '../../plugin/errors.js';
 import { FILES, isInnerPath } from '../manifest.js';
-import { holdsPrivateKey } from './literal-secrets.js';
+import { holdsPrivateKey } from '../../job/literal-secrets.js';
 import type { LocalFiles } from './local-files.js';
 import { contentsOf, layOut } from './packages.js';
 import { runtimeFiles } from './standalone.js';

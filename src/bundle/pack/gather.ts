@@ -9,7 +9,8 @@ import type { Path } from '../../job/source-file.js';
 import type { Variables } from '../../job/variables.js';
 import type { LocalFiles } from './local-files.js';
 import type { Source } from './source.js';
-import { leavesOf, STAND_IN, withStandIns } from './stand-ins.js';
+import { leavesOf } from '../../job/leaves.js';
+import { STAND_IN, withStandIns } from './stand-ins.js';
 import { ask, type Use } from './uses.js';
 
 const keyOf = (path: Path): string => `\`${path.map(String).join('.')}\``;

@@ -1,77 +1,13 @@
 // A bundle is copied about, so its secrets must be variables. No message here holds a value.
 import type { Issue } from '../../job/issues.js';
-import { redactor } from '../../job/secrets.js';
+import { leavesOf } from '../../job/leaves.js';
+import { spelledSecrets } from '../../job/literal-secrets.js';
 import type { Path } from '../../job/source-file.js';
-import { REFERENCE } from '../../job/variables.js';
 import { isObject, type Json, type JsonObject } from '../../plugin/json.js';
-import { type Leaf, leavesOf, referencesIn, STAND_IN, withStandIns } from './stand-ins.js';
+import { STAND_IN, withStandIns } from './stand-ins.js';
 import { ask, type Use } from './uses.js';
 
-/** Of keys, variables and flags. By its end, since `tokenUrl` and `PASSWORD_FILE` hold none. */
-const SECRET_NAME =
-  /(passw(or)?d|.pwd|passphrase|secret|token|(api|access|secret|private).?key|authorization)$/i;
-/** Below these, keys are the names of the user's own fields. */
-const FIELD_KEYS = new Set<unknown>([
-  'columns',
-  'fields',
-  'filter',
-  'projection',
-  'where',
-  'routes',
-  'clear',
-]);
 const PUBLIC_HEADER = /^(accept|content-type|user-agent)$/i;
-/** What the redactor leaves as it is. */
-const HIDDEN = '***';
-const ONLY_VARIABLES = /^((Bearer|Basic|Token) )?(\*\*\*\W?)*$/i;
-
-const PRIVATE_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----[^]{0,200}?[A-Za-z0-9+/]{40}/;
-/** In an argument, a connection string or a statement. */
-const INLINE_SECRETS = [
-  /(passw(or)?d|\bpwd|secret|token|api.?key)=(?!["']?(\*\*\*|\$))[^\s&;]/i,
-  /\b(Bearer|Basic) +[\w.~+/=-]{8,}$/,
-  /\b(identified( with \w+)? by|password) +'(?!\*\*\*)[^']/i,
-];
-const ASSIGNED_SECRET = /(passw(or)?d|secret|token|api.?key)['"]?(\s*[:=]\s*['"]|=)[^\s'"*$=]{4}/i;
-
-export function holdsPrivateKey(text: string): boolean {
-  return PRIVATE_KEY.test(text);
-}
-
-function holdsUrlSecret(text: string): boolean {
-  return redactor({})(text) !== text;
-}
-
-/** Of a line of code, where a guess is all that can be had. */
-export function mayHoldSecret(line: string): boolean {
-  if (line.length > 1000) return false;
-  const literal = line.replace(/\$\{.*?\}|\$\w+/g, HIDDEN);
-  return holdsUrlSecret(literal) || ASSIGNED_SECRET.test(literal);
-}
-
-/** What the file itself says: defaults count, and variables do not. */
-function literalOf(text: string): string {
-  return text.replace(REFERENCE, (whole, name?: string, fallback?: string) =>
-    name === undefined ? whole : fallback?.length ? fallback : HIDDEN,
-  );
-}
-
-/** The leaf's key, or the flag before it in a list of arguments. */
-function nameOf({ path }: Leaf, before: Leaf | undefined): string {
-  if (typeof path.at(-1) === 'string') return String(path.at(-1));
-  return before && /^--?[\w-]+$/.test(before.text) ? before.text : String(path.at(-2));
-}
-
-function isSecret(leaf: Leaf, before: Leaf | undefined): boolean {
-  const literal = literalOf(leaf.text);
-  if (holdsUrlSecret(literal) || holdsPrivateKey(literal)) return true;
-  if (referencesIn(leaf.text).some(({ name, fallback }) => fallback && SECRET_NAME.test(name))) return true;
-  // The second key may be a node's or a stream's name.
-  const keys = leaf.path.slice(['nodes', 'streams'].includes(String(leaf.path[0])) ? 2 : 0, -1);
-  if (keys.some((key) => FIELD_KEYS.has(key)) || leaf.path.at(-1) === 'where') return false;
-  if (INLINE_SECRETS.some((pattern) => pattern.test(literal))) return true;
-  return SECRET_NAME.test(nameOf(leaf, before)) && !ONLY_VARIABLES.test(literal);
-}
 
 /** An empty default holds nothing, so it is as good as none. */
 function withoutEmptyDefaults(given: JsonObject): Json {
@@ -95,9 +31,7 @@ function declaredIn(use: Use): Path[] {
 }
 
 export function literalSecrets(data: JsonObject, uses: readonly Use[]): Issue[] {
-  const leaves = leavesOf(data);
-  const found = leaves.filter((leaf, index) => isSecret(leaf, leaves[index - 1])).map(({ path }) => path);
-  return [...found, ...uses.flatMap(declaredIn)].map((path) => ({
+  return [...spelledSecrets(data), ...uses.flatMap(declaredIn)].map((path) => ({
     path,
     message: 'holds a secret, which a bundle must not; put a ${VARIABLE} with no default in its place',
   }));

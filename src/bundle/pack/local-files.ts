@@ -6,7 +6,7 @@ import { packageFolder, packageOf } from '../../job/outside.js';
 import { SyncError } from '../../plugin/errors.js';
 import { readPackage } from '../package-json.js';
 import { importsOf } from './imports.js';
-import { holdsPrivateKey, mayHoldSecret } from './literal-secrets.js';
+import { holdsPrivateKey, mayHoldSecret } from '../../job/literal-secrets.js';
 import { type Budget, type Content, filesIn } from './tree.js';
 
 /** The keys of a package.json that decide how its modules load. The others stay behind. */

@@ -1,33 +1,10 @@
 // A job is bundled without its variables, so something must stand in for them while plugins look at their options.
-import type { Path } from '../../job/source-file.js';
+import { leavesOf, referencesIn } from '../../job/leaves.js';
 import { REFERENCE, type Variables } from '../../job/variables.js';
 import { isObject, type Json } from '../../plugin/json.js';
 import type { Manifest } from '../manifest.js';
 
 export const STAND_IN = 'unset-variable';
-
-export interface Leaf {
-  path: Path;
-  text: string;
-}
-
-/** Every text and number in `value`. */
-export function leavesOf(value: Json | undefined, path: Path = []): Leaf[] {
-  if (typeof value === 'string' || typeof value === 'number') return [{ path, text: String(value) }];
-  if (typeof value !== 'object' || value === null) return [];
-  return Object.entries(value).flatMap(([key, item]) =>
-    leavesOf(item, [...path, Array.isArray(value) ? Number(key) : key]),
-  );
-}
-
-export interface Reference {
-  name: string;
-  fallback: string | undefined;
-}
-
-export function referencesIn(text: string): Reference[] {
-  return [...text.matchAll(REFERENCE)].flatMap(([, name, fallback]) => (name ? { name, fallback } : []));
-}
 
 export function variablesOf(data: Json): Manifest['variables'] {
   const references = leavesOf(data).flatMap(({ text }) => referencesIn(text));

@@ -11,7 +11,8 @@ import { fill, type Variables } from '../../job/variables.js';
 import { HOOK_EVENTS } from '../../plugin/hook.js';
 import { isObject, type Json, type JsonObject } from '../../plugin/json.js';
 import type { Source } from './source.js';
-import { leavesOf, STAND_IN, variablesOf, withStandIns } from './stand-ins.js';
+import { leavesOf } from '../../job/leaves.js';
+import { STAND_IN, variablesOf, withStandIns } from './stand-ins.js';
 
 /** One node or hook. */
 export interface Use {
