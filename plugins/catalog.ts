@@ -6,39 +6,37 @@ import type { StorePlugin } from '../src/plugin/store.js';
 type Load<Plugin> = () => Promise<Plugin>;
 
 export const readers: Record<string, Load<ReaderPlugin>> = {
-  file: async () => (await import('./file/reader/index.js')).reader,
+  file: async () => (await import('./file/read/index.js')).reader,
   generate: async () => (await import('./generate/index.js')).reader,
   mongodb: async () => (await import('./mongodb/index.js')).reader,
-  clickhouse: async () => (await import('./clickhouse/index.js')).loadReader(),
+  clickhouse: async () => (await import('./clickhouse/read/index.js')).reader,
   mysql: async () => (await import('./mysql/index.js')).reader,
   postgres: async () => (await import('./postgres/index.js')).reader,
 };
 
-const steps = (): Promise<typeof import('./transforms/index.js')> => import('./transforms/index.js');
-
 export const transforms: Record<string, Load<TransformPlugin>> = {
-  filter: async () => (await steps()).filter(),
-  route: async () => (await steps()).route(),
-  rename: async () => (await steps()).rename(),
-  drop: async () => (await steps()).drop(),
-  set: async () => (await steps()).set(),
-  select: async () => (await steps()).select(),
-  mask: async () => (await steps()).mask(),
-  hash: async () => (await steps()).hash(),
-  script: async () => (await steps()).script(),
-  changed: async () => (await steps()).changed(),
-  substring: async () => (await steps()).substring(),
-  pad: async () => (await steps()).pad(),
-  overwrite: async () => (await steps()).overwrite(),
-  digest: async () => (await steps()).digest(),
-  exclude: async () => (await steps()).exclude(),
+  filter: async () => (await import('./transforms/filter.js')).filter,
+  route: async () => (await import('./transforms/route.js')).route,
+  rename: async () => (await import('./transforms/rename.js')).rename,
+  drop: async () => (await import('./transforms/drop.js')).drop,
+  set: async () => (await import('./transforms/set.js')).set,
+  select: async () => (await import('./transforms/select.js')).select,
+  mask: async () => (await import('./transforms/mask.js')).mask,
+  hash: async () => (await import('./transforms/hash.js')).hash,
+  script: async () => (await import('./transforms/script/script.js')).script,
+  changed: async () => (await import('./transforms/changed.js')).changed,
+  substring: async () => (await import('./transforms/text/substring.js')).substring,
+  pad: async () => (await import('./transforms/text/pad.js')).pad,
+  overwrite: async () => (await import('./transforms/text/overwrite.js')).overwrite,
+  digest: async () => (await import('./transforms/text/digest.js')).digest,
+  exclude: async () => (await import('./transforms/text/exclude.js')).exclude,
 };
 
 export const writers: Record<string, Load<WriterPlugin>> = {
   clickhouse: async () => (await import('./clickhouse/index.js')).writer,
-  file: async () => (await import('./file/writer/index.js')).writer,
+  file: async () => (await import('./file/write/index.js')).writer,
   stdout: async () => (await import('./stdout/index.js')).writer,
-  mongodb: async () => (await import('./mongodb/index.js')).loadWriter(),
+  mongodb: async () => (await import('./mongodb/write/index.js')).writer,
   mysql: async () => (await import('./mysql/index.js')).writer,
   postgres: async () => (await import('./postgres/index.js')).writer,
 };

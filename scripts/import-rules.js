@@ -23,12 +23,15 @@ const LAYERS = [
   ['src/web/', SERVICES],
   ['src/cli/', ['src/', 'package.json']],
   ['src/index.ts', ['src/']],
-  ['plugins/catalog.ts', ['src/plugin/', 'plugins/*/index.js']],
+  [
+    'plugins/catalog.ts',
+    ['src/plugin/', 'plugins/*/index.js', 'plugins/*/*/index.js', 'plugins/transforms/'],
+  ],
   ['plugins/*/', ['src/plugin/', 'plugins/common/', 'plugins/$1/']],
 ];
 
 const match = (path, place) =>
-  new RegExp(`^${place.replaceAll('.', '\\.').replace('*', '([^/]+)')}`).exec(path);
+  new RegExp(`^${place.replaceAll('.', '\\.').replaceAll('*', '([^/]+)')}`).exec(path);
 const fromRoot = (path) => relative(ROOT, path).replaceAll(sep, '/');
 
 function allowedFor(file) {

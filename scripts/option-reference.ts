@@ -4,7 +4,7 @@ import { markdownTable } from 'markdown-table';
 import { format, resolveConfig } from 'prettier';
 import { type OptionEntry, optionList } from '../src/job/option-list.js';
 import { KINDS, PLUGINS } from '../src/job/plugins.js';
-import { jobSchema } from '../src/job/schema.js';
+import { hookSchema, jobSchema } from '../src/job/schema.js';
 import { ROOT } from './paths.js';
 
 export const OPTION_REFERENCE_FILE = join(ROOT, 'docs', 'options.md');
@@ -13,7 +13,10 @@ export const OPTION_REFERENCE_FILE = join(ROOT, 'docs', 'options.md');
 export async function allOptions() {
   // What `streams` takes is the job's keys once more.
   const own = optionList(jobSchema).filter(({ name }) => !name.startsWith('streams.') && name !== '$schema');
-  const sections = [{ title: 'The job', description: '', options: own }];
+  const sections = [
+    { title: 'The job', description: '', options: own },
+    { title: 'Every hook', description: '', options: optionList(hookSchema) },
+  ];
   for (const kind of KINDS) {
     for (const [name, load] of Object.entries(PLUGINS[kind])) {
       const { description = '', options } = await load();

@@ -1,4 +1,4 @@
-import type { ReaderPlugin, Writer, WriterPlugin } from '../../src/plugin/index.js';
+import type { Writer, WriterPlugin } from '../../src/plugin/index.js';
 import { needs } from './declared.js';
 import { inspect } from './destination.js';
 import type { Layout } from './layout.js';
@@ -25,6 +25,3 @@ export const writer: WriterPlugin<Options> = {
     };
   },
 };
-
-/** A job that only writes does not load the reader. */
-export const loadReader = async (): Promise<ReaderPlugin> => (await import('./read/index.js')).reader;

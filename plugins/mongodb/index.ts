@@ -1,4 +1,4 @@
-import type { ReaderPlugin, WriterPlugin } from '../../src/plugin/index.js';
+import type { ReaderPlugin } from '../../src/plugin/index.js';
 import { type Options, optionsSchema } from './options.js';
 import { MongoReader } from './reader.js';
 
@@ -9,6 +9,3 @@ export const reader: ReaderPlugin<Options> = {
   manyStreams: (options) => options.collections !== undefined,
   create: (options, context) => new MongoReader(options, context),
 };
-
-/** A job that only reads does not load the writer. */
-export const loadWriter = async (): Promise<WriterPlugin> => (await import('./write/index.js')).writer;

@@ -4,7 +4,7 @@ import { isToken } from '../plugin/changes.js';
 import type { Problem, Rule } from '../plugin/errors.js';
 import { planIn } from '../state/commit.js';
 import type { StreamState } from '../state/stream-state.js';
-import { type Branch, deleteHazardOf } from './branches.js';
+import { type Branch, deleteHazardOf, obstacleToComparing } from './branches.js';
 import type { Facts } from './checks.js';
 import type { RunOptions } from './context.js';
 
@@ -20,7 +20,7 @@ export function resendProblem(
   if (resendHazard === null || allowResend || options.allowResend) return undefined;
   return {
     message: `This run would send documents that ${endpoint.name} may hold already, and ${resendHazard}.`,
-    fix: 'Empty the table first, or run with --allow-resend to accept the duplicates.',
+    fix: `Empty ${endpoint.name} first, or run with --allow-resend to accept the duplicates.`,
   };
 }
 
@@ -35,6 +35,21 @@ export const BRANCH_RULES: Rule<Facts & { branch: Branch; willBeEmptied: boolean
             fix: `Write to a table that Tidemark creates, or ${pipeline.incremental?.changeStream ? 'use a cursor' : 'remove `deletes`'}.`,
           }
         : undefined,
+  },
+  {
+    rule: 'deletes-unsupported',
+    level: 'fatal',
+    test(facts) {
+      const obstacle =
+        facts.pipeline.deletes?.reconcile === undefined
+          ? undefined
+          : obstacleToComparing(facts, facts.branch);
+      if (obstacle === undefined) return undefined;
+      return {
+        message: `\`deletes.reconcile\` compares keys. ${obstacle}`,
+        fix: 'Remove it. A `deletes.field` or a change stream needs no comparing.',
+      };
+    },
   },
   {
     rule: 'deletes-foreign',

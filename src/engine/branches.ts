@@ -110,3 +110,17 @@ export function deleteHazardOf({ shape, destination }: Branch): string | null {
     destination.deleteHazard ?? (shape.key.length === 0 ? 'the documents that reach it have no key' : null)
   );
 }
+
+/** Why a destination cannot be compared with the source, if it cannot. */
+export function obstacleToComparing(
+  { reader, stream }: InspectedSource,
+  { node, shape, destination }: Branch,
+): string | undefined {
+  if (!reader.lookup) return "The job's reader cannot look rows up to compare them.";
+  if (!destination.readBack)
+    return `The job's writer${node.name === 'writer' ? '' : ` ${node.name}`} cannot look rows up to compare them.`;
+  if (stream.key.length === 0) return `${stream.source.name} has no key to compare its rows by.`;
+  if (shape.keyIsDerived)
+    return `A step changes the key, so the rows of ${destination.endpoint.name} cannot be traced to their documents.`;
+  return undefined;
+}

@@ -25,24 +25,19 @@ const schemasIn = (...values: unknown[]): Schema[] => values.flat().filter(isObj
 
 function alternatives(schema: Schema): Schema[] {
   const choices = schemasIn(schema.anyOf, schema.oneOf);
-  return choices.length > 0 ? choices.flatMap(alternatives) : [schema];
+  return choices.length > 0 && !schema.title ? choices.flatMap(alternatives) : [schema];
 }
 
 function typeOf(schema: Schema): string {
   const all = alternatives(schema).flatMap((each) => {
     const values = each.enum ?? (each.const === undefined ? undefined : [each.const]);
-    return values?.map(String) ?? [each.type ?? 'any'].flat().map((type) => WORDS[type] ?? type);
+    return (
+      each.title ??
+      values?.map(String) ??
+      [each.type ?? 'any'].flat().map((type) => WORDS[type] ?? (type === 'null' ? '' : type))
+    );
   });
-  const types = [...new Set(all)].filter((type) => type !== 'null' || all.includes('reject'));
-  // A number or a flag is also taken as text, since variables are text. And text is also taken as a number.
-  const [first] = types;
-  const redundant =
-    first === 'number' || first === 'flag'
-      ? 'text'
-      : first === 'text' && !types.includes('flag')
-        ? 'number'
-        : '';
-  return types.filter((type) => type !== redundant).join(' | ');
+  return [...new Set(all)].filter(Boolean).join(' | ');
 }
 
 function entriesOf(schema: Schema, path: string): OptionEntry[] {
@@ -65,6 +60,19 @@ function entriesOf(schema: Schema, path: string): OptionEntry[] {
 }
 
 export function optionList(schema: z.ZodType): OptionEntry[] {
-  const entries = entriesOf(z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' }), '');
+  const json = z.toJSONSchema(schema, {
+    io: 'input',
+    unrepresentable: 'any',
+    // The library leaves out the default of an option that is converted after it is read.
+    override({
+      zodSchema: {
+        _zod: { def },
+      },
+      jsonSchema,
+    }) {
+      if (def.type === 'default') jsonSchema.default = def.defaultValue;
+    },
+  });
+  const entries = entriesOf(json, '');
   return entries.filter(({ name }, index) => entries.findIndex((each) => each.name === name) === index);
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { CURSOR_TYPES } from '../plugin/cursor.js';
 import { option } from '../plugin/options.js';
+import { durationText } from '../plugin/text.js';
 
 export const DEFAULT_LOCK_TIMEOUT = 5 * 60_000;
 
@@ -205,8 +206,8 @@ export const jobSchema = z.strictObject({
       path: z.string().min(1).optional().describe('The state file.'),
       checkpointInterval: option.duration.prefault('1s').describe('How often progress is saved.'),
       lockTimeout: wait
-        .default(DEFAULT_LOCK_TIMEOUT)
-        .describe('When the lock of a frozen process may be taken over. Default: 5m.'),
+        .prefault(durationText(DEFAULT_LOCK_TIMEOUT))
+        .describe('When the lock of a frozen process may be taken over.'),
       maxRejects: option
         .integer(0)
         .default(DEFAULT_MAX_REJECTS)

@@ -1,4 +1,5 @@
 // Schemas for the kinds of option that jobs share. Each also takes text, since variables are always text.
+// A `title` is what the option reference says that it takes.
 import { z } from 'zod';
 
 const MILLISECONDS: [RegExp, number][] = [
@@ -32,28 +33,32 @@ function isTimezone(name: string): boolean {
 
 const DURATION = 'must be a duration with a unit, such as 500ms, 30s, 2m or 1h';
 
-const duration = z.union([z.string(), z.number()], DURATION).transform((value, context) => {
-  const milliseconds = parseDuration(String(value).trim().toLowerCase());
-  if (milliseconds === undefined) context.addIssue({ code: 'custom', message: DURATION });
-  return milliseconds ?? z.NEVER;
-});
+const duration = z
+  .union([z.string(), z.number()], DURATION)
+  .meta({ title: 'duration' })
+  .transform((value, context) => {
+    const milliseconds = parseDuration(String(value).trim().toLowerCase());
+    if (milliseconds === undefined) context.addIssue({ code: 'custom', message: DURATION });
+    return milliseconds ?? z.NEVER;
+  });
 
 const numeral = z
   .string()
   .trim()
   .regex(/^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i, 'must be a number')
   .transform(Number);
-const number = z.union([z.number(), numeral], 'must be a number');
+const number = z.union([z.number(), numeral], 'must be a number').meta({ title: 'number' });
 
 export const option = {
   /** Parses to milliseconds. */
   duration,
   /** Text that YAML may have read as a number, such as a password of digits. */
-  text: z.union([z.string(), z.number().transform(String)], 'must be text'),
+  text: z.union([z.string(), z.number().transform(String)], 'must be text').meta({ title: 'text' }),
   name: z
     .union([z.string(), z.number().transform(String)], 'must be a name')
+    .meta({ title: 'text' })
     .pipe(z.string().min(1, 'must not be empty')),
-  flag: z.union([z.boolean(), z.stringbool()], 'must be true or false'),
+  flag: z.union([z.boolean(), z.stringbool()], 'must be true or false').meta({ title: 'flag' }),
   timezone: z.string().refine(isTimezone, 'must be a time zone, such as UTC or Asia/Shanghai'),
   ratio: number.pipe(z.number().min(0, 'must be from 0 to 1').max(1, 'must be from 0 to 1')),
   integer(min: number, max = Number.MAX_SAFE_INTEGER): z.ZodType<number, string | number> {

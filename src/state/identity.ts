@@ -207,7 +207,7 @@ export function reconcile(
     const findings = [...cautions(state, saved, now, tables), ...added.map((each) => welcome(each, adopt))];
     if (obstacle && state.plans.length > 0) {
       const message = `The unfinished run is discarded, because ${obstacle}.`;
-      const fix = 'If it was a backfill or a --full run, use `sync verify --repair`.';
+      const fix = 'If it was a backfill or a --full run, repeat that, or use `sync verify --repair`.';
       const discarded = { level: 'warning', rule: 'state-switched', message, fix } as const;
       return { ...afresh(undefined), findings: [discarded, ...findings] };
     }

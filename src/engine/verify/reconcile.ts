@@ -1,10 +1,10 @@
 import { addTo } from '../../plugin/collector.js';
 import { counted } from '../../plugin/text.js';
-import type { Branch } from '../branches.js';
+import { type Branch, obstacleToComparing } from '../branches.js';
 import type { Delivery } from '../delivery.js';
 import { compare } from './compare.js';
 import { menderOf } from './repair.js';
-import { obstacleTo, openSides } from './sides.js';
+import { openSides } from './sides.js';
 import { emptyTally } from './tally.js';
 
 /** Compares keys, deletes the rows whose documents are gone, and sends the documents that have none. */
@@ -12,8 +12,8 @@ export async function reconcile(delivery: Delivery, branch: Branch): Promise<voi
   const { coordinator, inspection, result } = delivery;
   const { destination } = branch;
   const isAsked = inspection.pipeline.deletes?.reconcile !== undefined;
-  const obstacle = obstacleTo(inspection, branch);
-  if (obstacle && !isAsked) {
+  const obstacle = obstacleToComparing(inspection, branch);
+  if (obstacle) {
     delivery.warn(
       `${obstacle} So ${destination.endpoint.name} keeps the rows of documents that were deleted before the load.`,
     );

@@ -1,7 +1,6 @@
 import { loadCollector } from '../../job/plugins.js';
 import { Batch } from '../../plugin/batch.js';
 import type { Window } from '../../plugin/cursor.js';
-import { SyncError } from '../../plugin/errors.js';
 import type { ReadBack } from '../../plugin/read-back.js';
 import type { Selection } from '../../plugin/reader.js';
 import type { ReadContext } from '../../plugin/task.js';
@@ -34,20 +33,6 @@ export interface Sides {
   asRead(keys: Batch): Batch;
 }
 
-/** Why a destination cannot be compared with the source, if it cannot. */
-export function obstacleTo(
-  { reader, stream }: Inspection,
-  { node, shape, destination }: Branch,
-): string | undefined {
-  if (!reader.lookup) return "The job's reader cannot look rows up to compare them.";
-  if (!destination.readBack)
-    return `The job's writer${node.name === 'writer' ? '' : ` ${node.name}`} cannot look rows up to compare them.`;
-  if (stream.key.length === 0) return `${stream.source.name} has no key to compare its rows by.`;
-  if (shape.keyIsDerived)
-    return `A step changes the key, so the rows of ${destination.endpoint.name} cannot be traced to their documents.`;
-  return undefined;
-}
-
 function renaming(from: string[], to: string[]): (keys: Batch) => Batch {
   if (String(from) === String(to)) return (keys) => keys;
   return (keys) =>
@@ -56,7 +41,7 @@ function renaming(from: string[], to: string[]): (keys: Batch) => Batch {
     );
 }
 
-/** Without a `window`, all that the job covers is compared. */
+/** For a branch with no `obstacleToComparing`. Without a `window`, all that the job covers is compared. */
 export async function openSides(
   context: Context,
   inspection: Inspection,
@@ -65,8 +50,6 @@ export async function openSides(
 ): Promise<Sides> {
   const { label, pipeline, stream, surveyed } = inspection;
   const { node, shape, destination } = branch;
-  const obstacle = obstacleTo(inspection, branch);
-  if (obstacle) throw SyncError.refused(obstacle);
 
   const { field = '', initial } = surveyed.cursor ?? {};
   const covered = initial === undefined ? window : { field, ...window, from: window?.from ?? initial };

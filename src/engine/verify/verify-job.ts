@@ -1,7 +1,7 @@
 import { addTo } from '../../plugin/collector.js';
 import { SyncError } from '../../plugin/errors.js';
 import { planIn } from '../../state/commit.js';
-import type { Branch } from '../branches.js';
+import { type Branch, obstacleToComparing } from '../branches.js';
 import { connect } from '../connect.js';
 import type { Context } from '../context.js';
 import type { Delivery } from '../delivery.js';
@@ -11,7 +11,7 @@ import { ending, type RunResult, sentence } from '../result.js';
 import { type Invocation, runJob, withNodes, withStore } from '../run-job.js';
 import { compare } from './compare.js';
 import { menderOf } from './repair.js';
-import { obstacleTo, openSides } from './sides.js';
+import { openSides } from './sides.js';
 import { differencesLeft, emptyTally, noTotals, type Tally, type Totals } from './tally.js';
 
 export interface VerifyOptions {
@@ -129,9 +129,13 @@ export async function verifyJob(
   };
 
   const verify: Verify = async (context, inspection, delivery) => {
-    const obstacles = inspection.branches.flatMap((branch) => obstacleTo(inspection, branch) ?? []);
-    const open = inspection.branches.filter((branch) => !obstacleTo(inspection, branch));
-    if (open.length === 0) throw SyncError.refused([...new Set(obstacles)].join('\n'));
+    const obstacles = inspection.branches.flatMap((branch) => obstacleToComparing(inspection, branch) ?? []);
+    const open = inspection.branches.filter((branch) => !obstacleToComparing(inspection, branch));
+    if (open.length === 0)
+      throw SyncError.refused(
+        [...new Set(obstacles)].join('\n'),
+        'To be sure of every row, send them all again with `sync run --full`.',
+      );
     for (const obstacle of obstacles) {
       warnings.add(`${obstacle} It is left out.`);
       observer.log('warn', `${obstacle} It is left out.`, { stream: inspection.label });

@@ -214,3 +214,22 @@ test('a field that the source is known not to deliver is a fatal finding, in the
   expect((await s.run(job)).status).toBe(2);
   expect(await s.sql('SHOW TABLES')).toEqual([]);
 });
+
+test('reconciling is refused before any write where a writer cannot be read back', async () => {
+  const s = await scenario();
+  await seed(s, dated([1]));
+  const copy = {
+    use: 'mongodb',
+    url: '${MONGODB_URL}',
+    database: s.database,
+    collection: 'copy',
+    inputs: ['shop'],
+  };
+
+  const { status, json } = await s.run(
+    graph(s, { shop: source(s, 'orders', { deletes: { reconcile: '1h' } }), copy }),
+  );
+
+  expect([status, json.error]).toEqual([2, expect.stringContaining('writer copy cannot look rows up')]);
+  expect(await s.db.collection('copy').countDocuments()).toBe(0);
+});

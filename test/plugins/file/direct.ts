@@ -2,8 +2,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { jsonOf } from '../../../plugins/common/value-text.js';
-import { reader } from '../../../plugins/file/reader/index.js';
-import { writer } from '../../../plugins/file/writer/index.js';
+import { reader } from '../../../plugins/file/read/index.js';
+import { writer } from '../../../plugins/file/write/index.js';
 import { Batch, type Field, type InspectRequest, type RunVariables } from '../../../src/plugin/index.js';
 import { testFolder } from '../../support/index.js';
 
