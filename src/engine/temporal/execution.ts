@@ -22,6 +22,8 @@ export type Memo = {
   generation: number;
   /** Stands for the progress that it started from. */
   after: string;
+  /** Stand for the tables that it writes. */
+  destinations: string[];
 };
 
 export interface Sighting {
@@ -32,7 +34,7 @@ export interface Sighting {
   beat?: Beat;
 }
 
-/** The newest workflow with one id. A coordinator holds its job's lock, so no other starts one with that id. */
+/** The newest workflow with one id, unless `runId` names one. Only the holder of a job's lock starts one with its ids. */
 export class Execution {
   private readonly handle: WorkflowHandle<typeof tidemarkTask>;
   private hasRun = false;
@@ -40,8 +42,9 @@ export class Execution {
   constructor(
     private readonly fleet: Fleet,
     readonly id: string,
+    runId?: string,
   ) {
-    this.handle = fleet.client.workflow.getHandle(id);
+    this.handle = fleet.client.workflow.getHandle(id, runId);
   }
 
   /** Resolves false if the id is taken: by an open workflow, or unless `again` by any. */

@@ -6,9 +6,9 @@ import type { Inspection } from '../inspect.js';
 import type { Executor, Task, TaskLink } from '../task.js';
 import { Attempt, type Scene } from './attempt.js';
 import { Crew } from './crew.js';
-import { Execution } from './execution.js';
+import { Execution, type Memo } from './execution.js';
 import type { Fleet } from './fleet.js';
-import { seriesOf, ticketIn, workflowIdOf } from './names.js';
+import { placeOf, seriesOf, ticketIn, workflowIdOf } from './names.js';
 import { continues, memoFor, orderFor, receiptOf } from './order.js';
 import { pack } from './parcels.js';
 import { VERSION } from './server.js';
@@ -39,15 +39,16 @@ export class TemporalExecutor implements Executor {
   }
 
   /** Waits for workers, and stops those that a dead coordinator left at a plan which the stream no longer has. */
-  async enlist({ label, stream, state }: Inspection): Promise<void> {
-    const { job, options, observer } = this.context;
+  async enlist(inspection: Inspection): Promise<void> {
+    const { label, state } = inspection;
+    const { options, observer } = this.context;
     const tickets = state.plans.flatMap(({ ticket }) => ticket ?? []);
     if (this.enlisted.get(label) === tickets.join()) return;
     await this.fleet.muster(this.context);
     this.enlisted.set(label, tickets.join());
     if (options.dryRun) return;
 
-    const found = await this.running(seriesOf(job.name, label, stream.source)).catch((error: unknown) => {
+    const found = await this.running(inspection).catch((error: unknown) => {
       const { message } = SyncError.from(error);
       observer.log(
         'warn',
@@ -131,13 +132,19 @@ export class TemporalExecutor implements Executor {
     this.open.delete(execution.id);
   }
 
-  private running(series: string): Promise<Execution[]> {
-    const { fleet } = this;
+  /** A job with another state file may have the same name and source, so only those that share a table count. */
+  private running({ label, stream, branches }: Inspection): Promise<Execution[]> {
+    const { fleet, context } = this;
+    const series = seriesOf(context.job.name, label, stream.source);
+    const places = branches.map(({ destination }) => placeOf(destination.endpoint));
     const query = `WorkflowId STARTS_WITH '${series}' AND ExecutionStatus = 'Running'`;
     return fleet.ask(async () => {
       const found: Execution[] = [];
-      for await (const { workflowId, taskQueue } of fleet.client.workflow.list({ query }))
-        if (taskQueue === fleet.server.taskQueue) found.push(new Execution(fleet, workflowId));
+      for await (const { workflowId, runId, taskQueue, memo } of fleet.client.workflow.list({ query })) {
+        const { destinations = [] }: Partial<Memo> = memo ?? {};
+        if (taskQueue === fleet.server.taskQueue && destinations.some((each) => places.includes(each)))
+          found.push(new Execution(fleet, workflowId, runId));
+      }
       return found;
     });
   }

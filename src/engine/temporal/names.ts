@@ -17,6 +17,10 @@ export function workflowIdOf({ run, seen, ticket }: Task): string {
   return series + [shortened(run.job, 32), shortened(label, 32), ticket!, run.task].join('/');
 }
 
+export function placeOf({ address, name }: Endpoint): string {
+  return digestOf([address, name]);
+}
+
 export function ticketIn(workflowId: string): string {
   return workflowId.split('/').at(-2)!;
 }

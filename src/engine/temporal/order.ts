@@ -7,6 +7,7 @@ import { digestOf } from './digest.js';
 import type { Memo } from './execution.js';
 import type { Receipt } from './inbox.js';
 import { canTravel } from './keys.js';
+import { placeOf } from './names.js';
 import type { Order } from './protocol.js';
 import { VERSION } from './server.js';
 import { agreementFor } from './variables.js';
@@ -43,7 +44,8 @@ export function memoFor(task: Task, job: Job): Memo {
   const { input, reader, selection, deletes, steps, writers, seen, generation } = task;
   const { range, bound } = input as ReadRequest;
   const nodes = [reader.settings, [...steps, ...writers].map(({ spec, inputs }) => [spec.settings, inputs])];
-  const ends = [seen.source, seen.versions, Object.values(seen.destinations).map(({ endpoint }) => endpoint)];
+  const destinations = Object.values(seen.destinations).map(({ endpoint }) => endpoint);
+  const ends = [seen.source, seen.versions, destinations];
   const receipt = receiptOf(task);
   return {
     work: digestOf([
@@ -59,6 +61,7 @@ export function memoFor(task: Task, job: Job): Memo {
     ]),
     generation,
     after: receipt ? `${receipt.generation}+${receipt.batches}` : '',
+    destinations: destinations.map(placeOf),
   };
 }
 

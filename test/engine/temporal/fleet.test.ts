@@ -175,6 +175,23 @@ test('the work of a dead coordinator is taken up, but not after a rollback or an
   expect((await fresh.done).json).toMatchObject({ error: null, resumed: false, read: 150 });
 });
 
+test('a job of the same name and source, with another state and table, leaves these tasks alone', async () => {
+  const s = await rig.scenario({ incremental: null });
+  await seed(s, dated(range(3)));
+  const slow = faults.hold();
+  const held = rig.proxy.onInsert(1, slow);
+  const first = s.begin();
+  await held.reached();
+  await waitFor('its workflow in the list', async () => (await rig.running(s.database)).length === 1);
+
+  s.jobWith({ writer: { table: 'copy' } });
+  const other = await s.begin('--state', join(s.folder, 'other.db')).done;
+  slow.release();
+  expect(other.stderr).not.toContain('Stopping');
+  for (const { json } of [other, await first.done])
+    expect(json).toMatchObject({ error: null, written: 3, retries: 0 });
+});
+
 test('a frozen worker that wakes does not win over the one that took its task, whatever their clocks say', async () => {
   const s = await rig.scenario({ incremental: null });
   await seed(s, dated(range(3)));
