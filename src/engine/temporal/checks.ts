@@ -67,6 +67,18 @@ const RULES: Rule<Facts & { exposed: string[] }>[] = [
           : [],
       ),
   },
+  {
+    rule: 'temporal-versions',
+    level: 'warning',
+    test: ({ branches }) =>
+      branches
+        .filter(({ shape, destination }) => shape.key.length > 0 && destination.resendHazard === null)
+        .filter(({ node, destination }) => !node.isLocal && !destination.greatestVersion)
+        .map(({ destination }) => ({
+          message: `${destination.endpoint.name} keeps no versions, so a worker that was taken for dead and wakes can put older rows over newer ones.`,
+          fix: 'After a run that has lost a worker, end that worker and run `sync verify`.',
+        })),
+  },
 ];
 
 export async function temporalFindings({ variables }: Job, facts: Facts): Promise<Finding[]> {

@@ -53,12 +53,14 @@ test('what cannot run on workers is refused before anything is touched, and so i
   await seed(s, dated(range(2)));
   const graph = join(s.folder, 'graph.json');
   const { MONGODB_URL, CLICKHOUSE_URL } = s.env;
+  const source = { use: 'mongodb', url: '${MONGODB_URL}', database: s.database, collection: 'orders' };
   const nodes = {
-    source: { use: 'mongodb', url: '${MONGODB_URL}', database: s.database, collection: 'orders' },
+    source,
     news: { use: 'changed', inputs: 'source' },
     hidden: { use: 'hash', fields: ['note'], secret: '${UNSET:-a-default}', inputs: 'news' },
     table: { use: 'clickhouse', url: CLICKHOUSE_URL, database: s.database, inputs: 'hidden' },
     archive: { use: 'file', path: 'out.jsonl', inputs: 'source' },
+    mirror: { ...source, collection: 'mirror', mode: 'upsert', inputs: 'source' },
   };
   writeFileSync(graph, JSON.stringify({ nodes }));
   const flag = ['--temporal', rig.server.url];
@@ -70,14 +72,15 @@ test('what cannot run on workers is refused before anything is touched, and so i
       .filter(({ rule }) => rule.startsWith('temporal'))
       .map(({ level, rule, message }) => `${level} ${rule} ${message.split(' ')[0]}`)
       .sort();
-  const fatal = [
+  const ofStream = [
     'fatal temporal-local `archive`',
     'fatal temporal-secret `hidden`',
     'fatal temporal-secret `table`',
     'fatal temporal-stateful `news`',
+    `warning temporal-versions ${s.database}.mirror`,
   ];
-  expect(found(check!.json.findings)).toEqual([...fatal, 'warning temporal-workers No']);
-  expect(found(plan!.json.streams[0].findings)).toEqual(fatal);
+  expect(found(check!.json.findings)).toEqual([...ofStream, 'warning temporal-workers No']);
+  expect(found(plan!.json.streams[0].findings)).toEqual(ofStream);
   expect(refused!.json.error.split('\n')).toHaveLength(4);
   expect([check!.status, plan!.status, refused!.status]).toEqual([2, 2, 2]);
 
