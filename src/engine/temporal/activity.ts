@@ -5,17 +5,17 @@ import { SyncError } from '../../plugin/errors.js';
 import type { Observer } from '../context.js';
 import { Halt } from '../halt.js';
 import { type PlainError, toPlain } from '../threads/messages.js';
-import { Line } from './line.js';
 import { Mailbox } from './mailbox.js';
 import type { Beat, Ending, Order, Start } from './protocol.js';
 import { VERSION } from './server.js';
 import type { Sessions } from './sessions.js';
+import { WorkerLink } from './worker-link.js';
 
 /** Milliseconds between heartbeats. A cancel is heard in the reply to one. */
 export const HEARTBEAT = 500;
 const MOST_ERROR_TEXT = 16 * 1024;
 
-export interface Workplace {
+export interface WorkerContext {
   name: string;
   sessions: Sessions;
   /** Where relative paths start, in place of the job's folder on the coordinator. */
@@ -48,13 +48,13 @@ function failureOf(thrown: unknown, worker: string, redact: Redact): PlainError 
 /** The activity: one attempt at a task. It never throws, since Temporal would keep the message and the stack. */
 export async function copySlice(
   start: Start,
-  { name, sessions, directory, log }: Workplace,
+  { name, sessions, directory, log }: WorkerContext,
 ): Promise<Ending> {
   const context = Context.current();
   const fields = { workflow: context.info.workflowExecution?.workflowId };
   const halt = new Halt(context.cancellationSignal);
   const mailbox = new Mailbox(context, halt.signal);
-  let line: Line | undefined;
+  let link: WorkerLink | undefined;
   let redact = redactor({});
   const beat = (): Beat => ({
     worker: name,
@@ -62,7 +62,7 @@ export async function copySlice(
     notes: [],
     isCrowded: false,
     calls: [],
-    ...line?.beat(),
+    ...link?.beat(),
   });
   const heart = setInterval(() => {
     context.heartbeat(beat());
@@ -78,11 +78,11 @@ export async function copySlice(
     const order = relocated(await mailbox.unpack(start.order), directory);
     const done = await sessions.with(order, async (session) => {
       redact = await session.redactorFor(order.task);
-      line = new Line(order, start.parts, mailbox, halt, redact);
-      return session.run(order, line, halt.signal);
+      link = new WorkerLink(order, start.parts, mailbox, halt, redact);
+      return session.run(order, link, halt.signal);
     });
-    if (line!.failure) throw line!.failure;
-    await line!.makeRoom();
+    if (link!.failure) throw link!.failure;
+    await link!.makeRoom();
     log('info', done ? 'Finished a task.' : 'Stopped a task.', fields);
     return { beat: beat(), done };
   } catch (thrown) {
@@ -91,7 +91,7 @@ export async function copySlice(
       log('info', 'Stopped a task.', fields);
       return { beat: beat() };
     }
-    const error = failureOf(line?.failure ?? thrown, name, redact);
+    const error = failureOf(link?.failure ?? thrown, name, redact);
     log('warn', error.message, fields);
     return { beat: beat(), error };
   } finally {

@@ -5,7 +5,7 @@ import { durationText } from '../../plugin/text.js';
 import { Halt } from '../halt.js';
 import type { Task, TaskLink } from '../task.js';
 import { fromPlain, toPlain } from '../threads/messages.js';
-import type { Crew } from './crew.js';
+import type { ActiveTasks } from './active-tasks.js';
 import type { Execution } from './execution.js';
 import { Inbox } from './inbox.js';
 import { receiptOf } from './order.js';
@@ -15,9 +15,9 @@ import { answerTo, type Beat, type Ending, PARTS, TAKEN } from './protocol.js';
 /** A workflow takes 10,000 signals. After this many for its speed, it is slowed but no longer sped up. */
 const MOST_RAISES = 2000;
 
-export interface Scene {
+export interface AttemptContext {
   job: Job;
-  crew: Crew;
+  active: ActiveTasks;
   timeout: number;
   task: Task;
   link: TaskLink;
@@ -32,19 +32,19 @@ export class Attempt {
   private raises = 0;
 
   constructor(
-    private readonly scene: Scene,
+    private readonly context: AttemptContext,
     generation: number,
     /** What the worker was last told, or 0 if that is not known. */
     private parts = 0,
   ) {
-    this.inbox = new Inbox(generation, receiptOf(scene.task), (report) => {
-      scene.link.report(report);
+    this.inbox = new Inbox(generation, receiptOf(context.task), (report) => {
+      context.link.report(report);
     });
   }
 
   /** For a workflow that has closed unwatched: what `Executor.run` gives, or undefined if it has nothing to add. */
   async collect(): Promise<boolean | undefined> {
-    const { beat, done } = await this.scene.execution.ending();
+    const { beat, done } = await this.context.execution.ending();
     const isNews = this.inbox.take(beat);
     if (done && !this.inbox.hasGap) return true;
     return isNews ? false : undefined;
@@ -52,7 +52,7 @@ export class Attempt {
 
   /** Resolves when the workflow has closed. If it rejects, the workflow may still be open. */
   async watch(stop: AbortSignal): Promise<Ending> {
-    const { execution, crew, task, timeout } = this.scene;
+    const { execution, active, task, timeout } = this.context;
     const wake = new Halt(stop);
     let ending: Ending | undefined;
     // Only to hear of the end at once. If this fails, a look finds it.
@@ -66,13 +66,13 @@ export class Attempt {
 
     try {
       for (let heard = performance.now(); ;) {
-        await sleep(crew.pollInterval, undefined, { signal: wake.signal }).catch(() => undefined);
+        await sleep(active.pollInterval, undefined, { signal: wake.signal }).catch(() => undefined);
         if (ending) return ending;
         if (stop.aborted || this.inbox.hasGap) return await execution.withdraw();
         try {
           const { isOpen, isRunning, beat } = await execution.look();
           if (!isOpen) return await execution.ending();
-          crew.saw(task, isRunning);
+          active.saw(task, isRunning);
           if (beat) await this.serve(beat);
           heard = performance.now();
         } catch (error) {
@@ -93,7 +93,7 @@ export class Attempt {
     const worker = beat ? `The worker ${beat.worker}` : 'A worker';
     throw new SyncError(
       'transient',
-      `${worker} was not heard from for ${durationText(this.scene.timeout)}.`,
+      `${worker} was not heard from for ${durationText(this.context.timeout)}.`,
       {
         fix: 'See its log. If it was only slow, raise --worker-timeout.',
       },
@@ -101,19 +101,19 @@ export class Attempt {
   }
 
   private async serve(beat: Beat): Promise<void> {
-    const { inbox, scene } = this;
+    const { inbox, context } = this;
     inbox.take(beat);
     if (inbox.hasGap) return;
     if (beat.isCrowded && inbox.taken > this.taken) {
-      await scene.execution.post({ [TAKEN]: inbox.taken });
+      await context.execution.post({ [TAKEN]: inbox.taken });
       this.taken = inbox.taken;
     }
     for (const call of beat.calls) if (!this.answered.has(call.id)) await this.answer(call);
-    if (scene.task.throttled) await this.pace(scene.crew.parts);
+    if (context.task.throttled) await this.pace(context.active.parts);
   }
 
   private async answer({ id, writer, change }: Beat['calls'][number]): Promise<void> {
-    const { link, job, execution } = this.scene;
+    const { link, job, execution } = this.context;
     const { parcel, letters } = pack(
       await link.revise(writer, change).then(
         (layout) => ({ layout }),
@@ -127,7 +127,7 @@ export class Attempt {
   /** Slows the task at once, and speeds it up only by a step that is worth a signal. */
   private async pace(parts: number): Promise<void> {
     if (parts <= this.parts && (parts > this.parts * 0.8 || this.raises++ > MOST_RAISES)) return;
-    await this.scene.execution.post({ [PARTS]: parts });
+    await this.context.execution.post({ [PARTS]: parts });
     this.parts = parts;
   }
 }

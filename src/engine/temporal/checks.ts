@@ -5,8 +5,7 @@ import { rejectAllowance } from '../../state/dead-letters.js';
 import type { Facts } from '../checks.js';
 import { canLookUp } from '../rejects.js';
 import { hasLiteralSecret } from './secrets.js';
-
-const LOCALLY = 'Run this job without --temporal.';
+import { LOCALLY } from './server.js';
 
 const RULES: Rule<Facts & { exposed: string[] }>[] = [
   {
@@ -50,7 +49,7 @@ const RULES: Rule<Facts & { exposed: string[] }>[] = [
       !canLookUp(facts) && (facts.options.errorLimit ?? rejectAllowance(facts.pipeline.errorLimit)) !== 0
         ? {
             message: `Rows of ${facts.stream.source.name} cannot be read again by key, so on a worker its first reject fails the run, whatever the error limit.`,
-            fix: `Where the reader takes a \`key\`, give it one.`,
+            fix: 'Where the reader takes a `key`, give it one.',
           }
         : undefined,
   },

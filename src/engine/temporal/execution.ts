@@ -26,7 +26,7 @@ export type Memo = {
   destinations: string[];
 };
 
-export interface Sighting {
+export interface Status {
   memo: Partial<Memo>;
   isOpen: boolean;
   /** Whether a worker has its task now. */
@@ -65,8 +65,8 @@ export class Execution {
     });
   }
 
-  look(): Promise<Sighting> {
-    return this.ask<Sighting>(
+  look(): Promise<Status> {
+    return this.ask<Status>(
       WorkflowNotFoundError,
       { memo: {}, isOpen: false, isRunning: false },
       async () => {

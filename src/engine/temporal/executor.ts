@@ -4,8 +4,8 @@ import { counted } from '../../plugin/text.js';
 import type { Context } from '../context.js';
 import type { Inspection } from '../inspect.js';
 import type { Executor, Task, TaskLink } from '../task.js';
-import { Attempt, type Scene } from './attempt.js';
-import { Crew } from './crew.js';
+import { ActiveTasks } from './active-tasks.js';
+import { Attempt, type AttemptContext } from './attempt.js';
 import { Execution, type Memo } from './execution.js';
 import type { Fleet } from './fleet.js';
 import { placeOf, seriesOf, ticketIn, workflowIdOf } from './names.js';
@@ -19,7 +19,7 @@ import { VERSION } from './server.js';
  */
 export class TemporalExecutor implements Executor {
   private readonly session = randomUUID();
-  private readonly crew: Crew;
+  private readonly active: ActiveTasks;
   /** The workflows that may be open. */
   private readonly open = new Map<string, Execution>();
   /** For each stream, the tickets that it was last enlisted with. */
@@ -31,7 +31,7 @@ export class TemporalExecutor implements Executor {
     private readonly context: Context,
     private readonly local: Executor,
   ) {
-    this.crew = new Crew(fleet, context.observer);
+    this.active = new ActiveTasks(fleet, context.observer);
   }
 
   expect(documents: number): void {
@@ -44,7 +44,7 @@ export class TemporalExecutor implements Executor {
     const { options, observer } = this.context;
     const tickets = state.plans.flatMap(({ ticket }) => ticket ?? []);
     if (this.enlisted.get(label) === tickets.join()) return;
-    await this.fleet.muster(this.context);
+    await this.fleet.awaitWorkers(this.context);
     this.enlisted.set(label, tickets.join());
     if (options.dryRun) return;
 
@@ -64,22 +64,9 @@ export class TemporalExecutor implements Executor {
   }
 
   run(task: Task, link: TaskLink, stop: AbortSignal): Promise<boolean> {
-    const { crew, fleet, context } = this;
-    return crew.with(task, async () => {
-      if (!('range' in task.input)) {
-        const admit: TaskLink['admit'] = (records, bytes) =>
-          link.admit(records * crew.parts, bytes * crew.parts);
-        return this.local.run(task, { ...link, admit }, stop);
-      }
-      if (stop.aborted) return false;
-      const execution = new Execution(fleet, workflowIdOf(task));
-      this.open.set(execution.id, execution);
-      const scene = { job: context.job, crew, timeout: fleet.server.timeout, task, link, execution };
-      const attempt = (await this.start(scene, false)) ?? (await this.takeOver(scene));
-      const ending = typeof attempt === 'boolean' ? {} : await attempt.watch(stop);
-      this.open.delete(execution.id);
-      return typeof attempt === 'boolean' ? attempt : attempt.conclude(ending);
-    });
+    return this.active.with(task, () =>
+      'range' in task.input ? this.runOnWorker(task, link, stop) : this.runHere(task, link, stop),
+    );
   }
 
   async close(): Promise<void> {
@@ -94,26 +81,49 @@ export class TemporalExecutor implements Executor {
     await this.local.close();
   }
 
+  /** It gets the same share of the speed limit as a task on a worker. */
+  private runHere(task: Task, link: TaskLink, stop: AbortSignal): Promise<boolean> {
+    const admit: TaskLink['admit'] = (records, bytes) =>
+      link.admit(records * this.active.parts, bytes * this.active.parts);
+    return this.local.run(task, { ...link, admit }, stop);
+  }
+
+  private async runOnWorker(task: Task, link: TaskLink, stop: AbortSignal): Promise<boolean> {
+    if (stop.aborted) return false;
+    const { active, fleet, context } = this;
+    const execution = new Execution(fleet, workflowIdOf(task));
+    this.open.set(execution.id, execution);
+    const given = { job: context.job, active, timeout: fleet.server.timeout, task, link, execution };
+    const attempt = (await this.start(given, false)) ?? (await this.takeOver(given));
+    if (typeof attempt === 'boolean') {
+      this.open.delete(execution.id);
+      return attempt;
+    }
+    const ending = await attempt.watch(stop);
+    this.open.delete(execution.id);
+    return attempt.conclude(ending);
+  }
+
   /** Undefined if the workflow's id is taken. */
-  private async start(scene: Scene, again: boolean): Promise<Attempt | undefined> {
-    const { job, task, execution, timeout } = scene;
+  private async start(given: AttemptContext, again: boolean): Promise<Attempt | undefined> {
+    const { job, task, execution, timeout } = given;
     // Tasks that are sent out together count each other.
     await new Promise(setImmediate);
-    const { parts } = this.crew;
+    const { parts } = this.active;
     const expected = Math.round(this.expected / Math.max(1, this.fleet.workers));
     const { parcel, letters } = pack({ ...orderFor(task, job, parts), session: this.session, expected });
     const start = { version: VERSION, timeout, parts, order: parcel };
     if (!(await execution.start(start, memoFor(task, job), again))) return undefined;
     for (const each of letters) await execution.post(each);
-    return new Attempt(scene, task.generation, parts);
+    return new Attempt(given, task.generation, parts);
   }
 
   /** Goes on with the workflow that has the task's id, or else replaces it. A boolean is the task's outcome. */
-  private async takeOver(scene: Scene): Promise<Attempt | boolean> {
-    const { job, task, execution } = scene;
+  private async takeOver(given: AttemptContext): Promise<Attempt | boolean> {
+    const { job, task, execution } = given;
     const { memo, isOpen } = await execution.look();
     if (continues(memo, memoFor(task, job), receiptOf(task))) {
-      const attempt = new Attempt(scene, memo.generation!);
+      const attempt = new Attempt(given, memo.generation!);
       const outcome = isOpen ? attempt : await attempt.collect();
       if (outcome !== undefined) {
         this.context.observer.log('info', `Attached to the workflow ${execution.id}.`);
@@ -121,7 +131,7 @@ export class TemporalExecutor implements Executor {
       }
     } else if (isOpen) await execution.withdraw();
 
-    const attempt = await this.start(scene, true);
+    const attempt = await this.start(given, true);
     if (!attempt)
       throw new SyncError('transient', `Another process has started the workflow ${execution.id}.`);
     return attempt;

@@ -67,7 +67,7 @@ export class Fleet {
   }
 
   /** Says at once if there is no worker, and refuses if none comes. */
-  async muster({ observer, stop }: Pick<Context, 'observer' | 'stop'>): Promise<void> {
+  async awaitWorkers({ observer, stop }: Pick<Context, 'observer' | 'stop'>): Promise<void> {
     const { message, fix } = this.absence;
     if (this.workers === 0) observer.log('warn', `${message} Waiting for one.`);
     for (const deadline = performance.now() + this.server.timeout; this.workers === 0;) {

@@ -34,9 +34,9 @@ export interface Order {
 /** What the coordinator has left in the workflow for the worker, by name. */
 export type Letters = Record<string, Json>;
 
-/** Replaces `Start.parts`. */
+/** Names the letter that replaces `Start.parts`. */
 export const PARTS = 'parts';
-/** How many notes the coordinator has. */
+/** Names the letter that says how many notes the coordinator has. */
 export const TAKEN = 'taken';
 export const answerTo = (call: number): string => `answer-${call}`;
 

@@ -2,16 +2,15 @@
 import { Batch } from '../../plugin/batch.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Endpoint } from '../../plugin/reader.js';
-import { isSameEndpoint } from '../../state/endpoints.js';
+import { isSameEndpoint, where } from '../../state/endpoints.js';
 import type { Nodes } from '../nodes.js';
 import type { Task } from '../task.js';
 
 function expectSame(node: string, found: Endpoint, wanted: Endpoint): void {
   if (isSameEndpoint(found, wanted)) return;
-  const shown = ({ name, address }: Endpoint): string => `${name} on ${address}`;
-  const theirs = shown(found) === shown(wanted) ? 'another of that name' : shown(wanted);
+  const theirs = where(found) === where(wanted) ? 'another of that name' : where(wanted);
   throw SyncError.refused(
-    `\`${node}\` leads to ${shown(found)} here, and to ${theirs} on the coordinator.`,
+    `\`${node}\` leads to ${where(found)} here, and to ${theirs} on the coordinator.`,
     "Make the worker's variables name the same servers.",
   );
 }

@@ -37,6 +37,8 @@ const manifest = require('tidemark/package.json') as {
 };
 
 export const VERSION = manifest.version;
+/** The fix for whatever a worker cannot do. */
+export const LOCALLY = 'Run this job without --temporal.';
 
 export function serverOf(options: TemporalOptions): Server {
   const { namespace = 'default', taskQueue = 'tidemark', timeout = 20_000 } = options;
@@ -80,9 +82,13 @@ export function connectionOptions({ address, apiKey, tls }: Server): ConnectionO
   };
 }
 
+export function workerName(): string {
+  return `${process.pid}@${hostname()}`;
+}
+
 /** How a worker shows on its task queue, from which a coordinator learns the size of the fleet. */
 export function identityOf(channels: number): string {
-  return `${process.pid}@${hostname()} (channels: ${channels})`;
+  return `${workerName()} (channels: ${channels})`;
 }
 
 export function channelsIn(identity: string): number {

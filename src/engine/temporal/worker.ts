@@ -1,4 +1,3 @@
-import { hostname } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { Client } from '@temporalio/client';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
@@ -7,7 +6,7 @@ import { counted } from '../../plugin/text.js';
 import type { Observer } from '../context.js';
 import { copySlice, HEARTBEAT } from './activity.js';
 import type { Start } from './protocol.js';
-import { connectionOptions, identityOf, type Server, serverError, VERSION } from './server.js';
+import { connectionOptions, identityOf, type Server, serverError, VERSION, workerName } from './server.js';
 import { Sessions } from './sessions.js';
 
 export interface WorkerOptions {
@@ -51,7 +50,7 @@ export async function runWorker({
     await client
       .withDeadline(Date.now() + timeout, () => client.workflowService.describeNamespace({ namespace }))
       .catch(refuse);
-    const workplace = { name: `${process.pid}@${hostname()}`, sessions, directory, log };
+    const context = { name: workerName(), sessions, directory, log };
     const worker = await Worker.create({
       connection,
       namespace,
@@ -59,7 +58,7 @@ export async function runWorker({
       identity: identityOf(channels),
       // A bundle holds one version of the SDK, so it is made here, with the one that is installed.
       workflowsPath: fileURLToPath(new URL('temporal-workflow.js', import.meta.url)),
-      activities: { copySlice: (start: Start) => copySlice(start, workplace) },
+      activities: { copySlice: (start: Start) => copySlice(start, context) },
       maxConcurrentActivityTaskExecutions: channels,
       // With one poll each, idle workers get tasks in turn.
       maxConcurrentActivityTaskPolls: 1,

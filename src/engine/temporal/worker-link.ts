@@ -10,6 +10,7 @@ import type { Mailbox } from './mailbox.js';
 import { Outbox } from './outbox.js';
 import { sizeOf } from './parcels.js';
 import { type Answer, answerTo, type Beat, type Order, PARTS, TAKEN } from './protocol.js';
+import { LOCALLY } from './server.js';
 
 /** With the notes, a heartbeat stays under Temporal's 2 MB. */
 const MAX_POSITION_BYTES = 256 * 1024;
@@ -18,17 +19,15 @@ const PACE_INTERVAL = 1000;
 
 function unavailable(): Promise<never> {
   const message = 'A node uses `state` or `shared`, which a task on a worker does not have.';
-  return Promise.reject(new SyncError('permanent', message, { fix: 'Run this job without --temporal.' }));
+  return Promise.reject(new SyncError('permanent', message, { fix: LOCALLY }));
 }
 
 function tooLarge(what: string): SyncError {
-  return new SyncError('permanent', `${what} is too large for a heartbeat.`, {
-    fix: 'Run this job without --temporal.',
-  });
+  return new SyncError('permanent', `${what} is too large for a heartbeat.`, { fix: LOCALLY });
 }
 
 /** A task's link on a worker. It speaks in heartbeats, and listens to the mailbox. */
-export class Line implements TaskLink {
+export class WorkerLink implements TaskLink {
   /** Why the task had to be halted. Nothing is reported from then on. */
   failure: SyncError | undefined;
   readonly recall = unavailable;

@@ -1,5 +1,5 @@
-import type { Observer } from '../context.js';
 import { SyncError } from '../../plugin/errors.js';
+import type { Observer } from '../context.js';
 import type { Fleet } from './fleet.js';
 
 const POLL = 500;
@@ -8,7 +8,7 @@ const FIRST_NOTICE = 5000;
 const LATER_NOTICE = 60_000;
 
 /** The tasks that a coordinator has out at one time. */
-export class Crew {
+export class ActiveTasks {
   /** For each, whether it is known to wait for a worker. */
   private readonly tasks = new Map<object, boolean>();
   private noticeAt = 0;
