@@ -27,7 +27,7 @@ const PRIVATE_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----[^]{0,200}?[A-Za
 const INLINE_SECRETS = [
   /(passw(or)?d|\bpwd|secret|token|api.?key)=(?!["']?(\*\*\*|\$))[^\s&;]/i,
   /\b(Bearer|Basic) +[\w.~+/=-]{8,}$/,
-  /\b(identified( with \w+)? by|password) +'(?!\*\*\*)[^']/i,
+  /\b(identified( with \w+)? by|password)[ =]+'(?!\*\*\*)[^']/i,
 ];
 const ASSIGNED_SECRET = /(passw(or)?d|secret|token|api.?key)['"]?(\s*[:=]\s*['"]|=)[^\s'"*$=]{4}/i;
 

@@ -1,15 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Option } from 'commander';
 import { pauseFor } from '../../engine/retry.js';
+import { cancelLeftovers } from '../../engine/temporal/open.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { LockHolder } from '../../plugin/store.js';
-import { durationText } from '../../plugin/text.js';
+import { counted, durationText } from '../../plugin/text.js';
 import { pauseOf, requestCancel } from '../../state/controls.js';
+import { loadStreams } from '../../state/ledger.js';
 import { type Call, define, type Register, timeSpan } from '../command.js';
 import { facts } from '../format.js';
-import { type JobState, withJobState } from '../with-state.js';
+import { addTemporalFlags, type TemporalFlags, temporalOptions } from '../temporal-flags.js';
+import { type JobState, withJobState, withLock } from '../with-state.js';
 
-interface Flags {
+interface Flags extends TemporalFlags {
   timeout: number;
 }
 
@@ -32,6 +35,34 @@ async function stopRun(
   }
 }
 
+async function cancelJob(call: Call<Flags>, state: JobState): Promise<undefined> {
+  const { job, store } = state;
+  const temporal = temporalOptions(call.flags);
+  const holder = await store.holder(job);
+  if (holder) await stopRun(call, state, holder);
+
+  const streams = await loadStreams(store, job);
+  const stoppedTasks =
+    temporal && streams.length > 0 ? await withLock(state, () => cancelLeftovers(temporal, streams)) : 0;
+  const mayHaveTasks =
+    !holder && !temporal && streams.some((each) => each.state.plans.some(({ ticket }) => ticket));
+  const isPaused = (await pauseOf(store, job)) !== null;
+  call.terminal.result(
+    { job, status: 'succeeded', wasRunning: holder !== undefined, stoppedTasks, state: store.location },
+    () =>
+      [
+        `${job}: ${holder || stoppedTasks > 0 ? 'stopped; its next run continues from the checkpoints' : 'was not running'}`,
+        facts([
+          ['workers', stoppedTasks > 0 && `${counted(stoppedTasks, 'task')} of a dead coordinator stopped`],
+          ['workers', mayHaveTasks && 'may still have tasks of its unfinished run; --temporal stops those'],
+          ['schedule', !isPaused && 'not paused; `sync pause` holds back the next tick'],
+          ['state', store.location],
+        ]),
+      ].join('\n'),
+  );
+  return undefined;
+}
+
 export const cancel: Register = (parent) => {
   const command = parent
     .command('cancel')
@@ -42,27 +73,8 @@ export const cancel: Register = (parent) => {
     );
 
   define<Flags>(
-    command,
-    (call) => {
-      return withJobState(call, async (state) => {
-        const { job, store } = state;
-        const holder = await store.holder(job);
-        if (holder) await stopRun(call, state, holder);
-        const isPaused = (await pauseOf(store, job)) !== null;
-        call.terminal.result(
-          { job, status: 'succeeded', wasRunning: holder !== undefined, state: store.location },
-          () =>
-            [
-              `${job}: ${holder ? 'stopped; its next run continues from the checkpoints' : 'was not running'}`,
-              facts([
-                ['schedule', !isPaused && 'not paused; `sync pause` holds back the next tick'],
-                ['state', store.location],
-              ]),
-            ].join('\n'),
-        );
-        return undefined;
-      });
-    },
+    addTemporalFlags(command),
+    (call) => withJobState(call, (state) => cancelJob(call, state)),
     'job',
   );
 };

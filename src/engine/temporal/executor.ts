@@ -6,9 +6,10 @@ import type { Inspection } from '../inspect.js';
 import type { Executor, Task, TaskLink } from '../task.js';
 import { ActiveTasks } from './active-tasks.js';
 import { Attempt, type AttemptContext } from './attempt.js';
-import { Execution, type Memo } from './execution.js';
+import { Execution } from './execution.js';
 import type { Fleet } from './fleet.js';
-import { placeOf, seriesOf, ticketIn, workflowIdOf } from './names.js';
+import { leftoversOf } from './leftovers.js';
+import { ticketIn, workflowIdOf } from './names.js';
 import { continues, memoFor, orderFor, receiptOf } from './order.js';
 import { pack } from './parcels.js';
 import { VERSION } from './server.js';
@@ -39,8 +40,7 @@ export class TemporalExecutor implements Executor {
   }
 
   /** Waits for workers, and stops those that a dead coordinator left at a plan which the stream no longer has. */
-  async enlist(inspection: Inspection): Promise<void> {
-    const { label, state } = inspection;
+  async enlist({ label, saved, state, stream }: Inspection): Promise<void> {
     const { options, observer } = this.context;
     const tickets = state.plans.flatMap(({ ticket }) => ticket ?? []);
     if (this.enlisted.get(label) === tickets.join()) return;
@@ -48,14 +48,16 @@ export class TemporalExecutor implements Executor {
     this.enlisted.set(label, tickets.join());
     if (options.dryRun) return;
 
-    const found = await this.running(inspection).catch((error: unknown) => {
-      const { message } = SyncError.from(error);
-      observer.log(
-        'warn',
-        `Workflows of earlier runs could not be listed, and end by themselves. ${message}`,
-      );
-      return [];
-    });
+    const found = await leftoversOf(this.fleet, { key: saved.key, state }, stream.source).catch(
+      (error: unknown) => {
+        const { message } = SyncError.from(error);
+        observer.log(
+          'warn',
+          `Workflows of earlier runs could not be listed, and end by themselves. ${message}`,
+        );
+        return [];
+      },
+    );
     for (const execution of found) this.open.set(execution.id, execution);
     const orphans = found.filter(({ id }) => !tickets.includes(ticketIn(id)));
     if (orphans.length === 0) return;
@@ -140,22 +142,5 @@ export class TemporalExecutor implements Executor {
   private async withdraw(execution: Execution): Promise<void> {
     await execution.withdraw();
     this.open.delete(execution.id);
-  }
-
-  /** A job with another state file may have the same name and source, so only those that share a table count. */
-  private running({ label, stream, branches }: Inspection): Promise<Execution[]> {
-    const { fleet, context } = this;
-    const series = seriesOf(context.job.name, label, stream.source);
-    const places = branches.map(({ destination }) => placeOf(destination.endpoint));
-    const query = `WorkflowId STARTS_WITH '${series}' AND ExecutionStatus = 'Running'`;
-    return fleet.ask(async () => {
-      const found: Execution[] = [];
-      for await (const { workflowId, runId, taskQueue, memo } of fleet.client.workflow.list({ query })) {
-        const { destinations = [] }: Partial<Memo> = memo ?? {};
-        if (taskQueue === fleet.server.taskQueue && destinations.some((each) => places.includes(each)))
-          found.push(new Execution(fleet, workflowId, runId));
-      }
-      return found;
-    });
   }
 }

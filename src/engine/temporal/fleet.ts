@@ -20,7 +20,7 @@ export class Fleet {
   private limit: LimitFunction | undefined;
   private readonly recounting = setInterval(() => void this.count().catch(() => undefined), RECOUNT);
 
-  private constructor(readonly server: Server) {
+  constructor(readonly server: Server) {
     this.recounting.unref();
     this.connection = Connection.lazy({
       ...connectionOptions(server),

@@ -1,6 +1,8 @@
 // The way into this folder for a coordinator. Temporal's packages are loaded only for a command that has --temporal.
+import type { Loaded } from '../../state/ledger.js';
 import type { Context } from '../context.js';
 import type { Fleet } from './fleet.js';
+import type { TemporalOptions } from './server.js';
 
 export async function openFleet(context: Omit<Context, 'store'>): Promise<Fleet | undefined> {
   const { temporal } = context.options;
@@ -8,4 +10,13 @@ export async function openFleet(context: Omit<Context, 'store'>): Promise<Fleet 
   const { requirePackages, serverOf } = await import('./server.js');
   requirePackages('client');
   return (await import('./fleet.js')).Fleet.open(serverOf(temporal), context);
+}
+
+export async function cancelLeftovers(
+  temporal: TemporalOptions,
+  streams: readonly Loaded[],
+): Promise<number> {
+  const { requirePackages, serverOf } = await import('./server.js');
+  requirePackages('client');
+  return (await import('./leftovers.js')).stopLeftovers(serverOf(temporal), streams);
 }

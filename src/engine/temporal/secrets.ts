@@ -1,14 +1,10 @@
 // Temporal keeps what it is sent, so a secret must neither be written in a job nor be quoted by a worker.
+import { leavesOf } from '../../job/leaves.js';
+import { literalOf, spelledSecrets } from '../../job/literal-secrets.js';
 import { resolveNode } from '../../job/plugins.js';
 import { type Redact, redactor } from '../../job/secrets.js';
-import { fill, REFERENCE, type Variables } from '../../job/variables.js';
-import { isObject, type Json } from '../../plugin/json.js';
+import { fill, type Variables } from '../../job/variables.js';
 import { isSecretName, type Placed, variablesIn } from './variables.js';
-
-const SECRET_OPTION = /(passw(or)?d|passphrase|secret|token|(api|access|private).?key|authorization)$/i;
-/** Below these, keys name the user's own fields. */
-const OF_FIELDS = /^(columns|fields|filter|projection|where|routes|clear)$/;
-const IN_STATEMENT = /\b(identified( with \w+)? by|password)[ =]+'(?!\*\*\*')[^']/i;
 
 /** What a node's plugin calls secret among its options. */
 async function declaredSecrets({ kind, spec }: Placed, variables: Variables): Promise<string[]> {
@@ -19,22 +15,10 @@ async function declaredSecrets({ kind, spec }: Placed, variables: Variables): Pr
 
 /** Whether its settings spell one out, also as a variable's default. */
 export async function hasLiteralSecret(node: Placed, variables: Variables): Promise<boolean> {
-  const declared = await declaredSecrets(node, variables);
-  const redact = redactor({}, declared);
-  const holds = (value: Json | undefined, isSecret: boolean, ofFields: boolean): boolean => {
-    if (Array.isArray(value)) return value.some((item) => holds(item, isSecret, ofFields));
-    if (isObject(value))
-      return Object.entries(value).some(([key, item]) =>
-        holds(item, !ofFields && SECRET_OPTION.test(key), ofFields || OF_FIELDS.test(key)),
-      );
-    if (typeof value !== 'string' && typeof value !== 'number') return false;
-    const text = String(value).replace(REFERENCE, (_, _name, fallback?: string) =>
-      fallback?.length ? fallback : '***',
-    );
-    const isSpelled = isSecret && /\w/.test(text.replace(/^(Bearer|Basic) /, ''));
-    return isSpelled || redact(text) !== text || IN_STATEMENT.test(text);
-  };
-  return holds(node.spec.settings, false, false);
+  const { settings } = node.spec;
+  const redact = redactor({}, await declaredSecrets(node, variables));
+  const literals = leavesOf(settings).map(({ text }) => literalOf(text));
+  return spelledSecrets(settings).length > 0 || literals.some((text) => redact(text) !== text);
 }
 
 /** Knows a worker's own secrets, which its coordinator may not. */

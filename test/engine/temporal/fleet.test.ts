@@ -168,6 +168,21 @@ test('the work of a dead coordinator is taken up, but not after a rollback or an
   expect(new Set(await column(s, 'note'))).toEqual(new Set(['edited']));
 
   await abandon('--full');
+  expect((await s.cli(['cancel', s.file])).stdout).toContain('--temporal stops those');
+  const cancelled = await s.cli([
+    'cancel',
+    s.file,
+    '--json',
+    '--temporal',
+    rig.server.url,
+    '--worker-timeout',
+    '2s',
+  ]);
+  expect(cancelled.json).toMatchObject({ wasRunning: false, stoppedTasks: 3 });
+  await letFinish();
+  await waitFor('the workers to rest', () => busy().length === 0);
+
+  await abandon();
   await s.sync('state reset', '--yes');
   const fresh = s.begin();
   await logged(fresh, 'Stopping 3 tasks of an earlier run');
