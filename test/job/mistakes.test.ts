@@ -10,7 +10,7 @@ test.each([
   ['  columns:\n    a: 7', ':11: `writer.columns.a` must be a type'],
   ['  columns:\n    _version: UInt64', ":11: `writer.columns._version` is one of Tidemark's own columns"],
   ['  columns: { a: String }\n  overrides: { b: String }', ':11: `writer.overrides` cannot stand beside'],
-  ['  onLoss: drop', ':10: `writer.onLoss` must be reject, round, clamp or null'],
+  ['  onLoss: drop', ':10: `writer.onLoss` must be reject, round, truncate, clamp or null'],
   ['  timezone: Mars/Base', ':10: `writer.timezone` must be a time zone'],
   ['streams:\n  a:\n    writter: {}', ':12: `streams.a.writter` is not a known key; did you mean `writer`?'],
   ['streams:\n  a:\n    writer:\n      tabel: x', ':13: `streams.a.writer.tabel` is not a known key'],
