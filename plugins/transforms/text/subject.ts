@@ -4,6 +4,7 @@ import { type Field, type Need, option, type Shape, SyncError } from '../../../s
 import { counted, listed } from '../../../src/plugin/text.js';
 import { Source, Type } from '../../common/bson.js';
 import { decimalText } from '../../common/extended-json.js';
+import { encoding } from '../../common/text-rows/dialect.js';
 import { timeOptions } from '../../common/times.js';
 import { Path } from '../bson/paths.js';
 import { isNull, type Raw } from '../bson/raw.js';
@@ -11,24 +12,11 @@ import { rawText } from '../bson/text.js';
 import { path } from '../options.js';
 import { fieldAt, needing, reading } from '../shapes.js';
 
-function isEncoding(name: string): boolean {
-  try {
-    new TextDecoder(name);
-    return true;
-  } catch {
-    return false;
-  }
-}
-
 const common = z.strictObject({
   field: path.optional().describe('The field to work on.'),
   index: option.integer(0).optional().describe("Or its position in the stream's schema, from 0."),
   ...timeOptions,
-  encoding: z
-    .string()
-    .refine(isEncoding, 'must be an encoding, such as utf-8 or gbk')
-    .default('utf-8')
-    .describe('How bytes are read as text.'),
+  encoding: encoding.default('utf-8').describe('How bytes are read as text.'),
 });
 
 export type SubjectOptions = z.output<typeof common>;
