@@ -80,7 +80,10 @@ async function jobOf(template: Template): Promise<Job> {
   const readers = readersOf(pipelines);
   for (const pattern of patterns) {
     if (String(readersOf((await compile(template, header, [pattern])).pipelines)) !== String(readers))
-      throw jobError([{ path: ['streams', pattern], message: "must not add or remove the job's readers" }], template.layers);
+      throw jobError(
+        [{ path: ['streams', pattern], message: "must not add or remove the job's readers" }],
+        template.layers,
+      );
   }
 
   const plugins = [...graph.plugins, ...hooks];

@@ -43,7 +43,10 @@ test.each([
   ['nodes: { a: null }', '`nodes.a` must be a set of keys and values'],
   [`nodes: { a/b: ${READER} }`, 'must be named with letters'],
   [`reader: ${READER}\nnodes: { a: ${READER} }`, '`reader` cannot stand beside `nodes`'],
-  [`nodes: { a: ${READER}, z: { use: stdout, inputs: a } }\nstreams: { x: { nodes: { a: null, b: ${READER}, z: { inputs: b } } } }`, "must not add or remove the job's readers"],
+  [
+    `nodes: { a: ${READER}, z: { use: stdout, inputs: a } }\nstreams: { x: { nodes: { a: null, b: ${READER}, z: { inputs: b } } } }`,
+    "must not add or remove the job's readers",
+  ],
   [`reader: ${READER}`, '`writer` is missing'],
   [
     `reader: ${READER}\ntransform: [{ use: stdout }]\nwriter: { use: stdout }`,

@@ -23,7 +23,12 @@ test.each(readdirSync(join(ROOT, 'jobs')))('jobs/%s runs', async (file) => {
   );
   Object.assign(env, { MONGODB_DATABASE: database, CLICKHOUSE_DATABASE: database });
   Object.assign(env, {
-    ...{ EU_MONGODB_URL: env.MONGODB_URL, US_MONGODB_URL: env.MONGODB_URL, EU_DATABASE: database, US_DATABASE: database },
+    ...{
+      EU_MONGODB_URL: env.MONGODB_URL,
+      US_MONGODB_URL: env.MONGODB_URL,
+      EU_DATABASE: database,
+      US_DATABASE: database,
+    },
     ARCHIVE: folder,
     MONGODB_ADDRESS: env.MONGODB_URL,
     CLICKHOUSE_ADDRESS: new URL(env.CLICKHOUSE_URL!).host,

@@ -65,7 +65,8 @@ export function scriptRunner(server: Server, target: Target, table: ScriptedTabl
   const statement = first('empties') ?? first('deletes');
   return {
     erasure: statement === undefined ? undefined : { statement, total: first('empties') !== undefined },
-    mayCure: first('redefines') === undefined ? [] : [...TABLE_RULES.map(({ rule }) => rule), 'column-missing'],
+    mayCure:
+      first('redefines') === undefined ? [] : [...TABLE_RULES.map(({ rule }) => rule), 'column-missing'],
     async prepare() {
       if (!judged[0]?.effects.includes('creates')) await table.create();
     },
