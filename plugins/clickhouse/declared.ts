@@ -1,6 +1,7 @@
 // The columns that a job spells out, by name or by position.
-import type { Need, Shape } from '../../src/plugin/index.js';
+import { FIELD_TYPES, type FieldType, type Need, type Shape } from '../../src/plugin/shape.js';
 import { fieldsByPosition } from '../common/positions.js';
+import { type ColumnType, parseType } from './column-type.js';
 import { OWN_COLUMNS } from './layout.js';
 import { columnName } from './names.js';
 import type { ColumnOptions, Options } from './options.js';
@@ -40,7 +41,33 @@ export function declaredColumns(
   return new Map(names.map((name, index) => [name, { ...given.get(name), from: [fields[index]!.name] }]));
 }
 
+/** The types of which no value goes into such a column. */
+function misfitsOf(column: ColumnType): FieldType[] | undefined {
+  switch (column.kind) {
+    case 'nullable':
+      return misfitsOf(column.inner);
+    case 'integer':
+    case 'decimal':
+    case 'float':
+      return ['bytes', 'uuid'];
+    case 'date':
+    case 'dateTime':
+      return ['boolean', 'bytes', 'uuid'];
+    case 'uuid':
+    case 'array':
+    case 'map':
+    case 'tuple':
+      return ['boolean', 'int32', 'int64', 'uint64', 'double', 'decimal', 'timestamp', 'date', 'time'];
+    default:
+      return undefined;
+  }
+}
+
 export function needs(options: Options): Need[] {
   if (options.byPosition) return [];
-  return [...byName(options)].map(([name, { from = name }]) => ({ field: [from].flat().join('.') }));
+  return [...byName(options)].map(([name, { from = name, type, onLoss = options.onLoss }]) => {
+    const field = [from].flat().join('.');
+    const misfits = type === undefined || onLoss?.includes('null') ? undefined : misfitsOf(parseType(type));
+    return misfits ? { field, types: FIELD_TYPES.filter((each) => !misfits.includes(each)) } : { field };
+  });
 }

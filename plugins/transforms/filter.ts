@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import type { TransformPlugin } from '../../src/plugin/index.js';
 import { compileCondition, conditionOption } from './query/condition.js';
+import { needsOf } from './query/needs.js';
 import { keeping } from './rows.js';
-import { needing, reading } from './shapes.js';
+import { reading } from './shapes.js';
 
 const options = z.strictObject({
   where: conditionOption.describe('A MongoDB query: Extended JSON, or text in shell syntax.'),
@@ -12,7 +13,7 @@ export const filter: TransformPlugin<z.output<typeof options>> = {
   kind: 'transform',
   description: 'Keeps the documents that match a condition.',
   options,
-  needs: ({ where }) => needing(compileCondition(where).paths),
+  needs: ({ where }) => needsOf(compileCondition(where).uses),
   create: ({ where }) => ({
     describe: (input) => input,
     reads: (wanted) => reading(wanted, compileCondition(where).paths),

@@ -2,8 +2,9 @@ import { z } from 'zod';
 import type { TransformPlugin } from '../../src/plugin/index.js';
 import { keepingNames } from '../common/plain-names.js';
 import { compileCondition, conditionOption } from './query/condition.js';
+import { needsOf } from './query/needs.js';
 import { isDeletion, mapRaw } from './rows.js';
-import { needing, reading } from './shapes.js';
+import { reading } from './shapes.js';
 
 const OTHERWISE = 'otherwise';
 
@@ -37,7 +38,7 @@ export const route: TransformPlugin<Options> = {
   description: 'Sends each document to the first output whose condition it matches.',
   options,
   outputs: ({ routes }) => [...Object.keys(routes), OTHERWISE],
-  needs: (given) => needing(pathsOf(given)),
+  needs: ({ routes }) => needsOf(Object.values(routes).flatMap((each) => compileCondition(each).uses)),
   create: (given) => ({
     describe: (input) => input,
     reads: (wanted) => reading(wanted, pathsOf(given)),

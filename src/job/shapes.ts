@@ -55,7 +55,7 @@ function lack({ field, types }: Need, shape: Shape, source: string): string | un
     return `needs the field ${field}, which \`${source}\` does not deliver${hint}`;
   }
   if (type === 'any' || !types || types.includes(type)) return undefined;
-  return `needs ${field} as ${types.join(' or ')}, but \`${source}\` delivers it as ${type}`;
+  return `cannot use ${field} as ${type}, which is how \`${source}\` delivers it; it takes ${types.join(', ')}`;
 }
 
 export function traceShapes(

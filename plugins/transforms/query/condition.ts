@@ -13,6 +13,7 @@ import { parsing } from '../options.js';
 import { regexOf } from '../regex.js';
 import { fieldAt } from '../shapes.js';
 import { compileExpression } from './expression.js';
+import type { Use } from './needs.js';
 import { OPERATORS, type Subject, type Test } from './operators.js';
 import { typed } from './order.js';
 import { reaches, type Visit } from './reach.js';
@@ -96,27 +97,28 @@ export interface Condition {
   test: Test;
   /** The fields that it looks at. */
   paths: string[];
+  uses: Use[];
 }
 
 function compile(condition: Document, shape: Shape): Condition {
-  const paths: string[] = [];
+  const uses: Use[] = [];
   const onFields = Object.entries(OPERATORS).map(([name, operator]) => [
     name,
     (selector: string, operand: unknown): Test => {
       const path = shownName(selector);
-      paths.push(path);
+      uses.push({ path, operator: name, operand: showNames(operand) });
       return operator(showNames(operand), subjectOf(path, shape));
     },
   ]);
   const $expr = (_: string, operand: unknown): Test => {
     const expression = compileExpression(showNames(operand), shape);
-    paths.push(...expression.paths);
+    uses.push(...expression.paths.map((path) => ({ path, operator: '$expr', operand })));
     return expression.test;
   };
   const operators = { $and, $or, $nor, $not, $expr, ...(Object.fromEntries(onFields) as object) };
   const context = Context.init({ query: operators as never });
   const query = new Query(hideNames(condition), { context, scriptEnabled: false });
-  return { test: (document) => query.test(document as never), paths };
+  return { test: (document) => query.test(document as never), paths: uses.map(({ path }) => path), uses };
 }
 
 /** Throws for a bad condition. The shape tells which text stands for a time or a number. */

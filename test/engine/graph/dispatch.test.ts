@@ -196,12 +196,25 @@ test('steps count what passed, was filtered and failed, and a batch that is all 
   );
 });
 
-test('a field that the source is known not to deliver is a fatal finding, in the names of the nodes', async () => {
+test('a field or a type that the source is known not to deliver is a fatal finding, in the names of the nodes', async () => {
   const s = await scenario();
   const job = graph(s, {
-    people: { use: 'generate', count: 1, columns: [{ name: 'email', value: 'a' }] },
+    people: {
+      use: 'generate',
+      count: 1,
+      columns: [
+        { name: 'email', value: 'a' },
+        { name: 'n', sequence: true },
+      ],
+    },
     hidden: { use: 'mask', inputs: ['people'], fields: ['emial'] },
-    out: table(s, 'people', ['hidden'], { columns: { age: 'UInt8' } }),
+    some: {
+      use: 'filter',
+      inputs: ['people'],
+      where: { email: { $gt: 5, $ne: null }, $or: [{ n: 1 }, { n: '1' }] },
+    },
+    out: table(s, 'people', ['hidden'], { columns: { age: 'UInt8', n: 'UUID' } }),
+    rest: { use: 'stdout', inputs: ['some'] },
   });
 
   const { status, json } = await s.cli(['check', job, '--json']);
@@ -209,7 +222,9 @@ test('a field that the source is known not to deliver is a fatal finding, in the
   expect(status).toBe(2);
   expect(json.findings.map(({ message }) => message)).toEqual([
     '`hidden` needs the field emial, which `people` does not deliver; did you mean email?',
+    '`some` cannot use email as string, which is how `people` delivers it; it takes int32, int64, uint64, double, decimal.',
     expect.stringContaining('`out` needs the field age, which `hidden` does not deliver'),
+    expect.stringContaining('`out` cannot use n as int64'),
   ]);
   expect((await s.run(job)).status).toBe(2);
   expect(await s.sql('SHOW TABLES')).toEqual([]);

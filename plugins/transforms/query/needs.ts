@@ -1,0 +1,39 @@
+// What a condition needs of its fields. Values of different kinds never match, so a number that is compared with a
+// CSV column of text would silently filter every row.
+import { FIELD_TYPES, type FieldType, type Need } from '../../../src/plugin/shape.js';
+import { Type, TYPE_ALIASES } from '../../common/bson.js';
+import { encode } from '../bson/raw.js';
+
+/** One operator on one field. */
+export interface Use {
+  path: string;
+  operator: string;
+  operand: unknown;
+}
+
+const COMPARES = /^\$(eq|ne|gte?|lte?|n?in)$/;
+const NUMBERS: readonly FieldType[] = ['int32', 'int64', 'uint64', 'double', 'decimal'];
+/** Text also stands for a value of any type that can travel as text. */
+const TEXTS = FIELD_TYPES.filter((type) => !['boolean', 'int32', 'int64', 'double'].includes(type));
+
+function typesLike(operand: unknown): readonly FieldType[] {
+  if (operand === null) return [];
+  if (operand instanceof RegExp || typeof operand === 'string') return TEXTS;
+  const { type } = encode(operand);
+  if (type === Type.Bool) return ['boolean'];
+  if (type === Type.Date) return ['timestamp', 'date'];
+  return TYPE_ALIASES[type] === 'number' ? NUMBERS : FIELD_TYPES;
+}
+
+function typesFor({ operator, operand }: Use): readonly FieldType[] {
+  if (operator === '$exists') return [];
+  return COMPARES.test(operator) ? [operand].flat().flatMap(typesLike) : FIELD_TYPES;
+}
+
+/** A field may have any type that one of its uses has a meaning for. */
+export function needsOf(uses: readonly Use[]): Need[] {
+  return [...new Set(uses.map(({ path }) => path))].map((field) => {
+    const types = [...new Set(uses.filter(({ path }) => path === field).flatMap(typesFor))];
+    return types.length === 0 || types.length === FIELD_TYPES.length ? { field } : { field, types };
+  });
+}
