@@ -26,6 +26,7 @@ const { output } = await build({
   // All chunks share one folder, so `worker.js`, `runner-main.js` and `page/` are beside whichever asks for them.
   input: {
     cli: 'src/cli/main.ts',
+    program: 'src/cli/program.ts',
     index: 'src/index.ts',
     plugin: 'src/plugin/index.ts',
     'resolve-hook': 'src/job/resolve-hook.ts',

@@ -18,11 +18,15 @@ export interface NodeOptions {
 /** A developer's shell may point these at production, so a child has them only when it is given them. */
 const NOT_INHERITED = { MONGODB_URL: undefined, CLICKHOUSE_URL: undefined, TIDEMARK_STATE: undefined };
 
+export function childEnv(env?: NodeJS.ProcessEnv) {
+  return { ...process.env, ...NOT_INHERITED, ...env };
+}
+
 /** Starts Node with `args`, and does not wait for it. */
 export function startNode(args: string[], { env, cwd, stderr = 'pipe' }: NodeOptions = {}) {
   const child = spawn(process.execPath, args, {
     cwd,
-    env: { ...process.env, ...NOT_INHERITED, ...env },
+    env: childEnv(env),
     stdio: ['ignore', 'pipe', stderr],
   });
   tether(child);

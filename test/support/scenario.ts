@@ -9,11 +9,12 @@ import type { Certificate } from '../../scripts/servers/certificate.js';
 import { startClickHouse, type ClickHouseOptions } from '../../scripts/servers/clickhouse.js';
 import { startMongo, type MongoOptions } from '../../scripts/servers/mongodb.js';
 import { tempFolder } from '../../scripts/tether.js';
-import { startCli } from './cli.js';
+import { startCli, withJson } from './cli.js';
 import { startClickHouseProxy } from './clickhouse-proxy.js';
 import { failCommand, type CommandFault } from './fail-command.js';
 import { writeJob, type PartialJob } from './job-file.js';
 import { startTcpProxy } from './tcp-proxy.js';
+import { canRunWarm, runWarm } from './warm-cli.js';
 
 /** Each option gives the test a server of its own, in place of the shared one. `{}` is a plain server. */
 export interface ScenarioOptions {
@@ -63,6 +64,13 @@ export async function scenario(options: ScenarioOptions = {}) {
     return child;
   }
 
+  async function cli(args: string[], overrides?: NodeOptions) {
+    if (overrides || !canRunWarm({ env })) return start(args, overrides).done;
+    const command = runWarm(args, { cwd: folder, env });
+    onTestFinished(command.kill);
+    return withJson(args, await command.done);
+  }
+
   return {
     /** The name of the test's database, on both servers. */
     database,
@@ -84,9 +92,9 @@ export async function scenario(options: ScenarioOptions = {}) {
     /** Starts the CLI without waiting for it. */
     start,
     /** Runs the CLI to its end. With `--json`, the result's `json` is the first line, parsed. */
-    cli: (args: string[], overrides?: NodeOptions) => start(args, overrides).done,
+    cli,
     /** `sync run JOB --json`, with any further arguments. */
-    run: (job: string, ...args: string[]) => start(['run', job, '--json', ...args]).done,
+    run: (job: string, ...args: string[]) => cli(['run', job, '--json', ...args]),
 
     /** Sends later commands through a proxy. Call it before the first run: state records the address. */
     async proxyClickHouse(proxyOptions?: { tls?: Certificate }) {
