@@ -1,6 +1,6 @@
 // A job's logical graph and its physical one, as text and as Mermaid.
 import type { ExplainedPlan, PlanResult } from '../engine/plan-job.js';
-import { nodeOf } from '../job/declared.js';
+import { nodeOf, outputOf } from '../job/declared.js';
 import { counted } from '../plugin/text.js';
 import { table } from './format.js';
 
@@ -9,7 +9,7 @@ type Chain = ExplainedPlan['chain'];
 /** `output` is that of a router. */
 function edgesOf(nodes: Chain): { from: string; output: string; to: string }[] {
   return nodes.flatMap(({ name, inputs }) =>
-    inputs.map((input) => ({ from: nodeOf(input), output: input.slice(nodeOf(input).length + 1), to: name })),
+    inputs.map((input) => ({ from: nodeOf(input), output: outputOf(input), to: name })),
   );
 }
 

@@ -1,6 +1,6 @@
 import { rejectAllowance } from '../state/dead-letters.js';
 import type { Delivery } from './delivery.js';
-import { contentFields, ownerOf, shapeOnly, stepNodes } from './flow/placing.js';
+import { contentFields, ownerOf, stepNodes } from './flow/placing.js';
 import { selectionOf } from './inspect.js';
 import { canLookUp } from './rejects.js';
 import type { Progress, Seen, Task } from './task.js';
@@ -33,7 +33,7 @@ function seenBy({ inspection, prepared }: Delivery): Seen {
     destinations: Object.fromEntries(
       branches.map(({ node, shape, placement }, index) => [
         node.name,
-        { endpoint: prepared.endpoints[index]!, shape: shapeOnly(shape), placement },
+        { endpoint: prepared.endpoints[index]!, shape, placement },
       ]),
     ),
   };

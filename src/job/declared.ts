@@ -26,6 +26,11 @@ export function nodeOf(input: string): string {
   return input.split('.', 1)[0]!;
 }
 
+/** Its output, which only a router has. */
+export function outputOf(input: string): string {
+  return input.slice(nodeOf(input).length + 1);
+}
+
 export function valueIn(data: JsonObject, at: Path): JsonObject | undefined {
   return at.reduce<Json | undefined>((value, key) => (value as JsonObject)[key as string], data) as
     JsonObject | undefined;

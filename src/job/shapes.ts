@@ -16,7 +16,8 @@ export interface Traced {
   refusals: { node: string; error: SyncError }[];
 }
 
-export function shapeOf({ key, keyTypes, keyIsDerived, schema, known }: Shape): Shape {
+/** A reader's shape comes with all else that it has said of its stream, such as a filter with its variables filled. */
+function shapeOf({ key, keyTypes, keyIsDerived, schema, known }: Shape): Shape {
   return { key, keyTypes, keyIsDerived, schema, known };
 }
 

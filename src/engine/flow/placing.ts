@@ -2,15 +2,9 @@
 import { nodeOf } from '../../job/declared.js';
 import { upstream } from '../../job/graph.js';
 import type { Selection } from '../../plugin/reader.js';
-import type { Shape } from '../../plugin/shape.js';
 import type { Branch } from '../branches.js';
 import type { InspectedSource, Inspection } from '../inspect.js';
 import type { StepNode } from '../task.js';
-
-/** A reader's shape comes with all else that it has said of its stream, such as a filter with its variables filled. */
-export function shapeOnly({ key, keyTypes, keyIsDerived, schema, known }: Shape): Shape {
-  return { key, keyTypes, keyIsDerived, schema, known };
-}
 
 /** The steps that lead to these writers. A stateful one gets `area`. */
 export function stepNodes(
@@ -25,7 +19,7 @@ export function stepNodes(
           name,
           spec,
           inputs,
-          shape: shapeOnly(shapes.get(name)!),
+          shape: shapes.get(name)!,
           area: transform.stateful ? area : undefined,
         }
       : [];

@@ -1,5 +1,6 @@
 // Takes a batch through a task's steps, and dispatches between them: an output goes to every node that names it,
 // a router divides its rows among its outputs, and a node with several inputs gets them one after another.
+import { nodeOf, outputOf } from '../../job/declared.js';
 import { loadSoftDeletes } from '../../job/plugins.js';
 import type { Batch } from '../../plugin/batch.js';
 import { addTo } from '../../plugin/collector.js';
@@ -34,8 +35,8 @@ export function narrowed(piece: Piece, test: (row: number) => boolean): Piece {
   return { batch: piece.batch.select(rows), origin: (row) => piece.origin(rows[row]!) };
 }
 
-function routed(piece: Piece, output: string | undefined): Piece {
-  if (output === undefined) return piece;
+function routed(piece: Piece, output: string): Piece {
+  if (output === '') return piece;
   return narrowed(piece, (row) => piece.batch.deleted?.[row] === 1 || piece.routes?.[row] === output);
 }
 
@@ -97,8 +98,7 @@ export async function openSteps(
     const passage: Passage = {
       arrivals: (inputs) =>
         inputs
-          .map((input) => input.split(/\.(.*)/s))
-          .flatMap(([node, output]) => outputs.get(node!)!.map((piece) => routed(piece, output)))
+          .flatMap((input) => outputs.get(nodeOf(input))!.map((piece) => routed(piece, outputOf(input))))
           .filter(({ batch }) => batch.length > 0),
       rejections: new Map(),
       counts: {},
