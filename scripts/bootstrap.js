@@ -24,8 +24,9 @@ function npm(command) {
   if (status !== 0) process.exit(status ?? 1);
 }
 
-if (!isInstalled()) {
+if (isInstalled()) npm('run --silent build');
+else {
   console.error('Installing packages. This takes a few minutes if better-sqlite3 has to be compiled.');
+  // This builds too, by the `prepare` script.
   npm('install --include=dev --no-audit --no-fund');
 }
-npm('run --silent build');

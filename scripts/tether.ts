@@ -27,8 +27,8 @@ export function tether(child: ChildProcess) {
 }
 
 /** A new folder that goes with `remove()`, or else with this process. */
-export function tempFolder(name: string) {
-  const path = mkdtempSync(join(tmpdir(), `tidemark-${name}-`));
+export function tempFolder(name: string, parent = tmpdir()) {
+  const path = mkdtempSync(join(parent, `tidemark-${name}-`));
   // The pause lets tethered children die first, so that none writes into the folder again.
   const callOff = afterExit('sleep 1; rm -rf "$1"', path);
   return {

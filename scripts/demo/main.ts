@@ -11,7 +11,7 @@ const ORDERS = 100_000;
 const FEW_CHANGES = 500;
 const MANY_CHANGES = 60_000;
 
-async function firstLoad({ orders, sync, sidesAgree }: Stage) {
+async function firstLoad({ orders, sync, sidesAgree }: Stage): Promise<void> {
   heading('1. The first run copies everything');
   await fill(orders, orderAt, ORDERS);
   say(`MongoDB holds ${count(ORDERS)} sample orders.`);
@@ -19,7 +19,7 @@ async function firstLoad({ orders, sync, sidesAgree }: Stage) {
   claim(await sidesAgree(), 'ClickHouse has every order.');
 }
 
-async function incrementalRun({ orders, countedRun, sidesAgree }: Stage) {
+async function incrementalRun({ orders, countedRun, sidesAgree }: Stage): Promise<void> {
   heading('2. The next run copies only what changed');
   await changeOrders(orders, spread(FEW_CHANGES, ORDERS), 'returned');
   say(`${count(FEW_CHANGES)} orders are returned.`);
@@ -27,7 +27,7 @@ async function incrementalRun({ orders, countedRun, sidesAgree }: Stage) {
   claim(await sidesAgree(), 'Both sides agree again.');
 }
 
-async function killedRun({ orders, proxy, startRun, state }: Stage) {
+async function killedRun({ orders, proxy, startRun, state }: Stage): Promise<void> {
   heading('3. A run is killed midway');
   await changeOrders(orders, spread(MANY_CHANGES, ORDERS), 'delivered');
   say(`${count(MANY_CHANGES)} orders are delivered. ClickHouse will stall after two inserts.`);
@@ -46,14 +46,14 @@ async function killedRun({ orders, proxy, startRun, state }: Stage) {
   claim(unfinished!.read < MANY_CHANGES, `A checkpoint covers the first ${count(unfinished!.read)} changes.`);
 }
 
-async function resumedRun({ countedRun, sidesAgree }: Stage) {
+async function resumedRun({ countedRun, sidesAgree }: Stage): Promise<void> {
   heading('4. The next run continues from the checkpoint');
   const written = await countedRun();
   claim(written < MANY_CHANGES, `It wrote ${count(written)} rows, not all ${count(MANY_CHANGES)} again.`);
   claim(await sidesAgree(), 'Nothing is lost, stale or doubled.');
 }
 
-async function savedState({ orders, sync, state }: Stage) {
+async function savedState({ orders, sync, state }: Stage): Promise<void> {
   heading('5. The state says how far the copy has come');
   await sync('state', 'show', JOB);
   const { watermark, unfinished } = await state();
@@ -64,12 +64,12 @@ async function savedState({ orders, sync, state }: Stage) {
   claim(unfinished === null, 'No work is left over.');
 }
 
-async function query({ sql, table }: Stage) {
+async function query({ sql, table }: Stage): Promise<void> {
   heading('6. The result is ready to query');
   const statement = `SELECT status, count() AS orders, sum(amount) AS revenue
 FROM ${table} FINAL GROUP BY status ORDER BY orders DESC`;
   say(`${statement}\n\n`);
-  const line = (status: string, orders: string, revenue: string) =>
+  const line = (status: string, orders: string, revenue: string): void =>
     say(status.padEnd(10) + orders.padStart(8) + revenue.padStart(16));
   line('status', 'orders', 'revenue');
   for (const { status, orders, revenue } of await sql(statement)) {

@@ -59,7 +59,7 @@ export class ServerProcess implements Server {
   private constructor(recipe: Recipe) {
     this.url = recipe.url;
     this.#recipe = recipe;
-    this.#folder = recipe.folder ?? (this.#temp = tempFolder(recipe.name)).path;
+    this.#folder = recipe.folder ?? (this.#temp = tempFolder(recipe.name, process.env.TEST_DATA_FOLDER)).path;
     mkdirSync(this.#folder, { recursive: true });
   }
 

@@ -16,7 +16,7 @@ const isListening = (port) =>
 
 test('the servers and their folders go when their parent is killed', async () => {
   const temp = testFolder();
-  const env = { TMPDIR: temp, TEST_MONGODB_URL: undefined, TEST_CLICKHOUSE_URL: undefined };
+  const env = { TEST_DATA_FOLDER: temp, TEST_MONGODB_URL: undefined, TEST_CLICKHOUSE_URL: undefined };
   const services = startNode(SERVICES, { cwd: ROOT, env });
   onTestFinished(services.kill);
   const [, ...ports] = await waitFor('the URLs', () =>

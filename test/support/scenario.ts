@@ -65,6 +65,7 @@ export async function scenario(options: ScenarioOptions = {}) {
   }
 
   async function cli(args: string[], overrides?: NodeOptions) {
+    // A script that a warm process has loaded would not see other variables.
     if (overrides || !canRunWarm({ env })) return start(args, overrides).done;
     const command = runWarm(args, { cwd: folder, env });
     onTestFinished(command.kill);

@@ -1,0 +1,13 @@
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
+
+// Not engine/many: these start so many processes that its million documents would starve beside them.
+const SLOW = /chaos|temporal\/(fleet|refusals)|cli\/schedule|conformance|demo|web\/page/;
+
+/** Starts the long files first, so that the suite does not end with one of them running alone. */
+export class SlowFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    const rank = ({ moduleId }: TestSpecification) =>
+      Number(SLOW.test(moduleId.slice(this.ctx.config.root.length)));
+    return (await super.sort(files)).sort((a, b) => rank(b) - rank(a));
+  }
+}
