@@ -27,7 +27,7 @@ const FIXES: [RegExp, string][] = [
   [/./, 'Make the file and its folder writable, or name another file with --state.'],
 ];
 
-export function stateError(path: string, error: unknown): SyncError {
+function stateError(path: string, error: unknown): SyncError {
   const cause = SyncError.from(error);
   if (cause === error) return cause;
   const code = errorCode(error);
@@ -36,6 +36,15 @@ export function stateError(path: string, error: unknown): SyncError {
     fix: FIXES.find(([pattern]) => pattern.test(code))?.[1],
     cause: error,
   });
+}
+
+/** SQLite answers at once, and the store's interface with promises. */
+export function attempt<Result>(path: string, work: () => Result): Promise<Result> {
+  try {
+    return Promise.resolve(work());
+  } catch (error) {
+    return Promise.reject(stateError(path, error));
+  }
 }
 
 /** Opens the state file at the current format. A file that is not ours to change is refused untouched. */

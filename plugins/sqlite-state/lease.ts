@@ -2,7 +2,7 @@ import type { Database } from 'better-sqlite3';
 import type { Json } from '../../src/plugin/index.js';
 import type { Change, Lease, LockHolder, StreamKey } from '../../src/plugin/store.js';
 import { saveAreas } from './areas.js';
-import { checksum, OF_STREAM, stateError } from './database.js';
+import { attempt, checksum, OF_STREAM } from './database.js';
 import type { Lock } from './lock.js';
 import { pruneJob } from './retention.js';
 import { addRevision } from './revisions.js';
@@ -102,14 +102,10 @@ export class SqliteLease implements Lease {
 
   /** One durable transaction, made only while the lock is still ours. */
   private write<Result>(work: () => Result): Promise<Result> {
-    try {
-      const transaction = this.database.transaction(() => {
-        this.lock.assertHeld();
-        return work();
-      });
-      return Promise.resolve(transaction.immediate());
-    } catch (error) {
-      return Promise.reject(stateError(this.database.name, error));
-    }
+    const guarded = (): Result => {
+      this.lock.assertHeld();
+      return work();
+    };
+    return attempt(this.database.name, () => this.database.transaction(guarded).immediate());
   }
 }

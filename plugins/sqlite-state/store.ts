@@ -5,6 +5,7 @@ import type {
   AreaEntry,
   Lease,
   LockHolder,
+  RejectStatus,
   RejectSummary,
   Revision,
   RunRecord,
@@ -12,11 +13,13 @@ import type {
   StreamKey,
 } from '../../src/plugin/store.js';
 import { readAreas } from './areas.js';
-import { checksum, OF_STREAM, stateError } from './database.js';
+import { attempt, checksum, OF_STREAM } from './database.js';
 import { SqliteLease } from './lease.js';
 import { liveHolder, Lock } from './lock.js';
 import { readNote, updateNote } from './notes.js';
 import { readRevisions } from './revisions.js';
+
+const REJECTS = `SELECT key, status, field, reason, run, time, digest FROM rejects WHERE ${OF_STREAM}`;
 
 export class SqliteStore implements StateStore {
   constructor(
@@ -80,10 +83,25 @@ export class SqliteStore implements StateStore {
   }
 
   rejects(key: StreamKey): Promise<RejectSummary[]> {
-    return this.select(
-      `SELECT key, status, field, reason, run, time, digest FROM rejects WHERE ${OF_STREAM} ORDER BY rowid`,
+    return this.select(`${REJECTS} ORDER BY rowid`, key);
+  }
+
+  async rejectCounts(key: StreamKey): Promise<Record<RejectStatus, number>> {
+    const [counts] = await this.select<Record<RejectStatus, number>>(
+      `SELECT count(*) FILTER (WHERE status = 'new') AS new,
+              count(*) FILTER (WHERE status = 'tolerated') AS tolerated,
+              count(*) FILTER (WHERE status = 'dismissed') AS dismissed
+       FROM rejects WHERE ${OF_STREAM}`,
       key,
     );
+    return counts!;
+  }
+
+  recentRejects(key: StreamKey, limit: number): Promise<RejectSummary[]> {
+    return this.select(`${REJECTS} AND status != 'dismissed' ORDER BY time DESC, rowid LIMIT @limit`, {
+      ...key,
+      limit,
+    });
   }
 
   async rejectedDocument(key: StreamKey, rejectKey: string): Promise<string | undefined> {
@@ -121,10 +139,6 @@ export class SqliteStore implements StateStore {
   }
 
   private attempt<Result>(work: () => Result): Promise<Result> {
-    try {
-      return Promise.resolve(work());
-    } catch (error) {
-      return Promise.reject(stateError(this.location, error));
-    }
+    return attempt(this.location, work);
   }
 }

@@ -52,7 +52,7 @@ async function streamStatus(
   retired: boolean,
 ): Promise<StreamStatus> {
   const plan = planIn(state, 'ordinary') ?? planIn(state, 'backfill');
-  const statuses = (await store.rejects(key)).map(({ status }) => status);
+  const rejects = await store.rejectCounts(key);
   return {
     stream: labelOf(key),
     retired,
@@ -69,10 +69,7 @@ async function streamStatus(
         }
       : null,
     owesPostSql: state.round?.copied === true && !plan,
-    rejects: {
-      unresolved: statuses.filter((status) => status !== 'dismissed').length,
-      blocking: statuses.filter((status) => status === 'new').length,
-    },
+    rejects: { unresolved: rejects.new + rejects.tolerated, blocking: rejects.new },
     revision: head,
   };
 }

@@ -115,6 +115,10 @@ export interface StateStore {
   snapshot<Result>(read: () => Promise<Result>): Promise<Result>;
   /** Oldest first. */
   rejects(key: StreamKey): Promise<RejectSummary[]>;
+  /** For callers that poll: a stream may hold too many rejects to load each time. */
+  rejectCounts(key: StreamKey): Promise<Record<RejectStatus, number>>;
+  /** The newest rejects that are not dismissed. */
+  recentRejects(key: StreamKey, limit: number): Promise<RejectSummary[]>;
   /** Base64 of a stored reject's BSON. */
   rejectedDocument(key: StreamKey, rejectKey: string): Promise<string | undefined>;
   /** Newest first. */

@@ -38,9 +38,7 @@ export async function recentErrors(store: StateStore, job: string): Promise<Erro
 export async function recentRejects(store: StateStore, job: string): Promise<RejectReport[]> {
   const byStream = await Promise.all(
     (await store.streams(job)).map(async (key) =>
-      (await store.rejects(key))
-        .filter(({ status }) => status !== 'dismissed')
-        .map((reject) => ({ ...reject, stream: labelOf(key) })),
+      (await store.recentRejects(key, MOST_REJECTS)).map((reject) => ({ ...reject, stream: labelOf(key) })),
     ),
   );
   return byStream
