@@ -27,9 +27,9 @@ export const transforms: Record<string, Load<TransformPlugin>> = {
   changed: async () => (await import('./transforms/changed.js')).changed,
   substring: async () => (await import('./transforms/text/substring.js')).substring,
   pad: async () => (await import('./transforms/text/pad.js')).pad,
-  overwrite: async () => (await import('./transforms/text/overwrite.js')).overwrite,
-  digest: async () => (await import('./transforms/text/digest.js')).digest,
-  exclude: async () => (await import('./transforms/text/exclude.js')).exclude,
+  splice: async () => (await import('./transforms/text/splice.js')).splice,
+  hashText: async () => (await import('./transforms/text/hash-text.js')).hashText,
+  filterOut: async () => (await import('./transforms/text/filter-out.js')).filterOut,
 };
 
 export const writers: Record<string, Load<WriterPlugin>> = {

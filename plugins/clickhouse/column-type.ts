@@ -13,7 +13,7 @@ export type ColumnType =
   | { kind: 'map'; key: ColumnType; value: ColumnType }
   | { kind: 'tuple'; items: { name: string | undefined; type: ColumnType }[] };
 
-export class UnsupportedType extends Error {}
+class UnsupportedType extends Error {}
 
 const MAX_DEPTH = 32;
 const TOKEN = /\s*('(?:[^'\\]|\\.|'')*'|`(?:[^`\\]|\\.)*`|-?\d+|[A-Za-z_][\w.]*|[(),=])\s*/suy;
@@ -177,6 +177,11 @@ export function typeProblem(text: string): string | undefined {
     if (error instanceof UnsupportedType) return error.message;
     throw error;
   }
+}
+
+/** At any depth. */
+export function holdsJson(type: string): boolean {
+  return /\bJSON\b/.test(type);
 }
 
 export function decimalSize(precision: number): number {

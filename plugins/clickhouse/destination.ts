@@ -7,8 +7,9 @@ import {
   type Json,
 } from '../../src/plugin/index.js';
 import { altered, preparations, type Wants } from './alter.js';
-import { DESIGN_RULES, SOURCE_RULE, TABLE_RULES } from './checks.js';
+import { TABLE_RULES } from './checks.js';
 import { designTable, needsSample } from './create.js';
+import { DESIGN_RULES } from './design-checks.js';
 import { RowEncoder } from './encode/row-encoder.js';
 import { endpointOf } from './endpoint.js';
 import { resendHazard } from './hazards.js';
@@ -48,14 +49,8 @@ export async function inspect(
     : designTable(target, needsSample(target) ? await request.sample() : Batch.from([]));
   const keeper = new SchemaKeeper(server, target, request, table);
 
-  const facts = {
-    table,
-    target,
-    view,
-    endpoint: endpointOf(server, table),
-    isIncremental: request.isIncremental,
-  };
-  const findings = [...applyRules([SOURCE_RULE, ...TABLE_RULES], facts), ...keeper.ownerFindings()];
+  const facts = { table, target, view, isIncremental: request.isIncremental };
+  const findings = [...applyRules(TABLE_RULES, facts), ...keeper.ownerFindings()];
   const isUsable = findings.every(({ level }) => level !== 'fatal');
   const empty = !found || (await isEmpty(server, found, target));
   if (request.thorough || empty) {
@@ -70,7 +65,7 @@ export async function inspect(
   const paths = fieldColumnsOf(table, target).flatMap((column) => target.pathsOf(column));
 
   return {
-    endpoint: facts.endpoint,
+    endpoint: endpointOf(server, table),
     exists: found !== undefined,
     empty,
     expires: /\sTTL\s/.test(storage.definition) || ['Null', 'Memory'].includes(storage.engine),

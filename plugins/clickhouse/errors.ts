@@ -3,10 +3,13 @@ import { SyncError } from '../../src/plugin/index.js';
 import { shortened } from '../../src/plugin/text.js';
 
 const TRANSIENT_CODES = new Set([
-  ...[3, 32, 33, 159, 203, 209, 210, 279, 1000], // the network, or a body cut short
-  ...[201, 202, 241, 243, 252, 439, 473, 692, 745], // too busy: parts, memory, disk, queries
-  ...[225, 242, 244, 254, 285, 286, 289, 319, 517, 999], // replication, and Keeper
-  ...[236, 394, 425, 499, 667, 735], // stopping, starting, or the storage beneath
+  ...[3, 32, 33, 95, 96, 159, 198, 203, 209, 210, 1000], // the network, or a body cut short
+  ...[173, 241, 243, 252, 574, 692, 777, 778], // no room: memory, disk, parts, mutations
+  ...[201, 202, 364, 439, 473, 700, 745, 749, 762], // too busy: queries, threads, locks, connections
+  ...[225, 242, 244, 254, 285, 286, 289, 319, 384, 416, 517, 529, 999], // replication, and Keeper
+  ...[265, 279, 297, 369, 519], // a shard has no replica that answers
+  ...[236, 394, 425, 667, 733, 735], // stopping or starting
+  ...[499, 500, 900, 903], // object storage, and the cache before it
 ]);
 
 /** What one row can cause: a parse, a constraint, uneven Nested arrays, or the expression of a DEFAULT or MATERIALIZED column. */
@@ -17,6 +20,7 @@ const ROW_CODES = new Set([
 
 const WRONG_CREDENTIALS = new Set([192, 193, 194, 516]);
 const FORBIDDEN = new Set([164, 392, 497]);
+const UNKNOWN_SETTING = 115;
 
 function serverError(error: unknown): ClickHouseError | undefined {
   const cause = error instanceof SyncError ? error.cause : error;
@@ -65,6 +69,14 @@ export function classify(error: unknown, address: string, role: Role): SyncError
         `Name the server's certificate authority in \`${role}.tls.ca\`.`,
       );
     }
+    // A query that goes with rows travels in the URL, and so do their columns.
+    if (message.includes('Field value too long')) {
+      return as(
+        'permanent',
+        `ClickHouse at ${address} takes no request that names so many columns`,
+        'Raise `http_max_field_value_size` in its default profile.',
+      );
+    }
     return as(
       'transient',
       `Cannot reach ClickHouse at ${address}: ${words}`,
@@ -83,6 +95,8 @@ export function classify(error: unknown, address: string, role: Role): SyncError
   if (FORBIDDEN.has(code)) return as('refused', answer, 'Grant that to the user, or use another.');
   if (TRANSIENT_CODES.has(code))
     return as('transient', answer, 'Run again when it has recovered. The run continues where it stopped.');
+  if (code === UNKNOWN_SETTING)
+    return as('permanent', answer, 'If the job does not name it, upgrade ClickHouse to 24.4 or later.');
   return as(
     'permanent',
     answer,

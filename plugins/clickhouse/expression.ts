@@ -1,4 +1,5 @@
 // What can be told of a SQL expression without parsing it.
+import { tokensOf } from './tokens.js';
 
 export function mentions(expression: string | undefined, name: string): boolean {
   const words = expression?.replace(/'(?:[^'\\]|\\.)*'/g, '').match(/`[^`]+`|[\p{L}_][\p{L}\d_]*/gu) ?? [];
@@ -10,7 +11,7 @@ export function itemsOf(list: string): string[] {
   const items = [''];
   let depth = 0;
   let groups = 0;
-  for (const [token] of list.matchAll(/'(?:[^'\\]|\\.)*'|`[^`]*`|./gs)) {
+  for (const { source: token } of tokensOf(list)) {
     if (token === '(' || token === '[') groups += Number(depth++ === 0);
     else if (token === ')' || token === ']') depth--;
     if (token === ',' && depth === 0) items.push('');

@@ -2,19 +2,17 @@
 import type { Problem } from '../../src/plugin/errors.js';
 import { SOURCE } from './layout.js';
 import { shown } from './sql.js';
-import { columnNamed, deduplicates, storageOf, type Table } from './table.js';
+import { columnNamed, deduplicates, shardsAtRandom, storageOf, type Table, viewsOf } from './table.js';
 import type { Target } from './target.js';
 
 /** Why a document that is sent twice would count twice. */
 export function resendHazard(table: Table): string | null {
-  const views = [...table.views, ...(table.local?.views ?? [])];
+  const views = viewsOf(table);
   if (views.length > 0) return `its materialized view ${views.join(', ')} would count them again`;
   if (table.engine === 'Distributed' && !table.local)
     return 'the tables behind it are not known to remove duplicates';
   if (!deduplicates(table)) return `its engine, ${storageOf(table).engine}, does not remove duplicates`;
-  return table.local && /\brand/.test(table.definition)
-    ? 'its random sharding key sends the copies to different shards'
-    : null;
+  return shardsAtRandom(table) ? 'its random sharding key sends the copies to different shards' : null;
 }
 
 /** Whether different documents of one stream can become one row. */

@@ -39,7 +39,7 @@ const KEY_TYPES: Partial<Record<Shape, string>> = {
 };
 
 /** The type of a column that the job names without one. A key of any other kind, or of several, is text. */
-export function typeFor(column: Pick<Column, 'name' | 'note'>, sample: Batch, target: Target): string {
+function typeFor(column: Pick<Column, 'name' | 'note'>, sample: Batch, target: Target): string {
   const isKey = target.keyFieldOf(column) !== undefined;
   const field = target.typedFieldOf(column);
   if (field) return exactType(field, !isKey && !field.required);

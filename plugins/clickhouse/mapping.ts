@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { schemaChanges, shapeOfColumn } from './alter.js';
 import { identityOf } from './identity.js';
+import { insertSettings } from './insert-settings.js';
 import {
   DELETED,
   EXTRA,
@@ -23,38 +24,6 @@ export interface MappingFacts {
   constants: ReadonlyMap<string, string>;
   /** Set once the server has refused an ALTER. */
   alterRefused?: string;
-}
-
-/** Left to itself, the JSON type would make a date of any text that looks like one, and lose its zone. */
-const JSON_SETTINGS = {
-  input_format_binary_read_json_as_string: 1,
-  input_format_try_infer_dates: 0,
-  input_format_try_infer_datetimes: 0,
-};
-
-/** Each overrides a user's profile that would make an acknowledgement mean less than "stored". */
-function insertSettings(
-  table: Table,
-  { stream }: Target,
-  columns: readonly LayoutColumn[],
-): Layout['settings'] {
-  return {
-    async_insert: 0,
-    input_format_with_names_use_header: 1,
-    input_format_with_types_use_header: 1,
-    input_format_native_allow_types_conversion: 0,
-    input_format_skip_unknown_fields: 0,
-    input_format_defaults_for_omitted_fields: 1,
-    ...(/PARTITION BY/.test(table.definition) || table.engine === 'Distributed' || table.views.length > 0
-      ? { max_partitions_per_insert_block: 0 }
-      : {}),
-    // A batch has each key once, so merging its rows among themselves would be wasted work.
-    ...(deduplicates(table) && stream.key.length > 0 && { optimize_on_insert: 0 }),
-    ...(table.views.length > 0 && { materialized_views_ignore_errors: 0 }),
-    ...(table.engine === 'Distributed' && { distributed_foreground_insert: 1, skip_unavailable_shards: 0 }),
-    ...(storageOf(table).engine.startsWith('Replicated') && { insert_quorum: 'auto' }),
-    ...(columns.some(({ type }) => /\bJSON\b/.test(type)) && JSON_SETTINGS),
-  };
 }
 
 /** The options of a column, or of the Nested column that it is a part of. */

@@ -3,6 +3,7 @@ import type { Batch } from '../../src/plugin/index.js';
 import { ENCLOSED, Enclosure, keyLayout } from './enclosure.js';
 import { DELETED, type Identity, type Layout, SOURCE, VERSION } from './layout.js';
 import type { Server } from './server.js';
+import { roomFor } from './settings.js';
 import { identifier } from './sql.js';
 
 const list = (names: readonly string[]): string => names.map(identifier).join(', ');
@@ -67,14 +68,8 @@ export class Remover {
         .toString('latin1')
         .replace(/[\x80-\xff]/g, (byte) => `\\x${byte.charCodeAt(0).toString(16)}`);
       const statement = `DELETE FROM ${identity.table} WHERE ${condition(identity, `IN (${keys})`, version)}`;
-      const size = statement.length * 2;
       await this.server.send(statement, {
-        settings: {
-          max_query_size: String(size),
-          max_ast_elements: String(size),
-          max_expanded_ast_elements: String(size),
-          lightweight_deletes_sync: '2',
-        },
+        settings: { ...roomFor(statement), lightweight_deletes_sync: '2' },
       });
     }
   }

@@ -10,6 +10,7 @@ import { EXTRA, type Layout } from './layout.js';
 import { fieldColumnsOf, layoutOf } from './mapping.js';
 import { claim, namesake } from './namesake.js';
 import type { Server } from './server.js';
+import { roomFor } from './settings.js';
 import { shown } from './sql.js';
 import { constantDefaults } from './stored.js';
 import { columnNamed, hasDatabase, readTable, type Table } from './table.js';
@@ -148,6 +149,6 @@ export class SchemaKeeper {
   }
 
   private async run(statements: string[]): Promise<void> {
-    for (const statement of statements) await this.server.send(statement);
+    for (const statement of statements) await this.server.send(statement, { settings: roomFor(statement) });
   }
 }

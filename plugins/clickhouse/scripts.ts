@@ -7,6 +7,7 @@ import { type Effect, effectsOn } from './effects.js';
 import { codeOf } from './errors.js';
 import type { Options } from './options.js';
 import type { Server } from './server.js';
+import { roomFor } from './settings.js';
 import { qualified } from './sql.js';
 import { hasDatabase, instanceOf, readTable, type Table } from './table.js';
 import { type Target, tableFor } from './target.js';
@@ -66,7 +67,8 @@ export function scriptRunner(server: Server, target: Target, table: Table, preSq
       if (await readTable(server, table)) return;
       const { cluster } = target.options;
       if (cluster || !(await hasDatabase(server, table))) await server.send(createDatabase(table, cluster));
-      if (!firstEffects?.includes('creates')) await server.send(createTable(table, cluster));
+      const create = createTable(table, cluster);
+      if (!firstEffects?.includes('creates')) await server.send(create, { settings: roomFor(create) });
     },
     execute: (statement) => execute(server, target.job, statement),
     async instance() {

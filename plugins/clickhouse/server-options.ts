@@ -1,18 +1,13 @@
 // The options that say where the server and the database are.
 import { z } from 'zod';
 import { option } from '../../src/plugin/index.js';
+import { hasSpiltPassword } from '../common/spilt-password.js';
 
 const URL_PARAMETERS = ['user', 'username', 'password', 'database'];
 
 function urlProblem(text: string): string | undefined {
   const url = URL.canParse(text) ? new URL(text) : undefined;
-  // With an unescaped / ? or # in it, a part of the password would be taken for the host.
-  if (
-    !url ||
-    !/^https?:$/.test(url.protocol) ||
-    `${url.pathname}${url.hash}`.includes('@') ||
-    /^\?[^=]*@/.test(url.search)
-  ) {
+  if (!url || !/^https?:$/.test(url.protocol) || hasSpiltPassword(url)) {
     return 'must be the HTTP address, such as http://user:password@host:8123; percent-encode any / ? or # in the password, or give `password` beside it';
   }
   const isKnown = [...url.searchParams.keys()].every((name) => URL_PARAMETERS.includes(name));

@@ -1,22 +1,14 @@
-import { readFileSync } from 'node:fs';
 import type { IncomingMessage } from 'node:http';
-import { Agent } from 'node:https';
-import { resolve } from 'node:path';
 import { addAbortSignal, Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import { rootCertificates } from 'node:tls';
-import {
-  type ClickHouseClient,
-  ClickHouseLogLevel,
-  type ClickHouseSettings,
-  createClient,
-  parseError,
-} from '@clickhouse/client';
+import { type ClickHouseClient, type ClickHouseSettings, parseError } from '@clickhouse/client';
 import { type PluginContext, SyncError } from '../../src/plugin/index.js';
 import { YEAR_0 } from '../common/iso-time.js';
+import { addressOf, databaseOf, openClient } from './client.js';
 import { classify, type Role } from './errors.js';
 import { type Content, payloadOf } from './payload.js';
 import type { ServerOptions } from './server-options.js';
+import { WHOLE_OR_ERROR } from './settings.js';
 
 const CONNECT_TIMEOUT = 4000;
 const ERROR_BYTES = 16 * 1024;
@@ -31,36 +23,9 @@ export interface ServerFacts {
   wideDates: boolean;
 }
 
-function decoded(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
-}
-
-function tlsOptions(
-  { tls }: ServerOptions,
-  directory: string,
-  role: Role,
-): { ca_cert: Buffer; cert?: Buffer; key?: Buffer } | undefined {
-  if (!tls) return undefined;
-  const read = (name: keyof typeof tls): Buffer | undefined => {
-    const file = tls[name];
-    try {
-      return file === undefined ? undefined : readFileSync(resolve(directory, file));
-    } catch (error) {
-      throw SyncError.refused(
-        `Cannot read \`${role}.tls.${name}\`: ${(error as Error).message}.`,
-        'A relative path starts at the job file.',
-      );
-    }
-  };
-  const [cert, key] = [read('cert'), read('key')];
-  return {
-    ca_cert: read('ca') ?? Buffer.from(rootCertificates.join('\n')),
-    ...(cert && key && { cert, key }),
-  };
+export function jsonLines<Row>(reply: Buffer): Row[] {
+  const lines = reply.toString().split('\n');
+  return lines.filter(Boolean).map((line) => JSON.parse(line) as Row);
 }
 
 /** One ClickHouse server over HTTP. Every request has a timeout, and every error is classified. */
@@ -80,33 +45,15 @@ export class Server {
     context: PluginContext,
     private readonly role: Role,
   ) {
-    const url = new URL(options.url);
-    const parameter = (name: string): string | undefined => url.searchParams.get(name) ?? undefined;
-    this.address = `${url.hostname}:${url.port || (url.protocol === 'https:' ? 443 : 80)}`;
-    this.database =
-      options.database ?? parameter('database') ?? (decoded(url.pathname.replaceAll('/', '')) || 'default');
+    this.address = addressOf(options);
+    this.database = databaseOf(options);
     this.timeout = context.timeout;
     this.compresses = options.compression === 'gzip';
     // A reader's queries hold the user's own SQL.
     const { timezone } = options;
-    this.settings =
-      role === 'reader' ? { database: this.database, ...(timezone && { session_timezone: timezone }) } : {};
-    const tls = tlsOptions(options, context.directory, role);
-    this.client = createClient({
-      url: url.origin,
-      username:
-        options.username ??
-        parameter('user') ??
-        parameter('username') ??
-        (decoded(url.username) || 'default'),
-      password: options.password ?? parameter('password') ?? decoded(url.password),
-      application: 'tidemark',
-      // Under its `tls` option the client puts the password in a plain header, which garbles all but ASCII.
-      ...(tls && !tls.cert ? { http_agent: new Agent({ ca: tls.ca_cert, keepAlive: true }) } : { tls }),
-      request_timeout: context.timeout,
-      max_open_connections: 256,
-      log: { level: ClickHouseLogLevel.OFF },
-    });
+    const session = { database: this.database, ...(timezone && { session_timezone: timezone }) };
+    this.settings = { ...WHOLE_OR_ERROR, ...(role === 'reader' && session) };
+    this.client = openClient(options, context, role);
   }
 
   /** The first call also shows that the server can be reached, so it does not wait long. */
@@ -126,8 +73,7 @@ export class Server {
   }
 
   async rows<Row>(query: string): Promise<Row[]> {
-    const lines = (await this.send(`${query} FORMAT JSONEachRow`)).toString().split('\n');
-    return lines.filter(Boolean).map((line) => JSON.parse(line) as Row);
+    return jsonLines<Row>(await this.send(`${query} FORMAT JSONEachRow`));
   }
 
   /** The result as the server sends it. */
@@ -144,9 +90,13 @@ export class Server {
   /** A result of any size, as it comes. If that ends in an error, the chunks before it may hold its text. */
   async *stream(query: string): AsyncGenerator<Buffer> {
     let tail: Buffer = Buffer.alloc(0);
-    for await (const chunk of this.exchange(query, {})) {
-      tail = Buffer.concat([tail, chunk.subarray(-ERROR_BYTES)]).subarray(-ERROR_BYTES);
-      yield chunk;
+    try {
+      for await (const chunk of this.exchange(query)) {
+        tail = Buffer.concat([tail, chunk.subarray(-ERROR_BYTES)]).subarray(-ERROR_BYTES);
+        yield chunk;
+      }
+    } catch (error) {
+      throw this.errorIn(tail) ?? error;
     }
     // Older servers end such a reply as if it were whole.
     const error = this.errorIn(tail);
@@ -163,7 +113,7 @@ export class Server {
    * The reply's bytes, of which the last may be an error's text. The timeout is for the reply to begin, and then for
    * each further chunk from when it is asked for.
    */
-  async *exchange(query: string, request: Request): AsyncGenerator<Buffer> {
+  async *exchange(query: string, request: Request = {}): AsyncGenerator<Buffer> {
     const { id, timeout = this.timeout } = request;
     const { parts, headers, settings } = await payloadOf(request, this.compresses);
     const deadline = new AbortController();

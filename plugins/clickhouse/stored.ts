@@ -1,7 +1,7 @@
 // Questions about the rows that a table holds for one stream.
 import { type CursorValue, cursorType, dateCursor, rank, type Window } from '../../src/plugin/cursor.js';
 import { type Field, SyncError } from '../../src/plugin/index.js';
-import { parseType } from './column-type.js';
+import { holdsJson, parseType } from './column-type.js';
 import { isForbidden } from './errors.js';
 import { SOURCE, VERSION } from './layout.js';
 import type { Server } from './server.js';
@@ -148,7 +148,7 @@ export async function constantDefaults(
 ): Promise<Map<string, string>> {
   const constants = new Map<string, string>();
   for (const { name, type, defaultExpression } of columns) {
-    if (!CONSTANT.test(defaultExpression) || /\bJSON\b/.test(type)) continue;
+    if (!CONSTANT.test(defaultExpression) || holdsJson(type)) continue;
     const value = await server.send(`SELECT CAST(${defaultExpression}, ${literal(type)}) FORMAT RowBinary`);
     constants.set(name, value.toString('base64'));
   }

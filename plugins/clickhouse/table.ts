@@ -66,6 +66,15 @@ export function deduplicates(table: Table): boolean {
   return storageOf(table).engine.includes('Replacing');
 }
 
+/** The materialized views that an insert feeds, here or on a shard. */
+export function viewsOf({ views, local }: Table): string[] {
+  return [...views, ...(local?.views ?? [])];
+}
+
+export function shardsAtRandom({ engine, definition }: Table): boolean {
+  return engine === 'Distributed' && /\brand/.test(definition);
+}
+
 export async function hasDatabase(server: Server, { database }: TableName): Promise<boolean> {
   return (await server.rows(`SELECT 1 FROM system.databases WHERE name = ${literal(database)}`)).length > 0;
 }

@@ -53,6 +53,9 @@ export const TYPE_ALIASES: Record<Type, string> = {
   [Type.MinKey]: 'minKey',
 };
 
+/** MongoDB stores at most 200 levels. */
+export const MAX_DEPTH = 256;
+
 const UUID_SUBTYPE = 4;
 const { String: STRING, Document: DOCUMENT, Array: ARRAY, Bool: BOOL } = Type;
 

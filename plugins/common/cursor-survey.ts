@@ -30,7 +30,7 @@ export function countRules<Facts extends CursorCounts>(
         facts.missing > 0
           ? {
               message: `${some(facts.missing, 'has', 'have')} ${lack(facts)}, so no incremental run sees their changes.`,
-              fix: `Make every write set ${facts.field}. A first or --full run copies them as they are.`,
+              fix: `Make every write set ${facts.field}. A first load or a full copy sends them as they are.`,
             }
           : undefined,
     },

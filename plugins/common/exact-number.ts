@@ -6,9 +6,12 @@ export interface Exact {
   exponent: number;
 }
 
-const NUMERAL = /^([+-]?)(?=\.?\d)(\d{0,400})(?:\.(\d{0,400}))?(?:e([+-]?\d{1,4}))?$/i;
+const NUMERAL = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:e([+-]?\d{1,4}))?$/i;
+/** Computing with longer numbers is slow. */
+export const MAX_NUMERAL = 2000;
 
-export function parseExact(text: string): Exact | undefined {
+export function parseExact(text: string, maxLength = MAX_NUMERAL): Exact | undefined {
+  if (text.length > maxLength) return undefined;
   const [, sign, whole, fraction = '', exponent = '0'] = NUMERAL.exec(text) ?? [];
   if (whole === undefined) return undefined;
   return {

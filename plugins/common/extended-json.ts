@@ -1,12 +1,10 @@
 // BSON straight to relaxed Extended JSON text, with no object in between. It departs from the relaxed form only
 // where that loses digits: an Int64 beyond 2^53 keeps its wrapper.
 import { Decimal128 } from 'bson';
-import { MalformedBson, type Source, Type } from './bson.js';
+import { MalformedBson, MAX_DEPTH, type Source, Type } from './bson.js';
 import { writeIsoTime, YEAR_10000 } from './iso-time.js';
 import { Output } from './output.js';
 
-/** MongoDB stores at most 200 levels. */
-const MAX_DEPTH = 256;
 const OLD_BINARY_SUBTYPE = 2;
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;

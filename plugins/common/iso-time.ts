@@ -63,7 +63,8 @@ export function midnightOf(date: string): number {
   });
 }
 
-function remembered<Key, Value>(known: Map<Key, Value>, key: Key, make: () => Value): Value {
+/** Forgets all when it holds too many. */
+export function remembered<Key, Value>(known: Map<Key, Value>, key: Key, make: () => Value): Value {
   let value = known.get(key);
   if (value === undefined) {
     if (known.size >= MOST_DAYS_KEPT) known.clear();

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { Rounding } from './exact-number.js';
 
-export const REMEDIES = ['round', 'truncate', 'clamp', 'null'] as const;
+const REMEDIES = ['round', 'truncate', 'clamp', 'null'] as const;
 
 export type Remedy = (typeof REMEDIES)[number];
 

@@ -16,5 +16,10 @@ export function matchNames(patterns: readonly string[], names: readonly string[]
     (name) => !excluded.some((pattern) => matchesGlob(name, pattern)),
   );
   if (kept.length > 0) return kept;
-  throw SyncError.refused(`No ${what} matches ${listed(patterns)}.`, `It has: ${listed(names) || 'none'}.`);
+  throw SyncError.refused(
+    `No ${what} matches ${listed(patterns)}.`,
+    names.length > 0
+      ? `It has: ${listed(names)}.`
+      : "It has none. Check the database's name, and that this user may read it.",
+  );
 }

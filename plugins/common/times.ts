@@ -2,13 +2,10 @@
 import { DateTime } from 'luxon';
 import { z } from 'zod';
 import { option } from '../../src/plugin/index.js';
-import { isoSeconds } from './iso-time.js';
+import { isoSeconds, remembered } from './iso-time.js';
+import { type Instant, type Moment, parseMoment, WallClock } from './wall-clock.js';
 
-/** `fraction` is the digits after the second's point, without zeros at their end. */
-export interface Instant {
-  seconds: number;
-  fraction: string;
-}
+export type { Instant };
 
 const pattern = z
   .string()
@@ -19,18 +16,29 @@ const pattern = z
     "must use only the letters y u M d E H h a m s S X Z, and put other text in quotes, as in yyyy-MM-dd'T'HH:mm",
   );
 
-/** The options of every plugin that turns times into text or back. Patterns are spelt as in Java. */
+/** Spelt as in Java. */
+const patterns = {
+  timestamp: pattern.optional().describe('Such as yyyy-MM-dd HH:mm:ss[.S], where [.S] is any fraction.'),
+  date: pattern.optional().describe('Of a date alone, such as dd/MM/yyyy.'),
+  time: pattern.optional().describe('Of a time of day, such as HH:mm.'),
+};
+
+/** The options of a plugin that reads times from text, and may write them too. */
 export const timeOptions = {
   timezone: option.timezone.optional().describe('The zone of times that name none. Default: UTC.'),
   formats: z
     .strictObject({
-      timestamp: pattern.optional().describe('Such as yyyy-MM-dd HH:mm:ss[.S], where [.S] is any fraction.'),
-      date: pattern.optional().describe('Of a date alone, such as dd/MM/yyyy.'),
-      time: pattern.optional().describe('Of a time of day, such as HH:mm.'),
+      ...patterns,
       more: z.array(pattern).optional().describe('Further patterns that text may have.'),
     })
     .optional()
     .describe('How times are written as text. Default: ISO 8601, which is always read too.'),
+};
+
+/** Those of a plugin that only writes them. */
+export const timeTextOptions = {
+  timezone: option.timezone.optional().describe('The zone in which times are written. Default: UTC.'),
+  formats: z.strictObject(patterns).optional().describe('How times are written. Default: ISO 8601.'),
 };
 
 export type TimeOptions = z.output<z.ZodObject<typeof timeOptions>>;
@@ -38,7 +46,6 @@ export type TimeOptions = z.output<z.ZodObject<typeof timeOptions>>;
 /** No time is longer, and looking for one in long text is slow. */
 const MAX_LENGTH = 200;
 const LOCALE = { locale: 'en-US' };
-const ISO = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?)(?:\.(\d+))? ?(Z|[+-]\d\d(?::?\d\d)?)?)?$/;
 const TOKEN = /'[^']*'|\[\.S\]|([a-zA-Z])\1*/g;
 /** Where Java's letters differ from the library's. */
 const LETTERS: Record<string, string> = {
@@ -75,20 +82,7 @@ export function timestampValue(instant: Instant, scale: number): Date | string {
   return `${isoSeconds(instant.seconds)}.${instant.fraction.padEnd(scale, '0')}Z`;
 }
 
-function parseIso(text: string, zone: string): Instant | undefined {
-  const [, day, clock = '00:00', digits = '', offset = ''] = ISO.exec(text) ?? [];
-  if (day === undefined) return undefined;
-  if (offset === 'Z' || (offset === '' && zone === 'UTC')) {
-    // Most text is in UTC, which needs no library. A day that rolled over is left for it to refuse.
-    const date = new Date(`${day}T${clock}Z`);
-    if (date.getUTCDate() === Number(day.slice(8)))
-      return { seconds: date.getTime() / 1000, fraction: trimmed(digits) };
-  }
-  const time = DateTime.fromISO(`${day}T${clock}${offset}`, { zone });
-  return time.isValid ? { seconds: time.toSeconds(), fraction: trimmed(digits) } : undefined;
-}
-
-type Parser = (text: string, zone: string) => Instant | undefined;
+type Parser = (text: string) => Moment | undefined;
 
 function compile(format: string): Parser {
   const tokens = format.match(TOKEN) ?? [];
@@ -98,6 +92,7 @@ function compile(format: string): Parser {
     ? ['', '']
     : ['1970-01-01 ', 'yyyy-MM-dd '];
   const hasZulu = tokens.some((token) => token.startsWith('X'));
+  const isWall = !tokens.some((token) => /^[XZ]/.test(token));
   const [marked, bare] = [MARK, ''].map((mark) => {
     const own = format
       .replace(/\.(?=S)(?!S\])/, '')
@@ -108,42 +103,44 @@ function compile(format: string): Parser {
   const hasPoint = format.includes('.S');
   const digits = fraction && new RegExp(hasPoint ? '\\.(\\d+)' : `(\\d{${fraction.length}})(?!\\d)`, 'g');
 
-  return (given, zone) => {
+  return (given) => {
     const text = hasZulu
       ? given.replace(/(?<![a-z])Z(?![a-z])/i, format.includes('XXX') ? '+00:00' : '+0000')
       : given;
-    const read = (rest: string, parser = bare!, found = ''): Instant | undefined => {
-      const time = DateTime.fromFormatParser(day + rest, parser, { zone, ...LOCALE });
-      return time.isValid ? { seconds: time.toSeconds(), fraction: trimmed(found) } : undefined;
+    const read = (rest: string, parser = bare!, found = ''): Moment | undefined => {
+      const time = DateTime.fromFormatParser(day + rest, parser, { zone: 'UTC', ...LOCALE });
+      return time.isValid ? { seconds: time.toSeconds(), fraction: trimmed(found), isWall } : undefined;
     };
     for (const { 0: whole, 1: found, index } of digits ? [...text.matchAll(digits)].reverse() : []) {
-      const instant = read(text.slice(0, index) + MARK + text.slice(index + whole.length), marked, found);
-      if (instant) return instant;
+      const moment = read(text.slice(0, index) + MARK + text.slice(index + whole.length), marked, found);
+      if (moment) return moment;
     }
     return !fraction || hasPoint ? read(text) : undefined;
   };
 }
 
-/** By format. A job has few. */
+/** By format, and by zone. A job has few. */
 const parsers = new Map<string, Parser>();
+const clocks = new Map<string, WallClock>();
 
-function parseBy(format: string, text: string, zone: string): Instant | undefined {
-  if (!parsers.has(format)) parsers.set(format, compile(format));
-  return parsers.get(format)!(text, zone);
+/** Reads ISO 8601, or text in any of the formats. The whole text must match. */
+export function momentIn(text: string, formats: TimeOptions['formats'] = {}): Moment | undefined {
+  if (text.length > MAX_LENGTH) return undefined;
+  for (const format of [formats.timestamp, formats.date, formats.time, ...(formats.more ?? [])]) {
+    const moment = format && remembered(parsers, format, () => compile(format))(text);
+    if (moment) return moment;
+  }
+  return parseMoment(text);
 }
 
-/** Reads a Date, ISO 8601, or text in any of the formats. The whole text must match. */
+/** A time that the zone repeats is the first, and one that it skips is none. */
 export function instantOf(
   value: Date | string,
-  { timezone = 'UTC', formats = {} }: TimeOptions = {},
+  { timezone = 'UTC', formats }: TimeOptions = {},
 ): Instant | undefined {
   if (value instanceof Date) return Number.isNaN(value.getTime()) ? undefined : instantAt(value.getTime());
-  if (value.length > MAX_LENGTH) return undefined;
-  for (const format of [formats.timestamp, formats.date, formats.time, ...(formats.more ?? [])]) {
-    const instant = format && parseBy(format, value, timezone);
-    if (instant) return instant;
-  }
-  return parseIso(value, timezone);
+  const moment = momentIn(value, formats);
+  return moment && remembered(clocks, timezone, () => new WallClock(timezone)).instantOf(moment);
 }
 
 /** Without a format it is ISO 8601 with an offset, and at least three digits after the point. */

@@ -5,6 +5,14 @@ import { jsonText } from './extended-json.js';
 import { isPlain } from './plain-names.js';
 import { instantOf, type TimeOptions, timeText } from './times.js';
 
+export function isNumber(value: unknown): value is Int32 | Double | Long | Decimal128 {
+  const isLong = value instanceof Long && !(value instanceof Timestamp);
+  return isLong || value instanceof Int32 || value instanceof Double || value instanceof Decimal128;
+}
+
+export const isUuid = (value: unknown): boolean =>
+  value instanceof Binary && value.sub_type === Binary.SUBTYPE_UUID && value.length() === 16;
+
 /** The value at a dotted path. A field whose own name has the dots comes first. */
 export function valueAt(document: Document, path: string): unknown {
   if (Object.hasOwn(document, path)) return document[path];
@@ -57,13 +65,24 @@ export function textOf(
     return timeText(instant, options.formats?.timestamp, options.timezone);
   }
   if (value instanceof Double) return Object.is(value.value, -0) ? '-0' : String(value.value);
-  if (value instanceof Binary)
-    return value.sub_type === Binary.SUBTYPE_UUID && value.length() === 16
-      ? value.toUUID().toString()
-      : value.toString('base64');
-  const isScalar =
-    typeof value !== 'object' ||
-    [Int32, Decimal128, ObjectId].some((type) => value instanceof type) ||
-    (value instanceof Long && !(value instanceof Timestamp));
+  if (value instanceof Binary) return isUuid(value) ? value.toUUID().toString() : value.toString('base64');
+  const isScalar = typeof value !== 'object' || isNumber(value) || value instanceof ObjectId;
   return isScalar ? (value as { toString(): string }).toString() : jsonOf(value);
+}
+
+/** Whether the text of a time, under the job's `formats`, still names the same one. */
+export function keepsTime(
+  value: unknown,
+  text: string,
+  type: Field['type'] | undefined,
+  { timezone, formats = {} }: TimeOptions,
+): boolean {
+  const kind = value instanceof Date ? 'timestamp' : type;
+  if ((kind !== 'timestamp' && kind !== 'date' && kind !== 'time') || !formats[kind]) return true;
+  const was = instantOf(kind === 'time' ? `1970-01-01T${value as string}` : (value as Date | string));
+  const is = instantOf(text, {
+    timezone: kind === 'timestamp' ? timezone : 'UTC',
+    formats: { timestamp: formats[kind] },
+  });
+  return !was || (was.seconds === is?.seconds && was.fraction === is.fraction);
 }

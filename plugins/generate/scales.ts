@@ -1,8 +1,10 @@
 // The types whose values can be counted off, so that one rule gives their ranges and their sequences.
 import { Double } from 'bson';
 import { type Field, option } from '../../src/plugin/index.js';
-import { decimalValue, integerValue, Misfit, unitsOf, unitsText } from '../common/text-rows/numbers.js';
-import { parseInstant } from '../common/text-rows/values.js';
+import { decimalValue, integerValue, unitsOf, unitsText } from '../common/from-text/numbers.js';
+import { parseInstant } from '../common/from-text/values.js';
+import { DAY } from '../common/iso-time.js';
+import { Misfit } from '../common/loss.js';
 import { instantAt, millisecondsOf, type TimeOptions, timestampValue, timeText } from '../common/times.js';
 
 export interface Scale {
@@ -14,7 +16,6 @@ export interface Scale {
   valueAt: (count: bigint) => unknown;
 }
 
-const DAY = 86_400_000;
 /** The digits after the point of a double, and of a decimal that does not say. */
 const DEFAULT_SCALES = { double: 6, decimal: 2 };
 

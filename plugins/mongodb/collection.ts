@@ -1,18 +1,10 @@
-import { isDeepStrictEqual } from 'node:util';
-import type { Collection as DriverCollection, Document, IndexDescriptionInfo, UUID } from 'mongodb';
+import type { Collection as DriverCollection, Document, UUID } from 'mongodb';
 import { type Selection, SyncError } from '../../src/plugin/index.js';
 import { listed, nearest } from '../../src/plugin/text.js';
 import type { Connection } from './connection.js';
 import { CODE, hasCode } from './errors.js';
 import type { Options } from './options.js';
 import { projectionFor } from './projection.js';
-
-/** An index that can give documents in cursor order. */
-export interface CursorIndex {
-  name: string;
-  /** Whether it is exactly `{ cursor: 1, _id: 1 }`, which gives every document a position of its own. */
-  ordersTies: boolean;
-}
 
 interface Listing {
   name: string;
@@ -67,6 +59,10 @@ export class Collection {
     return this.listing.info?.uuid?.toHexString() ?? null;
   }
 
+  get collation(): Document | undefined {
+    return this.listing.options?.collation;
+  }
+
   /** Views and time-series collections have no `_id` index, and so no order to resume by. */
   get hasIdIndex(): boolean {
     return (this.listing.type ?? 'collection') === 'collection';
@@ -91,47 +87,6 @@ export class Collection {
   /** The server's plan for a `find`, without running it. */
   explain(find: Document): Promise<Document> {
     return this.connection.db.command({ explain: { find: this.name, ...find }, verbosity: 'queryPlanner' });
-  }
-
-  /** The indexes that start with `field` and hold every document that has it, best first. */
-  async indexesOn(field: string): Promise<CursorIndex[]> {
-    if (!this.hasIdIndex) return [];
-    const indexes = (await this.driver
-      .listIndexes()
-      .toArray()
-      .catch((error: unknown) => {
-        if (!hasCode(error, CODE.unauthorized)) throw error;
-        return [];
-      })) as (IndexDescriptionInfo & { name: string })[];
-    return indexes
-      .filter(({ key, hidden, partialFilterExpression, collation }) => {
-        const ordered =
-          Object.keys(key)[0] === field && Object.values(key).every((kind) => typeof kind === 'number');
-        return (
-          ordered &&
-          !hidden &&
-          !partialFilterExpression &&
-          isDeepStrictEqual(collation, this.listing.options?.collation)
-        );
-      })
-      .map(({ name, key }) => ({
-        name,
-        width: Object.keys(key).length,
-        ordersTies: isDeepStrictEqual(Object.entries(key), [
-          [field, 1],
-          ['_id', 1],
-        ]),
-      }))
-      .sort((a, b) => Number(b.ordersTies) - Number(a.ordersTies) || a.width - b.width);
-  }
-
-  /** An index that has met an array can no longer sort, so it does not count. */
-  async cursorIndex(field: string): Promise<CursorIndex | undefined> {
-    for (const index of await this.indexesOn(field)) {
-      const plan = await this.explain({ hint: index.name });
-      if (!JSON.stringify(plan.queryPlanner).includes('"isMultiKey":true')) return index;
-    }
-    return undefined;
   }
 
   projection(selection: Selection): Document | undefined {

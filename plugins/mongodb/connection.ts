@@ -9,7 +9,7 @@ import {
 } from 'mongodb';
 import { ConnectionString } from 'mongodb-connection-string-url';
 import type { PluginContext } from '../../src/plugin/index.js';
-import { classify, CODE, hasCode, type Role } from './errors.js';
+import { classify, type Role } from './errors.js';
 import type { ServerOptions } from './server-options.js';
 
 /** How long to look for a server. Longer outages are the engine's to retry. */
@@ -77,15 +77,8 @@ export class Connection {
     return this.serversOfType('Mongos').length > 0;
   }
 
-  async hello(readPreference?: ReadPreference): Promise<Document> {
-    const admin = this.client.db('admin');
-    try {
-      return await admin.command({ hello: 1 }, { readPreference });
-    } catch (error) {
-      // `hello` came with 4.4.2.
-      if (!hasCode(error, CODE.commandNotFound)) throw error;
-      return admin.command({ isMaster: 1 }, { readPreference });
-    }
+  hello(readPreference?: ReadPreference): Promise<Document> {
+    return this.client.db('admin').command({ hello: 1 }, { readPreference });
   }
 
   /**

@@ -7,22 +7,22 @@ export const CODE = {
   authenticationFailed: 18,
   namespaceNotFound: 26,
   namespaceExists: 48,
-  commandNotFound: 59,
   tokenNotFound: 280,
   historyLost: 286,
+  noQueryPlan: 291,
   duplicateKey: 11000,
 };
 
 const TRANSIENT_CODES = new Set([
-  ...[6, 7, 89, 202, 9001], // the network between the servers
-  ...[91, 133, 134, 189, 10107, 11600, 11602, 13435, 13436], // shutdown and failover
-  ...[43, 136, 175, 237, 11601], // the cursor was lost or killed
-  ...[63, 150, 234, 13388], // chunks moved
-  ...[24, 46, 50, 112, 262, 462], // too busy
+  ...[6, 7, 83, 89, 202, 317, 384, 407, 9001, 91331], // the network between the servers
+  ...[90, 91, 133, 134, 189, 10107, 11600, 11602, 13435, 13436, 10045600], // shutdown, failover, upgrade
+  ...[43, 136, 175, 237, 239, 246, 11601], // the cursor or its snapshot was lost or killed
+  ...[63, 82, 150, 234, 249, 406, 453, 13388], // chunks moved
+  ...[24, 46, 50, 112, 262, 365, 402, 433, 449, 450, 462], // too busy
   ...[64], // a majority did not confirm a write in time
 ]);
 
-const TRANSIENT_LABELS = ['RetryableError', 'ResumableChangeStreamError'];
+const TRANSIENT_LABELS = ['RetryableError', 'RetryableWriteError', 'ResumableChangeStreamError'];
 
 const TRANSIENT_NAMES =
   /^(MongoPoolClearedError|PoolClearedOnNetworkError|Mongo(WaitQueueTimeout|ServerClosed|OperationTimeout|TopologyClosed)Error)$/;
@@ -65,7 +65,7 @@ export function classify(error: unknown, address: string, role: Role = 'reader')
       );
     }
     const transient =
-      TRANSIENT_CODES.has(Number(error.code)) || TRANSIENT_LABELS.some((label) => error.hasErrorLabel(label));
+      isTransientCode(Number(error.code)) || TRANSIENT_LABELS.some((label) => error.hasErrorLabel(label));
     return as(transient ? 'transient' : 'permanent', answer);
   }
   if (syscall === 'open') {
@@ -101,7 +101,7 @@ export function classify(error: unknown, address: string, role: Role = 'reader')
     return as(
       'refused',
       `Cannot connect to MongoDB at ${address}: ${message}`,
-      `Check \`${role}.url\`. The server must be MongoDB 4.4 or later.`,
+      `Check \`${role}.url\`. The server must be MongoDB 4.4.2 or later.`,
     );
   }
   return as(

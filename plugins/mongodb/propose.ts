@@ -1,6 +1,7 @@
 import type { CursorProposal } from '../../src/plugin/reader.js';
 import { Source, Type, Walker } from '../common/bson.js';
 import type { Collection } from './collection.js';
+import { cursorIndex } from './indexes.js';
 import { sample } from './sample.js';
 
 const CHANGE_NAME = /upd|modif|chang|edit|mtime|last.?(write|sav)/i;
@@ -49,7 +50,7 @@ export async function proposeCursors(collection: Collection): Promise<CursorProp
   );
   const scored = await Promise.all(
     candidates.map(async ({ field, kind, count }) => {
-      const indexed = (await collection.cursorIndex(field)) !== undefined;
+      const indexed = (await cursorIndex(collection, field)) !== undefined;
       const followsChanges = CHANGE_NAME.test(field);
       // A sub-document is often a copy of something else, whose times say nothing of this document.
       const isTopLevel = !field.includes('.');

@@ -2,6 +2,7 @@ import { type Document, MaxKey, MinKey } from 'mongodb';
 import type { Selection } from '../../src/plugin/index.js';
 import type { Collection } from './collection.js';
 import { allOf } from '../common/filter.js';
+import { cursorIndex } from './indexes.js';
 import type { Position, Range } from './range.js';
 import { idValue, toBson, windowFilter } from './values.js';
 
@@ -45,7 +46,7 @@ export async function queryFor(
     return { find, rest: min && !range.max ? last : undefined, order };
   }
 
-  const index = range.by === 'cursor' ? await collection.cursorIndex(range.window.field) : undefined;
+  const index = range.by === 'cursor' ? await cursorIndex(collection, range.window.field) : undefined;
   if (!index || !window) return { find: base, order: { id: false } };
   const { field, from, before } = window;
   if (!index.ordersTies)

@@ -15,6 +15,8 @@ import { fieldOf, idText, idValue, lastOfEachId } from './values.js';
 const BATCH_BYTES = 12 * 1024 * 1024;
 /** Asked for before the size of the documents is known. A reply never exceeds 16 MB. */
 const FIRST_BATCH = 40_000;
+/** Of the keys in one query. A command holds at most 16 MB. */
+const LOOKUP_BYTES = 4 * 1024 * 1024;
 
 export function sizing(batchSize: number | undefined, limit: ReadRequest['batchLimit'] = {}): BatchSizing {
   const most = Math.min(batchSize ?? Infinity, limit.records ?? Infinity);
@@ -69,28 +71,32 @@ export async function* read(collection: Collection, request: ReadRequest): Async
   if (request.bound !== undefined) yield Batch.from([], { reached: request.bound });
 }
 
+function idToLookUp({ name }: Collection, keys: Batch, row: number): unknown {
+  const id = idText(keys, row);
+  if (id !== undefined) return idValue(id);
+  throw new SyncError('permanent', `A document of ${name} has no _id that it can be looked up by.`, {
+    fix: 'If it is a reject, give it up with `sync rejects dismiss`. Once it is corrected, a run with --full copies it.',
+  });
+}
+
 /** From the primary, so that the state read is no older than any that was sent before. */
-export function lookup(
+export async function* lookup(
   collection: Collection,
   keys: Batch,
   projection: Document | undefined,
   options?: CursorOptions,
 ): AsyncGenerator<Batch> {
-  const ids = Array.from(keys.offsets, (_, row) => {
-    const id = idText(keys, row);
-    if (id !== undefined) return idValue(id);
-    throw new SyncError(
-      'permanent',
-      `A document of ${collection.name} has no _id that it can be looked up by.`,
-      {
-        fix: 'If it is a reject, give it up with `sync rejects dismiss`. Once it is corrected, a run with --full copies it.',
-      },
+  for (let row = 0; row < keys.length;) {
+    const ids: unknown[] = [];
+    for (let bytes = 0; row < keys.length && bytes < LOOKUP_BYTES; row++) {
+      ids.push(idToLookUp(collection, keys, row));
+      bytes += keys.document(row).length;
+    }
+    const filter = allOf(collection.options.filter, { _id: { $in: ids } });
+    yield* rawCursor(
+      collection.connection,
+      { find: collection.name, filter, ...(projection && { projection }) },
+      { ...options, primary: true },
     );
-  });
-  const filter = allOf(collection.options.filter, { _id: { $in: ids } });
-  return rawCursor(
-    collection.connection,
-    { find: collection.name, filter, ...(projection && { projection }) },
-    { ...options, primary: true },
-  );
+  }
 }

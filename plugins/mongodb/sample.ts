@@ -2,6 +2,7 @@ import type { Document } from 'mongodb';
 import { Batch } from '../../src/plugin/index.js';
 import { Source, TYPE_ALIASES, Walker } from '../common/bson.js';
 import type { Collection } from './collection.js';
+import { cursorIndex } from './indexes.js';
 import { firstBatch } from './raw-cursor.js';
 import { fieldOf, lastOfEachId } from './values.js';
 
@@ -27,7 +28,7 @@ export async function sample(collection: Collection, filter: Document, cursor?: 
       ? take({ $sample: { size: SPREAD } }, match)
       : take(match, ...thinned(count), { $limit: 2 * SPREAD }),
     ...(collection.hasIdIndex ? [end('_id', 1), end('_id', -1)] : []),
-    ...(cursor && (await collection.cursorIndex(cursor)) ? [end(cursor, -1)] : []),
+    ...(cursor && (await cursorIndex(collection, cursor)) ? [end(cursor, -1)] : []),
   ]);
   // A selective filter leaves little of a random sample.
   if (count > SPREAD && batches[0].length < NEWEST) batches.push(await take(match, { $limit: SPREAD }));

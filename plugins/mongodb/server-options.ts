@@ -2,10 +2,12 @@
 import { ConnectionString } from 'mongodb-connection-string-url';
 import { z } from 'zod';
 import { option } from '../../src/plugin/index.js';
+import { hasSpiltPassword } from '../common/spilt-password.js';
 
 function parseUrl(url: string): ConnectionString | undefined {
   try {
-    return new ConnectionString(url);
+    const parsed = new ConnectionString(url);
+    return hasSpiltPassword(parsed) ? undefined : parsed;
   } catch {
     // Its message would quote the password.
     return undefined;

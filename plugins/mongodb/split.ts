@@ -2,7 +2,8 @@ import type { Document } from 'mongodb';
 import { cursorType, isBefore } from '../../src/plugin/cursor.js';
 import type { CursorValue, Json, Slice, SplitRequest, Window } from '../../src/plugin/index.js';
 import { cursorValue } from '../common/cursor-field.js';
-import type { Collection, CursorIndex } from './collection.js';
+import type { Collection } from './collection.js';
+import { type CursorIndex, cursorIndex } from './indexes.js';
 import type { Range } from './range.js';
 import { firstBatch } from './raw-cursor.js';
 import { fieldOf, idText, idValue, windowFilter } from './values.js';
@@ -25,7 +26,7 @@ export async function split(collection: Collection, { window, channels }: SplitR
   if (!collection.hasIdIndex) return [slice({ by: 'none', window }, 0)];
   const [total, index] = await Promise.all([
     collection.estimatedCount(),
-    window && collection.cursorIndex(window.field),
+    window && cursorIndex(collection, window.field),
   ]);
   if (!window || !index) return splitById(collection, window, channels, total, window ? 0 : total);
 

@@ -6,6 +6,7 @@ import { cursorValue } from '../common/cursor-field.js';
 import { COUNT_LIMIT, FUTURE_TOLERANCE } from '../common/cursor-survey.js';
 import { CURSOR_RULES } from './checks.js';
 import type { Collection } from './collection.js';
+import { cursorIndex, hasIndexedArrays } from './indexes.js';
 import { firstBatch } from './raw-cursor.js';
 import { fieldNames } from './sample.js';
 import { fieldOf, toBson } from './values.js';
@@ -65,7 +66,7 @@ export async function survey(collection: Collection, request: SurveyRequest): Pr
   const { field } = request;
   // A projection that would hide the cursor is refused here, before anything is changed.
   collection.projection({ cursor: field });
-  const [hello, index] = await Promise.all([collection.connection.hello(), collection.cursorIndex(field)]);
+  const [hello, index] = await Promise.all([collection.connection.hello(), cursorIndex(collection, field)]);
   const clock = (hello.localTime as Date).getTime();
   const type = request.type ?? (await detectType(collection, field));
 
@@ -90,7 +91,7 @@ export async function survey(collection: Collection, request: SurveyRequest): Pr
     missing,
     ahead,
     isIndexed: index !== undefined || field === '_id',
-    hasArrays: !index && (await collection.indexesOn(field)).length > 0,
+    hasArrays: !index && (await hasIndexedArrays(collection, field)),
     fields: bound === undefined && ahead === 0 && missing > 0 ? await fieldNames(collection) : undefined,
   };
   return { clock, type, bound, findings: applyRules(CURSOR_RULES, facts) };

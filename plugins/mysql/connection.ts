@@ -1,4 +1,4 @@
-import type { Socket } from 'node:net';
+import { isIP, type Socket } from 'node:net';
 import {
   createConnection,
   type Connection as Client,
@@ -31,6 +31,8 @@ export class MysqlConnection implements Connection {
       flags: ['-FOUND_ROWS', '-LOCAL_FILES'],
       connectAttributes: { program_name: 'tidemark' },
     });
+    // The driver gives TLS no name for an IP address, and Node would then check the certificate against localhost.
+    if (isIP(host)) Object.assign(this.socket, { _host: host });
     for (const event of ['error', 'end']) this.client.on(event, () => (this.isOpen = false));
   }
 
@@ -87,6 +89,10 @@ export class MysqlConnection implements Connection {
     this.isOpen = false;
     this.client.destroy();
     // The driver only half closes it, and would go on reading a result.
-    (this.client as unknown as { stream: Socket }).stream.destroy();
+    this.socket.destroy();
+  }
+
+  private get socket(): Socket {
+    return (this.client as unknown as { stream: Socket }).stream;
   }
 }

@@ -3,7 +3,7 @@ import type { Dialect } from '../common/sql/dialect.js';
 import { table, tables } from './catalog.js';
 import { MysqlConnection } from './connection.js';
 import { blame, faultOf } from './errors.js';
-import { language } from './options.js';
+import { language } from './language.js';
 import { insert, literal, quote } from './sql.js';
 import { columnFor } from './types.js';
 
@@ -40,6 +40,7 @@ export const dialect: Dialect = {
   isName: (name) => /^[^\0\u{10000}-\u{10ffff}]{1,64}(?<! )$/u.test(name),
   nullsFirst: true,
   textTakesNul: true,
+  hasExactKeys: true,
   utcSuffix: '',
   atOffset: (seconds) =>
     `SET time_zone = '${FixedOffsetZone.instance(seconds / 60).formatOffset(0, 'short')}'`,

@@ -6,13 +6,16 @@ interface ServerError extends Error {
 }
 
 const OUTAGES = [
-  ...[1040, 1203, 1205, 1213, 1226, 1637, 3024], // too busy: connections, locks, time
+  ...[1040, 1135, 1203, 1205, 1226, 1637, 3024], // too busy: connections, threads, locks, time
   ...[1021, 1037, 1038, 1041, 1114], // out of disk or memory
-  ...[1053, 1290, 1317, 1836, 1927, 4031], // stopping, killed, or read-only during a failover
+  ...[1053, 1290, 1317, 1836, 1927, 3032, 3169, 4031], // stopping, offline, killed, or read-only during a failover
+  1412, // the table was altered meanwhile
 ];
 /** A missing value, text in another charset, no partition, a failed CHECK. */
 const ROW_FAULTS = [1265, 1364, 1366, 1526, 3819, 3854, 3988, 4025];
 const ROW_TOO_LARGE = 1118;
+/** A host that may not connect, an expired password, a locked account. */
+const BARRED = [1130, 1820, 1862, 3118];
 /** An unknown user is asked to log in by a plugin chosen at random, which may be turned off. */
 const NO_SUCH_PLUGIN = 1524;
 /** What the guard in an upsert raises. */
@@ -21,10 +24,11 @@ const SUBQUERY_ROWS = 1242;
 export function faultOf(error: unknown): Fault | undefined {
   const { errno = 0, sqlState } = error as ServerError;
   if (sqlState === undefined) return undefined;
-  if (OUTAGES.includes(errno) || sqlState.startsWith('08')) return 'outage';
+  // The classes are the connection, and a transaction that was rolled back, as after a deadlock.
+  if (OUTAGES.includes(errno) || /^(08|40)/.test(sqlState)) return 'outage';
   if ([...ROW_FAULTS, ROW_TOO_LARGE, SUBQUERY_ROWS].includes(errno) || /^(22|23|45)/.test(sqlState))
     return 'row';
-  if (sqlState.startsWith('28') || errno === NO_SUCH_PLUGIN) return 'login';
+  if (sqlState.startsWith('28') || [...BARRED, NO_SUCH_PLUGIN].includes(errno)) return 'login';
   return /^(42|3D|25)/.test(sqlState) ? 'job' : 'other';
 }
 

@@ -2,7 +2,7 @@ import type { Dialect } from '../common/sql/dialect.js';
 import { table, tables } from './catalog.js';
 import { PostgresConnection } from './connection.js';
 import { blame, faultOf } from './errors.js';
-import { language } from './options.js';
+import { language } from './language.js';
 import { insert, literal, quote, tableName } from './sql.js';
 import { columnFor, parseArray } from './types.js';
 
@@ -18,7 +18,10 @@ export const dialect: Dialect = {
     reader: [
       `${SETTINGS}; SET default_transaction_read_only = on; SET idle_in_transaction_session_timeout = 0`,
     ],
-    writer: [SETTINGS],
+    // Without waiting for the disk, a crash of the server would lose rows that state has passed.
+    writer: [
+      `${SETTINGS}; SELECT set_config('synchronous_commit', 'local', false) WHERE current_setting('synchronous_commit') = 'off'`,
+    ],
   },
   faultOf,
   blame,
@@ -34,6 +37,7 @@ export const dialect: Dialect = {
   isName: (name) => /^[^\0]+$/.test(name) && Buffer.byteLength(name) <= 63,
   nullsFirst: false,
   textTakesNul: false,
+  hasExactKeys: false,
   utcSuffix: '+00',
   // As it is read. A cast to text would drop the padding of a char(n).
   bytewise: (sql) => `(CASE WHEN ${sql} IS NOT NULL THEN concat(${sql}) END) COLLATE "C"`,

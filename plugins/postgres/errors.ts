@@ -4,7 +4,7 @@ import type { Fault } from '../common/sql/dialect.js';
 /** By the start of the SQLSTATE. The first that matches holds. */
 const FAULTS: [RegExp, Fault][] = [
   // The connection, a deadlock, resources, a lock, a shutdown or timeout, the disk.
-  [/^(08|40|53|55P03|57|58|25P03)/, 'outage'],
+  [/^(08|40|53|55P03|57|58|25P0[34])/, 'outage'],
   // A key twice in one upsert, a value, a constraint, a view's check, a size, a trigger's exception.
   [/^(21|22|23|44|54000|P0001)/, 'row'],
   [/^28/, 'login'],

@@ -1,6 +1,6 @@
 import type { Insert, TableName } from '../common/sql/dialect.js';
 import { escaped } from '../common/sql/tokens.js';
-import type { Cell, Nested } from '../common/sql/types.js';
+import type { Cell, Nested, SqlType } from '../common/sql/types.js';
 
 export function quote(name: string): string {
   return `"${name.replaceAll('"', '""')}"`;
@@ -24,8 +24,8 @@ function textOf(value: Exclude<Nested<Cell>, null>): string {
 }
 
 /** Always in quotes, so that it takes the type of the column that it meets. */
-export function literal(value: Nested<Cell>): string {
-  return value === null ? 'NULL' : `E'${escaped(textOf(value))}'`;
+export function literal(value: Nested<Cell>, type?: SqlType): string {
+  return value === null ? 'NULL' : `E'${escaped(textOf(value))}'${type?.cast ?? ''}`;
 }
 
 export function insert({ table, mode, columns, match, update, isStrict }: Insert): [string, string] {

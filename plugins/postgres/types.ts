@@ -32,7 +32,15 @@ export function typeOf(name: string, modifier: number): SqlType {
         ...(size >= 0 && { precision: size >> 16, scale: (size << 21) >> 21 }),
       };
     case 'money':
-      return { kind: 'decimal', precision: 19, scale: 2, readAs: '?::numeric', isUnordered: true };
+      // Its own text follows `lc_monetary`, in which a point may group thousands.
+      return {
+        kind: 'decimal',
+        precision: 19,
+        scale: 2,
+        readAs: '?::numeric',
+        cast: '::numeric::money',
+        isUnordered: true,
+      };
     case 'varchar':
     case 'bpchar':
       return { kind: 'text', ...(size >= 0 && { length: size }) };

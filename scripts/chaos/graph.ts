@@ -18,7 +18,7 @@ export function makeGraph(file: string, job: JobName) {
       use: 'file',
       inputs: ['merged'],
       path: `${job}-{reader}.jsonl`,
-      mode: job === 'live' ? 'append' : 'replace',
+      mode: job === 'live' ? 'append' : 'overwrite',
     },
   };
   writeFileSync(file, stringify({ nodes, ...rest }, { aliasDuplicateObjects: false }));

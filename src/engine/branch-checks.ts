@@ -3,6 +3,7 @@ import type { Pipeline } from '../job/job.js';
 import { isToken } from '../plugin/changes.js';
 import type { Problem, Rule } from '../plugin/errors.js';
 import { planIn } from '../state/commit.js';
+import { isSameEndpoint, sameInstance } from '../state/endpoints.js';
 import type { StreamState } from '../state/stream-state.js';
 import { type Branch, deleteHazardOf, obstacleToComparing } from './branches.js';
 import type { Facts } from './checks.js';
@@ -25,6 +26,23 @@ export function resendProblem(
 }
 
 export const BRANCH_RULES: Rule<Facts & { branch: Branch; willBeEmptied: boolean }>[] = [
+  {
+    rule: 'destination-is-source',
+    level: 'fatal',
+    test: ({
+      stream: { source },
+      branch: {
+        node,
+        destination: { endpoint },
+      },
+    }) =>
+      isSameEndpoint(endpoint, source) || sameInstance(endpoint, source)
+        ? {
+            message: `${endpoint.name} is being read, so it cannot be written too.`,
+            fix: `Give \`${node.name}\` another destination.`,
+          }
+        : undefined,
+  },
   {
     rule: 'deletes-unsupported',
     level: 'fatal',

@@ -1,7 +1,8 @@
 import type { Endpoint } from '../plugin/reader.js';
 
 export const where = ({ address, name }: Endpoint): string => `${name} on ${address}`;
-const sameInstance = (a: Endpoint, b: Endpoint): boolean => a.instance != null && a.instance === b.instance;
+export const sameInstance = (a: Endpoint, b: Endpoint): boolean =>
+  a.instance != null && a.instance === b.instance;
 export const replaced = (a: Endpoint, b: Endpoint): boolean =>
   a.instance != null && b.instance != null && a.instance !== b.instance;
 

@@ -2,7 +2,8 @@ import { Batch } from '../../../src/plugin/index.js';
 import type { Mismatch, Snapshot } from '../../../src/plugin/read-back.js';
 import { ENCLOSED, type Enclosure, type Query } from '../enclosure.js';
 import { EXTRA, type LayoutColumn } from '../layout.js';
-import type { Server } from '../server.js';
+import { jsonLines, type Server } from '../server.js';
+import { roomFor } from '../settings.js';
 import { isSameExtra } from './extra.js';
 import { guessKeys, keyText } from './source-keys.js';
 import { hashOf, type Subject } from './subject.js';
@@ -19,14 +20,6 @@ type Row = [keyHash: string, first: string, ...rest: (string | null)[]];
 
 const FORMAT = 'FORMAT JSONCompactEachRow';
 
-function parsed(reply: Buffer): Row[] {
-  return reply
-    .toString()
-    .split('\n')
-    .filter(Boolean)
-    .map((line) => JSON.parse(line) as Row);
-}
-
 /** Up to two current rows for each key hash. */
 async function storedRows(
   { server, subject }: Comparer,
@@ -37,9 +30,7 @@ async function storedRows(
   const query = `SELECT toString(${keyHash}), ${values} ${current} AND ${keyHash} IN (${keyHashes.join(',')})
     LIMIT 2 BY ${keyHash} ${FORMAT}`;
   const stored = new Map<string, Row[]>();
-  for (const row of parsed(
-    await server.send(query, { settings: { max_query_size: String(4 * query.length) } }),
-  ))
+  for (const row of jsonLines<Row>(await server.send(query, { settings: roomFor(query) })))
     stored.set(row[0], [...(stored.get(row[0]) ?? []), row]);
   return stored;
 }
@@ -51,7 +42,8 @@ async function enclosedRows(enclosure: Enclosure, batch: Batch, query: Query): P
     (present) => `${query(present)} FROM ${ENCLOSED} ${FORMAT}`,
   );
   const found = Array<Row | Mismatch>(batch.length);
-  for (const { rows, reply } of answers) parsed(reply).forEach((row, index) => (found[rows[index]!] = row));
+  for (const { rows, reply } of answers)
+    jsonLines<Row>(reply).forEach((row, index) => (found[rows[index]!] = row));
   for (const { row, field, reason } of misfits)
     found[row] = { fields: field === null ? [] : [field], reason, isMisfit: true, isInTheWay: false };
   return found;

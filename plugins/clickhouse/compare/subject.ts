@@ -1,6 +1,7 @@
 // Which of a table's rows and columns a comparison is about.
 import { type Field, type InspectRequest, SyncError } from '../../../src/plugin/index.js';
 import type { ReadBackRequest } from '../../../src/plugin/read-back.js';
+import { holdsJson } from '../column-type.js';
 import { columnsBehind, isRepeatable, withDefaults } from '../defaults.js';
 import { effectsOn } from '../effects.js';
 import { RowEncoder } from '../encode/row-encoder.js';
@@ -33,8 +34,7 @@ export interface Subject {
 /** In a tuple, a null hashes like any value. Equal JSON can be stored in different ways, but prints alike. */
 export function hashOf(columns: readonly Pick<LayoutColumn, 'name' | 'type'>[]): string {
   const terms = columns.map(
-    ({ name, type }) =>
-      `tuple(${/\bJSON\b/.test(type) ? `toString(${identifier(name)})` : identifier(name)})`,
+    ({ name, type }) => `tuple(${holdsJson(type) ? `toString(${identifier(name)})` : identifier(name)})`,
   );
   return terms.length > 0 ? `cityHash64(${terms.join(', ')})` : 'toUInt64(0)';
 }

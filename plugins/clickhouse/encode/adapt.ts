@@ -3,12 +3,12 @@ import { isSafeNumber, parse } from 'lossless-json';
 import { Batch } from '../../../src/plugin/index.js';
 import { Source, Type, Walker } from '../../common/bson.js';
 import { Misfit } from '../../common/loss.js';
-import { textOf } from '../../common/value-text.js';
-import { instantOf, timestampValue } from '../../common/times.js';
+import { keepsTime, textOf } from '../../common/value-text.js';
+import { instantOf, momentIn, timestampValue } from '../../common/times.js';
 import type { ColumnType } from '../column-type.js';
 import type { FieldColumn } from '../layout.js';
 import type { Encode, Rules } from './encode.js';
-import { ISO_TIME } from './times.js';
+import { exactSeconds } from './times.js';
 
 /** Gives what stands for the value, or undefined to leave it as it is. */
 type Adapter = (source: Source, type: Type, at: number) => unknown;
@@ -24,7 +24,7 @@ function timeFromText({ formats, timezone }: FieldColumn, columnZone: string | u
     .flat()
     .some((format) => /^y+-d/.test(format));
   return (source, type, at) => {
-    if (type !== Type.String || (!mayMisread && ISO_TIME.test(source.string(at)))) return undefined;
+    if (type !== Type.String || (!mayMisread && momentIn(source.string(at)))) return undefined;
     const instant = instantOf(source.string(at), { formats, timezone: timezone ?? columnZone });
     return instant && timestampValue(instant, 9);
   };
@@ -37,10 +37,7 @@ function timeAsText(column: FieldColumn, rules: Rules): Adapter {
     if (type !== Type.Date && !(type === Type.String && isTyped)) return undefined;
     const value = type === Type.Date ? new Date(source.int64(at)) : source.string(at);
     const text = textOf(value, fieldType && { type: fieldType }, column)!;
-    if (type === Type.Date || fieldType === 'timestamp') {
-      const isExact = JSON.stringify(instantOf(text, column)) === JSON.stringify(instantOf(value));
-      if (!isExact) rules.note('cut by its format');
-    }
+    if (!keepsTime(value, text, fieldType, column)) rules.note('shortened by its format');
     return text;
   };
 }
@@ -49,8 +46,8 @@ function timeAsText(column: FieldColumn, rules: Rules): Adapter {
 const timeAsNumber: Adapter = (source, type, at) => {
   const instant = type === Type.String ? instantOf(source.string(at)) : undefined;
   if (!instant) return undefined;
-  const { seconds, fraction } = instant;
-  return `${BigInt(seconds) * 10n ** BigInt(fraction.length) + BigInt(fraction)}e${3 - fraction.length}`;
+  const { digits, exponent } = exactSeconds(instant);
+  return `${digits}e${exponent + 3}`;
 };
 
 /** A number that a double would round stays text, which numeric columns take exactly. */

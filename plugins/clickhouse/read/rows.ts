@@ -8,18 +8,6 @@ import type { Term } from './term.js';
 
 export type Row = unknown[];
 
-/** Each overrides a user's profile that would end a result early without an error, or hide rows. */
-const WHOLE_RESULT = {
-  ...Object.fromEntries(
-    ['read', 'result', 'timeout', 'sort'].map((limit) => [`${limit}_overflow_mode`, 'throw']),
-  ),
-  limit: '0',
-  offset: '0',
-  use_query_cache: 0,
-  skip_unavailable_shards: 0,
-  do_not_merge_across_partitions_select_final: 0,
-} as const;
-
 /** After a row that lacks its mark, this much more is awaited for the error's text. */
 const ERROR_BYTES = 64 * 1024;
 
@@ -80,9 +68,7 @@ export async function* select(server: Server, terms: readonly Term[], rest: stri
   const list = [...terms.map(({ sql }) => sql), `toUInt64(${rows.mark.readBigUInt64LE()})`].join(', ');
   let failure: unknown;
   try {
-    for await (const chunk of server.exchange(`SELECT ${list} ${rest} FORMAT RowBinary`, {
-      settings: WHOLE_RESULT,
-    })) {
+    for await (const chunk of server.exchange(`SELECT ${list} ${rest} FORMAT RowBinary`)) {
       yield rows.add(chunk);
       if (rows.isHopeless) break;
     }

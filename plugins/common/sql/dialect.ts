@@ -1,6 +1,7 @@
 // All that differs between SQL servers.
 import type { ConnectionOptions } from 'node:tls';
 import type { Field } from '../../../src/plugin/index.js';
+import type { WallClock } from '../wall-clock.js';
 import type { Language, Mode } from './options.js';
 import type { Cell, Nested, Row, SqlType } from './types.js';
 
@@ -123,6 +124,8 @@ export interface Dialect extends Language {
   isName(name: string): boolean;
   nullsFirst: boolean;
   textTakesNul: boolean;
+  /** Whether `insert` heeds `exact`, so that a stored key stands for its own spelling alone. */
+  hasExactKeys: boolean;
   /** Follows an instant that is written in UTC. */
   utcSuffix: string;
   /** For a server whose instants name no offset: the statement that puts them, and the user's SQL, at this one. */
@@ -152,6 +155,11 @@ export function qualified(dialect: Dialect, { schema, name }: TableName): string
     .flat()
     .map((part) => dialect.quote(part))
     .join('.');
+}
+
+/** The offset at which a server takes instants. */
+export function sessionOffset(dialect: Dialect, clock: WallClock): number {
+  return dialect.atOffset ? clock.standardOffset : 0;
 }
 
 /** From one row for each column of each index, in order: its name, whether it is unique (1), and the column. */

@@ -16,6 +16,7 @@ export interface Language {
   port: number;
   syntax: Syntax;
   modes: readonly Mode[];
+  hasZeroDates: boolean;
 }
 
 export type Mode = 'insert' | 'upsert' | 'ignore' | 'replace';
@@ -69,8 +70,14 @@ function connection(language: Language) {
   return { example, url, shape, checkDatabase };
 }
 
+const zeroDates = z
+  .union([z.enum(['keep', 'null']), z.null().transform(() => 'null' as const)], 'must be keep or null')
+  .default('keep')
+  .describe('Whether 0000-00-00 stays that text, or is read as null.');
+
 export function readerOptions(language: Language) {
   const { example, url, shape, checkDatabase } = connection(language);
+  const own: object = language.hasZeroDates ? { zeroDates } : {};
   return z
     .strictObject({
       url: z
@@ -85,10 +92,7 @@ export function readerOptions(language: Language) {
         .optional()
         .describe('The columns whose ranges are read side by side. Default: the key.'),
       timezone: timeOptions.timezone,
-      zeroDates: z
-        .union([z.enum(['keep', 'null']), z.null().transform(() => 'null' as const)], 'must be keep or null')
-        .default('keep')
-        .describe("Whether MySQL's 0000-00-00 stays that text, or is read as null."),
+      ...(own as { zeroDates: z.ZodOptional<typeof zeroDates> }),
       batchSize: batchSizeOption(20_000),
     })
     .superRefine(checkDatabase)

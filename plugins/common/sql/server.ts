@@ -1,11 +1,12 @@
 import { type PluginContext, SyncError } from '../../../src/plugin/index.js';
 import { durationText } from '../../../src/plugin/text.js';
 import type { TimeOptions } from '../times.js';
+import { WallClock } from '../wall-clock.js';
+import { within } from '../within.js';
 import type { Ask, Connection, Dialect, Login, Role } from './dialect.js';
 import { classify, lacksTls } from './errors.js';
 import { type LoginOptions, loginsOf } from './login.js';
 import type { Row } from './types.js';
-import { WallClock } from './wall-clock.js';
 
 /** Runs one request on a borrowed connection. */
 export type Send = <Result>(request: (connection: Connection) => Promise<Result>) => Promise<Result>;
@@ -136,19 +137,13 @@ export class Server {
 
   private async bounded<Result>(request: Promise<Result>, address = this.current): Promise<Result> {
     const { timeout } = this.context;
-    let timer: NodeJS.Timeout | undefined;
-    const late = new Promise<never>((_, reject) => {
-      timer = setTimeout(() => {
-        const message = `${this.dialect.title} at ${address} did not answer within ${durationText(timeout)}.`;
-        reject(new SyncError('transient', message, { fix: 'If it is only slow, raise `retry.timeout`.' }));
-      }, timeout);
-    });
     try {
-      return await Promise.race([request, late]);
+      return await within(timeout, request, () => {
+        const message = `${this.dialect.title} at ${address} did not answer within ${durationText(timeout)}.`;
+        return new SyncError('transient', message, { fix: 'If it is only slow, raise `retry.timeout`.' });
+      });
     } catch (error) {
       throw classify(error, this.dialect, address, this.role);
-    } finally {
-      clearTimeout(timer);
     }
   }
 }

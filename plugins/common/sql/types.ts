@@ -9,6 +9,8 @@ export type Nested<Item> = Item | Nested<Item>[];
 export type SqlType = {
   /** What to select, where the column itself would not show its exact value. `?` is the column. */
   readAs?: string;
+  /** What follows a literal, where the column would misread its text. */
+  cast?: string;
   /** Set if ORDER BY and `>` may disagree on it, or cannot be used. */
   isUnordered?: boolean;
 } & (

@@ -1,3 +1,5 @@
+import { hasSpiltPassword } from '../spilt-password.js';
+
 export const TLS_MODES = ['disable', 'prefer', 'require', 'verify-ca', 'verify-full'] as const;
 
 /** What a URL says. Empty text stands for a part that it leaves out. */
@@ -15,8 +17,7 @@ export function parseUrl(text: string, schemes: readonly string[]): Address | un
   try {
     const url = new URL(text);
     const tlsMode = TLS_MODES.find((mode) => url.search === `?sslmode=${mode}`);
-    // With an unescaped / ? or # in it, a part of the password would be taken for the host.
-    const isWhole = url.hostname && !url.hash && !url.pathname.includes('@') && (tlsMode ?? !url.search);
+    const isWhole = url.hostname && !url.hash && !hasSpiltPassword(url) && (tlsMode ?? !url.search);
     if (!isWhole || !schemes.includes(url.protocol.slice(0, -1))) return undefined;
     return {
       host: url.hostname.replace(/^\[(.*)\]$/, '$1'),

@@ -6,8 +6,8 @@ import { documentOf, type Source, Type } from '../bson.js';
 import { writeJson } from '../extended-json.js';
 import { YEAR_0, YEAR_10000 } from '../iso-time.js';
 import { Output } from '../output.js';
-import { instantOf, type TimeOptions } from '../times.js';
-import { textOf } from '../value-text.js';
+import type { TimeOptions } from '../times.js';
+import { keepsTime, textOf } from '../value-text.js';
 import type { Column } from './columns.js';
 import type { Value } from './fields.js';
 import type { FormatOptions } from './options.js';
@@ -58,23 +58,6 @@ function valueOf(source: Source, value: Value, field: string): unknown {
   }
 }
 
-/** Whether the text of a time, under the job's `formats`, still names the same one. */
-function keepsTime(
-  value: unknown,
-  text: string,
-  { type }: Column,
-  { timezone, formats = {} }: TimeOptions,
-): boolean {
-  const kind = value instanceof Date ? 'timestamp' : type;
-  if ((kind !== 'timestamp' && kind !== 'date' && kind !== 'time') || !formats[kind]) return true;
-  const was = instantOf(kind === 'time' ? `1970-01-01T${value as string}` : (value as Date | string));
-  const is = instantOf(text, {
-    timezone: kind === 'timestamp' ? timezone : 'UTC',
-    formats: { timestamp: formats[kind] },
-  });
-  return !was || (was.seconds === is?.seconds && was.fraction === is.fraction);
-}
-
 /** Null for null and for no value. `note` is told of what the text loses. */
 export function cellAt(
   source: Source,
@@ -87,7 +70,7 @@ export function cellAt(
   if (options.bytes === 'text' && value instanceof Binary && value.sub_type !== Binary.SUBTYPE_UUID)
     return strictText(Buffer.from(value.value()), column.name);
   const text = textOf(value, column, options);
-  if (text !== null && !keepsTime(value, text, column, options))
+  if (text !== null && !keepsTime(value, text, column.type, options))
     note(`${column.name}: shortened by its format`);
   return text;
 }

@@ -1,6 +1,6 @@
 import type { Destination } from '../../../src/plugin/index.js';
+import { digestOf, LOCAL_ADDRESS } from '../identity.js';
 import { type Columns, fieldsOf } from './columns.js';
-import { digestOf, LOCAL_ADDRESS } from './identity.js';
 import { preambleOf } from './lines.js';
 import type { FormatOptions } from './options.js';
 

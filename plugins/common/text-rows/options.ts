@@ -2,7 +2,7 @@
 import iconv from 'iconv-lite';
 import { z } from 'zod';
 import { option } from '../../../src/plugin/index.js';
-import { timeOptions } from '../times.js';
+import { timeTextOptions } from '../times.js';
 import { delimiter, encoding } from './dialect.js';
 
 export const FORMATS = ['csv', 'tsv', 'text', 'jsonl'] as const;
@@ -31,7 +31,7 @@ export const formatOptions = {
     .min(1)
     .optional()
     .describe("Only these fields, which may be dotted paths. Default: the stream's."),
-  ...timeOptions,
+  ...timeTextOptions,
 };
 
 export type FormatOptions = z.output<z.ZodObject<typeof formatOptions>> & { format: Format };

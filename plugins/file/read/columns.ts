@@ -2,8 +2,8 @@
 import type { Document } from 'bson';
 import { type Field, RowError } from '../../../src/plugin/index.js';
 import { shortened } from '../../../src/plugin/text.js';
-import { Misfit } from '../../common/text-rows/numbers.js';
-import { constantValue, type Parser, parserOf, timesOf } from '../../common/text-rows/values.js';
+import { constantValue, type Parser, parserOf, timesOf } from '../../common/from-text/values.js';
+import { Misfit } from '../../common/loss.js';
 import type { Column, Options } from './options.js';
 
 export interface Picker<Source> {
@@ -39,6 +39,7 @@ export function textParser(
   };
 }
 
+/** Here a `Misfit`'s message continues a sentence that starts with the text. */
 export function orReject<Value>(field: string, text: string, convert: () => Value): Value {
   try {
     return convert();

@@ -1,5 +1,5 @@
 import { Readable } from 'node:stream';
-import { fieldOf } from '../../common/text-rows/column-options.js';
+import { fieldOf } from '../../common/from-text/column-options.js';
 import { formatByName } from '../../common/text-rows/dialect.js';
 import type { SizedFile } from '../bytes.js';
 import { headOf } from './csv/head.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { option } from '../../../src/plugin/index.js';
-import { columnOptions, constant, hasUniqueNames, keyOption } from '../../common/text-rows/column-options.js';
+import { columnOptions, constant, hasUniqueNames, keyOption } from '../../common/from-text/column-options.js';
 import { compression, delimiter, encoding } from '../../common/text-rows/dialect.js';
 import { timeOptions } from '../../common/times.js';
 

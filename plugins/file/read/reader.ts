@@ -10,7 +10,7 @@ import {
   SyncError,
 } from '../../../src/plugin/index.js';
 import { listed } from '../../../src/plugin/text.js';
-import { digestOf, LOCAL_ADDRESS } from '../../common/text-rows/identity.js';
+import { digestOf, LOCAL_ADDRESS } from '../../common/identity.js';
 import { fileError } from '../errors.js';
 import { batchesOf } from './batches.js';
 import { listFiles, nameByPath, type SourceFile, statFile } from './listing.js';

@@ -21,7 +21,7 @@ export const optionsSchema = z
       .optional()
       .describe("`text` is CSV without quoting. Default: by the file's name, else csv."),
     mode: z
-      .enum(['append', 'replace', 'create'])
+      .enum(['append', 'overwrite', 'create'])
       .default('append')
       .describe('What to do with a file that exists: add to it, empty it, or refuse.'),
     compression: compression.optional().describe('Default: gzip if the name ends in .gz.'),

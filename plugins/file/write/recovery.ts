@@ -2,7 +2,7 @@
 import { resolve } from 'node:path';
 import { SyncError } from '../../../src/plugin/index.js';
 import { grouped } from '../../../src/plugin/text.js';
-import { digestOf } from '../../common/text-rows/identity.js';
+import { digestOf } from '../../common/identity.js';
 import { cut, readPart, sizeOf } from './disk.js';
 import type { Entry, Intent, Journal } from './journal.js';
 

@@ -1,8 +1,8 @@
 // Where in which file a task starts to write.
 import { type RunVariables, SyncError } from '../../../src/plugin/index.js';
 import { listed } from '../../../src/plugin/text.js';
+import { digestOf } from '../../common/identity.js';
 import type { Column, Columns } from '../../common/text-rows/columns.js';
-import { digestOf } from '../../common/text-rows/identity.js';
 import { hasHeader } from '../../common/text-rows/lines.js';
 import { delimiterOf } from '../../common/text-rows/options.js';
 import { adopt, MOVE_AWAY } from './adopt.js';
@@ -19,7 +19,7 @@ export interface Target {
   columns: Columns;
 }
 
-export const EXISTS_FIX = 'Move it away, or set `mode` to append or replace.';
+export const EXISTS_FIX = 'Move it away, or set `mode` to append or overwrite.';
 
 const FINISH_FIRST = `Finish this run with the options and columns that it began with. ${START_OVER}`;
 

@@ -1,7 +1,6 @@
 import type { Problem, Rule } from '../../../src/plugin/errors.js';
 import type { Endpoint, InspectRequest } from '../../../src/plugin/index.js';
 import { typeAt } from '../../../src/plugin/shape.js';
-import { isSameEndpoint } from '../../common/same-endpoint.js';
 import { fieldAt, renamed } from './elements.js';
 import { hasSiblings, type Layout, SOURCE } from './layout.js';
 import type { Options } from './options.js';
@@ -64,15 +63,6 @@ export const CONTENT_RULES: Rule<Facts>[] = [
 
 export const RULES: Rule<Facts>[] = [
   ...CONTENT_RULES,
-  {
-    rule: 'collection-is-source',
-    level: 'fatal',
-    test: ({ endpoint, request }) =>
-      only(isSameEndpoint(endpoint, request.stream.source), {
-        message: `${endpoint.name} is the collection that is being read.`,
-        fix: 'Give the writer another `database` or `collection`.',
-      }),
-  },
   {
     rule: 'collection-kind',
     level: 'fatal',

@@ -1,8 +1,8 @@
-import { canonicalText, exactOf } from './numbers.js';
+import { canonicalText, quantityOf } from './numbers.js';
 import { entriesOf, isContainer, type Raw } from './raw.js';
 
 function canonical(value: Raw): unknown {
-  const number = exactOf(value);
+  const number = quantityOf(value);
   if (number !== undefined) return canonicalText(number);
   if (!isContainer(value)) return [value.type, value.bytes.toString('base64')];
   return [value.type, entriesOf(value).map(([name, inner]) => [name, canonical(inner)])];

@@ -1,9 +1,6 @@
 // Values as their BSON bytes. A round trip through objects would reorder names that are numbers, and alter some values.
 import { Batch } from '../../../src/plugin/index.js';
-import { documentOf, MalformedBson, Source, Type, Walker } from '../../common/bson.js';
-
-/** MongoDB stores at most 200 levels. */
-export const MAX_DEPTH = 256;
+import { documentOf, MalformedBson, MAX_DEPTH, Source, Type, Walker } from '../../common/bson.js';
 
 export interface Raw {
   type: Type;

@@ -6,7 +6,7 @@ import { type FieldType, RowError, type Shape } from '../../../src/plugin/index.
 import { Source, Type } from '../../common/bson.js';
 import { decimalText } from '../../common/extended-json.js';
 import { isPlain } from '../../common/plain-names.js';
-import { compareExact, numberPrinting, parseExact, ratioOf } from '../bson/numbers.js';
+import { compareQuantities, numberPrinting, parseQuantity, ratioOf } from '../bson/numbers.js';
 import {
   decode,
   encode,
@@ -40,7 +40,7 @@ function plainOf(raw: Raw, type?: FieldType): unknown {
   if (value.type === Type.Date) {
     const { top, bottom } = ratioOf(exact);
     const date = new Date(Number(top / bottom));
-    return compareExact(date.getTime(), exact) === 0 ? date : new Wide(value);
+    return compareQuantities(date.getTime(), exact) === 0 ? date : new Wide(value);
   }
   if (typeof exact === 'number') return exact;
   if (value.type === Type.Int64) return new Wide(value);
@@ -55,7 +55,7 @@ function orderedOf(value: unknown): Ordered {
   if (isPlain(value))
     return rawDocument(Object.entries(value).map(([name, item]) => [name, orderedOf(item)]));
   const isFraction = typeof value === 'number' && !Number.isInteger(value);
-  return isFraction ? { ...encode(value), exact: parseExact(String(value)) } : encode(value);
+  return isFraction ? { ...encode(value), exact: parseQuantity(String(value)) } : encode(value);
 }
 
 type Operator = (document: object, operand: unknown, options: Options) => unknown;

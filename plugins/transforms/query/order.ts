@@ -2,12 +2,18 @@
 import type { FieldType } from '../../../src/plugin/index.js';
 import { Type, TYPE_ALIASES } from '../../common/bson.js';
 import { instantOf } from '../../common/times.js';
-import { compareExact, type Exact, exactInteger, exactOf, parseExact } from '../bson/numbers.js';
+import {
+  compareQuantities,
+  type Quantity,
+  wholeQuantity,
+  quantityOf,
+  parseQuantity,
+} from '../bson/numbers.js';
 import { entriesOf, isContainer, type Raw, stringOf } from '../bson/raw.js';
 
 /** A value, with the number or the milliseconds that it stands for if it came as typed text. */
 export interface Ordered extends Raw {
-  exact?: Exact;
+  exact?: Quantity;
 }
 
 const RANKS =
@@ -23,7 +29,7 @@ export const MISSING: Raw = { type: Type.Missing, bytes: Buffer.alloc(0) };
 export function typed(value: Raw, type: FieldType | undefined): Ordered {
   if (value.type !== Type.String) return value;
   if (type === 'decimal' || type === 'uint64') {
-    const exact = parseExact(stringOf(value));
+    const exact = parseQuantity(stringOf(value));
     return exact === undefined ? value : { ...value, type: Type.Decimal128, exact };
   }
   const instant = (type === 'timestamp' || type === 'date') && instantOf(stringOf(value));
@@ -34,9 +40,10 @@ export function typed(value: Raw, type: FieldType | undefined): Ordered {
 }
 
 /** Of a number or a date. */
-export function magnitude(value: Ordered): Exact | undefined {
+export function magnitude(value: Ordered): Quantity | undefined {
   return (
-    value.exact ?? (value.type === Type.Date ? exactInteger(value.bytes.readBigInt64LE()) : exactOf(value))
+    value.exact ??
+    (value.type === Type.Date ? wholeQuantity(value.bytes.readBigInt64LE()) : quantityOf(value))
   );
 }
 
@@ -56,7 +63,7 @@ function compareContainers(a: Raw, b: Raw): number {
 export function compare(a: Ordered, b: Ordered): number {
   if (a.type !== b.type && rankOf(a) !== rankOf(b)) return rankOf(a) - rankOf(b);
   const number = magnitude(a);
-  if (number !== undefined) return compareExact(number, magnitude(b)!);
+  if (number !== undefined) return compareQuantities(number, magnitude(b)!);
   if (isContainer(a)) return compareContainers(a, b);
   if (a.type === Type.Timestamp)
     return Math.sign(Number(a.bytes.readBigUInt64LE() - b.bytes.readBigUInt64LE()));

@@ -11,6 +11,7 @@ import {
 } from '../../../src/plugin/index.js';
 import { durationText } from '../../../src/plugin/text.js';
 import { isPlain } from '../../common/plain-names.js';
+import { within } from '../../common/within.js';
 import { rawDocument } from '../bson/raw.js';
 import { isDeletion, keyOnly, mapRaw } from '../rows.js';
 import { loadScript, type Script } from './module.js';
@@ -24,19 +25,11 @@ const options = z.strictObject({
 
 type Options = z.output<typeof options>;
 
-async function settled(pending: Promise<unknown>, { file }: Script, timeout: number): Promise<unknown> {
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise((_, reject) => {
-    timer = setTimeout(() => {
-      const fix = 'Make sure that its promise always settles.';
-      reject(new SyncError('transient', `${file} gave no answer within ${durationText(timeout)}.`, { fix }));
-    }, timeout);
+function settled(pending: Promise<unknown>, { file }: Script, timeout: number): Promise<unknown> {
+  return within(timeout, pending, () => {
+    const fix = 'Make sure that its promise always settles.';
+    return new SyncError('transient', `${file} did not answer within ${durationText(timeout)}.`, { fix });
   });
-  try {
-    return await Promise.race([pending, late]);
-  } finally {
-    clearTimeout(timer);
-  }
 }
 
 async function call(

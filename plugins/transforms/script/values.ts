@@ -1,7 +1,7 @@
 // Documents as a script sees them, and back. What the script left alone gets its very bytes again.
 import { Decimal128, Double, Long } from 'bson';
 import { type FieldType, RowError } from '../../../src/plugin/index.js';
-import { Type } from '../../common/bson.js';
+import { MAX_DEPTH, Type } from '../../common/bson.js';
 import { isPlain } from '../../common/plain-names.js';
 import { numberPrinting } from '../bson/numbers.js';
 import {
@@ -12,7 +12,6 @@ import {
   isContainer,
   isSame,
   itemsOf,
-  MAX_DEPTH,
   type Raw,
   rawArray,
   rawDocument,

@@ -3,9 +3,10 @@ import { z } from 'zod';
 import { type Field, type Need, option, type Shape, SyncError } from '../../../src/plugin/index.js';
 import { counted, listed } from '../../../src/plugin/text.js';
 import { Source, Type } from '../../common/bson.js';
+import { exactText, parseExact } from '../../common/exact-number.js';
 import { decimalText } from '../../common/extended-json.js';
 import { encoding } from '../../common/text-rows/dialect.js';
-import { timeOptions } from '../../common/times.js';
+import { timeTextOptions } from '../../common/times.js';
 import { Path } from '../bson/paths.js';
 import { isNull, type Raw } from '../bson/raw.js';
 import { rawText } from '../bson/text.js';
@@ -15,7 +16,7 @@ import { fieldAt, needing, reading } from '../shapes.js';
 const common = z.strictObject({
   field: path.optional().describe('The field to work on.'),
   index: option.integer(0).optional().describe("Or its position in the stream's schema, from 0."),
-  ...timeOptions,
+  ...timeTextOptions,
   encoding: encoding.default('utf-8').describe('How bytes are read as text.'),
 });
 
@@ -58,15 +59,8 @@ function nameAt({ schema }: Shape, index: number): string {
 }
 
 function withoutExponent(text: string): string {
-  const [, sign, whole, fraction = '', exponent] = /^(-?)(\d)(?:\.(\d+))?e([+-]\d+)$/i.exec(text) ?? [];
-  if (exponent === undefined) return text;
-  const digits = whole! + fraction;
-  const point = 1 + Number(exponent);
-  if (point <= 0) return `${sign!}0.${'0'.repeat(-point)}${digits}`;
-  return (
-    sign! +
-    (point >= digits.length ? digits.padEnd(point, '0') : `${digits.slice(0, point)}.${digits.slice(point)}`)
-  );
+  const exact = /e/i.test(text) ? parseExact(text) : undefined;
+  return exact ? exactText(exact) : text;
 }
 
 /** Java's digits, written out: it always has one after the point, and an exponent outside 0.001 to 10 million. */

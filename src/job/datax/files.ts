@@ -90,7 +90,7 @@ export const fileWriter: WriterDialect = (parameter, { times, isShared, hasManyT
   const mode = parameter
     .at('writeMode')
     .required()
-    .choice({ truncate: 'replace', append: 'append', nonConflict: 'create' });
+    .choice({ truncate: 'overwrite', append: 'append', nonConflict: 'create' });
   if (mode !== 'append') warnOfLeftovers(path, name);
   const compression = compressionOf(parameter.at('compress'));
   const suffix = parameter.at('suffix').text() ?? '';
@@ -118,7 +118,7 @@ export const fileWriter: WriterDialect = (parameter, { times, isShared, hasManyT
     nullText: nullText.value == null ? 'null' : nullText,
     bytes: 'text',
     timezone: times.timezone,
-    formats: pattern ? { timestamp: pattern, date: pattern, time: pattern } : times.formats,
+    formats: pattern ? { timestamp: pattern, date: pattern, time: pattern } : times.writtenFormats,
   };
   return { writers: [writer] };
 };

@@ -29,6 +29,11 @@ export interface Connection {
   tables: Table[];
 }
 
+/** The items of `column`. One of its entries may hold several. */
+export function itemsOf(column: Entry): { entry: Entry; text: string }[] {
+  return column.list().flatMap((entry) => splitAtCommas(entry.text() ?? '').map((text) => ({ entry, text })));
+}
+
 export function statementsOf(list: Entry, edit = (sql: string): string => sql): Draft[] {
   return list.list().map((each) => each.as(edit(withoutSemicolon(each.text() ?? ''))));
 }

@@ -2,8 +2,8 @@
 import { type Draft, type Options, unlessEmpty } from './draft.js';
 import type { Entry } from './entry.js';
 import { fieldNamer, type ReaderDialect } from './parts.js';
-import { connectionOf, statementsOf, type Table } from './sql-connection.js';
-import { type Dialect, exactName, selectItem, splitAtCommas, withoutSemicolon } from './sql-names.js';
+import { connectionOf, itemsOf, statementsOf, type Table } from './sql-connection.js';
+import { type Dialect, exactName, selectItem, withoutSemicolon } from './sql-names.js';
 
 /** How to read a table. */
 interface Selection {
@@ -15,9 +15,7 @@ interface Selection {
 
 function selectionOf(parameter: Entry, dialect: Dialect): Selection {
   const [column, where, splitPk] = [parameter.at('column'), parameter.at('where'), parameter.at('splitPk')];
-  const items = column
-    .list()
-    .flatMap((entry) => splitAtCommas(entry.text() ?? '').map((text) => ({ entry, text })));
+  const items = itemsOf(column);
   const hasStar = items.some(({ text }) => /(^|\.)\*$/.test(text));
   if (hasStar && items.length > 1) column.refuse('must have "*" alone, or name each column');
 

@@ -2,8 +2,8 @@
 import { type Draft, type Options, unlessEmpty } from './draft.js';
 import type { Entry } from './entry.js';
 import type { WriterDialect } from './parts.js';
-import { connectionOf, statementsOf, type Table } from './sql-connection.js';
-import { type Dialect, exactName, splitAtCommas } from './sql-names.js';
+import { connectionOf, itemsOf, statementsOf, type Table } from './sql-connection.js';
+import { type Dialect, exactName } from './sql-names.js';
 
 const MODES: Record<Dialect, Record<string, string | undefined>> = {
   mysql: { insert: 'insert', 'insert ignore': 'ignore', replace: 'replace', update: 'upsert' },
@@ -13,9 +13,7 @@ const MODES: Record<Dialect, Record<string, string | undefined>> = {
 
 /** Empty for "*". */
 function namesOf(column: Entry, dialect: Dialect): string[] {
-  const items = column
-    .list()
-    .flatMap((entry) => splitAtCommas(entry.text() ?? '').map((text) => ({ entry, text })));
+  const items = itemsOf(column);
   if (items.length === 1 && items[0]!.text === '*') return [];
   const names = items.map(
     ({ entry, text }) =>

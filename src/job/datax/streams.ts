@@ -34,13 +34,13 @@ export const streamReader: ReaderDialect = (parameter, { times: { timezone, form
   };
 };
 
-export const streamWriter: WriterDialect = (parameter, { times: { timezone, formats } }) => {
+export const streamWriter: WriterDialect = (parameter, { times: { timezone, writtenFormats } }) => {
   parameter.ignore('encoding', 'recordNumBeforeSleep', 'sleepTime');
   const [folder, name] = [parameter.at('path').text(), parameter.at('fileName').text()];
   const quiet = parameter.at('print').flag() === false || undefined;
   const place =
     folder && name
-      ? { use: 'file', path: parameter.at('path').as(`${folder}/${name}`), mode: 'replace' }
+      ? { use: 'file', path: parameter.at('path').as(`${folder}/${name}`), mode: 'overwrite' }
       : { use: 'stdout', quiet };
   const delimiter = parameter.at('fieldDelimiter');
   return {
@@ -52,7 +52,7 @@ export const streamWriter: WriterDialect = (parameter, { times: { timezone, form
         nullText: 'null',
         bytes: 'text',
         timezone,
-        formats,
+        formats: writtenFormats,
       },
     ],
   };

@@ -8,6 +8,8 @@ export interface Times {
   timezone: Draft;
   /** DataX's, but by default with the fractions of seconds that it drops. */
   formats: Options;
+  /** The same without those that are only read. */
+  writtenFormats: Options;
   /** The options of the steps, whose results must be DataX's own. */
   ofSteps: Options;
 }
@@ -40,14 +42,14 @@ export function timesOf(column: Entry): Times {
     timestamp: column.at('datetimeFormat').given ?? `yyyy-MM-dd HH:mm:ss${fraction}`,
     date: column.at('dateFormat').given ?? 'yyyy-MM-dd',
     time: column.at('timeFormat').given ?? `HH:mm:ss${fraction}`,
-    more: extra.isGiven ? extra.list() : ['yyyyMMdd'],
   });
   const name = zoneName(zone.text() ?? DEFAULT_ZONE);
   const timezone = zone.as(name);
   return {
     zone: name,
     timezone,
-    formats: formatsWith('[.S]'),
+    formats: { ...formatsWith('[.S]'), more: extra.isGiven ? extra.list() : ['yyyyMMdd'] },
+    writtenFormats: formatsWith('[.S]'),
     ofSteps: { timezone, formats: formatsWith(''), encoding: encoding.given },
   };
 }

@@ -29,12 +29,12 @@ const TRANSFORMERS: Record<string, Transformer> = {
   },
   dx_replace: {
     paras: ['start', 'length', 'text'],
-    step: ([start, length, text]) => ({ use: 'overwrite', start, length, text }),
+    step: ([start, length, text]) => ({ use: 'splice', start, length, text }),
   },
   dx_digest: {
     paras: ['md5 or sha1', 'toLowerCase or toUpperCase'],
     step: ([algorithm, letters]) => ({
-      use: 'digest',
+      use: 'hashText',
       algorithm: algorithm.as(algorithm.required().choice({ md5: 'md5', sha1: 'sha1' })),
       case: letters.as(letters.required().choice({ toLowerCase: 'lower', toUpperCase: 'upper' })),
     }),
@@ -42,7 +42,7 @@ const TRANSFORMERS: Record<string, Transformer> = {
   dx_filter: {
     paras: ['operator', 'value'],
     step: ([operator, value]) => ({
-      use: 'exclude',
+      use: 'filterOut',
       operator: operator.as(operator.choice({ ...OPERATORS, '==': '=' })),
       value,
     }),

@@ -104,7 +104,7 @@ test('columns are filled by position, with formats, empty text and JSON arrays',
   const row = { id: 7, a: '', b: '02/01/2026 08:00', c: FINE, d: FINE, e: '[18446744073709551615]', f: '' };
   const { rejections, converted } = await d.load([row, { ...row, b: '31/02/2026 08:00' }], options);
   expect(rejections).toMatchObject([{ row: 1, field: 'b' }]);
-  expect(converted).toEqual({ 'id: empty text taken as null': 1, 'shown: cut by its format': 1 });
+  expect(converted).toEqual({ 'id: empty text taken as null': 1, 'shown: shortened by its format': 1 });
   expect(
     await d.sql('SELECT id, seen, shown, toString(ms) AS ms, toString(list) AS list, note FROM t'),
   ).toEqual([

@@ -70,4 +70,9 @@ test('rows for a Distributed table are on their shards when the write returns, o
   expect(await other(`SELECT n FROM ${database}.shard`)).toEqual([{ n: 2 }]);
   await other(`DROP TABLE ${database}.shard`);
   await expect(load(documents)).rejects.toThrow('shard');
+
+  await sql(`CREATE TABLE held AS shard ENGINE = Buffer(${database}, shard, 1, 9, 9, 9, 9, 999, 999)`);
+  await sql(`CREATE TABLE over AS shard ENGINE = Distributed(${CLUSTER}, ${database}, held, _id)`);
+  await other(`CREATE TABLE ${database}.held (_id Int64, n Int8, _version UInt64) ENGINE = Null`);
+  await expect(load(documents, { table: 'over' })).rejects.toThrow('held has the engine Buffer');
 });

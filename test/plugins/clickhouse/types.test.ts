@@ -156,12 +156,20 @@ const WITH_OPTIONS: [string, object, Case[]][] = [
   ["Nullable(Enum8('a' = 1))", { onLoss: 'null' }, [['b', null, 'made null']]],
   ['Date', { onLoss: ['round', 'clamp'] }, [[at('2026-01-02T23:59:59Z'), '2026-01-02', 'rounded'], [at('0001-01-01'), '1970-01-01', 'clamped']]],
   ['Date', { timezone: 'Asia/Shanghai' }, [[at('2026-01-01T16:00:00Z'), '2026-01-02'], ['2026-01-02', '2026-01-02']]],
+  // Its clocks skipped that midnight.
+  ['Date', { timezone: 'America/Sao_Paulo' }, [['2018-11-04', '2018-11-04']]],
+  // Its clocks skipped that whole day.
+  ['Date', { timezone: 'Pacific/Apia' }, [['2011-12-31', '2011-12-31'], ...rejected('2011-12-30')]],
+  // Its clocks showed that midnight twice.
+  ['Date', { timezone: 'America/Havana' }, [[at('2023-11-05T04:00:00Z'), '2023-11-05'], [at('2023-11-05T05:00:00Z'), '2023-11-05']]],
+  ['Date32', { onLoss: 'round' }, [['2024-01-01T23:59:59.999999999Z', '2024-01-01', 'rounded'], ['1960-01-01T23:59:59.999999999Z', '1960-01-01', 'rounded']]],
+  ["DateTime64(9, 'UTC')", { onLoss: 'round' }, [['2024-01-01T00:00:00.1234567891Z', '2024-01-01 00:00:00.123456789', 'rounded']]],
   ["DateTime('UTC')", { onLoss: 'round' }, [[new Date(1999), '1970-01-01 00:00:01', 'rounded']]],
   ["DateTime64(3, 'UTC')", { onLoss: 'clamp' }, [[new Date(8.64e15), '9999-12-31 23:59:59.999', 'clamped']]],
   ["DateTime64(3, 'UTC')", { unit: 'ms' }, [[1500, '1970-01-01 00:00:01.500']]],
   ["DateTime('UTC')", { timezone: 'America/New_York' }, [
     ['2026-07-01 08:00', '2026-07-01 12:00:00'], ['2026-07-01T08:00:00Z', '2026-07-01 08:00:00'],
-    ['2026-11-01 01:30:00', '2026-11-01 05:30:00'], ['2026-03-08 02:30:00', '2026-03-08 07:30:00'],
+    ['2026-11-01 01:30:00', '2026-11-01 05:30:00'], ...rejected('2026-03-08 02:30:00'),
   ]],
 ];
 

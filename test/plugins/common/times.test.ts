@@ -50,6 +50,20 @@ test.each([
   expect(timeText(instantOf('2026-01-02T03:04:05.00012Z')!, format, zone)).toBe(expected);
 });
 
+test.each([
+  ['2026-03-08 02:30', 'America/New_York', undefined],
+  ['2026-11-01 01:30', 'America/New_York', '2026-11-01T05:30:00.000Z'],
+  ['2026-04-05 02:30', 'Australia/Sydney', '2026-04-04T15:30:00.000Z'],
+  ['2018-11-04 00:00', 'America/Sao_Paulo', '2018-11-04T03:00:00.000Z'],
+  ['2011-12-30 00:00', 'Pacific/Apia', undefined],
+])('reads %s in %s, where the clocks change, as %s', (text, zone, expected) => {
+  expect([read(text, undefined, zone), read(text, 'yyyy-MM-dd HH:mm', zone)]).toEqual([expected, expected]);
+});
+
+test('only midnight itself stands for the start of a day whose first hour is skipped', () => {
+  expect(read('2018-11-04 00:00:00.5', undefined, 'America/Sao_Paulo')).toBeUndefined();
+});
+
 test('an instant survives its text in any zone, old ones and changes of the clock too', () => {
   const zones = fc.constantFrom('UTC', 'Asia/Shanghai', 'America/New_York', 'Asia/Kathmandu');
   fc.assert(

@@ -87,6 +87,7 @@ test.each([
   [{ type: 'int32' }, '(12)', '-12'],
   [{ type: 'int32' }, 'n/a', /add it to `nullText`/],
   [{ type: 'timestamp' }, '2026/1/31 8:05', '{"$date":"2026-01-31T08:05:00Z"}'],
+  [{ type: 'timestamp', timezone: 'Europe/Berlin' }, '2026/3/29 2:30', /Europe\/Berlin skips/],
   [{ type: 'date' }, '45323', /a bare number/],
   [{ type: 'int32' }, '12.5', /not a whole number/],
   [{ type: 'int32' }, '', 'null'],

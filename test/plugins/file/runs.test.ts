@@ -45,7 +45,7 @@ test('a full copy that is killed in mid-write ends with each row once', async ()
     ...KILLABLE,
     reader: { use: 'file', path: '../*.csv', url: undefined, database: undefined, collection: undefined },
     incremental: null,
-    writer: { ...FILE_WRITER, path: 'all.csv.gz', mode: 'replace' },
+    writer: { ...FILE_WRITER, path: 'all.csv.gz', mode: 'overwrite' },
   });
   const file = join(s.folder, 'jobs/all.csv.gz');
   const text = () => String(gunzipSync(readFileSync(file)));

@@ -40,7 +40,7 @@ async function crashed(options = {}) {
   return j;
 }
 
-test.each([{}, { path: 'new/folder/out.csv.gz' }, { mode: 'replace' }, { mode: 'create' }])(
+test.each([{}, { path: 'new/folder/out.csv.gz' }, { mode: 'overwrite' }, { mode: 'create' }])(
   'a resume cuts off what was not acknowledged, with %j',
   async (options) => {
     const j = await crashed(options);
@@ -52,7 +52,7 @@ test.each([{}, { path: 'new/folder/out.csv.gz' }, { mode: 'replace' }, { mode: '
 );
 
 test('rejects that are sent between a crash and its resume stay', async () => {
-  const j = await crashed({ mode: 'replace' });
+  const j = await crashed({ mode: 'overwrite' });
   await (await j.open({ kind: 'keys', plannedAt: 2 })).commit({ n: 9 });
   await (await j.open(REPLAY)).commit({ n: 2 });
   expect(j.text()).toBe('n\n1\n9\n2\n');
@@ -130,10 +130,10 @@ test('an empty copy replaces, `create` refuses, and a dry run touches nothing', 
   expect(await told(j.open({}, {}, { mode: 'create' }))).toMatch(/out.csv exists/);
   const { destination } = await j.open({ dryRun: true }, {}, { mode: 'create' });
   expect(destination.findings).toMatchObject([{ level: 'fatal', rule: 'file-exists' }]);
-  const dry = await j.open({ dryRun: true }, {}, { mode: 'replace', format: 'text' });
+  const dry = await j.open({ dryRun: true }, {}, { mode: 'overwrite', format: 'text' });
   expect((await dry.write({ n: 'a,b' }, { n: 1 })).rejections).toHaveLength(1);
   expect(j.text()).toBe('old\n');
-  await j.open({}, {}, { mode: 'replace' });
+  await j.open({}, {}, { mode: 'overwrite' });
   expect(j.text()).toBe('n\n');
 });
 
@@ -147,7 +147,7 @@ test('fills in the path, and keeps any name inside its folder', async () => {
 test('refuses a path under which rows would be mixed or lost', async () => {
   expect(await told(job().open({}, { manyStreams: true }))).toMatch(/Add \{stream\}/);
   expect(await told(job().open({}, { manyReaders: true }))).toMatch(/Add \{reader\}/);
-  expect(await told(job({ mode: 'replace', path: '{time:yyyy}' }).open({}, INCREMENTAL))).toMatch(
+  expect(await told(job({ mode: 'overwrite', path: '{time:yyyy}' }).open({}, INCREMENTAL))).toMatch(
     /Add \{time\}/,
   );
   expect(await told(job({ path: 'out' }, { 'out/a': '' }).open())).toMatch(/is a folder/);

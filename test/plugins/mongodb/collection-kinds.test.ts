@@ -5,7 +5,8 @@ import { at, column, dated, ids, range, seed, streamOf, succeed } from '../../su
 test('any index on the cursor works, and having none warns with the one to create', async () => {
   const s = await scenario();
   const indexes = {
-    none: [{ note: 1 }],
+    // Like one that is still being built, it is listed but cannot be walked.
+    none: [{ updateDate: 1, 'tags.$**': 1 }],
     ascending: [{ updateDate: 1 }],
     descending: [{ updateDate: -1 }],
     opposed: [{ updateDate: -1, _id: 1 }],

@@ -1,5 +1,10 @@
+import { X509Certificate } from 'node:crypto';
+import type { TLSSocket } from 'node:tls';
 import { Binary, Decimal128, Double } from 'bson';
-import { expect, test } from 'vitest';
+import { createConnection } from 'mysql2/promise';
+import { expect, onTestFinished, test } from 'vitest';
+import { MysqlConnection } from '../../../plugins/mysql/connection.js';
+import { faultOf } from '../../../plugins/mysql/errors.js';
 import { sqlDatabase } from '../../support/sql.js';
 import { destinationOf, readAll, readerOf, rowsOf } from '../sql/direct.js';
 import { roundTrip } from '../sql/round-trip.js';
@@ -96,7 +101,7 @@ test('replace removes every row in the way, and a table without transactions is 
   expect((await destinationOf(db, { table: 'old' })).rules).toEqual(['table-transactions', 'key-folded']);
 });
 
-test("a key that only the collation takes for another's is rejected, and does not overwrite that row", async () => {
+test("a key that only the collation takes for another's is rejected, and neither overwrites nor deletes that row", async () => {
   const db = await sqlDatabase('mysql');
   await db.sql('CREATE TABLE target (id VARCHAR(9) PRIMARY KEY, n INT) COLLATE = latin1_swedish_ci');
   const destination = await destinationOf(db, {}, { request: { isIncremental: true, thorough: false } });
@@ -104,8 +109,37 @@ test("a key that only the collation takes for another's is rejected, and does no
   await destination.write([{ id: 'é', n: 0 }]);
   const { rejections } = await destination.write(['é', 'É', 'é ', 'b'].map((id, at) => ({ id, n: at + 1 })));
   expect(rejections!.map(({ row }) => row)).toEqual([1, 2]);
+  await destination.delete([{ id: 'É' }, { id: 'b ' }]);
   expect(await db.sql('SELECT * FROM target ORDER BY n')).toEqual([
     { id: 'é', n: 1 },
     { id: 'b', n: 4 },
   ]);
+  await destination.delete([{ id: 'é' }]);
+  expect(await db.sql('SELECT id FROM target')).toEqual([{ id: 'b' }]);
+});
+
+test('a certificate is checked against the IP address that was dialled', async () => {
+  const { url, database } = await sqlDatabase('mysql');
+  const { hostname: host, port, username, password } = new URL(url);
+  const trusting = await createConnection({ uri: url, ssl: { rejectUnauthorized: false } });
+  const { stream } = (trusting as unknown as { connection: { stream: TLSSocket } }).connection;
+  const ca = new X509Certificate(stream.getPeerCertificate(true).issuerCertificate.raw).toString();
+  await trusting.end();
+
+  const tls = { ca, rejectUnauthorized: true };
+  const login = { host, port: Number(port), username, password, database, tls, isTlsOptional: false };
+  const connection = new MysqlConnection(login);
+  onTestFinished(() => connection.close());
+  // The certificate that the server made for itself names no host.
+  await expect(connection.open()).rejects.toThrow(host);
+});
+
+test.each([
+  ['ER_TABLE_DEF_CHANGED', 1412, 'HY000', 'outage'],
+  ['ER_SERVER_OFFLINE_MODE', 3032, 'HY000', 'outage'],
+  ['ER_TRANSACTION_ROLLBACK_DURING_COMMIT', 3101, '40000', 'outage'],
+  ['ER_HOST_NOT_PRIVILEGED', 1130, '', 'login'],
+  ['ER_ACCOUNT_HAS_BEEN_LOCKED', 3118, 'HY000', 'login'],
+])('%s is classified', (_, errno, sqlState, fault) => {
+  expect(faultOf({ errno, sqlState })).toBe(fault);
 });

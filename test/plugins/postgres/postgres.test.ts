@@ -1,5 +1,7 @@
 import { Binary, Decimal128, Double, UUID } from 'bson';
 import { expect, test } from 'vitest';
+import { literal } from '../../../plugins/postgres/sql.js';
+import { typeOf } from '../../../plugins/postgres/types.js';
 import { sqlDatabase } from '../../support/sql.js';
 import { destinationOf, readAll, readerOf, rowsOf } from '../sql/direct.js';
 import { roundTrip } from '../sql/round-trip.js';
@@ -117,4 +119,18 @@ test('a read-only server is an outage to a writer, and a reader that writes is r
   await expect(standby.write([{ id: 2 }])).rejects.toMatchObject({ kind: 'transient' });
   const reader = readerOf(db, { table: 'target', where: "nextval('target_id_seq') > 0" });
   await expect(readAll(reader, 'target')).rejects.toMatchObject({ kind: 'refused' });
+});
+
+test.each([
+  ['off', 'local'],
+  ['remote_apply', 'remote_apply'],
+])('a commit waits for the disk where synchronous_commit is %s', async (given, used) => {
+  const db = await sqlDatabase('postgres');
+  await db.sql(`CREATE TABLE target (id int, used text DEFAULT current_setting('synchronous_commit'))`);
+  await (await destinationOf(db, { session: `SET synchronous_commit = ${given}` })).write([{ id: 1 }]);
+  expect(await db.sql('SELECT used FROM target')).toEqual([{ used }]);
+});
+
+test("money is sent as a number, since the server's locale may take a point for a thousands mark", () => {
+  expect(literal('1.50', typeOf('money', -1))).toBe(`E'1.50'::numeric::money`);
 });

@@ -48,6 +48,22 @@ describe.each(SQL_KINDS)('%s', (kind) => {
     expect(rows[0]!.changed).toBe('2024-01-01 00:00:00.000003');
   });
 
+  test('a table is not written while it is read, but may be named as a query is', async () => {
+    const [db, s] = [await sqlDatabase(kind), await scenario()];
+    await db.sql('CREATE TABLE orders (id INT PRIMARY KEY); INSERT INTO orders VALUES (1)');
+    const copy = (reader: object) =>
+      s.job({
+        reader: node(db, reader),
+        incremental: null,
+        writer: node(db, { preSql: 'DELETE FROM {table}' }),
+      });
+
+    const { status, json } = await s.run(copy({ table: 'orders' }));
+    expect([status, json.error]).toEqual([2, expect.stringContaining('is being read')]);
+    expect(await db.sql('SELECT id FROM orders')).toHaveLength(1);
+    expect(await succeed(s, copy({ query: 'SELECT 2 AS id', name: 'orders' }))).toMatchObject({ written: 1 });
+  });
+
   test('from MongoDB: a created table, updates, deletes and a reject', async () => {
     const [db, s] = [await sqlDatabase(kind), await scenario()];
     const price = Decimal128.fromString('19.99');

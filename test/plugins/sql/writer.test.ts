@@ -1,7 +1,7 @@
 import { Binary, Decimal128, Double, ObjectId } from 'bson';
 import { describe, expect, test } from 'vitest';
 import { effectsOn } from '../../../plugins/common/sql/write/effects.js';
-import { language } from '../../../plugins/postgres/options.js';
+import { language } from '../../../plugins/postgres/language.js';
 import { type CursorValue, dateCursor } from '../../../src/plugin/cursor.js';
 import type { Field } from '../../../src/plugin/index.js';
 import { SQL_KINDS, type SqlDatabase, sqlDatabase } from '../../support/sql.js';
@@ -259,6 +259,22 @@ describe.each(SQL_KINDS)('%s', (kind) => {
     await db.sql('DROP TABLE target');
     await own.execute('CREATE TABLE target (id INT)');
     expect([before, null]).not.toContain(await own.instance());
+  });
+
+  test('a time that its format shortens is counted, and one that the zone skips is not moved', async () => {
+    const db = await sqlDatabase(kind);
+    await db.sql(`CREATE TABLE target (id INT PRIMARY KEY, s TEXT, w ${isMysql ? 'DATETIME' : 'timestamp'})`);
+    const options = { timezone: 'Europe/Berlin', formats: { timestamp: 'dd.MM.yyyy HH:mm' } };
+    const { converted } = await (
+      await destinationOf(db, options)
+    ).write([
+      { id: 1, s: new Date(1), w: '29.03.2026 02:30' },
+      { id: 2, s: new Date(0) },
+    ]);
+    expect(converted).toEqual({ 's: shortened by its format': 1 });
+    expect(await db.sql('SELECT s, w FROM target WHERE id = 1')).toEqual([
+      { s: '01.01.1970 01:00', w: '2026-03-29 02:30:00' },
+    ]);
   });
 
   test('streams that share a table do not overwrite each other', async () => {

@@ -20,7 +20,7 @@ async function outcome(use: string, options: object, v: unknown, type: Field['ty
   ).run([{ id: 1, v }]);
   if (rejections![0]?.field === 'v') return REJECTED;
   if (rows.length === 0) return DROPPED;
-  return use === 'exclude' ? KEPT : rows[0]!.v;
+  return use === 'filterOut' ? KEPT : rows[0]!.v;
 }
 
 test.each([
@@ -57,17 +57,16 @@ test.each([
   ['abc', 3, 1, 'abcX'],
   ['abc', 4, 1, REJECTED],
   [null, 1, 1, null],
-])('overwrite of %s from %d for %d', async (value, start, length, expected) => {
-  expect(await outcome('overwrite', { start, length, text: 'X' }, value)).toBe(expected);
+])('splice of %s from %d for %d', async (value, start, length, expected) => {
+  expect(await outcome('splice', { start, length, text: 'X' }, value)).toBe(expected);
 });
 
 test.each([
   ['abc', 'md5', 'lower', '900150983cd24fb0d6963f7d28e17f72'],
-  ['abc', 'MD5', 'lower', '900150983cd24fb0d6963f7d28e17f72'],
   [null, 'md5', 'lower', 'd41d8cd98f00b204e9800998ecf8427e'],
   ['abc', 'sha1', 'upper', 'A9993E364706816ABA3E25717850C26C9CD0D89D'],
-])('digest of %s by %s', async (value, algorithm, letters, expected) => {
-  expect(await outcome('digest', { algorithm, case: letters }, value)).toBe(expected);
+])('hashText of %s by %s', async (value, algorithm, letters, expected) => {
+  expect(await outcome('hashText', { algorithm, case: letters }, value)).toBe(expected);
 });
 
 test.each<[unknown, string, string, string, Field['type']?]>([
@@ -76,7 +75,7 @@ test.each<[unknown, string, string, string, Field['type']?]>([
   ['10', '>', '5', KEPT],
   [null, '>', '5', KEPT],
   [null, '=', 'null', DROPPED],
-  ['null', '==', 'null', DROPPED],
+  ['null', '=', 'null', DROPPED],
   [long('1'), '=', 'null', REJECTED],
   [null, '=', 'a', KEPT],
   [null, '!=', 'a', DROPPED],
@@ -84,7 +83,7 @@ test.each<[unknown, string, string, string, Field['type']?]>([
   ['abc', 'like', 'a.*', DROPPED],
   ['abc', 'like', 'a%', KEPT],
   [null, 'like', '.*', KEPT],
-  [null, 'NOT LIKE', 'a.*', DROPPED],
+  [null, 'not like', 'a.*', DROPPED],
   ['abc', 'not like', 'a.*', KEPT],
   [long('2'), '>', '1.5', REJECTED],
   ['abc', '=', '', REJECTED],
@@ -102,8 +101,8 @@ test.each<[unknown, string, string, string, Field['type']?]>([
   ['1970-01-01T00:00:01.000900Z', '=', '1000', DROPPED, 'timestamp'],
   ['1970-01-02', '=', '57600000', DROPPED, 'date'],
   [true, '=', 'true', DROPPED],
-])('exclude of %s %s %s', async (field, operator, value, expected, type) => {
-  expect(await outcome('exclude', { operator, value, timezone: 'Asia/Shanghai' }, field, type)).toBe(
+])('filterOut of %s %s %s', async (field, operator, value, expected, type) => {
+  expect(await outcome('filterOut', { operator, value, timezone: 'Asia/Shanghai' }, field, type)).toBe(
     expected,
   );
 });
@@ -140,7 +139,7 @@ test('a field is named by a path or by a position that exists', async () => {
   const { shape } = await open('substring', { index: 0, ...cut }, shapeOf('any'));
   expect(shape).toMatchObject({ key: [], keyIsDerived: true, schema: [{ type: 'string' }, { type: 'any' }] });
 
-  await expect(open('exclude', { index: 2, operator: '=', value: 1 }, shapeOf('any'))).rejects.toThrow(
+  await expect(open('filterOut', { index: 2, operator: '=', value: 1 }, shapeOf('any'))).rejects.toThrow(
     'no field at index 2',
   );
   await expect(open('substring', { index: 0, ...cut })).rejects.toThrow('have no order');
@@ -149,13 +148,13 @@ test('a field is named by a path or by a position that exists', async () => {
     'text must not be empty',
   );
   for (const value of ['a)(b', 'a*+', '[a-z&&[^b]]'])
-    expect(await complaints('exclude', { index: 0, operator: 'like', value })).toContain('not supported');
+    expect(await complaints('filterOut', { index: 0, operator: 'like', value })).toContain('not supported');
 });
 
-test('a deletion gains no field and is never excluded', async () => {
+test('a deletion gains no field and is never filtered out', async () => {
   for (const [use, options] of [
-    ['digest', { algorithm: 'md5' }],
-    ['exclude', { operator: '=', value: 'null' }],
+    ['hashText', { algorithm: 'md5' }],
+    ['filterOut', { operator: '=', value: 'null' }],
   ] as const) {
     const { run } = await open(use, { field: 'v', ...options });
     expect(await run([{ _id: 1 }], { deleted: [0] })).toMatchObject({ json: ['{"_id":1}'], deleted: [1] });

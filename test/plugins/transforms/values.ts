@@ -38,7 +38,7 @@ const ordinary = {
 };
 
 /** Every type, and what a round trip through the BSON library's objects would change. */
-export const AWKWARD: Entry[] = [
+const AWKWARD: Entry[] = [
   ...Object.entries(ordinary).map(([name, value]): Entry => [name, encode(value)]),
   ['years', rawDocument(['2026', '2025', '_bsontype'].map((name) => [name, encode(1)]))],
   ['reference', rawDocument(['note', '$id', '$ref'].map((name) => [name, rawString('a.b')]))],

@@ -1,4 +1,4 @@
-import { Decimal128, Double, Int32, Long, Timestamp } from 'bson';
+import { Double, Int32, Long } from 'bson';
 import {
   type Exact,
   exactText,
@@ -8,18 +8,13 @@ import {
   shortestFloat,
 } from '../../exact-number.js';
 import { Misfit, permit, ROUND, toWhole } from '../../loss.js';
-import { textOf } from '../../value-text.js';
+import { isNumber, textOf } from '../../value-text.js';
+import { parseMoment } from '../../wall-clock.js';
 import type { TypeOf } from '../types.js';
-import { parseMoment } from '../wall-clock.js';
 import type { Rules } from './rules.js';
 
 const SPECIAL = /^(NaN|[+-]?Infinity)$/;
 const GREATEST = { 32: 3.4028234663852886e38, 64: Number.MAX_VALUE };
-
-export function isNumber(value: unknown): value is Int32 | Double | Long | Decimal128 {
-  const isLong = value instanceof Long && !(value instanceof Timestamp);
-  return isLong || value instanceof Int32 || value instanceof Double || value instanceof Decimal128;
-}
 
 /** A time counts as its epoch milliseconds, and a double as its shortest decimal. */
 function numberText(value: unknown, { from }: Rules): string {

@@ -3,8 +3,8 @@ import { shortened } from '../../../../src/plugin/text.js';
 import type { Misfit, Policy } from '../../loss.js';
 import type { TimeOptions } from '../../times.js';
 import { jsonOf } from '../../value-text.js';
+import type { WallClock } from '../../wall-clock.js';
 import type { Dialect } from '../dialect.js';
-import type { WallClock } from '../wall-clock.js';
 
 /** Here a `Misfit`'s message continues "The value …". */
 export function about(value: unknown, { message }: Misfit): string {

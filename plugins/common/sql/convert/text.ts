@@ -3,16 +3,13 @@ import { Binary, ObjectId } from 'bson';
 import { RowError } from '../../../../src/plugin/index.js';
 import { Misfit, permit } from '../../loss.js';
 import { isPlain } from '../../plain-names.js';
-import { jsonOf, textOf } from '../../value-text.js';
+import { isUuid, jsonOf, keepsTime, textOf } from '../../value-text.js';
 import type { TypeOf } from '../types.js';
 import { fitsFloat } from './numbers.js';
 import type { Rules } from './rules.js';
 
 const UUID = /^[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}$/i;
 const JSON_STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
-
-export const isUuid = (value: unknown): boolean =>
-  value instanceof Binary && value.sub_type === Binary.SUBTYPE_UUID && value.length() === 16;
 
 function hasInvalidDate(value: unknown): boolean {
   if (value instanceof Date) return Number.isNaN(value.getTime());
@@ -30,8 +27,11 @@ export function exactJson(value: unknown): string {
 
 function anyText(value: unknown, rules: Rules): string {
   if (isPlain(value) || Array.isArray(value)) return exactJson(value);
-  if (!(value instanceof Binary) || isUuid(value))
-    return textOf(value, rules.from && { type: rules.from }, rules)!;
+  if (!(value instanceof Binary) || isUuid(value)) {
+    const text = textOf(value, rules.from && { type: rules.from }, rules)!;
+    if (!keepsTime(value, text, rules.from, rules)) rules.note('shortened by its format');
+    return text;
+  }
   if (!isUtf8(value.value())) throw new Misfit('is not UTF-8 text');
   return value.toString('utf8');
 }
@@ -49,8 +49,9 @@ export function toText(value: unknown, type: TypeOf<'text' | 'bytes'>, rules: Ru
       text = characters.slice(0, length).join('');
     }
   }
-  if (pads && text.endsWith(' ')) rules.note('trailing spaces taken as padding');
-  return text;
+  if (!pads || !text.endsWith(' ')) return text;
+  rules.note('trailing spaces taken as padding');
+  return text.replace(/ +$/, '');
 }
 
 export function toBytes(value: unknown, type: TypeOf<'text' | 'bytes'>, rules: Rules): Buffer {

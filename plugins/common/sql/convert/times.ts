@@ -1,9 +1,10 @@
 import { YEAR_0, YEAR_10000 } from '../../iso-time.js';
 import { Misfit, permit } from '../../loss.js';
-import { instantAt, instantOf } from '../../times.js';
+import { instantAt, momentIn } from '../../times.js';
+import { isNumber } from '../../value-text.js';
+import { DAY, type Moment, momentText } from '../../wall-clock.js';
+import { sessionOffset } from '../dialect.js';
 import type { TypeOf } from '../types.js';
-import { DAY, type Moment, momentText, parseMoment, sessionOffset } from '../wall-clock.js';
-import { isNumber } from './numbers.js';
 import type { Rules } from './rules.js';
 
 /** What the readers pass on as text, since it is no instant. The server takes it as it is, or refuses it. */
@@ -15,9 +16,7 @@ const TIME_OF_DAY = /^(-?\d{1,3}:[0-5]\d)(?:(:[0-5]\d)(?:\.(\d+))?)?$/;
 function momentOf(value: unknown, rules: Rules): Moment {
   if (typeof value === 'string') {
     const isTyped = rules.from === 'timestamp' || rules.from === 'date';
-    const iso = parseMoment(value);
-    const instant = rules.formats && !isTyped ? instantOf(value, rules) : undefined;
-    const moment = instant ? { ...instant, isWall: false } : iso;
+    const moment = momentIn(value, isTyped ? undefined : rules.formats);
     if (!moment) throw new Misfit('is not a time in ISO 8601 or any of `formats`');
     return moment;
   }

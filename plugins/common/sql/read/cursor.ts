@@ -5,8 +5,9 @@ import { type CursorForm, timeCursorOf } from '../../cursor-survey.js';
 import { exactText, parseExact, scaled } from '../../exact-number.js';
 import { Misfit } from '../../loss.js';
 import { instantAt } from '../../times.js';
+import { momentText, parseMoment } from '../../wall-clock.js';
+import { sessionOffset } from '../dialect.js';
 import { type Cell, fieldTypeOf } from '../types.js';
-import { momentText, parseMoment, sessionOffset } from '../wall-clock.js';
 import { decoder } from './decode.js';
 import { type Column, sortable, type Source } from './source.js';
 

@@ -4,14 +4,14 @@ import { shortestFloat } from '../../exact-number.js';
 import { YEAR_0, YEAR_10000 } from '../../iso-time.js';
 import { Misfit } from '../../loss.js';
 import { timestampValue } from '../../times.js';
+import { parseMoment, type WallClock } from '../../wall-clock.js';
 import type { Dialect } from '../dialect.js';
 import { type Cell, fieldTypeOf, type Nested, type SqlType } from '../types.js';
-import { parseMoment, type WallClock } from '../wall-clock.js';
 
 export interface Decoding {
   dialect: Dialect;
   clock: WallClock;
-  zeroDates: 'keep' | 'null';
+  zeroDates?: 'keep' | 'null';
 }
 
 export type Decode = (cell: Cell) => unknown;

@@ -26,7 +26,7 @@ function describe(source: Source, name: string): StreamInfo {
       'Give `splitBy` a number, a time or short text.',
     );
   const { columns, timezone, zeroDates, query, where } = options;
-  const isPlain = !columns && !timezone && zeroDates === 'keep';
+  const isPlain = !columns && !timezone && zeroDates !== 'null';
   const lacks =
     key.length === 0 ? 'it has no key; name its unique columns in `key`' : 'its key has no dependable order';
   return {

@@ -48,7 +48,7 @@ export async function queryRelation(server: Server, stream: string, query: strin
   const isRenamed = names.some((name, index) => name !== given[index]);
   const list = isRenamed ? ` (${names.map((name) => dialect.quote(name)).join(', ')})` : '';
   return {
-    name: `${database}.${stream}`,
+    name: `the query ${stream} in ${database}`,
     from: `(${query}) AS source${list}`,
     alias: 'source',
     instance: null,

@@ -1,11 +1,11 @@
 import { type Field, type Selection, SyncError } from '../../../../src/plugin/index.js';
+import { WallClock } from '../../wall-clock.js';
 import type { Dialect } from '../dialect.js';
 import { suggestion } from '../errors.js';
 import { named } from '../named.js';
 import type { ReaderOptions } from '../options.js';
 import type { Server } from '../server.js';
 import { fieldTypeOf, type SqlType } from '../types.js';
-import { WallClock } from '../wall-clock.js';
 import type { Decoding } from './decode.js';
 import { queryRelation, type Relation, tableRelation } from './relation.js';
 

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import pLimit from 'p-limit';
 import { applyRules } from '../../../../src/plugin/errors.js';
 import {
   type Destination,
@@ -7,6 +7,7 @@ import {
   type Json,
   SyncError,
 } from '../../../../src/plugin/index.js';
+import { digestOf } from '../../identity.js';
 import { named } from '../named.js';
 import type { Server } from '../server.js';
 import { deleteHazard, resendHazard, TABLE_RULES } from './checks.js';
@@ -41,18 +42,11 @@ function tryLayout(table: Table, target: Target): { layout?: Layout; findings: F
 
 function mappingOf({ options }: Target): string {
   const { columns, byPosition, source, timezone, formats, emptyAsNull, onLoss } = options;
-  const settings = [columns, byPosition, source, timezone, formats, emptyAsNull, onLoss];
-  return createHash('sha256').update(JSON.stringify(settings)).digest('hex').slice(0, 16);
+  return digestOf([columns, byPosition, source, timezone, formats, emptyAsNull, onLoss]);
 }
 
-/** The last of the DDL that this process has asked for. Streams that share a table must not race to create it. */
-let lastChange: Promise<unknown> = Promise.resolve();
-
-function inTurn<Result>(change: () => Promise<Result>): Promise<Result> {
-  const result = lastChange.then(change);
-  lastChange = result.catch(() => undefined);
-  return result;
-}
+/** This process's DDL, one change at a time: streams that share a table must not race to create it. */
+const inTurn = pLimit(1);
 
 export async function inspect(server: Server, scripts: Server, target: Target): Promise<Destination> {
   const { request, options } = target;

@@ -4,10 +4,10 @@ import { cursorType, dateCursor } from '../../../../src/plugin/cursor.js';
 import { type CursorValue, SyncError } from '../../../../src/plugin/index.js';
 import { Misfit } from '../../loss.js';
 import { instantOf, millisecondsOf, timestampValue } from '../../times.js';
+import { parseMoment, WallClock } from '../../wall-clock.js';
 import { convert } from '../convert/convert.js';
 import { decoder, type Decoding } from '../read/decode.js';
 import type { Server } from '../server.js';
-import { parseMoment, WallClock } from '../wall-clock.js';
 import type { Feed, Layout } from './layout.js';
 import { ownRows, type Target } from './target.js';
 
@@ -57,7 +57,7 @@ export async function greatestCursor(
   const { dialect, options, title } = target;
   const clock = new WallClock(options.timezone);
   const feed = layout.feeds.find(({ from }) => from === field);
-  const parse = feed && parserFor(feed, atMost, { dialect, clock, zeroDates: 'keep' });
+  const parse = feed && parserFor(feed, atMost, { dialect, clock });
   const refusal = SyncError.refused(
     `\`initial: destination\` needs a column of ${title} that holds the cursor ${field} as the source does.`,
     'Give `initial` a value instead.',

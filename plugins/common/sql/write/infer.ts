@@ -1,8 +1,7 @@
 // Types for fields that no schema describes.
 import { Binary, Decimal128, Double, ObjectId } from 'bson';
 import type { Field, FieldType } from '../../../../src/plugin/index.js';
-import { isNumber } from '../convert/numbers.js';
-import { isUuid } from '../convert/text.js';
+import { isNumber, isUuid } from '../../value-text.js';
 import type { SqlType } from '../types.js';
 
 /** Each can hold most values of those before it. */

@@ -10,6 +10,7 @@ import { isAboutRows, wordsOf } from '../errors.js';
 import type { Mode } from '../options.js';
 import type { Send } from '../server.js';
 import type { Layout } from './layout.js';
+import type { Refusal } from './row-encoder.js';
 
 /** Finding a refused row takes some statements. This many over the run's budget show that the fault is not the rows'. */
 const SPARE_REFUSALS = 1000;
@@ -59,7 +60,7 @@ export class Loader {
       await this.load({ ...chunk, rows: rows.slice(start, start + size) });
   }
 
-  private async attempt(chunk: Chunk): Promise<Omit<Rejection, 'row'> | undefined> {
+  private async attempt(chunk: Chunk): Promise<Refusal | undefined> {
     const { mode, match, feeds } = this.layout;
     try {
       if (mode === 'insert' && match.length > 0 && mayResend(this.context.run))
@@ -76,7 +77,7 @@ export class Loader {
   }
 
   /** A row that is there already, value for value, was sent before. Any other is in the way. */
-  private async replay(chunk: Chunk): Promise<Omit<Rejection, 'row'> | undefined> {
+  private async replay(chunk: Chunk): Promise<Refusal | undefined> {
     const isNew = (await this.insert(chunk, 'ignore')) === chunk.rows.length;
     if (isNew || (await this.insert(chunk, 'upsert')) === 0) return undefined;
     return { field: null, reason: `The table has another row with this ${listed(this.layout.match)}` };

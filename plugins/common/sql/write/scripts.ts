@@ -48,7 +48,7 @@ export interface ScriptedTable {
   create(): Promise<unknown>;
 }
 
-export function effectsOfPreSql(
+function effectsOfPreSql(
   { request, name, dialect }: Target,
   schema: string,
 ): { statement: string; effects: Effect[] }[] {

@@ -1,5 +1,6 @@
 import type { Batch, Rejection, Sink, SinkContext, WriteResult } from '../../../../src/plugin/index.js';
 import { grouped } from '../../../../src/plugin/text.js';
+import type { Dialect } from '../dialect.js';
 import { inGroups, keyFilter } from '../key-filter.js';
 import type { WriterOptions } from '../options.js';
 import type { Send, Server } from '../server.js';
@@ -13,6 +14,18 @@ import { SOURCE } from './target.js';
 const CHUNK_BYTES = 512 * 1024;
 /** Room for all of a statement but its rows. */
 const HEAD_BYTES = 256 * 1024;
+
+/**
+ * The lists of expressions that a deleted key must equal. The columns find rows by the index, and their bytes spare a
+ * row whose key only the collation takes for equal.
+ */
+function keyForms(dialect: Dialect, { key, source, feeds }: Layout): string[][] {
+  const names = [...key, ...(source === null ? [] : [SOURCE])];
+  const columns = names.map((name) => dialect.quote(name));
+  const isText = names.map((name) => feeds.some((feed) => feed.name === name && feed.type.kind === 'text'));
+  if (!dialect.hasExactKeys || !isText.includes(true)) return [columns];
+  return [columns, columns.map((column, at) => (isText[at] ? dialect.bytewise(column) : column))];
+}
 
 export class SqlSink implements Sink {
   private readonly encoder: RowEncoder;
@@ -52,16 +65,14 @@ export class SqlSink implements Sink {
   }
 
   async delete(batch: Batch): Promise<void> {
-    const { table, key, source } = this.layout;
-    const columns = [...key, ...(source === null ? [] : [SOURCE])].map((name) =>
-      this.server.dialect.quote(name),
-    );
+    const { table } = this.layout;
+    const forms = keyForms(this.server.dialect, this.layout);
     const keys = [...batch.rows()].map((row) => this.encoder.key(row)).filter((each) => each !== undefined);
     await this.transaction(async (send) => {
-      for (const group of inGroups(keys))
-        await send((connection) =>
-          connection.query(`DELETE FROM ${table} WHERE ${keyFilter(columns, group)}`),
-        );
+      for (const group of inGroups(keys)) {
+        const where = forms.map((form) => `(${keyFilter(form, group)})`).join(' AND ');
+        await send((connection) => connection.query(`DELETE FROM ${table} WHERE ${where}`));
+      }
     });
   }
 

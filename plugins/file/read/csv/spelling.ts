@@ -1,6 +1,6 @@
 // Numbers as spreadsheets spell them.
 import type { FieldType } from '../../../../src/plugin/index.js';
-import { Misfit } from '../../../common/text-rows/numbers.js';
+import { Misfit } from '../../../common/loss.js';
 import type { Options } from '../options.js';
 
 const INTEGERS: FieldType[] = ['int32', 'int64', 'uint64'];

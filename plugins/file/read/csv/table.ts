@@ -2,7 +2,7 @@
 import type { Document } from 'bson';
 import { type Finding, RowError } from '../../../../src/plugin/index.js';
 import { counted } from '../../../../src/plugin/text.js';
-import { fieldOf } from '../../../common/text-rows/column-options.js';
+import { fieldOf } from '../../../common/from-text/column-options.js';
 import type { SizedFile } from '../../bytes.js';
 import { constantPicker, documentFrom, type Picker, textParser, withExtras } from '../columns.js';
 import { blocksOf } from '../lines.js';

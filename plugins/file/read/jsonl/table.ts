@@ -2,14 +2,15 @@
 import type { Document } from 'bson';
 import { LosslessNumber, parse } from 'lossless-json';
 import { RowError, SyncError } from '../../../../src/plugin/index.js';
-import { fieldOf } from '../../../common/text-rows/column-options.js';
+import { fieldOf } from '../../../common/from-text/column-options.js';
+import { isPlain } from '../../../common/plain-names.js';
 import { textOf, valueAt } from '../../../common/value-text.js';
 import type { SizedFile } from '../../bytes.js';
 import { constantPicker, documentFrom, type Picker, textParser, withExtras } from '../columns.js';
 import { blocksOf, type Line } from '../lines.js';
 import type { Column, Options } from '../options.js';
 import type { Table } from '../table.js';
-import { bsonValue, isDocument, jsonText } from './values.js';
+import { bsonValue, jsonText } from './values.js';
 
 /** What the parser would drop or BSON would change. */
 function checkText(name: string, value: unknown): unknown {
@@ -28,7 +29,7 @@ function parseLine(text: string): Document {
     const why = error instanceof RangeError ? 'it is nested too deeply' : (error as Error).message;
     throw new RowError(null, `the line cannot be read as JSON: ${why}`);
   }
-  if (!isDocument(parsed)) throw new RowError(null, 'the line is not a JSON object');
+  if (!isPlain(parsed)) throw new RowError(null, 'the line is not a JSON object');
   return parsed;
 }
 

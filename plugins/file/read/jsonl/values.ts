@@ -6,19 +6,16 @@ import {
   decimal128Value,
   doubleValue,
   integerValue,
-  Misfit,
   narrowestValue,
   unitsOf,
-} from '../../../common/text-rows/numbers.js';
+} from '../../../common/from-text/numbers.js';
+import { Misfit } from '../../../common/loss.js';
+import { isPlain } from '../../../common/plain-names.js';
 import { instantOf, millisecondsOf } from '../../../common/times.js';
 import { orReject } from '../columns.js';
 
 /** As in MongoDB. */
 const MAX_DEPTH = 200;
-
-export function isDocument(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && Object.getPrototypeOf(value) === Object.prototype;
-}
 
 export const jsonText = (value: unknown): string => stringify(value) ?? 'null';
 
@@ -27,7 +24,7 @@ const scalarText = (value: unknown): string => (typeof value === 'string' ? valu
 function date(given: unknown): Date {
   const instant = typeof given === 'string' ? instantOf(given) : undefined;
   if (instant && instant.fraction.length > 3) throw new Misfit('is finer than the milliseconds of a date');
-  const count = isDocument(given) ? given.$numberLong : given instanceof LosslessNumber ? given : undefined;
+  const count = isPlain(given) ? given.$numberLong : given instanceof LosslessNumber ? given : undefined;
   const time = new Date(instant ? millisecondsOf(instant) : count ? Number(unitsOf(scalarText(count))) : NaN);
   if (Number.isNaN(time.getTime())) throw new Misfit('is not a valid date');
   return time;
@@ -72,7 +69,7 @@ export function bsonValue(value: unknown, path: string, depth = 0): unknown {
   if (depth > MAX_DEPTH) throw new RowError(null, `the row has more than ${MAX_DEPTH} levels of nesting`);
   if (value instanceof LosslessNumber) return orReject(path, value.value, () => narrowestValue(value.value));
   if (Array.isArray(value)) return value.map((item) => bsonValue(item, path, depth + 1));
-  if (!isDocument(value)) return value;
+  if (!isPlain(value)) return value;
   const names = Object.keys(value);
   const unwrap = depth > 0 && names[0]?.startsWith('$') ? WRAPPERS.get(names.join()) : undefined;
   if (unwrap) return orReject(path, scalarText(value[names[0]!]), () => unwrap(value[names[0]!], value));

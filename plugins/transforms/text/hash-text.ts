@@ -3,14 +3,10 @@ import { z } from 'zod';
 import { editor } from './editor.js';
 import { withSubject } from './subject.js';
 
-export const digest = editor(
-  "Replaces a field's text with its digest in hex. Null counts as empty text.",
+export const hashText = editor(
+  "Hashes a field's text as DataX does, null included. For a new job, use `hash`.",
   withSubject({
-    algorithm: z
-      .string()
-      .toLowerCase()
-      .pipe(z.enum(['md5', 'sha1'], 'must be md5 or sha1'))
-      .describe('md5 or sha1.'),
+    algorithm: z.enum(['md5', 'sha1']).describe('The hash function.'),
     case: z.enum(['lower', 'upper']).default('lower').describe('The case of the hex digits.'),
   }),
   (text, options) => {

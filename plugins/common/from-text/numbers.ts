@@ -1,19 +1,17 @@
 // Numbers from text, with no digit lost.
 import { Decimal128, Double, Int32, Long } from 'bson';
 import type { Field } from '../../../src/plugin/index.js';
+import {
+  type Exact,
+  exactText,
+  isSameNumber,
+  MAX_NUMERAL,
+  parseExact,
+  scaled,
+  trimmed,
+} from '../exact-number.js';
+import { Misfit } from '../loss.js';
 
-/** Its message continues a sentence that starts with the value. */
-export class Misfit extends Error {}
-
-/** `digits` times ten to the `exponent`. The digits have no zero at either end, so 0 has none. */
-interface Digits {
-  sign: string;
-  digits: string;
-  exponent: number;
-}
-
-const NUMBER = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:e([+-]?\d{1,4}))?$/i;
-const MAX_LENGTH = 2000;
 const INTEGER_RANGES = {
   int32: [-(2n ** 31n), 2n ** 31n],
   int64: [-(2n ** 63n), 2n ** 63n],
@@ -22,28 +20,23 @@ const INTEGER_RANGES = {
 
 export type IntegerType = keyof typeof INTEGER_RANGES;
 
-function digitsOf(text: string): Digits {
-  if (text.length > MAX_LENGTH) throw new Misfit(`is longer than a number's ${MAX_LENGTH} characters`);
-  const [, sign, whole = '', fraction = '', power = '0'] = NUMBER.exec(text) ?? [];
-  if (sign === undefined) throw new Misfit('is not a number');
-  const significant = (whole + fraction).replace(/^0+/, '');
-  const digits = significant.replace(/0+$/, '');
-  const exponent = Number(power) - fraction.length + significant.length - digits.length;
-  return digits ? { sign: sign.replace('+', ''), digits, exponent } : { sign: '', digits, exponent: 0 };
+function exactOf(text: string): Exact {
+  const exact = parseExact(text);
+  if (exact) return exact;
+  throw new Misfit(
+    text.length > MAX_NUMERAL ? `is longer than a number's ${MAX_NUMERAL} characters` : 'is not a number',
+  );
 }
 
 /** The number in units of ten to the minus `scale`. */
 export function unitsOf(text: string, scale = 0): bigint {
-  const { sign, digits, exponent } = digitsOf(text);
-  if (exponent + scale < 0)
-    throw new Misfit(scale === 0 ? 'is not a whole number' : `has more than ${scale} digits after the point`);
-  return BigInt(`${sign}0${digits}${'0'.repeat(exponent + scale)}`);
+  const { units, isExact } = scaled(exactOf(text), scale);
+  if (isExact) return units;
+  throw new Misfit(scale === 0 ? 'is not a whole number' : `has more than ${scale} digits after the point`);
 }
 
 export function unitsText(units: bigint, scale: number): string {
-  const digits = String(units < 0n ? -units : units).padStart(scale + 1, '0');
-  const point = digits.length - scale;
-  return `${units < 0n ? '-' : ''}${digits.slice(0, point)}${scale > 0 ? '.' : ''}${digits.slice(point)}`;
+  return exactText({ digits: units, exponent: -scale });
 }
 
 const fits = (value: bigint, type: IntegerType): boolean =>
@@ -57,11 +50,12 @@ export function integerValue(value: bigint, type: IntegerType): Int32 | Long | D
 
 /** Whether the nearest double prints as the same digits. */
 function isDouble(text: string): boolean {
-  const { digits } = digitsOf(text);
   const value = Number(text);
-  if (!Number.isFinite(value) || digits.length > 100) return false;
-  const printsSame = (printed: string): boolean => digitsOf(printed).digits === digits;
-  return printsSame(String(value)) || printsSame(value.toPrecision(digits.length));
+  if (Number.isFinite(value) && text === String(value)) return true;
+  const exact = trimmed(exactOf(text));
+  const { length } = String(exact.digits).replace('-', '');
+  if (!Number.isFinite(value) || length > 100) return false;
+  return [String(value), value.toPrecision(length)].some((printed) => isSameNumber(exactOf(printed), exact));
 }
 
 export function doubleValue(text: string): Double {
@@ -72,7 +66,8 @@ export function doubleValue(text: string): Double {
 }
 
 export function decimalValue(text: string, { precision, scale }: Field): Decimal128 | string {
-  const places = scale ?? Math.max(0, -digitsOf(text).exponent, /\.(\d+)$/.exec(text)?.[1]?.length ?? 0);
+  const places =
+    scale ?? Math.max(0, -trimmed(exactOf(text)).exponent, /\.(\d+)$/.exec(text)?.[1]?.length ?? 0);
   const units = unitsOf(text, places);
   if (precision !== undefined && String(units).replace('-', '').length > precision)
     throw new Misfit(`has more than ${precision - places} digits before the point`);

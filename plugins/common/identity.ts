@@ -1,7 +1,7 @@
-// How state knows a source or destination that is on no server.
+// How state knows a source or a destination.
 import { createHash } from 'node:crypto';
 
-/** It names no host, so that a job's folder can move. */
+/** Of one that is on no server. It names no host, so that a job's folder can move. */
 export const LOCAL_ADDRESS = 'this machine';
 
 /** Short text that changes when the bytes or the JSON do. */

@@ -1,9 +1,10 @@
 // Text to a field's value, as it travels in a batch.
 import { Binary, UUID } from 'bson';
 import { type Field, SyncError } from '../../../src/plugin/index.js';
-import { type Instant, instantOf, type TimeOptions, timestampValue, timeText } from '../times.js';
+import { Misfit } from '../loss.js';
+import { type Instant, instantOf, momentIn, type TimeOptions, timestampValue, timeText } from '../times.js';
 import type { Constant } from './column-options.js';
-import { decimalValue, doubleValue, integerValue, Misfit, unitsOf } from './numbers.js';
+import { decimalValue, doubleValue, integerValue, unitsOf } from './numbers.js';
 
 /** Throws a `Misfit` rather than change the value. */
 export type Parser = (text: string) => unknown;
@@ -25,8 +26,11 @@ function asIso(_: string, year: string, month: string, day: string, hour: string
 }
 
 export function parseInstant(text: string, times: TimeOptions): Instant {
-  const instant = instantOf(text, times) ?? instantOf(text.replace(YEAR_FIRST, asIso), times);
+  const respelt = (): string => text.replace(YEAR_FIRST, asIso);
+  const instant = instantOf(text, times) ?? instantOf(respelt(), times);
   if (instant) return instant;
+  if (momentIn(text, times.formats) ?? momentIn(respelt(), times.formats))
+    throw new Misfit(`is a time that ${times.timezone!} skips`);
   if (/^\d+(\.\d+)?$/.test(text))
     throw new Misfit(
       "is a bare number; give the column's `format`, or have the spreadsheet save it as a date",

@@ -1,17 +1,20 @@
-// Times as SQL servers write them, and what a zone's clocks show.
+// Times in ISO 8601, and what a zone's clocks show.
 import { IANAZone } from 'luxon';
-import { isoSeconds, midnightOf } from '../iso-time.js';
-import type { Instant } from '../times.js';
-import type { Dialect } from './dialect.js';
+import { isoSeconds, midnightOf, remembered } from './iso-time.js';
 
 export const DAY = 86_400;
-const MOST_DAYS_KEPT = 50_000;
+
+/** `fraction` is the digits after the second's point, without zeros at their end. */
+export interface Instant {
+  seconds: number;
+  fraction: string;
+}
 
 /** With `isWall`, its seconds count up to what a clock showed, in no zone. */
 export type Moment = Instant & { isWall: boolean };
 
 const ISO =
-  /^(\d{4}-\d\d-\d\d)(?:[T ]([01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?(?:\.(\d+))? ?(?:(Z)|([+-])(\d\d):?(\d\d)?:?(\d\d)?)?)?$/;
+  /^(\d{4}-\d\d-\d\d)(?:[T ]([01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)? ?(?:(Z)|([+-])([01]\d)(?:(:?)([0-5]\d)(?:\9([0-5]\d))?)?)?)?$/i;
 
 const secondsOf = (hours = '0', minutes = '0', seconds = '0'): number =>
   Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds);
@@ -23,7 +26,7 @@ export function parseMoment(text: string): Moment | undefined {
   const [, date, hours, minutes, seconds, digits, utc, sign] = parts;
   const wall = midnightOf(date!) + secondsOf(hours, minutes, seconds);
   if (Number.isNaN(wall)) return undefined;
-  const offset = sign ? secondsOf(parts[8], parts[9], parts[10]) * (sign === '-' ? -1 : 1) : 0;
+  const offset = sign ? secondsOf(parts[8], parts[10], parts[11]) * (sign === '-' ? -1 : 1) : 0;
   return { seconds: wall - offset, fraction: digits?.replace(/0+$/, '') ?? '', isWall: !utc && !sign };
 }
 
@@ -64,18 +67,26 @@ export class WallClock {
     );
   }
 
+  /** Days count from 1970. One has a start where the clocks skip its midnight, but not where they skip it whole. */
+  startOfDay(day: number): number | undefined {
+    const midnight = day * DAY;
+    const start = this.instantAt(midnight) ?? midnight - this.offsetAt(midnight - DAY);
+    return this.wallAt(start) < midnight + DAY ? start : undefined;
+  }
+
+  /** Undefined for a time that the clocks skipped. Midnight, which is how dates are written, stands for the start of its day. */
+  instantOf({ seconds, fraction, isWall }: Moment): Instant | undefined {
+    if (!isWall) return { seconds, fraction };
+    const isMidnight = seconds % DAY === 0 && !fraction;
+    const instant = isMidnight ? this.startOfDay(seconds / DAY) : this.instantAt(seconds);
+    return instant === undefined ? undefined : { seconds: instant, fraction };
+  }
+
   private offsetOn(day: number): number {
-    if (this.offsets.size > MOST_DAYS_KEPT) this.offsets.clear();
-    if (!this.offsets.has(day)) this.offsets.set(day, this.exactOffset(day * DAY));
-    return this.offsets.get(day)!;
+    return remembered(this.offsets, day, () => this.exactOffset(day * DAY));
   }
 
   private exactOffset(instant: number): number {
     return Math.round(this.zone!.offset(instant * 1000) * 60);
   }
-}
-
-/** The offset at which a server takes instants. */
-export function sessionOffset(dialect: Dialect, clock: WallClock): number {
-  return dialect.atOffset ? clock.standardOffset : 0;
 }

@@ -4,6 +4,7 @@ export const language: Language = {
   schemes: ['postgres', 'postgresql'],
   port: 5432,
   modes: ['insert', 'upsert', 'ignore'],
+  hasZeroDates: false,
   syntax: {
     blank: /\s+|--[^\n]*|\/\*.*?\*\//s,
     text: /[eE]'(?:[^'\\]|\\.|'')*'|'(?:[^']|'')*'|\$(?<tag>\w*)\$.*?\$\k<tag>\$/s,

@@ -2,7 +2,7 @@ import { option } from '../../../src/plugin/index.js';
 import { editor, part, units } from './editor.js';
 import { withSubject } from './subject.js';
 
-export const overwrite = editor(
+export const splice = editor(
   "Replaces a part of a field's text.",
   withSubject({
     start: units.describe('Where the part starts, in UTF-16 units from 0.'),

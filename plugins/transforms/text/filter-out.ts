@@ -17,7 +17,6 @@ const COMPARISONS: Record<string, (a: Comparable, b: Comparable) => boolean> = {
   '<': (a, b) => a < b,
   '<=': (a, b) => a <= b,
   '=': (a, b) => a === b,
-  '==': (a, b) => a === b,
   '!=': (a, b) => a !== b,
 };
 
@@ -27,11 +26,7 @@ const JAVA_DOUBLE = /^[+-]?(NaN|Infinity|(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?[dDfF]?
 const patternOf = (value: string): RegExp => regexOf(value, '', 'java', true);
 
 const options = withSubject({
-  operator: z
-    .string()
-    .toLowerCase()
-    .pipe(z.enum(OPERATORS, `must be one of ${OPERATORS.join(', ')}`))
-    .describe(`One of ${OPERATORS.join(', ')}.`),
+  operator: z.enum(OPERATORS).describe('How the field is compared with `value`.'),
   value: option.text.describe(
     'What to compare with. For `like`, a Java regular expression for the whole text.',
   ),
@@ -68,7 +63,7 @@ function matcher({ operator, value }: Options, subject: Subject): (field: Raw) =
     const pattern = patternOf(value);
     return (field) => (!isNull(field) && pattern.test(subject.text(field)!)) === (operator === 'like');
   }
-  const matchesNull = value.toLowerCase() === 'null' ? operator.startsWith('=') : operator === '!=';
+  const matchesNull = value.toLowerCase() === 'null' ? operator === '=' : operator === '!=';
   const isInteger =
     /^[+-]?\d+$/.test(value) &&
     (subject.field?.type === 'uint64' || BigInt.asIntN(64, BigInt(value)) === BigInt(value));
@@ -86,9 +81,9 @@ function matcher({ operator, value }: Options, subject: Subject): (field: Raw) =
   };
 }
 
-export const exclude: TransformPlugin<Options> = {
+export const filterOut: TransformPlugin<Options> = {
   kind: 'transform',
-  description: 'Drops the documents in which one field matches a comparison.',
+  description: 'Drops the documents that match one comparison, as DataX does. For a new job, use `filter`.',
   options,
   needs: subjectNeeds,
   create: (given) => ({

@@ -1,0 +1,31 @@
+// What requests ask of the server, whatever the user's profile says.
+
+const LIMITS = ['read', 'result', 'timeout', 'sort', 'group_by', 'distinct', 'set', 'join', 'transfer'];
+
+/**
+ * Of every request. A profile could otherwise hide rows, or have a query that meets a limit end early and succeed:
+ * an insert would then be acknowledged with none of its rows stored. All are the server's defaults, which even a
+ * read-only user may ask for.
+ */
+export const WHOLE_OR_ERROR = {
+  ...Object.fromEntries(LIMITS.map((limit) => [`${limit}_overflow_mode`, 'throw'])),
+  read_overflow_mode_leaf: 'throw',
+  timeout_overflow_mode_leaf: 'throw',
+  limit: '0',
+  offset: '0',
+  use_query_cache: 0,
+  skip_unavailable_shards: 0,
+  do_not_merge_across_partitions_select_final: 0,
+} as const;
+
+/** No statement this short meets a default limit on its text or its parts. */
+const SHORT_BYTES = 50_000;
+
+/** For a statement that lists keys or columns, and so may be of any length. */
+export function roomFor(statement: string): Record<string, string> {
+  const bytes = Buffer.byteLength(statement);
+  const room = String(10 * bytes);
+  return bytes <= SHORT_BYTES
+    ? {}
+    : { max_query_size: room, max_ast_elements: room, max_expanded_ast_elements: room };
+}

@@ -1,0 +1,21 @@
+import { expect, test } from 'vitest';
+import { serverOptions as clickhouse } from '../../../plugins/clickhouse/server-options.js';
+import { parseUrl } from '../../../plugins/common/sql/url.js';
+import { serverOptions as mongodb } from '../../../plugins/mongodb/server-options.js';
+
+const ACCEPTS = {
+  mongodb: (url) => mongodb.url.safeParse(url).success,
+  http: (url) => clickhouse.url.safeParse(url).success,
+  mysql: (url) => parseUrl(url, ['mysql']) !== undefined,
+};
+
+test.each(Object.entries(ACCEPTS))(
+  'no part of a password passes for the host of a %s URL',
+  (scheme, accepts) => {
+    const passwords = ['p@ss:w/rd#1', 'p@ss/word', 'p@ss?word', 'p@ss#word', '12/34'];
+    const urlWith = (password) => `${scheme}://app:${password}@localhost/shop`;
+
+    expect(passwords.map(urlWith).filter(accepts)).toEqual([]);
+    expect(passwords.map(encodeURIComponent).map(urlWith).every(accepts)).toBe(true);
+  },
+);
