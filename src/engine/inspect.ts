@@ -136,7 +136,6 @@ export async function inspectDestinations(
     filter: stream.filter,
     cursor: surveyed.spec ?? null,
     ...(incremental?.changeStream && { changeStream: true as const }),
-    mapping: mappingOf(context.job, source, branches),
     initial: surveyed.cursor?.initial ?? null,
   };
   const carriesDeletes = deletes !== undefined || incremental?.changeStream === true;
@@ -144,9 +143,10 @@ export async function inspectDestinations(
   const reconciled = reconcile(
     how.group && !reloads ? saved.state : withoutRound(saved.state),
     identity,
-    destinations.map((each) => ({
-      ...each,
-      expires: each.expires || (carriesDeletes && !each.keepsTombstones),
+    branches.map((branch) => ({
+      ...branch.destination,
+      mapping: mappingOf(context.job, source, branch),
+      expires: branch.destination.expires || (carriesDeletes && !branch.destination.keepsTombstones),
     })),
     options.adoptState ?? false,
   );

@@ -5,7 +5,7 @@ import { SyncError } from '../plugin/errors.js';
 import { counted } from '../plugin/text.js';
 import { laneOf, planIn, planToFinish, startPlan } from '../state/commit.js';
 import { showCursor } from '../state/cursor-text.js';
-import type { Plan } from '../state/stream-state.js';
+import type { Plan, StreamState } from '../state/stream-state.js';
 import type { Request } from '../state/window.js';
 import { resendProblem } from './branch-checks.js';
 import type { Delivery } from './delivery.js';
@@ -106,10 +106,12 @@ async function catchUp(delivery: Delivery, request: Request): Promise<void> {
 
 /** Whether finishing `plan` does what --full asks for: it covers all, and the columns have not changed under it. */
 function servesAsFull(plan: Plan, { saved, state, surveyed }: Inspection): boolean {
+  const mappings = ({ destinations }: StreamState): string[] =>
+    destinations.map(({ mapping }) => mapping).sort();
   return (
     plan.kind !== 'incremental' &&
     isDeepStrictEqual(plan.from, surveyed.cursor?.initial) &&
-    saved.state.identity?.mapping === state.identity?.mapping
+    isDeepStrictEqual(mappings(saved.state), mappings(state))
   );
 }
 

@@ -6,7 +6,7 @@ import { replaced, samePlace, where } from './endpoints.js';
 import { postSqlBegun, withoutRound } from './round.js';
 import { forgetting, type Identity, type KnownDestination, type StreamState } from './stream-state.js';
 
-type Table = Pick<Destination, 'endpoint' | 'exists' | 'empty' | 'expires' | 'stateful'>;
+type Table = Pick<Destination, 'endpoint' | 'mapping' | 'exists' | 'empty' | 'expires' | 'stateful'>;
 
 export interface Reconciled {
   /** The state that this run starts from. */
@@ -31,6 +31,7 @@ function match({ destinations }: StreamState, tables: readonly Table[]): Match[]
   });
 }
 
+const isRemapped = ({ saved, mapping }: Match): boolean => saved !== undefined && saved.mapping !== mapping;
 const wasEmptied = ({ saved, empty }: Match): boolean => saved?.populated === true && empty;
 
 function conflicts(
@@ -65,8 +66,9 @@ function conflicts(
 
 /** Notes what each destination holds, and which are owed the history. One that was begun for others must start again. */
 function withTables(state: StreamState, tables: readonly Match[], owesHistory: boolean): StreamState {
-  const destinations = tables.map(({ endpoint, empty, saved }): KnownDestination => ({
+  const destinations = tables.map(({ endpoint, mapping, empty, saved }): KnownDestination => ({
     endpoint,
+    mapping,
     populated: !empty,
     ...(owesHistory && (!saved || saved.isNewcomer) && { isNewcomer: true }),
   }));
@@ -94,15 +96,10 @@ function coversMore({ initial: was }: Identity, { initial: is }: Identity): bool
   return was != null && (is == null || isBefore(is, was));
 }
 
-function cautions(
-  { destinations }: StreamState,
-  saved: Identity,
-  now: Identity,
-  tables: readonly Match[],
-): Finding[] {
+function cautions(saved: Identity, now: Identity, tables: readonly Match[]): Finding[] {
   const found: [boolean, string, string][] = [
     [
-      saved.mapping !== now.mapping && destinations.length === tables.length,
+      tables.some(isRemapped),
       'mapping-changed',
       'The columns or the transforms have changed, and rows written before stay as they were.',
     ],
@@ -182,9 +179,9 @@ export function reconcile(
 
   if (state.watermark === null) {
     if (obstacle) changes.push(obstacle);
-    if (saved.mapping !== now.mapping && added.length === 0)
-      changes.push('the columns or the transforms have changed');
-    if (added.length > 0 && changes.length === 0) changes.push('a writer was added');
+    if (tables.some(isRemapped)) changes.push('the columns or the transforms have changed');
+    if (changes.length === 0 && tables.length !== state.destinations.length)
+      changes.push(`a writer was ${added.length > 0 ? 'added' : 'removed'}`);
     if (state.plans.length > 0 && replaced(saved.source, now.source))
       changes.push(`${now.source.name} has changed`);
     if (coversMore(saved, now)) changes.push('`initial` was lowered');
@@ -204,10 +201,10 @@ export function reconcile(
     });
   }
   if (changes.length === 0) {
-    const findings = [...cautions(state, saved, now, tables), ...added.map((each) => welcome(each, adopt))];
+    const findings = [...cautions(saved, now, tables), ...added.map((each) => welcome(each, adopt))];
     if (obstacle && state.plans.length > 0) {
       const message = `The unfinished run is discarded, because ${obstacle}.`;
-      const fix = 'If it was a backfill or a --full run, repeat that, or use `sync verify --repair`.';
+      const fix = 'If it was a backfill or a full copy, repeat that, or use `sync verify --repair`.';
       const discarded = { level: 'warning', rule: 'state-switched', message, fix } as const;
       return { ...afresh(undefined), findings: [discarded, ...findings] };
     }

@@ -37,12 +37,13 @@ const identity = z.object({
   /** With `changeStream`, the cursor that the job has yet to leave. */
   cursor: cursorSpec.nullable(),
   changeStream: z.literal(true).optional(),
-  mapping: z.string(),
   initial: cursorValueSchema.nullish(),
 });
 
 const destination = z.object({
   endpoint,
+  /** Stands for the columns and the transforms that its rows were written with. */
+  mapping: z.string(),
   /** Whether it has had rows, so that finding it empty means that it was emptied. */
   populated: z.boolean(),
   /** Present if it was added behind the watermark, until it has had the history. */
@@ -119,11 +120,13 @@ const streamState = z.object({
   inFlight: z.literal(true).optional(),
 });
 
-/** Up to state format 2 and export format 1, a stream had one destination, as a part of its identity. */
+/** Earlier formats keep the mapping in the identity, and the earliest their one destination too. */
 function upgraded(saved: unknown): unknown {
-  if (!isObject(saved) || 'destinations' in saved) return saved;
+  if (!isObject(saved)) return saved;
   const { identity: was, populated } = saved;
-  return { ...saved, destinations: isObject(was) ? [{ endpoint: was.destination, populated }] : [] };
+  if (!isObject(was) || !('mapping' in was)) return { destinations: [], ...saved };
+  const { destinations = [{ endpoint: was.destination, populated }] } = saved as { destinations?: object[] };
+  return { ...saved, destinations: destinations.map((each) => ({ ...each, mapping: was.mapping })) };
 }
 
 export const streamStateSchema = z.preprocess(upgraded, streamState);

@@ -15,7 +15,7 @@ export function write(folder: string, files: Record<string, unknown>) {
 /** A job that needs no server. */
 export const LOCAL_JOB = {
   reader: { use: 'generate', count: 2, columns: [{ name: 'n', type: 'int32', sequence: true }] },
-  writer: { use: 'file', path: 'out/rows.jsonl', mode: 'replace' },
+  writer: { use: 'file', path: 'out/rows.jsonl', mode: 'overwrite' },
 };
 
 export const pack = (job: string, output: string, more: Partial<PackRequest> = {}) =>

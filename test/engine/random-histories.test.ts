@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { join } from 'node:path';
-import { onTestFinished, test } from 'vitest';
+import { onTestFinished, test, vi } from 'vitest';
 import { openDatabase } from '../../plugins/sqlite-state/database.js';
 import { testFolder } from '../support/index.js';
 import { TakenOverStore, type Launch } from './model/engine.js';
@@ -92,6 +92,9 @@ async function play(history: History, event: Event): Promise<void> {
 test('no history of writes, outages, crashes and frozen processes loses a row or leaves one stale', async () => {
   const realNow = Date.now;
   onTestFinished(() => void (Date.now = realNow));
+  // A crash here only abandons a run, whose timers would tick on through every later test file.
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+  onTestFinished(() => void vi.useRealTimers());
   // A state file that does not exist, and is not to be created, is held in memory.
   const absent = join(testFolder(), 'sync.db');
 

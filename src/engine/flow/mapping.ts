@@ -5,35 +5,28 @@ import { fill } from '../../job/variables.js';
 import type { Branch } from '../branches.js';
 import type { InspectedSource } from '../inspect.js';
 
-/** Changes with all that decides how a document becomes rows, and not with the order or the names of the nodes. */
+/** Changes with all that decides how a document becomes one writer's rows, and not with the nodes' names or order. */
 export function mappingOf(
   job: Job,
   { pipeline: { reader, flow, deletes }, stream, transforms }: InspectedSource,
-  branches: readonly Branch[],
+  { node, destination }: Branch,
 ): string {
   /** By node, a digest of it and of all that feeds it. */
   const ways = new Map([[reader.name, '']]);
-  const wayThrough = (inputs: readonly string[], own: unknown): string => {
-    const before = inputs.map((input) => input.replace(nodeOf(input), ways.get(nodeOf(input))!)).sort();
-    const text = job.redact(JSON.stringify([before, own]));
-    return createHash('sha256').update(text).digest('hex').slice(0, 16);
-  };
+  const waysTo = (inputs: readonly string[]): string[] =>
+    inputs.map((input) => input.replace(nodeOf(input), ways.get(nodeOf(input))!)).sort();
   for (const { name, inputs, spec } of flow) {
     const step = transforms.get(name);
+    if (!step) continue;
     // A private area goes by its step's name.
-    if (step)
-      ways.set(
-        name,
-        wayThrough(inputs, [fill(spec.settings, job.variables, []), step.version, step.stateful && name]),
-      );
+    const own = [fill(spec.settings, job.variables, []), step.version, step.stateful && name];
+    const text = job.redact(JSON.stringify([waysTo(inputs), own]));
+    ways.set(name, createHash('sha256').update(text).digest('hex').slice(0, 16));
   }
-  const steps = branches.map(({ node, destination }) =>
-    transforms.size === 0 ? '' : wayThrough(node.inputs, branches.length > 1 && destination.endpoint.name),
-  );
   return [
-    ...branches.map(({ destination }) => destination.mapping).sort(),
+    destination.mapping,
     stream.projection ?? '',
     deletes?.field === undefined ? '' : JSON.stringify([deletes.field, deletes.equals]),
-    ...steps.sort(),
+    waysTo(node.inputs).join('+'),
   ].join('');
 }

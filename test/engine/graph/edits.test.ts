@@ -29,7 +29,7 @@ async function halfCopied() {
       {
         shop: source(s, 'orders', { batchSize: 10, incremental: undefined }),
         warehouse: table(s, 'orders', ['shop']),
-        [name]: file(['shop'], { mode: 'replace' }),
+        [name]: file(['shop'], { mode: 'overwrite' }),
       },
       { state: EAGER },
     );
@@ -70,6 +70,21 @@ test('a load starts again if a writer has other inputs, and not if nodes are ren
   const warehouse = table(s, 'orders', ['route.even', 'route.otherwise']);
   await succeed(s, job({ route, warehouse, tag, log }), '--allow-resend');
   expect(await ids(s)).toEqual(range(60));
+});
+
+test('changed transforms are noticed also as a writer is added, and only on the way to an old writer', async () => {
+  const s = await scenario();
+  await seed(s, dated([1]));
+  const shop = source(s);
+  const tag = { use: 'set', inputs: ['shop'], fields: { region: 'eu' } };
+  await succeed(s, graph(s, { shop, warehouse: table(s, 'orders', ['shop']) }));
+  const check = async (input: string) => {
+    const job = graph(s, { shop, tag, warehouse: table(s, 'orders', [input]), archive: file(['tag']) });
+    return (await s.cli(['check', job, '--json'])).json.findings.map(({ rule }) => rule);
+  };
+
+  expect(await check('shop')).not.toContain('mapping-changed');
+  expect(await check('tag')).toContain('mapping-changed');
 });
 
 test('a step that is taken out and put back does not go by what it knew before', async () => {

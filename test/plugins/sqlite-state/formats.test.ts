@@ -1,4 +1,4 @@
-// The fixtures were written by the first format. Every release must read them, so they are never made anew.
+// Each fixture was written by the format in its name. Every release must read them, so they are never made anew.
 import { copyFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -8,14 +8,14 @@ import { testFolder } from '../../support/index.js';
 
 const fixture = (name: string) => fileURLToPath(new URL(`fixtures/${name}`, import.meta.url));
 
-/** All that the fixtures hold, with the destination where it is kept today. */
+/** All that the first formats' fixtures hold, with the destination where it is kept today. */
 const streams = JSON.parse(readFileSync(fixture('export-1.json'), 'utf8')).streams.map((stream) => {
   const {
-    identity: { destination: endpoint, ...identity },
+    identity: { destination: endpoint, mapping, ...identity },
     populated,
     ...state
   } = stream.state;
-  return { ...stream, state: { ...state, identity, destinations: [{ endpoint, populated }] } };
+  return { ...stream, state: { ...state, identity, destinations: [{ endpoint, mapping, populated }] } };
 });
 
 function stateFile() {
@@ -56,4 +56,30 @@ test('an export of format 1 is imported whole', async () => {
   expect((await sync('rejects', 'list', 'orders')).rejects).toMatchObject([
     { key: { _id: 2 }, field: 'amount', document: { amount: 300 } },
   ]);
+});
+
+/** Of a graph that was stopped in mid-run, with a reject, a stateful script and a file writer. */
+const graph = JSON.parse(readFileSync(fixture('export-2.json'), 'utf8'));
+const wholeGraph = { streams: graph.streams, shared: graph.shared };
+
+test('a state file of format 3 opens whole, and can be changed', async () => {
+  const { file, sync } = stateFile();
+  copyFileSync(fixture('state-3.db'), file);
+
+  expect(await sync('state', 'show', 'orders')).toMatchObject({
+    warnings: [],
+    paused: { reason: 'moving house' },
+    lastRun: { status: 'interrupted', written: 31 },
+    streams: [{ stream: 'shop/orders', unfinished: { read: 32 }, rejects: { unresolved: 1 } }],
+  });
+  expect(await sync('state', 'export', 'orders')).toMatchObject(wholeGraph);
+  expect(await sync('state', 'reset', 'orders', '--yes')).toMatchObject({ status: 'succeeded' });
+});
+
+test('an export of format 2 is imported whole', async () => {
+  const { sync } = stateFile();
+
+  await sync('state', 'import', 'orders', fixture('export-2.json'));
+
+  expect(await sync('state', 'export', 'orders')).toMatchObject(wholeGraph);
 });
