@@ -2,7 +2,7 @@ import type { Job } from '../job/job.js';
 import type { Retry } from '../job/schema.js';
 import type { StateStore } from '../plugin/store.js';
 import type { Nodes } from './nodes.js';
-import { retrying, type RetryPolicy, unlessStopped } from './retry.js';
+import { type Attempt, retrying, type RetryPolicy, unlessStopped } from './retry.js';
 import type { Fleet } from './temporal/fleet.js';
 import type { TemporalOptions } from './temporal/server.js';
 
@@ -73,9 +73,6 @@ export function retryPolicy(
 }
 
 /** Retries work that changes nothing, and leaves it behind on a stop. */
-export function look<Result>(
-  policy: RetryPolicy,
-  work: (progressed: () => void) => Promise<Result>,
-): Promise<Result> {
+export function look<Result>(policy: RetryPolicy, work: Attempt<Result>): Promise<Result> {
   return unlessStopped(retrying(policy, work), policy.stop);
 }

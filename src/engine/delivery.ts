@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { addTo, type Fingerprints } from '../plugin/collector.js';
 import type { Json } from '../plugin/json.js';
@@ -88,8 +87,7 @@ export class Delivery {
     const { coordinator, result } = this;
     const policy = retryPolicy({ ...coordinator, stop }, this.inspection.pipeline.retry, result.stream);
     let attempts = 0;
-    let reached: Json | undefined;
-    await retrying(policy, async (progressed) => {
+    await retrying(policy, async (reached) => {
       stop.throwIfAborted();
       if (attempts++ > 0) {
         result.retries++;
@@ -97,11 +95,7 @@ export class Delivery {
         assignment.onFailedAttempt?.();
       }
       const link = this.linkFor(stop, (report) => {
-        // Ties that are read again end at the same position, and must not earn more tries.
-        for (const { position = reached } of this.record(report, assignment)) {
-          if (!isDeepStrictEqual(position, reached)) progressed();
-          reached = position;
-        }
+        for (const { position } of this.record(report, assignment)) reached(position);
       });
       try {
         while (!(await coordinator.executor.run(await taskFor(this, assignment), link, stop))) {

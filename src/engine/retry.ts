@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import type { Retry } from '../job/schema.js';
 import { SyncError } from '../plugin/errors.js';
+import type { Json } from '../plugin/json.js';
 
 export interface RetryPolicy extends Omit<Retry, 'timeout'> {
   /** No try starts later than this many milliseconds after the first. */
@@ -9,6 +11,9 @@ export interface RetryPolicy extends Omit<Retry, 'timeout'> {
   onRetry(error: SyncError, pause: number): void;
 }
 
+/** An attempt tells `reached` of each position that it could be resumed from. */
+export type Attempt<Result> = (reached: (position: Json | undefined) => void) => Promise<Result>;
+
 /** Doubles up to the cap, and is spread over its upper half so that tasks do not return together. */
 export function backOff({ delay, maxDelay }: Pick<Retry, 'delay' | 'maxDelay'>, failures: number): number {
   return Math.round(Math.min(maxDelay, delay * 2 ** (failures - 1)) * (0.5 + Math.random() / 2));
@@ -16,17 +21,20 @@ export function backOff({ delay, maxDelay }: Pick<Retry, 'delay' | 'maxDelay'>, 
 
 /**
  * Calls `attempt` until it succeeds, or fails in a way that is not transient, or too often in a row.
- * An attempt that calls `progressed` starts the count anew. On a stop, the pause rejects with its reason.
+ * A new position starts the count anew. On a stop, the pause rejects with its reason.
  */
-export async function retrying<Result>(
-  policy: RetryPolicy,
-  attempt: (progressed: () => void) => Promise<Result>,
-): Promise<Result> {
+export async function retrying<Result>(policy: RetryPolicy, attempt: Attempt<Result>): Promise<Result> {
   const deadline = performance.now() + (policy.patience ?? Infinity);
   let failures = 0;
+  let last: Json | undefined;
+  const reached = (position = last): void => {
+    // Ties that are read again end at the same position, and must not earn more tries.
+    if (!isDeepStrictEqual(position, last)) failures = 0;
+    last = position;
+  };
   for (;;) {
     try {
-      return await attempt(() => (failures = 0));
+      return await attempt(reached);
     } catch (thrown) {
       const error = SyncError.from(thrown);
       if (error.kind !== 'transient') throw thrown;

@@ -1,5 +1,4 @@
 // The first half of a comparison: one pass over each side, which leaves the few keys that need a closer look.
-import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import type { Json } from '../../plugin/json.js';
 import { DIGEST_BYTES } from '../../plugin/read-back.js';
@@ -98,7 +97,7 @@ export class Scan {
 
     let position: Json | undefined;
     let documents = 0;
-    await look(sides.policy, async (progressed) => {
+    await look(sides.policy, async (reached) => {
       halt.throwIfAborted();
       if (position === undefined) documents = 0;
       const request = { range, position, batchLimit: throttle.batchLimit, ...sides.scanned };
@@ -111,8 +110,8 @@ export class Scan {
           documents += rows.length;
         }
         halt.throwIfAborted();
-        if (!isDeepStrictEqual(batch.marks.position ?? position, position)) progressed();
         position = batch.marks.position ?? position;
+        reached(position);
         sides.context.observer.progress(batch.length, 0);
       }
     });
