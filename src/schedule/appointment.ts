@@ -52,7 +52,7 @@ export class Appointment {
     const { job, store, timetable } = this;
     const ticks = currentTicks(await store.note(job.name, NOTE), timetable, now);
     const [last] = await runHistory(store, job.name, 1);
-    const mendedByHand = last?.status === 'succeeded' && Date.parse(last.startedAt) > ticks.claimedAt;
+    const succeededByHand = last?.status === 'succeeded' && Date.parse(last.startedAt) > ticks.claimedAt;
     const times = timetable.after(now);
     const [first, second] = [times.next().value, times.next().value];
     return {
@@ -61,8 +61,8 @@ export class Appointment {
       schedule: timetable.text,
       nextRun: ticks.failures > 0 ? dueAt(ticks) : ticks.next,
       interval: second - first,
-      failures: mendedByHand ? 0 : ticks.failures,
-      error: mendedByHand ? null : ticks.error,
+      failures: succeededByHand ? 0 : ticks.failures,
+      error: succeededByHand ? null : ticks.error,
       store,
       redact: job.redact,
     };

@@ -1,7 +1,7 @@
 // What the scheduler and a runner process say to each other.
 import type { Observer, RunOptions } from '../engine/context.js';
 import type { RunResult } from '../engine/result.js';
-import type { Definition, Job } from '../job/job.js';
+import type { Definition } from '../job/job.js';
 import type { Variables } from '../job/variables.js';
 
 /** What all runs of one scheduler have in common. */
@@ -17,12 +17,3 @@ export type ToRunner =
 export type FromRunner =
   | { type: 'log'; entry: Parameters<Observer['log']> }
   | { type: 'end'; result: RunResult; residentBytes: number };
-
-/** Milliseconds that a run has to checkpoint once it is asked to stop. Killing it then is as safe as any crash. */
-const GRACE = 20_000;
-
-/** How long a run has to end once it is stopped. After hooks outlast a stop, and a kill would leave their programs running. */
-export function graceOf(job: Job | undefined): number {
-  const hooks = job?.hooks.filter(({ event }) => event.startsWith('after')) ?? [];
-  return hooks.reduce((sum, { timeout }) => sum + timeout, Math.min(GRACE, job?.schedule?.timeout ?? GRACE));
-}

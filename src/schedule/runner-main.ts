@@ -5,7 +5,8 @@ import { synchronize } from '../engine/synchronize.js';
 import type { Job } from '../job/job.js';
 import { reviveJob } from '../job/load.js';
 import { SyncError } from '../plugin/errors.js';
-import { type FromRunner, graceOf, type ToRunner } from './messages.js';
+import { graceOf } from './grace.js';
+import type { FromRunner, ToRunner } from './messages.js';
 
 let running: AbortController | undefined;
 let current: Job | undefined;

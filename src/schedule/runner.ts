@@ -3,7 +3,8 @@ import type { RunResult } from '../engine/result.js';
 import type { Invocation } from '../engine/run-job.js';
 import { SyncError } from '../plugin/errors.js';
 import { durationText } from '../plugin/text.js';
-import { type Common, type FromRunner, graceOf, type ToRunner } from './messages.js';
+import { graceOf } from './grace.js';
+import type { Common, FromRunner, ToRunner } from './messages.js';
 
 /** A runner that has grown past this is replaced, which gives a large load's memory back and bounds any leak. */
 const MOST_RESIDENT_BYTES = 256 * 1024 * 1024;
