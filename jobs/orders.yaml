@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../job.schema.json
 # Copies the orders that changed into ClickHouse. `npm start` runs this job on sample data.
 # Give the collection this index first: db.orders.createIndex({ updateDate: 1, _id: 1 })
 name: orders
@@ -34,5 +35,5 @@ writer:
     updateDate: DateTime64(3, 'UTC')
 
 state:
-  # Saves the position after every batch.
+  # Saves a checkpoint after every batch. The default is once a second.
   checkpointInterval: 0s

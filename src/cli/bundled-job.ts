@@ -9,7 +9,7 @@ import { statePath } from '../job/state-path.js';
 import type { Call } from './command.js';
 
 function open({ terminal }: Call, file: string): Promise<Bundle> {
-  return openBundle(file, terminal.log.bind(terminal));
+  return openBundle(file, terminal.log);
 }
 
 export async function bundledHeader(call: Call, file: string): Promise<JobHeader> {

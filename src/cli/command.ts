@@ -1,19 +1,18 @@
 // What all commands share: their flags, their signals, and how a failure ends them.
 import { constants } from 'node:os';
-import { type Command, InvalidArgumentError, Option } from 'commander';
-import { ending, type RunResult } from '../engine/result.js';
+import { type Command, Option } from 'commander';
+import { ending } from '../engine/result.js';
 import { redactor } from '../job/secrets.js';
 import { SyncError } from '../plugin/errors.js';
-import { option } from '../plugin/options.js';
+import { EXIT, exitStatus, worstOf } from './exit-status.js';
+import { repeated } from './flag-values.js';
 import { jobNameOf } from './job-argument.js';
 import { parametersOf } from './parameters.js';
 import { Terminal } from './terminal.js';
 
 export type Register = (parent: Command) => void;
 
-export const EXIT = { success: 0, failed: 1, refused: 2, busy: 3 } as const;
-
-export interface CommonFlags {
+interface CommonFlags {
   json?: boolean;
   stream?: string;
   state?: string;
@@ -33,46 +32,9 @@ export interface Call<Flags = unknown> {
   stop: AbortSignal;
 }
 
-export function wholeNumber(text: string): number {
-  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
-  return Number(text);
-}
-
-export function positiveNumber(text: string): number {
-  if (!/^[1-9]\d{0,3}$/.test(text))
-    throw new InvalidArgumentError('It must be a whole number from 1 to 9999.');
-  return Number(text);
-}
-
-const TEN_YEARS = 3650 * 86_400_000;
-
-/** In milliseconds. */
-export function timeSpan(text: string): number {
-  const milliseconds = option.duration.safeParse(text).data;
-  if (milliseconds && milliseconds <= TEN_YEARS) return milliseconds;
-  throw new InvalidArgumentError(
-    'It must be a duration with a unit, such as 30s, 15m or 2h, of at most 10 years.',
-  );
-}
-
 /** For an edit that asks nothing, so that a script can pass --yes to every one, as `state reset` needs. */
 export function needlessYes(): Option {
   return new Option('-y, --yes').hideHelp();
-}
-
-/** A signal's own status is put in by `define`. */
-export function exitStatus({ status, errorKind }: Pick<RunResult, 'status' | 'errorKind'>): number {
-  if (status === 'succeeded') return EXIT.success;
-  return errorKind === 'refused' || errorKind === 'busy' ? EXIT[errorKind] : EXIT.failed;
-}
-
-/** Of several jobs' statuses, the one that most needs attention. */
-export function worstOf(statuses: number[]): number {
-  return [EXIT.failed, EXIT.refused, EXIT.busy].find((status) => statuses.includes(status)) ?? EXIT.success;
-}
-
-function gather(value: string, all: string[] = []): string[] {
-  return [...all, value];
 }
 
 /** The first signal asks for a clean stop. The second does not wait, which is as safe as any crash. */
@@ -91,24 +53,44 @@ function stopOnSignal(terminal: Terminal): { stop: AbortSignal; status(): number
   return { stop: controller.signal, status: () => status };
 }
 
+/** Reports a command that failed before it had a result of its own, and returns its exit status. */
+function fail(
+  { terminal, stop }: Pick<Call, 'terminal' | 'stop'>,
+  job: string | undefined,
+  error: unknown,
+): number {
+  const end = ending(error, stop, redactor({}));
+  if (end.error) terminal.log('error', end.error);
+  terminal.result({ job: jobNameOf(job), ...end }, () => '');
+  return exitStatus(end);
+}
+
+/** Takes the arguments in turn. A job that fails does not hold back the next, but a signal does. */
+export async function forEachJobFile(call: Call, action: (file: string) => Promise<number>): Promise<number> {
+  const statuses: number[] = [];
+  for (const file of call.args) {
+    if (call.stop.aborted) break;
+    statuses.push(await action(file).catch((error: unknown) => fail(call, file, error)));
+  }
+  return worstOf(statuses);
+}
+
+const STATE_HELP = "the state file (default: $TIDEMARK_STATE, the job's state.path, or state/sync.db)";
+
 /** What a command works on. Scripts may pass the same flags to all, so those that mean nothing to one are only hidden. */
 type Scope = 'streams' | 'job' | 'nothing';
 
 /** Adds the common flags and the action, which returns an exit status unless it is 0. */
 export function define<Flags>(
   command: Command,
-  action: (call: Call<Flags>) => Promise<number | undefined>,
+  action: (call: Call<Flags>) => Promise<number> | Promise<void>,
   scope: Scope = 'streams',
 ): void {
   command
     .addOption(new Option('--stream <name>', 'only this stream').hideHelp(scope !== 'streams'))
-    .addOption(
-      new Option('--state <file>', 'the state file (default: $TIDEMARK_STATE, else by the job)').hideHelp(
-        scope === 'nothing',
-      ),
-    )
-    .option('-p, --param <NAME=value>', 'fill ${NAME} in the job; repeatable; also "-Da=1 -Db=2"', gather)
-    .addOption(new Option('--params <text>').argParser(gather).hideHelp())
+    .addOption(new Option('--state <file>', STATE_HELP).hideHelp(scope === 'nothing'))
+    .option('-p, --param <NAME=value>', 'fill ${NAME} in the job; repeatable; also "-Da=1 -Db=2"', repeated)
+    .addOption(new Option('--params <text>').argParser(repeated).hideHelp())
     .option('--json', 'print one JSON object per job')
     .addOption(
       new Option('--log-level <level>', 'what to log on standard error')
@@ -122,7 +104,10 @@ export function define<Flags>(
       let status: number;
       try {
         if (scope === 'job' && flags.stream !== undefined)
-          throw SyncError.refused('This applies to a whole job.', 'Leave out --stream.');
+          throw SyncError.refused(
+            `\`sync ${command.name()}\` applies to a whole job.`,
+            'Leave out --stream.',
+          );
         const call = {
           args: command.args,
           flags,
@@ -130,12 +115,10 @@ export function define<Flags>(
           terminal,
           stop: signals.stop,
         };
-        status = (await action(call)) ?? EXIT.success;
+        const returned = await action(call);
+        status = typeof returned === 'number' ? returned : EXIT.success;
       } catch (error) {
-        const end = ending(error, signals.stop, redactor({}));
-        if (end.error) terminal.log('error', end.error);
-        terminal.result({ job: jobNameOf(command.args[0]), ...end }, () => '');
-        status = exitStatus(end);
+        status = fail({ terminal, stop: signals.stop }, command.args[0], error);
       }
       process.exitCode = signals.status() ?? status;
     });

@@ -1,4 +1,6 @@
+import type { Pass } from '../engine/result.js';
 import type { JobStatus } from '../engine/status.js';
+import { cursorText } from '../state/cursor-text.js';
 
 export { grouped as number } from '../plugin/text.js';
 
@@ -25,6 +27,18 @@ export function holderText({ pid, host, since }: NonNullable<JobStatus['running'
   return `process ${pid} on ${host}, since ${since}`;
 }
 
+export function windowText({ from, to }: Pick<Pass, 'from' | 'to'>): string {
+  if (from === null && to === null) return 'everything';
+  return [from !== null && `from ${cursorText(from)}`, to !== null && `before ${cursorText(to)}`]
+    .filter(Boolean)
+    .join(' to ');
+}
+
+/** An error's first line, which may have led into a list. */
+export function headline(error: string): string {
+  return error.split('\n', 1)[0]!.replace(/:$/, '.');
+}
+
 /** Documents can hold escape sequences, which a terminal would obey. */
 export function printable(text: string): string {
   return text.replace(/[^\P{Cc}\n]/gu, (char) => `\\x${char.charCodeAt(0).toString(16).padStart(2, '0')}`);
@@ -47,12 +61,24 @@ export function table(rows: readonly (readonly string[])[], indent = ''): string
     .join('\n');
 }
 
-/** Indented labels and values. A fact without a value is left out. */
-export function facts(entries: readonly (readonly [string, string | false | null | undefined])[]): string {
+/** One without a value is left out. */
+export type Fact = readonly [label: string, value: string | false | null | undefined];
+
+/** Indented labels and values. */
+export function facts(entries: readonly Fact[]): string {
   return table(
     entries.flatMap(([label, value]) => (value ? [[label, value]] : [])),
     '  ',
   );
+}
+
+export function report(heading: string, entries: readonly Fact[]): string {
+  return `${heading}\n${facts(entries)}`;
+}
+
+/** For a command that is printed to be pasted. */
+export function shellWord(word: string): string {
+  return /^[\w./][\w./-]*$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
 export function indented(text: string, indent: string): string {

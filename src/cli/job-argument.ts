@@ -11,6 +11,14 @@ import { statePath } from '../job/state-path.js';
 import { SyncError } from '../plugin/errors.js';
 import type { Call } from './command.js';
 
+/** What --help says of a job argument. */
+export const JOB_HELP = {
+  file: 'a job file, a bundle or a URL',
+  files: 'job files, bundles or URLs',
+  orName: "a job's file or name",
+  orAll: "a job's file or name (default: every job)",
+};
+
 export function looksLikeJobFile(argument: string): boolean {
   return isUrl(argument) || /\.(ya?ml|json)$/i.test(argument);
 }

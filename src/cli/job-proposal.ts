@@ -32,6 +32,14 @@ export function literally(text: string): string {
   return text.replaceAll('${', () => '$${');
 }
 
+/** The plugins name a job's keys, and there is no job yet. */
+function inFlags(text: string): string {
+  return text
+    .replaceAll('`reader.url`', '--source')
+    .replaceAll('`writer.url`', '--destination')
+    .replace(/,? or (give `password` )?beside it/, '');
+}
+
 /** Connects to both servers, and looks for each collection's cursor. */
 export async function proposeJob({
   source,
@@ -81,7 +89,7 @@ export async function proposeJob({
     };
   } catch (error) {
     const { kind, message, fix } = SyncError.from(error);
-    throw new SyncError(kind, redact(message), { fix });
+    throw new SyncError(kind, inFlags(redact(message)), { fix: fix && inFlags(fix) });
   } finally {
     await nodes.close();
   }

@@ -13,7 +13,7 @@ const value = (text: string): string => scalar(literally(text));
 function incrementalLines(stream: string, [best, ...others]: CursorProposal[]): string[] {
   if (!best) {
     return [
-      '# No field looks like a time of change, so every run copies everything. If there is one:',
+      '# No field looks like a time of change, so every run is a full copy. If there is one:',
       '# incremental:',
       '#   cursor: updateDate',
     ];
@@ -39,7 +39,7 @@ function streamLines({ streams }: JobProposal): string[] {
   const [only, ...more] = streams;
   if (only && more.length === 0) return incrementalLines(only.stream, only.cursors);
   return [
-    '# A collection without `incremental` is copied whole by every run.',
+    '# A collection without `incremental` gets a full copy on every run.',
     'streams:',
     ...streams.flatMap(({ stream, cursors }) => [
       `  ${scalar(stream)}:${cursors.length > 0 ? '' : ' {}'}`,

@@ -1,7 +1,7 @@
-import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
+import { ownPackage } from '../job/package-json.js';
 import { redactor } from '../job/secrets.js';
-import { EXIT, type Register } from './command.js';
+import type { Register } from './command.js';
 import { bundle } from './commands/bundle.js';
 import { cancel } from './commands/cancel.js';
 import { check } from './commands/check.js';
@@ -26,17 +26,18 @@ import { set } from './commands/state/set.js';
 import { show } from './commands/state/show.js';
 import { verify } from './commands/verify.js';
 import { worker } from './commands/worker.js';
+import { EXIT } from './exit-status.js';
 import { looksLikeJobFile } from './job-argument.js';
 
 const EXIT_HELP = `
-Exit status: 0 success, 1 failed, 2 refused with nothing touched, 3 already running or paused,
-130 or 143 stopped by a signal with checkpoints saved.`;
+Exit status: 0 success, 1 failed, 2 refused with nothing touched, 3 already
+running or paused, 130 or 143 stopped by a signal with checkpoints saved.`;
 
 /** A usage error quotes the argument, which may be a URL. */
 const redact = redactor({});
 
 export function buildProgram(): Command {
-  const { version } = createRequire(import.meta.url)('tidemark/package.json') as { version: string };
+  const { version } = ownPackage();
   const program = new Command('sync')
     .description('Tidemark copies what changed in MongoDB into ClickHouse, and remembers where it stopped.')
     .version(version)
@@ -46,6 +47,7 @@ export function buildProgram(): Command {
         write(redact(text));
       },
     })
+    .showHelpAfterError('Add --help to see what it takes.')
     .exitOverride();
   const add = (parent: Command, commands: Register[]): void => {
     for (const register of commands) register(parent);

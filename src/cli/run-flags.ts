@@ -2,7 +2,19 @@ import { type Command, Option } from 'commander';
 import type { RunOptions } from '../engine/context.js';
 import { addTemporalFlags, type TemporalFlags, temporalOptions } from './temporal-flags.js';
 
-export interface RunFlags extends Omit<RunOptions, 'backfill' | 'temporal'>, TemporalFlags {
+/** The flags that are run options as they stand. Others, such as -p, may hold secrets and stay behind. */
+const SAME_NAMED = [
+  'full',
+  'adoptState',
+  'allowResend',
+  'follow',
+  'dryRun',
+  'errorLimit',
+  'wait',
+  'unlessPaused',
+] as const;
+
+export interface RunFlags extends Pick<RunOptions, (typeof SAME_NAMED)[number]>, TemporalFlags {
   from?: string;
   to?: string;
 }
@@ -13,36 +25,19 @@ export function addScopeFlags(command: Command): Command {
     .addOption(new Option('--full', 'send every document again').conflicts(['from', 'to']))
     .option('--from <value>', 'backfill from this cursor value, leaving the watermark alone')
     .option('--to <value>', 'backfill up to, and not including, this cursor value')
-    .option('--adopt-state', 'keep a watermark that was saved for another source, filter, cursor or table')
-    .option('--allow-resend', 'load into a non-empty table where documents sent twice count twice');
+    .option(
+      '--adopt-state',
+      'keep a watermark that was saved for another source, filter, cursor or destination',
+    )
+    .option('--allow-resend', 'load into a non-empty destination that would keep re-sent documents twice');
   return addTemporalFlags(command);
 }
 
-export function runOptions({
-  from,
-  to,
-  full,
-  adoptState,
-  allowResend,
-  follow,
-  dryRun,
-  errorLimit,
-  wait,
-  unlessPaused,
-  ...rest
-}: RunFlags): RunOptions {
-  const backfill = from === undefined && to === undefined ? undefined : { from, to };
-  const temporal = temporalOptions(rest);
+export function runOptions(flags: RunFlags): RunOptions {
+  const { from, to } = flags;
   return {
-    backfill,
-    full,
-    adoptState,
-    allowResend,
-    follow,
-    dryRun,
-    errorLimit,
-    wait,
-    unlessPaused,
-    temporal,
+    ...Object.fromEntries(SAME_NAMED.map((name) => [name, flags[name]])),
+    backfill: from === undefined && to === undefined ? undefined : { from, to },
+    temporal: temporalOptions(flags),
   };
 }

@@ -1,19 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Pass, RunResult, StreamResult } from '../engine/result.js';
+import { type RunResult, type StreamResult, RUN_NAMES } from '../engine/result.js';
 import { statusText } from '../engine/run-history.js';
 import type { Counts } from '../plugin/collector.js';
 import { counted, shortened } from '../plugin/text.js';
 import { cursorText } from '../state/cursor-text.js';
-import { duration, facts, number } from './format.js';
+import { duration, type Fact, headline, number, report, windowText } from './format.js';
 
 const MOST_IN_FULL = 10;
-
-export function windowText({ from, to }: Pick<Pass, 'from' | 'to'>): string {
-  if (from === null && to === null) return 'everything';
-  return [from !== null && `from ${cursorText(from)}`, to !== null && `before ${cursorText(to)}`]
-    .filter(Boolean)
-    .join(' to ');
-}
 
 export function countsText(counts: Omit<Counts, 'bytes'>, dryRun: boolean): string {
   return (['read', 'written', 'unchanged', 'filtered', 'rejected'] as const)
@@ -22,23 +15,23 @@ export function countsText(counts: Omit<Counts, 'bytes'>, dryRun: boolean): stri
     .join(', ');
 }
 
-function streamFacts(stream: StreamResult, dryRun: boolean): Parameters<typeof facts>[0] {
+function streamFacts(stream: StreamResult, dryRun: boolean): Fact[] {
   const [before, after] = [cursorText(stream.previousWatermark), cursorText(stream.watermark)];
   return [
     [
       'stream',
       `${stream.stream} -> ${stream.destination ?? '?'}${stream.status === 'succeeded' ? '' : ` (${stream.status})`}`,
     ],
-    ...stream.passes.map((pass): [string, string] => [
+    ...stream.passes.map((pass): Fact => [
       'window',
-      `${windowText(pass)} (${pass.resumed ? 'resumed ' : ''}${pass.kind} run)`,
+      `${windowText(pass)} (${pass.resumed ? 'resumed ' : ''}${RUN_NAMES[pass.kind]})`,
     ]),
     ['documents', countsText(stream, dryRun)],
-    ...Object.entries(stream.steps).map(([node, { passed, filtered, failed }]): [string, string] => [
+    ...Object.entries(stream.steps).map(([node, { passed, filtered, failed }]): Fact => [
       'step',
       `${node}: ${number(passed)} passed, ${number(filtered)} filtered, ${number(failed)} failed`,
     ]),
-    ...Object.entries(stream.writers).map(([node, counts]): [string, string] => [
+    ...Object.entries(stream.writers).map(([node, counts]): Fact => [
       'writer',
       `${node}: ${countsText(counts, dryRun)}`,
     ]),
@@ -46,9 +39,9 @@ function streamFacts(stream: StreamResult, dryRun: boolean): Parameters<typeof f
     [
       'reconciled',
       stream.reconciled &&
-        `${counted(stream.reconciled.compared, 'key')}: ${number(stream.reconciled.extra)} extra, ${number(stream.reconciled.missing)} missing, ${number(stream.reconciled.repaired)} mended`,
+        `${counted(stream.reconciled.compared, 'key')}: ${number(stream.reconciled.extra)} extra, ${number(stream.reconciled.missing)} missing, ${number(stream.reconciled.repaired)} repaired`,
     ],
-    ...Object.entries(stream.converted).map(([what, count]): [string, string] => [
+    ...Object.entries(stream.converted).map(([what, count]): Fact => [
       'converted',
       `${what}, ${counted(count, 'value')}`,
     ]),
@@ -84,10 +77,10 @@ export function summary(result: RunResult): string {
   // Among hundreds of streams, the idle ones would bury the rest.
   const shown = streams.length > 1 ? streams.filter((stream) => !isIdle(stream)) : streams;
   const idle = streams.length - shown.length;
-  return [
+  return report(
     `${job}: ${dryRun ? 'dry run ' : ''}${statusText(result)} in ${duration(seconds * 1000)}${dryRun ? ', and changed nothing' : ''}`,
-    facts([
-      ...shown.flatMap((stream): ReturnType<typeof streamFacts> =>
+    [
+      ...shown.flatMap((stream): Fact[] =>
         shown.length > MOST_IN_FULL && isPlain(stream)
           ? [['stream', `${stream.stream}: ${countsText(stream, dryRun)}`]]
           : streamFacts(stream, dryRun),
@@ -95,10 +88,10 @@ export function summary(result: RunResult): string {
       ['idle', idle > 0 && `${counted(idle, 'stream')} with nothing new`],
       ['total', streams.length > 1 && countsText(result, dryRun)],
       ['speed', bottleneck && `${number(read / seconds)} documents/s; the bottleneck was the ${bottleneck}`],
-      ['error', result.error && shortened(result.error.split('\n', 1)[0]!, 200)],
+      ['error', result.error && shortened(headline(result.error), 200)],
       ['retries', result.retries > 0 && number(result.retries)],
       ['warnings', result.warnings.length > 0 && `${result.warnings.length}, in the log`],
       ['state', result.state],
-    ]),
-  ].join('\n');
+    ],
+  );
 }

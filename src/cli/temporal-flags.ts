@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { TemporalOptions } from '../engine/temporal/server.js';
 import { SyncError } from '../plugin/errors.js';
-import { timeSpan } from './command.js';
+import { timeSpan } from './flag-values.js';
 
 export interface TemporalFlags {
   temporal?: string;
@@ -23,14 +23,14 @@ const LEAST_TIMEOUT = 2000;
 export function addTemporalFlags(command: Command): Command {
   const options = [
     new Option('--temporal <host:port>', 'the Temporal server through which workers run the tasks'),
-    new Option('--namespace <name>', '(default: default)'),
-    new Option('--task-queue <name>', '(default: tidemark)'),
-    new Option('--tls', 'connect with TLS, as the next five flags do too'),
+    new Option('--namespace <name>', 'its namespace (default: default)'),
+    new Option('--task-queue <name>', 'the queue that runs and workers share (default: tidemark)'),
+    new Option('--tls', 'connect with TLS; any --tls-* flag or an API key implies it'),
     new Option('--tls-ca <file>', 'the authority to trust'),
     new Option('--tls-cert <file>', 'a client certificate'),
     new Option('--tls-key <file>', "its private key (default: in the certificate's file)"),
     new Option('--tls-server-name <name>', "the name in the server's certificate"),
-    new Option('--api-key <key>', 'better set as $TEMPORAL_API_KEY, where `ps` does not show it'),
+    new Option('--api-key <key>', 'an API key; better set as $TEMPORAL_API_KEY, where `ps` does not show it'),
     new Option(
       '--worker-timeout <duration>',
       'when a silent worker or server counts as dead (default: 20s)',

@@ -36,7 +36,7 @@ export class Terminal implements Observer {
     this.work = { read: 0, expected: 0, since: 0 };
   }
 
-  log(level: Level, message: string, fields: Record<string, unknown> = {}): void {
+  readonly log = (level: Level, message: string, fields: Record<string, unknown> = {}): void => {
     if (!this.isInteractive) this.logger[level](fields, message);
     else if (this.logger.isLevelEnabled(level)) {
       this.hideBar();
@@ -46,7 +46,7 @@ export class Terminal implements Observer {
         `${process.stderr.hasColors() ? styleText(color, label) : label}${printable(text)}\n`,
       );
     }
-  }
+  };
 
   progress(read: number, expected: number): void {
     const { work } = this;

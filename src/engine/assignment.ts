@@ -15,7 +15,7 @@ export interface Assignment {
   };
   /** Default: all. */
   writers?: string[];
-  /** Set if the stream's other writers have had these documents, so that steps must not count them again. */
+  /** Set if only `writers` lack these documents. Steps must not count them again, nor may they clear a reject. */
   isAside?: boolean;
   /** Whether it reads stored rejects again, which then keep their status. */
   retriesRejects: boolean;
@@ -59,8 +59,13 @@ export async function taskFor(delivery: Delivery, assignment: Assignment): Promi
   const isErased = branches.some(({ destination }) => destination.scriptRunner?.erasure);
   return {
     run: {
-      ...{ job: job.name, run: coordinator.run, reader: pipeline.reader.name, stream: stream.name },
-      ...{ ...plan, isReplay, dryRun: options.dryRun ?? false },
+      job: job.name,
+      run: coordinator.run,
+      reader: pipeline.reader.name,
+      stream: stream.name,
+      ...plan,
+      isReplay,
+      dryRun: options.dryRun ?? false,
     },
     reader: pipeline.reader.spec,
     input,
@@ -78,7 +83,9 @@ export async function taskFor(delivery: Delivery, assignment: Assignment): Promi
     writers: branches
       .filter(({ node }) => writers.includes(node.name))
       .map(({ node: { name, spec, inputs }, destination }) => ({
-        ...{ name, spec, inputs },
+        name,
+        spec,
+        inputs,
         layout: prepared.layouts.get(name)!,
         area: destination.stateful ? 'saved' : undefined,
         owner: ownerOf(destination, branches),

@@ -179,3 +179,12 @@ export function summarize(run: RunResult, streams: StreamResult[], throttled: bo
   if (streams.some((each) => each.status === 'interrupted')) total.status = 'interrupted';
   return total;
 }
+
+/** A kind of run, in the manual's terms. */
+export const RUN_NAMES: Record<Pass['kind'], string> = {
+  first: 'first load',
+  incremental: 'incremental run',
+  full: 'full copy',
+  backfill: 'backfill',
+  changes: 'change-stream run',
+};

@@ -19,7 +19,7 @@ import type { Delivery } from './delivery.js';
 import { PlanFingerprints } from './fingerprints.js';
 import { channelsOf, documentsLeft, documentsRead, windowOf } from './planner.js';
 import { overLimit } from './rejects.js';
-import type { Pass } from './result.js';
+import { type Pass, RUN_NAMES } from './result.js';
 import { Halt } from './halt.js';
 
 /** Bytes of rejected documents at which a checkpoint no longer waits for its interval. */
@@ -41,7 +41,7 @@ export async function runPlan(
   result.passes.push(pass);
   coordinator.observer.log(
     'info',
-    `${resumed ? 'Resuming' : 'Starting'} the ${pass.kind} run of ${result.stream}.`,
+    `${resumed ? 'Resuming' : 'Starting'} the ${RUN_NAMES[pass.kind]} of ${result.stream}.`,
     { stream: result.stream, ...pass },
   );
   coordinator.expect(documentsLeft(plan()));

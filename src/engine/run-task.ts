@@ -2,6 +2,7 @@
 import { loadCollector } from '../job/plugins.js';
 import { Batch } from '../plugin/batch.js';
 import { addTo, type Pending, type StateCollector } from '../plugin/collector.js';
+import { SyncError } from '../plugin/errors.js';
 import type { Reader } from '../plugin/reader.js';
 import type { ReadContext } from '../plugin/task.js';
 import type { RowFacts } from '../plugin/transform.js';
@@ -10,7 +11,6 @@ import { Contexts } from './flow/contexts.js';
 import { openSteps, type Steps } from './flow/steps.js';
 import { Writers } from './flow/writers.js';
 import type { Nodes } from './nodes.js';
-import { SyncError } from '../plugin/errors.js';
 import { BATCHES_PER_GENERATION, type Report, type Task, type TaskLink } from './task.js';
 
 const CHANNEL_BYTES = 16 * 1024 * 1024;
@@ -90,10 +90,8 @@ async function produce(
     if (task.throttled) await link.admit(batch.length, batch.bytes.length);
     const pending = collector.see(batch.marked({ version: version++ }));
     // One that is all unreadable rows takes room too.
-    if (
-      !(await channel.push(pending, batch.marks.unreadable?.length ? CHANNEL_BYTES / 2 : batch.bytes.length))
-    )
-      return false;
+    const room = batch.marks.unreadable?.length ? CHANNEL_BYTES / 2 : batch.bytes.length;
+    if (!(await channel.push(pending, room))) return false;
   }
   return true;
 }

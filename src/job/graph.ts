@@ -1,7 +1,6 @@
 // The rules of a job's graph, which need no plugin and no server.
-import { nearest } from '../plugin/text.js';
 import { type Declared, nodeOf } from './declared.js';
-import type { Issue } from './issues.js';
+import { guessing, type Issue } from './issues.js';
 import type { JobNode } from './job.js';
 
 export interface Vertex extends Pick<Declared, 'name' | 'at' | 'inputs'> {
@@ -13,20 +12,11 @@ export interface Vertex extends Pick<Declared, 'name' | 'at' | 'inputs'> {
 
 type Linked = Pick<JobNode, 'name' | 'inputs'>;
 
-const guessing = (word: string, known: string[], what: string): string => {
-  const guess = nearest(word, known);
-  return guess ? `did you mean \`${guess}\`?` : `${what} are ${known.join(', ')}`;
-};
-
 function inputProblem(input: string, vertices: readonly Vertex[]): string | undefined {
   const name = nodeOf(input);
   const source = vertices.find((each) => each.name === name);
-  if (!source)
-    return `which is no node; ${guessing(
-      name,
-      vertices.map((each) => each.name),
-      'the nodes',
-    )}`;
+  const names = vertices.map((each) => each.name);
+  if (!source) return `which is no node; ${guessing(name, names, 'the nodes')}`;
   if (source.kind === 'writer') return 'which is a writer, and passes nothing on';
   if (!source.outputs) return source.kind && input !== name ? `but ${name} has only one output` : undefined;
   const outputs = source.outputs.map((output) => `${name}.${output}`);

@@ -1,9 +1,29 @@
-import { HOOK_EVENTS } from '../plugin/hook.js';
+import { HOOK_EVENTS, type HookEvent } from '../plugin/hook.js';
 import { isObject, type Json } from '../plugin/json.js';
 import { type Issue, validate } from './issues.js';
 import type { JobContext, JobHook } from './job.js';
 import { resolveNode } from './plugins.js';
 import { hookSchema } from './schema.js';
+import type { Path } from './source-file.js';
+
+interface DeclaredHook {
+  event: HookEvent;
+  at: Path;
+  entry: Json;
+}
+
+/** A hook's keys that are the engine's, besides `use`. */
+export const HOOK_KEYS = ['timeout'];
+
+/** The entries of a job's `hooks`, in the order in which they are called. */
+export function declaredHooks(hooks: Json | undefined): DeclaredHook[] {
+  return HOOK_EVENTS.flatMap((event) => {
+    const given = (isObject(hooks) ? hooks[event] : undefined) ?? [];
+    return Array.isArray(given)
+      ? given.map((entry, index): DeclaredHook => ({ event, at: ['hooks', event, index], entry }))
+      : { event, at: ['hooks', event], entry: given };
+  });
+}
 
 /** Validates each entry of a job's filled `hooks`, and returns those that are valid. */
 export async function resolveHooks(
@@ -12,21 +32,12 @@ export async function resolveHooks(
   context: JobContext,
 ): Promise<JobHook[]> {
   const resolved: JobHook[] = [];
-  for (const event of HOOK_EVENTS) {
-    const given = isObject(hooks) ? hooks[event] : undefined;
-    for (const [index, entry] of [given ?? []].flat().entries()) {
-      const at = Array.isArray(given) ? ['hooks', event, index] : ['hooks', event];
-      const common = validate(hookSchema, entry, issues, at);
-      const node = await resolveNode(['hook'], entry, issues, { at, context, common: ['timeout'] });
-      if (!common || !node) continue;
-      resolved.push({
-        ...node,
-        use: common.use,
-        event,
-        name: `${at.join('.')} (${common.use})`,
-        timeout: common.timeout,
-      });
-    }
+  for (const { event, at, entry } of declaredHooks(hooks)) {
+    const common = validate(hookSchema, entry, issues, at);
+    const node = await resolveNode(['hook'], entry, issues, { at, context, common: HOOK_KEYS });
+    if (!common || !node) continue;
+    const { use, timeout } = common;
+    resolved.push({ ...node, use, event, name: `${at.join('.')} (${use})`, timeout });
   }
   return resolved;
 }

@@ -19,6 +19,12 @@ const EXPECTED: Record<string, string> = {
   array: 'a list',
 };
 
+/** Names the nearest of `known`, or else all of them, which `what` stands for. */
+export function guessing(word: string, known: string[], what: string): string {
+  const guess = nearest(word, known);
+  return guess ? `did you mean \`${guess}\`?` : `${what} are ${known.join(', ')}`;
+}
+
 /**
  * Validates `value`, adding what is wrong to `issues`. No message quotes a value, which may be a secret.
  * `besides` are keys that were taken out of it, and that a hint may still name.
@@ -69,9 +75,10 @@ function explain(issue: z.core.$ZodIssue, at: Path, besides: string[] = []): Iss
           path,
           message: 'has a key that holds : = or @; put a space after each colon, and quote URLs',
         };
-      const guess = nearest(key, known);
-      const hint = guess ? `did you mean \`${guess}\`?` : `the keys here are ${known.join(', ')}`;
-      return { path: [...path, key], message: `is not a known key; ${hint}` };
+      return {
+        path: [...path, key],
+        message: `is not a known key; ${guessing(key, known, 'the keys here')}`,
+      };
     });
   }
   if (issue.code !== 'custom' && issue.input === undefined) return [{ path, message: 'is missing' }];

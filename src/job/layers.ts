@@ -31,6 +31,15 @@ export function merge(base: JsonObject, over: JsonObject, keepsNulls = false, ha
   return Object.fromEntries(merged);
 }
 
+export function mergeLayers(layers: readonly SourceFile[]): JsonObject {
+  return layers.reduce<JsonObject>((below, { data }) => merge(below, data), {});
+}
+
+/** For data whose text is gone, so that every key is on line 1. */
+export function layerOf(path: string, data: JsonObject): SourceFile {
+  return { path, data, locate: () => ({ line: 1, depth: 0 }) };
+}
+
 /** Of a file or a URL. */
 export async function readText(location: string): Promise<string> {
   return isUrl(location)

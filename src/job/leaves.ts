@@ -1,6 +1,5 @@
-import type { Json } from '../plugin/json.js';
+import { isObject, type Json } from '../plugin/json.js';
 import type { Path } from './source-file.js';
-import { REFERENCE } from './variables.js';
 
 export interface Leaf {
   path: Path;
@@ -16,11 +15,15 @@ export function leavesOf(value: Json | undefined, path: Path = []): Leaf[] {
   );
 }
 
-export interface Reference {
-  name: string;
-  fallback: string | undefined;
-}
-
-export function referencesIn(text: string): Reference[] {
-  return [...text.matchAll(REFERENCE)].flatMap(([, name, fallback]) => (name ? { name, fallback } : []));
+/** A copy of `value` with each text changed. Keys stay as they are. */
+export function mapTexts(value: Json, change: (text: string, path: Path) => string, path: Path = []): Json {
+  if (typeof value === 'string') return change(value, path);
+  if (Array.isArray(value)) return value.map((item, index) => mapTexts(item, change, [...path, index]));
+  if (!isObject(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [
+      key,
+      item === undefined ? item : mapTexts(item, change, [...path, key]),
+    ]),
+  );
 }

@@ -1,9 +1,10 @@
 // Finds the secrets that a job spells out, for where it is about to be copied: into a bundle, or to Temporal.
 import type { JsonObject } from '../plugin/json.js';
-import { type Leaf, leavesOf, referencesIn } from './leaves.js';
+import { type Leaf, leavesOf, mapTexts } from './leaves.js';
 import { redactor } from './secrets.js';
 import type { Path } from './source-file.js';
-import { REFERENCE } from './variables.js';
+import { ask, STAND_IN, standInAt, type Unfilled } from './stand-ins.js';
+import { expand, referencesIn } from './variables.js';
 
 /** Of keys, variables and flags. By its end, since `tokenUrl` and `PASSWORD_FILE` hold none. */
 const SECRET_NAME =
@@ -21,6 +22,7 @@ const FIELD_KEYS = new Set<unknown>([
 /** What the redactor leaves as it is. */
 const HIDDEN = '***';
 const ONLY_VARIABLES = /^((Bearer|Basic|Token) )?(\*\*\*\W?)*$/i;
+const PUBLIC_HEADER = /^(accept|content-type|user-agent)$/i;
 
 const PRIVATE_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----[^]{0,200}?[A-Za-z0-9+/]{40}/;
 /** In an argument, a connection string or a statement. */
@@ -46,11 +48,9 @@ export function mayHoldSecret(line: string): boolean {
   return holdsUrlSecret(literal) || ASSIGNED_SECRET.test(literal);
 }
 
-/** What the file itself says: defaults count, and variables do not. */
-export function literalOf(text: string): string {
-  return text.replace(REFERENCE, (whole, name?: string, fallback?: string) =>
-    name === undefined ? whole : fallback?.length ? fallback : HIDDEN,
-  );
+/** What the file itself says: defaults count, and variables do not. An empty default is as good as none. */
+function literalOf(text: string, standIn: (start: number) => string): string {
+  return expand(text, ({ fallback }, start) => (fallback?.length ? fallback : standIn(start)));
 }
 
 /** The leaf's key, or the flag before it in a list of arguments. */
@@ -60,7 +60,7 @@ function nameOf({ path }: Leaf, before: Leaf | undefined): string {
 }
 
 function isSecret(leaf: Leaf, before: Leaf | undefined): boolean {
-  const literal = literalOf(leaf.text);
+  const literal = literalOf(leaf.text, () => HIDDEN);
   if (holdsUrlSecret(literal) || holdsPrivateKey(literal)) return true;
   if (referencesIn(leaf.text).some(({ name, fallback }) => fallback && SECRET_NAME.test(name))) return true;
   // The second key may be a node's or a stream's name.
@@ -70,8 +70,23 @@ function isSecret(leaf: Leaf, before: Leaf | undefined): boolean {
   return SECRET_NAME.test(nameOf(leaf, before)) && !ONLY_VARIABLES.test(literal);
 }
 
-/** Of a whole job, or of one node's settings. Those that only a plugin knows of are not among them. */
-export function spelledSecrets(data: JsonObject): Path[] {
+/** Those that the plugin itself calls secrets, and that no variable is a part of. */
+function declaredIn({ at, plugin, given }: Unfilled): Path[] {
+  const options = mapTexts(given, (text, path) => literalOf(text, (start) => standInAt(path, start)));
+  const leaves = leavesOf(options, at);
+  return (ask(plugin, 'secrets', options) ?? [])
+    .filter((secret) => /\w/.test(secret) && !secret.includes(STAND_IN))
+    .flatMap((secret) => {
+      const whole = leaves.filter(({ text }) => text.trim() === secret);
+      return whole.length > 0 ? whole : leaves.filter(({ text }) => text.includes(secret));
+    })
+    .map(({ path }) => path)
+    .filter((path) => !PUBLIC_HEADER.test(String(path.at(-1))));
+}
+
+/** The keys that hold one. `data` is a whole job or one node's settings, and `nodes` are those within it. */
+export function literalSecrets(data: JsonObject, nodes: readonly Unfilled[]): Path[] {
   const leaves = leavesOf(data);
-  return leaves.filter((leaf, index) => isSecret(leaf, leaves[index - 1])).map(({ path }) => path);
+  const evident = leaves.filter((leaf, index) => isSecret(leaf, leaves[index - 1]));
+  return [...evident.map(({ path }) => path), ...nodes.flatMap(declaredIn)];
 }

@@ -1,17 +1,14 @@
-import { availableParallelism } from 'node:os';
 import { basename, extname } from 'node:path';
 import { matchesGlob } from '../plugin/glob.js';
-import type { JsonObject } from '../plugin/json.js';
 import { parseLabel } from '../plugin/label.js';
-import { resolveHooks } from './hooks.js';
+import { compile, type Template } from './compile.js';
 import { type Issue, jobError, validate } from './issues.js';
 import type { Definition, Job, Pipeline } from './job.js';
-import { merge, readLayers } from './layers.js';
+import { layerOf, merge, mergeLayers, readLayers } from './layers.js';
 import { isPath, packageOf } from './outside.js';
-import { compileGraph, type Graph } from './pipelines.js';
 import { isBuiltIn } from './plugins.js';
-import { absolute, directoryOf } from './remote.js';
-import { type JobFile, jobSchema } from './schema.js';
+import { absolute } from './remote.js';
+import { jobSchema } from './schema.js';
 import { redactor, secretVariables } from './secrets.js';
 import type { SourceFile } from './source-file.js';
 import { fill, type Variables } from './variables.js';
@@ -19,17 +16,10 @@ import { fill, type Variables } from './variables.js';
 /** What commands that only need state know of a job. */
 export type JobHeader = Pick<Job, 'name' | 'file' | 'state'>;
 
-interface Template extends Pick<Definition, 'code'> {
-  file: string;
-  layers: SourceFile[];
-  data: JsonObject;
-  variables: Variables;
-}
-
 const headerSchema = jobSchema.pick({ name: true, state: true }).strip();
 
 function templateOf(layers: SourceFile[], parameters: Variables): Template {
-  const data = layers.reduce<JsonObject>((merged, layer) => merge(merged, layer.data), {});
+  const data = mergeLayers(layers);
   return { file: layers.at(-1)!.path, layers, data, variables: { ...process.env, ...parameters } };
 }
 
@@ -56,7 +46,7 @@ export function jobFromLayers(layers: SourceFile[], parameters: Variables): Prom
 }
 
 function revived({ files, data, code }: Definition, parameters: Variables): Template {
-  const layers = files.map((path) => ({ path, data, locate: () => ({ line: 1, depth: 0 }) }));
+  const layers = files.map((path) => layerOf(path, data));
   return { ...templateOf(layers, parameters), data, code };
 }
 
@@ -75,11 +65,11 @@ function readersOf(pipelines: Pipeline[]): string[] {
 
 async function jobOf(template: Template): Promise<Job> {
   const header = headerOf(template);
-  const { settings, context, channels, graph, pipelines, hooks } = await compile(template, header, []);
+  const { settings, context, channels, graph, pipelines, hooks } = await compile(template, header.name, []);
   const patterns = Object.keys(settings.streams);
   const readers = readersOf(pipelines);
   for (const pattern of patterns) {
-    if (String(readersOf((await compile(template, header, [pattern])).pipelines)) !== String(readers))
+    if (String(readersOf((await compile(template, header.name, [pattern])).pipelines)) !== String(readers))
       throw jobError(
         [{ path: ['streams', pattern], message: "must not add or remove the job's readers" }],
         template.layers,
@@ -91,13 +81,22 @@ async function jobOf(template: Template): Promise<Job> {
   const { schedule, speed, threads, retry, dryRun } = settings;
   return {
     ...header,
-    ...{ schedule, speed, threads, retry, dryRun, context, channels, pipelines, hooks },
+    schedule,
+    speed,
+    threads,
+    retry,
+    dryRun,
+    context,
+    channels,
+    pipelines,
+    hooks,
     definition: { files: template.layers.map(({ path }) => path), data: template.data, code: template.code },
     nodes: graph.nodes,
     async pipeline(label) {
       const { node, stream } = parseLabel(label, readers);
       const matching = patterns.filter((each) => matchesGlob(stream, each) || matchesGlob(label, each));
-      const all = matching.length > 0 ? (await compile(template, header, matching)).pipelines : pipelines;
+      const all =
+        matching.length > 0 ? (await compile(template, header.name, matching)).pipelines : pipelines;
       return { ...all.find(({ reader }) => reader.name === node)!, stream };
     },
     findings: [...template.layers.flatMap((layer) => layer.findings ?? []), ...graph.findings],
@@ -112,58 +111,4 @@ async function jobOf(template: Template): Promise<Job> {
       ...plugins.flatMap(({ plugin, options }) => plugin.secrets?.(options) ?? []),
     ]),
   };
-}
-
-type Compiled = Pick<Job, 'context' | 'channels' | 'pipelines' | 'hooks'> & {
-  settings: JobFile;
-  graph: Graph;
-};
-
-/** Validates the job with the given entries of `streams` laid over it. */
-async function compile(template: Template, header: JobHeader, patterns: string[]): Promise<Compiled> {
-  const overlays = template.data.streams as Record<string, JsonObject>;
-  const data = patterns.reduce((merged, pattern) => merge(merged, overlays[pattern]!), template.data);
-
-  const unfilled: Issue[] = [];
-  const filled = fill(data, template.variables, unfilled) as JsonObject;
-  const invalid: Issue[] = [];
-  const settings = validate(jobSchema, filled, invalid);
-  const context = {
-    job: header.name,
-    directory: directoryOf(header.file),
-    ...(template.code && { code: template.code }),
-    timeout: settings?.retry.timeout ?? 0,
-  };
-  const graph = await compileGraph(data, filled, context, invalid);
-  const hooks = await resolveHooks(filled.hooks, invalid, context);
-  const cron = settings?.schedule?.cron;
-  const badCron = cron !== undefined && (await import('./cron.js')).cronProblem(cron);
-  if (badCron) invalid.push({ path: ['schedule', 'cron'], message: badCron });
-
-  // A value whose variable is unset is invalid for that reason alone.
-  const blocked = new Set(unfilled.map((issue) => issue.path.join()));
-  const issues = [...unfilled, ...invalid.filter((issue) => !blocked.has(issue.path.join()))];
-  if (!settings || issues.length > 0 || template.layers.some(({ mistakes }) => mistakes?.length)) {
-    const within = patterns.slice(-1).flatMap((pattern) => ['streams', pattern]);
-    throw jobError(
-      issues.map((issue) => ({ ...issue, path: [...within, ...issue.path] })),
-      template.layers,
-    );
-  }
-
-  const channels = settings.channels ?? Math.min(4, availableParallelism());
-  const pipelines = graph.pipelines.map(({ own, ...pipeline }): Pipeline => {
-    const { incremental, deletes, errorLimit = {}, allowResend = false, retry } = { ...settings, ...own };
-    return {
-      ...pipeline,
-      incremental: incremental ?? undefined,
-      deletes: deletes ?? undefined,
-      errorLimit,
-      allowResend,
-      channels,
-      setsChannels: settings.channels !== undefined,
-      retry,
-    };
-  });
-  return { settings, context, channels, graph, pipelines, hooks };
 }

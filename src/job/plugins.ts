@@ -1,11 +1,12 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import * as catalog from '../../plugins/catalog.js';
-import { isObject } from '../plugin/json.js';
+import { isObject, type JsonObject } from '../plugin/json.js';
 import type { HookPlugin, ReaderPlugin, TransformPlugin, WriterPlugin } from '../plugin/plugin.js';
 import { nearest } from '../plugin/text.js';
 import { type Issue, validate } from './issues.js';
 import type { JobContext } from './job.js';
+import { mapTexts } from './leaves.js';
 import { isPath, outsideExports } from './outside.js';
 import type { Path } from './source-file.js';
 
@@ -92,16 +93,6 @@ function hintFor(kinds: readonly NodeKind[], use: string, directory: string): st
     : `the built-in ones are ${[...new Set(known)].join(', ')}, and no npm package of that name is installed for ${directory}`;
 }
 
-/** With each of `files` as a path from `folder`. Only the plugin sees that, so the job keeps its state. */
-function relocated(value: unknown, files: string[], folder: string): unknown {
-  if (typeof value === 'string') return files.includes(value) ? resolve(folder, value) : value;
-  if (Array.isArray(value)) return value.map((item) => relocated(item, files, folder));
-  if (!isObject(value)) return value;
-  return Object.fromEntries(
-    Object.entries(value).map(([key, item]) => [key, relocated(item, files, folder)]),
-  );
-}
-
 /** Loads the plugin that a node names, as the first of `kinds` that it is, and validates the node's other keys. */
 export async function resolveNode<Kind extends NodeKind>(
   kinds: readonly Kind[],
@@ -121,5 +112,9 @@ export async function resolveNode<Kind extends NodeKind>(
   if (options === undefined) return undefined;
   if (code === undefined) return { plugin, options };
   const packed = (plugin.files?.(options) ?? []).filter((file) => existsSync(resolve(code, file)));
-  return { plugin, options: plugin.options.parse(relocated(given, packed, code)) };
+  // Only the plugin sees the paths of the unpacked files, so the job keeps its state.
+  const relocated = mapTexts(given as JsonObject, (text) =>
+    packed.includes(text) ? resolve(code, text) : text,
+  );
+  return { plugin, options: plugin.options.parse(relocated) };
 }

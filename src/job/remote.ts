@@ -1,11 +1,13 @@
 // Jobs that are given as an http(s) URL.
 import { createHash } from 'node:crypto';
 import { dirname, posix, resolve } from 'node:path';
+import { unescape } from 'node:querystring';
 import { SyncError } from '../plugin/errors.js';
 import { jobError } from './issues.js';
 import { MAX_BYTES } from './job-text.js';
 import { isBuiltIn } from './plugins.js';
 import type { Path, SourceFile } from './source-file.js';
+import { escaped } from './variables.js';
 
 const TIMEOUT = 30_000;
 const EXTENSION = /\.(ya?ml|json)$/i;
@@ -46,13 +48,9 @@ export function shownUrl(text: string): string {
   return url ? url.origin + url.pathname : text.replace(/^(\w+:\/\/)(?:.*@)?([^?#&]*).*$/s, '$1$2');
 }
 
-function decoded(text: string): string {
-  return new URLSearchParams(`a=${text.replace(/[+&]/g, encodeURIComponent)}`).get('a')!;
-}
-
 /** A file's name as on disk. Behind any other path, such as /job?id=7, many jobs may lie, so it gets a hash. */
 export function nameInUrl(url: string): string {
-  const last = decoded(posix.basename(shownUrl(url)));
+  const last = unescape(posix.basename(shownUrl(url)));
   if (EXTENSION.test(last) || !parsed(url)) return last.replace(EXTENSION, '');
   const { pathname, searchParams } = new URL(url);
   const selecting = [...searchParams].filter(([name]) => !CREDENTIAL.test(name)).sort();
@@ -65,7 +63,7 @@ export function nameInUrl(url: string): string {
 async function get(given: string, timeout: number): Promise<Buffer> {
   const url = parsed(given);
   if (!url) throw new Error('it is not a valid URL; percent-encode any / ? or # in a password');
-  const login = url.username && Buffer.from(decoded(`${url.username}:${url.password}`)).toString('base64');
+  const login = url.username && Buffer.from(unescape(`${url.username}:${url.password}`)).toString('base64');
   url.username = url.password = '';
   const response = await fetch(url, {
     headers: login ? { authorization: `Basic ${login}` } : {},
@@ -131,5 +129,5 @@ export function remoteLayer(file: SourceFile, url: string): SourceFile {
     message: `${message}; download such a job, read it, and run the file`,
   }));
   if (issues.length > 0) throw jobError(issues, [file]);
-  return { ...file, data: { name: nameInUrl(url).replaceAll('${', '$$${'), ...data } };
+  return { ...file, data: { name: escaped(nameInUrl(url)), ...data } };
 }

@@ -1,17 +1,15 @@
 import { z } from 'zod';
-import { CURSOR_TYPES } from '../plugin/cursor.js';
 import { option } from '../plugin/options.js';
 import { durationText } from '../plugin/text.js';
+import { positive, wait } from './sections/durations.js';
+import { incremental } from './sections/incremental.js';
+import { schedule } from './sections/schedule.js';
 
 export const DEFAULT_LOCK_TIMEOUT = 5 * 60_000;
 
 export const DEFAULT_MAX_SHARE = 0.5;
 
 export const DEFAULT_MAX_REJECTS = 100_000;
-
-const positive = option.duration.refine((value) => value > 0, 'must be longer than 0');
-/** A timer cannot wait longer than 24 days. */
-const wait = positive.refine((value) => value <= 7 * 86_400_000, 'must be at most 7d');
 
 const node = z.looseObject({
   use: option.name.describe('A built-in plugin, a ./file.js or an npm package.'),
@@ -30,53 +28,6 @@ const hooks = z.strictObject({
   afterSuccess: hookList.describe('After a run that succeeded.'),
   afterFailure: hookList.describe('After a run that failed.'),
 });
-
-const incremental = z
-  .strictObject({
-    cursor: option.name
-      .optional()
-      .describe('The field that grows whenever a document changes. A dotted path is allowed.'),
-    changeStream: option.flag.optional().describe("Follow the source's change stream instead of a cursor."),
-    onLostHistory: z
-      .enum(['fail', 'reload'])
-      .optional()
-      .describe('What to do when the change stream cannot be continued. Default: fail.'),
-    followDelay: wait
-      .refine((value) => value >= 10, 'must be at least 10ms')
-      .prefault('500ms')
-      .describe('How long `sync run --follow` lets changes gather.'),
-    lookback: option.duration
-      .optional()
-      .describe('How far behind the watermark each run starts. Default: 2m for a time cursor.'),
-    type: z.enum(CURSOR_TYPES).optional().describe("The cursor's type. Default: found from the data."),
-    unit: z.enum(['s', 'ms', 'us', 'ns']).optional().describe('Makes a number a time since 1970.'),
-    format: z.string().optional().describe('Makes text a time, such as yyyy-MM-dd HH:mm:ss.'),
-    timezone: option.timezone.optional().describe('The zone of that text. Default: UTC.'),
-    initial: z
-      .union(
-        [z.string(), z.number(), z.record(z.string(), z.json())],
-        'must be a cursor value or `destination`',
-      )
-      .optional()
-      .describe("Where the first run starts: a value, or `destination` for the table's greatest."),
-  })
-  .refine(
-    ({ unit, format }) => !(unit && format),
-    'takes `unit` (for numbers) or `format` (for text), not both',
-  )
-  .superRefine(({ cursor, changeStream, onLostHistory, initial }, context) => {
-    const complain = (key: string, message: string): void => {
-      context.addIssue({ code: 'custom', path: [key], message });
-    };
-    if (!changeStream && cursor === undefined)
-      complain('cursor', 'is missing, and so is `changeStream: true`');
-    if (!changeStream && onLostHistory) complain('onLostHistory', 'needs `changeStream: true`');
-    if (changeStream && initial !== undefined)
-      complain(
-        'initial',
-        "cannot stand beside `changeStream`; use the reader's `filter`, or `sync state set`",
-      );
-  });
 
 const flagValue = z.union([z.string(), z.number(), z.boolean()]).transform(String);
 
@@ -106,34 +57,6 @@ const errorLimit = z.strictObject({
   records: option.integer(0).optional().describe('How many documents a run may reject.'),
   ratio: option.ratio.optional().describe('Which share of the documents read a run may reject.'),
 });
-
-const schedule = z
-  .strictObject({
-    cron: z.string().trim().optional().describe('Five fields, or six with seconds first.'),
-    timezone: option.timezone.optional().describe('The zone of `cron`. Default: UTC.'),
-    every: option.duration
-      .refine((value) => value >= 100, 'must be at least 100ms')
-      .optional()
-      .describe('An interval, in place of `cron`.'),
-    timeout: wait.prefault('6h').describe('When a run is stopped, to be continued as after any failure.'),
-    retry: z
-      .strictObject({
-        attempts: option
-          .integer(1)
-          .optional()
-          .describe('Failed runs in a row, after which only ticks start one.'),
-        delay: wait
-          .prefault('30s')
-          .describe('The pause after a failed run. Each later one is twice as long.'),
-        maxDelay: wait.prefault('15m').describe('The longest pause.'),
-      })
-      .prefault({})
-      .describe('How a failed run is repeated before its next tick.'),
-  })
-  .refine(
-    ({ cron, every }) => (cron === undefined) !== (every === undefined),
-    'takes one of `cron` and `every`',
-  );
 
 /** What each reader of a graph can set for itself. */
 export const readerSettings = z.object({

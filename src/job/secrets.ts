@@ -1,22 +1,20 @@
+import { unescape } from 'node:querystring';
 import { isObject, type Json } from '../plugin/json.js';
-import type { Variables } from './variables.js';
+import { referencesIn, type Variables } from './variables.js';
 
 /** Of keys and variables. */
 export const SECRET_KEY = /password|secret|token/i;
-/** Greedy up to the last @, since an unescaped password may hold any character. */
-const URL_PASSWORD = /(:\/\/[^\s:/@]*:)(\S*)@/g;
-const URL_PARAMETER = /([?&][\w-]*(?:password|secret|token|properties)[\w-]*=)([^&\s]+)/gi;
+/** Each captures what leads up to a secret, and then the secret. */
+const URL_SECRETS = [
+  // Greedy up to the last @, since an unescaped password may hold any character.
+  /^([\w+:]+:\/\/[^\s:/@]*:)(.*)(?=@)/g,
+  // Among other words, a space ends the URL.
+  /(:\/\/[^\s:/@]*:)(\S*)(?=@)/g,
+  /([?&][\w-]*(?:password|secret|token|properties)[\w-]*=)([^&\s]+)/gi,
+];
 
 /** Removes secrets from text that is about to be shown or saved. */
 export type Redact = (text: string) => string;
-
-function decoded(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
-}
 
 function secretsIn(value: unknown, key: string): string[] {
   if (Array.isArray(value)) return value.flatMap((item) => secretsIn(item, key));
@@ -28,15 +26,13 @@ function secretsIn(value: unknown, key: string): string[] {
   }
   if (typeof value !== 'string' && typeof value !== 'number') return [];
   const text = String(value);
-  const inUrl = [...text.matchAll(URL_PASSWORD), ...text.matchAll(URL_PARAMETER)].map((match) => match[2]!);
-  return SECRET_KEY.test(key) ? [text] : inUrl.flatMap((secret) => [secret, decoded(secret)]);
+  const inUrl = URL_SECRETS.flatMap((pattern) => [...text.matchAll(pattern)]).map((match) => match[2]!);
+  return SECRET_KEY.test(key) ? [text] : inUrl.flatMap((secret) => [secret, unescape(secret)]);
 }
 
 /** The values of the variables that `data` uses and that are named like secrets, wherever they stand. */
-export function secretVariables(data: Json, variables: Variables): string[] {
-  return [...JSON.stringify(data).matchAll(/\$\{(\w+)/g)].flatMap(([, name]) =>
-    SECRET_KEY.test(name!) ? (variables[name!] ?? []) : [],
-  );
+export function secretVariables(data: Json, variables: Variables, secretName = SECRET_KEY): string[] {
+  return referencesIn(data).flatMap(({ name }) => (secretName.test(name) ? (variables[name] ?? []) : []));
 }
 
 /**
@@ -52,9 +48,8 @@ export function redactor(settings: unknown, more: string[] = []): Redact {
         new RegExp(`(?<![a-zA-Z0-9])${secret.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')}(?![a-zA-Z0-9])`, 'g'),
     );
   // Known secrets go first: a whole URL would no longer match once a part of it was replaced.
-  return (text) =>
-    patterns
-      .reduce((result, pattern) => result.replace(pattern, '***'), text)
-      .replace(URL_PASSWORD, '$1***@')
-      .replace(URL_PARAMETER, '$1***');
+  return (text) => {
+    const rest = patterns.reduce((result, pattern) => result.replace(pattern, '***'), text);
+    return URL_SECRETS.reduce((result, pattern) => result.replace(pattern, '$1***'), rest);
+  };
 }

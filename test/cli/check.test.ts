@@ -55,3 +55,16 @@ test('each mistake in a job file is a finding', async () => {
   const { status, json } = await s.cli(['check', s.job({ chanels: 2, threads: 'many' }), '--json']);
   expect([status, rulesOf(json)]).toEqual([2, ['fatal job-file', 'fatal job-file']]);
 });
+
+test.each(['check', 'run', 'verify'])(
+  '%s answers for each job, also after one that cannot be read',
+  async (command) => {
+    const s = await scenario();
+    const { status, stdout } = await s.cli([command, 'a.yaml', 'b.yaml', '--json']);
+    const jobs = stdout
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line).job);
+    expect([status, jobs]).toEqual([2, ['a', 'b']]);
+  },
+);

@@ -8,13 +8,13 @@ test('a pause is shown, stops unattended runs only, and ends with resume', async
   await seed(s, dated(range(2)));
   const job = s.job();
 
-  const { json } = await s.cli(['pause', job, '--for', '2h', '--reason', 'mending totals', '--json']);
+  const { json } = await s.cli(['pause', job, '--for', '2h', '--reason', 'fixing totals', '--json']);
   expect(Date.parse(json.paused.until) - Date.parse(json.paused.since)).toBe(7_200_000);
   for (const command of [['state', 'show'], ['runs']])
-    expect((await s.cli([...command, 'orders'])).stdout).toMatch(/paused.*mending totals/);
+    expect((await s.cli([...command, 'orders'])).stdout).toMatch(/paused.*fixing totals/);
 
   expect(await s.run(job, '--unless-paused')).toMatchObject({ status: 3, json: { read: 0 } });
-  expect(await s.run(job)).toMatchObject({ status: 0, stderr: expect.stringContaining('mending totals') });
+  expect(await s.run(job)).toMatchObject({ status: 0, stderr: expect.stringContaining('fixing totals') });
 
   expect((await s.cli(['resume', 'orders', '--json'])).json.wasPaused).toBe(true);
   await succeed(s, job, '--unless-paused');

@@ -46,4 +46,8 @@ test('a URL with a password becomes a variable', async () => {
   expect(readFileSync(json.file, 'utf8') + stdout + stderr).not.toContain('hunter2');
   await succeed(s, json.file);
   expect(await ids(s)).toEqual([1]);
+
+  const { error } = (await init(s, '--destination', 'not a URL')).json;
+  expect(error).toMatch(/^--destination must be/);
+  expect(error).not.toContain('beside it');
 });

@@ -104,7 +104,11 @@ test('a run that reaches its timeout fails with its checkpoints saved, and the n
   await waitFor('a success', () => scheduler.results().some(({ status }) => status === 'succeeded'));
 
   expect(scheduler.results()[0].error).toContain('took longer than 4s');
-  expect(scheduler.results().at(-1).resumed).toBe(true);
+  // Not the last run: a later timeout may fall just after the load, and leave nothing to resume.
+  expect(scheduler.results().filter(({ read }) => read > 0)[1].resumed).toBe(true);
+  const passes = scheduler.results().flatMap(({ streams }) => streams[0]?.passes ?? []);
+  const loads = passes.filter(({ kind }) => kind === 'first');
+  expect(loads.reduce((sum, { read }) => sum + read, 0)).toBe(60);
   expect(await ids(s)).toEqual(range(60));
 });
 

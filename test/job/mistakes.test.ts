@@ -71,6 +71,13 @@ test.each([
   expect(await refusal(text, { SECRET: 'hunter2' })).not.toContain('hunter2');
 });
 
+test('a password with a space is removed too, and the words around a port are not', async () => {
+  const { redact } = await load(JOB.replace('mongodb://', 'mongodb://app:hunter 2@'));
+  expect(redact('tried hunter 2 at http://host:8123 as me@home')).toBe(
+    'tried *** at http://host:8123 as me@home',
+  );
+});
+
 test("a job's passwords are removed from the words of drivers and servers", async () => {
   const text = `${JOB.replace('mongodb://', 'mongodb://app:p%40ss@')}  password: \${SECRET}\n`;
   const { redact } = await load(text, { SECRET: 'hunter2' });

@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { referencesIn } from '../../src/job/variables.js';
 import { JOB, load, refusal, settings } from './files.js';
 
 test.each([
@@ -33,4 +34,16 @@ test('a malformed reference is refused', async () => {
 test('what travels to a task holds the variable and not its value', async () => {
   const job = await load(`${JOB}  password: \${SECRET}\n`, { SECRET: 'hunter2' });
   expect(job.nodes[1].spec.settings.password).toBe('${SECRET}');
+});
+
+test('only what is filled counts as a variable: no escape, no key, and nothing within a default', async () => {
+  expect(referencesIn({ '${KEY}': ['$${ESCAPED} $$${TOO}', '${A:-${INNER}}', { b: 'x${B}' }] })).toEqual([
+    { name: 'A', fallback: '${INNER' },
+    { name: 'B', fallback: undefined },
+  ]);
+  const { redact } = await load(`${JOB}  table: \${ONE_TOKEN}$\${OTHER_TOKEN}\n`, {
+    ONE_TOKEN: 'used',
+    OTHER_TOKEN: 'idle',
+  });
+  expect(redact('used and idle')).toBe('*** and idle');
 });

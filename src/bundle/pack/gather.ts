@@ -2,16 +2,16 @@
 import { existsSync } from 'node:fs';
 import { isAbsolute, resolve } from 'node:path';
 import { type Issue, jobError } from '../../job/issues.js';
+import { leavesOf } from '../../job/leaves.js';
 import { isPath, packageOf } from '../../job/outside.js';
 import { isBuiltIn } from '../../job/plugins.js';
 import { directoryOf } from '../../job/remote.js';
 import type { Path } from '../../job/source-file.js';
+import { ask, STAND_IN, withStandIns } from '../../job/stand-ins.js';
 import type { Variables } from '../../job/variables.js';
 import type { LocalFiles } from './local-files.js';
 import type { Source } from './source.js';
-import { leavesOf } from '../../job/leaves.js';
-import { STAND_IN, withStandIns } from './stand-ins.js';
-import { ask, type Use } from './uses.js';
+import type { Use } from './uses.js';
 
 const keyOf = (path: Path): string => `\`${path.map(String).join('.')}\``;
 
@@ -52,7 +52,7 @@ export function gather(
   for (const use of uses) {
     const name = isBuiltIn(use.use) ? undefined : packageOf(use.use);
     if (name !== undefined) local.need(name, code);
-    const files = ask(use, 'files', withStandIns(use.given, variables));
+    const files = ask(use.plugin, 'files', withStandIns(use.given, variables));
     if (!files || files.some((file) => file.includes(STAND_IN))) {
       issues.push({
         path: use.at,

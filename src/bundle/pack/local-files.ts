@@ -2,11 +2,11 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { createRequire, isBuiltin } from 'node:module';
 import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
-import { packageFolder, packageOf } from '../../job/outside.js';
-import { SyncError } from '../../plugin/errors.js';
-import { readPackage } from '../package-json.js';
-import { importsOf } from './imports.js';
 import { holdsPrivateKey, mayHoldSecret } from '../../job/literal-secrets.js';
+import { packageFolder, packageOf } from '../../job/outside.js';
+import { readPackage } from '../../job/package-json.js';
+import { SyncError } from '../../plugin/errors.js';
+import { importsOf } from './imports.js';
 import { type Budget, type Content, filesIn } from './tree.js';
 
 /** The keys of a package.json that decide how its modules load. The others stay behind. */

@@ -2,9 +2,11 @@ import { resolve } from 'node:path';
 import type { Observer } from '../../engine/context.js';
 import { withStore } from '../../engine/run-job.js';
 import { jobError } from '../../job/issues.js';
+import { literalSecrets } from '../../job/literal-secrets.js';
+import { ownPackage, readPackage } from '../../job/package-json.js';
 import { isBuiltIn } from '../../job/plugins.js';
 import { statePath } from '../../job/state-path.js';
-import type { Variables } from '../../job/variables.js';
+import { referencesIn, type Variables } from '../../job/variables.js';
 import { SyncError } from '../../plugin/errors.js';
 import { exportState } from '../../state/portable.js';
 import {
@@ -18,14 +20,11 @@ import {
   STATE,
   VERSION,
 } from '../manifest.js';
-import { ownPackage, readPackage } from '../package-json.js';
 import { thisPlatform } from '../platform.js';
 import { type Code, codeOf } from './code.js';
 import { gather } from './gather.js';
-import { literalSecrets } from './literal-secrets.js';
 import { LocalFiles } from './local-files.js';
 import { readSource, type Source } from './source.js';
-import { variablesOf } from './stand-ins.js';
 import { START, startScript } from './standalone.js';
 import { Budget, type Content, tooLarge } from './tree.js';
 import { findUses } from './uses.js';
@@ -57,6 +56,9 @@ export interface Packed {
 type Files = [string, Content][];
 type Needs = Pick<Manifest, 'plugins' | 'packages' | 'variables'>;
 
+const HOLDS_SECRET =
+  'holds a secret, which a bundle must not; put a ${VARIABLE} with no default in its place';
+
 const json = (value: unknown, indent = 2): Content => ({
   bytes: Buffer.from(`${JSON.stringify(value, null, indent)}\n`),
 });
@@ -73,6 +75,14 @@ function listing(files: Files): ListedFile[] {
   }));
 }
 
+function variablesOf({ data }: Source): Manifest['variables'] {
+  const references = referencesIn(data);
+  return [...new Set(references.map(({ name }) => name))].sort().map((name) => ({
+    name,
+    required: references.some((each) => each.name === name && each.fallback === undefined),
+  }));
+}
+
 async function survey(
   source: Source,
   request: PackRequest,
@@ -80,7 +90,11 @@ async function survey(
   const variables = { ...process.env, ...request.parameters };
   const uses = await findUses(source, variables);
   const secrets = literalSecrets(source.data, uses);
-  if (secrets.length > 0) throw jobError(secrets, source.layers);
+  if (secrets.length > 0)
+    throw jobError(
+      secrets.map((path) => ({ path, message: HOLDS_SECRET })),
+      source.layers,
+    );
 
   const budget = new Budget();
   const local = new LocalFiles(budget);
@@ -94,7 +108,7 @@ async function survey(
     packages: distinct(
       local.packages.map(({ name, folder }) => ({ name, version: readPackage(folder).version })),
     ),
-    variables: variablesOf(source.data),
+    variables: variablesOf(source),
   };
   const unpacked = Object.keys(request.parameters)
     .filter((name) => needs.variables.some((each) => each.name === name))
@@ -148,14 +162,16 @@ export async function packBundle(request: PackRequest): Promise<Packed> {
   if (platform) all.push([START, startScript(code, platform)]);
 
   const manifest: Manifest = {
-    ...{
-      format: FORMAT,
-      version: VERSION,
-      tidemark: ownPackage().version,
-      job: source.header.name,
-      createdAt,
-    },
-    ...{ code, directory, ...needs, platform, files: listing(all) },
+    format: FORMAT,
+    version: VERSION,
+    tidemark: ownPackage().version,
+    job: source.header.name,
+    createdAt,
+    code,
+    directory,
+    ...needs,
+    platform,
+    files: listing(all),
   };
   const over = excess(manifest.files);
   if (over) throw tooLarge(over);

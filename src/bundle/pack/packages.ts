@@ -2,9 +2,9 @@
 import { realpathSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { packageFolder } from '../../job/outside.js';
+import { type Package, readPackage } from '../../job/package-json.js';
 import { SyncError } from '../../plugin/errors.js';
 import { MAX_PATH } from '../manifest.js';
-import { type Package, readPackage } from '../package-json.js';
 import type { Wanted } from './local-files.js';
 import { type Budget, type Content, filesIn, tooLarge } from './tree.js';
 

@@ -2,11 +2,11 @@ import { join } from 'node:path';
 import type { Observer } from '../../engine/context.js';
 import { sentence } from '../../engine/result.js';
 import { translateDatax } from '../../job/datax/index.js';
-import { merge, readLayers, readText } from '../../job/layers.js';
+import { layerOf, merge, mergeLayers, readLayers, readText } from '../../job/layers.js';
 import { type JobHeader, reviveJobHeader } from '../../job/load.js';
 import { absolute, directoryOf, isUrl, remoteLayer, shownUrl } from '../../job/remote.js';
 import { parseNative, type SourceFile } from '../../job/source-file.js';
-import type { Variables } from '../../job/variables.js';
+import { escaped, type Variables } from '../../job/variables.js';
 import type { JsonObject } from '../../plugin/json.js';
 import { FILES } from '../manifest.js';
 import { openBundle } from '../open/open.js';
@@ -47,7 +47,7 @@ async function readFiles(location: string, parameters: Variables): Promise<Read>
 
 async function readBundled(location: string, log: Observer['log']): Promise<Read> {
   const { file, definition, manifest, unpacked } = await openBundle(location, log);
-  const layer = { path: file, data: definition.data, locate: () => ({ line: 1, depth: 0 }) };
+  const layer = layerOf(file, definition.data);
   const carried = manifest.files
     .map(({ path }) => path)
     .filter((path) => path.startsWith(`${manifest.code}/${FILES}/`) && !path.includes('/node_modules/'))
@@ -63,9 +63,9 @@ export async function readSource(
 ): Promise<Source> {
   const location = absolute(given);
   const read = await (isBundle(location) ? readBundled(location, log) : readFiles(location, parameters));
-  const merged = read.layers.reduce<JsonObject>((below, layer) => merge(below, layer.data), {});
+  const merged = mergeLayers(read.layers);
   const header = reviveJobHeader({ files: read.layers.map(({ path }) => path), data: merged }, parameters);
   // With its name, so that the bundle's file can have any.
-  const name = header.name.replaceAll('${', '$$${');
+  const name = escaped(header.name);
   return { ...read, header, data: merge({ name, ...merged }, { extends: null, $schema: null }) };
 }

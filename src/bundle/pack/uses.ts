@@ -1,43 +1,21 @@
 // The plugins that a job uses, found without the variables that a run needs.
 import { declaredNodes, valueIn } from '../../job/declared.js';
-import { resolveHooks } from '../../job/hooks.js';
+import { declaredHooks, HOOK_KEYS, resolveHooks } from '../../job/hooks.js';
 import { type Issue, jobError, validate } from '../../job/issues.js';
 import { merge } from '../../job/layers.js';
+import { leavesOf } from '../../job/leaves.js';
 import { compileGraph } from '../../job/pipelines.js';
-import { findPlugins, type NodeKind, type ResolvedNode } from '../../job/plugins.js';
+import { findPlugins, type NodeKind } from '../../job/plugins.js';
 import { jobSchema } from '../../job/schema.js';
 import type { Path } from '../../job/source-file.js';
-import { fill, type Variables } from '../../job/variables.js';
-import { HOOK_EVENTS } from '../../plugin/hook.js';
-import { isObject, type Json, type JsonObject } from '../../plugin/json.js';
+import { STAND_IN, type Unfilled, withStandIns } from '../../job/stand-ins.js';
+import { fill, referencesIn, type Variables } from '../../job/variables.js';
+import { isObject, type JsonObject } from '../../plugin/json.js';
 import type { Source } from './source.js';
-import { leavesOf } from '../../job/leaves.js';
-import { STAND_IN, variablesOf, withStandIns } from './stand-ins.js';
 
 /** One node or hook. */
-export interface Use {
-  at: Path;
+export interface Use extends Unfilled {
   use: string;
-  plugin: ResolvedNode['plugin'];
-  /** Its keys but the engine's, unfilled. */
-  given: JsonObject;
-}
-
-interface Place {
-  at: Path;
-  kinds: NodeKind[];
-  common: string[];
-}
-
-function hookPlaces({ hooks }: JsonObject): Place[] {
-  return HOOK_EVENTS.flatMap((event) => {
-    const given = isObject(hooks) ? hooks[event] : undefined;
-    return [given ?? []].flat().map((_, index) => ({
-      at: Array.isArray(given) ? ['hooks', event, index] : ['hooks', event],
-      kinds: ['hook' as const],
-      common: ['timeout'],
-    }));
-  });
 }
 
 const startsWith = (path: Path, start: Path): boolean => start.every((part, index) => part === path[index]);
@@ -56,7 +34,7 @@ async function issuesOf(data: JsonObject, { header, code }: Source, variables: V
     ({ path, message }) => !message.includes(STAND_IN) && !unset.some((leaf) => startsWith(leaf.path, path)),
   );
   // With every variable set, all that is left to find is a `${` that starts none.
-  fill(data, Object.fromEntries(variablesOf(data).map(({ name }) => [name, ''])), issues);
+  fill(data, Object.fromEntries(referencesIn(data).map(({ name }) => [name, ''])), issues);
   for (const { path } of unset.filter((leaf) => leaf.path.at(-1) === 'use'))
     issues.push({ path, message: 'needs its variable to be bundled; export it, or pass it with -p' });
   return issues;
@@ -64,7 +42,12 @@ async function issuesOf(data: JsonObject, { header, code }: Source, variables: V
 
 async function usesIn(data: JsonObject, code: string, variables: Variables): Promise<Use[]> {
   const uses: Use[] = [];
-  for (const { at, kinds, common } of [...declaredNodes(data, []), ...hookPlaces(data)]) {
+  const hooks = declaredHooks(data.hooks).map(({ at }) => ({
+    at,
+    kinds: ['hook' as const],
+    common: HOOK_KEYS,
+  }));
+  for (const { at, kinds, common } of [...declaredNodes(data, []), ...hooks]) {
     const { use: template, ...keys } = valueIn(data, at)!;
     const use = withStandIns(template!, variables) as string;
     const [plugin] = await findPlugins<NodeKind>(kinds, use, code);
@@ -94,13 +77,4 @@ export async function findUses(source: Source, variables: Variables): Promise<Us
     }
   }
   return [...uses.values()];
-}
-
-/** What the plugin says of these options. If stand-ins make them invalid it is asked all the same, and may fail. */
-export function ask({ plugin }: Use, question: 'files' | 'secrets', options: Json): string[] | undefined {
-  try {
-    return (plugin[question]?.(plugin.options.safeParse(options).data ?? options) ?? []).map(String);
-  } catch {
-    return undefined;
-  }
 }

@@ -2,12 +2,13 @@ import { basename, relative } from 'node:path';
 import type { Packed, PackRequest } from '../../bundle/pack/pack.js';
 import { listed } from '../../plugin/text.js';
 import { define, type Register } from '../command.js';
-import { facts } from '../format.js';
+import { repeated } from '../flag-values.js';
+import { report, shellWord } from '../format.js';
 
 type Flags = Pick<PackRequest, 'output' | 'include' | 'withState' | 'standalone'>;
 
-const quoted = (word: string): string =>
-  /^\w[\w./-]*$/.test(word) ? word : `'${word.replace(/^-/, './-').replaceAll("'", `'\\''`)}'`;
+/** A leading dash would make it a flag. */
+const quoted = (path: string): string => shellWord(path.replace(/^-/, './-'));
 
 /** In the folder that the bundle is copied to. */
 function commandOf({ file, start }: Packed): string {
@@ -19,7 +20,7 @@ function text(bundle: Packed, withState: boolean): string {
   const { job, createdAt, packages, variables, platform } = bundle.manifest;
   const names = (required: boolean): string =>
     variables.flatMap((each) => (each.required === required ? each.name : [])).join(', ');
-  const lines = facts([
+  return report(`${job}: wrote ${bundle.file}`, [
     [
       'files',
       listed(
@@ -34,7 +35,6 @@ function text(bundle: Packed, withState: boolean): string {
     ['optional', names(false)],
     ['to run', commandOf(bundle)],
   ]);
-  return `${job}: wrote ${bundle.file}\n${lines}`;
 }
 
 export const bundle: Register = (parent) => {
@@ -45,11 +45,7 @@ export const bundle: Register = (parent) => {
     .option('-o, --output <file>', "the bundle to write (default: the job's name, with .tgz)")
     .option('--with-state', 'add a snapshot of its state; the job may be running')
     .option('--standalone', 'add Tidemark and all packages, for a machine that has only Node')
-    .option(
-      '--include <path>',
-      'add a file or folder that its code loads; repeatable',
-      (path, all?: string[]) => [...(all ?? []), path],
-    );
+    .option('--include <path>', 'add a file or folder that its code loads; repeatable', repeated);
 
   define<Flags>(
     command,
@@ -60,7 +56,7 @@ export const bundle: Register = (parent) => {
         ...flags,
         job: args[0]!,
         parameters,
-        log: terminal.log.bind(terminal),
+        log: terminal.log,
       });
       const { file, manifest, packed, notes } = made;
       const { job, plugins, packages, variables, platform = null } = manifest;
@@ -82,7 +78,6 @@ export const bundle: Register = (parent) => {
         },
         () => text(made, withState),
       );
-      return undefined;
     },
     'job',
   );

@@ -7,8 +7,10 @@ import type { LockHolder } from '../../plugin/store.js';
 import { counted, durationText } from '../../plugin/text.js';
 import { pauseOf, requestCancel } from '../../state/controls.js';
 import { loadStreams } from '../../state/ledger.js';
-import { type Call, define, type Register, timeSpan } from '../command.js';
-import { facts } from '../format.js';
+import { type Call, define, type Register } from '../command.js';
+import { timeSpan } from '../flag-values.js';
+import { report } from '../format.js';
+import { JOB_HELP } from '../job-argument.js';
 import { addTemporalFlags, type TemporalFlags, temporalOptions } from '../temporal-flags.js';
 import { type JobState, withJobState, withLock } from '../with-state.js';
 
@@ -35,7 +37,7 @@ async function stopRun(
   }
 }
 
-async function cancelJob(call: Call<Flags>, state: JobState): Promise<undefined> {
+async function cancelJob(call: Call<Flags>, state: JobState): Promise<void> {
   const { job, store } = state;
   const temporal = temporalOptions(call.flags);
   const holder = await store.holder(job);
@@ -50,24 +52,23 @@ async function cancelJob(call: Call<Flags>, state: JobState): Promise<undefined>
   call.terminal.result(
     { job, status: 'succeeded', wasRunning: holder !== undefined, stoppedTasks, state: store.location },
     () =>
-      [
+      report(
         `${job}: ${holder || stoppedTasks > 0 ? 'stopped; its next run continues from the checkpoints' : 'was not running'}`,
-        facts([
+        [
           ['workers', stoppedTasks > 0 && `${counted(stoppedTasks, 'task')} of a dead coordinator stopped`],
           ['workers', mayHaveTasks && 'may still have tasks of its unfinished run; --temporal stops those'],
           ['schedule', !isPaused && 'not paused; `sync pause` holds back the next tick'],
           ['state', store.location],
-        ]),
-      ].join('\n'),
+        ],
+      ),
   );
-  return undefined;
 }
 
 export const cancel: Register = (parent) => {
   const command = parent
     .command('cancel')
     .description("stop a job's run at its next checkpoint, and wait for that")
-    .argument('<job>', "a job's file or name")
+    .argument('<job>', JOB_HELP.orName)
     .addOption(
       new Option('--timeout <duration>', 'how long to wait').argParser(timeSpan).default(60_000, '1m'),
     );

@@ -1,8 +1,9 @@
 import { checkJob, type CheckResult, fatalFinding } from '../../engine/check-job.js';
 import { counted } from '../../plugin/text.js';
-import { define, EXIT, type Register } from '../command.js';
+import { define, forEachJobFile, type Register } from '../command.js';
+import { EXIT } from '../exit-status.js';
 import { findingsText, hasFatal } from '../findings.js';
-import { invocationOf, jobNameOf } from '../job-argument.js';
+import { invocationOf, JOB_HELP, jobNameOf } from '../job-argument.js';
 import { addScopeFlags, type RunFlags, runOptions } from '../run-flags.js';
 
 /** Each line of a job file's error is one mistake. */
@@ -25,16 +26,15 @@ export const check: Register = (parent) => {
   const command = parent
     .command('check')
     .description('find mistakes before a run; changes nothing')
-    .argument('<job...>', 'job files');
-  define<RunFlags>(addScopeFlags(command), async (call) => {
-    let status: number = EXIT.success;
-    for (const file of call.args) {
-      const result = await invocationOf(call, file, runOptions(call.flags)).then(checkJob, (error: unknown) =>
+    .argument('<job...>', JOB_HELP.files);
+  define<RunFlags>(addScopeFlags(command), (call) => {
+    const options = runOptions(call.flags);
+    return forEachJobFile(call, async (file) => {
+      const result = await invocationOf(call, file, options).then(checkJob, (error: unknown) =>
         unreadable(file, error),
       );
       call.terminal.result(result, () => text(result));
-      if (hasFatal(result.findings)) status = EXIT.refused;
-    }
-    return status;
+      return hasFatal(result.findings) ? EXIT.refused : EXIT.success;
+    });
   });
 };

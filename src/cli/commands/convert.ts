@@ -20,7 +20,6 @@ export const convert: Register = (parent) => {
       terminal.result({ job: name, status: 'succeeded', file: file ?? null, variables, notes, text }, () =>
         file === undefined ? text.trimEnd() : `Wrote ${flags.output!}.`,
       );
-      return undefined;
     },
     'nothing',
   );

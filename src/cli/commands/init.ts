@@ -1,15 +1,37 @@
 import { resolve } from 'node:path';
 import { define, type Register } from '../command.js';
-import { type InitRequest, proposeJob } from '../job-proposal.js';
+import { shellWord } from '../format.js';
+import { type InitRequest, type JobProposal, proposeJob } from '../job-proposal.js';
 import { jobText } from '../job-template.js';
 import { writeNew } from '../write-new.js';
+
+function nextSteps(file: string, { streams, variables }: JobProposal): string {
+  return [
+    `Wrote ${file}.`,
+    ...streams.map(
+      ({ stream, cursors: [best] }) =>
+        `  ${stream}: ${best ? `by the cursor ${best.field}` : 'no cursor found, so every run is a full copy'}`,
+    ),
+    '',
+    'Next:',
+    ...variables.map(
+      (variable) =>
+        `  export ${variable}='…'   # the URL that you gave; it has a password, so it is not in the file`,
+    ),
+    `  sync check ${shellWord(file)}`,
+    `  sync run ${shellWord(file)}`,
+  ].join('\n');
+}
 
 export const init: Register = (parent) => {
   const command = parent
     .command('init')
-    .description('look at a live database, and write a job for it')
-    .requiredOption('--source <url>', 'the MongoDB connection string')
-    .requiredOption('--destination <url>', "ClickHouse's HTTP address")
+    .description('look at a MongoDB database, and write a job that copies it into ClickHouse')
+    .requiredOption(
+      '--source <url>',
+      'a connection string, as in mongodb://user:password@host/database?authSource=admin',
+    )
+    .requiredOption('--destination <url>', "ClickHouse's HTTP address, as in http://user:password@host:8123")
     .option('--database <name>', "the source database (default: the URL's)")
     .option('--collection <name...>', 'names or globs (default: all)')
     .option('-o, --output <file>', 'where to write it, or - to print it (default: jobs/NAME.yaml)');
@@ -29,26 +51,8 @@ export const init: Register = (parent) => {
       const cursors = streams.map(({ stream, cursors: [best] }) => ({ stream, cursor: best?.field ?? null }));
       terminal.result(
         { job: name, status: 'succeeded', file: file && resolve(file), streams: cursors, variables, text },
-        () =>
-          file === null
-            ? text.trimEnd()
-            : [
-                `Wrote ${file}.`,
-                ...cursors.map(
-                  ({ stream, cursor }) =>
-                    `  ${stream}: ${cursor ? `by the cursor ${cursor}` : 'no cursor found, so every run copies all'}`,
-                ),
-                '',
-                'Next:',
-                ...variables.map(
-                  (variable) =>
-                    `  export ${variable}=…   # the URL that you gave; it has a password, so it is not in the file`,
-                ),
-                `  sync check ${file}`,
-                `  sync run ${file}`,
-              ].join('\n'),
+        () => (file === null ? text.trimEnd() : nextSteps(file, proposal)),
       );
-      return undefined;
     },
     'nothing',
   );

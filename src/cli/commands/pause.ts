@@ -1,15 +1,16 @@
 import { jobStatus } from '../../engine/status.js';
 import { pauseText, setPause } from '../../state/controls.js';
-import { define, type Register, timeSpan } from '../command.js';
-import { facts, holderText } from '../format.js';
-import { isJobFile } from '../job-argument.js';
+import { define, type Register } from '../command.js';
+import { timeSpan } from '../flag-values.js';
+import { holderText, report } from '../format.js';
+import { isJobFile, JOB_HELP } from '../job-argument.js';
 import { withJobState } from '../with-state.js';
 
 export const pause: Register = (parent) => {
   const command = parent
     .command('pause')
     .description("hold back a job's scheduled runs; `sync run` still works")
-    .argument('<job>', "a job's file or name")
+    .argument('<job>', JOB_HELP.orName)
     .option('--for <duration>', 'end the pause by itself, as in 2h', timeSpan)
     .option('--reason <text>', 'shown wherever the pause is');
 
@@ -30,15 +31,11 @@ export const pause: Register = (parent) => {
           // Asked after the pause is saved: a run that is not seen here will see the pause.
           const { running } = await jobStatus(store, job);
           terminal.result({ job, status: 'succeeded', paused, running, state: store.location }, () =>
-            [
-              `${job}: paused ${pauseText(paused)}`,
-              facts([
-                ['still running', running && `${holderText(running)}; \`sync cancel\` stops it`],
-                ['state', store.location],
-              ]),
-            ].join('\n'),
+            report(`${job}: paused ${pauseText(paused)}`, [
+              ['still running', running && `${holderText(running)}; \`sync cancel\` stops it`],
+              ['state', store.location],
+            ]),
           );
-          return undefined;
         },
         { create: isJobFile(args[0]!) },
       );

@@ -1,13 +1,14 @@
 import { type ExplainedPlan, planJob, type PlanResult } from '../../engine/plan-job.js';
+import { RUN_NAMES } from '../../engine/result.js';
 import { counted } from '../../plugin/text.js';
 import { cursorText } from '../../state/cursor-text.js';
-import { define, EXIT, type Register } from '../command.js';
+import { define, type Register } from '../command.js';
+import { EXIT } from '../exit-status.js';
 import { findingsText, hasFatal } from '../findings.js';
-import { facts, indented, number } from '../format.js';
+import { type Fact, facts, indented, number, windowText } from '../format.js';
 import { chainText, logicalText, mermaid } from '../graph.js';
-import { invocationOf } from '../job-argument.js';
+import { invocationOf, JOB_HELP } from '../job-argument.js';
 import { addScopeFlags, type RunFlags, runOptions } from '../run-flags.js';
-import { windowText } from '../summary.js';
 
 const MOST_TASKS_SHOWN = 6;
 
@@ -18,7 +19,10 @@ function planText(plan: ExplainedPlan): string[] {
   return [
     facts([
       ['copies', `${plan.source} -> ${plan.destination}`],
-      ['run', plan.resumed ? `the unfinished ${plan.kind} run, and then what is new` : plan.kind],
+      [
+        'kind',
+        plan.resumed ? `the unfinished ${RUN_NAMES[plan.kind]}, and then what is new` : RUN_NAMES[plan.kind],
+      ],
       ['watermark', cursorText(plan.watermark)],
       ['window', windowText(window)],
       ['bound', window.bound !== null && cursorText(window.bound)],
@@ -32,7 +36,7 @@ function planText(plan: ExplainedPlan): string[] {
         'each task',
         `${chainText(plan.chain)}${tasks.length > 1 ? `; ${Math.min(plan.channels, tasks.length)} at once` : ''}`,
       ],
-      ...shown.flatMap((task): [string, string | null][] => [
+      ...shown.flatMap((task): Fact[] => [
         [
           `task ${tasks.indexOf(task) + 1}`,
           `about ${number(task.estimatedDocuments)}, by ${task.index === null ? 'no index' : `the index ${task.index}`}${task.phase > 0 ? ', after the others' : ''}`,
@@ -62,12 +66,14 @@ export const plan: Register = (parent) => {
   const command = parent
     .command('plan')
     .description('show what the next run would do; changes nothing')
-    .argument('<job>', 'a job file')
+    .argument('<job>', JOB_HELP.file)
     .option('--mermaid', 'print the logical and the physical graph as a Mermaid diagram');
   define<RunFlags & { mermaid?: boolean }>(addScopeFlags(command), async (call) => {
     const result = await planJob(await invocationOf(call, call.args[0]!, runOptions(call.flags)));
     const diagram = call.flags.mermaid ? mermaid(result) : undefined;
     call.terminal.result({ ...result, mermaid: diagram }, () => diagram ?? text(result));
-    return result.streams.some(({ findings }) => hasFatal(findings)) ? EXIT.refused : EXIT.success;
+    return [result, ...result.streams].some(({ findings }) => hasFatal(findings))
+      ? EXIT.refused
+      : EXIT.success;
   });
 };

@@ -1,7 +1,6 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { type OptionEntry, optionList } from '../../job/option-list.js';
 import { packageFolder } from '../../job/outside.js';
+import { type Package, readPackage } from '../../job/package-json.js';
 import { findPlugins, KINDS, type NodeKind, PLUGINS } from '../../job/plugins.js';
 import { SyncError } from '../../plugin/errors.js';
 import { type Call, define, type Register } from '../command.js';
@@ -24,13 +23,10 @@ const OPENINGS: Record<NodeKind, [string, string]> = {
   hook: ['hooks:\n  afterSuccess:\n    ', '    '],
 };
 
-function manifestIn(folder: string | undefined): {
-  dependencies?: object;
-  devDependencies?: object;
-  keywords?: string[];
-} {
+/** A package.json that cannot be read must not hide the other plugins. */
+function packageIn(folder: string | undefined): Partial<Package> {
   try {
-    return JSON.parse(readFileSync(join(folder!, 'package.json'), 'utf8')) as object;
+    return folder === undefined ? {} : readPackage(folder);
   } catch {
     return {};
   }
@@ -38,9 +34,9 @@ function manifestIn(folder: string | undefined): {
 
 /** The packages that the working directory depends on, and that say they are plugins. */
 function installed(): string[] {
-  const { dependencies, devDependencies } = manifestIn(process.cwd());
+  const { dependencies, devDependencies } = packageIn(process.cwd());
   return Object.keys({ ...dependencies, ...devDependencies }).filter((name) =>
-    manifestIn(packageFolder(name, process.cwd())).keywords?.includes(KEYWORD),
+    packageIn(packageFolder(name, process.cwd())).keywords?.includes(KEYWORD),
   );
 }
 

@@ -6,8 +6,10 @@ import type { StreamWork } from '../../engine/run-stream.js';
 import { synchronize } from '../../engine/synchronize.js';
 import { redactor } from '../../job/secrets.js';
 import { SyncError } from '../../plugin/errors.js';
-import { type Call, define, exitStatus, type Register, wholeNumber, worstOf } from '../command.js';
-import { invocationOf, jobNameOf } from '../job-argument.js';
+import { type Call, define, forEachJobFile, type Register } from '../command.js';
+import { exitStatus } from '../exit-status.js';
+import { wholeNumber } from '../flag-values.js';
+import { invocationOf, JOB_HELP, jobNameOf } from '../job-argument.js';
 import { addScopeFlags, type RunFlags, runOptions } from '../run-flags.js';
 import { summary } from '../summary.js';
 
@@ -39,7 +41,7 @@ export const run: Register = (parent) => {
   const command = parent
     .command('run')
     .description('copy what changed, first finishing an unfinished run')
-    .argument('<job...>', 'job files, or bundles');
+    .argument('<job...>', JOB_HELP.files);
   addScopeFlags(command)
     .addOption(
       new Option('--follow', 'go on copying changes until stopped').conflicts(['from', 'to', 'dryRun']),
@@ -61,10 +63,7 @@ export const run: Register = (parent) => {
         '--follow takes one job, since it never gets to a second.',
         'Start a process for each.',
       );
-    const statuses: number[] = [];
-    for (const file of call.args) {
-      if (!call.stop.aborted) statuses.push(await runFile(call, file, runOptions(call.flags), synchronize));
-    }
-    return worstOf(statuses);
+    const options = runOptions(call.flags);
+    return forEachJobFile(call, (file) => runFile(call, file, options, synchronize));
   });
 };

@@ -1,29 +1,22 @@
 import { type RunEntry, runHistory, statusText } from '../../engine/run-history.js';
 import { shortened } from '../../plugin/text.js';
 import { pauseOf, pauseText } from '../../state/controls.js';
-import { define, type Register, wholeNumber } from '../command.js';
-import { duration, number, table } from '../format.js';
-import { forEachJob } from '../with-state.js';
+import { define, type Register } from '../command.js';
+import { wholeNumber } from '../flag-values.js';
+import { duration, headline, number, table } from '../format.js';
+import { JOB_HELP } from '../job-argument.js';
+import { forEachJobState } from '../with-state.js';
 
-function row({
-  run,
-  startedAt,
-  status,
-  cancelled,
-  seconds,
-  read,
-  written,
-  rejected,
-  error,
-}: RunEntry): string[] {
+function row(entry: RunEntry): string[] {
+  const { run, startedAt, seconds, read, written, rejected, error } = entry;
   const counts = [read, written, rejected].map((count) => (count === undefined ? '' : number(count)));
   return [
     String(run),
     startedAt,
-    statusText({ status, cancelled }),
+    statusText(entry),
     seconds === undefined ? '' : duration(seconds * 1000),
     ...counts,
-    shortened(error?.split('\n', 1)[0] ?? '', 100),
+    shortened(headline(error ?? ''), 100),
   ];
 }
 
@@ -31,11 +24,11 @@ export const runs: Register = (parent) => {
   const command = parent
     .command('runs')
     .description('list past runs, newest first')
-    .argument('[job]', "a job's file or name (default: all)")
+    .argument('[job]', JOB_HELP.orAll)
     .option('--limit <n>', 'how many', wholeNumber, 20);
 
   define<{ limit: number }>(command, (call) =>
-    forEachJob(call, async ({ job, store }) => {
+    forEachJobState(call, async ({ job, store }) => {
       const { stream, limit } = call.flags;
       const entries = await runHistory(store, job, limit, stream);
       const paused = await pauseOf(store, job);

@@ -5,13 +5,15 @@ import type { RunResult } from '../../engine/result.js';
 import { statusText } from '../../engine/run-history.js';
 import type { Job } from '../../job/job.js';
 import { loadJob } from '../../job/load.js';
-import { statePath } from '../../job/state-path.js';
 import { isUrl, shownUrl } from '../../job/remote.js';
+import { statePath } from '../../job/state-path.js';
 import { SyncError } from '../../plugin/errors.js';
 import { counted, listed } from '../../plugin/text.js';
 import type { Roster } from '../../schedule/roster.js';
 import type { StatusServer } from '../../web/server.js';
-import { type Call, define, EXIT, positiveNumber, type Register } from '../command.js';
+import { type Call, define, type Register } from '../command.js';
+import { EXIT } from '../exit-status.js';
+import { positiveNumber } from '../flag-values.js';
 import { duration } from '../format.js';
 import { countsText } from '../summary.js';
 import { addTemporalFlags, type TemporalFlags, temporalOptions } from '../temporal-flags.js';
@@ -56,7 +58,7 @@ function runLine(result: RunResult): string {
 async function runSchedule(
   { flags, parameters, terminal, stop }: Call<Flags>,
   roster: Roster,
-): Promise<undefined> {
+): Promise<number> {
   const temporal = temporalOptions(flags);
   if (temporal) (await import('../../engine/temporal/server.js')).requirePackages('client');
   const { Scheduler } = await import('../../schedule/scheduler.js');
@@ -66,7 +68,7 @@ async function runSchedule(
     launcher: new RunnerPool({ parameters, temporal }),
     stateOf: (job) => statePath(flags.state, job),
     maxJobs: flags.maxJobs,
-    log: terminal.log.bind(terminal),
+    log: terminal.log,
     stop,
     clock: Date.now,
   });
@@ -90,14 +92,14 @@ async function runSchedule(
     await server?.close();
     await scheduler.close();
   }
-  return undefined;
+  return EXIT.success;
 }
 
 export const schedule: Register = (parent) => {
   const command = parent
     .command('schedule')
     .description('run jobs by their `schedule`, until stopped')
-    .argument('<path...>', 'job files, folders of them, and bundles')
+    .argument('<path...>', 'job files, folders of them, bundles or URLs')
     .option(
       '--max-jobs <n>',
       'how many jobs run at once',

@@ -1,9 +1,10 @@
 import type { StreamVerification, Verification } from '../../engine/verify/verify-job.js';
 import { SyncError } from '../../plugin/errors.js';
 import { counted, listed, shortened } from '../../plugin/text.js';
-import { define, EXIT, exitStatus, type Register, worstOf } from '../command.js';
-import { duration, facts, number } from '../format.js';
-import { invocationOf } from '../job-argument.js';
+import { define, forEachJobFile, type Register } from '../command.js';
+import { EXIT, exitStatus } from '../exit-status.js';
+import { duration, type Fact, number, report } from '../format.js';
+import { invocationOf, JOB_HELP } from '../job-argument.js';
 import { type RunFlags, runOptions } from '../run-flags.js';
 
 interface Flags extends RunFlags {
@@ -20,16 +21,16 @@ const NOTES = {
   rejected: ', in `sync rejects list`',
 };
 
-function streamFacts(result: StreamVerification): Parameters<typeof facts>[0] {
+function streamFacts(result: StreamVerification): Fact[] {
   const fields = Object.entries(result.fields).sort(([, a], [, b]) => b - a);
   return [
     ['stream', `${result.stream} -> ${result.destination}`],
     ['compared', `${counted(result.compared, 'document')} with ${counted(result.rows, 'row')}`],
-    ...(Object.keys(NOTES) as (keyof typeof NOTES)[]).flatMap((kind): [string, string | false][] => [
+    ...(Object.keys(NOTES) as (keyof typeof NOTES)[]).flatMap((kind): Fact[] => [
       [kind, result[kind] > 0 && number(result[kind]) + NOTES[kind]],
       ...result.samples
         .filter((sample) => sample.kind === kind && kind !== 'pending')
-        .map(({ key, fields: names, reason }): [string, string] => [
+        .map(({ key, fields: names, reason }): Fact => [
           '',
           `  ${shortened(JSON.stringify(key), 200)}  ${[listed(names), reason].filter(Boolean).join('; ')}`,
         ]),
@@ -46,17 +47,17 @@ function text(result: Verification, { keys, repair }: Flags): string {
   const differences = `${counted(found, 'difference')}${repair && found > 0 ? `, ${number(repaired)} repaired` : ''}`;
   const outcome =
     found > 0 ? differences : status !== 'succeeded' ? status : keys ? 'the keys match' : 'the copy matches';
-  return `${job}: ${outcome} (${duration(seconds * 1000)})\n${facts([
+  return report(`${job}: ${outcome} (${duration(seconds * 1000)})`, [
     ...streams.flatMap(streamFacts),
-    ['to mend', !matches && !repair && found > 0 && 'run this again with --repair'],
-  ])}`;
+    ['to repair', !matches && !repair && found > 0 && 'run this again with --repair'],
+  ]);
 }
 
 export const verify: Register = (parent) => {
   const command = parent
     .command('verify')
     .description('compare source and destination by key and value; exit 1 on a difference')
-    .argument('<job...>', 'job files')
+    .argument('<job...>', JOB_HELP.files)
     .option('--keys', 'compare only which rows are there, which is faster')
     .option('--from <value>', 'only from this cursor value')
     .option('--to <value>', 'only up to, and not including, this cursor value')
@@ -71,15 +72,13 @@ export const verify: Register = (parent) => {
     if (force && !repair)
       throw SyncError.refused('--force means nothing without --repair.', 'Add that, or leave it out.');
     const { verifyJob } = await import('../../engine/verify/verify-job.js');
-    const statuses: number[] = [];
-    for (const file of call.args) {
-      if (call.stop.aborted) break;
-      const invocation = await invocationOf(call, file, runOptions(flags), repair ? 'import' : 'preview');
+    const options = runOptions(flags);
+    return forEachJobFile(call, async (file) => {
+      const invocation = await invocationOf(call, file, options, repair ? 'import' : 'preview');
       const result = await verifyJob(invocation, { keysOnly: keys, repair, force });
       if (result.error) terminal.log('error', result.error);
       terminal.result(result, () => text(result, flags));
-      statuses.push(result.status === 'succeeded' && !result.matches ? EXIT.failed : exitStatus(result));
-    }
-    return worstOf(statuses);
+      return result.status === 'succeeded' && !result.matches ? EXIT.failed : exitStatus(result);
+    });
   });
 };

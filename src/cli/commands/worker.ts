@@ -1,7 +1,8 @@
 import { availableParallelism } from 'node:os';
 import { resolve } from 'node:path';
 import { SyncError } from '../../plugin/errors.js';
-import { define, positiveNumber, type Register } from '../command.js';
+import { define, type Register } from '../command.js';
+import { positiveNumber } from '../flag-values.js';
 import { addTemporalFlags, type TemporalFlags, temporalOptions } from '../temporal-flags.js';
 
 interface Flags extends TemporalFlags {
@@ -37,10 +38,9 @@ export const worker: Register = (parent) => {
         channels: flags.channels,
         directory: flags.directory === undefined ? undefined : resolve(flags.directory),
         variables: { ...process.env, ...parameters },
-        log: terminal.log.bind(terminal),
+        log: terminal.log,
         stop,
       });
-      return undefined;
     },
     'nothing',
   );

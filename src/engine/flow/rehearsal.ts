@@ -23,8 +23,16 @@ export async function rehearse(
 ): Promise<Rehearsal> {
   const { pipeline, stream } = source;
   const run: Task['run'] = {
-    ...{ job: job.name, run: null, reader: pipeline.reader.name, stream: stream.name, task: 0 },
-    ...{ kind: 'verify', plannedAt: Date.now(), window: {}, isReplay: false, dryRun: true },
+    job: job.name,
+    run: null,
+    reader: pipeline.reader.name,
+    stream: stream.name,
+    task: 0,
+    kind: 'verify',
+    plannedAt: Date.now(),
+    window: {},
+    isReplay: false,
+    dryRun: true,
   };
   const notes = unsavedNotes(store);
   const contexts = new Contexts(run, {

@@ -4,7 +4,8 @@ import { type Problem, SyncError } from '../../plugin/errors.js';
 import { firstContact } from '../connect.js';
 import { type Context, look } from '../context.js';
 import { pauseFor } from '../retry.js';
-import { channelsIn, connectionOptions, type Server, serverError } from './server.js';
+import { serverError } from './errors.js';
+import { channelsIn, connectionOptions, type Server } from './server.js';
 
 const RECOUNT = 5000;
 /** A live worker polls at least once a minute. The server lists a dead one for five. */

@@ -1,20 +1,33 @@
-// Workflow ids: `tidemark-SERIES/JOB/STREAM/TICKET/TASK`. Some servers take no more than 255 characters.
-import type { Endpoint } from '../../plugin/reader.js';
+// Workflow ids: `tidemark-SERIES/JOB/STREAM/TICKET/TASK`. Some servers take no more than 255 bytes.
 import { labelOf } from '../../plugin/label.js';
+import type { Endpoint } from '../../plugin/reader.js';
+import type { StreamKey } from '../../plugin/store.js';
 import { shortened } from '../../plugin/text.js';
+import { runnableTasks } from '../../state/commit.js';
+import type { Plan } from '../../state/stream-state.js';
 import type { Task } from '../task.js';
 import { digestOf } from './digest.js';
 
 /** What the ids of all one stream's workflows start with. It needs no quoting in a query. */
-export function seriesOf(job: string, label: string, { address, name }: Endpoint): string {
-  return `tidemark-${digestOf([job, label, address, name])}/`;
+export function seriesOf(key: StreamKey, { address, name }: Endpoint): string {
+  return `tidemark-${digestOf([key.job, labelOf(key), address, name])}/`;
+}
+
+function idIn(series: string, key: StreamKey, ticket: string, task: number): string {
+  return series + [shortened(key.job, 32), shortened(labelOf(key), 32), ticket, task].join('/');
 }
 
 export function workflowIdOf({ run, seen, ticket }: Task): string {
-  const label = labelOf({ node: run.reader, stream: run.stream });
+  const key = { job: run.job, node: run.reader, stream: run.stream };
   // No run must take a dry run's workflows for orphans.
-  const series = run.dryRun ? 'tidemark-dry/' : seriesOf(run.job, label, seen.source);
-  return series + [shortened(run.job, 32), shortened(label, 32), ticket!, run.task].join('/');
+  return idIn(run.dryRun ? 'tidemark-dry/' : seriesOf(key, seen.source), key, ticket!, run.task);
+}
+
+/** Those of the tasks that a saved plan may have out. */
+export function plannedIds(key: StreamKey, source: Endpoint, plan: Plan): string[] {
+  const { ticket } = plan;
+  if (ticket === undefined) return [];
+  return runnableTasks(plan).map((task) => idIn(seriesOf(key, source), key, ticket, task));
 }
 
 export function placeOf({ address, name }: Endpoint): string {

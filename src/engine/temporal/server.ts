@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { hostname } from 'node:os';
+import { ownPackage } from '../../job/package-json.js';
 import { SyncError } from '../../plugin/errors.js';
 
 export interface TemporalOptions {
@@ -31,12 +32,9 @@ interface ConnectionOptions {
 }
 
 const require = createRequire(import.meta.url);
-const manifest = require('tidemark/package.json') as {
-  version: string;
-  peerDependencies: Record<string, string>;
-};
+const own = ownPackage();
 
-export const VERSION = manifest.version;
+export const VERSION = own.version;
 /** The fix for whatever a worker cannot do. */
 export const LOCALLY = 'Run this job without --temporal.';
 
@@ -51,7 +49,7 @@ export function requirePackages(...names: string[]): void {
   try {
     for (const name of packages) require.resolve(name);
   } catch {
-    const specs = packages.map((name) => `${name}@${manifest.peerDependencies[name]!.replace('^', '')}`);
+    const specs = packages.map((name) => `${name}@${String(own.peerDependencies[name]).replace('^', '')}`);
     throw SyncError.refused(
       "--temporal needs Temporal's packages, which a plain install leaves out.",
       `Install them beside Tidemark, with -g if it is global: npm install ${specs.join(' ')}`,
@@ -93,25 +91,4 @@ export function identityOf(channels: number): string {
 
 export function channelsIn(identity: string): number {
   return Number(/\(channels: (\d+)\)$/.exec(identity)?.[1] ?? 0);
-}
-
-/** INVALID_ARGUMENT, NOT_FOUND, PERMISSION_DENIED and UNAUTHENTICATED. */
-const REFUSALS: unknown[] = [3, 5, 7, 16];
-
-/** A failed request. It is an outage unless the server has refused it. */
-export function serverError({ address, namespace, apiKey }: Server, thrown: unknown): SyncError {
-  const { cause = thrown } = thrown as Error;
-  const { code, details, message } = cause as Error & { code?: number; details?: string };
-  const words = (details?.length ? details : message)
-    .replace(/\s+/g, ' ')
-    .replace(/[. ]*(Resolution note:\s*)?$/, '');
-  const text = apiKey ? words.replaceAll(apiKey, '***') : words;
-  const isRefusal = REFUSALS.includes(code) || (thrown as Error).name === 'NamespaceNotFoundError';
-  return isRefusal
-    ? new SyncError('refused', `Temporal at ${address} refuses: ${text}.`, {
-        fix: `Check the namespace (${namespace}), the API key and the client certificate.`,
-      })
-    : new SyncError('transient', `Temporal at ${address} cannot be reached: ${text}.`, {
-        fix: 'Check the address, that the server is running, and whether it needs --tls.',
-      });
 }

@@ -14,7 +14,7 @@ import { disagreeing, nodesOf } from './variables.js';
 const IDLE_LIMIT = 30_000;
 
 /** What a worker keeps between the tasks of one run. */
-export class Session {
+class Session {
   tasks = 0;
   idle: NodeJS.Timeout | undefined;
   private readonly nodes: Nodes;

@@ -1,13 +1,13 @@
 // How a worker comes to fill a job as its coordinator does, without being sent a secret.
 import type { Job, JobNode, NodeSpec } from '../../job/job.js';
-import { SECRET_KEY } from '../../job/secrets.js';
-import type { Variables } from '../../job/variables.js';
+import { referencesIn, type Variables } from '../../job/variables.js';
 import type { Task } from '../task.js';
 import { digestOf } from './digest.js';
 
 /** Their variables may differ between machines. It is checked instead that they lead to the same data. */
 const CONNECTION = ['url', 'username', 'password', 'tls'];
-const LIKE_A_SECRET = /key|salt|pass|pwd|auth|credential/i;
+/** Wider than what logs hide, since Temporal keeps what it is sent. */
+export const SECRET_NAME = /pass|pwd|secret|token|key|salt|auth|credential/i;
 
 export interface Agreement {
   /** The values of -p that are no secrets. */
@@ -31,16 +31,10 @@ function checkOf(name: string, variables: Variables): string {
   return digestOf([name, variables[name] ?? ''], 4);
 }
 
-export function variablesIn(value: unknown): string[] {
-  return [...JSON.stringify(value).matchAll(/(?<!\$)\$\{(\w+)/g)].map(([, name]) => name!);
-}
-
 function namesIn({ settings }: NodeSpec): string[] {
-  return variablesIn(Object.entries(settings).filter(([option]) => !CONNECTION.includes(option)));
-}
-
-export function isSecretName(name: string): boolean {
-  return SECRET_KEY.test(name) || LIKE_A_SECRET.test(name);
+  return Object.entries(settings)
+    .flatMap(([option, value = null]) => (CONNECTION.includes(option) ? [] : referencesIn(value)))
+    .map(({ name }) => name);
 }
 
 export function agreementFor(task: Task, { variables, redact }: Job): Agreement {
@@ -48,7 +42,7 @@ export function agreementFor(task: Task, { variables, redact }: Job): Agreement 
   for (const name of nodesOf(task).flatMap(({ spec }) => namesIn(spec))) {
     const value = variables[name];
     const isParameter = value !== undefined && value !== process.env[name];
-    if (isParameter && !isSecretName(name) && redact(value) === value) agreement.sent[name] = value;
+    if (isParameter && !SECRET_NAME.test(name) && redact(value) === value) agreement.sent[name] = value;
     else agreement.checks[name] = checkOf(name, variables);
   }
   return agreement;

@@ -5,8 +5,9 @@ import type { Variables } from '../../job/variables.js';
 import { counted } from '../../plugin/text.js';
 import type { Observer } from '../context.js';
 import { copySlice, HEARTBEAT } from './activity.js';
+import { serverError } from './errors.js';
 import type { Start } from './protocol.js';
-import { connectionOptions, identityOf, type Server, serverError, VERSION, workerName } from './server.js';
+import { connectionOptions, identityOf, type Server, VERSION, workerName } from './server.js';
 import { Sessions } from './sessions.js';
 
 export interface WorkerOptions {

@@ -6,32 +6,32 @@ import { Scan } from './scan.js';
 import type { Sides } from './sides.js';
 import { count, differencesLeft, type Tally } from './tally.js';
 
-/** The means to mend what a comparison finds. */
-export interface Mender {
+/** The means to repair what a comparison finds. */
+export interface Repairer {
   /** Whether it would act on this. */
   takes(verdict: Verdict): boolean;
   /** Throws if it must not delete that many. Called before anything is changed. */
   permit(deletions: number, rows: number): void;
-  mend(verdicts: readonly Verdict[]): Promise<void>;
+  repair(verdicts: readonly Verdict[]): Promise<void>;
 }
 
 export function needsDeleting({ kind, isInTheWay }: Verdict): boolean {
   return kind === 'extra' || (kind === 'different' && isInTheWay);
 }
 
-/** Fills `tally` as it goes, so that what was found is known also if mending fails. */
+/** Fills `tally` as it goes, so that what was found is known also if repairing fails. */
 export function compare(
   sides: Sides,
   tally: Tally,
   warn: (text: string) => void,
-  mender?: Mender,
+  repairer?: Repairer,
 ): Promise<void> {
   const { destination } = sides.branch;
   const { name } = destination.endpoint;
   const toMend = (verdict: Verdict): boolean =>
     DIFFERENCES.some((kind) => kind === verdict.kind) &&
     !verdict.isMisfit &&
-    (mender?.takes(verdict) ?? false);
+    (repairer?.takes(verdict) ?? false);
   if (!sides.readBack.keepsToWindow)
     warn(
       `${name} has no column that holds the cursor, so extra rows cannot be told from those outside the range, and are not looked for.`,
@@ -43,8 +43,8 @@ export function compare(
 
   return Scan.of(sides, async (scan) => {
     Object.assign(tally, { compared: scan.documents, rows: scan.rows });
-    // Under the lock the state is taken once, since mending drops the fingerprints that it was judged by.
-    const outlook = mender && (await outlookOf(sides));
+    // Under the lock the state is taken once, since repairing drops the fingerprints that it was judged by.
+    const outlook = repairer && (await outlookOf(sides));
     const judge = (suspects: Suspect[]): Promise<Verdict[]> => confirm(sides, suspects, outlook);
     let deletions = 0;
     for (const suspects of scan.suspects()) {
@@ -57,16 +57,16 @@ export function compare(
       }
     }
     if (destination.expires && tally.missing > 0) warn(`The TTL of ${name} may explain missing rows.`);
-    if (!mender || differencesLeft(tally) === 0) return;
+    if (!repairer || differencesLeft(tally) === 0) return;
 
-    mender.permit(deletions, scan.rows);
+    repairer.permit(deletions, scan.rows);
     for (const suspects of scan.suspects()) {
       // Judged anew, since the first look may be long ago, and a deleted document may be back.
       const verdicts = (await judge(suspects)).filter(toMend);
       if (verdicts.length === 0) continue;
-      await mender.mend(verdicts);
-      const mended = new Set(verdicts.map(({ keyHash }) => keyHash));
-      const left = await judge(suspects.filter(({ keyHash }) => mended.has(keyHash)));
+      await repairer.repair(verdicts);
+      const repaired = new Set(verdicts.map(({ keyHash }) => keyHash));
+      const left = await judge(suspects.filter(({ keyHash }) => repaired.has(keyHash)));
       tally.repaired += verdicts.length - left.filter(({ kind }) => kind !== 'pending').length;
     }
   });

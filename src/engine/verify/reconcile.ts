@@ -3,7 +3,7 @@ import { counted } from '../../plugin/text.js';
 import { type Branch, obstacleToComparing } from '../branches.js';
 import type { Delivery } from '../delivery.js';
 import { compare } from './compare.js';
-import { menderOf } from './repair.js';
+import { repairerOf } from './repair.js';
 import { openSides } from './sides.js';
 import { emptyTally } from './tally.js';
 
@@ -23,13 +23,13 @@ export async function reconcile(delivery: Delivery, branch: Branch): Promise<voi
   // Another's table may hold rows that never came from this source, so there the job must have asked for it.
   const mayDelete = destination.isOwn || isAsked;
   // Rows that have expired would be sent again, and expire again, for ever.
-  const mender = menderOf(delivery, branch, 'share', ({ kind }) =>
+  const repairer = repairerOf(delivery, branch, 'share', ({ kind }) =>
     kind === 'extra' ? mayDelete : !destination.expires,
   );
 
   const tally = emptyTally();
   try {
-    await compare(sides, tally, delivery.warn.bind(delivery), mender);
+    await compare(sides, tally, delivery.warn.bind(delivery), repairer);
   } finally {
     const { compared, missing, extra, repaired } = tally;
     result.reconciled = addTo({ compared, missing, extra, repaired }, result.reconciled ?? {});

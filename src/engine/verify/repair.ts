@@ -5,7 +5,7 @@ import { withDestinations } from '../../state/stream-state.js';
 import type { Branch } from '../branches.js';
 import type { Delivery } from '../delivery.js';
 import type { Task } from '../task.js';
-import { type Mender, needsDeleting } from './compare.js';
+import { type Repairer, needsDeleting } from './compare.js';
 import type { Verdict } from './confirm.js';
 
 /** Which deletions are allowed: any, up to the job's share of the table, or that only in a table of its own. */
@@ -27,13 +27,13 @@ function objection(
     : undefined;
 }
 
-/** Mends by the path of any other write, so that versions, retries and rejects work as in a run. */
-export function menderOf(
+/** Repairs by the path of any other write, so that versions, retries and rejects work as in a run. */
+export function repairerOf(
   delivery: Delivery,
   branch: Branch,
   leave: Leave,
-  takes: Mender['takes'] = () => true,
-): Mender {
+  takes: Repairer['takes'] = () => true,
+): Repairer {
   const { branches } = delivery.inspection;
   const send = async (input: Task['input']): Promise<void> => {
     const assignment = {
@@ -53,7 +53,7 @@ export function menderOf(
       if (deletions === 0 || why === undefined) return;
       throw new SyncError(
         'permanent',
-        `Nothing was mended: it would delete ${counted(deletions, 'row')} from ${endpoint.name}, ${why}.`,
+        `Nothing was repaired: it would delete ${counted(deletions, 'row')} from ${endpoint.name}, ${why}.`,
         {
           fix: deleteHazard
             ? undefined
@@ -61,7 +61,7 @@ export function menderOf(
         },
       );
     },
-    async mend(verdicts) {
+    async repair(verdicts) {
       const { state } = delivery;
       const deleted = keysOf(verdicts.filter(needsDeleting));
       const keys = keysOf(verdicts.filter(({ kind }) => kind !== 'extra'));

@@ -62,7 +62,14 @@ export async function openSides(
   const selection = selectionOf(inspection);
   const keysOf = (batch: Batch): Batch => collectors.keysOf(batch, stream.key);
   return {
-    ...{ context, inspection, branch, policy, keysOnly, readBack, selection, keysOf },
+    context,
+    inspection,
+    branch,
+    policy,
+    keysOnly,
+    readBack,
+    selection,
+    keysOf,
     window: covered,
     reading: rehearsal.reading,
     scanned: keysOnly

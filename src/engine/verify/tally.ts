@@ -10,7 +10,7 @@ export interface Totals extends Record<Kind, number> {
   /** The source's documents, and the destination's rows. */
   compared: number;
   rows: number;
-  /** Differences that were mended, and then found to be gone. */
+  /** Differences that were repaired, and then found to be gone. */
   repaired: number;
 }
 

@@ -10,7 +10,7 @@ import { requestOf } from '../planner.js';
 import { ending, type RunResult, sentence } from '../result.js';
 import { type Invocation, runJob, withNodes, withStore } from '../run-job.js';
 import { compare } from './compare.js';
-import { menderOf } from './repair.js';
+import { repairerOf } from './repair.js';
 import { openSides } from './sides.js';
 import { differencesLeft, emptyTally, noTotals, type Tally, type Totals } from './tally.js';
 
@@ -118,7 +118,7 @@ export async function verifyJob(
     };
     streams.push(result);
     if (!delivery) cautions(inspection).forEach(warn);
-    await compare(sides, result, warn, delivery && menderOf(delivery, branch, force ? 'any' : 'own'));
+    await compare(sides, result, warn, delivery && repairerOf(delivery, branch, force ? 'any' : 'own'));
     const { pipeline, saved } = inspection;
     if (!pipeline.incremental && saved.state.syncedThrough !== null && differencesLeft(result) > 0)
       warn('The job is not incremental, so changes since its last run count as differences.');

@@ -11,7 +11,7 @@ import { absolute, directoryOf, isUrl, remoteLayer, shownUrl } from '../remote.j
 import { redactor, SECRET_KEY } from '../secrets.js';
 import { parseNative, type Path } from '../source-file.js';
 import { statePathFrom } from '../state-path.js';
-import { fill, type Variables } from '../variables.js';
+import { expand, fill, referencesIn, type Variables } from '../variables.js';
 import { finished } from './draft.js';
 import { translateDatax, type Translation } from './index.js';
 
@@ -23,8 +23,10 @@ export interface Converted {
   notes: string[];
 }
 
-/** Without their defaults, which may be secrets too. */
-const REFERENCE = /(?<!\$)\$\{(\w+)\}/g;
+/** A variable with a default stays as it is written, since the default may be a secret too. */
+function replaceVariables(text: string, by: string): string {
+  return expand(text, ({ fallback }) => (fallback === undefined ? by : undefined));
+}
 
 /** The option of a node, or of a block such as `state`, that `path` lies in. */
 function optionAt(path: Path): string {
@@ -36,11 +38,11 @@ function holdsSecret(text: string, path: Path): boolean {
   const key = isHook ? String(path.at(-1)) : optionAt(path);
   if (key === 'url') {
     // A stand-in that the redactor leaves as it is.
-    const literal = text.replace(REFERENCE, '***');
+    const literal = replaceVariables(text, '***');
     return redactor({})(literal) !== literal;
   }
   const isSecret = isHook ? SECRET_KEY.test(key) || /^authorization$/i.test(key) : key === 'password';
-  return isSecret && text.replace(REFERENCE, '') !== '';
+  return isSecret && replaceVariables(text, '') !== '';
 }
 
 function withoutSecrets(data: JsonObject, file: Translation, notes: string[]): JsonObject {
@@ -110,6 +112,7 @@ export async function convertJob(given: string, parameters: Variables, output?: 
     from,
     output ? dirname(output) : from,
   );
-  const variables = [...new Set([...JSON.stringify(data).matchAll(REFERENCE)].map(([, each]) => each!))];
+  const needed = referencesIn(data).filter(({ fallback }) => fallback === undefined);
+  const variables = [...new Set(needed.map((each) => each.name))];
   return { name, text: stringify(data, { lineWidth: 0, singleQuote: true }), variables, notes };
 }

@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { hour, mark, ordersScenario } from '../../engine/orders.js';
 
@@ -70,4 +72,22 @@ test('--stream confines an edit to one stream, and so does its undoing', async (
   expect((await s.sync('state rollback')).json.streams).toMatchObject([
     { stream: 'returns', watermark: mark(9) },
   ]);
+
+  const { stdout } = await s.cli(['state', 'export', 'orders', '--stream', 'orders', '-o', '-']);
+  writeFileSync(join(s.folder, 'export.json'), stdout);
+  await s.cli(['state', 'import', 'another', 'export.json']);
+  const { json } = await s.cli(['state', 'show', '--stream', 'returns', '--json']);
+  expect(json).toMatchObject({ job: 'orders', streams: [{ stream: 'returns' }] });
+  expect((await s.cli(['state', 'show', '--stream', 'refunds'])).status).toBe(2);
+});
+
+test('the command that is offered to undo an edit names the state file that was edited', async () => {
+  const s = await ordersScenario(1);
+  const { stdout } = await s.cli(['state', 'set', s.file, hour(1).toISOString(), '--state', 'other.db']);
+
+  const undo = /to undo +sync (.*)/.exec(stdout)![1]!.split(' ');
+  expect((await s.cli([...undo, '--json'])).json).toMatchObject({
+    state: join(s.folder, 'other.db'),
+    streams: [{ previousWatermark: mark(1), watermark: null }],
+  });
 });

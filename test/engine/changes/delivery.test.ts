@@ -21,7 +21,7 @@ test('every kind of write arrives, each key as it was left, and verify calls it 
   await tamper(s, "UPDATE note = 'wrong' WHERE _id = 5");
   expect(await verify(s, job)).toMatchObject({ ...NONE, pending: 5, different: 1 });
   expect(await succeed(s, job, '--dry-run')).toMatchObject({ written: 6, deleted: 2 });
-  expect((await s.cli(['plan', job])).stdout).toMatch(/run +changes[^]*from the token of 20/);
+  expect((await s.cli(['plan', job])).stdout).toMatch(/kind +change-stream run[^]*from the token of 20/);
 
   expect(await succeed(s, job)).toMatchObject({ written: 6, deleted: 2 });
   expect(await verify(s, job, '--repair')).toMatchObject({ pending: 0, repaired: 1, exit: 0 });

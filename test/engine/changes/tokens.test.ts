@@ -1,9 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { adminCommand, startMongod } from '../../../scripts/servers/mongo-process.js';
 import { findMongod } from '../../../scripts/servers/mongod-binary.js';
+import { failCommand } from '../../support/fail-command.js';
 import { faults, forThisTest, scenario, waitFor } from '../../support/index.js';
 import {
   at,
@@ -44,11 +46,15 @@ test('the token of a quiet collection outruns the oplog, and history that is los
   const s = await scenarioOn(server.url);
   const oldest = async () => (await s.mongo.db('local').collection('oplog.rs').findOne())!.ts;
   const present = async () => (await s.db.command({ ping: 1 })).operationTime;
-  /** Writes elsewhere until the oplog has dropped all up to `time`, and no more than that takes. */
+  /** Writes tenths of the oplog's size elsewhere. */
+  async function noise(tenths: number) {
+    for (let n = 0; n < tenths; n++) await s.db.collection('busy').insertOne({ noise: randomBytes(100_000) });
+  }
+  /** The oplog shrinks only as it is written to, and as far as its last checkpoint. To write faster would overshoot. */
   const rollPast = (time) =>
     waitFor('the oplog to roll over', async () => {
-      await s.db.collection('busy').insertOne({ noise: randomBytes(100_000) });
-      await s.mongo.db('admin').command({ fsync: 1 });
+      await noise(1);
+      await setTimeout(1000);
       return (await oldest()).greaterThan(time);
     });
   await s.orders.insertMany(notes(range(4)));
@@ -56,14 +62,16 @@ test('the token of a quiet collection outruns the oplog, and history that is los
   await succeed(s, job);
 
   const loaded = await present();
-  for (let n = 0; n < 8; n++) await s.db.collection('busy').insertOne({ noise: randomBytes(100_000) });
+  await noise(8);
   await succeed(s, job);
   await rollPast(loaded);
   expect(await succeed(s, job)).toMatchObject({ read: 0, warnings: [] });
 
   await s.orders.deleteOne({ _id: 0 });
   await s.orders.updateOne({ _id: 1 }, { $set: { note: 'unheard' } });
-  await rollPast(await present());
+  const changed = await present();
+  await noise(10);
+  await rollPast(changed);
   expect(await findings(s, job)).toMatch(/fatal: The oplog no longer reaches back/);
   const { status, json } = await s.run(s.changes({ threads: 1 }));
   expect([status, json.error]).toEqual([1, expect.stringMatching(WAYS_ON)]);
@@ -75,12 +83,18 @@ test('the token of a quiet collection outruns the oplog, and history that is los
   expect(await column(s, 'note')).toEqual(['unheard', 'new', 'new']);
 });
 
-test('a drop or a rename fails the run, and --full gets past it', async () => {
+test('an unknown token, a drop or a rename fails the run, and --full gets past it', async () => {
   const s = await replicaSet();
   await s.orders.insertMany(notes(range(4)));
-  const job = s.changes();
+  const job = s.changes({ reader: { batchSize: 1 } });
   const error = async () => (await s.run(job)).json.error;
   await succeed(s, job);
+
+  await s.orders.updateMany({}, { $set: { note: 'later' } });
+  // The server's answer to a token that is not in its oplog, as after a restore.
+  const fault = await failCommand(s.mongo, s.database, { commands: ['getMore'], errorCode: 280 });
+  expect(await error()).toMatch(/The oplog lacks the change[^]*--full/);
+  await fault.off();
 
   await s.orders.rename('aside');
   expect(await error()).toMatch(/dropped or renamed[^]*--full/);

@@ -96,7 +96,7 @@ test('the speed limit and the error limit hold for the job as a whole', async ()
   const { json, stderr } = await run.done;
   expect(json).toMatchObject({ error: null, written: 450, streams: [{ passes: [{ tasks: 3 }] }] });
   // A floor, which no slow machine can break: three seconds are due, and one if each worker had the whole limit.
-  const { time } = JSON.parse(stderr.split('\n').find((line) => line.includes('Starting the first run'))!);
+  const { time } = JSON.parse(stderr.split('\n').find((line) => line.includes('Starting the first load'))!);
   expect(Date.parse(json.startedAt) + json.seconds * 1000 - Date.parse(time)).toBeGreaterThan(2400);
 
   // One in each task.
@@ -175,6 +175,9 @@ test('the work of a dead coordinator is taken up, but not after a rollback or an
     '--json',
     '--temporal',
     rig.server.url,
+    // No list has them under this queue, so they are found by the saved plan alone.
+    '--task-queue',
+    'other',
     '--worker-timeout',
     '2s',
   ]);

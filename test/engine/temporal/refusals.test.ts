@@ -96,7 +96,7 @@ test('what cannot run on workers is refused before anything is touched, and so i
     error: expect.stringContaining('No worker is on the task queue tidemark'),
   });
   expect(unknown.error).toMatch(/refuses: .*other/);
-  expect(absent.error).toContain('cannot be reached');
+  expect(absent.error).toContain('Cannot reach Temporal');
   expect(await s.sql('SHOW TABLES')).toEqual([]);
 });
 

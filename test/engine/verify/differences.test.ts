@@ -7,7 +7,7 @@ import { scenario } from '../../support/index.js';
 import { at, dated, range, seed, succeed } from '../../support/steps.js';
 import { NONE, tamper, verify } from './steps.js';
 
-test('missing, different and extra rows are found, named and mended', async () => {
+test('missing, different and extra rows are found, named and repaired', async () => {
   const s = await scenario();
   await seed(s, dated(range(20)));
   const job = s.job();

@@ -90,7 +90,7 @@ test("a repair never touches another source's rows", async () => {
   expect(await s.sql('SELECT _source FROM orders FINAL WHERE _id = 1')).toEqual([{ _source: 'orders/west' }]);
 });
 
-test('a difference that sending again cannot mend is not counted as repaired', async () => {
+test('a difference that sending again cannot repair is not counted as repaired', async () => {
   const s = await scenario();
   await seed(s, dated(range(4)));
   const job = s.job({ writer: { columns: { note: 'FixedString(4)' } } });
@@ -109,7 +109,7 @@ test('a difference that sending again cannot mend is not counted as repaired', a
   await succeed(s, job);
 });
 
-test('more differences than are looked up at once are all mended', async () => {
+test('more differences than are looked up at once are all repaired', async () => {
   const s = await scenario();
   await seed(
     s,

@@ -60,6 +60,15 @@ test('variables stay, set or not, and each literal secret becomes one', async ()
   expect(text + notes.join()).not.toContain('hunter');
 });
 
+test.each(['hunter 2', '${PW:-hunter 2}'])('the password %s in a URL is not printed', async (password) => {
+  const { text, variables } = await convert(
+    dataxText({ reader: mongoReader({ address: [`mongodb://etl:${password}@db`] }) }),
+  );
+
+  expect(variables).toContain('READER_URL');
+  expect(text).not.toContain('hunter');
+});
+
 test('in another folder it keeps its files and its state', async () => {
   const { text } = await convert(
     dataxText({ reader: fileReader({ path: ['in', '/data'] }), writer: fileWriter() }),

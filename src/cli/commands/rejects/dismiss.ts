@@ -3,6 +3,7 @@ import { SyncError } from '../../../plugin/errors.js';
 import { isObject } from '../../../plugin/json.js';
 import { counted } from '../../../plugin/text.js';
 import { define, needlessYes, type Register } from '../../command.js';
+import { JOB_HELP } from '../../job-argument.js';
 import { chosenStreams, requireState, withJobState, withLock } from '../../with-state.js';
 
 /** A key as `rejects list` prints it, its one value as JSON, and that value bare. */
@@ -23,28 +24,32 @@ export const dismiss: Register = (parent) => {
   const command = parent
     .command('dismiss')
     .description('give up on rejects, so that they no longer block a run')
-    .argument('<job>', "a job's file or name")
-    .argument('[id...]', 'their _id values (default: all)')
+    .argument('<job>', JOB_HELP.orName)
+    .argument('[key...]', 'their keys, such as _id values (default: all)')
     .addOption(needlessYes());
 
   define(command, (call) =>
     withJobState(call, async (state) => {
       await requireState(state);
-      const ids = call.args.slice(1);
+      const given = call.args.slice(1);
       const dismissed = await withLock(state, async (lease) => {
         const chosen = [];
         for (const { key: stream } of await chosenStreams(call, state)) {
           const keys = (await state.store.rejects(stream)).map(({ key }) => key);
           chosen.push({
             stream,
-            keys: keys.filter((key) => ids.length === 0 || spellings(key).some((text) => ids.includes(text))),
+            keys: keys.filter(
+              (key) => given.length === 0 || spellings(key).some((text) => given.includes(text)),
+            ),
           });
         }
-        const found = new Set(chosen.flatMap(({ keys }) => (ids.length > 0 ? keys.flatMap(spellings) : [])));
-        const unknown = ids.find((id) => !found.has(id));
+        const found = new Set(
+          chosen.flatMap(({ keys }) => (given.length > 0 ? keys.flatMap(spellings) : [])),
+        );
+        const unknown = given.find((key) => !found.has(key));
         if (unknown !== undefined)
           throw SyncError.refused(
-            `No reject has the _id ${unknown}.`,
+            `No reject has the key ${unknown}.`,
             'See `sync rejects list`. Nothing was dismissed.',
           );
 
@@ -57,7 +62,6 @@ export const dismiss: Register = (parent) => {
         () =>
           `${state.job}: dismissed ${counted(dismissed, 'reject')}. \`sync rejects list --all\` shows them for 30 days.`,
       );
-      return undefined;
     }),
   );
 };

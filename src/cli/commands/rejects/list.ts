@@ -1,62 +1,79 @@
 import { documentJson } from '../../../engine/reject-text.js';
 import { labelOf } from '../../../plugin/label.js';
+import type { RejectSummary } from '../../../plugin/store.js';
 import { counted, shortened } from '../../../plugin/text.js';
-import { define, type Register, wholeNumber } from '../../command.js';
-import { facts } from '../../format.js';
-import { chosenStreams, withJobState } from '../../with-state.js';
+import { type Call, define, type Register } from '../../command.js';
+import { wholeNumber } from '../../flag-values.js';
+import { report } from '../../format.js';
+import { JOB_HELP } from '../../job-argument.js';
+import { chosenStreams, type JobState, withJobState } from '../../with-state.js';
+
+interface Flags {
+  all?: boolean;
+  limit: number;
+}
+
+interface Shown extends Pick<RejectSummary, 'status' | 'field' | 'reason' | 'run'> {
+  stream: string;
+  key: unknown;
+  time: string;
+  document: unknown;
+  bson: string | null;
+}
+
+/** `total` also counts those past the limit. */
+async function rejectsOf(call: Call<Flags>, state: JobState): Promise<{ total: number; rejects: Shown[] }> {
+  const { all = false, limit } = call.flags;
+  const rejects: Shown[] = [];
+  let total = 0;
+  for (const { key: stream } of await chosenStreams(call, state)) {
+    const stored = (await state.store.rejects(stream)).filter(({ status }) => all || status !== 'dismissed');
+    total += stored.length;
+    for (const { key, status, field, reason, run, time } of stored.slice(0, limit - rejects.length)) {
+      const bson = await state.store.rejectedDocument(stream, key);
+      rejects.push({
+        stream: labelOf(stream),
+        key: documentJson(key),
+        status,
+        field,
+        reason,
+        run,
+        time: new Date(time).toISOString(),
+        ...(bson ? { document: documentJson(bson), bson } : { document: null, bson: null }),
+      });
+    }
+  }
+  return { total, rejects };
+}
+
+const brief = (value: unknown): string => shortened(JSON.stringify(value), 200);
+
+function rejectText({ stream, key, status, field, reason, run, time, document }: Shown): string {
+  const standing = status === 'new' ? 'new, and counts against the error limit' : status;
+  return report(`${stream} ${brief(key)}`, [
+    ['status', `${standing}; from run ${run ?? '?'} at ${time}`],
+    ['field', field],
+    ['reason', reason],
+    ['document', document !== null && brief(document)],
+  ]);
+}
 
 export const list: Register = (parent) => {
   const command = parent
     .command('list')
     .description('show the unresolved rejects, oldest first')
-    .argument('<job>', "a job's file or name")
+    .argument('<job>', JOB_HELP.orName)
     .option('--all', 'the dismissed ones too')
     .option('--limit <n>', 'how many', wholeNumber, 100);
 
-  define<{ all?: boolean; limit: number }>(command, (call) =>
+  define<Flags>(command, (call) =>
     withJobState(call, async (state) => {
-      const { job, store } = state;
-      const rejects = [];
-      let total = 0;
-      for (const { key: stream } of await chosenStreams(call, state)) {
-        const stored = (await store.rejects(stream)).filter(
-          ({ status }) => call.flags.all ?? status !== 'dismissed',
-        );
-        total += stored.length;
-        for (const { key, status, field, reason, run, time } of stored.slice(
-          0,
-          call.flags.limit - rejects.length,
-        )) {
-          const bson = await store.rejectedDocument(stream, key);
-          const whole = bson ? { document: documentJson(bson), bson } : { document: null, bson: null };
-          rejects.push({
-            stream: labelOf(stream),
-            key: documentJson(key),
-            status,
-            field,
-            reason,
-            run,
-            time: new Date(time).toISOString(),
-            ...whole,
-          });
-        }
-      }
-
-      const entries = rejects.map(({ stream, key, status, field, reason, run, time, document }) => {
-        const details = facts([
-          [
-            'status',
-            `${status === 'new' ? 'new, and counts against the error limit' : status}; from run ${run ?? '?'} at ${time}`,
-          ],
-          ['field', field],
-          ['reason', reason],
-          ['document', document !== null && shortened(JSON.stringify(document), 200)],
-        ]);
-        return `${stream} ${shortened(JSON.stringify(key), 200)}\n${details}`;
-      });
-      const heading = `${job}: ${counted(total, 'reject')}${total > rejects.length ? `, of which ${rejects.length} are shown; see --limit` : ''}`;
-      call.terminal.result({ job, total, rejects }, () => [heading, ...entries].join('\n\n'));
-      return undefined;
+      const { job } = state;
+      const { total, rejects } = await rejectsOf(call, state);
+      const rest = total > rejects.length ? `, of which ${rejects.length} are shown; see --limit` : '';
+      call.terminal.result({ job, total, rejects }, () =>
+        [`${job}: ${counted(total, 'reject')}${rest}`, ...rejects.map(rejectText)].join('\n\n'),
+      );
     }),
   );
 };

@@ -1,12 +1,13 @@
 import { redeliver } from '../../../engine/run-stream.js';
 import { define, type Register } from '../../command.js';
+import { JOB_HELP } from '../../job-argument.js';
 import { runFile } from '../run.js';
 
 export const retry: Register = (parent) => {
   const command = parent
     .command('retry')
     .description('send the rejected documents again, as the source has them now')
-    .argument('<job>', 'a job file')
+    .argument('<job>', JOB_HELP.file)
     .option('--wait', 'if the job is running, queue behind it');
   define<{ wait?: boolean }>(command, (call) =>
     runFile(call, call.args[0]!, { wait: call.flags.wait, byKeyOnly: true }, redeliver),

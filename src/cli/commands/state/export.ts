@@ -4,6 +4,7 @@ import { SyncError } from '../../../plugin/errors.js';
 import { counted } from '../../../plugin/text.js';
 import { exportState } from '../../../state/portable.js';
 import { define, type Register } from '../../command.js';
+import { JOB_HELP } from '../../job-argument.js';
 import { requireState, withJobState } from '../../with-state.js';
 
 /** Through a second file, so that a failure leaves an earlier export whole. It holds documents, so it is private. */
@@ -23,8 +24,8 @@ export const exportCommand: Register = (parent) => {
   const command = parent
     .command('export')
     .description('print watermarks, unfinished work and rejects as portable JSON')
-    .argument('<job>', "a job's file or name")
-    .option('-o, --output <file>', 'write it to a file');
+    .argument('<job>', JOB_HELP.orName)
+    .option('-o, --output <file>', 'write it to this file');
 
   define<{ output?: string }>(command, (call) =>
     withJobState(call, async (state) => {
@@ -32,16 +33,16 @@ export const exportCommand: Register = (parent) => {
       const { job, store } = state;
       const portable = await exportState(store, job, call.flags.stream);
       const text = JSON.stringify(portable, null, call.flags.json ? 0 : 2);
-      if (call.flags.output === undefined) process.stdout.write(`${text}\n`);
+      const { output = '-' } = call.flags;
+      if (output === '-') process.stdout.write(`${text}\n`);
       else {
-        const file = resolve(call.flags.output);
+        const file = resolve(output);
         writeWhole(file, `${text}\n`);
         call.terminal.result(
           { job, status: 'succeeded', file },
           () => `${job}: wrote the state of ${counted(portable.streams.length, 'stream')} to ${file}`,
         );
       }
-      return undefined;
     }),
   );
 };

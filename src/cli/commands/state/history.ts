@@ -1,15 +1,17 @@
 import { labelOf } from '../../../plugin/label.js';
 import { cursorJson, cursorText } from '../../../state/cursor-text.js';
 import { stateOf } from '../../../state/ledger.js';
-import { define, type Register, wholeNumber } from '../../command.js';
+import { define, type Register } from '../../command.js';
+import { wholeNumber } from '../../flag-values.js';
 import { table } from '../../format.js';
+import { JOB_HELP } from '../../job-argument.js';
 import { chosenStreams, withJobState } from '../../with-state.js';
 
 export const history: Register = (parent) => {
   const command = parent
     .command('history')
     .description('list the revisions that `rollback` can return to, newest first')
-    .argument('<job>', "a job's file or name")
+    .argument('<job>', JOB_HELP.orName)
     .option('--limit <n>', 'how many', wholeNumber, 30);
 
   define<{ limit: number }>(command, (call) =>
@@ -42,7 +44,6 @@ export const history: Register = (parent) => {
           ? `${state.job}: no state yet`
           : `${state.job}\n${table([['revision', 'time', 'stream', 'reason', 'watermark'], ...rows], '  ')}`,
       );
-      return undefined;
     }),
   );
 };

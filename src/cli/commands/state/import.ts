@@ -3,7 +3,9 @@ import { SyncError } from '../../../plugin/errors.js';
 import { isChosen } from '../../../plugin/label.js';
 import { importState, parsePortable } from '../../../state/portable.js';
 import { define, needlessYes, type Register } from '../../command.js';
-import { type JobState, printEdits, withJobState, withLock } from '../../with-state.js';
+import { JOB_HELP } from '../../job-argument.js';
+import { type JobState, withJobState, withLock } from '../../with-state.js';
+import { printEdits } from './edits.js';
 
 /** Just under the longest string that Node can hold. */
 const MAX_BYTES = 500 * 1024 * 1024;
@@ -21,8 +23,9 @@ async function readExport(file: string): Promise<string> {
       chunks.push(chunk);
     }
   } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
     throw SyncError.refused(
-      `Cannot read ${file}: ${(error as Error).message}.`,
+      `Cannot read ${file}: ${code === 'ENOENT' ? 'there is no such file' : message}.`,
       'Give a file made by `sync state export`.',
     );
   }
@@ -35,7 +38,7 @@ export const importCommand: Register = (parent) => {
   const command = parent
     .command('import')
     .description("replace a job's state with an export")
-    .argument('<job>', "a job's file or name")
+    .argument('<job>', JOB_HELP.orName)
     .argument('[file]', 'the export (default: standard input)')
     .addOption(needlessYes());
 
@@ -50,7 +53,7 @@ export const importCommand: Register = (parent) => {
         'Check --stream.',
       );
 
-    const apply = (state: JobState): Promise<undefined> =>
+    const apply = (state: JobState): Promise<void> =>
       withLock(state, async (lease) => {
         if (portable.job !== state.job)
           call.terminal.log(
@@ -62,7 +65,6 @@ export const importCommand: Register = (parent) => {
           streams,
         });
         printEdits(call, state, edits, revisions);
-        return undefined;
       });
     return withJobState(call, apply, { create: true });
   });

@@ -4,7 +4,9 @@ import { labelOf } from '../../../plugin/label.js';
 import { listed } from '../../../plugin/text.js';
 import { setWatermark } from '../../../state/commit.js';
 import { type Call, define, type Register } from '../../command.js';
-import { applyEdits, chosenStreams, printEdits, withJobState, withLock } from '../../with-state.js';
+import { JOB_HELP } from '../../job-argument.js';
+import { chosenStreams, withJobState, withLock } from '../../with-state.js';
+import { applyEdits, printEdits } from './edits.js';
 
 async function confirm({ flags }: Call<{ yes?: boolean }>, question: string): Promise<void> {
   if (flags.yes) return;
@@ -25,7 +27,7 @@ export const reset: Register = (parent) => {
   const command = parent
     .command('reset')
     .description('forget the watermark and checkpoints, so that the next run loads everything')
-    .argument('<job>', "a job's file or name")
+    .argument('<job>', JOB_HELP.orName)
     .option('-y, --yes', 'do not ask');
 
   define<{ yes?: boolean }>(command, (call) =>
@@ -33,14 +35,14 @@ export const reset: Register = (parent) => {
       const names = (await chosenStreams(call, state)).map(({ key }) => labelOf(key));
       if (names.length === 0) {
         printEdits(call, state, [], []);
-        return undefined;
+        return;
       }
       // Asked before the lock is taken, so that an unanswered question holds up no run.
       await confirm(
         call,
         `Forget the watermark of ${listed(names)}? The next run of ${state.job} will read everything again.`,
       );
-      return withLock(state, async (lease) => {
+      await withLock(state, async (lease) => {
         const edits = (await chosenStreams(call, state)).map((before) => ({
           before,
           after: setWatermark(before.state, null),

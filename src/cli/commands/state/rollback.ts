@@ -2,14 +2,17 @@ import { isDeepStrictEqual } from 'node:util';
 import { SyncError } from '../../../plugin/errors.js';
 import { undoLastChange, stateAt } from '../../../state/history.js';
 import { stateOf } from '../../../state/ledger.js';
-import { define, needlessYes, type Register, wholeNumber } from '../../command.js';
-import { applyEdits, chosenStreams, requireState, withJobState, withLock } from '../../with-state.js';
+import { define, needlessYes, type Register } from '../../command.js';
+import { wholeNumber } from '../../flag-values.js';
+import { JOB_HELP } from '../../job-argument.js';
+import { chosenStreams, requireState, withJobState, withLock } from '../../with-state.js';
+import { applyEdits } from './edits.js';
 
 export const rollback: Register = (parent) => {
   const command = parent
     .command('rollback')
     .description('undo the last change, or return to a revision')
-    .argument('<job>', "a job's file or name")
+    .argument('<job>', JOB_HELP.orName)
     .argument('[revision]', 'from `sync state history`', wholeNumber)
     .addOption(needlessYes());
 

@@ -9,8 +9,9 @@ import { parseCursor, parseToken, showCursor } from '../../../state/cursor-text.
 import { type Edit, loadStream, loadStreams } from '../../../state/ledger.js';
 import { timeScale } from '../../../state/time-scale.js';
 import { type Call, define, needlessYes, type Register } from '../../command.js';
-import { invocationOf, isJobFile } from '../../job-argument.js';
-import { applyEdits, type JobState, withJobState, withLock } from '../../with-state.js';
+import { invocationOf, isJobFile, JOB_HELP } from '../../job-argument.js';
+import { type JobState, withJobState, withLock } from '../../with-state.js';
+import { applyEdits } from './edits.js';
 
 /** From the state where it tells each stream's cursor, and otherwise from the source. */
 async function cursorsOf(call: Call, { job, store }: JobState): Promise<KnownCursor[]> {
@@ -35,7 +36,7 @@ export const set: Register = (parent) => {
   const command = parent
     .command('set')
     .description('set the watermark, and discard unfinished work')
-    .argument('<job>', "a job's file or name")
+    .argument('<job>', JOB_HELP.orName)
     .argument('<value>', "a time, a number, text or Extended JSON; it takes the cursor's type")
     .addOption(needlessYes());
 
@@ -56,7 +57,7 @@ export const set: Register = (parent) => {
       },
     );
 
-    const apply = (state: JobState): Promise<undefined> =>
+    const apply = (state: JobState): Promise<void> =>
       withLock(state, async (lease) => {
         const edits: Edit[] = [];
         for (const { key, watermark } of marks) {

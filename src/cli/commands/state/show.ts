@@ -1,11 +1,15 @@
 import { statusText } from '../../../engine/run-history.js';
 import { type JobStatus, jobStatus, type StreamStatus } from '../../../engine/status.js';
+import { RUN_NAMES } from '../../../engine/result.js';
 import { durationText } from '../../../plugin/text.js';
 import { pauseText } from '../../../state/controls.js';
 import { cursorText } from '../../../state/cursor-text.js';
-import { define, EXIT, type Register, timeSpan } from '../../command.js';
-import { age, duration, facts, holderText, number } from '../../format.js';
-import { forEachJob } from '../../with-state.js';
+import { define, type Register } from '../../command.js';
+import { EXIT } from '../../exit-status.js';
+import { timeSpan } from '../../flag-values.js';
+import { age, duration, type Fact, headline, holderText, number, report } from '../../format.js';
+import { JOB_HELP } from '../../job-argument.js';
+import { forEachJobState } from '../../with-state.js';
 
 const since = (time: string): string => `${time} (${age(Date.now() - Date.parse(time))})`;
 
@@ -18,7 +22,7 @@ function streamFacts({
   unfinished,
   owesPostSql,
   rejects,
-}: StreamStatus): Parameters<typeof facts>[0] {
+}: StreamStatus): Fact[] {
   return [
     ['stream', retired ? `${stream} (no longer read)` : stream],
     ['watermark', cursorText(watermark) + (watermarkAge === null ? '' : ` (${age(watermarkAge * 1000)})`)],
@@ -26,7 +30,7 @@ function streamFacts({
     [
       'unfinished',
       unfinished &&
-        `${unfinished.kind} run: ${unfinished.done} of ${unfinished.tasks} tasks done, ${number(unfinished.read)} documents read, about ${number(unfinished.left)} left`,
+        `${RUN_NAMES[unfinished.kind]}: ${unfinished.done} of ${unfinished.tasks} tasks done, ${number(unfinished.read)} documents read, about ${number(unfinished.left)} left`,
     ],
     ['postSql', owesPostSql && 'owed; the next run goes on with it'],
     [
@@ -39,14 +43,14 @@ function streamFacts({
 
 function text({ job, state, running, paused, lastRun, streams }: JobStatus): string {
   const outcome = lastRun?.written === undefined ? '' : `, ${number(lastRun.written)} written`;
-  return `${job}${streams.length === 0 ? ': no state yet' : ''}\n${facts([
+  return report(streams.length === 0 ? `${job}: no state yet` : job, [
     ...streams.flatMap(streamFacts),
     ['running', running && holderText(running)],
     ['paused', paused && `${pauseText(paused)}; since ${since(paused.since)}`],
     ['last run', lastRun && `${statusText(lastRun)}${outcome}; started ${since(lastRun.startedAt)}`],
-    ['its error', lastRun?.error?.split('\n', 1)[0]],
+    ['its error', headline(lastRun?.error ?? '')],
     ['state', state],
-  ])}`;
+  ]);
 }
 
 /** A job without state has never been synced, and a mistyped path must not look healthy. */
@@ -64,13 +68,13 @@ export const show: Register = (parent) => {
   const command = parent
     .command('show')
     .description('show watermarks, the last run and unfinished work')
-    .argument('[job]', "a job's file or name (default: all)")
+    .argument('[job]', JOB_HELP.orAll)
     .option('--max-age <duration>', 'exit 1 if a stream was last synced longer ago, as in 15m', timeSpan);
 
   define<{ maxAge?: number }>(command, async (call) => {
     const { flags, terminal } = call;
     const verdicts: boolean[] = [];
-    await forEachJob(call, async ({ job, store }) => {
+    await forEachJobState(call, async ({ job, store }) => {
       const status = await jobStatus(store, job, flags.stream);
       for (const warning of status.warnings) terminal.log('warn', warning);
       const stale = flags.maxAge === undefined ? undefined : staleness(status, flags.maxAge);

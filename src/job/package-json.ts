@@ -8,7 +8,9 @@ const names = z.record(z.string(), z.unknown()).catch({});
 
 const packageSchema = z.looseObject({
   version: z.string().catch('*'),
+  keywords: z.array(z.unknown()).catch([]),
   dependencies: names,
+  devDependencies: names,
   optionalDependencies: names,
   peerDependencies: names,
 });
