@@ -8,14 +8,6 @@ import { type PluginContext, SyncError } from '../../src/plugin/index.js';
 import type { Role } from './errors.js';
 import type { ServerOptions } from './server-options.js';
 
-function decoded(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
-}
-
 function tlsOptions(
   { tls }: ServerOptions,
   directory: string,
@@ -47,7 +39,11 @@ export function addressOf({ url }: ServerOptions): string {
 
 export function databaseOf({ url, database }: ServerOptions): string {
   const { searchParams, pathname } = new URL(url);
-  return database ?? searchParams.get('database') ?? (decoded(pathname.replaceAll('/', '')) || 'default');
+  return (
+    database ??
+    searchParams.get('database') ??
+    (decodeURIComponent(pathname.replaceAll('/', '')) || 'default')
+  );
 }
 
 export function openClient(options: ServerOptions, context: PluginContext, role: Role): ClickHouseClient {
@@ -59,8 +55,8 @@ export function openClient(options: ServerOptions, context: PluginContext, role:
       options.username ??
       url.searchParams.get('user') ??
       url.searchParams.get('username') ??
-      (decoded(url.username) || 'default'),
-    password: options.password ?? url.searchParams.get('password') ?? decoded(url.password),
+      (decodeURIComponent(url.username) || 'default'),
+    password: options.password ?? url.searchParams.get('password') ?? decodeURIComponent(url.password),
     application: 'tidemark',
     // Under its `tls` option the client puts the password in a plain header, which garbles all but ASCII.
     ...(tls && !tls.cert ? { http_agent: new Agent({ ca: tls.ca_cert, keepAlive: true }) } : { tls }),

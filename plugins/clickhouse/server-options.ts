@@ -5,10 +5,21 @@ import { hasSpiltPassword } from '../common/spilt-password.js';
 
 const URL_PARAMETERS = ['user', 'username', 'password', 'database'];
 
+function parseUrl(text: string): URL | undefined {
+  try {
+    const url = new URL(text);
+    // Throws on a bare %, beside which the escapes that parsing has added could not be undone.
+    for (const part of [url.username, url.password, url.pathname]) decodeURIComponent(part);
+    return url;
+  } catch {
+    return undefined;
+  }
+}
+
 function urlProblem(text: string): string | undefined {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
+  const url = parseUrl(text);
   if (!url || !/^https?:$/.test(url.protocol) || hasSpiltPassword(url)) {
-    return 'must be the HTTP address, such as http://user:password@host:8123; percent-encode any / ? or # in the password, or give `password` beside it';
+    return 'must be the HTTP address, such as http://user:password@host:8123; percent-encode any / ? # or % in the password, or give `password` beside it';
   }
   const isKnown = [...url.searchParams.keys()].every((name) => URL_PARAMETERS.includes(name));
   return isKnown ? undefined : `takes no parameters but ${URL_PARAMETERS.join(', ')}`;

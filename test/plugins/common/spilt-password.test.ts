@@ -19,3 +19,11 @@ test.each(Object.entries(ACCEPTS))(
     expect(passwords.map(encodeURIComponent).map(urlWith).every(accepts)).toBe(true);
   },
 );
+
+test.each(Object.entries(ACCEPTS))('a bare percent sign is refused in a %s URL', (scheme, accepts) => {
+  const passwords = ['50%off', '50%=off', '100%ü', '50%ab'];
+  const urlWith = (password) => `${scheme}://app:${password}@localhost/shop`;
+
+  expect(passwords.map(urlWith).filter(accepts)).toEqual([]);
+  expect(passwords.map(encodeURIComponent).map(urlWith).every(accepts)).toBe(true);
+});
