@@ -1,6 +1,7 @@
 import { Nodes } from '../engine/nodes.js';
 import type { NodeSpec } from '../job/job.js';
 import { redactor } from '../job/secrets.js';
+import { escaped } from '../job/variables.js';
 import { SyncError } from '../plugin/errors.js';
 import type { JsonObject } from '../plugin/json.js';
 import type { CursorProposal } from '../plugin/reader.js';
@@ -26,11 +27,6 @@ export interface JobProposal {
 }
 
 const TIMEOUT = 60_000;
-
-/** Makes text safe to stand in a job, where `${` would start a variable. */
-export function literally(text: string): string {
-  return text.replaceAll('${', () => '$${');
-}
 
 /** The plugins name a job's keys, and there is no job yet. */
 function inFlags(text: string): string {
@@ -62,7 +58,7 @@ export async function proposeJob({
 
   const nodes = new Nodes(urls);
   try {
-    const collections = patterns.map(literally);
+    const collections = patterns.map(escaped);
     const reader = await nodes.reader(
       spec({ use: 'mongodb', url: '${MONGODB_URL}', ...(database && { database }), collections }),
     );
@@ -75,7 +71,7 @@ export async function proposeJob({
     const sourceDatabase = (await reader.describe(names[0]!)).source.name.split('.', 1)[0]!;
     const variables = Object.entries(urls).flatMap(([name, url]) => (redactor({})(url) === url ? [] : name));
     const inFile = (name: keyof typeof urls): string =>
-      variables.includes(name) ? `\${${name}}` : literally(urls[name]);
+      variables.includes(name) ? `\${${name}}` : escaped(urls[name]);
     const { pathname, searchParams } = new URL(destination);
     return {
       name: (names.length === 1 ? names[0]! : sourceDatabase).replace(/[^\p{L}\d._-]+|^\./gu, '_'),

@@ -1,6 +1,7 @@
 import { stringify } from 'yaml';
+import { escaped } from '../job/variables.js';
 import type { CursorProposal } from '../plugin/reader.js';
-import { type JobProposal, literally } from './job-proposal.js';
+import type { JobProposal } from './job-proposal.js';
 
 /** One YAML scalar on one line, whatever the text holds. It is safe inside a comment too. */
 function scalar(text: string): string {
@@ -8,7 +9,7 @@ function scalar(text: string): string {
   return /[\p{Cc},[\]{}]/u.test(plain.replace(/^\$\{\w+\}$/, '')) ? JSON.stringify(text) : plain;
 }
 
-const value = (text: string): string => scalar(literally(text));
+const value = (text: string): string => scalar(escaped(text));
 
 function incrementalLines(stream: string, [best, ...others]: CursorProposal[]): string[] {
   if (!best) {

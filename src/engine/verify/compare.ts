@@ -28,7 +28,7 @@ export function compare(
 ): Promise<void> {
   const { destination } = sides.branch;
   const { name } = destination.endpoint;
-  const toMend = (verdict: Verdict): boolean =>
+  const toRepair = (verdict: Verdict): boolean =>
     DIFFERENCES.some((kind) => kind === verdict.kind) &&
     !verdict.isMisfit &&
     (repairer?.takes(verdict) ?? false);
@@ -53,7 +53,7 @@ export function compare(
       });
       for (const verdict of await judge(suspects)) {
         count(tally, verdict);
-        if (toMend(verdict) && needsDeleting(verdict)) deletions++;
+        if (toRepair(verdict) && needsDeleting(verdict)) deletions++;
       }
     }
     if (destination.expires && tally.missing > 0) warn(`The TTL of ${name} may explain missing rows.`);
@@ -62,7 +62,7 @@ export function compare(
     repairer.permit(deletions, scan.rows);
     for (const suspects of scan.suspects()) {
       // Judged anew, since the first look may be long ago, and a deleted document may be back.
-      const verdicts = (await judge(suspects)).filter(toMend);
+      const verdicts = (await judge(suspects)).filter(toRepair);
       if (verdicts.length === 0) continue;
       await repairer.repair(verdicts);
       const repaired = new Set(verdicts.map(({ keyHash }) => keyHash));
