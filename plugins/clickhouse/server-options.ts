@@ -8,9 +8,9 @@ const URL_PARAMETERS = ['user', 'username', 'password', 'database'];
 function parseUrl(text: string): URL | undefined {
   try {
     const url = new URL(text);
-    // Throws on a bare %, beside which the escapes that parsing has added could not be undone.
+    // Throws on a bare %, so that the client can decode these without checking.
     for (const part of [url.username, url.password, url.pathname]) decodeURIComponent(part);
-    return url;
+    return text.includes('#') ? undefined : url;
   } catch {
     return undefined;
   }
@@ -19,7 +19,7 @@ function parseUrl(text: string): URL | undefined {
 function urlProblem(text: string): string | undefined {
   const url = parseUrl(text);
   if (!url || !/^https?:$/.test(url.protocol) || hasSpiltPassword(url)) {
-    return 'must be the HTTP address, such as http://user:password@host:8123; percent-encode any / ? # or % in the password, or give `password` beside it';
+    return 'must be the HTTP address, such as http://user:password@host:8123; in a name or a password percent-encode any / \\ ? # or %, or move the password to `password`';
   }
   const isKnown = [...url.searchParams.keys()].every((name) => URL_PARAMETERS.includes(name));
   return isKnown ? undefined : `takes no parameters but ${URL_PARAMETERS.join(', ')}`;

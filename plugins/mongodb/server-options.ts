@@ -7,6 +7,8 @@ import { hasSpiltPassword } from '../common/spilt-password.js';
 function parseUrl(url: string): ConnectionString | undefined {
   try {
     const parsed = new ConnectionString(url);
+    // Throws on a bare %, as the parser does for the login alone.
+    decodeURIComponent(parsed.pathname);
     return hasSpiltPassword(parsed) ? undefined : parsed;
   } catch {
     // Its message would quote the password.
@@ -20,7 +22,7 @@ export const serverOptions = {
     .trim()
     .refine(
       (text) => parseUrl(text) !== undefined,
-      'must be a connection string such as mongodb://user:password@host:27017; percent-encode any @ : / ? # or % in the password, or give `password` beside it',
+      'must be a connection string such as mongodb://user:password@host:27017; in a name or a password percent-encode any @ : / ? # or %, or move the password to `password`',
     )
     .describe('Any MongoDB connection string.'),
   username: option.text.optional().describe("Default: the URL's."),

@@ -33,7 +33,7 @@ function inFlags(text: string): string {
   return text
     .replaceAll('`reader.url`', '--source')
     .replaceAll('`writer.url`', '--destination')
-    .replace(/,? or (give `password` )?beside it/, '');
+    .replace(/,? or (move the password to `password`|beside it)/, '');
 }
 
 /** Connects to both servers, and looks for each collection's cursor. */

@@ -46,7 +46,7 @@ function connection(language: Language) {
     .trim()
     .refine(
       (text) => parseUrl(text, language.schemes) !== undefined,
-      `must be a URL such as ${example}, with no parameter but sslmode (${TLS_MODES.join(', ')}); percent-encode any / ? # or % in the password, or give \`password\` beside it`,
+      `must be a URL such as ${example}, with no parameter but sslmode (${TLS_MODES.join(', ')}); in a name or a password percent-encode any / ? # or %, or move the password to \`password\``,
     );
   const pem = (what: string) => z.string().optional().describe(`A PEM file: ${what}.`);
   const shape = {

@@ -26,4 +26,11 @@ test.each(Object.entries(ACCEPTS))('a bare percent sign is refused in a %s URL',
 
   expect(passwords.map(urlWith).filter(accepts)).toEqual([]);
   expect(passwords.map(encodeURIComponent).map(urlWith).every(accepts)).toBe(true);
+  expect(accepts(`${scheme}://localhost/shop%`)).toBe(false);
+});
+
+test("a # does not cut short the password among a ClickHouse URL's parameters", () => {
+  const urls = ['a#b', 'a#', 'a%23b'].map((password) => `http://localhost/?password=${password}`);
+
+  expect(urls.map(ACCEPTS.http)).toEqual([false, false, true]);
 });
