@@ -124,9 +124,13 @@ const streamState = z.object({
 function upgraded(saved: unknown): unknown {
   if (!isObject(saved)) return saved;
   const { identity: was, populated } = saved;
-  if (!isObject(was) || !('mapping' in was)) return { destinations: [], ...saved };
-  const { destinations = [{ endpoint: was.destination, populated }] } = saved as { destinations?: object[] };
-  return { ...saved, destinations: destinations.map((each) => ({ ...each, mapping: was.mapping })) };
+  if (!isObject(was)) return { destinations: [], ...saved };
+  const { destinations = [{ endpoint: was.destination, populated }] } = saved;
+  if (!('mapping' in was) || !Array.isArray(destinations)) return saved;
+  return {
+    ...saved,
+    destinations: (destinations as object[]).map((each) => ({ ...each, mapping: was.mapping })),
+  };
 }
 
 export const streamStateSchema = z.preprocess(upgraded, streamState);

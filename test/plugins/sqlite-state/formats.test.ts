@@ -1,5 +1,5 @@
 // Each fixture was written by the format in its name. Every release must read them, so they are never made anew.
-import { copyFileSync, readFileSync } from 'node:fs';
+import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
@@ -82,4 +82,18 @@ test('an export of format 2 is imported whole', async () => {
   await sync('state', 'import', 'orders', fixture('export-2.json'));
 
   expect(await sync('state', 'export', 'orders')).toMatchObject(wholeGraph);
+});
+
+test.each([
+  { identity: { mapping: 'of an earlier format' }, destinations: null },
+  { identity: {}, destinations: undefined },
+])('an export whose destinations are $destinations is refused as damaged', async (damage) => {
+  const { file, sync } = stateFile();
+  const [stream] = graph.streams;
+  const state = { ...stream.state, ...damage, identity: { ...stream.state.identity, ...damage.identity } };
+  writeFileSync(`${file}.json`, JSON.stringify({ ...graph, streams: [{ ...stream, state }] }));
+
+  const { error } = await sync('state', 'import', 'orders', `${file}.json`);
+
+  expect(error).toContain('is damaged at streams.0.state.destinations');
 });
