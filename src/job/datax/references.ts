@@ -2,7 +2,7 @@
 import { isObject, type Json } from '../../plugin/json.js';
 import { SECRET_KEY } from '../secrets.js';
 import { type Path, TYPED_KEYS } from '../source-file.js';
-import type { Variables } from '../variables.js';
+import { escaped, type Variables } from '../variables.js';
 import type { Meanings } from './lenient-json.js';
 import { placeholder, placeholdersIn, replacePlaceholders } from './placeholders.js';
 import { NATIVE_SETTINGS } from './setting.js';
@@ -137,6 +137,6 @@ export class References implements Meanings {
 
   /** As a native job writes it. */
   template(text: string): string {
-    return replacePlaceholders(text.replaceAll('${', '$$${'), (index) => this.uses[index]?.reference);
+    return replacePlaceholders(escaped(text), (index) => this.uses[index]?.reference);
   }
 }
