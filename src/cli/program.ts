@@ -1,6 +1,6 @@
 import { Command, CommanderError } from 'commander';
 import { ownPackage } from '../job/package-json.js';
-import { redactor } from '../job/secrets.js';
+import { type Redact, redactor } from '../job/secrets.js';
 import type { Register } from './command.js';
 import { bundle } from './commands/bundle.js';
 import { cancel } from './commands/cancel.js';
@@ -33,10 +33,7 @@ const EXIT_HELP = `
 Exit status: 0 success, 1 failed, 2 refused with nothing touched, 3 already
 running or paused, 130 or 143 stopped by a signal with checkpoints saved.`;
 
-/** A usage error quotes the argument, which may be a URL. */
-const redact = redactor({});
-
-export function buildProgram(): Command {
+export function buildProgram(redact: Redact = redactor({})): Command {
   const { version } = ownPackage();
   const program = new Command('sync')
     .description('Tidemark copies what changed in MongoDB into ClickHouse, and remembers where it stopped.')
@@ -77,7 +74,9 @@ export async function runProgram(
   args: string[],
   elsewhere: (commands: string[]) => number | undefined,
 ): Promise<number> {
-  const program = buildProgram();
+  // A usage error quotes the argument, which may be a URL, alone or after `--flag=` or `NAME=`.
+  const redact = redactor(args.map((each) => each.replace(/^([\w-]+=)+/, '')));
+  const program = buildProgram(redact);
   const status = elsewhere([...program.commands.map((command) => command.name()), 'help']);
   if (args.length === 0) program.outputHelp();
   if (args.length === 0 || status !== undefined) return status ?? EXIT.success;

@@ -1,7 +1,7 @@
 // Finds the secrets that a job spells out, for where it is about to be copied: into a bundle, or to Temporal.
 import type { JsonObject } from '../plugin/json.js';
 import { type Leaf, leavesOf, mapTexts } from './leaves.js';
-import { redactor } from './secrets.js';
+import { HIDDEN, redactor } from './secrets.js';
 import type { Path } from './source-file.js';
 import { ask, STAND_IN, standInAt, type Unfilled } from './stand-ins.js';
 import { expand, referencesIn } from './variables.js';
@@ -20,7 +20,6 @@ const FIELD_KEYS = new Set<unknown>([
   'clear',
 ]);
 /** What the redactor leaves as it is. */
-const HIDDEN = '***';
 const ONLY_VARIABLES = /^((Bearer|Basic|Token) )?(\*\*\*\W?)*$/i;
 const PUBLIC_HEADER = /^(accept|content-type|user-agent)$/i;
 

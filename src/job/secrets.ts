@@ -4,17 +4,38 @@ import { referencesIn, type Variables } from './variables.js';
 
 /** Of keys and variables. */
 export const SECRET_KEY = /password|secret|token/i;
-/** Each captures what leads up to a secret, and then the secret. */
+/** Stands for a secret. The redactor leaves it as it is. */
+export const HIDDEN = '***';
+/**
+ * Each captures what leads up to a secret, and then the secret. A text that is one URL is parsed as well, since the
+ * plugins take spellings that no pattern foresees, such as http:user:password@host.
+ */
 const URL_SECRETS = [
   // Greedy up to the last @, since an unescaped password may hold any character.
-  /^([\w+:]+:\/\/[^\s:/@]*:)(.*)(?=@)/g,
+  /^(\s*[\w+:]+:\/\/[^\s:/]*:)(.*)(?=@)/g,
   // Among other words, a space ends the URL.
-  /(:\/\/[^\s:/@]*:)(\S*)(?=@)/g,
+  /(:\/\/[^\s:/]*:)(\S*)(?=@)/g,
   /([?&][\w-]*(?:password|secret|token|properties)[\w-]*=)([^&\s]+)/gi,
 ];
 
 /** Removes secrets from text that is about to be shown or saved. */
 export type Redact = (text: string) => string;
+
+function urlSecretsIn(text: string): string[] {
+  const url = URL.parse(text);
+  return [
+    ...URL_SECRETS.flatMap((pattern) => [...text.matchAll(pattern)]).map((match) => match[2]!),
+    ...(url ? [url.password, ...url.searchParams.getAll('password')] : []),
+  ].flatMap((secret) => [secret, unescape(secret)]);
+}
+
+function withoutUrlSecrets(text: string): string {
+  const rest = URL_SECRETS.reduce((result, pattern) => result.replace(pattern, `$1${HIDDEN}`), text);
+  const url = URL.parse(rest);
+  if (!url?.password || url.password === HIDDEN) return rest;
+  url.password = HIDDEN;
+  return url.href;
+}
 
 function secretsIn(value: unknown, key: string): string[] {
   if (Array.isArray(value)) return value.flatMap((item) => secretsIn(item, key));
@@ -26,8 +47,7 @@ function secretsIn(value: unknown, key: string): string[] {
   }
   if (typeof value !== 'string' && typeof value !== 'number') return [];
   const text = String(value);
-  const inUrl = URL_SECRETS.flatMap((pattern) => [...text.matchAll(pattern)]).map((match) => match[2]!);
-  return SECRET_KEY.test(key) ? [text] : inUrl.flatMap((secret) => [secret, unescape(secret)]);
+  return SECRET_KEY.test(key) ? [text] : urlSecretsIn(text);
 }
 
 /** The values of the variables that `data` uses and that are named like secrets, wherever they stand. */
@@ -48,8 +68,6 @@ export function redactor(settings: unknown, more: string[] = []): Redact {
         new RegExp(`(?<![a-zA-Z0-9])${secret.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')}(?![a-zA-Z0-9])`, 'g'),
     );
   // Known secrets go first: a whole URL would no longer match once a part of it was replaced.
-  return (text) => {
-    const rest = patterns.reduce((result, pattern) => result.replace(pattern, '***'), text);
-    return URL_SECRETS.reduce((result, pattern) => result.replace(pattern, '$1***'), rest);
-  };
+  return (text) =>
+    withoutUrlSecrets(patterns.reduce((result, pattern) => result.replace(pattern, HIDDEN), text));
 }

@@ -83,15 +83,20 @@ test('a server that cannot be reached is named with what to check, and no state 
   expect(existsSync(join(s.folder, 'state'))).toBe(false);
 });
 
-test('a URL in the wrong place on the command line is not repeated with its password', async () => {
+test.each([
+  `mongodb://app:${MARK}@host/shop`,
+  `mongodb://app:a ${MARK}@host/shop`,
+  `http://me@work:${MARK}@127.0.0.1:1`,
+  `http://127.0.0.1:1/?password=a ${MARK}`,
+])('%s in the wrong place on the command line is not repeated with its password', async (url) => {
   const s = await scenario();
-  const url = `mongodb://app:${MARK}@host/shop`;
   for (const args of [
     [url],
     ['run', url],
     ['check', url],
     ['plan', url],
     ['run', 'job.yaml', `--url=${url}`],
+    ['run', 'job.yaml', '--log-level', url],
   ]) {
     const { status, stdout, stderr } = await s.cli([...args, '--json']);
     expect(status).toBe(2);

@@ -49,5 +49,18 @@ test('a URL with a password becomes a variable', async () => {
 
   const { error } = (await init(s, '--destination', 'not a URL')).json;
   expect(error).toMatch(/^--destination must be/);
-  expect(error).not.toContain('beside it');
+  expect(error).not.toMatch(/beside it|`password`/);
+});
+
+test('a password is kept out of the job however its URL is spelt', async () => {
+  const password = 'a hunter2';
+  const s = await scenario({ clickhouse: { users: { app: { password } } } });
+  await seed(s, dated([1]));
+  const { host } = new URL(s.env.CLICKHOUSE_URL!);
+
+  for (const start of [' http://app', 'http:/app', 'http:app']) {
+    const { json, stdout } = await init(s, '--destination', `${start}:${password}@${host}`, '--output', '-');
+    expect(json.variables, start).toEqual(['CLICKHOUSE_URL']);
+    expect(stdout).not.toContain('hunter2');
+  }
 });

@@ -85,3 +85,8 @@ test("a job's passwords are removed from the words of drivers and servers", asyn
     'tried ***, *** and *** at http://u:***@host',
   );
 });
+
+test("a password is removed from a URL whose user's name holds an @", async () => {
+  const { redact } = await load(JOB);
+  expect(redact('tried http://me@work:hunter2@host')).toBe('tried http://me@work:***@host');
+});

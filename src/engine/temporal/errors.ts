@@ -1,3 +1,4 @@
+import { HIDDEN } from '../../job/secrets.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Server } from './server.js';
 
@@ -24,7 +25,7 @@ export function serverError({ address, namespace, apiKey }: Server, thrown: unkn
   const words = (details?.length ? details : message)
     .replace(/\s+/g, ' ')
     .replace(/[. ]*(Resolution note:\s*)?$/, '');
-  const text = apiKey ? words.replaceAll(apiKey, '***') : words;
+  const text = apiKey ? words.replaceAll(apiKey, HIDDEN) : words;
   if (REFUSALS.includes(code) || (thrown as Error).name === 'NamespaceNotFoundError')
     return SyncError.refused(
       `Temporal at ${address} refuses: ${text}.`,

@@ -8,7 +8,7 @@ import { type Issue, jobError } from '../issues.js';
 import { readText } from '../layers.js';
 import { jobFromLayers } from '../load.js';
 import { absolute, directoryOf, isUrl, remoteLayer, shownUrl } from '../remote.js';
-import { redactor, SECRET_KEY } from '../secrets.js';
+import { HIDDEN, redactor, SECRET_KEY } from '../secrets.js';
 import { parseNative, type Path } from '../source-file.js';
 import { statePathFrom } from '../state-path.js';
 import { expand, fill, referencesIn, type Variables } from '../variables.js';
@@ -37,8 +37,7 @@ function holdsSecret(text: string, path: Path): boolean {
   const isHook = path[0] === 'hooks';
   const key = isHook ? String(path.at(-1)) : optionAt(path);
   if (key === 'url') {
-    // A stand-in that the redactor leaves as it is.
-    const literal = replaceVariables(text, '***');
+    const literal = replaceVariables(text, HIDDEN);
     return redactor({})(literal) !== literal;
   }
   const isSecret = isHook ? SECRET_KEY.test(key) || /^authorization$/i.test(key) : key === 'password';
