@@ -19,7 +19,6 @@ const FIELD_KEYS = new Set<unknown>([
   'routes',
   'clear',
 ]);
-/** What the redactor leaves as it is. */
 const ONLY_VARIABLES = /^((Bearer|Basic|Token) )?(\*\*\*\W?)*$/i;
 const PUBLIC_HEADER = /^(accept|content-type|user-agent)$/i;
 
