@@ -90,6 +90,7 @@ export function summary(result: RunResult): string {
       ['speed', bottleneck && `${number(read / seconds)} documents/s; the bottleneck was the ${bottleneck}`],
       ['error', result.error && shortened(headline(result.error), 200)],
       ['retries', result.retries > 0 && number(result.retries)],
+      ['accepted', result.accepted.length > 0 && result.accepted.join(', ')],
       ['warnings', result.warnings.length > 0 && `${result.warnings.length}, in the log`],
       ['state', result.state],
     ],

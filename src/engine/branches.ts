@@ -89,6 +89,7 @@ export async function inspectBranches(
         stream: { ...stream, ...shape },
         ...placement,
         thorough,
+        accept: pipeline.accept,
         dryRun: options.dryRun ?? false,
         preSql:
           group &&

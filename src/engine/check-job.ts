@@ -1,5 +1,6 @@
 import { type JobNode, writersOf } from '../job/job.js';
 import { type Finding, SyncError } from '../plugin/errors.js';
+import { applyAccept } from './accept.js';
 import { chosenAmong, connectWriter, streamsOf } from './connect.js';
 import type { Context } from './context.js';
 import { findGroups, type Group } from './groups.js';
@@ -11,6 +12,8 @@ import { openFleet } from './temporal/open.js';
 export interface CheckResult {
   job: string;
   findings: (Finding & { stream: string | null })[];
+  /** The rules that would refuse a run if the job did not accept them. */
+  accepted: string[];
 }
 
 export function fatalFinding(rule: string, thrown: unknown): Finding {
@@ -22,6 +25,7 @@ export function fatalFinding(rule: string, thrown: unknown): Finding {
 export function checkJob(invocation: Invocation): Promise<CheckResult> {
   const { job, state, stop } = invocation;
   const findings: CheckResult['findings'] = [];
+  const accepted = new Set<string>();
   const add = (stream: string | null, found: Finding[]): void => {
     findings.push(...found.map((finding) => ({ ...finding, message: job.redact(finding.message), stream })));
   };
@@ -53,7 +57,9 @@ export function checkJob(invocation: Invocation): Promise<CheckResult> {
             inspectDestinations(context, source, { thorough: true, group }),
           )
         : undefined;
-    add(label, [...source.misfits, ...(whole ?? source).findings]);
+    const judged = whole ?? applyAccept(source.findings, job, source.pipeline);
+    add(label, [...source.misfits, ...judged.findings]);
+    for (const rule of judged.accepted) accepted.add(rule);
     add(label, (await attempt('source', label, () => historyFindings(context, source))) ?? []);
   };
 
@@ -101,6 +107,6 @@ export function checkJob(invocation: Invocation): Promise<CheckResult> {
           await checkStream({ ...context, store }, label, unreached, groups?.get(label));
       }),
     );
-    return { job: job.name, findings };
+    return { job: job.name, findings, accepted: [...accepted] };
   });
 }

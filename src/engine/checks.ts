@@ -36,7 +36,10 @@ export const CURSOR_RULES: Rule<CursorFacts>[] = [
   },
 ];
 
-export type Facts = Omit<Inspection, 'keepsFingerprints'> & { options: RunOptions; thorough: boolean };
+export type Facts = Omit<Inspection, 'keepsFingerprints' | 'accepted'> & {
+  options: RunOptions;
+  thorough: boolean;
+};
 
 export const STREAM_RULES: Rule<Facts>[] = [
   {

@@ -10,6 +10,7 @@ import { reconcile } from '../state/identity.js';
 import { type Loaded, loadStream } from '../state/ledger.js';
 import { type Standing, withoutRound } from '../state/round.js';
 import { type Identity, type StreamState, withoutTickets } from '../state/stream-state.js';
+import { applyAccept, type Judged } from './accept.js';
 import { type Branch, inspectBranches } from './branches.js';
 import { BRANCH_RULES } from './branch-checks.js';
 import { CURSOR_RULES, STREAM_RULES } from './checks.js';
@@ -37,7 +38,7 @@ export interface InspectedSource {
   findings: Finding[];
 }
 
-export interface Inspection extends InspectedSource {
+export interface Inspection extends InspectedSource, Judged {
   /** One for each writer, in the order of the state's destinations. */
   branches: Branch[];
   /** Whether any node has a private area. */
@@ -172,7 +173,8 @@ export async function inspectDestinations(
   // What workers have done since their coordinator died is not in a destination that is empty.
   const attaches = options.temporal && !options.dryRun && !destinations.some(({ empty }) => empty);
   const state = attaches ? reconciled.state : withoutTickets(reconciled.state);
-  return { ...source, branches, isStateful, state, findings, keepsFingerprints };
+  const judged = applyAccept(findings, context.job, pipeline);
+  return { ...source, ...judged, branches, isStateful, state, keepsFingerprints };
 }
 
 export async function inspect(context: Context, label: string, options: InspectOptions): Promise<Inspection> {

@@ -27,6 +27,8 @@ interface Outcome extends Counts {
   converted: Record<string, number>;
   retries: number;
   warnings: string[];
+  /** The rules that would have refused the run if the job did not accept them. */
+  accepted: string[];
   error: string | null;
   /** `refused` and `busy` mean that nothing was touched. */
   errorKind: ErrorKind | null;
@@ -73,6 +75,7 @@ function noOutcome(): Outcome {
     converted: {},
     retries: 0,
     warnings: [],
+    accepted: [],
     error: null,
     errorKind: null,
   };
@@ -160,6 +163,7 @@ export function summarize(run: RunResult, streams: StreamResult[], throttled: bo
     addTo(times, each.times);
     total.warnings.push(...each.warnings.map((warning) => label(each, warning)));
   }
+  total.accepted = [...new Set(streams.flatMap((each) => each.accepted))];
   total.resumed = streams.some((each) => each.resumed);
   if (total.written > 0) {
     const slowest = (['reader', 'steps', 'encoder', 'writer'] as const).reduce((a, b) =>

@@ -48,6 +48,7 @@ export async function examine(
   stop.throwIfAborted();
   const inspection = await inspect(coordinator, result.stream, options);
   result.destination = inspection.branches.map(({ destination }) => destination.endpoint.name).join(', ');
+  result.accepted = inspection.accepted;
   if (inspection.findings.every(({ level }) => level !== 'fatal'))
     await coordinator.executor.enlist?.(inspection);
   return inspection;

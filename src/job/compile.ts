@@ -1,6 +1,7 @@
 // From a job's merged data to its validated settings, graph and hooks.
 import { availableParallelism } from 'node:os';
 import type { JsonObject } from '../plugin/json.js';
+import { risksOf, unknownRisks } from './accept.js';
 import { resolveHooks } from './hooks.js';
 import { type Issue, jobError, validate } from './issues.js';
 import type { Definition, Job, Pipeline } from './job.js';
@@ -40,6 +41,9 @@ export async function compile(template: Template, name: string, patterns: string
     timeout: settings?.retry.timeout ?? 0,
   };
   const graph = await compileGraph(data, filled, context, invalid);
+  const risks = risksOf(graph);
+  // A node that is invalid has no plugin here, so its risks are not known.
+  if (invalid.length === 0) invalid.push(...unknownRisks(filled, graph, risks));
   const hooks = await resolveHooks(filled.hooks, invalid, context);
   const cron = settings?.schedule?.cron;
   const badCron = cron !== undefined && (await import('./cron.js')).cronProblem(cron);
@@ -58,12 +62,21 @@ export async function compile(template: Template, name: string, patterns: string
 
   const channels = settings.channels ?? Math.min(4, availableParallelism());
   const pipelines = graph.pipelines.map(({ own, ...pipeline }): Pipeline => {
-    const { incremental, deletes, errorLimit = {}, allowResend = false, retry } = { ...settings, ...own };
+    const {
+      incremental,
+      deletes,
+      errorLimit = {},
+      accept = [],
+      allowResend = false,
+      retry,
+    } = { ...settings, ...own };
     return {
       ...pipeline,
       incremental: incremental ?? undefined,
       deletes: deletes ?? undefined,
       errorLimit,
+      risks,
+      accept,
       allowResend,
       channels,
       setsChannels: settings.channels !== undefined,

@@ -46,6 +46,10 @@ export interface Pipeline {
   incremental: Incremental | undefined;
   deletes: Deletes | undefined;
   errorLimit: ErrorLimit;
+  /** The rules that the job could name in `accept`. */
+  risks: string[];
+  /** Those that it does name. */
+  accept: string[];
   allowResend: boolean;
   channels: number;
   /** False if `channels` is only this machine's default. */
@@ -82,6 +86,8 @@ export interface Job extends Pick<JobFile, 'state' | 'speed' | 'threads' | 'sche
   /** That of the stream with this label, and the stream's own name. */
   pipeline(label: string): Promise<Pipeline & { stream: string }>;
   hooks: JobHook[];
+  /** The end of a sentence that tells the user how to accept these rules. */
+  acceptLine(rules: string[]): string;
   /** Warnings about the file itself. */
   findings: Finding[];
   /** The local plugins, and the files that any plugin names, as the job spells them. */

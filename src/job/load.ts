@@ -1,6 +1,7 @@
 import { basename, extname } from 'node:path';
 import { matchesGlob } from '../plugin/glob.js';
 import { parseLabel } from '../plugin/label.js';
+import { acceptLine } from './accept.js';
 import { compile, type Template } from './compile.js';
 import { type Issue, jobError, validate } from './issues.js';
 import type { Definition, Job, Pipeline } from './job.js';
@@ -90,6 +91,7 @@ async function jobOf(template: Template): Promise<Job> {
     channels,
     pipelines,
     hooks,
+    acceptLine: (rules) => acceptLine(template.layers.at(-1)!, rules),
     definition: { files: template.layers.map(({ path }) => path), data: template.data, code: template.code },
     nodes: graph.nodes,
     async pipeline(label) {

@@ -63,6 +63,10 @@ export const readerSettings = z.object({
   incremental: incremental.nullish().describe('Without it, every run is a full copy.'),
   deletes: deletes.nullish().describe('How deleted documents leave the destination.'),
   errorLimit: errorLimit.optional().describe('Default: no rejected document.'),
+  accept: z
+    .array(option.name, 'must be a list of rules, as in `accept: [table-duplicates]`')
+    .optional()
+    .describe('The rules that would refuse the job, and whose risk you take knowingly.'),
   allowResend: option.flag.optional().describe('Makes every run as with --allow-resend.'),
 });
 

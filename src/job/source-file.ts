@@ -36,6 +36,8 @@ export interface SourceFile {
    * dialect adds its own `key` for it.
    */
   locate(path: Path): { line: number; depth: number; key?: Path };
+  /** In another dialect, the key under which it takes Tidemark's own settings. */
+  settingsKey?: string;
   /** What its translation found wrong. That refuses the job, but not the commands that only need its state. */
   mistakes?: Mistake[];
   /** Warnings for `check` and `run`. */

@@ -42,7 +42,10 @@ function isSyncError(error: unknown): error is SyncError {
   return error instanceof Error && error.name === 'SyncError';
 }
 
-/** The result of a check. A fatal one stops its stream before anything is changed. */
+/**
+ * The result of a check. A fatal one stops its stream before anything is changed, unless its rule is a risk that
+ * the job accepts. Whatever can leave a wrong, missing, doubled or leaked value is fatal.
+ */
 export interface Finding {
   level: 'fatal' | 'warning';
   /** A stable name, such as `cursor-index`. */

@@ -21,6 +21,8 @@ interface NodePlugin<Kind, Options, Instance> {
   options: z.ZodType<Options>;
   /** Set if it works on this machine's files or terminal, so that its tasks cannot run on another. */
   isLocal?: boolean;
+  /** The rules of its own fatal findings that a job may name in `accept`, besides the common risks. */
+  risks?: readonly string[];
   /** Texts that must not appear in logs, errors or state, besides the job's passwords. */
   secrets?(options: Options): string[];
   /** The code and other files that it cannot run without, as the options name them. A bundle packs them. */

@@ -21,8 +21,10 @@ export interface InspectRequest {
   isIncremental: boolean;
   /** Absent also if steps may have changed that field. */
   cursor?: string;
-  /** Whether to make the checks that cost too much for every run. */
+  /** Whether to also look for what only deserves a warning. A fatal check is made on every run. */
   thorough: boolean;
+  /** The rules that the job accepts. Report their findings all the same, since the engine applies the list. */
+  accept: readonly string[];
   /** If set, `prepare` and `revise` give the layouts that they would, and change nothing. */
   dryRun: boolean;
   /** What runs before the stream is written, its own and that of the streams it is grouped with. */

@@ -36,6 +36,17 @@ export async function succeed(s: Scenario, job: string, ...args: string[]) {
   return json;
 }
 
+/** Runs a job that must be refused, and gives the message. */
+export async function refusal(s: Scenario, job: string, ...args: string[]): Promise<string> {
+  const { status, json } = await s.run(job, ...args);
+  expect({ status, errorKind: json.errorKind, written: json.written }, json.error).toEqual({
+    status: 2,
+    errorKind: 'refused',
+    written: 0,
+  });
+  return json.error;
+}
+
 /** One column of a table's current rows, in the order of numeric ids. */
 export async function column(s: Scenario, expression: string, table = 'orders') {
   const order = 'toInt64OrNull(toString(_id)), _id';

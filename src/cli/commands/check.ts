@@ -10,14 +10,15 @@ import { addScopeFlags, type RunFlags, runOptions } from '../run-flags.js';
 function unreadable(file: string, error: unknown): CheckResult {
   const finding = fatalFinding('job-file', error);
   const findings = finding.message.split('\n').map((message) => ({ ...finding, message, stream: null }));
-  return { job: jobNameOf(file)!, findings };
+  return { job: jobNameOf(file)!, findings, accepted: [] };
 }
 
-function text({ job, findings }: CheckResult): string {
+function text({ job, findings, accepted }: CheckResult): string {
   const fatal = findings.filter(({ level }) => level === 'fatal').length;
   const verdict = fatal > 0 ? `cannot run: ${counted(fatal, 'fatal finding')}` : 'ready to run';
   return [
     `${job}: ${verdict}, ${counted(findings.length - fatal, 'warning')}`,
+    ...(accepted.length > 0 ? [`accepted: ${accepted.join(', ')}`] : []),
     ...findingsText(findings),
   ].join('\n');
 }

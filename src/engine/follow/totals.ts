@@ -30,6 +30,7 @@ export function addTurn(total: StreamResult | undefined, turn: StreamResult): St
     writers: addByNode(total.writers, turn.writers),
     times: addTo(total.times, turn.times),
     passes: turn.passes.reduce(joined, total.passes),
+    accepted: [...new Set([...total.accepted, ...turn.accepted])],
     warnings: [...warnings.values()].slice(-MOST_WARNINGS),
   };
 }

@@ -39,6 +39,7 @@ export async function expectSameData(
       ...placement,
       stream: { filter: null, findings: [], ...stream, ...shape },
       thorough: false,
+      accept: [],
       dryRun: true,
       knows: () => true,
       sample: () => Promise.resolve(Batch.from([])),

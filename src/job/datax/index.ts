@@ -137,6 +137,7 @@ export function translateDatax(
   return {
     path,
     data,
+    settingsKey: 'job.setting',
     mistakes,
     findings: [...findings.values()],
     fixed: [

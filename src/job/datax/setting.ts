@@ -1,10 +1,23 @@
 // `job.setting` and `core`.
 import { DEFAULT_MAX_REJECTS } from '../schema.js';
-import type { Options } from './draft.js';
+import { type Options, unlessEmpty } from './draft.js';
 import type { Entry } from './entry.js';
 
 /** Tidemark's own blocks, which `job.setting` takes as a native job does. */
 export const NATIVE_SETTINGS = ['incremental', 'schedule', 'deletes', 'hooks', 'retry', 'state', 'threads'];
+
+/**
+ * DataX documents that it only inserts each row, and leaves the rest to the table. A file that adds `incremental`
+ * asks for more than DataX promises, so it accepts none of these by itself.
+ */
+const DATAX_RISKS = [
+  'table-key',
+  'table-shared-keys',
+  'table-version',
+  'key-folded',
+  'key-mixed',
+  'field-absent',
+];
 
 const MAX_CHANNELS = 256;
 
@@ -75,6 +88,7 @@ export function settingsOf(setting: Entry, core: Entry): Options {
 
   const tolerated = Number(setting.at('errorLimit').at('record').value);
   const retry = retryOf(container.at('task').at('failOver'));
+  const isPlainDatax = !setting.at('incremental').isGiven;
   return {
     ...Object.fromEntries(NATIVE_SETTINGS.map((name) => [name, setting.at(name).given])),
     retry: setting.at('retry').given ?? retry,
@@ -83,6 +97,7 @@ export function settingsOf(setting: Entry, core: Entry): Options {
     errorLimit: setting.at('errorLimit').as(errorLimitOf(setting.at('errorLimit'))),
     dryRun: setting.at('dryRun').given,
     // DataX appends whatever the destination holds.
-    allowResend: setting.at('allowResend').given ?? (setting.at('incremental').isGiven ? undefined : true),
+    allowResend: setting.at('allowResend').given ?? (isPlainDatax ? true : undefined),
+    accept: unlessEmpty([...(isPlainDatax ? DATAX_RISKS : []), ...setting.at('accept').list()]),
   };
 }

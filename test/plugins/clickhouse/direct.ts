@@ -41,6 +41,7 @@ export async function direct(url = inject('clickhouseUrl')) {
       manyReaders: false,
       isIncremental: false,
       thorough: true,
+      accept: [],
       dryRun: false,
       knows: () => false,
       sample: async () => Batch.from(sample),

@@ -77,6 +77,7 @@ export function inspectRequest({
     manyReaders: false,
     isIncremental: false,
     thorough: false,
+    accept: [],
     dryRun: false,
     knows: () => false,
     sample: async () => Batch.from(sample),

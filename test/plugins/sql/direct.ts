@@ -56,7 +56,7 @@ export async function destinationOf({ kind, url }: Place, options: object = {}, 
   const stream = { name: 'orders', source, filter: null, key: ['id'], findings: [], ...writing.stream };
   const destination = await writer.inspect({
     ...{ stream, reader: 'reader', label: stream.name, manyStreams: false, manyReaders: false },
-    ...{ isIncremental: false, thorough: true, dryRun: false, knows: () => false },
+    ...{ isIncremental: false, thorough: true, accept: [], dryRun: false, knows: () => false },
     preSql: writer.scripts!(stream.name).preSql,
     sample: async () => Batch.from(writing.sample ?? []),
     ...writing.request,

@@ -1,0 +1,21 @@
+/**
+ * A risk is a rule that refuses a job, although a user may have a reason to go ahead. The job then names the rule
+ * in `accept`. The risks here mean the same for every source and destination, so any plugin may report them as
+ * fatal findings. A plugin lists further ones in its own `risks`.
+ */
+export const COMMON_RISKS: readonly string[] = [
+  // A document may be stored more than once.
+  'resend',
+  'replay-duplicates',
+  'table-duplicates',
+  'materialized-view',
+  'no-key',
+  // Different documents may become one row, or an older state may win.
+  'table-key',
+  'table-shared-keys',
+  'table-version',
+  'key-folded',
+  'key-mixed',
+  // A column may stay empty.
+  'field-absent',
+];
