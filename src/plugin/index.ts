@@ -20,6 +20,7 @@ export type {
   Survey,
   SurveyRequest,
 } from './reader.js';
+export { isSecretName } from './secret-names.js';
 export type { Field, FieldType, Need, Shape } from './shape.js';
 export type { PrivateArea, ReadContext, RunVariables, SharedArea, TaskContext, Value } from './task.js';
 export { mapRows, RowError, type RowFacts, type Step, type StepResult, type Transform } from './transform.js';
