@@ -14,7 +14,7 @@ export type Register = (parent: Command) => void;
 
 interface CommonFlags {
   json?: boolean;
-  stream?: string;
+  stream?: string[];
   state?: string;
   param?: string[];
   /** DataX's name for it. */
@@ -87,7 +87,11 @@ export function define<Flags>(
   scope: Scope = 'streams',
 ): void {
   command
-    .addOption(new Option('--stream <name>', 'only this stream').hideHelp(scope !== 'streams'))
+    .addOption(
+      new Option('--stream <name>', 'only this stream; repeatable')
+        .argParser(repeated)
+        .hideHelp(scope !== 'streams'),
+    )
     .addOption(new Option('--state <file>', STATE_HELP).hideHelp(scope === 'nothing'))
     .option('-p, --param <NAME=value>', 'fill ${NAME} in the job; repeatable; also "-Da=1 -Db=2"', repeated)
     .addOption(new Option('--params <text>').argParser(repeated).hideHelp())

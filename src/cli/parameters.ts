@@ -22,19 +22,26 @@ function assignment(text: string, form: RegExp, fix: string): [string, string] {
   return [name, value];
 }
 
-/** Each is `NAME=value`, or DataX's `-Da=1 -Db='x y'`. Not parsed by commander, whose message would quote the value. */
-export function parametersOf(given: string[]): Record<string, string> {
-  return Object.fromEntries(
-    given.flatMap((text) =>
-      /^\s*(-D|$)/.test(text)
-        ? wordsOf(text).map((word) =>
-            assignment(
-              word,
-              /^-D([\w.-]+)(?:=(.*))?$/s,
-              `Start each variable with -D, and quote a value with spaces: -Db='x y'.`,
-            ),
-          )
-        : [assignment(text, /^([A-Za-z_]\w*)=(.*)$/s, 'Give one -p for each variable.')],
+/** `text` is `NAME=value`, or DataX's `-Da=1 -Db='x y'`. */
+function assignmentsIn(text: string): [string, string][] {
+  if (!/^\s*(-D|$)/.test(text))
+    return [assignment(text, /^([A-Za-z_]\w*)=(.*)$/s, 'Give one -p for each variable.')];
+  return wordsOf(text).map((word) =>
+    assignment(
+      word,
+      /^-D([\w.-]+)(?:=(.*))?$/s,
+      `Start each variable with -D, and quote a value with spaces: -Db='x y'.`,
     ),
   );
+}
+
+/** The variables of all -p flags. Commander does not parse them, because its errors would quote the value. */
+export function parametersOf(given: string[]): Record<string, string> {
+  const parameters = new Map<string, string>();
+  for (const [name, value] of given.flatMap(assignmentsIn)) {
+    if ((parameters.get(name) ?? value) !== value)
+      throw SyncError.refused(`-p gives ${name} two different values.`, 'Give each variable once.');
+    parameters.set(name, value);
+  }
+  return Object.fromEntries(parameters);
 }

@@ -28,6 +28,7 @@ import { verify } from './commands/verify.js';
 import { worker } from './commands/worker.js';
 import { EXIT } from './exit-status.js';
 import { looksLikeJobFile } from './job-argument.js';
+import { refuseRepeatedFlags } from './repeated-flags.js';
 
 const EXIT_HELP = `
 Exit status: 0 success, 1 failed, 2 refused with nothing touched, 3 already
@@ -66,6 +67,7 @@ export function buildProgram(redact: Redact = redactor({})): Command {
     dismiss,
   ]);
   add(program.commandsGroup('More:'), [convert, plugins, bundle, worker]);
+  refuseRepeatedFlags(program);
   return program.helpCommand(true);
 }
 

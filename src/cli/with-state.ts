@@ -3,7 +3,7 @@ import { withStore } from '../engine/run-job.js';
 import { DEFAULT_LOCK_TIMEOUT } from '../job/schema.js';
 import { statePath } from '../job/state-path.js';
 import { SyncError } from '../plugin/errors.js';
-import { isChosen } from '../plugin/label.js';
+import { isChosen, unknownName } from '../plugin/label.js';
 import type { Lease, StateStore } from '../plugin/store.js';
 import { listed, nearest } from '../plugin/text.js';
 import { type Loaded, loadStreams } from '../state/ledger.js';
@@ -39,28 +39,30 @@ export async function withJobState<Result>(
   });
 }
 
-/** For the named job, or else for each that the state file knows and that has the chosen stream. */
+/**
+ * For the named job, or else for each job in the state file that has one of the chosen streams. `command` gets the
+ * names from --stream that are meant for its job.
+ */
 export async function forEachJobState(
   call: Call,
-  command: (state: JobState) => Promise<void>,
+  command: (state: JobState, streams: string[] | undefined) => Promise<void>,
 ): Promise<void> {
-  if (call.args.length > 0) return withJobState(call, command);
-  const { stream } = call.flags;
+  const { stream: names } = call.flags;
+  if (call.args.length > 0) return withJobState(call, (state) => command(state, names));
   return withStore(statePath(call.flags.state), { create: false }, async (store) => {
-    const jobs: string[] = [];
-    for (const job of await store.jobs()) {
-      if (stream === undefined || (await store.streams(job)).some((key) => isChosen(key, stream)))
-        jobs.push(job);
+    const jobs = await store.jobs();
+    const keys = (await Promise.all(jobs.map((job) => store.streams(job)))).flat();
+    const unknown = unknownName(keys, names);
+    if (unknown !== undefined)
+      throw SyncError.refused(
+        `No job in ${store.location} has a stream named ${unknown}.`,
+        '`sync state show` lists the streams.',
+      );
+    if (jobs.length === 0) call.terminal.log('info', `${store.location} has no jobs. ${OTHER_STATE}`);
+    for (const job of jobs) {
+      const own = names?.filter((name) => keys.some((key) => key.job === job && isChosen(key, name)));
+      if (own?.length !== 0) await command({ job, store }, own);
     }
-    if (jobs.length === 0) {
-      if (stream !== undefined)
-        throw SyncError.refused(
-          `No job in ${store.location} has a stream named ${stream}.`,
-          '`sync state show` lists the streams.',
-        );
-      call.terminal.log('info', `${store.location} has no jobs. ${OTHER_STATE}`);
-    }
-    for (const job of jobs) await command({ job, store });
   });
 }
 

@@ -1,6 +1,6 @@
 import { type JobNode, writersOf } from '../job/job.js';
 import { SyncError } from '../plugin/errors.js';
-import { isChosen, labelOf } from '../plugin/label.js';
+import { isChosen, labelOf, unknownName } from '../plugin/label.js';
 import type { StreamKey } from '../plugin/store.js';
 import { listed, nearest } from '../plugin/text.js';
 import { type Context, look, retryPolicy } from './context.js';
@@ -32,13 +32,18 @@ export async function streamsOf(context: Unopened, { name, spec }: JobNode): Pro
 
 /** The labels of those that the command covers. */
 export function chosenAmong({ job, options }: Unopened, streams: Source[]): string[] {
-  const chosen = streams.filter((each) => isChosen(each, options.stream));
-  if (chosen.length > 0 || options.stream === undefined) return chosen.map(labelOf);
+  if (Array.isArray(options.stream) && options.stream.length === 0)
+    throw SyncError.refused(
+      'The option `stream` is an empty list.',
+      'Name a stream, or leave the option out.',
+    );
+  const unknown = unknownName(streams, options.stream);
+  if (unknown === undefined) return streams.filter((each) => isChosen(each, options.stream)).map(labelOf);
 
   const labels = streams.map(labelOf);
-  const guess = nearest(options.stream, labels);
+  const guess = nearest(unknown, labels);
   throw SyncError.refused(
-    `Job ${job.name} has no stream named ${options.stream}.`,
+    `Job ${job.name} has no stream named ${unknown}.`,
     guess ? `Did you mean ${guess}?` : `Its streams are: ${listed(labels)}.`,
   );
 }

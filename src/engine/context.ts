@@ -14,8 +14,8 @@ export interface Observer {
 }
 
 export interface RunOptions {
-  /** Only this stream. */
-  stream?: string;
+  /** Only this stream, or only these. */
+  stream?: string | readonly string[];
   /** Send every document again. */
   full?: boolean;
   /** Send the documents with `from <= cursor < to` again, and leave the watermark alone. */

@@ -14,7 +14,7 @@ export type RunEntry = Partial<Omit<Saved, 'status'>> & {
 };
 
 const MOST_SAVED = 20;
-const ALL_RUNS = 10_000;
+export const ALL_RUNS = 10_000;
 
 /** Bounded, so that a job of many streams keeps a small history. */
 export function historyEntry(result: RunResult): Json {
@@ -38,16 +38,16 @@ export function historyEntry(result: RunResult): Json {
   return { ...saved, run: undefined, state: undefined };
 }
 
-/** Newest first. With `stream`, only the runs that name it or no stream at all. */
+/** Newest first. With `labels`, only the runs that name one of these streams, or no stream at all. */
 export async function runHistory(
   store: StateStore,
   job: string,
   limit: number,
-  stream?: string,
+  labels?: readonly string[],
 ): Promise<RunEntry[]> {
   // The lock is asked before and after, or a run that begins or ends meanwhile would be taken for dead.
   const wasRunning = await store.holder(job);
-  const records = await store.runs(job, stream === undefined ? limit : ALL_RUNS);
+  const records = await store.runs(job, labels === undefined ? limit : ALL_RUNS);
   const isRunning = (wasRunning ?? (await store.holder(job))) !== undefined;
   return records
     .map(({ id, startedAt, summary }, index): RunEntry => ({
@@ -58,7 +58,7 @@ export async function runHistory(
     }))
     .filter(
       ({ streams = [] }) =>
-        stream === undefined || streams.length === 0 || streams.some((each) => each.stream === stream),
+        labels === undefined || streams.length === 0 || streams.some(({ stream }) => labels.includes(stream)),
     )
     .slice(0, limit);
 }

@@ -1,5 +1,6 @@
 import type { CursorType } from '../plugin/cursor.js';
 import { SyncError } from '../plugin/errors.js';
+import { unknownName } from '../plugin/label.js';
 import type { StreamKey } from '../plugin/store.js';
 import { type CursorSpec, EMPTY_STATE } from '../state/stream-state.js';
 import { connectReaders } from './connect.js';
@@ -32,6 +33,15 @@ export function cursorsInSource(invocation: Invocation): Promise<KnownCursor[]> 
       throw SyncError.refused(
         `Job ${job.name} has no cursor, and so no watermark.`,
         'Add `incremental` to it.',
+      );
+    const fullCopy = unknownName(
+      cursors.map(({ key }) => key),
+      context.options.stream,
+    );
+    if (fullCopy !== undefined)
+      throw SyncError.refused(
+        `Stream ${fullCopy} has no cursor, and so no watermark.`,
+        'Leave it out of --stream.',
       );
     return cursors;
   });

@@ -1,7 +1,7 @@
 import { isToken } from '../plugin/changes.js';
 import { cursorType } from '../plugin/cursor.js';
 import type { Json } from '../plugin/json.js';
-import { labelOf, READER_NODE } from '../plugin/label.js';
+import { labelOf, READER_NODE, type StreamChoice } from '../plugin/label.js';
 import type { StateStore } from '../plugin/store.js';
 import { planIn } from '../state/commit.js';
 import { type Pause, pauseOf } from '../state/controls.js';
@@ -75,7 +75,7 @@ async function streamStatus(
 }
 
 /** Needs no lock, and is safe while the job runs. */
-export async function jobStatus(store: StateStore, job: string, stream?: string): Promise<JobStatus> {
+export async function jobStatus(store: StateStore, job: string, stream?: StreamChoice): Promise<JobStatus> {
   const [loaded, holder, paused, [lastRun], listed] = await Promise.all([
     loadStreams(store, job, stream),
     store.holder(job),

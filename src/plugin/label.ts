@@ -14,7 +14,20 @@ export function parseLabel(label: string, readers: readonly string[]): Omit<Stre
   return node ? { node, stream: label.slice(node.length + 1) } : { node: READER_NODE, stream: label };
 }
 
-/** Whether `--stream` names it: by its label, or by the name that it may share with other readers' streams. */
-export function isChosen(key: Omit<StreamKey, 'job'>, chosen: string | undefined): boolean {
-  return chosen === undefined || chosen === key.stream || chosen === labelOf(key);
+/** The names that `--stream` or the library's `stream` gives. Undefined chooses every stream. */
+export type StreamChoice = string | readonly string[] | undefined;
+
+const namesIn = (choice: StreamChoice): string[] => [choice ?? []].flat();
+
+/** Whether a stream is chosen: by its label, or by the name that it may share with other readers' streams. */
+export function isChosen(key: Omit<StreamKey, 'job'>, choice: StreamChoice): boolean {
+  return choice === undefined || namesIn(choice).some((name) => name === key.stream || name === labelOf(key));
+}
+
+/** The first chosen name that none of `keys` has. A command must refuse it, or it would do only a part of its work. */
+export function unknownName(
+  keys: readonly Omit<StreamKey, 'job'>[],
+  choice: StreamChoice,
+): string | undefined {
+  return namesIn(choice).find((name) => !keys.some((key) => isChosen(key, name)));
 }

@@ -1,5 +1,5 @@
 import { SyncError } from '../plugin/errors.js';
-import { isChosen, labelOf } from '../plugin/label.js';
+import { isChosen, labelOf, type StreamChoice, unknownName } from '../plugin/label.js';
 import type { Change, Lease, Revision, RevisionReason, StateStore, StreamKey } from '../plugin/store.js';
 import {
   EMPTY_STATE,
@@ -63,14 +63,15 @@ export async function loadStream(store: StateStore, key: StreamKey): Promise<Loa
   };
 }
 
-/** The job's streams that have state, or just the named one. */
-export async function loadStreams(store: StateStore, job: string, stream?: string): Promise<Loaded[]> {
+/** The job's streams that have state, or just the chosen ones. */
+export async function loadStreams(store: StateStore, job: string, stream?: StreamChoice): Promise<Loaded[]> {
   const keys = await store.streams(job);
   const chosen = keys.filter((key) => isChosen(key, stream));
-  if (stream !== undefined && chosen.length === 0 && keys.length > 0) {
+  const unknown = unknownName(keys, stream);
+  if (unknown !== undefined && keys.length > 0) {
     const known = keys.map(labelOf).join(', ');
     throw SyncError.refused(
-      `Job ${job} has no state for a stream named ${stream}.`,
+      `Job ${job} has no state for a stream named ${unknown}.`,
       `Its streams are: ${known}.`,
     );
   }

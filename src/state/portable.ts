@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { SyncError } from '../plugin/errors.js';
 import { isObject } from '../plugin/json.js';
+import type { StreamChoice } from '../plugin/label.js';
 import type { Change, Lease, StateStore, StoredReject, StreamKey } from '../plugin/store.js';
 import { changeTo, type Edit, loadStream, loadStreams } from './ledger.js';
 import { replaceSharedValues, sharedValues } from './shared-area.js';
@@ -70,11 +71,11 @@ async function storedRejects(store: StateStore, key: StreamKey): Promise<StoredR
 }
 
 /** Safe while the job runs: it is all of one checkpoint. */
-export function exportState(store: StateStore, job: string, stream?: string): Promise<Portable> {
+export function exportState(store: StateStore, job: string, stream?: StreamChoice): Promise<Portable> {
   return store.snapshot(() => readState(store, job, stream));
 }
 
-async function readState(store: StateStore, job: string, stream: string | undefined): Promise<Portable> {
+async function readState(store: StateStore, job: string, stream: StreamChoice): Promise<Portable> {
   const streams: Portable['streams'] = [];
   for (const { key, state } of await loadStreams(store, job, stream)) {
     const rejects = await storedRejects(store, key);

@@ -41,7 +41,7 @@ export const init: Register = (parent) => {
     async ({ flags, terminal }) => {
       const proposal = await proposeJob({
         ...flags,
-        collection: flags.stream ? [flags.stream] : flags.collection,
+        collection: flags.stream ? [...(flags.collection ?? []), ...flags.stream] : flags.collection,
       });
       const { name, streams, variables } = proposal;
       const text = jobText(proposal);

@@ -1,11 +1,14 @@
-import { type RunEntry, runHistory, statusText } from '../../engine/run-history.js';
+import { ALL_RUNS, type RunEntry, runHistory, statusText } from '../../engine/run-history.js';
+import { SyncError } from '../../plugin/errors.js';
+import { isChosen, labelOf, READER_NODE, unknownName } from '../../plugin/label.js';
 import { shortened } from '../../plugin/text.js';
 import { pauseOf, pauseText } from '../../state/controls.js';
+import { listedStreams } from '../../state/stream-list.js';
 import { define, type Register } from '../command.js';
 import { wholeNumber } from '../flag-values.js';
 import { duration, headline, number, table } from '../format.js';
 import { JOB_HELP } from '../job-argument.js';
-import { forEachJobState } from '../with-state.js';
+import { forEachJobState, type JobState } from '../with-state.js';
 
 function row(entry: RunEntry): string[] {
   const { run, startedAt, seconds, read, written, rejected, error } = entry;
@@ -20,6 +23,20 @@ function row(entry: RunEntry): string[] {
   ];
 }
 
+/** The labels of the named streams. A stream that has only failed has no state, but its runs have listed it. */
+async function labelsOf({ job, store }: JobState, names: string[]): Promise<string[]> {
+  const inRuns = (await runHistory(store, job, ALL_RUNS)).flatMap(({ streams = [] }) => streams);
+  const labels = [...((await listedStreams(store, job)) ?? []), ...inRuns.map(({ stream }) => stream)];
+  const keys = [...(await store.streams(job)), ...labels.map((stream) => ({ node: READER_NODE, stream }))];
+  const unknown = unknownName(keys, names);
+  if (unknown !== undefined && keys.length > 0)
+    throw SyncError.refused(
+      `Job ${job} has no stream named ${unknown}.`,
+      '`sync state show` lists the streams.',
+    );
+  return keys.filter((key) => isChosen(key, names)).map(labelOf);
+}
+
 export const runs: Register = (parent) => {
   const command = parent
     .command('runs')
@@ -28,9 +45,9 @@ export const runs: Register = (parent) => {
     .option('--limit <n>', 'how many', wholeNumber, 20);
 
   define<{ limit: number }>(command, (call) =>
-    forEachJobState(call, async ({ job, store }) => {
-      const { stream, limit } = call.flags;
-      const entries = await runHistory(store, job, limit, stream);
+    forEachJobState(call, async ({ job, store }, names) => {
+      const labels = names && (await labelsOf({ job, store }, names));
+      const entries = await runHistory(store, job, call.flags.limit, labels);
       const paused = await pauseOf(store, job);
       const name = paused ? `${job}, paused ${pauseText(paused)}` : job;
       call.terminal.result({ job, paused, runs: entries }, () =>

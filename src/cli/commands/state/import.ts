@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { SyncError } from '../../../plugin/errors.js';
-import { isChosen } from '../../../plugin/label.js';
+import { isChosen, unknownName } from '../../../plugin/label.js';
 import { importState, parsePortable } from '../../../state/portable.js';
 import { define, needlessYes, type Register } from '../../command.js';
 import { JOB_HELP } from '../../job-argument.js';
@@ -47,9 +47,10 @@ export const importCommand: Register = (parent) => {
     const [, file = '-'] = call.args;
     const portable = parsePortable(await readExport(file), file === '-' ? 'The input' : file);
     const streams = portable.streams.filter((each) => isChosen(each, stream));
-    if (streams.length === 0)
+    const unknown = unknownName(portable.streams, stream);
+    if (unknown !== undefined || streams.length === 0)
       throw SyncError.refused(
-        `The export has no stream${stream ? ` named ${stream}` : 's'}.`,
+        `The export has no stream${unknown === undefined ? 's' : ` named ${unknown}`}.`,
         'Check --stream.',
       );
 

@@ -2,7 +2,7 @@ import { cursorsInSource, type KnownCursor } from '../../../engine/source-cursor
 import { isToken, type Watermark } from '../../../plugin/changes.js';
 import { cursorType } from '../../../plugin/cursor.js';
 import { SyncError } from '../../../plugin/errors.js';
-import { isChosen, labelOf } from '../../../plugin/label.js';
+import { isChosen, labelOf, unknownName } from '../../../plugin/label.js';
 import type { StreamKey } from '../../../plugin/store.js';
 import { setWatermark } from '../../../state/commit.js';
 import { parseCursor, parseToken, showCursor } from '../../../state/cursor-text.js';
@@ -24,10 +24,16 @@ async function cursorsOf(call: Call, { job, store }: JobState): Promise<KnownCur
     const type = watermark === null ? plans[0]?.cursorType : cursorType(watermark);
     return type && identity?.cursor ? { key, cursor: { type, spec: identity.cursor } } : [];
   });
-  if (known.length > 0 && known.length === streams.length) return known;
+  const unknown = unknownName(
+    streams.map(({ key }) => key),
+    call.flags.stream,
+  );
+  if (unknown === undefined && known.length > 0 && known.length === streams.length) return known;
   if (isJobFile(argument)) return cursorsInSource(await invocationOf(call, argument));
   throw SyncError.refused(
-    `The state of ${job} does not tell its cursor's type.`,
+    unknown === undefined
+      ? `The state of ${job} does not tell its cursor's type.`
+      : `Job ${job} has no state for a stream named ${unknown}.`,
     "Give the job's file, so that the source can be asked.",
   );
 }

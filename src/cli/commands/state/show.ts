@@ -74,8 +74,8 @@ export const show: Register = (parent) => {
   define<{ maxAge?: number }>(command, async (call) => {
     const { flags, terminal } = call;
     const verdicts: boolean[] = [];
-    await forEachJobState(call, async ({ job, store }) => {
-      const status = await jobStatus(store, job, flags.stream);
+    await forEachJobState(call, async ({ job, store }, streams) => {
+      const status = await jobStatus(store, job, streams);
       for (const warning of status.warnings) terminal.log('warn', warning);
       const stale = flags.maxAge === undefined ? undefined : staleness(status, flags.maxAge);
       for (const message of stale ?? []) terminal.log('error', message);
