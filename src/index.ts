@@ -1,6 +1,6 @@
 // The library. Whatever is exported here stays.
 import type { Observer, RunOptions as EngineOptions } from './engine/context.js';
-import type { RunResult } from './engine/result.js';
+import { emptyRunResult, ending, type RunResult } from './engine/result.js';
 import { runJob } from './engine/run-job.js';
 import { synchronize } from './engine/synchronize.js';
 import { loadJob } from './job/load.js';
@@ -30,5 +30,11 @@ export async function run(file: string, options: RunOptions = {}): Promise<RunRe
   } = options;
   const job = await loadJob(file, parameters);
   const observer = { log, progress: () => undefined };
-  return runJob({ job, state: statePath(state, job), options: rest, observer, stop: signal }, synchronize);
+  let location: string;
+  try {
+    location = statePath(state, job);
+  } catch (error) {
+    return { ...emptyRunResult(job.name), ...ending(error, signal, job.redact) };
+  }
+  return runJob({ job, state: location, options: rest, observer, stop: signal }, synchronize);
 }

@@ -8,6 +8,7 @@ import { EXIT, exitStatus, worstOf } from './exit-status.js';
 import { repeated } from './flag-values.js';
 import { jobNameOf } from './job-argument.js';
 import { parametersOf } from './parameters.js';
+import { checkPathFlags } from './path-flags.js';
 import { Terminal } from './terminal.js';
 
 export type Register = (parent: Command) => void;
@@ -112,6 +113,7 @@ export function define<Flags>(
             `\`sync ${command.name()}\` applies to a whole job.`,
             'Leave out --stream.',
           );
+        checkPathFlags(command);
         const call = {
           args: command.args,
           flags,

@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import { dirname, posix, resolve } from 'node:path';
 import { unescape } from 'node:querystring';
 import { SyncError } from '../plugin/errors.js';
+import { isLocalPath } from '../plugin/local-path.js';
 import { jobError } from './issues.js';
 import { MAX_BYTES } from './job-text.js';
 import { isBuiltIn } from './plugins.js';
@@ -28,7 +29,12 @@ export function isUrl(location: string): boolean {
 }
 
 export function absolute(location: string): string {
-  return isUrl(location) ? location : resolve(location);
+  if (isUrl(location)) return location;
+  if (isLocalPath(location)) return resolve(location);
+  throw SyncError.refused(
+    'A job must be a path on this machine, or an http(s) URL.',
+    'Download the job, and give its path.',
+  );
 }
 
 /** Where a job's relative paths start. */
@@ -60,10 +66,23 @@ export function nameInUrl(url: string): string {
     .slice(0, 8)}`;
 }
 
+/** A credential that is written as `${NAME}` comes from the environment, where `ps` does not show it. */
+function credentialOf(text: string): string {
+  const name = /^\$\{([A-Za-z_]\w*)\}$/.exec(text)?.[1];
+  const value = name === undefined ? text : process.env[name];
+  if (value === undefined) throw new Error(`the variable ${name!} is not set`);
+  return value;
+}
+
 async function get(given: string, timeout: number): Promise<Buffer> {
   const url = parsed(given);
   if (!url) throw new Error('it is not a valid URL; percent-encode any / ? or # in a password');
-  const login = url.username && Buffer.from(unescape(`${url.username}:${url.password}`)).toString('base64');
+  const [username, password] = [url.username, url.password].map((each) => credentialOf(unescape(each)));
+  const login = username && Buffer.from(`${username}:${password!}`).toString('base64');
+  // Only the values are replaced, since a signed query must otherwise stay exactly as it is.
+  url.search = url.search.replace(/(?<=[?&]([^=&]+)=)\$\{\w+\}(?=&|$)/g, (reference, name: string) =>
+    CREDENTIAL.test(name) ? encodeURIComponent(credentialOf(reference)) : reference,
+  );
   url.username = url.password = '';
   const response = await fetch(url, {
     headers: login ? { authorization: `Basic ${login}` } : {},

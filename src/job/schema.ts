@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isLocalPath, NOT_LOCAL } from '../plugin/local-path.js';
 import { option } from '../plugin/options.js';
 import { durationText } from '../plugin/text.js';
 import { positive, wait } from './sections/durations.js';
@@ -130,7 +131,7 @@ export const jobSchema = z.strictObject({
   hooks: hooks.optional().describe('What to call around each run: one hook, or a list of them.'),
   state: z
     .strictObject({
-      path: z.string().min(1).optional().describe('The state file.'),
+      path: z.string().min(1).refine(isLocalPath, NOT_LOCAL).optional().describe('The state file.'),
       checkpointInterval: option.duration.prefault('1s').describe('How often progress is saved.'),
       lockTimeout: wait
         .prefault(durationText(DEFAULT_LOCK_TIMEOUT))

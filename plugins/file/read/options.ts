@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { option } from '../../../src/plugin/index.js';
+import { isLocalPath, NOT_LOCAL } from '../../../src/plugin/local-path.js';
 import { columnOptions, constant, hasUniqueNames, keyOption } from '../../common/from-text/column-options.js';
 import { compression, delimiter, encoding } from '../../common/text-rows/dialect.js';
 import { timeOptions } from '../../common/times.js';
@@ -27,6 +28,7 @@ export const optionsSchema = z
     path: z
       .union([option.name, z.array(option.name).min(1)], 'must be a path or a list of them')
       .transform((given) => [given].flat())
+      .refine((paths) => paths.every(isLocalPath), NOT_LOCAL)
       .describe('Files, folders and globs with *, ** and ?. Together they are one stream.'),
     name: option.name.optional().describe("The stream's name. Default: from the first path."),
     format: z.enum(['csv', 'tsv', 'jsonl']).optional().describe("Default: by each file's name, else csv."),

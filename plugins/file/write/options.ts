@@ -1,9 +1,11 @@
 import { z } from 'zod';
 import { option } from '../../../src/plugin/index.js';
+import { isLocalPath, NOT_LOCAL } from '../../../src/plugin/local-path.js';
 import { compression, formatByName, isGzipName } from '../../common/text-rows/dialect.js';
 import { checkFormat, formatOptions, FORMATS } from '../../common/text-rows/options.js';
 
 const path = option.name
+  .refine(isLocalPath, NOT_LOCAL)
   .refine(
     (text) => !/[{}]/.test(text.replace(/\{(stream|reader|time(:[^{}]+)?)\}/g, '')),
     'takes no placeholders but {stream}, {reader}, {time} and {time:PATTERN}',

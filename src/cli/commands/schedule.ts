@@ -6,7 +6,7 @@ import { statusText } from '../../engine/run-history.js';
 import type { Job } from '../../job/job.js';
 import { loadJob } from '../../job/load.js';
 import { isUrl, shownUrl } from '../../job/remote.js';
-import { statePath } from '../../job/state-path.js';
+import { chosenStatePath, statePath } from '../../job/state-path.js';
 import { SyncError } from '../../plugin/errors.js';
 import { counted, listed } from '../../plugin/text.js';
 import type { Roster } from '../../schedule/roster.js';
@@ -60,13 +60,14 @@ async function runSchedule(
   roster: Roster,
 ): Promise<number> {
   const temporal = temporalOptions(flags);
+  const state = chosenStatePath(flags.state);
   if (temporal) (await import('../../engine/temporal/server.js')).requirePackages('client');
   const { Scheduler } = await import('../../schedule/scheduler.js');
   const { RunnerPool } = await import('../../schedule/runner-pool.js');
   const scheduler = new Scheduler({
     roster,
     launcher: new RunnerPool({ parameters, temporal }),
-    stateOf: (job) => statePath(flags.state, job),
+    stateOf: (job) => statePath(state, job),
     maxJobs: flags.maxJobs,
     log: terminal.log,
     stop,

@@ -4,6 +4,7 @@ import { basename, dirname, extname, isAbsolute, relative, resolve } from 'node:
 import { stringify } from 'yaml';
 import { SyncError } from '../../plugin/errors.js';
 import { isObject, type JsonObject } from '../../plugin/json.js';
+import { isLocalPath } from '../../plugin/local-path.js';
 import { type Issue, jobError } from '../issues.js';
 import { readText } from '../layers.js';
 import { jobFromLayers } from '../load.js';
@@ -66,7 +67,8 @@ function withoutSecrets(data: JsonObject, file: Translation, notes: string[]): J
 function moved(data: JsonObject, from: string, to: string): JsonObject {
   if (from === to) return data;
   const rebased = finished(data, (value, path) => {
-    const isRelative = typeof value === 'string' && !isAbsolute(value) && !value.startsWith('${');
+    const isRelative =
+      typeof value === 'string' && isLocalPath(value) && !isAbsolute(value) && !value.startsWith('${');
     return isRelative && ['path', 'file', 'tls'].includes(optionAt(path))
       ? relative(to, resolve(from, value))
       : value;

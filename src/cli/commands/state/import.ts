@@ -1,6 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { SyncError } from '../../../plugin/errors.js';
 import { isChosen, unknownName } from '../../../plugin/label.js';
+import { requireLocalPath } from '../../../plugin/local-path.js';
 import { importState, parsePortable } from '../../../state/portable.js';
 import { define, needlessYes, type Register } from '../../command.js';
 import { JOB_HELP } from '../../job-argument.js';
@@ -11,6 +12,7 @@ import { printEdits } from './edits.js';
 const MAX_BYTES = 500 * 1024 * 1024;
 
 async function readExport(file: string): Promise<string> {
+  requireLocalPath(file, 'The export');
   if (file === '-' && process.stdin.isTTY)
     throw SyncError.refused('No export was given.', 'Name its file after the job.');
   const chunks: Buffer[] = [];
