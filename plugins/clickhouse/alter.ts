@@ -2,9 +2,11 @@
 import type { Batch } from '../../src/plugin/index.js';
 import { commonest, type FieldShape } from './census.js';
 import { keyNote, LABEL_TYPE } from './create.js';
+import { mentions } from './expression.js';
 import { exactType } from './field-type.js';
 import { columnsFor, declaredColumn, schemaColumns } from './infer.js';
 import { KEY_TYPE, SOURCE } from './layout.js';
+import { flattened } from './nested.js';
 import { join, type Shape, typeOf } from './shapes.js';
 import { type Column, columnNamed, newColumn, type Table } from './table.js';
 import type { Target } from './target.js';
@@ -31,9 +33,20 @@ export function shapeOfColumn(column: Column, target: Target): Shape | undefined
   return note?.shape && typeOf(note.shape) === type && !target.isTyped(column) ? note.shape : undefined;
 }
 
+/** The types that the job declares, by the names that the columns have in this table. */
+export function declaredTypes(table: Table, { declared }: Target): Map<string, string> {
+  const typed = [...declared].flatMap(([name, { type }]) => (type ? { name, type } : []));
+  const columns = typed.flatMap((column) => (columnNamed(table, column.name) ? column : flattened(column)));
+  return new Map(columns.map(({ name, type }) => [name, type]));
+}
+
 export function absentColumns(table: Table, target: Target): string[] {
-  // ClickHouse stores a Nested column as one column for each of its fields.
-  return [...target.declared.keys()].filter(
+  const types = declaredTypes(table, target);
+  const names = [...target.declared].flatMap(([name, { type }]) =>
+    type && !types.has(name) ? flattened({ name, type }).map((part) => part.name) : name,
+  );
+  // The table may have a Nested column of that name, which it stores as one column for each field.
+  return names.filter(
     (name) => !table.columns.some((column) => column.name === name || column.name.startsWith(`${name}.`)),
   );
 }
@@ -48,15 +61,28 @@ function forOlderRows(column: Column, target: Target): Column {
   return field ? { ...column, type: exactType(field, true) } : column;
 }
 
+/** A field that was never null got a column that is not Nullable. That column follows when the field may be null. */
+function nullableWidenings(table: Table, target: Target): Alteration[] {
+  if (!table.note || !mayAddDeclared(table, target)) return [];
+  return table.columns.flatMap((column): Alteration[] => {
+    const field = target.typedFieldOf(column);
+    if (!field || field.required || target.isTyped(column) || column.type !== exactType(field, false))
+      return [];
+    // ClickHouse allows no Nullable column in the order, the partitions or the TTL.
+    if (target.keyFieldOf(column) !== undefined || mentions(table.definition, column.name)) return [];
+    return [{ action: 'widen', column: { ...column, type: exactType(field) } }];
+  });
+}
+
 /** What must be done before the first write. Existing rows get "" in a new key column, which marks them as before. */
 export async function preparations(
   table: Table,
   target: Target,
   sample: () => Promise<Batch>,
 ): Promise<Alteration[]> {
-  const alterations: Alteration[] = [];
+  const alterations = nullableWidenings(table, target);
   for (const name of mayAddDeclared(table, target) ? absentColumns(table, target) : []) {
-    const { type } = target.declared.get(name)!;
+    const type = declaredTypes(table, target).get(name);
     const column = type
       ? newColumn(name, type)
       : forOlderRows(declaredColumn(name, await sample(), target), target);

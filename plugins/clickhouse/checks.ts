@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Problem, Rule } from '../../src/plugin/errors.js';
 import { nearest } from '../../src/plugin/text.js';
-import { absentColumns, mayAddDeclared } from './alter.js';
+import { absentColumns, declaredTypes, mayAddDeclared } from './alter.js';
 import { type ColumnType, parseType, typeProblem } from './column-type.js';
 import { viewComment } from './ddl.js';
 import { collapsing, mixing } from './hazards.js';
@@ -94,13 +94,15 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
   {
     rule: 'column-differs',
     level: 'warning',
-    test: ({ table, target }) =>
-      table.columns.flatMap(({ name, type }) => {
-        const declared = target.declared.get(name)?.type;
+    test({ table, target }) {
+      const types = declaredTypes(table, target);
+      return table.columns.flatMap(({ name, type }) => {
+        const declared = types.get(name);
         if (!declared || isDeepStrictEqual(parsed(declared), parsed(type))) return [];
         const message = `The job declares the column ${name} as ${declared}, but in ${shown(table)} it is ${type}, which rules.`;
         return { message, fix: 'ALTER the column, or correct the job.' };
-      }),
+      });
+    },
   },
   {
     rule: 'table-shared',

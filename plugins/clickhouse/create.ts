@@ -3,6 +3,7 @@ import type { Batch } from '../../src/plugin/index.js';
 import { itemsOf, mentions } from './expression.js';
 import { columnsFor, declaredColumn, namedColumns, schemaColumns, shapesIn } from './infer.js';
 import { DELETED, EXTRA, KEY_TYPE, SOURCE, VERSION } from './layout.js';
+import { flattened } from './nested.js';
 import { writeNote } from './notes.js';
 import { identifier, literal } from './sql.js';
 import { type Column, newColumn, type Table } from './table.js';
@@ -34,7 +35,7 @@ function inOrder(columns: Column[], target: Target): Column[] {
 
 function fieldColumns(target: Target, sample: Batch): Column[] {
   const { options, declared, stream } = target;
-  const given = [...declared.keys()].map((name) => declaredColumn(name, sample, target));
+  const given = [...declared.keys()].flatMap((name) => flattened(declaredColumn(name, sample, target)));
   const held = target.keyColumns(given).map((column) => target.keyFieldOf(column));
   const lacking = stream.key.filter((field) => !held.includes(field));
   const columns = [...namedColumns(lacking, given, sample, target), ...given];

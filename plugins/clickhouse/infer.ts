@@ -110,8 +110,18 @@ export function columnsFor(
     .map((column) => target.pathsOf(column));
   const isRead = ({ path }: FieldShape): boolean =>
     read.flat().some((each) => samePath(each, path.slice(0, each.length)));
+  // An array that fills a Nested column needs no other column, and ClickHouse would refuse one of that name.
+  const nested = existing.flatMap((column) => {
+    const nesting = column.name.includes('.') && !column.note ? target.nestingOf(column) : undefined;
+    return nesting ? [nesting.parent] : [];
+  });
+  const isNested = ({ path }: FieldShape): boolean => nested.some((parent) => samePath(parent, path));
   const wanted = fields.filter(
-    (field) => !isRead(field) && !target.extras.includes(field.path[0]!) && canName(field.path.join('_')),
+    (field) =>
+      !isRead(field) &&
+      !isNested(field) &&
+      !target.extras.includes(field.path[0]!) &&
+      canName(field.path.join('_')),
   );
   const chosen = new Set(
     wanted

@@ -3,11 +3,21 @@ import type { Layout, LayoutColumn } from './layout.js';
 import { deduplicates, storageOf, type Table } from './table.js';
 import type { Target } from './target.js';
 
-/** Left to itself, the JSON type would make a date of any text that looks like one, and lose its zone. */
+/**
+ * With the server's defaults, the JSON type would make a date of any text that looks like one, and lose its zone.
+ * It would also give the items of an array one type, so that `[5, true]` became `[5, 1]`.
+ */
 const JSON_SETTINGS = {
   input_format_binary_read_json_as_string: 1,
   input_format_try_infer_dates: 0,
   input_format_try_infer_datetimes: 0,
+  input_format_try_infer_integers: 1,
+  input_format_json_try_infer_numbers_from_strings: 0,
+  input_format_json_read_bools_as_numbers: 0,
+  input_format_json_read_bools_as_strings: 0,
+  input_format_json_read_numbers_as_strings: 0,
+  input_format_json_read_arrays_as_strings: 0,
+  input_format_json_read_objects_as_strings: 0,
 };
 
 /** Each overrides a user's profile that would make an acknowledgement mean less than "stored". */

@@ -20,11 +20,15 @@ export interface FieldColumn extends Conversion {
   type: string;
   /** The first of these that a document has. */
   paths: FieldPath[];
+  /** Set on an Array column that can take one field from each document in an array. */
+  nesting?: Nesting;
   shape?: Shape;
   /** What the stream's schema says of the value. Absent without a schema. */
   fieldType?: FieldType;
   formats?: TimeOptions['formats'];
   emptyAsNull?: boolean;
+  /** Whether a null becomes the default, if the column is not Nullable. */
+  nullAsDefault?: boolean;
   /** Whether a value that does not fit goes to `_extra`. If not, it rejects its document. */
   spills: boolean;
   /** Whether a document without a value is rejected. */
@@ -35,6 +39,13 @@ export interface FieldColumn extends Conversion {
   fallback?: string;
   /** Set on a key column in which different keys could look the same, and become one row. */
   guard?: KeyGuard;
+}
+
+export interface Nesting {
+  /** Where the array is. */
+  parent: FieldPath;
+  /** The field within each of its items. */
+  inner: FieldPath;
 }
 
 export interface KeyGuard {

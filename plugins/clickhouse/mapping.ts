@@ -72,11 +72,13 @@ function fieldColumn(column: Column, table: Table, target: Target, facts: Mappin
     name,
     type,
     paths: target.pathsOf(column),
+    nesting: shape ? undefined : target.nestingOf(column),
     shape,
     fieldType,
     // A format could give two keys one text.
     formats: identifies && isText ? undefined : options.formats,
     emptyAsNull: options.emptyAsNull,
+    nullAsDefault: options.nullAsDefault || (declared?.onLoss ?? options.onLoss)?.includes('null'),
     spills,
     required,
     spellsNull: identifies && isText && (fieldType ?? 'any') === 'any',

@@ -86,6 +86,9 @@ export const optionsSchema = z
     emptyAsNull: option.flag
       .default(false)
       .describe('Empty text counts as null in a column that is not text.'),
+    nullAsDefault: option.flag
+      .default(false)
+      .describe('A null becomes the default in a column that is not Nullable, instead of a reject.'),
     flatten: option.integer(0, 10).default(0).describe('Levels of sub-documents that become columns.'),
     subdocuments: z
       .enum(['text', 'json'])

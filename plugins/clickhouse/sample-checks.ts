@@ -3,7 +3,6 @@ import type { Batch } from '../../src/plugin/index.js';
 import { counted, listed, nearest } from '../../src/plugin/text.js';
 import { pathOf, Source, Type, Walker } from '../common/bson.js';
 import { Census, type FieldPath, type FieldShape } from './census.js';
-import { nestingOf } from './encode/nested.js';
 import type { Encoded } from './encode/row-encoder.js';
 import { EXTRA, type Layout } from './layout.js';
 
@@ -35,8 +34,8 @@ function fieldNames(sample: Batch): string[] {
 /** Undefined where no value is left out. */
 export function unmatchedFields(layout: Layout, unplaced: readonly FieldShape[]): Problem | undefined {
   if (layout.newFields === 'ignore' || layout.columns.some(({ role }) => role === 'extra')) return undefined;
-  // An array of documents is no column's whole value, yet Nested columns take it apart.
-  const nested = layout.columns.flatMap((column) => nestingOf(column)?.parent ?? []);
+  // A value that does not fit its Nested columns is rejected or counted, and needs no further column.
+  const nested = layout.columns.map((column) => column.role === 'field' && column.nesting?.parent.join('.'));
   const names = [...new Set(unplaced.map(({ path }) => path.join('.')))]
     .filter((name) => !nested.includes(name))
     .sort();

@@ -5,13 +5,15 @@ import { sourceLabel } from '../common/source-label.js';
 import type { FieldPath } from './census.js';
 import { parseType, typeProblem } from './column-type.js';
 import { type Declared, declaredColumns } from './declared.js';
-import { OWN_COLUMNS } from './layout.js';
+import { type Nesting, OWN_COLUMNS } from './layout.js';
 import type { TableNote } from './notes.js';
 import type { Options } from './options.js';
 import type { TableName } from './sql.js';
 import { type Column, deduplicates, type Table } from './table.js';
 
 const shortHash = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 12);
+
+const pathFrom = (from: string | FieldPath): FieldPath => (Array.isArray(from) ? from : from.split('.'));
 
 export function tableFor(template: string, database: string, stream: string): TableName {
   return { database, name: template.replaceAll('{stream}', () => stream) };
@@ -116,8 +118,26 @@ export class Target {
   pathsOf({ name, note }: Pick<Column, 'name' | 'note'>): FieldPath[] {
     const declared = this.declared.get(name);
     if (note && !declared?.from) return [note.from ?? [name]];
-    if (declared?.from) return [Array.isArray(declared.from) ? declared.from : declared.from.split('.')];
+    if (declared?.from) return [pathFrom(declared.from)];
+    const renamed = this.renamedNesting(name);
+    if (renamed) return [[...renamed.parent, ...renamed.inner]];
     return name.includes('.') ? [[name], name.split('.')] : [[name]];
+  }
+
+  /** An Array column with a path, such as `lines.sku`, can take that field from each document in an array. */
+  nestingOf(column: Column): Nesting | undefined {
+    const [parent, ...inner] = this.pathsOf(column).at(-1)!;
+    if (inner.length === 0 || typeProblem(column.type) || parseType(column.type).kind !== 'array')
+      return undefined;
+    return this.renamedNesting(column.name) ?? { parent: [parent!], inner };
+  }
+
+  /** For a part of a Nested column whose declaration has a `from`. */
+  private renamedNesting(name: string): Nesting | undefined {
+    const [outer, ...inner] = name.split('.');
+    const { from, type = 'Nested' } = this.declared.get(outer!) ?? {};
+    const isPart = inner.length > 0 && !this.declared.has(name) && /^\s*Nested\b/.test(type);
+    return from && isPart ? { parent: pathFrom(from), inner } : undefined;
   }
 
   /** The key field that a column holds, if it holds one. */

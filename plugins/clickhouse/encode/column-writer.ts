@@ -8,13 +8,13 @@ import { type ColumnType, parseType } from '../column-type.js';
 import type { FieldColumn } from '../layout.js';
 import { adapted, isTimeText } from './adapt.js';
 import { compile, compileItem, compileShape, defaultOf } from './compile.js';
-import { array, isAbsent, within } from './containers.js';
-import { type Encode, orElse, type Rules } from './encode.js';
-import type { Field, FieldTree } from './field-tree.js';
+import { array, isAbsent, isCollection, within } from './containers.js';
+import { type Encode, MISSING_AS_DEFAULT, orElse, type Rules } from './encode.js';
+import { type Field, FieldTree } from './field-tree.js';
 import { guarded } from './key-guard.js';
-import { nestingOf } from './nested.js';
 import { copyVerbatim, verbatimType } from './verbatim.js';
 
+const KEPT = 'kept in _extra';
 const TEXT_KINDS: ColumnType['kind'][] = ['string', 'fixedString', 'enum'];
 
 /** A document that cannot become a row. */
@@ -39,6 +39,8 @@ export interface ColumnContext {
   tree: FieldTree;
   notes: RowNotes;
   wideDates: boolean;
+  /** Whether the rows have an `_extra`. */
+  hasExtra: boolean;
 }
 
 /** Writes one column from a document's field, and decides what becomes of a value that is absent or does not fit. */
@@ -49,7 +51,12 @@ export class ColumnWriter {
   private readonly alternatives: { field: Field; encode: Encode; exceptFor?: Type }[];
   private readonly fallback: Buffer;
   private readonly isNullable: boolean;
+  private readonly isCollection: boolean;
+  /** How a missing value is counted, if what is stored for it looks like a real value. */
+  private readonly missingNote: string | undefined;
   private readonly emptyIsNull: boolean;
+  /** Set by an encoder that has stored only a part of the current value. */
+  private keepsOriginal = false;
   private readonly rules: Rules;
   /** The type of the values that need no encoding, or Missing. */
   private readonly verbatim: Type;
@@ -58,16 +65,20 @@ export class ColumnWriter {
     private readonly column: FieldColumn,
     private readonly context: ColumnContext,
   ) {
-    const { tree, notes, wideDates } = context;
-    const { name, shape, guard, paths } = column;
+    const { tree, notes, wideDates, hasExtra } = context;
+    const { name, shape, guard, paths, nesting } = column;
     const type = parseType(column.type);
     this.rules = {
       ...column,
       wideDates,
       noted: notes.converted,
       note: (what) => notes.converted.push(`${name}: ${what}`),
+      keepOriginal: hasExtra ? () => void (this.keepsOriginal = true) : undefined,
     };
     this.isNullable = type.kind === 'nullable';
+    this.isCollection = isCollection(type);
+    const showsMissing = this.isNullable || this.isCollection || column.fallback !== undefined;
+    this.missingNote = showsMissing ? undefined : `${name}: ${MISSING_AS_DEFAULT}`;
     const { kind } = type.kind === 'nullable' ? type.inner : type;
     this.emptyIsNull = column.emptyAsNull === true && !shape && !TEXT_KINDS.includes(kind);
     this.fallback =
@@ -91,10 +102,12 @@ export class ColumnWriter {
       shape === 'objectId';
     this.verbatim = (isChecked ? undefined : verbatimType(type)) ?? Type.Missing;
 
-    const nesting = nestingOf(column);
     if (nesting && type.kind === 'array') {
       const encode = orDefault(array(this.nestedItem(nesting.inner, type.inner)));
-      this.alternatives.push({ field: tree.field([nesting.parent]), encode, exceptFor: Type.Document });
+      const field = tree.field(nesting.parent);
+      field.items ??= new FieldTree(nesting.parent);
+      field.items.field(nesting.inner).isRead = true;
+      this.alternatives.push({ field, encode, exceptFor: Type.Document });
     }
   }
 
@@ -104,9 +117,11 @@ export class ColumnWriter {
     const writeFallback = (out: Output): void => {
       out.append(fallback);
     };
-    // Where there is an `_extra`, it has the whole array.
-    const rules: Rules = this.column.spills ? { ...this.rules, onLoss: ['null'] } : this.rules;
-    return orElse(within(pathOf(...path), compileItem(type, this.rules)), writeFallback, rules);
+    const encode = within(pathOf(...path), compileItem(type, this.rules));
+    if (!this.column.spills) return orElse(encode, writeFallback, this.rules);
+    // The value is not lost, so it is counted only as kept in `_extra`.
+    const keep = (): void => void (this.keepsOriginal = true);
+    return orElse(encode, writeFallback, { ...this.rules, onLoss: ['null'], note: keep });
   }
 
   /** `scans` is the tree's current scan. */
@@ -128,17 +143,19 @@ export class ColumnWriter {
       ({ field, encode } = found);
     }
     if (isAbsent(field.type) && !this.column.spellsNull) {
-      this.writeNull(out, field);
+      this.writeNull(out, source, field);
       return;
     }
     if (this.emptyIsNull && field.type === Type.String && source.view.getInt32(field.at, true) === 1) {
       this.rules.note('empty text taken as null');
-      this.writeNull(out, field);
+      this.writeNull(out, source, field);
       return;
     }
     const start = out.length;
+    this.keepsOriginal = false;
     try {
       encode(out, source, field.type, field.at);
+      this.spillIfKept(field);
     } catch (error) {
       if (!(error instanceof Misfit)) throw error;
       out.length = start;
@@ -153,10 +170,14 @@ export class ColumnWriter {
   }
 
   private writeMissing(out: Output): void {
-    const { required, name } = this.column;
-    if (required)
-      throw new RowMisfit(this.field.path.join('.'), `it has no value, and the column ${name} needs one`);
+    if (this.column.required) throw this.lacksValue();
+    if (this.missingNote !== undefined) this.context.notes.converted.push(this.missingNote);
     this.writeDefault(out);
+  }
+
+  private lacksValue(): RowMisfit {
+    const reason = `it has no value, and the column ${this.column.name} needs one`;
+    return new RowMisfit(this.field.path.join('.'), reason);
   }
 
   private writeDefault(out: Output): void {
@@ -164,30 +185,44 @@ export class ColumnWriter {
     else out.append(this.fallback);
   }
 
-  private writeNull(out: Output, field: Field): void {
-    // The deprecated `undefined` is not quite null, so where there is room it is kept as it is.
-    const isKept = this.column.spills && (!this.isNullable || field.type === Type.Undefined);
-    if (isKept) this.spill(field);
-    if (this.isNullable) out.byte(1);
-    else {
-      this.writeMissing(out);
-      if (!isKept) this.rules.note('null stored as the default');
+  private writeNull(out: Output, source: Source, field: Field): void {
+    const { spills, required, nullAsDefault } = this.column;
+    if (this.isNullable) {
+      // The deprecated `undefined` is not quite null, so where there is room it is kept as it is.
+      if (spills && field.type === Type.Undefined) this.spill(field);
+      out.byte(1);
+      return;
     }
+    if (required) throw this.lacksValue();
+    // ClickHouse has no Nullable form of a collection, so `_extra` is the only place for its null.
+    if (!nullAsDefault && !(spills && this.isCollection))
+      throw this.rejection(source, field, 'the column is not Nullable');
+    if (spills) this.spill(field);
+    this.rules.note(spills ? KEPT : 'null stored as the default');
+    this.writeDefault(out);
   }
 
   private writeMisfit(out: Output, source: Source, field: Field, misfit: Misfit): void {
-    const { spills, name, type } = this.column;
-    if (!spills) {
-      const value = shortened(jsonText(source, field.type, field.at));
-      throw new RowMisfit(
-        field.path.join('.'),
-        `${value} does not fit the column ${name} ${shortened(type, 120)}: ${misfit.message}`,
-      );
-    }
+    if (!this.column.spills) throw this.rejection(source, field, misfit.message);
     this.spill(field);
     // A flattened document goes to the columns of its fields.
-    if (field.type !== Type.Document || field.children.size === 0) this.rules.note('kept in _extra');
+    if (field.type !== Type.Document || field.children.size === 0) this.rules.note(KEPT);
     this.writeDefault(out);
+  }
+
+  private rejection(source: Source, field: Field, cause: string): RowMisfit {
+    const { name, type } = this.column;
+    const value = shortened(jsonText(source, field.type, field.at));
+    return new RowMisfit(
+      field.path.join('.'),
+      `${value} does not fit the column ${name} ${shortened(type, 120)}: ${cause}`,
+    );
+  }
+
+  private spillIfKept(field: Field): void {
+    if (!this.keepsOriginal) return;
+    this.spill(field);
+    this.rules.note(KEPT);
   }
 
   private spill(field: Field): void {

@@ -5,7 +5,7 @@ import { type ColumnType, decimalSize, parseType } from '../column-type.js';
 import { holds, partsOf, type Scalar, scalarOf, type Shape, typeOf } from '../shapes.js';
 import { array, map, nullable, present, tuple } from './containers.js';
 import { type Encode, type Rules, wrongType } from './encode.js';
-import { json } from './json.js';
+import { EMPTY_JSON, json } from './json.js';
 import { bool, decimal, float32, float64, integer } from './numbers.js';
 import { enumeration, fixedString, ipv4, ipv6, jsonText, string, uuid } from './text.js';
 import { date, dateTime } from './times.js';
@@ -45,7 +45,7 @@ export function compile(type: ColumnType, rules: Rules): Encode {
 /** An encoder for a value inside another, which may also be null or missing. */
 export function compileItem(type: ColumnType, rules: Rules): Encode {
   const encode = compile(type, rules);
-  return type.kind === 'nullable' ? encode : present(encode, defaultOf(type));
+  return type.kind === 'nullable' ? encode : present(encode, type, defaultOf(type), rules);
 }
 
 /** The BSON type whose every value has the shape, which spares most values a closer look. */
@@ -63,7 +63,7 @@ export function compileShape(shape: Shape, rules: Rules): Encode {
   const { scalar, suffix } = partsOf(shape);
   if (scalar === 'json') return nullable(jsonText, rules);
   const natural = NATURAL[scalar];
-  const encode = scalar === 'document' ? json(rules, true) : compile(parseType(typeOf(scalar, false)), rules);
+  const encode = compile(parseType(typeOf(scalar, false)), rules);
   const strict: Encode = (out, source, type, at) => {
     if (type !== natural && !holds(scalar, scalarOf(source, type, at))) throw wrongType();
     encode(out, source, type, at);
@@ -79,7 +79,7 @@ export function defaultOf(type: ColumnType): Buffer {
   if (type.kind === 'tuple') return Buffer.concat(type.items.map((item) => defaultOf(item.type)));
   const out = new Output(32);
   if (type.kind === 'nullable') out.byte(1);
-  else if (type.kind === 'json') out.ascii('\x02{}');
+  else if (type.kind === 'json') out.append(EMPTY_JSON);
   else if (type.kind === 'enum') out.integer(type.values[0]![1], type.size);
   else if (type.kind === 'decimal') out.zeros(decimalSize(type.precision));
   else out.zeros('size' in type ? type.size : FIXED_SIZES[type.kind]);

@@ -1,10 +1,16 @@
 import { Source, Type, Walker } from '../../common/bson.js';
 import { Misfit } from '../../common/loss.js';
 import type { Output } from '../../common/output.js';
-import { type Encode, orElse, type Rules, wrongType } from './encode.js';
+import type { ColumnType } from '../column-type.js';
+import { type Encode, MISSING_AS_DEFAULT, orElse, type Rules, wrongType } from './encode.js';
 
 export function isAbsent(type: Type): boolean {
   return type === Type.Missing || type === Type.Null || type === Type.Undefined;
+}
+
+/** The default of such a type is empty, so nobody takes it for a value from the source. */
+export function isCollection({ kind }: ColumnType): boolean {
+  return kind === 'array' || kind === 'map' || kind === 'json';
 }
 
 const writeNull = (out: Output): void => {
@@ -23,11 +29,14 @@ export function nullable(inner: Encode, rules: Rules): Encode {
 }
 
 /** For an item that is not Nullable: a missing one takes the type's default, and a null does not fit. */
-export function present(inner: Encode, fallback: Uint8Array): Encode {
+export function present(inner: Encode, column: ColumnType, fallback: Uint8Array, rules: Rules): Encode {
   return (out, source, type, at) => {
-    if (type === Type.Missing) out.append(fallback);
-    else if (isAbsent(type)) throw new Misfit('it holds a null');
-    else inner(out, source, type, at);
+    if (!isAbsent(type)) inner(out, source, type, at);
+    else if (type !== Type.Missing) throw new Misfit('it holds a null');
+    else {
+      if (!isCollection(column)) rules.note(MISSING_AS_DEFAULT);
+      out.append(fallback);
+    }
   };
 }
 

@@ -14,7 +14,12 @@ export interface Rules extends Conversion {
   note(what: string): void;
   /** What has been noted of the row so far. Shorten it to take notes back. */
   noted: string[];
+  /** Sends the column's whole value to `_extra` as well, and counts that. Absent if there is no such column. */
+  keepOriginal?: () => void;
 }
+
+/** What a missing value is counted as, where its column or item has neither NULL nor a DEFAULT to say so. */
+export const MISSING_AS_DEFAULT = 'missing, stored as the default';
 
 /** Under the `null` policy, writes `instead` for a value that does not fit. */
 export function orElse(encode: Encode, instead: (out: Output) => void, rules: Rules): Encode {

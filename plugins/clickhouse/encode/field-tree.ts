@@ -13,6 +13,8 @@ export class Field {
   isOpened = false;
   /** The scan in which a column could not hold the value. */
   spilledIn = 0;
+  /** If Nested columns take an array here apart, the fields that they read in each item. */
+  items: FieldTree | undefined;
   readonly children = new Map<string, Field>();
   /** Documents mostly list their fields in one order, so the field that came next last time is tried first. */
   first: Field | undefined;
@@ -52,17 +54,22 @@ const MAX_UNREAD = 1000;
 
 /** Finds, in one pass over a document, the values of all the fields that the columns read. */
 export class FieldTree {
-  readonly root = new Field([]);
+  readonly root: Field;
   scans = 0;
   /** Whether the last document scanned may have values that no column reads. */
   hasLeftovers = false;
   private unread = 0;
 
+  /** `path` says where the scanned documents lie, if they are the items of an array. */
+  constructor(path: FieldPath = []) {
+    this.root = new Field(path);
+  }
+
   field(path: FieldPath): Field {
     let field = this.root;
-    for (const [depth, name] of path.entries()) {
+    for (const name of path) {
       const id = Buffer.from(name).toString('latin1');
-      const child = field.children.get(id) ?? new Field(path.slice(0, depth + 1));
+      const child = field.children.get(id) ?? new Field([...field.path, name]);
       field.children.set(id, child);
       field.isOpened = true;
       field = child;

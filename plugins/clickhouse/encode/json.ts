@@ -1,44 +1,112 @@
-// ClickHouse's JSON type, sent as text for the server to parse.
-import { type Source, Type } from '../../common/bson.js';
+// ClickHouse's JSON type, sent as text for the server to parse. The server changes some values without an error,
+// so they are found here first.
+import { isInteger, isLosslessNumber, isSafeNumber, parse } from 'lossless-json';
+import { Batch } from '../../../src/plugin/index.js';
+import { Source, Type } from '../../common/bson.js';
 import { Misfit } from '../../common/loss.js';
 import { type Encode, type Rules, wrongType } from './encode.js';
 import { jsonText, string } from './text.js';
 
-/** The type stores no path for a null or an empty document. */
+export const EMPTY_JSON = Buffer.from('\x02{}');
+
+// Each of these flags is one way in which the server changes a document.
 const DROPS_FIELD = 1;
-/** It takes a dotted name for a path, and refuses a path that it gets twice. */
-const MISREADS_NAME = 2;
+const CHANGES_NULL = 2;
+const ROUNDS_NUMBER = 4;
+const MISREADS_NAME = 8;
+
+const REASONS: [flag: number, reason: string][] = [
+  [MISREADS_NAME, 'the JSON type would change a field name that is empty or has a dot'],
+  [ROUNDS_NUMBER, 'the JSON type would round one of its numbers'],
+  [CHANGES_NULL, 'the JSON type would store a null among arrays as an empty array'],
+  [DROPS_FIELD, 'the JSON type would drop a field that is null or {}'],
+];
+
 const DOT = 0x2e;
 
-/** Which of those two would befall a document or array. */
-function hazardsIn(source: Source, start: number, isArray: boolean): number {
+function changesInDocument(source: Source, start: number): number {
   const { bytes } = source;
   const limit = source.documentEnd(start);
-  let hazards = 0;
+  let changes = 0;
   for (let field = start + 4; field < limit;) {
     const type = bytes[field] as Type;
     const at = source.nameEnd(field + 1, limit);
-    if (at === field + 2) hazards |= MISREADS_NAME;
-    while (++field < at) if (bytes[field] === DOT) hazards |= MISREADS_NAME;
+    if (at === field + 2) changes |= MISREADS_NAME;
+    while (++field < at) if (bytes[field] === DOT) changes |= MISREADS_NAME;
     field = source.valueEnd(type, at, limit);
-    if (!isArray && (type === Type.Null || (type === Type.Document && field - at === 5)))
-      hazards |= DROPS_FIELD;
-    if (type === Type.Document || type === Type.Array) hazards |= hazardsIn(source, at, type === Type.Array);
+    if (type === Type.Null) changes |= DROPS_FIELD;
+    else if (type === Type.Document)
+      changes |= field - at === 5 ? DROPS_FIELD : changesInDocument(source, at);
+    else if (type === Type.Array) changes |= changesInArrays(source, [at]);
   }
-  return hazards;
+  return changes;
 }
 
-/** For a column of the user's choosing, a dotted name is a path, as it is in ClickHouse. */
-export function json(rules: Rules, isInferred = false): Encode {
+/** The server gives one type to all the items at one depth of nested arrays, so they are looked at together. */
+function changesInArrays(source: Source, starts: readonly number[]): number {
+  const innerArrays: number[] = [];
+  let hasNull = false;
+  let changes = 0;
+  for (const start of starts) {
+    const limit = source.documentEnd(start);
+    for (let item = start + 4; item < limit;) {
+      const type = source.bytes[item] as Type;
+      const at = source.nameEnd(item + 1, limit);
+      item = source.valueEnd(type, at, limit);
+      if (type === Type.Null) hasNull = true;
+      else if (type === Type.Array) innerArrays.push(at);
+      else if (type === Type.Document) changes |= changesInDocument(source, at);
+    }
+  }
+  if (innerArrays.length === 0) return changes;
+  return changes | (hasNull ? CHANGES_NULL : 0) | changesInArrays(source, innerArrays);
+}
+
+/** The server reads a fraction as a double, and so it does with every integer in the same array. */
+function hasRoundedNumber(value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  const numbers = [value]
+    .flat(Infinity)
+    .filter(isLosslessNumber)
+    .map((number) => number.value);
+  if (!numbers.every(isInteger) && !numbers.every((number) => isSafeNumber(number))) return true;
+  return !isLosslessNumber(value) && Object.values(value).some(hasRoundedNumber);
+}
+
+function changesInText(text: string): number {
+  try {
+    const { bytes } = Batch.from([JSON.parse(text) as object]);
+    return changesInDocument(new Source(bytes), 0) | (hasRoundedNumber(parse(text)) ? ROUNDS_NUMBER : 0);
+  } catch {
+    throw new Misfit('it is not JSON that the column can hold');
+  }
+}
+
+/** A value that the server would change also goes to `_extra`. Without that column it needs `onLoss: round`. */
+export function json(rules: Rules): Encode {
   return (out, source, type, at) => {
+    const start = out.length;
+    let changes: number;
     if (type === Type.Document) {
       // Writing comes first, since it limits the depth.
       jsonText(out, source, type, at);
-      const hazards = hazardsIn(source, at, false);
-      if (isInferred && hazards & MISREADS_NAME) throw new Misfit('it has a dotted or empty field name');
-      if (hazards & DROPS_FIELD) rules.note('null or empty fields dropped');
-    } else if (type === Type.String && source.string(at).trimStart().startsWith('{'))
+      changes = changesInDocument(source, at);
+    } else if (type === Type.String && source.string(at).trimStart().startsWith('{')) {
       string(out, source, type, at);
-    else throw wrongType();
+      changes = changesInText(source.string(at));
+    } else throw wrongType();
+    if (changes === 0) return;
+
+    if (!rules.keepOriginal) {
+      if (!rules.onLoss.includes('round')) throw new Misfit(REASONS.find(([flag]) => changes & flag)![1]);
+      rules.note('changed by the JSON type');
+      return;
+    }
+    rules.keepOriginal();
+    // The server takes a dotted name for a path, and refuses the whole row if it gets that path twice.
+    if (changes & MISREADS_NAME) {
+      out.length = start;
+      out.append(EMPTY_JSON);
+    }
   };
 }

@@ -4,12 +4,16 @@ import type { Output } from '../../common/output.js';
 import type { FieldPath } from '../census.js';
 import type { Field, FieldTree } from './field-tree.js';
 
-/** Hears of each value that no column holds. `spilled` means that it has a column, and did not fit. */
-export type OnLeftover = (path: FieldPath, value: Walker, spilled: boolean) => void;
+/** A `spilled` value has a column, and did not fit. The others have none. */
+export type Leftover = 'unplaced' | 'unplacedInItems' | 'spilled';
+
+/** Hears of each value that no column holds. */
+export type OnLeftover = (path: FieldPath, value: Walker, kind: Leftover) => void;
 
 /**
  * Writes, as one Extended JSON object, the values of the document last scanned that no column holds. They keep
- * their places in it, so that the columns and this object together give the document back.
+ * their places in it, so that the columns and this object together give the document back. Returns whether
+ * there were any.
  */
 export function writeLeftovers(
   out: Output,
@@ -17,7 +21,7 @@ export function writeLeftovers(
   source: Source,
   start: number,
   onLeftover: OnLeftover,
-): void {
+): boolean {
   const write = (parent: Field, documentAt: number): boolean => {
     const opening = out.length;
     out.ascii('{');
@@ -33,13 +37,44 @@ export function writeLeftovers(
       out.ascii(':');
       if (field?.isOpened && value.type === Type.Document && value.end - value.at > 5) {
         if (!write(field, value.at)) out.length = before;
+      } else if (field?.items && value.type === Type.Array && !spilled) {
+        if (!writeItemLeftovers(out, field.items, source, value.at, onLeftover)) out.length = before;
       } else {
         writeJson(out, source, value.type, value.at);
-        onLeftover([...parent.path, value.name], value, spilled);
+        onLeftover([...parent.path, value.name], value, spilled ? 'spilled' : 'unplaced');
       }
     }
     out.ascii('}');
     return out.length > opening + 2;
   };
-  write(tree.root, start);
+  return write(tree.root, start);
+}
+
+/** The same for an array that Nested columns take apart. Every item keeps its place, as `{}` if nothing is left of it. */
+function writeItemLeftovers(
+  out: Output,
+  tree: FieldTree,
+  source: Source,
+  start: number,
+  onLeftover: OnLeftover,
+): boolean {
+  const onItemLeftover: OnLeftover = (path, value) => {
+    onLeftover(path, value, 'unplacedInItems');
+  };
+  const opening = out.length;
+  let hasAny = false;
+  out.ascii('[');
+  for (const item = new Walker(source, start); item.next();) {
+    if (out.length > opening + 1) out.ascii(',');
+    if (item.type === Type.Document) {
+      tree.scan(source, item.at);
+      if (tree.hasLeftovers) hasAny = writeLeftovers(out, tree, source, item.at, onItemLeftover) || hasAny;
+      else out.ascii('{}');
+    } else {
+      writeJson(out, source, item.type, item.at);
+      hasAny = true;
+    }
+  }
+  out.ascii(']');
+  return hasAny;
 }

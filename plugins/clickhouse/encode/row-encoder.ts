@@ -5,9 +5,8 @@ import type { Layout, LayoutColumn } from '../layout.js';
 import { type Body, rowBinaryBody } from './body.js';
 import { ColumnWriter, RowMisfit, type RowNotes } from './column-writer.js';
 import { FieldTree } from './field-tree.js';
-import { type OnLeftover, writeLeftovers } from './leftovers.js';
+import { type Leftover, type OnLeftover, writeLeftovers } from './leftovers.js';
 import { nativeBody } from './native.js';
-import { NestedItems } from './nested.js';
 import { ownWriter, type OwnWriter, rowFacts } from './own-columns.js';
 
 /** Rows that have the same columns, and so can share an insert. */
@@ -58,13 +57,13 @@ export class RowEncoder {
   private readonly writers: ColumnWriter[] = [];
   private readonly ownWriters: OwnWriter[] = [];
   private readonly body: Body;
-  private readonly items: NestedItems;
   /** Where the row being written starts in each column's output. */
   private readonly rowStarts: Uint32Array;
   private readonly tracksLeftovers: boolean;
 
   constructor(private readonly layout: Layout) {
-    const context = { tree: this.tree, notes: this.notes, wideDates: layout.wideDates };
+    const hasExtra = layout.columns.some(({ role }) => role === 'extra');
+    const context = { tree: this.tree, notes: this.notes, wideDates: layout.wideDates, hasExtra };
     this.columns = layout.columns.toSorted((a, b) => Number(b.role === 'field') - Number(a.role === 'field'));
     for (const column of this.columns) {
       if (column.role === 'field') this.writers.push(new ColumnWriter(column, context));
@@ -72,9 +71,8 @@ export class RowEncoder {
     }
     for (const name of layout.extras) this.tree.field([name]).isRead = true;
     this.body = nativeBody(this.columns) ?? rowBinaryBody(this.columns);
-    this.items = new NestedItems(this.columns);
     this.rowStarts = new Uint32Array(this.columns.length);
-    this.tracksLeftovers = layout.newFields !== 'ignore' || this.columns.some(({ role }) => role === 'extra');
+    this.tracksLeftovers = layout.newFields !== 'ignore' || hasExtra;
   }
 
   get format(): Body['format'] {
@@ -83,11 +81,13 @@ export class RowEncoder {
 
   encode(batch: Batch, part = WHOLE): Encoded {
     const source = new Source(batch.bytes);
-    const [unplaced, spilled] = [new Census(this.layout.census), new Census(this.layout.census)];
-    const inItems = new Census(this.layout.census);
-    const onLeftover: OnLeftover = (path, { type, at }, didNotFit) => {
-      (didNotFit ? spilled : unplaced).add(path, source, type, at);
-      this.items.countUnread(path, source, type, at, inItems);
+    const leftovers: Record<Leftover, Census> = {
+      unplaced: new Census(this.layout.census),
+      unplacedInItems: new Census(this.layout.census),
+      spilled: new Census(this.layout.census),
+    };
+    const onLeftover: OnLeftover = (path, { type, at }, kind) => {
+      leftovers[kind].add(path, source, type, at);
     };
     this.facts.version.view.setBigUint64(0, batch.marks.version ?? 0n, true);
     for (const out of this.body.outputs) out.length = 0;
@@ -101,9 +101,9 @@ export class RowEncoder {
       ...outcomes,
       end,
       groups,
-      unplaced: unplaced.all,
-      spilled: spilled.all,
-      unplacedInItems: inItems.all,
+      unplaced: leftovers.unplaced.all,
+      spilled: leftovers.spilled.all,
+      unplacedInItems: leftovers.unplacedInItems.all,
       body,
     };
   }

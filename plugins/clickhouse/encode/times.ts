@@ -11,6 +11,8 @@ import { exactOf, type FixedPoint, toUnits } from './exact.js';
 const YEAR_1900 = Date.UTC(1900, 0);
 const YEAR_2300 = Date.UTC(2300, 0);
 const UNIT_EXPONENTS = { s: 0, ms: -3, us: -6, ns: -9 };
+/** In seconds this is the year 2286, and in milliseconds April 1970. */
+const SECONDS_BELOW = 1e10;
 /** In seconds this is the year 5138, and in milliseconds 1973. */
 const MILLISECONDS_FROM = 1e11;
 
@@ -22,16 +24,31 @@ export function exactSeconds({ seconds, fraction }: Instant): Exact {
   };
 }
 
-function parseTime(text: string, clock: WallClock): Exact | undefined {
+function parseTime(text: string, clock: WallClock, rules: Rules): Exact | undefined {
   const moment = momentIn(text);
   if (!moment) return undefined;
   const instant = clock.instantOf(moment);
   if (!instant) throw new Misfit(`it is a time that ${clock.timezone} skips`);
+  if (moment.isWall) {
+    const later = moment.seconds - clock.offsetAt(moment.seconds + DAY / 1000);
+    if (later !== instant.seconds && clock.wallAt(later) === moment.seconds)
+      rules.note('repeated local time taken as the first');
+  }
   return exactSeconds(instant);
 }
 
+function guessUnit({ digits, exponent }: Exact, rules: Rules): 's' | 'ms' {
+  const size = Math.abs(Number(`${digits}e${exponent}`));
+  if (size >= SECONDS_BELOW && size < MILLISECONDS_FROM)
+    throw new Misfit('it could be seconds or milliseconds, so the column needs a `unit`');
+  const isSeconds = size < SECONDS_BELOW;
+  rules.note(isSeconds ? 'taken as seconds' : 'taken as milliseconds');
+  return isSeconds ? 's' : 'ms';
+}
+
 /** Seconds since 1970. */
-function instantOf(source: Source, type: Type, at: number, clock: WallClock, { unit }: Rules): Exact {
+function instantOf(source: Source, type: Type, at: number, clock: WallClock, rules: Rules): Exact {
+  const { unit } = rules;
   const { view } = source;
   if (type === Type.Date) return { digits: view.getBigInt64(at, true), exponent: -3 };
   if (type === Type.ObjectId) return { digits: BigInt(view.getUint32(at, false)), exponent: 0 };
@@ -39,15 +56,14 @@ function instantOf(source: Source, type: Type, at: number, clock: WallClock, { u
   if (type === Type.Bool) throw wrongType();
   if (type === Type.String) {
     const text = source.string(at).trim();
-    const time = parseTime(text, clock);
+    const time = parseTime(text, clock, rules);
     if (time) return time;
     // Short digits, such as 20260101, are more likely a date in some other format than a time since 1970.
     if (!parseExact(text) || !(unit ?? /^\d{9,10}(\.\d+)?$|^\d{13}$/.test(text)))
       throw new Misfit('it is not an ISO 8601 time');
   }
   const { digits, exponent } = exactOf(source, type, at);
-  const guess = Math.abs(Number(`${digits}e${exponent}`)) < MILLISECONDS_FROM ? 's' : 'ms';
-  return { digits, exponent: exponent + UNIT_EXPONENTS[unit ?? guess] };
+  return { digits, exponent: exponent + UNIT_EXPONENTS[unit ?? guessUnit({ digits, exponent }, rules)] };
 }
 
 export function dateTime(

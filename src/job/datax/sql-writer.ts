@@ -47,6 +47,8 @@ export function sqlWriter(dialect: Dialect): WriterDialect {
       mode: dialect === 'clickhouse' ? undefined : parameter.at('writeMode').as(mode),
       onLoss: ['truncate', 'round'],
       emptyAsNull: parameter.at('emptyAsNull').given ?? true,
+      // DataX passes a null on, and the server then stores the column's default where it can.
+      nullAsDefault: dialect === 'clickhouse' ? true : undefined,
       formats: surroundings.times.formats,
     };
 

@@ -163,10 +163,10 @@ test('`subdocuments: json` uses the JSON type, and keeps in _extra what that can
   expect(await rows()).toEqual([
     { s: { a: { b: 1 } }, _extra: '{}' },
     { s: {}, _extra: '{"s":{"a.b":1,"a":{"b":2}}}' },
-    { s: { a: 1 }, _extra: '{}' },
+    { s: { a: 1 }, _extra: '{"s":{"a":1,"b":null}}' },
     { s: {}, _extra: '{"s":1}' },
   ]);
-  expect(converted).toEqual({ 's: kept in _extra': 2, 's: null or empty fields dropped': 1 });
+  expect(converted).toEqual({ 's: kept in _extra': 3 });
 });
 
 test('beyond `maxColumns`, the rarest fields go to _extra', async () => {

@@ -6,6 +6,8 @@ const dec = (text: string) => Decimal128.fromString(text);
 const at = (text: string) => new Date(text);
 const ID = new ObjectId('65920080aabbccddeeff0011');
 const UUID_TEXT = '00112233-4455-4677-8899-aabbccddeeff';
+const MISSING = 'missing, stored as the default';
+const SECONDS = 'taken as seconds';
 const REJECTED = Symbol('rejected');
 
 /** A value, and how ClickHouse prints what is stored. A third item is the loss that must be counted. */
@@ -56,7 +58,7 @@ const EXACT: Record<string, Case[]> = {
   Int64: [
     ['42', '42'], [' -7 ', '-7'], ['1e3', '1000'], [new Double(5), '5'], [dec('5.00'), '5'], [true, '1'],
     [Long.fromString('9007199254740993'), '9007199254740993'], [Long.MIN_VALUE, '-9223372036854775808'],
-    [new Date(1234), '1234'], [null, '0', 'null stored as the default'], [undefined, '0'],
+    [new Date(1234), '1234'], [null, REJECTED], [undefined, '0', MISSING],
     ...rejected(1.5, NaN, Infinity, 2 ** 63, '', '0x10', '1,000', 'x', [1], { a: 1 }, ID),
   ],
   UInt64: [[new Timestamp({ t: 1, i: 2 }), '4294967298'], ...rejected(Long.fromInt(-1))],
@@ -90,7 +92,7 @@ const EXACT: Record<string, Case[]> = {
     [new UUID(UUID_TEXT), UUID_TEXT], [UUID_TEXT.toUpperCase(), UUID_TEXT], [UUID_TEXT.replaceAll('-', ''), UUID_TEXT],
     ...rejected('x', new Binary(Buffer.alloc(16), 3)),
   ],
-  "Enum8('a' = -1, 'it\\'s, (b)' = 5)": [['a', 'a'], ["it's, (b)", "it's, (b)"], [-1, 'a'], [undefined, 'a'], ...rejected('c', 2)],
+  "Enum8('a' = -1, 'it\\'s, (b)' = 5)": [['a', 'a'], ["it's, (b)", "it's, (b)"], [-1, 'a'], [undefined, 'a', MISSING], ...rejected('c', 2)],
   "Enum16('a' = 1000)": [['a', 'a']],
   IPv4: [['192.0.2.1', '192.0.2.1'], [1, '0.0.0.1'], [3221225985, '192.0.2.1'], ...rejected('192.0.2', '::1', -1, 1.5)],
   IPv6: [['2001:DB8::1', '2001:db8::1'], ['::', '::'], ['192.0.2.1', '::ffff:192.0.2.1'], ...rejected('x', 1)],
@@ -101,7 +103,7 @@ const EXACT: Record<string, Case[]> = {
   Date32: [['1900-01-01', '1900-01-01'], [at('2299-12-31'), '2299-12-31'], ...rejected('1899-12-31')],
   "DateTime('UTC')": [
     [ID, '2024-01-01 00:00:00'], [new Timestamp({ t: 60, i: 0 }), '1970-01-01 00:01:00'],
-    [1704067200, '2024-01-01 00:00:00'], [1704067200000, '2024-01-01 00:00:00'], ['1704067200', '2024-01-01 00:00:00'],
+    [1704067200, '2024-01-01 00:00:00', SECONDS], [1704067200000, '2024-01-01 00:00:00', 'taken as milliseconds'], ['1704067200', '2024-01-01 00:00:00', SECONDS],
     ['2024-01-01T08:00:00+08:00', '2024-01-01 00:00:00'], [at('2106-02-07T06:28:15Z'), '2106-02-07 06:28:15'],
     ...rejected(new Date(1), new Date(-1000), '01/02/2024', '2024-01-01T08:00:00+99:99'),
   ],
@@ -110,7 +112,7 @@ const EXACT: Record<string, Case[]> = {
   "DateTime64(1, 'UTC')": [[new Date(-100), '1969-12-31 23:59:59.9'], ...rejected(new Date(10))],
   "DateTime64(3, 'UTC')": [
     [at('0001-01-01'), '0001-01-01 00:00:00.000'], [at('9999-12-31T23:59:59.999Z'), '9999-12-31 23:59:59.999'],
-    [1704067200.5, '2024-01-01 00:00:00.500'], ...rejected(new Date(8.64e15)),
+    [1704067200.5, '2024-01-01 00:00:00.500', SECONDS], ...rejected(new Date(8.64e15), Date.UTC(1972, 0)),
   ],
   "DateTime64(6, 'UTC')": [['2024-01-01T00:00:00.123456Z', '2024-01-01 00:00:00.123456'], [new Date(1), '1970-01-01 00:00:00.001000']],
   "DateTime64(9, 'UTC')": [[at('2024-01-01T00:00:00.123Z'), '2024-01-01 00:00:00.123000000'], ...rejected(at('2263-01-01'))],
@@ -121,14 +123,14 @@ const EXACT: Record<string, Case[]> = {
   'Map(String, Array(Int8))': [[{ a: [1], 北: [] }, "{'a':[1],'北':[]}"], ...rejected([1], { a: 1 })],
   'Map(UInt8, LowCardinality(String))': [[{ 1: 'a' }, "{1:'a'}"], ...rejected({ x: 'a' })],
   'Tuple(Int8, String)': [[[1, 'a'], "(1,'a')"], ...rejected([1], [1, 'a', 2], { a: 1 })],
-  'Tuple(a Int8, `b c` Nullable(String))': [[{ 'b c': 'x', a: 1 }, "(1,'x')"], [{}, '(0,NULL)'], ...rejected({ z: 1 })],
+  'Tuple(a Int8, `b c` Nullable(String))': [[{ 'b c': 'x', a: 1 }, "(1,'x')"], [{}, '(0,NULL)', MISSING], ...rejected({ z: 1 })],
   'Array(Tuple(m Map(String, Tuple(d Date, n Decimal(9, 1))), u Nullable(UUID)))': [
     [[{ m: { k: { d: '2026-01-02', n: 1.5 } } }], "[({'k':('2026-01-02',1.5)},NULL)]"],
   ],
   JSON: [
     [{ a: { b: 1 }, c: ['x'] }, '{"a":{"b":1},"c":["x"]}'], ['{"a":1}', '{"a":1}'], [{}, '{}'], [undefined, '{}'],
     [{ t: '2026-01-02T08:00:00+08:00', d: '2026/01/02' }, '{"d":"2026\\/01\\/02","t":"2026-01-02T08:00:00+08:00"}'],
-    [{ a: 1, b: null, c: { d: {} } }, '{"a":1}', 'null or empty fields dropped'], ...rejected([1], 'x'),
+    ...rejected({ a: 1, b: null }, { c: { d: {} } }, [1], 'x'),
   ],
   'JSON(max_dynamic_paths = 8)': [[{ a: { b: 1 } }, '{"a":{"b":1}}']],
   'Array(JSON)': [[[{ a: 1 }], `['{"a":1}']`]],
@@ -143,7 +145,8 @@ const WITH_OPTIONS: [string, object, Case[]][] = [
   ['Int8', { onLoss: 'round' }, [[1.5, '2', 'rounded'], [-1.5, '-2', 'rounded'], [1.4, '1', 'rounded'], [1, '1'], ...rejected(300)]],
   ['Int8', { onLoss: 'clamp' }, [[300, '127', 'clamped'], [-Infinity, '-128', 'clamped'], ...rejected(1.5, 'x', NaN)]],
   ['Nullable(Int8)', { onLoss: 'null' }, [[300, null, 'made null'], ['x', null, 'made null'], [null, null], [1, '1']]],
-  ['Int8 DEFAULT 9', { onLoss: 'null' }, [[300, '9', 'made null']]],
+  ['Int8 DEFAULT 9', { onLoss: 'null' }, [[300, '9', 'made null'], [null, '9', 'null stored as the default']]],
+  ['JSON', { onLoss: 'round' }, [[{ a: 1, b: null, c: { d: {} } }, '{"a":1}', 'changed by the JSON type']]],
   ['Nullable(Int8)', { onLoss: ['round', 'clamp', 'null'] }, [[0.5, '1', 'rounded'], [1e9, '127', 'clamped'], [{}, null, 'made null']]],
   ['Array(Nullable(Int8))', { onLoss: 'null' }, [[[1, 300], '[1,NULL]', 'made null']]],
   ['Array(Int8)', { onLoss: ['round', 'null'] }, [[[1.5, 300], '[]', 'made null']]],
@@ -169,7 +172,7 @@ const WITH_OPTIONS: [string, object, Case[]][] = [
   ["DateTime64(3, 'UTC')", { unit: 'ms' }, [[1500, '1970-01-01 00:00:01.500']]],
   ["DateTime('UTC')", { timezone: 'America/New_York' }, [
     ['2026-07-01 08:00', '2026-07-01 12:00:00'], ['2026-07-01T08:00:00Z', '2026-07-01 08:00:00'],
-    ['2026-11-01 01:30:00', '2026-11-01 05:30:00'], ...rejected('2026-03-08 02:30:00'),
+    ['2026-11-01 01:30:00', '2026-11-01 05:30:00', 'repeated local time taken as the first'], ...rejected('2026-03-08 02:30:00'),
   ]],
 ];
 

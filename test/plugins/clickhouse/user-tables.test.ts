@@ -40,10 +40,15 @@ test.each([
     { columns },
   );
 
-  expect(result).toMatchObject({ warnings: [], rejections: [{ row: 3, field: 'items' }] });
+  expect(result).toMatchObject({
+    warnings: [],
+    rejections: [
+      { row: 2, field: 'items' },
+      { row: 3, field: 'items' },
+    ],
+  });
   expect(await rows('items.sku AS sku, items.n AS n')).toEqual([
     { sku: ['a', 'b'], n: [1, null] },
-    { sku: [], n: [] },
     { sku: [], n: [] },
   ]);
 });
