@@ -24,6 +24,7 @@ streams:
     # Small, and without a cursor field: copy it whole on every run.
     incremental: null
   events_*:
+    # Events are never updated. Only then is a creation time safe as the cursor.
     incremental:
       cursor: createDate
     writer:

@@ -1,66 +1,97 @@
+// Finds the cursors of a collection, for `sync init`.
+import { CURSOR_TYPES, type CursorType, type CursorValue, rank, timeOf } from '../../src/plugin/cursor.js';
+import type { Batch } from '../../src/plugin/index.js';
 import type { CursorProposal } from '../../src/plugin/reader.js';
+import { EPOCH_UNITS, epochUnit, inferFormat, inferUnit, textTime } from '../../src/plugin/time-forms.js';
 import { Source, Type, Walker } from '../common/bson.js';
+import { cursorValue } from '../common/cursor-field.js';
 import type { Collection } from './collection.js';
 import { cursorIndex } from './indexes.js';
+import { meansLastChanged } from './last-changed-name.js';
 import { sample } from './sample.js';
+import { fieldOf } from './values.js';
 
-const CHANGE_NAME = /upd|modif|chang|edit|mtime|last.?(write|sav)/i;
-const TIME_NAME = /time|date|stamp|(^|_)(ts|at)$|[a-z]At$/;
+/** No later run sees a document without a usable value, so nearly all must have one. */
+const LEAST_SHARE = 0.98;
 
-/** A number counts as a time if it falls between 2001 and 2128. */
-function kindOf({ type, source, at }: Walker): string | undefined {
-  if (type === Type.Date || type === Type.Timestamp) return 'time';
-  const value =
-    type === Type.Int32
-      ? source.view.getInt32(at, true)
-      : type === Type.Int64
-        ? source.int64(at)
-        : type === Type.Double
-          ? source.view.getFloat64(at, true)
-          : 0;
-  return value >= 1e9 && value < 5e9 ? 's' : value >= 1e12 && value < 5e12 ? 'ms' : undefined;
+/** The values of one field that are times of one kind, and the unit or format that makes them so. */
+interface Times extends Pick<CursorProposal, 'unit' | 'format'> {
+  /** In epoch milliseconds. */
+  times: number[];
 }
 
 /** Looks into sub-documents too. A query cannot name a field that has a dot or starts with $. */
-function* timesIn(source: Source, start: number, prefix = ''): Generator<{ field: string; kind: string }> {
+function* pathsIn(source: Source, start: number, prefix = ''): Generator<string> {
   for (const walker = new Walker(source, start); walker.next();) {
     if (/^\$|\.|^$/.test(walker.name)) continue;
-    const field = prefix + walker.name;
-    const kind = kindOf(walker);
-    if (kind) yield { field, kind };
-    else if (walker.type === Type.Document) yield* timesIn(source, walker.at, `${field}.`);
+    if (walker.type === Type.Document) yield* pathsIn(source, walker.at, `${prefix}${walker.name}.`);
+    else yield prefix + walker.name;
   }
 }
 
-/** Times that at least half of the documents have. Those named for changes come first. */
-export async function proposeCursors(collection: Collection): Promise<CursorProposal[]> {
-  const batch = await sample(collection, {});
-  const source = new Source(batch.bytes);
-  const tallies = new Map<string, { field: string; kind: string; count: number }>();
-  for (const start of batch.offsets) {
-    for (const { field, kind } of timesIn(source, start)) {
-      const key = `${kind} ${field}`;
-      tallies.set(key, { field, kind, count: (tallies.get(key)?.count ?? 0) + 1 });
-    }
-  }
-
-  const candidates = [...tallies.values()].filter(
-    ({ field, kind, count }) =>
-      count * 2 >= batch.length && (kind === 'time' || CHANGE_NAME.test(field) || TIME_NAME.test(field)),
+function valuesOf(batch: Batch, path: string, type: CursorType): CursorValue[] {
+  return Array.from(batch.offsets, (_, row) => fieldOf(batch, row, path)).flatMap(
+    (field) => (field && cursorValue(field, type)) ?? [],
   );
-  const scored = await Promise.all(
-    candidates.map(async ({ field, kind, count }) => {
+}
+
+function numberTimes(values: CursorValue[], now: number): Times {
+  const numbers = values.map((value) => Number(rank(value)));
+  const unit = inferUnit(numbers, now);
+  if (!unit) return { times: [] };
+  const inUnit = numbers.filter((number) => epochUnit(number, now) === unit);
+  return { unit, times: inUnit.map((number) => number * 1000 ** (1 - EPOCH_UNITS.indexOf(unit))) };
+}
+
+function textTimes(texts: string[], now: number): Times {
+  const inferred = inferFormat(texts, now);
+  // Text in several zones does not sort by time.
+  if (!inferred || inferred.offsets.length > 1) return { times: [] };
+  return {
+    format: inferred.format,
+    times: texts.flatMap((text) => textTime(text) ?? []).map(({ day }) => Date.parse(day)),
+  };
+}
+
+/** A field may hold times of several kinds, and a cursor sees only one. This returns the commonest. */
+function timesOf(batch: Batch, path: string): Times {
+  const kinds: Times[] = [
+    { times: valuesOf(batch, path, 'date').map(timeOf) },
+    { times: valuesOf(batch, path, 'timestamp').map((value) => (Number(rank(value)) / 2 ** 32) * 1000) },
+    numberTimes(valuesOf(batch, path, 'number'), Date.now()),
+    textTimes(valuesOf(batch, path, 'string') as string[], Date.now()),
+  ];
+  return kinds.reduce((best, each) => (each.times.length > best.times.length ? each : best));
+}
+
+/**
+ * The fields whose name means "last changed", and that hold a time in nearly all documents. Of two such fields, one
+ * may no longer be set by the application, so the field with the newest time comes first.
+ */
+function lastChangedFields(batch: Batch): string[] {
+  const source = new Source(batch.bytes);
+  const paths = new Set(Array.from(batch.offsets).flatMap((start) => [...pathsIn(source, start)]));
+  return [...paths]
+    .filter(meansLastChanged)
+    .map((path) => ({ path, ...timesOf(batch, path) }))
+    .filter(({ times }) => times.length >= LEAST_SHARE * batch.length)
+    .sort((a, b) => Math.max(...b.times) - Math.max(...a.times))
+    .map(({ path }) => path);
+}
+
+/** An empty collection may get any field. */
+function canHold(batch: Batch, path: string): boolean {
+  return batch.length === 0 || CURSOR_TYPES.some((type) => valuesOf(batch, path, type).length > 0);
+}
+
+export async function proposeCursors(collection: Collection, wanted?: string): Promise<CursorProposal[]> {
+  const batch = await sample(collection, {});
+  const fields = wanted === undefined ? lastChangedFields(batch) : canHold(batch, wanted) ? [wanted] : [];
+  return Promise.all(
+    fields.map(async (field) => {
+      const { unit, format } = timesOf(batch, field);
       const indexed = (await cursorIndex(collection, field)) !== undefined;
-      const followsChanges = CHANGE_NAME.test(field);
-      // A sub-document is often a copy of something else, whose times say nothing of this document.
-      const isTopLevel = !field.includes('.');
-      const score =
-        8 * Number(followsChanges) + 4 * Number(isTopLevel) + Number(indexed) + count / batch.length;
-      return {
-        score,
-        proposal: { field, unit: kind === 'time' ? undefined : kind, indexed, followsChanges },
-      };
+      return { field, unit, format, indexed, followsChanges: meansLastChanged(field) };
     }),
   );
-  return scored.sort((a, b) => b.score - a.score).map(({ proposal }) => proposal);
 }

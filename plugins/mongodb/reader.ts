@@ -15,13 +15,14 @@ import {
   type SurveyRequest,
   SyncError,
 } from '../../src/plugin/index.js';
-import type { CursorProposal } from '../../src/plugin/reader.js';
+import type { CredentialFields, CursorProposal } from '../../src/plugin/reader.js';
 import { matchNames } from '../common/match-names.js';
 import { present } from './change-stream.js';
 import { changedDocuments, changedKeys } from './changes.js';
 import { SAMPLE_RULES } from './checks.js';
 import { Collection, collectionNames } from './collection.js';
 import { Connection } from './connection.js';
+import { credentialFields } from './credential-fields.js';
 import { classify, CODE, hasCode } from './errors.js';
 import type { Options } from './options.js';
 import { proposeCursors } from './propose.js';
@@ -118,8 +119,12 @@ export class MongoReader implements Reader {
     });
   }
 
-  proposeCursors(stream: string): Promise<CursorProposal[]> {
-    return this.using(stream, proposeCursors);
+  proposeCursors(stream: string, wanted?: string): Promise<CursorProposal[]> {
+    return this.using(stream, (collection) => proposeCursors(collection, wanted));
+  }
+
+  credentialFields(stream: string): Promise<CredentialFields> {
+    return this.using(stream, credentialFields);
   }
 
   close(): Promise<void> {

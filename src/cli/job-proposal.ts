@@ -4,59 +4,68 @@ import { redactor } from '../job/secrets.js';
 import { escaped } from '../job/variables.js';
 import { SyncError } from '../plugin/errors.js';
 import type { JsonObject } from '../plugin/json.js';
-import type { CursorProposal } from '../plugin/reader.js';
+import { listed } from '../plugin/text.js';
+import { proposeStream, type StreamProposal } from './stream-proposal.js';
+
+/** A server's URL, from a flag or else from the variable that a job names it by. */
+export interface ServerUrl {
+  url: string;
+  flag: string;
+  variable: string;
+  isFromVariable: boolean;
+}
 
 export interface InitRequest {
-  source: string;
-  destination: string;
+  source: ServerUrl;
+  destination: ServerUrl;
+  cursor?: string;
   database?: string;
   collection?: string[];
 }
 
 export interface JobProposal {
   name: string;
-  /** As they go into the file: a URL that holds a secret is a variable. */
+  /** As they go into the file. A URL is a variable if it came from one, or if it holds a secret. */
   sourceUrl: string;
   destinationUrl: string;
-  variables: string[];
+  /** The servers that the job names by a variable. */
+  variables: ServerUrl[];
   database: string;
   /** Undefined where the destination's URL names one. */
   destinationDatabase: string | undefined;
   collections: string[];
-  streams: { stream: string; cursors: CursorProposal[] }[];
+  streams: StreamProposal[];
 }
 
 const TIMEOUT = 60_000;
 
+const originOf = ({ flag, variable, isFromVariable }: ServerUrl): string =>
+  isFromVariable ? variable : flag;
+
 /** The plugins name a job's keys, and there is no job yet. */
-function inFlags(text: string): string {
+function inFlags(text: string, { source, destination }: InitRequest): string {
   return text
-    .replaceAll('`reader.url`', '--source')
-    .replaceAll('`writer.url`', '--destination')
+    .replaceAll('`reader.url`', originOf(source))
+    .replaceAll('`writer.url`', originOf(destination))
     .replace(/,? or (move the password to `password`|beside it)/, '');
 }
 
-/** Connects to both servers, and looks for each collection's cursor. */
-export async function proposeJob({
-  source,
-  destination,
-  database,
-  collection: patterns = ['*'],
-}: InitRequest): Promise<JobProposal> {
-  const urls = { MONGODB_URL: source, CLICKHOUSE_URL: destination };
-  const redact = redactor([{ url: source }, { url: destination }]);
+/** Connects to both servers, and chooses how to copy each collection. */
+export async function proposeJob(request: InitRequest): Promise<JobProposal> {
+  const { source, destination, database, cursor, collection: patterns = ['*'] } = request;
+  const redact = redactor([{ url: source.url }, { url: destination.url }]);
   const spec = (settings: JsonObject): NodeSpec => ({
     settings,
     context: { job: 'init', directory: process.cwd(), timeout: TIMEOUT },
   });
-  if (database === undefined && !/^[^/]*\/\/[^/]*\/[^?]/.test(source)) {
+  if (database === undefined && !/^[^/]*\/\/[^/]*\/[^?]/.test(source.url)) {
     throw SyncError.refused(
       'The source URL names no database.',
       'Add it to the URL, as in mongodb://host/shop, or give --database.',
     );
   }
 
-  const nodes = new Nodes(urls);
+  const nodes = new Nodes({ MONGODB_URL: source.url, CLICKHOUSE_URL: destination.url });
   try {
     const collections = patterns.map(escaped);
     const reader = await nodes.reader(
@@ -64,19 +73,25 @@ export async function proposeJob({
     );
     const writer = await nodes.writer(spec({ use: 'clickhouse', url: '${CLICKHOUSE_URL}' }));
     const [names] = await Promise.all([reader.streams(), writer.connect?.()]);
-    const streams: JobProposal['streams'] = [];
-    for (const stream of names)
-      streams.push({ stream, cursors: (await reader.proposeCursors?.(stream)) ?? [] });
+    const streams: StreamProposal[] = [];
+    for (const stream of names) streams.push(await proposeStream(reader, stream, cursor));
+    if (cursor !== undefined && !streams.some((each) => each.cursor?.field === cursor))
+      throw SyncError.refused(
+        `The documents of ${listed(names)} have no field ${cursor} that can be a cursor.`,
+        'Correct --cursor, or leave it out.',
+      );
 
     const sourceDatabase = (await reader.describe(names[0]!)).source.name.split('.', 1)[0]!;
-    const variables = Object.entries(urls).flatMap(([name, url]) => (redactor({})(url) === url ? [] : name));
-    const inFile = (name: keyof typeof urls): string =>
-      variables.includes(name) ? `\${${name}}` : escaped(urls[name]);
-    const { pathname, searchParams } = new URL(destination);
+    const variables = [source, destination].filter(
+      ({ url, isFromVariable }) => isFromVariable || redactor({})(url) !== url,
+    );
+    const inFile = (server: ServerUrl): string =>
+      variables.includes(server) ? `\${${server.variable}}` : escaped(server.url);
+    const { pathname, searchParams } = new URL(destination.url);
     return {
       name: (names.length === 1 ? names[0]! : sourceDatabase).replace(/[^\p{L}\d._-]+|^\./gu, '_'),
-      sourceUrl: inFile('MONGODB_URL'),
-      destinationUrl: inFile('CLICKHOUSE_URL'),
+      sourceUrl: inFile(source),
+      destinationUrl: inFile(destination),
       variables,
       database: sourceDatabase,
       destinationDatabase: pathname.length > 1 || searchParams.has('database') ? undefined : sourceDatabase,
@@ -85,7 +100,7 @@ export async function proposeJob({
     };
   } catch (error) {
     const { kind, message, fix } = SyncError.from(error);
-    throw new SyncError(kind, inFlags(redact(message)), { fix: fix && inFlags(fix) });
+    throw new SyncError(kind, inFlags(redact(message), request), { fix: fix && inFlags(fix, request) });
   } finally {
     await nodes.close();
   }

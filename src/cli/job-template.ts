@@ -2,6 +2,7 @@ import { stringify } from 'yaml';
 import { escaped } from '../job/variables.js';
 import type { CursorProposal } from '../plugin/reader.js';
 import type { JobProposal } from './job-proposal.js';
+import type { StreamProposal } from './stream-proposal.js';
 
 /** One YAML scalar on one line, whatever the text holds. It is safe inside a comment too. */
 function scalar(text: string): string {
@@ -11,46 +12,72 @@ function scalar(text: string): string {
 
 const value = (text: string): string => scalar(escaped(text));
 
-function incrementalLines(stream: string, [best, ...others]: CursorProposal[]): string[] {
-  if (!best) {
-    return [
-      '# No field looks like a time of change, so every run is a full copy. If there is one:',
-      '# incremental:',
-      '#   cursor: updateDate',
-    ];
-  }
-  const index = `db.getCollection(${JSON.stringify(stream)}).createIndex({ ${JSON.stringify(best.field)}: 1, _id: 1 })`;
+const indented = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
+
+/** A line break in a name would end the comment. */
+const comment = (text: string): string => `# ${text.replace(/[\p{Cc}\p{Zl}\p{Zp}]/gu, ' ')}`;
+
+function cursorLines(stream: string, { field, unit, format, indexed }: CursorProposal): string[] {
+  const index = `db.getCollection(${JSON.stringify(stream)}).createIndex({ ${JSON.stringify(field)}: 1, _id: 1 })`;
   return [
-    'incremental:',
-    '  # Every insert and update must set this field to the current time.',
-    ...(best.followsChanges
-      ? []
-      : ['  # Check that: its name does not say so. If only inserts set it, updates are not copied.']),
-    ...(others.length > 0
-      ? [`  # Other candidates: ${others.map(({ field }) => scalar(field)).join(', ')}`]
-      : []),
-    ...(best.indexed ? [] : [`  # It has no index yet. Run: ${index}`]),
-    `  cursor: ${value(best.field)}`,
-    ...(best.unit ? [`  unit: ${best.unit}`] : []),
+    '# Every insert and update must set this field to the current time.',
+    ...(indexed ? [] : [comment(`It has no index yet. Run: ${index}`)]),
+    `cursor: ${value(field)}`,
+    ...(unit ? [`unit: ${unit}`] : []),
+    ...(format ? [`format: ${value(format)}`] : []),
   ];
 }
 
-/** With several collections each gets its own cursor, so that one added later is copied whole until it is given one. */
-function streamLines({ streams }: JobProposal): string[] {
-  const [only, ...more] = streams;
-  if (only && more.length === 0) return incrementalLines(only.stream, only.cursors);
+/** `inheritsChangeStream` says that the job has `changeStream: true` for all its collections. */
+function incrementalLines(
+  { stream, method, cursor, reason }: StreamProposal,
+  inheritsChangeStream = false,
+): string[] {
+  const why = comment(`Uses ${reason}.`);
+  if (method === 'changeStream') return [why, 'incremental: { changeStream: true }'];
+  if (!cursor) return [why, 'incremental: null'];
+  const override = inheritsChangeStream ? ['changeStream: false'] : [];
+  return [why, 'incremental:', ...indented([...override, ...cursorLines(stream, cursor)])];
+}
+
+// Each of the next two settings is one line, so that a user who deletes that line still has a valid job.
+const CREDENTIALS =
+  '# These fields look like credentials, and are left out. To copy them, delete the next line.';
+
+/** A projection keeps the values in MongoDB, and so out of stored rejects too. `wrap` puts it in its place. */
+function projectionLines({ credentials }: StreamProposal, wrap = (line: string): string => line): string[] {
+  const fields = credentials.forProjection.map((path) => `${scalar(path)}: 0`);
+  return fields.length === 0 ? [] : [CREDENTIALS, wrap(`projection: { ${fields.join(', ')} }`)];
+}
+
+function dropStepLines({ credentials }: StreamProposal): string[] {
+  const fields = credentials.forDropStep.map(value);
+  return fields.length === 0
+    ? []
+    : [CREDENTIALS, `transform: [{ use: drop, fields: [${fields.join(', ')}] }]`];
+}
+
+/** Each collection gets an entry of its own. The job's `incremental` is for those that are created later. */
+function manyStreamsLines(streams: StreamProposal[]): string[] {
+  const hasChangeStream = streams.some(({ method }) => method === 'changeStream');
   return [
-    '# A collection without `incremental` gets a full copy on every run.',
+    `# A collection that is created later gets ${hasChangeStream ? 'a change stream' : 'a full copy on every run'}, with all its fields.`,
+    ...(hasChangeStream ? ['incremental: { changeStream: true }'] : []),
     'streams:',
-    ...streams.flatMap(({ stream, cursors }) => [
-      `  ${scalar(stream)}:${cursors.length > 0 ? '' : ' {}'}`,
-      ...incrementalLines(stream, cursors).map((line) => `    ${line}`),
-    ]),
+    ...indented(
+      streams.flatMap((each) => [
+        `${scalar(each.stream)}:`,
+        ...indented(incrementalLines(each, hasChangeStream)),
+        ...indented(projectionLines(each, (line) => `reader: { ${line} }`)),
+        ...indented(dropStepLines(each)),
+      ]),
+    ),
   ];
 }
 
 export function jobText(proposal: JobProposal): string {
   const { name, sourceUrl, destinationUrl, database, destinationDatabase, collections, streams } = proposal;
+  const only = streams.length === 1 ? streams[0] : undefined;
   return [
     '# Try it with `sync check` and `sync plan`, which change nothing. Then `sync run`.',
     `name: ${value(name)}`,
@@ -59,11 +86,13 @@ export function jobText(proposal: JobProposal): string {
     '  use: mongodb',
     `  url: ${scalar(sourceUrl)}`,
     `  database: ${value(database)}`,
-    streams.length === 1
-      ? `  collection: ${value(streams[0]!.stream)}`
-      : `  collections: [${collections.map(value).join(', ')}]`,
+    ...indented(
+      only
+        ? [`collection: ${value(only.stream)}`, ...projectionLines(only)]
+        : [`collections: [${collections.map(value).join(', ')}]`],
+    ),
     '',
-    ...streamLines(proposal),
+    ...(only ? [...incrementalLines(only), ...dropStepLines(only)] : manyStreamsLines(streams)),
     '',
     'writer:',
     '  use: clickhouse',

@@ -89,9 +89,19 @@ export interface ReadRequest extends Selection {
 export interface CursorProposal {
   field: string;
   unit?: string;
+  format?: string;
   indexed: boolean;
   /** Whether its name says that it is set on every change, and not only on creation. */
   followsChanges: boolean;
+}
+
+/** The paths of the fields that look like credentials, by how a job can leave them out. */
+export interface CredentialFields {
+  forProjection: string[];
+  /** A projection cannot name these. */
+  forDropStep: string[];
+  /** These are a part of the key, which cannot be left out. */
+  inKey: string[];
 }
 
 /** Every method throws a `SyncError` whose kind says whether to try again. */
@@ -123,6 +133,8 @@ export interface Reader {
   check?(stream: string): Promise<Finding[]>;
   /** How the source would run the request, for `sync plan`. */
   explain?(stream: string, slice: Slice): Promise<{ query: string; index: string | null }>;
-  /** The fields that could serve as a cursor, best first, for `sync init`. */
-  proposeCursors?(stream: string): Promise<CursorProposal[]>;
+  /** For `sync init`: the fields that are safe as a cursor, best first. With `wanted`, that field if it can be one. */
+  proposeCursors?(stream: string, wanted?: string): Promise<CursorProposal[]>;
+  /** For `sync init`, which leaves these fields out of the job. */
+  credentialFields?(stream: string): Promise<CredentialFields>;
 }

@@ -17,7 +17,7 @@ test('the job that init writes has a cursor for each collection that offers one,
     epochs: [{ phone: 1_700_000_000, mtime: at(0).getTime() }, 'mtime'],
     nested: [{ createdAt: at(0), meta: { modified: at(1) } }, 'meta.modified'],
     'odd: #name, [1]': [{ 'changed: at': at(0) }, 'changed: at'],
-    '2024': [{ ts: at(0) }, 'ts'],
+    '2024': [{ ts: at(0) }, null],
     timeless: [{ note: 'new' }, null],
   } as const;
   for (const [name, [fields]] of Object.entries(collections))
@@ -47,7 +47,8 @@ test('a URL with a password becomes a variable', async () => {
   await succeed(s, json.file);
   expect(await ids(s)).toEqual([1]);
 
-  const { error } = (await init(s, '--destination', 'not a URL')).json;
+  s.env.CLICKHOUSE_URL = 'not a URL';
+  const { error } = (await init(s)).json;
   expect(error).toMatch(/^--destination must be/);
   expect(error).not.toMatch(/beside it|`password`/);
 });
@@ -59,7 +60,8 @@ test('a password is kept out of the job however its URL is spelt', async () => {
   const { host } = new URL(s.env.CLICKHOUSE_URL!);
 
   for (const start of [' http://app', 'http:/app', 'http:app']) {
-    const { json, stdout } = await init(s, '--destination', `${start}:${password}@${host}`, '--output', '-');
+    s.env.CLICKHOUSE_URL = `${start}:${password}@${host}`;
+    const { json, stdout } = await init(s, '--output', '-');
     expect(json.variables, start).toEqual(['CLICKHOUSE_URL']);
     expect(stdout).not.toContain('hunter2');
   }

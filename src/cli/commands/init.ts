@@ -1,23 +1,67 @@
 import { resolve } from 'node:path';
-import { define, type Register } from '../command.js';
+import { SyncError } from '../../plugin/errors.js';
+import { type Call, define, type Register } from '../command.js';
 import { shellWord } from '../format.js';
-import { type InitRequest, type JobProposal, proposeJob } from '../job-proposal.js';
+import { type JobProposal, proposeJob, type ServerUrl } from '../job-proposal.js';
 import { jobText } from '../job-template.js';
+import type { StreamProposal } from '../stream-proposal.js';
 import { writeNew } from '../write-new.js';
+
+interface Flags {
+  source?: string;
+  destination?: string;
+  database?: string;
+  collection?: string[];
+  cursor?: string;
+  output?: string;
+}
+
+function serverUrl(
+  { flags, parameters }: Call<Flags>,
+  name: 'source' | 'destination',
+  variable: string,
+): ServerUrl {
+  const flag = `--${name}`;
+  const url = flags[name] ?? parameters[variable] ?? process.env[variable];
+  if (!url) throw SyncError.refused(`The ${name} has no URL.`, `Export ${variable}, or give ${flag}.`);
+  return { url, flag, variable, isFromVariable: flags[name] === undefined };
+}
+
+const leftOutOf = ({ credentials }: StreamProposal): string[] => [
+  ...credentials.forProjection,
+  ...credentials.forDropStep,
+];
+
+function streamLines(proposal: StreamProposal): string[] {
+  const leftOut = leftOutOf(proposal).join(', ');
+  return [
+    `  ${proposal.stream}: ${proposal.reason}.`,
+    ...(leftOut
+      ? [
+          `    Left out, because they look like credentials: ${leftOut}. The job says which line to delete to copy them.`,
+        ]
+      : []),
+  ];
+}
+
+function warnOfKeys({ terminal }: Call, { streams }: JobProposal): void {
+  for (const { stream, credentials } of streams)
+    for (const path of credentials.inKey)
+      terminal.log(
+        'warn',
+        `${path} of ${stream} looks like a credential, but it is copied, since it is a part of the key. A \`hash\` step can hide it.`,
+      );
+}
 
 function nextSteps(file: string, { streams, variables }: JobProposal): string {
   return [
     `Wrote ${file}.`,
-    ...streams.map(
-      ({ stream, cursors: [best] }) =>
-        `  ${stream}: ${best ? `by the cursor ${best.field}` : 'no cursor found, so every run is a full copy'}`,
-    ),
+    ...streams.flatMap(streamLines),
     '',
     'Next:',
-    ...variables.map(
-      (variable) =>
-        `  export ${variable}='…'   # the URL that you gave; it has a password, so it is not in the file`,
-    ),
+    ...variables
+      .filter(({ variable, url }) => process.env[variable] !== url)
+      .map(({ variable }) => `  export ${variable}='…'   # the URL that you gave; it is not in the file`),
     `  sync check ${shellWord(file)}`,
     `  sync run ${shellWord(file)}`,
   ].join('\n');
@@ -26,31 +70,46 @@ function nextSteps(file: string, { streams, variables }: JobProposal): string {
 export const init: Register = (parent) => {
   const command = parent
     .command('init')
-    .description('look at a MongoDB database, and write a job that copies it into ClickHouse')
-    .requiredOption(
+    .description('look at a MongoDB database, and write the safest job that copies it into ClickHouse')
+    .option(
       '--source <url>',
-      'a connection string, as in mongodb://user:password@host/database?authSource=admin',
+      'a connection string, as in mongodb://host/database; with a password, set $MONGODB_URL instead',
     )
-    .requiredOption('--destination <url>', "ClickHouse's HTTP address, as in http://user:password@host:8123")
+    .option(
+      '--destination <url>',
+      "ClickHouse's HTTP address, as in http://host:8123; with a password, set $CLICKHOUSE_URL instead",
+    )
     .option('--database <name>', "the source database (default: the URL's)")
     .option('--collection <name...>', 'names or globs (default: all)')
+    .option('--cursor <field>', 'use this cursor wherever it exists, even a creation time or _id')
     .option('-o, --output <file>', 'where to write it, or - to print it (default: jobs/NAME.yaml)');
 
-  define<InitRequest & { output?: string }>(
+  define<Flags>(
     command,
-    async ({ flags, terminal }) => {
+    async (call) => {
+      const { flags, terminal } = call;
       const proposal = await proposeJob({
         ...flags,
+        source: serverUrl(call, 'source', 'MONGODB_URL'),
+        destination: serverUrl(call, 'destination', 'CLICKHOUSE_URL'),
         collection: flags.stream ? [...(flags.collection ?? []), ...flags.stream] : flags.collection,
       });
-      const { name, streams, variables } = proposal;
+      const { name } = proposal;
       const text = jobText(proposal);
       const file = flags.output === '-' ? null : (flags.output ?? `jobs/${name}.yaml`);
       if (file !== null) writeNew(file, text);
+      warnOfKeys(call, proposal);
 
-      const cursors = streams.map(({ stream, cursors: [best] }) => ({ stream, cursor: best?.field ?? null }));
+      const variables = proposal.variables.map(({ variable }) => variable);
+      const streams = proposal.streams.map((each) => ({
+        stream: each.stream,
+        method: each.method,
+        cursor: each.cursor?.field ?? null,
+        reason: each.reason,
+        leftOut: leftOutOf(each),
+      }));
       terminal.result(
-        { job: name, status: 'succeeded', file: file && resolve(file), streams: cursors, variables, text },
+        { job: name, status: 'succeeded', file: file && resolve(file), streams, variables, text },
         () => (file === null ? text.trimEnd() : nextSteps(file, proposal)),
       );
     },
