@@ -38,6 +38,7 @@ export const route: TransformPlugin<Options> = {
   description: 'Sends each document to the first output whose condition it matches.',
   options,
   outputs: ({ routes }) => [...Object.keys(routes), OTHERWISE],
+  optionalOutputs: [OTHERWISE],
   needs: ({ routes }) => needsOf(Object.values(routes).flatMap((each) => compileCondition(each).uses)),
   create: (given) => ({
     describe: (input) => input,

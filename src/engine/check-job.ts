@@ -57,7 +57,7 @@ export function checkJob(invocation: Invocation): Promise<CheckResult> {
             inspectDestinations(context, source, { thorough: true, group }),
           )
         : undefined;
-    const judged = whole ?? applyAccept(source.findings, job, source.pipeline);
+    const judged = whole ?? applyAccept(source.findings, context, source.pipeline);
     add(label, [...source.misfits, ...judged.findings]);
     for (const rule of judged.accepted) accepted.add(rule);
     add(label, (await attempt('source', label, () => historyFindings(context, source))) ?? []);

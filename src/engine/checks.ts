@@ -126,20 +126,20 @@ export const STREAM_RULES: Rule<Facts>[] = [
       thorough && resumeHazard !== undefined
         ? {
             message: `An interrupted read of ${source.name} starts again from its beginning, since ${resumeHazard}.`,
-            fix: 'No row is lost by that, but some are sent twice. Where the reader takes a `key`, give it one.',
+            fix: 'That takes longer, and loses no row. Where the reader takes a `key`, give it one.',
           }
         : undefined,
   },
   {
-    rule: 'no-key',
-    level: 'warning',
-    test: ({ stream: { source, key }, pipeline }) =>
-      pipeline.incremental && key.length === 0
-        ? {
-            message: `${source.name} has no key, so a changed row is sent as one more, and of rows that are equal in every field, one that commits late can be missed.`,
-            fix: "Name the columns that identify a row in the reader's `key`.",
-          }
-        : undefined,
+    rule: 'output-unused',
+    level: 'fatal',
+    test: ({ pipeline }) =>
+      pipeline.flow.flatMap(({ name, unusedOutputs }) =>
+        unusedOutputs.map((output) => ({
+          message: `No node takes ${name}.${output}, so its documents would not be copied.`,
+          fix: 'Name it in the `inputs` of a node.',
+        })),
+      ),
   },
   {
     rule: 'destination-twice',

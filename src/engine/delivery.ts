@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import { addTo, type Fingerprints } from '../plugin/collector.js';
+import { SyncError } from '../plugin/errors.js';
 import type { Json } from '../plugin/json.js';
 import type { Change, RevisionReason } from '../plugin/store.js';
 import { Areas } from '../state/areas.js';
@@ -10,6 +11,7 @@ import { type StreamState, withDestinations } from '../state/stream-state.js';
 import { type Assignment, taskFor } from './assignment.js';
 import { retryPolicy } from './context.js';
 import type { Coordinator } from './coordinator.js';
+import { replayError, replayHazardOf } from './duplicates.js';
 import { areaOwners } from './flow/placing.js';
 import type { Inspection } from './inspect.js';
 import { type Prepared, prepare } from './prepare.js';
@@ -22,6 +24,8 @@ export class Delivery {
   state: StreamState;
   /** Whether rows may have been written that the state does not know of. */
   isReplay: boolean;
+  /** Whether resuming from the saved positions could send a row that a destination has already. */
+  private mayRepeatRows: boolean;
   readonly areas: Areas;
   private readonly ledger: Ledger;
   private readonly oneAtATime = pLimit(1);
@@ -35,7 +39,11 @@ export class Delivery {
   ) {
     const { state, saved, isStateful } = inspection;
     const created = withDestinations(state, (index) => ({ endpoint: prepared.endpoints[index]! }));
-    this.state = { ...created, remembers: isStateful || undefined };
+    this.state = { ...created, remembers: isStateful || undefined, stoppedCleanly: undefined };
+    this.mayRepeatRows =
+      state.plans.length > 0 &&
+      !state.stoppedCleanly &&
+      inspection.branches.some(({ destination }) => !destination.empty);
     this.isReplay = saved.state.inFlight ?? saved.state.plans.length > 0;
     this.areas = new Areas(coordinator.store, saved.key, !(state.remembers && isStateful));
     this.ledger = new Ledger(coordinator.lease, saved.key, saved.head);
@@ -50,7 +58,21 @@ export class Delivery {
     await coordinator.recordStart();
     const prepared = await prepare(coordinator, inspection);
     const deadLetters = new DeadLetters(await coordinator.store.rejects(inspection.saved.key));
-    return new Delivery(coordinator, inspection, result, deadLetters, prepared);
+    const delivery = new Delivery(coordinator, inspection, result, deadLetters, prepared);
+    // This drops the mark of a clean stop before the first write, so that a crash does not pass for one.
+    if (inspection.state.stoppedCleanly) await delivery.checkpoint();
+    return delivery;
+  }
+
+  /** Records a clean stop, which lets the next run resume into a destination that would keep a row twice. */
+  async end(): Promise<void> {
+    const isNeeded =
+      this.state.plans.length > 0 && this.inspection.branches.some((each) => replayHazardOf(each) !== null);
+    if (!isNeeded || this.mayRepeatRows) return;
+    // Without this mark the next run is only more careful, so a failure here must not hide why the run ended.
+    await this.save('progress', { ...this.state, inFlight: true, stoppedCleanly: true }).catch(
+      () => undefined,
+    );
   }
 
   get errorLimit(): { records?: number; ratio?: number } {
@@ -94,19 +116,31 @@ export class Delivery {
         this.isReplay = true;
         assignment.onFailedAttempt?.();
       }
+      let hasRowsPastPosition = false as boolean;
+      let wasStopped = false;
       const link = this.linkFor(stop, (report) => {
-        for (const { position } of this.record(report, assignment)) reached(position);
+        for (const { position, repeats, counts } of this.record(report, assignment)) {
+          reached(position);
+          const isExact = position !== undefined && !repeats;
+          hasRowsPastPosition = !isExact && (hasRowsPastPosition || counts.written > 0);
+        }
       });
       try {
         while (!(await coordinator.executor.run(await taskFor(this, assignment), link, stop))) {
+          wasStopped = stop.aborted;
           stop.throwIfAborted();
           this.isReplay = true;
         }
       } catch (error) {
         this.areas.discard();
+        const { kind, code, message } = SyncError.from(error);
+        // A task that is stopped, or whose reader fails, finishes its write. After any other failure it is in doubt.
+        const mayRepeatRows = hasRowsPastPosition || !(wasStopped || code === 'read-failed');
+        this.mayRepeatRows ||= mayRepeatRows;
         // What fails while it is being stopped has failed because of that.
         stop.throwIfAborted();
-        throw error;
+        const wouldRetry = kind === 'transient' && mayRepeatRows;
+        throw (wouldRetry ? replayError(coordinator, this.inspection, message) : undefined) ?? error;
       }
       // In one step, so that no checkpoint has the one without the other.
       assignment.onDone?.();

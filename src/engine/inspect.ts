@@ -10,11 +10,12 @@ import { reconcile } from '../state/identity.js';
 import { type Loaded, loadStream } from '../state/ledger.js';
 import { type Standing, withoutRound } from '../state/round.js';
 import { type Identity, type StreamState, withoutTickets } from '../state/stream-state.js';
-import { applyAccept, type Judged } from './accept.js';
+import { accepts, applyAccept, type Judged } from './accept.js';
 import { type Branch, inspectBranches } from './branches.js';
 import { BRANCH_RULES } from './branch-checks.js';
 import { CURSOR_RULES, STREAM_RULES } from './checks.js';
 import { type Context, look, retryPolicy } from './context.js';
+import { DUPLICATE_RULES } from './duplicates.js';
 import { mappingOf } from './flow/mapping.js';
 import { selectionFor } from './flow/placing.js';
 import type { Group } from './groups.js';
@@ -118,7 +119,10 @@ function isBetterBegunAgain({ pipeline, saved }: InspectedSource, destinations: 
   const isCured = destinations.some(
     ({ resendHazard, scriptRunner }) => resendHazard !== null && scriptRunner?.erasure,
   );
-  return isCured && pipeline.allowResend && !pipeline.incremental && saved.state.plans.length > 0;
+  const { plans, stoppedCleanly } = saved.state;
+  return (
+    isCured && !pipeline.incremental && plans.length > 0 && (accepts('resend', pipeline) || !stoppedCleanly)
+  );
 }
 
 export async function inspectDestinations(
@@ -163,7 +167,11 @@ export async function inspectDestinations(
     ...reconciled.findings,
     ...applyRules(STREAM_RULES, facts),
     ...branches.flatMap((branch) =>
-      applyRules(BRANCH_RULES, { ...facts, branch, willBeEmptied: coming(branch)?.erasure?.total ?? false }),
+      applyRules([...BRANCH_RULES, ...DUPLICATE_RULES], {
+        ...facts,
+        branch,
+        willBeEmptied: coming(branch)?.erasure?.total ?? false,
+      }),
     ),
     ...(options.temporal
       ? await (await import('./temporal/checks.js')).temporalFindings(context.job, facts)
@@ -173,7 +181,7 @@ export async function inspectDestinations(
   // What workers have done since their coordinator died is not in a destination that is empty.
   const attaches = options.temporal && !options.dryRun && !destinations.some(({ empty }) => empty);
   const state = attaches ? reconciled.state : withoutTickets(reconciled.state);
-  const judged = applyAccept(findings, context.job, pipeline);
+  const judged = applyAccept(findings, context, pipeline);
   return { ...source, ...judged, branches, isStateful, state, keepsFingerprints };
 }
 

@@ -72,6 +72,7 @@ export async function deliver(
     for (const finding of inspection.findings) delivery.warn(sentence(finding));
     await work(delivery, requestOf(coordinator.options, inspection));
   } finally {
+    await delivery.end();
     result.watermark = cursorJson(delivery.state.watermark);
     result.unresolvedRejects = delivery.deadLetters.unresolved.length;
   }

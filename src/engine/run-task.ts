@@ -42,7 +42,7 @@ export async function runTask(task: Task, nodes: Nodes, link: TaskLink, stop: Ab
         if (complete) channel.end();
       },
       (error: unknown) => {
-        channel.end({ error });
+        channel.end({ error: asReadFailure(error) });
       },
     );
 
@@ -59,6 +59,12 @@ export async function runTask(task: Task, nodes: Nodes, link: TaskLink, stop: Ab
     abandon();
     await writers.close();
   }
+}
+
+/** Tells the coordinator that no write was cut short, so it knows which rows the destination has. */
+function asReadFailure(thrown: unknown): SyncError {
+  const { kind, message, fix, code = 'read-failed', stack } = SyncError.from(thrown);
+  return Object.assign(new SyncError(kind, message, { fix, code, cause: thrown }), { stack });
 }
 
 function batchesOf(

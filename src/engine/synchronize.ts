@@ -7,8 +7,9 @@ import { laneOf, planIn, planToFinish, startPlan } from '../state/commit.js';
 import { showCursor } from '../state/cursor-text.js';
 import type { Plan, StreamState } from '../state/stream-state.js';
 import type { Request } from '../state/window.js';
-import { resendProblem } from './branch-checks.js';
+import { accepts } from './accept.js';
 import type { Delivery } from './delivery.js';
+import { resendProblem } from './duplicates.js';
 import type { Inspection } from './inspect.js';
 import { WAYS_ON } from './lost-history.js';
 import { makePlan } from './planner.js';
@@ -133,8 +134,9 @@ async function runNewPlan(delivery: Delivery, request: Request, delivered?: Fing
   const startsOver =
     plan.kind === 'incremental' ? plan.from === undefined : plan.kind === 'first' || plan.kind === 'full';
   for (const branch of inspection.branches.filter((_, index) => state.destinations[index]!.populated)) {
-    const problem = startsOver && resendProblem(branch, inspection.pipeline, state, coordinator.options);
-    if (problem) throw new SyncError('permanent', problem.message, problem);
+    const problem = startsOver && resendProblem(branch, inspection.pipeline, state);
+    if (problem && !accepts('resend', inspection.pipeline, coordinator.options))
+      throw new SyncError('permanent', problem.message, problem);
     if (plan.token && !plan.span && !plan.missesDeletes)
       delivery.warn(
         `${branch.destination.endpoint.name} holds rows from before this job, and those whose documents are gone stay. \`sync verify\` finds them.`,

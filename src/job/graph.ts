@@ -64,12 +64,9 @@ export function checkGraph<Node extends Vertex>(vertices: readonly Node[], issue
   return sorted(vertices, issues);
 }
 
-/** The outputs of routers that no node takes. */
-export function unusedOutputs(vertices: readonly Vertex[]): string[] {
-  const used = new Set(vertices.flatMap(({ inputs }) => inputs));
-  return vertices
-    .flatMap(({ name, outputs = [] }) => outputs.map((each) => `${name}.${each}`))
-    .filter((each) => !used.has(each));
+/** The outputs of a router that no node takes. */
+export function unusedOutputs({ name, outputs = [] }: Vertex, vertices: readonly Vertex[]): string[] {
+  return outputs.filter((output) => !vertices.some(({ inputs }) => inputs.includes(`${name}.${output}`)));
 }
 
 /** What `source` feeds, directly or not, each with only the inputs by which it does. `nodes` are in order. */

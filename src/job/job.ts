@@ -34,6 +34,8 @@ export interface FlowNode extends JobNode {
   /** Whether other readers feed it too. */
   manyReaders: boolean;
   needs: Need[];
+  /** The outputs of a router that should lead to a node, and do not. */
+  unusedOutputs: string[];
 }
 
 /** One reader with all that is downstream of it, and the settings that apply to one of its streams. */

@@ -101,7 +101,7 @@ async function jobOf(template: Template): Promise<Job> {
         matching.length > 0 ? (await compile(template, header.name, matching)).pipelines : pipelines;
       return { ...all.find(({ reader }) => reader.name === node)!, stream };
     },
-    findings: [...template.layers.flatMap((layer) => layer.findings ?? []), ...graph.findings],
+    findings: template.layers.flatMap((layer) => layer.findings ?? []),
     files: [
       ...outside.filter(isPath),
       ...plugins.flatMap(({ plugin, options }) => plugin.files?.(options) ?? []),

@@ -1,5 +1,5 @@
 // From a job's nodes to one pipeline for each reader.
-import { type Finding, SyncError } from '../plugin/errors.js';
+import { SyncError } from '../plugin/errors.js';
 import type { JsonObject } from '../plugin/json.js';
 import type { Transform } from '../plugin/transform.js';
 import { type Declared, declaredNodes, valueIn } from './declared.js';
@@ -17,7 +17,6 @@ export interface Graph {
   /** `own` is what the reader's node sets for itself. */
   pipelines: (Pick<Pipeline, 'reader' | 'manyStreams' | 'flow'> & { own: ReaderSettings })[];
   plugins: (ResolvedNode & { use: string })[];
-  findings: Finding[];
 }
 
 async function resolve(
@@ -74,7 +73,9 @@ export async function compileGraph(
   const ordered = checkGraph(resolved, issues);
   const transforms = await createTransforms(ordered, context, issues);
 
-  const nodes = ordered.map(({ name, at, kind, kinds, inputs, common, plugin, options }) => {
+  const nodes = ordered.map((node) => {
+    const { name, at, kind, kinds, inputs, common, plugin, options } = node;
+    const optional = (plugin?.kind === 'transform' ? plugin.optionalOutputs : undefined) ?? [];
     const own = Object.entries(valueIn(data, at) ?? {}).filter(([key]) => !common.includes(key));
     const needs = plugin?.kind === 'reader' ? undefined : plugin?.needs?.(options);
     const spec = { settings: Object.fromEntries(own), context };
@@ -85,6 +86,7 @@ export async function compileGraph(
       inputs,
       isLocal: plugin?.isLocal ?? false,
       needs: needs ?? [],
+      unusedOutputs: unusedOutputs(node, ordered).filter((output) => !optional.includes(output)),
     };
   });
   const flows = new Map(
@@ -112,11 +114,5 @@ export async function compileGraph(
     plugins: ordered.flatMap(({ at, plugin, options }) =>
       plugin ? { plugin, options, use: valueIn(filled, at)!.use as string } : [],
     ),
-    findings: unusedOutputs(ordered).map((output) => ({
-      level: 'warning',
-      rule: 'output-unused',
-      message: `No node takes ${output}, so its documents count as filtered.`,
-      fix: 'If they are wanted, name it in the `inputs` of a node.',
-    })),
   };
 }

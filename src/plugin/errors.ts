@@ -11,8 +11,8 @@ export class SyncError extends Error {
   override readonly name = 'SyncError';
   readonly kind: ErrorKind;
   readonly fix: string | undefined;
-  /** Names a failure that the engine has its own answer to. */
-  readonly code: 'history-lost' | 'stream-missing' | undefined;
+  /** Names a failure that the engine has its own answer to. Only the engine sets `read-failed`. */
+  readonly code: 'history-lost' | 'stream-missing' | 'read-failed' | undefined;
 
   constructor(
     kind: ErrorKind,

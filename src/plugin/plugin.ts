@@ -45,6 +45,8 @@ export interface TransformPlugin<Options = unknown>
   extends NodePlugin<'transform', Options, Transform | Promise<Transform>>, Consumer<Options> {
   /** Makes it a router, whose rows each take one of these. Another node names one as `NODE.OUTPUT`. */
   outputs?(options: Options): string[];
+  /** The outputs that a job may leave unused, in order to filter their rows. Any other must lead to a node. */
+  optionalOutputs?: readonly string[];
 }
 
 export interface WriterPlugin<Options = unknown>

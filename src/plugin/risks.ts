@@ -10,12 +10,18 @@ export const COMMON_RISKS: readonly string[] = [
   'table-duplicates',
   'materialized-view',
   'no-key',
+  'temporal-overlap',
   // Different documents may become one row, or an older state may win.
   'table-key',
   'table-shared-keys',
   'table-version',
   'key-folded',
   'key-mixed',
+  // Rows that the job did not write may be deleted.
+  'deletes-foreign',
+  'changes-foreign',
+  // Documents may be left out.
+  'output-unused',
   // A column may stay empty.
   'field-absent',
 ];

@@ -7,7 +7,8 @@ import { EMPTY_STATE, forgetting, type StreamState } from './stream-state.js';
 /** An old round must not come back: its postSql has run since, and a later preSql may have erased its rows. */
 function restorable(revision: Revision): StreamState | undefined {
   const state = stateOf(revision);
-  return state && forgetting(withoutRound(state));
+  // Later runs have written beyond an old stop.
+  return state && { ...forgetting(withoutRound(state)), stoppedCleanly: undefined };
 }
 
 /** The stream's state as it was at the job's revision `number`. `revisions` are newest first. */

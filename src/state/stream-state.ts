@@ -118,6 +118,8 @@ const streamState = z.object({
   remembers: z.literal(true).optional(),
   /** Present in a checkpoint, beyond which rows may have been written. */
   inFlight: z.literal(true).optional(),
+  /** Present if a run left a plan unfinished, and wrote no row that resuming it would send again. */
+  stoppedCleanly: z.literal(true).optional(),
 });
 
 /** Earlier formats keep the mapping in the identity, and the earliest their one destination too. */

@@ -1,6 +1,7 @@
 import type { Problem, Rule } from '../../../src/plugin/errors.js';
 import type { Endpoint, InspectRequest } from '../../../src/plugin/index.js';
 import { typeAt } from '../../../src/plugin/shape.js';
+import { mayHaveTextKey } from '../../common/text-key.js';
 import { fieldAt, renamed } from './elements.js';
 import { hasSiblings, type Layout, SOURCE } from './layout.js';
 import type { Options } from './options.js';
@@ -73,21 +74,21 @@ export const RULES: Rule<Facts>[] = [
       }),
   },
   {
-    rule: 'collection-collation',
-    level: 'warning',
-    test: ({ stored, layout, endpoint }) =>
-      only(stored?.foldsText && layout.match.length > 0, {
+    rule: 'key-folded',
+    level: 'fatal',
+    test: ({ stored, layout, endpoint, options, request }) =>
+      only(stored?.foldsText && layout.match.length > 0 && (options.key ?? mayHaveTextKey(request.stream)), {
         message: `The collation of ${endpoint.name} takes some different texts for equal, so documents with such keys replace each other.`,
-        fix: 'Make sure that the source has no two such keys.',
+        fix: 'Write to a collection that has no collation.',
       }),
   },
   {
-    rule: 'collection-shared',
-    level: 'warning',
+    rule: 'table-shared-keys',
+    level: 'fatal',
     test: ({ options, request, layout: { match, id }, endpoint }) =>
       only(match.length > 0 && !id && hasSiblings(options, request), {
         message: `Several streams share ${endpoint.name}, and their documents replace each other where ${match.join(' and ')} is equal.`,
-        fix: 'If that is not meant, remove `key`, or put {stream} in `collection`.',
+        fix: 'Remove `key`, or put {stream} in `collection`.',
       }),
   },
   {

@@ -2,6 +2,7 @@
 import type { Job } from '../../job/job.js';
 import { applyRules, type Finding, type Rule } from '../../plugin/errors.js';
 import { rejectAllowance } from '../../state/dead-letters.js';
+import { accepts } from '../accept.js';
 import type { Facts } from '../checks.js';
 import { canLookUp } from '../rejects.js';
 import { hasLiteralSecret } from './secrets.js';
@@ -55,16 +56,19 @@ const RULES: Rule<Facts & { exposed: string[] }>[] = [
   },
   {
     rule: 'temporal-overlap',
-    level: 'warning',
-    test: ({ surveyed, branches }) =>
-      branches.flatMap(({ destination: { endpoint, resendHazard } }) =>
-        surveyed.cursor && resendHazard !== null
-          ? {
-              message: `Workers keep no fingerprints, so the next run sends the documents of the lookback again, and in ${endpoint.name} they count twice.`,
-              fix: 'Write to a table that keeps one row for each key, or run without --temporal.',
-            }
-          : [],
-      ),
+    level: 'fatal',
+    test: ({ surveyed, branches, pipeline, options }) =>
+      branches.flatMap(({ node, destination: { endpoint, resendHazard } }) => {
+        if (resendHazard === null || node.isLocal) return [];
+        if (!surveyed.cursor && accepts('resend', pipeline, options)) return [];
+        const cause = surveyed.cursor
+          ? 'Workers keep no fingerprints, so each run sends the documents of the lookback again'
+          : 'When a worker is lost, its last rows are sent again';
+        return {
+          message: `${cause}, and in ${endpoint.name} they count twice.`,
+          fix: 'Write to a table that keeps one row for each key, or run without --temporal.',
+        };
+      }),
   },
   {
     rule: 'temporal-versions',

@@ -1,5 +1,6 @@
 import type { Rule } from '../../../../src/plugin/errors.js';
 import { listed } from '../../../../src/plugin/text.js';
+import { mayHaveTextKey } from '../../text-key.js';
 import type { Layout } from './layout.js';
 import { EXTRA, SOURCE, type Table, type Target } from './target.js';
 
@@ -93,61 +94,87 @@ export const TABLE_RULES: Rule<Facts>[] = [
     },
   },
   {
-    rule: 'table-shared',
-    level: 'warning',
+    rule: 'table-shared-keys',
+    level: 'fatal',
+    // An insert needs no rule: it rejects the second row, which fails the run.
     test: ({ target, layout: { match, mode, title } }) =>
-      target.isShared && match.length > 0 && !match.includes(SOURCE)
+      target.isShared && mode !== 'insert' && !match.includes(SOURCE)
         ? {
-            message: `Several streams may write to ${title}. Where two have a row with the same ${listed(match)}, ${mode === 'insert' ? 'the second is rejected' : 'only one is kept'}.`,
-            fix: `Unless their keys never meet, add a text column ${SOURCE} to the table and to that key.`,
+            message: `Several streams may write to ${title}. Where two have a row with the same ${listed(match)}, only one is kept.`,
+            fix: `Add a text column ${SOURCE} to the table and to that key.`,
           }
         : undefined,
   },
   {
-    rule: 'table-key',
-    level: 'warning',
-    test({ target: { options, request, stream }, layout: { match, mode, title } }) {
-      const needsOne =
-        options.mode === undefined
-          ? request.isIncremental && stream.key.length > 0
-          : options.mode !== 'insert';
-      if (!needsOne || mode !== 'insert') return undefined;
-      return match.length === 0
+    rule: 'table-duplicates',
+    level: 'fatal',
+    test({ target: { request, stream }, layout: { key, match, title } }) {
+      if (!request.isIncremental || stream.key.length === 0) return undefined;
+      const fix = `Give it a primary key of ${listed(key.length > 0 ? key : stream.key)}.`;
+      if (match.length === 0)
+        return {
+          message: `${title} has no unique key that the stream fills, so a row that has changed is added beside its old state.`,
+          fix,
+        };
+      const others = match.filter((name) => name !== SOURCE && !key.includes(name));
+      return others.length > 0 && others.length < match.length && key.every((name) => match.includes(name))
         ? {
-            message: `${title} has no unique key that the stream fills, so a row that has changed is added beside its old state.`,
-            fix: 'Give it a primary key, or set `mode: insert`.',
+            message: `The unique key of ${title} includes ${listed(others)}. When that changes, the row is added beside its old state.`,
+            fix,
           }
-        : {
-            message: `Rows are only inserted into ${title}, so one that has changed is rejected.`,
-            fix: `To replace the row with the same ${listed(match)}, set \`mode: upsert\`.`,
-          };
+        : undefined;
     },
   },
   {
-    rule: 'key-folded',
+    rule: 'table-key',
+    level: 'fatal',
+    test: ({ target: { stream }, layout: { match, matchesKey, mode, title } }) =>
+      stream.key.length > 0 && mode !== 'insert' && !matchesKey
+        ? {
+            message: `${title} finds its rows by ${listed(match)} and not by ${listed(stream.key)}, so different documents with the same ${listed(match)} become one row.`,
+            fix: `Give it a primary key of ${listed(stream.key)}.`,
+          }
+        : undefined,
+  },
+  {
+    rule: 'table-inserts-only',
     level: 'warning',
-    test({ target: { request }, layout: { feeds, match, mode, title }, isKnown }) {
+    test: ({ target: { options, request, stream }, layout: { match, mode, title } }) =>
+      options.mode === undefined &&
+      request.isIncremental &&
+      stream.key.length > 0 &&
+      mode === 'insert' &&
+      match.length > 0
+        ? {
+            message: `Rows are only inserted into ${title}, so one that has changed is rejected.`,
+            fix: `To replace the row with the same ${listed(match)}, set \`mode: upsert\`.`,
+          }
+        : undefined,
+  },
+  {
+    rule: 'key-folded',
+    level: 'fatal',
+    test({ target: { stream, dialect }, layout: { feeds, match, matchesKey, mode, title } }) {
       const folded = feeds
         .filter(({ name, foldsText }) => foldsText && match.includes(name))
         .map(({ name }) => name);
-      return folded.length > 0 &&
-        mode !== 'insert' &&
-        (request.thorough || !request.isIncremental || !isKnown)
+      const rejectsSecond = mode === 'insert' || (mode === 'upsert' && matchesKey && dialect.hasExactKeys);
+      return folded.length > 0 && !rejectsSecond && (!matchesKey || mayHaveTextKey(stream))
         ? {
             message: `${title} ignores case in ${listed(folded)}, so of keys such as "a" and "A" only one is stored.`,
-            fix: 'If the source tells them apart, give the column a binary collation.',
+            fix: 'Give the column a binary collation.',
           }
         : undefined;
     },
   },
   {
     rule: 'key-mixed',
-    level: 'warning',
-    test: ({ target: { stream }, layout: { matchesKey, title } }) =>
-      matchesKey && (stream.keyTypes?.length ?? 0) > 1
+    level: 'fatal',
+    test: ({ target: { stream }, layout: { matchesKey, mode, title } }) =>
+      matchesKey && mode !== 'insert' && (stream.keyTypes?.length ?? 0) > 1
         ? {
             message: `The keys are of several types (${listed(stream.keyTypes!)}), and those that read alike, such as 1 and "1", become one row of ${title}.`,
-            fix: 'If there are such, copy each type with its own filter and `source`.',
+            fix: 'Copy each type with its own filter and `source`.',
           }
         : undefined,
   },
