@@ -24,4 +24,8 @@ export const COMMON_RISKS: readonly string[] = [
   'output-unused',
   // A column may stay empty.
   'field-absent',
+  // A value that the job hides, or a row whose document is gone, may be in the destination.
+  'hidden-field-lookalike',
+  'hiding-changed',
+  'source-replaced',
 ];

@@ -38,6 +38,34 @@ const identity = z.object({
   cursor: cursorSpec.nullable(),
   changeStream: z.literal(true).optional(),
   initial: cursorValueSchema.nullish(),
+  buildStamp: z.string().optional(),
+});
+
+/** What was kept from a destination when its rows were written. */
+const hidingRecord = z.object({
+  /** A digest for each hidden path, with the way in which it is hidden. */
+  digests: z.array(z.string()),
+  /** The salt of the secrets in those digests. */
+  salt: z.string().optional(),
+  /** Lists of fields. Nothing outside any one of them was written. */
+  kept: z.array(z.array(z.string())),
+  keyIsDerived: z.boolean(),
+});
+
+/** The removal of a destination's old rows, from when it is asked for until it has succeeded. */
+const purge = z.object({
+  /** The rows of lower generations are the old ones. Absent until the load that replaces them begins. */
+  below: z.number().optional(),
+  /** Present once that load is committed. */
+  isLoaded: z.literal(true).optional(),
+});
+
+/** What the last look at the source found of the fields that the job hides. */
+const hiddenFields = z.object({
+  /** A digest of the steps that it holds for. */
+  steps: z.string(),
+  /** By node and path, how many of the newest documents had it. */
+  presence: z.record(z.string(), z.enum(['none', 'some', 'all'])),
 });
 
 const destination = z.object({
@@ -48,6 +76,11 @@ const destination = z.object({
   populated: z.boolean(),
   /** Present if it was added behind the watermark, until it has had the history. */
   isNewcomer: z.literal(true).optional(),
+  /** Absent in the state of earlier releases. */
+  hiding: hidingRecord.optional(),
+  purge: purge.optional(),
+  /** The watermark at which it was last loaded again because it was found empty. */
+  refilledAt: z.string().optional(),
 });
 
 const plannedTask = z.object({
@@ -82,6 +115,8 @@ const plan = z.object({
   span: z.object({ from: token, until: token }).optional(),
   /** Set for a load that passes over deletes. */
   missesDeletes: z.literal(true).optional(),
+  /** Set for a first run that starts where the destinations have come to. */
+  takesOver: z.literal(true).optional(),
   /** Set for a backfill that gives the newcomers what the other writers have. */
   isHistory: z.literal(true).optional(),
   /** Names the workflows that run its tasks. The next run takes up only those of this name. */
@@ -112,6 +147,9 @@ const streamState = z.object({
   plans: z.array(plan),
   /** Present from when a load that passed over deletes is committed until keys have been compared. */
   owesReconcile: z.literal(true).optional(),
+  /** Present from when a take-over is committed until the documents that the destinations lack have been sent. */
+  owesMissingRows: z.literal(true).optional(),
+  hiddenFields: hiddenFields.optional(),
   /** Present from when preSql has run until postSql has. */
   round: round.optional(),
   /** Present while the nodes' private areas belong to this state. A commit without it empties them. */
@@ -138,6 +176,8 @@ function upgraded(saved: unknown): unknown {
 export const streamStateSchema = z.preprocess(upgraded, streamState);
 
 export type KnownDestination = z.output<typeof destination>;
+export type HidingRecord = z.output<typeof hidingRecord>;
+export type HiddenFields = z.output<typeof hiddenFields>;
 export type CursorSpec = z.output<typeof cursorSpec>;
 export type Identity = z.output<typeof identity>;
 export type PlannedTask = z.output<typeof plannedTask>;
