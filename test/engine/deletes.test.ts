@@ -110,7 +110,7 @@ test('check finds deletes that cannot work', async () => {
   expect(findings.map(({ level, rule }) => `${level} ${rule}`)).toEqual(
     expect.arrayContaining([
       'fatal deletes-unsupported',
-      'warning deletes-foreign',
+      'fatal deletes-foreign',
       'warning deletes-filtered',
     ]),
   );

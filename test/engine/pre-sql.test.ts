@@ -64,7 +64,6 @@ test('preSql may make the table, and add a column that the job needs', async () 
 
 test.each([1, 2])('a run killed at insert %i is resumed without preSql', async (nth) => {
   const s = await ordersScenario(5, reloading(TRUNCATE));
-  await plainTable(s);
   await succeed(s, s.file);
   await s.killAt(nth);
   expect((await s.sync('plan')).stdout).toContain('not repeated');
@@ -74,14 +73,17 @@ test.each([1, 2])('a run killed at insert %i is resumed without preSql', async (
   expect(await allIds(s)).toEqual([1, 2, 3, 4, 5]);
 });
 
-test('with `allowResend`, a killed reload of a table that keeps duplicates starts again with preSql', async () => {
-  const s = await ordersScenario(5, { ...reloading(TRUNCATE), allowResend: true });
-  await plainTable(s);
-  await s.killAt(2);
+test.each([false, true])(
+  'a killed reload of a table that keeps duplicates starts again with preSql (allowResend: %s)',
+  async (allowResend) => {
+    const s = await ordersScenario(5, { ...reloading(TRUNCATE), allowResend });
+    await plainTable(s);
+    await s.killAt(2);
 
-  expect(await succeed(s, s.file)).toMatchObject({ resumed: false, written: 5 });
-  expect(await allIds(s)).toEqual([1, 2, 3, 4, 5]);
-});
+    expect(await succeed(s, s.file)).toMatchObject({ resumed: false, written: 5 });
+    expect(await allIds(s)).toEqual([1, 2, 3, 4, 5]);
+  },
+);
 
 test('a discarded plan starts again with preSql, and a kill during that revives no checkpoint', async () => {
   const s = await ordersScenario(5, reloading(TRUNCATE));

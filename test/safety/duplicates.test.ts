@@ -1,24 +1,26 @@
 // A destination that does not replace rows by key must never hold a row twice behind exit 0.
 import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { faults, scenario, waitFor } from '../support/index.js';
 import { at, dated, EAGER, range, refusal, type Scenario, seed, succeed } from '../support/steps.js';
 
-const FILE = { use: 'file', url: undefined, database: undefined, collection: undefined };
 const counts = async (s: Scenario) =>
   (await s.sql('SELECT toInt32(count()) AS rows, toInt32(uniq(n)) AS different FROM log'))[0];
 
-/** A full copy of six rows without a key, two at a time, into a plain MergeTree. */
-async function keylessCopy(more = {}, lines: (string | number)[] = range(6)) {
+/** A full copy of six documents, two at a time, into a plain MergeTree. */
+async function plainCopy(more = {}, values: (string | number)[] = range(6)) {
   const s = await scenario();
   const proxy = await s.proxyClickHouse();
-  writeFileSync(join(s.folder, 'log.csv'), `n\n${lines.join('\n')}\n`);
+  await seed(
+    s,
+    values.map((n, _id) => ({ _id, n })),
+  );
   await s.sql('CREATE TABLE log (n UInt8) ENGINE = MergeTree ORDER BY n');
   const job = s.job({
-    reader: { ...FILE, path: '../log.csv', batchSize: 2 },
+    reader: { batchSize: 2 },
     incremental: null,
     writer: { table: 'log' },
+    channels: 1,
     state: EAGER,
     retry: { delay: '1ms' },
     ...more,
@@ -28,7 +30,7 @@ async function keylessCopy(more = {}, lines: (string | number)[] = range(6)) {
 
 describe('a full copy into a table that keeps every row', () => {
   test('fails on a lost reply in place of sending the rows again, and is right once the table is emptied', async () => {
-    const { s, proxy, job } = await keylessCopy();
+    const { s, proxy, job } = await plainCopy();
     proxy.onInsert(2, faults.dropReply);
 
     const { status, json } = await s.run(job);
@@ -43,7 +45,7 @@ describe('a full copy into a table that keeps every row', () => {
   });
 
   test('is not resumed after a kill, unless the job accepts the duplicates', async () => {
-    const { s, proxy, job } = await keylessCopy();
+    const { s, proxy, job } = await plainCopy();
     proxy.onInsert(2, (exchange) => exchange.deliverOnly());
     const run = s.start(['run', job]);
     await waitFor('the second insert', async () => (await counts(s))!.rows === 4);
@@ -55,7 +57,7 @@ describe('a full copy into a table that keeps every row', () => {
   });
 
   test('starts again by itself if preSql empties the table', async () => {
-    const { s, proxy, job } = await keylessCopy({
+    const { s, proxy, job } = await plainCopy({
       writer: { table: 'log', preSql: 'TRUNCATE TABLE {table}' },
     });
     proxy.onInsert(2, faults.dropReply);
@@ -66,7 +68,7 @@ describe('a full copy into a table that keeps every row', () => {
   });
 
   test('resumes after a run that stopped cleanly, as one does at its error limit', async () => {
-    const { s, job } = await keylessCopy({}, [0, 1, 2, 'x', 4, 5]);
+    const { s, job } = await plainCopy({}, [0, 1, 2, 'x', 4, 5]);
     expect((await s.run(job)).status).toBe(1);
     expect((await s.run(job)).status).toBe(1);
 

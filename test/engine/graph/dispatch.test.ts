@@ -61,7 +61,7 @@ test('a router divides the documents, its outputs can merge again, and deletions
   expect(await succeed(s, job)).toMatchObject({
     written: 4,
     filtered: 2,
-    warnings: [expect.stringContaining('No node takes size.otherwise')],
+    warnings: [],
     streams: [{ writers: { both: { written: 4, filtered: 2 }, low: { written: 2, filtered: 4 } } }],
   });
   expect(await column(s, 'note', 'both')).toEqual(['new', 'new', 'high', 'high']);
