@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import { type Document, EJSON } from 'bson';
 import { z } from 'zod';
+import { checkShellNumbers, wrappedNumber } from './job-numbers.js';
 import { isPlain, keepingNames } from './plain-names.js';
 
 /** The keys that make an object one Extended JSON value. `$regex` is left to the server, which knows it too. */
@@ -40,11 +41,7 @@ function parseShell(text: string): unknown {
   if (LOCAL_DATE.test(text)) {
     throw new Error("its date would depend on the host; write it as in ISODate('2026-01-01T00:00:00Z')");
   }
-  if (/(?<![\w."'])\d{16,}(?![\w."'])/.test(text)) {
-    throw new Error(
-      "a bare number this long loses digits; write it in quotes, as in Long('9007199254740993')",
-    );
-  }
+  checkShellNumbers(text);
   // Loaded only now: it brings a JavaScript parser, which most jobs never need.
   const shell = createRequire(import.meta.url)(
     '@mongodb-js/shell-bson-parser',
@@ -63,7 +60,10 @@ export function revive(value: unknown): unknown {
   }
   if (Object.keys(value).length > 1)
     throw new Error(`${Object.keys(value).join(' and ')} cannot share one value`);
+  const number = wrappedNumber(value);
+  if (number) return number;
   const { $date } = value;
+  if (isPlain($date)) return revive(new Date(Number(wrappedNumber($date)?.toString())));
   if (typeof $date === 'number') return revive(new Date($date));
   // JavaScript would read a time without a zone in this host's, and the same job would differ between hosts.
   if (typeof $date === 'string') return revive(new Date(/[T ][\d:.]+$/.test($date) ? `${$date}Z` : $date));

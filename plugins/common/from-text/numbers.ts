@@ -1,15 +1,8 @@
 // Numbers from text, with no digit lost.
 import { Decimal128, Double, Int32, Long } from 'bson';
 import type { Field } from '../../../src/plugin/index.js';
-import {
-  type Exact,
-  exactText,
-  isSameNumber,
-  MAX_NUMERAL,
-  parseExact,
-  scaled,
-  trimmed,
-} from '../exact-number.js';
+import { fitsDouble } from '../../../src/plugin/numerals.js';
+import { type Exact, exactText, MAX_NUMERAL, parseExact, scaled, trimmed } from '../exact-number.js';
 import { Misfit } from '../loss.js';
 
 const INTEGER_RANGES = {
@@ -48,21 +41,14 @@ export function integerValue(value: bigint, type: IntegerType): Int32 | Long | D
   return type === 'int32' ? new Int32(Number(value)) : Long.fromBigInt(value);
 }
 
-/** Whether the nearest double prints as the same digits. */
-function isDouble(text: string): boolean {
-  const value = Number(text);
-  if (Number.isFinite(value) && text === String(value)) return true;
-  const exact = trimmed(exactOf(text));
-  const { length } = String(exact.digits).replace('-', '');
-  if (!Number.isFinite(value) || length > 100) return false;
-  return [String(value), value.toPrecision(length)].some((printed) => isSameNumber(exactOf(printed), exact));
-}
-
 export function doubleValue(text: string): Double {
   const [, sign = '', word] = /^([+-]?)(nan|inf(?:inity)?)$/i.exec(text) ?? [];
   if (word) return new Double(word.toLowerCase() === 'nan' ? NaN : Number(`${sign}Infinity`));
-  if (!isDouble(text)) throw new Misfit('has more digits than a double holds; use the type decimal');
-  return new Double(Number(text));
+  const value = Number(text);
+  // Text that is no decimal number, such as 0x10, is refused for that reason.
+  if (!Number.isFinite(value) || text !== String(value)) exactOf(text);
+  if (!fitsDouble(text)) throw new Misfit('has more digits than a double holds; use the type decimal');
+  return new Double(value);
 }
 
 export function decimalValue(text: string, { precision, scale }: Field): Decimal128 | string {
@@ -86,7 +72,7 @@ export function decimal128Value(text: string): Decimal128 {
 /** A JSON number, in the first of Int32, Int64, Double and Decimal128 that holds it. */
 export function narrowestValue(text: string): Int32 | Long | Double | Decimal128 {
   if (!/^-?\d+$/.test(text) || text === '-0')
-    return isDouble(text) ? new Double(Number(text)) : decimal128Value(text);
+    return fitsDouble(text) ? new Double(Number(text)) : decimal128Value(text);
   const value = unitsOf(text);
   const type = (['int32', 'int64'] as const).find((each) => fits(value, each));
   return type ? integerValue(value, type) : decimal128Value(text);
