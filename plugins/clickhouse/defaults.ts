@@ -8,8 +8,13 @@ import { type Column, isWritable, type Table } from './table.js';
 const VOLATILE =
   /\b(now\w*|today|yesterday|current\w*|UTC_?timestamp|rand\w*|generate\w+|dict\w+|joinGet\w*|hostName|FQDN|serverUUID|\w*query_?ID|rowNumber\w+|blockNumber|getMacro|getSetting)\b/i;
 
+export function isVolatile(expression: string): boolean {
+  // Only calls count, since a column may have a name such as `currentStatus`.
+  return (expression.match(/\w+(?=\s*\()/g) ?? []).some((name) => VOLATILE.test(name));
+}
+
 /** A column, and all that its DEFAULT depends on. */
-function closureOf(columns: readonly Column[], table: Table): Column[] {
+export function closureOf(columns: readonly Column[], table: Table): Column[] {
   const found = new Set(columns);
   // The loop also visits what it adds.
   for (const { defaultExpression } of found)

@@ -1,91 +1,135 @@
+// The rules that refuse a table which would hold too many rows, too few, or stale ones. A job can accept each of them.
 import type { Rule } from '../../src/plugin/errors.js';
-import { only, type TableFacts } from './checks.js';
-import { mentions } from './expression.js';
-import { collapsing, mixing } from './hazards.js';
-import { VERSION } from './layout.js';
-import { fieldColumnsOf } from './mapping.js';
+import { listed } from '../../src/plugin/text.js';
+import { only } from './checks.js';
+import { collapsing, combinesRows } from './hazards.js';
+import { DELETED, VERSION } from './layout.js';
+import { changingInputs, partitionKeyOf, shardingKeyOf, shardsAtRandom } from './placement.js';
+import { retiresRows } from './retire.js';
 import { shown } from './sql.js';
-import { type Column, deduplicates, shardsAtRandom, storageOf, type Table, viewsOf } from './table.js';
+import { type Column, deduplicates, storageOf, type Table } from './table.js';
 import type { Target } from './target.js';
+import { fallingVersionInput, risingColumns } from './versions.js';
+import type { ViewFault } from './view-faults.js';
 
-/** The columns of fields other than the key, and those that are computed from them. */
-function changeableColumns(table: Table, target: Target): Column[] {
-  const fields = fieldColumnsOf(table, target).filter((column) => !target.keyFieldOf(column));
-  return table.columns.filter(
-    (column) =>
-      fields.includes(column) || fields.some(({ name }) => mentions(column.defaultExpression, name)),
+export interface DesignFacts {
+  /** As it will be once prepared. */
+  table: Table;
+  target: Target;
+  /** Whether runs send a document again after it has changed. */
+  sendsUpdates: boolean;
+  /** Whether a new row may have to replace a stored one: after an update, or when a full copy is repeated. */
+  replacesRows: boolean;
+  carriesDeletes: boolean;
+  /** The materialized views that this job would make wrong. */
+  harmedViews: ViewFault[];
+}
+
+const REPLACING_TABLE = `a ReplacingMergeTree(${VERSION}, ${DELETED}) with the columns ${VERSION} UInt64 and ${DELETED} UInt8`;
+
+const namesOf = (columns: Column[]): string => listed(columns.map(({ name }) => name));
+
+/** Whether an update is meant to replace the row of its document. If not, another rule has refused the table. */
+function replacesByKey({ table, target }: DesignFacts): boolean {
+  return deduplicates(table) && !collapsing(table, target);
+}
+
+/** Partitions by the time of creation are common. FINAL crosses partitions, so it gives one row even if that time changes. */
+function isCreationTime({ name, type }: Column): boolean {
+  return (
+    type.includes('Date') && /^_?((gmt|date)_?)?(creat(ed?|ion)|insert(ed)?)_?(at|on|date|time)?$/i.test(name)
   );
 }
 
-/** What will go wrong in time. Made by `sync check`, and by a run into an empty table. */
-export const DESIGN_RULES: Rule<TableFacts>[] = [
+export const DESIGN_RULES: Rule<DesignFacts>[] = [
   {
-    // Of rows that are sent again, the engine speaks.
     rule: 'table-duplicates',
-    level: 'warning',
-    test: ({ table, target, isIncremental }) =>
-      only(
-        isIncremental &&
-          target.stream.key.length > 0 &&
-          !deduplicates(table) &&
-          (table.engine !== 'Distributed' || table.local),
-        {
-          message: `${shown(table)} is a ${storageOf(table).engine}, which does not deduplicate: each update of a document adds a duplicate row.`,
-          fix: `Use ReplacingMergeTree(${VERSION}), ordered by the key, with a column ${VERSION} UInt64.`,
-        },
-      ),
-  },
-  {
-    rule: 'table-sharding',
-    level: 'warning',
-    test: ({ table }) =>
-      only(shardsAtRandom(table), {
-        message: `${shown(table)} shards at random, so two states of one document can land on different shards, and both stay.`,
-        fix: 'Shard by a hash of the key, such as cityHash64(_id).',
-      }),
+    level: 'fatal',
+    test({ table, sendsUpdates }) {
+      const { engine } = storageOf(table);
+      if (!sendsUpdates || deduplicates(table) || engine === 'Null') return undefined;
+      if (engine === 'Distributed') {
+        return {
+          message: `The tables behind ${shown(table)} cannot be read, so each update of a document may add a duplicate row.`,
+          fix: 'Grant the user SHOW COLUMNS on them and REMOTE, or connect to a server that holds a shard.',
+        };
+      }
+      const effect = combinesRows(table)
+        ? 'combines rows with an equal sorting key: an update of a document is combined with its old row'
+        : 'does not deduplicate: each update of a document adds a duplicate row';
+      return {
+        message: `${shown(table)} has the engine ${engine}, which ${effect}.`,
+        fix: `Let Tidemark create the table with its default engine, or use ${REPLACING_TABLE}, ordered by the key.`,
+      };
+    },
   },
   {
     rule: 'table-key',
-    level: 'warning',
-    test: ({ table, target }) => (table.note ? undefined : collapsing(table, target)),
+    level: 'fatal',
+    // A created table has the rule `table-other-key`, and updates of combined rows have `table-duplicates`.
+    test: ({ table, target, sendsUpdates }) =>
+      table.note || (sendsUpdates && combinesRows(table)) ? undefined : collapsing(table, target),
   },
   {
-    rule: 'table-shared-keys',
-    level: 'warning',
-    test: ({ table, target }) => (target.hasDistinctKeys ? mixing(table, target) : undefined),
+    rule: 'table-sharding',
+    level: 'fatal',
+    test(facts) {
+      const { table, target } = facts;
+      if (!replacesByKey(facts) || retiresRows(table, target)) return undefined;
+      const fix = 'Shard by a hash of the key, such as cityHash64(_id).';
+      if (shardsAtRandom(table)) {
+        return only(facts.sendsUpdates || facts.carriesDeletes, {
+          message: `${shown(table)} shards at random, so two states of one document can land on different shards, and both stay.`,
+          fix,
+        });
+      }
+      const changing = changingInputs(shardingKeyOf(table), table, target);
+      return only(facts.replacesRows && changing.length > 0, {
+        message: `${shown(table)} shards by ${namesOf(changing)}. If that changes in a document, its old row stays on another shard.`,
+        fix,
+      });
+    },
   },
   {
     rule: 'table-key-changes',
-    level: 'warning',
-    test: ({ table, target }) =>
-      (deduplicates(table) && target.stream.key.length > 0 ? changeableColumns(storageOf(table), target) : [])
-        .filter((column) => column.inSortingKey || column.inPartitionKey)
-        .map(({ name, inSortingKey }) => ({
-          message: inSortingKey
-            ? `${shown(table)} is ordered by ${name}. If a document's ${name} changes, its old row stays as a duplicate, even under FINAL.`
-            : `${shown(table)} is partitioned by ${name}. If a document's ${name} changes, its old row is never merged away, and a query that filters on it can return that stale row.`,
-          fix: 'Order and partition only by fields that never change, such as the key or a creation time.',
-        })),
+    level: 'fatal',
+    test(facts) {
+      const { table, target } = facts;
+      if (!facts.replacesRows || !replacesByKey(facts) || shardsAtRandom(table) || retiresRows(table, target))
+        return undefined;
+      const sorting = changingInputs(storageOf(table).sortingKey, table, target);
+      const partitioning = changingInputs(partitionKeyOf(table), table, target).filter(
+        (column) => !isCreationTime(column),
+      );
+      return only(sorting.length + partitioning.length > 0, {
+        message:
+          sorting.length > 0
+            ? `${shown(table)} is ordered by ${namesOf(sorting)}. If that changes in a document, its old row stays as a duplicate, even under FINAL.`
+            : `${shown(table)} is partitioned by ${namesOf(partitioning)}. If that changes in a document, its old row is never merged away, and a query that filters on it can return that row.`,
+        fix: `Use ${REPLACING_TABLE}, ordered and partitioned by the documents' fields. Tidemark then retires the old row.`,
+      });
+    },
   },
   {
     rule: 'table-version',
-    level: 'warning',
-    test: ({ table }) =>
-      only(
-        deduplicates(table) && !new RegExp(`^\\w+\\([^)]*\\b${VERSION}\\b`).test(storageOf(table).definition),
-        {
-          message: `${shown(table)} does not choose among rows by ${VERSION}, so a corrected date or a delayed insert can leave an older state winning.`,
-          fix: `Use ReplacingMergeTree(${VERSION}), with a column ${VERSION} UInt64.`,
-        },
-      ),
+    level: 'fatal',
+    test({ table, target, replacesRows }) {
+      const falling = replacesRows ? fallingVersionInput(table, risingColumns(table, target)) : undefined;
+      return (
+        falling && {
+          message: `${shown(table)} keeps the row with the greatest ${falling.name}. If an update lowers that value, the older state wins.`,
+          fix: `Use ${REPLACING_TABLE}.`,
+        }
+      );
+    },
   },
   {
     rule: 'materialized-view',
-    level: 'warning',
-    test: ({ table }) =>
-      viewsOf(table).map((view) => ({
-        message: `The materialized view ${view} sees every insert into ${shown(table)}, so a sum or count in it takes an updated document twice.`,
-        fix: 'Aggregate with a refreshable materialized view that reads the table with FINAL.',
+    level: 'fatal',
+    test: ({ table, harmedViews }) =>
+      harmedViews.map(({ view, reason }) => ({
+        message: `The materialized view ${shown(view)} is fed by the inserts into ${shown(table)}. It ${reason}.`,
+        fix: 'Replace it with a refreshable materialized view that reads the table with FINAL.',
       })),
   },
 ];

@@ -9,10 +9,9 @@ import {
 import { altered, preparations, type Wants } from './alter.js';
 import { TABLE_RULES } from './checks.js';
 import { designTable, needsSample } from './create.js';
-import { DESIGN_RULES } from './design-checks.js';
+import { judgeDesign } from './design.js';
 import { RowEncoder } from './encode/row-encoder.js';
 import { endpointOf } from './endpoint.js';
-import { resendHazard } from './hazards.js';
 import { deleteHazard, takesTombstones } from './identity.js';
 import { fieldColumnsOf, mappingId } from './mapping.js';
 import type { Options } from './options.js';
@@ -53,9 +52,10 @@ export async function inspect(
   const findings = [...applyRules(TABLE_RULES, facts), ...keeper.ownerFindings()];
   const isUsable = findings.every(({ level }) => level !== 'fatal');
   const empty = !found || (await isEmpty(server, found, target));
+  const design = await judgeDesign(server, table, target, request, empty);
+  findings.push(...design.findings);
   if (request.thorough || empty) {
     findings.push(
-      ...applyRules(DESIGN_RULES, facts),
       ...(await privilegeFindings(server, table, target, found !== undefined)),
       ...(isUsable ? await advice(keeper, request) : []),
     );
@@ -67,9 +67,9 @@ export async function inspect(
   return {
     endpoint: endpointOf(server, table),
     exists: found !== undefined,
-    empty,
+    empty: design.empty,
     expires: /\sTTL\s/.test(storage.definition) || ['Null', 'Memory'].includes(storage.engine),
-    resendHazard: resendHazard(table),
+    resendHazard: design.resendHazard,
     deleteHazard: deleteHazard(table, target),
     keepsTombstones: takesTombstones(table),
     isOwn: table.note?.job === target.job,

@@ -20,3 +20,8 @@ export function itemsOf(list: string): string[] {
   const isWrapped = items.length === 1 && groups === 1 && /^\(.*\)$/s.test(list);
   return isWrapped ? itemsOf(list.slice(1, -1).trim()) : items.map((item) => item.trim());
 }
+
+/** Like `itemsOf`, but also opens the brackets around each item, which the server may keep. */
+export function flatItemsOf(list: string): string[] {
+  return itemsOf(list).flatMap((item) => (item === list ? item : flatItemsOf(item)));
+}

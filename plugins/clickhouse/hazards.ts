@@ -1,35 +1,43 @@
 // How a table can come to hold too many rows, or too few.
 import type { Problem } from '../../src/plugin/errors.js';
 import { SOURCE } from './layout.js';
+import { isSortedBy, shardsAtRandom } from './placement.js';
 import { shown } from './sql.js';
-import { columnNamed, deduplicates, shardsAtRandom, storageOf, type Table, viewsOf } from './table.js';
+import { columnNamed, deduplicates, storageOf, type Table } from './table.js';
 import type { Target } from './target.js';
+import type { ViewFault } from './view-faults.js';
 
 /** Why a document that is sent twice would count twice. */
-export function resendHazard(table: Table): string | null {
-  const views = viewsOf(table);
+export function resendHazard(table: Table, viewFaults: readonly ViewFault[]): string | null {
+  const views = viewFaults.filter(({ countsTwice }) => countsTwice).map(({ view }) => shown(view));
   if (views.length > 0) return `its materialized view ${views.join(', ')} would count them again`;
-  if (table.engine === 'Distributed' && !table.local)
+  if (storageOf(table).engine === 'Null') return null;
+  if (storageOf(table).engine === 'Distributed')
     return 'the tables behind it are not known to remove duplicates';
   if (!deduplicates(table)) return `its engine, ${storageOf(table).engine}, does not remove duplicates`;
   return shardsAtRandom(table) ? 'its random sharding key sends the copies to different shards' : null;
 }
 
+/** Whether its engine merges rows with an equal sorting key in some other way than by keeping the newest. */
+export function combinesRows(table: Table): boolean {
+  return /Summing|Aggregating|Collapsing|Coalescing|Graphite/.test(storageOf(table).engine);
+}
+
 /** Whether different documents of one stream can become one row. */
 export function collapsing(table: Table, target: Target): Problem | undefined {
   const { key } = target.stream;
-  if (!deduplicates(table)) return undefined;
+  if (!deduplicates(table) && !combinesRows(table)) return undefined;
   if (key.length === 0) {
     return {
       message: `The stream has no key, and ${shown(table)} makes one row of those with an equal sorting key.`,
-      fix: 'Use a MergeTree, unless that sorting key is unique.',
+      fix: 'Use a MergeTree, or give the reader a `key`.',
     };
   }
-  const sorted = target.keyColumns(storageOf(table).columns).filter(({ inSortingKey }) => inSortingKey);
+  const sorted = target.keyColumns(storageOf(table).columns).filter(({ name }) => isSortedBy(table, name));
   if (sorted.length === key.length) return undefined;
   return {
-    message: `${shown(table)} is not ordered by ${key.join(', ')}, so different documents with an equal sorting key become one row.`,
-    fix: 'Add the key to its ORDER BY, unless that sorting key is unique too.',
+    message: `${shown(table)} is not ordered by the whole value of ${key.join(', ')}, so different documents with an equal sorting key become one row.`,
+    fix: 'Use a table whose ORDER BY names each column of the key, with no function around it.',
   };
 }
 

@@ -1,12 +1,15 @@
 // How a document's row is found in a table, and how it is taken out.
 import { columnsBehind } from './defaults.js';
+import { engineArguments } from './definition.js';
 import { DELETED, type Identity, KEY_TYPE, SOURCE, VERSION } from './layout.js';
 import { literal, qualified } from './sql.js';
 import { columnNamed, deduplicates, storageOf, type Table } from './table.js';
 import type { Target } from './target.js';
 
+/** FINAL hides a tombstone only if the engine's second argument is the column that marks it. */
 export function takesTombstones(table: Table): boolean {
-  return deduplicates(table) && columnNamed(table, DELETED) !== undefined;
+  const [, flag] = engineArguments(storageOf(table).definition);
+  return deduplicates(table) && flag === DELETED && columnNamed(table, DELETED) !== undefined;
 }
 
 /** Why rows cannot be matched with documents, if they cannot. */
@@ -27,7 +30,7 @@ export function deleteHazard(table: Table, target: Target): string | null {
     matchHazard(table, target) ??
     (canDelete
       ? null
-      : `its engine, ${table.engine}, cannot delete rows without a ${DELETED} column and a ReplacingMergeTree`)
+      : `its engine, ${table.engine}, cannot delete rows unless they are stored in a ReplacingMergeTree(${VERSION}, ${DELETED})`)
   );
 }
 

@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import { type ScriptRunner, type Scripts, SyncError } from '../../src/plugin/index.js';
 import { TABLE_RULES } from './checks.js';
 import { createDatabase, createTable } from './ddl.js';
+import { DESIGN_RULES } from './design-checks.js';
 import { type Effect, effectsOn } from './effects.js';
 import { codeOf } from './errors.js';
 import type { Options } from './options.js';
@@ -62,7 +63,8 @@ export function scriptRunner(server: Server, target: Target, table: Table, preSq
 
   return {
     erasure: erases === undefined ? undefined : { statement: erases, total: first('empties') !== undefined },
-    mayCure: first('redefines') === undefined ? [] : TABLE_RULES.map(({ rule }) => rule),
+    mayCure:
+      first('redefines') === undefined ? [] : [...TABLE_RULES, ...DESIGN_RULES].map(({ rule }) => rule),
     async prepare() {
       if (await readTable(server, table)) return;
       const { cluster } = target.options;

@@ -1,3 +1,4 @@
+import { SyncError } from '../../src/plugin/index.js';
 import { type ColumnNote, readColumnNote, readTableNote, type TableNote } from './notes.js';
 import type { Server } from './server.js';
 import { literal, type TableName } from './sql.js';
@@ -25,11 +26,15 @@ export interface Table extends TableName {
   note?: TableNote;
   columns: Column[];
   /** The materialized views that its inserts feed. */
-  views: string[];
+  views: TableName[];
   /** Whether it has no rows, where its metadata tells. */
   hasNoRows: boolean;
-  /** For a Distributed table, the one that holds the rows, if this server has it too. */
+  /** For a Distributed table, the one that holds the rows, if it can be read here or on a shard. */
   local?: Table;
+  /** Set on a Distributed table whose cluster is known to have one shard. */
+  hasOneShard?: boolean;
+  /** Set if this server does not have the table, which was read on the first shard of this cluster. */
+  cluster?: string;
 }
 
 export function newColumn(name: string, type: string, note?: ColumnNote): Column {
@@ -66,46 +71,75 @@ export function deduplicates(table: Table): boolean {
   return storageOf(table).engine.includes('Replacing');
 }
 
-/** The materialized views that an insert feeds, here or on a shard. */
-export function viewsOf({ views, local }: Table): string[] {
-  return [...views, ...(local?.views ?? [])];
-}
-
-export function shardsAtRandom({ engine, definition }: Table): boolean {
-  return engine === 'Distributed' && /\brand/.test(definition);
-}
-
 export async function hasDatabase(server: Server, { database }: TableName): Promise<boolean> {
   return (await server.rows(`SELECT 1 FROM system.databases WHERE name = ${literal(database)}`)).length > 0;
 }
 
-export async function readTable(server: Server, { database, name }: TableName): Promise<Table | undefined> {
+/** The FROM and WHERE that find one table in a system table, on this server or on the first shard of `cluster`. */
+export function catalogRows(
+  catalog: 'tables' | 'columns',
+  { database, name }: TableName,
+  cluster?: string,
+): string {
+  const from =
+    cluster === undefined
+      ? `system.${catalog} WHERE`
+      : `cluster(${literal(cluster)}, system.${catalog}) WHERE _shard_num = 1 AND`;
+  return `FROM ${from} database = ${literal(database)} AND ${catalog === 'tables' ? 'name' : 'table'} = ${literal(name)}`;
+}
+
+/** For a question about a cluster, which the user may not be allowed to ask. */
+function unknownUnlessOutage(error: unknown): undefined {
+  if (SyncError.from(error).kind === 'transient') throw error;
+  return undefined;
+}
+
+/** What stands behind a Distributed table. */
+async function readShards(
+  server: Server,
+  table: Omit<Table, 'columns'>,
+): Promise<Pick<Table, 'local' | 'hasOneShard'>> {
+  const [, cluster, database, name] =
+    /^Distributed\('([^']*)', '([^']*)', '([^']*)'/.exec(table.definition) ?? [];
+  if (cluster === undefined || !name) return {};
+  const local = { database: database === '' ? table.database : database!, name };
+  const isSelf = local.database === table.database && local.name === table.name;
+  const shards = await server
+    .rows(`SELECT DISTINCT shard_num FROM system.clusters WHERE cluster = ${literal(cluster)}`)
+    .catch(unknownUnlessOutage);
+  return {
+    hasOneShard: shards?.length === 1,
+    local:
+      (isSelf ? undefined : await readTable(server, local)) ??
+      (await readTable(server, local, cluster).catch(unknownUnlessOutage)),
+  };
+}
+
+export async function readTable(
+  server: Server,
+  name: TableName,
+  cluster?: string,
+): Promise<Table | undefined> {
   const [[table], columns] = await Promise.all([
     server.rows<Omit<Table, 'columns'>>(
       `SELECT database, name, nullIf(uuid, toUUID('00000000-0000-0000-0000-000000000000')) AS uuid, engine,
          engine_full AS definition, sorting_key AS sortingKey, comment,
-         arrayMap((d, t) -> concat(d, '.', t), dependencies_database, dependencies_table) AS views,
+         arrayMap((d, t) -> map('database', d, 'name', t), dependencies_database, dependencies_table) AS views,
          toBool(ifNull(total_rows, 0) = 0) AS hasNoRows
-       FROM system.tables WHERE database = ${literal(database)} AND name = ${literal(name)}`,
+       ${catalogRows('tables', name, cluster)}`,
     ),
     server.rows<Column & { comment: string }>(
       `SELECT name, type, default_kind AS defaultKind, default_expression AS defaultExpression, comment,
          toBool(is_in_sorting_key) AS inSortingKey, toBool(is_in_partition_key) AS inPartitionKey
-       FROM system.columns WHERE database = ${literal(database)} AND table = ${literal(name)} ORDER BY position`,
+       ${catalogRows('columns', name, cluster)} ORDER BY position`,
     ),
   ]);
   if (!table || columns.length === 0) return undefined;
-
-  const [, localDatabase, localName] =
-    /^Distributed\('[^']*', '([^']*)', '([^']*)'/.exec(table.definition) ?? [];
-  const isSelf = localDatabase === database && localName === name;
   return {
     ...table,
+    cluster,
     note: readTableNote(table.comment),
     columns: columns.map(({ comment, ...column }) => ({ ...column, note: readColumnNote(comment) })),
-    local:
-      localName && !isSelf
-        ? await readTable(server, { database: localDatabase ?? database, name: localName })
-        : undefined,
+    ...(cluster === undefined && (await readShards(server, table))),
   };
 }

@@ -59,7 +59,11 @@ test('rejects from before a crash count against the limit of the resumed run', a
 });
 
 test('a row that the server refuses is isolated, and the rest of its batch lands once', async () => {
-  const s = await ordersScenario(7, { reader: { batchSize: 10 }, errorLimit: { records: 2 } });
+  const s = await ordersScenario(7, {
+    reader: { batchSize: 10 },
+    errorLimit: { records: 2 },
+    accept: ['table-duplicates'],
+  });
   await s.sql(
     `CREATE TABLE orders (_id Int32, amount UInt8, updateDate DateTime64(3, 'UTC'),
      CONSTRAINT lucky CHECK amount NOT IN (2, 6)) ENGINE = MergeTree ORDER BY _id`,

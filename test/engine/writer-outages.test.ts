@@ -70,7 +70,11 @@ test("a column's type that is altered mid-run corrupts no row", async () => {
 });
 
 test('a materialized view that throws fails the run, with no reject and no second insert', async () => {
-  const s = await ordersScenario(1, { reader: { batchSize: 10 }, errorLimit: { records: 10 } });
+  const s = await ordersScenario(1, {
+    reader: { batchSize: 10 },
+    errorLimit: { records: 10 },
+    accept: ['materialized-view'],
+  });
   await s.sync('run');
   await s.sql('CREATE MATERIALIZED VIEW broken ENGINE = Log AS SELECT throwIf(amount = 3) AS x FROM orders');
   await s.put(2);

@@ -117,7 +117,7 @@ test('a first or full run into a filled table that keeps duplicates needs --allo
   await seed(s, dated([1]));
   await s.sql('CREATE TABLE orders (_id Int32) ENGINE = MergeTree ORDER BY _id');
   await s.sql('INSERT INTO orders VALUES (1)');
-  const job = s.job();
+  const job = s.job({ accept: ['table-duplicates'] });
   const refusal = { status: 2, json: { error: expect.stringContaining('--allow-resend') } };
   expect(await s.run(job)).toMatchObject(refusal);
   await succeed(s, job, '--allow-resend');

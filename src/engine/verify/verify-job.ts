@@ -63,8 +63,10 @@ function look(invocation: Invocation, verify: Verify): Promise<Ending> {
       for (const name of names) {
         try {
           const inspection = await inspect(context, name, { afterPreSql: true });
+          // A risk is about what a run would write, and comparing shows whether it has done harm.
           const fatal = inspection.findings.filter(
-            ({ level, rule }) => level === 'fatal' && rule !== 'state-identity',
+            ({ level, rule }) =>
+              level === 'fatal' && rule !== 'state-identity' && !inspection.pipeline.risks.includes(rule),
           );
           if (fatal.length > 0) throw SyncError.refused(fatal.map(sentence).join('\n'));
           await verify(context, inspection);

@@ -11,6 +11,7 @@ export const NATIVE_SETTINGS = ['incremental', 'schedule', 'deletes', 'hooks', '
  * asks for more than DataX promises, so it accepts none of these by itself.
  */
 const DATAX_RISKS = [
+  'materialized-view',
   'table-key',
   'table-shared-keys',
   'table-version',

@@ -33,7 +33,7 @@ test.each(['MergeTree', 'ReplacingMergeTree(updateDate)'])(
     await s.sql(
       `CREATE TABLE orders (_id String, note String, updateDate DateTime64(3)) ENGINE = ${engine} ORDER BY _id`,
     );
-    const job = s.job();
+    const job = s.job({ accept: engine === 'MergeTree' ? ['table-duplicates'] : [] });
     await succeed(s, job);
     await s.orders.deleteMany({ _id: { $in: keys.slice(0, 3) } });
     await s.orders.updateOne({ _id: '0' }, { $set: { note: 'changed' } });
@@ -145,7 +145,7 @@ test('a row that no document can have is reported, and left', async () => {
   const s = await scenario();
   await seed(s, dated(range(3)));
   await s.sql('CREATE TABLE orders (_id Nullable(Int64), note String) ENGINE = MergeTree ORDER BY note');
-  const job = s.job();
+  const job = s.job({ accept: ['table-duplicates'] });
   await succeed(s, job);
   await s.sql("INSERT INTO orders VALUES (NULL, 'stray')");
 

@@ -30,7 +30,7 @@ test('one added block makes a job incremental, and its conversion goes on from t
     { n: -1, at: at(3) },
   ]);
   const file = jobIn(folder, {
-    setting: { incremental: { cursor: 'at' }, odd: 1 },
+    setting: { incremental: { cursor: 'at' }, accept: ['table-duplicates'], odd: 1 },
     reader: mongoReader({
       address: ['${MONGODB_URL}'],
       dbName: '$db',

@@ -5,6 +5,8 @@ const SAMPLE = [{ _id: 1, status: 'paid', n: 300 }];
 const COLUMNS = 'status String, n Int32, _version UInt64';
 const GOOD = 'ReplacingMergeTree(_version) ORDER BY _id';
 
+const UPDATES = { request: { isIncremental: true } };
+
 interface Case {
   columns?: string;
   engine?: string;
@@ -28,13 +30,13 @@ test('a full copy into a plain MergeTree has only the hazard of a resend, which 
 
 // prettier-ignore
 test.each<[rule: string, level: string, words: string, Case]>([
-  ['table-duplicates', 'warning', 'adds a duplicate row', { engine: 'MergeTree ORDER BY _id', options: { request: { isIncremental: true } } }],
-  ['table-key-changes', 'warning', 'ordered by status', { engine: 'ReplacingMergeTree(_version) ORDER BY (status, _id)' }],
-  ['table-key-changes', 'warning', 'partitioned by status', { engine: `${GOOD} PARTITION BY status` }],
-  ['table-key-changes', 'warning', 'partitioned by initial', { columns: `${COLUMNS}, initial String MATERIALIZED left(status, 1)`, engine: `${GOOD} PARTITION BY initial` }],
-  ['table-key', 'warning', 'become one row', { engine: 'ReplacingMergeTree(_version) ORDER BY tuple()  SETTINGS allow_suspicious_primary_key = 1' }],
-  ['table-version', 'warning', 'older state winning', { engine: 'ReplacingMergeTree ORDER BY _id' }],
-  ['materialized-view', 'warning', 'twice', { then: 'CREATE MATERIALIZED VIEW sums ENGINE = Memory AS SELECT sum(n) AS n FROM t' }],
+  ['table-duplicates', 'fatal', 'adds a duplicate row', { engine: 'MergeTree ORDER BY _id', options: UPDATES }],
+  ['table-key-changes', 'fatal', 'ordered by status', { engine: 'ReplacingMergeTree(_version) ORDER BY (status, _id)', options: UPDATES }],
+  ['table-key-changes', 'fatal', 'partitioned by status', { engine: `${GOOD} PARTITION BY status`, options: UPDATES }],
+  ['table-key-changes', 'fatal', 'partitioned by status', { columns: `${COLUMNS}, initial String MATERIALIZED left(status, 1)`, engine: `${GOOD} PARTITION BY initial`, options: UPDATES }],
+  ['table-key', 'fatal', 'become one row', { engine: 'ReplacingMergeTree(_version) ORDER BY tuple()  SETTINGS allow_suspicious_primary_key = 1' }],
+  ['table-version', 'fatal', 'older state wins', { engine: 'ReplacingMergeTree(n) ORDER BY _id', options: UPDATES }],
+  ['materialized-view', 'fatal', 'twice', { then: 'CREATE MATERIALIZED VIEW sums ENGINE = Memory AS SELECT sum(n) AS n FROM t', options: UPDATES }],
   ['field-absent', 'warning', 'field staus', { columns: `${COLUMNS}, staus String` }],
   ['field-unmatched', 'warning', 'no column for n', { columns: 'status String, _version UInt64' }],
   ['value-misfit', 'warning', '300 does not fit the column n UInt8', { columns: COLUMNS.replace('Int32', 'UInt8') }],

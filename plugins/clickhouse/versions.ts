@@ -1,0 +1,35 @@
+// How a ReplacingMergeTree chooses among the rows of one document.
+import { engineArguments } from './definition.js';
+import { VERSION } from './layout.js';
+import { inputsOf } from './placement.js';
+import { type Column, deduplicates, storageOf, type Table } from './table.js';
+import type { Target } from './target.js';
+
+const MEANS_LAST_CHANGED = /^_?((last|gmt|date)_?)*(updated?|modif(y|ied)|changed?)_?(at|on|date|time|ts)?$/i;
+
+/** The engine's version column. Without one, the row that was inserted last wins. */
+export function versionOf(table: Table): string {
+  return (deduplicates(table) ? engineArguments(storageOf(table).definition)[0] : undefined) ?? '';
+}
+
+/** The columns that an update does not lower: Tidemark's version, and those that hold the cursor or the key. */
+export function risingColumns(table: Table, target: Target): string[] {
+  const holdsCursor = (column: Column): boolean =>
+    target.pathsOf(column).some((path) => path.join('.') === target.request.cursor);
+  return table.columns
+    .filter((column) => column.name === VERSION || holdsCursor(column) || target.keyFieldOf(column))
+    .map(({ name }) => name);
+}
+
+/**
+ * The column behind the table's version that an update could lower, so that the older row would win.
+ * `rising` names the columns that are known never to fall. The time of the insert or of the last change never does.
+ */
+export function fallingVersionInput(table: Table, rising: readonly string[]): Column | undefined {
+  const inputs = inputsOf(versionOf(table), table);
+  const isComputed = ({ defaultExpression }: Column): boolean =>
+    /\bnow\w*\(/i.test(defaultExpression) || inputsOf(defaultExpression, table).length > 0;
+  return inputs.find(
+    (column) => !rising.includes(column.name) && !MEANS_LAST_CHANGED.test(column.name) && !isComputed(column),
+  );
+}

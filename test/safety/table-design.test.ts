@@ -1,0 +1,170 @@
+import { expect, test } from 'vitest';
+import { CLUSTER, clickhouseSql, forThisTest, scenario, startClickHouseCluster } from '../support/index.js';
+import { at, column, dated, range, refusal, type Scenario, seed, succeed } from '../support/steps.js';
+
+const COLUMNS = '_id Int64, note String, n Int64, updateDate DateTime64(3)';
+const VERSIONED = `${COLUMNS}, _version UInt64, _deleted UInt8`;
+const GOOD = 'ReplacingMergeTree(_version, _deleted) ORDER BY _id';
+
+/** Three documents that differ only in their key and time, and a table of the user's own. */
+async function withTable(engine: string, columns = VERSIONED) {
+  const s = await scenario();
+  await seed(
+    s,
+    dated(range(3)).map((document) => ({ ...document, n: 5 })),
+  );
+  await s.sql(`CREATE TABLE orders (${columns}) ENGINE = ${engine}`);
+  return s;
+}
+
+const update = (s: Scenario, hour = 10) =>
+  s.db
+    .collection<{ _id: number }>('orders')
+    .updateOne({ _id: 1 }, { $set: { n: 1, updateDate: at(hour * 3600) } });
+const count = async (s: Scenario, table = 'orders') =>
+  (await s.sql(`SELECT count() AS n FROM ${table}`))[0]!.n;
+
+test.each([
+  ['table-key', 'ReplacingMergeTree ORDER BY note'],
+  ['table-key', 'ReplacingMergeTree(_version) ORDER BY intDiv(_id, 10)'],
+  ['table-duplicates', 'MergeTree ORDER BY _id'],
+  ['table-duplicates', 'SummingMergeTree ORDER BY _id'],
+  ['table-duplicates', 'AggregatingMergeTree ORDER BY _id SETTINGS allow_dimensions_outside_sorting_key = 1'],
+  ['table-version', 'ReplacingMergeTree(n) ORDER BY _id'],
+  ['table-key-changes', 'ReplacingMergeTree(_version) ORDER BY (n, _id)'],
+  ['table-key-changes', 'ReplacingMergeTree(_version) PARTITION BY toYYYYMM(updateDate) ORDER BY _id'],
+])('%s refuses a %s that has rows, until the job accepts it', async (rule, engine) => {
+  const s = await withTable(engine);
+  await s.sql("INSERT INTO orders (_id, note, n) VALUES (99, 'old', 1)");
+
+  expect(await refusal(s, s.job(), '--allow-resend')).toContain(`accept: [${rule}]`);
+  expect(await count(s)).toBe(1);
+
+  expect((await succeed(s, s.job({ accept: [rule] }), '--allow-resend')).accepted).toContain(rule);
+  expect(await refusal(s, s.job())).toContain(rule);
+});
+
+test.each([
+  'ReplacingMergeTree ORDER BY _id',
+  'ReplacingMergeTree(updateDate) ORDER BY _id',
+  'ReplacingMergeTree(_version) ORDER BY (cityHash64(_id), toString(_id))',
+  'ReplacingMergeTree(loadedAt) ORDER BY _id',
+  'ReplacingMergeTree(_version) PARTITION BY toYYYYMM(createdAt) ORDER BY _id',
+])('a %s is right, and takes an update', async (engine) => {
+  const s = await withTable(engine, `${VERSIONED}, createdAt DateTime, loadedAt DateTime DEFAULT now()`);
+  await succeed(s, s.job());
+  await update(s);
+  await succeed(s, s.job());
+  expect(await column(s, 'n')).toEqual([5, 1, 5]);
+});
+
+test('a full copy is refused by a table that sums documents, and by its second run into one that keeps old rows', async () => {
+  const s = await withTable('SummingMergeTree ORDER BY note');
+  const job = s.job({ incremental: null });
+  expect(await refusal(s, job)).toContain('accept: [table-key]');
+
+  await s.sql(`CREATE OR REPLACE TABLE orders (${COLUMNS}) ENGINE = ReplacingMergeTree ORDER BY (n, _id)`);
+  await succeed(s, job);
+  expect(await refusal(s, job)).toContain('accept: [table-key-changes]');
+  await succeed(s, s.job({ incremental: null, writer: { preSql: 'TRUNCATE TABLE {table}' } }));
+});
+
+test('a cursor that sees only inserts may fill a plain MergeTree under a view that sums', async () => {
+  const s = await scenario();
+  await s.orders.insertMany([{ n: 1 }, { n: 2 }]);
+  await s.sql('CREATE TABLE orders (_id String, n Int64) ENGINE = MergeTree ORDER BY n');
+  await s.sql('CREATE MATERIALIZED VIEW sums ENGINE = Memory AS SELECT sum(n) AS n FROM orders');
+  const job = s.job({ incremental: { cursor: '_id' } });
+  await succeed(s, job);
+  await s.orders.insertOne({ n: 4 });
+  await succeed(s, job);
+  expect(await s.sql('SELECT sum(n) AS n FROM sums')).toEqual([{ n: 7 }]);
+});
+
+test('a table that is accepted as append-only needs no second rule', async () => {
+  const s = await withTable('MergeTree PARTITION BY n ORDER BY note');
+  await s.sql('CREATE MATERIALIZED VIEW states ENGINE = Memory AS SELECT count() AS n FROM orders');
+  const job = s.job({ accept: ['table-duplicates'] });
+  await succeed(s, job);
+  await update(s);
+  await succeed(s, job);
+  expect(await count(s)).toBe(4);
+});
+
+test.each([
+  ['sums', 'ENGINE = SummingMergeTree ORDER BY note AS SELECT note, sum(n) AS n FROM orders GROUP BY note'],
+  ['is ordered by a field too', 'ENGINE = ReplacingMergeTree ORDER BY (n, _id) AS SELECT _id, n FROM orders'],
+  ['has another value as its key', 'ENGINE = ReplacingMergeTree ORDER BY _id AS SELECT n AS _id FROM orders'],
+  ['chooses by a field', 'ENGINE = ReplacingMergeTree(n) ORDER BY _id AS SELECT _id, n FROM orders'],
+])('a view that %s is refused, also when it is added later', async (_, view) => {
+  const s = await withTable(GOOD);
+  await succeed(s, s.job());
+  await s.sql(`CREATE MATERIALIZED VIEW derived ${view}`);
+  await update(s);
+
+  expect(await refusal(s, s.job())).toMatch(/derived.*accept: \[materialized-view\]/s);
+  expect(await count(s, 'derived')).toBe(0);
+});
+
+test('a chain of views is right as long as each target replaces by the key or keeps no rows', async () => {
+  const s = await withTable('Null');
+  await s.sql('CREATE TABLE relay (id String, n Int64, v UInt64) ENGINE = Null');
+  await s.sql('CREATE TABLE kept (id String, n Int64, v UInt64) ENGINE = ReplacingMergeTree(v) ORDER BY id');
+  await s.sql(
+    'CREATE MATERIALIZED VIEW first TO relay AS SELECT toString(_id) AS id, n, _version AS v FROM orders',
+  );
+  await s.sql('CREATE MATERIALIZED VIEW second TO kept AS SELECT * FROM relay');
+  await succeed(s, s.job());
+  await update(s);
+  await succeed(s, s.job());
+  await succeed(s, s.job(), '--full');
+  expect(await s.sql('SELECT sum(n) AS n FROM kept FINAL')).toEqual([{ n: 11 }]);
+
+  await s.sql('CREATE MATERIALIZED VIEW third ENGINE = Memory AS SELECT sum(n) AS n FROM kept');
+  expect(await refusal(s, s.job())).toContain('third');
+});
+
+test.each([
+  ['a Null table', 'Null', []],
+  ['a table that preSql empties', 'MergeTree ORDER BY _id', ['TRUNCATE TABLE {table}']],
+])(
+  'a full copy into %s is not repeated under a view that sums, unless its target is emptied too',
+  async (_, engine, preSql) => {
+    const s = await withTable(engine);
+    await s.sql('CREATE TABLE sums (n Int64) ENGINE = MergeTree ORDER BY n');
+    await s.sql('CREATE MATERIALIZED VIEW summing TO sums AS SELECT sum(n) AS n FROM orders');
+    const job = (...more: string[]) => s.job({ incremental: null, writer: { preSql: [...preSql, ...more] } });
+    await succeed(s, job());
+
+    expect(await refusal(s, job())).toContain('summing');
+    await succeed(s, job('TRUNCATE TABLE sums'));
+    expect(await s.sql('SELECT sum(n) AS n FROM sums')).toEqual([{ n: 15 }]);
+  },
+);
+
+test('a Distributed table is judged by its sharding key and by the tables on its shards', async () => {
+  const servers = (await startClickHouseCluster(2)).map(forThisTest);
+  const s = await scenario();
+  await seed(
+    s,
+    dated(range(4)).map((document) => ({ ...document, n: 4 })),
+  );
+  const [sql, other] = servers.map(({ url }) => clickhouseSql(url));
+  for (const each of [sql!, other!]) {
+    await each(`CREATE TABLE replacing (${VERSIONED}) ENGINE = ReplacingMergeTree(_version) ORDER BY _id`);
+    await each(`CREATE TABLE buried (${VERSIONED}) ENGINE = ${GOOD}`);
+  }
+  const jobFor = async (table: string, local: string, sharding: string, server = 0) => {
+    await [sql, other][server]!(
+      `CREATE TABLE ${table} (${VERSIONED}) ENGINE = Distributed(${CLUSTER}, default, ${local}, ${sharding})`,
+    );
+    return s.job({ writer: { url: servers[server]!.url, database: 'default', table } }, `${table}.yaml`);
+  };
+
+  expect(await refusal(s, await jobFor('random', 'replacing', 'rand()'))).toContain('[table-sharding]');
+  expect(await refusal(s, await jobFor('by_field', 'replacing', 'n'))).toContain('[table-sharding]');
+  // The second server has no such table, and finds it on the first shard.
+  await sql!(`CREATE TABLE far (${VERSIONED}) ENGINE = ReplacingMergeTree ORDER BY note`);
+  expect(await refusal(s, await jobFor('remote', 'far', '_id', 1))).toContain('[table-key]');
+  await succeed(s, await jobFor('by_key', 'replacing', '_id'));
+});
