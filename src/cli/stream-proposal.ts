@@ -23,7 +23,12 @@ async function changeStreamObstacle(reader: Reader, stream: string): Promise<str
   }
 }
 
-async function choose(reader: Reader, stream: string, wantedCursor: string | undefined): Promise<Choice> {
+async function choose(
+  reader: Reader,
+  stream: string,
+  credentials: CredentialFields,
+  wantedCursor: string | undefined,
+): Promise<Choice> {
   const [wanted] = wantedCursor === undefined ? [] : await reader.proposeCursors!(stream, wantedCursor);
   if (wanted) {
     const caveat = wanted.followsChanges ? '' : '; an update that leaves it alone is not copied';
@@ -38,7 +43,10 @@ async function choose(reader: Reader, stream: string, wantedCursor: string | und
     };
 
   const noChangeStream = `there is no change stream (${obstacle})`;
-  const [cursor] = await reader.proposeCursors!(stream);
+  // A run refuses a cursor inside a sub-document that the projection leaves out.
+  const cursor = (await reader.proposeCursors!(stream)).find(
+    ({ field }) => !credentials.forProjection.some((path) => field.startsWith(`${path}.`)),
+  );
   if (cursor) {
     const reason = `the cursor ${cursor.field}, because its name means "last changed" and ${noChangeStream}`;
     return { method: 'cursor', cursor, reason };
@@ -55,6 +63,6 @@ export async function proposeStream(
   stream: string,
   wantedCursor: string | undefined,
 ): Promise<StreamProposal> {
-  const choice = await choose(reader, stream, wantedCursor);
-  return { ...choice, stream, credentials: await reader.credentialFields!(stream) };
+  const credentials = await reader.credentialFields!(stream);
+  return { ...(await choose(reader, stream, credentials, wantedCursor)), stream, credentials };
 }

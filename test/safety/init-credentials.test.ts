@@ -22,7 +22,7 @@ test('fields that look like credentials are left out, however deep or rare they 
     owner: { name: 'Ann', apiKey: 'hunter' },
     logins: [{ host: 'one', password: 'hunter' }, [{ host: 'two', secret: 'hunter' }]],
     sessions: { '65a1f0c2e4b09d77': { token: 'hunter' } },
-    settings: { 'smtp.password': 'hunter' },
+    meta: { modified: at(0), 'smtp.password': 'hunter' },
     'db.password': 'hunter',
   });
   await s.orders.insertOne({ _id: 1, tokenCount: 3 });
@@ -32,9 +32,9 @@ test('fields that look like credentials are left out, however deep or rare they 
   expect(streamOf(json, 'apps').leftOut).toEqual([
     'logins.password',
     'logins.secret',
+    'meta',
     'owner.apiKey',
     'sessions',
-    'settings',
     'db.password',
   ]);
   expect(streamOf(json, 'orders').leftOut).toEqual([]);
