@@ -14,8 +14,8 @@ import { fieldOf } from './values.js';
 /** No later run sees a document without a usable value, so nearly all must have one. */
 const LEAST_SHARE = 0.98;
 
-/** The values of one field that are times of one kind, and the unit or format that makes them so. */
-interface Times extends Pick<CursorProposal, 'unit' | 'format'> {
+/** The values of one field that are times of one kind, and the unit that makes a number so. */
+interface Times extends Pick<CursorProposal, 'unit'> {
   /** In epoch milliseconds. */
   times: number[];
 }
@@ -43,12 +43,12 @@ function numberTimes(values: CursorValue[], now: number): Times {
   return { unit, times: inUnit.map((number) => number * 1000 ** (1 - EPOCH_UNITS.indexOf(unit))) };
 }
 
+/** The format is not proposed. A run infers it too, and then also allows for the text's zone. */
 function textTimes(texts: string[], now: number): Times {
   const inferred = inferFormat(texts, now);
   // Text in several zones does not sort by time.
   if (!inferred || inferred.offsets.length > 1) return { times: [] };
   return {
-    format: inferred.format,
     times: texts.flatMap((text) => textTime(text) ?? []).map(({ day }) => Date.parse(day)),
   };
 }
@@ -89,9 +89,9 @@ export async function proposeCursors(collection: Collection, wanted?: string): P
   const fields = wanted === undefined ? lastChangedFields(batch) : canHold(batch, wanted) ? [wanted] : [];
   return Promise.all(
     fields.map(async (field) => {
-      const { unit, format } = timesOf(batch, field);
+      const { unit } = timesOf(batch, field);
       const indexed = (await cursorIndex(collection, field)) !== undefined;
-      return { field, unit, format, indexed, followsChanges: meansLastChanged(field) };
+      return { field, unit, indexed, followsChanges: meansLastChanged(field) };
     }),
   );
 }

@@ -17,14 +17,13 @@ const indented = (lines: string[]): string[] => lines.map((line) => `  ${line}`)
 /** A line break in a name would end the comment. */
 const comment = (text: string): string => `# ${text.replace(/[\p{Cc}\p{Zl}\p{Zp}]/gu, ' ')}`;
 
-function cursorLines(stream: string, { field, unit, format, indexed }: CursorProposal): string[] {
+function cursorLines(stream: string, { field, unit, indexed }: CursorProposal): string[] {
   const index = `db.getCollection(${JSON.stringify(stream)}).createIndex({ ${JSON.stringify(field)}: 1, _id: 1 })`;
   return [
     '# Every insert and update must set this field to the current time.',
     ...(indexed ? [] : [comment(`It has no index yet. Run: ${index}`)]),
     `cursor: ${value(field)}`,
     ...(unit ? [`unit: ${unit}`] : []),
-    ...(format ? [`format: ${value(format)}`] : []),
   ];
 }
 
