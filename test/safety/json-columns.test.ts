@@ -11,7 +11,14 @@ const EXACT = [
 ];
 
 /** It would change each of these. */
-const CHANGED = [{ a: 1, b: null }, { a: { b: {} } }, { a: [{ b: null }] }, { a: [[1], null] }, { 'a.b': 1 }];
+const CHANGED = [
+  { a: 1, b: null },
+  { a: { b: {} } },
+  { a: [{ b: null }] },
+  { a: [[1], null] },
+  { a: [null] },
+  { 'a.b': 1 },
+];
 
 const insert = (s: Scenario, values: unknown[]) =>
   s.db.collection<{ _id: number }>('orders').insertMany(values.map((data, _id) => ({ _id, data })));

@@ -18,7 +18,7 @@ const MISREADS_NAME = 8;
 const REASONS: [flag: number, reason: string][] = [
   [MISREADS_NAME, 'the JSON type would change a field name that is empty or has a dot'],
   [ROUNDS_NUMBER, 'the JSON type would round one of its numbers'],
-  [CHANGES_NULL, 'the JSON type would store a null among arrays as an empty array'],
+  [CHANGES_NULL, 'the JSON type may store a null in one of its arrays as []'],
   [DROPS_FIELD, 'the JSON type would drop a field that is null or {}'],
 ];
 
@@ -49,14 +49,18 @@ function changesInArrays(source: Source, starts: readonly number[]): number {
   let changes = 0;
   for (const start of starts) {
     const limit = source.documentEnd(start);
+    let hasOnlyNulls = limit > start + 4;
     for (let item = start + 4; item < limit;) {
       const type = source.bytes[item] as Type;
       const at = source.nameEnd(item + 1, limit);
       item = source.valueEnd(type, at, limit);
+      hasOnlyNulls &&= type === Type.Null;
       if (type === Type.Null) hasNull = true;
       else if (type === Type.Array) innerArrays.push(at);
       else if (type === Type.Document) changes |= changesInDocument(source, at);
     }
+    // Such an array takes the type that other rows have at this path, which may be an array of arrays.
+    if (hasOnlyNulls) changes |= CHANGES_NULL;
   }
   if (innerArrays.length === 0) return changes;
   return changes | (hasNull ? CHANGES_NULL : 0) | changesInArrays(source, innerArrays);
