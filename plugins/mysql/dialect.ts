@@ -18,12 +18,12 @@ export const dialect: Dialect = {
   ...language,
   title: 'MySQL',
   connection: (login) => new MysqlConnection(login),
+  // MySQL has no settings for one transaction. Its poolers therefore keep each client's settings apart.
   settings: {
     reader: [
       ...settings(''),
       // The server would drop a reader that a slow writer holds up for a minute, and sort by 1024 bytes only.
       'SET net_write_timeout = 86400, max_sort_length = 16384, sort_buffer_size = 16777216',
-      'SET SESSION TRANSACTION READ ONLY',
     ],
     // Without the second, a key of 0 would be given the next number.
     writer: [...settings('STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'), 'SET sql_notes = 1'],
@@ -52,7 +52,7 @@ export const dialect: Dialect = {
   unlock: 'RELEASE_ALL_LOCKS()',
   explain: { prefix: 'EXPLAIN FORMAT=JSON', index: /"(?:key|index_name)": "(.*?)"/ },
 
-  begin: ['BEGIN'],
+  begin: { reader: 'START TRANSACTION READ ONLY', writer: 'BEGIN' },
   insert,
   columnFor,
   // This collation tells all different texts apart, those that differ in trailing spaces too.

@@ -42,7 +42,7 @@ export class PostgresConnection implements Connection {
   }
 
   async *stream(sql: string): AsyncGenerator<Row[]> {
-    await this.query(`BEGIN; DECLARE source NO SCROLL CURSOR FOR ${sql}`);
+    await this.query(`DECLARE source NO SCROLL CURSOR FOR ${sql}`);
     for (let count = 8; ;) {
       const { rows } = await this.query(`FETCH ${count} FROM source`);
       yield rows;
@@ -51,7 +51,6 @@ export class PostgresConnection implements Connection {
       for (const row of rows) for (const cell of row) bytes += cell?.length ?? 0;
       count = Math.min(4 * count, MOST_FETCHED, Math.ceil((FETCH_BYTES * count) / bytes));
     }
-    await this.query('COMMIT');
   }
 
   async names(sql: string): Promise<string[]> {
@@ -74,6 +73,12 @@ export class PostgresConnection implements Connection {
       if (!item) return typeOf(name!, dataTypeModifier);
       return { kind: 'array', item: typeOf(item, Number(modifier ?? dataTypeModifier)) };
     });
+  }
+
+  /** A server greets a client with the id of its process. A pooler has no one process to name, and makes up an id. */
+  async isProxied(): Promise<boolean> {
+    const { rows } = await this.query('SELECT pg_backend_pid()');
+    return Number(rows[0]![0]) !== (this.client as unknown as { processID: number }).processID;
   }
 
   close(): void {

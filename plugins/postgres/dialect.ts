@@ -3,6 +3,7 @@ import { table, tables } from './catalog.js';
 import { PostgresConnection } from './connection.js';
 import { blame, faultOf } from './errors.js';
 import { language } from './language.js';
+import { pooling } from './pooling.js';
 import { insert, literal, quote, tableName } from './sql.js';
 import { columnFor, parseArray } from './types.js';
 
@@ -14,15 +15,14 @@ export const dialect: Dialect = {
   title: 'PostgreSQL',
   connection: (login) => new PostgresConnection(login),
   settings: {
-    // A slow writer leaves the reader's transaction idle.
-    reader: [
-      `${SETTINGS}; SET default_transaction_read_only = on; SET idle_in_transaction_session_timeout = 0`,
-    ],
+    // The user's `session` must not undo READ ONLY. A slow writer leaves the reader's transaction idle.
+    reader: [`${SETTINGS}; SET TRANSACTION READ ONLY; SET idle_in_transaction_session_timeout = 0`],
     // Without waiting for the disk, a crash of the server would lose rows that state has passed.
     writer: [
       `${SETTINGS}; SELECT set_config('synchronous_commit', 'local', false) WHERE current_setting('synchronous_commit') = 'off'`,
     ],
   },
+  pooling,
   faultOf,
   blame,
 
@@ -48,8 +48,9 @@ export const dialect: Dialect = {
   unlock: 'pg_advisory_unlock_all()',
   explain: { prefix: 'EXPLAIN (FORMAT JSON)', index: /"Index Name": "(.*?)"/ },
 
+  begin: { reader: 'BEGIN READ ONLY', writer: 'BEGIN' },
   // A constraint that waits for the commit would not show which row broke it.
-  begin: ['BEGIN; SET CONSTRAINTS ALL IMMEDIATE'],
+  beforeWrites: 'SET CONSTRAINTS ALL IMMEDIATE',
   insert,
   columnFor,
   createTable: (name, body, comment) =>

@@ -5,6 +5,8 @@ export const language: Language = {
   port: 5432,
   modes: ['insert', 'upsert', 'ignore'],
   hasZeroDates: false,
+  hasPooling: true,
+  tlsVariables: { mode: 'PGSSLMODE', ca: 'PGSSLROOTCERT' },
   syntax: {
     blank: /\s+|--[^\n]*|\/\*.*?\*\//s,
     text: /[eE]'(?:[^'\\]|\\.|'')*'|'(?:[^']|'')*'|\$(?<tag>\w*)\$.*?\$\k<tag>\$/s,

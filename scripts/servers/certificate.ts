@@ -12,7 +12,7 @@ export interface Certificate {
   pemFile: string;
 }
 
-/** Makes a self-signed certificate for loopback, good for servers and clients, with files under `parent`. */
+/** Makes a self-signed certificate for loopback and for db.test, good for servers and clients, with files under `parent`. */
 export async function makeCertificate(parent: string): Promise<Certificate> {
   const { cert, private: key } = await generate([{ name: 'commonName', value: 'localhost' }], {
     keyType: 'ec',
@@ -24,6 +24,7 @@ export async function makeCertificate(parent: string): Promise<Certificate> {
         name: 'subjectAltName',
         altNames: [
           { type: 2, value: 'localhost' },
+          { type: 2, value: 'db.test' },
           { type: 7, ip: LOOPBACK },
         ],
       },

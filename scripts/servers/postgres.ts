@@ -2,15 +2,14 @@ import { chownSync, realpathSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import pg from 'pg';
+import type { Certificate } from './certificate.js';
 import { condaSources } from './conda.js';
 import { freePort, LOOPBACK } from './free-port.js';
 import { ServerProcess } from './server-process.js';
 import { execute, firstSource, recentEnough } from './sources.js';
+import { unprivilegedUser as user } from './unprivileged-user.js';
 
 const OLDEST = '14.0';
-
-/** PostgreSQL does not run as root, so root starts it as `nobody`. */
-const user = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : undefined;
 
 /** Small, and never waiting for the disk. */
 const SETTINGS = [
@@ -43,7 +42,7 @@ async function runnable(postgres: string, folder: string) {
 }
 
 /** Starts a real PostgreSQL. The URL logs in as `postgres`, which needs no password. Other users need theirs. */
-export async function startPostgres() {
+export async function startPostgres({ tls }: { tls?: Certificate } = {}) {
   const postgres = await firstSource(
     'PostgreSQL',
     {
@@ -70,11 +69,16 @@ export async function startPostgres() {
         join(folder, 'data', 'pg_hba.conf'),
         `host all postgres ${LOOPBACK}/32 trust\nhost all all ${LOOPBACK}/32 scram-sha-256\n`,
       );
+      if (!tls) return;
+      for (const [name, text] of Object.entries({ 'server.crt': tls.cert, 'server.key': tls.key })) {
+        await writeFile(join(folder, 'data', name), text, { mode: 0o600 });
+        if (user) chownSync(join(folder, 'data', name), user.uid, user.gid);
+      }
     },
     prepare: () => [
       join(bin, 'postgres'),
       ...['-D', 'data', '-p', String(port)],
-      ...SETTINGS.flatMap((setting) => ['-c', setting]),
+      ...[...SETTINGS, `ssl=${tls ? 'on' : 'off'}`].flatMap((setting) => ['-c', setting]),
     ],
     async answers() {
       const client = new pg.Client(url);

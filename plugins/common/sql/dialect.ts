@@ -31,12 +31,14 @@ export interface Connection {
   query(sql: string): Promise<Outcome>;
   /** As `query`, but a value that the server altered with a mere warning is an error. */
   store(sql: string): Promise<Outcome>;
-  /** A few rows at a time, and no faster than they are taken. */
+  /** A few rows at a time, and no faster than they are taken. Call it inside a transaction. */
   stream(sql: string): AsyncIterable<Row[]>;
   /** The names of a query's columns, which need not be distinct. */
   names(sql: string): Promise<string[]>;
   /** The types of the columns of a query that gives no rows. */
   types(sql: string): Promise<SqlType[]>;
+  /** Whether a pooler or another proxy answers for the server. Dialects with `pooling` have it. */
+  isProxied?(): Promise<boolean>;
   /** Never fails. What is under way is given up. */
   close(): void;
 }
@@ -102,11 +104,33 @@ export interface Insert {
  */
 export type Fault = 'row' | 'outage' | 'readOnly' | 'login' | 'job' | 'other';
 
+/** A text of one or more statements, as it runs behind a pooler. */
+export interface PooledStatement {
+  /** The text, in which each setting lasts only to the end of the transaction. */
+  sql: string;
+  /** Those settings alone, for later transactions to repeat. */
+  settings: string[];
+  isOnlySettings: boolean;
+  /** Whether its settings change which table a name means, or whose rights apply. */
+  changesNamesOrRights: boolean;
+  /** `autocommit` cannot run inside a transaction, and `session` leaves something behind after one. */
+  needs: 'transaction' | 'autocommit' | 'session';
+}
+
+/** For a server whose poolers pass a session from client to client with all that was set in it. */
+export interface Pooling {
+  statementOf(sql: string): PooledStatement;
+  /** Like `Dialect.lock`, for a lock that lasts to the end of the transaction. */
+  lock(name: string): string;
+}
+
 export interface Dialect extends Language {
   title: string;
   connection(login: Login): Connection;
   /** Run after the user's `session`, since exact values depend on them. */
   settings: Record<Role, string[]>;
+  /** With it, `settings` and the user's `session` are made for each transaction, and not for the session. */
+  pooling?: Pooling;
   /** Undefined for an error that is not the server's. */
   faultOf(error: unknown): Fault | undefined;
   /** The column that a `row` fault names, and the server's words. */
@@ -142,7 +166,10 @@ export interface Dialect extends Language {
   /** What asks for a query's plan, and what finds the index in that. */
   explain: { prefix: string; index: RegExp };
 
-  begin: string[];
+  /** What starts a transaction. A reader's is read-only. */
+  begin: Record<Role, string>;
+  /** What a transaction runs before it writes a batch. */
+  beforeWrites?: string;
   /** What stands before and after the rows. */
   insert(insert: Insert): [head: string, tail: string];
   /** The column that holds a field exactly. `keySize` is the number of key columns, if it is one of them. */

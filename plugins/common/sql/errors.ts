@@ -1,6 +1,7 @@
 import { SyncError } from '../../../src/plugin/index.js';
 import { listed, nearest, shortened } from '../../../src/plugin/text.js';
 import type { Dialect, Role } from './dialect.js';
+import { tlsFix } from './tls.js';
 
 /** On one line, and without a full stop. */
 export function wordsOf(text: string): string {
@@ -33,11 +34,7 @@ export function classify(error: unknown, dialect: Dialect, address: string, role
           'Remove `sslmode=disable` from the URL, or `useSSL=false` from a JDBC URL.',
         );
       if (code !== 'ECONNRESET' && /certificate|altnames|SSL|TLS|secure connection/.test(message))
-        return as(
-          'refused',
-          `TLS to ${server} failed: ${words}`,
-          "Check `sslmode`, and name the server's certificate authority in `tls.ca`.",
-        );
+        return as('refused', `TLS to ${server} failed: ${words}`, tlsFix(error as Error));
       return as(
         'transient',
         `Cannot reach ${server}: ${words}`,
@@ -60,10 +57,6 @@ export function classify(error: unknown, dialect: Dialect, address: string, role
     default:
       return as('permanent', answer);
   }
-}
-
-export function lacksTls(error: unknown): boolean {
-  return /does not support (SSL|secure)/.test(SyncError.from(error).message);
 }
 
 export function isAboutRows(error: unknown, dialect: Dialect): error is SyncError {

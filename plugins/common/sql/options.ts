@@ -17,6 +17,10 @@ export interface Language {
   syntax: Syntax;
   modes: readonly Mode[];
   hasZeroDates: boolean;
+  /** Whether the option `pooling` applies. */
+  hasPooling?: boolean;
+  /** The environment variables that give the TLS mode and the authority to trust, where the job does not. */
+  tlsVariables?: { mode: string; ca: string };
 }
 
 export type Mode = 'insert' | 'upsert' | 'ignore' | 'replace';
@@ -39,6 +43,11 @@ function fragment({ syntax }: Language) {
   });
 }
 
+const pooling = z
+  .enum(['transaction', 'session'])
+  .optional()
+  .describe('How long a pooler lends a session. Default: transaction, if a pooler or a proxy answers.');
+
 function connection(language: Language) {
   const example = `${language.schemes[0]}://user:password@host:${language.port}/database`;
   const url = z
@@ -57,7 +66,8 @@ function connection(language: Language) {
       .strictObject({ ca: pem('the authority to trust'), cert: pem("the client's"), key: pem('its key') })
       .optional()
       .describe('Requires TLS, and verifies the server as `?sslmode=verify-full` in the URL does.'),
-    session: statements(language).describe('Statements that each new connection runs first.'),
+    session: statements(language).describe('Statements, such as SET, that apply to all of its SQL.'),
+    ...((language.hasPooling ? { pooling } : {}) as { pooling: typeof pooling }),
   };
   const checkDatabase = (
     options: { url: string | string[]; database?: string },

@@ -6,6 +6,7 @@ import { sqlReader } from './read/reader.js';
 import { Server } from './server.js';
 import { inspect } from './write/destination.js';
 import type { Layout } from './write/layout.js';
+import { ScriptExecutor } from './write/script-executor.js';
 import { scriptsOf } from './write/scripts.js';
 import { SqlSink } from './write/sink.js';
 import { targetOf } from './write/target.js';
@@ -28,11 +29,12 @@ export function writerPlugin(dialect: Dialect): WriterPlugin<WriterOptions> {
     needs: ({ columns = [], byPosition }) => (byPosition ? [] : columns.map(({ from }) => ({ field: from }))),
     create(options, context): Writer {
       const server = new Server(dialect, 'writer', options, context);
-      const scripts = new Server(dialect, 'writer', options, context);
+      const scripts = new ScriptExecutor(server, options, context);
       const statementLimit = (): Promise<number> => server.number(`SELECT ${dialect.statementLimit}`);
       return {
         async connect() {
           await statementLimit();
+          await scripts.check();
         },
         scripts: (stream) => scriptsOf(server, options, stream),
         inspect: (request) => inspect(server, scripts, targetOf(server, options, context.job, request)),

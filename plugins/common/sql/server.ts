@@ -1,23 +1,35 @@
 import { type PluginContext, SyncError } from '../../../src/plugin/index.js';
 import { durationText } from '../../../src/plugin/text.js';
-import type { TimeOptions } from '../times.js';
-import { WallClock } from '../wall-clock.js';
 import { within } from '../within.js';
 import type { Ask, Connection, Dialect, Login, Role } from './dialect.js';
-import { classify, lacksTls } from './errors.js';
+import { classify } from './errors.js';
 import { type LoginOptions, loginsOf } from './login.js';
+import {
+  poolerRefusal,
+  type SessionOptions,
+  type SessionSetup,
+  sessionSetup,
+  type SettingScope,
+} from './session.js';
+import { lacksTls } from './tls.js';
 import type { Row } from './types.js';
 
 /** Runs one request on a borrowed connection. */
 export type Send = <Result>(request: (connection: Connection) => Promise<Result>) => Promise<Result>;
 
+/** A reader has nothing to commit, and a rollback also undoes any setting that the user's query made. */
+const END: Record<Role, string> = { reader: 'ROLLBACK', writer: 'COMMIT' };
+
 const addressOf = ({ host, port }: Login): string => `${host}:${port}`;
+
+export function textRows(rows: Row[]): (string | null)[][] {
+  return rows.map((row) => row.map((cell) => cell?.toString() ?? null));
+}
 
 /** The connections to one server. Every wait is bounded, and every error classified. */
 export class Server {
   private readonly logins: Login[];
-  /** What each new connection runs. */
-  private readonly opening: string[];
+  private readonly setup: SessionSetup;
   /** The first that answered. All later connections go there, so that no read falls behind an earlier one. */
   private chosen: Login | undefined;
   private readonly connections = new Set<Connection>();
@@ -26,12 +38,12 @@ export class Server {
   constructor(
     readonly dialect: Dialect,
     private readonly role: Role,
-    options: LoginOptions & TimeOptions,
+    private readonly options: LoginOptions & SessionOptions,
     private readonly context: PluginContext,
+    scope: SettingScope = 'transaction',
   ) {
     this.logins = loginsOf(dialect, options, context.directory);
-    const zone = dialect.atOffset?.(new WallClock(options.timezone).standardOffset) ?? [];
-    this.opening = [options.session ?? [], dialect.settings[role], zone].flat();
+    this.setup = sessionSetup(dialect, role, options, scope);
   }
 
   /** Names it in state, whichever URL answers. */
@@ -48,8 +60,28 @@ export class Server {
     return addressOf(this.chosen ?? this.logins[0]!);
   }
 
-  /** Lends a connection. It is closed if `work` fails, which rolls back its transaction. */
-  async using<Result>(work: (send: Send) => Promise<Result>): Promise<Result> {
+  /** Names it in messages. */
+  get title(): string {
+    return `${this.dialect.title} at ${this.current}`;
+  }
+
+  /** Whether a pooler may give the session to another client after each transaction. */
+  isPooled(): Promise<boolean> {
+    return this.withConnection((send) => send((connection) => this.hasPooler(connection)));
+  }
+
+  /** Runs `work` in a transaction, with the settings that exact values depend on. A failure rolls it back. */
+  transaction<Result>(work: (send: Send) => Promise<Result>): Promise<Result> {
+    return this.withConnection(async (send) => {
+      await send((connection) => connection.query(this.setup.begin));
+      const result = await work(send);
+      await send((connection) => connection.query(END[this.role]));
+      return result;
+    });
+  }
+
+  /** Lends a connection outside any transaction, and so without the settings of one. It is closed if `work` fails. */
+  async withConnection<Result>(work: (send: Send) => Promise<Result>): Promise<Result> {
     const connection = await this.borrow();
     try {
       const result = await work((request) => this.bounded(request(connection)));
@@ -62,11 +94,10 @@ export class Server {
   }
 
   async rows(sql: string): Promise<Row[]> {
-    return (await this.using((send) => send((connection) => connection.query(sql)))).rows;
+    return (await this.transaction((send) => send((connection) => connection.query(sql)))).rows;
   }
 
-  readonly ask: Ask = async (sql) =>
-    (await this.rows(sql)).map((row) => row.map((cell) => cell?.toString() ?? null));
+  readonly ask: Ask = async (sql) => textRows(await this.rows(sql));
 
   async number(sql: string): Promise<number> {
     return Number((await this.ask(sql))[0]?.[0]);
@@ -74,14 +105,13 @@ export class Server {
 
   async *stream(sql: string): AsyncGenerator<Row[]> {
     const connection = await this.borrow();
-    const chunks = connection.stream(sql)[Symbol.asyncIterator]();
     let isDone = false;
     try {
-      while (!isDone) {
-        const next = await this.bounded(chunks.next());
-        if (next.done) isDone = true;
-        else yield next.value;
-      }
+      await this.bounded(connection.query(this.setup.begin));
+      const chunks = connection.stream(sql)[Symbol.asyncIterator]();
+      for (let next; !(next = await this.bounded(chunks.next())).done;) yield next.value;
+      await this.bounded(connection.query(END[this.role]));
+      isDone = true;
     } finally {
       if (isDone) this.idle.push(connection);
       else this.discard(connection);
@@ -125,7 +155,7 @@ export class Server {
     this.connections.add(connection);
     try {
       await this.bounded(connection.open(), addressOf(login));
-      for (const statement of this.opening) await this.bounded(connection.query(statement), addressOf(login));
+      await this.bounded(this.startSession(connection, login), addressOf(login));
       return connection;
     } catch (error) {
       this.discard(connection);
@@ -133,6 +163,22 @@ export class Server {
         return this.connect({ ...login, tls: undefined, isTlsOptional: false });
       throw error;
     }
+  }
+
+  private async startSession(connection: Connection, login: Login): Promise<void> {
+    const { onConnect } = this.setup;
+    if (onConnect.length > 0 && (await this.hasPooler(connection)))
+      throw poolerRefusal(
+        '`session` has a statement other than SET',
+        `${this.dialect.title} at ${addressOf(login)}`,
+        'Keep only SET statements in `session`',
+      );
+    for (const statement of onConnect) await connection.query(statement);
+  }
+
+  private async hasPooler(connection: Connection): Promise<boolean> {
+    const { pooling } = this.options;
+    return pooling ? pooling === 'transaction' : ((await connection.isProxied?.()) ?? false);
   }
 
   private async bounded<Result>(request: Promise<Result>, address = this.current): Promise<Result> {

@@ -58,7 +58,9 @@ export function jdbcOf(entry: Entry, dialect: Dialect): Jdbc | undefined {
   const { names, example } = DRIVERS[dialect];
   const parts = entry.parsed(`must be a JDBC URL such as ${example}`, (text) => {
     const match = FORM.exec(text);
-    return match && names.includes(match[1]!.toLowerCase()) ? match : undefined;
+    // In //bob:12?ab@host, the start of a password would be taken for the host, and its end for a parameter.
+    const hasSpiltPassword = /^[^=]*@/.test(match?.[5] ?? '');
+    return match && names.includes(match[1]!.toLowerCase()) && !hasSpiltPassword ? match : undefined;
   });
   if (!parts) return undefined;
   const [, , protocol, hosts = '', path = '', query = ''] = parts;
@@ -100,7 +102,10 @@ export function jdbcOf(entry: Entry, dialect: Dialect): Jdbc | undefined {
     );
 
   const scheme = dialect === 'clickhouse' ? (isHttps ? 'https' : 'http') : dialect;
-  const search = sslMode && dialect !== 'clickhouse' ? `?sslmode=${sslMode}` : '';
+  const hasTlsFiles = (tls.ca ?? tls.cert) !== undefined;
+  // JDBC drivers verify no server unless they are asked to, whereas a native URL without `sslmode` does.
+  const mode = sslMode ?? (hasTlsFiles ? undefined : 'prefer');
+  const search = mode && dialect !== 'clickhouse' ? `?sslmode=${mode}` : '';
   return {
     urls: hosts
       .split(',')
@@ -114,7 +119,7 @@ export function jdbcOf(entry: Entry, dialect: Dialect): Jdbc | undefined {
     login,
     options: {
       ...(zone && !/^(local|server)$/i.test(zone) && { timezone: entry.as(zoneName(zone)) }),
-      ...((tls.ca ?? tls.cert) && { tls }),
+      ...(hasTlsFiles && scheme !== 'http' && { tls }),
     },
     session: [schemas && `SET search_path TO ${schemas}`, variables && `SET ${variables}`].flatMap(
       (each) => traced(each) ?? [],

@@ -41,7 +41,11 @@ test('variables stay, set or not, and each literal secret becomes one', async ()
   expect(parse(text)).toMatchObject({
     name: 'daily',
     nodes: {
-      reader: { url: 'mysql://${host}/a', where: "day = '${day}' and n > ${n}", tables: ['t1', 't2'] },
+      reader: {
+        url: 'mysql://${host}/a?sslmode=prefer',
+        where: "day = '${day}' and n > ${n}",
+        tables: ['t1', 't2'],
+      },
       'reader-2': { filter: { password: 'a field' } },
     },
   });

@@ -182,7 +182,12 @@ const CASES: Record<string, [Parts, object]> = {
         splitBy: 'id',
         session: ["SET TIME ZONE 'Etc/GMT-8'"],
       },
-      writer: { url: 'postgres://db/Copy', table: 'dw.orders', byPosition: true, mode: 'insert' },
+      writer: {
+        url: 'postgres://db/Copy?sslmode=prefer',
+        table: 'dw.orders',
+        byPosition: true,
+        mode: 'insert',
+      },
     },
   ],
   'a join in place of a table': [

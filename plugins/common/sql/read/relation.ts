@@ -43,7 +43,7 @@ function distinctNames(given: string[], isName: (name: string) => boolean): stri
 
 export async function queryRelation(server: Server, stream: string, query: string): Promise<Relation> {
   const { dialect, database } = server;
-  const given = await server.using((send) => send((connection) => connection.names(query)));
+  const given = await server.transaction((send) => send((connection) => connection.names(query)));
   const names = distinctNames(given, (name) => dialect.isName(name));
   const isRenamed = names.some((name, index) => name !== given[index]);
   const list = isRenamed ? ` (${names.map((name) => dialect.quote(name)).join(', ')})` : '';

@@ -98,7 +98,7 @@ export class Source implements Decoding {
     });
     const where = options.where ? ` WHERE (${options.where})` : '';
     const probe = `SELECT ${untyped.map(({ sql }) => sql).join(', ')} FROM ${relation.from}${where} LIMIT 0`;
-    const types = await server.using((send) => send((connection) => connection.types(probe)));
+    const types = await server.transaction((send) => send((connection) => connection.types(probe)));
     const columns = new Map(
       untyped.map((column, index) => [column.name, { ...column, type: types[index]! }]),
     );

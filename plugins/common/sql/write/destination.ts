@@ -14,6 +14,7 @@ import { deleteHazard, resendHazard, TABLE_RULES } from './checks.js';
 import { design } from './design.js';
 import { greatestCursor } from './greatest-cursor.js';
 import { type Layout, layoutOf } from './layout.js';
+import type { ScriptExecutor } from './script-executor.js';
 import { scriptRunner } from './scripts.js';
 import { ownRows, readTable, SOURCE, type Table, type Target } from './target.js';
 
@@ -48,7 +49,7 @@ function mappingOf({ options }: Target): string {
 /** This process's DDL, one change at a time: streams that share a table must not race to create it. */
 const inTurn = pLimit(1);
 
-export async function inspect(server: Server, scripts: Server, target: Target): Promise<Destination> {
+export async function inspect(server: Server, scripts: ScriptExecutor, target: Target): Promise<Destination> {
   const { request, options } = target;
   const found = await readTable(server, target);
   const planned = found ? undefined : await design(target);

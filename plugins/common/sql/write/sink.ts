@@ -123,10 +123,10 @@ export class SqlSink implements Sink {
   /** Does nothing in a dry run. */
   private async transaction(work: (send: Send) => Promise<void>): Promise<void> {
     if (this.context.run.dryRun) return;
-    await this.server.using(async (send) => {
-      for (const sql of this.server.dialect.begin) await send((connection) => connection.query(sql));
+    const { beforeWrites } = this.server.dialect;
+    await this.server.transaction(async (send) => {
+      if (beforeWrites) await send((connection) => connection.query(beforeWrites));
       await work(send);
-      await send((connection) => connection.query('COMMIT'));
     });
   }
 }

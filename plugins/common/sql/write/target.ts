@@ -92,7 +92,7 @@ export async function readTable(server: Server, { dialect, name, sql }: Target):
   const found = await dialect.table(server.ask, name);
   if (!found) return undefined;
   const probe = `SELECT ${found.columns.map((each) => dialect.quote(each.name)).join(', ')} FROM ${sql} LIMIT 0`;
-  const types = await server.using((send) => send((connection) => connection.types(probe)));
+  const types = await server.transaction((send) => send((connection) => connection.types(probe)));
   const columns = found.columns.map((column, index) => {
     const { values } = column;
     return { ...column, type: { ...types[index]!, ...(values && { values }) } };
