@@ -48,6 +48,11 @@ export function databaseOf({ url, database }: ServerOptions): string {
 
 export function openClient(options: ServerOptions, context: PluginContext, role: Role): ClickHouseClient {
   const url = new URL(options.url);
+  if (options.tls && url.protocol !== 'https:')
+    throw SyncError.refused(
+      `\`${role}.tls\` is given, but the URL starts with http://, so nothing would be encrypted.`,
+      'Start the URL with https://, or remove `tls`.',
+    );
   const tls = tlsOptions(options, context.directory, role);
   return createClient({
     url: url.origin,

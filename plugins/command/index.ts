@@ -1,9 +1,8 @@
 import { z } from 'zod';
-import { type HookFacts, type HookPlugin, option } from '../../src/plugin/index.js';
+import { type HookFacts, type HookPlugin, isSecretName, option } from '../../src/plugin/index.js';
 import { filesOf } from './files.js';
 import { runProgram } from './program.js';
 
-const SECRET_NAME = /password|secret|token|key/i;
 /** Far below what a system allows for one variable. Standard input has the whole text. */
 const LONGEST_VARIABLE = 4000;
 
@@ -55,7 +54,9 @@ export const hook: HookPlugin<z.output<typeof optionsSchema>> = {
   options: optionsSchema,
   // Output is logged line by line, so each line of a secret is one.
   secrets: ({ env }) =>
-    Object.entries(env).flatMap(([name, value]) => (SECRET_NAME.test(name) ? value.split(/\r?\n/) : [])),
+    Object.entries(env).flatMap(([name, value]) =>
+      [name, name.toUpperCase()].some(isSecretName) ? value.split(/\r?\n/) : [],
+    ),
   files: ({ command }) => filesOf(command),
   create: ({ command, env }, { directory }) => ({
     call: (facts, context) =>

@@ -55,6 +55,9 @@ export class Connection {
     for (const [name, path] of given) {
       if (PATH_PARAMETER.test(name)) url.searchParams.set(name, resolve(context.directory, path));
     }
+    // The driver ignores TLS files unless TLS is turned on as well, and would connect without encryption.
+    const has = (pattern: RegExp): boolean => given.some(([name]) => pattern.test(name));
+    if (has(PATH_PARAMETER) && !has(/^(tls|ssl)$/i)) url.searchParams.set('tls', 'true');
     this.url = url;
     const withPort = (host: string): string => (url.isSRV || /:\d+$/.test(host) ? host : `${host}:27017`);
     this.address = url.hosts

@@ -9,7 +9,9 @@ function parseUrl(url: string): ConnectionString | undefined {
     const parsed = new ConnectionString(url);
     // Throws on a bare %, as the parser does for the login alone.
     decodeURIComponent(parsed.pathname);
-    return hasSpiltPassword(parsed) ? undefined : parsed;
+    // In mongodb://bob:p@ss?w=rd@host, the driver would take `ss` for the host.
+    const mayEndInQuery = /^[^/]*\/\/[^/]*\?.*@/.test(url);
+    return hasSpiltPassword(parsed) || mayEndInQuery ? undefined : parsed;
   } catch {
     // Its message would quote the password.
     return undefined;

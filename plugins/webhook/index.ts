@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type HookPlugin, option } from '../../src/plugin/index.js';
+import { ESCAPE_LOGIN, hasAmbiguousLogin } from '../../src/plugin/url-login.js';
 import { post } from './post.js';
 
 const optionsSchema = z.strictObject({
@@ -10,6 +11,7 @@ const optionsSchema = z.strictObject({
       (text) => URL.canParse(text) && /^https?:$/.test(new URL(text).protocol),
       'must be an http or https URL',
     )
+    .refine((text) => !hasAmbiguousLogin(text), `does not show where its host starts; ${ESCAPE_LOGIN}`)
     .describe('Where the JSON is posted. It is kept secret.'),
   headers: z
     .record(

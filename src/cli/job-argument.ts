@@ -36,7 +36,8 @@ export function isJobFile(argument: string): boolean {
 export function jobNameOf(argument: string | undefined): string | null {
   if (argument === undefined) return null;
   if (isUrl(argument)) return nameInUrl(argument);
-  return redactor({})(looksLikeJobFile(argument) ? basename(argument, extname(argument)) : argument);
+  const shown = redactor({})(argument);
+  return looksLikeJobFile(argument) ? basename(shown, extname(shown)) : shown;
 }
 
 const bundles = (): Promise<typeof import('./bundled-job.js')> => import('./bundled-job.js');

@@ -28,6 +28,7 @@ import { verify } from './commands/verify.js';
 import { worker } from './commands/worker.js';
 import { EXIT } from './exit-status.js';
 import { looksLikeJobFile } from './job-argument.js';
+import { refuseSecretArguments, usageRedactor } from './secret-arguments.js';
 import { refuseRepeatedFlags } from './repeated-flags.js';
 
 const EXIT_HELP = `
@@ -46,6 +47,9 @@ export function buildProgram(redact: Redact = redactor({})): Command {
       },
     })
     .showHelpAfterError('Add --help to see what it takes.')
+    .hook('preAction', (_, command) => {
+      refuseSecretArguments(command);
+    })
     .exitOverride();
   const add = (parent: Command, commands: Register[]): void => {
     for (const register of commands) register(parent);
@@ -76,8 +80,7 @@ export async function runProgram(
   args: string[],
   elsewhere: (commands: string[]) => number | undefined,
 ): Promise<number> {
-  // A usage error quotes the argument, which may be a URL, alone or after `--flag=` or `NAME=`.
-  const redact = redactor(args.map((each) => each.replace(/^([\w-]+=)+/, '')));
+  const redact = usageRedactor(args);
   const program = buildProgram(redact);
   const status = elsewhere([...program.commands.map((command) => command.name()), 'help']);
   if (args.length === 0) program.outputHelp();

@@ -1,6 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import { SyncError } from '../plugin/errors.js';
 import { isObject, type Json, type JsonObject } from '../plugin/json.js';
+import { isLocalPath } from '../plugin/local-path.js';
 import { jobText, readLimited } from './job-text.js';
 import { download, isUrl, remoteLayer, shownUrl } from './remote.js';
 import { NAMING_KEYS, parseNative, type SourceFile, TYPED_KEYS } from './source-file.js';
@@ -73,7 +74,8 @@ export async function readLayers(
   const layers: SourceFile[] = [];
   for (const base of [file.data.extends].flat()) {
     if (typeof base !== 'string') continue;
-    if (isUrl(base))
+    // A missing file is named in the error, so a mistyped URL with a login must not be taken for one.
+    if (!isLocalPath(base) || /:.*@/s.test(base))
       throw SyncError.refused(`${path} extends a URL.`, 'Download that job, and extend the file.');
     for (const layer of await readLayers(resolve(dirname(path), base), parameters, seen)) {
       // An inherited name would make several jobs share one watermark.

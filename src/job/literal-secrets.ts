@@ -1,14 +1,12 @@
 // Finds the secrets that a job spells out, for where it is about to be copied: into a bundle, or to Temporal.
 import type { JsonObject } from '../plugin/json.js';
+import { isSecretName } from '../plugin/secret-names.js';
 import { type Leaf, leavesOf, mapTexts } from './leaves.js';
 import { HIDDEN, redactor } from './secrets.js';
 import type { Path } from './source-file.js';
 import { ask, STAND_IN, standInAt, type Unfilled } from './stand-ins.js';
 import { expand, referencesIn } from './variables.js';
 
-/** Of keys, variables and flags. By its end, since `tokenUrl` and `PASSWORD_FILE` hold none. */
-const SECRET_NAME =
-  /(passw(or)?d|.pwd|passphrase|secret|token|(api|access|secret|private).?key|authorization)$/i;
 /** Below these, keys are the names of the user's own fields. */
 const FIELD_KEYS = new Set<unknown>([
   'columns',
@@ -23,13 +21,19 @@ const ONLY_VARIABLES = /^((Bearer|Basic|Token) )?(\*\*\*\W?)*$/i;
 const PUBLIC_HEADER = /^(accept|content-type|user-agent)$/i;
 
 const PRIVATE_KEY = /-----BEGIN [A-Z ]*PRIVATE KEY( BLOCK)?-----[^]{0,200}?[A-Za-z0-9+/]{40}/;
-/** In an argument, a connection string or a statement. */
+/** In a header or a statement. */
 const INLINE_SECRETS = [
-  /(passw(or)?d|\bpwd|secret|token|api.?key)=(?!["']?(\*\*\*|\$))[^\s&;]/i,
   /\b(Bearer|Basic) +[\w.~+/=-]{8,}$/,
   /\b(identified( with \w+)? by|password)[ =]+'(?!\*\*\*)[^']/i,
 ];
-const ASSIGNED_SECRET = /(passw(or)?d|secret|token|api.?key)['"]?(\s*[:=]\s*['"]|=)[^\s'"*$=]{4}/i;
+/** Each captures the name that a value is assigned to: in an argument or a connection string, and in code. */
+const INLINE_ASSIGNMENT = /(?<![\w-])([\w-]+)=(?!["']?(\*\*\*|\$))(?=[^\s&;])/g;
+const CODE_ASSIGNMENT = /(?<![\w-])([\w-]+)['"]?(\s*[:=]\s*['"]|=)(?=[^\s'"*$=]{4})/g;
+
+function assignsSecret(text: string, assignment: RegExp): boolean {
+  // In an ODBC connection string, PWD is the password and not the shell's folder.
+  return [...text.matchAll(assignment)].some(([, name]) => name === 'PWD' || isSecretName(name!));
+}
 
 export function holdsPrivateKey(text: string): boolean {
   return PRIVATE_KEY.test(text);
@@ -43,7 +47,7 @@ function holdsUrlSecret(text: string): boolean {
 export function mayHoldSecret(line: string): boolean {
   if (line.length > 1000) return false;
   const literal = line.replace(/\$\{.*?\}|\$\w+/g, HIDDEN);
-  return holdsUrlSecret(literal) || ASSIGNED_SECRET.test(literal);
+  return holdsUrlSecret(literal) || assignsSecret(literal, CODE_ASSIGNMENT);
 }
 
 /** What the file itself says: defaults count, and variables do not. An empty default is as good as none. */
@@ -60,12 +64,13 @@ function nameOf({ path }: Leaf, before: Leaf | undefined): string {
 function isSecret(leaf: Leaf, before: Leaf | undefined): boolean {
   const literal = literalOf(leaf.text, () => HIDDEN);
   if (holdsUrlSecret(literal) || holdsPrivateKey(literal)) return true;
-  if (referencesIn(leaf.text).some(({ name, fallback }) => fallback && SECRET_NAME.test(name))) return true;
+  if (referencesIn(leaf.text).some(({ name, fallback }) => fallback && isSecretName(name))) return true;
   // The second key may be a node's or a stream's name.
   const keys = leaf.path.slice(['nodes', 'streams'].includes(String(leaf.path[0])) ? 2 : 0, -1);
   if (keys.some((key) => FIELD_KEYS.has(key)) || leaf.path.at(-1) === 'where') return false;
+  if (assignsSecret(literal, INLINE_ASSIGNMENT)) return true;
   if (INLINE_SECRETS.some((pattern) => pattern.test(literal))) return true;
-  return SECRET_NAME.test(nameOf(leaf, before)) && !ONLY_VARIABLES.test(literal);
+  return isSecretName(nameOf(leaf, before)) && !ONLY_VARIABLES.test(literal);
 }
 
 /** Those that the plugin itself calls secrets, and that no variable is a part of. */

@@ -4,6 +4,8 @@ import { dirname, posix, resolve } from 'node:path';
 import { unescape } from 'node:querystring';
 import { SyncError } from '../plugin/errors.js';
 import { isLocalPath } from '../plugin/local-path.js';
+import { isSecretName } from '../plugin/secret-names.js';
+import { ESCAPE_LOGIN, hasAmbiguousLogin } from '../plugin/url-login.js';
 import { jobError } from './issues.js';
 import { MAX_BYTES } from './job-text.js';
 import { isBuiltIn } from './plugins.js';
@@ -11,9 +13,14 @@ import type { Path, SourceFile } from './source-file.js';
 import { escaped } from './variables.js';
 
 const TIMEOUT = 30_000;
+const MAX_REDIRECTS = 20;
+const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
 const EXTENSION = /\.(ya?ml|json)$/i;
-/** Parameters that may differ between two requests for one job. */
-const CREDENTIAL = /pass|secret|token|key|sig|auth|credential|expires|^x-/i;
+/**
+ * Parameters that may differ between two requests for one job. They are left out of the job's name, under which its
+ * state is kept, so a change to this pattern would make some jobs start over.
+ */
+const PER_REQUEST = /pass|secret|token|key|sig|auth|credential|expires|^x-/i;
 
 const RUNS_CODE = ['command', 'script'];
 const NODE_KEYS = ['reader.use', 'writer.use', 'transform.*.use', 'nodes.*.use'];
@@ -42,10 +49,8 @@ export function directoryOf(file: string): string {
   return isUrl(file) ? process.cwd() : dirname(file);
 }
 
-/** With an unescaped / ? or # in a password, a part of it would be taken for the host. */
 function parsed(text: string): URL | undefined {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  return url && !url.hash.includes('@') && !/^\?[^=]*@/.test(url.search) ? url : undefined;
+  return URL.canParse(text) && !hasAmbiguousLogin(text) ? new URL(text) : undefined;
 }
 
 /** Without its credentials and its query, which may hold some too. */
@@ -59,7 +64,7 @@ export function nameInUrl(url: string): string {
   const last = unescape(posix.basename(shownUrl(url)));
   if (EXTENSION.test(last) || !parsed(url)) return last.replace(EXTENSION, '');
   const { pathname, searchParams } = new URL(url);
-  const selecting = [...searchParams].filter(([name]) => !CREDENTIAL.test(name)).sort();
+  const selecting = [...searchParams].filter(([name]) => !PER_REQUEST.test(name)).sort();
   return `${last}-${createHash('sha256')
     .update(JSON.stringify([pathname, selecting]))
     .digest('hex')
@@ -74,23 +79,40 @@ function credentialOf(text: string): string {
   return value;
 }
 
+/** Follows redirects. The login goes to the first origin only, and no step may lead from HTTPS to plain HTTP. */
+async function request(first: URL, login: string, signal: AbortSignal): Promise<Response> {
+  let url = first;
+  for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+    const response = await fetch(url, {
+      headers: login && url.origin === first.origin ? { authorization: `Basic ${login}` } : {},
+      redirect: 'manual',
+      signal,
+    });
+    const location = REDIRECT_STATUSES.includes(response.status) && response.headers.get('location');
+    if (!location) return response;
+    await response.body?.cancel();
+    const next = URL.parse(location, url.href);
+    if (!next || !isUrl(next.href) || next.username || next.password)
+      throw new Error('the server redirected to an address that is no plain http(s) URL');
+    if (url.protocol === 'https:' && next.protocol !== 'https:')
+      throw new Error('the server redirected to plain HTTP');
+    url = next;
+  }
+  throw new Error('the server redirected too many times');
+}
+
 async function get(given: string, timeout: number): Promise<Buffer> {
   const url = parsed(given);
-  if (!url) throw new Error('it is not a valid URL; percent-encode any / ? or # in a password');
+  if (!url) throw new Error(`it is not a valid URL; ${ESCAPE_LOGIN}`);
   const [username, password] = [url.username, url.password].map((each) => credentialOf(unescape(each)));
   const login = username && Buffer.from(`${username}:${password!}`).toString('base64');
   // Only the values are replaced, since a signed query must otherwise stay exactly as it is.
   url.search = url.search.replace(/(?<=[?&]([^=&]+)=)\$\{\w+\}(?=&|$)/g, (reference, name: string) =>
-    CREDENTIAL.test(name) ? encodeURIComponent(credentialOf(reference)) : reference,
+    PER_REQUEST.test(name) || isSecretName(name) ? encodeURIComponent(credentialOf(reference)) : reference,
   );
   url.username = url.password = '';
-  const response = await fetch(url, {
-    headers: login ? { authorization: `Basic ${login}` } : {},
-    signal: AbortSignal.timeout(timeout),
-  });
+  const response = await request(url, login ?? '', AbortSignal.timeout(timeout));
   if (!response.ok) throw new Error(`the server answered ${response.status}`);
-  if (url.protocol === 'https:' && !response.url.startsWith('https:'))
-    throw new Error('the server redirected to plain HTTP');
 
   const chunks: Uint8Array[] = [];
   let length = 0;

@@ -1,9 +1,8 @@
 import { unescape } from 'node:querystring';
 import { isObject, type Json } from '../plugin/json.js';
+import { isSecretName } from '../plugin/secret-names.js';
 import { referencesIn, type Variables } from './variables.js';
 
-/** Of keys and variables. */
-export const SECRET_KEY = /password|secret|token/i;
 /** Stands for a secret. The redactor leaves it as it is. */
 export const HIDDEN = '***';
 /**
@@ -15,22 +14,36 @@ const URL_SECRETS = [
   /^(\s*[\w+:]+:\/\/[^\s:/]*:)(.*)(?=@)/g,
   // Among other words, a space ends the URL.
   /(:\/\/[^\s:/]*:)(\S*)(?=@)/g,
-  /([?&][\w-]*(?:password|secret|token|properties)[\w-]*=)([^&\s]+)/gi,
 ];
+/** Captures a parameter's name and its value. */
+const URL_PARAMETER = /(?<=[?&])([\w-]+)=(?=([^&\s]+))/g;
+/** MongoDB's list of further parameters, which may hold a token. */
+const PARAMETER_LIST = /^authMechanismProperties$/i;
 
 /** Removes secrets from text that is about to be shown or saved. */
 export type Redact = (text: string) => string;
+
+function secretParametersIn(text: string): RegExpExecArray[] {
+  return [...text.matchAll(URL_PARAMETER)].filter(
+    ([, name]) => isSecretName(name!) || PARAMETER_LIST.test(name!),
+  );
+}
 
 function urlSecretsIn(text: string): string[] {
   const url = URL.parse(text);
   return [
     ...URL_SECRETS.flatMap((pattern) => [...text.matchAll(pattern)]).map((match) => match[2]!),
+    ...secretParametersIn(text).map((match) => match[2]!),
     ...(url ? [url.password, ...url.searchParams.getAll('password')] : []),
   ].flatMap((secret) => [secret, unescape(secret)]);
 }
 
 function withoutUrlSecrets(text: string): string {
-  const rest = URL_SECRETS.reduce((result, pattern) => result.replace(pattern, `$1${HIDDEN}`), text);
+  const withoutLogins = URL_SECRETS.reduce((result, pattern) => result.replace(pattern, `$1${HIDDEN}`), text);
+  const rest = secretParametersIn(withoutLogins).reduce(
+    (result, [start, , value]) => result.replace(start + value!, start + HIDDEN),
+    withoutLogins,
+  );
   const url = URL.parse(rest);
   if (!url?.password || url.password === HIDDEN) return rest;
   url.password = HIDDEN;
@@ -47,12 +60,12 @@ function secretsIn(value: unknown, key: string): string[] {
   }
   if (typeof value !== 'string' && typeof value !== 'number') return [];
   const text = String(value);
-  return SECRET_KEY.test(key) ? [text] : urlSecretsIn(text);
+  return isSecretName(key) ? [text] : urlSecretsIn(text);
 }
 
 /** The values of the variables that `data` uses and that are named like secrets, wherever they stand. */
-export function secretVariables(data: Json, variables: Variables, secretName = SECRET_KEY): string[] {
-  return referencesIn(data).flatMap(({ name }) => (secretName.test(name) ? (variables[name] ?? []) : []));
+export function secretVariables(data: Json, variables: Variables): string[] {
+  return referencesIn(data).flatMap(({ name }) => (isSecretName(name) ? (variables[name] ?? []) : []));
 }
 
 /**

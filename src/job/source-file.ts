@@ -1,6 +1,8 @@
 import { type Document, isCollection, isMap, isNode, isPair, isScalar, visit } from 'yaml';
 import { type Finding, SyncError } from '../plugin/errors.js';
 import { isObject, type JsonObject } from '../plugin/json.js';
+import { HIDDEN } from './secrets.js';
+import { mayContinueSecret } from './split-secrets.js';
 import { dataOf, parseYaml } from './yaml.js';
 
 /** Options whose values keep their types. All others also take a number as text. */
@@ -65,6 +67,8 @@ export async function parseNative(text: string, path: string): Promise<SourceFil
         const mark: unknown = isMap(node) ? pair?.key : node.items[Number(key)];
         if (!isNode(mark)) break;
         offset = mark.range?.[0] ?? offset;
+        if (isMap(node) && pair && mayContinueSecret(node, pair))
+          return { line: lineAt(offset), depth: depth + 1, key: [...keys.slice(0, depth), HIDDEN] };
         node = pair ? pair.value : mark;
         depth++;
       }

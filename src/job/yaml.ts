@@ -1,9 +1,19 @@
 // The syntax of a native job: YAML, or JSON with comments. Nothing here knows a job's keys.
 import { extname } from 'node:path';
-import { type Document, isMap, isScalar, Lexer, LineCounter, parseDocument, visit } from 'yaml';
+import {
+  type Document,
+  type ErrorCode,
+  isMap,
+  isScalar,
+  Lexer,
+  LineCounter,
+  parseDocument,
+  visit,
+} from 'yaml';
 import { SyncError } from '../plugin/errors.js';
 import { isObject, type Json } from '../plugin/json.js';
 import { MAX_DEPTH, tooDeep } from './job-text.js';
+import { splitSecretIn } from './split-secrets.js';
 
 /** Common causes of a syntax error, by what its line looks like. */
 const SYNTAX_FIXES: [RegExp, string][] = [
@@ -14,6 +24,15 @@ const SYNTAX_FIXES: [RegExp, string][] = [
   ],
   [/^[^{[]*[{[].*\$\{/, 'Inside { } or [ ], put a ${VARIABLE} in quotes.'],
 ];
+
+/** The parser's own messages for these errors quote a piece of the value, which may be a password. */
+const WITHOUT_QUOTATION: Partial<Record<ErrorCode, string>> = {
+  BAD_COLLECTION_TYPE: 'A ! starts a tag, and this one does not fit its value',
+  BAD_DIRECTIVE: 'A % starts a directive, and this one is not known',
+  BAD_DQ_ESCAPE: 'Invalid escape sequence in double quotes',
+  BAD_SCALAR_START: 'A value without quotes starts with a reserved character',
+  TAG_RESOLVE_FAILED: 'A ! starts a tag, and this one is not known',
+};
 
 interface Parsed {
   document: Document;
@@ -46,7 +65,7 @@ export async function parseYaml(given: string, path: string): Promise<Parsed> {
     const line = lineAt(problem.pos[0]);
     const source = text.split('\n')[line - 1] ?? '';
     throw SyncError.refused(
-      `${path}:${line}: ${problem.message.replace(/: .*/s, '')}.`,
+      `${path}:${line}: ${WITHOUT_QUOTATION[problem.code] ?? problem.message.replace(/: .*/s, '')}.`,
       SYNTAX_FIXES.find(([sign]) => sign.test(source))?.[1] ??
         'Correct the syntax. Quote a value that has special characters.',
     );
@@ -90,8 +109,14 @@ function checkKeysAndAliases(document: Document, place: (offset?: number) => str
         'Quote a value that starts with *.',
       );
     },
-    Node(_, node) {
+    Node(_, node, parents) {
       anchors.add(node.anchor);
+      const piece = isMap(node) && splitSecretIn(node, parents.at(-1));
+      if (piece)
+        throw SyncError.refused(
+          `${place(piece.range?.[0])}: a key has no value, and may be a piece of a password or a URL.`,
+          'Inside { }, put a value that holds a comma in quotes, and put a colon after each key.',
+        );
       const keys = new Set<string>();
       for (const { key } of isMap(node) ? node.items : []) {
         if (!isScalar(key)) {

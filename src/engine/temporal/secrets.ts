@@ -3,7 +3,7 @@ import { literalSecrets } from '../../job/literal-secrets.js';
 import { type ResolvedNode, resolveNode } from '../../job/plugins.js';
 import { type Redact, redactor, secretVariables } from '../../job/secrets.js';
 import { fill, type Variables } from '../../job/variables.js';
-import { type Placed, SECRET_NAME } from './variables.js';
+import type { Placed } from './variables.js';
 
 function resolve({ kind, spec }: Placed, variables: Variables): Promise<ResolvedNode | undefined> {
   return resolveNode([kind], fill(spec.settings, variables, []), [], { at: [], context: spec.context });
@@ -22,7 +22,7 @@ export async function redactorFor(nodes: Placed[], variables: Variables): Promis
   const settings = nodes.map(({ spec }) => spec.settings);
   const resolved = await Promise.all(nodes.map((node) => resolve(node, variables)));
   return redactor(fill(settings, variables, []), [
-    ...secretVariables(settings, variables, SECRET_NAME),
+    ...secretVariables(settings, variables),
     ...resolved.flatMap((node) => node?.plugin.secrets?.(node.options) ?? []),
   ]);
 }

@@ -1,13 +1,12 @@
 // How a worker comes to fill a job as its coordinator does, without being sent a secret.
 import type { Job, JobNode, NodeSpec } from '../../job/job.js';
 import { referencesIn, type Variables } from '../../job/variables.js';
+import { isSecretName } from '../../plugin/secret-names.js';
 import type { Task } from '../task.js';
 import { digestOf } from './digest.js';
 
 /** Their variables may differ between machines. It is checked instead that they lead to the same data. */
 const CONNECTION = ['url', 'username', 'password', 'tls'];
-/** Wider than what logs hide, since Temporal keeps what it is sent. */
-export const SECRET_NAME = /pass|pwd|secret|token|key|salt|auth|credential/i;
 
 export interface Agreement {
   /** The values of -p that are no secrets. */
@@ -42,7 +41,9 @@ export function agreementFor(task: Task, { variables, redact }: Job): Agreement 
   for (const name of nodesOf(task).flatMap(({ spec }) => namesIn(spec))) {
     const value = variables[name];
     const isParameter = value !== undefined && value !== process.env[name];
-    if (isParameter && !SECRET_NAME.test(name) && redact(value) === value) agreement.sent[name] = value;
+    // Temporal keeps what it is sent, so a parameter such as stripe_key is judged as STRIPE_KEY too.
+    const isSecret = [name, name.toUpperCase()].some(isSecretName);
+    if (isParameter && !isSecret && redact(value) === value) agreement.sent[name] = value;
     else agreement.checks[name] = checkOf(name, variables);
   }
   return agreement;

@@ -5,11 +5,12 @@ import { stringify } from 'yaml';
 import { SyncError } from '../../plugin/errors.js';
 import { isObject, type JsonObject } from '../../plugin/json.js';
 import { isLocalPath } from '../../plugin/local-path.js';
+import { isSecretName } from '../../plugin/secret-names.js';
 import { type Issue, jobError } from '../issues.js';
 import { readText } from '../layers.js';
 import { jobFromLayers } from '../load.js';
 import { absolute, directoryOf, isUrl, remoteLayer, shownUrl } from '../remote.js';
-import { HIDDEN, redactor, SECRET_KEY } from '../secrets.js';
+import { HIDDEN, redactor } from '../secrets.js';
 import { parseNative, type Path } from '../source-file.js';
 import { statePathFrom } from '../state-path.js';
 import { expand, fill, referencesIn, type Variables } from '../variables.js';
@@ -41,8 +42,7 @@ function holdsSecret(text: string, path: Path): boolean {
     const literal = replaceVariables(text, HIDDEN);
     return redactor({})(literal) !== literal;
   }
-  const isSecret = isHook ? SECRET_KEY.test(key) || /^authorization$/i.test(key) : key === 'password';
-  return isSecret && replaceVariables(text, '') !== '';
+  return isSecretName(key) && replaceVariables(text, '') !== '';
 }
 
 function withoutSecrets(data: JsonObject, file: Translation, notes: string[]): JsonObject {

@@ -1,8 +1,8 @@
 // The DataX dialect. A file becomes a native job's data here, so nothing else knows DataX's names.
 import type { Finding } from '../../plugin/errors.js';
 import { isObject, type Json, type JsonObject } from '../../plugin/json.js';
+import { isSecretName } from '../../plugin/secret-names.js';
 import { mistakeText } from '../issues.js';
-import { SECRET_KEY } from '../secrets.js';
 import type { Mistake, Path, SourceFile } from '../source-file.js';
 import type { Variables } from '../variables.js';
 import { finished, type Options, originOf, type Scalar } from './draft.js';
@@ -59,7 +59,7 @@ function withVariables(
       .some(
         ({ name, value: secret }) =>
           secret &&
-          (path.at(-1) === 'password' ? stay.length === 0 : SECRET_KEY.test(name) && text.includes(secret)),
+          (path.at(-1) === 'password' ? stay.length === 0 : isSecretName(name) && text.includes(secret)),
       );
     if (leaks)
       remarks.push({

@@ -1,6 +1,6 @@
 // DataX's variables. They are filled after parsing and by their whole name, so a value never damages the file.
 import { isObject, type Json } from '../../plugin/json.js';
-import { SECRET_KEY } from '../secrets.js';
+import { isSecretName } from '../../plugin/secret-names.js';
 import { type Path, TYPED_KEYS } from '../source-file.js';
 import { escaped, type Variables } from '../variables.js';
 import type { Meanings } from './lenient-json.js';
@@ -55,7 +55,7 @@ export class References implements Meanings {
   private valueOfWhole(text: string): string | undefined {
     const [, braced, bare] = /^\$(?:\{(\w+)\}|(\w+))$/.exec(text) ?? [];
     const name = braced ?? bare;
-    return name === undefined || SECRET_KEY.test(name) ? undefined : this.lookUp(name, braced === undefined);
+    return name === undefined || isSecretName(name) ? undefined : this.lookUp(name, braced === undefined);
   }
 
   word = (text: string, key: Path): Json => {

@@ -1,0 +1,30 @@
+import { isIP } from 'node:net';
+
+/** After the scheme of an http(s) URL: what a parser takes for the login and the host, and then the rest. */
+const PARTS = /^\s*https?:[/\\]*([^/\\?#]*)(.*)$/is;
+/** A parameter's value that ends like an e-mail address. A host would have a path after it. */
+const ADDRESS_IN_QUERY = /(?<==[^&#@]*)@(?=[\w.-]*(&|$))/g;
+
+/** No user has such a name, so the colon after it starts a port. */
+function isPlainlyHost(authority: string): boolean {
+  const host = authority.replace(/:\d+$/, '').replace(/^\[(.*)\]$/, '$1');
+  return host === 'localhost' || isIP(host) !== 0;
+}
+
+/**
+ * Whether an http(s) URL may hold a password with an unescaped / \ ? or #. A parser reads https://bob:12/ab@host/ as
+ * port 12 of the host bob. Such a URL must be neither requested nor shown, since both would give the password away.
+ */
+export function hasAmbiguousLogin(url: string): boolean {
+  const [, authority = '', rest = ''] = PARTS.exec(url) ?? [];
+  if (isPlainlyHost(authority)) return false;
+  const text = rest.replace(
+    /^(\/[^?]*)(\?.*)$/s,
+    (_, path: string, query: string) => path + query.replace(ADDRESS_IN_QUERY, ''),
+  );
+  const lastAt = text.lastIndexOf('@');
+  return lastAt >= 0 && (authority + text.slice(0, lastAt)).includes(':');
+}
+
+export const ESCAPE_LOGIN =
+  'percent-encode any / \\ ? or # in a password, and write an @ after the host as %40';
