@@ -7,6 +7,7 @@ import { SyncError } from '../plugin/errors.js';
 import { EXIT, exitStatus, worstOf } from './exit-status.js';
 import { repeated } from './flag-values.js';
 import { jobNameOf } from './job-argument.js';
+import { catchUnhandled } from './last-resort.js';
 import { parametersOf } from './parameters.js';
 import { checkPathFlags } from './path-flags.js';
 import { Terminal } from './terminal.js';
@@ -39,8 +40,7 @@ export function needlessYes(): Option {
 }
 
 /** The first signal asks for a clean stop. The second does not wait, which is as safe as any crash. */
-function stopOnSignal(terminal: Terminal): { stop: AbortSignal; status(): number | undefined } {
-  const controller = new AbortController();
+function stopOnSignal(terminal: Terminal, controller: AbortController): () => number | undefined {
   let status: number | undefined;
   for (const signal of ['SIGINT', 'SIGTERM'] as const) {
     process.on(signal, () => {
@@ -51,7 +51,7 @@ function stopOnSignal(terminal: Terminal): { stop: AbortSignal; status(): number
       controller.abort(new Error(`Stopped by ${signal}.`));
     });
   }
-  return { stop: controller.signal, status: () => status };
+  return () => status;
 }
 
 /** Reports a command that failed before it had a result of its own, and returns its exit status. */
@@ -105,7 +105,16 @@ export function define<Flags>(
     .action(async () => {
       const flags = command.opts<Flags & CommonFlags>();
       const terminal = new Terminal(flags);
-      const signals = stopOnSignal(terminal);
+      const controller = new AbortController();
+      const stop = controller.signal;
+      const signalStatus = stopOnSignal(terminal, controller);
+      const failWith = (error: unknown): number => fail({ terminal, stop }, command.args[0], error);
+      const unhandled = catchUnhandled(
+        (error) => {
+          controller.abort(error);
+        },
+        (error) => process.exit(failWith(error)),
+      );
       let status: number;
       try {
         if (scope === 'job' && flags.stream !== undefined)
@@ -119,13 +128,15 @@ export function define<Flags>(
           flags,
           parameters: parametersOf([...(flags.params ?? []), ...(flags.param ?? [])]),
           terminal,
-          stop: signals.stop,
+          stop,
         };
         const returned = await action(call);
         status = typeof returned === 'number' ? returned : EXIT.success;
       } catch (error) {
-        status = fail({ terminal, stop: signals.stop }, command.args[0], error);
+        status = failWith(error);
       }
-      process.exitCode = signals.status() ?? status;
+      // A command that had nothing left to stop has not reported the error.
+      if (status === EXIT.success && unhandled()) status = failWith(unhandled());
+      process.exitCode = signalStatus() ?? status;
     });
 }

@@ -81,7 +81,8 @@ export class Sessions {
       if (--session.tasks === 0) {
         session.idle = setTimeout(() => {
           this.open.delete(id);
-          void session.close();
+          // No task waits for this, and connections that fail to close are of no further use either.
+          session.close().catch(() => undefined);
         }, IDLE_LIMIT);
       }
     }
