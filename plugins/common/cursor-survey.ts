@@ -1,6 +1,6 @@
 // What the surveys of all readers have in common.
 import type { Rule } from '../../src/plugin/errors.js';
-import type { CursorType, Field } from '../../src/plugin/index.js';
+import type { CursorType, CursorValue, Field } from '../../src/plugin/index.js';
 import { counted } from '../../src/plugin/text.js';
 
 /** Counts may stop here, so that a run with nothing new reads a bounded part of the index. */
@@ -8,11 +8,18 @@ export const COUNT_LIMIT = 100_000;
 /** Stamps this little ahead of the clock are writes made during the survey, or ordinary skew. */
 export const FUTURE_TOLERANCE = 60_000;
 
+/** For a cursor of whole days it is longer: in half of the world, the day is ahead of UTC's for some hours. */
+export function futureTolerance(isDay: boolean): number {
+  return isDay ? 86_400_000 : FUTURE_TOLERANCE;
+}
+
 export interface CursorCounts {
   field: string;
   /** The rows that have no usable value, and those that are dated past the tolerance. */
   missing: number;
   ahead: number;
+  /** Absent if no row has a value that can become the watermark. */
+  bound: CursorValue | undefined;
 }
 
 /** `lack` continues "3 rows have …". */
@@ -25,9 +32,31 @@ export function countRules<Facts extends CursorCounts>(
   return [
     {
       rule: 'cursor-missing',
+      level: 'fatal',
+      test: (facts) =>
+        facts.bound === undefined && facts.ahead === 0 && facts.missing > 0
+          ? {
+              message: `Every ${noun} has ${lack(facts)}, so the cursor can find no change.`,
+              fix: 'Set `incremental.cursor` to a field that every write sets, or remove `incremental` to copy everything each time.',
+            }
+          : undefined,
+    },
+    {
+      rule: 'cursor-future',
+      level: 'fatal',
+      test: ({ field, bound, ahead }) =>
+        bound === undefined && ahead > 0
+          ? {
+              message: `Every value of the cursor ${field} is in the future, so it does not tell when a ${noun} changed.`,
+              fix: 'Give it the right `unit` or `timezone`, or use a field that every write sets to the current time.',
+            }
+          : undefined,
+    },
+    {
+      rule: 'cursor-missing',
       level: 'warning',
       test: (facts) =>
-        facts.missing > 0
+        facts.bound !== undefined && facts.missing > 0
           ? {
               message: `${some(facts.missing, 'has', 'have')} ${lack(facts)}, so no incremental run sees their changes.`,
               fix: `Make every write set ${facts.field}. A first load or a full copy sends them as they are.`,
@@ -37,11 +66,11 @@ export function countRules<Facts extends CursorCounts>(
     {
       rule: 'cursor-future',
       level: 'warning',
-      test: ({ field, ahead }) =>
-        ahead > 0
+      test: ({ field, bound, ahead }) =>
+        bound !== undefined && ahead > 0
           ? {
               message: `${some(ahead, 'is', 'are')} dated in the future by ${field}. They are copied, and do not move the watermark.`,
-              fix: "Correct them, or the writer's clock. If all are, check `unit` and `timezone`.",
+              fix: "Correct them, or the writer's clock. If they are right, set `timezone`, or `unit: none` for a counter.",
             }
           : undefined,
     },

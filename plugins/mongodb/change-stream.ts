@@ -58,6 +58,8 @@ export async function present(collection: Collection): Promise<Token> {
     throw SyncError.refused(`${name} has no change stream: ${why}.`, fix);
   };
   const instead = 'use `incremental.cursor` in place of `changeStream`.';
+  if (!collection.isKeyedById)
+    refuse('its events name documents by _id alone', `Remove \`key\`, or ${instead}`);
   if (!collection.hasIdIndex)
     refuse('it is a view or a time series', `Leave it out of \`collections\` with '!name', or ${instead}`);
   // A router learns of writes that went through another only when it hears from their shards.

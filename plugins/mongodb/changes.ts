@@ -6,7 +6,7 @@ import { jsonText } from '../common/extended-json.js';
 import { type Event, type Page, pages } from './change-stream.js';
 import type { Collection } from './collection.js';
 import { lookup, sizing } from './read.js';
-import { fieldOf, idText, lastOfEachId } from './values.js';
+import { fieldOf, idText, lastOfEachKey } from './values.js';
 
 const EVENTS_PER_PAGE = 20_000;
 
@@ -57,7 +57,8 @@ export async function* changedDocuments(
       const gone = await goneKeys(collection, page);
       if (gone.length > 0) yield gone.deleting(() => true);
       const options = { after: page.seen, sizing: sizing(undefined, request.batchLimit) };
-      for await (const found of lookup(collection, keys, projection, options)) yield lastOfEachId(found);
+      for await (const found of lookup(collection, keys, projection, options))
+        yield lastOfEachKey(found, ['_id']);
     }
     yield Batch.from([], { position: page.token });
   }

@@ -68,6 +68,14 @@ export class Collection {
     return (this.listing.type ?? 'collection') === 'collection';
   }
 
+  get isTimeSeries(): boolean {
+    return this.listing.type === 'timeseries';
+  }
+
+  get isKeyedById(): boolean {
+    return this.options.key.join() === '_id';
+  }
+
   get driver(): DriverCollection {
     return this.connection.db.collection(this.name);
   }
@@ -90,6 +98,6 @@ export class Collection {
   }
 
   projection(selection: Selection): Document | undefined {
-    return projectionFor(this.options.projection, selection);
+    return projectionFor(this.options, selection);
   }
 }

@@ -10,17 +10,23 @@ export interface CursorIndex {
   ordersTies: boolean;
 }
 
-/** The indexes that start with `field` and hold every document that has it, best first. */
-async function indexesOn(collection: Collection, field: string): Promise<CursorIndex[]> {
+/** None for a view, and for a user who may not list them. */
+export async function indexesOf(
+  collection: Collection,
+): Promise<(IndexDescriptionInfo & { name: string })[]> {
   if (!collection.hasIdIndex) return [];
-  const indexes = (await collection.driver
+  return (await collection.driver
     .listIndexes()
     .toArray()
     .catch((error: unknown) => {
       if (!hasCode(error, CODE.unauthorized)) throw error;
       return [];
     })) as (IndexDescriptionInfo & { name: string })[];
-  return indexes
+}
+
+/** The indexes that start with `field` and hold every document that has it, best first. */
+async function indexesOn(collection: Collection, field: string): Promise<CursorIndex[]> {
+  return (await indexesOf(collection))
     .filter(({ key, hidden, partialFilterExpression, collation }) => {
       const ordered =
         Object.keys(key)[0] === field && Object.values(key).every((kind) => typeof kind === 'number');

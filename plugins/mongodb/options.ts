@@ -19,6 +19,11 @@ const projection = z
     'must either keep or drop fields, and cannot drop _id',
   );
 
+const keyField = option.name.refine(
+  (field) => !/^\$|\./.test(field),
+  'must be a top-level field; a view can move an inner one there with $set',
+);
+
 export const optionsSchema = z
   .strictObject({
     ...serverOptions,
@@ -30,6 +35,14 @@ export const optionsSchema = z
       .describe('Names and globs. One that starts with ! excludes.'),
     filter: filterOption.optional().describe('Extended JSON, or text in shell syntax.'),
     projection: projection.optional().describe('The fields to keep, or those to drop.'),
+    key: z
+      .union(
+        [keyField.transform((field) => [field]), z.array(keyField).min(1)],
+        'must be a field or a list of fields',
+      )
+      .refine((fields) => new Set(fields).size === fields.length, 'names a field twice')
+      .default(['_id'])
+      .describe('The top-level fields that identify a document, where `_id` repeats.'),
     batchSize: option
       .integer(1, 500_000)
       .optional()

@@ -2,28 +2,40 @@ import type { Document } from 'mongodb';
 import { type Selection, SyncError } from '../../src/plugin/index.js';
 import type { Options } from './options.js';
 
+type Projection = Record<string, number>;
+
 const isWithin = (path: string, outer: string): boolean => `${path}.`.startsWith(`${outer}.`);
 
-/** The user's projection, which always leaves in what the engine needs, or else the fields that the writer takes. */
+/**
+ * The user's projection, or else the fields that the writer takes. Either way the whole `_id`, the whole key and
+ * what the engine needs stay in: documents that lost a part of their key would become one row.
+ */
 export function projectionFor(
-  given: Options['projection'],
+  { projection, key }: Pick<Options, 'projection' | 'key'>,
   { fields, cursor, needs = [] }: Selection,
 ): Document | undefined {
-  const needed = [cursor ?? [], needs].flat();
-  if (given)
+  const needed = ['_id', ...key, cursor ?? [], needs].flat();
+  if (projection)
     return needed.reduce(
       (all, field) => letThrough(all, field, field === cursor ? 'the cursor' : 'the needed field'),
-      given,
+      withoutInnerPaths(projection),
     );
   // A projection cannot name a field that has a dot or starts with $.
   if (!fields || fields.some((field) => /^\$|\.|^$/.test(field))) return undefined;
   return Object.fromEntries(
-    ['_id', ...needed.map((path) => path.split('.', 1)[0]!), ...fields].map((field) => [field, 1]),
+    [...needed.map((path) => path.split('.', 1)[0]!), ...fields].map((field) => [field, 1]),
   );
 }
 
+/** MongoDB refuses `a.b` beside `a`. The inner path adds nothing, since `a` is kept or dropped whole. */
+function withoutInnerPaths(given: Projection): Projection {
+  const isInner = (path: string): boolean =>
+    Object.keys(given).some((outer) => outer !== path && isWithin(path, outer));
+  return Object.fromEntries(Object.entries(given).filter(([path]) => !isInner(path)));
+}
+
 /** Lets one field through and nothing else with it: a projection may be what keeps a secret in the source. */
-function letThrough(given: Record<string, number>, field: string, what: string): Record<string, number> {
+function letThrough(given: Projection, field: string, what: string): Projection {
   const others = Object.entries(given).filter(([path]) => !isWithin(path, field));
   const [around, flag] = others.find(([path]) => isWithin(field, path)) ?? [];
   if (flag === 0) {

@@ -18,17 +18,19 @@ export interface Query {
 /**
  * The query for what is left of a range. Ids are bounded with `min` and `max`, which follow the index across
  * BSON types: `$gt` would match one type only. The index is chosen now, since it may have changed since the plan.
+ * `end` is a condition that keeps the query from following what is written while it runs.
  */
 export async function queryFor(
   collection: Collection,
   range: Range,
   position: Position | undefined,
   selection: Selection,
+  end?: Document,
 ): Promise<Query> {
   const projection = collection.projection(selection);
   const window = range.window && { ...range.window, from: position?.cursor ?? range.window.from };
   const base = {
-    filter: allOf(collection.options.filter, windowFilter(window)),
+    filter: allOf(collection.options.filter, windowFilter(window), end),
     ...(projection && { projection }),
   };
 
@@ -47,7 +49,12 @@ export async function queryFor(
   }
 
   const index = range.by === 'cursor' ? await cursorIndex(collection, range.window.field) : undefined;
-  if (!index || !window) return { find: base, order: { id: false } };
+  if (!index || !window) {
+    // No index has this order, so the server finds all documents before it sends any, and updates add no more.
+    const atOnce = window &&
+      window.before === undefined && { sort: { [window.field]: 1, _tidemark: 1 }, allowDiskUse: true };
+    return { find: { ...base, ...atOnce }, order: { id: false } };
+  }
   const { field, from, before } = window;
   if (!index.ordersTies)
     return { find: { ...base, sort: { [field]: 1 }, hint: index.name }, order: { cursor: field, id: false } };

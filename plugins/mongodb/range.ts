@@ -10,4 +10,6 @@ export type Range =
 export interface Position {
   cursor?: CursorValue;
   id?: string;
+  /** Stands alone, once the range is read up to the run's bound: the last `_id` of the documents beyond it. */
+  latest?: string;
 }

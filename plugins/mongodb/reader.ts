@@ -1,9 +1,7 @@
 import { BSON } from 'mongodb';
 import type { ChangeLog } from '../../src/plugin/changes.js';
-import { applyRules } from '../../src/plugin/errors.js';
 import {
   type Batch,
-  type Finding,
   type PluginContext,
   type Reader,
   type ReadRequest,
@@ -14,21 +12,25 @@ import {
   type Survey,
   type SurveyRequest,
   SyncError,
+  type Window,
 } from '../../src/plugin/index.js';
 import type { CredentialFields, CursorProposal } from '../../src/plugin/reader.js';
+import type { ValueType } from '../../src/plugin/value-types.js';
+import { comparisonsOf } from '../common/comparisons.js';
 import { matchNames } from '../common/match-names.js';
 import { present } from './change-stream.js';
 import { changedDocuments, changedKeys } from './changes.js';
-import { SAMPLE_RULES } from './checks.js';
 import { Collection, collectionNames } from './collection.js';
 import { Connection } from './connection.js';
 import { credentialFields } from './credential-fields.js';
 import { classify, CODE, hasCode } from './errors.js';
+import { fieldTypes } from './field-types.js';
 import type { Options } from './options.js';
 import { proposeCursors } from './propose.js';
 import { queryFor } from './query.js';
 import type { Range } from './range.js';
 import { lookup, read } from './read.js';
+import { repeatedKey } from './repeated-key.js';
 import { idTypes, sample } from './sample.js';
 import { split } from './split.js';
 import { survey } from './survey.js';
@@ -74,7 +76,8 @@ export class MongoReader implements Reader {
         },
         filter: isFiltered ? BSON.EJSON.stringify(filter, { relaxed: false }) : null,
         projection: projection && JSON.stringify(Object.entries(projection).sort()),
-        key: ['_id'],
+        comparisons: comparisonsOf(filter),
+        key: this.options.key,
         keyTypes: await idTypes(collection),
         resumeHazard: collection.hasIdIndex ? undefined : 'a view or a time series has no order to resume by',
         findings: [],
@@ -102,10 +105,12 @@ export class MongoReader implements Reader {
     return this.using(stream, (collection) => sample(collection, this.options.filter ?? {}, cursor));
   }
 
-  check(stream: string): Promise<Finding[]> {
-    return this.using(stream, async (collection) =>
-      applyRules(SAMPLE_RULES, { collection, unfiltered: await sample(collection, {}) }),
-    );
+  repeatedKey(stream: string, window?: Window): Promise<string | undefined> {
+    return this.using(stream, (collection) => repeatedKey(collection, window));
+  }
+
+  fieldTypes(stream: string, field: string, among?: readonly ValueType[]): Promise<ValueType[]> {
+    return this.using(stream, (collection) => fieldTypes(collection, field, among));
   }
 
   explain(stream: string, slice: Slice): Promise<{ query: string; index: string | null }> {

@@ -4,7 +4,7 @@ import { Source, TYPE_ALIASES, Walker } from '../common/bson.js';
 import type { Collection } from './collection.js';
 import { cursorIndex } from './indexes.js';
 import { firstBatch } from './raw-cursor.js';
-import { fieldOf, lastOfEachId } from './values.js';
+import { fieldOf, lastOfEachKey } from './values.js';
 
 const SPREAD = 1000;
 const NEWEST = 200;
@@ -23,17 +23,19 @@ export async function sample(collection: Collection, filter: Document, cursor?: 
     take({ $sort: { [field]: order } }, { $limit: NEWEST }, match);
 
   const count = await collection.estimatedCount();
+  const isCursorIndexed = cursor !== undefined && (await cursorIndex(collection, cursor)) !== undefined;
   const batches = await Promise.all([
     count >= RANDOM_FROM
       ? take({ $sample: { size: SPREAD } }, match)
       : take(match, ...thinned(count), { $limit: 2 * SPREAD }),
     ...(collection.hasIdIndex ? [end('_id', 1), end('_id', -1)] : []),
-    ...(cursor && (await cursorIndex(collection, cursor)) ? [end(cursor, -1)] : []),
+    ...(isCursorIndexed ? [end(cursor, -1)] : []),
   ]);
   // A selective filter leaves little of a random sample.
   if (count > SPREAD && batches[0].length < NEWEST) batches.push(await take(match, { $limit: SPREAD }));
-  return lastOfEachId(
+  return lastOfEachKey(
     Batch.from(batches.flatMap((batch) => Array.from(batch.offsets, (_, row) => batch.document(row)))),
+    collection.options.key,
   );
 }
 
@@ -72,7 +74,7 @@ const ID_TYPES = ['null', 'number', 'string', 'object', 'binData', 'objectId', '
 
 /** The index groups values by type, so when its two ends agree there is only one. */
 export async function idTypes(collection: Collection): Promise<string[] | undefined> {
-  if (!collection.hasIdIndex) return undefined;
+  if (!collection.hasIdIndex || !collection.isKeyedById) return undefined;
   const typeOf = async (find: Document): Promise<string[]> => {
     const batch = await firstBatch(collection.connection, {
       find: collection.name,

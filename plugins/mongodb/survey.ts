@@ -90,6 +90,7 @@ export async function survey(collection: Collection, request: SurveyRequest): Pr
     type,
     missing,
     ahead,
+    bound,
     isIndexed: index !== undefined || field === '_id',
     hasArrays: !index && (await hasIndexedArrays(collection, field)),
     fields: bound === undefined && ahead === 0 && missing > 0 ? await fieldNames(collection) : undefined,

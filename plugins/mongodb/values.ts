@@ -4,6 +4,8 @@ import type { Batch, CursorValue, Window } from '../../src/plugin/index.js';
 import { documentOf, pathOf, Source, Type, Walker } from '../common/bson.js';
 
 const ID = pathOf('_id');
+/** The most keys of several fields for one `keyFilter`. The server tests each document against them one by one. */
+export const COMPOUND_KEYS = 500;
 
 export function toBson(value: CursorValue): unknown {
   return (BSON.EJSON.deserialize({ value }, { relaxed: false }) as Document).value;
@@ -18,6 +20,16 @@ export function windowFilter(window: Window | undefined): Document | undefined {
       ...(before !== undefined && { $lt: toBson(before) }),
     },
   };
+}
+
+/** Finds the documents that have one of `keys`, each of which lists a value for every field. */
+export function keyFilter(fields: readonly string[], keys: readonly unknown[][]): Document {
+  // An index serves these lists, also through a view.
+  const lists = Object.fromEntries(fields.map((field, at) => [field, { $in: keys.map((key) => key[at]) }]));
+  if (fields.length === 1) return lists;
+  const exactly = (key: unknown[]): Document =>
+    Object.fromEntries(fields.map((field, at) => [field, { $eq: key[at] }]));
+  return { ...lists, $or: keys.map(exactly) };
 }
 
 /** A walker on the field at a dotted path in one row, if it is there. */
@@ -48,24 +60,33 @@ export function idValue(text: string): unknown {
 }
 
 /**
- * A row's `_id` as text that can be saved. Undefined if the driver could not send it back byte for byte, as
- * with invalid UTF-8: resuming from a near miss could skip documents.
+ * A row's top-level field as a value for a query. Undefined if the row lacks it, or if the driver could not send it
+ * back byte for byte, as with invalid UTF-8: a near miss would find other documents.
  */
-export function idText(batch: Batch, row: number): string | undefined {
-  const field = fieldOf(batch, row, '_id');
+export function exactValue(batch: Batch, row: number, name: string): unknown {
+  const field = fieldOf(batch, row, name);
   if (!field) return undefined;
-  const exact = documentOf([field.element]);
-  return exact.equals(BSON.serialize({ _id: decode(field) })) ? exact.toString('base64') : undefined;
+  const value = decode(field);
+  return documentOf([field.element]).equals(BSON.serialize({ [name]: value })) ? value : undefined;
+}
+
+/** A row's `_id` as text that can be saved. Undefined if it has no `exactValue`. */
+export function idText(batch: Batch, row: number): string | undefined {
+  if (exactValue(batch, row, '_id') === undefined) return undefined;
+  return documentOf([fieldOf(batch, row, '_id')!.element]).toString('base64');
 }
 
 /** A scan in cursor order meets a document again if it is updated meanwhile. The later state is kept. */
-export function lastOfEachId(batch: Batch): Batch {
+export function lastOfEachKey(batch: Batch, key: readonly string[]): Batch {
   const walker = new Walker(new Source(batch.bytes));
+  const paths = key.map((field) => pathOf(field));
   const rows = new Map<string | number, number>();
   batch.offsets.forEach((start, row) => {
-    const id = walker.find(start, ID) ? batch.bytes.toString('latin1', walker.nameAt - 1, walker.end) : row;
-    rows.delete(id);
-    rows.set(id, row);
+    let text = '';
+    for (const path of paths)
+      if (walker.find(start, path)) text += batch.bytes.toString('latin1', walker.nameAt - 1, walker.end);
+    rows.delete(text || row);
+    rows.set(text || row, row);
   });
   return rows.size === batch.length ? batch : batch.select([...rows.values()]);
 }

@@ -3,38 +3,9 @@ import { isToken } from '../plugin/changes.js';
 import { cursorType } from '../plugin/cursor.js';
 import type { Rule } from '../plugin/errors.js';
 import { showCursor } from '../state/cursor-text.js';
-import type { CursorFacts } from '../state/window.js';
 import type { Branch } from './branches.js';
 import type { RunOptions } from './context.js';
 import type { Inspection } from './inspect.js';
-
-export const CURSOR_RULES: Rule<CursorFacts>[] = [
-  {
-    rule: 'cursor-not-time',
-    level: 'warning',
-    test: ({ field, type, scale }) =>
-      scale
-        ? undefined
-        : {
-            message: `The cursor ${field} is a ${type} that is not known to be a time, so there is no lookback, and late commits can be missed.`,
-            fix:
-              type === 'number'
-                ? 'If it is a time, add `unit: s` or `unit: ms` to `incremental`.'
-                : 'If it is a time, add `format` (such as yyyy-MM-dd HH:mm:ss) and `timezone` to `incremental`.',
-          },
-  },
-  {
-    rule: 'cursor-inserts-only',
-    level: 'warning',
-    test: ({ field, type }) =>
-      type === 'objectId'
-        ? {
-            message: `The cursor ${field} is an ObjectId, which sees inserts only: updates are not copied.`,
-            fix: 'To copy updates, use a field that every write sets to the current time.',
-          }
-        : undefined,
-  },
-];
 
 export type Facts = Omit<Inspection, 'keepsFingerprints' | 'accepted'> & {
   options: RunOptions;

@@ -13,7 +13,7 @@ import { type Identity, type StreamState, withoutTickets } from '../state/stream
 import { accepts, applyAccept, type Judged } from './accept.js';
 import { type Branch, inspectBranches } from './branches.js';
 import { BRANCH_RULES } from './branch-checks.js';
-import { CURSOR_RULES, STREAM_RULES } from './checks.js';
+import { STREAM_RULES } from './checks.js';
 import { type Context, look, retryPolicy } from './context.js';
 import { DUPLICATE_RULES } from './duplicates.js';
 import { mappingOf } from './flow/mapping.js';
@@ -21,6 +21,7 @@ import { selectionFor } from './flow/placing.js';
 import type { Group } from './groups.js';
 import { withWaysOn } from './lost-history.js';
 import { sentence } from './result.js';
+import { checkSource } from './source-checks.js';
 import { type Surveyed, surveySource } from './survey.js';
 
 export interface InspectedSource {
@@ -36,6 +37,8 @@ export interface InspectedSource {
   shapes: Map<string, Shape>;
   /** Why some node cannot take what it gets. With any of these, no destination can be judged. */
   misfits: Finding[];
+  /** The checks of the source that have passed, for the state to remember. */
+  passed: string[];
   findings: Finding[];
 }
 
@@ -90,7 +93,6 @@ export async function inspectSource(
     const findings = [
       ...stream.findings,
       ...surveyed.findings,
-      ...(surveyed.cursor ? applyRules(CURSOR_RULES, surveyed.cursor) : []),
       ...((thorough ? await reader.check?.(name) : undefined) ?? []),
     ];
     const {
@@ -110,7 +112,15 @@ export async function inspectSource(
       message,
       fix,
     }));
-    return { label, pipeline, reader, stream, saved, surveyed, transforms, shapes, misfits, findings };
+    const source = { pipeline, reader, stream, saved, surveyed, transforms, shapes };
+    const examined = await checkSource(source, context.options, thorough);
+    return {
+      ...source,
+      label,
+      misfits,
+      passed: examined.passed,
+      findings: [...findings, ...examined.findings],
+    };
   });
 }
 
@@ -180,7 +190,8 @@ export async function inspectDestinations(
   const keepsFingerprints = reconciled.keepsFingerprints && !saved.damage;
   // What workers have done since their coordinator died is not in a destination that is empty.
   const attaches = options.temporal && !options.dryRun && !destinations.some(({ empty }) => empty);
-  const state = attaches ? reconciled.state : withoutTickets(reconciled.state);
+  const passed = source.passed.length > 0 ? source.passed : undefined;
+  const state = { ...(attaches ? reconciled.state : withoutTickets(reconciled.state)), passed };
   const judged = applyAccept(findings, context, pipeline);
   return { ...source, ...judged, branches, isStateful, state, keepsFingerprints };
 }

@@ -9,7 +9,7 @@ import { cursorJson } from '../state/cursor-text.js';
 import { type Loaded, loadStreams } from '../state/ledger.js';
 import { listedStreams } from '../state/stream-list.js';
 import { EMPTY_STATE, type Plan, type StreamState } from '../state/stream-state.js';
-import { timeScale } from '../state/time-scale.js';
+import { isOnScale, timeScale } from '../state/time-scale.js';
 import { documentsLeft, documentsRead } from './planner.js';
 import { type RunEntry, runHistory } from './run-history.js';
 
@@ -40,10 +40,10 @@ export interface JobStatus {
 
 function watermarkAge({ watermark, identity }: StreamState): number | null {
   if (watermark === null) return null;
-  const time = isToken(watermark)
-    ? watermark.$token.time
-    : timeScale(cursorType(watermark), identity?.cursor ?? { field: '' })?.timeOf(watermark);
-  return time === undefined ? null : Math.round((Date.now() - time) / 1000);
+  const ageOf = (time: number): number => Math.round((Date.now() - time) / 1000);
+  if (isToken(watermark)) return ageOf(watermark.$token.time);
+  const scale = timeScale(cursorType(watermark), identity?.cursor ?? { field: '' });
+  return scale && isOnScale(scale, watermark) ? ageOf(scale.timeOf(watermark)) : null;
 }
 
 async function streamStatus(

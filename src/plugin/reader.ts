@@ -5,6 +5,7 @@ import type { Finding } from './errors.js';
 import type { Json } from './json.js';
 import type { Shape } from './shape.js';
 import type { ReadContext } from './task.js';
+import type { Comparison, ValueType } from './value-types.js';
 
 /** A collection or a table, named without credentials, so that state can tell whose it is. */
 export interface Endpoint {
@@ -21,6 +22,8 @@ export interface StreamInfo extends Shape {
   source: Endpoint;
   /** The reader's own selection as stable text, or null for everything. */
   filter: string | null;
+  /** What that selection compares fields with, if the source would not complain of a wrong type. */
+  comparisons?: Comparison[];
   /** What the user's options leave out of each document, as stable text. A change to it calls for a full run. */
   projection?: string;
   /** Why an interrupted task must start again, if its batches have no positions. */
@@ -116,7 +119,7 @@ export interface Reader {
   split(stream: string, request: SplitRequest): Promise<Slice[]>;
   /**
    * Batches in the order read, showing at least all that any earlier survey or read saw. Without positions,
-   * an interrupted task starts again.
+   * an interrupted task starts again. It must end, however fast documents are inserted or updated.
    */
   read(stream: string, request: ReadRequest, context: ReadContext): AsyncIterable<Batch>;
 
@@ -129,6 +132,16 @@ export interface Reader {
   sample?(stream: string, cursor?: string): Promise<Batch>;
   /** The current state of those of `keys` (BSON documents of the key fields) that the stream still has. */
   lookup?(stream: string, keys: Batch, selection: Selection): AsyncIterable<Batch>;
+  /**
+   * A key that two documents have, as text. With a window, at least one of them lies in it. Needed where the source
+   * itself does not keep the key unique.
+   */
+  repeatedKey?(stream: string, window?: Window): Promise<string | undefined>;
+  /**
+   * The types that a dotted path has in a few documents, whatever the reader's filter. With `among`, the whole stream
+   * is searched for a document that has one of those. Needed to check comparisons where there is no schema.
+   */
+  fieldTypes?(stream: string, field: string, among?: readonly ValueType[]): Promise<ValueType[]>;
   /** Checks that cost too much for every run. */
   check?(stream: string): Promise<Finding[]>;
   /** How the source would run the request, for `sync plan`. */

@@ -15,6 +15,7 @@ export const COMMON_RISKS: readonly string[] = [
   'table-key',
   'table-shared-keys',
   'table-version',
+  'key-repeated',
   'key-folded',
   'key-mixed',
   // Rows that the job did not write may be deleted.
@@ -28,4 +29,9 @@ export const COMMON_RISKS: readonly string[] = [
   'hidden-field-lookalike',
   'hiding-changed',
   'source-replaced',
+  // Documents or their changes may not arrive.
+  'filter-type',
+  'cursor-missing',
+  'cursor-future',
+  'cursor-text-order',
 ];

@@ -5,7 +5,7 @@ import { type CursorType, type CursorValue, cursorType, dateCursor, rank } from 
 import { SyncError } from '../plugin/errors.js';
 import { isObject, type Json } from '../plugin/json.js';
 import { type CursorSpec, cursorValueSchema } from './stream-state.js';
-import { timeScale } from './time-scale.js';
+import { isOnScale, timeScale } from './time-scale.js';
 
 const EXAMPLES: Record<CursorType, string> = {
   date: 'a time such as 2026-01-01T00:00:00Z',
@@ -60,7 +60,8 @@ function convert(given: Json, type: CursorType, spec: CursorSpec): CursorValue |
   const scale = timeScale(type, spec);
   const time = parseTime(text, spec.timezone ?? 'UTC');
   if (type !== 'string') return time === undefined ? undefined : scale?.floor(time);
-  if (!scale) return text;
+  // An inferred format covers only the start of the text, so it would cut such a value short.
+  if (!scale || (spec.inferred && isOnScale(scale, text))) return text;
   if (time !== undefined) return scale.ceiling(time);
   scale.timeOf(text);
   return text;

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { isToken, type Token } from '../plugin/changes.js';
 import { CURSOR_TYPES, type CursorValue } from '../plugin/cursor.js';
 import { isObject, type Json } from '../plugin/json.js';
+import { EPOCH_UNITS } from '../plugin/time-forms.js';
 
 const integer = z.string().regex(/^-?\d+$/);
 const json = z.custom<Json>((value) => value !== undefined);
@@ -25,9 +26,11 @@ const endpoint = z.object({ address: z.string(), name: z.string(), instance: z.s
 
 const cursorSpec = z.object({
   field: z.string(),
-  unit: z.enum(['s', 'ms', 'us', 'ns']).optional(),
+  unit: z.enum([...EPOCH_UNITS, 'none']).optional(),
   format: z.string().optional(),
   timezone: z.string().optional(),
+  /** Present if the unit or the format was found from the data. `offsets` are those of its text, in minutes. */
+  inferred: z.object({ offsets: z.array(z.int()) }).optional(),
 });
 
 /** Which data a watermark belongs to. */
@@ -150,6 +153,8 @@ const streamState = z.object({
   /** Present from when a take-over is committed until the documents that the destinations lack have been sent. */
   owesMissingRows: z.literal(true).optional(),
   hiddenFields: hiddenFields.optional(),
+  /** Names the costly checks of the source that have passed, which later runs need not make again. */
+  passed: z.array(z.string()).optional(),
   /** Present from when preSql has run until postSql has. */
   round: round.optional(),
   /** Present while the nodes' private areas belong to this state. A commit without it empties them. */

@@ -1,4 +1,6 @@
 import { type CursorType, type CursorValue, dateCursor, rank } from '../plugin/cursor.js';
+import { SyncError } from '../plugin/errors.js';
+import type { EpochUnit } from '../plugin/time-forms.js';
 import type { CursorSpec } from './stream-state.js';
 import { textScale } from './text-scale.js';
 
@@ -41,7 +43,7 @@ function ticksScale(perMillisecond: bigint): TimeScale {
   };
 }
 
-const UNIT_SCALES: Record<NonNullable<CursorSpec['unit']>, TimeScale> = {
+const UNIT_SCALES: Record<EpochUnit, TimeScale> = {
   s: {
     timeOf: (value) => Math.floor(Number(rank(value)) * 1000),
     floor: (time) => ({ $numberLong: String(Math.floor(time / 1000)) }),
@@ -52,9 +54,37 @@ const UNIT_SCALES: Record<NonNullable<CursorSpec['unit']>, TimeScale> = {
   ns: ticksScale(1_000_000n),
 };
 
+/** For a number that is stored as its digits. From 2001 to 2286 they keep their width, and so sort by time. */
+function digitsScale(numbers: TimeScale): TimeScale {
+  const digitsOf = (value: CursorValue): string => String(rank(value)).replace(/\..*/, '');
+  return {
+    timeOf(value) {
+      if (typeof value === 'string' && /^\d+$/.test(value)) return numbers.timeOf({ $numberLong: value });
+      throw SyncError.refused(
+        `The cursor value ${JSON.stringify(value)} is not a whole number, as the cursor's other values are.`,
+        'Correct that value.',
+      );
+    },
+    floor: (time) => digitsOf(numbers.floor(time)),
+    ceiling: (time) => digitsOf(numbers.ceiling(time)),
+  };
+}
+
 /** Undefined for a cursor that is no time. */
-export function timeScale(type: CursorType, spec: CursorSpec): TimeScale | undefined {
-  if (type === 'number') return spec.unit && UNIT_SCALES[spec.unit];
-  if (type === 'string') return spec.format ? textScale(spec.format, spec.timezone ?? 'UTC') : undefined;
+export function timeScale(type: CursorType, { unit, format, timezone }: CursorSpec): TimeScale | undefined {
+  const numbers = unit && unit !== 'none' ? UNIT_SCALES[unit] : undefined;
+  if (type === 'number') return numbers;
+  if (type === 'string')
+    return format ? textScale(format, timezone ?? 'UTC') : numbers && digitsScale(numbers);
   return BSON_SCALES[type];
+}
+
+/** False for text that does not have the scale's format. */
+export function isOnScale(scale: TimeScale, value: CursorValue): boolean {
+  try {
+    scale.timeOf(value);
+    return true;
+  } catch {
+    return false;
+  }
 }

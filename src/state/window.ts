@@ -1,7 +1,7 @@
 // The window rules: what a run must read so that no change is missed.
 import { type CursorType, type CursorValue, highestOf, isBefore, type Window } from '../plugin/cursor.js';
 import { cursorMark, type Plan, type StreamState } from './stream-state.js';
-import type { TimeScale } from './time-scale.js';
+import { isOnScale, type TimeScale } from './time-scale.js';
 
 export const DEFAULT_LOOKBACK = 120_000;
 
@@ -12,6 +12,11 @@ export interface CursorFacts {
   /** Absent for a cursor that is no time, whose lookback is then 0. */
   scale: TimeScale | undefined;
   lookback: number;
+  /**
+   * Set for a number or text, which earlier runs may not have known for a time. A watermark further ahead of the
+   * clock than these milliseconds was set by a document dated in the future.
+   */
+  allowedLead?: number;
   /** The source's time when `bound` was read. */
   clock: number;
   bound: CursorValue | undefined;
@@ -39,13 +44,29 @@ export function draftPlan(
   if (request.kind === 'history') {
     const from = cursor?.initial;
     const window = cursor && from !== undefined ? { field: cursor.field, from } : undefined;
-    return { kind: 'backfill', isHistory: true, plannedAt: now, from, phases: [window] };
+    return {
+      kind: 'backfill',
+      isHistory: true,
+      plannedAt: now,
+      from,
+      bound: window && cursor?.bound,
+      phases: [window],
+    };
   }
   if (!cursor) return { kind: 'full', plannedAt: now, phases: [undefined] };
   const common = { plannedAt: now, cursorType: cursor.type };
   if (request.kind === 'backfill') {
     const { from, before } = request;
-    return { ...common, kind: 'backfill', from, before, phases: [{ field: cursor.field, from, before }] };
+    // A reader needs the bound to end a window that is open at the top.
+    const bound = before === undefined ? cursor.bound : undefined;
+    return {
+      ...common,
+      kind: 'backfill',
+      from,
+      before,
+      bound,
+      phases: [{ field: cursor.field, from, before }],
+    };
   }
 
   const rewind = rewindOf(state, cursor, now);
@@ -104,11 +125,20 @@ function phasesOf(
 /**
  * A watermark ahead of the source's clock means that the clock was set back, at some time since the last run.
  * If this host's clock cannot tell how long ago that run was, nothing stands in, and all is read again.
+ * Neither does anything tell since when a document dated in the future has hidden the changes of others.
  */
-function rewindOf(state: StreamState, { scale, clock }: CursorFacts, now: number): Plan['rewind'] {
+function rewindOf(
+  state: StreamState,
+  { scale, clock, allowedLead }: CursorFacts,
+  now: number,
+): Plan['rewind'] {
   const { syncedThrough } = state;
   const watermark = cursorMark(state);
-  if (watermark === undefined || !scale || scale.timeOf(watermark) <= clock) return undefined;
+  if (watermark === undefined || !scale) return undefined;
+  if (!isOnScale(scale, watermark)) return {};
+  const lead = scale.timeOf(watermark) - clock;
+  if (lead <= 0) return undefined;
+  if (lead > (allowedLead ?? Infinity)) return {};
   if (syncedThrough === null || now < syncedThrough) return {};
   return { to: scale.floor(clock - (now - syncedThrough)) };
 }

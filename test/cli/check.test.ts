@@ -7,19 +7,22 @@ import { at, dated, seed, succeed } from '../support/steps.js';
 const rulesOf = ({ findings }: { findings: Record<string, string>[] }) =>
   findings.map(({ level, rule }) => `${level} ${rule}`).sort();
 
-test('all warnings come in one pass, each with its fix, and nothing is changed', async () => {
+test('all findings come in one pass, each with its fix, and nothing is changed', async () => {
   const s = await scenario();
   await s.orders.insertMany([...dated([1]), { _id: 2 }, { _id: 3, updateDate: new Date('2099-01-01') }]);
   const job = s.job({ reader: { filter: { $or: [{ _id: 1 }, { updateDate: { $gte: '2024-01-01' } }] } } });
   const { status, json } = await s.cli(['check', job, '--json']);
-  expect([status, json.job]).toEqual([0, 'orders']);
-  expect(rulesOf(json)).toEqual(
-    ['cursor-future', 'cursor-index', 'cursor-missing', 'filter-type'].map((rule) => `warning ${rule}`),
-  );
+  expect([status, json.job]).toEqual([2, 'orders']);
+  expect(rulesOf(json)).toEqual([
+    'fatal filter-type',
+    'warning cursor-future',
+    'warning cursor-index',
+    'warning cursor-missing',
+  ]);
   expect(json.findings).toContainEqual(
     expect.objectContaining({
-      message: expect.stringContaining('can match nothing'),
-      fix: expect.stringContaining('{ $date: "2024-01-01" }'),
+      message: expect.stringContaining('never match'),
+      fix: expect.stringContaining('{ $date: '),
     }),
   );
   expect(existsSync(join(s.folder, 'state'))).toBe(false);

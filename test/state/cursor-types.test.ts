@@ -74,16 +74,16 @@ test('every kind of time cursor keeps its type, and looks back for a late write'
   }
 });
 
-test('a number or text that is not declared a time re-reads ties, and the run says what to add', async () => {
+test('a number or text that is no time re-reads ties, and the run says what to add', async () => {
   const s = await scenario();
-  const stamps = { numbers: epoch, texts: shanghai };
+  const stamps = { numbers: (n: number) => n + 7, texts: (n: number) => `A-000${n}` };
   for (const [name, stamp] of Object.entries(stamps)) await seed(s, [{ _id: 1, updateDate: stamp(0) }], name);
   const job = s.job({ reader: { collections: ['*'] } });
   await succeed(s, job);
   for (const [name, stamp] of Object.entries(stamps)) await seed(s, [{ _id: 0, updateDate: stamp(0) }], name);
 
   expect((await succeed(s, job)).warnings).toEqual([
-    expect.stringMatching(/^numbers: .*late commits can be missed.*`unit: s`/),
+    expect.stringMatching(/^numbers: .*late commits can be missed.*`unit`/),
     expect.stringMatching(/^texts: .*late commits can be missed.*`format`.*`timezone`/),
   ]);
   for (const name of Object.keys(stamps)) expect(await ids(s, name)).toEqual([0, 1]);

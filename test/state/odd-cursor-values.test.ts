@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { scenario } from '../support/index.js';
-import { at, column, dated, ids, printed, seed, succeed } from '../support/steps.js';
+import { at, column, dated, ids, printed, refusal, seed, succeed } from '../support/steps.js';
 
 test('the first run takes documents without a usable cursor, and every run counts them', async () => {
   const s = await scenario();
@@ -23,12 +23,14 @@ test('a future date is copied without moving the watermark, and its correction w
   const s = await scenario();
   await seed(s, [{ _id: 1, note: 'wrong', updateDate: new Date('2099-01-01') }]);
   const job = s.job();
-  const first = await succeed(s, job);
-  expect(first.streams[0].watermark).toBeNull();
-  expect(first.warnings).toEqual([expect.stringContaining('1 document is dated in the future')]);
+  expect(await refusal(s, job)).toContain('Every value of the cursor updateDate is in the future');
+  const first = await succeed(s, s.job({ accept: ['cursor-future'] }));
+  expect(first).toMatchObject({ written: 1, streams: [{ watermark: null }] });
 
   await seed(s, dated([2]));
-  expect((await succeed(s, job)).streams[0].watermark).toEqual(printed(at(7200)));
+  const second = await succeed(s, s.job());
+  expect(second.streams[0].watermark).toEqual(printed(at(7200)));
+  expect(second.warnings).toEqual([expect.stringContaining('1 document is dated in the future')]);
 
   await s.orders.updateOne({ _id: 1 }, { $set: { note: 'corrected', updateDate: at(9000) } });
   expect((await succeed(s, job)).warnings).toEqual([]);

@@ -7,6 +7,7 @@ import { type Options, optionsSchema } from './options.js';
 import { conditionsOf, orderBy, type Range, rowsOf } from './range.js';
 import { read } from './read.js';
 import { openRelation, type Relation } from './relation.js';
+import { repeatedKey } from './repeated-key.js';
 import { split } from './split.js';
 import { survey } from './survey.js';
 import { streamNames } from './tables.js';
@@ -67,6 +68,7 @@ export const reader: ReaderPlugin<Options> = {
       survey: async (stream, request) => survey(server, await open(stream), request),
       split: async (stream, request) => split(server, await open(stream), request, batchSize),
       sample: async (stream, cursor) => sample(server, await open(stream), cursor),
+      repeatedKey: async (stream, window) => repeatedKey(server, await open(stream), window),
       async *read(stream, request) {
         yield* read(server, await open(stream), request, batchSize);
       },

@@ -2,7 +2,7 @@ import { applyRules } from '../../../src/plugin/errors.js';
 import { Batch, type Survey, type SurveyRequest, SyncError } from '../../../src/plugin/index.js';
 import { Source, Walker } from '../../common/bson.js';
 import { cursorValue } from '../../common/cursor-field.js';
-import { countRules, type CursorForm, FUTURE_TOLERANCE, timeCursorOf } from '../../common/cursor-survey.js';
+import { countRules, type CursorForm, futureTolerance, timeCursorOf } from '../../common/cursor-survey.js';
 import type { Server } from '../server.js';
 import { compared } from './range.js';
 import type { Relation } from './relation.js';
@@ -38,7 +38,7 @@ export async function survey(server: Server, relation: Relation, request: Survey
 
   const [[now] = []] = await selectAll(server, [termOf('now', 'now64(3)', 'DateTime64(3)')], '');
   const clock = Number(now);
-  const [ceiling, future] = [clock, clock + FUTURE_TOLERANCE].map((time) =>
+  const [ceiling, future] = [clock, clock + futureTolerance(term.field.type === 'date')].map((time) =>
     request.ceiling(type, time, format),
   );
   const usable = [
@@ -57,5 +57,11 @@ export async function survey(server: Server, relation: Relation, request: Survey
 
   const value = new Walker(new Source(Batch.from([{ greatest }]).bytes), 0);
   const bound = present > 0 && value.next() ? cursorValue(value, type) : undefined;
-  return { clock, type, format, bound, findings: applyRules(countRules('row'), { field, missing, ahead }) };
+  return {
+    clock,
+    type,
+    format,
+    bound,
+    findings: applyRules(countRules('row'), { field, missing, ahead, bound }),
+  };
 }

@@ -10,12 +10,14 @@ import {
   SyncError,
 } from '../../../src/plugin/index.js';
 import { listed } from '../../../src/plugin/text.js';
+import type { ValueType } from '../../../src/plugin/value-types.js';
 import { digestOf, LOCAL_ADDRESS } from '../../common/identity.js';
 import { fileError } from '../errors.js';
 import { batchesOf } from './batches.js';
 import { listFiles, nameByPath, type SourceFile, statFile } from './listing.js';
 import { openTable } from './open-table.js';
 import type { Options } from './options.js';
+import { repeatedKey, typesIn } from './search.js';
 import type { Table } from './table.js';
 
 /** A task's file. It has no absolute path, so that the job's folder can move. */
@@ -126,8 +128,25 @@ export class FileReader implements Reader {
     return Batch.from(documents);
   }
 
+  repeatedKey(stream: string): Promise<string | undefined> {
+    return repeatedKey(this.readAll(stream), this.options.key);
+  }
+
+  async fieldTypes(stream: string, field: string, among?: readonly ValueType[]): Promise<ValueType[]> {
+    if (!among) return typesIn(await this.sample(stream), field);
+    for await (const batch of this.readAll(stream)) {
+      const types = typesIn(batch, field);
+      if (types.some((type) => among.includes(type))) return types;
+    }
+    return [];
+  }
+
   close(): Promise<void> {
     return Promise.resolve();
+  }
+
+  private async *readAll(stream: string): AsyncGenerator<Batch> {
+    for (const file of await this.files()) yield* this.read(stream, { range: rangeOf(file) });
   }
 
   private async files(): Promise<SourceFile[]> {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { CURSOR_TYPES } from '../../plugin/cursor.js';
 import { option } from '../../plugin/options.js';
+import { EPOCH_UNITS } from '../../plugin/time-forms.js';
 import { wait } from './durations.js';
 
 export const incremental = z
@@ -21,8 +22,14 @@ export const incremental = z
       .optional()
       .describe('How far behind the watermark each run starts. Default: 2m for a time cursor.'),
     type: z.enum(CURSOR_TYPES).optional().describe("The cursor's type. Default: found from the data."),
-    unit: z.enum(['s', 'ms', 'us', 'ns']).optional().describe('Makes a number a time since 1970.'),
-    format: z.string().optional().describe('Makes text a time, such as yyyy-MM-dd HH:mm:ss.'),
+    unit: z
+      .enum([...EPOCH_UNITS, 'none'])
+      .optional()
+      .describe('The unit of a time since 1970, or `none` for a counter. Default: found from the data.'),
+    format: z
+      .string()
+      .optional()
+      .describe('The format of a time in text, such as yyyy-MM-dd HH:mm:ss. Default: found from the data.'),
     timezone: option.timezone.optional().describe('The zone of that text. Default: UTC.'),
     initial: z
       .union(

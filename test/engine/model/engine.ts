@@ -32,10 +32,12 @@ export class TakenOverStore extends SqliteStore {
 
 const pipeline: Pipeline = {
   reader: { name: READER_NODE },
-  flow: [{ name: 'writer', kind: 'writer', inputs: [READER_NODE], needs: [] }],
+  flow: [{ name: 'writer', kind: 'writer', inputs: [READER_NODE], needs: [], unusedOutputs: [] }],
   incremental: { cursor: 'u', lookback: LOOKBACK },
   errorLimit: { records: IDS },
   channels: 2,
+  accept: [],
+  risks: [],
   retry: { attempts: 3, delay: 0, maxDelay: 0, timeout: 0 },
 };
 

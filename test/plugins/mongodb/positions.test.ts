@@ -19,7 +19,11 @@ test('a position says whether resuming at it repeats documents, and a view that 
   async function resumed(slice: Json) {
     const read = async (position?: Json) => {
       const batches = [];
-      for await (const batch of reader.read('orders', { range: slice, position }, {} as ReadContext))
+      for await (const batch of reader.read(
+        'orders',
+        { range: slice, position, bound: dateCursor(+at(0)) },
+        {} as ReadContext,
+      ))
         batches.push(batch);
       return batches;
     };

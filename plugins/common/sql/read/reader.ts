@@ -4,6 +4,7 @@ import type { ReaderOptions } from '../options.js';
 import type { Server } from '../server.js';
 import { columnsOf, type Range } from './range.js';
 import { lookup, queryFor, read, sample } from './read.js';
+import { repeatedKey } from './repeated-key.js';
 import { Source } from './source.js';
 import { split } from './split.js';
 import { survey } from './survey.js';
@@ -57,6 +58,7 @@ export function sqlReader(server: Server, options: ReaderOptions): Reader {
       yield* lookup(await open(stream, selection), keys, selection);
     },
     sample: async (stream, cursor) => sample(await open(stream, { cursor }), cursor),
+    repeatedKey: async (stream, window) => repeatedKey(await open(stream, { cursor: window?.field }), window),
     async explain(stream, slice) {
       const range = slice.range as unknown as Range;
       const source = await open(stream, { needs: columnsOf(range) });

@@ -1,6 +1,6 @@
 import { applyRules, type Rule } from '../../../../src/plugin/errors.js';
 import type { Survey, SurveyRequest } from '../../../../src/plugin/index.js';
-import { COUNT_LIMIT, countRules, type CursorCounts, FUTURE_TOLERANCE } from '../../cursor-survey.js';
+import { COUNT_LIMIT, countRules, type CursorCounts, futureTolerance } from '../../cursor-survey.js';
 import { Cursor } from './cursor.js';
 import type { Source } from './source.js';
 
@@ -46,15 +46,10 @@ export async function survey(source: Source, request: SurveyRequest): Promise<Su
       isUnfiltered: true,
     }),
   );
-  // A day is ahead of UTC's for some hours in half of the world.
-  const future = request.ceiling(
-    type,
-    clock + (column.type.kind === 'date' ? 86_400_000 : FUTURE_TOLERANCE),
-    format,
-  );
+  const future = request.ceiling(type, clock + futureTolerance(column.type.kind === 'date'), format);
   const missing = column.isNullable ? await count(`${column.sql} IS NULL`) : 0;
   const ahead = future === undefined ? 0 : await count(cursor.compare('>', future));
   const bound = cursor.valueOf(greatest?.[0] ?? null);
-  const findings = applyRules(RULES, { source, cursor, field: column.name, missing, ahead });
+  const findings = applyRules(RULES, { source, cursor, field: column.name, missing, ahead, bound });
   return { clock, type, format, bound, findings };
 }

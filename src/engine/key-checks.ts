@@ -1,0 +1,38 @@
+// Refuses a stream in which two documents have one key, since they would become one row.
+import { isToken } from '../plugin/changes.js';
+import { cursorType } from '../plugin/cursor.js';
+import { listed, shortened } from '../plugin/text.js';
+import { draftPlan } from '../state/window.js';
+import type { Examined, SourceFacts } from './source-checks.js';
+
+const RULE = 'key-repeated';
+
+/** The whole stream is searched once, and before each load. Other runs search only what they will read. */
+export async function checkKey(source: SourceFacts, readsAll: boolean): Promise<Examined> {
+  const { reader, stream, pipeline, surveyed, transforms } = source;
+  const { state } = source.saved;
+  const { watermark } = state;
+  const { cursor } = surveyed;
+  if (!reader.repeatedKey || stream.key.length === 0 || pipeline.accept.includes(RULE))
+    return { findings: [], passed: [] };
+
+  const check = `${RULE} ${stream.key.join()}`;
+  const passed: Examined = { findings: [], passed: [check] };
+  const isNarrow = !readsAll && watermark !== null && state.passed?.includes(check) === true;
+  if (isNarrow && isToken(watermark)) return passed;
+  const from =
+    isNarrow && !isToken(watermark) && cursor?.type === cursorType(watermark)
+      ? draftPlan(state, { kind: 'ordinary' }, cursor, surveyed.at).from
+      : cursor?.initial;
+  const key = await reader.repeatedKey(
+    stream.name,
+    from === undefined ? undefined : { field: cursor!.field, from },
+  );
+  if (key === undefined) return passed;
+
+  // A step may be there to hide the key's value.
+  const which = transforms.size > 0 ? 'same key' : `key ${shortened(key)}`;
+  const message = `Two rows of ${stream.source.name} have the ${which}, so they would become one.`;
+  const fix = `Set the reader's \`key\` to fields that are unique together. It is now ${listed(stream.key)}.`;
+  return { findings: [{ level: 'fatal', rule: RULE, message, fix }], passed: [] };
+}
