@@ -1,7 +1,7 @@
 // Documents as a table that goes with one query, so that the server sees them just as it would store them.
 import type { Batch, Rejection } from '../../src/plugin/index.js';
 import { PART_BYTES, RowEncoder } from './encode/row-encoder.js';
-import { isAboutRows, serverWords } from './errors.js';
+import { isAboutRows, rejectionFor } from './errors.js';
 import type { Layout, LayoutColumn } from './layout.js';
 import type { Server } from './server.js';
 import { identifier } from './sql.js';
@@ -50,12 +50,7 @@ export class Enclosure {
         answers.push({ rows, reply: await this.server.send(query(columns), options) });
       } catch (error) {
         if (!isAboutRows(error)) throw error;
-        if (rows.length === 1)
-          misfits.push({
-            row: rows[0]!,
-            field: null,
-            reason: `ClickHouse refuses it: ${serverWords(error)}`,
-          });
+        if (rows.length === 1) misfits.push(rejectionFor(rows[0]!, error));
         else
           for (const half of [rows.slice(0, rows.length >> 1), rows.slice(rows.length >> 1)])
             await send(half, columns);

@@ -1,6 +1,7 @@
 import { ClickHouseError } from '@clickhouse/client';
-import { SyncError } from '../../src/plugin/index.js';
+import { type Rejection, SyncError } from '../../src/plugin/index.js';
 import { shortened } from '../../src/plugin/text.js';
+import { withheldAnswer } from '../common/withheld.js';
 
 const TRANSIENT_CODES = new Set([
   ...[3, 32, 33, 95, 96, 159, 198, 203, 209, 210, 1000], // the network, or a body cut short
@@ -52,6 +53,37 @@ export function serverWords(error: unknown): string {
   return shortened(message.replace(/\s+/g, ' ').trim().replace(/\.$/, ''), 500) + (type ? ` (${type})` : '');
 }
 
+function errorName(error: unknown): string {
+  return `${codeOf(error)!} (${serverError(error)?.type ?? 'no name'})`;
+}
+
+/** For an error that `isAboutRows`, and that one row caused. */
+export function rejectionFor(row: number, error: unknown): Rejection {
+  return {
+    row,
+    field: null,
+    reason: `ClickHouse refused it: ${serverWords(error)}`,
+    diagnosis: { kind: 'refused', server: 'ClickHouse', code: errorName(error) },
+  };
+}
+
+/** The server names the view after the value that it quotes, so the last match is never a part of that value. */
+function failedView(error: unknown): string | undefined {
+  return /.*while pushing to view ([\w.`]+)/s.exec(serverError(error)?.message ?? '')?.[1];
+}
+
+/** The error of a request that carried rows, or that failed on one. The server's message may quote the row. */
+export function withoutValues(error: unknown, address: string): SyncError {
+  const cause = serverError(error);
+  if (!cause || codeOf(error) === UNKNOWN_SETTING) return SyncError.from(error);
+  const view = isFromView(error) ? ` in the materialized view ${failedView(error) ?? 'of the table'}` : '';
+  const remedy = view ? 'Correct or drop that materialized view, and run again. ' : '';
+  return new SyncError('permanent', withheldAnswer(`ClickHouse at ${address}`, errorName(error) + view), {
+    fix: `${remedy}The message is in the column \`exception\` of \`system.query_log\`.`,
+    cause,
+  });
+}
+
 export type Role = 'reader' | 'writer';
 
 export function classify(error: unknown, address: string, role: Role): SyncError {
@@ -97,9 +129,5 @@ export function classify(error: unknown, address: string, role: Role): SyncError
     return as('transient', answer, 'Run again when it has recovered. The run continues where it stopped.');
   if (code === UNKNOWN_SETTING)
     return as('permanent', answer, 'If the job does not name it, upgrade ClickHouse to 24.4 or later.');
-  return as(
-    'permanent',
-    answer,
-    isFromView(error) ? 'Correct or drop that materialized view, and run again.' : undefined,
-  );
+  return ROW_CODES.has(code) || isFromView(error) ? withoutValues(error, address) : as('permanent', answer);
 }

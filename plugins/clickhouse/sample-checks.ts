@@ -1,3 +1,4 @@
+import { summaryOf } from '../../src/plugin/diagnosis.js';
 import type { Problem, Rule } from '../../src/plugin/errors.js';
 import type { Batch } from '../../src/plugin/index.js';
 import { counted, listed, nearest } from '../../src/plugin/text.js';
@@ -73,8 +74,8 @@ export const SAMPLE_RULES: Rule<SampleFacts>[] = [
       [...new Set(rejections.map(({ field }) => field))].map((field) => {
         const own = rejections.filter((rejection) => rejection.field === field);
         return {
-          message: `${own.length} of ${counted(sample.length, 'sampled document')} would be rejected for the field ${field ?? '(none)'}. In one, ${own[0]!.reason}.`,
-          fix: "Widen the column, set its `onLoss`, or raise the job's `errorLimit`.",
+          message: `${own.length} of ${counted(sample.length, 'sampled document')} would be rejected for the field ${field ?? '(none)'}. In one, ${summaryOf(own[0]!.diagnosis)}.`,
+          fix: "Widen the column, set its `onLoss`, or raise the job's `errorLimit`. After a run, `sync rejects list` shows the values.",
         };
       }),
   },

@@ -11,7 +11,7 @@ import {
 import type { Wants } from './alter.js';
 import type { FieldShape } from './census.js';
 import { type Encoded, PART_BYTES, RowEncoder } from './encode/row-encoder.js';
-import { isAboutRows, isFromView, serverWords } from './errors.js';
+import { isAboutRows, isFromView, rejectionFor, withoutValues } from './errors.js';
 import type { Layout } from './layout.js';
 import { Remover } from './remover.js';
 import { unmatchedFields } from './sample-checks.js';
@@ -108,9 +108,9 @@ export class ClickHouseSink implements Sink {
   private async isolate(batch: Batch, rows: number[], error: SyncError, refused: Rejection[]): Promise<void> {
     const { rejectBudget } = this.context;
     if (!isAboutRows(error) || (rejectBudget !== null && refused.length >= rejectBudget + SPARE_REFUSALS))
-      throw error;
+      throw withoutValues(error, this.server.address);
     if (rows.length === 1) {
-      refused.push({ row: rows[0]!, field: null, reason: `ClickHouse refused it: ${serverWords(error)}` });
+      refused.push(rejectionFor(rows[0]!, error));
       return;
     }
     const middle = Math.ceil(rows.length / 2);

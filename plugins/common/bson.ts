@@ -1,3 +1,5 @@
+import type { Diagnosis } from '../../src/plugin/index.js';
+
 /** BSON's type bytes. */
 export const Type = {
   /** Not a BSON type: stands for a field that is not there. */
@@ -67,6 +69,8 @@ FIXED_SIZES[Type.ObjectId] = 12;
 FIXED_SIZES[Type.Decimal128] = 16;
 
 export class MalformedBson extends Error {
+  readonly diagnosis: Diagnosis = { kind: 'malformed' };
+
   constructor(what: string) {
     super(`the document is not valid BSON: ${what}`);
   }

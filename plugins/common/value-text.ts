@@ -1,6 +1,6 @@
 import { Binary, DBRef, Double, type Document, Decimal128, Int32, Long, ObjectId, Timestamp } from 'bson';
 import { Batch, type Field, RowError } from '../../src/plugin/index.js';
-import { Source, Walker } from './bson.js';
+import { Source, TYPE_ALIASES, Walker } from './bson.js';
 import { jsonText } from './extended-json.js';
 import { isPlain } from './plain-names.js';
 import { instantOf, type TimeOptions, timeText } from './times.js';
@@ -26,11 +26,21 @@ export function valueAt(document: Document, path: string): unknown {
   return value;
 }
 
-/** Extended JSON, relaxed wherever that loses nothing. */
-export function jsonOf(value: unknown): string {
+function asField(value: unknown): Walker {
   const field = new Walker(new Source(Batch.from([{ value: value ?? null }]).bytes));
   field.enter(0);
   field.next();
+  return field;
+}
+
+/** The name that MongoDB's `$type` has for the value's type. */
+export function typeNameOf(value: unknown): string {
+  return TYPE_ALIASES[asField(value).type];
+}
+
+/** Extended JSON, relaxed wherever that loses nothing. */
+export function jsonOf(value: unknown): string {
+  const field = asField(value);
   return jsonText(field.source, field.type, field.at);
 }
 

@@ -1,5 +1,6 @@
 import { MongoError, MongoNetworkError, MongoServerError, MongoServerSelectionError } from 'mongodb';
 import { SyncError } from '../../src/plugin/index.js';
+import { withheldAnswer } from '../common/withheld.js';
 
 export const CODE = {
   badValue: 2,
@@ -40,6 +41,27 @@ export function isTransientCode(code: number): boolean {
   return TRANSIENT_CODES.has(code);
 }
 
+const ERROR_NAMES: Record<number, string> = {
+  66: 'ImmutableField',
+  121: 'DocumentValidationFailure',
+  241: 'ConversionFailure',
+  11000: 'DuplicateKey',
+};
+
+export function errorName(code: number): string {
+  return code in ERROR_NAMES ? `${code} (${ERROR_NAMES[code]!})` : String(code);
+}
+
+/** How the server introduces an error that it met on a document, such as in the expression of a view or a filter. */
+const DURING_EXECUTION = /executor error|^E11000 /i;
+
+/** An outage is never about a document, even if it interrupts a query. */
+export function answerText(address: string, code: number, message: string): string {
+  const server = `MongoDB at ${address}`;
+  const mayQuoteDocument = code in ERROR_NAMES || (DURING_EXECUTION.test(message) && !isTransientCode(code));
+  return mayQuoteDocument ? withheldAnswer(server, errorName(code)) : `${server} answered: ${message}`;
+}
+
 export type Role = 'reader' | 'writer';
 
 export function classify(error: unknown, address: string, role: Role = 'reader'): SyncError {
@@ -49,7 +71,7 @@ export function classify(error: unknown, address: string, role: Role = 'reader')
     new SyncError(kind, `${text.replace(/\.$/, '')}.`, { fix, cause: error });
 
   if (error instanceof MongoServerError) {
-    const answer = `MongoDB at ${address} answered: ${message}`;
+    const answer = answerText(address, Number(error.code), message);
     if (Number(error.code) === CODE.authenticationFailed || /bad auth/.test(message)) {
       return as(
         'refused',

@@ -1,7 +1,9 @@
+import type { Blame } from '../common/sql/blame.js';
 import type { Fault } from '../common/sql/dialect.js';
 
 interface ServerError extends Error {
   errno?: number;
+  code?: string;
   sqlState?: string;
 }
 
@@ -32,16 +34,18 @@ export function faultOf(error: unknown): Fault | undefined {
   return /^(42|3D|25)/.test(sqlState) ? 'job' : 'other';
 }
 
-export function blame(error: unknown): { column: string | undefined; reason: string } {
-  const { errno, message } = error as ServerError;
+export function blame(error: unknown): Blame {
+  const { errno, code = 'no name', message } = error as ServerError;
   if (errno === SUBQUERY_ROWS)
     return {
       column: undefined,
       reason:
         'A row with another key has its value in a unique index, or one that the collation takes for equal',
+      code: 'of a duplicate key',
     };
   return {
     column: /(?:column|field) '(.+?)'/i.exec(message)?.[1],
     reason: message.replace(/ at row \d+$/, ''),
+    code: `${errno!} (${code})`,
   };
 }

@@ -1,4 +1,5 @@
 import pg from 'pg';
+import type { Blame } from '../common/sql/blame.js';
 import type { Fault } from '../common/sql/dialect.js';
 
 /** By the start of the SQLSTATE. The first that matches holds. */
@@ -18,7 +19,26 @@ export function faultOf(error: unknown): Fault | undefined {
   return FAULTS.find(([pattern]) => pattern.test(error.code ?? ''))?.[1] ?? 'other';
 }
 
-export function blame(error: unknown): { column: string | undefined; reason: string } {
-  const { column, detail, message } = error as pg.DatabaseError;
-  return { column: column ?? /^Key \("?([^,]+?)"?\)=/.exec(detail ?? '')?.[1], reason: message };
+/** The names of the commonest errors that a row can cause, as in PostgreSQL's manual. */
+const ERROR_NAMES: Record<string, string> = {
+  '22001': 'string_data_right_truncation',
+  '22003': 'numeric_value_out_of_range',
+  '22007': 'invalid_datetime_format',
+  '22012': 'division_by_zero',
+  '22P02': 'invalid_text_representation',
+  '23502': 'not_null_violation',
+  '23503': 'foreign_key_violation',
+  '23505': 'unique_violation',
+  '23514': 'check_violation',
+  P0001: 'raise_exception',
+};
+
+export function blame(error: unknown): Blame {
+  const { code = '', column, constraint, detail, message } = error as pg.DatabaseError;
+  const names = [ERROR_NAMES[code], constraint].filter(Boolean).join(' of ');
+  return {
+    column: column ?? /^Key \("?([^,]+?)"?\)=/.exec(detail ?? '')?.[1],
+    reason: message,
+    code: names ? `${code} (${names})` : code,
+  };
 }

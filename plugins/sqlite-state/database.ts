@@ -1,10 +1,12 @@
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Sqlite, { type Database } from 'better-sqlite3';
 import { SyncError } from '../../src/plugin/index.js';
+import { eraseTraces } from './erasure.js';
 import { APPLICATION_ID, MIGRATIONS } from './migrations.js';
+import { withoutQuotedValues } from './old-messages.js';
+import { createStateFile, refuseExposedFile, restrictStateFiles } from './private-files.js';
 
 /** How long to wait for another process's transaction. */
 const BUSY_TIMEOUT = 30_000;
@@ -52,12 +54,15 @@ export async function openDatabase(path: string, create: boolean): Promise<Datab
   const onDisk = create || existsSync(path);
   let database: Database | undefined;
   try {
-    if (create) mkdirSync(dirname(path), { recursive: true });
+    if (create) createStateFile(path);
     database = new Sqlite(onDisk ? path : ':memory:', { timeout: BUSY_TIMEOUT });
     const format = readFormat(database, path);
+    if (onDisk) restrictStateFiles(path);
+    if (create) refuseExposedFile(path);
     if (format === 0) database.pragma('auto_vacuum = FULL');
     await useWal(database);
     database.pragma('synchronous = FULL');
+    database.pragma('secure_delete = ON');
     database.pragma('journal_size_limit = 4194304');
     if (format < MIGRATIONS.length) migrate(database, path);
     return database;
@@ -101,6 +106,7 @@ async function useWal(database: Database): Promise<void> {
 }
 
 function migrate(database: Database, path: string): void {
+  database.function('without_quoted_values', withoutQuotedValues);
   database
     .transaction(() => {
       // Read again under the write lock: another process may have migrated it meanwhile.
@@ -109,4 +115,5 @@ function migrate(database: Database, path: string): void {
       database.pragma(`user_version = ${MIGRATIONS.length}`);
     })
     .immediate();
+  eraseTraces(database);
 }

@@ -3,16 +3,21 @@ import type { Json } from '../../src/plugin/index.js';
 import type { Change, Lease, LockHolder, StreamKey } from '../../src/plugin/store.js';
 import { saveAreas } from './areas.js';
 import { attempt, checksum, OF_STREAM } from './database.js';
+import { keepErasing } from './erasure.js';
 import type { Lock } from './lock.js';
 import { pruneJob } from './retention.js';
 import { addRevision } from './revisions.js';
 
 export class SqliteLease implements Lease {
+  private readonly finishErasing: () => void;
+
   constructor(
     private readonly database: Database,
     private readonly job: string,
     private readonly lock: Lock,
-  ) {}
+  ) {
+    this.finishErasing = keepErasing(database);
+  }
 
   get holder(): LockHolder {
     return this.lock.holder;
@@ -72,6 +77,7 @@ export class SqliteLease implements Lease {
 
   release(): Promise<void> {
     this.lock.release();
+    this.finishErasing();
     return Promise.resolve();
   }
 
@@ -80,7 +86,7 @@ export class SqliteLease implements Lease {
     for (const rejectKey of resolved) remove.run({ ...key, key: rejectKey });
     const save = this.database.prepare(
       `REPLACE INTO rejects
-       VALUES (@job, @node, @stream, @key, @status, @field, @reason, @run, @time, @digest, @document)`,
+       VALUES (@job, @node, @stream, @key, @status, @field, @reason, @summary, @run, @time, @digest, @document)`,
     );
     for (const reject of rejects)
       save.run({ ...key, ...reject, document: Buffer.from(reject.document, 'base64') });

@@ -2,21 +2,18 @@
 // The kernel frees the file when the holder dies, in any container, with no process id to be mistaken.
 // The token is checked inside every write, so a holder that was replaced can change nothing.
 import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, realpathSync, rmSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import Sqlite, { type Database } from 'better-sqlite3';
 import { SyncError } from '../../src/plugin/index.js';
 import type { LockHolder } from '../../src/plugin/store.js';
 import { errorCode } from './database.js';
+import { createLockFile, lockFolderOf } from './private-files.js';
 
 interface LockRow extends LockHolder {
   token: string;
   expires: number;
-}
-
-function folderOf(database: Database): string {
-  return `${realpathSync(database.name)}-locks`;
 }
 
 function lockRow(database: Database, job: string): LockRow | undefined {
@@ -40,7 +37,8 @@ function isLocked(file: string): boolean {
 
 export function liveHolder(database: Database, job: string): LockHolder | undefined {
   const row = lockRow(database, job);
-  if (!row || row.expires < Date.now() || !isLocked(join(folderOf(database), row.token))) return undefined;
+  if (!row || row.expires < Date.now() || !isLocked(join(lockFolderOf(database.name), row.token)))
+    return undefined;
   return { pid: row.pid, host: row.host, since: row.since };
 }
 
@@ -70,15 +68,13 @@ export class Lock {
   ) {
     // Asked first without the write lock, which a frozen holder may have.
     assertFree(database, job);
-    const folder = folderOf(database);
-    mkdirSync(folder, { recursive: true });
-    this.file = new Sqlite(join(folder, this.token));
+    this.file = new Sqlite(createLockFile(database.name, this.token));
     try {
       this.file.pragma('journal_mode = MEMORY');
       this.file.exec('BEGIN EXCLUSIVE');
       database
         .transaction(() => {
-          this.claim(folder);
+          this.claim();
         })
         .immediate();
     } catch (error) {
@@ -111,11 +107,11 @@ export class Lock {
     this.closeFile();
   }
 
-  private claim(folder: string): void {
+  private claim(): void {
     const { database, job } = this;
     assertFree(database, job);
     const previous = lockRow(database, job);
-    if (previous) rmSync(join(folder, previous.token), { force: true });
+    if (previous) rmSync(join(lockFolderOf(database.name), previous.token), { force: true });
     const { pid, host, since } = this.holder;
     database
       .prepare('REPLACE INTO locks VALUES (?, ?, ?, ?, ?, ?)')

@@ -43,4 +43,30 @@ export const MIGRATIONS: readonly string[] = [
      PRIMARY KEY (area, key)
    ) WITHOUT ROWID;
    CREATE INDEX area_entries_by_expiry ON area_entries (area, expires) WHERE expires IS NOT NULL;`,
+  // The table is made anew to keep the document last: reading a column behind it would read the whole document.
+  `ALTER TABLE rejects RENAME TO old_rejects;
+   CREATE TABLE rejects (
+     job TEXT NOT NULL, node TEXT NOT NULL, stream TEXT NOT NULL, key TEXT NOT NULL,
+     status TEXT NOT NULL, field TEXT, reason TEXT NOT NULL, summary TEXT, run INTEGER, time INTEGER NOT NULL,
+     digest TEXT NOT NULL, document BLOB NOT NULL,
+     PRIMARY KEY (job, node, stream, key)
+   );
+   INSERT INTO rejects
+     SELECT job, node, stream, key, status, field, reason, NULL, run, time, digest, document
+     FROM old_rejects ORDER BY rowid;
+   DROP TABLE old_rejects;
+
+   UPDATE runs SET summary = without_quoted_values(summary) WHERE json_valid(summary);
+   UPDATE notes SET value = without_quoted_values(value) WHERE name = 'ticks' AND json_valid(value);
+
+   CREATE TABLE erasure (removed INTEGER NOT NULL, vacuumed INTEGER NOT NULL, truncated INTEGER NOT NULL);
+   INSERT INTO erasure SELECT EXISTS (SELECT 1 FROM revisions UNION ALL SELECT 1 FROM runs), 0, 0;
+   CREATE TRIGGER reject_deleted AFTER DELETE ON rejects
+     BEGIN UPDATE erasure SET removed = removed + 1; END;
+   CREATE TRIGGER reject_replaced BEFORE INSERT ON rejects
+     WHEN EXISTS (
+       SELECT 1 FROM rejects
+       WHERE (job, node, stream, key) = (new.job, new.node, new.stream, new.key)
+         AND (document, reason) != (new.document, new.reason))
+     BEGIN UPDATE erasure SET removed = removed + 1; END;`,
 ];

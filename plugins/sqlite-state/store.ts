@@ -19,7 +19,7 @@ import { liveHolder, Lock } from './lock.js';
 import { readNote, updateNote } from './notes.js';
 import { readRevisions } from './revisions.js';
 
-const REJECTS = `SELECT key, status, field, reason, run, time, digest FROM rejects WHERE ${OF_STREAM}`;
+const REJECTS = `SELECT key, status, field, reason, summary, run, time, digest FROM rejects WHERE ${OF_STREAM}`;
 
 export class SqliteStore implements StateStore {
   constructor(

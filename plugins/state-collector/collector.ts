@@ -5,10 +5,12 @@ import {
   type Fingerprints,
   type Pending,
   type Reject,
+  type RejectedRow,
   type StateCollector,
 } from '../../src/plugin/collector.js';
 import { type CursorValue, highestOf, type Rank, rank } from '../../src/plugin/cursor.js';
-import { Batch, type Rejection } from '../../src/plugin/index.js';
+import { summaryOf } from '../../src/plugin/diagnosis.js';
+import { Batch } from '../../src/plugin/index.js';
 import { pathOf, Source, Walker } from '../common/bson.js';
 import { cursorRank, cursorValue } from '../common/cursor-field.js';
 import { Content } from './content.js';
@@ -30,7 +32,10 @@ interface Seen {
   repeats: Set<number>;
 }
 
-type Acknowledged = Seen & { rejections: readonly Rejection[]; left: Pick<Counts, 'filtered' | 'unchanged'> };
+type Acknowledged = Seen & {
+  rejections: readonly RejectedRow[];
+  left: Pick<Counts, 'filtered' | 'unchanged'>;
+};
 
 export class Collector implements StateCollector {
   private readonly prefix = new Prefix<Acknowledged>();
@@ -114,7 +119,7 @@ export class Collector implements StateCollector {
 
   /** Called in the order read, so that of two outcomes for one document the later stands. */
   private release({ read, sent, highest, entries, counted, rejections, left }: Acknowledged): Collected {
-    const refused = rejections.map(({ row, field, reason }): Reject => {
+    const refused = rejections.map(({ row, field, reason, summary }): Reject => {
       const document = sent.document(row);
       const digest = this.content.digest(document);
       return {
@@ -123,11 +128,13 @@ export class Collector implements StateCollector {
         digest,
         field,
         reason,
+        summary,
       };
     });
-    const unreadable = (read.marks.unreadable ?? []).map(({ document, field, reason }): Reject => {
+    const unreadable = (read.marks.unreadable ?? []).map(({ document, field, reason, diagnosis }): Reject => {
       const text = Batch.from([document]).bytes.toString('base64');
-      return { key: text, document: text, digest: '', field, reason };
+      const summary = summaryOf(diagnosis ?? { kind: 'unreadable' });
+      return { key: text, document: text, digest: '', field, reason, summary };
     });
 
     const rejectedNow = new Set(refused.map((reject) => reject.key));

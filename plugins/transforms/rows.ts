@@ -7,7 +7,7 @@ import {
   type Step,
   type StepResult,
 } from '../../src/plugin/index.js';
-import { MalformedBson } from '../common/bson.js';
+import { refusalFrom } from '../common/rejection.js';
 import { entriesOf, type Raw, rawDocument, rowOf } from './bson/raw.js';
 
 type Mapped = Raw | null;
@@ -33,8 +33,7 @@ export async function mapRaw(
       documents.push(mapped.bytes);
       origins.push(row);
     } catch (error) {
-      if (!(error instanceof RowError || error instanceof MalformedBson)) throw error;
-      rejections.push({ row, field: error instanceof RowError ? error.field : null, reason: error.message });
+      rejections.push({ row, ...refusalFrom(error) });
     }
   }
   const kept = batch.select(origins);

@@ -1,8 +1,10 @@
 import { SyncError } from '../plugin/errors.js';
 import type { Json } from '../plugin/json.js';
 import type { Endpoint } from '../plugin/reader.js';
+import { saveDisclosure } from '../state/disclosure.js';
 import { retryPolicy } from './context.js';
 import type { Coordinator } from './coordinator.js';
+import { disclosureOf } from './disclosure.js';
 import type { Inspection } from './inspect.js';
 import { retrying } from './retry.js';
 import { BATCHES_PER_GENERATION } from './task.js';
@@ -24,6 +26,8 @@ export async function prepare(coordinator: Coordinator, inspection: Inspection):
   const policy = retryPolicy(coordinator, pipeline.retry, label);
   const knowsTables =
     state.watermark !== null && !options.adoptState && (await store.generation(saved.key)) !== undefined;
+
+  await saveDisclosure(coordinator.notes, saved.key, disclosureOf(inspection));
 
   const prepared: Prepared = { endpoints: [], layouts: new Map(), generationFloor: 1 };
   for (const [index, { node, destination }] of branches.entries()) {

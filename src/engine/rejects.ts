@@ -4,17 +4,23 @@ import { counted } from '../plugin/text.js';
 import { rejectAllowance } from '../state/dead-letters.js';
 import { counting } from './counted.js';
 import type { Delivery } from './delivery.js';
+import { disclosureOf } from './disclosure.js';
 import type { Inspection } from './inspect.js';
 import { describeReject } from './reject-text.js';
 
 const KEYS_PER_TASK = 1000;
 const MOST_LISTED = 10;
 
-export function listRejects(rejects: readonly RejectSummary[]): string {
-  const lines = rejects.slice(0, MOST_LISTED).map(describeReject);
-  if (rejects.length > MOST_LISTED)
-    lines.push(`… and ${rejects.length - MOST_LISTED} more, which \`sync rejects list\` shows.`);
-  return lines.map((line) => `\n  ${line}`).join('');
+/** Continues a message after its colon. It holds no values, except for keys that no step hides. */
+export function listRejects({ inspection }: Delivery, rejects: readonly RejectSummary[]): string {
+  const disclosure = disclosureOf(inspection);
+  const texts = rejects.slice(0, MOST_LISTED).map((reject) => describeReject(reject, disclosure));
+  const lines = [...new Set(texts)].map((text) => {
+    const count = texts.filter((each) => each === text).length;
+    return count > 1 ? `${text} (${counted(count, 'document')})` : text;
+  });
+  if (rejects.length > MOST_LISTED) lines.push(`… and ${rejects.length - MOST_LISTED} more.`);
+  return [' see `sync rejects list` for the values.', ...lines].join('\n  ');
 }
 
 /** The error that stops a plan for its rejects, if there is one. `read` is given once the plan has read all. */
@@ -24,7 +30,7 @@ export function overLimit(delivery: Delivery, read?: number): SyncError | undefi
   if (allowance !== null && blocking.length > allowance) {
     return new SyncError(
       'permanent',
-      `${counted(blocking.length, 'document')} rejected, over the error limit of ${allowance}, so the watermark stays:${listRejects(blocking)}`,
+      `${counted(blocking.length, 'document')} rejected, over the error limit of ${allowance}, so the watermark stays:${listRejects(delivery, blocking)}`,
       {
         fix: 'Correct the documents or the table, and run again. To go on without them, use `sync run --error-limit N` or `sync rejects dismiss`.',
       },

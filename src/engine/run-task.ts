@@ -7,6 +7,7 @@ import type { Reader } from '../plugin/reader.js';
 import type { ReadContext } from '../plugin/task.js';
 import type { RowFacts } from '../plugin/transform.js';
 import { Channel } from './channel.js';
+import { withRowKey } from './disclosure.js';
 import { Contexts } from './flow/contexts.js';
 import { openSteps, type Steps } from './flow/steps.js';
 import { Writers } from './flow/writers.js';
@@ -42,7 +43,7 @@ export async function runTask(task: Task, nodes: Nodes, link: TaskLink, stop: Ab
         if (complete) channel.end();
       },
       (error: unknown) => {
-        channel.end({ error: asReadFailure(error) });
+        channel.end({ error: asReadFailure(withRowKey(error, task)) });
       },
     );
 

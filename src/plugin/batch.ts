@@ -1,5 +1,6 @@
 import { calculateObjectSize, deserialize, type Document, serialize, setInternalBufferSize } from 'bson';
 import type { CursorValue } from './cursor.js';
+import type { Diagnosis } from './diagnosis.js';
 import type { Json } from './json.js';
 
 /** The library writes into a buffer of 17 MiB, and silently cuts off what does not fit. */
@@ -10,7 +11,9 @@ export interface Unreadable {
   /** Where it is and what it holds, such as a file, a line and its text. No two rows may give the same. */
   document: Document;
   field: string | null;
+  /** As in a `Rejection`. */
   reason: string;
+  diagnosis?: Diagnosis;
 }
 
 export interface BatchMarks {

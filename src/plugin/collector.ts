@@ -1,7 +1,6 @@
 import type { Batch } from './batch.js';
 import type { CursorType, CursorValue } from './cursor.js';
 import type { Json } from './json.js';
-import type { Rejection } from './writer.js';
 
 /** A document that could not be written. */
 export interface Reject {
@@ -12,8 +11,14 @@ export interface Reject {
   /** A hash of the fields that are written, to tell whether it has changed. Empty for a row that was unreadable. */
   digest: string;
   field: string | null;
+  /** May quote the document's values, so only `sync rejects list` may show it. */
   reason: string;
+  /** Says the same without values. Null for a reject that an earlier release stored. */
+  summary: string | null;
 }
+
+/** A row that a step or a writer rejected, with the texts that its `Reject` gets. */
+export type RejectedRow = Pick<Reject, 'field' | 'reason' | 'summary'> & { row: number };
 
 /** Base64 of pairs of 64-bit hashes: a document's key, then its content, or 0 for "forget this key". */
 export type Fingerprints = string;
@@ -74,7 +79,7 @@ export interface Pending {
    * Call once every writer has stored its part of `batch`, even if that is empty. `left` counts the rows that no
    * writer got. Returns all that this sets free.
    */
-  acknowledge(rejections: readonly Rejection[], left?: Pick<Counts, 'filtered' | 'unchanged'>): Collected[];
+  acknowledge(rejections: readonly RejectedRow[], left?: Pick<Counts, 'filtered' | 'unchanged'>): Collected[];
 }
 
 /** Sees each of a task's batches in the order read, and holds its progress back until it is acknowledged. */

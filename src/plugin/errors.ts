@@ -13,16 +13,19 @@ export class SyncError extends Error {
   readonly fix: string | undefined;
   /** Names a failure that the engine has its own answer to. Only the engine sets `read-failed`. */
   readonly code: 'history-lost' | 'stream-missing' | 'read-failed' | undefined;
+  /** The key of the row that a reader failed on. It stays out of `message`, because a step may hide it. */
+  readonly rowKey: string | undefined;
 
   constructor(
     kind: ErrorKind,
     message: string,
-    options: { fix?: string; code?: SyncError['code']; cause?: unknown } = {},
+    options: { fix?: string; code?: SyncError['code']; rowKey?: string; cause?: unknown } = {},
   ) {
     super(message, { cause: options.cause });
     this.kind = kind;
     this.fix = options.fix;
     this.code = options.code;
+    this.rowKey = options.rowKey;
   }
 
   /** Goes by name, since a plugin may bring its own copy of this class. Anything else is permanent. */

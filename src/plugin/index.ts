@@ -3,6 +3,7 @@ export { z } from 'zod';
 export { Batch, type BatchMarks, type Unreadable } from './batch.js';
 export { type ChangeLog, type ChangeRequest, historyLost, type Token } from './changes.js';
 export { type CursorType, type CursorValue, dateCursor, timeOf, type Window } from './cursor.js';
+export type { Diagnosis } from './diagnosis.js';
 export { type ErrorKind, type Finding, SyncError } from './errors.js';
 export type { Hook, HookContext, HookEvent, HookFacts, HookResult } from './hook.js';
 export type { Json } from './json.js';

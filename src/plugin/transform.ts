@@ -1,5 +1,6 @@
 import type { Document } from 'bson';
 import { Batch } from './batch.js';
+import type { Diagnosis } from './diagnosis.js';
 import { SyncError } from './errors.js';
 import type { Shape } from './shape.js';
 import type { TaskContext } from './task.js';
@@ -42,13 +43,14 @@ export interface Transform {
   open(input: Shape, context: TaskContext): Step | Promise<Step>;
 }
 
-/** Rejects one row in `mapRows`, and names its field. */
+/** Rejects one row in `mapRows`, and names its field. The arguments are those of a `Rejection`. */
 export class RowError extends Error {
   override readonly name = 'RowError';
 
   constructor(
     readonly field: string | null,
     reason: string,
+    readonly diagnosis?: Diagnosis,
   ) {
     super(reason);
   }
@@ -74,11 +76,8 @@ export async function mapRows(
     } catch (thrown) {
       const error = SyncError.from(thrown);
       if (error === thrown) throw error;
-      rejections.push({
-        row,
-        field: (thrown as Partial<RowError> | null)?.field ?? null,
-        reason: error.message,
-      });
+      const { field = null, diagnosis } = Object(thrown) as Partial<RowError>;
+      rejections.push({ row, field, reason: error.message, diagnosis });
     }
   }
   const mapped = Batch.from(documents);

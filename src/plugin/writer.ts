@@ -1,5 +1,6 @@
 import type { Batch } from './batch.js';
 import type { CursorValue } from './cursor.js';
+import type { Diagnosis } from './diagnosis.js';
 import type { Finding } from './errors.js';
 import type { Json } from './json.js';
 import type { ReadBack, ReadBackRequest } from './read-back.js';
@@ -112,7 +113,10 @@ export interface SinkContext extends TaskContext {
 export interface Rejection {
   row: number;
   field: string | null;
+  /** May quote values, because only `sync rejects list` shows it. */
   reason: string;
+  /** What logs, errors, hooks and the status page say about the row. */
+  diagnosis?: Diagnosis;
 }
 
 export interface WriteResult {

@@ -17,6 +17,7 @@ const reject = z.object({
   status: z.enum(['new', 'tolerated', 'dismissed']),
   field: z.string().nullable(),
   reason: z.string(),
+  summary: z.string().nullable().default(null),
   run: z.int().nullable(),
   time: z.int(),
   digest: z.string(),

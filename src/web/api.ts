@@ -65,8 +65,10 @@ export interface ErrorReport {
 
 export interface RejectReport {
   stream: string;
+  /** Null if the stream has no key, or a step hides it. */
   key: Json;
   field: string | null;
+  /** Quotes no value. */
   reason: string;
   /** Whether it counts against the error limit. */
   blocking: boolean;

@@ -1,8 +1,9 @@
 // A job's runs, errors and rejects, as the API gives them.
-import { documentJson } from '../engine/reject-text.js';
+import { publicParts, publicRejectKey } from '../engine/reject-text.js';
 import { runHistory, statusText } from '../engine/run-history.js';
 import { labelOf } from '../plugin/label.js';
 import type { StateStore } from '../plugin/store.js';
+import { savedDisclosure } from '../state/disclosure.js';
 import type { ErrorReport, RejectReport, RunReport } from './api.js';
 import { DIED } from './health.js';
 
@@ -34,23 +35,28 @@ export async function recentErrors(store: StateStore, job: string): Promise<Erro
   return [...errors.values()].slice(0, MOST_ERRORS);
 }
 
-/** The documents themselves are left to `sync rejects list`, which needs access to the state file. */
+/** The documents and the full reasons are left to `sync rejects list`, which needs access to the state file. */
 export async function recentRejects(store: StateStore, job: string): Promise<RejectReport[]> {
   const byStream = await Promise.all(
-    (await store.streams(job)).map(async (key) =>
-      (await store.recentRejects(key, MOST_REJECTS)).map((reject) => ({ ...reject, stream: labelOf(key) })),
-    ),
+    (await store.streams(job)).map(async (key) => {
+      const disclosure = await savedDisclosure(store, key);
+      const rejects = await store.recentRejects(key, MOST_REJECTS);
+      return rejects.map((reject) => ({ stream: labelOf(key), reject, disclosure }));
+    }),
   );
   return byStream
     .flat()
-    .sort((a, b) => b.time - a.time)
+    .sort((a, b) => b.reject.time - a.reject.time)
     .slice(0, MOST_REJECTS)
-    .map(({ stream, key, field, reason, status, time }) => ({
-      stream,
-      key: documentJson(key),
-      field,
-      reason,
-      blocking: status === 'new',
-      time: new Date(time).toISOString(),
-    }));
+    .map(({ stream, reject, disclosure }) => {
+      const { field, summary } = publicParts(reject);
+      return {
+        stream,
+        key: publicRejectKey(reject, disclosure),
+        field,
+        reason: summary,
+        blocking: reject.status === 'new',
+        time: new Date(reject.time).toISOString(),
+      };
+    });
 }

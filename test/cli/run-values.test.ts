@@ -46,11 +46,13 @@ test('a value that does not fit is rejected, naming the document, field, value a
     await seed(s, [{ _id: 'order-7', size, updateDate: at(0) }], name);
     streams[name] = { writer: { columns: { _id: 'String', size: type } } };
   }
-  const { status, json } = await s.run(s.job({ reader: { collections: ['*'] }, streams }));
+  const job = s.job({ reader: { collections: ['*'] }, streams });
+  const { status, json } = await s.run(job);
   expect(status).toBe(1);
+  const listed = { streams: (await s.cli(['rejects', 'list', job, '--json'])).json.rejects };
   for (const [name, [size, type]] of Object.entries(misfits)) {
-    for (const part of ['order-7', 'size', size, type])
-      expect(streamOf(json, name).error).toContain(String(part));
+    for (const part of ['order-7', 'size', type]) expect(streamOf(json, name).error).toContain(String(part));
+    expect(streamOf(listed, name).reason).toContain(`${JSON.stringify(size)} does not fit`);
     expect(await column(s, '_id', name)).toEqual([]);
   }
 });

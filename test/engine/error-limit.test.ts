@@ -8,7 +8,8 @@ test('a reject over the limit blocks every run, until the document is corrected'
   for (let run = 0; run < 2; run++) {
     const { status, json } = await s.sync('run');
     expect(status).toBe(1);
-    expect(json.error).toMatch(/\{"_id":2\}: field amount: .*300/);
+    expect(json.error).toContain('{"_id":2}: field amount: a value of type number does not fit UInt8');
+    expect((await s.sync('rejects list')).json.rejects[0].reason).toMatch(/^300 does not fit/);
     expect(json.streams[0].watermark).toBeNull();
   }
   expect(await s.ids()).toContain(1);

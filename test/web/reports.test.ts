@@ -129,8 +129,9 @@ test('no password appears, even where a document or an operator repeats it, and 
 
   expect(await api('/orders')).toMatchObject({
     reason: 'replacing ***',
-    rejects: [{ key: { _id: '***' }, reason: expect.stringContaining('***'), blocking: true }],
+    rejects: [{ key: { _id: '***' }, reason: 'a value of type string does not fit UInt8', blocking: true }],
   });
+  expect((await s.cli(['rejects', 'list', job, '--json'])).json.rejects[0].reason).toContain('***');
   expect((await api()).problems).toMatchObject([{ message: expect.stringContaining('***.yaml') }]);
   for (const path of ['/metrics', '/api/jobs', '/api/jobs/orders'])
     expect((await ask(path)).body).not.toMatch(/hunter2|private/);

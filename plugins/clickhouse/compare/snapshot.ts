@@ -1,3 +1,4 @@
+import { summaryOf } from '../../../src/plugin/diagnosis.js';
 import { Batch } from '../../../src/plugin/index.js';
 import type { Mismatch, Snapshot } from '../../../src/plugin/read-back.js';
 import { ENCLOSED, type Enclosure, type Query } from '../enclosure.js';
@@ -44,8 +45,13 @@ async function enclosedRows(enclosure: Enclosure, batch: Batch, query: Query): P
   const found = Array<Row | Mismatch>(batch.length);
   for (const { rows, reply } of answers)
     jsonLines<Row>(reply).forEach((row, index) => (found[rows[index]!] = row));
-  for (const { row, field, reason } of misfits)
-    found[row] = { fields: field === null ? [] : [field], reason, isMisfit: true, isInTheWay: false };
+  for (const { row, field, diagnosis } of misfits)
+    found[row] = {
+      fields: field === null ? [] : [field],
+      reason: summaryOf(diagnosis),
+      isMisfit: true,
+      isInTheWay: false,
+    };
   return found;
 }
 

@@ -1,5 +1,6 @@
+import type { Diagnosis } from '../../../src/plugin/index.js';
 import { shortened } from '../../../src/plugin/text.js';
-import { pathOf, type Source, Type } from '../../common/bson.js';
+import { pathOf, type Source, Type, TYPE_ALIASES } from '../../common/bson.js';
 import { jsonText } from '../../common/extended-json.js';
 import { Misfit } from '../../common/loss.js';
 import type { Output } from '../../common/output.js';
@@ -22,6 +23,7 @@ export class RowMisfit extends Misfit {
   constructor(
     readonly field: string | null,
     reason: string,
+    readonly diagnosis: Diagnosis,
   ) {
     super(reason);
   }
@@ -177,7 +179,7 @@ export class ColumnWriter {
 
   private lacksValue(): RowMisfit {
     const reason = `it has no value, and the column ${this.column.name} needs one`;
-    return new RowMisfit(this.field.path.join('.'), reason);
+    return new RowMisfit(this.field.path.join('.'), reason, { kind: 'missing' });
   }
 
   private writeDefault(out: Output): void {
@@ -216,6 +218,7 @@ export class ColumnWriter {
     return new RowMisfit(
       field.path.join('.'),
       `${value} does not fit the column ${name} ${shortened(type, 120)}: ${cause}`,
+      { kind: 'misfit', valueType: TYPE_ALIASES[field.type], wantedType: shortened(type, 120) },
     );
   }
 

@@ -127,7 +127,7 @@ export class RowEncoder {
       } catch (error) {
         if (!(error instanceof RowMisfit || error instanceof MalformedBson)) throw error;
         const field = error instanceof RowMisfit ? error.field : null;
-        outcomes.rejections.push({ row, field, reason: error.message });
+        outcomes.rejections.push({ row, field, reason: error.message, diagnosis: error.diagnosis });
       }
       if (converted.length + omitted.length > 0) converted.length = omitted.length = 0;
     }

@@ -36,7 +36,8 @@ function picker(terms: readonly Term[], chosen: readonly Term[]): (values: Row) 
 function requireNew(keys: Set<string>, key: Row, { name }: Relation): void {
   const { size } = keys;
   if (keys.add(pointOf(key)).size > size) return;
-  throw new SyncError('permanent', `Two rows of ${name} have the key ${shortened(jsonOf(key))}.`, {
+  throw new SyncError('permanent', `Two rows of ${name} have the same key.`, {
+    rowKey: shortened(jsonOf(key)),
     fix: 'Give `key` columns that are unique, or remove it.',
   });
 }

@@ -35,6 +35,16 @@ export function integerType(bits: number, isUnsigned = false): TypeOf<'integer'>
   return { kind: 'integer', min: String(isUnsigned ? 0 : -end), max: String(end - 1n) };
 }
 
+/** Describes a column's type in a message, with the limits that a value can exceed. */
+export function typeText(type: SqlType): string {
+  if (type.kind === 'array') return `array of ${typeText(type.item)}`;
+  if (type.kind === 'integer') return `integer from ${type.min} to ${type.max}`;
+  if (type.kind === 'decimal' && type.precision) return `decimal(${type.precision}, ${type.scale ?? 0})`;
+  if ('values' in type && type.values) return 'enum';
+  if ('length' in type && type.length) return `${type.kind}(${type.length})`;
+  return type.kind === 'instant' ? 'timestamp' : type.kind;
+}
+
 /** How a column's values travel. */
 export function fieldTypeOf(type: SqlType): Omit<Field, 'name'> {
   switch (type.kind) {

@@ -1,6 +1,7 @@
-import { type Batch, type Rejection, RowError, type WriteResult } from '../../../src/plugin/index.js';
+import type { Batch, Rejection, WriteResult } from '../../../src/plugin/index.js';
 import { listed } from '../../../src/plugin/text.js';
-import { MalformedBson, Source, Type } from '../bson.js';
+import { Source, Type } from '../bson.js';
+import { refusalFrom } from '../rejection.js';
 import { cellAt, jsonAt } from './cells.js';
 import type { Column, Columns } from './columns.js';
 import { valueFinder } from './fields.js';
@@ -78,8 +79,7 @@ export function encodeRows(
     try {
       lines.push(lineAt(offset, losses));
     } catch (error) {
-      if (!(error instanceof RowError || error instanceof MalformedBson)) throw error;
-      rejections.push({ row, field: error instanceof RowError ? error.field : null, reason: error.message });
+      rejections.push({ row, ...refusalFrom(error) });
       return;
     }
     for (const name of losses.others) {

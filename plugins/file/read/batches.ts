@@ -8,7 +8,7 @@ const MAX_BYTES = 4 * 1024 * 1024;
 function encode(row: Row, key: readonly string[]): { bytes: Uint8Array; identity?: string } {
   const document = row.document();
   const missing = key.find((field) => document[field] == null);
-  if (missing !== undefined) throw new RowError(missing, 'the key has no value');
+  if (missing !== undefined) throw new RowError(missing, 'the key has no value', { kind: 'missing' });
   const bytes = Batch.encode(document);
   return key.length === 0
     ? { bytes }
@@ -41,11 +41,13 @@ export async function* batchesOf(
         encoded = encode(row, key);
       } catch (error) {
         const { line, text } = row;
-        const reason = `${(error as Error).message} (${file}, line ${line})`;
+        const place = `${file}, line ${line}`;
+        const { field = null, diagnosis = { kind: 'unreadable' } } = error instanceof RowError ? error : {};
         unreadable.push({
           document: { file, line, text },
-          field: error instanceof RowError ? error.field : null,
-          reason,
+          field,
+          reason: `${(error as Error).message} (${place})`,
+          diagnosis: { ...diagnosis, place },
         });
       }
       if (encoded?.identity !== undefined) {

@@ -35,17 +35,25 @@ export function textParser(
   return (given) => {
     const text = given.trim();
     if (text === '' && options.emptyAsNull) return null;
-    return orReject(field.name, given, () => parse(normalize(text)));
+    return orReject(field, given, () => parse(normalize(text)));
   };
 }
 
 /** Here a `Misfit`'s message continues a sentence that starts with the text. */
-export function orReject<Value>(field: string, text: string, convert: () => Value): Value {
+export function orReject<Value>(
+  { name, type }: { name: string; type: string },
+  text: string,
+  convert: () => Value,
+): Value {
   try {
     return convert();
   } catch (error) {
     if (!(error instanceof Misfit)) throw error;
-    throw new RowError(field, `${JSON.stringify(shortened(text))} ${error.message}`);
+    throw new RowError(name, `${JSON.stringify(shortened(text))} ${error.message}`, {
+      kind: 'misfit',
+      valueType: 'string',
+      wantedType: type,
+    });
   }
 }
 

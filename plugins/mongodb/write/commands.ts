@@ -2,7 +2,7 @@
 import type { Document } from 'mongodb';
 import { SyncError } from '../../../src/plugin/index.js';
 import type { Connection } from '../connection.js';
-import { hasCode, isTransientCode } from '../errors.js';
+import { answerText, hasCode, isTransientCode } from '../errors.js';
 import { sequenceOf } from './sequence.js';
 
 const LISTS = { insert: 'documents', update: 'updates', delete: 'deletes' };
@@ -56,7 +56,7 @@ function* partsOf(statements: readonly Statement[]): Generator<Statement[]> {
 
 export function failure({ address }: Connection, { code, errmsg }: Document): SyncError {
   const kind = isTransientCode(Number(code)) ? 'transient' : 'permanent';
-  return new SyncError(kind, `MongoDB at ${address} answered: ${String(errmsg)}.`);
+  return new SyncError(kind, answerText(address, Number(code), `${String(errmsg)}.`));
 }
 
 /** `command` has all but the statements. */

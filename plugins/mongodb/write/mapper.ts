@@ -1,6 +1,6 @@
 import { RowError } from '../../../src/plugin/index.js';
 import { shortened } from '../../../src/plugin/text.js';
-import { documentOf, Type, type Walker } from '../../common/bson.js';
+import { documentOf, Type, TYPE_ALIASES, type Walker } from '../../common/bson.js';
 import { jsonText } from '../../common/extended-json.js';
 import { convert, type Rules } from './convert.js';
 import { DOLLAR, element, elementsOf, encoded, fieldAt, renamed, valueOf, withoutId } from './elements.js';
@@ -56,8 +56,9 @@ export class Mapper {
   /** Null is a key like any other only as an `_id`. In a query it also finds the documents that lack the field. */
   private keyIn(field: Walker | undefined, name: string): Walker {
     if (!field || (field.type === Type.Null && name !== '_id'))
-      throw new RowError(name, 'it has no value, and an upsert needs its key');
-    if (NO_KEYS.includes(field.type)) throw new RowError(name, 'a value of this type cannot be a key');
+      throw new RowError(name, 'it has no value, and an upsert needs its key', { kind: 'missing' });
+    if (NO_KEYS.includes(field.type))
+      throw new RowError(name, 'a value of this type cannot be a key', { kind: 'bad-key' });
     return field;
   }
 
@@ -93,6 +94,7 @@ export class Mapper {
       throw new RowError(
         from,
         `${value} does not fit the field ${name} ${conversion.type!}: ${(error as Error).message}`,
+        { kind: 'misfit', valueType: TYPE_ALIASES[field.type], wantedType: conversion.type! },
       );
     }
   }

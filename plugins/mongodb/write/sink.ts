@@ -9,8 +9,11 @@ import {
   type WriteResult,
 } from '../../../src/plugin/index.js';
 import { shortened } from '../../../src/plugin/text.js';
-import { documentOf, MalformedBson, Type } from '../../common/bson.js';
+import { documentOf, Type } from '../../common/bson.js';
+import { refusalFrom } from '../../common/rejection.js';
+import { withheldAnswer } from '../../common/withheld.js';
 import type { Connection } from '../connection.js';
+import { errorName } from '../errors.js';
 import { durable, type Refusal, type Statement, type Verb, write } from './commands.js';
 import { DOLLAR, element, encoded, fieldsOf } from './elements.js';
 import type { Layout } from './layout.js';
@@ -48,8 +51,13 @@ export class MongoSink implements Sink {
       return bytes;
     });
     const encodeTime = performance.now() - began;
-    for (const { row, reason } of await this.send(this.verb, statements))
-      rejections.push({ row, field: null, reason: `MongoDB refused it: ${shortened(reason, 500)}` });
+    for (const { row, code, reason } of await this.send(this.verb, statements))
+      rejections.push({
+        row,
+        field: null,
+        reason: `MongoDB refused it: ${shortened(reason, 500)}`,
+        diagnosis: { kind: 'refused', server: 'MongoDB', code: errorName(code) },
+      });
     return { rejections, converted, encodeTime };
   }
 
@@ -62,7 +70,7 @@ export class MongoSink implements Sink {
     if (refusal)
       throw new SyncError(
         'permanent',
-        `MongoDB refused to delete from ${this.layout.collection}: ${refusal.reason}.`,
+        `Cannot delete from ${this.layout.collection}. ${withheldAnswer('MongoDB', errorName(refusal.code))}`,
       );
   }
 
@@ -77,12 +85,7 @@ export class MongoSink implements Sink {
       try {
         statements.push({ row, bytes: make(batch.document(row)) });
       } catch (error) {
-        if (!(error instanceof RowError || error instanceof MalformedBson)) throw error;
-        rejections.push({
-          row,
-          field: error instanceof RowError ? error.field : null,
-          reason: error.message,
-        });
+        rejections.push({ row, ...refusalFrom(error) });
       }
     }
     return { statements, rejections };
@@ -90,7 +93,8 @@ export class MongoSink implements Sink {
 
   private statementFor(source: Buffer): Buffer {
     const document = this.mapper.document(source);
-    if (document.length > MAX_DOCUMENT_BYTES) throw new RowError(null, "it is over MongoDB's limit of 16 MB");
+    if (document.length > MAX_DOCUMENT_BYTES)
+      throw new RowError(null, "it is over MongoDB's limit of 16 MB", { kind: 'too-large' });
     for (const field of fieldsOf(document)) {
       if (this.verb === 'update' && document[field.nameAt] === DOLLAR)
         throw new RowError(field.name, 'an upsert would take a name that starts with $ for an operator');

@@ -37,8 +37,8 @@ export interface Script extends z.output<typeof exported> {
   /** As the job names it. */
   file: string;
   hash: string;
-  /** An error's message, after the line of the script that it came from. */
-  explain(thrown: unknown): string;
+  /** The file, and the line of the script that an error came from if that is known. */
+  placeOf(thrown: unknown): string;
 }
 
 export function checked<Value>(
@@ -82,11 +82,11 @@ export async function loadScript(file: string, given: string): Promise<Script> {
   const url = `${href}?${hash}`;
   Reflect.deleteProperty(createRequire(import.meta.url).cache, path);
 
-  function explain(thrown: unknown): string {
-    const { stack = '', message = String(thrown) } = thrown instanceof Error ? thrown : {};
+  function placeOf(thrown: unknown): string {
+    const { stack = '' } = thrown instanceof Error ? thrown : {};
     const frame = stack.replaceAll(href, path).split(path)[1] ?? '';
     const [, line = ''] = /^(?:\?\w+)?(:\d+)/.exec(frame) ?? [];
-    return `${file}${line}: ${message}`;
+    return file + line;
   }
 
   let module: Record<string, unknown>;
@@ -94,11 +94,11 @@ export async function loadScript(file: string, given: string): Promise<Script> {
     module = (await import(url)) as typeof module;
   } catch (error) {
     throw SyncError.refused(
-      `The script cannot be loaded: ${explain(withSyntaxLine(error, path))}.`,
+      `The script cannot be loaded: ${placeOf(withSyntaxLine(error, path))}: ${SyncError.from(error).message}.`,
       'Correct the script, or install what it imports.',
     );
   }
   // What CommonJS exports are properties of the default.
   const all = { ...module, ...(Object(module.default) as object) };
-  return { ...checked(exported, all, file), file, hash, explain };
+  return { ...checked(exported, all, file), file, hash, placeOf };
 }

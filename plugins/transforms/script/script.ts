@@ -45,11 +45,15 @@ async function call(
   } catch (thrown) {
     if (SyncError.from(thrown) === thrown) throw thrown;
     const { field } = Object(thrown) as { field?: unknown };
-    throw new RowError(typeof field === 'string' ? field : null, script.explain(thrown));
+    const place = script.placeOf(thrown);
+    const reason = `${place}: ${SyncError.from(thrown).message}`;
+    throw new RowError(typeof field === 'string' ? field : null, reason, { kind: 'thrown', place });
   }
   if (result === null || isPlain(result)) return result;
   const what = result === undefined ? 'nothing' : Array.isArray(result) ? 'an array' : 'no plain object';
-  throw new RowError(null, `${script.file} returned ${what}; return the document, or null to filter it`);
+  throw new RowError(null, `${script.file} returned ${what}; return the document, or null to filter it`, {
+    kind: 'bad-result',
+  });
 }
 
 function stepOf(script: Script, input: Shape, task: TaskContext, given: Options, timeout: number): Step {
@@ -82,7 +86,9 @@ function stepOf(script: Script, input: Shape, task: TaskContext, given: Options,
       const passage = new Passage(document);
       const result = await call(script, passage.plain(), context, timeout);
       if (result === null && isDeleted)
-        throw new RowError(null, `${script.file} returned null for a deletion; return its new key`);
+        throw new RowError(null, `${script.file} returned null for a deletion; return its new key`, {
+          kind: 'bad-result',
+        });
       if (result === null) return null;
       const entries = passage.restore(result, types);
       checkFields(script, output, document, entries);

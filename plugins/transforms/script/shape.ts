@@ -34,6 +34,7 @@ export function checkFields(script: Script, { schema, key }: Shape, original: Ra
       throw new RowError(
         name,
         `${script.file} added a field that is not in the schema; list it in the export \`schema\``,
+        { kind: 'bad-result' },
       );
   }
 }
@@ -52,17 +53,23 @@ export function checkKey(
     for (const name of key) {
       const [old, value] = [before.get(name), after.get(name)];
       if (old && value ? !isSame(old, value) : old !== value)
-        throw new RowError(name, `${script.file} changed or removed the key; if it should, export \`key\``);
+        throw new RowError(name, `${script.file} changed or removed the key; if it should, export \`key\``, {
+          kind: 'bad-result',
+        });
     }
     return;
   }
   if (key.length === 0) return;
   const values = key.map((name) => {
     const value = after.get(name);
-    if (!value) throw new RowError(name, `${script.file} gave no value for this field of its \`key\``);
+    if (!value)
+      throw new RowError(name, `${script.file} gave no value for this field of its \`key\``, {
+        kind: 'missing',
+      });
     return value;
   });
   const identity = identityOf(values);
-  if (seen.has(identity)) throw new RowError(key[0]!, `${script.file} gave another document the same key`);
+  if (seen.has(identity))
+    throw new RowError(key[0]!, `${script.file} gave another document the same key`, { kind: 'duplicate' });
   seen.add(identity);
 }

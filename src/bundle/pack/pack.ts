@@ -124,7 +124,7 @@ async function survey(
 async function snapshotOf({ header }: Source, flag: string | undefined): Promise<Content> {
   const location = statePath(flag, header);
   const portable = await withStore(location, { create: false }, (store) => exportState(store, header.name));
-  if (portable.streams.length > 0) return json(portable, 0);
+  if (portable.streams.length > 0) return { ...json(portable, 0), isPrivate: true };
   throw SyncError.refused(
     `Job ${header.name} has no state in ${location}.`,
     'If it has run, name its state file with --state. Otherwise leave out --with-state.',

@@ -6,6 +6,8 @@ import { excess, MAX_BYTES, MAX_FILES } from '../manifest.js';
 export interface Content {
   bytes: Buffer;
   executable?: true;
+  /** Set if only its owner may read it once `tar` has extracted it. */
+  isPrivate?: true;
 }
 
 export function tooLarge(why: string): SyncError {

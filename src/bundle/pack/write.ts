@@ -11,8 +11,8 @@ const BLOCK = 512;
 
 /** Plain files only, with no owner. */
 function* tarOf(files: Iterable<[string, Content]>, mtime: Date): Generator<Buffer> {
-  for (const [path, { bytes, executable }] of files) {
-    const mode = executable ? 0o755 : 0o644;
+  for (const [path, { bytes, executable, isPrivate }] of files) {
+    const mode = isPrivate ? 0o600 : executable ? 0o755 : 0o644;
     const header = new Header({ path, mode, mtime, size: bytes.length, type: 'File', uid: 0, gid: 0 });
     const block = Buffer.alloc(BLOCK);
     if (header.encode(block)) yield new Pax({ path }).encode();
@@ -36,7 +36,10 @@ export async function writeArchive(
   const part = `${path}.${process.pid}.part`;
   try {
     mkdirSync(dirname(path), { recursive: true });
-    await pipeline(tarOf(files, new Date()), createGzip(), createWriteStream(part, { mode, flush: true }));
+    // A file that exists would keep its mode.
+    rmSync(part, { force: true });
+    const output = createWriteStream(part, { flags: 'wx', mode, flush: true });
+    await pipeline(tarOf(files, new Date()), createGzip(), output);
     renameSync(part, path);
   } catch (error) {
     rmSync(part, { force: true });

@@ -32,7 +32,7 @@ function streamFacts(result: StreamVerification): Fact[] {
         .filter((sample) => sample.kind === kind && kind !== 'pending')
         .map(({ key, fields: names, reason }): Fact => [
           '',
-          `  ${shortened(JSON.stringify(key), 200)}  ${[listed(names), reason].filter(Boolean).join('; ')}`,
+          `  ${key === null ? '(key not shown)' : shortened(JSON.stringify(key), 200)}  ${[listed(names), reason].filter(Boolean).join('; ')}`,
         ]),
     ]),
     ['columns', fields.length > 0 && listed(fields.map(([name, rows]) => `${name} in ${number(rows)}`))],

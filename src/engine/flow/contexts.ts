@@ -4,7 +4,7 @@ import { SyncError } from '../../plugin/errors.js';
 import type { Json } from '../../plugin/json.js';
 import type { AreaEntry } from '../../plugin/store.js';
 import type { PrivateArea, SharedArea, TaskContext, Value } from '../../plugin/task.js';
-import { grouped, shortened } from '../../plugin/text.js';
+import { grouped } from '../../plugin/text.js';
 import type { Maybe } from '../../state/shared-area.js';
 import type { StepNode, Task, TaskLink } from '../task.js';
 
@@ -14,8 +14,9 @@ const MAX_KEY_LENGTH = 1024;
 const MAX_VALUE_BYTES = 16 * 1024 * 1024;
 
 function entryOf(node: string, key: unknown, value: Value | undefined, ttl?: number): AreaEntry {
+  // The message does not name the key, because keys are often made of a document's values.
   const refuse = (what: string, fix: string): never => {
-    throw new SyncError('permanent', `Node ${node} set the key ${shortened(String(key))} ${what}.`, { fix });
+    throw new SyncError('permanent', `Node ${node} set a key ${what}.`, { fix });
   };
   if (typeof key !== 'string' || key.length > MAX_KEY_LENGTH || Buffer.from(key).toString() !== key)
     return refuse('in its state', `A key must be text of at most ${MAX_KEY_LENGTH} characters.`);

@@ -1,3 +1,5 @@
+import type { RejectedRow } from '../../plugin/collector.js';
+import { summaryOf } from '../../plugin/diagnosis.js';
 import type { Rejection } from '../../plugin/writer.js';
 import type { WriterCounts } from '../task.js';
 import type { Piece } from './steps.js';
@@ -8,14 +10,14 @@ const FATE = { filtered: 0, unchanged: 1, deleted: 2, written: 3, rejected: 4 } 
 /** What became of each row of a batch as read, at one writer or at all of them. */
 export class Fates {
   private readonly fates: Uint8Array;
-  private readonly reasons = new Map<number, Rejection>();
+  private readonly reasons = new Map<number, RejectedRow>();
 
   constructor(rows: number) {
     this.fates = new Uint8Array(rows);
   }
 
   /** One for each row at most. */
-  get rejections(): Rejection[] {
+  get rejections(): RejectedRow[] {
     return [...this.reasons.values()];
   }
 
@@ -36,19 +38,22 @@ export class Fates {
       this.raise(piece.origin(row), deleted?.[row] ? FATE.deleted : FATE.written);
   }
 
-  rejected(rejection: Rejection, node: string | undefined): void {
-    const { row, reason } = rejection;
-    this.raise(row, FATE.rejected);
-    if (!this.reasons.has(row))
-      this.reasons.set(row, node ? { ...rejection, reason: `${node}: ${reason}` } : rejection);
+  rejected({ row, field, reason, diagnosis }: Rejection, node: string | undefined): void {
+    const prefix = node ? `${node}: ` : '';
+    this.keep({ row, field, reason: prefix + reason, summary: prefix + summaryOf(diagnosis) });
   }
 
   add(other: Fates): this {
     other.fates.forEach((fate, row) => {
       this.raise(row, fate);
     });
-    for (const rejection of other.reasons.values()) this.rejected(rejection, undefined);
+    for (const rejected of other.reasons.values()) this.keep(rejected);
     return this;
+  }
+
+  private keep(rejected: RejectedRow): void {
+    this.raise(rejected.row, FATE.rejected);
+    if (!this.reasons.has(rejected.row)) this.reasons.set(rejected.row, rejected);
   }
 
   private raise(row: number, fate: number): void {

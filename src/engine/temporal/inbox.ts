@@ -2,7 +2,7 @@ import type { Reject } from '../../plugin/collector.js';
 import type { Json } from '../../plugin/json.js';
 import type { Report } from '../task.js';
 import { addAmounts, NO_TALLY } from './amounts.js';
-import type { Beat, Note, Tally } from './protocol.js';
+import type { Beat, Note, RejectNote, Tally } from './protocol.js';
 
 /** How much of one attempt the state has counted. It is saved with the position that it belongs to. */
 export type Receipt = Pick<Tally, 'batches' | 'notes' | 'amounts'> & { generation: number };
@@ -47,6 +47,11 @@ export class Inbox {
   }
 }
 
+function rejectOf(note: RejectNote): Reject {
+  const reason = `${note.summary}. A worker sends no values, so run \`sync rejects retry\` to get the document and the full reason.`;
+  return { ...note, reason, document: '' };
+}
+
 /** Of two outcomes for one key, the later stands. */
 function sorted(notes: Note[]): { rejects: Reject[]; resolved: string[]; warnings: string[] } {
   const rejects = new Map<string, Reject>();
@@ -54,7 +59,7 @@ function sorted(notes: Note[]): { rejects: Reject[]; resolved: string[]; warning
   const warnings: string[] = [];
   for (const note of notes) {
     if ('warning' in note) warnings.push(note.warning);
-    else if ('reject' in note) rejects.set(note.reject.key, { ...note.reject, document: '' });
+    else if ('reject' in note) rejects.set(note.reject.key, rejectOf(note.reject));
     else {
       rejects.delete(note.resolved);
       resolved.push(note.resolved);

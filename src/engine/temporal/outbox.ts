@@ -1,6 +1,7 @@
 import type { Redact } from '../../job/secrets.js';
 import { highestOf } from '../../plugin/cursor.js';
 import { shortened } from '../../plugin/text.js';
+import { publicParts } from '../reject-text.js';
 import type { Report } from '../task.js';
 import { addAmounts, NO_TALLY } from './amounts.js';
 import { PAYLOAD_BYTES, sizeOf } from './parcels.js';
@@ -36,8 +37,11 @@ export class Outbox {
       highest = highestOf(highest, each.highest);
       amounts = addAmounts(amounts, { ...NO_TALLY.amounts, counts: each.counts });
       for (const resolved of each.resolved) this.push({ resolved });
-      for (const { key, digest, field, reason } of each.rejects)
-        this.push({ reject: { key, digest, field, reason: told(reason) } });
+      for (const reject of each.rejects) {
+        const { key, digest } = reject;
+        const { field, summary } = publicParts(reject);
+        this.push({ reject: { key, digest, field, summary: told(summary) } });
+      }
     }
     for (const warning of warnings) {
       if (!this.warnings.has(warning)) this.push({ warning: told(warning) });

@@ -42,8 +42,11 @@ export const answerTo = (call: number): string => `answer-${call}`;
 
 export type Answer = Parcel<{ layout: Json } | { error: PlainError }>;
 
+/** A reject without its document and its reason, since Temporal would keep their values in its history. */
+export type RejectNote = Pick<Reject, 'key' | 'digest' | 'field'> & { summary: string };
+
 /** What cannot be added up. */
-export type Note = { reject: Omit<Reject, 'document'> } | { resolved: string } | { warning: string };
+export type Note = { reject: RejectNote } | { resolved: string } | { warning: string };
 
 export type Amounts = Pick<Report, 'deleted' | 'steps' | 'writers' | 'converted' | 'times'> & {
   counts: Counts;

@@ -2,6 +2,7 @@ import type { Redact } from '../../job/secrets.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Json } from '../../plugin/json.js';
 import type { Halt } from '../halt.js';
+import { describeProblem } from '../reject-text.js';
 import type { Report, TaskLink } from '../task.js';
 import { fromPlain } from '../threads/messages.js';
 import { Throttle } from '../throttle.js';
@@ -98,10 +99,9 @@ export class WorkerLink implements TaskLink {
       .flatMap(({ rejects }) => rejects)
       .find(({ key, digest }) => digest === '' || !canTravel(key, this.order.task));
     if (!stranded) return undefined;
-    const field = stranded.field === null ? '' : `field ${stranded.field}: `;
     return new SyncError(
       'permanent',
-      `A row that has no key to find it by was rejected: ${field}${stranded.reason}.`,
+      `A row that has no key to find it by was rejected: ${describeProblem(stranded)}.`,
       {
         fix: 'No row passes through Temporal, so it cannot be kept. Correct it, or run without --temporal.',
       },

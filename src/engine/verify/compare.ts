@@ -1,4 +1,5 @@
 import { counted, listed } from '../../plugin/text.js';
+import { disclosureOf } from '../disclosure.js';
 import { confirm, DIFFERENCES, type Verdict } from './confirm.js';
 import type { Suspect } from './join.js';
 import { outlookOf } from './outlook.js';
@@ -28,6 +29,7 @@ export function compare(
 ): Promise<void> {
   const { destination } = sides.branch;
   const { name } = destination.endpoint;
+  const disclosure = disclosureOf(sides.inspection);
   const toRepair = (verdict: Verdict): boolean =>
     DIFFERENCES.some((kind) => kind === verdict.kind) &&
     !verdict.isMisfit &&
@@ -52,7 +54,7 @@ export function compare(
         stream: sides.inspection.label,
       });
       for (const verdict of await judge(suspects)) {
-        count(tally, verdict);
+        count(tally, verdict, disclosure);
         if (toRepair(verdict) && needsDeleting(verdict)) deletions++;
       }
     }

@@ -1,7 +1,8 @@
 // What a comparison tells its caller. These shapes are the `--json` output: keys are only ever added.
 import { addTo } from '../../plugin/collector.js';
 import type { Json } from '../../plugin/json.js';
-import { documentJson } from '../reject-text.js';
+import type { Disclosure } from '../../state/disclosure.js';
+import { publicKey } from '../reject-text.js';
 import type { Kind, Verdict } from './confirm.js';
 
 const SAMPLES_PER_KIND = 10;
@@ -17,6 +18,7 @@ export interface Totals extends Record<Kind, number> {
 export interface Tally extends Totals {
   /** In how many rows each column differs. */
   fields: Record<string, number>;
+  /** A sample's key is null if a step on the way to another writer hides it. */
   samples: { kind: Kind; key: Json; fields: string[]; reason: string | null }[];
 }
 
@@ -28,9 +30,9 @@ export function emptyTally(): Tally {
   return { ...noTotals(), fields: Object.create(null) as Tally['fields'], samples: [] };
 }
 
-export function count(tally: Tally, { kind, key, fields, reason }: Verdict): void {
+export function count(tally: Tally, { kind, key, fields, reason }: Verdict, disclosure: Disclosure): void {
   if (tally[kind]++ < SAMPLES_PER_KIND)
-    tally.samples.push({ kind, key: documentJson(key), fields, reason: reason ?? null });
+    tally.samples.push({ kind, key: publicKey(key, disclosure), fields, reason: reason ?? null });
   if (kind === 'different') for (const field of fields) addTo(tally.fields, { [field]: 1 });
 }
 

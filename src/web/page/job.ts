@@ -44,8 +44,8 @@ function errorTable(errors: ErrorReport[], now: number): Element {
 }
 
 function rejectTable(rejects: RejectReport[]): Element {
-  return table(rejects, (row) => JSON.stringify([row.stream, row.key]), [
-    { title: 'Key', cell: (row) => code(JSON.stringify(row.key)) },
+  return table(rejects, (row) => JSON.stringify([row.stream, row.key ?? rejects.indexOf(row)]), [
+    { title: 'Key', cell: (row) => (row.key === null ? 'not shown' : code(JSON.stringify(row.key))) },
     { title: 'Stream', cell: (row) => row.stream },
     { title: 'Field', cell: (row) => row.field !== null && code(row.field) },
     {
@@ -100,7 +100,11 @@ export function jobPage(job: JobDetail, now: number): Child {
     streams.length > 0 && section('Streams', null, streamTable(streams, now)),
     errors.length > 0 && section('Errors', null, errorTable(errors, now)),
     rejects.length > 0 &&
-      section('Rejects', [shown, code('sync rejects list'), ' shows the documents.'], rejectTable(rejects)),
+      section(
+        'Rejects',
+        [shown, code('sync rejects list'), ' shows the documents and the full reasons.'],
+        rejectTable(rejects),
+      ),
     runs.length > 0 && section('History', `The last ${counted(runs.length, 'run')}`, runTable(runs)),
     h('dl', { class: 'files' }, fact('Job file', code(job.file)), fact('State', code(job.state))),
   ];

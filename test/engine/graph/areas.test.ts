@@ -110,7 +110,9 @@ test('a script sees the run, its keys expire, and what is too large fails the ru
   const job = counting(s, { state: { maxAreaBytes: 5000 } }, script);
 
   s.env.SIZE = String(16 * 1024 * 1024 + 1);
-  expect((await s.run(job)).json.error).toMatch(/Node script set the key blob .* over the limit of 16 MiB/);
+  expect((await s.run(job)).json.error).toMatch(
+    /Node script set a key to 16,777,217 bytes, over the limit of 16 MiB/,
+  );
   s.env.SIZE = '5000';
   expect((await s.run(job)).json.error).toMatch(
     /node script for orders would hold .* limit of 5,000[^]*state.maxAreaBytes/,

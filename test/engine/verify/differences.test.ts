@@ -54,8 +54,9 @@ test('what changed after the last run is pending, and a stored reject is listed 
     kind: 'rejected',
     key: { _id: 5 },
     fields: ['note'],
-    reason: expect.stringContaining('too long'),
+    reason: 'a value of type string does not fit FixedString(4)',
   });
+  expect((await s.cli(['rejects', 'list', job, '--json'])).json.rejects[0].reason).toContain('too long');
 });
 
 test('there is no false alarm while the application and the job keep writing', async () => {

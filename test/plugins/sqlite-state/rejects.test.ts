@@ -8,7 +8,17 @@ const orders = { job: 'shop', node: 'reader', stream: 'orders' };
 const users = { ...orders, stream: 'users' };
 
 function reject(time: number, status: RejectStatus) {
-  return { key: `at ${time}`, status, field: null, reason: '', run: null, time, digest: '', document: '' };
+  return {
+    key: `at ${time}`,
+    status,
+    field: null,
+    reason: '',
+    summary: '',
+    run: null,
+    time,
+    digest: '',
+    document: '',
+  };
 }
 
 test("a stream's rejects are counted by status, and its newest unresolved ones listed", async () => {

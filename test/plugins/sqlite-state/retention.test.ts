@@ -58,7 +58,15 @@ test('the last 1000 runs are kept, and an older one if it failed', async () => {
 test('only a dismissed reject expires, after 30 days', async () => {
   const { store, lease, commit } = await openStore();
   const statuses: RejectStatus[] = ['new', 'tolerated', 'dismissed'];
-  const reject = { field: null, reason: '', run: null, time: Date.now(), digest: '', document: '' };
+  const reject = {
+    field: null,
+    reason: '',
+    summary: '',
+    run: null,
+    time: Date.now(),
+    digest: '',
+    document: '',
+  };
   await commit('run', { rejects: statuses.map((status) => ({ ...reject, key: status, status })) });
   async function leftAfter(days: number) {
     vi.advanceTimersByTime(days * DAY);

@@ -1,7 +1,7 @@
 import { Batch, type BatchMarks, type ReadRequest, type Unreadable } from '../../../../src/plugin/index.js';
 import { Misfit } from '../../loss.js';
 import { about } from '../convert/rules.js';
-import type { Row } from '../types.js';
+import { type Row, typeText } from '../types.js';
 import { decoder } from './decode.js';
 import { placeOf } from './keyset.js';
 import type { Column, Source } from './source.js';
@@ -33,6 +33,7 @@ function encoder(source: Source, columns: readonly Column[]): (row: Row) => Uint
         document: Object.fromEntries(columns.map(({ name }, index) => [name, texts[index]])),
         field: columns[at]!.name,
         reason: about(texts[at], error),
+        diagnosis: { kind: 'misfit', valueType: 'string', wantedType: typeText(columns[at]!.type) },
       };
     }
   };

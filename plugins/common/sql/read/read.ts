@@ -38,13 +38,10 @@ function keyCheck(source: Source, columns: Column[]): ((row: Row) => void) | und
   return (row) => {
     const key = JSON.stringify(keyOf(row));
     if (recent.has(key) || older.has(key))
-      throw new SyncError(
-        'permanent',
-        `Two rows of ${source.relation.name} have the key ${shortened(key)}.`,
-        {
-          fix: `Give \`key\` columns that are unique. It is now ${listed(source.key)}.`,
-        },
-      );
+      throw new SyncError('permanent', `Two rows of ${source.relation.name} have the same key.`, {
+        rowKey: shortened(key),
+        fix: `Give \`key\` columns that are unique. It is now ${listed(source.key)}.`,
+      });
     if (recent.add(key).size >= source.options.batchSize) [older, recent] = [recent, new Set()];
   };
 }

@@ -4,7 +4,9 @@ import {
   type SinkContext,
   SyncError,
 } from '../../../../src/plugin/index.js';
+import { summaryOf } from '../../../../src/plugin/diagnosis.js';
 import { listed } from '../../../../src/plugin/text.js';
+import type { Blame } from '../blame.js';
 import type { Dialect } from '../dialect.js';
 import { isAboutRows, wordsOf } from '../errors.js';
 import type { Mode } from '../options.js';
@@ -51,9 +53,13 @@ export class Loader {
     const { rows } = chunk;
     const { rejectBudget } = this.context;
     if (rejectBudget !== null && this.rejections.length >= rejectBudget + SPARE_REFUSALS)
-      throw new SyncError('permanent', `${this.layout.title} takes too few of the rows. ${refusal.reason}.`, {
-        fix: 'Correct the table, or `mode`. To go on without such rows, raise `errorLimit`.',
-      });
+      throw new SyncError(
+        'permanent',
+        `${this.layout.title} takes too few of the rows: ${summaryOf(refusal.diagnosis)}.`,
+        {
+          fix: 'Correct the table, or `mode`. To go on without such rows, raise `errorLimit`.',
+        },
+      );
     if (rows.length === 1) this.rejections.push({ row: rows[0]!.row, ...refusal });
     const size = Math.ceil(rows.length / PARTS);
     for (let start = 0; rows.length > 1 && start < rows.length; start += size)
@@ -70,9 +76,13 @@ export class Loader {
       return undefined;
     } catch (error) {
       if (!isAboutRows(error, this.dialect)) throw error;
-      const { column, reason } = this.dialect.blame(error.cause);
+      const { column, reason, code } = this.dialect.blame(error.cause) as Blame;
       const field = feeds.find(({ name }) => name === column)?.from ?? null;
-      return { field, reason: `${this.dialect.title} refused it: ${wordsOf(reason)}` };
+      return {
+        field,
+        reason: `${this.dialect.title} refused it: ${wordsOf(reason)}`,
+        diagnosis: { kind: 'refused', server: this.dialect.title, code },
+      };
     }
   }
 
@@ -80,7 +90,11 @@ export class Loader {
   private async replay(chunk: Chunk): Promise<Refusal | undefined> {
     const isNew = (await this.insert(chunk, 'ignore')) === chunk.rows.length;
     if (isNew || (await this.insert(chunk, 'upsert')) === 0) return undefined;
-    return { field: null, reason: `The table has another row with this ${listed(this.layout.match)}` };
+    return {
+      field: null,
+      reason: `The table has another row with this ${listed(this.layout.match)}`,
+      diagnosis: { kind: 'duplicate' },
+    };
   }
 
   private async insert({ columns, spared, rows }: Chunk, mode: Mode): Promise<number> {

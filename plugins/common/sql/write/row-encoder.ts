@@ -1,14 +1,15 @@
 import type { Document } from 'bson';
-import { type Rejection, RowError } from '../../../../src/plugin/index.js';
-import { MalformedBson } from '../../bson.js';
+import type { Rejection } from '../../../../src/plugin/index.js';
 import { Misfit, permit } from '../../loss.js';
-import { valueAt } from '../../value-text.js';
+import { refusalFrom } from '../../rejection.js';
+import { typeNameOf, valueAt } from '../../value-text.js';
 import { WallClock } from '../../wall-clock.js';
 import { convert } from '../convert/convert.js';
 import { about, type Rules } from '../convert/rules.js';
 import { exactJson } from '../convert/text.js';
 import type { Dialect } from '../dialect.js';
 import type { WriterOptions } from '../options.js';
+import { typeText } from '../types.js';
 import { isAtHome } from './infer.js';
 import type { Feed, Layout } from './layout.js';
 import { EXTRA, SOURCE } from './target.js';
@@ -25,6 +26,15 @@ export interface Encoded {
 }
 
 export type Refusal = Omit<Rejection, 'row'>;
+
+function misfitRefusal({ from: field, type }: Feed, value: unknown, misfit: Misfit): Refusal {
+  if (value == null) return { field, reason: misfit.message, diagnosis: { kind: 'missing' } };
+  return {
+    field,
+    reason: about(value, misfit),
+    diagnosis: { kind: 'misfit', valueType: typeNameOf(value), wantedType: typeText(type) },
+  };
+}
 
 /** Turns documents into the values of an INSERT. */
 export class RowEncoder {
@@ -70,9 +80,7 @@ export class RowEncoder {
       return this.valuesOf(document);
     } catch (error) {
       // No column can hold it: it is nested too deeply, or has a date that JavaScript lacks.
-      if (error instanceof MalformedBson || error instanceof RowError)
-        return { field: null, reason: error.message };
-      throw error;
+      return refusalFrom(error);
     }
   }
 
@@ -91,8 +99,7 @@ export class RowEncoder {
         values.push(this.literal(value, feed, this.rules[index]!));
       } catch (error) {
         if (!(error instanceof Misfit)) throw error;
-        if (!mayMove)
-          return { field: feed.from, reason: value == null ? error.message : about(value, error) };
+        if (!mayMove) return misfitRefusal(feed, value, error);
         this.notes.push(`${feed.name}: kept in ${EXTRA}`);
         extra.set(feed.from, value);
         values.push('NULL');

@@ -44,6 +44,7 @@ function cellPicker(column: Column, index: number, options: Options, dialect: Di
         throw new RowError(
           column.name,
           `${(error as Error).message}; to read it as null, add it to \`nullText\``,
+          (error as RowError).diagnosis,
         );
       }
     },
@@ -60,9 +61,9 @@ function widthOf({ columns, header }: Options, titles: readonly string[]): numbe
 }
 
 function headerFindings(name: string, titles: readonly string[]): Finding[] {
-  const value = titles.find((title) => /^-?\d[\d.,:/ -]*$/.test(title));
-  if (value === undefined) return [];
-  const message = `The first row of ${name} is taken for its header, but ${value} looks like a value.`;
+  const index = titles.findIndex((title) => /^-?\d[\d.,:/ -]*$/.test(title));
+  if (index < 0) return [];
+  const message = `The first row of ${name} is taken for its header, but the title of column ${index + 1} looks like a value.`;
   return [
     {
       level: 'warning',

@@ -67,12 +67,16 @@ const WRAPPERS = new Map<string, (inner: unknown, wrapper: Document) => unknown>
 /** A parsed value in BSON's types. `path` names it if it is rejected. */
 export function bsonValue(value: unknown, path: string, depth = 0): unknown {
   if (depth > MAX_DEPTH) throw new RowError(null, `the row has more than ${MAX_DEPTH} levels of nesting`);
-  if (value instanceof LosslessNumber) return orReject(path, value.value, () => narrowestValue(value.value));
+  if (value instanceof LosslessNumber)
+    return orReject({ name: path, type: 'decimal' }, value.value, () => narrowestValue(value.value));
   if (Array.isArray(value)) return value.map((item) => bsonValue(item, path, depth + 1));
   if (!isPlain(value)) return value;
   const names = Object.keys(value);
   const unwrap = depth > 0 && names[0]?.startsWith('$') ? WRAPPERS.get(names.join()) : undefined;
-  if (unwrap) return orReject(path, scalarText(value[names[0]!]), () => unwrap(value[names[0]!], value));
+  if (unwrap)
+    return orReject({ name: path, type: names[0]! }, scalarText(value[names[0]!]), () =>
+      unwrap(value[names[0]!], value),
+    );
   return Object.fromEntries(
     names.map((name) => [name, bsonValue(value[name], path ? `${path}.${name}` : name, depth + 1)]),
   );

@@ -1,4 +1,4 @@
-import { renameSync, writeFileSync } from 'node:fs';
+import { renameSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { SyncError } from '../../../plugin/errors.js';
 import { counted } from '../../../plugin/text.js';
@@ -10,7 +10,9 @@ import { requireState, withJobState } from '../../with-state.js';
 /** Through a second file, so that a failure leaves an earlier export whole. It holds documents, so it is private. */
 function writeWhole(file: string, text: string): void {
   try {
-    writeFileSync(`${file}.part`, text, { mode: 0o600, flush: true });
+    // A file that exists would keep its mode.
+    rmSync(`${file}.part`, { force: true });
+    writeFileSync(`${file}.part`, text, { flag: 'wx', mode: 0o600, flush: true });
     renameSync(`${file}.part`, file);
   } catch (error) {
     throw SyncError.refused(
