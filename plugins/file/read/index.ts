@@ -7,5 +7,6 @@ export const reader: ReaderPlugin<Options> = {
   description: 'Reads CSV, TSV and JSON Lines files, plain or in gzip.',
   options: optionsSchema,
   isLocal: true,
+  risks: ['file-header'],
   create: (options, context) => new FileReader(options, context),
 };

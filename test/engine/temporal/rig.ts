@@ -117,7 +117,8 @@ export function temporalRig() {
 
     /** Resolves once it polls. It lasts until the file's last test. */
     async worker(args: string[] = [], env: NodeJS.ProcessEnv = {}, cli = CLI) {
-      const worker = startNode([cli, 'worker', '--temporal', server!.url, ...args], {
+      const address = args.includes('--temporal') ? [] : ['--temporal', server!.url];
+      const worker = startNode([cli, 'worker', ...address, ...args], {
         env: { MONGODB_URL: inject('mongodbUrl'), CLICKHOUSE_URL: clickhouseUrl(), ...env },
       });
       workers.push(worker);

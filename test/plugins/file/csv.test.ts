@@ -153,9 +153,9 @@ test('picks columns by index from rows of any width, and delivers a key that the
   expect(info.schema.map(({ name }) => name)).toEqual(['b', 'tag']);
 });
 
-test('warns of an empty file and of a header that looks like a row, and can keep blank rows', async () => {
+test('warns of an empty file, refuses a header that looks like a row, and can keep blank rows', async () => {
   expect((await readFile('a.csv', '\n')).info.findings).toMatchObject([{ rule: 'file-empty' }]);
   const { info, rows } = await readFile('a.csv', '1,Bo\n,\n\n', { skipBlank: 'lines' });
-  expect(info.findings).toMatchObject([{ rule: 'file-header' }]);
+  expect(info.findings).toMatchObject([{ rule: 'file-header', level: 'fatal' }]);
   expect(rows).toEqual([{ 1: '', Bo: '' }]);
 });

@@ -98,14 +98,17 @@ test('replace removes every row in the way, and a table without transactions is 
     CREATE TABLE old (id VARCHAR(9) PRIMARY KEY) ENGINE = MyISAM COLLATE = utf8mb4_general_ci`);
   await (await destinationOf(db, { mode: 'replace' })).write([{ id: 1, mail: 'b' }]);
   expect(await db.sql('SELECT * FROM target')).toEqual([{ id: 1, mail: 'b' }]);
-  expect((await destinationOf(db, { table: 'old' })).rules).toEqual(['table-transactions', 'key-folded']);
+  expect((await destinationOf(db, { table: 'old', mode: 'replace' })).rules).toEqual([
+    'table-transactions',
+    'key-folded',
+  ]);
 });
 
 test("a key that only the collation takes for another's is rejected, and neither overwrites nor deletes that row", async () => {
   const db = await sqlDatabase('mysql');
   await db.sql('CREATE TABLE target (id VARCHAR(9) PRIMARY KEY, n INT) COLLATE = latin1_swedish_ci');
   const destination = await destinationOf(db, {}, { request: { isIncremental: true, thorough: false } });
-  expect(destination.rules).toEqual(['key-folded']);
+  expect(destination.rules).toEqual([]);
   await destination.write([{ id: 'é', n: 0 }]);
   const { rejections } = await destination.write(['é', 'É', 'é ', 'b'].map((id, at) => ({ id, n: at + 1 })));
   expect(rejections!.map(({ row }) => row)).toEqual([1, 2]);

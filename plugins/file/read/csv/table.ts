@@ -66,7 +66,7 @@ function headerFindings(name: string, titles: readonly string[]): Finding[] {
   const message = `The first row of ${name} is taken for its header, but the title of column ${index + 1} looks like a value.`;
   return [
     {
-      level: 'warning',
+      level: 'fatal',
       rule: 'file-header',
       message,
       fix: 'If the file has no header, set `header: false`.',
