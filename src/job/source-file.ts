@@ -3,6 +3,7 @@ import { type Finding, SyncError } from '../plugin/errors.js';
 import { isObject, type JsonObject } from '../plugin/json.js';
 import { HIDDEN } from './secrets.js';
 import { mayContinueSecret } from './split-secrets.js';
+import { fitsDouble } from '../plugin/numerals.js';
 import { dataOf, parseYaml } from './yaml.js';
 
 /** Options whose values keep their types. All others also take a number as text. */
@@ -90,13 +91,19 @@ function isTyped(parents: readonly unknown[]): boolean {
   });
 }
 
-/** As numbers, the password 007 and the table 1.10 would silently become 7 and 1.1. */
+/**
+ * As numbers, the password 007 and the table 1.10 would silently become 7 and 1.1. Where a number is meant, one
+ * that a double would round becomes a decimal.
+ */
 function keepSpelling(document: Document): void {
   visit(document, {
     Scalar(_, node, parents) {
       const { value, source } = node;
       if (typeof value !== 'number' && typeof value !== 'bigint') return;
-      if (String(Number(value)) !== source && !isTyped(parents)) node.value = source;
+      if (source === undefined || String(Number(value)) === source) return;
+      if (!isTyped(parents)) node.value = source;
+      else if (typeof value === 'number' && /\d/.test(source) && !fitsDouble(source))
+        node.value = { $numberDecimal: source };
     },
   });
 }

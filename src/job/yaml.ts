@@ -12,6 +12,7 @@ import {
 } from 'yaml';
 import { SyncError } from '../plugin/errors.js';
 import { isObject, type Json } from '../plugin/json.js';
+import { fitsInteger } from '../plugin/numerals.js';
 import { MAX_DEPTH, tooDeep } from './job-text.js';
 import { splitSecretIn } from './split-secrets.js';
 
@@ -149,7 +150,8 @@ function resolveAliases(document: Document, path: string): unknown {
 function toJson(value: unknown, path: string, depth: number): Json {
   if (depth > MAX_DEPTH) throw tooDeep(path);
   if (typeof value === 'bigint') {
-    return Number.isSafeInteger(Number(value)) ? Number(value) : { $numberLong: String(value) };
+    if (Number.isSafeInteger(Number(value))) return Number(value);
+    return fitsInteger(value, 64) ? { $numberLong: String(value) } : { $numberDecimal: String(value) };
   }
   if (typeof value === 'number' && !Number.isFinite(value)) return { $numberDouble: String(value) };
   if (value instanceof Date) return { $date: value.toISOString() };

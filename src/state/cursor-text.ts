@@ -1,9 +1,11 @@
 // Cursor values as people write and read them.
+import { Decimal128 } from 'bson';
 import { DateTime } from 'luxon';
 import { isToken, type Token, type Watermark } from '../plugin/changes.js';
 import { type CursorType, type CursorValue, cursorType, dateCursor, rank } from '../plugin/cursor.js';
 import { SyncError } from '../plugin/errors.js';
 import { isObject, type Json } from '../plugin/json.js';
+import { fitsDouble, fitsInteger } from '../plugin/numerals.js';
 import { type CursorSpec, cursorValueSchema } from './stream-state.js';
 import { isOnScale, timeScale } from './time-scale.js';
 
@@ -11,16 +13,18 @@ const EXAMPLES: Record<CursorType, string> = {
   date: 'a time such as 2026-01-01T00:00:00Z',
   timestamp: 'a time such as 2026-01-01T00:00:00Z, or {"$timestamp":{"t":1767225600,"i":1}}',
   objectId: '24 hex digits, or a time such as 2026-01-01T00:00:00Z',
-  number: 'a number',
+  number: 'a number of at most 34 digits, which is in the range of its type',
   string: 'text',
 };
+
+const NUMERAL = /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i;
 
 const ISO_YEARS = { from: 0, before: Date.UTC(10000, 0) };
 
 /** Reads text, a number or Extended JSON as a value of the cursor's type. A time without a zone is in the cursor's. */
 export function parseCursor(given: Json, type: CursorType, spec: CursorSpec): CursorValue {
   const value = convert(type === 'string' ? given : asJson(given), type, spec);
-  if (value !== undefined && cursorType(value) === type) return value;
+  if (value !== undefined && cursorType(value) === type && isInRange(value)) return value;
   throw SyncError.refused(
     `${JSON.stringify(given)} is not a value for the cursor ${spec.field}, whose type is ${type}.`,
     `Give ${EXAMPLES[type]}.`,
@@ -54,7 +58,7 @@ function convert(given: Json, type: CursorType, spec: CursorSpec): CursorValue |
   }
   if (typeof given !== 'string' && typeof given !== 'number') return undefined;
   const text = String(given);
-  if (type === 'number' && /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i.test(text)) return numberCursor(text);
+  if (type === 'number' && NUMERAL.test(text)) return numberCursor(text);
   if (type === 'objectId' && /^[0-9a-f]{24}$/i.test(text)) return { $oid: text.toLowerCase() };
 
   const scale = timeScale(type, spec);
@@ -67,14 +71,33 @@ function convert(given: Json, type: CursorType, spec: CursorSpec): CursorValue |
   return text;
 }
 
+/** In the narrowest type that holds it exactly. */
 function numberCursor(text: string): CursorValue {
   if (/^-?\d+$/.test(text)) {
     const integer = BigInt(text);
-    if (integer === BigInt.asIntN(32, integer)) return { $numberInt: String(integer) };
-    if (integer === BigInt.asIntN(64, integer)) return { $numberLong: String(integer) };
-    if (String(integer).length <= 34) return { $numberDecimal: String(integer) };
+    if (fitsInteger(integer, 32)) return { $numberInt: String(integer) };
+    if (fitsInteger(integer, 64)) return { $numberLong: String(integer) };
+  } else if (fitsDouble(text)) return { $numberDouble: String(Number(text)) };
+  return { $numberDecimal: text };
+}
+
+function fitsDecimal(text: string): boolean {
+  try {
+    Decimal128.fromString(text);
+    return true;
+  } catch {
+    return false;
   }
-  return { $numberDouble: String(Number(text)) };
+}
+
+/** A source would wrap a number that is out of its type's range, and start from another value. */
+function isInRange(value: CursorValue): boolean {
+  if (typeof value === 'string') return true;
+  if ('$date' in value) return isInRange(value.$date);
+  if ('$numberInt' in value) return fitsInteger(BigInt(value.$numberInt), 32);
+  if ('$numberLong' in value) return fitsInteger(BigInt(value.$numberLong), 64);
+  if ('$numberDouble' in value) return !Number.isNaN(Number(value.$numberDouble));
+  return !('$numberDecimal' in value) || fitsDecimal(value.$numberDecimal);
 }
 
 function parseTime(text: string, zone: string): number | undefined {

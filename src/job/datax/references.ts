@@ -1,5 +1,6 @@
 // DataX's variables. They are filled after parsing and by their whole name, so a value never damages the file.
 import { isObject, type Json } from '../../plugin/json.js';
+import { fitsDouble, fitsInteger } from '../../plugin/numerals.js';
 import { isSecretName } from '../../plugin/secret-names.js';
 import { type Path, TYPED_KEYS } from '../source-file.js';
 import { escaped, type Variables } from '../variables.js';
@@ -63,13 +64,16 @@ export class References implements Meanings {
     if (String(Number(text)) === text) return Number(text);
     const value = this.valueOfWhole(text) ?? text;
     // A native step takes numbers as a native job would give them.
-    if (isInStep(key) && /^-?\d+\.\d+$|^-?[\d.]+e[+-]?\d+$/i.test(text)) return Number(text);
+    if (isInStep(key) && /^-?\d+\.\d+$|^-?[\d.]+e[+-]?\d+$/i.test(text))
+      return fitsDouble(text) ? Number(text) : { $numberDecimal: text };
     const isTyped =
       isInStep(key) || key.slice(0, -1).some((part) => TYPED.has(part)) || key.at(-1) === 'initial';
     if (!isTyped || !/^[-+.\d$]/.test(value)) return text;
     if (/^\$(number|date)/.test(lastName(key)))
       return lastName(key) === '$date' ? { $numberLong: text } : text;
-    return /^[+-]?\d+$|\$/.test(value) ? { $numberLong: text } : { $numberDouble: text };
+    if (/^[+-]?\d+$/.test(value))
+      return fitsInteger(BigInt(value), 64) ? { $numberLong: text } : { $numberDecimal: text };
+    return value.includes('$') ? { $numberLong: text } : { $numberDouble: text };
   };
 
   fragment = (text: string, isQuoted: boolean): string | undefined => {
