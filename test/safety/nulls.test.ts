@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { dataxText, mongoReader, sqlWriter } from '../job/datax/jobs.js';
 import { scenario } from '../support/index.js';
-import { sqlDatabase } from '../support/sql.js';
+import { SQL_KINDS, sqlDatabase } from '../support/sql.js';
 import { column, ids, type Scenario, succeed } from '../support/steps.js';
 
 const createTable = (s: Scenario, columns: string) =>
@@ -79,6 +79,21 @@ test('a column whose type Tidemark chose becomes Nullable when its source column
     { price: 1.5 },
     { price: null },
   ]);
+});
+
+test.each(SQL_KINDS)('%s makes up no value for a null, unless `onLoss: null` allows it', async (kind) => {
+  const [s, copy] = [await scenario(), await sqlDatabase(kind)];
+  await copy.sql(`CREATE TABLE orders (_id int PRIMARY KEY, paid timestamp NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    price int NOT NULL DEFAULT 9)`);
+  await insert(s, { paid: null }, { price: null }, {});
+  const writer = { use: kind, url: copy.url, database: undefined };
+  const job = { incremental: null, errorLimit: { records: 9 } };
+
+  expect(await succeed(s, s.job({ ...job, writer }))).toMatchObject({ written: 1, rejected: 2 });
+  expect((await succeed(s, s.job({ ...job, writer: { ...writer, onLoss: null } }))).converted).toEqual({
+    'paid: null stored as the default': 1,
+    'price: null stored as the default': 1,
+  });
 });
 
 test('a DataX file stores the default for a null, and so does its conversion', async () => {

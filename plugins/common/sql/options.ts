@@ -146,6 +146,9 @@ export function writerOptions(language: Language) {
       emptyAsNull: option.flag
         .default(false)
         .describe('Store empty text as NULL in columns that take no text.'),
+      nullAsDefault: option.flag
+        .default(false)
+        .describe('A null leaves a NOT NULL column to the server, if that computes its default.'),
       onLoss: onLossOption(),
       preSql: statements(language).describe(
         'Runs before the first write, and not again on a resume. `{table}` is the table.',

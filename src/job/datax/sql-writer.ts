@@ -48,7 +48,7 @@ export function sqlWriter(dialect: Dialect): WriterDialect {
       onLoss: ['truncate', 'round'],
       emptyAsNull: parameter.at('emptyAsNull').given ?? true,
       // DataX passes a null on, and the server then stores the column's default where it can.
-      nullAsDefault: dialect === 'clickhouse' ? true : undefined,
+      nullAsDefault: true,
       formats: surroundings.times.formats,
     };
 

@@ -46,14 +46,16 @@ export class RowEncoder {
   /** By name in lower case, for a field that differs from its column only in that. */
   private readonly alike: Map<string, Feed>;
   private readonly label: string[];
+  private readonly nullAsDefault: boolean;
   private notes: string[] = [];
 
   constructor(
     private readonly dialect: Dialect,
     private readonly layout: Layout,
-    { timezone, formats, onLoss, emptyAsNull }: WriterOptions,
+    { timezone, formats, onLoss, emptyAsNull, nullAsDefault }: WriterOptions,
   ) {
     const { feeds, source, leftovers, key, match } = layout;
+    this.nullAsDefault = nullAsDefault;
     const clock = new WallClock(timezone);
     this.label = source === null ? [] : [dialect.literal(source)];
     this.columns = [
@@ -153,7 +155,8 @@ export class RowEncoder {
       permit(rules, 'null', error.message);
       return 'NULL';
     }
-    if (fill !== 'computed')
+    const takesDefault = rules.onLoss?.includes('null') ? fill : this.nullAsDefault && fill === 'computed';
+    if (!takesDefault)
       throw new Misfit(`${value == null ? 'it has no value' : 'is empty'}, and the column cannot be NULL`);
     rules.note('null stored as the default');
     return fillerOf(feed);
