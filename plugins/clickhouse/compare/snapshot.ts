@@ -109,9 +109,9 @@ async function excuseExtra(comparer: Comparer, batch: Batch, mismatches: (Mismat
     EXTRA,
     expected.map(([keyHash]) => keyHash),
   );
-  const paths = subject.compared.flatMap((column) => (column.role === 'field' ? column.paths : []));
+  const columns = subject.compared.filter((column) => column.role === 'field');
   expected.forEach(([keyHash, extra], index) => {
-    if (!isSameExtra(stored.get(keyHash)?.[0]?.[1] ?? '', extra, paths)) return;
+    if (!isSameExtra(stored.get(keyHash)?.[0]?.[1] ?? '', extra, columns)) return;
     const mismatch = mismatches[rows[index]!]!;
     const fields = mismatch.fields.filter((name) => name !== EXTRA);
     mismatches[rows[index]!] = fields.length > 0 ? { ...mismatch, fields } : null;
