@@ -15,7 +15,7 @@ writer:
     status: LowCardinality(String)
     # Without `onLoss`, an amount with three decimals would reject its document.
     amount: { type: 'Decimal(18, 2)', onLoss: round }
-  # Order and partition only by fields that never change, or an update leaves its old row behind.
+  # If one of these fields changes, the run that writes the new row retires the old one.
   # `_id` is added to the end of the order.
   orderBy: [customerId]
   partitionBy: toYYYYMM(createDate)

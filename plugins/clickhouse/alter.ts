@@ -5,11 +5,12 @@ import { keyNote, LABEL_TYPE } from './create.js';
 import { mentions } from './expression.js';
 import { exactType } from './field-type.js';
 import { columnsFor, declaredColumn, schemaColumns } from './infer.js';
-import { KEY_TYPE, SOURCE } from './layout.js';
+import { KEY_TYPE, SOURCE, SOURCE_KEY } from './layout.js';
 import { flattened } from './nested.js';
 import { join, type Shape, typeOf } from './shapes.js';
+import { literal } from './sql.js';
 import { type Column, columnNamed, newColumn, type Table } from './table.js';
-import type { Target } from './target.js';
+import { firstLabel, type Target } from './target.js';
 
 /** `add` with `inSortingKey` also extends the order. `renote` changes only the comment. */
 export interface Alteration {
@@ -98,7 +99,17 @@ export async function preparations(
     if (!columnNamed(table, name))
       alterations.push({ action: 'add', column: { ...newColumn(name, LABEL_TYPE), inSortingKey: true } });
   };
-  if (!target.owns(table)) extendKey(SOURCE);
+  if (!target.owns(table) && !columnNamed(table, SOURCE)) {
+    // A DEFAULT gives the stored rows their label at once. ClickHouse lets no column with a DEFAULT join the
+    // sorting key, so a second column does that.
+    const labels = {
+      ...newColumn(SOURCE, LABEL_TYPE),
+      defaultKind: 'DEFAULT',
+      defaultExpression: literal(firstLabel(table)),
+    };
+    alterations.push({ action: 'add', column: labels });
+    extendKey(SOURCE_KEY);
+  }
 
   const [key] = target.keyColumns(table.columns);
   const { keyTypes } = target;

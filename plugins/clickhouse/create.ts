@@ -53,9 +53,18 @@ function fieldColumns(target: Target, sample: Batch): Column[] {
 }
 
 /** Without a key, no row stands for another, so none may be replaced. */
-function engineOf({ options: { engine, cluster }, stream: { key } }: Target): string {
+export function engineOf({ options: { engine, cluster }, stream: { key } }: Target): string {
   const name = engine ?? `${cluster ? 'Replicated' : ''}${key.length > 0 ? 'Replacing' : ''}MergeTree`;
   return name.endsWith('ReplacingMergeTree') ? `${name}(${VERSION}, ${DELETED})` : name;
+}
+
+/** The items of `orderBy`, as SQL. */
+export function orderItems({ options }: Target, columns: readonly Column[]): string[] {
+  const isColumn = (name: string): boolean => name === SOURCE || columns.some((each) => each.name === name);
+  return [options.orderBy ?? []]
+    .flat()
+    .flatMap((each) => (isColumn(each) ? each : itemsOf(each)))
+    .map((item) => (isColumn(item) ? identifier(item) : item));
 }
 
 export function designTable(target: Target, sample: Batch): Table {
@@ -67,11 +76,7 @@ export function designTable(target: Target, sample: Batch): Table {
   const after = keyTypes.length > 1 ? [newColumn(KEY_TYPE, LABEL_TYPE)] : [];
 
   // The key always ends the order, or different documents would replace each other.
-  const isColumn = (name: string): boolean => name === SOURCE || fields.some((each) => each.name === name);
-  const given = [options.orderBy ?? []]
-    .flat()
-    .flatMap((each) => (isColumn(each) ? each : itemsOf(each)))
-    .map((item) => (isColumn(item) ? identifier(item) : item));
+  const given = orderItems(target, fields);
   const order = [
     ...new Set([...given, ...[...before, ...keys, ...after].map(({ name }) => identifier(name))]),
   ];

@@ -1,19 +1,22 @@
 import type { Alteration } from './alter.js';
-import { DELETED, VERSION } from './layout.js';
+import { DELETED, SOURCE_KEY, VERSION } from './layout.js';
 import { writeNote } from './notes.js';
 import { identifier, literal, qualified, shown, type TableName } from './sql.js';
 import { type Column, columnNamed, deduplicates, type Table } from './table.js';
 
-function onCluster(cluster: string | undefined): string {
+export function onCluster(cluster: string | undefined): string {
   return cluster === undefined ? '' : ` ON CLUSTER ${identifier(cluster)}`;
 }
 
-function commentOf({ note }: Column): string {
-  return note ? literal(writeNote(note)) : '';
+function commentOf({ note, comment = '' }: Column): string {
+  return literal(note ? writeNote(note) : comment);
 }
 
 function declaration(column: Column): string {
-  return `${identifier(column.name)} ${column.type}${column.note ? ` COMMENT ${commentOf(column)}` : ''}`;
+  const { name, type, defaultKind, defaultExpression, note } = column;
+  return [identifier(name), type, defaultKind, defaultExpression, note && `COMMENT ${commentOf(column)}`]
+    .filter(Boolean)
+    .join(' ');
 }
 
 export function createDatabase({ database }: TableName, cluster: string | undefined): string {
@@ -51,7 +54,7 @@ export function viewComment(table: TableName): string {
 
 export function viewColumns(table: Table): Column[] {
   return table.columns.filter(
-    ({ name, defaultKind }) => name !== VERSION && name !== DELETED && defaultKind !== 'EPHEMERAL',
+    ({ name, defaultKind }) => ![VERSION, DELETED, SOURCE_KEY].includes(name) && defaultKind !== 'EPHEMERAL',
   );
 }
 

@@ -3,11 +3,14 @@ import { applyRules } from '../../src/plugin/errors.js';
 import type { Destination, InspectRequest } from '../../src/plugin/index.js';
 import { DESIGN_RULES } from './design-checks.js';
 import { effectsOn } from './effects.js';
+import { endpointOf } from './endpoint.js';
 import { resendHazard } from './hazards.js';
 import { identityOf, takesTombstones } from './identity.js';
 import { DELETED, SOURCE, VERSION } from './layout.js';
+import { isGranted, selectFindings } from './privileges.js';
 import { retiresRows } from './retire.js';
 import type { Server } from './server.js';
+import { qualified } from './sql.js';
 import { deduplicates, storageOf, type Table } from './table.js';
 import type { Target } from './target.js';
 import { risingColumns } from './versions.js';
@@ -33,11 +36,10 @@ export async function judgeDesign(
   target: Target,
   request: InspectRequest,
   isEmpty: boolean,
-): Promise<Pick<Destination, 'findings' | 'resendHazard' | 'empty'>> {
-  const { isIncremental, preSql = [] } = request;
+): Promise<Pick<Destination, 'findings' | 'resendHazard' | 'empty'> & { retires: boolean }> {
+  const { isIncremental, seesOnlyInserts, carriesDeletes = false, preSql = [] } = request;
   const { key } = target.stream;
-  const carriesDeletes = false as boolean;
-  const sendsUpdates = isIncremental && key.length > 0 && !key.includes(request.cursor ?? '');
+  const sendsUpdates = isIncremental && key.length > 0 && !seesOnlyInserts;
   const isErasedFirst = (each: Table): boolean =>
     preSql.some((statement) =>
       [each, storageOf(each)].some((name) =>
@@ -48,11 +50,13 @@ export async function judgeDesign(
     );
   const replacesRows = sendsUpdates || (!isIncremental && !isEmpty && !isErasedFirst(table));
 
-  const tombstones = carriesDeletes
-    ? 'deletes'
-    : replacesRows && retiresRows(table, target)
-      ? 'moves'
-      : 'none';
+  const canRetire = retiresRows(table, target);
+  const lacksSelect = await selectFindings(server, table, {
+    retires: canRetire && replacesRows,
+    hasUnknownRows: !isEmpty && !request.knows(endpointOf(server, table)),
+  });
+  const retires = canRetire && (await isGranted(server, `SELECT ON ${qualified(table)}`));
+  const tombstones = carriesDeletes ? 'deletes' : replacesRows && retires ? 'moves' : 'none';
   const faults = viewFaults(await readViews(server, table), insertsInto(table, target), tombstones);
   const keepsNoRows = storageOf(table).engine === 'Null';
   const holdsOldRows = ({ view, countsTwice }: ViewFault): boolean =>
@@ -71,14 +75,11 @@ export async function judgeDesign(
   );
 
   return {
-    findings: applyRules(DESIGN_RULES, {
-      table,
-      target,
-      sendsUpdates,
-      replacesRows,
-      carriesDeletes,
-      harmedViews,
-    }),
+    findings: [
+      ...applyRules(DESIGN_RULES, { table, target, sendsUpdates, replacesRows, carriesDeletes, harmedViews }),
+      ...lacksSelect,
+    ],
+    retires,
     resendHazard: resendHazard(table, faults),
     // What was sent to a Null table is in the targets of its views.
     empty: isEmpty && !(keepsNoRows && faults.some(holdsOldRows)),

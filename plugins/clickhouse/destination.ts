@@ -12,16 +12,19 @@ import { designTable, needsSample } from './create.js';
 import { judgeDesign } from './design.js';
 import { RowEncoder } from './encode/row-encoder.js';
 import { endpointOf } from './endpoint.js';
+import { formerLabel, unrecordedWriter } from './foreign-rows.js';
 import { deleteHazard, takesTombstones } from './identity.js';
 import { fieldColumnsOf, mappingId } from './mapping.js';
 import type { Options } from './options.js';
 import { privilegeFindings } from './privileges.js';
+import { retireOldRows } from './retire.js';
 import { ABSENT_FIELDS, SAMPLE_RULES } from './sample-checks.js';
 import { SchemaKeeper } from './schema-keeper.js';
 import { scriptRunner } from './scripts.js';
 import type { Server } from './server.js';
 import { greatestCursor, greatestVersion, isEmpty } from './stored.js';
 import { readTable, storageOf } from './table.js';
+import { tableOptionFindings } from './table-options.js';
 import { tableFor, Target } from './target.js';
 
 /** A run makes these only before its first rows, when the advice can still be taken at no cost. */
@@ -54,6 +57,10 @@ export async function inspect(
   const empty = !found || (await isEmpty(server, found, target));
   const design = await judgeDesign(server, table, target, request, empty);
   findings.push(...design.findings);
+  if (found) findings.push(...(await tableOptionFindings(server, found, target)));
+  if (found && isUsable && empty) findings.push(...(await formerLabel(server, found, target, request)));
+  else if (found && isUsable && !request.knows(endpointOf(server, found)))
+    findings.push(...(await unrecordedWriter(server, found, target, request)));
   if (request.thorough || empty) {
     findings.push(
       ...(await privilegeFindings(server, table, target, found !== undefined)),
@@ -83,6 +90,7 @@ export async function inspect(
       return { layout: layout as unknown as Json, endpoint: endpointOf(server, keeper.table) };
     },
     revise: async (change) => (await keeper.revise(change as unknown as Wants)) as unknown as Json,
+    settle: design.retires ? (since) => retireOldRows(server, keeper.table, target, since) : undefined,
     greatestVersion: () => greatestVersion(server, keeper.table, target),
     greatestCursor: async (field, atMost) => found && greatestCursor(server, found, target, field, atMost),
     readBack: async (wanted) =>

@@ -1,6 +1,6 @@
 // How a table can come to hold too many rows, or too few.
 import type { Problem } from '../../src/plugin/errors.js';
-import { SOURCE } from './layout.js';
+import { SOURCE, SOURCE_KEY } from './layout.js';
 import { isSortedBy, shardsAtRandom } from './placement.js';
 import { shown } from './sql.js';
 import { columnNamed, deduplicates, storageOf, type Table } from './table.js';
@@ -41,10 +41,13 @@ export function collapsing(table: Table, target: Target): Problem | undefined {
   };
 }
 
+function hasLabelsInOrder(table: Table): boolean {
+  return [SOURCE, SOURCE_KEY].some((name) => columnNamed(storageOf(table), name)?.inSortingKey);
+}
+
 /** Whether the documents of different streams can. */
 export function mixing(table: Table, { isShared }: Target): Problem | undefined {
-  if (!isShared || !deduplicates(table) || columnNamed(storageOf(table), SOURCE)?.inSortingKey)
-    return undefined;
+  if (!isShared || !deduplicates(table) || hasLabelsInOrder(table)) return undefined;
   return {
     message: `Several streams share ${shown(table)}, which has no ${SOURCE} in its sorting key, so equal keys would replace each other.`,
     fix: `Add a String column ${SOURCE} to its sorting key, or put {stream} in \`writer.table\`. If no two streams have a key in common, \`distinctKeys: true\` allows it.`,

@@ -1,7 +1,7 @@
 // How a document's row is found in a table, and how it is taken out.
 import { columnsBehind } from './defaults.js';
 import { engineArguments } from './definition.js';
-import { DELETED, type Identity, KEY_TYPE, SOURCE, VERSION } from './layout.js';
+import { DELETED, type Identity, KEY_TYPE, SOURCE, SOURCE_KEY, VERSION } from './layout.js';
 import { literal, qualified } from './sql.js';
 import { columnNamed, deduplicates, storageOf, type Table } from './table.js';
 import type { Target } from './target.js';
@@ -40,11 +40,12 @@ export function identityOf(table: Table, target: Target): Identity {
   // A tombstone replaces a row only if it sorts, is partitioned, expires and is sharded like it.
   const placing = columnsBehind(`${table.definition} ${table.local?.definition ?? ''}`, storageOf(table))
     .map(({ name }) => name)
-    .filter((name) => ![...key, SOURCE, VERSION, DELETED].includes(name));
+    .filter((name) => ![...key, SOURCE, SOURCE_KEY, VERSION, DELETED].includes(name));
   return {
     table: qualified(table),
     key,
     source: has(SOURCE) ? literal(target.sourceLabel(table)) : null,
+    sourceKey: has(SOURCE_KEY) ? literal(target.sourceKey(table)) : null,
     isVersioned: has(VERSION),
     tombstone: takesTombstones(table) ? { placing } : null,
   };

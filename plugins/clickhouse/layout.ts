@@ -71,6 +71,8 @@ export interface Identity {
   key: string[];
   /** The stream's `_source` as SQL, in a table that has that column. */
   source: string | null;
+  /** The same for `_source_key`. */
+  sourceKey: string | null;
   isVersioned: boolean;
   /** `placing` are the columns that a tombstone must copy from its row. Null where rows go by DELETE. */
   tombstone: { placing: string[] } | null;
@@ -100,5 +102,7 @@ export const VERSION = '_version';
 export const DELETED = '_deleted';
 export const EXTRA = '_extra';
 export const SOURCE = '_source';
+/** Stands for `_source` in the sorting key of a table that a second stream has joined. It is empty in the first one's rows. */
+export const SOURCE_KEY = '_source_key';
 export const KEY_TYPE = '_id_type';
-export const OWN_COLUMNS: readonly string[] = [VERSION, DELETED, EXTRA, SOURCE, KEY_TYPE];
+export const OWN_COLUMNS: readonly string[] = [VERSION, DELETED, EXTRA, SOURCE, SOURCE_KEY, KEY_TYPE];

@@ -12,6 +12,7 @@ import {
   type LayoutColumn,
   OWN_COLUMNS,
   SOURCE,
+  SOURCE_KEY,
   VERSION,
 } from './layout.js';
 import { identifier, qualified, shown } from './sql.js';
@@ -100,6 +101,7 @@ function ownColumns(table: Table, target: Target): LayoutColumn[] {
     if (name === VERSION) return [{ role: 'version', name, type }];
     if (name === EXTRA && !target.isListed) return [{ role: 'extra', name, type }];
     if (name === SOURCE) return [{ role: 'constant', name, type, value: target.sourceLabel(table) }];
+    if (name === SOURCE_KEY) return [{ role: 'constant', name, type, value: target.sourceKey(table) }];
     return name === KEY_TYPE
       ? [{ role: 'keyType', name, type, path: target.stream.key.slice(0, 1), usual: key?.note?.keyType }]
       : [];

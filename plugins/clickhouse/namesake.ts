@@ -15,20 +15,25 @@ function recordedSource(table: Table, target: Target): string | undefined {
 
 /** Whether the stream's name stands for another source in this table. That may be its own, at an old address. */
 export function namesake(table: Table, target: Target): Problem | undefined {
-  const recorded = target.options.source === undefined ? recordedSource(table, target) : undefined;
+  const recorded = recordedSource(table, target);
   if (recorded === undefined || recorded === target.sourceId) return undefined;
   const { name, address } = target.stream.source;
   return {
-    message: `${shown(table)} was filled by a job that is also named ${target.job}, from a source other than ${name} on ${address}. Their rows would replace each other.`,
+    message: `${shown(table)} was filled by a job that is also named ${target.options.source ?? target.job}, from a source other than ${name} on ${address}. Their rows would replace each other.`,
     fix: 'If this is a second job, give it a label of its own in `writer.source`. If it is the same job and its source has moved, run once with --adopt-state.',
   };
 }
 
-/** Records the source behind a default `_source` label that has none yet. */
+/** Records the source and the filter behind a `_source` label, unless they are recorded. */
 export function claim(table: Table, target: Target): Alteration | undefined {
   const column = columnNamed(table, SOURCE);
-  if (!column || !table.note || target.options.source !== undefined || recordedSource(table, target))
-    return undefined;
-  const sources = { ...column.note?.sources, [target.sourceLabel(table)]: target.sourceId };
-  return { action: 'renote', column: { ...column, note: { sources } } };
+  if (!column || !table.note || target.owns(table)) return undefined;
+  const label = target.sourceLabel(table);
+  const { sources, filters } = column.note ?? {};
+  if (sources?.[label] !== undefined && filters?.[label] === target.filterId) return undefined;
+  const note = {
+    sources: { [label]: target.sourceId, ...sources },
+    filters: { ...filters, [label]: target.filterId },
+  };
+  return { action: 'renote', column: { ...column, note } };
 }

@@ -7,6 +7,8 @@ const tableNote = z.object({
   inferred: z.boolean(),
   /** The stream whose rows have an empty `_source`, or no such column, with hashes of its source and its filter. */
   owner: z.object({ stream: z.string(), source: z.string(), filter: z.string().optional() }).optional(),
+  /** Set if the job gave it a TTL, as opposed to someone who added one later. */
+  hasTtl: z.boolean().optional(),
 });
 
 const columnNote = z.object({
@@ -17,8 +19,9 @@ const columnNote = z.object({
   keyType: z.string().optional(),
   /** The table's order, partitions or TTL depend on it. */
   required: z.boolean().optional(),
-  /** On `_source`, a hash of where the rows of each `job/stream` label come from. */
+  /** On `_source`, a hash of where the rows of each label come from, and of its filter if it has one. */
   sources: z.record(z.string(), z.string()).optional(),
+  filters: z.record(z.string(), z.string().optional()).optional(),
 });
 
 export type TableNote = z.output<typeof tableNote>;

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Batch } from '../../src/plugin/index.js';
 import { ENCLOSED, Enclosure, keyLayout } from './enclosure.js';
-import { DELETED, type Identity, type Layout, SOURCE, VERSION } from './layout.js';
+import { DELETED, type Identity, type Layout, SOURCE, SOURCE_KEY, VERSION } from './layout.js';
 import type { Server } from './server.js';
 import { roomFor } from './settings.js';
 import { identifier } from './sql.js';
@@ -39,11 +39,12 @@ export class Remover {
   }
 
   private async bury(batch: Batch, placing: string[], stored: string, version: bigint): Promise<void> {
-    const { table, key, source, isVersioned } = this.layout.identity;
+    const { table, key, source, sourceKey, isVersioned } = this.layout.identity;
     const copied = [...key, ...placing];
     const set = Object.entries({
       [DELETED]: 1,
       ...(source !== null && { [SOURCE]: source }),
+      ...(sourceKey !== null && { [SOURCE_KEY]: sourceKey }),
       ...(isVersioned && { [VERSION]: version }),
     });
     const insert = `INSERT INTO ${table} (${list([...copied, ...set.map(([name]) => name)])})

@@ -4,11 +4,11 @@ import { randomUUID } from 'node:crypto';
 import { collapsing } from './hazards.js';
 import { identityOf, takesTombstones } from './identity.js';
 import { insertSettings } from './insert-settings.js';
-import { DELETED, SOURCE, VERSION } from './layout.js';
+import { DELETED, SOURCE, SOURCE_KEY, VERSION } from './layout.js';
 import { canBeCopied, changingInputs, placeOf, shardsAtRandom } from './placement.js';
 import type { Server } from './server.js';
 import { identifier } from './sql.js';
-import type { Table } from './table.js';
+import { columnNamed, type Table } from './table.js';
 import type { Target } from './target.js';
 import { versionOf } from './versions.js';
 
@@ -52,7 +52,7 @@ export async function retireOldRows(
   const copied = [
     ...identity.key,
     ...identity.tombstone!.placing,
-    ...(identity.source === null ? [] : [SOURCE]),
+    ...[SOURCE, SOURCE_KEY].filter((name) => columnNamed(table, name)),
   ]
     .map(identifier)
     .join(', ');

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
+import { applyRules, type Rule } from '../../src/plugin/errors.js';
 import { type Finding, type InspectRequest, SyncError } from '../../src/plugin/index.js';
 import { listed } from '../../src/plugin/text.js';
 import { type Alteration, altered, evolutions, preparations, schemaChanges, type Wants } from './alter.js';
@@ -9,15 +10,27 @@ import { isForbidden, serverWords } from './errors.js';
 import { EXTRA, type Layout } from './layout.js';
 import { fieldColumnsOf, layoutOf } from './mapping.js';
 import { claim, namesake } from './namesake.js';
+import { isGranted } from './privileges.js';
 import type { Server } from './server.js';
 import { roomFor } from './settings.js';
-import { shown } from './sql.js';
+import { qualified, shown } from './sql.js';
 import { constantDefaults } from './stored.js';
 import { columnNamed, hasDatabase, readTable, type Table } from './table.js';
 import type { Target } from './target.js';
+import { recordWriter, secondWriter } from './writers-note.js';
 
 /** Streams may share a table. Two changes planned from one reading of it could undo each other. */
 const oneAtATime = pLimit(1);
+
+const OWNER_RULES: Rule<{ table: Table; target: Target }>[] = [
+  { rule: 'table-namesake', level: 'fatal', test: ({ table, target }) => namesake(table, target) },
+  { rule: 'table-shared-keys', level: 'fatal', test: ({ table, target }) => secondWriter(table, target) },
+];
+
+/** What the table must record of this stream, so that another job does not take its rows. */
+function recordOf(table: Table, target: Target): Alteration | undefined {
+  return claim(table, target) ?? recordWriter(table, target);
+}
 
 /** Runs all of a stream's DDL, and keeps its layout true to the table. In a dry run it only imagines the changes. */
 export class SchemaKeeper {
@@ -56,8 +69,8 @@ export class SchemaKeeper {
   /** Fatal if the stream's rows could be another job's, and its state does not show otherwise. */
   ownerFindings(): Finding[] {
     const { server, table, target, request } = this;
-    const problem = request.knows(endpointOf(server, table)) ? undefined : namesake(table, target);
-    return problem ? [{ rule: 'table-namesake', level: 'fatal', ...problem }] : [];
+    if (request.knows(endpointOf(server, table))) return [];
+    return applyRules(OWNER_RULES, { table, target });
   }
 
   /** `needed` is whether the inspection found anything to run. Another stream may have run it since. */
@@ -68,10 +81,8 @@ export class SchemaKeeper {
         await this.run(await this.statements(await this.read()));
         await this.refresh();
       }
-      if (!this.request.dryRun && claim(this.table, this.target)) await this.claimLabel();
-      // A job of the same name may have come first since the inspection.
-      const [finding] = this.ownerFindings();
-      if (finding) throw SyncError.refused(finding.message, finding.fix);
+      if (!this.request.dryRun && recordOf(this.table, this.target)) await this.claimLabel();
+      this.refuseOtherOwner();
       return this.layout();
     });
   }
@@ -98,9 +109,18 @@ export class SchemaKeeper {
     return layoutOf(table, target, { ...(await server.facts()), constants, alterRefused });
   }
 
-  /** The record is a guard only, so a user who may not ALTER goes on without it. */
+  /** Another job may have come first since the inspection. */
+  private refuseOtherOwner(): void {
+    const finding = this.ownerFindings().find(({ rule }) => !this.request.accept.includes(rule));
+    if (finding) throw SyncError.refused(finding.message, finding.fix);
+  }
+
+  /** A user who may not ALTER goes on without the record. `unrecordedWriter` then guards the rows. */
   private async claimLabel(): Promise<void> {
-    const alteration = claim(await this.read(), this.target);
+    if (!(await isGranted(this.server, `ALTER COMMENT COLUMN ON ${qualified(this.table)}`))) return;
+    this.table = await this.read();
+    this.refuseOtherOwner();
+    const alteration = recordOf(this.table, this.target);
     try {
       if (alteration) await this.run([alterTable(this.table, [alteration], this.target.options.cluster)]);
     } catch (error) {

@@ -11,6 +11,7 @@ import type { Server } from './server.js';
 import { roomFor } from './settings.js';
 import { qualified } from './sql.js';
 import { hasDatabase, instanceOf, readTable, type Table } from './table.js';
+import { OPTIONS_DIFFER } from './table-options.js';
 import { type Target, tableFor } from './target.js';
 import { significantTokens, tokensOf } from './tokens.js';
 
@@ -64,7 +65,9 @@ export function scriptRunner(server: Server, target: Target, table: Table, preSq
   return {
     erasure: erases === undefined ? undefined : { statement: erases, total: first('empties') !== undefined },
     mayCure:
-      first('redefines') === undefined ? [] : [...TABLE_RULES, ...DESIGN_RULES].map(({ rule }) => rule),
+      first('redefines') === undefined
+        ? []
+        : [...[...TABLE_RULES, ...DESIGN_RULES].map(({ rule }) => rule), OPTIONS_DIFFER],
     async prepare() {
       if (await readTable(server, table)) return;
       const { cluster } = target.options;

@@ -29,11 +29,14 @@ async function select<Row>(server: Server, query: string, otherwise: Row[]): Pro
   });
 }
 
+export async function hasRowsWhere(server: Server, table: Table, condition: string): Promise<boolean> {
+  const query = `SELECT 1 FROM ${qualified(table)} WHERE ${condition} LIMIT 1`;
+  return (await select(server, query, table.hasNoRows ? [] : [{}])).length > 0;
+}
+
 export async function isEmpty(server: Server, table: Table, target: Target): Promise<boolean> {
-  const rows = ownRows(table, target);
-  return (
-    !rows || (await select(server, `SELECT 1 ${rows} LIMIT 1`, table.hasNoRows ? [] : [{}])).length === 0
-  );
+  const condition = ownRowsCondition(table, target);
+  return !condition || !(await hasRowsWhere(server, table, condition));
 }
 
 export async function greatestVersion(server: Server, table: Table, target: Target): Promise<bigint> {

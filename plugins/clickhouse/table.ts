@@ -9,6 +9,7 @@ export interface Column {
   /** DEFAULT, MATERIALIZED, ALIAS, EPHEMERAL, or empty. */
   defaultKind: string;
   defaultExpression: string;
+  comment?: string;
   /** Present on the columns that Tidemark chose. */
   note?: ColumnNote;
   inSortingKey: boolean;
@@ -139,7 +140,7 @@ export async function readTable(
     ...table,
     cluster,
     note: readTableNote(table.comment),
-    columns: columns.map(({ comment, ...column }) => ({ ...column, note: readColumnNote(comment) })),
+    columns: columns.map((column) => ({ ...column, note: readColumnNote(column.comment) })),
     ...(cluster === undefined && (await readShards(server, table))),
   };
 }

@@ -5,11 +5,11 @@ import { sourceLabel } from '../common/source-label.js';
 import type { FieldPath } from './census.js';
 import { parseType, typeProblem } from './column-type.js';
 import { type Declared, declaredColumns } from './declared.js';
-import { type Nesting, OWN_COLUMNS } from './layout.js';
+import { type Nesting, OWN_COLUMNS, SOURCE_KEY } from './layout.js';
 import type { TableNote } from './notes.js';
 import type { Options } from './options.js';
 import type { TableName } from './sql.js';
-import { type Column, deduplicates, type Table } from './table.js';
+import { type Column, columnNamed, deduplicates, type Table } from './table.js';
 
 const shortHash = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 12);
 
@@ -19,7 +19,15 @@ export function tableFor(template: string, database: string, stream: string): Ta
   return { database, name: template.replaceAll('{stream}', () => stream) };
 }
 
-type Request = Pick<InspectRequest, 'stream' | 'label' | 'manyStreams' | 'manyReaders' | 'cursor'>;
+/** The label of the one stream that a table was created for, with the names that it had then. */
+export function firstLabel({ note }: Table): string {
+  return note?.owner ? `${note.job}/${note.owner.stream}` : '';
+}
+
+type Request = Pick<
+  InspectRequest,
+  'stream' | 'label' | 'manyStreams' | 'manyReaders' | 'cursor' | 'carriesDeletes'
+>;
 
 /** One stream and the table that it is meant for. */
 export class Target {
@@ -55,7 +63,7 @@ export class Target {
     const owner = this.isShared
       ? undefined
       : { stream: this.request.label, source: this.sourceId, filter: this.filterId };
-    return { job: this.job, inferred: !this.isListed, owner };
+    return { job: this.job, inferred: !this.isListed, owner, ...(this.options.ttl && { hasTtl: true }) };
   }
 
   /** Whether the user vouches that the streams which share their table have no key in common. */
@@ -97,8 +105,19 @@ export class Target {
   /** The value of `_source` in this stream's rows. */
   sourceLabel(table: Table): string {
     return this.owns(table)
-      ? ''
+      ? this.ownerLabel(table)
       : sourceLabel(this.job, this.options.source, this.options.table, this.request);
+  }
+
+  /** That of the stream which created the table. It is empty where `_source` itself was added to the sorting key. */
+  ownerLabel(table: Table): string {
+    return columnNamed(table, SOURCE_KEY) ? firstLabel(table) : '';
+  }
+
+  /** The value of `_source_key` in this stream's rows. */
+  sourceKey(table: Table): string {
+    const label = this.sourceLabel(table);
+    return label === this.ownerLabel(table) ? '' : label;
   }
 
   /** The schema's field that a column holds whole, if the schema gives its type. */
@@ -168,7 +187,7 @@ export class Target {
     return shortHash(`${address}/${name}`);
   }
 
-  private get filterId(): string | undefined {
+  get filterId(): string | undefined {
     return this.stream.filter === null ? undefined : shortHash(this.stream.filter);
   }
 }

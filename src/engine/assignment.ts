@@ -13,6 +13,8 @@ export interface Assignment {
     /** Absent for documents that are sent by key. */
     plan?: Pick<Task['run'], 'kind' | 'task' | 'plannedAt' | 'window'>;
   };
+  /** Set if the task belongs to a plan. */
+  isPlanned?: boolean;
   /** Default: all. */
   writers?: string[];
   /** Set if only `writers` lack these documents. Steps must not count them again, nor may they clear a reject. */
@@ -57,6 +59,7 @@ export async function taskFor(delivery: Delivery, assignment: Assignment): Promi
   const selection = selectionOf(inspection);
   const allowance = rejectAllowance(delivery.errorLimit);
   const isErased = branches.some(({ destination }) => destination.scriptRunner?.erasure);
+  delivery.settler.willRun(generation, plan);
   return {
     run: {
       job: job.name,

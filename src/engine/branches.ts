@@ -88,6 +88,14 @@ export async function inspectBranches(
       return writer.inspect({
         stream: { ...stream, ...shape },
         ...placement,
+        seesOnlyInserts:
+          cursor !== undefined &&
+          (stream.key.includes(cursor) || source.surveyed.cursor?.type === 'objectId'),
+        carriesDeletes: pipeline.deletes !== undefined || incremental?.changeStream === true,
+        takesOver: incremental?.initial === 'destination',
+        otherReaders: context.job.pipelines
+          .map(({ reader }) => reader.name)
+          .filter((name) => name !== pipeline.reader.name),
         thorough,
         accept: pipeline.accept,
         dryRun: options.dryRun ?? false,

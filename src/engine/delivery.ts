@@ -17,6 +17,7 @@ import type { Inspection } from './inspect.js';
 import { type Prepared, prepare } from './prepare.js';
 import { addByNode, type StreamResult } from './result.js';
 import { retrying } from './retry.js';
+import { Settler } from './settler.js';
 import type { Progress, Report, TaskLink } from './task.js';
 
 /** The coordinator's side of writing one stream: it holds the state, and sends out tasks. */
@@ -27,6 +28,7 @@ export class Delivery {
   /** Whether resuming from the saved positions could send a row that a destination has already. */
   private mayRepeatRows: boolean;
   readonly areas: Areas;
+  readonly settler: Settler;
   private readonly ledger: Ledger;
   private readonly oneAtATime = pLimit(1);
 
@@ -47,6 +49,7 @@ export class Delivery {
     this.isReplay = saved.state.inFlight ?? saved.state.plans.length > 0;
     this.areas = new Areas(coordinator.store, saved.key, !(state.remembers && isStateful));
     this.ledger = new Ledger(coordinator.lease, saved.key, saved.head);
+    this.settler = new Settler(this);
   }
 
   /** The first step that changes anything: it creates what the destinations lack. */
@@ -146,6 +149,8 @@ export class Delivery {
       assignment.onDone?.();
       this.areas.release();
     });
+    // Documents that are sent by key belong to no plan, whose end would settle them.
+    if (!assignment.isPlanned) await this.settler.settle();
   }
 
   private linkFor(stop: AbortSignal, report: TaskLink['report']): TaskLink {
@@ -188,6 +193,7 @@ export class Delivery {
     addByNode(result.steps, report.steps);
     if (inspection.branches.length > 1) addByNode(result.writers, report.writers);
     result.deleted += report.deleted;
+    if (Object.values(report.writers).some(({ written }) => written > 0)) this.settler.didWrite();
     for (const warning of report.warnings) this.warn(warning);
 
     this.state = withDestinations(this.state, (index) => {

@@ -76,6 +76,7 @@ export async function runPlan(
   );
 
   const assignment = (index: number): Assignment => ({
+    isPlanned: true,
     writers,
     isAside: isHistory,
     retriesRejects: false,
@@ -146,9 +147,10 @@ export async function runPlan(
     overLimit(delivery, unfinished ? undefined : documentsRead(plan())) ??
     (unfinished ? halt.reason : undefined);
   if (error !== undefined) {
-    await delivery.checkpoint();
+    await delivery.settler.guard(delivery.checkpoint());
     throw error as Error;
   }
+  await delivery.settler.settle();
 
   if (fingerprints.overflowed) {
     delivery.warn(
@@ -157,7 +159,7 @@ export async function runPlan(
   }
   const collected = lane === 'ordinary' ? fingerprints.collected : undefined;
   counted?.finish();
-  await delivery.commit(finishPlan(delivery.state, lane), collected);
+  await delivery.settler.guard(delivery.commit(finishPlan(delivery.state, lane), collected));
   return collected;
 }
 

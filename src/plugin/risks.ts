@@ -8,6 +8,8 @@ export const COMMON_RISKS: readonly string[] = [
   'resend',
   'replay-duplicates',
   'table-duplicates',
+  'table-key-changes',
+  'table-sharding',
   'materialized-view',
   'no-key',
   'temporal-overlap',

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { readTable } from '../../plugins/clickhouse/table.js';
 import { CLUSTER, clickhouseSql, forThisTest, scenario, startClickHouseCluster } from '../support/index.js';
 import { at, column, dated, range, refusal, type Scenario, seed, succeed } from '../support/steps.js';
 
@@ -74,7 +75,7 @@ test('a cursor that sees only inserts may fill a plain MergeTree under a view th
   await s.orders.insertMany([{ n: 1 }, { n: 2 }]);
   await s.sql('CREATE TABLE orders (_id String, n Int64) ENGINE = MergeTree ORDER BY n');
   await s.sql('CREATE MATERIALIZED VIEW sums ENGINE = Memory AS SELECT sum(n) AS n FROM orders');
-  const job = s.job({ incremental: { cursor: '_id' } });
+  const job = s.job({ incremental: { cursor: '_id' }, accept: ['replay-duplicates'] });
   await succeed(s, job);
   await s.orders.insertOne({ n: 4 });
   await succeed(s, job);
@@ -154,17 +155,26 @@ test('a Distributed table is judged by its sharding key and by the tables on its
     await each(`CREATE TABLE replacing (${VERSIONED}) ENGINE = ReplacingMergeTree(_version) ORDER BY _id`);
     await each(`CREATE TABLE buried (${VERSIONED}) ENGINE = ${GOOD}`);
   }
-  const jobFor = async (table: string, local: string, sharding: string, server = 0) => {
-    await [sql, other][server]!(
+  const jobFor = async (table: string, local: string, sharding: string) => {
+    await sql!(
       `CREATE TABLE ${table} (${VERSIONED}) ENGINE = Distributed(${CLUSTER}, default, ${local}, ${sharding})`,
     );
-    return s.job({ writer: { url: servers[server]!.url, database: 'default', table } }, `${table}.yaml`);
+    return s.job({ writer: { url: servers[0]!.url, database: 'default', table } }, `${table}.yaml`);
   };
 
-  expect(await refusal(s, await jobFor('random', 'replacing', 'rand()'))).toContain('[table-sharding]');
+  expect(await refusal(s, await jobFor('random', 'replacing', 'rand()'))).toContain('shards at random');
   expect(await refusal(s, await jobFor('by_field', 'replacing', 'n'))).toContain('[table-sharding]');
-  // The second server has no such table, and finds it on the first shard.
+  // A server that lacks a local table finds it on the first shard.
   await sql!(`CREATE TABLE far (${VERSIONED}) ENGINE = ReplacingMergeTree ORDER BY note`);
-  expect(await refusal(s, await jobFor('remote', 'far', '_id', 1))).toContain('[table-key]');
+  await other!(`CREATE TABLE remote (${VERSIONED}) ENGINE = Distributed(${CLUSTER}, default, far, _id)`);
+  const remote = await readTable({ rows: other } as never, { database: 'default', name: 'remote' });
+  expect(remote?.local).toMatchObject({ engine: 'ReplacingMergeTree', sortingKey: 'note' });
   await succeed(s, await jobFor('by_key', 'replacing', '_id'));
+
+  // With tombstones, a document may move to another shard.
+  const moving = await jobFor('moving', 'buried', 'n');
+  await succeed(s, moving);
+  await update(s);
+  await succeed(s, moving);
+  expect((await sql!('SELECT n FROM moving FINAL ORDER BY _id')).map(({ n }) => n)).toEqual([4, 1, 4, 4]);
 });

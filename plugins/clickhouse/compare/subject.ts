@@ -11,6 +11,7 @@ import { identifier, qualified, shown } from '../sql.js';
 import { ownRowsCondition, windowCondition } from '../stored.js';
 import { columnNamed, deduplicates, storageOf, type Table } from '../table.js';
 import type { Target } from '../target.js';
+import { versionOf } from '../versions.js';
 
 export interface Subject {
   layout: Layout;
@@ -89,7 +90,10 @@ export async function subjectOf(
   );
   const unscanned = await neverFilled(volatile, layout, request);
   const storage = storageOf(table);
-  const sorting = columnsBehind(storage.sortingKey, storage).map(({ name }) => name);
+  // A new row loses to a stored one with a greater value in a version column of the user's own.
+  const deciding = columnsBehind(`${storage.sortingKey} ${versionOf(table)}`, storage).map(
+    ({ name }) => name,
+  );
   const live = columnNamed(table, DELETED) ? ` AND NOT ${DELETED}` : '';
   return {
     layout,
@@ -109,6 +113,6 @@ export async function subjectOf(
       const known = compared.filter((column) => present.includes(column) || !volatile.includes(column));
       return { known, clause: withDefaults(known, present, table) };
     },
-    outlivesResend: (columns) => !deduplicates(table) || columns.some((name) => sorting.includes(name)),
+    outlivesResend: (columns) => !deduplicates(table) || columns.some((name) => deciding.includes(name)),
   };
 }

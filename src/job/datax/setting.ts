@@ -13,6 +13,8 @@ export const NATIVE_SETTINGS = ['incremental', 'schedule', 'deletes', 'hooks', '
 const DATAX_RISKS = [
   'materialized-view',
   'table-key',
+  'table-key-changes',
+  'table-sharding',
   'table-shared-keys',
   'table-version',
   'key-folded',

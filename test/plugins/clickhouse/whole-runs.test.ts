@@ -85,7 +85,7 @@ test('streams and jobs that share a table keep equal keys apart', async () => {
     expect((await run(...args)).json).toMatchObject({ status: 'succeeded' });
 
   expect(await sql('SELECT _source, name FROM `all` FINAL ORDER BY _source')).toEqual([
-    { _source: '', name: 'own' },
+    { _source: 'first/own', name: 'own' },
     { _source: 'second/eu', name: 'eu' },
     { _source: 'second/us', name: 'us' },
   ]);
