@@ -3,13 +3,14 @@ import { isToken } from '../plugin/changes.js';
 import { cursorType } from '../plugin/cursor.js';
 import { listed, shortened } from '../plugin/text.js';
 import { draftPlan } from '../state/window.js';
+import { hidesKey } from './disclosure.js';
 import type { Examined, SourceFacts } from './source-checks.js';
 
 const RULE = 'key-repeated';
 
 /** The whole stream is searched once, and before each load. Other runs search only what they will read. */
 export async function checkKey(source: SourceFacts, readsAll: boolean): Promise<Examined> {
-  const { reader, stream, pipeline, surveyed, transforms } = source;
+  const { reader, stream, pipeline, surveyed, shapes } = source;
   const { state } = source.saved;
   const { watermark } = state;
   const { cursor } = surveyed;
@@ -30,8 +31,7 @@ export async function checkKey(source: SourceFacts, readsAll: boolean): Promise<
   );
   if (key === undefined) return passed;
 
-  // A step may be there to hide the key's value.
-  const which = transforms.size > 0 ? 'same key' : `key ${shortened(key)}`;
+  const which = hidesKey([...shapes.values()]) ? 'same key' : `key ${shortened(key)}`;
   const message = `Two rows of ${stream.source.name} have the ${which}, so they would become one.`;
   const fix = `Set the reader's \`key\` to fields that are unique together. It is now ${listed(stream.key)}.`;
   return { findings: [{ level: 'fatal', rule: RULE, message, fix }], passed: [] };

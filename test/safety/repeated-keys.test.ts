@@ -61,6 +61,8 @@ test('a time series, and a key of your own that is not unique, are refused too',
   expect(await refusal(s, s.job({ reader: { collection: 'series' } }))).toContain('have the key {"_id":1}');
   await seed(s, dated([1, 2]));
   expect(await refusal(s, s.job({ reader: { key: 'note' } }))).toContain('have the key {"note":"new"}');
+  const transform = [{ use: 'hash', fields: ['note'], secret: 'none' }];
+  expect(await refusal(s, s.job({ reader: { key: 'note' }, transform }))).toContain('have the same key');
 });
 
 test.each([...SQL_KINDS, 'clickhouse'] as const)(

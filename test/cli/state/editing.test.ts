@@ -5,12 +5,12 @@ import { hour, mark, ordersScenario } from '../../engine/orders.js';
 
 test("a value that is set takes the cursor's type, even before the first run", async () => {
   const s = await ordersScenario(0, { writer: { columns: { _id: 'Int32', amount: 'UInt8' } } });
-  for (const id of [1, 2, 3]) await s.put(id, id, 1592812257 + id);
+  for (const id of [1, 2, 3]) await s.put(id, id, 1592810259 + 1000 * id);
 
   expect((await s.sync('state set', 'yesterday')).status).toBe(2);
   expect((await s.sync('state set', '1592812259')).json.streams).toMatchObject([{ watermark: 1592812259 }]);
 
-  expect((await s.sync('run')).json.streams).toMatchObject([{ watermark: 1592812260 }]);
+  expect((await s.sync('run')).json.streams).toMatchObject([{ watermark: 1592813259 }]);
   expect(await s.ids()).toEqual([2, 3]);
 });
 
