@@ -53,4 +53,7 @@ export const softDeletes: Load<
   (field: string, equals?: readonly string[]) => (batch: Batch) => Batch
 > = async () => (await import('./soft-deletes/index.js')).softDeletes;
 
+export const spellingFinder: Load<(path: string) => (batch: Batch) => string[]> = async () =>
+  (await import('./spelling-finder/index.js')).spellingFinder;
+
 export const store: Load<StorePlugin> = async () => (await import('./sqlite-state/index.js')).store;

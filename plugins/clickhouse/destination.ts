@@ -19,6 +19,7 @@ import type { Options } from './options.js';
 import { privilegeFindings } from './privileges.js';
 import { retireOldRows } from './retire.js';
 import { ABSENT_FIELDS, SAMPLE_RULES } from './sample-checks.js';
+import { oldRowsOf } from './purge.js';
 import { SchemaKeeper } from './schema-keeper.js';
 import { scriptRunner } from './scripts.js';
 import type { Server } from './server.js';
@@ -82,6 +83,7 @@ export async function inspect(
     isOwn: table.note?.job === target.job,
     mapping: mappingId(table, target),
     fields: target.isListed ? [...new Set(paths.map((path) => path[0]!))] : undefined,
+    ...oldRowsOf(server, found, target),
     statements,
     findings,
     scriptRunner: scriptRunner(server, target, table, request.preSql ?? []),

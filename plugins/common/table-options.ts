@@ -1,7 +1,7 @@
 // The options by which every reader of SQL tables is told what to read.
 /* eslint-disable @typescript-eslint/explicit-function-return-type -- a schema is its own type */
 import { z } from 'zod';
-import { option } from '../../src/plugin/index.js';
+import { type Hiding, option } from '../../src/plugin/index.js';
 
 export const distinct = (names: string[]): boolean => new Set(names).size === names.length;
 
@@ -37,6 +37,11 @@ export function tableOptions(fragment: z.ZodType<string, string | number>) {
       .describe('The columns and expressions to read, in order. Default: those of SELECT *.'),
     where: fragment.optional().describe('A condition in SQL.'),
   };
+}
+
+/** A computed column counts by its expression, since a new one may hide what the old one showed. */
+export function hidingOf(columns: readonly (string | { sql: string })[] | undefined): Hiding | undefined {
+  return columns && { keeps: columns.map((each) => (typeof each === 'string' ? each : each.sql)) };
 }
 
 export function checkTableOptions(

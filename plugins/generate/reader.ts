@@ -30,7 +30,7 @@ export class GenerateReader implements Reader {
     const source = { address: LOCAL_ADDRESS, name, instance: digestOf(this.options) };
     return Promise.resolve().then(() => {
       const schema = this.makers().map(({ field }) => field);
-      return { name, source, filter: null, key, schema, findings: [] };
+      return { name, source, instanceFollowsContent: true, filter: null, key, schema, findings: [] };
     });
   }
 

@@ -43,6 +43,9 @@ export const optionsSchema = z
       .refine((fields) => new Set(fields).size === fields.length, 'names a field twice')
       .default(['_id'])
       .describe('The top-level fields that identify a document, where `_id` repeats.'),
+    optional: option.flag
+      .default(false)
+      .describe('Allows `projection` to drop a field that no document has. Otherwise that is refused.'),
     batchSize: option
       .integer(1, 500_000)
       .optional()

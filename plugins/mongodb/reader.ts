@@ -5,6 +5,7 @@ import {
   type PluginContext,
   type Reader,
   type ReadRequest,
+  type SampleOptions,
   type Selection,
   type Slice,
   type SplitRequest,
@@ -25,6 +26,7 @@ import { Connection } from './connection.js';
 import { credentialFields } from './credential-fields.js';
 import { classify, CODE, hasCode } from './errors.js';
 import { fieldTypes } from './field-types.js';
+import { chosenSample, hidingOf } from './hiding.js';
 import type { Options } from './options.js';
 import { proposeCursors } from './propose.js';
 import { queryFor } from './query.js';
@@ -76,6 +78,7 @@ export class MongoReader implements Reader {
         },
         filter: isFiltered ? BSON.EJSON.stringify(filter, { relaxed: false }) : null,
         projection: projection && JSON.stringify(Object.entries(projection).sort()),
+        hides: hidingOf(this.options),
         comparisons: comparisonsOf(filter),
         key: this.options.key,
         keyTypes: await idTypes(collection),
@@ -101,8 +104,8 @@ export class MongoReader implements Reader {
     return this.streaming(stream, (collection) => lookup(collection, keys, collection.projection(selection)));
   }
 
-  sample(stream: string, cursor?: string): Promise<Batch> {
-    return this.using(stream, (collection) => sample(collection, this.options.filter ?? {}, cursor));
+  sample(stream: string, cursor?: string, options: SampleOptions = {}): Promise<Batch> {
+    return this.using(stream, (collection) => chosenSample(collection, cursor, options));
   }
 
   repeatedKey(stream: string, window?: Window): Promise<string | undefined> {

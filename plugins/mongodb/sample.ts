@@ -12,9 +12,13 @@ const NEWEST = 200;
 const RANDOM_FROM = 25 * SPREAD;
 
 /** Random documents, with the oldest and newest by `_id` and the newest by the cursor. */
-export async function sample(collection: Collection, filter: Document, cursor?: string): Promise<Batch> {
+export async function sample(
+  collection: Collection,
+  filter: Document,
+  cursor?: string,
+  projection = collection.projection({ cursor }),
+): Promise<Batch> {
   const { connection, name } = collection;
-  const projection = collection.projection({ cursor });
   const project = projection && Object.keys(projection).length > 0 ? [{ $project: projection }] : [];
   const take = (...stages: Document[]): Promise<Batch> =>
     firstBatch(connection, { aggregate: name, pipeline: [...stages, ...project] });

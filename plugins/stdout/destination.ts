@@ -35,6 +35,7 @@ export async function inspect(options: Options, request: InspectRequest): Promis
   const destination = textDestination('standard output', options, columns);
   return {
     ...destination,
+    holdsOldRows: false,
     findings: request.thorough && !options.quiet ? [REPLAY] : [],
     prepare: () => Promise.resolve({ layout: columns, endpoint: destination.endpoint }),
     async revise(given) {

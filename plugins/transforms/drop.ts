@@ -1,23 +1,25 @@
 import { z } from 'zod';
 import type { TransformPlugin } from '../../src/plugin/index.js';
 import { Path, remove } from './bson/paths.js';
-import { paths } from './options.js';
+import { optional, paths } from './options.js';
 import { editing } from './rows.js';
 import { keyAt, needing, withField, withoutKey } from './shapes.js';
 
-const options = z.strictObject({ fields: paths.describe('The fields to remove.') });
+const options = z.strictObject({ fields: paths.describe('The fields to remove.'), optional });
 
 export const drop: TransformPlugin<z.output<typeof options>> = {
   kind: 'transform',
   description: 'Removes fields.',
   options,
-  needs: ({ fields }) => needing(fields),
-  create: ({ fields }) => ({
+  needs: (given) => needing(given.optional ? [] : given.fields),
+  create: ({ fields, optional: isOptional }) => ({
     describe(input) {
       const shape = fields.reduce((each, field) => withField(each, field, 'absent'), input);
       return fields.some((field) => keyAt(input, field)) ? withoutKey(shape) : shape;
     },
     reads: (wanted) => wanted,
+    hides: () => ({ paths: fields, method: 'drop', optional: isOptional }),
+    inertOptions: ['optional'],
     open(input) {
       // Later items go first, since removing one moves those after it.
       const dropped = fields

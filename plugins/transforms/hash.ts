@@ -9,19 +9,32 @@ import {
   type TaskContext,
   type TransformPlugin,
 } from '../../src/plugin/index.js';
+import { NO_SECRET } from '../../src/plugin/secret-names.js';
 import { Type, TYPE_ALIASES } from '../common/bson.js';
 import { get, Path, update } from './bson/paths.js';
 import { isNull, itemsOf, type Raw, rawArray, rawString, rowOf } from './bson/raw.js';
 import { rawText } from './bson/text.js';
-import { paths } from './options.js';
+import { optional, paths } from './options.js';
 import { editing } from './rows.js';
 import { keyAt, needing, withText } from './shapes.js';
 
-const options = z.strictObject({
-  fields: paths.describe('The fields to replace with their hashes, in hex.'),
-  algorithm: z.enum(['sha256', 'sha512', 'sha1', 'md5']).default('sha256').describe('The hash function.'),
-  secret: option.name.optional().describe('Makes it an HMAC, so that nobody without it can test a guess.'),
-});
+const options = z
+  .strictObject({
+    fields: paths.describe('The fields to replace with their hashes, in hex.'),
+    algorithm: z.enum(['sha256', 'sha512', 'sha1', 'md5']).default('sha256').describe('The hash function.'),
+    secret: option.name
+      .optional()
+      .describe(
+        'Required. Makes it an HMAC, so that nobody without it can test a guess. `none` gives a plain hash.',
+      ),
+    optional,
+  })
+  .refine(({ secret }) => secret !== undefined, {
+    path: ['secret'],
+    error:
+      'is missing, and anyone can test guesses against a plain hash; add `secret: ${HASH_SECRET}`, or `secret: none` to keep the plain hash',
+  })
+  .transform((given) => ({ ...given, secret: given.secret === NO_SECRET ? undefined : given.secret }));
 
 type Options = z.output<typeof options>;
 
@@ -89,10 +102,17 @@ export const hash: TransformPlugin<Options> = {
   description: 'Replaces fields with their hashes, so that equal values stay equal.',
   options,
   secrets: ({ secret }) => (secret === undefined ? [] : [secret]),
-  needs: ({ fields }) => needing(fields),
+  needs: (given) => needing(given.optional ? [] : given.fields),
   create: (given) => ({
     describe: (input) => describe(input, given.fields),
     reads: (wanted) => wanted,
+    hides: () => ({
+      paths: given.fields,
+      method: ['hash', given.algorithm],
+      secret: given.secret,
+      optional: given.optional,
+    }),
+    inertOptions: given.secret === undefined ? ['optional', 'secret'] : ['optional'],
     open(input, context) {
       const fields = given.fields.map((field) => new Path(field));
       const guards = fields

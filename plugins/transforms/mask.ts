@@ -3,7 +3,7 @@ import { option, SyncError, type TransformPlugin } from '../../src/plugin/index.
 import { Path, update } from './bson/paths.js';
 import { entriesOf, isContainer, isNull, type Raw, rawDocument, rawString } from './bson/raw.js';
 import { rawText } from './bson/text.js';
-import { paths } from './options.js';
+import { optional, paths } from './options.js';
 import { editing } from './rows.js';
 import { keyAt, needing, withText } from './shapes.js';
 
@@ -21,6 +21,7 @@ const options = z.strictObject({
     .refine((text) => Array.from(text).length === 1, 'must be one character')
     .default('*')
     .describe('What stands for each hidden character.'),
+  optional,
 });
 
 type Options = z.output<typeof options>;
@@ -47,7 +48,7 @@ export const mask: TransformPlugin<Options> = {
   kind: 'transform',
   description: 'Hides the characters of fields.',
   options,
-  needs: ({ fields }) => needing(fields),
+  needs: (given) => needing(given.optional ? [] : given.fields),
   create: (given) => ({
     describe(input) {
       const field = given.fields.find((each) => keyAt(input, each));
@@ -59,6 +60,15 @@ export const mask: TransformPlugin<Options> = {
       return given.fields.reduce(withText, input);
     },
     reads: (wanted) => wanted,
+    hides() {
+      const { fields, email, keepFirst = Number(email), keepLast, character } = given;
+      return {
+        paths: fields,
+        method: ['mask', email, keepFirst, keepLast, character],
+        optional: given.optional,
+      };
+    },
+    inertOptions: ['optional'],
     open(input) {
       const fields = given.fields.map((field) => new Path(field));
       const change = (value: Raw): Raw => masked(value, given);

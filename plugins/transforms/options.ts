@@ -13,6 +13,10 @@ export const paths = z
   .min(1, 'must name a field')
   .transform((list) => [...new Set(list)]);
 
+export const optional = option.flag
+  .default(false)
+  .describe('Allows a field that no document has. Otherwise it is taken for a mistake, and refused.');
+
 /** A map from paths, as its entries. */
 export function byPath<Value>(value: z.ZodType<Value>): z.ZodType<[string, Value][]> {
   const map = z.record(z.string(), value).superRefine((given, context) => {

@@ -41,6 +41,9 @@ const options = z.strictObject({
       });
     })
     .describe('The fields to keep, in order: paths, or { name, from, join }.'),
+  keepKey: option.flag
+    .default(false)
+    .describe('Copies a key that `fields` does not name. Otherwise such a key must be hashed or dropped.'),
 });
 
 /** The choice that carries each field of the key: one of the user's, or else an extra one. */
@@ -68,7 +71,7 @@ export const select: TransformPlugin<z.output<typeof options>> = {
   description: 'Keeps only the given fields, in their order.',
   options,
   needs: ({ fields }) => needing(fields.map(({ from }) => from)),
-  create: ({ fields }) => ({
+  create: ({ fields, keepKey }) => ({
     describe: (input) => ({
       key: keyChoices(input, fields).map(({ name }) => name),
       keyTypes: input.keyTypes,
@@ -82,6 +85,11 @@ export const select: TransformPlugin<z.output<typeof options>> = {
         [],
         fields.map(({ from }) => from),
       ),
+    hides: (input) => ({
+      keeps: fields.map(({ from }) => from),
+      passesUnnamedKey: !keepKey && input.key.some((name) => !fields.some(({ from }) => from === name)),
+    }),
+    inertOptions: ['keepKey'],
     open(input) {
       const choices = [...new Set([...fields, ...keyChoices(input, fields)])];
       const sources = choices.map(({ from }) => new Path(from));

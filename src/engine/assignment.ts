@@ -1,6 +1,7 @@
 import { rejectAllowance } from '../state/dead-letters.js';
 import type { Delivery } from './delivery.js';
 import { contentFields, ownerOf, stepNodes } from './flow/placing.js';
+import { guardedPaths } from './hiding/spelling-guard.js';
 import { selectionOf } from './inspect.js';
 import { canLookUp } from './rejects.js';
 import type { Progress, Seen, Task } from './task.js';
@@ -81,6 +82,7 @@ export async function taskFor(delivery: Delivery, assignment: Assignment): Promi
       rejectedKeys: isAside ? [] : deadLetters.keys,
     },
     deletes: pipeline.deletes,
+    guarded: guardedPaths(inspection, selection),
     // A step that has not heard of a deletion would drop the document as known if it came back.
     steps: stepNodes(inspection, writers, isAside && !('deleted' in input) ? 'scratch' : 'saved'),
     writers: branches

@@ -6,7 +6,7 @@ import type { Reader, Selection, StreamInfo } from '../plugin/reader.js';
 import type { Shape } from '../plugin/shape.js';
 import type { Transform } from '../plugin/transform.js';
 import type { Destination } from '../plugin/writer.js';
-import { reconcile } from '../state/identity.js';
+import { reconcile, startingOver } from '../state/identity.js';
 import { type Loaded, loadStream } from '../state/ledger.js';
 import { type Standing, withoutRound } from '../state/round.js';
 import { type Identity, type StreamState, withoutTickets } from '../state/stream-state.js';
@@ -19,10 +19,14 @@ import { DUPLICATE_RULES } from './duplicates.js';
 import { mappingOf } from './flow/mapping.js';
 import { selectionFor } from './flow/placing.js';
 import type { Group } from './groups.js';
+import { checkHiddenFields } from './hiding/hidden-fields.js';
+import { unnamedKeyFindings } from './hiding/unnamed-key.js';
 import { withWaysOn } from './lost-history.js';
+import { judgeOldRows } from './old-rows.js';
 import { sentence } from './result.js';
 import { checkSource } from './source-checks.js';
 import { type Surveyed, surveySource } from './survey.js';
+import { takeOverFindings } from './take-over.js';
 
 export interface InspectedSource {
   label: string;
@@ -152,18 +156,25 @@ export async function inspectDestinations(
     cursor: surveyed.spec ?? null,
     ...(incremental?.changeStream && { changeStream: true as const }),
     initial: surveyed.cursor?.initial ?? null,
+    buildStamp: stream.buildStamp,
   };
   const carriesDeletes = deletes !== undefined || incremental?.changeStream === true;
   const reloads = !options.byKeyOnly && isBetterBegunAgain(source, destinations);
+  const oldRows = await Promise.all(branches.map((branch) => judgeOldRows(context, source, branch)));
+  const usable = how.group && !reloads ? saved.state : withoutRound(saved.state);
   const reconciled = reconcile(
-    how.group && !reloads ? saved.state : withoutRound(saved.state),
+    oldRows.some(({ needsReload }) => needsReload) ? startingOver(usable) : usable,
     identity,
-    branches.map((branch) => ({
+    branches.map((branch, index) => ({
       ...branch.destination,
+      ...oldRows[index]!.recorded,
       mapping: mappingOf(context.job, source, branch),
       expires: branch.destination.expires || (carriesDeletes && !branch.destination.keepsTombstones),
     })),
     options.adoptState ?? false,
+  );
+  const hiddenFields = await look(retryPolicy(context, pipeline.retry, source.label), () =>
+    checkHiddenFields(context, source, branches, reconciled.state, how.thorough ?? false),
   );
   const isStateful = [...transforms.values(), ...destinations].some(({ stateful }) => stateful);
   const facts = { ...source, ...reconciled, branches, isStateful, options, thorough: how.thorough ?? false };
@@ -174,13 +185,17 @@ export async function inspectDestinations(
     ...branches.flatMap((branch) =>
       branch.destination.findings.filter(({ rule }) => !coming(branch)?.mayCure.includes(rule)),
     ),
+    ...hiddenFields.findings,
+    ...branches.flatMap((branch) => unnamedKeyFindings(source, branch)),
+    ...oldRows.flatMap((each) => each.findings),
     ...reconciled.findings,
+    ...takeOverFindings(source, branches, reconciled.state),
     ...applyRules(STREAM_RULES, facts),
-    ...branches.flatMap((branch) =>
+    ...branches.flatMap((branch, index) =>
       applyRules([...BRANCH_RULES, ...DUPLICATE_RULES], {
         ...facts,
         branch,
-        willBeEmptied: coming(branch)?.erasure?.total ?? false,
+        willBeEmptied: coming(branch)?.erasure?.total === true || oldRows[index]!.startsPurge,
       }),
     ),
     ...(options.temporal
@@ -191,7 +206,11 @@ export async function inspectDestinations(
   // What workers have done since their coordinator died is not in a destination that is empty.
   const attaches = options.temporal && !options.dryRun && !destinations.some(({ empty }) => empty);
   const passed = source.passed.length > 0 ? source.passed : undefined;
-  const state = { ...(attaches ? reconciled.state : withoutTickets(reconciled.state)), passed };
+  const state = {
+    ...(attaches ? reconciled.state : withoutTickets(reconciled.state)),
+    passed,
+    hiddenFields: hiddenFields.remembered,
+  };
   const judged = applyAccept(findings, context, pipeline);
   return { ...source, ...judged, branches, isStateful, state, keepsFingerprints };
 }

@@ -1,15 +1,15 @@
 import { isToken } from '../plugin/changes.js';
-import { type CursorValue, isBefore } from '../plugin/cursor.js';
+import { isBefore } from '../plugin/cursor.js';
 import { SyncError } from '../plugin/errors.js';
 import type { Json } from '../plugin/json.js';
 import { cursorJson, parseCursor } from '../state/cursor-text.js';
 import { drainPlan, withToken } from '../state/change-plans.js';
 import type { Plan, PlannedTask, StreamState } from '../state/stream-state.js';
 import { draftPlan, type Request } from '../state/window.js';
-import type { Branch } from './branches.js';
 import { type Context, look, retryPolicy, type RunOptions } from './context.js';
 import type { Inspection } from './inspect.js';
 import { type Surveyed, surveySource } from './survey.js';
+import { takeOverPoint } from './take-over.js';
 
 /** What the user asked this run to read, with a backfill's ends in the cursor's type. */
 export function requestOf({ full, backfill }: RunOptions, { pipeline, surveyed }: Inspection): Request {
@@ -58,11 +58,9 @@ export function makePlan(
     if (token && isToken(state.watermark) && request.kind === 'ordinary')
       return drainPlan({ from: state.watermark, until: token }, at);
 
-    const takesOver =
-      incremental?.initial === 'destination' && state.watermark === null && !state.partlyLoaded;
     const takeOver =
-      takesOver && cursor?.bound !== undefined
-        ? await reachedByAll(branches, cursor.field, cursor.bound)
+      cursor && request.kind === 'ordinary'
+        ? await takeOverPoint(inspection, branches, state, cursor)
         : undefined;
 
     const { phases, ...draft } = draftPlan(state, request, cursor && { ...cursor, takeOver }, at);
@@ -71,22 +69,10 @@ export function makePlan(
       const slices = await reader.split(stream.name, { window, channels });
       tasks.push(...spread(slices).map((slice) => ({ ...slice, phase, read: 0, done: false })));
     }
-    const plan = { ...draft, tasks };
+    const plan = { ...draft, tasks, ...(takeOver !== undefined && { takesOver: true as const }) };
     const ownsTable = branches.some(({ destination }) => destination.isOwn);
     return token && !plan.isHistory ? withToken(plan, token, state, request, ownsTable) : plan;
   });
-}
-
-/** The greatest cursor value that every destination has come to. */
-async function reachedByAll(
-  branches: Branch[],
-  field: string,
-  bound: CursorValue,
-): Promise<CursorValue | undefined> {
-  const values = await Promise.all(
-    branches.map(async ({ destination }) => destination.greatestCursor?.(field, bound)),
-  );
-  return values.reduce((a, b) => (a === undefined || b === undefined ? undefined : isBefore(a, b) ? a : b));
 }
 
 /** Takes from each resource in turn, so that tasks which start together load different servers. */

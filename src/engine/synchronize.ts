@@ -13,18 +13,23 @@ import { resendProblem } from './duplicates.js';
 import type { Inspection } from './inspect.js';
 import { WAYS_ON } from './lost-history.js';
 import { makePlan } from './planner.js';
+import { beginPurges, finishPurges } from './purge.js';
 import { reconcileIfDue } from './reconcile-due.js';
 import { canLookUp, listRejects, overLimit, retryRejects } from './rejects.js';
 import { runPlan } from './run-plan.js';
 import type { StreamWork } from './run-stream.js';
+import { sendMissingRows } from './take-over.js';
 
 /** `sync run`. */
 export const synchronize: StreamWork = async (delivery, request) => {
   const { coordinator, result, deadLetters } = delivery;
+  if (request.kind !== 'backfill') await beginPurges(delivery);
   await catchUp(delivery, request).catch((error: unknown) => recover(delivery, request, error));
   if (request.kind !== 'backfill') {
+    await finishPurges(delivery);
     if (delivery.state.destinations.some(({ isNewcomer }) => isNewcomer))
       await runNewPlan(delivery, { kind: 'history' });
+    await sendMissingRows(delivery);
     await reconcileIfDue(delivery);
   }
   if (result.rejected > 0 && deadLetters.unresolved.length > 0) {

@@ -9,6 +9,7 @@ import type { AreaEntry } from '../plugin/store.js';
 import type { RunVariables } from '../plugin/task.js';
 import type { InspectRequest, SinkContext } from '../plugin/writer.js';
 import type { Maybe } from '../state/shared-area.js';
+import type { GuardedPaths } from './hiding/spelling-guard.js';
 import type { Inspection } from './inspect.js';
 
 /** How many batches one generation can number. A version is `generation * this + the batch's number`. */
@@ -54,6 +55,7 @@ export interface Task {
   selection: Selection;
   collect: CollectRequest;
   deletes: Deletes | undefined;
+  guarded?: GuardedPaths;
   /** Each comes after its inputs. */
   steps: StepNode[];
   writers: WriterNode[];

@@ -1,6 +1,6 @@
 // Finds the secrets that a job spells out, for where it is about to be copied: into a bundle, or to Temporal.
 import type { JsonObject } from '../plugin/json.js';
-import { isSecretName } from '../plugin/secret-names.js';
+import { isSecretName, meansNoSecret } from '../plugin/secret-names.js';
 import { type Leaf, leavesOf, mapTexts } from './leaves.js';
 import { HIDDEN, redactor } from './secrets.js';
 import type { Path } from './source-file.js';
@@ -63,6 +63,7 @@ function nameOf({ path }: Leaf, before: Leaf | undefined): string {
 
 function isSecret(leaf: Leaf, before: Leaf | undefined): boolean {
   const literal = literalOf(leaf.text, () => HIDDEN);
+  if (meansNoSecret(nameOf(leaf, before), leaf.text)) return false;
   if (holdsUrlSecret(literal) || holdsPrivateKey(literal)) return true;
   if (referencesIn(leaf.text).some(({ name, fallback }) => fallback && isSecretName(name))) return true;
   // The second key may be a node's or a stream's name.

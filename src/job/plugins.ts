@@ -12,6 +12,7 @@ import type { Path } from './source-file.js';
 
 export const loadCollector = catalog.collector;
 export const loadSoftDeletes = catalog.softDeletes;
+export const loadSpellingFinder = catalog.spellingFinder;
 export const loadStore = catalog.store;
 
 interface Plugins {

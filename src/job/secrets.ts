@@ -1,6 +1,6 @@
 import { unescape } from 'node:querystring';
 import { isObject, type Json } from '../plugin/json.js';
-import { isSecretName } from '../plugin/secret-names.js';
+import { isSecretName, meansNoSecret } from '../plugin/secret-names.js';
 import { referencesIn, type Variables } from './variables.js';
 
 /** Stands for a secret. The redactor leaves it as it is. */
@@ -60,6 +60,7 @@ function secretsIn(value: unknown, key: string): string[] {
   }
   if (typeof value !== 'string' && typeof value !== 'number') return [];
   const text = String(value);
+  if (meansNoSecret(key, text)) return [];
   return isSecretName(key) ? [text] : urlSecretsIn(text);
 }
 

@@ -5,6 +5,7 @@ export { type ChangeLog, type ChangeRequest, historyLost, type Token } from './c
 export { type CursorType, type CursorValue, dateCursor, timeOf, type Window } from './cursor.js';
 export type { Diagnosis } from './diagnosis.js';
 export { type ErrorKind, type Finding, SyncError } from './errors.js';
+export type { Hiding } from './hiding.js';
 export type { Hook, HookContext, HookEvent, HookFacts, HookResult } from './hook.js';
 export type { Json } from './json.js';
 export { option } from './options.js';
@@ -14,6 +15,7 @@ export type {
   Endpoint,
   Reader,
   ReadRequest,
+  SampleOptions,
   Selection,
   Slice,
   SplitRequest,
@@ -28,6 +30,7 @@ export { mapRows, RowError, type RowFacts, type Step, type StepResult, type Tran
 export type {
   Destination,
   InspectRequest,
+  Purger,
   Rejection,
   ScriptRunner,
   Scripts,

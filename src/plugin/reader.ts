@@ -2,6 +2,7 @@ import type { Batch } from './batch.js';
 import type { ChangeLog } from './changes.js';
 import type { CursorType, CursorValue, Window } from './cursor.js';
 import type { Finding } from './errors.js';
+import type { Hiding } from './hiding.js';
 import type { Json } from './json.js';
 import type { Shape } from './shape.js';
 import type { ReadContext } from './task.js';
@@ -26,6 +27,12 @@ export interface StreamInfo extends Shape {
   comparisons?: Comparison[];
   /** What the user's options leave out of each document, as stable text. A change to it calls for a full run. */
   projection?: string;
+  /** Which values those options keep from the destination. */
+  hides?: Hiding;
+  /** Set if `source.instance` changes with every change to the content, as that of a file does. */
+  instanceFollowsContent?: boolean;
+  /** For a source with no `instance`: text that changes when it is dropped and made again, and perhaps at other times. */
+  buildStamp?: string;
   /** Why an interrupted task must start again, if its batches have no positions. */
   resumeHazard?: string;
   findings: Finding[];
@@ -89,6 +96,16 @@ export interface ReadRequest extends Selection {
   batchLimit?: { records?: number; bytes?: number };
 }
 
+/** A reader may ignore these, unless its stream `hides` paths: it must then obey `unprojected`. */
+export interface SampleOptions {
+  /** Only the newest documents, found without a scan. */
+  newestOnly?: boolean;
+  /** Only a few documents that have this dotted path, if a short search finds any. */
+  having?: string;
+  /** With the fields that the reader's own options leave out. */
+  unprojected?: boolean;
+}
+
 export interface CursorProposal {
   field: string;
   unit?: string;
@@ -129,7 +146,7 @@ export interface Reader {
   /** Needed for jobs with a cursor. */
   survey?(stream: string, request: SurveyRequest): Promise<Survey>;
   /** Documents from all over the stream, the newest included. Needed to infer columns. */
-  sample?(stream: string, cursor?: string): Promise<Batch>;
+  sample?(stream: string, cursor?: string, options?: SampleOptions): Promise<Batch>;
   /** The current state of those of `keys` (BSON documents of the key fields) that the stream still has. */
   lookup?(stream: string, keys: Batch, selection: Selection): AsyncIterable<Batch>;
   /**

@@ -51,3 +51,10 @@ export function isSecretName(name: string): boolean {
       index > lastFact && isSecretWord(word.replace(/\d+$/, ''), words[index - 1] ?? '', isUpperCase),
   );
 }
+
+/** The value with which an option `secret` says that there is none. */
+export const NO_SECRET = 'none';
+
+export function meansNoSecret(name: string, value: string): boolean {
+  return name === 'secret' && value === NO_SECRET;
+}

@@ -2,6 +2,7 @@ import type { Document } from 'bson';
 import { Batch } from './batch.js';
 import type { Diagnosis } from './diagnosis.js';
 import { SyncError } from './errors.js';
+import type { Hiding } from './hiding.js';
 import type { Shape } from './shape.js';
 import type { TaskContext } from './task.js';
 import type { Rejection } from './writer.js';
@@ -40,6 +41,10 @@ export interface Transform {
   describe?(input: Shape): Shape;
   /** The top-level fields that it must get to give `wanted`. Absent means all, in both. Default: all. */
   reads?(wanted: string[] | undefined): string[] | undefined;
+  /** What it keeps from the destination, given an `input` that `describe` has taken. */
+  hides?(input: Shape): Hiding;
+  /** The names of the given options that have no effect on its results, so that adding one is no change to the job. */
+  inertOptions?: readonly string[];
   open(input: Shape, context: TaskContext): Step | Promise<Step>;
 }
 

@@ -59,6 +59,14 @@ export interface ScriptRunner {
   instance(): Promise<string | null>;
 }
 
+/**
+ * Removes the rows that one stream wrote before it is loaded again, and leaves all other rows. It must be safe to
+ * repeat. Removing them `after` the load is better where versions allow it, since the table then never is empty.
+ */
+export type Purger =
+  | { when: 'before'; removeAll(stop: AbortSignal): Promise<void> }
+  | { when: 'after'; removeBelow(version: bigint, stop: AbortSignal): Promise<void> };
+
 /** Where one stream goes, as found before the run. Only the coordinator holds one. */
 export interface Destination {
   endpoint: Endpoint;
@@ -84,6 +92,14 @@ export interface Destination {
   mapping: string;
   /** The top-level fields that it takes. Absent for all. */
   fields?: string[];
+  /** Whether it may have columns that the job does not fill, in which old values could stay. Default: true. */
+  hasUnfilledColumns?: boolean;
+  /** Whether it stores a key that is outside the stream's schema. Default: true, if `fields` has the key. */
+  storesUnlistedKey?: boolean;
+  /** Whether rows of earlier runs outlast this run, here or in what it feeds. Default: true, unless it is `empty`. */
+  holdsOldRows?: boolean;
+  /** Absent if it cannot remove rows, or cannot tell which are this stream's. */
+  purger?: Purger;
   /** What `prepare` would run. */
   statements: string[];
   findings: Finding[];

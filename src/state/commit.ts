@@ -96,9 +96,16 @@ export function finishPlan(state: StreamState, lane: Lane): StreamState {
   if (lane === 'backfill') return plan.isHistory ? withHistory(rest) : rest;
   const watermark =
     plan.token ?? highestOf(plan.rewind ? plan.rewind.to : cursorMark(state), plan.highest) ?? null;
-  const debt = plan.missesDeletes && { owesReconcile: true as const };
+  const debt = {
+    ...(plan.missesDeletes && { owesReconcile: true as const }),
+    ...(plan.takesOver && { owesMissingRows: true as const }),
+  };
+  const loaded = withDestinations(rest, (index) => {
+    const { purge } = rest.destinations[index]!;
+    return purge?.below !== undefined && { purge: { ...purge, isLoaded: true } };
+  });
   const round = state.round && { round: { ...state.round, copied: true } };
-  return { ...rest, ...round, ...debt, watermark, syncedThrough: plan.plannedAt, partlyLoaded: false };
+  return { ...loaded, ...round, ...debt, watermark, syncedThrough: plan.plannedAt, partlyLoaded: false };
 }
 
 /**

@@ -2,11 +2,22 @@
 import { isBefore } from '../plugin/cursor.js';
 import type { Finding } from '../plugin/errors.js';
 import type { Destination } from '../plugin/writer.js';
+import { showCursor } from './cursor-text.js';
 import { replaced, samePlace, where } from './endpoints.js';
 import { postSqlBegun, withoutRound } from './round.js';
-import { forgetting, type Identity, type KnownDestination, type StreamState } from './stream-state.js';
+import {
+  forgetting,
+  type Identity,
+  type KnownDestination,
+  type StreamState,
+  withDestinations,
+} from './stream-state.js';
 
-type Table = Pick<Destination, 'endpoint' | 'mapping' | 'exists' | 'empty' | 'expires' | 'stateful'>;
+type Table = Pick<
+  Destination,
+  'endpoint' | 'mapping' | 'exists' | 'empty' | 'expires' | 'stateful' | 'holdsOldRows'
+> &
+  Pick<KnownDestination, 'hiding' | 'purge'>;
 
 export interface Reconciled {
   /** The state that this run starts from. */
@@ -66,9 +77,12 @@ function conflicts(
 
 /** Notes what each destination holds, and which are owed the history. One that was begun for others must start again. */
 function withTables(state: StreamState, tables: readonly Match[], owesHistory: boolean): StreamState {
-  const destinations = tables.map(({ endpoint, mapping, empty, saved }): KnownDestination => ({
+  const destinations = tables.map(({ endpoint, mapping, hiding, purge, empty, saved }): KnownDestination => ({
     endpoint,
     mapping,
+    hiding,
+    purge,
+    refilledAt: saved?.refilledAt,
     populated: !empty,
     ...(owesHistory && (!saved || saved.isNewcomer) && { isNewcomer: true }),
   }));
@@ -96,6 +110,54 @@ function coversMore({ initial: was }: Identity, { initial: is }: Identity): bool
   return was != null && (is == null || isBefore(is, was));
 }
 
+/** The state from which the next plan reads the whole source again. */
+export function startingOver(state: StreamState): StreamState {
+  const rest = forgetting(postSqlBegun(state) ? state : withoutRound(state));
+  return { ...rest, watermark: null, plans: [], partlyLoaded: true };
+}
+
+/**
+ * Whether a table whose rows may leave by themselves could also have been emptied by mistake. Loading it again
+ * settles that. This is done once for each watermark, or rows that expire at once would be sent on every run.
+ */
+function needsRefill(table: Match, { watermark }: StreamState): boolean {
+  return wasEmptied(table) && !table.holdsOldRows && table.saved?.refilledAt !== showCursor(watermark);
+}
+
+/** Why documents behind the watermark may be missing. `obstacle` is what rules out finishing a plan. */
+function reasonsToReload(
+  state: StreamState,
+  saved: Identity,
+  now: Identity,
+  tables: readonly Match[],
+  obstacle: string | undefined,
+): Finding[] {
+  const reasons = [
+    coversMore(saved, now) &&
+      !now.changeStream && { rule: 'initial-lowered', why: '`initial` was lowered or removed' },
+    ...tables.map(
+      (table) =>
+        needsRefill(table, state) && {
+          rule: 'table-empty',
+          why: `the table ${table.endpoint.name} is empty, which its TTL or the job's deletes may not explain`,
+        },
+    ),
+    obstacle !== undefined &&
+      state.plans.some(({ kind }) => kind === 'full') && {
+        rule: 'state-switched',
+        why: `the unfinished full run is discarded, since ${obstacle}`,
+      },
+  ];
+  return reasons
+    .filter((reason) => reason !== false)
+    .map(({ rule, why }) => ({
+      level: 'warning',
+      rule,
+      message: `Everything is read again, because ${why}.`,
+      fix: 'To keep the watermark instead, run with --adopt-state.',
+    }));
+}
+
 function cautions(saved: Identity, now: Identity, tables: readonly Match[]): Finding[] {
   const found: [boolean, string, string][] = [
     [
@@ -103,16 +165,6 @@ function cautions(saved: Identity, now: Identity, tables: readonly Match[]): Fin
       'mapping-changed',
       'The columns or the transforms have changed, and rows written before stay as they were.',
     ],
-    [
-      coversMore(saved, now) && !now.changeStream,
-      'initial-lowered',
-      '`initial` was lowered or removed, and the documents below its old value are not read.',
-    ],
-    ...tables.map((table): [boolean, string, string] => [
-      wasEmptied(table) && table.expires,
-      'table-empty',
-      `The table ${table.endpoint.name} is empty, which its TTL may explain, or the job's deletes.`,
-    ]),
     [
       replaced(saved.source, now.source) && !saved.changeStream,
       'source-replaced',
@@ -201,14 +253,22 @@ export function reconcile(
     });
   }
   if (changes.length === 0) {
+    const reasons = reasonsToReload(state, saved, now, tables, obstacle);
+    if (reasons.length > 0 && !adopt) {
+      const refilled = withDestinations(
+        withTables(current, tables, false),
+        (index) => needsRefill(tables[index]!, state) && { refilledAt: showCursor(state.watermark) },
+      );
+      return { state: startingOver(refilled), keepsFingerprints: false, findings: reasons };
+    }
     const findings = [...cautions(saved, now, tables), ...added.map((each) => welcome(each, adopt))];
     if (obstacle && state.plans.length > 0) {
       const message = `The unfinished run is discarded, because ${obstacle}.`;
-      const fix = 'If it was a backfill or a full copy, repeat that, or use `sync verify --repair`.';
+      const fix = 'If it was a backfill, repeat that, or use `sync verify --repair`.';
       const discarded = { level: 'warning', rule: 'state-switched', message, fix } as const;
       return { ...afresh(undefined), findings: [discarded, ...findings] };
     }
-    return { state: current, keepsFingerprints: findings.length === 0, findings };
+    return { state: current, keepsFingerprints: findings.length + reasons.length === 0, findings };
   }
   return afresh(
     adopt

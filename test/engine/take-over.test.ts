@@ -15,11 +15,13 @@ async function filledTable() {
 test("`initial: destination` starts at the table's greatest value, and a reset still loads everything", async () => {
   const s = await filledTable();
 
-  expect((await s.sync('run')).json.streams).toMatchObject([{ read: 5, watermark: mark(7) }]);
-  expect(await s.ids()).toEqual([3, 4, 5, 6, 7]);
+  expect((await s.sync('run')).json.streams).toMatchObject([
+    { passes: [{ read: 5 }], reconciled: { missing: 2 }, watermark: mark(7) },
+  ]);
+  await s.expectCopied();
 
   await s.sync('state reset', '--yes');
-  await s.sync('run');
+  expect((await s.sync('run')).json.read).toBe(7);
   await s.expectCopied();
 });
 

@@ -75,12 +75,11 @@ test('another source database is refused, and a reset loads it', async () => {
   expect(await ids(s)).toEqual([1, 5]);
 });
 
-test('changes that leave the watermark valid only warn, and send the overlap again', async () => {
+test('changed columns, and an empty table with a TTL, only warn and send documents again', async () => {
   const s = await scenario();
   const warnings = {
-    columns: 'The columns or the transforms have changed',
-    expiring: 'its TTL may explain',
-    remade: 'was dropped and made again',
+    columns: 'The columns or the transforms have changed.*--full',
+    expiring: 'Everything is read again',
   };
   for (const name of Object.keys(warnings)) await seed(s, dated([1]), name);
   await s.sql(`CREATE TABLE expiring (_id Int32, note String, updateDate DateTime)
@@ -90,11 +89,9 @@ test('changes that leave the watermark valid only warn, and send the overlap aga
   await succeed(s, jobWith({ _id: 'Int32', note: 'String' }));
 
   await s.sql('TRUNCATE expiring');
-  await s.db.dropCollection('remade');
-  await seed(s, dated([1]), 'remade');
   const result = await succeed(s, jobWith({ _id: 'Int32', note: { from: 'updateDate', type: 'String' } }));
   for (const [name, warning] of Object.entries(warnings)) {
-    expect(streamOf(result, name).warnings).toContainEqual(expect.stringMatching(`${warning}.*--full`));
+    expect(streamOf(result, name).warnings).toContainEqual(expect.stringMatching(warning));
     expect(streamOf(result, name).written).toBe(1);
   }
 });

@@ -33,17 +33,16 @@ test("`initial: destination` continues from the table's greatest value that is n
   await s.sql(`INSERT INTO orders VALUES (2, '2024-01-01 11:00:00'), (9, '2099-01-01 00:00:00')`);
   const result = await succeed(s, s.job({ incremental: { initial: 'destination' } }));
   expect(result.streams[0].watermark).toEqual(printed(at(4 * 3600)));
-  expect(await ids(s)).toEqual([2, 3, 4, 9]);
+  expect(await ids(s)).toEqual([0, 1, 2, 3, 4, 9]);
 });
 
-test('lowering `initial` warns that what lies below the old value is not read', async () => {
+test('lowering `initial` loads what lies below the old value', async () => {
   const s = await scenario();
   await seed(s, dated(range(4)));
   await succeed(s, s.job({ incremental: { initial: at(2 * 3600).toISOString() } }));
 
   expect((await succeed(s, s.job())).warnings).toEqual([
-    expect.stringMatching(/`initial` was lowered.*--full/),
+    expect.stringMatching(/read again.*`initial` was lowered/),
   ]);
-  await succeed(s, s.job(), '--full');
   expect(await ids(s)).toEqual(range(4));
 });

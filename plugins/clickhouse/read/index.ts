@@ -1,6 +1,7 @@
 import { type Reader, type ReaderPlugin, type StreamInfo, SyncError } from '../../../src/plugin/index.js';
 import { Server } from '../server.js';
 import { shown } from '../sql.js';
+import { hidingOf } from '../../common/table-options.js';
 import { instanceOf } from '../table.js';
 import { lookup, sample } from './lookup.js';
 import { type Options, optionsSchema } from './options.js';
@@ -25,6 +26,7 @@ async function describe(server: Server, options: Options, relation: Relation): P
     },
     filter: [options.query, options.where].filter(Boolean).join(' WHERE ') || null,
     projection: options.columns && JSON.stringify(options.columns),
+    hides: hidingOf(options.columns),
     key: key.map(({ field }) => field.name),
     schema: schema.map(({ field }) => field),
     resumeHazard:

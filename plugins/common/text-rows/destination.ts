@@ -37,6 +37,9 @@ export function textDestination(
       options.columns,
     ]),
     fields: fieldsOf(options),
+    // Only JSON Lines without a list of columns hold whole documents.
+    storesUnlistedKey: columns.list === null || options.columns !== undefined,
+    hasUnfilledColumns: false,
     statements: [],
     findings: [],
   };

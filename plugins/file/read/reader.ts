@@ -82,7 +82,9 @@ export class FileReader implements Reader {
       name: stream,
       source: { address: LOCAL_ADDRESS, name: path.join(', '), instance: digestOf(files.map(rangeOf)) },
       filter: null,
+      instanceFollowsContent: true,
       projection: digestOf(reading),
+      hides: reading.columns && { keeps: reading.columns.map(({ name }) => name) },
       key: reading.key,
       schema: commonSchema(files, tables),
       findings: tables.every(({ isEmpty }) => isEmpty)

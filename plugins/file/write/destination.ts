@@ -47,6 +47,8 @@ export async function inspect(
   return {
     ...destination,
     stateful: true,
+    // Under a name with a time, earlier runs have written other files, which the user may have kept.
+    holdsOldRows: name !== pattern || (Boolean(size) && options.mode !== 'overwrite'),
     resendHazard: options.mode === 'append' && size ? 'the file would keep both lines' : null,
     findings:
       (request.thorough || !mayBeOwn) && options.mode === 'create' && size !== undefined ? [exists] : [],

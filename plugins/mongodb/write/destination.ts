@@ -6,8 +6,9 @@ import { CODE, hasCode } from '../errors.js';
 import { type Facts, lacksIndex, RULES } from './checks.js';
 import { scriptRunner } from './clear.js';
 import { durable } from './commands.js';
-import { collectionFor, type Layout, layoutOf, SOURCE } from './layout.js';
+import { collectionFor, type Layout, layoutOf } from './layout.js';
 import type { Options } from './options.js';
+import { labelFilter, purgerOf } from './purge.js';
 import { firstDocument, readCollection, type Stored } from './stored.js';
 
 /** An index is built only while that costs nothing. */
@@ -35,11 +36,8 @@ function deleteHazard({ layout: { match, fields, id }, request: { stream }, stor
     : `its documents are found by ${match.join(', ')}, and a delete gives only the stream's key`;
 }
 
-/** The ids with one label lie together in their index. */
-async function isEmpty(connection: Connection, { collection, id }: Layout): Promise<boolean> {
-  const label = id?.label;
-  const range = label != null && { _id: { $gte: { [SOURCE]: label }, $lt: { [SOURCE]: `${label}\0` } } };
-  return (await firstDocument(connection, collection, range || {})) === undefined;
+async function isEmpty(connection: Connection, layout: Layout): Promise<boolean> {
+  return (await firstDocument(connection, layout.collection, labelFilter(layout))) === undefined;
 }
 
 function mappingId({ fields, timezone, formats }: Options, { match, id }: Layout): string {
@@ -81,6 +79,7 @@ export async function inspect(
     isOwn: layout.id?.label != null,
     mapping: mappingId(options, layout),
     fields: paths ? [...new Set(paths.flatMap((path) => [path, path.split('.', 1)[0]!]))] : undefined,
+    purger: purgerOf(connection, layout),
     statements: commands.map((command) => JSON.stringify(command)),
     findings: applyRules(RULES, facts),
     scriptRunner: scriptRunner(connection, collection, request),

@@ -1,12 +1,24 @@
 // The steps that make new text of one field.
 import type { z } from 'zod';
-import { option, RowError, type Shape, type TransformPlugin } from '../../../src/plugin/index.js';
+import {
+  type Hiding,
+  type Json,
+  option,
+  RowError,
+  type Shape,
+  type TransformPlugin,
+} from '../../../src/plugin/index.js';
 import { Type } from '../../common/bson.js';
 import { get, put, update } from '../bson/paths.js';
 import { itemsOf, NULL, type Raw, rawArray, rawString } from '../bson/raw.js';
 import { editing } from '../rows.js';
 import { fieldAt, keyAt, withField, withoutKey, withText } from '../shapes.js';
 import { Subject, subjectNeeds, type SubjectOptions, subjectReads } from './subject.js';
+
+type EditorOptions = SubjectOptions & { optional: boolean };
+
+/** Only `hashText` has a `secret`, which can only be `none`. */
+const INERT_OPTIONS = ['optional', 'secret'];
 
 /** No document holds a longer text. */
 const MAX_LENGTH = 16 * 1024 * 1024;
@@ -24,8 +36,14 @@ export function part(text: string, start: number, end = text.length): string {
   return text.slice(start, end);
 }
 
+function hiding(input: Shape, given: EditorOptions): Hiding {
+  const naming = ['field', 'index', ...INERT_OPTIONS];
+  const method = Object.entries(given).filter(([name]) => !naming.includes(name)) as Json;
+  return { paths: [new Subject(input, given).path.text], method, optional: given.optional };
+}
+
 /** `edit` gets null for a null or missing value. A `RangeError` rejects the row. */
-export function editor<Options extends SubjectOptions>(
+export function editor<Options extends EditorOptions>(
   description: string,
   options: z.ZodType<Options>,
   edit: (text: string | null, options: Options) => string | null,
@@ -56,10 +74,12 @@ export function editor<Options extends SubjectOptions>(
     kind: 'transform',
     description,
     options,
-    needs: subjectNeeds,
+    needs: (given) => (given.optional ? [] : subjectNeeds(given)),
     create: (given) => ({
       describe: (input) => describe(input, given),
       reads: (wanted) => subjectReads(given, wanted),
+      hides: (input) => hiding(input, given),
+      inertOptions: INERT_OPTIONS,
       open(input) {
         const subject = new Subject(input, given);
         const { path } = subject;

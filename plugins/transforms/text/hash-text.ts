@@ -1,5 +1,7 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
+import { NO_SECRET } from '../../../src/plugin/secret-names.js';
+import { optional } from '../options.js';
 import { editor } from './editor.js';
 import { withSubject } from './subject.js';
 
@@ -8,6 +10,15 @@ export const hashText = editor(
   withSubject({
     algorithm: z.enum(['md5', 'sha1']).describe('The hash function.'),
     case: z.enum(['lower', 'upper']).default('lower').describe('The case of the hex digits.'),
+    secret: z
+      .literal(NO_SECRET)
+      .optional()
+      .describe('Required, to confirm a plain hash. For a hash with a secret, use `hash`.'),
+    optional,
+  }).refine(({ secret }) => secret !== undefined, {
+    path: ['secret'],
+    error:
+      'is missing, and anyone can test guesses against a plain hash; use a `hash` step with a secret, or add `secret: none` to keep the plain hash',
   }),
   (text, options) => {
     const hex = createHash(options.algorithm)

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { option } from '../../../src/plugin/index.js';
+import { optional } from '../options.js';
 import { editor, part, size } from './editor.js';
 import { withSubject } from './subject.js';
 
@@ -9,6 +10,7 @@ export const pad = editor(
     side: z.enum(['left', 'right']).describe('Where to fill. Longer text always loses its end.'),
     length: size.describe('The length, in UTF-16 units.'),
     text: option.name.describe('What to fill with. It is repeated.'),
+    optional,
   }),
   (given, { side, length, text }) => {
     const old = given ?? '';

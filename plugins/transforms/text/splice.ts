@@ -1,4 +1,5 @@
 import { option } from '../../../src/plugin/index.js';
+import { optional } from '../options.js';
 import { editor, part, units } from './editor.js';
 import { withSubject } from './subject.js';
 
@@ -8,6 +9,7 @@ export const splice = editor(
     start: units.describe('Where the part starts, in UTF-16 units from 0.'),
     length: units.describe('How long it is at most.'),
     text: option.text.describe('What takes its place.'),
+    optional,
   }),
   (old, { start, length, text }) =>
     old === null ? null : part(old, 0, start) + text + part(old, Math.min(start + length, old.length)),

@@ -1,3 +1,4 @@
+import { optional } from '../options.js';
 import { editor, part, units } from './editor.js';
 import { withSubject } from './subject.js';
 
@@ -6,6 +7,7 @@ export const substring = editor(
   withSubject({
     start: units.describe('Where the part starts, in UTF-16 units from 0.'),
     length: units.describe('How long it is at most.'),
+    optional,
   }),
   (text, { start, length }) =>
     text === null ? null : part(text, start, Math.min(start + length, text.length)),

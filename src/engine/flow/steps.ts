@@ -7,6 +7,7 @@ import { addTo } from '../../plugin/collector.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { RowFacts, Step, StepResult } from '../../plugin/transform.js';
 import type { Rejection } from '../../plugin/writer.js';
+import { openSpellingGuard } from '../hiding/spelling-guard.js';
 import type { Nodes } from '../nodes.js';
 import type { StepCounts, Task } from '../task.js';
 import type { Contexts } from './contexts.js';
@@ -77,12 +78,13 @@ function failure(node: string): (thrown: unknown) => never {
 }
 
 export async function openSteps(
-  { run, deletes, steps: placed }: Pick<Task, 'run' | 'deletes' | 'steps'>,
+  { run, deletes, guarded, steps: placed }: Pick<Task, 'run' | 'deletes' | 'guarded' | 'steps'>,
   nodes: Nodes,
   contexts: Contexts,
 ): Promise<Steps> {
   const flag =
     deletes?.field === undefined ? undefined : (await loadSoftDeletes())(deletes.field, deletes.equals);
+  const guard = guarded && (await openSpellingGuard(guarded));
   const steps = await Promise.all(
     placed.map(async (node) => {
       const open = async (): Promise<Step> =>
@@ -92,6 +94,7 @@ export async function openSteps(
   );
 
   return async (read, facts) => {
+    guard?.(run.reader, read);
     const outputs = new Map<string, Piece[]>([
       [run.reader, [{ batch: flag?.(read) ?? read, origin: (row) => row }]],
     ]);
@@ -107,6 +110,7 @@ export async function openSteps(
       const results: Awaited<ReturnType<typeof apply>>[] = [];
       for (const piece of passage.arrivals(inputs))
         results.push(await apply(step, piece, facts).catch(failure(name)));
+      for (const { piece } of results) guard?.(name, piece.batch);
       outputs.set(
         name,
         results.map(({ piece }) => piece),

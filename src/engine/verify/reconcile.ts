@@ -2,14 +2,32 @@ import { addTo } from '../../plugin/collector.js';
 import { counted } from '../../plugin/text.js';
 import { type Branch, obstacleToComparing } from '../branches.js';
 import type { Delivery } from '../delivery.js';
-import { compare } from './compare.js';
+import { compare, type Repairer } from './compare.js';
 import { repairerOf } from './repair.js';
 import { openSides } from './sides.js';
-import { emptyTally } from './tally.js';
+import { emptyTally, type Tally } from './tally.js';
+
+async function compareKeys(delivery: Delivery, branch: Branch, takes: Repairer['takes']): Promise<Tally> {
+  const { coordinator, inspection, result } = delivery;
+  const sides = await openSides(coordinator, inspection, branch, { keysOnly: true });
+  const tally = emptyTally();
+  try {
+    await compare(sides, tally, delivery.warn.bind(delivery), repairerOf(delivery, branch, 'share', takes));
+  } finally {
+    const { compared, missing, extra, repaired } = tally;
+    result.reconciled = addTo({ compared, missing, extra, repaired }, result.reconciled ?? {});
+  }
+  return tally;
+}
+
+/** Compares keys and sends the documents that have no row. It deletes nothing. */
+export async function sendMissing(delivery: Delivery, branch: Branch): Promise<void> {
+  await compareKeys(delivery, branch, ({ kind }) => kind === 'missing');
+}
 
 /** Compares keys, deletes the rows whose documents are gone, and sends the documents that have none. */
 export async function reconcile(delivery: Delivery, branch: Branch): Promise<void> {
-  const { coordinator, inspection, result } = delivery;
+  const { inspection } = delivery;
   const { destination } = branch;
   const isAsked = inspection.pipeline.deletes?.reconcile !== undefined;
   const obstacle = obstacleToComparing(inspection, branch);
@@ -19,21 +37,12 @@ export async function reconcile(delivery: Delivery, branch: Branch): Promise<voi
     );
     return;
   }
-  const sides = await openSides(coordinator, inspection, branch, { keysOnly: true });
   // Another's table may hold rows that never came from this source, so there the job must have asked for it.
   const mayDelete = destination.isOwn || isAsked;
   // Rows that have expired would be sent again, and expire again, for ever.
-  const repairer = repairerOf(delivery, branch, 'share', ({ kind }) =>
+  const tally = await compareKeys(delivery, branch, ({ kind }) =>
     kind === 'extra' ? mayDelete : !destination.expires,
   );
-
-  const tally = emptyTally();
-  try {
-    await compare(sides, tally, delivery.warn.bind(delivery), repairer);
-  } finally {
-    const { compared, missing, extra, repaired } = tally;
-    result.reconciled = addTo({ compared, missing, extra, repaired }, result.reconciled ?? {});
-  }
   if (!mayDelete && tally.extra > 0) {
     delivery.warn(
       `${destination.endpoint.name} keeps ${counted(tally.extra, 'row')} with no document, since this job did not create it. \`sync verify --repair --force\` deletes them.`,

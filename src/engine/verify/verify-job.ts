@@ -51,6 +51,9 @@ function cautions({ findings, saved }: Inspection): string[] {
   ];
 }
 
+/** These rules say that the stored rows may be wrong, which is what a comparison is there to show. */
+const ABOUT_STORED_ROWS = ['state-identity', 'source-replaced', 'hiding-changed'];
+
 /** Needs no lock, and changes nothing. */
 function look(invocation: Invocation, verify: Verify): Promise<Ending> {
   const { job, state, stop } = invocation;
@@ -66,7 +69,9 @@ function look(invocation: Invocation, verify: Verify): Promise<Ending> {
           // A risk is about what a run would write, and comparing shows whether it has done harm.
           const fatal = inspection.findings.filter(
             ({ level, rule }) =>
-              level === 'fatal' && rule !== 'state-identity' && !inspection.pipeline.risks.includes(rule),
+              level === 'fatal' &&
+              !ABOUT_STORED_ROWS.includes(rule) &&
+              !inspection.pipeline.risks.includes(rule),
           );
           if (fatal.length > 0) throw SyncError.refused(fatal.map(sentence).join('\n'));
           await verify(context, inspection);

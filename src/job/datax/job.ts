@@ -46,7 +46,7 @@ function chainsOf(content: Entry, surroundings: Surroundings): Chain[] {
           reader
             .at('parameter')
             .at('column')
-            .as({ use: 'select', fields: source.picks.map((pick) => ({ ...pick })) }),
+            .as({ use: 'select', fields: source.picks.map((pick) => ({ ...pick })), keepKey: true }),
         ]
       : [];
   const chain = (readers: Options[], to: Options): Chain => ({

@@ -20,6 +20,9 @@ const DATAX_RISKS = [
   'key-folded',
   'key-mixed',
   'field-absent',
+  'hidden-field-lookalike',
+  'hiding-changed',
+  'source-replaced',
 ];
 
 const MAX_CHANNELS = 256;

@@ -35,6 +35,7 @@ const TRANSFORMERS: Record<string, Transformer> = {
     paras: ['md5 or sha1', 'toLowerCase or toUpperCase'],
     step: ([algorithm, letters]) => ({
       use: 'hashText',
+      secret: 'none',
       algorithm: algorithm.as(algorithm.required().choice({ md5: 'md5', sha1: 'sha1' })),
       case: letters.as(letters.required().choice({ toLowerCase: 'lower', toUpperCase: 'upper' })),
     }),

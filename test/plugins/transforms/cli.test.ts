@@ -21,7 +21,7 @@ test('a chain of steps runs from a job, and passes only what changed for it', as
       { use: 'changed', ignore: ['updateDate'] },
       { use: 'script', file: 'total.cjs', options: { rate: 2 } },
       { use: 'mask', fields: ['to.mail'], email: true },
-      { use: 'select', fields: ['total', { name: 'mail', from: 'to.mail', join: ';' }] },
+      { use: 'select', fields: ['total', { name: 'mail', from: 'to.mail', join: ';' }], keepKey: true },
       { use: 'pad', index: 0, side: 'left', length: 4, text: 0 },
     ],
   });

@@ -94,7 +94,7 @@ test.each([
   ['mask', '{"fields":["a.1"]}', '{"a":[{"1":"x"},"y","z"]}', '{"a":[{"1":"*"},"*","z"]}'],
   [
     'hash',
-    '{"fields":["a","b"]}',
+    '{"fields":["a","b"],"secret":"none"}',
     '{"a":["é",12,null],"b":{"c":1}}',
     `{"a":["${sha('é')}","${sha('12')}",null],"b":"${sha('{"c":1}')}"}`,
   ],
@@ -114,7 +114,7 @@ test.each([
   ['set', { fields: { x: 2 } }, { x: 2 }],
   ['rename', { fields: { x: 'y' } }, { y: 'ab' }],
   ['mask', { fields: ['x'] }, { x: '**' }],
-  ['hash', { fields: ['x'] }, { x: sha('ab') }],
+  ['hash', { fields: ['x'], secret: 'none' }, { x: sha('ab') }],
   ['substring', { field: 'x', start: 1, length: 1 }, { x: 'b' }],
 ])(
   '%s leaves every other byte alone, and edits a deletion that holds its document',
@@ -175,8 +175,8 @@ test('set gives constants their types', async () => {
 
 describe('shapes', () => {
   test('follow a schema and its key', async () => {
-    const after = async (use: string, fields: object) => {
-      const { shape } = await open(use, { fields }, TABLE);
+    const after = async (use: string, fields: object, options = {}) => {
+      const { shape } = await open(use, { fields, ...options }, TABLE);
       return [shape.key.join(), shape.keyIsDerived ?? false, listed(shape)];
     };
     expect(await after('rename', { shop: 'z', at: 't' })).toEqual([
@@ -187,7 +187,11 @@ describe('shapes', () => {
     expect(await after('rename', { at: 'm.at' })).toEqual(['shop,id', false, 'shop string, id int64, m any']);
     expect(await after('drop', ['id'])).toEqual(['', true, 'shop string, at timestamp']);
     expect(await after('mask', ['at'])).toEqual(['shop,id', false, 'shop string, id int64, at string']);
-    expect(await after('hash', ['id'])).toEqual(['shop,id', true, 'shop string, id string, at timestamp']);
+    expect(await after('hash', ['id'], { secret: 'none' })).toEqual([
+      'shop,id',
+      true,
+      'shop string, id string, at timestamp',
+    ]);
     expect(await after('select', ['at', { name: 'n', from: 'id' }])).toEqual([
       'shop,n',
       false,
@@ -238,7 +242,8 @@ describe('shapes', () => {
     ['select', [{ name: '_id', from: 'a' }], BY_ID, 'would replace the key'],
     ['changed', ['a'], { key: [] }, 'has no key'],
   ])('%s refuses %j', async (use, fields, shape, message) => {
-    await expect(open(use, { fields }, shape)).rejects.toMatchObject({
+    const options = use === 'hash' ? { fields, secret: 'none' } : { fields };
+    await expect(open(use, options, shape)).rejects.toMatchObject({
       kind: 'refused',
       message: expect.stringContaining(message),
     });
@@ -246,7 +251,7 @@ describe('shapes', () => {
 });
 
 test('a hashed key keeps to one type across tasks, and a deletion gets the same hash', async () => {
-  const { run, shape } = await open('hash', { fields: ['_id'] });
+  const { run, shape } = await open('hash', { fields: ['_id'], secret: 'none' });
   expect(shape).toMatchObject({ key: ['_id'], keyIsDerived: true, keyTypes: ['string'] });
   expect((await run([{ _id: 1 }])).rows).toEqual([{ _id: sha('1') }]);
   expect(await run([{ _id: '1' }, { _id: long('1') }], { deleted: [1] })).toMatchObject({

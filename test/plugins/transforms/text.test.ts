@@ -66,7 +66,7 @@ test.each([
   [null, 'md5', 'lower', 'd41d8cd98f00b204e9800998ecf8427e'],
   ['abc', 'sha1', 'upper', 'A9993E364706816ABA3E25717850C26C9CD0D89D'],
 ])('hashText of %s by %s', async (value, algorithm, letters, expected) => {
-  expect(await outcome('hashText', { algorithm, case: letters }, value)).toBe(expected);
+  expect(await outcome('hashText', { algorithm, case: letters, secret: 'none' }, value)).toBe(expected);
 });
 
 test.each<[unknown, string, string, string, Field['type']?]>([
@@ -153,7 +153,7 @@ test('a field is named by a path or by a position that exists', async () => {
 
 test('a deletion gains no field and is never filtered out', async () => {
   for (const [use, options] of [
-    ['hashText', { algorithm: 'md5' }],
+    ['hashText', { algorithm: 'md5', secret: 'none' }],
     ['filterOut', { operator: '=', value: 'null' }],
   ] as const) {
     const { run } = await open(use, { field: 'v', ...options });

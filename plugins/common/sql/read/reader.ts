@@ -1,5 +1,6 @@
 import { type Reader, type Selection, type StreamInfo, SyncError } from '../../../../src/plugin/index.js';
 import { matchNames } from '../../match-names.js';
+import { hidingOf } from '../../table-options.js';
 import type { ReaderOptions } from '../options.js';
 import type { Server } from '../server.js';
 import { columnsOf, type Range } from './range.js';
@@ -35,6 +36,8 @@ function describe(source: Source, name: string): StreamInfo {
     source: { address: server.address, name: relation.name, instance: relation.instance },
     filter: [query, where].filter(Boolean).join(' WHERE ') || null,
     projection: isPlain ? undefined : JSON.stringify([columns, timezone, zeroDates]),
+    hides: hidingOf(columns),
+    buildStamp: relation.instance === null ? relation.stamp : undefined,
     key,
     schema: source.schema,
     resumeHazard: source.order.length === 0 ? lacks : undefined,

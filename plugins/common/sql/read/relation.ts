@@ -7,6 +7,8 @@ import type { Server } from '../server.js';
 export interface Relation extends Pick<CatalogTable, 'instance' | 'estimate' | 'columns' | 'indexes'> {
   /** Names it in state and in messages. */
   name: string;
+  /** Absent for a query. */
+  stamp?: CatalogTable['stamp'];
   /** What follows FROM. */
   from: string;
   /** What its columns are qualified by. */

@@ -15,6 +15,7 @@ import { design } from './design.js';
 import { greatestCursor } from './greatest-cursor.js';
 import { type Layout, layoutOf } from './layout.js';
 import type { ScriptExecutor } from './script-executor.js';
+import { oldRowsOf } from './purge.js';
 import { scriptRunner } from './scripts.js';
 import { ownRows, readTable, SOURCE, type Table, type Target } from './target.js';
 
@@ -86,6 +87,7 @@ export async function inspect(server: Server, scripts: ScriptExecutor, target: T
     mapping: mappingOf(target),
     fields: options.columns &&
       layout && [...new Set(layout.feeds.flatMap(({ from }) => [from, from.split('.')[0]!]))],
+    ...(found && layout && oldRowsOf(server, found, target, layout)),
     statements: await statementsFor(found),
     findings,
     scriptRunner: scriptRunner(scripts, target, { schema: table.schema, create }),

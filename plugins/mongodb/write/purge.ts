@@ -1,0 +1,27 @@
+import type { Document } from 'mongodb';
+import type { Purger } from '../../../src/plugin/index.js';
+import type { Connection } from '../connection.js';
+import { durable, failure } from './commands.js';
+import { type Layout, SOURCE } from './layout.js';
+
+/** The filter for the documents with the stream's label, if it has one. Their ids lie together in the index. */
+export function labelFilter({ id }: Layout): Document | undefined {
+  const label = id?.label;
+  return label == null ? undefined : { _id: { $gte: { [SOURCE]: label }, $lt: { [SOURCE]: `${label}\0` } } };
+}
+
+/** Without a label, nothing tells the stream's documents from any others in the collection. */
+export function purgerOf(connection: Connection, layout: Layout): Purger | undefined {
+  const filter = labelFilter(layout);
+  if (!filter) return undefined;
+  const command = { delete: layout.collection, deletes: [{ q: filter, limit: 0 }] };
+  return {
+    when: 'before',
+    removeAll: () =>
+      connection.classified(async () => {
+        const reply = await connection.db.command({ ...command, ...durable(connection.timeout) });
+        const [error] = (reply.writeErrors ?? []) as Document[];
+        if (error) throw failure(connection, error);
+      }),
+  };
+}
