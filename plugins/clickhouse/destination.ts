@@ -12,9 +12,10 @@ import { designTable, needsSample } from './create.js';
 import { judgeDesign } from './design.js';
 import { RowEncoder } from './encode/row-encoder.js';
 import { endpointOf } from './endpoint.js';
+import { expectedFieldsOf } from './expected-fields.js';
 import { formerLabel, unrecordedWriter } from './foreign-rows.js';
 import { deleteHazard, takesTombstones } from './identity.js';
-import { fieldColumnsOf, mappingId } from './mapping.js';
+import { fieldColumnsOf, formerMappingId, mappingId } from './mapping.js';
 import type { Options } from './options.js';
 import { privilegeFindings } from './privileges.js';
 import { retireOldRows } from './retire.js';
@@ -82,8 +83,10 @@ export async function inspect(
     keepsTombstones: takesTombstones(table),
     isOwn: table.note?.job === target.job,
     mapping: mappingId(table, target),
+    formerMapping: formerMappingId(table, target),
     fields: target.isListed ? [...new Set(paths.map((path) => path[0]!))] : undefined,
     ...oldRowsOf(server, found, target),
+    expectedFields: expectedFieldsOf(table, target),
     statements,
     findings,
     scriptRunner: scriptRunner(server, target, table, request.preSql ?? []),

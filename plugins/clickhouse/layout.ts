@@ -90,6 +90,8 @@ export interface Layout {
   newFields: 'add' | 'keep' | 'fail' | 'ignore';
   /** Top-level fields that are no part of the stream, and need no column. */
   extras: string[];
+  /** The fields whose other spellings stop the run. */
+  guardedFields: string[];
   /** Whether inferred columns may be widened. */
   widens: boolean;
   census: CensusOptions;

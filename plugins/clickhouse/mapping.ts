@@ -127,6 +127,9 @@ export function layoutOf(table: Table, target: Target, facts: MappingFacts): Lay
     identity: identityOf(table, target),
     newFields: target.isListed ? 'ignore' : isFull ? 'keep' : changes,
     extras: target.extras,
+    guardedFields: target.request.accept.includes('field-absent')
+      ? []
+      : fields.flatMap(({ shape, paths }) => (shape ? [] : paths.at(-1)!.join('.'))),
     widens: changes !== 'keep',
     census: { flatten: options.flatten, subdocuments: options.subdocuments },
     wideDates: facts.wideDates,
@@ -169,4 +172,10 @@ export function mappingId(table: Table, target: Target): string {
     ...(options.formats ? [options.formats] : []),
   ];
   return createHash('sha256').update(JSON.stringify(mapping)).digest('hex').slice(0, 16);
+}
+
+/** An earlier release left the parts of a declared Nested column out of the id, in the run that created the table. */
+export function formerMappingId(table: Table, target: Target): string {
+  const columns = table.columns.filter((column) => declarationOf(column, target) === undefined);
+  return mappingId({ ...table, columns }, target);
 }

@@ -8,6 +8,7 @@ import {
   SyncError,
   type WriteResult,
 } from '../../src/plugin/index.js';
+import { LookalikeGuard } from '../common/lookalike-guard.js';
 import type { Wants } from './alter.js';
 import type { FieldShape } from './census.js';
 import { type Encoded, PART_BYTES, RowEncoder } from './encode/row-encoder.js';
@@ -23,6 +24,7 @@ const MOST_REPORTED = 100;
 
 export class ClickHouseSink implements Sink {
   private encoder: RowEncoder;
+  private readonly lookalikes: LookalikeGuard;
   /** Wants that were put to the coordinator, so that one it declined is not put again. */
   private readonly asked = new Set<string>();
   /** Fields without a column that a warning has named. */
@@ -34,6 +36,7 @@ export class ClickHouseSink implements Sink {
     private readonly context: SinkContext,
   ) {
     this.encoder = new RowEncoder(layout);
+    this.lookalikes = new LookalikeGuard(layout.name, layout.guardedFields);
   }
 
   async write(batch: Batch): Promise<WriteResult> {
@@ -45,6 +48,10 @@ export class ClickHouseSink implements Sink {
       const encoded = this.encoder.encode(batch, { start, bytes: PART_BYTES });
       result.encodeTime += performance.now() - began;
 
+      this.lookalikes.check(
+        batch,
+        encoded.unplaced.map(({ path }) => path.join('.')),
+      );
       // A new field gets its column before its first value is written.
       const wants = this.newWants(encoded);
       if (wants && (await this.revise(wants))) continue;

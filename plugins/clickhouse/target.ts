@@ -26,7 +26,7 @@ export function firstLabel({ note }: Table): string {
 
 type Request = Pick<
   InspectRequest,
-  'stream' | 'label' | 'manyStreams' | 'manyReaders' | 'cursor' | 'carriesDeletes'
+  'stream' | 'label' | 'manyStreams' | 'manyReaders' | 'cursor' | 'accept' | 'carriesDeletes'
 >;
 
 /** One stream and the table that it is meant for. */

@@ -108,7 +108,11 @@ export async function inspectBranches(
       });
     });
     const prepare: Destination['prepare'] = () => Promise.resolve({ layout: null, endpoint: found.endpoint });
-    return { node, shape, placement, destination: { ...DEFAULTS, prepare, ...found } };
+    const destination = { ...DEFAULTS, prepare, ...found };
+    const { formerMapping } = found;
+    if (formerMapping && known.some(({ mapping }) => mapping.startsWith(formerMapping)))
+      destination.mapping = formerMapping;
+    return { node, shape, placement, destination };
   };
   return Promise.all(writers.map(inspectBranch));
 }

@@ -16,6 +16,7 @@ import { BRANCH_RULES } from './branch-checks.js';
 import { STREAM_RULES } from './checks.js';
 import { type Context, look, retryPolicy } from './context.js';
 import { DUPLICATE_RULES } from './duplicates.js';
+import { checkExpectedFields } from './expected-fields.js';
 import { mappingOf } from './flow/mapping.js';
 import { selectionFor } from './flow/placing.js';
 import type { Group } from './groups.js';
@@ -180,12 +181,23 @@ export async function inspectDestinations(
   const facts = { ...source, ...reconciled, branches, isStateful, options, thorough: how.thorough ?? false };
   const coming = ({ destination }: Branch): typeof destination.scriptRunner =>
     how.afterPreSql || reconciled.state.round ? undefined : destination.scriptRunner;
+  // A table that preSql is about to redefine is judged afterwards.
+  const redefined = branches.filter((branch) => coming(branch)?.mayCure.includes('column-missing'));
+  const expectedFields = await look(retryPolicy(context, pipeline.retry, source.label), () =>
+    checkExpectedFields(context, source, {
+      branches,
+      skipped: redefined.map(({ node }) => node.name),
+      state: reconciled.state,
+      thorough: facts.thorough,
+    }),
+  );
   const findings = [
     ...source.findings,
     ...branches.flatMap((branch) =>
       branch.destination.findings.filter(({ rule }) => !coming(branch)?.mayCure.includes(rule)),
     ),
     ...hiddenFields.findings,
+    ...expectedFields.findings,
     ...branches.flatMap((branch) => unnamedKeyFindings(source, branch)),
     ...oldRows.flatMap((each) => each.findings),
     ...reconciled.findings,
@@ -210,6 +222,7 @@ export async function inspectDestinations(
     ...(attaches ? reconciled.state : withoutTickets(reconciled.state)),
     passed,
     hiddenFields: hiddenFields.remembered,
+    checkedFields: expectedFields.remembered,
   };
   const judged = applyAccept(findings, context, pipeline);
   return { ...source, ...judged, branches, isStateful, state, keepsFingerprints };

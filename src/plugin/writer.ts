@@ -67,6 +67,16 @@ export type Purger =
   | { when: 'before'; removeAll(stop: AbortSignal): Promise<void> }
   | { when: 'after'; removeBelow(version: bigint, stop: AbortSignal): Promise<void> };
 
+/** A field that fills a column. The engine refuses the job if the documents have it under a similar name. */
+export interface ExpectedField {
+  /** A dotted path. */
+  field: string;
+  /** How to fill the column from `other` instead. Undefined if `other` is not meant for this column. */
+  fixFor(other: string): string | undefined;
+  /** Set if the column would get a made-up value, such as 0, from documents without the field. */
+  fixIfAbsent?: string;
+}
+
 /** Where one stream goes, as found before the run. Only the coordinator holds one. */
 export interface Destination {
   endpoint: Endpoint;
@@ -90,8 +100,12 @@ export interface Destination {
   isOwn: boolean;
   /** Changes when the user changes how documents become rows. */
   mapping: string;
+  /** Another value that saved state may have for this same mapping. */
+  formerMapping?: string;
   /** The top-level fields that it takes. Absent for all. */
   fields?: string[];
+  /** Default: the fields in the plugin's `needs`. */
+  expectedFields?: ExpectedField[];
   /** Whether it may have columns that the job does not fill, in which old values could stay. Default: true. */
   hasUnfilledColumns?: boolean;
   /** Whether it stores a key that is outside the stream's schema. Default: true, if `fields` has the key. */

@@ -71,6 +71,14 @@ const hiddenFields = z.object({
   presence: z.record(z.string(), z.enum(['none', 'some', 'all'])),
 });
 
+/** What the last look at the source found of the fields that steps and writers expect. */
+const checkedFields = z.object({
+  /** A digest of the part of the job that it holds for. */
+  digest: z.string(),
+  /** A digest for each pair of similar names that turned out to be two fields. */
+  distinct: z.array(z.string()),
+});
+
 const destination = z.object({
   endpoint,
   /** Stands for the columns and the transforms that its rows were written with. */
@@ -153,6 +161,7 @@ const streamState = z.object({
   /** Present from when a take-over is committed until the documents that the destinations lack have been sent. */
   owesMissingRows: z.literal(true).optional(),
   hiddenFields: hiddenFields.optional(),
+  checkedFields: checkedFields.optional(),
   /** Names the costly checks of the source that have passed, which later runs need not make again. */
   passed: z.array(z.string()).optional(),
   /** Present from when preSql has run until postSql has. */
@@ -185,6 +194,7 @@ export const streamStateSchema = z.preprocess(upgraded, streamState);
 export type KnownDestination = z.output<typeof destination>;
 export type HidingRecord = z.output<typeof hidingRecord>;
 export type HiddenFields = z.output<typeof hiddenFields>;
+export type CheckedFields = z.output<typeof checkedFields>;
 export type CursorSpec = z.output<typeof cursorSpec>;
 export type Identity = z.output<typeof identity>;
 export type PlannedTask = z.output<typeof plannedTask>;

@@ -54,7 +54,7 @@ function schemaFields(shape: Shape, path: string): Fields | undefined {
   return schema && tells ? new Map(schema.map(({ name, type }) => [name, type])) : undefined;
 }
 
-function isIdle({ surveyed }: InspectedSource, state: StreamState): boolean {
+export function isIdle({ surveyed }: InspectedSource, state: StreamState): boolean {
   const [mark, bound] = [cursorMark(state), surveyed.cursor?.bound];
   return state.plans.length === 0 && mark !== undefined && bound !== undefined && !isBefore(mark, bound);
 }

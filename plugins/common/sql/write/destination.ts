@@ -12,6 +12,7 @@ import { named } from '../named.js';
 import type { Server } from '../server.js';
 import { deleteHazard, resendHazard, TABLE_RULES } from './checks.js';
 import { design } from './design.js';
+import { expectedFieldsOf } from './expected-fields.js';
 import { greatestCursor } from './greatest-cursor.js';
 import { type Layout, layoutOf } from './layout.js';
 import type { ScriptExecutor } from './script-executor.js';
@@ -88,6 +89,7 @@ export async function inspect(server: Server, scripts: ScriptExecutor, target: T
     fields: options.columns &&
       layout && [...new Set(layout.feeds.flatMap(({ from }) => [from, from.split('.')[0]!]))],
     ...(found && layout && oldRowsOf(server, found, target, layout)),
+    expectedFields: layout && expectedFieldsOf(table, target, layout),
     statements: await statementsFor(found),
     findings,
     scriptRunner: scriptRunner(scripts, target, { schema: table.schema, create }),

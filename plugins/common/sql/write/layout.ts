@@ -30,6 +30,8 @@ export interface Layout {
   source: string | null;
   /** What becomes of fields without a column. Where they are `report`ed, any field may turn up. */
   leftovers: 'ignore' | 'report' | 'keep';
+  /** The fields whose other spellings stop the run. */
+  guardedFields: string[];
   isOwn: boolean;
 }
 
@@ -125,6 +127,7 @@ export function layoutOf(table: Table, target: Target): Layout {
     hasOtherUniques: uniques.length > 1,
     source,
     leftovers: table.note?.inferred && !options.columns ? 'keep' : isOpen ? 'report' : 'ignore',
+    guardedFields: request.accept.includes('field-absent') ? [] : feeds.map(({ from }) => from),
     isOwn: table.note !== undefined,
   };
 }

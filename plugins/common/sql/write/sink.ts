@@ -1,5 +1,6 @@
 import type { Batch, Rejection, Sink, SinkContext, WriteResult } from '../../../../src/plugin/index.js';
 import { grouped } from '../../../../src/plugin/text.js';
+import { LookalikeGuard } from '../../lookalike-guard.js';
 import type { Dialect } from '../dialect.js';
 import { inGroups, keyFilter } from '../key-filter.js';
 import type { WriterOptions } from '../options.js';
@@ -29,6 +30,7 @@ function keyForms(dialect: Dialect, { key, source, feeds }: Layout): string[][] 
 
 export class SqlSink implements Sink {
   private readonly encoder: RowEncoder;
+  private readonly lookalikes: LookalikeGuard;
   private reported = 0;
 
   constructor(
@@ -40,12 +42,14 @@ export class SqlSink implements Sink {
     private readonly statementLimit: number,
   ) {
     this.encoder = new RowEncoder(server.dialect, layout, options);
+    this.lookalikes = new LookalikeGuard(layout.title, layout.guardedFields);
   }
 
   async write(batch: Batch): Promise<WriteResult> {
     const start = performance.now();
     const { chunks, rejections, notes } = this.encode(batch);
     const encodeTime = performance.now() - start;
+    this.lookalikes.check(batch, this.encoder.unmatched);
 
     const converted: Record<string, number> = {};
     await this.transaction(async (send) => {

@@ -1,0 +1,210 @@
+// Checks that the fields which steps and writers look for are spelt as the documents spell them. With a wrong name,
+// a column gets its default in every row. The first run of a job takes a whole sample, a later run looks at the
+// newest documents, and an idle run reads nothing.
+import type { FlowNode } from '../job/job.js';
+import type { Finding } from '../plugin/errors.js';
+import { type Shape, typeAt } from '../plugin/shape.js';
+import { isSimilar, lettersOf, renameAdvice } from '../plugin/similar-names.js';
+import type { Destination, ExpectedField } from '../plugin/writer.js';
+import type { CheckedFields, StreamState } from '../state/stream-state.js';
+import type { Branch } from './branches.js';
+import type { Context } from './context.js';
+import { nodeTitle } from './hiding/declarations.js';
+import { type Fields, namesIn, withoutPositions } from './hiding/field-names.js';
+import { isIdle } from './hiding/hidden-fields.js';
+import { shortDigest } from './hiding/record.js';
+import { Samples } from './hiding/samples.js';
+import type { InspectedSource } from './inspect.js';
+
+const RULE = 'field-absent';
+
+/** What one node looks for. */
+interface Expectation {
+  node: string;
+  /** Names the node or its destination in a message. */
+  title: string;
+  fields: ExpectedField[];
+  destination: Destination | undefined;
+}
+
+/** A field of the documents that seems to hold what was expected under another name. */
+interface Lookalike {
+  expected: ExpectedField;
+  other: string;
+  /** Whether other documents have the expected name. */
+  isMixed: boolean;
+}
+
+function expectationOf(source: InspectedSource, node: FlowNode, branches: readonly Branch[]): Expectation {
+  const { destination } = branches.find((branch) => branch.node.name === node.name) ?? {};
+  if (destination?.expectedFields) {
+    const title = `the table ${destination.endpoint.name}`;
+    return { node: node.name, title, fields: destination.expectedFields, destination };
+  }
+  const title = nodeTitle(source, node.name);
+  const input = source.shapes.get(node.name)!;
+  const step = source.transforms.get(node.name);
+  // The paths that a step hides have a stricter check of their own.
+  const hidden = step?.hides?.(input)?.paths ?? [];
+  // A step may give a field the very name that some documents have already.
+  const { known = {} } = step?.describe?.(input) ?? {};
+  const fields = node.needs
+    .filter(({ field }) => !hidden.includes(field))
+    .map(({ field }) => ({
+      field,
+      fixFor: (other: string) =>
+        known[other] === input.known?.[other] ? `Write \`${other}\` for \`${field}\` there.` : undefined,
+    }));
+  return { node: node.name, title, fields, destination };
+}
+
+/**
+ * Two names with the same letters are one field, unless some document has both. A name with a slip in it counts only
+ * while no document has the expected one.
+ */
+function lookalikesIn(
+  documents: readonly Fields[],
+  fields: readonly ExpectedField[],
+  all: Expectation,
+): Lookalike[] {
+  const taken = new Set(all.fields.map(({ field }) => withoutPositions(field)));
+  const others = namesIn(documents)
+    .filter((name) => !taken.has(name))
+    .map((name) => ({ name, letters: lettersOf(name) }));
+  return fields.flatMap((expected) => {
+    const field = withoutPositions(expected.field);
+    const wanted = lettersOf(field);
+    const holders = documents.filter((document) => document.has(field));
+    const isMixed = holders.length > 0;
+    return others
+      .filter(({ name, letters }) => letters === wanted || (!isMixed && isSimilar(field, name)))
+      .filter(({ name }) => !holders.some((document) => document.has(name)) && expected.fixFor(name))
+      .map(({ name }) => ({ expected, other: name, isMixed }));
+  });
+}
+
+function refusal(
+  { stream }: InspectedSource,
+  title: string,
+  { expected, other, isMixed }: Lookalike,
+): Finding {
+  const { field } = expected;
+  const having = `${isMixed ? 'Some documents' : 'The documents'} of ${stream.source.name} have ${other}`;
+  return {
+    level: 'fatal',
+    rule: RULE,
+    message: `${having}, but ${title} expects ${field}, so it would get no value from them.`,
+    fix: isMixed ? renameAdvice(other, field) : expected.fixFor(other)!,
+  };
+}
+
+/** Whether only the documents can tell if they have the field. */
+function needsDocuments(shape: Shape, field: string): boolean {
+  const { schema, key } = shape;
+  if (!schema) return true;
+  return typeAt(shape, field) === 'any' && !key.includes(field) && !schema.some(({ name }) => name === field);
+}
+
+class FieldCheck {
+  private readonly samples: Samples;
+
+  constructor(
+    context: Context,
+    private readonly source: InspectedSource,
+    /** The lookalikes that a search has shown to be fields of their own. A search may scan, so it is not repeated. */
+    readonly distinct: Set<string>,
+  ) {
+    this.samples = new Samples(context, source);
+  }
+
+  bySchema(all: Expectation): Finding[] {
+    const shape = this.source.shapes.get(all.node)!;
+    if (!shape.schema) return [];
+    const names = [...shape.key, ...shape.schema.map(({ name }) => name)];
+    const absent = all.fields.filter(({ field }) => typeAt(shape, field) === 'absent');
+    const document: Fields = new Map(names.map((name) => [name, typeAt(shape, name)]));
+    return lookalikesIn([document], absent, all).map((each) => refusal(this.source, all.title, each));
+  }
+
+  async byDocuments(all: Expectation, newestOnly: boolean): Promise<Finding[]> {
+    const { samples, source, distinct } = this;
+    const fields = all.fields.filter(({ field }) => needsDocuments(source.shapes.get(all.node)!, field));
+    if (fields.length === 0) return [];
+    const documents = await samples.at(all.node, { newestOnly });
+    const findings: Finding[] = [];
+    const suspects = lookalikesIn(documents, fields, all);
+    for (const { expected, other } of suspects) {
+      const id = shortDigest([all.node, expected.field, other]);
+      if (distinct.has(id)) continue;
+      const holders = await this.search(all.node, expected.field);
+      const confirmed = lookalikesIn([...documents, ...holders], [expected], all).find(
+        (each) => each.other === other,
+      );
+      if (confirmed) findings.push(refusal(source, all.title, confirmed));
+      else distinct.add(id);
+    }
+    return findings.length > 0 ? findings : this.absences(all, fields, documents);
+  }
+
+  /** Before the first rows only. A job of many streams may name a field that only some of them have. */
+  private async absences(
+    { node, title, destination }: Expectation,
+    fields: readonly ExpectedField[],
+    documents: readonly Fields[],
+  ): Promise<Finding[]> {
+    const { pipeline, saved, stream } = this.source;
+    const isFirstLoad = destination?.empty === true && saved.state.syncedThrough === null;
+    if (!isFirstLoad || pipeline.manyStreams || documents.length === 0) return [];
+    const findings: Finding[] = [];
+    for (const { field, fixIfAbsent } of fields) {
+      if (!fixIfAbsent || documents.some((document) => document.has(withoutPositions(field)))) continue;
+      if ((await this.search(node, field)).length > 0) continue;
+      const message = `No document of ${stream.source.name} has ${field}, so ${title} would get a made-up value for it in every row.`;
+      findings.push({ level: 'fatal', rule: RULE, message, fix: fixIfAbsent });
+    }
+    return findings;
+  }
+
+  /** A job that accepts the risk is not refused whatever is found, so it is spared the search. */
+  private async search(node: string, field: string): Promise<Fields[]> {
+    return this.source.pipeline.accept.includes(RULE) ? [] : this.samples.search(node, field);
+  }
+}
+
+interface FieldCheckRequest {
+  branches: readonly Branch[];
+  /** The nodes that are not to be checked now. */
+  skipped: readonly string[];
+  /** The state that the run starts from. */
+  state: StreamState;
+  thorough: boolean;
+}
+
+/** `remembered` is what the state must keep for the next run. */
+export async function checkExpectedFields(
+  context: Context,
+  source: InspectedSource,
+  { branches, skipped, state, thorough }: FieldCheckRequest,
+): Promise<{ findings: Finding[]; remembered: CheckedFields | undefined }> {
+  const { flow, accept } = source.pipeline;
+  const expectations = flow
+    .filter(({ name }) => !skipped.includes(name))
+    .map((node) => expectationOf(source, node, branches))
+    .filter(({ fields }) => fields.length > 0);
+  if (expectations.length === 0) return { findings: [], remembered: undefined };
+
+  const digest = shortDigest([
+    expectations.map(({ fields }) => fields.map(({ field }) => field)),
+    state.destinations.map(({ mapping }) => mapping),
+    accept,
+  ]);
+  const saved = state.checkedFields?.digest === digest ? state.checkedFields : undefined;
+  const { full = false, backfill } = context.options;
+  const needsSample = thorough || !saved || state.watermark === null || full || backfill !== undefined;
+  const check = new FieldCheck(context, source, new Set(saved?.distinct));
+  const findings = expectations.flatMap((expectation) => check.bySchema(expectation));
+  if (needsSample || !isIdle(source, state))
+    for (const expectation of expectations)
+      findings.push(...(await check.byDocuments(expectation, !needsSample)));
+  return { findings, remembered: { digest, distinct: [...check.distinct] } };
+}

@@ -1,0 +1,43 @@
+// Whether two field names are probably meant to be one.
+import { distance } from 'fastest-levenshtein';
+
+/** Among shorter names, one letter more or less mostly makes another word. */
+const SHORTEST_WITH_SLIP = 4;
+
+/** A name without its case and separators, which is the same for `customerId`, `customer_id` and `customer.id`. */
+export function lettersOf(name: string): string {
+  return name.toLowerCase().replace(/[-_. ]/g, '');
+}
+
+function hasSwappedPair(a: string, b: string): boolean {
+  const at = a.split('').findIndex((letter, index) => letter !== b[index]);
+  return a === b.slice(0, at) + b.charAt(at + 1) + b.charAt(at) + b.slice(at + 2);
+}
+
+/**
+ * Whether the names have the same letters but for one typing slip: a letter that is missing, added or replaced, or two
+ * that are swapped. A digit is never a slip, since `address1` and `address2` are two fields.
+ */
+export function isSimilar(a: string, b: string): boolean {
+  const [first, second] = [lettersOf(a), lettersOf(b)];
+  if (first === second) return true;
+  if (Math.abs(first.length - second.length) > 1 || first.replace(/\D/g, '') !== second.replace(/\D/g, ''))
+    return false;
+  // In `size.w` beside `size.h`, only the part that differs counts for the length.
+  const differing = a.split('.').find((part) => !b.split('.').includes(part)) ?? a;
+  const shortest = Math.min(lettersOf(differing).length, second.length);
+  if (shortest < SHORTEST_WITH_SLIP) return false;
+  if (first.length !== second.length) return distance(first, second) === 1;
+  // A replaced letter makes another word more often, as in `date` and `rate`.
+  return hasSwappedPair(first, second) || (shortest > SHORTEST_WITH_SLIP && distance(first, second) === 1);
+}
+
+/** A name as it must be written inside `{ }` in a job. */
+export function jobName(name: string): string {
+  return /^[A-Za-z_][\w.]*$/.test(name) ? name : JSON.stringify(name);
+}
+
+/** The advice that gives a field another name before any writer sees it. */
+export function renameAdvice(from: string, to: string): string {
+  return `Add the step \`{ use: rename, fields: { ${jobName(from)}: ${jobName(to)} } }\` to \`transform\`.`;
+}
