@@ -32,6 +32,9 @@ const MAX_SLICES = 64;
 
 const NEWEST = '_tidemark_newest';
 
+/** As text, values of any type can be hashed, also NULL. */
+const hashOf = (expressions: string): string => `cityHash64(toString(tuple(${expressions})))`;
+
 /**
  * Retires the old rows of the documents that have a row of version `since` or above. It goes only by what is stored,
  * so it may be repeated, and may run beside other writes.
@@ -62,9 +65,12 @@ export async function retireOldRows(
   );
   const slices = Math.min(Math.ceil(Number(written!.count) / ROWS_PER_SLICE), MAX_SLICES);
   for (let slice = 0; slice < slices; slice++) {
-    const keys = `SELECT ${key} ${own} AND ${VERSION} >= ${since} AND cityHash64(toString(tuple(${key}))) % ${slices} = ${slice}`;
+    const inSlice = slices > 1 ? ` AND ${hashOf(key)} % ${slices} = ${slice}` : '';
+    const writtenKeys = `SELECT ${key} ${own} AND ${VERSION} >= ${since}${inSlice}`;
+    const movedKeys = `SELECT ${key} ${own}${since === 0n ? inSlice : ` AND (${key}) GLOBAL IN (${writtenKeys})`}
+      GROUP BY ${key} HAVING min(${hashOf(place)}) != max(${hashOf(place)})`;
     const newestInEachPlace = `SELECT ${copied}, ${VERSION}, ${DELETED}, max(${VERSION}) OVER (PARTITION BY ${key}) AS ${NEWEST}
-      ${own} AND (${key}) GLOBAL IN (${keys})
+      ${own} AND (${key}) GLOBAL IN (${movedKeys})
       ORDER BY ${VERSION} DESC, ${DELETED} DESC LIMIT 1 BY ${place}`;
     await server.send(
       `INSERT INTO ${identity.table} (${copied}, ${VERSION}, ${DELETED})

@@ -64,7 +64,8 @@ function settingPairs({ definition }: Table, { options }: Target): Pair[] {
 
 /** An option that the job lacks counts only for the stream that created the table, since another may just join it. */
 function pairsOf(table: Table, target: Target): Pair[] {
-  const { engine, partitionBy = '', ttl = '' } = target.options;
+  const { engine, ttl = '' } = target.options;
+  const partitionBy = target.options.partitionBy ?? clauseOf(engine ?? '', 'PARTITION BY') ?? '';
   const isCreator = target.owns(table) && table.note?.job === target.job;
   const clause = (name: 'PARTITION BY' | 'TTL'): string => clauseOf(table.definition, name) ?? '';
   const pairs: Pair[] = settingPairs(table, target);
@@ -124,7 +125,8 @@ async function agrees(server: Server, { wanted, stored, clause }: Pair): Promise
 
 export async function tableOptionFindings(server: Server, found: Table, target: Target): Promise<Finding[]> {
   const table = storageOf(found);
-  if (table.engine === 'Distributed') return [];
+  // A Distributed table that the job created says nothing about the tables behind it.
+  if (table.engine === 'Distributed' || (found.local && found.note)) return [];
   const findings: Finding[] = [];
   for (const pair of pairsOf(table, target)) {
     if (await agrees(server, pair)) continue;

@@ -48,7 +48,7 @@ export class Settler {
   async settle(): Promise<void> {
     const { delivery, since } = this;
     const { coordinator, inspection, isReplay } = delivery;
-    const branches = inspection.branches.filter(({ destination }) => destination.settle);
+    const branches = inspection.branches.filter(({ destination }) => destination.settle !== undefined);
     if (branches.length === 0 || since === undefined || coordinator.options.dryRun) return;
 
     const policy = retryPolicy(coordinator, inspection.pipeline.retry, inspection.label);

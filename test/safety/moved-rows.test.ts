@@ -1,4 +1,6 @@
 // A document moves when an update changes a value that its table is sorted or partitioned by.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { sharedReplicaSet } from '../engine/changes/steps.js';
 import { clockOffBy, ordersScenario } from '../engine/orders.js';
@@ -88,6 +90,24 @@ test('a frozen run that wakes after its successor retires the row that it wrote 
 
   expect((await frozen.done).status).toBe(1);
   await s.expectCopied();
+});
+
+test('a first load that reads two states of one key keeps the later one', async () => {
+  const s = await scenario();
+  const path = join(s.folder, 'orders.jsonl');
+  writeFileSync(path, [1, 2, 1, 3].map((v) => JSON.stringify({ _id: 1, v })).join('\n'));
+  const reader = {
+    use: 'file',
+    path,
+    key: ['_id'],
+    url: undefined,
+    database: undefined,
+    collection: undefined,
+  };
+
+  await succeed(s, s.job({ reader, incremental: null, writer: { table: 'orders', orderBy: ['v'] } }));
+
+  await expectValues(s, [3]);
 });
 
 test('neither a load into an empty table nor an idle run looks for old rows', async () => {

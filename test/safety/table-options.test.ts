@@ -54,6 +54,7 @@ test.each([
     settings: { storage_policy: 'default', index_granularity: '64' },
   },
   { engine: 'MergeTree()' },
+  { engine: 'MergeTree PARTITION BY _id' },
   { engine: 'Null' },
 ])('a table that was created with %j agrees with it, however the server spells that', async (options) => {
   const { load, findings } = await direct();
