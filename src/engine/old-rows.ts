@@ -5,7 +5,7 @@ import type { Finding } from '../plugin/errors.js';
 import { isSameEndpoint, replaced, samePlace } from '../state/endpoints.js';
 import { stateOf } from '../state/ledger.js';
 import { cursorMark, type KnownDestination, type StreamState } from '../state/stream-state.js';
-import type { Branch } from './branches.js';
+import { type Branch, deleteHazardOf } from './branches.js';
 import type { Context } from './context.js';
 import { hasSameFlow } from './flow/mapping.js';
 import { nodeTitle } from './hiding/declarations.js';
@@ -114,12 +114,16 @@ export async function judgeOldRows(
   const { watermark } = source.saved.state;
   const { purger } = destination;
   const isReplaced = !adoptState && wasSourceReplaced(source, earlier);
+  // Full copies into a destination that has no row for each key, such as dated files, do not mirror the source.
+  const mirrorsSource = source.pipeline.incremental !== undefined || deleteHazardOf(branch) === null;
+  const hidesMore = hidingChange(context, source, branch, hiding, earlier);
   const causes = [
-    hidingChange(context, source, branch, hiding, earlier),
-    isReplaced && {
-      rule: 'source-replaced',
-      message: `${source.stream.source.name} was dropped and made again, or restored, so ${destination.endpoint.name} may hold rows that it no longer has.`,
-    },
+    hidesMore,
+    isReplaced &&
+      mirrorsSource && {
+        rule: 'source-replaced',
+        message: `${source.stream.source.name} was dropped and made again, or restored, so ${destination.endpoint.name} may hold rows that it no longer has.`,
+      },
   ].filter((cause) => cause !== undefined && cause !== false);
   const isAccepted = ({ rule }: Cause): boolean => source.pipeline.accept.includes(rule);
   const needsPurge = !causes.every(isAccepted);
@@ -128,7 +132,8 @@ export async function judgeOldRows(
     (destination.holdsOldRows ?? !destination.empty) && !destination.scriptRunner?.erasure?.total;
   const owed = purger && earlier.known.purge;
   // Deleted rows may still be on the disk of an empty table, and removing them needs no permission.
-  const mayPurge = full || owed !== undefined || (!holdsOldRows && watermark === null);
+  const mayPurge =
+    full || owed !== undefined || (hidesMore !== undefined && !holdsOldRows && watermark === null);
   // Only a load from the start replaces the old rows, so one that `state set` has cut short begins again.
   const isOnCourse = owed?.isLoaded === true || (owed?.below !== undefined && watermark === null);
   const startsPurge = purger !== undefined && (needsPurge ? mayPurge : owed !== undefined && !isOnCourse);

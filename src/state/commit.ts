@@ -100,9 +100,13 @@ export function finishPlan(state: StreamState, lane: Lane): StreamState {
     ...(plan.missesDeletes && { owesReconcile: true as const }),
     ...(plan.takesOver && { owesMissingRows: true as const }),
   };
+  const hadChanges = plan.span !== undefined && plan.tasks.some(({ read }) => read > 0);
   const loaded = withDestinations(rest, (index) => {
     const { purge } = rest.destinations[index]!;
-    return purge?.below !== undefined && { purge: { ...purge, isLoaded: true } };
+    return {
+      ...(purge?.below !== undefined && { purge: { ...purge, isLoaded: true } }),
+      ...(hadChanges && { refilledAt: undefined }),
+    };
   });
   const round = state.round && { round: { ...state.round, copied: true } };
   return { ...loaded, ...round, ...debt, watermark, syncedThrough: plan.plannedAt, partlyLoaded: false };

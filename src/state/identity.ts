@@ -1,4 +1,5 @@
 // The identity rules: a watermark that belongs to other data would silently skip rows.
+import { isToken } from '../plugin/changes.js';
 import { isBefore } from '../plugin/cursor.js';
 import type { Finding } from '../plugin/errors.js';
 import type { Destination } from '../plugin/writer.js';
@@ -120,8 +121,13 @@ export function startingOver(state: StreamState): StreamState {
  * Whether a table whose rows may leave by themselves could also have been emptied by mistake. Loading it again
  * settles that. This is done once for each watermark, or rows that expire at once would be sent on every run.
  */
-function needsRefill(table: Match, { watermark }: StreamState): boolean {
-  return wasEmptied(table) && !table.holdsOldRows && table.saved?.refilledAt !== showCursor(watermark);
+function needsRefill(table: Match, state: StreamState): boolean {
+  return wasEmptied(table) && !table.holdsOldRows && table.saved?.refilledAt !== refillMark(state);
+}
+
+/** A token moves on every run, so the commit of a real change removes its mark instead. */
+function refillMark({ watermark }: StreamState): string {
+  return isToken(watermark) ? 'token' : showCursor(watermark);
 }
 
 /** Why documents behind the watermark may be missing. `obstacle` is what rules out finishing a plan. */
@@ -257,7 +263,7 @@ export function reconcile(
     if (reasons.length > 0 && !adopt) {
       const refilled = withDestinations(
         withTables(current, tables, false),
-        (index) => needsRefill(tables[index]!, state) && { refilledAt: showCursor(state.watermark) },
+        (index) => needsRefill(tables[index]!, state) && { refilledAt: refillMark(state) },
       );
       return { state: startingOver(refilled), keepsFingerprints: false, findings: reasons };
     }

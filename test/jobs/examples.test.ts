@@ -34,7 +34,11 @@ test.each(readdirSync(join(ROOT, 'jobs')))('jobs/%s runs', async (file) => {
     CLICKHOUSE_ADDRESS: new URL(env.CLICKHOUSE_URL!).host,
   });
   await fill(orders, orderAt, 20);
-  await fill(db.collection('customers'), (n) => ({ name: `c${n}`, updateDate: new Date(n) }), 3);
+  await fill(
+    db.collection('customers'),
+    (n) => ({ name: `c${n}`, email: `c${n}@example.org`, updateDate: new Date(n) }),
+    3,
+  );
   for (const name of ['countries', 'events_app', 'events_web', 'tmp_import'])
     await db
       .collection<{ _id: number; createDate: Date }>(name)

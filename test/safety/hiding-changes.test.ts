@@ -70,7 +70,7 @@ test('nothing stays under a key that is now hashed, in `_extra`, or of a documen
     { use: 'hash', fields: ['_id', 'card'], secret: 'pepper' },
     { use: 'substring', field: 'code', start: 2, length: 1 },
   ];
-  expect(await succeed(s, s.job({ writer, transform, errorLimit: 1 }), '--full')).toMatchObject({
+  expect(await succeed(s, s.job({ writer, transform, errorLimit: { records: 1 } }), '--full')).toMatchObject({
     rejected: 1,
   });
 

@@ -33,7 +33,9 @@ test('every kind of write arrives, each key as it was left, and verify calls it 
 test('a document that leaves the filter is deleted, and one that never passed it leaves no trace', async () => {
   const s = await replicaSet();
   await s.orders.insertMany([...notes([0, 1]), ...notes([2], 'draft')]);
-  const job = s.changes({ reader: { filter: { note: { $ne: 'draft' } }, projection: { secret: 0 } } });
+  const job = s.changes({
+    reader: { filter: { note: { $ne: 'draft' } }, projection: { secret: 0 }, optional: true },
+  });
   await succeed(s, job);
 
   await s.orders.updateOne({ _id: 1 }, { $set: { note: 'draft' } });
