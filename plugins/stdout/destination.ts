@@ -1,17 +1,9 @@
-import { type Destination, type Finding, type InspectRequest, SyncError } from '../../src/plugin/index.js';
+import { type Destination, type InspectRequest, SyncError } from '../../src/plugin/index.js';
 import { columnsFor } from '../common/text-rows/columns.js';
 import { textDestination } from '../common/text-rows/destination.js';
 import { bytesOf, preambleOf } from '../common/text-rows/lines.js';
 import type { Options } from './options.js';
 import type { Change } from './sink.js';
-
-/** Not a `resendHazard`, which would refuse every full copy. */
-const REPLAY: Finding = {
-  level: 'warning',
-  rule: 'stdout-replay',
-  message: 'After a crash or an outage, the rows since the last checkpoint are printed again.',
-  fix: 'To get each row once, use the `file` writer.',
-};
 
 /** Resolves when the system has taken all the bytes, so a slow reader holds the run back. */
 function print(bytes: Buffer): Promise<void> {
@@ -36,7 +28,8 @@ export async function inspect(options: Options, request: InspectRequest): Promis
   return {
     ...destination,
     holdsOldRows: false,
-    findings: request.thorough && !options.quiet ? [REPLAY] : [],
+    // Each run has an output of its own, so only a retry within one run can double a line.
+    replayHazard: options.quiet ? null : 'it cannot take back what it has printed',
     prepare: () => Promise.resolve({ layout: columns, endpoint: destination.endpoint }),
     async revise(given) {
       const change = given as Change;

@@ -16,7 +16,8 @@ const OTHER_DUPLICATES = ['resend', 'table-duplicates', 'materialized-view', 'no
 
 /** Why rows that are sent again after a crash or an outage would be there twice, or null if they would not. */
 export function replayHazardOf({ destination }: Branch): string | null {
-  const { resendHazard, stateful } = destination;
+  const { replayHazard, resendHazard, stateful } = destination;
+  if (replayHazard !== undefined) return replayHazard;
   return stateful ? null : resendHazard;
 }
 

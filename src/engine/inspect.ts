@@ -24,6 +24,7 @@ import { checkHiddenFields } from './hiding/hidden-fields.js';
 import { unnamedKeyFindings } from './hiding/unnamed-key.js';
 import { withWaysOn } from './lost-history.js';
 import { judgeOldRows } from './old-rows.js';
+import { otherJobFindings } from './other-jobs.js';
 import { sentence } from './result.js';
 import { checkSource } from './source-checks.js';
 import { type Surveyed, surveySource } from './survey.js';
@@ -203,6 +204,7 @@ export async function inspectDestinations(
     ...reconciled.findings,
     ...takeOverFindings(source, branches, reconciled.state),
     ...applyRules(STREAM_RULES, facts),
+    ...(await otherJobFindings(context.store, source, branches)),
     ...branches.flatMap((branch, index) =>
       applyRules([...BRANCH_RULES, ...DUPLICATE_RULES], {
         ...facts,

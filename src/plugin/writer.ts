@@ -87,6 +87,13 @@ export interface Destination {
   expires: boolean;
   /** Why a document sent twice would count twice, or null if it would not. */
   resendHazard: string | null;
+  /**
+   * Why the rows that are sent again after a crash or an outage would count twice, or null if they would not.
+   * By default it is `resendHazard`, unless the destination is `stateful`.
+   */
+  replayHazard?: string | null;
+  /** Set if a row replaces any row with its key, whichever job wrote that. The engine then looks for such a job. */
+  replacesAnyRow?: boolean;
   /** Why its rows cannot be deleted by key, or null if they can. */
   deleteHazard: string | null;
   /** Whether a deleted row leaves a tombstone, so that deletes cannot make it empty. */

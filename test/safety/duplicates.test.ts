@@ -29,7 +29,7 @@ async function plainCopy(more = {}, values: (string | number)[] = range(6)) {
 }
 
 describe('a full copy into a table that keeps every row', () => {
-  test('fails on a lost reply in place of sending the rows again, and is right once the table is emptied', async () => {
+  test('fails on a lost reply instead of sending the rows again, and is right once the table is emptied', async () => {
     const { s, proxy, job } = await plainCopy();
     proxy.onInsert(2, faults.dropReply);
 
@@ -95,6 +95,21 @@ test('an outage of the source is waited out, since no write is in doubt', async 
 
   await succeed(s, job);
   expect(await counts(s)).toEqual({ rows: 6, different: 6 });
+});
+
+test('a run fails instead of printing a line twice, where the source can only start again', async () => {
+  const s = await scenario({ mongodb: {} });
+  await seed(s, dated(range(6)), 'stored');
+  await s.db.createCollection('orders', { viewOn: 'stored', pipeline: [] });
+  const writer = { use: 'stdout', url: undefined, database: undefined };
+  const job = s.job({ reader: { batchSize: 2 }, incremental: null, writer, retry: { delay: '1ms' } });
+  await s.failCommand({ commands: ['getMore'], errorCode: 43 });
+
+  const { status, jsonLines } = await s.run(job);
+
+  expect(status).toBe(1);
+  expect(jsonLines.pop().error).toContain('`accept: [replay-duplicates]`');
+  expect(jsonLines.map(({ _id }) => _id)).toEqual([0, 1]);
 });
 
 test('a backfill into a table that keeps every row is refused', async () => {

@@ -66,6 +66,8 @@ export async function inspect(
   const facts = { options, request, layout, endpoint: endpointOf(stored), stored, example };
   const commands = preparations(facts);
   const paths = layout.fields && [...layout.fields, ...(layout.id?.parts ?? [])].map(({ from }) => from);
+  const written = layout.fields?.map(({ name }) => name) ?? request.stream.key;
+  const isUnique = [['_id'], ...unique].some((index) => index.every((name) => written.includes(name)));
 
   return {
     endpoint: facts.endpoint,
@@ -74,6 +76,9 @@ export async function inspect(
     expires: stored?.expires ?? false,
     resendHazard:
       layout.match.length > 0 ? null : 'an insert adds them again, or is refused by a unique index',
+    // An insert that a unique index finds stored already counts as written.
+    ...(isUnique && { replayHazard: null }),
+    replacesAnyRow: layout.match.length > 0 && layout.id?.label == null,
     deleteHazard: deleteHazard(facts),
     keepsTombstones: false,
     isOwn: layout.id?.label != null,

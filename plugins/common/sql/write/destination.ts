@@ -82,6 +82,8 @@ export async function inspect(server: Server, scripts: ScriptExecutor, target: T
     empty: isEmpty,
     expires: false,
     resendHazard: layout ? resendHazard(layout) : null,
+    // A `mode` in the job is the user's word that rows may be overwritten.
+    replacesAnyRow: layout?.mode === 'upsert' && options.mode === undefined && layout.source === null,
     deleteHazard: layout ? deleteHazard(layout, target) : null,
     keepsTombstones: false,
     isOwn: table.note?.job === target.job,
