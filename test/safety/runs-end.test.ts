@@ -19,6 +19,8 @@ import {
 const TOO_MANY = 40;
 /** Keeps the reader from running far ahead of the writer. */
 const SLOWLY = { speed: { records: 20 }, channels: 1 };
+/** Old documents, with ids up to 0. Beside so many, a window is small, and is read by the cursor's index. */
+const OLD = range(30, -29);
 
 /** Runs the job, and changes the source before each of its inserts. Gives the result and the number of inserts. */
 async function runBeside(s: Scenario, proxy: Proxy, job: string, write: (turn: number) => Promise<unknown>) {
@@ -38,10 +40,10 @@ test.each(['orders', 'viewed'])(
   async (collection) => {
     const s = await scenario();
     const proxy = await s.proxyClickHouse();
-    await seed(s, dated([0]));
+    await seed(s, dated(OLD));
     await s.db.createCollection('viewed', { viewOn: 'orders' });
+    await succeed(s, s.job({ reader: { collection }, writer: { table: 'orders' } }));
     const job = s.job({ reader: { collection, batchSize: 1 }, writer: { table: 'orders' }, ...SLOWLY });
-    await succeed(s, job);
 
     await seed(s, [...dated(range(6, 1), () => at(3600)), ...dated([7], () => new Date('2099-01-01'))]);
     const hot = { _id: { $gte: 1, $lte: 6 } };
@@ -50,10 +52,14 @@ test.each(['orders', 'viewed'])(
     );
     expect(inserts).toBeLessThanOrEqual(14);
     expect(streams[0].watermark).toEqual(printed(at(3600)));
-    expect(await ids(s)).toEqual(range(8));
+    expect(await ids(s)).toEqual([...OLD, ...range(7, 1)]);
 
     await succeed(s, job);
-    expect(await column(s, 'note')).toEqual(['new', ...range(6).map(() => `turn ${inserts}`), 'new']);
+    expect((await column(s, 'note')).slice(-8)).toEqual([
+      'new',
+      ...range(6).map(() => `turn ${inserts}`),
+      'new',
+    ]);
   },
 );
 
@@ -74,9 +80,9 @@ test.each(['orders', 'viewed'])('a first load of %s ends while documents keep co
 test('a run that is killed among the documents beyond its bound goes on from there', async () => {
   const s = await scenario();
   const proxy = await s.proxyClickHouse();
-  await seed(s, dated([0]));
+  await seed(s, dated(OLD));
+  await succeed(s, s.job());
   const job = s.job({ reader: { batchSize: 1 }, state: EAGER });
-  await succeed(s, job);
   await seed(
     s,
     dated(range(6, 1), (id) => new Date(Date.UTC(2099, 0, 10 - id))),
@@ -86,7 +92,7 @@ test('a run that is killed among the documents beyond its bound goes on from the
   const { streams } = await succeed(s, job);
   expect(streams[0].passes[0]).toMatchObject({ resumed: true });
   expect(streams[0].passes[0].read).toBeLessThan(6);
-  expect(await ids(s)).toEqual(range(7));
+  expect(await ids(s)).toEqual([...OLD, ...range(6, 1)]);
 });
 
 test('a later run of a SQL table ends while every row keeps changing', async () => {
