@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { TransformPlugin } from '../../src/plugin/index.js';
+import { comparisonsOf } from '../common/comparisons.js';
 import { compileCondition, conditionOption } from './query/condition.js';
 import { needsOf } from './query/needs.js';
 import { keeping } from './rows.js';
@@ -15,6 +16,7 @@ export const filter: TransformPlugin<z.output<typeof options>> = {
   options,
   needs: ({ where }) => needsOf(compileCondition(where).uses),
   create: ({ where }) => ({
+    comparisons: comparisonsOf(where),
     describe: (input) => input,
     reads: (wanted) => reading(wanted, compileCondition(where).paths),
     open: (input) => keeping(compileCondition(where, input).test),

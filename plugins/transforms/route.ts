@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { TransformPlugin } from '../../src/plugin/index.js';
+import { comparisonsOf } from '../common/comparisons.js';
 import { keepingNames } from '../common/plain-names.js';
 import { compileCondition, conditionOption } from './query/condition.js';
 import { needsOf } from './query/needs.js';
@@ -41,6 +42,8 @@ export const route: TransformPlugin<Options> = {
   optionalOutputs: [OTHERWISE],
   needs: ({ routes }) => needsOf(Object.values(routes).flatMap((each) => compileCondition(each).uses)),
   create: (given) => ({
+    // A document takes any one of the routes, so they are alternatives.
+    comparisons: comparisonsOf({ $or: Object.values(given.routes) }),
     describe: (input) => input,
     reads: (wanted) => reading(wanted, pathsOf(given)),
     open(input) {

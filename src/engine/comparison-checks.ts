@@ -1,6 +1,7 @@
 // Refuses a condition that compares a field with a value of a type that the field never has. Such a condition
 // silently matches no document, or all of them.
 import type { Finding } from '../plugin/errors.js';
+import { nodeOf } from '../job/declared.js';
 import { type FieldType, typeAt } from '../plugin/shape.js';
 import { type Comparison, VALUE_TYPES, type ValueType } from '../plugin/value-types.js';
 import type { Examined, SourceFacts } from './source-checks.js';
@@ -40,6 +41,33 @@ function ofDeletes({ pipeline: { deletes } }: SourceFacts): Placed[] {
   return [{ place: '`deletes.equals`', field, types: VALUE_TYPES.filter(canBe) }];
 }
 
+/** Whether a node gets the field as the source has it. */
+function getsUnchanged(source: SourceFacts, name: string, field: string): boolean {
+  const { pipeline, transforms, shapes } = source;
+  if (typeAt(shapes.get(name)!, field) !== 'any') return false;
+  const top = field.split('.', 1)[0]!;
+  const isTouched = Object.keys(shapes.get(name)!.known ?? {}).some((path) => path.split('.', 1)[0] === top);
+  const passesOn = (input: string): boolean =>
+    input === pipeline.reader.name ||
+    (transforms.get(input)!.reads?.([top])?.includes(top) === true && getsUnchanged(source, input, field));
+  return (
+    !isTouched &&
+    pipeline.flow
+      .find((node) => node.name === name)!
+      .inputs.map(nodeOf)
+      .every(passesOn)
+  );
+}
+
+/** Where a stream has a schema, a step's `needs` are checked against that. */
+function ofSteps(source: SourceFacts): Placed[] {
+  return [...source.transforms].flatMap(([name, { comparisons = [] }]) =>
+    comparisons
+      .filter(({ field }) => getsUnchanged(source, name, field))
+      .map((each) => ({ ...each, place: `\`${name}\`` })),
+  );
+}
+
 /** The field's types, with one of the compared types among them if any document has it. */
 async function typesOf(source: SourceFacts, { field, types }: Comparison): Promise<ValueType[]> {
   const { reader, stream, saved, pipeline } = source;
@@ -69,7 +97,7 @@ function mismatch({ place, field, types }: Placed, has: ValueType, stream: strin
 export async function checkComparisons(source: SourceFacts): Promise<Examined> {
   const { stream, saved } = source;
   const ofReader = (stream.comparisons ?? []).map((each) => ({ ...each, place: 'The filter' }));
-  const all = [...ofReader, ...ofDeletes(source)];
+  const all = [...ofReader, ...ofSteps(source), ...ofDeletes(source)];
   const distinct = new Map(
     all.map((each) => [`${RULE} ${each.field} ${each.types.toSorted().join()}`, each]),
   );

@@ -5,6 +5,7 @@ import { SyncError } from './errors.js';
 import type { Hiding } from './hiding.js';
 import type { Shape } from './shape.js';
 import type { TaskContext } from './task.js';
+import type { Comparison } from './value-types.js';
 import type { Rejection } from './writer.js';
 
 /** What the engine knows of the rows of a batch, for a step that is `stateful`. */
@@ -37,6 +38,8 @@ export interface Transform {
   stateful?: boolean;
   /** Changes when the same options would give other results, as a script's hash does. */
   version?: string;
+  /** What it compares fields with. The engine refuses a type that the source's field never has. */
+  comparisons?: Comparison[];
   /** What it makes of `input`. Throws if it cannot take that. Default: the same key, and nothing else known. */
   describe?(input: Shape): Shape;
   /** The top-level fields that it must get to give `wanted`. Absent means all, in both. Default: all. */
