@@ -39,21 +39,25 @@ function incrementalLines(
   return [why, 'incremental:', ...indented([...override, ...cursorLines(stream, cursor)])];
 }
 
-// Each of the next two settings is one line, so that a user who deletes that line still has a valid job.
+// The line after this comment must be one that a user can delete, and still have a valid job.
 const CREDENTIALS =
   '# These fields look like credentials, and are left out. To copy them, delete the next line.';
+/** A field such as resetToken may be in no document when the job runs, and a run refuses that unless it is told. */
+const OPTIONAL = 'optional: true';
 
-/** A projection keeps the values in MongoDB, and so out of stored rejects too. `wrap` puts it in its place. */
-function projectionLines({ credentials }: StreamProposal, wrap = (line: string): string => line): string[] {
-  const fields = credentials.forProjection.map((path) => `${scalar(path)}: 0`);
-  return fields.length === 0 ? [] : [CREDENTIALS, wrap(`projection: { ${fields.join(', ')} }`)];
+/** A projection keeps the values in MongoDB, and so out of stored rejects too. */
+function projectionLines({ credentials }: StreamProposal, place: 'in reader' | 'in streams'): string[] {
+  if (credentials.forProjection.length === 0) return [];
+  const projection = `projection: { ${credentials.forProjection.map((path) => `${scalar(path)}: 0`).join(', ')} }`;
+  return place === 'in reader'
+    ? [CREDENTIALS, projection, `${OPTIONAL} # It is no error if no document has one of them.`]
+    : [CREDENTIALS, `reader: { ${projection}, ${OPTIONAL} }`];
 }
 
 function dropStepLines({ credentials }: StreamProposal): string[] {
-  const fields = credentials.forDropStep.map(value);
-  return fields.length === 0
-    ? []
-    : [CREDENTIALS, `transform: [{ use: drop, fields: [${fields.join(', ')}] }]`];
+  if (credentials.forDropStep.length === 0) return [];
+  const fields = credentials.forDropStep.map(value).join(', ');
+  return [CREDENTIALS, `transform: [{ use: drop, fields: [${fields}], ${OPTIONAL} }]`];
 }
 
 /** Each collection gets an entry of its own. The job's `incremental` is for those that are created later. */
@@ -67,7 +71,7 @@ function manyStreamsLines(streams: StreamProposal[]): string[] {
       streams.flatMap((each) => [
         `${scalar(each.stream)}:`,
         ...indented(incrementalLines(each, hasChangeStream)),
-        ...indented(projectionLines(each, (line) => `reader: { ${line} }`)),
+        ...indented(projectionLines(each, 'in streams')),
         ...indented(dropStepLines(each)),
       ]),
     ),
@@ -87,7 +91,7 @@ export function jobText(proposal: JobProposal): string {
     `  database: ${value(database)}`,
     ...indented(
       only
-        ? [`collection: ${value(only.stream)}`, ...projectionLines(only)]
+        ? [`collection: ${value(only.stream)}`, ...projectionLines(only, 'in reader')]
         : [`collections: [${collections.map(value).join(', ')}]`],
     ),
     '',

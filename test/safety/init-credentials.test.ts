@@ -39,9 +39,10 @@ test('fields that look like credentials are left out, however deep or rare they 
   ]);
   expect(streamOf(json, 'orders').leftOut).toEqual([]);
 
+  // A reset token is removed when it has been used, so it comes and goes.
+  await s.db.collection('users').updateMany({}, { $unset: { resetToken: 1 } });
   await checkAndRunTwice(s, json.file, async () => {
-    // A reset token is removed when it has been used, and a map gets new keys.
-    await s.db.collection('users').updateMany({}, { $unset: { resetToken: 1 } });
+    await s.db.collection('users').updateOne({}, { $set: { resetToken: 'hunter' } });
     await s.db.collection('apps').updateOne({}, { $set: { 'sessions.65a1f0c2e4b09d78.token': 'hunter' } });
   });
   const apps = await contentOf(s, 'apps');
