@@ -109,7 +109,6 @@ export interface SampleOptions {
 export interface CursorProposal {
   field: string;
   unit?: string;
-  format?: string;
   indexed: boolean;
   /** Whether its name says that it is set on every change, and not only on creation. */
   followsChanges: boolean;
