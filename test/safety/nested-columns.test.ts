@@ -1,8 +1,13 @@
+import { createHash } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { scenario } from '../support/index.js';
 import { at, column, seed, succeed } from '../support/steps.js';
 
 const NESTED = 'Nested(sku String, qty Int32)';
+/** What an earlier release saved for that column in the run that created the table. */
+const FIRST_RUN_MAPPING = '121d170502915a81';
 
 const ORDERS = [
   { _id: 1, updateDate: at(1), lines: [{ sku: 'a', qty: 1 }] },
@@ -52,4 +57,24 @@ test('a table with a Nested column still gets a column for a new field, and for 
   expect(await s.sql('SELECT city, lines.size AS size, _extra FROM orders WHERE _id = 4')).toEqual([
     { city: 'Oslo', size: [9], _extra: '{}' },
   ]);
+});
+
+test('a table and a state from an earlier release, which copied the array to _extra, are unchanged', async () => {
+  const s = await scenario();
+  await seed(s, ORDERS);
+  const job = s.job({ writer: { overrides: { lines: NESTED } } });
+  await succeed(s, job);
+  const exported = (await s.cli(['state', 'export', job])).stdout;
+  const earlier = JSON.parse(exported.replace(/("mapping": ?")\w{16}/g, `$1${FIRST_RUN_MAPPING}`));
+  // The checksum is taken over the streams with their keys sorted.
+  const keys = [...exported.matchAll(/"([^"]*)":/g)].map(([, key]) => key!).sort();
+  earlier.checksum = createHash('sha256').update(JSON.stringify(earlier.streams, keys)).digest('hex');
+  writeFileSync(join(s.folder, 'earlier.json'), JSON.stringify(earlier));
+  expect((await s.cli(['state', 'import', job, 'earlier.json'])).status).toBe(0);
+  await s.sql(`INSERT INTO orders SELECT * REPLACE (
+    '${JSON.stringify({ lines: ORDERS[0]!.lines })}' AS _extra, _version + 1 AS _version) FROM orders WHERE _id = 1`);
+
+  expect(JSON.stringify(earlier)).toContain(FIRST_RUN_MAPPING);
+  expect(await succeed(s, job)).toMatchObject({ warnings: [] });
+  expect((await s.cli(['verify', job])).status).toBe(0);
 });
