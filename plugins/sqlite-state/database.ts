@@ -26,6 +26,10 @@ const FIXES: [RegExp, string][] = [
   [/FULL|ENOSPC|EDQUOT|IOERR/, 'Check that its disk has room and works, then run again. Nothing is lost.'],
   [/NOTADB|CORRUPT/, 'It was left as it is. Restore it from a backup, or name another file with --state.'],
   [/BUSY/, 'Another process has held a transaction on it for 30 seconds. End that process.'],
+  [
+    /CANTOPEN/,
+    'Run as the user who owns it. Make the file and its folder writable, or name another file with --state.',
+  ],
   [/./, 'Make the file and its folder writable, or name another file with --state.'],
 ];
 

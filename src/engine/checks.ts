@@ -63,7 +63,7 @@ export const STREAM_RULES: Rule<Facts>[] = [
     test: ({ state: { watermark }, surveyed: { cursor } }) =>
       watermark !== null && !isToken(watermark) && cursor && cursorType(watermark) !== cursor.type
         ? {
-            message: `The watermark ${showCursor(watermark)} is a ${cursorType(watermark)}, but the cursor ${cursor.field} is a ${cursor.type}.`,
+            message: `The watermark is a ${cursorType(watermark)}, but the cursor ${cursor.field} is a ${cursor.type}.`,
             fix: 'Start again with `sync state reset`.',
           }
         : undefined,

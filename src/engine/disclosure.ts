@@ -2,6 +2,7 @@
 import { SyncError } from '../plugin/errors.js';
 import type { Shape } from '../plugin/shape.js';
 import type { Disclosure } from '../state/disclosure.js';
+import { isWithin } from './hiding/declarations.js';
 import type { InspectedSource } from './inspect.js';
 import type { Task } from './task.js';
 
@@ -10,12 +11,20 @@ export function hidesKey(shapes: Iterable<Shape>): boolean {
   return [...shapes].some(({ keyIsDerived }) => keyIsDerived);
 }
 
+export function hidesCursor({ surveyed, stream, shapes, transforms }: InspectedSource): boolean {
+  const cursor = surveyed.spec?.field;
+  if (cursor === undefined) return false;
+  const hidden = [...transforms].flatMap(([name, step]) => step.hides?.(shapes.get(name)!)?.paths ?? []);
+  if (hidesKey(shapes.values())) hidden.push(...stream.key);
+  return hidden.some((path) => isWithin(cursor, path));
+}
+
 export function disclosureOf(source: InspectedSource): Disclosure {
   const { reader, stream } = source;
   return {
     keyFields: hidesKey(source.shapes.values()) ? [] : stream.key,
     unreadableHasKey: reader.lookup !== undefined,
-    showsCursor: true,
+    showsCursor: !hidesCursor(source),
   };
 }
 

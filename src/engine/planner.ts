@@ -89,11 +89,14 @@ export function spread<Item extends { resource?: string }>(items: readonly Item[
 }
 
 /** What a plan covers, as results show it. */
-export function windowOf({ from, before, bound, span }: Plan): { from: Json; to: Json; bound: Json } {
+export function windowOf(
+  { from, before, bound, span }: Plan,
+  show = cursorJson,
+): { from: Json; to: Json; bound: Json } {
   return {
-    from: cursorJson(span?.from ?? from),
-    to: cursorJson(before),
-    bound: cursorJson(span?.until ?? bound),
+    from: show(span?.from ?? from),
+    to: show(before),
+    bound: show(span?.until ?? bound),
   };
 }
 

@@ -11,11 +11,13 @@ import {
   runnableTasks,
   withTicket,
 } from '../state/commit.js';
+import { type Disclosure, publicCursor } from '../state/disclosure.js';
 import type { Plan } from '../state/stream-state.js';
 import { Checkpointer } from './checkpointer.js';
 import type { Assignment } from './assignment.js';
 import { Counted } from './counted.js';
 import type { Delivery } from './delivery.js';
+import { disclosureOf } from './disclosure.js';
 import { PlanFingerprints } from './fingerprints.js';
 import { channelsOf, documentsLeft, documentsRead, windowOf } from './planner.js';
 import { overLimit } from './rejects.js';
@@ -37,7 +39,7 @@ export async function runPlan(
 ): Promise<Fingerprints | undefined> {
   const { coordinator, inspection, result, deadLetters } = delivery;
   const plan = (): Plan => planIn(delivery.state, lane)!;
-  const pass = passOf(plan(), resumed);
+  const pass = passOf(plan(), resumed, disclosureOf(inspection));
   result.passes.push(pass);
   coordinator.observer.log(
     'info',
@@ -163,11 +165,11 @@ export async function runPlan(
   return collected;
 }
 
-function passOf(plan: Plan, resumed: boolean): Pass {
+function passOf(plan: Plan, resumed: boolean, disclosure: Disclosure): Pass {
   return {
     kind: plan.kind,
     resumed,
-    ...windowOf(plan),
+    ...windowOf(plan, (value) => publicCursor(value, disclosure)),
     tasks: plan.tasks.length,
     read: 0,
   };

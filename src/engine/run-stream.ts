@@ -1,9 +1,10 @@
 import { SyncError } from '../plugin/errors.js';
 import { counted } from '../plugin/text.js';
-import { cursorJson } from '../state/cursor-text.js';
+import { publicCursor, savedDisclosure } from '../state/disclosure.js';
 import { loadStream } from '../state/ledger.js';
 import type { Request } from '../state/window.js';
 import { Delivery } from './delivery.js';
+import { disclosureOf } from './disclosure.js';
 import type { Group } from './groups.js';
 import { inspect, type Inspection, type InspectOptions } from './inspect.js';
 import { requestOf } from './planner.js';
@@ -43,10 +44,15 @@ export async function examine(
 ): Promise<Inspection> {
   const { job, store, stop } = coordinator;
   const { reader, stream } = await job.pipeline(result.stream);
-  const { state } = await loadStream(store, { job: job.name, node: reader.name, stream });
-  result.watermark = result.previousWatermark = cursorJson(state.watermark);
+  const { key, state } = await loadStream(store, { job: job.name, node: reader.name, stream });
+  // Until the stream is inspected, only the last run tells whether a step hides the cursor.
+  result.watermark = result.previousWatermark = publicCursor(
+    state.watermark,
+    await savedDisclosure(store, key),
+  );
   stop.throwIfAborted();
   const inspection = await inspect(coordinator, result.stream, options);
+  result.watermark = result.previousWatermark = publicCursor(state.watermark, disclosureOf(inspection));
   result.destination = inspection.branches.map(({ destination }) => destination.endpoint.name).join(', ');
   result.accepted = inspection.accepted;
   if (inspection.findings.every(({ level }) => level !== 'fatal'))
@@ -73,7 +79,7 @@ export async function deliver(
     await work(delivery, requestOf(coordinator.options, inspection));
   } finally {
     await delivery.end();
-    result.watermark = cursorJson(delivery.state.watermark);
+    result.watermark = publicCursor(delivery.state.watermark, disclosureOf(inspection));
     result.unresolvedRejects = delivery.deadLetters.unresolved.length;
   }
 }

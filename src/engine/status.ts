@@ -5,7 +5,7 @@ import { labelOf, READER_NODE, type StreamChoice } from '../plugin/label.js';
 import type { StateStore } from '../plugin/store.js';
 import { planIn } from '../state/commit.js';
 import { type Pause, pauseOf } from '../state/controls.js';
-import { cursorJson } from '../state/cursor-text.js';
+import { publicCursor, savedDisclosure } from '../state/disclosure.js';
 import { type Loaded, loadStreams } from '../state/ledger.js';
 import { listedStreams } from '../state/stream-list.js';
 import { EMPTY_STATE, type Plan, type StreamState } from '../state/stream-state.js';
@@ -52,12 +52,13 @@ async function streamStatus(
   retired: boolean,
 ): Promise<StreamStatus> {
   const plan = planIn(state, 'ordinary') ?? planIn(state, 'backfill');
+  const disclosure = await savedDisclosure(store, key);
   const rejects = await store.rejectCounts(key);
   return {
     stream: labelOf(key),
     retired,
-    watermark: cursorJson(state.watermark),
-    watermarkAge: watermarkAge(state),
+    watermark: publicCursor(state.watermark, disclosure),
+    watermarkAge: disclosure.showsCursor ? watermarkAge(state) : null,
     syncedThrough: state.syncedThrough === null ? null : new Date(state.syncedThrough).toISOString(),
     unfinished: plan
       ? {

@@ -1,15 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isHistoryLost, isToken } from '../plugin/changes.js';
+import { isHistoryLost, isToken, type Watermark } from '../plugin/changes.js';
 import type { Fingerprints } from '../plugin/collector.js';
 import { SyncError } from '../plugin/errors.js';
 import { counted } from '../plugin/text.js';
 import { laneOf, planIn, planToFinish, startPlan } from '../state/commit.js';
-import { showCursor } from '../state/cursor-text.js';
+import { cursorText } from '../state/cursor-text.js';
+import { publicCursor } from '../state/disclosure.js';
 import type { Plan, StreamState } from '../state/stream-state.js';
 import type { Request } from '../state/window.js';
 import { accepts } from './accept.js';
 import type { Delivery } from './delivery.js';
 import { resendProblem } from './duplicates.js';
+import { disclosureOf } from './disclosure.js';
 import type { Inspection } from './inspect.js';
 import { WAYS_ON } from './lost-history.js';
 import { makePlan } from './planner.js';
@@ -131,9 +133,11 @@ async function runNewPlan(delivery: Delivery, request: Request, delivered?: Fing
     result.resumed || result.passes.length > 0 ? undefined : inspection.surveyed,
   );
   if (plan.rewind) {
-    const start = plan.from === undefined ? 'the beginning' : showCursor(plan.from);
+    const show = (value: Watermark | null): string =>
+      cursorText(publicCursor(value, disclosureOf(inspection)));
+    const start = plan.from === undefined ? 'the beginning' : show(plan.from);
     delivery.warn(
-      `The watermark ${showCursor(state.watermark)} is ahead of the source's clock, so this run starts from ${start} and moves it back.`,
+      `The watermark ${show(state.watermark)} is ahead of the source's clock, so this run starts from ${start} and moves it back.`,
     );
   }
   const startsOver =

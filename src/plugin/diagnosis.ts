@@ -18,7 +18,7 @@ export type Diagnosis = { place?: string } & (
 const PROBLEMS = {
   missing: 'it has no value, and one is needed',
   duplicate: 'another row has the same key',
-  'bad-key': 'it cannot be used as a key',
+  'bad-key': 'it cannot be a key, or could clash with another key',
   'too-large': 'the document is too large',
   malformed: 'the document is not valid BSON, or is nested too deeply',
   unreadable: 'the row cannot be read',

@@ -31,6 +31,8 @@ export const COMMON_RISKS: readonly string[] = [
   'hidden-field-lookalike',
   'hiding-changed',
   'source-replaced',
+  // Keys or cursor values that the job hides may be in Temporal's history.
+  'temporal-hidden-values',
   // Documents or their changes may not arrive.
   'filter-type',
   'cursor-missing',

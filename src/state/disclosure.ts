@@ -2,8 +2,11 @@
 // reads only the state file and does not know what the job's steps do.
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
+import { isToken, type Watermark } from '../plugin/changes.js';
+import type { Json } from '../plugin/json.js';
 import { labelOf } from '../plugin/label.js';
 import type { StateStore, StreamKey } from '../plugin/store.js';
+import { cursorJson } from './cursor-text.js';
 
 const disclosure = z.object({
   /** The fields of the key. Empty if the stream has no key, or a step hides it. */
@@ -30,4 +33,15 @@ export async function saveDisclosure(
 ): Promise<void> {
   if (!isDeepStrictEqual(await savedDisclosure(store, key), current))
     await store.updateNote(key.job, noteName(key), () => current);
+}
+
+/** A watermark or an end of a window, as logs, results and the status page may show it. */
+export function publicCursor(
+  value: Watermark | null | undefined,
+  { keyFields, showsCursor }: Disclosure,
+): Json {
+  if (value == null) return null;
+  if (!isToken(value)) return showsCursor ? cursorJson(value) : '***';
+  // A token's data can hold the key of the last changed document.
+  return cursorJson(keyFields.length > 0 ? value : { $token: { time: value.$token.time } });
 }

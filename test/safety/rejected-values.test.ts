@@ -204,3 +204,27 @@ test('verify shows neither a key nor a value that is hidden from another writer'
   expect(printed).toContain('"kind":"different","key":null,"fields":["amount"]');
   expect(printed).not.toMatch(PRIVATE);
 });
+
+test.each([
+  { cursor: '_id', transform: HASHED_KEY, document: misfit(EMAIL, 1) },
+  { cursor: 'amount', transform: [{ use: 'mask', fields: ['amount'] }], document: misfit(1, Number(CARD)) },
+])(
+  'the hidden cursor $cursor is not shown as the watermark or the window',
+  async ({ cursor, transform, document }) => {
+    const s = await scenario();
+    await seed(s, [document], 'orders', cursor);
+    const job = s.job({ incremental: { cursor }, transform });
+
+    const printed = [
+      await printedBy(s, 'run', job),
+      await printedBy(s, 'run', job),
+      await printedBy(s, 'state', 'show', job),
+    ];
+
+    for (const shown of printed) {
+      expect(shown).toContain('"watermark":"***"');
+      expect(shown).not.toMatch(PRIVATE);
+    }
+    expect(await printedBy(s, 'state', 'history', job)).toMatch(PRIVATE);
+  },
+);

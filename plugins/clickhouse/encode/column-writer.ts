@@ -12,7 +12,7 @@ import { compile, compileItem, compileShape, defaultOf } from './compile.js';
 import { array, isAbsent, isCollection, within } from './containers.js';
 import { type Encode, MISSING_AS_DEFAULT, orElse, type Rules } from './encode.js';
 import { type Field, FieldTree } from './field-tree.js';
-import { guarded } from './key-guard.js';
+import { guarded, KeyMisfit } from './key-guard.js';
 import { copyVerbatim, verbatimType } from './verbatim.js';
 
 const KEPT = 'kept in _extra';
@@ -198,27 +198,29 @@ export class ColumnWriter {
     if (required) throw this.lacksValue();
     // ClickHouse has no Nullable form of a collection, so `_extra` is the only place for its null.
     if (!nullAsDefault && !(spills && this.isCollection))
-      throw this.rejection(source, field, 'the column is not Nullable');
+      throw this.rejection(source, field, new Misfit('the column is not Nullable'));
     if (spills) this.spill(field);
     this.rules.note(spills ? KEPT : 'null stored as the default');
     this.writeDefault(out);
   }
 
   private writeMisfit(out: Output, source: Source, field: Field, misfit: Misfit): void {
-    if (!this.column.spills) throw this.rejection(source, field, misfit.message);
+    if (!this.column.spills) throw this.rejection(source, field, misfit);
     this.spill(field);
     // A flattened document goes to the columns of its fields.
     if (field.type !== Type.Document || field.children.size === 0) this.rules.note(KEPT);
     this.writeDefault(out);
   }
 
-  private rejection(source: Source, field: Field, cause: string): RowMisfit {
+  private rejection(source: Source, field: Field, misfit: Misfit): RowMisfit {
     const { name, type } = this.column;
     const value = shortened(jsonText(source, field.type, field.at));
     return new RowMisfit(
       field.path.join('.'),
-      `${value} does not fit the column ${name} ${shortened(type, 120)}: ${cause}`,
-      { kind: 'misfit', valueType: TYPE_ALIASES[field.type], wantedType: shortened(type, 120) },
+      `${value} does not fit the column ${name} ${shortened(type, 120)}: ${misfit.message}`,
+      misfit instanceof KeyMisfit
+        ? { kind: 'bad-key' }
+        : { kind: 'misfit', valueType: TYPE_ALIASES[field.type], wantedType: shortened(type, 120) },
     );
   }
 

@@ -17,6 +17,9 @@ const LOOKALIKES: Record<string, RegExp> = {
   timestamp: /^\{"\$timestamp"/,
 };
 
+/** A key that fits its column's type, but could clash with another key there. */
+export class KeyMisfit extends Misfit {}
+
 /** Refuses a key that could be stored as the same value as another: 1 and "1" must never become one row. */
 export function guarded(
   encode: Encode,
@@ -31,7 +34,7 @@ export function guarded(
 
   return (out, source, type, at) => {
     if (!accepted[type]) {
-      throw new Misfit(
+      throw new KeyMisfit(
         `the keys were of type ${types.join(' and ')} when the run began, and it could clash with one; run again`,
       );
     }
@@ -39,12 +42,12 @@ export function guarded(
       const text = source.string(at);
       const rival = rivals.find((alias) => LOOKALIKES[alias]!.test(text));
       if (rival) {
-        throw new Misfit(
+        throw new KeyMisfit(
           `it could clash with the ${rival} key ${text}; add a String column ${KEY_TYPE} to the table's sorting key`,
         );
       }
       if (spelling && !spelling.test(text)) {
-        throw new Misfit(
+        throw new KeyMisfit(
           `a key must be written ${spelling.how}, or it could clash with another spelling; make the column a String`,
         );
       }

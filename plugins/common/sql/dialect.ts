@@ -3,6 +3,7 @@ import type { ConnectionOptions } from 'node:tls';
 import type { Field } from '../../../src/plugin/index.js';
 import type { WallClock } from '../wall-clock.js';
 import type { Language, Mode } from './options.js';
+import type { Blame } from './blame.js';
 import type { Cell, Nested, Row, SqlType } from './types.js';
 
 export type Role = 'reader' | 'writer';
@@ -134,7 +135,7 @@ export interface Dialect extends Language {
   /** Undefined for an error that is not the server's. */
   faultOf(error: unknown): Fault | undefined;
   /** The column that a `row` fault names, and the server's words. */
-  blame(error: unknown): { column: string | undefined; reason: string };
+  blame(error: unknown): Blame;
 
   tableName(text: string): TableName;
   /** As `tableName` takes them. */

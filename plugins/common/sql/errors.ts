@@ -1,5 +1,6 @@
 import { SyncError } from '../../../src/plugin/index.js';
 import { listed, nearest, shortened } from '../../../src/plugin/text.js';
+import { withheldAnswer } from '../withheld.js';
 import type { Dialect, Role } from './dialect.js';
 import { tlsFix } from './tls.js';
 
@@ -54,6 +55,11 @@ export function classify(error: unknown, dialect: Dialect, address: string, role
       );
     case 'outage':
       return as('transient', answer, 'Run again when it has recovered. The run continues where it stopped.');
+    case 'row':
+      return new SyncError('permanent', withheldAnswer(server, dialect.blame(error).code), {
+        fix: "Check the job's SQL, and the table's constraints and triggers. To see the message, run the statement by hand.",
+        cause: error,
+      });
     default:
       return as('permanent', answer);
   }

@@ -4,6 +4,7 @@ import { applyRules, type Finding, type Rule } from '../../plugin/errors.js';
 import { rejectAllowance } from '../../state/dead-letters.js';
 import { accepts } from '../accept.js';
 import type { Facts } from '../checks.js';
+import { hidesCursor, hidesKey } from '../disclosure.js';
 import { canLookUp } from '../rejects.js';
 import { hasLiteralSecret } from './secrets.js';
 import { LOCALLY } from './server.js';
@@ -42,6 +43,18 @@ const RULES: Rule<Facts & { exposed: string[] }>[] = [
         message: `\`${name}\` has a password or secret written in the job, and Temporal would keep it in its history.`,
         fix: 'Replace it by a variable without a default, and set that here and on every worker.',
       })),
+  },
+  {
+    rule: 'temporal-hidden-values',
+    level: 'fatal',
+    test(facts) {
+      const isKeyHidden = facts.stream.key.length > 0 && hidesKey(facts.shapes.values());
+      if (!isKeyHidden && !hidesCursor(facts)) return undefined;
+      return {
+        message: `A step hides the ${isKeyHidden ? 'key' : 'cursor'} of ${facts.stream.source.name}, but tasks are divided and resumed by its values, so Temporal would keep some of them in its history.`,
+        fix: LOCALLY,
+      };
+    },
   },
   {
     rule: 'temporal-rejects',

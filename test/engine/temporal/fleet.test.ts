@@ -54,7 +54,7 @@ test('no credential and no document enters history, while parameters, new column
   const { json: listed } = await s.sync('rejects list', '--limit', '1');
   expect(listed).toMatchObject({
     total: 2000,
-    rejects: [{ document: null, reason: expect.stringContaining('no luck') }],
+    rejects: [{ document: null, reason: expect.stringContaining('the script threw an error (./step.js:2)') }],
   });
 
   await s.orders.updateMany({ bad: true }, { $set: { bad: false, updateDate: at(5000 * 3600) } });
@@ -66,13 +66,8 @@ test('no credential and no document enters history, while parameters, new column
   ]);
 
   const history = await rig.history(s.database);
-  for (const text of [
-    'monday',
-    '${CLICKHOUSE_URL}',
-    'no luck with http://default:***@',
-    'piece-',
-    'answer-1',
-  ])
+  expect(history).not.toContain('no luck');
+  for (const text of ['monday', '${CLICKHOUSE_URL}', 'the script threw an error', 'piece-', 'answer-1'])
     expect(history).toContain(text);
   for (const secret of [PASSWORD, PEPPER, 'private-content']) {
     // Base64 has three spellings of a text, by where it starts.

@@ -159,8 +159,9 @@ test('a worker refuses a task that it would do otherwise than the coordinator', 
         },
         incremental: null,
         errorLimit: { records: 5 },
+        accept: ['temporal-overlap'],
       },
-      /no key to find it by was rejected: .*not this one/,
+      /no key to find it by was rejected: script: the script threw an error \(.*throws.mjs:1\)\./,
     ],
   ];
   const parameters = {

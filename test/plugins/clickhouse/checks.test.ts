@@ -39,7 +39,7 @@ test.each<[rule: string, level: string, words: string, Case]>([
   ['materialized-view', 'fatal', 'twice', { then: 'CREATE MATERIALIZED VIEW sums ENGINE = Memory AS SELECT sum(n) AS n FROM t', options: UPDATES }],
   ['field-absent', 'warning', 'field staus', { columns: `${COLUMNS}, staus String` }],
   ['field-unmatched', 'warning', 'no column for n', { columns: 'status String, _version UInt64' }],
-  ['value-misfit', 'warning', '300 does not fit the column n UInt8', { columns: COLUMNS.replace('Int32', 'UInt8') }],
+  ['value-misfit', 'warning', 'field n. In one, a value of type number does not fit UInt8', { columns: COLUMNS.replace('Int32', 'UInt8') }],
   ['column-differs', 'warning', 'it is Int32', { options: { overrides: { n: 'Int64' } } }],
   ['column-type', 'fatal', 'column u of', { columns: `${COLUMNS}, u AggregateFunction(uniq, String)` }],
   ['column-type', 'fatal', 'Point is not a type', { columns: `${COLUMNS}, p Array(Point)` }],

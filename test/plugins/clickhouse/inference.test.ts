@@ -189,7 +189,12 @@ test('`overrides` sets the type, source or name of some columns, and the rest st
   );
 
   expect(rejections).toEqual([
-    { row: 1, field: 'n', reason: '300 does not fit the column n UInt8: it is out of range' },
+    {
+      row: 1,
+      field: 'n',
+      reason: '300 does not fit the column n UInt8: it is out of range',
+      diagnosis: { kind: 'misfit', valueType: 'number', wantedType: 'UInt8' },
+    },
   ]);
   expect(await types()).toMatchObject({ n: 'UInt8', city: 'Nullable(String)', renamed: 'Nullable(Float64)' });
   expect(await rows()).toEqual([

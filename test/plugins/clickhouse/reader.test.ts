@@ -111,7 +111,10 @@ test('slices cover a table once, and a resume repeats rows only where it says so
   const [cut] = await tied.read();
   expect(cut!.marks.repeats).toBe(true);
   expect(numbers(await tied.read({ position: cut!.marks.position }))).toHaveLength(120);
-  await expect(open({ table: 't', key: 'day' }).read()).rejects.toThrow('Two rows of t have the key');
+  await expect(open({ table: 't', key: 'day' }).read()).rejects.toMatchObject({
+    message: 'Two rows of t have the same key.',
+    rowKey: expect.any(String),
+  });
 });
 
 test('a table is read as its current rows, through columns, a condition or a query', async () => {
@@ -147,7 +150,9 @@ test('an error in the middle of a reply is neither its end nor a row, and text t
   const found: Batch[] = [];
   const query = `SELECT toInt32(number) AS n, throwIf(number = 40000, 'midway') + 7 AS seven, repeat('x', 500)
     FROM numbers(50000) SETTINGS max_block_size = 100`;
-  await expect(open({ query, batchSize: 1 }).read({}, found)).rejects.toThrow('midway');
+  await expect(open({ query, batchSize: 1 }).read({}, found)).rejects.toThrow(
+    '395 (FUNCTION_THROW_IF_VALUE_IS_NON_ZERO)',
+  );
   expect(found.length).toBeGreaterThan(0);
   expect(found.at(-1)!.row(0)).toMatchObject({
     n: new Int32(found.length - 1),

@@ -28,7 +28,12 @@ async function check(type: string, options: object, cases: Case[]) {
   expect(result.rejections).toEqual(
     cases.flatMap(([, outcome], row) =>
       outcome === REJECTED
-        ? { row, field: 'v', reason: expect.stringContaining('does not fit the column v') }
+        ? {
+            row,
+            field: 'v',
+            reason: expect.stringContaining('does not fit the column v'),
+            diagnosis: expect.objectContaining({ kind: 'misfit' }),
+          }
         : [],
     ),
   );

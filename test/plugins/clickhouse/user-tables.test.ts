@@ -77,7 +77,14 @@ test('a row that the server refuses is rejected alone', async () => {
 
   const { rejections } = await load(numbered({ a: 1 }, { a: -1 }, { a: 3 }));
 
-  expect(rejections).toEqual([{ row: 1, field: null, reason: expect.stringContaining('positive') }]);
+  expect(rejections).toEqual([
+    {
+      row: 1,
+      field: null,
+      reason: expect.stringContaining('positive'),
+      diagnosis: { kind: 'refused', server: 'ClickHouse', code: '469 (VIOLATED_CONSTRAINT)' },
+    },
+  ]);
   expect(await rows()).toEqual([{ a: 1 }, { a: 3 }]);
 });
 
@@ -130,7 +137,12 @@ test('a document whose Nested arrays differ in length is rejected alone', async 
   );
 
   expect(rejections).toEqual([
-    { row: 1, field: null, reason: expect.stringContaining('SIZES_OF_ARRAYS_DONT_MATCH') },
+    {
+      row: 1,
+      field: null,
+      reason: expect.stringContaining('SIZES_OF_ARRAYS_DONT_MATCH'),
+      diagnosis: { kind: 'refused', server: 'ClickHouse', code: '190 (SIZES_OF_ARRAYS_DONT_MATCH)' },
+    },
   ]);
   expect(await rows(ITEMS)).toEqual([{ sku: ['a'], qty: [1] }]);
 });
@@ -176,6 +188,7 @@ test.each([
         row: index + 1,
         field: '_id',
         reason: expect.stringContaining('another spelling'),
+        diagnosis: { kind: 'bad-key' },
       })),
     );
   }

@@ -27,7 +27,7 @@ test('the keys 1 and "1" are two rows, also when the second comes in a later run
 });
 
 test('in a table that cannot tell 1 from "1", the clash is named', async () => {
-  const { db, job, run, sql } = await scenario();
+  const { cli, db, job, run, sql } = await scenario();
   await db.collection<Loose>('orders').insertMany([{ _id: 1 }, { _id: '1' }]);
   await sql('CREATE TABLE orders (_id String) ENGINE = ReplacingMergeTree ORDER BY _id');
 
@@ -35,8 +35,10 @@ test('in a table that cannot tell 1 from "1", the clash is named', async () => {
 
   expect(json).toMatchObject({
     status: 'failed',
-    error: expect.stringContaining('clash with the number key 1'),
+    error: expect.stringContaining('could clash with another key'),
   });
+  const { rejects } = (await cli(['rejects', 'list', 'orders', '--json'])).json;
+  expect(rejects[0].reason).toContain('clash with the number key 1');
 });
 
 test('a 16 MB document, 100 levels of nesting and a UUID arrive, compressed', async () => {

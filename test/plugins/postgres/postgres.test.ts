@@ -93,7 +93,18 @@ test('schemas, partitions, identities and deferred constraints', async () => {
     { id: 7, parent: 1 },
     { id: 8, parent: 2 },
   ]);
-  expect(rejections).toEqual([{ row: 1, field: 'parent', reason: expect.stringContaining('foreign key') }]);
+  expect(rejections).toEqual([
+    {
+      row: 1,
+      field: 'parent',
+      reason: expect.stringContaining('foreign key'),
+      diagnosis: {
+        kind: 'refused',
+        server: 'PostgreSQL',
+        code: '23503 (foreign_key_violation of orders_parent_fkey)',
+      },
+    },
+  ]);
 
   const reader = readerOf(db, { tables: ['*', '!parent'] });
   expect(await reader.streams()).toEqual(['Shop.orders']);

@@ -84,7 +84,18 @@ describe.each(SQL_KINDS)('%s', (kind) => {
     expect(await stored()).toEqual(
       cases.map(([column, value, ...results]) => [column, value, results.at(-1)]),
     );
-    expect(rejections).toEqual([{ row: rows.length, field: 'id', reason: '0.4 is not a whole number' }]);
+    expect(rejections).toEqual([
+      {
+        row: rows.length,
+        field: 'id',
+        reason: '0.4 is not a whole number',
+        diagnosis: {
+          kind: 'misfit',
+          valueType: 'number',
+          wantedType: 'integer from -2147483648 to 2147483647',
+        },
+      },
+    ]);
     expect(Object.values(converted!).reduce((sum, count) => sum + count)).toBe(lossy.length + 1);
   });
 

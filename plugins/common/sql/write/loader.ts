@@ -6,7 +6,6 @@ import {
 } from '../../../../src/plugin/index.js';
 import { summaryOf } from '../../../../src/plugin/diagnosis.js';
 import { listed } from '../../../../src/plugin/text.js';
-import type { Blame } from '../blame.js';
 import type { Dialect } from '../dialect.js';
 import { isAboutRows, wordsOf } from '../errors.js';
 import type { Mode } from '../options.js';
@@ -76,7 +75,7 @@ export class Loader {
       return undefined;
     } catch (error) {
       if (!isAboutRows(error, this.dialect)) throw error;
-      const { column, reason, code } = this.dialect.blame(error.cause) as Blame;
+      const { column, reason, code } = this.dialect.blame(error.cause);
       const field = feeds.find(({ name }) => name === column)?.from ?? null;
       return {
         field,
