@@ -14,7 +14,7 @@ export function hidesKey(shapes: Iterable<Shape>): boolean {
 export function hidesCursor({ surveyed, stream, shapes, transforms }: InspectedSource): boolean {
   const cursor = surveyed.spec?.field;
   if (cursor === undefined) return false;
-  const hidden = [...transforms].flatMap(([name, step]) => step.hides?.(shapes.get(name)!)?.paths ?? []);
+  const hidden = [...transforms].flatMap(([name, step]) => step.hides?.(shapes.get(name)!).paths ?? []);
   if (hidesKey(shapes.values())) hidden.push(...stream.key);
   return hidden.some((path) => isWithin(cursor, path));
 }

@@ -29,11 +29,11 @@ const statePaths = (s: Scenario) =>
 const PRIVATE_MODES = ['600', '700', '600', '600', '600'];
 
 /** Starts a run that keeps its lock, because ClickHouse never answers its insert. */
-async function stalledRun(s: Scenario, prepare = async (_job: string) => {}) {
+async function stalledRun(s: Scenario, prepare?: (job: string) => Promise<void>) {
   const proxy = await s.proxyClickHouse();
   await seed(s, []);
   const job = s.job();
-  await prepare(job);
+  await prepare?.(job);
   await seed(s, dated([1]));
   const stall = proxy.fromInsert(1, faults.neverAnswer);
   s.start(['run', job]);
@@ -143,7 +143,7 @@ test('an upgrade takes values out of the history and the free space, and keeps t
 
   expect(history).toContain('2 documents rejected, over the error limit of 0, so the watermark stays');
   expect([CARD, EMAIL].flatMap((value) => filesHolding(s, value))).toEqual([]);
-  const detail = await (await served(s)).api('/orders');
+  const detail = await (await served(s)).until('orders', 'failing');
   expect(detail.rejects).toMatchObject([{ key: null, field: 'amount', reason: 'it was rejected' }]);
   expect(history + JSON.stringify(detail)).not.toMatch(/5500000000000004|bob@/);
   expect(await listedRejects(s, job)).toMatchObject([
