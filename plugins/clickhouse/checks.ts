@@ -17,7 +17,6 @@ export interface TableFacts {
   target: Target;
   /** What has the name of the job's view now. */
   view: Table | undefined;
-  isIncremental: boolean;
 }
 
 export const only = (applies: unknown, problem: Problem): Problem | undefined =>

@@ -53,7 +53,7 @@ export async function inspect(
     : designTable(target, needsSample(target) ? await request.sample() : Batch.from([]));
   const keeper = new SchemaKeeper(server, target, request, table);
 
-  const facts = { table, target, view, isIncremental: request.isIncremental };
+  const facts = { table, target, view };
   const findings = [...applyRules(TABLE_RULES, facts), ...keeper.ownerFindings()];
   const isUsable = findings.every(({ level }) => level !== 'fatal');
   const empty = !found || (await isEmpty(server, found, target));

@@ -22,6 +22,14 @@ export interface InspectRequest {
   isIncremental: boolean;
   /** Absent also if steps may have changed that field. */
   cursor?: string;
+  /** Set if the cursor of a document never changes, so that runs send only new documents. */
+  seesOnlyInserts?: boolean;
+  /** Set if runs also delete rows. */
+  carriesDeletes?: boolean;
+  /** Set if the job goes on from the rows that the destination has: `initial: destination`. */
+  takesOver?: boolean;
+  /** The names of the job's other reader nodes. */
+  otherReaders?: readonly string[];
   /** Whether to also look for what only deserves a warning. A fatal check is made on every run. */
   thorough: boolean;
   /** The rules that the job accepts. Report their findings all the same, since the engine applies the list. */
@@ -131,6 +139,11 @@ export interface Destination {
   prepare(): Promise<{ layout: Json; endpoint: Endpoint }>;
   /** Answers a sink's `revise` with a new layout. Never called twice at once. */
   revise?(change: Json): Promise<Json>;
+  /**
+   * For a destination where a new row may stand beside the old row of its document. Leaves one row for each document
+   * that has a version of `since` or above. Called before the engine commits, and must be safe to repeat.
+   */
+  settle?(since: bigint): Promise<void>;
   /** The greatest version among this stream's rows. */
   greatestVersion?(): Promise<bigint>;
   /** The greatest stored value of `field` that is not above `atMost`, in the type of `atMost`. */

@@ -105,7 +105,15 @@ test('a first load that reads two states of one key keeps the later one', async 
     collection: undefined,
   };
 
-  await succeed(s, s.job({ reader, incremental: null, writer: { table: 'orders', orderBy: ['v'] } }));
+  await succeed(
+    s,
+    s.job({
+      reader,
+      incremental: null,
+      accept: ['key-repeated'],
+      writer: { table: 'orders', orderBy: ['v'] },
+    }),
+  );
 
   await expectValues(s, [3]);
 });
