@@ -45,7 +45,7 @@ function expectationOf(source: InspectedSource, node: FlowNode, branches: readon
   const input = source.shapes.get(node.name)!;
   const step = source.transforms.get(node.name);
   // The paths that a step hides have a stricter check of their own.
-  const hidden = step?.hides?.(input)?.paths ?? [];
+  const hidden = step?.hides?.(input).paths ?? [];
   // A step may give a field the very name that some documents have already.
   const { known = {} } = step?.describe?.(input) ?? {};
   const fields = node.needs
