@@ -12,7 +12,7 @@ import type { Inspection } from './inspect.js';
 const REPLAY = 'replay-duplicates';
 
 /** A job that accepts one of these has agreed to duplicate rows, so it need not accept `replay-duplicates` as well. */
-const OTHER_DUPLICATES = ['resend', 'table-duplicates', 'materialized-view', 'no-key'];
+const OTHER_DUPLICATES = ['resend', 'table-duplicates', 'table-sharding', 'materialized-view', 'no-key'];
 
 /** Why rows that are sent again after a crash or an outage would be there twice, or null if they would not. */
 export function replayHazardOf({ destination }: Branch): string | null {
