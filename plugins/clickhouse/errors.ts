@@ -23,6 +23,9 @@ const WRONG_CREDENTIALS = new Set([192, 193, 194, 516]);
 const FORBIDDEN = new Set([164, 392, 497]);
 const UNKNOWN_SETTING = 115;
 
+/** These errors name a missing column, table, database or setting, and never quote a row. */
+const ABOUT_NAMES = new Set([16, 60, 81, UNKNOWN_SETTING]);
+
 function serverError(error: unknown): ClickHouseError | undefined {
   const cause = error instanceof SyncError ? error.cause : error;
   return cause instanceof ClickHouseError ? cause : undefined;
@@ -75,7 +78,8 @@ function failedView(error: unknown): string | undefined {
 /** The error of a request that carried rows, or that failed on one. The server's message may quote the row. */
 export function withoutValues(error: unknown, address: string): SyncError {
   const cause = serverError(error);
-  if (!cause || codeOf(error) === UNKNOWN_SETTING) return SyncError.from(error);
+  if (!cause || (ABOUT_NAMES.has(Number(cause.code)) && error instanceof SyncError))
+    return SyncError.from(error);
   const view = isFromView(error) ? ` in the materialized view ${failedView(error) ?? 'of the table'}` : '';
   const remedy = view ? 'Correct or drop that materialized view, and run again. ' : '';
   return new SyncError('permanent', withheldAnswer(`ClickHouse at ${address}`, errorName(error) + view), {

@@ -48,18 +48,19 @@ const ERROR_NAMES: Record<number, string> = {
   11000: 'DuplicateKey',
 };
 
-export function errorName(code: number): string {
-  return code in ERROR_NAMES ? `${code} (${ERROR_NAMES[code]!})` : String(code);
+export function errorName(code: number, name = ERROR_NAMES[code]): string {
+  return name === undefined ? String(code) : `${code} (${name})`;
 }
 
 /** How the server introduces an error that it met on a document, such as in the expression of a view or a filter. */
 const DURING_EXECUTION = /executor error|^E11000 /i;
 
 /** An outage is never about a document, even if it interrupts a query. */
-export function answerText(address: string, code: number, message: string): string {
+export function answerText(address: string, code: number, message: string, name?: string): string {
   const server = `MongoDB at ${address}`;
   const mayQuoteDocument = code in ERROR_NAMES || (DURING_EXECUTION.test(message) && !isTransientCode(code));
-  return mayQuoteDocument ? withheldAnswer(server, errorName(code)) : `${server} answered: ${message}`;
+  if (!mayQuoteDocument) return `${server} answered: ${message}`;
+  return `${withheldAnswer(server, errorName(code, name))} Look for it in the server's log.`;
 }
 
 export type Role = 'reader' | 'writer';
@@ -71,7 +72,7 @@ export function classify(error: unknown, address: string, role: Role = 'reader')
     new SyncError(kind, `${text.replace(/\.$/, '')}.`, { fix, cause: error });
 
   if (error instanceof MongoServerError) {
-    const answer = answerText(address, Number(error.code), message);
+    const answer = answerText(address, Number(error.code), message, error.codeName);
     if (Number(error.code) === CODE.authenticationFailed || /bad auth/.test(message)) {
       return as(
         'refused',

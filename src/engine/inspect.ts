@@ -5,7 +5,6 @@ import { applyRules, type Finding, SyncError } from '../plugin/errors.js';
 import type { Reader, Selection, StreamInfo } from '../plugin/reader.js';
 import type { Shape } from '../plugin/shape.js';
 import type { Transform } from '../plugin/transform.js';
-import type { Destination } from '../plugin/writer.js';
 import { reconcile, startingOver } from '../state/identity.js';
 import { type Loaded, loadStream } from '../state/ledger.js';
 import { type Standing, withoutRound } from '../state/round.js';
@@ -15,7 +14,7 @@ import { type Branch, inspectBranches } from './branches.js';
 import { BRANCH_RULES } from './branch-checks.js';
 import { STREAM_RULES } from './checks.js';
 import { type Context, look, retryPolicy } from './context.js';
-import { DUPLICATE_RULES } from './duplicates.js';
+import { DUPLICATE_RULES, replayHazardOf } from './duplicates.js';
 import { checkExpectedFields } from './expected-fields.js';
 import { mappingOf } from './flow/mapping.js';
 import { selectionFor } from './flow/placing.js';
@@ -131,14 +130,14 @@ export async function inspectSource(
 }
 
 /** A resume would keep the rows since the checkpoint twice, where preSql removes them for a new copy. */
-function isBetterBegunAgain({ pipeline, saved }: InspectedSource, destinations: Destination[]): boolean {
-  const isCured = destinations.some(
-    ({ resendHazard, scriptRunner }) => resendHazard !== null && scriptRunner?.erasure,
-  );
+function isBetterBegunAgain({ pipeline, saved }: InspectedSource, branches: Branch[]): boolean {
   const { plans, stoppedCleanly } = saved.state;
-  return (
-    isCured && !pipeline.incremental && plans.length > 0 && (accepts('resend', pipeline) || !stoppedCleanly)
-  );
+  if (pipeline.incremental || plans.length === 0) return false;
+  return branches.some((branch) => {
+    const { resendHazard, scriptRunner } = branch.destination;
+    if (resendHazard === null || !scriptRunner?.erasure) return false;
+    return accepts('resend', pipeline) || (!stoppedCleanly && replayHazardOf(branch) !== null);
+  });
 }
 
 export async function inspectDestinations(
@@ -161,7 +160,7 @@ export async function inspectDestinations(
     buildStamp: stream.buildStamp,
   };
   const carriesDeletes = deletes !== undefined || incremental?.changeStream === true;
-  const reloads = !options.byKeyOnly && isBetterBegunAgain(source, destinations);
+  const reloads = !options.byKeyOnly && isBetterBegunAgain(source, branches);
   const oldRows = await Promise.all(branches.map((branch) => judgeOldRows(context, source, branch)));
   const usable = how.group && !reloads ? saved.state : withoutRound(saved.state);
   const reconciled = reconcile(

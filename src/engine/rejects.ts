@@ -11,7 +11,7 @@ import { describeReject } from './reject-text.js';
 const KEYS_PER_TASK = 1000;
 const MOST_LISTED = 10;
 
-/** Continues a message after its colon. It holds no values, except for keys that no step hides. */
+/** Follows the last sentence of a message. It holds no values, except for keys that no step hides. */
 export function listRejects({ inspection }: Delivery, rejects: readonly RejectSummary[]): string {
   const disclosure = disclosureOf(inspection);
   const texts = rejects.slice(0, MOST_LISTED).map((reject) => describeReject(reject, disclosure));
@@ -20,7 +20,7 @@ export function listRejects({ inspection }: Delivery, rejects: readonly RejectSu
     return count > 1 ? `${text} (${counted(count, 'document')})` : text;
   });
   if (rejects.length > MOST_LISTED) lines.push(`… and ${rejects.length - MOST_LISTED} more.`);
-  return [' see `sync rejects list` for the values.', ...lines].join('\n  ');
+  return [' `sync rejects list` shows the values and the full reasons.', ...lines].join('\n  ');
 }
 
 /** The error that stops a plan for its rejects, if there is one. `read` is given once the plan has read all. */
@@ -30,7 +30,7 @@ export function overLimit(delivery: Delivery, read?: number): SyncError | undefi
   if (allowance !== null && blocking.length > allowance) {
     return new SyncError(
       'permanent',
-      `${counted(blocking.length, 'document')} rejected, over the error limit of ${allowance}, so the watermark stays:${listRejects(delivery, blocking)}`,
+      `${counted(blocking.length, 'document')} rejected, over the error limit of ${allowance}, so the watermark stays.${listRejects(delivery, blocking)}`,
       {
         fix: 'Correct the documents or the table, and run again. To go on without them, use `sync run --error-limit N` or `sync rejects dismiss`.',
       },

@@ -103,7 +103,7 @@ export const redeliver: StreamWork = async (delivery) => {
   if (left.length === 0) return;
   throw new SyncError(
     'permanent',
-    `${counted(left.length, 'document')} rejected again:${listRejects(delivery, left)}`,
+    `${counted(left.length, 'document')} rejected again.${listRejects(delivery, left)}`,
     {
       fix: 'Correct the documents or the table, or give them up with `sync rejects dismiss`.',
     },

@@ -37,7 +37,7 @@ export const synchronize: StreamWork = async (delivery, request) => {
   if (result.rejected > 0 && deadLetters.unresolved.length > 0) {
     const rejects = deadLetters.unresolved.filter((reject) => reject.run === coordinator.run);
     delivery.warn(
-      `${counted(rejects.length, 'document')} rejected within the error limit, and kept for \`sync rejects retry\`:${listRejects(delivery, rejects)}`,
+      `${counted(rejects.length, 'document')} rejected within the error limit, and kept for \`sync rejects retry\`.${listRejects(delivery, rejects)}`,
     );
   }
 };

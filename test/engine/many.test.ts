@@ -6,8 +6,6 @@ test('a million documents with one cursor value all arrive, and a killed run doe
   const s = await scenario();
   const proxy = await s.proxyClickHouse();
   await s.orders.insertMany(dated([-1]));
-  const job = s.job({ state: EAGER });
-  await succeed(s, job);
   const thousand = (field: string) => [
     { $set: { [field]: { $range: [0, 1000] } } },
     { $unwind: `$${field}` },
@@ -17,11 +15,13 @@ test('a million documents with one cursor value all arrive, and a killed run doe
     .aggregate([...thousand('high'), ...thousand('low'), { $project: tie }, { $out: 'orders' }])
     .toArray();
   await s.orders.createIndex({ updateDate: 1 });
+  const job = s.job({ state: EAGER });
+  expect((await s.cli(['state', 'set', job, at(-3600).toISOString()])).status).toBe(0);
 
   await killAfter(s, proxy, job, 4);
   const [resumed] = (await succeed(s, job)).streams[0].passes;
 
-  expect(resumed.resumed).toBe(true);
+  expect(resumed).toMatchObject({ kind: 'incremental', resumed: true });
   expect(resumed.read).toBeLessThan(1_000_000);
   expect(await s.sql('SELECT toInt32(count()) AS rows FROM orders FINAL WHERE _id >= 0')).toEqual([
     { rows: 1_000_000 },

@@ -17,7 +17,7 @@ async function threeStreams(settings: PartialJob) {
 const shared = { table: 'orders', preSql: TRUNCATE, columns: { _id: 'Int32' } };
 
 test.each(['a plain MergeTree', 'a created table'])(
-  'streams that share %s share its preSql, also across a resume',
+  'streams that share %s share its preSql, also after a kill',
   async (kind) => {
     const s = await threeStreams({ writer: shared });
     if (kind === 'a plain MergeTree') await plainTable(s);
@@ -25,8 +25,10 @@ test.each(['a plain MergeTree', 'a created table'])(
     expect(await allIds(s)).toEqual(ALL);
     await s.killAt(2);
 
-    expect(streamOf(await succeed(s, s.file), 'a')).toMatchObject({ resumed: true, written: 0 });
-    expect(count(s.proxy, 'TRUNCATE')).toBe(2);
+    // A resume could double rows in the plain table, so all streams start again there.
+    const resumed = kind === 'a created table';
+    expect(streamOf(await succeed(s, s.file), 'a')).toMatchObject({ resumed, written: resumed ? 0 : 2 });
+    expect(count(s.proxy, 'TRUNCATE')).toBe(resumed ? 2 : 3);
     expect(await allIds(s)).toEqual(ALL);
   },
 );

@@ -63,8 +63,9 @@ test.each([0, 1])(
     expect(status).toBe(0);
     expect(jsonLines).toMatchObject([
       { text: 'HELLO GREET' },
-      { written: 1, rejected: 1, warnings: [expect.stringContaining('field n: greet: is too large')] },
+      { written: 1, rejected: 1, warnings: [expect.stringContaining('field n: greet:')] },
     ]);
+    expect((await sync('rejects', 'list', 'jobs/a.yaml')).stdout).toContain('greet: is too large');
   },
 );
 

@@ -86,7 +86,8 @@ test('a second spelling of a hidden field is refused until it is hidden too, or 
     transform: [mask()],
     writer: { table: 'listed', columns: { email: 'Nullable(String)' } },
   });
-  expect((await s.cli(['check', listed])).status).toBe(0);
+  // Nothing leaks here, but the column would be empty for the documents with the other spelling.
+  expect((await s.cli(['check', listed, '--json'])).json.findings).toMatchObject([{ rule: 'field-absent' }]);
   await succeed(s, s.job({ transform: [mask({ fields: ['email', 'Email'] })] }));
 });
 

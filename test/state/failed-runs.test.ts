@@ -28,7 +28,7 @@ test('a reader that fails before its first document leaves the watermark', async
 
   expect(await s.run(job)).toMatchObject({
     status: 1,
-    json: { read: 0, error: expect.stringContaining('by zero') },
+    json: { read: 0, error: expect.stringContaining('the error 2 (BadValue)') },
   });
   expect((await saved(s, job)).watermark).toEqual(printed(at(0)));
 });

@@ -59,7 +59,7 @@ test('the page follows a load from its progress to fresh data, behind a token', 
   await page.locator('.bars title', { hasText: 'succeeded, 50 written' }).waitFor({ state: 'attached' });
 });
 
-test('markup in names, keys and reasons stays text, and long text fits a phone', async () => {
+test("markup in names, keys and a pause's reason stays text, and long text fits a phone", async () => {
   const markup = '<img src=x onerror=alert(1)>';
   const name = `<b>a/b?c#d&e+%20"</b>${'long'.repeat(20)}`;
   const s = await scenario();
@@ -79,9 +79,8 @@ test('markup in names, keys and reasons stays text, and long text fits a phone',
   await page.reload();
   await page.getByText('<script>alert(2)</script>').waitFor();
   expect(await page.getByRole('heading', { level: 1 }).textContent()).toBe(name);
-  expect(await section(page, 'Rejects').textContent()).toMatch(
-    /<img src=x onerror=alert\(1\)>.*<i>many<\/i>/,
-  );
+  expect(await section(page, 'Rejects').textContent()).toMatch(/<img src=x onerror=alert\(1\)>.*type string/);
+  expect(await page.locator('main').textContent()).not.toContain('many');
   expect(await section(page, 'Errors').textContent()).toContain('over the error limit');
   expect(await page.locator('main :is(img, b, i, script)').count()).toBe(0);
   expect(await overflow(page)).toBe(0);

@@ -43,9 +43,7 @@ test('a deletion that finds no row does not make the table count as emptied', as
     ENGINE = ReplacingMergeTree(_version, _deleted) ORDER BY (note, _id)`);
   await s.orders.insertMany(notes([1]));
   const job = s.changes({ reader: { filter: { note: 'wanted' } } });
-  expect((await succeed(s, job)).warnings).toContainEqual(
-    expect.stringContaining('also if another job wrote'),
-  );
+  expect((await succeed(s, job)).warnings).toEqual([]);
 
   await s.orders.updateOne({ _id: 1 }, { $set: { note: 'still not' } });
 

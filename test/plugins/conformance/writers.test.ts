@@ -62,11 +62,11 @@ describe.each(Object.keys(writers))('the %s writer', (name) => {
     return { s, place, file, write, stored, reached };
   }
 
-  test('stores nothing in a dry run, and after a kill each row once, unless `check` says that it may not', async () => {
+  test('stores nothing in a dry run, and after a kill each row once, or at least once on standard output', async () => {
     const { s, stored, reached } = await setUp();
     const { findings } = (await s.cli(['check', 'job.json', '--json'])).json;
-    const mayDouble = findings.some(({ rule }) => /replay/.test(rule));
-    expect(mayDouble).toBe(name === 'stdout');
+    expect(findings.filter(({ rule }) => /replay/.test(rule))).toEqual([]);
+    const mayDouble = name === 'stdout';
     const dry = await s.cli(['run', 'job.json', '--dry-run']);
     expect([dry.status, await stored(dry.stdout)]).toEqual([0, []]);
 

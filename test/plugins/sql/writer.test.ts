@@ -314,16 +314,10 @@ describe.each(SQL_KINDS)('%s', (kind) => {
 
     await (await shared('east', { table: 'theirs' })).write([{ id: 1, n: 1 }]);
     const theirs = await shared('west', { table: 'theirs' });
-    expect([theirs.rules, theirs.deleteHazard]).toEqual([
-      ['table-shared'],
-      expect.stringContaining('_source'),
-    ]);
+    expect([theirs.rules, theirs.deleteHazard]).toEqual([[], expect.stringContaining('_source')]);
     expect((await theirs.write([{ id: 1, n: 2 }])).rejections).toHaveLength(1);
     const heap = await shared('west', { table: 'heap', mode: 'upsert' });
-    expect([heap.rules, heap.resendHazard]).toEqual([
-      ['table-key'],
-      expect.stringContaining('no unique key'),
-    ]);
+    expect([heap.rules, heap.resendHazard]).toEqual([[], expect.stringContaining('no unique key')]);
   });
 });
 
