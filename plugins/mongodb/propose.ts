@@ -7,7 +7,7 @@ import { Source, Type, Walker } from '../common/bson.js';
 import { cursorValue } from '../common/cursor-field.js';
 import type { Collection } from './collection.js';
 import { cursorIndex } from './indexes.js';
-import { meansLastChanged } from './last-changed-name.js';
+import { meansLastChanged } from '../common/last-changed-name.js';
 import { sample } from './sample.js';
 import { fieldOf } from './values.js';
 

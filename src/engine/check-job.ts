@@ -1,6 +1,6 @@
 import { type JobNode, writersOf } from '../job/job.js';
 import { type Finding, SyncError } from '../plugin/errors.js';
-import { applyAccept } from './accept.js';
+import { applyAccept } from './safety/accept.js';
 import { chosenAmong, connectWriter, streamsOf } from './connect.js';
 import type { Context } from './context.js';
 import { findGroups, type Group } from './groups.js';

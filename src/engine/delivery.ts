@@ -11,13 +11,13 @@ import { type StreamState, withDestinations } from '../state/stream-state.js';
 import { type Assignment, taskFor } from './assignment.js';
 import { retryPolicy } from './context.js';
 import type { Coordinator } from './coordinator.js';
-import { replayError, replayHazardOf } from './duplicates.js';
+import { replayError, replayHazardOf } from './safety/duplicates.js';
 import { areaOwners } from './flow/placing.js';
 import type { Inspection } from './inspect.js';
 import { type Prepared, prepare } from './prepare.js';
 import { addByNode, type StreamResult } from './result.js';
 import { retrying } from './retry.js';
-import { Settler } from './settler.js';
+import { Settler } from './old-rows/retirement.js';
 import type { Progress, Report, TaskLink } from './task.js';
 
 /** The coordinator's side of writing one stream: it holds the state, and sends out tasks. */

@@ -4,7 +4,7 @@ import type { Endpoint } from '../plugin/reader.js';
 import { saveDisclosure } from '../state/disclosure.js';
 import { retryPolicy } from './context.js';
 import type { Coordinator } from './coordinator.js';
-import { disclosureOf } from './disclosure.js';
+import { disclosureOf } from './hiding/hidden-keys.js';
 import type { Inspection } from './inspect.js';
 import { retrying } from './retry.js';
 import { BATCHES_PER_GENERATION } from './task.js';

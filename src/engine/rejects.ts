@@ -4,7 +4,7 @@ import { counted } from '../plugin/text.js';
 import { rejectAllowance } from '../state/dead-letters.js';
 import { counting } from './counted.js';
 import type { Delivery } from './delivery.js';
-import { disclosureOf } from './disclosure.js';
+import { disclosureOf } from './hiding/hidden-keys.js';
 import type { Inspection } from './inspect.js';
 import { describeReject } from './reject-text.js';
 

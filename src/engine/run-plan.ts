@@ -17,7 +17,7 @@ import { Checkpointer } from './checkpointer.js';
 import type { Assignment } from './assignment.js';
 import { Counted } from './counted.js';
 import type { Delivery } from './delivery.js';
-import { disclosureOf } from './disclosure.js';
+import { disclosureOf } from './hiding/hidden-keys.js';
 import { PlanFingerprints } from './fingerprints.js';
 import { channelsOf, documentsLeft, documentsRead, windowOf } from './planner.js';
 import { overLimit } from './rejects.js';

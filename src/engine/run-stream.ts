@@ -4,7 +4,7 @@ import { publicCursor, savedDisclosure } from '../state/disclosure.js';
 import { loadStream } from '../state/ledger.js';
 import type { Request } from '../state/window.js';
 import { Delivery } from './delivery.js';
-import { disclosureOf } from './disclosure.js';
+import { disclosureOf } from './hiding/hidden-keys.js';
 import type { Group } from './groups.js';
 import { inspect, type Inspection, type InspectOptions } from './inspect.js';
 import { requestOf } from './planner.js';

@@ -7,7 +7,7 @@ import type { Reader } from '../plugin/reader.js';
 import type { ReadContext } from '../plugin/task.js';
 import type { RowFacts } from '../plugin/transform.js';
 import { Channel } from './channel.js';
-import { withRowKey } from './disclosure.js';
+import { withRowKey } from './hiding/hidden-keys.js';
 import { Contexts } from './flow/contexts.js';
 import { openSteps, type Steps } from './flow/steps.js';
 import { Writers } from './flow/writers.js';

@@ -15,7 +15,7 @@ import { parseCursor } from '../state/cursor-text.js';
 import { cursorMark, type CursorSpec, type StreamState } from '../state/stream-state.js';
 import { timeScale } from '../state/time-scale.js';
 import { type CursorFacts, DEFAULT_LOOKBACK } from '../state/window.js';
-import { CURSOR_RULES } from './cursor-checks.js';
+import { CURSOR_RULES } from './safety/cursor-checks.js';
 import { sampleCursor } from './cursor-sample.js';
 
 export interface Surveyed {

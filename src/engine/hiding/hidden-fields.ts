@@ -19,9 +19,9 @@ import {
   namesIn,
   substitutesFor,
   withoutPositions,
-} from './field-names.js';
+} from '../safety/field-names.js';
 import { shortDigest } from './record.js';
-import { Samples } from './samples.js';
+import { Samples } from '../safety/samples.js';
 import { LOOKALIKE } from './spelling-guard.js';
 
 type Presence = HiddenFields['presence'][string];

@@ -5,7 +5,7 @@ import { SyncError } from '../../plugin/errors.js';
 import type { Selection } from '../../plugin/reader.js';
 import type { InspectedSource } from '../inspect.js';
 import { type Exposure, hidingByNode, isInClear, nodeTitle } from './declarations.js';
-import { withoutPositions } from './field-names.js';
+import { withoutPositions } from '../safety/field-names.js';
 
 export const LOOKALIKE = 'hidden-field-lookalike';
 

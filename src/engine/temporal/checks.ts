@@ -2,9 +2,9 @@
 import type { Job } from '../../job/job.js';
 import { applyRules, type Finding, type Rule } from '../../plugin/errors.js';
 import { rejectAllowance } from '../../state/dead-letters.js';
-import { accepts } from '../accept.js';
+import { accepts } from '../safety/accept.js';
 import type { Facts } from '../checks.js';
-import { hidesCursor, hidesKey } from '../disclosure.js';
+import { hidesCursor, hidesKey } from '../hiding/hidden-keys.js';
 import { canLookUp } from '../rejects.js';
 import { hasLiteralSecret } from './secrets.js';
 import { LOCALLY } from './server.js';

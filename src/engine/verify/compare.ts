@@ -1,5 +1,5 @@
 import { counted, listed } from '../../plugin/text.js';
-import { disclosureOf } from '../disclosure.js';
+import { disclosureOf } from '../hiding/hidden-keys.js';
 import { confirm, DIFFERENCES, type Verdict } from './confirm.js';
 import type { Suspect } from './join.js';
 import { outlookOf } from './outlook.js';

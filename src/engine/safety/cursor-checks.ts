@@ -1,8 +1,8 @@
 // What the engine checks of a cursor, whichever reader it comes from.
-import type { Rule } from '../plugin/errors.js';
-import { durationText } from '../plugin/text.js';
-import { extraLookback, type Inference, offsetSpread } from '../state/cursor-inference.js';
-import type { CursorFacts } from '../state/window.js';
+import type { Rule } from '../../plugin/errors.js';
+import { durationText } from '../../plugin/text.js';
+import { extraLookback, type Inference, offsetSpread } from '../../state/cursor-inference.js';
+import type { CursorFacts } from '../../state/window.js';
 
 export const CURSOR_RULES: Rule<CursorFacts & Inference>[] = [
   {

@@ -1,7 +1,7 @@
 // Applies a job's `accept` to the findings of one stream.
-import type { Job, Pipeline } from '../job/job.js';
-import type { Finding, Problem } from '../plugin/errors.js';
-import type { Context, RunOptions } from './context.js';
+import type { Job, Pipeline } from '../../job/job.js';
+import type { Finding, Problem } from '../../plugin/errors.js';
+import type { Context, RunOptions } from '../context.js';
 
 export interface Judged {
   findings: Finding[];

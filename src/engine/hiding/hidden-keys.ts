@@ -1,10 +1,10 @@
 // Decides whether messages may name a stream's keys and cursor values.
-import { SyncError } from '../plugin/errors.js';
-import type { Shape } from '../plugin/shape.js';
-import type { Disclosure } from '../state/disclosure.js';
-import { isWithin } from './hiding/declarations.js';
-import type { InspectedSource } from './inspect.js';
-import type { Task } from './task.js';
+import { SyncError } from '../../plugin/errors.js';
+import type { Shape } from '../../plugin/shape.js';
+import type { Disclosure } from '../../state/disclosure.js';
+import { isWithin } from './declarations.js';
+import type { InspectedSource } from '../inspect.js';
+import type { Task } from '../task.js';
 
 /** A step that changes the key or drops it may do so to hide it. One such step on the way to any writer counts. */
 export function hidesKey(shapes: Iterable<Shape>): boolean {

@@ -1,20 +1,20 @@
 // Checks that the fields which steps and writers look for are spelt as the documents spell them. With a wrong name,
 // a column gets its default in every row. The first run of a job takes a whole sample, a later run looks at the
 // newest documents, and an idle run reads nothing.
-import type { FlowNode } from '../job/job.js';
-import type { Finding } from '../plugin/errors.js';
-import { type Shape, typeAt } from '../plugin/shape.js';
-import { isSimilar, lettersOf, renameAdvice } from '../plugin/similar-names.js';
-import type { Destination, ExpectedField } from '../plugin/writer.js';
-import type { CheckedFields, StreamState } from '../state/stream-state.js';
-import type { Branch } from './branches.js';
-import type { Context } from './context.js';
-import { nodeTitle } from './hiding/declarations.js';
-import { type Fields, namesIn, withoutPositions } from './hiding/field-names.js';
-import { isIdle } from './hiding/hidden-fields.js';
-import { shortDigest } from './hiding/record.js';
-import { Samples } from './hiding/samples.js';
-import type { InspectedSource } from './inspect.js';
+import type { FlowNode } from '../../job/job.js';
+import type { Finding } from '../../plugin/errors.js';
+import { type Shape, typeAt } from '../../plugin/shape.js';
+import { isSimilar, lettersOf, renameAdvice } from '../../plugin/similar-names.js';
+import type { Destination, ExpectedField } from '../../plugin/writer.js';
+import type { CheckedFields, StreamState } from '../../state/stream-state.js';
+import type { Branch } from '../branches.js';
+import type { Context } from '../context.js';
+import { nodeTitle } from '../hiding/declarations.js';
+import { type Fields, namesIn, withoutPositions } from './field-names.js';
+import { isIdle } from '../hiding/hidden-fields.js';
+import { shortDigest } from '../hiding/record.js';
+import { Samples } from './samples.js';
+import type { InspectedSource } from '../inspect.js';
 
 const RULE = 'field-absent';
 

@@ -1,9 +1,9 @@
 // The checks that ask the source about its documents. State remembers those that passed, so that a run with little
 // to copy does not pay for them again.
-import type { Finding } from '../plugin/errors.js';
+import type { Finding } from '../../plugin/errors.js';
 import { checkComparisons } from './comparison-checks.js';
-import type { RunOptions } from './context.js';
-import type { InspectedSource } from './inspect.js';
+import type { RunOptions } from '../context.js';
+import type { InspectedSource } from '../inspect.js';
 import { checkKey } from './key-checks.js';
 
 export type SourceFacts = Pick<

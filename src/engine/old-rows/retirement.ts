@@ -1,10 +1,10 @@
 // Some destinations cannot replace every old row as they write the new one. They finish that work in one step, before
 // the engine commits. A crash before that step leaves the plan unfinished, so the next run makes up for it.
-import { retryPolicy } from './context.js';
-import type { Delivery } from './delivery.js';
-import { canLookUp } from './rejects.js';
-import { retrying } from './retry.js';
-import { BATCHES_PER_GENERATION, type Task } from './task.js';
+import { retryPolicy } from '../context.js';
+import type { Delivery } from '../delivery.js';
+import { canLookUp } from '../rejects.js';
+import { retrying } from '../retry.js';
+import { BATCHES_PER_GENERATION, type Task } from '../task.js';
 
 export class Settler {
   /** The lowest generation that may have unsettled rows. It is 0 if earlier runs may have left some. */

@@ -1,9 +1,9 @@
 // Refuses a condition that compares a field with a value of a type that the field never has. Such a condition
 // silently matches no document, or all of them.
-import type { Finding } from '../plugin/errors.js';
-import { nodeOf } from '../job/declared.js';
-import { type FieldType, typeAt } from '../plugin/shape.js';
-import { type Comparison, VALUE_TYPES, type ValueType } from '../plugin/value-types.js';
+import type { Finding } from '../../plugin/errors.js';
+import { nodeOf } from '../../job/declared.js';
+import { type FieldType, typeAt } from '../../plugin/shape.js';
+import { type Comparison, VALUE_TYPES, type ValueType } from '../../plugin/value-types.js';
 import type { Examined, SourceFacts } from './source-checks.js';
 
 const RULE = 'filter-type';

@@ -1,10 +1,10 @@
 // Removes a destination's old rows around the load that replaces them. Each step is saved only once it has succeeded,
 // so the next run goes on from wherever this one ends.
-import { type KnownDestination, withDestinations } from '../state/stream-state.js';
-import { retryPolicy } from './context.js';
-import type { Delivery } from './delivery.js';
-import { retrying } from './retry.js';
-import { BATCHES_PER_GENERATION } from './task.js';
+import { type KnownDestination, withDestinations } from '../../state/stream-state.js';
+import { retryPolicy } from '../context.js';
+import type { Delivery } from '../delivery.js';
+import { retrying } from '../retry.js';
+import { BATCHES_PER_GENERATION } from '../task.js';
 
 function record(delivery: Delivery, index: number, change: Partial<KnownDestination>): void {
   delivery.state = withDestinations(delivery.state, (each) => each === index && change);

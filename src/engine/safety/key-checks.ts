@@ -1,9 +1,9 @@
 // Refuses a stream in which two documents have one key, since they would become one row.
-import { isToken } from '../plugin/changes.js';
-import { cursorType } from '../plugin/cursor.js';
-import { listed, shortened } from '../plugin/text.js';
-import { draftPlan } from '../state/window.js';
-import { hidesKey } from './disclosure.js';
+import { isToken } from '../../plugin/changes.js';
+import { cursorType } from '../../plugin/cursor.js';
+import { listed, shortened } from '../../plugin/text.js';
+import { draftPlan } from '../../state/window.js';
+import { hidesKey } from '../hiding/hidden-keys.js';
 import type { Examined, SourceFacts } from './source-checks.js';
 
 const RULE = 'key-repeated';

@@ -1,12 +1,12 @@
 // Finds another job whose rows this stream would replace, for destinations that cannot record who writes them.
-import type { Finding } from '../plugin/errors.js';
-import type { Endpoint } from '../plugin/reader.js';
-import type { StateStore } from '../plugin/store.js';
-import { isSameEndpoint, samePlace } from '../state/endpoints.js';
-import { loadStream } from '../state/ledger.js';
-import type { StreamState } from '../state/stream-state.js';
-import type { Branch } from './branches.js';
-import type { InspectedSource } from './inspect.js';
+import type { Finding } from '../../plugin/errors.js';
+import type { Endpoint } from '../../plugin/reader.js';
+import type { StateStore } from '../../plugin/store.js';
+import { isSameEndpoint, samePlace } from '../../state/endpoints.js';
+import { loadStream } from '../../state/ledger.js';
+import type { StreamState } from '../../state/stream-state.js';
+import type { Branch } from '../branches.js';
+import type { InspectedSource } from '../inspect.js';
 
 function writesTo({ destinations }: StreamState, endpoint: Endpoint): boolean {
   return destinations.some((each) => isSameEndpoint(each.endpoint, endpoint));

@@ -1,16 +1,16 @@
 // Judges the rows that earlier runs have written. They are wrong if they hold values that the job now hides, or if
 // they come from a source that has since been replaced. Removing rows is never done unasked: it takes --full.
-import { cursorType, isBefore } from '../plugin/cursor.js';
-import type { Finding } from '../plugin/errors.js';
-import { isSameEndpoint, replaced, samePlace } from '../state/endpoints.js';
-import { stateOf } from '../state/ledger.js';
-import { cursorMark, type KnownDestination, type StreamState } from '../state/stream-state.js';
-import { type Branch, deleteHazardOf } from './branches.js';
-import type { Context } from './context.js';
-import { hasSameFlow } from './flow/mapping.js';
-import { nodeTitle } from './hiding/declarations.js';
-import { type BranchHiding, hidingOf } from './hiding/record.js';
-import type { InspectedSource } from './inspect.js';
+import { cursorType, isBefore } from '../../plugin/cursor.js';
+import type { Finding } from '../../plugin/errors.js';
+import { isSameEndpoint, replaced, samePlace } from '../../state/endpoints.js';
+import { stateOf } from '../../state/ledger.js';
+import { cursorMark, type KnownDestination, type StreamState } from '../../state/stream-state.js';
+import { type Branch, deleteHazardOf } from '../branches.js';
+import type { Context } from '../context.js';
+import { hasSameFlow } from '../flow/mapping.js';
+import { nodeTitle } from '../hiding/declarations.js';
+import { type BranchHiding, hidingOf } from '../hiding/record.js';
+import type { InspectedSource } from '../inspect.js';
 
 export interface OldRows {
   findings: Finding[];

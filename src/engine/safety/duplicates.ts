@@ -1,13 +1,13 @@
 // Delivery is at least once. These rules keep that from doubling rows in a destination that does not replace them by key.
-import type { Pipeline } from '../job/job.js';
-import { type Problem, type Rule, SyncError } from '../plugin/errors.js';
-import { planIn } from '../state/commit.js';
-import type { StreamState } from '../state/stream-state.js';
+import type { Pipeline } from '../../job/job.js';
+import { type Problem, type Rule, SyncError } from '../../plugin/errors.js';
+import { planIn } from '../../state/commit.js';
+import type { StreamState } from '../../state/stream-state.js';
 import { accepts, withAcceptLine } from './accept.js';
-import type { BranchFacts } from './branch-checks.js';
-import type { Branch } from './branches.js';
-import type { Context } from './context.js';
-import type { Inspection } from './inspect.js';
+import type { BranchFacts } from '../branch-checks.js';
+import type { Branch } from '../branches.js';
+import type { Context } from '../context.js';
+import type { Inspection } from '../inspect.js';
 
 const REPLAY = 'replay-duplicates';
 
