@@ -7,13 +7,14 @@ import { endpointOf } from './endpoint.js';
 import { resendHazard } from './hazards.js';
 import { identityOf, takesTombstones } from './identity.js';
 import { DELETED, SOURCE, VERSION } from './layout.js';
+import { isSortedBy } from './placement.js';
 import { isGranted, selectFindings } from './privileges.js';
 import { retiresRows } from './retire.js';
 import type { Server } from './server.js';
 import { qualified } from './sql.js';
 import { deduplicates, storageOf, type Table } from './table.js';
 import type { Target } from './target.js';
-import { risingColumns } from './versions.js';
+import { holdsCursor, risingColumns } from './versions.js';
 import { type Inserts, type ViewFault, viewFaults } from './view-faults.js';
 import { readViews } from './views.js';
 
@@ -27,6 +28,14 @@ function insertsInto(table: Table, target: Target): Inserts {
     // A view does not see a DELETE.
     deleted: takesTombstones(table) ? DELETED : undefined,
   };
+}
+
+/** Whether the table has a row for each state of a document, and the job says that this is meant. */
+function keepsHistory(table: Table, target: Target): boolean {
+  const isSortedByCursor = table.columns.some(
+    (column) => holdsCursor(column, target) && isSortedBy(table, column.name),
+  );
+  return isSortedByCursor && target.request.accept.includes('table-duplicates');
 }
 
 /** `isEmpty` is whether the table holds none of the stream's rows. */
@@ -50,7 +59,7 @@ export async function judgeDesign(
     );
   const replacesRows = sendsUpdates || (!isIncremental && !isEmpty && !isErasedFirst(table));
 
-  const canRetire = retiresRows(table, target);
+  const canRetire = retiresRows(table, target) && !keepsHistory(table, target);
   const lacksSelect = await selectFindings(server, table, {
     retires: canRetire && replacesRows,
     hasUnknownRows: !isEmpty && !request.knows(endpointOf(server, table)),

@@ -12,12 +12,14 @@ export function versionOf(table: Table): string {
   return (deduplicates(table) ? engineArguments(storageOf(table).definition)[0] : undefined) ?? '';
 }
 
+export function holdsCursor(column: Column, target: Target): boolean {
+  return target.pathsOf(column).some((path) => path.join('.') === target.request.cursor);
+}
+
 /** The columns that an update does not lower: Tidemark's version, and those that hold the cursor or the key. */
 export function risingColumns(table: Table, target: Target): string[] {
-  const holdsCursor = (column: Column): boolean =>
-    target.pathsOf(column).some((path) => path.join('.') === target.request.cursor);
   return table.columns
-    .filter((column) => column.name === VERSION || holdsCursor(column) || target.keyFieldOf(column))
+    .filter((column) => column.name === VERSION || holdsCursor(column, target) || target.keyFieldOf(column))
     .map(({ name }) => name);
 }
 

@@ -183,3 +183,15 @@ test('a deleted row leaves a table whose engine would not hide its tombstone', a
   await succeed(s, job);
   expect(await column(s, '_id')).toEqual([0, 2]);
 });
+
+test('a table that is ordered by the cursor keeps every state if the job accepts duplicates', async () => {
+  const s = await scenario();
+  await seed(s, documents());
+  const job = s.job({ writer: { orderBy: ['_id', 'updateDate'] }, accept: ['table-duplicates'] });
+  await succeed(s, job);
+
+  await move(s, 2);
+  await succeed(s, job);
+
+  expect(await s.sql('SELECT v FROM orders FINAL WHERE _id = 1 ORDER BY v')).toEqual([{ v: 1 }, { v: 2 }]);
+});
