@@ -32,7 +32,8 @@ export async function beginPurges(delivery: Delivery): Promise<void> {
     if (purger.when === 'after') {
       const floor = Math.max(Date.now(), prepared.generationFloor);
       const below = await coordinator.lease.nextGeneration(inspection.saved.key, floor);
-      record(delivery, index, { purge: { below } });
+      // The old rows do not count from here on, so the table is expected to have rows only if the load writes some.
+      record(delivery, index, { purge: { below }, populated: false });
     } else {
       // The state must have lost its watermark before any row goes.
       await delivery.checkpoint();
@@ -51,8 +52,7 @@ export async function finishPurges(delivery: Delivery): Promise<void> {
     if (purger?.when !== 'after' || below === undefined || !isLoaded) continue;
     const version = BigInt(below) * BATCHES_PER_GENERATION;
     await remove(delivery, endpoint.name, (stop) => purger.removeBelow(version, stop));
-    // The table may be empty now, and the next run looks again.
-    record(delivery, index, { purge: undefined, populated: false });
+    record(delivery, index, { purge: undefined });
     // The rows of deleted documents are among those removed, so no keys need comparing in this destination.
     const owesReconcile = branches.length > 1 ? delivery.state.owesReconcile : undefined;
     const fingerprints = await delivery.coordinator.store.fingerprints(delivery.inspection.saved.key);
