@@ -58,6 +58,7 @@ export async function runEngine(
     file: 'model.yaml',
     channels: pipeline.channels,
     pipeline: async (stream) => ({ ...pipeline, stream }),
+    pipelines: [pipeline],
     hooks: [],
     variables: {},
     redact: (text) => text,
