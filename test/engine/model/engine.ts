@@ -32,7 +32,16 @@ export class TakenOverStore extends SqliteStore {
 
 const pipeline: Pipeline = {
   reader: { name: READER_NODE },
-  flow: [{ name: 'writer', kind: 'writer', inputs: [READER_NODE], needs: [], unusedOutputs: [] }],
+  flow: [
+    {
+      name: 'writer',
+      kind: 'writer',
+      inputs: [READER_NODE],
+      spec: { settings: { use: 'model' } },
+      needs: [],
+      unusedOutputs: [],
+    },
+  ],
   incremental: { cursor: 'u', lookback: LOOKBACK },
   errorLimit: { records: IDS },
   channels: 2,
