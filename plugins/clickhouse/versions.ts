@@ -1,11 +1,13 @@
 // How a ReplacingMergeTree chooses among the rows of one document.
+import { meansLastChanged } from '../common/last-changed-name.js';
 import { engineArguments } from './definition.js';
 import { VERSION } from './layout.js';
 import { inputsOf } from './placement.js';
 import { type Column, deduplicates, storageOf, type Table } from './table.js';
 import type { Target } from './target.js';
 
-const MEANS_LAST_CHANGED = /^_?((last|gmt|date)_?)*(updated?|modif(y|ied)|changed?)_?(at|on|date|time|ts)?$/i;
+/** In a document such a name may mean any event. A user who makes it the version means the last change. */
+const CHANGE_TIME = /^_?((gmt|date)_?change|change_?(at|on|date|time|ts))$/i;
 
 /** The engine's version column. Without one, the row that was inserted last wins. */
 export function versionOf(table: Table): string {
@@ -29,9 +31,10 @@ export function risingColumns(table: Table, target: Target): string[] {
  */
 export function fallingVersionInput(table: Table, rising: readonly string[]): Column | undefined {
   const inputs = inputsOf(versionOf(table), table);
+  const isChangeTime = ({ name }: Column): boolean => meansLastChanged(name) || CHANGE_TIME.test(name);
   const isComputed = ({ defaultExpression }: Column): boolean =>
     /\bnow\w*\(/i.test(defaultExpression) || inputsOf(defaultExpression, table).length > 0;
   return inputs.find(
-    (column) => !rising.includes(column.name) && !MEANS_LAST_CHANGED.test(column.name) && !isComputed(column),
+    (column) => !rising.includes(column.name) && !isChangeTime(column) && !isComputed(column),
   );
 }

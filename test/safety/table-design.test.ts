@@ -59,6 +59,14 @@ test.each([
   expect(await column(s, 'n')).toEqual([5, 1, 5]);
 });
 
+test.each(['mtime', 'change_time'])(
+  'a version column named %s is taken for the last change',
+  async (name) => {
+    const s = await withTable(`ReplacingMergeTree(${name}) ORDER BY _id`, `${COLUMNS}, ${name} DateTime`);
+    await succeed(s, s.job());
+  },
+);
+
 test('a full copy is refused by a table that sums documents, and by its second run into one that keeps old rows', async () => {
   const s = await withTable('SummingMergeTree ORDER BY note');
   const job = s.job({ incremental: null });
