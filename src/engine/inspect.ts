@@ -1,33 +1,27 @@
 // Everything that a command finds out about a stream before it changes anything.
 import { type Pipeline, writersOf } from '../job/job.js';
 import { traceShapes } from '../job/shapes.js';
-import { applyRules, type Finding, SyncError } from '../plugin/errors.js';
+import { type Finding, SyncError } from '../plugin/errors.js';
 import type { Reader, Selection, StreamInfo } from '../plugin/reader.js';
 import type { Shape } from '../plugin/shape.js';
 import type { Transform } from '../plugin/transform.js';
-import { reconcile, startingOver } from '../state/identity.js';
+import { reconcile, type Reconciled, startingOver } from '../state/identity.js';
 import { type Loaded, loadStream } from '../state/ledger.js';
 import { type Standing, withoutRound } from '../state/round.js';
 import { type Identity, type StreamState, withoutTickets } from '../state/stream-state.js';
 import { accepts, applyAccept, type Judged } from './safety/accept.js';
 import { type Branch, inspectBranches } from './branches.js';
-import { BRANCH_RULES } from './branch-checks.js';
-import { STREAM_RULES } from './checks.js';
 import { type Context, look, retryPolicy } from './context.js';
-import { DUPLICATE_RULES, replayHazardOf } from './safety/duplicates.js';
-import { checkExpectedFields } from './safety/expected-fields.js';
+import { replayHazardOf } from './safety/duplicates.js';
 import { mappingOf } from './flow/mapping.js';
 import { selectionFor } from './flow/placing.js';
 import type { Group } from './groups.js';
-import { checkHiddenFields } from './hiding/hidden-fields.js';
-import { unnamedKeyFindings } from './hiding/unnamed-key.js';
 import { withWaysOn } from './lost-history.js';
-import { judgeOldRows } from './old-rows/judge.js';
-import { otherJobFindings } from './safety/other-jobs.js';
+import { judgeOldRows, type OldRows } from './old-rows/judge.js';
 import { sentence } from './result.js';
+import { checkStream } from './safety/check-stream.js';
 import { checkSource } from './safety/source-checks.js';
 import { type Surveyed, surveySource } from './survey.js';
-import { takeOverFindings } from './take-over.js';
 
 export interface InspectedSource {
   label: string;
@@ -129,7 +123,7 @@ export async function inspectSource(
   });
 }
 
-/** A resume would keep the rows since the checkpoint twice, where preSql removes them for a new copy. */
+/** Whether to discard an unfinished full copy: resuming it would double rows, but preSql clears the table for a new one. */
 function isBetterBegunAgain({ pipeline, saved }: InspectedSource, branches: Branch[]): boolean {
   const { plans, stoppedCleanly } = saved.state;
   if (pipeline.incremental || plans.length === 0) return false;
@@ -140,93 +134,72 @@ function isBetterBegunAgain({ pipeline, saved }: InspectedSource, branches: Bran
   });
 }
 
+function identityOf({ pipeline, stream, surveyed }: InspectedSource): Identity {
+  return {
+    source: stream.source,
+    filter: stream.filter,
+    cursor: surveyed.spec ?? null,
+    ...(pipeline.incremental?.changeStream && { changeStream: true as const }),
+    initial: surveyed.cursor?.initial ?? null,
+    buildStamp: stream.buildStamp,
+  };
+}
+
+/** Brings the saved state into line with the job and its tables as they are now. */
+function reconcileState(
+  { job, options }: Context,
+  source: InspectedSource,
+  branches: Branch[],
+  oldRows: OldRows[],
+  { group }: InspectOptions,
+): Reconciled {
+  const { saved, pipeline } = source;
+  const beginsAgain = !options.byKeyOnly && isBetterBegunAgain(source, branches);
+  const usable = group && !beginsAgain ? saved.state : withoutRound(saved.state);
+  const state = oldRows.some(({ needsReload }) => needsReload) ? startingOver(usable) : usable;
+
+  const carriesDeletes = pipeline.deletes !== undefined || pipeline.incremental?.changeStream === true;
+  const tables = branches.map((branch, index) => ({
+    ...branch.destination,
+    ...oldRows[index]!.recorded,
+    mapping: mappingOf(job, source, branch),
+    expires: branch.destination.expires || (carriesDeletes && !branch.destination.keepsTombstones),
+  }));
+  return reconcile(state, identityOf(source), tables, options.adoptState ?? false);
+}
+
 export async function inspectDestinations(
   context: Context,
   source: InspectedSource,
   how: InspectOptions,
 ): Promise<Inspection> {
   const { options } = context;
-  const { pipeline, stream, saved, surveyed, transforms } = source;
-  const { incremental, deletes } = pipeline;
-  const branches = await inspectBranches(context, source, writersOf(pipeline.flow), how);
+  const { thorough = false, afterPreSql = false } = how;
+  const branches = await inspectBranches(context, source, writersOf(source.pipeline.flow), how);
   const destinations = branches.map(({ destination }) => destination);
+  const isStateful = [...source.transforms.values(), ...destinations].some(({ stateful }) => stateful);
 
-  const identity: Identity = {
-    source: stream.source,
-    filter: stream.filter,
-    cursor: surveyed.spec ?? null,
-    ...(incremental?.changeStream && { changeStream: true as const }),
-    initial: surveyed.cursor?.initial ?? null,
-    buildStamp: stream.buildStamp,
-  };
-  const carriesDeletes = deletes !== undefined || incremental?.changeStream === true;
-  const reloads = !options.byKeyOnly && isBetterBegunAgain(source, branches);
   const oldRows = await Promise.all(branches.map((branch) => judgeOldRows(context, source, branch)));
-  const usable = how.group && !reloads ? saved.state : withoutRound(saved.state);
-  const reconciled = reconcile(
-    oldRows.some(({ needsReload }) => needsReload) ? startingOver(usable) : usable,
-    identity,
-    branches.map((branch, index) => ({
-      ...branch.destination,
-      ...oldRows[index]!.recorded,
-      mapping: mappingOf(context.job, source, branch),
-      expires: branch.destination.expires || (carriesDeletes && !branch.destination.keepsTombstones),
-    })),
-    options.adoptState ?? false,
-  );
-  const hiddenFields = await look(retryPolicy(context, pipeline.retry, source.label), () =>
-    checkHiddenFields(context, source, branches, reconciled.state, how.thorough ?? false),
-  );
-  const isStateful = [...transforms.values(), ...destinations].some(({ stateful }) => stateful);
-  const facts = { ...source, ...reconciled, branches, isStateful, options, thorough: how.thorough ?? false };
-  const coming = ({ destination }: Branch): typeof destination.scriptRunner =>
-    how.afterPreSql || reconciled.state.round ? undefined : destination.scriptRunner;
-  // A table that preSql is about to redefine is judged afterwards.
-  const redefined = branches.filter((branch) => coming(branch)?.mayCure.includes('column-missing'));
-  const expectedFields = await look(retryPolicy(context, pipeline.retry, source.label), () =>
-    checkExpectedFields(context, source, {
-      branches,
-      skipped: redefined.map(({ node }) => node.name),
-      state: reconciled.state,
-      thorough: facts.thorough,
-    }),
-  );
-  const findings = [
-    ...source.findings,
-    ...branches.flatMap((branch) =>
-      branch.destination.findings.filter(({ rule }) => !coming(branch)?.mayCure.includes(rule)),
-    ),
-    ...hiddenFields.findings,
-    ...expectedFields.findings,
-    ...branches.flatMap((branch) => unnamedKeyFindings(source, branch)),
-    ...oldRows.flatMap((each) => each.findings),
-    ...reconciled.findings,
-    ...takeOverFindings(source, branches, reconciled.state),
-    ...applyRules(STREAM_RULES, facts),
-    ...(await otherJobFindings(context.store, source, branches)),
-    ...branches.flatMap((branch, index) =>
-      applyRules([...BRANCH_RULES, ...DUPLICATE_RULES], {
-        ...facts,
-        branch,
-        willBeEmptied: coming(branch)?.erasure?.total === true || oldRows[index]!.startsPurge,
-      }),
-    ),
-    ...(options.temporal
-      ? await (await import('./temporal/checks.js')).temporalFindings(context.job, facts)
-      : []),
-  ];
-  const keepsFingerprints = reconciled.keepsFingerprints && !saved.damage;
+  const reconciled = reconcileState(context, source, branches, oldRows, how);
+  const { state } = reconciled;
+  const inspected = { ...source, branches, isStateful, state };
+  const { findings, remembered } = await checkStream(context, {
+    ...inspected,
+    options,
+    thorough,
+    afterPreSql,
+    oldRows,
+    stateFindings: reconciled.findings,
+  });
+
   // What workers have done since their coordinator died is not in a destination that is empty.
   const attaches = options.temporal && !options.dryRun && !destinations.some(({ empty }) => empty);
-  const passed = source.passed.length > 0 ? source.passed : undefined;
-  const state = {
-    ...(attaches ? reconciled.state : withoutTickets(reconciled.state)),
-    passed,
-    hiddenFields: hiddenFields.remembered,
-    checkedFields: expectedFields.remembered,
+  return {
+    ...inspected,
+    ...applyAccept(findings, context, source.pipeline),
+    state: { ...(attaches ? state : withoutTickets(state)), ...remembered },
+    keepsFingerprints: reconciled.keepsFingerprints && !source.saved.damage,
   };
-  const judged = applyAccept(findings, context, pipeline);
-  return { ...source, ...judged, branches, isStateful, state, keepsFingerprints };
 }
 
 export async function inspect(context: Context, label: string, options: InspectOptions): Promise<Inspection> {

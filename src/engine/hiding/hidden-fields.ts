@@ -1,11 +1,10 @@
 // Checks that the paths which a job hides are the ones that its documents have. With a wrong path, the value is
 // copied in clear. A run that reads everything takes a whole sample. A later run looks at the newest documents, and
 // takes the sample only if they have changed for the worse. An idle run reads nothing.
-import { isBefore } from '../../plugin/cursor.js';
 import type { Finding } from '../../plugin/errors.js';
 import { type Shape, typeAt } from '../../plugin/shape.js';
 import { listed, nearest } from '../../plugin/text.js';
-import { cursorMark, type HiddenFields, type StreamState } from '../../state/stream-state.js';
+import type { HiddenFields, StreamState } from '../../state/stream-state.js';
 import type { Branch } from '../branches.js';
 import type { Context } from '../context.js';
 import { selectionFor } from '../flow/placing.js';
@@ -21,7 +20,7 @@ import {
   withoutPositions,
 } from '../safety/field-names.js';
 import { shortDigest } from './record.js';
-import { Samples } from '../safety/samples.js';
+import { isIdle, readsOldDocuments, Samples } from '../safety/samples.js';
 import { LOOKALIKE } from './spelling-guard.js';
 
 type Presence = HiddenFields['presence'][string];
@@ -54,12 +53,7 @@ function schemaFields(shape: Shape, path: string): Fields | undefined {
   return schema && tells ? new Map(schema.map(({ name, type }) => [name, type])) : undefined;
 }
 
-export function isIdle({ surveyed }: InspectedSource, state: StreamState): boolean {
-  const [mark, bound] = [cursorMark(state), surveyed.cursor?.bound];
-  return state.plans.length === 0 && mark !== undefined && bound !== undefined && !isBefore(mark, bound);
-}
-
-class Judge {
+class HiddenFieldCheck {
   private readonly samples: Samples;
   private readonly exposure: Exposure;
 
@@ -166,18 +160,16 @@ export async function checkHiddenFields(
 
   const steps = shortDigest([all, state.destinations.map(({ mapping }) => mapping), source.pipeline.accept]);
   const saved = state.hiddenFields;
-  const { full, backfill } = context.options;
-  const readsOld = state.watermark === null || full === true || backfill !== undefined;
-  const needsSample = thorough || readsOld || saved?.steps !== steps;
+  const needsSample = thorough || readsOldDocuments(context, state) || saved?.steps !== steps;
   if (!needsSample && isIdle(source, state)) return { findings: [], remembered: saved };
 
-  const judge = new Judge(context, source, branches, all);
+  const check = new HiddenFieldCheck(context, source, branches, all);
   const findings: Finding[] = [];
   const remembered: HiddenFields = { steps, presence: {} };
   for (const hidden of all) {
     const id = `${hidden.node} ${hidden.path}`;
     const before = saved?.steps === steps ? saved.presence[id] : undefined;
-    const { finding, presence } = await judge.judge(hidden, before, needsSample);
+    const { finding, presence } = await check.judge(hidden, before, needsSample);
     if (finding) findings.push(finding);
     if (presence) remembered.presence[id] = presence;
   }

@@ -11,9 +11,8 @@ import type { Branch } from '../branches.js';
 import type { Context } from '../context.js';
 import { nodeTitle } from '../hiding/declarations.js';
 import { type Fields, namesIn, withoutPositions } from './field-names.js';
-import { isIdle } from '../hiding/hidden-fields.js';
 import { shortDigest } from '../hiding/record.js';
-import { Samples } from './samples.js';
+import { isIdle, readsOldDocuments, Samples } from './samples.js';
 import type { InspectedSource } from '../inspect.js';
 
 const RULE = 'field-absent';
@@ -199,8 +198,7 @@ export async function checkExpectedFields(
     accept,
   ]);
   const saved = state.checkedFields?.digest === digest ? state.checkedFields : undefined;
-  const { full = false, backfill } = context.options;
-  const needsSample = thorough || !saved || state.watermark === null || full || backfill !== undefined;
+  const needsSample = thorough || !saved || readsOldDocuments(context, state);
   const check = new FieldCheck(context, source, new Set(saved?.distinct));
   const findings = expectations.flatMap((expectation) => check.bySchema(expectation));
   if (needsSample || !isIdle(source, state))

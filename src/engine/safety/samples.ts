@@ -1,15 +1,28 @@
 import { Batch } from '../../plugin/batch.js';
+import { isBefore } from '../../plugin/cursor.js';
 import type { SampleOptions } from '../../plugin/reader.js';
 import { upstream } from '../../job/graph.js';
+import { cursorMark, type StreamState } from '../../state/stream-state.js';
 import type { Context } from '../context.js';
 import { rehearse } from '../flow/rehearsal.js';
 import type { InspectedSource } from '../inspect.js';
 import { type Fields, fieldsIn, withoutPositions } from './field-names.js';
 
-/** The streams of one command share their searches in each other, or their number would grow with its square. */
+/** Whether the run reads more than the latest changes, so that the newest documents are not sample enough. */
+export function readsOldDocuments({ options }: Context, { watermark }: StreamState): boolean {
+  return watermark === null || options.full === true || options.backfill !== undefined;
+}
+
+/** Whether the source has nothing beyond the watermark, so that the run needs no sample. */
+export function isIdle({ surveyed }: InspectedSource, state: StreamState): boolean {
+  const [mark, bound] = [cursorMark(state), surveyed.cursor?.bound];
+  return state.plans.length === 0 && mark !== undefined && bound !== undefined && !isBefore(mark, bound);
+}
+
+/** Each stream may search every other one. They share the results, so that a command makes each search only once. */
 const searchesByCommand = new WeakMap<Context['nodes'], Map<string, Promise<Batch>>>();
 
-function remembered(
+function cached(
   batches: Map<string, Promise<Batch>>,
   key: unknown,
   read: () => Promise<Batch> | undefined,
@@ -37,7 +50,7 @@ export class Samples {
   async at(node: string, options: SampleOptions = {}): Promise<Fields[]> {
     const { reader, stream, pipeline } = this.source;
     const request = { ...options, unprojected: node === pipeline.reader.name };
-    const batch = await remembered(this.batches, request, () =>
+    const batch = await cached(this.batches, request, () =>
       reader.sample?.(stream.name, pipeline.incremental?.cursor, request),
     );
     return this.carried(node, batch);
@@ -67,7 +80,7 @@ export class Samples {
       const others = (await reader.streams()).filter((name) => !isOwn || name !== ownStream.name);
       for (const stream of others) {
         for (const having of this.originsOf(node, path)) {
-          const batch = await remembered(searches, [readerNode.name, stream, having], () =>
+          const batch = await cached(searches, [readerNode.name, stream, having], () =>
             reader.sample?.(stream, undefined, { having, unprojected: true }),
           );
           const found = [...fieldsIn(batch), ...(await this.carried(node, batch))];
