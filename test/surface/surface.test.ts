@@ -1,5 +1,5 @@
-// What programs are written against. A line may be added to these snapshots, with `npm test -- test/surface -u`.
-// One that changes or goes is a break.
+// What programs are written against. `npm test -- test/surface -u` writes these snapshots again. A line that changes
+// or goes may be a break, which needs an upgrade step in CHANGELOG.md.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Command } from 'commander';
