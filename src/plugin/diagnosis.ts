@@ -17,6 +17,7 @@ export type Diagnosis = { place?: string } & (
 
 const PROBLEMS = {
   missing: 'it has no value, and one is needed',
+  'no-column': 'the destination has no column for it',
   duplicate: 'another row has the same key',
   'bad-key': 'it cannot be a key, or could clash with another key',
   'too-large': 'the document is too large',

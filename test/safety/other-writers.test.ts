@@ -78,3 +78,18 @@ test("reconciling is refused a table that holds someone else's rows", async () =
   expect(await refusal(s, s.job({ deletes: { reconcile: '1h' } }))).toContain('deletes-foreign');
   expect(await s.sql('SELECT _id FROM orders')).toEqual([{ _id: 9 }]);
 });
+
+test('a CSV file does not leave out a field that appears later', async () => {
+  const s = await scenario();
+  await seed(s, documents(1));
+  const job = s.job({
+    writer: { use: 'file', path: 'out.csv', mode: 'append', url: undefined, database: undefined },
+  });
+  await succeed(s, job);
+  await seed(s, [{ _id: 2, late: 'x', updateDate: at(3600) }]);
+
+  const { status, json } = await s.run(job);
+
+  expect({ status, written: json.written }).toEqual({ status: 1, written: 0 });
+  expect(json.error).toContain('field late: the destination has no column for it');
+});

@@ -1,5 +1,4 @@
-import type { Batch, Rejection, WriteResult } from '../../../src/plugin/index.js';
-import { listed } from '../../../src/plugin/text.js';
+import { type Batch, type Rejection, RowError, type WriteResult } from '../../../src/plugin/index.js';
 import { Source, Type } from '../bson.js';
 import { refusalFrom } from '../rejection.js';
 import { cellAt, jsonAt } from './cells.js';
@@ -8,15 +7,8 @@ import { valueFinder } from './fields.js';
 import { checkEncoding, lineMaker } from './lines.js';
 import type { FormatOptions } from './options.js';
 
-/** What was done to a row's values, and the fields that found no column. */
-interface Losses {
-  notes: string[];
-  others: Set<string>;
-}
-
-type LineAt = (offset: number, losses: Losses) => string;
-
-const LEFT_OUT = 'fields without a column: left out';
+/** Makes the line of one document, and adds to `notes` what was done to its values. */
+type LineAt = (offset: number, notes: string[]) => string;
 
 function jsonLines(source: Source, columns: Column[] | null, options: FormatOptions): LineAt {
   const json = (value: { type: Type; at: number }, field: string | null): string => {
@@ -46,8 +38,17 @@ function delimitedLines(
 ): LineAt {
   const find = valueFinder(source, columns);
   const lineOf = lineMaker(options, columns);
-  return (offset, { notes, others }) => {
-    const cells = find(offset, areSampled ? others : undefined).map((value, index) => {
+  return (offset, notes) => {
+    const others = new Set<string>();
+    const values = find(offset, areSampled ? others : undefined);
+    const [other] = others;
+    if (other !== undefined)
+      throw new RowError(
+        other,
+        'it has no column; list the fields to write in `columns`, or use the format jsonl',
+        { kind: 'no-column' },
+      );
+    const cells = values.map((value, index) => {
       const column = columns[index]!;
       const cell = cellAt(source, value, column, options, (what) => notes.push(what));
       if (options.format === 'text' && cell === (options.nullText ?? ''))
@@ -73,29 +74,18 @@ export function encodeRows(
   const lines: string[] = [];
   const rejections: Rejection[] = [];
   const converted: Record<string, number> = {};
-  const leftOut = new Set<string>();
   batch.offsets.forEach((offset, row) => {
-    const losses: Losses = { notes: [], others: new Set() };
+    const notes: string[] = [];
     try {
-      lines.push(lineAt(offset, losses));
+      lines.push(lineAt(offset, notes));
     } catch (error) {
       rejections.push({ row, ...refusalFrom(error) });
       return;
     }
-    for (const name of losses.others) {
-      leftOut.add(name);
-      losses.notes.push(LEFT_OUT);
-    }
-    for (const note of losses.notes) converted[note] = (converted[note] ?? 0) + 1;
+    for (const note of notes) converted[note] = (converted[note] ?? 0) + 1;
   });
-  const warnings =
-    leftOut.size === 0
-      ? []
-      : [
-          `These fields have no column, and are left out: ${listed([...leftOut].sort())}. To keep them, list \`columns\` or use the format jsonl.`,
-        ];
   return {
     text: lines.join(''),
-    result: { rejections, converted, warnings, encodeTime: performance.now() - start },
+    result: { rejections, converted, encodeTime: performance.now() - start },
   };
 }

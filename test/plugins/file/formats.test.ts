@@ -71,7 +71,8 @@ test('rejects what the format or the encoding cannot hold, and counts what it ch
     { v: '😀' },
     { v: 'a,b' },
     { v: 'a\nb' },
-    { v: '', at: new Date(+at + 1), late: 1 },
+    { v: '', at: new Date(+at + 1) },
+    { v: 'c', late: 1 },
   ];
   const options = {
     format: 'text',
@@ -79,19 +80,18 @@ test('rejects what the format or the encoding cannot hold, and counts what it ch
     timezone: 'Asia/Shanghai',
     formats: { timestamp: 'yyyy-MM-dd' },
   };
-  const { bytes, rejections, converted, warnings } = await written(options, rows, { sample: [rows[0]] });
+  const { bytes, rejections, converted } = await written(options, rows, { sample: [rows[0]] });
   expect(iconv.decode(bytes, 'gbk')).toBe('王,2026-01-02\n,2026-01-02\n');
   expect(rejections).toMatchObject([
     { row: 1, field: 'v', reason: 'gbk cannot hold the character 😀' },
     { row: 2, field: 'v', reason: expect.stringContaining('holds the delimiter') },
     { row: 3, field: 'v' },
+    { row: 5, field: 'late', reason: expect.stringContaining('has no column') },
   ]);
   expect(converted).toEqual({
     'v: written like null': 1,
     'at: shortened by its format': 1,
-    'fields without a column: left out': 1,
   });
-  expect(warnings).toEqual([expect.stringContaining('left out: late.')]);
 });
 
 test.each(['csv', 'jsonl'])('rejects text that is not UTF-8 in %s', async (format) => {

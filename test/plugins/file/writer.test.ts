@@ -101,8 +101,8 @@ test('a file keeps its header and columns, and one that is moved away is begun a
   await plan(1, []);
   expect(readdirSync(j.folder)).toEqual([]);
   await (await plan(2, [])).commit({ a: 1, b: 2 });
-  const result = await (await plan(3, [{ c: 0, b: 0 }])).commit({ c: 3, b: 4 });
-  expect([j.text(), result.warnings]).toEqual(['a,b\n1,2\n,4\n', [expect.stringContaining('left out: c')]]);
+  const result = await (await plan(3, [{ c: 0, b: 0 }])).commit({ c: 3, b: 3 }, { b: 4 });
+  expect([j.text(), result.rejections]).toMatchObject(['a,b\n1,2\n,4\n', [{ row: 0, field: 'c' }]]);
   expect(await told(j.open({ plannedAt: 4 }, {}, { columns: ['b'] }))).toMatch(
     /has the columns a, b, but the rows have b/,
   );
