@@ -103,6 +103,15 @@ test.each(['Email', 'emailAddress', 'contact'])(
   },
 );
 
+test('a short name with one letter replaced is another field, and one with a letter added is not', async () => {
+  const s = await scenario();
+  await seed(s, [...people([1], 'name'), ...people([2], 'game')]);
+  const job = s.job({ transform: [mask({ fields: ['name'] })] });
+  await succeed(s, job);
+  await seed(s, people([3], 'names'));
+  expect(await refusal(s, job)).toContain('Hide names too');
+});
+
 test('a field that comes and goes does not stop the job', async () => {
   const s = await scenario();
   await seed(s, [...dated([1]), { ...dated([2])[0], resetToken: 'abc' }]);

@@ -48,9 +48,10 @@ export function isSpeltAlike(a: string, b: string): boolean {
   return folded(a) === folded(b);
 }
 
-/** Whether they may also differ by one letter. */
+/** Whether they may also differ by one letter. In a short name, a replaced letter makes another word, as in `name` and `game`. */
 export function isNear(a: string, b: string): boolean {
-  return isSpeltAlike(a, b) || (lastName(a).length > 3 && distance(folded(a), folded(b)) <= 1);
+  const shortest = folded(a).length === folded(b).length ? 5 : 4;
+  return isSpeltAlike(a, b) || (lastName(a).length >= shortest && distance(folded(a), folded(b)) <= 1);
 }
 
 /** Whether the last name of `longer` contains that of `path`, as `contact.emailAddress` does that of `email`. */
