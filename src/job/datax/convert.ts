@@ -5,7 +5,7 @@ import { stringify } from 'yaml';
 import { SyncError } from '../../plugin/errors.js';
 import { isObject, type JsonObject } from '../../plugin/json.js';
 import { isLocalPath } from '../../plugin/local-path.js';
-import { isSecretName } from '../../plugin/secret-names.js';
+import { isSecretName, meansNoSecret } from '../../plugin/secret-names.js';
 import { type Issue, jobError } from '../issues.js';
 import { readText } from '../layers.js';
 import { jobFromLayers } from '../load.js';
@@ -42,7 +42,7 @@ function holdsSecret(text: string, path: Path): boolean {
     const literal = replaceVariables(text, HIDDEN);
     return redactor({})(literal) !== literal;
   }
-  return isSecretName(key) && replaceVariables(text, '') !== '';
+  return isSecretName(key) && !meansNoSecret(key, text) && replaceVariables(text, '') !== '';
 }
 
 function withoutSecrets(data: JsonObject, file: Translation, notes: string[]): JsonObject {

@@ -105,3 +105,12 @@ test('in another folder it keeps its certificates', async () => {
   const { text } = await convert(dataxText({ reader }), {}, 'new/job.yaml');
   expect(parse(text).reader.tls).toEqual({ ca: '../ca.pem' });
 });
+
+test('the plain hash of `dx_digest` needs no variable', async () => {
+  const transformer = [{ name: 'dx_digest', parameter: { columnIndex: 0, paras: ['md5', 'toLowerCase'] } }];
+  const { text, variables } = await convert(
+    dataxText({ reader: fileReader(), writer: fileWriter(), transformer }),
+  );
+  expect(parse(text).transform).toContainEqual(expect.objectContaining({ use: 'hashText', secret: 'none' }));
+  expect(variables).toEqual([]);
+});
