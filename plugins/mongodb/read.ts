@@ -82,11 +82,10 @@ async function* walk(collection: Collection, range: Range, request: ReadRequest)
   // A resume starts at the last document delivered, and leaves it out. Shards may each have one with that `_id`.
   const isExact = (position: Position): boolean =>
     position.id !== undefined && !collection.connection.isSharded;
-  const mayRepeatKeys = range.by !== '_id' || !collection.isKeyedById;
   let delivered = start && isExact(start) ? start : undefined;
   for await (const reply of replies(collection, query, request)) {
     const position = positionOf(reply, reply.length - 1, query, range);
-    let batch = mayRepeatKeys ? lastOfEachKey(reply, collection.options.key) : reply;
+    let batch = range.by === 'cursor' ? lastOfEachKey(reply, collection.options.key) : reply;
     if (delivered && isDeepStrictEqual(positionOf(batch, 0, query, range), delivered)) {
       batch = new Batch(batch.bytes, batch.offsets.subarray(1));
     }

@@ -43,6 +43,23 @@ test('a view that repeats an _id is refused, and is copied whole with a key', as
   expect(await skus()).toEqual(['a', 'x', 'y', 'z']);
 });
 
+test('a job that accepts repeats reads them all, and the table decides which rows stay', async () => {
+  const s = await scenario();
+  await unwound(s, [['a', 'b'], ['c']]);
+  await s.sql('CREATE TABLE every (_id Int64, sku String) ENGINE = MergeTree ORDER BY _id');
+  for (const table of ['every', 'last']) {
+    const reader = { collection: 'lines' };
+    await succeed(
+      s,
+      s.job({ name: table, reader, incremental: null, writer: { table }, accept: ['key-repeated'] }),
+    );
+  }
+  expect(await s.sql('SELECT groupArraySorted(9)(sku) AS skus FROM every')).toEqual([
+    { skus: ['a', 'b', 'c'] },
+  ]);
+  expect(await s.sql('SELECT sku FROM last FINAL ORDER BY sku')).toEqual([{ sku: 'b' }, { sku: 'c' }]);
+});
+
 test('a repeat that appears later is refused then', async () => {
   const s = await scenario();
   await unwound(s, [['a'], ['b']]);
