@@ -23,8 +23,9 @@ export function unknownRisks(job: JsonObject, graph: Graph, risks: string[]): Is
   );
 }
 
-/** The end of a sentence that tells how to accept `rules`, in the syntax of the job's own file. */
-export function acceptLine({ path, settingsKey }: SourceFile, rules: string[]): string {
+/** The end of a sentence that tells how to accept these rules, in the syntax of the job's own file. */
+export function acceptLine({ path, settingsKey, impliedRisks = [] }: SourceFile, accepted: string[]): string {
+  const rules = accepted.filter((rule) => !impliedRisks.includes(rule));
   const isJson = settingsKey !== undefined || path.toLowerCase().endsWith('.json');
   const line = isJson
     ? `"accept": [${rules.map((rule) => `"${rule}"`).join(', ')}]`

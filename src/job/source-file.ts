@@ -41,6 +41,8 @@ export interface SourceFile {
   locate(path: Path): { line: number; depth: number; key?: Path };
   /** In another dialect, the key under which it takes Tidemark's own settings. */
   settingsKey?: string;
+  /** The rules that such a file accepts without naming them. */
+  impliedRisks?: readonly string[];
   /** What its translation found wrong. That refuses the job, but not the commands that only need its state. */
   mistakes?: Mistake[];
   /** Warnings for `check` and `run`. */

@@ -68,6 +68,12 @@ test('a DataX file appends as DataX does, and is told its own spelling once it i
   await succeed(s, job);
   expect(await s.sql('SELECT id FROM orders')).toHaveLength(4);
 
+  // The line leaves out what the file accepts by itself, since that must end once it is incremental.
+  Object.assign(source, { query: '{ _id: "1" }' });
+  write({});
+  expect(await refusal(s, job)).toContain('put `"accept": ["filter-type"]` in `job.setting`');
+  Object.assign(source, { query: undefined });
+
   await s.sql('TRUNCATE TABLE orders');
   const incremental = { cursor: 'updateDate' };
   write({ incremental });

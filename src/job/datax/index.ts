@@ -11,6 +11,7 @@ import { nativeJob } from './job.js';
 import { LenientJson, lineOf } from './lenient-json.js';
 import { hasPlaceholder, NEEDS_VALUE } from './placeholders.js';
 import { References, type Use } from './references.js';
+import { impliedRisks } from './setting.js';
 
 export interface Translation extends SourceFile {
   /** The variables that had to give way to their values. */
@@ -138,6 +139,7 @@ export function translateDatax(
     path,
     data,
     settingsKey: 'job.setting',
+    impliedRisks: impliedRisks(new Entry(parsed, [], []).at('job').at('setting')),
     mistakes,
     findings: [...findings.values()],
     fixed: [

@@ -25,6 +25,11 @@ const DATAX_RISKS = [
   'source-replaced',
 ];
 
+/** The rules that a file with this `job.setting` accepts without naming them. */
+export function impliedRisks(setting: Entry): string[] {
+  return setting.at('incremental').isGiven ? [] : DATAX_RISKS;
+}
+
 const MAX_CHANNELS = 256;
 
 /** DataX writes "no limit" as 0 or -1. */
@@ -104,6 +109,6 @@ export function settingsOf(setting: Entry, core: Entry): Options {
     dryRun: setting.at('dryRun').given,
     // DataX appends whatever the destination holds.
     allowResend: setting.at('allowResend').given ?? (isPlainDatax ? true : undefined),
-    accept: unlessEmpty([...(isPlainDatax ? DATAX_RISKS : []), ...setting.at('accept').list()]),
+    accept: unlessEmpty([...impliedRisks(setting), ...setting.at('accept').list()]),
   };
 }
