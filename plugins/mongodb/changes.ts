@@ -1,7 +1,7 @@
 // Events say only which documents to read. What is read is never older than its event, and any later change has
 // an event of its own, so the last read of each key is right whatever happened in between.
-import { type ChangeRequest, historyLost } from '../../src/plugin/changes.js';
-import { Batch } from '../../src/plugin/index.js';
+import type { ChangeRequest } from '../../src/plugin/changes.js';
+import { Batch, SyncError } from '../../src/plugin/index.js';
 import { jsonText } from '../common/extended-json.js';
 import { type Event, type Page, pages } from './change-stream.js';
 import type { Collection } from './collection.js';
@@ -39,9 +39,10 @@ function requireUsable({ name }: Collection, keys: Batch): void {
   const row = keys.offsets.findIndex((_, each) => idText(keys, each) === undefined);
   const id = fieldOf(keys, row, '_id');
   if (id)
-    throw historyLost(
-      `The changed document ${jsonText(id.source, id.type, id.at)} of ${name} cannot be looked up by its _id.`,
-    );
+    throw new SyncError('permanent', `A changed document of ${name} cannot be looked up by its _id.`, {
+      code: 'history-lost',
+      rowKey: jsonText(id.source, id.type, id.at),
+    });
 }
 
 export async function* changedDocuments(

@@ -1,5 +1,6 @@
 import { DateTime, FixedOffsetZone } from 'luxon';
 import { SyncError } from '../plugin/errors.js';
+import { outlineOf } from './cursor-outline.js';
 import type { TimeScale } from './time-scale.js';
 
 /** In order of significance. A part may be spelt as in Java, Moment or strftime. */
@@ -70,7 +71,7 @@ export function textScale(format: string, timezone: string): TimeScale {
       const time = DateTime.fromObject({ year, month, day, hour, minute, second }, { zone: timezone });
       if (year === undefined || !time.isValid) {
         throw SyncError.refused(
-          `The cursor value ${JSON.stringify(value)} does not have the format "${format}".`,
+          `A cursor value of the form ${outlineOf(value)} does not have the format "${format}".`,
           'Correct `incremental.format`, or that value.',
         );
       }

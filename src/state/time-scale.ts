@@ -1,6 +1,7 @@
 import { type CursorType, type CursorValue, dateCursor, rank } from '../plugin/cursor.js';
 import { SyncError } from '../plugin/errors.js';
 import type { EpochUnit } from '../plugin/time-forms.js';
+import { outlineOf } from './cursor-outline.js';
 import type { CursorSpec } from './stream-state.js';
 import { textScale } from './text-scale.js';
 
@@ -61,7 +62,7 @@ function digitsScale(numbers: TimeScale): TimeScale {
     timeOf(value) {
       if (typeof value === 'string' && /^\d+$/.test(value)) return numbers.timeOf({ $numberLong: value });
       throw SyncError.refused(
-        `The cursor value ${JSON.stringify(value)} is not a whole number, as the cursor's other values are.`,
+        `A cursor value of the form ${outlineOf(value)} is not a whole number, as the cursor's other values are.`,
         'Correct that value.',
       );
     },

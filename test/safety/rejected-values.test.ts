@@ -228,3 +228,17 @@ test.each([
     expect(await printedBy(s, 'state', 'history', job)).toMatch(PRIVATE);
   },
 );
+
+test('a hidden cursor value that lacks the format is shown only by its form', async () => {
+  const s = await scenario();
+  await seed(s, [{ _id: 1, updateDate: '17 May 1984' }]);
+  const transform = [{ use: 'drop', fields: ['updateDate'] }];
+
+  const { status, json, stdout, stderr } = await s.run(
+    s.job({ incremental: { format: 'yyyy-MM-dd' }, transform }),
+  );
+
+  expect(status).toBe(2);
+  expect(json.error).toContain('of the form "99 xxx 9999"');
+  expect(stdout + stderr).not.toContain('17 May');
+});

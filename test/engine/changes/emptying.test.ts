@@ -70,7 +70,7 @@ test('a changed document that cannot be looked up is named, and a full run gets 
   await succeed(s, job);
   await s.orders.aggregate([{ $set: { _id: { $toDate: 9e15 } } }, { $merge: 'orders' }]).toArray();
 
-  expect((await s.run(job)).json.error).toMatch(/9000000000000000.*cannot be looked up[^]*--full/);
+  expect((await s.run(job)).json.error).toMatch(/cannot be looked up.*9000000000000000[^]*--full/);
   await succeed(s, job, '--full');
   expect(await s.sql('SELECT toInt32(count()) AS rows FROM orders FINAL')).toEqual([{ rows: 2 }]);
 });

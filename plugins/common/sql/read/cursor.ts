@@ -77,7 +77,7 @@ export class Cursor {
 
   private numberLiteral(operator: string, value: CursorValue): string {
     const decimal = parseExact(String(Object.values(value)[0]));
-    if (!decimal || typeof value === 'string') throw this.mismatch(value);
+    if (!decimal || typeof value === 'string') throw this.mismatch();
     if (this.column.type.kind !== 'integer') return exactText(decimal);
     // A fraction would keep PostgreSQL from using the index of an integer.
     const { units: floor, isExact } = scaled(decimal, 0, 'down');
@@ -88,12 +88,12 @@ export class Cursor {
     const { dialect, clock } = this.source;
     const { type } = this.column;
     if (type.kind === 'text' || type.kind === 'date') {
-      if (typeof value !== 'string') throw this.mismatch(value);
+      if (typeof value !== 'string') throw this.mismatch();
       return dialect.literal(value);
     }
     const time =
       typeof value === 'string' ? parseMoment(value) : '$date' in value && instantAt(Number(rank(value)));
-    if (!time) throw this.mismatch(value);
+    if (!time) throw this.mismatch();
     if (type.kind === 'instant')
       return dialect.literal(
         momentText({ ...time, seconds: time.seconds + sessionOffset(dialect, clock) }) + dialect.utcSuffix,
@@ -104,9 +104,9 @@ export class Cursor {
     return dialect.literal(momentText({ ...time, seconds: time.seconds + offset }));
   }
 
-  private mismatch(value: CursorValue): SyncError {
+  private mismatch(): SyncError {
     return SyncError.refused(
-      `The cursor value ${JSON.stringify(value)} does not fit the column ${this.column.name}.`,
+      `The watermark, or a cursor value that was given, does not fit the column ${this.column.name}.`,
       'Correct it, or start again with `sync state reset`.',
     );
   }
