@@ -4,7 +4,7 @@ import type { Finding } from '../../src/plugin/index.js';
 import { engineOf, orderItems } from './create.js';
 import { onCluster } from './ddl.js';
 import { clauseOf, engineArguments } from './definition.js';
-import { flatItemsOf, itemsOf } from './expression.js';
+import { flatItemsOf, itemsOf, mentions } from './expression.js';
 import { OWN_COLUMNS } from './layout.js';
 import { columnKeptBy } from './placement.js';
 import type { Server } from './server.js';
@@ -62,6 +62,13 @@ function settingPairs({ definition }: Table, { options }: Target): Pair[] {
   }));
 }
 
+/** The server refuses a TTL whose time can be NULL. Only in a new table does Tidemark make its columns required. */
+function mayBeNull(ttl: string, { columns }: Table): boolean {
+  const time = ttl.split(/\bWHERE\b/i)[0]!;
+  const isNullable = columns.some(({ name, type }) => type.startsWith('Nullable') && mentions(time, name));
+  return isNullable && !/\b(ifNull|coalesce|assumeNotNull)\b/i.test(time);
+}
+
 /** An option that the job lacks counts only for the stream that created the table, since another may just join it. */
 function pairsOf(table: Table, target: Target): Pair[] {
   const { engine, ttl = '' } = target.options;
@@ -87,7 +94,8 @@ function pairsOf(table: Table, target: Target): Pair[] {
     });
   // A TTL that was added by hand is no business of a job that never had one.
   if (ttl || (isCreator && table.note?.hasTtl)) {
-    const alteration = ttl ? `MODIFY TTL ${ttl}` : 'REMOVE TTL';
+    const change = ttl ? `MODIFY TTL ${ttl}` : 'REMOVE TTL';
+    const alteration = mayBeNull(ttl, table) ? undefined : change;
     pairs.push({ option: 'ttl', wanted: ttl, stored: clause('TTL'), clause: 'TTL', alteration });
   }
   return pairs;

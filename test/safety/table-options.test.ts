@@ -63,6 +63,19 @@ test.each([
   expect((await findings(sample, options)).filter(({ level }) => level === 'fatal')).toEqual([]);
 });
 
+test('a TTL on a Nullable column, which no ALTER can add, is refused with the way to a new table', async () => {
+  const s = await scenario();
+  await seed(s, dated([1]));
+  await succeed(s, s.job());
+  const job = s.job({ writer: { ttl: CREATED.ttl } });
+  expect(await refusal(s, job)).toMatch(/writer.ttl.*drop this one.*sync state reset/);
+
+  await s.sql('DROP TABLE orders');
+  await s.cli(['state', 'reset', job, '--yes']);
+
+  await succeed(s, job);
+});
+
 test('a TTL that was added by hand is no change of the job', async () => {
   const s = await scenario();
   await seed(s, dated([1]));
