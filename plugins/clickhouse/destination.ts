@@ -14,6 +14,7 @@ import { RowEncoder } from './encode/row-encoder.js';
 import { endpointOf } from './endpoint.js';
 import { expectedFieldsOf } from './expected-fields.js';
 import { formerLabel, unrecordedWriter } from './foreign-rows.js';
+import { hidingColumn, savedHidingNote } from './hiding-note.js';
 import { deleteHazard, takesTombstones } from './identity.js';
 import { fieldColumnsOf, formerMappingId, mappingId } from './mapping.js';
 import type { Options } from './options.js';
@@ -86,6 +87,12 @@ export async function inspect(
     formerMapping: formerMappingId(table, target),
     fields: target.isListed ? [...new Set(paths.map((path) => path[0]!))] : undefined,
     ...oldRowsOf(server, found, target),
+    hidingNote: hidingColumn(table) && {
+      get saved() {
+        return savedHidingNote(keeper.table, target);
+      },
+      save: (note) => keeper.noteHiding(note),
+    },
     expectedFields: expectedFieldsOf(table, target),
     statements,
     findings,

@@ -105,7 +105,7 @@ export function oldRowsOf(
   server: Server,
   table: Table | undefined,
   target: Target,
-): Pick<Destination, 'purger' | 'holdsOldRows' | 'hasUnfilledColumns'> {
+): Pick<Destination, 'purger' | 'holdsOldRows' | 'hasUnfilledColumns' | 'fieldsWithoutText'> {
   if (!table) return {};
   const filled = fieldColumnsOf(table, target);
   const mayHoldFields = ({ name }: { name: string }): boolean =>
@@ -117,5 +117,10 @@ export function oldRowsOf(
     hasUnfilledColumns: table.columns.some(
       (column) => isWritable(column) && mayHoldFields(column) && !filled.includes(column),
     ),
+    // Text that does not fit another column goes to `_extra`.
+    fieldsWithoutText: target
+      .keyColumns(table.columns)
+      .filter(({ type }) => !type.includes('String'))
+      .flatMap((column) => target.keyFieldOf(column) ?? []),
   };
 }

@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { applyRules, type Rule } from '../../src/plugin/errors.js';
-import { type Finding, type InspectRequest, SyncError } from '../../src/plugin/index.js';
+import { type Finding, type InspectRequest, type Json, SyncError } from '../../src/plugin/index.js';
 import { listed } from '../../src/plugin/text.js';
 import { type Alteration, altered, evolutions, preparations, schemaChanges, type Wants } from './alter.js';
 import { alterTable, createDatabase, createTable, createView, viewColumns } from './ddl.js';
 import { endpointOf } from './endpoint.js';
 import { isForbidden, serverWords } from './errors.js';
+import { withHidingNote } from './hiding-note.js';
 import { EXTRA, type Layout } from './layout.js';
 import { fieldColumnsOf, layoutOf } from './mapping.js';
 import { claim, namesake } from './namesake.js';
@@ -103,6 +104,15 @@ export class SchemaKeeper {
     });
   }
 
+  /** A user who may not ALTER goes on without the note. Only the state then records what is hidden. */
+  noteHiding(note: Json): Promise<void> {
+    return oneAtATime(async () => {
+      if (!(await this.mayComment())) return;
+      this.table = await this.read();
+      await this.comment(withHidingNote(this.table, this.target, note));
+    });
+  }
+
   async layout(): Promise<Layout> {
     const { server, table, target, alterRefused } = this;
     const constants = await constantDefaults(server, fieldColumnsOf(table, target));
@@ -117,10 +127,17 @@ export class SchemaKeeper {
 
   /** A user who may not ALTER goes on without the record. `unrecordedWriter` then guards the rows. */
   private async claimLabel(): Promise<void> {
-    if (!(await isGranted(this.server, `ALTER COMMENT COLUMN ON ${qualified(this.table)}`))) return;
+    if (!(await this.mayComment())) return;
     this.table = await this.read();
     this.refuseOtherOwner();
-    const alteration = recordOf(this.table, this.target);
+    await this.comment(recordOf(this.table, this.target));
+  }
+
+  private mayComment(): Promise<boolean> {
+    return isGranted(this.server, `ALTER COMMENT COLUMN ON ${qualified(this.table)}`);
+  }
+
+  private async comment(alteration: Alteration | undefined): Promise<void> {
     try {
       if (alteration) await this.run([alterTable(this.table, [alteration], this.target.options.cluster)]);
     } catch (error) {

@@ -109,6 +109,7 @@ export const hash: TransformPlugin<Options> = {
     hides: () => ({
       paths: given.fields,
       method: ['hash', given.algorithm],
+      leavesText: true,
       secret: given.secret,
       optional: given.optional,
     }),

@@ -65,6 +65,7 @@ export const mask: TransformPlugin<Options> = {
       return {
         paths: fields,
         method: ['mask', email, keepFirst, keepLast, character],
+        leavesText: true,
         optional: given.optional,
       };
     },

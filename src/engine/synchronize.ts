@@ -13,6 +13,7 @@ import type { Delivery } from './delivery.js';
 import { resendProblem } from './safety/duplicates.js';
 import { disclosureOf } from './hiding/hidden-keys.js';
 import type { Inspection } from './inspect.js';
+import { updateHidingNotes } from './hiding/note.js';
 import { WAYS_ON } from './lost-history.js';
 import { makePlan } from './planner.js';
 import { beginPurges, finishPurges } from './old-rows/purge.js';
@@ -26,9 +27,11 @@ import { sendMissingRows } from './take-over.js';
 export const synchronize: StreamWork = async (delivery, request) => {
   const { coordinator, result, deadLetters } = delivery;
   if (request.kind !== 'backfill') await beginPurges(delivery);
+  await updateHidingNotes(delivery);
   await catchUp(delivery, request).catch((error: unknown) => recover(delivery, request, error));
   if (request.kind !== 'backfill') {
     await finishPurges(delivery);
+    await updateHidingNotes(delivery);
     if (delivery.state.destinations.some(({ isNewcomer }) => isNewcomer))
       await runNewPlan(delivery, { kind: 'history' });
     await sendMissingRows(delivery);

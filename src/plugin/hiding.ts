@@ -9,6 +9,8 @@ export interface Hiding {
   paths?: readonly string[];
   /** How they are hidden. It must change when the result does, and must hold no secret. */
   method?: Json;
+  /** Whether their values are replaced with text, whatever their type was. */
+  leavesText?: boolean;
   /** A secret that the result depends on. State keeps only a salted, slow digest of it. */
   secret?: string;
   /** Whether the user has said that no document needs to have these paths. */

@@ -129,6 +129,10 @@ export interface Destination {
   holdsOldRows?: boolean;
   /** Absent if it cannot remove rows, or cannot tell which are this stream's. */
   purger?: Purger;
+  /** A place beside the rows where the engine records what the stream hides, for runs whose state is lost. */
+  hidingNote?: { readonly saved: Json | undefined; save(note: Json): Promise<void> };
+  /** The fields whose documents would be rejected if a mask or a hash turned them into text. */
+  fieldsWithoutText?: string[];
   /** What `prepare` would run. */
   statements: string[];
   findings: Finding[];

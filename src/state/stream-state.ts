@@ -45,7 +45,7 @@ const identity = z.object({
 });
 
 /** What was kept from a destination when its rows were written. */
-const hidingRecord = z.object({
+export const hidingRecord = z.object({
   /** A digest for each hidden path, with the way in which it is hidden. */
   digests: z.array(z.string()),
   /** The salt of the secrets in those digests. */

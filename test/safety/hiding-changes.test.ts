@@ -178,6 +178,7 @@ test('the state has no plain digest of a secret: the same secret looks different
   await seed(s, people([1]));
   const destinationFor = async (secret: string, state: string) => {
     const job = s.job({ transform: [{ use: 'hash', fields: ['email'], secret }] });
+    await s.sql('DROP TABLE IF EXISTS orders');
     await s.start(['run', job, '--state', state]).done;
     return (await s.cli(['state', 'export', job, '--state', state, '--json'])).json.streams[0].state
       .destinations[0];
@@ -260,7 +261,78 @@ test('a file that is appended to must be removed first, and one that is overwrit
     );
 });
 
+describe('with a lost state file', () => {
+  const loseState = (s: Scenario) => rmSync(join(s.folder, 'state'), { recursive: true });
+  const hashed = (secret: string) => ({ transform: [{ use: 'hash', fields: ['email'], secret }] });
+
+  test('a mask that is added is refused until --full, which removes the old values', async () => {
+    const s = await scenario();
+    await copiedInClear(s);
+    loseState(s);
+    const job = s.job(masked);
+    expect(await refusal(s, job)).toMatch(/the step `mask.*--full/);
+
+    await succeed(s, job, '--full');
+
+    expect(await ids(s)).toEqual([2, 3]);
+    expect(await isOnDisk(s, PRIVATE)).toBe(false);
+    loseState(s);
+    await succeed(s, job);
+  });
+
+  test('an unchanged job goes on, and a new secret is refused', async () => {
+    const s = await scenario();
+    await seed(s, people([1, 2]));
+    await succeed(s, s.job(hashed('first-secret')));
+    loseState(s);
+    await succeed(s, s.job(hashed('first-secret')));
+    loseState(s);
+
+    expect(await refusal(s, s.job(hashed('second-secret')))).toMatch(/hidden by the step `hash.*--full/);
+  });
+
+  test('a mask that was removed for a while is refused when it returns', async () => {
+    const s = await scenario();
+    await seed(s, people([1]));
+    await succeed(s, s.job(masked));
+    await seed(s, people([2]));
+    await succeed(s, s.job());
+    loseState(s);
+
+    expect(await refusal(s, s.job(masked))).toContain('--full');
+  });
+});
+
+test('hashing a key whose column is a number is refused until the table is dropped', async () => {
+  const s = await scenario();
+  await copiedInClear(s);
+  const job = s.job({ transform: [{ use: 'hash', fields: ['_id'], secret: 'none' }] });
+  expect(await refusal(s, job, '--full')).toMatch(/cannot store for _id\. Drop \w+\.orders/);
+
+  await s.sql('DROP TABLE orders');
+  await s.cli(['state', 'reset', job, '--yes']);
+  await succeed(s, job);
+
+  expect(await column(s, 'toInt32(length(_id))')).toEqual([64, 64]);
+});
+
 describe.each(SQL_KINDS)('%s', (kind) => {
+  test('masking a field whose column is a number is refused before any row is removed', async () => {
+    const [db, s] = [await sqlDatabase(kind), await scenario()];
+    const writer = { use: kind, url: db.url, database: undefined };
+    await seed(s, [{ _id: 1, phone: 5550100, updateDate: at(0) }]);
+    await succeed(s, s.job({ writer }));
+    const job = s.job({ writer, transform: [mask({ fields: ['phone'] })] });
+    expect(await refusal(s, job, '--full')).toContain('cannot store for phone');
+    expect(await db.sql('SELECT phone FROM orders')).toHaveLength(1);
+
+    await db.sql('DROP TABLE orders');
+    await s.cli(['state', 'reset', job, '--yes']);
+    await succeed(s, job);
+
+    expect(await db.sql('SELECT phone FROM orders')).toEqual([{ phone: '*******' }]);
+  });
+
   test.each([undefined, 'eu'])(
     '--full removes the old rows of a created table with the label %s',
     async (source) => {

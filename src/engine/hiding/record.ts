@@ -36,6 +36,8 @@ export interface BranchHiding {
   record: HidingRecord;
   /** The nodes before the writer that hide anything. */
   nodes: string[];
+  /** The paths whose values reach the writer as text, since they are masked or hashed. */
+  textPaths: string[];
   /** The nodes that hide something which rows written under `earlier` may hold in clear, or hidden in another way. */
   changedSince(earlier: HidingRecord): string[];
 }
@@ -72,6 +74,7 @@ export function hidingOf(
   return {
     record,
     nodes: [...new Set([...digests, ...lists].map(({ node }) => node))],
+    textPaths: declared.flatMap(([, { paths = [], leavesText }]) => (leavesText ? paths : [])),
     changedSince(earlier) {
       const keepsAllOf = (fields: string[], old: string[]): boolean =>
         old.every((path) => [...fields, ...stream.key].some((field) => isWithin(path, field)));

@@ -2,13 +2,20 @@
 // they come from a source that has since been replaced. Removing rows is never done unasked: it takes --full.
 import { cursorType, isBefore } from '../../plugin/cursor.js';
 import type { Finding } from '../../plugin/errors.js';
+import { listed } from '../../plugin/text.js';
 import { isSameEndpoint, replaced, samePlace } from '../../state/endpoints.js';
 import { stateOf } from '../../state/ledger.js';
-import { cursorMark, type KnownDestination, type StreamState } from '../../state/stream-state.js';
+import {
+  cursorMark,
+  type HidingRecord,
+  type KnownDestination,
+  type StreamState,
+} from '../../state/stream-state.js';
 import { type Branch, deleteHazardOf } from '../branches.js';
 import type { Context } from '../context.js';
 import { hasSameFlow } from '../flow/mapping.js';
 import { nodeTitle } from '../hiding/declarations.js';
+import { notedHiding } from '../hiding/note.js';
 import { type BranchHiding, hidingOf } from '../hiding/record.js';
 import type { InspectedSource } from '../inspect.js';
 
@@ -63,25 +70,34 @@ function wasSourceReplaced({ stream, surveyed, pipeline }: InspectedSource, { st
   return now.bound === undefined || isBefore(now.bound, mark);
 }
 
+function hiddenBefore({ destination }: Branch, earlier: Earlier | undefined): HidingRecord | undefined {
+  return earlier ? earlier.known.hiding : notedHiding(destination);
+}
+
 function hidingChange(
   { job }: Context,
   source: InspectedSource,
   branch: Branch,
   hiding: BranchHiding,
-  { known }: Earlier,
+  earlier: Earlier | undefined,
 ): Cause | undefined {
-  const { name } = known.endpoint;
+  const { name } = branch.destination.endpoint;
+  const before = hiddenBefore(branch, earlier);
   // State from a release that kept no record shows only whether anything at all has changed.
-  const unrecorded = (): string[] => (hasSameFlow(job, source, branch, known.mapping) ? [] : hiding.nodes);
-  const nodes = known.hiding ? hiding.changedSince(known.hiding) : unrecorded();
+  const unrecorded = (): string[] =>
+    earlier && hasSameFlow(job, source, branch, earlier.known.mapping) ? [] : hiding.nodes;
+  const nodes = before ? hiding.changedSince(before) : unrecorded();
   if (nodes.length > 0) {
     const titles = nodes.map((node) => nodeTitle(source, node)).join(' and ');
     return {
       rule: 'hiding-changed',
-      message: `The rows in ${name} were written before a change to what is hidden by ${titles}, so they hold the old values.`,
+      message:
+        earlier || before
+          ? `The rows in ${name} were written before a change to what is hidden by ${titles}, so they hold the old values.`
+          : `Neither the state nor ${name} records that its rows went through ${titles}, so they may hold the values that are now hidden.`,
     };
   }
-  if (known.hiding?.keyIsDerived && !hiding.record.keyIsDerived) {
+  if (before?.keyIsDerived && !hiding.record.keyIsDerived) {
     return {
       rule: 'hiding-changed',
       message: `The rows in ${name} were written while a step hid their key, so each document would get a second row.`,
@@ -99,6 +115,22 @@ function refusal(cause: Cause, { destination: { purger, endpoint } }: Branch): F
   return { ...cause, level: 'fatal', fix: remedy + adoption };
 }
 
+/** Loading again cannot help where a column does not take the hidden values: every document would be rejected. */
+function textRefusal(
+  cause: Cause,
+  { destination }: Branch,
+  { textPaths }: BranchHiding,
+): Finding | undefined {
+  const fields = destination.fieldsWithoutText?.filter((field) => textPaths.includes(field)) ?? [];
+  if (fields.length === 0 || !destination.isOwn) return undefined;
+  return {
+    ...cause,
+    level: 'fatal',
+    message: `${cause.message} Masks and hashes are text, which the table cannot store for ${listed(fields)}.`,
+    fix: `Drop ${destination.endpoint.name} and use \`sync state reset\`. The next run then creates the table and loads everything.`,
+  };
+}
+
 export async function judgeOldRows(
   context: Context,
   source: InspectedSource,
@@ -107,13 +139,18 @@ export async function judgeOldRows(
   const { full = false, adoptState = false } = context.options;
   const { destination } = branch;
   const earlier = await earlierOf(context, source, branch);
-  const hiding = hidingOf(source, branch, earlier?.known.hiding?.salt);
-  if (!earlier)
-    return { findings: [], needsReload: false, startsPurge: false, recorded: { hiding: hiding.record } };
+  const hiding = hidingOf(source, branch, hiddenBefore(branch, earlier)?.salt);
+  const untouched = {
+    findings: [],
+    needsReload: false,
+    startsPurge: false,
+    recorded: { hiding: hiding.record },
+  };
+  if (!earlier && (destination.empty || !destination.hidingNote)) return untouched;
 
   const { watermark } = source.saved.state;
   const { purger } = destination;
-  const isReplaced = !adoptState && wasSourceReplaced(source, earlier);
+  const isReplaced = !adoptState && earlier !== undefined && wasSourceReplaced(source, earlier);
   // Full copies into a destination that has no row for each key, such as dated files, do not mirror the source.
   const mirrorsSource = source.pipeline.incremental !== undefined || deleteHazardOf(branch) === null;
   const hidesMore = hidingChange(context, source, branch, hiding, earlier);
@@ -127,10 +164,12 @@ export async function judgeOldRows(
   ].filter((cause) => cause !== undefined && cause !== false);
   const isAccepted = ({ rule }: Cause): boolean => source.pipeline.accept.includes(rule);
   const needsPurge = !causes.every(isAccepted);
+  const misfit = hidesMore && !isAccepted(hidesMore) && textRefusal(hidesMore, branch, hiding);
+  if (misfit) return { ...untouched, findings: [misfit] };
 
   const holdsOldRows =
     (destination.holdsOldRows ?? !destination.empty) && !destination.scriptRunner?.erasure?.total;
-  const owed = purger && earlier.known.purge;
+  const owed = purger && earlier?.known.purge;
   // Deleted rows may still be on the disk of an empty table, and removing them needs no permission.
   const mayPurge =
     full || owed !== undefined || (hidesMore !== undefined && !holdsOldRows && watermark === null);

@@ -9,7 +9,7 @@ export function oldRowsOf(
   table: Table,
   target: Target,
   { source, feeds }: Layout,
-): Pick<Destination, 'purger' | 'hasUnfilledColumns'> {
+): Pick<Destination, 'purger' | 'hasUnfilledColumns' | 'fieldsWithoutText'> {
   const { note, columns } = table;
   const isOnlyOurs = source === null && note?.job === target.job && note.stream === target.request.label;
   // TRUNCATE also frees the files, where a DELETE leaves the old values until the server reuses their space.
@@ -23,5 +23,8 @@ export function oldRowsOf(
       ({ name, fill }) =>
         fill !== 'generated' && name !== SOURCE && !feeds.some((feed) => feed.name === name),
     ),
+    fieldsWithoutText: feeds
+      .filter(({ type }) => !['text', 'bytes', 'json', 'array'].includes(type.kind))
+      .map(({ from }) => from),
   };
 }
