@@ -20,6 +20,8 @@ export interface CursorCounts {
   ahead: number;
   /** Absent if no row has a value that can become the watermark. */
   bound: CursorValue | undefined;
+  /** Whether every value is past the tolerance. A row that is written during the survey is above the clock, but not past it. */
+  isAllAhead: boolean;
 }
 
 /** `lack` continues "3 rows have …". */
@@ -44,8 +46,8 @@ export function countRules<Facts extends CursorCounts>(
     {
       rule: 'cursor-future',
       level: 'fatal',
-      test: ({ field, bound, ahead }) =>
-        bound === undefined && ahead > 0
+      test: ({ field, isAllAhead }) =>
+        isAllAhead
           ? {
               message: `Every value of the cursor ${field} is in the future, so it does not tell when a ${noun} changed.`,
               fix: 'Give it the right `unit` or `timezone`, or use a field that every write sets to the current time.',
@@ -66,8 +68,8 @@ export function countRules<Facts extends CursorCounts>(
     {
       rule: 'cursor-future',
       level: 'warning',
-      test: ({ field, bound, ahead }) =>
-        bound !== undefined && ahead > 0
+      test: ({ field, isAllAhead, ahead }) =>
+        !isAllAhead && ahead > 0
           ? {
               message: `${some(ahead, 'is', 'are')} dated in the future by ${field}. They are copied, and do not move the watermark.`,
               fix: "Correct them, or the writer's clock. If they are right, set `timezone`, or `unit: none` for a counter.",

@@ -84,6 +84,12 @@ export async function survey(collection: Collection, request: SurveyRequest): Pr
       : collection.count({ [field]: { $gt: toBson(future) } }, COUNT_LIMIT, index?.name),
   ]);
 
+  const isAllAhead =
+    type !== undefined &&
+    bound === undefined &&
+    ahead > 0 &&
+    (await greatest(collection, field, type, future, index?.name)) === undefined;
+
   const facts = {
     collection,
     field,
@@ -91,6 +97,7 @@ export async function survey(collection: Collection, request: SurveyRequest): Pr
     missing,
     ahead,
     bound,
+    isAllAhead,
     isIndexed: index !== undefined || field === '_id',
     hasArrays: !index && (await hasIndexedArrays(collection, field)),
     fields: bound === undefined && ahead === 0 && missing > 0 ? await fieldNames(collection) : undefined,

@@ -114,3 +114,13 @@ test('a later run of a SQL table ends while every row keeps changing', async () 
   await update();
   expect((await runBeside(s, proxy, job, update)).inserts).toBe(6);
 });
+
+test('one future date does not refuse a job whose other documents were all written during its survey', async () => {
+  const s = await scenario();
+  const justAhead = new Date(Date.now() + 55_000);
+  await seed(s, [...dated([1, 2], () => justAhead), ...dated([3], () => new Date('2099-01-01'))]);
+
+  await succeed(s, s.job());
+
+  expect(await ids(s)).toEqual([1, 2, 3]);
+});

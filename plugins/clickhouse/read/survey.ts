@@ -50,10 +50,15 @@ export async function survey(server: Server, relation: Relation, request: Survey
     termOf('count', `toInt64(countIf(ifNull(${condition}, 0)))`, 'Int64');
   const terms = [
     { ...term, sql: `maxIf(${term.sql}, ifNull(${usable}, 0))` },
-    ...[usable, `isNull(${term.sql})`, future === undefined ? '0' : compared(term, '>', future)].map(count),
+    ...[
+      usable,
+      `isNull(${term.sql})`,
+      future === undefined ? '0' : compared(term, '>', future),
+      `isNotNull(${term.sql})`,
+    ].map(count),
   ];
   const [[greatest, ...counts] = []] = await selectAll(server, terms, `FROM ${relation.stored}`);
-  const [present = 0, missing = 0, ahead = 0] = counts.map(Number);
+  const [present = 0, missing = 0, ahead = 0, filled = 0] = counts.map(Number);
 
   const value = new Walker(new Source(Batch.from([{ greatest }]).bytes), 0);
   const bound = present > 0 && value.next() ? cursorValue(value, type) : undefined;
@@ -62,6 +67,12 @@ export async function survey(server: Server, relation: Relation, request: Survey
     type,
     format,
     bound,
-    findings: applyRules(countRules('row'), { field, missing, ahead, bound }),
+    findings: applyRules(countRules('row'), {
+      field,
+      missing,
+      ahead,
+      bound,
+      isAllAhead: ahead > 0 && ahead === filled,
+    }),
   };
 }

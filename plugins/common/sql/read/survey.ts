@@ -50,6 +50,19 @@ export async function survey(source: Source, request: SurveyRequest): Promise<Su
   const missing = column.isNullable ? await count(`${column.sql} IS NULL`) : 0;
   const ahead = future === undefined ? 0 : await count(cursor.compare('>', future));
   const bound = cursor.valueOf(greatest?.[0] ?? null);
-  const findings = applyRules(RULES, { source, cursor, field: column.name, missing, ahead, bound });
+  const isAllAhead =
+    future !== undefined &&
+    bound === undefined &&
+    ahead > 0 &&
+    (await count(cursor.compare('<=', future))) === 0;
+  const findings = applyRules(RULES, {
+    source,
+    cursor,
+    field: column.name,
+    missing,
+    ahead,
+    bound,
+    isAllAhead,
+  });
   return { clock, type, format, bound, findings };
 }
