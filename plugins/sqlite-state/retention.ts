@@ -17,7 +17,8 @@ const RETENTION = {
 };
 
 /** The revision before each command is kept too, since undoing the command restores it. */
-export function pruneRevisions(database: Database, key: StreamKey): void {
+export function pruneRevisions(database: Database, key: StreamKey, dropsCheckpoints = false): void {
+  const newest = dropsCheckpoints ? 1 : RETENTION.newestRevisions;
   database
     .prepare(
       `WITH own AS (
@@ -29,7 +30,7 @@ export function pruneRevisions(database: Database, key: StreamKey): void {
        )
        DELETE FROM revisions WHERE job = @job AND number IN (
          SELECT number FROM own
-         EXCEPT SELECT * FROM (SELECT number FROM own ORDER BY number DESC LIMIT ${RETENTION.newestRevisions})
+         EXCEPT SELECT * FROM (SELECT number FROM own ORDER BY number DESC LIMIT ${newest})
          EXCEPT SELECT * FROM (
            SELECT number FROM own WHERE reason = 'run' ORDER BY number DESC LIMIT ${RETENTION.runRevisions})
          EXCEPT SELECT min(number) FROM own WHERE reason = 'run' AND time > @since GROUP BY time / ${DAY}

@@ -25,7 +25,7 @@ export function readRevisions(database: Database, key: StreamKey, limit: number)
 
 export function addRevision(
   database: Database,
-  { key, replaces, reason, state }: Change,
+  { key, replaces, reason, state, dropsCheckpoints }: Change,
   time: number,
 ): number {
   const newest = (condition: string): number | null =>
@@ -41,6 +41,6 @@ export function addRevision(
   database
     .prepare('INSERT INTO revisions VALUES (@job, @node, @stream, @number, @time, @reason, @text, @checksum)')
     .run({ ...key, number, time, reason, text, checksum: checksumOf(key, number, text) });
-  pruneRevisions(database, key);
+  pruneRevisions(database, key, dropsCheckpoints);
   return number;
 }

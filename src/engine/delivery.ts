@@ -13,6 +13,7 @@ import { retryPolicy } from './context.js';
 import type { Coordinator } from './coordinator.js';
 import { replayError, replayHazardOf } from './safety/duplicates.js';
 import { areaOwners } from './flow/placing.js';
+import { hidesKey } from './hiding/hidden-keys.js';
 import type { Inspection } from './inspect.js';
 import { type Prepared, prepare } from './prepare.js';
 import { addByNode, type StreamResult } from './result.js';
@@ -95,7 +96,8 @@ export class Delivery {
   async commit(finished: StreamState, fingerprints: Fingerprints | undefined): Promise<void> {
     const state = { ...finished, inFlight: undefined };
     const tolerate = state.plans.length === 0;
-    await this.save('run', state, { tolerate, fingerprints });
+    const dropsCheckpoints = hidesKey(this.inspection.shapes.values());
+    await this.save('run', state, { tolerate, fingerprints, dropsCheckpoints });
     this.state = state;
     if (tolerate) this.deadLetters.tolerate();
   }
@@ -172,7 +174,7 @@ export class Delivery {
   private save(
     reason: RevisionReason,
     state: StreamState,
-    extras?: Pick<Change, 'tolerate' | 'fingerprints'>,
+    extras?: Pick<Change, 'tolerate' | 'fingerprints' | 'dropsCheckpoints'>,
   ): Promise<void> {
     const maxBytes = this.coordinator.job.state.maxAreaBytes;
     return this.areas.save((entries, forgets) =>

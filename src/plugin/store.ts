@@ -59,6 +59,8 @@ export interface Change {
   tolerate?: boolean;
   /** Every commit drops the saved fingerprints, and then saves these. */
   fingerprints?: Fingerprints;
+  /** Whether the earlier `progress` revisions are deleted, because their positions hold keys that a step hides. */
+  dropsCheckpoints?: boolean;
   /** Whether the stream's private areas are emptied first. */
   forgets?: boolean;
   /** The commit fails if they make a node's area larger than `maxBytes`. It empties those of nodes outside `owners`. */

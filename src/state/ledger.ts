@@ -102,7 +102,10 @@ export class Ledger {
   async commit(
     reason: RevisionReason,
     state: StreamState,
-    extras: Pick<Change, 'rejects' | 'resolved' | 'tolerate' | 'fingerprints' | 'forgets' | 'areas'> = {},
+    extras: Pick<
+      Change,
+      'rejects' | 'resolved' | 'tolerate' | 'fingerprints' | 'dropsCheckpoints' | 'forgets' | 'areas'
+    > = {},
   ): Promise<void> {
     this.head = this.head.then(async (head) => {
       const [number] = await this.lease.commit([

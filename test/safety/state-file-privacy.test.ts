@@ -5,7 +5,7 @@ import Sqlite from 'better-sqlite3';
 import { extract } from 'tar';
 import { expect, onTestFinished, test } from 'vitest';
 import { faults, scenario, waitFor } from '../support/index.js';
-import { at, dated, range, type Scenario, seed, succeed } from '../support/steps.js';
+import { at, dated, EAGER, range, type Scenario, seed, succeed } from '../support/steps.js';
 import { ONCE, served, STRICT } from '../web/served.js';
 import {
   CARD,
@@ -149,4 +149,14 @@ test('an upgrade takes values out of the history and the free space, and keeps t
   expect(await listedRejects(s, job)).toMatchObject([
     { key: { _id: 'bob@example.com' }, reason: expect.stringContaining('5500000000000004') },
   ]);
+});
+
+test('a finished run leaves no checkpoint whose position holds a hidden key', async () => {
+  const s = await scenario();
+  await seed(s, [misfit(EMAIL, 1)]);
+  const job = s.job({ transform: HASHED_KEY, reader: { batchSize: 1 }, state: EAGER });
+
+  await succeed(s, job);
+
+  expect(filesHolding(s, '"position"')).toEqual([]);
 });
