@@ -80,8 +80,10 @@ async function removeReplacedParts(server: Server, table: Table, stop: AbortSign
 
 function purgerOf(server: Server, table: Table, target: Target): Purger | undefined {
   const ownRows = ownRowsCondition(table, target);
-  // In a table of the user's with no label, the rows of other jobs and tools look like this stream's.
-  const canTell = table.note !== undefined || columnNamed(table, SOURCE) !== undefined;
+  // Without labels, the rows of other jobs look like this stream's. A created table gets labels as soon as a second
+  // job joins it, but only if it has a sorting key.
+  const canTell =
+    columnNamed(table, SOURCE) !== undefined || (table.note !== undefined && table.sortingKey !== '');
   if (!ownRows || !canTell || !table.engine.includes('MergeTree') || table.views.length > 0) return undefined;
 
   const remove = (condition: string, stop: AbortSignal): Promise<void> =>

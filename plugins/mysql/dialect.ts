@@ -58,4 +58,5 @@ export const dialect: Dialect = {
   // This collation tells all different texts apart, those that differ in trailing spaces too.
   createTable: (name, body, comment) =>
     `CREATE TABLE ${name} ${body} ENGINE = InnoDB COLLATE = utf8mb4_0900_bin COMMENT = ${literal(comment)}`,
+  commentOnTable: (name, comment) => `ALTER TABLE ${name} COMMENT = ${literal(comment)}`,
 };

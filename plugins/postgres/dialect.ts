@@ -10,6 +10,10 @@ import { columnFor, parseArray } from './types.js';
 const SETTINGS = `SET client_encoding = 'UTF8'; SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres';
   SET extra_float_digits = 3; SET bytea_output = 'hex'; SET standard_conforming_strings = on`;
 
+function commentOnTable(name: string, comment: string): string {
+  return `COMMENT ON TABLE ${name} IS ${literal(comment)}`;
+}
+
 export const dialect: Dialect = {
   ...language,
   title: 'PostgreSQL',
@@ -53,6 +57,6 @@ export const dialect: Dialect = {
   beforeWrites: 'SET CONSTRAINTS ALL IMMEDIATE',
   insert,
   columnFor,
-  createTable: (name, body, comment) =>
-    `CREATE TABLE ${name} ${body};\nCOMMENT ON TABLE ${name} IS ${literal(comment)}`,
+  createTable: (name, body, comment) => `CREATE TABLE ${name} ${body};\n${commentOnTable(name, comment)}`,
+  commentOnTable,
 };

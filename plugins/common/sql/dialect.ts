@@ -176,6 +176,7 @@ export interface Dialect extends Language {
   /** The column that holds a field exactly. `keySize` is the number of key columns, if it is one of them. */
   columnFor(field: Field, keySize: number | undefined): { sql: string; type: SqlType };
   createTable(table: string, body: string, comment: string): string;
+  commentOnTable(table: string, comment: string): string;
 }
 
 export function qualified(dialect: Dialect, { schema, name }: TableName): string {

@@ -18,7 +18,7 @@ import { type Layout, layoutOf } from './layout.js';
 import type { ScriptExecutor } from './script-executor.js';
 import { oldRowsOf } from './purge.js';
 import { scriptRunner } from './scripts.js';
-import { ownRows, readTable, SOURCE, type Table, type Target } from './target.js';
+import { noteText, ownRows, readTable, SOURCE, type Table, type Target, wasCreatedFor } from './target.js';
 
 async function hasNoRows(server: Server, target: Target, source: string | null): Promise<boolean> {
   return (await server.rows(`SELECT 1 ${ownRows(target, source)} LIMIT 1`)).length === 0;
@@ -46,6 +46,17 @@ function tryLayout(table: Table, target: Target): { layout?: Layout; findings: F
 function mappingOf({ options }: Target): string {
   const { columns, byPosition, source, timezone, formats, emptyAsNull, onLoss } = options;
   return digestOf([columns, byPosition, source, timezone, formats, emptyAsNull, onLoss]);
+}
+
+/** Notes in another stream's table that it has a second writer, so that the first one never empties it. */
+async function recordOtherWriter(server: Server, table: Table, target: Target): Promise<void> {
+  const { note } = table;
+  if (!note || note.hasOtherWriters || wasCreatedFor(table, target)) return;
+  const comment = noteText({ ...note, hasOtherWriters: true });
+  await server.rows(target.dialect.commentOnTable(target.sql, comment)).catch((error: unknown) => {
+    // A user who may not change the comment may still write rows.
+    if (SyncError.from(error).kind === 'transient') throw error;
+  });
 }
 
 /** This process's DDL, one change at a time: streams that share a table must not race to create it. */
@@ -99,7 +110,10 @@ export async function inspect(server: Server, scripts: ScriptExecutor, target: T
       layout && !isEmpty ? await greatestCursor(server, target, layout, field, atMost) : undefined,
     async prepare() {
       const ready = request.dryRun ? table : await create();
-      return { layout: layoutOf(ready, target) as unknown as Json, endpoint: endpointOf(ready) };
+      const readyLayout = layoutOf(ready, target);
+      if (!request.dryRun && readyLayout.source === null)
+        await inTurn(() => recordOtherWriter(server, ready, target));
+      return { layout: readyLayout as unknown as Json, endpoint: endpointOf(ready) };
     },
   };
 }

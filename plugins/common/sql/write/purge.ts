@@ -1,7 +1,7 @@
 import type { Destination } from '../../../../src/plugin/index.js';
 import type { Server } from '../server.js';
 import type { Layout } from './layout.js';
-import { ownRows, SOURCE, type Table, type Target } from './target.js';
+import { ownRows, SOURCE, type Table, type Target, wasCreatedFor } from './target.js';
 
 /** What the engine needs to know of the rows that earlier runs have left in a table. */
 export function oldRowsOf(
@@ -11,7 +11,7 @@ export function oldRowsOf(
   { source, feeds }: Layout,
 ): Pick<Destination, 'purger' | 'hasUnfilledColumns' | 'fieldsWithoutText'> {
   const { note, columns } = table;
-  const isOnlyOurs = source === null && note?.job === target.job && note.stream === target.request.label;
+  const isOnlyOurs = source === null && wasCreatedFor(table, target) && !note?.hasOtherWriters;
   // TRUNCATE also frees the files, where a DELETE leaves the old values until the server reuses their space.
   const statement = isOnlyOurs ? `TRUNCATE TABLE ${target.sql}` : `DELETE ${ownRows(target, source)}`;
   const removeAll = async (): Promise<void> => {

@@ -17,7 +17,14 @@ export const SOURCE = '_source';
 export const EXTRA = '_extra';
 
 /** What a created table's comment holds, so that it outlives any state file. */
-const note = z.object({ job: z.string(), stream: z.string(), inferred: z.boolean(), id: z.string() });
+const note = z.object({
+  job: z.string(),
+  stream: z.string(),
+  inferred: z.boolean(),
+  id: z.string(),
+  /** Present once another stream has written rows that have no label. */
+  hasOtherWriters: z.literal(true).optional(),
+});
 const NOTE_PREFIX = 'tidemark ';
 
 export type Note = z.output<typeof note>;
@@ -71,6 +78,10 @@ export function targetOf(
 /** The FROM and WHERE of the stream's rows. `source` is their label, if they have one. */
 export function ownRows({ dialect, sql }: Target, source: string | null): string {
   return `FROM ${sql} WHERE ${source === null ? 'TRUE' : `${dialect.quote(SOURCE)} = ${dialect.literal(source)}`}`;
+}
+
+export function wasCreatedFor(table: Table, { job, request }: Target): boolean {
+  return table.note?.job === job && table.note.stream === request.label;
 }
 
 export function noteText(value: Note): string {
