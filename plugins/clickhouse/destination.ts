@@ -102,7 +102,7 @@ export async function inspect(
       return { layout: layout as unknown as Json, endpoint: endpointOf(server, keeper.table) };
     },
     revise: async (change) => (await keeper.revise(change as unknown as Wants)) as unknown as Json,
-    settle: design.retires ? (since) => retireOldRows(server, keeper.table, target, since) : undefined,
+    retireOldRows: design.retires ? (since) => retireOldRows(server, keeper.table, target, since) : undefined,
     greatestVersion: () => greatestVersion(server, keeper.table, target),
     greatestCursor: async (field, atMost) => found && greatestCursor(server, found, target, field, atMost),
     readBack: async (wanted) =>

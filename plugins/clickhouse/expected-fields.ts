@@ -7,7 +7,7 @@ import { fieldColumnsOf } from './mapping.js';
 import type { Column, Table } from './table.js';
 import type { Target } from './target.js';
 
-export function fromAdvice(column: string, field: string, option: 'columns' | 'overrides'): string {
+function fromAdvice(column: string, field: string, option: 'columns' | 'overrides'): string {
   return `Add \`${option}: { ${jobName(column)}: { from: ${jobName(field)} } }\` to the writer.`;
 }
 

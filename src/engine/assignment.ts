@@ -60,7 +60,7 @@ export async function taskFor(delivery: Delivery, assignment: Assignment): Promi
   const selection = selectionOf(inspection);
   const allowance = rejectAllowance(delivery.errorLimit);
   const isErased = branches.some(({ destination }) => destination.scriptRunner?.erasure);
-  delivery.settler.willRun(generation, plan);
+  delivery.retirement.willRun(generation, plan);
   return {
     run: {
       job: job.name,

@@ -18,7 +18,7 @@ import type { Inspection } from './inspect.js';
 import { type Prepared, prepare } from './prepare.js';
 import { addByNode, type StreamResult } from './result.js';
 import { retrying } from './retry.js';
-import { Settler } from './old-rows/retirement.js';
+import { Retirement } from './old-rows/retirement.js';
 import type { Progress, Report, TaskLink } from './task.js';
 
 /** The coordinator's side of writing one stream: it holds the state, and sends out tasks. */
@@ -29,7 +29,7 @@ export class Delivery {
   /** Whether resuming from the saved positions could send a row that a destination has already. */
   private mayRepeatRows: boolean;
   readonly areas: Areas;
-  readonly settler: Settler;
+  readonly retirement: Retirement;
   private readonly ledger: Ledger;
   private readonly oneAtATime = pLimit(1);
 
@@ -50,7 +50,7 @@ export class Delivery {
     this.isReplay = saved.state.inFlight ?? saved.state.plans.length > 0;
     this.areas = new Areas(coordinator.store, saved.key, !(state.remembers && isStateful));
     this.ledger = new Ledger(coordinator.lease, saved.key, saved.head);
-    this.settler = new Settler(this);
+    this.retirement = new Retirement(this);
   }
 
   /** The first step that changes anything: it creates what the destinations lack. */
@@ -151,8 +151,8 @@ export class Delivery {
       assignment.onDone?.();
       this.areas.release();
     });
-    // Documents that are sent by key belong to no plan, whose end would settle them.
-    if (!assignment.isPlanned) await this.settler.settle();
+    // Documents that are sent by key belong to no plan, so their old rows are retired here.
+    if (!assignment.isPlanned) await this.retirement.retire();
   }
 
   private linkFor(stop: AbortSignal, report: TaskLink['report']): TaskLink {
@@ -195,7 +195,7 @@ export class Delivery {
     addByNode(result.steps, report.steps);
     if (inspection.branches.length > 1) addByNode(result.writers, report.writers);
     result.deleted += report.deleted;
-    if (Object.values(report.writers).some(({ written }) => written > 0)) this.settler.didWrite();
+    if (Object.values(report.writers).some(({ written }) => written > 0)) this.retirement.didWrite();
     for (const warning of report.warnings) this.warn(warning);
 
     this.state = withDestinations(this.state, (index) => {

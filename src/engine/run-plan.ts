@@ -149,10 +149,10 @@ export async function runPlan(
     overLimit(delivery, unfinished ? undefined : documentsRead(plan())) ??
     (unfinished ? halt.reason : undefined);
   if (error !== undefined) {
-    await delivery.settler.guard(delivery.checkpoint());
+    await delivery.retirement.guard(delivery.checkpoint());
     throw error as Error;
   }
-  await delivery.settler.settle();
+  await delivery.retirement.retire();
 
   if (fingerprints.overflowed) {
     delivery.warn(
@@ -161,7 +161,7 @@ export async function runPlan(
   }
   const collected = lane === 'ordinary' ? fingerprints.collected : undefined;
   counted?.finish();
-  await delivery.settler.guard(delivery.commit(finishPlan(delivery.state, lane), collected));
+  await delivery.retirement.guard(delivery.commit(finishPlan(delivery.state, lane), collected));
   return collected;
 }
 

@@ -147,7 +147,7 @@ export interface Destination {
    * For a destination where a new row may stand beside the old row of its document. Leaves one row for each document
    * that has a version of `since` or above. Called before the engine commits, and must be safe to repeat.
    */
-  settle?(since: bigint): Promise<void>;
+  retireOldRows?(since: bigint): Promise<void>;
   /** The greatest version among this stream's rows. */
   greatestVersion?(): Promise<bigint>;
   /** The greatest stored value of `field` that is not above `atMost`, in the type of `atMost`. */

@@ -119,7 +119,7 @@ export function startingOver(state: StreamState): StreamState {
 
 /**
  * Whether a table whose rows may leave by themselves could also have been emptied by mistake. Loading it again
- * settles that. This is done once for each watermark, or rows that expire at once would be sent on every run.
+ * is right in both cases. This is done once for each watermark, or rows that expire at once would be sent on every run.
  */
 function needsRefill(table: Match, state: StreamState): boolean {
   return wasEmptied(table) && !table.holdsOldRows && table.saved?.refilledAt !== refillMark(state);

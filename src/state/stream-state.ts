@@ -172,8 +172,8 @@ const streamState = z.object({
   inFlight: z.literal(true).optional(),
   /** Present if a run left a plan unfinished, and wrote no row that resuming it would send again. */
   stoppedCleanly: z.literal(true).optional(),
-  /** Present once the destinations have settled all older rows, so that a run need settle only its own. */
-  isSettled: z.literal(true).optional(),
+  /** Present once the destinations have retired all old rows. Later runs look only at the documents that they write. */
+  oldRowsRetired: z.literal(true).optional(),
 });
 
 /** Earlier formats keep the mapping in the identity, and the earliest their one destination too. */

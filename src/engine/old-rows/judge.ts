@@ -169,13 +169,15 @@ export async function judgeOldRows(
 
   const holdsOldRows =
     (destination.holdsOldRows ?? !destination.empty) && !destination.scriptRunner?.erasure?.total;
-  const owed = purger && earlier?.known.purge;
+  const unfinished = purger && earlier?.known.purge;
   // Deleted rows may still be on the disk of an empty table, and removing them needs no permission.
   const mayPurge =
-    full || owed !== undefined || (hidesMore !== undefined && !holdsOldRows && watermark === null);
+    full || unfinished !== undefined || (hidesMore !== undefined && !holdsOldRows && watermark === null);
   // Only a load from the start replaces the old rows, so one that `state set` has cut short begins again.
-  const isOnCourse = owed?.isLoaded === true || (owed?.below !== undefined && watermark === null);
-  const startsPurge = purger !== undefined && (needsPurge ? mayPurge : owed !== undefined && !isOnCourse);
+  const canContinue =
+    unfinished?.isLoaded === true || (unfinished?.below !== undefined && watermark === null);
+  const startsPurge =
+    purger !== undefined && (needsPurge ? mayPurge : unfinished !== undefined && !canContinue);
 
   return {
     findings: causes
@@ -183,6 +185,6 @@ export async function judgeOldRows(
       .map((cause) => refusal(cause, branch)),
     needsReload: startsPurge || isReplaced || (needsPurge && (full || watermark === null)),
     startsPurge,
-    recorded: { hiding: hiding.record, purge: startsPurge ? {} : owed },
+    recorded: { hiding: hiding.record, purge: startsPurge ? {} : unfinished },
   };
 }

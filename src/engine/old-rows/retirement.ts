@@ -1,4 +1,4 @@
-// Some destinations cannot replace every old row as they write the new one. They finish that work in one step, before
+// Some destinations cannot replace every old row as they write the new one. They retire the rest in one step, before
 // the engine commits. A crash before that step leaves the plan unfinished, so the next run makes up for it.
 import { retryPolicy } from '../context.js';
 import type { Delivery } from '../delivery.js';
@@ -6,15 +6,15 @@ import { canLookUp } from '../rejects.js';
 import { retrying } from '../retry.js';
 import { BATCHES_PER_GENERATION, type Task } from '../task.js';
 
-export class Settler {
-  /** The lowest generation that may have unsettled rows. It is 0 if earlier runs may have left some. */
+export class Retirement {
+  /** The lowest generation that may have left old rows beside its own. It is 0 if an earlier run may have. */
   private since: number | undefined;
   private hasWritten = false;
   /** Whether each task so far belongs to a load that reads every key once. */
   private isPlainLoad = true;
 
   constructor(private readonly delivery: Delivery) {
-    if (delivery.isReplay || !delivery.state.isSettled) this.since = 0;
+    if (delivery.isReplay || !delivery.state.oldRowsRetired) this.since = 0;
   }
 
   /** Called before each attempt at a task. */
@@ -28,8 +28,8 @@ export class Settler {
   }
 
   /**
-   * Waits for the last save of a plan. If that fails, another run may have taken the lock and settled before this one's
-   * last rows arrived. No run would know of those rows, so all are settled now.
+   * Waits for the last save of a plan. If that fails, another run may have taken the lock and finished before this one's
+   * last rows arrived. No later run would know of those rows, so the old rows of all documents are retired now.
    */
   async guard(saving: Promise<void>): Promise<void> {
     try {
@@ -38,17 +38,17 @@ export class Settler {
       const { coordinator, inspection } = this.delivery;
       if (!coordinator.options.dryRun)
         await Promise.allSettled(
-          inspection.branches.map(async ({ destination }) => destination.settle?.(0n)),
+          inspection.branches.map(async ({ destination }) => destination.retireOldRows?.(0n)),
         );
       throw error;
     }
   }
 
   /** Does nothing after an idle run, or after an undisturbed load into an empty destination. */
-  async settle(): Promise<void> {
+  async retire(): Promise<void> {
     const { delivery, since } = this;
     const { coordinator, inspection, isReplay } = delivery;
-    const branches = inspection.branches.filter(({ destination }) => destination.settle !== undefined);
+    const branches = inspection.branches.filter(({ destination }) => destination.retireOldRows !== undefined);
     if (branches.length === 0 || since === undefined || coordinator.options.dryRun) return;
 
     const policy = retryPolicy(coordinator, inspection.pipeline.retry, inspection.label);
@@ -58,10 +58,10 @@ export class Settler {
       const hasNoOldRows = destination.empty && hasEachKeyOnce;
       const mayHaveWritten = this.hasWritten || since === 0;
       if (isReplay || (mayHaveWritten && !hasNoOldRows))
-        await retrying(policy, () => destination.settle!(BigInt(since) * BATCHES_PER_GENERATION));
+        await retrying(policy, () => destination.retireOldRows!(BigInt(since) * BATCHES_PER_GENERATION));
     }
     this.since = undefined;
     this.hasWritten = this.isPlainLoad = false;
-    delivery.state = { ...delivery.state, isSettled: true };
+    delivery.state = { ...delivery.state, oldRowsRetired: true };
   }
 }
