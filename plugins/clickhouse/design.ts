@@ -30,12 +30,8 @@ function insertsInto(table: Table, target: Target): Inserts {
   };
 }
 
-/** Whether the table has a row for each state of a document, and the job says that this is meant. */
-function keepsHistory(table: Table, target: Target): boolean {
-  const isSortedByCursor = table.columns.some(
-    (column) => holdsCursor(column, target) && isSortedBy(table, column.name),
-  );
-  return isSortedByCursor && target.request.accept.includes('table-duplicates');
+function isSortedByCursor(table: Table, target: Target): boolean {
+  return table.columns.some((column) => holdsCursor(column, target) && isSortedBy(table, column.name));
 }
 
 /** `isEmpty` is whether the table holds none of the stream's rows. */
@@ -45,7 +41,11 @@ export async function judgeDesign(
   target: Target,
   request: InspectRequest,
   isEmpty: boolean,
-): Promise<Pick<Destination, 'findings' | 'resendHazard' | 'empty'> & { retires: boolean }> {
+): Promise<
+  Pick<Destination, 'findings' | 'resendHazard' | 'empty' | 'keepsEveryRow' | 'mayHoldHistory'> & {
+    retires: boolean;
+  }
+> {
   const { isIncremental, seesOnlyInserts, carriesDeletes = false, preSql = [] } = request;
   const { key } = target.stream;
   const sendsUpdates = isIncremental && key.length > 0 && !seesOnlyInserts;
@@ -59,7 +59,9 @@ export async function judgeDesign(
     );
   const replacesRows = sendsUpdates || (!isIncremental && !isEmpty && !isErasedFirst(table));
 
-  const canRetire = retiresRows(table, target) && !keepsHistory(table, target);
+  const mayHoldHistory = retiresRows(table, target) && isSortedByCursor(table, target);
+  const keepsHistory = mayHoldHistory && request.accept.includes('table-duplicates');
+  const canRetire = retiresRows(table, target) && !keepsHistory;
   const lacksSelect = await selectFindings(server, table, {
     retires: canRetire && replacesRows,
     hasUnknownRows: !isEmpty && !request.knows(endpointOf(server, table)),
@@ -89,6 +91,8 @@ export async function judgeDesign(
       ...lacksSelect,
     ],
     retires,
+    mayHoldHistory,
+    keepsEveryRow: /^(Replicated|Shared)?MergeTree$/.test(storageOf(table).engine),
     resendHazard: resendHazard(table, faults),
     // What was sent to a Null table is in the targets of its views.
     empty: isEmpty && !(keepsNoRows && faults.some(holdsOldRows)),

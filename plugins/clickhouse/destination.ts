@@ -80,6 +80,8 @@ export async function inspect(
     empty: design.empty,
     expires: /\sTTL\s/.test(storage.definition) || ['Null', 'Memory'].includes(storage.engine),
     resendHazard: design.resendHazard,
+    keepsEveryRow: design.keepsEveryRow,
+    mayHoldHistory: design.mayHoldHistory,
     deleteHazard: deleteHazard(table, target),
     keepsTombstones: takesTombstones(table),
     isOwn: table.note?.job === target.job,

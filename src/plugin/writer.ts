@@ -100,6 +100,10 @@ export interface Destination {
    * By default it is `resendHazard`, unless the destination is `stateful`.
    */
   replayHazard?: string | null;
+  /** Set if it never makes one row of two, whatever their keys. */
+  keepsEveryRow?: boolean;
+  /** Set if each state of a document has a row of its own until `retireOldRows` removes the earlier ones. */
+  mayHoldHistory?: boolean;
   /** Set if a row replaces any row with its key, whichever job wrote that. The engine then looks for such a job. */
   replacesAnyRow?: boolean;
   /** Why its rows cannot be deleted by key, or null if they can. */

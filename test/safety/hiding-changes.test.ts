@@ -353,6 +353,8 @@ describe.each(SQL_KINDS)('%s', (kind) => {
 
 test("--full removes a label's old documents from a MongoDB collection", async () => {
   const s = await scenario();
+  // Under a collation, the range of a label's ids would match nothing.
+  await s.db.createCollection('copies', { collation: { locale: 'en' } });
   const writer = { use: 'mongodb', url: '${MONGODB_URL}', collection: 'copies', source: 'eu' };
   await copiedInClear(s, { writer });
   await succeed(s, s.job({ writer: { ...writer, source: 'us' } }, 'jobs/us.yaml'));

@@ -194,4 +194,12 @@ test('a table that is ordered by the cursor keeps every state if the job accepts
   await succeed(s, job);
 
   expect(await s.sql('SELECT v FROM orders FINAL WHERE _id = 1 ORDER BY v')).toEqual([{ v: 1 }, { v: 2 }]);
+
+  // The states that it holds are not removed unless the user asks for that.
+  const current = s.job({ writer: { orderBy: ['_id', 'updateDate'] } });
+  expect(await refusal(s, current)).toMatch(/run once with --full.*`accept: \[table-duplicates\]`/);
+  await succeed(s, current, '--full');
+  await move(s, 3);
+  await succeed(s, current);
+  expect(await s.sql('SELECT v FROM orders FINAL WHERE _id = 1')).toEqual([{ v: 3 }]);
 });

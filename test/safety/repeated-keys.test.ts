@@ -60,6 +60,20 @@ test('a job that accepts repeats reads them all, and the table decides which row
   expect(await s.sql('SELECT sku FROM last FINAL ORDER BY sku')).toEqual([{ sku: 'b' }, { sku: 'c' }]);
 });
 
+test('a full copy into a table that keeps every row is not refused', async () => {
+  const s = await scenario();
+  await unwound(s, [['a', 'b'], ['c']]);
+  await s.sql('CREATE TABLE lines (_id Int64, sku String) ENGINE = MergeTree ORDER BY _id');
+
+  await succeed(s, s.job({ reader: { collection: 'lines' }, incremental: null }));
+
+  expect(await s.sql('SELECT sku FROM lines ORDER BY sku')).toEqual([
+    { sku: 'a' },
+    { sku: 'b' },
+    { sku: 'c' },
+  ]);
+});
+
 test('a repeat that appears later is refused then', async () => {
   const s = await scenario();
   await unwound(s, [['a'], ['b']]);

@@ -22,6 +22,7 @@ export function textDestination(
     empty: false,
     expires: true,
     resendHazard: null,
+    keepsEveryRow: true,
     deleteHazard: 'a line cannot be taken back',
     keepsTombstones: false,
     isOwn: false,

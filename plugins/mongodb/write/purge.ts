@@ -3,6 +3,7 @@ import type { Purger } from '../../../src/plugin/index.js';
 import type { Connection } from '../connection.js';
 import { durable, failure } from './commands.js';
 import { type Layout, SOURCE } from './layout.js';
+import { BYTE_ORDER } from './stored.js';
 
 /** The filter for the documents with the stream's label, if it has one. Their ids lie together in the index. */
 export function labelFilter({ id }: Layout): Document | undefined {
@@ -14,7 +15,7 @@ export function labelFilter({ id }: Layout): Document | undefined {
 export function purgerOf(connection: Connection, layout: Layout): Purger | undefined {
   const filter = labelFilter(layout);
   if (!filter) return undefined;
-  const command = { delete: layout.collection, deletes: [{ q: filter, limit: 0 }] };
+  const command = { delete: layout.collection, deletes: [{ q: filter, limit: 0, collation: BYTE_ORDER }] };
   return {
     when: 'before',
     removeAll: () =>

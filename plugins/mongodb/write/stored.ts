@@ -52,11 +52,18 @@ export async function readCollection({ db }: Connection, name: string): Promise<
   };
 }
 
+/** A collection's own collation ignores the zero byte that ends the range of a label, so that range would be empty. */
+export const BYTE_ORDER = { locale: 'simple' };
+
 export async function firstDocument(
   connection: Connection,
   find: string,
   filter: Document = {},
 ): Promise<Buffer | undefined> {
-  const batch = await firstBatch(connection, { find, filter, limit: 1 }, { primary: true });
+  const batch = await firstBatch(
+    connection,
+    { find, filter, limit: 1, collation: BYTE_ORDER },
+    { primary: true },
+  );
   return batch.length > 0 ? batch.document(0) : undefined;
 }

@@ -8,6 +8,7 @@ import type { HiddenFields, StreamState } from '../../state/stream-state.js';
 import type { Branch } from '../branches.js';
 import type { Context } from '../context.js';
 import { selectionFor } from '../flow/placing.js';
+import { digestOf } from '../digest.js';
 import type { InspectedSource } from '../inspect.js';
 import { type Exposure, hidingByNode, isInClear, nodeTitle } from './declarations.js';
 import {
@@ -19,7 +20,6 @@ import {
   substitutesFor,
   withoutPositions,
 } from '../safety/field-names.js';
-import { shortDigest } from './record.js';
 import { isIdle, readsOldDocuments, Samples } from '../safety/samples.js';
 import { LOOKALIKE } from './spelling-guard.js';
 
@@ -158,7 +158,7 @@ export async function checkHiddenFields(
   );
   if (all.length === 0) return { findings: [], remembered: undefined };
 
-  const steps = shortDigest([all, state.destinations.map(({ mapping }) => mapping), source.pipeline.accept]);
+  const steps = digestOf([all, state.destinations.map(({ mapping }) => mapping), source.pipeline.accept]);
   const saved = state.hiddenFields;
   const needsSample = thorough || readsOldDocuments(context, state) || saved?.steps !== steps;
   if (!needsSample && isIdle(source, state)) return { findings: [], remembered: saved };

@@ -1,19 +1,16 @@
 // Records what a job keeps from one destination, and finds what it hides now and did not hide before.
-import { createHash, randomBytes, scryptSync } from 'node:crypto';
+import { randomBytes, scryptSync } from 'node:crypto';
 import { nodeOf } from '../../job/declared.js';
 import { upstream } from '../../job/graph.js';
 import type { HidingRecord } from '../../state/stream-state.js';
 import type { Branch } from '../branches.js';
+import { digestOf } from '../digest.js';
 import type { InspectedSource } from '../inspect.js';
 import { hidingByNode, isWithin } from './declarations.js';
 
 /** The streams that start together share a salt, so that a later run computes one slow digest for all of them. */
 const NEW_SALT = randomBytes(16).toString('hex');
 const slowDigests = new Map<string, string>();
-
-export function shortDigest(value: unknown): string {
-  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 16);
-}
 
 /** Testing one guess of the secret against this takes as long as testing one against a stored password. */
 function slowDigest(secret: string, salt: string): string {
@@ -54,7 +51,7 @@ export function hidingOf(
 
   const digests = declared.flatMap(([node, { paths = [], method = null, secret }]) =>
     paths.flatMap((path) => {
-      const digest = shortDigest([path, method, secret === undefined ? null : slowDigest(secret, salt)]);
+      const digest = digestOf([path, method, secret === undefined ? null : slowDigest(secret, salt)]);
       // A step hides more when the last way around it is closed, so having no such way is recorded too.
       return [digest, ...(unavoidable.includes(node) ? [`${digest}!`] : [])].map((id) => ({ node, id }));
     }),

@@ -16,12 +16,14 @@ export function unnamedKeyFindings(source: InspectedSource, { node, shape, desti
     (field) => !shape.schema?.some(({ name }) => name === field) && (fields?.includes(field) ?? true),
   );
   if (!step || shape.keyIsDerived || !storesUnlistedKey || stored.length === 0) return [];
+  // An incremental job needs a key, so it cannot drop it.
+  const steps = source.pipeline.incremental ? '`hash`' : '`hash` or `drop`';
   return [
     {
       level: 'fatal',
       rule: 'key-unnamed',
       message: `The key ${listed(stored)} would be copied to ${endpoint.name}, although ${nodeTitle(source, step.name)} does not name it.`,
-      fix: `To copy it, add it to that step's \`fields\`, or add \`keepKey: true\` to leave the rows as they are. To hide it, put a \`hash\` or \`drop\` step for it before that one.`,
+      fix: `To copy it, add it to that step's \`fields\`, or add \`keepKey: true\` to leave the rows as they are. To hide it, put a ${steps} step for it before that one.`,
     },
   ];
 }

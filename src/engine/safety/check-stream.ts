@@ -12,6 +12,7 @@ import type { OldRows } from '../old-rows/judge.js';
 import { takeOverFindings } from '../take-over.js';
 import { DUPLICATE_RULES } from './duplicates.js';
 import { checkExpectedFields } from './expected-fields.js';
+import { isHarmlessRepeat } from './key-checks.js';
 import { otherJobFindings } from './other-jobs.js';
 
 export interface StreamToCheck extends Facts {
@@ -72,7 +73,7 @@ export async function checkStream(context: Context, stream: StreamToCheck): Prom
   const fields = await checkFields(context, stream);
   return {
     findings: [
-      ...stream.findings,
+      ...stream.findings.filter((finding) => !isHarmlessRepeat(finding, stream, branches)),
       ...branches.flatMap((branch) => writerFindings(stream, branch)),
       ...fields.findings,
       ...branches.flatMap((branch) => unnamedKeyFindings(stream, branch)),

@@ -69,6 +69,20 @@ export const DUPLICATE_RULES: Rule<BranchFacts>[] = [
     },
   },
   {
+    rule: 'table-duplicates',
+    level: 'fatal',
+    test({ branch: { destination }, state, options }) {
+      const { endpoint, mayHoldHistory, empty, isOwn } = destination;
+      const isLoading = state.watermark === null && (isOwn || state.partlyLoaded);
+      const isAsked = options.full === true || planIn(state, 'ordinary')?.kind === 'full';
+      if (!mayHoldHistory || empty || state.oldRowsRetired || isLoading || isAsked) return undefined;
+      return {
+        message: `${endpoint.name} is ordered by the cursor, so it has kept a row for each state of a document. This run would remove all but the newest.`,
+        fix: 'To have them removed, run once with --full.',
+      };
+    },
+  },
+  {
     rule: 'no-key',
     level: 'fatal',
     test(facts) {

@@ -9,9 +9,9 @@ import type { Destination, ExpectedField } from '../../plugin/writer.js';
 import type { CheckedFields, StreamState } from '../../state/stream-state.js';
 import type { Branch } from '../branches.js';
 import type { Context } from '../context.js';
+import { digestOf } from '../digest.js';
 import { nodeTitle } from '../hiding/declarations.js';
 import { type Fields, namesIn, withoutPositions } from './field-names.js';
-import { shortDigest } from '../hiding/record.js';
 import { isIdle, readsOldDocuments, Samples } from './samples.js';
 import type { InspectedSource } from '../inspect.js';
 
@@ -133,7 +133,7 @@ class FieldCheck {
     const findings: Finding[] = [];
     const suspects = lookalikesIn(documents, fields, all);
     for (const { expected, other } of suspects) {
-      const id = shortDigest([all.node, expected.field, other]);
+      const id = digestOf([all.node, expected.field, other]);
       if (distinct.has(id)) continue;
       const holders = await this.search(all.node, expected.field);
       const confirmed = lookalikesIn([...documents, ...holders], [expected], all).find(
@@ -192,7 +192,7 @@ export async function checkExpectedFields(
     .filter(({ fields }) => fields.length > 0);
   if (expectations.length === 0) return { findings: [], remembered: undefined };
 
-  const digest = shortDigest([
+  const digest = digestOf([
     expectations.map(({ fields }) => fields.map(({ field }) => field)),
     state.destinations.map(({ mapping }) => mapping),
     accept,

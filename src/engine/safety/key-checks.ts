@@ -1,12 +1,21 @@
 // Refuses a stream in which two documents have one key, since they would become one row.
 import { isToken } from '../../plugin/changes.js';
 import { cursorType } from '../../plugin/cursor.js';
+import type { Finding } from '../../plugin/errors.js';
 import { listed, shortened } from '../../plugin/text.js';
 import { draftPlan } from '../../state/window.js';
 import { hidesKey } from '../hiding/hidden-keys.js';
+import type { Branch } from '../branches.js';
 import type { Examined, SourceFacts } from './source-checks.js';
 
 const RULE = 'key-repeated';
+
+/** A full copy loses nothing by a repeated key if all of its destinations keep every row. */
+export function isHarmlessRepeat({ rule }: Finding, { pipeline }: SourceFacts, branches: Branch[]): boolean {
+  return (
+    rule === RULE && !pipeline.incremental && branches.every(({ destination }) => destination.keepsEveryRow)
+  );
+}
 
 /** The whole stream is searched once, and before each load. Other runs search only what they will read. */
 export async function checkKey(source: SourceFacts, readsAll: boolean): Promise<Examined> {

@@ -6,7 +6,7 @@ import { shortened } from '../../plugin/text.js';
 import { runnableTasks } from '../../state/commit.js';
 import type { Plan } from '../../state/stream-state.js';
 import type { Task } from '../task.js';
-import { digestOf } from './digest.js';
+import { digestOf } from '../digest.js';
 
 /** What the ids of all one stream's workflows start with. It needs no quoting in a query. */
 export function seriesOf(key: StreamKey, { address, name }: Endpoint): string {

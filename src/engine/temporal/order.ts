@@ -3,7 +3,7 @@ import type { Job } from '../../job/job.js';
 import type { ReadRequest } from '../../plugin/reader.js';
 import type { Task } from '../task.js';
 import { Throttle } from '../throttle.js';
-import { digestOf } from './digest.js';
+import { digestOf } from '../digest.js';
 import type { Memo } from './execution.js';
 import type { Receipt } from './inbox.js';
 import { canTravel } from './keys.js';

@@ -2,7 +2,7 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { SyncError } from '../../plugin/errors.js';
 import type { Letters, Parcel } from './protocol.js';
-import { digestOf } from './digest.js';
+import { digestOf } from '../digest.js';
 
 export const PAYLOAD_BYTES = 192 * 1024;
 /** A workflow's whole history may hold 50 MB. */

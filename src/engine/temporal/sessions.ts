@@ -4,7 +4,7 @@ import { SyncError } from '../../plugin/errors.js';
 import { Nodes } from '../nodes.js';
 import type { Task, TaskLink } from '../task.js';
 import { ThreadExecutor } from '../threads/executor.js';
-import { digestOf } from './digest.js';
+import { digestOf } from '../digest.js';
 import type { Order } from './protocol.js';
 import { expectSameData } from './same-data.js';
 import { redactorFor } from './secrets.js';

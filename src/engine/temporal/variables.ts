@@ -3,7 +3,7 @@ import type { Job, JobNode, NodeSpec } from '../../job/job.js';
 import { referencesIn, type Variables } from '../../job/variables.js';
 import { isSecretName } from '../../plugin/secret-names.js';
 import type { Task } from '../task.js';
-import { digestOf } from './digest.js';
+import { digestOf } from '../digest.js';
 
 /** Their variables may differ between machines. It is checked instead that they lead to the same data. */
 const CONNECTION = ['url', 'username', 'password', 'tls'];

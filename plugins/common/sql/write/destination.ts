@@ -92,6 +92,7 @@ export async function inspect(server: Server, scripts: ScriptExecutor, target: T
     exists: found !== undefined,
     empty: isEmpty,
     expires: false,
+    keepsEveryRow: layout?.match.length === 0,
     resendHazard: layout ? resendHazard(layout) : null,
     // A `mode` in the job is the user's word that rows may be overwritten.
     replacesAnyRow: layout?.mode === 'upsert' && options.mode === undefined && layout.source === null,
