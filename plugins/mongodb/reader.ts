@@ -33,7 +33,7 @@ import { queryFor } from './query.js';
 import type { Range } from './range.js';
 import { lookup, read } from './read.js';
 import { repeatedKey } from './repeated-key.js';
-import { idTypes, sample } from './sample.js';
+import { idTypes } from './sample.js';
 import { split } from './split.js';
 import { survey } from './survey.js';
 
