@@ -164,8 +164,9 @@ test('`select` lets the key through only if the job names it, keeps it, hashes i
   const select = { use: 'select', fields: ['v'] };
   const hash = { use: 'hash', fields: ['_id'], secret: 'pepper' };
   expect(await refusal(s, s.job({ transform: [select] }))).toMatch(
-    /key _id would be copied.*`hash` or `drop`/,
+    /key _id would be copied.*put a `hash` step/,
   );
+  expect(await refusal(s, s.job({ transform: [select], incremental: null }))).toContain('`hash` or `drop`');
 
   for (const transform of [
     [{ ...select, fields: ['_id', 'v'] }],
