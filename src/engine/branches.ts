@@ -7,7 +7,7 @@ import { isSameEndpoint } from '../state/endpoints.js';
 import { type Loaded, stateOf } from '../state/ledger.js';
 import type { KnownDestination } from '../state/stream-state.js';
 import { type Context, look, retryPolicy } from './context.js';
-import { rehearse } from './flow/rehearsal.js';
+import { carrySample } from './flow/rehearsal.js';
 import { statementsOf } from './groups.js';
 import type { InspectedSource, InspectOptions } from './inspect.js';
 import type { Placement } from './task.js';
@@ -45,16 +45,8 @@ async function sampleFor(context: Context, source: InspectedSource, writer: stri
   const { reader, stream, pipeline, transforms } = source;
   const sample = (await reader.sample?.(stream.name, pipeline.incremental?.cursor)) ?? Batch.from([]);
   if (transforms.size === 0) return sample;
-  // Soft-deleted documents show the stream's fields as well as any.
-  const rehearsal = await rehearse(
-    context,
-    { ...source, pipeline: { ...pipeline, deletes: undefined } },
-    writer,
-  );
-  const pieces = await rehearsal.carry(sample);
-  return Batch.from(
-    pieces.flatMap(({ batch }) => Array.from(batch.offsets, (_, row) => batch.document(row))),
-  );
+  const batches = await carrySample(context, source, writer, sample);
+  return Batch.from(batches.flatMap((batch) => Array.from(batch.offsets, (_, row) => batch.document(row))));
 }
 
 export async function inspectBranches(

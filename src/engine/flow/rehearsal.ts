@@ -57,3 +57,15 @@ export async function rehearse(
       }),
   };
 }
+
+/** What `node` would get of a sample. Soft-deleted documents count too, since they show the stream's fields. */
+export async function carrySample(
+  context: Context,
+  source: InspectedSource,
+  node: string,
+  sample: Batch,
+): Promise<Batch[]> {
+  const pipeline = { ...source.pipeline, deletes: undefined };
+  const rehearsal = await rehearse(context, { ...source, pipeline }, node);
+  return (await rehearsal.carry(sample)).map(({ batch }) => batch);
+}

@@ -4,7 +4,7 @@ import type { SampleOptions } from '../../plugin/reader.js';
 import { upstream } from '../../job/graph.js';
 import { cursorMark, type StreamState } from '../../state/stream-state.js';
 import type { Context } from '../context.js';
-import { rehearse } from '../flow/rehearsal.js';
+import { carrySample } from '../flow/rehearsal.js';
 import type { InspectedSource } from '../inspect.js';
 import { type Fields, fieldsIn, withoutPositions } from './field-names.js';
 
@@ -100,9 +100,6 @@ export class Samples {
   private async carried(node: string, batch: Batch): Promise<Fields[]> {
     const { context, source } = this;
     if (node === source.pipeline.reader.name || batch.length === 0) return fieldsIn(batch);
-    // Soft-deleted documents show the stream's fields as well as any.
-    const pipeline = { ...source.pipeline, deletes: undefined };
-    const rehearsal = await rehearse(context, { ...source, pipeline }, node);
-    return (await rehearsal.carry(batch)).flatMap((piece) => fieldsIn(piece.batch));
+    return (await carrySample(context, source, node, batch)).flatMap((each) => fieldsIn(each));
   }
 }

@@ -51,9 +51,6 @@ function cautions({ findings, saved }: Inspection): string[] {
   ];
 }
 
-/** These rules say that the stored rows may be wrong, which is what a comparison is there to show. */
-const ABOUT_STORED_ROWS = ['state-identity', 'source-replaced', 'hiding-changed'];
-
 /** Needs no lock, and changes nothing. */
 function look(invocation: Invocation, verify: Verify): Promise<Ending> {
   const { job, state, stop } = invocation;
@@ -66,12 +63,10 @@ function look(invocation: Invocation, verify: Verify): Promise<Ending> {
       for (const name of names) {
         try {
           const inspection = await inspect(context, name, { afterPreSql: true });
-          // A risk is about what a run would write, and comparing shows whether it has done harm.
+          // A risk, or state that belongs to other data, may have left wrong rows. Comparing is how to find out.
           const fatal = inspection.findings.filter(
             ({ level, rule }) =>
-              level === 'fatal' &&
-              !ABOUT_STORED_ROWS.includes(rule) &&
-              !inspection.pipeline.risks.includes(rule),
+              level === 'fatal' && rule !== 'state-identity' && !inspection.pipeline.risks.includes(rule),
           );
           if (fatal.length > 0) throw SyncError.refused(fatal.map(sentence).join('\n'));
           await verify(context, inspection);
