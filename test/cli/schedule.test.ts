@@ -30,12 +30,17 @@ test('a scheduled job delivers changes across a stop and a kill of its scheduler
   first.signal('SIGTERM');
   expect((await first.done).status).toBe(143);
 
+  // A kill during any run, even an idle one, makes the next run send the lookback again. So this scheduler makes only
+  // one run, and is killed after that has ended.
+  s.job({ schedule: { every: '7d' } });
   await seed(s, dated([3]));
   const second = startSchedule(s);
-  await delivered(s, 4);
+  await waitFor('a run', () => second.results().length > 0);
+  expect(await ids(s)).toEqual(range(4));
   // It ends only when its runners have let go of its output, so none is left behind.
   await second.kill();
 
+  s.job({ schedule: { every: '300ms' } });
   await seed(s, dated([4]));
   const third = startSchedule(s);
   await waitFor('two runs', () => third.results().length >= 2);
