@@ -2,13 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Revision } from '../plugin/store.js';
 import { isCommand, stateOf } from './ledger.js';
 import { withoutRound } from './round.js';
-import { EMPTY_STATE, forgetting, type StreamState } from './stream-state.js';
+import { EMPTY_STATE, forgetting, type StreamState, withoutCleanStop } from './stream-state.js';
 
 /** An old round must not come back: its postSql has run since, and a later preSql may have erased its rows. */
 function restorable(revision: Revision): StreamState | undefined {
   const state = stateOf(revision);
-  // Later runs have written beyond an old stop.
-  return state && { ...forgetting(withoutRound(state)), stoppedCleanly: undefined };
+  return state && withoutCleanStop(forgetting(withoutRound(state)));
 }
 
 /** The stream's state as it was at the job's revision `number`. `revisions` are newest first. */

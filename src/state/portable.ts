@@ -7,7 +7,7 @@ import type { StreamChoice } from '../plugin/label.js';
 import type { Change, Lease, StateStore, StoredReject, StreamKey } from '../plugin/store.js';
 import { changeTo, type Edit, loadStream, loadStreams } from './ledger.js';
 import { replaceSharedValues, sharedValues } from './shared-area.js';
-import { streamStateSchema } from './stream-state.js';
+import { streamStateSchema, withoutCleanStop } from './stream-state.js';
 
 const FORMAT = 'tidemark-state';
 const VERSION = 2;
@@ -130,8 +130,9 @@ export async function importState(
   for (const { node, stream, generation, state, rejects, areas = [] } of streams) {
     const before = await loadStream(store, { job, node, stream });
     if (generation !== null) await lease.nextGeneration(before.key, generation);
-    edits.push({ before, after: state });
-    changes.push({ ...changeTo(before, 'import', state), rejects, forgets: true, areas: { entries: areas } });
+    const after = withoutCleanStop(state);
+    edits.push({ before, after });
+    changes.push({ ...changeTo(before, 'import', after), rejects, forgets: true, areas: { entries: areas } });
   }
   if (shared) await replaceSharedValues(store, job, shared);
   return { edits, revisions: await lease.commit(changes) };

@@ -232,6 +232,11 @@ export function withoutTickets(state: StreamState): StreamState {
   return { ...state, plans };
 }
 
+/** For a state that is brought back. Other runs may have written rows since its stop, and it does not know of them. */
+export function withoutCleanStop(state: StreamState): StreamState {
+  return { ...state, stoppedCleanly: undefined };
+}
+
 export const EMPTY_STATE: StreamState = {
   watermark: null,
   syncedThrough: null,

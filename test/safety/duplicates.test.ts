@@ -76,6 +76,17 @@ describe('a full copy into a table that keeps every row', () => {
     expect({ status, accepted: json.accepted }).toEqual({ status: 0, accepted: [] });
     expect(await counts(s)).toEqual({ rows: 5, different: 5 });
   });
+
+  test('is not resumed from an imported state, since other runs may have gone on from its stop', async () => {
+    const { s, job } = await plainCopy({}, [0, 1, 'x', ...range(100).slice(2)]);
+    expect((await s.run(job)).status).toBe(1);
+    expect((await s.cli(['state', 'export', job, '-o', 'stopped.json'])).status).toBe(0);
+    await succeed(s, job, '--error-limit', '1');
+    expect((await s.cli(['state', 'import', job, 'stopped.json'])).status).toBe(0);
+
+    expect(await refusal(s, job, '--error-limit', '1')).toContain('its state was brought back');
+    expect(await counts(s)).toEqual({ rows: 100, different: 100 });
+  });
 });
 
 test('an outage of the source is waited out, since no write is in doubt', async () => {

@@ -122,7 +122,7 @@ export const DUPLICATE_RULES: Rule<BranchFacts>[] = [
       if (!mayRepeat || empty || willBeEmptied || options.byKeyOnly) return undefined;
       if (OTHER_DUPLICATES.some((rule) => accepts(rule, pipeline, options))) return undefined;
       return {
-        message: `The last run was cut off, and ${endpoint.name} may hold rows from after its last checkpoint. Resuming would send them again, and ${hazard}.`,
+        message: `The last run was cut off, or its state was brought back, so ${endpoint.name} may hold rows from after its last checkpoint. Resuming would send them again, and ${hazard}.`,
         fix: `Empty ${endpoint.name}, and the next run copies everything again.`,
       };
     },
