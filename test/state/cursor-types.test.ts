@@ -89,6 +89,15 @@ test('a number or text that is no time re-reads ties, and the run says what to a
   for (const name of Object.keys(stamps)) expect(await ids(s, name)).toEqual([0, 1]);
 });
 
+test('a job that declares its cursor a counter is not asked for a unit', async () => {
+  const s = await scenario();
+  await seed(s, [{ _id: 1, updateDate: 7 }]);
+
+  expect((await succeed(s, s.job({ incremental: { unit: 'none' } }))).warnings).toEqual([
+    expect.stringMatching(/can be missed\. `sync verify --repair` copies/),
+  ]);
+});
+
 test('text stamps that repeat when the clocks go back are not lost', async () => {
   const s = await scenario();
   await seed(s, [{ _id: 1, updateDate: '2023-11-05 01:55:00' }]);

@@ -96,6 +96,15 @@ test('changed columns, and an empty table with a TTL, only warn and send documen
   }
 });
 
+test('a run with --full does not warn of a changed step, since it writes the old rows again', async () => {
+  const s = await scenario();
+  await seed(s, dated([1, 2]));
+  await succeed(s, s.job());
+
+  const job = s.job({ transform: [{ use: 'set', fields: { note: 'changed' } }] });
+  expect(await succeed(s, job, '--full')).toMatchObject({ written: 2, warnings: [] });
+});
+
 test('an unfinished first load is discarded when the filter changes', async () => {
   const s = await scenario();
   const proxy = await s.proxyClickHouse();

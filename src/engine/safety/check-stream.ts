@@ -35,6 +35,11 @@ function pendingPreSql(stream: StreamToCheck, { destination }: Branch): ScriptRu
   return stream.afterPreSql || stream.state.round ? undefined : destination.scriptRunner;
 }
 
+/** A run with --full writes the old rows again, so a changed mapping is no finding for it. */
+function stateFindings({ stateFindings, options }: StreamToCheck): Finding[] {
+  return stateFindings.filter(({ rule }) => !(options.full && rule === 'mapping-changed'));
+}
+
 function writerFindings(stream: StreamToCheck, branch: Branch): Finding[] {
   const mayBeCured = pendingPreSql(stream, branch)?.mayCure ?? [];
   return branch.destination.findings.filter(({ rule }) => !mayBeCured.includes(rule));
@@ -78,7 +83,7 @@ export async function checkStream(context: Context, stream: StreamToCheck): Prom
       ...fields.findings,
       ...branches.flatMap((branch) => unnamedKeyFindings(stream, branch)),
       ...oldRows.flatMap(({ findings }) => findings),
-      ...stream.stateFindings,
+      ...stateFindings(stream),
       ...takeOverFindings(stream, branches, state),
       ...applyRules(STREAM_RULES, stream),
       ...(await otherJobFindings(context.store, stream, branches)),

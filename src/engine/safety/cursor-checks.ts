@@ -25,13 +25,18 @@ export const CURSOR_RULES: Rule<CursorFacts & Inference>[] = [
   {
     rule: 'cursor-not-time',
     level: 'warning',
-    test: ({ field, type, scale, unordered }) =>
-      (scale ?? unordered)
-        ? undefined
-        : {
-            message: `The cursor ${field} is a ${type} that is not known to be a time, so there is no lookback, and late commits can be missed.`,
-            fix: `If it is a time, add ${type === 'number' ? 'its `unit`' : 'its `format` and `timezone`'} to \`incremental\`. Otherwise \`sync verify --repair\` copies what was missed.`,
-          },
+    test({ field, type, spec, scale, unordered }) {
+      if (scale ?? unordered) return undefined;
+      const repair = '`sync verify --repair` copies what was missed.';
+      const timeOptions = type === 'number' ? 'its `unit`' : 'its `format` and `timezone`';
+      const isDeclaredCounter = spec.unit === 'none' && !spec.inferred;
+      return {
+        message: `The cursor ${field} is a ${type} that is not known to be a time, so there is no lookback, and late commits can be missed.`,
+        fix: isDeclaredCounter
+          ? repair
+          : `If it is a time, add ${timeOptions} to \`incremental\`. Otherwise ${repair}`,
+      };
+    },
   },
   {
     rule: 'cursor-inserts-only',
