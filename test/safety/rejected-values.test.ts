@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
 import { write } from '../bundle/files.js';
 import { calls, RECORD } from '../engine/hook-steps.js';
-import { forThisTest, scenario } from '../support/index.js';
+import { forThisTest, scenario, waitFor } from '../support/index.js';
 import { listen } from '../support/listen.js';
 import { SQL_KINDS, sqlDatabase } from '../support/sql.js';
 import { at, type Scenario, seed, succeed } from '../support/steps.js';
@@ -39,6 +39,8 @@ test('a misfit under a hashed key shows its field and types everywhere, and its 
 
   await failure(s, job);
   const page = await served(s);
+  // The job is failing already. A kill in the middle of the scheduled run would leave an interrupted run as the last.
+  await waitFor('the scheduled run to fail', async () => (await page.api('/orders')).failures > 0);
   const detail = await page.until('orders', 'failing');
 
   expect(detail.rejects).toMatchObject([{ key: null, field: 'amount' }]);
