@@ -56,6 +56,8 @@ test('an idle stream is kept fresh with few writes, collections come and go, and
   });
   expect(Date.parse(newest.time) - Date.parse(older[0].time)).toBeGreaterThan(9000);
 
+  // The first turn reads on after its load, and would fill the table again without noticing that it was emptied.
+  await waitFor('the end of the first turn', () => run.output.stderr.includes('Following young'));
   await s.sql('TRUNCATE TABLE young');
   await s.db.collection('young').insertMany(notes([8]));
   const { status, json, stderr } = await run.done;
