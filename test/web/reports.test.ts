@@ -66,7 +66,10 @@ test('what another process does shows at once, and a removed job leaves no serie
     { job: 'orders', health: 'healthy' },
   ]);
 
-  expect((await metrics())['tidemark_runs_total{sync_job="other",status="succeeded"}']).toBe(1);
+  // The scheduler counts a run when its process reports, which is after the job has become healthy.
+  const successes = async () => (await metrics())['tidemark_runs_total{sync_job="other",status="succeeded"}'];
+  await waitFor('the count', successes);
+  expect(await successes()).toBe(1);
   rmSync(other);
   await waitFor('the job to go', async () => (await api()).jobs.length === 1);
   const { body } = await ask('/metrics');
