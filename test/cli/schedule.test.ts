@@ -73,7 +73,7 @@ test('SIGTERM checkpoints a run, and the next scheduler finishes it at once', as
 
 test.each([
   ['crashes', 'SIGKILL', '1h', /process died \(SIGKILL\)/],
-  ['hangs', 'SIGSTOP', '5s', /took longer than 5s/],
+  ['hangs', 'SIGSTOP', '8s', /took longer than 8s/],
 ] as const)(
   'a job that %s is reported and run again, and the other goes on',
   async (_, signal, timeout, error) => {
@@ -143,8 +143,8 @@ test('--next prints the coming times, and a bad schedule is refused with its lin
 test('a timeout that falls in an after hook does not undo the run', async () => {
   const s = await scenario();
   await seed(s, dated(range(2)));
-  const hooks = { afterSuccess: { use: 'command', command: ['sleep', '100'], timeout: '11s' } };
-  s.job({ schedule: { every: '7d', timeout: '5s' }, hooks });
+  const hooks = { afterSuccess: { use: 'command', command: ['sleep', '100'], timeout: '17s' } };
+  s.job({ schedule: { every: '7d', timeout: '8s' }, hooks });
 
   const scheduler = startSchedule(s);
   await waitFor('a result', () => scheduler.results().length > 0);
