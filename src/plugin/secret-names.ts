@@ -2,7 +2,9 @@
 
 /** These words name a secret, also at the end of a longer word, as in PGPASSWORD. */
 const SECRET_WORD =
-  /(passw(or)?ds?|passphrase|passcode|pwd|secrets?|token|credentials?)(hash|key)?$|^(salt|jwt|authorization)$/;
+  /(passw(or)?ds?|passphrase|passcode|pwd|secrets?|token|credentials?)(hash|key)?$|^(salt|jwt|authorization|t?otp|cv[vc])$/;
+/** These two words name a secret together, as in mfaRecoveryCodes. */
+const SECRET_PAIR = /^(backup|recovery)codes?$/;
 
 /** These words have other meanings too, as in sortKey, boardingPass, inputTokens and authProvider. */
 const AMBIGUOUS_WORD = /^(keys?|pass|tokens|auth)$/;
@@ -30,8 +32,8 @@ function wordsOf(name: string): string[] {
 }
 
 function isSecretWord(word: string, previous: string, isUpperCase: boolean): boolean {
-  if (SECRET_WORD.test(word) || QUALIFIED_SECRET.test(word) || QUALIFIED_SECRET.test(previous + word))
-    return true;
+  if (SECRET_WORD.test(word) || SECRET_PAIR.test(previous + word)) return true;
+  if (QUALIFIED_SECRET.test(word) || QUALIFIED_SECRET.test(previous + word)) return true;
   if (!AMBIGUOUS_WORD.test(word)) return false;
   return isUpperCase && !HARMLESS_KIND.test(previous);
 }
@@ -43,7 +45,7 @@ function isSecretWord(word: string, previous: string, isUpperCase: boolean): boo
 export function isSecretName(name: string): boolean {
   const words = wordsOf(name);
   if (SHELL_FOLDERS.includes(name) || QUESTION_WORD.test(words[0] ?? '')) return false;
-  if (words.join() === 'pass') return true;
+  if (['pass', 'pin'].includes(words.join())) return true;
   const lastFact = words.findLastIndex((word) => FACT_WORD.test(word));
   const isUpperCase = name === name.toUpperCase();
   return words.some(
