@@ -39,6 +39,43 @@ test('`optional` allows a field that no document has yet, and it is hidden when 
   expect(await column(s, 'email')).toEqual([null, '***']);
 });
 
+test.each([
+  ['emial', 'email'],
+  ['taxNubmer', 'taxNumber'],
+  ['profile.taxNumber', 'taxNumber'],
+])('`optional` does not allow %s where the documents have %s', async (path, meant) => {
+  const s = await scenario();
+  await seed(s, people([1], meant));
+  const transform = [mask({ fields: [path], optional: true })];
+  expect(await refusal(s, s.job({ transform }))).toContain(`Hide ${meant} too`);
+  await succeed(s, s.job({ transform, accept: ['hidden-field-lookalike'] }));
+});
+
+test('a slip in an `optional` path is refused when the field first appears', async () => {
+  const s = await scenario();
+  await seed(s, dated([1]));
+  const job = s.job({ transform: [mask({ fields: ['emial'], optional: true })] });
+  await succeed(s, job);
+  await seed(s, people([2]));
+  expect(await refusal(s, job)).toContain('Hide email too');
+});
+
+test('a hidden field that other documents or collections have in another place is refused', async () => {
+  const s = await scenario();
+  const nested = { _id: 2, contact: { email: 'ann@private.example' }, updateDate: at(0) };
+  await seed(s, people([1]), 'users');
+  await seed(s, [nested], 'leads');
+  await seed(s, [...people([1]), nested], 'mixed');
+  const reader = { collections: ['*'] };
+
+  const { json } = await s.run(s.job({ reader, transform: [mask()] }));
+
+  for (const name of ['leads', 'mixed'])
+    expect(streamOf(json, name).error).toContain('Hide contact.email too');
+  expect(await s.sql('SHOW TABLES')).toEqual([{ name: 'users' }]);
+  await succeed(s, s.job({ reader, transform: [mask({ fields: ['email', 'contact.email'] })] }), '--full');
+});
+
 test('a step is judged by the documents as earlier steps leave them', async () => {
   const s = await scenario();
   await seed(s, [{ _id: 1, to: [{ mail: 'abc' }], updateDate: at(0) }]);

@@ -12,6 +12,7 @@ import { digestOf } from '../digest.js';
 import type { InspectedSource } from '../inspect.js';
 import { type Exposure, hidingByNode, isInClear, nodeTitle } from './declarations.js';
 import {
+  endsAlike,
   extendsName,
   type Fields,
   isNear,
@@ -87,13 +88,15 @@ class HiddenFieldCheck {
       presence !== undefined &&
       (before === undefined ||
         (!hidden.optional && PRESENCES.indexOf(presence) < PRESENCES.indexOf(before)) ||
-        (!pipeline.accept.includes(LOOKALIKE) && this.lookalike(hidden, newest, false) !== undefined));
+        (!pipeline.accept.includes(LOOKALIKE) &&
+          (this.lookalike(hidden, newest, false) ?? this.meantField(hidden, newest, before)) !== undefined));
     if (!needsSample && !isWorse) return { presence: presence ?? before };
 
     const documents = [...newest, ...(await this.samples.at(hidden.node))];
     const finding =
       (await this.absence(hidden, documents, before)) ??
-      this.lookalike(hidden, documents, before === 'all' && !hidden.optional);
+      this.lookalike(hidden, documents, before === 'all' && !hidden.optional) ??
+      (await this.mistakenPath(hidden, documents, before));
     return { finding, presence: presence ?? before };
   }
 
@@ -125,21 +128,53 @@ class HiddenFieldCheck {
     };
   }
 
+  /**
+   * The field that the job may have meant by a path which none of the documents has. A field of that name in another
+   * place counts only when the path is new in the job, since names such as `id` are in many places.
+   */
+  private meantField(
+    hidden: HiddenPath,
+    documents: readonly Fields[],
+    before: Presence | undefined,
+  ): string | undefined {
+    const path = withoutPositions(hidden.path);
+    const names = namesIn(documents);
+    if (names.includes(path)) return undefined;
+    return names
+      .filter((name) => isInClear(name, this.exposure))
+      .find((name) => isNear(name, path) || (before === undefined && endsAlike(name, path)));
+  }
+
+  /** A path may be absent if it is `optional`, or is meant for another stream. It may still be a mistake. */
+  private async mistakenPath(
+    hidden: HiddenPath,
+    documents: readonly Fields[],
+    before: Presence | undefined,
+  ): Promise<Finding | undefined> {
+    const other = this.meantField(hidden, documents, before);
+    if (other === undefined || (await this.samples.search(hidden.node, hidden.path)).length > 0)
+      return undefined;
+    return this.lookalikeFinding(hidden, other);
+  }
+
   private lookalike(
-    { node, path: given }: HiddenPath,
+    hidden: HiddenPath,
     documents: readonly Fields[],
     wasInAll: boolean,
   ): Finding | undefined {
-    const path = withoutPositions(given);
+    const path = withoutPositions(hidden.path);
     const other = [
       ...namesIn(documents).filter((name) => isSpeltAlike(name, path)),
       ...substitutesFor(path, documents, wasInAll),
     ].find((name) => isInClear(name, this.exposure));
-    if (other === undefined) return undefined;
+    return other === undefined ? undefined : this.lookalikeFinding(hidden, other);
+  }
+
+  private lookalikeFinding({ node, path }: HiddenPath, other: string): Finding {
     return {
       level: 'fatal',
       rule: LOOKALIKE,
-      message: `Documents of ${this.source.stream.source.name} have ${other}, which would be copied in clear. It looks like another name for ${given}, which ${nodeTitle(this.source, node)} hides.`,
+      message: `Documents of ${this.source.stream.source.name} have ${other}, which would be copied in clear. It looks like another name for ${path}, which ${nodeTitle(this.source, node)} hides.`,
       fix: `Hide ${other} too.`,
     };
   }

@@ -1,7 +1,7 @@
 // Which fields some documents have, and which of them may be a hidden field under another name.
-import { distance } from 'fastest-levenshtein';
 import type { Batch } from '../../plugin/batch.js';
 import { folded } from '../../plugin/hiding.js';
+import { isSimilar } from '../../plugin/similar-names.js';
 
 /** Each dotted path of one document, without positions in arrays, and the kind of its value. */
 export type Fields = Map<string, string>;
@@ -48,10 +48,15 @@ export function isSpeltAlike(a: string, b: string): boolean {
   return folded(a) === folded(b);
 }
 
-/** Whether they may also differ by one letter. In a short name, a replaced letter makes another word, as in `name` and `game`. */
-export function isNear(a: string, b: string): boolean {
-  const shortest = folded(a).length === folded(b).length ? 5 : 4;
-  return isSpeltAlike(a, b) || (lastName(a).length >= shortest && distance(folded(a), folded(b)) <= 1);
+/** Whether `name` may be a slip for `path`, or has one more character at its end. `_id` is never taken for `id`. */
+export function isNear(name: string, path: string): boolean {
+  if (name.startsWith('_') !== path.startsWith('_')) return false;
+  return isSimilar(name, path) || folded(name).slice(0, -1) === folded(path);
+}
+
+/** Whether the paths end in the same name, as `email` and `contact.email` do. */
+export function endsAlike(a: string, b: string): boolean {
+  return lastName(a) === lastName(b);
 }
 
 /** Whether the last name of `longer` contains that of `path`, as `contact.emailAddress` does that of `email`. */
@@ -73,6 +78,6 @@ export function substitutesFor(path: string, documents: readonly Fields[], wasIn
     .flatMap((fields) => [...fields])
     .filter(([name, kind]) => !beside.has(name) && kind !== 'null' && kinds.has(kind));
   return [...new Set(found.map(([name]) => name))].filter(
-    (name) => isNear(name, path) || (wasInAll && mayBeNewName(name)),
+    (name) => isNear(name, path) || endsAlike(name, path) || (wasInAll && mayBeNewName(name)),
   );
 }
