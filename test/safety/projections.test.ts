@@ -2,27 +2,38 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { scenario } from '../support/index.js';
-import { at, column, dated, range, seed, succeed } from '../support/steps.js';
+import { at, column, dated, range, refusal, seed, succeed } from '../support/steps.js';
 
-test('the whole _id stays, whichever part of it a projection keeps or drops', async () => {
+const days = () =>
+  range(3).map((day) => ({ _id: { shop: 1, day }, total: day, other: 1, updateDate: at(0) }));
+
+test('the whole _id stays when a projection lists a part of it', async () => {
   const s = await scenario();
-  const projections = { keeps: ['_id.shop', 'total'], drops: { '_id.day': 0, other: 0 } };
-  const streams: Record<string, unknown> = {};
-  for (const [name, projection] of Object.entries(projections)) {
-    const documents = range(3).map((day) => ({
-      _id: { shop: 1, day },
-      total: day,
-      other: 1,
-      updateDate: at(0),
-    }));
-    await seed(s, documents, name);
-    streams[name] = { reader: { projection } };
-  }
-  await succeed(s, s.job({ reader: { collections: ['*'] }, streams }));
-  for (const name of Object.keys(projections)) {
-    expect(await column(s, 'total', name), name).toEqual([0, 1, 2]);
-    expect(JSON.stringify(await s.sql(`SELECT * FROM ${name}`)), name).not.toContain('other');
-  }
+  await seed(s, days());
+  await succeed(s, s.job({ reader: { projection: ['_id.shop', 'total'] } }));
+  expect(await column(s, 'total')).toEqual([0, 1, 2]);
+  expect(JSON.stringify(await s.sql('SELECT * FROM orders'))).not.toContain('other');
+});
+
+test('a projection that drops the key, the cursor or the flag of deletes is refused, and the advice works', async () => {
+  const s = await scenario();
+  await seed(s, [{ _id: { email: 'ann@private.example' }, code: 'private', gone: false, updateDate: at(0) }]);
+  const deletes = { field: 'gone' };
+  const cases = [
+    [{ '_id.email': 0 }, '_id', '{ use: hash, fields: [_id.email], secret:'],
+    [{ code: 0 }, 'code', '{ use: hash, fields: [code], secret:'],
+    [{ updateDate: 0 }, '_id', '{ use: drop, fields: [updateDate] }'],
+    [{ gone: 0 }, '_id', '{ use: drop, fields: [gone] }'],
+  ] as const;
+  for (const [projection, key, advice] of cases)
+    expect(await refusal(s, s.job({ reader: { projection, key }, deletes }))).toContain(advice);
+
+  const transform = [
+    { use: 'hash', fields: ['_id.email', 'code'], secret: 'a secret' },
+    { use: 'drop', fields: ['updateDate', 'gone'] },
+  ];
+  expect(await succeed(s, s.job({ transform, deletes }))).toMatchObject({ written: 1 });
+  expect(JSON.stringify(await s.sql('SELECT * FROM orders'))).not.toMatch(/private|updateDate|gone/);
 });
 
 test('a path beside the one around it changes nothing', async () => {

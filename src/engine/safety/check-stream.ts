@@ -7,6 +7,7 @@ import type { Branch } from '../branches.js';
 import { type Facts, STREAM_RULES } from '../checks.js';
 import { type Context, look, retryPolicy } from '../context.js';
 import { checkHiddenFields } from '../hiding/hidden-fields.js';
+import { neededFieldFindings } from '../hiding/needed-fields.js';
 import { unnamedKeyFindings } from '../hiding/unnamed-key.js';
 import type { OldRows } from '../old-rows/judge.js';
 import { takeOverFindings } from '../take-over.js';
@@ -80,6 +81,7 @@ export async function checkStream(context: Context, stream: StreamToCheck): Prom
     findings: [
       ...stream.findings.filter((finding) => !isHarmlessRepeat(finding, stream, branches)),
       ...branches.flatMap((branch) => writerFindings(stream, branch)),
+      ...neededFieldFindings(stream),
       ...fields.findings,
       ...branches.flatMap((branch) => unnamedKeyFindings(stream, branch)),
       ...oldRows.flatMap(({ findings }) => findings),

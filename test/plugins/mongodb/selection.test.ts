@@ -40,7 +40,7 @@ test('a projection lets through only what it says, and the cursor', async () => 
   const s = await scenario();
   const projections = {
     keeps: ['note', 'meta.by'],
-    drops: { secret: 0, 'meta.secret': 0, 'meta.at': 0 },
+    drops: { secret: 0, 'meta.secret': 0 },
     parent: ['note', 'meta'],
   };
   const streams: Record<string, unknown> = {};
