@@ -55,7 +55,10 @@ function ofExpression(expression: unknown): Comparison[] {
 export function comparisonsOf(query: Document, prefix = ''): Comparison[] {
   return Object.entries<unknown>(query).flatMap(([name, condition]) => {
     if (name === '$expr') return ofExpression(condition);
-    if (!name.startsWith('$')) return ofField(prefix + name, condition);
+    if (!name.startsWith('$')) {
+      const found = ofField(prefix + name, condition);
+      return found.length > 0 ? found : [{ field: prefix + name, types: [] }];
+    }
     if (!/^\$(and|or|nor)$/.test(name) || !Array.isArray(condition)) return [];
     const branches = condition.filter(isPlain).map((branch) => comparisonsOf(branch, prefix));
     return name === '$and' ? branches.flat() : ofAlternatives(branches);

@@ -23,12 +23,13 @@ export function hidingOf({ projection = {}, optional }: Options): Hiding | undef
 
 async function search(
   collection: Collection,
+  filter: Document,
   path: string,
   projection: Document | undefined,
 ): Promise<Batch> {
   const command = {
     find: collection.name,
-    filter: allOf(collection.options.filter, { [path]: { $exists: true } }),
+    filter: allOf(filter, { [path]: { $exists: true } }),
     ...(projection && { projection }),
     limit: 1,
     maxTimeMS: SEARCH_TIME,
@@ -42,6 +43,7 @@ async function search(
 
 async function newest(
   collection: Collection,
+  filter: Document,
   cursor: string | undefined,
   projection: Document | undefined,
 ): Promise<Batch> {
@@ -49,7 +51,7 @@ async function newest(
   const pipeline = [
     ...(collection.hasIdIndex ? [{ $sort: { [field]: -1 } }] : []),
     { $limit: NEWEST },
-    { $match: collection.options.filter ?? {} },
+    { $match: filter },
     ...(projection && Object.keys(projection).length > 0 ? [{ $project: projection }] : []),
   ];
   return firstBatch(collection.connection, { aggregate: collection.name, pipeline });
@@ -58,10 +60,11 @@ async function newest(
 export function chosenSample(
   collection: Collection,
   cursor: string | undefined,
-  { having, newestOnly, unprojected }: SampleOptions,
+  { having, newestOnly, unprojected, unfiltered }: SampleOptions,
 ): Promise<Batch> {
   const projection = unprojected ? {} : collection.projection({ cursor });
-  if (having !== undefined) return search(collection, having, projection);
-  if (newestOnly) return newest(collection, cursor, projection);
-  return sample(collection, collection.options.filter ?? {}, cursor, projection);
+  const filter = unfiltered ? {} : (collection.options.filter ?? {});
+  if (having !== undefined) return search(collection, filter, having, projection);
+  if (newestOnly) return newest(collection, filter, cursor, projection);
+  return sample(collection, filter, cursor, projection);
 }

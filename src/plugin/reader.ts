@@ -23,7 +23,7 @@ export interface StreamInfo extends Shape {
   source: Endpoint;
   /** The reader's own selection as stable text, or null for everything. */
   filter: string | null;
-  /** What that selection compares fields with, if the source would not complain of a wrong type. */
+  /** What that selection compares fields with, if the source would not complain of a wrong name or type. */
   comparisons?: Comparison[];
   /** What the user's options leave out of each document, as stable text. A change to it calls for a full run. */
   projection?: string;
@@ -96,7 +96,7 @@ export interface ReadRequest extends Selection {
   batchLimit?: { records?: number; bytes?: number };
 }
 
-/** A reader may ignore these, unless its stream `hides` paths: it must then obey `unprojected`. */
+/** A reader may ignore these, but must obey `unprojected` if its stream `hides` paths, and `unfiltered` if it has `comparisons`. */
 export interface SampleOptions {
   /** Only the newest documents, found without a scan. */
   newestOnly?: boolean;
@@ -104,6 +104,8 @@ export interface SampleOptions {
   having?: string;
   /** With the fields that the reader's own options leave out. */
   unprojected?: boolean;
+  /** With the documents that the reader's own filter leaves out. */
+  unfiltered?: boolean;
 }
 
 export interface CursorProposal {

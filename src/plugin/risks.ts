@@ -25,6 +25,7 @@ export const COMMON_RISKS: readonly string[] = [
   'changes-foreign',
   // Documents may be left out.
   'output-unused',
+  'deletes-unclear',
   // A column may stay empty.
   'field-absent',
   // A value that the job hides, or a row whose document is gone, may be in the destination.

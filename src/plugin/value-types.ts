@@ -37,5 +37,6 @@ export function valuesAt(document: unknown, path: string): unknown[] {
 export interface Comparison {
   /** A dotted path. */
   field: string;
+  /** Empty if the condition suits a field of any type, as a test for null does. */
   types: ValueType[];
 }

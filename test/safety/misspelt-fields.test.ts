@@ -49,7 +49,7 @@ test('it is refused when the field first appears in a later run, and when the ta
   await succeed(s, s.job());
   await seed(s, [order(2, { customerId: 7 })]);
 
-  expect(await refusal(s, s.job())).toContain('customerId');
+  expect(await refusal(s, s.job())).toMatch(/customerId.*run once with --full/);
   expect((await succeed(s, s.job({ accept: ['field-absent'] }))).accepted).toEqual(['field-absent']);
   expect(await refusal(s, s.job())).toContain('customerId');
 });
@@ -123,6 +123,26 @@ test('a misspelt field is refused wherever the job names it', async () => {
 
   for (const [job, advice] of cases)
     expect(await refusal(s, s.job({ incremental: null, ...job }))).toContain(advice);
+});
+
+test("a misspelt field in the reader's filter, in its projection or in `deletes` is refused", async () => {
+  const s = await scenario();
+  await seed(s, [order(1, { status: 'paid', isTest: true, deletedAt: at(0) }), order(2, { status: 'paid' })]);
+  const cases: [PartialJob, string][] = [
+    [{ reader: { filter: { Status: 'paid' } } }, '`status` for `Status`'],
+    [{ reader: { filter: { is_test: { $ne: true } } } }, '`isTest` for `is_test`'],
+    [
+      { reader: { filter: { $or: [{ deleted_at: null }, { status: 'open' }] } } },
+      '`deletedAt` for `deleted_at`',
+    ],
+    [{ reader: { projection: ['stauts'] } }, '`status` for `stauts`'],
+    [{ deletes: { field: 'deleted_at' } }, '`deletedAt` for `deleted_at`'],
+  ];
+  for (const [job, advice] of cases) expect(await refusal(s, s.job(job))).toContain(advice);
+
+  // A field that no document has yet, in any spelling, is no mistake.
+  const reader = { filter: { isTest: { $ne: true }, archived: null }, projection: ['status', 'coupon'] };
+  expect(await succeed(s, s.job({ reader, deletes: { field: 'gone' } }))).toMatchObject({ written: 1 });
 });
 
 test('a declared field that no document has is refused only if its column would make values up', async () => {

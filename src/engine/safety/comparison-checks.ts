@@ -97,7 +97,7 @@ function mismatch({ place, field, types }: Placed, has: ValueType, stream: strin
 export async function checkComparisons(source: SourceFacts): Promise<Examined> {
   const { stream, saved } = source;
   const ofReader = (stream.comparisons ?? []).map((each) => ({ ...each, place: 'The filter' }));
-  const all = [...ofReader, ...ofSteps(source), ...ofDeletes(source)];
+  const all = [...ofReader, ...ofSteps(source), ...ofDeletes(source)].filter(({ types }) => types.length > 0);
   const distinct = new Map(
     all.map((each) => [`${RULE} ${each.field} ${each.types.toSorted().join()}`, each]),
   );

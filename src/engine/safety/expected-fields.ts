@@ -1,30 +1,20 @@
-// Checks that the fields which steps and writers look for are spelt as the documents spell them. With a wrong name,
-// a column gets its default in every row. The first run of a job takes a whole sample, a later run looks at the
-// newest documents, and an idle run reads nothing.
-import type { FlowNode } from '../../job/job.js';
+// Checks that the fields which a job looks for are spelt as the documents spell them. With a wrong name, a column
+// gets its default in every row, or a filter matches the wrong documents. The first run of a job takes a whole
+// sample, a later run looks at the newest documents, and an idle run reads nothing.
 import type { Finding } from '../../plugin/errors.js';
 import { type Shape, typeAt } from '../../plugin/shape.js';
-import { isSimilar, lettersOf, renameAdvice } from '../../plugin/similar-names.js';
-import type { Destination, ExpectedField } from '../../plugin/writer.js';
+import { isSimilar, lettersOf } from '../../plugin/similar-names.js';
+import type { ExpectedField } from '../../plugin/writer.js';
 import type { CheckedFields, StreamState } from '../../state/stream-state.js';
 import type { Branch } from '../branches.js';
 import type { Context } from '../context.js';
 import { digestOf } from '../digest.js';
-import { nodeTitle } from '../hiding/declarations.js';
+import { type Expectation, expectationsOf } from './expectations.js';
 import { type Fields, namesIn, withoutPositions } from './field-names.js';
 import { isIdle, readsOldDocuments, Samples } from './samples.js';
 import type { InspectedSource } from '../inspect.js';
 
 const RULE = 'field-absent';
-
-/** What one node looks for. */
-interface Expectation {
-  node: string;
-  /** Names the node or its destination in a message. */
-  title: string;
-  fields: ExpectedField[];
-  destination: Destination | undefined;
-}
 
 /** A field of the documents that seems to hold what was expected under another name. */
 interface Lookalike {
@@ -32,29 +22,6 @@ interface Lookalike {
   other: string;
   /** Whether other documents have the expected name. */
   isMixed: boolean;
-}
-
-function expectationOf(source: InspectedSource, node: FlowNode, branches: readonly Branch[]): Expectation {
-  const { destination } = branches.find((branch) => branch.node.name === node.name) ?? {};
-  if (destination?.expectedFields) {
-    const title = `the table ${destination.endpoint.name}`;
-    return { node: node.name, title, fields: destination.expectedFields, destination };
-  }
-  const title = nodeTitle(source, node.name);
-  const input = source.shapes.get(node.name)!;
-  const step = source.transforms.get(node.name);
-  // The paths that a step hides have a stricter check of their own.
-  const hidden = step?.hides?.(input).paths ?? [];
-  // A step may give a field the very name that some documents have already.
-  const { known = {} } = step?.describe?.(input) ?? {};
-  const fields = node.needs
-    .filter(({ field }) => !hidden.includes(field))
-    .map(({ field }) => ({
-      field,
-      fixFor: (other: string) =>
-        known[other] === input.known?.[other] ? `Write \`${other}\` for \`${field}\` there.` : undefined,
-    }));
-  return { node: node.name, title, fields, destination };
 }
 
 /**
@@ -83,17 +50,19 @@ function lookalikesIn(
 }
 
 function refusal(
-  { stream }: InspectedSource,
-  title: string,
+  { stream, saved }: InspectedSource,
+  { title, fixIfMixed }: Expectation,
   { expected, other, isMixed }: Lookalike,
 ): Finding {
   const { field } = expected;
   const having = `${isMixed ? 'Some documents' : 'The documents'} of ${stream.source.name} have ${other}`;
+  const fix = isMixed ? fixIfMixed(other, field) : expected.fixFor(other)!;
+  const reload = saved.state.watermark === null ? '' : ' Then run once with --full, to correct earlier rows.';
   return {
     level: 'fatal',
     rule: RULE,
     message: `${having}, but ${title} expects ${field}, so it would get no value from them.`,
-    fix: isMixed ? renameAdvice(other, field) : expected.fixFor(other)!,
+    fix: fix + reload,
   };
 }
 
@@ -117,29 +86,29 @@ class FieldCheck {
   }
 
   bySchema(all: Expectation): Finding[] {
-    const shape = this.source.shapes.get(all.node)!;
+    const { shape } = all;
     if (!shape.schema) return [];
     const names = [...shape.key, ...shape.schema.map(({ name }) => name)];
     const absent = all.fields.filter(({ field }) => typeAt(shape, field) === 'absent');
     const document: Fields = new Map(names.map((name) => [name, typeAt(shape, name)]));
-    return lookalikesIn([document], absent, all).map((each) => refusal(this.source, all.title, each));
+    return lookalikesIn([document], absent, all).map((each) => refusal(this.source, all, each));
   }
 
   async byDocuments(all: Expectation, newestOnly: boolean): Promise<Finding[]> {
     const { samples, source, distinct } = this;
-    const fields = all.fields.filter(({ field }) => needsDocuments(source.shapes.get(all.node)!, field));
+    const fields = all.fields.filter(({ field }) => needsDocuments(all.shape, field));
     if (fields.length === 0) return [];
-    const documents = await samples.at(all.node, { newestOnly });
+    const documents = await samples.at(all.node, { ...all.sample, newestOnly });
     const findings: Finding[] = [];
     const suspects = lookalikesIn(documents, fields, all);
     for (const { expected, other } of suspects) {
       const id = digestOf([all.node, expected.field, other]);
       if (distinct.has(id)) continue;
-      const holders = await this.search(all.node, expected.field);
+      const holders = await this.search(all, expected.field);
       const confirmed = lookalikesIn([...documents, ...holders], [expected], all).find(
         (each) => each.other === other,
       );
-      if (confirmed) findings.push(refusal(source, all.title, confirmed));
+      if (confirmed) findings.push(refusal(source, all, confirmed));
       else distinct.add(id);
     }
     return findings.length > 0 ? findings : this.absences(all, fields, documents);
@@ -147,17 +116,18 @@ class FieldCheck {
 
   /** Before the first rows only. A job of many streams may name a field that only some of them have. */
   private async absences(
-    { node, title, destination }: Expectation,
+    all: Expectation,
     fields: readonly ExpectedField[],
     documents: readonly Fields[],
   ): Promise<Finding[]> {
     const { pipeline, saved, stream } = this.source;
+    const { title, destination } = all;
     const isFirstLoad = destination?.empty === true && saved.state.syncedThrough === null;
     if (!isFirstLoad || pipeline.manyStreams || documents.length === 0) return [];
     const findings: Finding[] = [];
     for (const { field, fixIfAbsent } of fields) {
       if (!fixIfAbsent || documents.some((document) => document.has(withoutPositions(field)))) continue;
-      if ((await this.search(node, field)).length > 0) continue;
+      if ((await this.search(all, field)).length > 0) continue;
       const message = `No document of ${stream.source.name} has ${field}, so ${title} would get a made-up value for it in every row.`;
       findings.push({ level: 'fatal', rule: RULE, message, fix: fixIfAbsent });
     }
@@ -165,8 +135,8 @@ class FieldCheck {
   }
 
   /** A job that accepts the risk is not refused whatever is found, so it is spared the search. */
-  private async search(node: string, field: string): Promise<Fields[]> {
-    return this.source.pipeline.accept.includes(RULE) ? [] : this.samples.search(node, field);
+  private async search({ node, sample }: Expectation, field: string): Promise<Fields[]> {
+    return this.source.pipeline.accept.includes(RULE) ? [] : this.samples.search(node, field, sample);
   }
 }
 
@@ -185,17 +155,13 @@ export async function checkExpectedFields(
   source: InspectedSource,
   { branches, skipped, state, thorough }: FieldCheckRequest,
 ): Promise<{ findings: Finding[]; remembered: CheckedFields | undefined }> {
-  const { flow, accept } = source.pipeline;
-  const expectations = flow
-    .filter(({ name }) => !skipped.includes(name))
-    .map((node) => expectationOf(source, node, branches))
-    .filter(({ fields }) => fields.length > 0);
+  const expectations = expectationsOf(source, branches).filter(({ node }) => !skipped.includes(node));
   if (expectations.length === 0) return { findings: [], remembered: undefined };
 
   const digest = digestOf([
     expectations.map(({ fields }) => fields.map(({ field }) => field)),
     state.destinations.map(({ mapping }) => mapping),
-    accept,
+    source.pipeline.accept,
   ]);
   const saved = state.checkedFields?.digest === digest ? state.checkedFields : undefined;
   const needsSample = thorough || !saved || readsOldDocuments(context, state);

@@ -57,9 +57,9 @@ export class Samples {
   }
 
   /** Searches the source for documents that would reach `node` with a path that the sample lacks. */
-  async search(node: string, path: string): Promise<Fields[]> {
+  async search(node: string, path: string, options: SampleOptions = {}): Promise<Fields[]> {
     for (const having of this.originsOf(node, path)) {
-      const found = await this.at(node, { having });
+      const found = await this.at(node, { ...options, having });
       if (found.some((fields) => fields.has(withoutPositions(path)))) return found;
     }
     return [];

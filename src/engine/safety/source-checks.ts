@@ -5,6 +5,7 @@ import { checkComparisons } from './comparison-checks.js';
 import type { RunOptions } from '../context.js';
 import type { InspectedSource } from '../inspect.js';
 import { checkKey } from './key-checks.js';
+import { checkSoftDeletes } from './soft-delete-checks.js';
 
 export type SourceFacts = Pick<
   InspectedSource,
@@ -23,7 +24,11 @@ export async function checkSource(
   thorough: boolean,
 ): Promise<Examined> {
   const readsAll = thorough || options.full === true || options.backfill !== undefined;
-  const results = await Promise.all([checkComparisons(source), checkKey(source, readsAll)]);
+  const results = await Promise.all([
+    checkComparisons(source),
+    checkKey(source, readsAll),
+    checkSoftDeletes(source),
+  ]);
   return {
     findings: results.flatMap(({ findings }) => findings),
     passed: results.flatMap(({ passed }) => passed),
