@@ -19,7 +19,7 @@ import { deleteHazard, takesTombstones } from './identity.js';
 import { fieldColumnsOf, formerMappingId, mappingId } from './mapping.js';
 import type { Options } from './options.js';
 import { privilegeFindings } from './privileges.js';
-import { retireOldRows } from './retire.js';
+import { hasDoubledKeys, otherSourceFindings, retireOldRows } from './retire.js';
 import { ABSENT_FIELDS, SAMPLE_RULES } from './sample-checks.js';
 import { oldRowsOf } from './purge.js';
 import { SchemaKeeper } from './schema-keeper.js';
@@ -97,7 +97,7 @@ export async function inspect(
     },
     expectedFields: expectedFieldsOf(table, target),
     statements,
-    findings,
+    findings: [...findings, ...(design.retires ? otherSourceFindings(table, target) : [])],
     scriptRunner: scriptRunner(server, target, table, request.preSql ?? []),
     async prepare() {
       const layout = await keeper.prepare(statements.length > 0);
@@ -105,6 +105,7 @@ export async function inspect(
     },
     revise: async (change) => (await keeper.revise(change as unknown as Wants)) as unknown as Json,
     retireOldRows: design.retires ? (since) => retireOldRows(server, keeper.table, target, since) : undefined,
+    hasDoubledKeys: found && design.retires ? () => hasDoubledKeys(server, found, target) : undefined,
     greatestVersion: () => greatestVersion(server, keeper.table, target),
     greatestCursor: async (field, atMost) => found && greatestCursor(server, found, target, field, atMost),
     readBack: async (wanted) =>

@@ -2,13 +2,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { type Destination, type Purger, SyncError } from '../../src/plugin/index.js';
+import { isForbidden } from './errors.js';
 import { identityOf } from './identity.js';
 import { EXTRA, OWN_COLUMNS, SOURCE, VERSION } from './layout.js';
 import { fieldColumnsOf } from './mapping.js';
+import { isGranted } from './privileges.js';
 import type { Server } from './server.js';
 import { literal, qualified, shown } from './sql.js';
 import { ownRowsCondition } from './stored.js';
-import { columnNamed, isWritable, type Table } from './table.js';
+import { columnNamed, isWritable, readTable, type Table } from './table.js';
 import type { Target } from './target.js';
 
 const POLL_INTERVAL = 200;
@@ -32,7 +34,7 @@ async function deleteRows(server: Server, table: Table, condition: string, stop:
     const unfinished = await server.rows<{ failure: string }>(
       `SELECT latest_fail_error_code_name AS failure FROM system.mutations WHERE ${about(table)} AND NOT is_done`,
     );
-    if (unfinished.length === 0) return;
+    if (unfinished.length === 0) break;
     const failed = unfinished.find(({ failure }) => failure !== '');
     if (failed) {
       throw new SyncError(
@@ -44,6 +46,19 @@ async function deleteRows(server: Server, table: Table, condition: string, stop:
       );
     }
     await sleep(POLL_INTERVAL, undefined, { signal: stop });
+  }
+  // A mutation that is killed leaves that list too.
+  const left = await server.rows(
+    `SELECT 1 FROM ${qualified(table)} WHERE ${condition} LIMIT 1 SETTINGS apply_deleted_mask = 0`,
+  );
+  if (left.length > 0) {
+    throw new SyncError(
+      'permanent',
+      `The old rows of ${shown(table)} stay, although their mutation has ended.`,
+      {
+        fix: 'It may have been killed. The next run tries again.',
+      },
+    );
   }
 }
 
@@ -78,28 +93,70 @@ async function removeReplacedParts(server: Server, table: Table, stop: AbortSign
   }
 }
 
-function purgerOf(server: Server, table: Table, target: Target): Purger | undefined {
-  const ownRows = ownRowsCondition(table, target);
+/** The grants that the removal needs and the user lacks, as the statements that give them. */
+async function missingGrants(server: Server, table: Table): Promise<string[]> {
+  const missing: string[] = [];
+  for (const privilege of ['SELECT', 'ALTER DELETE', 'ALTER SETTINGS']) {
+    const grant = `${privilege} ON ${qualified(table)}`;
+    if (!(await isGranted(server, grant))) missing.push(grant);
+  }
+  // Some servers let every user read these without a grant, so only a query tells.
+  for (const name of ['system.parts', 'system.mutations']) {
+    await server.rows(`SELECT 1 FROM ${name} WHERE ${about(table)} LIMIT 1`).catch((error: unknown) => {
+      if (!isForbidden(error)) throw error;
+      missing.push(`SELECT ON ${name}`);
+    });
+  }
+  return missing.map((grant) => `GRANT ${grant} TO that user;`);
+}
+
+/** What holds for the stream's rows and for no others, if anything does. */
+function removableRows(table: Table, target: Target): string | undefined {
+  // Another job that reads the same documents shares the label of the job that created the table.
+  if (target.owns(table) && table.note?.job !== target.job) return undefined;
   // Without labels, the rows of other jobs look like this stream's. A created table gets labels as soon as a second
   // job joins it, but only if it has a sorting key.
   const canTell =
     columnNamed(table, SOURCE) !== undefined || (table.note !== undefined && table.sortingKey !== '');
-  if (!ownRows || !canTell || !table.engine.includes('MergeTree') || table.views.length > 0) return undefined;
+  const canReach = table.engine.includes('MergeTree') && table.views.length === 0;
+  return canTell && canReach ? ownRowsCondition(table, target) : undefined;
+}
 
-  const remove = (condition: string, stop: AbortSignal): Promise<void> =>
+function purgerOf(server: Server, table: Table, target: Target): Purger | undefined {
+  if (removableRows(table, target) === undefined) return undefined;
+
+  const remove = (versions: string, stop: AbortSignal): Promise<void> =>
     oneAtATime(async () => {
-      await deleteRows(server, table, condition, stop);
-      await removeReplacedParts(server, table, stop);
+      // Another stream may have joined the table since it was inspected.
+      const now = await readTable(server, table);
+      const ownRows = now && removableRows(now, target);
+      if (!now || ownRows === undefined) {
+        throw new SyncError(
+          'permanent',
+          `The old rows of ${shown(table)} stay, since the table has changed.`,
+          {
+            fix: 'The next run says what to do.',
+          },
+        );
+      }
+      await deleteRows(server, now, `${ownRows} AND ${versions}`, stop);
+      await removeReplacedParts(server, now, stop);
     });
+  const common = {
+    takesAllRows: columnNamed(table, SOURCE) === undefined,
+    async obstacle() {
+      const missing = await missingGrants(server, table);
+      return missing.length === 0
+        ? undefined
+        : `The ClickHouse user may not remove them. Run: ${missing.join(' ')} and then run once with --full.`;
+    },
+  };
   // A new tombstone copies the columns that place its row, so with such columns it could keep an old value.
   const { isVersioned, tombstone } = identityOf(table, target);
   const canWait = isVersioned && tombstone?.placing.length === 0;
   return canWait
-    ? {
-        when: 'after',
-        removeBelow: (version, stop) => remove(`${ownRows} AND ${VERSION} < ${version}`, stop),
-      }
-    : { when: 'before', removeAll: (stop) => remove(ownRows, stop) };
+    ? { ...common, when: 'after', removeBelow: (version, stop) => remove(`${VERSION} < ${version}`, stop) }
+    : { ...common, when: 'before', removeAll: (stop) => remove('1', stop) };
 }
 
 /** What the engine needs to know of the rows that earlier runs have left in a table. */

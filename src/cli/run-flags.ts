@@ -5,6 +5,7 @@ import { addTemporalFlags, type TemporalFlags, temporalOptions } from './tempora
 /** The flags that are run options as they stand. Others, such as -p, may hold secrets and stay behind. */
 const SAME_NAMED = [
   'full',
+  'purge',
   'adoptState',
   'allowResend',
   'follow',
@@ -23,6 +24,11 @@ export interface RunFlags extends Pick<RunOptions, (typeof SAME_NAMED)[number]>,
 export function addScopeFlags(command: Command): Command {
   command
     .addOption(new Option('--full', 'send every document again').conflicts(['from', 'to']))
+    .addOption(
+      new Option('--purge', 'like --full, and remove the old rows, also those whose documents are gone')
+        .implies({ full: true })
+        .conflicts(['from', 'to']),
+    )
     .option('--from <value>', 'backfill from this cursor value, leaving the watermark alone')
     .option('--to <value>', 'backfill up to, and not including, this cursor value')
     .option(

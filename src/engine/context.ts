@@ -18,6 +18,8 @@ export interface RunOptions {
   stream?: string | readonly string[];
   /** Send every document again. */
   full?: boolean;
+  /** Load everything again and remove the old rows, also those whose documents are gone. */
+  purge?: boolean;
   /** Send the documents with `from <= cursor < to` again, and leave the watermark alone. */
   backfill?: { from?: string; to?: string };
   /** Go on copying changes until stopped. */

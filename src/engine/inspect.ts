@@ -179,7 +179,9 @@ export async function inspectDestinations(
   const destinations = branches.map(({ destination }) => destination);
   const isStateful = [...source.transforms.values(), ...destinations].some(({ stateful }) => stateful);
 
-  const oldRows = await Promise.all(branches.map((branch) => judgeOldRows(context, source, branch)));
+  const oldRows = await Promise.all(
+    branches.map((branch) => judgeOldRows(context, source, branch, thorough)),
+  );
   const reconciled = reconcileState(context, source, branches, oldRows, how);
   const { state } = reconciled;
   const inspected = { ...source, branches, isStateful, state };

@@ -71,9 +71,15 @@ export interface ScriptRunner {
  * Removes the rows that one stream wrote before it is loaded again, and leaves all other rows. It must be safe to
  * repeat. Removing them `after` the load is better where versions allow it, since the table then never is empty.
  */
-export type Purger =
+export type Purger = (
   | { when: 'before'; removeAll(stop: AbortSignal): Promise<void> }
-  | { when: 'after'; removeBelow(version: bigint, stop: AbortSignal): Promise<void> };
+  | { when: 'after'; removeBelow(version: bigint, stop: AbortSignal): Promise<void> }
+) & {
+  /** Set if the rows have no label, so that it removes all. The engine then looks for another job that writes here. */
+  takesAllRows?: boolean;
+  /** Asked before anything is written. If the removal would fail, as without a grant, it says what the user must do. */
+  obstacle?(): Promise<string | undefined>;
+};
 
 /** A field that fills a column. The engine refuses the job if the documents have it under a similar name. */
 export interface ExpectedField {
@@ -152,6 +158,8 @@ export interface Destination {
    * that has a version of `since` or above. Called before the engine commits, and must be safe to repeat.
    */
   retireOldRows?(since: bigint): Promise<void>;
+  /** Whether `retireOldRows` would remove rows that are there now. Only needed where those may be from another source. */
+  hasDoubledKeys?: () => Promise<boolean>;
   /** The greatest version among this stream's rows. */
   greatestVersion?(): Promise<bigint>;
   /** The greatest stored value of `field` that is not above `atMost`, in the type of `atMost`. */

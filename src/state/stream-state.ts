@@ -53,10 +53,14 @@ export const hidingRecord = z.object({
   /** Lists of fields. Nothing outside any one of them was written. */
   kept: z.array(z.array(z.string())),
   keyIsDerived: z.boolean(),
+  /** Present while there are rows from before the first record, for which it may not hold. */
+  isAssumed: z.literal(true).optional(),
 });
 
 /** The removal of a destination's old rows, from when it is asked for until it has succeeded. */
 const purge = z.object({
+  /** The rules that call for it. */
+  rules: z.array(z.string()),
   /** The rows of lower generations are the old ones. Absent until the load that replaces them begins. */
   below: z.number().optional(),
   /** Present once that load is committed. */

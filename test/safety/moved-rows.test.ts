@@ -64,14 +64,15 @@ test('a run that ends between the new row and the tombstone is healed by the nex
   await expectValues(s, [1, 2, 1]);
 });
 
-test('a table of your own loses its old rows too, also those that were doubled before', async () => {
+test('a table of your own loses its old rows too, and with --full those that were doubled before', async () => {
   const s = await scenario();
   await seed(s, documents());
   await s.sql(`CREATE TABLE orders (_id Int64, v Int64, _version UInt64, _deleted UInt8)
     ENGINE = ReplacingMergeTree(_version, _deleted) PARTITION BY v % 2 ORDER BY (v, _id)`);
   await s.sql('INSERT INTO orders VALUES (1, 7, 1, 0), (9, 1, 1, 0), (9, 2, 2, 0)');
+  expect(await refusal(s, s.job())).toMatch(/several rows for one key.*--full/);
 
-  await succeed(s, s.job());
+  await succeed(s, s.job(), '--full');
 
   await expectValues(s, [1, 1, 1, 2]);
 });

@@ -110,7 +110,13 @@ class Follower {
     };
     const results = await this.turns(() => {
       // What was asked for once, such as --full, is not done again.
-      const options = { ...coordinator.options, full: false, backfill: undefined, adoptState: false };
+      const options = {
+        ...coordinator.options,
+        full: false,
+        purge: false,
+        backfill: undefined,
+        adoptState: false,
+      };
       const isFirst = unit.some((name) => !totals.has(name));
       const turn = isFirst ? coordinator : { ...coordinator, options, observer: this.quiet };
       return runStreams(turn, unit, this.roster.groups, work);

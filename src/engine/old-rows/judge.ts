@@ -1,23 +1,21 @@
 // Judges the rows that earlier runs have written. They are wrong if they hold values that the job now hides, or if
-// they come from a source that has since been replaced. Removing rows is never done unasked: it takes --full.
+// they come from a source that has since been replaced. Removing rows is never done unasked: it takes --full
+// after a refusal, or --purge.
 import { cursorType, isBefore } from '../../plugin/cursor.js';
 import type { Finding } from '../../plugin/errors.js';
 import { listed } from '../../plugin/text.js';
 import { isSameEndpoint, replaced, samePlace } from '../../state/endpoints.js';
-import { stateOf } from '../../state/ledger.js';
-import {
-  cursorMark,
-  type HidingRecord,
-  type KnownDestination,
-  type StreamState,
-} from '../../state/stream-state.js';
+import { loadStream } from '../../state/ledger.js';
+import { cursorMark, type HidingRecord, type KnownDestination } from '../../state/stream-state.js';
 import { type Branch, deleteHazardOf } from '../branches.js';
-import type { Context } from '../context.js';
+import { type Context, look, retryPolicy } from '../context.js';
 import { hasSameFlow } from '../flow/mapping.js';
 import { nodeTitle } from '../hiding/declarations.js';
 import { notedHiding } from '../hiding/note.js';
 import { type BranchHiding, hidingOf } from '../hiding/record.js';
 import type { InspectedSource } from '../inspect.js';
+import { doubledKeyFindings } from './doubled-keys.js';
+import { type Earlier, earlierOf } from './earlier.js';
 
 export interface OldRows {
   findings: Finding[];
@@ -29,29 +27,9 @@ export interface OldRows {
   recorded: Pick<KnownDestination, 'hiding' | 'purge'>;
 }
 
-/** The last state that knew a destination, and what it knew of it. */
-interface Earlier {
-  state: StreamState;
-  known: KnownDestination;
-}
-
 type Cause = Pick<Finding, 'rule' | 'message'>;
 
-/** `state reset` forgets a destination while its rows stay, so the history is asked too. */
-async function earlierOf(
-  { store }: Context,
-  { saved }: InspectedSource,
-  { destination }: Branch,
-): Promise<Earlier | undefined> {
-  const find = (state: StreamState | undefined): Earlier | undefined => {
-    const known = state?.destinations.find(({ endpoint }) => isSameEndpoint(endpoint, destination.endpoint));
-    return state && known && { state, known };
-  };
-  return (
-    find(saved.state) ??
-    (await store.revisions(saved.key)).map((revision) => find(stateOf(revision))).find(Boolean)
-  );
-}
+const HIDING = 'hiding-changed';
 
 function wasSourceReplaced({ stream, surveyed, pipeline }: InspectedSource, { state }: Earlier): boolean {
   const { identity } = state;
@@ -68,6 +46,17 @@ function wasSourceReplaced({ stream, surveyed, pipeline }: InspectedSource, { st
   if (!mayBeRestored || mark === undefined || now === undefined) return false;
   if (now.field !== cursor?.field || now.type !== cursorType(mark)) return false;
   return now.bound === undefined || isBefore(now.bound, mark);
+}
+
+/** Whether the watermark is for another source or filter. That is refused, and starting over must not get past it. */
+function readsOtherData({ saved: { state }, stream }: InspectedSource): boolean {
+  const { identity, watermark } = state;
+  if (!identity || watermark === null) return false;
+  return !samePlace(identity.source, stream.source) || identity.filter !== stream.filter;
+}
+
+function titlesOf(source: InspectedSource, nodes: string[]): string {
+  return nodes.map((node) => nodeTitle(source, node)).join(' and ');
 }
 
 function hiddenBefore({ destination }: Branch, earlier: Earlier | undefined): HidingRecord | undefined {
@@ -88,9 +77,9 @@ function hidingChange(
     earlier && hasSameFlow(job, source, branch, earlier.known.mapping) ? [] : hiding.nodes;
   const nodes = before ? hiding.changedSince(before) : unrecorded();
   if (nodes.length > 0) {
-    const titles = nodes.map((node) => nodeTitle(source, node)).join(' and ');
+    const titles = titlesOf(source, nodes);
     return {
-      rule: 'hiding-changed',
+      rule: HIDING,
       message:
         earlier || before
           ? `The rows in ${name} were written before a change to what is hidden by ${titles}, so they hold the old values.`
@@ -99,20 +88,59 @@ function hidingChange(
   }
   if (before?.keyIsDerived && !hiding.record.keyIsDerived) {
     return {
-      rule: 'hiding-changed',
+      rule: HIDING,
       message: `The rows in ${name} were written while a step hid their key, so each document would get a second row.`,
     };
   }
   return undefined;
 }
 
-function refusal(cause: Cause, { destination: { purger, endpoint } }: Branch): Finding {
-  const remedy = purger
-    ? `Run once with --full. That loads everything again and removes the old rows, also those whose documents are gone.`
-    : `Tidemark cannot remove this job's rows from ${endpoint.name}, so remove them yourself, and then run once with --full.`;
+/** What keeps the destination's purger from removing this stream's rows and no others, if anything does. */
+async function obstacleToPurging(
+  context: Context,
+  { saved, pipeline, label }: InspectedSource,
+  { destination: { purger, endpoint } }: Branch,
+): Promise<string | undefined> {
+  const { store } = context;
+  const byHand = 'remove them yourself, and then run once with --full.';
+  if (!purger) return `Tidemark cannot remove this job's rows from ${endpoint.name}, so ${byHand}`;
+
+  const jobs = purger.takesAllRows ? await store.jobs() : [];
+  for (const job of jobs.filter((name) => name !== saved.key.job)) {
+    for (const key of await store.streams(job)) {
+      const { state } = await loadStream(store, key);
+      if (state.destinations.some((each) => isSameEndpoint(each.endpoint, endpoint)))
+        return `The job ${job} also writes ${endpoint.name}, and its rows cannot be told from this job's, so ${byHand} If ${job} is no longer in use, run \`sync state reset\` for it instead.`;
+    }
+  }
+  return look(retryPolicy(context, pipeline.retry, label), async () => purger.obstacle?.());
+}
+
+function refusal(cause: Cause, obstacle: string | undefined): Finding {
+  const remedy =
+    obstacle ??
+    'Run once with --full. That loads everything again and removes the old rows, also those whose documents are gone.';
   const adoption =
     cause.rule === 'source-replaced' ? ' If the data is the same, --adopt-state keeps the watermark.' : '';
   return { ...cause, level: 'fatal', fix: remedy + adoption };
+}
+
+/** Why --purge cannot do what it says. Unlike a cause, this cannot be accepted. */
+function purgeRefusal({ destination }: Branch, fix: string): Finding {
+  const message = `--purge cannot remove the old rows of ${destination.endpoint.name}.`;
+  return { level: 'fatal', rule: 'purge-refused', message, fix };
+}
+
+function doubt(source: InspectedSource, { destination }: Branch, { nodes }: BranchHiding): Finding {
+  const remedy = destination.purger
+    ? 'run once with --purge. That also removes the rows whose documents are gone.'
+    : 'remove the rows yourself, and then run once with --full.';
+  return {
+    level: 'warning',
+    rule: 'hiding-unknown',
+    message: `Nothing shows that all rows in ${destination.endpoint.name} went through ${titlesOf(source, nodes)} as the job is now.`,
+    fix: `If the job has ever hidden less or had another secret, ${remedy} If not, one run with \`accept: [${HIDING}]\` ends this warning.`,
+  };
 }
 
 /** Loading again cannot help where a column does not take the hidden values: every document would be rejected. */
@@ -131,60 +159,93 @@ function textRefusal(
   };
 }
 
+/** `thorough` adds the warning that a run gives only with --full. */
 export async function judgeOldRows(
   context: Context,
   source: InspectedSource,
   branch: Branch,
+  thorough: boolean,
 ): Promise<OldRows> {
-  const { full = false, adoptState = false } = context.options;
+  const { full = false, purge: isAsked = false, adoptState = false } = context.options;
   const { destination } = branch;
-  const earlier = await earlierOf(context, source, branch);
-  const hiding = hidingOf(source, branch, hiddenBefore(branch, earlier)?.salt);
-  const untouched = {
-    findings: [],
+  const { name } = destination.endpoint;
+  const { watermark } = source.saved.state;
+  const isAccepted = (rule: string): boolean => source.pipeline.accept.includes(rule);
+  const earlier = await earlierOf(context.store, source.saved, destination.endpoint);
+  const before = hiddenBefore(branch, earlier);
+  const hiding = hidingOf(source, branch, before?.salt);
+  const refused = (...findings: Finding[]): OldRows => ({
+    findings,
     needsReload: false,
     startsPurge: false,
     recorded: { hiding: hiding.record },
-  };
-  if (!earlier && (destination.empty || !destination.hidingNote)) return untouched;
+  });
+  if (!adoptState && readsOtherData(source)) return refused();
+  if (isAsked && isAccepted(HIDING))
+    return refused(purgeRefusal(branch, `Remove ${HIDING} from \`accept\`, since that keeps the old rows.`));
 
-  const { watermark } = source.saved.state;
-  const { purger } = destination;
+  const canJudge = earlier !== undefined || (!destination.empty && destination.hidingNote !== undefined);
+  const hidesMore = canJudge ? hidingChange(context, source, branch, hiding, earlier) : undefined;
+  const misfit = hidesMore && !isAccepted(HIDING) && textRefusal(hidesMore, branch, hiding);
+  if (misfit) return refused(misfit);
+
   const isReplaced = !adoptState && earlier !== undefined && wasSourceReplaced(source, earlier);
   // Full copies into a destination that has no row for each key, such as dated files, do not mirror the source.
   const mirrorsSource = source.pipeline.incremental !== undefined || deleteHazardOf(branch) === null;
-  const hidesMore = hidingChange(context, source, branch, hiding, earlier);
   const causes = [
     hidesMore,
     isReplaced &&
       mirrorsSource && {
         rule: 'source-replaced',
-        message: `${source.stream.source.name} was dropped and made again, or restored, so ${destination.endpoint.name} may hold rows that it no longer has.`,
+        message: `${source.stream.source.name} was dropped and made again, or restored, so ${name} may hold rows that it no longer has.`,
       },
   ].filter((cause) => cause !== undefined && cause !== false);
-  const isAccepted = ({ rule }: Cause): boolean => source.pipeline.accept.includes(rule);
-  const needsPurge = !causes.every(isAccepted);
-  const misfit = hidesMore && !isAccepted(hidesMore) && textRefusal(hidesMore, branch, hiding);
-  if (misfit) return { ...untouched, findings: [misfit] };
+  const newRules = [...causes.map(({ rule }) => rule), ...(isAsked ? [HIDING] : [])];
+  const needsPurge = !newRules.every(isAccepted);
 
+  // A purge that has begun is given up once the job accepts all that it was for.
+  const begun = earlier?.known.purge;
+  const unfinished = begun?.rules.every(isAccepted) === false ? begun : undefined;
+  const rules = [...new Set([...newRules, ...(unfinished?.rules ?? [])])].filter((rule) => !isAccepted(rule));
+  const obstacle = rules.length > 0 ? await obstacleToPurging(context, source, branch) : undefined;
+  // A preSql empties only the table, so hidden values may stay in what that feeds.
+  const mayLeakElsewhere = destination.holdsOldRows === true && rules.includes(HIDING);
   const holdsOldRows =
-    (destination.holdsOldRows ?? !destination.empty) && !destination.scriptRunner?.erasure?.total;
-  const unfinished = purger && earlier?.known.purge;
-  // Deleted rows may still be on the disk of an empty table, and removing them needs no permission.
-  const mayPurge =
-    full || unfinished !== undefined || (hidesMore !== undefined && !holdsOldRows && watermark === null);
-  // Only a load from the start replaces the old rows, so one that `state set` has cut short begins again.
-  const canContinue =
-    unfinished?.isLoaded === true || (unfinished?.below !== undefined && watermark === null);
-  const startsPurge =
-    purger !== undefined && (needsPurge ? mayPurge : unfinished !== undefined && !canContinue);
+    mayLeakElsewhere ||
+    ((destination.holdsOldRows ?? !destination.empty) && !destination.scriptRunner?.erasure?.total);
+  if (obstacle !== undefined && holdsOldRows) {
+    if (isAsked) return refused(purgeRefusal(branch, obstacle));
+    const message = `The removal of the old rows of ${name} has not finished.`;
+    const open = rules.map((rule) => causes.find((cause) => cause.rule === rule) ?? { rule, message });
+    return refused(...open.map((cause) => refusal(cause, obstacle)));
+  }
 
+  const goesOn = obstacle === undefined ? unfinished : undefined;
+  // Deleted rows may still be on the disk of an empty table, and removing them needs no permission.
+  const isHarmless = hidesMore !== undefined && !holdsOldRows && watermark === null;
+  const mayPurge = full || isAsked || goesOn !== undefined || isHarmless;
+  // Only a load from the start replaces the old rows, so one that `state set` has cut short begins again.
+  const canContinue = goesOn?.isLoaded === true || (goesOn?.below !== undefined && watermark === null);
+  const startsPurge =
+    obstacle === undefined && (needsPurge ? mayPurge : goesOn !== undefined && !canContinue);
+  const purge = startsPurge ? { rules } : goesOn;
+
+  // Rows that are older than the first record may have been written with other steps, or with another secret.
+  // Without state, `holdsOldRows` says only that some may be out of sight, which is true of every new job too.
+  const hasOlderRows = before
+    ? before.isAssumed === true
+    : earlier !== undefined || !destination.holdsOldRows;
+  const isAssumed = hasOlderRows && holdsOldRows && hiding.nodes.length > 0 && !isAccepted(HIDING);
+  const open = causes.filter(({ rule }) => holdsOldRows && (isAccepted(rule) || !startsPurge));
+  const warns = isAssumed && (full || thorough) && !purge && !hidesMore;
   return {
-    findings: causes
-      .filter((cause) => holdsOldRows && (isAccepted(cause) || !startsPurge))
-      .map((cause) => refusal(cause, branch)),
-    needsReload: startsPurge || isReplaced || (needsPurge && (full || watermark === null)),
+    findings: [
+      ...open.map((cause) => refusal(cause, undefined)),
+      ...(warns ? [doubt(source, branch, hiding)] : []),
+      ...(await doubledKeyFindings(context, source, branch, earlier)),
+    ],
+    needsReload: startsPurge || isReplaced || (needsPurge && (full || isAsked || watermark === null)),
     startsPurge,
-    recorded: { hiding: hiding.record, purge: startsPurge ? {} : unfinished },
+    recorded: { hiding: { ...hiding.record, ...(isAssumed && { isAssumed }) }, purge },
   };
 }

@@ -10,6 +10,12 @@ function record(delivery: Delivery, index: number, change: Partial<KnownDestinat
   delivery.state = withDestinations(delivery.state, (each) => each === index && change);
 }
 
+/** From now on all rows have been through the steps that the state records. */
+function recordEnd(delivery: Delivery, index: number): void {
+  const { hiding } = delivery.state.destinations[index]!;
+  record(delivery, index, { purge: undefined, hiding: hiding && { ...hiding, isAssumed: undefined } });
+}
+
 async function remove(
   delivery: Delivery,
   table: string,
@@ -33,12 +39,13 @@ export async function beginPurges(delivery: Delivery): Promise<void> {
       const floor = Math.max(Date.now(), prepared.generationFloor);
       const below = await coordinator.lease.nextGeneration(inspection.saved.key, floor);
       // The old rows do not count from here on, so the table is expected to have rows only if the load writes some.
-      record(delivery, index, { purge: { below }, populated: false });
+      record(delivery, index, { purge: { ...purge, below }, populated: false });
     } else {
       // The state must have lost its watermark before any row goes.
       await delivery.checkpoint();
       await remove(delivery, endpoint.name, (stop) => purger.removeAll(stop));
-      record(delivery, index, { purge: undefined, populated: false });
+      record(delivery, index, { populated: false });
+      recordEnd(delivery, index);
     }
   }
 }
@@ -52,7 +59,7 @@ export async function finishPurges(delivery: Delivery): Promise<void> {
     if (purger?.when !== 'after' || below === undefined || !isLoaded) continue;
     const version = BigInt(below) * BATCHES_PER_GENERATION;
     await remove(delivery, endpoint.name, (stop) => purger.removeBelow(version, stop));
-    record(delivery, index, { purge: undefined });
+    recordEnd(delivery, index);
     // The rows of deleted documents are among those removed, so no keys need comparing in this destination.
     const owesReconcile = branches.length > 1 ? delivery.state.owesReconcile : undefined;
     const fingerprints = await delivery.coordinator.store.fingerprints(delivery.inspection.saved.key);

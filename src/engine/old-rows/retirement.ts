@@ -49,6 +49,8 @@ export class Retirement {
     const { delivery, since } = this;
     const { coordinator, inspection, isReplay } = delivery;
     const branches = inspection.branches.filter(({ destination }) => destination.retireOldRows !== undefined);
+    // While nothing is retired, old rows pile up. A later run that retires again must look at all of them.
+    if (branches.length === 0) delivery.state = { ...delivery.state, oldRowsRetired: undefined };
     if (branches.length === 0 || since === undefined || coordinator.options.dryRun) return;
 
     const policy = retryPolicy(coordinator, inspection.pipeline.retry, inspection.label);

@@ -18,7 +18,8 @@ export function oldRowsOf(
     await server.rows(statement);
   };
   return {
-    purger: isOnlyOurs || source !== null ? { when: 'before', removeAll } : undefined,
+    purger:
+      isOnlyOurs || source !== null ? { when: 'before', removeAll, takesAllRows: isOnlyOurs } : undefined,
     hasUnfilledColumns: columns.some(
       ({ name, fill }) =>
         fill !== 'generated' && name !== SOURCE && !feeds.some((feed) => feed.name === name),
