@@ -20,6 +20,10 @@ export function nodeTitle({ pipeline }: InspectedSource, name: string): string {
   return `the ${step.kind === 'writer' ? 'writer' : 'step'} \`${name}\`${name.startsWith(use) ? '' : ` (${use})`}`;
 }
 
+export function nodeTitles(source: InspectedSource, names: string[]): string {
+  return names.map((name) => nodeTitle(source, name)).join(' and ');
+}
+
 export const isWithin = (path: string, outer: string): boolean => `${path}.`.startsWith(`${outer}.`);
 
 /** Which fields reach a writer as they are. */
