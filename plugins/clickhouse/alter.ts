@@ -99,7 +99,8 @@ export async function preparations(
     if (!columnNamed(table, name))
       alterations.push({ action: 'add', column: { ...newColumn(name, LABEL_TYPE), inSortingKey: true } });
   };
-  if (!target.owns(table) && !columnNamed(table, SOURCE)) {
+  // The stream that created the table does not wait for a new sibling to add the labels, since either may run first.
+  if ((target.hasSiblings || !target.owns(table)) && !columnNamed(table, SOURCE)) {
     // A DEFAULT gives the stored rows their label at once. ClickHouse lets no column with a DEFAULT join the
     // sorting key, so a second column does that.
     const labels = {

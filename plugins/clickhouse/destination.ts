@@ -13,7 +13,8 @@ import { judgeDesign } from './design.js';
 import { RowEncoder } from './encode/row-encoder.js';
 import { endpointOf } from './endpoint.js';
 import { expectedFieldsOf } from './expected-fields.js';
-import { formerLabel, unrecordedWriter } from './foreign-rows.js';
+import { unrecordedWriter } from './foreign-rows.js';
+import { formerLabel } from './former-label.js';
 import { hidingColumn, savedHidingNote } from './hiding-note.js';
 import { deleteHazard, takesTombstones } from './identity.js';
 import { fieldColumnsOf, formerMappingId, mappingId } from './mapping.js';
@@ -61,9 +62,12 @@ export async function inspect(
   const design = await judgeDesign(server, table, target, request, empty);
   findings.push(...design.findings);
   if (found) findings.push(...(await tableOptionFindings(server, found, target)));
-  if (found && isUsable && empty) findings.push(...(await formerLabel(server, found, target, request)));
-  else if (found && isUsable && !request.knows(endpointOf(server, found)))
-    findings.push(...(await unrecordedWriter(server, found, target, request)));
+  const rowLabel = target.rowLabel(table);
+  if (found && isUsable) {
+    findings.push(...(await formerLabel(server, { found, prepared: table }, target, request, empty)));
+    if (!empty && !request.knows(endpointOf(server, found), rowLabel))
+      findings.push(...(await unrecordedWriter(server, found, target, request)));
+  }
   if (request.thorough || empty) {
     findings.push(
       ...(await privilegeFindings(server, table, target, found !== undefined)),
@@ -78,6 +82,7 @@ export async function inspect(
     endpoint: endpointOf(server, table),
     exists: found !== undefined,
     empty: design.empty,
+    rowLabel,
     expires: /\sTTL\s/.test(storage.definition) || ['Null', 'Memory'].includes(storage.engine),
     resendHazard: design.resendHazard,
     keepsEveryRow: design.keepsEveryRow,

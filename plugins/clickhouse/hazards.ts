@@ -1,8 +1,10 @@
 // How a table can come to hold too many rows, or too few.
 import type { Problem } from '../../src/plugin/errors.js';
+import { LABEL_TYPE } from './create.js';
+import { onCluster } from './ddl.js';
 import { SOURCE, SOURCE_KEY } from './layout.js';
 import { isSortedBy, shardsAtRandom } from './placement.js';
-import { shown } from './sql.js';
+import { qualified, shown } from './sql.js';
 import { columnNamed, deduplicates, storageOf, type Table } from './table.js';
 import type { Target } from './target.js';
 import type { ViewFault } from './view-faults.js';
@@ -45,11 +47,25 @@ function hasLabelsInOrder(table: Table): boolean {
   return [SOURCE, SOURCE_KEY].some((name) => columnNamed(storageOf(table), name)?.inSortingKey);
 }
 
-/** Whether the documents of different streams can. */
-export function mixing(table: Table, { isShared }: Target): Problem | undefined {
-  if (!isShared || !deduplicates(table) || hasLabelsInOrder(table)) return undefined;
+/** Whether two rows with one key and different labels both stay. */
+export function keepsLabelsApart(table: Table): boolean {
+  if (!columnNamed(table, SOURCE) || storageOf(table).engine === 'Null') return false;
+  return !deduplicates(table) || hasLabelsInOrder(table);
+}
+
+/** ClickHouse lets a column join the sorting key only in the statement that adds it. */
+function labelAdvice(table: Table, { options }: Target): string {
+  if (table.local || columnNamed(table, SOURCE))
+    return `Make a new table with a String column ${SOURCE} in its sorting key,`;
+  const order = [table.sortingKey, SOURCE].filter(Boolean).join(', ');
+  return `Run: ALTER TABLE ${qualified(table)}${onCluster(options.cluster)} ADD COLUMN ${SOURCE} ${LABEL_TYPE}, MODIFY ORDER BY (${order});`;
+}
+
+/** Whether the documents of different streams can become one row. */
+export function mixing(table: Table, target: Target): Problem | undefined {
+  if (!target.isShared || !deduplicates(table) || hasLabelsInOrder(table)) return undefined;
   return {
     message: `Several streams share ${shown(table)}, which has no ${SOURCE} in its sorting key, so equal keys would replace each other.`,
-    fix: `Add a String column ${SOURCE} to its sorting key, or put {stream} in \`writer.table\`. If no two streams have a key in common, \`distinctKeys: true\` allows it.`,
+    fix: `${labelAdvice(table, target)} or put {stream} in \`writer.table\`. If no two streams have a key in common, \`distinctKeys: true\` allows it.`,
   };
 }

@@ -24,16 +24,19 @@ export function namesake(table: Table, target: Target): Problem | undefined {
   };
 }
 
-/** Records the source and the filter behind a `_source` label, unless they are recorded. */
+/** Records the stream, the source and the filter behind a `_source` label, unless they are recorded. */
 export function claim(table: Table, target: Target): Alteration | undefined {
   const column = columnNamed(table, SOURCE);
   if (!column || !table.note || target.owns(table)) return undefined;
   const label = target.sourceLabel(table);
-  const { sources, filters } = column.note ?? {};
-  if (sources?.[label] !== undefined && filters?.[label] === target.filterId) return undefined;
+  const { sources, filters, streams } = column.note ?? {};
+  const { stream, filter } = target.record;
+  if (sources?.[label] !== undefined && filters?.[label] === filter && streams?.[label] === stream)
+    return undefined;
   const note = {
     sources: { [label]: target.sourceId, ...sources },
-    filters: { ...filters, [label]: target.filterId },
+    filters: { ...filters, [label]: filter },
+    streams: { ...streams, [label]: stream },
   };
   return { action: 'renote', column: { ...column, note } };
 }

@@ -70,7 +70,7 @@ export class SchemaKeeper {
   /** Fatal if the stream's rows could be another job's, and its state does not show otherwise. */
   ownerFindings(): Finding[] {
     const { server, table, target, request } = this;
-    if (request.knows(endpointOf(server, table))) return [];
+    if (request.knows(endpointOf(server, table), target.rowLabel(table))) return [];
     return applyRules(OWNER_RULES, { table, target });
   }
 

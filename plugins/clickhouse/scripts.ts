@@ -6,6 +6,7 @@ import { createDatabase, createTable } from './ddl.js';
 import { DESIGN_RULES } from './design-checks.js';
 import { type Effect, effectsOn } from './effects.js';
 import { codeOf } from './errors.js';
+import { LABEL_CHANGED } from './former-label.js';
 import type { Options } from './options.js';
 import type { Server } from './server.js';
 import { roomFor } from './settings.js';
@@ -64,10 +65,12 @@ export function scriptRunner(server: Server, target: Target, table: Table, preSq
 
   return {
     erasure: erases === undefined ? undefined : { statement: erases, total: first('empties') !== undefined },
-    mayCure:
-      first('redefines') === undefined
+    mayCure: [
+      ...(first('empties') === undefined ? [] : [LABEL_CHANGED]),
+      ...(first('redefines') === undefined
         ? []
-        : [...[...TABLE_RULES, ...DESIGN_RULES].map(({ rule }) => rule), OPTIONS_DIFFER],
+        : [...[...TABLE_RULES, ...DESIGN_RULES].map(({ rule }) => rule), OPTIONS_DIFFER]),
+    ],
     async prepare() {
       if (await readTable(server, table)) return;
       const { cluster } = target.options;

@@ -5,8 +5,8 @@ import { sourceLabel } from '../common/source-label.js';
 import type { FieldPath } from './census.js';
 import { parseType, typeProblem } from './column-type.js';
 import { type Declared, declaredColumns } from './declared.js';
-import { type Nesting, OWN_COLUMNS, SOURCE_KEY } from './layout.js';
-import type { TableNote } from './notes.js';
+import { type Nesting, OWN_COLUMNS, SOURCE, SOURCE_KEY } from './layout.js';
+import { readWritersNote, type TableNote } from './notes.js';
 import type { Options } from './options.js';
 import type { TableName } from './sql.js';
 import { type Column, columnNamed, deduplicates, type Table } from './table.js';
@@ -22,6 +22,11 @@ export function tableFor(template: string, database: string, stream: string): Ta
 /** The label of the one stream that a table was created for, with the names that it had then. */
 export function firstLabel({ note }: Table): string {
   return note?.owner ? `${note.job}/${note.owner.stream}` : '';
+}
+
+/** A hash of the source of each label that the table has recorded, but for that of the stream which created it. */
+export function recordedSources(table: Table): Record<string, string> {
+  return table.note ? (columnNamed(table, SOURCE)?.note?.sources ?? {}) : readWritersNote(table).sources;
 }
 
 type Request = Pick<
@@ -104,9 +109,27 @@ export class Target {
 
   /** The value of `_source` in this stream's rows. */
   sourceLabel(table: Table): string {
-    return this.owns(table)
-      ? this.ownerLabel(table)
-      : sourceLabel(this.job, this.options.source, this.options.table, this.request);
+    if (this.owns(table)) return this.ownerLabel(table);
+    const labelWith = (manyStreams: boolean): string =>
+      sourceLabel(this.job, this.options.source, this.options.table, { ...this.request, manyStreams });
+    // A `source` is spelt in two ways, by whether the reader has other streams. A stream keeps the one that it has.
+    const { manyStreams } = this.request;
+    const [usual, other] = [labelWith(manyStreams), labelWith(!manyStreams)];
+    const sources = recordedSources(table);
+    if (usual === other || sources[usual] !== undefined) return usual;
+    const stream =
+      columnNamed(table, SOURCE)?.note?.streams?.[other] ?? readWritersNote(table).rows[other]?.stream;
+    return sources[other] === this.sourceId || stream === this.record.stream ? other : usual;
+  }
+
+  /** Like `sourceLabel`, but always empty for the stream that created the table, and where rows have no label. */
+  rowLabel(table: Table): string {
+    return this.owns(table) || !columnNamed(table, SOURCE) ? '' : this.sourceLabel(table);
+  }
+
+  /** What a table records of the stream behind a label. */
+  get record(): { stream: string; source: string; filter: string | undefined } {
+    return { stream: `${this.job}/${this.request.label}`, source: this.sourceId, filter: this.filterId };
   }
 
   /** That of the stream which created the table. It is empty where `_source` itself was added to the sorting key. */

@@ -1,6 +1,7 @@
 // Asks each of a stream's writers where it would go.
 import type { FlowNode } from '../job/job.js';
 import { Batch } from '../plugin/batch.js';
+import type { Endpoint } from '../plugin/reader.js';
 import { type Shape, typeAt } from '../plugin/shape.js';
 import type { Destination } from '../plugin/writer.js';
 import { isSameEndpoint } from '../state/endpoints.js';
@@ -59,6 +60,13 @@ export async function inspectBranches(
   const { label, pipeline, stream, shapes } = source;
   const { incremental, manyStreams } = pipeline;
   const known = await lastDestinations(context, source.saved);
+  const knownAs = (endpoint: Endpoint): KnownDestination | undefined =>
+    known.find((each) => isSameEndpoint(each.endpoint, endpoint));
+  const knows = (endpoint: Endpoint, rowLabel?: string): boolean => {
+    if (options.adoptState) return true;
+    const saved = knownAs(endpoint);
+    return saved !== undefined && (rowLabel === undefined || rowLabel === (saved.rowLabel ?? rowLabel));
+  };
 
   const inspectBranch = async (node: FlowNode): Promise<Branch> => {
     const writer = await nodes.writer(node.spec);
@@ -94,8 +102,8 @@ export async function inspectBranches(
         preSql:
           group &&
           statementsOf(group, 'preSql').flatMap((each) => (each.scope === scope ? each.statement : [])),
-        knows: (endpoint) =>
-          options.adoptState === true || known.some((each) => isSameEndpoint(each.endpoint, endpoint)),
+        knows,
+        lastRowLabel: (endpoint) => knownAs(endpoint)?.rowLabel,
         sample: () => (sample ??= sampleFor(context, source, node.name)),
       });
     });

@@ -38,8 +38,10 @@ export interface InspectRequest {
   dryRun: boolean;
   /** What runs before the stream is written, its own and that of the streams it is grouped with. */
   preSql?: string[];
-  /** Whether the stream's state was saved for `destination`, or the user has said to adopt it. */
-  knows(destination: Endpoint): boolean;
+  /** Whether the stream's state was saved for `destination` under no other `rowLabel`, or the user has said to adopt it. */
+  knows(destination: Endpoint, rowLabel?: string): boolean;
+  /** The `rowLabel` that the stream last had in `destination`, if its state tells. A reset does not forget it. */
+  lastRowLabel?(destination: Endpoint): string | undefined;
   /** Reads from the source on the first call. */
   sample(): Promise<Batch>;
 }
@@ -97,6 +99,8 @@ export interface Destination {
   exists: boolean;
   /** Whether it holds none of this stream's rows. */
   empty: boolean;
+  /** What tells this stream's rows from those of others. Empty if it has no label of its own there. */
+  rowLabel?: string;
   /** Whether rows leave by themselves, so that being empty proves nothing. */
   expires: boolean;
   /** Why a document sent twice would count twice, or null if it would not. */

@@ -16,7 +16,7 @@ import {
 
 type Table = Pick<
   Destination,
-  'endpoint' | 'mapping' | 'exists' | 'empty' | 'expires' | 'stateful' | 'holdsOldRows'
+  'endpoint' | 'mapping' | 'exists' | 'empty' | 'rowLabel' | 'expires' | 'stateful' | 'holdsOldRows'
 > &
   Pick<KnownDestination, 'hiding' | 'purge'>;
 
@@ -46,6 +46,12 @@ function match({ destinations }: StreamState, tables: readonly Table[]): Match[]
 const isRemapped = ({ saved, mapping }: Match): boolean => saved !== undefined && saved.mapping !== mapping;
 const wasEmptied = ({ saved, empty }: Match): boolean => saved?.populated === true && empty;
 
+/** Rows that had no label can get one where they are, from the DEFAULT of a new column. */
+function isRelabelled({ saved, rowLabel, empty }: Match): boolean {
+  if (!saved?.populated || saved.rowLabel === undefined || rowLabel === undefined) return false;
+  return saved.rowLabel !== rowLabel && (empty || saved.rowLabel !== '');
+}
+
 function conflicts(
   { destinations }: StreamState,
   saved: Identity,
@@ -71,6 +77,7 @@ function conflicts(
         differs('destination', gone.map((each) => where(each.endpoint)).join(' and '), where(endpoint));
     } else if (!exists) found.push(`the table ${endpoint.name} is gone`);
     else if (replaced(table.saved.endpoint, endpoint)) found.push(`the table ${endpoint.name} was replaced`);
+    else if (isRelabelled(table)) found.push(`the label of the rows in ${endpoint.name} has changed`);
     else if (wasEmptied(table) && !expires) found.push(`the table ${endpoint.name} was emptied`);
   }
   return found;
@@ -78,15 +85,18 @@ function conflicts(
 
 /** Notes what each destination holds, and which are owed the history. One that was begun for others must start again. */
 function withTables(state: StreamState, tables: readonly Match[], owesHistory: boolean): StreamState {
-  const destinations = tables.map(({ endpoint, mapping, hiding, purge, empty, saved }): KnownDestination => ({
-    endpoint,
-    mapping,
-    hiding,
-    purge,
-    refilledAt: saved?.refilledAt,
-    populated: !empty,
-    ...(owesHistory && (!saved || saved.isNewcomer) && { isNewcomer: true }),
-  }));
+  const destinations = tables.map(
+    ({ endpoint, mapping, hiding, purge, empty, rowLabel, saved }): KnownDestination => ({
+      endpoint,
+      mapping,
+      hiding,
+      purge,
+      refilledAt: saved?.refilledAt,
+      populated: !empty,
+      ...(rowLabel !== undefined && { rowLabel }),
+      ...(owesHistory && (!saved || saved.isNewcomer) && { isNewcomer: true }),
+    }),
+  );
   const goesOn = destinations.some(({ isNewcomer }) => isNewcomer) && tables.every(({ saved }) => saved);
   return { ...state, destinations, plans: state.plans.filter(({ isHistory }) => goesOn || !isHistory) };
 }

@@ -89,6 +89,8 @@ const destination = z.object({
   mapping: z.string(),
   /** Whether it has had rows, so that finding it empty means that it was emptied. */
   populated: z.boolean(),
+  /** What told the stream's rows from those of others. Absent in the state of earlier releases. */
+  rowLabel: z.string().optional(),
   /** Present if it was added behind the watermark, until it has had the history. */
   isNewcomer: z.literal(true).optional(),
   /** Absent in the state of earlier releases. */
