@@ -2,6 +2,8 @@
 import type { Rule } from '../../src/plugin/errors.js';
 import { listed } from '../../src/plugin/text.js';
 import { only } from './checks.js';
+import { versionGrows } from './creation-time.js';
+import { isVolatile } from './defaults.js';
 import { collapsing, combinesRows } from './hazards.js';
 import { DELETED, VERSION } from './layout.js';
 import { changingInputs, partitionKeyOf, shardingKeyOf, shardsAtRandom } from './placement.js';
@@ -9,7 +11,7 @@ import { retiresRows } from './retire.js';
 import { shown } from './sql.js';
 import { type Column, deduplicates, storageOf, type Table } from './table.js';
 import type { Target } from './target.js';
-import { fallingVersionInput, risingColumns } from './versions.js';
+import { fallingVersionInput, growingColumns, risingColumns } from './versions.js';
 import type { ViewFault } from './view-faults.js';
 
 export interface DesignFacts {
@@ -20,6 +22,9 @@ export interface DesignFacts {
   sendsUpdates: boolean;
   /** Whether a new row may have to replace a stored one: after an update, or when a full copy is repeated. */
   replacesRows: boolean;
+  isFullCopy: boolean;
+  /** The columns behind its partitions that hold a document's time of creation. */
+  creationTimes: string[];
   carriesDeletes: boolean;
   /** The materialized views that this job would make wrong. */
   harmedViews: ViewFault[];
@@ -34,11 +39,9 @@ function replacesByKey({ table, target }: DesignFacts): boolean {
   return deduplicates(table) && !collapsing(table, target);
 }
 
-/** Partitions by the time of creation are common. FINAL crosses partitions, so it gives one row even if that time changes. */
-function isCreationTime({ name, type }: Column): boolean {
-  return (
-    type.includes('Date') && /^_?((gmt|date)_?)?(creat(ed?|ion)|insert(ed)?)_?(at|on|date|time)?$/i.test(name)
-  );
+/** A full copy has a second way out, since it meets no old row in a table that is emptied first. */
+function orEmptyFirst(fix: string, { isFullCopy }: DesignFacts): string {
+  return isFullCopy ? `${fix} Or empty it before each copy, with \`preSql: TRUNCATE TABLE {table}\`.` : fix;
 }
 
 export const DESIGN_RULES: Rule<DesignFacts>[] = [
@@ -98,27 +101,37 @@ export const DESIGN_RULES: Rule<DesignFacts>[] = [
       if (!facts.replacesRows || !replacesByKey(facts) || shardsAtRandom(table) || retiresRows(table, target))
         return undefined;
       const sorting = changingInputs(storageOf(table).sortingKey, table, target);
+      const newRowWins = versionGrows(table, growingColumns(table, target));
       const partitioning = changingInputs(partitionKeyOf(table), table, target).filter(
-        (column) => !isCreationTime(column),
+        ({ name }) => !(newRowWins && facts.creationTimes.includes(name)),
       );
+      const ofInserts = partitioning.some(({ defaultExpression }) => isVolatile(defaultExpression));
+      const when = ofInserts
+        ? 'If that changes in a document, or is the time of each insert'
+        : 'If that changes in a document';
+      const query = newRowWins ? 'a query that filters on it' : 'even a query with FINAL';
       return only(sorting.length + partitioning.length > 0, {
         message:
           sorting.length > 0
             ? `${shown(table)} is ordered by ${namesOf(sorting)}. If that changes in a document, its old row stays as a duplicate, even under FINAL.`
-            : `${shown(table)} is partitioned by ${namesOf(partitioning)}. If that changes in a document, its old row is never merged away, and a query that filters on it can return that row.`,
-        fix: `Use ${REPLACING_TABLE}, ordered and partitioned by the documents' fields. Tidemark then retires the old row.`,
+            : `${shown(table)} is partitioned by ${namesOf(partitioning)}. ${when}, its old row is never merged away, and ${query} can return that row.`,
+        fix: orEmptyFirst(
+          `Use ${REPLACING_TABLE}, ordered and partitioned by the documents' fields. Tidemark then retires the old row.`,
+          facts,
+        ),
       });
     },
   },
   {
     rule: 'table-version',
     level: 'fatal',
-    test({ table, target, replacesRows }) {
+    test(facts) {
+      const { table, target, replacesRows } = facts;
       const falling = replacesRows ? fallingVersionInput(table, risingColumns(table, target)) : undefined;
       return (
         falling && {
           message: `${shown(table)} keeps the row with the greatest ${falling.name}. If an update lowers that value, the older state wins.`,
-          fix: `Use ${REPLACING_TABLE}.`,
+          fix: orEmptyFirst(`Use ${REPLACING_TABLE}.`, facts),
         }
       );
     },

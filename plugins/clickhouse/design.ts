@@ -1,20 +1,22 @@
 // Finds out what a job does to its table and to the views on it, and judges the table by that.
 import { applyRules } from '../../src/plugin/errors.js';
 import type { Destination, InspectRequest } from '../../src/plugin/index.js';
+import { creationTimesOf } from './creation-time.js';
 import { DESIGN_RULES } from './design-checks.js';
 import { effectsOn } from './effects.js';
 import { endpointOf } from './endpoint.js';
 import { resendHazard } from './hazards.js';
 import { identityOf, takesTombstones } from './identity.js';
-import { DELETED, SOURCE, VERSION } from './layout.js';
-import { isSortedBy } from './placement.js';
+import { DELETED, EXTRA, SOURCE, VERSION } from './layout.js';
+import { changingInputs, isSortedBy } from './placement.js';
 import { isGranted, selectFindings } from './privileges.js';
 import { retiresRows } from './retire.js';
+import { scriptsOf } from './scripts.js';
 import type { Server } from './server.js';
-import { qualified } from './sql.js';
+import { identifier, qualified } from './sql.js';
 import { deduplicates, storageOf, type Table } from './table.js';
 import type { Target } from './target.js';
-import { holdsCursor, risingColumns } from './versions.js';
+import { growingColumns, holdsCursor, risingColumns } from './versions.js';
 import { type Inserts, type ViewFault, viewFaults } from './view-faults.js';
 import { readViews } from './views.js';
 
@@ -24,6 +26,12 @@ function insertsInto(table: Table, target: Target): Inserts {
   return {
     key: hasKey ? [...key, ...(source === null ? [] : [SOURCE])] : undefined,
     rising: risingColumns(table, target),
+    growing: growingColumns(table, target),
+    changing: table.columns
+      .map(({ name }) => name)
+      .filter((name) => name !== DELETED)
+      .filter((name) => name === EXTRA || changingInputs(identifier(name), table, target).length > 0),
+    conditionOn: undefined,
     version: isVersioned ? VERSION : undefined,
     // A view does not see a DELETE.
     deleted: takesTombstones(table) ? DELETED : undefined,
@@ -49,15 +57,27 @@ export async function judgeDesign(
   const { isIncremental, seesOnlyInserts, carriesDeletes = false, preSql = [] } = request;
   const { key } = target.stream;
   const sendsUpdates = isIncremental && key.length > 0 && !seesOnlyInserts;
-  const isErasedFirst = (each: Table): boolean =>
-    preSql.some((statement) =>
+  const erases = (statements: string[], each: Table): boolean =>
+    statements.some((statement) =>
       [each, storageOf(each)].some((name) =>
         effectsOn(name, statement, server.database).some(
           (effect) => effect === 'empties' || effect === 'deletes',
         ),
       ),
     );
-  const replacesRows = sendsUpdates || (!isIncremental && !isEmpty && !isErasedFirst(table));
+  const isErasedFirst = (each: Table): boolean => erases(preSql, each);
+  const { postSql } = scriptsOf(server, target.options, target.stream.name);
+  // A full copy is judged by the rows that its next run will meet, or a job would pass once and then be refused.
+  const meetsOldRows = (hasNoRows: boolean, ...names: Table[]): boolean =>
+    !isIncremental &&
+    !names.some(isErasedFirst) &&
+    !(hasNoRows && names.some((each) => erases(postSql, each)));
+  const replacesRows = sendsUpdates || meetsOldRows(isEmpty, table);
+
+  const creationTimes =
+    replacesRows && deduplicates(table) && !retiresRows(table, target)
+      ? await creationTimesOf(table, target, request)
+      : [];
 
   const mayHoldHistory = retiresRows(table, target) && isSortedByCursor(table, target);
   const keepsHistory = mayHoldHistory && request.accept.includes('table-duplicates');
@@ -68,7 +88,8 @@ export async function judgeDesign(
   });
   const retires = canRetire && (await isGranted(server, `SELECT ON ${qualified(table)}`));
   const tombstones = carriesDeletes ? 'deletes' : replacesRows && retires ? 'moves' : 'none';
-  const faults = viewFaults(await readViews(server, table), insertsInto(table, target), tombstones);
+  const views = await readViews(server, table);
+  const faults = views.length > 0 ? viewFaults(views, insertsInto(table, target), tombstones) : [];
   const keepsNoRows = storageOf(table).engine === 'Null';
   const holdsOldRows = ({ view, countsTwice }: ViewFault): boolean =>
     countsTwice &&
@@ -76,18 +97,35 @@ export async function judgeDesign(
     !storageOf(view.target).hasNoRows &&
     !isErasedFirst(view.target) &&
     !isErasedFirst({ ...view.target, ...view });
+  const leavesOldRows = ({ view: { target: behind, ...view }, leavesOldRow }: ViewFault): boolean =>
+    leavesOldRow === true &&
+    behind !== undefined &&
+    meetsOldRows(storageOf(behind).hasNoRows, behind, { ...behind, ...view });
   // The engine refuses to repeat a full copy into a table that has rows. It cannot know of rows that only a view has.
   const repeatsUnnoticed = !isIncremental && isErasedFirst(table);
   // A table that is meant to keep every state of a document passes each one on to its views.
   const isAppendOnly = !deduplicates(table) && !keepsNoRows && request.accept.includes('table-duplicates');
   const harmedViews = faults.filter(
     (fault) =>
-      !isAppendOnly && (sendsUpdates || tombstones !== 'none' || (repeatsUnnoticed && holdsOldRows(fault))),
+      !isAppendOnly &&
+      (sendsUpdates ||
+        tombstones !== 'none' ||
+        leavesOldRows(fault) ||
+        (repeatsUnnoticed && holdsOldRows(fault))),
   );
 
   return {
     findings: [
-      ...applyRules(DESIGN_RULES, { table, target, sendsUpdates, replacesRows, carriesDeletes, harmedViews }),
+      ...applyRules(DESIGN_RULES, {
+        table,
+        target,
+        sendsUpdates,
+        replacesRows,
+        isFullCopy: !isIncremental,
+        creationTimes,
+        carriesDeletes,
+        harmedViews,
+      }),
       ...lacksSelect,
     ],
     retires,

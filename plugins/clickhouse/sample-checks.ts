@@ -14,7 +14,7 @@ export interface SampleFacts {
   encoded: Encoded;
 }
 
-function occurs(path: FieldPath, sample: Batch): boolean {
+export function occurs(path: FieldPath, sample: Batch): boolean {
   const field = new Walker(new Source(sample.bytes));
   const names = pathOf(...path);
   return sample.offsets.some(

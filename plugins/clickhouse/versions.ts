@@ -18,6 +18,13 @@ export function holdsCursor(column: Column, target: Target): boolean {
   return target.pathsOf(column).some((path) => path.join('.') === target.request.cursor);
 }
 
+/** The columns that each update raises: Tidemark's version, and those that hold the cursor. */
+export function growingColumns(table: Table, target: Target): string[] {
+  return table.columns
+    .filter((column) => column.name === VERSION || holdsCursor(column, target))
+    .map(({ name }) => name);
+}
+
 /** The columns that an update does not lower: Tidemark's version, and those that hold the cursor or the key. */
 export function risingColumns(table: Table, target: Target): string[] {
   return table.columns

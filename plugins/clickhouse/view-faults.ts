@@ -1,8 +1,18 @@
 // Judges materialized views. A view sees every insert, so its target stays right only if it replaces rows by the key too.
+import { isNamedForCreation, versionGrows } from './creation-time.js';
+import { isVolatile } from './defaults.js';
 import { engineArguments, splitAtKeywords } from './definition.js';
 import { itemsOf, mentions } from './expression.js';
-import { columnKeptBy, inputsOf, isSortedBy, shardingKeyOf, shardsAtRandom } from './placement.js';
+import {
+  columnKeptBy,
+  inputsOf,
+  isSortedBy,
+  partitionKeyOf,
+  shardingKeyOf,
+  shardsAtRandom,
+} from './placement.js';
 import { deduplicates, isWritable, storageOf, type Table } from './table.js';
+import { tokensOf } from './tokens.js';
 import { fallingVersionInput, versionOf } from './versions.js';
 import type { View } from './views.js';
 
@@ -12,6 +22,12 @@ export interface Inserts {
   key: string[] | undefined;
   /** The columns that an update never lowers. */
   rising: string[];
+  /** Those that each update raises. */
+  growing: string[];
+  /** The columns that can differ between two states of one document. */
+  changing: string[];
+  /** One of them that a view has tested, here or earlier in the chain. An update can then fail to arrive. */
+  conditionOn: string | undefined;
   /** Tidemark's version column, and the one that marks a tombstone. */
   version: string | undefined;
   deleted: string | undefined;
@@ -24,11 +40,23 @@ export interface ViewFault {
   view: View;
   /** Completes a sentence that starts with the name of the view. */
   reason: string;
-  /** Whether a document that is sent again counts twice. If not, only tombstones go wrong. */
+  /** Whether a document that is sent again counts twice. */
   countsTwice: boolean;
+  /** Set if the row of an earlier state can outlast an update. With neither, only tombstones go wrong. */
+  leavesOldRow?: boolean;
 }
 
-const QUERY_PARTS = ['SELECT', 'FROM', 'PREWHERE', 'WHERE', 'HAVING'] as const;
+const QUERY_PARTS = [
+  'SELECT',
+  'FROM',
+  'PREWHERE',
+  'WHERE',
+  'GROUP BY',
+  'HAVING',
+  'ORDER BY',
+  'LIMIT',
+  'SETTINGS',
+] as const;
 
 /** The name under which a query passes a column on whole. */
 function outputName(select: string, column: string | undefined): string | undefined {
@@ -41,13 +69,56 @@ function outputName(select: string, column: string | undefined): string | undefi
   return names.includes(column) ? column : names[0];
 }
 
-function throughView({ select }: View, { key, rising, version, deleted }: Inserts): Inserts {
+/** The names that can have changing values in a query: its changing columns, and the aliases of what it makes of them. */
+function changingNames(select: string, columns: readonly string[]): { aliases: string[]; all: string[] } {
+  const { '': head = '', SELECT = '' } = splitAtKeywords(select, QUERY_PARTS);
+  const items = [head.replace(/^WITH /, ''), SELECT]
+    .flatMap(itemsOf)
+    .map((item) => splitAtKeywords(item, ['AS']));
+  const aliasesOf = (isChanging: (expression: string) => boolean): string[] =>
+    items.flatMap(({ '': expression, AS: alias }) =>
+      alias !== undefined && isChanging(expression!) ? (columnKeptBy(alias) ?? []) : [],
+    );
+  const aliases = new Set(aliasesOf(isVolatile));
+  const found = new Set([...columns, ...aliases]);
+  // The loop also visits what it adds.
+  for (const name of found) {
+    for (const alias of aliasesOf((expression) => mentions(expression, name))) {
+      aliases.add(alias);
+      found.add(alias);
+    }
+  }
+  return { aliases: [...aliases], all: [...found] };
+}
+
+/** The first of `changing` by which a document could stop meeting the condition. A lower end for a rising column cannot. */
+function testedColumn(condition: string, changing: string[], rising: string[]): string | undefined {
+  const terms = [''];
+  let depth = 0;
+  for (const { source } of tokensOf(condition)) {
+    depth += Number(source === '(') - Number(source === ')');
+    if (depth === 0 && (source === 'AND' || source === 'OR')) terms.push('');
+    else terms.push(terms.pop()! + source);
+  }
+  const isLowerEnd = (term: string): boolean =>
+    rising.includes(/^\(?(\w+) >=? (?:\w+\()?(?:'[^']*'|\d+)\)*$/.exec(term.trim())?.[1] ?? '');
+  return changing.find((name) => terms.some((term) => mentions(term, name) && !isLowerEnd(term)));
+}
+
+function throughView({ select }: View, inserts: Inserts): Inserts {
+  const { key, rising, growing, changing, version, deleted } = inserts;
+  const passedOn = (names: string[]): string[] => names.flatMap((name) => outputName(select, name) ?? []);
+  const { aliases, all } = changingNames(select, changing);
   const keyNames = key?.map((name) => outputName(select, name));
   // A tombstone has no values in most columns, so a condition may drop it.
   const { PREWHERE, WHERE, HAVING } = splitAtKeywords(select, QUERY_PARTS);
+  const [tested] = [PREWHERE, WHERE, HAVING].flatMap((each) => testedColumn(each ?? '', all, rising) ?? []);
   return {
     key: keyNames?.every((name) => name !== undefined) ? keyNames : undefined,
-    rising: rising.flatMap((name) => outputName(select, name) ?? []),
+    rising: passedOn(rising),
+    growing: passedOn(growing),
+    changing: [...passedOn(changing), ...aliases],
+    conditionOn: inserts.conditionOn ?? tested,
     version: outputName(select, version),
     deleted: (PREWHERE ?? WHERE ?? HAVING) ? undefined : outputName(select, deleted),
   };
@@ -79,6 +150,26 @@ function faultOf(
   const falling = fallingVersionInput(target, [...rows.rising, ...rows.key]);
   if (falling)
     return twice(`can keep the older state of a document, since its target chooses by ${falling.name}`);
+
+  const stale = (reason: string): Omit<ViewFault, 'view'> => ({
+    reason,
+    countsTwice: false,
+    leavesOldRow: true,
+  });
+  if (rows.conditionOn !== undefined)
+    return stale(
+      `keeps the old row of a document that no longer meets a view's condition on ${rows.conditionOn}`,
+    );
+  const newRowWins = versionGrows(target, rows.growing);
+  const moving = inputsOf(partitionKeyOf(target), target).find((column) =>
+    rows.changing.includes(column.name)
+      ? !(newRowWins && isNamedForCreation(column))
+      : isVolatile(column.defaultExpression),
+  );
+  if (moving)
+    return stale(
+      `keeps the old row of a document whose ${moving.name} changes, since its target is partitioned by that`,
+    );
 
   if (tombstones === 'none') return undefined;
   const isVersioned = columnKeptBy(versionOf(target)) === rows.version && rows.version !== undefined;

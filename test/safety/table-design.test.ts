@@ -6,6 +6,7 @@ import { at, column, dated, range, refusal, type Scenario, seed, succeed } from 
 const COLUMNS = '_id Int64, note String, n Int64, updateDate DateTime64(3)';
 const VERSIONED = `${COLUMNS}, _version UInt64, _deleted UInt8`;
 const GOOD = 'ReplacingMergeTree(_version, _deleted) ORDER BY _id';
+const REPLACING = 'ENGINE = ReplacingMergeTree ORDER BY _id';
 
 /** Three documents that differ only in their key and time, and a table of the user's own. */
 async function withTable(engine: string, columns = VERSIONED) {
@@ -67,16 +68,70 @@ test.each(['mtime', 'change_time'])(
   },
 );
 
-test('a full copy is refused by a table that sums documents, and by its second run into one that keeps old rows', async () => {
+test('a full copy is refused by a table that sums documents', async () => {
   const s = await withTable('SummingMergeTree ORDER BY note');
-  const job = s.job({ incremental: null });
-  expect(await refusal(s, job)).toContain('accept: [table-key]');
-
-  await s.sql(`CREATE OR REPLACE TABLE orders (${COLUMNS}) ENGINE = ReplacingMergeTree ORDER BY (n, _id)`);
-  await succeed(s, job);
-  expect(await refusal(s, job)).toContain('accept: [table-key-changes]');
-  await succeed(s, s.job({ incremental: null, writer: { preSql: 'TRUNCATE TABLE {table}' } }));
+  expect(await refusal(s, s.job({ incremental: null }))).toContain('accept: [table-key]');
 });
+
+test.each([
+  ['table-version', 'ReplacingMergeTree(n) ORDER BY _id'],
+  ['table-key-changes', 'ReplacingMergeTree ORDER BY (n, _id)'],
+])('%s refuses the first full copy into a %s as it does the second', async (rule, engine) => {
+  const s = await withTable(engine, COLUMNS);
+  const job = (more = {}) => s.job({ incremental: null, ...more });
+  const advice = new RegExp(`TRUNCATE TABLE.*accept: \\[${rule}\\]`);
+  expect(await refusal(s, job())).toMatch(advice);
+  await succeed(s, job({ accept: [rule] }));
+  expect(await refusal(s, job())).toMatch(advice);
+
+  await update(s);
+  await succeed(s, job({ writer: { preSql: 'TRUNCATE TABLE {table}' } }));
+  expect(await column(s, 'n')).toEqual([5, 1, 5]);
+});
+
+test('a full copy whose postSql empties the table never meets an old row', async () => {
+  const s = await withTable('ReplacingMergeTree(n) ORDER BY _id', COLUMNS);
+  const job = s.job({ incremental: null, writer: { postSql: 'TRUNCATE TABLE {table}' } });
+  await succeed(s, job);
+  await succeed(s, job);
+});
+
+const BY_CREATION = 'PARTITION BY toYYYYMM(createdAt) ORDER BY _id';
+
+test.each([
+  ['no version', 'ReplacingMergeTree', 'createdAt DateTime', {}],
+  [
+    'a version that an update may leave alone',
+    'ReplacingMergeTree(mtime)',
+    'createdAt DateTime, mtime DateTime',
+    {},
+  ],
+  ['no field for it', 'ReplacingMergeTree(_version)', 'createdAt DateTime DEFAULT now()', {}],
+  ['a computed value', 'ReplacingMergeTree(_version, _deleted)', 'createdAt DateTime MATERIALIZED now()', {}],
+  [
+    'the last change in it',
+    'ReplacingMergeTree(_version)',
+    'createdAt DateTime',
+    { overrides: { createdAt: { from: 'updateDate' } } },
+  ],
+])('partitions by a time of creation are refused with %s', async (_, engine, columns, writer) => {
+  const s = await withTable(`${engine} ${BY_CREATION}`, `${VERSIONED}, ${columns}`);
+  expect(await refusal(s, s.job({ writer }))).toContain('accept: [table-key-changes]');
+});
+
+test.each(['_version', 'updateDate', '_version, _deleted'])(
+  'a corrected time of creation wins in a ReplacingMergeTree(%s)',
+  async (version) => {
+    const columns = `${VERSIONED}, createdAt DateTime DEFAULT now()`;
+    const s = await withTable(`ReplacingMergeTree(${version}) ${BY_CREATION}`, columns);
+    await s.orders.updateMany({}, { $set: { createdAt: at(0) } });
+    await succeed(s, s.job());
+    await s.orders.updateOne({ _id: 1 as never }, { $set: { createdAt: new Date('2020-01-01') } });
+    await update(s);
+    await succeed(s, s.job());
+    expect(await column(s, 'toYear(createdAt)')).toEqual([2024, 2020, 2024]);
+  },
+);
 
 test('a cursor that sees only inserts may fill a plain MergeTree under a view that sums', async () => {
   const s = await scenario();
@@ -105,6 +160,16 @@ test.each([
   ['is ordered by a field too', 'ENGINE = ReplacingMergeTree ORDER BY (n, _id) AS SELECT _id, n FROM orders'],
   ['has another value as its key', 'ENGINE = ReplacingMergeTree ORDER BY _id AS SELECT n AS _id FROM orders'],
   ['chooses by a field', 'ENGINE = ReplacingMergeTree(n) ORDER BY _id AS SELECT _id, n FROM orders'],
+  [
+    'is partitioned by a field',
+    'ENGINE = ReplacingMergeTree PARTITION BY n ORDER BY _id AS SELECT _id, n FROM orders',
+  ],
+  ['tests a field', `${REPLACING} AS SELECT _id, n FROM orders WHERE n = 5`],
+  ['tests an alias of a field', `${REPLACING} AS SELECT _id, n * 2 AS twice FROM orders WHERE twice > 4`],
+  [
+    'tests an upper end of the cursor',
+    `${REPLACING} AS SELECT * FROM orders WHERE updateDate < '2024-01-02'`,
+  ],
 ])('a view that %s is refused, also when it is added later', async (_, view) => {
   const s = await withTable(GOOD);
   await succeed(s, s.job());
@@ -113,6 +178,35 @@ test.each([
 
   expect(await refusal(s, s.job())).toMatch(/derived.*accept: \[materialized-view\]/s);
   expect(await count(s, 'derived')).toBe(0);
+});
+
+test.each([
+  `${REPLACING} AS SELECT _id, n FROM orders WHERE _id % 2 = 1 AND NOT _deleted`,
+  `${REPLACING} AS SELECT _id, n FROM orders WHERE updateDate >= '2024-01-01' AND _id = 1 ORDER BY n`,
+  'ENGINE = ReplacingMergeTree PARTITION BY odd ORDER BY _id AS SELECT _id, n, _id % 2 AS odd FROM orders WHERE odd',
+])('a view whose condition no update can make false is right: %s', async (view) => {
+  const s = await withTable(GOOD);
+  await s.sql(`CREATE MATERIALIZED VIEW derived ${view}`);
+  await succeed(s, s.job());
+  await update(s);
+  await succeed(s, s.job());
+  expect(await column(s, 'n', 'derived')).toEqual([1]);
+});
+
+test('a condition counts further down a chain, and under a full copy unless preSql empties the target', async () => {
+  const s = await withTable(GOOD);
+  await s.sql('CREATE TABLE relay (_id Int64, n Int64) ENGINE = Null');
+  await s.sql(`CREATE TABLE kept (_id Int64, n Int64) ${REPLACING}`);
+  await s.sql('CREATE MATERIALIZED VIEW first TO relay AS SELECT _id, n FROM orders WHERE n = 5');
+  await s.sql('CREATE MATERIALIZED VIEW second TO kept AS SELECT * FROM relay');
+  expect(await refusal(s, s.job())).toMatch(/second.*condition on n/);
+  expect(await refusal(s, s.job({ incremental: null }))).toContain('accept: [materialized-view]');
+
+  const job = s.job({ incremental: null, writer: { preSql: 'TRUNCATE TABLE kept' } });
+  await succeed(s, job);
+  await update(s);
+  await succeed(s, job);
+  expect(await column(s, '_id', 'kept')).toEqual([0, 2]);
 });
 
 test('a chain of views is right as long as each target replaces by the key or keeps no rows', async () => {
