@@ -1,6 +1,7 @@
 // After a job or a reader node is renamed, or its `source` changes, a load would store each document under a second
 // label. The state tells of the old label. Where the state is lost or has another name, the table's own records do.
 import type { Finding, InspectRequest } from '../../src/plugin/index.js';
+import { changedLabelFinding, LABEL_CHANGED } from '../common/changed-label.js';
 import { sourceLabel } from '../common/source-label.js';
 import { endpointOf } from './endpoint.js';
 import { keepsLabelsApart } from './hazards.js';
@@ -11,8 +12,6 @@ import { literal, qualified, shown } from './sql.js';
 import { hasRowsWhere } from './stored.js';
 import { columnNamed, type Table } from './table.js';
 import { firstLabel, type Target } from './target.js';
-
-export const LABEL_CHANGED = 'label-changed';
 
 interface LabelRecord {
   /** As in `Target.rowLabel`. */
@@ -95,15 +94,14 @@ export async function formerLabel(
     const condition = columnNamed(found, SOURCE) ? `${SOURCE} = ${literal(value)}` : '1';
     if (!(await hasRowsWhere(server, found, condition))) continue;
     const name = label || firstLabel(found);
-    const remove = `run: DELETE FROM ${qualified(found)} WHERE ${condition};`;
+    const removal = `DELETE FROM ${qualified(found)} WHERE ${condition}`;
+    if (name) return [changedLabelFinding(shown(found), name, target.sourceLabel(prepared), removal)];
     return [
       {
         level: 'fatal',
         rule: LABEL_CHANGED,
-        message: `${shown(found)} holds these documents already, ${name ? `as ${name}` : 'without a label'}. Under the label ${target.sourceLabel(prepared)} they would be there twice.`,
-        fix: name
-          ? `Go back to the old name of the job or node, or to the old \`writer.source\`. Or ${remove} and load again after \`sync state reset\`.`
-          : `To remove every row that has no label, ${remove} and load again after \`sync state reset\`.`,
+        message: `${shown(found)} holds these documents already, without a label. Under the label ${target.sourceLabel(prepared)} they would be there twice.`,
+        fix: `To remove every row that has no label, run: ${removal}; and load again after \`sync state reset\`.`,
       },
     ];
   }

@@ -12,7 +12,6 @@ export const writer: WriterPlugin<Options> = {
   description: 'Writes to ClickHouse tables, which it creates and widens, or which you made.',
   options: optionsSchema,
   needs,
-  risks: ['label-changed'],
   create(options, context): Writer {
     const server = new Server(options, context, 'writer');
     return {

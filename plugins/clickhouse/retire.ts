@@ -6,13 +6,14 @@ import { collapsing } from './hazards.js';
 import { identityOf, takesTombstones } from './identity.js';
 import { insertSettings } from './insert-settings.js';
 import { DELETED, SOURCE, SOURCE_KEY, VERSION } from './layout.js';
+import { readWritersNote } from './notes.js';
 import { canBeCopied, changingInputs, placeOf, shardsAtRandom } from './placement.js';
 import type { Server } from './server.js';
 import { identifier, qualified, shown } from './sql.js';
 import { columnNamed, readTable, type Table } from './table.js';
 import type { Target } from './target.js';
 import { versionOf } from './versions.js';
-import { needsWritersNote, recordedWriters } from './writers-note.js';
+import { needsWritersNote } from './writers-note.js';
 
 const RULE = 'table-key-changes';
 
@@ -37,7 +38,7 @@ export function retiresRows(table: Table, target: Target): boolean {
 /** Refuses to retire rows where that would take the row of another job for an old row of this one. */
 export function otherSourceFindings(table: Table, target: Target): Finding[] {
   if (!mayHaveForeignRows(table) || !needsWritersNote(table, target)) return [];
-  const other = Object.entries(recordedWriters(table)).find(
+  const other = Object.entries(readWritersNote(table).sources).find(
     ([label, source]) => label !== target.sourceLabel(table) && source !== target.sourceId,
   );
   if (!other) return [];

@@ -1,12 +1,12 @@
 // The user's own statements: `preSql` and `postSql`.
 import { createHash } from 'node:crypto';
 import { type ScriptRunner, type Scripts, SyncError } from '../../src/plugin/index.js';
+import { LABEL_CHANGED } from '../common/changed-label.js';
 import { TABLE_RULES } from './checks.js';
 import { createDatabase, createTable } from './ddl.js';
 import { DESIGN_RULES } from './design-checks.js';
 import { type Effect, effectsOn } from './effects.js';
 import { codeOf } from './errors.js';
-import { LABEL_CHANGED } from './former-label.js';
 import type { Options } from './options.js';
 import type { Server } from './server.js';
 import { roomFor } from './settings.js';

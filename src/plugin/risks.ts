@@ -12,6 +12,7 @@ export const COMMON_RISKS: readonly string[] = [
   'table-sharding',
   'materialized-view',
   'no-key',
+  'label-changed',
   'temporal-overlap',
   // Different documents may become one row, or an older state may win.
   'table-key',

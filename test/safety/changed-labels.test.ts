@@ -3,6 +3,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { scenario } from '../support/index.js';
+import { SQL_KINDS, sqlDatabase } from '../support/sql.js';
 import { at, dated, range, refusal, type Scenario, seed, succeed } from '../support/steps.js';
 
 const COLUMNS = '_id Int64, note String, updateDate DateTime64(3)';
@@ -146,4 +147,38 @@ test('the advice for sharing a table of your own can be followed, and doubles no
   await succeed(s, job);
 
   expect(await labels(s)).toEqual({ 'orders/orders': 3, 'orders/more': 2 });
+});
+
+/** Runs a job with one label, and returns the same job with another, and its refusal, which a reset does not end. */
+async function relabelled(s: Scenario, writer: object) {
+  await succeed(s, s.job({ writer: { ...writer, source: 'eu' } }));
+  const job = s.job({ writer: { ...writer, source: 'europe' } });
+  const message = await refusal(s, job);
+  expect(message).toContain(LABEL_CHANGED);
+  expect(message).not.toContain('emptied');
+  await reset(s, job);
+  expect(await refusal(s, job)).toContain(LABEL_CHANGED);
+  return { job, message };
+}
+
+test.each(SQL_KINDS)('a changed `source` is refused in %s, and the advice works', async (kind) => {
+  const [db, s] = [await sqlDatabase(kind), await threeOrders()];
+  const { job, message } = await relabelled(s, { use: kind, url: db.url, database: undefined, table: 't' });
+
+  await db.sql(/DELETE FROM [^;]+/.exec(message)![0]);
+  await succeed(s, job);
+
+  expect(await db.sql('SELECT _source FROM t')).toEqual(Array(3).fill({ _source: 'europe' }));
+});
+
+test('a changed `source` is refused in MongoDB, and the advice works', async () => {
+  const s = await threeOrders();
+  const { job, message } = await relabelled(s, { use: 'mongodb', url: '${MONGODB_URL}', collection: 'copy' });
+  const copy = s.db.collection('copy');
+
+  await copy.deleteMany(JSON.parse(/deleteMany\((.+?)\);/.exec(message)![1]!));
+  await succeed(s, job);
+
+  expect(await copy.distinct('_id._source')).toEqual(['europe']);
+  expect(await copy.countDocuments()).toBe(3);
 });

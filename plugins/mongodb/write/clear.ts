@@ -1,6 +1,7 @@
 // `clear` is the writer's preSql: one command, as Extended JSON.
 import { BSON, type Document } from 'mongodb';
 import type { InspectRequest, ScriptRunner, Scripts } from '../../../src/plugin/index.js';
+import { LABEL_CHANGED } from '../../common/changed-label.js';
 import type { Connection } from '../connection.js';
 import { CODE, hasCode } from '../errors.js';
 import { CONTENT_RULES } from './checks.js';
@@ -48,7 +49,7 @@ export function scriptRunner(
   const erasure = erasureOf(collection, preSql);
   return {
     erasure,
-    mayCure: erasure?.total ? CONTENT_RULES.map(({ rule }) => rule) : [],
+    mayCure: erasure?.total ? [LABEL_CHANGED, ...CONTENT_RULES.map(({ rule }) => rule)] : [],
     // A missing collection is as clear as can be.
     prepare: () => Promise.resolve(),
     execute: (statement) => connection.classified(() => execute(connection, statement)),

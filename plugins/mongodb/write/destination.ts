@@ -1,14 +1,15 @@
 import { createHash } from 'node:crypto';
 import { applyRules } from '../../../src/plugin/errors.js';
-import type { Destination, Endpoint, InspectRequest, Json } from '../../../src/plugin/index.js';
+import type { Destination, Endpoint, Finding, InspectRequest, Json } from '../../../src/plugin/index.js';
+import { checkLastLabel } from '../../common/changed-label.js';
 import type { Connection } from '../connection.js';
 import { CODE, hasCode } from '../errors.js';
 import { type Facts, lacksIndex, RULES } from './checks.js';
 import { scriptRunner } from './clear.js';
 import { durable } from './commands.js';
-import { collectionFor, type Layout, layoutOf } from './layout.js';
+import { collectionFor, type Layout, layoutOf, SOURCE } from './layout.js';
 import type { Options } from './options.js';
-import { labelFilter, purgerOf } from './purge.js';
+import { labelFilter, purgerOf, withLabel } from './purge.js';
 import { firstDocument, readCollection, type Stored } from './stored.js';
 
 /** An index is built only while that costs nothing. */
@@ -38,6 +39,18 @@ function deleteHazard({ layout: { match, fields, id }, request: { stream }, stor
 
 async function isEmpty(connection: Connection, layout: Layout): Promise<boolean> {
   return (await firstDocument(connection, layout.collection, labelFilter(layout))) === undefined;
+}
+
+async function labelFindings(
+  connection: Connection,
+  { request, endpoint, layout: { collection, id } }: Facts,
+): Promise<Finding[]> {
+  if (id?.label == null) return [];
+  return checkLastLabel(request, endpoint, id.label, {
+    exist: async (label) => (await firstDocument(connection, collection, withLabel(label))) !== undefined,
+    removal: (label) =>
+      `db.getCollection(${JSON.stringify(collection)}).deleteMany(${JSON.stringify({ [`_id.${SOURCE}`]: label })})`,
+  });
 }
 
 function mappingId({ fields, timezone, formats }: Options, { match, id }: Layout): string {
@@ -73,6 +86,7 @@ export async function inspect(
     endpoint: facts.endpoint,
     exists: stored !== undefined,
     empty: !example || (await isEmpty(connection, layout)),
+    rowLabel: layout.id?.label ?? undefined,
     expires: stored?.expires ?? false,
     resendHazard:
       layout.match.length > 0 ? null : 'an insert adds them again, or is refused by a unique index',
@@ -86,7 +100,7 @@ export async function inspect(
     fields: paths ? [...new Set(paths.flatMap((path) => [path, path.split('.', 1)[0]!]))] : undefined,
     purger: purgerOf(connection, layout),
     statements: commands.map((command) => JSON.stringify(command)),
-    findings: applyRules(RULES, facts),
+    findings: [...applyRules(RULES, facts), ...(await labelFindings(connection, facts))],
     scriptRunner: scriptRunner(connection, collection, request),
     prepare: () =>
       connection.classified(async () => {

@@ -5,10 +5,13 @@ import { durable, failure } from './commands.js';
 import { type Layout, SOURCE } from './layout.js';
 import { BYTE_ORDER } from './stored.js';
 
-/** The filter for the documents with the stream's label, if it has one. Their ids lie together in the index. */
+/** The filter for the documents with a label. Their ids lie together in the index. */
+export function withLabel(label: string): Document {
+  return { _id: { $gte: { [SOURCE]: label }, $lt: { [SOURCE]: `${label}\0` } } };
+}
+
 export function labelFilter({ id }: Layout): Document | undefined {
-  const label = id?.label;
-  return label == null ? undefined : { _id: { $gte: { [SOURCE]: label }, $lt: { [SOURCE]: `${label}\0` } } };
+  return id?.label == null ? undefined : withLabel(id.label);
 }
 
 /** Without a label, nothing tells the stream's documents from any others in the collection. */

@@ -7,6 +7,7 @@ import {
   type Json,
   SyncError,
 } from '../../../../src/plugin/index.js';
+import { checkLastLabel } from '../../changed-label.js';
 import { digestOf } from '../../identity.js';
 import { named } from '../named.js';
 import type { Server } from '../server.js';
@@ -48,6 +49,20 @@ function mappingOf({ options }: Target): string {
   return digestOf([columns, byPosition, source, timezone, formats, emptyAsNull, onLoss]);
 }
 
+/** An upsert by a key without the label replaces the rows that had another, so it doubles none. */
+async function labelFindings(
+  server: Server,
+  target: Target,
+  { source, match }: Layout,
+  endpoint: Endpoint,
+): Promise<Finding[]> {
+  if (source === null || (match.length > 0 && !match.includes(SOURCE))) return [];
+  return checkLastLabel(target.request, endpoint, source, {
+    exist: async (label) => !(await hasNoRows(server, target, label)),
+    removal: (label) => `DELETE ${ownRows(target, label)}`,
+  });
+}
+
 /** Notes in another stream's table that it has a second writer, so that the first one never empties it. */
 async function recordOtherWriter(server: Server, table: Table, target: Target): Promise<void> {
   const { note } = table;
@@ -76,6 +91,7 @@ export async function inspect(server: Server, scripts: ScriptExecutor, target: T
   const isEmpty = !found || (await hasNoRows(server, target, layout?.source ?? null));
   const isKnown = request.knows(endpointOf(table));
   if (layout) findings.push(...applyRules(TABLE_RULES, { table, target, layout, isEmpty, isKnown }));
+  if (found && layout) findings.push(...(await labelFindings(server, target, layout, endpointOf(table))));
 
   const statementsFor = async (now: Table | undefined): Promise<string[]> =>
     now ? (isEmpty ? additions(now, target) : []) : [(planned ?? (await design(target))).statement];
@@ -91,6 +107,7 @@ export async function inspect(server: Server, scripts: ScriptExecutor, target: T
     endpoint: endpointOf(table),
     exists: found !== undefined,
     empty: isEmpty,
+    rowLabel: layout?.source ?? undefined,
     expires: false,
     keepsEveryRow: layout?.match.length === 0,
     resendHazard: layout ? resendHazard(layout) : null,

@@ -1,5 +1,6 @@
 // The user's own statements: `preSql` and `postSql`.
 import type { ScriptRunner, Scripts } from '../../../../src/plugin/index.js';
+import { LABEL_CHANGED } from '../../changed-label.js';
 import { qualified } from '../dialect.js';
 import type { WriterOptions } from '../options.js';
 import type { Server } from '../server.js';
@@ -51,8 +52,10 @@ export function scriptRunner(executor: ScriptExecutor, target: Target, table: Sc
   const statement = first('empties') ?? first('deletes');
   return {
     erasure: statement === undefined ? undefined : { statement, total: first('empties') !== undefined },
-    mayCure:
-      first('redefines') === undefined ? [] : [...TABLE_RULES.map(({ rule }) => rule), 'column-missing'],
+    mayCure: [
+      ...(first('empties') === undefined ? [] : [LABEL_CHANGED]),
+      ...(first('redefines') === undefined ? [] : [...TABLE_RULES.map(({ rule }) => rule), 'column-missing']),
+    ],
     async prepare() {
       if (!judged[0]?.effects.includes('creates')) await table.create();
     },
