@@ -49,10 +49,9 @@ export const hooks: Record<string, Load<HookPlugin>> = {
 export const collector: Load<CollectorPlugin> = async () =>
   (await import('./state-collector/index.js')).collector;
 
-export const softDeletes: Load<{
-  softDeletes: (field: string, equals?: readonly string[]) => (batch: Batch) => Batch;
-  countUnclearFlags: (field: string, batch: Batch) => number;
-}> = () => import('./soft-deletes/index.js');
+export const softDeletes: Load<
+  (field: string, equals?: readonly string[]) => (batch: Batch) => Batch
+> = async () => (await import('./soft-deletes/index.js')).softDeletes;
 
 export const spellingFinder: Load<(path: string) => (batch: Batch) => string[]> = async () =>
   (await import('./spelling-finder/index.js')).spellingFinder;

@@ -1,7 +1,8 @@
 // Finds out what a job does to its table and to the views on it, and judges the table by that.
 import { applyRules } from '../../src/plugin/errors.js';
 import type { Destination, InspectRequest } from '../../src/plugin/index.js';
-import { creationTimesOf } from './creation-time.js';
+import { creationTimesOf, isNamedForCreation } from './creation-time.js';
+import { isVolatile } from './defaults.js';
 import { DESIGN_RULES } from './design-checks.js';
 import { effectsOn } from './effects.js';
 import { endpointOf } from './endpoint.js';
@@ -31,6 +32,9 @@ function insertsInto(table: Table, target: Target): Inserts {
       .map(({ name }) => name)
       .filter((name) => name !== DELETED)
       .filter((name) => name === EXTRA || changingInputs(identifier(name), table, target).length > 0),
+    creationTimes: table.columns
+      .filter((column) => isNamedForCreation(column) && !isVolatile(column.defaultExpression))
+      .map(({ name }) => name),
     conditionOn: undefined,
     version: isVersioned ? VERSION : undefined,
     // A view does not see a DELETE.

@@ -31,7 +31,14 @@ export function recordedSources(table: Table): Record<string, string> {
 
 type Request = Pick<
   InspectRequest,
-  'stream' | 'label' | 'manyStreams' | 'manyReaders' | 'cursor' | 'accept' | 'carriesDeletes'
+  | 'stream'
+  | 'label'
+  | 'manyStreams'
+  | 'manyReaders'
+  | 'isIncremental'
+  | 'cursor'
+  | 'accept'
+  | 'carriesDeletes'
 >;
 
 /** One stream and the table that it is meant for. */

@@ -18,10 +18,12 @@ export function holdsCursor(column: Column, target: Target): boolean {
   return target.pathsOf(column).some((path) => path.join('.') === target.request.cursor);
 }
 
-/** The columns that each update raises: Tidemark's version, and those that hold the cursor. */
+/** The columns that each update raises: Tidemark's version, and the cursor. A full copy has none, so the name must tell. */
 export function growingColumns(table: Table, target: Target): string[] {
+  const isChangeTime = (column: Column): boolean =>
+    target.request.isIncremental ? holdsCursor(column, target) : meansLastChanged(column.name);
   return table.columns
-    .filter((column) => column.name === VERSION || holdsCursor(column, target))
+    .filter((column) => column.name === VERSION || isChangeTime(column))
     .map(({ name }) => name);
 }
 

@@ -26,7 +26,9 @@ export interface Inserts {
   growing: string[];
   /** The columns that can differ between two states of one document. */
   changing: string[];
-  /** One of them that a view has tested, here or earlier in the chain. An update can then fail to arrive. */
+  /** Those of them that hold the time of creation, or are made of nothing else. */
+  creationTimes: string[];
+  /** A changing column that a view has tested, here or earlier in the chain. An update can then fail to arrive. */
   conditionOn: string | undefined;
   /** Tidemark's version column, and the one that marks a tombstone. */
   version: string | undefined;
@@ -100,27 +102,62 @@ function testedColumn(condition: string, changing: string[], rising: string[]): 
     if (depth === 0 && (source === 'AND' || source === 'OR')) terms.push('');
     else terms.push(terms.pop()! + source);
   }
-  const isLowerEnd = (term: string): boolean =>
-    rising.includes(/^\(?(\w+) >=? (?:\w+\()?(?:'[^']*'|\d+)\)*$/.exec(term.trim())?.[1] ?? '');
+  const isLowerEnd = (term: string): boolean => {
+    const [, column = '', end = ''] = /^\(?(\w+) >=? (.+)$/.exec(term.trim()) ?? [];
+    return rising.includes(column) && !changing.some((name) => mentions(end, name));
+  };
   return changing.find((name) => terms.some((term) => mentions(term, name) && !isLowerEnd(term)));
 }
 
+/** The queries that a query reads from, in `FROM (…)` or `WITH name AS (…)`. Inner ones come first, and it comes last. */
+function nestedQueries(select: string): string[] {
+  const queries: string[] = [];
+  const starts: (number | undefined)[] = [];
+  let at = 0;
+  for (const { source } of tokensOf(select)) {
+    const isInput = source === '(' && /\b(FROM|AS) $/.test(select.slice(Math.max(at - 6, 0), at));
+    if (source === '(') starts.push(isInput ? at + 1 : undefined);
+    const start = source === ')' ? starts.pop() : undefined;
+    if (start !== undefined) queries.push(select.slice(start, at));
+    at += source.length;
+  }
+  return [...queries, select];
+}
+
+/** Whether a query has a condition, and the first changing column that one tests. */
+function conditionsOf(select: string, { changing, rising }: Inserts): { hasAny: boolean; tested?: string } {
+  let names = changing;
+  let hasAny = false;
+  for (const query of nestedQueries(select)) {
+    names = changingNames(query, names).all;
+    const { PREWHERE, WHERE, HAVING } = splitAtKeywords(query, QUERY_PARTS);
+    for (const condition of [PREWHERE, WHERE, HAVING].filter((each) => each !== undefined)) {
+      hasAny = true;
+      const tested = testedColumn(condition, names, rising);
+      if (tested !== undefined) return { hasAny, tested };
+    }
+  }
+  return { hasAny };
+}
+
 function throughView({ select }: View, inserts: Inserts): Inserts {
-  const { key, rising, growing, changing, version, deleted } = inserts;
+  const { key, rising, growing, changing, creationTimes, version, deleted } = inserts;
   const passedOn = (names: string[]): string[] => names.flatMap((name) => outputName(select, name) ?? []);
-  const { aliases, all } = changingNames(select, changing);
+  const { aliases } = changingNames(select, changing);
   const keyNames = key?.map((name) => outputName(select, name));
-  // A tombstone has no values in most columns, so a condition may drop it.
-  const { PREWHERE, WHERE, HAVING } = splitAtKeywords(select, QUERY_PARTS);
-  const [tested] = [PREWHERE, WHERE, HAVING].flatMap((each) => testedColumn(each ?? '', all, rising) ?? []);
+  const { hasAny: hasCondition, tested } = conditionsOf(select, inserts);
+  const others = changing.filter((name) => !creationTimes.includes(name));
+  const madeOfOthers = changingNames(select, others).aliases;
   return {
     key: keyNames?.every((name) => name !== undefined) ? keyNames : undefined,
     rising: passedOn(rising),
     growing: passedOn(growing),
     changing: [...passedOn(changing), ...aliases],
+    creationTimes: [...passedOn(creationTimes), ...aliases.filter((name) => !madeOfOthers.includes(name))],
     conditionOn: inserts.conditionOn ?? tested,
     version: outputName(select, version),
-    deleted: (PREWHERE ?? WHERE ?? HAVING) ? undefined : outputName(select, deleted),
+    // A tombstone has no values in most columns, so a condition may drop it.
+    deleted: hasCondition ? undefined : outputName(select, deleted),
   };
 }
 
@@ -163,7 +200,7 @@ function faultOf(
   const newRowWins = versionGrows(target, rows.growing);
   const moving = inputsOf(partitionKeyOf(target), target).find((column) =>
     rows.changing.includes(column.name)
-      ? !(newRowWins && isNamedForCreation(column))
+      ? !(newRowWins && (isNamedForCreation(column) || rows.creationTimes.includes(column.name)))
       : isVolatile(column.defaultExpression),
   );
   if (moving)

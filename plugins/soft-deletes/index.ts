@@ -4,8 +4,6 @@ import { decimalText, jsonText } from '../common/extended-json.js';
 
 /** How applications say "not deleted". */
 const NO = /^(|-?0(\.0*)?|false|f|no|n|null|\[\]|\{\})$/i;
-/** Text that clearly says "deleted": a yes, or text that starts with a digit, as a time does. */
-const YES = /^(true|t|yes|y|deleted)$|^\d/i;
 
 function textOf({ source, type, at }: Walker): string {
   if (type === Type.String) return source.string(at);
@@ -23,14 +21,4 @@ export function softDeletes(field: string, equals?: readonly string[]): (batch: 
     const walker = new Walker(new Source(batch.bytes));
     return batch.deleting((row) => walker.find(batch.offsets[row]!, path) && meansDeleted(textOf(walker)));
   };
-}
-
-/** Counts the documents whose `field` is a word that is neither a yes nor a no, such as `active`. */
-export function countUnclearFlags(field: string, batch: Batch): number {
-  const path = pathOf(...field.split('.'));
-  const walker = new Walker(new Source(batch.bytes));
-  const isUnclear = (text: string): boolean => !NO.test(text) && !YES.test(text);
-  return batch.offsets.filter(
-    (start) => walker.find(start, path) && walker.type === Type.String && isUnclear(textOf(walker)),
-  ).length;
 }

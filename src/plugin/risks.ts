@@ -33,6 +33,7 @@ export const COMMON_RISKS: readonly string[] = [
   'hidden-field-lookalike',
   'hiding-changed',
   'source-replaced',
+  'filter-changed',
   // Keys or cursor values that the job hides may be in Temporal's history.
   'temporal-hidden-values',
   // Documents or their changes may not arrive.

@@ -286,6 +286,8 @@ export function reconcile(
     }
     return { state: current, keepsFingerprints: findings.length + reasons.length === 0, findings };
   }
+  // A new label that has no rows yet would never get the documents behind the watermark.
+  const mayAdopt = !tables.some((table) => isRelabelled(table) && table.empty);
   return afresh(
     adopt
       ? {
@@ -296,7 +298,7 @@ export function reconcile(
       : {
           level: 'fatal',
           message: `The saved watermark belongs to other data: ${changes.join(', and ')}.`,
-          fix: 'To load everything again, use `sync state reset`. To keep the watermark, run with --adopt-state.',
+          fix: `To load everything again, use \`sync state reset\`.${mayAdopt ? ' To keep the watermark, run with --adopt-state.' : ''}`,
         },
   );
 }

@@ -155,7 +155,7 @@ async function relabelled(s: Scenario, writer: object) {
   const job = s.job({ writer: { ...writer, source: 'europe' } });
   const message = await refusal(s, job);
   expect(message).toContain(LABEL_CHANGED);
-  expect(message).not.toContain('emptied');
+  expect(message).not.toMatch(/emptied|adopt-state/);
   await reset(s, job);
   expect(await refusal(s, job)).toContain(LABEL_CHANGED);
   return { job, message };

@@ -43,6 +43,7 @@ test.each([
   ['emial', 'email'],
   ['taxNubmer', 'taxNumber'],
   ['profile.taxNumber', 'taxNumber'],
+  ['phone', 'phoneNumber'],
 ])('`optional` does not allow %s where the documents have %s', async (path, meant) => {
   const s = await scenario();
   await seed(s, people([1], meant));
@@ -106,7 +107,7 @@ test('an empty collection is judged when it fills', async () => {
 test('among many collections, one that lacks the field runs, and one that spells it otherwise does not', async () => {
   const s = await scenario();
   await seed(s, people([1]), 'users');
-  await seed(s, dated([1]), 'logs');
+  await seed(s, [{ ...dated([1])[0], notify: { email: true } }], 'logs');
   await seed(s, people([1], 'eMail'), 'leads');
 
   const { json } = await s.run(s.job({ reader: { collections: ['*'] }, transform: [mask()] }));

@@ -135,6 +135,7 @@ test("a misspelt field in the reader's filter, in its projection or in `deletes`
       { reader: { filter: { $or: [{ deleted_at: null }, { status: 'open' }] } } },
       '`deletedAt` for `deleted_at`',
     ],
+    [{ reader: { filter: { phase: 'paid' } } }, 'filter matches none'],
     [{ reader: { projection: ['stauts'] } }, '`status` for `stauts`'],
     [{ deletes: { field: 'deleted_at' } }, '`deletedAt` for `deleted_at`'],
   ];
@@ -143,6 +144,22 @@ test("a misspelt field in the reader's filter, in its projection or in `deletes`
   // A field that no document has yet, in any spelling, is no mistake.
   const reader = { filter: { isTest: { $ne: true }, archived: null }, projection: ['status', 'coupon'] };
   expect(await succeed(s, s.job({ reader, deletes: { field: 'gone' } }))).toMatchObject({ written: 1 });
+});
+
+test('the advice for a misspelt filter also removes the rows that it has let through', async () => {
+  const s = await scenario();
+  await seed(s, [order(1, { status: 'paid' }), order(2, { status: 'void' })]);
+  const reader = { filter: { stauts: { $ne: 'void' } } };
+  await succeed(s, s.job({ reader, accept: ['field-absent'] }));
+  expect(await refusal(s, s.job({ reader }))).toContain('use `sync state reset`, and run once with --full');
+
+  const job = s.job({ reader: { filter: { status: { $ne: 'void' } } } });
+  await s.cli(['state', 'reset', job, '--yes']);
+  expect(await refusal(s, job)).toMatch(/--full.*accept: \[filter-changed\]/);
+  await succeed(s, job, '--full');
+
+  expect(await column(s, 'status')).toEqual(['paid']);
+  await succeed(s, job);
 });
 
 test('a declared field that no document has is refused only if its column would make values up', async () => {

@@ -165,6 +165,11 @@ test.each([
     'ENGINE = ReplacingMergeTree PARTITION BY n ORDER BY _id AS SELECT _id, n FROM orders',
   ],
   ['tests a field', `${REPLACING} AS SELECT _id, n FROM orders WHERE n = 5`],
+  ['tests a field in a subquery', `${REPLACING} AS SELECT * FROM (SELECT _id, n FROM orders WHERE n = 5)`],
+  [
+    'tests a field in a WITH query',
+    `${REPLACING} AS WITH chosen AS (SELECT _id, n FROM orders WHERE n = 5) SELECT * FROM chosen`,
+  ],
   ['tests an alias of a field', `${REPLACING} AS SELECT _id, n * 2 AS twice FROM orders WHERE twice > 4`],
   [
     'tests an upper end of the cursor',
@@ -183,6 +188,7 @@ test.each([
 test.each([
   `${REPLACING} AS SELECT _id, n FROM orders WHERE _id % 2 = 1 AND NOT _deleted`,
   `${REPLACING} AS SELECT _id, n FROM orders WHERE updateDate >= '2024-01-01' AND _id = 1 ORDER BY n`,
+  `${REPLACING} AS SELECT _id, n FROM orders WHERE updateDate >= toDateTime64('2024-01-01', 3) AND _id = 1`,
   'ENGINE = ReplacingMergeTree PARTITION BY odd ORDER BY _id AS SELECT _id, n, _id % 2 AS odd FROM orders WHERE odd',
 ])('a view whose condition no update can make false is right: %s', async (view) => {
   const s = await withTable(GOOD);
@@ -191,6 +197,19 @@ test.each([
   await update(s);
   await succeed(s, s.job());
   expect(await column(s, 'n', 'derived')).toEqual([1]);
+});
+
+test('a full copy may be partitioned by the time of creation, and so may a view that makes a day of it', async () => {
+  const engine = 'ReplacingMergeTree(updateDate) PARTITION BY toYYYYMM(createdAt) ORDER BY _id';
+  const s = await withTable(engine, `${COLUMNS}, createdAt DateTime`);
+  await s.orders.updateMany({}, { $set: { createdAt: at(0) } });
+  await s.sql(`CREATE MATERIALIZED VIEW derived ENGINE = ${engine.replace('createdAt', 'day')}
+    AS SELECT _id, n, updateDate, toDate(createdAt) AS day FROM orders`);
+  const job = s.job({ incremental: null });
+  await succeed(s, job);
+  await update(s);
+  await succeed(s, job);
+  for (const table of ['orders', 'derived']) expect(await column(s, 'n', table)).toEqual([5, 1, 5]);
 });
 
 test('a condition counts further down a chain, and under a full copy unless preSql empties the target', async () => {

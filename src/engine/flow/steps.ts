@@ -83,9 +83,7 @@ export async function openSteps(
   contexts: Contexts,
 ): Promise<Steps> {
   const flag =
-    deletes?.field === undefined
-      ? undefined
-      : (await loadSoftDeletes()).softDeletes(deletes.field, deletes.equals);
+    deletes?.field === undefined ? undefined : (await loadSoftDeletes())(deletes.field, deletes.equals);
   const guard = guarded && (await openSpellingGuard(guarded));
   const steps = await Promise.all(
     placed.map(async (node) => {

@@ -140,9 +140,11 @@ class HiddenFieldCheck {
     const path = withoutPositions(hidden.path);
     const names = namesIn(documents);
     if (names.includes(path)) return undefined;
+    // A flag such as `notify.email` holds nothing to hide.
+    const isFlag = (name: string): boolean => documents.some((fields) => fields.get(name) === 'Boolean');
     return names
       .filter((name) => isInClear(name, this.exposure))
-      .find((name) => isNear(name, path) || (before === undefined && endsAlike(name, path)));
+      .find((name) => isNear(name, path) || (before === undefined && endsAlike(name, path) && !isFlag(name)));
   }
 
   /** A path may be absent if it is `optional`, or is meant for another stream. It may still be a mistake. */
@@ -171,11 +173,15 @@ class HiddenFieldCheck {
   }
 
   private lookalikeFinding({ node, path }: HiddenPath, other: string): Finding {
+    // A stream that has rows would have to be loaded again if its steps hid more.
+    const place = this.source.pipeline.manyStreams
+      ? ' Under `streams`, a step or an `accept` line can be for this stream alone.'
+      : '';
     return {
       level: 'fatal',
       rule: LOOKALIKE,
       message: `Documents of ${this.source.stream.source.name} have ${other}, which would be copied in clear. It looks like another name for ${path}, which ${nodeTitle(this.source, node)} hides.`,
-      fix: `Hide ${other} too.`,
+      fix: `Hide ${other} too, or in its place if ${path} is a mistake.${place}`,
     };
   }
 }

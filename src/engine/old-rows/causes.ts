@@ -1,5 +1,5 @@
-// Finds why the rows that earlier runs have written are wrong: they hold values that the job now hides, or they come
-// from a source that has since been replaced.
+// Finds why the rows that earlier runs have written are wrong: they hold values that the job now hides, they come
+// from a source that has since been replaced, or they were chosen by another filter.
 import { cursorType, isBefore } from '../../plugin/cursor.js';
 import type { Finding } from '../../plugin/errors.js';
 import { listed } from '../../plugin/text.js';
@@ -44,6 +44,20 @@ export function replacementCause({ pipeline, stream }: InspectedSource, branch: 
   return {
     rule: 'source-replaced',
     message: `${stream.source.name} was dropped and made again, or restored, so ${branch.destination.endpoint.name} may hold rows that it no longer has.`,
+  };
+}
+
+/** A full copy often has a filter that moves on with each run, so that its rows add up. */
+export function filterChange(
+  { pipeline, stream }: InspectedSource,
+  { destination }: Branch,
+  { state: { identity } }: Earlier,
+): Cause | undefined {
+  if (!pipeline.incremental || !identity || !samePlace(identity.source, stream.source)) return undefined;
+  if (stream.filter === null || stream.filter === identity.filter) return undefined;
+  return {
+    rule: 'filter-changed',
+    message: `The reader's filter has changed, so ${destination.endpoint.name} may hold rows that it now leaves out. They would never be updated.`,
   };
 }
 

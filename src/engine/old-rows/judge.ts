@@ -9,6 +9,7 @@ import type { InspectedSource } from '../inspect.js';
 import { assumedHidingWarning, mayPredateRecord } from './assumed-hiding.js';
 import {
   type Cause,
+  filterChange,
   hiddenBefore,
   HIDING,
   hidingChange,
@@ -90,9 +91,11 @@ export async function judgeOldRows(
   const misfit = hidesMore && isOpen(HIDING) && textRefusal(hidesMore, branch, hiding);
   if (misfit) return untouched(misfit);
   const isReplaced = !adoptState && earlier !== undefined && wasSourceReplaced(source, earlier);
-  const causes = [hidesMore, isReplaced ? replacementCause(source, branch) : undefined].filter(
-    (cause) => cause !== undefined,
-  );
+  const causes = [
+    hidesMore,
+    isReplaced ? replacementCause(source, branch) : undefined,
+    earlier && !adoptState ? filterChange(source, branch, earlier) : undefined,
+  ].filter((cause) => cause !== undefined);
 
   const newRules = [...causes.map(({ rule }) => rule), ...(isAsked ? [HIDING] : [])].filter(isOpen);
   const hasNewCause = newRules.length > 0;

@@ -18,6 +18,8 @@ export interface Expectation {
   fields: ExpectedField[];
   /** What to do if some documents have `field`, and others have `other` in its place. */
   fixIfMixed: (other: string, field: string) => string;
+  /** Set for the reader's filter. State belongs to one filter, so correcting it takes a reset. */
+  isFilter?: boolean;
   sample?: SampleOptions;
   destination?: Destination;
 }
@@ -41,7 +43,10 @@ function ofReader({ pipeline, stream }: InspectedSource): Expectation[] {
     sample: { unfiltered: true },
   });
   return [
-    part("the reader's filter", stream.comparisons?.map(({ field }) => field) ?? [], nameBoth),
+    {
+      ...part("the reader's filter", stream.comparisons?.map(({ field }) => field) ?? [], nameBoth),
+      isFilter: true,
+    },
     part("the reader's projection", stream.hides?.keeps ?? [], nameBoth),
     part(
       '`deletes.field`',

@@ -1,9 +1,10 @@
 // Checks that the fields which a job looks for are spelt as the documents spell them. With a wrong name, a column
 // gets its default in every row, or a filter matches the wrong documents. The first run of a job takes a whole
 // sample, a later run looks at the newest documents, and an idle run reads nothing.
-import type { Finding } from '../../plugin/errors.js';
+import type { Finding, Problem } from '../../plugin/errors.js';
 import { type Shape, typeAt } from '../../plugin/shape.js';
 import { isSimilar, lettersOf } from '../../plugin/similar-names.js';
+import { listed } from '../../plugin/text.js';
 import type { ExpectedField } from '../../plugin/writer.js';
 import type { CheckedFields, StreamState } from '../../state/stream-state.js';
 import type { Branch } from '../branches.js';
@@ -51,17 +52,20 @@ function lookalikesIn(
 
 function refusal(
   { stream, saved }: InspectedSource,
-  { title, fixIfMixed }: Expectation,
+  { title, fixIfMixed, isFilter }: Expectation,
   { expected, other, isMixed }: Lookalike,
 ): Finding {
   const { field } = expected;
   const having = `${isMixed ? 'Some documents' : 'The documents'} of ${stream.source.name} have ${other}`;
   const fix = isMixed ? fixIfMixed(other, field) : expected.fixFor(other)!;
-  const reload = saved.state.watermark === null ? '' : ' Then run once with --full, to correct earlier rows.';
+  const reset = isFilter ? 'use `sync state reset`, and ' : '';
+  const reload =
+    saved.state.watermark === null ? '' : ` Then ${reset}run once with --full, to correct earlier rows.`;
+  const harm = isFilter ? 'match the wrong documents' : 'get no value from them';
   return {
     level: 'fatal',
     rule: RULE,
-    message: `${having}, but ${title} expects ${field}, so it would get no value from them.`,
+    message: `${having}, but ${title} expects ${field}, so it would ${harm}.`,
     fix: fix + reload,
   };
 }
@@ -121,17 +125,30 @@ class FieldCheck {
     documents: readonly Fields[],
   ): Promise<Finding[]> {
     const { pipeline, saved, stream } = this.source;
-    const { title, destination } = all;
-    const isFirstLoad = destination?.empty === true && saved.state.syncedThrough === null;
-    if (!isFirstLoad || pipeline.manyStreams || documents.length === 0) return [];
+    if (pipeline.manyStreams || saved.state.syncedThrough !== null || documents.length === 0) return [];
     const findings: Finding[] = [];
-    for (const { field, fixIfAbsent } of fields) {
-      if (!fixIfAbsent || documents.some((document) => document.has(withoutPositions(field)))) continue;
-      if ((await this.search(all, field)).length > 0) continue;
-      const message = `No document of ${stream.source.name} has ${field}, so ${title} would get a made-up value for it in every row.`;
-      findings.push({ level: 'fatal', rule: RULE, message, fix: fixIfAbsent });
+    for (const expected of fields) {
+      const { field } = expected;
+      if (documents.some((document) => document.has(withoutPositions(field)))) continue;
+      const problem = await this.harmIfAbsent(all, expected, documents);
+      if (!problem || (await this.search(all, field)).length > 0) continue;
+      const message = `No document of ${stream.source.name} has ${field}, ${problem.message}`;
+      findings.push({ level: 'fatal', rule: RULE, message, fix: problem.fix });
     }
     return findings;
+  }
+
+  /** An absent field is no fault by itself, since documents may get it later. */
+  private async harmIfAbsent(
+    { node, title, destination, isFilter }: Expectation,
+    { fixIfAbsent }: ExpectedField,
+    documents: readonly Fields[],
+  ): Promise<Problem | undefined> {
+    if (fixIfAbsent && destination?.empty)
+      return { message: `so ${title} would get a made-up value for it in every row.`, fix: fixIfAbsent };
+    if (!isFilter || (await this.samples.at(node)).length > 0) return undefined;
+    const fix = `Correct the filter. The documents have ${listed(namesIn(documents), 20)}.`;
+    return { message: `and ${title} matches none.`, fix };
   }
 
   /** A job that accepts the risk is not refused whatever is found, so it is spared the search. */

@@ -54,9 +54,10 @@ export function isNear(name: string, path: string): boolean {
   return isSimilar(name, path) || folded(name).slice(0, -1) === folded(path);
 }
 
-/** Whether the paths end in the same name, as `email` and `contact.email` do. */
+/** Whether the paths end in a name for the same thing, as `email`, `contact.email` and `emailAddress` do. */
 export function endsAlike(a: string, b: string): boolean {
-  return lastName(a) === lastName(b);
+  const subject = (path: string): string => lastName(path).replace(/(?<=.)(number|address)$/, '');
+  return subject(a) === subject(b);
 }
 
 /** Whether the last name of `longer` contains that of `path`, as `contact.emailAddress` does that of `email`. */
