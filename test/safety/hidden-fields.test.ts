@@ -150,6 +150,16 @@ test('a short name with one letter replaced is another field, and one with a let
   expect(await refusal(s, job)).toContain('Hide names too');
 });
 
+test.each([
+  ['_email', 'email'],
+  ['spin', 'pin'],
+  ['phone2', 'phone1'],
+])('%s in place of the hidden %s is refused', async (other, path) => {
+  const s = await scenario();
+  await seed(s, [...people([1], path), ...people([2], other)]);
+  expect(await refusal(s, s.job({ transform: [mask({ fields: [path] })] }))).toContain(`Hide ${other} too`);
+});
+
 test('a field that comes and goes does not stop the job', async () => {
   const s = await scenario();
   await seed(s, [...dated([1]), { ...dated([2])[0], resetToken: 'abc' }]);

@@ -1,4 +1,5 @@
 // Which fields some documents have, and which of them may be a hidden field under another name.
+import { distance } from 'fastest-levenshtein';
 import type { Batch } from '../../plugin/batch.js';
 import { folded } from '../../plugin/hiding.js';
 import { isSimilar } from '../../plugin/similar-names.js';
@@ -48,8 +49,18 @@ export function isSpeltAlike(a: string, b: string): boolean {
   return folded(a) === folded(b);
 }
 
-/** Whether `name` may be a slip for `path`, or has one more character at its end. `_id` is never taken for `id`. */
+/** In a short name, a replaced letter makes another word, as in `name` and `game`. */
+function differsByOneCharacter(name: string, path: string): boolean {
+  const shortest = folded(name).length === folded(path).length ? 5 : 4;
+  return lastName(name).length >= shortest && distance(folded(name), folded(path)) <= 1;
+}
+
+/**
+ * Whether `name` may hold what the job hides as `path`. This takes in more names than `isSimilar` does, such as those
+ * with another digit, because a miss would leak a value. `_id` is never taken for `id`.
+ */
 export function isNear(name: string, path: string): boolean {
+  if (differsByOneCharacter(name, path)) return true;
   if (name.startsWith('_') !== path.startsWith('_')) return false;
   return isSimilar(name, path) || folded(name).slice(0, -1) === folded(path);
 }
