@@ -65,7 +65,8 @@ export async function inspectBranches(
   const knows = (endpoint: Endpoint, rowLabel?: string): boolean => {
     if (options.adoptState) return true;
     const saved = knownAs(endpoint);
-    return saved !== undefined && (rowLabel === undefined || rowLabel === (saved.rowLabel ?? rowLabel));
+    if (!saved) return false;
+    return rowLabel === undefined || saved.rowLabel === undefined || rowLabel === saved.rowLabel;
   };
 
   const inspectBranch = async (node: FlowNode): Promise<Branch> => {

@@ -1,6 +1,5 @@
 // Rows that were written before a job began to hide a value must not keep it.
-import { createHash } from 'node:crypto';
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { faults, scenario, waitFor } from '../support/index.js';
@@ -18,17 +17,8 @@ import {
   streamOf,
   succeed,
 } from '../support/steps.js';
-import { isOnDisk, mask, people } from './hiding-steps.js';
-
-const PRIVATE = 'private.example';
-const masked = { transform: [mask()] };
-
-/** Three people are copied in clear, and then the first one's document is deleted. */
-async function copiedInClear(s: Scenario, job: object = {}) {
-  await seed(s, people([1, 2, 3]));
-  await succeed(s, s.job({ ...job }));
-  await s.orders.deleteOne({ _id: 1 as never });
-}
+import { importEdited } from './edited-state.js';
+import { copiedInClear, isOnDisk, mask, masked, people, PRIVATE } from './hiding-steps.js';
 
 test.each([
   ['a cursor', {}],
@@ -206,13 +196,7 @@ test('state without a record of hiding goes on with `secret: none`, and refuses 
   // The first release saved this for the same steps, written without `keepKey` and `secret`.
   destination.mapping = '77c0066b9effbbe5ef15878d455b7eb4';
   delete destination.hiding;
-  const sorted = (_: string, value: unknown) =>
-    value?.constructor === Object
-      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : value;
-  exported.checksum = createHash('sha256').update(JSON.stringify(exported.streams, sorted)).digest('hex');
-  writeFileSync(join(s.folder, 'old.json'), JSON.stringify(exported));
-  expect((await s.cli(['state', 'import', job, 'old.json'])).status).toBe(0);
+  await importEdited(s, job, exported);
 
   await refusal(s, s.job({ transform: [...steps, mask()] }));
   const { streams } = await succeed(s, s.job({ transform: steps }));

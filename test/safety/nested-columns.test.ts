@@ -1,9 +1,7 @@
-import { createHash } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { scenario } from '../support/index.js';
 import { at, column, seed, succeed } from '../support/steps.js';
+import { importEdited } from './edited-state.js';
 
 const NESTED = 'Nested(sku String, qty Int32)';
 /** What an earlier release saved for that column in the run that created the table. */
@@ -66,11 +64,7 @@ test('a table and a state from an earlier release, which copied the array to _ex
   await succeed(s, job);
   const exported = (await s.cli(['state', 'export', job])).stdout;
   const earlier = JSON.parse(exported.replace(/("mapping": ?")\w{16}/g, `$1${FIRST_RUN_MAPPING}`));
-  // The checksum is taken over the streams with their keys sorted.
-  const keys = [...exported.matchAll(/"([^"]*)":/g)].map(([, key]) => key!).sort();
-  earlier.checksum = createHash('sha256').update(JSON.stringify(earlier.streams, keys)).digest('hex');
-  writeFileSync(join(s.folder, 'earlier.json'), JSON.stringify(earlier));
-  expect((await s.cli(['state', 'import', job, 'earlier.json'])).status).toBe(0);
+  await importEdited(s, job, earlier);
   await s.sql(`INSERT INTO orders SELECT * REPLACE (
     '${JSON.stringify({ lines: ORDERS[0]!.lines })}' AS _extra, _version + 1 AS _version) FROM orders WHERE _id = 1`);
 

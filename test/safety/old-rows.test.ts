@@ -1,24 +1,14 @@
 // The removal of old rows must finish or be refused, and must never take rows that the user has not given up.
-import { createHash } from 'node:crypto';
-import { rmSync, writeFileSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { faults, scenario, waitFor } from '../support/index.js';
 import { SQL_KINDS, sqlDatabase } from '../support/sql.js';
 import { at, column, ids, refusal, type Scenario, seed, succeed } from '../support/steps.js';
-import { isOnDisk, mask, people } from './hiding-steps.js';
+import { importEdited } from './edited-state.js';
+import { copiedInClear, isOnDisk, mask, masked, people, PRIVATE } from './hiding-steps.js';
 
 type Proxy = Awaited<ReturnType<Scenario['proxyClickHouse']>>;
-
-const PRIVATE = 'private.example';
-const masked = { transform: [mask()] };
-
-/** Three people are copied in clear, and then the first one's document is deleted. */
-async function copiedInClear(s: Scenario, job: object = {}) {
-  await seed(s, people([1, 2, 3]));
-  await succeed(s, s.job({ ...job }));
-  await s.orders.deleteOne({ _id: 1 as never });
-}
 
 /** Starts a run, and holds back its requests that match `query` until `release()`. */
 async function heldAt(s: Scenario, proxy: Proxy, query: RegExp, ...args: string[]) {
@@ -37,13 +27,7 @@ async function asFirstRelease(s: Scenario, job: string) {
   const { state } = exported.streams[0];
   delete state.destinations[0].hiding;
   delete state.oldRowsRetired;
-  const sorted = (_: string, value: unknown) =>
-    value?.constructor === Object
-      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : value;
-  exported.checksum = createHash('sha256').update(JSON.stringify(exported.streams, sorted)).digest('hex');
-  writeFileSync(join(s.folder, 'old.json'), JSON.stringify(exported));
-  expect((await s.cli(['state', 'import', job, 'old.json'])).status).toBe(0);
+  await importEdited(s, job, exported);
 }
 
 describe('a mask that was added under the first release', () => {

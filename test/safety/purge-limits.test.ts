@@ -5,9 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { scenario } from '../support/index.js';
 import { SQL_KINDS, sqlDatabase } from '../support/sql.js';
 import { ids, refusal, seed, succeed } from '../support/steps.js';
-import { mask, people } from './hiding-steps.js';
-
-const masked = { transform: [mask()] };
+import { masked, people } from './hiding-steps.js';
 
 test("a table without a key is not emptied, since another job's rows look the same", async () => {
   const s = await scenario();

@@ -4,6 +4,7 @@ import type { Finding } from '../../plugin/errors.js';
 import { nodeOf } from '../../job/declared.js';
 import { type FieldType, typeAt } from '../../plugin/shape.js';
 import { type Comparison, VALUE_TYPES, type ValueType } from '../../plugin/value-types.js';
+import { seenTypes } from './seen-types.js';
 import type { Examined, SourceFacts } from './source-checks.js';
 
 const RULE = 'filter-type';
@@ -70,17 +71,14 @@ function ofSteps(source: SourceFacts): Placed[] {
 
 /** The field's types, with one of the compared types among them if any document has it. */
 async function typesOf(source: SourceFacts, { field, types }: Comparison): Promise<ValueType[]> {
-  const { reader, stream, saved, pipeline } = source;
+  const { reader, stream, pipeline } = source;
   const declared = DECLARED[typeAt(stream, field) as FieldType];
   if (declared) return [declared];
-  const ask = async (among?: readonly ValueType[]): Promise<ValueType[]> =>
-    (await reader.fieldTypes?.(stream.name, field, among)) ?? [];
-
-  // A search of the whole stream is made only for a new job, and before a refusal.
-  let found = await ask();
-  if (found.length === 0 && !saved.state.identity) found = await ask(VALUE_TYPES);
+  const found = await seenTypes(source, field);
   const isDoubtful = found.length > 0 && !found.some((type) => types.includes(type));
-  return isDoubtful && !pipeline.accept.includes(RULE) ? [...found, ...(await ask(types))] : found;
+  if (!isDoubtful || pipeline.accept.includes(RULE)) return found;
+  // The whole stream is searched before a refusal.
+  return [...found, ...((await reader.fieldTypes?.(stream.name, field, types)) ?? [])];
 }
 
 function mismatch({ place, field, types }: Placed, has: ValueType, stream: string): Finding {
