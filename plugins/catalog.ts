@@ -1,17 +1,17 @@
 // The built-in plugins. Each is loaded only when it is asked for.
-import type { CollectorPlugin } from '../src/plugin/collector.js';
+import type { CollectorPlugin } from '../src/plugin/state/collector.js';
 import type { Batch, HookPlugin, ReaderPlugin, TransformPlugin, WriterPlugin } from '../src/plugin/index.js';
-import type { StorePlugin } from '../src/plugin/store.js';
+import type { StorePlugin } from '../src/plugin/state/store.js';
 
 type Load<Plugin> = () => Promise<Plugin>;
 
 export const readers: Record<string, Load<ReaderPlugin>> = {
-  file: async () => (await import('./file/read/index.js')).reader,
+  file: async () => (await import('./file/reader/index.js')).reader,
   generate: async () => (await import('./generate/index.js')).reader,
-  mongodb: async () => (await import('./mongodb/index.js')).reader,
-  clickhouse: async () => (await import('./clickhouse/read/index.js')).reader,
-  mysql: async () => (await import('./mysql/index.js')).reader,
-  postgres: async () => (await import('./postgres/index.js')).reader,
+  mongodb: async () => (await import('./mongodb/reader/index.js')).reader,
+  clickhouse: async () => (await import('./clickhouse/reader/index.js')).reader,
+  mysql: async () => (await import('./sql/mysql/index.js')).reader,
+  postgres: async () => (await import('./sql/postgres/index.js')).reader,
 };
 
 export const transforms: Record<string, Load<TransformPlugin>> = {
@@ -33,12 +33,12 @@ export const transforms: Record<string, Load<TransformPlugin>> = {
 };
 
 export const writers: Record<string, Load<WriterPlugin>> = {
-  clickhouse: async () => (await import('./clickhouse/index.js')).writer,
-  file: async () => (await import('./file/write/index.js')).writer,
+  clickhouse: async () => (await import('./clickhouse/writer/index.js')).writer,
+  file: async () => (await import('./file/writer/index.js')).writer,
   stdout: async () => (await import('./stdout/index.js')).writer,
-  mongodb: async () => (await import('./mongodb/write/index.js')).writer,
-  mysql: async () => (await import('./mysql/index.js')).writer,
-  postgres: async () => (await import('./postgres/index.js')).writer,
+  mongodb: async () => (await import('./mongodb/writer/index.js')).writer,
+  mysql: async () => (await import('./sql/mysql/index.js')).writer,
+  postgres: async () => (await import('./sql/postgres/index.js')).writer,
 };
 
 export const hooks: Record<string, Load<HookPlugin>> = {

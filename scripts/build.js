@@ -29,8 +29,8 @@ const { output } = await build({
     program: 'src/cli/program.ts',
     index: 'src/index.ts',
     plugin: 'src/plugin/index.ts',
-    'resolve-hook': 'src/job/resolve-hook.ts',
-    worker: 'src/engine/threads/worker.ts',
+    'resolve-hook': 'src/job/plugins/resolve-hook.ts',
+    worker: 'src/engine/executors/threads/worker.ts',
     'runner-main': 'src/schedule/runner-main.ts',
   },
   platform: 'node',
@@ -45,7 +45,7 @@ writeFileSync('dist/LICENSES.txt', [...joined].sort().map(licenceOf).join('\n\n\
 
 // Apart, since Temporal's sandbox takes none of Node's modules, which a shared chunk might import.
 await build({
-  input: { 'temporal-workflow': 'src/engine/temporal/workflow.ts' },
+  input: { 'temporal-workflow': 'src/temporal/worker/workflow.ts' },
   external,
   output: { dir: 'dist' },
 });

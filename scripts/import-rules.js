@@ -13,7 +13,7 @@ const SERVICES = [...CORE, 'src/bundle/', 'src/schedule/', 'src/web/'];
  */
 const LAYERS = [
   ['src/plugin/', ['src/plugin/']],
-  ['src/job/plugins.ts', ['src/plugin/', 'src/job/', 'plugins/catalog.js']],
+  ['src/job/plugins/plugins.ts', ['src/plugin/', 'src/job/', 'plugins/catalog.js']],
   ['src/job/', ['src/plugin/', 'src/job/']],
   ['src/state/', ['src/plugin/', 'src/state/']],
   ['src/engine/', CORE],

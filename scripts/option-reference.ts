@@ -2,8 +2,8 @@
 import { join } from 'node:path';
 import { markdownTable } from 'markdown-table';
 import { format, resolveConfig } from 'prettier';
-import { type OptionEntry, optionList } from '../src/job/option-list.js';
-import { KINDS, PLUGINS } from '../src/job/plugins.js';
+import { type OptionEntry, optionList } from '../src/job/plugins/option-list.js';
+import { KINDS, PLUGINS } from '../src/job/plugins/plugins.js';
 import { hookSchema, jobSchema } from '../src/job/schema.js';
 import { ROOT } from './paths.js';
 

@@ -1,12 +1,12 @@
 // The library. Whatever is exported here stays.
-import type { Observer, RunOptions as EngineOptions } from './engine/context.js';
-import { emptyRunResult, ending, type RunResult } from './engine/result.js';
-import { runJob } from './engine/run-job.js';
-import { synchronize } from './engine/synchronize.js';
+import type { Observer, RunOptions as EngineOptions } from './engine/runtime/context.js';
+import { emptyRunResult, ending, type RunResult } from './engine/runtime/result.js';
+import { runJob } from './engine/commands/run.js';
+import { synchronize } from './engine/load/synchronize.js';
 import { loadJob } from './job/load.js';
 import { statePath } from './job/state-path.js';
 
-export type { RunResult, StreamResult } from './engine/result.js';
+export type { RunResult, StreamResult } from './engine/runtime/result.js';
 export { SyncError } from './plugin/errors.js';
 
 export interface RunOptions extends Omit<EngineOptions, 'byKeyOnly'> {

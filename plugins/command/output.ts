@@ -1,6 +1,6 @@
 import type { Readable } from 'node:stream';
 import type { HookContext } from '../../src/plugin/index.js';
-import { counted } from '../../src/plugin/text.js';
+import { counted } from '../../src/plugin/helpers/text.js';
 
 const MOST_LINES = 200;
 const LONGEST_LINE = 2000;

@@ -1,9 +1,9 @@
 import { Binary } from 'bson';
 import { type Field, SyncError } from '../../src/plugin/index.js';
-import { grouped } from '../../src/plugin/text.js';
-import { type Constant, fieldOf } from '../common/from-text/column-options.js';
-import { unitsOf } from '../common/from-text/numbers.js';
-import { constantValue, fromOption, parserOf, timesOf } from '../common/from-text/values.js';
+import { grouped } from '../../src/plugin/helpers/text.js';
+import { type Constant, fieldOf } from '../common/convert/from-text/column-options.js';
+import { unitsOf } from '../common/convert/from-text/numbers.js';
+import { constantValue, fromOption, parserOf, timesOf } from '../common/convert/from-text/values.js';
 import type { Column, Options } from './options.js';
 import { between, type Bits, bitsByRow } from './random.js';
 import { type Scale, scaleOf } from './scales.js';

@@ -1,7 +1,12 @@
 import { z } from 'zod';
 import { option } from '../../src/plugin/index.js';
-import { columnOptions, constant, hasUniqueNames, keyOption } from '../common/from-text/column-options.js';
-import { timeOptions } from '../common/times.js';
+import {
+  columnOptions,
+  constant,
+  hasUniqueNames,
+  keyOption,
+} from '../common/convert/from-text/column-options.js';
+import { timeOptions } from '../common/time/times.js';
 
 const sequence = z.union(
   [

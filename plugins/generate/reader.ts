@@ -7,7 +7,7 @@ import {
   type SplitRequest,
   type StreamInfo,
 } from '../../src/plugin/index.js';
-import { digestOf, LOCAL_ADDRESS } from '../common/identity.js';
+import { digestOf, LOCAL_ADDRESS } from '../common/connection/identity.js';
 import { type Maker, makerOf } from './columns.js';
 import type { Options } from './options.js';
 

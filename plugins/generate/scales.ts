@@ -1,11 +1,17 @@
 // The types whose values can be counted off, so that one rule gives their ranges and their sequences.
 import { Double } from 'bson';
 import { type Field, option } from '../../src/plugin/index.js';
-import { decimalValue, integerValue, unitsOf, unitsText } from '../common/from-text/numbers.js';
-import { parseInstant } from '../common/from-text/values.js';
-import { DAY } from '../common/iso-time.js';
-import { Misfit } from '../common/loss.js';
-import { instantAt, millisecondsOf, type TimeOptions, timestampValue, timeText } from '../common/times.js';
+import { decimalValue, integerValue, unitsOf, unitsText } from '../common/convert/from-text/numbers.js';
+import { parseInstant } from '../common/convert/from-text/values.js';
+import { DAY } from '../common/time/iso-time.js';
+import { Misfit } from '../common/convert/loss.js';
+import {
+  instantAt,
+  millisecondsOf,
+  type TimeOptions,
+  timestampValue,
+  timeText,
+} from '../common/time/times.js';
 
 export interface Scale {
   /** A value's text as a count of the type's smallest steps. */

@@ -1,6 +1,6 @@
 import type { Batch } from '../../src/plugin/index.js';
-import { pathOf, Source, Type, Walker } from '../common/bson.js';
-import { decimalText, jsonText } from '../common/extended-json.js';
+import { pathOf, Source, Type, Walker } from '../common/bson/view.js';
+import { decimalText, jsonText } from '../common/bson/extended-json.js';
 
 /** How applications say "not deleted". */
 const NO = /^(|-?0(\.0*)?|false|f|no|n|null|\[\]|\{\})$/i;

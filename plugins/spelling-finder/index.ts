@@ -1,6 +1,6 @@
-import { folded } from '../../src/plugin/hiding.js';
+import { folded } from '../../src/plugin/safety/hiding.js';
 import type { Batch } from '../../src/plugin/index.js';
-import { Source, Type, Walker } from '../common/bson.js';
+import { Source, Type, Walker } from '../common/bson/view.js';
 
 /** The bit that tells the cases of an ASCII letter apart. */
 const CASE_BIT = 0x20;

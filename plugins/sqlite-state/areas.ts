@@ -1,9 +1,9 @@
 // The private areas of a stream's nodes. JSON is stored as text, and bytes as a blob.
 import type { Database } from 'better-sqlite3';
 import { SyncError } from '../../src/plugin/index.js';
-import { labelOf } from '../../src/plugin/label.js';
-import type { AreaEntry, Change, StateStore, StreamKey } from '../../src/plugin/store.js';
-import { grouped } from '../../src/plugin/text.js';
+import { labelOf } from '../../src/plugin/state/label.js';
+import type { AreaEntry, Change, StateStore, StreamKey } from '../../src/plugin/state/store.js';
+import { grouped } from '../../src/plugin/helpers/text.js';
 import { OF_STREAM } from './database.js';
 
 interface Row {

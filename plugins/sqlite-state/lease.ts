@@ -1,6 +1,6 @@
 import type { Database } from 'better-sqlite3';
 import type { Json } from '../../src/plugin/index.js';
-import type { Change, Lease, LockHolder, StreamKey } from '../../src/plugin/store.js';
+import type { Change, Lease, LockHolder, StreamKey } from '../../src/plugin/state/store.js';
 import { saveAreas } from './areas.js';
 import { attempt, checksum, OF_STREAM } from './database.js';
 import { keepErasing } from './erasure.js';

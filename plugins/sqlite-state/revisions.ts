@@ -1,6 +1,6 @@
 import type { Database } from 'better-sqlite3';
 import { type Json, SyncError } from '../../src/plugin/index.js';
-import type { Change, Revision, StreamKey } from '../../src/plugin/store.js';
+import type { Change, Revision, StreamKey } from '../../src/plugin/state/store.js';
 import { checksum, OF_STREAM } from './database.js';
 import { pruneRevisions } from './retention.js';
 

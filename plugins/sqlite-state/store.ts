@@ -1,5 +1,5 @@
 import type { Database } from 'better-sqlite3';
-import type { Fingerprints } from '../../src/plugin/collector.js';
+import type { Fingerprints } from '../../src/plugin/state/collector.js';
 import type { Json } from '../../src/plugin/index.js';
 import type {
   AreaEntry,
@@ -11,7 +11,7 @@ import type {
   RunRecord,
   StateStore,
   StreamKey,
-} from '../../src/plugin/store.js';
+} from '../../src/plugin/state/store.js';
 import { readAreas } from './areas.js';
 import { attempt, checksum, OF_STREAM } from './database.js';
 import { SqliteLease } from './lease.js';

@@ -7,12 +7,12 @@ import {
   type Reject,
   type RejectedRow,
   type StateCollector,
-} from '../../src/plugin/collector.js';
+} from '../../src/plugin/state/collector.js';
 import { type CursorValue, highestOf, type Rank, rank } from '../../src/plugin/cursor.js';
-import { summaryOf } from '../../src/plugin/diagnosis.js';
+import { summaryOf } from '../../src/plugin/safety/diagnosis.js';
 import { Batch } from '../../src/plugin/index.js';
-import { pathOf, Source, Walker } from '../common/bson.js';
-import { cursorRank, cursorValue } from '../common/cursor-field.js';
+import { pathOf, Source, Walker } from '../common/bson/view.js';
+import { cursorRank, cursorValue } from '../common/read/cursor-field.js';
 import { Content } from './content.js';
 import { encodeEntries } from './fingerprint-table.js';
 import { Keys } from './keys.js';

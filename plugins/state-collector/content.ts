@@ -1,5 +1,5 @@
-import type { CollectRequest } from '../../src/plugin/collector.js';
-import { pathOf, Source, Walker } from '../common/bson.js';
+import type { CollectRequest } from '../../src/plugin/state/collector.js';
+import { pathOf, Source, Walker } from '../common/bson/view.js';
 import { Hash } from './hash.js';
 
 /** Hashes the part of a document that is written, which is the same whether or not the reader left the rest out. */

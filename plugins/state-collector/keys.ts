@@ -1,6 +1,6 @@
 import { Batch } from '../../src/plugin/index.js';
-import { documentOf, pathOf, Source, Walker } from '../common/bson.js';
-import { Output } from '../common/output.js';
+import { documentOf, pathOf, Source, Walker } from '../common/bson/view.js';
+import { Output } from '../common/bson/output.js';
 import { Hash } from './hash.js';
 
 /** Reads the key fields of documents. */

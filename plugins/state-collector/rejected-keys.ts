@@ -1,5 +1,5 @@
 import { Batch } from '../../src/plugin/index.js';
-import { Source, Walker } from '../common/bson.js';
+import { Source, Walker } from '../common/bson/view.js';
 import type { Keys } from './keys.js';
 
 /** The keys of rejected documents, watched so that a reject clears when a later state of it lands. */

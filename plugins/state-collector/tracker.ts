@@ -1,5 +1,5 @@
-import type { Fingerprints } from '../../src/plugin/collector.js';
-import type { Walker } from '../common/bson.js';
+import type { Fingerprints } from '../../src/plugin/state/collector.js';
+import type { Walker } from '../common/bson/view.js';
 import type { Content } from './content.js';
 import { FingerprintTable } from './fingerprint-table.js';
 import type { Keys } from './keys.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { TransformPlugin } from '../../src/plugin/index.js';
-import { comparisonsOf } from '../common/comparisons.js';
+import { comparisonsOf } from '../common/read/comparisons.js';
 import { compileCondition, conditionOption } from './query/condition.js';
 import { needsOf } from './query/needs.js';
 import { keeping } from './rows.js';

@@ -9,8 +9,8 @@ import {
   type TaskContext,
   type TransformPlugin,
 } from '../../src/plugin/index.js';
-import { NO_SECRET } from '../../src/plugin/secret-names.js';
-import { Type, TYPE_ALIASES } from '../common/bson.js';
+import { NO_SECRET } from '../../src/plugin/helpers/secret-names.js';
+import { Type, TYPE_ALIASES } from '../common/bson/view.js';
 import { get, Path, update } from './bson/paths.js';
 import { isNull, itemsOf, type Raw, rawArray, rawString, rowOf } from './bson/raw.js';
 import { rawText } from './bson/text.js';

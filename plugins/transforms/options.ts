@@ -1,7 +1,7 @@
 // The kinds of option that transforms share.
 import { z } from 'zod';
 import { option } from '../../src/plugin/index.js';
-import { keepingNames, shownName } from '../common/plain-names.js';
+import { keepingNames, shownName } from '../common/bson/plain-names.js';
 
 const PATH = 'must be a field, or a dotted path such as address.city';
 const isPath = (text: string): boolean => text.split('.').every((name) => /^[^\0]+$/.test(name));

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { TransformPlugin } from '../../src/plugin/index.js';
-import { comparisonsOf } from '../common/comparisons.js';
-import { keepingNames } from '../common/plain-names.js';
+import { comparisonsOf } from '../common/read/comparisons.js';
+import { keepingNames } from '../common/bson/plain-names.js';
 import { compileCondition, conditionOption } from './query/condition.js';
 import { needsOf } from './query/needs.js';
 import { isDeletion, mapRaw } from './rows.js';

@@ -7,7 +7,7 @@ import {
   type Step,
   type StepResult,
 } from '../../src/plugin/index.js';
-import { refusalFrom } from '../common/rejection.js';
+import { refusalFrom } from '../common/write/rejection.js';
 import { entriesOf, type Raw, rawDocument, rowOf } from './bson/raw.js';
 
 type Mapped = Raw | null;

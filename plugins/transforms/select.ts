@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { option, type Shape, SyncError, type TransformPlugin } from '../../src/plugin/index.js';
-import { Type } from '../common/bson.js';
+import { Type } from '../common/bson/view.js';
 import { get, Path } from './bson/paths.js';
 import { type Entry, isNull, itemsOf, NULL, type Raw, rawDocument, rawString } from './bson/raw.js';
 import { rawText } from './bson/text.js';

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { type Shape, SyncError, type TransformPlugin } from '../../src/plugin/index.js';
 import { typeAt } from '../../src/plugin/shape.js';
-import { Source, Type } from '../common/bson.js';
-import { decimalText } from '../common/extended-json.js';
-import { revive } from '../common/filter.js';
-import { isPlain, showNames } from '../common/plain-names.js';
+import { Source, Type } from '../common/bson/view.js';
+import { decimalText } from '../common/bson/extended-json.js';
+import { revive } from '../common/read/filter.js';
+import { isPlain, showNames } from '../common/bson/plain-names.js';
 import { Path, put } from './bson/paths.js';
 import { encode, type Raw, rawArray, rawDocument } from './bson/raw.js';
 import { byPath, parsing } from './options.js';

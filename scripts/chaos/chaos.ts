@@ -1,5 +1,5 @@
-import type { RunResult } from '../../src/engine/result.js';
-import type { JobStatus } from '../../src/engine/status.js';
+import type { RunResult } from '../../src/engine/runtime/result.js';
+import type { JobStatus } from '../../src/engine/commands/status.js';
 import { seededRandom } from '../sample/random.js';
 import { waitFor } from '../wait-for.js';
 import { differences, readSource, readTable, type Row } from './compare.js';

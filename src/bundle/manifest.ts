@@ -2,8 +2,8 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { SyncError } from '../plugin/errors.js';
-import { isObject } from '../plugin/json.js';
-import { grouped } from '../plugin/text.js';
+import { isObject } from '../plugin/helpers/json.js';
+import { grouped } from '../plugin/helpers/text.js';
 
 export const FORMAT = 'tidemark-bundle';
 export const VERSION = 1;

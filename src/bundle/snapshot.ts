@@ -2,12 +2,12 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Context } from '../engine/context.js';
-import { holdLock } from '../engine/lock.js';
-import { type Invocation, withNodes, withStore } from '../engine/run-job.js';
+import type { Context } from '../engine/runtime/context.js';
+import { holdLock } from '../engine/run/lock.js';
+import { type Invocation, withNodes, withStore } from '../engine/commands/run.js';
 import { SyncError } from '../plugin/errors.js';
-import type { StateStore } from '../plugin/store.js';
-import { importState, parsePortable } from '../state/portable.js';
+import type { StateStore } from '../plugin/state/store.js';
+import { importState, parsePortable } from '../state/store/export.js';
 import type { Bundle } from './open/open.js';
 
 /**

@@ -2,8 +2,8 @@
 import { checkNeeds } from '../bundle/open/needs.js';
 import { type Bundle, openBundle } from '../bundle/open/open.js';
 import { applySnapshot, awaitsImport, type SnapshotUse } from '../bundle/snapshot.js';
-import type { RunOptions } from '../engine/context.js';
-import type { Invocation } from '../engine/run-job.js';
+import type { RunOptions } from '../engine/runtime/context.js';
+import type { Invocation } from '../engine/commands/run.js';
 import { type JobHeader, reviveJob, reviveJobHeader } from '../job/load.js';
 import { statePath } from '../job/state-path.js';
 import type { Call } from './command.js';

@@ -1,16 +1,16 @@
 // What all commands share: their flags, their signals, and how a failure ends them.
 import { constants } from 'node:os';
 import { type Command, Option } from 'commander';
-import { ending } from '../engine/result.js';
-import { redactor } from '../job/secrets.js';
+import { ending } from '../engine/runtime/result.js';
+import { redactor } from '../job/secrets/secrets.js';
 import { SyncError } from '../plugin/errors.js';
 import { EXIT, exitStatus, worstOf } from './exit-status.js';
-import { repeated } from './flag-values.js';
+import { repeated } from './flags/values.js';
 import { jobNameOf } from './job-argument.js';
 import { catchUnhandled } from './last-resort.js';
-import { parametersOf } from './parameters.js';
-import { checkPathFlags } from './path-flags.js';
-import { Terminal } from './terminal.js';
+import { parametersOf } from './flags/parameters.js';
+import { checkPathFlags } from './flags/path-flags.js';
+import { Terminal } from './output/terminal.js';
 
 export type Register = (parent: Command) => void;
 

@@ -1,4 +1,4 @@
-import type { RunResult } from '../engine/result.js';
+import type { RunResult } from '../engine/runtime/result.js';
 
 export const EXIT = { success: 0, failed: 1, refused: 2, busy: 3 } as const;
 

@@ -1,6 +1,6 @@
 import { Command, CommanderError } from 'commander';
-import { ownPackage } from '../job/package-json.js';
-import { type Redact, redactor } from '../job/secrets.js';
+import { ownPackage } from '../job/plugins/package-json.js';
+import { type Redact, redactor } from '../job/secrets/secrets.js';
 import type { Register } from './command.js';
 import { bundle } from './commands/bundle.js';
 import { cancel } from './commands/cancel.js';
@@ -28,8 +28,8 @@ import { verify } from './commands/verify.js';
 import { worker } from './commands/worker.js';
 import { EXIT } from './exit-status.js';
 import { looksLikeJobFile } from './job-argument.js';
-import { refuseSecretArguments, usageRedactor } from './secret-arguments.js';
-import { refuseRepeatedFlags } from './repeated-flags.js';
+import { refuseSecretArguments, usageRedactor } from './flags/secret-arguments.js';
+import { refuseRepeatedFlags } from './flags/repeated-flags.js';
 
 const EXIT_HELP = `
 Exit status: 0 success, 1 failed, 2 refused with nothing touched, 3 already

@@ -1,12 +1,12 @@
 // For commands that need a job's state, and not its servers.
-import { withStore } from '../engine/run-job.js';
+import { withStore } from '../engine/commands/run.js';
 import { DEFAULT_LOCK_TIMEOUT } from '../job/schema.js';
 import { statePath } from '../job/state-path.js';
 import { SyncError } from '../plugin/errors.js';
-import { isChosen, unknownName } from '../plugin/label.js';
-import type { Lease, StateStore } from '../plugin/store.js';
-import { listed, nearest } from '../plugin/text.js';
-import { type Loaded, loadStreams } from '../state/ledger.js';
+import { isChosen, unknownName } from '../plugin/state/label.js';
+import type { Lease, StateStore } from '../plugin/state/store.js';
+import { listed, nearest } from '../plugin/helpers/text.js';
+import { type Loaded, loadStreams } from '../state/store/revisions.js';
 import type { Call } from './command.js';
 import { headerOf } from './job-argument.js';
 

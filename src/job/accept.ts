@@ -1,10 +1,10 @@
 // The job key `accept`: which rules it may name, and how a refusal spells it.
-import type { JsonObject } from '../plugin/json.js';
-import { COMMON_RISKS } from '../plugin/risks.js';
-import { valueIn } from './declared.js';
+import type { JsonObject } from '../plugin/helpers/json.js';
+import { COMMON_RISKS } from '../plugin/safety/risks.js';
+import { valueIn } from './graph/declared.js';
 import { guessing, type Issue } from './issues.js';
-import type { Graph } from './pipelines.js';
-import type { Path, SourceFile } from './source-file.js';
+import type { Graph } from './graph/pipelines.js';
+import type { Path, SourceFile } from './file/source-file.js';
 
 /** The rules that a job with these plugins can accept. */
 export function risksOf({ plugins }: Graph): string[] {

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { SyncError } from '../plugin/errors.js';
-import { isObject } from '../plugin/json.js';
-import { nearest } from '../plugin/text.js';
-import type { Mistake, Path, SourceFile } from './source-file.js';
+import { isObject } from '../plugin/helpers/json.js';
+import { nearest } from '../plugin/helpers/text.js';
+import type { Mistake, Path, SourceFile } from './file/source-file.js';
 
 /** Something wrong at one key of a job. `message` continues a sentence that starts with the key. */
 export interface Issue {

@@ -1,11 +1,11 @@
 import type { Finding } from '../plugin/errors.js';
 import type { HookEvent } from '../plugin/hook.js';
-import type { JsonObject } from '../plugin/json.js';
+import type { JsonObject } from '../plugin/helpers/json.js';
 import type { PluginContext } from '../plugin/plugin.js';
 import type { Need } from '../plugin/shape.js';
-import type { ResolvedNode } from './plugins.js';
+import type { ResolvedNode } from './plugins/plugins.js';
 import type { Deletes, ErrorLimit, Incremental, JobFile, Retry } from './schema.js';
-import type { Redact } from './secrets.js';
+import type { Redact } from './secrets/secrets.js';
 import type { Variables } from './variables.js';
 
 export interface JobContext extends PluginContext {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { isLocalPath, NOT_LOCAL } from '../plugin/local-path.js';
+import { isLocalPath, NOT_LOCAL } from '../plugin/helpers/local-path.js';
 import { option } from '../plugin/options.js';
-import { durationText } from '../plugin/text.js';
+import { durationText } from '../plugin/helpers/text.js';
 import { positive, wait } from './sections/durations.js';
 import { incremental } from './sections/incremental.js';
 import { schedule } from './sections/schedule.js';

@@ -1,7 +1,7 @@
 import { calculateObjectSize, deserialize, type Document, serialize, setInternalBufferSize } from 'bson';
 import type { CursorValue } from './cursor.js';
-import type { Diagnosis } from './diagnosis.js';
-import type { Json } from './json.js';
+import type { Diagnosis } from './safety/diagnosis.js';
+import type { Json } from './helpers/json.js';
 
 /** The library writes into a buffer of 17 MiB, and silently cuts off what does not fit. */
 const SCRATCH_BYTES = 16 * 1024 * 1024;

@@ -2,11 +2,11 @@ import type { Batch } from './batch.js';
 import type { ChangeLog } from './changes.js';
 import type { CursorType, CursorValue, Window } from './cursor.js';
 import type { Finding } from './errors.js';
-import type { Hiding } from './hiding.js';
-import type { Json } from './json.js';
+import type { Hiding } from './safety/hiding.js';
+import type { Json } from './helpers/json.js';
 import type { Shape } from './shape.js';
 import type { ReadContext } from './task.js';
-import type { Comparison, ValueType } from './value-types.js';
+import type { Comparison, ValueType } from './helpers/value-types.js';
 
 /** A collection or a table, named without credentials, so that state can tell whose it is. */
 export interface Endpoint {

@@ -1,6 +1,6 @@
 // What a plugin is given for the time of one task.
 import type { CursorValue } from './cursor.js';
-import type { Json } from './json.js';
+import type { Json } from './helpers/json.js';
 
 export interface RunVariables {
   job: string;

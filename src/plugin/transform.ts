@@ -1,11 +1,11 @@
 import type { Document } from 'bson';
 import { Batch } from './batch.js';
-import type { Diagnosis } from './diagnosis.js';
+import type { Diagnosis } from './safety/diagnosis.js';
 import { SyncError } from './errors.js';
-import type { Hiding } from './hiding.js';
+import type { Hiding } from './safety/hiding.js';
 import type { Shape } from './shape.js';
 import type { TaskContext } from './task.js';
-import type { Comparison } from './value-types.js';
+import type { Comparison } from './helpers/value-types.js';
 import type { Rejection } from './writer.js';
 
 /** What the engine knows of the rows of a batch, for a step that is `stateful`. */

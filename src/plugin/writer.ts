@@ -1,8 +1,8 @@
 import type { Batch } from './batch.js';
 import type { CursorValue } from './cursor.js';
-import type { Diagnosis } from './diagnosis.js';
+import type { Diagnosis } from './safety/diagnosis.js';
 import type { Finding } from './errors.js';
-import type { Json } from './json.js';
+import type { Json } from './helpers/json.js';
 import type { ReadBack, ReadBackRequest } from './read-back.js';
 import type { Endpoint, StreamInfo } from './reader.js';
 import type { TaskContext } from './task.js';

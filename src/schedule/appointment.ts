@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { RunResult } from '../engine/result.js';
-import { runHistory } from '../engine/run-history.js';
-import type { StateStore } from '../plugin/store.js';
-import { pauseOf } from '../state/controls.js';
+import type { RunResult } from '../engine/runtime/result.js';
+import { runHistory } from '../engine/commands/history.js';
+import type { StateStore } from '../plugin/state/store.js';
+import { pauseOf } from '../state/store/controls.js';
 import type { Posting } from './board.js';
 import { claim, currentTicks, dueAt, renew, settle, type Ticks } from './ticks.js';
 import { type ScheduledJob, type Timetable, timetableOf } from './timetable.js';

@@ -1,7 +1,7 @@
 // What the scheduler shows of itself. Nothing here can change a job.
-import type { RunResult } from '../engine/result.js';
-import type { Redact } from '../job/secrets.js';
-import type { StateStore } from '../plugin/store.js';
+import type { RunResult } from '../engine/runtime/result.js';
+import type { Redact } from '../job/secrets/secrets.js';
+import type { StateStore } from '../plugin/state/store.js';
 
 /** One scheduled job. Times are in epoch milliseconds. */
 export interface Posting {

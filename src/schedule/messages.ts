@@ -1,6 +1,6 @@
 // What the scheduler and a runner process say to each other.
-import type { Observer, RunOptions } from '../engine/context.js';
-import type { RunResult } from '../engine/result.js';
+import type { Observer, RunOptions } from '../engine/runtime/context.js';
+import type { RunResult } from '../engine/runtime/result.js';
 import type { Definition } from '../job/job.js';
 import type { Variables } from '../job/variables.js';
 

@@ -1,12 +1,12 @@
 import { readdirSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { isBundle } from '../bundle/recognize.js';
-import type { Observer } from '../engine/context.js';
-import { sentence } from '../engine/result.js';
+import type { Observer } from '../engine/runtime/context.js';
+import { sentence } from '../engine/runtime/result.js';
 import type { Job } from '../job/job.js';
 import { loadJob } from '../job/load.js';
-import { absolute, isUrl, shownUrl } from '../job/remote.js';
-import { redactor } from '../job/secrets.js';
+import { absolute, isUrl, shownUrl } from '../job/file/remote.js';
+import { redactor } from '../job/secrets/secrets.js';
 import type { Variables } from '../job/variables.js';
 import { SyncError } from '../plugin/errors.js';
 import type { FileProblem } from './board.js';

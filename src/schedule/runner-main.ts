@@ -1,7 +1,7 @@
 // The entry point of a runner process. It runs one job at a time, and never outlives its scheduler for long.
-import type { Observer } from '../engine/context.js';
-import { runJob } from '../engine/run-job.js';
-import { synchronize } from '../engine/synchronize.js';
+import type { Observer } from '../engine/runtime/context.js';
+import { runJob } from '../engine/commands/run.js';
+import { synchronize } from '../engine/load/synchronize.js';
 import type { Job } from '../job/job.js';
 import { reviveJob } from '../job/load.js';
 import { SyncError } from '../plugin/errors.js';

@@ -1,5 +1,5 @@
-import { emptyRunResult, ending, type RunResult } from '../engine/result.js';
-import { type Invocation, reportFailure } from '../engine/run-job.js';
+import { emptyRunResult, ending, type RunResult } from '../engine/runtime/result.js';
+import { type Invocation, reportFailure } from '../engine/commands/run.js';
 import type { Common } from './messages.js';
 import { Runner } from './runner.js';
 

@@ -1,8 +1,8 @@
 import { type ChildProcess, fork } from 'node:child_process';
-import type { RunResult } from '../engine/result.js';
-import type { Invocation } from '../engine/run-job.js';
+import type { RunResult } from '../engine/runtime/result.js';
+import type { Invocation } from '../engine/commands/run.js';
 import { SyncError } from '../plugin/errors.js';
-import { durationText } from '../plugin/text.js';
+import { durationText } from '../plugin/helpers/text.js';
 import { graceOf } from './grace.js';
 import type { Common, FromRunner, ToRunner } from './messages.js';
 

@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Observer } from '../engine/context.js';
-import { type RunResult, sentence } from '../engine/result.js';
-import { loadStore } from '../job/plugins.js';
+import type { Observer } from '../engine/runtime/context.js';
+import { type RunResult, sentence } from '../engine/runtime/result.js';
+import { loadStore } from '../job/plugins/plugins.js';
 import { SyncError } from '../plugin/errors.js';
-import type { StateStore } from '../plugin/store.js';
+import type { StateStore } from '../plugin/state/store.js';
 import { Appointment } from './appointment.js';
 import type { Board, FileProblem, Posting } from './board.js';
 import type { Roster } from './roster.js';

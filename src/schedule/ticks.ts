@@ -1,9 +1,9 @@
 // The tick rules: when a job is due. They are applied inside one transaction, so only one scheduler gets a tick.
 import { z } from 'zod';
-import type { RunResult } from '../engine/result.js';
-import { backOff } from '../engine/retry.js';
+import type { RunResult } from '../engine/runtime/result.js';
+import { backOff } from '../engine/runtime/retry.js';
 import type { Schedule } from '../job/schema.js';
-import type { Json } from '../plugin/json.js';
+import type { Json } from '../plugin/helpers/json.js';
 import type { Timetable } from './timetable.js';
 
 const ticksSchema = z.object({

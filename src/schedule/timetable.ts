@@ -1,7 +1,7 @@
 import { cronTimes } from '../job/cron.js';
 import type { Job } from '../job/job.js';
 import type { Schedule } from '../job/schema.js';
-import { durationText } from '../plugin/text.js';
+import { durationText } from '../plugin/helpers/text.js';
 
 export type ScheduledJob = Job & { schedule: Schedule };
 

@@ -1,6 +1,6 @@
 // What the JSON API answers. Keys are only ever added. Times are ISO 8601, in UTC.
 // The page is compiled against this file, so it must import nothing that needs Node.
-import type { Json } from '../plugin/json.js';
+import type { Json } from '../plugin/helpers/json.js';
 
 export type Health = 'unreadable' | 'failing' | 'late' | 'warning' | 'paused' | 'new' | 'running' | 'healthy';
 

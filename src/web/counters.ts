@@ -1,5 +1,5 @@
 import { Counter, Histogram, Registry } from 'prom-client';
-import type { RunResult } from '../engine/result.js';
+import type { RunResult } from '../engine/runtime/result.js';
 
 const STATUSES = ['succeeded', 'failed', 'interrupted'] as const;
 const OUTCOMES = ['written', 'unchanged', 'filtered', 'rejected'] as const;

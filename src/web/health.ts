@@ -1,4 +1,4 @@
-import { counted } from '../plugin/text.js';
+import { counted } from '../plugin/helpers/text.js';
 import type { Health, JobReport, Verdict } from './api.js';
 
 export interface Facts extends Omit<JobReport, keyof Verdict> {

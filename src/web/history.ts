@@ -1,9 +1,9 @@
 // A job's runs, errors and rejects, as the API gives them.
-import { publicParts, publicRejectKey } from '../engine/reject-text.js';
-import { runHistory, statusText } from '../engine/run-history.js';
-import { labelOf } from '../plugin/label.js';
-import type { StateStore } from '../plugin/store.js';
-import { savedDisclosure } from '../state/disclosure.js';
+import { publicParts, publicRejectKey } from '../engine/runtime/reject-format.js';
+import { runHistory, statusText } from '../engine/commands/history.js';
+import { labelOf } from '../plugin/state/label.js';
+import type { StateStore } from '../plugin/state/store.js';
+import { savedDisclosure } from '../state/store/disclosure.js';
 import type { ErrorReport, RejectReport, RunReport } from './api.js';
 import { DIED } from './health.js';
 

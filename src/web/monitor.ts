@@ -1,9 +1,9 @@
-import { sentence } from '../engine/result.js';
-import { jobStatus, type StreamStatus } from '../engine/status.js';
-import { redactor } from '../job/secrets.js';
+import { sentence } from '../engine/runtime/result.js';
+import { jobStatus, type StreamStatus } from '../engine/commands/status.js';
+import { redactor } from '../job/secrets/secrets.js';
 import { SyncError } from '../plugin/errors.js';
 import type { Board, Posting } from '../schedule/board.js';
-import { cursorText } from '../state/cursor-text.js';
+import { cursorText } from '../state/cursor/cursor-text.js';
 import type { JobDetail, JobReport, Overview, StreamReport } from './api.js';
 import { type Facts, healthOf, worstFirst } from './health.js';
 import { recentErrors, recentRejects, recentRuns } from './history.js';

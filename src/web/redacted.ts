@@ -1,6 +1,6 @@
-import { mapTexts } from '../job/leaves.js';
-import type { Redact } from '../job/secrets.js';
-import type { Json } from '../plugin/json.js';
+import { mapTexts } from '../job/file/leaves.js';
+import type { Redact } from '../job/secrets/secrets.js';
+import type { Json } from '../plugin/helpers/json.js';
 
 /** Left alone, or a password such as 2026 would garble every date. */
 const TIME = /^\d{4}-\d\d-\d\dT[\d:.]{8,12}Z$/;

@@ -1,6 +1,6 @@
 import { setImmediate as turn } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { Channel } from '../../src/engine/channel.js';
+import { Channel } from '../../src/engine/task/channel.js';
 
 const settled = (promise: Promise<boolean>) => Promise.race([promise, turn('waiting')]);
 

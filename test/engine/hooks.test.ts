@@ -1,9 +1,9 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { emptyRunResult } from '../../src/engine/result.js';
-import { reportFailure, runJob } from '../../src/engine/run-job.js';
-import { synchronize } from '../../src/engine/synchronize.js';
+import { emptyRunResult } from '../../src/engine/runtime/result.js';
+import { reportFailure, runJob } from '../../src/engine/commands/run.js';
+import { synchronize } from '../../src/engine/load/synchronize.js';
 import { loadJob } from '../../src/job/load.js';
 import { SyncError } from '../../src/plugin/errors.js';
 import { faults, scenario, testFolder, waitFor } from '../support/index.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { decidePurge } from '../../src/engine/old-rows/purge-decision.js';
+import { decidePurge } from '../../src/engine/inspect/old-rows/purge-decision.js';
 
 const rules = ['hiding-changed'];
 const calm = { rules, hasNewCause: false, isAllowed: false, unfinished: undefined, hasWatermark: true };

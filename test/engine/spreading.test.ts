@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { spread } from '../../src/engine/planner.js';
+import { spread } from '../../src/engine/plan/planner.js';
 import { scenario } from '../support/index.js';
 import { dated, ids, range, seed, succeed } from '../support/steps.js';
 

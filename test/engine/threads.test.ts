@@ -1,9 +1,9 @@
 import { Long } from 'mongodb';
 import { expect, test } from 'vitest';
-import { inlineExecutor } from '../../src/engine/inline-executor.js';
-import { runJob } from '../../src/engine/run-job.js';
-import { synchronize } from '../../src/engine/synchronize.js';
-import type { Executor } from '../../src/engine/task.js';
+import { inlineExecutor } from '../../src/engine/executors/inline.js';
+import { runJob } from '../../src/engine/commands/run.js';
+import { synchronize } from '../../src/engine/load/synchronize.js';
+import type { Executor } from '../../src/engine/task/protocol.js';
 import { loadJob } from '../../src/job/load.js';
 import { scenario } from '../support/index.js';
 import { dated, ids, range, seed, succeed } from '../support/steps.js';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { merge } from '../../src/job/layers.js';
-import { parseNative } from '../../src/job/source-file.js';
+import { merge } from '../../src/job/file/layers.js';
+import { parseNative } from '../../src/job/file/source-file.js';
 import { JOB, load, refusal, settings } from './files.js';
 
 const extending = (own: string, base: string) => ({

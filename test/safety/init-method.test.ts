@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { ObjectId, Timestamp } from 'mongodb';
 import { ConnectionString } from 'mongodb-connection-string-url';
 import { expect, test } from 'vitest';
-import { meansLastChanged } from '../../plugins/common/last-changed-name.js';
+import { meansLastChanged } from '../../plugins/common/read/last-changed-name.js';
 import { scenario } from '../support/index.js';
 import { at, column, dated, ids, range, seed, streamOf, succeed } from '../support/steps.js';
 import { checkAndRunTwice, init } from './init-steps.js';

@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { run } from '../../src/index.js';
-import { isLocalPath } from '../../src/plugin/local-path.js';
+import { isLocalPath } from '../../src/plugin/helpers/local-path.js';
 import { scenario } from '../support/index.js';
 import { dated, seed, succeed } from '../support/steps.js';
 

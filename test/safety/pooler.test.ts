@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pg from 'pg';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
-import { pooling } from '../../plugins/postgres/pooling.js';
+import { pooling } from '../../plugins/sql/postgres/pooling.js';
 import {
   NO_PGBOUNCER,
   type PgBouncerOptions,

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readTable } from '../../plugins/clickhouse/table.js';
+import { readTable } from '../../plugins/clickhouse/sql/catalog.js';
 import { CLUSTER, clickhouseSql, forThisTest, scenario, startClickHouseCluster } from '../support/index.js';
 import { at, column, dated, range, refusal, type Scenario, seed, succeed } from '../support/steps.js';
 

@@ -1,7 +1,7 @@
 // Schedulers on a real state file, with a clock that the test sets and runs that end when the test says so.
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { emptyRunResult, type RunResult } from '../../src/engine/result.js';
+import { emptyRunResult, type RunResult } from '../../src/engine/runtime/result.js';
 import { Roster } from '../../src/schedule/roster.js';
 import { Scheduler } from '../../src/schedule/scheduler.js';
 import { testFolder } from '../support/index.js';

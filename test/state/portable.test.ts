@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { parsePortable } from '../../src/state/portable.js';
+import { parsePortable } from '../../src/state/store/export.js';
 
 const text = readFileSync(new URL('../plugins/sqlite-state/fixtures/export-1.json', import.meta.url), 'utf8');
 const changed = (change: object) => JSON.stringify({ ...JSON.parse(text), ...change });

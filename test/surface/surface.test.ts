@@ -8,7 +8,7 @@ import { expect, test } from 'vitest';
 import { allOptions } from '../../scripts/option-reference.js';
 import { ROOT } from '../../scripts/paths.js';
 import { buildProgram } from '../../src/cli/program.js';
-import { isObject } from '../../src/plugin/json.js';
+import { isObject } from '../../src/plugin/helpers/json.js';
 import { scenario } from '../support/index.js';
 import { at, dated, seed } from '../support/steps.js';
 import { ONCE, served, STRICT } from '../web/served.js';
@@ -31,8 +31,8 @@ test('the exports of the library and of the plugin API', async () => {
   );
   const files = [
     'src/index.ts',
-    'src/engine/context.ts',
-    'src/engine/result.ts',
+    'src/engine/runtime/context.ts',
+    'src/engine/runtime/result.ts',
     'src/plugin/index.ts',
     ...api,
   ];

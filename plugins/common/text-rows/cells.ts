@@ -2,12 +2,12 @@
 import { isUtf8 } from 'node:buffer';
 import { Binary, deserialize } from 'bson';
 import { RowError } from '../../../src/plugin/index.js';
-import { documentOf, type Source, Type } from '../bson.js';
-import { writeJson } from '../extended-json.js';
-import { YEAR_0, YEAR_10000 } from '../iso-time.js';
-import { Output } from '../output.js';
-import type { TimeOptions } from '../times.js';
-import { keepsTime, textOf } from '../value-text.js';
+import { documentOf, type Source, Type } from '../bson/view.js';
+import { writeJson } from '../bson/extended-json.js';
+import { YEAR_0, YEAR_10000 } from '../time/iso-time.js';
+import { Output } from '../bson/output.js';
+import type { TimeOptions } from '../time/times.js';
+import { keepsTime, textOf } from '../bson/value-text.js';
 import type { Column } from './columns.js';
 import type { Value } from './fields.js';
 import type { FormatOptions } from './options.js';

@@ -6,8 +6,8 @@ import {
   type Need,
   SyncError,
 } from '../../../src/plugin/index.js';
-import { counted, listed } from '../../../src/plugin/text.js';
-import { Source, Walker } from '../bson.js';
+import { counted, listed } from '../../../src/plugin/helpers/text.js';
+import { Source, Walker } from '../bson/view.js';
 import type { FormatOptions } from './options.js';
 
 export type Column = Pick<Field, 'name' | 'type'>;

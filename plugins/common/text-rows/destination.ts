@@ -1,5 +1,5 @@
 import type { Destination } from '../../../src/plugin/index.js';
-import { digestOf, LOCAL_ADDRESS } from '../identity.js';
+import { digestOf, LOCAL_ADDRESS } from '../connection/identity.js';
 import { type Columns, fieldsOf } from './columns.js';
 import { preambleOf } from './lines.js';
 import type { FormatOptions } from './options.js';

@@ -1,6 +1,6 @@
 import { type Batch, type Rejection, RowError, type WriteResult } from '../../../src/plugin/index.js';
-import { Source, Type } from '../bson.js';
-import { refusalFrom } from '../rejection.js';
+import { Source, Type } from '../bson/view.js';
+import { refusalFrom } from '../write/rejection.js';
 import { cellAt, jsonAt } from './cells.js';
 import type { Column, Columns } from './columns.js';
 import { valueFinder } from './fields.js';

@@ -1,5 +1,5 @@
 // Finding a row's values in its BSON.
-import { pathOf, type Source, type Type, Walker } from '../bson.js';
+import { pathOf, type Source, type Type, Walker } from '../bson/view.js';
 import type { Column } from './columns.js';
 
 /** A value's type, and where it starts and ends. */

@@ -2,7 +2,7 @@
 import iconv from 'iconv-lite';
 import { z } from 'zod';
 import { option } from '../../../src/plugin/index.js';
-import { timeTextOptions } from '../times.js';
+import { timeTextOptions } from '../time/times.js';
 import { delimiter, encoding } from './dialect.js';
 
 export const FORMATS = ['csv', 'tsv', 'text', 'jsonl'] as const;

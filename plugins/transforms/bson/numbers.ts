@@ -1,7 +1,7 @@
 // Numbers of any BSON type, and of any width, by their exact value.
 import { Decimal128 } from 'bson';
-import { Type } from '../../common/bson.js';
-import { parseExact } from '../../common/exact-number.js';
+import { Type } from '../../common/bson/view.js';
+import { parseExact } from '../../common/convert/exact-number.js';
 import type { Raw } from './raw.js';
 
 export interface Ratio {

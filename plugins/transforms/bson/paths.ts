@@ -1,7 +1,7 @@
 // Dotted paths. At an array a number names one item, and anything else goes on in every item.
 // A field whose own name has dots is reached too.
 import { RowError } from '../../../src/plugin/index.js';
-import { documentOf, Type, type Walker } from '../../common/bson.js';
+import { documentOf, Type, type Walker } from '../../common/bson/view.js';
 import { current, elementOf, isNull, itemsOf, type Raw, rawArray, rawDocument, walk } from './raw.js';
 
 const DOT = 0x2e;

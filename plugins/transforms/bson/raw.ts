@@ -1,6 +1,6 @@
 // Values as their BSON bytes. A round trip through objects would reorder names that are numbers, and alter some values.
 import { Batch } from '../../../src/plugin/index.js';
-import { documentOf, MalformedBson, MAX_DEPTH, Source, Type, Walker } from '../../common/bson.js';
+import { documentOf, MalformedBson, MAX_DEPTH, Source, Type, Walker } from '../../common/bson/view.js';
 
 export interface Raw {
   type: Type;

@@ -1,8 +1,8 @@
 import type { Field } from '../../../src/plugin/index.js';
-import { Source } from '../../common/bson.js';
-import { jsonText } from '../../common/extended-json.js';
-import type { TimeOptions } from '../../common/times.js';
-import { textOf } from '../../common/value-text.js';
+import { Source } from '../../common/bson/view.js';
+import { jsonText } from '../../common/bson/extended-json.js';
+import type { TimeOptions } from '../../common/time/times.js';
+import { textOf } from '../../common/bson/value-text.js';
 import { decode, isContainer, type Raw } from './raw.js';
 
 /** A value as writers spell it. Null is empty. */

@@ -3,9 +3,9 @@ import { createRequire } from 'node:module';
 import { Context, evalExpr } from 'mingo/core';
 import type { Options } from 'mingo/types';
 import { type FieldType, RowError, type Shape } from '../../../src/plugin/index.js';
-import { Source, Type } from '../../common/bson.js';
-import { decimalText } from '../../common/extended-json.js';
-import { isPlain } from '../../common/plain-names.js';
+import { Source, Type } from '../../common/bson/view.js';
+import { decimalText } from '../../common/bson/extended-json.js';
+import { isPlain } from '../../common/bson/plain-names.js';
 import { compareQuantities, numberPrinting, parseQuantity, ratioOf } from '../bson/numbers.js';
 import {
   decode,

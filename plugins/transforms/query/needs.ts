@@ -1,7 +1,7 @@
 // What a condition needs of its fields. Values of different kinds never match, so a number that is compared with a
 // CSV column of text would silently filter every row.
 import { FIELD_TYPES, type FieldType, type Need } from '../../../src/plugin/shape.js';
-import { Type, TYPE_ALIASES } from '../../common/bson.js';
+import { Type, TYPE_ALIASES } from '../../common/bson/view.js';
 import { encode } from '../bson/raw.js';
 
 /** One operator on one field. */

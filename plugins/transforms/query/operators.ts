@@ -1,7 +1,7 @@
 // The query operators that look at a field. Mingo's own know no BSON types, and differ from MongoDB at arrays.
 import type { FieldType } from '../../../src/plugin/index.js';
-import { Type, TYPE_ALIASES } from '../../common/bson.js';
-import { isPlain } from '../../common/plain-names.js';
+import { Type, TYPE_ALIASES } from '../../common/bson/view.js';
+import { isPlain } from '../../common/bson/plain-names.js';
 import { canonicalText, isFinite, ratioOf } from '../bson/numbers.js';
 import { encode, isNull, itemsOf, type Raw, stringOf } from '../bson/raw.js';
 import { compare, magnitude, MISSING, type Ordered, rankOf, typed } from './order.js';

@@ -1,7 +1,7 @@
 // MongoDB's order of values.
 import type { FieldType } from '../../../src/plugin/index.js';
-import { Type, TYPE_ALIASES } from '../../common/bson.js';
-import { instantOf } from '../../common/times.js';
+import { Type, TYPE_ALIASES } from '../../common/bson/view.js';
+import { instantOf } from '../../common/time/times.js';
 import {
   compareQuantities,
   type Quantity,

@@ -1,5 +1,5 @@
 // The values that a condition's path stands for, by MongoDB's rules for arrays.
-import { Type } from '../../common/bson.js';
+import { Type } from '../../common/bson/view.js';
 import { get, type Path } from '../bson/paths.js';
 import { current, itemsOf, type Raw, walk } from '../bson/raw.js';
 import { MISSING } from './order.js';

@@ -9,9 +9,9 @@ import {
   type TaskContext,
   type TransformPlugin,
 } from '../../../src/plugin/index.js';
-import { durationText } from '../../../src/plugin/text.js';
-import { isPlain } from '../../common/plain-names.js';
-import { within } from '../../common/within.js';
+import { durationText } from '../../../src/plugin/helpers/text.js';
+import { isPlain } from '../../common/bson/plain-names.js';
+import { within } from '../../common/connection/within.js';
 import { rawDocument } from '../bson/raw.js';
 import { isDeletion, keyOnly, mapRaw } from '../rows.js';
 import { loadScript, type Script } from './module.js';

@@ -1,8 +1,8 @@
 // Documents as a script sees them, and back. What the script left alone gets its very bytes again.
 import { Decimal128, Double, Long } from 'bson';
 import { type FieldType, RowError } from '../../../src/plugin/index.js';
-import { MAX_DEPTH, Type } from '../../common/bson.js';
-import { isPlain } from '../../common/plain-names.js';
+import { MAX_DEPTH, Type } from '../../common/bson/view.js';
+import { isPlain } from '../../common/bson/plain-names.js';
 import { numberPrinting } from '../bson/numbers.js';
 import {
   decode,

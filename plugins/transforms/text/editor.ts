@@ -8,7 +8,7 @@ import {
   type Shape,
   type TransformPlugin,
 } from '../../../src/plugin/index.js';
-import { Type } from '../../common/bson.js';
+import { Type } from '../../common/bson/view.js';
 import { get, put, update } from '../bson/paths.js';
 import { itemsOf, NULL, type Raw, rawArray, rawString } from '../bson/raw.js';
 import { editing } from '../rows.js';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { option, RowError, type TransformPlugin } from '../../../src/plugin/index.js';
-import { Type } from '../../common/bson.js';
-import { instantOf, millisecondsOf } from '../../common/times.js';
+import { Type } from '../../common/bson/view.js';
+import { instantOf, millisecondsOf } from '../../common/time/times.js';
 import { get } from '../bson/paths.js';
 import { isNull, NULL, type Raw, stringOf } from '../bson/raw.js';
 import { parsing } from '../options.js';

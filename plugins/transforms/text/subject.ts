@@ -1,12 +1,12 @@
 // The one field that a text step works on, and how its values become text.
 import { z } from 'zod';
 import { type Field, type Need, option, type Shape, SyncError } from '../../../src/plugin/index.js';
-import { counted, listed } from '../../../src/plugin/text.js';
-import { Source, Type } from '../../common/bson.js';
-import { exactText, parseExact } from '../../common/exact-number.js';
-import { decimalText } from '../../common/extended-json.js';
+import { counted, listed } from '../../../src/plugin/helpers/text.js';
+import { Source, Type } from '../../common/bson/view.js';
+import { exactText, parseExact } from '../../common/convert/exact-number.js';
+import { decimalText } from '../../common/bson/extended-json.js';
 import { encoding } from '../../common/text-rows/dialect.js';
-import { timeTextOptions } from '../../common/times.js';
+import { timeTextOptions } from '../../common/time/times.js';
 import { Path } from '../bson/paths.js';
 import { isNull, type Raw } from '../bson/raw.js';
 import { rawText } from '../bson/text.js';

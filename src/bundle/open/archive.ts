@@ -4,7 +4,7 @@ import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { Parser, type ReadEntry } from 'tar';
 import { SyncError } from '../../plugin/errors.js';
-import { shortened } from '../../plugin/text.js';
+import { shortened } from '../../plugin/helpers/text.js';
 import {
   damaged,
   type ListedFile,

@@ -1,9 +1,9 @@
 import { dirname } from 'node:path';
-import { packageFolder } from '../../job/outside.js';
-import { ownPackage, readPackage } from '../../job/package-json.js';
-import { type NodeKind, PLUGINS } from '../../job/plugins.js';
+import { packageFolder } from '../../job/plugins/outside.js';
+import { ownPackage, readPackage } from '../../job/plugins/package-json.js';
+import { type NodeKind, PLUGINS } from '../../job/plugins/plugins.js';
 import { SyncError } from '../../plugin/errors.js';
-import { listed } from '../../plugin/text.js';
+import { listed } from '../../plugin/helpers/text.js';
 import type { Bundle } from './open.js';
 
 /** Refuses a bundle whose plugins or packages are not here. Returns warnings about those that are. */

@@ -1,9 +1,9 @@
 import { statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import type { Observer } from '../../engine/context.js';
-import { MAX_DEPTH } from '../../job/job-text.js';
+import type { Observer } from '../../engine/runtime/context.js';
+import { MAX_DEPTH } from '../../job/file/job-text.js';
 import type { Definition } from '../../job/job.js';
-import { isObject, type JsonObject } from '../../plugin/json.js';
+import { isObject, type JsonObject } from '../../plugin/helpers/json.js';
 import { damaged, JOB, type Manifest, STATE } from '../manifest.js';
 import { requirePlatform } from '../platform.js';
 import { readArchive, type Receiver } from './archive.js';

@@ -2,11 +2,11 @@
 import { existsSync } from 'node:fs';
 import { isAbsolute, resolve } from 'node:path';
 import { type Issue, jobError } from '../../job/issues.js';
-import { leavesOf } from '../../job/leaves.js';
-import { isPath, packageOf } from '../../job/outside.js';
-import { isBuiltIn } from '../../job/plugins.js';
-import { directoryOf } from '../../job/remote.js';
-import type { Path } from '../../job/source-file.js';
+import { leavesOf } from '../../job/file/leaves.js';
+import { isPath, packageOf } from '../../job/plugins/outside.js';
+import { isBuiltIn } from '../../job/plugins/plugins.js';
+import { directoryOf } from '../../job/file/remote.js';
+import type { Path } from '../../job/file/source-file.js';
 import { ask, STAND_IN, withStandIns } from '../../job/stand-ins.js';
 import type { Variables } from '../../job/variables.js';
 import type { LocalFiles } from './local-files.js';

@@ -2,9 +2,9 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { createRequire, isBuiltin } from 'node:module';
 import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
-import { holdsPrivateKey, mayHoldSecret } from '../../job/literal-secrets.js';
-import { packageFolder, packageOf } from '../../job/outside.js';
-import { readPackage } from '../../job/package-json.js';
+import { holdsPrivateKey, mayHoldSecret } from '../../job/secrets/literal-secrets.js';
+import { packageFolder, packageOf } from '../../job/plugins/outside.js';
+import { readPackage } from '../../job/plugins/package-json.js';
 import { SyncError } from '../../plugin/errors.js';
 import { importsOf } from './imports.js';
 import { type Budget, type Content, filesIn } from './tree.js';

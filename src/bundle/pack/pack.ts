@@ -1,14 +1,14 @@
 import { resolve } from 'node:path';
-import type { Observer } from '../../engine/context.js';
-import { withStore } from '../../engine/run-job.js';
+import type { Observer } from '../../engine/runtime/context.js';
+import { withStore } from '../../engine/commands/run.js';
 import { jobError } from '../../job/issues.js';
-import { literalSecrets } from '../../job/literal-secrets.js';
-import { ownPackage, readPackage } from '../../job/package-json.js';
-import { isBuiltIn } from '../../job/plugins.js';
+import { literalSecrets } from '../../job/secrets/literal-secrets.js';
+import { ownPackage, readPackage } from '../../job/plugins/package-json.js';
+import { isBuiltIn } from '../../job/plugins/plugins.js';
 import { statePath } from '../../job/state-path.js';
 import { referencesIn, type Variables } from '../../job/variables.js';
 import { SyncError } from '../../plugin/errors.js';
-import { exportState } from '../../state/portable.js';
+import { exportState } from '../../state/store/export.js';
 import {
   excess,
   FORMAT,

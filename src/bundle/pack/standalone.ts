@@ -1,7 +1,7 @@
 // Tidemark itself, and the script that starts it.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { ownPackage } from '../../job/package-json.js';
+import { ownPackage } from '../../job/plugins/package-json.js';
 import { type Platform, platformText } from '../platform.js';
 import { contentsOf, dependenciesOf, layOut } from './packages.js';
 import type { Budget, Content } from './tree.js';

@@ -1,16 +1,16 @@
 // The plugins that a job uses, found without the variables that a run needs.
-import { declaredNodes, valueIn } from '../../job/declared.js';
+import { declaredNodes, valueIn } from '../../job/graph/declared.js';
 import { declaredHooks, HOOK_KEYS, resolveHooks } from '../../job/hooks.js';
 import { type Issue, jobError, validate } from '../../job/issues.js';
-import { merge } from '../../job/layers.js';
-import { leavesOf } from '../../job/leaves.js';
-import { compileGraph } from '../../job/pipelines.js';
-import { findPlugins, type NodeKind } from '../../job/plugins.js';
+import { merge } from '../../job/file/layers.js';
+import { leavesOf } from '../../job/file/leaves.js';
+import { compileGraph } from '../../job/graph/pipelines.js';
+import { findPlugins, type NodeKind } from '../../job/plugins/plugins.js';
 import { jobSchema } from '../../job/schema.js';
-import type { Path } from '../../job/source-file.js';
+import type { Path } from '../../job/file/source-file.js';
 import { STAND_IN, type Unfilled, withStandIns } from '../../job/stand-ins.js';
 import { fill, referencesIn, type Variables } from '../../job/variables.js';
-import { isObject, type JsonObject } from '../../plugin/json.js';
+import { isObject, type JsonObject } from '../../plugin/helpers/json.js';
 import type { Source } from './source.js';
 
 /** One node or hook. */

@@ -1,9 +1,9 @@
 import { basename, relative } from 'node:path';
 import type { Packed, PackRequest } from '../../bundle/pack/pack.js';
-import { listed } from '../../plugin/text.js';
+import { listed } from '../../plugin/helpers/text.js';
 import { define, type Register } from '../command.js';
-import { repeated } from '../flag-values.js';
-import { report, shellWord } from '../format.js';
+import { repeated } from '../flags/values.js';
+import { report, shellWord } from '../output/format.js';
 
 type Flags = Pick<PackRequest, 'output' | 'include' | 'withState' | 'standalone'>;
 

@@ -1,17 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Option } from 'commander';
-import { pauseFor } from '../../engine/retry.js';
-import { cancelLeftovers } from '../../engine/temporal/open.js';
+import { pauseFor } from '../../engine/runtime/retry.js';
+import { cancelLeftovers } from '../../temporal/coordinator/open.js';
 import { SyncError } from '../../plugin/errors.js';
-import type { LockHolder } from '../../plugin/store.js';
-import { counted, durationText } from '../../plugin/text.js';
-import { pauseOf, requestCancel } from '../../state/controls.js';
-import { loadStreams } from '../../state/ledger.js';
+import type { LockHolder } from '../../plugin/state/store.js';
+import { counted, durationText } from '../../plugin/helpers/text.js';
+import { pauseOf, requestCancel } from '../../state/store/controls.js';
+import { loadStreams } from '../../state/store/revisions.js';
 import { type Call, define, type Register } from '../command.js';
-import { timeSpan } from '../flag-values.js';
-import { report } from '../format.js';
+import { timeSpan } from '../flags/values.js';
+import { report } from '../output/format.js';
 import { JOB_HELP } from '../job-argument.js';
-import { addTemporalFlags, type TemporalFlags, temporalOptions } from '../temporal-flags.js';
+import { addTemporalFlags, type TemporalFlags, temporalOptions } from '../flags/temporal-flags.js';
 import { type JobState, withJobState, withLock } from '../with-state.js';
 
 interface Flags extends TemporalFlags {

@@ -1,10 +1,10 @@
-import { checkJob, type CheckResult, fatalFinding } from '../../engine/check-job.js';
-import { counted } from '../../plugin/text.js';
+import { checkJob, type CheckResult, fatalFinding } from '../../engine/commands/check.js';
+import { counted } from '../../plugin/helpers/text.js';
 import { define, forEachJobFile, type Register } from '../command.js';
 import { EXIT } from '../exit-status.js';
-import { findingsText, hasFatal } from '../findings.js';
+import { findingsText, hasFatal } from '../output/findings.js';
 import { invocationOf, JOB_HELP, jobNameOf } from '../job-argument.js';
-import { addScopeFlags, type RunFlags, runOptions } from '../run-flags.js';
+import { addScopeFlags, type RunFlags, runOptions } from '../flags/run-flags.js';
 
 /** Each line of a job file's error is one mistake. */
 function unreadable(file: string, error: unknown): CheckResult {

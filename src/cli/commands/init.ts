@@ -1,10 +1,10 @@
 import { resolve } from 'node:path';
 import { SyncError } from '../../plugin/errors.js';
 import { type Call, define, type Register } from '../command.js';
-import { shellWord } from '../format.js';
-import { type JobProposal, proposeJob, type ServerUrl } from '../job-proposal.js';
-import { jobText } from '../job-template.js';
-import type { StreamProposal } from '../stream-proposal.js';
+import { shellWord } from '../output/format.js';
+import { type JobProposal, proposeJob, type ServerUrl } from '../init/job-proposal.js';
+import { jobText } from '../init/job-template.js';
+import type { StreamProposal } from '../init/stream-proposal.js';
 import { writeNew } from '../write-new.js';
 
 interface Flags {

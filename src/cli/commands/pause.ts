@@ -1,8 +1,8 @@
-import { jobStatus } from '../../engine/status.js';
-import { pauseText, setPause } from '../../state/controls.js';
+import { jobStatus } from '../../engine/commands/status.js';
+import { pauseText, setPause } from '../../state/store/controls.js';
 import { define, type Register } from '../command.js';
-import { timeSpan } from '../flag-values.js';
-import { holderText, report } from '../format.js';
+import { timeSpan } from '../flags/values.js';
+import { holderText, report } from '../output/format.js';
 import { isJobFile, JOB_HELP } from '../job-argument.js';
 import { withJobState } from '../with-state.js';
 

@@ -1,14 +1,14 @@
-import { type ExplainedPlan, planJob, type PlanResult } from '../../engine/plan-job.js';
-import { RUN_NAMES } from '../../engine/result.js';
-import { counted } from '../../plugin/text.js';
-import { cursorText } from '../../state/cursor-text.js';
+import { type ExplainedPlan, planJob, type PlanResult } from '../../engine/commands/plan.js';
+import { RUN_NAMES } from '../../engine/runtime/result.js';
+import { counted } from '../../plugin/helpers/text.js';
+import { cursorText } from '../../state/cursor/cursor-text.js';
 import { define, type Register } from '../command.js';
 import { EXIT } from '../exit-status.js';
-import { findingsText, hasFatal } from '../findings.js';
-import { type Fact, facts, indented, number, windowText } from '../format.js';
-import { chainText, logicalText, mermaid } from '../graph.js';
+import { findingsText, hasFatal } from '../output/findings.js';
+import { type Fact, facts, indented, number, windowText } from '../output/format.js';
+import { chainText, logicalText, mermaid } from '../output/graph.js';
 import { invocationOf, JOB_HELP } from '../job-argument.js';
-import { addScopeFlags, type RunFlags, runOptions } from '../run-flags.js';
+import { addScopeFlags, type RunFlags, runOptions } from '../flags/run-flags.js';
 
 const MOST_TASKS_SHOWN = 6;
 

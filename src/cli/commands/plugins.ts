@@ -1,10 +1,10 @@
-import { type OptionEntry, optionList } from '../../job/option-list.js';
-import { packageFolder } from '../../job/outside.js';
-import { type Package, readPackage } from '../../job/package-json.js';
-import { findPlugins, KINDS, type NodeKind, PLUGINS } from '../../job/plugins.js';
+import { type OptionEntry, optionList } from '../../job/plugins/option-list.js';
+import { packageFolder } from '../../job/plugins/outside.js';
+import { type Package, readPackage } from '../../job/plugins/package-json.js';
+import { findPlugins, KINDS, type NodeKind, PLUGINS } from '../../job/plugins/plugins.js';
 import { SyncError } from '../../plugin/errors.js';
 import { type Call, define, type Register } from '../command.js';
-import { table } from '../format.js';
+import { table } from '../output/format.js';
 
 interface Described {
   name: string;

@@ -1,6 +1,6 @@
-import { pauseOf, setPause } from '../../state/controls.js';
+import { pauseOf, setPause } from '../../state/store/controls.js';
 import { define, type Register } from '../command.js';
-import { report } from '../format.js';
+import { report } from '../output/format.js';
 import { JOB_HELP } from '../job-argument.js';
 import { withJobState } from '../with-state.js';
 

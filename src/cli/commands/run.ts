@@ -1,17 +1,17 @@
 import { Option } from 'commander';
-import type { RunOptions } from '../../engine/context.js';
-import { emptyRunResult, ending, type RunResult } from '../../engine/result.js';
-import { runJob } from '../../engine/run-job.js';
-import type { StreamWork } from '../../engine/run-stream.js';
-import { synchronize } from '../../engine/synchronize.js';
-import { redactor } from '../../job/secrets.js';
+import type { RunOptions } from '../../engine/runtime/context.js';
+import { emptyRunResult, ending, type RunResult } from '../../engine/runtime/result.js';
+import { runJob } from '../../engine/commands/run.js';
+import type { StreamWork } from '../../engine/run/run-stream.js';
+import { synchronize } from '../../engine/load/synchronize.js';
+import { redactor } from '../../job/secrets/secrets.js';
 import { SyncError } from '../../plugin/errors.js';
 import { type Call, define, forEachJobFile, type Register } from '../command.js';
 import { exitStatus } from '../exit-status.js';
-import { wholeNumber } from '../flag-values.js';
+import { wholeNumber } from '../flags/values.js';
 import { invocationOf, JOB_HELP, jobNameOf } from '../job-argument.js';
-import { addScopeFlags, type RunFlags, runOptions } from '../run-flags.js';
-import { summary } from '../summary.js';
+import { addScopeFlags, type RunFlags, runOptions } from '../flags/run-flags.js';
+import { summary } from '../output/summary.js';
 
 /** Runs one job file, prints its result, and returns its exit status. */
 export async function runFile(

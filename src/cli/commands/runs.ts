@@ -1,12 +1,12 @@
-import { ALL_RUNS, type RunEntry, runHistory, statusText } from '../../engine/run-history.js';
+import { ALL_RUNS, type RunEntry, runHistory, statusText } from '../../engine/commands/history.js';
 import { SyncError } from '../../plugin/errors.js';
-import { isChosen, labelOf, READER_NODE, unknownName } from '../../plugin/label.js';
-import { shortened } from '../../plugin/text.js';
-import { pauseOf, pauseText } from '../../state/controls.js';
-import { listedStreams } from '../../state/stream-list.js';
+import { isChosen, labelOf, READER_NODE, unknownName } from '../../plugin/state/label.js';
+import { shortened } from '../../plugin/helpers/text.js';
+import { pauseOf, pauseText } from '../../state/store/controls.js';
+import { listedStreams } from '../../state/store/stream-list.js';
 import { define, type Register } from '../command.js';
-import { wholeNumber } from '../flag-values.js';
-import { duration, headline, number, table } from '../format.js';
+import { wholeNumber } from '../flags/values.js';
+import { duration, headline, number, table } from '../output/format.js';
 import { JOB_HELP } from '../job-argument.js';
 import { forEachJobState, type JobState } from '../with-state.js';
 

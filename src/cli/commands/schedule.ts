@@ -1,22 +1,22 @@
 import { availableParallelism } from 'node:os';
 import { isBundle } from '../../bundle/recognize.js';
-import type { Observer } from '../../engine/context.js';
-import type { RunResult } from '../../engine/result.js';
-import { statusText } from '../../engine/run-history.js';
+import type { Observer } from '../../engine/runtime/context.js';
+import type { RunResult } from '../../engine/runtime/result.js';
+import { statusText } from '../../engine/commands/history.js';
 import type { Job } from '../../job/job.js';
 import { loadJob } from '../../job/load.js';
-import { isUrl, shownUrl } from '../../job/remote.js';
+import { isUrl, shownUrl } from '../../job/file/remote.js';
 import { chosenStatePath, statePath } from '../../job/state-path.js';
 import { SyncError } from '../../plugin/errors.js';
-import { counted, listed } from '../../plugin/text.js';
+import { counted, listed } from '../../plugin/helpers/text.js';
 import type { Roster } from '../../schedule/roster.js';
 import type { StatusServer } from '../../web/server.js';
 import { type Call, define, type Register } from '../command.js';
 import { EXIT } from '../exit-status.js';
-import { positiveNumber } from '../flag-values.js';
-import { duration } from '../format.js';
-import { countsText } from '../summary.js';
-import { addTemporalFlags, type TemporalFlags, temporalOptions } from '../temporal-flags.js';
+import { positiveNumber } from '../flags/values.js';
+import { duration } from '../output/format.js';
+import { countsText } from '../output/summary.js';
+import { addTemporalFlags, type TemporalFlags, temporalOptions } from '../flags/temporal-flags.js';
 
 interface Flags extends TemporalFlags {
   maxJobs: number;
@@ -61,7 +61,7 @@ async function runSchedule(
 ): Promise<number> {
   const temporal = temporalOptions(flags);
   const state = chosenStatePath(flags.state);
-  if (temporal) (await import('../../engine/temporal/server.js')).requirePackages('client');
+  if (temporal) (await import('../../temporal/server.js')).requirePackages('client');
   const { Scheduler } = await import('../../schedule/scheduler.js');
   const { RunnerPool } = await import('../../schedule/runner-pool.js');
   const scheduler = new Scheduler({

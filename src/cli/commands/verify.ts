@@ -1,11 +1,11 @@
-import type { StreamVerification, Verification } from '../../engine/verify/verify-job.js';
+import type { StreamVerification, Verification } from '../../engine/commands/verify.js';
 import { SyncError } from '../../plugin/errors.js';
-import { counted, listed, shortened } from '../../plugin/text.js';
+import { counted, listed, shortened } from '../../plugin/helpers/text.js';
 import { define, forEachJobFile, type Register } from '../command.js';
 import { EXIT, exitStatus } from '../exit-status.js';
-import { duration, type Fact, number, report } from '../format.js';
+import { duration, type Fact, number, report } from '../output/format.js';
 import { invocationOf, JOB_HELP } from '../job-argument.js';
-import { type RunFlags, runOptions } from '../run-flags.js';
+import { type RunFlags, runOptions } from '../flags/run-flags.js';
 
 interface Flags extends RunFlags {
   keys?: boolean;
@@ -71,7 +71,7 @@ export const verify: Register = (parent) => {
     const { keys = false, repair = false, force = false } = flags;
     if (force && !repair)
       throw SyncError.refused('--force means nothing without --repair.', 'Add that, or leave it out.');
-    const { verifyJob } = await import('../../engine/verify/verify-job.js');
+    const { verifyJob } = await import('../../engine/commands/verify.js');
     const options = runOptions(flags);
     return forEachJobFile(call, async (file) => {
       const invocation = await invocationOf(call, file, options, repair ? 'import' : 'preview');

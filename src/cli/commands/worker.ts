@@ -2,8 +2,8 @@ import { availableParallelism } from 'node:os';
 import { resolve } from 'node:path';
 import { SyncError } from '../../plugin/errors.js';
 import { define, type Register } from '../command.js';
-import { positiveNumber } from '../flag-values.js';
-import { addTemporalFlags, type TemporalFlags, temporalOptions } from '../temporal-flags.js';
+import { positiveNumber } from '../flags/values.js';
+import { addTemporalFlags, type TemporalFlags, temporalOptions } from '../flags/temporal-flags.js';
 
 interface Flags extends TemporalFlags {
   channels: number;
@@ -30,9 +30,9 @@ export const worker: Register = (parent) => {
           'A worker has no state, and takes the tasks of every stream.',
           'Leave out --state and --stream.',
         );
-      const { requirePackages, serverOf } = await import('../../engine/temporal/server.js');
+      const { requirePackages, serverOf } = await import('../../temporal/server.js');
       requirePackages('activity', 'client', 'worker', 'workflow');
-      const { runWorker } = await import('../../engine/temporal/worker.js');
+      const { runWorker } = await import('../../temporal/worker/worker.js');
       await runWorker({
         server: serverOf(temporal),
         channels: flags.channels,

@@ -1,18 +1,18 @@
 // `sync run --follow`: the work of a run again and again, under one lock. Each turn inspects its streams anew,
 // so whatever a run would notice or refuse, a turn does.
 import pLimit, { type LimitFunction } from 'p-limit';
-import { listStreams } from '../../state/stream-list.js';
-import { connectReaders } from '../connect.js';
-import type { Observer } from '../context.js';
-import type { Coordinator } from '../coordinator.js';
-import { findGroups, type Group } from '../groups.js';
-import { Halt } from '../halt.js';
-import { ending, type StreamResult } from '../result.js';
-import { pauseFor } from '../retry.js';
-import type { StreamWork } from '../run-stream.js';
-import { runStreams } from '../run-streams.js';
-import { Lookout, MOST_IDLE } from './lookout.js';
-import { quieted } from './quiet.js';
+import { listStreams } from '../../state/store/stream-list.js';
+import { connectReaders } from '../inspect/connect.js';
+import type { Observer } from '../runtime/context.js';
+import type { Coordinator } from '../run/coordinator.js';
+import { findGroups, type Group } from '../scripts/groups.js';
+import { Halt } from '../runtime/abort.js';
+import { ending, type StreamResult } from '../runtime/result.js';
+import { pauseFor } from '../runtime/retry.js';
+import type { StreamWork } from '../run/run-stream.js';
+import { runStreams } from '../run/run-streams.js';
+import { Lookout, MOST_IDLE } from './change-poller.js';
+import { quieted } from './log-limiter.js';
 import { addTurn } from './totals.js';
 
 /** The job's streams as they were last listed. */

@@ -1,6 +1,6 @@
-import { addTo } from '../../plugin/collector.js';
-import { addByNode, amountsOf, type Pass, type StreamResult } from '../result.js';
-import { gistOf } from './quiet.js';
+import { addTo } from '../../plugin/state/collector.js';
+import { addByNode, amountsOf, type Pass, type StreamResult } from '../runtime/result.js';
+import { gistOf } from './log-limiter.js';
 
 const MOST_PASSES = 20;
 const MOST_WARNINGS = 100;

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { isHistoryLost, type Token } from '../../plugin/changes.js';
 import { SyncError } from '../../plugin/errors.js';
 import { DIGEST_BYTES } from '../../plugin/read-back.js';
-import type { Sides } from './sides.js';
+import type { Sides } from './comparison-inputs.js';
 
 /** The hashes of the keys that changed between two tokens, at 8 bytes each. */
 interface Heard {

@@ -1,10 +1,10 @@
 // The second half of a comparison: suspects are looked up again on both sides, and judged.
 import { Batch } from '../../plugin/batch.js';
 import { DIGEST_BYTES, type Mismatch, type Snapshot } from '../../plugin/read-back.js';
-import { look } from '../context.js';
+import { look } from '../runtime/context.js';
 import type { Suspect } from './join.js';
-import { type Outlook, outlookOf } from './outlook.js';
-import type { Sides } from './sides.js';
+import { type Outlook, outlookOf } from './expected-differences.js';
+import type { Sides } from './comparison-inputs.js';
 
 export const DIFFERENCES = ['missing', 'different', 'extra'] as const;
 

@@ -1,10 +1,10 @@
-import { addTo } from '../../plugin/collector.js';
-import { counted } from '../../plugin/text.js';
-import { type Branch, obstacleToComparing } from '../branches.js';
-import type { Delivery } from '../delivery.js';
+import { addTo } from '../../plugin/state/collector.js';
+import { counted } from '../../plugin/helpers/text.js';
+import { type Branch, obstacleToComparing } from '../inspect/targets.js';
+import type { Delivery } from '../run/stream-run.js';
 import { compare, type Repairer } from './compare.js';
 import { repairerOf } from './repair.js';
-import { openSides } from './sides.js';
+import { openSides } from './comparison-inputs.js';
 import { emptyTally, type Tally } from './tally.js';
 
 async function compareKeys(delivery: Delivery, branch: Branch, takes: Repairer['takes']): Promise<Tally> {

@@ -1,10 +1,10 @@
 import { DEFAULT_MAX_SHARE } from '../../job/schema.js';
 import { SyncError } from '../../plugin/errors.js';
-import { counted, grouped } from '../../plugin/text.js';
-import { withDestinations } from '../../state/stream-state.js';
-import type { Branch } from '../branches.js';
-import type { Delivery } from '../delivery.js';
-import type { Task } from '../task.js';
+import { counted, grouped } from '../../plugin/helpers/text.js';
+import { withDestinations } from '../../state/schema.js';
+import type { Branch } from '../inspect/targets.js';
+import type { Delivery } from '../run/stream-run.js';
+import type { Task } from '../task/protocol.js';
 import { type Repairer, needsDeleting } from './compare.js';
 import type { Verdict } from './confirm.js';
 

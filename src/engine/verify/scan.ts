@@ -1,13 +1,13 @@
 // The first half of a comparison: one pass over each side, which leaves the few keys that need a closer look.
 import pLimit from 'p-limit';
-import type { Json } from '../../plugin/json.js';
+import type { Json } from '../../plugin/helpers/json.js';
 import { DIGEST_BYTES } from '../../plugin/read-back.js';
 import type { Slice } from '../../plugin/reader.js';
-import { look } from '../context.js';
-import { Halt } from '../halt.js';
-import { Throttle } from '../throttle.js';
+import { look } from '../runtime/context.js';
+import { Halt } from '../runtime/abort.js';
+import { Throttle } from '../runtime/throttle.js';
 import { type Suspect, suspectsIn } from './join.js';
-import type { Sides } from './sides.js';
+import type { Sides } from './comparison-inputs.js';
 import { Spill } from './spill.js';
 
 const DOCUMENTS_PER_BUCKET = 100_000;

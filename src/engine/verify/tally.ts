@@ -1,8 +1,8 @@
 // What a comparison tells its caller. These shapes are the `--json` output: keys are only ever added.
-import { addTo } from '../../plugin/collector.js';
-import type { Json } from '../../plugin/json.js';
-import type { Disclosure } from '../../state/disclosure.js';
-import { publicKey } from '../reject-text.js';
+import { addTo } from '../../plugin/state/collector.js';
+import type { Json } from '../../plugin/helpers/json.js';
+import type { Disclosure } from '../../state/store/disclosure.js';
+import { publicKey } from '../runtime/reject-format.js';
 import type { Kind, Verdict } from './confirm.js';
 
 const SAMPLES_PER_KIND = 10;

@@ -1,6 +1,6 @@
-import { isObject, type Json } from '../../plugin/json.js';
-import { nearest } from '../../plugin/text.js';
-import type { Path } from '../source-file.js';
+import { isObject, type Json } from '../../plugin/helpers/json.js';
+import { nearest } from '../../plugin/helpers/text.js';
+import type { Path } from '../file/source-file.js';
 import { type Draft, Traced } from './draft.js';
 import { hasPlaceholder, NEEDS_VALUE } from './placeholders.js';
 

@@ -1,9 +1,9 @@
 // The DataX dialect. A file becomes a native job's data here, so nothing else knows DataX's names.
 import type { Finding } from '../../plugin/errors.js';
-import { isObject, type Json, type JsonObject } from '../../plugin/json.js';
-import { isSecretName } from '../../plugin/secret-names.js';
+import { isObject, type Json, type JsonObject } from '../../plugin/helpers/json.js';
+import { isSecretName } from '../../plugin/helpers/secret-names.js';
 import { mistakeText } from '../issues.js';
-import type { Mistake, Path, SourceFile } from '../source-file.js';
+import type { Mistake, Path, SourceFile } from '../file/source-file.js';
 import type { Variables } from '../variables.js';
 import { finished, type Options, originOf, type Scalar } from './draft.js';
 import { Entry, type Remark } from './entry.js';

@@ -1,13 +1,13 @@
 // From `job.content` to nodes.
-import { counted } from '../../plugin/text.js';
+import { counted } from '../../plugin/helpers/text.js';
 import { type Options, type Traced, unlessEmpty } from './draft.js';
 import type { Entry } from './entry.js';
 import type { Source, Surroundings, Target } from './parts.js';
 import { READERS, translatePlugin, WRITERS } from './plugins.js';
 import { settingsOf, speedOf } from './setting.js';
-import { MAX_TABLES } from './sql-connection.js';
-import { timesOf } from './times.js';
-import { stepsOf } from './transformers.js';
+import { MAX_TABLES } from './plugins/sql-connection.js';
+import { timesOf } from './plugins/times.js';
+import { stepsOf } from './plugins/transformers.js';
 
 /** Readers whose rows pass through the same steps into one writer. */
 interface Chain {

@@ -1,8 +1,8 @@
 // JSON as DataX's parsers take it. Libraries that repair JSON would also complete a file that was cut off.
 import { SyncError } from '../../plugin/errors.js';
-import type { Json } from '../../plugin/json.js';
-import { MAX_DEPTH, tooDeep } from '../job-text.js';
-import type { Path } from '../source-file.js';
+import type { Json } from '../../plugin/helpers/json.js';
+import { MAX_DEPTH, tooDeep } from '../file/job-text.js';
+import type { Path } from '../file/source-file.js';
 
 const GAP = /\s+|\/\/.*|\/\*[^]*?\*\//y;
 const WORD = /(?:\$\{[^}\s]*\}|[\w$.+-])+/y;

@@ -1,10 +1,10 @@
 import type { Entry } from './entry.js';
-import { fileReader, fileWriter } from './files.js';
-import { mongodbReader, mongodbWriter } from './mongodb.js';
+import { fileReader, fileWriter } from './plugins/files.js';
+import { mongodbReader, mongodbWriter } from './plugins/mongodb.js';
 import { noSuchPlugin, type ReaderDialect, type Surroundings, type WriterDialect } from './parts.js';
-import { sqlReader } from './sql-reader.js';
-import { sqlWriter } from './sql-writer.js';
-import { streamReader, streamWriter } from './streams.js';
+import { sqlReader } from './plugins/sql-reader.js';
+import { sqlWriter } from './plugins/sql-writer.js';
+import { streamReader, streamWriter } from './plugins/streams.js';
 
 export const READERS: Record<string, ReaderDialect> = {
   mongodbreader: mongodbReader,

@@ -1,8 +1,8 @@
 // DataX's variables. They are filled after parsing and by their whole name, so a value never damages the file.
-import { isObject, type Json } from '../../plugin/json.js';
-import { fitsDouble, fitsInteger } from '../../plugin/numerals.js';
-import { isSecretName } from '../../plugin/secret-names.js';
-import { type Path, TYPED_KEYS } from '../source-file.js';
+import { isObject, type Json } from '../../plugin/helpers/json.js';
+import { fitsDouble, fitsInteger } from '../../plugin/helpers/numerals.js';
+import { isSecretName } from '../../plugin/helpers/secret-names.js';
+import { type Path, TYPED_KEYS } from '../file/source-file.js';
 import { escaped, type Variables } from '../variables.js';
 import type { Meanings } from './lenient-json.js';
 import { placeholder, placeholdersIn, replacePlaceholders } from './placeholders.js';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { CURSOR_TYPES } from '../../plugin/cursor.js';
 import { option } from '../../plugin/options.js';
-import { EPOCH_UNITS } from '../../plugin/time-forms.js';
+import { EPOCH_UNITS } from '../../plugin/helpers/time-forms.js';
 import { wait } from './durations.js';
 
 export const incremental = z

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { addTurn } from '../../../src/engine/follow/totals.js';
-import { emptyStreamResult } from '../../../src/engine/result.js';
+import { emptyStreamResult } from '../../../src/engine/runtime/result.js';
 import { faults, scenario, waitFor } from '../../support/index.js';
 import { at, dated, range, saved, seed } from '../../support/steps.js';
 import { arrived, kinds, notes, sharedReplicaSet } from './steps.js';

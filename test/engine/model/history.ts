@@ -1,9 +1,9 @@
 import { setImmediate as settle, setTimeout as sleep } from 'node:timers/promises';
 import { deserialize } from 'bson';
 import { expect } from 'vitest';
-import type { StreamResult } from '../../../src/engine/result.js';
+import type { StreamResult } from '../../../src/engine/runtime/result.js';
 import { rank } from '../../../src/plugin/cursor.js';
-import { loadStream } from '../../../src/state/ledger.js';
+import { loadStream } from '../../../src/state/store/revisions.js';
 import { KEY, runEngine, type Launch, type TakenOverStore } from './engine.js';
 import { LOOKBACK, POISON, World, type Doc, type Gate } from './world.js';
 

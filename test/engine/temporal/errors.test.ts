@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { serverError } from '../../../src/engine/temporal/errors.js';
-import { serverOf } from '../../../src/engine/temporal/server.js';
+import { serverError } from '../../../src/temporal/errors.js';
+import { serverOf } from '../../../src/temporal/server.js';
 
 test.each([
   ['UNAVAILABLE', 14, 'transient', 'Cannot reach Temporal at host:7233: no to ***.'],

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { NO_TALLY } from '../../../src/engine/temporal/amounts.js';
-import { Inbox, type Receipt } from '../../../src/engine/temporal/inbox.js';
-import { Outbox } from '../../../src/engine/temporal/outbox.js';
-import { pack, PAYLOAD_BYTES, sizeOf, unpack } from '../../../src/engine/temporal/parcels.js';
-import type { Report } from '../../../src/engine/task.js';
-import { noCounts } from '../../../src/plugin/collector.js';
+import { NO_TALLY } from '../../../src/temporal/amounts.js';
+import { Inbox, type Receipt } from '../../../src/temporal/coordinator/inbox.js';
+import { Outbox } from '../../../src/temporal/worker/outbox.js';
+import { pack, PAYLOAD_BYTES, sizeOf, unpack } from '../../../src/temporal/chunked-payload.js';
+import type { Report } from '../../../src/engine/task/protocol.js';
+import { noCounts } from '../../../src/plugin/state/collector.js';
 import { range } from '../../support/steps.js';
 
 const ROOM = 300;

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import type { Task } from '../../../src/engine/task.js';
-import { plannedIds, workflowIdOf } from '../../../src/engine/temporal/names.js';
-import type { Plan } from '../../../src/state/stream-state.js';
+import type { Task } from '../../../src/engine/task/protocol.js';
+import { plannedIds, workflowIdOf } from '../../../src/temporal/names.js';
+import type { Plan } from '../../../src/state/schema.js';
 
 const key = { job: '订'.repeat(300), node: 'eu', stream: '单'.repeat(300) };
 const source = { address: 'host:27017', name: 'shop.orders' };

@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { hasLiteralSecret } from '../../../src/engine/temporal/secrets.js';
-import type { JsonObject } from '../../../src/plugin/json.js';
+import { hasLiteralSecret } from '../../../src/temporal/secrets.js';
+import type { JsonObject } from '../../../src/plugin/helpers/json.js';
 import { testFolder } from '../../support/index.js';
 
 test.each<[JsonObject, boolean]>([

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { parametersOf } from '../../../src/cli/parameters.js';
+import { parametersOf } from '../../../src/cli/flags/parameters.js';
 import { loadJobHeader } from '../../../src/job/load.js';
 import { fill } from '../../../src/job/variables.js';
 import { testFolder } from '../../support/index.js';

@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Document } from 'bson';
 import { inject, onTestFinished } from 'vitest';
-import { writer as plugin } from '../../../plugins/clickhouse/index.js';
+import { writer as plugin } from '../../../plugins/clickhouse/writer/index.js';
 import { Batch, type InspectRequest, type SinkContext, type StreamInfo } from '../../../src/plugin/index.js';
 import { clickhouseSql } from '../../support/index.js';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { effectsOn } from '../../../plugins/clickhouse/effects.js';
+import { effectsOn } from '../../../plugins/clickhouse/writer/effects.js';
 
 function erasure(statement: string, name = 'orders', defaultDatabase = 'shop') {
   const effects = effectsOn({ database: 'shop', name }, statement, defaultDatabase);

@@ -1,8 +1,8 @@
 // The settings that a user's profile may have, and the server's own limits.
 import { buffer } from 'node:stream/consumers';
 import { expect, inject, onTestFinished, test } from 'vitest';
-import { reader } from '../../../plugins/clickhouse/read/index.js';
-import { Server } from '../../../plugins/clickhouse/server.js';
+import { reader } from '../../../plugins/clickhouse/reader/index.js';
+import { Server } from '../../../plugins/clickhouse/client/server.js';
 import type { ReadContext } from '../../../src/plugin/index.js';
 import { startClickHouseProxy } from '../../support/clickhouse-proxy.js';
 import { forThisTest } from '../../support/index.js';

@@ -1,6 +1,6 @@
 import { Binary, Decimal128, Double, Int32, Long, UUID } from 'bson';
 import { expect, inject, onTestFinished, test } from 'vitest';
-import { reader as plugin } from '../../../plugins/clickhouse/read/index.js';
+import { reader as plugin } from '../../../plugins/clickhouse/reader/index.js';
 import { Batch, type ReadContext, type ReadRequest } from '../../../src/plugin/index.js';
 import { direct } from './direct.js';
 

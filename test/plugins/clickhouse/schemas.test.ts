@@ -1,6 +1,6 @@
 import { Binary, Decimal128, Long, UUID } from 'bson';
 import { expect, test } from 'vitest';
-import { writer } from '../../../plugins/clickhouse/index.js';
+import { writer } from '../../../plugins/clickhouse/writer/index.js';
 import { Batch, type Field } from '../../../src/plugin/index.js';
 import { direct } from './direct.js';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { literal } from '../../../plugins/clickhouse/sql.js';
+import { literal } from '../../../plugins/clickhouse/sql/quote.js';
 import { CLUSTER, clickhouseSql, forThisTest, startClickHouseCluster } from '../../support/index.js';
 import { direct, numbered } from './direct.js';
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseFilter } from '../../../plugins/common/filter.js';
+import { parseFilter } from '../../../plugins/common/read/filter.js';
 
 test.each([
   { at: { $date: '2024-01-01T00:00:00' } },

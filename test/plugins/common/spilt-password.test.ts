@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { serverOptions as clickhouse } from '../../../plugins/clickhouse/server-options.js';
-import { parseUrl } from '../../../plugins/common/sql/url.js';
-import { serverOptions as mongodb } from '../../../plugins/mongodb/server-options.js';
+import { serverOptions as clickhouse } from '../../../plugins/clickhouse/client/options.js';
+import { parseUrl } from '../../../plugins/sql/client/url.js';
+import { serverOptions as mongodb } from '../../../plugins/mongodb/client/options.js';
 
 const ACCEPTS = {
   mongodb: (url) => mongodb.url.safeParse(url).success,

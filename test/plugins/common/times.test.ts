@@ -7,7 +7,7 @@ import {
   timeOptions,
   timestampValue,
   timeText,
-} from '../../../plugins/common/times.js';
+} from '../../../plugins/common/time/times.js';
 
 const read = (text: string, format?: string, timezone?: string) => {
   const instant = instantOf(text, { timezone, formats: { timestamp: format } });

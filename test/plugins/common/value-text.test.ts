@@ -1,7 +1,7 @@
 import { Binary, Decimal128, Double, Long, ObjectId, Timestamp, UUID } from 'bson';
 import { expect, test } from 'vitest';
-import { fieldsByPosition } from '../../../plugins/common/positions.js';
-import { textOf, valueAt } from '../../../plugins/common/value-text.js';
+import { fieldsByPosition } from '../../../plugins/common/write/positions.js';
+import { textOf, valueAt } from '../../../plugins/common/bson/value-text.js';
 import { Batch, type FieldType } from '../../../src/plugin/index.js';
 
 const asRead = (document: object) => Batch.from([document]).row(0);

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { YEAR_0, YEAR_10000 } from '../../../plugins/common/iso-time.js';
-import { momentText, parseMoment } from '../../../plugins/common/wall-clock.js';
+import { YEAR_0, YEAR_10000 } from '../../../plugins/common/time/iso-time.js';
+import { momentText, parseMoment } from '../../../plugins/common/time/wall-clock.js';
 
 test('times are written and read as Date does, in the years 0 to 9999', () => {
   for (let seconds = YEAR_0 / 1000; seconds < YEAR_10000 / 1000; seconds += 299_999_977) {

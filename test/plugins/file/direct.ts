@@ -1,9 +1,9 @@
 // Calls the plugins as the engine would, without a process of its own.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { jsonOf } from '../../../plugins/common/value-text.js';
-import { reader } from '../../../plugins/file/read/index.js';
-import { writer } from '../../../plugins/file/write/index.js';
+import { jsonOf } from '../../../plugins/common/bson/value-text.js';
+import { reader } from '../../../plugins/file/reader/index.js';
+import { writer } from '../../../plugins/file/writer/index.js';
 import { Batch, type Field, type InspectRequest, type RunVariables } from '../../../src/plugin/index.js';
 import { testFolder } from '../../support/index.js';
 

@@ -2,7 +2,7 @@ import { appendFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { MAX_ROW_LENGTH } from '../../../plugins/file/read/lines.js';
+import { MAX_ROW_LENGTH } from '../../../plugins/file/reader/lines.js';
 import { range } from '../../support/steps.js';
 import { fileReader, folderWith, jsonRows, readAll, readFile, told } from './direct.js';
 

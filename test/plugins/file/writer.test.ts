@@ -10,7 +10,7 @@ import {
 import { join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { expect, onTestFinished, test } from 'vitest';
-import { writer } from '../../../plugins/file/write/index.js';
+import { writer } from '../../../plugins/file/writer/index.js';
 import { type Files, folderWith, inspectRequest, told, writing } from './direct.js';
 
 const REPLAY = { isReplay: true };

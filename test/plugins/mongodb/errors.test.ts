@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { expect, test } from 'vitest';
-import { classify } from '../../../plugins/mongodb/errors.js';
+import { classify } from '../../../plugins/mongodb/client/errors.js';
 import { listen } from '../../support/listen.js';
 import { forThisTest } from '../../support/scenario.js';
 

@@ -1,7 +1,7 @@
 import { BSON, MaxKey, MinKey } from 'mongodb';
 import { expect, onTestFinished, test } from 'vitest';
-import { optionsSchema } from '../../../plugins/mongodb/options.js';
-import { MongoReader } from '../../../plugins/mongodb/reader.js';
+import { optionsSchema } from '../../../plugins/mongodb/reader/options.js';
+import { MongoReader } from '../../../plugins/mongodb/reader/reader.js';
 import { Batch } from '../../../src/plugin/index.js';
 import { scenario } from '../../support/index.js';
 import { at, range, seed } from '../../support/steps.js';

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { reader as plugin } from '../../../plugins/mongodb/index.js';
+import { reader as plugin } from '../../../plugins/mongodb/reader/index.js';
 import { dateCursor } from '../../../src/plugin/cursor.js';
 import type { Json, ReadContext } from '../../../src/plugin/index.js';
 import { scenario } from '../../support/index.js';

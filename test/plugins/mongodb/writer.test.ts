@@ -13,7 +13,7 @@ import {
   Timestamp,
 } from 'mongodb';
 import { expect, inject, onTestFinished, test } from 'vitest';
-import { writer as plugin } from '../../../plugins/mongodb/write/index.js';
+import { writer as plugin } from '../../../plugins/mongodb/writer/index.js';
 import { Batch, type InspectRequest, type SinkContext, type StreamInfo } from '../../../src/plugin/index.js';
 
 interface Setup extends Record<string, unknown> {

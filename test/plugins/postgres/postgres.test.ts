@@ -1,7 +1,7 @@
 import { Binary, Decimal128, Double, UUID } from 'bson';
 import { expect, test } from 'vitest';
-import { literal } from '../../../plugins/postgres/sql.js';
-import { typeOf } from '../../../plugins/postgres/types.js';
+import { literal } from '../../../plugins/sql/postgres/sql.js';
+import { typeOf } from '../../../plugins/sql/postgres/types.js';
 import { sqlDatabase } from '../../support/sql.js';
 import { destinationOf, readAll, readerOf, rowsOf } from '../sql/direct.js';
 import { roundTrip } from '../sql/round-trip.js';

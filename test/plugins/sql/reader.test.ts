@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { dateCursor } from '../../../src/plugin/cursor.js';
 import { Batch, type CursorType, type ReadContext, type Reader } from '../../../src/plugin/index.js';
-import { timeScale } from '../../../src/state/time-scale.js';
+import { timeScale } from '../../../src/state/cursor/time-scale.js';
 import { forThisTest } from '../../support/index.js';
 import { SQL_KINDS, sqlDatabase } from '../../support/sql.js';
 import { range } from '../../support/steps.js';

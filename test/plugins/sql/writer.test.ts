@@ -1,7 +1,7 @@
 import { Binary, Decimal128, Double, ObjectId } from 'bson';
 import { describe, expect, test } from 'vitest';
-import { effectsOn } from '../../../plugins/common/sql/write/effects.js';
-import { language } from '../../../plugins/postgres/language.js';
+import { effectsOn } from '../../../plugins/sql/writer/effects.js';
+import { language } from '../../../plugins/sql/postgres/language.js';
 import { type CursorValue, dateCursor } from '../../../src/plugin/cursor.js';
 import type { Field } from '../../../src/plugin/index.js';
 import { SQL_KINDS, type SqlDatabase, sqlDatabase } from '../../support/sql.js';

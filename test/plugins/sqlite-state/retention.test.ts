@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { store as plugin } from '../../../plugins/sqlite-state/index.js';
-import type { Change, RejectStatus, RevisionReason } from '../../../src/plugin/store.js';
+import type { Change, RejectStatus, RevisionReason } from '../../../src/plugin/state/store.js';
 import { testFolder } from '../../support/index.js';
 
 const DAY = 86_400_000;

@@ -1,6 +1,6 @@
 import { Binary, Double, ObjectId, Timestamp } from 'bson';
 import { expect, test } from 'vitest';
-import { parseFilter } from '../../../plugins/common/filter.js';
+import { parseFilter } from '../../../plugins/common/read/filter.js';
 import { Batch, type Shape } from '../../../src/plugin/index.js';
 import { scenario } from '../../support/index.js';
 import { complaints, open } from './support.js';

@@ -12,7 +12,7 @@ import {
   Timestamp,
   UUID,
 } from 'bson';
-import { Type } from '../../../plugins/common/bson.js';
+import { Type } from '../../../plugins/common/bson/view.js';
 import { encode, type Entry, rawDocument, rawString } from '../../../plugins/transforms/bson/raw.js';
 
 export const decimal = (text: string) => Decimal128.fromString(text);

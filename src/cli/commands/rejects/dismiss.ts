@@ -1,7 +1,7 @@
-import { documentJson } from '../../../engine/reject-text.js';
+import { documentJson } from '../../../engine/runtime/reject-format.js';
 import { SyncError } from '../../../plugin/errors.js';
-import { isObject } from '../../../plugin/json.js';
-import { counted } from '../../../plugin/text.js';
+import { isObject } from '../../../plugin/helpers/json.js';
+import { counted } from '../../../plugin/helpers/text.js';
 import { define, needlessYes, type Register } from '../../command.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { chosenStreams, requireState, withJobState, withLock } from '../../with-state.js';

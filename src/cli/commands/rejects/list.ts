@@ -1,10 +1,10 @@
-import { documentJson } from '../../../engine/reject-text.js';
-import { labelOf } from '../../../plugin/label.js';
-import type { RejectSummary } from '../../../plugin/store.js';
-import { counted, shortened } from '../../../plugin/text.js';
+import { documentJson } from '../../../engine/runtime/reject-format.js';
+import { labelOf } from '../../../plugin/state/label.js';
+import type { RejectSummary } from '../../../plugin/state/store.js';
+import { counted, shortened } from '../../../plugin/helpers/text.js';
 import { type Call, define, type Register } from '../../command.js';
-import { wholeNumber } from '../../flag-values.js';
-import { report } from '../../format.js';
+import { wholeNumber } from '../../flags/values.js';
+import { report } from '../../output/format.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { chosenStreams, type JobState, withJobState } from '../../with-state.js';
 

@@ -1,4 +1,4 @@
-import { redeliver } from '../../../engine/run-stream.js';
+import { redeliver } from '../../../engine/run/run-stream.js';
 import { define, type Register } from '../../command.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { runFile } from '../run.js';

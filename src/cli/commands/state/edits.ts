@@ -1,11 +1,11 @@
 // What the commands that edit state share.
 import { statePath } from '../../../job/state-path.js';
-import { labelOf } from '../../../plugin/label.js';
-import type { Lease, RevisionReason } from '../../../plugin/store.js';
-import { cursorJson, cursorText } from '../../../state/cursor-text.js';
-import { changeTo, type Edit } from '../../../state/ledger.js';
+import { labelOf } from '../../../plugin/state/label.js';
+import type { Lease, RevisionReason } from '../../../plugin/state/store.js';
+import { cursorJson, cursorText } from '../../../state/cursor/cursor-text.js';
+import { changeTo, type Edit } from '../../../state/store/revisions.js';
 import type { Call } from '../../command.js';
-import { type Fact, report, shellWord } from '../../format.js';
+import { type Fact, report, shellWord } from '../../output/format.js';
 import type { JobState } from '../../with-state.js';
 
 /** By name and state file. The job's argument may be a URL with a password, or mean another job without its -p. */

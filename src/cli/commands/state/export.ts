@@ -1,8 +1,8 @@
 import { renameSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { SyncError } from '../../../plugin/errors.js';
-import { counted } from '../../../plugin/text.js';
-import { exportState } from '../../../state/portable.js';
+import { counted } from '../../../plugin/helpers/text.js';
+import { exportState } from '../../../state/store/export.js';
 import { define, type Register } from '../../command.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { requireState, withJobState } from '../../with-state.js';

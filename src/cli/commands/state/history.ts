@@ -1,9 +1,9 @@
-import { labelOf } from '../../../plugin/label.js';
-import { cursorJson, cursorText } from '../../../state/cursor-text.js';
-import { stateOf } from '../../../state/ledger.js';
+import { labelOf } from '../../../plugin/state/label.js';
+import { cursorJson, cursorText } from '../../../state/cursor/cursor-text.js';
+import { stateOf } from '../../../state/store/revisions.js';
 import { define, type Register } from '../../command.js';
-import { wholeNumber } from '../../flag-values.js';
-import { table } from '../../format.js';
+import { wholeNumber } from '../../flags/values.js';
+import { table } from '../../output/format.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { chosenStreams, withJobState } from '../../with-state.js';
 

@@ -1,8 +1,8 @@
 import { createReadStream } from 'node:fs';
 import { SyncError } from '../../../plugin/errors.js';
-import { isChosen, unknownName } from '../../../plugin/label.js';
-import { requireLocalPath } from '../../../plugin/local-path.js';
-import { importState, parsePortable } from '../../../state/portable.js';
+import { isChosen, unknownName } from '../../../plugin/state/label.js';
+import { requireLocalPath } from '../../../plugin/helpers/local-path.js';
+import { importState, parsePortable } from '../../../state/store/export.js';
 import { define, needlessYes, type Register } from '../../command.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { type JobState, withJobState, withLock } from '../../with-state.js';

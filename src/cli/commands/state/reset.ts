@@ -1,8 +1,8 @@
 import { createInterface } from 'node:readline/promises';
 import { SyncError } from '../../../plugin/errors.js';
-import { labelOf } from '../../../plugin/label.js';
-import { listed } from '../../../plugin/text.js';
-import { setWatermark } from '../../../state/commit.js';
+import { labelOf } from '../../../plugin/state/label.js';
+import { listed } from '../../../plugin/helpers/text.js';
+import { setWatermark } from '../../../state/rules/commit.js';
 import { type Call, define, type Register } from '../../command.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { chosenStreams, withJobState, withLock } from '../../with-state.js';

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { SyncError } from '../../../plugin/errors.js';
-import { undoLastChange, stateAt } from '../../../state/history.js';
-import { stateOf } from '../../../state/ledger.js';
+import { undoLastChange, stateAt } from '../../../state/rules/rollback.js';
+import { stateOf } from '../../../state/store/revisions.js';
 import { define, needlessYes, type Register } from '../../command.js';
-import { wholeNumber } from '../../flag-values.js';
+import { wholeNumber } from '../../flags/values.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { chosenStreams, requireState, withJobState, withLock } from '../../with-state.js';
 import { applyEdits } from './edits.js';

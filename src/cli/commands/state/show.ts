@@ -1,13 +1,13 @@
-import { statusText } from '../../../engine/run-history.js';
-import { type JobStatus, jobStatus, type StreamStatus } from '../../../engine/status.js';
-import { RUN_NAMES } from '../../../engine/result.js';
-import { durationText } from '../../../plugin/text.js';
-import { pauseText } from '../../../state/controls.js';
-import { cursorText } from '../../../state/cursor-text.js';
+import { statusText } from '../../../engine/commands/history.js';
+import { type JobStatus, jobStatus, type StreamStatus } from '../../../engine/commands/status.js';
+import { RUN_NAMES } from '../../../engine/runtime/result.js';
+import { durationText } from '../../../plugin/helpers/text.js';
+import { pauseText } from '../../../state/store/controls.js';
+import { cursorText } from '../../../state/cursor/cursor-text.js';
 import { define, type Register } from '../../command.js';
 import { EXIT } from '../../exit-status.js';
-import { timeSpan } from '../../flag-values.js';
-import { age, duration, type Fact, headline, holderText, number, report } from '../../format.js';
+import { timeSpan } from '../../flags/values.js';
+import { age, duration, type Fact, headline, holderText, number, report } from '../../output/format.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { forEachJobState } from '../../with-state.js';
 

@@ -1,0 +1,137 @@
+import { ClickHouseError } from '@clickhouse/client';
+import { type Rejection, SyncError } from '../../../src/plugin/index.js';
+import { shortened } from '../../../src/plugin/helpers/text.js';
+import { withheldAnswer } from '../../common/connection/withheld.js';
+
+const TRANSIENT_CODES = new Set([
+  ...[3, 32, 33, 95, 96, 159, 198, 203, 209, 210, 1000], // the network, or a body cut short
+  ...[173, 241, 243, 252, 574, 692, 777, 778], // no room: memory, disk, parts, mutations
+  ...[201, 202, 364, 439, 473, 700, 745, 749, 762], // too busy: queries, threads, locks, connections
+  ...[225, 242, 244, 254, 285, 286, 289, 319, 384, 416, 517, 529, 999], // replication, and Keeper
+  ...[265, 279, 297, 369, 519], // a shard has no replica that answers
+  ...[236, 394, 425, 667, 733, 735], // stopping or starting
+  ...[499, 500, 900, 903], // object storage, and the cache before it
+]);
+
+/** What one row can cause: a parse, a constraint, uneven Nested arrays, or the expression of a DEFAULT or MATERIALIZED column. */
+const ROW_CODES = new Set([
+  6, 25, 26, 27, 38, 41, 53, 69, 70, 72, 117, 131, 153, 190, 306, 321, 349, 376, 395, 407, 467, 469, 675, 676,
+  691,
+]);
+
+const WRONG_CREDENTIALS = new Set([192, 193, 194, 516]);
+const FORBIDDEN = new Set([164, 392, 497]);
+const UNKNOWN_SETTING = 115;
+
+/** These errors name a missing column, table, database or setting, and never quote a row. */
+const ABOUT_NAMES = new Set([16, 60, 81, UNKNOWN_SETTING]);
+
+function serverError(error: unknown): ClickHouseError | undefined {
+  const cause = error instanceof SyncError ? error.cause : error;
+  return cause instanceof ClickHouseError ? cause : undefined;
+}
+
+export function codeOf(error: unknown): number | undefined {
+  const found = serverError(error);
+  return found && Number(found.code);
+}
+
+export function isForbidden(error: unknown): boolean {
+  return FORBIDDEN.has(codeOf(error) ?? 0);
+}
+
+/** A view fails after the table has kept the rows, so sending them again in pieces would multiply them. */
+export function isFromView(error: unknown): boolean {
+  return /pushing to view|materialized view/i.test(serverError(error)?.message ?? '');
+}
+
+export function isAboutRows(error: unknown): boolean {
+  return ROW_CODES.has(codeOf(error) ?? 0) && !isFromView(error);
+}
+
+/** The server's own words, on one line. */
+export function serverWords(error: unknown): string {
+  const { message } = serverError(error) ?? SyncError.from(error);
+  const type = serverError(error)?.type;
+  return shortened(message.replace(/\s+/g, ' ').trim().replace(/\.$/, ''), 500) + (type ? ` (${type})` : '');
+}
+
+function errorName(error: unknown): string {
+  return `${codeOf(error)!} (${serverError(error)?.type ?? 'no name'})`;
+}
+
+/** For an error that `isAboutRows`, and that one row caused. */
+export function rejectionFor(row: number, error: unknown): Rejection {
+  return {
+    row,
+    field: null,
+    reason: `ClickHouse refused it: ${serverWords(error)}`,
+    diagnosis: { kind: 'refused', server: 'ClickHouse', code: errorName(error) },
+  };
+}
+
+/** The server names the view after the value that it quotes, so the last match is never a part of that value. */
+function failedView(error: unknown): string | undefined {
+  return /.*while pushing to view ([\w.`]+)/s.exec(serverError(error)?.message ?? '')?.[1];
+}
+
+/** The error of a request that carried rows, or that failed on one. The server's message may quote the row. */
+export function withoutValues(error: unknown, address: string): SyncError {
+  const cause = serverError(error);
+  if (!cause || (ABOUT_NAMES.has(Number(cause.code)) && error instanceof SyncError))
+    return SyncError.from(error);
+  const view = isFromView(error) ? ` in the materialized view ${failedView(error) ?? 'of the table'}` : '';
+  const remedy = view ? 'Correct or drop that materialized view, and run again. ' : '';
+  return new SyncError('permanent', withheldAnswer(`ClickHouse at ${address}`, errorName(error) + view), {
+    fix: `${remedy}The message is in the column \`exception\` of \`system.query_log\`.`,
+    cause,
+  });
+}
+
+export type Role = 'reader' | 'writer';
+
+export function classify(error: unknown, address: string, role: Role): SyncError {
+  if (error instanceof SyncError) return error;
+  const as = (kind: SyncError['kind'], text: string, fix?: string): SyncError =>
+    new SyncError(kind, `${text}.`, { fix, cause: error });
+  const code = codeOf(error);
+  if (code === undefined) {
+    const { message, code: reason = '' } = error as NodeJS.ErrnoException;
+    const words = shortened((message || reason).replace(/\s+/g, ' ').trim().replace(/\.$/, ''), 200);
+    if (/certificate|altnames/i.test(message)) {
+      return as(
+        'refused',
+        `TLS to ClickHouse at ${address} failed: ${words}`,
+        `Name the server's certificate authority in \`${role}.tls.ca\`.`,
+      );
+    }
+    // A query that goes with rows travels in the URL, and so do their columns.
+    if (message.includes('Field value too long')) {
+      return as(
+        'permanent',
+        `ClickHouse at ${address} takes no request that names so many columns`,
+        'Raise `http_max_field_value_size` in its default profile.',
+      );
+    }
+    return as(
+      'transient',
+      `Cannot reach ClickHouse at ${address}: ${words}`,
+      'Check that it is running, and that the URL has its HTTP port: usually 8123, or 8443 with https.',
+    );
+  }
+
+  if (WRONG_CREDENTIALS.has(code)) {
+    return as(
+      'refused',
+      `ClickHouse at ${address} refused the user name or password`,
+      `Check both, in \`${role}.url\` or beside it.`,
+    );
+  }
+  const answer = `ClickHouse at ${address} answered: ${serverWords(error)}`;
+  if (FORBIDDEN.has(code)) return as('refused', answer, 'Grant that to the user, or use another.');
+  if (TRANSIENT_CODES.has(code))
+    return as('transient', answer, 'Run again when it has recovered. The run continues where it stopped.');
+  if (code === UNKNOWN_SETTING)
+    return as('permanent', answer, 'If the job does not name it, upgrade ClickHouse to 24.4 or later.');
+  return ROW_CODES.has(code) || isFromView(error) ? withoutValues(error, address) : as('permanent', answer);
+}

@@ -1,0 +1,146 @@
+// From RowBinary to values as they travel in a batch.
+import { isUtf8 } from 'node:buffer';
+import { SocketAddress } from 'node:net';
+import { Decimal128, Double, UUID } from 'bson';
+import type { Field } from '../../../src/plugin/index.js';
+import { DAY } from '../../common/time/iso-time.js';
+import { timestampValue } from '../../common/time/times.js';
+import { textOf } from '../../common/bson/value-text.js';
+import { type ColumnType, decimalSize } from '../sql/types.js';
+import { DECIMAL_BIAS } from '../writer/encode/values/exact.js';
+import type { Input } from './input.js';
+
+export type Decode = (input: Input) => unknown;
+
+/** A column type's place in a schema, and how its values are read. */
+export interface Reading extends Omit<Field, 'name'> {
+  decode: Decode;
+}
+
+const DECIMAL128_DIGITS = 34;
+
+function decimal128(units: bigint, scale: number): Decimal128 {
+  const bits = (units < 0n ? (1n << 127n) - units : units) | (BigInt(DECIMAL_BIAS - scale) << 113n);
+  const bytes = Buffer.allocUnsafe(16);
+  bytes.writeBigUInt64LE(BigInt.asUintN(64, bits));
+  bytes.writeBigUInt64LE(bits >> 64n, 8);
+  return new Decimal128(bytes);
+}
+
+function decimalText(units: bigint, scale: number): string {
+  if (scale === 0) return String(units);
+  const digits = String(units < 0n ? -units : units).padStart(scale + 1, '0');
+  return `${units < 0n ? '-' : ''}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
+}
+
+function decimal(size: number, signed: boolean, precision: number, scale: number): Reading {
+  const value = precision <= DECIMAL128_DIGITS ? decimal128 : decimalText;
+  return {
+    type: 'decimal',
+    precision,
+    scale,
+    decode: (input) => value(input.bigInteger(size, signed), scale),
+  };
+}
+
+function integer(size: number, signed: boolean): Reading {
+  const bits = 8 * size - Number(signed);
+  if (bits < 32) return { type: 'int32', decode: (input) => input.integer(size, signed) };
+  if (bits < 64) return { type: 'int64', decode: (input) => input.bigInteger(size, signed) };
+  if (bits === 64)
+    return { type: 'uint64', decode: (input) => decimal128(input.bigInteger(size, signed), 0) };
+  return decimal(size, signed, String(1n << BigInt(bits)).length, 0);
+}
+
+function dateTime(size: number, scale: number): Reading {
+  const second = 10n ** BigInt(scale);
+  const decode: Decode = (input) => {
+    const ticks = input.bigInteger(size, size === 8);
+    const rest = ((ticks % second) + second) % second;
+    const seconds = Number((ticks - rest) / second);
+    if (Math.abs(seconds) > 864e10) throw new RangeError('a time is more than 270,000 years away');
+    return timestampValue({ seconds, fraction: String(rest).padStart(scale, '0') }, scale);
+  };
+  return { type: 'timestamp', scale, decode };
+}
+
+/** ClickHouse's strings are any bytes, and BSON's only UTF-8. */
+const textOrBytes = (bytes: Buffer): unknown => (isUtf8(bytes) ? bytes.toString() : bytes);
+
+function ipv6(input: Input): string {
+  const address = input
+    .slice(16)
+    .toString('hex')
+    .replace(/.{4}(?=.)/g, '$&:');
+  return new SocketAddress({ address, family: 'ipv6' }).address;
+}
+
+/** A document, unless a key repeats or cannot be a name: then an array of pairs. */
+function map(key: Decode, value: Decode): Decode {
+  return (input) => {
+    const pairs = Array.from({ length: input.count() }, () => [key(input), value(input)] as const);
+    const document = new Map(
+      pairs.map(([name, item]) => [name instanceof Buffer ? '\0' : textOf(name)!, item]),
+    );
+    return document.size === pairs.length && ![...document.keys()].join().includes('\0') ? document : pairs;
+  };
+}
+
+function tuple(items: Extract<ColumnType, { kind: 'tuple' }>['items']): Decode {
+  const decoders = items.map(({ name, type }) => ({ name, decode: readingOf(type).decode }));
+  return items.every(({ name }) => name !== undefined)
+    ? (input) => new Map(decoders.map(({ name, decode }) => [name, decode(input)]))
+    : (input) => decoders.map(({ decode }) => decode(input));
+}
+
+export function readingOf(type: ColumnType): Reading {
+  switch (type.kind) {
+    case 'integer':
+      return integer(type.size, type.signed);
+    case 'decimal':
+      return decimal(decimalSize(type.precision), true, type.precision, type.scale);
+    case 'float': {
+      const read = type.size === 4 ? 'readFloatLE' : 'readDoubleLE';
+      return { type: 'double', decode: (input) => new Double(input.bytes[read](input.take(type.size))) };
+    }
+    case 'bool':
+      return { type: 'boolean', decode: (input) => input.integer(1, false) !== 0 };
+    case 'date': {
+      const { size } = type;
+      return {
+        type: 'date',
+        decode: (input) => new Date(input.integer(size, size === 4) * DAY).toISOString().slice(0, -14),
+      };
+    }
+    case 'dateTime':
+      return dateTime(type.size, type.precision);
+    case 'string':
+    case 'json':
+      return { type: type.kind, decode: (input) => textOrBytes(input.slice(input.count())) };
+    case 'fixedString':
+      return { type: 'string', decode: (input) => textOrBytes(input.slice(type.size)) };
+    case 'enum': {
+      const names = new Map(type.values.map(([name, value]) => [value, name]));
+      const nameOf = (value: number): string => names.get(value) ?? String(value);
+      return { type: 'string', decode: (input) => nameOf(input.integer(type.size, true)) };
+    }
+    case 'uuid':
+      return { type: 'uuid', decode: (input) => new UUID(Buffer.from(input.slice(16)).swap64()) };
+    case 'ipv4':
+      return { type: 'string', decode: (input) => input.slice(4).toReversed().join('.') };
+    case 'ipv6':
+      return { type: 'string', decode: ipv6 };
+    case 'nullable': {
+      const inner = readingOf(type.inner);
+      return { ...inner, decode: (input) => (input.integer(1, false) ? null : inner.decode(input)) };
+    }
+    case 'array': {
+      const { decode } = readingOf(type.inner);
+      return { type: 'any', decode: (input) => Array.from({ length: input.count() }, () => decode(input)) };
+    }
+    case 'map':
+      return { type: 'any', decode: map(readingOf(type.key).decode, readingOf(type.value).decode) };
+    case 'tuple':
+      return { type: 'any', decode: tuple(type.items) };
+  }
+}

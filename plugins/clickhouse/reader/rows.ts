@@ -1,0 +1,92 @@
+// A query's rows as they come. When a query fails midway, the server cuts its reply at any byte and appends the
+// error's text, which could pass for values. So each row ends in a mark, and counts only once that has been seen.
+import { randomBytes } from 'node:crypto';
+import { SyncError } from '../../../src/plugin/index.js';
+import type { Server } from '../client/server.js';
+import { INCOMPLETE, Input } from './input.js';
+import type { Term } from './term.js';
+
+export type Row = unknown[];
+
+/** After a row that lacks its mark, this much more is awaited for the error's text. */
+const ERROR_BYTES = 64 * 1024;
+
+class Rows {
+  readonly mark = randomBytes(8);
+  /** The bytes after the last whole row. */
+  private chunks: Buffer[] = [];
+  private length = 0;
+  /** A row is tried again only when its bytes have doubled, so that a huge one is not parsed for every chunk. */
+  private needed = 0;
+  private fault: Error | undefined;
+
+  constructor(private readonly terms: readonly Term[]) {}
+
+  get rest(): Buffer {
+    return Buffer.concat(this.chunks);
+  }
+
+  get isHopeless(): boolean {
+    return this.fault !== undefined && this.length > this.needed + ERROR_BYTES;
+  }
+
+  get reason(): string {
+    return (this.fault ?? INCOMPLETE).message;
+  }
+
+  add(chunk: Buffer): Row[] {
+    this.chunks.push(chunk);
+    this.length += chunk.length;
+    return this.length < this.needed ? [] : this.parse();
+  }
+
+  parse(): Row[] {
+    if (this.fault) return [];
+    const input = new Input(this.rest);
+    const rows: Row[] = [];
+    let start = 0;
+    try {
+      for (; start < input.bytes.length; start = input.at) {
+        const values = this.terms.map(({ decode }) => decode(input));
+        if (!input.slice(this.mark.length).equals(this.mark))
+          throw new Error('a row is not as its columns were described');
+        rows.push(values);
+      }
+    } catch (error) {
+      if (error !== INCOMPLETE) this.fault = error as Error;
+    }
+    this.chunks = [input.bytes.subarray(start)];
+    this.length = input.bytes.length - start;
+    this.needed = 2 * this.length;
+    return rows;
+  }
+}
+
+/** `rest` is what follows the list of a SELECT. Nothing more is read until the next rows are asked for. */
+export async function* select(server: Server, terms: readonly Term[], rest: string): AsyncGenerator<Row[]> {
+  const rows = new Rows(terms);
+  const list = [...terms.map(({ sql }) => sql), `toUInt64(${rows.mark.readBigUInt64LE()})`].join(', ');
+  let failure: unknown;
+  try {
+    for await (const chunk of server.exchange(`SELECT ${list} ${rest} FORMAT RowBinary`)) {
+      yield rows.add(chunk);
+      if (rows.isHopeless) break;
+    }
+  } catch (error) {
+    failure = error;
+  }
+  yield rows.parse();
+  if (!failure && rows.rest.length === 0) return;
+  throw (
+    server.errorIn(rows.rest) ??
+    (failure ? SyncError.from(failure) : undefined) ??
+    new SyncError('transient', `Cannot read the reply of ClickHouse at ${server.address}: ${rows.reason}.`)
+  );
+}
+
+/** For a result that is known to be small. */
+export async function selectAll(server: Server, terms: readonly Term[], rest: string): Promise<Row[]> {
+  const all: Row[][] = [];
+  for await (const rows of select(server, terms, rest)) all.push(rows);
+  return all.flat();
+}

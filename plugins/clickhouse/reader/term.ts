@@ -1,0 +1,96 @@
+import { Binary } from 'bson';
+import type { Field } from '../../../src/plugin/index.js';
+import { parseExact } from '../../common/convert/exact-number.js';
+import { instantOf, timeText } from '../../common/time/times.js';
+import { textOf } from '../../common/bson/value-text.js';
+import { type ColumnType, parseType, typeProblem } from '../sql/types.js';
+import { literal } from '../sql/quote.js';
+import { type Decode, readingOf } from './decode.js';
+
+/** A column or an expression, as it is selected. */
+export interface Term {
+  sql: string;
+  /** Without Nullable. */
+  type: ColumnType;
+  field: Field;
+  decode: Decode;
+  /** The type that it has on the server, if it is read as that type's text. */
+  asTextOf?: string;
+}
+
+const UNORDERED: ColumnType['kind'][] = ['float', 'json', 'array', 'map', 'tuple'];
+
+export function termOf(name: string, sql: string, typeName: string): Term {
+  const isJson = /^(Nullable\()?JSON\b/.test(typeName);
+  if (
+    isJson ||
+    typeProblem(typeName) ||
+    /(\(|, |\w )JSON\b/.test(typeName.replace(/'(?:[^'\\]|\\.)*'/g, ''))
+  ) {
+    const text = termOf(
+      name,
+      `CAST(if(isNull(${sql}), NULL, toString(${sql})), 'Nullable(String)')`,
+      'Nullable(String)',
+    );
+    if (isJson) return { ...text, field: { name, type: 'json' } };
+    return { ...text, asTextOf: typeName === 'Nullable(Nothing)' ? undefined : typeName };
+  }
+  const type = parseType(typeName);
+  const { decode, ...field } = readingOf(type);
+  const required = type.kind !== 'nullable';
+  return {
+    sql,
+    type: type.kind === 'nullable' ? type.inner : type,
+    field: { name, ...field, required },
+    decode,
+  };
+}
+
+/** Whether `<` places every one of its values as ORDER BY does. It does not place a null or a NaN. */
+export function isOrdered({ type, field }: Term): boolean {
+  return field.required === true && !UNORDERED.includes(type.kind);
+}
+
+function numberSql(text: string): string {
+  const exact = parseExact(text);
+  if (!exact) return 'NULL';
+  const { digits, exponent } = exact;
+  if (exponent < 0) return `toDecimal256('${digits}e${exponent}', ${Math.min(-exponent, 76)})`;
+  const whole = digits * 10n ** BigInt(exponent);
+  // The server would read a longer literal as a Float64.
+  return whole >= -(2n ** 63n) && whole < 2n ** 64n
+    ? String(whole)
+    : `to${whole < 0n ? '' : 'U'}Int256('${whole}')`;
+}
+
+/** A value of a batch as SQL that compares exactly with the term. NULL for one that the term cannot equal. */
+export function valueSql(value: unknown, { type }: Term): string {
+  const text = textOf(value);
+  if (text === null) return 'NULL';
+  switch (type.kind) {
+    case 'integer':
+    case 'decimal':
+      return numberSql(text);
+    case 'float':
+      return `toFloat64OrNull(${literal(text)})`;
+    case 'bool':
+      return String(text === 'true');
+    case 'date':
+      return `toDate32OrNull(${literal(text)})`;
+    case 'dateTime': {
+      const instant = instantOf(text);
+      if (!instant) return 'NULL';
+      const digits = Math.max(instant.fraction.length, type.precision);
+      return `toDateTime64('${timeText(instant, 'yyyy-MM-dd HH:mm:ss[.S]')}', ${digits}, 'UTC')`;
+    }
+    case 'enum':
+      return String(type.values.find(([name]) => name === text)?.[1] ?? 'NULL');
+    case 'uuid':
+      return `toUUIDOrNull(${literal(text)})`;
+    case 'ipv4':
+    case 'ipv6':
+      return `toIPv${type.kind.at(-1)!}OrNull(${literal(text)})`;
+    default:
+      return value instanceof Binary ? `unhex('${value.toString('hex')}')` : literal(text);
+  }
+}

@@ -1,0 +1,151 @@
+import { SyncError } from '../../../src/plugin/index.js';
+import {
+  type ColumnNote,
+  readColumnNote,
+  readTableNote,
+  type TableNote,
+} from '../writer/ownership/comments.js';
+import type { Server } from '../client/server.js';
+import { literal, type TableName } from './quote.js';
+
+export interface Column {
+  name: string;
+  type: string;
+  /** DEFAULT, MATERIALIZED, ALIAS, EPHEMERAL, or empty. */
+  defaultKind: string;
+  defaultExpression: string;
+  comment?: string;
+  /** Present on the columns that Tidemark chose. */
+  note?: ColumnNote;
+  inSortingKey: boolean;
+  inPartitionKey: boolean;
+}
+
+export interface Table extends TableName {
+  uuid: string | null;
+  engine: string;
+  /** The engine with its arguments and clauses. */
+  definition: string;
+  sortingKey: string;
+  comment: string;
+  /** Present on the tables that Tidemark created. */
+  note?: TableNote;
+  columns: Column[];
+  /** The materialized views that its inserts feed. */
+  views: TableName[];
+  /** Whether it has no rows, where its metadata tells. */
+  hasNoRows: boolean;
+  /** For a Distributed table, the one that holds the rows, if it can be read here or on a shard. */
+  local?: Table;
+  /** Set on a Distributed table whose cluster is known to have one shard. */
+  hasOneShard?: boolean;
+  /** Set if this server does not have the table, which was read on the first shard of this cluster. */
+  cluster?: string;
+}
+
+export function newColumn(name: string, type: string, note?: ColumnNote): Column {
+  return {
+    name,
+    type,
+    note,
+    defaultKind: '',
+    defaultExpression: '',
+    inSortingKey: false,
+    inPartitionKey: false,
+  };
+}
+
+export function columnNamed(table: Table, name: string): Column | undefined {
+  return table.columns.find((column) => column.name === name);
+}
+
+export function isWritable({ defaultKind }: Column): boolean {
+  return defaultKind !== 'MATERIALIZED' && defaultKind !== 'ALIAS';
+}
+
+/** The table whose engine and keys decide what becomes of a row. */
+export function storageOf(table: Table): Table {
+  return table.local ?? table;
+}
+
+/** Each replica, and each node's Distributed table, may have an id of its own behind one address. */
+export function instanceOf({ engine, uuid }: Table): string | null {
+  return /^(Replicated|Distributed)/.test(engine) ? null : uuid;
+}
+
+export function deduplicates(table: Table): boolean {
+  return storageOf(table).engine.includes('Replacing');
+}
+
+export async function hasDatabase(server: Server, { database }: TableName): Promise<boolean> {
+  return (await server.rows(`SELECT 1 FROM system.databases WHERE name = ${literal(database)}`)).length > 0;
+}
+
+/** The FROM and WHERE that find one table in a system table, on this server or on the first shard of `cluster`. */
+export function catalogRows(
+  catalog: 'tables' | 'columns',
+  { database, name }: TableName,
+  cluster?: string,
+): string {
+  const from =
+    cluster === undefined
+      ? `system.${catalog} WHERE`
+      : `cluster(${literal(cluster)}, system.${catalog}) WHERE _shard_num = 1 AND`;
+  return `FROM ${from} database = ${literal(database)} AND ${catalog === 'tables' ? 'name' : 'table'} = ${literal(name)}`;
+}
+
+/** For a question about a cluster, which the user may not be allowed to ask. */
+function unknownUnlessOutage(error: unknown): undefined {
+  if (SyncError.from(error).kind === 'transient') throw error;
+  return undefined;
+}
+
+/** What stands behind a Distributed table. */
+async function readShards(
+  server: Server,
+  table: Omit<Table, 'columns'>,
+): Promise<Pick<Table, 'local' | 'hasOneShard'>> {
+  const [, cluster, database, name] =
+    /^Distributed\('([^']*)', '([^']*)', '([^']*)'/.exec(table.definition) ?? [];
+  if (cluster === undefined || !name) return {};
+  const local = { database: database === '' ? table.database : database!, name };
+  const isSelf = local.database === table.database && local.name === table.name;
+  const shards = await server
+    .rows(`SELECT DISTINCT shard_num FROM system.clusters WHERE cluster = ${literal(cluster)}`)
+    .catch(unknownUnlessOutage);
+  return {
+    hasOneShard: shards?.length === 1,
+    local:
+      (isSelf ? undefined : await readTable(server, local)) ??
+      (await readTable(server, local, cluster).catch(unknownUnlessOutage)),
+  };
+}
+
+export async function readTable(
+  server: Server,
+  name: TableName,
+  cluster?: string,
+): Promise<Table | undefined> {
+  const [[table], columns] = await Promise.all([
+    server.rows<Omit<Table, 'columns'>>(
+      `SELECT database, name, nullIf(uuid, toUUID('00000000-0000-0000-0000-000000000000')) AS uuid, engine,
+         engine_full AS definition, sorting_key AS sortingKey, comment,
+         arrayMap((d, t) -> map('database', d, 'name', t), dependencies_database, dependencies_table) AS views,
+         toBool(ifNull(total_rows, 0) = 0) AS hasNoRows
+       ${catalogRows('tables', name, cluster)}`,
+    ),
+    server.rows<Column & { comment: string }>(
+      `SELECT name, type, default_kind AS defaultKind, default_expression AS defaultExpression, comment,
+         toBool(is_in_sorting_key) AS inSortingKey, toBool(is_in_partition_key) AS inPartitionKey
+       ${catalogRows('columns', name, cluster)} ORDER BY position`,
+    ),
+  ]);
+  if (!table || columns.length === 0) return undefined;
+  return {
+    ...table,
+    cluster,
+    note: readTableNote(table.comment),
+    columns: columns.map((column) => ({ ...column, note: readColumnNote(column.comment) })),
+    ...(cluster === undefined && (await readShards(server, table))),
+  };
+}

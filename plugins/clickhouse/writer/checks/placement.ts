@@ -1,0 +1,86 @@
+// Where a row is stored. A new row replaces an old one only if both have the same sorting key, partition and shard.
+import { closureOf, isVolatile } from '../layout/defaults.js';
+import { clauseOf, engineArguments } from '../../sql/definition.js';
+import { flatItemsOf, itemsOf, mentions } from '../../sql/expression.js';
+import { DELETED, VERSION } from '../layout/layout.js';
+import { fieldColumnsOf } from '../layout/build.js';
+import { type Column, columnNamed, isWritable, storageOf, type Table } from '../../sql/catalog.js';
+import { significantTokens, unquoted } from '../../sql/lexer.js';
+import type { Target } from '../target.js';
+
+/** Functions that never give one result for two values. The hashes among them have at least 128 bits. */
+const ONE_TO_ONE =
+  /^(toString|hex|unhex|reverse|negate|toLowCardinality|toNullable|toUUID|toFixedString|toU?Int(64|128|256)|sipHash128|MD5|SHA\d+)$/i;
+
+/** The name of the column that `expression` keeps whole, so that different values stay different. */
+export function columnKeptBy(expression: string): string | undefined {
+  const tokens = significantTokens(expression.replace(/ (ASC|DESC)$/, ''));
+  const [first, second] = tokens;
+  const last = tokens.at(-1);
+  if (last && (tokens.length === 1 || (tokens.length === 3 && second?.source === '.')))
+    return last.kind === 'quoted' ? unquoted(last.source) : last.source;
+  if (!first || !ONE_TO_ONE.test(first.source) || second?.source !== '(' || last?.source !== ')')
+    return undefined;
+  return columnKeptBy(
+    itemsOf(expression.slice(expression.indexOf('(') + 1, expression.lastIndexOf(')')))[0]!,
+  );
+}
+
+/** Whether rows that differ in this column always differ in their sorting key. */
+export function isSortedBy(table: Table, name: string): boolean {
+  const storage = storageOf(table);
+  const keeps = (expression: string): boolean => {
+    const kept = columnKeptBy(expression);
+    const column = kept === undefined ? undefined : columnNamed(storage, kept);
+    return kept === name || (column !== undefined && keeps(column.defaultExpression));
+  };
+  return flatItemsOf(storage.sortingKey).some(keeps);
+}
+
+export function partitionKeyOf(table: Table): string {
+  return clauseOf(storageOf(table).definition, 'PARTITION BY') ?? '';
+}
+
+/** Empty for a table with one shard. */
+export function shardingKeyOf({ engine, definition, hasOneShard }: Table): string {
+  return engine === 'Distributed' && !hasOneShard ? (engineArguments(definition)[0] ?? '') : '';
+}
+
+export function shardsAtRandom(table: Table): boolean {
+  return isVolatile(shardingKeyOf(table));
+}
+
+/** The columns that `expression` names, and those that they are computed from. */
+export function inputsOf(expression: string, table: Table): Column[] {
+  const storage = storageOf(table);
+  return closureOf(
+    storage.columns.filter(({ name }) => mentions(expression, name)),
+    storage,
+  );
+}
+
+/** The inputs of `expression` that can differ between two rows of one document. */
+export function changingInputs(expression: string, table: Table, target: Target): Column[] {
+  const fields = fieldColumnsOf(table, target)
+    .filter((column) => !target.keyFieldOf(column))
+    .map(({ name }) => name);
+  return inputsOf(expression, table).filter(
+    ({ name, defaultExpression }) =>
+      [...fields, VERSION, DELETED].includes(name) || isVolatile(defaultExpression),
+  );
+}
+
+/** The expressions that together say where a row is stored. */
+export function placeOf(table: Table): string[] {
+  return [storageOf(table).sortingKey, partitionKeyOf(table), shardingKeyOf(table)]
+    .flatMap(flatItemsOf)
+    .filter((item) => item !== '' && item !== 'tuple()')
+    .map((item) => item.replace(/ (ASC|DESC)$/, ''));
+}
+
+/** Whether a tombstone can be given the same value as the stored row has in this column. */
+export function canBeCopied(column: Column): boolean {
+  return (
+    isWritable(column) && column.defaultKind !== 'EPHEMERAL' && ![VERSION, DELETED].includes(column.name)
+  );
+}

@@ -1,0 +1,88 @@
+import { summaryOf } from '../../../../src/plugin/safety/diagnosis.js';
+import type { Problem, Rule } from '../../../../src/plugin/errors.js';
+import type { Batch } from '../../../../src/plugin/index.js';
+import { counted, listed, nearest } from '../../../../src/plugin/helpers/text.js';
+import { pathOf, Source, Type, Walker } from '../../../common/bson/view.js';
+import { Census, type FieldPath, type FieldShape } from '../schema/field-stats.js';
+import type { Encoded } from '../encode/row-encoder.js';
+import { EXTRA, type Layout } from '../layout/layout.js';
+
+export interface SampleFacts {
+  layout: Layout;
+  sample: Batch;
+  /** The sample, as it would be written. */
+  encoded: Encoded;
+}
+
+export function occurs(path: FieldPath, sample: Batch): boolean {
+  const field = new Walker(new Source(sample.bytes));
+  const names = pathOf(...path);
+  return sample.offsets.some(
+    (start) =>
+      field.find(start, names) || (field.find(start, names.slice(0, 1)) && field.type === Type.Array),
+  );
+}
+
+function fieldNames(sample: Batch): string[] {
+  const source = new Source(sample.bytes);
+  return [0, 2].flatMap((flatten) => {
+    const census = new Census({ flatten, subdocuments: 'text' });
+    for (const start of sample.offsets) census.addDocument(source, start);
+    return census.all.map(({ path }) => path.join('.'));
+  });
+}
+
+/** Undefined where no value is left out. */
+export function unmatchedFields(layout: Layout, unplaced: readonly FieldShape[]): Problem | undefined {
+  if (layout.newFields === 'ignore' || layout.columns.some(({ role }) => role === 'extra')) return undefined;
+  // A value that does not fit its Nested columns is rejected or counted, and needs no further column.
+  const nested = layout.columns.map((column) => column.role === 'field' && column.nesting?.parent.join('.'));
+  const names = [...new Set(unplaced.map(({ path }) => path.join('.')))]
+    .filter((name) => !nested.includes(name))
+    .sort();
+  if (names.length === 0) return undefined;
+  return {
+    message: `${layout.name} has no column for ${listed(names)}, which ${names.length === 1 ? 'is' : 'are'} not copied.`,
+    fix: `Add the columns or a String column ${EXTRA}, or list those you want in \`columns\`.`,
+  };
+}
+
+export const ABSENT_FIELDS: Rule<Omit<SampleFacts, 'encoded'>> = {
+  rule: 'field-absent',
+  level: 'warning',
+  test: ({ layout, sample }) =>
+    layout.columns.flatMap((column) => {
+      if (column.role !== 'field' || column.shape || column.fallback || sample.length === 0) return [];
+      if (column.paths.some((path) => occurs(path, sample))) return [];
+      const field = column.paths[0]!.join('.');
+      const guess = nearest(field, fieldNames(sample));
+      return {
+        message: `None of ${counted(sample.length, 'sampled document')} has the field ${field}, which fills the column ${column.name}.`,
+        fix: guess
+          ? `Did you mean ${guess}? Name the field with \`from\`.`
+          : 'If it has another name, give that with `from`.',
+      };
+    }),
+};
+
+export const SAMPLE_RULES: Rule<SampleFacts>[] = [
+  ABSENT_FIELDS,
+  {
+    rule: 'value-misfit',
+    level: 'warning',
+    test: ({ sample, encoded: { rejections } }) =>
+      [...new Set(rejections.map(({ field }) => field))].map((field) => {
+        const own = rejections.filter((rejection) => rejection.field === field);
+        return {
+          message: `${own.length} of ${counted(sample.length, 'sampled document')} would be rejected for the field ${field ?? '(none)'}. In one, ${summaryOf(own[0]!.diagnosis)}.`,
+          fix: "Widen the column, set its `onLoss`, or raise the job's `errorLimit`. After a run, `sync rejects list` shows the values.",
+        };
+      }),
+  },
+  {
+    rule: 'field-unmatched',
+    level: 'warning',
+    test: ({ layout, encoded: { unplaced, unplacedInItems } }) =>
+      unmatchedFields(layout, [...(layout.newFields === 'add' ? [] : unplaced), ...unplacedInItems]),
+  },
+];

@@ -1,0 +1,153 @@
+// `engine`, `orderBy`, `partitionBy`, `ttl` and `settings` shape a table when it is created. A table that exists must
+// agree with them, or the job would say one thing while the table does another.
+import type { Finding } from '../../../../src/plugin/index.js';
+import { engineOf, orderItems } from '../schema/create.js';
+import { onCluster } from '../schema/ddl.js';
+import { clauseOf, engineArguments } from '../../sql/definition.js';
+import { flatItemsOf, itemsOf, mentions } from '../../sql/expression.js';
+import { OWN_COLUMNS } from '../layout/layout.js';
+import { columnKeptBy } from './placement.js';
+import type { Server } from '../../client/server.js';
+import { literal, qualified, shown } from '../../sql/quote.js';
+import { storageOf, type Table } from '../../sql/catalog.js';
+import type { Target } from '../target.js';
+import { significantTokens, unquoted } from '../../sql/lexer.js';
+
+export const OPTIONS_DIFFER = 'table-options';
+
+/** One option, as the job has it and as the table has it. Empty text means that there is none. */
+interface Pair {
+  option: string;
+  wanted: string;
+  stored: string;
+  /** The clause that the text belongs to, if it is SQL that the server may spell in another way. */
+  clause?: 'ORDER BY' | 'PARTITION BY' | 'TTL';
+  /** The part of an ALTER statement that applies the option. Absent if only a new table can. */
+  alteration?: string;
+}
+
+/** Leaves out what the server adds by itself: the kind of replication, and its paths. */
+function engineKind(definition: string): string {
+  const name = /\w+/.exec(definition)![0].replace(/^(Replicated|Shared)/, '');
+  const given = name.endsWith('MergeTree') ? engineArguments(definition) : [];
+  return given.length > 0 ? `${name}(${given.join(', ')})` : name;
+}
+
+/** The table's order must start with the job's. In the job's own table, only what Tidemark adds may follow. */
+function orderPair(table: Table, target: Target, isCreator: boolean): Pair {
+  const wanted = [...new Set(orderItems(target, table.columns))].flatMap(flatItemsOf);
+  const stored = flatItemsOf(table.sortingKey);
+  const added = [...OWN_COLUMNS, ...target.keyColumns(table.columns).map(({ name }) => name)];
+  const isChosen = (item: string, index: number): boolean =>
+    index < wanted.length || (isCreator && !added.includes(columnKeptBy(item) ?? ''));
+  const chosen = stored.slice(0, stored.findLastIndex(isChosen) + 1);
+  return { option: 'orderBy', wanted: wanted.join(', '), stored: chosen.join(', '), clause: 'ORDER BY' };
+}
+
+function settingPairs({ definition }: Table, { options }: Target): Pair[] {
+  const stored = itemsOf(clauseOf(definition, 'SETTINGS') ?? '');
+  const plain = (value: string): string =>
+    value
+      .replace(/^'(.*)'$/s, '$1')
+      .replace(/^true$/, '1')
+      .replace(/^false$/, '0');
+  return Object.entries(options.settings).map(([name, value]) => ({
+    option: `settings.${name}`,
+    wanted: plain(literal(value)),
+    stored: plain(stored.find((item) => item.startsWith(`${name} = `))?.slice(`${name} = `.length) ?? ''),
+    // These two are fixed when a table is created.
+    alteration: /^index_granularity(_bytes)?$/.test(name)
+      ? undefined
+      : `MODIFY SETTING ${name} = ${literal(value)}`,
+  }));
+}
+
+/** The server refuses a TTL whose time can be NULL. Only in a new table does Tidemark make its columns required. */
+function mayBeNull(ttl: string, { columns }: Table): boolean {
+  const time = ttl.split(/\bWHERE\b/i)[0]!;
+  const isNullable = columns.some(({ name, type }) => type.startsWith('Nullable') && mentions(time, name));
+  return isNullable && !/\b(ifNull|coalesce|assumeNotNull)\b/i.test(time);
+}
+
+/** An option that the job lacks counts only for the stream that created the table, since another may just join it. */
+function pairsOf(table: Table, target: Target): Pair[] {
+  const { engine, ttl = '' } = target.options;
+  const partitionBy = target.options.partitionBy ?? clauseOf(engine ?? '', 'PARTITION BY') ?? '';
+  const isCreator = target.owns(table) && table.note?.job === target.job;
+  const clause = (name: 'PARTITION BY' | 'TTL'): string => clauseOf(table.definition, name) ?? '';
+  const pairs: Pair[] = settingPairs(table, target);
+  if (engine !== undefined || isCreator)
+    pairs.push({
+      option: 'engine',
+      wanted: engineKind(engineOf(target)),
+      stored: engineKind(table.definition),
+    });
+  if (!table.engine.endsWith('MergeTree')) return pairs;
+
+  pairs.push(orderPair(table, target, isCreator));
+  if (partitionBy || isCreator)
+    pairs.push({
+      option: 'partitionBy',
+      wanted: partitionBy,
+      stored: clause('PARTITION BY'),
+      clause: 'PARTITION BY',
+    });
+  // A TTL that was added by hand is no business of a job that never had one.
+  if (ttl || (isCreator && table.note?.hasTtl)) {
+    const change = ttl ? `MODIFY TTL ${ttl}` : 'REMOVE TTL';
+    const alteration = mayBeNull(ttl, table) ? undefined : change;
+    pairs.push({ option: 'ttl', wanted: ttl, stored: clause('TTL'), clause: 'TTL', alteration });
+  }
+  return pairs;
+}
+
+/** The words of SQL, without brackets and quotes, and with each function under the name that `canonical` gives. */
+function wordsOf(sql: string, canonical = (name: string): string => name): string {
+  const tokens = significantTokens(sql);
+  return tokens
+    .flatMap(({ kind, source }, index) => {
+      if (source === '(' || source === ')') return [];
+      if (kind === 'quoted') return unquoted(source);
+      return tokens[index + 1]?.source === '(' ? canonical(source) : source;
+    })
+    .join(' ');
+}
+
+/** The server is asked only if the texts differ. It rewrites operators and intervals, and the other names of functions. */
+async function agrees(server: Server, { wanted, stored, clause }: Pair): Promise<boolean> {
+  if (wordsOf(wanted) === wordsOf(stored)) return true;
+  if (!clause || !wanted || !stored) return false;
+  const formatted = (sql: string): string =>
+    `formatQuerySingleLine(${literal(`CREATE TABLE t (c Int8) ENGINE = MergeTree ${clause} ${clause === 'TTL' ? sql : `(${sql})`}`)})`;
+  const [row] = await server.rows<{ texts: [string, string]; aliases: Record<string, string> }>(
+    `SELECT [${formatted(wanted)}, ${formatted(stored)}] AS texts,
+       mapFromArrays(groupArray(lower(name)), groupArray(lower(alias_to))) AS aliases
+     FROM system.functions WHERE alias_to != ''`,
+  );
+  const aliases = new Map(Object.entries(row!.aliases));
+  const [first, second] = row!.texts.map((text) =>
+    wordsOf(text, (name) => aliases.get(name.toLowerCase()) ?? name.toLowerCase()),
+  );
+  return first === second;
+}
+
+export async function tableOptionFindings(server: Server, found: Table, target: Target): Promise<Finding[]> {
+  const table = storageOf(found);
+  // A Distributed table that the job created says nothing about the tables behind it.
+  if (table.engine === 'Distributed' || (found.local && found.note)) return [];
+  const findings: Finding[] = [];
+  for (const pair of pairsOf(table, target)) {
+    if (await agrees(server, pair)) continue;
+    const { option, wanted, stored, alteration } = pair;
+    const way = alteration
+      ? `run: ALTER TABLE ${qualified(table)}${onCluster(target.options.cluster)} ${alteration};`
+      : 'name a new `writer.table` or drop this one, and then use `sync state reset`;';
+    findings.push({
+      level: 'fatal',
+      rule: OPTIONS_DIFFER,
+      message: `\`writer.${option}\` is ${wanted || 'not set'}, but ${shown(table)} exists already and has ${stored || 'none'}.`,
+      fix: `To apply it, ${way} or make the job say what the table has.`,
+    });
+  }
+  return findings;
+}

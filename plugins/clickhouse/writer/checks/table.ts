@@ -1,0 +1,130 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Problem, Rule } from '../../../../src/plugin/errors.js';
+import { nearest } from '../../../../src/plugin/helpers/text.js';
+import { absentColumns, declaredTypes, mayAddDeclared } from '../schema/alter.js';
+import { type ColumnType, parseType, typeProblem } from '../../sql/types.js';
+import { viewComment } from '../schema/ddl.js';
+import { collapsing, mixing } from './hazards.js';
+import { EXTRA, KEY_TYPE, SOURCE, VERSION } from '../layout/layout.js';
+import { fieldColumnsOf } from '../layout/build.js';
+import { shown } from '../../sql/quote.js';
+import { isWritable, storageOf, type Table } from '../../sql/catalog.js';
+import type { Target } from '../target.js';
+
+export interface TableFacts {
+  /** As it will be once prepared. */
+  table: Table;
+  target: Target;
+  /** What has the name of the job's view now. */
+  view: Table | undefined;
+}
+
+export const only = (applies: unknown, problem: Problem): Problem | undefined =>
+  applies ? problem : undefined;
+
+function parsed(type: string): ColumnType | undefined {
+  return typeProblem(type) ? undefined : parseType(type);
+}
+
+/** Without which no row can be written correctly. Made on every run. */
+export const TABLE_RULES: Rule<TableFacts>[] = [
+  {
+    rule: 'table-engine',
+    level: 'fatal',
+    test({ table }) {
+      const storage = storageOf(table);
+      return only(/View$|^(Buffer|Dictionary|Merge)$/.test(storage.engine), {
+        message: `${shown(storage)} has the engine ${storage.engine}, where an accepted insert is not a stored one.`,
+        fix: 'Write to the table behind it.',
+      });
+    },
+  },
+  {
+    rule: 'column-type',
+    level: 'fatal',
+    test: ({ table, target }) =>
+      fieldColumnsOf(table, target).flatMap(({ name, type }) => {
+        const problem = typeProblem(type);
+        const fix =
+          'Change its type, make it MATERIALIZED, or leave it out by listing the others in `columns`.';
+        return problem
+          ? { message: `The column ${name} of ${shown(table)} has the type ${type}: ${problem}.`, fix }
+          : [];
+      }),
+  },
+  {
+    rule: 'own-column-type',
+    level: 'fatal',
+    test: ({ table }) =>
+      table.columns.filter(isWritable).flatMap(({ name, type }) => {
+        const found = parsed(type);
+        const needed =
+          name === VERSION ? 'UInt64' : [EXTRA, SOURCE, KEY_TYPE].includes(name) ? 'String' : undefined;
+        const fits =
+          name === VERSION ? found?.kind === 'integer' && found.size >= 8 : found?.kind === 'string';
+        const message = `Tidemark fills the column ${name} of ${shown(table)}, whose type ${type} cannot hold that.`;
+        return needed && !fits ? { message, fix: `Make it a ${needed}, or rename it.` } : [];
+      }),
+  },
+  {
+    rule: 'column-missing',
+    level: 'fatal',
+    test: ({ table, target }) =>
+      (mayAddDeclared(table, target) ? [] : absentColumns(table, target)).map((name) => {
+        const guess = nearest(
+          name,
+          table.columns.map((column) => column.name),
+        );
+        const fix = `${guess ? `Did you mean ${guess}? If not, add` : 'Add'} it to the table, or set \`schemaChanges: add\`.`;
+        return { message: `The job declares the column ${name}, which ${shown(table)} does not have.`, fix };
+      }),
+  },
+  {
+    rule: 'column-computed',
+    level: 'fatal',
+    test: ({ table, target }) =>
+      table.columns
+        .filter((column) => target.declared.has(column.name) && !isWritable(column))
+        .map(({ name, defaultKind }) => ({
+          message: `The job declares the column ${name}, which is ${defaultKind} in ${shown(table)} and takes no value.`,
+          fix: 'Remove it from the job.',
+        })),
+  },
+  {
+    rule: 'column-differs',
+    level: 'warning',
+    test({ table, target }) {
+      const types = declaredTypes(table, target);
+      return table.columns.flatMap(({ name, type }) => {
+        const declared = types.get(name);
+        if (!declared || isDeepStrictEqual(parsed(declared), parsed(type))) return [];
+        const message = `The job declares the column ${name} as ${declared}, but in ${shown(table)} it is ${type}, which rules.`;
+        return { message, fix: 'ALTER the column, or correct the job.' };
+      });
+    },
+  },
+  {
+    rule: 'table-shared',
+    level: 'fatal',
+    test: ({ table, target }) => (target.hasDistinctKeys && !table.note ? undefined : mixing(table, target)),
+  },
+  {
+    rule: 'table-other-key',
+    level: 'fatal',
+    test: ({ table, target }) => {
+      const isChosen = target.stream.key.length === 0 && target.options.engine && target.options.orderBy;
+      const problem = table.note && !isChosen ? collapsing(table, target) : undefined;
+      return problem && { ...problem, fix: 'Write this stream to a new table, with the default `engine`.' };
+    },
+  },
+  {
+    rule: 'view-name',
+    level: 'fatal',
+    test: ({ table, view }) =>
+      view &&
+      only(view.comment !== viewComment(table), {
+        message: `${shown(view)} exists, and is not the view that Tidemark made of ${shown(table)}.`,
+        fix: 'Give `writer.view` another name.',
+      }),
+  },
+];

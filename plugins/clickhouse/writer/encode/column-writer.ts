@@ -1,0 +1,237 @@
+import type { Diagnosis } from '../../../../src/plugin/index.js';
+import { shortened } from '../../../../src/plugin/helpers/text.js';
+import { pathOf, type Source, Type, TYPE_ALIASES } from '../../../common/bson/view.js';
+import { jsonText } from '../../../common/bson/extended-json.js';
+import { Misfit } from '../../../common/convert/loss.js';
+import type { Output } from '../../../common/bson/output.js';
+import type { FieldPath } from '../schema/field-stats.js';
+import { type ColumnType, parseType } from '../../sql/types.js';
+import type { FieldColumn } from '../layout/layout.js';
+import { adapted, isTimeText } from './values/adapt.js';
+import { compile, compileItem, compileShape, defaultOf } from './compile.js';
+import { array, isAbsent, isCollection, within } from './values/containers.js';
+import { type Encode, MISSING_AS_DEFAULT, orElse, type Rules } from './encode.js';
+import { type Field, FieldTree } from './field-tree.js';
+import { guarded, KeyMisfit } from './key-guard.js';
+import { copyVerbatim, verbatimType } from './values/verbatim.js';
+
+const KEPT = 'kept in _extra';
+const TEXT_KINDS: ColumnType['kind'][] = ['string', 'fixedString', 'enum'];
+
+/** A document that cannot become a row. */
+export class RowMisfit extends Misfit {
+  constructor(
+    readonly field: string | null,
+    reason: string,
+    readonly diagnosis: Diagnosis,
+  ) {
+    super(reason);
+  }
+}
+
+/** What columns record about the row being written. */
+export interface RowNotes {
+  /** One entry for each value that was not stored exactly. */
+  converted: string[];
+  /** The columns that the row leaves to the server's DEFAULT. */
+  omitted: string[];
+}
+
+export interface ColumnContext {
+  tree: FieldTree;
+  notes: RowNotes;
+  wideDates: boolean;
+  /** Whether the rows have an `_extra`. */
+  hasExtra: boolean;
+}
+
+/** Writes one column from a document's field, and decides what becomes of a value that is absent or does not fit. */
+export class ColumnWriter {
+  /** The usual place of the value, and the encoder for it. */
+  private readonly field: Field;
+  private readonly encode: Encode;
+  private readonly alternatives: { field: Field; encode: Encode; exceptFor?: Type }[];
+  private readonly fallback: Buffer;
+  private readonly isNullable: boolean;
+  private readonly isCollection: boolean;
+  /** How a missing value is counted, if what is stored for it looks like a real value. */
+  private readonly missingNote: string | undefined;
+  private readonly emptyIsNull: boolean;
+  /** Set by an encoder that has stored only a part of the current value. */
+  private keepsOriginal = false;
+  private readonly rules: Rules;
+  /** The type of the values that need no encoding, or Missing. */
+  private readonly verbatim: Type;
+
+  constructor(
+    private readonly column: FieldColumn,
+    private readonly context: ColumnContext,
+  ) {
+    const { tree, notes, wideDates, hasExtra } = context;
+    const { name, shape, guard, paths, nesting } = column;
+    const type = parseType(column.type);
+    this.rules = {
+      ...column,
+      wideDates,
+      noted: notes.converted,
+      note: (what) => notes.converted.push(`${name}: ${what}`),
+      keepOriginal: hasExtra ? () => void (this.keepsOriginal = true) : undefined,
+    };
+    this.isNullable = type.kind === 'nullable';
+    this.isCollection = isCollection(type);
+    const showsMissing = this.isNullable || this.isCollection || column.fallback !== undefined;
+    this.missingNote = showsMissing ? undefined : `${name}: ${MISSING_AS_DEFAULT}`;
+    const { kind } = type.kind === 'nullable' ? type.inner : type;
+    this.emptyIsNull = column.emptyAsNull === true && !shape && !TEXT_KINDS.includes(kind);
+    this.fallback =
+      column.fallback && column.fallback !== 'server'
+        ? Buffer.from(column.fallback, 'base64')
+        : defaultOf(type);
+
+    const plain = shape ? compileShape(shape, this.rules) : compile(type, this.rules);
+    const orDefault = (encode: Encode): Encode => orElse(encode, this.writeDefault.bind(this), this.rules);
+    const respelt = shape ? plain : adapted(plain, column, type, this.rules);
+    this.encode = orDefault(guard ? guarded(respelt, guard, type) : respelt);
+    this.alternatives = paths.map((path) => ({ field: tree.field(path), encode: this.encode }));
+    for (const { field } of this.alternatives) field.isRead = true;
+    this.field = this.alternatives[0]!.field;
+    // Each of these looks at a value that its column type would take as it is.
+    const isChecked =
+      guard !== undefined ||
+      (respelt !== plain && isTimeText(column)) ||
+      shape === 'int' ||
+      shape === 'json' ||
+      shape === 'objectId';
+    this.verbatim = (isChecked ? undefined : verbatimType(type)) ?? Type.Missing;
+
+    if (nesting && type.kind === 'array') {
+      const encode = orDefault(array(this.nestedItem(nesting.inner, type.inner)));
+      const field = tree.field(nesting.parent);
+      field.items ??= new FieldTree(nesting.parent);
+      field.items.field(nesting.inner).isRead = true;
+      this.alternatives.push({ field, encode, exceptFor: Type.Document });
+    }
+  }
+
+  /** The columns of a Nested structure must stay equally long, so an item that is given up keeps its place. */
+  private nestedItem(path: FieldPath, type: ColumnType): Encode {
+    const fallback = defaultOf(type);
+    const writeFallback = (out: Output): void => {
+      out.append(fallback);
+    };
+    const encode = within(pathOf(...path), compileItem(type, this.rules));
+    if (!this.column.spills) return orElse(encode, writeFallback, this.rules);
+    // The value is not lost, so it is counted only as kept in `_extra`.
+    const keep = (): void => void (this.keepsOriginal = true);
+    return orElse(encode, writeFallback, { ...this.rules, onLoss: ['null'], note: keep });
+  }
+
+  /** `scans` is the tree's current scan. */
+  write(out: Output, source: Source, scans: number): void {
+    const { type, at, seenIn } = this.field;
+    const isVerbatim = seenIn === scans && type === this.verbatim;
+    if (!isVerbatim || !copyVerbatim(out, source, type, at, this.isNullable))
+      this.writeEncoded(out, source, scans);
+  }
+
+  private writeEncoded(out: Output, source: Source, scans: number): void {
+    let { field, encode } = this;
+    if (field.seenIn !== scans) {
+      const found = this.alternatives.length > 1 && this.alternative(scans);
+      if (!found) {
+        this.writeMissing(out);
+        return;
+      }
+      ({ field, encode } = found);
+    }
+    if (isAbsent(field.type) && !this.column.spellsNull) {
+      this.writeNull(out, source, field);
+      return;
+    }
+    if (this.emptyIsNull && field.type === Type.String && source.view.getInt32(field.at, true) === 1) {
+      this.rules.note('empty text taken as null');
+      this.writeNull(out, source, field);
+      return;
+    }
+    const start = out.length;
+    this.keepsOriginal = false;
+    try {
+      encode(out, source, field.type, field.at);
+      this.spillIfKept(field);
+    } catch (error) {
+      if (!(error instanceof Misfit)) throw error;
+      out.length = start;
+      this.writeMisfit(out, source, field, error);
+    }
+  }
+
+  private alternative(scans: number): { field: Field; encode: Encode } | undefined {
+    return this.alternatives.find(
+      ({ field, exceptFor }) => field.seenIn === scans && field.type !== exceptFor,
+    );
+  }
+
+  private writeMissing(out: Output): void {
+    if (this.column.required) throw this.lacksValue();
+    if (this.missingNote !== undefined) this.context.notes.converted.push(this.missingNote);
+    this.writeDefault(out);
+  }
+
+  private lacksValue(): RowMisfit {
+    const reason = `it has no value, and the column ${this.column.name} needs one`;
+    return new RowMisfit(this.field.path.join('.'), reason, { kind: 'missing' });
+  }
+
+  private writeDefault(out: Output): void {
+    if (this.column.fallback === 'server') this.context.notes.omitted.push(this.column.name);
+    else out.append(this.fallback);
+  }
+
+  private writeNull(out: Output, source: Source, field: Field): void {
+    const { spills, required, nullAsDefault } = this.column;
+    if (this.isNullable) {
+      // The deprecated `undefined` is not quite null, so where there is room it is kept as it is.
+      if (spills && field.type === Type.Undefined) this.spill(field);
+      out.byte(1);
+      return;
+    }
+    if (required) throw this.lacksValue();
+    // ClickHouse has no Nullable form of a collection, so `_extra` is the only place for its null.
+    if (!nullAsDefault && !(spills && this.isCollection))
+      throw this.rejection(source, field, new Misfit('the column is not Nullable'));
+    if (spills) this.spill(field);
+    this.rules.note(spills ? KEPT : 'null stored as the default');
+    this.writeDefault(out);
+  }
+
+  private writeMisfit(out: Output, source: Source, field: Field, misfit: Misfit): void {
+    if (!this.column.spills) throw this.rejection(source, field, misfit);
+    this.spill(field);
+    // A flattened document goes to the columns of its fields.
+    if (field.type !== Type.Document || field.children.size === 0) this.rules.note(KEPT);
+    this.writeDefault(out);
+  }
+
+  private rejection(source: Source, field: Field, misfit: Misfit): RowMisfit {
+    const { name, type } = this.column;
+    const value = shortened(jsonText(source, field.type, field.at));
+    return new RowMisfit(
+      field.path.join('.'),
+      `${value} does not fit the column ${name} ${shortened(type, 120)}: ${misfit.message}`,
+      misfit instanceof KeyMisfit
+        ? { kind: 'bad-key' }
+        : { kind: 'misfit', valueType: TYPE_ALIASES[field.type], wantedType: shortened(type, 120) },
+    );
+  }
+
+  private spillIfKept(field: Field): void {
+    if (!this.keepsOriginal) return;
+    this.spill(field);
+    this.rules.note(KEPT);
+  }
+
+  private spill(field: Field): void {
+    field.spilledIn = this.context.tree.scans;
+    this.context.tree.hasLeftovers = true;
+  }
+}

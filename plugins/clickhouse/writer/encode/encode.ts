@@ -1,0 +1,40 @@
+import type { Source, Type } from '../../../common/bson/view.js';
+import { DONE, Misfit } from '../../../common/convert/loss.js';
+import type { Output } from '../../../common/bson/output.js';
+import type { Conversion } from '../layout/layout.js';
+
+/** Appends one BSON value as RowBinary, or throws a Misfit. The server checks no ranges, so these must. */
+export type Encode = (out: Output, source: Source, type: Type, at: number) => void;
+
+export const wrongType = (): Misfit => new Misfit('it is of another type');
+
+/** What one column's encoders may do, and where they say what they did. */
+export interface Rules extends Conversion {
+  wideDates: boolean;
+  note(what: string): void;
+  /** What has been noted of the row so far. Shorten it to take notes back. */
+  noted: string[];
+  /** Sends the column's whole value to `_extra` as well, and counts that. Absent if there is no such column. */
+  keepOriginal?: () => void;
+}
+
+/** What a missing value is counted as, where its column or item has neither NULL nor a DEFAULT to say so. */
+export const MISSING_AS_DEFAULT = 'missing, stored as the default';
+
+/** Under the `null` policy, writes `instead` for a value that does not fit. */
+export function orElse(encode: Encode, instead: (out: Output) => void, rules: Rules): Encode {
+  if (!rules.onLoss.includes('null')) return encode;
+  return (out, source, type, at) => {
+    const start = out.length;
+    const noted = rules.noted.length;
+    try {
+      encode(out, source, type, at);
+    } catch (error) {
+      if (!(error instanceof Misfit)) throw error;
+      rules.noted.length = noted;
+      rules.note(DONE.null);
+      out.length = start;
+      instead(out);
+    }
+  };
+}

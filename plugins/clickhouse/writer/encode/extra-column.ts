@@ -1,0 +1,80 @@
+import { type Source, Type, Walker } from '../../../common/bson/view.js';
+import { writeJson, writeJsonString } from '../../../common/bson/extended-json.js';
+import type { Output } from '../../../common/bson/output.js';
+import type { FieldPath } from '../schema/field-stats.js';
+import type { Field, FieldTree } from './field-tree.js';
+
+/** A `spilled` value has a column, and did not fit. The others have none. */
+export type Leftover = 'unplaced' | 'unplacedInItems' | 'spilled';
+
+/** Hears of each value that no column holds. */
+export type OnLeftover = (path: FieldPath, value: Walker, kind: Leftover) => void;
+
+/**
+ * Writes, as one Extended JSON object, the values of the document last scanned that no column holds. They keep
+ * their places in it, so that the columns and this object together give the document back. Returns whether
+ * there were any.
+ */
+export function writeLeftovers(
+  out: Output,
+  tree: FieldTree,
+  source: Source,
+  start: number,
+  onLeftover: OnLeftover,
+): boolean {
+  const write = (parent: Field, documentAt: number): boolean => {
+    const opening = out.length;
+    out.ascii('{');
+    for (const value = new Walker(source, documentAt); value.next();) {
+      const found = parent.child(source, value.nameAt, value.at - 1);
+      const field = found?.at === value.at ? found : undefined;
+      const spilled = field?.spilledIn === tree.scans;
+      if (field?.isRead && !spilled) continue;
+
+      const before = out.length;
+      if (before > opening + 1) out.ascii(',');
+      writeJsonString(out, source, value.nameAt, value.at - 1);
+      out.ascii(':');
+      if (field?.isOpened && value.type === Type.Document && value.end - value.at > 5) {
+        if (!write(field, value.at)) out.length = before;
+      } else if (field?.items && value.type === Type.Array && !spilled) {
+        if (!writeItemLeftovers(out, field.items, source, value.at, onLeftover)) out.length = before;
+      } else {
+        writeJson(out, source, value.type, value.at);
+        onLeftover([...parent.path, value.name], value, spilled ? 'spilled' : 'unplaced');
+      }
+    }
+    out.ascii('}');
+    return out.length > opening + 2;
+  };
+  return write(tree.root, start);
+}
+
+/** The same for an array that Nested columns take apart. Every item keeps its place, as `{}` if nothing is left of it. */
+function writeItemLeftovers(
+  out: Output,
+  tree: FieldTree,
+  source: Source,
+  start: number,
+  onLeftover: OnLeftover,
+): boolean {
+  const onItemLeftover: OnLeftover = (path, value) => {
+    onLeftover(path, value, 'unplacedInItems');
+  };
+  const opening = out.length;
+  let hasAny = false;
+  out.ascii('[');
+  for (const item = new Walker(source, start); item.next();) {
+    if (out.length > opening + 1) out.ascii(',');
+    if (item.type === Type.Document) {
+      tree.scan(source, item.at);
+      if (tree.hasLeftovers) hasAny = writeLeftovers(out, tree, source, item.at, onItemLeftover) || hasAny;
+      else out.ascii('{}');
+    } else {
+      writeJson(out, source, item.type, item.at);
+      hasAny = true;
+    }
+  }
+  out.ascii(']');
+  return hasAny;
+}

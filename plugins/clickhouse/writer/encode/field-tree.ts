@@ -1,0 +1,131 @@
+import { type Source, Type } from '../../../common/bson/view.js';
+import type { FieldPath } from '../schema/field-stats.js';
+
+/** A field of the documents. While a document is scanned, it holds that document's value. */
+export class Field {
+  /** Valid only while `seenIn` is the tree's current scan. */
+  type: Type = Type.Missing;
+  at = 0;
+  seenIn = 0;
+  /** Whether a column takes the whole value. */
+  isRead = false;
+  /** Whether a column reads something inside it. */
+  isOpened = false;
+  /** The scan in which a column could not hold the value. */
+  spilledIn = 0;
+  /** If Nested columns take an array here apart, the fields that they read in each item. */
+  items: FieldTree | undefined;
+  readonly children = new Map<string, Field>();
+  /** Documents mostly list their fields in one order, so the field that came next last time is tried first. */
+  first: Field | undefined;
+  next: Field | undefined;
+  /** The length of the name with its closing zero byte, and those bytes as words, the last one padded. */
+  readonly nameSize: number;
+  private readonly words: Int32Array;
+  private readonly lastWordMask: number;
+
+  constructor(
+    readonly path: FieldPath,
+    name: Buffer = Buffer.from(path.at(-1) ?? ''),
+  ) {
+    this.nameSize = name.length + 1;
+    const padded = Buffer.concat([name], 4 * Math.ceil(this.nameSize / 4));
+    this.words = Int32Array.from({ length: padded.length / 4 }, (_, i) => padded.readInt32LE(4 * i));
+    this.lastWordMask = (-1 >>> (8 * (padded.length - this.nameSize))) | 0;
+  }
+
+  /** Looks a child up by the bytes of its name. */
+  child(source: Source, start: number, end: number): Field | undefined {
+    return this.children.get(source.bytes.toString('latin1', start, end));
+  }
+
+  /** Whether this is the name at `at`. It may say no for a name at the very end of the document. */
+  isAt(view: DataView, at: number, limit: number): boolean {
+    const { words } = this;
+    const last = words.length - 1;
+    if (at + 4 * last + 3 > limit) return false;
+    for (let i = 0; i < last; i++) if (view.getInt32(at + 4 * i, true) !== words[i]) return false;
+    return (view.getInt32(at + 4 * last, true) & this.lastWordMask) === words[last];
+  }
+}
+
+/** Fields that no column reads are remembered too, since skipping them is then as quick. This many at most. */
+const MAX_UNREAD = 1000;
+
+/** Finds, in one pass over a document, the values of all the fields that the columns read. */
+export class FieldTree {
+  readonly root: Field;
+  scans = 0;
+  /** Whether the last document scanned may have values that no column reads. */
+  hasLeftovers = false;
+  private unread = 0;
+
+  /** `path` says where the scanned documents lie, if they are the items of an array. */
+  constructor(path: FieldPath = []) {
+    this.root = new Field(path);
+  }
+
+  field(path: FieldPath): Field {
+    let field = this.root;
+    for (const name of path) {
+      const id = Buffer.from(name).toString('latin1');
+      const child = field.children.get(id) ?? new Field([...field.path, name]);
+      field.children.set(id, child);
+      field.isOpened = true;
+      field = child;
+    }
+    return field;
+  }
+
+  scan(source: Source, start: number): void {
+    this.scans++;
+    this.hasLeftovers = false;
+    this.scanInto(this.root, source, start, false);
+  }
+
+  private scanInto(parent: Field, source: Source, start: number, isCovered: boolean): void {
+    const { bytes, view } = source;
+    const { scans } = this;
+    const limit = source.documentEnd(start);
+    let previous: Field | undefined;
+    for (let position = start + 4; position < limit;) {
+      const type = bytes[position++] as Type;
+      let field = previous === undefined ? parent.first : previous.next;
+      let at: number;
+      if (field?.isAt(view, position, limit)) at = position + field.nameSize;
+      else {
+        at = source.nameEnd(position, limit);
+        field = this.lookUp(parent, source, position, at - 1);
+        if (previous) previous.next = field;
+        else parent.first = field;
+      }
+      position = source.valueEnd(type, at, limit);
+
+      // Of two fields with one name, the first counts, as it does for the server.
+      if (field === undefined || field.seenIn === scans) {
+        this.hasLeftovers ||= !isCovered;
+        continue;
+      }
+      field.type = type;
+      field.at = at;
+      field.seenIn = scans;
+      previous = field;
+      if (field.isOpened && (type === Type.Document || type === Type.Array)) {
+        this.scanInto(field, source, at, isCovered || field.isRead);
+        // The fields of a document speak for it, unless it has none.
+        if (type === Type.Document && position - at > 5) continue;
+      }
+      if (!field.isRead && !isCovered) this.hasLeftovers = true;
+    }
+  }
+
+  private lookUp(parent: Field, source: Source, start: number, end: number): Field | undefined {
+    const known = parent.child(source, start, end);
+    if (known || this.unread === MAX_UNREAD) return known;
+    this.unread++;
+    const name = source.bytes.subarray(start, end);
+    const field = new Field([...parent.path, name.toString()], name);
+    parent.children.set(name.toString('latin1'), field);
+    return field;
+  }
+}

@@ -1,0 +1,127 @@
+// A Native block holds the values column by column, which halves the server's work. A column of scalars is just
+// their RowBinary, one after another. Only Nullable and Array keep their flags and lengths apart from the values.
+import { Source } from '../../../common/bson/view.js';
+import { Output } from '../../../common/bson/output.js';
+import { type ColumnType, decimalSize, parseType } from '../../sql/types.js';
+import type { LayoutColumn } from '../layout/layout.js';
+import { type Body, textValue, varints } from './body.js';
+import { defaultOf } from './compile.js';
+
+/** A scalar, or one Nullable or Array around it. */
+interface NativeColumn {
+  /** Its name and type. */
+  header: Buffer;
+  wrapper: 'nullable' | 'array' | undefined;
+  /** Of the scalar, in bytes. 0 for a String, which starts with its own. */
+  size: number;
+  /** What stands under a null. */
+  filler: Buffer;
+  values: Output;
+  /** The values once they are rearranged. */
+  wrapped: Output;
+}
+
+const SIZES: Partial<Record<ColumnType['kind'], number>> = {
+  string: 0,
+  bool: 1,
+  ipv4: 4,
+  ipv6: 16,
+  uuid: 16,
+};
+
+function nativeColumn({ name, type: text }: LayoutColumn): NativeColumn | undefined {
+  const type = parseType(text);
+  const [wrapper, scalar] = 'inner' in type ? [type.kind, type.inner] : [undefined, type];
+  const size =
+    scalar.kind === 'decimal'
+      ? decimalSize(scalar.precision)
+      : 'size' in scalar
+        ? scalar.size
+        : SIZES[scalar.kind];
+  // The server builds the dictionary of a LowCardinality column itself, when it is sent as the type inside.
+  const sentAs = text.replace(/^(Array\()?LowCardinality\((.*)\)$/s, '$1$2');
+  if (size === undefined || /^Simple|LowCardinality\(/.test(sentAs)) return undefined;
+  const header = Buffer.concat([textValue(name), textValue(sentAs)]);
+  return { header, wrapper, size, filler: defaultOf(scalar), values: new Output(), wrapped: new Output() };
+}
+
+/** Steps through a column's RowBinary. */
+class Values {
+  private at = 0;
+
+  constructor(private readonly source: Source) {}
+
+  /** Also reads a null flag, which is a varint of 0 or 1. */
+  varint(): number {
+    const { bytes } = this.source;
+    let value = 0;
+    for (let shift = 0, byte = 0x80; byte & 0x80; shift += 7) {
+      byte = bytes[this.at++]!;
+      value |= (byte & 0x7f) << shift;
+    }
+    return value;
+  }
+
+  copyScalar(out: Output, size: number): void {
+    const start = this.at;
+    const rest = size || this.varint();
+    this.at += rest;
+    out.copy(this.source, start, this.at - start);
+  }
+}
+
+function writeNullables(out: Output, values: Values, rows: number, { size, filler }: NativeColumn): void {
+  const flags = out.claim(rows);
+  for (let row = 0; row < rows; row++) {
+    const isNull = values.varint();
+    out.bytes[flags + row] = isNull;
+    if (isNull) out.append(filler);
+    else values.copyScalar(out, size);
+  }
+}
+
+function writeArrays(out: Output, values: Values, rows: number, { size }: NativeColumn): void {
+  const ends = out.claim(8 * rows);
+  let items = 0;
+  for (let row = 0; row < rows; row++) {
+    const count = values.varint();
+    for (let item = 0; item < count; item++) values.copyScalar(out, size);
+    out.view.setUint32(ends + 8 * row, (items += count), true);
+    out.view.setUint32(ends + 8 * row + 4, 0, true);
+  }
+}
+
+function dataOf(column: NativeColumn, rows: number): Buffer {
+  const { wrapper, values, wrapped } = column;
+  if (!wrapper) return values.written;
+  wrapped.length = 0;
+  (wrapper === 'array' ? writeArrays : writeNullables)(
+    wrapped,
+    new Values(new Source(values.written)),
+    rows,
+    column,
+  );
+  return wrapped.written;
+}
+
+/** The most that a row grows by when it is rearranged: the filler under a null, or the end of an array. */
+function growthOf({ wrapper, filler }: NativeColumn): number {
+  return wrapper === 'array' ? 8 : wrapper === 'nullable' ? filler.length : 0;
+}
+
+/** Undefined if a column has a type that is nested more deeply. */
+export function nativeBody(all: readonly LayoutColumn[]): Body | undefined {
+  const natives = all.map(nativeColumn);
+  if (!natives.every((column) => column !== undefined)) return undefined;
+  return {
+    format: 'Native',
+    outputs: natives.map(({ values }) => values),
+    size: (rows) => natives.reduce((sum, column) => sum + column.values.length + rows * growthOf(column), 0),
+    parts: (columns, rows) => [
+      varints(columns.length, rows),
+      ...natives.flatMap((column, index) =>
+        columns.includes(all[index]!) ? [column.header, dataOf(column, rows)] : [],
+      ),
+    ],
+  };
+}

@@ -1,0 +1,169 @@
+import type { Batch, Rejection } from '../../../../src/plugin/index.js';
+import { MalformedBson, Source } from '../../../common/bson/view.js';
+import { Census, type FieldShape } from '../schema/field-stats.js';
+import type { Layout, LayoutColumn } from '../layout/layout.js';
+import { type Body, rowBinaryBody } from './body.js';
+import { ColumnWriter, RowMisfit, type RowNotes } from './column-writer.js';
+import { FieldTree } from './field-tree.js';
+import { type Leftover, type OnLeftover, writeLeftovers } from './extra-column.js';
+import { nativeBody } from './native.js';
+import { ownWriter, type OwnWriter, rowFacts } from './own-columns.js';
+
+/** Rows that have the same columns, and so can share an insert. */
+export interface RowGroup {
+  columns: LayoutColumn[];
+  /** Indexes into the batch. */
+  rows: number[];
+}
+
+export interface Encoded {
+  /** The first row that was not looked at, or the batch's length. */
+  end: number;
+  groups: RowGroup[];
+  rejections: Rejection[];
+  converted: Record<string, number>;
+  /** The values that had no column, and those that did not fit an inferred one. */
+  unplaced: FieldShape[];
+  spilled: FieldShape[];
+  /** The fields of Nested items that had no column. None can be added for them. */
+  unplacedInItems: FieldShape[];
+  /** The insert's body, if the rows make one group. It is valid until the encoder's next batch. */
+  body: Buffer[] | undefined;
+}
+
+/** Rows from `start` on, until their insert has about `bytes` bytes. */
+export interface Part {
+  start: number;
+  bytes: number;
+}
+
+/** A row has every column, so a batch of sparse documents can encode to a hundred times its size. It goes in parts. */
+export const PART_BYTES = 24 * 2 ** 20;
+
+const WHOLE: Part = { start: 0, bytes: Infinity };
+
+/** Measuring the body visits every column, so it is not done after each row. */
+const MEASURED_EVERY = 32;
+
+type Outcomes = Pick<Encoded, 'rejections' | 'converted'> & { groups: Map<string, RowGroup> };
+
+/** Turns documents into an insert for one layout. It is compiled once, and makes no object per value. */
+export class RowEncoder {
+  private readonly tree = new FieldTree();
+  private readonly facts = rowFacts(this.tree);
+  private readonly notes: RowNotes = { converted: [], omitted: [] };
+  /** Tidemark's own columns follow the others, since `_extra` takes what those left. */
+  private readonly columns: LayoutColumn[];
+  private readonly writers: ColumnWriter[] = [];
+  private readonly ownWriters: OwnWriter[] = [];
+  private readonly body: Body;
+  /** Where the row being written starts in each column's output. */
+  private readonly rowStarts: Uint32Array;
+  private readonly tracksLeftovers: boolean;
+
+  constructor(private readonly layout: Layout) {
+    const hasExtra = layout.columns.some(({ role }) => role === 'extra');
+    const context = { tree: this.tree, notes: this.notes, wideDates: layout.wideDates, hasExtra };
+    this.columns = layout.columns.toSorted((a, b) => Number(b.role === 'field') - Number(a.role === 'field'));
+    for (const column of this.columns) {
+      if (column.role === 'field') this.writers.push(new ColumnWriter(column, context));
+      else this.ownWriters.push(ownWriter(column, this.facts));
+    }
+    for (const name of layout.extras) this.tree.field([name]).isRead = true;
+    this.body = nativeBody(this.columns) ?? rowBinaryBody(this.columns);
+    this.rowStarts = new Uint32Array(this.columns.length);
+    this.tracksLeftovers = layout.newFields !== 'ignore' || hasExtra;
+  }
+
+  get format(): Body['format'] {
+    return this.body.format;
+  }
+
+  encode(batch: Batch, part = WHOLE): Encoded {
+    const source = new Source(batch.bytes);
+    const leftovers: Record<Leftover, Census> = {
+      unplaced: new Census(this.layout.census),
+      unplacedInItems: new Census(this.layout.census),
+      spilled: new Census(this.layout.census),
+    };
+    const onLeftover: OnLeftover = (path, { type, at }, kind) => {
+      leftovers[kind].add(path, source, type, at);
+    };
+    this.facts.version.view.setBigUint64(0, batch.marks.version ?? 0n, true);
+    for (const out of this.body.outputs) out.length = 0;
+
+    const outcomes: Outcomes = { groups: new Map(), rejections: [], converted: {} };
+    const end = this.writeRows(source, batch.offsets, part, onLeftover, outcomes);
+    const groups = [...outcomes.groups.values()].filter(({ rows }) => rows.length > 0);
+    const body =
+      groups.length === 1 ? this.body.parts(groups[0]!.columns, groups[0]!.rows.length) : undefined;
+    return {
+      ...outcomes,
+      end,
+      groups,
+      unplaced: leftovers.unplaced.all,
+      spilled: leftovers.spilled.all,
+      unplacedInItems: leftovers.unplacedInItems.all,
+      body,
+    };
+  }
+
+  /** Returns the row at which it stopped. */
+  private writeRows(
+    source: Source,
+    offsets: Uint32Array,
+    { start, bytes }: Part,
+    onLeftover: OnLeftover,
+    outcomes: Outcomes,
+  ): number {
+    const { converted, omitted } = this.notes;
+    const complete = this.groupWithout([], outcomes.groups);
+    for (let row = start; row < offsets.length; row++) {
+      if ((row - start) % MEASURED_EVERY === 0 && this.body.size(row - start) > bytes) return row;
+      try {
+        this.writeRow(source, offsets[row]!, onLeftover);
+        (omitted.length === 0 ? complete : this.groupWithout(omitted, outcomes.groups)).rows.push(row);
+        for (const what of converted) outcomes.converted[what] = (outcomes.converted[what] ?? 0) + 1;
+      } catch (error) {
+        if (!(error instanceof RowMisfit || error instanceof MalformedBson)) throw error;
+        const field = error instanceof RowMisfit ? error.field : null;
+        outcomes.rejections.push({ row, field, reason: error.message, diagnosis: error.diagnosis });
+      }
+      if (converted.length + omitted.length > 0) converted.length = omitted.length = 0;
+    }
+    return offsets.length;
+  }
+
+  /** Writes the whole row, or none of it. */
+  private writeRow(source: Source, start: number, onLeftover: OnLeftover): void {
+    const { tree, writers, rowStarts } = this;
+    const { leftovers } = this.facts;
+    const { outputs } = this.body;
+    tree.scan(source, start);
+    let column = 0;
+    try {
+      while (column < writers.length) {
+        const out = outputs[column]!;
+        rowStarts[column] = out.length;
+        writers[column++]!.write(out, source, tree.scans);
+      }
+      leftovers.length = 0;
+      if (tree.hasLeftovers && this.tracksLeftovers)
+        writeLeftovers(leftovers, tree, source, start, onLeftover);
+    } catch (error) {
+      while (column-- > 0) outputs[column]!.length = rowStarts[column]!;
+      throw error;
+    }
+    for (const write of this.ownWriters) write(outputs[column++]!);
+  }
+
+  private groupWithout(omitted: string[], groups: Map<string, RowGroup>): RowGroup {
+    const id = JSON.stringify(omitted);
+    const group = groups.get(id) ?? {
+      columns: this.columns.filter(({ name }) => !omitted.includes(name)),
+      rows: [],
+    };
+    groups.set(id, group);
+    return group;
+  }
+}

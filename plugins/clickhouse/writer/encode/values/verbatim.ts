@@ -1,0 +1,47 @@
+// Most values have the same bytes in BSON as in RowBinary. Copying those spares them the call to an encoder.
+import { type Source, Type } from '../../../../common/bson/view.js';
+import type { Output } from '../../../../common/bson/output.js';
+import type { ColumnType } from '../../../sql/types.js';
+
+/** The BSON type whose every value fits the column type as it is, if there is one. */
+export function verbatimType(type: ColumnType): Type | undefined {
+  switch (type.kind) {
+    case 'nullable':
+      return verbatimType(type.inner);
+    case 'string':
+      return Type.String;
+    case 'bool':
+      return Type.Bool;
+    case 'float':
+      return type.size === 8 ? Type.Double : undefined;
+    case 'integer':
+      return type.signed ? { 4: Type.Int32, 8: Type.Int64 }[type.size] : undefined;
+    default:
+      return undefined;
+  }
+}
+
+/** Returns false, having written nothing, for a string that is better left to the encoder. */
+export function copyVerbatim(
+  out: Output,
+  { view: from, bytes }: Source,
+  type: Type,
+  at: number,
+  isNullable: boolean,
+): boolean {
+  let size = type === Type.Int32 ? 4 : type === Type.Bool ? 1 : 8;
+  if (type === Type.String) {
+    size = from.getInt32(at, true) - 1;
+    at += 4;
+  }
+  // It copies whole words, so it reads and writes up to three bytes more than the value has.
+  if (size >= 0x80 || at + size + 3 > bytes.length) return false;
+  out.reserve(size + 5);
+  const { view } = out;
+  let to = out.length;
+  if (isNullable) view.setUint8(to++, 0);
+  if (type === Type.String) view.setUint8(to++, size);
+  for (let i = 0; i < size; i += 4) view.setInt32(to + i, from.getInt32(at + i, true), true);
+  out.length = to + size;
+  return true;
+}

@@ -1,0 +1,27 @@
+import type { Writer, WriterPlugin } from '../../../src/plugin/index.js';
+import { needs } from './declared.js';
+import { inspect } from './destination.js';
+import type { Layout } from './layout/layout.js';
+import { type Options, optionsSchema } from './options.js';
+import { scriptsOf } from './scripts.js';
+import { Server } from '../client/server.js';
+import { ClickHouseSink } from './sink.js';
+
+export const writer: WriterPlugin<Options> = {
+  kind: 'writer',
+  description: 'Writes to ClickHouse tables, which it creates and widens, or which you made.',
+  options: optionsSchema,
+  needs,
+  create(options, context): Writer {
+    const server = new Server(options, context, 'writer');
+    return {
+      async connect() {
+        await server.facts();
+      },
+      scripts: (stream) => scriptsOf(server, options, stream),
+      inspect: (request) => inspect(server, options, context.job, request),
+      open: (layout, sinkContext) => new ClickHouseSink(server, layout as unknown as Layout, sinkContext),
+      close: () => server.close(),
+    };
+  },
+};

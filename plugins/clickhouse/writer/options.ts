@@ -1,0 +1,140 @@
+import { z } from 'zod';
+import { option } from '../../../src/plugin/index.js';
+import { onLossOption } from '../../common/convert/loss.js';
+import { byPosition } from '../../common/write/positions.js';
+import { timeOptions } from '../../common/time/times.js';
+import { typeProblem } from '../sql/types.js';
+import { OWN_COLUMNS } from './layout/layout.js';
+import { checked, serverOptions } from '../client/options.js';
+import { bare, significantTokens } from '../sql/lexer.js';
+
+const type = checked((text) => {
+  const problem = typeProblem(text);
+  return problem && `has the type ${text.slice(0, 100)}, which cannot be used: ${problem}`;
+});
+
+const conversion = {
+  onLoss: onLossOption(),
+  timezone: option.timezone
+    .optional()
+    .describe("The zone of text that names none. Default: the column's, else UTC."),
+};
+
+const columnOptions = z.strictObject({
+  type: type.optional().describe("Default: the table's, else inferred."),
+  from: z
+    .union([option.name, z.array(option.name).min(1)], 'must be a field, such as address.city')
+    .optional()
+    .describe("A dotted path, or a list of names. Default: the column's name."),
+  ...conversion,
+  unit: z.enum(['s', 'ms', 'us', 'ns']).optional().describe('The unit of a number that goes into a time.'),
+});
+
+export type ColumnOptions = z.output<typeof columnOptions>;
+
+const column = z
+  .union([type, z.null(), columnOptions], 'must be a type, or keys such as `type` and `from`')
+  .transform((given): ColumnOptions => (typeof given === 'string' ? { type: given } : (given ?? {})));
+
+const OWN = "is one of Tidemark's own columns, which need no declaring";
+
+const byName = z.record(z.string(), column).superRefine((declared, context) => {
+  for (const name of OWN_COLUMNS.filter((each) => Object.hasOwn(declared, each)))
+    context.addIssue({ code: 'custom', path: [name], message: OWN });
+});
+
+const inOrder = z
+  .array(option.name.refine((name) => !OWN_COLUMNS.includes(name), OWN))
+  .refine((names) => new Set(names).size === names.length, 'must not name a column twice');
+
+const sql = z.string().trim().min(1);
+
+const statement = checked((text) =>
+  significantTokens(text).some(({ source }) => source === ';')
+    ? 'holds several statements; make each an item of a list'
+    : undefined,
+);
+
+/** A blank statement is left out, so that a variable can turn one off. */
+const script = z
+  .union([statement, z.array(statement)], 'must be a statement or a list of them')
+  .transform((given) => [given].flat().map(bare).filter(Boolean))
+  .optional();
+
+export const optionsSchema = z
+  .strictObject({
+    ...serverOptions,
+    compression: z.enum(['none', 'gzip']).default('none').describe('Of inserts. It pays on a slow link.'),
+    table: option.name.default('{stream}').describe("`{stream}` is replaced by the stream's name."),
+    source: option.name.optional().describe('The value of `_source` in a shared table. Default: job/stream.'),
+    distinctKeys: option.flag
+      .optional()
+      .describe(
+        'Lets streams share a table of your own without `_source`, where equal keys replace each other. Default: as `byPosition`.',
+      ),
+
+    columns: z
+      .union([byName, inOrder], 'must be a list of names, or names with their types')
+      .optional()
+      .describe('Only these columns, and the key.'),
+    byPosition,
+    overrides: byName
+      .optional()
+      .describe('These columns as given, and the rest inferred or matched by name.'),
+    ...conversion,
+    formats: timeOptions.formats,
+    emptyAsNull: option.flag
+      .default(false)
+      .describe('Empty text counts as null in a column that is not text.'),
+    nullAsDefault: option.flag
+      .default(false)
+      .describe('A null becomes the default in a column that is not Nullable, instead of a reject.'),
+    flatten: option.integer(0, 10).default(0).describe('Levels of sub-documents that become columns.'),
+    subdocuments: z
+      .enum(['text', 'json'])
+      .default('text')
+      .describe('Extended JSON in a String, or the JSON type.'),
+    maxColumns: option
+      .integer(1, 5000)
+      .default(300)
+      .describe('Fields beyond this many columns go to `_extra`.'),
+    schemaChanges: z
+      .enum(['add', 'keep', 'fail'])
+      .optional()
+      .describe('What a new field leads to. Default: `add` for an inferred table, else `keep`.'),
+
+    engine: sql.optional().describe('Default: ReplacingMergeTree(_version, _deleted).'),
+    orderBy: z
+      .union([sql, z.array(sql)], 'must be a column, an expression or a list of them')
+      .optional()
+      .describe('What the table is sorted by, before its key.'),
+    partitionBy: sql.optional().describe('The PARTITION BY of the created table.'),
+    ttl: sql.optional().describe('The TTL of the created table.'),
+    settings: z
+      .record(
+        z.string().regex(/^[a-z_]\w*$/i),
+        z.union([z.string(), z.number(), z.boolean().transform(Number)]),
+      )
+      .default({})
+      .describe('Settings of the created table.'),
+    cluster: option.name.optional().describe('Runs all DDL ON CLUSTER.'),
+    view: z
+      .union([option.flag, option.name], 'must be true or a name')
+      .default(false)
+      .describe('A view of the current rows. `true` names it TABLE_current.'),
+
+    preSql: script.describe(
+      'Runs before the first write, and not again on a resume. `{table}` is the table.',
+    ),
+    postSql: script.describe('Runs after the commit. `{table}` is the table.'),
+  })
+  .refine((options) => !(options.columns && options.overrides), {
+    path: ['overrides'],
+    error: 'cannot stand beside `columns`',
+  })
+  .refine((options) => !options.columns || Object.keys(options.columns).length > 0, {
+    path: ['columns'],
+    error: 'must not be empty',
+  });
+
+export type Options = z.output<typeof optionsSchema>;

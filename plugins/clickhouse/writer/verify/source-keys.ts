@@ -1,0 +1,92 @@
+// From a stored key back to the source's. Writing loses the BSON type, so these are guesses, to be checked.
+import { Binary, Decimal128, Double, EJSON, Int32, Long, ObjectId, serialize, Timestamp, UUID } from 'bson';
+import type { Field } from '../../../../src/plugin/index.js';
+import { Source, TYPE_ALIASES, Walker } from '../../../common/bson/view.js';
+import { instantOf, timestampValue } from '../../../common/time/times.js';
+import { parseType } from '../../sql/types.js';
+import { identifier } from '../../sql/quote.js';
+import type { Subject } from './subject.js';
+
+/** SQL for a key column's value as hex, in the form that `guesses` reads. */
+export function keyText({ name, type }: { name: string; type: string }): string {
+  const parsed = parseType(type);
+  const inner = parsed.kind === 'nullable' ? parsed.inner : parsed;
+  const { kind } = inner;
+  const column = identifier(name);
+  if (kind === 'string' || kind === 'fixedString') return `hex(${column})`;
+  const isTime = kind === 'date' || kind === 'dateTime';
+  const digits = kind === 'dateTime' ? Math.max(inner.precision, 3) : 3;
+  return `hex(${isTime ? `concat(replaceOne(toString(toDateTime64(${column}, ${digits}, 'UTC')), ' ', 'T'), 'Z')` : `toString(${column})`})`;
+}
+
+type Reading = (text: string, bytes: Buffer) => unknown;
+
+const READINGS: Reading[] = [
+  (text) => ObjectId.createFromHexString(text),
+  (text) => (/^-?\d+$/.test(text) ? Long.fromStringStrict(text) : undefined),
+  (text) => (/^-?(\d|Inf)|^NaN$/.test(text) ? new Double(Number(text)) : undefined),
+  (text) => Decimal128.fromString(text),
+  (text) => new UUID(text),
+  (text) => (/^\d{4}-\d\d-\d\dT/.test(text) ? new Date(text) : undefined),
+  (text) => text,
+  (text, bytes) => (bytes.at(-1) === 0 ? text.padEnd(bytes.toString().length, '\0') : undefined),
+  (text) =>
+    /^(\{|true$|false$|null$)/.test(text) ? (EJSON.parse(text, { relaxed: false }) as unknown) : undefined,
+  (text) => (/^\d+$/.test(text) ? new Timestamp(BigInt(text)) : undefined),
+  (_, bytes) => new ObjectId(bytes),
+  (_, bytes) => new Binary(bytes),
+];
+
+/** The value as it travels for a field of this type. */
+function typedReading({ type, precision = Infinity, scale }: Field): Reading {
+  return (text, bytes) => {
+    if (type === 'int32') return new Int32(Number(text));
+    if (type === 'int64') return Long.fromStringStrict(text);
+    if (type === 'double') return new Double(Number(text));
+    if (type === 'boolean') return text === 'true' || text === '1';
+    if (type === 'uuid') return new UUID(text);
+    if (type === 'bytes') return new Binary(bytes);
+    if (type === 'date') return text.slice(0, 10);
+    if (type === 'timestamp') return timestampValue(instantOf(text)!, scale ?? 3);
+    if (type !== 'uint64' && type !== 'decimal') return text;
+    // ClickHouse leaves out the zeros at the end.
+    const [whole, fraction = ''] = text.split('.');
+    const padded = scale ? `${whole!}.${fraction.padEnd(scale, '0')}` : text;
+    return type === 'decimal' && precision > 34 ? padded : Decimal128.fromString(padded);
+  };
+}
+
+function guesses(hex: string | null, field: Field | undefined): unknown[] {
+  const bytes = Buffer.from(hex ?? '', 'hex');
+  // A FixedString pads with zeros.
+  const text = bytes.toString().replace(/\0+$/, '');
+  return (field ? [typedReading(field)] : READINGS).flatMap((read) => {
+    try {
+      const value = read(text, bytes);
+      return value === undefined ? [] : [value];
+    } catch {
+      return [];
+    }
+  });
+}
+
+/** BSON documents of the key fields, for one row's `keyText`s. Those of a type that the stream has come first. */
+export function guessKeys(
+  { fields, types, typed }: Subject['key'],
+  texts: readonly (string | null)[],
+): Buffer[] {
+  const keys = fields.reduce<[string, unknown][][]>(
+    (heads, field, index) =>
+      heads.flatMap((head) =>
+        guesses(texts[index]!, typed[index]).map((value) => [...head, [field, value] as [string, unknown]]),
+      ),
+    [[]],
+  );
+  const rank = (key: Buffer): number => {
+    const first = new Walker(new Source(key), 0);
+    first.next();
+    const alias = TYPE_ALIASES[first.type];
+    return types.includes(alias) ? 0 : alias === 'string' ? 1 : 2;
+  };
+  return keys.map((entries) => Buffer.from(serialize(new Map(entries)))).sort((a, b) => rank(a) - rank(b));
+}

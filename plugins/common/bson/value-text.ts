@@ -1,0 +1,98 @@
+import { Binary, DBRef, Double, type Document, Decimal128, Int32, Long, ObjectId, Timestamp } from 'bson';
+import { Batch, type Field, RowError } from '../../../src/plugin/index.js';
+import { Source, TYPE_ALIASES, Walker } from './view.js';
+import { jsonText } from './extended-json.js';
+import { isPlain } from './plain-names.js';
+import { instantOf, type TimeOptions, timeText } from '../time/times.js';
+
+export function isNumber(value: unknown): value is Int32 | Double | Long | Decimal128 {
+  const isLong = value instanceof Long && !(value instanceof Timestamp);
+  return isLong || value instanceof Int32 || value instanceof Double || value instanceof Decimal128;
+}
+
+export const isUuid = (value: unknown): boolean =>
+  value instanceof Binary && value.sub_type === Binary.SUBTYPE_UUID && value.length() === 16;
+
+/** The value at a dotted path. A field whose own name has the dots comes first. */
+export function valueAt(document: Document, path: string): unknown {
+  if (Object.hasOwn(document, path)) return document[path];
+  let value: unknown = document;
+  for (const name of path.split('.')) {
+    // The library makes a class of any document with `$ref` and `$id`.
+    if (value instanceof DBRef) value = value.toJSON();
+    const isContainer = isPlain(value) || (Array.isArray(value) && name !== 'length');
+    value = isContainer && Object.hasOwn(value as object, name) ? (value as Document)[name] : undefined;
+  }
+  return value;
+}
+
+function asField(value: unknown): Walker {
+  const field = new Walker(new Source(Batch.from([{ value: value ?? null }]).bytes));
+  field.enter(0);
+  field.next();
+  return field;
+}
+
+/** The name that MongoDB's `$type` has for the value's type. */
+export function typeNameOf(value: unknown): string {
+  return TYPE_ALIASES[asField(value).type];
+}
+
+/** Extended JSON, relaxed wherever that loses nothing. */
+export function jsonOf(value: unknown): string {
+  const field = asField(value);
+  return jsonText(field.source, field.type, field.at);
+}
+
+function typedText(
+  text: string,
+  type: Field['type'] | undefined,
+  { timezone, formats = {} }: TimeOptions,
+): string {
+  if (type === 'timestamp') {
+    const instant = instantOf(text);
+    return instant ? timeText(instant, formats.timestamp, timezone) : text;
+  }
+  const format = type === 'date' || type === 'time' ? formats[type] : undefined;
+  const instant = format && instantOf(type === 'time' ? `1970-01-01T${text}` : text);
+  return instant ? timeText(instant, format) : text;
+}
+
+/**
+ * A value of `batch.row()` as text that loses nothing, unless a format does. Null for null and for no value.
+ * Throws a `RowError` for a date that JavaScript cannot hold.
+ */
+export function textOf(
+  value: unknown,
+  field?: Pick<Field, 'type'>,
+  options: TimeOptions = {},
+): string | null {
+  if (value == null) return null;
+  if (typeof value === 'string') return typedText(value, field?.type, options);
+  if (value instanceof Date) {
+    const instant = instantOf(value);
+    if (!instant) throw new RowError(null, 'the date is more than 270,000 years from 1970');
+    return timeText(instant, options.formats?.timestamp, options.timezone);
+  }
+  if (value instanceof Double) return Object.is(value.value, -0) ? '-0' : String(value.value);
+  if (value instanceof Binary) return isUuid(value) ? value.toUUID().toString() : value.toString('base64');
+  const isScalar = typeof value !== 'object' || isNumber(value) || value instanceof ObjectId;
+  return isScalar ? (value as { toString(): string }).toString() : jsonOf(value);
+}
+
+/** Whether the text of a time, under the job's `formats`, still names the same one. */
+export function keepsTime(
+  value: unknown,
+  text: string,
+  type: Field['type'] | undefined,
+  { timezone, formats = {} }: TimeOptions,
+): boolean {
+  const kind = value instanceof Date ? 'timestamp' : type;
+  if ((kind !== 'timestamp' && kind !== 'date' && kind !== 'time') || !formats[kind]) return true;
+  const was = instantOf(kind === 'time' ? `1970-01-01T${value as string}` : (value as Date | string));
+  const is = instantOf(text, {
+    timezone: kind === 'timestamp' ? timezone : 'UTC',
+    formats: { timestamp: formats[kind] },
+  });
+  return !was || (was.seconds === is?.seconds && was.fraction === is.fraction);
+}

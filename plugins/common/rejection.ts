@@ -1,9 +1,0 @@
-import { type Rejection, RowError } from '../../src/plugin/index.js';
-import { MalformedBson } from './bson.js';
-
-/** Turns an error that one row caused into the parts of its rejection. Throws any other error again. */
-export function refusalFrom(error: unknown): Omit<Rejection, 'row'> {
-  if (!(error instanceof RowError || error instanceof MalformedBson)) throw error;
-  const field = error instanceof RowError ? error.field : null;
-  return { field, reason: error.message, diagnosis: error.diagnosis };
-}

@@ -1,0 +1,22 @@
+import { type Field, type Shape, SyncError } from '../../../src/plugin/index.js';
+import { option } from '../../../src/plugin/options.js';
+import { counted, listed } from '../../../src/plugin/helpers/text.js';
+
+export const byPosition = option.flag
+  .default(false)
+  .describe("Fill the columns in order from the stream's fields, whatever their names.");
+
+/** The field that fills each of `columns`. Refuses a stream of no known order, or of another width. */
+export function fieldsByPosition({ schema }: Shape, columns: readonly string[], table: string): Field[] {
+  if (!schema)
+    throw SyncError.refused(
+      `${table} is filled by position, but the source's fields have no order.`,
+      'Put a `select` step before the writer, or remove `byPosition`.',
+    );
+  if (schema.length !== columns.length)
+    throw SyncError.refused(
+      `The source gives ${counted(schema.length, 'field')} (${listed(schema.map(({ name }) => name))}), but ${table} takes ${counted(columns.length, 'column')} (${listed(columns)}).`,
+      'They are matched by position, so make the two lists equally long.',
+    );
+  return schema;
+}

@@ -1,0 +1,62 @@
+// The options by which every reader of SQL tables is told what to read.
+/* eslint-disable @typescript-eslint/explicit-function-return-type -- a schema is its own type */
+import { z } from 'zod';
+import { type Hiding, option } from '../../../src/plugin/index.js';
+
+export const distinct = (names: string[]): boolean => new Set(names).size === names.length;
+
+export const columnNames = z
+  .union([option.name, z.array(option.name)], 'must be a column or a list of them')
+  .transform((given) => [given].flat())
+  .refine(distinct, 'names a column twice');
+
+/** `fragment` takes SQL that goes inside a statement of ours. `checkTableOptions` must follow. */
+export function tableOptions(fragment: z.ZodType<string, string | number>) {
+  const sql = fragment.pipe(z.string().min(1, 'must not be empty'));
+  const computed = z.strictObject({
+    name: option.name.describe('The name of the field.'),
+    sql: sql.describe('An expression.'),
+  });
+  return {
+    table: option.name.optional().describe('The table or view to read.'),
+    tables: z
+      .array(option.name)
+      .min(1)
+      .optional()
+      .describe('Names and globs, one stream each. One that starts with ! excludes.'),
+    query: sql.optional().describe('A SELECT, in place of a table.'),
+    name: option.name.optional().describe("The name of the query's stream. Default: `query`."),
+    columns: z
+      .array(z.union([option.name, computed], 'must be a column, or `name` and `sql`'))
+      .min(1)
+      .refine(
+        (list) => distinct(list.map((each) => (typeof each === 'string' ? each : each.name))),
+        'names a column twice',
+      )
+      .optional()
+      .describe('The columns and expressions to read, in order. Default: those of SELECT *.'),
+    where: fragment.optional().describe('A condition in SQL.'),
+  };
+}
+
+/** A computed column counts by its expression, since a new one may hide what the old one showed. */
+export function hidingOf(columns: readonly (string | { sql: string })[] | undefined): Hiding | undefined {
+  return columns && { keeps: columns.map((each) => (typeof each === 'string' ? each : each.sql)) };
+}
+
+export function checkTableOptions(
+  options: Partial<Record<'table' | 'tables' | 'query' | 'name', unknown>>,
+  context: z.RefinementCtx,
+): void {
+  const complain = (key: string, message: string): void => {
+    context.addIssue({ code: 'custom', path: [key], message });
+  };
+  const [first, second] = (['table', 'tables', 'query'] as const).filter((key) => options[key] !== undefined);
+  if (!first) complain('table', 'is missing; give it, `tables` or `query`');
+  else if (second) complain(second, `cannot stand beside \`${first}\``);
+  if (options.name !== undefined && first !== 'query') complain('name', 'needs `query`');
+}
+
+export function batchSizeOption(rows: number) {
+  return option.integer(1, 500_000).default(rows).describe('Rows in a batch, which also ends at about 8 MB.');
+}

@@ -1,0 +1,8 @@
+import { type Shape, typeAt } from '../../../src/plugin/shape.js';
+
+/** Whether two of a stream's keys could differ only in what a collation ignores, such as letter case. */
+export function mayHaveTextKey(stream: Shape): boolean {
+  const { key, keyTypes = [] } = stream;
+  if (keyTypes.length > 0) return keyTypes.some((type) => type === 'string' || type === 'object');
+  return key.length === 0 || key.some((field) => ['string', 'any'].includes(typeAt(stream, field)));
+}

@@ -1,0 +1,65 @@
+// How the job's columns get their values.
+import type { Document } from 'bson';
+import { type Field, RowError } from '../../../src/plugin/index.js';
+import { shortened } from '../../../src/plugin/helpers/text.js';
+import { constantValue, type Parser, parserOf, timesOf } from '../../common/convert/from-text/values.js';
+import { Misfit } from '../../common/convert/loss.js';
+import type { Column, Options } from './options.js';
+
+export interface Picker<Source> {
+  name: string;
+  pick(source: Source): unknown;
+}
+
+/** The columns, and those of `needed` that they leave out. */
+export function withExtras(columns: readonly Column[], needed: readonly string[]): Column[] {
+  const extras = [...new Set(needed)].filter((field) => !columns.some(({ name }) => name === field));
+  return [...columns, ...extras.map((name) => ({ name }))];
+}
+
+export function constantPicker(column: Column, field: Field, options: Options): Picker<unknown> | undefined {
+  if (column.value === undefined) return undefined;
+  const value = constantValue(field, column.value, parserOf(field, timesOf(options, column.format)));
+  return { name: field.name, pick: () => value };
+}
+
+/** Parses a value's text, after `normalize`. A value that does not fit rejects its row. */
+export function textParser(
+  column: Column,
+  field: Field,
+  options: Options,
+  normalize = (text: string): string => text,
+): Parser {
+  const parse = parserOf(field, timesOf(options, column.format));
+  if (field.type === 'string' || field.type === 'any') return parse;
+  return (given) => {
+    const text = given.trim();
+    if (text === '' && options.emptyAsNull) return null;
+    return orReject(field, given, () => parse(normalize(text)));
+  };
+}
+
+/** Here a `Misfit`'s message continues a sentence that starts with the text. */
+export function orReject<Value>(
+  { name, type }: { name: string; type: string },
+  text: string,
+  convert: () => Value,
+): Value {
+  try {
+    return convert();
+  } catch (error) {
+    if (!(error instanceof Misfit)) throw error;
+    throw new RowError(name, `${JSON.stringify(shortened(text))} ${error.message}`, {
+      kind: 'misfit',
+      valueType: 'string',
+      wantedType: type,
+    });
+  }
+}
+
+export function documentFrom<Source>(source: Source, pickers: readonly Picker<Source>[]): Document {
+  // Without a prototype, so that any name is a field's.
+  const document = Object.create(null) as Document;
+  for (const picker of pickers) document[picker.name] = picker.pick(source);
+  return document;
+}

@@ -1,0 +1,85 @@
+// A JSON Lines file's lines as documents.
+import type { Document } from 'bson';
+import { LosslessNumber, parse } from 'lossless-json';
+import { RowError, SyncError } from '../../../../src/plugin/index.js';
+import { fieldOf } from '../../../common/convert/from-text/column-options.js';
+import { isPlain } from '../../../common/bson/plain-names.js';
+import { textOf, valueAt } from '../../../common/bson/value-text.js';
+import type { SizedFile } from '../../bytes.js';
+import { constantPicker, documentFrom, type Picker, textParser, withExtras } from '../columns.js';
+import { blocksOf, type Line } from '../lines.js';
+import type { Column, Options } from '../options.js';
+import type { Table } from '../table.js';
+import { bsonValue, jsonText } from './values.js';
+
+/** What the parser would drop or BSON would change. */
+function checkText(name: string, value: unknown): unknown {
+  if (name === '__proto__') throw new Error('a field is named __proto__');
+  if (/\p{Cs}/u.test(name) || (typeof value === 'string' && /\p{Cs}/u.test(value)))
+    throw new Error('it holds half of a surrogate pair');
+  return value;
+}
+
+function parseLine(text: string): Document {
+  let parsed: unknown;
+  try {
+    parsed = parse(text);
+    if (/__proto__|\\u(d[89a-f]|00[5-7])/i.test(text)) JSON.parse(text, checkText);
+  } catch (error) {
+    const why = error instanceof RangeError ? 'it is nested too deeply' : (error as Error).message;
+    throw new RowError(null, `the line cannot be read as JSON: ${why}`);
+  }
+  if (!isPlain(parsed)) throw new RowError(null, 'the line is not a JSON object');
+  return parsed;
+}
+
+function fieldPicker(column: Column, options: Options): Picker<Document> {
+  const { name, from = name } = column;
+  if (column.index !== undefined)
+    throw SyncError.refused(
+      `The column ${name} has an \`index\`, but the fields of JSON have no order.`,
+      'Use `from`.',
+    );
+  const field = fieldOf(column, 'any');
+  const parseText = textParser(column, field, options);
+  const pick = (source: Document): unknown => {
+    const value = valueAt(source, from) ?? null;
+    if (value === null || field.type === 'any') return bsonValue(value, name, 1);
+    if (field.type === 'json' || value instanceof LosslessNumber) return parseText(jsonText(value));
+    return parseText(textOf(bsonValue(value, name, 1)) ?? '');
+  };
+  return constantPicker(column, field, options) ?? { name, pick };
+}
+
+/** `top` is the file's first line. */
+export function jsonlTable(
+  file: SizedFile,
+  options: Options,
+  needed: string[],
+  top: Line | undefined,
+): Table {
+  if (top && /^\s*(\[|\{\s*$)/.test(top.text))
+    throw SyncError.refused(
+      `${file.name} is a JSON array or indented JSON, and not one object on each line.`,
+      "Convert it with `jq -c '.[]'`, or `jq -c .` if it is no array.",
+    );
+  const { columns } = options;
+  const pickers = columns && withExtras(columns, needed).map((column) => fieldPicker(column, options));
+  const documentOf = (text: string): Document =>
+    pickers ? documentFrom(parseLine(text), pickers) : (bsonValue(parseLine(text), '') as Document);
+  return {
+    schema: columns?.map((column) => fieldOf(column, 'any')),
+    isEmpty: !top,
+    findings: [],
+    async *rows(after) {
+      for await (const { first, lines } of blocksOf(file, options, Math.max(after, options.skipLines))) {
+        yield lines.flatMap((whole, index) => {
+          const line = first + index;
+          // `trim` also takes the byte order mark of a file that was joined on.
+          const text = whole.trim();
+          return text ? [{ line, lastLine: line, text, document: () => documentOf(text) }] : [];
+        });
+      }
+    },
+  };
+}

@@ -1,0 +1,83 @@
+// Extended JSON to BSON values. The library's own parser rounds big numbers, and makes 0 of a bad number or date.
+import { type Document, EJSON } from 'bson';
+import { LosslessNumber, stringify } from 'lossless-json';
+import { RowError } from '../../../../src/plugin/index.js';
+import {
+  decimal128Value,
+  doubleValue,
+  integerValue,
+  narrowestValue,
+  unitsOf,
+} from '../../../common/convert/from-text/numbers.js';
+import { Misfit } from '../../../common/convert/loss.js';
+import { isPlain } from '../../../common/bson/plain-names.js';
+import { instantOf, millisecondsOf } from '../../../common/time/times.js';
+import { orReject } from '../columns.js';
+
+/** As in MongoDB. */
+const MAX_DEPTH = 200;
+
+export const jsonText = (value: unknown): string => stringify(value) ?? 'null';
+
+const scalarText = (value: unknown): string => (typeof value === 'string' ? value : jsonText(value));
+
+function date(given: unknown): Date {
+  const instant = typeof given === 'string' ? instantOf(given) : undefined;
+  if (instant && instant.fraction.length > 3) throw new Misfit('is finer than the milliseconds of a date');
+  const count = isPlain(given) ? given.$numberLong : given instanceof LosslessNumber ? given : undefined;
+  const time = new Date(instant ? millisecondsOf(instant) : count ? Number(unitsOf(scalarText(count))) : NaN);
+  if (Number.isNaN(time.getTime())) throw new Misfit('is not a valid date');
+  return time;
+}
+
+function byLibrary(wrapper: Document): unknown {
+  const text = jsonText(wrapper);
+  let value: unknown;
+  try {
+    value = EJSON.parse(text, { relaxed: false });
+  } catch (error) {
+    throw new Misfit(`is not valid Extended JSON: ${(error as Error).message}`);
+  }
+  const base64: unknown = (wrapper.$binary as Document | undefined)?.base64;
+  if (typeof base64 === 'string' && Buffer.from(base64, 'base64').toString('base64') !== base64)
+    throw new Misfit('is not base64');
+  return value;
+}
+
+const WRAPPERS = new Map<string, (inner: unknown, wrapper: Document) => unknown>([
+  ['$numberInt', (inner) => integerValue(unitsOf(scalarText(inner)), 'int32')],
+  ['$numberLong', (inner) => integerValue(unitsOf(scalarText(inner)), 'int64')],
+  ['$numberDouble', (inner) => doubleValue(scalarText(inner))],
+  ['$numberDecimal', (inner) => decimal128Value(scalarText(inner))],
+  ['$date', date],
+  ...[
+    '$oid',
+    '$binary',
+    '$uuid',
+    '$timestamp',
+    '$regularExpression',
+    '$symbol',
+    '$code',
+    '$code,$scope',
+    '$minKey',
+    '$maxKey',
+  ].map((keys) => [keys, (_: unknown, wrapper: Document) => byLibrary(wrapper)] as const),
+]);
+
+/** A parsed value in BSON's types. `path` names it if it is rejected. */
+export function bsonValue(value: unknown, path: string, depth = 0): unknown {
+  if (depth > MAX_DEPTH) throw new RowError(null, `the row has more than ${MAX_DEPTH} levels of nesting`);
+  if (value instanceof LosslessNumber)
+    return orReject({ name: path, type: 'decimal' }, value.value, () => narrowestValue(value.value));
+  if (Array.isArray(value)) return value.map((item) => bsonValue(item, path, depth + 1));
+  if (!isPlain(value)) return value;
+  const names = Object.keys(value);
+  const unwrap = depth > 0 && names[0]?.startsWith('$') ? WRAPPERS.get(names.join()) : undefined;
+  if (unwrap)
+    return orReject({ name: path, type: names[0]! }, scalarText(value[names[0]!]), () =>
+      unwrap(value[names[0]!], value),
+    );
+  return Object.fromEntries(
+    names.map((name) => [name, bsonValue(value[name], path ? `${path}.${name}` : name, depth + 1)]),
+  );
+}

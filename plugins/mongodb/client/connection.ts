@@ -1,0 +1,149 @@
+import { resolve } from 'node:path';
+import {
+  type Db,
+  type Document,
+  MongoClient,
+  type MongoClientOptions,
+  type ReadPreference,
+  type TopologyDescription,
+} from 'mongodb';
+import { ConnectionString } from 'mongodb-connection-string-url';
+import type { PluginContext } from '../../../src/plugin/index.js';
+import { classify, type Role } from './errors.js';
+import type { ServerOptions } from './options.js';
+
+/** How long to look for a server. Longer outages are the engine's to retry. */
+const CONNECT_TIMEOUT = 4000;
+const PATH_PARAMETER = /^tls(CAFile|CertificateKeyFile|CRLFile)$/i;
+const DISCOVERY_PARAMETER = /^(srv.*|replicaSet|directConnection|tls|ssl|authSource)$/i;
+
+/** The one server that all commands of a cursor must go to. */
+export interface Route {
+  client: MongoClient;
+  readPreference: ReadPreference | undefined;
+}
+
+/** The clients of one reader or writer. They connect on first use. */
+export class Connection {
+  /** The hosts, without credentials. */
+  readonly address: string;
+  readonly timeout: number;
+  private readonly url: ConnectionString;
+  private readonly clients = new Map<string, MongoClient>();
+  private topology: TopologyDescription | undefined;
+
+  constructor(
+    private readonly options: ServerOptions,
+    context: PluginContext,
+    private readonly role: Role = 'reader',
+  ) {
+    this.timeout = context.timeout;
+    const url = new ConnectionString(options.url);
+    if (options.username !== undefined) url.username = encodeURIComponent(options.username);
+    if (options.password !== undefined) url.password = encodeURIComponent(options.password);
+    const defaults = {
+      appName: 'tidemark',
+      serverSelectionTimeoutMS: CONNECT_TIMEOUT,
+      connectTimeoutMS: CONNECT_TIMEOUT,
+      socketTimeoutMS: context.timeout,
+    } satisfies MongoClientOptions;
+    const given = [...url.searchParams];
+    for (const [name, value] of Object.entries(defaults)) {
+      if (!given.some(([key]) => key.toLowerCase() === name.toLowerCase()))
+        url.searchParams.set(name, String(value));
+    }
+    for (const [name, path] of given) {
+      if (PATH_PARAMETER.test(name)) url.searchParams.set(name, resolve(context.directory, path));
+    }
+    // The driver ignores TLS files unless TLS is turned on as well, and would connect without encryption.
+    const has = (pattern: RegExp): boolean => given.some(([name]) => pattern.test(name));
+    if (has(PATH_PARAMETER) && !has(/^(tls|ssl)$/i)) url.searchParams.set('tls', 'true');
+    this.url = url;
+    const withPort = (host: string): string => (url.isSRV || /:\d+$/.test(host) ? host : `${host}:27017`);
+    this.address = url.hosts
+      .map((host) => withPort(host.toLowerCase()))
+      .sort()
+      .join(',');
+  }
+
+  get client(): MongoClient {
+    return this.clientFor(this.url, (client) =>
+      client.on('topologyDescriptionChanged', (event) => (this.topology = event.newDescription)),
+    );
+  }
+
+  get db(): Db {
+    return this.client.db(this.options.database);
+  }
+
+  get isSharded(): boolean {
+    return this.serversOfType('Mongos').length > 0;
+  }
+
+  hello(readPreference?: ReadPreference): Promise<Document> {
+    return this.client.db('admin').command({ hello: 1 }, { readPreference });
+  }
+
+  /**
+   * The driver picks a server for each raw command, but a cursor lives on the one that opened it. So where it
+   * has a choice, among routers or secondaries, one is picked here and given a client of its own.
+   */
+  async route(): Promise<Route> {
+    const { client } = this;
+    const { readPreference } = client;
+    const routers = this.serversOfType('Mongos');
+    let host: string | undefined;
+    if (routers.length > 1) host = routers[Math.floor(Math.random() * routers.length)];
+    else if (readPreference.mode !== 'primary' && this.topology?.type.startsWith('ReplicaSet')) {
+      host = (await this.hello(readPreference)).me as string;
+    }
+    return { client: host === undefined ? client : this.clientFor(this.directUrl(host)), readPreference };
+  }
+
+  async classified<Result>(work: () => Promise<Result>): Promise<Result> {
+    try {
+      return await work();
+    } catch (error) {
+      throw classify(error, this.address, this.role);
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.clients.values()].map((client) => client.close()));
+  }
+
+  private serversOfType(type: string): string[] {
+    return [...(this.topology?.servers.values() ?? [])]
+      .filter((server) => server.type === type)
+      .map((server) => server.address);
+  }
+
+  /** Spells out what an SRV record may have supplied. */
+  private directUrl(host: string): ConnectionString {
+    const { tls, credentials } = this.client.options;
+    const url = this.url.clone();
+    url.protocol = 'mongodb:';
+    url.hosts = [host];
+    for (const name of [...url.searchParams.keys()])
+      if (DISCOVERY_PARAMETER.test(name)) url.searchParams.delete(name);
+    url.searchParams.set('directConnection', 'true');
+    if (tls) url.searchParams.set('tls', 'true');
+    if (credentials) url.searchParams.set('authSource', credentials.source);
+    return url;
+  }
+
+  private clientFor(url: ConnectionString, setUp?: (client: MongoClient) => void): MongoClient {
+    const text = url.toString();
+    let client = this.clients.get(text);
+    if (!client) {
+      // Behind a load balancer, only a single connection is sure to reach the same router again.
+      client = new MongoClient(
+        text,
+        url.searchParams.get('loadBalanced') === 'true' ? { maxPoolSize: 1 } : {},
+      );
+      setUp?.(client);
+      this.clients.set(text, client);
+    }
+    return client;
+  }
+}

@@ -1,0 +1,96 @@
+// Reads through `db.command` and keeps the server's bytes: the driver's own cursors cost over ten times the CPU.
+import {
+  type ClientSession,
+  type ClusterTime,
+  type Db,
+  type Document,
+  Long,
+  type ReadPreference,
+  type Timestamp,
+} from 'mongodb';
+import { Batch } from '../../../src/plugin/index.js';
+import { Source, Type, Walker } from '../../common/bson/view.js';
+import type { Connection, Route } from './connection.js';
+
+/** A time of the cluster. A standalone server has none. */
+export interface Moment {
+  operationTime?: Timestamp;
+  $clusterTime?: ClusterTime;
+}
+
+export interface Reply {
+  /** Zero once the cursor is exhausted. */
+  id: Long;
+  /** Its bytes are the whole `cursor` document. */
+  batch: Batch;
+}
+
+/** The primary's present. */
+export function momentOf(connection: Connection): Promise<Moment> {
+  return connection.client.db('admin').command({ ping: 1 });
+}
+
+function parseReply(bytes: Buffer): Reply {
+  const source = new Source(bytes);
+  const offsets: number[] = [];
+  let id = Long.ZERO;
+  for (const field = new Walker(source, 0); field.next();) {
+    if (field.name === 'id') id = Long.fromBigInt(source.view.getBigInt64(field.at, true));
+    if (field.type !== Type.Array) continue;
+    for (const item = new Walker(source, field.at); item.next();) offsets.push(item.at);
+  }
+  return { id, batch: new Batch(bytes, Uint32Array.from(offsets)) };
+}
+
+/** The commands of one cursor, which must all go to one server. */
+export class Session {
+  private constructor(
+    private readonly db: Db,
+    private readonly collection: string,
+    private readonly options: { session: ClientSession; readPreference: ReadPreference | undefined },
+  ) {}
+
+  /** With `primary`, it reads from the primary whatever the URL prefers. */
+  static async open(
+    connection: Connection,
+    collection: string,
+    { $clusterTime }: Moment,
+    { primary = false },
+  ): Promise<Session> {
+    const { client, readPreference }: Route =
+      primary && !connection.isSharded
+        ? { client: connection.client, readPreference: undefined }
+        : await connection.route();
+    const session = client.startSession({ causalConsistency: false });
+    if ($clusterTime?.signature) session.advanceClusterTime($clusterTime);
+    const options = { session, readPreference: primary ? undefined : readPreference };
+    return new Session(client.db(connection.db.databaseName), collection, options);
+  }
+
+  /** No earlier than anything in the replies so far. */
+  get moment(): Moment {
+    const $clusterTime = this.options.session.clusterTime;
+    return { operationTime: $clusterTime?.clusterTime, $clusterTime };
+  }
+
+  async send(command: Document): Promise<Reply> {
+    return parseReply((await this.db.command(command, { ...this.options, raw: true })).cursor as Buffer);
+  }
+
+  /** May be awaited long after it has failed. Only a change stream takes a `wait`. */
+  more({ id }: Reply, batchSize: number, wait?: number): Promise<Reply> {
+    const { collection } = this;
+    const reply = this.send({ getMore: id, collection, batchSize, ...(wait && { maxTimeMS: wait }) });
+    reply.catch(() => undefined);
+    return reply;
+  }
+
+  /** The server would time an abandoned cursor out, so nothing waits for this or minds if it fails. */
+  end(last: Promise<Reply>): void {
+    const { db, collection, options } = this;
+    void last
+      .then(async ({ id }) => id.isZero() || db.command({ killCursors: collection, cursors: [id] }, options))
+      .finally(() => options.session.endSession())
+      .catch(() => undefined);
+  }
+}

@@ -1,0 +1,76 @@
+import { type Document, MaxKey, MinKey } from 'mongodb';
+import type { Selection } from '../../../src/plugin/index.js';
+import type { Collection } from './collection.js';
+import { allOf } from '../../common/read/filter.js';
+import { cursorIndex } from './indexes.js';
+import type { Position, Range } from './range.js';
+import { idValue, toBson, windowFilter } from '../client/values.js';
+
+export interface Query {
+  /** The body of a `find` command. */
+  find: Document;
+  /** A `find` for what comes after, where the first cannot reach the end of the range. */
+  rest?: Document;
+  /** What the results are ordered by, and so what a position can hold. */
+  order: { cursor?: string; id: boolean };
+}
+
+/**
+ * The query for what is left of a range. Ids are bounded with `min` and `max`, which follow the index across
+ * BSON types: `$gt` would match one type only. The index is chosen now, since it may have changed since the plan.
+ * `end` is a condition that keeps the query from following what is written while it runs.
+ */
+export async function queryFor(
+  collection: Collection,
+  range: Range,
+  position: Position | undefined,
+  selection: Selection,
+  end?: Document,
+): Promise<Query> {
+  const projection = collection.projection(selection);
+  const window = range.window && { ...range.window, from: position?.cursor ?? range.window.from };
+  const base = {
+    filter: allOf(collection.options.filter, windowFilter(window), end),
+    ...(projection && { projection }),
+  };
+
+  if (range.by === '_id') {
+    const min = position?.id ?? range.min;
+    const order = { id: true };
+    // MaxKey is a legal `_id`, but given `min` alone the server stops short of it, and cannot start at it.
+    const last = { ...base, filter: allOf(base.filter, { _id: new MaxKey() }) };
+    if (min && idValue(min) instanceof MaxKey) return { find: last, order };
+    const bounds = {
+      ...(min && { min: { _id: idValue(min) } }),
+      ...(range.max && { max: { _id: idValue(range.max) } }),
+    };
+    const find = { ...base, sort: { _id: 1 }, hint: { _id: 1 }, ...bounds };
+    return { find, rest: min && !range.max ? last : undefined, order };
+  }
+
+  const index = range.by === 'cursor' ? await cursorIndex(collection, range.window.field) : undefined;
+  if (!index || !window) {
+    // No index has this order, so the server finds all documents before it sends any, and updates add no more.
+    const atOnce = window &&
+      window.before === undefined && { sort: { [window.field]: 1, _tidemark: 1 }, allowDiskUse: true };
+    return { find: { ...base, ...atOnce }, order: { id: false } };
+  }
+  const { field, from, before } = window;
+  if (!index.ordersTies)
+    return { find: { ...base, sort: { [field]: 1 }, hint: index.name }, order: { cursor: field, id: false } };
+
+  const key = (value: unknown, id: unknown): Map<string, unknown> =>
+    new Map([
+      [field, value],
+      ['_id', id],
+    ]);
+  const bounds = position?.id &&
+    from !== undefined && {
+      min: key(toBson(from), idValue(position.id)),
+      ...(before !== undefined && { max: key(toBson(before), new MinKey()) }),
+    };
+  return {
+    find: { ...base, sort: key(1, 1), hint: index.name, ...bounds },
+    order: { cursor: field, id: true },
+  };
+}

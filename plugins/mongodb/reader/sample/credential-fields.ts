@@ -1,0 +1,79 @@
+// Finds the fields that look like credentials, so that `sync init` can leave them out of a job.
+import { type Batch, isSecretName } from '../../../../src/plugin/index.js';
+import type { CredentialFields } from '../../../../src/plugin/reader.js';
+import { Source, Type, Walker } from '../../../common/bson/view.js';
+import type { Collection } from '../collection.js';
+import { rawCursor } from '../../client/raw-cursor.js';
+import { sample } from './sample.js';
+
+/** A field such as resetToken is in few documents, so a sample is not enough. This much is read besides. */
+const MOST_BYTES = 64 * 1024 * 1024;
+/** A sub-document with credentials under more keys than this is a map, and will get new keys. */
+const MOST_KEYS = 20;
+/** A key such as a session's id, a number or an e-mail address also shows that its sub-document is a map. */
+const MAP_KEY = /^\d+$|(\d.*){5}|@/;
+/** A projection cannot name a field that is empty, has a dot or starts with $. */
+const UNNAMEABLE = /^\$|\.|^$/;
+/** A value of these types is a fact about a credential, as in `resetPassword: true`. */
+const HARMLESS_TYPES: readonly Type[] = [Type.Bool, Type.Date, Type.Timestamp];
+
+/** The fields of a document that are credentials (`true`), or that hold some. */
+type Found = Map<string, Found | true>;
+
+/** Adds the credentials of the document or array at `start` to `found`. Arrays add no step to a path. */
+function collect(
+  source: Source,
+  start: number,
+  isArray: boolean,
+  found: Found,
+  isSecret: (name: string) => boolean,
+): void {
+  for (const field = new Walker(source, start); field.next();) {
+    const { name, type, at } = field;
+    if (!isArray && !HARMLESS_TYPES.includes(type) && isSecret(name)) found.set(name, true);
+    else if (type === Type.Document || type === Type.Array) {
+      const inner = isArray ? found : (found.get(name) ?? new Map<string, Found | true>());
+      if (inner === true) continue;
+      collect(source, at, type === Type.Array, inner, isSecret);
+      if (!isArray && inner.size > 0) found.set(name, inner);
+    }
+  }
+}
+
+/** The paths to leave out at or below `path`. A sub-document is left out whole if its keys cannot all be listed. */
+function pathsOf(path: string, found: Found | true): string[] {
+  if (found === true || found.size > MOST_KEYS) return [path];
+  if ([...found.keys()].some((key) => MAP_KEY.test(key) || UNNAMEABLE.test(key))) return [path];
+  return [...found].flatMap(([key, inner]) => pathsOf(`${path}.${key}`, inner));
+}
+
+async function* documentsToInspect(collection: Collection): AsyncGenerator<Batch> {
+  yield await sample(collection, {});
+  let bytes = 0;
+  for await (const batch of rawCursor(collection.connection, { find: collection.name })) {
+    yield batch;
+    bytes += batch.bytes.length;
+    if (bytes >= MOST_BYTES) return;
+  }
+}
+
+export async function credentialFields(collection: Collection): Promise<CredentialFields> {
+  // The same names come in every document, and judging one takes several patterns.
+  const verdicts = new Map<string, boolean>();
+  const isSecret = (name: string): boolean => {
+    if (!verdicts.has(name)) verdicts.set(name, isSecretName(name));
+    return verdicts.get(name)!;
+  };
+  const found: Found = new Map();
+  for await (const batch of documentsToInspect(collection)) {
+    const source = new Source(batch.bytes);
+    for (const start of batch.offsets) collect(source, start, false, found, isSecret);
+  }
+
+  const fields: CredentialFields = { forProjection: [], forDropStep: [], inKey: [] };
+  for (const name of [...found.keys()].sort()) {
+    const group = name === '_id' ? 'inKey' : UNNAMEABLE.test(name) ? 'forDropStep' : 'forProjection';
+    fields[group].push(...pathsOf(name, found.get(name)!).sort());
+  }
+  return fields;
+}

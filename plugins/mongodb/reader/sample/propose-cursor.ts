@@ -1,0 +1,109 @@
+// Finds the cursors of a collection, for `sync init`.
+import {
+  CURSOR_TYPES,
+  type CursorType,
+  type CursorValue,
+  rank,
+  timeOf,
+} from '../../../../src/plugin/cursor.js';
+import type { Batch } from '../../../../src/plugin/index.js';
+import type { CursorProposal } from '../../../../src/plugin/reader.js';
+import {
+  EPOCH_UNITS,
+  epochUnit,
+  inferFormat,
+  inferUnit,
+  textTime,
+} from '../../../../src/plugin/helpers/time-forms.js';
+import { Source, Type, Walker } from '../../../common/bson/view.js';
+import { cursorValue } from '../../../common/read/cursor-field.js';
+import type { Collection } from '../collection.js';
+import { cursorIndex } from '../indexes.js';
+import { meansLastChanged } from '../../../common/read/last-changed-name.js';
+import { sample } from './sample.js';
+import { fieldOf } from '../../client/values.js';
+
+/** No later run sees a document without a usable value, so nearly all must have one. */
+const LEAST_SHARE = 0.98;
+
+/** The values of one field that are times of one kind, and the unit that makes a number so. */
+interface Times extends Pick<CursorProposal, 'unit'> {
+  /** In epoch milliseconds. */
+  times: number[];
+}
+
+/** Looks into sub-documents too. A query cannot name a field that has a dot or starts with $. */
+function* pathsIn(source: Source, start: number, prefix = ''): Generator<string> {
+  for (const walker = new Walker(source, start); walker.next();) {
+    if (/^\$|\.|^$/.test(walker.name)) continue;
+    if (walker.type === Type.Document) yield* pathsIn(source, walker.at, `${prefix}${walker.name}.`);
+    else yield prefix + walker.name;
+  }
+}
+
+function valuesOf(batch: Batch, path: string, type: CursorType): CursorValue[] {
+  return Array.from(batch.offsets, (_, row) => fieldOf(batch, row, path)).flatMap(
+    (field) => (field && cursorValue(field, type)) ?? [],
+  );
+}
+
+function numberTimes(values: CursorValue[], now: number): Times {
+  const numbers = values.map((value) => Number(rank(value)));
+  const unit = inferUnit(numbers, now);
+  if (!unit) return { times: [] };
+  const inUnit = numbers.filter((number) => epochUnit(number, now) === unit);
+  return { unit, times: inUnit.map((number) => number * 1000 ** (1 - EPOCH_UNITS.indexOf(unit))) };
+}
+
+/** The format is not proposed. A run infers it too, and then also allows for the text's zone. */
+function textTimes(texts: string[], now: number): Times {
+  const inferred = inferFormat(texts, now);
+  // Text in several zones does not sort by time.
+  if (!inferred || inferred.offsets.length > 1) return { times: [] };
+  return {
+    times: texts.flatMap((text) => textTime(text) ?? []).map(({ day }) => Date.parse(day)),
+  };
+}
+
+/** A field may hold times of several kinds, and a cursor sees only one. This returns the commonest. */
+function timesOf(batch: Batch, path: string): Times {
+  const kinds: Times[] = [
+    { times: valuesOf(batch, path, 'date').map(timeOf) },
+    { times: valuesOf(batch, path, 'timestamp').map((value) => (Number(rank(value)) / 2 ** 32) * 1000) },
+    numberTimes(valuesOf(batch, path, 'number'), Date.now()),
+    textTimes(valuesOf(batch, path, 'string') as string[], Date.now()),
+  ];
+  return kinds.reduce((best, each) => (each.times.length > best.times.length ? each : best));
+}
+
+/**
+ * The fields whose name means "last changed", and that hold a time in nearly all documents. Of two such fields, one
+ * may no longer be set by the application, so the field with the newest time comes first.
+ */
+function lastChangedFields(batch: Batch): string[] {
+  const source = new Source(batch.bytes);
+  const paths = new Set(Array.from(batch.offsets).flatMap((start) => [...pathsIn(source, start)]));
+  return [...paths]
+    .filter(meansLastChanged)
+    .map((path) => ({ path, ...timesOf(batch, path) }))
+    .filter(({ times }) => times.length >= LEAST_SHARE * batch.length)
+    .sort((a, b) => Math.max(...b.times) - Math.max(...a.times))
+    .map(({ path }) => path);
+}
+
+/** An empty collection may get any field. */
+function canHold(batch: Batch, path: string): boolean {
+  return batch.length === 0 || CURSOR_TYPES.some((type) => valuesOf(batch, path, type).length > 0);
+}
+
+export async function proposeCursors(collection: Collection, wanted?: string): Promise<CursorProposal[]> {
+  const batch = await sample(collection, {});
+  const fields = wanted === undefined ? lastChangedFields(batch) : canHold(batch, wanted) ? [wanted] : [];
+  return Promise.all(
+    fields.map(async (field) => {
+      const { unit } = timesOf(batch, field);
+      const indexed = (await cursorIndex(collection, field)) !== undefined;
+      return { field, unit, indexed, followsChanges: meansLastChanged(field) };
+    }),
+  );
+}

@@ -1,0 +1,109 @@
+import type { Problem, Rule } from '../../../src/plugin/errors.js';
+import type { Endpoint, InspectRequest } from '../../../src/plugin/index.js';
+import { typeAt } from '../../../src/plugin/shape.js';
+import { mayHaveTextKey } from '../../common/write/text-key.js';
+import { fieldAt, renamed } from './encode/elements.js';
+import { hasSiblings, type Layout, SOURCE } from './layout.js';
+import type { Options } from './options.js';
+import type { Stored } from './collection-info.js';
+
+export interface Facts {
+  options: Options;
+  request: InspectRequest;
+  layout: Layout;
+  endpoint: Endpoint;
+  stored: Stored | undefined;
+  /** Any one of its documents. */
+  example: Buffer | undefined;
+}
+
+const only = (applies: unknown, problem: Problem): Problem | undefined => (applies ? problem : undefined);
+
+export function lacksIndex({ layout: { match }, stored }: Facts): boolean {
+  const leading = ['_id', ...(stored?.indexes.map(({ fields }) => fields[0]!) ?? [])];
+  return match.length > 0 && !leading.some((field) => match.includes(field));
+}
+
+/** Whether a stored document's `_id` is of the kind that this stream's would be. */
+function isKeyedAlike(document: Buffer, { parts, label }: NonNullable<Layout['id']>): boolean {
+  if (label !== null) return fieldAt(document, ['_id', SOURCE]) !== undefined;
+  if (parts.length > 1) return parts.every(({ name }) => fieldAt(document, ['_id', name]));
+  const [id, key] = [fieldAt(document, ['_id']), fieldAt(document, [parts[0]!.name])];
+  return !id || !key || renamed(key, '_id').equals(id.element);
+}
+
+const createIndex = (collection: string, fields: string[]): string =>
+  `db.getCollection(${JSON.stringify(collection)}).createIndex({ ${fields.map((name) => `${JSON.stringify(name)}: 1`).join(', ')} }, { unique: true })`;
+
+/** Those that `clear` may put right. */
+export const CONTENT_RULES: Rule<Facts>[] = [
+  {
+    rule: 'collection-key',
+    level: 'fatal',
+    test: ({ layout: { id, collection }, endpoint, example }) =>
+      id && example && !isKeyedAlike(example, id)
+        ? {
+            message: `${endpoint.name} has documents whose _id is not made of ${id.label === null ? "the stream's key" : 'a source and a key'}, so an upsert would add a second one beside each.`,
+            fix: `Name the fields to match by in \`key\`, and run ${createIndex(
+              collection,
+              id.parts.map(({ name }) => name),
+            )}.`,
+          }
+        : undefined,
+  },
+  {
+    rule: 'collection-index',
+    level: 'warning',
+    test: (facts) =>
+      only(facts.example && lacksIndex(facts), {
+        message: `No index of ${facts.endpoint.name} starts with ${facts.layout.match.join(' or ')}, so every upsert scans it.`,
+        fix: `Run ${createIndex(facts.layout.collection, facts.layout.match)}.`,
+      }),
+  },
+];
+
+export const RULES: Rule<Facts>[] = [
+  ...CONTENT_RULES,
+  {
+    rule: 'collection-kind',
+    level: 'fatal',
+    test: ({ stored, layout, endpoint }) =>
+      only(stored?.type === 'view' || (stored?.type === 'timeseries' && layout.match.length > 0), {
+        message: `${endpoint.name} is a ${stored?.type === 'view' ? 'view, which takes no writes' : 'time series, which takes no upserts'}.`,
+        fix: stored?.type === 'view' ? 'Write to the collection behind it.' : 'Set `mode: insert`.',
+      }),
+  },
+  {
+    rule: 'key-folded',
+    level: 'fatal',
+    test: ({ stored, layout, endpoint, options, request }) =>
+      only(stored?.foldsText && layout.match.length > 0 && (options.key ?? mayHaveTextKey(request.stream)), {
+        message: `The collation of ${endpoint.name} takes some different texts for equal, so documents with such keys replace each other.`,
+        fix: 'Write to a collection that has no collation.',
+      }),
+  },
+  {
+    rule: 'table-shared-keys',
+    level: 'fatal',
+    test: ({ options, request, layout: { match, id }, endpoint }) =>
+      only(match.length > 0 && !id && hasSiblings(options, request), {
+        message: `Several streams share ${endpoint.name}, and their documents replace each other where ${match.join(' and ')} is equal.`,
+        fix: 'Remove `key`, or put {stream} in `collection`.',
+      }),
+  },
+  {
+    rule: 'key-unwritten',
+    level: 'fatal',
+    test: ({ layout: { match, fields, id }, request: { stream } }) =>
+      (id ? [] : match)
+        .filter((path) =>
+          fields
+            ? !fields.some(({ name }) => name === path.split('.', 1)[0])
+            : typeAt(stream, path) === 'absent',
+        )
+        .map((path) => ({
+          message: `\`key\` names ${path}, which is not among the written fields.`,
+          fix: 'Add it to `fields`, or correct `key`.',
+        })),
+  },
+];

@@ -1,0 +1,52 @@
+// A document's fields as bytes, so that what is not converted stays exactly as it is.
+import { deserialize } from 'bson';
+import { Batch } from '../../../../src/plugin/index.js';
+import { documentOf, pathOf, Source, type Type, Walker } from '../../../common/bson/view.js';
+
+export const DOLLAR = 0x24;
+
+export function element(type: Type, name: string, value: Uint8Array): Buffer {
+  const at = Buffer.byteLength(name) + 2;
+  const bytes = Buffer.allocUnsafe(at + value.length);
+  bytes[0] = type;
+  bytes.write(`${name}\0`, 1);
+  bytes.set(value, at);
+  return bytes;
+}
+
+export function encoded(name: string, value: unknown): Uint8Array {
+  return Batch.encode(new Map([[name, value]])).subarray(4, -1);
+}
+
+export function renamed({ type, source, at, end }: Walker, name: string): Buffer {
+  return element(type, name, source.bytes.subarray(at, end));
+}
+
+export function valueOf(field: Walker): unknown {
+  return deserialize(documentOf([renamed(field, 'value')]), { promoteValues: false, bsonRegExp: true }).value;
+}
+
+/** The first of these paths that the document has. */
+export function fieldAt(document: Buffer, ...paths: string[][]): Walker | undefined {
+  const field = new Walker(new Source(document));
+  return paths.some((path) => field.find(0, pathOf(...path))) ? field : undefined;
+}
+
+/** A walker that is on each of the document's fields in turn. */
+export function* fieldsOf(document: Buffer): Generator<Walker> {
+  for (const field = new Walker(new Source(document), 0); field.next();) yield field;
+}
+
+/** The top-level fields by their names. Of two with one name, the first counts. */
+export function elementsOf(document: Buffer): Map<string, Buffer> {
+  const elements = new Map<string, Buffer>();
+  for (const { name, element: bytes } of fieldsOf(document))
+    if (!elements.has(name)) elements.set(name, bytes);
+  return elements;
+}
+
+export function withoutId(document: Buffer): Buffer[] {
+  const elements: Buffer[] = [];
+  for (const field of fieldsOf(document)) if (field.name !== '_id') elements.push(field.element);
+  return elements;
+}

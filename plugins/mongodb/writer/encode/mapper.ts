@@ -1,0 +1,109 @@
+import { RowError } from '../../../../src/plugin/index.js';
+import { shortened } from '../../../../src/plugin/helpers/text.js';
+import { documentOf, Type, TYPE_ALIASES, type Walker } from '../../../common/bson/view.js';
+import { jsonText } from '../../../common/bson/extended-json.js';
+import { convert, type Rules } from './convert.js';
+import { DOLLAR, element, elementsOf, encoded, fieldAt, renamed, valueOf, withoutId } from './elements.js';
+import { type Copy, type Layout, SOURCE } from '../layout.js';
+import type { FieldOptions, Options } from '../options.js';
+
+/** As a key, each of these would find no document, or another's. */
+const NO_KEYS: Type[] = [Type.Array, Type.Undefined, Type.Regex];
+
+/** Makes the document to store, and the query that finds it. Throws a `RowError` for one that cannot be stored. */
+export class Mapper {
+  /** One entry for each value that was not stored exactly, until the caller empties it. */
+  readonly converted: string[] = [];
+  private readonly conversions: Map<string, FieldOptions>;
+
+  constructor(
+    private readonly layout: Layout,
+    private readonly options: Options,
+  ) {
+    this.conversions = new Map(options.fields?.filter(({ type }) => type).map((each) => [each.name, each]));
+  }
+
+  document(source: Buffer, fields = this.layout.fields): Buffer {
+    const { id } = this.layout;
+    const written = fields ? this.picked(source, fields) : source;
+    if (!id) return written;
+    if (!id.parts.some(({ name }) => name === '_id') && fieldAt(written, ['_id']))
+      throw new RowError(
+        '_id',
+        "the stream's key would take its place; name the fields to match by in `key`",
+      );
+    return documentOf([this.idOf(source, id), ...withoutId(written)]);
+  }
+
+  query(written: Buffer): Buffer {
+    return documentOf(
+      this.layout.match.map((name) => {
+        const field = this.keyIn(fieldAt(written, name.split('.')), name);
+        // `$eq` keeps it a value. Without it, the server has a shortcut for a query by `_id`.
+        const isLikeOperator = field.type === Type.Document && written[field.at + 5] === DOLLAR;
+        return isLikeOperator
+          ? element(Type.Document, name, documentOf([renamed(field, '$eq')]))
+          : renamed(field, name);
+      }),
+    );
+  }
+
+  /** For a document that may hold only the stream's key. */
+  queryByKey(source: Buffer): Buffer {
+    return this.query(this.document(source, this.layout.fields?.filter(({ isKey }) => isKey) ?? null));
+  }
+
+  /** Null is a key like any other only as an `_id`. In a query it also finds the documents that lack the field. */
+  private keyIn(field: Walker | undefined, name: string): Walker {
+    if (!field || (field.type === Type.Null && name !== '_id'))
+      throw new RowError(name, 'it has no value, and an upsert needs its key', { kind: 'missing' });
+    if (NO_KEYS.includes(field.type))
+      throw new RowError(name, 'a value of this type cannot be a key', { kind: 'bad-key' });
+    return field;
+  }
+
+  private idOf(source: Buffer, { parts, label }: NonNullable<Layout['id']>): Buffer {
+    const key = this.picked(source, parts);
+    const values = parts.map(({ name }) => this.keyIn(fieldAt(key, [name]), name));
+    if (label === null && values.length === 1) return renamed(values[0]!, '_id');
+    const elements = values.map((value) => value.element);
+    return element(
+      Type.Document,
+      '_id',
+      documentOf(label === null ? elements : [encoded(SOURCE, label), ...elements]),
+    );
+  }
+
+  private picked(source: Buffer, fields: Copy[]): Buffer {
+    const elements = elementsOf(source);
+    const asItIs = ({ name, from }: Copy): Buffer | undefined =>
+      name === from && !this.conversions.has(name) ? elements.get(name) : undefined;
+    return documentOf(fields.flatMap((each) => asItIs(each) ?? this.copied(source, each) ?? []));
+  }
+
+  private copied(source: Buffer, copy: Copy): Uint8Array | undefined {
+    const { name, from } = copy;
+    const field = fieldAt(source, [from], from.split('.'));
+    if (!field) return this.options.byPosition ? encoded(name, null) : undefined;
+    const conversion = this.conversions.get(name);
+    if (!conversion) return renamed(field, name);
+    try {
+      return encoded(name, convert(valueOf(field), conversion, this.rulesFor(copy)));
+    } catch (error) {
+      const value = shortened(jsonText(field.source, field.type, field.at));
+      throw new RowError(
+        from,
+        `${value} does not fit the field ${name} ${conversion.type!}: ${(error as Error).message}`,
+        { kind: 'misfit', valueType: TYPE_ALIASES[field.type], wantedType: conversion.type! },
+      );
+    }
+  }
+
+  private rulesFor({ name, type, isKey }: Copy): Rules {
+    const { timezone, formats, emptyAsNull } = this.options;
+    const note = (what: string): void => void this.converted.push(`${name}: ${what}`);
+    // A key that lost anything could become another's.
+    const onLoss = isKey || this.layout.match.includes(name) ? [] : this.options.onLoss;
+    return { timezone, formats, emptyAsNull, given: type, note, onLoss };
+  }
+}

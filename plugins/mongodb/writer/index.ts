@@ -1,0 +1,32 @@
+import type { Writer, WriterPlugin } from '../../../src/plugin/index.js';
+import { collectionNames } from '../reader/collection.js';
+import { Connection } from '../client/connection.js';
+import { scriptsOf } from './clear.js';
+import { inspect } from './destination.js';
+import type { Layout } from './layout.js';
+import { type Options, optionsSchema } from './options.js';
+import { sequenceOf } from './raw-sequence.js';
+import { MongoSink } from './sink.js';
+
+export const writer: WriterPlugin<Options> = {
+  kind: 'writer',
+  description: 'Upserts or inserts documents into MongoDB collections.',
+  options: optionsSchema,
+  needs: ({ fields = [], byPosition }) =>
+    byPosition ? [] : fields.map(({ name, from }) => ({ field: from ?? name })),
+  create(options, context): Writer {
+    const connection = new Connection(options, context, 'writer');
+    return {
+      async connect() {
+        // A driver that cannot write must fail before `clear` removes anything.
+        sequenceOf('documents', []);
+        // A server that requires a login lets anyone connect.
+        await connection.classified(() => collectionNames(connection));
+      },
+      scripts: (stream) => scriptsOf(connection, options, stream),
+      inspect: (request) => connection.classified(() => inspect(connection, options, context.job, request)),
+      open: (layout, { run }) => new MongoSink(connection, options, layout as unknown as Layout, run),
+      close: () => connection.close(),
+    };
+  },
+};

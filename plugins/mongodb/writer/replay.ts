@@ -1,0 +1,44 @@
+import type { Document } from 'mongodb';
+import { Batch } from '../../../src/plugin/index.js';
+import type { Connection } from '../client/connection.js';
+import { CODE } from '../client/errors.js';
+import { rawCursor } from '../client/raw-cursor.js';
+import { idText, idValue } from '../client/values.js';
+import type { Refusal } from './commands.js';
+import { fieldAt, withoutId } from './encode/elements.js';
+
+const KEYS_PER_QUERY = 1000;
+
+/** The server moves `_id` to the front, or makes one up. */
+function contentOf(document: Buffer, hasId: boolean): string {
+  const id = hasId ? fieldAt(document, ['_id'])?.element : undefined;
+  return Buffer.concat([...(id ? [id] : []), ...withoutId(document)]).toString('latin1');
+}
+
+function queryFor({ bytes, keyValue = {} }: Refusal): Document {
+  const id = idText(Batch.from([bytes]), 0);
+  const entries = Object.entries<unknown>(id === undefined ? keyValue : { _id: idValue(id) });
+  return Object.fromEntries(entries.map(([name, value]) => [name, { $eq: value }]));
+}
+
+/** Leaves out the inserts that were refused only because that very document is stored already. */
+export async function withoutReplayed(
+  connection: Connection,
+  find: string,
+  refusals: Refusal[],
+): Promise<Refusal[]> {
+  const duplicates = refusals.filter(({ code }) => code === CODE.duplicateKey);
+  const replayed = new Set<Refusal>();
+  for (let start = 0; start < duplicates.length; start += KEYS_PER_QUERY) {
+    const some = duplicates.slice(start, start + KEYS_PER_QUERY);
+    const queries = some.map(queryFor).filter((query) => Object.keys(query).length > 0);
+    if (queries.length === 0) continue;
+    const stored = new Set<string>();
+    for await (const batch of rawCursor(connection, { find, filter: { $or: queries } }, { primary: true })) {
+      for (let row = 0; row < batch.length; row++)
+        for (const hasId of [true, false]) stored.add(contentOf(batch.document(row), hasId));
+    }
+    for (const refusal of some) if (stored.has(contentOf(refusal.bytes, true))) replayed.add(refusal);
+  }
+  return refusals.filter((refusal) => !replayed.has(refusal));
+}

@@ -1,0 +1,123 @@
+import type { Document } from 'mongodb';
+import {
+  type Batch,
+  type Rejection,
+  RowError,
+  type RunVariables,
+  type Sink,
+  SyncError,
+  type WriteResult,
+} from '../../../src/plugin/index.js';
+import { shortened } from '../../../src/plugin/helpers/text.js';
+import { documentOf, Type } from '../../common/bson/view.js';
+import { refusalFrom } from '../../common/write/rejection.js';
+import { withheldAnswer } from '../../common/connection/withheld.js';
+import type { Connection } from '../client/connection.js';
+import { errorName } from '../client/errors.js';
+import { durable, type Refusal, type Statement, type Verb, write } from './commands.js';
+import { DOLLAR, element, encoded, fieldsOf } from './encode/elements.js';
+import type { Layout } from './layout.js';
+import { Mapper } from './encode/mapper.js';
+import type { Options } from './options.js';
+import { withoutReplayed } from './replay.js';
+
+const MAX_DOCUMENT_BYTES = 16 * 2 ** 20;
+const UPSERT = encoded('upsert', true);
+const NO_LIMIT = encoded('limit', 0);
+
+export class MongoSink implements Sink {
+  private readonly mapper: Mapper;
+  private readonly verb: Verb;
+  /** Joins every write command. */
+  private readonly settings: Document;
+
+  constructor(
+    private readonly connection: Connection,
+    options: Options,
+    private readonly layout: Layout,
+    private readonly run: Readonly<RunVariables>,
+  ) {
+    this.mapper = new Mapper(layout, options);
+    this.verb = layout.match.length > 0 ? 'update' : 'insert';
+    this.settings = durable(connection.timeout);
+  }
+
+  async write(batch: Batch): Promise<WriteResult> {
+    const began = performance.now();
+    const converted: Record<string, number> = {};
+    const { statements, rejections } = this.encode(batch, (source) => {
+      const bytes = this.statementFor(source);
+      for (const what of this.mapper.converted) converted[what] = (converted[what] ?? 0) + 1;
+      return bytes;
+    });
+    const encodeTime = performance.now() - began;
+    for (const { row, code, reason } of await this.send(this.verb, statements))
+      rejections.push({
+        row,
+        field: null,
+        reason: `MongoDB refused it: ${shortened(reason, 500)}`,
+        diagnosis: { kind: 'refused', server: 'MongoDB', code: errorName(code) },
+      });
+    return { rejections, converted, encodeTime };
+  }
+
+  /** A key that cannot be written has no document, and is passed over. */
+  async delete(batch: Batch): Promise<void> {
+    const { statements } = this.encode(batch, (source) =>
+      documentOf([element(Type.Document, 'q', this.mapper.queryByKey(source)), NO_LIMIT]),
+    );
+    const [refusal] = await this.send('delete', statements);
+    if (refusal)
+      throw new SyncError(
+        'permanent',
+        `Cannot delete from ${this.layout.collection}. ${withheldAnswer('MongoDB', errorName(refusal.code))}`,
+      );
+  }
+
+  private encode(
+    batch: Batch,
+    make: (source: Buffer) => Buffer,
+  ): { statements: Statement[]; rejections: Rejection[] } {
+    const statements: Statement[] = [];
+    const rejections: Rejection[] = [];
+    for (let row = 0; row < batch.length; row++) {
+      this.mapper.converted.length = 0;
+      try {
+        statements.push({ row, bytes: make(batch.document(row)) });
+      } catch (error) {
+        rejections.push({ row, ...refusalFrom(error) });
+      }
+    }
+    return { statements, rejections };
+  }
+
+  private statementFor(source: Buffer): Buffer {
+    const document = this.mapper.document(source);
+    if (document.length > MAX_DOCUMENT_BYTES)
+      throw new RowError(null, "it is over MongoDB's limit of 16 MB", { kind: 'too-large' });
+    for (const field of fieldsOf(document)) {
+      if (this.verb === 'update' && document[field.nameAt] === DOLLAR)
+        throw new RowError(field.name, 'an upsert would take a name that starts with $ for an operator');
+      // The server would put the time in its place. Only where needed, since old servers refuse this setting.
+      if (field.type === Type.Timestamp && field.source.int64(field.at) === 0)
+        this.settings.bypassEmptyTsReplacement = true;
+    }
+    if (this.verb === 'insert') return document;
+    return documentOf([
+      element(Type.Document, 'q', this.mapper.query(document)),
+      element(Type.Document, 'u', document),
+      UPSERT,
+    ]);
+  }
+
+  private async send(verb: Verb, statements: Statement[]): Promise<Refusal[]> {
+    const { connection, run } = this;
+    const { collection } = this.layout;
+    if (run.dryRun) return [];
+    return connection.classified(async () => {
+      const settings = verb === 'delete' ? durable(connection.timeout) : this.settings;
+      const refusals = await write(connection, verb, { [verb]: collection, ...settings }, statements);
+      return verb === 'insert' && run.isReplay ? withoutReplayed(connection, collection, refusals) : refusals;
+    });
+  }
+}

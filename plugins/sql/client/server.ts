@@ -1,0 +1,195 @@
+import { type PluginContext, SyncError } from '../../../src/plugin/index.js';
+import { durationText } from '../../../src/plugin/helpers/text.js';
+import { within } from '../../common/connection/within.js';
+import type { Ask, Connection, Dialect, Login, Role } from '../dialect.js';
+import { classify } from './errors.js';
+import { type LoginOptions, loginsOf } from './login.js';
+import {
+  poolerRefusal,
+  type SessionOptions,
+  type SessionSetup,
+  sessionSetup,
+  type SettingScope,
+} from './session.js';
+import { lacksTls } from './tls.js';
+import type { Row } from '../types.js';
+
+/** Runs one request on a borrowed connection. */
+export type Send = <Result>(request: (connection: Connection) => Promise<Result>) => Promise<Result>;
+
+/** A reader has nothing to commit, and a rollback also undoes any setting that the user's query made. */
+const END: Record<Role, string> = { reader: 'ROLLBACK', writer: 'COMMIT' };
+
+const addressOf = ({ host, port }: Login): string => `${host}:${port}`;
+
+export function textRows(rows: Row[]): (string | null)[][] {
+  return rows.map((row) => row.map((cell) => cell?.toString() ?? null));
+}
+
+/** The connections to one server. Every wait is bounded, and every error classified. */
+export class Server {
+  private readonly logins: Login[];
+  private readonly setup: SessionSetup;
+  /** The first that answered. All later connections go there, so that no read falls behind an earlier one. */
+  private chosen: Login | undefined;
+  private readonly connections = new Set<Connection>();
+  private readonly idle: Connection[] = [];
+
+  constructor(
+    readonly dialect: Dialect,
+    private readonly role: Role,
+    private readonly options: LoginOptions & SessionOptions,
+    private readonly context: PluginContext,
+    scope: SettingScope = 'transaction',
+  ) {
+    this.logins = loginsOf(dialect, options, context.directory);
+    this.setup = sessionSetup(dialect, role, options, scope);
+  }
+
+  /** Names it in state, whichever URL answers. */
+  get address(): string {
+    return addressOf(this.logins[0]!);
+  }
+
+  get database(): string {
+    return this.logins[0]!.database;
+  }
+
+  /** The address that answered. */
+  get current(): string {
+    return addressOf(this.chosen ?? this.logins[0]!);
+  }
+
+  /** Names it in messages. */
+  get title(): string {
+    return `${this.dialect.title} at ${this.current}`;
+  }
+
+  /** Whether a pooler may give the session to another client after each transaction. */
+  isPooled(): Promise<boolean> {
+    return this.withConnection((send) => send((connection) => this.hasPooler(connection)));
+  }
+
+  /** Runs `work` in a transaction, with the settings that exact values depend on. A failure rolls it back. */
+  transaction<Result>(work: (send: Send) => Promise<Result>): Promise<Result> {
+    return this.withConnection(async (send) => {
+      await send((connection) => connection.query(this.setup.begin));
+      const result = await work(send);
+      await send((connection) => connection.query(END[this.role]));
+      return result;
+    });
+  }
+
+  /** Lends a connection outside any transaction, and so without the settings of one. It is closed if `work` fails. */
+  async withConnection<Result>(work: (send: Send) => Promise<Result>): Promise<Result> {
+    const connection = await this.borrow();
+    try {
+      const result = await work((request) => this.bounded(request(connection)));
+      this.idle.push(connection);
+      return result;
+    } catch (error) {
+      this.discard(connection);
+      throw error;
+    }
+  }
+
+  async rows(sql: string): Promise<Row[]> {
+    return (await this.transaction((send) => send((connection) => connection.query(sql)))).rows;
+  }
+
+  readonly ask: Ask = async (sql) => textRows(await this.rows(sql));
+
+  async number(sql: string): Promise<number> {
+    return Number((await this.ask(sql))[0]?.[0]);
+  }
+
+  async *stream(sql: string): AsyncGenerator<Row[]> {
+    const connection = await this.borrow();
+    let isDone = false;
+    try {
+      await this.bounded(connection.query(this.setup.begin));
+      const chunks = connection.stream(sql)[Symbol.asyncIterator]();
+      for (let next; !(next = await this.bounded(chunks.next())).done;) yield next.value;
+      await this.bounded(connection.query(END[this.role]));
+      isDone = true;
+    } finally {
+      if (isDone) this.idle.push(connection);
+      else this.discard(connection);
+    }
+  }
+
+  close(): void {
+    for (const connection of this.connections) this.discard(connection);
+    this.idle.length = 0;
+  }
+
+  private discard(connection: Connection): void {
+    this.connections.delete(connection);
+    connection.close();
+  }
+
+  private async borrow(): Promise<Connection> {
+    for (let connection; (connection = this.idle.pop());) {
+      if (connection.isOpen) return connection;
+      this.discard(connection);
+    }
+    let failure: unknown;
+    for (const login of this.chosen ? [this.chosen] : this.logins) {
+      try {
+        const connection = await this.connect(login);
+        if ((this.chosen ??= login) === login) return connection;
+        this.discard(connection);
+        return await this.borrow();
+      } catch (error) {
+        if (SyncError.from(error).kind !== 'transient') throw error;
+        failure ??= error;
+      }
+    }
+    // The engine's next attempt may choose anew.
+    this.chosen = undefined;
+    throw failure;
+  }
+
+  private async connect(login: Login): Promise<Connection> {
+    const connection = this.dialect.connection(login);
+    this.connections.add(connection);
+    try {
+      await this.bounded(connection.open(), addressOf(login));
+      await this.bounded(this.startSession(connection, login), addressOf(login));
+      return connection;
+    } catch (error) {
+      this.discard(connection);
+      if (login.isTlsOptional && lacksTls(error))
+        return this.connect({ ...login, tls: undefined, isTlsOptional: false });
+      throw error;
+    }
+  }
+
+  private async startSession(connection: Connection, login: Login): Promise<void> {
+    const { onConnect } = this.setup;
+    if (onConnect.length > 0 && (await this.hasPooler(connection)))
+      throw poolerRefusal(
+        '`session` has a statement other than SET',
+        `${this.dialect.title} at ${addressOf(login)}`,
+        'Keep only SET statements in `session`',
+      );
+    for (const statement of onConnect) await connection.query(statement);
+  }
+
+  private async hasPooler(connection: Connection): Promise<boolean> {
+    const { pooling } = this.options;
+    return pooling ? pooling === 'transaction' : ((await connection.isProxied?.()) ?? false);
+  }
+
+  private async bounded<Result>(request: Promise<Result>, address = this.current): Promise<Result> {
+    const { timeout } = this.context;
+    try {
+      return await within(timeout, request, () => {
+        const message = `${this.dialect.title} at ${address} did not answer within ${durationText(timeout)}.`;
+        return new SyncError('transient', message, { fix: 'If it is only slow, raise `retry.timeout`.' });
+      });
+    } catch (error) {
+      throw classify(error, this.dialect, address, this.role);
+    }
+  }
+}

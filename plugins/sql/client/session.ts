@@ -1,0 +1,44 @@
+// Decides which settings are made once for a connection, and which are made again in each transaction.
+import { SyncError } from '../../../src/plugin/index.js';
+import type { TimeOptions } from '../../common/time/times.js';
+import { WallClock } from '../../common/time/wall-clock.js';
+import type { Dialect, Role } from '../dialect.js';
+import type { ReaderOptions } from '../options.js';
+
+export type SessionOptions = Pick<ReaderOptions, 'session' | 'pooling'> & TimeOptions;
+
+/** How long settings should last. Only the user's `preSql` and `postSql` ask for a whole session. */
+export type SettingScope = 'transaction' | 'session';
+
+export interface SessionSetup {
+  /** Each new connection runs these. They change the session, so they must never go through a pooler. */
+  onConnect: string[];
+  /** This text starts each transaction. */
+  begin: string;
+}
+
+export function sessionSetup(
+  dialect: Dialect,
+  role: Role,
+  { session = [], timezone }: SessionOptions,
+  scope: SettingScope,
+): SessionSetup {
+  const { pooling } = dialect;
+  const begin = dialect.begin[role];
+  const zone = dialect.atOffset?.(new WallClock(timezone).standardOffset) ?? [];
+  const own = [dialect.settings[role], zone].flat();
+  if (!pooling || scope === 'session') return { onConnect: [...session, ...own], begin };
+
+  const isOnlySettings = session.every((sql) => pooling.statementOf(sql).isOnlySettings);
+  const local = [...(isOnlySettings ? session : []), ...own].map((sql) => pooling.statementOf(sql).sql);
+  // One text takes one round trip.
+  return { onConnect: isOnlySettings ? [] : session, begin: [begin, ...local].join(';\n') };
+}
+
+/** The error for SQL of the user that would leave something behind for the pooler's other clients. */
+export function poolerRefusal(problem: string, server: string, remedy: string): SyncError {
+  return SyncError.refused(
+    `${problem}, but ${server} is behind a pooler, which shares its sessions with other clients.`,
+    `${remedy}, or connect to the server directly. If the pooler keeps one session for each client, add \`pooling: session\`.`,
+  );
+}

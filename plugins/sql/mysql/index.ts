@@ -1,0 +1,5 @@
+import { readerPlugin, writerPlugin } from '../plugins.js';
+import { dialect } from './dialect.js';
+
+export const reader = readerPlugin(dialect);
+export const writer = writerPlugin(dialect);

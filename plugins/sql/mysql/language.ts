@@ -1,0 +1,14 @@
+import type { Language } from '../options.js';
+
+export const language: Language = {
+  schemes: ['mysql'],
+  port: 3306,
+  modes: ['insert', 'upsert', 'ignore', 'replace'],
+  hasZeroDates: true,
+  syntax: {
+    // The server runs what stands in /*! */.
+    blank: /\s+|(?:--(?=\s|$)|#)[^\n]*|\/\*(?!!).*?\*\//s,
+    text: /'(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.|"")*"/s,
+    quoted: /`(?:[^`]|``)*`/,
+  },
+};

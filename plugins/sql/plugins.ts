@@ -1,0 +1,51 @@
+// The reader and the writer of any SQL server, given its dialect.
+import type { ReaderPlugin, Writer, WriterPlugin } from '../../src/plugin/index.js';
+import type { Dialect } from './dialect.js';
+import { type ReaderOptions, readerOptions, type WriterOptions, writerOptions } from './options.js';
+import { sqlReader } from './reader/reader.js';
+import { Server } from './client/server.js';
+import { inspect } from './writer/destination.js';
+import type { Layout } from './writer/layout.js';
+import { ScriptExecutor } from './writer/script-executor.js';
+import { scriptsOf } from './writer/scripts.js';
+import { SqlSink } from './writer/sink.js';
+import { targetOf } from './writer/target.js';
+
+export function readerPlugin(dialect: Dialect): ReaderPlugin<ReaderOptions> {
+  return {
+    kind: 'reader',
+    description: `Reads ${dialect.title} tables or a query, whole or by a cursor.`,
+    options: readerOptions(dialect),
+    manyStreams: (options) => options.tables !== undefined,
+    create: (options, context) => sqlReader(new Server(dialect, 'reader', options, context), options),
+  };
+}
+
+export function writerPlugin(dialect: Dialect): WriterPlugin<WriterOptions> {
+  return {
+    kind: 'writer',
+    description: `Inserts or upserts rows into ${dialect.title} tables, and creates those that are missing.`,
+    options: writerOptions(dialect),
+    needs: ({ columns = [], byPosition }) => (byPosition ? [] : columns.map(({ from }) => ({ field: from }))),
+    create(options, context): Writer {
+      const server = new Server(dialect, 'writer', options, context);
+      const scripts = new ScriptExecutor(server, options, context);
+      const statementLimit = (): Promise<number> => server.number(`SELECT ${dialect.statementLimit}`);
+      return {
+        async connect() {
+          await statementLimit();
+          await scripts.check();
+        },
+        scripts: (stream) => scriptsOf(server, options, stream),
+        inspect: (request) => inspect(server, scripts, targetOf(server, options, context.job, request)),
+        open: async (layout, sinkContext) =>
+          new SqlSink(server, layout as unknown as Layout, options, sinkContext, await statementLimit()),
+        close() {
+          server.close();
+          scripts.close();
+          return Promise.resolve();
+        },
+      };
+    },
+  };
+}

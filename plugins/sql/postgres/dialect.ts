@@ -1,0 +1,62 @@
+import type { Dialect } from '../dialect.js';
+import { table, tables } from './catalog.js';
+import { PostgresConnection } from './connection.js';
+import { blame, faultOf } from './errors.js';
+import { language } from './language.js';
+import { pooling } from './pooling.js';
+import { insert, literal, quote, tableName } from './sql.js';
+import { columnFor, parseArray } from './types.js';
+
+const SETTINGS = `SET client_encoding = 'UTF8'; SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres';
+  SET extra_float_digits = 3; SET bytea_output = 'hex'; SET standard_conforming_strings = on`;
+
+function commentOnTable(name: string, comment: string): string {
+  return `COMMENT ON TABLE ${name} IS ${literal(comment)}`;
+}
+
+export const dialect: Dialect = {
+  ...language,
+  title: 'PostgreSQL',
+  connection: (login) => new PostgresConnection(login),
+  settings: {
+    // The user's `session` must not undo READ ONLY. A slow writer leaves the reader's transaction idle.
+    reader: [`${SETTINGS}; SET TRANSACTION READ ONLY; SET idle_in_transaction_session_timeout = 0`],
+    // Without waiting for the disk, a crash of the server would lose rows that state has passed.
+    writer: [
+      `${SETTINGS}; SELECT set_config('synchronous_commit', 'local', false) WHERE current_setting('synchronous_commit') = 'off'`,
+    ],
+  },
+  pooling,
+  faultOf,
+  blame,
+
+  tableName,
+  tables,
+  table,
+
+  quote,
+  literal,
+  parseArray,
+  // The server would cut a longer one short.
+  isName: (name) => /^[^\0]+$/.test(name) && Buffer.byteLength(name) <= 63,
+  nullsFirst: false,
+  textTakesNul: false,
+  hasExactKeys: false,
+  utcSuffix: '+00',
+  // As it is read. A cast to text would drop the padding of a char(n).
+  bytewise: (sql) => `(CASE WHEN ${sql} IS NOT NULL THEN concat(${sql}) END) COLLATE "C"`,
+
+  clock: 'extract(epoch FROM clock_timestamp())',
+  statementLimit: '256 * 1024 * 1024',
+  lock: (name) => `pg_try_advisory_lock(x'${name}'::int8)::int`,
+  unlock: 'pg_advisory_unlock_all()',
+  explain: { prefix: 'EXPLAIN (FORMAT JSON)', index: /"Index Name": "(.*?)"/ },
+
+  begin: { reader: 'BEGIN READ ONLY', writer: 'BEGIN' },
+  // A constraint that waits for the commit would not show which row broke it.
+  beforeWrites: 'SET CONSTRAINTS ALL IMMEDIATE',
+  insert,
+  columnFor,
+  createTable: (name, body, comment) => `CREATE TABLE ${name} ${body};\n${commentOnTable(name, comment)}`,
+  commentOnTable,
+};

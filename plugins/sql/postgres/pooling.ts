@@ -1,0 +1,95 @@
+// How a statement can run behind a pooler, which gives a session to another client after each transaction.
+import type { PooledStatement, Pooling } from '../dialect.js';
+import { joined, type Token, tokensOf } from '../tokens.js';
+import { language } from './language.js';
+
+/** Each statement that changes a setting of the session, and how it begins when it changes it for one transaction. */
+const LOCAL_FORMS: [RegExp, string][] = [
+  [/^SET\s+SESSION\s+CHARACTERISTICS\s+AS\s+/i, 'SET '],
+  [/^SET\s+(SESSION\s+)?default_(?=transaction_)/i, 'SET LOCAL '],
+  [/^SET\s+(SESSION\s+(?!AUTHORIZATION\b))?/i, 'SET LOCAL '],
+  [/^RESET\s+(TIME\s+ZONE|SESSION\s+AUTHORIZATION)$/i, 'SET LOCAL $1 DEFAULT'],
+  [/^RESET\s+(.*)$/is, 'SET LOCAL $1 TO DEFAULT'],
+];
+
+// The patterns below are matched against the outline of a statement.
+const ALREADY_LOCAL = /^SET (LOCAL|TRANSACTION|CONSTRAINTS) /;
+const ONLY_SET_CONFIG = /^SELECT (PG_CATALOG \. )?SET_CONFIG \( \? , \? , (TRUE|FALSE) \)( WHERE .*)?$/;
+const STARTS_TRANSACTION = /^(BEGIN|START TRANSACTION)\b/;
+const ENDS_TRANSACTION = /^(COMMIT|END|ROLLBACK(?!.* TO )|ABORT)\b/;
+const LEAVES_SESSION_STATE = [
+  /^(PREPARE|LISTEN|LOAD|DISCARD|RESET ALL)\b/,
+  /^DECLARE .* WITH HOLD /,
+  /^CREATE (OR REPLACE )?(GLOBAL |LOCAL )?TEMP(ORARY)? (?!.*ON COMMIT DROP)/,
+  /^(?!INSERT|MERGE).*(?<!INSERT|MERGE) INTO (TEMP|TEMPORARY) /,
+  /^CREATE .*\bPG_TEMP \./,
+  /\bPG_(TRY_)?ADVISORY_LOCK(_SHARED)? \(/,
+  /\bSET_CONFIG \(.* , FALSE \)/,
+];
+const RUNS_OUTSIDE_TRANSACTION =
+  /^(VACUUM|REINDEX|CLUSTER|(CREATE (UNIQUE )?|DROP )INDEX CONCURRENTLY|ALTER TABLE .* DETACH PARTITION .* CONCURRENTLY)\b/;
+const CHANGES_NAMES_OR_RIGHTS = /\b(search_path|schema|role|(session.)?authorization)\b/i;
+
+/** One of the statements that semicolons separate in a text. */
+interface Part {
+  tokens: Token[];
+  /** Its words in upper case, with one space between them, and with ? for each string and each quoted name. */
+  outline: string;
+}
+
+function partsOf(sql: string): Part[] {
+  const groups: Token[][] = [[]];
+  for (const token of tokensOf(sql, language.syntax)) {
+    if (token.source === ';') groups.push([]);
+    else groups.at(-1)!.push(token.kind === 'blank' ? { ...token, source: ' ' } : token);
+  }
+  return groups.map((tokens) => ({ tokens, outline: outlineOf(tokens) })).filter(({ outline }) => outline);
+}
+
+function outlineOf(tokens: Token[]): string {
+  return tokens
+    .filter(({ kind }) => kind !== 'blank')
+    .map(({ kind, source }) => (kind === 'code' ? source.toUpperCase() : '?'))
+    .join(' ');
+}
+
+/** Returns the form that lasts for one transaction, or undefined if the part changes no setting of the session. */
+function localSetting({ tokens, outline }: Part): string | undefined {
+  if (ALREADY_LOCAL.test(outline) || outline === 'RESET ALL') return undefined;
+  if (ONLY_SET_CONFIG.test(outline)) {
+    const isLocalAt = tokens.findIndex(({ source }) => /^(true|false)$/i.test(source));
+    return joined(tokens.with(isLocalAt, { kind: 'code', source: 'true' })).trim();
+  }
+  const sql = joined(tokens).trim();
+  const form = LOCAL_FORMS.find(([start]) => start.test(sql));
+  return form && sql.replace(...form);
+}
+
+function needOf(parts: Part[]): PooledStatement['needs'] {
+  const outlines = parts.filter((part) => !localSetting(part)).map(({ outline }) => outline);
+  const count = (pattern: RegExp): number => outlines.filter((outline) => pattern.test(outline)).length;
+  const spansTexts = count(STARTS_TRANSACTION) !== count(ENDS_TRANSACTION);
+  // A COMMIT ends the local settings, so the statements after it would run without them.
+  const commitsEarly = parts.slice(0, -1).some(({ outline }) => ENDS_TRANSACTION.test(outline));
+  if (spansTexts || commitsEarly || LEAVES_SESSION_STATE.some((pattern) => count(pattern) > 0))
+    return 'session';
+  return count(RUNS_OUTSIDE_TRANSACTION) > 0 ? 'autocommit' : 'transaction';
+}
+
+function statementOf(sql: string): PooledStatement {
+  const parts = partsOf(sql);
+  const settings = parts.flatMap((part) => localSetting(part) ?? []);
+  return {
+    sql:
+      settings.length === 0 ? sql : parts.map((part) => localSetting(part) ?? joined(part.tokens)).join('; '),
+    settings,
+    isOnlySettings: parts.every((part) => localSetting(part) ?? ALREADY_LOCAL.test(part.outline)),
+    changesNamesOrRights: settings.some((setting) => CHANGES_NAMES_OR_RIGHTS.test(setting)),
+    needs: needOf(parts),
+  };
+}
+
+export const pooling: Pooling = {
+  statementOf,
+  lock: (name) => `pg_try_advisory_xact_lock(x'${name}'::int8)::int`,
+};

@@ -1,0 +1,113 @@
+import { Decimal128, EJSON } from 'bson';
+import { rank } from '../../../src/plugin/cursor.js';
+import { type CursorType, type CursorValue, SyncError, type Window } from '../../../src/plugin/index.js';
+import { type CursorForm, timeCursorOf } from '../../common/read/cursor-survey.js';
+import { exactText, parseExact, scaled } from '../../common/convert/exact-number.js';
+import { Misfit } from '../../common/convert/loss.js';
+import { instantAt } from '../../common/time/times.js';
+import { momentText, parseMoment } from '../../common/time/wall-clock.js';
+import { sessionOffset } from '../dialect.js';
+import { type Cell, fieldTypeOf } from '../types.js';
+import { decoder } from './decode.js';
+import { type Column, sortable, type Source } from './source.js';
+
+/** The longest step by which any zone turns its clocks back, in seconds. */
+const LONGEST_REPEAT = 2 * 3600;
+
+function travelOf({ name, type }: Column): CursorForm {
+  const field = fieldTypeOf(type);
+  const time = timeCursorOf(field);
+  if (time) return time;
+  if (field.type === 'string') return { type: 'string' };
+  const { precision = Infinity } = field;
+  const isNumber = type.kind === 'integer' || precision <= 34 || (type.kind === 'float' && type.bits === 64);
+  if (isNumber) return { type: 'number' };
+  throw SyncError.refused(
+    `The column ${name} cannot be a cursor, since it is not a time, an integer, a double, a decimal of up to 34 digits, or text.`,
+    'Use another, or cast it in `columns`.',
+  );
+}
+
+/** The cursor's column, between the engine's values and the server's. */
+export class Cursor {
+  readonly column: Column;
+  readonly type: CursorType;
+  readonly format: string | undefined;
+  /** Orders as the engine orders the values. For text that is by bytes, which no ordinary index does. */
+  readonly sql: string;
+  readonly isIndexed: boolean;
+
+  constructor(
+    private readonly source: Source,
+    field: string,
+  ) {
+    this.column = source.named([field])[0]!;
+    ({ type: this.type, format: this.format } = travelOf(this.column));
+    const isText = this.column.type.kind === 'text';
+    this.sql = isText ? source.dialect.bytewise(this.column.sql) : sortable(this.column);
+    this.isIndexed = !isText && source.isIndexed(field);
+  }
+
+  within({ from, before }: Window): string[] {
+    return [
+      ...(from === undefined ? [] : [this.compare('>=', from)]),
+      ...(before === undefined ? [] : [this.compare('<', before)]),
+    ];
+  }
+
+  compare(operator: '>=' | '<' | '<=' | '>', value: CursorValue): string {
+    const literal =
+      this.type === 'number' ? this.numberLiteral(operator, value) : this.literal(operator, value);
+    return `${this.sql} ${operator} ${literal}`;
+  }
+
+  /** Undefined for a value that has no place in time, such as a zero date. */
+  valueOf(cell: Cell): CursorValue | undefined {
+    try {
+      const value = decoder(this.column.type, this.source)(cell);
+      if (typeof value === 'string')
+        return this.type === 'string' && (!this.format || parseMoment(value)) ? value : undefined;
+      if (value instanceof Decimal128) return { $numberDecimal: value.toString() };
+      return value === null ? undefined : (EJSON.serialize(value, { relaxed: false }) as CursorValue);
+    } catch (error) {
+      if (error instanceof Misfit) return undefined;
+      throw error;
+    }
+  }
+
+  private numberLiteral(operator: string, value: CursorValue): string {
+    const decimal = parseExact(String(Object.values(value)[0]));
+    if (!decimal || typeof value === 'string') throw this.mismatch();
+    if (this.column.type.kind !== 'integer') return exactText(decimal);
+    // A fraction would keep PostgreSQL from using the index of an integer.
+    const { units: floor, isExact } = scaled(decimal, 0, 'down');
+    return String(isExact || operator === '<=' || operator === '>' ? floor : floor + 1n);
+  }
+
+  private literal(operator: string, value: CursorValue): string {
+    const { dialect, clock } = this.source;
+    const { type } = this.column;
+    if (type.kind === 'text' || type.kind === 'date') {
+      if (typeof value !== 'string') throw this.mismatch();
+      return dialect.literal(value);
+    }
+    const time =
+      typeof value === 'string' ? parseMoment(value) : '$date' in value && instantAt(Number(rank(value)));
+    if (!time) throw this.mismatch();
+    if (type.kind === 'instant')
+      return dialect.literal(
+        momentText({ ...time, seconds: time.seconds + sessionOffset(dialect, clock) }) + dialect.utcSuffix,
+      );
+    // When clocks are about to go back, later stamps read earlier, so a window starts as they will be.
+    const ahead = operator === '>=' ? LONGEST_REPEAT : 0;
+    const offset = Math.min(clock.offsetAt(time.seconds), clock.offsetAt(time.seconds + ahead));
+    return dialect.literal(momentText({ ...time, seconds: time.seconds + offset }));
+  }
+
+  private mismatch(): SyncError {
+    return SyncError.refused(
+      `The watermark, or a cursor value that was given, does not fit the column ${this.column.name}.`,
+      'Correct it, or start again with `sync state reset`.',
+    );
+  }
+}

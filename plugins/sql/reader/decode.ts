@@ -1,0 +1,75 @@
+// Cells into the values that travel in a batch, as src/plugin/shape.ts lays down.
+import { Binary, Decimal128, Double, UUID } from 'bson';
+import { shortestFloat } from '../../common/convert/exact-number.js';
+import { YEAR_0, YEAR_10000 } from '../../common/time/iso-time.js';
+import { Misfit } from '../../common/convert/loss.js';
+import { timestampValue } from '../../common/time/times.js';
+import { parseMoment, type WallClock } from '../../common/time/wall-clock.js';
+import type { Dialect } from '../dialect.js';
+import { type Cell, fieldTypeOf, type Nested, type SqlType } from '../types.js';
+
+export interface Decoding {
+  dialect: Dialect;
+  clock: WallClock;
+  zeroDates?: 'keep' | 'null';
+}
+
+export type Decode = (cell: Cell) => unknown;
+
+const DECIMAL128_DIGITS = 34;
+
+/** A value that is no instant, such as `infinity` or a zero date, stays the server's text. */
+function timestamp(text: string, isWall: boolean, scale: number, clock: WallClock): Date | string {
+  const moment = parseMoment(text);
+  if (!moment) return text;
+  const seconds = isWall
+    ? clock.instantAt(moment.seconds)
+    : moment.seconds - (moment.isWall ? clock.standardOffset : 0);
+  if (seconds === undefined) throw new Misfit(`is a time that ${clock.timezone} skips`);
+  if (scale > 3 && (seconds * 1000 < YEAR_0 || seconds * 1000 >= YEAR_10000))
+    throw new Misfit('is not within the years 0 to 9999 in UTC');
+  return timestampValue({ seconds, fraction: moment.fraction }, scale);
+}
+
+function textDecoder(type: SqlType, decoding: Decoding): (text: string) => unknown {
+  const isDropped = (text: string): boolean => decoding.zeroDates === 'null' && text.startsWith('0000-00-00');
+  const field = fieldTypeOf(type);
+  switch (type.kind) {
+    case 'boolean':
+      return (text) => text === 't' || text === '1';
+    case 'integer':
+      return field.type === 'int32'
+        ? Number
+        : field.type === 'int64'
+          ? BigInt
+          : (text) => Decimal128.fromString(text);
+    case 'decimal':
+      return (field.precision ?? Infinity) > DECIMAL128_DIGITS
+        ? String
+        : (text) => Decimal128.fromString(text);
+    case 'float':
+      return (text) => new Double(type.bits === 32 ? shortestFloat(Number(text)) : Number(text));
+    case 'uuid':
+      return (text) => new UUID(text);
+    case 'date':
+      return (text) => (isDropped(text) ? null : text);
+    case 'datetime':
+    case 'instant':
+      return (text) =>
+        isDropped(text) ? null : timestamp(text, type.kind === 'datetime', type.scale, decoding.clock);
+    case 'array': {
+      const decode = decoder(type.item, decoding);
+      const item = (each: Nested<Cell>): unknown => (Array.isArray(each) ? each.map(item) : decode(each));
+      return (text) => decoding.dialect.parseArray?.(text, type.item)?.map(item) ?? text;
+    }
+    default:
+      return String;
+  }
+}
+
+/** What it gives may throw a `Misfit`. */
+export function decoder(type: SqlType, decoding: Decoding): Decode {
+  if (type.kind === 'bytes') return (cell) => (cell === null ? null : new Binary(cell as Buffer));
+  const decode = textDecoder(type, decoding);
+  return (cell) => (cell === null ? null : decode(cell.toString()));
+}

@@ -1,0 +1,170 @@
+import { type Field, type Selection, SyncError } from '../../../src/plugin/index.js';
+import { WallClock } from '../../common/time/wall-clock.js';
+import type { Dialect } from '../dialect.js';
+import { suggestion } from '../client/errors.js';
+import { named } from '../named.js';
+import type { ReaderOptions } from '../options.js';
+import type { Server } from '../client/server.js';
+import { fieldTypeOf, type SqlType } from '../types.js';
+import type { Decoding } from './decode.js';
+import { queryRelation, type Relation, tableRelation } from './relation.js';
+
+export interface Column {
+  name: string;
+  sql: string;
+  type: SqlType;
+  isNullable: boolean;
+  /** Whether it is an expression of the user's. */
+  isComputed: boolean;
+}
+
+export interface Select {
+  columns: readonly Column[];
+  conditions?: readonly (string | undefined)[];
+  /** Expressions, each with its direction if that is DESC. */
+  order?: readonly string[];
+  /** Such as `LIMIT 1`. */
+  rest?: string;
+  /** Set to leave out the user's `where`. */
+  isUnfiltered?: boolean;
+}
+
+function defaultKey({ indexes, columns }: Relation): string[] {
+  const isRequired = (name: string): boolean =>
+    columns.some((each) => each.name === name && !each.isNullable);
+  return indexes.find((index) => index.isUnique && index.columns.every(isRequired))?.columns ?? [];
+}
+
+/** With each column as the table spells it, so that it is known for the key or an index that it is. */
+function respelt(options: ReaderOptions, relation: Relation): ReaderOptions {
+  const own = (name: string): string => named(relation.columns, name)?.name ?? name;
+  const columns = options.columns?.map((each) => (typeof each === 'string' ? own(each) : each));
+  const isComputed = (name: string): boolean =>
+    columns?.some((each) => typeof each === 'object' && each.name === name) ?? false;
+  return {
+    ...options,
+    columns,
+    splitBy: options.splitBy?.map((name) => (isComputed(name) ? name : own(name))),
+  };
+}
+
+/** One stream, as it was when it was opened. */
+export class Source implements Decoding {
+  readonly dialect: Dialect;
+  readonly clock: WallClock;
+  readonly zeroDates: ReaderOptions['zeroDates'];
+
+  private constructor(
+    readonly server: Server,
+    readonly options: ReaderOptions,
+    readonly relation: Relation,
+    private readonly columns: Map<string, Column>,
+    private readonly listed: string[],
+    readonly key: string[],
+  ) {
+    this.dialect = server.dialect;
+    this.clock = new WallClock(options.timezone);
+    this.zeroDates = options.zeroDates;
+  }
+
+  /** `extra` are columns to be used besides the listed ones. No others are touched, as the user may not read them. */
+  static async open(
+    server: Server,
+    asked: ReaderOptions,
+    stream: string,
+    extra: string[] = [],
+  ): Promise<Source> {
+    const relation = await (asked.query === undefined
+      ? tableRelation(server, stream)
+      : queryRelation(server, stream, asked.query));
+    const options = respelt(asked, relation);
+    const given = options.columns ?? relation.columns.map(({ name }) => name);
+    const listed = given.map((each) => (typeof each === 'string' ? each : each.name));
+    const twice = listed.find((name, index) => listed.indexOf(name) < index);
+    if (twice !== undefined)
+      throw SyncError.refused(`\`columns\` names ${twice} twice.`, 'Give one of them a `name` and `sql`.');
+    const key = options.key ?? defaultKey(relation);
+
+    const untyped = [...new Set([...listed, ...key, ...(options.splitBy ?? []), ...extra])].map((name) => {
+      const computed = given[listed.indexOf(name)];
+      if (typeof computed === 'object')
+        return { name, sql: `(${computed.sql})`, isNullable: true, isComputed: true };
+      const own = relation.columns.find((each) => each.name === name);
+      const names = relation.columns.map((each) => each.name);
+      if (!own)
+        throw SyncError.refused(`${relation.name} has no column named ${name}.`, suggestion(name, names));
+      const sql = `${relation.alias}.${server.dialect.quote(name)}`;
+      return { name, sql, isNullable: own.isNullable, isComputed: false };
+    });
+    const where = options.where ? ` WHERE (${options.where})` : '';
+    const probe = `SELECT ${untyped.map(({ sql }) => sql).join(', ')} FROM ${relation.from}${where} LIMIT 0`;
+    const types = await server.transaction((send) => send((connection) => connection.types(probe)));
+    const columns = new Map(
+      untyped.map((column, index) => [column.name, { ...column, type: types[index]! }]),
+    );
+    return new Source(server, options, relation, columns, listed, key);
+  }
+
+  get schema(): Field[] {
+    return this.named(this.listed).map(({ name, type, isNullable }) => {
+      const field = fieldTypeOf(type);
+      const mayBeDropped = this.zeroDates === 'null' && (field.type === 'date' || field.type === 'timestamp');
+      return { name, ...field, ...(!isNullable && !mayBeDropped && { required: true }) };
+    });
+  }
+
+  /** Whether the server itself keeps the key unique. */
+  get isKeyUnique(): boolean {
+    const sure = this.named(this.key).filter(({ isNullable }) => !isNullable);
+    return this.relation.indexes.some(
+      ({ isUnique, columns }) => isUnique && columns.every((name) => sure.some((each) => each.name === name)),
+    );
+  }
+
+  /** The key, if rows can be read in its order. */
+  get order(): string[] {
+    return this.named(this.key).some(({ type }) => type.isUnordered) ? [] : this.key;
+  }
+
+  named(names: readonly string[]): Column[] {
+    return names.map((name) => this.columns.get(name)!);
+  }
+
+  isIndexed(name: string | undefined): boolean {
+    const isOwn = name !== undefined && !this.columns.get(name)?.isComputed;
+    return isOwn && this.relation.indexes.some(({ columns }) => columns[0] === name);
+  }
+
+  /** What each document holds. */
+  selected({ fields, cursor, needs = [] }: Selection): Column[] {
+    const listed = this.listed.filter((name) => fields?.includes(name) ?? true);
+    // Rows without a key are told apart by all that they hold.
+    const identity = this.key.length > 0 ? this.key : this.listed;
+    return this.named([
+      ...new Set([...listed, ...identity, ...(cursor === undefined ? [] : [cursor]), ...needs]),
+    ]);
+  }
+
+  select({ columns, conditions = [], order = [], rest, isUnfiltered }: Select): string {
+    const list = columns.map(({ sql, type }) => type.readAs?.replace('?', () => sql) ?? sql);
+    const all = [isUnfiltered ? undefined : this.options.where, ...conditions].filter(Boolean);
+    return [
+      `SELECT ${list.join(', ') || '1'} FROM ${this.relation.from}`,
+      all.length > 0 && `WHERE (${all.join(') AND (')})`,
+      order.length > 0 && `ORDER BY ${order.join(', ')}`,
+      rest,
+    ]
+      .filter(Boolean)
+      .join(' ');
+  }
+
+  count(select: Pick<Select, 'conditions' | 'isUnfiltered'>, most: number): Promise<number> {
+    const rows = this.select({ ...select, columns: [], rest: `LIMIT ${most}` });
+    return this.server.number(`SELECT COUNT(*) FROM (${rows}) AS counted`);
+  }
+}
+
+/** For ORDER BY, which would take a constant for a position. */
+export function sortable({ sql, isComputed }: Column): string {
+  return isComputed ? `COALESCE${sql}` : sql;
+}

@@ -1,0 +1,181 @@
+import type { Rule } from '../../../src/plugin/errors.js';
+import { listed } from '../../../src/plugin/helpers/text.js';
+import { mayHaveTextKey } from '../../common/write/text-key.js';
+import type { Layout } from './layout.js';
+import { EXTRA, SOURCE, type Table, type Target } from './target.js';
+
+export interface Facts {
+  table: Table;
+  target: Target;
+  layout: Layout;
+  isEmpty: boolean;
+  /** Whether the stream's state was saved for this table. */
+  isKnown: boolean;
+}
+
+export function withoutColumn(fields: string[], title: string): string {
+  return `${title} has no column for ${listed(fields)}, so ${fields.length === 1 ? 'it is' : 'they are'} not copied.`;
+}
+
+export const ADD_COLUMNS = 'Add the columns, or name those to be filled in `columns`.';
+
+export function resendHazard({ match, mode }: Layout): string | null {
+  return match.length === 0 && mode === 'insert' ? 'it has no unique key that the stream fills' : null;
+}
+
+export function deleteHazard({ key, source }: Layout, { stream, isShared }: Target): string | null {
+  if (stream.key.length === 0) return 'the stream has no key';
+  if (key.length === 0) return `it has no column for ${listed(stream.key)}`;
+  return isShared && source === null ? `streams share it, and it has no column ${SOURCE}` : null;
+}
+
+export const TABLE_RULES: Rule<Facts>[] = [
+  {
+    rule: 'table-transactions',
+    level: 'fatal',
+    test: ({ table, target: { title, sql } }) =>
+      table.hasTransactions
+        ? undefined
+        : {
+            message: `The engine of ${title} has no transactions, so a refused batch would be stored in part.`,
+            fix: `Run ALTER TABLE ${sql} ENGINE = InnoDB.`,
+          },
+  },
+  {
+    rule: 'columns-unfed',
+    level: 'fatal',
+    test({ table, layout: { feeds, source, title, leftovers } }) {
+      const fed = [
+        ...feeds.map(({ name }) => name),
+        source !== null && SOURCE,
+        leftovers === 'keep' && EXTRA,
+      ];
+      const unfed = table.columns.filter(
+        ({ name, isNullable, fill }) => !isNullable && !fill && !fed.includes(name),
+      );
+      const fix = 'Name the field of each column in `columns`, or use `byPosition`.';
+      if (feeds.length === 0 && leftovers !== 'keep')
+        return { message: `No field of the source has the name of a column of ${title}.`, fix };
+      return unfed.length === 0
+        ? undefined
+        : {
+            message: `No field fills ${listed(unfed.map(({ name }) => name))} of ${title}, which cannot be NULL.`,
+            fix,
+          };
+    },
+  },
+  {
+    rule: 'field-unmatched',
+    level: 'warning',
+    test({ target: { stream, options }, layout: { feeds, title, leftovers } }) {
+      if (options.columns || leftovers === 'keep') return undefined;
+      const lost = (stream.schema ?? [])
+        .map(({ name }) => name)
+        .filter((name) => !feeds.some(({ from }) => from === name));
+      return lost.length === 0 ? undefined : { message: withoutColumn(lost, title), fix: ADD_COLUMNS };
+    },
+  },
+  {
+    rule: 'table-owner',
+    level: 'fatal',
+    test({ table: { note }, target: { job, request, options, title }, layout, isEmpty, isKnown }) {
+      const isAnothers = note && (note.job !== job || note.stream !== request.label);
+      return isAnothers &&
+        !isEmpty &&
+        !isKnown &&
+        layout.source === null &&
+        layout.mode === 'upsert' &&
+        !options.mode
+        ? {
+            message: `${title} was created for ${note.job}/${note.stream}, whose rows this stream would overwrite where keys are equal.`,
+            fix: 'If that is meant, set `mode: upsert`. Otherwise write to another table, or give both jobs a `source` and a new table.',
+          }
+        : undefined;
+    },
+  },
+  {
+    rule: 'table-shared-keys',
+    level: 'fatal',
+    // An insert needs no rule: it rejects the second row, which fails the run.
+    test: ({ target, layout: { match, mode, title } }) =>
+      target.isShared && mode !== 'insert' && !match.includes(SOURCE)
+        ? {
+            message: `Several streams may write to ${title}. Where two have a row with the same ${listed(match)}, only one is kept.`,
+            fix: `Add a text column ${SOURCE} to the table and to that key.`,
+          }
+        : undefined,
+  },
+  {
+    rule: 'table-duplicates',
+    level: 'fatal',
+    test({ target: { request, stream }, layout: { key, match, title } }) {
+      if (!request.isIncremental || stream.key.length === 0) return undefined;
+      const fix = `Give it a primary key of ${listed(key.length > 0 ? key : stream.key)}.`;
+      if (match.length === 0)
+        return {
+          message: `${title} has no unique key that the stream fills, so a row that has changed is added beside its old state.`,
+          fix,
+        };
+      const others = match.filter((name) => name !== SOURCE && !key.includes(name));
+      return others.length > 0 && others.length < match.length && key.every((name) => match.includes(name))
+        ? {
+            message: `The unique key of ${title} includes ${listed(others)}. When that changes, the row is added beside its old state.`,
+            fix,
+          }
+        : undefined;
+    },
+  },
+  {
+    rule: 'table-key',
+    level: 'fatal',
+    test: ({ target: { stream }, layout: { match, matchesKey, mode, title } }) =>
+      stream.key.length > 0 && mode !== 'insert' && !matchesKey
+        ? {
+            message: `${title} finds its rows by ${listed(match)} and not by ${listed(stream.key)}, so different documents with the same ${listed(match)} become one row.`,
+            fix: `Give it a primary key of ${listed(stream.key)}.`,
+          }
+        : undefined,
+  },
+  {
+    rule: 'table-inserts-only',
+    level: 'warning',
+    test: ({ target: { options, request, stream }, layout: { match, mode, title } }) =>
+      options.mode === undefined &&
+      request.isIncremental &&
+      stream.key.length > 0 &&
+      mode === 'insert' &&
+      match.length > 0
+        ? {
+            message: `Rows are only inserted into ${title}, so one that has changed is rejected.`,
+            fix: `To replace the row with the same ${listed(match)}, set \`mode: upsert\`.`,
+          }
+        : undefined,
+  },
+  {
+    rule: 'key-folded',
+    level: 'fatal',
+    test({ target: { stream, dialect }, layout: { feeds, match, matchesKey, mode, title } }) {
+      const folded = feeds
+        .filter(({ name, foldsText }) => foldsText && match.includes(name))
+        .map(({ name }) => name);
+      const rejectsSecond = mode === 'insert' || (mode === 'upsert' && matchesKey && dialect.hasExactKeys);
+      return folded.length > 0 && !rejectsSecond && (!matchesKey || mayHaveTextKey(stream))
+        ? {
+            message: `${title} ignores case in ${listed(folded)}, so of keys such as "a" and "A" only one is stored.`,
+            fix: 'Give the column a binary collation.',
+          }
+        : undefined;
+    },
+  },
+  {
+    rule: 'key-mixed',
+    level: 'fatal',
+    test: ({ target: { stream }, layout: { matchesKey, mode, title } }) =>
+      matchesKey && mode !== 'insert' && (stream.keyTypes?.length ?? 0) > 1
+        ? {
+            message: `The keys are of several types (${listed(stream.keyTypes!)}), and those that read alike, such as 1 and "1", become one row of ${title}.`,
+            fix: 'Copy each type with its own filter and `source`.',
+          }
+        : undefined,
+  },
+];

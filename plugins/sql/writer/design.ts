@@ -1,0 +1,100 @@
+// The table that is created where there is none.
+import { randomUUID } from 'node:crypto';
+import { type Field, SyncError } from '../../../src/plugin/index.js';
+import { fieldsByPosition } from '../../common/write/positions.js';
+import { valueAt } from '../../common/bson/value-text.js';
+import { inferField } from './infer.js';
+import { type Column, EXTRA, noteText, SOURCE, type Table, type Target } from './target.js';
+
+/** A row of more long columns may not fit a page of MySQL's. */
+const MOST_INFERRED = 150;
+
+export interface Design extends Table {
+  columns: (Column & { definition: string })[];
+  statement: string;
+}
+
+/** Each column with its field, as far as the job or the stream's schema names them. */
+function namedColumns({
+  options: { columns, byPosition },
+  stream,
+  title,
+}: Target): { name: string; from: string }[] | undefined {
+  if (!columns) return stream.schema?.map(({ name }) => ({ name, from: name }));
+  if (!byPosition) return columns;
+  const fields = fieldsByPosition(
+    stream,
+    columns.map(({ name }) => name),
+    title,
+  );
+  return columns.map(({ name }, index) => ({ name, from: fields[index]!.name }));
+}
+
+/** The fields of the sample that can be columns. The others are kept in `_extra`. */
+function sampledNames({ dialect, stream }: Target, sample: object[]): string[] {
+  const filled = sample.flatMap((row) =>
+    Object.entries(row).flatMap(([name, value]) => (value == null ? [] : name)),
+  );
+  const taken = new Set([SOURCE, EXTRA]);
+  return [...new Set([...stream.key, ...filled])]
+    .filter((name) => dialect.isName(name) && !taken.has(name.toLowerCase()) && taken.add(name.toLowerCase()))
+    .slice(0, MOST_INFERRED);
+}
+
+export async function design(target: Target): Promise<Design> {
+  const { dialect, stream, request, isShared } = target;
+  const named = namedColumns(target);
+  const known = (from: string): Field | undefined =>
+    stream.schema?.find(({ name, type }) => name === from && type !== 'any');
+  const isTyped = named && [...named.map(({ from }) => from), ...stream.key].every(known);
+  const sample = isTyped ? [] : [...(await request.sample()).rows()];
+
+  const given = named ?? sampledNames(target, sample).map((name) => ({ name, from: name }));
+  const lacking = stream.key.filter((field) => !given.some(({ from }) => from === field));
+  const all = [...lacking.map((name) => ({ name, from: name })), ...given].filter(
+    ({ name }) => !isShared || name !== SOURCE,
+  );
+  const own = stream.key.map((field) => all.find(({ from }) => from === field)!.name);
+  const key = isShared && own.length > 0 ? [SOURCE, ...own] : own;
+
+  const fields: Field[] = [
+    ...(isShared ? [{ name: SOURCE, type: 'string' } as const] : []),
+    ...all.map(({ name, from }) => ({
+      ...(known(from) ??
+        inferField(
+          name,
+          sample.map((row) => valueAt(row, from)),
+          key.includes(name),
+        )),
+      name,
+    })),
+    ...(named ? [] : [{ name: EXTRA, type: 'json' } as const]),
+  ];
+  const unfit = [target.name, ...fields].find(({ name }) => !dialect.isName(name));
+  if (unfit)
+    throw SyncError.refused(
+      `${target.title} cannot be created, since ${dialect.title} does not take the name ${JSON.stringify(unfit.name)}.`,
+      'Give it a shorter or plainer one in `table` or `columns`.',
+    );
+
+  // Only the key is NOT NULL: other streams, and later changes to the source, may bring nulls.
+  const columns = fields.map((field) => {
+    const isKey = key.includes(field.name);
+    const { sql, type } = dialect.columnFor(field, isKey ? key.length : undefined);
+    const definition = `${dialect.quote(field.name)} ${sql}${isKey ? ' NOT NULL' : ''}`;
+    return { name: field.name, type, isNullable: !isKey, definition };
+  });
+  const primary =
+    key.length > 0 ? [`PRIMARY KEY (${key.map((name) => dialect.quote(name)).join(', ')})`] : [];
+  const body = [...columns.map(({ definition }) => definition), ...primary].join(',\n  ');
+  const note = { job: target.job, stream: request.label, inferred: !named, id: randomUUID() };
+  return {
+    schema: target.name.schema ?? '',
+    instance: null,
+    hasTransactions: true,
+    indexes: key.length > 0 ? [{ columns: key, isUnique: true }] : [],
+    columns,
+    note,
+    statement: dialect.createTable(target.sql, `(\n  ${body}\n)`, noteText(note)),
+  };
+}

@@ -1,0 +1,87 @@
+// Where a table has come to, for `initial: destination`.
+import { EJSON } from 'bson';
+import { cursorType, dateCursor } from '../../../src/plugin/cursor.js';
+import { type CursorValue, SyncError } from '../../../src/plugin/index.js';
+import { Misfit } from '../../common/convert/loss.js';
+import { instantOf, millisecondsOf, timestampValue } from '../../common/time/times.js';
+import { parseMoment, WallClock } from '../../common/time/wall-clock.js';
+import { convert } from './convert/convert.js';
+import { decoder, type Decoding } from '../reader/decode.js';
+import type { Server } from '../client/server.js';
+import type { Feed, Layout } from './layout.js';
+import { ownRows, type Target } from './target.js';
+
+type Parse = (text: string) => CursorValue | undefined;
+
+/** Reads a stored value as a cursor like `model`. Undefined if the column does not keep the order of such cursors. */
+function parserFor({ type, fromType }: Feed, model: CursorValue, decoding: Decoding): Parse | undefined {
+  const wanted = fromType === 'timestamp' ? 'date' : cursorType(model);
+  switch (type.kind) {
+    case 'datetime':
+    case 'instant':
+      if (wanted !== 'date') return undefined;
+      return (text) => {
+        const instant = instantOf(decoder(type, decoding)(text) as Date | string);
+        if (typeof model !== 'string') return instant && dateCursor(millisecondsOf(instant));
+        const scale = /\.(\d+)/.exec(model)![1]!.length;
+        return (
+          instant &&
+          (timestampValue({ ...instant, fraction: instant.fraction.slice(0, scale) }, scale) as string)
+        );
+      };
+    case 'integer':
+    case 'decimal':
+    case 'float':
+      if (wanted !== 'number') return undefined;
+      return (text) => {
+        if (type.kind === 'float') return { $numberDouble: text };
+        return /^-?\d{1,18}$/.test(text) ? { $numberLong: text } : { $numberDecimal: text };
+      };
+    case 'date':
+      return fromType === 'date' ? (text) => (parseMoment(text) ? text : undefined) : undefined;
+    case 'text':
+      if (wanted === 'objectId') return (text) => (/^[\da-f]{24}$/.test(text) ? { $oid: text } : undefined);
+      return wanted === 'string' && fromType !== 'date' ? (text) => text : undefined;
+    default:
+      return undefined;
+  }
+}
+
+export async function greatestCursor(
+  server: Server,
+  target: Target,
+  layout: Layout,
+  field: string,
+  atMost: CursorValue,
+): Promise<CursorValue | undefined> {
+  const { dialect, options, title } = target;
+  const clock = new WallClock(options.timezone);
+  const feed = layout.feeds.find(({ from }) => from === field);
+  const parse = feed && parserFor(feed, atMost, { dialect, clock });
+  const refusal = SyncError.refused(
+    `\`initial: destination\` needs a column of ${title} that holds the cursor ${field} as the source does.`,
+    'Give `initial` a value instead.',
+  );
+  if (!parse) throw refusal;
+
+  const { type, name, fromType } = feed;
+  const column = dialect.quote(name);
+  const ordered = type.kind === 'text' ? dialect.bytewise(column) : column;
+  const { value } = EJSON.deserialize({ value: atMost }, { relaxed: false }) as { value: unknown };
+  try {
+    const limit = convert(value, type, {
+      dialect,
+      clock,
+      from: fromType,
+      onLoss: ['round', 'clamp'],
+      note: () => undefined,
+    });
+    const [[text] = []] = await server.ask(
+      `SELECT ${column} ${ownRows(target, layout.source)} AND ${ordered} <= ${dialect.literal(limit, type)}
+       ORDER BY ${ordered} DESC LIMIT 1`,
+    );
+    return text == null ? undefined : parse(text);
+  } catch (error) {
+    throw error instanceof Misfit ? refusal : error;
+  }
+}

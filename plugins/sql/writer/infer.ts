@@ -1,0 +1,47 @@
+// Types for fields that no schema describes.
+import { Binary, Decimal128, Double, ObjectId } from 'bson';
+import type { Field, FieldType } from '../../../src/plugin/index.js';
+import { isNumber, isUuid } from '../../common/bson/value-text.js';
+import type { SqlType } from '../types.js';
+
+/** Each can hold most values of those before it. */
+const NUMBERS: FieldType[] = ['int64', 'double', 'decimal'];
+
+function typeOfValue(value: unknown): FieldType {
+  if (typeof value === 'boolean') return 'boolean';
+  if (typeof value === 'string' || value instanceof ObjectId) return 'string';
+  if (value instanceof Date) return 'timestamp';
+  if (value instanceof Binary) return isUuid(value) ? 'uuid' : value.sub_type === 0 ? 'bytes' : 'json';
+  if (value instanceof Decimal128) return 'decimal';
+  if (value instanceof Double) return 'double';
+  return isNumber(value) ? 'int64' : 'json';
+}
+
+/** Mixed values become JSON, which keeps their types. A key becomes text instead, since JSON cannot be one. */
+export function inferField(name: string, values: unknown[], isKey: boolean): Field {
+  const types = [...new Set(values.filter((value) => value != null).map(typeOfValue))];
+  const isNumeric = types.every((type) => NUMBERS.includes(type));
+  const common = isNumeric
+    ? NUMBERS.findLast((type) => types.includes(type))
+    : types.length === 1
+      ? types[0]
+      : undefined;
+  const type = common === undefined || common === 'json' ? (isKey ? 'string' : 'json') : common;
+  return { name, type, ...(type === 'timestamp' && { scale: 3 }) };
+}
+
+const KINDS: Partial<Record<FieldType, SqlType['kind'][]>> = {
+  boolean: ['boolean', 'integer'],
+  int64: ['integer', 'float', 'decimal'],
+  double: ['integer', 'float', 'decimal'],
+  decimal: ['integer', 'float', 'decimal'],
+  string: ['text'],
+  uuid: ['uuid', 'text'],
+  bytes: ['bytes'],
+  timestamp: ['datetime', 'instant'],
+};
+
+/** Whether an inferred column was made for such values. It would take others too, but lose their type. */
+export function isAtHome(value: unknown, { kind }: SqlType): boolean {
+  return value === null || kind === 'json' || (KINDS[typeOfValue(value)]?.includes(kind) ?? false);
+}

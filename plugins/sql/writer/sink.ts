@@ -1,0 +1,136 @@
+import type { Batch, Rejection, Sink, SinkContext, WriteResult } from '../../../src/plugin/index.js';
+import { grouped } from '../../../src/plugin/helpers/text.js';
+import { LookalikeGuard } from '../../common/write/lookalike-guard.js';
+import type { Dialect } from '../dialect.js';
+import { inGroups, keyFilter } from '../key-filter.js';
+import type { WriterOptions } from '../options.js';
+import type { Send, Server } from '../client/server.js';
+import { ADD_COLUMNS, withoutColumn } from './checks.js';
+import type { Layout } from './layout.js';
+import { type Chunk, Loader } from './loader.js';
+import { fillerOf, RowEncoder } from './row-encoder.js';
+import { SOURCE } from './target.js';
+
+/** Larger statements are no faster, and cost the server much memory to parse. */
+const CHUNK_BYTES = 512 * 1024;
+/** Room for all of a statement but its rows. */
+const HEAD_BYTES = 256 * 1024;
+
+/**
+ * The lists of expressions that a deleted key must equal. The columns find rows by the index, and their bytes spare a
+ * row whose key only the collation takes for equal.
+ */
+function keyForms(dialect: Dialect, { key, source, feeds }: Layout): string[][] {
+  const names = [...key, ...(source === null ? [] : [SOURCE])];
+  const columns = names.map((name) => dialect.quote(name));
+  const isText = names.map((name) => feeds.some((feed) => feed.name === name && feed.type.kind === 'text'));
+  if (!dialect.hasExactKeys || !isText.includes(true)) return [columns];
+  return [columns, columns.map((column, at) => (isText[at] ? dialect.bytewise(column) : column))];
+}
+
+export class SqlSink implements Sink {
+  private readonly encoder: RowEncoder;
+  private readonly lookalikes: LookalikeGuard;
+  private reported = 0;
+
+  constructor(
+    private readonly server: Server,
+    private readonly layout: Layout,
+    options: WriterOptions,
+    private readonly context: SinkContext,
+    /** A larger statement would end the connection, which looks like an outage. */
+    private readonly statementLimit: number,
+  ) {
+    this.encoder = new RowEncoder(server.dialect, layout, options);
+    this.lookalikes = new LookalikeGuard(layout.title, layout.guardedFields);
+  }
+
+  async write(batch: Batch): Promise<WriteResult> {
+    const start = performance.now();
+    const { chunks, rejections, notes } = this.encode(batch);
+    const encodeTime = performance.now() - start;
+    this.lookalikes.check(batch, this.encoder.unmatched);
+
+    const converted: Record<string, number> = {};
+    await this.transaction(async (send) => {
+      const loader = new Loader(this.server.dialect, this.layout, this.context, send);
+      for (const chunk of chunks) await loader.load(chunk);
+      for (const rejection of loader.rejections) rejections.push(rejection);
+      if (loader.ignored > 0) converted['row: ignored, since its key is there'] = loader.ignored;
+    });
+    for (const { row } of rejections) notes.delete(row);
+    for (const what of [...notes.values()].flat()) converted[what] = (converted[what] ?? 0) + 1;
+    return {
+      rejections: rejections.sort((a, b) => a.row - b.row),
+      converted,
+      warnings: this.warnings(),
+      encodeTime,
+    };
+  }
+
+  async delete(batch: Batch): Promise<void> {
+    const { table } = this.layout;
+    const forms = keyForms(this.server.dialect, this.layout);
+    const keys = [...batch.rows()].map((row) => this.encoder.key(row)).filter((each) => each !== undefined);
+    await this.transaction(async (send) => {
+      for (const group of inGroups(keys)) {
+        const where = forms.map((form) => `(${keyFilter(form, group)})`).join(' AND ');
+        await send((connection) => connection.query(`DELETE FROM ${table} WHERE ${where}`));
+      }
+    });
+  }
+
+  private encode(batch: Batch): { chunks: Chunk[]; rejections: Rejection[]; notes: Map<number, string[]> } {
+    const { columns } = this.encoder;
+    const computed = this.layout.feeds.flatMap(({ fill }, index) => (fill === 'computed' ? index : []));
+    const mostBytes = this.statementLimit - HEAD_BYTES;
+    const chunks: Chunk[] = [];
+    const filling = new Map<string, { chunk: Chunk; bytes: number }>();
+    const rejections: Rejection[] = [];
+    const notes = new Map<number, string[]>();
+
+    for (let row = 0; row < batch.length; row++) {
+      const encoded = this.encoder.encode(batch.row(row));
+      if ('reason' in encoded) {
+        rejections.push({ row, ...encoded });
+        continue;
+      }
+      const sql = `(${encoded.values.join(',')})`;
+      const bytes = Buffer.byteLength(sql) + 1;
+      if (bytes > mostBytes) {
+        const reason = `As SQL it has ${grouped(bytes)} bytes, and the server takes statements of ${grouped(this.statementLimit)}`;
+        rejections.push({ row, field: null, reason });
+        continue;
+      }
+      if (encoded.notes.length > 0) notes.set(row, encoded.notes);
+      const spared = computed.filter(
+        (index) => encoded.values[index] === fillerOf(this.layout.feeds[index]!),
+      );
+      let open = filling.get(spared.join());
+      if (!open || open.bytes + bytes > Math.min(CHUNK_BYTES, mostBytes)) {
+        open = { chunk: { columns, spared: spared.map((index) => columns[index]!), rows: [] }, bytes: 0 };
+        filling.set(spared.join(), open);
+        chunks.push(open.chunk);
+      }
+      open.chunk.rows.push({ row, sql });
+      open.bytes += bytes;
+    }
+    return { chunks, rejections, notes };
+  }
+
+  private warnings(): string[] {
+    const fields = [...this.encoder.unmatched].slice(this.reported);
+    this.reported += fields.length;
+    return fields.map((field) => `${withoutColumn([field], this.layout.title)} ${ADD_COLUMNS}`);
+  }
+
+  /** Does nothing in a dry run. */
+  private async transaction(work: (send: Send) => Promise<void>): Promise<void> {
+    if (this.context.run.dryRun) return;
+    const { beforeWrites } = this.server.dialect;
+    await this.server.transaction(async (send) => {
+      if (beforeWrites) await send((connection) => connection.query(beforeWrites));
+      await work(send);
+    });
+  }
+}

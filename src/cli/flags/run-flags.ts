@@ -1,0 +1,49 @@
+import { type Command, Option } from 'commander';
+import type { RunOptions } from '../../engine/runtime/context.js';
+import { addTemporalFlags, type TemporalFlags, temporalOptions } from './temporal-flags.js';
+
+/** The flags that are run options as they stand. Others, such as -p, may hold secrets and stay behind. */
+const SAME_NAMED = [
+  'full',
+  'purge',
+  'adoptState',
+  'allowResend',
+  'follow',
+  'dryRun',
+  'errorLimit',
+  'wait',
+  'unlessPaused',
+] as const;
+
+export interface RunFlags extends Pick<RunOptions, (typeof SAME_NAMED)[number]>, TemporalFlags {
+  from?: string;
+  to?: string;
+}
+
+/** The flags that decide what a run reads and where, which `sync check` and `sync plan` take too. */
+export function addScopeFlags(command: Command): Command {
+  command
+    .addOption(new Option('--full', 'send every document again').conflicts(['from', 'to']))
+    .addOption(
+      new Option('--purge', 'like --full, and remove the old rows, also those whose documents are gone')
+        .implies({ full: true })
+        .conflicts(['from', 'to']),
+    )
+    .option('--from <value>', 'backfill from this cursor value, leaving the watermark alone')
+    .option('--to <value>', 'backfill up to, and not including, this cursor value')
+    .option(
+      '--adopt-state',
+      'keep a watermark that was saved for another source, filter, cursor or destination',
+    )
+    .option('--allow-resend', 'load into a non-empty destination that would keep re-sent documents twice');
+  return addTemporalFlags(command);
+}
+
+export function runOptions(flags: RunFlags): RunOptions {
+  const { from, to } = flags;
+  return {
+    ...Object.fromEntries(SAME_NAMED.map((name) => [name, flags[name]])),
+    backfill: from === undefined && to === undefined ? undefined : { from, to },
+    temporal: temporalOptions(flags),
+  };
+}

@@ -1,0 +1,107 @@
+import { Nodes } from '../../engine/runtime/plugin-instances.js';
+import type { NodeSpec } from '../../job/job.js';
+import { redactor } from '../../job/secrets/secrets.js';
+import { escaped } from '../../job/variables.js';
+import { SyncError } from '../../plugin/errors.js';
+import type { JsonObject } from '../../plugin/helpers/json.js';
+import { listed } from '../../plugin/helpers/text.js';
+import { proposeStream, type StreamProposal } from './stream-proposal.js';
+
+/** A server's URL, from a flag or else from the variable that a job names it by. */
+export interface ServerUrl {
+  url: string;
+  flag: string;
+  variable: string;
+  isFromVariable: boolean;
+}
+
+export interface InitRequest {
+  source: ServerUrl;
+  destination: ServerUrl;
+  cursor?: string;
+  database?: string;
+  collection?: string[];
+}
+
+export interface JobProposal {
+  name: string;
+  /** As they go into the file. A URL is a variable if it came from one, or if it holds a secret. */
+  sourceUrl: string;
+  destinationUrl: string;
+  /** The servers that the job names by a variable. */
+  variables: ServerUrl[];
+  database: string;
+  /** Undefined where the destination's URL names one. */
+  destinationDatabase: string | undefined;
+  collections: string[];
+  streams: StreamProposal[];
+}
+
+const TIMEOUT = 60_000;
+
+const originOf = ({ flag, variable, isFromVariable }: ServerUrl): string =>
+  isFromVariable ? variable : flag;
+
+/** The plugins name a job's keys, and there is no job yet. */
+function inFlags(text: string, { source, destination }: InitRequest): string {
+  return text
+    .replaceAll('`reader.url`', originOf(source))
+    .replaceAll('`writer.url`', originOf(destination))
+    .replace(/,? or (move the password to `password`|beside it)/, '');
+}
+
+/** Connects to both servers, and chooses how to copy each collection. */
+export async function proposeJob(request: InitRequest): Promise<JobProposal> {
+  const { source, destination, database, cursor, collection: patterns = ['*'] } = request;
+  const redact = redactor([{ url: source.url }, { url: destination.url }]);
+  const spec = (settings: JsonObject): NodeSpec => ({
+    settings,
+    context: { job: 'init', directory: process.cwd(), timeout: TIMEOUT },
+  });
+  if (database === undefined && !/^[^/]*\/\/[^/]*\/[^?]/.test(source.url)) {
+    throw SyncError.refused(
+      'The source URL names no database.',
+      'Add it to the URL, as in mongodb://host/shop, or give --database.',
+    );
+  }
+
+  const nodes = new Nodes({ MONGODB_URL: source.url, CLICKHOUSE_URL: destination.url });
+  try {
+    const collections = patterns.map(escaped);
+    const reader = await nodes.reader(
+      spec({ use: 'mongodb', url: '${MONGODB_URL}', ...(database && { database }), collections }),
+    );
+    const writer = await nodes.writer(spec({ use: 'clickhouse', url: '${CLICKHOUSE_URL}' }));
+    const [names] = await Promise.all([reader.streams(), writer.connect?.()]);
+    const streams: StreamProposal[] = [];
+    for (const stream of names) streams.push(await proposeStream(reader, stream, cursor));
+    if (cursor !== undefined && !streams.some((each) => each.cursor?.field === cursor))
+      throw SyncError.refused(
+        `The documents of ${listed(names)} have no field ${cursor} that can be a cursor.`,
+        'Correct --cursor, or leave it out.',
+      );
+
+    const sourceDatabase = (await reader.describe(names[0]!)).source.name.split('.', 1)[0]!;
+    const variables = [source, destination].filter(
+      ({ url, isFromVariable }) => isFromVariable || redactor({})(url) !== url,
+    );
+    const inFile = (server: ServerUrl): string =>
+      variables.includes(server) ? `\${${server.variable}}` : escaped(server.url);
+    const { pathname, searchParams } = new URL(destination.url);
+    return {
+      name: (names.length === 1 ? names[0]! : sourceDatabase).replace(/[^\p{L}\d._-]+|^\./gu, '_'),
+      sourceUrl: inFile(source),
+      destinationUrl: inFile(destination),
+      variables,
+      database: sourceDatabase,
+      destinationDatabase: pathname.length > 1 || searchParams.has('database') ? undefined : sourceDatabase,
+      collections: patterns,
+      streams,
+    };
+  } catch (error) {
+    const { kind, message, fix } = SyncError.from(error);
+    throw new SyncError(kind, inFlags(redact(message), request), { fix: fix && inFlags(fix, request) });
+  } finally {
+    await nodes.close();
+  }
+}

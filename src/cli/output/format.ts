@@ -1,0 +1,86 @@
+import type { Pass } from '../../engine/runtime/result.js';
+import type { JobStatus } from '../../engine/commands/status.js';
+import { cursorText } from '../../state/cursor/cursor-text.js';
+
+export { grouped as number } from '../../plugin/helpers/text.js';
+
+const UNITS = [
+  ['d', 86_400_000],
+  ['h', 3_600_000],
+  ['min', 60_000],
+  ['s', 1000],
+] as const;
+
+/** "0.4 s", "3 min 20 s", "2 d 5 h". */
+export function duration(milliseconds: number): string {
+  if (milliseconds < 60_000) return `${(milliseconds / 1000).toFixed(1)} s`;
+  const index = UNITS.findIndex(([, size]) => milliseconds >= size);
+  const [[unit, size], [smaller, smallerSize]] = [UNITS[index]!, UNITS[index + 1]!];
+  return `${Math.floor(milliseconds / size)} ${unit} ${Math.floor((milliseconds % size) / smallerSize)} ${smaller}`;
+}
+
+export function age(milliseconds: number): string {
+  return milliseconds >= 0 ? `${duration(milliseconds)} ago` : `in ${duration(-milliseconds)}`;
+}
+
+export function holderText({ pid, host, since }: NonNullable<JobStatus['running']>): string {
+  return `process ${pid} on ${host}, since ${since}`;
+}
+
+export function windowText({ from, to }: Pick<Pass, 'from' | 'to'>): string {
+  if (from === null && to === null) return 'everything';
+  return [from !== null && `from ${cursorText(from)}`, to !== null && `before ${cursorText(to)}`]
+    .filter(Boolean)
+    .join(' to ');
+}
+
+/** An error's first line, which may have led into a list. */
+export function headline(error: string): string {
+  return error.split('\n', 1)[0]!.replace(/:$/, '.');
+}
+
+/** Documents can hold escape sequences, which a terminal would obey. */
+export function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\n]/gu, (char) => `\\x${char.charCodeAt(0).toString(16).padStart(2, '0')}`);
+}
+
+/** Aligns the rows' cells. */
+export function table(rows: readonly (readonly string[])[], indent = ''): string {
+  const widths =
+    rows[0]?.map((_, column) => rows.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), 0)) ??
+    [];
+  return rows
+    .map(
+      (row) =>
+        indent +
+        row
+          .map((cell, column) => cell.padEnd(widths[column]!))
+          .join('  ')
+          .trimEnd(),
+    )
+    .join('\n');
+}
+
+/** One without a value is left out. */
+export type Fact = readonly [label: string, value: string | false | null | undefined];
+
+/** Indented labels and values. */
+export function facts(entries: readonly Fact[]): string {
+  return table(
+    entries.flatMap(([label, value]) => (value ? [[label, value]] : [])),
+    '  ',
+  );
+}
+
+export function report(heading: string, entries: readonly Fact[]): string {
+  return `${heading}\n${facts(entries)}`;
+}
+
+/** For a command that is printed to be pasted. */
+export function shellWord(word: string): string {
+  return /^[\w./][\w./-]*$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}
+
+export function indented(text: string, indent: string): string {
+  return text.replace(/^/gm, indent);
+}

@@ -1,0 +1,87 @@
+import { createRequire } from 'node:module';
+import { styleText } from 'node:util';
+import type { SingleBar } from 'cli-progress';
+import { type Logger, pino } from 'pino';
+import type { Observer } from '../../engine/runtime/context.js';
+import { duration, number, printable } from './format.js';
+
+type Level = 'debug' | 'info' | 'warn' | 'error';
+
+const LABELS = {
+  debug: ['gray', 'debug: '],
+  info: ['reset', ''],
+  warn: ['yellow', 'warning: '],
+  error: ['red', 'error: '],
+} as const;
+
+/** A run that is over sooner shows no bar. */
+const BAR_DELAY = 300;
+
+/** Results go to standard output. Logs go to standard error: JSON when piped, else lines and a progress bar. */
+export class Terminal implements Observer {
+  private readonly isInteractive = process.stderr.isTTY;
+  private readonly root: Logger;
+  private logger: Logger;
+  private bar: SingleBar | undefined;
+  private work = { read: 0, expected: 0, since: 0 };
+
+  constructor(private readonly flags: { json?: boolean; logLevel: string }) {
+    const options = { level: flags.logLevel, timestamp: pino.stdTimeFunctions.isoTime };
+    this.logger = this.root = pino(options, process.stderr);
+  }
+
+  /** Names the job in every log line from now on, and starts its progress afresh. */
+  begin(job: string): void {
+    this.logger = this.root.child({ job });
+    this.work = { read: 0, expected: 0, since: 0 };
+  }
+
+  readonly log = (level: Level, message: string, fields: Record<string, unknown> = {}): void => {
+    if (!this.isInteractive) this.logger[level](fields, message);
+    else if (this.logger.isLevelEnabled(level)) {
+      this.hideBar();
+      const [color, label] = LABELS[level];
+      const text = typeof fields.job === 'string' ? `${fields.job}: ${message}` : message;
+      process.stderr.write(
+        `${process.stderr.hasColors() ? styleText(color, label) : label}${printable(text)}\n`,
+      );
+    }
+  };
+
+  progress(read: number, expected: number): void {
+    const { work } = this;
+    work.since ||= performance.now();
+    work.read += read;
+    work.expected = Math.max(work.expected + expected, work.read);
+    const elapsed = performance.now() - work.since;
+    if (!this.isInteractive || elapsed < BAR_DELAY || work.read === 0) return;
+
+    const rate = work.read / elapsed;
+    const left = work.expected > work.read ? `, ${duration((work.expected - work.read) / rate)} left` : '';
+    const status = `${number(work.read)} of ${number(work.expected)}, ${number(rate * 1000)}/s${left}`;
+    if (!this.bar) {
+      const { Presets, SingleBar: Bar } = createRequire(import.meta.url)(
+        'cli-progress',
+      ) as typeof import('cli-progress');
+      this.bar = new Bar(
+        { format: '{bar} {percentage}%  {status}', barsize: 24, clearOnComplete: true, linewrap: true },
+        Presets.shades_classic,
+      );
+      this.bar.start(work.expected, work.read, { status });
+    }
+    this.bar.setTotal(work.expected);
+    this.bar.update(work.read, { status });
+  }
+
+  /** Prints `value` with `--json`, and otherwise its text, which keeps out of a job's printed rows. */
+  result(value: object, text: () => string, { printsRows = false } = {}): void {
+    this.hideBar();
+    const output = this.flags.json ? JSON.stringify(value) : printable(text());
+    if (output) (printsRows && !this.flags.json ? process.stderr : process.stdout).write(`${output}\n`);
+  }
+
+  private hideBar(): void {
+    this.bar?.stop();
+    this.bar = undefined;
+  }
+}

@@ -1,0 +1,48 @@
+import type { CursorType } from '../../plugin/cursor.js';
+import { SyncError } from '../../plugin/errors.js';
+import { unknownName } from '../../plugin/state/label.js';
+import type { StreamKey } from '../../plugin/state/store.js';
+import { type CursorSpec, EMPTY_STATE } from '../../state/schema.js';
+import { connectReaders } from '../inspect/connect.js';
+import { type Invocation, withNodes } from './run.js';
+import { surveySource } from '../inspect/survey.js';
+
+export interface KnownCursor {
+  key: StreamKey;
+  /** Absent for a stream that follows a change stream. */
+  cursor?: { type: CursorType; spec: CursorSpec };
+}
+
+/** Asks the source for the cursor type of each incremental stream. */
+export function cursorsInSource(invocation: Invocation): Promise<KnownCursor[]> {
+  const { job } = invocation;
+  return withNodes(invocation, async (context) => {
+    const cursors: KnownCursor[] = [];
+    for (const label of await connectReaders(context)) {
+      const { reader, stream, incremental } = await job.pipeline(label);
+      const key = { job: job.name, node: reader.name, stream };
+      const { cursor, spec } = await surveySource(
+        await context.nodes.reader(reader.spec),
+        stream,
+        incremental,
+        EMPTY_STATE,
+      );
+      if (incremental) cursors.push({ key, cursor: cursor && spec && { type: cursor.type, spec } });
+    }
+    if (cursors.length === 0)
+      throw SyncError.refused(
+        `Job ${job.name} has no cursor, and so no watermark.`,
+        'Add `incremental` to it.',
+      );
+    const fullCopy = unknownName(
+      cursors.map(({ key }) => key),
+      context.options.stream,
+    );
+    if (fullCopy !== undefined)
+      throw SyncError.refused(
+        `Stream ${fullCopy} has no cursor, and so no watermark.`,
+        'Leave it out of --stream.',
+      );
+    return cursors;
+  });
+}

@@ -1,0 +1,103 @@
+import { isToken } from '../../plugin/changes.js';
+import { cursorType } from '../../plugin/cursor.js';
+import type { Json } from '../../plugin/helpers/json.js';
+import { labelOf, READER_NODE, type StreamChoice } from '../../plugin/state/label.js';
+import type { StateStore } from '../../plugin/state/store.js';
+import { planIn } from '../../state/rules/commit.js';
+import { type Pause, pauseOf } from '../../state/store/controls.js';
+import { publicCursor, savedDisclosure } from '../../state/store/disclosure.js';
+import { type Loaded, loadStreams } from '../../state/store/revisions.js';
+import { listedStreams } from '../../state/store/stream-list.js';
+import { EMPTY_STATE, type Plan, type StreamState } from '../../state/schema.js';
+import { isOnScale, timeScale } from '../../state/cursor/time-scale.js';
+import { documentsLeft, documentsRead } from '../plan/planner.js';
+import { type RunEntry, runHistory } from './history.js';
+
+export interface StreamStatus {
+  stream: string;
+  /** Whether the job's last run no longer found it. Its freshness then counts for nothing. */
+  retired: boolean;
+  watermark: Json;
+  /** In seconds, for a token or a time cursor. A cursor's grows on a quiet collection; `syncedThrough` tells whether all is well. */
+  watermarkAge: number | null;
+  syncedThrough: string | null;
+  unfinished: { kind: Plan['kind']; tasks: number; done: number; read: number; left: number } | null;
+  /** Whether its rows are committed, and its postSql has yet to succeed. */
+  owesPostSql: boolean;
+  rejects: { unresolved: number; blocking: number };
+  revision: number | null;
+}
+
+export interface JobStatus {
+  job: string;
+  state: string;
+  running: { pid: number; host: string; since: string } | null;
+  paused: Pause | null;
+  lastRun: RunEntry | null;
+  warnings: string[];
+  streams: StreamStatus[];
+}
+
+function watermarkAge({ watermark, identity }: StreamState): number | null {
+  if (watermark === null) return null;
+  const ageOf = (time: number): number => Math.round((Date.now() - time) / 1000);
+  if (isToken(watermark)) return ageOf(watermark.$token.time);
+  const scale = timeScale(cursorType(watermark), identity?.cursor ?? { field: '' });
+  return scale && isOnScale(scale, watermark) ? ageOf(scale.timeOf(watermark)) : null;
+}
+
+async function streamStatus(
+  store: StateStore,
+  { key, head, state }: Loaded,
+  retired: boolean,
+): Promise<StreamStatus> {
+  const plan = planIn(state, 'ordinary') ?? planIn(state, 'backfill');
+  const disclosure = await savedDisclosure(store, key);
+  const rejects = await store.rejectCounts(key);
+  return {
+    stream: labelOf(key),
+    retired,
+    watermark: publicCursor(state.watermark, disclosure),
+    watermarkAge: disclosure.showsCursor ? watermarkAge(state) : null,
+    syncedThrough: state.syncedThrough === null ? null : new Date(state.syncedThrough).toISOString(),
+    unfinished: plan
+      ? {
+          kind: plan.kind,
+          tasks: plan.tasks.length,
+          done: plan.tasks.filter((task) => task.done).length,
+          read: documentsRead(plan),
+          left: documentsLeft(plan),
+        }
+      : null,
+    owesPostSql: state.round?.copied === true && !plan,
+    rejects: { unresolved: rejects.new + rejects.tolerated, blocking: rejects.new },
+    revision: head,
+  };
+}
+
+/** Needs no lock, and is safe while the job runs. */
+export async function jobStatus(store: StateStore, job: string, stream?: StreamChoice): Promise<JobStatus> {
+  const [loaded, holder, paused, [lastRun], listed] = await Promise.all([
+    loadStreams(store, job, stream),
+    store.holder(job),
+    pauseOf(store, job),
+    runHistory(store, job, 1),
+    listedStreams(store, job),
+  ]);
+  const unbegun = (stream === undefined ? (listed ?? []) : [])
+    .filter((name) => !loaded.some(({ key }) => labelOf(key) === name))
+    .map((name) => ({ key: { job, node: READER_NODE, stream: name }, head: null, state: EMPTY_STATE }));
+  return {
+    job,
+    state: store.location,
+    running: holder ? { ...holder, since: new Date(holder.since).toISOString() } : null,
+    paused,
+    lastRun: lastRun ?? null,
+    warnings: loaded.flatMap(({ damage }) => damage ?? []),
+    streams: await Promise.all(
+      [...loaded, ...unbegun].map((each) =>
+        streamStatus(store, each, listed?.includes(labelOf(each.key)) === false),
+      ),
+    ),
+  };
+}

@@ -1,0 +1,169 @@
+import { addTo } from '../../plugin/state/collector.js';
+import { SyncError } from '../../plugin/errors.js';
+import { planIn } from '../../state/rules/commit.js';
+import { type Branch, obstacleToComparing } from '../inspect/targets.js';
+import { connect } from '../inspect/connect.js';
+import type { Context } from '../runtime/context.js';
+import type { Delivery } from '../run/stream-run.js';
+import { inspect, type Inspection } from '../inspect/inspect.js';
+import { requestOf } from '../plan/planner.js';
+import { ending, type RunResult, sentence } from '../runtime/result.js';
+import { type Invocation, runJob, withNodes, withStore } from './run.js';
+import { compare } from '../verify/compare.js';
+import { repairerOf } from '../verify/repair.js';
+import { openSides } from '../verify/comparison-inputs.js';
+import { differencesLeft, emptyTally, noTotals, type Tally, type Totals } from '../verify/tally.js';
+
+export interface VerifyOptions {
+  keysOnly: boolean;
+  repair: boolean;
+  /** Allows a repair any deletion. */
+  force: boolean;
+}
+
+export interface StreamVerification extends Tally {
+  stream: string;
+  destination: string;
+  warnings: string[];
+}
+
+/** `status` says whether the comparison could be made, and `matches` what it found. */
+export interface Verification
+  extends Totals, Pick<RunResult, 'job' | 'status' | 'error' | 'errorKind' | 'seconds'> {
+  /** Whether no difference is left. */
+  matches: boolean;
+  /** Names the writers that could not be compared. */
+  warnings: string[];
+  /** One for each stream at each of its writers. */
+  streams: StreamVerification[];
+}
+
+type Ending = Pick<RunResult, 'status' | 'error' | 'errorKind'>;
+type Verify = (context: Context, inspection: Inspection, delivery?: Delivery) => Promise<void>;
+
+function cautions({ findings, saved }: Inspection): string[] {
+  const unfinished = planIn(saved.state, 'ordinary');
+  return [
+    ...findings.filter(({ rule }) => rule === 'state-identity' || rule === 'mapping-changed').map(sentence),
+    ...(unfinished && !unfinished.span && unfinished.from === undefined
+      ? ['A load of the whole stream is unfinished, so whatever differs counts as pending.']
+      : []),
+  ];
+}
+
+/** Needs no lock, and changes nothing. */
+function look(invocation: Invocation, verify: Verify): Promise<Ending> {
+  const { job, state, stop } = invocation;
+  const options = { ...invocation.options, dryRun: true };
+  return withNodes({ ...invocation, options }, async (unopened) => {
+    const names = await connect(unopened);
+    const failures: Ending[] = [];
+    await withStore(state, { create: false }, async (store) => {
+      const context = { ...unopened, store };
+      for (const name of names) {
+        try {
+          const inspection = await inspect(context, name, { afterPreSql: true });
+          // A risk, or state that belongs to other data, may have left wrong rows. Comparing is how to find out.
+          const fatal = inspection.findings.filter(
+            ({ level, rule }) =>
+              level === 'fatal' && rule !== 'state-identity' && !inspection.pipeline.risks.includes(rule),
+          );
+          if (fatal.length > 0) throw SyncError.refused(fatal.map(sentence).join('\n'));
+          await verify(context, inspection);
+        } catch (error) {
+          stop.throwIfAborted();
+          const failure = ending(error, stop, job.redact);
+          failures.push(names.length > 1 ? { ...failure, error: `${name}: ${failure.error!}` } : failure);
+        }
+      }
+    });
+    if (failures.length === 0) return { status: 'succeeded', error: null, errorKind: null };
+    const isRefused = failures.filter(({ errorKind }) => errorKind === 'refused').length === names.length;
+    const error = failures.map((each) => each.error).join('\n');
+    return { status: 'failed', error, errorKind: isRefused ? 'refused' : 'permanent' };
+  });
+}
+
+/** Never rejects. A repair holds the job's lock, and is entered in its history. */
+export async function verifyJob(
+  given: Invocation,
+  { keysOnly, repair, force }: VerifyOptions,
+): Promise<Verification> {
+  const invocation = { ...given, options: { ...given.options, byKeyOnly: true } };
+  const { job, observer, stop } = invocation;
+  const start = performance.now();
+  const streams: StreamVerification[] = [];
+  const warnings = new Set<string>();
+
+  const verifyBranch = async (
+    context: Context,
+    inspection: Inspection,
+    branch: Branch,
+    delivery?: Delivery,
+  ): Promise<void> => {
+    const { label, surveyed } = inspection;
+    const request = requestOf(context.options, inspection);
+    const window =
+      request.kind === 'backfill'
+        ? { field: surveyed.cursor!.field, from: request.from, before: request.before }
+        : undefined;
+    const sides = await openSides(context, inspection, branch, { keysOnly, window });
+    const result: StreamVerification = {
+      stream: label,
+      destination: branch.destination.endpoint.name,
+      ...emptyTally(),
+      warnings: [],
+    };
+    const warn = (text: string): void => {
+      result.warnings.push(job.redact(text));
+      observer.log('warn', job.redact(text), { stream: label });
+    };
+    streams.push(result);
+    if (!delivery) cautions(inspection).forEach(warn);
+    await compare(sides, result, warn, delivery && repairerOf(delivery, branch, force ? 'any' : 'own'));
+    const { pipeline, saved } = inspection;
+    if (!pipeline.incremental && saved.state.syncedThrough !== null && differencesLeft(result) > 0)
+      warn('The job is not incremental, so changes since its last run count as differences.');
+    if (result.pending > 0 && surveyed.cursor && (await context.store.fingerprints(saved.key)) === undefined)
+      warn(
+        'Until a run has finished, whatever differs within the lookback counts as pending. That run sends it again.',
+      );
+  };
+
+  const verify: Verify = async (context, inspection, delivery) => {
+    const obstacles = inspection.branches.flatMap((branch) => obstacleToComparing(inspection, branch) ?? []);
+    const open = inspection.branches.filter((branch) => !obstacleToComparing(inspection, branch));
+    if (open.length === 0)
+      throw SyncError.refused(
+        [...new Set(obstacles)].join('\n'),
+        'To be sure of every row, send them all again with `sync run --full`.',
+      );
+    for (const obstacle of obstacles) {
+      warnings.add(`${obstacle} It is left out.`);
+      observer.log('warn', `${obstacle} It is left out.`, { stream: inspection.label });
+    }
+    for (const branch of open) await verifyBranch(context, inspection, branch, delivery);
+  };
+
+  const { status, error, errorKind } = repair
+    ? await runJob(invocation, (delivery) => verify(delivery.coordinator, delivery.inspection, delivery))
+    : await look(invocation, verify).catch((thrown: unknown) => ending(thrown, stop, job.redact));
+  // A repair works on several at once.
+  if (repair) streams.sort((a, b) => a.stream.localeCompare(b.stream));
+  const totals = noTotals();
+  for (const each of streams)
+    for (const name of Object.keys(totals) as (keyof Totals)[]) addTo(totals, { [name]: each[name] });
+  const matches = status === 'succeeded' && streams.every((each) => differencesLeft(each) <= 0);
+  const seconds = Math.round(performance.now() - start) / 1000;
+  return {
+    job: job.name,
+    status,
+    matches,
+    ...totals,
+    error,
+    errorKind,
+    seconds,
+    warnings: [...warnings],
+    streams,
+  };
+}

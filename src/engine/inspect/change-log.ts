@@ -1,0 +1,40 @@
+import { isHistoryLost, isToken } from '../../plugin/changes.js';
+import { type Finding, SyncError } from '../../plugin/errors.js';
+import { planIn } from '../../state/rules/commit.js';
+import type { StreamState } from '../../state/schema.js';
+import { type Context, look, retryPolicy } from '../runtime/context.js';
+import type { InspectedSource } from './inspect.js';
+
+export const WAYS_ON =
+  '`sync run --full` loads everything again and deletes what is gone, as `incremental.onLostHistory: reload` does by itself. To go on from a later time and accept the gap, use `sync state set`.';
+
+/** A stream that was followed and is no longer there has lost its history too. */
+export function withWaysOn(thrown: unknown, { watermark }: StreamState): unknown {
+  const { kind, code, message } = SyncError.from(thrown);
+  if (code !== 'stream-missing' || !isToken(watermark)) return thrown;
+  return new SyncError(kind, `${message} It was dropped or renamed, which ends its change stream.`, {
+    fix: `Name another in the job, or bring it back. Then ${WAYS_ON}`,
+  });
+}
+
+/** Tries the saved token, which a run does not do before it needs it. */
+export async function historyFindings(
+  context: Context,
+  { label, pipeline, reader, stream, saved: { state }, surveyed }: InspectedSource,
+): Promise<Finding[]> {
+  const from = planIn(state, 'ordinary')?.token ?? state.watermark;
+  if (!surveyed.token || !isToken(from)) return [];
+  const request = { from, until: surveyed.token, batchLimit: { records: 1 } };
+  try {
+    await look(retryPolicy(context, pipeline.retry, label), async () => {
+      for await (const batch of reader.changes!.keys(stream.name, request)) if (batch.length > 0) return;
+    });
+    return [];
+  } catch (error) {
+    if (!isHistoryLost(error)) throw error;
+    const found = { rule: 'history-lost', message: SyncError.from(error).message };
+    return pipeline.incremental?.onLostHistory === 'reload'
+      ? [{ ...found, level: 'warning', fix: 'The next run loads everything again.' }]
+      : [{ ...found, level: 'fatal', fix: WAYS_ON }];
+  }
+}

@@ -1,0 +1,153 @@
+// Delivery is at least once. These rules keep that from doubling rows in a destination that does not replace them by key.
+import type { Pipeline } from '../../../job/job.js';
+import { type Problem, type Rule, SyncError } from '../../../plugin/errors.js';
+import { planIn } from '../../../state/rules/commit.js';
+import type { StreamState } from '../../../state/schema.js';
+import { accepts, withAcceptLine } from './accept.js';
+import type { BranchFacts } from './target-rules.js';
+import type { Branch } from '../targets.js';
+import type { Context } from '../../runtime/context.js';
+import type { Inspection } from '../inspect.js';
+
+const REPLAY = 'replay-duplicates';
+
+/** A job that accepts one of these has agreed to duplicate rows, so it need not accept `replay-duplicates` as well. */
+const OTHER_DUPLICATES = ['resend', 'table-duplicates', 'table-sharding', 'materialized-view', 'no-key'];
+
+/** Why rows that are sent again after a crash or an outage would be there twice, or null if they would not. */
+export function replayHazardOf({ destination }: Branch): string | null {
+  const { replayHazard, resendHazard, stateful } = destination;
+  if (replayHazard !== undefined) return replayHazard;
+  return stateful ? null : resendHazard;
+}
+
+/** What forbids reading a stream from its start into a destination that has rows, if anything does. */
+export function resendProblem(
+  { destination: { endpoint, resendHazard } }: Branch,
+  { incremental }: Pipeline,
+  { round }: StreamState,
+): Problem | undefined {
+  // A full copy was judged when it joined its round. Rows that came since are those of its group.
+  if (resendHazard === null || (round && !incremental)) return undefined;
+  return {
+    message: `This run would send documents that ${endpoint.name} may hold already, and ${resendHazard}.`,
+    fix: `Empty ${endpoint.name} first, or run once with --allow-resend to accept the duplicates.`,
+  };
+}
+
+function readsFromStart({ state, options, branches, branch }: BranchFacts): boolean {
+  const unfinished = planIn(state, 'ordinary');
+  const startsOver = options.full
+    ? !unfinished || unfinished.kind === 'incremental' || unfinished.kind === 'changes'
+    : !unfinished && state.watermark === null;
+  const isNewWriter = state.destinations[branches.indexOf(branch)]!.isNewcomer === true;
+  return startsOver || (isNewWriter && !state.plans.some(({ isHistory }) => isHistory));
+}
+
+function lacksKey({ pipeline, stream, branch }: BranchFacts): boolean {
+  const isDropped = branch.shape.key.length === 0 && replayHazardOf(branch) !== null;
+  return (
+    pipeline.incremental !== undefined &&
+    (stream.key.length === 0 || (isDropped && branch.destination.resendHazard !== null))
+  );
+}
+
+export const DUPLICATE_RULES: Rule<BranchFacts>[] = [
+  {
+    rule: 'resend',
+    level: 'fatal',
+    test(facts) {
+      const { state, pipeline, branch, options, willBeEmptied } = facts;
+      const { endpoint, empty, resendHazard } = branch.destination;
+      if (empty || willBeEmptied || resendHazard === null || options.byKeyOnly) return undefined;
+      if (!options.backfill)
+        return readsFromStart(facts) ? resendProblem(branch, pipeline, state) : undefined;
+      return {
+        message: `A backfill sends documents that ${endpoint.name} may hold already, and ${resendHazard}.`,
+        fix: `Delete that range from ${endpoint.name} first, and then run once with --allow-resend.`,
+      };
+    },
+  },
+  {
+    rule: 'table-duplicates',
+    level: 'fatal',
+    test({ branch: { destination }, state, options }) {
+      const { endpoint, mayHoldHistory, empty, isOwn } = destination;
+      const isLoading = state.watermark === null && (isOwn || state.partlyLoaded);
+      const isAsked = options.full === true || planIn(state, 'ordinary')?.kind === 'full';
+      if (!mayHoldHistory || empty || state.oldRowsRetired || isLoading || isAsked) return undefined;
+      return {
+        message: `${endpoint.name} is ordered by the cursor, so it has kept a row for each state of a document. This run would remove all but the newest.`,
+        fix: 'To have them removed, run once with --full.',
+      };
+    },
+  },
+  {
+    rule: 'no-key',
+    level: 'fatal',
+    test(facts) {
+      if (!lacksKey(facts)) return undefined;
+      const { source, key } = facts.stream;
+      return key.length === 0
+        ? {
+            message: `${source.name} has no key. So a changed row is sent as one more row, and of several equal rows, one that commits late can be missed.`,
+            fix: "Name the columns that identify a row in the reader's `key`.",
+          }
+        : {
+            message: `A step removes the key ${key.join(', ')}, so each update adds one more row to ${facts.branch.destination.endpoint.name}.`,
+            fix: 'Keep the key. To hide its values, use a `hash` step.',
+          };
+    },
+  },
+  {
+    rule: REPLAY,
+    level: 'fatal',
+    test(facts) {
+      const { pipeline, branch, saved, state, options, willBeEmptied } = facts;
+      const { endpoint, empty, resendHazard, findings } = branch.destination;
+      const hazard = replayHazardOf(branch);
+      // Without a `resendHazard`, a destination keeps nothing from one run to the next that could be doubled.
+      if (hazard === null || resendHazard === null) return undefined;
+
+      // An incremental run reads its lookback again after any failure, so it is refused before the first one.
+      if (pipeline.incremental) {
+        const isSaidAlready = lacksKey(facts) || findings.some(({ rule }) => OTHER_DUPLICATES.includes(rule));
+        if (isSaidAlready || OTHER_DUPLICATES.some((rule) => accepts(rule, pipeline))) return undefined;
+        return {
+          message: `After a crash or an outage, an incremental run sends its last rows to ${endpoint.name} again, and ${hazard}.`,
+          fix: 'Write to a table that keeps one row for each key.',
+        };
+      }
+      const mayRepeat = state.plans.length > 0 && (!state.stoppedCleanly || saved.damage !== undefined);
+      if (!mayRepeat || empty || willBeEmptied || options.byKeyOnly) return undefined;
+      if (OTHER_DUPLICATES.some((rule) => accepts(rule, pipeline, options))) return undefined;
+      return {
+        message: `The last run was cut off, or its state was brought back, so ${endpoint.name} may hold rows from after its last checkpoint. Resuming would send them again, and ${hazard}.`,
+        fix: `Empty ${endpoint.name}, and the next run copies everything again.`,
+      };
+    },
+  },
+];
+
+/** The error that ends a run in place of trying a task again, if that would double rows. `cause` ended its last try. */
+export function replayError(
+  context: Pick<Context, 'job' | 'options'>,
+  { pipeline, branches }: Inspection,
+  cause: string,
+): SyncError | undefined {
+  const { options } = context;
+  if (options.dryRun || [REPLAY, ...OTHER_DUPLICATES].some((rule) => accepts(rule, pipeline, options)))
+    return undefined;
+  const branch = branches.find((each) => replayHazardOf(each) !== null);
+  if (!branch) return undefined;
+  const { message, fix } = withAcceptLine(
+    {
+      message: `${cause} The run does not try again, because that could send rows to ${branch.destination.endpoint.name} a second time, and ${replayHazardOf(branch)!}.`,
+      fix: 'Discard what it has written, and copy everything again. A destination with a key has no such problem.',
+    },
+    [REPLAY],
+    context.job,
+    pipeline,
+  );
+  return new SyncError('permanent', message, { fix });
+}

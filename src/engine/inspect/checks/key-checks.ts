@@ -1,0 +1,47 @@
+// Refuses a stream in which two documents have one key, since they would become one row.
+import { isToken } from '../../../plugin/changes.js';
+import { cursorType } from '../../../plugin/cursor.js';
+import type { Finding } from '../../../plugin/errors.js';
+import { listed, shortened } from '../../../plugin/helpers/text.js';
+import { draftPlan } from '../../../state/rules/window.js';
+import { hidesKey } from '../hiding/hidden-keys.js';
+import type { Branch } from '../targets.js';
+import type { Examined, SourceFacts } from './source-checks.js';
+
+const RULE = 'key-repeated';
+
+/** A full copy loses nothing by a repeated key if all of its destinations keep every row. */
+export function isHarmlessRepeat({ rule }: Finding, { pipeline }: SourceFacts, branches: Branch[]): boolean {
+  return (
+    rule === RULE && !pipeline.incremental && branches.every(({ destination }) => destination.keepsEveryRow)
+  );
+}
+
+/** The whole stream is searched once, and before each load. Other runs search only what they will read. */
+export async function checkKey(source: SourceFacts, readsAll: boolean): Promise<Examined> {
+  const { reader, stream, pipeline, surveyed, shapes } = source;
+  const { state } = source.saved;
+  const { watermark } = state;
+  const { cursor } = surveyed;
+  if (!reader.repeatedKey || stream.key.length === 0 || pipeline.accept.includes(RULE))
+    return { findings: [], passed: [] };
+
+  const check = `${RULE} ${stream.key.join()}`;
+  const passed: Examined = { findings: [], passed: [check] };
+  const isNarrow = !readsAll && watermark !== null && state.passed?.includes(check) === true;
+  if (isNarrow && isToken(watermark)) return passed;
+  const from =
+    isNarrow && !isToken(watermark) && cursor?.type === cursorType(watermark)
+      ? draftPlan(state, { kind: 'ordinary' }, cursor, surveyed.at).from
+      : cursor?.initial;
+  const key = await reader.repeatedKey(
+    stream.name,
+    from === undefined ? undefined : { field: cursor!.field, from },
+  );
+  if (key === undefined) return passed;
+
+  const which = hidesKey([...shapes.values()]) ? 'same key' : `key ${shortened(key)}`;
+  const message = `Two rows of ${stream.source.name} have the ${which}, so they would become one.`;
+  const fix = `Set the reader's \`key\` to fields that are unique together. It is now ${listed(stream.key)}.`;
+  return { findings: [{ level: 'fatal', rule: RULE, message, fix }], passed: [] };
+}

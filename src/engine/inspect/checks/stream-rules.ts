@@ -1,0 +1,131 @@
+// The engine's own checks. Plugins add theirs through the findings that they return.
+import { isToken } from '../../../plugin/changes.js';
+import { cursorType } from '../../../plugin/cursor.js';
+import type { Rule } from '../../../plugin/errors.js';
+import { showCursor } from '../../../state/cursor/cursor-text.js';
+import type { Branch } from '../targets.js';
+import type { RunOptions } from '../../runtime/context.js';
+import type { Inspection } from '../inspect.js';
+
+export type Facts = Omit<Inspection, 'keepsFingerprints' | 'accepted'> & {
+  options: RunOptions;
+  thorough: boolean;
+};
+
+export const STREAM_RULES: Rule<Facts>[] = [
+  {
+    rule: 'state-damaged',
+    level: 'warning',
+    test: ({ saved }) =>
+      saved.damage
+        ? { message: saved.damage, fix: 'Some rows may be sent again. Check the disk.' }
+        : undefined,
+  },
+  {
+    rule: 'changes-initial',
+    level: 'warning',
+    test: ({ pipeline, saved: { state } }) =>
+      pipeline.incremental?.changeStream && state.identity?.initial != null && !isToken(state.watermark)
+        ? {
+            message: `A change stream covers the whole source, so the documents below the old \`initial\` are sent too, one by one.`,
+            fix: 'If they are many, --full is faster.',
+          }
+        : undefined,
+  },
+  {
+    rule: 'reconcile-owed',
+    level: 'warning',
+    test: ({ state }) =>
+      state.owesReconcile
+        ? {
+            message:
+              'A load may have missed deletes, and the comparison of keys after it has not succeeded yet.',
+            fix: 'Each run tries it. If it would delete too many rows, use `sync verify --repair --force`.',
+          }
+        : undefined,
+  },
+  {
+    rule: 'deletes-filtered',
+    level: 'warning',
+    test: ({ pipeline: { deletes, incremental }, stream: { filter } }) =>
+      !incremental?.changeStream &&
+      deletes?.field !== undefined &&
+      filter?.split(/[^\p{L}\d_.$-]+/u).includes(deletes.field)
+        ? {
+            message: `The filter tests ${deletes.field}. A deleted document that it leaves out is never read, so its row stays.`,
+            fix: `Take ${deletes.field} out of the filter: \`deletes\` keeps those documents out of the table.`,
+          }
+        : undefined,
+  },
+  {
+    rule: 'cursor-type',
+    level: 'fatal',
+    test: ({ state: { watermark }, surveyed: { cursor } }) =>
+      watermark !== null && !isToken(watermark) && cursor && cursorType(watermark) !== cursor.type
+        ? {
+            message: `The watermark is a ${cursorType(watermark)}, but the cursor ${cursor.field} is a ${cursor.type}.`,
+            fix: 'Start again with `sync state reset`.',
+          }
+        : undefined,
+  },
+  {
+    rule: 'change-stream-left',
+    level: 'fatal',
+    test: ({ state: { watermark }, pipeline }) =>
+      isToken(watermark) && !pipeline.incremental?.changeStream
+        ? {
+            message: `The watermark is ${showCursor(watermark)}, but the job no longer follows a change stream.`,
+            fix: `Put \`changeStream: true\` back, ${pipeline.incremental ? "give the cursor a watermark with `sync state set` and the job's file, " : ''}or start again with \`sync state reset\`.`,
+          }
+        : undefined,
+  },
+  {
+    rule: 'follow-full-copy',
+    level: 'fatal',
+    test: ({ pipeline, stream, options }) =>
+      options.follow && !pipeline.incremental
+        ? {
+            message: `--follow would copy all of ${stream.name} again and again.`,
+            fix: 'Give it `incremental`, or leave it to a job with a schedule.',
+          }
+        : undefined,
+  },
+  {
+    rule: 'cannot-resume',
+    level: 'warning',
+    test: ({ stream: { source, resumeHazard }, thorough }) =>
+      thorough && resumeHazard !== undefined
+        ? {
+            message: `An interrupted read of ${source.name} starts again from its beginning, since ${resumeHazard}.`,
+            fix: 'That takes longer, and loses no row. Where the reader takes a `key`, give it one.',
+          }
+        : undefined,
+  },
+  {
+    rule: 'output-unused',
+    level: 'fatal',
+    test: ({ pipeline }) =>
+      pipeline.flow.flatMap(({ name, unusedOutputs }) =>
+        unusedOutputs.map((output) => ({
+          message: `No node takes ${name}.${output}, so its documents would not be copied.`,
+          fix: 'Name it in the `inputs` of a node.',
+        })),
+      ),
+  },
+  {
+    rule: 'destination-twice',
+    level: 'fatal',
+    test({ branches }) {
+      const place = ({ destination: { endpoint } }: Branch): string =>
+        `${endpoint.name} on ${endpoint.address}`;
+      return branches.flatMap((branch, index) => {
+        const twin = branches.slice(0, index).find((each) => place(each) === place(branch));
+        if (!twin) return [];
+        return {
+          message: `\`${twin.node.name}\` and \`${branch.node.name}\` would both write this stream to ${place(branch)}.`,
+          fix: 'Make them one node with both `inputs`.',
+        };
+      });
+    },
+  },
+];

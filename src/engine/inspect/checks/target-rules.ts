@@ -1,0 +1,97 @@
+// The engine's checks of a stream at each of its writers.
+import type { Rule } from '../../../plugin/errors.js';
+import { isSameEndpoint, sameInstance } from '../../../state/rules/endpoints.js';
+import { type Branch, deleteHazardOf, obstacleToComparing } from '../targets.js';
+import type { Facts } from './stream-rules.js';
+
+export type BranchFacts = Facts & { branch: Branch; willBeEmptied: boolean };
+
+/** Whether a destination that the job did not create has rows, although the job has never written to it. */
+function hasForeignRows({ saved: { state }, branch: { destination } }: BranchFacts): boolean {
+  const hasWritten = state.watermark !== null || state.syncedThrough !== null || state.partlyLoaded;
+  return !destination.isOwn && !destination.empty && !hasWritten;
+}
+
+export const BRANCH_RULES: Rule<BranchFacts>[] = [
+  {
+    rule: 'destination-is-source',
+    level: 'fatal',
+    test: ({
+      stream: { source },
+      branch: {
+        node,
+        destination: { endpoint },
+      },
+    }) =>
+      isSameEndpoint(endpoint, source) || sameInstance(endpoint, source)
+        ? {
+            message: `${endpoint.name} is being read, so it cannot be written too.`,
+            fix: `Give \`${node.name}\` another destination.`,
+          }
+        : undefined,
+  },
+  {
+    rule: 'deletes-unsupported',
+    level: 'fatal',
+    test: ({ pipeline, branch }) =>
+      (pipeline.deletes ?? pipeline.incremental?.changeStream) && deleteHazardOf(branch) !== null
+        ? {
+            message: `The job carries deletes, but ${branch.destination.endpoint.name} cannot take them: ${deleteHazardOf(branch)!}.`,
+            fix: `Write to a table that Tidemark creates, or ${pipeline.incremental?.changeStream ? 'use a cursor' : 'remove `deletes`'}.`,
+          }
+        : undefined,
+  },
+  {
+    rule: 'deletes-unsupported',
+    level: 'fatal',
+    test(facts) {
+      const obstacle =
+        facts.pipeline.deletes?.reconcile === undefined
+          ? undefined
+          : obstacleToComparing(facts, facts.branch);
+      if (obstacle === undefined) return undefined;
+      return {
+        message: `\`deletes.reconcile\` compares keys. ${obstacle}`,
+        fix: 'Remove it. A `deletes.field` or a change stream needs no comparing.',
+      };
+    },
+  },
+  {
+    rule: 'deletes-foreign',
+    level: 'fatal',
+    test: (facts) =>
+      facts.pipeline.deletes?.reconcile !== undefined && hasForeignRows(facts)
+        ? {
+            message: `${facts.branch.destination.endpoint.name} has rows from before this job. Reconciling would delete every one that has no document in the source.`,
+            fix: 'If some must stay, remove `deletes.reconcile`. `sync verify --keys` counts them as extra.',
+          }
+        : undefined,
+  },
+  {
+    rule: 'changes-foreign',
+    level: 'fatal',
+    test: (facts) =>
+      facts.pipeline.incremental?.changeStream && facts.stream.filter !== null && hasForeignRows(facts)
+        ? {
+            message: `${facts.branch.destination.endpoint.name} has rows from before this job. A change to a document outside the filter would delete its row, also if another job wrote it.`,
+            fix: 'Give each job that shares the table its own `writer.source`.',
+          }
+        : undefined,
+  },
+  {
+    rule: 'presql-erases',
+    level: 'fatal',
+    test: ({
+      pipeline,
+      branch: {
+        destination: { endpoint, scriptRunner },
+      },
+    }) =>
+      pipeline.incremental && scriptRunner?.erasure
+        ? {
+            message: `preSql removes rows from ${endpoint.name}, and an incremental run would not send them again: \`${scriptRunner.erasure.statement}\`.`,
+            fix: 'Remove that statement, or remove `incremental` to copy everything on each run.',
+          }
+        : undefined,
+  },
+];

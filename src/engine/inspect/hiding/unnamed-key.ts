@@ -1,0 +1,29 @@
+import { upstream } from '../../../job/graph/graph.js';
+import type { Finding } from '../../../plugin/errors.js';
+import { listed } from '../../../plugin/helpers/text.js';
+import type { Branch } from '../targets.js';
+import type { InspectedSource } from '../inspect.js';
+import { hidingByNode, nodeTitle } from './declarations.js';
+
+/** A key may itself be private, as an e-mail address is, so a list of fields must not let it through unasked. */
+export function unnamedKeyFindings(source: InspectedSource, { node, shape, destination }: Branch): Finding[] {
+  const hiding = hidingByNode(source);
+  const step = upstream(source.pipeline.flow, [node.name]).find(
+    ({ name }) => hiding.get(name)?.passesUnnamedKey,
+  );
+  const { fields, storesUnlistedKey = true, endpoint } = destination;
+  const stored = shape.key.filter(
+    (field) => !shape.schema?.some(({ name }) => name === field) && (fields?.includes(field) ?? true),
+  );
+  if (!step || shape.keyIsDerived || !storesUnlistedKey || stored.length === 0) return [];
+  // An incremental job needs a key, so it cannot drop it.
+  const steps = source.pipeline.incremental ? '`hash`' : '`hash` or `drop`';
+  return [
+    {
+      level: 'fatal',
+      rule: 'key-unnamed',
+      message: `The key ${listed(stored)} would be copied to ${endpoint.name}, although ${nodeTitle(source, step.name)} does not name it.`,
+      fix: `To copy it, add it to that step's \`fields\`, or add \`keepKey: true\` to leave the rows as they are. To hide it, put a ${steps} step for it before that one.`,
+    },
+  ];
+}

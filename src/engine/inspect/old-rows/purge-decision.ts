@@ -1,0 +1,37 @@
+// Decides whether a run begins to remove old rows, or goes on with a removal that was interrupted.
+import type { KnownDestination } from '../../../state/schema.js';
+
+export type Purge = NonNullable<KnownDestination['purge']>;
+
+interface Situation {
+  /** The rules that call for a purge, those of the unfinished one included. */
+  rules: string[];
+  /** Whether any of them has been found in this run. */
+  hasNewCause: boolean;
+  /** Whether the user has asked for it, or no row would be lost. */
+  isAllowed: boolean;
+  unfinished: Purge | undefined;
+  hasWatermark: boolean;
+}
+
+export interface PurgeDecision {
+  startsPurge: boolean;
+  /** What the state is to record. */
+  purge: Purge | undefined;
+}
+
+export const NO_PURGE: PurgeDecision = { startsPurge: false, purge: undefined };
+
+export function decidePurge({
+  rules,
+  hasNewCause,
+  isAllowed,
+  unfinished,
+  hasWatermark,
+}: Situation): PurgeDecision {
+  const start = { startsPurge: true, purge: { rules } };
+  if (!unfinished) return hasNewCause && isAllowed ? start : NO_PURGE;
+  // Only a load from the start replaces the old rows, so one that `state set` has cut short begins again.
+  const canContinue = unfinished.isLoaded === true || (unfinished.below !== undefined && !hasWatermark);
+  return canContinue && !hasNewCause ? { startsPurge: false, purge: unfinished } : start;
+}

@@ -1,0 +1,71 @@
+import pLimit from 'p-limit';
+import type { Batch } from '../../plugin/batch.js';
+import type { ReadContext } from '../../plugin/task.js';
+import { exchangeShared, unsavedNotes } from '../../state/store/shared-state.js';
+import type { Context } from '../runtime/context.js';
+import type { InspectedSource } from './inspect.js';
+import type { Task } from '../task/protocol.js';
+import { Contexts } from '../task/plugin-context.js';
+import { stepNodes } from './projection.js';
+import { openSteps, type Piece } from '../task/steps.js';
+
+/** A stream's way to one writer, outside any task. Nothing that its plugins set is kept. */
+export interface Rehearsal {
+  reading: ReadContext;
+  /** What the writer would get of a batch. */
+  carry(batch: Batch): Promise<Piece[]>;
+}
+
+export async function rehearse(
+  { job, nodes, store }: Context,
+  source: InspectedSource,
+  writer: string,
+): Promise<Rehearsal> {
+  const { pipeline, stream } = source;
+  const run: Task['run'] = {
+    job: job.name,
+    run: null,
+    reader: pipeline.reader.name,
+    stream: stream.name,
+    task: 0,
+    kind: 'verify',
+    plannedAt: Date.now(),
+    window: {},
+    isReplay: false,
+    dryRun: true,
+  };
+  const notes = unsavedNotes(store);
+  const contexts = new Contexts(run, {
+    recall: () => Promise.resolve([]),
+    exchange: (key, swap) => exchangeShared(notes, job.name, key, swap),
+  });
+  const steps = await openSteps(
+    { run, deletes: pipeline.deletes, steps: stepNodes(source, [writer], 'scratch') },
+    nodes,
+    contexts,
+  );
+  const { inputs } = pipeline.flow.find(({ name }) => name === writer)!;
+  // A step gets one batch at a time.
+  const oneAtATime = pLimit(1);
+  return {
+    reading: contexts.of({ name: run.reader }),
+    carry: (batch) =>
+      oneAtATime(async () => {
+        const passage = await steps(batch, { isRepeat: () => false, isOwed: () => true });
+        contexts.take();
+        return passage.arrivals(inputs);
+      }),
+  };
+}
+
+/** What `node` would get of a sample. Soft-deleted documents count too, since they show the stream's fields. */
+export async function carrySample(
+  context: Context,
+  source: InspectedSource,
+  node: string,
+  sample: Batch,
+): Promise<Batch[]> {
+  const pipeline = { ...source.pipeline, deletes: undefined };
+  const rehearsal = await rehearse(context, { ...source, pipeline }, node);
+  return (await rehearsal.carry(sample)).map(({ batch }) => batch);
+}

@@ -1,0 +1,150 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Incremental } from '../../job/schema.js';
+import type { Token } from '../../plugin/changes.js';
+import { type CursorType, cursorType, type CursorValue } from '../../plugin/cursor.js';
+import { applyRules, type Finding, SyncError } from '../../plugin/errors.js';
+import type { Reader, Survey } from '../../plugin/reader.js';
+import {
+  allowedLead,
+  extraLookback,
+  inferCursor,
+  type Inference,
+  needsInference,
+} from '../../state/cursor/inference.js';
+import { parseCursor } from '../../state/cursor/cursor-text.js';
+import { cursorMark, type CursorSpec, type StreamState } from '../../state/schema.js';
+import { timeScale } from '../../state/cursor/time-scale.js';
+import { type CursorFacts, DEFAULT_LOOKBACK } from '../../state/rules/window.js';
+import { CURSOR_RULES } from './checks/cursor-checks.js';
+import { sampleCursor } from './cursor-sample.js';
+
+export interface Surveyed {
+  /** This host's time before the source was asked. */
+  at: number;
+  /** Absent for a job that does not read by a cursor. */
+  cursor?: CursorFacts;
+  spec?: CursorSpec;
+  /** The present of the change stream, for a job that follows one. */
+  token?: Token;
+  findings: Finding[];
+}
+
+function cursorSpec({ cursor, unit, format, timezone }: Incremental): CursorSpec | undefined {
+  return cursor === undefined ? undefined : { field: cursor, unit, format, timezone };
+}
+
+/** Fixes the point up to which a run reads: a cursor's bound, or a token. */
+export async function surveySource(
+  reader: Reader,
+  stream: string,
+  incremental: Incremental | undefined,
+  state: StreamState,
+): Promise<Surveyed> {
+  const at = Date.now();
+  if (!incremental) return { at, findings: [] };
+  const { identity } = state;
+  const mark = cursorMark(state);
+  let spec = cursorSpec(incremental);
+  let token: Token | undefined;
+  if (incremental.changeStream) {
+    if (!reader.changes)
+      throw SyncError.refused('This reader has no change stream.', 'Use `incremental.cursor`.');
+    token = await reader.changes.present(stream);
+    // A cursor's watermark means that one last window is to be read by that cursor.
+    spec = mark === undefined ? undefined : identity ? (identity.cursor ?? undefined) : spec;
+  }
+  if (!spec) return { at, token, findings: [] };
+
+  const isSameCursor = !identity || identity.cursor?.field === spec.field;
+  const savedType = mark !== undefined && isSameCursor ? cursorType(mark) : undefined;
+  const saved = { type: savedType, spec: (isSameCursor && identity?.cursor) || undefined };
+  return { at, token, ...(await surveyCursor(reader, stream, incremental, spec, saved)) };
+}
+
+/** The reader knows best the format of text that it makes itself. */
+function withFormat(spec: CursorSpec, format: string | undefined): CursorSpec {
+  return format === undefined ? spec : { field: spec.field, format };
+}
+
+/** What earlier runs found out about the cursor. Later runs must keep to the watermark's type. */
+interface SavedCursor {
+  type: CursorType | undefined;
+  spec: CursorSpec | undefined;
+}
+
+/** What an earlier run inferred holds until the job says otherwise. */
+function startingSpec(given: CursorSpec, saved: CursorSpec | undefined): CursorSpec {
+  if (!saved?.inferred || (given.unit ?? given.format)) return given;
+  const namesItsZone = saved.inferred.offsets.length > 0;
+  return namesItsZone ? saved : { ...saved, timezone: given.timezone };
+}
+
+function ceilingOf(type: CursorType, spec: CursorSpec, time: number): CursorValue | undefined {
+  const ceiling = timeScale(type, spec)?.ceiling(time);
+  // An inferred format covers only the start of the text. The letter sorts after whatever may follow.
+  return typeof ceiling === 'string' && spec.inferred && spec.format ? `${ceiling}z` : ceiling;
+}
+
+/** Surveys the source, and once more if its values show that the cursor is a time. */
+async function surveyAndInfer(
+  reader: Reader,
+  stream: string,
+  given: CursorSpec,
+  saved: SavedCursor,
+): Promise<Inference & { survey: Survey }> {
+  const { field } = given;
+  const surveyWith = (spec: CursorSpec, known: CursorType | undefined): Promise<Survey> =>
+    reader.survey!(stream, {
+      field,
+      type: known,
+      ceiling: (type, time, format) => ceilingOf(type, withFormat(spec, format), time),
+    });
+  const spec = startingSpec(given, saved.spec);
+  const survey = await surveyWith(spec, saved.type);
+  const { type, bound, format, clock } = survey;
+  if (format !== undefined || !needsInference(spec, bound)) return { survey, spec: withFormat(spec, format) };
+
+  const values = await sampleCursor(reader, stream, { field, type, bound });
+  const found = values.length > 0 ? inferCursor(given, values, clock) : { spec };
+  return {
+    ...found,
+    survey: isDeepStrictEqual(found.spec, spec) ? survey : await surveyWith(found.spec, type),
+  };
+}
+
+async function surveyCursor(
+  reader: Reader,
+  stream: string,
+  incremental: Incremental,
+  given: CursorSpec,
+  saved: SavedCursor,
+): Promise<Pick<Surveyed, 'cursor' | 'spec' | 'findings'>> {
+  if (!reader.survey) throw SyncError.refused('This reader cannot be incremental.', 'Remove `incremental`.');
+
+  const { initial, lookback = DEFAULT_LOOKBACK } = incremental;
+  const implied = given.format ? 'string' : given.unit && given.unit !== 'none' ? 'number' : undefined;
+  const { survey, ...inference } = await surveyAndInfer(reader, stream, given, {
+    ...saved,
+    type: incremental.type ?? saved.type ?? implied,
+  });
+  const { spec } = inference;
+  // With no cursor value in the source, any type gives the same empty windows.
+  const type = survey.type ?? (typeof initial === 'number' ? 'number' : 'date');
+  const scale = timeScale(type, spec);
+  // Text in another format is refused here, before anything is changed.
+  if (survey.bound !== undefined) scale?.timeOf(survey.bound);
+  const cursor: CursorFacts = {
+    field: spec.field,
+    type,
+    scale,
+    lookback: lookback + extraLookback(spec),
+    allowedLead:
+      survey.format === undefined && ['number', 'string'].includes(type) ? allowedLead(spec) : undefined,
+    clock: survey.clock,
+    bound: survey.bound,
+    initial:
+      initial === undefined || initial === 'destination' ? undefined : parseCursor(initial, type, spec),
+  };
+  const findings = [...(survey.findings ?? []), ...applyRules(CURSOR_RULES, { ...cursor, ...inference })];
+  return { cursor, spec, findings };
+}

@@ -1,0 +1,88 @@
+// Calls a job's hooks. The engine owns their order, their timeouts and their retries.
+import type { JobHook } from '../../job/job.js';
+import { SyncError } from '../../plugin/errors.js';
+import type { HookEvent, HookFacts } from '../../plugin/hook.js';
+import { counted, durationText, shortened } from '../../plugin/helpers/text.js';
+import type { Context } from '../runtime/context.js';
+import { type RunResult, sentence } from '../runtime/result.js';
+import { retrying, unlessStopped } from '../runtime/retry.js';
+
+type Caller = Pick<Context, 'job' | 'options' | 'state' | 'observer' | 'stop'>;
+
+const RETRY = { attempts: Infinity, delay: 250, maxDelay: 10_000 };
+
+function hooksFor({ job, options }: Caller, event: HookEvent): JobHook[] {
+  return options.dryRun ? [] : job.hooks.filter((hook) => hook.event === event);
+}
+
+/** Calls them in order, and rejects at the first that fails. */
+export async function callBeforeHooks(
+  caller: Caller,
+  event: 'beforeCheck' | 'beforeRead',
+  startedAt: string,
+): Promise<void> {
+  const { job, state, stop } = caller;
+  const text = `Tidemark job ${job.name} is ${event === 'beforeCheck' ? 'starting' : 'about to read'}.`;
+  for (const hook of hooksFor(caller, event))
+    await call(caller, hook, { event, job: job.name, text, startedAt, state, result: null }, stop);
+}
+
+/**
+ * Calls all that a run's end asks for, and returns a warning for each that failed. They outlast a stop, which may
+ * be the very failure that they are to tell of.
+ */
+export async function callAfterHooks(caller: Caller, result: RunResult): Promise<string[]> {
+  const { job, state, observer } = caller;
+  if (result.status === 'interrupted' || result.errorKind === 'busy') return [];
+  const event = result.status === 'succeeded' ? 'afterSuccess' : 'afterFailure';
+  const { startedAt } = result;
+  const warnings: string[] = [];
+  for (const hook of hooksFor(caller, event)) {
+    const facts: HookFacts = { event, job: job.name, text: headline(result), startedAt, state, result };
+    await call(caller, hook, facts, new AbortController().signal).catch((error: unknown) => {
+      const warning = job.redact(sentence(SyncError.from(error)));
+      warnings.push(warning);
+      observer.log('warn', warning);
+    });
+  }
+  return warnings;
+}
+
+function headline({ job, error, seconds, written, rejected }: RunResult): string {
+  if (error !== null) return `Tidemark job ${job} failed: ${shortened(error.replace(/\s+/g, ' '), 500)}`;
+  const rejects = rejected > 0 ? `, ${counted(rejected, 'document')} rejected` : '';
+  return `Tidemark job ${job} succeeded in ${seconds} s: ${counted(written, 'document')} written${rejects}.`;
+}
+
+async function call(
+  { job, observer }: Caller,
+  { name, plugin, options, timeout }: JobHook,
+  facts: HookFacts,
+  stop: AbortSignal,
+): Promise<void> {
+  const deadline = new AbortController();
+  const timer = setTimeout(() => {
+    const fix = 'Raise its `timeout` if it needs longer.';
+    deadline.abort(new SyncError('permanent', `It did not end within ${durationText(timeout)}.`, { fix }));
+  }, timeout);
+  const signal = AbortSignal.any([stop, deadline.signal]);
+  const log = (line: string): void => {
+    observer.log('info', `${name}: ${job.redact(line)}`);
+  };
+  const onRetry = (error: SyncError): void => {
+    log(`${error.message} Trying again.`);
+  };
+
+  try {
+    stop.throwIfAborted();
+    const hook = plugin.create(options, job.context);
+    const policy = { ...RETRY, patience: timeout, stop: signal, onRetry };
+    await retrying(policy, () => unlessStopped(hook.call(facts, { signal, log }), signal));
+  } catch (thrown) {
+    stop.throwIfAborted();
+    const { message, fix } = SyncError.from(thrown);
+    throw new SyncError('permanent', `${name} failed. ${message}`, { fix, cause: thrown });
+  } finally {
+    clearTimeout(timer);
+  }
+}

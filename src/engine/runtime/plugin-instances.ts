@@ -1,0 +1,72 @@
+import type { Issue } from '../../job/issues.js';
+import type { JobNode, NodeSpec } from '../../job/job.js';
+import { resolveNode } from '../../job/plugins/plugins.js';
+import { fill, type Variables } from '../../job/variables.js';
+import { SyncError } from '../../plugin/errors.js';
+import type { Reader } from '../../plugin/reader.js';
+import type { Transform } from '../../plugin/transform.js';
+import type { Writer } from '../../plugin/writer.js';
+
+type Made = Reader | Transform | Writer;
+
+const METHODS: Record<JobNode['kind'], string[]> = {
+  reader: ['streams', 'describe', 'split', 'read'],
+  transform: ['open'],
+  writer: ['inspect', 'open'],
+};
+
+/** The readers, transforms and writers of one thread. Each is made once and closed once, here. */
+export class Nodes {
+  private readonly made = new Map<string, Promise<Made>>();
+
+  constructor(private readonly variables: Variables) {}
+
+  reader(spec: NodeSpec): Promise<Reader> {
+    return this.get('reader', spec) as Promise<Reader>;
+  }
+
+  transform(spec: NodeSpec): Promise<Transform> {
+    return this.get('transform', spec) as Promise<Transform>;
+  }
+
+  writer(spec: NodeSpec): Promise<Writer> {
+    return this.get('writer', spec) as Promise<Writer>;
+  }
+
+  /** Never fails: by now the outcome is decided, and a connection that closes badly does not change it. */
+  async close(): Promise<void> {
+    await Promise.allSettled(
+      [...this.made.values()].map(async (making) => {
+        const node = await making;
+        if ('close' in node) await node.close?.();
+      }),
+    );
+  }
+
+  private get(kind: JobNode['kind'], spec: NodeSpec): Promise<Made> {
+    const id = JSON.stringify([kind, spec]);
+    const node = this.made.get(id) ?? this.make(kind, spec);
+    this.made.set(id, node);
+    return node;
+  }
+
+  private async make(kind: JobNode['kind'], { settings, context }: NodeSpec): Promise<Made> {
+    const issues: Issue[] = [];
+    const filled = fill(settings, this.variables, issues, [kind]);
+    const node = await resolveNode([kind], filled, issues, { at: [kind], context });
+    if (!node || issues.length > 0) {
+      throw SyncError.refused(
+        issues.map(({ path, message }) => `\`${path.join('.')}\` ${message}.`).join('\n'),
+      );
+    }
+    const made = await node.plugin.create(node.options, context);
+    const lacking = METHODS[kind].filter(
+      (name) => typeof (Object(made) as Record<string, unknown>)[name] !== 'function',
+    );
+    if (lacking.length === 0) return made;
+    throw SyncError.refused(
+      `The ${kind} that ${settings.use as string} creates lacks ${lacking.join(', ')}.`,
+      'Add them. The manual lists what each kind of plugin needs.',
+    );
+  }
+}

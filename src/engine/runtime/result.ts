@@ -1,0 +1,194 @@
+// What a run tells its caller. These shapes are the `--json` output: keys are only ever added.
+import { addTo, type Counts, noCounts } from '../../plugin/state/collector.js';
+import { type ErrorKind, type Problem, SyncError } from '../../plugin/errors.js';
+import type { Json } from '../../plugin/helpers/json.js';
+import type { Plan } from '../../state/schema.js';
+import type { StepCounts, Times, WriterCounts } from '../task/protocol.js';
+
+export type Status = 'succeeded' | 'failed' | 'interrupted';
+
+/** One plan that a run worked on. */
+export interface Pass {
+  kind: Plan['kind'];
+  resumed: boolean;
+  from: Json;
+  to: Json;
+  bound: Json;
+  tasks: number;
+  read: number;
+}
+
+interface Outcome extends Counts {
+  status: Status;
+  resumed: boolean;
+  /** How many of `written` were deletions. */
+  deleted: number;
+  /** Values that were not stored exactly, by column and by what was done. */
+  converted: Record<string, number>;
+  retries: number;
+  warnings: string[];
+  /** The rules that would have refused the run if the job did not accept them. */
+  accepted: string[];
+  error: string | null;
+  /** `refused` and `busy` mean that nothing was touched. */
+  errorKind: ErrorKind | null;
+}
+
+export interface StreamResult extends Outcome {
+  stream: string;
+  destination: string | null;
+  previousWatermark: Json;
+  watermark: Json;
+  passes: Pass[];
+  /** How many rejects are stored and unresolved, from this run or before. */
+  unresolvedRejects: number;
+  /** Set if the run compared keys. */
+  reconciled: { compared: number; missing: number; extra: number; repaired: number } | null;
+  /** By node. */
+  steps: Record<string, StepCounts>;
+  /** By node, where the stream has several. Each has its own `read = written + unchanged + filtered + rejected`. */
+  writers: Record<string, WriterCounts>;
+  times: Times;
+}
+
+export interface RunResult extends Outcome {
+  job: string;
+  /** The run's number in `sync runs`. Null if it left no record. */
+  run: number | null;
+  dryRun: boolean;
+  /** Whether it was `sync cancel` that interrupted it. */
+  cancelled: boolean;
+  startedAt: string;
+  seconds: number;
+  /** Where the tasks spent most of their time. */
+  bottleneck: keyof Times | 'throttle' | null;
+  state: string | null;
+  streams: StreamResult[];
+}
+
+function noOutcome(): Outcome {
+  return {
+    status: 'succeeded',
+    resumed: false,
+    ...noCounts(),
+    deleted: 0,
+    converted: {},
+    retries: 0,
+    warnings: [],
+    accepted: [],
+    error: null,
+    errorKind: null,
+  };
+}
+
+export function noTimes(): Times {
+  return { reader: 0, steps: 0, encoder: 0, writer: 0 };
+}
+
+/** Adds each node's counts to its totals. */
+export function addByNode<Amounts extends object>(
+  totals: Record<string, Amounts>,
+  more: Record<string, Amounts>,
+): Record<string, Amounts> {
+  for (const [node, amounts] of Object.entries(more))
+    totals[node] = Object.hasOwn(totals, node) ? addTo(totals[node]!, amounts) : { ...amounts };
+  return totals;
+}
+
+export function emptyStreamResult(stream: string): StreamResult {
+  return {
+    stream,
+    ...noOutcome(),
+    destination: null,
+    previousWatermark: null,
+    watermark: null,
+    passes: [],
+    unresolvedRejects: 0,
+    reconciled: null,
+    steps: {},
+    writers: {},
+    times: noTimes(),
+  };
+}
+
+export function emptyRunResult(job: string): RunResult {
+  const startedAt = new Date().toISOString();
+  return {
+    job,
+    ...noOutcome(),
+    run: null,
+    dryRun: false,
+    cancelled: false,
+    startedAt,
+    seconds: 0,
+    bottleneck: null,
+    state: null,
+    streams: [],
+  };
+}
+
+export function sentence({ message, fix }: Problem | SyncError): string {
+  return fix ? `${message} ${fix}` : message;
+}
+
+/** How a command ended that threw `thrown`. A stop whose reason is a `SyncError`, such as a timeout, is a failure. */
+export function ending(
+  thrown: unknown,
+  stop: AbortSignal | undefined,
+  redact: (text: string) => string,
+): Pick<Outcome, 'status' | 'error' | 'errorKind'> {
+  if (stop?.aborted && thrown === stop.reason && !(thrown instanceof SyncError))
+    return { status: 'interrupted', error: null, errorKind: null };
+  const error = SyncError.from(thrown);
+  // A fix is ours, and holds no secret that redaction could only give away.
+  const text = [redact(error.message), error.fix].filter(Boolean).join('\n');
+  return { status: 'failed', error: text, errorKind: error.kind };
+}
+
+/** The figures that add up. */
+export function amountsOf(outcome: Outcome): Counts & Pick<Outcome, 'deleted' | 'retries'> {
+  const { read, written, unchanged, filtered, rejected, deleted, bytes, retries } = outcome;
+  return { read, written, unchanged, filtered, rejected, deleted, bytes, retries };
+}
+
+/** Adds up the streams. The job counts as refused only if every stream was, since only then was nothing touched. */
+export function summarize(run: RunResult, streams: StreamResult[], throttled: boolean): RunResult {
+  const label = ({ stream }: StreamResult, text: string): string =>
+    streams.length > 1 ? `${stream}: ${text}` : text;
+  const total = { ...run, streams };
+  const times = noTimes();
+  for (const each of streams) {
+    addTo(total, amountsOf(each));
+    addTo(total.converted, each.converted);
+    addTo(times, each.times);
+    total.warnings.push(...each.warnings.map((warning) => label(each, warning)));
+  }
+  total.accepted = [...new Set(streams.flatMap((each) => each.accepted))];
+  total.resumed = streams.some((each) => each.resumed);
+  if (total.written > 0) {
+    const slowest = (['reader', 'steps', 'encoder', 'writer'] as const).reduce((a, b) =>
+      times[b] > times[a] ? b : a,
+    );
+    total.bottleneck = throttled && slowest === 'reader' ? 'throttle' : slowest;
+  }
+
+  const failed = streams.filter((each) => each.status === 'failed');
+  if (failed.length > 0) {
+    total.status = 'failed';
+    // What stopped the whole job, such as a hook, is said once.
+    const isCommon = streams.every((each) => each.error === failed[0]!.error);
+    total.error = isCommon ? failed[0]!.error : failed.map((each) => label(each, each.error!)).join('\n');
+    total.errorKind = streams.every((each) => each.errorKind === 'refused') ? 'refused' : 'permanent';
+  }
+  if (streams.some((each) => each.status === 'interrupted')) total.status = 'interrupted';
+  return total;
+}
+
+/** A kind of run, in the manual's terms. */
+export const RUN_NAMES: Record<Pass['kind'], string> = {
+  first: 'first load',
+  incremental: 'incremental run',
+  full: 'full copy',
+  backfill: 'backfill',
+  changes: 'change-stream run',
+};

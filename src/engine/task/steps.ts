@@ -1,0 +1,130 @@
+// Takes a batch through a task's steps, and dispatches between them: an output goes to every node that names it,
+// a router divides its rows among its outputs, and a node with several inputs gets them one after another.
+import { nodeOf, outputOf } from '../../job/graph/declared.js';
+import { loadSoftDeletes } from '../../job/plugins/plugins.js';
+import type { Batch } from '../../plugin/batch.js';
+import { addTo } from '../../plugin/state/collector.js';
+import { SyncError } from '../../plugin/errors.js';
+import type { RowFacts, Step, StepResult } from '../../plugin/transform.js';
+import type { Rejection } from '../../plugin/writer.js';
+import { openSpellingGuard } from './spelling-guard.js';
+import type { Nodes } from '../runtime/plugin-instances.js';
+import type { StepCounts, Task } from './protocol.js';
+import type { Contexts } from './plugin-context.js';
+
+/** Some of what has become of one batch as read. */
+export interface Piece {
+  batch: Batch;
+  /** The row as read that a row of `batch` comes from. */
+  origin(row: number): number;
+  routes?: StepResult['routes'];
+}
+
+export interface Passage {
+  /** What reaches a node with these inputs. */
+  arrivals(inputs: readonly string[]): Piece[];
+  /** By step, and by the rows as read. */
+  rejections: Map<string, Rejection[]>;
+  counts: Record<string, StepCounts>;
+}
+
+export type Steps = (batch: Batch, facts: RowFacts) => Promise<Passage>;
+
+/** Those of a piece's rows that pass `test`. */
+export function narrowed(piece: Piece, test: (row: number) => boolean): Piece {
+  const rows = [...piece.batch.offsets.keys()].filter(test);
+  return { batch: piece.batch.select(rows), origin: (row) => piece.origin(rows[row]!) };
+}
+
+function routed(piece: Piece, output: string): Piece {
+  if (output === '') return piece;
+  return narrowed(piece, (row) => piece.batch.deleted?.[row] === 1 || piece.routes?.[row] === output);
+}
+
+async function apply(
+  step: Step,
+  input: Piece,
+  facts: RowFacts,
+): Promise<{ piece: Piece; rejections: Rejection[]; counts: StepCounts }> {
+  const {
+    batch,
+    origins,
+    routes,
+    rejections = [],
+  } = await step(input.batch, {
+    isRepeat: (row) => facts.isRepeat(input.origin(row)),
+    isOwed: (row) => facts.isOwed(input.origin(row)),
+  });
+  if (batch.length !== (origins ?? input.batch).length)
+    throw new Error('its `origins` must name the row that each of its rows came from');
+  const from = (row: number): number => origins?.[row] ?? row;
+  const { deleted, marks, length } = input.batch;
+  // A deletion that lost its flag would be written as a row.
+  const flagged = deleted ? batch.deleting((row) => deleted[from(row)] === 1) : batch;
+  const passed = origins ? new Set(Array.from(origins)).size : length;
+  return {
+    piece: { batch: flagged.marked(marks), origin: (row) => input.origin(from(row)), routes },
+    rejections: rejections.map((each) => ({ ...each, row: input.origin(each.row) })),
+    counts: { passed, failed: rejections.length, filtered: length - passed - rejections.length },
+  };
+}
+
+function failure(node: string): (thrown: unknown) => never {
+  return (thrown) => {
+    const error = SyncError.from(thrown);
+    if (error === thrown) throw error;
+    throw new SyncError('permanent', `The step ${node} failed: ${error.message}`, { cause: thrown });
+  };
+}
+
+export async function openSteps(
+  { run, deletes, guarded, steps: placed }: Pick<Task, 'run' | 'deletes' | 'guarded' | 'steps'>,
+  nodes: Nodes,
+  contexts: Contexts,
+): Promise<Steps> {
+  const flag =
+    deletes?.field === undefined ? undefined : (await loadSoftDeletes())(deletes.field, deletes.equals);
+  const guard = guarded && (await openSpellingGuard(guarded));
+  const steps = await Promise.all(
+    placed.map(async (node) => {
+      const open = async (): Promise<Step> =>
+        (await nodes.transform(node.spec)).open(node.shape, contexts.of(node));
+      return { ...node, step: await open().catch(failure(node.name)) };
+    }),
+  );
+
+  return async (read, facts) => {
+    guard?.(run.reader, read);
+    const outputs = new Map<string, Piece[]>([
+      [run.reader, [{ batch: flag?.(read) ?? read, origin: (row) => row }]],
+    ]);
+    const passage: Passage = {
+      arrivals: (inputs) =>
+        inputs
+          .flatMap((input) => outputs.get(nodeOf(input))!.map((piece) => routed(piece, outputOf(input))))
+          .filter(({ batch }) => batch.length > 0),
+      rejections: new Map(),
+      counts: {},
+    };
+    for (const { name, inputs, step } of steps) {
+      const results: Awaited<ReturnType<typeof apply>>[] = [];
+      for (const piece of passage.arrivals(inputs))
+        results.push(await apply(step, piece, facts).catch(failure(name)));
+      for (const { piece } of results) guard?.(name, piece.batch);
+      outputs.set(
+        name,
+        results.map(({ piece }) => piece),
+      );
+      passage.rejections.set(
+        name,
+        results.flatMap(({ rejections }) => rejections),
+      );
+      passage.counts[name] = results.reduce((sum, { counts }) => addTo(sum, counts), {
+        passed: 0,
+        filtered: 0,
+        failed: 0,
+      });
+    }
+    return passage;
+  };
+}

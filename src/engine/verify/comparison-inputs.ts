@@ -1,0 +1,89 @@
+import { loadCollector } from '../../job/plugins/plugins.js';
+import { Batch } from '../../plugin/batch.js';
+import type { Window } from '../../plugin/cursor.js';
+import type { ReadBack } from '../../plugin/read-back.js';
+import type { Selection } from '../../plugin/reader.js';
+import type { ReadContext } from '../../plugin/task.js';
+import type { Branch } from '../inspect/targets.js';
+import { type Context, look, retryPolicy } from '../runtime/context.js';
+import { selectionFor } from '../inspect/projection.js';
+import { rehearse } from '../inspect/preview.js';
+import { narrowed } from '../task/steps.js';
+import { type Inspection, selectionOf } from '../inspect/inspect.js';
+import type { RetryPolicy } from '../runtime/retry.js';
+
+/** One stream's source and one of its destinations, ready to be compared. */
+export interface Sides {
+  context: Context;
+  inspection: Inspection;
+  branch: Branch;
+  policy: RetryPolicy;
+  keysOnly: boolean;
+  window: Window | undefined;
+  readBack: ReadBack;
+  reading: ReadContext;
+  /** What a run reads of each document, and what the scan must. */
+  selection: Selection;
+  scanned: Selection;
+  /** Of the documents as read, those that should have a row: as the writer would get them, and their keys as read. */
+  live(batch: Batch): Promise<{ rows: Batch; keys: Batch }[]>;
+  keysOf(batch: Batch): Batch;
+  /** Between the keys as read and as the writer gets them, which a step may have renamed. */
+  asWritten(keys: Batch): Batch;
+  asRead(keys: Batch): Batch;
+}
+
+function renaming(from: string[], to: string[]): (keys: Batch) => Batch {
+  if (String(from) === String(to)) return (keys) => keys;
+  return (keys) =>
+    Batch.from(
+      [...keys.rows()].map((key) => Object.fromEntries(to.map((name, index) => [name, key[from[index]!]]))),
+    );
+}
+
+/** For a branch with no `obstacleToComparing`. Without a `window`, all that the job covers is compared. */
+export async function openSides(
+  context: Context,
+  inspection: Inspection,
+  branch: Branch,
+  { keysOnly, window }: { keysOnly: boolean; window?: Window },
+): Promise<Sides> {
+  const { label, pipeline, stream, surveyed } = inspection;
+  const { node, shape, destination } = branch;
+
+  const { field = '', initial } = surveyed.cursor ?? {};
+  const covered = initial === undefined ? window : { field, ...window, from: window?.from ?? initial };
+  const policy = retryPolicy(context, pipeline.retry, label);
+  const [readBack, rehearsal, collectors] = await Promise.all([
+    look(policy, () => destination.readBack!({ keysOnly, window: covered })),
+    rehearse(context, inspection, node.name),
+    loadCollector(),
+  ]);
+  const selection = selectionOf(inspection);
+  const keysOf = (batch: Batch): Batch => collectors.keysOf(batch, stream.key);
+  return {
+    context,
+    inspection,
+    branch,
+    policy,
+    keysOnly,
+    readBack,
+    selection,
+    keysOf,
+    window: covered,
+    reading: rehearsal.reading,
+    scanned: keysOnly
+      ? { ...selectionFor(inspection, new Map([[node.name, []]])), cursor: undefined }
+      : selection,
+    live: async (batch) =>
+      (await rehearsal.carry(batch)).map((piece) => {
+        const { deleted } = piece.batch;
+        const kept = deleted ? narrowed(piece, (row) => !deleted[row]) : piece;
+        const read =
+          kept.batch === batch ? batch : batch.select(kept.batch.offsets.map((_, row) => kept.origin(row)));
+        return { rows: kept.batch, keys: keysOf(read) };
+      }),
+    asWritten: renaming(stream.key, shape.key),
+    asRead: renaming(shape.key, stream.key),
+  };
+}

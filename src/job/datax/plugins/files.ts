@@ -1,0 +1,124 @@
+// txtfilereader and txtfilewriter.
+import { readdirSync } from 'node:fs';
+import { isAbsolute } from 'node:path';
+import { counted } from '../../../plugin/helpers/text.js';
+import { type Draft, oneOrMore, type Options, unlessEmpty } from '../draft.js';
+import type { Entry } from '../entry.js';
+import { COLUMN_TYPES, fieldNamer, type ReaderDialect, type WriterDialect } from '../parts.js';
+
+function compressionOf(compress: Entry): string | undefined {
+  return compress.parsed('must be gzip; Tidemark has no other compression', (text) =>
+    /^gzip$/i.test(text) ? 'gzip' : undefined,
+  );
+}
+
+/** Blank text is a delimiter too. */
+function textOr(entry: Entry, otherwise?: string): Draft {
+  return entry.exactText() ? entry : otherwise;
+}
+
+function columnOf(column: Entry, name: string): Draft {
+  const [index, value] = [column.at('index'), column.at('value')];
+  const type = column.at('type').choice(COLUMN_TYPES);
+  const format = column.at('format').given;
+  if (index.isGiven === (value.value != null)) column.refuse('needs one of `index` and `value`');
+  return column.as({
+    name,
+    type,
+    format: type === 'timestamp' ? format : undefined,
+    ...(index.isGiven ? { index } : { value }),
+  });
+}
+
+/** The settings of DataX's CSV library. */
+function csvOptions(config: Entry): Options {
+  config.ignore('safetySwitch', 'caseSensitive', 'captureRawRecord');
+  const quote = config.at('textQualifier').given;
+  return {
+    quote: config.at('useTextQualifier').flag() === false ? false : quote,
+    skipBlank: config.at('skipEmptyRecords').flag() === false ? 'none' : 'lines',
+    trim: config.at('trimWhitespace').flag() ?? true,
+  };
+}
+
+export const fileReader: ReaderDialect = (parameter, { times: { timezone, formats } }) => {
+  parameter.ignore('fileFormat', 'bufferSize');
+  const nameFor = fieldNamer();
+  const [path, column] = [parameter.at('path').required(), parameter.at('column')];
+  const isAll = column.list().length === 1 && column.list()[0]!.value === '*';
+  const columns = isAll ? [] : column.list().map((each) => columnOf(each, nameFor()));
+  const reader = {
+    use: 'file',
+    path: path.as(oneOrMore(path.list())),
+    format: 'csv',
+    header: false,
+    skipLines: parameter.at('skipHeader').flag() ? 1 : undefined,
+    delimiter: textOr(parameter.at('fieldDelimiter'), ','),
+    encoding: parameter.at('encoding').given,
+    compression: compressionOf(parameter.at('compress')),
+    nullText: parameter.at('nullFormat').value == null ? undefined : parameter.at('nullFormat'),
+    ...csvOptions(parameter.at('csvReaderConfig')),
+    // To DataX, a blank number is a dirty row.
+    emptyAsNull: false,
+    columns: column.as(unlessEmpty(columns)),
+    timezone,
+    formats,
+  };
+  return { readers: [reader], width: columns.length };
+};
+
+/** DataX would delete these, or stop at them. Whoever reads the folder by prefix would now see their rows too. */
+function warnOfLeftovers(path: Entry, name: string): void {
+  const folder = path.text() ?? '';
+  try {
+    const { length } = (isAbsolute(folder) ? readdirSync(folder) : []).filter(
+      (each) => each.startsWith(`${name}__`) && /__[\da-f]{8}(_[\da-f]{4}){3}_[\da-f]{12}/.test(each),
+    );
+    if (length > 0)
+      path.warn(
+        'old-files',
+        `holds ${counted(length, 'file')} that DataX wrote under this name, which Tidemark leaves`,
+        'Delete them once.',
+      );
+  } catch {
+    // The writer reports a folder that cannot be used.
+  }
+}
+
+export const fileWriter: WriterDialect = (parameter, { times, isShared, hasManyTables }) => {
+  const [path, name] = [parameter.at('path').required(), parameter.at('fileName').required().text() ?? ''];
+  const mode = parameter
+    .at('writeMode')
+    .required()
+    .choice({ truncate: 'overwrite', append: 'append', nonConflict: 'create' });
+  if (mode !== 'append') warnOfLeftovers(path, name);
+  const compression = compressionOf(parameter.at('compress'));
+  const suffix = parameter.at('suffix').text() ?? '';
+  // DataX's prefix, and in place of its random id one that a resumed run finds again.
+  // A lone stream's name stays out: it may change with a variable, and `truncate` must find the last run's file.
+  const id = [
+    isShared ? '{reader}' : [],
+    hasManyTables ? '{stream}' : 'data',
+    mode === 'append' ? '{time}' : [],
+  ]
+    .flat()
+    .join('_');
+  const pattern = parameter.at('dateFormat', 'format').given;
+  const [header, nullText] = [parameter.at('header'), parameter.at('nullFormat')];
+  const writer = {
+    use: 'file',
+    path: path.as(`${path.text()?.replace(/\/$/, '') ?? ''}/${name}__${id}${suffix}`),
+    mode,
+    format: parameter.at('fileFormat').choice({ text: 'text', csv: 'csv' }) ?? 'text',
+    delimiter: textOr(parameter.at('fieldDelimiter')),
+    newline: textOr(parameter.at('lineDelimiter')),
+    header: header.as(unlessEmpty(header.list()) ?? false),
+    encoding: parameter.at('encoding').given,
+    compression,
+    nullText: nullText.value == null ? 'null' : nullText,
+    bytes: 'text',
+    timezone: times.timezone,
+    formats: pattern ? { timestamp: pattern, date: pattern, time: pattern } : times.writtenFormats,
+  };
+  return { writers: [writer] };
+};

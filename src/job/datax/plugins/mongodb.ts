@@ -1,0 +1,156 @@
+// mongodbreader and mongodbwriter.
+import type { Draft, Options } from '../draft.js';
+import type { Entry } from '../entry.js';
+import { fieldNamer, loginOf, type Picked, type ReaderDialect, type WriterDialect } from '../parts.js';
+
+const TYPES = {
+  string: 'string',
+  int: 'int32',
+  integer: 'int32',
+  long: 'int64',
+  double: 'double',
+  decimal: 'decimal',
+  date: 'timestamp',
+  bool: 'boolean',
+  boolean: 'boolean',
+  bytes: 'bytes',
+  objectid: 'objectId',
+  json: 'json',
+};
+
+function serverOf(parameter: Entry): Options {
+  const address = parameter.at('address').required();
+  const database = parameter.at('dbName', 'database').required();
+  const [username, password] = [
+    parameter.at('userName', 'username'),
+    parameter.at('userPassword', 'password'),
+  ];
+  const authSource = parameter.at('authDb').text() ?? database.text() ?? '';
+  const logsIn = username.isGiven && password.isGiven;
+  const hosts = address
+    .list()
+    .map((each) => each.text())
+    .join(',');
+  return {
+    use: 'mongodb',
+    url: address.as(
+      hosts.includes('://') ? hosts : `mongodb://${hosts}/${logsIn ? `?authSource=${authSource}` : ''}`,
+    ),
+    ...(logsIn && loginOf(username, password)),
+    database,
+    collection: parameter.at('collectionName').required(),
+  };
+}
+
+/** In shell syntax a long number would be read as a double, and lose digits. */
+function filterOf(query: Entry): Draft {
+  if (typeof query.value !== 'string' || !query.isGiven) return query.given;
+  const longs =
+    /"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|(?:Number)?Long\(\s*(-?\d+)\s*\)|(?<![\w.])(-?\d{16,})(?![\w.])/g;
+  return query.as(
+    query.value.replace(longs, (whole, called?: string, bare?: string) =>
+      (called ?? bare) ? `NumberLong('${called ?? bare!}')` : whole,
+    ),
+  );
+}
+
+/** As in DataX, the stored value decides the type, and only the lower-case `array` joins. */
+function joinOf(column: Entry): Draft {
+  const splitter = column.at('splitter');
+  const hasSplitter = Boolean(splitter.exactText());
+  const joins = /^(document\.)?array$/.test(column.at('type').text() ?? '');
+  if (joins && hasSplitter) return splitter;
+  if (joins) splitter.refuse('is missing, and the type array needs one');
+  else if (hasSplitter)
+    splitter.warn(
+      'splitter',
+      'is ignored, as in DataX, since the type is not `array`',
+      'To join the items, write the type in lower case.',
+    );
+  return undefined;
+}
+
+export const mongodbReader: ReaderDialect = (parameter) => {
+  const nameFor = fieldNamer();
+  const picks = parameter
+    .at('column')
+    .required()
+    .list()
+    .map((column): Picked => {
+      const isName = typeof column.value === 'string';
+      const from = isName ? column : column.at('name').required();
+      if (from.text() === '*') from.refuse('must name a field, since documents have no order of columns');
+      return {
+        name: nameFor(from.text()?.replaceAll('.', '_')),
+        from,
+        join: isName ? undefined : joinOf(column),
+      };
+    });
+  return {
+    readers: [{ ...serverOf(parameter), filter: filterOf(parameter.at('query')) }],
+    picks,
+    width: picks.length,
+  };
+};
+
+function fieldOf(column: Entry): Draft {
+  if (typeof column.value === 'string') return column;
+  const type = column.at('type').choice({ ...TYPES, array: 'array' });
+  const [splitter, items] = [column.at('splitter'), column.at('itemtype', 'itemType').choice(TYPES)];
+  // It is a regular expression. As one, a lone | or . would split at every character, which nobody means.
+  const split = /^(?=.{2}).*[\\^$.*+?()[\]{}|]/s.test(splitter.exactText() ?? '')
+    ? splitter.as({ regex: splitter })
+    : splitter;
+  return column.as({ name: column.at('name').required(), type, ...(type === 'array' && { split, items }) });
+}
+
+function clearOf(preSql: Entry): Draft {
+  const [json, item] = [preSql.at('json'), preSql.at('item')];
+  const conditions = item.list().map((each) => {
+    const [operator, value] = [each.at('condition').text(), each.at('value')];
+    // Without it the filter would be empty, and remove everything.
+    if (value.value === undefined) value.required();
+    return {
+      [each.at('name').required().text() ?? '']: operator === undefined ? value : { [operator]: value },
+    };
+  });
+  const type = preSql.at('type').choice({ drop: 'drop', remove: 'remove' });
+  if (type !== 'remove') return type;
+  if (json.isGiven) return filterOf(json);
+  if (conditions.length === 0) preSql.refuse('needs `json` or `item`, to say what to remove');
+  return item.as(conditions.length === 1 ? conditions[0] : { $and: conditions });
+}
+
+export const mongodbWriter: WriterDialect = (parameter, { times: { timezone, formats } }) => {
+  const [column, mode, upsertInfo] = [
+    parameter.at('column').required(),
+    parameter.at('writeMode'),
+    parameter.at('upsertInfo'),
+  ];
+  parameter.ignore('batchSize');
+  if (upsertInfo.isGiven)
+    upsertInfo.warn(
+      'upsert-info',
+      'is ignored, as in DataX',
+      'To upsert, write "writeMode": { "isReplace": "true", "replaceKey": "FIELD" }.',
+    );
+  const isPlain = mode.value === 'insert';
+  const key = isPlain ? undefined : mode.at('replaceKey');
+  const replaces = !isPlain && mode.at('isReplace').flag();
+  const writer = {
+    ...serverOf(parameter),
+    mode: replaces ? 'upsert' : 'insert',
+    key: replaces ? key?.required() : undefined,
+    fields: column.as(column.list().map(fieldOf)),
+    byPosition: true,
+    clear: clearOf(parameter.at('preSql')),
+    onLoss: ['truncate', 'round'],
+    emptyAsNull: true,
+    timezone,
+    formats,
+  };
+  const names = column
+    .list()
+    .map((each) => (typeof each.value === 'string' ? each : each.at('name')).text() ?? '');
+  return { writers: [writer], columns: names.length > 0 ? { entry: column, names } : undefined };
+};

@@ -1,0 +1,87 @@
+// From a job's merged data to its validated settings, graph and hooks.
+import { availableParallelism } from 'node:os';
+import type { JsonObject } from '../../plugin/helpers/json.js';
+import { risksOf, unknownRisks } from '../accept.js';
+import { resolveHooks } from '../hooks.js';
+import { type Issue, jobError, validate } from '../issues.js';
+import type { Definition, Job, Pipeline } from '../job.js';
+import { merge } from '../file/layers.js';
+import { compileGraph, type Graph } from './pipelines.js';
+import { directoryOf } from '../file/remote.js';
+import { type JobFile, jobSchema } from '../schema.js';
+import type { SourceFile } from '../file/source-file.js';
+import { fill, type Variables } from '../variables.js';
+
+/** A job before its variables are filled. */
+export interface Template extends Pick<Definition, 'code'> {
+  file: string;
+  layers: SourceFile[];
+  data: JsonObject;
+  variables: Variables;
+}
+
+type Compiled = Pick<Job, 'context' | 'channels' | 'pipelines' | 'hooks'> & {
+  settings: JobFile;
+  graph: Graph;
+};
+
+/** Validates the job with the given entries of `streams` laid over it. */
+export async function compile(template: Template, name: string, patterns: string[]): Promise<Compiled> {
+  const overlays = template.data.streams as Record<string, JsonObject>;
+  const data = patterns.reduce((merged, pattern) => merge(merged, overlays[pattern]!), template.data);
+
+  const unfilled: Issue[] = [];
+  const filled = fill(data, template.variables, unfilled) as JsonObject;
+  const invalid: Issue[] = [];
+  const settings = validate(jobSchema, filled, invalid);
+  const context = {
+    job: name,
+    directory: directoryOf(template.file),
+    ...(template.code && { code: template.code }),
+    timeout: settings?.retry.timeout ?? 0,
+  };
+  const graph = await compileGraph(data, filled, context, invalid);
+  const risks = risksOf(graph);
+  // A node that is invalid has no plugin here, so its risks are not known.
+  if (invalid.length === 0) invalid.push(...unknownRisks(filled, graph, risks));
+  const hooks = await resolveHooks(filled.hooks, invalid, context);
+  const cron = settings?.schedule?.cron;
+  const badCron = cron !== undefined && (await import('../cron.js')).cronProblem(cron);
+  if (badCron) invalid.push({ path: ['schedule', 'cron'], message: badCron });
+
+  // A value whose variable is unset is invalid for that reason alone.
+  const blocked = new Set(unfilled.map((issue) => issue.path.join()));
+  const issues = [...unfilled, ...invalid.filter((issue) => !blocked.has(issue.path.join()))];
+  if (!settings || issues.length > 0 || template.layers.some(({ mistakes }) => mistakes?.length)) {
+    const within = patterns.slice(-1).flatMap((pattern) => ['streams', pattern]);
+    throw jobError(
+      issues.map((issue) => ({ ...issue, path: [...within, ...issue.path] })),
+      template.layers,
+    );
+  }
+
+  const channels = settings.channels ?? Math.min(4, availableParallelism());
+  const pipelines = graph.pipelines.map(({ own, ...pipeline }): Pipeline => {
+    const {
+      incremental,
+      deletes,
+      errorLimit = {},
+      accept = [],
+      allowResend = false,
+      retry,
+    } = { ...settings, ...own };
+    return {
+      ...pipeline,
+      incremental: incremental ?? undefined,
+      deletes: deletes ?? undefined,
+      errorLimit,
+      risks,
+      accept,
+      allowResend,
+      channels,
+      setsChannels: settings.channels !== undefined,
+      retry,
+    };
+  });
+  return { settings, context, channels, graph, pipelines, hooks };
+}

@@ -1,0 +1,103 @@
+// Both forms of a job as one list of nodes.
+import { basename, extname } from 'node:path';
+import { isObject, type Json, type JsonObject } from '../../plugin/helpers/json.js';
+import { READER_NODE } from '../../plugin/state/label.js';
+import type { Issue } from '../issues.js';
+import type { JobNode } from '../job.js';
+import { readerSettings } from '../schema.js';
+import type { Path } from '../file/source-file.js';
+
+/** A node as the file gives it. */
+export interface Declared {
+  name: string;
+  at: Path;
+  /** What its place allows it to be, the likelier first. */
+  kinds: JobNode['kind'][];
+  inputs: string[];
+  /** Its keys that are the engine's. */
+  common: string[];
+}
+
+const NAME = /^[A-Za-z_][\w-]*$/;
+const MAX_NODES = 1000;
+
+/** The node of `NODE.OUTPUT`. */
+export function nodeOf(input: string): string {
+  return input.split('.', 1)[0]!;
+}
+
+/** Its output, which only a router has. */
+export function outputOf(input: string): string {
+  return input.slice(nodeOf(input).length + 1);
+}
+
+export function valueIn(data: JsonObject, at: Path): JsonObject | undefined {
+  return at.reduce<Json | undefined>((value, key) => (value as JsonObject)[key as string], data) as
+    JsonObject | undefined;
+}
+
+/** A step is named after its plugin, so that it keeps its state when others are added. */
+function chain({ reader, transform, writer }: JsonObject, issues: Issue[]): Declared[] {
+  for (const [key, given] of Object.entries({ reader, writer }))
+    if (given === undefined) issues.push({ path: [key], message: 'is missing' });
+
+  const nodes: Declared[] = [
+    { name: READER_NODE, at: ['reader'], kinds: ['reader'], inputs: [], common: [] },
+  ];
+  const append = (name: string, at: Path, kind: JobNode['kind']): void => {
+    nodes.push({ name, at, kinds: [kind], inputs: [nodes.at(-1)!.name], common: [] });
+  };
+  (Array.isArray(transform) ? transform : []).forEach((step, index) => {
+    const use = isObject(step) && typeof step.use === 'string' ? step.use : 'step';
+    const base = basename(use, extname(use)).replace(/[^\w-]/g, '_');
+    let name = base;
+    for (let n = 2; name === 'writer' || nodes.some((each) => each.name === name); n++) name = `${base}-${n}`;
+    append(name, ['transform', index], 'transform');
+  });
+  append('writer', ['writer'], 'writer');
+  return nodes;
+}
+
+function graph(data: JsonObject, nodes: JsonObject, issues: Issue[]): Declared[] {
+  for (const key of ['reader', 'transform', 'writer'].filter((each) => data[each] !== undefined))
+    issues.push({ path: [key], message: 'cannot stand beside `nodes`; make it one of them' });
+  if (Object.keys(nodes).length === 0) issues.push({ path: ['nodes'], message: 'must not be empty' });
+
+  const all = Object.entries(nodes).map(([name, node]) => ({
+    name,
+    inputs: [(isObject(node) ? node.inputs : undefined) ?? []]
+      .flat()
+      .flatMap((each) => (typeof each === 'string' ? each : [])),
+  }));
+  const used = new Set(all.flatMap(({ inputs }) => inputs.map(nodeOf)));
+  return all.map(({ name, inputs }): Declared => {
+    const at = ['nodes', name];
+    if (!NAME.test(name))
+      issues.push({
+        path: at,
+        message: 'must be named with letters, digits, _ and -, and start with a letter',
+      });
+    if (inputs.length === 0)
+      return {
+        name,
+        at,
+        kinds: ['reader'],
+        inputs,
+        common: ['inputs', ...Object.keys(readerSettings.shape)],
+      };
+    const kinds: Declared['kinds'] = used.has(name) ? ['transform', 'writer'] : ['writer', 'transform'];
+    return { name, at, kinds, inputs, common: ['inputs'] };
+  });
+}
+
+/** Takes whatever it is given: what has the wrong type is for the schema to report. */
+export function declaredNodes(data: JsonObject, issues: Issue[]): Declared[] {
+  const key = data.nodes === undefined ? 'transform' : 'nodes';
+  const given = data[key];
+  if (typeof given === 'object' && Object.keys(given ?? {}).length > MAX_NODES) {
+    issues.push({ path: [key], message: `has more than ${MAX_NODES} entries; split the job` });
+    return [];
+  }
+  if (key === 'transform') return chain(data, issues);
+  return isObject(given) ? graph(data, given, issues) : [];
+}

@@ -1,0 +1,89 @@
+// The rules of a job's graph, which need no plugin and no server.
+import { type Declared, nodeOf } from './declared.js';
+import { guessing, type Issue } from '../issues.js';
+import type { JobNode } from '../job.js';
+
+export interface Vertex extends Pick<Declared, 'name' | 'at' | 'inputs'> {
+  /** Absent if its plugin or its options are wrong, and then nothing more is said of it. */
+  kind?: JobNode['kind'];
+  /** Those of a router. */
+  outputs?: string[];
+}
+
+type Linked = Pick<JobNode, 'name' | 'inputs'>;
+
+function inputProblem(input: string, vertices: readonly Vertex[]): string | undefined {
+  const name = nodeOf(input);
+  const source = vertices.find((each) => each.name === name);
+  const names = vertices.map((each) => each.name);
+  if (!source) return `which is no node; ${guessing(name, names, 'the nodes')}`;
+  if (source.kind === 'writer') return 'which is a writer, and passes nothing on';
+  if (!source.outputs) return source.kind && input !== name ? `but ${name} has only one output` : undefined;
+  const outputs = source.outputs.map((output) => `${name}.${output}`);
+  if (input === name) return `which has several outputs; choose from ${outputs.join(', ')}`;
+  return outputs.includes(input) ? undefined : `which is no output; ${guessing(input, outputs, 'they')}`;
+}
+
+/** Puts each node after its inputs. Reports each cycle, and leaves out what is in it or behind it. */
+function sorted<Node extends Vertex>(vertices: readonly Node[], issues: Issue[]): Node[] {
+  const order: Node[] = [];
+  const isSound = new Map<Node, boolean>();
+  const visit = (vertex: Node, trail: Node[]): boolean => {
+    if (trail.includes(vertex)) {
+      const cycle = [...trail.slice(trail.indexOf(vertex)), vertex].map(({ name }) => name).reverse();
+      issues.push({ path: [...vertex.at, 'inputs'], message: `makes a cycle: ${cycle.join(' -> ')}` });
+      return false;
+    }
+    if (!isSound.has(vertex)) {
+      const sources = vertices.filter(({ name }) => vertex.inputs.some((input) => nodeOf(input) === name));
+      isSound.set(vertex, sources.map((source) => visit(source, [...trail, vertex])).every(Boolean));
+      if (isSound.get(vertex)) order.push(vertex);
+    }
+    return isSound.get(vertex)!;
+  };
+  for (const vertex of vertices) visit(vertex, []);
+  return order;
+}
+
+/** Adds all that is wrong with the graph to `issues`, and gives its nodes, each after its inputs. */
+export function checkGraph<Node extends Vertex>(vertices: readonly Node[], issues: Issue[]): Node[] {
+  const used = new Set(vertices.flatMap(({ inputs }) => inputs.map(nodeOf)));
+  for (const { name, at, kind, inputs } of vertices) {
+    inputs.forEach((input, index) => {
+      const problem = inputs.indexOf(input) < index ? 'twice' : inputProblem(input, vertices);
+      const path = at[0] === 'nodes' ? [...at, 'inputs'] : at;
+      if (problem)
+        issues.push({ path, message: `takes from \`${input}\`${problem === 'twice' ? '' : ','} ${problem}` });
+    });
+    if (kind && kind !== 'writer' && !used.has(name))
+      issues.push({
+        path: at,
+        message: 'leads to no writer; name it in the `inputs` of another node, or remove it',
+      });
+  }
+  return sorted(vertices, issues);
+}
+
+/** The outputs of a router that no node takes. */
+export function unusedOutputs({ name, outputs = [] }: Vertex, vertices: readonly Vertex[]): string[] {
+  return outputs.filter((output) => !vertices.some(({ inputs }) => inputs.includes(`${name}.${output}`)));
+}
+
+/** What `source` feeds, directly or not, each with only the inputs by which it does. `nodes` are in order. */
+export function downstream<Node extends Linked>(nodes: readonly Node[], source: string): Node[] {
+  const reached = new Set([source]);
+  return nodes.flatMap((node) => {
+    const inputs = node.inputs.filter((input) => reached.has(nodeOf(input)));
+    if (inputs.length === 0) return [];
+    reached.add(node.name);
+    return { ...node, inputs };
+  });
+}
+
+/** The named nodes and all that feeds them. `nodes` are in order. */
+export function upstream<Node extends Linked>(nodes: readonly Node[], names: Iterable<string>): Node[] {
+  const wanted = new Set(names);
+  for (const { name, inputs } of nodes.toReversed())
+    if (wanted.has(name)) for (const input of inputs) wanted.add(nodeOf(input));
+  return nodes.filter(({ name }) => wanted.has(name));
+}

@@ -1,0 +1,118 @@
+// From a job's nodes to one pipeline for each reader.
+import { SyncError } from '../../plugin/errors.js';
+import type { JsonObject } from '../../plugin/helpers/json.js';
+import type { Transform } from '../../plugin/transform.js';
+import { type Declared, declaredNodes, valueIn } from './declared.js';
+import { checkGraph, downstream, unusedOutputs, type Vertex } from './graph.js';
+import { type Issue, validate } from '../issues.js';
+import type { FlowNode, JobContext, JobNode, Pipeline } from '../job.js';
+import { type ResolvedNode, resolveNode } from '../plugins/plugins.js';
+import { type ReaderSettings, readerSettings } from '../schema.js';
+import { traceShapes } from './shapes.js';
+
+type Resolved = Declared & Vertex & Partial<ResolvedNode<JobNode['kind']>>;
+
+export interface Graph {
+  nodes: JobNode[];
+  /** `own` is what the reader's node sets for itself. */
+  pipelines: (Pick<Pipeline, 'reader' | 'manyStreams' | 'flow'> & { own: ReaderSettings })[];
+  plugins: (ResolvedNode & { use: string })[];
+}
+
+async function resolve(
+  node: Declared,
+  filled: JsonObject,
+  context: JobContext,
+  issues: Issue[],
+): Promise<Resolved> {
+  const { at, kinds, common } = node;
+  const found: Issue[] = [];
+  const resolved = await resolveNode(kinds, valueIn(filled, at), found, { at, context, common });
+  const lacksInputs = at[0] === 'nodes' && node.inputs.length === 0;
+  for (const issue of found) {
+    const isMisplaced = lacksInputs && / is a (transform|writer)/.test(issue.message);
+    issues.push(isMisplaced ? { ...issue, message: `${issue.message}, and needs \`inputs\`` } : issue);
+  }
+  if (!resolved) return node;
+  const { plugin, options } = resolved;
+  return {
+    ...node,
+    ...resolved,
+    kind: plugin.kind,
+    outputs: plugin.kind === 'transform' ? plugin.outputs?.(options) : undefined,
+  };
+}
+
+async function createTransforms(
+  nodes: Resolved[],
+  context: JobContext,
+  issues: Issue[],
+): Promise<Map<string, Transform>> {
+  const transforms = new Map<string, Transform>();
+  for (const { name, at, plugin, options } of nodes) {
+    try {
+      if (plugin?.kind === 'transform') transforms.set(name, await plugin.create(options, context));
+    } catch (error) {
+      const { message, fix = '' } = SyncError.from(error);
+      issues.push({ path: at, message: `cannot be used: ${message} ${fix}`.trim() });
+    }
+  }
+  return transforms;
+}
+
+/** Adds all that can be found wrong without a server to `issues`. The result means something only if nothing was. */
+export async function compileGraph(
+  data: JsonObject,
+  filled: JsonObject,
+  context: JobContext,
+  issues: Issue[],
+): Promise<Graph> {
+  const resolved: Resolved[] = [];
+  for (const node of declaredNodes(filled, issues))
+    resolved.push(await resolve(node, filled, context, issues));
+  const ordered = checkGraph(resolved, issues);
+  const transforms = await createTransforms(ordered, context, issues);
+
+  const nodes = ordered.map((node) => {
+    const { name, at, kind, kinds, inputs, common, plugin, options } = node;
+    const optional = (plugin?.kind === 'transform' ? plugin.optionalOutputs : undefined) ?? [];
+    const own = Object.entries(valueIn(data, at) ?? {}).filter(([key]) => !common.includes(key));
+    const needs = plugin?.kind === 'reader' ? undefined : plugin?.needs?.(options);
+    const spec = { settings: Object.fromEntries(own), context };
+    return {
+      name,
+      kind: kind ?? kinds[0]!,
+      spec,
+      inputs,
+      isLocal: plugin?.isLocal ?? false,
+      needs: needs ?? [],
+      unusedOutputs: unusedOutputs(node, ordered).filter((output) => !optional.includes(output)),
+    };
+  });
+  const flows = new Map(
+    nodes.filter(({ kind }) => kind === 'reader').map((reader) => [reader, downstream(nodes, reader.name)]),
+  );
+  const readersOf = (name: string): number =>
+    [...flows.values()].filter((flow) => flow.some((node) => node.name === name)).length;
+  const declared = (name: string): Resolved => ordered.find((each) => each.name === name)!;
+
+  const pipelines = [...flows].map(([reader, flow]) => {
+    const { at, plugin, options } = declared(reader.name);
+    // Nothing is known of the source yet, so only what the steps themselves remove or set can be judged.
+    for (const { node, message } of traceShapes(reader.name, { key: [] }, flow, transforms).unmet)
+      issues.push({ path: declared(node).at, message });
+    return {
+      reader,
+      manyStreams: plugin?.kind === 'reader' && (plugin.manyStreams?.(options) ?? false),
+      flow: flow.map((node): FlowNode => ({ ...node, manyReaders: readersOf(node.name) > 1 })),
+      own: (at[0] === 'nodes' ? validate(readerSettings, valueIn(filled, at), issues, at) : undefined) ?? {},
+    };
+  });
+  return {
+    nodes,
+    pipelines,
+    plugins: ordered.flatMap(({ at, plugin, options }) =>
+      plugin ? { plugin, options, use: valueIn(filled, at)!.use as string } : [],
+    ),
+  };
+}

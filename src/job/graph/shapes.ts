@@ -1,0 +1,88 @@
+// Follows what is known of a stream's documents through its flow.
+import { isDeepStrictEqual } from 'node:util';
+import { SyncError } from '../../plugin/errors.js';
+import { type Field, type Need, type Shape, typeAt } from '../../plugin/shape.js';
+import { listed, nearest } from '../../plugin/helpers/text.js';
+import type { Transform } from '../../plugin/transform.js';
+import { nodeOf } from './declared.js';
+import type { FlowNode } from '../job.js';
+
+export interface Traced {
+  /** What each node gets. */
+  inputs: Map<string, Shape>;
+  /** What the nodes are known not to get. Each continues a sentence that starts with the node. */
+  unmet: { node: string; message: string }[];
+  /** The steps that cannot take what they get. */
+  refusals: { node: string; error: SyncError }[];
+}
+
+/** A reader's shape comes with all else that it has said of its stream, such as a filter with its variables filled. */
+function shapeOf({ key, keyTypes, keyIsDerived, schema, known }: Shape): Shape {
+  return { key, keyTypes, keyIsDerived, schema, known };
+}
+
+function mergedSchema(a: Field[], b: Field[]): Field[] {
+  return [...new Set([...a, ...b].map(({ name }) => name))].map((name) => {
+    const [one, other] = [a, b].map((schema) => schema.find((field) => field.name === name));
+    if (isDeepStrictEqual(one, other)) return one!;
+    const [first, second] = [one ?? other, other ?? one].map((field) => ({ ...field!, required: false }));
+    return isDeepStrictEqual(first, second) ? first! : { name, type: 'any' };
+  });
+}
+
+/** What holds for the documents of both. */
+function merged(a: Shape, b: Shape): Shape {
+  if (isDeepStrictEqual(a, b)) return a;
+  const known = Object.entries(a.known ?? {}).filter(([path, type]) => b.known?.[path] === type);
+  return {
+    ...(isDeepStrictEqual(a.key, b.key)
+      ? {
+          key: a.key,
+          keyTypes: isDeepStrictEqual(a.keyTypes, b.keyTypes) ? a.keyTypes : undefined,
+          keyIsDerived: a.keyIsDerived === true || b.keyIsDerived,
+        }
+      : { key: [], keyIsDerived: true }),
+    schema: a.schema && b.schema && mergedSchema(a.schema, b.schema),
+    known: Object.fromEntries(known),
+  };
+}
+
+function lack({ field, types }: Need, shape: Shape, source: string): string | undefined {
+  const type = typeAt(shape, field);
+  if (type === 'absent') {
+    const names = shape.schema?.map(({ name }) => name);
+    const guess = names && nearest(field, names);
+    const hint = guess ? `; did you mean ${guess}?` : names ? `; its fields are ${listed(names, 20)}` : '';
+    return `needs the field ${field}, which \`${source}\` does not deliver${hint}`;
+  }
+  if (type === 'any' || !types || types.includes(type)) return undefined;
+  return `cannot use ${field} as ${type}, which is how \`${source}\` delivers it; it takes ${types.join(', ')}`;
+}
+
+export function traceShapes(
+  reader: string,
+  source: Shape,
+  flow: readonly Pick<FlowNode, 'name' | 'inputs' | 'needs'>[],
+  transforms: ReadonlyMap<string, Transform>,
+): Traced {
+  const traced: Traced = { inputs: new Map(), unmet: [], refusals: [] };
+  const outputs = new Map([[reader, shapeOf(source)]]);
+  for (const { name: node, inputs, needs } of flow) {
+    const shapes = inputs.map((input) => outputs.get(nodeOf(input))!);
+    const input = shapes.reduce(merged);
+    traced.inputs.set(node, input);
+    for (const need of needs) {
+      const message = lack(need, input, inputs.join(', '));
+      if (message) traced.unmet.push({ node, message });
+    }
+    const { key, keyTypes, keyIsDerived } = input;
+    let output: Shape | undefined;
+    try {
+      output = transforms.get(node)?.describe?.(input);
+    } catch (error) {
+      traced.refusals.push({ node, error: SyncError.from(error) });
+    }
+    outputs.set(node, shapeOf(output ?? { key, keyTypes, keyIsDerived }));
+  }
+  return traced;
+}

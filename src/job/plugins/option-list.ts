@@ -1,0 +1,78 @@
+// The options of a plugin or of the job, as drawn from their schema.
+import { z } from 'zod';
+import { isObject, type Json } from '../../plugin/helpers/json.js';
+
+type Schema = z.core.JSONSchema.JSONSchema;
+
+export interface OptionEntry {
+  /** A dotted path, with `[]` for the items of a list and `*` for any key. */
+  name: string;
+  type: string;
+  required: boolean;
+  default: Json;
+  description: string;
+}
+
+const WORDS: Record<string, string> = {
+  string: 'text',
+  integer: 'number',
+  boolean: 'flag',
+  object: 'map',
+  array: 'list',
+};
+
+const schemasIn = (...values: unknown[]): Schema[] => values.flat().filter(isObject);
+
+function alternatives(schema: Schema): Schema[] {
+  const choices = schemasIn(schema.anyOf, schema.oneOf);
+  return choices.length > 0 && !schema.title ? choices.flatMap(alternatives) : [schema];
+}
+
+function typeOf(schema: Schema): string {
+  const all = alternatives(schema).flatMap((each) => {
+    const values = each.enum ?? (each.const === undefined ? undefined : [each.const]);
+    return (
+      each.title ??
+      values?.map(String) ??
+      [each.type ?? 'any'].flat().map((type) => WORDS[type] ?? (type === 'null' ? '' : type))
+    );
+  });
+  return [...new Set(all)].filter(Boolean).join(' | ');
+}
+
+function entriesOf(schema: Schema, path: string): OptionEntry[] {
+  return alternatives(schema).flatMap(({ properties = {}, required = [], items, additionalProperties }) => [
+    ...Object.entries(properties).flatMap(([key, given]) => {
+      const [each = {}] = schemasIn(given);
+      const name = path ? `${path}.${key}` : key;
+      const entry = {
+        name,
+        type: typeOf(each),
+        required: required.includes(key),
+        default: (each.default ?? null) as Json,
+        description: each.description ?? '',
+      };
+      return [entry, ...entriesOf(each, name)];
+    }),
+    ...schemasIn(items).flatMap((each) => entriesOf(each, `${path}[]`)),
+    ...schemasIn(additionalProperties).flatMap((each) => entriesOf(each, `${path}.*`)),
+  ]);
+}
+
+export function optionList(schema: z.ZodType): OptionEntry[] {
+  const json = z.toJSONSchema(schema, {
+    io: 'input',
+    unrepresentable: 'any',
+    // The library leaves out the default of an option that is converted after it is read.
+    override({
+      zodSchema: {
+        _zod: { def },
+      },
+      jsonSchema,
+    }) {
+      if (def.type === 'default') jsonSchema.default = def.defaultValue;
+    },
+  });
+  const entries = entriesOf(json, '');
+  return entries.filter(({ name }, index) => entries.findIndex((each) => each.name === name) === index);
+}

@@ -1,0 +1,121 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import * as catalog from '../../../plugins/catalog.js';
+import { isObject, type JsonObject } from '../../plugin/helpers/json.js';
+import type { HookPlugin, ReaderPlugin, TransformPlugin, WriterPlugin } from '../../plugin/plugin.js';
+import { nearest } from '../../plugin/helpers/text.js';
+import { type Issue, validate } from '../issues.js';
+import type { JobContext } from '../job.js';
+import { mapTexts } from '../file/leaves.js';
+import { isPath, outsideExports } from './outside.js';
+import type { Path } from '../file/source-file.js';
+
+export const loadCollector = catalog.collector;
+export const loadSoftDeletes = catalog.softDeletes;
+export const loadSpellingFinder = catalog.spellingFinder;
+export const loadStore = catalog.store;
+
+interface Plugins {
+  reader: ReaderPlugin;
+  transform: TransformPlugin;
+  writer: WriterPlugin;
+  hook: HookPlugin;
+}
+
+export type NodeKind = keyof Plugins;
+
+export const PLUGINS: { [Kind in NodeKind]: Record<string, () => Promise<Plugins[Kind]>> } = {
+  reader: catalog.readers,
+  transform: catalog.transforms,
+  writer: catalog.writers,
+  hook: catalog.hooks,
+};
+
+export const KINDS = Object.keys(PLUGINS) as NodeKind[];
+
+export interface ResolvedNode<Kind extends NodeKind = NodeKind> {
+  plugin: Plugins[Kind];
+  options: unknown;
+}
+
+/** Where a node stands in its job. */
+export interface Place {
+  at: Path;
+  /** Where the search for an outside plugin starts. */
+  context: Pick<JobContext, 'directory' | 'code'>;
+  /** Its keys that are the engine's, besides `use`. */
+  common?: string[];
+}
+
+export function isBuiltIn(use: string): boolean {
+  return KINDS.some((kind) => Object.hasOwn(PLUGINS[kind], use));
+}
+
+/** The plugins of these kinds that `use` names, in their order. Throws if it names none, continuing "`use` …". */
+export async function findPlugins<Kind extends NodeKind>(
+  kinds: readonly Kind[],
+  use: string,
+  directory: string,
+): Promise<Plugins[Kind][]> {
+  const wanted = kinds.length === KINDS.length ? 'plugin' : kinds.join(' or ');
+  const own = kinds.filter((kind) => Object.hasOwn(PLUGINS[kind], use));
+  if (own.length > 0) return Promise.all(own.map((kind) => PLUGINS[kind][use]!()));
+
+  const exported = isBuiltIn(use)
+    ? undefined
+    : await outsideExports(use, directory).catch((error: unknown) => {
+        throw new Error(`names a module that fails to load: ${String(error).split('\n', 1)[0]!}`);
+      });
+  if (!exported) throw new Error(`names no ${wanted}; ${hintFor(kinds, use, directory)}`);
+
+  const found = kinds.flatMap((kind) => exported.filter((each) => each.kind === kind).slice(0, 1));
+  if (found.length === 0)
+    throw new Error(
+      `names a module that exports no ${wanted}; export an object with \`kind: '${kinds[0]!}'\``,
+    );
+  if (
+    !found.every(
+      ({ create, options }) => typeof create === 'function' && isObject(options) && '_zod' in options,
+    )
+  )
+    throw new Error('names a plugin that lacks `create`, or `options` made with the `z` of tidemark/plugin');
+  return found as unknown as Plugins[Kind][];
+}
+
+function hintFor(kinds: readonly NodeKind[], use: string, directory: string): string {
+  if (isPath(use)) return `there is no file ${resolve(directory, use)}`;
+  const others = KINDS.filter((kind) => Object.hasOwn(PLUGINS[kind], use));
+  if (others.length > 0) return `${use} is a ${others.join(' or a ')}`;
+  if (/\.[cm]?js$/.test(use)) return `for the file of that name, write ./${use}`;
+  const known = kinds.flatMap((kind) => Object.keys(PLUGINS[kind]));
+  const guess = nearest(use, known);
+  return guess
+    ? `did you mean \`${guess}\`?`
+    : `the built-in ones are ${[...new Set(known)].join(', ')}, and no npm package of that name is installed for ${directory}`;
+}
+
+/** Loads the plugin that a node names, as the first of `kinds` that it is, and validates the node's other keys. */
+export async function resolveNode<Kind extends NodeKind>(
+  kinds: readonly Kind[],
+  node: unknown,
+  issues: Issue[],
+  { at, context: { directory, code }, common = [] }: Place,
+): Promise<ResolvedNode<Kind> | undefined> {
+  if (!isObject(node) || typeof node.use !== 'string') return undefined;
+  const [plugin] = await findPlugins(kinds, node.use, code ?? directory).catch((error: unknown) => {
+    issues.push({ path: [...at, 'use'], message: (error as Error).message });
+    return [];
+  });
+  if (!plugin) return undefined;
+  const own = ['use', ...common];
+  const given = Object.fromEntries(Object.entries(node).filter(([key]) => !own.includes(key)));
+  const options = validate(plugin.options, given, issues, at, own);
+  if (options === undefined) return undefined;
+  if (code === undefined) return { plugin, options };
+  const packed = (plugin.files?.(options) ?? []).filter((file) => existsSync(resolve(code, file)));
+  // Only the plugin sees the paths of the unpacked files, so the job keeps its state.
+  const relocated = mapTexts(given as JsonObject, (text) =>
+    packed.includes(text) ? resolve(code, text) : text,
+  );
+  return { plugin, options: plugin.options.parse(relocated) };
+}

@@ -1,0 +1,87 @@
+import { unescape } from 'node:querystring';
+import { isObject, type Json } from '../../plugin/helpers/json.js';
+import { isSecretName, meansNoSecret } from '../../plugin/helpers/secret-names.js';
+import { referencesIn, type Variables } from '../variables.js';
+
+/** Stands for a secret. The redactor leaves it as it is. */
+export const HIDDEN = '***';
+/**
+ * Each captures what leads up to a secret, and then the secret. A text that is one URL is parsed as well, since the
+ * plugins take spellings that no pattern foresees, such as http:user:password@host.
+ */
+const URL_SECRETS = [
+  // Greedy up to the last @, since an unescaped password may hold any character.
+  /^(\s*[\w+:]+:\/\/[^\s:/]*:)(.*)(?=@)/g,
+  // Among other words, a space ends the URL.
+  /(:\/\/[^\s:/]*:)(\S*)(?=@)/g,
+];
+/** Captures a parameter's name and its value. */
+const URL_PARAMETER = /(?<=[?&])([\w-]+)=(?=([^&\s]+))/g;
+/** MongoDB's list of further parameters, which may hold a token. */
+const PARAMETER_LIST = /^authMechanismProperties$/i;
+
+/** Removes secrets from text that is about to be shown or saved. */
+export type Redact = (text: string) => string;
+
+function secretParametersIn(text: string): RegExpExecArray[] {
+  return [...text.matchAll(URL_PARAMETER)].filter(
+    ([, name]) => isSecretName(name!) || PARAMETER_LIST.test(name!),
+  );
+}
+
+function urlSecretsIn(text: string): string[] {
+  const url = URL.parse(text);
+  return [
+    ...URL_SECRETS.flatMap((pattern) => [...text.matchAll(pattern)]).map((match) => match[2]!),
+    ...secretParametersIn(text).map((match) => match[2]!),
+    ...(url ? [url.password, ...url.searchParams.getAll('password')] : []),
+  ].flatMap((secret) => [secret, unescape(secret)]);
+}
+
+function withoutUrlSecrets(text: string): string {
+  const withoutLogins = URL_SECRETS.reduce((result, pattern) => result.replace(pattern, `$1${HIDDEN}`), text);
+  const rest = secretParametersIn(withoutLogins).reduce(
+    (result, [start, , value]) => result.replace(start + value!, start + HIDDEN),
+    withoutLogins,
+  );
+  const url = URL.parse(rest);
+  if (!url?.password || url.password === HIDDEN) return rest;
+  url.password = HIDDEN;
+  return url.href;
+}
+
+function secretsIn(value: unknown, key: string): string[] {
+  if (Array.isArray(value)) return value.flatMap((item) => secretsIn(item, key));
+  if (isObject(value)) {
+    const isConnection = 'use' in value || 'url' in value || key === 'tls';
+    return Object.entries(value).flatMap(([name, item]) =>
+      secretsIn(item, isConnection || isObject(item) ? name : ''),
+    );
+  }
+  if (typeof value !== 'string' && typeof value !== 'number') return [];
+  const text = String(value);
+  if (meansNoSecret(key, text)) return [];
+  return isSecretName(key) ? [text] : urlSecretsIn(text);
+}
+
+/** The values of the variables that `data` uses and that are named like secrets, wherever they stand. */
+export function secretVariables(data: Json, variables: Variables): string[] {
+  return referencesIn(data).flatMap(({ name }) => (isSecretName(name) ? (variables[name] ?? []) : []));
+}
+
+/**
+ * Our own messages never hold a secret. This is for those of drivers and servers. A secret is replaced only
+ * where it stands alone, or a password such as "a" would garble every word, and give itself away.
+ */
+export function redactor(settings: unknown, more: string[] = []): Redact {
+  const patterns = [...new Set([...secretsIn(settings, ''), ...more])]
+    .filter((secret) => secret.length > 2)
+    .sort((a, b) => b.length - a.length)
+    .map(
+      (secret) =>
+        new RegExp(`(?<![a-zA-Z0-9])${secret.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')}(?![a-zA-Z0-9])`, 'g'),
+    );
+  // Known secrets go first: a whole URL would no longer match once a part of it was replaced.
+  return (text) =>
+    withoutUrlSecrets(patterns.reduce((result, pattern) => result.replace(pattern, HIDDEN), text));
+}

@@ -1,0 +1,139 @@
+import type { Fingerprints, Reject } from './collector.js';
+import type { Json } from '../helpers/json.js';
+
+export interface StreamKey {
+  job: string;
+  /** The reader's node in the job. */
+  node: string;
+  stream: string;
+}
+
+/** `progress` is a plan or a checkpoint, `run` a finished plan. The others are an operator's commands. */
+export type RevisionReason = 'progress' | 'run' | 'set' | 'reset' | 'rollback' | 'import';
+
+export interface Revision {
+  /** Counts up across all of a job's streams. */
+  number: number;
+  /** The same for all revisions of one commit. */
+  time: number;
+  reason: RevisionReason;
+  /** Undefined if the revision fails its checksum. */
+  state: Json | undefined;
+}
+
+/** A `new` reject counts against the error limit. A finished plan makes it `tolerated`, an operator `dismissed`. */
+export type RejectStatus = 'new' | 'tolerated' | 'dismissed';
+
+export interface RejectSummary extends Omit<Reject, 'document'> {
+  status: RejectStatus;
+  run: number | null;
+  time: number;
+}
+
+export type StoredReject = RejectSummary & Reject;
+
+/** A value in a node's private area. With neither `json` nor `bytes`, it removes its key. */
+export interface AreaEntry {
+  /** Empty for the engine's own. */
+  node: string;
+  key: string;
+  json?: string;
+  /** Base64. */
+  bytes?: string;
+  /** In epoch milliseconds. */
+  expires?: number;
+}
+
+/** One stream's part of a commit. */
+export interface Change {
+  key: StreamKey;
+  /** The stream's newest revision, or null for none. The commit fails if it is another. */
+  replaces: number | null;
+  reason: RevisionReason;
+  state: Json;
+  /** Each replaces the stored reject with its key. */
+  rejects?: StoredReject[];
+  /** The keys of rejects to delete. */
+  resolved?: string[];
+  /** Whether the `new` rejects become `tolerated`. */
+  tolerate?: boolean;
+  /** Every commit drops the saved fingerprints, and then saves these. */
+  fingerprints?: Fingerprints;
+  /** Whether the earlier `progress` revisions are deleted, because their positions hold keys that a step hides. */
+  dropsCheckpoints?: boolean;
+  /** Whether the stream's private areas are emptied first. */
+  forgets?: boolean;
+  /** The commit fails if they make a node's area larger than `maxBytes`. It empties those of nodes outside `owners`. */
+  areas?: { entries: AreaEntry[]; maxBytes?: number; owners?: string[] };
+}
+
+export interface RunRecord {
+  id: number;
+  job: string;
+  startedAt: number;
+  /** Null while it runs, and for good if its process died. */
+  summary: Json;
+}
+
+export interface LockHolder {
+  pid: number;
+  host: string;
+  since: number;
+}
+
+/** The right to change one job's state. Every method fails once another process has taken the lock over. */
+export interface Lease {
+  readonly holder: LockHolder;
+  /** Applies all changes in one durable transaction, and returns their revision numbers. */
+  commit(changes: Change[]): Promise<number[]>;
+  /** Saves and returns a generation that is at least `floor`, and above every one before. */
+  nextGeneration(key: StreamKey, floor: number): Promise<number>;
+  /** Marks the given rejects, or all of the stream's, as dismissed. Returns how many that changed. */
+  dismiss(key: StreamKey, rejectKeys?: string[]): Promise<number>;
+  startRun(startedAt: number): Promise<number>;
+  finishRun(id: number, summary: Json): Promise<void>;
+  release(): Promise<void>;
+}
+
+export interface StateStore {
+  /** Where the state is, to show to the user. */
+  readonly location: string;
+  /**
+   * Throws a `busy` error while another process holds the job. A dead holder's lock is free at once, and
+   * a frozen one's after `timeout` milliseconds.
+   */
+  lock(job: string, timeout: number): Promise<Lease>;
+  holder(job: string): Promise<LockHolder | undefined>;
+  jobs(): Promise<string[]>;
+  streams(job: string): Promise<StreamKey[]>;
+  /** Newest first. */
+  revisions(key: StreamKey, limit?: number): Promise<Revision[]>;
+  generation(key: StreamKey): Promise<number | undefined>;
+  /** Those saved with the stream's newest revision, if they are intact. */
+  fingerprints(key: StreamKey): Promise<Fingerprints | undefined>;
+  /** The live entries of a stream's private areas: all, or those of one node's that `only` names. */
+  areas(key: StreamKey, only?: { node: string; keys: readonly string[] }): Promise<AreaEntry[]>;
+  /** All that `read` reads is of one moment, whatever other processes commit. It must write nothing. */
+  snapshot<Result>(read: () => Promise<Result>): Promise<Result>;
+  /** Oldest first. */
+  rejects(key: StreamKey): Promise<RejectSummary[]>;
+  /** For callers that poll: a stream may hold too many rejects to load each time. */
+  rejectCounts(key: StreamKey): Promise<Record<RejectStatus, number>>;
+  /** The newest rejects that are not dismissed. */
+  recentRejects(key: StreamKey, limit: number): Promise<RejectSummary[]>;
+  /** Base64 of a stored reject's BSON. */
+  rejectedDocument(key: StreamKey, rejectKey: string): Promise<string | undefined>;
+  /** Newest first. */
+  runs(job: string, limit: number): Promise<RunRecord[]>;
+  /** A job's notes are small values outside its revisions, such as a pause. Null if there is none of that name. */
+  note(job: string, name: string): Promise<Json>;
+  /** Atomic across processes, and needs no lock. `change` must be pure; null removes the note. */
+  updateNote(job: string, name: string, change: (value: Json) => Json): Promise<void>;
+  close(): Promise<void>;
+}
+
+export interface StorePlugin {
+  kind: 'store';
+  /** Without `create`, a store that does not exist reads as empty and is not made. */
+  open(location: string, options: { create: boolean }): Promise<StateStore>;
+}

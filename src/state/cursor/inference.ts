@@ -1,0 +1,72 @@
+// Finds out from its values whether a number or text cursor is a time, and what follows from that for the window.
+import { FixedOffsetZone } from 'luxon';
+import { type CursorValue, cursorType, rank } from '../../plugin/cursor.js';
+import { EARLIEST_EPOCH, inferFormat, inferUnit, textTime } from '../../plugin/helpers/time-forms.js';
+import type { CursorSpec } from '../schema.js';
+import { isOnScale, timeScale } from './time-scale.js';
+
+const HOUR = 3_600_000;
+/** With so many different values and no time among them, later runs do not look again. */
+const ENOUGH_VALUES = 100;
+/** Digits that stand for a day or a time of day, as in 31/01/2026 or 10:30, and a random UUID. */
+const UNORDERED =
+  /^\d\d?[-/. ]\w+[-/. ,]+\d{4}$|^\d\d?[-/.]\d\d?[-/.]\d\d|\d:\d\d|^[\da-f]{8}-[\da-f]{4}-[1-5]/i;
+
+export interface Inference {
+  spec: CursorSpec;
+  /** A value of a text cursor that does not grow as text sorts. */
+  unordered?: string;
+}
+
+/** Whether the cursor's values must be looked at. `bound` is the one that `spec` gave. */
+export function needsInference(spec: CursorSpec, bound: CursorValue | undefined): boolean {
+  const { unit, format, inferred } = spec;
+  if (unit === 'none' || (!inferred && (unit ?? format))) return false;
+  if (bound === undefined) return inferred !== undefined;
+  if (typeof bound !== 'string')
+    return cursorType(bound) === 'number' && !inferred && Number(rank(bound)) >= EARLIEST_EPOCH;
+  if (!inferred) return true;
+  // The application may have changed how it writes its times.
+  const offset = textTime(bound)?.offset;
+  const isNewOffset = offset !== undefined && !inferred.offsets.includes(offset);
+  return isNewOffset || !isOnScale(timeScale('string', spec)!, bound);
+}
+
+/** `values` are all numbers or all text, and `given` is the cursor as the job has it. */
+export function inferCursor(given: CursorSpec, values: (number | string)[], now: number): Inference {
+  const texts = values.filter((value) => typeof value === 'string').filter((text) => text !== '');
+  const { format, offsets = [] } = inferFormat(texts, now) ?? {};
+  const inferred = { offsets };
+  if (format !== undefined) {
+    const highest = offsets.at(-1);
+    const timezone = highest === undefined ? given.timezone : FixedOffsetZone.instance(highest).name;
+    return { spec: { ...given, format, timezone, inferred } };
+  }
+  // Text of one width, such as a padded counter or a ULID, sorts as it grows.
+  const unordered = texts.find((text) => text.length !== texts[0]!.length || UNORDERED.test(text));
+  if (unordered !== undefined) return { spec: given, unordered };
+
+  const numbers = values.filter((value) => typeof value === 'number' || /^\d+$/.test(value)).map(Number);
+  const unit = inferUnit(numbers, now) ?? (new Set(values).size >= ENOUGH_VALUES ? 'none' : undefined);
+  return { spec: unit ? { ...given, unit, inferred } : given };
+}
+
+/** By how many milliseconds the text of two writes at one instant may differ. */
+export function offsetSpread({ inferred }: CursorSpec): number {
+  const offsets = inferred?.offsets ?? [];
+  return ((offsets.at(-1) ?? 0) - (offsets[0] ?? 0)) * 60_000;
+}
+
+/** What the lookback grows by, for text whose zone may turn its clocks back without the job saying when. */
+export function extraLookback({ format, timezone, inferred }: CursorSpec): number {
+  if (!inferred || format === undefined) return 0;
+  const { offsets } = inferred;
+  const isZoneKnown = offsets.length === 0 ? timezone !== undefined : offsets.every((offset) => offset === 0);
+  // Within one second, text with more or fewer digits after the point does not sort by time.
+  return isZoneKnown ? 1000 : HOUR;
+}
+
+/** How far ahead of the source's clock a right value may seem to be. Text that names no zone is read as UTC. */
+export function allowedLead({ format, timezone }: CursorSpec): number {
+  return format !== undefined && timezone === undefined ? 14 * HOUR : HOUR;
+}

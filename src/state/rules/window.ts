@@ -1,0 +1,144 @@
+// The window rules: what a run must read so that no change is missed.
+import { type CursorType, type CursorValue, highestOf, isBefore, type Window } from '../../plugin/cursor.js';
+import { cursorMark, type Plan, type StreamState } from '../schema.js';
+import { isOnScale, type TimeScale } from '../cursor/time-scale.js';
+
+export const DEFAULT_LOOKBACK = 120_000;
+
+/** The cursor as this run found it. */
+export interface CursorFacts {
+  field: string;
+  type: CursorType;
+  /** Absent for a cursor that is no time, whose lookback is then 0. */
+  scale: TimeScale | undefined;
+  lookback: number;
+  /**
+   * Set for a number or text, which earlier runs may not have known for a time. A watermark further ahead of the
+   * clock than these milliseconds was set by a document dated in the future.
+   */
+  allowedLead?: number;
+  /** The source's time when `bound` was read. */
+  clock: number;
+  bound: CursorValue | undefined;
+  /** The job covers nothing below this. */
+  initial?: CursorValue;
+  /** Stands in for the watermark on a first run into a table that another tool has filled. */
+  takeOver?: CursorValue;
+}
+
+/** `history` is all that the job covers, for the writers that were added to it. */
+export type Request =
+  { kind: 'ordinary' | 'full' | 'history' } | { kind: 'backfill'; from?: CursorValue; before?: CursorValue };
+
+/** A plan before it is split: one window for each phase, or undefined for the whole stream. */
+export type Draft = Omit<Plan, 'tasks'> & { phases: (Window | undefined)[] };
+
+/** `now` is this host's time, taken before the bound was read. */
+export function draftPlan(
+  state: StreamState,
+  request: Request,
+  cursor: CursorFacts | undefined,
+  now: number,
+): Draft {
+  const { watermark } = state;
+  if (request.kind === 'history') {
+    const from = cursor?.initial;
+    const window = cursor && from !== undefined ? { field: cursor.field, from } : undefined;
+    return {
+      kind: 'backfill',
+      isHistory: true,
+      plannedAt: now,
+      from,
+      bound: window && cursor?.bound,
+      phases: [window],
+    };
+  }
+  if (!cursor) return { kind: 'full', plannedAt: now, phases: [undefined] };
+  const common = { plannedAt: now, cursorType: cursor.type };
+  if (request.kind === 'backfill') {
+    const { from, before } = request;
+    // A reader needs the bound to end a window that is open at the top.
+    const bound = before === undefined ? cursor.bound : undefined;
+    return {
+      ...common,
+      kind: 'backfill',
+      from,
+      before,
+      bound,
+      phases: [{ field: cursor.field, from, before }],
+    };
+  }
+
+  const rewind = rewindOf(state, cursor, now);
+  const trusted = rewind ? rewind.to : cursorMark(state);
+  const { initial } = cursor;
+  // A bound below `initial` must not become the watermark, or later windows would reach below it.
+  const bound =
+    watermark === null &&
+    initial !== undefined &&
+    cursor.bound !== undefined &&
+    isBefore(cursor.bound, initial)
+      ? undefined
+      : cursor.bound;
+  const resumeAt = request.kind === 'full' ? undefined : (trusted ?? cursor.takeOver);
+  const from = windowStart(resumeAt, cursor) ?? initial;
+  const overlap = windowStart(highestOf(trusted, bound), cursor);
+  return {
+    ...common,
+    kind: request.kind === 'full' ? 'full' : watermark === null ? 'first' : 'incremental',
+    from,
+    bound,
+    overlap,
+    rewind,
+    phases: phasesOf(cursor.field, from, overlap),
+  };
+}
+
+/** `mark - lookback`, inclusive: ties, late commits and skewed clocks all land at or behind the mark. */
+export function windowStart(
+  mark: CursorValue | undefined,
+  { scale, lookback, initial }: CursorFacts,
+): CursorValue | undefined {
+  if (mark === undefined) return undefined;
+  const start = scale ? scale.floor(scale.timeOf(mark) - lookback) : mark;
+  // An operator who set the watermark below `initial` has asked for what lies there.
+  return initial === undefined || isBefore(mark, initial) ? start : highestOf(start, initial);
+}
+
+/**
+ * A document that is updated mid-run moves to the overlap or beyond. So that part is read last, with no
+ * upper end, and its newest state wins. A walk of the whole stream meets each document once, wherever it moves.
+ */
+function phasesOf(
+  field: string,
+  from: CursorValue | undefined,
+  overlap: CursorValue | undefined,
+): Draft['phases'] {
+  if (from === undefined) return [undefined];
+  if (overlap === undefined || !isBefore(from, overlap)) return [{ field, from }];
+  return [
+    { field, from, before: overlap },
+    { field, from: overlap },
+  ];
+}
+
+/**
+ * A watermark ahead of the source's clock means that the clock was set back, at some time since the last run.
+ * If this host's clock cannot tell how long ago that run was, nothing stands in, and all is read again.
+ * Neither does anything tell since when a document dated in the future has hidden the changes of others.
+ */
+function rewindOf(
+  state: StreamState,
+  { scale, clock, allowedLead }: CursorFacts,
+  now: number,
+): Plan['rewind'] {
+  const { syncedThrough } = state;
+  const watermark = cursorMark(state);
+  if (watermark === undefined || !scale) return undefined;
+  if (!isOnScale(scale, watermark)) return {};
+  const lead = scale.timeOf(watermark) - clock;
+  if (lead <= 0) return undefined;
+  if (lead > (allowedLead ?? Infinity)) return {};
+  if (syncedThrough === null || now < syncedThrough) return {};
+  return { to: scale.floor(clock - (now - syncedThrough)) };
+}

@@ -1,0 +1,47 @@
+// Which values of a stream may be shown outside `sync rejects list`. Each run saves this, because the status page
+// reads only the state file and does not know what the job's steps do.
+import { isDeepStrictEqual } from 'node:util';
+import { z } from 'zod';
+import { isToken, type Watermark } from '../../plugin/changes.js';
+import type { Json } from '../../plugin/helpers/json.js';
+import { labelOf } from '../../plugin/state/label.js';
+import type { StateStore, StreamKey } from '../../plugin/state/store.js';
+import { cursorJson } from '../cursor/cursor-text.js';
+
+const disclosure = z.object({
+  /** The fields of the key. Empty if the stream has no key, or a step hides it. */
+  keyFields: z.array(z.string()),
+  /** Whether an unreadable row has those fields too. A row of a table has them, and a line of a file does not. */
+  unreadableHasKey: z.boolean(),
+  showsCursor: z.boolean(),
+});
+
+export type Disclosure = z.output<typeof disclosure>;
+
+const BEFORE_FIRST_RUN: Disclosure = { keyFields: [], unreadableHasKey: false, showsCursor: true };
+
+const noteName = (key: StreamKey): string => `disclosure ${labelOf(key)}`;
+
+export async function savedDisclosure(store: Pick<StateStore, 'note'>, key: StreamKey): Promise<Disclosure> {
+  return disclosure.safeParse(await store.note(key.job, noteName(key))).data ?? BEFORE_FIRST_RUN;
+}
+
+export async function saveDisclosure(
+  store: Pick<StateStore, 'note' | 'updateNote'>,
+  key: StreamKey,
+  current: Disclosure,
+): Promise<void> {
+  if (!isDeepStrictEqual(await savedDisclosure(store, key), current))
+    await store.updateNote(key.job, noteName(key), () => current);
+}
+
+/** A watermark or an end of a window, as logs, results and the status page may show it. */
+export function publicCursor(
+  value: Watermark | null | undefined,
+  { keyFields, showsCursor }: Disclosure,
+): Json {
+  if (value == null) return null;
+  if (!isToken(value)) return showsCursor ? cursorJson(value) : '***';
+  // A token's data can hold the key of the last changed document.
+  return cursorJson(keyFields.length > 0 ? value : { $token: { time: value.$token.time } });
+}

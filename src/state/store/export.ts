@@ -1,0 +1,139 @@
+// State as JSON, to move a job to another machine or keep a backup.
+import { createHash } from 'node:crypto';
+import { z } from 'zod';
+import { SyncError } from '../../plugin/errors.js';
+import { isObject } from '../../plugin/helpers/json.js';
+import type { StreamChoice } from '../../plugin/state/label.js';
+import type { Change, Lease, StateStore, StoredReject, StreamKey } from '../../plugin/state/store.js';
+import { changeTo, type Edit, loadStream, loadStreams } from './revisions.js';
+import { replaceSharedValues, sharedValues } from './shared-state.js';
+import { streamStateSchema, withoutCleanStop } from '../schema.js';
+
+const FORMAT = 'tidemark-state';
+const VERSION = 2;
+
+const reject = z.object({
+  key: z.base64(),
+  status: z.enum(['new', 'tolerated', 'dismissed']),
+  field: z.string().nullable(),
+  reason: z.string(),
+  summary: z.string().nullable().default(null),
+  run: z.int().nullable(),
+  time: z.int(),
+  digest: z.string(),
+  document: z.base64(),
+});
+
+const areaEntry = z.object({
+  node: z.string(),
+  key: z.string(),
+  json: z.string().optional(),
+  bytes: z.string().optional(),
+  expires: z.number().optional(),
+});
+
+const portableSchema = z.object({
+  format: z.literal(FORMAT),
+  version: z.literal([1, VERSION]),
+  job: z.string(),
+  exportedAt: z.string(),
+  checksum: z.string(),
+  streams: z.array(
+    z.object({
+      node: z.string(),
+      stream: z.string(),
+      generation: z.int().nullable(),
+      state: streamStateSchema,
+      rejects: z.array(reject),
+      areas: z.array(areaEntry).optional(),
+    }),
+  ),
+  shared: z.record(z.string(), z.json()).optional(),
+});
+
+export type Portable = z.output<typeof portableSchema>;
+
+/** Keys are sorted first, so that a tool which reformats the file does not spoil it. */
+function checksumOf({ streams, shared }: { streams?: unknown; shared?: unknown }): string {
+  const sorted = (_: string, value: unknown): unknown =>
+    isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+  return createHash('sha256')
+    .update(JSON.stringify(shared ? [streams, shared] : streams, sorted))
+    .digest('hex');
+}
+
+async function storedRejects(store: StateStore, key: StreamKey): Promise<StoredReject[]> {
+  const rejects: StoredReject[] = [];
+  for (const summary of await store.rejects(key)) {
+    const document = await store.rejectedDocument(key, summary.key);
+    if (document !== undefined) rejects.push({ ...summary, document });
+  }
+  return rejects;
+}
+
+/** Safe while the job runs: it is all of one checkpoint. */
+export function exportState(store: StateStore, job: string, stream?: StreamChoice): Promise<Portable> {
+  return store.snapshot(() => readState(store, job, stream));
+}
+
+async function readState(store: StateStore, job: string, stream: StreamChoice): Promise<Portable> {
+  const streams: Portable['streams'] = [];
+  for (const { key, state } of await loadStreams(store, job, stream)) {
+    const rejects = await storedRejects(store, key);
+    streams.push({
+      node: key.node,
+      stream: key.stream,
+      generation: (await store.generation(key)) ?? null,
+      state,
+      rejects,
+      areas: state.remembers && (await store.areas(key)),
+    });
+  }
+  const exportedAt = new Date().toISOString();
+  const values = stream === undefined ? await sharedValues(store, job) : {};
+  const content = {
+    streams,
+    shared: Object.keys(values).length > 0 ? (values as Portable['shared']) : undefined,
+  };
+  return { format: FORMAT, version: VERSION, job, exportedAt, checksum: checksumOf(content), ...content };
+}
+
+export function parsePortable(text: string, name: string): Portable {
+  const refuse = (why: string, fix = 'Make it again with `sync state export`.'): never => {
+    throw SyncError.refused(`${name} ${why}.`, fix);
+  };
+  let data: unknown;
+  try {
+    data = JSON.parse(text.replace(/^\uFEFF/, ''));
+  } catch {
+    refuse('is not JSON, or is cut short');
+  }
+  if (!isObject(data) || data.format !== FORMAT) return refuse('is not an export of Tidemark state');
+  if (Number(data.version) > VERSION)
+    refuse(`has format ${Number(data.version)}, from a newer release`, 'Upgrade Tidemark.');
+  const parsed = portableSchema.safeParse(data);
+  if (!parsed.success) return refuse(`is damaged at ${parsed.error.issues[0]!.path.join('.')}`);
+  if (checksumOf(data) !== parsed.data.checksum)
+    refuse('does not match its checksum, so it was changed or damaged');
+  return parsed.data;
+}
+
+/** Replaces the watermark, plans and private areas of each exported stream. Rejects are added, and generations only rise. */
+export async function importState(
+  store: StateStore,
+  lease: Lease,
+  job: string,
+  { streams, shared }: Pick<Portable, 'streams' | 'shared'>,
+): Promise<{ edits: Edit[]; revisions: number[] }> {
+  const edits: Edit[] = [];
+  const changes: Change[] = [];
+  for (const { node, stream, generation, state, rejects, areas = [] } of streams) {
+    const before = await loadStream(store, { job, node, stream });
+    if (generation !== null) await lease.nextGeneration(before.key, generation);
+    const after = withoutCleanStop(state);
+    edits.push({ before, after });
+    changes.push({ ...changeTo(before, 'import', after), rejects, forgets: true, areas: { entries: areas } });
+  }
+  if (shared) await replaceSharedValues(store, job, shared);
+  return { edits, revisions: await lease.commit(changes) };
+}

@@ -1,0 +1,105 @@
+// What stands against running a stream on workers.
+import type { Job } from '../../job/job.js';
+import { applyRules, type Finding, type Rule } from '../../plugin/errors.js';
+import { rejectAllowance } from '../../engine/run/checkpoint/dead-letters.js';
+import { accepts } from '../../engine/inspect/checks/accept.js';
+import type { Facts } from '../../engine/inspect/checks/stream-rules.js';
+import { hidesCursor, hidesKey } from '../../engine/inspect/hiding/hidden-keys.js';
+import { canLookUp } from '../../engine/run/rejects.js';
+import { hasLiteralSecret } from '../secrets.js';
+import { LOCALLY } from '../server.js';
+
+const RULES: Rule<Facts & { exposed: string[] }>[] = [
+  {
+    rule: 'temporal-local',
+    level: 'fatal',
+    test: ({ pipeline: { reader, flow } }) =>
+      [reader, ...flow]
+        .filter(({ isLocal }) => isLocal)
+        .map(({ name }) => ({
+          message: `\`${name}\` works on this machine's files or terminal, so it cannot run on a worker.`,
+          fix: LOCALLY,
+        })),
+  },
+  {
+    rule: 'temporal-stateful',
+    level: 'fatal',
+    test: ({ transforms, branches }) =>
+      [
+        ...[...transforms].flatMap(([name, { stateful }]) => (stateful ? name : [])),
+        ...branches.flatMap(({ node, destination }) =>
+          destination.stateful && !node.isLocal ? node.name : [],
+        ),
+      ].map((name) => ({
+        message: `\`${name}\` keeps state with the checkpoints, so it cannot run on a worker.`,
+        fix: LOCALLY,
+      })),
+  },
+  {
+    rule: 'temporal-secret',
+    level: 'fatal',
+    test: ({ exposed }) =>
+      exposed.map((name) => ({
+        message: `\`${name}\` has a password or secret written in the job, and Temporal would keep it in its history.`,
+        fix: 'Replace it by a variable without a default, and set that here and on every worker.',
+      })),
+  },
+  {
+    rule: 'temporal-hidden-values',
+    level: 'fatal',
+    test(facts) {
+      const isKeyHidden = facts.stream.key.length > 0 && hidesKey(facts.shapes.values());
+      if (!isKeyHidden && !hidesCursor(facts)) return undefined;
+      return {
+        message: `A step hides the ${isKeyHidden ? 'key' : 'cursor'} of ${facts.stream.source.name}, but tasks are divided and resumed by its values, so Temporal would keep some of them in its history.`,
+        fix: LOCALLY,
+      };
+    },
+  },
+  {
+    rule: 'temporal-rejects',
+    level: 'warning',
+    test: (facts) =>
+      !canLookUp(facts) && (facts.options.errorLimit ?? rejectAllowance(facts.pipeline.errorLimit)) !== 0
+        ? {
+            message: `Rows of ${facts.stream.source.name} cannot be read again by key, so on a worker its first reject fails the run, whatever the error limit.`,
+            fix: 'Where the reader takes a `key`, give it one.',
+          }
+        : undefined,
+  },
+  {
+    rule: 'temporal-overlap',
+    level: 'fatal',
+    test: ({ surveyed, branches, pipeline, options }) =>
+      branches.flatMap(({ node, destination: { endpoint, resendHazard } }) => {
+        if (resendHazard === null || node.isLocal) return [];
+        if (!surveyed.cursor && accepts('resend', pipeline, options)) return [];
+        const cause = surveyed.cursor
+          ? 'Workers keep no fingerprints, so each run sends the documents of the lookback again'
+          : 'When a worker is lost, its last rows are sent again';
+        return {
+          message: `${cause}, and in ${endpoint.name} they count twice.`,
+          fix: 'Write to a table that keeps one row for each key, or run without --temporal.',
+        };
+      }),
+  },
+  {
+    rule: 'temporal-versions',
+    level: 'warning',
+    test: ({ branches }) =>
+      branches
+        .filter(({ shape, destination }) => shape.key.length > 0 && destination.resendHazard === null)
+        .filter(({ node, destination }) => !node.isLocal && !destination.greatestVersion)
+        .map(({ destination }) => ({
+          message: `${destination.endpoint.name} keeps no versions, so a worker that was taken for dead and wakes can put older rows over newer ones.`,
+          fix: 'After a run that has lost a worker, end that worker and run `sync verify`.',
+        })),
+  },
+];
+
+export async function temporalFindings({ variables }: Job, facts: Facts): Promise<Finding[]> {
+  const exposed: string[] = [];
+  for (const node of [facts.pipeline.reader, ...facts.pipeline.flow])
+    if (await hasLiteralSecret(node, variables)) exposed.push(node.name);
+  return applyRules(RULES, { ...facts, exposed });
+}

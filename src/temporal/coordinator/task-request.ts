@@ -1,0 +1,73 @@
+// What of a task goes to a worker, and how a workflow is known to be doing it.
+import type { Job } from '../../job/job.js';
+import type { ReadRequest } from '../../plugin/reader.js';
+import type { Task } from '../../engine/task/protocol.js';
+import { Throttle } from '../../engine/runtime/throttle.js';
+import { digestOf } from '../../plugin/helpers/digest.js';
+import type { Memo } from './execution.js';
+import type { Receipt } from './inbox.js';
+import { canTravel } from '../keys.js';
+import { placeOf } from '../names.js';
+import type { Order } from '../protocol.js';
+import { VERSION } from '../server.js';
+import { agreementFor } from '../variable-digests.js';
+
+export function receiptOf({ receipt }: Task): Receipt | undefined {
+  return receipt as Receipt | undefined;
+}
+
+/** The task without what would carry documents: fingerprints, and keys that are whole rows. */
+function forTravel(task: Task, { records, bytes }: Job['speed'], parts: number): Task {
+  const { key, fields, cursor, rejectedKeys } = task.collect;
+  const { batchLimit } = new Throttle({ records: records && records / parts, bytes: bytes && bytes / parts });
+  return {
+    ...task,
+    input: { ...task.input, batchLimit },
+    collect: {
+      key,
+      fields,
+      cursor: cursor && { ...cursor, overlap: undefined },
+      rejectedKeys: rejectedKeys.filter((each) => canTravel(each, task)),
+    },
+    receipt: undefined,
+    // That is also how a worker holds the reader back while its heartbeats are full.
+    throttled: true,
+  };
+}
+
+export function orderFor(task: Task, job: Job, parts: number): Omit<Order, 'session' | 'expected'> {
+  const { speed, threads } = job;
+  return { task: forTravel(task, speed, parts), variables: agreementFor(task, job), speed, threads };
+}
+
+export function memoFor(task: Task, job: Job): Memo {
+  const { input, reader, selection, deletes, steps, writers, seen, generation } = task;
+  const { range, bound } = input as ReadRequest;
+  const nodes = [reader.settings, [...steps, ...writers].map(({ spec, inputs }) => [spec.settings, inputs])];
+  const destinations = Object.values(seen.destinations).map(({ endpoint }) => endpoint);
+  const ends = [seen.source, seen.versions, destinations];
+  const receipt = receiptOf(task);
+  return {
+    work: digestOf([
+      VERSION,
+      range,
+      bound,
+      selection,
+      deletes,
+      nodes,
+      ends,
+      agreementFor(task, job),
+      job.speed,
+    ]),
+    generation,
+    after: receipt ? `${receipt.generation}+${receipt.batches}` : '',
+    destinations: destinations.map(placeOf),
+  };
+}
+
+/** Whether the workflow with the memo `found` does this very work, and goes on from where the state is. */
+export function continues(found: Partial<Memo>, wanted: Memo, receipt: Receipt | undefined): boolean {
+  return (
+    found.work === wanted.work && (found.generation === receipt?.generation || found.after === wanted.after)
+  );
+}

@@ -1,0 +1,100 @@
+import { Client, Connection } from '@temporalio/client';
+import type { LimitFunction } from 'p-limit';
+import { type Problem, SyncError } from '../../plugin/errors.js';
+import { firstContact } from '../../engine/inspect/connect.js';
+import { type Context, look } from '../../engine/runtime/context.js';
+import { pauseFor } from '../../engine/runtime/retry.js';
+import { serverError } from '../errors.js';
+import { channelsIn, connectionOptions, type Server } from '../server.js';
+
+const RECOUNT = 5000;
+/** A live worker polls at least once a minute. The server lists a dead one for five. */
+const SECONDS_BETWEEN_POLLS = 90;
+
+/** A coordinator's connection to Temporal, and what it knows of the workers on the task queue. */
+export class Fleet {
+  workers = 0;
+  /** How many tasks they can run at once. */
+  channels = 0;
+  readonly client: Client;
+  private readonly connection: Connection;
+  private limit: LimitFunction | undefined;
+  private readonly recounting = setInterval(() => void this.count().catch(() => undefined), RECOUNT);
+
+  constructor(readonly server: Server) {
+    this.recounting.unref();
+    this.connection = Connection.lazy({
+      ...connectionOptions(server),
+      // The engine retries, by the job's own settings.
+      interceptors: [],
+      channelArgs: { 'grpc.max_reconnect_backoff_ms': 2000 },
+    });
+    this.client = new Client({ connection: this.connection, namespace: server.namespace });
+  }
+
+  static async open(server: Server, context: Omit<Context, 'store'>): Promise<Fleet> {
+    const fleet = new Fleet(server);
+    await look(firstContact(context), () => fleet.count()).catch(async (error: unknown) => {
+      await fleet.close();
+      throw error;
+    });
+    return fleet;
+  }
+
+  get absence(): Problem {
+    const { address, namespace, taskQueue } = this.server;
+    return {
+      message: `No worker is on the task queue ${taskQueue} of the namespace ${namespace}.`,
+      fix: `Start some with \`sync worker --temporal ${address}\`, and the same --namespace and --task-queue.`,
+    };
+  }
+
+  /** Makes requests, which fail with a `SyncError`. They have the server's timeout, or else end at `until`. */
+  async ask<Result>(requests: () => Promise<Result>, until?: AbortSignal): Promise<Result> {
+    const { connection, server } = this;
+    try {
+      return await (until
+        ? connection.withAbortSignal(until, requests)
+        : connection.withDeadline(Date.now() + server.timeout, requests));
+    } catch (error) {
+      throw serverError(server, error);
+    }
+  }
+
+  /** Keeps `limit` at the workers' channels, as they come and go. */
+  size(limit: LimitFunction): void {
+    this.limit = limit;
+    if (this.channels > 0) limit.concurrency = this.channels;
+  }
+
+  /** Says at once if there is no worker, and refuses if none comes. */
+  async awaitWorkers({ observer, stop }: Pick<Context, 'observer' | 'stop'>): Promise<void> {
+    const { message, fix } = this.absence;
+    if (this.workers === 0) observer.log('warn', `${message} Waiting for one.`);
+    for (const deadline = performance.now() + this.server.timeout; this.workers === 0;) {
+      if (performance.now() > deadline) throw SyncError.refused(message, fix);
+      await pauseFor(250, stop);
+      await this.count();
+    }
+  }
+
+  close(): Promise<void> {
+    clearInterval(this.recounting);
+    return this.connection.close();
+  }
+
+  /** By who polls for workflow tasks, the default kind, since a busy worker does not poll for activities. */
+  private async count(): Promise<void> {
+    const { namespace, taskQueue: name } = this.server;
+    const request = { namespace, taskQueue: { name } };
+    const { pollers } = await this.ask(() => this.client.workflowService.describeTaskQueue(request));
+    const times = pollers.map(({ lastAccessTime }) => Number(lastAccessTime?.seconds));
+    const since = Math.max(...times) - SECONDS_BETWEEN_POLLS;
+    const sizes = pollers
+      .map(({ identity }, index) => (times[index]! >= since ? channelsIn(identity ?? '') : 0))
+      .filter((size) => size > 0);
+    this.workers = sizes.length;
+    this.channels = sizes.reduce((sum, size) => sum + size, 0);
+    if (this.limit) this.size(this.limit);
+  }
+}

@@ -1,0 +1,28 @@
+// Temporal keeps what it is sent, so a secret must neither be written in a job nor be quoted by a worker.
+import { literalSecrets } from '../job/secrets/literal-secrets.js';
+import { type ResolvedNode, resolveNode } from '../job/plugins/plugins.js';
+import { type Redact, redactor, secretVariables } from '../job/secrets/secrets.js';
+import { fill, type Variables } from '../job/variables.js';
+import type { Placed } from './variable-digests.js';
+
+function resolve({ kind, spec }: Placed, variables: Variables): Promise<ResolvedNode | undefined> {
+  return resolveNode([kind], fill(spec.settings, variables, []), [], { at: [], context: spec.context });
+}
+
+/** Whether its settings spell one out, also as a variable's default. */
+export async function hasLiteralSecret(node: Placed, variables: Variables): Promise<boolean> {
+  const { settings } = node.spec;
+  const plugin = (await resolve(node, variables))?.plugin;
+  const given = Object.fromEntries(Object.entries(settings).filter(([key]) => key !== 'use'));
+  return literalSecrets(settings, plugin ? [{ at: [], plugin, given }] : []).length > 0;
+}
+
+/** Knows a worker's own secrets, which its coordinator may not. */
+export async function redactorFor(nodes: Placed[], variables: Variables): Promise<Redact> {
+  const settings = nodes.map(({ spec }) => spec.settings);
+  const resolved = await Promise.all(nodes.map((node) => resolve(node, variables)));
+  return redactor(fill(settings, variables, []), [
+    ...secretVariables(settings, variables),
+    ...resolved.flatMap((node) => node?.plugin.secrets?.(node.options) ?? []),
+  ]);
+}

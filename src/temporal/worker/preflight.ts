@@ -1,0 +1,50 @@
+// A worker fills the job from its own variables and files. These checks keep it from doing other work by that.
+import { Batch } from '../../plugin/batch.js';
+import { SyncError } from '../../plugin/errors.js';
+import type { Endpoint } from '../../plugin/reader.js';
+import { isSameEndpoint, where } from '../../state/rules/endpoints.js';
+import type { Nodes } from '../../engine/runtime/plugin-instances.js';
+import type { Task } from '../../engine/task/protocol.js';
+
+function expectSame(node: string, found: Endpoint, wanted: Endpoint): void {
+  if (isSameEndpoint(found, wanted)) return;
+  const theirs = where(found) === where(wanted) ? 'another of that name' : where(wanted);
+  throw SyncError.refused(
+    `\`${node}\` leads to ${where(found)} here, and to ${theirs} on the coordinator.`,
+    "Make the worker's variables name the same servers.",
+  );
+}
+
+/** Throws unless the task's nodes are here what they were on the coordinator. Changes nothing. */
+export async function expectSameData(
+  { run, reader, steps, writers, seen }: Task,
+  nodes: Nodes,
+): Promise<void> {
+  for (const { name, spec } of steps) {
+    if ((await nodes.transform(spec)).version !== seen.versions[name])
+      throw SyncError.refused(
+        `The code of \`${name}\` is not the coordinator's.`,
+        'Copy its files to the worker.',
+      );
+  }
+  const stream = await (await nodes.reader(reader)).describe(run.stream);
+  expectSame(run.reader, stream.source, seen.source);
+  // A dry run writes nothing, and has not created its tables.
+  if (run.dryRun) return;
+
+  for (const { name, spec } of writers) {
+    const { endpoint, shape, placement } = seen.destinations[name]!;
+    const writer = await nodes.writer(spec);
+    const found = await writer.inspect({
+      ...placement,
+      stream: { filter: null, findings: [], ...stream, ...shape },
+      thorough: false,
+      accept: [],
+      dryRun: true,
+      knows: () => true,
+      sample: () => Promise.resolve(Batch.from([])),
+    });
+    const instance = found.exists === false ? 'none' : found.endpoint.instance;
+    expectSame(name, { ...found.endpoint, instance }, endpoint);
+  }
+}
