@@ -1,7 +1,13 @@
 // The built-in plugins. Each is loaded only when it is asked for.
-import type { CollectorPlugin } from '../src/plugin/state/collector.js';
-import type { Batch, HookPlugin, ReaderPlugin, TransformPlugin, WriterPlugin } from '../src/plugin/index.js';
-import type { StorePlugin } from '../src/plugin/state/store.js';
+import type {
+  Batch,
+  CollectorPlugin,
+  HookPlugin,
+  ReaderPlugin,
+  StorePlugin,
+  TransformPlugin,
+  WriterPlugin,
+} from '../src/plugin/index.js';
 
 type Load<Plugin> = () => Promise<Plugin>;
 

@@ -4,8 +4,10 @@ import { fileURLToPath } from 'node:url';
 
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
 
-const CORE = ['src/plugin/', 'src/job/', 'src/state/', 'src/engine/'];
+const FOUNDATION = ['src/plugin/', 'src/job/', 'src/state/'];
+const CORE = [...FOUNDATION, 'src/engine/', 'src/temporal/'];
 const SERVICES = [...CORE, 'src/bundle/', 'src/schedule/', 'src/web/'];
+const PLUGIN_API = 'src/plugin/index.js';
 
 /**
  * Pairs of a place and what it may import, where `*` is one name and `$1` is the name that it matched.
@@ -17,17 +19,15 @@ const LAYERS = [
   ['src/job/', ['src/plugin/', 'src/job/']],
   ['src/state/', ['src/plugin/', 'src/state/']],
   ['src/engine/', CORE],
+  ['src/temporal/', CORE],
   ['src/bundle/', [...CORE, 'src/bundle/']],
   ['src/schedule/', SERVICES],
   ['src/web/page/', ['src/web/page/', 'src/web/api.js']],
   ['src/web/', SERVICES],
   ['src/cli/', ['src/', 'package.json']],
   ['src/index.ts', ['src/']],
-  [
-    'plugins/catalog.ts',
-    ['src/plugin/', 'plugins/*/index.js', 'plugins/*/*/index.js', 'plugins/transforms/'],
-  ],
-  ['plugins/*/', ['src/plugin/', 'plugins/common/', 'plugins/$1/']],
+  ['plugins/catalog.ts', [PLUGIN_API, 'plugins/*/index.js', 'plugins/*/*/index.js', 'plugins/transforms/']],
+  ['plugins/*/', [PLUGIN_API, 'plugins/common/', 'plugins/$1/']],
 ];
 
 const match = (path, place) =>

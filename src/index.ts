@@ -1,6 +1,6 @@
 // The library. Whatever is exported here stays.
 import type { Observer, RunOptions as EngineOptions } from './engine/runtime/context.js';
-import { emptyRunResult, ending, type RunResult } from './engine/runtime/result.js';
+import { emptyRunResult, outcomeOf, type RunResult } from './engine/runtime/result.js';
 import { runJob } from './engine/commands/run.js';
 import { synchronize } from './engine/load/synchronize.js';
 import { loadJob } from './job/load.js';
@@ -34,7 +34,7 @@ export async function run(file: string, options: RunOptions = {}): Promise<RunRe
   try {
     location = statePath(state, job);
   } catch (error) {
-    return { ...emptyRunResult(job.name), ...ending(error, signal, job.redact) };
+    return { ...emptyRunResult(job.name), ...outcomeOf(error, signal, job.redact) };
   }
   return runJob({ job, state: location, options: rest, observer, stop: signal }, synchronize);
 }

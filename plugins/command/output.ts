@@ -1,6 +1,5 @@
 import type { Readable } from 'node:stream';
-import type { HookContext } from '../../src/plugin/index.js';
-import { counted } from '../../src/plugin/helpers/text.js';
+import { type HookContext, pluralize } from '../../src/plugin/index.js';
 
 const MOST_LINES = 200;
 const LONGEST_LINE = 2000;
@@ -32,7 +31,7 @@ export class Output {
   end(): string {
     for (const line of this.partial) this.add(line);
     this.ended = true;
-    if (this.lines > MOST_LINES) this.context.log(`(${counted(this.lines - MOST_LINES, 'more line')})`);
+    if (this.lines > MOST_LINES) this.context.log(`(${pluralize(this.lines - MOST_LINES, 'more line')})`);
     return this.lastLine;
   }
 

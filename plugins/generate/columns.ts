@@ -1,6 +1,5 @@
 import { Binary } from 'bson';
-import { type Field, SyncError } from '../../src/plugin/index.js';
-import { grouped } from '../../src/plugin/helpers/text.js';
+import { type Field, formatNumber, SyncError } from '../../src/plugin/index.js';
 import { type Constant, fieldOf } from '../common/convert/from-text/column-options.js';
 import { unitsOf } from '../common/convert/from-text/numbers.js';
 import { constantValue, fromOption, parserOf, timesOf } from '../common/convert/from-text/values.js';
@@ -44,7 +43,7 @@ function random(field: Field, ends: [Constant, Constant], scale: Scale | undefin
   );
   if (low > high) refuse(field, 'has a range whose low end is above its high end');
   if (scale && !isLength) return (bits) => scale.valueAt(between(low, high, bits));
-  if (low < 0n || high > MAX_LENGTH) refuse(field, `needs lengths from 0 to ${grouped(MAX_LENGTH)}`);
+  if (low < 0n || high > MAX_LENGTH) refuse(field, `needs lengths from 0 to ${formatNumber(MAX_LENGTH)}`);
   return (bits) => {
     const letters = Buffer.alloc(Number(between(low, high, bits)));
     for (let at = 0; at < letters.length; at++) letters[at] = LETTERS[bits() % LETTERS.length]!;

@@ -1,13 +1,14 @@
 import { setImmediate } from 'node:timers/promises';
 import {
   Batch,
+  jsonHash,
   type Reader,
   type ReadRequest,
   type Slice,
   type SplitRequest,
   type StreamInfo,
 } from '../../src/plugin/index.js';
-import { digestOf, LOCAL_ADDRESS } from '../common/connection/identity.js';
+import { LOCAL_ADDRESS } from '../common/connection/identity.js';
 import { type Maker, makerOf } from './columns.js';
 import type { Options } from './options.js';
 
@@ -27,7 +28,7 @@ export class GenerateReader implements Reader {
 
   describe(name: string): Promise<StreamInfo> {
     const { key } = this.options;
-    const source = { address: LOCAL_ADDRESS, name, instance: digestOf(this.options) };
+    const source = { address: LOCAL_ADDRESS, name, instance: jsonHash(this.options) };
     return Promise.resolve().then(() => {
       const schema = this.makers().map(({ field }) => field);
       return { name, source, instanceFollowsContent: true, filter: null, key, schema, findings: [] };

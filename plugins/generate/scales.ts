@@ -3,8 +3,8 @@ import { Double } from 'bson';
 import { type Field, option } from '../../src/plugin/index.js';
 import { decimalValue, integerValue, unitsOf, unitsText } from '../common/convert/from-text/numbers.js';
 import { parseInstant } from '../common/convert/from-text/values.js';
-import { DAY } from '../common/time/iso-time.js';
-import { Misfit } from '../common/convert/loss.js';
+import { MILLISECONDS_PER_DAY } from '../common/time/iso-time.js';
+import { ConversionError } from '../common/convert/loss.js';
 import {
   instantAt,
   millisecondsOf,
@@ -38,8 +38,8 @@ function times(
   valueAt: (time: number) => unknown,
 ): Scale {
   const units = (milliseconds: number | undefined): bigint => {
-    if (milliseconds === undefined) throw new Misfit('is not a duration, such as 1s or 1d');
-    if (milliseconds % unit !== 0) throw new Misfit("is finer than the column's type");
+    if (milliseconds === undefined) throw new ConversionError('is not a duration, such as 1s or 1d');
+    if (milliseconds % unit !== 0) throw new ConversionError("is finer than the column's type");
     return BigInt(milliseconds / unit);
   };
   return {
@@ -48,7 +48,7 @@ function times(
     defaultStep,
     valueAt(count) {
       const time = Number(count) * unit;
-      if (!(new Date(time).getUTCFullYear() <= 9999)) throw new Misfit('is after the year 9999');
+      if (!(new Date(time).getUTCFullYear() <= 9999)) throw new ConversionError('is after the year 9999');
       return valueAt(time);
     },
   };
@@ -79,7 +79,7 @@ export function scaleOf(field: Field, options: TimeOptions): Scale | undefined {
       );
     }
     case 'date':
-      return times(DAY, { formats: options.formats }, '1d', (time) =>
+      return times(MILLISECONDS_PER_DAY, { formats: options.formats }, '1d', (time) =>
         timeText(instantAt(time), 'yyyy-MM-dd'),
       );
     default:

@@ -1,5 +1,5 @@
 import type { Batch } from '../../src/plugin/index.js';
-import { pathOf, Source, Type, Walker } from '../common/bson/view.js';
+import { pathOf, BsonView, Type, Walker } from '../common/bson/view.js';
 import { decimalText, jsonText } from '../common/bson/extended-json.js';
 
 /** How applications say "not deleted". */
@@ -18,7 +18,7 @@ export function softDeletes(field: string, equals?: readonly string[]): (batch: 
   const path = pathOf(...field.split('.'));
   const meansDeleted = (text: string): boolean => (equals ? equals.includes(text) : !NO.test(text));
   return (batch) => {
-    const walker = new Walker(new Source(batch.bytes));
+    const walker = new Walker(new BsonView(batch.bytes));
     return batch.deleting((row) => walker.find(batch.offsets[row]!, path) && meansDeleted(textOf(walker)));
   };
 }

@@ -1,6 +1,5 @@
-import { folded } from '../../src/plugin/safety/hiding.js';
-import type { Batch } from '../../src/plugin/index.js';
-import { Source, Type, Walker } from '../common/bson/view.js';
+import { type Batch, normalizePath } from '../../src/plugin/index.js';
+import { BsonView, Type, Walker } from '../common/bson/view.js';
 
 /** The bit that tells the cases of an ASCII letter apart. */
 const CASE_BIT = 0x20;
@@ -12,7 +11,7 @@ class Name {
 
   constructor(private readonly text: string) {
     this.bytes = Buffer.from(text);
-    this.folded = folded(text);
+    this.folded = normalizePath(text);
   }
 
   /** The field's name, if it is a spelling of this one. Every field passes here, so few names are decoded. */
@@ -21,7 +20,7 @@ class Name {
     if (own < 0x80 && (own | CASE_BIT) !== (other | CASE_BIT)) return undefined;
     if (field.isNamed(this.bytes)) return this.text;
     const { name } = field;
-    return folded(name) === this.folded ? name : undefined;
+    return normalizePath(name) === this.folded ? name : undefined;
   }
 }
 
@@ -29,7 +28,7 @@ class Name {
 export function spellingFinder(path: string): (batch: Batch) => string[] {
   const names = path.split('.').map((text) => new Name(text));
   return (batch) => {
-    const source = new Source(batch.bytes);
+    const source = new BsonView(batch.bytes);
     const found = new Set<string>();
     const search = (type: Type, start: number, depth: number, prefix: string): void => {
       if (type !== Type.Document && type !== Type.Array) return;

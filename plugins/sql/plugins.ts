@@ -3,7 +3,7 @@ import type { ReaderPlugin, Writer, WriterPlugin } from '../../src/plugin/index.
 import type { Dialect } from './dialect.js';
 import { type ReaderOptions, readerOptions, type WriterOptions, writerOptions } from './options.js';
 import { sqlReader } from './reader/reader.js';
-import { Server } from './client/server.js';
+import { SqlClient } from './client/server.js';
 import { inspect } from './writer/destination.js';
 import type { Layout } from './writer/layout.js';
 import { ScriptExecutor } from './writer/script-executor.js';
@@ -17,7 +17,7 @@ export function readerPlugin(dialect: Dialect): ReaderPlugin<ReaderOptions> {
     description: `Reads ${dialect.title} tables or a query, whole or by a cursor.`,
     options: readerOptions(dialect),
     manyStreams: (options) => options.tables !== undefined,
-    create: (options, context) => sqlReader(new Server(dialect, 'reader', options, context), options),
+    create: (options, context) => sqlReader(new SqlClient(dialect, 'reader', options, context), options),
   };
 }
 
@@ -28,7 +28,7 @@ export function writerPlugin(dialect: Dialect): WriterPlugin<WriterOptions> {
     options: writerOptions(dialect),
     needs: ({ columns = [], byPosition }) => (byPosition ? [] : columns.map(({ from }) => ({ field: from }))),
     create(options, context): Writer {
-      const server = new Server(dialect, 'writer', options, context);
+      const server = new SqlClient(dialect, 'writer', options, context);
       const scripts = new ScriptExecutor(server, options, context);
       const statementLimit = (): Promise<number> => server.number(`SELECT ${dialect.statementLimit}`);
       return {

@@ -1,9 +1,14 @@
 // The private areas of a stream's nodes. JSON is stored as text, and bytes as a blob.
 import type { Database } from 'better-sqlite3';
-import { SyncError } from '../../src/plugin/index.js';
-import { labelOf } from '../../src/plugin/state/label.js';
-import type { AreaEntry, Change, StateStore, StreamKey } from '../../src/plugin/state/store.js';
-import { grouped } from '../../src/plugin/helpers/text.js';
+import {
+  formatNumber,
+  labelOf,
+  type PluginStateEntry,
+  type StateStore,
+  type StreamCommit,
+  type StreamKey,
+  SyncError,
+} from '../../src/plugin/index.js';
 import { OF_STREAM } from './database.js';
 
 interface Row {
@@ -18,8 +23,8 @@ const SIZE = 'octet_length(key) + octet_length(value)';
 export function readAreas(
   database: Database,
   key: StreamKey,
-  only: Parameters<StateStore['areas']>[1],
-): AreaEntry[] {
+  only: Parameters<StateStore['pluginState']>[1],
+): PluginStateEntry[] {
   const chosen = only ? 'AND owner = @owner AND key IN (SELECT value FROM json_each(@keys))' : '';
   return database
     .prepare<[object], Row>(
@@ -36,7 +41,7 @@ export function readAreas(
 }
 
 /** Returns the area's size in bytes, which is kept beside it since adding it up would read it all. */
-function saveArea(database: Database, key: StreamKey, owner: string, entries: AreaEntry[]): number {
+function saveArea(database: Database, key: StreamKey, owner: string, entries: PluginStateEntry[]): number {
   const area = database
     .prepare<[object], { id: number; bytes: number }>(
       `INSERT INTO areas (job, node, stream, owner) VALUES (@job, @node, @stream, @owner)
@@ -65,7 +70,10 @@ function keepOnly(database: Database, key: StreamKey, owners: string[]): void {
     database.prepare(sql).run({ ...key, owners: JSON.stringify(owners) });
 }
 
-export function saveAreas(database: Database, { key, forgets, areas }: Change): void {
+export function saveAreas(
+  database: Database,
+  { key, clearsPluginState: forgets, pluginState: areas }: StreamCommit,
+): void {
   const { entries = [], maxBytes = Infinity, owners } = areas ?? {};
   if (forgets) keepOnly(database, key, []);
   else if (owners) keepOnly(database, key, ['', ...owners]);
@@ -79,7 +87,7 @@ export function saveAreas(database: Database, { key, forgets, areas }: Change): 
     if (owner === '' || bytes <= maxBytes) continue;
     throw new SyncError(
       'permanent',
-      `The state of node ${owner} for ${labelOf(key)} would hold ${grouped(bytes)} bytes, over the limit of ${grouped(maxBytes)}.`,
+      `The state of node ${owner} for ${labelOf(key)} would hold ${formatNumber(bytes)} bytes, over the limit of ${formatNumber(maxBytes)}.`,
       { fix: 'The last checkpoint stands. Raise `state.maxAreaBytes`, or let its keys expire with a `ttl`.' },
     );
   }

@@ -1,4 +1,4 @@
-import type { StorePlugin } from '../../src/plugin/state/store.js';
+import type { StorePlugin } from '../../src/plugin/index.js';
 import { openDatabase } from './database.js';
 import { SqliteStore } from './store.js';
 

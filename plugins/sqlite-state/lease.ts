@@ -1,6 +1,5 @@
 import type { Database } from 'better-sqlite3';
-import type { Json } from '../../src/plugin/index.js';
-import type { Change, Lease, LockHolder, StreamKey } from '../../src/plugin/state/store.js';
+import type { Json, Lease, LockHolder, StreamCommit, StreamKey } from '../../src/plugin/index.js';
 import { saveAreas } from './areas.js';
 import { attempt, checksum, OF_STREAM } from './database.js';
 import { keepErasing } from './erasure.js';
@@ -23,7 +22,7 @@ export class SqliteLease implements Lease {
     return this.lock.holder;
   }
 
-  commit(changes: Change[]): Promise<number[]> {
+  commit(changes: StreamCommit[]): Promise<number[]> {
     const time = Date.now();
     return this.write(() =>
       changes.map((change) => {
@@ -81,7 +80,7 @@ export class SqliteLease implements Lease {
     return Promise.resolve();
   }
 
-  private saveRejects({ key, rejects = [], resolved = [], tolerate }: Change): void {
+  private saveRejects({ key, rejects = [], resolved = [], tolerate }: StreamCommit): void {
     const remove = this.database.prepare(`DELETE FROM rejects WHERE ${OF_STREAM} AND key = @key`);
     for (const rejectKey of resolved) remove.run({ ...key, key: rejectKey });
     const save = this.database.prepare(
@@ -97,7 +96,7 @@ export class SqliteLease implements Lease {
     }
   }
 
-  private saveFingerprints({ key, fingerprints }: Change): void {
+  private saveFingerprints({ key, fingerprints }: StreamCommit): void {
     this.database.prepare(`DELETE FROM fingerprints WHERE ${OF_STREAM}`).run(key);
     if (!fingerprints) return;
     const data = Buffer.from(fingerprints, 'base64');

@@ -6,8 +6,7 @@ import { existsSync, rmSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import Sqlite, { type Database } from 'better-sqlite3';
-import { SyncError } from '../../src/plugin/index.js';
-import type { LockHolder } from '../../src/plugin/state/store.js';
+import { type LockHolder, SyncError } from '../../src/plugin/index.js';
 import { errorCode } from './database.js';
 import { createLockFile, lockFolderOf } from './private-files.js';
 

@@ -1,5 +1,5 @@
 import type { Database } from 'better-sqlite3';
-import type { StreamKey } from '../../src/plugin/state/store.js';
+import type { StreamKey } from '../../src/plugin/index.js';
 import { OF_STREAM } from './database.js';
 
 const DAY = 86_400_000;

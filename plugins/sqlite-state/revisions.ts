@@ -1,6 +1,11 @@
 import type { Database } from 'better-sqlite3';
-import { type Json, SyncError } from '../../src/plugin/index.js';
-import type { Change, Revision, StreamKey } from '../../src/plugin/state/store.js';
+import {
+  type Json,
+  type Revision,
+  type StreamCommit,
+  type StreamKey,
+  SyncError,
+} from '../../src/plugin/index.js';
 import { checksum, OF_STREAM } from './database.js';
 import { pruneRevisions } from './retention.js';
 
@@ -25,7 +30,7 @@ export function readRevisions(database: Database, key: StreamKey, limit: number)
 
 export function addRevision(
   database: Database,
-  { key, replaces, reason, state, dropsCheckpoints }: Change,
+  { key, replaces, reason, state, dropsCheckpoints }: StreamCommit,
   time: number,
 ): number {
   const newest = (condition: string): number | null =>

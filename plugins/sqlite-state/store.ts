@@ -1,17 +1,17 @@
 import type { Database } from 'better-sqlite3';
-import type { Fingerprints } from '../../src/plugin/state/collector.js';
-import type { Json } from '../../src/plugin/index.js';
 import type {
-  AreaEntry,
+  Fingerprints,
+  Json,
   Lease,
   LockHolder,
+  PluginStateEntry,
   RejectStatus,
   RejectSummary,
   Revision,
   RunRecord,
   StateStore,
   StreamKey,
-} from '../../src/plugin/state/store.js';
+} from '../../src/plugin/index.js';
 import { readAreas } from './areas.js';
 import { attempt, checksum, OF_STREAM } from './database.js';
 import { SqliteLease } from './lease.js';
@@ -69,7 +69,7 @@ export class SqliteStore implements StateStore {
     return row && checksum(row.data) === row.checksum ? row.data.toString('base64') : undefined;
   }
 
-  areas(key: StreamKey, only?: Parameters<StateStore['areas']>[1]): Promise<AreaEntry[]> {
+  pluginState(key: StreamKey, only?: Parameters<StateStore['pluginState']>[1]): Promise<PluginStateEntry[]> {
     return this.attempt(() => readAreas(this.database, key, only));
   }
 
@@ -120,11 +120,11 @@ export class SqliteStore implements StateStore {
     return rows.map((row) => ({ ...row, summary: JSON.parse(row.summary ?? 'null') as Json }));
   }
 
-  note(job: string, name: string): Promise<Json> {
+  jobValue(job: string, name: string): Promise<Json> {
     return this.attempt(() => readNote(this.database, job, name));
   }
 
-  updateNote(job: string, name: string, change: (value: Json) => Json): Promise<void> {
+  updateJobValue(job: string, name: string, change: (value: Json) => Json): Promise<void> {
     return this.attempt(() => {
       updateNote(this.database, job, name, change);
     });

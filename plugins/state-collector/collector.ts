@@ -1,17 +1,20 @@
 import {
+  Batch,
   type Collected,
   type CollectRequest,
   type Counts,
+  type CursorValue,
   type Fingerprints,
-  type Pending,
+  formatDiagnosis,
+  highestOf,
+  type PendingBatch,
+  rank,
+  type Rank,
   type Reject,
   type RejectedRow,
   type StateCollector,
-} from '../../src/plugin/state/collector.js';
-import { type CursorValue, highestOf, type Rank, rank } from '../../src/plugin/cursor.js';
-import { summaryOf } from '../../src/plugin/safety/diagnosis.js';
-import { Batch } from '../../src/plugin/index.js';
-import { pathOf, Source, Walker } from '../common/bson/view.js';
+} from '../../src/plugin/index.js';
+import { pathOf, BsonView, Walker } from '../common/bson/view.js';
 import { cursorRank, cursorValue } from '../common/read/cursor-field.js';
 import { Content } from './content.js';
 import { encodeEntries } from './fingerprint-table.js';
@@ -50,10 +53,11 @@ export class Collector implements StateCollector {
     this.content = new Content(request);
     this.rejected = new RejectedKeys(this.keys, request.rejectedKeys);
     this.delivered = new Tracker(this.keys, this.content, request.delivered);
-    if (request.counted !== undefined) this.counted = new Tracker(this.keys, this.content, request.counted);
+    if (request.processed !== undefined)
+      this.counted = new Tracker(this.keys, this.content, request.processed);
   }
 
-  see(batch: Batch): Pending {
+  see(batch: Batch): PendingBatch {
     const seen = this.scan(batch);
     const complete = this.prefix.reserve();
     return {
@@ -68,7 +72,7 @@ export class Collector implements StateCollector {
   due(batch: Batch): Batch {
     const { field, type, overlap } = this.request.cursor!;
     const { sent } = this.scan(batch);
-    const walker = new Walker(new Source(sent.bytes));
+    const walker = new Walker(new BsonView(sent.bytes));
     const path = pathOf(...field.split('.'));
     const isInWindow = (row: number): boolean => {
       const value = walker.find(sent.offsets[row]!, path) ? cursorRank(walker, type) : undefined;
@@ -83,7 +87,7 @@ export class Collector implements StateCollector {
     const seen: Seen = { read, sent: read, highest: undefined, entries: [], counted: [], repeats: new Set() };
     if (!cursor) return seen;
 
-    const walker = new Walker(new Source(read.bytes));
+    const walker = new Walker(new BsonView(read.bytes));
     const path = pathOf(...cursor.field.split('.'));
     const bound = cursor.bound === undefined ? undefined : rank(cursor.bound);
     const overlap = cursor.overlap === undefined ? undefined : rank(cursor.overlap);
@@ -133,7 +137,7 @@ export class Collector implements StateCollector {
     });
     const unreadable = (read.marks.unreadable ?? []).map(({ document, field, reason, diagnosis }): Reject => {
       const text = Batch.from([document]).bytes.toString('base64');
-      const summary = summaryOf(diagnosis ?? { kind: 'unreadable' });
+      const summary = formatDiagnosis(diagnosis ?? { kind: 'unreadable' });
       return { key: text, document: text, digest: '', field, reason, summary };
     });
 
@@ -159,7 +163,7 @@ export class Collector implements StateCollector {
       rejects: [...refused, ...unreadable],
       resolved,
       fingerprints: encoded(entries),
-      counted: encoded(counted),
+      processed: encoded(counted),
     };
   }
 }

@@ -1,5 +1,5 @@
-import type { CollectRequest } from '../../src/plugin/state/collector.js';
-import { pathOf, Source, Walker } from '../common/bson/view.js';
+import type { CollectRequest } from '../../src/plugin/index.js';
+import { pathOf, BsonView, Walker } from '../common/bson/view.js';
 import { Hash } from './hash.js';
 
 /** Hashes the part of a document that is written, which is the same whether or not the reader left the rest out. */
@@ -25,7 +25,7 @@ export class Content {
   }
 
   digest(document: Buffer): string {
-    const { low, high } = this.hash(new Walker(new Source(document)), 0);
+    const { low, high } = this.hash(new Walker(new BsonView(document)), 0);
     return [low, high].map((half) => (half >>> 0).toString(16).padStart(8, '0')).join('');
   }
 }

@@ -1,4 +1,4 @@
-import type { FingerprintMap, Fingerprints } from '../../src/plugin/state/collector.js';
+import type { FingerprintMap, Fingerprints } from '../../src/plugin/index.js';
 
 export const MAX_FINGERPRINTS = 1_000_000;
 

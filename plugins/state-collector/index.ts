@@ -1,4 +1,4 @@
-import type { CollectorPlugin } from '../../src/plugin/state/collector.js';
+import type { CollectorPlugin } from '../../src/plugin/index.js';
 import { Collector } from './collector.js';
 import { FingerprintTable } from './fingerprint-table.js';
 import { Keys } from './keys.js';

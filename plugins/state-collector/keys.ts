@@ -1,5 +1,5 @@
 import { Batch } from '../../src/plugin/index.js';
-import { documentOf, pathOf, Source, Walker } from '../common/bson/view.js';
+import { documentOf, pathOf, BsonView, Walker } from '../common/bson/view.js';
 import { Output } from '../common/bson/output.js';
 import { Hash } from './hash.js';
 
@@ -28,14 +28,14 @@ export class Keys {
 
   /** The key as rejects carry it. A document without one is its own key, so that no two are taken for one. */
   text(document: Buffer): string {
-    const walker = new Walker(new Source(document));
+    const walker = new Walker(new BsonView(document));
     const elements = this.paths.flatMap((path) => (walker.find(0, path) ? [walker.element] : []));
     return (elements.length > 0 ? documentOf(elements) : document).toString('base64');
   }
 
   /** Each row's key fields as a document. */
   of(batch: Batch): Batch {
-    const walker = new Walker(new Source(batch.bytes));
+    const walker = new Walker(new BsonView(batch.bytes));
     const out = new Output(32 * batch.length + 16);
     const offsets = batch.offsets.map((start) => {
       const at = out.claim(4);
@@ -51,6 +51,6 @@ export class Keys {
   }
 
   hashOfText(text: string): Hash {
-    return this.hash(new Walker(new Source(Buffer.from(text, 'base64'))), 0);
+    return this.hash(new Walker(new BsonView(Buffer.from(text, 'base64'))), 0);
   }
 }

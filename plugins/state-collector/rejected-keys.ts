@@ -1,5 +1,5 @@
 import { Batch } from '../../src/plugin/index.js';
-import { Source, Walker } from '../common/bson/view.js';
+import { BsonView, Walker } from '../common/bson/view.js';
 import type { Keys } from './keys.js';
 
 /** The keys of rejected documents, watched so that a reject clears when a later state of it lands. */
@@ -39,7 +39,7 @@ export class RejectedKeys {
   /** Stops watching the documents in `batch`, and returns the keys of those that were watched. */
   resolve(batch: Batch): string[] {
     if (this.texts.size === 0) return [];
-    const walker = new Walker(new Source(batch.bytes));
+    const walker = new Walker(new BsonView(batch.bytes));
     const resolved: string[] = [];
     batch.offsets.forEach((start, row) => {
       if (!this.hashes.has(this.keys.hash(walker, start).low)) return;

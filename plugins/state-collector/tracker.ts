@@ -1,4 +1,4 @@
-import type { Fingerprints } from '../../src/plugin/state/collector.js';
+import type { Fingerprints } from '../../src/plugin/index.js';
 import type { Walker } from '../common/bson/view.js';
 import type { Content } from './content.js';
 import { FingerprintTable } from './fingerprint-table.js';

@@ -2,6 +2,7 @@ import { createHash, createHmac } from 'node:crypto';
 import { z } from 'zod';
 import {
   type Batch,
+  NO_SECRET,
   option,
   RowError,
   type Shape,
@@ -9,7 +10,6 @@ import {
   type TaskContext,
   type TransformPlugin,
 } from '../../src/plugin/index.js';
-import { NO_SECRET } from '../../src/plugin/helpers/secret-names.js';
 import { Type, TYPE_ALIASES } from '../common/bson/view.js';
 import { get, Path, update } from './bson/paths.js';
 import { isNull, itemsOf, type Raw, rawArray, rawString, rowOf } from './bson/raw.js';

@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { RowError, type Shape, SyncError, type TransformPlugin } from '../../src/plugin/index.js';
-import { typeAt } from '../../src/plugin/shape.js';
+import { RowError, type Shape, SyncError, type TransformPlugin, typeAt } from '../../src/plugin/index.js';
 import { documentOf, Type } from '../common/bson/view.js';
 import { get, Path, put, remove, update } from './bson/paths.js';
 import { current, elementOf, itemsOf, type Raw, rawArray, walk } from './bson/raw.js';

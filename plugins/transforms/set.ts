@@ -1,7 +1,6 @@
 import { z } from 'zod';
-import { type Shape, SyncError, type TransformPlugin } from '../../src/plugin/index.js';
-import { typeAt } from '../../src/plugin/shape.js';
-import { Source, Type } from '../common/bson/view.js';
+import { type Shape, SyncError, type TransformPlugin, typeAt } from '../../src/plugin/index.js';
+import { BsonView, Type } from '../common/bson/view.js';
 import { decimalText } from '../common/bson/extended-json.js';
 import { revive } from '../common/read/filter.js';
 import { isPlain, showNames } from '../common/bson/plain-names.js';
@@ -21,7 +20,7 @@ const KINDS: Partial<Record<Type, Kind>> = {
 };
 
 function kindOf({ type, bytes }: Raw): Kind {
-  const source = new Source(bytes);
+  const source = new BsonView(bytes);
   if (type === Type.Binary) return { type: source.isUuid(0) ? 'uuid' : 'bytes' };
   const digits = type === Type.Decimal128 && /^-?0?(\d*)\.?(\d*)$/.exec(decimalText(source, 0));
   if (!digits) return KINDS[type] ?? { type: 'any' };

@@ -1,6 +1,5 @@
 // What steps make of a stream's shape.
-import type { Field, FieldType, Need, Shape } from '../../src/plugin/index.js';
-import { typeAt } from '../../src/plugin/shape.js';
+import { type Field, type FieldType, type Need, type Shape, typeAt } from '../../src/plugin/index.js';
 
 export type Kind = Omit<Field, 'name'>;
 

@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { type HookPlugin, option } from '../../src/plugin/index.js';
-import { ESCAPE_LOGIN, hasAmbiguousLogin } from '../../src/plugin/helpers/url-login.js';
+import { ESCAPE_LOGIN, hasAmbiguousLogin, type HookPlugin, option } from '../../src/plugin/index.js';
 import { post } from './post.js';
 
 const optionsSchema = z.strictObject({

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { SyncError } from '../plugin/errors.js';
 import { isObject } from '../plugin/helpers/json.js';
-import { grouped } from '../plugin/helpers/text.js';
+import { formatNumber } from '../plugin/helpers/text.js';
 
 export const FORMAT = 'tidemark-bundle';
 export const VERSION = 1;
@@ -76,7 +76,7 @@ export function damaged(bundle: string, why: string): SyncError {
 
 /** Continues "it …", if the files are past a limit. */
 export function excess(files: readonly Pick<ListedFile, 'path' | 'size'>[]): string | undefined {
-  if (files.length > MAX_FILES) return `has more than ${grouped(MAX_FILES)} files`;
+  if (files.length > MAX_FILES) return `has more than ${formatNumber(MAX_FILES)} files`;
   if (files.reduce((sum, { size }) => sum + size, 0) > MAX_BYTES) return 'holds more than 1 GiB';
   const large = files.find(({ path, size }) => size > (MAX_BYTES_OF.get(path) ?? Infinity));
   return large && `has a ${large.path} of more than ${MAX_BYTES_OF.get(large.path)! / MIB} MiB`;
@@ -96,7 +96,7 @@ export function parseManifest(bytes: Buffer, bundle: string): Manifest {
       'Upgrade Tidemark, or make the bundle with --standalone.',
     );
   if (Array.isArray(data.files) && data.files.length > MAX_FILES)
-    throw damaged(bundle, `it has more than ${grouped(MAX_FILES)} files`);
+    throw damaged(bundle, `it has more than ${formatNumber(MAX_FILES)} files`);
 
   const { data: manifest, error } = manifestSchema.safeParse(data);
   if (!manifest) throw damaged(bundle, `its manifest is wrong at ${error.issues[0]!.path.join('.')}`);

@@ -1,7 +1,7 @@
 // What all commands share: their flags, their signals, and how a failure ends them.
 import { constants } from 'node:os';
 import { type Command, Option } from 'commander';
-import { ending } from '../engine/runtime/result.js';
+import { outcomeOf } from '../engine/runtime/result.js';
 import { redactor } from '../job/secrets/secrets.js';
 import { SyncError } from '../plugin/errors.js';
 import { EXIT, exitStatus, worstOf } from './exit-status.js';
@@ -60,7 +60,7 @@ function fail(
   job: string | undefined,
   error: unknown,
 ): number {
-  const end = ending(error, stop, redactor({}));
+  const end = outcomeOf(error, stop, redactor({}));
   if (end.error) terminal.log('error', end.error);
   terminal.result({ job: jobNameOf(job), ...end }, () => '');
   return exitStatus(end);

@@ -5,8 +5,8 @@ import { statePath } from '../job/state-path.js';
 import { SyncError } from '../plugin/errors.js';
 import { isChosen, unknownName } from '../plugin/state/label.js';
 import type { Lease, StateStore } from '../plugin/state/store.js';
-import { listed, nearest } from '../plugin/helpers/text.js';
-import { type Loaded, loadStreams } from '../state/store/revisions.js';
+import { formatList, closestMatch } from '../plugin/helpers/text.js';
+import { type LoadedState, loadStreams } from '../state/store/revisions.js';
 import type { Call } from './command.js';
 import { headerOf } from './job-argument.js';
 
@@ -28,8 +28,8 @@ export async function withJobState<Result>(
   return withStore(statePath(call.flags.state, header), { create }, async (store) => {
     const known = header || create ? undefined : await store.jobs();
     if (known && !known.includes(argument)) {
-      const guess = nearest(argument, known);
-      const hint = guess ? `Did you mean ${guess}?` : known.length > 0 ? `It has: ${listed(known)}.` : '';
+      const guess = closestMatch(argument, known);
+      const hint = guess ? `Did you mean ${guess}?` : known.length > 0 ? `It has: ${formatList(known)}.` : '';
       throw SyncError.refused(
         `${store.location} has no job named ${argument}.`,
         `${hint} ${OTHER_STATE}`.trim(),
@@ -87,6 +87,6 @@ export async function requireState({ job, store }: JobState): Promise<void> {
   );
 }
 
-export function chosenStreams({ flags }: Call, { job, store }: JobState): Promise<Loaded[]> {
+export function chosenStreams({ flags }: Call, { job, store }: JobState): Promise<LoadedState[]> {
   return loadStreams(store, job, flags.stream);
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { SyncError } from '../plugin/errors.js';
 import { isObject } from '../plugin/helpers/json.js';
-import { nearest } from '../plugin/helpers/text.js';
+import { closestMatch } from '../plugin/helpers/text.js';
 import type { Mistake, Path, SourceFile } from './file/source-file.js';
 
 /** Something wrong at one key of a job. `message` continues a sentence that starts with the key. */
@@ -21,7 +21,7 @@ const EXPECTED: Record<string, string> = {
 
 /** Names the nearest of `known`, or else all of them, which `what` stands for. */
 export function guessing(word: string, known: string[], what: string): string {
-  const guess = nearest(word, known);
+  const guess = closestMatch(word, known);
   return guess ? `did you mean \`${guess}\`?` : `${what} are ${known.join(', ')}`;
 }
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { isLocalPath, NOT_LOCAL } from '../plugin/helpers/local-path.js';
 import { option } from '../plugin/options.js';
-import { durationText } from '../plugin/helpers/text.js';
+import { formatDuration } from '../plugin/helpers/text.js';
 import { positive, wait } from './sections/durations.js';
 import { incremental } from './sections/incremental.js';
 import { schedule } from './sections/schedule.js';
@@ -134,7 +134,7 @@ export const jobSchema = z.strictObject({
       path: z.string().min(1).refine(isLocalPath, NOT_LOCAL).optional().describe('The state file.'),
       checkpointInterval: option.duration.prefault('1s').describe('How often progress is saved.'),
       lockTimeout: wait
-        .prefault(durationText(DEFAULT_LOCK_TIMEOUT))
+        .prefault(formatDuration(DEFAULT_LOCK_TIMEOUT))
         .describe('When the lock of a frozen process may be taken over.'),
       maxRejects: option
         .integer(0)

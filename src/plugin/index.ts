@@ -1,17 +1,37 @@
-// The plugin API, published as `tidemark/plugin`. Whatever is exported here stays.
+// The plugin API, published as `tidemark/plugin`. The built-in plugins import nothing else from `src/`.
 export { z } from 'zod';
+
+// The contracts between the engine and its plugins.
 export { Batch, type BatchMarks, type Unreadable } from './batch.js';
-export { type ChangeLog, type ChangeRequest, historyLost, type Token } from './changes.js';
-export { type CursorType, type CursorValue, dateCursor, timeOf, type Window } from './cursor.js';
-export type { Diagnosis } from './safety/diagnosis.js';
-export { type ErrorKind, type Finding, SyncError } from './errors.js';
-export type { Hiding } from './safety/hiding.js';
-export type { Hook, HookContext, HookEvent, HookFacts, HookResult } from './hook.js';
+export { type ChangeLog, type ChangeRequest, historyLost, type Span, type Token } from './changes.js';
+export {
+  CURSOR_TYPES,
+  cursorType,
+  type CursorType,
+  type CursorValue,
+  dateCursor,
+  highestOf,
+  isBefore,
+  rank,
+  type Rank,
+  timeOf,
+  type Window,
+} from './cursor.js';
+export { applyRules, type ErrorKind, type Finding, type Problem, type Rule, SyncError } from './errors.js';
 export type { Json } from './helpers/json.js';
+export type { Hook, HookContext, HookEvent, HookFacts, HookResult } from './hook.js';
 export { option } from './options.js';
 export type { HookPlugin, PluginContext, ReaderPlugin, TransformPlugin, WriterPlugin } from './plugin.js';
-export type { Mismatch, ReadBack, ReadBackRequest, Snapshot } from './read-back.js';
+export {
+  DIGEST_BYTES,
+  type Mismatch,
+  type ReadBack,
+  type ReadBackRequest,
+  type Snapshot,
+} from './read-back.js';
 export type {
+  CredentialFields,
+  CursorProposal,
   Endpoint,
   Reader,
   ReadRequest,
@@ -23,12 +43,14 @@ export type {
   Survey,
   SurveyRequest,
 } from './reader.js';
-export { isSecretName } from './helpers/secret-names.js';
-export type { Field, FieldType, Need, Shape } from './shape.js';
-export type { PrivateArea, ReadContext, RunVariables, SharedArea, TaskContext, Value } from './task.js';
+export { type Diagnosis, formatDiagnosis } from './safety/diagnosis.js';
+export { type Hiding, normalizePath } from './safety/hiding.js';
+export { type Field, FIELD_TYPES, type FieldType, type Need, type Shape, typeAt } from './shape.js';
+export type { PluginState, ReadContext, RunVariables, SharedState, StateValue, TaskContext } from './task.js';
 export { mapRows, RowError, type RowFacts, type Step, type StepResult, type Transform } from './transform.js';
 export type {
   Destination,
+  ExpectedField,
   InspectRequest,
   Purger,
   Rejection,
@@ -39,3 +61,21 @@ export type {
   Writer,
   WriteResult,
 } from './writer.js';
+
+// The contracts of the StateCollector and of the state store. A job cannot replace these two plugins.
+export type * from './state/collector.js';
+export { labelOf } from './state/label.js';
+export type * from './state/store.js';
+
+// Helpers that the engine and the built-in plugins share. Those that the manual does not show may change.
+export * from './helpers/digest.js';
+export * from './helpers/glob.js';
+export * from './helpers/json.js';
+export * from './helpers/local-path.js';
+export * from './helpers/numerals.js';
+export * from './helpers/secret-names.js';
+export * from './helpers/similar-names.js';
+export * from './helpers/text.js';
+export * from './helpers/time-forms.js';
+export * from './helpers/url-login.js';
+export * from './helpers/value-types.js';

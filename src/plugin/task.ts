@@ -26,23 +26,23 @@ export interface RunVariables {
 }
 
 /** JSON, or the bytes of a file. */
-export type Value = Json | Uint8Array;
+export type StateValue = Json | Uint8Array;
 
 /**
  * One node's own values for one stream. They are saved in the same checkpoint as the reader's position, so after a
  * crash they are as they were at that position. What is set while the node opens is saved before the first batch.
  */
-export interface PrivateArea {
-  get(key: string): Promise<Value | undefined>;
+export interface PluginState {
+  get(key: string): Promise<StateValue | undefined>;
   /** One round trip for all. */
-  getMany(keys: readonly string[]): Promise<(Value | undefined)[]>;
+  getMany(keys: readonly string[]): Promise<(StateValue | undefined)[]>;
   /** `ttl` is the milliseconds after which the key is gone. Throws for a value over the size limit. */
-  set(key: string, value: Value, options?: { ttl?: number }): void;
+  set(key: string, value: StateValue, options?: { ttl?: number }): void;
   delete(key: string): void;
 }
 
 /** Small values that all the job's nodes and tasks see. They are saved at once, and never roll back. */
-export interface SharedArea {
+export interface SharedState {
   get(key: string): Promise<Json | undefined>;
   /** Atomic. `change` may be called again, so it must be pure; undefined removes the key. Gives the new value. */
   update(key: string, change: (value: Json | undefined) => Json | undefined): Promise<Json | undefined>;
@@ -50,10 +50,10 @@ export interface SharedArea {
 
 export interface ReadContext {
   run: Readonly<RunVariables>;
-  shared: SharedArea;
+  shared: SharedState;
 }
 
 export interface TaskContext extends ReadContext {
   /** Only for a node that has said that it is `stateful`. */
-  state: PrivateArea;
+  state: PluginState;
 }

@@ -58,9 +58,9 @@ export interface Scripts {
 /** A destination's side of `Scripts`. The engine decides when each statement runs. */
 export interface ScriptRunner {
   /** The statement of the request's `preSql` that removes rows from this table, and whether none is left. */
-  erasure?: { statement: string; total: boolean };
+  destructiveStatement?: { statement: string; total: boolean };
   /** The rules whose findings that `preSql` may put right. They are judged after it has run. */
-  mayCure: string[];
+  deferredRules: string[];
   /** Creates what that `preSql` expects to find. */
   prepare(): Promise<void>;
   /** Resolves when the statement has taken effect. Only a `transient` error leaves open whether it has. */

@@ -26,7 +26,7 @@ export class Appointment {
    */
   async dueAt(now: number, isRunning: boolean): Promise<number> {
     const keep = (current: Ticks): Ticks => (isRunning ? renew(current, now) : current);
-    const saved = await this.store.note(this.job.name, NOTE);
+    const saved = await this.store.jobValue(this.job.name, NOTE);
     const ticks = keep(currentTicks(saved, this.timetable, now));
     if (!isDeepStrictEqual(saved, ticks)) await this.update(now, keep);
     return dueAt(ticks);
@@ -50,7 +50,7 @@ export class Appointment {
 
   async posting(now: number): Promise<Posting> {
     const { job, store, timetable } = this;
-    const ticks = currentTicks(await store.note(job.name, NOTE), timetable, now);
+    const ticks = currentTicks(await store.jobValue(job.name, NOTE), timetable, now);
     const [last] = await runHistory(store, job.name, 1);
     const succeededByHand = last?.status === 'succeeded' && Date.parse(last.startedAt) > ticks.claimedAt;
     const times = timetable.after(now);
@@ -69,7 +69,7 @@ export class Appointment {
   }
 
   private update(now: number, change: (ticks: Ticks) => Ticks): Promise<void> {
-    return this.store.updateNote(this.job.name, NOTE, (saved) =>
+    return this.store.updateJobValue(this.job.name, NOTE, (saved) =>
       change(currentTicks(saved, this.timetable, now)),
     );
   }

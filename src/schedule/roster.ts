@@ -2,7 +2,7 @@ import { readdirSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { isBundle } from '../bundle/recognize.js';
 import type { Observer } from '../engine/runtime/context.js';
-import { sentence } from '../engine/runtime/result.js';
+import { formatProblem } from '../engine/runtime/result.js';
 import type { Job } from '../job/job.js';
 import { loadJob } from '../job/load.js';
 import { absolute, isUrl, shownUrl } from '../job/file/remote.js';
@@ -77,7 +77,7 @@ export class Roster {
       const isSame = JSON.stringify(job.definition) === JSON.stringify(entry.job?.definition);
       return { job: isSame ? entry.job : job, stamp };
     } catch (error) {
-      return { job: entry.job, problem: redactor({})(sentence(SyncError.from(error))) };
+      return { job: entry.job, problem: redactor({})(formatProblem(SyncError.from(error))) };
     }
   }
 

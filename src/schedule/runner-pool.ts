@@ -1,4 +1,4 @@
-import { emptyRunResult, ending, type RunResult } from '../engine/runtime/result.js';
+import { emptyRunResult, outcomeOf, type RunResult } from '../engine/runtime/result.js';
 import { type Invocation, reportFailure } from '../engine/commands/run.js';
 import type { Common } from './messages.js';
 import { Runner } from './runner.js';
@@ -28,7 +28,7 @@ export class RunnerPool implements Launcher {
       return await runner.run(invocation, timeout);
     } catch (error) {
       const seconds = (Date.now() - Date.parse(started.startedAt)) / 1000;
-      const result = { ...started, seconds, ...ending(error, stop, job.redact) };
+      const result = { ...started, seconds, ...outcomeOf(error, stop, job.redact) };
       return result.status === 'failed' ? await reportFailure(invocation, result) : result;
     } finally {
       if (runner) await this.giveBack(runner);

@@ -2,7 +2,7 @@ import { type ChildProcess, fork } from 'node:child_process';
 import type { RunResult } from '../engine/runtime/result.js';
 import type { Invocation } from '../engine/commands/run.js';
 import { SyncError } from '../plugin/errors.js';
-import { durationText } from '../plugin/helpers/text.js';
+import { formatDuration } from '../plugin/helpers/text.js';
 import { graceOf } from './grace.js';
 import type { Common, FromRunner, ToRunner } from './messages.js';
 
@@ -58,7 +58,7 @@ export class Runner {
       timers.push(setTimeout(() => child.kill('SIGKILL'), graceOf(job)));
     };
     const timeOut = (): void => {
-      const failure = new SyncError('permanent', `The run took longer than ${durationText(timeout)}.`, {
+      const failure = new SyncError('permanent', `The run took longer than ${formatDuration(timeout)}.`, {
         fix: 'The next one continues from its checkpoints. To allow more, raise `schedule.timeout`.',
       });
       halt(failure, failure);

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Observer } from '../engine/runtime/context.js';
-import { type RunResult, sentence } from '../engine/runtime/result.js';
+import { type RunResult, formatProblem } from '../engine/runtime/result.js';
 import { loadStore } from '../job/plugins/plugins.js';
 import { SyncError } from '../plugin/errors.js';
 import type { StateStore } from '../plugin/state/store.js';
@@ -143,7 +143,7 @@ export class Scheduler implements Board {
     try {
       return await work;
     } catch (error) {
-      const message = job.redact(sentence(SyncError.from(error)));
+      const message = job.redact(formatProblem(SyncError.from(error)));
       if (this.faults.last.get(job.name)?.message !== message)
         this.options.log('warn', message, { job: job.name });
       this.faults.since.set(job.name, { file: job.file, job: null, message });

@@ -1,7 +1,7 @@
 import { cronTimes } from '../job/cron.js';
 import type { Job } from '../job/job.js';
 import type { Schedule } from '../job/schema.js';
-import { durationText } from '../plugin/helpers/text.js';
+import { formatDuration } from '../plugin/helpers/text.js';
 
 export type ScheduledJob = Job & { schedule: Schedule };
 
@@ -22,7 +22,7 @@ export function timetableOf({ name, schedule }: Pick<ScheduledJob, 'name' | 'sch
     return { text: `${cron} (${timezone})`, first: (now) => after(now).next().value, after };
   }
   return {
-    text: `every ${durationText(every)}`,
+    text: `every ${formatDuration(every)}`,
     first: (now) => now,
     *after(time) {
       for (let tick = time - (time % every); ;) yield (tick += every);

@@ -2,7 +2,7 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { SyncError } from '../plugin/errors.js';
 import type { Letters, Parcel } from './protocol.js';
-import { digestOf } from '../plugin/helpers/digest.js';
+import { jsonHash } from '../plugin/helpers/digest.js';
 
 export const PAYLOAD_BYTES = 192 * 1024;
 /** A workflow's whole history may hold 50 MB. */
@@ -21,7 +21,7 @@ export function pack<Value>(value: Value): { parcel: Parcel<Value>; letters: Let
     throw new SyncError('permanent', 'A task is over 24 MiB even when compressed, too large for Temporal.', {
       fix: 'It holds the keys of all stored rejects. Clear some with `sync rejects retry`, or run without --temporal.',
     });
-  const digest = digestOf(text);
+  const digest = jsonHash(text);
   const pieces = Array.from({ length: count }, (_, index) => `piece-${digest}-${index}`);
   const letters = pieces.map((name, index) => ({
     [name]: text.slice(index * PAYLOAD_BYTES, (index + 1) * PAYLOAD_BYTES),

@@ -1,6 +1,6 @@
 import { HIDDEN } from '../job/secrets/secrets.js';
 import { SyncError } from '../plugin/errors.js';
-import type { Server } from './server.js';
+import type { TemporalServer } from './server.js';
 
 /** Those of gRPC's statuses that are no plain outage. */
 const STATUS = {
@@ -19,7 +19,7 @@ const REFUSALS: unknown[] = [
 ];
 
 /** A failed request. It is an outage unless the server has refused it. */
-export function serverError({ address, namespace, apiKey }: Server, thrown: unknown): SyncError {
+export function serverError({ address, namespace, apiKey }: TemporalServer, thrown: unknown): SyncError {
   const { cause = thrown } = thrown as Error;
   const { code, details, message } = cause as Error & { code?: number; details?: string };
   const words = (details?.length ? details : message)

@@ -2,19 +2,19 @@
 import { labelOf } from '../plugin/state/label.js';
 import type { Endpoint } from '../plugin/reader.js';
 import type { StreamKey } from '../plugin/state/store.js';
-import { shortened } from '../plugin/helpers/text.js';
+import { truncate } from '../plugin/helpers/text.js';
 import { runnableTasks } from '../state/rules/commit.js';
 import type { Plan } from '../state/schema.js';
 import type { Task } from '../engine/task/protocol.js';
-import { digestOf } from '../plugin/helpers/digest.js';
+import { jsonHash } from '../plugin/helpers/digest.js';
 
 /** What the ids of all one stream's workflows start with. It needs no quoting in a query. */
 export function seriesOf(key: StreamKey, { address, name }: Endpoint): string {
-  return `tidemark-${digestOf([key.job, labelOf(key), address, name])}/`;
+  return `tidemark-${jsonHash([key.job, labelOf(key), address, name])}/`;
 }
 
 function idIn(series: string, key: StreamKey, ticket: string, task: number): string {
-  return series + [shortened(key.job, 32), shortened(labelOf(key), 32), ticket, task].join('/');
+  return series + [truncate(key.job, 32), truncate(labelOf(key), 32), ticket, task].join('/');
 }
 
 export function workflowIdOf({ run, seen, ticket }: Task): string {
@@ -31,7 +31,7 @@ export function plannedIds(key: StreamKey, source: Endpoint, plan: Plan): string
 }
 
 export function placeOf({ address, name }: Endpoint): string {
-  return digestOf([address, name]);
+  return jsonHash([address, name]);
 }
 
 export function ticketIn(workflowId: string): string {

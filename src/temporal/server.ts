@@ -19,7 +19,8 @@ export interface TemporalOptions {
   timeout?: number;
 }
 
-export type Server = TemporalOptions & Required<Pick<TemporalOptions, 'namespace' | 'taskQueue' | 'timeout'>>;
+export type TemporalServer = TemporalOptions &
+  Required<Pick<TemporalOptions, 'namespace' | 'taskQueue' | 'timeout'>>;
 
 interface ConnectionOptions {
   address: string;
@@ -38,7 +39,7 @@ export const VERSION = own.version;
 /** The fix for whatever a worker cannot do. */
 export const LOCALLY = 'Run this job without --temporal.';
 
-export function serverOf(options: TemporalOptions): Server {
+export function serverOf(options: TemporalOptions): TemporalServer {
   const { namespace = 'default', taskQueue = 'tidemark', timeout = 20_000 } = options;
   return { ...options, namespace, taskQueue, timeout };
 }
@@ -65,7 +66,7 @@ function pem(path: string): Buffer {
   }
 }
 
-export function connectionOptions({ address, apiKey, tls }: Server): ConnectionOptions {
+export function connectionOptions({ address, apiKey, tls }: TemporalServer): ConnectionOptions {
   if (!tls) return { address, apiKey };
   const { ca, cert, key = cert, serverName } = tls;
   if (cert === undefined && key !== undefined) throw SyncError.refused('--tls-key needs --tls-cert.');

@@ -3,7 +3,7 @@ import type { Job, JobNode, NodeSpec } from '../job/job.js';
 import { referencesIn, type Variables } from '../job/variables.js';
 import { isSecretName } from '../plugin/helpers/secret-names.js';
 import type { Task } from '../engine/task/protocol.js';
-import { digestOf } from '../plugin/helpers/digest.js';
+import { jsonHash } from '../plugin/helpers/digest.js';
 
 /** Their variables may differ between machines. It is checked instead that they lead to the same data. */
 const CONNECTION = ['url', 'username', 'password', 'tls'];
@@ -27,7 +27,7 @@ export function nodesOf({ run, reader, steps, writers }: Task): Placed[] {
 
 /** 16 bits: enough to catch a slip, and too few to tell which of many guesses a secret is. */
 function checkOf(name: string, variables: Variables): string {
-  return digestOf([name, variables[name] ?? ''], 4);
+  return jsonHash([name, variables[name] ?? ''], 4);
 }
 
 function namesIn({ settings }: NodeSpec): string[] {

@@ -1,4 +1,4 @@
-import { counted } from '../plugin/helpers/text.js';
+import { pluralize } from '../plugin/helpers/text.js';
 import type { Health, JobReport, Verdict } from './api.js';
 
 export interface Facts extends Omit<JobReport, keyof Verdict> {
@@ -57,7 +57,7 @@ function noticesOf({ fileProblem, streams, damage }: Facts): string[] {
   const rejects = streams.reduce((sum, each) => sum + each.rejects.unresolved, 0);
   return [
     fileProblem !== null && `The job file is broken, so its earlier version runs. ${fileProblem}`,
-    rejects > 0 && `${counted(rejects, 'document')} rejected, and not in the destination.`,
+    rejects > 0 && `${pluralize(rejects, 'document')} rejected, and not in the destination.`,
     ...damage,
   ].filter((notice) => notice !== false);
 }

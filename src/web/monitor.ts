@@ -1,4 +1,4 @@
-import { sentence } from '../engine/runtime/result.js';
+import { formatProblem } from '../engine/runtime/result.js';
 import { jobStatus, type StreamStatus } from '../engine/commands/status.js';
 import { redactor } from '../job/secrets/secrets.js';
 import { SyncError } from '../plugin/errors.js';
@@ -88,7 +88,7 @@ export class Monitor {
         stateError: null,
       };
     } catch (error) {
-      const stateError = sentence(SyncError.from(error));
+      const stateError = formatProblem(SyncError.from(error));
       return { running: null, paused: null, streams: [], runs: [], damage: [], stateError };
     }
   }

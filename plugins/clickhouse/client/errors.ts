@@ -1,6 +1,5 @@
 import { ClickHouseError } from '@clickhouse/client';
-import { type Rejection, SyncError } from '../../../src/plugin/index.js';
-import { shortened } from '../../../src/plugin/helpers/text.js';
+import { type Rejection, SyncError, truncate } from '../../../src/plugin/index.js';
 import { withheldAnswer } from '../../common/connection/withheld.js';
 
 const TRANSIENT_CODES = new Set([
@@ -53,7 +52,7 @@ export function isAboutRows(error: unknown): boolean {
 export function serverWords(error: unknown): string {
   const { message } = serverError(error) ?? SyncError.from(error);
   const type = serverError(error)?.type;
-  return shortened(message.replace(/\s+/g, ' ').trim().replace(/\.$/, ''), 500) + (type ? ` (${type})` : '');
+  return truncate(message.replace(/\s+/g, ' ').trim().replace(/\.$/, ''), 500) + (type ? ` (${type})` : '');
 }
 
 function errorName(error: unknown): string {
@@ -97,7 +96,7 @@ export function classify(error: unknown, address: string, role: Role): SyncError
   const code = codeOf(error);
   if (code === undefined) {
     const { message, code: reason = '' } = error as NodeJS.ErrnoException;
-    const words = shortened((message || reason).replace(/\s+/g, ' ').trim().replace(/\.$/, ''), 200);
+    const words = truncate((message || reason).replace(/\s+/g, ' ').trim().replace(/\.$/, ''), 200);
     if (/certificate|altnames/i.test(message)) {
       return as(
         'refused',

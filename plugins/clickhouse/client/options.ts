@@ -1,7 +1,7 @@
 // The options that say where the server and the database are.
 import { z } from 'zod';
 import { option } from '../../../src/plugin/index.js';
-import { hasSpiltPassword } from '../../common/connection/spilt-password.js';
+import { hasUnescapedPassword } from '../../common/connection/spilt-password.js';
 
 const URL_PARAMETERS = ['user', 'username', 'password', 'database'];
 
@@ -18,7 +18,7 @@ function parseUrl(text: string): URL | undefined {
 
 function urlProblem(text: string): string | undefined {
   const url = parseUrl(text);
-  if (!url || !/^https?:$/.test(url.protocol) || hasSpiltPassword(url)) {
+  if (!url || !/^https?:$/.test(url.protocol) || hasUnescapedPassword(url)) {
     return 'must be the HTTP address, such as http://user:password@host:8123; in a name or a password percent-encode any / \\ ? # or %, or move the password to `password`';
   }
   const isKnown = [...url.searchParams.keys()].every((name) => URL_PARAMETERS.includes(name));

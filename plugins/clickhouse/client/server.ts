@@ -29,7 +29,7 @@ export function jsonLines<Row>(reply: Buffer): Row[] {
 }
 
 /** One ClickHouse server over HTTP. Every request has a timeout, and every error is classified. */
-export class Server {
+export class ClickHouseServer {
   /** The host and port, without credentials. */
   readonly address: string;
   readonly database: string;

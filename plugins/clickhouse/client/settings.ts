@@ -22,7 +22,7 @@ export const WHOLE_OR_ERROR = {
 const SHORT_BYTES = 50_000;
 
 /** For a statement that lists keys or columns, and so may be of any length. */
-export function roomFor(statement: string): Record<string, string> {
+export function querySizeSettings(statement: string): Record<string, string> {
   const bytes = Buffer.byteLength(statement);
   const room = String(10 * bytes);
   return bytes <= SHORT_BYTES

@@ -3,7 +3,7 @@ import { isUtf8 } from 'node:buffer';
 import { SocketAddress } from 'node:net';
 import { Decimal128, Double, UUID } from 'bson';
 import type { Field } from '../../../src/plugin/index.js';
-import { DAY } from '../../common/time/iso-time.js';
+import { MILLISECONDS_PER_DAY } from '../../common/time/iso-time.js';
 import { timestampValue } from '../../common/time/times.js';
 import { textOf } from '../../common/bson/value-text.js';
 import { type ColumnType, decimalSize } from '../sql/types.js';
@@ -109,7 +109,8 @@ export function readingOf(type: ColumnType): Reading {
       const { size } = type;
       return {
         type: 'date',
-        decode: (input) => new Date(input.integer(size, size === 4) * DAY).toISOString().slice(0, -14),
+        decode: (input) =>
+          new Date(input.integer(size, size === 4) * MILLISECONDS_PER_DAY).toISOString().slice(0, -14),
       };
     }
     case 'dateTime':

@@ -1,6 +1,6 @@
 import { type Reader, type ReaderPlugin, type StreamInfo, SyncError } from '../../../src/plugin/index.js';
-import { Server } from '../client/server.js';
-import { shown } from '../sql/quote.js';
+import { ClickHouseServer } from '../client/server.js';
+import { displayName } from '../sql/quote.js';
 import { hidingOf } from '../../common/write/table-options.js';
 import { instanceOf } from '../sql/catalog.js';
 import { lookup, sample } from './lookup.js';
@@ -13,7 +13,7 @@ import { split } from './split.js';
 import { survey } from './survey.js';
 import { streamNames } from './tables.js';
 
-async function describe(server: Server, options: Options, relation: Relation): Promise<StreamInfo> {
+async function describe(server: ClickHouseServer, options: Options, relation: Relation): Promise<StreamInfo> {
   const { name, table, schema, key, order } = relation;
   // A mistake in `where` is found now, before anything is changed.
   if (options.where) await server.send(`DESCRIBE (SELECT 1 ${rowsOf(relation)})`);
@@ -21,7 +21,7 @@ async function describe(server: Server, options: Options, relation: Relation): P
     name,
     source: {
       address: server.address,
-      name: table ? shown(table) : `the query ${name} in ${server.database}`,
+      name: table ? displayName(table) : `the query ${name} in ${server.database}`,
       instance: table ? instanceOf(table) : null,
     },
     filter: [options.query, options.where].filter(Boolean).join(' WHERE ') || null,
@@ -59,7 +59,7 @@ export const reader: ReaderPlugin<Options> = {
   manyStreams: ({ tables }) => tables !== undefined,
   create(options, context): Reader {
     const { batchSize } = options;
-    const server = new Server(options, context, 'reader');
+    const server = new ClickHouseServer(options, context, 'reader');
     const open = (stream: string): Promise<Relation> => openRelation(server, options, stream);
     return {
       streams: () => streamNames(server, options),

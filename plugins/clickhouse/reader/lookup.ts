@@ -1,5 +1,5 @@
 import { Batch, type Selection } from '../../../src/plugin/index.js';
-import type { Server } from '../client/server.js';
+import type { ClickHouseServer } from '../client/server.js';
 import { rowsOf } from './range.js';
 import { documentOf, fieldsOf } from './read.js';
 import type { Relation } from './relation.js';
@@ -11,12 +11,12 @@ const SAMPLE_ROWS = 1000;
 /** Well within the server's limits on a query's text and its parts. */
 const LOOKUP = { values: 1000, characters: 100_000 };
 
-async function batchOf(server: Server, fields: Term[], rest: string): Promise<Batch> {
+async function batchOf(server: ClickHouseServer, fields: Term[], rest: string): Promise<Batch> {
   return Batch.from((await selectAll(server, fields, rest)).map((values) => documentOf(fields, values)));
 }
 
 export async function* lookup(
-  server: Server,
+  server: ClickHouseServer,
   relation: Relation,
   keys: Batch,
   selection: Selection,
@@ -43,7 +43,7 @@ export async function* lookup(
 }
 
 /** Rows at random, or the first ones if that gives too few, as under a selective `where`. */
-export async function sample(server: Server, relation: Relation, cursor?: string): Promise<Batch> {
+export async function sample(server: ClickHouseServer, relation: Relation, cursor?: string): Promise<Batch> {
   const fields = fieldsOf(relation, { cursor });
   const step = Math.floor((await estimate(server, relation)) / SAMPLE_ROWS);
   const take = (...conditions: string[]): Promise<Batch> =>

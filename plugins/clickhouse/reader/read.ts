@@ -1,8 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Batch, type Json, type ReadRequest, type Selection, SyncError } from '../../../src/plugin/index.js';
-import { shortened } from '../../../src/plugin/helpers/text.js';
+import {
+  Batch,
+  type Json,
+  type ReadRequest,
+  type Selection,
+  SyncError,
+  truncate,
+} from '../../../src/plugin/index.js';
 import { jsonOf } from '../../common/bson/value-text.js';
-import type { Server } from '../client/server.js';
+import type { ClickHouseServer } from '../client/server.js';
 import { conditionsOf, orderBy, pointOf, type Position, type Range, rowsOf } from './range.js';
 import type { Relation } from './relation.js';
 import { type Row, select } from './rows.js';
@@ -37,14 +43,14 @@ function requireNew(keys: Set<string>, key: Row, { name }: Relation): void {
   const { size } = keys;
   if (keys.add(pointOf(key)).size > size) return;
   throw new SyncError('permanent', `Two rows of ${name} have the same key.`, {
-    rowKey: shortened(jsonOf(key)),
+    rowKey: truncate(jsonOf(key)),
     fix: 'Give `key` columns that are unique, or remove it.',
   });
 }
 
 /** A batch ends between two values of the order wherever it can, so that a resume repeats no row. */
 export async function* read(
-  server: Server,
+  server: ClickHouseServer,
   relation: Relation,
   request: ReadRequest,
   batchSize: number,

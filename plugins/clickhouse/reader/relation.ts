@@ -1,9 +1,8 @@
 // What a stream is read from, as the server describes it.
-import { SyncError } from '../../../src/plugin/index.js';
-import { listed, nearest } from '../../../src/plugin/helpers/text.js';
+import { closestMatch, formatList, SyncError } from '../../../src/plugin/index.js';
 import { itemsOf } from '../sql/expression.js';
 import { DELETED, VERSION } from '../writer/layout/layout.js';
-import type { Server } from '../client/server.js';
+import type { ClickHouseServer } from '../client/server.js';
 import { identifier, qualified } from '../sql/quote.js';
 import { columnNamed, deduplicates, readTable, storageOf, type Table } from '../sql/catalog.js';
 import type { Options } from './options.js';
@@ -41,7 +40,7 @@ interface Described {
 }
 
 async function expressionTerms(
-  server: Server,
+  server: ClickHouseServer,
   from: string,
   items: { name: string; sql: string }[],
 ): Promise<Term[]> {
@@ -52,7 +51,7 @@ async function expressionTerms(
 }
 
 /** The items of the sorting key, columns or not. */
-async function sortingTerms(server: Server, table: Table, columns: Term[]): Promise<Term[]> {
+async function sortingTerms(server: ClickHouseServer, table: Table, columns: Term[]): Promise<Term[]> {
   const { sortingKey } = storageOf(table);
   const items = (sortingKey ? itemsOf(sortingKey) : []).map((item) => item.replace(/ (ASC|DESC)$/, ''));
   const columnFor = (item: string): Term | undefined =>
@@ -75,7 +74,11 @@ function defaultColumns(table: Table, isFinal: boolean): string[] {
     .map(({ name }) => name);
 }
 
-export async function openRelation(server: Server, options: Options, name: string): Promise<Relation> {
+export async function openRelation(
+  server: ClickHouseServer,
+  options: Options,
+  name: string,
+): Promise<Relation> {
   const { query, where, splitBy } = options;
   const table = query ? undefined : await readTable(server, { database: server.database, name });
   if (!table && !query) throw await missingTable(server, name);
@@ -89,8 +92,8 @@ export async function openRelation(server: Server, options: Options, name: strin
     const found = terms.find(({ field }) => field.name === wanted);
     if (found) return found;
     const names = terms.map(({ field }) => field.name);
-    const guess = nearest(wanted, names);
-    const fix = guess ? `Did you mean ${guess}?` : `Its columns are: ${listed(names)}.`;
+    const guess = closestMatch(wanted, names);
+    const fix = guess ? `Did you mean ${guess}?` : `Its columns are: ${formatList(names)}.`;
     throw SyncError.refused(`\`${option}\` names ${wanted}, which is no column of ${name}.`, fix);
   };
 

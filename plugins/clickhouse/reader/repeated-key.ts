@@ -1,13 +1,13 @@
 import type { Window } from '../../../src/plugin/index.js';
 import { jsonOf } from '../../common/bson/value-text.js';
-import type { Server } from '../client/server.js';
+import type { ClickHouseServer } from '../client/server.js';
 import { conditionsOf, rowsOf } from './range.js';
 import type { Relation } from './relation.js';
 import { selectAll } from './rows.js';
 
 /** The contract is that of `Reader.repeatedKey`. */
 export async function repeatedKey(
-  server: Server,
+  server: ClickHouseServer,
   relation: Relation,
   window: Window | undefined,
 ): Promise<string | undefined> {

@@ -2,7 +2,7 @@
 // error's text, which could pass for values. So each row ends in a mark, and counts only once that has been seen.
 import { randomBytes } from 'node:crypto';
 import { SyncError } from '../../../src/plugin/index.js';
-import type { Server } from '../client/server.js';
+import type { ClickHouseServer } from '../client/server.js';
 import { INCOMPLETE, Input } from './input.js';
 import type { Term } from './term.js';
 
@@ -63,7 +63,11 @@ class Rows {
 }
 
 /** `rest` is what follows the list of a SELECT. Nothing more is read until the next rows are asked for. */
-export async function* select(server: Server, terms: readonly Term[], rest: string): AsyncGenerator<Row[]> {
+export async function* select(
+  server: ClickHouseServer,
+  terms: readonly Term[],
+  rest: string,
+): AsyncGenerator<Row[]> {
   const rows = new Rows(terms);
   const list = [...terms.map(({ sql }) => sql), `toUInt64(${rows.mark.readBigUInt64LE()})`].join(', ');
   let failure: unknown;
@@ -85,7 +89,11 @@ export async function* select(server: Server, terms: readonly Term[], rest: stri
 }
 
 /** For a result that is known to be small. */
-export async function selectAll(server: Server, terms: readonly Term[], rest: string): Promise<Row[]> {
+export async function selectAll(
+  server: ClickHouseServer,
+  terms: readonly Term[],
+  rest: string,
+): Promise<Row[]> {
   const all: Row[][] = [];
   for await (const rows of select(server, terms, rest)) all.push(rows);
   return all.flat();

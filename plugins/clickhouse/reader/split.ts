@@ -1,5 +1,5 @@
 import type { Json, Slice, SplitRequest } from '../../../src/plugin/index.js';
-import type { Server } from '../client/server.js';
+import type { ClickHouseServer } from '../client/server.js';
 import { conditionsOf, orderBy, pointOf, type Range, whereOf } from './range.js';
 import type { Relation } from './relation.js';
 import { selectAll } from './rows.js';
@@ -11,7 +11,7 @@ const SAMPLED_PER_TASK = 100;
 
 /** Counted before any merging and `where`. Zero if it would take running a query or a view only for that. */
 export async function estimate(
-  server: Server,
+  server: ClickHouseServer,
   relation: Relation,
   conditions: string[] = [],
 ): Promise<number> {
@@ -27,7 +27,7 @@ export async function estimate(
 
 /** Cuts at the quantiles of a random sample, so that tasks are even however the keys are spread. */
 export async function split(
-  server: Server,
+  server: ClickHouseServer,
   relation: Relation,
   { window, channels }: SplitRequest,
   batchSize: number,

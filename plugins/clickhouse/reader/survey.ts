@@ -1,6 +1,5 @@
-import { applyRules } from '../../../src/plugin/errors.js';
-import { Batch, type Survey, type SurveyRequest, SyncError } from '../../../src/plugin/index.js';
-import { Source, Walker } from '../../common/bson/view.js';
+import { applyRules, Batch, type Survey, type SurveyRequest, SyncError } from '../../../src/plugin/index.js';
+import { BsonView, Walker } from '../../common/bson/view.js';
 import { cursorValue } from '../../common/read/cursor-field.js';
 import {
   countRules,
@@ -8,7 +7,7 @@ import {
   futureTolerance,
   timeCursorOf,
 } from '../../common/read/cursor-survey.js';
-import type { Server } from '../client/server.js';
+import type { ClickHouseServer } from '../client/server.js';
 import { compared } from './range.js';
 import type { Relation } from './relation.js';
 import { selectAll } from './rows.js';
@@ -23,7 +22,11 @@ function cursorOf({ type, field, asTextOf }: Term): CursorForm | undefined {
 }
 
 /** Ignores `where`, so that a selective one holds nothing back. */
-export async function survey(server: Server, relation: Relation, request: SurveyRequest): Promise<Survey> {
+export async function survey(
+  server: ClickHouseServer,
+  relation: Relation,
+  request: SurveyRequest,
+): Promise<Survey> {
   const { field } = request;
   const term = relation.term(field, 'incremental.cursor');
   const cursor = timeCursorOf(term.field) ?? cursorOf(term);
@@ -65,7 +68,7 @@ export async function survey(server: Server, relation: Relation, request: Survey
   const [[greatest, ...counts] = []] = await selectAll(server, terms, `FROM ${relation.stored}`);
   const [present = 0, missing = 0, ahead = 0, filled = 0] = counts.map(Number);
 
-  const value = new Walker(new Source(Batch.from([{ greatest }]).bytes), 0);
+  const value = new Walker(new BsonView(Batch.from([{ greatest }]).bytes), 0);
   const bound = present > 0 && value.next() ? cursorValue(value, type) : undefined;
   return {
     clock,

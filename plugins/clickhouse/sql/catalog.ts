@@ -5,7 +5,7 @@ import {
   readTableNote,
   type TableNote,
 } from '../writer/ownership/comments.js';
-import type { Server } from '../client/server.js';
+import type { ClickHouseServer } from '../client/server.js';
 import { literal, type TableName } from './quote.js';
 
 export interface Column {
@@ -77,7 +77,7 @@ export function deduplicates(table: Table): boolean {
   return storageOf(table).engine.includes('Replacing');
 }
 
-export async function hasDatabase(server: Server, { database }: TableName): Promise<boolean> {
+export async function hasDatabase(server: ClickHouseServer, { database }: TableName): Promise<boolean> {
   return (await server.rows(`SELECT 1 FROM system.databases WHERE name = ${literal(database)}`)).length > 0;
 }
 
@@ -102,7 +102,7 @@ function unknownUnlessOutage(error: unknown): undefined {
 
 /** What stands behind a Distributed table. */
 async function readShards(
-  server: Server,
+  server: ClickHouseServer,
   table: Omit<Table, 'columns'>,
 ): Promise<Pick<Table, 'local' | 'hasOneShard'>> {
   const [, cluster, database, name] =
@@ -122,7 +122,7 @@ async function readShards(
 }
 
 export async function readTable(
-  server: Server,
+  server: ClickHouseServer,
   name: TableName,
   cluster?: string,
 ): Promise<Table | undefined> {

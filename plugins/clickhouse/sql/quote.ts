@@ -27,6 +27,6 @@ export function qualified({ database, name }: TableName): string {
 }
 
 /** For messages. */
-export function shown({ database, name }: TableName): string {
+export function displayName({ database, name }: TableName): string {
   return `${database}.${name}`;
 }

@@ -1,11 +1,11 @@
 // The columns that a job spells out, by name or by position.
-import { FIELD_TYPES, type FieldType, type Need, type Shape } from '../../../src/plugin/shape.js';
+import { FIELD_TYPES, type FieldType, type Need, type Shape } from '../../../src/plugin/index.js';
 import { fieldsByPosition } from '../../common/write/positions.js';
 import { type ColumnType, parseType } from '../sql/types.js';
 import { OWN_COLUMNS } from './layout/layout.js';
 import { columnName } from './schema/names.js';
 import type { ColumnOptions, Options } from './options.js';
-import { shown, type TableName } from '../sql/quote.js';
+import { displayName, type TableName } from '../sql/quote.js';
 import { isWritable, type Table } from '../sql/catalog.js';
 
 export type Declared = Map<string, ColumnOptions>;
@@ -37,7 +37,7 @@ export function declaredColumns(
   const given = byName(options);
   if (!options.byPosition) return given;
   const names = options.columns ? [...given.keys()] : allColumns(stream, found);
-  const fields = fieldsByPosition(stream, names, shown(table));
+  const fields = fieldsByPosition(stream, names, displayName(table));
   return new Map(names.map((name, index) => [name, { ...given.get(name), from: [fields[index]!.name] }]));
 }
 

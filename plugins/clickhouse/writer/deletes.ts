@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { Batch } from '../../../src/plugin/index.js';
-import { ENCLOSED, Enclosure, keyLayout } from './external-table.js';
+import { ENCLOSED, ExternalTable, keyLayout } from './external-table.js';
 import { DELETED, type Identity, type Layout, SOURCE, SOURCE_KEY, VERSION } from './layout/layout.js';
-import type { Server } from '../client/server.js';
-import { roomFor } from '../client/settings.js';
+import type { ClickHouseServer } from '../client/server.js';
+import { querySizeSettings } from '../client/settings.js';
 import { identifier } from '../sql/quote.js';
 
 const list = (names: readonly string[]): string => names.map(identifier).join(', ');
@@ -21,24 +21,29 @@ function condition({ key, source, isVersioned }: Identity, keys: string, version
 
 /** Takes documents' rows out of a table. A key that its columns cannot hold has no row, and is passed over. */
 export class Remover {
-  private readonly keys: Enclosure;
+  private readonly keys: ExternalTable;
 
   constructor(
-    private readonly server: Server,
+    private readonly server: ClickHouseServer,
     private readonly layout: Layout,
   ) {
-    this.keys = new Enclosure(server, keyLayout(layout));
+    this.keys = new ExternalTable(server, keyLayout(layout));
   }
 
   async remove(batch: Batch): Promise<void> {
     const { identity } = this.layout;
     const version = batch.marks.version ?? 0n;
     const stored = `${identity.table} WHERE ${condition(identity, `GLOBAL IN ${ENCLOSED}`, version)}`;
-    if (identity.tombstone) await this.bury(batch, identity.tombstone.placing, stored, version);
+    if (identity.tombstone) await this.writeTombstones(batch, identity.tombstone.placing, stored, version);
     else await this.delete(batch, stored, version);
   }
 
-  private async bury(batch: Batch, placing: string[], stored: string, version: bigint): Promise<void> {
+  private async writeTombstones(
+    batch: Batch,
+    placing: string[],
+    stored: string,
+    version: bigint,
+  ): Promise<void> {
     const { table, key, source, sourceKey, isVersioned } = this.layout.identity;
     const copied = [...key, ...placing];
     const set = Object.entries({
@@ -50,7 +55,7 @@ export class Remover {
     const insert = `INSERT INTO ${table} (${list([...copied, ...set.map(([name]) => name)])})
       SELECT ${list(copied)}, ${set.map(([, value]) => value).join(', ')}
       FROM ${placing.length > 0 ? `${stored} AND NOT ${DELETED}` : ENCLOSED}`;
-    await this.keys.ask(
+    await this.keys.query(
       batch,
       () => insert,
       () => ({ insert_deduplication_token: randomUUID() }),
@@ -60,7 +65,7 @@ export class Remover {
   /** A DELETE runs in the background and cannot see enclosed rows, so the server is first asked to spell the keys. */
   private async delete(batch: Batch, stored: string, version: bigint): Promise<void> {
     const { identity } = this.layout;
-    const { answers } = await this.keys.ask(
+    const { answers } = await this.keys.query(
       batch,
       () => `SELECT DISTINCT ${list(identity.key)} FROM ${stored} FORMAT Values`,
     );
@@ -70,7 +75,7 @@ export class Remover {
         .replace(/[\x80-\xff]/g, (byte) => `\\x${byte.charCodeAt(0).toString(16)}`);
       const statement = `DELETE FROM ${identity.table} WHERE ${condition(identity, `IN (${keys})`, version)}`;
       await this.server.send(statement, {
-        settings: { ...roomFor(statement), lightweight_deletes_sync: '2' },
+        settings: { ...querySizeSettings(statement), lightweight_deletes_sync: '2' },
       });
     }
   }

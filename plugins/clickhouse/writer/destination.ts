@@ -1,12 +1,12 @@
-import { applyRules } from '../../../src/plugin/errors.js';
 import {
+  applyRules,
   Batch,
   type Destination,
   type Finding,
   type InspectRequest,
   type Json,
 } from '../../../src/plugin/index.js';
-import { altered, preparations, type Wants } from './schema/alter.js';
+import { altered, preparations, type SchemaChangeRequest } from './schema/alter.js';
 import { TABLE_RULES } from './checks/table.js';
 import { designTable, needsSample } from './schema/create.js';
 import { judgeDesign } from './checks/design.js';
@@ -23,16 +23,16 @@ import { privilegeFindings } from './checks/privileges.js';
 import { hasDoubledKeys, otherSourceFindings, retireOldRows } from './old-rows/retire.js';
 import { ABSENT_FIELDS, SAMPLE_RULES } from './checks/sample.js';
 import { oldRowsOf } from './old-rows/purge.js';
-import { SchemaKeeper } from './schema/manager.js';
+import { SchemaManager } from './schema/manager.js';
 import { scriptRunner } from './scripts.js';
-import type { Server } from '../client/server.js';
+import type { ClickHouseServer } from '../client/server.js';
 import { greatestCursor, greatestVersion, isEmpty } from './queries.js';
 import { readTable, storageOf } from '../sql/catalog.js';
 import { tableOptionFindings } from './checks/table-options.js';
 import { tableFor, Target } from './target.js';
 
 /** A run makes these only before its first rows, when the advice can still be taken at no cost. */
-async function advice(keeper: SchemaKeeper, request: InspectRequest): Promise<Finding[]> {
+async function advice(keeper: SchemaManager, request: InspectRequest): Promise<Finding[]> {
   // A schema has told all that a run would learn from a sample.
   if (!request.thorough && request.stream.schema) return [];
   const [layout, sample] = await Promise.all([keeper.layout(), request.sample()]);
@@ -41,7 +41,7 @@ async function advice(keeper: SchemaKeeper, request: InspectRequest): Promise<Fi
 }
 
 export async function inspect(
-  server: Server,
+  server: ClickHouseServer,
   options: Options,
   job: string,
   request: InspectRequest,
@@ -53,7 +53,7 @@ export async function inspect(
   const table = found
     ? altered(found, await preparations(found, target, () => request.sample()))
     : designTable(target, needsSample(target) ? await request.sample() : Batch.from([]));
-  const keeper = new SchemaKeeper(server, target, request, table);
+  const keeper = new SchemaManager(server, target, request, table);
 
   const facts = { table, target, view };
   const findings = [...applyRules(TABLE_RULES, facts), ...keeper.ownerFindings()];
@@ -108,7 +108,8 @@ export async function inspect(
       const layout = await keeper.prepare(statements.length > 0);
       return { layout: layout as unknown as Json, endpoint: endpointOf(server, keeper.table) };
     },
-    revise: async (change) => (await keeper.revise(change as unknown as Wants)) as unknown as Json,
+    revise: async (change) =>
+      (await keeper.revise(change as unknown as SchemaChangeRequest)) as unknown as Json,
     retireOldRows: design.retires ? (since) => retireOldRows(server, keeper.table, target, since) : undefined,
     hasDoubledKeys: found && design.retires ? () => hasDoubledKeys(server, found, target) : undefined,
     greatestVersion: () => greatestVersion(server, keeper.table, target),

@@ -3,7 +3,7 @@ import type { Batch, Rejection } from '../../../src/plugin/index.js';
 import { PART_BYTES, RowEncoder } from './encode/row-encoder.js';
 import { isAboutRows, rejectionFor } from '../client/errors.js';
 import type { Layout, LayoutColumn } from './layout/layout.js';
-import type { Server } from '../client/server.js';
+import type { ClickHouseServer } from '../client/server.js';
 import { identifier } from '../sql/quote.js';
 
 /** What a query calls the enclosed rows. */
@@ -18,18 +18,18 @@ export interface Answer {
 /** Given the columns that the rows have, since those left to a DEFAULT are absent. */
 export type Query = (columns: readonly LayoutColumn[]) => string;
 
-export class Enclosure {
+export class ExternalTable {
   private readonly encoder: RowEncoder;
 
   constructor(
-    private readonly server: Server,
+    private readonly server: ClickHouseServer,
     private readonly layout: Layout,
   ) {
     this.encoder = new RowEncoder(layout);
   }
 
   /** Runs `query` on the batch, in as many parts as that takes. Calls may overlap. */
-  async ask(
+  async query(
     batch: Batch,
     query: Query,
     settings = (): Layout['settings'] => ({}),

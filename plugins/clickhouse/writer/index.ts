@@ -4,7 +4,7 @@ import { inspect } from './destination.js';
 import type { Layout } from './layout/layout.js';
 import { type Options, optionsSchema } from './options.js';
 import { scriptsOf } from './scripts.js';
-import { Server } from '../client/server.js';
+import { ClickHouseServer } from '../client/server.js';
 import { ClickHouseSink } from './sink.js';
 
 export const writer: WriterPlugin<Options> = {
@@ -13,7 +13,7 @@ export const writer: WriterPlugin<Options> = {
   options: optionsSchema,
   needs,
   create(options, context): Writer {
-    const server = new Server(options, context, 'writer');
+    const server = new ClickHouseServer(options, context, 'writer');
     return {
       async connect() {
         await server.facts();

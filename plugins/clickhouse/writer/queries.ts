@@ -1,11 +1,18 @@
 // Questions about the rows that a table holds for one stream.
-import { type CursorValue, cursorType, dateCursor, rank, type Window } from '../../../src/plugin/cursor.js';
-import { type Field, SyncError } from '../../../src/plugin/index.js';
+import {
+  cursorType,
+  type CursorValue,
+  dateCursor,
+  type Field,
+  rank,
+  SyncError,
+  type Window,
+} from '../../../src/plugin/index.js';
 import { holdsJson, parseType } from '../sql/types.js';
 import { isForbidden } from '../client/errors.js';
 import { SOURCE, VERSION } from './layout/layout.js';
-import type { Server } from '../client/server.js';
-import { identifier, literal, qualified, shown } from '../sql/quote.js';
+import type { ClickHouseServer } from '../client/server.js';
+import { identifier, literal, qualified, displayName } from '../sql/quote.js';
 import { type Column, columnNamed, type Table } from '../sql/catalog.js';
 import type { Target } from './target.js';
 
@@ -22,24 +29,32 @@ function ownRows(table: Table, target: Target): string | undefined {
 }
 
 /** A user who may only insert gets `otherwise`. */
-async function select<Row>(server: Server, query: string, otherwise: Row[]): Promise<Row[]> {
+async function select<Row>(server: ClickHouseServer, query: string, otherwise: Row[]): Promise<Row[]> {
   return server.rows<Row>(query).catch((error: unknown) => {
     if (!isForbidden(error)) throw error;
     return otherwise;
   });
 }
 
-export async function hasRowsWhere(server: Server, table: Table, condition: string): Promise<boolean> {
+export async function hasRowsWhere(
+  server: ClickHouseServer,
+  table: Table,
+  condition: string,
+): Promise<boolean> {
   const query = `SELECT 1 FROM ${qualified(table)} WHERE ${condition} LIMIT 1`;
   return (await select(server, query, table.hasNoRows ? [] : [{}])).length > 0;
 }
 
-export async function isEmpty(server: Server, table: Table, target: Target): Promise<boolean> {
+export async function isEmpty(server: ClickHouseServer, table: Table, target: Target): Promise<boolean> {
   const condition = ownRowsCondition(table, target);
   return !condition || !(await hasRowsWhere(server, table, condition));
 }
 
-export async function greatestVersion(server: Server, table: Table, target: Target): Promise<bigint> {
+export async function greatestVersion(
+  server: ClickHouseServer,
+  table: Table,
+  target: Target,
+): Promise<bigint> {
   const rows = columnNamed(table, VERSION) && ownRows(table, target);
   const [row] = rows
     ? await select<{ greatest: string }>(server, `SELECT toString(max(${VERSION})) AS greatest ${rows}`, [])
@@ -120,7 +135,7 @@ export function windowCondition(
 }
 
 export async function greatestCursor(
-  server: Server,
+  server: ClickHouseServer,
   table: Table,
   target: Target,
   field: string,
@@ -132,7 +147,7 @@ export async function greatestCursor(
   const how = column && comparable(column, atMost, target.typedFieldOf(column));
   if (!how) {
     throw SyncError.refused(
-      `\`initial: destination\` needs a column of ${shown(table)} that holds the cursor ${field} as a ${cursorType(atMost)}.`,
+      `\`initial: destination\` needs a column of ${displayName(table)} that holds the cursor ${field} as a ${cursorType(atMost)}.`,
       'Give `initial` a value instead.',
     );
   }
@@ -146,7 +161,7 @@ const CONSTANT = /^(-?\d+(\.\d*)?|'(?:[^'\\]|\\.)*'|true|false|\[\])$/;
 
 /** Rows that lack a DEFAULT's field need an insert of their own, unless that DEFAULT can be written for them. */
 export async function constantDefaults(
-  server: Server,
+  server: ClickHouseServer,
   columns: readonly Column[],
 ): Promise<Map<string, string>> {
   const constants = new Map<string, string>();

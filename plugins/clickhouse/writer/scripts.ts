@@ -8,8 +8,8 @@ import { DESIGN_RULES } from './checks/design-checks.js';
 import { type Effect, effectsOn } from './effects.js';
 import { codeOf } from '../client/errors.js';
 import type { Options } from './options.js';
-import type { Server } from '../client/server.js';
-import { roomFor } from '../client/settings.js';
+import type { ClickHouseServer } from '../client/server.js';
+import { querySizeSettings } from '../client/settings.js';
 import { qualified } from '../sql/quote.js';
 import { hasDatabase, instanceOf, readTable, type Table } from '../sql/catalog.js';
 import { OPTIONS_DIFFER } from './checks/table-options.js';
@@ -18,7 +18,7 @@ import { significantTokens, tokensOf } from '../sql/lexer.js';
 
 const ALREADY_RUNNING = 216;
 
-export function scriptsOf(server: Server, options: Options, stream: string): Scripts {
+export function scriptsOf(server: ClickHouseServer, options: Options, stream: string): Scripts {
   const table = qualified(tableFor(options.table, server.database, stream));
   // In a string, {table} is the server's own macro, as in the path of a replicated table.
   const fill = (statement: string): string =>
@@ -33,7 +33,7 @@ export function scriptsOf(server: Server, options: Options, stream: string): Scr
   };
 }
 
-async function execute(server: Server, job: string, statement: string): Promise<void> {
+async function execute(server: ClickHouseServer, job: string, statement: string): Promise<void> {
   const [verb, object] = significantTokens(statement).map(({ source }) => source.toUpperCase());
   const settings = {
     // What a statement changes must have changed when the next one, or the load, begins.
@@ -51,7 +51,12 @@ async function execute(server: Server, job: string, statement: string): Promise<
 }
 
 /** `table` is as it will be once prepared. */
-export function scriptRunner(server: Server, target: Target, table: Table, preSql: string[]): ScriptRunner {
+export function scriptRunner(
+  server: ClickHouseServer,
+  target: Target,
+  table: Table,
+  preSql: string[],
+): ScriptRunner {
   const judged = preSql.map((statement) => ({
     statement,
     effects: [table, table.local ?? []].flat().flatMap((each) => effectsOn(each, statement, server.database)),
@@ -64,8 +69,9 @@ export function scriptRunner(server: Server, target: Target, table: Table, preSq
     .filter(({ length }) => length > 0);
 
   return {
-    erasure: erases === undefined ? undefined : { statement: erases, total: first('empties') !== undefined },
-    mayCure: [
+    destructiveStatement:
+      erases === undefined ? undefined : { statement: erases, total: first('empties') !== undefined },
+    deferredRules: [
       ...(first('empties') === undefined ? [] : [LABEL_CHANGED]),
       ...(first('redefines') === undefined
         ? []
@@ -76,7 +82,8 @@ export function scriptRunner(server: Server, target: Target, table: Table, preSq
       const { cluster } = target.options;
       if (cluster || !(await hasDatabase(server, table))) await server.send(createDatabase(table, cluster));
       const create = createTable(table, cluster);
-      if (!firstEffects?.includes('creates')) await server.send(create, { settings: roomFor(create) });
+      if (!firstEffects?.includes('creates'))
+        await server.send(create, { settings: querySizeSettings(create) });
     },
     execute: (statement) => execute(server, target.job, statement),
     async instance() {

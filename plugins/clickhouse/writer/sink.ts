@@ -9,14 +9,14 @@ import {
   type WriteResult,
 } from '../../../src/plugin/index.js';
 import { LookalikeGuard } from '../../common/write/lookalike-guard.js';
-import type { Wants } from './schema/alter.js';
+import type { SchemaChangeRequest } from './schema/alter.js';
 import type { FieldShape } from './schema/field-stats.js';
 import { type Encoded, PART_BYTES, RowEncoder } from './encode/row-encoder.js';
 import { isAboutRows, isFromView, rejectionFor, withoutValues } from '../client/errors.js';
 import type { Layout } from './layout/layout.js';
 import { Remover } from './deletes.js';
 import { unmatchedFields } from './checks/sample.js';
-import type { Server } from '../client/server.js';
+import type { ClickHouseServer } from '../client/server.js';
 
 /** Finding a refused row takes some inserts. This many over the run's budget show that the fault is not the rows'. */
 const SPARE_REFUSALS = 100;
@@ -31,7 +31,7 @@ export class ClickHouseSink implements Sink {
   private readonly reported = new Set<string>();
 
   constructor(
-    private readonly server: Server,
+    private readonly server: ClickHouseServer,
     private layout: Layout,
     private readonly context: SinkContext,
   ) {
@@ -127,7 +127,7 @@ export class ClickHouseSink implements Sink {
     }
   }
 
-  private newWants({ unplaced, spilled }: Encoded): Wants | undefined {
+  private newWants({ unplaced, spilled }: Encoded): SchemaChangeRequest | undefined {
     const { newFields, widens } = this.layout;
     const unasked = (kind: string, fields: FieldShape[]): FieldShape[] =>
       fields.filter(({ path, shape }) => addIfNew(this.asked, [kind, path, shape]));
@@ -139,7 +139,7 @@ export class ClickHouseSink implements Sink {
   }
 
   /** Resolves true if the layout has changed. */
-  private async revise(wants: Wants): Promise<boolean> {
+  private async revise(wants: SchemaChangeRequest): Promise<boolean> {
     const layout = (await this.context.revise(wants as unknown as Json)) as unknown as Layout;
     if (JSON.stringify(layout) === JSON.stringify(this.layout)) return false;
     this.layout = layout;

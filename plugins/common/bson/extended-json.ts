@@ -1,7 +1,7 @@
 // BSON straight to relaxed Extended JSON text, with no object in between. It departs from the relaxed form only
 // where that loses digits: an Int64 beyond 2^53 keeps its wrapper.
 import { Decimal128 } from 'bson';
-import { MalformedBson, MAX_DEPTH, type Source, Type } from './view.js';
+import { MalformedBson, MAX_DEPTH, type BsonView, Type } from './view.js';
 import { writeIsoTime, YEAR_10000 } from '../time/iso-time.js';
 import { Output } from './output.js';
 
@@ -24,7 +24,7 @@ function escapesIn(word: number): number {
  * The bytes from `start` to the zero byte at `end`, as a JSON string. Bytes that are not valid UTF-8 pass as they
  * are. It copies four bytes at a time until one needs escaping, which for most text is only that zero byte.
  */
-export function writeJsonString(out: Output, source: Source, start: number, end: number): void {
+export function writeJsonString(out: Output, source: BsonView, start: number, end: number): void {
   out.reserve(end - start + 6);
   const from = source.view;
   const to = out.view;
@@ -50,7 +50,7 @@ const ESCAPES = Array.from({ length: 256 }, (_, byte) =>
     : undefined,
 );
 
-function writeEscaped(out: Output, { bytes }: Source, start: number, end: number): void {
+function writeEscaped(out: Output, { bytes }: BsonView, start: number, end: number): void {
   for (let at = start; at < end; at++) {
     const escape = ESCAPES[bytes[at]!];
     if (escape === undefined) out.byte(bytes[at]!);
@@ -75,12 +75,12 @@ function writeInt32(out: Output, value: number): void {
   }
 }
 
-export function decimalText(source: Source, at: number): string {
+export function decimalText(source: BsonView, at: number): string {
   return new Decimal128(source.bytes.subarray(at, at + 16)).toString();
 }
 
 /** The value must have been checked by `Source.valueEnd`. What is nested in it is checked here. */
-export function writeJson(out: Output, source: Source, type: Type, at: number, depth = 0): void {
+export function writeJson(out: Output, source: BsonView, type: Type, at: number, depth = 0): void {
   const { view } = source;
   switch (type) {
     case Type.String:
@@ -122,7 +122,7 @@ export function writeJson(out: Output, source: Source, type: Type, at: number, d
   }
 }
 
-function writeContainer(out: Output, source: Source, isArray: boolean, start: number, depth: number): void {
+function writeContainer(out: Output, source: BsonView, isArray: boolean, start: number, depth: number): void {
   if (depth > MAX_DEPTH) throw new MalformedBson(`more than ${MAX_DEPTH} levels of nesting`);
   const limit = source.documentEnd(start);
   out.byte(isArray ? 0x5b : 0x7b);
@@ -149,7 +149,7 @@ function writeDouble(out: Output, value: number): void {
   else out.ascii(value.toExponential());
 }
 
-function writeDate(out: Output, source: Source, at: number): void {
+function writeDate(out: Output, source: BsonView, at: number): void {
   const time = source.int64(at);
   if (time < 0 || time >= YEAR_10000) {
     out.ascii(`{"$date":{"$numberLong":"${source.view.getBigInt64(at, true)}"}}`);
@@ -165,7 +165,7 @@ function writeDate(out: Output, source: Source, at: number): void {
   out.ascii('"}');
 }
 
-function writeRare(out: Output, source: Source, type: Type, at: number, depth: number): void {
+function writeRare(out: Output, source: BsonView, type: Type, at: number, depth: number): void {
   const { bytes, view } = source;
   const afterString = (start: number): number => start + 4 + view.getInt32(start, true);
   const text = (prefix: string, start: number): void => {
@@ -223,7 +223,7 @@ function writeRare(out: Output, source: Source, type: Type, at: number, depth: n
   out.ascii('}');
 }
 
-export function jsonText(source: Source, type: Type, at: number): string {
+export function jsonText(source: BsonView, type: Type, at: number): string {
   const out = new Output(64);
   writeJson(out, source, type, at);
   return out.written.toString();

@@ -1,4 +1,4 @@
-import type { Source } from './view.js';
+import type { BsonView } from './view.js';
 
 /** Below this, a loop beats the cost of calling into the runtime. */
 const SHORT_COPY = 96;
@@ -96,7 +96,7 @@ export class Output {
     this.length = end + extra;
   }
 
-  copy(source: Source, start: number, size: number): void {
+  copy(source: BsonView, start: number, size: number): void {
     const at = this.claim(size);
     if (size > SHORT_COPY) {
       this.bytes.set(source.bytes.subarray(start, start + size), at);
@@ -115,7 +115,7 @@ export class Output {
     else for (let i = 0; i < bytes.length; i++) this.bytes[at + i] = bytes[i]!;
   }
 
-  hex({ bytes: from }: Source, start: number, size: number): void {
+  hex({ bytes: from }: BsonView, start: number, size: number): void {
     const at = this.claim(2 * size);
     const { view } = this;
     for (let i = 0; i < size; i++) view.setUint16(at + 2 * i, HEX_PAIRS[from[start + i]!]!, true);

@@ -1,6 +1,6 @@
 // Libraries drop a key named `__proto__`, or take `constructor` for a class. In a document both are plain names.
 import { z } from 'zod';
-import { isObject } from '../../../src/plugin/helpers/json.js';
+import { isObject } from '../../../src/plugin/index.js';
 
 /** Whether it is keys and values, and no instance of a class. */
 export function isPlain(value: unknown): value is Record<string, unknown> {

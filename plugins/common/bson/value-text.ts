@@ -1,6 +1,6 @@
 import { Binary, DBRef, Double, type Document, Decimal128, Int32, Long, ObjectId, Timestamp } from 'bson';
 import { Batch, type Field, RowError } from '../../../src/plugin/index.js';
-import { Source, TYPE_ALIASES, Walker } from './view.js';
+import { BsonView, TYPE_ALIASES, Walker } from './view.js';
 import { jsonText } from './extended-json.js';
 import { isPlain } from './plain-names.js';
 import { instantOf, type TimeOptions, timeText } from '../time/times.js';
@@ -27,7 +27,7 @@ export function valueAt(document: Document, path: string): unknown {
 }
 
 function asField(value: unknown): Walker {
-  const field = new Walker(new Source(Batch.from([{ value: value ?? null }]).bytes));
+  const field = new Walker(new BsonView(Batch.from([{ value: value ?? null }]).bytes));
   field.enter(0);
   field.next();
   return field;

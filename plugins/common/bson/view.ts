@@ -77,7 +77,7 @@ export class MalformedBson extends Error {
 }
 
 /** A buffer of BSON with a view on it, since DataView is the fastest way to read numbers. */
-export class Source {
+export class BsonView {
   readonly view: DataView;
 
   constructor(readonly bytes: Buffer) {
@@ -193,7 +193,7 @@ export class Walker {
   private limit = 0;
 
   constructor(
-    readonly source: Source,
+    readonly source: BsonView,
     start?: number,
   ) {
     if (start !== undefined) this.enter(start);

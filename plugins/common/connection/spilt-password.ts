@@ -1,5 +1,5 @@
 /** With an unescaped / ? or # in a password, a part of it is taken for the host, to be dialled and shown in errors. */
-export function hasSpiltPassword({
+export function hasUnescapedPassword({
   pathname,
   search,
   hash,

@@ -4,10 +4,10 @@ import type { Rounding } from './exact-number.js';
 
 const REMEDIES = ['round', 'truncate', 'clamp', 'null'] as const;
 
-export type Remedy = (typeof REMEDIES)[number];
+export type LossAction = (typeof REMEDIES)[number];
 
 /** What each is counted as. */
-export const DONE: Record<Remedy, string> = {
+export const DONE: Record<LossAction, string> = {
   round: 'rounded',
   truncate: 'truncated',
   clamp: 'clamped',
@@ -16,7 +16,7 @@ export const DONE: Record<Remedy, string> = {
 
 /** The option, for a writer that has these remedies. */
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- a schema is its own type
-export function onLossOption(remedies: readonly Remedy[] = REMEDIES) {
+export function onLossOption(remedies: readonly LossAction[] = REMEDIES) {
   const word = z.enum(['reject', ...remedies]);
   // YAML reads a bare `null` as no value.
   const one = remedies.includes('null') ? word.or(z.null().transform(() => 'null' as const)) : word;
@@ -31,7 +31,7 @@ export function onLossOption(remedies: readonly Remedy[] = REMEDIES) {
 }
 
 /** A value that does not fit its column. It takes no stack trace, since there can be one in every row. */
-export class Misfit extends Error {
+export class ConversionError extends Error {
   constructor(reason: string) {
     const { stackTraceLimit } = Error;
     Error.stackTraceLimit = 0;
@@ -41,26 +41,26 @@ export class Misfit extends Error {
 }
 
 /** What may be done to one column's values, and where to say what was done. */
-export interface Policy {
-  onLoss?: readonly Remedy[];
-  note(what: string): void;
+export interface LossPolicy {
+  onLoss?: readonly LossAction[];
+  count(what: string): void;
 }
 
 /** Returns, and counts the loss, only if the policy allows it. */
-export function permit(policy: Policy, remedy: Remedy, reason: string): void {
-  if (!policy.onLoss?.includes(remedy)) throw new Misfit(reason);
-  policy.note(DONE[remedy]);
+export function applyLossPolicy(policy: LossPolicy, remedy: LossAction, reason: string): void {
+  if (!policy.onLoss?.includes(remedy)) throw new ConversionError(reason);
+  policy.count(DONE[remedy]);
 }
 
 /** How a number loses digits, and the remedy that must allow it. */
 export interface Shortening {
-  remedy: Remedy;
+  remedy: LossAction;
   rounding: Rounding;
 }
 
 export const ROUND: Shortening = { remedy: 'round', rounding: 'nearest' };
 
 /** `truncate` is for integers only, so that beside it `round` still serves decimals and times. */
-export function toWhole(onLoss: readonly Remedy[] = []): Shortening {
+export function toWhole(onLoss: readonly LossAction[] = []): Shortening {
   return onLoss.includes('truncate') ? { remedy: 'truncate', rounding: 'towardsZero' } : ROUND;
 }

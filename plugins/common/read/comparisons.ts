@@ -1,6 +1,6 @@
 // Lists what a MongoDB query compares its fields with.
 import type { Document } from 'bson';
-import { type Comparison, type ValueType, valueType } from '../../../src/plugin/helpers/value-types.js';
+import { type Comparison, valueType, type ValueType } from '../../../src/plugin/index.js';
 import { isPlain } from '../bson/plain-names.js';
 
 const COMPARES = /^\$(eq|ne|gte?|lte?|n?in|all|regex)$/;

@@ -1,5 +1,5 @@
 import { Decimal128 } from 'bson';
-import { type CursorType, type CursorValue, type Rank, rank } from '../../../src/plugin/cursor.js';
+import { type CursorType, type CursorValue, rank, type Rank } from '../../../src/plugin/index.js';
 import { Type, TYPE_ALIASES, type Walker } from '../bson/view.js';
 
 /** The field under the walker as a cursor value, if it is one of the given type. */

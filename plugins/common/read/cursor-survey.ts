@@ -1,7 +1,11 @@
 // What the surveys of all readers have in common.
-import type { Rule } from '../../../src/plugin/errors.js';
-import type { CursorType, CursorValue, Field } from '../../../src/plugin/index.js';
-import { counted } from '../../../src/plugin/helpers/text.js';
+import {
+  type CursorType,
+  type CursorValue,
+  type Field,
+  pluralize,
+  type Rule,
+} from '../../../src/plugin/index.js';
 
 /** Counts may stop here, so that a run with nothing new reads a bounded part of the index. */
 export const COUNT_LIMIT = 100_000;
@@ -30,7 +34,7 @@ export function countRules<Facts extends CursorCounts>(
   lack: (facts: Facts) => string = ({ field }) => `NULL in ${field}`,
 ): Rule<Facts>[] {
   const some = (count: number, one: string, many: string): string =>
-    `${count >= COUNT_LIMIT ? 'At least ' : ''}${counted(count, noun)} ${count === 1 ? one : many}`;
+    `${count >= COUNT_LIMIT ? 'At least ' : ''}${pluralize(count, noun)} ${count === 1 ? one : many}`;
   return [
     {
       rule: 'cursor-missing',

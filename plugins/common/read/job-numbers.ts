@@ -1,10 +1,10 @@
 // The numbers that a job gives as Extended JSON or in the shell's syntax. The libraries that read those would wrap
 // a number that is out of range, cut off a fraction, and round a long one, all without an error.
 import { type Decimal128, type Document, Double, type Int32, type Long } from 'bson';
-import { fitsDouble } from '../../../src/plugin/helpers/numerals.js';
+import { fitsDouble } from '../../../src/plugin/index.js';
 import { parseExact } from '../convert/exact-number.js';
 import { decimal128Value, doubleValue, integerValue, unitsOf } from '../convert/from-text/numbers.js';
-import { Misfit } from '../convert/loss.js';
+import { ConversionError } from '../convert/loss.js';
 import { isPlain } from '../bson/plain-names.js';
 
 type BsonNumber = Int32 | Long | Double | Decimal128;
@@ -24,7 +24,7 @@ function parse(wrapper: Wrapper, text: string): BsonNumber {
   try {
     return PARSERS[wrapper](text);
   } catch (error) {
-    if (!(error instanceof Misfit)) throw error;
+    if (!(error instanceof ConversionError)) throw error;
     throw new Error(`${text} ${error.message}`, { cause: error });
   }
 }

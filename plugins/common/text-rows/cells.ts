@@ -2,7 +2,7 @@
 import { isUtf8 } from 'node:buffer';
 import { Binary, deserialize } from 'bson';
 import { RowError } from '../../../src/plugin/index.js';
-import { documentOf, type Source, Type } from '../bson/view.js';
+import { documentOf, type BsonView, Type } from '../bson/view.js';
 import { writeJson } from '../bson/extended-json.js';
 import { YEAR_0, YEAR_10000 } from '../time/iso-time.js';
 import { Output } from '../bson/output.js';
@@ -21,7 +21,7 @@ function strictText(bytes: Buffer, field: string | null): string {
 
 /** Straight from the bytes, since some values, such as a date beyond JavaScript's, do not survive as objects. */
 export function jsonAt(
-  source: Source,
+  source: BsonView,
   { type, at }: Pick<Value, 'type' | 'at'>,
   field: string | null,
 ): string {
@@ -30,7 +30,7 @@ export function jsonAt(
   return strictText(scratch.written, field);
 }
 
-function valueOf(source: Source, value: Value, field: string): unknown {
+function valueOf(source: BsonView, value: Value, field: string): unknown {
   const { type, at, end } = value;
   switch (type) {
     case Type.Null:
@@ -60,7 +60,7 @@ function valueOf(source: Source, value: Value, field: string): unknown {
 
 /** Null for null and for no value. `note` is told of what the text loses. */
 export function cellAt(
-  source: Source,
+  source: BsonView,
   found: Value | undefined,
   column: Column,
   options: TimeOptions & Pick<FormatOptions, 'bytes'>,

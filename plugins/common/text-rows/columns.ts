@@ -2,12 +2,13 @@
 import {
   type Batch,
   type Field,
+  formatList,
   type InspectRequest,
   type Need,
+  pluralize,
   SyncError,
 } from '../../../src/plugin/index.js';
-import { counted, listed } from '../../../src/plugin/helpers/text.js';
-import { Source, Walker } from '../bson/view.js';
+import { BsonView, Walker } from '../bson/view.js';
 import type { FormatOptions } from './options.js';
 
 export type Column = Pick<Field, 'name' | 'type'>;
@@ -26,7 +27,7 @@ export const untyped = (name: string): Column => ({ name, type: 'any' });
 /** The top-level fields in the order first seen. */
 export function columnsIn(batch: Batch): Column[] {
   const names = new Set<string>();
-  const field = new Walker(new Source(batch.bytes));
+  const field = new Walker(new BsonView(batch.bytes));
   for (const offset of batch.offsets) {
     field.enter(offset);
     while (field.next() && names.size < MAX_SAMPLED) names.add(field.name);
@@ -44,7 +45,7 @@ export async function columnsFor(options: FormatOptions, request: InspectRequest
   const { header } = options;
   if (Array.isArray(header) && header.length !== list?.length)
     throw SyncError.refused(
-      `\`header\` has ${counted(header.length, 'title')}, but ${list ? `rows have ${counted(list.length, 'column')} (${listed(list.map(({ name }) => name))})` : "the source's fields have no order"}.`,
+      `\`header\` has ${pluralize(header.length, 'title')}, but ${list ? `rows have ${pluralize(list.length, 'column')} (${formatList(list.map(({ name }) => name))})` : "the source's fields have no order"}.`,
       'List one field in `columns` for each title.',
     );
   if (list || options.format === 'jsonl') return { list, areSampled: false };

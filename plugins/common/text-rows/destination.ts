@@ -1,5 +1,5 @@
-import type { Destination } from '../../../src/plugin/index.js';
-import { digestOf, LOCAL_ADDRESS } from '../connection/identity.js';
+import { type Destination, jsonHash } from '../../../src/plugin/index.js';
+import { LOCAL_ADDRESS } from '../connection/identity.js';
 import { type Columns, fieldsOf } from './columns.js';
 import { preambleOf } from './lines.js';
 import type { FormatOptions } from './options.js';
@@ -26,7 +26,7 @@ export function textDestination(
     deleteHazard: 'a line cannot be taken back',
     keepsTombstones: false,
     isOwn: false,
-    mapping: digestOf([
+    mapping: jsonHash([
       format,
       delimiter,
       encoding,

@@ -1,5 +1,5 @@
 import { type Batch, type Rejection, RowError, type WriteResult } from '../../../src/plugin/index.js';
-import { Source, Type } from '../bson/view.js';
+import { BsonView, Type } from '../bson/view.js';
 import { refusalFrom } from '../write/rejection.js';
 import { cellAt, jsonAt } from './cells.js';
 import type { Column, Columns } from './columns.js';
@@ -10,7 +10,7 @@ import type { FormatOptions } from './options.js';
 /** Makes the line of one document, and adds to `notes` what was done to its values. */
 type LineAt = (offset: number, notes: string[]) => string;
 
-function jsonLines(source: Source, columns: Column[] | null, options: FormatOptions): LineAt {
+function jsonLines(source: BsonView, columns: Column[] | null, options: FormatOptions): LineAt {
   const json = (value: { type: Type; at: number }, field: string | null): string => {
     const text = jsonAt(source, value, field);
     checkEncoding(text, field, options);
@@ -31,7 +31,7 @@ function jsonLines(source: Source, columns: Column[] | null, options: FormatOpti
 }
 
 function delimitedLines(
-  source: Source,
+  source: BsonView,
   columns: Column[],
   areSampled: boolean,
   options: FormatOptions,
@@ -66,7 +66,7 @@ export function encodeRows(
   options: FormatOptions,
 ): { text: string; result: WriteResult } {
   const start = performance.now();
-  const source = new Source(batch.bytes);
+  const source = new BsonView(batch.bytes);
   const lineAt =
     options.format === 'jsonl'
       ? jsonLines(source, list, options)

@@ -1,5 +1,5 @@
 // Finding a row's values in its BSON.
-import { pathOf, type Source, type Type, Walker } from '../bson/view.js';
+import { pathOf, type BsonView, type Type, Walker } from '../bson/view.js';
 import type { Column } from './columns.js';
 
 /** A value's type, and where it starts and ends. */
@@ -11,7 +11,7 @@ export interface Value {
 
 /** Gives each column's value in the document at an offset. A field whose own name has the dots comes first. */
 export function valueFinder(
-  source: Source,
+  source: BsonView,
   columns: readonly Column[],
 ): (offset: number, others?: Set<string>) => (Value | undefined)[] {
   const field = new Walker(source);

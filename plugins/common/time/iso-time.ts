@@ -1,6 +1,6 @@
 import type { Output } from '../bson/output.js';
 
-export const DAY = 86_400_000;
+export const MILLISECONDS_PER_DAY = 86_400_000;
 export const YEAR_0 = -62_167_219_200_000;
 export const YEAR_10000 = 253_402_300_800_000;
 const MOST_DAYS_KEPT = 50_000;
@@ -18,7 +18,7 @@ function dayText(day: number): Buffer {
   let text = dayTexts.get(day);
   if (!text) {
     if (dayTexts.size >= MOST_DAYS_KEPT) dayTexts.clear();
-    text = Buffer.from(new Date(day * DAY).toISOString().slice(0, 11));
+    text = Buffer.from(new Date(day * MILLISECONDS_PER_DAY).toISOString().slice(0, 11));
     dayTexts.set(day, text);
   }
   return text;
@@ -26,8 +26,8 @@ function dayText(day: number): Buffer {
 
 /** Writes what `toISOString` gives, for the years 0 to 9999. */
 export function writeIsoTime(out: Output, time: number): void {
-  const day = Math.floor(time / DAY);
-  const millisecond = (time - day * DAY) | 0;
+  const day = Math.floor(time / MILLISECONDS_PER_DAY);
+  const millisecond = (time - day * MILLISECONDS_PER_DAY) | 0;
   const second = (millisecond / 1000) | 0;
   out.append(dayText(day));
   const at = out.claim(13);
@@ -48,7 +48,7 @@ const dates = new Map<number, string>();
 /** What `toISOString` gives for epoch seconds, as far as the seconds, at a fraction of its cost. */
 export function isoSeconds(seconds: number, separator = 'T'): string {
   const day = Math.floor(seconds / 86_400);
-  const date = remembered(dates, day, () => new Date(day * DAY).toISOString().slice(0, -14));
+  const date = remembered(dates, day, () => new Date(day * MILLISECONDS_PER_DAY).toISOString().slice(0, -14));
   const second = seconds - day * 86_400;
   return `${date}${separator}${pair((second / 3600) | 0)}:${pair(((second / 60) | 0) % 60)}:${pair(second % 60)}`;
 }

@@ -2,7 +2,7 @@
 import { IANAZone } from 'luxon';
 import { isoSeconds, midnightOf, remembered } from './iso-time.js';
 
-export const DAY = 86_400;
+export const SECONDS_PER_DAY = 86_400;
 
 /** `fraction` is the digits after the second's point, without zeros at their end. */
 export interface Instant {
@@ -50,7 +50,7 @@ export class WallClock {
 
   offsetAt(instant: number): number {
     if (!this.zone) return 0;
-    const day = Math.floor(instant / DAY);
+    const day = Math.floor(instant / SECONDS_PER_DAY);
     const offset = this.offsetOn(day);
     return offset === this.offsetOn(day + 1) ? offset : this.exactOffset(instant);
   }
@@ -62,28 +62,28 @@ export class WallClock {
   /** The first instant at which the clocks showed `wall`. Undefined if they skipped it. */
   instantAt(wall: number): number | undefined {
     if (!this.zone) return wall;
-    return [wall - this.offsetAt(wall - DAY), wall - this.offsetAt(wall + DAY)].find(
+    return [wall - this.offsetAt(wall - SECONDS_PER_DAY), wall - this.offsetAt(wall + SECONDS_PER_DAY)].find(
       (instant) => this.wallAt(instant) === wall,
     );
   }
 
   /** Days count from 1970. One has a start where the clocks skip its midnight, but not where they skip it whole. */
   startOfDay(day: number): number | undefined {
-    const midnight = day * DAY;
-    const start = this.instantAt(midnight) ?? midnight - this.offsetAt(midnight - DAY);
-    return this.wallAt(start) < midnight + DAY ? start : undefined;
+    const midnight = day * SECONDS_PER_DAY;
+    const start = this.instantAt(midnight) ?? midnight - this.offsetAt(midnight - SECONDS_PER_DAY);
+    return this.wallAt(start) < midnight + SECONDS_PER_DAY ? start : undefined;
   }
 
   /** Undefined for a time that the clocks skipped. Midnight, which is how dates are written, stands for the start of its day. */
   instantOf({ seconds, fraction, isWall }: Moment): Instant | undefined {
     if (!isWall) return { seconds, fraction };
-    const isMidnight = seconds % DAY === 0 && !fraction;
-    const instant = isMidnight ? this.startOfDay(seconds / DAY) : this.instantAt(seconds);
+    const isMidnight = seconds % SECONDS_PER_DAY === 0 && !fraction;
+    const instant = isMidnight ? this.startOfDay(seconds / SECONDS_PER_DAY) : this.instantAt(seconds);
     return instant === undefined ? undefined : { seconds: instant, fraction };
   }
 
   private offsetOn(day: number): number {
-    return remembered(this.offsets, day, () => this.exactOffset(day * DAY));
+    return remembered(this.offsets, day, () => this.exactOffset(day * SECONDS_PER_DAY));
   }
 
   private exactOffset(instant: number): number {

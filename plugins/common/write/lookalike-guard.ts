@@ -1,7 +1,6 @@
 // The checks before a run see only a sample. This one sees every field that a sink has no column for.
-import { type Batch, SyncError } from '../../../src/plugin/index.js';
-import { lettersOf, renameAdvice } from '../../../src/plugin/helpers/similar-names.js';
-import { pathOf, Source, Walker } from '../bson/view.js';
+import { type Batch, lettersOf, renameAdvice, SyncError } from '../../../src/plugin/index.js';
+import { pathOf, BsonView, Walker } from '../bson/view.js';
 
 /** Leading underscores count here, since one batch cannot show whether `id` is a rare field beside `_id`. */
 function spellingOf(field: string): string {
@@ -9,7 +8,7 @@ function spellingOf(field: string): string {
 }
 
 function someHasBoth(batch: Batch, first: string, second: string): boolean {
-  const walker = new Walker(new Source(batch.bytes));
+  const walker = new Walker(new BsonView(batch.bytes));
   const paths = [first, second].map((field) => pathOf(...field.split('.')));
   return batch.offsets.some((start) => paths.every((path) => walker.find(start, path)));
 }

@@ -1,6 +1,4 @@
-import { isGlob, matchesGlob } from '../../../src/plugin/helpers/glob.js';
-import { SyncError } from '../../../src/plugin/index.js';
-import { listed } from '../../../src/plugin/helpers/text.js';
+import { formatList, isGlob, matchesGlob, SyncError } from '../../../src/plugin/index.js';
 
 /**
  * A pattern that starts with ! excludes. A plain name is kept even if it is not among `names`, so that its stream
@@ -17,9 +15,9 @@ export function matchNames(patterns: readonly string[], names: readonly string[]
   );
   if (kept.length > 0) return kept;
   throw SyncError.refused(
-    `No ${what} matches ${listed(patterns)}.`,
+    `No ${what} matches ${formatList(patterns)}.`,
     names.length > 0
-      ? `It has: ${listed(names)}.`
+      ? `It has: ${formatList(names)}.`
       : "It has none. Check the database's name, and that this user may read it.",
   );
 }

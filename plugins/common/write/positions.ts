@@ -1,6 +1,11 @@
-import { type Field, type Shape, SyncError } from '../../../src/plugin/index.js';
-import { option } from '../../../src/plugin/options.js';
-import { counted, listed } from '../../../src/plugin/helpers/text.js';
+import {
+  type Field,
+  formatList,
+  option,
+  pluralize,
+  type Shape,
+  SyncError,
+} from '../../../src/plugin/index.js';
 
 export const byPosition = option.flag
   .default(false)
@@ -15,7 +20,7 @@ export function fieldsByPosition({ schema }: Shape, columns: readonly string[], 
     );
   if (schema.length !== columns.length)
     throw SyncError.refused(
-      `The source gives ${counted(schema.length, 'field')} (${listed(schema.map(({ name }) => name))}), but ${table} takes ${counted(columns.length, 'column')} (${listed(columns)}).`,
+      `The source gives ${pluralize(schema.length, 'field')} (${formatList(schema.map(({ name }) => name))}), but ${table} takes ${pluralize(columns.length, 'column')} (${formatList(columns)}).`,
       'They are matched by position, so make the two lists equally long.',
     );
   return schema;

@@ -1,4 +1,4 @@
-import { type Shape, typeAt } from '../../../src/plugin/shape.js';
+import { type Shape, typeAt } from '../../../src/plugin/index.js';
 
 /** Whether two of a stream's keys could differ only in what a collation ignores, such as letter case. */
 export function mayHaveTextKey(stream: Shape): boolean {

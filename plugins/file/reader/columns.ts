@@ -1,9 +1,8 @@
 // How the job's columns get their values.
 import type { Document } from 'bson';
-import { type Field, RowError } from '../../../src/plugin/index.js';
-import { shortened } from '../../../src/plugin/helpers/text.js';
+import { type Field, RowError, truncate } from '../../../src/plugin/index.js';
 import { constantValue, type Parser, parserOf, timesOf } from '../../common/convert/from-text/values.js';
-import { Misfit } from '../../common/convert/loss.js';
+import { ConversionError } from '../../common/convert/loss.js';
 import type { Column, Options } from './options.js';
 
 export interface Picker<Source> {
@@ -48,8 +47,8 @@ export function orReject<Value>(
   try {
     return convert();
   } catch (error) {
-    if (!(error instanceof Misfit)) throw error;
-    throw new RowError(name, `${JSON.stringify(shortened(text))} ${error.message}`, {
+    if (!(error instanceof ConversionError)) throw error;
+    throw new RowError(name, `${JSON.stringify(truncate(text))} ${error.message}`, {
       kind: 'misfit',
       valueType: 'string',
       wantedType: type,

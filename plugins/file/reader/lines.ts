@@ -1,8 +1,7 @@
 // A file's bytes as lines of text.
 import { open } from 'node:fs/promises';
 import { TextDecoder } from 'node:util';
-import { SyncError } from '../../../src/plugin/index.js';
-import { grouped } from '../../../src/plugin/helpers/text.js';
+import { formatNumber, SyncError } from '../../../src/plugin/index.js';
 import { isGzipName } from '../../common/text-rows/dialect.js';
 import { bytesOf, type SizedFile } from '../bytes.js';
 import { codeOf } from '../errors.js';
@@ -100,7 +99,7 @@ export async function* blocksOf(file: SizedFile, options: Options, skip: number)
       if (rest.length > MAX_ROW_LENGTH)
         throw new SyncError(
           'permanent',
-          `Line ${count + 1} of ${file.name} is longer than a row's limit of ${grouped(MAX_ROW_LENGTH)} characters.`,
+          `Line ${count + 1} of ${file.name} is longer than a row's limit of ${formatNumber(MAX_ROW_LENGTH)} characters.`,
           { fix: 'Check that the file has one row on each line.' },
         );
     }

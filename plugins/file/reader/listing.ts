@@ -3,8 +3,7 @@ import { type Dirent, readdir } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { isAbsolute, relative, resolve, sep } from 'node:path';
 import { escapePath, glob, type GlobOptions } from 'tinyglobby';
-import { isGlob } from '../../../src/plugin/helpers/glob.js';
-import { SyncError } from '../../../src/plugin/index.js';
+import { isGlob, SyncError } from '../../../src/plugin/index.js';
 import type { SizedFile } from '../bytes.js';
 import { codeOf, fileError, ifMissing } from '../errors.js';
 

@@ -2,16 +2,17 @@ import {
   Batch,
   type Field,
   type Finding,
+  formatList,
+  jsonHash,
   type PluginContext,
   type Reader,
   type ReadRequest,
   type Slice,
   type StreamInfo,
   SyncError,
+  type ValueType,
 } from '../../../src/plugin/index.js';
-import { listed } from '../../../src/plugin/helpers/text.js';
-import type { ValueType } from '../../../src/plugin/helpers/value-types.js';
-import { digestOf, LOCAL_ADDRESS } from '../../common/connection/identity.js';
+import { LOCAL_ADDRESS } from '../../common/connection/identity.js';
 import { fileError } from '../errors.js';
 import { batchesOf } from './batches.js';
 import { listFiles, nameByPath, type SourceFile, statFile } from './listing.js';
@@ -38,16 +39,16 @@ function commonSchema(files: readonly SourceFile[], tables: readonly Table[]): F
       : [{ file: files[index]!.name, schema, names: schema?.map(({ name }) => name) ?? ['any fields'] }],
   );
   if (!first) return tables[0]?.schema;
-  const odd = others.find(({ names }) => digestOf(names.toSorted()) !== digestOf(first.names.toSorted()));
+  const odd = others.find(({ names }) => jsonHash(names.toSorted()) !== jsonHash(first.names.toSorted()));
   if (!odd) return first.schema;
   throw SyncError.refused(
-    `The files differ in their columns: ${first.file} has ${listed(first.names)}, and ${odd.file} has ${listed(odd.names)}.`,
+    `The files differ in their columns: ${first.file} has ${formatList(first.names)}, and ${odd.file} has ${formatList(odd.names)}.`,
     'List the `columns` that all of them have, or narrow `path`.',
   );
 }
 
 function allEmpty(files: readonly SourceFile[]): Finding {
-  const message = `There is nothing in ${listed(
+  const message = `There is nothing in ${formatList(
     files.map(({ name }) => name),
     3,
   )}.`;
@@ -80,10 +81,10 @@ export class FileReader implements Reader {
     for (const file of files) tables.push(await this.open(file));
     return {
       name: stream,
-      source: { address: LOCAL_ADDRESS, name: path.join(', '), instance: digestOf(files.map(rangeOf)) },
+      source: { address: LOCAL_ADDRESS, name: path.join(', '), instance: jsonHash(files.map(rangeOf)) },
       filter: null,
       instanceFollowsContent: true,
-      projection: digestOf(reading),
+      projection: jsonHash(reading),
       hides: reading.columns && { keeps: reading.columns.map(({ name }) => name) },
       key: reading.key,
       schema: commonSchema(files, tables),

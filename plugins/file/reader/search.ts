@@ -1,6 +1,5 @@
 // What the engine's checks ask about the rows of files. No server can answer that, so the files are read for it.
-import type { Batch } from '../../../src/plugin/index.js';
-import { valuesAt, type ValueType, valueType } from '../../../src/plugin/helpers/value-types.js';
+import { type Batch, valuesAt, valueType, type ValueType } from '../../../src/plugin/index.js';
 import { jsonOf } from '../../common/bson/value-text.js';
 
 /** The keys that were seen lie in a temporary database, which moves to disk as it grows. */

@@ -1,8 +1,7 @@
 // Adding to a file that is not as this job left it.
 import { parse } from 'csv-parse/sync';
 import iconv from 'iconv-lite';
-import { SyncError } from '../../../src/plugin/index.js';
-import { listed } from '../../../src/plugin/helpers/text.js';
+import { formatList, SyncError } from '../../../src/plugin/index.js';
 import { type Column, type Columns, untyped } from '../../common/text-rows/columns.js';
 import { bytesOf as encoded, hasHeader, titlesOf } from '../../common/text-rows/lines.js';
 import { delimiterOf } from '../../common/text-rows/options.js';
@@ -54,7 +53,7 @@ function columnsUnder(
     : JSON.stringify(wanted) === JSON.stringify(titles);
   if (fits) return areSampled ? titles.map(untyped) : list!;
   throw SyncError.refused(
-    `${name} has the columns ${listed(titles)}, but the rows have ${listed(wanted)}.`,
+    `${name} has the columns ${formatList(titles)}, but the rows have ${formatList(wanted)}.`,
     MOVE_AWAY,
   );
 }

@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { option } from '../../../src/plugin/index.js';
-import { isLocalPath, NOT_LOCAL } from '../../../src/plugin/helpers/local-path.js';
+import { isLocalPath, NOT_LOCAL, option } from '../../../src/plugin/index.js';
 import { compression, formatByName, isGzipName } from '../../common/text-rows/dialect.js';
 import { checkFormat, formatOptions, FORMATS } from '../../common/text-rows/options.js';
 

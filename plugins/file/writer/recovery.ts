@@ -1,8 +1,6 @@
 // Taking back what was written and never acknowledged.
 import { resolve } from 'node:path';
-import { SyncError } from '../../../src/plugin/index.js';
-import { grouped } from '../../../src/plugin/helpers/text.js';
-import { digestOf } from '../../common/connection/identity.js';
+import { formatNumber, shortHash, SyncError } from '../../../src/plugin/index.js';
 import { cut, readPart, sizeOf } from './disk.js';
 import type { Entry, Intent, Journal } from './journal.js';
 
@@ -12,17 +10,17 @@ export const OPENING_BYTES = 64;
 export const START_OVER = 'To start over, move the file away and use `sync state reset`.';
 
 export async function endingAt(path: string, length: number): Promise<string> {
-  return digestOf(await readPart(path, Math.max(0, length - ENDING_BYTES), length));
+  return shortHash(await readPart(path, Math.max(0, length - ENDING_BYTES), length));
 }
 
 /** How the file differs from its entry, if it does. */
 export async function difference(path: string, { length, ending }: Entry): Promise<string | undefined> {
   const size = (await sizeOf(path)) ?? (length === 0 ? 0 : undefined);
   if (size === undefined) return 'is gone';
-  if (size < length) return `has become shorter than the ${grouped(length)} bytes that were written`;
+  if (size < length) return `has become shorter than the ${formatNumber(length)} bytes that were written`;
   if ((await endingAt(path, length)) !== ending) return 'was replaced';
   return size > length
-    ? `has bytes after the first ${grouped(length)} that this job cannot tell for its own`
+    ? `has bytes after the first ${formatNumber(length)} that this job cannot tell for its own`
     : undefined;
 }
 

@@ -1,7 +1,5 @@
 // Where in which file a task starts to write.
-import { type RunVariables, SyncError } from '../../../src/plugin/index.js';
-import { listed } from '../../../src/plugin/helpers/text.js';
-import { digestOf } from '../../common/connection/identity.js';
+import { formatList, jsonHash, type RunVariables, SyncError } from '../../../src/plugin/index.js';
 import type { Column, Columns } from '../../common/text-rows/columns.js';
 import { hasHeader } from '../../common/text-rows/lines.js';
 import { delimiterOf } from '../../common/text-rows/options.js';
@@ -25,7 +23,7 @@ const FINISH_FIRST = `Finish this run with the options and columns that it began
 
 function styleOf(options: Options): string {
   const { format, encoding, compression, newline, nullText = '' } = options;
-  return digestOf([
+  return jsonHash([
     format,
     encoding,
     compression,
@@ -47,10 +45,10 @@ function continued(
   if (entry.style !== styleOf(options))
     throw SyncError.refused(`${name} was begun with other format options.`, fix);
   if (areSampled) return entry;
-  if (options.format === 'jsonl' || digestOf(names(entry.columns)) === digestOf(names(list)))
+  if (options.format === 'jsonl' || jsonHash(names(entry.columns)) === jsonHash(names(list)))
     return { ...entry, columns: list };
   throw SyncError.refused(
-    `${name} has the columns ${listed(names(entry.columns))}, but the rows have ${listed(names(list))}.`,
+    `${name} has the columns ${formatList(names(entry.columns))}, but the rows have ${formatList(names(list))}.`,
     fix,
   );
 }

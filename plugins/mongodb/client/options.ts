@@ -2,7 +2,7 @@
 import { ConnectionString } from 'mongodb-connection-string-url';
 import { z } from 'zod';
 import { option } from '../../../src/plugin/index.js';
-import { hasSpiltPassword } from '../../common/connection/spilt-password.js';
+import { hasUnescapedPassword } from '../../common/connection/spilt-password.js';
 
 function parseUrl(url: string): ConnectionString | undefined {
   try {
@@ -11,7 +11,7 @@ function parseUrl(url: string): ConnectionString | undefined {
     decodeURIComponent(parsed.pathname);
     // In mongodb://bob:p@ss?w=rd@host, the driver would take `ss` for the host.
     const mayEndInQuery = /^[^/]*\/\/[^/]*\?.*@/.test(url);
-    return hasSpiltPassword(parsed) || mayEndInQuery ? undefined : parsed;
+    return hasUnescapedPassword(parsed) || mayEndInQuery ? undefined : parsed;
   } catch {
     // Its message would quote the password.
     return undefined;

@@ -1,7 +1,7 @@
 import type { Document } from 'mongodb';
 import { Batch } from '../../../src/plugin/index.js';
 import type { Connection } from './connection.js';
-import { type Moment, momentOf, Session } from './session.js';
+import { type ReadPoint, momentOf, Session } from './session.js';
 
 export interface BatchSizing {
   first: number;
@@ -13,7 +13,7 @@ export interface CursorOptions {
   /** Read from the primary, whatever the URL prefers. */
   primary?: boolean;
   /** Read after this instead of the present, and at majority whatever the URL says. */
-  after?: Moment;
+  after?: ReadPoint;
 }
 
 /** As many as fit in one reply. */

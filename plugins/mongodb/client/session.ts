@@ -9,11 +9,11 @@ import {
   type Timestamp,
 } from 'mongodb';
 import { Batch } from '../../../src/plugin/index.js';
-import { Source, Type, Walker } from '../../common/bson/view.js';
+import { BsonView, Type, Walker } from '../../common/bson/view.js';
 import type { Connection, Route } from './connection.js';
 
 /** A time of the cluster. A standalone server has none. */
-export interface Moment {
+export interface ReadPoint {
   operationTime?: Timestamp;
   $clusterTime?: ClusterTime;
 }
@@ -26,12 +26,12 @@ export interface Reply {
 }
 
 /** The primary's present. */
-export function momentOf(connection: Connection): Promise<Moment> {
+export function momentOf(connection: Connection): Promise<ReadPoint> {
   return connection.client.db('admin').command({ ping: 1 });
 }
 
 function parseReply(bytes: Buffer): Reply {
-  const source = new Source(bytes);
+  const source = new BsonView(bytes);
   const offsets: number[] = [];
   let id = Long.ZERO;
   for (const field = new Walker(source, 0); field.next();) {
@@ -54,7 +54,7 @@ export class Session {
   static async open(
     connection: Connection,
     collection: string,
-    { $clusterTime }: Moment,
+    { $clusterTime }: ReadPoint,
     { primary = false },
   ): Promise<Session> {
     const { client, readPreference }: Route =
@@ -68,7 +68,7 @@ export class Session {
   }
 
   /** No earlier than anything in the replies so far. */
-  get moment(): Moment {
+  get moment(): ReadPoint {
     const $clusterTime = this.options.session.clusterTime;
     return { operationTime: $clusterTime?.clusterTime, $clusterTime };
   }

@@ -1,7 +1,7 @@
 // Values on their way from a reply into a query.
 import { BSON, type Document } from 'mongodb';
 import type { Batch, CursorValue, Window } from '../../../src/plugin/index.js';
-import { documentOf, pathOf, Source, Type, Walker } from '../../common/bson/view.js';
+import { documentOf, pathOf, BsonView, Type, Walker } from '../../common/bson/view.js';
 
 const ID = pathOf('_id');
 /** The most keys of several fields for one `keyFilter`. The server tests each document against them one by one. */
@@ -34,7 +34,7 @@ export function keyFilter(fields: readonly string[], keys: readonly unknown[][])
 
 /** A walker on the field at a dotted path in one row, if it is there. */
 export function fieldOf(batch: Batch, row: number, path: string): Walker | undefined {
-  const walker = new Walker(new Source(batch.bytes));
+  const walker = new Walker(new BsonView(batch.bytes));
   return row >= 0 && row < batch.length && walker.find(batch.offsets[row]!, pathOf(...path.split('.')))
     ? walker
     : undefined;
@@ -54,7 +54,7 @@ function decode(field: Walker): unknown {
 
 /** The `_id` that `idText` took. */
 export function idValue(text: string): unknown {
-  const walker = new Walker(new Source(Buffer.from(text, 'base64')));
+  const walker = new Walker(new BsonView(Buffer.from(text, 'base64')));
   walker.find(0, ID);
   return decode(walker);
 }
@@ -78,7 +78,7 @@ export function idText(batch: Batch, row: number): string | undefined {
 
 /** A scan in cursor order meets a document again if it is updated meanwhile. The later state is kept. */
 export function lastOfEachKey(batch: Batch, key: readonly string[]): Batch {
-  const walker = new Walker(new Source(batch.bytes));
+  const walker = new Walker(new BsonView(batch.bytes));
   const paths = key.map((field) => pathOf(field));
   const rows = new Map<string | number, number>();
   batch.offsets.forEach((start, row) => {

@@ -1,6 +1,4 @@
-import type { Rule } from '../../../src/plugin/errors.js';
-import type { CursorType } from '../../../src/plugin/index.js';
-import { nearest } from '../../../src/plugin/helpers/text.js';
+import { closestMatch, type CursorType, type Rule } from '../../../src/plugin/index.js';
 import { countRules, type CursorCounts } from '../../common/read/cursor-survey.js';
 import type { Collection } from './collection.js';
 
@@ -20,7 +18,7 @@ export const CURSOR_RULES: Rule<CursorFacts>[] = [
     test({ collection, field, fields }) {
       const guess =
         fields && !fields.includes(field)
-          ? nearest(
+          ? closestMatch(
               field,
               fields.filter((name) => name !== '_id'),
             )

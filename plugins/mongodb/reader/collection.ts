@@ -1,6 +1,5 @@
 import type { Collection as DriverCollection, Document, UUID } from 'mongodb';
-import { type Selection, SyncError } from '../../../src/plugin/index.js';
-import { listed, nearest } from '../../../src/plugin/helpers/text.js';
+import { closestMatch, formatList, type Selection, SyncError } from '../../../src/plugin/index.js';
 import type { Connection } from '../client/connection.js';
 import { CODE, hasCode } from '../client/errors.js';
 import type { Options } from './options.js';
@@ -40,10 +39,10 @@ export class Collection {
     if (listing) return new Collection(connection, options, listing);
 
     const names = await collectionNames(connection);
-    const guess = nearest(name, names);
+    const guess = closestMatch(name, names);
     const known =
       names.length > 0
-        ? `Its collections are: ${listed(names)}.`
+        ? `Its collections are: ${formatList(names)}.`
         : 'It has none that this user may read: check `reader.database`.';
     throw new SyncError('refused', `The database ${options.database} has no collection named ${name}.`, {
       fix: guess ? `Did you mean ${guess}?` : known,

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Document } from 'mongodb';
-import { cursorType } from '../../../src/plugin/cursor.js';
 import {
   Batch,
+  cursorType,
   type CursorValue,
   type Json,
   type ReadRequest,

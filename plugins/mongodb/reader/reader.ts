@@ -1,7 +1,9 @@
 import { BSON } from 'mongodb';
-import type { ChangeLog } from '../../../src/plugin/changes.js';
 import {
   type Batch,
+  type ChangeLog,
+  type CredentialFields,
+  type CursorProposal,
   type PluginContext,
   type Reader,
   type ReadRequest,
@@ -13,10 +15,9 @@ import {
   type Survey,
   type SurveyRequest,
   SyncError,
+  type ValueType,
   type Window,
 } from '../../../src/plugin/index.js';
-import type { CredentialFields, CursorProposal } from '../../../src/plugin/reader.js';
-import type { ValueType } from '../../../src/plugin/helpers/value-types.js';
 import { comparisonsOf } from '../../common/read/comparisons.js';
 import { matchNames } from '../../common/write/match-names.js';
 import { present } from './changes/stream.js';

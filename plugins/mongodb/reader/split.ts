@@ -1,6 +1,13 @@
 import type { Document } from 'mongodb';
-import { cursorType, isBefore } from '../../../src/plugin/cursor.js';
-import type { CursorValue, Json, Slice, SplitRequest, Window } from '../../../src/plugin/index.js';
+import {
+  cursorType,
+  type CursorValue,
+  isBefore,
+  type Json,
+  type Slice,
+  type SplitRequest,
+  type Window,
+} from '../../../src/plugin/index.js';
 import { cursorValue } from '../../common/read/cursor-field.js';
 import type { Collection } from './collection.js';
 import { type CursorIndex, cursorIndex } from './indexes.js';

@@ -1,7 +1,12 @@
 import { type Document, ObjectId, Timestamp } from 'mongodb';
-import { CURSOR_TYPES } from '../../../src/plugin/cursor.js';
-import { applyRules } from '../../../src/plugin/errors.js';
-import type { CursorType, CursorValue, Survey, SurveyRequest } from '../../../src/plugin/index.js';
+import {
+  applyRules,
+  CURSOR_TYPES,
+  type CursorType,
+  type CursorValue,
+  type Survey,
+  type SurveyRequest,
+} from '../../../src/plugin/index.js';
 import { cursorValue } from '../../common/read/cursor-field.js';
 import { COUNT_LIMIT, FUTURE_TOLERANCE } from '../../common/read/cursor-survey.js';
 import { CURSOR_RULES } from './checks.js';

@@ -1,6 +1,10 @@
-import type { Problem, Rule } from '../../../src/plugin/errors.js';
-import type { Endpoint, InspectRequest } from '../../../src/plugin/index.js';
-import { typeAt } from '../../../src/plugin/shape.js';
+import {
+  type Endpoint,
+  type InspectRequest,
+  type Problem,
+  type Rule,
+  typeAt,
+} from '../../../src/plugin/index.js';
 import { mayHaveTextKey } from '../../common/write/text-key.js';
 import { fieldAt, renamed } from './encode/elements.js';
 import { hasSiblings, type Layout, SOURCE } from './layout.js';

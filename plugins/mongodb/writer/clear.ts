@@ -21,7 +21,7 @@ export function scriptsOf({ address }: Connection, options: Options, stream: str
   return { scope: `${address}/${database}`, table, preSql, postSql: [] };
 }
 
-function erasureOf(collection: string, preSql: string[]): ScriptRunner['erasure'] {
+function erasureOf(collection: string, preSql: string[]): ScriptRunner['destructiveStatement'] {
   const name = JSON.stringify(collection);
   const own = preSql.filter((each) => each === `{"drop":${name}}` || each.startsWith(`{"delete":${name},`));
   const total = own.find(
@@ -48,8 +48,8 @@ export function scriptRunner(
 ): ScriptRunner {
   const erasure = erasureOf(collection, preSql);
   return {
-    erasure,
-    mayCure: erasure?.total ? [LABEL_CHANGED, ...CONTENT_RULES.map(({ rule }) => rule)] : [],
+    destructiveStatement: erasure,
+    deferredRules: erasure?.total ? [LABEL_CHANGED, ...CONTENT_RULES.map(({ rule }) => rule)] : [],
     // A missing collection is as clear as can be.
     prepare: () => Promise.resolve(),
     execute: (statement) => connection.classified(() => execute(connection, statement)),

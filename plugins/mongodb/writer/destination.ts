@@ -1,6 +1,12 @@
 import { createHash } from 'node:crypto';
-import { applyRules } from '../../../src/plugin/errors.js';
-import type { Destination, Endpoint, Finding, InspectRequest, Json } from '../../../src/plugin/index.js';
+import {
+  applyRules,
+  type Destination,
+  type Endpoint,
+  type Finding,
+  type InspectRequest,
+  type Json,
+} from '../../../src/plugin/index.js';
 import { checkLastLabel } from '../../common/write/changed-label.js';
 import type { Connection } from '../client/connection.js';
 import { CODE, hasCode } from '../client/errors.js';

@@ -1,7 +1,11 @@
 // How documents reach one collection. Plain data: the coordinator makes it, and each task follows it.
-import type { FieldType, InspectRequest, Shape } from '../../../src/plugin/index.js';
-import { SyncError } from '../../../src/plugin/index.js';
-import { typeAt } from '../../../src/plugin/shape.js';
+import {
+  type FieldType,
+  type InspectRequest,
+  type Shape,
+  SyncError,
+  typeAt,
+} from '../../../src/plugin/index.js';
 import { fieldsByPosition } from '../../common/write/positions.js';
 import { sourceLabel } from '../../common/write/source-label.js';
 import type { Options } from './options.js';

@@ -6,9 +6,9 @@ import {
   type RunVariables,
   type Sink,
   SyncError,
+  truncate,
   type WriteResult,
 } from '../../../src/plugin/index.js';
-import { shortened } from '../../../src/plugin/helpers/text.js';
 import { documentOf, Type } from '../../common/bson/view.js';
 import { refusalFrom } from '../../common/write/rejection.js';
 import { withheldAnswer } from '../../common/connection/withheld.js';
@@ -55,7 +55,7 @@ export class MongoSink implements Sink {
       rejections.push({
         row,
         field: null,
-        reason: `MongoDB refused it: ${shortened(reason, 500)}`,
+        reason: `MongoDB refused it: ${truncate(reason, 500)}`,
         diagnosis: { kind: 'refused', server: 'MongoDB', code: errorName(code) },
       });
     return { rejections, converted, encodeTime };

@@ -1,18 +1,17 @@
-import { SyncError } from '../../../src/plugin/index.js';
-import { listed, nearest, shortened } from '../../../src/plugin/helpers/text.js';
+import { closestMatch, formatList, SyncError, truncate } from '../../../src/plugin/index.js';
 import { withheldAnswer } from '../../common/connection/withheld.js';
 import type { Dialect, Role } from '../dialect.js';
 import { tlsFix } from './tls.js';
 
 /** On one line, and without a full stop. */
 export function wordsOf(text: string): string {
-  return shortened(text.replace(/\s+/g, ' ').trim().replace(/\.$/, ''), 300);
+  return truncate(text.replace(/\s+/g, ' ').trim().replace(/\.$/, ''), 300);
 }
 
 /** The fix for a name that is not among `names`. */
 export function suggestion(name: string, names: string[]): string {
-  const guess = nearest(name, names);
-  return guess ? `Did you mean ${guess}?` : `It has: ${listed(names) || 'none that this user may read'}.`;
+  const guess = closestMatch(name, names);
+  return guess ? `Did you mean ${guess}?` : `It has: ${formatList(names) || 'none that this user may read'}.`;
 }
 
 export function classify(error: unknown, dialect: Dialect, address: string, role: Role): SyncError {

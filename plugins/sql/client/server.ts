@@ -1,5 +1,4 @@
-import { type PluginContext, SyncError } from '../../../src/plugin/index.js';
-import { durationText } from '../../../src/plugin/helpers/text.js';
+import { formatDuration, type PluginContext, SyncError } from '../../../src/plugin/index.js';
 import { within } from '../../common/connection/within.js';
 import type { Ask, Connection, Dialect, Login, Role } from '../dialect.js';
 import { classify } from './errors.js';
@@ -27,7 +26,7 @@ export function textRows(rows: Row[]): (string | null)[][] {
 }
 
 /** The connections to one server. Every wait is bounded, and every error classified. */
-export class Server {
+export class SqlClient {
   private readonly logins: Login[];
   private readonly setup: SessionSetup;
   /** The first that answered. All later connections go there, so that no read falls behind an earlier one. */
@@ -185,7 +184,7 @@ export class Server {
     const { timeout } = this.context;
     try {
       return await within(timeout, request, () => {
-        const message = `${this.dialect.title} at ${address} did not answer within ${durationText(timeout)}.`;
+        const message = `${this.dialect.title} at ${address} did not answer within ${formatDuration(timeout)}.`;
         return new SyncError('transient', message, { fix: 'If it is only slow, raise `retry.timeout`.' });
       });
     } catch (error) {

@@ -1,4 +1,4 @@
-import { hasSpiltPassword } from '../../common/connection/spilt-password.js';
+import { hasUnescapedPassword } from '../../common/connection/spilt-password.js';
 
 export const TLS_MODES = ['disable', 'prefer', 'require', 'verify-ca', 'verify-full'] as const;
 
@@ -17,7 +17,7 @@ export function parseUrl(text: string, schemes: readonly string[]): Address | un
   try {
     const url = new URL(text);
     const tlsMode = TLS_MODES.find((mode) => url.search === `?sslmode=${mode}`);
-    const isWhole = url.hostname && !url.hash && !hasSpiltPassword(url) && (tlsMode ?? !url.search);
+    const isWhole = url.hostname && !url.hash && !hasUnescapedPassword(url) && (tlsMode ?? !url.search);
     if (!isWhole || !schemes.includes(url.protocol.slice(0, -1))) return undefined;
     return {
       host: url.hostname.replace(/^\[(.*)\]$/, '$1'),

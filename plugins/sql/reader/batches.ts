@@ -1,5 +1,5 @@
 import { Batch, type BatchMarks, type ReadRequest, type Unreadable } from '../../../src/plugin/index.js';
-import { Misfit } from '../../common/convert/loss.js';
+import { ConversionError } from '../../common/convert/loss.js';
 import { about } from '../writer/convert/rules.js';
 import { type Row, typeText } from '../types.js';
 import { decoder } from './decode.js';
@@ -27,7 +27,7 @@ function encoder(source: Source, columns: readonly Column[]): (row: Row) => Uint
       for (; at < columns.length; at++) document.set(columns[at]!.name, decoders[at]!(row[at] ?? null));
       return Batch.encode(document);
     } catch (error) {
-      if (!(error instanceof Misfit)) throw error;
+      if (!(error instanceof ConversionError)) throw error;
       const texts = placeOf(row.slice(0, columns.length), columns);
       return {
         document: Object.fromEntries(columns.map(({ name }, index) => [name, texts[index]])),

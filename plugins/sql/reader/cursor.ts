@@ -1,9 +1,14 @@
 import { Decimal128, EJSON } from 'bson';
-import { rank } from '../../../src/plugin/cursor.js';
-import { type CursorType, type CursorValue, SyncError, type Window } from '../../../src/plugin/index.js';
+import {
+  type CursorType,
+  type CursorValue,
+  rank,
+  SyncError,
+  type Window,
+} from '../../../src/plugin/index.js';
 import { type CursorForm, timeCursorOf } from '../../common/read/cursor-survey.js';
 import { exactText, parseExact, scaled } from '../../common/convert/exact-number.js';
-import { Misfit } from '../../common/convert/loss.js';
+import { ConversionError } from '../../common/convert/loss.js';
 import { instantAt } from '../../common/time/times.js';
 import { momentText, parseMoment } from '../../common/time/wall-clock.js';
 import { sessionOffset } from '../dialect.js';
@@ -70,7 +75,7 @@ export class Cursor {
       if (value instanceof Decimal128) return { $numberDecimal: value.toString() };
       return value === null ? undefined : (EJSON.serialize(value, { relaxed: false }) as CursorValue);
     } catch (error) {
-      if (error instanceof Misfit) return undefined;
+      if (error instanceof ConversionError) return undefined;
       throw error;
     }
   }

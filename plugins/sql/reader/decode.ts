@@ -2,7 +2,7 @@
 import { Binary, Decimal128, Double, UUID } from 'bson';
 import { shortestFloat } from '../../common/convert/exact-number.js';
 import { YEAR_0, YEAR_10000 } from '../../common/time/iso-time.js';
-import { Misfit } from '../../common/convert/loss.js';
+import { ConversionError } from '../../common/convert/loss.js';
 import { timestampValue } from '../../common/time/times.js';
 import { parseMoment, type WallClock } from '../../common/time/wall-clock.js';
 import type { Dialect } from '../dialect.js';
@@ -25,9 +25,9 @@ function timestamp(text: string, isWall: boolean, scale: number, clock: WallCloc
   const seconds = isWall
     ? clock.instantAt(moment.seconds)
     : moment.seconds - (moment.isWall ? clock.standardOffset : 0);
-  if (seconds === undefined) throw new Misfit(`is a time that ${clock.timezone} skips`);
+  if (seconds === undefined) throw new ConversionError(`is a time that ${clock.timezone} skips`);
   if (scale > 3 && (seconds * 1000 < YEAR_0 || seconds * 1000 >= YEAR_10000))
-    throw new Misfit('is not within the years 0 to 9999 in UTC');
+    throw new ConversionError('is not within the years 0 to 9999 in UTC');
   return timestampValue({ seconds, fraction: moment.fraction }, scale);
 }
 

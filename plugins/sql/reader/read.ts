@@ -1,6 +1,12 @@
-import { Batch, type ReadRequest, type Selection, SyncError } from '../../../src/plugin/index.js';
-import { listed, shortened } from '../../../src/plugin/helpers/text.js';
-import { Misfit } from '../../common/convert/loss.js';
+import {
+  Batch,
+  formatList,
+  type ReadRequest,
+  type Selection,
+  SyncError,
+  truncate,
+} from '../../../src/plugin/index.js';
+import { ConversionError } from '../../common/convert/loss.js';
 import { convert } from '../writer/convert/convert.js';
 import { inGroups, keyFilter } from '../key-filter.js';
 import { fieldTypeOf, type Row } from '../types.js';
@@ -39,8 +45,8 @@ function keyCheck(source: Source, columns: Column[]): ((row: Row) => void) | und
     const key = JSON.stringify(keyOf(row));
     if (recent.has(key) || older.has(key))
       throw new SyncError('permanent', `Two rows of ${source.relation.name} have the same key.`, {
-        rowKey: shortened(key),
-        fix: `Give \`key\` columns that are unique. It is now ${listed(source.key)}.`,
+        rowKey: truncate(key),
+        fix: `Give \`key\` columns that are unique. It is now ${formatList(source.key)}.`,
       });
     if (recent.add(key).size >= source.options.batchSize) [older, recent] = [recent, new Set()];
   };
@@ -89,13 +95,13 @@ export async function* lookup(source: Source, keys: Batch, selection: Selection)
   const literals = [...keys.rows()].flatMap((row) => {
     try {
       const literalOf = ({ name, type }: Column): string => {
-        const rules = { dialect, clock, from: fieldTypeOf(type).type, note: () => undefined };
+        const rules = { dialect, clock, from: fieldTypeOf(type).type, count: () => undefined };
         return dialect.literal(convert(row[name], type, rules), type);
       };
       return [key.map(literalOf)];
     } catch (error) {
       // No row can have a key that its column cannot hold.
-      if (error instanceof Misfit) return [];
+      if (error instanceof ConversionError) return [];
       throw error;
     }
   });

@@ -2,7 +2,7 @@ import { type Reader, type Selection, type StreamInfo, SyncError } from '../../.
 import { matchNames } from '../../common/write/match-names.js';
 import { hidingOf } from '../../common/write/table-options.js';
 import type { ReaderOptions } from '../options.js';
-import type { Server } from '../client/server.js';
+import type { SqlClient } from '../client/server.js';
 import { columnsOf, type Range } from './range.js';
 import { lookup, queryFor, read, sample } from './read.js';
 import { repeatedKey } from './repeated-key.js';
@@ -11,7 +11,7 @@ import { split } from './split.js';
 import { survey } from './survey.js';
 
 async function streamsOf(
-  server: Server,
+  server: SqlClient,
   { table, tables, name = 'query' }: ReaderOptions,
 ): Promise<string[]> {
   // Even when no name is needed, so that a wrong login shows at once.
@@ -45,7 +45,7 @@ function describe(source: Source, name: string): StreamInfo {
   };
 }
 
-export function sqlReader(server: Server, options: ReaderOptions): Reader {
+export function sqlReader(server: SqlClient, options: ReaderOptions): Reader {
   const open = (stream: string, { cursor, needs = [] }: Selection = {}): Promise<Source> =>
     Source.open(server, options, stream, cursor === undefined ? needs : [cursor, ...needs]);
   return {

@@ -2,7 +2,7 @@
 import { SyncError } from '../../../src/plugin/index.js';
 import { type CatalogTable, qualified } from '../dialect.js';
 import { suggestion } from '../client/errors.js';
-import type { Server } from '../client/server.js';
+import type { SqlClient } from '../client/server.js';
 
 export interface Relation extends Pick<CatalogTable, 'instance' | 'estimate' | 'columns' | 'indexes'> {
   /** Names it in state and in messages. */
@@ -15,7 +15,7 @@ export interface Relation extends Pick<CatalogTable, 'instance' | 'estimate' | '
   alias: string;
 }
 
-export async function tableRelation(server: Server, stream: string): Promise<Relation> {
+export async function tableRelation(server: SqlClient, stream: string): Promise<Relation> {
   const { dialect, database } = server;
   const name = dialect.tableName(stream);
   const table = await dialect.table(server.ask, name);
@@ -43,7 +43,7 @@ function distinctNames(given: string[], isName: (name: string) => boolean): stri
   });
 }
 
-export async function queryRelation(server: Server, stream: string, query: string): Promise<Relation> {
+export async function queryRelation(server: SqlClient, stream: string, query: string): Promise<Relation> {
   const { dialect, database } = server;
   const given = await server.transaction((send) => send((connection) => connection.names(query)));
   const names = distinctNames(given, (name) => dialect.isName(name));

@@ -4,7 +4,7 @@ import type { Dialect } from '../dialect.js';
 import { suggestion } from '../client/errors.js';
 import { named } from '../named.js';
 import type { ReaderOptions } from '../options.js';
-import type { Server } from '../client/server.js';
+import type { SqlClient } from '../client/server.js';
 import { fieldTypeOf, type SqlType } from '../types.js';
 import type { Decoding } from './decode.js';
 import { queryRelation, type Relation, tableRelation } from './relation.js';
@@ -55,7 +55,7 @@ export class Source implements Decoding {
   readonly zeroDates: ReaderOptions['zeroDates'];
 
   private constructor(
-    readonly server: Server,
+    readonly server: SqlClient,
     readonly options: ReaderOptions,
     readonly relation: Relation,
     private readonly columns: Map<string, Column>,
@@ -69,7 +69,7 @@ export class Source implements Decoding {
 
   /** `extra` are columns to be used besides the listed ones. No others are touched, as the user may not read them. */
   static async open(
-    server: Server,
+    server: SqlClient,
     asked: ReaderOptions,
     stream: string,
     extra: string[] = [],

@@ -1,5 +1,4 @@
-import { applyRules, type Rule } from '../../../src/plugin/errors.js';
-import type { Survey, SurveyRequest } from '../../../src/plugin/index.js';
+import { applyRules, type Rule, type Survey, type SurveyRequest } from '../../../src/plugin/index.js';
 import {
   COUNT_LIMIT,
   countRules,

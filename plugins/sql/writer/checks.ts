@@ -1,5 +1,4 @@
-import type { Rule } from '../../../src/plugin/errors.js';
-import { listed } from '../../../src/plugin/helpers/text.js';
+import { formatList, type Rule } from '../../../src/plugin/index.js';
 import { mayHaveTextKey } from '../../common/write/text-key.js';
 import type { Layout } from './layout.js';
 import { EXTRA, SOURCE, type Table, type Target } from './target.js';
@@ -14,7 +13,7 @@ export interface Facts {
 }
 
 export function withoutColumn(fields: string[], title: string): string {
-  return `${title} has no column for ${listed(fields)}, so ${fields.length === 1 ? 'it is' : 'they are'} not copied.`;
+  return `${title} has no column for ${formatList(fields)}, so ${fields.length === 1 ? 'it is' : 'they are'} not copied.`;
 }
 
 export const ADD_COLUMNS = 'Add the columns, or name those to be filled in `columns`.';
@@ -25,7 +24,7 @@ export function resendHazard({ match, mode }: Layout): string | null {
 
 export function deleteHazard({ key, source }: Layout, { stream, isShared }: Target): string | null {
   if (stream.key.length === 0) return 'the stream has no key';
-  if (key.length === 0) return `it has no column for ${listed(stream.key)}`;
+  if (key.length === 0) return `it has no column for ${formatList(stream.key)}`;
   return isShared && source === null ? `streams share it, and it has no column ${SOURCE}` : null;
 }
 
@@ -59,7 +58,7 @@ export const TABLE_RULES: Rule<Facts>[] = [
       return unfed.length === 0
         ? undefined
         : {
-            message: `No field fills ${listed(unfed.map(({ name }) => name))} of ${title}, which cannot be NULL.`,
+            message: `No field fills ${formatList(unfed.map(({ name }) => name))} of ${title}, which cannot be NULL.`,
             fix,
           };
     },
@@ -100,7 +99,7 @@ export const TABLE_RULES: Rule<Facts>[] = [
     test: ({ target, layout: { match, mode, title } }) =>
       target.isShared && mode !== 'insert' && !match.includes(SOURCE)
         ? {
-            message: `Several streams may write to ${title}. Where two have a row with the same ${listed(match)}, only one is kept.`,
+            message: `Several streams may write to ${title}. Where two have a row with the same ${formatList(match)}, only one is kept.`,
             fix: `Add a text column ${SOURCE} to the table and to that key.`,
           }
         : undefined,
@@ -110,7 +109,7 @@ export const TABLE_RULES: Rule<Facts>[] = [
     level: 'fatal',
     test({ target: { request, stream }, layout: { key, match, title } }) {
       if (!request.isIncremental || stream.key.length === 0) return undefined;
-      const fix = `Give it a primary key of ${listed(key.length > 0 ? key : stream.key)}.`;
+      const fix = `Give it a primary key of ${formatList(key.length > 0 ? key : stream.key)}.`;
       if (match.length === 0)
         return {
           message: `${title} has no unique key that the stream fills, so a row that has changed is added beside its old state.`,
@@ -119,7 +118,7 @@ export const TABLE_RULES: Rule<Facts>[] = [
       const others = match.filter((name) => name !== SOURCE && !key.includes(name));
       return others.length > 0 && others.length < match.length && key.every((name) => match.includes(name))
         ? {
-            message: `The unique key of ${title} includes ${listed(others)}. When that changes, the row is added beside its old state.`,
+            message: `The unique key of ${title} includes ${formatList(others)}. When that changes, the row is added beside its old state.`,
             fix,
           }
         : undefined;
@@ -131,8 +130,8 @@ export const TABLE_RULES: Rule<Facts>[] = [
     test: ({ target: { stream }, layout: { match, matchesKey, mode, title } }) =>
       stream.key.length > 0 && mode !== 'insert' && !matchesKey
         ? {
-            message: `${title} finds its rows by ${listed(match)} and not by ${listed(stream.key)}, so different documents with the same ${listed(match)} become one row.`,
-            fix: `Give it a primary key of ${listed(stream.key)}.`,
+            message: `${title} finds its rows by ${formatList(match)} and not by ${formatList(stream.key)}, so different documents with the same ${formatList(match)} become one row.`,
+            fix: `Give it a primary key of ${formatList(stream.key)}.`,
           }
         : undefined,
   },
@@ -147,7 +146,7 @@ export const TABLE_RULES: Rule<Facts>[] = [
       match.length > 0
         ? {
             message: `Rows are only inserted into ${title}, so one that has changed is rejected.`,
-            fix: `To replace the row with the same ${listed(match)}, set \`mode: upsert\`.`,
+            fix: `To replace the row with the same ${formatList(match)}, set \`mode: upsert\`.`,
           }
         : undefined,
   },
@@ -161,7 +160,7 @@ export const TABLE_RULES: Rule<Facts>[] = [
       const rejectsSecond = mode === 'insert' || (mode === 'upsert' && matchesKey && dialect.hasExactKeys);
       return folded.length > 0 && !rejectsSecond && (!matchesKey || mayHaveTextKey(stream))
         ? {
-            message: `${title} ignores case in ${listed(folded)}, so of keys such as "a" and "A" only one is stored.`,
+            message: `${title} ignores case in ${formatList(folded)}, so of keys such as "a" and "A" only one is stored.`,
             fix: 'Give the column a binary collation.',
           }
         : undefined;
@@ -173,7 +172,7 @@ export const TABLE_RULES: Rule<Facts>[] = [
     test: ({ target: { stream }, layout: { matchesKey, mode, title } }) =>
       matchesKey && mode !== 'insert' && (stream.keyTypes?.length ?? 0) > 1
         ? {
-            message: `The keys are of several types (${listed(stream.keyTypes!)}), and those that read alike, such as 1 and "1", become one row of ${title}.`,
+            message: `The keys are of several types (${formatList(stream.keyTypes!)}), and those that read alike, such as 1 and "1", become one row of ${title}.`,
             fix: 'Copy each type with its own filter and `source`.',
           }
         : undefined,

@@ -1,16 +1,16 @@
 import pLimit from 'p-limit';
-import { applyRules } from '../../../src/plugin/errors.js';
 import {
+  applyRules,
   type Destination,
   type Endpoint,
   type Finding,
   type Json,
+  jsonHash,
   SyncError,
 } from '../../../src/plugin/index.js';
 import { checkLastLabel } from '../../common/write/changed-label.js';
-import { digestOf } from '../../common/connection/identity.js';
 import { named } from '../named.js';
-import type { Server } from '../client/server.js';
+import type { SqlClient } from '../client/server.js';
 import { deleteHazard, resendHazard, TABLE_RULES } from './checks.js';
 import { design } from './design.js';
 import { expectedFieldsOf } from './expected-fields.js';
@@ -21,7 +21,7 @@ import { oldRowsOf } from './purge.js';
 import { scriptRunner } from './scripts.js';
 import { noteText, ownRows, readTable, SOURCE, type Table, type Target, wasCreatedFor } from './target.js';
 
-async function hasNoRows(server: Server, target: Target, source: string | null): Promise<boolean> {
+async function hasNoRows(server: SqlClient, target: Target, source: string | null): Promise<boolean> {
   return (await server.rows(`SELECT 1 ${ownRows(target, source)} LIMIT 1`)).length === 0;
 }
 
@@ -46,12 +46,12 @@ function tryLayout(table: Table, target: Target): { layout?: Layout; findings: F
 
 function mappingOf({ options }: Target): string {
   const { columns, byPosition, source, timezone, formats, emptyAsNull, onLoss } = options;
-  return digestOf([columns, byPosition, source, timezone, formats, emptyAsNull, onLoss]);
+  return jsonHash([columns, byPosition, source, timezone, formats, emptyAsNull, onLoss]);
 }
 
 /** An upsert by a key without the label replaces the rows that had another, so it doubles none. */
 async function labelFindings(
-  server: Server,
+  server: SqlClient,
   target: Target,
   { source, match }: Layout,
   endpoint: Endpoint,
@@ -64,7 +64,7 @@ async function labelFindings(
 }
 
 /** Notes in another stream's table that it has a second writer, so that the first one never empties it. */
-async function recordOtherWriter(server: Server, table: Table, target: Target): Promise<void> {
+async function recordOtherWriter(server: SqlClient, table: Table, target: Target): Promise<void> {
   const { note } = table;
   if (!note || note.hasOtherWriters || wasCreatedFor(table, target)) return;
   const comment = noteText({ ...note, hasOtherWriters: true });
@@ -77,7 +77,11 @@ async function recordOtherWriter(server: Server, table: Table, target: Target): 
 /** This process's DDL, one change at a time: streams that share a table must not race to create it. */
 const inTurn = pLimit(1);
 
-export async function inspect(server: Server, scripts: ScriptExecutor, target: Target): Promise<Destination> {
+export async function inspect(
+  server: SqlClient,
+  scripts: ScriptExecutor,
+  target: Target,
+): Promise<Destination> {
   const { request, options } = target;
   const found = await readTable(server, target);
   const planned = found ? undefined : await design(target);

@@ -1,6 +1,5 @@
 // The fields that a table's columns are filled from, with the advice for a field that has another name.
-import { jobName, renameAdvice } from '../../../src/plugin/helpers/similar-names.js';
-import type { ExpectedField } from '../../../src/plugin/writer.js';
+import { type ExpectedField, quoteForJob, renameAdvice } from '../../../src/plugin/index.js';
 import type { Layout } from './layout.js';
 import type { Table, Target } from './target.js';
 
@@ -13,7 +12,7 @@ export function expectedFieldsOf(
   if (options.columns) {
     return feeds.map(({ name, from }) => ({
       field: from,
-      fixFor: (other) => `In \`columns\`, write \`${jobName(name)}: ${jobName(other)}\`.`,
+      fixFor: (other) => `In \`columns\`, write \`${quoteForJob(name)}: ${quoteForJob(other)}\`.`,
     }));
   }
   // Tidemark has named the columns of its own table after their fields.

@@ -1,13 +1,12 @@
 // Where a table has come to, for `initial: destination`.
 import { EJSON } from 'bson';
-import { cursorType, dateCursor } from '../../../src/plugin/cursor.js';
-import { type CursorValue, SyncError } from '../../../src/plugin/index.js';
-import { Misfit } from '../../common/convert/loss.js';
+import { cursorType, type CursorValue, dateCursor, SyncError } from '../../../src/plugin/index.js';
+import { ConversionError } from '../../common/convert/loss.js';
 import { instantOf, millisecondsOf, timestampValue } from '../../common/time/times.js';
 import { parseMoment, WallClock } from '../../common/time/wall-clock.js';
 import { convert } from './convert/convert.js';
 import { decoder, type Decoding } from '../reader/decode.js';
-import type { Server } from '../client/server.js';
+import type { SqlClient } from '../client/server.js';
 import type { Feed, Layout } from './layout.js';
 import { ownRows, type Target } from './target.js';
 
@@ -48,7 +47,7 @@ function parserFor({ type, fromType }: Feed, model: CursorValue, decoding: Decod
 }
 
 export async function greatestCursor(
-  server: Server,
+  server: SqlClient,
   target: Target,
   layout: Layout,
   field: string,
@@ -74,7 +73,7 @@ export async function greatestCursor(
       clock,
       from: fromType,
       onLoss: ['round', 'clamp'],
-      note: () => undefined,
+      count: () => undefined,
     });
     const [[text] = []] = await server.ask(
       `SELECT ${column} ${ownRows(target, layout.source)} AND ${ordered} <= ${dialect.literal(limit, type)}
@@ -82,6 +81,6 @@ export async function greatestCursor(
     );
     return text == null ? undefined : parse(text);
   } catch (error) {
-    throw error instanceof Misfit ? refusal : error;
+    throw error instanceof ConversionError ? refusal : error;
   }
 }

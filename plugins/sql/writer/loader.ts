@@ -1,6 +1,11 @@
-import { type Rejection, type RunVariables, type SinkContext, SyncError } from '../../../src/plugin/index.js';
-import { summaryOf } from '../../../src/plugin/safety/diagnosis.js';
-import { listed } from '../../../src/plugin/helpers/text.js';
+import {
+  formatDiagnosis,
+  formatList,
+  type Rejection,
+  type RunVariables,
+  type SinkContext,
+  SyncError,
+} from '../../../src/plugin/index.js';
 import type { Dialect } from '../dialect.js';
 import { isAboutRows, wordsOf } from '../client/errors.js';
 import type { Mode } from '../options.js';
@@ -49,7 +54,7 @@ export class Loader {
     if (rejectBudget !== null && this.rejections.length >= rejectBudget + SPARE_REFUSALS)
       throw new SyncError(
         'permanent',
-        `${this.layout.title} takes too few of the rows: ${summaryOf(refusal.diagnosis)}.`,
+        `${this.layout.title} takes too few of the rows: ${formatDiagnosis(refusal.diagnosis)}.`,
         {
           fix: 'Correct the table, or `mode`. To go on without such rows, raise `errorLimit`.',
         },
@@ -86,7 +91,7 @@ export class Loader {
     if (isNew || (await this.insert(chunk, 'upsert')) === 0) return undefined;
     return {
       field: null,
-      reason: `The table has another row with this ${listed(this.layout.match)}`,
+      reason: `The table has another row with this ${formatList(this.layout.match)}`,
       diagnosis: { kind: 'duplicate' },
     };
   }

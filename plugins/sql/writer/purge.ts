@@ -1,11 +1,11 @@
 import type { Destination } from '../../../src/plugin/index.js';
-import type { Server } from '../client/server.js';
+import type { SqlClient } from '../client/server.js';
 import type { Layout } from './layout.js';
 import { ownRows, SOURCE, type Table, type Target, wasCreatedFor } from './target.js';
 
 /** What the engine needs to know of the rows that earlier runs have left in a table. */
 export function oldRowsOf(
-  server: Server,
+  server: SqlClient,
   table: Table,
   target: Target,
   { source, feeds }: Layout,

@@ -1,6 +1,6 @@
 import type { Document } from 'bson';
 import type { Rejection } from '../../../src/plugin/index.js';
-import { Misfit, permit } from '../../common/convert/loss.js';
+import { ConversionError, applyLossPolicy } from '../../common/convert/loss.js';
 import { refusalFrom } from '../../common/write/rejection.js';
 import { typeNameOf, valueAt } from '../../common/bson/value-text.js';
 import { WallClock } from '../../common/time/wall-clock.js';
@@ -27,7 +27,7 @@ export interface Encoded {
 
 export type Refusal = Omit<Rejection, 'row'>;
 
-function misfitRefusal({ from: field, type }: Feed, value: unknown, misfit: Misfit): Refusal {
+function misfitRefusal({ from: field, type }: Feed, value: unknown, misfit: ConversionError): Refusal {
   if (value == null) return { field, reason: misfit.message, diagnosis: { kind: 'missing' } };
   return {
     field,
@@ -73,7 +73,7 @@ export class RowEncoder {
       // A key that lost anything could become another row's.
       onLoss: key.includes(name) || match.includes(name) ? [] : onLoss,
       keepsStrings: layout.isOwn,
-      note: (what) => this.notes.push(`${name}: ${what}`),
+      count: (what) => this.notes.push(`${name}: ${what}`),
     }));
   }
 
@@ -97,10 +97,10 @@ export class RowEncoder {
       const mayMove = leftovers === 'keep' && feed.isNullable;
       try {
         if (mayMove && value !== undefined && !feed.fromType && !isAtHome(value, feed.type))
-          throw new Misfit('is of another type');
+          throw new ConversionError('is of another type');
         values.push(this.literal(value, feed, this.rules[index]!));
       } catch (error) {
-        if (!(error instanceof Misfit)) throw error;
+        if (!(error instanceof ConversionError)) throw error;
         if (!mayMove) return misfitRefusal(feed, value, error);
         this.notes.push(`${feed.name}: kept in ${EXTRA}`);
         extra.set(feed.from, value);
@@ -123,7 +123,7 @@ export class RowEncoder {
       });
       return [...values, ...this.label];
     } catch (error) {
-      if (error instanceof Misfit) return undefined;
+      if (error instanceof ConversionError) return undefined;
       throw error;
     }
   }
@@ -151,14 +151,16 @@ export class RowEncoder {
       if (cell !== null || isNullable) return this.dialect.literal(cell, type);
     } catch (error) {
       this.notes.length = noted;
-      if (!(error instanceof Misfit) || !isNullable) throw error;
-      permit(rules, 'null', error.message);
+      if (!(error instanceof ConversionError) || !isNullable) throw error;
+      applyLossPolicy(rules, 'null', error.message);
       return 'NULL';
     }
     const takesDefault = rules.onLoss?.includes('null') ? fill : this.nullAsDefault && fill === 'computed';
     if (!takesDefault)
-      throw new Misfit(`${value == null ? 'it has no value' : 'is empty'}, and the column cannot be NULL`);
-    rules.note('null stored as the default');
+      throw new ConversionError(
+        `${value == null ? 'it has no value' : 'is empty'}, and the column cannot be NULL`,
+      );
+    rules.count('null stored as the default');
     return fillerOf(feed);
   }
 }

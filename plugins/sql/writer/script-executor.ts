@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { type PluginContext, SyncError } from '../../../src/plugin/index.js';
 import type { Ask, Pooling } from '../dialect.js';
 import type { WriterOptions } from '../options.js';
-import { type Send, Server, textRows } from '../client/server.js';
+import { type Send, SqlClient, textRows } from '../client/server.js';
 import { poolerRefusal } from '../client/session.js';
 
 /**
@@ -12,16 +12,16 @@ import { poolerRefusal } from '../client/session.js';
  */
 export class ScriptExecutor {
   /** It connects only when there is no pooler. */
-  private readonly direct: Server;
+  private readonly direct: SqlClient;
   /** What earlier statements have set behind a pooler, in the form that lasts for one transaction. */
   private readonly settings: string[] = [];
 
   constructor(
-    private readonly server: Server,
+    private readonly server: SqlClient,
     private readonly options: WriterOptions,
     private readonly context: PluginContext,
   ) {
-    this.direct = new Server(server.dialect, 'writer', options, context, 'session');
+    this.direct = new SqlClient(server.dialect, 'writer', options, context, 'session');
   }
 
   /** Refuses a statement that cannot run behind the pooler, if there is one. Call it before anything is written. */

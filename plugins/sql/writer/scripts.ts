@@ -3,7 +3,7 @@ import type { ScriptRunner, Scripts } from '../../../src/plugin/index.js';
 import { LABEL_CHANGED } from '../../common/write/changed-label.js';
 import { qualified } from '../dialect.js';
 import type { WriterOptions } from '../options.js';
-import type { Server } from '../client/server.js';
+import type { SqlClient } from '../client/server.js';
 import { tokensOf } from '../tokens.js';
 import { TABLE_RULES } from './checks.js';
 import { type Effect, effectsOn } from './effects.js';
@@ -11,7 +11,7 @@ import type { ScriptExecutor } from './script-executor.js';
 import { type Target, tableFor } from './target.js';
 
 export function scriptsOf(
-  { dialect, address, database }: Server,
+  { dialect, address, database }: SqlClient,
   options: WriterOptions,
   stream: string,
 ): Scripts {
@@ -51,8 +51,9 @@ export function scriptRunner(executor: ScriptExecutor, target: Target, table: Sc
     judged.find(({ effects }) => effects.includes(effect))?.statement;
   const statement = first('empties') ?? first('deletes');
   return {
-    erasure: statement === undefined ? undefined : { statement, total: first('empties') !== undefined },
-    mayCure: [
+    destructiveStatement:
+      statement === undefined ? undefined : { statement, total: first('empties') !== undefined },
+    deferredRules: [
       ...(first('empties') === undefined ? [] : [LABEL_CHANGED]),
       ...(first('redefines') === undefined ? [] : [...TABLE_RULES.map(({ rule }) => rule), 'column-missing']),
     ],

@@ -1,10 +1,16 @@
-import type { Batch, Rejection, Sink, SinkContext, WriteResult } from '../../../src/plugin/index.js';
-import { grouped } from '../../../src/plugin/helpers/text.js';
+import {
+  type Batch,
+  formatNumber,
+  type Rejection,
+  type Sink,
+  type SinkContext,
+  type WriteResult,
+} from '../../../src/plugin/index.js';
 import { LookalikeGuard } from '../../common/write/lookalike-guard.js';
 import type { Dialect } from '../dialect.js';
 import { inGroups, keyFilter } from '../key-filter.js';
 import type { WriterOptions } from '../options.js';
-import type { Send, Server } from '../client/server.js';
+import type { Send, SqlClient } from '../client/server.js';
 import { ADD_COLUMNS, withoutColumn } from './checks.js';
 import type { Layout } from './layout.js';
 import { type Chunk, Loader } from './loader.js';
@@ -34,7 +40,7 @@ export class SqlSink implements Sink {
   private reported = 0;
 
   constructor(
-    private readonly server: Server,
+    private readonly server: SqlClient,
     private readonly layout: Layout,
     options: WriterOptions,
     private readonly context: SinkContext,
@@ -98,7 +104,7 @@ export class SqlSink implements Sink {
       const sql = `(${encoded.values.join(',')})`;
       const bytes = Buffer.byteLength(sql) + 1;
       if (bytes > mostBytes) {
-        const reason = `As SQL it has ${grouped(bytes)} bytes, and the server takes statements of ${grouped(this.statementLimit)}`;
+        const reason = `As SQL it has ${formatNumber(bytes)} bytes, and the server takes statements of ${formatNumber(this.statementLimit)}`;
         rejections.push({ row, field: null, reason });
         continue;
       }

@@ -8,7 +8,7 @@ import {
   type TableName,
 } from '../dialect.js';
 import type { WriterOptions } from '../options.js';
-import type { Server } from '../client/server.js';
+import type { SqlClient } from '../client/server.js';
 import type { SqlType } from '../types.js';
 
 /** Tells apart the rows of streams that share a table. */
@@ -59,7 +59,7 @@ export function tableFor(dialect: Dialect, options: WriterOptions, stream: strin
 }
 
 export function targetOf(
-  { dialect, database }: Server,
+  { dialect, database }: SqlClient,
   options: WriterOptions,
   job: string,
   request: InspectRequest,
@@ -99,7 +99,10 @@ function noteIn(comment: string): Note | undefined {
   }
 }
 
-export async function readTable(server: Server, { dialect, name, sql }: Target): Promise<Table | undefined> {
+export async function readTable(
+  server: SqlClient,
+  { dialect, name, sql }: Target,
+): Promise<Table | undefined> {
   const found = await dialect.table(server.ask, name);
   if (!found) return undefined;
   const probe = `SELECT ${found.columns.map((each) => dialect.quote(each.name)).join(', ')} FROM ${sql} LIMIT 0`;

@@ -1,6 +1,6 @@
 // Values as their BSON bytes. A round trip through objects would reorder names that are numbers, and alter some values.
 import { Batch } from '../../../src/plugin/index.js';
-import { documentOf, MalformedBson, MAX_DEPTH, Source, Type, Walker } from '../../common/bson/view.js';
+import { documentOf, MalformedBson, MAX_DEPTH, BsonView, Type, Walker } from '../../common/bson/view.js';
 
 export interface Raw {
   type: Type;
@@ -24,7 +24,7 @@ export const rowOf = (batch: Batch, row: number): Raw => ({
 
 export function walk({ bytes, depth = 0 }: Raw): Walker {
   if (depth > MAX_DEPTH) throw new MalformedBson(`more than ${MAX_DEPTH} levels of nesting`);
-  return new Walker(new Source(bytes), 0);
+  return new Walker(new BsonView(bytes), 0);
 }
 
 /** The value that a walk of `container` has come to. */

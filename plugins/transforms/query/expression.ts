@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { Context, evalExpr } from 'mingo/core';
 import type { Options } from 'mingo/types';
 import { type FieldType, RowError, type Shape } from '../../../src/plugin/index.js';
-import { Source, Type } from '../../common/bson/view.js';
+import { BsonView, Type } from '../../common/bson/view.js';
 import { decimalText } from '../../common/bson/extended-json.js';
 import { isPlain } from '../../common/bson/plain-names.js';
 import { compareQuantities, numberPrinting, parseQuantity, ratioOf } from '../bson/numbers.js';
@@ -44,7 +44,7 @@ function plainOf(raw: Raw, type?: FieldType): unknown {
   }
   if (typeof exact === 'number') return exact;
   if (value.type === Type.Int64) return new Wide(value);
-  const text = raw.type === Type.String ? stringOf(raw) : decimalText(new Source(raw.bytes), 0);
+  const text = raw.type === Type.String ? stringOf(raw) : decimalText(new BsonView(raw.bytes), 0);
   return numberPrinting(text) ?? new Wide(value);
 }
 

@@ -1,6 +1,6 @@
 // What a condition needs of its fields. Values of different kinds never match, so a number that is compared with a
 // CSV column of text would silently filter every row.
-import { FIELD_TYPES, type FieldType, type Need } from '../../../src/plugin/shape.js';
+import { FIELD_TYPES, type FieldType, type Need } from '../../../src/plugin/index.js';
 import { Type, TYPE_ALIASES } from '../../common/bson/view.js';
 import { encode } from '../bson/raw.js';
 

@@ -5,8 +5,7 @@ import { readFile, realpath } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { pathToFileURL } from 'node:url';
 import { z } from 'zod';
-import { type Field, SyncError } from '../../../src/plugin/index.js';
-import { FIELD_TYPES } from '../../../src/plugin/shape.js';
+import { type Field, FIELD_TYPES, SyncError } from '../../../src/plugin/index.js';
 
 const field = z.strictObject({
   name: z.string().min(1),

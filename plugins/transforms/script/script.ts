@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
 import {
+  formatDuration,
   option,
   RowError,
   type Shape,
@@ -9,7 +10,6 @@ import {
   type TaskContext,
   type TransformPlugin,
 } from '../../../src/plugin/index.js';
-import { durationText } from '../../../src/plugin/helpers/text.js';
 import { isPlain } from '../../common/bson/plain-names.js';
 import { within } from '../../common/connection/within.js';
 import { rawDocument } from '../bson/raw.js';
@@ -28,7 +28,7 @@ type Options = z.output<typeof options>;
 function settled(pending: Promise<unknown>, { file }: Script, timeout: number): Promise<unknown> {
   return within(timeout, pending, () => {
     const fix = 'Make sure that its promise always settles.';
-    return new SyncError('transient', `${file} did not answer within ${durationText(timeout)}.`, { fix });
+    return new SyncError('transient', `${file} did not answer within ${formatDuration(timeout)}.`, { fix });
   });
 }
 

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { NO_SECRET } from '../../../src/plugin/helpers/secret-names.js';
+import { NO_SECRET } from '../../../src/plugin/index.js';
 import { optional } from '../options.js';
 import { editor } from './editor.js';
 import { withSubject } from './subject.js';

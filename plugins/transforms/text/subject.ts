@@ -1,8 +1,15 @@
 // The one field that a text step works on, and how its values become text.
 import { z } from 'zod';
-import { type Field, type Need, option, type Shape, SyncError } from '../../../src/plugin/index.js';
-import { counted, listed } from '../../../src/plugin/helpers/text.js';
-import { Source, Type } from '../../common/bson/view.js';
+import {
+  type Field,
+  formatList,
+  type Need,
+  option,
+  pluralize,
+  type Shape,
+  SyncError,
+} from '../../../src/plugin/index.js';
+import { BsonView, Type } from '../../common/bson/view.js';
 import { exactText, parseExact } from '../../common/convert/exact-number.js';
 import { decimalText } from '../../common/bson/extended-json.js';
 import { encoding } from '../../common/text-rows/dialect.js';
@@ -52,7 +59,7 @@ function nameAt({ schema }: Shape, index: number): string {
   const names = schema.map(({ name }) => name);
   if (index >= names.length)
     throw SyncError.refused(
-      `There is no field at index ${index}: the source gives ${counted(names.length, 'field')} (${listed(names)}).`,
+      `There is no field at index ${index}: the source gives ${pluralize(names.length, 'field')} (${formatList(names)}).`,
       `Give an index from 0 to ${names.length - 1}.`,
     );
   return names[index]!;
@@ -90,8 +97,8 @@ export class Subject {
     if (isNull(value)) return null;
     const { type, bytes } = value;
     if (type === Type.Double) return doubleText(bytes.readDoubleLE());
-    if (type === Type.Decimal128) return withoutExponent(decimalText(new Source(bytes), 0));
-    if (type === Type.Binary && !new Source(bytes).isUuid(0)) return this.decoder.decode(bytes.subarray(5));
+    if (type === Type.Decimal128) return withoutExponent(decimalText(new BsonView(bytes), 0));
+    if (type === Type.Binary && !new BsonView(bytes).isUuid(0)) return this.decoder.decode(bytes.subarray(5));
     return rawText(value, this.field, this.options);
   }
 }

@@ -4,7 +4,7 @@ import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { Parser, type ReadEntry } from 'tar';
 import { SyncError } from '../../plugin/errors.js';
-import { shortened } from '../../plugin/helpers/text.js';
+import { truncate } from '../../plugin/helpers/text.js';
 import {
   damaged,
   type ListedFile,
@@ -44,7 +44,7 @@ class Checklist {
 
   /** Returns what takes the content. */
   admit({ path, type, size }: ReadEntry): (content: Buffer) => void {
-    const name = JSON.stringify(shortened(path));
+    const name = JSON.stringify(truncate(path));
     if (type !== 'File') throw damaged(this.bundle, `${name} is no plain file`);
     if (!this.manifest) {
       this.folder = path.slice(0, path.indexOf('/') + 1);

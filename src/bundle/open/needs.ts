@@ -3,7 +3,7 @@ import { packageFolder } from '../../job/plugins/outside.js';
 import { ownPackage, readPackage } from '../../job/plugins/package-json.js';
 import { type NodeKind, PLUGINS } from '../../job/plugins/plugins.js';
 import { SyncError } from '../../plugin/errors.js';
-import { listed } from '../../plugin/helpers/text.js';
+import { formatList } from '../../plugin/helpers/text.js';
 import type { Bundle } from './open.js';
 
 /** Refuses a bundle whose plugins or packages are not here. Returns warnings about those that are. */
@@ -13,7 +13,7 @@ export function checkNeeds({ file, manifest, definition }: Bundle): string[] {
   );
   if (unknown.length > 0)
     throw SyncError.refused(
-      `${file} needs ${listed(unknown.map(({ kind, use }) => `the ${kind} ${use}`))}, which Tidemark ${ownPackage().version} lacks.`,
+      `${file} needs ${formatList(unknown.map(({ kind, use }) => `the ${kind} ${use}`))}, which Tidemark ${ownPackage().version} lacks.`,
       `Install Tidemark ${manifest.tidemark}, which made it, or make the bundle with --standalone.`,
     );
   // Its packages are among its files, which have been checked.
@@ -26,7 +26,7 @@ export function checkNeeds({ file, manifest, definition }: Bundle): string[] {
   const missing = packages.filter(({ found }) => found === undefined);
   if (missing.length > 0)
     throw SyncError.refused(
-      `${file} needs npm packages that are not installed: ${listed(missing.map(({ name }) => name))}.`,
+      `${file} needs npm packages that are not installed: ${formatList(missing.map(({ name }) => name))}.`,
       `Run \`npm install ${missing.map(({ name, version }) => `${name}@${version}`).join(' ')}\` in ${dirname(file)}, or make the bundle with --standalone.`,
     );
   return packages

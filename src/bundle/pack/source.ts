@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import type { Observer } from '../../engine/runtime/context.js';
-import { sentence } from '../../engine/runtime/result.js';
+import { formatProblem } from '../../engine/runtime/result.js';
 import { translateDatax } from '../../job/datax/index.js';
 import { layerOf, merge, mergeLayers, readLayers, readText } from '../../job/file/layers.js';
 import { type JobHeader, reviveJobHeader } from '../../job/load.js';
@@ -37,7 +37,7 @@ async function readFiles(location: string, parameters: Variables): Promise<Read>
 
   const layer = datax ?? (await parseNative(text, path));
   const notes = [
-    ...(datax?.findings ?? []).map(sentence),
+    ...(datax?.findings ?? []).map(formatProblem),
     ...(datax?.fixed ?? []).map(
       (name) => `The variable ${name} shapes the job, so its present value is packed.`,
     ),

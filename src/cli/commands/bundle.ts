@@ -1,6 +1,6 @@
 import { basename, relative } from 'node:path';
 import type { Packed, PackRequest } from '../../bundle/pack/pack.js';
-import { listed } from '../../plugin/helpers/text.js';
+import { formatList } from '../../plugin/helpers/text.js';
 import { define, type Register } from '../command.js';
 import { repeated } from '../flags/values.js';
 import { report, shellWord } from '../output/format.js';
@@ -23,7 +23,7 @@ function text(bundle: Packed, withState: boolean): string {
   return report(`${job}: wrote ${bundle.file}`, [
     [
       'files',
-      listed(
+      formatList(
         bundle.packed.map((path) => relative('.', path)),
         50,
       ),

@@ -4,7 +4,7 @@ import { pauseFor } from '../../engine/runtime/retry.js';
 import { cancelLeftovers } from '../../temporal/coordinator/open.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { LockHolder } from '../../plugin/state/store.js';
-import { counted, durationText } from '../../plugin/helpers/text.js';
+import { pluralize, formatDuration } from '../../plugin/helpers/text.js';
 import { pauseOf, requestCancel } from '../../state/store/controls.js';
 import { loadStreams } from '../../state/store/revisions.js';
 import { type Call, define, type Register } from '../command.js';
@@ -29,9 +29,13 @@ async function stopRun(
   const deadline = performance.now() + flags.timeout;
   while (isDeepStrictEqual(await store.holder(job), holder)) {
     if (performance.now() > deadline) {
-      throw new SyncError('permanent', `Job ${job} has not stopped within ${durationText(flags.timeout)}.`, {
-        fix: `The request stands. Killing process ${holder.pid} on ${holder.host} is safe too.`,
-      });
+      throw new SyncError(
+        'permanent',
+        `Job ${job} has not stopped within ${formatDuration(flags.timeout)}.`,
+        {
+          fix: `The request stands. Killing process ${holder.pid} on ${holder.host} is safe too.`,
+        },
+      );
     }
     await pauseFor(POLL, stop);
   }
@@ -55,7 +59,7 @@ async function cancelJob(call: Call<Flags>, state: JobState): Promise<void> {
       report(
         `${job}: ${holder || stoppedTasks > 0 ? 'stopped; its next run continues from the checkpoints' : 'was not running'}`,
         [
-          ['workers', stoppedTasks > 0 && `${counted(stoppedTasks, 'task')} of a dead coordinator stopped`],
+          ['workers', stoppedTasks > 0 && `${pluralize(stoppedTasks, 'task')} of a dead coordinator stopped`],
           ['workers', mayHaveTasks && 'may still have tasks of its unfinished run; --temporal stops those'],
           ['schedule', !isPaused && 'not paused; `sync pause` holds back the next tick'],
           ['state', store.location],

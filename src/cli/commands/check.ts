@@ -1,5 +1,5 @@
 import { checkJob, type CheckResult, fatalFinding } from '../../engine/commands/check.js';
-import { counted } from '../../plugin/helpers/text.js';
+import { pluralize } from '../../plugin/helpers/text.js';
 import { define, forEachJobFile, type Register } from '../command.js';
 import { EXIT } from '../exit-status.js';
 import { findingsText, hasFatal } from '../output/findings.js';
@@ -15,9 +15,9 @@ function unreadable(file: string, error: unknown): CheckResult {
 
 function text({ job, findings, accepted }: CheckResult): string {
   const fatal = findings.filter(({ level }) => level === 'fatal').length;
-  const verdict = fatal > 0 ? `cannot run: ${counted(fatal, 'fatal finding')}` : 'ready to run';
+  const verdict = fatal > 0 ? `cannot run: ${pluralize(fatal, 'fatal finding')}` : 'ready to run';
   return [
-    `${job}: ${verdict}, ${counted(findings.length - fatal, 'warning')}`,
+    `${job}: ${verdict}, ${pluralize(findings.length - fatal, 'warning')}`,
     ...(accepted.length > 0 ? [`accepted: ${accepted.join(', ')}`] : []),
     ...findingsText(findings),
   ].join('\n');

@@ -1,6 +1,6 @@
 import { type ExplainedPlan, planJob, type PlanResult } from '../../engine/commands/plan.js';
 import { RUN_NAMES } from '../../engine/runtime/result.js';
-import { counted } from '../../plugin/helpers/text.js';
+import { pluralize } from '../../plugin/helpers/text.js';
 import { cursorText } from '../../state/cursor/cursor-text.js';
 import { define, type Register } from '../command.js';
 import { EXIT } from '../exit-status.js';
@@ -30,7 +30,7 @@ function planText(plan: ExplainedPlan): string[] {
         'work',
         plan.kind === 'changes'
           ? 'what the change stream holds'
-          : `about ${counted(plan.estimatedDocuments, 'document')} in ${counted(tasks.length, 'task')}`,
+          : `about ${pluralize(plan.estimatedDocuments, 'document')} in ${pluralize(tasks.length, 'task')}`,
       ],
       [
         'each task',

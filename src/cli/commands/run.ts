@@ -1,6 +1,6 @@
 import { Option } from 'commander';
 import type { RunOptions } from '../../engine/runtime/context.js';
-import { emptyRunResult, ending, type RunResult } from '../../engine/runtime/result.js';
+import { emptyRunResult, outcomeOf, type RunResult } from '../../engine/runtime/result.js';
 import { runJob } from '../../engine/commands/run.js';
 import type { StreamWork } from '../../engine/run/run-stream.js';
 import { synchronize } from '../../engine/load/synchronize.js';
@@ -29,7 +29,7 @@ export async function runFile(
     },
     (error: unknown): RunResult => ({
       ...emptyRunResult(jobNameOf(file)!),
-      ...ending(error, call.stop, redactor({})),
+      ...outcomeOf(error, call.stop, redactor({})),
     }),
   );
   if (result.error) call.terminal.log('error', result.error);

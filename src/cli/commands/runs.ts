@@ -1,7 +1,7 @@
 import { ALL_RUNS, type RunEntry, runHistory, statusText } from '../../engine/commands/history.js';
 import { SyncError } from '../../plugin/errors.js';
 import { isChosen, labelOf, READER_NODE, unknownName } from '../../plugin/state/label.js';
-import { shortened } from '../../plugin/helpers/text.js';
+import { truncate } from '../../plugin/helpers/text.js';
 import { pauseOf, pauseText } from '../../state/store/controls.js';
 import { listedStreams } from '../../state/store/stream-list.js';
 import { define, type Register } from '../command.js';
@@ -19,7 +19,7 @@ function row(entry: RunEntry): string[] {
     statusText(entry),
     seconds === undefined ? '' : duration(seconds * 1000),
     ...counts,
-    shortened(headline(error ?? ''), 100),
+    truncate(headline(error ?? ''), 100),
   ];
 }
 

@@ -8,7 +8,7 @@ import { loadJob } from '../../job/load.js';
 import { isUrl, shownUrl } from '../../job/file/remote.js';
 import { chosenStatePath, statePath } from '../../job/state-path.js';
 import { SyncError } from '../../plugin/errors.js';
-import { counted, listed } from '../../plugin/helpers/text.js';
+import { pluralize, formatList } from '../../plugin/helpers/text.js';
 import type { Roster } from '../../schedule/roster.js';
 import type { StatusServer } from '../../web/server.js';
 import { type Call, define, type Register } from '../command.js';
@@ -86,7 +86,7 @@ async function runSchedule(
     }
     terminal.log(
       'info',
-      `Scheduling ${counted(roster.jobs.length, 'job')}, at most ${flags.maxJobs} at once.`,
+      `Scheduling ${pluralize(roster.jobs.length, 'job')}, at most ${flags.maxJobs} at once.`,
     );
     await scheduler.run();
   } finally {
@@ -122,7 +122,7 @@ export const schedule: Register = (parent) => {
       await roster.refresh();
       if (roster.jobs.length === 0) {
         throw SyncError.refused(
-          `There is no job to schedule in ${listed(args.map((each) => (isUrl(each) ? shownUrl(each) : each)))}.`,
+          `There is no job to schedule in ${formatList(args.map((each) => (isUrl(each) ? shownUrl(each) : each)))}.`,
           roster.problems.length > 0
             ? 'Correct the files that are named in the log.'
             : 'Give a job a schedule, such as `schedule: { every: 5m }` or `schedule: { cron: "0 * * * *" }`.',

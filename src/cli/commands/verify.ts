@@ -1,6 +1,6 @@
 import type { StreamVerification, Verification } from '../../engine/commands/verify.js';
 import { SyncError } from '../../plugin/errors.js';
-import { counted, listed, shortened } from '../../plugin/helpers/text.js';
+import { pluralize, formatList, truncate } from '../../plugin/helpers/text.js';
 import { define, forEachJobFile, type Register } from '../command.js';
 import { EXIT, exitStatus } from '../exit-status.js';
 import { duration, type Fact, number, report } from '../output/format.js';
@@ -25,17 +25,17 @@ function streamFacts(result: StreamVerification): Fact[] {
   const fields = Object.entries(result.fields).sort(([, a], [, b]) => b - a);
   return [
     ['stream', `${result.stream} -> ${result.destination}`],
-    ['compared', `${counted(result.compared, 'document')} with ${counted(result.rows, 'row')}`],
+    ['compared', `${pluralize(result.compared, 'document')} with ${pluralize(result.rows, 'row')}`],
     ...(Object.keys(NOTES) as (keyof typeof NOTES)[]).flatMap((kind): Fact[] => [
       [kind, result[kind] > 0 && number(result[kind]) + NOTES[kind]],
       ...result.samples
         .filter((sample) => sample.kind === kind && kind !== 'pending')
         .map(({ key, fields: names, reason }): Fact => [
           '',
-          `  ${key === null ? '(key not shown)' : shortened(JSON.stringify(key), 200)}  ${[listed(names), reason].filter(Boolean).join('; ')}`,
+          `  ${key === null ? '(key not shown)' : truncate(JSON.stringify(key), 200)}  ${[formatList(names), reason].filter(Boolean).join('; ')}`,
         ]),
     ]),
-    ['columns', fields.length > 0 && listed(fields.map(([name, rows]) => `${name} in ${number(rows)}`))],
+    ['columns', fields.length > 0 && formatList(fields.map(([name, rows]) => `${name} in ${number(rows)}`))],
     ['repaired', result.repaired > 0 && number(result.repaired)],
   ];
 }
@@ -44,7 +44,7 @@ function text(result: Verification, { keys, repair }: Flags): string {
   const { job, status, matches, seconds, missing, different, extra, repaired, streams } = result;
   if (streams.length === 0) return '';
   const found = missing + different + extra;
-  const differences = `${counted(found, 'difference')}${repair && found > 0 ? `, ${number(repaired)} repaired` : ''}`;
+  const differences = `${pluralize(found, 'difference')}${repair && found > 0 ? `, ${number(repaired)} repaired` : ''}`;
   const outcome =
     found > 0 ? differences : status !== 'succeeded' ? status : keys ? 'the keys match' : 'the copy matches';
   return report(`${job}: ${outcome} (${duration(seconds * 1000)})`, [

@@ -1,10 +1,10 @@
-import { Nodes } from '../../engine/runtime/plugin-instances.js';
+import { PluginInstances } from '../../engine/runtime/plugin-instances.js';
 import type { NodeSpec } from '../../job/job.js';
 import { redactor } from '../../job/secrets/secrets.js';
 import { escaped } from '../../job/variables.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { JsonObject } from '../../plugin/helpers/json.js';
-import { listed } from '../../plugin/helpers/text.js';
+import { formatList } from '../../plugin/helpers/text.js';
 import { proposeStream, type StreamProposal } from './stream-proposal.js';
 
 /** A server's URL, from a flag or else from the variable that a job names it by. */
@@ -65,7 +65,7 @@ export async function proposeJob(request: InitRequest): Promise<JobProposal> {
     );
   }
 
-  const nodes = new Nodes({ MONGODB_URL: source.url, CLICKHOUSE_URL: destination.url });
+  const nodes = new PluginInstances({ MONGODB_URL: source.url, CLICKHOUSE_URL: destination.url });
   try {
     const collections = patterns.map(escaped);
     const reader = await nodes.reader(
@@ -77,7 +77,7 @@ export async function proposeJob(request: InitRequest): Promise<JobProposal> {
     for (const stream of names) streams.push(await proposeStream(reader, stream, cursor));
     if (cursor !== undefined && !streams.some((each) => each.cursor?.field === cursor))
       throw SyncError.refused(
-        `The documents of ${listed(names)} have no field ${cursor} that can be a cursor.`,
+        `The documents of ${formatList(names)} have no field ${cursor} that can be a cursor.`,
         'Correct --cursor, or leave it out.',
       );
 

@@ -2,7 +2,7 @@ import type { Pass } from '../../engine/runtime/result.js';
 import type { JobStatus } from '../../engine/commands/status.js';
 import { cursorText } from '../../state/cursor/cursor-text.js';
 
-export { grouped as number } from '../../plugin/helpers/text.js';
+export { formatNumber as number } from '../../plugin/helpers/text.js';
 
 const UNITS = [
   ['d', 86_400_000],

@@ -1,7 +1,7 @@
 // A job's logical graph and its physical one, as text and as Mermaid.
 import type { ExplainedPlan, PlanResult } from '../../engine/commands/plan.js';
 import { nodeOf, outputOf } from '../../job/graph/declared.js';
-import { counted } from '../../plugin/helpers/text.js';
+import { pluralize } from '../../plugin/helpers/text.js';
 import { table } from './format.js';
 
 type Chain = ExplainedPlan['chain'];
@@ -68,7 +68,7 @@ export function mermaid({ nodes, streams }: PlanResult): string {
   const physical = streams.flatMap((plan, number) => {
     if (plan.kind === null) return [];
     const { stream, tasks, channels, chain } = plan;
-    const title = `${stream}, ${counted(tasks.length, 'task')}, ${Math.min(channels, tasks.length)} at once`;
+    const title = `${stream}, ${pluralize(tasks.length, 'task')}, ${Math.min(channels, tasks.length)} at once`;
     return subgraph(
       `s${number}`,
       title,

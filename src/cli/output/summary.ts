@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { type RunResult, type StreamResult, RUN_NAMES } from '../../engine/runtime/result.js';
 import { statusText } from '../../engine/commands/history.js';
 import type { Counts } from '../../plugin/state/collector.js';
-import { counted, shortened } from '../../plugin/helpers/text.js';
+import { pluralize, truncate } from '../../plugin/helpers/text.js';
 import { cursorText } from '../../state/cursor/cursor-text.js';
 import { duration, type Fact, headline, number, report, windowText } from './format.js';
 
@@ -39,11 +39,11 @@ function streamFacts(stream: StreamResult, dryRun: boolean): Fact[] {
     [
       'reconciled',
       stream.reconciled &&
-        `${counted(stream.reconciled.compared, 'key')}: ${number(stream.reconciled.extra)} extra, ${number(stream.reconciled.missing)} missing, ${number(stream.reconciled.repaired)} repaired`,
+        `${pluralize(stream.reconciled.compared, 'key')}: ${number(stream.reconciled.extra)} extra, ${number(stream.reconciled.missing)} missing, ${number(stream.reconciled.repaired)} repaired`,
     ],
     ...Object.entries(stream.converted).map(([what, count]): Fact => [
       'converted',
-      `${what}, ${counted(count, 'value')}`,
+      `${what}, ${pluralize(count, 'value')}`,
     ]),
     [
       'rejects',
@@ -85,10 +85,10 @@ export function summary(result: RunResult): string {
           ? [['stream', `${stream.stream}: ${countsText(stream, dryRun)}`]]
           : streamFacts(stream, dryRun),
       ),
-      ['idle', idle > 0 && `${counted(idle, 'stream')} with nothing new`],
+      ['idle', idle > 0 && `${pluralize(idle, 'stream')} with nothing new`],
       ['total', streams.length > 1 && countsText(result, dryRun)],
       ['speed', bottleneck && `${number(read / seconds)} documents/s; the bottleneck was the ${bottleneck}`],
-      ['error', result.error && shortened(headline(result.error), 200)],
+      ['error', result.error && truncate(headline(result.error), 200)],
       ['retries', result.retries > 0 && number(result.retries)],
       ['accepted', result.accepted.length > 0 && result.accepted.join(', ')],
       ['warnings', result.warnings.length > 0 && `${result.warnings.length}, in the log`],

@@ -80,7 +80,7 @@ async function explain(
   group?: Group,
 ): Promise<ExplainedPlan & { findings: Finding[] }> {
   const inspection = await inspect(context, name, { group });
-  const { state, pipeline, reader, stream, branches, surveyed, findings } = inspection;
+  const { state, pipeline, reader, stream, targets, surveyed, findings } = inspection;
   const request = requestOf(context.options, inspection);
   const unfinished = planIn(state, 'backfill') ?? planToFinish(state, request);
   const plan = unfinished ?? (await makePlan(context, inspection, state, request, surveyed));
@@ -97,7 +97,7 @@ async function explain(
   const resumes = state.round !== undefined && !mustEndFirst([standingOf(inspection)]);
   return {
     source: stream.source.name,
-    destination: branches.map(({ destination }) => destination.endpoint.name).join(', '),
+    destination: targets.map(({ destination }) => destination.endpoint.name).join(', '),
     kind: plan.kind,
     resumed: unfinished !== undefined,
     watermark: cursorJson(state.watermark),
@@ -108,7 +108,7 @@ async function explain(
     chain: [pipeline.reader, ...pipeline.flow].map((node) => ({ name: node.name, inputs: node.inputs })),
     statements: [
       ...script('preSql', resumes ? ', which has run and is not repeated' : ''),
-      ...branches.flatMap(({ destination }) => destination.statements),
+      ...targets.flatMap(({ destination }) => destination.statements),
       ...script('postSql', state.round ? ', which is owed' : ''),
     ],
     findings: [...findings, ...(plan.span ? await historyFindings(context, inspection) : [])],

@@ -7,12 +7,12 @@ import { connect } from '../inspect/connect.js';
 import type { Context, Observer, RunOptions } from '../runtime/context.js';
 import { findGroups } from '../scripts/groups.js';
 import { callAfterHooks, callBeforeHooks } from '../run/hooks.js';
-import { Nodes } from '../runtime/plugin-instances.js';
+import { PluginInstances } from '../runtime/plugin-instances.js';
 import {
   emptyRunResult,
-  ending,
+  outcomeOf,
   type RunResult,
-  sentence,
+  formatProblem,
   type StreamResult,
   summarize,
 } from '../runtime/result.js';
@@ -40,7 +40,7 @@ export async function withNodes<Result>(
   command: (context: Omit<Context, 'store'>) => Promise<Result>,
 ): Promise<Result> {
   setMaxListeners(0, invocation.stop);
-  const nodes = new Nodes(invocation.job.variables);
+  const nodes = new PluginInstances(invocation.job.variables);
   try {
     return await command({ ...invocation, nodes });
   } finally {
@@ -80,7 +80,7 @@ export async function withStore<Result>(
 export async function runJob(given: Invocation, work: StreamWork): Promise<RunResult> {
   const invocation = given.job.dryRun ? { ...given, options: { ...given.options, dryRun: true } } : given;
   const { job, state, options, observer, stop } = invocation;
-  const warnings = job.findings.map((finding) => job.redact(sentence(finding)));
+  const warnings = job.findings.map((finding) => job.redact(formatProblem(finding)));
   for (const warning of warnings) observer.log('warn', warning);
   const started = { ...emptyRunResult(job.name), state, warnings, dryRun: options.dryRun ?? false };
   const start = performance.now();
@@ -108,7 +108,7 @@ export async function runJob(given: Invocation, work: StreamWork): Promise<RunRe
       );
     });
   } catch (error) {
-    return reportFailure(invocation, timed({ ...started, ...ending(error, stop, job.redact) }));
+    return reportFailure(invocation, timed({ ...started, ...outcomeOf(error, stop, job.redact) }));
   }
 }
 
@@ -163,7 +163,7 @@ async function runLocked(
       await record(result);
     } catch (error) {
       // A failed stream has reported this fault of the state already.
-      if (result.status !== 'failed') Object.assign(result, ending(error, undefined, context.job.redact));
+      if (result.status !== 'failed') Object.assign(result, outcomeOf(error, undefined, context.job.redact));
     }
     return await conclude(context, { ...result, run: coordinator.run }, record);
   } finally {

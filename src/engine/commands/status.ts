@@ -6,7 +6,7 @@ import type { StateStore } from '../../plugin/state/store.js';
 import { planIn } from '../../state/rules/commit.js';
 import { type Pause, pauseOf } from '../../state/store/controls.js';
 import { publicCursor, savedDisclosure } from '../../state/store/disclosure.js';
-import { type Loaded, loadStreams } from '../../state/store/revisions.js';
+import { type LoadedState, loadStreams } from '../../state/store/revisions.js';
 import { listedStreams } from '../../state/store/stream-list.js';
 import { EMPTY_STATE, type Plan, type StreamState } from '../../state/schema.js';
 import { isOnScale, timeScale } from '../../state/cursor/time-scale.js';
@@ -48,7 +48,7 @@ function watermarkAge({ watermark, identity }: StreamState): number | null {
 
 async function streamStatus(
   store: StateStore,
-  { key, head, state }: Loaded,
+  { key, head, state }: LoadedState,
   retired: boolean,
 ): Promise<StreamStatus> {
   const plan = planIn(state, 'ordinary') ?? planIn(state, 'backfill');

@@ -1,13 +1,13 @@
 import { addTo } from '../../plugin/state/collector.js';
 import { SyncError } from '../../plugin/errors.js';
 import { planIn } from '../../state/rules/commit.js';
-import { type Branch, obstacleToComparing } from '../inspect/targets.js';
+import { type Target, obstacleToComparing } from '../inspect/targets.js';
 import { connect } from '../inspect/connect.js';
 import type { Context } from '../runtime/context.js';
-import type { Delivery } from '../run/stream-run.js';
+import type { StreamRun } from '../run/stream-run.js';
 import { inspect, type Inspection } from '../inspect/inspect.js';
 import { requestOf } from '../plan/planner.js';
-import { ending, type RunResult, sentence } from '../runtime/result.js';
+import { outcomeOf, type RunResult, formatProblem } from '../runtime/result.js';
 import { type Invocation, runJob, withNodes, withStore } from './run.js';
 import { compare } from '../verify/compare.js';
 import { repairerOf } from '../verify/repair.js';
@@ -39,12 +39,14 @@ export interface Verification
 }
 
 type Ending = Pick<RunResult, 'status' | 'error' | 'errorKind'>;
-type Verify = (context: Context, inspection: Inspection, delivery?: Delivery) => Promise<void>;
+type Verify = (context: Context, inspection: Inspection, delivery?: StreamRun) => Promise<void>;
 
 function cautions({ findings, saved }: Inspection): string[] {
   const unfinished = planIn(saved.state, 'ordinary');
   return [
-    ...findings.filter(({ rule }) => rule === 'state-identity' || rule === 'mapping-changed').map(sentence),
+    ...findings
+      .filter(({ rule }) => rule === 'state-identity' || rule === 'mapping-changed')
+      .map(formatProblem),
     ...(unfinished && !unfinished.span && unfinished.from === undefined
       ? ['A load of the whole stream is unfinished, so whatever differs counts as pending.']
       : []),
@@ -68,11 +70,11 @@ function look(invocation: Invocation, verify: Verify): Promise<Ending> {
             ({ level, rule }) =>
               level === 'fatal' && rule !== 'state-identity' && !inspection.pipeline.risks.includes(rule),
           );
-          if (fatal.length > 0) throw SyncError.refused(fatal.map(sentence).join('\n'));
+          if (fatal.length > 0) throw SyncError.refused(fatal.map(formatProblem).join('\n'));
           await verify(context, inspection);
         } catch (error) {
           stop.throwIfAborted();
-          const failure = ending(error, stop, job.redact);
+          const failure = outcomeOf(error, stop, job.redact);
           failures.push(names.length > 1 ? { ...failure, error: `${name}: ${failure.error!}` } : failure);
         }
       }
@@ -98,8 +100,8 @@ export async function verifyJob(
   const verifyBranch = async (
     context: Context,
     inspection: Inspection,
-    branch: Branch,
-    delivery?: Delivery,
+    target: Target,
+    delivery?: StreamRun,
   ): Promise<void> => {
     const { label, surveyed } = inspection;
     const request = requestOf(context.options, inspection);
@@ -107,10 +109,10 @@ export async function verifyJob(
       request.kind === 'backfill'
         ? { field: surveyed.cursor!.field, from: request.from, before: request.before }
         : undefined;
-    const sides = await openSides(context, inspection, branch, { keysOnly, window });
+    const sides = await openSides(context, inspection, target, { keysOnly, window });
     const result: StreamVerification = {
       stream: label,
-      destination: branch.destination.endpoint.name,
+      destination: target.destination.endpoint.name,
       ...emptyTally(),
       warnings: [],
     };
@@ -120,7 +122,7 @@ export async function verifyJob(
     };
     streams.push(result);
     if (!delivery) cautions(inspection).forEach(warn);
-    await compare(sides, result, warn, delivery && repairerOf(delivery, branch, force ? 'any' : 'own'));
+    await compare(sides, result, warn, delivery && repairerOf(delivery, target, force ? 'any' : 'own'));
     const { pipeline, saved } = inspection;
     if (!pipeline.incremental && saved.state.syncedThrough !== null && differencesLeft(result) > 0)
       warn('The job is not incremental, so changes since its last run count as differences.');
@@ -131,8 +133,8 @@ export async function verifyJob(
   };
 
   const verify: Verify = async (context, inspection, delivery) => {
-    const obstacles = inspection.branches.flatMap((branch) => obstacleToComparing(inspection, branch) ?? []);
-    const open = inspection.branches.filter((branch) => !obstacleToComparing(inspection, branch));
+    const obstacles = inspection.targets.flatMap((target) => obstacleToComparing(inspection, target) ?? []);
+    const open = inspection.targets.filter((target) => !obstacleToComparing(inspection, target));
     if (open.length === 0)
       throw SyncError.refused(
         [...new Set(obstacles)].join('\n'),
@@ -142,12 +144,12 @@ export async function verifyJob(
       warnings.add(`${obstacle} It is left out.`);
       observer.log('warn', `${obstacle} It is left out.`, { stream: inspection.label });
     }
-    for (const branch of open) await verifyBranch(context, inspection, branch, delivery);
+    for (const target of open) await verifyBranch(context, inspection, target, delivery);
   };
 
   const { status, error, errorKind } = repair
     ? await runJob(invocation, (delivery) => verify(delivery.coordinator, delivery.inspection, delivery))
-    : await look(invocation, verify).catch((thrown: unknown) => ending(thrown, stop, job.redact));
+    : await look(invocation, verify).catch((thrown: unknown) => outcomeOf(thrown, stop, job.redact));
   // A repair works on several at once.
   if (repair) streams.sort((a, b) => a.stream.localeCompare(b.stream));
   const totals = noTotals();

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isToken, type Token } from '../../plugin/changes.js';
-import type { Delivery } from '../run/stream-run.js';
+import type { StreamRun } from '../run/stream-run.js';
 import { pauseFor, unlessStopped } from '../runtime/retry.js';
 import { surveySource } from '../inspect/survey.js';
 
@@ -17,7 +17,7 @@ interface Watch {
 }
 
 /** Asks the source alone, and writes nothing. */
-function probe({ inspection: { reader, stream, pipeline, surveyed }, state }: Delivery): Watch['hasNews'] {
+function probe({ inspection: { reader, stream, pipeline, surveyed }, state }: StreamRun): Watch['hasNews'] {
   const survey = (): ReturnType<typeof surveySource> =>
     surveySource(reader, stream.name, pipeline.incremental, state);
   if (!isToken(state.watermark))
@@ -42,7 +42,7 @@ export class Lookout {
   constructor(private readonly stop: AbortSignal) {}
 
   /** Takes note of a stream that has finished its turn. */
-  watch(delivery: Delivery): void {
+  watch(delivery: StreamRun): void {
     const { result, inspection, state } = delivery;
     const now = performance.now();
     this.watches.set(result.stream, {

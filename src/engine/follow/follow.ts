@@ -6,8 +6,8 @@ import { connectReaders } from '../inspect/connect.js';
 import type { Observer } from '../runtime/context.js';
 import type { Coordinator } from '../run/coordinator.js';
 import { findGroups, type Group } from '../scripts/groups.js';
-import { Halt } from '../runtime/abort.js';
-import { ending, type StreamResult } from '../runtime/result.js';
+import { LinkedAbortController } from '../runtime/abort.js';
+import { outcomeOf, type StreamResult } from '../runtime/result.js';
 import { pauseFor } from '../runtime/retry.js';
 import type { StreamWork } from '../run/run-stream.js';
 import { runStreams } from '../run/run-streams.js';
@@ -32,7 +32,7 @@ class Follower {
   private readonly totals = new Map<string, StreamResult>();
   /** The loop that each stream is in. */
   private readonly loops = new Map<string, Promise<void>>();
-  private readonly over: Halt;
+  private readonly over: LinkedAbortController;
   private readonly turns: LimitFunction;
   private readonly quiet: Observer;
 
@@ -41,7 +41,7 @@ class Follower {
     private roster: Roster,
     private readonly work: StreamWork,
   ) {
-    this.over = new Halt(coordinator.stop);
+    this.over = new LinkedAbortController(coordinator.stop);
     this.turns = pLimit(coordinator.channels.concurrency);
     this.quiet = quieted(coordinator.observer);
   }
@@ -59,7 +59,7 @@ class Follower {
     await Promise.all(this.loops.values());
 
     const results = this.roster.streams.flatMap((name) => this.totals.get(name) ?? []);
-    const stopped = stop.aborted && ending(stop.reason, stop, job.redact);
+    const stopped = stop.aborted && outcomeOf(stop.reason, stop, job.redact);
     return results.map((result) =>
       stopped && result.status === 'succeeded' ? { ...result, ...stopped } : result,
     );

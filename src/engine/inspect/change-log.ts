@@ -5,7 +5,7 @@ import type { StreamState } from '../../state/schema.js';
 import { type Context, look, retryPolicy } from '../runtime/context.js';
 import type { InspectedSource } from './inspect.js';
 
-export const WAYS_ON =
+export const HISTORY_LOST_FIX =
   '`sync run --full` loads everything again and deletes what is gone, as `incremental.onLostHistory: reload` does by itself. To go on from a later time and accept the gap, use `sync state set`.';
 
 /** A stream that was followed and is no longer there has lost its history too. */
@@ -13,7 +13,7 @@ export function withWaysOn(thrown: unknown, { watermark }: StreamState): unknown
   const { kind, code, message } = SyncError.from(thrown);
   if (code !== 'stream-missing' || !isToken(watermark)) return thrown;
   return new SyncError(kind, `${message} It was dropped or renamed, which ends its change stream.`, {
-    fix: `Name another in the job, or bring it back. Then ${WAYS_ON}`,
+    fix: `Name another in the job, or bring it back. Then ${HISTORY_LOST_FIX}`,
   });
 }
 
@@ -35,6 +35,6 @@ export async function historyFindings(
     const found = { rule: 'history-lost', message: SyncError.from(error).message };
     return pipeline.incremental?.onLostHistory === 'reload'
       ? [{ ...found, level: 'warning', fix: 'The next run loads everything again.' }]
-      : [{ ...found, level: 'fatal', fix: WAYS_ON }];
+      : [{ ...found, level: 'fatal', fix: HISTORY_LOST_FIX }];
   }
 }

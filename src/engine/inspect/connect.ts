@@ -2,7 +2,7 @@ import { type JobNode, writersOf } from '../../job/job.js';
 import { SyncError } from '../../plugin/errors.js';
 import { isChosen, labelOf, unknownName } from '../../plugin/state/label.js';
 import type { StreamKey } from '../../plugin/state/store.js';
-import { listed, nearest } from '../../plugin/helpers/text.js';
+import { formatList, closestMatch } from '../../plugin/helpers/text.js';
 import { type Context, look, retryPolicy } from '../runtime/context.js';
 import type { RetryPolicy } from '../runtime/retry.js';
 
@@ -41,10 +41,10 @@ export function chosenAmong({ job, options }: Unopened, streams: Source[]): stri
   if (unknown === undefined) return streams.filter((each) => isChosen(each, options.stream)).map(labelOf);
 
   const labels = streams.map(labelOf);
-  const guess = nearest(unknown, labels);
+  const guess = closestMatch(unknown, labels);
   throw SyncError.refused(
     `Job ${job.name} has no stream named ${unknown}.`,
-    guess ? `Did you mean ${guess}?` : `Its streams are: ${listed(labels)}.`,
+    guess ? `Did you mean ${guess}?` : `Its streams are: ${formatList(labels)}.`,
   );
 }
 

@@ -6,11 +6,11 @@ import type { Reader, Selection, StreamInfo } from '../../plugin/reader.js';
 import type { Shape } from '../../plugin/shape.js';
 import type { Transform } from '../../plugin/transform.js';
 import { reconcile, type Reconciled, startingOver } from '../../state/rules/identity.js';
-import { type Loaded, loadStream } from '../../state/store/revisions.js';
-import { type Standing, withoutRound } from '../../state/rules/load-cycle.js';
+import { type LoadedState, loadStream } from '../../state/store/revisions.js';
+import { type CycleMember, withoutRound } from '../../state/rules/load-cycle.js';
 import { type Identity, type StreamState, withoutTickets } from '../../state/schema.js';
 import { accepts, applyAccept, type Judged } from './checks/accept.js';
-import { type Branch, inspectBranches } from './targets.js';
+import { type Target, inspectBranches } from './targets.js';
 import { type Context, look, retryPolicy } from '../runtime/context.js';
 import { replayHazardOf } from './checks/duplicates.js';
 import { mappingOf } from './mapping-hash.js';
@@ -18,7 +18,7 @@ import { selectionFor } from './projection.js';
 import type { Group } from '../scripts/groups.js';
 import { withWaysOn } from './change-log.js';
 import { judgeOldRows, type OldRows } from './old-rows/judge.js';
-import { sentence } from '../runtime/result.js';
+import { formatProblem } from '../runtime/result.js';
 import { checkStream } from './checks/check-stream.js';
 import { checkSource } from './checks/source-checks.js';
 import { type Surveyed, surveySource } from './survey.js';
@@ -28,7 +28,7 @@ export interface InspectedSource {
   pipeline: Pipeline;
   reader: Reader;
   stream: StreamInfo;
-  saved: Loaded;
+  saved: LoadedState;
   surveyed: Surveyed;
   /** By node. */
   transforms: Map<string, Transform>;
@@ -43,7 +43,7 @@ export interface InspectedSource {
 
 export interface Inspection extends InspectedSource, Judged {
   /** One for each writer, in the order of the state's destinations. */
-  branches: Branch[];
+  targets: Target[];
   /** Whether any node has a private area. */
   isStateful: boolean;
   /** The saved state, brought into line with the job and its tables as they are now. */
@@ -58,7 +58,7 @@ export interface InspectOptions {
   afterPreSql?: boolean;
 }
 
-export function standingOf({ state, pipeline }: Inspection): Standing {
+export function standingOf({ state, pipeline }: Inspection): CycleMember {
   return { state, isIncremental: pipeline.incremental !== undefined };
 }
 
@@ -66,7 +66,7 @@ export function standingOf({ state, pipeline }: Inspection): Standing {
 export function selectionOf(inspection: Inspection): Selection {
   return selectionFor(
     inspection,
-    new Map(inspection.branches.map(({ node, destination }) => [node.name, destination.fields])),
+    new Map(inspection.targets.map(({ node, destination }) => [node.name, destination.fields])),
   );
 }
 
@@ -124,13 +124,13 @@ export async function inspectSource(
 }
 
 /** Whether to discard an unfinished full copy: resuming it would double rows, but preSql clears the table for a new one. */
-function isBetterBegunAgain({ pipeline, saved }: InspectedSource, branches: Branch[]): boolean {
+function isBetterBegunAgain({ pipeline, saved }: InspectedSource, targets: Target[]): boolean {
   const { plans, stoppedCleanly } = saved.state;
   if (pipeline.incremental || plans.length === 0) return false;
-  return branches.some((branch) => {
-    const { resendHazard, scriptRunner } = branch.destination;
-    if (resendHazard === null || !scriptRunner?.erasure) return false;
-    return accepts('resend', pipeline) || (!stoppedCleanly && replayHazardOf(branch) !== null);
+  return targets.some((target) => {
+    const { resendHazard, scriptRunner } = target.destination;
+    if (resendHazard === null || !scriptRunner?.destructiveStatement) return false;
+    return accepts('resend', pipeline) || (!stoppedCleanly && replayHazardOf(target) !== null);
   });
 }
 
@@ -149,21 +149,21 @@ function identityOf({ pipeline, stream, surveyed }: InspectedSource): Identity {
 function reconcileState(
   { job, options }: Context,
   source: InspectedSource,
-  branches: Branch[],
+  targets: Target[],
   oldRows: OldRows[],
   { group }: InspectOptions,
 ): Reconciled {
   const { saved, pipeline } = source;
-  const beginsAgain = !options.byKeyOnly && isBetterBegunAgain(source, branches);
+  const beginsAgain = !options.byKeyOnly && isBetterBegunAgain(source, targets);
   const usable = group && !beginsAgain ? saved.state : withoutRound(saved.state);
   const state = oldRows.some(({ needsReload }) => needsReload) ? startingOver(usable) : usable;
 
   const carriesDeletes = pipeline.deletes !== undefined || pipeline.incremental?.changeStream === true;
-  const tables = branches.map((branch, index) => ({
-    ...branch.destination,
+  const tables = targets.map((target, index) => ({
+    ...target.destination,
     ...oldRows[index]!.recorded,
-    mapping: mappingOf(job, source, branch),
-    expires: branch.destination.expires || (carriesDeletes && !branch.destination.keepsTombstones),
+    mapping: mappingOf(job, source, target),
+    expires: target.destination.expires || (carriesDeletes && !target.destination.keepsTombstones),
   }));
   return reconcile(state, identityOf(source), tables, options.adoptState ?? false);
 }
@@ -175,16 +175,14 @@ export async function inspectDestinations(
 ): Promise<Inspection> {
   const { options } = context;
   const { thorough = false, afterPreSql = false } = how;
-  const branches = await inspectBranches(context, source, writersOf(source.pipeline.flow), how);
-  const destinations = branches.map(({ destination }) => destination);
+  const targets = await inspectBranches(context, source, writersOf(source.pipeline.flow), how);
+  const destinations = targets.map(({ destination }) => destination);
   const isStateful = [...source.transforms.values(), ...destinations].some(({ stateful }) => stateful);
 
-  const oldRows = await Promise.all(
-    branches.map((branch) => judgeOldRows(context, source, branch, thorough)),
-  );
-  const reconciled = reconcileState(context, source, branches, oldRows, how);
+  const oldRows = await Promise.all(targets.map((target) => judgeOldRows(context, source, target, thorough)));
+  const reconciled = reconcileState(context, source, targets, oldRows, how);
   const { state } = reconciled;
-  const inspected = { ...source, branches, isStateful, state };
+  const inspected = { ...source, targets, isStateful, state };
   const { findings, remembered } = await checkStream(context, {
     ...inspected,
     options,
@@ -206,6 +204,6 @@ export async function inspectDestinations(
 
 export async function inspect(context: Context, label: string, options: InspectOptions): Promise<Inspection> {
   const source = await inspectSource(context, label);
-  if (source.misfits.length > 0) throw SyncError.refused(source.misfits.map(sentence).join('\n'));
+  if (source.misfits.length > 0) throw SyncError.refused(source.misfits.map(formatProblem).join('\n'));
   return inspectDestinations(context, source, options);
 }

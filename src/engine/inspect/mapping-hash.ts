@@ -4,14 +4,14 @@ import type { Job } from '../../job/job.js';
 import { mapTexts } from '../../job/file/leaves.js';
 import { HIDDEN } from '../../job/secrets/secrets.js';
 import { fill } from '../../job/variables.js';
-import type { Branch } from './targets.js';
+import type { Target } from './targets.js';
 import type { InspectedSource } from './inspect.js';
 
 /** The part of a mapping that comes before the writer. Redacting alone misses a very short or escaped secret. */
 function flowOf(
   job: Job,
   { pipeline: { reader, flow, deletes }, stream, transforms, shapes }: InspectedSource,
-  { node }: Branch,
+  { node }: Target,
   secrets: 'removed' | 'redacted',
 ): string {
   /** By node, a digest of it and of all that feeds it. */
@@ -39,11 +39,11 @@ function flowOf(
 }
 
 /** Changes with all that decides how a document becomes one writer's rows, and not with the nodes' names or order. */
-export function mappingOf(job: Job, source: InspectedSource, branch: Branch): string {
-  return branch.destination.mapping + flowOf(job, source, branch, 'removed');
+export function mappingOf(job: Job, source: InspectedSource, target: Target): string {
+  return target.destination.mapping + flowOf(job, source, target, 'removed');
 }
 
 /** Whether a mapping that was saved without a record of what it hides had the job's present reader and steps. */
-export function hasSameFlow(job: Job, source: InspectedSource, branch: Branch, mapping: string): boolean {
-  return mapping.endsWith(flowOf(job, source, branch, 'redacted'));
+export function hasSameFlow(job: Job, source: InspectedSource, target: Target, mapping: string): boolean {
+  return mapping.endsWith(flowOf(job, source, target, 'redacted'));
 }

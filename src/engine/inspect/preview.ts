@@ -7,13 +7,13 @@ import type { InspectedSource } from './inspect.js';
 import type { Task } from '../task/protocol.js';
 import { Contexts } from '../task/plugin-context.js';
 import { stepNodes } from './projection.js';
-import { openSteps, type Piece } from '../task/steps.js';
+import { openSteps, type TracedBatch } from '../task/steps.js';
 
 /** A stream's way to one writer, outside any task. Nothing that its plugins set is kept. */
 export interface Rehearsal {
   reading: ReadContext;
   /** What the writer would get of a batch. */
-  carry(batch: Batch): Promise<Piece[]>;
+  carry(batch: Batch): Promise<TracedBatch[]>;
 }
 
 export async function rehearse(
@@ -53,7 +53,7 @@ export async function rehearse(
       oneAtATime(async () => {
         const passage = await steps(batch, { isRepeat: () => false, isOwed: () => true });
         contexts.take();
-        return passage.arrivals(inputs);
+        return passage.inputsFor(inputs);
       }),
   };
 }

@@ -2,7 +2,7 @@
 import { nodeOf } from '../../job/graph/declared.js';
 import { upstream } from '../../job/graph/graph.js';
 import type { Selection } from '../../plugin/reader.js';
-import type { Branch } from './targets.js';
+import type { Target } from './targets.js';
 import type { InspectedSource, Inspection } from './inspect.js';
 import type { StepNode } from '../task/protocol.js';
 
@@ -27,16 +27,16 @@ export function stepNodes(
 }
 
 /** A writer is known by where it writes, so its private area is too. */
-export function ownerOf({ endpoint }: Branch['destination'], branches: readonly Branch[]): string {
-  const namesakes = branches.filter(({ destination }) => destination.endpoint.name === endpoint.name);
+export function ownerOf({ endpoint }: Target['destination'], targets: readonly Target[]): string {
+  const namesakes = targets.filter(({ destination }) => destination.endpoint.name === endpoint.name);
   return `writer:${endpoint.name}${namesakes.length > 1 ? ` on ${endpoint.address}` : ''}`;
 }
 
 /** Those who have a private area. Any other area has missed documents, and must not be there if its node returns. */
-export function areaOwners({ transforms, branches }: Inspection): string[] {
+export function areaOwners({ transforms, targets }: Inspection): string[] {
   return [
     ...[...transforms].flatMap(([name, { stateful }]) => (stateful ? name : [])),
-    ...branches.flatMap(({ destination }) => (destination.stateful ? ownerOf(destination, branches) : [])),
+    ...targets.flatMap(({ destination }) => (destination.stateful ? ownerOf(destination, targets) : [])),
   ];
 }
 

@@ -3,8 +3,8 @@
 import { type CursorValue, isBefore } from '../../plugin/cursor.js';
 import type { Finding } from '../../plugin/errors.js';
 import type { StreamState } from '../../state/schema.js';
-import { type Branch, obstacleToComparing } from './targets.js';
-import type { Delivery } from '../run/stream-run.js';
+import { type Target, obstacleToComparing } from './targets.js';
+import type { StreamRun } from '../run/stream-run.js';
 import type { InspectedSource } from './inspect.js';
 
 function isAsked({ pipeline }: InspectedSource, state: StreamState): boolean {
@@ -12,7 +12,7 @@ function isAsked({ pipeline }: InspectedSource, state: StreamState): boolean {
 }
 
 /** Why a destination that has rows must be loaded from the start, if it must. */
-function obstacleToTakingOver({ destination }: Branch): string | undefined {
+function obstacleToTakingOver({ destination }: Target): string | undefined {
   const { endpoint, empty, isOwn } = destination;
   if (empty) return undefined;
   if (!destination.greatestCursor)
@@ -24,20 +24,20 @@ function obstacleToTakingOver({ destination }: Branch): string | undefined {
 
 export function takeOverFindings(
   source: InspectedSource,
-  branches: readonly Branch[],
+  targets: readonly Target[],
   state: StreamState,
 ): Finding[] {
   if (!isAsked(source, state)) return [];
-  return branches.flatMap((branch): Finding[] => {
-    const { endpoint, exists, empty, isOwn } = branch.destination;
-    const obstacle = obstacleToTakingOver(branch);
+  return targets.flatMap((target): Finding[] => {
+    const { endpoint, exists, empty, isOwn } = target.destination;
+    const obstacle = obstacleToTakingOver(target);
     const rule = 'initial-destination';
     if (obstacle) {
       const message = `\`initial: destination\` has no effect and everything is read, because ${obstacle}.`;
       return [{ level: 'warning', rule, message, fix: 'To read less, give `initial` a value.' }];
     }
     // If this load were interrupted and its state lost, nothing could tell its rows from those of a finished one.
-    if (!exists || !empty || isOwn || obstacleToComparing(source, branch) === undefined) return [];
+    if (!exists || !empty || isOwn || obstacleToComparing(source, target) === undefined) return [];
     const message = `\`initial: destination\` has nothing to take over, since ${endpoint.name} is empty. After an interrupted load it could skip documents.`;
     return [{ level: 'fatal', rule, message, fix: 'Remove `initial`.' }];
   });
@@ -46,23 +46,23 @@ export function takeOverFindings(
 /** The greatest cursor value that every destination has come to, if the run is to start there. */
 export async function takeOverPoint(
   source: InspectedSource,
-  branches: readonly Branch[],
+  targets: readonly Target[],
   state: StreamState,
   { field, bound }: { field: string; bound: CursorValue | undefined },
 ): Promise<CursorValue | undefined> {
-  if (!isAsked(source, state) || bound === undefined || branches.some(obstacleToTakingOver)) return undefined;
+  if (!isAsked(source, state) || bound === undefined || targets.some(obstacleToTakingOver)) return undefined;
   const values = await Promise.all(
-    branches.map(async ({ destination }) => destination.greatestCursor?.(field, bound)),
+    targets.map(async ({ destination }) => destination.greatestCursor?.(field, bound)),
   );
   return values.reduce((a, b) => (a === undefined || b === undefined ? undefined : isBefore(a, b) ? a : b));
 }
 
 /** After a take-over, compares keys and sends the documents that have no row. It stays due until it has succeeded. */
-export async function sendMissingRows(delivery: Delivery): Promise<void> {
+export async function sendMissingRows(delivery: StreamRun): Promise<void> {
   const { coordinator, inspection } = delivery;
   if (!delivery.state.owesMissingRows || coordinator.options.dryRun) return;
   const { sendMissing } = await import('../verify/reconcile.js');
-  for (const branch of inspection.branches)
-    if (obstacleToComparing(inspection, branch) === undefined) await sendMissing(delivery, branch);
+  for (const target of inspection.targets)
+    if (obstacleToComparing(inspection, target) === undefined) await sendMissing(delivery, target);
   await delivery.commit({ ...delivery.state, owesMissingRows: undefined }, undefined);
 }

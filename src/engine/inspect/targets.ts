@@ -5,7 +5,7 @@ import type { Endpoint } from '../../plugin/reader.js';
 import { type Shape, typeAt } from '../../plugin/shape.js';
 import type { Destination } from '../../plugin/writer.js';
 import { isSameEndpoint } from '../../state/rules/endpoints.js';
-import { type Loaded, stateOf } from '../../state/store/revisions.js';
+import { type LoadedState, stateOf } from '../../state/store/revisions.js';
 import type { KnownDestination } from '../../state/schema.js';
 import { type Context, look, retryPolicy } from '../runtime/context.js';
 import { carrySample } from './preview.js';
@@ -14,7 +14,7 @@ import type { InspectedSource, InspectOptions } from './inspect.js';
 import type { Placement } from '../task/protocol.js';
 
 /** A stream at one of its writers. */
-export interface Branch {
+export interface Target {
   node: FlowNode;
   /** What the writer gets. */
   shape: Shape;
@@ -36,7 +36,10 @@ const DEFAULTS: Omit<Destination, 'endpoint' | 'prepare'> = {
 };
 
 /** A reset forgets what the state was for, but the history still tells. */
-async function lastDestinations({ store }: Context, { key, state }: Loaded): Promise<KnownDestination[]> {
+async function lastDestinations(
+  { store }: Context,
+  { key, state }: LoadedState,
+): Promise<KnownDestination[]> {
   if (state.identity) return state.destinations;
   return (await store.revisions(key)).map(stateOf).find((each) => each?.identity)?.destinations ?? [];
 }
@@ -55,7 +58,7 @@ export async function inspectBranches(
   source: InspectedSource,
   writers: FlowNode[],
   { thorough = false, group }: InspectOptions,
-): Promise<Branch[]> {
+): Promise<Target[]> {
   const { nodes, options } = context;
   const { label, pipeline, stream, shapes } = source;
   const { incremental, manyStreams } = pipeline;
@@ -69,7 +72,7 @@ export async function inspectBranches(
     return rowLabel === undefined || saved.rowLabel === undefined || rowLabel === saved.rowLabel;
   };
 
-  const inspectBranch = async (node: FlowNode): Promise<Branch> => {
+  const inspectBranch = async (node: FlowNode): Promise<Target> => {
     const writer = await nodes.writer(node.spec);
     const shape = shapes.get(node.name)!;
     const cursor = incremental?.cursor;
@@ -119,7 +122,7 @@ export async function inspectBranches(
 }
 
 /** Why a writer's rows cannot be deleted by key, if they cannot. */
-export function deleteHazardOf({ shape, destination }: Branch): string | null {
+export function deleteHazardOf({ shape, destination }: Target): string | null {
   return (
     destination.deleteHazard ?? (shape.key.length === 0 ? 'the documents that reach it have no key' : null)
   );
@@ -128,7 +131,7 @@ export function deleteHazardOf({ shape, destination }: Branch): string | null {
 /** Why a destination cannot be compared with the source, if it cannot. */
 export function obstacleToComparing(
   { reader, stream }: InspectedSource,
-  { node, shape, destination }: Branch,
+  { node, shape, destination }: Target,
 ): string | undefined {
   if (!reader.lookup) return "The job's reader cannot look rows up to compare them.";
   if (!destination.readBack)

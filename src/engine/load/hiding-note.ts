@@ -5,7 +5,7 @@ import type { Json } from '../../plugin/helpers/json.js';
 import type { Destination } from '../../plugin/writer.js';
 import { type HidingRecord, hidingRecord } from '../../state/schema.js';
 import { retryPolicy } from '../runtime/context.js';
-import type { Delivery } from '../run/stream-run.js';
+import type { StreamRun } from '../run/stream-run.js';
 import { retrying } from '../runtime/retry.js';
 import { hidingOf } from '../inspect/hiding/record.js';
 
@@ -14,14 +14,14 @@ export function notedHiding({ hidingNote }: Destination): HidingRecord | undefin
 }
 
 /** A destination whose old rows are still to be removed keeps its old note, since that is the one that describes them. */
-export async function updateHidingNotes({ coordinator, inspection, state }: Delivery): Promise<void> {
+export async function updateHidingNotes({ coordinator, inspection, state }: StreamRun): Promise<void> {
   if (coordinator.options.dryRun) return;
-  for (const [index, branch] of inspection.branches.entries()) {
-    const { hidingNote } = branch.destination;
+  for (const [index, target] of inspection.targets.entries()) {
+    const { hidingNote } = target.destination;
     const { hiding, purge } = state.destinations[index]!;
     if (!hidingNote || !hiding || purge) continue;
     // Having no note means that nothing is hidden.
-    if (hidingNote.saved === undefined && hidingOf(inspection, branch, hiding.salt).nodes.length === 0)
+    if (hidingNote.saved === undefined && hidingOf(inspection, target, hiding.salt).nodes.length === 0)
       continue;
     const note = JSON.parse(JSON.stringify(hiding)) as Json;
     if (isDeepStrictEqual(note, hidingNote.saved)) continue;

@@ -2,22 +2,22 @@
 // so the next run goes on from wherever this one ends.
 import { type KnownDestination, withDestinations } from '../../state/schema.js';
 import { retryPolicy } from '../runtime/context.js';
-import type { Delivery } from '../run/stream-run.js';
+import type { StreamRun } from '../run/stream-run.js';
 import { retrying } from '../runtime/retry.js';
 import { BATCHES_PER_GENERATION } from '../task/protocol.js';
 
-function record(delivery: Delivery, index: number, change: Partial<KnownDestination>): void {
+function record(delivery: StreamRun, index: number, change: Partial<KnownDestination>): void {
   delivery.state = withDestinations(delivery.state, (each) => each === index && change);
 }
 
 /** From now on all rows have been through the steps that the state records. */
-function recordEnd(delivery: Delivery, index: number): void {
+function recordEnd(delivery: StreamRun, index: number): void {
   const { hiding } = delivery.state.destinations[index]!;
   record(delivery, index, { purge: undefined, hiding: hiding && { ...hiding, isAssumed: undefined } });
 }
 
 async function remove(
-  delivery: Delivery,
+  delivery: StreamRun,
   table: string,
   work: (stop: AbortSignal) => Promise<void>,
 ): Promise<void> {
@@ -29,9 +29,9 @@ async function remove(
 }
 
 /** Must come before the run's first write. */
-export async function beginPurges(delivery: Delivery): Promise<void> {
+export async function beginPurges(delivery: StreamRun): Promise<void> {
   const { coordinator, inspection, prepared } = delivery;
-  for (const [index, { destination }] of inspection.branches.entries()) {
+  for (const [index, { destination }] of inspection.targets.entries()) {
     const { purge } = delivery.state.destinations[index]!;
     const { purger, endpoint } = destination;
     if (!purger || !purge || purge.below !== undefined) continue;
@@ -51,9 +51,9 @@ export async function beginPurges(delivery: Delivery): Promise<void> {
 }
 
 /** Must come after the load is committed. */
-export async function finishPurges(delivery: Delivery): Promise<void> {
-  const { branches } = delivery.inspection;
-  for (const [index, { destination }] of branches.entries()) {
+export async function finishPurges(delivery: StreamRun): Promise<void> {
+  const { targets } = delivery.inspection;
+  for (const [index, { destination }] of targets.entries()) {
     const { below, isLoaded } = delivery.state.destinations[index]!.purge ?? {};
     const { purger, endpoint } = destination;
     if (purger?.when !== 'after' || below === undefined || !isLoaded) continue;
@@ -61,7 +61,7 @@ export async function finishPurges(delivery: Delivery): Promise<void> {
     await remove(delivery, endpoint.name, (stop) => purger.removeBelow(version, stop));
     recordEnd(delivery, index);
     // The rows of deleted documents are among those removed, so no keys need comparing in this destination.
-    const owesReconcile = branches.length > 1 ? delivery.state.owesReconcile : undefined;
+    const owesReconcile = targets.length > 1 ? delivery.state.owesReconcile : undefined;
     const fingerprints = await delivery.coordinator.store.fingerprints(delivery.inspection.saved.key);
     await delivery.commit({ ...delivery.state, owesReconcile }, fingerprints);
   }

@@ -2,19 +2,19 @@ import { isDeepStrictEqual } from 'node:util';
 import { isHistoryLost, isToken, type Watermark } from '../../plugin/changes.js';
 import type { Fingerprints } from '../../plugin/state/collector.js';
 import { SyncError } from '../../plugin/errors.js';
-import { counted } from '../../plugin/helpers/text.js';
-import { laneOf, planIn, planToFinish, startPlan } from '../../state/rules/commit.js';
+import { pluralize } from '../../plugin/helpers/text.js';
+import { slotOf, planIn, planToFinish, startPlan } from '../../state/rules/commit.js';
 import { cursorText } from '../../state/cursor/cursor-text.js';
 import { publicCursor } from '../../state/store/disclosure.js';
 import type { Plan, StreamState } from '../../state/schema.js';
 import type { Request } from '../../state/rules/window.js';
 import { accepts } from '../inspect/checks/accept.js';
-import type { Delivery } from '../run/stream-run.js';
+import type { StreamRun } from '../run/stream-run.js';
 import { resendProblem } from '../inspect/checks/duplicates.js';
 import { disclosureOf } from '../inspect/hiding/hidden-keys.js';
 import type { Inspection } from '../inspect/inspect.js';
 import { updateHidingNotes } from './hiding-note.js';
-import { WAYS_ON } from '../inspect/change-log.js';
+import { HISTORY_LOST_FIX } from '../inspect/change-log.js';
 import { makePlan } from '../plan/planner.js';
 import { beginPurges, finishPurges } from './purge.js';
 import { reconcileIfDue } from '../verify/reconcile-due.js';
@@ -40,18 +40,18 @@ export const synchronize: StreamWork = async (delivery, request) => {
   if (result.rejected > 0 && deadLetters.unresolved.length > 0) {
     const rejects = deadLetters.unresolved.filter((reject) => reject.run === coordinator.run);
     delivery.warn(
-      `${counted(rejects.length, 'document')} rejected within the error limit, and kept for \`sync rejects retry\`.${listRejects(delivery, rejects)}`,
+      `${pluralize(rejects.length, 'document')} rejected within the error limit, and kept for \`sync rejects retry\`.${listRejects(delivery, rejects)}`,
     );
   }
 };
 
 /** Answers lost history with a new load, where that is wanted and has not just been tried. Throws all else. */
-async function recover(delivery: Delivery, request: Request, error: unknown): Promise<void> {
+async function recover(delivery: StreamRun, request: Request, error: unknown): Promise<void> {
   if (!isHistoryLost(error)) throw error;
   const { message } = SyncError.from(error);
   const wanted =
     request.kind === 'full' || delivery.inspection.pipeline.incremental?.onLostHistory === 'reload';
-  if (!wanted) throw new SyncError('permanent', message, { fix: WAYS_ON });
+  if (!wanted) throw new SyncError('permanent', message, { fix: HISTORY_LOST_FIX });
   if (delivery.result.passes.some(({ kind, resumed }) => !resumed && (kind === 'first' || kind === 'full'))) {
     throw new SyncError('permanent', message, {
       fix: 'That happened during the load itself. If the log is too short to outlast one, enlarge it. Then run again.',
@@ -62,7 +62,7 @@ async function recover(delivery: Delivery, request: Request, error: unknown): Pr
 }
 
 /** Clears what blocks, finishes what is unfinished, then does what was asked. */
-async function catchUp(delivery: Delivery, request: Request): Promise<void> {
+async function catchUp(delivery: StreamRun, request: Request): Promise<void> {
   const { coordinator, inspection, result, deadLetters } = delivery;
   const { blocking } = deadLetters;
   // Read before the first commit, which drops them. They hold only while nothing else is written.
@@ -126,7 +126,7 @@ function servesAsFull(plan: Plan, { saved, state, surveyed }: Inspection): boole
   );
 }
 
-async function runNewPlan(delivery: Delivery, request: Request, delivered?: Fingerprints): Promise<void> {
+async function runNewPlan(delivery: StreamRun, request: Request, delivered?: Fingerprints): Promise<void> {
   const { coordinator, inspection, result, state } = delivery;
   const plan = await makePlan(
     coordinator,
@@ -145,18 +145,18 @@ async function runNewPlan(delivery: Delivery, request: Request, delivered?: Fing
   }
   const startsOver =
     plan.kind === 'incremental' ? plan.from === undefined : plan.kind === 'first' || plan.kind === 'full';
-  for (const branch of inspection.branches.filter((_, index) => state.destinations[index]!.populated)) {
-    const problem = startsOver && resendProblem(branch, inspection.pipeline, state);
+  for (const target of inspection.targets.filter((_, index) => state.destinations[index]!.populated)) {
+    const problem = startsOver && resendProblem(target, inspection.pipeline, state);
     if (problem && !accepts('resend', inspection.pipeline, coordinator.options))
       throw new SyncError('permanent', problem.message, problem);
     if (plan.token && !plan.span && !plan.missesDeletes)
       delivery.warn(
-        `${branch.destination.endpoint.name} holds rows from before this job, and those whose documents are gone stay. \`sync verify\` finds them.`,
+        `${target.destination.endpoint.name} holds rows from before this job, and those whose documents are gone stay. \`sync verify\` finds them.`,
       );
   }
   delivery.state = startPlan(state, plan);
   await delivery.checkpoint();
-  await runPlan(delivery, laneOf(plan), false, delivered);
+  await runPlan(delivery, slotOf(plan), false, delivered);
   // What changed during a load is in the change stream.
   if (plan.token && !plan.span) await runNewPlan(delivery, { kind: 'ordinary' });
 }

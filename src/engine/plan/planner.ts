@@ -49,7 +49,7 @@ export function makePlan(
   request: Request,
   surveyed?: Surveyed,
 ): Promise<Plan> {
-  const { label, reader, stream, pipeline, branches } = inspection;
+  const { label, reader, stream, pipeline, targets } = inspection;
   const { incremental } = pipeline;
   const channels = channelsOf(context, inspection);
 
@@ -60,7 +60,7 @@ export function makePlan(
 
     const takeOver =
       cursor && request.kind === 'ordinary'
-        ? await takeOverPoint(inspection, branches, state, cursor)
+        ? await takeOverPoint(inspection, targets, state, cursor)
         : undefined;
 
     const { phases, ...draft } = draftPlan(state, request, cursor && { ...cursor, takeOver }, at);
@@ -70,7 +70,7 @@ export function makePlan(
       tasks.push(...spread(slices).map((slice) => ({ ...slice, phase, read: 0, done: false })));
     }
     const plan = { ...draft, tasks, ...(takeOver !== undefined && { takesOver: true as const }) };
-    const ownsTable = branches.some(({ destination }) => destination.isOwn);
+    const ownsTable = targets.some(({ destination }) => destination.isOwn);
     return token && !plan.isHistory ? withToken(plan, token, state, request, ownsTable) : plan;
   });
 }

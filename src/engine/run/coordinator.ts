@@ -19,7 +19,7 @@ export interface Coordinator extends Context {
   channels: LimitFunction;
   throttle: Throttle;
   /** Where the shared area is kept. */
-  notes: Pick<StateStore, 'note' | 'updateNote'>;
+  notes: Pick<StateStore, 'jobValue' | 'updateJobValue'>;
   /** The run's number in the history, once it has one. */
   run: number | null;
   /** Enters the run in the history. Not called by a run that is refused, which must touch nothing. */

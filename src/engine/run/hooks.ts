@@ -2,9 +2,9 @@
 import type { JobHook } from '../../job/job.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { HookEvent, HookFacts } from '../../plugin/hook.js';
-import { counted, durationText, shortened } from '../../plugin/helpers/text.js';
+import { pluralize, formatDuration, truncate } from '../../plugin/helpers/text.js';
 import type { Context } from '../runtime/context.js';
-import { type RunResult, sentence } from '../runtime/result.js';
+import { type RunResult, formatProblem } from '../runtime/result.js';
 import { retrying, unlessStopped } from '../runtime/retry.js';
 
 type Caller = Pick<Context, 'job' | 'options' | 'state' | 'observer' | 'stop'>;
@@ -40,7 +40,7 @@ export async function callAfterHooks(caller: Caller, result: RunResult): Promise
   for (const hook of hooksFor(caller, event)) {
     const facts: HookFacts = { event, job: job.name, text: headline(result), startedAt, state, result };
     await call(caller, hook, facts, new AbortController().signal).catch((error: unknown) => {
-      const warning = job.redact(sentence(SyncError.from(error)));
+      const warning = job.redact(formatProblem(SyncError.from(error)));
       warnings.push(warning);
       observer.log('warn', warning);
     });
@@ -49,9 +49,9 @@ export async function callAfterHooks(caller: Caller, result: RunResult): Promise
 }
 
 function headline({ job, error, seconds, written, rejected }: RunResult): string {
-  if (error !== null) return `Tidemark job ${job} failed: ${shortened(error.replace(/\s+/g, ' '), 500)}`;
-  const rejects = rejected > 0 ? `, ${counted(rejected, 'document')} rejected` : '';
-  return `Tidemark job ${job} succeeded in ${seconds} s: ${counted(written, 'document')} written${rejects}.`;
+  if (error !== null) return `Tidemark job ${job} failed: ${truncate(error.replace(/\s+/g, ' '), 500)}`;
+  const rejects = rejected > 0 ? `, ${pluralize(rejected, 'document')} rejected` : '';
+  return `Tidemark job ${job} succeeded in ${seconds} s: ${pluralize(written, 'document')} written${rejects}.`;
 }
 
 async function call(
@@ -63,7 +63,7 @@ async function call(
   const deadline = new AbortController();
   const timer = setTimeout(() => {
     const fix = 'Raise its `timeout` if it needs longer.';
-    deadline.abort(new SyncError('permanent', `It did not end within ${durationText(timeout)}.`, { fix }));
+    deadline.abort(new SyncError('permanent', `It did not end within ${formatDuration(timeout)}.`, { fix }));
   }, timeout);
   const signal = AbortSignal.any([stop, deadline.signal]);
   const log = (line: string): void => {

@@ -6,7 +6,7 @@ import {
   advanceTask,
   completeTask,
   finishPlan,
-  type Lane,
+  type PlanSlot,
   planIn,
   runnableTasks,
   withTicket,
@@ -16,13 +16,13 @@ import type { Plan } from '../../state/schema.js';
 import { Checkpointer } from './checkpoint/timer.js';
 import type { Assignment } from './task-builder.js';
 import { Counted } from './checkpoint/processed-rows.js';
-import type { Delivery } from './stream-run.js';
+import type { StreamRun } from './stream-run.js';
 import { disclosureOf } from '../inspect/hiding/hidden-keys.js';
 import { PlanFingerprints } from './checkpoint/fingerprints.js';
 import { channelsOf, documentsLeft, documentsRead, windowOf } from '../plan/planner.js';
 import { overLimit } from './rejects.js';
 import { type Pass, RUN_NAMES } from '../runtime/result.js';
-import { Halt } from '../runtime/abort.js';
+import { LinkedAbortController } from '../runtime/abort.js';
 
 /** Bytes of rejected documents at which a checkpoint no longer waits for its interval. */
 const MAX_REJECT_BACKLOG = 16 * 1024 * 1024;
@@ -32,8 +32,8 @@ const MAX_REJECT_BACKLOG = 16 * 1024 * 1024;
  * batches in flight and a last checkpoint is saved. Returns the fingerprints for the plan that follows.
  */
 export async function runPlan(
-  delivery: Delivery,
-  lane: Lane,
+  delivery: StreamRun,
+  lane: PlanSlot,
   resumed: boolean,
   delivered?: Fingerprints,
 ): Promise<Fingerprints | undefined> {
@@ -61,10 +61,10 @@ export async function runPlan(
       ? await Counted.load(delivery.areas, collectors, kind !== 'incremental')
       : undefined;
   // Newcomers get the history, and nothing before it.
-  const writers = inspection.branches.flatMap(({ node }, index) =>
+  const writers = inspection.targets.flatMap(({ node }, index) =>
     delivery.state.destinations[index]!.isNewcomer === isHistory ? node.name : [],
   );
-  const halting = new Halt(coordinator.stop);
+  const halting = new LinkedAbortController(coordinator.stop);
   const halt = halting.signal;
   let hasFailed = false as boolean;
   const fail = (error: unknown): void => {
@@ -103,7 +103,7 @@ export async function runPlan(
         collect: {
           cursor: field && type ? { field, type, bound, overlap } : undefined,
           delivered: fingerprints.delivered,
-          counted: counted?.start(),
+          processed: counted?.start(),
         },
         plan: { kind, task: index, plannedAt, window: { from, before, bound } },
         ticket,
@@ -114,7 +114,7 @@ export async function runPlan(
       delivery.state = advanceTask(delivery.state, lane, index, collected);
       pass.read += collected.counts.read;
       fingerprints.record(collected.fingerprints);
-      counted?.hold(collected.counted);
+      counted?.hold(collected.processed);
       if (collected.position !== undefined) counted?.release();
       const tooMany = collected.rejects.length > 0 ? overLimit(delivery) : undefined;
       if (tooMany) fail(tooMany);

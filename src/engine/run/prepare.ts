@@ -22,7 +22,7 @@ export interface Prepared {
 
 export async function prepare(coordinator: Coordinator, inspection: Inspection): Promise<Prepared> {
   const { store, options } = coordinator;
-  const { label, branches, saved, state, pipeline } = inspection;
+  const { label, targets, saved, state, pipeline } = inspection;
   const policy = retryPolicy(coordinator, pipeline.retry, label);
   const knowsTables =
     state.watermark !== null && !options.adoptState && (await store.generation(saved.key)) !== undefined;
@@ -30,7 +30,7 @@ export async function prepare(coordinator: Coordinator, inspection: Inspection):
   await saveDisclosure(coordinator.notes, saved.key, disclosureOf(inspection));
 
   const prepared: Prepared = { endpoints: [], layouts: new Map(), generationFloor: 1 };
-  for (const [index, { node, destination }] of branches.entries()) {
+  for (const [index, { node, destination }] of targets.entries()) {
     const { layout, endpoint } = await retrying(policy, () => destination.prepare());
     prepared.endpoints.push(endpoint);
     prepared.layouts.set(node.name, layout);

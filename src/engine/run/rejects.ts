@@ -1,9 +1,9 @@
 import { SyncError } from '../../plugin/errors.js';
 import type { RejectSummary } from '../../plugin/state/store.js';
-import { counted } from '../../plugin/helpers/text.js';
+import { pluralize } from '../../plugin/helpers/text.js';
 import { rejectAllowance } from './checkpoint/dead-letters.js';
 import { counting } from './checkpoint/processed-rows.js';
-import type { Delivery } from './stream-run.js';
+import type { StreamRun } from './stream-run.js';
 import { disclosureOf } from '../inspect/hiding/hidden-keys.js';
 import type { Inspection } from '../inspect/inspect.js';
 import { describeReject } from '../runtime/reject-format.js';
@@ -12,25 +12,25 @@ const KEYS_PER_TASK = 1000;
 const MOST_LISTED = 10;
 
 /** Follows the last sentence of a message. It holds no values, except for keys that no step hides. */
-export function listRejects({ inspection }: Delivery, rejects: readonly RejectSummary[]): string {
+export function listRejects({ inspection }: StreamRun, rejects: readonly RejectSummary[]): string {
   const disclosure = disclosureOf(inspection);
   const texts = rejects.slice(0, MOST_LISTED).map((reject) => describeReject(reject, disclosure));
   const lines = [...new Set(texts)].map((text) => {
     const count = texts.filter((each) => each === text).length;
-    return count > 1 ? `${text} (${counted(count, 'document')})` : text;
+    return count > 1 ? `${text} (${pluralize(count, 'document')})` : text;
   });
   if (rejects.length > MOST_LISTED) lines.push(`… and ${rejects.length - MOST_LISTED} more.`);
   return [' `sync rejects list` shows the values and the full reasons.', ...lines].join('\n  ');
 }
 
 /** The error that stops a plan for its rejects, if there is one. `read` is given once the plan has read all. */
-export function overLimit(delivery: Delivery, read?: number): SyncError | undefined {
+export function overLimit(delivery: StreamRun, read?: number): SyncError | undefined {
   const { blocking, unresolved } = delivery.deadLetters;
   const allowance = rejectAllowance(delivery.errorLimit, read);
   if (allowance !== null && blocking.length > allowance) {
     return new SyncError(
       'permanent',
-      `${counted(blocking.length, 'document')} rejected, over the error limit of ${allowance}, so the watermark stays.${listRejects(delivery, blocking)}`,
+      `${pluralize(blocking.length, 'document')} rejected, over the error limit of ${allowance}, so the watermark stays.${listRejects(delivery, blocking)}`,
       {
         fix: 'Correct the documents or the table, and run again. To go on without them, use `sync run --error-limit N` or `sync rejects dismiss`.',
       },
@@ -40,7 +40,7 @@ export function overLimit(delivery: Delivery, read?: number): SyncError | undefi
   if (blocking.length === 0 || unresolved.length <= maxRejects) return undefined;
   return new SyncError(
     'permanent',
-    `The stream has ${counted(unresolved.length, 'unresolved reject')}, over the ${maxRejects} that state may hold.`,
+    `The stream has ${pluralize(unresolved.length, 'unresolved reject')}, over the ${maxRejects} that state may hold.`,
     {
       fix: 'None was dropped. Clear them with `sync rejects retry` or `sync rejects dismiss`, or raise `state.maxRejects`.',
     },
@@ -52,7 +52,7 @@ export function overLimit(delivery: Delivery, read?: number): SyncError | undefi
  * A reject whose document is gone, or no longer passes the filter, is cleared. Only where the source cannot look
  * documents up are they sent as they were stored.
  */
-export async function retryRejects(delivery: Delivery, all: readonly RejectSummary[]): Promise<void> {
+export async function retryRejects(delivery: StreamRun, all: readonly RejectSummary[]): Promise<void> {
   const { coordinator, deadLetters, inspection } = delivery;
   // An unreadable row was never a document.
   const rejects = all.filter(({ digest }) => digest !== '');
@@ -86,7 +86,7 @@ export async function retryRejects(delivery: Delivery, all: readonly RejectSumma
   }
   if (gone > 0)
     delivery.warn(
-      `Cleared ${counted(gone, 'reject')} that the source no longer has, or that the filter now leaves out.`,
+      `Cleared ${pluralize(gone, 'reject')} that the source no longer has, or that the filter now leaves out.`,
     );
 }
 

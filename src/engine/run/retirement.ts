@@ -1,7 +1,7 @@
 // Some destinations cannot replace every old row as they write the new one. They retire the rest in one step, before
 // the engine commits. A crash before that step leaves the plan unfinished, so the next run makes up for it.
 import { retryPolicy } from '../runtime/context.js';
-import type { Delivery } from './stream-run.js';
+import type { StreamRun } from './stream-run.js';
 import { canLookUp } from './rejects.js';
 import { retrying } from '../runtime/retry.js';
 import { BATCHES_PER_GENERATION, type Task } from '../task/protocol.js';
@@ -13,7 +13,7 @@ export class Retirement {
   /** Whether each task so far belongs to a load that reads every key once. */
   private isPlainLoad = true;
 
-  constructor(private readonly delivery: Delivery) {
+  constructor(private readonly delivery: StreamRun) {
     if (delivery.isReplay || !delivery.state.oldRowsRetired) this.since = 0;
   }
 
@@ -38,7 +38,7 @@ export class Retirement {
       const { coordinator, inspection } = this.delivery;
       if (!coordinator.options.dryRun)
         await Promise.allSettled(
-          inspection.branches.map(async ({ destination }) => destination.retireOldRows?.(0n)),
+          inspection.targets.map(async ({ destination }) => destination.retireOldRows?.(0n)),
         );
       throw error;
     }
@@ -48,13 +48,13 @@ export class Retirement {
   async retire(): Promise<void> {
     const { delivery, since } = this;
     const { coordinator, inspection, isReplay } = delivery;
-    const branches = inspection.branches.filter(({ destination }) => destination.retireOldRows !== undefined);
+    const targets = inspection.targets.filter(({ destination }) => destination.retireOldRows !== undefined);
     // While nothing is retired, old rows pile up. A later run that retires again must look at all of them.
-    if (branches.length === 0) delivery.state = { ...delivery.state, oldRowsRetired: undefined };
-    if (branches.length === 0 || since === undefined || coordinator.options.dryRun) return;
+    if (targets.length === 0) delivery.state = { ...delivery.state, oldRowsRetired: undefined };
+    if (targets.length === 0 || since === undefined || coordinator.options.dryRun) return;
 
     const policy = retryPolicy(coordinator, inspection.pipeline.retry, inspection.label);
-    for (const { destination, shape } of branches) {
+    for (const { destination, shape } of targets) {
       // A file, or a step that makes the key, can give one key twice.
       const hasEachKeyOnce = this.isPlainLoad && canLookUp(inspection) && !shape.keyIsDerived;
       const hasNoOldRows = destination.empty && hasEachKeyOnce;

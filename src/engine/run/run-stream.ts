@@ -1,19 +1,19 @@
 import { SyncError } from '../../plugin/errors.js';
-import { counted } from '../../plugin/helpers/text.js';
+import { pluralize } from '../../plugin/helpers/text.js';
 import { publicCursor, savedDisclosure } from '../../state/store/disclosure.js';
 import { loadStream } from '../../state/store/revisions.js';
 import type { Request } from '../../state/rules/window.js';
-import { Delivery } from './stream-run.js';
+import { StreamRun } from './stream-run.js';
 import { disclosureOf } from '../inspect/hiding/hidden-keys.js';
 import type { Group } from '../scripts/groups.js';
 import { inspect, type Inspection, type InspectOptions } from '../inspect/inspect.js';
 import { requestOf } from '../plan/planner.js';
 import { listRejects, retryRejects } from './rejects.js';
-import { emptyStreamResult, ending, sentence, type StreamResult } from '../runtime/result.js';
+import { emptyStreamResult, outcomeOf, formatProblem, type StreamResult } from '../runtime/result.js';
 import type { Coordinator } from './coordinator.js';
 
 /** What a command does with a stream that has passed its checks. */
-export type StreamWork = (delivery: Delivery, request: Request) => Promise<void>;
+export type StreamWork = (delivery: StreamRun, request: Request) => Promise<void>;
 
 /** Never rejects: a stream that fails must not hold back the others. */
 export async function runStream(
@@ -53,7 +53,7 @@ export async function examine(
   stop.throwIfAborted();
   const inspection = await inspect(coordinator, result.stream, options);
   result.watermark = result.previousWatermark = publicCursor(state.watermark, disclosureOf(inspection));
-  result.destination = inspection.branches.map(({ destination }) => destination.endpoint.name).join(', ');
+  result.destination = inspection.targets.map(({ destination }) => destination.endpoint.name).join(', ');
   result.accepted = inspection.accepted;
   if (inspection.findings.every(({ level }) => level !== 'fatal'))
     await coordinator.executor.enlist?.(inspection);
@@ -63,7 +63,7 @@ export async function examine(
 /** Throws unless the stream has passed its checks, and can do what the command asks. */
 export function admit({ options }: Coordinator, inspection: Inspection): void {
   const fatal = inspection.findings.filter((finding) => finding.level === 'fatal');
-  if (fatal.length > 0) throw SyncError.refused(fatal.map(sentence).join('\n'));
+  if (fatal.length > 0) throw SyncError.refused(fatal.map(formatProblem).join('\n'));
   requestOf(options, inspection);
 }
 
@@ -73,9 +73,9 @@ export async function deliver(
   result: StreamResult,
   work: StreamWork,
 ): Promise<void> {
-  const delivery = await Delivery.begin(coordinator, inspection, result);
+  const delivery = await StreamRun.begin(coordinator, inspection, result);
   try {
-    for (const finding of inspection.findings) delivery.warn(sentence(finding));
+    for (const finding of inspection.findings) delivery.warn(formatProblem(finding));
     await work(delivery, requestOf(coordinator.options, inspection));
   } finally {
     await delivery.end();
@@ -91,7 +91,7 @@ export function settle(
   error: unknown,
   touched: boolean,
 ): void {
-  Object.assign(result, ending(error, stop, job.redact));
+  Object.assign(result, outcomeOf(error, stop, job.redact));
   if (touched && result.errorKind === 'refused') result.errorKind = 'permanent';
   observer.log('debug', job.redact(String((error as Error).stack)), { stream: result.stream });
 }
@@ -103,7 +103,7 @@ export const redeliver: StreamWork = async (delivery) => {
   if (left.length === 0) return;
   throw new SyncError(
     'permanent',
-    `${counted(left.length, 'document')} rejected again.${listRejects(delivery, left)}`,
+    `${pluralize(left.length, 'document')} rejected again.${listRejects(delivery, left)}`,
     {
       fix: 'Correct the documents or the table, or give them up with `sync rejects dismiss`.',
     },

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { addTo, type Fingerprints } from '../../plugin/state/collector.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Json } from '../../plugin/helpers/json.js';
-import type { Change, RevisionReason } from '../../plugin/state/store.js';
+import type { StreamCommit, RevisionReason } from '../../plugin/state/store.js';
 import { Areas } from './checkpoint/plugin-state.js';
 import { DeadLetters } from './checkpoint/dead-letters.js';
 import { Ledger } from '../../state/store/revisions.js';
@@ -22,7 +22,7 @@ import { Retirement } from './retirement.js';
 import type { Progress, Report, TaskLink } from '../task/protocol.js';
 
 /** The coordinator's side of writing one stream: it holds the state, and sends out tasks. */
-export class Delivery {
+export class StreamRun {
   state: StreamState;
   /** Whether rows may have been written that the state does not know of. */
   isReplay: boolean;
@@ -46,7 +46,7 @@ export class Delivery {
     this.mayRepeatRows =
       state.plans.length > 0 &&
       !state.stoppedCleanly &&
-      inspection.branches.some(({ destination }) => !destination.empty);
+      inspection.targets.some(({ destination }) => !destination.empty);
     this.isReplay = saved.state.inFlight ?? saved.state.plans.length > 0;
     this.areas = new Areas(coordinator.store, saved.key, !(state.remembers && isStateful));
     this.ledger = new Ledger(coordinator.lease, saved.key, saved.head);
@@ -58,11 +58,11 @@ export class Delivery {
     coordinator: Coordinator,
     inspection: Inspection,
     result: StreamResult,
-  ): Promise<Delivery> {
+  ): Promise<StreamRun> {
     await coordinator.recordStart();
     const prepared = await prepare(coordinator, inspection);
     const deadLetters = new DeadLetters(await coordinator.store.rejects(inspection.saved.key));
-    const delivery = new Delivery(coordinator, inspection, result, deadLetters, prepared);
+    const delivery = new StreamRun(coordinator, inspection, result, deadLetters, prepared);
     // This drops the mark of a clean stop before the first write, so that a crash does not pass for one.
     if (inspection.state.stoppedCleanly) await delivery.checkpoint();
     return delivery;
@@ -71,7 +71,7 @@ export class Delivery {
   /** Records a clean stop, which lets the next run resume into a destination that would keep a row twice. */
   async end(): Promise<void> {
     const isNeeded =
-      this.state.plans.length > 0 && this.inspection.branches.some((each) => replayHazardOf(each) !== null);
+      this.state.plans.length > 0 && this.inspection.targets.some((each) => replayHazardOf(each) !== null);
     if (!isNeeded || this.mayRepeatRows) return;
     // Without this mark the next run is only more careful, so a failure here must not hide why the run ended.
     await this.save('progress', { ...this.state, inFlight: true, stoppedCleanly: true }).catch(
@@ -174,15 +174,15 @@ export class Delivery {
   private save(
     reason: RevisionReason,
     state: StreamState,
-    extras?: Pick<Change, 'tolerate' | 'fingerprints' | 'dropsCheckpoints'>,
+    extras?: Pick<StreamCommit, 'tolerate' | 'fingerprints' | 'dropsCheckpoints'>,
   ): Promise<void> {
     const maxBytes = this.coordinator.job.state.maxAreaBytes;
     return this.areas.save((entries, forgets) =>
       this.ledger.commit(reason, state, {
         ...this.deadLetters.takeChanges(),
         ...extras,
-        forgets,
-        areas: { entries, maxBytes, owners: areaOwners(this.inspection) },
+        clearsPluginState: forgets,
+        pluginState: { entries, maxBytes, owners: areaOwners(this.inspection) },
       }),
     );
   }
@@ -193,14 +193,14 @@ export class Delivery {
     addTo(result.converted, report.converted);
     addTo(result.times, report.times);
     addByNode(result.steps, report.steps);
-    if (inspection.branches.length > 1) addByNode(result.writers, report.writers);
+    if (inspection.targets.length > 1) addByNode(result.writers, report.writers);
     result.deleted += report.deleted;
     if (Object.values(report.writers).some(({ written }) => written > 0)) this.retirement.didWrite();
     for (const warning of report.warnings) this.warn(warning);
 
     this.state = withDestinations(this.state, (index) => {
       // A deletion does not show that the destination has rows.
-      const { written = 0, deleted = 0 } = report.writers[inspection.branches[index]!.node.name] ?? {};
+      const { written = 0, deleted = 0 } = report.writers[inspection.targets[index]!.node.name] ?? {};
       return written > deleted && { populated: true };
     });
     areas.hold(report.areas);
@@ -229,7 +229,7 @@ export class Delivery {
 
   private async revise(writer: string, change: Json): Promise<Json> {
     const { layouts } = this.prepared;
-    const { destination } = this.inspection.branches.find(({ node }) => node.name === writer)!;
+    const { destination } = this.inspection.targets.find(({ node }) => node.name === writer)!;
     layouts.set(writer, (await destination.revise?.(change)) ?? layouts.get(writer)!);
     return layouts.get(writer)!;
   }

@@ -1,7 +1,7 @@
 // Streams with preSql or postSql: check all, preSql, write all, postSql.
 import pLimit from 'p-limit';
 import { SyncError } from '../../plugin/errors.js';
-import { listed } from '../../plugin/helpers/text.js';
+import { formatList } from '../../plugin/helpers/text.js';
 import { loadStream } from '../../state/store/revisions.js';
 import { hasFinished, mustEndFirst, startsOver } from '../../state/rules/load-cycle.js';
 import type { Coordinator } from './coordinator.js';
@@ -146,7 +146,7 @@ class GroupRun {
     const absent = [...group.scripts.keys()].filter((name) => this.results.get(name)?.status !== 'succeeded');
     if (group.isIncremental || absent.length === 0) return kept.flat();
     throw SyncError.refused(
-      `It shares a table or a preSql or postSql statement with ${listed(absent)}, and they are only copied together.`,
+      `It shares a table or a preSql or postSql statement with ${formatList(absent)}, and they are only copied together.`,
       coordinator.options.stream === undefined ? undefined : 'Run without --stream.',
     );
   }

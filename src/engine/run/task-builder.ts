@@ -1,5 +1,5 @@
 import { rejectAllowance } from './checkpoint/dead-letters.js';
-import type { Delivery } from './stream-run.js';
+import type { StreamRun } from './stream-run.js';
 import { contentFields, ownerOf, stepNodes } from '../inspect/projection.js';
 import { guardedPaths } from '../task/spelling-guard.js';
 import { selectionOf } from '../inspect/inspect.js';
@@ -10,7 +10,7 @@ import type { Progress, Seen, Task } from '../task/protocol.js';
 export interface Assignment {
   /** Asked before every attempt, so that a retry starts from the last acknowledged position. */
   describe(): Pick<Task, 'input' | 'ticket' | 'receipt'> & {
-    collect?: Pick<Task['collect'], 'cursor' | 'delivered' | 'counted'>;
+    collect?: Pick<Task['collect'], 'cursor' | 'delivered' | 'processed'>;
     /** Absent for documents that are sent by key. */
     plan?: Pick<Task['run'], 'kind' | 'task' | 'plannedAt' | 'window'>;
   };
@@ -27,14 +27,14 @@ export interface Assignment {
   onDone?(): void;
 }
 
-function seenBy({ inspection, prepared }: Delivery): Seen {
-  const { stream, transforms, branches } = inspection;
+function seenBy({ inspection, prepared }: StreamRun): Seen {
+  const { stream, transforms, targets } = inspection;
   return {
     source: stream.source,
     canLookUp: canLookUp(inspection),
     versions: Object.fromEntries([...transforms].map(([name, { version }]) => [name, version])),
     destinations: Object.fromEntries(
-      branches.map(({ node, shape, placement }, index) => [
+      targets.map(({ node, shape, placement }, index) => [
         node.name,
         { endpoint: prepared.endpoints[index]!, shape, placement },
       ]),
@@ -43,13 +43,13 @@ function seenBy({ inspection, prepared }: Delivery): Seen {
 }
 
 /** Every attempt gets a generation of its own, saved before it reads, so that what is read later wins. */
-export async function taskFor(delivery: Delivery, assignment: Assignment): Promise<Task> {
+export async function taskFor(delivery: StreamRun, assignment: Assignment): Promise<Task> {
   const { coordinator, inspection, prepared, deadLetters, isReplay } = delivery;
   const { job, lease, options, throttle } = coordinator;
-  const { pipeline, stream, saved, branches } = inspection;
+  const { pipeline, stream, saved, targets } = inspection;
   const generation = await lease.nextGeneration(saved.key, Math.max(Date.now(), prepared.generationFloor));
 
-  const { writers = branches.map(({ node }) => node.name), isAside } = assignment;
+  const { writers = targets.map(({ node }) => node.name), isAside } = assignment;
   const {
     input,
     collect,
@@ -59,7 +59,7 @@ export async function taskFor(delivery: Delivery, assignment: Assignment): Promi
   } = assignment.describe();
   const selection = selectionOf(inspection);
   const allowance = rejectAllowance(delivery.errorLimit);
-  const isErased = branches.some(({ destination }) => destination.scriptRunner?.erasure);
+  const isErased = targets.some(({ destination }) => destination.scriptRunner?.destructiveStatement);
   delivery.retirement.willRun(generation, plan);
   return {
     run: {
@@ -85,7 +85,7 @@ export async function taskFor(delivery: Delivery, assignment: Assignment): Promi
     guarded: guardedPaths(inspection, selection),
     // A step that has not heard of a deletion would drop the document as known if it came back.
     steps: stepNodes(inspection, writers, isAside && !('deleted' in input) ? 'scratch' : 'saved'),
-    writers: branches
+    writers: targets
       .filter(({ node }) => writers.includes(node.name))
       .map(({ node: { name, spec, inputs }, destination }) => ({
         name,
@@ -93,7 +93,7 @@ export async function taskFor(delivery: Delivery, assignment: Assignment): Promi
         inputs,
         layout: prepared.layouts.get(name)!,
         area: destination.stateful ? 'saved' : undefined,
-        owner: ownerOf(destination, branches),
+        owner: ownerOf(destination, targets),
       })),
     owesAll:
       isReplay || isErased || options.full === true || plan.kind === 'backfill' || plan.kind === 'keys',

@@ -4,7 +4,7 @@ import { setMaxListeners } from 'node:events';
  * Ends one piece of work, as `stop` does too. `AbortSignal.any` would leave something on `stop` for each, which
  * a run that follows for months cannot afford.
  */
-export class Halt {
+export class LinkedAbortController {
   private readonly controller = new AbortController();
   readonly signal: AbortSignal = this.controller.signal;
   private readonly onStop = (): void => {

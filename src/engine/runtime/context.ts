@@ -1,9 +1,9 @@
 import type { Job } from '../../job/job.js';
 import type { Retry } from '../../job/schema.js';
 import type { StateStore } from '../../plugin/state/store.js';
-import type { Nodes } from './plugin-instances.js';
+import type { PluginInstances } from './plugin-instances.js';
 import { type Attempt, retrying, type RetryPolicy, unlessStopped } from './retry.js';
-import type { Fleet } from '../../temporal/coordinator/worker-pool.js';
+import type { WorkerPool } from '../../temporal/coordinator/worker-pool.js';
 import type { TemporalOptions } from '../../temporal/server.js';
 
 /** Hears what a command is doing. All text has had its secrets removed. */
@@ -48,10 +48,10 @@ export interface Context {
   /** Where the state is. */
   state: string;
   options: RunOptions;
-  nodes: Nodes;
+  nodes: PluginInstances;
   store: StateStore;
   /** The workers, with the option `temporal`. */
-  fleet?: Fleet;
+  fleet?: WorkerPool;
   observer: Observer;
   /** Aborted when the user asks the command to end. */
   stop: AbortSignal;

@@ -16,7 +16,7 @@ const METHODS: Record<JobNode['kind'], string[]> = {
 };
 
 /** The readers, transforms and writers of one thread. Each is made once and closed once, here. */
-export class Nodes {
+export class PluginInstances {
   private readonly made = new Map<string, Promise<Made>>();
 
   constructor(private readonly variables: Variables) {}

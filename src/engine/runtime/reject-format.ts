@@ -1,7 +1,7 @@
 // How rejects are shown. Only `documentJson` gives values, and it is for the `sync rejects` commands alone.
 import { deserialize, EJSON } from 'bson';
 import type { Reject } from '../../plugin/state/collector.js';
-import { summaryOf } from '../../plugin/safety/diagnosis.js';
+import { formatDiagnosis } from '../../plugin/safety/diagnosis.js';
 import type { Json } from '../../plugin/helpers/json.js';
 import type { Disclosure } from '../../state/store/disclosure.js';
 
@@ -50,7 +50,7 @@ export function publicParts({ field, summary }: Pick<Reject, 'field' | 'summary'
 } {
   return {
     field: field !== null && NAME_IS_DATA.test(field) ? '***' : field,
-    summary: summary ?? summaryOf(undefined),
+    summary: summary ?? formatDiagnosis(undefined),
   };
 }
 

@@ -127,12 +127,12 @@ export function emptyRunResult(job: string): RunResult {
   };
 }
 
-export function sentence({ message, fix }: Problem | SyncError): string {
+export function formatProblem({ message, fix }: Problem | SyncError): string {
   return fix ? `${message} ${fix}` : message;
 }
 
 /** How a command ended that threw `thrown`. A stop whose reason is a `SyncError`, such as a timeout, is a failure. */
-export function ending(
+export function outcomeOf(
   thrown: unknown,
   stop: AbortSignal | undefined,
   redact: (text: string) => string,

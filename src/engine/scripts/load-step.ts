@@ -1,8 +1,8 @@
 // Runs a group's preSql and postSql, and keeps its round in state. To the engine a statement is only text.
 import { createHash } from 'node:crypto';
 import { SyncError } from '../../plugin/errors.js';
-import type { Change } from '../../plugin/state/store.js';
-import { shortened } from '../../plugin/helpers/text.js';
+import type { StreamCommit } from '../../plugin/state/store.js';
+import { truncate } from '../../plugin/helpers/text.js';
 import type { ScriptRunner } from '../../plugin/writer.js';
 import { changeTo, loadStream } from '../../state/store/revisions.js';
 import { forgetRound, joinRound, postSqlBegun, withoutRound } from '../../state/rules/load-cycle.js';
@@ -29,14 +29,14 @@ function stepsOf(group: Group, kind: 'preSql' | 'postSql', members: Inspection[]
   const byName = new Map(members.map((each) => [each.label, each]));
   return statementsOf(group, kind, byName.keys()).map(({ stream, writer, statement }) => {
     const inspection = byName.get(stream)!;
-    const { destination } = inspection.branches.find(({ node }) => node.name === writer)!;
+    const { destination } = inspection.targets.find(({ node }) => node.name === writer)!;
     return { inspection, runner: destination.scriptRunner!, statement };
   });
 }
 
 /** Never retried within a run: after an outage, the statement may be at work still. */
 async function execute({ job, observer }: Coordinator, kind: keyof typeof FIXES, step: Step): Promise<void> {
-  const shown = shortened(job.redact(step.statement).replace(/\s+/g, ' '), 200);
+  const shown = truncate(job.redact(step.statement).replace(/\s+/g, ' '), 200);
   observer.log('info', `Running ${kind}: ${shown}`, { stream: step.inspection.label });
   await step.runner.execute(step.statement).catch((thrown: unknown) => {
     const error = SyncError.from(thrown);
@@ -54,7 +54,7 @@ async function save(
   change: (newest: StreamState, member: Inspection) => StreamState,
   keepsFingerprints: (member: Inspection) => boolean = () => true,
 ): Promise<number[]> {
-  const changes = members.map(async (member): Promise<Change> => {
+  const changes = members.map(async (member): Promise<StreamCommit> => {
     const newest = await loadStream(store, member.saved.key);
     const fingerprints = keepsFingerprints(member) ? await store.fingerprints(newest.key) : undefined;
     return { ...changeTo(newest, 'progress', change(newest.state, member)), fingerprints };
@@ -69,8 +69,8 @@ export async function runPreSql(
   members: Inspection[],
 ): Promise<void> {
   await save(coordinator, members, (state, member) => forgetRound({ ...standingOf(member), state }));
-  for (const { pipeline, label, branches } of members)
-    for (const { destination } of branches)
+  for (const { pipeline, label, targets } of members)
+    for (const { destination } of targets)
       await retrying(retryPolicy(coordinator, pipeline.retry, label), async () =>
         destination.scriptRunner?.prepare(),
       );

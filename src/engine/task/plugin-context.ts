@@ -2,9 +2,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { SyncError } from '../../plugin/errors.js';
 import type { Json } from '../../plugin/helpers/json.js';
-import type { AreaEntry } from '../../plugin/state/store.js';
-import type { PrivateArea, SharedArea, TaskContext, Value } from '../../plugin/task.js';
-import { grouped } from '../../plugin/helpers/text.js';
+import type { PluginStateEntry } from '../../plugin/state/store.js';
+import type { PluginState, SharedState, TaskContext, StateValue } from '../../plugin/task.js';
+import { formatNumber } from '../../plugin/helpers/text.js';
 import type { Maybe } from '../../state/store/shared-state.js';
 import type { StepNode, Task, TaskLink } from './protocol.js';
 
@@ -13,7 +13,7 @@ type Holder = Pick<StepNode, 'name' | 'area' | 'owner'>;
 const MAX_KEY_LENGTH = 1024;
 const MAX_VALUE_BYTES = 16 * 1024 * 1024;
 
-function entryOf(node: string, key: unknown, value: Value | undefined, ttl?: number): AreaEntry {
+function entryOf(node: string, key: unknown, value: StateValue | undefined, ttl?: number): PluginStateEntry {
   // The message does not name the key, because keys are often made of a document's values.
   const refuse = (what: string, fix: string): never => {
     throw new SyncError('permanent', `Node ${node} set a key ${what}.`, { fix });
@@ -27,19 +27,20 @@ function entryOf(node: string, key: unknown, value: Value | undefined, ttl?: num
   const json = value instanceof Uint8Array ? undefined : JSON.stringify(value);
   const size = json === undefined ? (value as Uint8Array).length : Buffer.byteLength(json);
   if (size > MAX_VALUE_BYTES)
-    refuse(`to ${grouped(size)} bytes, over the limit of 16 MiB`, 'Spread it over several keys.');
+    refuse(`to ${formatNumber(size)} bytes, over the limit of 16 MiB`, 'Spread it over several keys.');
   const content =
     json === undefined ? { bytes: Buffer.from(value as Uint8Array).toString('base64') } : { json };
   return { node, key, ...content, expires: ttl && Math.ceil(Date.now() + ttl) };
 }
 
-function valueOf({ json, bytes, expires = Infinity }: Partial<AreaEntry> = {}): Value | undefined {
+function valueOf({ json, bytes, expires = Infinity }: Partial<PluginStateEntry> = {}):
+  StateValue | undefined {
   if (expires <= Date.now()) return undefined;
   if (bytes !== undefined) return Buffer.from(bytes, 'base64');
   return json === undefined ? undefined : (JSON.parse(json) as Json);
 }
 
-function sharedArea(link: Pick<TaskLink, 'exchange'>): SharedArea {
+function sharedArea(link: Pick<TaskLink, 'exchange'>): SharedState {
   return {
     get: async (key) => (await link.exchange(key))[0],
     async update(key, change) {
@@ -56,7 +57,7 @@ function sharedArea(link: Pick<TaskLink, 'exchange'>): SharedArea {
 
 export class Contexts {
   /** By node, what was set since the last `take`. */
-  private readonly areas = new Map<Holder, Map<string, AreaEntry>>();
+  private readonly areas = new Map<Holder, Map<string, PluginStateEntry>>();
 
   constructor(
     private readonly run: Task['run'],
@@ -73,7 +74,7 @@ export class Contexts {
   }
 
   /** Hands over what has been set, which belongs to the batch that was just acknowledged. */
-  take(): AreaEntry[] {
+  take(): PluginStateEntry[] {
     return [...this.areas].flatMap(([{ area }, changes]) => {
       const entries = area === 'saved' ? [...changes.values()] : [];
       changes.clear();
@@ -81,16 +82,16 @@ export class Contexts {
     });
   }
 
-  private privateArea(node: Holder): PrivateArea {
+  private privateArea(node: Holder): PluginState {
     const { name, area, owner = name } = node;
     if (area) this.areas.set(node, new Map());
-    const changes = (): Map<string, AreaEntry> => {
+    const changes = (): Map<string, PluginStateEntry> => {
       if (area) return this.areas.get(node)!;
       throw new SyncError('permanent', `Node ${name} uses \`state\`, but has not said that it is stateful.`, {
         fix: 'In a script, add `export const stateful = true`. In a plugin, set `stateful`.',
       });
     };
-    const getMany: PrivateArea['getMany'] = async (keys) => {
+    const getMany: PluginState['getMany'] = async (keys) => {
       const own = changes();
       const others = area === 'saved' ? keys.filter((key) => !own.has(key)) : [];
       const recalled = others.length > 0 ? await this.link.recall(owner, others) : [];

@@ -5,7 +5,7 @@ import type { Collected, CollectRequest, Counts } from '../../plugin/state/colle
 import type { Json } from '../../plugin/helpers/json.js';
 import type { Endpoint, ReadRequest, Selection } from '../../plugin/reader.js';
 import type { Shape } from '../../plugin/shape.js';
-import type { AreaEntry } from '../../plugin/state/store.js';
+import type { PluginStateEntry } from '../../plugin/state/store.js';
 import type { RunVariables } from '../../plugin/task.js';
 import type { InspectRequest, SinkContext } from '../../plugin/writer.js';
 import type { Maybe } from '../../state/store/shared-state.js';
@@ -96,7 +96,7 @@ export interface Report {
   /** How many of the rows written were deletions. */
   deleted: number;
   /** What the nodes set in their private areas for these batches. */
-  areas: AreaEntry[];
+  areas: PluginStateEntry[];
   /** By node. */
   steps: Record<string, StepCounts>;
   writers: Record<string, WriterCounts>;
@@ -113,9 +113,9 @@ export interface TaskLink {
   /** Resolves when the job's speed limit allows this much more. */
   admit(records: number, bytes: number): Promise<void>;
   /** Reads a private area, as all earlier reports have left it. */
-  recall(node: string, keys: readonly string[]): Promise<AreaEntry[]>;
+  recall(node: string, keys: readonly string[]): Promise<PluginStateEntry[]>;
   /** Saves at once what the nodes set while they opened. */
-  save(entries: AreaEntry[]): Promise<void>;
+  save(entries: PluginStateEntry[]): Promise<void>;
   /** Gives a value of the shared area. With `swap`, replaces it if it is `from`. */
   exchange(key: string, swap?: { from: Maybe; to: Maybe }): Promise<Maybe>;
 }

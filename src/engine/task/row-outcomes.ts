@@ -1,14 +1,14 @@
 import type { RejectedRow } from '../../plugin/state/collector.js';
-import { summaryOf } from '../../plugin/safety/diagnosis.js';
+import { formatDiagnosis } from '../../plugin/safety/diagnosis.js';
 import type { Rejection } from '../../plugin/writer.js';
 import type { WriterCounts } from './protocol.js';
-import type { Piece } from './steps.js';
+import type { TracedBatch } from './steps.js';
 
 /** Of several fates of one row, the greatest stands. */
 const FATE = { filtered: 0, unchanged: 1, deleted: 2, written: 3, rejected: 4 } as const;
 
 /** What became of each row of a batch as read, at one writer or at all of them. */
-export class Fates {
+export class RowOutcomes {
   private readonly fates: Uint8Array;
   private readonly reasons = new Map<number, RejectedRow>();
 
@@ -28,11 +28,11 @@ export class Fates {
     return { read: this.fates.length, written: written + deleted, unchanged, filtered, rejected, deleted };
   }
 
-  spared(row: number): void {
+  markUnchanged(row: number): void {
     this.raise(row, FATE.unchanged);
   }
 
-  stored(piece: Piece): void {
+  stored(piece: TracedBatch): void {
     const { length, deleted } = piece.batch;
     for (let row = 0; row < length; row++)
       this.raise(piece.origin(row), deleted?.[row] ? FATE.deleted : FATE.written);
@@ -40,10 +40,10 @@ export class Fates {
 
   rejected({ row, field, reason, diagnosis }: Rejection, node: string | undefined): void {
     const prefix = node ? `${node}: ` : '';
-    this.keep({ row, field, reason: prefix + reason, summary: prefix + summaryOf(diagnosis) });
+    this.keep({ row, field, reason: prefix + reason, summary: prefix + formatDiagnosis(diagnosis) });
   }
 
-  add(other: Fates): this {
+  add(other: RowOutcomes): this {
     other.fates.forEach((fate, row) => {
       this.raise(row, fate);
     });

@@ -1,7 +1,7 @@
 // The path of a batch: reader -> StateCollector -> channel -> steps -> writers -> acknowledgement -> report.
 import { loadCollector } from '../../job/plugins/plugins.js';
 import { Batch } from '../../plugin/batch.js';
-import { addTo, type Pending, type StateCollector } from '../../plugin/state/collector.js';
+import { addTo, type PendingBatch, type StateCollector } from '../../plugin/state/collector.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Reader } from '../../plugin/reader.js';
 import type { ReadContext } from '../../plugin/task.js';
@@ -11,16 +11,21 @@ import { withRowKey } from '../inspect/hiding/hidden-keys.js';
 import { Contexts } from './plugin-context.js';
 import { openSteps, type Steps } from './steps.js';
 import { Writers } from './writers.js';
-import type { Nodes } from '../runtime/plugin-instances.js';
+import type { PluginInstances } from '../runtime/plugin-instances.js';
 import { BATCHES_PER_GENERATION, type Report, type Task, type TaskLink } from './protocol.js';
 
 const CHANNEL_BYTES = 16 * 1024 * 1024;
 
 /** Runs a task in this thread. The contract is that of `Executor.run`. */
-export async function runTask(task: Task, nodes: Nodes, link: TaskLink, stop: AbortSignal): Promise<boolean> {
+export async function runTask(
+  task: Task,
+  nodes: PluginInstances,
+  link: TaskLink,
+  stop: AbortSignal,
+): Promise<boolean> {
   const contexts = new Contexts(task.run, link);
   const writers = new Writers();
-  const channel = new Channel<Pending>(CHANNEL_BYTES);
+  const channel = new Channel<PendingBatch>(CHANNEL_BYTES);
   const abandon = (): void => {
     channel.abandon();
   };
@@ -86,7 +91,7 @@ async function produce(
   task: Task,
   batches: AsyncIterable<Batch> | Batch[],
   collector: StateCollector,
-  channel: Channel<Pending>,
+  channel: Channel<PendingBatch>,
   link: TaskLink,
 ): Promise<boolean> {
   let version = BigInt(task.generation) * BATCHES_PER_GENERATION;
@@ -106,7 +111,7 @@ async function produce(
 /** Takes one batch to every writer, and only then acknowledges it. */
 async function carry(
   task: Task,
-  pending: Pending,
+  pending: PendingBatch,
   steps: Steps,
   writers: Writers,
 ): Promise<Omit<Report, 'areas'>> {

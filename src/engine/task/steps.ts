@@ -8,44 +8,44 @@ import { SyncError } from '../../plugin/errors.js';
 import type { RowFacts, Step, StepResult } from '../../plugin/transform.js';
 import type { Rejection } from '../../plugin/writer.js';
 import { openSpellingGuard } from './spelling-guard.js';
-import type { Nodes } from '../runtime/plugin-instances.js';
+import type { PluginInstances } from '../runtime/plugin-instances.js';
 import type { StepCounts, Task } from './protocol.js';
 import type { Contexts } from './plugin-context.js';
 
 /** Some of what has become of one batch as read. */
-export interface Piece {
+export interface TracedBatch {
   batch: Batch;
   /** The row as read that a row of `batch` comes from. */
   origin(row: number): number;
   routes?: StepResult['routes'];
 }
 
-export interface Passage {
+export interface StepOutputs {
   /** What reaches a node with these inputs. */
-  arrivals(inputs: readonly string[]): Piece[];
+  inputsFor(inputs: readonly string[]): TracedBatch[];
   /** By step, and by the rows as read. */
   rejections: Map<string, Rejection[]>;
   counts: Record<string, StepCounts>;
 }
 
-export type Steps = (batch: Batch, facts: RowFacts) => Promise<Passage>;
+export type Steps = (batch: Batch, facts: RowFacts) => Promise<StepOutputs>;
 
 /** Those of a piece's rows that pass `test`. */
-export function narrowed(piece: Piece, test: (row: number) => boolean): Piece {
+export function narrowed(piece: TracedBatch, test: (row: number) => boolean): TracedBatch {
   const rows = [...piece.batch.offsets.keys()].filter(test);
   return { batch: piece.batch.select(rows), origin: (row) => piece.origin(rows[row]!) };
 }
 
-function routed(piece: Piece, output: string): Piece {
+function routed(piece: TracedBatch, output: string): TracedBatch {
   if (output === '') return piece;
   return narrowed(piece, (row) => piece.batch.deleted?.[row] === 1 || piece.routes?.[row] === output);
 }
 
 async function apply(
   step: Step,
-  input: Piece,
+  input: TracedBatch,
   facts: RowFacts,
-): Promise<{ piece: Piece; rejections: Rejection[]; counts: StepCounts }> {
+): Promise<{ piece: TracedBatch; rejections: Rejection[]; counts: StepCounts }> {
   const {
     batch,
     origins,
@@ -79,7 +79,7 @@ function failure(node: string): (thrown: unknown) => never {
 
 export async function openSteps(
   { run, deletes, guarded, steps: placed }: Pick<Task, 'run' | 'deletes' | 'guarded' | 'steps'>,
-  nodes: Nodes,
+  nodes: PluginInstances,
   contexts: Contexts,
 ): Promise<Steps> {
   const flag =
@@ -95,11 +95,11 @@ export async function openSteps(
 
   return async (read, facts) => {
     guard?.(run.reader, read);
-    const outputs = new Map<string, Piece[]>([
+    const outputs = new Map<string, TracedBatch[]>([
       [run.reader, [{ batch: flag?.(read) ?? read, origin: (row) => row }]],
     ]);
-    const passage: Passage = {
-      arrivals: (inputs) =>
+    const passage: StepOutputs = {
+      inputsFor: (inputs) =>
         inputs
           .flatMap((input) => outputs.get(nodeOf(input))!.map((piece) => routed(piece, outputOf(input))))
           .filter(({ batch }) => batch.length > 0),
@@ -108,7 +108,7 @@ export async function openSteps(
     };
     for (const { name, inputs, step } of steps) {
       const results: Awaited<ReturnType<typeof apply>>[] = [];
-      for (const piece of passage.arrivals(inputs))
+      for (const piece of passage.inputsFor(inputs))
         results.push(await apply(step, piece, facts).catch(failure(name)));
       for (const { piece } of results) guard?.(name, piece.batch);
       outputs.set(

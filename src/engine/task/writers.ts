@@ -4,15 +4,15 @@ import { addTo } from '../../plugin/state/collector.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { RowFacts } from '../../plugin/transform.js';
 import type { Sink } from '../../plugin/writer.js';
-import type { Nodes } from '../runtime/plugin-instances.js';
+import type { PluginInstances } from '../runtime/plugin-instances.js';
 import type { Report, Task, TaskLink, WriterNode } from './protocol.js';
 import type { Contexts } from './plugin-context.js';
-import { Fates } from './row-outcomes.js';
-import { narrowed, type Passage } from './steps.js';
+import { RowOutcomes } from './row-outcomes.js';
+import { narrowed, type StepOutputs } from './steps.js';
 import { writeBatch } from './write-batch.js';
 
 export interface Written extends Pick<Report, 'writers' | 'converted' | 'warnings'> {
-  fates: Fates;
+  fates: RowOutcomes;
   encodeTime: number;
 }
 
@@ -26,7 +26,7 @@ export class Writers {
   private readonly outlets: Outlet[] = [];
 
   /** `close` must follow, also if this fails. */
-  async open(task: Task, nodes: Nodes, contexts: Contexts, link: TaskLink): Promise<void> {
+  async open(task: Task, nodes: PluginInstances, contexts: Contexts, link: TaskLink): Promise<void> {
     for (const node of task.writers) {
       const writer = await nodes.writer(node.spec);
       const sink = await writer.open(node.layout, {
@@ -40,16 +40,16 @@ export class Writers {
   }
 
   /** Resolves once every writer has stored its part. No write is left in flight, also if one fails. */
-  async write(rows: number, passage: Passage, facts: RowFacts): Promise<Written> {
+  async write(rows: number, passage: StepOutputs, facts: RowFacts): Promise<Written> {
     const written: Written = {
-      fates: new Fates(rows),
+      fates: new RowOutcomes(rows),
       writers: {},
       converted: {},
       warnings: [],
       encodeTime: 0,
     };
     const settled = await Promise.allSettled(
-      this.outlets.map((outlet) => this.writeTo(outlet, new Fates(rows), passage, facts, written)),
+      this.outlets.map((outlet) => this.writeTo(outlet, new RowOutcomes(rows), passage, facts, written)),
     );
     const errors = settled.flatMap((each): unknown[] => (each.status === 'rejected' ? [each.reason] : []));
     if (errors.length > 0)
@@ -63,8 +63,8 @@ export class Writers {
 
   private async writeTo(
     outlet: Outlet,
-    fates: Fates,
-    passage: Passage,
+    fates: RowOutcomes,
+    passage: StepOutputs,
     facts: RowFacts,
     written: Written,
   ): Promise<void> {
@@ -72,10 +72,10 @@ export class Writers {
     const label = this.outlets.length > 1 ? name : undefined;
     for (const step of steps) for (const each of passage.rejections.get(step)!) fates.rejected(each, step);
 
-    for (const arrival of passage.arrivals(inputs)) {
+    for (const arrival of passage.inputsFor(inputs)) {
       const isNew = (row: number): boolean => {
         const isRepeat = facts.isRepeat(arrival.origin(row));
-        if (isRepeat) fates.spared(arrival.origin(row));
+        if (isRepeat) fates.markUnchanged(arrival.origin(row));
         return !isRepeat;
       };
       const piece = area ? narrowed(arrival, isNew) : arrival;

@@ -1,4 +1,4 @@
-import { counted, listed } from '../../plugin/helpers/text.js';
+import { pluralize, formatList } from '../../plugin/helpers/text.js';
 import { disclosureOf } from '../inspect/hiding/hidden-keys.js';
 import { confirm, DIFFERENCES, type Verdict } from './confirm.js';
 import type { Suspect } from './join.js';
@@ -27,7 +27,7 @@ export function compare(
   warn: (text: string) => void,
   repairer?: Repairer,
 ): Promise<void> {
-  const { destination } = sides.branch;
+  const { destination } = sides.target;
   const { name } = destination.endpoint;
   const disclosure = disclosureOf(sides.inspection);
   const toRepair = (verdict: Verdict): boolean =>
@@ -41,7 +41,7 @@ export function compare(
 
   const { skipped } = sides.readBack;
   if (skipped.length > 0)
-    warn(`Not compared, since the server fills them by a DEFAULT that varies: ${listed(skipped)}.`);
+    warn(`Not compared, since the server fills them by a DEFAULT that varies: ${formatList(skipped)}.`);
 
   return Scan.of(sides, async (scan) => {
     Object.assign(tally, { compared: scan.documents, rows: scan.rows });
@@ -50,7 +50,7 @@ export function compare(
     const judge = (suspects: Suspect[]): Promise<Verdict[]> => confirm(sides, suspects, outlook);
     let deletions = 0;
     for (const suspects of scan.suspects()) {
-      sides.context.observer.log('info', `Looking up ${counted(suspects.length, 'key')} again.`, {
+      sides.context.observer.log('info', `Looking up ${pluralize(suspects.length, 'key')} again.`, {
         stream: sides.inspection.label,
       });
       for (const verdict of await judge(suspects)) {

@@ -4,7 +4,7 @@ import type { Window } from '../../plugin/cursor.js';
 import type { ReadBack } from '../../plugin/read-back.js';
 import type { Selection } from '../../plugin/reader.js';
 import type { ReadContext } from '../../plugin/task.js';
-import type { Branch } from '../inspect/targets.js';
+import type { Target } from '../inspect/targets.js';
 import { type Context, look, retryPolicy } from '../runtime/context.js';
 import { selectionFor } from '../inspect/projection.js';
 import { rehearse } from '../inspect/preview.js';
@@ -16,7 +16,7 @@ import type { RetryPolicy } from '../runtime/retry.js';
 export interface Sides {
   context: Context;
   inspection: Inspection;
-  branch: Branch;
+  target: Target;
   policy: RetryPolicy;
   keysOnly: boolean;
   window: Window | undefined;
@@ -41,15 +41,15 @@ function renaming(from: string[], to: string[]): (keys: Batch) => Batch {
     );
 }
 
-/** For a branch with no `obstacleToComparing`. Without a `window`, all that the job covers is compared. */
+/** For a target with no `obstacleToComparing`. Without a `window`, all that the job covers is compared. */
 export async function openSides(
   context: Context,
   inspection: Inspection,
-  branch: Branch,
+  target: Target,
   { keysOnly, window }: { keysOnly: boolean; window?: Window },
 ): Promise<Sides> {
   const { label, pipeline, stream, surveyed } = inspection;
-  const { node, shape, destination } = branch;
+  const { node, shape, destination } = target;
 
   const { field = '', initial } = surveyed.cursor ?? {};
   const covered = initial === undefined ? window : { field, ...window, from: window?.from ?? initial };
@@ -64,7 +64,7 @@ export async function openSides(
   return {
     context,
     inspection,
-    branch,
+    target,
     policy,
     keysOnly,
     readBack,

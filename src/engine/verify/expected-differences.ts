@@ -38,7 +38,7 @@ export async function outlookOf(sides: Sides): Promise<Outlook> {
   const isForeign = findings.some(({ rule }) => rule === 'state-identity');
   const settled: Outlook = { rejected, due: NOTHING, announced: () => Promise.resolve(new Set()) };
   if (isForeign) return settled;
-  if (inspection.state.destinations[inspection.branches.indexOf(sides.branch)]!.isNewcomer)
+  if (inspection.state.destinations[inspection.targets.indexOf(sides.target)]!.isNewcomer)
     return { ...settled, due: (batch) => batch };
 
   const token = unfinished?.token ?? state.watermark;

@@ -1,7 +1,7 @@
-import type { Delivery } from '../run/stream-run.js';
+import type { StreamRun } from '../run/stream-run.js';
 
 /** Comes after the commit, which a failure here does not undo. The comparison then stays due. */
-export async function reconcileIfDue(delivery: Delivery): Promise<void> {
+export async function reconcileIfDue(delivery: StreamRun): Promise<void> {
   const { coordinator, inspection } = delivery;
   const { store, options } = coordinator;
   const interval = inspection.pipeline.deletes?.reconcile;
@@ -12,10 +12,10 @@ export async function reconcileIfDue(delivery: Delivery): Promise<void> {
   const note = JSON.stringify(['reconciled', node, stream]);
   const now = Date.now();
   // By the distance, since a clock that was set back must not put it off.
-  if (!owesReconcile && Math.abs(now - Number(await store.note(job, note))) < interval!) return;
+  if (!owesReconcile && Math.abs(now - Number(await store.jobValue(job, note))) < interval!) return;
   // A table that this run has filled from empty holds nothing old.
-  for (const branch of inspection.branches.filter(({ destination }) => owesReconcile ?? !destination.empty))
-    await (await import('./reconcile.js')).reconcile(delivery, branch);
+  for (const target of inspection.targets.filter(({ destination }) => owesReconcile ?? !destination.empty))
+    await (await import('./reconcile.js')).reconcile(delivery, target);
   if (owesReconcile) await delivery.commit({ ...delivery.state, owesReconcile: undefined }, undefined);
-  await store.updateNote(job, note, () => now);
+  await store.updateJobValue(job, note, () => now);
 }

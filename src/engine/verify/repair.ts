@@ -1,9 +1,9 @@
 import { DEFAULT_MAX_SHARE } from '../../job/schema.js';
 import { SyncError } from '../../plugin/errors.js';
-import { counted, grouped } from '../../plugin/helpers/text.js';
+import { pluralize, formatNumber } from '../../plugin/helpers/text.js';
 import { withDestinations } from '../../state/schema.js';
-import type { Branch } from '../inspect/targets.js';
-import type { Delivery } from '../run/stream-run.js';
+import type { Target } from '../inspect/targets.js';
+import type { StreamRun } from '../run/stream-run.js';
 import type { Task } from '../task/protocol.js';
 import { type Repairer, needsDeleting } from './compare.js';
 import type { Verdict } from './confirm.js';
@@ -13,8 +13,8 @@ type Leave = 'any' | 'share' | 'own';
 
 /** Why so many rows must not be deleted unasked, if there is a reason. */
 function objection(
-  { inspection: { pipeline } }: Delivery,
-  { destination }: Branch,
+  { inspection: { pipeline } }: StreamRun,
+  { destination }: Target,
   deletions: number,
   rows: number,
   leave: Leave,
@@ -23,22 +23,22 @@ function objection(
   if (leave === 'own' && !destination.isOwn) return 'which this job did not create';
   const share = pipeline.deletes?.maxShare ?? DEFAULT_MAX_SHARE;
   return deletions > share * rows
-    ? `which is over ${Number((share * 100).toFixed(4))}% of its ${grouped(rows)}`
+    ? `which is over ${Number((share * 100).toFixed(4))}% of its ${formatNumber(rows)}`
     : undefined;
 }
 
 /** Repairs by the path of any other write, so that versions, retries and rejects work as in a run. */
 export function repairerOf(
-  delivery: Delivery,
-  branch: Branch,
+  delivery: StreamRun,
+  target: Target,
   leave: Leave,
   takes: Repairer['takes'] = () => true,
 ): Repairer {
-  const { branches } = delivery.inspection;
+  const { targets } = delivery.inspection;
   const send = async (input: Task['input']): Promise<void> => {
     const assignment = {
-      writers: [branch.node.name],
-      isAside: branches.length > 1,
+      writers: [target.node.name],
+      isAside: targets.length > 1,
       retriesRejects: false,
       describe: () => ({ input }),
     };
@@ -48,12 +48,12 @@ export function repairerOf(
   return {
     takes,
     permit(deletions, rows) {
-      const { endpoint, deleteHazard } = branch.destination;
-      const why = deleteHazard ? `and ${deleteHazard}` : objection(delivery, branch, deletions, rows, leave);
+      const { endpoint, deleteHazard } = target.destination;
+      const why = deleteHazard ? `and ${deleteHazard}` : objection(delivery, target, deletions, rows, leave);
       if (deletions === 0 || why === undefined) return;
       throw new SyncError(
         'permanent',
-        `Nothing was repaired: it would delete ${counted(deletions, 'row')} from ${endpoint.name}, ${why}.`,
+        `Nothing was repaired: it would delete ${pluralize(deletions, 'row')} from ${endpoint.name}, ${why}.`,
         {
           fix: deleteHazard
             ? undefined
@@ -68,7 +68,7 @@ export function repairerOf(
       // Deleting may leave it empty. The next run looks again.
       const looked = withDestinations(
         state,
-        (index) => branches[index] === branch && deleted.length > 0 && { populated: false },
+        (index) => targets[index] === target && deleted.length > 0 && { populated: false },
       );
       delivery.state = { ...looked, partlyLoaded: state.watermark === null };
       // Drops the saved fingerprints before the first write.

@@ -4,7 +4,7 @@ import type { Json } from '../../plugin/helpers/json.js';
 import { DIGEST_BYTES } from '../../plugin/read-back.js';
 import type { Slice } from '../../plugin/reader.js';
 import { look } from '../runtime/context.js';
-import { Halt } from '../runtime/abort.js';
+import { LinkedAbortController } from '../runtime/abort.js';
 import { Throttle } from '../runtime/throttle.js';
 import { type Suspect, suspectsIn } from './join.js';
 import type { Sides } from './comparison-inputs.js';
@@ -47,7 +47,7 @@ export class Scan {
       Math.max(BUCKETS.fewest, Math.ceil(expected / DOCUMENTS_PER_BUCKET)),
     );
     const scan = new Scan(sides, buckets);
-    const over = new Halt(context.stop);
+    const over = new LinkedAbortController(context.stop);
     const halt = over.signal;
     try {
       await Promise.all([

@@ -1,5 +1,5 @@
 import { isObject, type Json } from '../../plugin/helpers/json.js';
-import { nearest } from '../../plugin/helpers/text.js';
+import { closestMatch } from '../../plugin/helpers/text.js';
 import type { Path } from '../file/source-file.js';
 import { type Draft, Traced } from './draft.js';
 import { hasPlaceholder, NEEDS_VALUE } from './placeholders.js';
@@ -140,7 +140,7 @@ export class Entry extends Traced {
         );
         continue;
       }
-      const guess = nearest(name, known);
+      const guess = closestMatch(name, known);
       // A missing quote can turn a password, or a piece of a URL, into a key.
       const [entry, message] = /[:=@]/.test(name)
         ? [this, 'has a key that is not known']

@@ -1,5 +1,5 @@
 // From `job.content` to nodes.
-import { counted } from '../../plugin/helpers/text.js';
+import { pluralize } from '../../plugin/helpers/text.js';
 import { type Options, type Traced, unlessEmpty } from './draft.js';
 import type { Entry } from './entry.js';
 import type { Source, Surroundings, Target } from './parts.js';
@@ -36,7 +36,7 @@ function chainsOf(content: Entry, surroundings: Surroundings): Chain[] {
   const { columns } = target;
   if (keepsWidth && columns && source.width && source.width !== columns.names.length)
     columns.entry.refuse(
-      `has ${counted(columns.names.length, 'column')}, but the reader gives ${counted(source.width, 'value')}; they are matched by position, so make the two lists equally long`,
+      `has ${pluralize(columns.names.length, 'column')}, but the reader gives ${pluralize(source.width, 'value')}; they are matched by position, so make the two lists equally long`,
     );
 
   const direct = steps.length === 0 ? withoutSelect(source, target) : undefined;

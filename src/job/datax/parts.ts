@@ -1,5 +1,5 @@
 // What the translations of DataX's plugins take and give.
-import { nearest } from '../../plugin/helpers/text.js';
+import { closestMatch } from '../../plugin/helpers/text.js';
 import type { Draft, Options } from './draft.js';
 import type { Entry } from './entry.js';
 import type { Times } from './plugins/times.js';
@@ -62,7 +62,7 @@ export function loginOf(username: Entry, password: Entry): Options {
 export function noSuchPlugin(name: string, known: string[]): string {
   // Their common ending would make all names seem close.
   const stem = (each: string): string => each.replace(/^dx_|(reader|writer)$/gi, '');
-  const guess = known.find((each) => stem(each) === nearest(stem(name), known.map(stem)));
+  const guess = known.find((each) => stem(each) === closestMatch(stem(name), known.map(stem)));
   return `names nothing that Tidemark has; ${guess ? `did you mean \`${guess}\`?` : `it has ${known.join(', ')}`}`;
 }
 

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { SyncError } from '../../plugin/errors.js';
 import { type Field, type Need, type Shape, typeAt } from '../../plugin/shape.js';
-import { listed, nearest } from '../../plugin/helpers/text.js';
+import { formatList, closestMatch } from '../../plugin/helpers/text.js';
 import type { Transform } from '../../plugin/transform.js';
 import { nodeOf } from './declared.js';
 import type { FlowNode } from '../job.js';
@@ -51,8 +51,12 @@ function lack({ field, types }: Need, shape: Shape, source: string): string | un
   const type = typeAt(shape, field);
   if (type === 'absent') {
     const names = shape.schema?.map(({ name }) => name);
-    const guess = names && nearest(field, names);
-    const hint = guess ? `; did you mean ${guess}?` : names ? `; its fields are ${listed(names, 20)}` : '';
+    const guess = names && closestMatch(field, names);
+    const hint = guess
+      ? `; did you mean ${guess}?`
+      : names
+        ? `; its fields are ${formatList(names, 20)}`
+        : '';
     return `needs the field ${field}, which \`${source}\` does not deliver${hint}`;
   }
   if (type === 'any' || !types || types.includes(type)) return undefined;

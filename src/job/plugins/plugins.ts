@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import * as catalog from '../../../plugins/catalog.js';
 import { isObject, type JsonObject } from '../../plugin/helpers/json.js';
 import type { HookPlugin, ReaderPlugin, TransformPlugin, WriterPlugin } from '../../plugin/plugin.js';
-import { nearest } from '../../plugin/helpers/text.js';
+import { closestMatch } from '../../plugin/helpers/text.js';
 import { type Issue, validate } from '../issues.js';
 import type { JobContext } from '../job.js';
 import { mapTexts } from '../file/leaves.js';
@@ -88,7 +88,7 @@ function hintFor(kinds: readonly NodeKind[], use: string, directory: string): st
   if (others.length > 0) return `${use} is a ${others.join(' or a ')}`;
   if (/\.[cm]?js$/.test(use)) return `for the file of that name, write ./${use}`;
   const known = kinds.flatMap((kind) => Object.keys(PLUGINS[kind]));
-  const guess = nearest(use, known);
+  const guess = closestMatch(use, known);
   return guess
     ? `did you mean \`${guess}\`?`
     : `the built-in ones are ${[...new Set(known)].join(', ')}, and no npm package of that name is installed for ${directory}`;

@@ -33,11 +33,11 @@ export function isSimilar(a: string, b: string): boolean {
 }
 
 /** A name as it must be written inside `{ }` in a job. */
-export function jobName(name: string): string {
+export function quoteForJob(name: string): string {
   return /^[A-Za-z_][\w.]*$/.test(name) ? name : JSON.stringify(name);
 }
 
 /** The advice that gives a field another name before any writer sees it. */
 export function renameAdvice(from: string, to: string): string {
-  return `Add the step \`{ use: rename, fields: { ${jobName(from)}: ${jobName(to)} } }\` to \`transform\`.`;
+  return `Add the step \`{ use: rename, fields: { ${quoteForJob(from)}: ${quoteForJob(to)} } }\` to \`transform\`.`;
 }

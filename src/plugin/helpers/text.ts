@@ -1,7 +1,7 @@
 import { distance } from 'fastest-levenshtein';
 
 /** The candidate that `word` is most likely a slip for, if any is close. */
-export function nearest(word: string, candidates: Iterable<string>): string | undefined {
+export function closestMatch(word: string, candidates: Iterable<string>): string | undefined {
   let best: string | undefined;
   let least = Math.max(2, Math.floor(word.length / 3)) + 1;
   for (const candidate of candidates) {
@@ -12,29 +12,29 @@ export function nearest(word: string, candidates: Iterable<string>): string | un
 }
 
 /** "12,345". By hand, since loading the locale data takes longer than many a run. */
-export function grouped(value: number): string {
+export function formatNumber(value: number): string {
   return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ',');
 }
 
 /** "1 document", "2,000 documents". */
-export function counted(count: number, noun: string): string {
-  return `${grouped(count)} ${noun}${count === 1 ? '' : 's'}`;
+export function pluralize(count: number, noun: string): string {
+  return `${formatNumber(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 const UNITS = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
 
 /** A duration as a job would give it: "90s", "6h". */
-export function durationText(milliseconds: number): string {
+export function formatDuration(milliseconds: number): string {
   const [unit, size] = Object.entries(UNITS).find(([, each]) => milliseconds % each === 0) ?? ['ms', 1];
   return `${milliseconds / size}${unit}`;
 }
 
 /** "a, b, c and 4 more". */
-export function listed(items: readonly string[], most = 10): string {
+export function formatList(items: readonly string[], most = 10): string {
   const rest = items.length - most;
   return items.slice(0, most).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
 }
 
-export function shortened(text: string, most = 80): string {
+export function truncate(text: string, most = 80): string {
   return text.length > most ? `${text.slice(0, most - 1)}…` : text;
 }

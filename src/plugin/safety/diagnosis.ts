@@ -38,7 +38,7 @@ function problemText(diagnosis: Diagnosis): string {
 }
 
 /** Says what is wrong with a row in words that anyone may see. */
-export function summaryOf(diagnosis: Diagnosis | undefined): string {
+export function formatDiagnosis(diagnosis: Diagnosis | undefined): string {
   if (!diagnosis) return UNKNOWN;
   return problemText(diagnosis) + (diagnosis.place === undefined ? '' : ` (${diagnosis.place})`);
 }

@@ -22,6 +22,6 @@ export interface Hiding {
 }
 
 /** A name or a path without case, and without separators between words. A leading one stays, since `_id` is not `id`. */
-export function folded(path: string): string {
+export function normalizePath(path: string): string {
   return path.toLowerCase().replace(/(?<=[\p{L}\d])[-_ ]+/gu, '');
 }

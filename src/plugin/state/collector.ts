@@ -37,7 +37,7 @@ export interface CollectRequest {
   /** Documents known to be in the destination as they are. */
   delivered?: Fingerprints;
   /** For a stateful task: the documents that its nodes' state has counted as they are. */
-  counted?: Fingerprints;
+  processed?: Fingerprints;
   /** The keys of the stored rejects. */
   rejectedKeys: string[];
 }
@@ -64,11 +64,11 @@ export interface Collected {
   resolved: string[];
   fingerprints?: Fingerprints;
   /** Likewise for `counted`. */
-  counted?: Fingerprints;
+  processed?: Fingerprints;
 }
 
 /** A batch that was seen and not yet acknowledged. */
-export interface Pending {
+export interface PendingBatch {
   /** The rows that need sending. */
   batch: Batch;
   /** Whether a row is among the request's `counted`. */
@@ -84,7 +84,7 @@ export interface Pending {
 
 /** Sees each of a task's batches in the order read, and holds its progress back until it is acknowledged. */
 export interface StateCollector {
-  see(batch: Batch): Pending;
+  see(batch: Batch): PendingBatch;
   /** The rows that a run whose window starts at `overlap` would send. */
   due(batch: Batch): Batch;
 }

@@ -33,7 +33,7 @@ export interface RejectSummary extends Omit<Reject, 'document'> {
 export type StoredReject = RejectSummary & Reject;
 
 /** A value in a node's private area. With neither `json` nor `bytes`, it removes its key. */
-export interface AreaEntry {
+export interface PluginStateEntry {
   /** Empty for the engine's own. */
   node: string;
   key: string;
@@ -45,7 +45,7 @@ export interface AreaEntry {
 }
 
 /** One stream's part of a commit. */
-export interface Change {
+export interface StreamCommit {
   key: StreamKey;
   /** The stream's newest revision, or null for none. The commit fails if it is another. */
   replaces: number | null;
@@ -62,9 +62,9 @@ export interface Change {
   /** Whether the earlier `progress` revisions are deleted, because their positions hold keys that a step hides. */
   dropsCheckpoints?: boolean;
   /** Whether the stream's private areas are emptied first. */
-  forgets?: boolean;
+  clearsPluginState?: boolean;
   /** The commit fails if they make a node's area larger than `maxBytes`. It empties those of nodes outside `owners`. */
-  areas?: { entries: AreaEntry[]; maxBytes?: number; owners?: string[] };
+  pluginState?: { entries: PluginStateEntry[]; maxBytes?: number; owners?: string[] };
 }
 
 export interface RunRecord {
@@ -85,7 +85,7 @@ export interface LockHolder {
 export interface Lease {
   readonly holder: LockHolder;
   /** Applies all changes in one durable transaction, and returns their revision numbers. */
-  commit(changes: Change[]): Promise<number[]>;
+  commit(changes: StreamCommit[]): Promise<number[]>;
   /** Saves and returns a generation that is at least `floor`, and above every one before. */
   nextGeneration(key: StreamKey, floor: number): Promise<number>;
   /** Marks the given rejects, or all of the stream's, as dismissed. Returns how many that changed. */
@@ -112,7 +112,7 @@ export interface StateStore {
   /** Those saved with the stream's newest revision, if they are intact. */
   fingerprints(key: StreamKey): Promise<Fingerprints | undefined>;
   /** The live entries of a stream's private areas: all, or those of one node's that `only` names. */
-  areas(key: StreamKey, only?: { node: string; keys: readonly string[] }): Promise<AreaEntry[]>;
+  pluginState(key: StreamKey, only?: { node: string; keys: readonly string[] }): Promise<PluginStateEntry[]>;
   /** All that `read` reads is of one moment, whatever other processes commit. It must write nothing. */
   snapshot<Result>(read: () => Promise<Result>): Promise<Result>;
   /** Oldest first. */
@@ -126,9 +126,9 @@ export interface StateStore {
   /** Newest first. */
   runs(job: string, limit: number): Promise<RunRecord[]>;
   /** A job's notes are small values outside its revisions, such as a pause. Null if there is none of that name. */
-  note(job: string, name: string): Promise<Json>;
+  jobValue(job: string, name: string): Promise<Json>;
   /** Atomic across processes, and needs no lock. `change` must be pure; null removes the note. */
-  updateNote(job: string, name: string, change: (value: Json) => Json): Promise<void>;
+  updateJobValue(job: string, name: string, change: (value: Json) => Json): Promise<void>;
   close(): Promise<void>;
 }
 

@@ -14,14 +14,14 @@ import {
 import type { Request } from './window.js';
 
 /** An ordinary plan and a backfill do not disturb each other. */
-export type Lane = 'ordinary' | 'backfill';
+export type PlanSlot = 'ordinary' | 'backfill';
 
-export function laneOf(plan: Pick<Plan, 'kind'>): Lane {
+export function slotOf(plan: Pick<Plan, 'kind'>): PlanSlot {
   return plan.kind === 'backfill' ? 'backfill' : 'ordinary';
 }
 
-export function planIn(state: StreamState, lane: Lane): Plan | undefined {
-  return state.plans.find((plan) => laneOf(plan) === lane);
+export function planIn(state: StreamState, lane: PlanSlot): Plan | undefined {
+  return state.plans.find((plan) => slotOf(plan) === lane);
 }
 
 /** The ordinary plan that a run finishes before it does what was asked. */
@@ -33,8 +33,8 @@ export function planToFinish(state: StreamState, request: Request): Plan | undef
   return request.kind === 'full' && plan?.span ? undefined : plan;
 }
 
-function withPlan(state: StreamState, lane: Lane, plan: Plan | undefined): StreamState {
-  const others = state.plans.filter((each) => laneOf(each) !== lane);
+function withPlan(state: StreamState, lane: PlanSlot, plan: Plan | undefined): StreamState {
+  const others = state.plans.filter((each) => slotOf(each) !== lane);
   return { ...state, plans: plan ? [...others, plan] : others };
 }
 
@@ -44,13 +44,13 @@ function withHistory(state: StreamState): StreamState {
 
 /** Must be saved before the plan's first write. */
 export function startPlan(state: StreamState, plan: Plan): StreamState {
-  const started = { ...withPlan(state, laneOf(plan), plan), partlyLoaded: state.watermark === null };
+  const started = { ...withPlan(state, slotOf(plan), plan), partlyLoaded: state.watermark === null };
   // A full run is the history.
   return plan.kind === 'full' ? withHistory(started) : started;
 }
 
 /** Must be saved before a workflow of that name is started. */
-export function withTicket(state: StreamState, lane: Lane, ticket: string): StreamState {
+export function withTicket(state: StreamState, lane: PlanSlot, ticket: string): StreamState {
   return withPlan(state, lane, { ...planIn(state, lane)!, ticket });
 }
 
@@ -61,7 +61,7 @@ function updateTask(plan: Plan, index: number, change: Partial<PlannedTask>): Pl
 /** Takes only what a StateCollector has released, which the writer has acknowledged. */
 export function advanceTask(
   state: StreamState,
-  lane: Lane,
+  lane: PlanSlot,
   index: number,
   collected: Collected & Pick<PlannedTask, 'receipt'>,
 ): StreamState {
@@ -77,7 +77,7 @@ export function advanceTask(
   return withPlan(state, lane, { ...advanced, highest, token });
 }
 
-export function completeTask(state: StreamState, lane: Lane, index: number): StreamState {
+export function completeTask(state: StreamState, lane: PlanSlot, index: number): StreamState {
   return withPlan(state, lane, updateTask(planIn(state, lane)!, index, { done: true, receipt: undefined }));
 }
 
@@ -88,7 +88,7 @@ export function runnableTasks({ tasks }: Plan): number[] {
 }
 
 /** The only way in which a run moves the watermark. */
-export function finishPlan(state: StreamState, lane: Lane): StreamState {
+export function finishPlan(state: StreamState, lane: PlanSlot): StreamState {
   const plan = planIn(state, lane)!;
   if (plan.tasks.some((task) => !task.done))
     throw new Error('a plan was committed before all its tasks were done');

@@ -14,12 +14,12 @@ export type Pause = z.output<typeof pauseSchema>;
 
 /** The pause that is in force at `now`. */
 export async function pauseOf(store: StateStore, job: string, now = Date.now()): Promise<Pause | null> {
-  const pause = pauseSchema.safeParse(await store.note(job, 'pause')).data;
+  const pause = pauseSchema.safeParse(await store.jobValue(job, 'pause')).data;
   return pause && (pause.until === null || Date.parse(pause.until) > now) ? pause : null;
 }
 
 export function setPause(store: StateStore, job: string, pause: Pause | null): Promise<void> {
-  return store.updateNote(job, 'pause', () => pause);
+  return store.updateJobValue(job, 'pause', () => pause);
 }
 
 /** Continues "The job is paused". */
@@ -29,9 +29,9 @@ export function pauseText({ until, reason }: Pause): string {
 
 /** The request names one holder of the lock, so that it cannot stop a later run. */
 export function requestCancel(store: StateStore, job: string, holder: LockHolder): Promise<void> {
-  return store.updateNote(job, 'cancel', () => ({ ...holder }));
+  return store.updateJobValue(job, 'cancel', () => ({ ...holder }));
 }
 
 export async function isCancelled(store: StateStore, job: string, holder: LockHolder): Promise<boolean> {
-  return isDeepStrictEqual(await store.note(job, 'cancel'), holder);
+  return isDeepStrictEqual(await store.jobValue(job, 'cancel'), holder);
 }

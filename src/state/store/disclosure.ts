@@ -22,17 +22,20 @@ const BEFORE_FIRST_RUN: Disclosure = { keyFields: [], unreadableHasKey: false, s
 
 const noteName = (key: StreamKey): string => `disclosure ${labelOf(key)}`;
 
-export async function savedDisclosure(store: Pick<StateStore, 'note'>, key: StreamKey): Promise<Disclosure> {
-  return disclosure.safeParse(await store.note(key.job, noteName(key))).data ?? BEFORE_FIRST_RUN;
+export async function savedDisclosure(
+  store: Pick<StateStore, 'jobValue'>,
+  key: StreamKey,
+): Promise<Disclosure> {
+  return disclosure.safeParse(await store.jobValue(key.job, noteName(key))).data ?? BEFORE_FIRST_RUN;
 }
 
 export async function saveDisclosure(
-  store: Pick<StateStore, 'note' | 'updateNote'>,
+  store: Pick<StateStore, 'jobValue' | 'updateJobValue'>,
   key: StreamKey,
   current: Disclosure,
 ): Promise<void> {
   if (!isDeepStrictEqual(await savedDisclosure(store, key), current))
-    await store.updateNote(key.job, noteName(key), () => current);
+    await store.updateJobValue(key.job, noteName(key), () => current);
 }
 
 /** A watermark or an end of a window, as logs, results and the status page may show it. */

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { SyncError } from '../../plugin/errors.js';
 import { isObject } from '../../plugin/helpers/json.js';
 import type { StreamChoice } from '../../plugin/state/label.js';
-import type { Change, Lease, StateStore, StoredReject, StreamKey } from '../../plugin/state/store.js';
+import type { StreamCommit, Lease, StateStore, StoredReject, StreamKey } from '../../plugin/state/store.js';
 import { changeTo, type Edit, loadStream, loadStreams } from './revisions.js';
 import { replaceSharedValues, sharedValues } from './shared-state.js';
 import { streamStateSchema, withoutCleanStop } from '../schema.js';
@@ -86,7 +86,7 @@ async function readState(store: StateStore, job: string, stream: StreamChoice): 
       generation: (await store.generation(key)) ?? null,
       state,
       rejects,
-      areas: state.remembers && (await store.areas(key)),
+      areas: state.remembers && (await store.pluginState(key)),
     });
   }
   const exportedAt = new Date().toISOString();
@@ -126,13 +126,18 @@ export async function importState(
   { streams, shared }: Pick<Portable, 'streams' | 'shared'>,
 ): Promise<{ edits: Edit[]; revisions: number[] }> {
   const edits: Edit[] = [];
-  const changes: Change[] = [];
+  const changes: StreamCommit[] = [];
   for (const { node, stream, generation, state, rejects, areas = [] } of streams) {
     const before = await loadStream(store, { job, node, stream });
     if (generation !== null) await lease.nextGeneration(before.key, generation);
     const after = withoutCleanStop(state);
     edits.push({ before, after });
-    changes.push({ ...changeTo(before, 'import', after), rejects, forgets: true, areas: { entries: areas } });
+    changes.push({
+      ...changeTo(before, 'import', after),
+      rejects,
+      clearsPluginState: true,
+      pluginState: { entries: areas },
+    });
   }
   if (shared) await replaceSharedValues(store, job, shared);
   return { edits, revisions: await lease.commit(changes) };

@@ -1,7 +1,7 @@
 import { SyncError } from '../../plugin/errors.js';
 import { isChosen, labelOf, type StreamChoice, unknownName } from '../../plugin/state/label.js';
 import type {
-  Change,
+  StreamCommit,
   Lease,
   Revision,
   RevisionReason,
@@ -11,7 +11,7 @@ import type {
 import { EMPTY_STATE, forgetting, type StreamState, streamStateSchema, withoutTickets } from '../schema.js';
 
 /** A stream's state as loaded, and the revision that the next commit must replace. */
-export interface Loaded {
+export interface LoadedState {
   key: StreamKey;
   head: number | null;
   state: StreamState;
@@ -21,7 +21,7 @@ export interface Loaded {
 
 /** An operator's change to one stream. */
 export interface Edit {
-  before: Loaded;
+  before: LoadedState;
   after: StreamState;
 }
 
@@ -34,7 +34,7 @@ export function isCommand({ reason }: Revision): boolean {
 }
 
 /** Falls back to the newest intact revision. Unless a command is lost with it, that only makes a run read more. */
-export async function loadStream(store: StateStore, key: StreamKey): Promise<Loaded> {
+export async function loadStream(store: StateStore, key: StreamKey): Promise<LoadedState> {
   const [newest] = await store.revisions(key, 1);
   if (!newest) return { key, head: null, state: EMPTY_STATE };
   const head = newest.number;
@@ -65,7 +65,11 @@ export async function loadStream(store: StateStore, key: StreamKey): Promise<Loa
 }
 
 /** The job's streams that have state, or just the chosen ones. */
-export async function loadStreams(store: StateStore, job: string, stream?: StreamChoice): Promise<Loaded[]> {
+export async function loadStreams(
+  store: StateStore,
+  job: string,
+  stream?: StreamChoice,
+): Promise<LoadedState[]> {
   const keys = await store.streams(job);
   const chosen = keys.filter((key) => isChosen(key, stream));
   const unknown = unknownName(keys, stream);
@@ -80,11 +84,11 @@ export async function loadStreams(store: StateStore, job: string, stream?: Strea
 }
 
 export function changeTo(
-  { key, head }: Pick<Loaded, 'key' | 'head'>,
+  { key, head }: Pick<LoadedState, 'key' | 'head'>,
   reason: RevisionReason,
   state: StreamState,
-): Change {
-  return { key, replaces: head, reason, state, forgets: !state.remembers };
+): StreamCommit {
+  return { key, replaces: head, reason, state, clearsPluginState: !state.remembers };
 }
 
 /** Commits one stream's changes one after another, each naming the revision before it. */
@@ -104,8 +108,14 @@ export class Ledger {
     reason: RevisionReason,
     state: StreamState,
     extras: Pick<
-      Change,
-      'rejects' | 'resolved' | 'tolerate' | 'fingerprints' | 'dropsCheckpoints' | 'forgets' | 'areas'
+      StreamCommit,
+      | 'rejects'
+      | 'resolved'
+      | 'tolerate'
+      | 'fingerprints'
+      | 'dropsCheckpoints'
+      | 'clearsPluginState'
+      | 'pluginState'
     > = {},
   ): Promise<void> {
     this.head = this.head.then(async (head) => {

@@ -6,7 +6,7 @@ import type { StateStore } from '../../plugin/state/store.js';
 
 const MAX_BYTES = 1024 * 1024;
 
-type Notes = Pick<StateStore, 'note' | 'updateNote'>;
+type Notes = Pick<StateStore, 'jobValue' | 'updateJobValue'>;
 
 /** A value as JSON carries it: a list of one, or of none. */
 export type Maybe = Json[];
@@ -15,11 +15,11 @@ const valuesIn = (note: Json): Map<string, Json | undefined> =>
   new Map(isObject(note) ? Object.entries(note) : []);
 
 export async function sharedValues(store: Notes, job: string): Promise<JsonObject> {
-  return Object.fromEntries(valuesIn(await store.note(job, 'shared')));
+  return Object.fromEntries(valuesIn(await store.jobValue(job, 'shared')));
 }
 
 export function replaceSharedValues(store: Notes, job: string, values: JsonObject): Promise<void> {
-  return store.updateNote(job, 'shared', () => values);
+  return store.updateJobValue(job, 'shared', () => values);
 }
 
 /** Sets the key to `swap.to` if it is still `swap.from`. Returns what it was. */
@@ -30,9 +30,9 @@ export async function exchangeShared(
   swap?: { from: Maybe; to: Maybe },
 ): Promise<Maybe> {
   const lookUp = (values: ReturnType<typeof valuesIn>): Maybe => (values.has(key) ? [values.get(key)!] : []);
-  if (!swap) return lookUp(valuesIn(await store.note(job, 'shared')));
+  if (!swap) return lookUp(valuesIn(await store.jobValue(job, 'shared')));
   let was: Maybe = [];
-  await store.updateNote(job, 'shared', (note) => {
+  await store.updateJobValue(job, 'shared', (note) => {
     const values = valuesIn(note);
     was = lookUp(values);
     if (!isDeepStrictEqual(was, swap.from)) return note;
@@ -51,9 +51,9 @@ export async function exchangeShared(
 export function unsavedNotes(store: Notes): Notes {
   const changed = new Map<string, Json>();
   return {
-    note: async (job, name) => (changed.has(name) ? changed.get(name)! : store.note(job, name)),
-    async updateNote(job, name, change) {
-      const saved = await store.note(job, name);
+    jobValue: async (job, name) => (changed.has(name) ? changed.get(name)! : store.jobValue(job, name)),
+    async updateJobValue(job, name, change) {
+      const saved = await store.jobValue(job, name);
       changed.set(name, change(changed.has(name) ? changed.get(name)! : saved));
     },
   };

@@ -24,10 +24,10 @@ const RULES: Rule<Facts & { exposed: string[] }>[] = [
   {
     rule: 'temporal-stateful',
     level: 'fatal',
-    test: ({ transforms, branches }) =>
+    test: ({ transforms, targets }) =>
       [
         ...[...transforms].flatMap(([name, { stateful }]) => (stateful ? name : [])),
-        ...branches.flatMap(({ node, destination }) =>
+        ...targets.flatMap(({ node, destination }) =>
           destination.stateful && !node.isLocal ? node.name : [],
         ),
       ].map((name) => ({
@@ -70,8 +70,8 @@ const RULES: Rule<Facts & { exposed: string[] }>[] = [
   {
     rule: 'temporal-overlap',
     level: 'fatal',
-    test: ({ surveyed, branches, pipeline, options }) =>
-      branches.flatMap(({ node, destination: { endpoint, resendHazard } }) => {
+    test: ({ surveyed, targets, pipeline, options }) =>
+      targets.flatMap(({ node, destination: { endpoint, resendHazard } }) => {
         if (resendHazard === null || node.isLocal) return [];
         if (!surveyed.cursor && accepts('resend', pipeline, options)) return [];
         const cause = surveyed.cursor
@@ -86,8 +86,8 @@ const RULES: Rule<Facts & { exposed: string[] }>[] = [
   {
     rule: 'temporal-versions',
     level: 'warning',
-    test: ({ branches }) =>
-      branches
+    test: ({ targets }) =>
+      targets
         .filter(({ shape, destination }) => shape.key.length > 0 && destination.resendHazard === null)
         .filter(({ node, destination }) => !node.isLocal && !destination.greatestVersion)
         .map(({ destination }) => ({

@@ -7,7 +7,7 @@ import {
 } from '@temporalio/client';
 import { SyncError } from '../../plugin/errors.js';
 import { toPlain } from '../../engine/executors/threads/messages.js';
-import type { Fleet } from './worker-pool.js';
+import type { WorkerPool } from './worker-pool.js';
 import type { Beat, Ending, Letters, Start } from '../protocol.js';
 import type { tidemarkTask } from '../worker/workflow.js';
 
@@ -40,7 +40,7 @@ export class Execution {
   private hasRun = false;
 
   constructor(
-    private readonly fleet: Fleet,
+    private readonly fleet: WorkerPool,
     readonly id: string,
     runId?: string,
   ) {

@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { SyncError } from '../../plugin/errors.js';
-import { counted } from '../../plugin/helpers/text.js';
+import { pluralize } from '../../plugin/helpers/text.js';
 import type { Context } from '../../engine/runtime/context.js';
 import type { Inspection } from '../../engine/inspect/inspect.js';
 import type { Executor, Task, TaskLink } from '../../engine/task/protocol.js';
 import { ActiveTasks } from '../worker/active-tasks.js';
 import { Attempt, type AttemptContext } from '../worker/attempt.js';
 import { Execution } from './execution.js';
-import type { Fleet } from './worker-pool.js';
+import type { WorkerPool } from './worker-pool.js';
 import { leftoversOf } from './orphans.js';
 import { ticketIn, workflowIdOf } from '../names.js';
 import { continues, memoFor, orderFor, receiptOf } from './task-request.js';
@@ -28,7 +28,7 @@ export class TemporalExecutor implements Executor {
   private expected = 0;
 
   constructor(
-    private readonly fleet: Fleet,
+    private readonly fleet: WorkerPool,
     private readonly context: Context,
     private readonly local: Executor,
   ) {
@@ -61,7 +61,9 @@ export class TemporalExecutor implements Executor {
     for (const execution of found) this.open.set(execution.id, execution);
     const orphans = found.filter(({ id }) => !tickets.includes(ticketIn(id)));
     if (orphans.length === 0) return;
-    observer.log('info', `Stopping ${counted(orphans.length, 'task')} of an earlier run.`, { stream: label });
+    observer.log('info', `Stopping ${pluralize(orphans.length, 'task')} of an earlier run.`, {
+      stream: label,
+    });
     await Promise.all(orphans.map((execution) => this.withdraw(execution)));
   }
 
@@ -74,7 +76,7 @@ export class TemporalExecutor implements Executor {
   async close(): Promise<void> {
     await Promise.allSettled([...this.open.values()].map((execution) => this.withdraw(execution)));
     if (this.open.size > 0) {
-      const tasks = counted(this.open.size, 'task');
+      const tasks = pluralize(this.open.size, 'task');
       this.context.observer.log(
         'warn',
         `Temporal could not be told to stop ${tasks}. The next run attaches.`,

@@ -1,15 +1,15 @@
 // The workflows that go on after their coordinator has died.
 import type { Endpoint } from '../../plugin/reader.js';
-import type { Loaded } from '../../state/store/revisions.js';
+import type { LoadedState } from '../../state/store/revisions.js';
 import { Execution, type Memo } from './execution.js';
-import { Fleet } from './worker-pool.js';
+import { WorkerPool } from './worker-pool.js';
 import { placeOf, plannedIds, seriesOf } from '../names.js';
-import type { Server } from '../server.js';
+import type { TemporalServer } from '../server.js';
 
 /** A job with another state file may have the same name and source, so only those that share a table count. */
 export function leftoversOf(
-  fleet: Fleet,
-  { key, state }: Pick<Loaded, 'key' | 'state'>,
+  fleet: WorkerPool,
+  { key, state }: Pick<LoadedState, 'key' | 'state'>,
   source: Endpoint,
 ): Promise<Execution[]> {
   const places = state.destinations.map(({ endpoint }) => placeOf(endpoint));
@@ -26,7 +26,7 @@ export function leftoversOf(
 }
 
 /** Temporal's list can lack a workflow that has just started, so those of the saved plans are also asked for by id. */
-async function allOpen(fleet: Fleet, stream: Loaded): Promise<Execution[]> {
+async function allOpen(fleet: WorkerPool, stream: LoadedState): Promise<Execution[]> {
   const { identity, plans } = stream.state;
   if (!identity) return [];
   const found = await leftoversOf(fleet, stream, identity.source);
@@ -39,8 +39,11 @@ async function allOpen(fleet: Fleet, stream: Loaded): Promise<Execution[]> {
 }
 
 /** Resolves with their number once they have ended. The caller holds the job's lock. */
-export async function stopLeftovers(server: Server, streams: readonly Loaded[]): Promise<number> {
-  const fleet = new Fleet(server);
+export async function stopLeftovers(
+  server: TemporalServer,
+  streams: readonly LoadedState[],
+): Promise<number> {
+  const fleet = new WorkerPool(server);
   try {
     const found: Execution[] = [];
     for (const stream of streams) found.push(...(await allOpen(fleet, stream)));

@@ -3,7 +3,7 @@ import type { Job } from '../../job/job.js';
 import type { ReadRequest } from '../../plugin/reader.js';
 import type { Task } from '../../engine/task/protocol.js';
 import { Throttle } from '../../engine/runtime/throttle.js';
-import { digestOf } from '../../plugin/helpers/digest.js';
+import { jsonHash } from '../../plugin/helpers/digest.js';
 import type { Memo } from './execution.js';
 import type { Receipt } from './inbox.js';
 import { canTravel } from '../keys.js';
@@ -48,7 +48,7 @@ export function memoFor(task: Task, job: Job): Memo {
   const ends = [seen.source, seen.versions, destinations];
   const receipt = receiptOf(task);
   return {
-    work: digestOf([
+    work: jsonHash([
       VERSION,
       range,
       bound,

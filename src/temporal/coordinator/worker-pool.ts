@@ -5,14 +5,14 @@ import { firstContact } from '../../engine/inspect/connect.js';
 import { type Context, look } from '../../engine/runtime/context.js';
 import { pauseFor } from '../../engine/runtime/retry.js';
 import { serverError } from '../errors.js';
-import { channelsIn, connectionOptions, type Server } from '../server.js';
+import { channelsIn, connectionOptions, type TemporalServer } from '../server.js';
 
 const RECOUNT = 5000;
 /** A live worker polls at least once a minute. The server lists a dead one for five. */
 const SECONDS_BETWEEN_POLLS = 90;
 
 /** A coordinator's connection to Temporal, and what it knows of the workers on the task queue. */
-export class Fleet {
+export class WorkerPool {
   workers = 0;
   /** How many tasks they can run at once. */
   channels = 0;
@@ -21,7 +21,7 @@ export class Fleet {
   private limit: LimitFunction | undefined;
   private readonly recounting = setInterval(() => void this.count().catch(() => undefined), RECOUNT);
 
-  constructor(readonly server: Server) {
+  constructor(readonly server: TemporalServer) {
     this.recounting.unref();
     this.connection = Connection.lazy({
       ...connectionOptions(server),
@@ -32,8 +32,8 @@ export class Fleet {
     this.client = new Client({ connection: this.connection, namespace: server.namespace });
   }
 
-  static async open(server: Server, context: Omit<Context, 'store'>): Promise<Fleet> {
-    const fleet = new Fleet(server);
+  static async open(server: TemporalServer, context: Omit<Context, 'store'>): Promise<WorkerPool> {
+    const fleet = new WorkerPool(server);
     await look(firstContact(context), () => fleet.count()).catch(async (error: unknown) => {
       await fleet.close();
       throw error;

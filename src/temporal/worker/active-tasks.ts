@@ -1,6 +1,6 @@
 import { SyncError } from '../../plugin/errors.js';
 import type { Observer } from '../../engine/runtime/context.js';
-import type { Fleet } from '../coordinator/worker-pool.js';
+import type { WorkerPool } from '../coordinator/worker-pool.js';
 
 const POLL = 500;
 const POLLS_PER_SECOND = 100;
@@ -14,7 +14,7 @@ export class ActiveTasks {
   private noticeAt = 0;
 
   constructor(
-    private readonly fleet: Fleet,
+    private readonly fleet: WorkerPool,
     private readonly observer: Observer,
   ) {}
 

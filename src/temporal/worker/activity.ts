@@ -3,7 +3,7 @@ import type { NodeSpec } from '../../job/job.js';
 import { type Redact, redactor } from '../../job/secrets/secrets.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Observer } from '../../engine/runtime/context.js';
-import { Halt } from '../../engine/runtime/abort.js';
+import { LinkedAbortController } from '../../engine/runtime/abort.js';
 import { type PlainError, toPlain } from '../../engine/executors/threads/messages.js';
 import { Mailbox } from './signal-reader.js';
 import type { Beat, Ending, Order, Start } from '../protocol.js';
@@ -52,7 +52,7 @@ export async function copySlice(
 ): Promise<Ending> {
   const context = Context.current();
   const fields = { workflow: context.info.workflowExecution?.workflowId };
-  const halt = new Halt(context.cancellationSignal);
+  const halt = new LinkedAbortController(context.cancellationSignal);
   const mailbox = new Mailbox(context, halt.signal);
   let link: WorkerLink | undefined;
   let redact = redactor({});

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Job } from '../../job/job.js';
 import { SyncError } from '../../plugin/errors.js';
-import { durationText } from '../../plugin/helpers/text.js';
-import { Halt } from '../../engine/runtime/abort.js';
+import { formatDuration } from '../../plugin/helpers/text.js';
+import { LinkedAbortController } from '../../engine/runtime/abort.js';
 import type { Task, TaskLink } from '../../engine/task/protocol.js';
 import { fromPlain, toPlain } from '../../engine/executors/threads/messages.js';
 import type { ActiveTasks } from './active-tasks.js';
@@ -53,7 +53,7 @@ export class Attempt {
   /** Resolves when the workflow has closed. If it rejects, the workflow may still be open. */
   async watch(stop: AbortSignal): Promise<Ending> {
     const { execution, active, task, timeout } = this.context;
-    const wake = new Halt(stop);
+    const wake = new LinkedAbortController(stop);
     let ending: Ending | undefined;
     // Only to hear of the end at once. If this fails, a look finds it.
     execution.ending(wake.signal).then(
@@ -93,7 +93,7 @@ export class Attempt {
     const worker = beat ? `The worker ${beat.worker}` : 'A worker';
     throw new SyncError(
       'transient',
-      `${worker} was not heard from for ${durationText(this.context.timeout)}.`,
+      `${worker} was not heard from for ${formatDuration(this.context.timeout)}.`,
       {
         fix: 'See its log. If it was only slow, raise --worker-timeout.',
       },

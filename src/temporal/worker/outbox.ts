@@ -1,6 +1,6 @@
 import type { Redact } from '../../job/secrets/secrets.js';
 import { highestOf } from '../../plugin/cursor.js';
-import { shortened } from '../../plugin/helpers/text.js';
+import { truncate } from '../../plugin/helpers/text.js';
 import { publicParts } from '../../engine/runtime/reject-format.js';
 import type { Report } from '../../engine/task/protocol.js';
 import { addAmounts, NO_TALLY } from '../amounts.js';
@@ -27,7 +27,7 @@ export class Outbox {
   }
 
   add({ collected, warnings, deleted, steps, writers, converted, times }: Report, redact: Redact): void {
-    const told = (text: string): string => shortened(redact(text), MOST_TEXT);
+    const told = (text: string): string => truncate(redact(text), MOST_TEXT);
     const last = this.tallies.at(-1)!;
     const { counts: none } = NO_TALLY.amounts;
     let { position, highest } = last;

@@ -3,7 +3,7 @@ import { Batch } from '../../plugin/batch.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Endpoint } from '../../plugin/reader.js';
 import { isSameEndpoint, where } from '../../state/rules/endpoints.js';
-import type { Nodes } from '../../engine/runtime/plugin-instances.js';
+import type { PluginInstances } from '../../engine/runtime/plugin-instances.js';
 import type { Task } from '../../engine/task/protocol.js';
 
 function expectSame(node: string, found: Endpoint, wanted: Endpoint): void {
@@ -18,7 +18,7 @@ function expectSame(node: string, found: Endpoint, wanted: Endpoint): void {
 /** Throws unless the task's nodes are here what they were on the coordinator. Changes nothing. */
 export async function expectSameData(
   { run, reader, steps, writers, seen }: Task,
-  nodes: Nodes,
+  nodes: PluginInstances,
 ): Promise<void> {
   for (const { name, spec } of steps) {
     if ((await nodes.transform(spec)).version !== seen.versions[name])

@@ -1,10 +1,10 @@
 import type { Redact } from '../../job/secrets/secrets.js';
 import type { Variables } from '../../job/variables.js';
 import { SyncError } from '../../plugin/errors.js';
-import { Nodes } from '../../engine/runtime/plugin-instances.js';
+import { PluginInstances } from '../../engine/runtime/plugin-instances.js';
 import type { Task, TaskLink } from '../../engine/task/protocol.js';
 import { ThreadExecutor } from '../../engine/executors/threads/executor.js';
-import { digestOf } from '../../plugin/helpers/digest.js';
+import { jsonHash } from '../../plugin/helpers/digest.js';
 import type { Order } from '../protocol.js';
 import { expectSameData } from './preflight.js';
 import { redactorFor } from '../secrets.js';
@@ -17,7 +17,7 @@ const IDLE_LIMIT = 30_000;
 class Session {
   tasks = 0;
   idle: NodeJS.Timeout | undefined;
-  private readonly nodes: Nodes;
+  private readonly nodes: PluginInstances;
   private readonly executor: ThreadExecutor;
   private readonly checked = new Map<string, Promise<void>>();
   private expected = 0;
@@ -26,7 +26,7 @@ class Session {
     private readonly variables: Variables,
     threads: Order['threads'],
   ) {
-    this.nodes = new Nodes(variables);
+    this.nodes = new PluginInstances(variables);
     this.executor = new ThreadExecutor({ variables, threads }, this.nodes);
   }
 
@@ -55,7 +55,7 @@ class Session {
 
   /** Once for each stream, unless it fails. */
   private check(task: Task): Promise<void> {
-    const id = digestOf([task.run.stream, nodesOf(task), task.seen]);
+    const id = jsonHash([task.run.stream, nodesOf(task), task.seen]);
     const checking = this.checked.get(id) ?? expectSameData(task, this.nodes);
     this.checked.set(id, checking);
     checking.catch(() => this.checked.delete(id));
@@ -70,7 +70,7 @@ export class Sessions {
 
   async with<Result>(order: Order, work: (session: Session) => Promise<Result>): Promise<Result> {
     const { sent } = order.variables;
-    const id = digestOf([order.session, sent]);
+    const id = jsonHash([order.session, sent]);
     const session = this.open.get(id) ?? new Session({ ...this.variables, ...sent }, order.threads);
     this.open.set(id, session);
     clearTimeout(session.idle);

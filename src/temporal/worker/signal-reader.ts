@@ -1,6 +1,6 @@
 import type { Context } from '@temporalio/activity';
 import { SyncError } from '../../plugin/errors.js';
-import { durationText } from '../../plugin/helpers/text.js';
+import { formatDuration } from '../../plugin/helpers/text.js';
 import { pauseFor } from '../../engine/runtime/retry.js';
 import { unpack } from '../chunked-payload.js';
 import type { Parcel } from '../protocol.js';
@@ -33,7 +33,7 @@ export class Mailbox {
       if (value !== undefined && test(value)) return value;
       await pauseFor(POLL, this.stop);
     }
-    throw new SyncError('transient', `The coordinator gave no answer for ${durationText(PATIENCE)}.`);
+    throw new SyncError('transient', `The coordinator gave no answer for ${formatDuration(PATIENCE)}.`);
   }
 
   unpack<Value>(parcel: Parcel<Value>): Promise<Value> {

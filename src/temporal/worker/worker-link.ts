@@ -1,7 +1,7 @@
 import type { Redact } from '../../job/secrets/secrets.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Json } from '../../plugin/helpers/json.js';
-import type { Halt } from '../../engine/runtime/abort.js';
+import type { LinkedAbortController } from '../../engine/runtime/abort.js';
 import { describeProblem } from '../../engine/runtime/reject-format.js';
 import type { Report, TaskLink } from '../../engine/task/protocol.js';
 import { fromPlain } from '../../engine/executors/threads/messages.js';
@@ -44,7 +44,7 @@ export class WorkerLink implements TaskLink {
     private readonly order: Order,
     private parts: number,
     private readonly mailbox: Mailbox,
-    private readonly halt: Halt,
+    private readonly halt: LinkedAbortController,
     private readonly redact: Redact,
   ) {
     this.throttle = new Throttle(order.speed);

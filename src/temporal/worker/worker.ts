@@ -2,16 +2,16 @@ import { fileURLToPath } from 'node:url';
 import { Client } from '@temporalio/client';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import type { Variables } from '../../job/variables.js';
-import { counted } from '../../plugin/helpers/text.js';
+import { pluralize } from '../../plugin/helpers/text.js';
 import type { Observer } from '../../engine/runtime/context.js';
 import { copySlice, HEARTBEAT } from './activity.js';
 import { serverError } from '../errors.js';
 import type { Start } from '../protocol.js';
-import { connectionOptions, identityOf, type Server, VERSION, workerName } from '../server.js';
+import { connectionOptions, identityOf, type TemporalServer, VERSION, workerName } from '../server.js';
 import { Sessions } from './sessions.js';
 
 export interface WorkerOptions {
-  server: Server;
+  server: TemporalServer;
   /** Tasks at once. */
   channels: number;
   directory: string | undefined;
@@ -71,7 +71,7 @@ export async function runWorker({
     else
       log(
         'info',
-        `Tidemark ${VERSION} takes ${counted(channels, 'task')} at once from the queue ${taskQueue} at ${address}.`,
+        `Tidemark ${VERSION} takes ${pluralize(channels, 'task')} at once from the queue ${taskQueue} at ${address}.`,
       );
     await worker.runUntil(
       new Promise((resolve) => {

@@ -3,7 +3,7 @@ import { SqliteLease } from '../../../plugins/sqlite-state/lease.js';
 import type { Lock } from '../../../plugins/sqlite-state/lock.js';
 import { SqliteStore } from '../../../plugins/sqlite-state/store.js';
 import type { RunOptions } from '../../../src/engine/runtime/context.js';
-import type { Nodes } from '../../../src/engine/runtime/plugin-instances.js';
+import type { PluginInstances } from '../../../src/engine/runtime/plugin-instances.js';
 import { runStream } from '../../../src/engine/run/run-stream.js';
 import { synchronize } from '../../../src/engine/load/synchronize.js';
 import { openCoordinator } from '../../../src/engine/run/coordinator.js';
@@ -74,7 +74,7 @@ export async function runEngine(
     speed: {},
     state: { checkpointInterval, lockTimeout: 1, maxRejects: Infinity },
   };
-  const nodes = { reader: async () => reader, writer: async () => writer } as unknown as Nodes;
+  const nodes = { reader: async () => reader, writer: async () => writer } as unknown as PluginInstances;
   const observer = { log() {}, progress() {} };
   const coordinator = await openCoordinator(
     { job, state: 'memory', options, nodes, store, observer, stop },

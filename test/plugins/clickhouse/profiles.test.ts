@@ -2,7 +2,7 @@
 import { buffer } from 'node:stream/consumers';
 import { expect, inject, onTestFinished, test } from 'vitest';
 import { reader } from '../../../plugins/clickhouse/reader/index.js';
-import { Server } from '../../../plugins/clickhouse/client/server.js';
+import { ClickHouseServer } from '../../../plugins/clickhouse/client/server.js';
 import type { ReadContext } from '../../../src/plugin/index.js';
 import { startClickHouseProxy } from '../../support/clickhouse-proxy.js';
 import { forThisTest } from '../../support/index.js';
@@ -70,7 +70,7 @@ test.each([
 });
 
 test('a long reply that fails midway gives the reason, and is no outage', async () => {
-  const server = new Server({ url: inject('clickhouseUrl') }, CONTEXT, 'writer');
+  const server = new ClickHouseServer({ url: inject('clickhouseUrl') }, CONTEXT, 'writer');
   onTestFinished(() => server.close());
   const chunks = server.stream(`SELECT number, throwIf(number = 900000, 'midway') FROM numbers(1000000)
     SETTINGS max_block_size = 1000 FORMAT RowBinary`);
@@ -79,7 +79,7 @@ test('a long reply that fails midway gives the reason, and is no outage', async 
 });
 
 test('a request that is too long for the server names the limit, and is no outage', async () => {
-  const server = new Server({ url: inject('clickhouseUrl') }, CONTEXT, 'writer');
+  const server = new ClickHouseServer({ url: inject('clickhouseUrl') }, CONTEXT, 'writer');
   onTestFinished(() => server.close());
 
   await expect(server.send(`SELECT '${'c'.repeat(140_000)}'`, { body: [] })).rejects.toMatchObject({

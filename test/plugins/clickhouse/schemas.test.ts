@@ -153,7 +153,7 @@ test('ALTER DELETE of everything is a total erasure, and done when it returns', 
   await d.sql('INSERT INTO t SELECT number, 1 FROM numbers(100000)');
   const statement = 'alter table t delete where 1=1';
   const { scriptRunner } = (await d.inspect([], { request: { preSql: [statement] } })).destination;
-  expect(scriptRunner!.erasure).toEqual({ statement, total: true });
+  expect(scriptRunner!.destructiveStatement).toEqual({ statement, total: true });
   await scriptRunner!.execute(statement);
   expect(await d.rows()).toEqual([]);
 });

@@ -259,13 +259,13 @@ describe.each(SQL_KINDS)('%s', (kind) => {
     const own = (await destinationOf(db, { preSql: 'CREATE TABLE {table} (id INT)' }, { stream }))
       .scriptRunner!;
     await own.prepare();
-    expect([await own.instance(), own.erasure]).toEqual([null, undefined]);
+    expect([await own.instance(), own.destructiveStatement]).toEqual([null, undefined]);
 
     const ours = (await destinationOf(db, { preSql: ['', 'TRUNCATE {table}; -- all'] }, { stream }))
       .scriptRunner!;
     await ours.prepare();
-    expect(ours.erasure!.total).toBe(true);
-    await ours.execute(ours.erasure!.statement);
+    expect(ours.destructiveStatement!.total).toBe(true);
+    await ours.execute(ours.destructiveStatement!.statement);
     const before = await ours.instance();
     await db.sql('DROP TABLE target');
     await own.execute('CREATE TABLE target (id INT)');

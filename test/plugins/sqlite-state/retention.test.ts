@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { store as plugin } from '../../../plugins/sqlite-state/index.js';
-import type { Change, RejectStatus, RevisionReason } from '../../../src/plugin/state/store.js';
+import type { StreamCommit, RejectStatus, RevisionReason } from '../../../src/plugin/state/store.js';
 import { testFolder } from '../../support/index.js';
 
 const DAY = 86_400_000;
@@ -17,7 +17,7 @@ async function openStore() {
     await store.close();
   });
   let head: number | null = null;
-  async function commit(reason: RevisionReason, extras: Partial<Change> = {}) {
+  async function commit(reason: RevisionReason, extras: Partial<StreamCommit> = {}) {
     return (head = (await lease.commit([{ key, replaces: head, reason, state: {}, ...extras }]))[0]!);
   }
   return { store, lease, commit };

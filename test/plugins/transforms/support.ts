@@ -1,7 +1,13 @@
 // Runs one transform as the engine would, with its state in memory.
 import { type Document, EJSON } from 'bson';
 import { transforms } from '../../../plugins/catalog.js';
-import { Batch, type Json, type Shape, type TaskContext, type Value } from '../../../src/plugin/index.js';
+import {
+  Batch,
+  type Json,
+  type Shape,
+  type TaskContext,
+  type StateValue,
+} from '../../../src/plugin/index.js';
 
 export const BY_ID: Shape = { key: ['_id'] };
 
@@ -27,7 +33,7 @@ export async function open(
   const transform = await plugin.create(options, { job: 'orders', directory, timeout });
   const shape = transform.describe!(input);
 
-  const saved = new Map<string, { value: Value; ttl?: number }>();
+  const saved = new Map<string, { value: StateValue; ttl?: number }>();
   const shared = new Map<string, Json | undefined>();
   const lookups: number[] = [];
   const context: TaskContext = {

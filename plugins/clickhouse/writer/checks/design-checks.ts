@@ -1,6 +1,5 @@
 // The rules that refuse a table which would hold too many rows, too few, or stale ones. A job can accept each of them.
-import type { Rule } from '../../../../src/plugin/errors.js';
-import { listed } from '../../../../src/plugin/helpers/text.js';
+import { formatList, type Rule } from '../../../../src/plugin/index.js';
 import { only } from './table.js';
 import { versionGrows } from './creation-time.js';
 import { isVolatile } from '../layout/defaults.js';
@@ -8,7 +7,7 @@ import { collapsing, combinesRows } from './hazards.js';
 import { DELETED, VERSION } from '../layout/layout.js';
 import { changingInputs, partitionKeyOf, shardingKeyOf, shardsAtRandom } from './placement.js';
 import { retiresRows } from '../old-rows/retire.js';
-import { shown } from '../../sql/quote.js';
+import { displayName } from '../../sql/quote.js';
 import { type Column, deduplicates, storageOf, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
 import { fallingVersionInput, growingColumns, risingColumns } from './versions.js';
@@ -32,7 +31,7 @@ export interface DesignFacts {
 
 const REPLACING_TABLE = `a ReplacingMergeTree(${VERSION}, ${DELETED}) with the columns ${VERSION} UInt64 and ${DELETED} UInt8`;
 
-const namesOf = (columns: Column[]): string => listed(columns.map(({ name }) => name));
+const namesOf = (columns: Column[]): string => formatList(columns.map(({ name }) => name));
 
 /** Whether an update is meant to replace the row of its document. If not, another rule has refused the table. */
 function replacesByKey({ table, target }: DesignFacts): boolean {
@@ -53,7 +52,7 @@ export const DESIGN_RULES: Rule<DesignFacts>[] = [
       if (!sendsUpdates || deduplicates(table) || engine === 'Null') return undefined;
       if (engine === 'Distributed') {
         return {
-          message: `The tables behind ${shown(table)} cannot be read, so each update of a document may add a duplicate row.`,
+          message: `The tables behind ${displayName(table)} cannot be read, so each update of a document may add a duplicate row.`,
           fix: 'Grant the user SHOW COLUMNS on them and REMOTE, or connect to a server that holds a shard.',
         };
       }
@@ -61,7 +60,7 @@ export const DESIGN_RULES: Rule<DesignFacts>[] = [
         ? 'combines rows with an equal sorting key: an update of a document is combined with its old row'
         : 'does not deduplicate: each update of a document adds a duplicate row';
       return {
-        message: `${shown(table)} has the engine ${engine}, which ${effect}.`,
+        message: `${displayName(table)} has the engine ${engine}, which ${effect}.`,
         fix: `Let Tidemark create the table with its default engine, or use ${REPLACING_TABLE}, ordered by the key.`,
       };
     },
@@ -82,13 +81,13 @@ export const DESIGN_RULES: Rule<DesignFacts>[] = [
       const fix = 'Shard by a hash of the key, such as cityHash64(_id).';
       if (shardsAtRandom(table)) {
         return only(facts.sendsUpdates || facts.carriesDeletes, {
-          message: `${shown(table)} shards at random, so two states of one document can land on different shards, and both stay.`,
+          message: `${displayName(table)} shards at random, so two states of one document can land on different shards, and both stay.`,
           fix,
         });
       }
       const changing = changingInputs(shardingKeyOf(table), table, target);
       return only(facts.replacesRows && changing.length > 0, {
-        message: `${shown(table)} shards by ${namesOf(changing)}. If that changes in a document, its old row stays on another shard.`,
+        message: `${displayName(table)} shards by ${namesOf(changing)}. If that changes in a document, its old row stays on another shard.`,
         fix,
       });
     },
@@ -113,8 +112,8 @@ export const DESIGN_RULES: Rule<DesignFacts>[] = [
       return only(sorting.length + partitioning.length > 0, {
         message:
           sorting.length > 0
-            ? `${shown(table)} is ordered by ${namesOf(sorting)}. If that changes in a document, its old row stays as a duplicate, even under FINAL.`
-            : `${shown(table)} is partitioned by ${namesOf(partitioning)}. ${when}, its old row is never merged away, and ${query} can return that row.`,
+            ? `${displayName(table)} is ordered by ${namesOf(sorting)}. If that changes in a document, its old row stays as a duplicate, even under FINAL.`
+            : `${displayName(table)} is partitioned by ${namesOf(partitioning)}. ${when}, its old row is never merged away, and ${query} can return that row.`,
         fix: orEmptyFirst(
           `Use ${REPLACING_TABLE}, ordered and partitioned by the documents' fields. Tidemark then retires the old row.`,
           facts,
@@ -130,7 +129,7 @@ export const DESIGN_RULES: Rule<DesignFacts>[] = [
       const falling = replacesRows ? fallingVersionInput(table, risingColumns(table, target)) : undefined;
       return (
         falling && {
-          message: `${shown(table)} keeps the row with the greatest ${falling.name}. If an update lowers that value, the older state wins.`,
+          message: `${displayName(table)} keeps the row with the greatest ${falling.name}. If an update lowers that value, the older state wins.`,
           fix: orEmptyFirst(`Use ${REPLACING_TABLE}.`, facts),
         }
       );
@@ -141,7 +140,7 @@ export const DESIGN_RULES: Rule<DesignFacts>[] = [
     level: 'fatal',
     test: ({ table, harmedViews }) =>
       harmedViews.map(({ view, reason }) => ({
-        message: `The materialized view ${shown(view)} is fed by the inserts into ${shown(table)}. It ${reason}.`,
+        message: `The materialized view ${displayName(view)} is fed by the inserts into ${displayName(table)}. It ${reason}.`,
         fix: 'Replace it with a refreshable materialized view that reads the table with FINAL.',
       })),
   },

@@ -1,6 +1,5 @@
 // Finds out what a job does to its table and to the views on it, and judges the table by that.
-import { applyRules } from '../../../../src/plugin/errors.js';
-import type { Destination, InspectRequest } from '../../../../src/plugin/index.js';
+import { applyRules, type Destination, type InspectRequest } from '../../../../src/plugin/index.js';
 import { creationTimesOf, isNamedForCreation } from './creation-time.js';
 import { isVolatile } from '../layout/defaults.js';
 import { DESIGN_RULES } from './design-checks.js';
@@ -13,7 +12,7 @@ import { changingInputs, isSortedBy } from './placement.js';
 import { isGranted, selectFindings } from './privileges.js';
 import { retiresRows } from '../old-rows/retire.js';
 import { scriptsOf } from '../scripts.js';
-import type { Server } from '../../client/server.js';
+import type { ClickHouseServer } from '../../client/server.js';
 import { identifier, qualified } from '../../sql/quote.js';
 import { deduplicates, storageOf, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
@@ -48,7 +47,7 @@ function isSortedByCursor(table: Table, target: Target): boolean {
 
 /** `isEmpty` is whether the table holds none of the stream's rows. */
 export async function judgeDesign(
-  server: Server,
+  server: ClickHouseServer,
   table: Table,
   target: Target,
   request: InspectRequest,

@@ -1,6 +1,5 @@
 // The fields that a table's columns are filled from, with the advice for a field that has another name.
-import { jobName } from '../../../../src/plugin/helpers/similar-names.js';
-import type { ExpectedField } from '../../../../src/plugin/writer.js';
+import { type ExpectedField, quoteForJob } from '../../../../src/plugin/index.js';
 import { parseType, typeProblem } from '../../sql/types.js';
 import { isCollection } from '../encode/values/containers.js';
 import { fieldColumnsOf } from '../layout/build.js';
@@ -8,7 +7,7 @@ import type { Column, Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
 
 function fromAdvice(column: string, field: string, option: 'columns' | 'overrides'): string {
-  return `Add \`${option}: { ${jobName(column)}: { from: ${jobName(field)} } }\` to the writer.`;
+  return `Add \`${option}: { ${quoteForJob(column)}: { from: ${quoteForJob(field)} } }\` to the writer.`;
 }
 
 /** Whether the value that the column gets for a missing field looks like a real one. */
@@ -33,7 +32,7 @@ export function expectedFieldsOf(table: Table, target: Target): ExpectedField[] 
     if (declaration) {
       const fixFor = (other: string): string => {
         const type = declaration.type ? `, type: ${JSON.stringify(declaration.type)}` : '';
-        return `In \`${option}\`, write \`${jobName(name)}: { from: ${jobName(other)}${type} }\`.`;
+        return `In \`${option}\`, write \`${quoteForJob(name)}: { from: ${quoteForJob(other)}${type} }\`.`;
       };
       const advice = `Name the field of the column ${name} with \`from\`, or make that column Nullable.`;
       return [{ field, fixFor, fixIfAbsent: makesUpValues(column) ? advice : undefined }];

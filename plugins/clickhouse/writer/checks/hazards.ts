@@ -1,17 +1,17 @@
 // How a table can come to hold too many rows, or too few.
-import type { Problem } from '../../../../src/plugin/errors.js';
+import type { Problem } from '../../../../src/plugin/index.js';
 import { LABEL_TYPE } from '../schema/create.js';
 import { onCluster } from '../schema/ddl.js';
 import { SOURCE, SOURCE_KEY } from '../layout/layout.js';
 import { isSortedBy, shardsAtRandom } from './placement.js';
-import { qualified, shown } from '../../sql/quote.js';
+import { qualified, displayName } from '../../sql/quote.js';
 import { columnNamed, deduplicates, storageOf, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
 import type { ViewFault } from './view-faults.js';
 
 /** Why a document that is sent twice would count twice. */
 export function resendHazard(table: Table, viewFaults: readonly ViewFault[]): string | null {
-  const views = viewFaults.filter(({ countsTwice }) => countsTwice).map(({ view }) => shown(view));
+  const views = viewFaults.filter(({ countsTwice }) => countsTwice).map(({ view }) => displayName(view));
   if (views.length > 0) return `its materialized view ${views.join(', ')} would count them again`;
   if (storageOf(table).engine === 'Null') return null;
   if (storageOf(table).engine === 'Distributed')
@@ -31,14 +31,14 @@ export function collapsing(table: Table, target: Target): Problem | undefined {
   if (!deduplicates(table) && !combinesRows(table)) return undefined;
   if (key.length === 0) {
     return {
-      message: `The stream has no key, and ${shown(table)} makes one row of those with an equal sorting key.`,
+      message: `The stream has no key, and ${displayName(table)} makes one row of those with an equal sorting key.`,
       fix: 'Use a MergeTree, or give the reader a `key`.',
     };
   }
   const sorted = target.keyColumns(storageOf(table).columns).filter(({ name }) => isSortedBy(table, name));
   if (sorted.length === key.length) return undefined;
   return {
-    message: `${shown(table)} is not ordered by the whole value of ${key.join(', ')}, so different documents with an equal sorting key become one row.`,
+    message: `${displayName(table)} is not ordered by the whole value of ${key.join(', ')}, so different documents with an equal sorting key become one row.`,
     fix: 'Use a table whose ORDER BY names each column of the key, with no function around it.',
   };
 }
@@ -65,7 +65,7 @@ function labelAdvice(table: Table, { options }: Target): string {
 export function mixing(table: Table, target: Target): Problem | undefined {
   if (!target.isShared || !deduplicates(table) || hasLabelsInOrder(table)) return undefined;
   return {
-    message: `Several streams share ${shown(table)}, which has no ${SOURCE} in its sorting key, so equal keys would replace each other.`,
+    message: `Several streams share ${displayName(table)}, which has no ${SOURCE} in its sorting key, so equal keys would replace each other.`,
     fix: `${labelAdvice(table, target)} or put {stream} in \`writer.table\`. If no two streams have a key in common, \`distinctKeys: true\` allows it.`,
   };
 }

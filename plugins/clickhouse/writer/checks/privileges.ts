@@ -3,8 +3,8 @@ import { schemaChanges } from '../schema/alter.js';
 import { codeOf } from '../../client/errors.js';
 import { takesTombstones } from '../identity.js';
 import { VERSION } from '../layout/layout.js';
-import type { Server } from '../../client/server.js';
-import { qualified, shown } from '../../sql/quote.js';
+import type { ClickHouseServer } from '../../client/server.js';
+import { qualified, displayName } from '../../sql/quote.js';
 import { versionOf } from './versions.js';
 import type { Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
@@ -12,7 +12,7 @@ import type { Target } from '../target.js';
 const SYNTAX_ERROR = 62;
 
 /** CHECK GRANT came with ClickHouse 24.10. An older server tells of a missing grant when it is needed. */
-export async function isGranted(server: Server, grant: string): Promise<boolean> {
+export async function isGranted(server: ClickHouseServer, grant: string): Promise<boolean> {
   try {
     return (await server.send(`CHECK GRANT ${grant}`)).toString().trim() !== '0';
   } catch (error) {
@@ -22,7 +22,7 @@ export async function isGranted(server: Server, grant: string): Promise<boolean>
 }
 
 export async function privilegeFindings(
-  server: Server,
+  server: ClickHouseServer,
   table: Table,
   target: Target,
   exists: boolean,
@@ -48,7 +48,7 @@ export async function privilegeFindings(
   for (const [needed, privilege, level, consequence] of needs) {
     const grant = `${privilege} ON ${qualified(table)}`;
     if (!needed || (await isGranted(server, grant))) continue;
-    const message = `The ClickHouse user lacks ${privilege} on ${shown(table)}${consequence}.`;
+    const message = `The ClickHouse user lacks ${privilege} on ${displayName(table)}${consequence}.`;
     findings.push({
       level,
       rule: 'destination-privileges',
@@ -64,7 +64,7 @@ export async function privilegeFindings(
  * `hasUnknownRows` is whether the table has rows of this stream that its state does not know of.
  */
 export async function selectFindings(
-  server: Server,
+  server: ClickHouseServer,
   table: Table,
   { retires, hasUnknownRows }: { retires: boolean; hasUnknownRows: boolean },
 ): Promise<Finding[]> {
@@ -78,7 +78,7 @@ export async function selectFindings(
     {
       level: 'fatal',
       rule: retires ? 'table-key-changes' : 'table-version',
-      message: `The ClickHouse user lacks SELECT on ${shown(table)}, so ${consequence}.`,
+      message: `The ClickHouse user lacks SELECT on ${displayName(table)}, so ${consequence}.`,
       fix: `Run: GRANT ${grant} TO that user.`,
     },
   ];

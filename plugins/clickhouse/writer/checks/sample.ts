@@ -1,9 +1,14 @@
-import { summaryOf } from '../../../../src/plugin/safety/diagnosis.js';
-import type { Problem, Rule } from '../../../../src/plugin/errors.js';
-import type { Batch } from '../../../../src/plugin/index.js';
-import { counted, listed, nearest } from '../../../../src/plugin/helpers/text.js';
-import { pathOf, Source, Type, Walker } from '../../../common/bson/view.js';
-import { Census, type FieldPath, type FieldShape } from '../schema/field-stats.js';
+import {
+  type Batch,
+  closestMatch,
+  formatDiagnosis,
+  formatList,
+  pluralize,
+  type Problem,
+  type Rule,
+} from '../../../../src/plugin/index.js';
+import { pathOf, BsonView, Type, Walker } from '../../../common/bson/view.js';
+import { FieldStats, type FieldPath, type FieldShape } from '../schema/field-stats.js';
 import type { Encoded } from '../encode/row-encoder.js';
 import { EXTRA, type Layout } from '../layout/layout.js';
 
@@ -15,7 +20,7 @@ export interface SampleFacts {
 }
 
 export function occurs(path: FieldPath, sample: Batch): boolean {
-  const field = new Walker(new Source(sample.bytes));
+  const field = new Walker(new BsonView(sample.bytes));
   const names = pathOf(...path);
   return sample.offsets.some(
     (start) =>
@@ -24,9 +29,9 @@ export function occurs(path: FieldPath, sample: Batch): boolean {
 }
 
 function fieldNames(sample: Batch): string[] {
-  const source = new Source(sample.bytes);
+  const source = new BsonView(sample.bytes);
   return [0, 2].flatMap((flatten) => {
-    const census = new Census({ flatten, subdocuments: 'text' });
+    const census = new FieldStats({ flatten, subdocuments: 'text' });
     for (const start of sample.offsets) census.addDocument(source, start);
     return census.all.map(({ path }) => path.join('.'));
   });
@@ -42,7 +47,7 @@ export function unmatchedFields(layout: Layout, unplaced: readonly FieldShape[])
     .sort();
   if (names.length === 0) return undefined;
   return {
-    message: `${layout.name} has no column for ${listed(names)}, which ${names.length === 1 ? 'is' : 'are'} not copied.`,
+    message: `${layout.name} has no column for ${formatList(names)}, which ${names.length === 1 ? 'is' : 'are'} not copied.`,
     fix: `Add the columns or a String column ${EXTRA}, or list those you want in \`columns\`.`,
   };
 }
@@ -55,9 +60,9 @@ export const ABSENT_FIELDS: Rule<Omit<SampleFacts, 'encoded'>> = {
       if (column.role !== 'field' || column.shape || column.fallback || sample.length === 0) return [];
       if (column.paths.some((path) => occurs(path, sample))) return [];
       const field = column.paths[0]!.join('.');
-      const guess = nearest(field, fieldNames(sample));
+      const guess = closestMatch(field, fieldNames(sample));
       return {
-        message: `None of ${counted(sample.length, 'sampled document')} has the field ${field}, which fills the column ${column.name}.`,
+        message: `None of ${pluralize(sample.length, 'sampled document')} has the field ${field}, which fills the column ${column.name}.`,
         fix: guess
           ? `Did you mean ${guess}? Name the field with \`from\`.`
           : 'If it has another name, give that with `from`.',
@@ -74,7 +79,7 @@ export const SAMPLE_RULES: Rule<SampleFacts>[] = [
       [...new Set(rejections.map(({ field }) => field))].map((field) => {
         const own = rejections.filter((rejection) => rejection.field === field);
         return {
-          message: `${own.length} of ${counted(sample.length, 'sampled document')} would be rejected for the field ${field ?? '(none)'}. In one, ${summaryOf(own[0]!.diagnosis)}.`,
+          message: `${own.length} of ${pluralize(sample.length, 'sampled document')} would be rejected for the field ${field ?? '(none)'}. In one, ${formatDiagnosis(own[0]!.diagnosis)}.`,
           fix: "Widen the column, set its `onLoss`, or raise the job's `errorLimit`. After a run, `sync rejects list` shows the values.",
         };
       }),

@@ -7,8 +7,8 @@ import { clauseOf, engineArguments } from '../../sql/definition.js';
 import { flatItemsOf, itemsOf, mentions } from '../../sql/expression.js';
 import { OWN_COLUMNS } from '../layout/layout.js';
 import { columnKeptBy } from './placement.js';
-import type { Server } from '../../client/server.js';
-import { literal, qualified, shown } from '../../sql/quote.js';
+import type { ClickHouseServer } from '../../client/server.js';
+import { literal, qualified, displayName } from '../../sql/quote.js';
 import { storageOf, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
 import { significantTokens, unquoted } from '../../sql/lexer.js';
@@ -114,7 +114,7 @@ function wordsOf(sql: string, canonical = (name: string): string => name): strin
 }
 
 /** The server is asked only if the texts differ. It rewrites operators and intervals, and the other names of functions. */
-async function agrees(server: Server, { wanted, stored, clause }: Pair): Promise<boolean> {
+async function agrees(server: ClickHouseServer, { wanted, stored, clause }: Pair): Promise<boolean> {
   if (wordsOf(wanted) === wordsOf(stored)) return true;
   if (!clause || !wanted || !stored) return false;
   const formatted = (sql: string): string =>
@@ -131,7 +131,11 @@ async function agrees(server: Server, { wanted, stored, clause }: Pair): Promise
   return first === second;
 }
 
-export async function tableOptionFindings(server: Server, found: Table, target: Target): Promise<Finding[]> {
+export async function tableOptionFindings(
+  server: ClickHouseServer,
+  found: Table,
+  target: Target,
+): Promise<Finding[]> {
   const table = storageOf(found);
   // A Distributed table that the job created says nothing about the tables behind it.
   if (table.engine === 'Distributed' || (found.local && found.note)) return [];
@@ -145,7 +149,7 @@ export async function tableOptionFindings(server: Server, found: Table, target: 
     findings.push({
       level: 'fatal',
       rule: OPTIONS_DIFFER,
-      message: `\`writer.${option}\` is ${wanted || 'not set'}, but ${shown(table)} exists already and has ${stored || 'none'}.`,
+      message: `\`writer.${option}\` is ${wanted || 'not set'}, but ${displayName(table)} exists already and has ${stored || 'none'}.`,
       fix: `To apply it, ${way} or make the job say what the table has.`,
     });
   }

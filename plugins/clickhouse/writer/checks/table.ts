@@ -1,13 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Problem, Rule } from '../../../../src/plugin/errors.js';
-import { nearest } from '../../../../src/plugin/helpers/text.js';
+import { closestMatch, type Problem, type Rule } from '../../../../src/plugin/index.js';
 import { absentColumns, declaredTypes, mayAddDeclared } from '../schema/alter.js';
 import { type ColumnType, parseType, typeProblem } from '../../sql/types.js';
 import { viewComment } from '../schema/ddl.js';
 import { collapsing, mixing } from './hazards.js';
 import { EXTRA, KEY_TYPE, SOURCE, VERSION } from '../layout/layout.js';
 import { fieldColumnsOf } from '../layout/build.js';
-import { shown } from '../../sql/quote.js';
+import { displayName } from '../../sql/quote.js';
 import { isWritable, storageOf, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
 
@@ -34,7 +33,7 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
     test({ table }) {
       const storage = storageOf(table);
       return only(/View$|^(Buffer|Dictionary|Merge)$/.test(storage.engine), {
-        message: `${shown(storage)} has the engine ${storage.engine}, where an accepted insert is not a stored one.`,
+        message: `${displayName(storage)} has the engine ${storage.engine}, where an accepted insert is not a stored one.`,
         fix: 'Write to the table behind it.',
       });
     },
@@ -48,7 +47,7 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
         const fix =
           'Change its type, make it MATERIALIZED, or leave it out by listing the others in `columns`.';
         return problem
-          ? { message: `The column ${name} of ${shown(table)} has the type ${type}: ${problem}.`, fix }
+          ? { message: `The column ${name} of ${displayName(table)} has the type ${type}: ${problem}.`, fix }
           : [];
       }),
   },
@@ -62,7 +61,7 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
           name === VERSION ? 'UInt64' : [EXTRA, SOURCE, KEY_TYPE].includes(name) ? 'String' : undefined;
         const fits =
           name === VERSION ? found?.kind === 'integer' && found.size >= 8 : found?.kind === 'string';
-        const message = `Tidemark fills the column ${name} of ${shown(table)}, whose type ${type} cannot hold that.`;
+        const message = `Tidemark fills the column ${name} of ${displayName(table)}, whose type ${type} cannot hold that.`;
         return needed && !fits ? { message, fix: `Make it a ${needed}, or rename it.` } : [];
       }),
   },
@@ -71,12 +70,15 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
     level: 'fatal',
     test: ({ table, target }) =>
       (mayAddDeclared(table, target) ? [] : absentColumns(table, target)).map((name) => {
-        const guess = nearest(
+        const guess = closestMatch(
           name,
           table.columns.map((column) => column.name),
         );
         const fix = `${guess ? `Did you mean ${guess}? If not, add` : 'Add'} it to the table, or set \`schemaChanges: add\`.`;
-        return { message: `The job declares the column ${name}, which ${shown(table)} does not have.`, fix };
+        return {
+          message: `The job declares the column ${name}, which ${displayName(table)} does not have.`,
+          fix,
+        };
       }),
   },
   {
@@ -86,7 +88,7 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
       table.columns
         .filter((column) => target.declared.has(column.name) && !isWritable(column))
         .map(({ name, defaultKind }) => ({
-          message: `The job declares the column ${name}, which is ${defaultKind} in ${shown(table)} and takes no value.`,
+          message: `The job declares the column ${name}, which is ${defaultKind} in ${displayName(table)} and takes no value.`,
           fix: 'Remove it from the job.',
         })),
   },
@@ -98,7 +100,7 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
       return table.columns.flatMap(({ name, type }) => {
         const declared = types.get(name);
         if (!declared || isDeepStrictEqual(parsed(declared), parsed(type))) return [];
-        const message = `The job declares the column ${name} as ${declared}, but in ${shown(table)} it is ${type}, which rules.`;
+        const message = `The job declares the column ${name} as ${declared}, but in ${displayName(table)} it is ${type}, which rules.`;
         return { message, fix: 'ALTER the column, or correct the job.' };
       });
     },
@@ -123,7 +125,7 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
     test: ({ table, view }) =>
       view &&
       only(view.comment !== viewComment(table), {
-        message: `${shown(view)} exists, and is not the view that Tidemark made of ${shown(table)}.`,
+        message: `${displayName(view)} exists, and is not the view that Tidemark made of ${displayName(table)}.`,
         fix: 'Give `writer.view` another name.',
       }),
   },

@@ -1,6 +1,6 @@
 // Finds the materialized views that an insert into a table feeds, and where each one writes.
-import type { Server } from '../../client/server.js';
-import { shown, type TableName } from '../../sql/quote.js';
+import type { ClickHouseServer } from '../../client/server.js';
+import { displayName, type TableName } from '../../sql/quote.js';
 import { catalogRows, readTable, type Table } from '../../sql/catalog.js';
 import { significantTokens, unquoted } from '../../sql/lexer.js';
 
@@ -28,7 +28,7 @@ function wordsAfterName({ statement }: ViewRow): string[] {
 }
 
 async function readTarget(
-  server: Server,
+  server: ClickHouseServer,
   view: TableName,
   row: ViewRow,
   cluster?: string,
@@ -44,12 +44,12 @@ async function readTarget(
 }
 
 async function readView(
-  server: Server,
+  server: ClickHouseServer,
   view: TableName,
   cluster: string | undefined,
   path: string[],
 ): Promise<View[]> {
-  if (path.includes(shown(view))) return [];
+  if (path.includes(displayName(view))) return [];
   const [row] = await server.rows<ViewRow>(
     `SELECT uuid, create_table_query AS statement, as_select AS query,
        arrayMap((d, t) -> map('database', d, 'name', t), dependencies_database, dependencies_table) AS dependents
@@ -58,7 +58,7 @@ async function readView(
   // A refreshable view reads the table on a schedule, and sees no insert.
   if (row && wordsAfterName(row)[0] === 'REFRESH') return [];
   const target = row && (await readTarget(server, view, row, cluster));
-  const longerPath = [...path, shown(view)];
+  const longerPath = [...path, displayName(view)];
   const next = await Promise.all([
     ...(row?.dependents ?? []).map((each) => readView(server, each, cluster, longerPath)),
     target ? readViews(server, target, longerPath) : [],
@@ -67,7 +67,11 @@ async function readView(
 }
 
 /** Asks the server nothing if the table has no views. `path` holds the views that lead here, and ends a cycle. */
-export async function readViews(server: Server, table: Table, path: string[] = []): Promise<View[]> {
+export async function readViews(
+  server: ClickHouseServer,
+  table: Table,
+  path: string[] = [],
+): Promise<View[]> {
   const reads = [table, table.local ?? []]
     .flat()
     .flatMap(({ views, cluster }) => views.map((view) => readView(server, view, cluster, path)));

@@ -1,8 +1,7 @@
-import type { Diagnosis } from '../../../../src/plugin/index.js';
-import { shortened } from '../../../../src/plugin/helpers/text.js';
-import { pathOf, type Source, Type, TYPE_ALIASES } from '../../../common/bson/view.js';
+import { type Diagnosis, truncate } from '../../../../src/plugin/index.js';
+import { pathOf, type BsonView, Type, TYPE_ALIASES } from '../../../common/bson/view.js';
 import { jsonText } from '../../../common/bson/extended-json.js';
-import { Misfit } from '../../../common/convert/loss.js';
+import { ConversionError } from '../../../common/convert/loss.js';
 import type { Output } from '../../../common/bson/output.js';
 import type { FieldPath } from '../schema/field-stats.js';
 import { type ColumnType, parseType } from '../../sql/types.js';
@@ -19,7 +18,7 @@ const KEPT = 'kept in _extra';
 const TEXT_KINDS: ColumnType['kind'][] = ['string', 'fixedString', 'enum'];
 
 /** A document that cannot become a row. */
-export class RowMisfit extends Misfit {
+export class RowMisfit extends ConversionError {
   constructor(
     readonly field: string | null,
     reason: string,
@@ -74,7 +73,7 @@ export class ColumnWriter {
       ...column,
       wideDates,
       noted: notes.converted,
-      note: (what) => notes.converted.push(`${name}: ${what}`),
+      count: (what) => notes.converted.push(`${name}: ${what}`),
       keepOriginal: hasExtra ? () => void (this.keepsOriginal = true) : undefined,
     };
     this.isNullable = type.kind === 'nullable';
@@ -123,18 +122,18 @@ export class ColumnWriter {
     if (!this.column.spills) return orElse(encode, writeFallback, this.rules);
     // The value is not lost, so it is counted only as kept in `_extra`.
     const keep = (): void => void (this.keepsOriginal = true);
-    return orElse(encode, writeFallback, { ...this.rules, onLoss: ['null'], note: keep });
+    return orElse(encode, writeFallback, { ...this.rules, onLoss: ['null'], count: keep });
   }
 
   /** `scans` is the tree's current scan. */
-  write(out: Output, source: Source, scans: number): void {
+  write(out: Output, source: BsonView, scans: number): void {
     const { type, at, seenIn } = this.field;
     const isVerbatim = seenIn === scans && type === this.verbatim;
     if (!isVerbatim || !copyVerbatim(out, source, type, at, this.isNullable))
       this.writeEncoded(out, source, scans);
   }
 
-  private writeEncoded(out: Output, source: Source, scans: number): void {
+  private writeEncoded(out: Output, source: BsonView, scans: number): void {
     let { field, encode } = this;
     if (field.seenIn !== scans) {
       const found = this.alternatives.length > 1 && this.alternative(scans);
@@ -149,7 +148,7 @@ export class ColumnWriter {
       return;
     }
     if (this.emptyIsNull && field.type === Type.String && source.view.getInt32(field.at, true) === 1) {
-      this.rules.note('empty text taken as null');
+      this.rules.count('empty text taken as null');
       this.writeNull(out, source, field);
       return;
     }
@@ -159,7 +158,7 @@ export class ColumnWriter {
       encode(out, source, field.type, field.at);
       this.spillIfKept(field);
     } catch (error) {
-      if (!(error instanceof Misfit)) throw error;
+      if (!(error instanceof ConversionError)) throw error;
       out.length = start;
       this.writeMisfit(out, source, field, error);
     }
@@ -187,7 +186,7 @@ export class ColumnWriter {
     else out.append(this.fallback);
   }
 
-  private writeNull(out: Output, source: Source, field: Field): void {
+  private writeNull(out: Output, source: BsonView, field: Field): void {
     const { spills, required, nullAsDefault } = this.column;
     if (this.isNullable) {
       // The deprecated `undefined` is not quite null, so where there is room it is kept as it is.
@@ -198,36 +197,36 @@ export class ColumnWriter {
     if (required) throw this.lacksValue();
     // ClickHouse has no Nullable form of a collection, so `_extra` is the only place for its null.
     if (!nullAsDefault && !(spills && this.isCollection))
-      throw this.rejection(source, field, new Misfit('the column is not Nullable'));
+      throw this.rejection(source, field, new ConversionError('the column is not Nullable'));
     if (spills) this.spill(field);
-    this.rules.note(spills ? KEPT : 'null stored as the default');
+    this.rules.count(spills ? KEPT : 'null stored as the default');
     this.writeDefault(out);
   }
 
-  private writeMisfit(out: Output, source: Source, field: Field, misfit: Misfit): void {
+  private writeMisfit(out: Output, source: BsonView, field: Field, misfit: ConversionError): void {
     if (!this.column.spills) throw this.rejection(source, field, misfit);
     this.spill(field);
     // A flattened document goes to the columns of its fields.
-    if (field.type !== Type.Document || field.children.size === 0) this.rules.note(KEPT);
+    if (field.type !== Type.Document || field.children.size === 0) this.rules.count(KEPT);
     this.writeDefault(out);
   }
 
-  private rejection(source: Source, field: Field, misfit: Misfit): RowMisfit {
+  private rejection(source: BsonView, field: Field, misfit: ConversionError): RowMisfit {
     const { name, type } = this.column;
-    const value = shortened(jsonText(source, field.type, field.at));
+    const value = truncate(jsonText(source, field.type, field.at));
     return new RowMisfit(
       field.path.join('.'),
-      `${value} does not fit the column ${name} ${shortened(type, 120)}: ${misfit.message}`,
+      `${value} does not fit the column ${name} ${truncate(type, 120)}: ${misfit.message}`,
       misfit instanceof KeyMisfit
         ? { kind: 'bad-key' }
-        : { kind: 'misfit', valueType: TYPE_ALIASES[field.type], wantedType: shortened(type, 120) },
+        : { kind: 'misfit', valueType: TYPE_ALIASES[field.type], wantedType: truncate(type, 120) },
     );
   }
 
   private spillIfKept(field: Field): void {
     if (!this.keepsOriginal) return;
     this.spill(field);
-    this.rules.note(KEPT);
+    this.rules.count(KEPT);
   }
 
   private spill(field: Field): void {

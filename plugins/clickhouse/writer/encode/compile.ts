@@ -2,7 +2,14 @@
 import { Type } from '../../../common/bson/view.js';
 import { Output } from '../../../common/bson/output.js';
 import { type ColumnType, decimalSize, parseType } from '../../sql/types.js';
-import { holds, partsOf, type Scalar, scalarOf, type Shape, typeOf } from '../schema/inferred-types.js';
+import {
+  holds,
+  partsOf,
+  type Scalar,
+  scalarOf,
+  type InferredType,
+  typeOf,
+} from '../schema/inferred-types.js';
 import { array, map, nullable, present, tuple } from './values/containers.js';
 import { type Encode, type Rules, wrongType } from './encode.js';
 import { EMPTY_JSON, json } from './values/json.js';
@@ -59,7 +66,7 @@ const NATURAL: Partial<Record<Scalar, Type>> = {
 };
 
 /** An encoder for an inferred column, which converts nothing: "42" does not fit an integer's. */
-export function compileShape(shape: Shape, rules: Rules): Encode {
+export function compileShape(shape: InferredType, rules: Rules): Encode {
   const { scalar, suffix } = partsOf(shape);
   if (scalar === 'json') return nullable(jsonText, rules);
   const natural = NATURAL[scalar];

@@ -1,17 +1,17 @@
-import type { Source, Type } from '../../../common/bson/view.js';
-import { DONE, Misfit } from '../../../common/convert/loss.js';
+import type { BsonView, Type } from '../../../common/bson/view.js';
+import { DONE, ConversionError } from '../../../common/convert/loss.js';
 import type { Output } from '../../../common/bson/output.js';
 import type { Conversion } from '../layout/layout.js';
 
 /** Appends one BSON value as RowBinary, or throws a Misfit. The server checks no ranges, so these must. */
-export type Encode = (out: Output, source: Source, type: Type, at: number) => void;
+export type Encode = (out: Output, source: BsonView, type: Type, at: number) => void;
 
-export const wrongType = (): Misfit => new Misfit('it is of another type');
+export const wrongType = (): ConversionError => new ConversionError('it is of another type');
 
 /** What one column's encoders may do, and where they say what they did. */
 export interface Rules extends Conversion {
   wideDates: boolean;
-  note(what: string): void;
+  count(what: string): void;
   /** What has been noted of the row so far. Shorten it to take notes back. */
   noted: string[];
   /** Sends the column's whole value to `_extra` as well, and counts that. Absent if there is no such column. */
@@ -30,9 +30,9 @@ export function orElse(encode: Encode, instead: (out: Output) => void, rules: Ru
     try {
       encode(out, source, type, at);
     } catch (error) {
-      if (!(error instanceof Misfit)) throw error;
+      if (!(error instanceof ConversionError)) throw error;
       rules.noted.length = noted;
-      rules.note(DONE.null);
+      rules.count(DONE.null);
       out.length = start;
       instead(out);
     }

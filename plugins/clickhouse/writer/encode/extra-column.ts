@@ -1,4 +1,4 @@
-import { type Source, Type, Walker } from '../../../common/bson/view.js';
+import { type BsonView, Type, Walker } from '../../../common/bson/view.js';
 import { writeJson, writeJsonString } from '../../../common/bson/extended-json.js';
 import type { Output } from '../../../common/bson/output.js';
 import type { FieldPath } from '../schema/field-stats.js';
@@ -18,7 +18,7 @@ export type OnLeftover = (path: FieldPath, value: Walker, kind: Leftover) => voi
 export function writeLeftovers(
   out: Output,
   tree: FieldTree,
-  source: Source,
+  source: BsonView,
   start: number,
   onLeftover: OnLeftover,
 ): boolean {
@@ -54,7 +54,7 @@ export function writeLeftovers(
 function writeItemLeftovers(
   out: Output,
   tree: FieldTree,
-  source: Source,
+  source: BsonView,
   start: number,
   onLeftover: OnLeftover,
 ): boolean {

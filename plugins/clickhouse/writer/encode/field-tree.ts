@@ -1,4 +1,4 @@
-import { type Source, Type } from '../../../common/bson/view.js';
+import { type BsonView, Type } from '../../../common/bson/view.js';
 import type { FieldPath } from '../schema/field-stats.js';
 
 /** A field of the documents. While a document is scanned, it holds that document's value. */
@@ -35,7 +35,7 @@ export class Field {
   }
 
   /** Looks a child up by the bytes of its name. */
-  child(source: Source, start: number, end: number): Field | undefined {
+  child(source: BsonView, start: number, end: number): Field | undefined {
     return this.children.get(source.bytes.toString('latin1', start, end));
   }
 
@@ -77,13 +77,13 @@ export class FieldTree {
     return field;
   }
 
-  scan(source: Source, start: number): void {
+  scan(source: BsonView, start: number): void {
     this.scans++;
     this.hasLeftovers = false;
     this.scanInto(this.root, source, start, false);
   }
 
-  private scanInto(parent: Field, source: Source, start: number, isCovered: boolean): void {
+  private scanInto(parent: Field, source: BsonView, start: number, isCovered: boolean): void {
     const { bytes, view } = source;
     const { scans } = this;
     const limit = source.documentEnd(start);
@@ -119,7 +119,7 @@ export class FieldTree {
     }
   }
 
-  private lookUp(parent: Field, source: Source, start: number, end: number): Field | undefined {
+  private lookUp(parent: Field, source: BsonView, start: number, end: number): Field | undefined {
     const known = parent.child(source, start, end);
     if (known || this.unread === MAX_UNREAD) return known;
     this.unread++;

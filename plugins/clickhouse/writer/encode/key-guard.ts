@@ -1,5 +1,5 @@
 import { Type, TYPE_ALIASES } from '../../../common/bson/view.js';
-import { Misfit } from '../../../common/convert/loss.js';
+import { ConversionError } from '../../../common/convert/loss.js';
 import type { ColumnType } from '../../sql/types.js';
 import { KEY_TYPE, type KeyGuard } from '../layout/layout.js';
 import { canonicalSpelling } from './values/canonical.js';
@@ -18,7 +18,7 @@ const LOOKALIKES: Record<string, RegExp> = {
 };
 
 /** A key that fits its column's type, but could clash with another key there. */
-export class KeyMisfit extends Misfit {}
+export class KeyMisfit extends ConversionError {}
 
 /** Refuses a key that could be stored as the same value as another: 1 and "1" must never become one row. */
 export function guarded(

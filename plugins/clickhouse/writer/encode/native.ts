@@ -1,6 +1,6 @@
 // A Native block holds the values column by column, which halves the server's work. A column of scalars is just
 // their RowBinary, one after another. Only Nullable and Array keep their flags and lengths apart from the values.
-import { Source } from '../../../common/bson/view.js';
+import { BsonView } from '../../../common/bson/view.js';
 import { Output } from '../../../common/bson/output.js';
 import { type ColumnType, decimalSize, parseType } from '../../sql/types.js';
 import type { LayoutColumn } from '../layout/layout.js';
@@ -49,7 +49,7 @@ function nativeColumn({ name, type: text }: LayoutColumn): NativeColumn | undefi
 class Values {
   private at = 0;
 
-  constructor(private readonly source: Source) {}
+  constructor(private readonly source: BsonView) {}
 
   /** Also reads a null flag, which is a varint of 0 or 1. */
   varint(): number {
@@ -97,7 +97,7 @@ function dataOf(column: NativeColumn, rows: number): Buffer {
   wrapped.length = 0;
   (wrapper === 'array' ? writeArrays : writeNullables)(
     wrapped,
-    new Values(new Source(values.written)),
+    new Values(new BsonView(values.written)),
     rows,
     column,
   );

@@ -1,5 +1,5 @@
 // The columns that Tidemark fills itself.
-import { Source, Type, TYPE_ALIASES } from '../../../common/bson/view.js';
+import { BsonView, Type, TYPE_ALIASES } from '../../../common/bson/view.js';
 import { Output } from '../../../common/bson/output.js';
 import { parseType } from '../../sql/types.js';
 import type { LayoutColumn } from '../layout/layout.js';
@@ -10,7 +10,7 @@ import type { FieldTree } from './field-tree.js';
 export interface RowFacts {
   tree: FieldTree;
   /** Little-endian, and wide enough for any integer column. */
-  version: Source;
+  version: BsonView;
   /** The JSON of the values that no column holds, or nothing. */
   leftovers: Output;
 }
@@ -20,7 +20,7 @@ export type OwnWriter = (out: Output) => void;
 const NOTHING_LEFT = textValue('{}');
 
 export function rowFacts(tree: FieldTree): RowFacts {
-  return { tree, version: new Source(Buffer.alloc(32)), leftovers: new Output() };
+  return { tree, version: new BsonView(Buffer.alloc(32)), leftovers: new Output() };
 }
 
 export function ownWriter(

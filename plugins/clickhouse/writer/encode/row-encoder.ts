@@ -1,6 +1,6 @@
 import type { Batch, Rejection } from '../../../../src/plugin/index.js';
-import { MalformedBson, Source } from '../../../common/bson/view.js';
-import { Census, type FieldShape } from '../schema/field-stats.js';
+import { MalformedBson, BsonView } from '../../../common/bson/view.js';
+import { FieldStats, type FieldShape } from '../schema/field-stats.js';
 import type { Layout, LayoutColumn } from '../layout/layout.js';
 import { type Body, rowBinaryBody } from './body.js';
 import { ColumnWriter, RowMisfit, type RowNotes } from './column-writer.js';
@@ -80,11 +80,11 @@ export class RowEncoder {
   }
 
   encode(batch: Batch, part = WHOLE): Encoded {
-    const source = new Source(batch.bytes);
-    const leftovers: Record<Leftover, Census> = {
-      unplaced: new Census(this.layout.census),
-      unplacedInItems: new Census(this.layout.census),
-      spilled: new Census(this.layout.census),
+    const source = new BsonView(batch.bytes);
+    const leftovers: Record<Leftover, FieldStats> = {
+      unplaced: new FieldStats(this.layout.census),
+      unplacedInItems: new FieldStats(this.layout.census),
+      spilled: new FieldStats(this.layout.census),
     };
     const onLeftover: OnLeftover = (path, { type, at }, kind) => {
       leftovers[kind].add(path, source, type, at);
@@ -110,7 +110,7 @@ export class RowEncoder {
 
   /** Returns the row at which it stopped. */
   private writeRows(
-    source: Source,
+    source: BsonView,
     offsets: Uint32Array,
     { start, bytes }: Part,
     onLeftover: OnLeftover,
@@ -135,7 +135,7 @@ export class RowEncoder {
   }
 
   /** Writes the whole row, or none of it. */
-  private writeRow(source: Source, start: number, onLeftover: OnLeftover): void {
+  private writeRow(source: BsonView, start: number, onLeftover: OnLeftover): void {
     const { tree, writers, rowStarts } = this;
     const { leftovers } = this.facts;
     const { outputs } = this.body;

@@ -15,7 +15,7 @@ import {
   SOURCE_KEY,
   VERSION,
 } from './layout.js';
-import { identifier, qualified, shown } from '../../sql/quote.js';
+import { identifier, qualified, displayName } from '../../sql/quote.js';
 import {
   type Column,
   columnNamed,
@@ -127,7 +127,7 @@ export function layoutOf(table: Table, target: Target, facts: MappingFacts): Lay
     .filter((column) => isWritable(column) && column.name !== DELETED)
     .map(({ name }) => identifier(name));
   return {
-    name: shown(table),
+    name: displayName(table),
     target: qualified(table) + (isListed ? ` (${list.join(', ')})` : ''),
     settings: insertSettings(table, target, columns),
     columns,
@@ -144,7 +144,7 @@ export function layoutOf(table: Table, target: Target, facts: MappingFacts): Lay
       ...(facts.alterRefused ? [facts.alterRefused] : []),
       ...(isFull
         ? [
-            `${shown(table)} is at its limit of ${options.maxColumns} columns, so further fields get none. \`writer.maxColumns\` raises it.`,
+            `${displayName(table)} is at its limit of ${options.maxColumns} columns, so further fields get none. \`writer.maxColumns\` raises it.`,
           ]
         : []),
     ],

@@ -1,12 +1,12 @@
 // How documents become one table's rows. Plain data: the coordinator makes it, and each task compiles it.
 import type { FieldType } from '../../../../src/plugin/index.js';
-import type { Remedy } from '../../../common/convert/loss.js';
+import type { LossAction } from '../../../common/convert/loss.js';
 import type { TimeOptions } from '../../../common/time/times.js';
 import type { CensusOptions, FieldPath } from '../schema/field-stats.js';
-import type { Shape } from '../schema/inferred-types.js';
+import type { InferredType } from '../schema/inferred-types.js';
 
 export interface Conversion {
-  onLoss: Remedy[];
+  onLoss: LossAction[];
   /** The zone of text that names none, and of a Date's midnight. */
   timezone?: string;
   /** The unit of a number that goes into a time. */
@@ -22,7 +22,7 @@ export interface FieldColumn extends Conversion {
   paths: FieldPath[];
   /** Set on an Array column that can take one field from each document in an array. */
   nesting?: Nesting;
-  shape?: Shape;
+  shape?: InferredType;
   /** What the stream's schema says of the value. Absent without a schema. */
   fieldType?: FieldType;
   formats?: TimeOptions['formats'];

@@ -7,8 +7,8 @@ import { identityOf } from '../identity.js';
 import { EXTRA, OWN_COLUMNS, SOURCE, VERSION } from '../layout/layout.js';
 import { fieldColumnsOf } from '../layout/build.js';
 import { isGranted } from '../checks/privileges.js';
-import type { Server } from '../../client/server.js';
-import { literal, qualified, shown } from '../../sql/quote.js';
+import type { ClickHouseServer } from '../../client/server.js';
+import { literal, qualified, displayName } from '../../sql/quote.js';
 import { ownRowsCondition } from '../queries.js';
 import { columnNamed, isWritable, readTable, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
@@ -25,7 +25,12 @@ const about = ({ database, name }: Table): string =>
   `database = ${literal(database)} AND table = ${literal(name)}`;
 
 /** A mutation may take longer than any request, so it is started and then watched. */
-async function deleteRows(server: Server, table: Table, condition: string, stop: AbortSignal): Promise<void> {
+async function deleteRows(
+  server: ClickHouseServer,
+  table: Table,
+  condition: string,
+  stop: AbortSignal,
+): Promise<void> {
   // A lightweight DELETE has only masked its rows, and the condition would not see them.
   await server.send(`ALTER TABLE ${qualified(table)} DELETE WHERE ${condition}, APPLY DELETED MASK`, {
     settings: { mutations_sync: '0' },
@@ -39,7 +44,7 @@ async function deleteRows(server: Server, table: Table, condition: string, stop:
     if (failed) {
       throw new SyncError(
         'permanent',
-        `The old rows of ${shown(table)} stay, since a mutation fails with ${failed.failure}.`,
+        `The old rows of ${displayName(table)} stay, since a mutation fails with ${failed.failure}.`,
         {
           fix: 'See `system.mutations` for the cause. The next run tries again.',
         },
@@ -54,7 +59,7 @@ async function deleteRows(server: Server, table: Table, condition: string, stop:
   if (left.length > 0) {
     throw new SyncError(
       'permanent',
-      `The old rows of ${shown(table)} stay, although their mutation has ended.`,
+      `The old rows of ${displayName(table)} stay, although their mutation has ended.`,
       {
         fix: 'It may have been killed. The next run tries again.',
       },
@@ -63,7 +68,7 @@ async function deleteRows(server: Server, table: Table, condition: string, stop:
 }
 
 /** The server keeps the parts that a mutation or a merge has replaced, by default for eight minutes. */
-async function removeReplacedParts(server: Server, table: Table, stop: AbortSignal): Promise<void> {
+async function removeReplacedParts(server: ClickHouseServer, table: Table, stop: AbortSignal): Promise<void> {
   const replacedParts = async (): Promise<string[]> => {
     // Naming `_state` also lists the parts that are being deleted.
     const query = `SELECT name, _state FROM system.parts WHERE ${about(table)} AND NOT active`;
@@ -85,7 +90,7 @@ async function removeReplacedParts(server: Server, table: Table, stop: AbortSign
       if (!(await replacedParts()).some((name) => old.has(name))) return;
       await sleep(POLL_INTERVAL, undefined, { signal: stop });
     }
-    throw new SyncError('permanent', `Parts of ${shown(table)} with old rows are still on disk.`, {
+    throw new SyncError('permanent', `Parts of ${displayName(table)} with old rows are still on disk.`, {
       fix: 'A long query may be using them. The next run tries again.',
     });
   } finally {
@@ -94,7 +99,7 @@ async function removeReplacedParts(server: Server, table: Table, stop: AbortSign
 }
 
 /** The grants that the removal needs and the user lacks, as the statements that give them. */
-async function missingGrants(server: Server, table: Table): Promise<string[]> {
+async function missingGrants(server: ClickHouseServer, table: Table): Promise<string[]> {
   const missing: string[] = [];
   for (const privilege of ['SELECT', 'ALTER DELETE', 'ALTER SETTINGS']) {
     const grant = `${privilege} ON ${qualified(table)}`;
@@ -122,7 +127,7 @@ function removableRows(table: Table, target: Target): string | undefined {
   return canTell && canReach ? ownRowsCondition(table, target) : undefined;
 }
 
-function purgerOf(server: Server, table: Table, target: Target): Purger | undefined {
+function purgerOf(server: ClickHouseServer, table: Table, target: Target): Purger | undefined {
   if (removableRows(table, target) === undefined) return undefined;
 
   const remove = (versions: string, stop: AbortSignal): Promise<void> =>
@@ -133,7 +138,7 @@ function purgerOf(server: Server, table: Table, target: Target): Purger | undefi
       if (!now || ownRows === undefined) {
         throw new SyncError(
           'permanent',
-          `The old rows of ${shown(table)} stay, since the table has changed.`,
+          `The old rows of ${displayName(table)} stay, since the table has changed.`,
           {
             fix: 'The next run says what to do.',
           },
@@ -161,7 +166,7 @@ function purgerOf(server: Server, table: Table, target: Target): Purger | undefi
 
 /** What the engine needs to know of the rows that earlier runs have left in a table. */
 export function oldRowsOf(
-  server: Server,
+  server: ClickHouseServer,
   table: Table | undefined,
   target: Target,
 ): Pick<Destination, 'purger' | 'holdsOldRows' | 'hasUnfilledColumns' | 'fieldsWithoutText'> {

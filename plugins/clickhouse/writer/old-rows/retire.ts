@@ -8,8 +8,8 @@ import { insertSettings } from '../layout/insert-settings.js';
 import { DELETED, SOURCE, SOURCE_KEY, VERSION } from '../layout/layout.js';
 import { readWritersNote } from '../ownership/comments.js';
 import { canBeCopied, changingInputs, placeOf, shardsAtRandom } from '../checks/placement.js';
-import type { Server } from '../../client/server.js';
-import { identifier, qualified, shown } from '../../sql/quote.js';
+import type { ClickHouseServer } from '../../client/server.js';
+import { identifier, qualified, displayName } from '../../sql/quote.js';
 import { columnNamed, readTable, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
 import { versionOf } from '../checks/versions.js';
@@ -46,7 +46,7 @@ export function otherSourceFindings(table: Table, target: Target): Finding[] {
     {
       level: 'fatal',
       rule: RULE,
-      message: `${shown(table)} is also written by ${other[0]}, from another source. This job would remove each of its rows that has the key of one of this job's documents.`,
+      message: `${displayName(table)} is also written by ${other[0]}, from another source. This job would remove each of its rows that has the key of one of this job's documents.`,
       fix: `Put a String column ${SOURCE} in the sorting key. If the jobs have no key in common, or the other is no longer in use, set \`distinctKeys: true\`.`,
     },
   ];
@@ -63,14 +63,18 @@ const NEWEST = '_tidemark_newest';
 const hashOf = (expressions: string): string => `cityHash64(toString(tuple(${expressions})))`;
 
 /** The conditions that divide the keys of the rows that `from` names into slices. There are none without rows. */
-async function slicesOf(server: Server, from: string, key: string): Promise<string[]> {
+async function slicesOf(server: ClickHouseServer, from: string, key: string): Promise<string[]> {
   const [rows] = await server.rows<{ count: string }>(`SELECT toString(count()) AS count ${from}`);
   const length = Math.min(Math.ceil(Number(rows!.count) / ROWS_PER_SLICE), MAX_SLICES);
   return Array.from({ length }, (_, slice) => (length > 1 ? `${hashOf(key)} % ${length} = ${slice}` : '1'));
 }
 
 /** Whether some key has several current rows, in a table where those may be from different sources. */
-export async function hasDoubledKeys(server: Server, table: Table, target: Target): Promise<boolean> {
+export async function hasDoubledKeys(
+  server: ClickHouseServer,
+  table: Table,
+  target: Target,
+): Promise<boolean> {
   if (!mayHaveForeignRows(table)) return false;
   const key = identityOf(table, target).key.map(identifier).join(', ');
   const from = `FROM ${qualified(table)}`;
@@ -89,7 +93,7 @@ export async function hasDoubledKeys(server: Server, table: Table, target: Targe
  * so a greater version would hide the newest row too.
  */
 export async function retireOldRows(
-  server: Server,
+  server: ClickHouseServer,
   inspected: Table,
   target: Target,
   since: bigint,

@@ -1,7 +1,7 @@
 // What Tidemark writes into COMMENTs. A table describes itself, so that it outlives any state file.
 import { z } from 'zod';
-import { isShape, type Shape } from '../schema/inferred-types.js';
-import { shown } from '../../sql/quote.js';
+import { isShape, type InferredType } from '../schema/inferred-types.js';
+import { displayName } from '../../sql/quote.js';
 import type { Column, Table } from '../../sql/catalog.js';
 
 const tableNote = z.object({
@@ -16,7 +16,7 @@ const tableNote = z.object({
 const columnNote = z.object({
   /** Absent when it is the column's name. */
   from: z.array(z.string()).min(1).optional(),
-  shape: z.custom<Shape>((value) => typeof value === 'string' && isShape(value)).optional(),
+  shape: z.custom<InferredType>((value) => typeof value === 'string' && isShape(value)).optional(),
   /** On a key column, the BSON type of the keys whose `_id_type` is empty. */
   keyType: z.string().optional(),
   /** The table's order, partitions or TTL depend on it. */
@@ -66,7 +66,7 @@ export const readColumnNote = (comment: string): ColumnNote | undefined => readN
 export const hasWritersNote = ({ comment = '' }: Column): boolean => comment.includes(WRITERS_PREFIX);
 
 export function readWritersNote(table: Table): WritersNote {
-  const none = { table: shown(table), sources: {}, rows: {} };
+  const none = { table: displayName(table), sources: {}, rows: {} };
   const [, text] = table.columns.find(hasWritersNote)?.comment?.split(WRITERS_PREFIX) ?? [];
   if (text === undefined) return none;
   try {

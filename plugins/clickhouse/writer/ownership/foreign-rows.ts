@@ -1,17 +1,16 @@
 // The checks for rows that a stream finds in its table when its state does not know that table.
-import type { Finding, InspectRequest } from '../../../../src/plugin/index.js';
-import { DIGEST_BYTES } from '../../../../src/plugin/read-back.js';
+import { DIGEST_BYTES, type Finding, type InspectRequest } from '../../../../src/plugin/index.js';
 import { matchHazard } from '../identity.js';
 import { isGranted } from '../checks/privileges.js';
-import type { Server } from '../../client/server.js';
-import { qualified, shown } from '../../sql/quote.js';
+import type { ClickHouseServer } from '../../client/server.js';
+import { qualified, displayName } from '../../sql/quote.js';
 import type { Table } from '../../sql/catalog.js';
 import { recordedSources, type Target } from '../target.js';
 import { needsWritersNote, SECOND_WRITER_FIX } from './writers-note.js';
 
 /** Whether the table has rows with the keys of sampled documents, and not one of them holds its document. */
 async function holdsOtherDocuments(
-  server: Server,
+  server: ClickHouseServer,
   target: Target,
   request: InspectRequest,
 ): Promise<boolean> {
@@ -27,7 +26,7 @@ async function holdsOtherDocuments(
 
 /** A user who may not write comments leaves no record of a writer. Then only the rows can tell of another job. */
 export async function unrecordedWriter(
-  server: Server,
+  server: ClickHouseServer,
   table: Table,
   target: Target,
   request: InspectRequest,
@@ -43,6 +42,6 @@ export async function unrecordedWriter(
     !(await isGranted(server, `ALTER COMMENT COLUMN ON ${qualified(table)}`)) &&
     (await isGranted(server, `SELECT ON ${qualified(table)}`));
   if (!isInDoubt || !(await holdsOtherDocuments(server, target, request))) return [];
-  const message = `${shown(table)} has rows with the keys of this job's documents, and all have other values. They may be another job's, which this one would replace.`;
+  const message = `${displayName(table)} has rows with the keys of this job's documents, and all have other values. They may be another job's, which this one would replace.`;
   return [{ level: 'fatal', rule: 'table-shared-keys', message, fix: SECOND_WRITER_FIX }];
 }

@@ -7,8 +7,8 @@ import { endpointOf } from '../../sql/endpoint.js';
 import { keepsLabelsApart } from '../checks/hazards.js';
 import { SOURCE } from '../layout/layout.js';
 import { readWritersNote } from './comments.js';
-import type { Server } from '../../client/server.js';
-import { literal, qualified, shown } from '../../sql/quote.js';
+import type { ClickHouseServer } from '../../client/server.js';
+import { literal, qualified, displayName } from '../../sql/quote.js';
 import { hasRowsWhere } from '../queries.js';
 import { columnNamed, type Table } from '../../sql/catalog.js';
 import { firstLabel, type Target } from '../target.js';
@@ -73,7 +73,7 @@ function recordedLabels(
 
 /** `found` is the table as it is, and `isEmpty` whether it holds no row under the label that the stream has now. */
 export async function formerLabel(
-  server: Server,
+  server: ClickHouseServer,
   { found, prepared }: { found: Table; prepared: Table },
   target: Target,
   request: InspectRequest,
@@ -95,12 +95,12 @@ export async function formerLabel(
     if (!(await hasRowsWhere(server, found, condition))) continue;
     const name = label || firstLabel(found);
     const removal = `DELETE FROM ${qualified(found)} WHERE ${condition}`;
-    if (name) return [changedLabelFinding(shown(found), name, target.sourceLabel(prepared), removal)];
+    if (name) return [changedLabelFinding(displayName(found), name, target.sourceLabel(prepared), removal)];
     return [
       {
         level: 'fatal',
         rule: LABEL_CHANGED,
-        message: `${shown(found)} holds these documents already, without a label. Under the label ${target.sourceLabel(prepared)} they would be there twice.`,
+        message: `${displayName(found)} holds these documents already, without a label. Under the label ${target.sourceLabel(prepared)} they would be there twice.`,
         fix: `To remove every row that has no label, run: ${removal}; and load again after \`sync state reset\`.`,
       },
     ];

@@ -1,9 +1,9 @@
 // A stream's rows are known by the names of its job and itself, which another job file may have too. So a table
 // that Tidemark created also records which source each name stands for.
-import type { Problem } from '../../../../src/plugin/errors.js';
+import type { Problem } from '../../../../src/plugin/index.js';
 import type { Alteration } from '../schema/alter.js';
 import { SOURCE } from '../layout/layout.js';
-import { shown } from '../../sql/quote.js';
+import { displayName } from '../../sql/quote.js';
 import { columnNamed, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
 
@@ -19,7 +19,7 @@ export function namesake(table: Table, target: Target): Problem | undefined {
   if (recorded === undefined || recorded === target.sourceId) return undefined;
   const { name, address } = target.stream.source;
   return {
-    message: `${shown(table)} was filled by a job that is also named ${target.options.source ?? target.job}, from a source other than ${name} on ${address}. Their rows would replace each other.`,
+    message: `${displayName(table)} was filled by a job that is also named ${target.options.source ?? target.job}, from a source other than ${name} on ${address}. Their rows would replace each other.`,
     fix: 'If this is a second job, give it a label of its own in `writer.source`. If it is the same job and its source has moved, run once with --adopt-state.',
   };
 }

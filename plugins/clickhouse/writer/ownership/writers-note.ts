@@ -1,12 +1,12 @@
 // Two jobs with equal keys would replace each other's rows in a table of the user's own. Their state files may know
 // nothing of each other, so the table itself records its writers, at the end of one column's comment.
-import type { Problem } from '../../../../src/plugin/errors.js';
+import type { Problem } from '../../../../src/plugin/index.js';
 import type { Alteration } from '../schema/alter.js';
 import { keepsLabelsApart } from '../checks/hazards.js';
 import { SOURCE } from '../layout/layout.js';
 import { hasWritersNote, readWritersNote, WRITERS_PREFIX } from './comments.js';
 import { isSortedBy } from '../checks/placement.js';
-import { shown } from '../../sql/quote.js';
+import { displayName } from '../../sql/quote.js';
 import { deduplicates, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
 
@@ -27,7 +27,7 @@ export function secondWriter(table: Table, target: Target): Problem | undefined 
   const [first] = rivals;
   if (!first || rivals.some(([, source]) => source === target.sourceId)) return undefined;
   return {
-    message: `${shown(table)} is written by ${first[0]}, from another source. Where their keys are equal, this job would replace its rows.`,
+    message: `${displayName(table)} is written by ${first[0]}, from another source. Where their keys are equal, this job would replace its rows.`,
     fix: SECOND_WRITER_FIX,
   };
 }

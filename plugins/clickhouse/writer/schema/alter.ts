@@ -7,7 +7,7 @@ import { exactType } from './field-type.js';
 import { columnsFor, declaredColumn, schemaColumns } from './infer.js';
 import { KEY_TYPE, SOURCE, SOURCE_KEY } from '../layout/layout.js';
 import { flattened } from './nested.js';
-import { join, type Shape, typeOf } from './inferred-types.js';
+import { join, type InferredType, typeOf } from './inferred-types.js';
 import { literal } from '../../sql/quote.js';
 import { type Column, columnNamed, newColumn, type Table } from '../../sql/catalog.js';
 import { firstLabel, type Target } from '../target.js';
@@ -19,7 +19,7 @@ export interface Alteration {
 }
 
 /** What a sink has met that its layout has no room for. */
-export interface Wants {
+export interface SchemaChangeRequest {
   unplaced: FieldShape[];
   spilled: FieldShape[];
 }
@@ -29,7 +29,7 @@ export function schemaChanges(table: Table, { options, isListed }: Target): 'add
 }
 
 /** A column's shape holds only while its type is the one that Tidemark gave it. */
-export function shapeOfColumn(column: Column, target: Target): Shape | undefined {
+export function shapeOfColumn(column: Column, target: Target): InferredType | undefined {
   const { type, note } = column;
   return note?.shape && typeOf(note.shape) === type && !target.isTyped(column) ? note.shape : undefined;
 }
@@ -143,7 +143,11 @@ function widenings(table: Table, target: Target, spilled: readonly FieldShape[])
   });
 }
 
-export function evolutions(table: Table, target: Target, { unplaced, spilled }: Wants): Alteration[] {
+export function evolutions(
+  table: Table,
+  target: Target,
+  { unplaced, spilled }: SchemaChangeRequest,
+): Alteration[] {
   const added = target.isListed ? [] : columnsFor(commonest(unplaced), table.columns, target);
   return [
     ...added.map((column): Alteration => ({ action: 'add', column })),

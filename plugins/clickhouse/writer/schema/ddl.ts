@@ -1,7 +1,7 @@
 import type { Alteration } from './alter.js';
 import { DELETED, SOURCE_KEY, VERSION } from '../layout/layout.js';
 import { writeNote } from '../ownership/comments.js';
-import { identifier, literal, qualified, shown, type TableName } from '../../sql/quote.js';
+import { identifier, literal, qualified, displayName, type TableName } from '../../sql/quote.js';
 import { type Column, columnNamed, deduplicates, type Table } from '../../sql/catalog.js';
 
 export function onCluster(cluster: string | undefined): string {
@@ -49,7 +49,7 @@ export function alterTable(
 }
 
 export function viewComment(table: TableName): string {
-  return writeNote({ viewOf: shown(table) });
+  return writeNote({ viewOf: displayName(table) });
 }
 
 export function viewColumns(table: Table): Column[] {

@@ -1,11 +1,11 @@
-import { type Source, Type, Walker } from '../../../common/bson/view.js';
-import { join, type Shape, shapeOf } from './inferred-types.js';
+import { type BsonView, Type, Walker } from '../../../common/bson/view.js';
+import { join, type InferredType, shapeOf } from './inferred-types.js';
 
 export type FieldPath = string[];
 
 export interface FieldShape {
   path: FieldPath;
-  shape: Shape;
+  shape: InferredType;
   /** How many values were seen. */
   count: number;
 }
@@ -20,17 +20,17 @@ export interface CensusOptions {
 const MAX_FIELDS = 10_000;
 
 /** Counts the shapes of the values in each field, to choose its column by. */
-export class Census {
-  private readonly fields = new Map<string, { path: FieldPath; shapes: Map<Shape, number> }>();
+export class FieldStats {
+  private readonly fields = new Map<string, { path: FieldPath; shapes: Map<InferredType, number> }>();
 
   constructor(private readonly options: CensusOptions) {}
 
-  addDocument(source: Source, start: number, path: FieldPath = []): void {
+  addDocument(source: BsonView, start: number, path: FieldPath = []): void {
     for (const field = new Walker(source, start); field.next();)
       this.add([...path, field.name], source, field.type, field.at);
   }
 
-  add(path: FieldPath, source: Source, type: Type, at: number): void {
+  add(path: FieldPath, source: BsonView, type: Type, at: number): void {
     if (type === Type.Document && path.length <= this.options.flatten) {
       this.addDocument(source, at, path);
       return;

@@ -1,11 +1,11 @@
 // Choosing columns for fields.
 import { Batch } from '../../../../src/plugin/index.js';
-import { Source, Walker } from '../../../common/bson/view.js';
-import { Census, commonest, type FieldPath, type FieldShape } from './field-stats.js';
+import { BsonView, Walker } from '../../../common/bson/view.js';
+import { FieldStats, commonest, type FieldPath, type FieldShape } from './field-stats.js';
 import { exactType } from './field-type.js';
 import { OWN_COLUMNS } from '../layout/layout.js';
 import { canName, columnName } from './names.js';
-import { partsOf, type Shape, typeOf } from './inferred-types.js';
+import { partsOf, type InferredType, typeOf } from './inferred-types.js';
 import { type Column, newColumn } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
 
@@ -13,16 +13,16 @@ const samePath = (a: FieldPath, b: FieldPath): boolean =>
   a.length === b.length && a.every((name, i) => name === b[i]);
 
 export function shapesIn(sample: Batch, { options }: Target): FieldShape[] {
-  const census = new Census(options);
-  const source = new Source(sample.bytes);
+  const census = new FieldStats(options);
+  const source = new BsonView(sample.bytes);
   for (const start of sample.offsets) census.addDocument(source, start);
   return commonest(census.all);
 }
 
 /** The shapes at one field, wherever `flatten` stops. */
 function shapesAt(sample: Batch, paths: FieldPath[], { options }: Target): FieldShape[] {
-  const census = new Census({ ...options, flatten: 0 });
-  const field = new Walker(new Source(sample.bytes));
+  const census = new FieldStats({ ...options, flatten: 0 });
+  const field = new Walker(new BsonView(sample.bytes));
   const encoded = paths.map((path) => path.map((name) => Buffer.from(name)));
   for (const start of sample.offsets) {
     if (encoded.some((path) => field.find(start, path)))
@@ -31,7 +31,7 @@ function shapesAt(sample: Batch, paths: FieldPath[], { options }: Target): Field
   return commonest(census.all);
 }
 
-const KEY_TYPES: Partial<Record<Shape, string>> = {
+const KEY_TYPES: Partial<Record<InferredType, string>> = {
   int: 'Int64',
   long: 'Int64',
   uuid: 'UUID',

@@ -1,5 +1,5 @@
 // What inferred columns hold. A column takes only values of its shape, so no value is ever taken for another.
-import { type Source, Type, Walker } from '../../../common/bson/view.js';
+import { type BsonView, Type, Walker } from '../../../common/bson/view.js';
 import { trimmed } from '../../../common/convert/exact-number.js';
 import { decimalOf } from '../encode/values/exact.js';
 
@@ -25,7 +25,7 @@ const SCALAR_TYPES = {
 export type Scalar = keyof typeof SCALAR_TYPES;
 
 /** `int?[]` is an array of integers and nulls. */
-export type Shape = Scalar | `${Scalar}[]` | `${Scalar}?[]`;
+export type InferredType = Scalar | `${Scalar}[]` | `${Scalar}?[]`;
 
 /** The shapes that hold every value of another exactly, narrowest first. */
 const WIDER: Partial<Record<Scalar, Scalar[]>> = {
@@ -34,18 +34,18 @@ const WIDER: Partial<Record<Scalar, Scalar[]>> = {
   decimal: ['wideDecimal'],
 };
 
-export function partsOf(shape: Shape): { scalar: Scalar; suffix: '' | '[]' | '?[]' } {
+export function partsOf(shape: InferredType): { scalar: Scalar; suffix: '' | '[]' | '?[]' } {
   const [, scalar, suffix] = /^(\w*)(.*)$/.exec(shape)!;
   return { scalar: scalar as Scalar, suffix: suffix as '' | '[]' | '?[]' };
 }
 
-export function isShape(text: string): text is Shape {
-  const { scalar, suffix } = partsOf(text as Shape);
+export function isShape(text: string): text is InferredType {
+  const { scalar, suffix } = partsOf(text as InferredType);
   return Object.hasOwn(SCALAR_TYPES, scalar) && ['', '[]', '?[]'].includes(suffix);
 }
 
 /** Nullable, so that a missing value is not taken for 0 or "". ClickHouse has no nullable array. */
-export function typeOf(shape: Shape, nullable = true): string {
+export function typeOf(shape: InferredType, nullable = true): string {
   const { scalar, suffix } = partsOf(shape);
   const type = SCALAR_TYPES[scalar];
   if (suffix) return suffix === '[]' ? `Array(${type})` : `Array(Nullable(${type}))`;
@@ -61,7 +61,7 @@ function joinScalars(a: Scalar, b: Scalar): Scalar | undefined {
 }
 
 /** The narrowest shape that a column of either can become with no stored value changing. */
-export function join(a: Shape, b: Shape): Shape | undefined {
+export function join(a: InferredType, b: InferredType): InferredType | undefined {
   if (a === b) return a;
   const [first, second] = [partsOf(a), partsOf(b)];
   const scalar = joinScalars(first.scalar, second.scalar);
@@ -69,7 +69,7 @@ export function join(a: Shape, b: Shape): Shape | undefined {
   return `${scalar}${first.suffix === '?[]' ? first.suffix : second.suffix}`;
 }
 
-export function scalarOf(source: Source, type: Type, at: number): Scalar {
+export function scalarOf(source: BsonView, type: Type, at: number): Scalar {
   switch (type) {
     case Type.String:
       return 'string';
@@ -96,7 +96,7 @@ export function scalarOf(source: Source, type: Type, at: number): Scalar {
   }
 }
 
-function decimalScalar(source: Source, at: number): Scalar {
+function decimalScalar(source: BsonView, at: number): Scalar {
   const exact = decimalOf(source, at);
   const isNegativeZero = exact?.digits === 0n && source.bytes[at + 15]! >= 0x80;
   if (!exact || isNegativeZero) return 'json';
@@ -107,7 +107,7 @@ function decimalScalar(source: Source, at: number): Scalar {
 }
 
 /** The narrowest shape of a value. Null, and an array with no item but nulls, say nothing about one. */
-export function shapeOf(source: Source, type: Type, at: number): Shape | undefined {
+export function shapeOf(source: BsonView, type: Type, at: number): InferredType | undefined {
   if (type === Type.Null) return undefined;
   if (type !== Type.Array) return scalarOf(source, type, at);
   let scalar: Scalar | undefined;

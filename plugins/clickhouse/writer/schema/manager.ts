@@ -1,9 +1,22 @@
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
-import { applyRules, type Rule } from '../../../../src/plugin/errors.js';
-import { type Finding, type InspectRequest, type Json, SyncError } from '../../../../src/plugin/index.js';
-import { listed } from '../../../../src/plugin/helpers/text.js';
-import { type Alteration, altered, evolutions, preparations, schemaChanges, type Wants } from './alter.js';
+import {
+  applyRules,
+  type Finding,
+  formatList,
+  type InspectRequest,
+  type Json,
+  type Rule,
+  SyncError,
+} from '../../../../src/plugin/index.js';
+import {
+  type Alteration,
+  altered,
+  evolutions,
+  preparations,
+  schemaChanges,
+  type SchemaChangeRequest,
+} from './alter.js';
 import { alterTable, createDatabase, createTable, createView, viewColumns } from './ddl.js';
 import { endpointOf } from '../../sql/endpoint.js';
 import { isForbidden, serverWords } from '../../client/errors.js';
@@ -12,9 +25,9 @@ import { EXTRA, type Layout } from '../layout/layout.js';
 import { fieldColumnsOf, layoutOf } from '../layout/build.js';
 import { claim, namesake } from '../ownership/owner-conflict.js';
 import { isGranted } from '../checks/privileges.js';
-import type { Server } from '../../client/server.js';
-import { roomFor } from '../../client/settings.js';
-import { qualified, shown } from '../../sql/quote.js';
+import type { ClickHouseServer } from '../../client/server.js';
+import { querySizeSettings } from '../../client/settings.js';
+import { qualified, displayName } from '../../sql/quote.js';
 import { constantDefaults } from '../queries.js';
 import { columnNamed, hasDatabase, readTable, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
@@ -34,11 +47,11 @@ function recordOf(table: Table, target: Target): Alteration | undefined {
 }
 
 /** Runs all of a stream's DDL, and keeps its layout true to the table. In a dry run it only imagines the changes. */
-export class SchemaKeeper {
+export class SchemaManager {
   private alterRefused: string | undefined;
 
   constructor(
-    private readonly server: Server,
+    private readonly server: ClickHouseServer,
     private readonly target: Target,
     private readonly request: InspectRequest,
     /** As it will be once prepared, and from then on as last read. */
@@ -89,7 +102,7 @@ export class SchemaKeeper {
   }
 
   /** Reads the table again, since it may have been altered under the run, and makes room for what is wanted. */
-  revise(wants: Wants): Promise<Layout> {
+  revise(wants: SchemaChangeRequest): Promise<Layout> {
     return oneAtATime(async () => {
       const { target, request } = this;
       if (!request.dryRun) this.table = await this.read();
@@ -153,7 +166,7 @@ export class SchemaKeeper {
     } catch (error) {
       if (SyncError.from(error).kind === 'transient' || !columnNamed(table, EXTRA)) throw error;
       const why = isForbidden(error) ? 'ALTER is not permitted' : `ALTER failed: ${serverWords(error)}`;
-      this.alterRefused = `New fields and wider values go to ${EXTRA} in ${shown(table)}, because ${why}.`;
+      this.alterRefused = `New fields and wider values go to ${EXTRA} in ${displayName(table)}, because ${why}.`;
     }
     await this.refresh();
   }
@@ -165,7 +178,7 @@ export class SchemaKeeper {
     );
     return new SyncError(
       'permanent',
-      `The documents need ${listed(needs)} in ${shown(this.table)}, and \`schemaChanges\` is fail.`,
+      `The documents need ${formatList(needs)} in ${displayName(this.table)}, and \`schemaChanges\` is fail.`,
       {
         fix: 'Alter the table, or set `schemaChanges` to add or keep.',
       },
@@ -180,12 +193,13 @@ export class SchemaKeeper {
   private async read(): Promise<Table> {
     const table = await readTable(this.server, this.table);
     if (table) return table;
-    throw new SyncError('permanent', `The table ${shown(this.table)} is gone.`, {
+    throw new SyncError('permanent', `The table ${displayName(this.table)} is gone.`, {
       fix: 'Run again to see the ways on.',
     });
   }
 
   private async run(statements: string[]): Promise<void> {
-    for (const statement of statements) await this.server.send(statement, { settings: roomFor(statement) });
+    for (const statement of statements)
+      await this.server.send(statement, { settings: querySizeSettings(statement) });
   }
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isObject } from '../../../../src/plugin/helpers/json.js';
+import { isObject } from '../../../../src/plugin/index.js';
 import type { FieldPath } from '../schema/field-stats.js';
 import type { FieldColumn } from '../layout/layout.js';
 

@@ -1,17 +1,19 @@
 // Both sides are hashed by the server, in the table's own types, so equal rows have equal digests.
 import { createHash } from 'node:crypto';
-import { type Batch, type InspectRequest, SyncError } from '../../../../src/plugin/index.js';
 import {
+  type Batch,
   DIGEST_BYTES,
+  type InspectRequest,
   type ReadBack,
   type ReadBackRequest,
   type Snapshot,
-} from '../../../../src/plugin/read-back.js';
-import { ENCLOSED, Enclosure, keyLayout, type Query } from '../external-table.js';
+  SyncError,
+} from '../../../../src/plugin/index.js';
+import { ENCLOSED, ExternalTable, keyLayout, type Query } from '../external-table.js';
 import type { LayoutColumn } from '../layout/layout.js';
-import { SchemaKeeper } from '../schema/manager.js';
-import type { Server } from '../../client/server.js';
-import { shown } from '../../sql/quote.js';
+import { SchemaManager } from '../schema/manager.js';
+import type { ClickHouseServer } from '../../client/server.js';
+import { displayName } from '../../sql/quote.js';
 import { readTable } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
 import { takeSnapshot } from './snapshot.js';
@@ -19,15 +21,15 @@ import { hashOf, type Subject, subjectOf } from './subject.js';
 
 /** Goes by the table as it is now, without the columns that a run would add. */
 export async function openReadBack(
-  server: Server,
+  server: ClickHouseServer,
   target: Target,
   request: InspectRequest,
   wanted: ReadBackRequest,
 ): Promise<ReadBack> {
   const table = await readTable(server, target.table);
   if (!table)
-    throw SyncError.refused(`The table ${shown(target.table)} does not exist.`, '`sync run` makes it.');
-  const layout = await new SchemaKeeper(server, target, request, table).layout();
+    throw SyncError.refused(`The table ${displayName(target.table)} does not exist.`, '`sync run` makes it.');
+  const layout = await new SchemaManager(server, target, request, table).layout();
   return new ClickHouseReadBack(server, await subjectOf(table, target, layout, request, wanted));
 }
 
@@ -40,15 +42,15 @@ function misshapen(): SyncError {
 }
 
 class ClickHouseReadBack implements ReadBack {
-  readonly keys: Enclosure;
-  readonly documents: Enclosure;
+  readonly keys: ExternalTable;
+  readonly documents: ExternalTable;
 
   constructor(
-    readonly server: Server,
+    readonly server: ClickHouseServer,
     readonly subject: Subject,
   ) {
-    this.keys = new Enclosure(server, keyLayout(subject.layout));
-    this.documents = new Enclosure(server, subject.layout);
+    this.keys = new ExternalTable(server, keyLayout(subject.layout));
+    this.documents = new ExternalTable(server, subject.layout);
   }
 
   get keepsToWindow(): boolean {
@@ -80,8 +82,8 @@ class ClickHouseReadBack implements ReadBack {
     const select = (columns: LayoutColumn[]): string =>
       `SELECT ${subject.keyHash}, ${hashOf(columns)} FROM ${ENCLOSED} FORMAT RowBinary`;
     /** Returns the rows that it could not fill in. Without `only`, it takes all. */
-    const fill = async (enclosure: Enclosure, query: Query, only?: number[]): Promise<number[]> => {
-      const { answers, misfits } = await enclosure.ask(only ? batch.select(only) : batch, query);
+    const fill = async (enclosure: ExternalTable, query: Query, only?: number[]): Promise<number[]> => {
+      const { answers, misfits } = await enclosure.query(only ? batch.select(only) : batch, query);
       for (const { rows, reply } of answers) {
         if (reply.length !== rows.length * DIGEST_BYTES) throw misshapen();
         if (rows.length === batch.length) reply.copy(digests);

@@ -1,19 +1,17 @@
-import { summaryOf } from '../../../../src/plugin/safety/diagnosis.js';
-import { Batch } from '../../../../src/plugin/index.js';
-import type { Mismatch, Snapshot } from '../../../../src/plugin/read-back.js';
-import { ENCLOSED, type Enclosure, type Query } from '../external-table.js';
+import { Batch, formatDiagnosis, type Mismatch, type Snapshot } from '../../../../src/plugin/index.js';
+import { ENCLOSED, type ExternalTable, type Query } from '../external-table.js';
 import { EXTRA, type LayoutColumn } from '../layout/layout.js';
-import { jsonLines, type Server } from '../../client/server.js';
-import { roomFor } from '../../client/settings.js';
+import { jsonLines, type ClickHouseServer } from '../../client/server.js';
+import { querySizeSettings } from '../../client/settings.js';
 import { isSameExtra } from './extra.js';
 import { guessKeys, keyText } from './source-keys.js';
 import { hashOf, type Subject } from './subject.js';
 
 interface Comparer {
-  server: Server;
+  server: ClickHouseServer;
   subject: Subject;
-  keys: Enclosure;
-  documents: Enclosure;
+  keys: ExternalTable;
+  documents: ExternalTable;
 }
 
 /** A row's key hash, and then what else was asked of it. */
@@ -31,14 +29,18 @@ async function storedRows(
   const query = `SELECT toString(${keyHash}), ${values} ${current} AND ${keyHash} IN (${keyHashes.join(',')})
     LIMIT 2 BY ${keyHash} ${FORMAT}`;
   const stored = new Map<string, Row[]>();
-  for (const row of jsonLines<Row>(await server.send(query, { settings: roomFor(query) })))
+  for (const row of jsonLines<Row>(await server.send(query, { settings: querySizeSettings(query) })))
     stored.set(row[0], [...(stored.get(row[0]) ?? []), row]);
   return stored;
 }
 
 /** For each document its row, or why it has none. */
-async function enclosedRows(enclosure: Enclosure, batch: Batch, query: Query): Promise<(Row | Mismatch)[]> {
-  const { answers, misfits } = await enclosure.ask(
+async function enclosedRows(
+  enclosure: ExternalTable,
+  batch: Batch,
+  query: Query,
+): Promise<(Row | Mismatch)[]> {
+  const { answers, misfits } = await enclosure.query(
     batch,
     (present) => `${query(present)} FROM ${ENCLOSED} ${FORMAT}`,
   );
@@ -48,7 +50,7 @@ async function enclosedRows(enclosure: Enclosure, batch: Batch, query: Query): P
   for (const { row, field, diagnosis } of misfits)
     found[row] = {
       fields: field === null ? [] : [field],
-      reason: summaryOf(diagnosis),
+      reason: formatDiagnosis(diagnosis),
       isMisfit: true,
       isInTheWay: false,
     };

@@ -1,7 +1,7 @@
 // From a stored key back to the source's. Writing loses the BSON type, so these are guesses, to be checked.
 import { Binary, Decimal128, Double, EJSON, Int32, Long, ObjectId, serialize, Timestamp, UUID } from 'bson';
 import type { Field } from '../../../../src/plugin/index.js';
-import { Source, TYPE_ALIASES, Walker } from '../../../common/bson/view.js';
+import { BsonView, TYPE_ALIASES, Walker } from '../../../common/bson/view.js';
 import { instantOf, timestampValue } from '../../../common/time/times.js';
 import { parseType } from '../../sql/types.js';
 import { identifier } from '../../sql/quote.js';
@@ -83,7 +83,7 @@ export function guessKeys(
     [[]],
   );
   const rank = (key: Buffer): number => {
-    const first = new Walker(new Source(key), 0);
+    const first = new Walker(new BsonView(key), 0);
     first.next();
     const alias = TYPE_ALIASES[first.type];
     return types.includes(alias) ? 0 : alias === 'string' ? 1 : 2;

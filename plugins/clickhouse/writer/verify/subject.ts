@@ -1,13 +1,17 @@
 // Which of a table's rows and columns a comparison is about.
-import { type Field, type InspectRequest, SyncError } from '../../../../src/plugin/index.js';
-import type { ReadBackRequest } from '../../../../src/plugin/read-back.js';
+import {
+  type Field,
+  type InspectRequest,
+  type ReadBackRequest,
+  SyncError,
+} from '../../../../src/plugin/index.js';
 import { holdsJson } from '../../sql/types.js';
 import { columnsBehind, isRepeatable, withDefaults } from '../layout/defaults.js';
 import { effectsOn } from '../effects.js';
 import { RowEncoder } from '../encode/row-encoder.js';
 import { matchHazard } from '../identity.js';
 import { DELETED, type Layout, type LayoutColumn } from '../layout/layout.js';
-import { identifier, qualified, shown } from '../../sql/quote.js';
+import { identifier, qualified, displayName } from '../../sql/quote.js';
 import { ownRowsCondition, windowCondition } from '../queries.js';
 import { columnNamed, deduplicates, storageOf, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
@@ -71,7 +75,7 @@ export async function subjectOf(
   { keysOnly, window }: ReadBackRequest,
 ): Promise<Subject> {
   const hazard = obstacle(table, target);
-  if (hazard) throw SyncError.refused(`The rows of ${shown(table)} cannot be compared: ${hazard}.`);
+  if (hazard) throw SyncError.refused(`The rows of ${displayName(table)} cannot be compared: ${hazard}.`);
 
   const { identity } = layout;
   const keyColumns = identity.key.map((name) => layout.columns.find((column) => column.name === name)!);

@@ -1,7 +1,6 @@
 // The options of a column whose values a reader makes from text.
 import { z } from 'zod';
-import { type Field, type FieldType, option } from '../../../../src/plugin/index.js';
-import { FIELD_TYPES } from '../../../../src/plugin/shape.js';
+import { type Field, FIELD_TYPES, type FieldType, option } from '../../../../src/plugin/index.js';
 
 export const columnOptions = {
   name: option.name

@@ -1,9 +1,8 @@
 // Numbers from text, with no digit lost.
 import { Decimal128, Double, Int32, Long } from 'bson';
-import type { Field } from '../../../../src/plugin/index.js';
-import { fitsDouble } from '../../../../src/plugin/helpers/numerals.js';
+import { type Field, fitsDouble } from '../../../../src/plugin/index.js';
 import { type Exact, exactText, MAX_NUMERAL, parseExact, scaled, trimmed } from '../exact-number.js';
-import { Misfit } from '../loss.js';
+import { ConversionError } from '../loss.js';
 
 const INTEGER_RANGES = {
   int32: [-(2n ** 31n), 2n ** 31n],
@@ -16,7 +15,7 @@ export type IntegerType = keyof typeof INTEGER_RANGES;
 function exactOf(text: string): Exact {
   const exact = parseExact(text);
   if (exact) return exact;
-  throw new Misfit(
+  throw new ConversionError(
     text.length > MAX_NUMERAL ? `is longer than a number's ${MAX_NUMERAL} characters` : 'is not a number',
   );
 }
@@ -25,7 +24,9 @@ function exactOf(text: string): Exact {
 export function unitsOf(text: string, scale = 0): bigint {
   const { units, isExact } = scaled(exactOf(text), scale);
   if (isExact) return units;
-  throw new Misfit(scale === 0 ? 'is not a whole number' : `has more than ${scale} digits after the point`);
+  throw new ConversionError(
+    scale === 0 ? 'is not a whole number' : `has more than ${scale} digits after the point`,
+  );
 }
 
 export function unitsText(units: bigint, scale: number): string {
@@ -36,7 +37,7 @@ const fits = (value: bigint, type: IntegerType): boolean =>
   value >= INTEGER_RANGES[type][0] && value < INTEGER_RANGES[type][1];
 
 export function integerValue(value: bigint, type: IntegerType): Int32 | Long | Decimal128 {
-  if (!fits(value, type)) throw new Misfit(`is out of the range of ${type}`);
+  if (!fits(value, type)) throw new ConversionError(`is out of the range of ${type}`);
   if (type === 'uint64') return new Decimal128(String(value));
   return type === 'int32' ? new Int32(Number(value)) : Long.fromBigInt(value);
 }
@@ -47,7 +48,8 @@ export function doubleValue(text: string): Double {
   const value = Number(text);
   // Text that is no decimal number, such as 0x10, is refused for that reason.
   if (!Number.isFinite(value) || text !== String(value)) exactOf(text);
-  if (!fitsDouble(text)) throw new Misfit('has more digits than a double holds; use the type decimal');
+  if (!fitsDouble(text))
+    throw new ConversionError('has more digits than a double holds; use the type decimal');
   return new Double(value);
 }
 
@@ -56,7 +58,7 @@ export function decimalValue(text: string, { precision, scale }: Field): Decimal
     scale ?? Math.max(0, -trimmed(exactOf(text)).exponent, /\.(\d+)$/.exec(text)?.[1]?.length ?? 0);
   const units = unitsOf(text, places);
   if (precision !== undefined && String(units).replace('-', '').length > precision)
-    throw new Misfit(`has more than ${precision - places} digits before the point`);
+    throw new ConversionError(`has more than ${precision - places} digits before the point`);
   const plain = unitsText(units, places);
   return precision !== undefined && precision <= 34 ? new Decimal128(plain) : plain;
 }
@@ -65,7 +67,9 @@ export function decimal128Value(text: string): Decimal128 {
   try {
     return new Decimal128(text);
   } catch {
-    throw new Misfit('is not a number of at most 34 digits; a column of the type decimal takes more');
+    throw new ConversionError(
+      'is not a number of at most 34 digits; a column of the type decimal takes more',
+    );
   }
 }
 

@@ -1,7 +1,7 @@
 // Text to a field's value, as it travels in a batch.
 import { Binary, UUID } from 'bson';
 import { type Field, SyncError } from '../../../../src/plugin/index.js';
-import { Misfit } from '../loss.js';
+import { ConversionError } from '../loss.js';
 import {
   type Instant,
   instantOf,
@@ -37,13 +37,13 @@ export function parseInstant(text: string, times: TimeOptions): Instant {
   const instant = instantOf(text, times) ?? instantOf(respelt(), times);
   if (instant) return instant;
   if (momentIn(text, times.formats) ?? momentIn(respelt(), times.formats))
-    throw new Misfit(`is a time that ${times.timezone!} skips`);
+    throw new ConversionError(`is a time that ${times.timezone!} skips`);
   if (/^\d+(\.\d+)?$/.test(text))
-    throw new Misfit(
+    throw new ConversionError(
       "is a bare number; give the column's `format`, or have the spreadsheet save it as a date",
     );
   const formats = Object.values(times.formats ?? {}).flat();
-  throw new Misfit(
+  throw new ConversionError(
     `is not a valid time in ${[...formats, 'ISO 8601'].join(' or ')}; give the column's \`format\`, such as dd/MM/yyyy HH:mm`,
   );
 }
@@ -51,37 +51,39 @@ export function parseInstant(text: string, times: TimeOptions): Instant {
 function timestamp(text: string, scale: number, times: TimeOptions): Date | string {
   const instant = parseInstant(text, times);
   if (instant.fraction.length > scale)
-    throw new Misfit(`has more than ${scale} digits after the second's point; raise the column's \`scale\``);
+    throw new ConversionError(
+      `has more than ${scale} digits after the second's point; raise the column's \`scale\``,
+    );
   return timestampValue(instant, scale);
 }
 
 function date(text: string, { formats }: TimeOptions): string {
   const instant = parseInstant(text, { formats });
   if (instant.seconds % 86_400 !== 0 || instant.fraction)
-    throw new Misfit('has a time of day; use the type timestamp');
+    throw new ConversionError('has a time of day; use the type timestamp');
   return timeText(instant, 'yyyy-MM-dd');
 }
 
 function time(text: string, { formats }: TimeOptions): string {
   const instant = parseInstant(TIME_OF_DAY.test(text) ? `1970-01-01T${text}` : text, { formats });
   if (instant.seconds < 0 || instant.seconds >= 86_400)
-    throw new Misfit('has a date; use the type timestamp');
+    throw new ConversionError('has a date; use the type timestamp');
   return timeText(instant, 'HH:mm:ss[.S]');
 }
 
 function boolean(text: string): boolean {
-  if (!TRUE.test(text) && !FALSE.test(text)) throw new Misfit('is neither true nor false');
+  if (!TRUE.test(text) && !FALSE.test(text)) throw new ConversionError('is neither true nor false');
   return TRUE.test(text);
 }
 
 function bytes(text: string): Binary {
   const decoded = Buffer.from(text, 'base64');
-  if (decoded.toString('base64') !== text) throw new Misfit('is not base64');
+  if (decoded.toString('base64') !== text) throw new ConversionError('is not base64');
   return new Binary(decoded);
 }
 
 function uuid(text: string): UUID {
-  if (!/^[\da-f]{32}$/i.test(text.replaceAll('-', ''))) throw new Misfit('is not a UUID');
+  if (!/^[\da-f]{32}$/i.test(text.replaceAll('-', ''))) throw new ConversionError('is not a UUID');
   return new UUID(text.replaceAll('-', ''));
 }
 
@@ -90,7 +92,7 @@ function json(text: string): string {
     JSON.parse(text);
     return text;
   } catch {
-    throw new Misfit('is not JSON');
+    throw new ConversionError('is not JSON');
   }
 }
 
@@ -124,7 +126,7 @@ export function fromOption<Value>(column: string, given: Constant, read: (text: 
   try {
     return read(String(given));
   } catch (error) {
-    if (!(error instanceof Misfit)) throw error;
+    if (!(error instanceof ConversionError)) throw error;
     throw SyncError.refused(
       `In the column ${column}, ${JSON.stringify(given)} ${error.message}.`,
       "Change the value, or the column's `type`.",

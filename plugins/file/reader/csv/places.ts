@@ -1,6 +1,5 @@
 // Where in a row each column is.
-import { SyncError } from '../../../../src/plugin/index.js';
-import { listed, nearest } from '../../../../src/plugin/helpers/text.js';
+import { closestMatch, formatList, SyncError } from '../../../../src/plugin/index.js';
 import type { Column } from '../options.js';
 
 const loosely = (title: string): string =>
@@ -32,9 +31,9 @@ export function placeOf(file: string, titles: readonly string[], title: string):
   if (found.length === 1) return found[0]!;
   if (found.length > 1)
     throw SyncError.refused(`${file} has several columns named ${title}.`, 'Choose one with `index`.');
-  const guess = nearest(title, titles);
+  const guess = closestMatch(title, titles);
   throw SyncError.refused(
-    `${file} has no column ${title}. Its columns are ${listed(titles)}.`,
+    `${file} has no column ${title}. Its columns are ${formatList(titles)}.`,
     guess
       ? `Did you mean ${guess}?`
       : 'Check `columns` and `key`, and also `header`, `skipLines` and `delimiter`.',

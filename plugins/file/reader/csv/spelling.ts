@@ -1,6 +1,6 @@
 // Numbers as spreadsheets spell them.
 import type { FieldType } from '../../../../src/plugin/index.js';
-import { Misfit } from '../../../common/convert/loss.js';
+import { ConversionError } from '../../../common/convert/loss.js';
 import type { Options } from '../options.js';
 
 const INTEGERS: FieldType[] = ['int32', 'int64', 'uint64'];
@@ -31,11 +31,12 @@ export function numberSpelling(
     const plain = inAscii(given);
     const text = grouping ? plain.replace(grouping, (whole) => whole.replace(/[^\d+-]/g, '')) : plain;
     if (isInteger && /\.\d+E\+\d+$/.test(text))
-      throw new Misfit("is a spreadsheet's rounding of a long number; save that column as text");
+      throw new ConversionError("is a spreadsheet's rounding of a long number; save that column as text");
     if (doubtsPoint && /^[+-]?[1-9]\d{0,2}\.\d{3}$/.test(text))
-      throw new Misfit('can be read in two ways; set `decimalMark`');
+      throw new ConversionError('can be read in two ways; set `decimalMark`');
     const stray = decimalMark === ',' ? /\d[.'’\s]\d|,.*,/ : /\d[,'’\s]\d|\..*\./;
-    if (stray.test(text)) throw new Misfit('is not a plain number; check `decimalMark` and `thousandsMark`');
+    if (stray.test(text))
+      throw new ConversionError('is not a plain number; check `decimalMark` and `thousandsMark`');
     return decimalMark === ',' ? text.replace(',', '.') : text;
   };
 }

@@ -1,7 +1,6 @@
 // A CSV or TSV file's records as documents.
 import type { Document } from 'bson';
-import { type Finding, RowError } from '../../../../src/plugin/index.js';
-import { counted } from '../../../../src/plugin/helpers/text.js';
+import { type Finding, pluralize, RowError } from '../../../../src/plugin/index.js';
 import { fieldOf } from '../../../common/convert/from-text/column-options.js';
 import type { SizedFile } from '../../bytes.js';
 import { constantPicker, documentFrom, type Picker, textParser, withExtras } from '../columns.js';
@@ -34,7 +33,7 @@ function cellPicker(column: Column, index: number, options: Options, dialect: Di
       if (cell === undefined)
         throw new RowError(
           column.name,
-          `the row has ${counted(record.cells.length, 'value')}, and none at index ${index}`,
+          `the row has ${pluralize(record.cells.length, 'value')}, and none at index ${index}`,
         );
       if (options.nullText.includes(cell) && !isQuotedText(record, cell)) return null;
       try {
@@ -101,7 +100,7 @@ export function csvTable(
     if (width !== null && (cells.length < width || !cells.slice(width).every(isBlank)))
       throw new RowError(
         null,
-        `the row has ${counted(cells.length, 'value')}, but the table has ${counted(width, 'column')}; check its quotes, \`delimiter\` and \`skipLines\``,
+        `the row has ${pluralize(cells.length, 'value')}, but the table has ${pluralize(width, 'column')}; check its quotes, \`delimiter\` and \`skipLines\``,
       );
     // `trim` also takes the byte order mark of a file that was joined on.
     if (header && titles.length > 1 && titles.every((title, index) => cells[index]?.trim() === title))

@@ -9,7 +9,7 @@ import {
   narrowestValue,
   unitsOf,
 } from '../../../common/convert/from-text/numbers.js';
-import { Misfit } from '../../../common/convert/loss.js';
+import { ConversionError } from '../../../common/convert/loss.js';
 import { isPlain } from '../../../common/bson/plain-names.js';
 import { instantOf, millisecondsOf } from '../../../common/time/times.js';
 import { orReject } from '../columns.js';
@@ -23,10 +23,11 @@ const scalarText = (value: unknown): string => (typeof value === 'string' ? valu
 
 function date(given: unknown): Date {
   const instant = typeof given === 'string' ? instantOf(given) : undefined;
-  if (instant && instant.fraction.length > 3) throw new Misfit('is finer than the milliseconds of a date');
+  if (instant && instant.fraction.length > 3)
+    throw new ConversionError('is finer than the milliseconds of a date');
   const count = isPlain(given) ? given.$numberLong : given instanceof LosslessNumber ? given : undefined;
   const time = new Date(instant ? millisecondsOf(instant) : count ? Number(unitsOf(scalarText(count))) : NaN);
-  if (Number.isNaN(time.getTime())) throw new Misfit('is not a valid date');
+  if (Number.isNaN(time.getTime())) throw new ConversionError('is not a valid date');
   return time;
 }
 
@@ -36,11 +37,11 @@ function byLibrary(wrapper: Document): unknown {
   try {
     value = EJSON.parse(text, { relaxed: false });
   } catch (error) {
-    throw new Misfit(`is not valid Extended JSON: ${(error as Error).message}`);
+    throw new ConversionError(`is not valid Extended JSON: ${(error as Error).message}`);
   }
   const base64: unknown = (wrapper.$binary as Document | undefined)?.base64;
   if (typeof base64 === 'string' && Buffer.from(base64, 'base64').toString('base64') !== base64)
-    throw new Misfit('is not base64');
+    throw new ConversionError('is not base64');
   return value;
 }
 

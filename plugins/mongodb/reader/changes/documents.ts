@@ -1,7 +1,6 @@
 // Events say only which documents to read. What is read is never older than its event, and any later change has
 // an event of its own, so the last read of each key is right whatever happened in between.
-import type { ChangeRequest } from '../../../../src/plugin/changes.js';
-import { Batch, SyncError } from '../../../../src/plugin/index.js';
+import { Batch, type ChangeRequest, SyncError } from '../../../../src/plugin/index.js';
 import { jsonText } from '../../../common/bson/extended-json.js';
 import { type Event, type Page, pages } from './stream.js';
 import type { Collection } from '../collection.js';

@@ -1,12 +1,11 @@
 // The events of a collection, as keys. The driver's own change stream hides where a reply ends.
 import { BSON, type Document, Timestamp } from 'mongodb';
-import { historyLost, type Span, type Token } from '../../../../src/plugin/changes.js';
-import { SyncError } from '../../../../src/plugin/index.js';
-import { documentOf, pathOf, Source, Walker } from '../../../common/bson/view.js';
+import { historyLost, type Span, SyncError, type Token } from '../../../../src/plugin/index.js';
+import { documentOf, pathOf, BsonView, Walker } from '../../../common/bson/view.js';
 import type { Collection } from '../collection.js';
 import { CODE, hasCode } from '../../client/errors.js';
-import { type Moment, momentOf, type Reply, Session } from '../../client/session.js';
-import { type Place, placeAfter, placeOf, tokenOf } from './token.js';
+import { type ReadPoint, momentOf, type Reply, Session } from '../../client/session.js';
+import { type OplogPosition, placeAfter, placeOf, tokenOf } from './token.js';
 
 export interface Event {
   operation: 'insert' | 'update' | 'replace' | 'delete';
@@ -19,7 +18,7 @@ export interface Page {
   events: Event[];
   token: Token;
   /** A read that comes after this sees them all. */
-  seen: Moment;
+  seen: ReadPoint;
 }
 
 const OPERATIONS = new Set(['insert', 'update', 'replace', 'delete']);
@@ -37,7 +36,12 @@ const KEY = pathOf('documentKey', '_id');
 /** How long the server may wait for more, in milliseconds: hardly at all, unless the last reply was empty too. */
 const WAIT = { brief: 1, long: 250 };
 
-function opening({ name }: Collection, { at, resume }: Place, batchSize: number, now: Moment): Document {
+function opening(
+  { name }: Collection,
+  { at, resume }: OplogPosition,
+  batchSize: number,
+  now: ReadPoint,
+): Document {
   const start = resume
     ? { resumeAfter: { _data: resume } }
     : { startAtOperationTime: new Timestamp({ t: at.t, i: at.i + 1 }) };
@@ -84,7 +88,7 @@ export async function present(collection: Collection): Promise<Token> {
 }
 
 function eventsOf({ name }: Collection, { batch }: Reply): Event[] {
-  const walker = new Walker(new Source(batch.bytes));
+  const walker = new Walker(new BsonView(batch.bytes));
   return Array.from(batch.offsets, (start) => {
     walker.find(start, OPERATION);
     const operation = walker.source.string(walker.at);
@@ -94,7 +98,7 @@ function eventsOf({ name }: Collection, { batch }: Reply): Event[] {
   });
 }
 
-function placeIn({ batch: { bytes } }: Reply): Place {
+function placeIn({ batch: { bytes } }: Reply): OplogPosition {
   const cursor = BSON.deserialize(bytes, { fieldsAsRaw: { firstBatch: true, nextBatch: true } });
   return placeAfter((cursor.postBatchResumeToken as { _data: string })._data);
 }

@@ -1,10 +1,10 @@
 // What the reader keeps in a token.
 import { Timestamp } from 'mongodb';
-import { historyLost, type Token } from '../../../../src/plugin/changes.js';
+import { historyLost, type Token } from '../../../../src/plugin/index.js';
 import type { Collection } from '../collection.js';
 
 /** A place in the oplog. */
-export interface Place {
+export interface OplogPosition {
   /** The operation time that was reached. With no `resume`, all of it has been seen. */
   at: Timestamp;
   /** The server's own token. It can stand between the events of a transaction, which share their time. */
@@ -12,16 +12,16 @@ export interface Place {
 }
 
 /** A resume token is hex: one byte for a type, then the operation time. */
-export function placeAfter(resume: string): Place {
+export function placeAfter(resume: string): OplogPosition {
   return { at: new Timestamp(BigInt(`0x${resume.slice(2, 18)}`)), resume };
 }
 
 /** It names the collection, since any server would take the resume token of an empty batch for its own. */
-export function tokenOf({ uuid }: Collection, { at, resume }: Place): Token {
+export function tokenOf({ uuid }: Collection, { at, resume }: OplogPosition): Token {
   return { $token: { time: at.t * 1000, data: [uuid, at.i, resume].join('/') } };
 }
 
-export function placeOf({ name, uuid }: Collection, { $token: { time, data } }: Token): Place {
+export function placeOf({ name, uuid }: Collection, { $token: { time, data } }: Token): OplogPosition {
   const t = Math.floor(time / 1000);
   // Operations count from 1 within their second.
   if (data === undefined) return { at: new Timestamp({ t, i: 0 }) };

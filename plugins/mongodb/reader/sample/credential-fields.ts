@@ -1,7 +1,6 @@
 // Finds the fields that look like credentials, so that `sync init` can leave them out of a job.
-import { type Batch, isSecretName } from '../../../../src/plugin/index.js';
-import type { CredentialFields } from '../../../../src/plugin/reader.js';
-import { Source, Type, Walker } from '../../../common/bson/view.js';
+import { type Batch, type CredentialFields, isSecretName } from '../../../../src/plugin/index.js';
+import { BsonView, Type, Walker } from '../../../common/bson/view.js';
 import type { Collection } from '../collection.js';
 import { rawCursor } from '../../client/raw-cursor.js';
 import { sample } from './sample.js';
@@ -22,7 +21,7 @@ type Found = Map<string, Found | true>;
 
 /** Adds the credentials of the document or array at `start` to `found`. Arrays add no step to a path. */
 function collect(
-  source: Source,
+  source: BsonView,
   start: number,
   isArray: boolean,
   found: Found,
@@ -66,7 +65,7 @@ export async function credentialFields(collection: Collection): Promise<Credenti
   };
   const found: Found = new Map();
   for await (const batch of documentsToInspect(collection)) {
-    const source = new Source(batch.bytes);
+    const source = new BsonView(batch.bytes);
     for (const start of batch.offsets) collect(source, start, false, found, isSecret);
   }
 

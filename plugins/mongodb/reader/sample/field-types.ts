@@ -1,5 +1,5 @@
 import type { Document } from 'mongodb';
-import { VALUE_TYPES, type ValueType } from '../../../../src/plugin/helpers/value-types.js';
+import { VALUE_TYPES, type ValueType } from '../../../../src/plugin/index.js';
 import type { Collection } from '../collection.js';
 
 /** How many documents a quick look takes from each end of the collection. */

@@ -1,21 +1,19 @@
 // Finds the cursors of a collection, for `sync init`.
 import {
+  type Batch,
   CURSOR_TYPES,
+  type CursorProposal,
   type CursorType,
   type CursorValue,
-  rank,
-  timeOf,
-} from '../../../../src/plugin/cursor.js';
-import type { Batch } from '../../../../src/plugin/index.js';
-import type { CursorProposal } from '../../../../src/plugin/reader.js';
-import {
   EPOCH_UNITS,
   epochUnit,
   inferFormat,
   inferUnit,
+  rank,
   textTime,
-} from '../../../../src/plugin/helpers/time-forms.js';
-import { Source, Type, Walker } from '../../../common/bson/view.js';
+  timeOf,
+} from '../../../../src/plugin/index.js';
+import { BsonView, Type, Walker } from '../../../common/bson/view.js';
 import { cursorValue } from '../../../common/read/cursor-field.js';
 import type { Collection } from '../collection.js';
 import { cursorIndex } from '../indexes.js';
@@ -33,7 +31,7 @@ interface Times extends Pick<CursorProposal, 'unit'> {
 }
 
 /** Looks into sub-documents too. A query cannot name a field that has a dot or starts with $. */
-function* pathsIn(source: Source, start: number, prefix = ''): Generator<string> {
+function* pathsIn(source: BsonView, start: number, prefix = ''): Generator<string> {
   for (const walker = new Walker(source, start); walker.next();) {
     if (/^\$|\.|^$/.test(walker.name)) continue;
     if (walker.type === Type.Document) yield* pathsIn(source, walker.at, `${prefix}${walker.name}.`);
@@ -81,7 +79,7 @@ function timesOf(batch: Batch, path: string): Times {
  * may no longer be set by the application, so the field with the newest time comes first.
  */
 function lastChangedFields(batch: Batch): string[] {
-  const source = new Source(batch.bytes);
+  const source = new BsonView(batch.bytes);
   const paths = new Set(Array.from(batch.offsets).flatMap((start) => [...pathsIn(source, start)]));
   return [...paths]
     .filter(meansLastChanged)

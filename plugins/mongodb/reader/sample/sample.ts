@@ -1,6 +1,6 @@
 import type { Document } from 'mongodb';
 import { Batch } from '../../../../src/plugin/index.js';
-import { Source, TYPE_ALIASES, Walker } from '../../../common/bson/view.js';
+import { BsonView, TYPE_ALIASES, Walker } from '../../../common/bson/view.js';
 import type { Collection } from '../collection.js';
 import { cursorIndex } from '../indexes.js';
 import { firstBatch } from '../../client/raw-cursor.js';
@@ -50,7 +50,7 @@ function thinned(count: number): Document[] {
 /** The top-level fields of some documents. */
 export async function fieldNames(collection: Collection): Promise<string[]> {
   const batch = await firstBatch(collection.connection, { find: collection.name, limit: 100 });
-  const source = new Source(batch.bytes);
+  const source = new BsonView(batch.bytes);
   const names = new Set<string>();
   for (const start of batch.offsets)
     for (const walker = new Walker(source, start); walker.next();) names.add(walker.name);
@@ -64,7 +64,7 @@ export async function keepsMost(collection: Collection, fields: readonly string[
     sort: { _id: -1 },
     limit: 20,
   });
-  const source = new Source(batch.bytes);
+  const source = new BsonView(batch.bytes);
   let dropped = 0;
   for (const start of batch.offsets) {
     for (const field = new Walker(source, start); field.next();) {

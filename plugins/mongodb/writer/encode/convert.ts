@@ -1,14 +1,14 @@
 // The conversions that `fields` asks for. Each throws, with the reason, for a value that does not fit.
 import { Binary, ObjectId, UUID } from 'bson';
 import type { FieldType } from '../../../../src/plugin/index.js';
-import { permit, type Policy } from '../../../common/convert/loss.js';
+import { applyLossPolicy, type LossPolicy } from '../../../common/convert/loss.js';
 import { type Instant, instantOf, millisecondsOf, type TimeOptions } from '../../../common/time/times.js';
 import { textOf } from '../../../common/bson/value-text.js';
 import { fromJson } from './json.js';
 import { INEXACT, NUMBERS, wholeNumber } from './numbers.js';
 import type { FieldOptions, ScalarType } from '../options.js';
 
-export interface Rules extends TimeOptions, Policy {
+export interface Rules extends TimeOptions, LossPolicy {
   /** The value's type in the stream. */
   given: FieldType;
   emptyAsNull: boolean;
@@ -26,7 +26,7 @@ const asText = (value: unknown): string => (typeof value === 'string' ? value : 
 
 function dateOf(instant: Instant | undefined, rules: Rules): Date {
   if (!instant) return misfit('it is not a time in ISO 8601 or any of `formats`');
-  if (instant.fraction.length > 3) permit(rules, 'round', INEXACT);
+  if (instant.fraction.length > 3) applyLossPolicy(rules, 'round', INEXACT);
   return new Date(millisecondsOf(instant));
 }
 
@@ -62,7 +62,7 @@ const SCALARS: Record<ScalarType, Convert> = {
   timestamp,
   string(value, rules) {
     const isTime = value instanceof Date || rules.given === 'timestamp';
-    if (isTime && rules.formats?.timestamp) rules.note('written in its format');
+    if (isTime && rules.formats?.timestamp) rules.count('written in its format');
     return textOf(value, { type: rules.given }, rules);
   },
   boolean(value) {
@@ -79,7 +79,7 @@ function scalar(value: unknown, type: ScalarType | undefined, rules: Rules): unk
   if (value == null || type === undefined) return value ?? null;
   if (value !== '' || !rules.emptyAsNull || type === 'string' || type === 'bytes')
     return SCALARS[type](value, rules);
-  rules.note('empty text taken as null');
+  rules.count('empty text taken as null');
   return null;
 }
 

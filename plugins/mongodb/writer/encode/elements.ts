@@ -1,7 +1,7 @@
 // A document's fields as bytes, so that what is not converted stays exactly as it is.
 import { deserialize } from 'bson';
 import { Batch } from '../../../../src/plugin/index.js';
-import { documentOf, pathOf, Source, type Type, Walker } from '../../../common/bson/view.js';
+import { documentOf, pathOf, BsonView, type Type, Walker } from '../../../common/bson/view.js';
 
 export const DOLLAR = 0x24;
 
@@ -28,13 +28,13 @@ export function valueOf(field: Walker): unknown {
 
 /** The first of these paths that the document has. */
 export function fieldAt(document: Buffer, ...paths: string[][]): Walker | undefined {
-  const field = new Walker(new Source(document));
+  const field = new Walker(new BsonView(document));
   return paths.some((path) => field.find(0, pathOf(...path))) ? field : undefined;
 }
 
 /** A walker that is on each of the document's fields in turn. */
 export function* fieldsOf(document: Buffer): Generator<Walker> {
-  for (const field = new Walker(new Source(document), 0); field.next();) yield field;
+  for (const field = new Walker(new BsonView(document), 0); field.next();) yield field;
 }
 
 /** The top-level fields by their names. Of two with one name, the first counts. */

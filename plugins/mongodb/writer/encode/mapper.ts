@@ -1,5 +1,4 @@
-import { RowError } from '../../../../src/plugin/index.js';
-import { shortened } from '../../../../src/plugin/helpers/text.js';
+import { RowError, truncate } from '../../../../src/plugin/index.js';
 import { documentOf, Type, TYPE_ALIASES, type Walker } from '../../../common/bson/view.js';
 import { jsonText } from '../../../common/bson/extended-json.js';
 import { convert, type Rules } from './convert.js';
@@ -90,7 +89,7 @@ export class Mapper {
     try {
       return encoded(name, convert(valueOf(field), conversion, this.rulesFor(copy)));
     } catch (error) {
-      const value = shortened(jsonText(field.source, field.type, field.at));
+      const value = truncate(jsonText(field.source, field.type, field.at));
       throw new RowError(
         from,
         `${value} does not fit the field ${name} ${conversion.type!}: ${(error as Error).message}`,
@@ -104,6 +103,6 @@ export class Mapper {
     const note = (what: string): void => void this.converted.push(`${name}: ${what}`);
     // A key that lost anything could become another's.
     const onLoss = isKey || this.layout.match.includes(name) ? [] : this.options.onLoss;
-    return { timezone, formats, emptyAsNull, given: type, note, onLoss };
+    return { timezone, formats, emptyAsNull, given: type, count: note, onLoss };
   }
 }

@@ -7,7 +7,7 @@ import {
   parseExact,
   scaled,
 } from '../../../common/convert/exact-number.js';
-import { permit, type Policy, ROUND, toWhole } from '../../../common/convert/loss.js';
+import { applyLossPolicy, type LossPolicy, ROUND, toWhole } from '../../../common/convert/loss.js';
 
 export const INEXACT = 'it would have to be rounded';
 const NOT_FINITE = /^(NaN|[+-]?Infinity)$/;
@@ -21,38 +21,38 @@ function exactOf(text: string): Exact {
 export function wholeNumber(
   text: string,
   bits: number,
-  policy: Policy,
+  policy: LossPolicy,
   { remedy, rounding } = ROUND,
 ): bigint {
   const { units, isExact } = scaled(exactOf(text), 0, rounding);
   if (BigInt.asIntN(bits, units) !== units) throw new Error('it is out of range');
-  if (!isExact) permit(policy, remedy, INEXACT);
+  if (!isExact) applyLossPolicy(policy, remedy, INEXACT);
   return units;
 }
 
 export const NUMBERS = {
-  int32: (text: string, policy: Policy): Int32 =>
+  int32: (text: string, policy: LossPolicy): Int32 =>
     new Int32(Number(wholeNumber(text, 32, policy, toWhole(policy.onLoss)))),
-  int64: (text: string, policy: Policy): Long =>
+  int64: (text: string, policy: LossPolicy): Long =>
     Long.fromBigInt(wholeNumber(text, 64, policy, toWhole(policy.onLoss))),
 
   /** A number fits a double if that double is written with the same digits. */
-  double(text: string, policy: Policy): Double {
+  double(text: string, policy: LossPolicy): Double {
     const value = Number(text);
     if (NOT_FINITE.test(text)) return new Double(value);
     const [given, kept] = [exactOf(text), exactDouble(value)];
     if (!kept) throw new Error('it is out of range');
     if (![kept, exactOf(String(value))].some((each) => isSameNumber(each, given)))
-      permit(policy, 'round', INEXACT);
+      applyLossPolicy(policy, 'round', INEXACT);
     return new Double(value);
   },
 
-  decimal(text: string, policy: Policy): Decimal128 {
+  decimal(text: string, policy: LossPolicy): Decimal128 {
     if (!NOT_FINITE.test(text)) exactOf(text);
     try {
       return Decimal128.fromString(text);
     } catch {
-      permit(policy, 'round', INEXACT);
+      applyLossPolicy(policy, 'round', INEXACT);
       return Decimal128.fromStringWithRounding(text);
     }
   },

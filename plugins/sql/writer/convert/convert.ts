@@ -1,7 +1,7 @@
 // Values into what a column stores. Servers round and cut without a word, so every loss is found here first.
 import { isLosslessNumber, parse, stringify } from 'lossless-json';
-import { isObject } from '../../../../src/plugin/helpers/json.js';
-import { Misfit } from '../../../common/convert/loss.js';
+import { isObject } from '../../../../src/plugin/index.js';
+import { ConversionError } from '../../../common/convert/loss.js';
 import type { Cell, Nested, SqlType, TypeOf } from '../../types.js';
 import { toBoolean, toDecimal, toFloat, toInteger } from './numbers.js';
 import type { Rules } from './rules.js';
@@ -36,7 +36,7 @@ function toArray(value: unknown, { item }: TypeOf<'array'>, rules: Rules): Neste
     rules.dialect.parseArray?.(value.replaceAll(/\s*([{},])\s*/g, '$1'), item);
   if (isNative && !parsed) return value;
   const list = parsed || (typeof value === 'string' ? parseList(value) : value);
-  if (!Array.isArray(list)) throw new Misfit('is not an array');
+  if (!Array.isArray(list)) throw new ConversionError('is not an array');
   const itemRules = { ...rules, from: undefined };
   const convertItem = (each: unknown): Nested<Cell> =>
     Array.isArray(each) && item.kind !== 'json' ? each.map(convertItem) : convert(each, item, itemRules);
@@ -47,7 +47,7 @@ function toArray(value: unknown, { item }: TypeOf<'array'>, rules: Rules): Neste
 export function convert(value: unknown, type: SqlType, rules: Rules): Nested<Cell> {
   if (value == null) return null;
   if (value === '' && rules.emptyAsNull && type.kind !== 'text' && type.kind !== 'bytes') {
-    rules.note('empty text made null');
+    rules.count('empty text made null');
     return null;
   }
   switch (type.kind) {

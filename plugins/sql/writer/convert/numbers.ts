@@ -7,7 +7,7 @@ import {
   scaled,
   shortestFloat,
 } from '../../../common/convert/exact-number.js';
-import { Misfit, permit, ROUND, toWhole } from '../../../common/convert/loss.js';
+import { ConversionError, applyLossPolicy, ROUND, toWhole } from '../../../common/convert/loss.js';
 import { isNumber, textOf } from '../../../common/bson/value-text.js';
 import { parseMoment } from '../../../common/time/wall-clock.js';
 import type { TypeOf } from '../../types.js';
@@ -20,7 +20,7 @@ const GREATEST = { 32: 3.4028234663852886e38, 64: Number.MAX_VALUE };
 function numberText(value: unknown, { from }: Rules): string {
   if (typeof value === 'boolean' || value instanceof Date) return String(Number(value));
   if (isNumber(value)) return textOf(value)!;
-  if (typeof value !== 'string') throw new Misfit('is not a number');
+  if (typeof value !== 'string') throw new ConversionError('is not a number');
   const time = from === 'timestamp' && parseMoment(value);
   if (!time) return value;
   const digits = BigInt(time.seconds) * 10n ** BigInt(time.fraction.length) + BigInt(time.fraction);
@@ -29,14 +29,14 @@ function numberText(value: unknown, { from }: Rules): string {
 
 function decimalOf(text: string): Exact {
   const decimal = parseExact(text);
-  if (!decimal) throw new Misfit(SPECIAL.test(text) ? 'is not a finite number' : 'is not a number');
+  if (!decimal) throw new ConversionError(SPECIAL.test(text) ? 'is not a finite number' : 'is not a number');
   return decimal;
 }
 
 function rounded(text: string, scale: number, rules: Rules, { remedy, rounding } = ROUND): bigint {
   const { units, isExact } = scaled(decimalOf(text), scale, rounding);
   if (!isExact)
-    permit(
+    applyLossPolicy(
       rules,
       remedy,
       scale === 0 ? 'is not a whole number' : `has more than ${scale} digits after the point`,
@@ -46,7 +46,7 @@ function rounded(text: string, scale: number, rules: Rules, { remedy, rounding }
 
 function clamped(units: bigint, min: bigint, max: bigint, rules: Rules): bigint {
   if (units >= min && units <= max) return units;
-  permit(rules, 'clamp', "is out of the column's range");
+  applyLossPolicy(rules, 'clamp', "is out of the column's range");
   return units < min ? min : max;
 }
 
@@ -91,10 +91,11 @@ export function toFloat(value: unknown, type: TypeOf<'float'>, rules: Rules): st
     text = exactText({ digits: rounded(text, type.scale, rules), exponent: -type.scale });
   const stored = type.bits === 32 ? Math.fround(Number(text)) : Number(text);
   if (!Number.isFinite(stored)) {
-    permit(rules, 'clamp', "is out of the column's range");
+    applyLossPolicy(rules, 'clamp', "is out of the column's range");
     return String(Math.sign(stored) * GREATEST[type.bits]);
   }
-  if (!fitsFloat(text, type.bits)) permit(rules, 'round', `has more digits than a ${type.bits}-bit float`);
+  if (!fitsFloat(text, type.bits))
+    applyLossPolicy(rules, 'round', `has more digits than a ${type.bits}-bit float`);
   return Object.is(stored, -0) ? '-0e0' : String(stored);
 }
 
@@ -102,8 +103,9 @@ export function toBoolean(value: unknown, rules: Rules): string {
   if (typeof value === 'string' && /^(true|false)$/i.test(value)) return value.length === 4 ? '1' : '0';
   const isPlain = typeof value === 'boolean' || typeof value === 'string' || isNumber(value);
   const decimal = isPlain && parseExact(numberText(value, rules));
-  if (!decimal) throw new Misfit('is not true or false');
+  if (!decimal) throw new ConversionError('is not true or false');
   if (decimal.digits === 0n) return '0';
-  if (!isSameNumber(decimal, { digits: 1n, exponent: 0 })) permit(rules, 'clamp', 'is neither 0 nor 1');
+  if (!isSameNumber(decimal, { digits: 1n, exponent: 0 }))
+    applyLossPolicy(rules, 'clamp', 'is neither 0 nor 1');
   return '1';
 }

@@ -1,18 +1,17 @@
-import type { FieldType } from '../../../../src/plugin/index.js';
-import { shortened } from '../../../../src/plugin/helpers/text.js';
-import type { Misfit, Policy } from '../../../common/convert/loss.js';
+import { type FieldType, truncate } from '../../../../src/plugin/index.js';
+import type { ConversionError, LossPolicy } from '../../../common/convert/loss.js';
 import type { TimeOptions } from '../../../common/time/times.js';
 import { jsonOf } from '../../../common/bson/value-text.js';
 import type { WallClock } from '../../../common/time/wall-clock.js';
 import type { Dialect } from '../../dialect.js';
 
 /** Here a `Misfit`'s message continues "The value …". */
-export function about(value: unknown, { message }: Misfit): string {
-  return `${shortened(jsonOf(value), 60)} ${message}`;
+export function about(value: unknown, { message }: ConversionError): string {
+  return `${truncate(jsonOf(value), 60)} ${message}`;
 }
 
 /** How one column's values may be converted, and where to say what was done. */
-export interface Rules extends TimeOptions, Policy {
+export interface Rules extends TimeOptions, LossPolicy {
   dialect: Dialect;
   clock: WallClock;
   /** The type of the field that the values come from, if it is known. */

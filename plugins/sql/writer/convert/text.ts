@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { Binary, ObjectId } from 'bson';
 import { RowError } from '../../../../src/plugin/index.js';
-import { Misfit, permit } from '../../../common/convert/loss.js';
+import { ConversionError, applyLossPolicy } from '../../../common/convert/loss.js';
 import { isPlain } from '../../../common/bson/plain-names.js';
 import { isUuid, jsonOf, keepsTime, textOf } from '../../../common/bson/value-text.js';
 import type { TypeOf } from '../../types.js';
@@ -29,28 +29,28 @@ function anyText(value: unknown, rules: Rules): string {
   if (isPlain(value) || Array.isArray(value)) return exactJson(value);
   if (!(value instanceof Binary) || isUuid(value)) {
     const text = textOf(value, rules.from && { type: rules.from }, rules)!;
-    if (!keepsTime(value, text, rules.from, rules)) rules.note('shortened by its format');
+    if (!keepsTime(value, text, rules.from, rules)) rules.count('shortened by its format');
     return text;
   }
-  if (!isUtf8(value.value())) throw new Misfit('is not UTF-8 text');
+  if (!isUtf8(value.value())) throw new ConversionError('is not UTF-8 text');
   return value.toString('utf8');
 }
 
 export function toText(value: unknown, type: TypeOf<'text' | 'bytes'>, rules: Rules): string {
   const { length = Infinity, values, pads } = type;
   let text = anyText(value, rules);
-  if (!rules.dialect.textTakesNul && text.includes('\0')) throw new Misfit('holds a NUL character');
-  if (values && !values.includes(text)) throw new Misfit("is not one of the enum's values");
+  if (!rules.dialect.textTakesNul && text.includes('\0')) throw new ConversionError('holds a NUL character');
+  if (values && !values.includes(text)) throw new ConversionError("is not one of the enum's values");
   if (text.length > length) {
     // Enough units for one character too many, so that a huge text is not taken apart.
     const characters = Array.from(text.slice(0, 2 * length + 2));
     if (characters.length > length) {
-      permit(rules, 'clamp', `is longer than ${length} characters`);
+      applyLossPolicy(rules, 'clamp', `is longer than ${length} characters`);
       text = characters.slice(0, length).join('');
     }
   }
   if (!pads || !text.endsWith(' ')) return text;
-  rules.note('trailing spaces taken as padding');
+  rules.count('trailing spaces taken as padding');
   return text.replace(/ +$/, '');
 }
 
@@ -59,15 +59,15 @@ export function toBytes(value: unknown, type: TypeOf<'text' | 'bytes'>, rules: R
   const raw =
     value instanceof Binary ? value.value() : value instanceof ObjectId && length === 12 && value.id;
   const bytes = raw ? Buffer.from(raw) : Buffer.from(anyText(value, rules));
-  if (bytes.length > length) permit(rules, 'clamp', `is longer than ${length} bytes`);
-  if (pads && bytes.length < length) rules.note('padded with zero bytes');
+  if (bytes.length > length) applyLossPolicy(rules, 'clamp', `is longer than ${length} bytes`);
+  if (pads && bytes.length < length) rules.count('padded with zero bytes');
   return bytes.subarray(0, length);
 }
 
 export function toUuid(value: unknown): string {
   if (value instanceof Binary && value.length() === 16) return value.toString('hex');
   if (typeof value === 'string' && UUID.test(value)) return value;
-  throw new Misfit('is not a UUID');
+  throw new ConversionError('is not a UUID');
 }
 
 function isJson(text: string): boolean {
@@ -89,11 +89,11 @@ export function toJson(value: unknown, type: TypeOf<'json'>, rules: Rules): stri
   const isText =
     typeof value === 'string' && (rules.from === 'json' || (!rules.keepsStrings && isJson(value)));
   if (!isText) return exactJson(value);
-  if (value.includes('\0')) throw new Misfit('is not JSON');
+  if (value.includes('\0')) throw new ConversionError('is not JSON');
   if (type.roundsNumbers && /[\d.]{17}|\de-\d{3}/i.test(value)) {
     const tokens = value.match(JSON_STRING_OR_NUMBER) ?? [];
     if (tokens.some((token) => !token.startsWith('"') && !isKept(token)))
-      permit(rules, 'round', 'holds a number with more digits than a 64-bit float');
+      applyLossPolicy(rules, 'round', 'holds a number with more digits than a 64-bit float');
   }
   return value;
 }

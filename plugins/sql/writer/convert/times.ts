@@ -1,8 +1,8 @@
 import { YEAR_0, YEAR_10000 } from '../../../common/time/iso-time.js';
-import { Misfit, permit } from '../../../common/convert/loss.js';
+import { ConversionError, applyLossPolicy } from '../../../common/convert/loss.js';
 import { instantAt, momentIn } from '../../../common/time/times.js';
 import { isNumber } from '../../../common/bson/value-text.js';
-import { DAY, type Moment, momentText } from '../../../common/time/wall-clock.js';
+import { SECONDS_PER_DAY, type Moment, momentText } from '../../../common/time/wall-clock.js';
 import { sessionOffset } from '../../dialect.js';
 import type { TypeOf } from '../../types.js';
 import type { Rules } from './rules.js';
@@ -17,24 +17,25 @@ function momentOf(value: unknown, rules: Rules): Moment {
   if (typeof value === 'string') {
     const isTyped = rules.from === 'timestamp' || rules.from === 'date';
     const moment = momentIn(value, isTyped ? undefined : rules.formats);
-    if (!moment) throw new Misfit('is not a time in ISO 8601 or any of `formats`');
+    if (!moment) throw new ConversionError('is not a time in ISO 8601 or any of `formats`');
     return moment;
   }
   const time = value instanceof Date ? value.getTime() : isNumber(value) ? Number(value.toString()) : NaN;
-  if (!Number.isInteger(time)) throw new Misfit('is not a time');
-  if (time < YEAR_0 || time >= YEAR_10000) throw new Misfit('is not within the years 0 to 9999');
+  if (!Number.isInteger(time)) throw new ConversionError('is not a time');
+  if (time < YEAR_0 || time >= YEAR_10000) throw new ConversionError('is not within the years 0 to 9999');
   const { seconds, fraction } = instantAt(time);
   return { seconds, fraction, isWall: false };
 }
 
 function cut(fraction: string, scale: number, rules: Rules): string {
-  if (fraction.length > scale) permit(rules, 'round', `has more than ${scale} digits after the second`);
+  if (fraction.length > scale)
+    applyLossPolicy(rules, 'round', `has more than ${scale} digits after the second`);
   return fraction.slice(0, scale);
 }
 
 function textAt(seconds: number, fraction: string): string {
   if (seconds * 1000 < YEAR_0 || seconds * 1000 >= YEAR_10000)
-    throw new Misfit('is not within the years 0 to 9999');
+    throw new ConversionError('is not within the years 0 to 9999');
   return momentText({ seconds, fraction });
 }
 
@@ -54,11 +55,11 @@ export function toTimestamp(
   if (type.kind === 'datetime') {
     const wall = wallOf(moment, rules);
     if (!moment.isWall && clock.instantAt(wall) !== moment.seconds)
-      rules.note('stored in an hour that the zone repeats');
+      rules.count('stored in an hour that the zone repeats');
     return textAt(wall, fraction);
   }
   const instant = moment.isWall ? clock.instantAt(moment.seconds) : moment.seconds;
-  if (instant === undefined) throw new Misfit(`is a time that ${clock.timezone} skips`);
+  if (instant === undefined) throw new ConversionError(`is a time that ${clock.timezone} skips`);
   return textAt(instant + sessionOffset(dialect, clock), fraction) + dialect.utcSuffix;
 }
 
@@ -66,8 +67,8 @@ export function toDate(value: unknown, rules: Rules): string {
   if (isSpecial(value)) return value;
   const moment = momentOf(value, rules);
   const wall = wallOf(moment, rules);
-  if (wall % DAY !== 0 || moment.fraction)
-    permit(rules, 'round', `is not midnight in ${rules.clock.timezone}`);
+  if (wall % SECONDS_PER_DAY !== 0 || moment.fraction)
+    applyLossPolicy(rules, 'round', `is not midnight in ${rules.clock.timezone}`);
   return textAt(wall, '').slice(0, 10);
 }
 
@@ -76,6 +77,6 @@ export function toTime(value: unknown, type: TypeOf<'datetime' | 'instant' | 'ti
   if (clock) return `${clock}${second}.${cut(digits.replace(/0+$/, ''), type.scale, rules) || '0'}`;
   const moment = momentOf(value, rules);
   const wall = wallOf(moment, rules);
-  if (wall < 0 || wall >= DAY) permit(rules, 'round', 'has a date');
+  if (wall < 0 || wall >= SECONDS_PER_DAY) applyLossPolicy(rules, 'round', 'has a date');
   return textAt(wall, cut(moment.fraction, type.scale, rules)).slice(11);
 }

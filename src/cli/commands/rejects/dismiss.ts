@@ -1,7 +1,7 @@
 import { documentJson } from '../../../engine/runtime/reject-format.js';
 import { SyncError } from '../../../plugin/errors.js';
 import { isObject } from '../../../plugin/helpers/json.js';
-import { counted } from '../../../plugin/helpers/text.js';
+import { pluralize } from '../../../plugin/helpers/text.js';
 import { define, needlessYes, type Register } from '../../command.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { chosenStreams, requireState, withJobState, withLock } from '../../with-state.js';
@@ -60,7 +60,7 @@ export const dismiss: Register = (parent) => {
       call.terminal.result(
         { job: state.job, status: 'succeeded', dismissed },
         () =>
-          `${state.job}: dismissed ${counted(dismissed, 'reject')}. \`sync rejects list --all\` shows them for 30 days.`,
+          `${state.job}: dismissed ${pluralize(dismissed, 'reject')}. \`sync rejects list --all\` shows them for 30 days.`,
       );
     }),
   );

@@ -1,7 +1,7 @@
 import { documentJson } from '../../../engine/runtime/reject-format.js';
 import { labelOf } from '../../../plugin/state/label.js';
 import type { RejectSummary } from '../../../plugin/state/store.js';
-import { counted, shortened } from '../../../plugin/helpers/text.js';
+import { pluralize, truncate } from '../../../plugin/helpers/text.js';
 import { type Call, define, type Register } from '../../command.js';
 import { wholeNumber } from '../../flags/values.js';
 import { report } from '../../output/format.js';
@@ -46,7 +46,7 @@ async function rejectsOf(call: Call<Flags>, state: JobState): Promise<{ total: n
   return { total, rejects };
 }
 
-const brief = (value: unknown): string => shortened(JSON.stringify(value), 200);
+const brief = (value: unknown): string => truncate(JSON.stringify(value), 200);
 
 function rejectText({ stream, key, status, field, reason, run, time, document }: Shown): string {
   const standing = status === 'new' ? 'new, and counts against the error limit' : status;
@@ -72,7 +72,7 @@ export const list: Register = (parent) => {
       const { total, rejects } = await rejectsOf(call, state);
       const rest = total > rejects.length ? `, of which ${rejects.length} are shown; see --limit` : '';
       call.terminal.result({ job, total, rejects }, () =>
-        [`${job}: ${counted(total, 'reject')}${rest}`, ...rejects.map(rejectText)].join('\n\n'),
+        [`${job}: ${pluralize(total, 'reject')}${rest}`, ...rejects.map(rejectText)].join('\n\n'),
       );
     }),
   );

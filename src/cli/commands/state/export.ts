@@ -1,7 +1,7 @@
 import { renameSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { SyncError } from '../../../plugin/errors.js';
-import { counted } from '../../../plugin/helpers/text.js';
+import { pluralize } from '../../../plugin/helpers/text.js';
 import { exportState } from '../../../state/store/export.js';
 import { define, type Register } from '../../command.js';
 import { JOB_HELP } from '../../job-argument.js';
@@ -42,7 +42,7 @@ export const exportCommand: Register = (parent) => {
         writeWhole(file, `${text}\n`);
         call.terminal.result(
           { job, status: 'succeeded', file },
-          () => `${job}: wrote the state of ${counted(portable.streams.length, 'stream')} to ${file}`,
+          () => `${job}: wrote the state of ${pluralize(portable.streams.length, 'stream')} to ${file}`,
         );
       }
     }),

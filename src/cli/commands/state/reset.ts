@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline/promises';
 import { SyncError } from '../../../plugin/errors.js';
 import { labelOf } from '../../../plugin/state/label.js';
-import { listed } from '../../../plugin/helpers/text.js';
+import { formatList } from '../../../plugin/helpers/text.js';
 import { setWatermark } from '../../../state/rules/commit.js';
 import { type Call, define, type Register } from '../../command.js';
 import { JOB_HELP } from '../../job-argument.js';
@@ -40,7 +40,7 @@ export const reset: Register = (parent) => {
       // Asked before the lock is taken, so that an unanswered question holds up no run.
       await confirm(
         call,
-        `Forget the watermark of ${listed(names)}? The next run of ${state.job} will read everything again.`,
+        `Forget the watermark of ${formatList(names)}? The next run of ${state.job} will read everything again.`,
       );
       await withLock(state, async (lease) => {
         const edits = (await chosenStreams(call, state)).map((before) => ({

@@ -1,7 +1,7 @@
 import { statusText } from '../../../engine/commands/history.js';
 import { type JobStatus, jobStatus, type StreamStatus } from '../../../engine/commands/status.js';
 import { RUN_NAMES } from '../../../engine/runtime/result.js';
-import { durationText } from '../../../plugin/helpers/text.js';
+import { formatDuration } from '../../../plugin/helpers/text.js';
 import { pauseText } from '../../../state/store/controls.js';
 import { cursorText } from '../../../state/cursor/cursor-text.js';
 import { define, type Register } from '../../command.js';
@@ -60,7 +60,9 @@ function staleness({ job, streams }: JobStatus, maxAge: number): string[] {
     if (retired) return [];
     if (syncedThrough === null) return `${job}: ${stream} has never been synced.`;
     const lag = Date.now() - Date.parse(syncedThrough);
-    return lag > maxAge ? `${job}: ${stream} is ${duration(lag)} behind, over ${durationText(maxAge)}.` : [];
+    return lag > maxAge
+      ? `${job}: ${stream} is ${duration(lag)} behind, over ${formatDuration(maxAge)}.`
+      : [];
   });
 }
 

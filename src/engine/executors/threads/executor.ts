@@ -1,7 +1,7 @@
 import { availableParallelism } from 'node:os';
 import type { Job } from '../../../job/job.js';
 import { inlineExecutor } from '../inline.js';
-import type { Nodes } from '../../runtime/plugin-instances.js';
+import type { PluginInstances } from '../../runtime/plugin-instances.js';
 import type { Executor, Task, TaskLink } from '../../task/protocol.js';
 import { Thread } from './thread.js';
 
@@ -15,7 +15,7 @@ export class ThreadExecutor implements Executor {
 
   constructor(
     private readonly job: Pick<Job, 'threads' | 'variables'>,
-    nodes: Nodes,
+    nodes: PluginInstances,
   ) {
     // With `threads` set, the coordinator's thread runs no task.
     this.places = job.threads ? [] : [{ executor: inlineExecutor(nodes), tasks: 0 }];

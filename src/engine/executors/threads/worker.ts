@@ -1,12 +1,12 @@
 // The entry point of a worker thread. It runs whole tasks, on connections of its own.
 import { parentPort, workerData } from 'node:worker_threads';
 import type { Variables } from '../../../job/variables.js';
-import { Nodes } from '../../runtime/plugin-instances.js';
+import { PluginInstances } from '../../runtime/plugin-instances.js';
 import { runTask } from '../../task/run-task.js';
 import type { TaskLink } from '../../task/protocol.js';
 import { type Call, fromPlain, type FromWorker, type Start, toPlain, type ToWorker } from './messages.js';
 
-const nodes = new Nodes(workerData as Variables);
+const nodes = new PluginInstances(workerData as Variables);
 
 async function serve({ task, port }: Start): Promise<void> {
   const send = (message: FromWorker): void => {

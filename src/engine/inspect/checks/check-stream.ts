@@ -3,7 +3,7 @@ import { applyRules, type Finding } from '../../../plugin/errors.js';
 import type { ScriptRunner } from '../../../plugin/writer.js';
 import type { StreamState } from '../../../state/schema.js';
 import { BRANCH_RULES } from './target-rules.js';
-import type { Branch } from '../targets.js';
+import type { Target } from '../targets.js';
 import { type Facts, STREAM_RULES } from './stream-rules.js';
 import { type Context, look, retryPolicy } from '../../runtime/context.js';
 import { checkHiddenFields } from '../hiding/hidden-fields.js';
@@ -17,7 +17,7 @@ import { isHarmlessRepeat } from './key-checks.js';
 import { otherJobFindings } from './other-jobs.js';
 
 export interface StreamToCheck extends Facts {
-  /** One for each branch. */
+  /** One for each target. */
   oldRows: OldRows[];
   /** What was found by comparing the saved state with the job and its tables. */
   stateFindings: Finding[];
@@ -32,7 +32,7 @@ interface Checked {
 }
 
 /** The preSql that has yet to run for a destination. What it may change is judged after it has run. */
-function pendingPreSql(stream: StreamToCheck, { destination }: Branch): ScriptRunner | undefined {
+function pendingPreSql(stream: StreamToCheck, { destination }: Target): ScriptRunner | undefined {
   return stream.afterPreSql || stream.state.round ? undefined : destination.scriptRunner;
 }
 
@@ -41,27 +41,27 @@ function stateFindings({ stateFindings, options }: StreamToCheck): Finding[] {
   return stateFindings.filter(({ rule }) => !(options.full && rule === 'mapping-changed'));
 }
 
-function writerFindings(stream: StreamToCheck, branch: Branch): Finding[] {
-  const mayBeCured = pendingPreSql(stream, branch)?.mayCure ?? [];
-  return branch.destination.findings.filter(({ rule }) => !mayBeCured.includes(rule));
+function writerFindings(stream: StreamToCheck, target: Target): Finding[] {
+  const mayBeCured = pendingPreSql(stream, target)?.deferredRules ?? [];
+  return target.destination.findings.filter(({ rule }) => !mayBeCured.includes(rule));
 }
 
-function branchFindings(stream: StreamToCheck, branch: Branch, { startsPurge }: OldRows): Finding[] {
-  const willBeEmptied = startsPurge || pendingPreSql(stream, branch)?.erasure?.total === true;
-  return applyRules([...BRANCH_RULES, ...DUPLICATE_RULES], { ...stream, branch, willBeEmptied });
+function branchFindings(stream: StreamToCheck, target: Target, { startsPurge }: OldRows): Finding[] {
+  const willBeEmptied = startsPurge || pendingPreSql(stream, target)?.destructiveStatement?.total === true;
+  return applyRules([...BRANCH_RULES, ...DUPLICATE_RULES], { ...stream, target, willBeEmptied });
 }
 
 /** Compares the field names in the job with those in a sample of the documents. */
 async function checkFields(context: Context, stream: StreamToCheck): Promise<Checked> {
-  const { branches, state, thorough } = stream;
+  const { targets, state, thorough } = stream;
   const policy = retryPolicy(context, stream.pipeline.retry, stream.label);
-  const skipped = branches
-    .filter((branch) => pendingPreSql(stream, branch)?.mayCure.includes('column-missing'))
+  const skipped = targets
+    .filter((target) => pendingPreSql(stream, target)?.deferredRules.includes('column-missing'))
     .map(({ node }) => node.name);
 
-  const hidden = await look(policy, () => checkHiddenFields(context, stream, branches, state, thorough));
+  const hidden = await look(policy, () => checkHiddenFields(context, stream, targets, state, thorough));
   const expected = await look(policy, () =>
-    checkExpectedFields(context, stream, { branches, skipped, state, thorough }),
+    checkExpectedFields(context, stream, { targets, skipped, state, thorough }),
   );
   return {
     findings: [...hidden.findings, ...expected.findings],
@@ -77,21 +77,21 @@ async function temporalFindings({ job, options }: Context, stream: StreamToCheck
 
 /** The findings are in the order in which the user sees them. The job's `accept` is not applied yet. */
 export async function checkStream(context: Context, stream: StreamToCheck): Promise<Checked> {
-  const { branches, oldRows, state, passed } = stream;
+  const { targets, oldRows, state, passed } = stream;
   const fields = await checkFields(context, stream);
   return {
     findings: [
-      ...stream.findings.filter((finding) => !isHarmlessRepeat(finding, stream, branches)),
-      ...branches.flatMap((branch) => writerFindings(stream, branch)),
+      ...stream.findings.filter((finding) => !isHarmlessRepeat(finding, stream, targets)),
+      ...targets.flatMap((target) => writerFindings(stream, target)),
       ...neededFieldFindings(stream),
       ...fields.findings,
-      ...branches.flatMap((branch) => unnamedKeyFindings(stream, branch)),
+      ...targets.flatMap((target) => unnamedKeyFindings(stream, target)),
       ...oldRows.flatMap(({ findings }) => findings),
       ...stateFindings(stream),
-      ...takeOverFindings(stream, branches, state),
+      ...takeOverFindings(stream, targets, state),
       ...applyRules(STREAM_RULES, stream),
-      ...(await otherJobFindings(context.store, stream, branches)),
-      ...branches.flatMap((branch, index) => branchFindings(stream, branch, oldRows[index]!)),
+      ...(await otherJobFindings(context.store, stream, targets)),
+      ...targets.flatMap((target, index) => branchFindings(stream, target, oldRows[index]!)),
       ...(await temporalFindings(context, stream)),
     ],
     remembered: { ...fields.remembered, passed: passed.length > 0 ? passed : undefined },

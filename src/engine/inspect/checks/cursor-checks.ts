@@ -1,6 +1,6 @@
 // What the engine checks of a cursor, whichever reader it comes from.
 import type { Rule } from '../../../plugin/errors.js';
-import { durationText } from '../../../plugin/helpers/text.js';
+import { formatDuration } from '../../../plugin/helpers/text.js';
 import { extraLookback, type Inference, offsetSpread } from '../../../state/cursor/inference.js';
 import type { CursorFacts } from '../../../state/rules/window.js';
 
@@ -17,7 +17,7 @@ export const CURSOR_RULES: Rule<CursorFacts & Inference>[] = [
       const spread = offsetSpread(spec);
       if (spread <= extraLookback(spec) || spread + extraLookback(spec) <= lookback) return undefined;
       return {
-        message: `The cursor ${field} is text with UTC offsets that are ${durationText(spread)} apart, so it does not sort by time, and changes would be missed.`,
+        message: `The cursor ${field} is text with UTC offsets that are ${formatDuration(spread)} apart, so it does not sort by time, and changes would be missed.`,
         fix: 'Write it in UTC, or add `lookback: 26h` to `incremental`, which covers every zone.',
       };
     },

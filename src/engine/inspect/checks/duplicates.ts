@@ -5,7 +5,7 @@ import { planIn } from '../../../state/rules/commit.js';
 import type { StreamState } from '../../../state/schema.js';
 import { accepts, withAcceptLine } from './accept.js';
 import type { BranchFacts } from './target-rules.js';
-import type { Branch } from '../targets.js';
+import type { Target } from '../targets.js';
 import type { Context } from '../../runtime/context.js';
 import type { Inspection } from '../inspect.js';
 
@@ -15,7 +15,7 @@ const REPLAY = 'replay-duplicates';
 const OTHER_DUPLICATES = ['resend', 'table-duplicates', 'table-sharding', 'materialized-view', 'no-key'];
 
 /** Why rows that are sent again after a crash or an outage would be there twice, or null if they would not. */
-export function replayHazardOf({ destination }: Branch): string | null {
+export function replayHazardOf({ destination }: Target): string | null {
   const { replayHazard, resendHazard, stateful } = destination;
   if (replayHazard !== undefined) return replayHazard;
   return stateful ? null : resendHazard;
@@ -23,7 +23,7 @@ export function replayHazardOf({ destination }: Branch): string | null {
 
 /** What forbids reading a stream from its start into a destination that has rows, if anything does. */
 export function resendProblem(
-  { destination: { endpoint, resendHazard } }: Branch,
+  { destination: { endpoint, resendHazard } }: Target,
   { incremental }: Pipeline,
   { round }: StreamState,
 ): Problem | undefined {
@@ -35,20 +35,20 @@ export function resendProblem(
   };
 }
 
-function readsFromStart({ state, options, branches, branch }: BranchFacts): boolean {
+function readsFromStart({ state, options, targets, target }: BranchFacts): boolean {
   const unfinished = planIn(state, 'ordinary');
   const startsOver = options.full
     ? !unfinished || unfinished.kind === 'incremental' || unfinished.kind === 'changes'
     : !unfinished && state.watermark === null;
-  const isNewWriter = state.destinations[branches.indexOf(branch)]!.isNewcomer === true;
+  const isNewWriter = state.destinations[targets.indexOf(target)]!.isNewcomer === true;
   return startsOver || (isNewWriter && !state.plans.some(({ isHistory }) => isHistory));
 }
 
-function lacksKey({ pipeline, stream, branch }: BranchFacts): boolean {
-  const isDropped = branch.shape.key.length === 0 && replayHazardOf(branch) !== null;
+function lacksKey({ pipeline, stream, target }: BranchFacts): boolean {
+  const isDropped = target.shape.key.length === 0 && replayHazardOf(target) !== null;
   return (
     pipeline.incremental !== undefined &&
-    (stream.key.length === 0 || (isDropped && branch.destination.resendHazard !== null))
+    (stream.key.length === 0 || (isDropped && target.destination.resendHazard !== null))
   );
 }
 
@@ -57,11 +57,11 @@ export const DUPLICATE_RULES: Rule<BranchFacts>[] = [
     rule: 'resend',
     level: 'fatal',
     test(facts) {
-      const { state, pipeline, branch, options, willBeEmptied } = facts;
-      const { endpoint, empty, resendHazard } = branch.destination;
+      const { state, pipeline, target, options, willBeEmptied } = facts;
+      const { endpoint, empty, resendHazard } = target.destination;
       if (empty || willBeEmptied || resendHazard === null || options.byKeyOnly) return undefined;
       if (!options.backfill)
-        return readsFromStart(facts) ? resendProblem(branch, pipeline, state) : undefined;
+        return readsFromStart(facts) ? resendProblem(target, pipeline, state) : undefined;
       return {
         message: `A backfill sends documents that ${endpoint.name} may hold already, and ${resendHazard}.`,
         fix: `Delete that range from ${endpoint.name} first, and then run once with --allow-resend.`,
@@ -71,7 +71,7 @@ export const DUPLICATE_RULES: Rule<BranchFacts>[] = [
   {
     rule: 'table-duplicates',
     level: 'fatal',
-    test({ branch: { destination }, state, options }) {
+    test({ target: { destination }, state, options }) {
       const { endpoint, mayHoldHistory, empty, isOwn } = destination;
       const isLoading = state.watermark === null && (isOwn || state.partlyLoaded);
       const isAsked = options.full === true || planIn(state, 'ordinary')?.kind === 'full';
@@ -94,7 +94,7 @@ export const DUPLICATE_RULES: Rule<BranchFacts>[] = [
             fix: "Name the columns that identify a row in the reader's `key`.",
           }
         : {
-            message: `A step removes the key ${key.join(', ')}, so each update adds one more row to ${facts.branch.destination.endpoint.name}.`,
+            message: `A step removes the key ${key.join(', ')}, so each update adds one more row to ${facts.target.destination.endpoint.name}.`,
             fix: 'Keep the key. To hide its values, use a `hash` step.',
           };
     },
@@ -103,9 +103,9 @@ export const DUPLICATE_RULES: Rule<BranchFacts>[] = [
     rule: REPLAY,
     level: 'fatal',
     test(facts) {
-      const { pipeline, branch, saved, state, options, willBeEmptied } = facts;
-      const { endpoint, empty, resendHazard, findings } = branch.destination;
-      const hazard = replayHazardOf(branch);
+      const { pipeline, target, saved, state, options, willBeEmptied } = facts;
+      const { endpoint, empty, resendHazard, findings } = target.destination;
+      const hazard = replayHazardOf(target);
       // Without a `resendHazard`, a destination keeps nothing from one run to the next that could be doubled.
       if (hazard === null || resendHazard === null) return undefined;
 
@@ -132,17 +132,17 @@ export const DUPLICATE_RULES: Rule<BranchFacts>[] = [
 /** The error that ends a run in place of trying a task again, if that would double rows. `cause` ended its last try. */
 export function replayError(
   context: Pick<Context, 'job' | 'options'>,
-  { pipeline, branches }: Inspection,
+  { pipeline, targets }: Inspection,
   cause: string,
 ): SyncError | undefined {
   const { options } = context;
   if (options.dryRun || [REPLAY, ...OTHER_DUPLICATES].some((rule) => accepts(rule, pipeline, options)))
     return undefined;
-  const branch = branches.find((each) => replayHazardOf(each) !== null);
-  if (!branch) return undefined;
+  const target = targets.find((each) => replayHazardOf(each) !== null);
+  if (!target) return undefined;
   const { message, fix } = withAcceptLine(
     {
-      message: `${cause} The run does not try again, because that could send rows to ${branch.destination.endpoint.name} a second time, and ${replayHazardOf(branch)!}.`,
+      message: `${cause} The run does not try again, because that could send rows to ${target.destination.endpoint.name} a second time, and ${replayHazardOf(target)!}.`,
       fix: 'Discard what it has written, and copy everything again. A destination with a key has no such problem.',
     },
     [REPLAY],

@@ -2,18 +2,18 @@
 import { isToken } from '../../../plugin/changes.js';
 import { cursorType } from '../../../plugin/cursor.js';
 import type { Finding } from '../../../plugin/errors.js';
-import { listed, shortened } from '../../../plugin/helpers/text.js';
+import { formatList, truncate } from '../../../plugin/helpers/text.js';
 import { draftPlan } from '../../../state/rules/window.js';
 import { hidesKey } from '../hiding/hidden-keys.js';
-import type { Branch } from '../targets.js';
+import type { Target } from '../targets.js';
 import type { Examined, SourceFacts } from './source-checks.js';
 
 const RULE = 'key-repeated';
 
 /** A full copy loses nothing by a repeated key if all of its destinations keep every row. */
-export function isHarmlessRepeat({ rule }: Finding, { pipeline }: SourceFacts, branches: Branch[]): boolean {
+export function isHarmlessRepeat({ rule }: Finding, { pipeline }: SourceFacts, targets: Target[]): boolean {
   return (
-    rule === RULE && !pipeline.incremental && branches.every(({ destination }) => destination.keepsEveryRow)
+    rule === RULE && !pipeline.incremental && targets.every(({ destination }) => destination.keepsEveryRow)
   );
 }
 
@@ -40,8 +40,8 @@ export async function checkKey(source: SourceFacts, readsAll: boolean): Promise<
   );
   if (key === undefined) return passed;
 
-  const which = hidesKey([...shapes.values()]) ? 'same key' : `key ${shortened(key)}`;
+  const which = hidesKey([...shapes.values()]) ? 'same key' : `key ${truncate(key)}`;
   const message = `Two rows of ${stream.source.name} have the ${which}, so they would become one.`;
-  const fix = `Set the reader's \`key\` to fields that are unique together. It is now ${listed(stream.key)}.`;
+  const fix = `Set the reader's \`key\` to fields that are unique together. It is now ${formatList(stream.key)}.`;
   return { findings: [{ level: 'fatal', rule: RULE, message, fix }], passed: [] };
 }

@@ -5,7 +5,7 @@ import type { StateStore } from '../../../plugin/state/store.js';
 import { isSameEndpoint, samePlace } from '../../../state/rules/endpoints.js';
 import { loadStream } from '../../../state/store/revisions.js';
 import type { StreamState } from '../../../state/schema.js';
-import type { Branch } from '../targets.js';
+import type { Target } from '../targets.js';
 import type { InspectedSource } from '../inspect.js';
 
 function writesTo({ destinations }: StreamState, endpoint: Endpoint): boolean {
@@ -32,10 +32,10 @@ async function jobWithOtherSource(
 export async function otherJobFindings(
   store: StateStore,
   source: InspectedSource,
-  branches: Branch[],
+  targets: Target[],
 ): Promise<Finding[]> {
   const findings: Finding[] = [];
-  for (const { destination } of branches) {
+  for (const { destination } of targets) {
     const { endpoint, replacesAnyRow, empty } = destination;
     if (!replacesAnyRow || empty || writesTo(source.saved.state, endpoint)) continue;
     const job = await jobWithOtherSource(store, source, endpoint);

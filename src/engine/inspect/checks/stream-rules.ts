@@ -3,7 +3,7 @@ import { isToken } from '../../../plugin/changes.js';
 import { cursorType } from '../../../plugin/cursor.js';
 import type { Rule } from '../../../plugin/errors.js';
 import { showCursor } from '../../../state/cursor/cursor-text.js';
-import type { Branch } from '../targets.js';
+import type { Target } from '../targets.js';
 import type { RunOptions } from '../../runtime/context.js';
 import type { Inspection } from '../inspect.js';
 
@@ -115,14 +115,14 @@ export const STREAM_RULES: Rule<Facts>[] = [
   {
     rule: 'destination-twice',
     level: 'fatal',
-    test({ branches }) {
-      const place = ({ destination: { endpoint } }: Branch): string =>
+    test({ targets }) {
+      const place = ({ destination: { endpoint } }: Target): string =>
         `${endpoint.name} on ${endpoint.address}`;
-      return branches.flatMap((branch, index) => {
-        const twin = branches.slice(0, index).find((each) => place(each) === place(branch));
+      return targets.flatMap((target, index) => {
+        const twin = targets.slice(0, index).find((each) => place(each) === place(target));
         if (!twin) return [];
         return {
-          message: `\`${twin.node.name}\` and \`${branch.node.name}\` would both write this stream to ${place(branch)}.`,
+          message: `\`${twin.node.name}\` and \`${target.node.name}\` would both write this stream to ${place(target)}.`,
           fix: 'Make them one node with both `inputs`.',
         };
       });

@@ -1,13 +1,13 @@
 // The engine's checks of a stream at each of its writers.
 import type { Rule } from '../../../plugin/errors.js';
 import { isSameEndpoint, sameInstance } from '../../../state/rules/endpoints.js';
-import { type Branch, deleteHazardOf, obstacleToComparing } from '../targets.js';
+import { type Target, deleteHazardOf, obstacleToComparing } from '../targets.js';
 import type { Facts } from './stream-rules.js';
 
-export type BranchFacts = Facts & { branch: Branch; willBeEmptied: boolean };
+export type BranchFacts = Facts & { target: Target; willBeEmptied: boolean };
 
 /** Whether a destination that the job did not create has rows, although the job has never written to it. */
-function hasForeignRows({ saved: { state }, branch: { destination } }: BranchFacts): boolean {
+function hasForeignRows({ saved: { state }, target: { destination } }: BranchFacts): boolean {
   const hasWritten = state.watermark !== null || state.syncedThrough !== null || state.partlyLoaded;
   return !destination.isOwn && !destination.empty && !hasWritten;
 }
@@ -18,7 +18,7 @@ export const BRANCH_RULES: Rule<BranchFacts>[] = [
     level: 'fatal',
     test: ({
       stream: { source },
-      branch: {
+      target: {
         node,
         destination: { endpoint },
       },
@@ -33,10 +33,10 @@ export const BRANCH_RULES: Rule<BranchFacts>[] = [
   {
     rule: 'deletes-unsupported',
     level: 'fatal',
-    test: ({ pipeline, branch }) =>
-      (pipeline.deletes ?? pipeline.incremental?.changeStream) && deleteHazardOf(branch) !== null
+    test: ({ pipeline, target }) =>
+      (pipeline.deletes ?? pipeline.incremental?.changeStream) && deleteHazardOf(target) !== null
         ? {
-            message: `The job carries deletes, but ${branch.destination.endpoint.name} cannot take them: ${deleteHazardOf(branch)!}.`,
+            message: `The job carries deletes, but ${target.destination.endpoint.name} cannot take them: ${deleteHazardOf(target)!}.`,
             fix: `Write to a table that Tidemark creates, or ${pipeline.incremental?.changeStream ? 'use a cursor' : 'remove `deletes`'}.`,
           }
         : undefined,
@@ -48,7 +48,7 @@ export const BRANCH_RULES: Rule<BranchFacts>[] = [
       const obstacle =
         facts.pipeline.deletes?.reconcile === undefined
           ? undefined
-          : obstacleToComparing(facts, facts.branch);
+          : obstacleToComparing(facts, facts.target);
       if (obstacle === undefined) return undefined;
       return {
         message: `\`deletes.reconcile\` compares keys. ${obstacle}`,
@@ -62,7 +62,7 @@ export const BRANCH_RULES: Rule<BranchFacts>[] = [
     test: (facts) =>
       facts.pipeline.deletes?.reconcile !== undefined && hasForeignRows(facts)
         ? {
-            message: `${facts.branch.destination.endpoint.name} has rows from before this job. Reconciling would delete every one that has no document in the source.`,
+            message: `${facts.target.destination.endpoint.name} has rows from before this job. Reconciling would delete every one that has no document in the source.`,
             fix: 'If some must stay, remove `deletes.reconcile`. `sync verify --keys` counts them as extra.',
           }
         : undefined,
@@ -73,7 +73,7 @@ export const BRANCH_RULES: Rule<BranchFacts>[] = [
     test: (facts) =>
       facts.pipeline.incremental?.changeStream && facts.stream.filter !== null && hasForeignRows(facts)
         ? {
-            message: `${facts.branch.destination.endpoint.name} has rows from before this job. A change to a document outside the filter would delete its row, also if another job wrote it.`,
+            message: `${facts.target.destination.endpoint.name} has rows from before this job. A change to a document outside the filter would delete its row, also if another job wrote it.`,
             fix: 'Give each job that shares the table its own `writer.source`.',
           }
         : undefined,
@@ -83,13 +83,13 @@ export const BRANCH_RULES: Rule<BranchFacts>[] = [
     level: 'fatal',
     test: ({
       pipeline,
-      branch: {
+      target: {
         destination: { endpoint, scriptRunner },
       },
     }) =>
-      pipeline.incremental && scriptRunner?.erasure
+      pipeline.incremental && scriptRunner?.destructiveStatement
         ? {
-            message: `preSql removes rows from ${endpoint.name}, and an incremental run would not send them again: \`${scriptRunner.erasure.statement}\`.`,
+            message: `preSql removes rows from ${endpoint.name}, and an incremental run would not send them again: \`${scriptRunner.destructiveStatement.statement}\`.`,
             fix: 'Remove that statement, or remove `incremental` to copy everything on each run.',
           }
         : undefined,

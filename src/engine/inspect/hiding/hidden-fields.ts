@@ -3,12 +3,12 @@
 // takes the sample only if they have changed for the worse. An idle run reads nothing.
 import type { Finding } from '../../../plugin/errors.js';
 import { type Shape, typeAt } from '../../../plugin/shape.js';
-import { listed, nearest } from '../../../plugin/helpers/text.js';
+import { formatList, closestMatch } from '../../../plugin/helpers/text.js';
 import type { HiddenFields, StreamState } from '../../../state/schema.js';
-import type { Branch } from '../targets.js';
+import type { Target } from '../targets.js';
 import type { Context } from '../../runtime/context.js';
 import { selectionFor } from '../projection.js';
-import { digestOf } from '../../../plugin/helpers/digest.js';
+import { jsonHash } from '../../../plugin/helpers/digest.js';
 import type { InspectedSource } from '../inspect.js';
 import { type Exposure, hidingByNode, isInClear, nodeTitle } from './declarations.js';
 import {
@@ -61,11 +61,11 @@ class HiddenFieldCheck {
   constructor(
     context: Context,
     private readonly source: InspectedSource,
-    branches: readonly Branch[],
+    targets: readonly Target[],
     all: readonly HiddenPath[],
   ) {
     this.samples = new Samples(context, source);
-    const byWriter = new Map(branches.map(({ node, destination }) => [node.name, destination.fields]));
+    const byWriter = new Map(targets.map(({ node, destination }) => [node.name, destination.fields]));
     this.exposure = {
       hidden: all.map(({ path }) => withoutPositions(path)),
       taken: selectionFor(source, byWriter).fields,
@@ -119,12 +119,12 @@ class HiddenFieldCheck {
     const mayBeForOthers = renamed === undefined && before === undefined;
     if (mayBeForOthers && (await samples.isInAnotherStream(node, given))) return undefined;
 
-    const guess = renamed ?? nearest(path, suspects) ?? suspects.find((name) => extendsName(name, path));
+    const guess = renamed ?? closestMatch(path, suspects) ?? suspects.find((name) => extendsName(name, path));
     return {
       level: 'fatal',
       rule: 'hidden-field-absent',
       message: `No document of ${source.stream.source.name} was found to have ${given} where ${nodeTitle(source, node)} hides it, so a field of another name would be copied in clear.`,
-      fix: `${guess ? `Did you mean ${guess}?` : `Its fields are ${listed(names, 20)}.`} If the field is only rare, add \`optional: true\` there.`,
+      fix: `${guess ? `Did you mean ${guess}?` : `Its fields are ${formatList(names, 20)}.`} If the field is only rare, add \`optional: true\` there.`,
     };
   }
 
@@ -190,7 +190,7 @@ class HiddenFieldCheck {
 export async function checkHiddenFields(
   context: Context,
   source: InspectedSource,
-  branches: readonly Branch[],
+  targets: readonly Target[],
   state: StreamState,
   thorough: boolean,
 ): Promise<HiddenFieldsCheck> {
@@ -199,12 +199,12 @@ export async function checkHiddenFields(
   );
   if (all.length === 0) return { findings: [], remembered: undefined };
 
-  const steps = digestOf([all, state.destinations.map(({ mapping }) => mapping), source.pipeline.accept]);
+  const steps = jsonHash([all, state.destinations.map(({ mapping }) => mapping), source.pipeline.accept]);
   const saved = state.hiddenFields;
   const needsSample = thorough || readsOldDocuments(context, state) || saved?.steps !== steps;
   if (!needsSample && isIdle(source, state)) return { findings: [], remembered: saved };
 
-  const check = new HiddenFieldCheck(context, source, branches, all);
+  const check = new HiddenFieldCheck(context, source, targets, all);
   const findings: Finding[] = [];
   const remembered: HiddenFields = { steps, presence: {} };
   for (const hidden of all) {

@@ -1,7 +1,7 @@
 // A reader delivers the key, the cursor and the flag of soft deletes whatever its options leave out. Options that
 // drop one of them would hide nothing, so they are refused.
 import type { Finding } from '../../../plugin/errors.js';
-import { jobName } from '../../../plugin/helpers/similar-names.js';
+import { quoteForJob } from '../../../plugin/helpers/similar-names.js';
 import type { InspectedSource } from '../inspect.js';
 import { isWithin } from './declarations.js';
 
@@ -21,7 +21,7 @@ export function neededFieldFindings({ stream, pipeline }: InspectedSource): Find
         level: 'fatal',
         rule: 'hidden-field-needed',
         message: `The reader's projection drops ${path}, but that would be copied all the same, since it is ${path === field ? role : `a part of ${role}`}.`,
-        fix: `Take it out of the projection. To hide it, add the step \`{ use: ${step}, fields: [${jobName(path)}]${options} }\` to \`transform\`.`,
+        fix: `Take it out of the projection. To hide it, add the step \`{ use: ${step}, fields: [${quoteForJob(path)}]${options} }\` to \`transform\`.`,
       },
     ];
   });

@@ -3,8 +3,8 @@ import { randomBytes, scryptSync } from 'node:crypto';
 import { nodeOf } from '../../../job/graph/declared.js';
 import { upstream } from '../../../job/graph/graph.js';
 import type { HidingRecord } from '../../../state/schema.js';
-import type { Branch } from '../targets.js';
-import { digestOf } from '../../../plugin/helpers/digest.js';
+import type { Target } from '../targets.js';
+import { jsonHash } from '../../../plugin/helpers/digest.js';
 import type { InspectedSource } from '../inspect.js';
 import { hidingByNode, isWithin } from './declarations.js';
 
@@ -41,7 +41,7 @@ export interface BranchHiding {
 
 export function hidingOf(
   source: InspectedSource,
-  { node: writer, shape, destination }: Branch,
+  { node: writer, shape, destination }: Target,
   salt = NEW_SALT,
 ): BranchHiding {
   const { pipeline, stream } = source;
@@ -51,7 +51,7 @@ export function hidingOf(
 
   const digests = declared.flatMap(([node, { paths = [], method = null, secret }]) =>
     paths.flatMap((path) => {
-      const digest = digestOf([path, method, secret === undefined ? null : slowDigest(secret, salt)]);
+      const digest = jsonHash([path, method, secret === undefined ? null : slowDigest(secret, salt)]);
       // A step hides more when the last way around it is closed, so having no such way is recorded too.
       return [digest, ...(unavoidable.includes(node) ? [`${digest}!`] : [])].map((id) => ({ node, id }));
     }),

@@ -1,12 +1,12 @@
 import { upstream } from '../../../job/graph/graph.js';
 import type { Finding } from '../../../plugin/errors.js';
-import { listed } from '../../../plugin/helpers/text.js';
-import type { Branch } from '../targets.js';
+import { formatList } from '../../../plugin/helpers/text.js';
+import type { Target } from '../targets.js';
 import type { InspectedSource } from '../inspect.js';
 import { hidingByNode, nodeTitle } from './declarations.js';
 
 /** A key may itself be private, as an e-mail address is, so a list of fields must not let it through unasked. */
-export function unnamedKeyFindings(source: InspectedSource, { node, shape, destination }: Branch): Finding[] {
+export function unnamedKeyFindings(source: InspectedSource, { node, shape, destination }: Target): Finding[] {
   const hiding = hidingByNode(source);
   const step = upstream(source.pipeline.flow, [node.name]).find(
     ({ name }) => hiding.get(name)?.passesUnnamedKey,
@@ -22,7 +22,7 @@ export function unnamedKeyFindings(source: InspectedSource, { node, shape, desti
     {
       level: 'fatal',
       rule: 'key-unnamed',
-      message: `The key ${listed(stored)} would be copied to ${endpoint.name}, although ${nodeTitle(source, step.name)} does not name it.`,
+      message: `The key ${formatList(stored)} would be copied to ${endpoint.name}, although ${nodeTitle(source, step.name)} does not name it.`,
       fix: `To copy it, add it to that step's \`fields\`, or add \`keepKey: true\` to leave the rows as they are. To hide it, put a ${steps} step for it before that one.`,
     },
   ];

@@ -1,7 +1,7 @@
 // Rows that are older than the first record of hiding may have been written with other steps, or with another secret.
 import type { Finding } from '../../../plugin/errors.js';
 import type { HidingRecord } from '../../../state/schema.js';
-import type { Branch } from '../targets.js';
+import type { Target } from '../targets.js';
 import { nodeTitles } from '../hiding/declarations.js';
 import type { BranchHiding } from '../hiding/record.js';
 import type { InspectedSource } from '../inspect.js';
@@ -10,7 +10,7 @@ import type { Earlier } from './earlier.js';
 
 /** Whether the destination's rows, if it has any, may be older than the first record. */
 export function mayPredateRecord(
-  { destination }: Branch,
+  { destination }: Target,
   earlier: Earlier | undefined,
   before: HidingRecord | undefined,
 ): boolean {
@@ -21,7 +21,7 @@ export function mayPredateRecord(
 
 export function assumedHidingWarning(
   source: InspectedSource,
-  { destination }: Branch,
+  { destination }: Target,
   { nodes }: BranchHiding,
 ): Finding {
   const remedy = destination.purger

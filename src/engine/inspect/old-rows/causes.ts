@@ -2,10 +2,10 @@
 // from a source that has since been replaced, or they were chosen by another filter.
 import { cursorType, isBefore } from '../../../plugin/cursor.js';
 import type { Finding } from '../../../plugin/errors.js';
-import { listed } from '../../../plugin/helpers/text.js';
+import { formatList } from '../../../plugin/helpers/text.js';
 import { replaced, samePlace } from '../../../state/rules/endpoints.js';
 import { cursorMark, type HidingRecord } from '../../../state/schema.js';
-import { type Branch, deleteHazardOf } from '../targets.js';
+import { type Target, deleteHazardOf } from '../targets.js';
 import type { Context } from '../../runtime/context.js';
 import { hasSameFlow } from '../mapping-hash.js';
 import { nodeTitles } from '../hiding/declarations.js';
@@ -39,18 +39,18 @@ export function wasSourceReplaced(
 }
 
 /** Full copies into a destination that has no row for each key, such as dated files, do not mirror the source. */
-export function replacementCause({ pipeline, stream }: InspectedSource, branch: Branch): Cause | undefined {
-  if (!pipeline.incremental && deleteHazardOf(branch) !== null) return undefined;
+export function replacementCause({ pipeline, stream }: InspectedSource, target: Target): Cause | undefined {
+  if (!pipeline.incremental && deleteHazardOf(target) !== null) return undefined;
   return {
     rule: 'source-replaced',
-    message: `${stream.source.name} was dropped and made again, or restored, so ${branch.destination.endpoint.name} may hold rows that it no longer has.`,
+    message: `${stream.source.name} was dropped and made again, or restored, so ${target.destination.endpoint.name} may hold rows that it no longer has.`,
   };
 }
 
 /** A full copy often has a filter that moves on with each run, so that its rows add up. */
 export function filterChange(
   { pipeline, stream }: InspectedSource,
-  { destination }: Branch,
+  { destination }: Target,
   { state: { identity } }: Earlier,
 ): Cause | undefined {
   if (!pipeline.incremental || !identity || !samePlace(identity.source, stream.source)) return undefined;
@@ -62,7 +62,7 @@ export function filterChange(
 }
 
 export function hiddenBefore(
-  { destination }: Branch,
+  { destination }: Target,
   earlier: Earlier | undefined,
 ): HidingRecord | undefined {
   return earlier ? earlier.known.hiding : notedHiding(destination);
@@ -71,17 +71,17 @@ export function hiddenBefore(
 export function hidingChange(
   { job }: Context,
   source: InspectedSource,
-  branch: Branch,
+  target: Target,
   hiding: BranchHiding,
   earlier: Earlier | undefined,
 ): Cause | undefined {
-  const { endpoint, empty, hidingNote } = branch.destination;
+  const { endpoint, empty, hidingNote } = target.destination;
   if (!earlier && (empty || hidingNote === undefined)) return undefined;
   const { name } = endpoint;
-  const before = hiddenBefore(branch, earlier);
+  const before = hiddenBefore(target, earlier);
   // State from a release that kept no record shows only whether anything at all has changed.
   const unrecorded = (): string[] =>
-    earlier && hasSameFlow(job, source, branch, earlier.known.mapping) ? [] : hiding.nodes;
+    earlier && hasSameFlow(job, source, target, earlier.known.mapping) ? [] : hiding.nodes;
   const nodes = before ? hiding.changedSince(before) : unrecorded();
   if (nodes.length > 0) {
     const titles = nodeTitles(source, nodes);
@@ -105,7 +105,7 @@ export function hidingChange(
 /** Loading again cannot help where a column does not take the hidden values: every document would be rejected. */
 export function textRefusal(
   cause: Cause,
-  { destination }: Branch,
+  { destination }: Target,
   { textPaths }: BranchHiding,
 ): Finding | undefined {
   const fields = destination.fieldsWithoutText?.filter((field) => textPaths.includes(field)) ?? [];
@@ -113,7 +113,7 @@ export function textRefusal(
   return {
     ...cause,
     level: 'fatal',
-    message: `${cause.message} Masks and hashes are text, which the table cannot store for ${listed(fields)}.`,
+    message: `${cause.message} Masks and hashes are text, which the table cannot store for ${formatList(fields)}.`,
     fix: `Drop ${destination.endpoint.name} and use \`sync state reset\`. The next run then creates the table and loads everything.`,
   };
 }

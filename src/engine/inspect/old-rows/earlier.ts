@@ -3,7 +3,7 @@
 import type { Endpoint } from '../../../plugin/reader.js';
 import type { StateStore, StreamKey } from '../../../plugin/state/store.js';
 import { isSameEndpoint } from '../../../state/rules/endpoints.js';
-import { isCommand, type Loaded, stateOf } from '../../../state/store/revisions.js';
+import { isCommand, type LoadedState, stateOf } from '../../../state/store/revisions.js';
 import type { KnownDestination, StreamState } from '../../../state/schema.js';
 
 /** The last state that knew a destination, and what is known of its rows. */
@@ -24,7 +24,7 @@ async function undoneState(store: StateStore, key: StreamKey): Promise<StreamSta
 
 export async function earlierOf(
   store: StateStore,
-  { key, state: saved }: Loaded,
+  { key, state: saved }: LoadedState,
   endpoint: Endpoint,
 ): Promise<Earlier | undefined> {
   const find = (state: StreamState | undefined): Earlier | undefined => {

@@ -2,7 +2,7 @@
 import type { Finding } from '../../../plugin/errors.js';
 import { samePlace } from '../../../state/rules/endpoints.js';
 import type { KnownDestination } from '../../../state/schema.js';
-import type { Branch } from '../targets.js';
+import type { Target } from '../targets.js';
 import type { Context } from '../../runtime/context.js';
 import { hidingOf } from '../hiding/record.js';
 import type { InspectedSource } from '../inspect.js';
@@ -49,32 +49,34 @@ function refusal(cause: Cause, obstacle: string | undefined): Finding {
 }
 
 /** Why --purge cannot do what it says. Unlike a cause, this cannot be accepted. */
-function purgeRefusal({ destination }: Branch, fix: string): Finding {
+function purgeRefusal({ destination }: Target, fix: string): Finding {
   const message = `--purge cannot remove the old rows of ${destination.endpoint.name}.`;
   return { level: 'fatal', rule: 'purge-refused', message, fix };
 }
 
 /** `rules` are those that call for a purge. */
-function holdsOldRows({ destination }: Branch, rules: string[]): boolean {
+function holdsOldRows({ destination }: Target, rules: string[]): boolean {
   // A preSql empties only the table, so hidden values may stay in what that feeds.
   if (destination.holdsOldRows === true && rules.includes(HIDING)) return true;
-  return (destination.holdsOldRows ?? !destination.empty) && !destination.scriptRunner?.erasure?.total;
+  return (
+    (destination.holdsOldRows ?? !destination.empty) && !destination.scriptRunner?.destructiveStatement?.total
+  );
 }
 
 /** `thorough` adds the warning that a run gives only with --full. */
 export async function judgeOldRows(
   context: Context,
   source: InspectedSource,
-  branch: Branch,
+  target: Target,
   thorough: boolean,
 ): Promise<OldRows> {
   const { full = false, purge: isAsked = false, adoptState = false } = context.options;
-  const { endpoint } = branch.destination;
+  const { endpoint } = target.destination;
   const hasWatermark = source.saved.state.watermark !== null;
   const isOpen = (rule: string): boolean => !source.pipeline.accept.includes(rule);
   const earlier = await earlierOf(context.store, source.saved, endpoint);
-  const before = hiddenBefore(branch, earlier);
-  const hiding = hidingOf(source, branch, before?.salt);
+  const before = hiddenBefore(target, earlier);
+  const hiding = hidingOf(source, target, before?.salt);
   const untouched = (...findings: Finding[]): OldRows => ({
     findings,
     needsReload: false,
@@ -84,17 +86,17 @@ export async function judgeOldRows(
   if (!adoptState && readsOtherData(source)) return untouched();
   if (isAsked && !isOpen(HIDING))
     return untouched(
-      purgeRefusal(branch, `Remove ${HIDING} from \`accept\`, since that keeps the old rows.`),
+      purgeRefusal(target, `Remove ${HIDING} from \`accept\`, since that keeps the old rows.`),
     );
 
-  const hidesMore = hidingChange(context, source, branch, hiding, earlier);
-  const misfit = hidesMore && isOpen(HIDING) && textRefusal(hidesMore, branch, hiding);
+  const hidesMore = hidingChange(context, source, target, hiding, earlier);
+  const misfit = hidesMore && isOpen(HIDING) && textRefusal(hidesMore, target, hiding);
   if (misfit) return untouched(misfit);
   const isReplaced = !adoptState && earlier !== undefined && wasSourceReplaced(source, earlier);
   const causes = [
     hidesMore,
-    isReplaced ? replacementCause(source, branch) : undefined,
-    earlier && !adoptState ? filterChange(source, branch, earlier) : undefined,
+    isReplaced ? replacementCause(source, target) : undefined,
+    earlier && !adoptState ? filterChange(source, target, earlier) : undefined,
   ].filter((cause) => cause !== undefined);
 
   const newRules = [...causes.map(({ rule }) => rule), ...(isAsked ? [HIDING] : [])].filter(isOpen);
@@ -102,10 +104,10 @@ export async function judgeOldRows(
   // A purge that has begun is given up once the job accepts all that it was for.
   const unfinished = earlier?.known.purge?.rules.some(isOpen) ? earlier.known.purge : undefined;
   const rules = [...new Set([...newRules, ...(unfinished?.rules.filter(isOpen) ?? [])])];
-  const hasRows = holdsOldRows(branch, rules);
-  const obstacle = rules.length > 0 ? await obstacleToPurging(context, source, branch) : undefined;
+  const hasRows = holdsOldRows(target, rules);
+  const obstacle = rules.length > 0 ? await obstacleToPurging(context, source, target) : undefined;
   if (obstacle !== undefined && hasRows) {
-    if (isAsked) return untouched(purgeRefusal(branch, obstacle));
+    if (isAsked) return untouched(purgeRefusal(target, obstacle));
     const message = `The removal of the old rows of ${endpoint.name} has not finished.`;
     const open = rules.map((rule) => causes.find((cause) => cause.rule === rule) ?? { rule, message });
     return untouched(...open.map((cause) => refusal(cause, obstacle)));
@@ -119,15 +121,15 @@ export async function judgeOldRows(
       : NO_PURGE;
 
   const isAssumed =
-    hasRows && hiding.nodes.length > 0 && isOpen(HIDING) && mayPredateRecord(branch, earlier, before);
+    hasRows && hiding.nodes.length > 0 && isOpen(HIDING) && mayPredateRecord(target, earlier, before);
   const warns = isAssumed && (full || thorough) && !purge && !hidesMore;
   // An accepted cause is still reported, so that the result lists it.
   const unsolved = causes.filter(({ rule }) => hasRows && !(startsPurge && isOpen(rule)));
   return {
     findings: [
       ...unsolved.map((cause) => refusal(cause, undefined)),
-      ...(warns ? [assumedHidingWarning(source, branch, hiding)] : []),
-      ...(await doubledKeyFindings(context, source, branch, earlier)),
+      ...(warns ? [assumedHidingWarning(source, target, hiding)] : []),
+      ...(await doubledKeyFindings(context, source, target, earlier)),
     ],
     needsReload: startsPurge || isReplaced || (hasNewCause && (full || isAsked || !hasWatermark)),
     startsPurge,

@@ -1,6 +1,6 @@
 import { isSameEndpoint } from '../../../state/rules/endpoints.js';
 import { loadStream } from '../../../state/store/revisions.js';
-import type { Branch } from '../targets.js';
+import type { Target } from '../targets.js';
 import { type Context, look, retryPolicy } from '../../runtime/context.js';
 import type { InspectedSource } from '../inspect.js';
 
@@ -8,7 +8,7 @@ import type { InspectedSource } from '../inspect.js';
 export async function obstacleToPurging(
   context: Context,
   { saved, pipeline, label }: InspectedSource,
-  { destination: { purger, endpoint } }: Branch,
+  { destination: { purger, endpoint } }: Target,
 ): Promise<string | undefined> {
   const { store } = context;
   const byHand = 'remove them yourself, and then run once with --full.';

@@ -1,6 +1,6 @@
 // The reject rules: which rejects count against the error limit, and when one clears.
 import type { Collected } from '../../../plugin/state/collector.js';
-import type { Change, RejectSummary, StoredReject } from '../../../plugin/state/store.js';
+import type { StreamCommit, RejectSummary, StoredReject } from '../../../plugin/state/store.js';
 
 const DAY = 86_400_000;
 
@@ -65,7 +65,7 @@ export class DeadLetters {
   }
 
   /** Hands over what has changed since the last call. */
-  takeChanges(): Pick<Change, 'rejects' | 'resolved'> {
+  takeChanges(): Pick<StreamCommit, 'rejects' | 'resolved'> {
     const changes = [...this.unsaved];
     this.unsaved = new Map();
     this.unsavedBytes = 0;

@@ -1,7 +1,7 @@
 // The rules of private areas: a change is saved together with the position that it belongs to, and never before.
-import type { AreaEntry, StateStore, StreamKey } from '../../../plugin/state/store.js';
+import type { PluginStateEntry, StateStore, StreamKey } from '../../../plugin/state/store.js';
 
-type Layer = Map<string, AreaEntry>;
+type Layer = Map<string, PluginStateEntry>;
 
 const idOf = (node: string, key: string): string => `${node}\n${key}`;
 
@@ -21,7 +21,7 @@ export class Areas {
     private isStale: boolean,
   ) {}
 
-  hold(entries: readonly AreaEntry[]): void {
+  hold(entries: readonly PluginStateEntry[]): void {
     for (const entry of entries) this.held.set(idOf(entry.node, entry.key), entry);
   }
 
@@ -37,16 +37,18 @@ export class Areas {
   }
 
   /** What is known of these keys. Some may be removals, or have expired. */
-  async recall(node: string, keys: readonly string[]): Promise<AreaEntry[]> {
+  async recall(node: string, keys: readonly string[]): Promise<PluginStateEntry[]> {
     const newer = keys.map((key) => this.held.get(idOf(node, key)) ?? this.unsaved.get(idOf(node, key)));
     const others = keys.filter((_, index) => !newer[index]);
     const stored =
-      this.isStale || others.length === 0 ? [] : await this.store.areas(this.key, { node, keys: others });
+      this.isStale || others.length === 0
+        ? []
+        : await this.store.pluginState(this.key, { node, keys: others });
     return [...stored, ...newer.filter((entry) => entry !== undefined)];
   }
 
   /** Gives `commit` what it must carry. Commits must take effect in the order in which they are made. */
-  async save(commit: (entries: AreaEntry[], forgets: boolean) => Promise<void>): Promise<void> {
+  async save(commit: (entries: PluginStateEntry[], forgets: boolean) => Promise<void>): Promise<void> {
     const taken = [...this.unsaved];
     const forgets = this.isStale && !this.isForgetting;
     this.isForgetting = true;

@@ -5,7 +5,7 @@ import { planIn } from '../../../state/rules/commit.js';
 import { cursorMark } from '../../../state/schema.js';
 import { windowStart } from '../../../state/rules/window.js';
 import type { Assignment } from '../task-builder.js';
-import type { Delivery } from '../stream-run.js';
+import type { StreamRun } from '../stream-run.js';
 import { PlanFingerprints } from './fingerprints.js';
 
 const KEYS = ['counted before', 'counted now'];
@@ -64,14 +64,14 @@ export class Counted {
 
 /** For documents that are sent by key. A corrected one lies in the next window too, and must be a repeat there. */
 export async function counting(
-  { inspection, state, areas }: Delivery,
+  { inspection, state, areas }: StreamRun,
   assignment: Assignment,
 ): Promise<Assignment> {
   const { cursor } = inspection.surveyed;
   if (!inspection.isStateful || !cursor) return assignment;
   const plan = planIn(state, 'ordinary');
   const overlap = plan ? (plan.from ?? plan.overlap) : windowStart(cursorMark(state), cursor);
-  const collect = { cursor: { field: cursor.field, type: cursor.type, overlap }, counted: '' };
+  const collect = { cursor: { field: cursor.field, type: cursor.type, overlap }, processed: '' };
   const plugin = await loadCollector();
   const saved = await recall(areas);
   let maps: FingerprintMap[];
@@ -83,7 +83,7 @@ export async function counting(
       return { ...assignment.describe(), collect };
     },
     onCollected(collected) {
-      for (const map of maps) map.merge(collected.counted ?? '');
+      for (const map of maps) map.merge(collected.processed ?? '');
       assignment.onCollected?.(collected);
     },
     onDone() {

@@ -1,7 +1,7 @@
 // txtfilereader and txtfilewriter.
 import { readdirSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
-import { counted } from '../../../plugin/helpers/text.js';
+import { pluralize } from '../../../plugin/helpers/text.js';
 import { type Draft, oneOrMore, type Options, unlessEmpty } from '../draft.js';
 import type { Entry } from '../entry.js';
 import { COLUMN_TYPES, fieldNamer, type ReaderDialect, type WriterDialect } from '../parts.js';
@@ -77,7 +77,7 @@ function warnOfLeftovers(path: Entry, name: string): void {
     if (length > 0)
       path.warn(
         'old-files',
-        `holds ${counted(length, 'file')} that DataX wrote under this name, which Tidemark leaves`,
+        `holds ${pluralize(length, 'file')} that DataX wrote under this name, which Tidemark leaves`,
         'Delete them once.',
       );
   } catch {

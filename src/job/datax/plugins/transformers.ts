@@ -1,6 +1,6 @@
 // `transformer`: DataX's five, and any step of Tidemark's.
 import { isObject } from '../../../plugin/helpers/json.js';
-import { counted } from '../../../plugin/helpers/text.js';
+import { pluralize } from '../../../plugin/helpers/text.js';
 import type { Options, Traced } from '../draft.js';
 import type { Entry } from '../entry.js';
 import { noSuchPlugin, type Source } from '../parts.js';
@@ -68,7 +68,9 @@ function stepOf(transformer: Entry, width: number | undefined, { ofSteps }: Time
 
   const [index, paras] = [parameter.at('columnIndex').required(), parameter.at('paras')];
   if (width && Number(index.value) >= width)
-    index.refuse(`must be below ${width}: it counts from 0, and the reader gives ${counted(width, 'value')}`);
+    index.refuse(
+      `must be below ${width}: it counts from 0, and the reader gives ${pluralize(width, 'value')}`,
+    );
   const given = paras.all();
   if (given.length !== known.paras.length) {
     paras.refuse(`must be a list of ${known.paras.length} for ${text}: ${known.paras.join(', ')}`);

@@ -1,8 +1,8 @@
 // Values that are respelt before their column's encoder sees them. Most columns need none of this.
 import { isSafeNumber, parse } from 'lossless-json';
 import { Batch } from '../../../../../src/plugin/index.js';
-import { Source, Type, Walker } from '../../../../common/bson/view.js';
-import { Misfit } from '../../../../common/convert/loss.js';
+import { BsonView, Type, Walker } from '../../../../common/bson/view.js';
+import { ConversionError } from '../../../../common/convert/loss.js';
 import { keepsTime, textOf } from '../../../../common/bson/value-text.js';
 import { instantOf, momentIn, timestampValue } from '../../../../common/time/times.js';
 import type { ColumnType } from '../../../sql/types.js';
@@ -11,7 +11,7 @@ import type { Encode, Rules } from '../encode.js';
 import { exactSeconds } from './times.js';
 
 /** Gives what stands for the value, or undefined to leave it as it is. */
-type Adapter = (source: Source, type: Type, at: number) => unknown;
+type Adapter = (source: BsonView, type: Type, at: number) => unknown;
 
 /** Whether the column's text values are times. No other value of a type that the column takes as it is gets respelt. */
 export function isTimeText({ fieldType }: FieldColumn): boolean {
@@ -37,7 +37,7 @@ function timeAsText(column: FieldColumn, rules: Rules): Adapter {
     if (type !== Type.Date && !(type === Type.String && isTyped)) return undefined;
     const value = type === Type.Date ? new Date(source.int64(at)) : source.string(at);
     const text = textOf(value, fieldType && { type: fieldType }, column)!;
-    if (!keepsTime(value, text, fieldType, column)) rules.note('shortened by its format');
+    if (!keepsTime(value, text, fieldType, column)) rules.count('shortened by its format');
     return text;
   };
 }
@@ -59,7 +59,7 @@ const fromJson: Adapter = (source, type, at) => {
       undefined
     );
   } catch {
-    throw new Misfit('it is not JSON');
+    throw new ConversionError('it is not JSON');
   }
 };
 
@@ -98,7 +98,7 @@ export function adapted(encode: Encode, column: FieldColumn, columnType: ColumnT
       encode(out, source, type, at);
       return;
     }
-    const field = new Walker(new Source(Batch.from([{ value }]).bytes), 0);
+    const field = new Walker(new BsonView(Batch.from([{ value }]).bytes), 0);
     field.next();
     encode(out, field.source, field.type, field.at);
   };

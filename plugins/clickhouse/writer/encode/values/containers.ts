@@ -1,5 +1,5 @@
-import { Source, Type, Walker } from '../../../../common/bson/view.js';
-import { Misfit } from '../../../../common/convert/loss.js';
+import { BsonView, Type, Walker } from '../../../../common/bson/view.js';
+import { ConversionError } from '../../../../common/convert/loss.js';
 import type { Output } from '../../../../common/bson/output.js';
 import type { ColumnType } from '../../../sql/types.js';
 import { type Encode, MISSING_AS_DEFAULT, orElse, type Rules, wrongType } from '../encode.js';
@@ -32,9 +32,9 @@ export function nullable(inner: Encode, rules: Rules): Encode {
 export function present(inner: Encode, column: ColumnType, fallback: Uint8Array, rules: Rules): Encode {
   return (out, source, type, at) => {
     if (!isAbsent(type)) inner(out, source, type, at);
-    else if (type !== Type.Missing) throw new Misfit('it holds a null');
+    else if (type !== Type.Missing) throw new ConversionError('it holds a null');
     else {
-      if (!isCollection(column)) rules.note(MISSING_AS_DEFAULT);
+      if (!isCollection(column)) rules.count(MISSING_AS_DEFAULT);
       out.append(fallback);
     }
   };
@@ -67,11 +67,11 @@ export function within(path: readonly Uint8Array[], inner: Encode): Encode {
 }
 
 /** A field's name as a BSON string, so that a key converts as any text does. */
-function nameAsString({ source, nameAt, at }: Walker): Source {
+function nameAsString({ source, nameAt, at }: Walker): BsonView {
   const bytes = Buffer.allocUnsafe(4 + at - nameAt);
   bytes.writeInt32LE(at - nameAt);
   source.bytes.copy(bytes, 4, nameAt, at);
-  return new Source(bytes);
+  return new BsonView(bytes);
 }
 
 export function map(key: Encode, value: Encode): Encode {
@@ -97,11 +97,11 @@ export function tuple(items: readonly { name: string | undefined; encode: Encode
     const values: { type: Type; at: number }[] = [];
     for (const field = new Walker(source, at); field.next();) {
       const place = type === Type.Array ? values.length : places.get(field.name);
-      if (place === undefined) throw new Misfit(`it has no place for the field ${field.name}`);
+      if (place === undefined) throw new ConversionError(`it has no place for the field ${field.name}`);
       values[place] = { type: field.type, at: field.at };
     }
     if (type === Type.Array && values.length !== items.length)
-      throw new Misfit(`it has ${values.length} items`);
+      throw new ConversionError(`it has ${values.length} items`);
     items.forEach(({ encode }, place) => {
       encode(out, source, values[place]?.type ?? Type.Missing, values[place]?.at ?? 0);
     });

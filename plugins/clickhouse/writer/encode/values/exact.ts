@@ -1,14 +1,14 @@
 // Numbers without rounding: the slow and general path behind the encoders' fast ones.
-import { type Source, Type } from '../../../../common/bson/view.js';
+import { type BsonView, Type } from '../../../../common/bson/view.js';
 import { type Exact, exactDouble, parseExact, scaled } from '../../../../common/convert/exact-number.js';
 import type { Shortening } from '../../../../common/convert/loss.js';
-import { Misfit, permit } from '../../../../common/convert/loss.js';
+import { ConversionError, applyLossPolicy } from '../../../../common/convert/loss.js';
 import { type Rules, wrongType } from '../encode.js';
 
 export const DECIMAL_BIAS = 6176;
 
 /** Undefined for NaN and the infinities. */
-export function decimalOf({ view }: Source, at: number): Exact | undefined {
+export function decimalOf({ view }: BsonView, at: number): Exact | undefined {
   const high = view.getUint32(at + 12, true);
   if (((high >>> 27) & 0xf) === 0xf) return undefined;
   const magnitude =
@@ -19,7 +19,7 @@ export function decimalOf({ view }: Source, at: number): Exact | undefined {
 }
 
 /** A Decimal128 times `10^scale`, if that is a safe integer reached without BigInt. Otherwise NaN. */
-export function smallDecimal({ view }: Source, at: number, scale: number): number {
+export function smallDecimal({ view }: BsonView, at: number, scale: number): number {
   const high = view.getUint32(at + 12, true);
   const shift = ((high >>> 17) & 0x3fff) - DECIMAL_BIAS + scale;
   const isSmall = (high & 0x1ffff) === 0 && view.getUint32(at + 8, true) === 0 && ((high >>> 29) & 3) !== 3;
@@ -29,7 +29,7 @@ export function smallDecimal({ view }: Source, at: number, scale: number): numbe
 }
 
 /** Any value that stands for a finite number. A Date stands for its milliseconds. */
-export function exactOf(source: Source, type: Type, at: number): Exact {
+export function exactOf(source: BsonView, type: Type, at: number): Exact {
   const { view } = source;
   let exact: Exact | undefined;
   switch (type) {
@@ -54,7 +54,7 @@ export function exactOf(source: Source, type: Type, at: number): Exact {
     default:
       throw wrongType();
   }
-  if (!exact) throw new Misfit('it is not a finite number');
+  if (!exact) throw new ConversionError('it is not a finite number');
   return exact;
 }
 
@@ -73,9 +73,9 @@ export function toUnits(
 ): bigint {
   const { units, isExact } = scaled(exact, scale, rounding);
   if (units < min || units > max) {
-    permit(rules, 'clamp', 'it is out of range');
+    applyLossPolicy(rules, 'clamp', 'it is out of range');
     return units < min ? min : max;
   }
-  if (!isExact) permit(rules, remedy, 'it would have to be rounded');
+  if (!isExact) applyLossPolicy(rules, remedy, 'it would have to be rounded');
   return units;
 }

@@ -2,8 +2,8 @@
 // so they are found here first.
 import { isInteger, isLosslessNumber, isSafeNumber, parse } from 'lossless-json';
 import { Batch } from '../../../../../src/plugin/index.js';
-import { Source, Type } from '../../../../common/bson/view.js';
-import { Misfit } from '../../../../common/convert/loss.js';
+import { BsonView, Type } from '../../../../common/bson/view.js';
+import { ConversionError } from '../../../../common/convert/loss.js';
 import { type Encode, type Rules, wrongType } from '../encode.js';
 import { jsonText, string } from './text.js';
 
@@ -24,7 +24,7 @@ const REASONS: [flag: number, reason: string][] = [
 
 const DOT = 0x2e;
 
-function changesInDocument(source: Source, start: number): number {
+function changesInDocument(source: BsonView, start: number): number {
   const { bytes } = source;
   const limit = source.documentEnd(start);
   let changes = 0;
@@ -43,7 +43,7 @@ function changesInDocument(source: Source, start: number): number {
 }
 
 /** The server gives one type to all the items at one depth of nested arrays, so they are looked at together. */
-function changesInArrays(source: Source, starts: readonly number[]): number {
+function changesInArrays(source: BsonView, starts: readonly number[]): number {
   const innerArrays: number[] = [];
   let hasNull = false;
   let changes = 0;
@@ -80,9 +80,9 @@ function hasRoundedNumber(value: unknown): boolean {
 function changesInText(text: string): number {
   try {
     const { bytes } = Batch.from([JSON.parse(text) as object]);
-    return changesInDocument(new Source(bytes), 0) | (hasRoundedNumber(parse(text)) ? ROUNDS_NUMBER : 0);
+    return changesInDocument(new BsonView(bytes), 0) | (hasRoundedNumber(parse(text)) ? ROUNDS_NUMBER : 0);
   } catch {
-    throw new Misfit('it is not JSON that the column can hold');
+    throw new ConversionError('it is not JSON that the column can hold');
   }
 }
 
@@ -102,8 +102,9 @@ export function json(rules: Rules): Encode {
     if (changes === 0) return;
 
     if (!rules.keepOriginal) {
-      if (!rules.onLoss.includes('round')) throw new Misfit(REASONS.find(([flag]) => changes & flag)![1]);
-      rules.note('changed by the JSON type');
+      if (!rules.onLoss.includes('round'))
+        throw new ConversionError(REASONS.find(([flag]) => changes & flag)![1]);
+      rules.count('changed by the JSON type');
       return;
     }
     rules.keepOriginal();

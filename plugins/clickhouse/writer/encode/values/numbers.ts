@@ -1,4 +1,4 @@
-import { type Source, Type } from '../../../../common/bson/view.js';
+import { type BsonView, Type } from '../../../../common/bson/view.js';
 import {
   type Exact,
   exactDouble,
@@ -7,7 +7,7 @@ import {
   trimmed,
 } from '../../../../common/convert/exact-number.js';
 import { decimalText } from '../../../../common/bson/extended-json.js';
-import { Misfit, permit, ROUND, toWhole } from '../../../../common/convert/loss.js';
+import { ConversionError, applyLossPolicy, ROUND, toWhole } from '../../../../common/convert/loss.js';
 import { decimalSize } from '../../../sql/types.js';
 import { type Encode, type Rules, wrongType } from '../encode.js';
 import { exactOf, type FixedPoint, smallDecimal, toUnits } from './exact.js';
@@ -16,7 +16,7 @@ import { exactOf, type FixedPoint, smallDecimal, toUnits } from './exact.js';
 const EXACT_IN_DOUBLE = 1e15;
 
 /** An infinity as a number that is out of every column's range, so that it can be clamped. */
-function beyondAll({ view }: Source, type: Type, at: number): Exact | undefined {
+function beyondAll({ view }: BsonView, type: Type, at: number): Exact | undefined {
   const value = type === Type.Double ? view.getFloat64(at, true) : 0;
   return Math.abs(value) === Infinity ? { digits: BigInt(Math.sign(value)), exponent: 100 } : undefined;
 }
@@ -57,7 +57,7 @@ export function decimal(precision: number, scale: number, rules: Rules): Encode 
 const NOT_EXACT = /^(NaN|-?Infinity|-0(\.0+)?(E[+-]\d+)?)$/;
 
 /** A number fits a double if that double is written with the same digits. */
-function doubleOf(source: Source, type: Type, at: number, rules: Rules): number {
+function doubleOf(source: BsonView, type: Type, at: number, rules: Rules): number {
   if (type === Type.Double) return source.view.getFloat64(at, true);
   if (type === Type.Int32) return source.view.getInt32(at, true);
   if (type === Type.Int64 && Number.isSafeInteger(source.int64(at))) return source.int64(at);
@@ -68,10 +68,11 @@ function doubleOf(source: Source, type: Type, at: number, rules: Rules): number 
   const exact = exactOf(source, type, at);
   const value = Number(`${exact.digits}e${exact.exponent}`);
   if (!Number.isFinite(value)) {
-    permit(rules, 'clamp', 'it is out of range');
+    applyLossPolicy(rules, 'clamp', 'it is out of range');
     return Math.sign(value) * Number.MAX_VALUE;
   }
-  if (!isSameNumber(exactDouble(value)!, exact)) permit(rules, 'round', 'it would have to be rounded');
+  if (!isSameNumber(exactDouble(value)!, exact))
+    applyLossPolicy(rules, 'round', 'it would have to be rounded');
   return value;
 }
 
@@ -89,10 +90,10 @@ export function float32(rules: Rules): Encode {
     const value = doubleOf(source, type, at, rules);
     let single = Math.fround(value);
     if (Number.isFinite(value) && !Number.isFinite(single)) {
-      permit(rules, 'clamp', 'it is out of range');
+      applyLossPolicy(rules, 'clamp', 'it is out of range');
       single = Math.sign(value) * FLOAT32_MAX;
     } else if (!Object.is(single, value) && shortestFloat(single) !== value) {
-      permit(rules, 'round', 'it would have to be rounded');
+      applyLossPolicy(rules, 'round', 'it would have to be rounded');
     }
     const start = out.claim(4);
     out.view.setFloat32(start, single, true);
@@ -108,6 +109,6 @@ export const bool: Encode = (out, source, type, at) => {
   const word = type === Type.String ? ['false', 'true'].indexOf(source.string(at).toLowerCase()) : -1;
   const { digits, exponent } =
     word < 0 ? trimmed(exactOf(source, type, at)) : { digits: BigInt(word), exponent: 0 };
-  if (exponent !== 0 || digits < 0n || digits > 1n) throw new Misfit('it is neither 0 nor 1');
+  if (exponent !== 0 || digits < 0n || digits > 1n) throw new ConversionError('it is neither 0 nor 1');
   out.byte(Number(digits));
 };

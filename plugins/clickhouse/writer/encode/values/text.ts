@@ -1,15 +1,15 @@
 import { isIPv4, isIPv6 } from 'node:net';
-import { type Source, Type } from '../../../../common/bson/view.js';
+import { type BsonView, Type } from '../../../../common/bson/view.js';
 import { decimalText, writeJson } from '../../../../common/bson/extended-json.js';
 import { writeIsoTime, YEAR_0, YEAR_10000 } from '../../../../common/time/iso-time.js';
-import { Misfit, permit } from '../../../../common/convert/loss.js';
+import { ConversionError, applyLossPolicy } from '../../../../common/convert/loss.js';
 import type { Output } from '../../../../common/bson/output.js';
 import { type Encode, type Rules, wrongType } from '../encode.js';
 
 const UUID_GROUPS = [0, 4, 6, 8, 10, 16];
 
 /** A value's plain text, with no length before it. What has none is Extended JSON. */
-function writeText(out: Output, source: Source, type: Type, at: number): void {
+function writeText(out: Output, source: BsonView, type: Type, at: number): void {
   const { view } = source;
   if (type === Type.String || type === Type.Symbol) out.copy(source, at + 4, view.getInt32(at, true) - 1);
   else if (type === Type.ObjectId) out.hex(source, at, 12);
@@ -61,7 +61,7 @@ export function fixedString(size: number, rules: Rules): Encode {
     else if (type === Type.Binary && source.view.getInt32(at, true) === size) out.copy(source, at + 5, size);
     else writeText(out, source, type, at);
     if (out.length - start > size) {
-      permit(rules, 'clamp', 'it is too long');
+      applyLossPolicy(rules, 'clamp', 'it is too long');
       out.length = start + size;
       // Text is cut between characters.
       while (type === Type.String && out.length > start && out.bytes[out.length]! >> 6 === 2) out.length--;
@@ -71,7 +71,7 @@ export function fixedString(size: number, rules: Rules): Encode {
 }
 
 /** NaN for any other type. */
-function numberOf(source: Source, type: Type, at: number): number {
+function numberOf(source: BsonView, type: Type, at: number): number {
   if (type === Type.Int32) return source.view.getInt32(at, true);
   if (type === Type.Int64) return source.int64(at);
   return type === Type.Double ? source.view.getFloat64(at, true) : NaN;
@@ -83,17 +83,18 @@ export function enumeration(size: number, values: readonly [string, number][]): 
   const numbers = new Set(byName.values());
   return (out, source, type, at) => {
     const value = type === Type.String ? byName.get(source.string(at)) : numberOf(source, type, at);
-    if (value === undefined || !numbers.has(value)) throw new Misfit('it is none of its names');
+    if (value === undefined || !numbers.has(value)) throw new ConversionError('it is none of its names');
     out.integer(value, size);
   };
 }
 
-function uuidBytes(source: Source, type: Type, at: number): Uint8Array {
+function uuidBytes(source: BsonView, type: Type, at: number): Uint8Array {
   if (type === Type.Binary && source.isUuid(at)) return source.bytes.subarray(at + 5, at + 21);
   // Drivers wrote the legacy subtype 3 in different byte orders, so it cannot be read safely.
   if (type !== Type.String) throw wrongType();
   const text = source.string(at);
-  if (!/^[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}$/i.test(text)) throw new Misfit('it is not a UUID');
+  if (!/^[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}$/i.test(text))
+    throw new ConversionError('it is not a UUID');
   return Buffer.from(text.replaceAll('-', ''), 'hex');
 }
 
@@ -112,7 +113,7 @@ export const ipv4: Encode = (out, source, type, at) => {
       .split('.')
       .reduce((sum, part) => sum * 256 + Number(part), 0);
   }
-  if (address >>> 0 !== address) throw new Misfit('it is not an IPv4 address');
+  if (address >>> 0 !== address) throw new ConversionError('it is not an IPv4 address');
   out.integer(address, 4);
 };
 
@@ -123,7 +124,7 @@ export const ipv6: Encode = (out, source, type, at) => {
   }
   const given = type === Type.String ? source.string(at) : '';
   const text = isIPv4(given) ? `::ffff:${given}` : given;
-  if (!isIPv6(text) || text.includes('%')) throw new Misfit('it is not an IPv6 address');
+  if (!isIPv6(text) || text.includes('%')) throw new ConversionError('it is not an IPv6 address');
   // The URL parser leaves only hex groups, and at most one gap.
   const [head = [], tail = []] = new URL(`http://[${text}]`).hostname
     .slice(1, -1)

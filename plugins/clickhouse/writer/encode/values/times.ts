@@ -1,7 +1,7 @@
-import { type Source, Type } from '../../../../common/bson/view.js';
+import { type BsonView, Type } from '../../../../common/bson/view.js';
 import { type Exact, parseExact, scaled } from '../../../../common/convert/exact-number.js';
-import { DAY, YEAR_0, YEAR_10000 } from '../../../../common/time/iso-time.js';
-import { Misfit, permit } from '../../../../common/convert/loss.js';
+import { MILLISECONDS_PER_DAY, YEAR_0, YEAR_10000 } from '../../../../common/time/iso-time.js';
+import { ConversionError, applyLossPolicy } from '../../../../common/convert/loss.js';
 import { type Instant, momentIn } from '../../../../common/time/times.js';
 import { WallClock } from '../../../../common/time/wall-clock.js';
 import type { ColumnType } from '../../../sql/types.js';
@@ -28,11 +28,11 @@ function parseTime(text: string, clock: WallClock, rules: Rules): Exact | undefi
   const moment = momentIn(text);
   if (!moment) return undefined;
   const instant = clock.instantOf(moment);
-  if (!instant) throw new Misfit(`it is a time that ${clock.timezone} skips`);
+  if (!instant) throw new ConversionError(`it is a time that ${clock.timezone} skips`);
   if (moment.isWall) {
-    const later = moment.seconds - clock.offsetAt(moment.seconds + DAY / 1000);
+    const later = moment.seconds - clock.offsetAt(moment.seconds + MILLISECONDS_PER_DAY / 1000);
     if (later !== instant.seconds && clock.wallAt(later) === moment.seconds)
-      rules.note('repeated local time taken as the first');
+      rules.count('repeated local time taken as the first');
   }
   return exactSeconds(instant);
 }
@@ -40,14 +40,14 @@ function parseTime(text: string, clock: WallClock, rules: Rules): Exact | undefi
 function guessUnit({ digits, exponent }: Exact, rules: Rules): 's' | 'ms' {
   const size = Math.abs(Number(`${digits}e${exponent}`));
   if (size >= SECONDS_BELOW && size < MILLISECONDS_FROM)
-    throw new Misfit('it could be seconds or milliseconds, so the column needs a `unit`');
+    throw new ConversionError('it could be seconds or milliseconds, so the column needs a `unit`');
   const isSeconds = size < SECONDS_BELOW;
-  rules.note(isSeconds ? 'taken as seconds' : 'taken as milliseconds');
+  rules.count(isSeconds ? 'taken as seconds' : 'taken as milliseconds');
   return isSeconds ? 's' : 'ms';
 }
 
 /** Seconds since 1970. */
-function instantOf(source: Source, type: Type, at: number, clock: WallClock, rules: Rules): Exact {
+function instantOf(source: BsonView, type: Type, at: number, clock: WallClock, rules: Rules): Exact {
   const { unit } = rules;
   const { view } = source;
   if (type === Type.Date) return { digits: view.getBigInt64(at, true), exponent: -3 };
@@ -60,7 +60,7 @@ function instantOf(source: Source, type: Type, at: number, clock: WallClock, rul
     if (time) return time;
     // Short digits, such as 20260101, are more likely a date in some other format than a time since 1970.
     if (!parseExact(text) || !(unit ?? /^\d{9,10}(\.\d+)?$|^\d{13}$/.test(text)))
-      throw new Misfit('it is not an ISO 8601 time');
+      throw new ConversionError('it is not an ISO 8601 time');
   }
   const { digits, exponent } = exactOf(source, type, at);
   return { digits, exponent: exponent + UNIT_EXPONENTS[unit ?? guessUnit({ digits, exponent }, rules)] };
@@ -100,17 +100,18 @@ export function dateTime(
 /** A time fits a date if it is that day's midnight, or its start where the clocks skip midnight. */
 export function date(size: 2 | 4, rules: Rules): Encode {
   const clock = new WallClock(rules.timezone);
-  const [first, last] = size === 2 ? [0, 65_535] : [YEAR_1900 / DAY, YEAR_2300 / DAY - 1];
+  const [first, last] =
+    size === 2 ? [0, 65_535] : [YEAR_1900 / MILLISECONDS_PER_DAY, YEAR_2300 / MILLISECONDS_PER_DAY - 1];
   return (out, source, type, at) => {
     // As a double, a day's last nanosecond would be the next day's midnight.
     const { units, isExact } = scaled(instantOf(source, type, at, clock, rules), 0, 'down');
     const second = Number(units);
     const time = second * 1000;
     const local = time >= YEAR_0 && time < YEAR_10000 ? time + clock.offsetAt(second) * 1000 : time;
-    const day = Math.floor(local / DAY);
-    if (day < first || day > last) permit(rules, 'clamp', 'it is out of range');
-    else if (!isExact || (local !== day * DAY && second !== clock.startOfDay(day)))
-      permit(rules, 'round', 'it has a time of day');
+    const day = Math.floor(local / MILLISECONDS_PER_DAY);
+    if (day < first || day > last) applyLossPolicy(rules, 'clamp', 'it is out of range');
+    else if (!isExact || (local !== day * MILLISECONDS_PER_DAY && second !== clock.startOfDay(day)))
+      applyLossPolicy(rules, 'round', 'it has a time of day');
     out.integer(Math.min(Math.max(day, first), last), size);
   };
 }

@@ -1,5 +1,5 @@
 // Most values have the same bytes in BSON as in RowBinary. Copying those spares them the call to an encoder.
-import { type Source, Type } from '../../../../common/bson/view.js';
+import { type BsonView, Type } from '../../../../common/bson/view.js';
 import type { Output } from '../../../../common/bson/output.js';
 import type { ColumnType } from '../../../sql/types.js';
 
@@ -24,7 +24,7 @@ export function verbatimType(type: ColumnType): Type | undefined {
 /** Returns false, having written nothing, for a string that is better left to the encoder. */
 export function copyVerbatim(
   out: Output,
-  { view: from, bytes }: Source,
+  { view: from, bytes }: BsonView,
   type: Type,
   at: number,
   isNullable: boolean,

@@ -4,7 +4,7 @@ import type { SampleOptions } from '../../../../plugin/reader.js';
 import type { Shape } from '../../../../plugin/shape.js';
 import { renameAdvice } from '../../../../plugin/helpers/similar-names.js';
 import type { Destination, ExpectedField } from '../../../../plugin/writer.js';
-import type { Branch } from '../../targets.js';
+import type { Target } from '../../targets.js';
 import { nodeTitle } from '../../hiding/declarations.js';
 import type { InspectedSource } from '../../inspect.js';
 
@@ -56,8 +56,8 @@ function ofReader({ pipeline, stream }: InspectedSource): Expectation[] {
   ];
 }
 
-function ofNode(source: InspectedSource, node: FlowNode, branches: readonly Branch[]): Expectation {
-  const { destination } = branches.find((branch) => branch.node.name === node.name) ?? {};
+function ofNode(source: InspectedSource, node: FlowNode, targets: readonly Target[]): Expectation {
+  const { destination } = targets.find((target) => target.node.name === node.name) ?? {};
   const shape = source.shapes.get(node.name)!;
   const common = { node: node.name, shape, fixIfMixed: renameAdvice, destination };
   if (destination?.expectedFields)
@@ -77,8 +77,8 @@ function ofNode(source: InspectedSource, node: FlowNode, branches: readonly Bran
   return { ...common, title: nodeTitle(source, node.name), fields };
 }
 
-export function expectationsOf(source: InspectedSource, branches: readonly Branch[]): Expectation[] {
-  return [...ofReader(source), ...source.pipeline.flow.map((node) => ofNode(source, node, branches))].filter(
+export function expectationsOf(source: InspectedSource, targets: readonly Target[]): Expectation[] {
+  return [...ofReader(source), ...source.pipeline.flow.map((node) => ofNode(source, node, targets))].filter(
     ({ fields }) => fields.length > 0,
   );
 }

@@ -4,12 +4,12 @@
 import type { Finding, Problem } from '../../../../plugin/errors.js';
 import { type Shape, typeAt } from '../../../../plugin/shape.js';
 import { isSimilar, lettersOf } from '../../../../plugin/helpers/similar-names.js';
-import { listed } from '../../../../plugin/helpers/text.js';
+import { formatList } from '../../../../plugin/helpers/text.js';
 import type { ExpectedField } from '../../../../plugin/writer.js';
 import type { CheckedFields, StreamState } from '../../../../state/schema.js';
-import type { Branch } from '../../targets.js';
+import type { Target } from '../../targets.js';
 import type { Context } from '../../../runtime/context.js';
-import { digestOf } from '../../../../plugin/helpers/digest.js';
+import { jsonHash } from '../../../../plugin/helpers/digest.js';
 import { type Expectation, expectationsOf } from './expectations.js';
 import { type Fields, namesIn, withoutPositions } from './field-names.js';
 import { isIdle, readsOldDocuments, Samples } from './samples.js';
@@ -106,7 +106,7 @@ class FieldCheck {
     const findings: Finding[] = [];
     const suspects = lookalikesIn(documents, fields, all);
     for (const { expected, other } of suspects) {
-      const id = digestOf([all.node, expected.field, other]);
+      const id = jsonHash([all.node, expected.field, other]);
       if (distinct.has(id)) continue;
       const holders = await this.search(all, expected.field);
       const confirmed = lookalikesIn([...documents, ...holders], [expected], all).find(
@@ -147,7 +147,7 @@ class FieldCheck {
     if (fixIfAbsent && destination?.empty)
       return { message: `so ${title} would get a made-up value for it in every row.`, fix: fixIfAbsent };
     if (!isFilter || (await this.samples.at(node)).length > 0) return undefined;
-    const fix = `Correct the filter. The documents have ${listed(namesIn(documents), 20)}.`;
+    const fix = `Correct the filter. The documents have ${formatList(namesIn(documents), 20)}.`;
     return { message: `and ${title} matches none.`, fix };
   }
 
@@ -158,7 +158,7 @@ class FieldCheck {
 }
 
 interface FieldCheckRequest {
-  branches: readonly Branch[];
+  targets: readonly Target[];
   /** The nodes that are not to be checked now. */
   skipped: readonly string[];
   /** The state that the run starts from. */
@@ -170,12 +170,12 @@ interface FieldCheckRequest {
 export async function checkExpectedFields(
   context: Context,
   source: InspectedSource,
-  { branches, skipped, state, thorough }: FieldCheckRequest,
+  { targets, skipped, state, thorough }: FieldCheckRequest,
 ): Promise<{ findings: Finding[]; remembered: CheckedFields | undefined }> {
-  const expectations = expectationsOf(source, branches).filter(({ node }) => !skipped.includes(node));
+  const expectations = expectationsOf(source, targets).filter(({ node }) => !skipped.includes(node));
   if (expectations.length === 0) return { findings: [], remembered: undefined };
 
-  const digest = digestOf([
+  const digest = jsonHash([
     expectations.map(({ fields }) => fields.map(({ field }) => field)),
     state.destinations.map(({ mapping }) => mapping),
     source.pipeline.accept,

@@ -1,7 +1,7 @@
 // Which fields some documents have, and which of them may be a hidden field under another name.
 import { distance } from 'fastest-levenshtein';
 import type { Batch } from '../../../../plugin/batch.js';
-import { folded } from '../../../../plugin/safety/hiding.js';
+import { normalizePath } from '../../../../plugin/safety/hiding.js';
 import { isSimilar } from '../../../../plugin/helpers/similar-names.js';
 
 /** Each dotted path of one document, without positions in arrays, and the kind of its value. */
@@ -41,18 +41,18 @@ export function namesIn(documents: readonly Fields[]): string[] {
   return [...new Set(documents.flatMap((fields) => [...fields.keys()]))];
 }
 
-const lastName = (path: string): string => folded(path.slice(path.lastIndexOf('.') + 1));
+const lastName = (path: string): string => normalizePath(path.slice(path.lastIndexOf('.') + 1));
 const parentOf = (path: string): string => path.slice(0, path.lastIndexOf('.') + 1);
 
 /** Whether the paths differ only in case and separators. */
 export function isSpeltAlike(a: string, b: string): boolean {
-  return folded(a) === folded(b);
+  return normalizePath(a) === normalizePath(b);
 }
 
 /** In a short name, a replaced letter makes another word, as in `name` and `game`. */
 function differsByOneCharacter(name: string, path: string): boolean {
-  const shortest = folded(name).length === folded(path).length ? 5 : 4;
-  return lastName(name).length >= shortest && distance(folded(name), folded(path)) <= 1;
+  const shortest = normalizePath(name).length === normalizePath(path).length ? 5 : 4;
+  return lastName(name).length >= shortest && distance(normalizePath(name), normalizePath(path)) <= 1;
 }
 
 /**
@@ -62,7 +62,7 @@ function differsByOneCharacter(name: string, path: string): boolean {
 export function isNear(name: string, path: string): boolean {
   if (differsByOneCharacter(name, path)) return true;
   if (name.startsWith('_') !== path.startsWith('_')) return false;
-  return isSimilar(name, path) || folded(name).slice(0, -1) === folded(path);
+  return isSimilar(name, path) || normalizePath(name).slice(0, -1) === normalizePath(path);
 }
 
 /** Whether the paths end in a name for the same thing, as `email`, `contact.email` and `emailAddress` do. */
