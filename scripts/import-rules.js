@@ -15,7 +15,7 @@ const PLUGIN_API = 'src/plugin/index.js';
  */
 const LAYERS = [
   ['src/plugin/', ['src/plugin/']],
-  ['src/job/plugins/plugins.ts', ['src/plugin/', 'src/job/', 'plugins/catalog.js']],
+  ['src/job/plugins/registry.ts', ['src/plugin/', 'src/job/', 'plugins/catalog.js']],
   ['src/job/', ['src/plugin/', 'src/job/']],
   ['src/state/', ['src/plugin/', 'src/state/']],
   ['src/engine/', CORE],

@@ -1,7 +1,7 @@
 // The JSON Schema that editors check job files with, made from the schemas that the loader uses.
 import { join } from 'node:path';
 import { z } from 'zod';
-import { PLUGINS, type NodeKind } from '../src/job/plugins/plugins.js';
+import { PLUGINS, type NodeKind } from '../src/job/plugins/registry.js';
 import { graphNode, hookSchema, jobSchema, readerSettings } from '../src/job/schema.js';
 import { ROOT } from './paths.js';
 

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { markdownTable } from 'markdown-table';
 import { format, resolveConfig } from 'prettier';
 import { type OptionEntry, optionList } from '../src/job/plugins/option-list.js';
-import { KINDS, PLUGINS } from '../src/job/plugins/plugins.js';
+import { KINDS, PLUGINS } from '../src/job/plugins/registry.js';
 import { hookSchema, jobSchema } from '../src/job/schema.js';
 import { ROOT } from './paths.js';
 

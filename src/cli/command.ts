@@ -2,7 +2,7 @@
 import { constants } from 'node:os';
 import { type Command, Option } from 'commander';
 import { outcomeOf } from '../engine/runtime/result.js';
-import { redactor } from '../job/secrets/secrets.js';
+import { redactor } from '../job/secrets/redact.js';
 import { SyncError } from '../plugin/errors.js';
 import { EXIT, exitStatus, worstOf } from './exit-status.js';
 import { repeated } from './flags/values.js';

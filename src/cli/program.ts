@@ -1,6 +1,6 @@
 import { Command, CommanderError } from 'commander';
 import { ownPackage } from '../job/plugins/package-json.js';
-import { type Redact, redactor } from '../job/secrets/secrets.js';
+import { type Redact, redactor } from '../job/secrets/redact.js';
 import type { Register } from './command.js';
 import { bundle } from './commands/bundle.js';
 import { cancel } from './commands/cancel.js';

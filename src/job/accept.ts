@@ -4,7 +4,7 @@ import { COMMON_RISKS } from '../plugin/safety/risks.js';
 import { valueIn } from './graph/declared.js';
 import { guessing, type Issue } from './issues.js';
 import type { Graph } from './graph/pipelines.js';
-import type { Path, SourceFile } from './file/source-file.js';
+import type { Path, SourceFile } from './file/native.js';
 
 /** The rules that a job with these plugins can accept. */
 export function risksOf({ plugins }: Graph): string[] {

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { SyncError } from '../plugin/errors.js';
 import { isObject } from '../plugin/helpers/json.js';
 import { closestMatch } from '../plugin/helpers/text.js';
-import type { Mistake, Path, SourceFile } from './file/source-file.js';
+import type { Mistake, Path, SourceFile } from './file/native.js';
 
 /** Something wrong at one key of a job. `message` continues a sentence that starts with the key. */
 export interface Issue {

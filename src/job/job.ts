@@ -3,9 +3,9 @@ import type { HookEvent } from '../plugin/hook.js';
 import type { JsonObject } from '../plugin/helpers/json.js';
 import type { PluginContext } from '../plugin/plugin.js';
 import type { Need } from '../plugin/shape.js';
-import type { ResolvedNode } from './plugins/plugins.js';
+import type { ResolvedNode } from './plugins/registry.js';
 import type { Deletes, ErrorLimit, Incremental, JobFile, Retry } from './schema.js';
-import type { Redact } from './secrets/secrets.js';
+import type { Redact } from './secrets/redact.js';
 import type { Variables } from './variables.js';
 
 export interface JobContext extends PluginContext {

@@ -2,16 +2,16 @@ import { basename, extname } from 'node:path';
 import { matchesGlob } from '../plugin/helpers/glob.js';
 import { parseLabel } from '../plugin/state/label.js';
 import { acceptLine } from './accept.js';
-import { compile, type Template } from './graph/compile.js';
+import { compile, type Template } from './compile.js';
 import { type Issue, jobError, validate } from './issues.js';
 import type { Definition, Job, Pipeline } from './job.js';
 import { layerOf, merge, mergeLayers, readLayers } from './file/layers.js';
-import { isPath, packageOf } from './plugins/outside.js';
-import { isBuiltIn } from './plugins/plugins.js';
+import { isPath, packageOf } from './plugins/external.js';
+import { isBuiltIn } from './plugins/registry.js';
 import { absolute } from './file/remote.js';
 import { jobSchema } from './schema.js';
-import { redactor, secretVariables } from './secrets/secrets.js';
-import type { SourceFile } from './file/source-file.js';
+import { redactor, secretVariables } from './secrets/redact.js';
+import type { SourceFile } from './file/native.js';
 import { fill, type Variables } from './variables.js';
 
 /** What commands that only need state know of a job. */

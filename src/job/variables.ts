@@ -1,8 +1,8 @@
 // The syntax of a job's variables: `${NAME}`, `${NAME:-default}`, and `$${` for a literal `${`.
 import type { Json } from '../plugin/helpers/json.js';
 import type { Issue } from './issues.js';
-import { leavesOf, mapTexts } from './file/leaves.js';
-import type { Path } from './file/source-file.js';
+import { leavesOf, mapTexts } from './json-tree.js';
+import type { Path } from './file/native.js';
 
 export type Variables = Readonly<Record<string, string | undefined>>;
 

@@ -1,6 +1,6 @@
 // What the scheduler shows of itself. Nothing here can change a job.
 import type { RunResult } from '../engine/runtime/result.js';
-import type { Redact } from '../job/secrets/secrets.js';
+import type { Redact } from '../job/secrets/redact.js';
 import type { StateStore } from '../plugin/state/store.js';
 
 /** One scheduled job. Times are in epoch milliseconds. */

@@ -6,7 +6,7 @@ import { formatProblem } from '../engine/runtime/result.js';
 import type { Job } from '../job/job.js';
 import { loadJob } from '../job/load.js';
 import { absolute, isUrl, shownUrl } from '../job/file/remote.js';
-import { redactor } from '../job/secrets/secrets.js';
+import { redactor } from '../job/secrets/redact.js';
 import type { Variables } from '../job/variables.js';
 import { SyncError } from '../plugin/errors.js';
 import type { FileProblem } from './board.js';

@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Observer } from '../engine/runtime/context.js';
 import { type RunResult, formatProblem } from '../engine/runtime/result.js';
-import { loadStore } from '../job/plugins/plugins.js';
+import { loadStore } from '../job/plugins/registry.js';
 import { SyncError } from '../plugin/errors.js';
 import type { StateStore } from '../plugin/state/store.js';
 import { Appointment } from './appointment.js';

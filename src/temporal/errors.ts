@@ -1,4 +1,4 @@
-import { HIDDEN } from '../job/secrets/secrets.js';
+import { HIDDEN } from '../job/secrets/redact.js';
 import { SyncError } from '../plugin/errors.js';
 import type { TemporalServer } from './server.js';
 

@@ -1,7 +1,7 @@
 // Temporal keeps what it is sent, so a secret must neither be written in a job nor be quoted by a worker.
-import { literalSecrets } from '../job/secrets/literal-secrets.js';
-import { type ResolvedNode, resolveNode } from '../job/plugins/plugins.js';
-import { type Redact, redactor, secretVariables } from '../job/secrets/secrets.js';
+import { literalSecrets } from '../job/secrets/literals.js';
+import { type ResolvedNode, resolveNode } from '../job/plugins/registry.js';
+import { type Redact, redactor, secretVariables } from '../job/secrets/redact.js';
 import { fill, type Variables } from '../job/variables.js';
 import type { Placed } from './variable-digests.js';
 

@@ -1,6 +1,6 @@
 import { formatProblem } from '../engine/runtime/result.js';
 import { jobStatus, type StreamStatus } from '../engine/commands/status.js';
-import { redactor } from '../job/secrets/secrets.js';
+import { redactor } from '../job/secrets/redact.js';
 import { SyncError } from '../plugin/errors.js';
 import type { Board, Posting } from '../schedule/board.js';
 import { cursorText } from '../state/cursor/cursor-text.js';

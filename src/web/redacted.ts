@@ -1,5 +1,5 @@
-import { mapTexts } from '../job/file/leaves.js';
-import type { Redact } from '../job/secrets/secrets.js';
+import { mapTexts } from '../job/json-tree.js';
+import type { Redact } from '../job/secrets/redact.js';
 import type { Json } from '../plugin/helpers/json.js';
 
 /** Left alone, or a password such as 2026 would garble every date. */

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { redactor } from '../job/secrets/secrets.js';
+import { redactor } from '../job/secrets/redact.js';
 import { SyncError } from '../plugin/errors.js';
 import type { Board } from '../schedule/board.js';
 import { addressText, isLoopback, parseAddress } from './address.js';

@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { loadJob } from '../../src/job/load.js';
-import { resolveNode } from '../../src/job/plugins/plugins.js';
+import { resolveNode } from '../../src/job/plugins/registry.js';
 import { fill, type Variables } from '../../src/job/variables.js';
 import type { SyncError } from '../../src/plugin/index.js';
 import { testFolder } from '../support/index.js';

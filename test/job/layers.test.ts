@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { merge } from '../../src/job/file/layers.js';
-import { parseNative } from '../../src/job/file/source-file.js';
+import { parseNative } from '../../src/job/file/native.js';
 import { JOB, load, refusal, settings } from './files.js';
 
 const extending = (own: string, base: string) => ({

@@ -16,7 +16,7 @@ test.each([
   ['src/state/a.ts', `import type { A } from '../job/a.js';`],
   ['src/job/a.ts', `export * from '../engine/a.js';`],
   ['src/job/a.ts', `export { a } from '../../plugins/catalog.js';`],
-  ['src/job/plugins/plugins.ts', `import '../../plugins/mongodb/reader/index.js';`],
+  ['src/job/plugins/registry.ts', `import '../../plugins/mongodb/reader/index.js';`],
   ['src/engine/a.ts', `await import('../../plugins/mongodb/reader/index.js');`],
   ['src/engine/a.ts', 'await import(`../../plugins/${name}/index.js`);'],
   ['src/engine/a.ts', `type A = import('../cli/a.js').A;`],
@@ -36,7 +36,7 @@ test.each([
 test.each([
   ['src/plugin/a.ts', `import 'zod'; import './b.js';`],
   ['src/engine/deep/a.ts', `import '../../state/a.js'; import '../../job/a.js';`],
-  ['src/job/plugins/plugins.ts', `import '../../plugins/catalog.js';`],
+  ['src/job/plugins/registry.ts', `import '../../plugins/catalog.js';`],
   ['plugins/catalog.ts', `await import('./mongodb/index.js');`],
   ['plugins/mongodb/a.ts', `import './b.js'; import '../common/a.js'; import '../../src/plugin/index.js';`],
 ])('%s may say %s', async (file, code) => {

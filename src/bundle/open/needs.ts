@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
-import { packageFolder } from '../../job/plugins/outside.js';
+import { packageFolder } from '../../job/plugins/external.js';
 import { ownPackage, readPackage } from '../../job/plugins/package-json.js';
-import { type NodeKind, PLUGINS } from '../../job/plugins/plugins.js';
+import { type NodeKind, PLUGINS } from '../../job/plugins/registry.js';
 import { SyncError } from '../../plugin/errors.js';
 import { formatList } from '../../plugin/helpers/text.js';
 import type { Bundle } from './open.js';

@@ -1,6 +1,6 @@
 // The part of a bundle that is unpacked.
 import { dirname, join, posix, relative, sep } from 'node:path';
-import { holdsPrivateKey } from '../../job/secrets/literal-secrets.js';
+import { holdsPrivateKey } from '../../job/secrets/literals.js';
 import { SyncError } from '../../plugin/errors.js';
 import { FILES, isInnerPath } from '../manifest.js';
 import type { LocalFiles } from './local-files.js';

@@ -2,12 +2,12 @@
 import { existsSync } from 'node:fs';
 import { isAbsolute, resolve } from 'node:path';
 import { type Issue, jobError } from '../../job/issues.js';
-import { leavesOf } from '../../job/file/leaves.js';
-import { isPath, packageOf } from '../../job/plugins/outside.js';
-import { isBuiltIn } from '../../job/plugins/plugins.js';
+import { leavesOf } from '../../job/json-tree.js';
+import { isPath, packageOf } from '../../job/plugins/external.js';
+import { isBuiltIn } from '../../job/plugins/registry.js';
 import { directoryOf } from '../../job/file/remote.js';
-import type { Path } from '../../job/file/source-file.js';
-import { ask, STAND_IN, withStandIns } from '../../job/stand-ins.js';
+import type { Path } from '../../job/file/native.js';
+import { ask, STAND_IN, withStandIns } from '../../job/plugins/stand-ins.js';
 import type { Variables } from '../../job/variables.js';
 import type { LocalFiles } from './local-files.js';
 import type { Source } from './source.js';

@@ -2,8 +2,8 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { createRequire, isBuiltin } from 'node:module';
 import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
-import { holdsPrivateKey, mayHoldSecret } from '../../job/secrets/literal-secrets.js';
-import { packageFolder, packageOf } from '../../job/plugins/outside.js';
+import { holdsPrivateKey, mayHoldSecret } from '../../job/secrets/literals.js';
+import { packageFolder, packageOf } from '../../job/plugins/external.js';
 import { readPackage } from '../../job/plugins/package-json.js';
 import { SyncError } from '../../plugin/errors.js';
 import { importsOf } from './imports.js';

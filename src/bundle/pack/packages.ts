@@ -1,7 +1,7 @@
 // Installed packages as one tree without links, in which Node finds for each the version that it has here.
 import { realpathSync } from 'node:fs';
 import { join, posix } from 'node:path';
-import { packageFolder } from '../../job/plugins/outside.js';
+import { packageFolder } from '../../job/plugins/external.js';
 import { type Package, readPackage } from '../../job/plugins/package-json.js';
 import { SyncError } from '../../plugin/errors.js';
 import { MAX_PATH } from '../manifest.js';

@@ -1,7 +1,7 @@
 import { type OptionEntry, optionList } from '../../job/plugins/option-list.js';
-import { packageFolder } from '../../job/plugins/outside.js';
+import { packageFolder } from '../../job/plugins/external.js';
 import { type Package, readPackage } from '../../job/plugins/package-json.js';
-import { findPlugins, KINDS, type NodeKind, PLUGINS } from '../../job/plugins/plugins.js';
+import { findPlugins, KINDS, type NodeKind, PLUGINS } from '../../job/plugins/registry.js';
 import { SyncError } from '../../plugin/errors.js';
 import { type Call, define, type Register } from '../command.js';
 import { table } from '../output/format.js';

@@ -4,7 +4,7 @@ import { emptyRunResult, outcomeOf, type RunResult } from '../../engine/runtime/
 import { runJob } from '../../engine/commands/run.js';
 import type { StreamWork } from '../../engine/run/run-stream.js';
 import { synchronize } from '../../engine/load/synchronize.js';
-import { redactor } from '../../job/secrets/secrets.js';
+import { redactor } from '../../job/secrets/redact.js';
 import { SyncError } from '../../plugin/errors.js';
 import { type Call, define, forEachJobFile, type Register } from '../command.js';
 import { exitStatus } from '../exit-status.js';

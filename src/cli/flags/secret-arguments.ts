@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
 import { isUrl } from '../../job/file/remote.js';
-import { HIDDEN, type Redact, redactor } from '../../job/secrets/secrets.js';
+import { HIDDEN, type Redact, redactor } from '../../job/secrets/redact.js';
 import { isSecretName } from '../../plugin/helpers/secret-names.js';
 
 /** As in user:password@host. */

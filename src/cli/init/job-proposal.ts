@@ -1,6 +1,6 @@
 import { PluginInstances } from '../../engine/runtime/plugin-instances.js';
 import type { NodeSpec } from '../../job/job.js';
-import { redactor } from '../../job/secrets/secrets.js';
+import { redactor } from '../../job/secrets/redact.js';
 import { escaped } from '../../job/variables.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { JsonObject } from '../../plugin/helpers/json.js';

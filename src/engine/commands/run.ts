@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { Job } from '../../job/job.js';
-import { loadStore } from '../../job/plugins/plugins.js';
+import { loadStore } from '../../job/plugins/registry.js';
 import type { StateStore } from '../../plugin/state/store.js';
 import { listStreams } from '../../state/store/stream-list.js';
 import { connect } from '../inspect/connect.js';

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { nodeOf } from '../../job/graph/declared.js';
 import type { Job } from '../../job/job.js';
-import { mapTexts } from '../../job/file/leaves.js';
-import { HIDDEN } from '../../job/secrets/secrets.js';
+import { mapTexts } from '../../job/json-tree.js';
+import { HIDDEN } from '../../job/secrets/redact.js';
 import { fill } from '../../job/variables.js';
 import type { Target } from './targets.js';
 import type { InspectedSource } from './inspect.js';

@@ -1,6 +1,6 @@
 // Which of a stream's steps a task needs, and what they need of the reader.
 import { nodeOf } from '../../job/graph/declared.js';
-import { upstream } from '../../job/graph/graph.js';
+import { upstream } from '../../job/graph/topology.js';
 import type { Selection } from '../../plugin/reader.js';
 import type { Target } from './targets.js';
 import type { InspectedSource, Inspection } from './inspect.js';

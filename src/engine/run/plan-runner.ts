@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
-import { loadCollector } from '../../job/plugins/plugins.js';
+import { loadCollector } from '../../job/plugins/registry.js';
 import type { Fingerprints } from '../../plugin/state/collector.js';
 import {
   advanceTask,

@@ -1,6 +1,6 @@
 import type { Issue } from '../../job/issues.js';
 import type { JobNode, NodeSpec } from '../../job/job.js';
-import { resolveNode } from '../../job/plugins/plugins.js';
+import { resolveNode } from '../../job/plugins/registry.js';
 import { fill, type Variables } from '../../job/variables.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Reader } from '../../plugin/reader.js';

@@ -1,5 +1,5 @@
 // The path of a batch: reader -> StateCollector -> channel -> steps -> writers -> acknowledgement -> report.
-import { loadCollector } from '../../job/plugins/plugins.js';
+import { loadCollector } from '../../job/plugins/registry.js';
 import { Batch } from '../../plugin/batch.js';
 import { addTo, type PendingBatch, type StateCollector } from '../../plugin/state/collector.js';
 import { SyncError } from '../../plugin/errors.js';

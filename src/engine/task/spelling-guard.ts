@@ -1,5 +1,5 @@
 // A sample can miss the few documents that spell a hidden field in another way, so a task checks all that it reads.
-import { loadSpellingFinder } from '../../job/plugins/plugins.js';
+import { loadSpellingFinder } from '../../job/plugins/registry.js';
 import type { Batch } from '../../plugin/batch.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Selection } from '../../plugin/reader.js';

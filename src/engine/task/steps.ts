@@ -1,7 +1,7 @@
 // Takes a batch through a task's steps, and dispatches between them: an output goes to every node that names it,
 // a router divides its rows among its outputs, and a node with several inputs gets them one after another.
 import { nodeOf, outputOf } from '../../job/graph/declared.js';
-import { loadSoftDeletes } from '../../job/plugins/plugins.js';
+import { loadSoftDeletes } from '../../job/plugins/registry.js';
 import type { Batch } from '../../plugin/batch.js';
 import { addTo } from '../../plugin/state/collector.js';
 import { SyncError } from '../../plugin/errors.js';

@@ -1,5 +1,5 @@
 // Hands a batch's pieces to a task's writers. All write at once, and the next batch waits for the slowest.
-import { upstream } from '../../job/graph/graph.js';
+import { upstream } from '../../job/graph/topology.js';
 import { addTo } from '../../plugin/state/collector.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { RowFacts } from '../../plugin/transform.js';

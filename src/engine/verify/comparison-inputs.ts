@@ -1,4 +1,4 @@
-import { loadCollector } from '../../job/plugins/plugins.js';
+import { loadCollector } from '../../job/plugins/registry.js';
 import { Batch } from '../../plugin/batch.js';
 import type { Window } from '../../plugin/cursor.js';
 import type { ReadBack } from '../../plugin/read-back.js';

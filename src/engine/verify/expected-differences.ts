@@ -1,4 +1,4 @@
-import { loadCollector } from '../../job/plugins/plugins.js';
+import { loadCollector } from '../../job/plugins/registry.js';
 import type { Batch } from '../../plugin/batch.js';
 import { isToken } from '../../plugin/changes.js';
 import { planIn } from '../../state/rules/commit.js';

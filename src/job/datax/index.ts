@@ -3,7 +3,7 @@ import type { Finding } from '../../plugin/errors.js';
 import { isObject, type Json, type JsonObject } from '../../plugin/helpers/json.js';
 import { isSecretName } from '../../plugin/helpers/secret-names.js';
 import { mistakeText } from '../issues.js';
-import type { Mistake, Path, SourceFile } from '../file/source-file.js';
+import type { Mistake, Path, SourceFile } from '../file/native.js';
 import type { Variables } from '../variables.js';
 import { finished, type Options, originOf, type Scalar } from './draft.js';
 import { Entry, type Remark } from './entry.js';

@@ -2,7 +2,7 @@
 import { SyncError } from '../../plugin/errors.js';
 import type { Json } from '../../plugin/helpers/json.js';
 import { MAX_DEPTH, tooDeep } from '../file/job-text.js';
-import type { Path } from '../file/source-file.js';
+import type { Path } from '../file/native.js';
 
 const GAP = /\s+|\/\/.*|\/\*[^]*?\*\//y;
 const WORD = /(?:\$\{[^}\s]*\}|[\w$.+-])+/y;

@@ -2,7 +2,7 @@
 import { isObject, type Json } from '../../plugin/helpers/json.js';
 import { fitsDouble, fitsInteger } from '../../plugin/helpers/numerals.js';
 import { isSecretName } from '../../plugin/helpers/secret-names.js';
-import { type Path, TYPED_KEYS } from '../file/source-file.js';
+import { type Path, TYPED_KEYS } from '../file/native.js';
 import { escaped, type Variables } from '../variables.js';
 import type { Meanings } from './lenient-json.js';
 import { placeholder, placeholdersIn, replacePlaceholders } from './placeholders.js';

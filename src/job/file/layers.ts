@@ -4,7 +4,7 @@ import { isObject, type Json, type JsonObject } from '../../plugin/helpers/json.
 import { isLocalPath } from '../../plugin/helpers/local-path.js';
 import { jobText, readLimited } from './job-text.js';
 import { download, isUrl, remoteLayer, shownUrl } from './remote.js';
-import { NAMING_KEYS, parseNative, type SourceFile, TYPED_KEYS } from './source-file.js';
+import { NAMING_KEYS, parseNative, type SourceFile, TYPED_KEYS } from './native.js';
 import type { Variables } from '../variables.js';
 
 const MAX_FILES = 16;

@@ -8,8 +8,8 @@ import { isSecretName } from '../../plugin/helpers/secret-names.js';
 import { ESCAPE_LOGIN, hasAmbiguousLogin } from '../../plugin/helpers/url-login.js';
 import { jobError } from '../issues.js';
 import { MAX_BYTES } from './job-text.js';
-import { isBuiltIn } from '../plugins/plugins.js';
-import type { Path, SourceFile } from './source-file.js';
+import { isBuiltIn } from '../plugins/registry.js';
+import type { Path, SourceFile } from './native.js';
 import { escaped } from '../variables.js';
 
 const TIMEOUT = 30_000;

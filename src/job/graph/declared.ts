@@ -5,7 +5,7 @@ import { READER_NODE } from '../../plugin/state/label.js';
 import type { Issue } from '../issues.js';
 import type { JobNode } from '../job.js';
 import { readerSettings } from '../schema.js';
-import type { Path } from '../file/source-file.js';
+import type { Path } from '../file/native.js';
 
 /** A node as the file gives it. */
 export interface Declared {

@@ -3,10 +3,10 @@ import { SyncError } from '../../plugin/errors.js';
 import type { JsonObject } from '../../plugin/helpers/json.js';
 import type { Transform } from '../../plugin/transform.js';
 import { type Declared, declaredNodes, valueIn } from './declared.js';
-import { checkGraph, downstream, unusedOutputs, type Vertex } from './graph.js';
+import { checkGraph, downstream, unusedOutputs, type Vertex } from './topology.js';
 import { type Issue, validate } from '../issues.js';
 import type { FlowNode, JobContext, JobNode, Pipeline } from '../job.js';
-import { type ResolvedNode, resolveNode } from '../plugins/plugins.js';
+import { type ResolvedNode, resolveNode } from '../plugins/registry.js';
 import { type ReaderSettings, readerSettings } from '../schema.js';
 import { traceShapes } from './shapes.js';
 

@@ -1,6 +1,6 @@
 import { Context } from '@temporalio/activity';
 import type { NodeSpec } from '../../job/job.js';
-import { type Redact, redactor } from '../../job/secrets/secrets.js';
+import { type Redact, redactor } from '../../job/secrets/redact.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Observer } from '../../engine/runtime/context.js';
 import { LinkedAbortController } from '../../engine/runtime/abort.js';

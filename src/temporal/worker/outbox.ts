@@ -1,4 +1,4 @@
-import type { Redact } from '../../job/secrets/secrets.js';
+import type { Redact } from '../../job/secrets/redact.js';
 import { highestOf } from '../../plugin/cursor.js';
 import { truncate } from '../../plugin/helpers/text.js';
 import { publicParts } from '../../engine/runtime/reject-format.js';

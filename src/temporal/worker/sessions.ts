@@ -1,4 +1,4 @@
-import type { Redact } from '../../job/secrets/secrets.js';
+import type { Redact } from '../../job/secrets/redact.js';
 import type { Variables } from '../../job/variables.js';
 import { SyncError } from '../../plugin/errors.js';
 import { PluginInstances } from '../../engine/runtime/plugin-instances.js';

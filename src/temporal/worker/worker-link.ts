@@ -1,4 +1,4 @@
-import type { Redact } from '../../job/secrets/secrets.js';
+import type { Redact } from '../../job/secrets/redact.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Json } from '../../plugin/helpers/json.js';
 import type { LinkedAbortController } from '../../engine/runtime/abort.js';

@@ -1,5 +1,5 @@
 import type { MessagePort } from 'node:worker_threads';
-import type { Redact } from '../../../job/secrets/secrets.js';
+import type { Redact } from '../../../job/secrets/redact.js';
 import { type ErrorKind, SyncError } from '../../../plugin/errors.js';
 import type { Report, Task, TaskLink } from '../../task/protocol.js';
 

@@ -1,7 +1,7 @@
 // Records what a job keeps from one destination, and finds what it hides now and did not hide before.
 import { randomBytes, scryptSync } from 'node:crypto';
 import { nodeOf } from '../../../job/graph/declared.js';
-import { upstream } from '../../../job/graph/graph.js';
+import { upstream } from '../../../job/graph/topology.js';
 import type { HidingRecord } from '../../../state/schema.js';
 import type { Target } from '../targets.js';
 import { jsonHash } from '../../../plugin/helpers/digest.js';

@@ -1,4 +1,4 @@
-import { upstream } from '../../../job/graph/graph.js';
+import { upstream } from '../../../job/graph/topology.js';
 import type { Finding } from '../../../plugin/errors.js';
 import { formatList } from '../../../plugin/helpers/text.js';
 import type { Target } from '../targets.js';

@@ -1,4 +1,4 @@
-import { loadCollector } from '../../../job/plugins/plugins.js';
+import { loadCollector } from '../../../job/plugins/registry.js';
 import type { CollectorPlugin, FingerprintMap, Fingerprints } from '../../../plugin/state/collector.js';
 import type { Areas } from './plugin-state.js';
 import { planIn } from '../../../state/rules/commit.js';

@@ -1,7 +1,7 @@
 import { Batch } from '../../../../plugin/batch.js';
 import { isBefore } from '../../../../plugin/cursor.js';
 import type { SampleOptions } from '../../../../plugin/reader.js';
-import { upstream } from '../../../../job/graph/graph.js';
+import { upstream } from '../../../../job/graph/topology.js';
 import { cursorMark, type StreamState } from '../../../../state/schema.js';
 import type { Context } from '../../../runtime/context.js';
 import { carrySample } from '../../preview.js';

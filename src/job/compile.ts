@@ -1,16 +1,16 @@
 // From a job's merged data to its validated settings, graph and hooks.
 import { availableParallelism } from 'node:os';
-import type { JsonObject } from '../../plugin/helpers/json.js';
-import { risksOf, unknownRisks } from '../accept.js';
-import { resolveHooks } from '../hooks.js';
-import { type Issue, jobError, validate } from '../issues.js';
-import type { Definition, Job, Pipeline } from '../job.js';
-import { merge } from '../file/layers.js';
-import { compileGraph, type Graph } from './pipelines.js';
-import { directoryOf } from '../file/remote.js';
-import { type JobFile, jobSchema } from '../schema.js';
-import type { SourceFile } from '../file/source-file.js';
-import { fill, type Variables } from '../variables.js';
+import type { JsonObject } from '../plugin/helpers/json.js';
+import { risksOf, unknownRisks } from './accept.js';
+import { resolveHooks } from './hooks.js';
+import { type Issue, jobError, validate } from './issues.js';
+import type { Definition, Job, Pipeline } from './job.js';
+import { merge } from './file/layers.js';
+import { compileGraph, type Graph } from './graph/pipelines.js';
+import { directoryOf } from './file/remote.js';
+import { type JobFile, jobSchema } from './schema.js';
+import type { SourceFile } from './file/native.js';
+import { fill, type Variables } from './variables.js';
 
 /** A job before its variables are filled. */
 export interface Template extends Pick<Definition, 'code'> {
@@ -46,7 +46,7 @@ export async function compile(template: Template, name: string, patterns: string
   if (invalid.length === 0) invalid.push(...unknownRisks(filled, graph, risks));
   const hooks = await resolveHooks(filled.hooks, invalid, context);
   const cron = settings?.schedule?.cron;
-  const badCron = cron !== undefined && (await import('../cron.js')).cronProblem(cron);
+  const badCron = cron !== undefined && (await import('./cron.js')).cronProblem(cron);
   if (badCron) invalid.push({ path: ['schedule', 'cron'], message: badCron });
 
   // A value whose variable is unset is invalid for that reason alone.

@@ -6,9 +6,9 @@ import type { HookPlugin, ReaderPlugin, TransformPlugin, WriterPlugin } from '..
 import { closestMatch } from '../../plugin/helpers/text.js';
 import { type Issue, validate } from '../issues.js';
 import type { JobContext } from '../job.js';
-import { mapTexts } from '../file/leaves.js';
-import { isPath, outsideExports } from './outside.js';
-import type { Path } from '../file/source-file.js';
+import { mapTexts } from '../json-tree.js';
+import { isPath, outsideExports } from './external.js';
+import type { Path } from '../file/native.js';
 
 export const loadCollector = catalog.collector;
 export const loadSoftDeletes = catalog.softDeletes;

@@ -1,9 +1,9 @@
 // Asking a plugin about options whose variables are not set, or must not count.
-import type { Json, JsonObject } from '../plugin/helpers/json.js';
-import { mapTexts } from './file/leaves.js';
-import type { ResolvedNode } from './plugins/plugins.js';
-import type { Path } from './file/source-file.js';
-import { expand, valueOf, type Variables } from './variables.js';
+import type { Json, JsonObject } from '../../plugin/helpers/json.js';
+import { mapTexts } from '../json-tree.js';
+import type { ResolvedNode } from './registry.js';
+import type { Path } from '../file/native.js';
+import { expand, valueOf, type Variables } from '../variables.js';
 
 export const STAND_IN = 'unset-variable';
 

@@ -1,5 +1,5 @@
-import { isObject, type Json } from '../../plugin/helpers/json.js';
-import type { Path } from './source-file.js';
+import { isObject, type Json } from '../plugin/helpers/json.js';
+import type { Path } from './file/native.js';
 
 export interface Leaf {
   path: Path;

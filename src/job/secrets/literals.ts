@@ -1,10 +1,10 @@
 // Finds the secrets that a job spells out, for where it is about to be copied: into a bundle, or to Temporal.
 import type { JsonObject } from '../../plugin/helpers/json.js';
 import { isSecretName, meansNoSecret } from '../../plugin/helpers/secret-names.js';
-import { type Leaf, leavesOf, mapTexts } from '../file/leaves.js';
-import { HIDDEN, redactor } from './secrets.js';
-import type { Path } from '../file/source-file.js';
-import { ask, STAND_IN, standInAt, type Unfilled } from '../stand-ins.js';
+import { type Leaf, leavesOf, mapTexts } from '../json-tree.js';
+import { HIDDEN, redactor } from './redact.js';
+import type { Path } from '../file/native.js';
+import { ask, STAND_IN, standInAt, type Unfilled } from '../plugins/stand-ins.js';
 import { expand, referencesIn } from '../variables.js';
 
 /** Below these, keys are the names of the user's own fields. */

@@ -1,8 +1,8 @@
 import { type Document, isCollection, isMap, isNode, isPair, isScalar, visit } from 'yaml';
 import { type Finding, SyncError } from '../../plugin/errors.js';
 import { isObject, type JsonObject } from '../../plugin/helpers/json.js';
-import { HIDDEN } from '../secrets/secrets.js';
-import { mayContinueSecret } from '../secrets/split-secrets.js';
+import { HIDDEN } from '../secrets/redact.js';
+import { mayContinueSecret } from './split-secrets.js';
 import { fitsDouble } from '../../plugin/helpers/numerals.js';
 import { dataOf, parseYaml } from './yaml.js';
 
