@@ -16,8 +16,8 @@ export const readers: Record<string, Load<ReaderPlugin>> = {
   generate: async () => (await import('./generate/index.js')).reader,
   mongodb: async () => (await import('./mongodb/reader/index.js')).reader,
   clickhouse: async () => (await import('./clickhouse/reader/index.js')).reader,
-  mysql: async () => (await import('./sql/mysql/index.js')).reader,
-  postgres: async () => (await import('./sql/postgres/index.js')).reader,
+  mysql: async () => (await import('./sql/mysql/reader.js')).reader,
+  postgres: async () => (await import('./sql/postgres/reader.js')).reader,
 };
 
 export const transforms: Record<string, Load<TransformPlugin>> = {
@@ -43,8 +43,8 @@ export const writers: Record<string, Load<WriterPlugin>> = {
   file: async () => (await import('./file/writer/index.js')).writer,
   stdout: async () => (await import('./stdout/index.js')).writer,
   mongodb: async () => (await import('./mongodb/writer/index.js')).writer,
-  mysql: async () => (await import('./sql/mysql/index.js')).writer,
-  postgres: async () => (await import('./sql/postgres/index.js')).writer,
+  mysql: async () => (await import('./sql/mysql/reader.js')).writer,
+  postgres: async () => (await import('./sql/postgres/reader.js')).writer,
 };
 
 export const hooks: Record<string, Load<HookPlugin>> = {

@@ -8,7 +8,7 @@ import {
   type SplitRequest,
   type StreamInfo,
 } from '../../src/plugin/index.js';
-import { LOCAL_ADDRESS } from '../common/connection/identity.js';
+import { LOCAL_ADDRESS } from '../common/connection/local-address.js';
 import { type Maker, makerOf } from './columns.js';
 import type { Options } from './options.js';
 

@@ -10,7 +10,7 @@ import {
   columnNames,
   distinct,
   tableOptions,
-} from '../common/write/table-options.js';
+} from '../common/read/table-options.js';
 import { timeOptions } from '../common/time/times.js';
 import { bare, joined, type Syntax, tokensOf } from './tokens.js';
 import { parseUrl, TLS_MODES } from './client/url.js';

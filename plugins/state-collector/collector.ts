@@ -15,13 +15,13 @@ import {
   type StateCollector,
 } from '../../src/plugin/index.js';
 import { pathOf, BsonView, Walker } from '../common/bson/view.js';
-import { cursorRank, cursorValue } from '../common/read/cursor-field.js';
+import { cursorRank, cursorValue } from '../common/read/cursor-value.js';
 import { Content } from './content.js';
 import { encodeEntries } from './fingerprint-table.js';
-import { Keys } from './keys.js';
-import { Prefix } from './prefix.js';
+import { Keys } from '../common/read/keys.js';
+import { Prefix } from './ordered-release.js';
 import { RejectedKeys } from './rejected-keys.js';
-import { Tracker } from './tracker.js';
+import { Tracker } from './change-tracker.js';
 
 /** What one batch adds to the state, once it is acknowledged. */
 interface Seen {

@@ -1,7 +1,7 @@
 import type { CollectorPlugin } from '../../src/plugin/index.js';
 import { Collector } from './collector.js';
 import { FingerprintTable } from './fingerprint-table.js';
-import { Keys } from './keys.js';
+import { Keys } from '../common/read/keys.js';
 
 export const collector: CollectorPlugin = {
   kind: 'collector',

@@ -1,6 +1,6 @@
 import { Batch } from '../../src/plugin/index.js';
 import { BsonView, Walker } from '../common/bson/view.js';
-import type { Keys } from './keys.js';
+import type { Keys } from '../common/read/keys.js';
 
 /** The keys of rejected documents, watched so that a reject clears when a later state of it lands. */
 export class RejectedKeys {

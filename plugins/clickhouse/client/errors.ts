@@ -1,6 +1,6 @@
 import { ClickHouseError } from '@clickhouse/client';
 import { type Rejection, SyncError, truncate } from '../../../src/plugin/index.js';
-import { withheldAnswer } from '../../common/connection/withheld.js';
+import { withheldAnswer } from '../../common/connection/errors.js';
 
 const TRANSIENT_CODES = new Set([
   ...[3, 32, 33, 95, 96, 159, 198, 203, 209, 210, 1000], // the network, or a body cut short

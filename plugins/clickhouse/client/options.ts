@@ -1,7 +1,7 @@
 // The options that say where the server and the database are.
 import { z } from 'zod';
 import { option } from '../../../src/plugin/index.js';
-import { hasUnescapedPassword } from '../../common/connection/spilt-password.js';
+import { hasUnescapedPassword } from '../../common/connection/url.js';
 
 const URL_PARAMETERS = ['user', 'username', 'password', 'database'];
 

@@ -1,7 +1,7 @@
 import { type Reader, type ReaderPlugin, type StreamInfo, SyncError } from '../../../src/plugin/index.js';
 import { ClickHouseServer } from '../client/server.js';
 import { displayName } from '../sql/quote.js';
-import { hidingOf } from '../../common/write/table-options.js';
+import { hidingOf } from '../../common/read/table-options.js';
 import { instanceOf } from '../sql/catalog.js';
 import { lookup, sample } from './lookup.js';
 import { type Options, optionsSchema } from './options.js';

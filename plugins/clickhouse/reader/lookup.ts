@@ -3,7 +3,7 @@ import type { ClickHouseServer } from '../client/server.js';
 import { rowsOf } from './range.js';
 import { documentOf, fieldsOf } from './read.js';
 import type { Relation } from './relation.js';
-import { selectAll } from './rows.js';
+import { selectAll } from './select.js';
 import { estimate } from './split.js';
 import { type Term, valueSql } from './term.js';
 

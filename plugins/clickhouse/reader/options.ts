@@ -5,7 +5,7 @@ import {
   checkTableOptions,
   columnNames,
   tableOptions,
-} from '../../common/write/table-options.js';
+} from '../../common/read/table-options.js';
 import { serverOptions } from '../client/options.js';
 import { bare, significantTokens } from '../sql/lexer.js';
 

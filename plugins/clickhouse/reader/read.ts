@@ -11,7 +11,7 @@ import { jsonOf } from '../../common/bson/value-text.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { conditionsOf, orderBy, pointOf, type Position, type Range, rowsOf } from './range.js';
 import type { Relation } from './relation.js';
-import { type Row, select } from './rows.js';
+import { type Row, select } from './select.js';
 import type { Term } from './term.js';
 
 const BATCH_BYTES = 8 * 2 ** 20;

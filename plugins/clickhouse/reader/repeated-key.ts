@@ -3,7 +3,7 @@ import { jsonOf } from '../../common/bson/value-text.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { conditionsOf, rowsOf } from './range.js';
 import type { Relation } from './relation.js';
-import { selectAll } from './rows.js';
+import { selectAll } from './select.js';
 
 /** The contract is that of `Reader.repeatedKey`. */
 export async function repeatedKey(

@@ -2,7 +2,7 @@ import type { Json, Slice, SplitRequest } from '../../../src/plugin/index.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { conditionsOf, orderBy, pointOf, type Range, whereOf } from './range.js';
 import type { Relation } from './relation.js';
-import { selectAll } from './rows.js';
+import { selectAll } from './select.js';
 import { termOf } from './term.js';
 
 const ROWS_PER_TASK = 2_000_000;

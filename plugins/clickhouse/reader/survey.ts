@@ -1,16 +1,11 @@
 import { applyRules, Batch, type Survey, type SurveyRequest, SyncError } from '../../../src/plugin/index.js';
 import { BsonView, Walker } from '../../common/bson/view.js';
-import { cursorValue } from '../../common/read/cursor-field.js';
-import {
-  countRules,
-  type CursorForm,
-  futureTolerance,
-  timeCursorOf,
-} from '../../common/read/cursor-survey.js';
+import { cursorValue } from '../../common/read/cursor-value.js';
+import { countRules, type CursorForm, futureTolerance, timeCursorOf } from '../../common/read/survey.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { compared } from './range.js';
 import type { Relation } from './relation.js';
-import { selectAll } from './rows.js';
+import { selectAll } from './select.js';
 import { type Term, termOf } from './term.js';
 
 /** Undefined if its values do not sort in a batch as they do on the server. */

@@ -1,5 +1,5 @@
 import { closestMatch, formatList, SyncError } from '../../../src/plugin/index.js';
-import { matchNames } from '../../common/write/match-names.js';
+import { matchNames } from '../../common/read/streams.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { literal } from '../sql/quote.js';
 import type { Options } from './options.js';

@@ -1,5 +1,5 @@
 import { type Destination, jsonHash } from '../../../src/plugin/index.js';
-import { LOCAL_ADDRESS } from '../connection/identity.js';
+import { LOCAL_ADDRESS } from '../connection/local-address.js';
 import { type Columns, fieldsOf } from './columns.js';
 import { preambleOf } from './lines.js';
 import type { FormatOptions } from './options.js';

@@ -12,7 +12,7 @@ import {
   SyncError,
   type ValueType,
 } from '../../../src/plugin/index.js';
-import { LOCAL_ADDRESS } from '../../common/connection/identity.js';
+import { LOCAL_ADDRESS } from '../../common/connection/local-address.js';
 import { fileError } from '../errors.js';
 import { batchesOf } from './batches.js';
 import { listFiles, nameByPath, type SourceFile, statFile } from './listing.js';

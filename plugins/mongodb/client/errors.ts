@@ -1,6 +1,6 @@
 import { MongoError, MongoNetworkError, MongoServerError, MongoServerSelectionError } from 'mongodb';
 import { SyncError } from '../../../src/plugin/index.js';
-import { withheldAnswer } from '../../common/connection/withheld.js';
+import { withheldAnswer } from '../../common/connection/errors.js';
 
 export const CODE = {
   badValue: 2,

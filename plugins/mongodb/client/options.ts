@@ -2,7 +2,7 @@
 import { ConnectionString } from 'mongodb-connection-string-url';
 import { z } from 'zod';
 import { option } from '../../../src/plugin/index.js';
-import { hasUnescapedPassword } from '../../common/connection/spilt-password.js';
+import { hasUnescapedPassword } from '../../common/connection/url.js';
 
 function parseUrl(url: string): ConnectionString | undefined {
   try {

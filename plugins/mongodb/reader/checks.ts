@@ -1,5 +1,5 @@
 import { closestMatch, type CursorType, type Rule } from '../../../src/plugin/index.js';
-import { countRules, type CursorCounts } from '../../common/read/cursor-survey.js';
+import { countRules, type CursorCounts } from '../../common/read/survey.js';
 import type { Collection } from './collection.js';
 
 interface CursorFacts extends CursorCounts {

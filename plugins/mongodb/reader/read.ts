@@ -8,7 +8,7 @@ import {
   type ReadRequest,
   SyncError,
 } from '../../../src/plugin/index.js';
-import { cursorValue } from '../../common/read/cursor-field.js';
+import { cursorValue } from '../../common/read/cursor-value.js';
 import type { Collection } from './collection.js';
 import { allOf } from '../../common/read/filter.js';
 import { cursorIndex } from './indexes.js';

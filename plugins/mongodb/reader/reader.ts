@@ -19,21 +19,21 @@ import {
   type Window,
 } from '../../../src/plugin/index.js';
 import { comparisonsOf } from '../../common/read/comparisons.js';
-import { matchNames } from '../../common/write/match-names.js';
+import { matchNames } from '../../common/read/streams.js';
 import { present } from './changes/stream.js';
 import { changedDocuments, changedKeys } from './changes/documents.js';
 import { Collection, collectionNames } from './collection.js';
 import { Connection } from '../client/connection.js';
 import { credentialFields } from './sample/credential-fields.js';
 import { classify, CODE, hasCode } from '../client/errors.js';
-import { fieldTypes } from './sample/field-types.js';
+import { fieldTypes } from './sample/fields.js';
 import { chosenSample, hidingOf } from './hiding.js';
 import type { Options } from './options.js';
 import { proposeCursors } from './sample/propose-cursor.js';
 import { queryFor } from './query.js';
 import type { Range } from './range.js';
 import { lookup, read } from './read.js';
-import { repeatedKey } from './repeated-key.js';
+import { repeatedKey } from './lookup.js';
 import { idTypes } from './sample/sample.js';
 import { split } from './split.js';
 import { survey } from './survey.js';

@@ -8,7 +8,7 @@ import {
   type SplitRequest,
   type Window,
 } from '../../../src/plugin/index.js';
-import { cursorValue } from '../../common/read/cursor-field.js';
+import { cursorValue } from '../../common/read/cursor-value.js';
 import type { Collection } from './collection.js';
 import { type CursorIndex, cursorIndex } from './indexes.js';
 import type { Range } from './range.js';

@@ -7,8 +7,8 @@ import {
   type Survey,
   type SurveyRequest,
 } from '../../../src/plugin/index.js';
-import { cursorValue } from '../../common/read/cursor-field.js';
-import { COUNT_LIMIT, FUTURE_TOLERANCE } from '../../common/read/cursor-survey.js';
+import { cursorValue } from '../../common/read/cursor-value.js';
+import { COUNT_LIMIT, FUTURE_TOLERANCE } from '../../common/read/survey.js';
 import { CURSOR_RULES } from './checks.js';
 import type { Collection } from './collection.js';
 import { cursorIndex, hasIndexedArrays } from './indexes.js';

@@ -11,7 +11,7 @@ import {
 } from '../../../src/plugin/index.js';
 import { documentOf, Type } from '../../common/bson/view.js';
 import { refusalFrom } from '../../common/write/rejection.js';
-import { withheldAnswer } from '../../common/connection/withheld.js';
+import { withheldAnswer } from '../../common/connection/errors.js';
 import type { Connection } from '../client/connection.js';
 import { errorName } from '../client/errors.js';
 import { durable, type Refusal, type Statement, type Verb, write } from './commands.js';

@@ -1,5 +1,5 @@
 import { closestMatch, formatList, SyncError, truncate } from '../../../src/plugin/index.js';
-import { withheldAnswer } from '../../common/connection/withheld.js';
+import { withheldAnswer } from '../../common/connection/errors.js';
 import type { Dialect, Role } from '../dialect.js';
 import { tlsFix } from './tls.js';
 

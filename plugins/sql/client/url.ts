@@ -1,4 +1,4 @@
-import { hasUnescapedPassword } from '../../common/connection/spilt-password.js';
+import { hasUnescapedPassword } from '../../common/connection/url.js';
 
 export const TLS_MODES = ['disable', 'prefer', 'require', 'verify-ca', 'verify-full'] as const;
 

@@ -2,7 +2,7 @@ import { Batch, type BatchMarks, type ReadRequest, type Unreadable } from '../..
 import { ConversionError } from '../../common/convert/loss.js';
 import { about } from '../writer/convert/rules.js';
 import { type Row, typeText } from '../types.js';
-import { decoder } from './decode.js';
+import { decoder } from '../decode.js';
 import { placeOf } from './keyset.js';
 import type { Column, Source } from './source.js';
 

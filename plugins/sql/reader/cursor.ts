@@ -6,14 +6,14 @@ import {
   SyncError,
   type Window,
 } from '../../../src/plugin/index.js';
-import { type CursorForm, timeCursorOf } from '../../common/read/cursor-survey.js';
+import { type CursorForm, timeCursorOf } from '../../common/read/survey.js';
 import { exactText, parseExact, scaled } from '../../common/convert/exact-number.js';
 import { ConversionError } from '../../common/convert/loss.js';
 import { instantAt } from '../../common/time/times.js';
 import { momentText, parseMoment } from '../../common/time/wall-clock.js';
 import { sessionOffset } from '../dialect.js';
 import { type Cell, fieldTypeOf } from '../types.js';
-import { decoder } from './decode.js';
+import { decoder } from '../decode.js';
 import { type Column, sortable, type Source } from './source.js';
 
 /** The longest step by which any zone turns its clocks back, in seconds. */

@@ -2,7 +2,7 @@
 import { SyncError } from '../../../src/plugin/index.js';
 import { type CatalogTable, qualified } from '../dialect.js';
 import { suggestion } from '../client/errors.js';
-import type { SqlClient } from '../client/server.js';
+import type { SqlClient } from '../client/client.js';
 
 export interface Relation extends Pick<CatalogTable, 'instance' | 'estimate' | 'columns' | 'indexes'> {
   /** Names it in state and in messages. */

@@ -4,9 +4,9 @@ import type { Dialect } from '../dialect.js';
 import { suggestion } from '../client/errors.js';
 import { named } from '../named.js';
 import type { ReaderOptions } from '../options.js';
-import type { SqlClient } from '../client/server.js';
+import type { SqlClient } from '../client/client.js';
 import { fieldTypeOf, type SqlType } from '../types.js';
-import type { Decoding } from './decode.js';
+import type { Decoding } from '../decode.js';
 import { queryRelation, type Relation, tableRelation } from './relation.js';
 
 export interface Column {

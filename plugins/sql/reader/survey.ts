@@ -1,10 +1,5 @@
 import { applyRules, type Rule, type Survey, type SurveyRequest } from '../../../src/plugin/index.js';
-import {
-  COUNT_LIMIT,
-  countRules,
-  type CursorCounts,
-  futureTolerance,
-} from '../../common/read/cursor-survey.js';
+import { COUNT_LIMIT, countRules, type CursorCounts, futureTolerance } from '../../common/read/survey.js';
 import { Cursor } from './cursor.js';
 import type { Source } from './source.js';
 

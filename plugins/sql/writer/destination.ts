@@ -10,7 +10,7 @@ import {
 } from '../../../src/plugin/index.js';
 import { checkLastLabel } from '../../common/write/changed-label.js';
 import { named } from '../named.js';
-import type { SqlClient } from '../client/server.js';
+import type { SqlClient } from '../client/client.js';
 import { deleteHazard, resendHazard, TABLE_RULES } from './checks.js';
 import { design } from './design.js';
 import { expectedFieldsOf } from './expected-fields.js';

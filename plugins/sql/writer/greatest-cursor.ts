@@ -5,8 +5,8 @@ import { ConversionError } from '../../common/convert/loss.js';
 import { instantOf, millisecondsOf, timestampValue } from '../../common/time/times.js';
 import { parseMoment, WallClock } from '../../common/time/wall-clock.js';
 import { convert } from './convert/convert.js';
-import { decoder, type Decoding } from '../reader/decode.js';
-import type { SqlClient } from '../client/server.js';
+import { decoder, type Decoding } from '../decode.js';
+import type { SqlClient } from '../client/client.js';
 import type { Feed, Layout } from './layout.js';
 import { ownRows, type Target } from './target.js';
 

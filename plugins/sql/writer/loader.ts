@@ -9,7 +9,7 @@ import {
 import type { Dialect } from '../dialect.js';
 import { isAboutRows, wordsOf } from '../client/errors.js';
 import type { Mode } from '../options.js';
-import type { Send } from '../client/server.js';
+import type { Send } from '../client/client.js';
 import type { Layout } from './layout.js';
 import type { Refusal } from './row-encoder.js';
 

@@ -1,5 +1,5 @@
 import type { Destination } from '../../../src/plugin/index.js';
-import type { SqlClient } from '../client/server.js';
+import type { SqlClient } from '../client/client.js';
 import type { Layout } from './layout.js';
 import { ownRows, SOURCE, type Table, type Target, wasCreatedFor } from './target.js';
 

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { type PluginContext, SyncError } from '../../../src/plugin/index.js';
 import type { Ask, Pooling } from '../dialect.js';
 import type { WriterOptions } from '../options.js';
-import { type Send, SqlClient, textRows } from '../client/server.js';
+import { type Send, SqlClient, textRows } from '../client/client.js';
 import { poolerRefusal } from '../client/session.js';
 
 /**

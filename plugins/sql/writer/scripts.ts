@@ -3,7 +3,7 @@ import type { ScriptRunner, Scripts } from '../../../src/plugin/index.js';
 import { LABEL_CHANGED } from '../../common/write/changed-label.js';
 import { qualified } from '../dialect.js';
 import type { WriterOptions } from '../options.js';
-import type { SqlClient } from '../client/server.js';
+import type { SqlClient } from '../client/client.js';
 import { tokensOf } from '../tokens.js';
 import { TABLE_RULES } from './checks.js';
 import { type Effect, effectsOn } from './effects.js';

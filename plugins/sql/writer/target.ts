@@ -8,7 +8,7 @@ import {
   type TableName,
 } from '../dialect.js';
 import type { WriterOptions } from '../options.js';
-import type { SqlClient } from '../client/server.js';
+import type { SqlClient } from '../client/client.js';
 import type { SqlType } from '../types.js';
 
 /** Tells apart the rows of streams that share a table. */

@@ -11,7 +11,7 @@ import {
   type TransformPlugin,
 } from '../../../src/plugin/index.js';
 import { isPlain } from '../../common/bson/plain-names.js';
-import { within } from '../../common/connection/within.js';
+import { within } from '../../common/connection/timeout.js';
 import { rawDocument } from '../bson/raw.js';
 import { isDeletion, keyOnly, mapRaw } from '../rows.js';
 import { loadScript, type Script } from './module.js';

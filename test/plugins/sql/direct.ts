@@ -1,8 +1,8 @@
 // Calls the plugins as the engine would, without starting the CLI.
 import type { Document } from 'bson';
 import { onTestFinished } from 'vitest';
-import * as mysql from '../../../plugins/sql/mysql/index.js';
-import * as postgres from '../../../plugins/sql/postgres/index.js';
+import * as mysql from '../../../plugins/sql/mysql/reader.js';
+import * as postgres from '../../../plugins/sql/postgres/reader.js';
 import { Batch } from '../../../src/plugin/index.js';
 import type * as api from '../../../src/plugin/index.js';
 import type { SqlDatabase } from '../../support/sql.js';

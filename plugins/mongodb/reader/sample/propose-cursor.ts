@@ -14,7 +14,7 @@ import {
   timeOf,
 } from '../../../../src/plugin/index.js';
 import { BsonView, Type, Walker } from '../../../common/bson/view.js';
-import { cursorValue } from '../../../common/read/cursor-field.js';
+import { cursorValue } from '../../../common/read/cursor-value.js';
 import type { Collection } from '../collection.js';
 import { cursorIndex } from '../indexes.js';
 import { meansLastChanged } from '../../../common/read/last-changed-name.js';

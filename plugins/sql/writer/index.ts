@@ -1,15 +1,15 @@
 // The reader and the writer of any SQL server, given its dialect.
-import type { ReaderPlugin, Writer, WriterPlugin } from '../../src/plugin/index.js';
-import type { Dialect } from './dialect.js';
-import { type ReaderOptions, readerOptions, type WriterOptions, writerOptions } from './options.js';
-import { sqlReader } from './reader/reader.js';
-import { SqlClient } from './client/server.js';
-import { inspect } from './writer/destination.js';
-import type { Layout } from './writer/layout.js';
-import { ScriptExecutor } from './writer/script-executor.js';
-import { scriptsOf } from './writer/scripts.js';
-import { SqlSink } from './writer/sink.js';
-import { targetOf } from './writer/target.js';
+import type { ReaderPlugin, Writer, WriterPlugin } from '../../../src/plugin/index.js';
+import type { Dialect } from '../dialect.js';
+import { type ReaderOptions, readerOptions, type WriterOptions, writerOptions } from '../options.js';
+import { sqlReader } from '../reader/index.js';
+import { SqlClient } from '../client/client.js';
+import { inspect } from './destination.js';
+import type { Layout } from './layout.js';
+import { ScriptExecutor } from './script-executor.js';
+import { scriptsOf } from './scripts.js';
+import { SqlSink } from './sink.js';
+import { targetOf } from './target.js';
 
 export function readerPlugin(dialect: Dialect): ReaderPlugin<ReaderOptions> {
   return {

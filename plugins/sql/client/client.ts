@@ -1,5 +1,5 @@
 import { formatDuration, type PluginContext, SyncError } from '../../../src/plugin/index.js';
-import { within } from '../../common/connection/within.js';
+import { within } from '../../common/connection/timeout.js';
 import type { Ask, Connection, Dialect, Login, Role } from '../dialect.js';
 import { classify } from './errors.js';
 import { type LoginOptions, loginsOf } from './login.js';

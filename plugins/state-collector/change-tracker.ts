@@ -2,7 +2,7 @@ import type { Fingerprints } from '../../src/plugin/index.js';
 import type { Walker } from '../common/bson/view.js';
 import type { Content } from './content.js';
 import { FingerprintTable } from './fingerprint-table.js';
-import type { Keys } from './keys.js';
+import type { Keys } from '../common/read/keys.js';
 
 /** Tells the documents that are known as they are, and takes the fingerprints for the next run. */
 export class Tracker {

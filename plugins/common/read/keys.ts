@@ -1,7 +1,7 @@
-import { Batch } from '../../src/plugin/index.js';
-import { documentOf, pathOf, BsonView, Walker } from '../common/bson/view.js';
-import { Output } from '../common/bson/output.js';
-import { Hash } from './hash.js';
+import { Batch } from '../../../src/plugin/index.js';
+import { documentOf, pathOf, BsonView, Walker } from '../bson/view.js';
+import { Output } from '../bson/output.js';
+import { Hash } from '../../state-collector/hash.js';
 
 /** Reads the key fields of documents. */
 export class Keys {

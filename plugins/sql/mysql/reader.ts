@@ -1,4 +1,4 @@
-import { readerPlugin, writerPlugin } from '../plugins.js';
+import { readerPlugin, writerPlugin } from '../writer/index.js';
 import { dialect } from './dialect.js';
 
 export const reader = readerPlugin(dialect);

@@ -1,8 +1,8 @@
 import { type Reader, type Selection, type StreamInfo, SyncError } from '../../../src/plugin/index.js';
-import { matchNames } from '../../common/write/match-names.js';
-import { hidingOf } from '../../common/write/table-options.js';
+import { matchNames } from '../../common/read/streams.js';
+import { hidingOf } from '../../common/read/table-options.js';
 import type { ReaderOptions } from '../options.js';
-import type { SqlClient } from '../client/server.js';
+import type { SqlClient } from '../client/client.js';
 import { columnsOf, type Range } from './range.js';
 import { lookup, queryFor, read, sample } from './read.js';
 import { repeatedKey } from './repeated-key.js';

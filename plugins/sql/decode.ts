@@ -1,12 +1,12 @@
 // Cells into the values that travel in a batch, as src/plugin/shape.ts lays down.
 import { Binary, Decimal128, Double, UUID } from 'bson';
-import { shortestFloat } from '../../common/convert/exact-number.js';
-import { YEAR_0, YEAR_10000 } from '../../common/time/iso-time.js';
-import { ConversionError } from '../../common/convert/loss.js';
-import { timestampValue } from '../../common/time/times.js';
-import { parseMoment, type WallClock } from '../../common/time/wall-clock.js';
-import type { Dialect } from '../dialect.js';
-import { type Cell, fieldTypeOf, type Nested, type SqlType } from '../types.js';
+import { shortestFloat } from '../common/convert/exact-number.js';
+import { YEAR_0, YEAR_10000 } from '../common/time/iso-time.js';
+import { ConversionError } from '../common/convert/loss.js';
+import { timestampValue } from '../common/time/times.js';
+import { parseMoment, type WallClock } from '../common/time/wall-clock.js';
+import type { Dialect } from './dialect.js';
+import { type Cell, fieldTypeOf, type Nested, type SqlType } from './types.js';
 
 export interface Decoding {
   dialect: Dialect;
