@@ -69,6 +69,7 @@ export type * from './state/store.js';
 
 // Helpers that the engine and the built-in plugins share. Those that the manual does not show may change.
 export * from './helpers/digest.js';
+export * from './helpers/field-path.js';
 export * from './helpers/glob.js';
 export * from './helpers/json.js';
 export * from './helpers/local-path.js';

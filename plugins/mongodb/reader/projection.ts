@@ -1,10 +1,8 @@
 import type { Document } from 'mongodb';
-import { type Selection, SyncError } from '../../../src/plugin/index.js';
+import { isWithin, type Selection, SyncError } from '../../../src/plugin/index.js';
 import type { Options } from './options.js';
 
 type Projection = Record<string, number>;
-
-const isWithin = (path: string, outer: string): boolean => `${path}.`.startsWith(`${outer}.`);
 
 /**
  * The user's projection, or else the fields that the writer takes. Either way the whole `_id`, the whole key and
