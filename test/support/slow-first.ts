@@ -1,7 +1,7 @@
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
-// Not engine/many: these start so many processes that its million documents would starve beside them.
-const SLOW = /chaos|temporal\/(fleet|refusals)|cli\/schedule|conformance|demo|web\/page/;
+// Not engine/run/many: these start so many processes that its million documents would starve beside them.
+const SLOW = /chaos|temporal\/(fleet|refusals)|commands\/schedule|conformance|demo|web\/page/;
 
 /** Starts the long files first, so that the suite does not end with one of them running alone. */
 export class SlowFirst extends BaseSequencer {

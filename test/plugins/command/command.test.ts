@@ -1,7 +1,7 @@
 import { createConnection } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { script, written } from '../../engine/hook-steps.js';
+import { script, written } from '../../engine/run/hook-steps.js';
 import { ordersScenario } from '../../engine/orders.js';
 import { waitFor } from '../../support/index.js';
 

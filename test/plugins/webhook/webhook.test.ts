@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
-import { script } from '../../engine/hook-steps.js';
+import { script } from '../../engine/run/hook-steps.js';
 import { ordersScenario } from '../../engine/orders.js';
 import { forThisTest } from '../../support/index.js';
 import { listen } from '../../support/listen.js';

@@ -1,0 +1,84 @@
+import type { Database } from 'better-sqlite3';
+import { SqliteLease } from '../../../../plugins/sqlite-state/lease.js';
+import type { Lock } from '../../../../plugins/sqlite-state/lock.js';
+import { SqliteStore } from '../../../../plugins/sqlite-state/store.js';
+import type { RunOptions } from '../../../../src/engine/runtime/context.js';
+import type { PluginInstances } from '../../../../src/engine/runtime/plugin-instances.js';
+import { runStream } from '../../../../src/engine/run/run-stream.js';
+import { synchronize } from '../../../../src/engine/load/synchronize.js';
+import { openCoordinator } from '../../../../src/engine/run/coordinator.js';
+import type { Job, Pipeline } from '../../../../src/job/job.js';
+import { READER_NODE } from '../../../../src/plugin/state/label.js';
+import { IDS, LOOKBACK, type World } from './world.js';
+
+export const KEY = { job: 'model', node: READER_NODE, stream: 'docs' };
+
+/** The real store, with a lock that each new process takes over at once. */
+export class TakenOverStore extends SqliteStore {
+  #holder = 0;
+
+  constructor(private readonly memory: Database) {
+    super(memory, 'memory');
+  }
+
+  override async lock(job: string) {
+    const token = ++this.#holder;
+    const assertHeld = () => {
+      if (token !== this.#holder) throw new Error('taken over');
+    };
+    return new SqliteLease(this.memory, job, { assertHeld, release() {} } as Lock);
+  }
+}
+
+const pipeline: Pipeline = {
+  reader: { name: READER_NODE },
+  flow: [
+    {
+      name: 'writer',
+      kind: 'writer',
+      inputs: [READER_NODE],
+      spec: { settings: { use: 'model' } },
+      needs: [],
+      unusedOutputs: [],
+    },
+  ],
+  incremental: { cursor: 'u', lookback: LOOKBACK },
+  errorLimit: { records: IDS },
+  channels: 2,
+  accept: [],
+  risks: [],
+  retry: { attempts: 3, delay: 0, maxDelay: 0, timeout: 0 },
+};
+
+export interface Launch {
+  options: RunOptions;
+  checkpointInterval: number;
+}
+
+/** `sync run`, from taking the lock to the last commit. */
+export async function runEngine(
+  store: TakenOverStore,
+  { reader, writer }: ReturnType<World['connect']>,
+  { options, checkpointInterval }: Launch,
+  stop: AbortSignal,
+) {
+  const job: Job = {
+    name: KEY.job,
+    file: 'model.yaml',
+    channels: pipeline.channels,
+    pipeline: async (stream) => ({ ...pipeline, stream }),
+    pipelines: [pipeline],
+    hooks: [],
+    variables: {},
+    redact: (text) => text,
+    speed: {},
+    state: { checkpointInterval, lockTimeout: 1, maxRejects: Infinity },
+  };
+  const nodes = { reader: async () => reader, writer: async () => writer } as unknown as PluginInstances;
+  const observer = { log() {}, progress() {} };
+  const coordinator = await openCoordinator(
+    { job, state: 'memory', options, nodes, store, observer, stop },
+    Date.now(),
+  );
+  return runStream(coordinator, KEY.stream, synchronize);
+}

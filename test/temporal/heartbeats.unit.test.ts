@@ -1,0 +1,91 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { NO_TALLY } from '../../src/temporal/amounts.js';
+import { Inbox, type Receipt } from '../../src/temporal/coordinator/inbox.js';
+import { Outbox } from '../../src/temporal/worker/outbox.js';
+import { pack, PAYLOAD_BYTES, sizeOf, unpack } from '../../src/temporal/chunked-payload.js';
+import type { Report } from '../../src/engine/task/protocol.js';
+import { noCounts } from '../../src/plugin/state/collector.js';
+import { range } from '../support/steps.js';
+
+const ROOM = 300;
+const outcomes = fc.uniqueArray(fc.tuple(fc.constantFrom(...'abcdefghijkl'), fc.boolean()), {
+  selector: ([key]) => key,
+});
+const step = fc.oneof(
+  outcomes,
+  fc.constantFrom(...(['beat', 'beat', 'look', 'look', 'answer', 'save', 'die'] as const)),
+);
+
+/** Ten rows, of which some are rejected and some resolve a reject. */
+function reportOf(batch: number, rows: [key: string, isRejected: boolean][]): Report {
+  const reject = { document: 'whole', digest: 'd', field: null, reason: 'no' };
+  const collected = {
+    position: batch,
+    highest: { $numberInt: String(batch) },
+    counts: { ...noCounts(), read: 10 },
+    rejects: rows.flatMap(([key, isRejected]) => (isRejected ? { ...reject, key } : [])),
+    resolved: rows.flatMap(([key, isRejected]) => (isRejected ? [] : key)),
+  };
+  return { ...NO_TALLY.amounts, converted: { rounded: 1 }, collected: [collected], areas: [], warnings: [] };
+}
+
+test('whichever heartbeats are missed or seen twice, and whenever the coordinator dies, the state is exact at its position', () => {
+  const reached = { gaps: 0, ends: 0 };
+  const property = fc.property(fc.array(step, { minLength: 10, maxLength: 80 }), (steps) => {
+    const outbox = new Outbox(ROOM);
+    const rejectsAt = [new Set<string>()];
+    let saved = {
+      position: 0,
+      read: 0,
+      rounded: 0,
+      rejects: new Set<string>(),
+      receipt: undefined as Receipt | undefined,
+    };
+    let state = structuredClone(saved);
+    const attach = () =>
+      new Inbox(1, state.receipt, ({ collected: [each], converted }) => {
+        for (const key of each!.resolved) state.rejects.delete(key);
+        for (const { key } of each!.rejects) state.rejects.add(key);
+        state.position = each!.position as number;
+        state.read += each!.counts.read;
+        state.rounded += converted.rounded!;
+        state.receipt = each!.receipt as Receipt;
+        const { position } = state;
+        expect(state).toMatchObject({ read: 10 * position, rounded: position, rejects: rejectsAt[position] });
+        expect(each!.highest).toEqual({ $numberInt: String(position) });
+      });
+    let inbox = attach();
+    let onServer = outbox.beat();
+
+    const drain = range(200).flatMap(() => ['beat', 'look', 'answer'] as const);
+    for (const each of [...steps, ...drain]) {
+      if (each === 'beat') {
+        onServer = JSON.parse(JSON.stringify(outbox.beat()));
+        expect(sizeOf(onServer.notes)).toBeLessThan(ROOM + 50);
+        expect(JSON.stringify(onServer)).not.toContain('whole');
+      } else if (each === 'look') inbox.take(onServer);
+      else if (each === 'answer') outbox.drop(inbox.taken);
+      else if (each === 'save') saved = structuredClone(state);
+      else if (each === 'die') [state, inbox] = [(state = structuredClone(saved)), attach()];
+      else {
+        const rejects = new Set(rejectsAt.at(-1));
+        for (const [key, isRejected] of each) rejects[isRejected ? 'add' : 'delete'](key);
+        outbox.add(reportOf(rejectsAt.push(rejects) - 1, each), String);
+      }
+    }
+    if (!inbox.hasGap) expect(state.position).toBe(rejectsAt.length - 1);
+    reached[inbox.hasGap ? 'gaps' : 'ends']++;
+  });
+  fc.assert(property, { seed: 10, numRuns: 100 });
+  expect(Math.min(reached.gaps, reached.ends)).toBeGreaterThan(0);
+});
+
+test('a large value travels in pieces that each fit a payload', async () => {
+  const value = range(100_000).map((index) => Math.sin(index));
+  const { parcel, letters } = pack(value);
+  expect(letters.length).toBeGreaterThan(1);
+  expect(Math.max(...[parcel, ...letters].map(sizeOf))).toBeLessThan(PAYLOAD_BYTES + 100);
+  const posted = Object.assign({}, ...letters);
+  expect(await unpack(parcel, async (name) => posted[name])).toEqual(value);
+});
