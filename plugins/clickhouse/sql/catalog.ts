@@ -1,10 +1,5 @@
 import { SyncError } from '../../../src/plugin/index.js';
-import {
-  type ColumnNote,
-  readColumnNote,
-  readTableNote,
-  type TableNote,
-} from '../writer/ownership/comments.js';
+import { type ColumnNote, readColumnNote, readTableNote, type TableNote } from './comments.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { literal, type TableName } from './quote.js';
 

@@ -2,8 +2,8 @@
 import { FIELD_TYPES, type FieldType, type Need, type Shape } from '../../../src/plugin/index.js';
 import { fieldsByPosition } from '../../common/write/positions.js';
 import { type ColumnType, parseType } from '../sql/types.js';
-import { OWN_COLUMNS } from './layout/layout.js';
-import { columnName } from './schema/names.js';
+import { OWN_COLUMNS } from './layout.js';
+import { columnName } from './column-names.js';
 import type { ColumnOptions, Options } from './options.js';
 import { displayName, type TableName } from '../sql/quote.js';
 import { isWritable, type Table } from '../sql/catalog.js';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Batch } from '../../../src/plugin/index.js';
 import { ENCLOSED, ExternalTable, keyLayout } from './external-table.js';
-import { DELETED, type Identity, type Layout, SOURCE, SOURCE_KEY, VERSION } from './layout/layout.js';
+import { DELETED, type Identity, type Layout, SOURCE, SOURCE_KEY, VERSION } from './layout.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { querySizeSettings } from '../client/settings.js';
 import { identifier } from '../sql/quote.js';

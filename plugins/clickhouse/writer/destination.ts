@@ -7,7 +7,7 @@ import {
   type Json,
 } from '../../../src/plugin/index.js';
 import { altered, preparations, type SchemaChangeRequest } from './schema/alter.js';
-import { TABLE_RULES } from './checks/table.js';
+import { TABLE_RULES } from './checks/table-rules.js';
 import { designTable, needsSample } from './schema/create.js';
 import { judgeDesign } from './checks/design.js';
 import { RowEncoder } from './encode/row-encoder.js';
@@ -15,15 +15,15 @@ import { endpointOf } from '../sql/endpoint.js';
 import { expectedFieldsOf } from './checks/expected-fields.js';
 import { unrecordedWriter } from './ownership/foreign-rows.js';
 import { formerLabel } from './ownership/former-label.js';
-import { hidingColumn, savedHidingNote } from './ownership/hiding-note.js';
-import { deleteHazard, takesTombstones } from './identity.js';
-import { fieldColumnsOf, formerMappingId, mappingId } from './layout/build.js';
+import { hidingColumn, savedHidingNote } from './ownership/hiding.js';
+import { deleteHazard, takesTombstones } from './table/identity.js';
+import { fieldColumnsOf, formerMappingId, mappingId } from './schema/build-layout.js';
 import type { Options } from './options.js';
 import { privilegeFindings } from './checks/privileges.js';
 import { hasDoubledKeys, otherSourceFindings, retireOldRows } from './old-rows/retire.js';
 import { ABSENT_FIELDS, SAMPLE_RULES } from './checks/sample.js';
 import { oldRowsOf } from './old-rows/purge.js';
-import { SchemaManager } from './schema/manager.js';
+import { SchemaManager } from './schema-manager.js';
 import { scriptRunner } from './scripts.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { greatestCursor, greatestVersion, isEmpty } from './queries.js';

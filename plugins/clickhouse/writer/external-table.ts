@@ -2,7 +2,7 @@
 import type { Batch, Rejection } from '../../../src/plugin/index.js';
 import { PART_BYTES, RowEncoder } from './encode/row-encoder.js';
 import { isAboutRows, rejectionFor } from '../client/errors.js';
-import type { Layout, LayoutColumn } from './layout/layout.js';
+import type { Layout, LayoutColumn } from './layout.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { identifier } from '../sql/quote.js';
 

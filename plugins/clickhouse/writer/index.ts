@@ -1,7 +1,7 @@
 import type { Writer, WriterPlugin } from '../../../src/plugin/index.js';
 import { needs } from './declared.js';
 import { inspect } from './destination.js';
-import type { Layout } from './layout/layout.js';
+import type { Layout } from './layout.js';
 import { type Options, optionsSchema } from './options.js';
 import { scriptsOf } from './scripts.js';
 import { ClickHouseServer } from '../client/server.js';

@@ -10,7 +10,7 @@ import {
 } from '../../../src/plugin/index.js';
 import { holdsJson, parseType } from '../sql/types.js';
 import { isForbidden } from '../client/errors.js';
-import { SOURCE, VERSION } from './layout/layout.js';
+import { SOURCE, VERSION } from './layout.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { identifier, literal, qualified, displayName } from '../sql/quote.js';
 import { type Column, columnNamed, type Table } from '../sql/catalog.js';

@@ -2,9 +2,9 @@
 import { createHash } from 'node:crypto';
 import { type ScriptRunner, type Scripts, SyncError } from '../../../src/plugin/index.js';
 import { LABEL_CHANGED } from '../../common/write/changed-label.js';
-import { TABLE_RULES } from './checks/table.js';
+import { TABLE_RULES } from './checks/table-rules.js';
 import { createDatabase, createTable } from './schema/ddl.js';
-import { DESIGN_RULES } from './checks/design-checks.js';
+import { DESIGN_RULES } from './checks/design-rules.js';
 import { type Effect, effectsOn } from './effects.js';
 import { codeOf } from '../client/errors.js';
 import type { Options } from './options.js';

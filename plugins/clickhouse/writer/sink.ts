@@ -10,10 +10,10 @@ import {
 } from '../../../src/plugin/index.js';
 import { LookalikeGuard } from '../../common/write/lookalike-guard.js';
 import type { SchemaChangeRequest } from './schema/alter.js';
-import type { FieldShape } from './schema/field-stats.js';
+import type { FieldShape } from './field-stats.js';
 import { type Encoded, PART_BYTES, RowEncoder } from './encode/row-encoder.js';
 import { isAboutRows, isFromView, rejectionFor, withoutValues } from '../client/errors.js';
-import type { Layout } from './layout/layout.js';
+import type { Layout } from './layout.js';
 import { Remover } from './deletes.js';
 import { unmatchedFields } from './checks/sample.js';
 import type { ClickHouseServer } from '../client/server.js';

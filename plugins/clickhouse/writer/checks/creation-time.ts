@@ -2,13 +2,13 @@
 // two partitions. FINAL crosses partitions, but it picks the new row only if that has a greater version.
 import type { InspectRequest } from '../../../../src/plugin/index.js';
 import { meansLastChanged } from '../../../common/read/last-changed-name.js';
-import { isVolatile } from '../layout/defaults.js';
-import { fieldColumnsOf } from '../layout/build.js';
-import { changingInputs, inputsOf, partitionKeyOf } from './placement.js';
+import { isVolatile } from '../table/defaults.js';
+import { fieldColumnsOf } from '../schema/build-layout.js';
+import { changingInputs, inputsOf, partitionKeyOf } from '../table/placement.js';
 import { occurs } from './sample.js';
 import type { Column, Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
-import { versionOf } from './versions.js';
+import { versionOf } from '../table/versions.js';
 
 export function isNamedForCreation({ name, type }: Column): boolean {
   return (

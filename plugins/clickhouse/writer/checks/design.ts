@@ -1,14 +1,14 @@
 // Finds out what a job does to its table and to the views on it, and judges the table by that.
 import { applyRules, type Destination, type InspectRequest } from '../../../../src/plugin/index.js';
 import { creationTimesOf, isNamedForCreation } from './creation-time.js';
-import { isVolatile } from '../layout/defaults.js';
-import { DESIGN_RULES } from './design-checks.js';
+import { isVolatile } from '../table/defaults.js';
+import { DESIGN_RULES } from './design-rules.js';
 import { effectsOn } from '../effects.js';
 import { endpointOf } from '../../sql/endpoint.js';
-import { resendHazard } from './hazards.js';
-import { identityOf, takesTombstones } from '../identity.js';
-import { DELETED, EXTRA, SOURCE, VERSION } from '../layout/layout.js';
-import { changingInputs, isSortedBy } from './placement.js';
+import { resendHazard } from '../table/collisions.js';
+import { identityOf, takesTombstones } from '../table/identity.js';
+import { DELETED, EXTRA, SOURCE, VERSION } from '../layout.js';
+import { changingInputs, isSortedBy } from '../table/placement.js';
 import { isGranted, selectFindings } from './privileges.js';
 import { retiresRows } from '../old-rows/retire.js';
 import { scriptsOf } from '../scripts.js';
@@ -16,7 +16,7 @@ import type { ClickHouseServer } from '../../client/server.js';
 import { identifier, qualified } from '../../sql/quote.js';
 import { deduplicates, storageOf, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
-import { growingColumns, holdsCursor, risingColumns } from './versions.js';
+import { growingColumns, holdsCursor, risingColumns } from '../table/versions.js';
 import { type Inserts, type ViewFault, viewFaults } from './view-faults.js';
 import { readViews } from './views.js';
 

@@ -2,7 +2,7 @@
 import { type ExpectedField, quoteForJob } from '../../../../src/plugin/index.js';
 import { parseType, typeProblem } from '../../sql/types.js';
 import { isCollection } from '../encode/values/containers.js';
-import { fieldColumnsOf } from '../layout/build.js';
+import { fieldColumnsOf } from '../schema/build-layout.js';
 import type { Column, Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
 

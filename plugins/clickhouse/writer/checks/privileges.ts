@@ -1,11 +1,11 @@
 import type { Finding } from '../../../../src/plugin/index.js';
 import { schemaChanges } from '../schema/alter.js';
 import { codeOf } from '../../client/errors.js';
-import { takesTombstones } from '../identity.js';
-import { VERSION } from '../layout/layout.js';
+import { takesTombstones } from '../table/identity.js';
+import { VERSION } from '../layout.js';
 import type { ClickHouseServer } from '../../client/server.js';
 import { qualified, displayName } from '../../sql/quote.js';
-import { versionOf } from './versions.js';
+import { versionOf } from '../table/versions.js';
 import type { Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
 

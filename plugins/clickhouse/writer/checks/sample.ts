@@ -8,9 +8,9 @@ import {
   type Rule,
 } from '../../../../src/plugin/index.js';
 import { pathOf, BsonView, Type, Walker } from '../../../common/bson/view.js';
-import { FieldStats, type FieldPath, type FieldShape } from '../schema/field-stats.js';
+import { FieldStats, type FieldPath, type FieldShape } from '../field-stats.js';
 import type { Encoded } from '../encode/row-encoder.js';
-import { EXTRA, type Layout } from '../layout/layout.js';
+import { EXTRA, type Layout } from '../layout.js';
 
 export interface SampleFacts {
   layout: Layout;

@@ -1,6 +1,6 @@
 // Judges materialized views. A view sees every insert, so its target stays right only if it replaces rows by the key too.
 import { isNamedForCreation, versionGrows } from './creation-time.js';
-import { isVolatile } from '../layout/defaults.js';
+import { isVolatile } from '../table/defaults.js';
 import { engineArguments, splitAtKeywords } from '../../sql/definition.js';
 import { itemsOf, mentions } from '../../sql/expression.js';
 import {
@@ -10,10 +10,10 @@ import {
   partitionKeyOf,
   shardingKeyOf,
   shardsAtRandom,
-} from './placement.js';
+} from '../table/placement.js';
 import { deduplicates, isWritable, storageOf, type Table } from '../../sql/catalog.js';
 import { tokensOf } from '../../sql/lexer.js';
-import { fallingVersionInput, versionOf } from './versions.js';
+import { fallingVersionInput, versionOf } from '../table/versions.js';
 import type { View } from './views.js';
 
 /** What the rows are like that reach a view. Each column has the name that it has at that point of a chain of views. */

@@ -1,7 +1,7 @@
 // The body of an insert. Both formats name each column's type, so the server refuses values that were encoded for
 // a column that has since been altered.
 import { Output } from '../../../common/bson/output.js';
-import type { LayoutColumn } from '../layout/layout.js';
+import type { LayoutColumn } from '../layout.js';
 
 /** Collects encoded values, and frames them for the server. */
 export interface Body {

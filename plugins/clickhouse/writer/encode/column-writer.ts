@@ -3,9 +3,9 @@ import { pathOf, type BsonView, Type, TYPE_ALIASES } from '../../../common/bson/
 import { jsonText } from '../../../common/bson/extended-json.js';
 import { ConversionError } from '../../../common/convert/loss.js';
 import type { Output } from '../../../common/bson/output.js';
-import type { FieldPath } from '../schema/field-stats.js';
+import type { FieldPath } from '../field-stats.js';
 import { type ColumnType, parseType } from '../../sql/types.js';
-import type { FieldColumn } from '../layout/layout.js';
+import type { FieldColumn } from '../layout.js';
 import { adapted, isTimeText } from './values/adapt.js';
 import { compile, compileItem, compileShape, defaultOf } from './compile.js';
 import { array, isAbsent, isCollection, within } from './values/containers.js';

@@ -9,7 +9,7 @@ import {
   scalarOf,
   type InferredType,
   typeOf,
-} from '../schema/inferred-types.js';
+} from '../../sql/inferred-types.js';
 import { array, map, nullable, present, tuple } from './values/containers.js';
 import { type Encode, type Rules, wrongType } from './encode.js';
 import { EMPTY_JSON, json } from './values/json.js';

@@ -1,7 +1,7 @@
 import type { BsonView, Type } from '../../../common/bson/view.js';
 import { DONE, ConversionError } from '../../../common/convert/loss.js';
 import type { Output } from '../../../common/bson/output.js';
-import type { Conversion } from '../layout/layout.js';
+import type { Conversion } from '../layout.js';
 
 /** Appends one BSON value as RowBinary, or throws a Misfit. The server checks no ranges, so these must. */
 export type Encode = (out: Output, source: BsonView, type: Type, at: number) => void;

@@ -1,7 +1,7 @@
 import { type BsonView, Type, Walker } from '../../../common/bson/view.js';
 import { writeJson, writeJsonString } from '../../../common/bson/extended-json.js';
 import type { Output } from '../../../common/bson/output.js';
-import type { FieldPath } from '../schema/field-stats.js';
+import type { FieldPath } from '../field-stats.js';
 import type { Field, FieldTree } from './field-tree.js';
 
 /** A `spilled` value has a column, and did not fit. The others have none. */

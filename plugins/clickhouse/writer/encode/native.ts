@@ -3,7 +3,7 @@
 import { BsonView } from '../../../common/bson/view.js';
 import { Output } from '../../../common/bson/output.js';
 import { type ColumnType, decimalSize, parseType } from '../../sql/types.js';
-import type { LayoutColumn } from '../layout/layout.js';
+import type { LayoutColumn } from '../layout.js';
 import { type Body, textValue, varints } from './body.js';
 import { defaultOf } from './compile.js';
 

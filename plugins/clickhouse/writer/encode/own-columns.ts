@@ -2,7 +2,7 @@
 import { BsonView, Type, TYPE_ALIASES } from '../../../common/bson/view.js';
 import { Output } from '../../../common/bson/output.js';
 import { parseType } from '../../sql/types.js';
-import type { LayoutColumn } from '../layout/layout.js';
+import type { LayoutColumn } from '../layout.js';
 import { textValue } from './body.js';
 import type { FieldTree } from './field-tree.js';
 

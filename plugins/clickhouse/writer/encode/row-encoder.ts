@@ -1,7 +1,7 @@
 import type { Batch, Rejection } from '../../../../src/plugin/index.js';
 import { MalformedBson, BsonView } from '../../../common/bson/view.js';
-import { FieldStats, type FieldShape } from '../schema/field-stats.js';
-import type { Layout, LayoutColumn } from '../layout/layout.js';
+import { FieldStats, type FieldShape } from '../field-stats.js';
+import type { Layout, LayoutColumn } from '../layout.js';
 import { type Body, rowBinaryBody } from './body.js';
 import { ColumnWriter, RowMisfit, type RowNotes } from './column-writer.js';
 import { FieldTree } from './field-tree.js';

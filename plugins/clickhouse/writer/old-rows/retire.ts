@@ -2,18 +2,18 @@
 // then does not replace the old one, so the old one is retired with a tombstone.
 import { randomUUID } from 'node:crypto';
 import type { Finding } from '../../../../src/plugin/index.js';
-import { collapsing } from '../checks/hazards.js';
-import { identityOf, takesTombstones } from '../identity.js';
-import { insertSettings } from '../layout/insert-settings.js';
-import { DELETED, SOURCE, SOURCE_KEY, VERSION } from '../layout/layout.js';
-import { readWritersNote } from '../ownership/comments.js';
-import { canBeCopied, changingInputs, placeOf, shardsAtRandom } from '../checks/placement.js';
+import { collapsing } from '../table/collisions.js';
+import { identityOf, takesTombstones } from '../table/identity.js';
+import { insertSettings } from '../schema/insert-settings.js';
+import { DELETED, SOURCE, SOURCE_KEY, VERSION } from '../layout.js';
+import { readWritersNote } from '../../sql/comments.js';
+import { canBeCopied, changingInputs, placeOf, shardsAtRandom } from '../table/placement.js';
 import type { ClickHouseServer } from '../../client/server.js';
 import { identifier, qualified, displayName } from '../../sql/quote.js';
 import { columnNamed, readTable, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
-import { versionOf } from '../checks/versions.js';
-import { needsWritersNote } from '../ownership/writers-note.js';
+import { versionOf } from '../table/versions.js';
+import { needsWritersNote } from '../ownership/owners.js';
 
 const RULE = 'table-key-changes';
 

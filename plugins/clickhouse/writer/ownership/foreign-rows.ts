@@ -1,12 +1,12 @@
 // The checks for rows that a stream finds in its table when its state does not know that table.
 import { DIGEST_BYTES, type Finding, type InspectRequest } from '../../../../src/plugin/index.js';
-import { matchHazard } from '../identity.js';
+import { matchHazard } from '../table/identity.js';
 import { isGranted } from '../checks/privileges.js';
 import type { ClickHouseServer } from '../../client/server.js';
 import { qualified, displayName } from '../../sql/quote.js';
 import type { Table } from '../../sql/catalog.js';
 import { recordedSources, type Target } from '../target.js';
-import { needsWritersNote, SECOND_WRITER_FIX } from './writers-note.js';
+import { needsWritersNote, SECOND_WRITER_FIX } from './owners.js';
 
 /** Whether the table has rows with the keys of sampled documents, and not one of them holds its document. */
 async function holdsOtherDocuments(

@@ -2,7 +2,7 @@
 // that Tidemark created also records which source each name stands for.
 import type { Problem } from '../../../../src/plugin/index.js';
 import type { Alteration } from '../schema/alter.js';
-import { SOURCE } from '../layout/layout.js';
+import { SOURCE } from '../layout.js';
 import { displayName } from '../../sql/quote.js';
 import { columnNamed, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';

@@ -1,13 +1,13 @@
 // How an existing table must change. Columns are only ever added or widened.
 import type { Batch } from '../../../../src/plugin/index.js';
-import { commonest, type FieldShape } from './field-stats.js';
+import { commonest, type FieldShape } from '../field-stats.js';
 import { keyNote, LABEL_TYPE } from './create.js';
 import { mentions } from '../../sql/expression.js';
 import { exactType } from './field-type.js';
 import { columnsFor, declaredColumn, schemaColumns } from './infer.js';
-import { KEY_TYPE, SOURCE, SOURCE_KEY } from '../layout/layout.js';
+import { KEY_TYPE, SOURCE, SOURCE_KEY } from '../layout.js';
 import { flattened } from './nested.js';
-import { join, type InferredType, typeOf } from './inferred-types.js';
+import { join, type InferredType, typeOf } from '../../sql/inferred-types.js';
 import { literal } from '../../sql/quote.js';
 import { type Column, columnNamed, newColumn, type Table } from '../../sql/catalog.js';
 import { firstLabel, type Target } from '../target.js';

@@ -2,9 +2,9 @@
 import type { Batch } from '../../../../src/plugin/index.js';
 import { itemsOf, mentions } from '../../sql/expression.js';
 import { columnsFor, declaredColumn, namedColumns, schemaColumns, shapesIn } from './infer.js';
-import { DELETED, EXTRA, KEY_TYPE, SOURCE, VERSION } from '../layout/layout.js';
+import { DELETED, EXTRA, KEY_TYPE, SOURCE, VERSION } from '../layout.js';
 import { flattened } from './nested.js';
-import { writeNote } from '../ownership/comments.js';
+import { writeNote } from '../../sql/comments.js';
 import { identifier, literal } from '../../sql/quote.js';
 import { type Column, newColumn, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';

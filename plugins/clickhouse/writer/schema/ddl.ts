@@ -1,6 +1,6 @@
 import type { Alteration } from './alter.js';
-import { DELETED, SOURCE_KEY, VERSION } from '../layout/layout.js';
-import { writeNote } from '../ownership/comments.js';
+import { DELETED, SOURCE_KEY, VERSION } from '../layout.js';
+import { writeNote } from '../../sql/comments.js';
 import { identifier, literal, qualified, displayName, type TableName } from '../../sql/quote.js';
 import { type Column, columnNamed, deduplicates, type Table } from '../../sql/catalog.js';
 

@@ -1,11 +1,11 @@
 // Choosing columns for fields.
 import { Batch } from '../../../../src/plugin/index.js';
 import { BsonView, Walker } from '../../../common/bson/view.js';
-import { FieldStats, commonest, type FieldPath, type FieldShape } from './field-stats.js';
+import { FieldStats, commonest, type FieldPath, type FieldShape } from '../field-stats.js';
 import { exactType } from './field-type.js';
-import { OWN_COLUMNS } from '../layout/layout.js';
-import { canName, columnName } from './names.js';
-import { partsOf, type InferredType, typeOf } from './inferred-types.js';
+import { OWN_COLUMNS } from '../layout.js';
+import { canName, columnName } from '../column-names.js';
+import { partsOf, type InferredType, typeOf } from '../../sql/inferred-types.js';
 import { type Column, newColumn } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
 

@@ -10,14 +10,14 @@ import {
   SyncError,
 } from '../../../../src/plugin/index.js';
 import { ENCLOSED, ExternalTable, keyLayout, type Query } from '../external-table.js';
-import type { LayoutColumn } from '../layout/layout.js';
-import { SchemaManager } from '../schema/manager.js';
+import type { LayoutColumn } from '../layout.js';
+import { SchemaManager } from '../schema-manager.js';
 import type { ClickHouseServer } from '../../client/server.js';
 import { displayName } from '../../sql/quote.js';
 import { readTable } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
 import { takeSnapshot } from './snapshot.js';
-import { hashOf, type Subject, subjectOf } from './subject.js';
+import { hashOf, type Subject, subjectOf } from './comparison.js';
 
 /** Goes by the table as it is now, without the columns that a run would add. */
 export async function openReadBack(

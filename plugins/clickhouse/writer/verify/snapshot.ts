@@ -1,11 +1,11 @@
 import { Batch, formatDiagnosis, type Mismatch, type Snapshot } from '../../../../src/plugin/index.js';
 import { ENCLOSED, type ExternalTable, type Query } from '../external-table.js';
-import { EXTRA, type LayoutColumn } from '../layout/layout.js';
+import { EXTRA, type LayoutColumn } from '../layout.js';
 import { jsonLines, type ClickHouseServer } from '../../client/server.js';
 import { querySizeSettings } from '../../client/settings.js';
 import { isSameExtra } from './extra.js';
 import { guessKeys, keyText } from './source-keys.js';
-import { hashOf, type Subject } from './subject.js';
+import { hashOf, type Subject } from './comparison.js';
 
 interface Comparer {
   server: ClickHouseServer;

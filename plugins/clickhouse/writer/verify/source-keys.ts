@@ -5,7 +5,7 @@ import { BsonView, TYPE_ALIASES, Walker } from '../../../common/bson/view.js';
 import { instantOf, timestampValue } from '../../../common/time/times.js';
 import { parseType } from '../../sql/types.js';
 import { identifier } from '../../sql/quote.js';
-import type { Subject } from './subject.js';
+import type { Subject } from './comparison.js';
 
 /** SQL for a key column's value as hex, in the form that `guesses` reads. */
 export function keyText({ name, type }: { name: string; type: string }): string {

@@ -2,7 +2,7 @@ import { deserialize, serialize } from 'bson';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { RowEncoder } from '../../../../plugins/clickhouse/writer/encode/row-encoder.js';
-import type { Layout, LayoutColumn } from '../../../../plugins/clickhouse/writer/layout/layout.js';
+import type { Layout, LayoutColumn } from '../../../../plugins/clickhouse/writer/layout.js';
 import { MalformedBson, BsonView, Type, Walker } from '../../../../plugins/common/bson/view.js';
 import { jsonText } from '../../../../plugins/common/bson/extended-json.js';
 import { Batch } from '../../../../src/plugin/index.js';

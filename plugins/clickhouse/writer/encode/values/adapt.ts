@@ -6,7 +6,7 @@ import { ConversionError } from '../../../../common/convert/loss.js';
 import { keepsTime, textOf } from '../../../../common/bson/value-text.js';
 import { instantOf, momentIn, timestampValue } from '../../../../common/time/times.js';
 import type { ColumnType } from '../../../sql/types.js';
-import type { FieldColumn } from '../../layout/layout.js';
+import type { FieldColumn } from '../../layout.js';
 import type { Encode, Rules } from '../encode.js';
 import { exactSeconds } from './times.js';
 

@@ -1,5 +1,5 @@
-import { type BsonView, Type, Walker } from '../../../common/bson/view.js';
-import { join, type InferredType, shapeOf } from './inferred-types.js';
+import { type BsonView, Type, Walker } from '../../common/bson/view.js';
+import { join, type InferredType, shapeOf } from '../sql/inferred-types.js';
 
 export type FieldPath = string[];
 

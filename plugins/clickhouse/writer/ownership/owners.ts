@@ -2,10 +2,10 @@
 // nothing of each other, so the table itself records its writers, at the end of one column's comment.
 import type { Problem } from '../../../../src/plugin/index.js';
 import type { Alteration } from '../schema/alter.js';
-import { keepsLabelsApart } from '../checks/hazards.js';
-import { SOURCE } from '../layout/layout.js';
-import { hasWritersNote, readWritersNote, WRITERS_PREFIX } from './comments.js';
-import { isSortedBy } from '../checks/placement.js';
+import { keepsLabelsApart } from '../table/collisions.js';
+import { SOURCE } from '../layout.js';
+import { hasWritersNote, readWritersNote, WRITERS_PREFIX } from '../../sql/comments.js';
+import { isSortedBy } from '../table/placement.js';
 import { displayName } from '../../sql/quote.js';
 import { deduplicates, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';

@@ -1,7 +1,7 @@
 // What inferred columns hold. A column takes only values of its shape, so no value is ever taken for another.
-import { type BsonView, Type, Walker } from '../../../common/bson/view.js';
-import { trimmed } from '../../../common/convert/exact-number.js';
-import { decimalOf } from '../encode/values/exact.js';
+import { type BsonView, Type, Walker } from '../../common/bson/view.js';
+import { trimmed } from '../../common/convert/exact-number.js';
+import { decimalOf } from '../writer/encode/values/exact.js';
 
 const SCALAR_TYPES = {
   bool: 'Bool',

@@ -2,12 +2,12 @@
 import type { Problem } from '../../../../src/plugin/index.js';
 import { LABEL_TYPE } from '../schema/create.js';
 import { onCluster } from '../schema/ddl.js';
-import { SOURCE, SOURCE_KEY } from '../layout/layout.js';
+import { SOURCE, SOURCE_KEY } from '../layout.js';
 import { isSortedBy, shardsAtRandom } from './placement.js';
 import { qualified, displayName } from '../../sql/quote.js';
 import { columnNamed, deduplicates, storageOf, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
-import type { ViewFault } from './view-faults.js';
+import type { ViewFault } from '../checks/view-faults.js';
 
 /** Why a document that is sent twice would count twice. */
 export function resendHazard(table: Table, viewFaults: readonly ViewFault[]): string | null {

@@ -1,4 +1,4 @@
-import { OWN_COLUMNS } from '../layout/layout.js';
+import { OWN_COLUMNS } from './layout.js';
 
 const MAX_NAME_BYTES = 200;
 /** Names that ClickHouse keeps for virtual columns and for the parts of other columns. */

@@ -1,7 +1,7 @@
 // Keeps the engine's record of what each stream hides in the comment of one of Tidemark's own columns.
 import { z } from 'zod';
 import type { Json } from '../../../../src/plugin/index.js';
-import { EXTRA, VERSION } from '../layout/layout.js';
+import { EXTRA, VERSION } from '../layout.js';
 import type { Alteration } from '../schema/alter.js';
 import { type Column, columnNamed, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';

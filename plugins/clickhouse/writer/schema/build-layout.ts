@@ -1,7 +1,7 @@
 // From a table and the job's options to a layout.
 import { createHash } from 'node:crypto';
-import { schemaChanges, shapeOfColumn } from '../schema/alter.js';
-import { identityOf } from '../identity.js';
+import { schemaChanges, shapeOfColumn } from './alter.js';
+import { identityOf } from '../table/identity.js';
 import { insertSettings } from './insert-settings.js';
 import {
   DELETED,
@@ -14,7 +14,7 @@ import {
   SOURCE,
   SOURCE_KEY,
   VERSION,
-} from './layout.js';
+} from '../layout.js';
 import { identifier, qualified, displayName } from '../../sql/quote.js';
 import {
   type Column,

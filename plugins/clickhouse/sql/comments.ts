@@ -1,8 +1,8 @@
 // What Tidemark writes into COMMENTs. A table describes itself, so that it outlives any state file.
 import { z } from 'zod';
-import { isShape, type InferredType } from '../schema/inferred-types.js';
-import { displayName } from '../../sql/quote.js';
-import type { Column, Table } from '../../sql/catalog.js';
+import { isShape, type InferredType } from './inferred-types.js';
+import { displayName } from './quote.js';
+import type { Column, Table } from './catalog.js';
 
 const tableNote = z.object({
   job: z.string(),

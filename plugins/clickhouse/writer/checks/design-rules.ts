@@ -1,16 +1,16 @@
 // The rules that refuse a table which would hold too many rows, too few, or stale ones. A job can accept each of them.
 import { formatList, type Rule } from '../../../../src/plugin/index.js';
-import { only } from './table.js';
+import { only } from './table-rules.js';
 import { versionGrows } from './creation-time.js';
-import { isVolatile } from '../layout/defaults.js';
-import { collapsing, combinesRows } from './hazards.js';
-import { DELETED, VERSION } from '../layout/layout.js';
-import { changingInputs, partitionKeyOf, shardingKeyOf, shardsAtRandom } from './placement.js';
+import { isVolatile } from '../table/defaults.js';
+import { collapsing, combinesRows } from '../table/collisions.js';
+import { DELETED, VERSION } from '../layout.js';
+import { changingInputs, partitionKeyOf, shardingKeyOf, shardsAtRandom } from '../table/placement.js';
 import { retiresRows } from '../old-rows/retire.js';
 import { displayName } from '../../sql/quote.js';
 import { type Column, deduplicates, storageOf, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
-import { fallingVersionInput, growingColumns, risingColumns } from './versions.js';
+import { fallingVersionInput, growingColumns, risingColumns } from '../table/versions.js';
 import type { ViewFault } from './view-faults.js';
 
 export interface DesignFacts {

@@ -1,6 +1,6 @@
 // What can be told of the values that the server fills in.
 import { mentions } from '../../sql/expression.js';
-import { type LayoutColumn, OWN_COLUMNS } from './layout.js';
+import { type LayoutColumn, OWN_COLUMNS } from '../layout.js';
 import { identifier, literal } from '../../sql/quote.js';
 import { type Column, isWritable, type Table } from '../../sql/catalog.js';
 

@@ -3,9 +3,9 @@ import { closestMatch, type Problem, type Rule } from '../../../../src/plugin/in
 import { absentColumns, declaredTypes, mayAddDeclared } from '../schema/alter.js';
 import { type ColumnType, parseType, typeProblem } from '../../sql/types.js';
 import { viewComment } from '../schema/ddl.js';
-import { collapsing, mixing } from './hazards.js';
-import { EXTRA, KEY_TYPE, SOURCE, VERSION } from '../layout/layout.js';
-import { fieldColumnsOf } from '../layout/build.js';
+import { collapsing, mixing } from '../table/collisions.js';
+import { EXTRA, KEY_TYPE, SOURCE, VERSION } from '../layout.js';
+import { fieldColumnsOf } from '../schema/build-layout.js';
 import { displayName } from '../../sql/quote.js';
 import { isWritable, storageOf, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';

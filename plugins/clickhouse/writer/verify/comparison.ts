@@ -6,16 +6,16 @@ import {
   SyncError,
 } from '../../../../src/plugin/index.js';
 import { holdsJson } from '../../sql/types.js';
-import { columnsBehind, isRepeatable, withDefaults } from '../layout/defaults.js';
+import { columnsBehind, isRepeatable, withDefaults } from '../table/defaults.js';
 import { effectsOn } from '../effects.js';
 import { RowEncoder } from '../encode/row-encoder.js';
-import { matchHazard } from '../identity.js';
-import { DELETED, type Layout, type LayoutColumn } from '../layout/layout.js';
+import { matchHazard } from '../table/identity.js';
+import { DELETED, type Layout, type LayoutColumn } from '../layout.js';
 import { identifier, qualified, displayName } from '../../sql/quote.js';
 import { ownRowsCondition, windowCondition } from '../queries.js';
 import { columnNamed, deduplicates, storageOf, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
-import { versionOf } from '../checks/versions.js';
+import { versionOf } from '../table/versions.js';
 
 export interface Subject {
   layout: Layout;

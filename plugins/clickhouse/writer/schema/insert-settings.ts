@@ -1,5 +1,5 @@
 import { holdsJson } from '../../sql/types.js';
-import type { Layout, LayoutColumn } from './layout.js';
+import type { Layout, LayoutColumn } from '../layout.js';
 import { deduplicates, storageOf, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
 

@@ -1,10 +1,10 @@
 // How a document's row is found in a table, and how it is taken out.
-import { columnsBehind } from './layout/defaults.js';
-import { engineArguments } from '../sql/definition.js';
-import { DELETED, type Identity, KEY_TYPE, SOURCE, SOURCE_KEY, VERSION } from './layout/layout.js';
-import { literal, qualified } from '../sql/quote.js';
-import { columnNamed, deduplicates, storageOf, type Table } from '../sql/catalog.js';
-import type { Target } from './target.js';
+import { columnsBehind } from './defaults.js';
+import { engineArguments } from '../../sql/definition.js';
+import { DELETED, type Identity, KEY_TYPE, SOURCE, SOURCE_KEY, VERSION } from '../layout.js';
+import { literal, qualified } from '../../sql/quote.js';
+import { columnNamed, deduplicates, storageOf, type Table } from '../../sql/catalog.js';
+import type { Target } from '../target.js';
 
 /** FINAL hides a tombstone only if the engine's second argument is the column that marks it. */
 export function takesTombstones(table: Table): boolean {

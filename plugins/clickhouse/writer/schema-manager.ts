@@ -8,7 +8,7 @@ import {
   type Json,
   type Rule,
   SyncError,
-} from '../../../../src/plugin/index.js';
+} from '../../../src/plugin/index.js';
 import {
   type Alteration,
   altered,
@@ -16,22 +16,22 @@ import {
   preparations,
   schemaChanges,
   type SchemaChangeRequest,
-} from './alter.js';
-import { alterTable, createDatabase, createTable, createView, viewColumns } from './ddl.js';
-import { endpointOf } from '../../sql/endpoint.js';
-import { isForbidden, serverWords } from '../../client/errors.js';
-import { withHidingNote } from '../ownership/hiding-note.js';
-import { EXTRA, type Layout } from '../layout/layout.js';
-import { fieldColumnsOf, layoutOf } from '../layout/build.js';
-import { claim, namesake } from '../ownership/owner-conflict.js';
-import { isGranted } from '../checks/privileges.js';
-import type { ClickHouseServer } from '../../client/server.js';
-import { querySizeSettings } from '../../client/settings.js';
-import { qualified, displayName } from '../../sql/quote.js';
-import { constantDefaults } from '../queries.js';
-import { columnNamed, hasDatabase, readTable, type Table } from '../../sql/catalog.js';
-import type { Target } from '../target.js';
-import { recordWriter, secondWriter } from '../ownership/writers-note.js';
+} from './schema/alter.js';
+import { alterTable, createDatabase, createTable, createView, viewColumns } from './schema/ddl.js';
+import { endpointOf } from '../sql/endpoint.js';
+import { isForbidden, serverWords } from '../client/errors.js';
+import { withHidingNote } from './ownership/hiding.js';
+import { EXTRA, type Layout } from './layout.js';
+import { fieldColumnsOf, layoutOf } from './schema/build-layout.js';
+import { claim, namesake } from './ownership/owner-conflict.js';
+import { isGranted } from './checks/privileges.js';
+import type { ClickHouseServer } from '../client/server.js';
+import { querySizeSettings } from '../client/settings.js';
+import { qualified, displayName } from '../sql/quote.js';
+import { constantDefaults } from './queries.js';
+import { columnNamed, hasDatabase, readTable, type Table } from '../sql/catalog.js';
+import type { Target } from './target.js';
+import { recordWriter, secondWriter } from './ownership/owners.js';
 
 /** Streams may share a table. Two changes planned from one reading of it could undo each other. */
 const oneAtATime = pLimit(1);

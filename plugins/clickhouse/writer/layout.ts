@@ -1,9 +1,9 @@
 // How documents become one table's rows. Plain data: the coordinator makes it, and each task compiles it.
-import type { FieldType } from '../../../../src/plugin/index.js';
-import type { LossAction } from '../../../common/convert/loss.js';
-import type { TimeOptions } from '../../../common/time/times.js';
-import type { CensusOptions, FieldPath } from '../schema/field-stats.js';
-import type { InferredType } from '../schema/inferred-types.js';
+import type { FieldType } from '../../../src/plugin/index.js';
+import type { LossAction } from '../../common/convert/loss.js';
+import type { TimeOptions } from '../../common/time/times.js';
+import type { CensusOptions, FieldPath } from './field-stats.js';
+import type { InferredType } from '../sql/inferred-types.js';
 
 export interface Conversion {
   onLoss: LossAction[];

@@ -1,9 +1,9 @@
 // Where a row is stored. A new row replaces an old one only if both have the same sorting key, partition and shard.
-import { closureOf, isVolatile } from '../layout/defaults.js';
+import { closureOf, isVolatile } from './defaults.js';
 import { clauseOf, engineArguments } from '../../sql/definition.js';
 import { flatItemsOf, itemsOf, mentions } from '../../sql/expression.js';
-import { DELETED, VERSION } from '../layout/layout.js';
-import { fieldColumnsOf } from '../layout/build.js';
+import { DELETED, VERSION } from '../layout.js';
+import { fieldColumnsOf } from '../schema/build-layout.js';
 import { type Column, columnNamed, isWritable, storageOf, type Table } from '../../sql/catalog.js';
 import { significantTokens, unquoted } from '../../sql/lexer.js';
 import type { Target } from '../target.js';
