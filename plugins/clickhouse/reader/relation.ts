@@ -1,7 +1,7 @@
 // What a stream is read from, as the server describes it.
 import { closestMatch, formatList, SyncError } from '../../../src/plugin/index.js';
 import { itemsOf } from '../sql/expression.js';
-import { DELETED, VERSION } from '../writer/layout.js';
+import { DELETED, VERSION } from '../writer/column-names.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { identifier, qualified } from '../sql/quote.js';
 import { columnNamed, deduplicates, readTable, storageOf, type Table } from '../sql/catalog.js';

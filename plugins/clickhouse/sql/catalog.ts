@@ -1,7 +1,7 @@
-import { SyncError } from '../../../src/plugin/index.js';
+import { type Endpoint, SyncError } from '../../../src/plugin/index.js';
 import { type ColumnNote, readColumnNote, readTableNote, type TableNote } from './comments.js';
 import type { ClickHouseServer } from '../client/server.js';
-import { literal, type TableName } from './quote.js';
+import { displayName, literal, type TableName } from './quote.js';
 
 export interface Column {
   name: string;
@@ -11,7 +11,7 @@ export interface Column {
   defaultExpression: string;
   comment?: string;
   /** Present on the columns that Tidemark chose. */
-  note?: ColumnNote;
+  metadata?: ColumnNote;
   inSortingKey: boolean;
   inPartitionKey: boolean;
 }
@@ -24,7 +24,7 @@ export interface Table extends TableName {
   sortingKey: string;
   comment: string;
   /** Present on the tables that Tidemark created. */
-  note?: TableNote;
+  metadata?: TableNote;
   columns: Column[];
   /** The materialized views that its inserts feed. */
   views: TableName[];
@@ -42,7 +42,7 @@ export function newColumn(name: string, type: string, note?: ColumnNote): Column
   return {
     name,
     type,
-    note,
+    metadata: note,
     defaultKind: '',
     defaultExpression: '',
     inSortingKey: false,
@@ -139,8 +139,12 @@ export async function readTable(
   return {
     ...table,
     cluster,
-    note: readTableNote(table.comment),
-    columns: columns.map((column) => ({ ...column, note: readColumnNote(column.comment) })),
+    metadata: readTableNote(table.comment),
+    columns: columns.map((column) => ({ ...column, metadata: readColumnNote(column.comment) })),
     ...(cluster === undefined && (await readShards(server, table))),
   };
+}
+
+export function endpointOf(server: ClickHouseServer, table: Table): Endpoint {
+  return { address: server.address, name: displayName(table), instance: instanceOf(table) };
 }

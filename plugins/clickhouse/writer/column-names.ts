@@ -1,4 +1,11 @@
-import { OWN_COLUMNS } from './layout.js';
+export const VERSION = '_version';
+export const DELETED = '_deleted';
+export const EXTRA = '_extra';
+export const SOURCE = '_source';
+/** Stands for `_source` in the sorting key of a table that a second stream has joined. It is empty in the first one's rows. */
+export const SOURCE_KEY = '_source_key';
+export const KEY_TYPE = '_id_type';
+export const OWN_COLUMNS: readonly string[] = [VERSION, DELETED, EXTRA, SOURCE, SOURCE_KEY, KEY_TYPE];
 
 const MAX_NAME_BYTES = 200;
 /** Names that ClickHouse keeps for virtual columns and for the parts of other columns. */

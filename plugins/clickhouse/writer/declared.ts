@@ -2,8 +2,7 @@
 import { FIELD_TYPES, type FieldType, type Need, type Shape } from '../../../src/plugin/index.js';
 import { fieldsByPosition } from '../../common/write/positions.js';
 import { type ColumnType, parseType } from '../sql/types.js';
-import { OWN_COLUMNS } from './layout.js';
-import { columnName } from './column-names.js';
+import { columnName, OWN_COLUMNS } from './column-names.js';
 import type { ColumnOptions, Options } from './options.js';
 import { displayName, type TableName } from '../sql/quote.js';
 import { isWritable, type Table } from '../sql/catalog.js';
@@ -21,10 +20,10 @@ function allColumns({ schema = [], key }: Shape, table: Table | undefined): stri
   const fields = schema.map(({ name }) => name);
   if (!table)
     return fields.map((field) => columnName(field, (name) => name !== field && fields.includes(name)));
-  const unlisted = table.note ? key.filter((field) => !fields.includes(field)) : [];
+  const unlisted = table.metadata ? key.filter((field) => !fields.includes(field)) : [];
   return table.columns
     .filter((column) => isWritable(column) && !OWN_COLUMNS.includes(column.name))
-    .filter(({ name, note }) => !unlisted.includes(note?.from?.[0] ?? name))
+    .filter(({ name, metadata: note }) => !unlisted.includes(note?.from?.[0] ?? name))
     .map(({ name }) => name);
 }
 

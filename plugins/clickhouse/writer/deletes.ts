@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import type { Batch } from '../../../src/plugin/index.js';
 import { ENCLOSED, ExternalTable, keyLayout } from './external-table.js';
-import { DELETED, type Identity, type Layout, SOURCE, SOURCE_KEY, VERSION } from './layout.js';
+import type { RowIdentity, Layout } from './layout.js';
+import { DELETED, SOURCE, SOURCE_KEY, VERSION } from './column-names.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { querySizeSettings } from '../client/settings.js';
 import { identifier } from '../sql/quote.js';
@@ -9,7 +10,7 @@ import { identifier } from '../sql/quote.js';
 const list = (names: readonly string[]): string => names.map(identifier).join(', ');
 
 /** The stream's rows with these keys, but for any that were read after the deletion. */
-function condition({ key, source, isVersioned }: Identity, keys: string, version: bigint): string {
+function condition({ key, source, isVersioned }: RowIdentity, keys: string, version: bigint): string {
   return [
     `(${list(key)}) ${keys}`,
     source !== null && `${SOURCE} = ${source}`,

@@ -11,7 +11,6 @@ import { TABLE_RULES } from './checks/table-rules.js';
 import { designTable, needsSample } from './schema/create.js';
 import { judgeDesign } from './checks/design.js';
 import { RowEncoder } from './encode/row-encoder.js';
-import { endpointOf } from '../sql/endpoint.js';
 import { expectedFieldsOf } from './checks/expected-fields.js';
 import { unrecordedWriter } from './ownership/foreign-rows.js';
 import { formerLabel } from './ownership/former-label.js';
@@ -27,7 +26,7 @@ import { SchemaManager } from './schema-manager.js';
 import { scriptRunner } from './scripts.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { greatestCursor, greatestVersion, isEmpty } from './queries.js';
-import { readTable, storageOf } from '../sql/catalog.js';
+import { endpointOf, readTable, storageOf } from '../sql/catalog.js';
 import { tableOptionFindings } from './checks/table-options.js';
 import { tableFor, Target } from './target.js';
 
@@ -89,7 +88,7 @@ export async function inspect(
     mayHoldHistory: design.mayHoldHistory,
     deleteHazard: deleteHazard(table, target),
     keepsTombstones: takesTombstones(table),
-    isOwn: table.note?.job === target.job,
+    isOwn: table.metadata?.job === target.job,
     mapping: mappingId(table, target),
     formerMapping: formerMappingId(table, target),
     fields: target.isListed ? [...new Set(paths.map((path) => path[0]!))] : undefined,

@@ -2,8 +2,15 @@
 import type { FieldType } from '../../../src/plugin/index.js';
 import type { LossAction } from '../../common/convert/loss.js';
 import type { TimeOptions } from '../../common/time/times.js';
-import type { CensusOptions, FieldPath } from './field-stats.js';
 import type { InferredType } from '../sql/inferred-types.js';
+
+export type FieldPath = string[];
+
+export interface InferenceOptions {
+  /** Sub-documents down to this depth count as their fields. */
+  flatten: number;
+  subdocuments: 'text' | 'json';
+}
 
 export interface Conversion {
   onLoss: LossAction[];
@@ -65,7 +72,7 @@ export type LayoutColumn =
   | { role: 'keyType'; name: string; type: string; path: FieldPath; usual: string | undefined };
 
 /** How a document's row is found, and taken out. */
-export interface Identity {
+export interface RowIdentity {
   table: string;
   /** The columns that say which document a row is. */
   key: string[];
@@ -85,7 +92,7 @@ export interface Layout {
   target: string;
   settings: Record<string, string | number>;
   columns: LayoutColumn[];
-  identity: Identity;
+  identity: RowIdentity;
   /** What a field without a column leads to, besides going to `_extra` if there is one. */
   newFields: 'add' | 'keep' | 'fail' | 'ignore';
   /** Top-level fields that are no part of the stream, and need no column. */
@@ -94,17 +101,8 @@ export interface Layout {
   guardedFields: string[];
   /** Whether inferred columns may be widened. */
   widens: boolean;
-  census: CensusOptions;
+  census: InferenceOptions;
   /** Whether the server's DateTime64 spans the years 0 to 9999, and not only 1900 to 2299. */
   wideDates: boolean;
   warnings: string[];
 }
-
-export const VERSION = '_version';
-export const DELETED = '_deleted';
-export const EXTRA = '_extra';
-export const SOURCE = '_source';
-/** Stands for `_source` in the sorting key of a table that a second stream has joined. It is empty in the first one's rows. */
-export const SOURCE_KEY = '_source_key';
-export const KEY_TYPE = '_id_type';
-export const OWN_COLUMNS: readonly string[] = [VERSION, DELETED, EXTRA, SOURCE, SOURCE_KEY, KEY_TYPE];

@@ -4,7 +4,7 @@ import { onLossOption } from '../../common/convert/loss.js';
 import { byPosition } from '../../common/write/positions.js';
 import { timeOptions } from '../../common/time/times.js';
 import { typeProblem } from '../sql/types.js';
-import { OWN_COLUMNS } from './layout.js';
+import { OWN_COLUMNS } from './column-names.js';
 import { checked, serverOptions } from '../client/options.js';
 import { bare, significantTokens } from '../sql/lexer.js';
 

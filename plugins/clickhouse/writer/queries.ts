@@ -10,7 +10,7 @@ import {
 } from '../../../src/plugin/index.js';
 import { holdsJson, parseType } from '../sql/types.js';
 import { isForbidden } from '../client/errors.js';
-import { SOURCE, VERSION } from './layout.js';
+import { SOURCE, VERSION } from './column-names.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { identifier, literal, qualified, displayName } from '../sql/quote.js';
 import { type Column, columnNamed, type Table } from '../sql/catalog.js';
@@ -19,7 +19,7 @@ import type { Target } from './target.js';
 /** What holds for the stream's rows. Undefined if the table can have none of them. */
 export function ownRowsCondition(table: Table, target: Target): string | undefined {
   if (columnNamed(table, SOURCE)) return `${SOURCE} = ${literal(target.sourceLabel(table))}`;
-  return table.note && table.sortingKey && !target.owns(table) ? undefined : '1';
+  return table.metadata && table.sortingKey && !target.owns(table) ? undefined : '1';
 }
 
 /** Their FROM and WHERE. */

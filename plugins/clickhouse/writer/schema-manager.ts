@@ -18,10 +18,10 @@ import {
   type SchemaChangeRequest,
 } from './schema/alter.js';
 import { alterTable, createDatabase, createTable, createView, viewColumns } from './schema/ddl.js';
-import { endpointOf } from '../sql/endpoint.js';
 import { isForbidden, serverWords } from '../client/errors.js';
 import { withHidingNote } from './ownership/hiding.js';
-import { EXTRA, type Layout } from './layout.js';
+import type { Layout } from './layout.js';
+import { EXTRA } from './column-names.js';
 import { fieldColumnsOf, layoutOf } from './schema/build-layout.js';
 import { claim, namesake } from './ownership/owner-conflict.js';
 import { isGranted } from './checks/privileges.js';
@@ -29,7 +29,7 @@ import type { ClickHouseServer } from '../client/server.js';
 import { querySizeSettings } from '../client/settings.js';
 import { qualified, displayName } from '../sql/quote.js';
 import { constantDefaults } from './queries.js';
-import { columnNamed, hasDatabase, readTable, type Table } from '../sql/catalog.js';
+import { columnNamed, endpointOf, hasDatabase, readTable, type Table } from '../sql/catalog.js';
 import type { Target } from './target.js';
 import { recordWriter, secondWriter } from './ownership/owners.js';
 

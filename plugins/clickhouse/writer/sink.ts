@@ -10,7 +10,7 @@ import {
 } from '../../../src/plugin/index.js';
 import { LookalikeGuard } from '../../common/write/lookalike-guard.js';
 import type { SchemaChangeRequest } from './schema/alter.js';
-import type { FieldShape } from './field-stats.js';
+import type { ObservedType } from './field-stats.js';
 import { type Encoded, PART_BYTES, RowEncoder } from './encode/row-encoder.js';
 import { isAboutRows, isFromView, rejectionFor, withoutValues } from '../client/errors.js';
 import type { Layout } from './layout.js';
@@ -50,7 +50,7 @@ export class ClickHouseSink implements Sink {
 
       this.lookalikes.check(
         batch,
-        encoded.unplaced.map(({ path }) => path.join('.')),
+        encoded.unmapped.map(({ path }) => path.join('.')),
       );
       // A new field gets its column before its first value is written.
       const wants = this.newWants(encoded);
@@ -80,7 +80,7 @@ export class ClickHouseSink implements Sink {
     for (const { rows } of groups) {
       const error = await this.insert(body ?? this.bodyOf(batch, rows));
       if (!error) continue;
-      if (await this.revise({ unplaced: [], spilled: [] })) {
+      if (await this.revise({ unmapped: [], overflowed: [] })) {
         refused.length = length;
         return false;
       }
@@ -127,15 +127,15 @@ export class ClickHouseSink implements Sink {
     }
   }
 
-  private newWants({ unplaced, spilled }: Encoded): SchemaChangeRequest | undefined {
+  private newWants({ unmapped, overflowed }: Encoded): SchemaChangeRequest | undefined {
     const { newFields, widens } = this.layout;
-    const unasked = (kind: string, fields: FieldShape[]): FieldShape[] =>
-      fields.filter(({ path, shape }) => addIfNew(this.asked, [kind, path, shape]));
+    const unasked = (kind: string, fields: ObservedType[]): ObservedType[] =>
+      fields.filter(({ path, type }) => addIfNew(this.asked, [kind, path, type]));
     const wants = {
-      unplaced: newFields === 'add' || newFields === 'fail' ? unasked('unplaced', unplaced) : [],
-      spilled: widens ? unasked('spilled', spilled) : [],
+      unmapped: newFields === 'add' || newFields === 'fail' ? unasked('unmapped', unmapped) : [],
+      overflowed: widens ? unasked('overflowed', overflowed) : [],
     };
-    return wants.unplaced.length + wants.spilled.length > 0 ? wants : undefined;
+    return wants.unmapped.length + wants.overflowed.length > 0 ? wants : undefined;
   }
 
   /** Resolves true if the layout has changed. */
@@ -147,8 +147,8 @@ export class ClickHouseSink implements Sink {
     return true;
   }
 
-  private unmatched({ unplaced, unplacedInItems }: Encoded): string[] {
-    const fields = [...unplaced, ...unplacedInItems];
+  private unmatched({ unmapped, unmappedInItems }: Encoded): string[] {
+    const fields = [...unmapped, ...unmappedInItems];
     const news =
       this.reported.size < MOST_REPORTED ? fields.filter(({ path }) => addIfNew(this.reported, path)) : [];
     const unmatched = unmatchedFields(this.layout, news);

@@ -2,10 +2,10 @@ import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { Field, InspectRequest, StreamInfo } from '../../../src/plugin/index.js';
 import { sourceLabel } from '../../common/write/source-label.js';
-import type { FieldPath } from './field-stats.js';
 import { parseType, typeProblem } from '../sql/types.js';
 import { type Declared, declaredColumns } from './declared.js';
-import { type Nesting, OWN_COLUMNS, SOURCE, SOURCE_KEY } from './layout.js';
+import type { FieldPath, Nesting } from './layout.js';
+import { OWN_COLUMNS, SOURCE, SOURCE_KEY } from './column-names.js';
 import { readWritersNote, type TableNote } from '../sql/comments.js';
 import type { Options } from './options.js';
 import type { TableName } from '../sql/quote.js';
@@ -20,13 +20,15 @@ export function tableFor(template: string, database: string, stream: string): Ta
 }
 
 /** The label of the one stream that a table was created for, with the names that it had then. */
-export function firstLabel({ note }: Table): string {
+export function firstLabel({ metadata: note }: Table): string {
   return note?.owner ? `${note.job}/${note.owner.stream}` : '';
 }
 
 /** A hash of the source of each label that the table has recorded, but for that of the stream which created it. */
 export function recordedSources(table: Table): Record<string, string> {
-  return table.note ? (columnNamed(table, SOURCE)?.note?.sources ?? {}) : readWritersNote(table).sources;
+  return table.metadata
+    ? (columnNamed(table, SOURCE)?.metadata?.sources ?? {})
+    : readWritersNote(table).sources;
 }
 
 type Request = Pick<
@@ -102,7 +104,7 @@ export class Target {
   }
 
   /** A renamed job that reads the same documents still owns its table. A match by name alone must also pass `namesake`. */
-  owns({ note }: Table): boolean {
+  owns({ metadata: note }: Table): boolean {
     if (!note?.owner || this.options.source !== undefined) return false;
     const { stream, source, filter } = note.owner;
     const hasLabel = stream === this.request.label;
@@ -125,7 +127,7 @@ export class Target {
     const sources = recordedSources(table);
     if (usual === other || sources[usual] !== undefined) return usual;
     const stream =
-      columnNamed(table, SOURCE)?.note?.streams?.[other] ?? readWritersNote(table).rows[other]?.stream;
+      columnNamed(table, SOURCE)?.metadata?.streams?.[other] ?? readWritersNote(table).rows[other]?.stream;
     return sources[other] === this.sourceId || stream === this.record.stream ? other : usual;
   }
 
@@ -151,20 +153,20 @@ export class Target {
   }
 
   /** The schema's field that a column holds whole, if the schema gives its type. */
-  typedFieldOf(column: Pick<Column, 'name' | 'note'>): Field | undefined {
+  typedFieldOf(column: Pick<Column, 'name' | 'metadata'>): Field | undefined {
     const [path] = this.pathsOf(column);
     return this.stream.schema?.find(({ name, type }) => type !== 'any' && isDeepStrictEqual(path, [name]));
   }
 
   /** Whether the job gives the column its type. One that was inferred stays so until the table has that type too. */
-  isTyped({ name, type, note }: Column): boolean {
+  isTyped({ name, type, metadata: note }: Column): boolean {
     const declared = this.declared.get(name)?.type;
     if (!declared || !note?.shape) return declared !== undefined;
     return !typeProblem(type) && isDeepStrictEqual(parseType(declared), parseType(type));
   }
 
   /** Where a column's value may be. Without `from`, a dotted name is a field of that very name, or else a path. */
-  pathsOf({ name, note }: Pick<Column, 'name' | 'note'>): FieldPath[] {
+  pathsOf({ name, metadata: note }: Pick<Column, 'name' | 'metadata'>): FieldPath[] {
     const declared = this.declared.get(name);
     if (note && !declared?.from) return [note.from ?? [name]];
     if (declared?.from) return [pathFrom(declared.from)];
@@ -190,10 +192,10 @@ export class Target {
   }
 
   /** The key field that a column holds, if it holds one. */
-  keyFieldOf(column: Pick<Column, 'name' | 'note'>): string | undefined {
+  keyFieldOf(column: Pick<Column, 'name' | 'metadata'>): string | undefined {
     // By position, a name in the user's table says nothing, unless rows would collapse without that column.
     const { found, options, declared } = this;
-    if (options.byPosition && !declared.has(column.name) && found && !found.note && !deduplicates(found))
+    if (options.byPosition && !declared.has(column.name) && found && !found.metadata && !deduplicates(found))
       return undefined;
     const [path] = this.pathsOf(column);
     return path?.length === 1 ? this.stream.key.find((field) => field === path[0]) : undefined;

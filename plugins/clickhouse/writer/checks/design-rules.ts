@@ -4,7 +4,7 @@ import { only } from './table-rules.js';
 import { versionGrows } from './creation-time.js';
 import { isVolatile } from '../table/defaults.js';
 import { collapsing, combinesRows } from '../table/collisions.js';
-import { DELETED, VERSION } from '../layout.js';
+import { DELETED, VERSION } from '../column-names.js';
 import { changingInputs, partitionKeyOf, shardingKeyOf, shardsAtRandom } from '../table/placement.js';
 import { retiresRows } from '../old-rows/retire.js';
 import { displayName } from '../../sql/quote.js';
@@ -70,7 +70,7 @@ export const DESIGN_RULES: Rule<DesignFacts>[] = [
     level: 'fatal',
     // A created table has the rule `table-other-key`, and updates of combined rows have `table-duplicates`.
     test: ({ table, target, sendsUpdates }) =>
-      table.note || (sendsUpdates && combinesRows(table)) ? undefined : collapsing(table, target),
+      table.metadata || (sendsUpdates && combinesRows(table)) ? undefined : collapsing(table, target),
   },
   {
     rule: 'table-sharding',

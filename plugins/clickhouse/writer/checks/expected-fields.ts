@@ -26,7 +26,7 @@ export function expectedFieldsOf(table: Table, target: Target): ExpectedField[] 
     columns.some((column) => `${field}.`.startsWith(`${fieldOf(column)}.`));
 
   const expected = (column: Column): ExpectedField[] => {
-    const { name, note, defaultKind } = column;
+    const { name, metadata: note, defaultKind } = column;
     const field = fieldOf(column);
     const declaration = declared.get(name);
     if (declaration) {

@@ -2,7 +2,7 @@ import type { Finding } from '../../../../src/plugin/index.js';
 import { schemaChanges } from '../schema/alter.js';
 import { codeOf } from '../../client/errors.js';
 import { takesTombstones } from '../table/identity.js';
-import { VERSION } from '../layout.js';
+import { VERSION } from '../column-names.js';
 import type { ClickHouseServer } from '../../client/server.js';
 import { qualified, displayName } from '../../sql/quote.js';
 import { versionOf } from '../table/versions.js';

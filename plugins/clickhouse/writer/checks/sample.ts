@@ -8,9 +8,10 @@ import {
   type Rule,
 } from '../../../../src/plugin/index.js';
 import { pathOf, BsonView, Type, Walker } from '../../../common/bson/view.js';
-import { FieldStats, type FieldPath, type FieldShape } from '../field-stats.js';
+import { FieldStats, type ObservedType } from '../field-stats.js';
 import type { Encoded } from '../encode/row-encoder.js';
-import { EXTRA, type Layout } from '../layout.js';
+import type { FieldPath, Layout } from '../layout.js';
+import { EXTRA } from '../column-names.js';
 
 export interface SampleFacts {
   layout: Layout;
@@ -38,11 +39,11 @@ function fieldNames(sample: Batch): string[] {
 }
 
 /** Undefined where no value is left out. */
-export function unmatchedFields(layout: Layout, unplaced: readonly FieldShape[]): Problem | undefined {
+export function unmatchedFields(layout: Layout, unmapped: readonly ObservedType[]): Problem | undefined {
   if (layout.newFields === 'ignore' || layout.columns.some(({ role }) => role === 'extra')) return undefined;
   // A value that does not fit its Nested columns is rejected or counted, and needs no further column.
   const nested = layout.columns.map((column) => column.role === 'field' && column.nesting?.parent.join('.'));
-  const names = [...new Set(unplaced.map(({ path }) => path.join('.')))]
+  const names = [...new Set(unmapped.map(({ path }) => path.join('.')))]
     .filter((name) => !nested.includes(name))
     .sort();
   if (names.length === 0) return undefined;
@@ -87,7 +88,7 @@ export const SAMPLE_RULES: Rule<SampleFacts>[] = [
   {
     rule: 'field-unmatched',
     level: 'warning',
-    test: ({ layout, encoded: { unplaced, unplacedInItems } }) =>
-      unmatchedFields(layout, [...(layout.newFields === 'add' ? [] : unplaced), ...unplacedInItems]),
+    test: ({ layout, encoded: { unmapped, unmappedInItems } }) =>
+      unmatchedFields(layout, [...(layout.newFields === 'add' ? [] : unmapped), ...unmappedInItems]),
   },
 ];

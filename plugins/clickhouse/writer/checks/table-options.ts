@@ -5,7 +5,7 @@ import { engineOf, orderItems } from '../schema/create.js';
 import { onCluster } from '../schema/ddl.js';
 import { clauseOf, engineArguments } from '../../sql/definition.js';
 import { flatItemsOf, itemsOf, mentions } from '../../sql/expression.js';
-import { OWN_COLUMNS } from '../layout.js';
+import { OWN_COLUMNS } from '../column-names.js';
 import { columnKeptBy } from '../table/placement.js';
 import type { ClickHouseServer } from '../../client/server.js';
 import { literal, qualified, displayName } from '../../sql/quote.js';
@@ -73,7 +73,7 @@ function mayBeNull(ttl: string, { columns }: Table): boolean {
 function pairsOf(table: Table, target: Target): Pair[] {
   const { engine, ttl = '' } = target.options;
   const partitionBy = target.options.partitionBy ?? clauseOf(engine ?? '', 'PARTITION BY') ?? '';
-  const isCreator = target.owns(table) && table.note?.job === target.job;
+  const isCreator = target.owns(table) && table.metadata?.job === target.job;
   const clause = (name: 'PARTITION BY' | 'TTL'): string => clauseOf(table.definition, name) ?? '';
   const pairs: Pair[] = settingPairs(table, target);
   if (engine !== undefined || isCreator)
@@ -93,7 +93,7 @@ function pairsOf(table: Table, target: Target): Pair[] {
       clause: 'PARTITION BY',
     });
   // A TTL that was added by hand is no business of a job that never had one.
-  if (ttl || (isCreator && table.note?.hasTtl)) {
+  if (ttl || (isCreator && table.metadata?.hasTtl)) {
     const change = ttl ? `MODIFY TTL ${ttl}` : 'REMOVE TTL';
     const alteration = mayBeNull(ttl, table) ? undefined : change;
     pairs.push({ option: 'ttl', wanted: ttl, stored: clause('TTL'), clause: 'TTL', alteration });
@@ -138,7 +138,7 @@ export async function tableOptionFindings(
 ): Promise<Finding[]> {
   const table = storageOf(found);
   // A Distributed table that the job created says nothing about the tables behind it.
-  if (table.engine === 'Distributed' || (found.local && found.note)) return [];
+  if (table.engine === 'Distributed' || (found.local && found.metadata)) return [];
   const findings: Finding[] = [];
   for (const pair of pairsOf(table, target)) {
     if (await agrees(server, pair)) continue;

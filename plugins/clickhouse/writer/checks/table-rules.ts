@@ -4,7 +4,7 @@ import { absentColumns, declaredTypes, mayAddDeclared } from '../schema/alter.js
 import { type ColumnType, parseType, typeProblem } from '../../sql/types.js';
 import { viewComment } from '../schema/ddl.js';
 import { collapsing, mixing } from '../table/collisions.js';
-import { EXTRA, KEY_TYPE, SOURCE, VERSION } from '../layout.js';
+import { EXTRA, KEY_TYPE, SOURCE, VERSION } from '../column-names.js';
 import { fieldColumnsOf } from '../schema/build-layout.js';
 import { displayName } from '../../sql/quote.js';
 import { isWritable, storageOf, type Table } from '../../sql/catalog.js';
@@ -108,14 +108,15 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
   {
     rule: 'table-shared',
     level: 'fatal',
-    test: ({ table, target }) => (target.hasDistinctKeys && !table.note ? undefined : mixing(table, target)),
+    test: ({ table, target }) =>
+      target.hasDistinctKeys && !table.metadata ? undefined : mixing(table, target),
   },
   {
     rule: 'table-other-key',
     level: 'fatal',
     test: ({ table, target }) => {
       const isChosen = target.stream.key.length === 0 && target.options.engine && target.options.orderBy;
-      const problem = table.note && !isChosen ? collapsing(table, target) : undefined;
+      const problem = table.metadata && !isChosen ? collapsing(table, target) : undefined;
       return problem && { ...problem, fix: 'Write this stream to a new table, with the default `engine`.' };
     },
   },

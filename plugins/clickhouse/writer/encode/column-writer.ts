@@ -3,11 +3,10 @@ import { pathOf, type BsonView, Type, TYPE_ALIASES } from '../../../common/bson/
 import { jsonText } from '../../../common/bson/extended-json.js';
 import { ConversionError } from '../../../common/convert/loss.js';
 import type { Output } from '../../../common/bson/output.js';
-import type { FieldPath } from '../field-stats.js';
 import { type ColumnType, parseType } from '../../sql/types.js';
-import type { FieldColumn } from '../layout.js';
+import type { FieldColumn, FieldPath } from '../layout.js';
 import { adapted, isTimeText } from './values/adapt.js';
-import { compile, compileItem, compileShape, defaultOf } from './compile.js';
+import { compile, compileItem, compileInferred, defaultOf } from './compile.js';
 import { array, isAbsent, isCollection, within } from './values/containers.js';
 import { type Encode, MISSING_AS_DEFAULT, orElse, type Rules } from './encode.js';
 import { type Field, FieldTree } from './field-tree.js';
@@ -87,7 +86,7 @@ export class ColumnWriter {
         ? Buffer.from(column.fallback, 'base64')
         : defaultOf(type);
 
-    const plain = shape ? compileShape(shape, this.rules) : compile(type, this.rules);
+    const plain = shape ? compileInferred(shape, this.rules) : compile(type, this.rules);
     const orDefault = (encode: Encode): Encode => orElse(encode, this.writeDefault.bind(this), this.rules);
     const respelt = shape ? plain : adapted(plain, column, type, this.rules);
     this.encode = orDefault(guard ? guarded(respelt, guard, type) : respelt);

@@ -4,12 +4,12 @@ import { Output } from '../../../common/bson/output.js';
 import { type ColumnType, decimalSize, parseType } from '../../sql/types.js';
 import {
   holds,
-  partsOf,
+  splitInferredType,
   type Scalar,
-  scalarOf,
   type InferredType,
   typeOf,
 } from '../../sql/inferred-types.js';
+import { inferScalar } from '../field-stats.js';
 import { array, map, nullable, present, tuple } from './values/containers.js';
 import { type Encode, type Rules, wrongType } from './encode.js';
 import { EMPTY_JSON, json } from './values/json.js';
@@ -66,13 +66,13 @@ const NATURAL: Partial<Record<Scalar, Type>> = {
 };
 
 /** An encoder for an inferred column, which converts nothing: "42" does not fit an integer's. */
-export function compileShape(shape: InferredType, rules: Rules): Encode {
-  const { scalar, suffix } = partsOf(shape);
+export function compileInferred(shape: InferredType, rules: Rules): Encode {
+  const { scalar, suffix } = splitInferredType(shape);
   if (scalar === 'json') return nullable(jsonText, rules);
   const natural = NATURAL[scalar];
   const encode = compile(parseType(typeOf(scalar, false)), rules);
   const strict: Encode = (out, source, type, at) => {
-    if (type !== natural && !holds(scalar, scalarOf(source, type, at))) throw wrongType();
+    if (type !== natural && !holds(scalar, inferScalar(source, type, at))) throw wrongType();
     encode(out, source, type, at);
   };
   if (suffix) return array(suffix === '[]' ? strict : nullable(strict, rules));

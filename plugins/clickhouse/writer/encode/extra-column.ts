@@ -1,11 +1,11 @@
 import { type BsonView, Type, Walker } from '../../../common/bson/view.js';
 import { writeJson, writeJsonString } from '../../../common/bson/extended-json.js';
 import type { Output } from '../../../common/bson/output.js';
-import type { FieldPath } from '../field-stats.js';
+import type { FieldPath } from '../layout.js';
 import type { Field, FieldTree } from './field-tree.js';
 
-/** A `spilled` value has a column, and did not fit. The others have none. */
-export type Leftover = 'unplaced' | 'unplacedInItems' | 'spilled';
+/** A `overflowed` value has a column, and did not fit. The others have none. */
+export type Leftover = 'unmapped' | 'unmappedInItems' | 'overflowed';
 
 /** Hears of each value that no column holds. */
 export type OnLeftover = (path: FieldPath, value: Walker, kind: Leftover) => void;
@@ -28,8 +28,8 @@ export function writeLeftovers(
     for (const value = new Walker(source, documentAt); value.next();) {
       const found = parent.child(source, value.nameAt, value.at - 1);
       const field = found?.at === value.at ? found : undefined;
-      const spilled = field?.spilledIn === tree.scans;
-      if (field?.isRead && !spilled) continue;
+      const overflowed = field?.spilledIn === tree.scans;
+      if (field?.isRead && !overflowed) continue;
 
       const before = out.length;
       if (before > opening + 1) out.ascii(',');
@@ -37,11 +37,11 @@ export function writeLeftovers(
       out.ascii(':');
       if (field?.isOpened && value.type === Type.Document && value.end - value.at > 5) {
         if (!write(field, value.at)) out.length = before;
-      } else if (field?.items && value.type === Type.Array && !spilled) {
+      } else if (field?.items && value.type === Type.Array && !overflowed) {
         if (!writeItemLeftovers(out, field.items, source, value.at, onLeftover)) out.length = before;
       } else {
         writeJson(out, source, value.type, value.at);
-        onLeftover([...parent.path, value.name], value, spilled ? 'spilled' : 'unplaced');
+        onLeftover([...parent.path, value.name], value, overflowed ? 'overflowed' : 'unmapped');
       }
     }
     out.ascii('}');
@@ -59,7 +59,7 @@ function writeItemLeftovers(
   onLeftover: OnLeftover,
 ): boolean {
   const onItemLeftover: OnLeftover = (path, value) => {
-    onLeftover(path, value, 'unplacedInItems');
+    onLeftover(path, value, 'unmappedInItems');
   };
   const opening = out.length;
   let hasAny = false;

@@ -1,5 +1,5 @@
 import { type BsonView, Type } from '../../../common/bson/view.js';
-import type { FieldPath } from '../field-stats.js';
+import type { FieldPath } from '../layout.js';
 
 /** A field of the documents. While a document is scanned, it holds that document's value. */
 export class Field {

@@ -1,7 +1,8 @@
 import { Type, TYPE_ALIASES } from '../../../common/bson/view.js';
 import { ConversionError } from '../../../common/convert/loss.js';
 import type { ColumnType } from '../../sql/types.js';
-import { KEY_TYPE, type KeyGuard } from '../layout.js';
+import type { KeyGuard } from '../layout.js';
+import { KEY_TYPE } from '../column-names.js';
 import { canonicalSpelling } from './values/canonical.js';
 import type { Encode } from './encode.js';
 

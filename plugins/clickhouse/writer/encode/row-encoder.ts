@@ -1,6 +1,6 @@
 import type { Batch, Rejection } from '../../../../src/plugin/index.js';
 import { MalformedBson, BsonView } from '../../../common/bson/view.js';
-import { FieldStats, type FieldShape } from '../field-stats.js';
+import { FieldStats, type ObservedType } from '../field-stats.js';
 import type { Layout, LayoutColumn } from '../layout.js';
 import { type Body, rowBinaryBody } from './body.js';
 import { ColumnWriter, RowMisfit, type RowNotes } from './column-writer.js';
@@ -23,10 +23,10 @@ export interface Encoded {
   rejections: Rejection[];
   converted: Record<string, number>;
   /** The values that had no column, and those that did not fit an inferred one. */
-  unplaced: FieldShape[];
-  spilled: FieldShape[];
+  unmapped: ObservedType[];
+  overflowed: ObservedType[];
   /** The fields of Nested items that had no column. None can be added for them. */
-  unplacedInItems: FieldShape[];
+  unmappedInItems: ObservedType[];
   /** The insert's body, if the rows make one group. It is valid until the encoder's next batch. */
   body: Buffer[] | undefined;
 }
@@ -82,9 +82,9 @@ export class RowEncoder {
   encode(batch: Batch, part = WHOLE): Encoded {
     const source = new BsonView(batch.bytes);
     const leftovers: Record<Leftover, FieldStats> = {
-      unplaced: new FieldStats(this.layout.census),
-      unplacedInItems: new FieldStats(this.layout.census),
-      spilled: new FieldStats(this.layout.census),
+      unmapped: new FieldStats(this.layout.census),
+      unmappedInItems: new FieldStats(this.layout.census),
+      overflowed: new FieldStats(this.layout.census),
     };
     const onLeftover: OnLeftover = (path, { type, at }, kind) => {
       leftovers[kind].add(path, source, type, at);
@@ -101,9 +101,9 @@ export class RowEncoder {
       ...outcomes,
       end,
       groups,
-      unplaced: leftovers.unplaced.all,
-      spilled: leftovers.spilled.all,
-      unplacedInItems: leftovers.unplacedInItems.all,
+      unmapped: leftovers.unmapped.all,
+      overflowed: leftovers.overflowed.all,
+      unmappedInItems: leftovers.unmappedInItems.all,
       body,
     };
   }

@@ -4,7 +4,7 @@ import pLimit from 'p-limit';
 import { type Destination, type Purger, SyncError } from '../../../../src/plugin/index.js';
 import { isForbidden } from '../../client/errors.js';
 import { identityOf } from '../table/identity.js';
-import { EXTRA, OWN_COLUMNS, SOURCE, VERSION } from '../layout.js';
+import { EXTRA, OWN_COLUMNS, SOURCE, VERSION } from '../column-names.js';
 import { fieldColumnsOf } from '../schema/build-layout.js';
 import { isGranted } from '../checks/privileges.js';
 import type { ClickHouseServer } from '../../client/server.js';
@@ -118,11 +118,11 @@ async function missingGrants(server: ClickHouseServer, table: Table): Promise<st
 /** What holds for the stream's rows and for no others, if anything does. */
 function removableRows(table: Table, target: Target): string | undefined {
   // Another job that reads the same documents shares the label of the job that created the table.
-  if (target.owns(table) && table.note?.job !== target.job) return undefined;
+  if (target.owns(table) && table.metadata?.job !== target.job) return undefined;
   // Without labels, the rows of other jobs look like this stream's. A created table gets labels as soon as a second
   // job joins it, but only if it has a sorting key.
   const canTell =
-    columnNamed(table, SOURCE) !== undefined || (table.note !== undefined && table.sortingKey !== '');
+    columnNamed(table, SOURCE) !== undefined || (table.metadata !== undefined && table.sortingKey !== '');
   const canReach = table.engine.includes('MergeTree') && table.views.length === 0;
   return canTell && canReach ? ownRowsCondition(table, target) : undefined;
 }

@@ -5,7 +5,7 @@ import type { Finding } from '../../../../src/plugin/index.js';
 import { collapsing } from '../table/collisions.js';
 import { identityOf, takesTombstones } from '../table/identity.js';
 import { insertSettings } from '../schema/insert-settings.js';
-import { DELETED, SOURCE, SOURCE_KEY, VERSION } from '../layout.js';
+import { DELETED, SOURCE, SOURCE_KEY, VERSION } from '../column-names.js';
 import { readWritersNote } from '../../sql/comments.js';
 import { canBeCopied, changingInputs, placeOf, shardsAtRandom } from '../table/placement.js';
 import type { ClickHouseServer } from '../../client/server.js';
@@ -18,7 +18,7 @@ import { needsWritersNote } from '../ownership/owners.js';
 const RULE = 'table-key-changes';
 
 /** Whether rows from other sources would look like this stream's. */
-const mayHaveForeignRows = (table: Table): boolean => !table.note && !columnNamed(table, SOURCE);
+const mayHaveForeignRows = (table: Table): boolean => !table.metadata && !columnNamed(table, SOURCE);
 
 /** Whether documents can move in this table, and their old rows can be retired. */
 export function retiresRows(table: Table, target: Target): boolean {

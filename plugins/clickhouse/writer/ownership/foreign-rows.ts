@@ -32,7 +32,7 @@ export async function unrecordedWriter(
   request: InspectRequest,
 ): Promise<Finding[]> {
   const sources = recordedSources(table);
-  const lacksRecord = table.note
+  const lacksRecord = table.metadata
     ? target.rowLabel(table) !== '' && sources[target.sourceLabel(table)] === undefined
     : needsWritersNote(table, target) && Object.keys(sources).length === 0;
   const isInDoubt =

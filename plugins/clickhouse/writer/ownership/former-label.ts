@@ -3,14 +3,13 @@
 import type { Finding, InspectRequest } from '../../../../src/plugin/index.js';
 import { changedLabelFinding, LABEL_CHANGED } from '../../../common/write/changed-label.js';
 import { sourceLabel } from '../../../common/write/source-label.js';
-import { endpointOf } from '../../sql/endpoint.js';
 import { keepsLabelsApart } from '../table/collisions.js';
-import { SOURCE } from '../layout.js';
+import { SOURCE } from '../column-names.js';
 import { readWritersNote } from '../../sql/comments.js';
 import type { ClickHouseServer } from '../../client/server.js';
 import { literal, qualified, displayName } from '../../sql/quote.js';
 import { hasRowsWhere } from '../queries.js';
-import { columnNamed, type Table } from '../../sql/catalog.js';
+import { columnNamed, endpointOf, type Table } from '../../sql/catalog.js';
 import { firstLabel, type Target } from '../target.js';
 
 interface LabelRecord {
@@ -23,10 +22,10 @@ interface LabelRecord {
 }
 
 function recordsOf(table: Table): LabelRecord[] {
-  if (!table.note)
+  if (!table.metadata)
     return Object.entries(readWritersNote(table).rows).map(([label, record]) => ({ ...record, label }));
-  const { sources = {}, filters, streams } = columnNamed(table, SOURCE)?.note ?? {};
-  const { owner } = table.note;
+  const { sources = {}, filters, streams } = columnNamed(table, SOURCE)?.metadata ?? {};
+  const { owner } = table.metadata;
   return [
     ...Object.entries(sources).map(([label, source]) => ({
       label,

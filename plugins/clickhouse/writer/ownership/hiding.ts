@@ -1,7 +1,7 @@
 // Keeps the engine's record of what each stream hides in the comment of one of Tidemark's own columns.
 import { z } from 'zod';
 import type { Json } from '../../../../src/plugin/index.js';
-import { EXTRA, VERSION } from '../layout.js';
+import { EXTRA, VERSION } from '../column-names.js';
 import type { Alteration } from '../schema/alter.js';
 import { type Column, columnNamed, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
@@ -12,7 +12,7 @@ const notesByLabel = z.record(z.string(), z.json());
 
 /** Absent in a table of the user's, and where the user has written a comment on that column. */
 export function hidingColumn(table: Table): Column | undefined {
-  const column = table.note && (columnNamed(table, VERSION) ?? columnNamed(table, EXTRA));
+  const column = table.metadata && (columnNamed(table, VERSION) ?? columnNamed(table, EXTRA));
   return !column?.comment || column.comment.startsWith(PREFIX) ? column : undefined;
 }
 

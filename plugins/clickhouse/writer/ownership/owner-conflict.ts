@@ -2,15 +2,15 @@
 // that Tidemark created also records which source each name stands for.
 import type { Problem } from '../../../../src/plugin/index.js';
 import type { Alteration } from '../schema/alter.js';
-import { SOURCE } from '../layout.js';
+import { SOURCE } from '../column-names.js';
 import { displayName } from '../../sql/quote.js';
 import { columnNamed, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
 
 function recordedSource(table: Table, target: Target): string | undefined {
   return target.owns(table)
-    ? table.note?.owner?.source
-    : columnNamed(table, SOURCE)?.note?.sources?.[target.sourceLabel(table)];
+    ? table.metadata?.owner?.source
+    : columnNamed(table, SOURCE)?.metadata?.sources?.[target.sourceLabel(table)];
 }
 
 /** Whether the stream's name stands for another source in this table. That may be its own, at an old address. */
@@ -27,9 +27,9 @@ export function namesake(table: Table, target: Target): Problem | undefined {
 /** Records the stream, the source and the filter behind a `_source` label, unless they are recorded. */
 export function claim(table: Table, target: Target): Alteration | undefined {
   const column = columnNamed(table, SOURCE);
-  if (!column || !table.note || target.owns(table)) return undefined;
+  if (!column || !table.metadata || target.owns(table)) return undefined;
   const label = target.sourceLabel(table);
-  const { sources, filters, streams } = column.note ?? {};
+  const { sources, filters, streams } = column.metadata ?? {};
   const { stream, filter } = target.record;
   if (sources?.[label] !== undefined && filters?.[label] === filter && streams?.[label] === stream)
     return undefined;
@@ -38,5 +38,5 @@ export function claim(table: Table, target: Target): Alteration | undefined {
     filters: { ...filters, [label]: filter },
     streams: { ...streams, [label]: stream },
   };
-  return { action: 'renote', column: { ...column, note } };
+  return { action: 'renote', column: { ...column, metadata: note } };
 }

@@ -3,7 +3,7 @@
 import type { Problem } from '../../../../src/plugin/index.js';
 import type { Alteration } from '../schema/alter.js';
 import { keepsLabelsApart } from '../table/collisions.js';
-import { SOURCE } from '../layout.js';
+import { SOURCE } from '../column-names.js';
 import { hasWritersNote, readWritersNote, WRITERS_PREFIX } from '../../sql/comments.js';
 import { isSortedBy } from '../table/placement.js';
 import { displayName } from '../../sql/quote.js';
@@ -14,7 +14,7 @@ export const SECOND_WRITER_FIX = `Give each job its own table, or put a String c
 
 /** Whether this stream's rows could replace those of another job. */
 export function needsWritersNote(table: Table, target: Target): boolean {
-  return !table.note && deduplicates(table) && target.stream.key.length > 0 && !target.hasDistinctKeys;
+  return !table.metadata && deduplicates(table) && target.stream.key.length > 0 && !target.hasDistinctKeys;
 }
 
 /** Jobs that read the same source do not conflict, since equal keys then mean the same document. */
@@ -34,7 +34,7 @@ export function secondWriter(table: Table, target: Target): Problem | undefined 
 
 /** Adds this stream to the note, unless it is there. A column without a comment is preferred, and the user's text stays. */
 export function recordWriter(table: Table, target: Target): Alteration | undefined {
-  if (table.note || !(needsWritersNote(table, target) || keepsLabelsApart(table))) return undefined;
+  if (table.metadata || !(needsWritersNote(table, target) || keepsLabelsApart(table))) return undefined;
   const label = target.sourceLabel(table);
   const value = target.rowLabel(table);
   const was = readWritersNote(table);
@@ -49,7 +49,7 @@ export function recordWriter(table: Table, target: Target): Alteration | undefin
   const column =
     table.columns.find(hasWritersNote) ??
     table.columns.findLast(({ comment }) => !comment) ??
-    table.columns.findLast(({ note }) => !note);
+    table.columns.findLast(({ metadata: note }) => !note);
   if (!column) return undefined;
   const note =
     WRITERS_PREFIX +

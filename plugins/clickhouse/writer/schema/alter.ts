@@ -1,11 +1,11 @@
 // How an existing table must change. Columns are only ever added or widened.
 import type { Batch } from '../../../../src/plugin/index.js';
-import { commonest, type FieldShape } from '../field-stats.js';
+import { commonest, type ObservedType } from '../field-stats.js';
 import { keyNote, LABEL_TYPE } from './create.js';
 import { mentions } from '../../sql/expression.js';
 import { exactType } from './field-type.js';
 import { columnsFor, declaredColumn, schemaColumns } from './infer.js';
-import { KEY_TYPE, SOURCE, SOURCE_KEY } from '../layout.js';
+import { KEY_TYPE, SOURCE, SOURCE_KEY } from '../column-names.js';
 import { flattened } from './nested.js';
 import { join, type InferredType, typeOf } from '../../sql/inferred-types.js';
 import { literal } from '../../sql/quote.js';
@@ -20,17 +20,17 @@ export interface Alteration {
 
 /** What a sink has met that its layout has no room for. */
 export interface SchemaChangeRequest {
-  unplaced: FieldShape[];
-  spilled: FieldShape[];
+  unmapped: ObservedType[];
+  overflowed: ObservedType[];
 }
 
 export function schemaChanges(table: Table, { options, isListed }: Target): 'add' | 'keep' | 'fail' {
-  return options.schemaChanges ?? (table.note?.inferred && !isListed ? 'add' : 'keep');
+  return options.schemaChanges ?? (table.metadata?.inferred && !isListed ? 'add' : 'keep');
 }
 
 /** A column's shape holds only while its type is the one that Tidemark gave it. */
 export function shapeOfColumn(column: Column, target: Target): InferredType | undefined {
-  const { type, note } = column;
+  const { type, metadata: note } = column;
   return note?.shape && typeOf(note.shape) === type && !target.isTyped(column) ? note.shape : undefined;
 }
 
@@ -53,7 +53,9 @@ export function absentColumns(table: Table, target: Target): string[] {
 }
 
 export function mayAddDeclared(table: Table, { options }: Target): boolean {
-  return options.schemaChanges === 'add' || (table.note !== undefined && options.schemaChanges === undefined);
+  return (
+    options.schemaChanges === 'add' || (table.metadata !== undefined && options.schemaChanges === undefined)
+  );
 }
 
 /** The rows that a table holds have no value for a new field, even for one that is never null. */
@@ -64,7 +66,7 @@ function forOlderRows(column: Column, target: Target): Column {
 
 /** A field that was never null got a column that is not Nullable. That column follows when the field may be null. */
 function nullableWidenings(table: Table, target: Target): Alteration[] {
-  if (!table.note || !mayAddDeclared(table, target)) return [];
+  if (!table.metadata || !mayAddDeclared(table, target)) return [];
   return table.columns.flatMap((column): Alteration[] => {
     const field = target.typedFieldOf(column);
     if (!field || field.required || target.isTyped(column) || column.type !== exactType(field, false))
@@ -93,7 +95,7 @@ export async function preparations(
     for (const column of schemaColumns(altered(table, alterations).columns, target))
       alterations.push({ action: 'add', column: forOlderRows(column, target) });
   }
-  if (!table.note || !table.sortingKey) return alterations;
+  if (!table.metadata || !table.sortingKey) return alterations;
 
   const extendKey = (name: string): void => {
     if (!columnNamed(table, name))
@@ -114,30 +116,30 @@ export async function preparations(
 
   const [key] = target.keyColumns(table.columns);
   const { keyTypes } = target;
-  const usual = key?.note?.keyType;
+  const usual = key?.metadata?.keyType;
   if (keyTypes.length > 1 || (usual !== undefined && keyTypes.some((type) => type !== usual)))
     extendKey(KEY_TYPE);
   else if (key && usual === undefined && keyTypes[0] && !columnNamed(table, KEY_TYPE)) {
-    alterations.push({ action: 'renote', column: { ...key, note: keyNote(key, keyTypes[0], target) } });
+    alterations.push({ action: 'renote', column: { ...key, metadata: keyNote(key, keyTypes[0], target) } });
   }
   return alterations;
 }
 
-function widenings(table: Table, target: Target, spilled: readonly FieldShape[]): Alteration[] {
+function widenings(table: Table, target: Target, overflowed: readonly ObservedType[]): Alteration[] {
   return table.columns.flatMap((column): Alteration[] => {
     const shape = shapeOfColumn(column, target);
     if (!shape) return [];
     const path = JSON.stringify(target.pathsOf(column)[0]);
-    const wider = spilled
+    const wider = overflowed
       .filter((field) => JSON.stringify(field.path) === path)
       .toSorted((a, b) => b.count - a.count)
-      .reduce((widest, field) => join(widest, field.shape) ?? widest, shape);
+      .reduce((widest, field) => join(widest, field.type) ?? widest, shape);
     if (wider === shape) return [];
     const type = typeOf(wider);
     return [
       {
         action: type === column.type ? 'renote' : 'widen',
-        column: { ...column, type, note: { ...column.note, shape: wider } },
+        column: { ...column, type, metadata: { ...column.metadata, shape: wider } },
       },
     ];
   });
@@ -146,12 +148,12 @@ function widenings(table: Table, target: Target, spilled: readonly FieldShape[])
 export function evolutions(
   table: Table,
   target: Target,
-  { unplaced, spilled }: SchemaChangeRequest,
+  { unmapped, overflowed }: SchemaChangeRequest,
 ): Alteration[] {
-  const added = target.isListed ? [] : columnsFor(commonest(unplaced), table.columns, target);
+  const added = target.isListed ? [] : columnsFor(commonest(unmapped), table.columns, target);
   return [
     ...added.map((column): Alteration => ({ action: 'add', column })),
-    ...widenings(table, target, spilled),
+    ...widenings(table, target, overflowed),
   ];
 }
 

@@ -3,18 +3,8 @@ import { createHash } from 'node:crypto';
 import { schemaChanges, shapeOfColumn } from './alter.js';
 import { identityOf } from '../table/identity.js';
 import { insertSettings } from './insert-settings.js';
-import {
-  DELETED,
-  EXTRA,
-  type FieldColumn,
-  KEY_TYPE,
-  type Layout,
-  type LayoutColumn,
-  OWN_COLUMNS,
-  SOURCE,
-  SOURCE_KEY,
-  VERSION,
-} from '../layout.js';
+import type { FieldColumn, Layout, LayoutColumn } from '../layout.js';
+import { DELETED, EXTRA, KEY_TYPE, OWN_COLUMNS, SOURCE, SOURCE_KEY, VERSION } from '../column-names.js';
 import { identifier, qualified, displayName } from '../../sql/quote.js';
 import {
   type Column,
@@ -52,7 +42,7 @@ export function fieldColumnsOf(table: Table, target: Target): Column[] {
 
 function fieldColumn(column: Column, table: Table, target: Target, facts: MappingFacts): FieldColumn {
   const { options, stream } = target;
-  const { name, type, note, defaultKind, defaultExpression } = column;
+  const { name, type, metadata: note, defaultKind, defaultExpression } = column;
   const declared = declarationOf(column, target);
   const storage = storageOf(table);
   const identifies =
@@ -65,7 +55,7 @@ function fieldColumn(column: Column, table: Table, target: Target, facts: Mappin
     !target.isListed &&
     !(note?.shape ? target.isTyped(column) : declared?.type) &&
     columnNamed(table, EXTRA) !== undefined &&
-    (table.note?.inferred === true || shape !== undefined);
+    (table.metadata?.inferred === true || shape !== undefined);
   const isText = /^(LowCardinality\()?String\b/.test(type);
   const isToldApart =
     /^(LowCardinality\()?(String|U?Int\d+)\b/.test(type) &&
@@ -110,7 +100,7 @@ function ownColumns(table: Table, target: Target): LayoutColumn[] {
     if (name === SOURCE) return [{ role: 'constant', name, type, value: target.sourceLabel(table) }];
     if (name === SOURCE_KEY) return [{ role: 'constant', name, type, value: target.sourceKey(table) }];
     return name === KEY_TYPE
-      ? [{ role: 'keyType', name, type, path: target.stream.key.slice(0, 1), usual: key?.note?.keyType }]
+      ? [{ role: 'keyType', name, type, path: target.stream.key.slice(0, 1), usual: key?.metadata?.keyType }]
       : [];
   });
 }
@@ -166,7 +156,7 @@ export function mappingId(table: Table, target: Target): string {
   ]);
   const matched = target.isListed
     ? []
-    : fieldColumnsOf(table, target).filter((column) => !column.note && !target.keyFieldOf(column));
+    : fieldColumnsOf(table, target).filter((column) => !column.metadata && !target.keyFieldOf(column));
   const names = matched.map(({ name }) => name).filter((name) => !declared.has(name));
   const mapping = [
     given.sort(),

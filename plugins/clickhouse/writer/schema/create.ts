@@ -2,7 +2,7 @@
 import type { Batch } from '../../../../src/plugin/index.js';
 import { itemsOf, mentions } from '../../sql/expression.js';
 import { columnsFor, declaredColumn, namedColumns, schemaColumns, shapesIn } from './infer.js';
-import { DELETED, EXTRA, KEY_TYPE, SOURCE, VERSION } from '../layout.js';
+import { DELETED, EXTRA, KEY_TYPE, SOURCE, VERSION } from '../column-names.js';
 import { flattened } from './nested.js';
 import { writeNote } from '../../sql/comments.js';
 import { identifier, literal } from '../../sql/quote.js';
@@ -48,7 +48,7 @@ function fieldColumns(target: Target, sample: Batch): Column[] {
     const [, type] = /^Nullable\((.*)\)$/.exec(column.type) ?? [];
     const isStructural = clauses.some((clause) => mentions(clause, column.name));
     if (!type || !isStructural || declared.get(column.name)?.type) return column;
-    return { ...column, type, note: { from: target.pathsOf(column).at(-1), required: true } };
+    return { ...column, type, metadata: { from: target.pathsOf(column).at(-1), required: true } };
   });
 }
 
@@ -85,7 +85,7 @@ export function designTable(target: Target, sample: Batch): Table {
   const columns = [
     ...fields.map((column) =>
       keys.includes(column) && keyTypes.length === 1
-        ? { ...column, note: keyNote(column, keyTypes[0]!, target) }
+        ? { ...column, metadata: keyNote(column, keyTypes[0]!, target) }
         : column,
     ),
     ...before,
@@ -118,14 +118,14 @@ export function designTable(target: Target, sample: Batch): Table {
     definition: definition.filter(Boolean).join('\n'),
     sortingKey,
     comment: writeNote(note),
-    note,
+    metadata: note,
     columns,
     views: [],
     hasNoRows: true,
   };
 }
 
-export function keyNote(column: Column, keyType: string, target: Target): Column['note'] {
+export function keyNote(column: Column, keyType: string, target: Target): Column['metadata'] {
   const field = target.keyFieldOf(column)!;
   return { from: field === column.name ? undefined : [field], keyType };
 }

@@ -1,5 +1,5 @@
 import type { Alteration } from './alter.js';
-import { DELETED, SOURCE_KEY, VERSION } from '../layout.js';
+import { DELETED, SOURCE_KEY, VERSION } from '../column-names.js';
 import { writeNote } from '../../sql/comments.js';
 import { identifier, literal, qualified, displayName, type TableName } from '../../sql/quote.js';
 import { type Column, columnNamed, deduplicates, type Table } from '../../sql/catalog.js';
@@ -8,12 +8,12 @@ export function onCluster(cluster: string | undefined): string {
   return cluster === undefined ? '' : ` ON CLUSTER ${identifier(cluster)}`;
 }
 
-function commentOf({ note, comment = '' }: Column): string {
+function commentOf({ metadata: note, comment = '' }: Column): string {
   return literal(note ? writeNote(note) : comment);
 }
 
 function declaration(column: Column): string {
-  const { name, type, defaultKind, defaultExpression, note } = column;
+  const { name, type, defaultKind, defaultExpression, metadata: note } = column;
   return [identifier(name), type, defaultKind, defaultExpression, note && `COMMENT ${commentOf(column)}`]
     .filter(Boolean)
     .join(' ');

@@ -2,7 +2,7 @@
 import type { Problem } from '../../../../src/plugin/index.js';
 import { LABEL_TYPE } from '../schema/create.js';
 import { onCluster } from '../schema/ddl.js';
-import { SOURCE, SOURCE_KEY } from '../layout.js';
+import { SOURCE, SOURCE_KEY } from '../column-names.js';
 import { isSortedBy, shardsAtRandom } from './placement.js';
 import { qualified, displayName } from '../../sql/quote.js';
 import { columnNamed, deduplicates, storageOf, type Table } from '../../sql/catalog.js';

@@ -1,6 +1,7 @@
 // What can be told of the values that the server fills in.
 import { mentions } from '../../sql/expression.js';
-import { type LayoutColumn, OWN_COLUMNS } from '../layout.js';
+import type { LayoutColumn } from '../layout.js';
+import { OWN_COLUMNS } from '../column-names.js';
 import { identifier, literal } from '../../sql/quote.js';
 import { type Column, isWritable, type Table } from '../../sql/catalog.js';
 

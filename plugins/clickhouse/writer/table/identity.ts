@@ -1,7 +1,8 @@
 // How a document's row is found in a table, and how it is taken out.
 import { columnsBehind } from './defaults.js';
 import { engineArguments } from '../../sql/definition.js';
-import { DELETED, type Identity, KEY_TYPE, SOURCE, SOURCE_KEY, VERSION } from '../layout.js';
+import type { RowIdentity } from '../layout.js';
+import { DELETED, KEY_TYPE, SOURCE, SOURCE_KEY, VERSION } from '../column-names.js';
 import { literal, qualified } from '../../sql/quote.js';
 import { columnNamed, deduplicates, storageOf, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
@@ -19,7 +20,7 @@ export function matchHazard(table: Table, target: Target): string | null {
   if (target.keyColumns(table.columns).length < key.length)
     return `it has no column for the key ${key.join(', ')}`;
   const isMixed = target.request.manyReaders || (target.hasSiblings && target.hasDistinctKeys);
-  return isMixed && !table.note && !columnNamed(table, SOURCE)
+  return isMixed && !table.metadata && !columnNamed(table, SOURCE)
     ? `several streams share it, and no column ${SOURCE} tells whose a row is`
     : null;
 }
@@ -34,7 +35,7 @@ export function deleteHazard(table: Table, target: Target): string | null {
   );
 }
 
-export function identityOf(table: Table, target: Target): Identity {
+export function identityOf(table: Table, target: Target): RowIdentity {
   const has = (name: string): boolean => columnNamed(table, name) !== undefined;
   const key = [...target.keyColumns(table.columns).map(({ name }) => name), ...[KEY_TYPE].filter(has)];
   // A tombstone replaces a row only if it sorts, is partitioned, expires and is sharded like it.

@@ -2,7 +2,7 @@
 import { closureOf, isVolatile } from './defaults.js';
 import { clauseOf, engineArguments } from '../../sql/definition.js';
 import { flatItemsOf, itemsOf, mentions } from '../../sql/expression.js';
-import { DELETED, VERSION } from '../layout.js';
+import { DELETED, VERSION } from '../column-names.js';
 import { fieldColumnsOf } from '../schema/build-layout.js';
 import { type Column, columnNamed, isWritable, storageOf, type Table } from '../../sql/catalog.js';
 import { significantTokens, unquoted } from '../../sql/lexer.js';

@@ -1,7 +1,7 @@
 // How a ReplacingMergeTree chooses among the rows of one document.
 import { meansLastChanged } from '../../../common/read/last-changed-name.js';
 import { engineArguments } from '../../sql/definition.js';
-import { VERSION } from '../layout.js';
+import { VERSION } from '../column-names.js';
 import { inputsOf } from './placement.js';
 import { type Column, deduplicates, storageOf, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';

@@ -10,7 +10,8 @@ import { columnsBehind, isRepeatable, withDefaults } from '../table/defaults.js'
 import { effectsOn } from '../effects.js';
 import { RowEncoder } from '../encode/row-encoder.js';
 import { matchHazard } from '../table/identity.js';
-import { DELETED, type Layout, type LayoutColumn } from '../layout.js';
+import type { Layout, LayoutColumn } from '../layout.js';
+import { DELETED } from '../column-names.js';
 import { identifier, qualified, displayName } from '../../sql/quote.js';
 import { ownRowsCondition, windowCondition } from '../queries.js';
 import { columnNamed, deduplicates, storageOf, type Table } from '../../sql/catalog.js';

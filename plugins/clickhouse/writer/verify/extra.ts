@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isObject } from '../../../../src/plugin/index.js';
-import type { FieldPath } from '../field-stats.js';
-import type { FieldColumn } from '../layout.js';
+import type { FieldColumn, FieldPath } from '../layout.js';
 
 const isEmpty = (value: unknown): boolean => isObject(value) && Object.keys(value).length === 0;
 

@@ -1,6 +1,7 @@
 import { Batch, formatDiagnosis, type Mismatch, type Snapshot } from '../../../../src/plugin/index.js';
 import { ENCLOSED, type ExternalTable, type Query } from '../external-table.js';
-import { EXTRA, type LayoutColumn } from '../layout.js';
+import type { LayoutColumn } from '../layout.js';
+import { EXTRA } from '../column-names.js';
 import { jsonLines, type ClickHouseServer } from '../../client/server.js';
 import { querySizeSettings } from '../../client/settings.js';
 import { isSameExtra } from './extra.js';
