@@ -1,6 +1,6 @@
 import { Batch, type BatchMarks, type ReadRequest, type Unreadable } from '../../../src/plugin/index.js';
 import { ConversionError } from '../../common/convert/loss.js';
-import { about } from '../writer/convert/rules.js';
+import { about } from '../writer/encode/rules.js';
 import { type Row, typeText } from '../types.js';
 import { decoder } from '../decode.js';
 import { placeOf } from './keyset.js';

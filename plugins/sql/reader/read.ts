@@ -7,7 +7,7 @@ import {
   truncate,
 } from '../../../src/plugin/index.js';
 import { ConversionError } from '../../common/convert/loss.js';
-import { convert } from '../writer/convert/convert.js';
+import { convert } from '../writer/encode/convert.js';
 import { inGroups, keyFilter } from '../key-filter.js';
 import { fieldTypeOf, type Row } from '../types.js';
 import { batchesOf } from './batches.js';

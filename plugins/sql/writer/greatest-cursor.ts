@@ -4,7 +4,7 @@ import { cursorType, type CursorValue, dateCursor, SyncError } from '../../../sr
 import { ConversionError } from '../../common/convert/loss.js';
 import { instantOf, millisecondsOf, timestampValue } from '../../common/time/times.js';
 import { parseMoment, WallClock } from '../../common/time/wall-clock.js';
-import { convert } from './convert/convert.js';
+import { convert } from './encode/convert.js';
 import { decoder, type Decoding } from '../decode.js';
 import type { SqlClient } from '../client/client.js';
 import type { Feed, Layout } from './layout.js';

@@ -11,7 +11,7 @@ import { isAboutRows, wordsOf } from '../client/errors.js';
 import type { Mode } from '../options.js';
 import type { Send } from '../client/client.js';
 import type { Layout } from './layout.js';
-import type { Refusal } from './row-encoder.js';
+import type { Refusal } from './encode/row-encoder.js';
 
 /** Finding a refused row takes some statements. This many over the run's budget show that the fault is not the rows'. */
 const SPARE_REFUSALS = 1000;

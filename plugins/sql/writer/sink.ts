@@ -14,7 +14,7 @@ import type { Send, SqlClient } from '../client/client.js';
 import { ADD_COLUMNS, withoutColumn } from './checks.js';
 import type { Layout } from './layout.js';
 import { type Chunk, Loader } from './loader.js';
-import { fillerOf, RowEncoder } from './row-encoder.js';
+import { fillerOf, RowEncoder } from './encode/row-encoder.js';
 import { SOURCE } from './target.js';
 
 /** Larger statements are no faster, and cost the server much memory to parse. */

@@ -1,18 +1,18 @@
 import type { Document } from 'bson';
-import type { Rejection } from '../../../src/plugin/index.js';
-import { ConversionError, applyLossPolicy } from '../../common/convert/loss.js';
-import { refusalFrom } from '../../common/write/rejection.js';
-import { typeNameOf, valueAt } from '../../common/bson/value-text.js';
-import { WallClock } from '../../common/time/wall-clock.js';
-import { convert } from './convert/convert.js';
-import { about, type Rules } from './convert/rules.js';
-import { exactJson } from './convert/text.js';
-import type { Dialect } from '../dialect.js';
-import type { WriterOptions } from '../options.js';
-import { typeText } from '../types.js';
-import { isAtHome } from './infer.js';
-import type { Feed, Layout } from './layout.js';
-import { EXTRA, SOURCE } from './target.js';
+import type { Rejection } from '../../../../src/plugin/index.js';
+import { ConversionError, applyLossPolicy } from '../../../common/convert/loss.js';
+import { refusalFrom } from '../../../common/write/rejection.js';
+import { typeNameOf, valueAt } from '../../../common/bson/value-text.js';
+import { WallClock } from '../../../common/time/wall-clock.js';
+import { convert } from './convert.js';
+import { about, type Rules } from './rules.js';
+import { exactJson } from './text.js';
+import type { Dialect } from '../../dialect.js';
+import type { WriterOptions } from '../../options.js';
+import { typeText } from '../../types.js';
+import { isAtHome } from '../infer.js';
+import type { Feed, Layout } from '../layout.js';
+import { EXTRA, SOURCE } from '../target.js';
 
 export const fillerOf = ({ filler = 'DEFAULT' }: Feed): string => filler;
 
