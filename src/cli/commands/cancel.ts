@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Option } from 'commander';
 import { pauseFor } from '../../engine/runtime/retry.js';
-import { cancelLeftovers } from '../../temporal/coordinator/open.js';
+import { cancelLeftovers } from '../../temporal/index.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { LockHolder } from '../../plugin/state/store.js';
 import { pluralize, formatDuration } from '../../plugin/helpers/text.js';

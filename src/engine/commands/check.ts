@@ -7,7 +7,7 @@ import { findGroups, type Group } from '../scripts/groups.js';
 import { inspectDestinations, inspectSource } from '../inspect/inspect.js';
 import { historyFindings } from '../inspect/change-log.js';
 import { type Invocation, withNodes, withStore } from './run.js';
-import { openFleet } from '../../temporal/coordinator/open.js';
+import { openFleet } from '../../temporal/index.js';
 
 export interface CheckResult {
   job: string;

@@ -20,7 +20,7 @@ import { historyEntry } from './history.js';
 import type { StreamWork } from '../run/run-stream.js';
 import { runStreams } from '../run/run-streams.js';
 import { type Coordinator, openCoordinator } from '../run/coordinator.js';
-import { openFleet } from '../../temporal/coordinator/open.js';
+import { openFleet } from '../../temporal/index.js';
 
 /** Runs that waited for the lock may have come and gone since a process died. */
 const RECENT_RUNS = 10;

@@ -21,7 +21,7 @@ import { reconcileIfDue } from '../verify/reconcile-due.js';
 import { canLookUp, listRejects, overLimit, retryRejects } from '../run/rejects.js';
 import { runPlan } from '../run/plan-runner.js';
 import type { StreamWork } from '../run/run-stream.js';
-import { sendMissingRows } from '../inspect/take-over.js';
+import { sendMissingRows } from '../inspect/takeover.js';
 
 /** `sync run`. */
 export const synchronize: StreamWork = async (delivery, request) => {

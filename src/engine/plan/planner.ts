@@ -9,7 +9,7 @@ import { draftPlan, type Request } from '../../state/rules/window.js';
 import { type Context, look, retryPolicy, type RunOptions } from '../runtime/context.js';
 import type { Inspection } from '../inspect/inspect.js';
 import { type Surveyed, surveySource } from '../inspect/survey.js';
-import { takeOverPoint } from '../inspect/take-over.js';
+import { takeOverPoint } from '../inspect/takeover.js';
 
 /** What the user asked this run to read, with a backfill's ends in the cursor's type. */
 export function requestOf({ full, backfill }: RunOptions, { pipeline, surveyed }: Inspection): Request {

@@ -6,7 +6,7 @@ import type { Context } from '../runtime/context.js';
 import { callBeforeHooks } from './hooks.js';
 import { holdLock } from './lock.js';
 import type { Executor } from '../task/protocol.js';
-import { ThreadExecutor } from '../executors/threads/executor.js';
+import { ThreadExecutor } from '../executors/threads/thread-pool.js';
 import { Throttle } from '../runtime/throttle.js';
 
 /** A command that holds its job's lock, and what its streams share. */

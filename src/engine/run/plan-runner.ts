@@ -13,12 +13,12 @@ import {
 } from '../../state/rules/commit.js';
 import { type Disclosure, publicCursor } from '../../state/store/disclosure.js';
 import type { Plan } from '../../state/schema.js';
-import { Checkpointer } from './checkpoint/timer.js';
+import { Checkpointer } from './checkpoint-timer.js';
 import type { Assignment } from './task-builder.js';
-import { Counted } from './checkpoint/processed-rows.js';
+import { Counted } from '../../state/manager/processed-rows.js';
 import type { StreamRun } from './stream-run.js';
 import { disclosureOf } from '../inspect/hiding/hidden-keys.js';
-import { PlanFingerprints } from './checkpoint/fingerprints.js';
+import { PlanFingerprints } from '../../state/manager/fingerprints.js';
 import { channelsOf, documentsLeft, documentsRead, windowOf } from '../plan/planner.js';
 import { overLimit } from './rejects.js';
 import { type Pass, RUN_NAMES } from '../runtime/result.js';

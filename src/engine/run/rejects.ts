@@ -1,8 +1,8 @@
 import { SyncError } from '../../plugin/errors.js';
 import type { RejectSummary } from '../../plugin/state/store.js';
 import { pluralize } from '../../plugin/helpers/text.js';
-import { rejectAllowance } from './checkpoint/dead-letters.js';
-import { counting } from './checkpoint/processed-rows.js';
+import { rejectAllowance } from '../../state/manager/dead-letters.js';
+import { counting } from '../../state/manager/processed-rows.js';
 import type { StreamRun } from './stream-run.js';
 import { disclosureOf } from '../inspect/hiding/hidden-keys.js';
 import type { Inspection } from '../inspect/inspect.js';

@@ -1,4 +1,4 @@
-import { rejectAllowance } from './checkpoint/dead-letters.js';
+import { rejectAllowance } from '../../state/manager/dead-letters.js';
 import type { StreamRun } from './stream-run.js';
 import { contentFields, ownerOf, stepNodes } from '../inspect/projection.js';
 import { guardedPaths } from '../task/spelling-guard.js';

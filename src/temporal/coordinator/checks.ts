@@ -1,7 +1,7 @@
 // What stands against running a stream on workers.
 import type { Job } from '../../job/job.js';
 import { applyRules, type Finding, type Rule } from '../../plugin/errors.js';
-import { rejectAllowance } from '../../engine/run/checkpoint/dead-letters.js';
+import { rejectAllowance } from '../../state/manager/dead-letters.js';
 import { accepts } from '../../engine/inspect/checks/accept.js';
 import type { Facts } from '../../engine/inspect/checks/stream-rules.js';
 import { hidesCursor, hidesKey } from '../../engine/inspect/hiding/hidden-keys.js';

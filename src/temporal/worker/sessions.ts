@@ -3,7 +3,7 @@ import type { Variables } from '../../job/variables.js';
 import { SyncError } from '../../plugin/errors.js';
 import { PluginInstances } from '../../engine/runtime/plugin-instances.js';
 import type { Task, TaskLink } from '../../engine/task/protocol.js';
-import { ThreadExecutor } from '../../engine/executors/threads/executor.js';
+import { ThreadExecutor } from '../../engine/executors/threads/thread-pool.js';
 import { jsonHash } from '../../plugin/helpers/digest.js';
 import type { Order } from '../protocol.js';
 import { expectSameData } from './preflight.js';

@@ -10,7 +10,7 @@ import { checkHiddenFields } from '../hiding/hidden-fields.js';
 import { neededFieldFindings } from '../hiding/needed-fields.js';
 import { unnamedKeyFindings } from '../hiding/unnamed-key.js';
 import type { OldRows } from '../old-rows/judge.js';
-import { takeOverFindings } from '../take-over.js';
+import { takeOverFindings } from '../takeover.js';
 import { DUPLICATE_RULES } from './duplicates.js';
 import { checkExpectedFields } from './fields/expected-fields.js';
 import { isHarmlessRepeat } from './key-checks.js';

@@ -1,6 +1,6 @@
 import { SyncError } from '../../plugin/errors.js';
 import type { Observer } from '../../engine/runtime/context.js';
-import type { WorkerPool } from '../coordinator/worker-pool.js';
+import type { WorkerPool } from './worker-pool.js';
 
 const POLL = 500;
 const POLLS_PER_SECOND = 100;

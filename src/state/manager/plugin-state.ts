@@ -1,5 +1,5 @@
 // The rules of private areas: a change is saved together with the position that it belongs to, and never before.
-import type { PluginStateEntry, StateStore, StreamKey } from '../../../plugin/state/store.js';
+import type { PluginStateEntry, StateStore, StreamKey } from '../../plugin/state/store.js';
 
 type Layer = Map<string, PluginStateEntry>;
 

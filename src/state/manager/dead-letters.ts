@@ -1,6 +1,6 @@
 // The reject rules: which rejects count against the error limit, and when one clears.
-import type { Collected } from '../../../plugin/state/collector.js';
-import type { StreamCommit, RejectSummary, StoredReject } from '../../../plugin/state/store.js';
+import type { Collected } from '../../plugin/state/collector.js';
+import type { StreamCommit, RejectSummary, StoredReject } from '../../plugin/state/store.js';
 
 const DAY = 86_400_000;
 

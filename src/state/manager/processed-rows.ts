@@ -1,11 +1,11 @@
-import { loadCollector } from '../../../job/plugins/registry.js';
-import type { CollectorPlugin, FingerprintMap, Fingerprints } from '../../../plugin/state/collector.js';
+import { loadCollector } from '../../job/plugins/registry.js';
+import type { CollectorPlugin, FingerprintMap, Fingerprints } from '../../plugin/state/collector.js';
 import type { Areas } from './plugin-state.js';
-import { planIn } from '../../../state/rules/commit.js';
-import { cursorMark } from '../../../state/schema.js';
-import { windowStart } from '../../../state/rules/window.js';
-import type { Assignment } from '../task-builder.js';
-import type { StreamRun } from '../stream-run.js';
+import { planIn } from '../rules/commit.js';
+import { cursorMark } from '../schema.js';
+import { windowStart } from '../rules/window.js';
+import type { Assignment } from '../../engine/run/task-builder.js';
+import type { StreamRun } from '../../engine/run/stream-run.js';
 import { PlanFingerprints } from './fingerprints.js';
 
 const KEYS = ['counted before', 'counted now'];

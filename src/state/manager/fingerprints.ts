@@ -1,4 +1,4 @@
-import type { CollectorPlugin, FingerprintMap, Fingerprints } from '../../../plugin/state/collector.js';
+import type { CollectorPlugin, FingerprintMap, Fingerprints } from '../../plugin/state/collector.js';
 
 /** A stream's fingerprints through one plan: those it started with, and those that the next plan will get. */
 export class PlanFingerprints {

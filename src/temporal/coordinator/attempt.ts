@@ -6,9 +6,9 @@ import { LinkedAbortController } from '../../engine/runtime/abort.js';
 import type { Task, TaskLink } from '../../engine/task/protocol.js';
 import { fromPlain, toPlain } from '../../engine/executors/threads/messages.js';
 import type { ActiveTasks } from './active-tasks.js';
-import type { Execution } from '../coordinator/execution.js';
-import { Inbox } from '../coordinator/inbox.js';
-import { receiptOf } from '../coordinator/task-request.js';
+import type { Execution } from './execution.js';
+import { Inbox } from './inbox.js';
+import { receiptOf } from './task-request.js';
 import { pack } from '../chunked-payload.js';
 import { answerTo, type Beat, type Ending, PARTS, TAKEN } from '../protocol.js';
 
