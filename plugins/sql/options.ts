@@ -12,7 +12,7 @@ import {
   tableOptions,
 } from '../common/read/table-options.js';
 import { timeOptions } from '../common/time/times.js';
-import { bare, joined, type Syntax, tokensOf } from './tokens.js';
+import { bare, joined, type Syntax, tokensOf } from '../common/sql-text/lexer.js';
 import { parseUrl, TLS_MODES } from './client/url.js';
 
 /** What the options need to know of a server. */

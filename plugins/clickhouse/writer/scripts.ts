@@ -1,7 +1,7 @@
 // The user's own statements: `preSql` and `postSql`.
 import { createHash } from 'node:crypto';
 import { type ScriptRunner, type Scripts, SyncError } from '../../../src/plugin/index.js';
-import { LABEL_CHANGED } from '../../common/write/changed-label.js';
+import { LABEL_CHANGED } from '../../common/write/shared-tables.js';
 import { TABLE_RULES } from './checks/table-rules.js';
 import { createDatabase, createTable } from './schema/ddl.js';
 import { DESIGN_RULES } from './checks/design-rules.js';

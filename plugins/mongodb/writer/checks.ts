@@ -5,7 +5,7 @@ import {
   type Rule,
   typeAt,
 } from '../../../src/plugin/index.js';
-import { mayHaveTextKey } from '../../common/write/text-key.js';
+import { mayHaveTextKey } from '../../common/write/checks.js';
 import { fieldAt, renamed } from './encode/elements.js';
 import { hasSiblings, type Layout, SOURCE } from './layout.js';
 import type { Options } from './options.js';

@@ -1,7 +1,7 @@
 // `clear` is the writer's preSql: one command, as Extended JSON.
 import { BSON, type Document } from 'mongodb';
 import type { InspectRequest, ScriptRunner, Scripts } from '../../../src/plugin/index.js';
-import { LABEL_CHANGED } from '../../common/write/changed-label.js';
+import { LABEL_CHANGED } from '../../common/write/shared-tables.js';
 import type { Connection } from '../client/connection.js';
 import { CODE, hasCode } from '../client/errors.js';
 import { CONTENT_RULES } from './checks.js';

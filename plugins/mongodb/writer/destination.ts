@@ -7,7 +7,7 @@ import {
   type InspectRequest,
   type Json,
 } from '../../../src/plugin/index.js';
-import { checkLastLabel } from '../../common/write/changed-label.js';
+import { checkLastLabel } from '../../common/write/shared-tables.js';
 import type { Connection } from '../client/connection.js';
 import { CODE, hasCode } from '../client/errors.js';
 import { type Facts, lacksIndex, RULES } from './checks.js';

@@ -1,5 +1,5 @@
 import type { Insert } from '../dialect.js';
-import { escaped } from '../tokens.js';
+import { escaped } from '../../common/sql-text/lexer.js';
 import type { Cell, Nested, SqlType } from '../types.js';
 
 const NUMERIC = ['boolean', 'integer', 'decimal', 'float'];

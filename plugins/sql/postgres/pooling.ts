@@ -1,6 +1,6 @@
 // How a statement can run behind a pooler, which gives a session to another client after each transaction.
 import type { PooledStatement, Pooling } from '../dialect.js';
-import { joined, type Token, tokensOf } from '../tokens.js';
+import { joined, type Token, tokensOf } from '../../common/sql-text/lexer.js';
 import { language } from './language.js';
 
 /** Each statement that changes a setting of the session, and how it begins when it changes it for one transaction. */

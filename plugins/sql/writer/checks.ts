@@ -1,5 +1,5 @@
 import { formatList, type Rule } from '../../../src/plugin/index.js';
-import { mayHaveTextKey } from '../../common/write/text-key.js';
+import { mayHaveTextKey } from '../../common/write/checks.js';
 import type { Layout } from './layout.js';
 import { EXTRA, SOURCE, type Table, type Target } from './target.js';
 

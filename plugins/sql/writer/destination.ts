@@ -8,7 +8,7 @@ import {
   jsonHash,
   SyncError,
 } from '../../../src/plugin/index.js';
-import { checkLastLabel } from '../../common/write/changed-label.js';
+import { checkLastLabel } from '../../common/write/shared-tables.js';
 import { named } from '../named.js';
 import type { SqlClient } from '../client/client.js';
 import { deleteHazard, resendHazard, TABLE_RULES } from './checks.js';

@@ -1,5 +1,5 @@
 // What a user's statement does to a table, as far as its words tell.
-import { type Syntax, type Token, tokensOf } from '../tokens.js';
+import { type Syntax, type Token, tokensOf } from '../../common/sql-text/lexer.js';
 
 /** `empties` leaves none of its rows under its name, and `deletes` may leave some. */
 export type Effect = 'empties' | 'deletes' | 'creates' | 'redefines';

@@ -1,10 +1,10 @@
 // The user's own statements: `preSql` and `postSql`.
 import type { ScriptRunner, Scripts } from '../../../src/plugin/index.js';
-import { LABEL_CHANGED } from '../../common/write/changed-label.js';
+import { LABEL_CHANGED } from '../../common/write/shared-tables.js';
 import { qualified } from '../dialect.js';
 import type { WriterOptions } from '../options.js';
 import type { SqlClient } from '../client/client.js';
-import { tokensOf } from '../tokens.js';
+import { tokensOf } from '../../common/sql-text/lexer.js';
 import { TABLE_RULES } from './checks.js';
 import { type Effect, effectsOn } from './effects.js';
 import type { ScriptExecutor } from './script-executor.js';
