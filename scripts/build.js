@@ -5,7 +5,16 @@ import { isAbsolute, join } from 'node:path';
 import { build } from 'rolldown';
 
 /** The packages of many files that every run loads. MongoDB's driver stays outside, for its optional add-ons. */
-const JOINED = ['@clickhouse/client', 'commander', 'luxon', 'p-limit', 'pino', 'yaml', 'zod'];
+const JOINED = [
+  '@clickhouse/client',
+  '@exodus/bytes/encoding.js',
+  'commander',
+  'luxon',
+  'p-limit',
+  'pino',
+  'yaml',
+  'zod',
+];
 
 const packageFolder = (path = '') => /^.*node_modules[/\\](@[^/\\]+[/\\])?[^/\\]+/.exec(path)?.[0];
 const external = (id, importer) =>

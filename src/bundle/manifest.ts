@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { SyncError } from '../plugin/errors.js';
+import { decodeText } from '../plugin/helpers/decode.js';
 import { isObject } from '../plugin/helpers/json.js';
 import { formatNumber } from '../plugin/helpers/text.js';
 
@@ -85,7 +86,7 @@ export function excess(files: readonly Pick<ListedFile, 'path' | 'size'>[]): str
 export function parseManifest(bytes: Buffer, bundle: string): Manifest {
   let data: unknown;
   try {
-    data = JSON.parse(bytes.toString());
+    data = JSON.parse(decodeText(bytes, bundle));
   } catch {
     throw damaged(bundle, 'its manifest is not JSON');
   }

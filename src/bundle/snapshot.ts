@@ -6,6 +6,7 @@ import type { Context } from '../engine/runtime/context.js';
 import { holdLock } from '../engine/run/lock.js';
 import { type Invocation, withNodes, withStore } from '../engine/commands/run.js';
 import { SyncError } from '../plugin/errors.js';
+import { decodeText } from '../plugin/helpers/decode.js';
 import type { StateStore } from '../plugin/state/store.js';
 import { importState, parsePortable } from '../state/store/export.js';
 import type { Bundle } from './open/open.js';
@@ -34,7 +35,8 @@ export async function awaitsImport(
 
 async function save(context: Context, { file, snapshot }: Bundle, replaces: boolean): Promise<boolean> {
   const { job, store } = context;
-  const portable = parsePortable(snapshot!.toString(), `The snapshot in ${file}`);
+  const name = `The snapshot in ${file}`;
+  const portable = parsePortable(decodeText(snapshot!, name), name);
   const hold = await holdLock(context);
   try {
     // Another run may have come and gone since the look without the lock.

@@ -68,6 +68,7 @@ export { labelOf } from './state/label.js';
 export type * from './state/store.js';
 
 // Helpers that the engine and the built-in plugins share. Those that the manual does not show may change.
+export * from './helpers/decode.js';
 export * from './helpers/digest.js';
 export * from './helpers/field-path.js';
 export * from './helpers/glob.js';

@@ -16,7 +16,6 @@ test.each([
   ['CRLF', 'job.yaml', YAML.replaceAll('\n', '\r\n')],
   ['UTF-16', 'job.yaml', utf16(`\uFEFF${YAML}`)],
   ['big-endian UTF-16', 'job.yaml', utf16(`\uFEFF${YAML}`).swap16()],
-  ['UTF-16 without a mark', 'job.yaml', utf16(YAML)],
   ['a number in quotes', 'job.yaml', YAML.replace('channels: 2', 'channels: "2"')],
   ['a number with a fraction of zero', 'job.yaml', YAML.replace('channels: 2', 'channels: 2.0')],
   ['braces and no quotes', 'job.yaml', JSON_TEXT.replaceAll('"', '').replaceAll('\t', ' ')],
@@ -41,6 +40,10 @@ test('comments in JSON do not shift the line of a mistake', async () => {
 test('a file in another encoding is refused at its first bad line', async () => {
   const latin1 = Buffer.from(`${JOB}  table: café\n`, 'latin1');
   expect(await refusal({ 'job.yaml': latin1 })).toContain('job.yaml:10: the text is not valid UTF-8');
+});
+
+test('UTF-16 without a byte order mark is not guessed', async () => {
+  expect(await refusal({ 'job.yaml': utf16(YAML) })).toContain('job.yaml:10: the text is not valid UTF-8');
 });
 
 test.each(['007', '1.10', '1e3', '0x1F', '12345678901234567890'])(

@@ -1,10 +1,8 @@
 // A file's bytes as lines of text.
 import { open } from 'node:fs/promises';
-import { TextDecoder } from 'node:util';
-import { formatNumber, SyncError } from '../../../src/plugin/index.js';
+import { FileDecoder, formatNumber, SyncError } from '../../../src/plugin/index.js';
 import { isGzipName } from '../../common/text-rows/dialect.js';
 import { bytesOf, type SizedFile } from '../bytes.js';
-import { codeOf } from '../errors.js';
 import type { Options } from './options.js';
 
 /** In characters. */
@@ -25,11 +23,6 @@ const OTHER_FILES: [RegExp, string][] = [
   [/^fd377a58/, 'packed with xz'],
   [/^28b52ffd/, 'packed with zstd'],
 ];
-const BYTE_ORDER_MARKS: [string, string][] = [
-  ['efbbbf', 'utf-8'],
-  ['fffe', 'utf-16le'],
-  ['feff', 'utf-16be'],
-];
 
 export function withoutLineEnd(text: string): string {
   return text.slice(0, text.length - Number(text.endsWith('\r\n')) - Number(/[\r\n]/.test(text.slice(-1))));
@@ -48,65 +41,31 @@ async function isGzip({ name, path }: SizedFile, { compression }: Options): Prom
   return compression ? compression === 'gzip' : start.startsWith('1f8b') || isGzipName(name);
 }
 
-function markedEncoding(start: Buffer): string | undefined {
-  return BYTE_ORDER_MARKS.find(([mark]) => start.toString('hex', 0, 3).startsWith(mark))?.[1];
-}
-
-/** A byte order mark overrules `encoding`. `seen` is told which one applies. */
-async function* textOf(
-  file: SizedFile,
-  options: Options,
-  seen: Pick<Options, 'encoding'>,
-): AsyncGenerator<string> {
-  let decoder: TextDecoder | undefined;
-  for await (const chunk of bytesOf(file, await isGzip(file, options))) {
-    if (!decoder) {
-      seen.encoding = markedEncoding(chunk) ?? options.encoding;
-      decoder = new TextDecoder(seen.encoding, { fatal: true });
-    }
-    yield decoder.decode(chunk, { stream: true });
-  }
-  yield decoder?.decode() ?? '';
-}
-
-export function notText(file: SizedFile, { encoding }: Pick<Options, 'encoding'>, line: number): SyncError {
-  return new SyncError(
-    'permanent',
-    `${file.name} is not text in the encoding ${encoding}, at or after line ${line}.`,
-    {
-      fix: 'Set `encoding` to the one that it was saved in, such as gbk, windows-1252, utf-16le or utf-16be.',
-    },
-  );
-}
-
 /** The lines after the first `skip`. Any of CRLF, LF and CR ends one. */
 export async function* blocksOf(file: SizedFile, options: Options, skip: number): AsyncGenerator<Block> {
   let count = 0;
   let rest = '';
-  const seen = { encoding: options.encoding };
+  const decoder = new FileDecoder(file.name, options.encoding);
   const block = (text: string): Block => {
     const all = text.match(LINE) ?? [];
     const lines = all.slice(Math.max(0, skip - count));
     count += all.length;
     return { first: count - lines.length + 1, lines };
   };
-  try {
-    for await (const text of textOf(file, options, seen)) {
-      // A CR at the very end may be half of a CRLF.
-      const end = Math.max(text.lastIndexOf('\n'), text.slice(0, -1).lastIndexOf('\r')) + 1;
-      if (end > 0) yield block(rest + text.slice(0, end));
-      rest = end > 0 ? text.slice(end) : rest + text;
-      if (rest.length > MAX_ROW_LENGTH)
-        throw new SyncError(
-          'permanent',
-          `Line ${count + 1} of ${file.name} is longer than a row's limit of ${formatNumber(MAX_ROW_LENGTH)} characters.`,
-          { fix: 'Check that the file has one row on each line.' },
-        );
-    }
-  } catch (error) {
-    throw codeOf(error) === 'ERR_ENCODING_INVALID_ENCODED_DATA' ? notText(file, seen, count + 1) : error;
+  for await (const chunk of bytesOf(file, await isGzip(file, options))) {
+    const text = decoder.decode(chunk, { stream: true });
+    // A CR at the very end may be half of a CRLF.
+    const end = Math.max(text.lastIndexOf('\n'), text.slice(0, -1).lastIndexOf('\r')) + 1;
+    if (end > 0) yield block(rest + text.slice(0, end));
+    rest = end > 0 ? text.slice(end) : rest + text;
+    if (rest.length > MAX_ROW_LENGTH)
+      throw new SyncError(
+        'permanent',
+        `Line ${count + 1} of ${file.name} is longer than a row's limit of ${formatNumber(MAX_ROW_LENGTH)} characters.`,
+        { fix: 'Check that the file has one row on each line.' },
+      );
   }
-  yield block(rest);
+  yield block(rest + decoder.decode());
 }
 
 export interface Line {

@@ -5,7 +5,7 @@ import type { SizedFile } from '../bytes.js';
 import { headOf } from './csv/head.js';
 import { csvTable } from './csv/table.js';
 import { jsonlTable } from './jsonl/table.js';
-import { firstLines, notText } from './lines.js';
+import { firstLines } from './lines.js';
 import type { Options } from './options.js';
 import type { Table } from './table.js';
 
@@ -18,11 +18,6 @@ export async function openTable(
   const format = options.format ?? formatByName(file.name);
   const needed = [...options.key, ...needs];
   const lines = await firstLines(file, options);
-  if (
-    lines[0]?.text.includes('\0') &&
-    (options.header || format === 'jsonl' || /^\0|\0.\0/.test(lines[0].text))
-  )
-    throw notText(file, options, lines[0].number);
   if (format === 'jsonl') return jsonlTable(file, options, needed, lines[0]);
   const head = await headOf(file, options, lines, format === 'tsv' ? '\t' : ',');
   if (head) return csvTable(file, options, needed, head);

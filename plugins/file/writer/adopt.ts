@@ -1,7 +1,6 @@
 // Adding to a file that is not as this job left it.
 import { parse } from 'csv-parse/sync';
-import iconv from 'iconv-lite';
-import { formatList, SyncError } from '../../../src/plugin/index.js';
+import { FileDecoder, formatList, SyncError } from '../../../src/plugin/index.js';
 import { type Column, type Columns, untyped } from '../../common/text-rows/columns.js';
 import { bytesOf as encoded, hasHeader, titlesOf } from '../../common/text-rows/lines.js';
 import { delimiterOf } from '../../common/text-rows/options.js';
@@ -29,8 +28,15 @@ async function endsOf(file: SizedFile, { compression }: Options): Promise<[Buffe
   return [head, tail];
 }
 
-function titlesIn(head: Buffer, options: Options): string[] {
-  const text = iconv.decode(head, options.encoding);
+function titlesIn(name: string, head: Buffer, options: Options): string[] {
+  const decoder = new FileDecoder(name, options.encoding);
+  const text = decoder.decode(head, { stream: true });
+  // New rows are written in `encoding`, so the file would end up with two encodings.
+  if (decoder.isOverruled)
+    throw SyncError.refused(
+      `${name} has the byte order mark of another encoding than ${options.encoding}.`,
+      'Set `encoding` to that of the file, or move the file away.',
+    );
   const quote = options.format !== 'text' && '"';
   const dialect = {
     delimiter: delimiterOf(options),
@@ -71,7 +77,7 @@ export async function adopt(
   };
   return {
     columns: hasHeader(options)
-      ? columnsUnder(file.name, titlesIn(head, options), columns, options)
+      ? columnsUnder(file.name, titlesIn(file.name, head, options), columns, options)
       : columns.list,
     lead: endsWith(options.newline) || endsWith('\n') ? '' : options.newline,
   };

@@ -4,6 +4,7 @@ import type { Observer } from '../../engine/runtime/context.js';
 import { MAX_DEPTH } from '../../job/file/job-text.js';
 import type { Definition } from '../../job/job.js';
 import { isObject, type JsonObject } from '../../plugin/helpers/json.js';
+import { decodeText } from '../../plugin/helpers/decode.js';
 import { damaged, JOB, type Manifest, STATE } from '../manifest.js';
 import { requirePlatform } from '../platform.js';
 import { readArchive, type Receiver } from './archive.js';
@@ -32,7 +33,7 @@ function isWithin(value: unknown, depth: number): boolean {
 function parseJob(bytes: Buffer, bundle: string): JsonObject {
   let data: unknown;
   try {
-    data = JSON.parse(bytes.toString());
+    data = JSON.parse(decodeText(bytes, bundle));
   } catch {
     throw damaged(bundle, 'its job is not JSON');
   }

@@ -1,6 +1,7 @@
 // A job's text, and the limits that hold for every dialect.
 import { closeSync, openSync, readSync } from 'node:fs';
 import { SyncError } from '../../plugin/errors.js';
+import { decodeText } from '../../plugin/helpers/decode.js';
 
 export const MAX_BYTES = 1024 * 1024;
 export const MAX_DEPTH = 64;
@@ -28,25 +29,13 @@ export function readLimited(path: string): Buffer {
   return buffer.subarray(0, length);
 }
 
-/** UTF-8 or UTF-16. A job starts with ASCII, so a zero byte shows UTF-16 that has no byte order mark. */
 export function jobText(bytes: Buffer, path: string): string {
   if (bytes.length > MAX_BYTES)
     throw SyncError.refused(
       `${path} is larger than 1 MiB.`,
       'Check that it is a job file, or split the job.',
     );
-  const littleEndian = bytes[0] === 0xff || bytes[1] === 0;
-  const bigEndian = bytes[0] === 0xfe || bytes[0] === 0;
-  const encoding = littleEndian ? 'utf-16le' : bigEndian ? 'utf-16be' : 'utf-8';
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r+\n?/g, '\n');
-  } catch {
-    const line = new TextDecoder(encoding).decode(bytes).split('\uFFFD')[0]!.split('\n').length;
-    throw SyncError.refused(
-      `${path}:${line}: the text is not valid ${encoding.toUpperCase()}.`,
-      'Save the file as UTF-8.',
-    );
-  }
+  return decodeText(bytes, path).replace(/\r+\n?/g, '\n');
 }
 
 export function tooDeep(path: string): SyncError {

@@ -43,9 +43,7 @@ export function layerOf(path: string, data: JsonObject): SourceFile {
 
 /** Of a file or a URL. */
 export async function readText(location: string): Promise<string> {
-  return isUrl(location)
-    ? jobText(await download(location), shownUrl(location))
-    : jobText(readLimited(location), location);
+  return isUrl(location) ? download(location) : jobText(readLimited(location), location);
 }
 
 /** A native job has no key `job`. The DataX dialect is loaded only for a text that may have one. */

@@ -7,7 +7,7 @@ import { isLocalPath } from '../../plugin/helpers/local-path.js';
 import { isSecretName } from '../../plugin/helpers/secret-names.js';
 import { ESCAPE_LOGIN, hasAmbiguousLogin } from '../../plugin/helpers/url-login.js';
 import { jobError } from '../issues.js';
-import { MAX_BYTES } from './job-text.js';
+import { jobText, MAX_BYTES } from './job-text.js';
 import { isBuiltIn } from '../plugins/registry.js';
 import type { Path, SourceFile } from './native.js';
 import { escaped } from '../variables.js';
@@ -120,24 +120,23 @@ async function get(given: string, timeout: number): Promise<Buffer> {
     chunks.push(chunk);
     if ((length += chunk.length) > MAX_BYTES) break;
   }
-  const bytes = Buffer.concat(chunks);
-  if (/^\s*</.test(bytes.toString('latin1', 0, 100)))
-    throw new Error('the server sent a web page, and not the file itself');
-  return bytes;
+  return Buffer.concat(chunks);
 }
 
-/** Stops once it is past the size limit. */
-export async function download(url: string, timeout = TIMEOUT): Promise<Buffer> {
-  try {
-    return await get(url, timeout);
-  } catch (error) {
-    const { name, message, cause } = error as Error;
-    const failure = cause instanceof Error && cause.message ? cause.message : message;
-    throw SyncError.refused(
-      `Cannot fetch the job ${shownUrl(url)}: ${name === 'TimeoutError' ? `it took more than ${timeout / 1000}s` : failure}.`,
+export async function download(url: string, timeout = TIMEOUT): Promise<string> {
+  const cannotFetch = (reason: string): SyncError =>
+    SyncError.refused(
+      `Cannot fetch the job ${shownUrl(url)}: ${reason}.`,
       'Check the URL, or download the job and give its path.',
     );
-  }
+  const bytes = await get(url, timeout).catch((error: unknown) => {
+    const { name, message, cause } = error as Error;
+    if (name === 'TimeoutError') throw cannotFetch(`it took more than ${timeout / 1000}s`);
+    throw cannotFetch(cause instanceof Error && cause.message ? cause.message : message);
+  });
+  const text = jobText(bytes, shownUrl(url));
+  if (/^\s*</.test(text)) throw cannotFetch('the server sent a web page, and not the file itself');
+  return text;
 }
 
 /** The paths that `pattern` matches in `value`, where * is any key. */

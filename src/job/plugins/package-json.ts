@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { z } from 'zod';
 import { SyncError } from '../../plugin/errors.js';
+import { decodeText } from '../../plugin/helpers/decode.js';
 
 const names = z.record(z.string(), z.unknown()).catch({});
 
@@ -20,7 +21,7 @@ export type Package = z.output<typeof packageSchema> & { folder: string };
 export function readPackage(folder: string): Package {
   const path = join(folder, 'package.json');
   try {
-    return { ...packageSchema.parse(JSON.parse(readFileSync(path, 'utf8').replace(/^\uFEFF/, ''))), folder };
+    return { ...packageSchema.parse(JSON.parse(decodeText(readFileSync(path), path))), folder };
   } catch {
     throw SyncError.refused(
       `${path} cannot be read as a package's JSON.`,

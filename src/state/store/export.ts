@@ -104,7 +104,7 @@ export function parsePortable(text: string, name: string): Portable {
   };
   let data: unknown;
   try {
-    data = JSON.parse(text.replace(/^\uFEFF/, ''));
+    data = JSON.parse(text);
   } catch {
     refuse('is not JSON, or is cut short');
   }

@@ -125,6 +125,17 @@ test("adds to another's file under its header, if the rows fit", async () => {
   expect(await told(job({ path: 'out.gz' }, torn).open())).toMatch(/not a whole gzip file/);
 });
 
+test("adds to another's file only in that file's encoding", async () => {
+  const utf16 = { 'out.csv': Buffer.from('\ufeffn\n1\n', 'utf16le') };
+  expect(await told(job({}, utf16).open())).toMatch(/byte order mark of another encoding than utf-8/);
+  const latin1 = { 'out.csv': Buffer.from('n\ncafé\n', 'latin1') };
+  expect(await told(job({}, latin1).open())).toMatch(/out.csv:2: the text is not valid UTF-8.*`encoding`/);
+
+  const j = job({ encoding: 'utf-16' }, utf16);
+  await (await j.open()).commit({ n: 2 });
+  expect(readFileSync(j.file, 'utf16le')).toBe('\ufeffn\n1\n2\n');
+});
+
 test('an empty copy replaces, `create` refuses, and a dry run touches nothing', async () => {
   const j = job({}, { 'out.csv': 'old\n' });
   expect(await told(j.open({}, {}, { mode: 'create' }))).toMatch(/out.csv exists/);

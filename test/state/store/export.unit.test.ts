@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { decodeText } from '../../../src/plugin/index.js';
 import { parsePortable } from '../../../src/state/store/export.js';
 
 const text = readFileSync(
@@ -13,7 +14,9 @@ test('an export survives a byte order mark, other spacing and another order of k
     Object.fromEntries(Object.entries(each).reverse()),
   );
 
-  expect(parsePortable(`\uFEFF${changed({ streams })}`, 'export')).toEqual(parsePortable(text, 'export'));
+  expect(parsePortable(decodeText(Buffer.from(`\uFEFF${changed({ streams })}`), 'export'), 'export')).toEqual(
+    parsePortable(text, 'export'),
+  );
 });
 
 test.each([

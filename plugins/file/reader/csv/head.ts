@@ -84,6 +84,11 @@ export async function headOf(
     );
   if (!header) return { dialect, titles: record.cells.map((_, index) => `column${index + 1}`), skip: start };
   const titles = record.cells.map((cell) => cell.trim());
+  if (titles.some((title) => title.includes('\0')))
+    throw SyncError.refused(
+      `The header of ${file.name}, on line ${record.line}, has a NUL character in a column's name.`,
+      'Check `encoding`. UTF-16 without a byte order mark needs utf-16le or utf-16be.',
+    );
   // Spreadsheets save the empty columns that were once touched.
   return { dialect, titles: titles.slice(0, titles.findLastIndex(Boolean) + 1), skip: record.lastLine };
 }

@@ -1,5 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { SyncError } from '../../../plugin/errors.js';
+import { decodeText } from '../../../plugin/helpers/decode.js';
 import { isChosen, unknownName } from '../../../plugin/state/label.js';
 import { requireLocalPath } from '../../../plugin/helpers/local-path.js';
 import { importState, parsePortable } from '../../../state/store/export.js';
@@ -31,9 +32,7 @@ async function readExport(file: string): Promise<string> {
       'Give a file made by `sync state export`.',
     );
   }
-  const bytes = Buffer.concat(chunks);
-  // PowerShell redirects output as UTF-16.
-  return bytes.toString(bytes[0] === 0xff ? 'utf16le' : 'utf8');
+  return decodeText(Buffer.concat(chunks), file === '-' ? 'The input' : file);
 }
 
 export const importCommand: Register = (parent) => {
