@@ -1,0 +1,7 @@
+import { defineConfig } from 'vitest/config';
+import all from './vitest.config.js';
+
+// The tests that need no server and no build.
+export default defineConfig({
+  test: { ...all.test, include: ['test/**/*.unit.test.ts'], globalSetup: [] },
+});
