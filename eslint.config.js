@@ -2,6 +2,7 @@ import js from '@eslint/js';
 import { defineConfig, globalIgnores } from 'eslint/config';
 import globals from 'globals';
 import ts from 'typescript-eslint';
+import { importCycles } from './scripts/import-cycles.js';
 import { importRules } from './scripts/import-rules.js';
 
 export default defineConfig(
@@ -14,9 +15,10 @@ export default defineConfig(
     files: ['src/**/*.ts', 'plugins/**/*.ts'],
     extends: [ts.configs.strictTypeChecked],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
-    plugins: { tidemark: { rules: { imports: importRules } } },
+    plugins: { tidemark: { rules: { imports: importRules, cycles: importCycles } } },
     rules: {
       'tidemark/imports': 'error',
+      'tidemark/cycles': 'error',
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/no-non-null-assertion': 'off',
       '@typescript-eslint/restrict-template-expressions': [

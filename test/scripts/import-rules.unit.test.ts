@@ -6,9 +6,9 @@ import { ROOT } from '../../scripts/paths.js';
 // The project's own configuration, less the type information that a file which is not on disk cannot have.
 const eslint = new ESLint({ cwd: ROOT, overrideConfig: ts.configs.disableTypeChecked });
 
-async function violations(filePath, code) {
+async function violations(filePath, code, rule = 'tidemark/imports') {
   const [{ messages }] = await eslint.lintText(code, { filePath });
-  return messages.filter((message) => message.fatal || message.ruleId === 'tidemark/imports');
+  return messages.filter((message) => message.fatal || message.ruleId === rule);
 }
 
 test.each([
@@ -16,16 +16,21 @@ test.each([
   ['src/state/a.ts', `import type { A } from '../job/a.js';`],
   ['src/job/a.ts', `export * from '../engine/a.js';`],
   ['src/job/a.ts', `export { a } from '../../plugins/catalog.js';`],
-  ['src/job/plugins/registry.ts', `import '../../plugins/mongodb/reader/index.js';`],
+  ['src/job/plugins/registry.ts', `import '../../../plugins/mongodb/reader/index.js';`],
   ['src/engine/a.ts', `await import('../../plugins/mongodb/reader/index.js');`],
   ['src/engine/a.ts', 'await import(`../../plugins/${name}/index.js`);'],
   ['src/engine/a.ts', `type A = import('../cli/a.js').A;`],
   ['src/cli/a.ts', `import '../../plugins/sqlite-state/index.js';`],
-  ['src/cli/a.ts', `import '../support/index.js';`],
+  ['src/cli/a.ts', `import '../../test/support/index.js';`],
   ['src/unlisted/a.ts', `import '../plugin/index.js';`],
   ['plugins/mongodb/a.ts', `import '../clickhouse/a.js';`],
   ['plugins/mongodb/a.ts', `import '../../src/engine/a.js';`],
   ['plugins/mongodb/a.ts', `import 'tidemark';`],
+  ['plugins/mongodb/a.ts', `import '../../src/plugin/batch.js';`],
+  ['plugins/mongodb/a.ts', `import type { Reader } from '../../src/plugin/reader.js';`],
+  ['plugins/mongodb/deep/a.ts', `await import('../../../src/plugin/helpers/text.js');`],
+  ['plugins/common/a.ts', `export * from '../../src/plugin/errors.js';`],
+  ['plugins/catalog.ts', `import type { Plugin } from '../src/plugin/plugin.js';`],
   ['plugins/common/a.ts', `import '../mongodb/a.js';`],
   ['plugins/catalog.ts', `import './mongodb/index.js';`],
   ['plugins/catalog.ts', `await import('./mongodb/reader.js');`],
@@ -36,9 +41,14 @@ test.each([
 test.each([
   ['src/plugin/a.ts', `import 'zod'; import './b.js';`],
   ['src/engine/deep/a.ts', `import '../../state/a.js'; import '../../job/a.js';`],
-  ['src/job/plugins/registry.ts', `import '../../plugins/catalog.js';`],
+  ['src/job/plugins/registry.ts', `import '../../../plugins/catalog.js';`],
   ['plugins/catalog.ts', `await import('./mongodb/index.js');`],
   ['plugins/mongodb/a.ts', `import './b.js'; import '../common/a.js'; import '../../src/plugin/index.js';`],
 ])('%s may say %s', async (file, code) => {
   expect(await violations(file, code)).toEqual([]);
+});
+
+test('the project forbids import cycles', async () => {
+  const code = `import type { Json } from './index.js';`;
+  expect(await violations('src/plugin/errors.ts', code, 'tidemark/cycles')).toMatchObject([{ severity: 2 }]);
 });
