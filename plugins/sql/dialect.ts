@@ -179,6 +179,11 @@ export interface Dialect extends Language {
   commentOnTable(table: string, comment: string): string;
 }
 
+/** Doubles each quote and backslash. Most text has none, and looking is much cheaper than replacing. */
+export function escapeText(text: string): string {
+  return text.includes("'") || text.includes('\\') ? text.replace(/['\\]/g, '$&$&') : text;
+}
+
 export function qualified(dialect: Dialect, { schema, name }: TableName): string {
   return [schema ?? [], name]
     .flat()

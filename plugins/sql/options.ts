@@ -12,7 +12,7 @@ import {
   tableOptions,
 } from '../common/read/table-options.js';
 import { timeOptions } from '../common/time/times.js';
-import { bare, joined, type Syntax, tokensOf } from '../common/sql-text/lexer.js';
+import type { Lexer } from '../common/sql-text/lexer.js';
 import { parseUrl, TLS_MODES } from './client/url.js';
 
 /** What the options need to know of a server. */
@@ -20,7 +20,7 @@ export interface Language {
   /** Of its URLs, the usual one first. */
   schemes: readonly [string, ...string[]];
   port: number;
-  syntax: Syntax;
+  lexer: Lexer;
   modes: readonly Mode[];
   hasZeroDates: boolean;
   /** Whether the option `pooling` applies. */
@@ -32,20 +32,19 @@ export interface Language {
 export type Mode = 'insert' | 'upsert' | 'ignore' | 'replace';
 
 /** A blank statement is left out, so that a variable can turn one off. */
-function statements({ syntax }: Language) {
+function statements({ lexer }: Language) {
   return z
     .union([z.string(), z.array(z.string())], 'must be a statement or a list of them')
-    .transform((given) => [given].flat().flatMap((each) => joined(bare(tokensOf(each, syntax))).trim() || []))
+    .transform((given) => [given].flat().map(lexer.trimStatement).filter(Boolean))
     .optional();
 }
 
 /** SQL that goes inside a statement of ours. */
-function fragment({ syntax }: Language) {
+function fragment({ lexer }: Language) {
   return option.text.transform((text, context) => {
-    const tokens = bare(tokensOf(text, syntax));
-    if (tokens.some(({ source }) => source === ';'))
+    if (lexer.hasSeveralStatements(text))
       context.addIssue({ code: 'custom', message: 'holds several statements' });
-    return joined(tokens).trim();
+    return lexer.trimStatement(text);
   });
 }
 

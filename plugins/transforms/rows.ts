@@ -7,7 +7,7 @@ import {
   type Step,
   type StepResult,
 } from '../../src/plugin/index.js';
-import { refusalFrom } from '../common/write/rejection.js';
+import { toRejection } from '../common/write/rejection.js';
 import { entriesOf, type Raw, rawDocument, rowOf } from './bson/raw.js';
 
 type Mapped = Raw | null;
@@ -33,7 +33,7 @@ export async function mapRaw(
       documents.push(mapped.bytes);
       origins.push(row);
     } catch (error) {
-      rejections.push({ row, ...refusalFrom(error) });
+      rejections.push({ row, ...toRejection(error) });
     }
   }
   const kept = batch.select(origins);

@@ -77,6 +77,7 @@ export * from './helpers/local-path.js';
 export * from './helpers/numerals.js';
 export * from './helpers/secret-names.js';
 export * from './helpers/similar-names.js';
+export * from './helpers/sql-list.js';
 export * from './helpers/text.js';
 export * from './helpers/time-forms.js';
 export * from './helpers/url-login.js';

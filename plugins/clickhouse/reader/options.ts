@@ -7,12 +7,12 @@ import {
   tableOptions,
 } from '../../common/read/table-options.js';
 import { serverOptions } from '../client/options.js';
-import { bare, significantTokens } from '../sql/lexer.js';
+import { hasSeveralStatements, trimStatement } from '../sql/lexer.js';
 
 /** SQL that goes inside a statement of ours. */
 const fragment = option.text
-  .refine((text) => significantTokens(text).every(({ source }) => source !== ';'), 'holds several statements')
-  .transform((text) => bare(text).trim());
+  .refine((text) => !hasSeveralStatements(text), 'holds several statements')
+  .transform(trimStatement);
 
 export const optionsSchema = z
   .strictObject({

@@ -1,6 +1,6 @@
 // What a stream is read from, as the server describes it.
 import { closestMatch, formatList, SyncError } from '../../../src/plugin/index.js';
-import { itemsOf } from '../sql/expression.js';
+import { splitList } from '../sql/expression.js';
 import { DELETED, VERSION } from '../writer/column-names.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { identifier, qualified } from '../sql/quote.js';
@@ -53,7 +53,7 @@ async function expressionTerms(
 /** The items of the sorting key, columns or not. */
 async function sortingTerms(server: ClickHouseServer, table: Table, columns: Term[]): Promise<Term[]> {
   const { sortingKey } = storageOf(table);
-  const items = (sortingKey ? itemsOf(sortingKey) : []).map((item) => item.replace(/ (ASC|DESC)$/, ''));
+  const items = (sortingKey ? splitList(sortingKey) : []).map((item) => item.replace(/ (ASC|DESC)$/, ''));
   const columnFor = (item: string): Term | undefined =>
     columns.find(({ field: { name } }) => item === name || item === identifier(name));
   const expressions = items.filter((item) => !columnFor(item)).map((sql) => ({ name: sql, sql }));

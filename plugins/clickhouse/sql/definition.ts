@@ -1,6 +1,6 @@
 // Reads the parts of a table's definition, which is its engine with the arguments and clauses.
-import { itemsOf } from './expression.js';
-import { tokensOf } from './lexer.js';
+import { splitList } from './expression.js';
+import { tokenize } from './lexer.js';
 
 const CLAUSES = ['PARTITION BY', 'PRIMARY KEY', 'ORDER BY', 'SAMPLE BY', 'TTL', 'SETTINGS'] as const;
 
@@ -12,7 +12,7 @@ export function splitAtKeywords<Keyword extends string>(
   const starts: [keyword: Keyword | '', offset: number][] = [['', 0]];
   let depth = 0;
   let offset = 0;
-  for (const { source } of tokensOf(sql)) {
+  for (const { source } of tokenize(sql)) {
     if (source === '(' || source === '[') depth++;
     else if (source === ')' || source === ']') depth--;
     const keyword = depth === 0 ? keywords.find((each) => sql.startsWith(`${each} `, offset)) : undefined;
@@ -33,5 +33,5 @@ export function clauseOf(definition: string, clause: (typeof CLAUSES)[number]): 
 /** The engine's arguments other than text. That leaves out the path of a replicated table, and the names in a Distributed one. */
 export function engineArguments(definition: string): string[] {
   const [, list] = /\((.+)\)$/s.exec(splitAtKeywords(definition, CLAUSES)['']!) ?? [];
-  return list === undefined ? [] : itemsOf(list).filter((item) => !item.startsWith("'"));
+  return list === undefined ? [] : splitList(list).filter((item) => !item.startsWith("'"));
 }

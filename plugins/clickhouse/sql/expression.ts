@@ -1,27 +1,29 @@
-// What can be told of a SQL expression without parsing it.
-import { tokensOf } from './lexer.js';
+// What can be learned about a SQL expression without parsing it.
+import { splitAtCommas } from '../../../src/plugin/index.js';
+import { tokenize } from './lexer.js';
 
+/** Whether `name` occurs in the expression as a word or a quoted name. Strings do not count. */
 export function mentions(expression: string | undefined, name: string): boolean {
   const words = expression?.replace(/'(?:[^'\\]|\\.)*'/g, '').match(/`[^`]+`|[\p{L}_][\p{L}\d_]*/gu) ?? [];
   return words.some((word) => word.replaceAll('`', '') === name);
 }
 
-/** The items of `a, f(b, c)` or `(a, b)`. */
-export function itemsOf(list: string): string[] {
-  const items = [''];
+/** Whether the first token opens a parenthesis that the last token closes. */
+function isParenthesized(tokens: readonly string[]): boolean {
   let depth = 0;
-  let groups = 0;
-  for (const { source: token } of tokensOf(list)) {
-    if (token === '(' || token === '[') groups += Number(depth++ === 0);
-    else if (token === ')' || token === ']') depth--;
-    if (token === ',' && depth === 0) items.push('');
-    else items.push(items.pop()! + token);
-  }
-  const isWrapped = items.length === 1 && groups === 1 && /^\(.*\)$/s.test(list);
-  return isWrapped ? itemsOf(list.slice(1, -1).trim()) : items.map((item) => item.trim());
+  const closedAt = tokens.findIndex(
+    (token) => (depth += Number(token === '(') - Number(token === ')')) === 0,
+  );
+  return tokens[0] === '(' && closedAt === tokens.length - 1;
 }
 
-/** Like `itemsOf`, but also opens the brackets around each item, which the server may keep. */
-export function flatItemsOf(list: string): string[] {
-  return itemsOf(list).flatMap((item) => (item === list ? item : flatItemsOf(item)));
+/** Returns the items of a list such as `a, f(b, c)` or `(a, b)`. */
+export function splitList(list: string): string[] {
+  const tokens = tokenize(list).map(({ source }) => source);
+  return isParenthesized(tokens) ? splitList(list.slice(1, -1).trim()) : splitAtCommas(tokens);
+}
+
+/** Like `splitList`, but also opens the parentheses around each item, which the server may keep. */
+export function flattenList(list: string): string[] {
+  return splitList(list).flatMap((item) => (item === list ? item : flattenList(item)));
 }

@@ -23,9 +23,9 @@ import { hasDoubledKeys, otherSourceFindings, retireOldRows } from './old-rows/r
 import { ABSENT_FIELDS, SAMPLE_RULES } from './checks/sample.js';
 import { oldRowsOf } from './old-rows/purge.js';
 import { SchemaManager } from './schema-manager.js';
-import { scriptRunner } from './scripts.js';
+import { createScriptRunner } from './scripts.js';
 import type { ClickHouseServer } from '../client/server.js';
-import { greatestCursor, greatestVersion, isEmpty } from './queries.js';
+import { fetchGreatestCursor, fetchGreatestVersion, isEmpty } from './queries.js';
 import { endpointOf, readTable, storageOf } from '../sql/catalog.js';
 import { tableOptionFindings } from './checks/table-options.js';
 import { tableFor, Target } from './target.js';
@@ -102,7 +102,7 @@ export async function inspect(
     expectedFields: expectedFieldsOf(table, target),
     statements,
     findings: [...findings, ...(design.retires ? otherSourceFindings(table, target) : [])],
-    scriptRunner: scriptRunner(server, target, table, request.preSql ?? []),
+    scriptRunner: createScriptRunner(server, target, table, request.preSql ?? []),
     async prepare() {
       const layout = await keeper.prepare(statements.length > 0);
       return { layout: layout as unknown as Json, endpoint: endpointOf(server, keeper.table) };
@@ -111,8 +111,9 @@ export async function inspect(
       (await keeper.revise(change as unknown as SchemaChangeRequest)) as unknown as Json,
     retireOldRows: design.retires ? (since) => retireOldRows(server, keeper.table, target, since) : undefined,
     hasDoubledKeys: found && design.retires ? () => hasDoubledKeys(server, found, target) : undefined,
-    greatestVersion: () => greatestVersion(server, keeper.table, target),
-    greatestCursor: async (field, atMost) => found && greatestCursor(server, found, target, field, atMost),
+    greatestVersion: () => fetchGreatestVersion(server, keeper.table, target),
+    greatestCursor: async (field, atMost) =>
+      found && fetchGreatestCursor(server, found, target, field, atMost),
     readBack: async (wanted) =>
       (await import('./verify/read-back.js')).openReadBack(server, target, request, wanted),
   };

@@ -1,20 +1,17 @@
-// What a user's statement does to a table, as far as its words tell.
+// The ClickHouse statements that affect a table.
+import { type Effect, type Grammar, matchEffects } from '../../common/sql-text/effects.js';
+import { lexer } from '../sql/lexer.js';
 import type { TableName } from '../sql/quote.js';
-import { significantTokens, type Token, unquoted } from '../sql/lexer.js';
-
-/** `empties` leaves none of its rows under its name, and `deletes` may leave some. */
-export type Effect = 'empties' | 'deletes' | 'creates' | 'redefines';
 
 const IF = '(?:IF (?:NOT )?EXISTS |IF EMPTY )*';
 const CLUSTER = String.raw`(?: ON CLUSTER \S+)?`;
 const ALWAYS = 'WHERE (?:1|1 = 1|true)(?: SETTINGS .*)?$';
 const EARLIER = '(?:.* , )?';
 
-/** Patterns for the start of an outline, in which `<t>` stands for the table and `<d>` for its database. */
-const FORMS: [pattern: string, ...effects: Effect[]][] = [
+const FORMS: Grammar['forms'] = [
   [`TRUNCATE (?:TABLE )?${IF}<t>`, 'empties'],
-  [`TRUNCATE (?:DATABASE|(?:ALL )?TABLES FROM) ${IF}<d>`, 'empties'],
-  [`(?:DROP|DETACH|RENAME) DATABASE ${IF}<d>`, 'empties', 'redefines'],
+  [`TRUNCATE (?:DATABASE|(?:ALL )?TABLES FROM) ${IF}<n>`, 'empties'],
+  [`(?:DROP|DETACH|RENAME) DATABASE ${IF}<n>`, 'empties', 'redefines'],
   [`(?:DROP|DETACH) TABLE ${IF}${EARLIER}<t>`, 'empties', 'redefines'],
   ['(?:CREATE OR )?REPLACE TABLE <t>', 'empties', 'redefines'],
   [`RENAME (?:TABLE )?${EARLIER}${IF}<t> TO`, 'empties', 'redefines'],
@@ -31,39 +28,13 @@ const FORMS: [pattern: string, ...effects: Effect[]][] = [
   ['ALTER TABLE <t> (?:.* )?(?:ADD|DROP|MODIFY|RENAME) COLUMN', 'redefines'],
 ];
 
-/** The words of a statement, with nothing that a string or a quoted name holds. */
-function outline(tokens: Token[]): string[] {
-  return tokens.map(({ kind, source }) => (kind === 'code' ? source : "''"));
-}
-
-/**
- * An outline for each place where `parts` stand as a whole name, with `mark` in that place alone: a table may be
- * named like a keyword.
- */
-function marked(tokens: Token[], parts: string[], mark: string): string[] {
-  const words = outline(tokens);
-  const names = tokens.map(({ kind, source }) => (kind === 'quoted' ? unquoted(source) : source));
-  const wanted = parts.flatMap((part) => ['.', part]).slice(1);
-  return words.flatMap((_, start) => {
-    const isWhole = words[start - 1] !== '.' && words[start + wanted.length] !== '.';
-    return isWhole && wanted.every((part, index) => names[start + index] === part)
-      ? words.toSpliced(start, wanted.length, mark).join(' ')
-      : [];
-  });
-}
+const GRAMMAR: Grammar = { lexer, forms: FORMS, separator: / PARALLEL WITH /i, ignoresCase: false };
 
 export function effectsOn(
   { database, name }: TableName,
   statement: string,
   defaultDatabase: string,
 ): Effect[] {
-  const tokens = significantTokens(statement);
-  const outlines = [
-    ...marked(tokens, [database, name], '<t>'),
-    ...(database === defaultDatabase ? marked(tokens, [name], '<t>') : []),
-    ...marked(tokens, [database], '<d>'),
-  ].flatMap((each) => each.split(/ PARALLEL WITH /i));
-  return FORMS.flatMap(([pattern, ...effects]) =>
-    outlines.some((each) => new RegExp(`^${pattern}(?: |$)`, 'i').test(each)) ? effects : [],
-  );
+  const table = { name, namespace: database, isInDefaultNamespace: database === defaultDatabase };
+  return matchEffects(GRAMMAR, table, statement);
 }

@@ -1,21 +1,22 @@
-// Documents as a table that goes with one query, so that the server sees them just as it would store them.
-import type { Batch, Rejection } from '../../../src/plugin/index.js';
+// Sends documents along with a query as an external table, so that the server sees them just as it would store them.
+import { type Batch, type Rejection, SyncError } from '../../../src/plugin/index.js';
+import { sendOrBisect } from '../../common/write/bisect.js';
 import { PART_BYTES, RowEncoder } from './encode/row-encoder.js';
 import { isAboutRows, rejectionFor } from '../client/errors.js';
 import type { Layout, LayoutColumn } from './layout.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { identifier } from '../sql/quote.js';
 
-/** What a query calls the enclosed rows. */
-export const ENCLOSED = '_tidemark_rows';
+/** The name by which a query refers to the rows that are sent with it. */
+export const EXTERNAL_TABLE = '_tidemark_rows';
 
-export interface Answer {
-  /** The batch's rows that the reply is about, in its order. */
+interface Answer {
+  /** The rows of the batch that the reply is about, in the order of the reply. */
   rows: number[];
   reply: Buffer;
 }
 
-/** Given the columns that the rows have, since those left to a DEFAULT are absent. */
+/** Builds the SQL for rows that have these columns. A column that is left to its DEFAULT is not among them. */
 export type Query = (columns: readonly LayoutColumn[]) => string;
 
 export class ExternalTable {
@@ -28,45 +29,51 @@ export class ExternalTable {
     this.encoder = new RowEncoder(layout);
   }
 
-  /** Runs `query` on the batch, in as many parts as that takes. Calls may overlap. */
+  /**
+   * Runs `query` on the batch, in as many parts as that takes. Rows that do not fit the layout, or that the server
+   * refuses, are returned as rejections. Several calls may run at once.
+   */
   async query(
     batch: Batch,
     query: Query,
     settings = (): Layout['settings'] => ({}),
-  ): Promise<{ answers: Answer[]; misfits: Rejection[] }> {
+  ): Promise<{ answers: Answer[]; rejections: Rejection[] }> {
     const answers: Answer[] = [];
-    const misfits: Rejection[] = [];
+    const rejections: Rejection[] = [];
     const send = async (
       rows: number[],
       columns: LayoutColumn[],
-      parts = this.encoder.encode(batch.select(rows)).body!,
-    ): Promise<void> => {
+      body?: Buffer[],
+    ): Promise<SyncError | undefined> => {
       const structure = columns.map(({ name, type }) => `${identifier(name)} ${type}`).join(', ');
-      // A copy, since the encoder's own memory is used again while this waits.
-      const table = { name: ENCLOSED, structure, format: this.encoder.format, data: Buffer.concat(parts) };
+      // The bytes are copied, because another call may reuse the encoder's memory while this one waits.
+      const data = Buffer.concat(body ?? this.encoder.encode(batch.select(rows)).body!);
+      const table = { name: EXTERNAL_TABLE, structure, format: this.encoder.format, data };
       try {
-        // One thread keeps the rows in their order.
+        // A single thread keeps the rows in their order.
         const options = { table, settings: { ...this.layout.settings, max_threads: 1, ...settings() } };
         answers.push({ rows, reply: await this.server.send(query(columns), options) });
+        return undefined;
       } catch (error) {
         if (!isAboutRows(error)) throw error;
-        if (rows.length === 1) misfits.push(rejectionFor(rows[0]!, error));
-        else
-          for (const half of [rows.slice(0, rows.length >> 1), rows.slice(rows.length >> 1)])
-            await send(half, columns);
+        return SyncError.from(error);
       }
     };
     for (let start = 0; start < batch.length;) {
-      const { groups, body, rejections, end } = this.encoder.encode(batch, { start, bytes: PART_BYTES });
-      for (const rejection of rejections) misfits.push(rejection);
-      for (const { rows, columns } of groups) await send(rows, columns, body);
-      start = end;
+      const encoded = this.encoder.encode(batch, { start, bytes: PART_BYTES });
+      for (const rejection of encoded.rejections) rejections.push(rejection);
+      for (const { rows, columns } of encoded.groups)
+        await sendOrBisect(rows, {
+          send: (part) => send(part, columns, part === rows ? encoded.body : undefined),
+          reject: (row, error) => rejections.push(rejectionFor(row, error)),
+        });
+      start = encoded.end;
     }
-    return { answers, misfits };
+    return { answers, rejections };
   }
 }
 
-/** The layout of just the columns that say which document a row is. */
+/** Reduces a layout to the columns that identify a row's document. */
 export function keyLayout(layout: Layout): Layout {
   const columns = layout.columns
     .filter(({ name }) => layout.identity.key.includes(name))

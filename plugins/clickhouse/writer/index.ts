@@ -3,7 +3,7 @@ import { needs } from './declared.js';
 import { inspect } from './destination.js';
 import type { Layout } from './layout.js';
 import { type Options, optionsSchema } from './options.js';
-import { scriptsOf } from './scripts.js';
+import { scriptsFor } from './scripts.js';
 import { ClickHouseServer } from '../client/server.js';
 import { ClickHouseSink } from './sink.js';
 
@@ -18,7 +18,7 @@ export const writer: WriterPlugin<Options> = {
       async connect() {
         await server.facts();
       },
-      scripts: (stream) => scriptsOf(server, options, stream),
+      scripts: (stream) => scriptsFor(server, options, stream),
       inspect: (request) => inspect(server, options, context.job, request),
       open: (layout, sinkContext) => new ClickHouseSink(server, layout as unknown as Layout, sinkContext),
       close: () => server.close(),

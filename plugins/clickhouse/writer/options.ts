@@ -6,7 +6,7 @@ import { timeOptions } from '../../common/time/times.js';
 import { typeProblem } from '../sql/types.js';
 import { OWN_COLUMNS } from './column-names.js';
 import { checked, serverOptions } from '../client/options.js';
-import { bare, significantTokens } from '../sql/lexer.js';
+import { hasSeveralStatements, trimStatement } from '../sql/lexer.js';
 
 const type = checked((text) => {
   const problem = typeProblem(text);
@@ -50,15 +50,13 @@ const inOrder = z
 const sql = z.string().trim().min(1);
 
 const statement = checked((text) =>
-  significantTokens(text).some(({ source }) => source === ';')
-    ? 'holds several statements; make each an item of a list'
-    : undefined,
+  hasSeveralStatements(text) ? 'holds several statements; make each an item of a list' : undefined,
 );
 
 /** A blank statement is left out, so that a variable can turn one off. */
 const script = z
   .union([statement, z.array(statement)], 'must be a statement or a list of them')
-  .transform((given) => [given].flat().map(bare).filter(Boolean))
+  .transform((given) => [given].flat().map(trimStatement).filter(Boolean))
   .optional();
 
 export const optionsSchema = z

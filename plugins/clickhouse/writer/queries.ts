@@ -1,13 +1,13 @@
-// Questions about the rows that a table holds for one stream.
+// Queries about the rows that a table holds for one stream.
 import {
   cursorType,
   type CursorValue,
   dateCursor,
   type Field,
   rank,
-  SyncError,
   type Window,
 } from '../../../src/plugin/index.js';
+import { noCursorColumnError } from '../../common/write/checks.js';
 import { holdsJson, parseType } from '../sql/types.js';
 import { isForbidden } from '../client/errors.js';
 import { SOURCE, VERSION } from './column-names.js';
@@ -16,23 +16,27 @@ import { identifier, literal, qualified, displayName } from '../sql/quote.js';
 import { type Column, columnNamed, type Table } from '../sql/catalog.js';
 import type { Target } from './target.js';
 
-/** What holds for the stream's rows. Undefined if the table can have none of them. */
+/** The SQL condition for the stream's rows. It is undefined if the table cannot have any of them. */
 export function ownRowsCondition(table: Table, target: Target): string | undefined {
   if (columnNamed(table, SOURCE)) return `${SOURCE} = ${literal(target.sourceLabel(table))}`;
   return table.metadata && table.sortingKey && !target.owns(table) ? undefined : '1';
 }
 
-/** Their FROM and WHERE. */
+/** The FROM and WHERE clauses for the stream's rows. */
 function ownRows(table: Table, target: Target): string | undefined {
   const condition = ownRowsCondition(table, target);
   return condition && `FROM ${qualified(table)} WHERE ${condition}`;
 }
 
-/** A user who may only insert gets `otherwise`. */
-async function select<Row>(server: ClickHouseServer, query: string, otherwise: Row[]): Promise<Row[]> {
+/** Returns `fallback` if the user may only insert, and not select. */
+async function selectIfAllowed<Row>(
+  server: ClickHouseServer,
+  query: string,
+  fallback: Row[],
+): Promise<Row[]> {
   return server.rows<Row>(query).catch((error: unknown) => {
     if (!isForbidden(error)) throw error;
-    return otherwise;
+    return fallback;
   });
 }
 
@@ -42,7 +46,7 @@ export async function hasRowsWhere(
   condition: string,
 ): Promise<boolean> {
   const query = `SELECT 1 FROM ${qualified(table)} WHERE ${condition} LIMIT 1`;
-  return (await select(server, query, table.hasNoRows ? [] : [{}])).length > 0;
+  return (await selectIfAllowed(server, query, table.hasNoRows ? [] : [{}])).length > 0;
 }
 
 export async function isEmpty(server: ClickHouseServer, table: Table, target: Target): Promise<boolean> {
@@ -50,43 +54,57 @@ export async function isEmpty(server: ClickHouseServer, table: Table, target: Ta
   return !condition || !(await hasRowsWhere(server, table, condition));
 }
 
-export async function greatestVersion(
+export async function fetchGreatestVersion(
   server: ClickHouseServer,
   table: Table,
   target: Target,
 ): Promise<bigint> {
   const rows = columnNamed(table, VERSION) && ownRows(table, target);
   const [row] = rows
-    ? await select<{ greatest: string }>(server, `SELECT toString(max(${VERSION})) AS greatest ${rows}`, [])
+    ? await selectIfAllowed<{ greatest: string }>(
+        server,
+        `SELECT toString(max(${VERSION})) AS greatest ${rows}`,
+        [],
+      )
     : [];
   return BigInt(row?.greatest ?? 0);
 }
 
-/** A column as the source's values compare, and the way back from its text. */
-interface Comparable {
+/** How to compare a column with a cursor value of the source. */
+interface CursorComparison {
+  /** The SQL for the column's value and for the cursor value, in forms that compare as in the source. */
   value: string;
   limit: string;
+  /** Turns the text of `value` back into a cursor value. */
   parse(text: string): CursorValue;
 }
 
-/** For a day or a fine time, which travel as text. Their text sorts as they do. */
-function timeText(column: string, like: string, field: Field | undefined): Comparable | undefined {
+/** Dates and times finer than a millisecond travel as text, which sorts in the order of time. */
+function compareAsTimeText(
+  column: string,
+  cursor: string,
+  field: Field | undefined,
+): CursorComparison | undefined {
   const instant = `toString(toDateTime64(${column}, ${field?.scale ?? 3}, 'UTC'))`;
   const values: Partial<Record<Field['type'], string>> = {
     date: `toString(toDate32(${column}))`,
     timestamp: `concat(replaceOne(${instant}, ' ', 'T'), 'Z')`,
   };
   const value = field && values[field.type];
-  return value === undefined ? undefined : { value, limit: literal(like), parse: (text) => text };
+  return value === undefined ? undefined : { value, limit: literal(cursor), parse: (text) => text };
 }
 
-/** Undefined if the column cannot be so read. */
-function comparable(column: Column, like: CursorValue, field: Field | undefined): Comparable | undefined {
+/** Returns undefined if the column's type cannot be compared with this cursor value. */
+function compareToCursor(
+  column: Column,
+  cursor: CursorValue,
+  field: Field | undefined,
+): CursorComparison | undefined {
   const type = parseType(column.type);
   const { kind } = type.kind === 'nullable' ? type.inner : type;
   const name = identifier(column.name);
-  const limit = String(rank(like));
-  switch (cursorType(like)) {
+  const limit = String(rank(cursor));
+  switch (cursorType(cursor)) {
     case 'date':
       if (kind !== 'date' && kind !== 'dateTime') return undefined;
       return {
@@ -106,11 +124,11 @@ function comparable(column: Column, like: CursorValue, field: Field | undefined)
         ? { value: name, limit, parse: (text) => ({ $timestamp: { t: Number(BigInt(text) >> 32n), i: 0 } }) }
         : undefined;
     default:
-      if (typeof like === 'string' && (kind === 'date' || kind === 'dateTime'))
-        return timeText(name, like, field);
+      if (typeof cursor === 'string' && (kind === 'date' || kind === 'dateTime'))
+        return compareAsTimeText(name, cursor, field);
       if (kind !== 'string' && kind !== 'fixedString') return undefined;
-      return typeof like === 'string'
-        ? { value: name, limit: literal(like), parse: (text) => text }
+      return typeof cursor === 'string'
+        ? { value: name, limit: literal(cursor), parse: (text) => text }
         : { value: name, limit: literal(limit), parse: (text) => ({ $oid: text }) };
   }
 }
@@ -119,7 +137,7 @@ function columnHolding(table: Table, target: Target, field: string): Column | un
   return table.columns.find((each) => target.pathsOf(each).some((path) => path.join('.') === field));
 }
 
-/** What holds for the rows in a window. Undefined if no column can tell. */
+/** The SQL condition for the rows in a window. It is undefined if no column holds the cursor in a comparable form. */
 export function windowCondition(
   table: Table,
   target: Target,
@@ -128,13 +146,13 @@ export function windowCondition(
   const column = columnHolding(table, target, field);
   const ends = Object.entries({ '>=': from, '<': before }).map(([operator, end]) => {
     if (end === undefined) return '1';
-    const how = column && comparable(column, end, target.typedFieldOf(column));
-    return how && `${how.value} ${operator} ${how.limit}`;
+    const comparison = column && compareToCursor(column, end, target.typedFieldOf(column));
+    return comparison && `${comparison.value} ${operator} ${comparison.limit}`;
   });
   return ends.includes(undefined) ? undefined : ends.join(' AND ');
 }
 
-export async function greatestCursor(
+export async function fetchGreatestCursor(
   server: ClickHouseServer,
   table: Table,
   target: Target,
@@ -144,23 +162,21 @@ export async function greatestCursor(
   const rows = ownRows(table, target);
   if (!rows || (await isEmpty(server, table, target))) return undefined;
   const column = columnHolding(table, target, field);
-  const how = column && comparable(column, atMost, target.typedFieldOf(column));
-  if (!how) {
-    throw SyncError.refused(
-      `\`initial: destination\` needs a column of ${displayName(table)} that holds the cursor ${field} as a ${cursorType(atMost)}.`,
-      'Give `initial` a value instead.',
-    );
-  }
+  const comparison = column && compareToCursor(column, atMost, target.typedFieldOf(column));
+  if (!comparison) throw noCursorColumnError(displayName(table), field, `a ${cursorType(atMost)}`);
   const [row] = await server.rows<{ greatest: string | null }>(
-    `SELECT toString(maxOrNull(${how.value})) AS greatest ${rows} AND ${how.value} <= ${how.limit}`,
+    `SELECT toString(maxOrNull(${comparison.value})) AS greatest ${rows} AND ${comparison.value} <= ${comparison.limit}`,
   );
-  return row?.greatest == null ? undefined : how.parse(row.greatest);
+  return row?.greatest == null ? undefined : comparison.parse(row.greatest);
 }
 
 const CONSTANT = /^(-?\d+(\.\d*)?|'(?:[^'\\]|\\.)*'|true|false|\[\])$/;
 
-/** Rows that lack a DEFAULT's field need an insert of their own, unless that DEFAULT can be written for them. */
-export async function constantDefaults(
+/**
+ * Returns the bytes, as base64, of each DEFAULT that is a constant. The encoder writes them for rows that lack the
+ * field, which would otherwise need an insert of their own.
+ */
+export async function fetchConstantDefaults(
   server: ClickHouseServer,
   columns: readonly Column[],
 ): Promise<Map<string, string>> {

@@ -28,7 +28,7 @@ import { isGranted } from './checks/privileges.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { querySizeSettings } from '../client/settings.js';
 import { qualified, displayName } from '../sql/quote.js';
-import { constantDefaults } from './queries.js';
+import { fetchConstantDefaults } from './queries.js';
 import { columnNamed, endpointOf, hasDatabase, readTable, type Table } from '../sql/catalog.js';
 import type { Target } from './target.js';
 import { recordWriter, secondWriter } from './ownership/owners.js';
@@ -128,7 +128,7 @@ export class SchemaManager {
 
   async layout(): Promise<Layout> {
     const { server, table, target, alterRefused } = this;
-    const constants = await constantDefaults(server, fieldColumnsOf(table, target));
+    const constants = await fetchConstantDefaults(server, fieldColumnsOf(table, target));
     return layoutOf(table, target, { ...(await server.facts()), constants, alterRefused });
   }
 

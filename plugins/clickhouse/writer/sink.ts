@@ -8,26 +8,28 @@ import {
   SyncError,
   type WriteResult,
 } from '../../../src/plugin/index.js';
+import { bisect } from '../../common/write/bisect.js';
 import { LookalikeGuard } from '../../common/write/lookalike-guard.js';
 import type { SchemaChangeRequest } from './schema/alter.js';
 import type { ObservedType } from './field-stats.js';
 import { type Encoded, PART_BYTES, RowEncoder } from './encode/row-encoder.js';
 import { isAboutRows, isFromView, rejectionFor, withoutValues } from '../client/errors.js';
 import type { Layout } from './layout.js';
-import { Remover } from './deletes.js';
+import { RowDeleter } from './deletes.js';
 import { unmatchedFields } from './checks/sample.js';
 import type { ClickHouseServer } from '../client/server.js';
 
-/** Finding a refused row takes some inserts. This many over the run's budget show that the fault is not the rows'. */
+/** When the server has refused this many rows more than the run may reject, the fault is not in the rows. */
 const SPARE_REFUSALS = 100;
-const MOST_REPORTED = 100;
+/** How many fields without a column a sink warns about. */
+const MAX_REPORTED_FIELDS = 100;
 
 export class ClickHouseSink implements Sink {
   private encoder: RowEncoder;
   private readonly lookalikes: LookalikeGuard;
-  /** Wants that were put to the coordinator, so that one it declined is not put again. */
-  private readonly asked = new Set<string>();
-  /** Fields without a column that a warning has named. */
+  /** The schema changes that were requested so far. One that the coordinator has declined is not requested again. */
+  private readonly requested = new Set<string>();
+  /** The fields without a column that a warning has named already. */
   private readonly reported = new Set<string>();
 
   constructor(
@@ -42,7 +44,7 @@ export class ClickHouseSink implements Sink {
   async write(batch: Batch): Promise<WriteResult> {
     const result: Required<WriteResult> = { rejections: [], converted: {}, warnings: [], encodeTime: 0 };
     const refused: Rejection[] = [];
-    // Each further turn has the next part of the batch, or the same part and a new layout.
+    // Each iteration takes the next part of the batch. If the layout changes, the same part is encoded again.
     for (let start = 0; start < batch.length;) {
       const began = performance.now();
       const encoded = this.encoder.encode(batch, { start, bytes: PART_BYTES });
@@ -53,14 +55,14 @@ export class ClickHouseSink implements Sink {
         encoded.unmapped.map(({ path }) => path.join('.')),
       );
       // A new field gets its column before its first value is written.
-      const wants = this.newWants(encoded);
-      if (wants && (await this.revise(wants))) continue;
+      const changes = this.newSchemaChanges(encoded);
+      if (changes && (await this.revise(changes))) continue;
       if (!this.context.run.dryRun && !(await this.send(batch, encoded, refused))) continue;
 
       result.rejections = result.rejections.concat(encoded.rejections);
       for (const [what, count] of Object.entries(encoded.converted))
         result.converted[what] = (result.converted[what] ?? 0) + count;
-      result.warnings.push(...this.unmatched(encoded));
+      result.warnings.push(...this.warnAboutUnmapped(encoded));
       start = encoded.end;
     }
     return {
@@ -71,14 +73,14 @@ export class ClickHouseSink implements Sink {
   }
 
   async delete(batch: Batch): Promise<void> {
-    if (!this.context.run.dryRun) await new Remover(this.server, this.layout).remove(batch);
+    if (!this.context.run.dryRun) await new RowDeleter(this.server, this.layout).delete(batch);
   }
 
-  /** Adds the rows that the server refuses to `refused`. False if the table has changed and the rows no longer suit it. */
+  /** Adds the rows that the server refuses to `refused`. Returns false if the table has changed under the layout. */
   private async send(batch: Batch, { groups, body }: Encoded, refused: Rejection[]): Promise<boolean> {
     const { length } = refused;
     for (const { rows } of groups) {
-      const error = await this.insert(body ?? this.bodyOf(batch, rows));
+      const error = await this.insert(body ?? this.encodeRows(batch, rows));
       if (!error) continue;
       if (await this.revise({ unmapped: [], overflowed: [] })) {
         refused.length = length;
@@ -89,18 +91,18 @@ export class ClickHouseSink implements Sink {
     return true;
   }
 
-  /** For rows of one group. */
-  private bodyOf(batch: Batch, rows: number[]): Buffer[] {
+  /** The rows must belong to one group, so that they all have the same columns. */
+  private encodeRows(batch: Batch, rows: number[]): Buffer[] {
     return this.encoder.encode(batch.select(rows)).body!;
   }
 
-  /** Returns the error of an insert that stored nothing and may be worth another look. Others are thrown. */
+  /** Returns the error if the insert stored nothing and the rows or a changed table may be the cause. Throws others. */
   private async insert(body: Buffer[]): Promise<SyncError | undefined> {
     const { target, settings } = this.layout;
     try {
       await this.server.send(`INSERT INTO ${target} FORMAT ${this.encoder.format}`, {
         body,
-        // With no token, or one used before, the server would silently drop a deliberate re-send.
+        // Without a new token, the server would silently drop rows that are sent again on purpose.
         settings: { ...settings, insert_deduplication_token: randomUUID() },
       });
       return undefined;
@@ -111,47 +113,46 @@ export class ClickHouseSink implements Sink {
     }
   }
 
-  /** Halves a refused insert until the rows at fault stand alone. All others land. */
-  private async isolate(batch: Batch, rows: number[], error: SyncError, refused: Rejection[]): Promise<void> {
-    const { rejectBudget } = this.context;
-    if (!isAboutRows(error) || (rejectBudget !== null && refused.length >= rejectBudget + SPARE_REFUSALS))
-      throw withoutValues(error, this.server.address);
-    if (rows.length === 1) {
-      refused.push(rejectionFor(rows[0]!, error));
-      return;
-    }
-    const middle = Math.ceil(rows.length / 2);
-    for (const half of [rows.slice(0, middle), rows.slice(middle)]) {
-      const again = await this.insert(this.bodyOf(batch, half));
-      if (again) await this.isolate(batch, half, again, refused);
-    }
+  /** Finds the rows for which the server refused an insert, and stores all others. */
+  private isolate(batch: Batch, rows: number[], error: SyncError, refused: Rejection[]): Promise<void> {
+    const maxRefused = (this.context.rejectBudget ?? Infinity) + SPARE_REFUSALS;
+    return bisect(rows, error, {
+      send: (part) => this.insert(this.encodeRows(batch, part)),
+      reject: (row, refusal) => refused.push(rejectionFor(row, refusal)),
+      check: (refusal) => {
+        if (!isAboutRows(refusal) || refused.length >= maxRefused)
+          throw withoutValues(refusal, this.server.address);
+      },
+    });
   }
 
-  private newWants({ unmapped, overflowed }: Encoded): SchemaChangeRequest | undefined {
+  private newSchemaChanges({ unmapped, overflowed }: Encoded): SchemaChangeRequest | undefined {
     const { newFields, widens } = this.layout;
-    const unasked = (kind: string, fields: ObservedType[]): ObservedType[] =>
-      fields.filter(({ path, type }) => addIfNew(this.asked, [kind, path, type]));
-    const wants = {
-      unmapped: newFields === 'add' || newFields === 'fail' ? unasked('unmapped', unmapped) : [],
-      overflowed: widens ? unasked('overflowed', overflowed) : [],
+    const unrequested = (kind: string, fields: ObservedType[]): ObservedType[] =>
+      fields.filter(({ path, type }) => addIfNew(this.requested, [kind, path, type]));
+    const changes = {
+      unmapped: newFields === 'add' || newFields === 'fail' ? unrequested('unmapped', unmapped) : [],
+      overflowed: widens ? unrequested('overflowed', overflowed) : [],
     };
-    return wants.unmapped.length + wants.overflowed.length > 0 ? wants : undefined;
+    return changes.unmapped.length + changes.overflowed.length > 0 ? changes : undefined;
   }
 
-  /** Resolves true if the layout has changed. */
-  private async revise(wants: SchemaChangeRequest): Promise<boolean> {
-    const layout = (await this.context.revise(wants as unknown as Json)) as unknown as Layout;
+  /** Asks the coordinator for the current layout, with these changes. Returns whether it differs from the last one. */
+  private async revise(changes: SchemaChangeRequest): Promise<boolean> {
+    const layout = (await this.context.revise(changes as unknown as Json)) as unknown as Layout;
     if (JSON.stringify(layout) === JSON.stringify(this.layout)) return false;
     this.layout = layout;
     this.encoder = new RowEncoder(layout);
     return true;
   }
 
-  private unmatched({ unmapped, unmappedInItems }: Encoded): string[] {
+  private warnAboutUnmapped({ unmapped, unmappedInItems }: Encoded): string[] {
     const fields = [...unmapped, ...unmappedInItems];
-    const news =
-      this.reported.size < MOST_REPORTED ? fields.filter(({ path }) => addIfNew(this.reported, path)) : [];
-    const unmatched = unmatchedFields(this.layout, news);
+    const unreported =
+      this.reported.size < MAX_REPORTED_FIELDS
+        ? fields.filter(({ path }) => addIfNew(this.reported, path))
+        : [];
+    const unmatched = unmatchedFields(this.layout, unreported);
     return unmatched ? [`${unmatched.message} ${unmatched.fix}`] : [];
   }
 }

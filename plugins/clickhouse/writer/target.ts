@@ -1,7 +1,6 @@
-import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import type { Field, InspectRequest, StreamInfo } from '../../../src/plugin/index.js';
-import { sourceLabel } from '../../common/write/source-label.js';
+import { type Field, type InspectRequest, shortHash, type StreamInfo } from '../../../src/plugin/index.js';
+import { fillStreamName, hasSiblings, sourceLabel } from '../../common/write/shared-tables.js';
 import { parseType, typeProblem } from '../sql/types.js';
 import { type Declared, declaredColumns } from './declared.js';
 import type { FieldPath, Nesting } from './layout.js';
@@ -11,12 +10,12 @@ import type { Options } from './options.js';
 import type { TableName } from '../sql/quote.js';
 import { type Column, columnNamed, deduplicates, type Table } from '../sql/catalog.js';
 
-const shortHash = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 12);
+const ID_DIGITS = 12;
 
 const pathFrom = (from: string | FieldPath): FieldPath => (Array.isArray(from) ? from : from.split('.'));
 
 export function tableFor(template: string, database: string, stream: string): TableName {
-  return { database, name: template.replaceAll('{stream}', () => stream) };
+  return { database, name: fillStreamName(template, stream) };
 }
 
 /** The label of the one stream that a table was created for, with the names that it had then. */
@@ -63,13 +62,13 @@ export class Target {
     readonly request: Request,
     private readonly found: Table | undefined,
   ) {
-    const { stream, manyStreams, manyReaders } = request;
+    const { stream } = request;
     const view = options.view === true ? `${options.table}_current` : options.view;
     this.stream = stream;
     this.view = view === false ? undefined : tableFor(view, table.database, stream.name);
     this.declared = declaredColumns(options, stream, table, found);
     this.isListed = options.columns !== undefined || options.byPosition;
-    this.hasSiblings = manyReaders || (manyStreams && !options.table.includes('{stream}'));
+    this.hasSiblings = hasSiblings(options.table, request);
     this.isShared = this.hasSiblings || options.source !== undefined;
   }
 
@@ -216,10 +215,10 @@ export class Target {
   /** A hash of where the stream comes from. */
   get sourceId(): string {
     const { address, name } = this.stream.source;
-    return shortHash(`${address}/${name}`);
+    return shortHash(`${address}/${name}`, ID_DIGITS);
   }
 
   get filterId(): string | undefined {
-    return this.stream.filter === null ? undefined : shortHash(this.stream.filter);
+    return this.stream.filter === null ? undefined : shortHash(this.stream.filter, ID_DIGITS);
   }
 }

@@ -1,6 +1,6 @@
 import { type Batch, type Rejection, RowError, type WriteResult } from '../../../src/plugin/index.js';
 import { BsonView, Type } from '../bson/view.js';
-import { refusalFrom } from '../write/rejection.js';
+import { toRejection } from '../write/rejection.js';
 import { cellAt, jsonAt } from './cells.js';
 import type { Column, Columns } from './columns.js';
 import { valueFinder } from './fields.js';
@@ -79,7 +79,7 @@ export function encodeRows(
     try {
       lines.push(lineAt(offset, notes));
     } catch (error) {
-      rejections.push({ row, ...refusalFrom(error) });
+      rejections.push({ row, ...toRejection(error) });
       return;
     }
     for (const note of notes) converted[note] = (converted[note] ?? 0) + 1;

@@ -1,6 +1,38 @@
+// Which table a stream goes to, and how streams that share a table tell their rows apart: each has its own label.
 import type { Endpoint, Finding, InspectRequest } from '../../../src/plugin/index.js';
 
+/** The column or field that holds a row's label. */
+export const SOURCE = '_source';
 export const LABEL_CHANGED = 'label-changed';
+
+const STREAM_PLACEHOLDER = '{stream}';
+
+/** `template` is a table's name as the job gives it. */
+export function fillStreamName(template: string, stream: string): string {
+  return template.replaceAll(STREAM_PLACEHOLDER, () => stream);
+}
+
+/** Whether the job may send other streams to the same table as this one. */
+export function hasSiblings(
+  template: string,
+  { manyReaders, manyStreams }: Pick<InspectRequest, 'manyReaders' | 'manyStreams'>,
+): boolean {
+  return manyReaders || (manyStreams && !template.includes(STREAM_PLACEHOLDER));
+}
+
+/**
+ * The label of a stream's rows, which by default is `job/stream`. The option `source` replaces the job's name. It is
+ * the whole label if no other stream of the job can go to this table.
+ */
+export function sourceLabel(
+  job: string,
+  source: string | undefined,
+  template: string,
+  { stream, label, manyStreams }: Pick<InspectRequest, 'stream' | 'label' | 'manyStreams'>,
+): string {
+  const isOnlyStream = label === stream.name && !hasSiblings(template, { manyReaders: false, manyStreams });
+  return source !== undefined && isOnlyStream ? source : `${source ?? job}/${label}`;
+}
 
 /** `removal` is the statement that deletes the rows with the former label. */
 export function changedLabelFinding(
@@ -17,17 +49,12 @@ export function changedLabelFinding(
   };
 }
 
-interface LabelledRows {
-  exist(label: string): Promise<boolean>;
-  removal(label: string): string;
-}
-
-/** Refuses a stream while the destination has rows under the label that the stream's state last knew. */
+/** Refuses a stream whose label has changed, as long as the destination has rows with the label in its saved state. */
 export async function checkLastLabel(
-  request: InspectRequest,
+  request: Pick<InspectRequest, 'lastRowLabel'>,
   endpoint: Endpoint,
   current: string,
-  rows: LabelledRows,
+  rows: { exist(label: string): Promise<boolean>; removal(label: string): string },
 ): Promise<Finding[]> {
   const last = request.lastRowLabel?.(endpoint);
   if (last === undefined || last === current || !(await rows.exist(last))) return [];

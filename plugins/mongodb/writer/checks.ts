@@ -1,11 +1,5 @@
-import {
-  type Endpoint,
-  type InspectRequest,
-  type Problem,
-  type Rule,
-  typeAt,
-} from '../../../src/plugin/index.js';
-import { mayHaveTextKey } from '../../common/write/checks.js';
+import { type Endpoint, type InspectRequest, type Rule, typeAt } from '../../../src/plugin/index.js';
+import { mayHaveTextKey, problemIf } from '../../common/write/checks.js';
 import { fieldAt, renamed } from './encode/elements.js';
 import { hasSiblings, type Layout, SOURCE } from './layout.js';
 import type { Options } from './options.js';
@@ -20,8 +14,6 @@ export interface Facts {
   /** Any one of its documents. */
   example: Buffer | undefined;
 }
-
-const only = (applies: unknown, problem: Problem): Problem | undefined => (applies ? problem : undefined);
 
 export function lacksIndex({ layout: { match }, stored }: Facts): boolean {
   const leading = ['_id', ...(stored?.indexes.map(({ fields }) => fields[0]!) ?? [])];
@@ -59,7 +51,7 @@ export const CONTENT_RULES: Rule<Facts>[] = [
     rule: 'collection-index',
     level: 'warning',
     test: (facts) =>
-      only(facts.example && lacksIndex(facts), {
+      problemIf(facts.example && lacksIndex(facts), {
         message: `No index of ${facts.endpoint.name} starts with ${facts.layout.match.join(' or ')}, so every upsert scans it.`,
         fix: `Run ${createIndex(facts.layout.collection, facts.layout.match)}.`,
       }),
@@ -72,7 +64,7 @@ export const RULES: Rule<Facts>[] = [
     rule: 'collection-kind',
     level: 'fatal',
     test: ({ stored, layout, endpoint }) =>
-      only(stored?.type === 'view' || (stored?.type === 'timeseries' && layout.match.length > 0), {
+      problemIf(stored?.type === 'view' || (stored?.type === 'timeseries' && layout.match.length > 0), {
         message: `${endpoint.name} is a ${stored?.type === 'view' ? 'view, which takes no writes' : 'time series, which takes no upserts'}.`,
         fix: stored?.type === 'view' ? 'Write to the collection behind it.' : 'Set `mode: insert`.',
       }),
@@ -81,16 +73,19 @@ export const RULES: Rule<Facts>[] = [
     rule: 'key-folded',
     level: 'fatal',
     test: ({ stored, layout, endpoint, options, request }) =>
-      only(stored?.foldsText && layout.match.length > 0 && (options.key ?? mayHaveTextKey(request.stream)), {
-        message: `The collation of ${endpoint.name} takes some different texts for equal, so documents with such keys replace each other.`,
-        fix: 'Write to a collection that has no collation.',
-      }),
+      problemIf(
+        stored?.foldsText && layout.match.length > 0 && (options.key ?? mayHaveTextKey(request.stream)),
+        {
+          message: `The collation of ${endpoint.name} takes some different texts for equal, so documents with such keys replace each other.`,
+          fix: 'Write to a collection that has no collation.',
+        },
+      ),
   },
   {
     rule: 'table-shared-keys',
     level: 'fatal',
     test: ({ options, request, layout: { match, id }, endpoint }) =>
-      only(match.length > 0 && !id && hasSiblings(options, request), {
+      problemIf(match.length > 0 && !id && hasSiblings(options, request), {
         message: `Several streams share ${endpoint.name}, and their documents replace each other where ${match.join(' and ')} is equal.`,
         fix: 'Remove `key`, or put {stream} in `collection`.',
       }),

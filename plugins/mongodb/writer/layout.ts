@@ -7,7 +7,7 @@ import {
   typeAt,
 } from '../../../src/plugin/index.js';
 import { fieldsByPosition } from '../../common/write/positions.js';
-import { sourceLabel } from '../../common/write/source-label.js';
+import { sourceLabel } from '../../common/write/shared-tables.js';
 import type { Options } from './options.js';
 
 /** A written field, and the dotted path that it is taken from. */

@@ -10,7 +10,7 @@ import {
   type WriteResult,
 } from '../../../src/plugin/index.js';
 import { documentOf, Type } from '../../common/bson/view.js';
-import { refusalFrom } from '../../common/write/rejection.js';
+import { toRejection } from '../../common/write/rejection.js';
 import { withheldAnswer } from '../../common/connection/errors.js';
 import type { Connection } from '../client/connection.js';
 import { errorName } from '../client/errors.js';
@@ -85,7 +85,7 @@ export class MongoSink implements Sink {
       try {
         statements.push({ row, bytes: make(batch.document(row)) });
       } catch (error) {
-        rejections.push({ row, ...refusalFrom(error) });
+        rejections.push({ row, ...toRejection(error) });
       }
     }
     return { statements, rejections };

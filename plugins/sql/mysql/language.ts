@@ -1,3 +1,4 @@
+import { createLexer } from '../../common/sql-text/lexer.js';
 import type { Language } from '../options.js';
 
 export const language: Language = {
@@ -5,10 +6,10 @@ export const language: Language = {
   port: 3306,
   modes: ['insert', 'upsert', 'ignore', 'replace'],
   hasZeroDates: true,
-  syntax: {
+  lexer: createLexer({
     // The server runs what stands in /*! */.
     blank: /\s+|(?:--(?=\s|$)|#)[^\n]*|\/\*(?!!).*?\*\//s,
     text: /'(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.|"")*"/s,
     quoted: /`(?:[^`]|``)*`/,
-  },
+  }),
 };

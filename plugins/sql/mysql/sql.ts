@@ -1,5 +1,4 @@
-import type { Insert } from '../dialect.js';
-import { escaped } from '../../common/sql-text/lexer.js';
+import { escapeText, type Insert } from '../dialect.js';
 import type { Cell, Nested, SqlType } from '../types.js';
 
 const NUMERIC = ['boolean', 'integer', 'decimal', 'float'];
@@ -13,7 +12,7 @@ export function literal(value: Nested<Cell>, type?: SqlType): string {
   if (value === null) return 'NULL';
   if (typeof value !== 'string') return `x'${(value as Buffer).toString('hex')}'`;
   if (type && NUMERIC.includes(type.kind) && /^-?[\d.]+(e[+-]?\d+)?$/.test(value)) return value;
-  return `'${escaped(value)}'`;
+  return `'${escapeText(value)}'`;
 }
 
 export function insert({ table, mode, columns, match, update, isStrict, exact }: Insert): [string, string] {

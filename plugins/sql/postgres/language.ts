@@ -1,3 +1,4 @@
+import { createLexer } from '../../common/sql-text/lexer.js';
 import type { Language } from '../options.js';
 
 export const language: Language = {
@@ -7,9 +8,9 @@ export const language: Language = {
   hasZeroDates: false,
   hasPooling: true,
   tlsVariables: { mode: 'PGSSLMODE', ca: 'PGSSLROOTCERT' },
-  syntax: {
+  lexer: createLexer({
     blank: /\s+|--[^\n]*|\/\*.*?\*\//s,
     text: /[eE]'(?:[^'\\]|\\.|'')*'|'(?:[^']|'')*'|\$(?<tag>\w*)\$.*?\$\k<tag>\$/s,
     quoted: /"(?:[^"]|"")*"/,
-  },
+  }),
 };

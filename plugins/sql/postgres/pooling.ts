@@ -1,6 +1,6 @@
 // How a statement can run behind a pooler, which gives a session to another client after each transaction.
 import type { PooledStatement, Pooling } from '../dialect.js';
-import { joined, type Token, tokensOf } from '../../common/sql-text/lexer.js';
+import { joinTokens, type Token } from '../../common/sql-text/lexer.js';
 import { language } from './language.js';
 
 /** Each statement that changes a setting of the session, and how it begins when it changes it for one transaction. */
@@ -39,7 +39,7 @@ interface Part {
 
 function partsOf(sql: string): Part[] {
   const groups: Token[][] = [[]];
-  for (const token of tokensOf(sql, language.syntax)) {
+  for (const token of language.lexer.tokenize(sql)) {
     if (token.source === ';') groups.push([]);
     else groups.at(-1)!.push(token.kind === 'blank' ? { ...token, source: ' ' } : token);
   }
@@ -58,9 +58,9 @@ function localSetting({ tokens, outline }: Part): string | undefined {
   if (ALREADY_LOCAL.test(outline) || outline === 'RESET ALL') return undefined;
   if (ONLY_SET_CONFIG.test(outline)) {
     const isLocalAt = tokens.findIndex(({ source }) => /^(true|false)$/i.test(source));
-    return joined(tokens.with(isLocalAt, { kind: 'code', source: 'true' })).trim();
+    return joinTokens(tokens.with(isLocalAt, { kind: 'code', source: 'true' })).trim();
   }
-  const sql = joined(tokens).trim();
+  const sql = joinTokens(tokens).trim();
   const form = LOCAL_FORMS.find(([start]) => start.test(sql));
   return form && sql.replace(...form);
 }
@@ -81,7 +81,9 @@ function statementOf(sql: string): PooledStatement {
   const settings = parts.flatMap((part) => localSetting(part) ?? []);
   return {
     sql:
-      settings.length === 0 ? sql : parts.map((part) => localSetting(part) ?? joined(part.tokens)).join('; '),
+      settings.length === 0
+        ? sql
+        : parts.map((part) => localSetting(part) ?? joinTokens(part.tokens)).join('; '),
     settings,
     isOnlySettings: parts.every((part) => localSetting(part) ?? ALREADY_LOCAL.test(part.outline)),
     changesNamesOrRights: settings.some((setting) => CHANGES_NAMES_OR_RIGHTS.test(setting)),

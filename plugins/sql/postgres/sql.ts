@@ -1,5 +1,4 @@
-import type { Insert, TableName } from '../dialect.js';
-import { escaped } from '../../common/sql-text/lexer.js';
+import { escapeText, type Insert, type TableName } from '../dialect.js';
 import type { Cell, Nested, SqlType } from '../types.js';
 
 export function quote(name: string): string {
@@ -25,7 +24,7 @@ function textOf(value: Exclude<Nested<Cell>, null>): string {
 
 /** Always in quotes, so that it takes the type of the column that it meets. */
 export function literal(value: Nested<Cell>, type?: SqlType): string {
-  return value === null ? 'NULL' : `E'${escaped(textOf(value))}'${type?.cast ?? ''}`;
+  return value === null ? 'NULL' : `E'${escapeText(textOf(value))}'${type?.cast ?? ''}`;
 }
 
 export function insert({ table, mode, columns, match, update, isStrict }: Insert): [string, string] {

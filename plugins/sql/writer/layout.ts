@@ -1,7 +1,7 @@
 // How a stream's documents become a table's rows.
 import { type FieldType, SyncError } from '../../../src/plugin/index.js';
 import { fieldsByPosition } from '../../common/write/positions.js';
-import { sourceLabel } from '../../common/write/source-label.js';
+import { sourceLabel } from '../../common/write/shared-tables.js';
 import { suggestion } from '../client/errors.js';
 import { named } from '../named.js';
 import type { Mode } from '../options.js';

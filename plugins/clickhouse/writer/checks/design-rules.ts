@@ -1,6 +1,6 @@
 // The rules that refuse a table which would hold too many rows, too few, or stale ones. A job can accept each of them.
 import { formatList, type Rule } from '../../../../src/plugin/index.js';
-import { only } from './table-rules.js';
+import { problemIf } from '../../../common/write/checks.js';
 import { versionGrows } from './creation-time.js';
 import { isVolatile } from '../table/defaults.js';
 import { collapsing, combinesRows } from '../table/collisions.js';
@@ -80,13 +80,13 @@ export const DESIGN_RULES: Rule<DesignFacts>[] = [
       if (!replacesByKey(facts) || retiresRows(table, target)) return undefined;
       const fix = 'Shard by a hash of the key, such as cityHash64(_id).';
       if (shardsAtRandom(table)) {
-        return only(facts.sendsUpdates || facts.carriesDeletes, {
+        return problemIf(facts.sendsUpdates || facts.carriesDeletes, {
           message: `${displayName(table)} shards at random, so two states of one document can land on different shards, and both stay.`,
           fix,
         });
       }
       const changing = changingInputs(shardingKeyOf(table), table, target);
-      return only(facts.replacesRows && changing.length > 0, {
+      return problemIf(facts.replacesRows && changing.length > 0, {
         message: `${displayName(table)} shards by ${namesOf(changing)}. If that changes in a document, its old row stays on another shard.`,
         fix,
       });
@@ -109,7 +109,7 @@ export const DESIGN_RULES: Rule<DesignFacts>[] = [
         ? 'If that changes in a document, or is the time of each insert'
         : 'If that changes in a document';
       const query = newRowWins ? 'a query that filters on it' : 'even a query with FINAL';
-      return only(sorting.length + partitioning.length > 0, {
+      return problemIf(sorting.length + partitioning.length > 0, {
         message:
           sorting.length > 0
             ? `${displayName(table)} is ordered by ${namesOf(sorting)}. If that changes in a document, its old row stays as a duplicate, even under FINAL.`

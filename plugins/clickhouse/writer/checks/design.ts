@@ -10,7 +10,7 @@ import { DELETED, EXTRA, SOURCE, VERSION } from '../column-names.js';
 import { changingInputs, isSortedBy } from '../table/placement.js';
 import { isGranted, selectFindings } from './privileges.js';
 import { retiresRows } from '../old-rows/retire.js';
-import { scriptsOf } from '../scripts.js';
+import { scriptsFor } from '../scripts.js';
 import type { ClickHouseServer } from '../../client/server.js';
 import { identifier, qualified } from '../../sql/quote.js';
 import { deduplicates, endpointOf, storageOf, type Table } from '../../sql/catalog.js';
@@ -68,7 +68,7 @@ export async function judgeDesign(
       ),
     );
   const isErasedFirst = (each: Table): boolean => erases(preSql, each);
-  const { postSql } = scriptsOf(server, target.options, target.stream.name);
+  const { postSql } = scriptsFor(server, target.options, target.stream.name);
   // A full copy is judged by the rows that its next run will meet, or a job would pass once and then be refused.
   const meetsOldRows = (hasNoRows: boolean, ...names: Table[]): boolean =>
     !isIncremental &&

@@ -4,14 +4,14 @@ import type { Finding } from '../../../../src/plugin/index.js';
 import { engineOf, orderItems } from '../schema/create.js';
 import { onCluster } from '../schema/ddl.js';
 import { clauseOf, engineArguments } from '../../sql/definition.js';
-import { flatItemsOf, itemsOf, mentions } from '../../sql/expression.js';
+import { flattenList, splitList, mentions } from '../../sql/expression.js';
 import { OWN_COLUMNS } from '../column-names.js';
 import { columnKeptBy } from '../table/placement.js';
 import type { ClickHouseServer } from '../../client/server.js';
 import { literal, qualified, displayName } from '../../sql/quote.js';
 import { storageOf, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
-import { significantTokens, unquoted } from '../../sql/lexer.js';
+import { significantTokens, unquote } from '../../sql/lexer.js';
 
 export const OPTIONS_DIFFER = 'table-options';
 
@@ -35,8 +35,8 @@ function engineKind(definition: string): string {
 
 /** The table's order must start with the job's. In the job's own table, only what Tidemark adds may follow. */
 function orderPair(table: Table, target: Target, isCreator: boolean): Pair {
-  const wanted = [...new Set(orderItems(target, table.columns))].flatMap(flatItemsOf);
-  const stored = flatItemsOf(table.sortingKey);
+  const wanted = [...new Set(orderItems(target, table.columns))].flatMap(flattenList);
+  const stored = flattenList(table.sortingKey);
   const added = [...OWN_COLUMNS, ...target.keyColumns(table.columns).map(({ name }) => name)];
   const isChosen = (item: string, index: number): boolean =>
     index < wanted.length || (isCreator && !added.includes(columnKeptBy(item) ?? ''));
@@ -45,7 +45,7 @@ function orderPair(table: Table, target: Target, isCreator: boolean): Pair {
 }
 
 function settingPairs({ definition }: Table, { options }: Target): Pair[] {
-  const stored = itemsOf(clauseOf(definition, 'SETTINGS') ?? '');
+  const stored = splitList(clauseOf(definition, 'SETTINGS') ?? '');
   const plain = (value: string): string =>
     value
       .replace(/^'(.*)'$/s, '$1')
@@ -107,7 +107,7 @@ function wordsOf(sql: string, canonical = (name: string): string => name): strin
   return tokens
     .flatMap(({ kind, source }, index) => {
       if (source === '(' || source === ')') return [];
-      if (kind === 'quoted') return unquoted(source);
+      if (kind === 'quoted') return unquote(source);
       return tokens[index + 1]?.source === '(' ? canonical(source) : source;
     })
     .join(' ');

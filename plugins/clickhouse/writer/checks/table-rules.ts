@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { closestMatch, type Problem, type Rule } from '../../../../src/plugin/index.js';
+import { closestMatch, type Rule } from '../../../../src/plugin/index.js';
+import { problemIf } from '../../../common/write/checks.js';
 import { absentColumns, declaredTypes, mayAddDeclared } from '../schema/alter.js';
 import { type ColumnType, parseType, typeProblem } from '../../sql/types.js';
 import { viewComment } from '../schema/ddl.js';
@@ -18,9 +19,6 @@ export interface TableFacts {
   view: Table | undefined;
 }
 
-export const only = (applies: unknown, problem: Problem): Problem | undefined =>
-  applies ? problem : undefined;
-
 function parsed(type: string): ColumnType | undefined {
   return typeProblem(type) ? undefined : parseType(type);
 }
@@ -32,7 +30,7 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
     level: 'fatal',
     test({ table }) {
       const storage = storageOf(table);
-      return only(/View$|^(Buffer|Dictionary|Merge)$/.test(storage.engine), {
+      return problemIf(/View$|^(Buffer|Dictionary|Merge)$/.test(storage.engine), {
         message: `${displayName(storage)} has the engine ${storage.engine}, where an accepted insert is not a stored one.`,
         fix: 'Write to the table behind it.',
       });
@@ -125,7 +123,7 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
     level: 'fatal',
     test: ({ table, view }) =>
       view &&
-      only(view.comment !== viewComment(table), {
+      problemIf(view.comment !== viewComment(table), {
         message: `${displayName(view)} exists, and is not the view that Tidemark made of ${displayName(table)}.`,
         fix: 'Give `writer.view` another name.',
       }),

@@ -2,7 +2,7 @@
 import { isNamedForCreation, versionGrows } from './creation-time.js';
 import { isVolatile } from '../table/defaults.js';
 import { engineArguments, splitAtKeywords } from '../../sql/definition.js';
-import { itemsOf, mentions } from '../../sql/expression.js';
+import { splitList, mentions } from '../../sql/expression.js';
 import {
   columnKeptBy,
   inputsOf,
@@ -12,7 +12,7 @@ import {
   shardsAtRandom,
 } from '../table/placement.js';
 import { deduplicates, isWritable, storageOf, type Table } from '../../sql/catalog.js';
-import { tokensOf } from '../../sql/lexer.js';
+import { tokenize } from '../../sql/lexer.js';
 import { fallingVersionInput, versionOf } from '../table/versions.js';
 import type { View } from './views.js';
 
@@ -63,7 +63,7 @@ const QUERY_PARTS = [
 /** The name under which a query passes a column on whole. */
 function outputName(select: string, column: string | undefined): string | undefined {
   if (column === undefined) return undefined;
-  const names = itemsOf(splitAtKeywords(select, QUERY_PARTS).SELECT ?? '').flatMap((item) => {
+  const names = splitList(splitAtKeywords(select, QUERY_PARTS).SELECT ?? '').flatMap((item) => {
     if (/^(\S+\.)?\*/.test(item)) return mentions(item, column) ? [] : column;
     const { '': expression, AS: alias } = splitAtKeywords(item, ['AS']);
     return columnKeptBy(expression!) === column ? (columnKeptBy(alias ?? expression!) ?? []) : [];
@@ -75,7 +75,7 @@ function outputName(select: string, column: string | undefined): string | undefi
 function changingNames(select: string, columns: readonly string[]): { aliases: string[]; all: string[] } {
   const { '': head = '', SELECT = '' } = splitAtKeywords(select, QUERY_PARTS);
   const items = [head.replace(/^WITH /, ''), SELECT]
-    .flatMap(itemsOf)
+    .flatMap(splitList)
     .map((item) => splitAtKeywords(item, ['AS']));
   const aliasesOf = (isChanging: (expression: string) => boolean): string[] =>
     items.flatMap(({ '': expression, AS: alias }) =>
@@ -97,7 +97,7 @@ function changingNames(select: string, columns: readonly string[]): { aliases: s
 function testedColumn(condition: string, changing: string[], rising: string[]): string | undefined {
   const terms = [''];
   let depth = 0;
-  for (const { source } of tokensOf(condition)) {
+  for (const { source } of tokenize(condition)) {
     depth += Number(source === '(') - Number(source === ')');
     if (depth === 0 && (source === 'AND' || source === 'OR')) terms.push('');
     else terms.push(terms.pop()! + source);
@@ -114,7 +114,7 @@ function nestedQueries(select: string): string[] {
   const queries: string[] = [];
   const starts: (number | undefined)[] = [];
   let at = 0;
-  for (const { source } of tokensOf(select)) {
+  for (const { source } of tokenize(select)) {
     const isInput = source === '(' && /\b(FROM|AS) $/.test(select.slice(Math.max(at - 6, 0), at));
     if (source === '(') starts.push(isInput ? at + 1 : undefined);
     const start = source === ')' ? starts.pop() : undefined;

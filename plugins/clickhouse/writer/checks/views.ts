@@ -2,7 +2,7 @@
 import type { ClickHouseServer } from '../../client/server.js';
 import { displayName, type TableName } from '../../sql/quote.js';
 import { catalogRows, readTable, type Table } from '../../sql/catalog.js';
-import { significantTokens, unquoted } from '../../sql/lexer.js';
+import { significantTokens, unquote } from '../../sql/lexer.js';
 
 export interface View extends TableName {
   /** As the server spells it. */
@@ -24,7 +24,7 @@ interface ViewRow {
 function wordsAfterName({ statement }: ViewRow): string[] {
   return significantTokens(statement)
     .slice(6)
-    .map(({ kind, source }) => (kind === 'quoted' ? unquoted(source) : source));
+    .map(({ kind, source }) => (kind === 'quoted' ? unquote(source) : source));
 }
 
 async function readTarget(

@@ -1,8 +1,7 @@
 // After a job or a reader node is renamed, or its `source` changes, a load would store each document under a second
 // label. The state tells of the old label. Where the state is lost or has another name, the table's own records do.
 import type { Finding, InspectRequest } from '../../../../src/plugin/index.js';
-import { changedLabelFinding, LABEL_CHANGED } from '../../../common/write/shared-tables.js';
-import { sourceLabel } from '../../../common/write/source-label.js';
+import { changedLabelFinding, LABEL_CHANGED, sourceLabel } from '../../../common/write/shared-tables.js';
 import { keepsLabelsApart } from '../table/collisions.js';
 import { SOURCE } from '../column-names.js';
 import { readWritersNote } from '../../sql/comments.js';

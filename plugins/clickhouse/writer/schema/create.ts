@@ -1,6 +1,6 @@
 // The table that a stream gets when it has none.
 import type { Batch } from '../../../../src/plugin/index.js';
-import { itemsOf, mentions } from '../../sql/expression.js';
+import { splitList, mentions } from '../../sql/expression.js';
 import { columnsFor, declaredColumn, namedColumns, schemaColumns, shapesIn } from './infer.js';
 import { DELETED, EXTRA, KEY_TYPE, SOURCE, VERSION } from '../column-names.js';
 import { flattened } from './nested.js';
@@ -63,7 +63,7 @@ export function orderItems({ options }: Target, columns: readonly Column[]): str
   const isColumn = (name: string): boolean => name === SOURCE || columns.some((each) => each.name === name);
   return [options.orderBy ?? []]
     .flat()
-    .flatMap((each) => (isColumn(each) ? each : itemsOf(each)))
+    .flatMap((each) => (isColumn(each) ? each : splitList(each)))
     .map((item) => (isColumn(item) ? identifier(item) : item));
 }
 

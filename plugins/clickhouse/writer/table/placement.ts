@@ -1,11 +1,11 @@
 // Where a row is stored. A new row replaces an old one only if both have the same sorting key, partition and shard.
 import { closureOf, isVolatile } from './defaults.js';
 import { clauseOf, engineArguments } from '../../sql/definition.js';
-import { flatItemsOf, itemsOf, mentions } from '../../sql/expression.js';
+import { flattenList, splitList, mentions } from '../../sql/expression.js';
 import { DELETED, VERSION } from '../column-names.js';
 import { fieldColumnsOf } from '../schema/build-layout.js';
 import { type Column, columnNamed, isWritable, storageOf, type Table } from '../../sql/catalog.js';
-import { significantTokens, unquoted } from '../../sql/lexer.js';
+import { significantTokens, unquote } from '../../sql/lexer.js';
 import type { Target } from '../target.js';
 
 /** Functions that never give one result for two values. The hashes among them have at least 128 bits. */
@@ -18,11 +18,11 @@ export function columnKeptBy(expression: string): string | undefined {
   const [first, second] = tokens;
   const last = tokens.at(-1);
   if (last && (tokens.length === 1 || (tokens.length === 3 && second?.source === '.')))
-    return last.kind === 'quoted' ? unquoted(last.source) : last.source;
+    return last.kind === 'quoted' ? unquote(last.source) : last.source;
   if (!first || !ONE_TO_ONE.test(first.source) || second?.source !== '(' || last?.source !== ')')
     return undefined;
   return columnKeptBy(
-    itemsOf(expression.slice(expression.indexOf('(') + 1, expression.lastIndexOf(')')))[0]!,
+    splitList(expression.slice(expression.indexOf('(') + 1, expression.lastIndexOf(')')))[0]!,
   );
 }
 
@@ -34,7 +34,7 @@ export function isSortedBy(table: Table, name: string): boolean {
     const column = kept === undefined ? undefined : columnNamed(storage, kept);
     return kept === name || (column !== undefined && keeps(column.defaultExpression));
   };
-  return flatItemsOf(storage.sortingKey).some(keeps);
+  return flattenList(storage.sortingKey).some(keeps);
 }
 
 export function partitionKeyOf(table: Table): string {
@@ -73,7 +73,7 @@ export function changingInputs(expression: string, table: Table, target: Target)
 /** The expressions that together say where a row is stored. */
 export function placeOf(table: Table): string[] {
   return [storageOf(table).sortingKey, partitionKeyOf(table), shardingKeyOf(table)]
-    .flatMap(flatItemsOf)
+    .flatMap(flattenList)
     .filter((item) => item !== '' && item !== 'tuple()')
     .map((item) => item.replace(/ (ASC|DESC)$/, ''));
 }

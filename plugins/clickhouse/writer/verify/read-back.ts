@@ -9,7 +9,7 @@ import {
   type Snapshot,
   SyncError,
 } from '../../../../src/plugin/index.js';
-import { ENCLOSED, ExternalTable, keyLayout, type Query } from '../external-table.js';
+import { EXTERNAL_TABLE, ExternalTable, keyLayout, type Query } from '../external-table.js';
 import type { LayoutColumn } from '../layout.js';
 import { SchemaManager } from '../schema-manager.js';
 import type { ClickHouseServer } from '../../client/server.js';
@@ -80,10 +80,10 @@ class ClickHouseReadBack implements ReadBack {
     const { subject } = this;
     const digests = Buffer.alloc(batch.length * DIGEST_BYTES);
     const select = (columns: LayoutColumn[]): string =>
-      `SELECT ${subject.keyHash}, ${hashOf(columns)} FROM ${ENCLOSED} FORMAT RowBinary`;
+      `SELECT ${subject.keyHash}, ${hashOf(columns)} FROM ${EXTERNAL_TABLE} FORMAT RowBinary`;
     /** Returns the rows that it could not fill in. Without `only`, it takes all. */
     const fill = async (enclosure: ExternalTable, query: Query, only?: number[]): Promise<number[]> => {
-      const { answers, misfits } = await enclosure.query(only ? batch.select(only) : batch, query);
+      const { answers, rejections } = await enclosure.query(only ? batch.select(only) : batch, query);
       for (const { rows, reply } of answers) {
         if (reply.length !== rows.length * DIGEST_BYTES) throw misshapen();
         if (rows.length === batch.length) reply.copy(digests);
@@ -97,7 +97,7 @@ class ClickHouseReadBack implements ReadBack {
             ),
           );
       }
-      return misfits.map(({ row }) => only?.[row] ?? row).sort((a, b) => a - b);
+      return rejections.map(({ row }) => only?.[row] ?? row).sort((a, b) => a - b);
     };
     const ofValues: Query = (present) => {
       const { known, clause } = subject.enclosed(present);

@@ -1,5 +1,5 @@
 import { Batch, formatDiagnosis, type Mismatch, type Snapshot } from '../../../../src/plugin/index.js';
-import { ENCLOSED, type ExternalTable, type Query } from '../external-table.js';
+import { EXTERNAL_TABLE, type ExternalTable, type Query } from '../external-table.js';
 import type { LayoutColumn } from '../layout.js';
 import { EXTRA } from '../column-names.js';
 import { jsonLines, type ClickHouseServer } from '../../client/server.js';
@@ -41,14 +41,14 @@ async function enclosedRows(
   batch: Batch,
   query: Query,
 ): Promise<(Row | Mismatch)[]> {
-  const { answers, misfits } = await enclosure.query(
+  const { answers, rejections } = await enclosure.query(
     batch,
-    (present) => `${query(present)} FROM ${ENCLOSED} ${FORMAT}`,
+    (present) => `${query(present)} FROM ${EXTERNAL_TABLE} ${FORMAT}`,
   );
   const found = Array<Row | Mismatch>(batch.length);
   for (const { rows, reply } of answers)
     jsonLines<Row>(reply).forEach((row, index) => (found[rows[index]!] = row));
-  for (const { row, field, diagnosis } of misfits)
+  for (const { row, field, diagnosis } of rejections)
     found[row] = {
       fields: field === null ? [] : [field],
       reason: formatDiagnosis(diagnosis),

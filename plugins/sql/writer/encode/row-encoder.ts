@@ -1,7 +1,7 @@
 import type { Document } from 'bson';
 import type { Rejection } from '../../../../src/plugin/index.js';
 import { ConversionError, applyLossPolicy } from '../../../common/convert/loss.js';
-import { refusalFrom } from '../../../common/write/rejection.js';
+import { toRejection } from '../../../common/write/rejection.js';
 import { typeNameOf, valueAt } from '../../../common/bson/value-text.js';
 import { WallClock } from '../../../common/time/wall-clock.js';
 import { convert } from './convert.js';
@@ -82,7 +82,7 @@ export class RowEncoder {
       return this.valuesOf(document);
     } catch (error) {
       // No column can hold it: it is nested too deeply, or has a date that JavaScript lacks.
-      return refusalFrom(error);
+      return toRejection(error);
     }
   }
 

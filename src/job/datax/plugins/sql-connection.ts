@@ -7,7 +7,7 @@ import {
   type Dialect,
   exactName,
   expandRange,
-  splitAtCommas,
+  splitNames,
   tableName,
   withoutSemicolon,
 } from './sql-names.js';
@@ -31,7 +31,7 @@ export interface Connection {
 
 /** The items of `column`. One of its entries may hold several. */
 export function itemsOf(column: Entry): { entry: Entry; text: string }[] {
-  return column.list().flatMap((entry) => splitAtCommas(entry.text() ?? '').map((text) => ({ entry, text })));
+  return column.list().flatMap((entry) => splitNames(entry.text() ?? '').map((text) => ({ entry, text })));
 }
 
 export function statementsOf(list: Entry, edit = (sql: string): string => sql): Draft[] {
@@ -65,7 +65,7 @@ export function connectionOf(
 
   const table = connection.at('table');
   const tables = table.list().flatMap((entry) =>
-    splitAtCommas(entry.text() ?? '')
+    splitNames(entry.text() ?? '')
       .flatMap((text) => {
         const names =
           entry.parsed('gives the job more than 10,000 tables', () => expandRange(text, room.tables)) ?? [];

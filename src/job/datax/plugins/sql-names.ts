@@ -1,4 +1,5 @@
 // DataX pastes names into SQL as they stand. The plugins take exact names, and quote them.
+import { splitAtCommas } from '../../../plugin/helpers/sql-list.js';
 
 export type Dialect = 'mysql' | 'postgres' | 'clickhouse';
 
@@ -13,17 +14,9 @@ const ALIASED = new RegExp(
 const KEYWORD =
   /^(null|true|false|end|not|distinct|binary|current_(date|time|timestamp|user)|local(time|timestamp)|utc_(date|time|timestamp)|\d+(e\d+)?|0x[\da-f]+)$/i;
 
-/** At the commas outside quotes and brackets. */
-export function splitAtCommas(text: string): string[] {
-  const parts = [''];
-  let depth = 0;
-  for (const [token] of text.matchAll(/'(?:[^'\\]|\\.)*'|"[^"]*"|`[^`]*`|[^]/g)) {
-    if ('(['.includes(token)) depth++;
-    if (')]'.includes(token)) depth--;
-    if (token === ',' && depth === 0) parts.push('');
-    else parts[parts.length - 1]! += token;
-  }
-  return parts.map((part) => part.trim()).filter(Boolean);
+/** Returns the items of a list of names or expressions, without the empty ones. */
+export function splitNames(text: string): string[] {
+  return splitAtCommas(text.match(/'(?:[^'\\]|\\.)*'|"[^"]*"|`[^`]*`|[^]/g) ?? []).filter(Boolean);
 }
 
 /** The name that the server would read, or undefined if the text is not one. */

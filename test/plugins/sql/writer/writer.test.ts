@@ -337,7 +337,7 @@ test('preSql is judged by what it does to this very table', () => {
     "SELECT $$; TRUNCATE orders$$, '; TRUNCATE orders' -- ; TRUNCATE orders": undefined,
   };
   const gravest = (statement: string) => {
-    const effects = effectsOn({ schema: 'shop', name: 'orders' }, statement, language.syntax);
+    const effects = effectsOn({ schema: 'shop', name: 'orders' }, statement, language.lexer);
     return effects.includes('empties') ? 'empties' : effects[0];
   };
   expect(Object.fromEntries(Object.keys(cases).map((each) => [each, gravest(each)]))).toEqual(cases);
