@@ -1,8 +1,13 @@
 import { Binary } from 'bson';
 import { type Field, formatNumber, SyncError } from '../../src/plugin/index.js';
 import { type Constant, fieldOf } from '../common/convert/from-text/column-options.js';
-import { unitsOf } from '../common/convert/from-text/numbers.js';
-import { constantValue, fromOption, parserOf, timesOf } from '../common/convert/from-text/values.js';
+import { parseUnits } from '../common/convert/from-text/numbers.js';
+import {
+  buildParser,
+  columnTimeOptions,
+  constantValue,
+  parseOptionValue,
+} from '../common/convert/from-text/values.js';
 import type { Column, Options } from './options.js';
 import { between, type Bits, bitsByRow } from './random.js';
 import { type Scale, scaleOf } from './scales.js';
@@ -21,7 +26,7 @@ function refuse({ name }: Field, problem: string): never {
 
 /** Refuses a count that the type cannot hold, so that no row fails later. */
 function checked(field: Field, scale: Scale, count: bigint, what: Constant): bigint {
-  fromOption(field.name, what, () => scale.valueAt(count));
+  parseOptionValue(field.name, what, () => scale.valueAt(count));
   return count;
 }
 
@@ -30,7 +35,7 @@ function random(field: Field, ends: [Constant, Constant], scale: Scale | undefin
   const range = (read: (end: Constant) => bigint): [bigint, bigint] => [read(ends[0]), read(ends[1])];
   const isLength = type === 'string' || type === 'bytes';
   if (type === 'boolean') {
-    const [no, yes] = range((end) => fromOption(name, end, unitsOf));
+    const [no, yes] = range((end) => parseOptionValue(name, end, parseUnits));
     if (no < 0n || yes < 0n || no + yes === 0n)
       refuse(field, 'needs the odds of false to true, such as [1, 1]');
     return (bits) => between(1n, no + yes, bits) > no;
@@ -38,8 +43,8 @@ function random(field: Field, ends: [Constant, Constant], scale: Scale | undefin
   if (!scale && !isLength) refuse(field, `cannot be random in the type ${type}`);
   const [low, high] = range((end) =>
     scale && !isLength
-      ? checked(field, scale, fromOption(name, end, scale.countOf), end)
-      : fromOption(name, end, unitsOf),
+      ? checked(field, scale, parseOptionValue(name, end, scale.countOf), end)
+      : parseOptionValue(name, end, parseUnits),
   );
   if (low > high) refuse(field, 'has a range whose low end is above its high end');
   if (scale && !isLength) return (bits) => scale.valueAt(between(low, high, bits));
@@ -61,8 +66,8 @@ function sequence(
   if (given.start == null && (field.type === 'timestamp' || field.type === 'date'))
     refuse(field, 'needs a `start`');
   const first = given.start ?? 1;
-  const start = checked(field, scale, fromOption(field.name, first, scale.countOf), first);
-  const step = fromOption(field.name, given.step ?? scale.defaultStep, scale.stepOf);
+  const start = checked(field, scale, parseOptionValue(field.name, first, scale.countOf), first);
+  const step = parseOptionValue(field.name, given.step ?? scale.defaultStep, scale.stepOf);
   if (step === 0n) refuse(field, 'has a step of 0');
   checked(field, scale, start + step * BigInt(Math.max(0, count - 1)), 'the last value');
   return (row) => scale.valueAt(start + step * BigInt(row));
@@ -70,7 +75,7 @@ function sequence(
 
 export function makerOf(column: Column, options: Options): Maker {
   const field = fieldOf(column, column.sequence ? 'int64' : 'string');
-  const times = timesOf(options, column.format);
+  const times = columnTimeOptions(options, column.format);
   const scale = scaleOf(field, times);
   if (column.sequence) return { field, valueAt: sequence(field, column.sequence, scale, options.count) };
   if (column.random) {
@@ -79,7 +84,9 @@ export function makerOf(column: Column, options: Options): Maker {
     return { field, valueAt: (row) => draw(bitsAt(row)) };
   }
   const parse =
-    field.type === 'bytes' ? (text: string): Binary => new Binary(Buffer.from(text)) : parserOf(field, times);
+    field.type === 'bytes'
+      ? (text: string): Binary => new Binary(Buffer.from(text))
+      : buildParser(field, times);
   const value = constantValue(field, column.value ?? null, parse);
   return { field, valueAt: () => value };
 }

@@ -1,17 +1,17 @@
 // The types whose values can be counted off, so that one rule gives their ranges and their sequences.
 import { Double } from 'bson';
-import { type Field, option } from '../../src/plugin/index.js';
-import { decimalValue, integerValue, unitsOf, unitsText } from '../common/convert/from-text/numbers.js';
-import { parseInstant } from '../common/convert/from-text/values.js';
-import { MILLISECONDS_PER_DAY } from '../common/time/iso-time.js';
-import { ConversionError } from '../common/convert/loss.js';
 import {
-  instantAt,
-  millisecondsOf,
-  type TimeOptions,
-  timestampValue,
-  timeText,
-} from '../common/time/times.js';
+  type Field,
+  instantFromMilliseconds,
+  instantToMilliseconds,
+  MILLISECONDS_PER_DAY,
+  option,
+} from '../../src/plugin/index.js';
+import { integerValue, parseDecimal, parseUnits } from '../common/convert/from-text/numbers.js';
+import { formatUnits } from '../common/convert/exact-number.js';
+import { parseInstant } from '../common/convert/from-text/values.js';
+import { ConversionError } from '../common/convert/loss.js';
+import { formatTime, type TimeOptions, timestampValue } from '../common/time/times.js';
 
 export interface Scale {
   /** A value's text as a count of the type's smallest steps. */
@@ -26,7 +26,7 @@ export interface Scale {
 const DEFAULT_SCALES = { double: 6, decimal: 2 };
 
 function numbers(scale: number, valueAt: Scale['valueAt']): Scale {
-  const countOf = (text: string): bigint => unitsOf(text, scale);
+  const countOf = (text: string): bigint => parseUnits(text, scale);
   return { countOf, stepOf: countOf, defaultStep: '1', valueAt };
 }
 
@@ -43,7 +43,7 @@ function times(
     return BigInt(milliseconds / unit);
   };
   return {
-    countOf: (text) => units(millisecondsOf(parseInstant(text, options))),
+    countOf: (text) => units(instantToMilliseconds(parseInstant(text, options))),
     stepOf: (text) => units(option.duration.safeParse(text).data),
     defaultStep,
     valueAt(count) {
@@ -66,21 +66,21 @@ export function scaleOf(field: Field, options: TimeOptions): Scale | undefined {
     case 'double':
       return numbers(
         DEFAULT_SCALES.double,
-        (count) => new Double(Number(unitsText(count, DEFAULT_SCALES.double))),
+        (count) => new Double(Number(formatUnits(count, DEFAULT_SCALES.double))),
       );
     case 'decimal': {
       const { scale = DEFAULT_SCALES.decimal } = field;
-      return numbers(scale, (count) => decimalValue(unitsText(count, scale), field));
+      return numbers(scale, (count) => parseDecimal(formatUnits(count, scale), field));
     }
     case 'timestamp': {
       const { scale = 3 } = field;
       return times(10 ** Math.max(0, 3 - scale), options, '1s', (time) =>
-        timestampValue(instantAt(time), scale),
+        timestampValue(instantFromMilliseconds(time), scale),
       );
     }
     case 'date':
       return times(MILLISECONDS_PER_DAY, { formats: options.formats }, '1d', (time) =>
-        timeText(instantAt(time), 'yyyy-MM-dd'),
+        formatTime(instantFromMilliseconds(time), 'yyyy-MM-dd'),
       );
     default:
       return undefined;

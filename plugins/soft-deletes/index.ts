@@ -1,13 +1,14 @@
 import type { Batch } from '../../src/plugin/index.js';
-import { pathOf, BsonView, Type, Walker } from '../common/bson/view.js';
-import { decimalText, jsonText } from '../common/bson/extended-json.js';
+import { BsonView, encodePath, Type, Walker } from '../common/bson/view.js';
+import { jsonText } from '../common/bson/extended-json.js';
+import { formatDecimal } from '../common/bson/decimal.js';
 
 /** How applications say "not deleted". */
 const NO = /^(|-?0(\.0*)?|false|f|no|n|null|\[\]|\{\})$/i;
 
 function textOf({ source, type, at }: Walker): string {
   if (type === Type.String) return source.string(at);
-  if (type === Type.Decimal128) return decimalText(source, at);
+  if (type === Type.Decimal128) return formatDecimal(source, at);
   // The zero date is what some languages store for a time that is not set.
   if (type === Type.Date && source.int64(at) <= 0) return '';
   return type === Type.Undefined ? 'null' : jsonText(source, type, at).replace(/\.0$/, '');
@@ -15,7 +16,7 @@ function textOf({ source, type, at }: Walker): string {
 
 /** Flags the documents whose `field` has one of the values in `equals`, or without those, anything but a no. */
 export function softDeletes(field: string, equals?: readonly string[]): (batch: Batch) => Batch {
-  const path = pathOf(...field.split('.'));
+  const path = encodePath(...field.split('.'));
   const meansDeleted = (text: string): boolean => (equals ? equals.includes(text) : !NO.test(text));
   return (batch) => {
     const walker = new Walker(new BsonView(batch.bytes));

@@ -1,10 +1,10 @@
 // Cells into the values that travel in a batch, as src/plugin/shape.ts lays down.
 import { Binary, Decimal128, Double, UUID } from 'bson';
 import { shortestFloat } from '../common/convert/exact-number.js';
-import { YEAR_0, YEAR_10000 } from '../common/time/iso-time.js';
+import { parseIsoTime, YEAR_0, YEAR_10000 } from '../common/time/iso-time.js';
 import { ConversionError } from '../common/convert/loss.js';
 import { timestampValue } from '../common/time/times.js';
-import { parseMoment, type WallClock } from '../common/time/wall-clock.js';
+import type { WallClock } from '../common/time/wall-clock.js';
 import type { Dialect } from './dialect.js';
 import { type Cell, fieldTypeOf, type Nested, type SqlType } from './types.js';
 
@@ -20,7 +20,7 @@ const DECIMAL128_DIGITS = 34;
 
 /** A value that is no instant, such as `infinity` or a zero date, stays the server's text. */
 function timestamp(text: string, isWall: boolean, scale: number, clock: WallClock): Date | string {
-  const moment = parseMoment(text);
+  const moment = parseIsoTime(text);
   if (!moment) return text;
   const seconds = isWall
     ? clock.instantAt(moment.seconds)

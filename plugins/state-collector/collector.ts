@@ -14,7 +14,7 @@ import {
   type RejectedRow,
   type StateCollector,
 } from '../../src/plugin/index.js';
-import { pathOf, BsonView, Walker } from '../common/bson/view.js';
+import { BsonView, encodePath, Walker } from '../common/bson/view.js';
 import { cursorRank, cursorValue } from '../common/read/cursor-value.js';
 import { Content } from './content.js';
 import { encodeEntries } from './fingerprint-table.js';
@@ -73,7 +73,7 @@ export class Collector implements StateCollector {
     const { field, type, overlap } = this.request.cursor!;
     const { sent } = this.scan(batch);
     const walker = new Walker(new BsonView(sent.bytes));
-    const path = pathOf(...field.split('.'));
+    const path = encodePath(...field.split('.'));
     const isInWindow = (row: number): boolean => {
       const value = walker.find(sent.offsets[row]!, path) ? cursorRank(walker, type) : undefined;
       return value !== undefined && value >= rank(overlap!);
@@ -88,7 +88,7 @@ export class Collector implements StateCollector {
     if (!cursor) return seen;
 
     const walker = new Walker(new BsonView(read.bytes));
-    const path = pathOf(...cursor.field.split('.'));
+    const path = encodePath(...cursor.field.split('.'));
     const bound = cursor.bound === undefined ? undefined : rank(cursor.bound);
     const overlap = cursor.overlap === undefined ? undefined : rank(cursor.overlap);
     const changed = new Uint32Array(read.length);

@@ -1,5 +1,5 @@
 import type { CollectRequest } from '../../src/plugin/index.js';
-import { pathOf, BsonView, Walker } from '../common/bson/view.js';
+import { BsonView, encodePath, Walker } from '../common/bson/view.js';
 import { Hash } from './hash.js';
 
 /** Hashes the part of a document that is written, which is the same whether or not the reader left the rest out. */
@@ -8,7 +8,7 @@ export class Content {
   private readonly names: Buffer[] | undefined;
 
   constructor({ key, fields }: CollectRequest) {
-    this.names = fields && pathOf(...new Set([...key, ...fields]));
+    this.names = fields && encodePath(...new Set([...key, ...fields]));
   }
 
   /** The result is overwritten by the next call. */

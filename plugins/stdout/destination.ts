@@ -1,7 +1,7 @@
 import { type Destination, type InspectRequest, SyncError } from '../../src/plugin/index.js';
-import { columnsFor } from '../common/text-rows/columns.js';
+import { chooseColumns } from '../common/text-rows/columns.js';
 import { textDestination } from '../common/text-rows/destination.js';
-import { bytesOf, preambleOf } from '../common/text-rows/lines.js';
+import { buildPreamble, encodeText } from '../common/text-rows/lines.js';
 import type { Options } from './options.js';
 import type { Change } from './sink.js';
 
@@ -22,7 +22,7 @@ function print(bytes: Buffer): Promise<void> {
 }
 
 export async function inspect(options: Options, request: InspectRequest): Promise<Destination> {
-  let columns = await columnsFor(options, request);
+  let columns = await chooseColumns(options, request);
   let hasBegun = false;
   const destination = textDestination('standard output', options, columns);
   return {
@@ -34,7 +34,9 @@ export async function inspect(options: Options, request: InspectRequest): Promis
     async revise(given) {
       const change = given as Change;
       if ('text' in change) {
-        await print(bytesOf((hasBegun ? '' : preambleOf(options, columns.list)) + change.text, options));
+        await print(
+          encodeText((hasBegun ? '' : buildPreamble(options, columns.list)) + change.text, options),
+        );
         hasBegun = true;
       } else if (columns.list?.length === 0) columns = { ...columns, list: change.list };
       return columns;

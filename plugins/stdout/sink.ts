@@ -1,5 +1,5 @@
 import type { Sink, SinkContext } from '../../src/plugin/index.js';
-import { type Column, type Columns, columnsIn } from '../common/text-rows/columns.js';
+import { type Column, type Columns, findColumns } from '../common/text-rows/columns.js';
 import { encodeRows } from '../common/text-rows/encoder.js';
 import type { Options } from './options.js';
 
@@ -16,7 +16,7 @@ export function openSink(options: Options, layout: Columns, context: SinkContext
   return {
     async write(batch) {
       if (options.quiet) return {};
-      if (columns.list?.length === 0) columns = await ask({ list: columnsIn(batch) });
+      if (columns.list?.length === 0) columns = await ask({ list: findColumns(batch) });
       const { text, result } = encodeRows(batch, columns, options);
       if (text && !context.run.dryRun) await ask({ text });
       return result;

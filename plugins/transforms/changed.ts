@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { option, SyncError, type TransformPlugin } from '../../src/plugin/index.js';
 import { identityOf } from './bson/identity.js';
 import { get, Path, remove } from './bson/paths.js';
-import { NULL, type Raw, rawDocument, rowOf } from './bson/raw.js';
+import { NULL, type Raw, rawDocument, rawRow } from './bson/raw.js';
 import { paths } from './options.js';
 import { isDeletion, mapRaw } from './rows.js';
 import { needing, reading } from './shapes.js';
@@ -61,7 +61,7 @@ export const changed: TransformPlugin<z.output<typeof options>> = {
           : ignored!.reduce(remove, document);
 
       return async (batch, rows) => {
-        const names = Array.from(batch.offsets, (_, row) => nameOf(rowOf(batch, row)));
+        const names = Array.from(batch.offsets, (_, row) => nameOf(rawRow(batch, row)));
         const saved = await state.getMany(names);
         return mapRaw(batch, (document, row) => {
           if (isDeletion(batch, row)) {

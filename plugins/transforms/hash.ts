@@ -12,8 +12,7 @@ import {
 } from '../../src/plugin/index.js';
 import { Type, TYPE_ALIASES } from '../common/bson/view.js';
 import { get, Path, update } from './bson/paths.js';
-import { isNull, itemsOf, type Raw, rawArray, rawString, rowOf } from './bson/raw.js';
-import { rawText } from './bson/text.js';
+import { formatRaw, isNull, type Raw, rawArray, rawRow, rawString, readItems } from './bson/raw.js';
 import { optional, paths } from './options.js';
 import { editing } from './rows.js';
 import { keyAt, needing, withText } from './shapes.js';
@@ -40,11 +39,11 @@ type Options = z.output<typeof options>;
 
 function hashed(value: Raw, given: Options): Raw {
   if (isNull(value)) return value;
-  if (value.type === Type.Array) return rawArray(itemsOf(value).map((item) => hashed(item, given)));
+  if (value.type === Type.Array) return rawArray(readItems(value).map((item) => hashed(item, given)));
   const { algorithm, secret } = given;
   const hash = secret === undefined ? createHash(algorithm) : createHmac(algorithm, secret);
   // A string's own bytes, since those that are not UTF-8 would all decode alike.
-  hash.update(value.type === Type.String ? value.bytes.subarray(4, -1) : rawText(value));
+  hash.update(value.type === Type.String ? value.bytes.subarray(4, -1) : formatRaw(value));
   return rawString(hash.digest('hex'));
 }
 
@@ -60,7 +59,7 @@ class KeyGuard {
   async learn(batch: Batch): Promise<void> {
     const { shared, run } = this.context;
     for (let row = 0; this.type === undefined && row < batch.length; row++) {
-      const type = this.typeIn(rowOf(batch, row));
+      const type = this.typeIn(rawRow(batch, row));
       if (type === undefined) continue;
       const name = JSON.stringify(['hashed key', run.node, run.reader, run.stream, this.path.text]);
       this.type = run.dryRun

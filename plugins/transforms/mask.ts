@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import { option, SyncError, type TransformPlugin } from '../../src/plugin/index.js';
 import { Path, update } from './bson/paths.js';
-import { entriesOf, isContainer, isNull, type Raw, rawDocument, rawString } from './bson/raw.js';
-import { rawText } from './bson/text.js';
+import { formatRaw, isContainer, isNull, type Raw, rawDocument, rawString, readEntries } from './bson/raw.js';
 import { optional, paths } from './options.js';
 import { editing } from './rows.js';
 import { keyAt, needing, withText } from './shapes.js';
@@ -39,8 +38,8 @@ function maskText(text: string, { email, keepFirst = Number(email), keepLast, ch
 
 function masked(value: Raw, given: Options): Raw {
   if (isNull(value)) return value;
-  if (!isContainer(value)) return rawString(maskText(rawText(value), given));
-  const { bytes } = rawDocument(entriesOf(value).map(([name, inner]) => [name, masked(inner, given)]));
+  if (!isContainer(value)) return rawString(maskText(formatRaw(value), given));
+  const { bytes } = rawDocument(readEntries(value).map(([name, inner]) => [name, masked(inner, given)]));
   return { type: value.type, bytes };
 }
 

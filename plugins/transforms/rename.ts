@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { RowError, type Shape, SyncError, type TransformPlugin, typeAt } from '../../src/plugin/index.js';
-import { documentOf, Type } from '../common/bson/view.js';
+import { Type } from '../common/bson/view.js';
+import { buildDocument } from '../common/bson/elements.js';
 import { get, Path, put, remove, update } from './bson/paths.js';
-import { current, elementOf, itemsOf, type Raw, rawArray, walk } from './bson/raw.js';
+import { current, elementOf, type Raw, rawArray, readItems, walk } from './bson/raw.js';
 import { byPath, path } from './options.js';
 import { editing } from './rows.js';
 import { fieldAt, isWithin, keyAt, kindAt, needing, reading, withField } from './shapes.js';
@@ -61,7 +62,7 @@ function mover(from: string, to: string, field: string): (document: Raw) => Raw 
       const element = elementOf([to, current(each, document)]);
       return {
         ...document,
-        bytes: documentOf([bytes.subarray(4, each.nameAt - 1), element, bytes.subarray(each.end, -1)]),
+        bytes: buildDocument([bytes.subarray(4, each.nameAt - 1), element, bytes.subarray(each.end, -1)]),
       };
     }
     return put(rest, target, value);
@@ -75,7 +76,7 @@ function renamer([from, to]: [string, string]): (document: Raw) => Raw {
   if (!shared) return whole;
   const move = mover(from.slice(shared.text.length + 1), to.slice(shared.text.length + 1), from);
   const within = (value: Raw): Raw =>
-    value.type === Type.Array ? rawArray(itemsOf(value).map(within)) : move(value);
+    value.type === Type.Array ? rawArray(readItems(value).map(within)) : move(value);
   return (document) => (get(document, shared) ? update(document, shared, within) : whole(document));
 }
 

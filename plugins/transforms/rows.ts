@@ -8,7 +8,7 @@ import {
   type StepResult,
 } from '../../src/plugin/index.js';
 import { toRejection } from '../common/write/rejection.js';
-import { entriesOf, type Raw, rawDocument, rowOf } from './bson/raw.js';
+import { type Raw, rawDocument, rawRow, readEntries } from './bson/raw.js';
 
 type Mapped = Raw | null;
 
@@ -25,7 +25,7 @@ export async function mapRaw(
   let isChanged = false;
   for (let row = 0; row < batch.length; row++) {
     try {
-      const document = rowOf(batch, row);
+      const document = rawRow(batch, row);
       const pending = map(document, row);
       const mapped = pending instanceof Promise ? await pending : pending;
       if (mapped === null) continue;
@@ -43,7 +43,7 @@ export async function mapRaw(
 }
 
 export function keyOnly(document: Raw, key: readonly string[]): Raw {
-  return rawDocument(entriesOf(document).filter(([name]) => key.includes(name)));
+  return rawDocument(readEntries(document).filter(([name]) => key.includes(name)));
 }
 
 /** Drops the rows that fail `test`. A deletion may hold nothing to test, and always passes. */

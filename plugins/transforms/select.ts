@@ -2,8 +2,16 @@ import { z } from 'zod';
 import { option, type Shape, SyncError, type TransformPlugin } from '../../src/plugin/index.js';
 import { Type } from '../common/bson/view.js';
 import { get, Path } from './bson/paths.js';
-import { type Entry, isNull, itemsOf, NULL, type Raw, rawDocument, rawString } from './bson/raw.js';
-import { rawText } from './bson/text.js';
+import {
+  type Entry,
+  formatRaw,
+  isNull,
+  NULL,
+  type Raw,
+  rawDocument,
+  rawString,
+  readItems,
+} from './bson/raw.js';
 import { path } from './options.js';
 import { editing } from './rows.js';
 import { kindAt, needing, reading } from './shapes.js';
@@ -62,8 +70,8 @@ function keyChoices({ key }: Shape, choices: Choice[]): Choice[] {
 
 function joined(value: Raw, join: string | undefined): Raw {
   if (join === undefined || isNull(value)) return value;
-  const items = value.type === Type.Array ? itemsOf(value) : [value];
-  return rawString(items.map((item) => rawText(item)).join(join));
+  const items = value.type === Type.Array ? readItems(value) : [value];
+  return rawString(items.map((item) => formatRaw(item)).join(join));
 }
 
 export const select: TransformPlugin<z.output<typeof options>> = {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type Shape, SyncError, type TransformPlugin, typeAt } from '../../src/plugin/index.js';
 import { BsonView, Type } from '../common/bson/view.js';
-import { decimalText } from '../common/bson/extended-json.js';
+import { formatDecimal } from '../common/bson/decimal.js';
 import { revive } from '../common/read/filter.js';
 import { isPlain, showNames } from '../common/bson/plain-names.js';
 import { Path, put } from './bson/paths.js';
@@ -22,7 +22,7 @@ const KINDS: Partial<Record<Type, Kind>> = {
 function kindOf({ type, bytes }: Raw): Kind {
   const source = new BsonView(bytes);
   if (type === Type.Binary) return { type: source.isUuid(0) ? 'uuid' : 'bytes' };
-  const digits = type === Type.Decimal128 && /^-?0?(\d*)\.?(\d*)$/.exec(decimalText(source, 0));
+  const digits = type === Type.Decimal128 && /^-?0?(\d*)\.?(\d*)$/.exec(formatDecimal(source, 0));
   if (!digits) return KINDS[type] ?? { type: 'any' };
   const scale = digits[2]!.length;
   return { type: 'decimal', precision: Math.max(1, digits[1]!.length + scale), scale };

@@ -2,12 +2,11 @@
 import { isUtf8 } from 'node:buffer';
 import { SocketAddress } from 'node:net';
 import { Decimal128, Double, UUID } from 'bson';
-import type { Field } from '../../../src/plugin/index.js';
-import { MILLISECONDS_PER_DAY } from '../../common/time/iso-time.js';
+import { type Field, MILLISECONDS_PER_DAY } from '../../../src/plugin/index.js';
 import { timestampValue } from '../../common/time/times.js';
-import { textOf } from '../../common/bson/value-text.js';
+import { formatValue } from '../../common/bson/value-text.js';
 import { type ColumnType, decimalSize } from '../sql/types.js';
-import { DECIMAL_BIAS } from '../writer/encode/values/exact.js';
+import { DECIMAL_BIAS } from '../../common/bson/decimal.js';
 import type { Input } from './input.js';
 
 export type Decode = (input: Input) => unknown;
@@ -80,7 +79,7 @@ function map(key: Decode, value: Decode): Decode {
   return (input) => {
     const pairs = Array.from({ length: input.count() }, () => [key(input), value(input)] as const);
     const document = new Map(
-      pairs.map(([name, item]) => [name instanceof Buffer ? '\0' : textOf(name)!, item]),
+      pairs.map(([name, item]) => [name instanceof Buffer ? '\0' : formatValue(name)!, item]),
     );
     return document.size === pairs.length && ![...document.keys()].join().includes('\0') ? document : pairs;
   };

@@ -7,7 +7,7 @@ import {
   SyncError,
   truncate,
 } from '../../../src/plugin/index.js';
-import { jsonOf } from '../../common/bson/value-text.js';
+import { formatJson } from '../../common/bson/value-text.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { conditionsOf, orderBy, pointOf, type Position, type Range, rowsOf } from './range.js';
 import type { Relation } from './relation.js';
@@ -43,7 +43,7 @@ function requireNew(keys: Set<string>, key: Row, { name }: Relation): void {
   const { size } = keys;
   if (keys.add(pointOf(key)).size > size) return;
   throw new SyncError('permanent', `Two rows of ${name} have the same key.`, {
-    rowKey: truncate(jsonOf(key)),
+    rowKey: truncate(formatJson(key)),
     fix: 'Give `key` columns that are unique, or remove it.',
   });
 }

@@ -1,5 +1,5 @@
 import type { Window } from '../../../src/plugin/index.js';
-import { jsonOf } from '../../common/bson/value-text.js';
+import { formatJson } from '../../common/bson/value-text.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { conditionsOf, rowsOf } from './range.js';
 import type { Relation } from './relation.js';
@@ -19,5 +19,5 @@ export async function repeatedKey(
   if (window && table && !table.local && key.includes(order[0]!))
     rows = rowsOf(relation, `(${list}) IN (SELECT ${list} ${rows})`);
   const [row] = await selectAll(server, key, `${rows} GROUP BY ${list} HAVING count() > 1 LIMIT 1`);
-  return row && jsonOf(row);
+  return row && formatJson(row);
 }

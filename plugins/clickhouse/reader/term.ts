@@ -1,8 +1,8 @@
 import { Binary } from 'bson';
 import type { Field } from '../../../src/plugin/index.js';
 import { parseExact } from '../../common/convert/exact-number.js';
-import { instantOf, timeText } from '../../common/time/times.js';
-import { textOf } from '../../common/bson/value-text.js';
+import { formatTime, toInstant } from '../../common/time/times.js';
+import { formatValue } from '../../common/bson/value-text.js';
 import { type ColumnType, parseType, typeProblem } from '../sql/types.js';
 import { literal } from '../sql/quote.js';
 import { type Decode, readingOf } from './decode.js';
@@ -65,7 +65,7 @@ function numberSql(text: string): string {
 
 /** A value of a batch as SQL that compares exactly with the term. NULL for one that the term cannot equal. */
 export function valueSql(value: unknown, { type }: Term): string {
-  const text = textOf(value);
+  const text = formatValue(value);
   if (text === null) return 'NULL';
   switch (type.kind) {
     case 'integer':
@@ -78,10 +78,10 @@ export function valueSql(value: unknown, { type }: Term): string {
     case 'date':
       return `toDate32OrNull(${literal(text)})`;
     case 'dateTime': {
-      const instant = instantOf(text);
+      const instant = toInstant(text);
       if (!instant) return 'NULL';
       const digits = Math.max(instant.fraction.length, type.precision);
-      return `toDateTime64('${timeText(instant, 'yyyy-MM-dd HH:mm:ss[.S]')}', ${digits}, 'UTC')`;
+      return `toDateTime64('${formatTime(instant, 'yyyy-MM-dd HH:mm:ss[.S]')}', ${digits}, 'UTC')`;
     }
     case 'enum':
       return String(type.values.find(([name]) => name === text)?.[1] ?? 'NULL');

@@ -1,7 +1,7 @@
 import { type BsonView, Type, Walker } from '../../common/bson/view.js';
-import { trimmed } from '../../common/convert/exact-number.js';
+import { stripTrailingZeros } from '../../common/convert/exact-number.js';
 import { type InferredType, join, joinScalars, type Scalar } from '../sql/inferred-types.js';
-import { decimalOf } from './encode/values/exact.js';
+import { readDecimal } from '../../common/bson/decimal.js';
 import type { InferenceOptions, FieldPath } from './layout.js';
 
 export interface ObservedType {
@@ -93,10 +93,10 @@ export function inferScalar(source: BsonView, type: Type, at: number): Scalar {
 }
 
 function decimalScalar(source: BsonView, at: number): Scalar {
-  const exact = decimalOf(source, at);
+  const exact = readDecimal(source, at);
   const isNegativeZero = exact?.digits === 0n && source.bytes[at + 15]! >= 0x80;
   if (!exact || isNegativeZero) return 'json';
-  const { digits, exponent } = trimmed(exact);
+  const { digits, exponent } = stripTrailingZeros(exact);
   const whole = String(digits).replace('-', '').length + exponent;
   if (whole <= 28 && exponent >= -10) return 'decimal';
   return whole <= 38 && exponent >= -38 ? 'wideDecimal' : 'json';

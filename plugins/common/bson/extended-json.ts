@@ -1,8 +1,8 @@
 // BSON straight to relaxed Extended JSON text, with no object in between. It departs from the relaxed form only
 // where that loses digits: an Int64 beyond 2^53 keeps its wrapper.
-import { Decimal128 } from 'bson';
 import { MalformedBson, MAX_DEPTH, type BsonView, Type } from './view.js';
-import { writeIsoTime, YEAR_10000 } from '../time/iso-time.js';
+import { YEAR_10000 } from '../time/iso-time.js';
+import { formatDecimal } from './decimal.js';
 import { Output } from './output.js';
 
 const OLD_BINARY_SUBTYPE = 2;
@@ -73,10 +73,6 @@ function writeInt32(out: Output, value: number): void {
     bytes[at] = 48 + value - 10 * tens;
     value = tens;
   }
-}
-
-export function decimalText(source: BsonView, at: number): string {
-  return new Decimal128(source.bytes.subarray(at, at + 16)).toString();
 }
 
 /** The value must have been checked by `Source.valueEnd`. What is nested in it is checked here. */
@@ -156,7 +152,7 @@ function writeDate(out: Output, source: BsonView, at: number): void {
     return;
   }
   out.ascii('{"$date":"');
-  writeIsoTime(out, time);
+  out.isoTime(time);
   // The format leaves out a fraction of zero.
   if (time % 1000 === 0) {
     out.length -= '.000Z'.length;
@@ -174,7 +170,7 @@ function writeRare(out: Output, source: BsonView, type: Type, at: number, depth:
   };
   switch (type) {
     case Type.Decimal128:
-      out.ascii(`{"$numberDecimal":"${decimalText(source, at)}"`);
+      out.ascii(`{"$numberDecimal":"${formatDecimal(source, at)}"`);
       break;
     case Type.Timestamp:
       out.ascii(`{"$timestamp":{"t":${view.getUint32(at + 4, true)},"i":${view.getUint32(at, true)}}`);

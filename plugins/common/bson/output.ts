@@ -1,3 +1,5 @@
+import { MILLISECONDS_PER_DAY } from '../../../src/plugin/index.js';
+import { formatDay, memoize } from '../time/iso-time.js';
 import type { BsonView } from './view.js';
 
 /** Below this, a loop beats the cost of calling into the runtime. */
@@ -7,6 +9,14 @@ const SHORT_COPY = 96;
 const HEX_PAIRS = Uint16Array.from({ length: 256 }, (_, byte) =>
   Buffer.from(byte.toString(16).padStart(2, '0')).readUInt16LE(),
 );
+
+const dayPrefix = memoize((day: number) => Buffer.from(`${formatDay(day)}T`));
+
+function setTwoDigits(bytes: Buffer, at: number, value: number): void {
+  const tens = (value / 10) | 0;
+  bytes[at] = 48 + tens;
+  bytes[at + 1] = 48 + value - 10 * tens;
+}
 
 /** A buffer that grows as it is written. Numbers are little-endian. */
 export class Output {
@@ -125,6 +135,24 @@ export class Output {
     const at = this.claim(text.length);
     const { bytes } = this;
     for (let i = 0; i < text.length; i++) bytes[at + i] = text.charCodeAt(i);
+  }
+
+  /** Writes what `toISOString` gives, without making a string. Only for the years 0 to 9999. */
+  isoTime(time: number): void {
+    const day = Math.floor(time / MILLISECONDS_PER_DAY);
+    const millisecond = (time - day * MILLISECONDS_PER_DAY) | 0;
+    const second = (millisecond / 1000) | 0;
+    this.append(dayPrefix(day));
+    const at = this.claim(13);
+    const { bytes } = this;
+    setTwoDigits(bytes, at, (second / 3600) | 0);
+    bytes[at + 2] = bytes[at + 5] = 58; // :
+    setTwoDigits(bytes, at + 3, ((second / 60) | 0) % 60);
+    setTwoDigits(bytes, at + 6, second % 60);
+    bytes[at + 8] = 46; // .
+    setTwoDigits(bytes, at + 9, ((millisecond % 1000) / 10) | 0);
+    bytes[at + 11] = 48 + (millisecond % 10);
+    bytes[at + 12] = 90; // Z
   }
 
   private grow(size: number): void {

@@ -3,7 +3,7 @@ import { Batch, type Field, RowError } from '../../../src/plugin/index.js';
 import { BsonView, TYPE_ALIASES, Walker } from './view.js';
 import { jsonText } from './extended-json.js';
 import { isPlain } from './plain-names.js';
-import { instantOf, type TimeOptions, timeText } from '../time/times.js';
+import { formatTime, type TimeOptions, toInstant } from '../time/times.js';
 
 export function isNumber(value: unknown): value is Int32 | Double | Long | Decimal128 {
   const isLong = value instanceof Long && !(value instanceof Timestamp);
@@ -34,12 +34,12 @@ function asField(value: unknown): Walker {
 }
 
 /** The name that MongoDB's `$type` has for the value's type. */
-export function typeNameOf(value: unknown): string {
+export function bsonTypeName(value: unknown): string {
   return TYPE_ALIASES[asField(value).type];
 }
 
 /** Extended JSON, relaxed wherever that loses nothing. */
-export function jsonOf(value: unknown): string {
+export function formatJson(value: unknown): string {
   const field = asField(value);
   return jsonText(field.source, field.type, field.at);
 }
@@ -50,19 +50,19 @@ function typedText(
   { timezone, formats = {} }: TimeOptions,
 ): string {
   if (type === 'timestamp') {
-    const instant = instantOf(text);
-    return instant ? timeText(instant, formats.timestamp, timezone) : text;
+    const instant = toInstant(text);
+    return instant ? formatTime(instant, formats.timestamp, timezone) : text;
   }
   const format = type === 'date' || type === 'time' ? formats[type] : undefined;
-  const instant = format && instantOf(type === 'time' ? `1970-01-01T${text}` : text);
-  return instant ? timeText(instant, format) : text;
+  const instant = format && toInstant(type === 'time' ? `1970-01-01T${text}` : text);
+  return instant ? formatTime(instant, format) : text;
 }
 
 /**
  * A value of `batch.row()` as text that loses nothing, unless a format does. Null for null and for no value.
  * Throws a `RowError` for a date that JavaScript cannot hold.
  */
-export function textOf(
+export function formatValue(
   value: unknown,
   field?: Pick<Field, 'type'>,
   options: TimeOptions = {},
@@ -70,14 +70,14 @@ export function textOf(
   if (value == null) return null;
   if (typeof value === 'string') return typedText(value, field?.type, options);
   if (value instanceof Date) {
-    const instant = instantOf(value);
+    const instant = toInstant(value);
     if (!instant) throw new RowError(null, 'the date is more than 270,000 years from 1970');
-    return timeText(instant, options.formats?.timestamp, options.timezone);
+    return formatTime(instant, options.formats?.timestamp, options.timezone);
   }
   if (value instanceof Double) return Object.is(value.value, -0) ? '-0' : String(value.value);
   if (value instanceof Binary) return isUuid(value) ? value.toUUID().toString() : value.toString('base64');
   const isScalar = typeof value !== 'object' || isNumber(value) || value instanceof ObjectId;
-  return isScalar ? (value as { toString(): string }).toString() : jsonOf(value);
+  return isScalar ? (value as { toString(): string }).toString() : formatJson(value);
 }
 
 /** Whether the text of a time, under the job's `formats`, still names the same one. */
@@ -89,8 +89,8 @@ export function keepsTime(
 ): boolean {
   const kind = value instanceof Date ? 'timestamp' : type;
   if ((kind !== 'timestamp' && kind !== 'date' && kind !== 'time') || !formats[kind]) return true;
-  const was = instantOf(kind === 'time' ? `1970-01-01T${value as string}` : (value as Date | string));
-  const is = instantOf(text, {
+  const was = toInstant(kind === 'time' ? `1970-01-01T${value as string}` : (value as Date | string));
+  const is = toInstant(text, {
     timezone: kind === 'timestamp' ? timezone : 'UTC',
     formats: { timestamp: formats[kind] },
   });

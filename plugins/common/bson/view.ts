@@ -259,13 +259,6 @@ export class Walker {
   }
 }
 
-export function pathOf(...names: string[]): Buffer[] {
+export function encodePath(...names: string[]): Buffer[] {
   return names.map((name) => Buffer.from(name));
-}
-
-/** A BSON document of the given whole fields. */
-export function documentOf(elements: readonly Uint8Array[]): Buffer {
-  const document = Buffer.concat([Buffer.alloc(4), ...elements, Buffer.alloc(1)]);
-  document.writeInt32LE(document.length);
-  return document;
 }

@@ -26,7 +26,7 @@ export function exactDouble(value: number): Exact | undefined {
 }
 
 /** The same number without trailing zeros, so that equal numbers have equal parts. */
-export function trimmed({ digits, exponent }: Exact): Exact {
+export function stripTrailingZeros({ digits, exponent }: Exact): Exact {
   if (digits === 0n) return { digits, exponent: 0 };
   for (; digits % 10n === 0n; digits /= 10n) exponent++;
   return { digits, exponent };
@@ -34,14 +34,14 @@ export function trimmed({ digits, exponent }: Exact): Exact {
 
 export function isSameNumber(a: Exact, b: Exact): boolean {
   const scale = -Math.min(a.exponent, b.exponent);
-  return scaled(a, scale).units === scaled(b, scale).units;
+  return rescale(a, scale).units === rescale(b, scale).units;
 }
 
 /** `nearest` takes a half away from zero, and `down` goes towards minus infinity. */
 export type Rounding = 'nearest' | 'down' | 'towardsZero';
 
 /** The number in units of ten to the `-scale`. */
-export function scaled(
+export function rescale(
   { digits, exponent }: Exact,
   scale: number,
   rounding: Rounding = 'nearest',
@@ -55,10 +55,15 @@ export function scaled(
 }
 
 /** In plain digits, without an exponent. */
-export function exactText({ digits, exponent }: Exact): string {
-  if (exponent >= 0) return String(scaled({ digits, exponent }, 0).units);
+export function formatExact({ digits, exponent }: Exact): string {
+  if (exponent >= 0) return String(rescale({ digits, exponent }, 0).units);
   const text = String(digits < 0n ? -digits : digits).padStart(1 - exponent, '0');
   return `${digits < 0n ? '-' : ''}${text.slice(0, exponent)}.${text.slice(exponent)}`;
+}
+
+/** The reverse of `rescale`, in plain digits. */
+export function formatUnits(units: bigint, scale: number): string {
+  return formatExact({ digits: units, exponent: -scale });
 }
 
 /** The shortest number that is this one as a 32-bit float. */

@@ -3,19 +3,19 @@
 import { type Decimal128, type Document, Double, type Int32, type Long } from 'bson';
 import { fitsDouble } from '../../../src/plugin/index.js';
 import { parseExact } from '../convert/exact-number.js';
-import { decimal128Value, doubleValue, integerValue, unitsOf } from '../convert/from-text/numbers.js';
+import { integerValue, parseDecimal128, parseDouble, parseUnits } from '../convert/from-text/numbers.js';
 import { ConversionError } from '../convert/loss.js';
 import { isPlain } from '../bson/plain-names.js';
 
 type BsonNumber = Int32 | Long | Double | Decimal128;
 
 const PARSERS = {
-  $numberInt: (text) => integerValue(unitsOf(text), 'int32'),
-  $numberLong: (text) => integerValue(unitsOf(text), 'int64'),
+  $numberInt: (text) => integerValue(parseUnits(text), 'int32'),
+  $numberLong: (text) => integerValue(parseUnits(text), 'int64'),
   // The job asks for a double here, so the nearest one is right.
   $numberDouble: (text) =>
-    parseExact(text) && Number.isFinite(Number(text)) ? new Double(Number(text)) : doubleValue(text),
-  $numberDecimal: decimal128Value,
+    parseExact(text) && Number.isFinite(Number(text)) ? new Double(Number(text)) : parseDouble(text),
+  $numberDecimal: parseDecimal128,
 } satisfies Record<string, (text: string) => BsonNumber>;
 
 type Wrapper = keyof typeof PARSERS;

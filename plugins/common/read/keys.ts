@@ -1,5 +1,6 @@
 import { Batch } from '../../../src/plugin/index.js';
-import { documentOf, pathOf, BsonView, Walker } from '../bson/view.js';
+import { BsonView, encodePath, Walker } from '../bson/view.js';
+import { buildDocument } from '../bson/elements.js';
 import { Output } from '../bson/output.js';
 import { Hash } from '../../state-collector/hash.js';
 
@@ -9,7 +10,7 @@ export class Keys {
   private readonly hasher = new Hash();
 
   constructor(fields: readonly string[]) {
-    this.paths = fields.map((field) => pathOf(field));
+    this.paths = fields.map((field) => encodePath(field));
   }
 
   get isNone(): boolean {
@@ -30,7 +31,7 @@ export class Keys {
   text(document: Buffer): string {
     const walker = new Walker(new BsonView(document));
     const elements = this.paths.flatMap((path) => (walker.find(0, path) ? [walker.element] : []));
-    return (elements.length > 0 ? documentOf(elements) : document).toString('base64');
+    return (elements.length > 0 ? buildDocument(elements) : document).toString('base64');
   }
 
   /** Each row's key fields as a document. */

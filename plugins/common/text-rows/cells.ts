@@ -2,12 +2,13 @@
 import { isUtf8 } from 'node:buffer';
 import { Binary, deserialize } from 'bson';
 import { RowError } from '../../../src/plugin/index.js';
-import { documentOf, type BsonView, Type } from '../bson/view.js';
+import { type BsonView, Type } from '../bson/view.js';
+import { buildDocument } from '../bson/elements.js';
 import { writeJson } from '../bson/extended-json.js';
 import { YEAR_0, YEAR_10000 } from '../time/iso-time.js';
 import { Output } from '../bson/output.js';
 import type { TimeOptions } from '../time/times.js';
-import { keepsTime, textOf } from '../bson/value-text.js';
+import { formatValue, keepsTime } from '../bson/value-text.js';
 import type { Column } from './columns.js';
 import type { Value } from './fields.js';
 import type { FormatOptions } from './options.js';
@@ -51,7 +52,7 @@ function valueOf(source: BsonView, value: Value, field: string): unknown {
     case Type.ObjectId:
     case Type.Binary: {
       const element = [Buffer.of(type, 0x76, 0), source.bytes.subarray(at, end)];
-      return deserialize(documentOf(element), { promoteValues: false }).v;
+      return deserialize(buildDocument(element), { promoteValues: false }).v;
     }
     default:
       return jsonAt(source, value, field);
@@ -69,7 +70,7 @@ export function cellAt(
   const value = found && valueOf(source, found, column.name);
   if (options.bytes === 'text' && value instanceof Binary && value.sub_type !== Binary.SUBTYPE_UUID)
     return strictText(Buffer.from(value.value()), column.name);
-  const text = textOf(value, column, options);
+  const text = formatValue(value, column, options);
   if (text !== null && !keepsTime(value, text, column.type, options))
     note(`${column.name}: shortened by its format`);
   return text;

@@ -25,7 +25,7 @@ const MAX_SAMPLED = 1000;
 export const untyped = (name: string): Column => ({ name, type: 'any' });
 
 /** The top-level fields in the order first seen. */
-export function columnsIn(batch: Batch): Column[] {
+export function findColumns(batch: Batch): Column[] {
   const names = new Set<string>();
   const field = new Walker(new BsonView(batch.bytes));
   for (const offset of batch.offsets) {
@@ -35,7 +35,7 @@ export function columnsIn(batch: Batch): Column[] {
   return [...names].map(untyped);
 }
 
-export async function columnsFor(options: FormatOptions, request: InspectRequest): Promise<Columns> {
+export async function chooseColumns(options: FormatOptions, request: InspectRequest): Promise<Columns> {
   const { schema } = request.stream;
   const typed = (name: string): Column => ({
     name,
@@ -49,7 +49,7 @@ export async function columnsFor(options: FormatOptions, request: InspectRequest
       'List one field in `columns` for each title.',
     );
   if (list || options.format === 'jsonl') return { list, areSampled: false };
-  return { list: columnsIn(await request.sample()), areSampled: true };
+  return { list: findColumns(await request.sample()), areSampled: true };
 }
 
 /** For `Destination.fields`. A dot may be a path's, or part of a name. */

@@ -1,7 +1,7 @@
 import { type Destination, jsonHash } from '../../../src/plugin/index.js';
 import { LOCAL_ADDRESS } from '../connection/local-address.js';
 import { type Columns, fieldsOf } from './columns.js';
-import { preambleOf } from './lines.js';
+import { buildPreamble } from './lines.js';
 import type { FormatOptions } from './options.js';
 
 /**
@@ -14,7 +14,7 @@ export function textDestination(
   columns: Columns,
 ): Omit<Destination, 'prepare'> {
   // Refuses a header that cannot be written.
-  preambleOf(options, columns.list);
+  buildPreamble(options, columns.list);
   const { format, delimiter, encoding, header, nullText, bytes, timezone, formats } = options;
   return {
     endpoint: { address: LOCAL_ADDRESS, name, instance: null },

@@ -1,5 +1,5 @@
 // Finding a row's values in its BSON.
-import { pathOf, type BsonView, type Type, Walker } from '../bson/view.js';
+import { type BsonView, encodePath, type Type, Walker } from '../bson/view.js';
 import type { Column } from './columns.js';
 
 /** A value's type, and where it starts and ends. */
@@ -16,7 +16,7 @@ export function valueFinder(
 ): (offset: number, others?: Set<string>) => (Value | undefined)[] {
   const field = new Walker(source);
   const names = new Set(columns.map(({ name }) => name));
-  const paths = columns.map(({ name }) => (name.includes('.') ? pathOf(...name.split('.')) : undefined));
+  const paths = columns.map(({ name }) => (name.includes('.') ? encodePath(...name.split('.')) : undefined));
   const current = (): Value => ({ type: field.type, at: field.at, end: field.end });
   return (offset, others) => {
     const found = new Map<string, Value>();

@@ -4,7 +4,7 @@ import { RowError, SyncError } from '../../../src/plugin/index.js';
 import type { Column } from './columns.js';
 import { delimiterOf, type FormatOptions, isUnicode } from './options.js';
 
-export function bytesOf(text: string, { encoding }: FormatOptions): Buffer {
+export function encodeText(text: string, { encoding }: FormatOptions): Buffer {
   return iconv.encode(text, encoding, { addBOM: false });
 }
 
@@ -12,7 +12,7 @@ export function bytesOf(text: string, { encoding }: FormatOptions): Buffer {
 export function checkEncoding(text: string, field: string | null, options: FormatOptions): void {
   const { encoding } = options;
   if (isUnicode(encoding) || !/\P{ASCII}/u.test(text)) return;
-  const isHeld = (piece: string): boolean => iconv.decode(bytesOf(piece, options), encoding) === piece;
+  const isHeld = (piece: string): boolean => iconv.decode(encodeText(piece, options), encoding) === piece;
   if (isHeld(text)) return;
   throw new RowError(
     field,
@@ -61,7 +61,7 @@ export function titlesOf({ header }: FormatOptions, columns: readonly Column[]):
 }
 
 /** What comes before the first row: the byte order mark and the header, if there are any. */
-export function preambleOf(options: FormatOptions, columns: readonly Column[] | null): string {
+export function buildPreamble(options: FormatOptions, columns: readonly Column[] | null): string {
   if (columns?.length === 0) return '';
   const mark = options.bom || options.encoding === 'utf-16' ? '\ufeff' : '';
   try {

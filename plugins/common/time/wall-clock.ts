@@ -1,47 +1,14 @@
-// Times in ISO 8601, and what a zone's clocks show.
 import { IANAZone } from 'luxon';
-import { isoSeconds, midnightOf, remembered } from './iso-time.js';
+import { type Instant, type ParsedTime, SECONDS_PER_DAY } from '../../../src/plugin/index.js';
+import { memoize } from './iso-time.js';
 
-export const SECONDS_PER_DAY = 86_400;
-
-/** `fraction` is the digits after the second's point, without zeros at their end. */
-export interface Instant {
-  seconds: number;
-  fraction: string;
-}
-
-/** With `isWall`, its seconds count up to what a clock showed, in no zone. */
-export type Moment = Instant & { isWall: boolean };
-
-const ISO =
-  /^(\d{4}-\d\d-\d\d)(?:[T ]([01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)? ?(?:(Z)|([+-])([01]\d)(?:(:?)([0-5]\d)(?:\9([0-5]\d))?)?)?)?$/i;
-
-const secondsOf = (hours = '0', minutes = '0', seconds = '0'): number =>
-  Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds);
-
-/** Undefined for any other text, and for a day that the calendar lacks. */
-export function parseMoment(text: string): Moment | undefined {
-  const parts = ISO.exec(text);
-  if (!parts) return undefined;
-  const [, date, hours, minutes, seconds, digits, utc, sign] = parts;
-  const wall = midnightOf(date!) + secondsOf(hours, minutes, seconds);
-  if (Number.isNaN(wall)) return undefined;
-  const offset = sign ? secondsOf(parts[8], parts[10], parts[11]) * (sign === '-' ? -1 : 1) : 0;
-  return { seconds: wall - offset, fraction: digits?.replace(/0+$/, '') ?? '', isWall: !utc && !sign };
-}
-
-/** `yyyy-MM-dd HH:mm:ss[.S]`, for the years 0 to 9999. */
-export function momentText({ seconds, fraction }: Instant): string {
-  return `${isoSeconds(seconds, ' ')}${fraction && `.${fraction}`}`;
-}
-
-/** All in seconds. */
+/** Converts between instants and the times that a zone's clocks show. All times and offsets are in seconds. */
 export class WallClock {
-  /** Its offset without summer time, in a fixed year so that a saved position always means the same. */
+  /** The offset without summer time. It is taken in a fixed year, so that a saved position keeps its meaning. */
   readonly standardOffset: number;
   private readonly zone: IANAZone | undefined;
-  /** The offset at the start of each day. Asking the zone is slow, and days repeat. */
-  private readonly offsets = new Map<number, number>();
+  /** The offset at the start of a day. Asking the zone is slow, and days repeat. */
+  private readonly offsetOn = memoize((day: number) => this.exactOffset(day * SECONDS_PER_DAY));
 
   constructor(readonly timezone = 'UTC') {
     this.zone = timezone === 'UTC' ? undefined : IANAZone.create(timezone);
@@ -67,23 +34,19 @@ export class WallClock {
     );
   }
 
-  /** Days count from 1970. One has a start where the clocks skip its midnight, but not where they skip it whole. */
+  /** The first instant of a day since 1970, even if the clocks skip its midnight. Undefined if they skip all of it. */
   startOfDay(day: number): number | undefined {
     const midnight = day * SECONDS_PER_DAY;
     const start = this.instantAt(midnight) ?? midnight - this.offsetAt(midnight - SECONDS_PER_DAY);
     return this.wallAt(start) < midnight + SECONDS_PER_DAY ? start : undefined;
   }
 
-  /** Undefined for a time that the clocks skipped. Midnight, which is how dates are written, stands for the start of its day. */
-  instantOf({ seconds, fraction, isWall }: Moment): Instant | undefined {
+  /** Undefined for a time that the clocks skipped. Dates are written as midnight, so that means the start of the day. */
+  resolve({ seconds, fraction, isWall }: ParsedTime): Instant | undefined {
     if (!isWall) return { seconds, fraction };
     const isMidnight = seconds % SECONDS_PER_DAY === 0 && !fraction;
     const instant = isMidnight ? this.startOfDay(seconds / SECONDS_PER_DAY) : this.instantAt(seconds);
     return instant === undefined ? undefined : { seconds: instant, fraction };
-  }
-
-  private offsetOn(day: number): number {
-    return remembered(this.offsets, day, () => this.exactOffset(day * SECONDS_PER_DAY));
   }
 
   private exactOffset(instant: number): number {

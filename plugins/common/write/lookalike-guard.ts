@@ -1,6 +1,6 @@
 // The checks before a run see only a sample. This one sees every field that a sink has no column for.
 import { type Batch, lettersOf, renameAdvice, SyncError } from '../../../src/plugin/index.js';
-import { pathOf, BsonView, Walker } from '../bson/view.js';
+import { BsonView, encodePath, Walker } from '../bson/view.js';
 
 /** Leading underscores count here, since one batch cannot show whether `id` is a rare field beside `_id`. */
 function spellingOf(field: string): string {
@@ -9,7 +9,7 @@ function spellingOf(field: string): string {
 
 function someHasBoth(batch: Batch, first: string, second: string): boolean {
   const walker = new Walker(new BsonView(batch.bytes));
-  const paths = [first, second].map((field) => pathOf(...field.split('.')));
+  const paths = [first, second].map((field) => encodePath(...field.split('.')));
   return batch.offsets.some((start) => paths.every((path) => walker.find(start, path)));
 }
 

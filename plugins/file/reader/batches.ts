@@ -1,5 +1,5 @@
 import { Batch, type ReadRequest, RowError, type Unreadable } from '../../../src/plugin/index.js';
-import { jsonOf } from '../../common/bson/value-text.js';
+import { formatJson } from '../../common/bson/value-text.js';
 import type { Row } from './table.js';
 
 const MAX_RECORDS = 50_000;
@@ -12,7 +12,7 @@ function encode(row: Row, key: readonly string[]): { bytes: Uint8Array; identity
   const bytes = Batch.encode(document);
   return key.length === 0
     ? { bytes }
-    : { bytes, identity: jsonOf(key.map((field): unknown => document[field])) };
+    : { bytes, identity: formatJson(key.map((field): unknown => document[field])) };
 }
 
 /** A batch's position is the number of its last line. */

@@ -1,7 +1,12 @@
 // How the job's columns get their values.
 import type { Document } from 'bson';
 import { type Field, RowError, truncate } from '../../../src/plugin/index.js';
-import { constantValue, type Parser, parserOf, timesOf } from '../../common/convert/from-text/values.js';
+import {
+  buildParser,
+  columnTimeOptions,
+  constantValue,
+  type Parser,
+} from '../../common/convert/from-text/values.js';
 import { ConversionError } from '../../common/convert/loss.js';
 import type { Column, Options } from './options.js';
 
@@ -18,7 +23,11 @@ export function withExtras(columns: readonly Column[], needed: readonly string[]
 
 export function constantPicker(column: Column, field: Field, options: Options): Picker<unknown> | undefined {
   if (column.value === undefined) return undefined;
-  const value = constantValue(field, column.value, parserOf(field, timesOf(options, column.format)));
+  const value = constantValue(
+    field,
+    column.value,
+    buildParser(field, columnTimeOptions(options, column.format)),
+  );
   return { name: field.name, pick: () => value };
 }
 
@@ -29,7 +38,7 @@ export function textParser(
   options: Options,
   normalize = (text: string): string => text,
 ): Parser {
-  const parse = parserOf(field, timesOf(options, column.format));
+  const parse = buildParser(field, columnTimeOptions(options, column.format));
   if (field.type === 'string' || field.type === 'any') return parse;
   return (given) => {
     const text = given.trim();

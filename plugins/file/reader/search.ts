@@ -1,6 +1,6 @@
 // What the engine's checks ask about the rows of files. No server can answer that, so the files are read for it.
 import { type Batch, valuesAt, valueType, type ValueType } from '../../../src/plugin/index.js';
-import { jsonOf } from '../../common/bson/value-text.js';
+import { formatJson } from '../../common/bson/value-text.js';
 
 /** The keys that were seen lie in a temporary database, which moves to disk as it grows. */
 export async function repeatedKey(
@@ -14,7 +14,7 @@ export async function repeatedKey(
     const add = seen.prepare('INSERT OR IGNORE INTO seen VALUES (?)');
     for await (const batch of batches) {
       for (const row of batch.rows()) {
-        const text = jsonOf(key.map((field): unknown => row[field]));
+        const text = formatJson(key.map((field): unknown => row[field]));
         if (add.run(text).changes === 0) return text;
       }
     }

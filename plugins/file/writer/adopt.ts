@@ -2,7 +2,7 @@
 import { parse } from 'csv-parse/sync';
 import { FileDecoder, formatList, SyncError } from '../../../src/plugin/index.js';
 import { type Column, type Columns, untyped } from '../../common/text-rows/columns.js';
-import { bytesOf as encoded, hasHeader, titlesOf } from '../../common/text-rows/lines.js';
+import { encodeText, hasHeader, titlesOf } from '../../common/text-rows/lines.js';
 import { delimiterOf } from '../../common/text-rows/options.js';
 import { bytesOf, type SizedFile } from '../bytes.js';
 import { readPart } from './disk.js';
@@ -72,7 +72,7 @@ export async function adopt(
   const [head, tail] = await endsOf(file, options);
   if (head.length === 0) return { columns: columns.list, lead: null };
   const endsWith = (text: string): boolean => {
-    const bytes = encoded(text, options);
+    const bytes = encodeText(text, options);
     return tail.subarray(-bytes.length).equals(bytes);
   };
   return {

@@ -1,7 +1,7 @@
 import { access, constants } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import type { Destination, Finding, InspectRequest } from '../../../src/plugin/index.js';
-import { columnsFor } from '../../common/text-rows/columns.js';
+import { chooseColumns } from '../../common/text-rows/columns.js';
 import { textDestination } from '../../common/text-rows/destination.js';
 import { codeOf, fileError } from '../errors.js';
 import { sizeOf } from './disk.js';
@@ -26,7 +26,7 @@ export async function inspect(
   pattern: string,
   request: InspectRequest,
 ): Promise<Destination> {
-  const columns = await columnsFor(options, request);
+  const columns = await chooseColumns(options, request);
   const destination = textDestination(pattern, options, columns);
   const name = nameAt(pattern, Date.now(), options);
   const path = resolve(directory, name);

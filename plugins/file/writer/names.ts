@@ -1,6 +1,6 @@
 // From the `path` option to a file's name.
-import { type InspectRequest, SyncError } from '../../../src/plugin/index.js';
-import { instantAt, timeText } from '../../common/time/times.js';
+import { type InspectRequest, instantFromMilliseconds, SyncError } from '../../../src/plugin/index.js';
+import { formatTime } from '../../common/time/times.js';
 import type { Options } from './options.js';
 
 const PLAN_TIME = 'yyyyMMdd-HHmmss-SSS';
@@ -34,6 +34,6 @@ export function patternOf({ path, mode }: Options, request: InspectRequest): str
 
 export function nameAt(pattern: string, time: number, { timezone }: Options): string {
   return pattern.replace(/\{time(?::([^{}]+))?\}/g, (_, format: string | undefined) =>
-    timeText(instantAt(time), format ?? PLAN_TIME, timezone),
+    formatTime(instantFromMilliseconds(time), format ?? PLAN_TIME, timezone),
   );
 }

@@ -2,9 +2,9 @@ import { resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import type { Batch, Sink, SinkContext, WriteResult } from '../../../src/plugin/index.js';
-import { type Columns, columnsIn } from '../../common/text-rows/columns.js';
+import { type Columns, findColumns } from '../../common/text-rows/columns.js';
 import { encodeRows } from '../../common/text-rows/encoder.js';
-import { bytesOf, preambleOf } from '../../common/text-rows/lines.js';
+import { buildPreamble, encodeText } from '../../common/text-rows/lines.js';
 import { fileError } from '../errors.js';
 import { append } from './disk.js';
 import { type Entry, Journal } from './journal.js';
@@ -21,7 +21,7 @@ export type Layout = {
 };
 
 const orFirstSeen = (list: Columns['list'], batch: Batch): Columns['list'] =>
-  list?.length === 0 ? columnsIn(batch) : list;
+  list?.length === 0 ? findColumns(batch) : list;
 
 class FileSink implements Sink {
   constructor(
@@ -45,8 +45,8 @@ class FileSink implements Sink {
   async add(rows: string, columns: Entry['columns']): Promise<void> {
     const { target, journal, entry: before } = this;
     const { options, name, path } = target;
-    const text = (before.lead ?? preambleOf(options, columns)) + rows;
-    const plain = bytesOf(text, options);
+    const text = (before.lead ?? buildPreamble(options, columns)) + rows;
+    const plain = encodeText(text, options);
     // Each is a gzip member of its own, so the file is whole wherever it is cut between two.
     const bytes = options.compression === 'gzip' ? await promisify(gzip)(plain) : plain;
     const length = before.length + bytes.length;

@@ -1,9 +1,10 @@
 // Values on their way from a reply into a query.
 import { BSON, type Document } from 'mongodb';
 import type { Batch, CursorValue, Window } from '../../../src/plugin/index.js';
-import { documentOf, pathOf, BsonView, Type, Walker } from '../../common/bson/view.js';
+import { BsonView, encodePath, Type, Walker } from '../../common/bson/view.js';
+import { buildDocument } from '../../common/bson/elements.js';
 
-const ID = pathOf('_id');
+const ID = encodePath('_id');
 /** The most keys of several fields for one `keyFilter`. The server tests each document against them one by one. */
 export const COMPOUND_KEYS = 500;
 
@@ -35,7 +36,7 @@ export function keyFilter(fields: readonly string[], keys: readonly unknown[][])
 /** A walker on the field at a dotted path in one row, if it is there. */
 export function fieldOf(batch: Batch, row: number, path: string): Walker | undefined {
   const walker = new Walker(new BsonView(batch.bytes));
-  return row >= 0 && row < batch.length && walker.find(batch.offsets[row]!, pathOf(...path.split('.')))
+  return row >= 0 && row < batch.length && walker.find(batch.offsets[row]!, encodePath(...path.split('.')))
     ? walker
     : undefined;
 }
@@ -44,7 +45,7 @@ export function fieldOf(batch: Batch, row: number, path: string): Walker | undef
 function decode(field: Walker): unknown {
   if (field.type !== Type.Document) {
     const options = { promoteValues: false, bsonRegExp: true, validation: { utf8: false } };
-    return Object.values(BSON.deserialize(documentOf([field.element]), options))[0];
+    return Object.values(BSON.deserialize(buildDocument([field.element]), options))[0];
   }
   const entries = new Map<string, unknown>();
   for (const inner = new Walker(field.source, field.at); inner.next();)
@@ -67,19 +68,19 @@ export function exactValue(batch: Batch, row: number, name: string): unknown {
   const field = fieldOf(batch, row, name);
   if (!field) return undefined;
   const value = decode(field);
-  return documentOf([field.element]).equals(BSON.serialize({ [name]: value })) ? value : undefined;
+  return buildDocument([field.element]).equals(BSON.serialize({ [name]: value })) ? value : undefined;
 }
 
 /** A row's `_id` as text that can be saved. Undefined if it has no `exactValue`. */
 export function idText(batch: Batch, row: number): string | undefined {
   if (exactValue(batch, row, '_id') === undefined) return undefined;
-  return documentOf([fieldOf(batch, row, '_id')!.element]).toString('base64');
+  return buildDocument([fieldOf(batch, row, '_id')!.element]).toString('base64');
 }
 
 /** A scan in cursor order meets a document again if it is updated meanwhile. The later state is kept. */
 export function lastOfEachKey(batch: Batch, key: readonly string[]): Batch {
   const walker = new Walker(new BsonView(batch.bytes));
-  const paths = key.map((field) => pathOf(field));
+  const paths = key.map((field) => encodePath(field));
   const rows = new Map<string | number, number>();
   batch.offsets.forEach((start, row) => {
     let text = '';

@@ -9,21 +9,22 @@ import {
   truncate,
   type WriteResult,
 } from '../../../src/plugin/index.js';
-import { documentOf, Type } from '../../common/bson/view.js';
+import { Type } from '../../common/bson/view.js';
 import { toRejection } from '../../common/write/rejection.js';
 import { withheldAnswer } from '../../common/connection/errors.js';
 import type { Connection } from '../client/connection.js';
 import { errorName } from '../client/errors.js';
 import { durable, type Refusal, type Statement, type Verb, write } from './commands.js';
-import { DOLLAR, element, encoded, fieldsOf } from './encode/elements.js';
+import { DOLLAR, fieldsOf } from './encode/elements.js';
+import { buildDocument, buildElement, encodeElement } from '../../common/bson/elements.js';
 import type { Layout } from './layout.js';
 import { Mapper } from './encode/mapper.js';
 import type { Options } from './options.js';
 import { withoutReplayed } from './replay.js';
 
 const MAX_DOCUMENT_BYTES = 16 * 2 ** 20;
-const UPSERT = encoded('upsert', true);
-const NO_LIMIT = encoded('limit', 0);
+const UPSERT = encodeElement('upsert', true);
+const NO_LIMIT = encodeElement('limit', 0);
 
 export class MongoSink implements Sink {
   private readonly mapper: Mapper;
@@ -64,7 +65,7 @@ export class MongoSink implements Sink {
   /** A key that cannot be written has no document, and is passed over. */
   async delete(batch: Batch): Promise<void> {
     const { statements } = this.encode(batch, (source) =>
-      documentOf([element(Type.Document, 'q', this.mapper.queryByKey(source)), NO_LIMIT]),
+      buildDocument([buildElement(Type.Document, 'q', this.mapper.queryByKey(source)), NO_LIMIT]),
     );
     const [refusal] = await this.send('delete', statements);
     if (refusal)
@@ -103,9 +104,9 @@ export class MongoSink implements Sink {
         this.settings.bypassEmptyTsReplacement = true;
     }
     if (this.verb === 'insert') return document;
-    return documentOf([
-      element(Type.Document, 'q', this.mapper.query(document)),
-      element(Type.Document, 'u', document),
+    return buildDocument([
+      buildElement(Type.Document, 'q', this.mapper.query(document)),
+      buildElement(Type.Document, 'u', document),
       UPSERT,
     ]);
   }

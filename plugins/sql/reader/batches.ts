@@ -1,6 +1,6 @@
 import { Batch, type BatchMarks, type ReadRequest, type Unreadable } from '../../../src/plugin/index.js';
 import { ConversionError } from '../../common/convert/loss.js';
-import { about } from '../writer/encode/rules.js';
+import { describeFailure } from '../writer/encode/rules.js';
 import { type Row, typeText } from '../types.js';
 import { decoder } from '../decode.js';
 import { placeOf } from './keyset.js';
@@ -32,7 +32,7 @@ function encoder(source: Source, columns: readonly Column[]): (row: Row) => Uint
       return {
         document: Object.fromEntries(columns.map(({ name }, index) => [name, texts[index]])),
         field: columns[at]!.name,
-        reason: about(texts[at], error),
+        reason: describeFailure(texts[at], error),
         diagnosis: { kind: 'misfit', valueType: 'string', wantedType: typeText(columns[at]!.type) },
       };
     }

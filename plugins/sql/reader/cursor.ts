@@ -2,15 +2,15 @@ import { Decimal128, EJSON } from 'bson';
 import {
   type CursorType,
   type CursorValue,
+  instantFromMilliseconds,
   rank,
   SyncError,
   type Window,
 } from '../../../src/plugin/index.js';
 import { type CursorForm, timeCursorOf } from '../../common/read/survey.js';
-import { exactText, parseExact, scaled } from '../../common/convert/exact-number.js';
+import { formatExact, parseExact, rescale } from '../../common/convert/exact-number.js';
 import { ConversionError } from '../../common/convert/loss.js';
-import { instantAt } from '../../common/time/times.js';
-import { momentText, parseMoment } from '../../common/time/wall-clock.js';
+import { formatSqlTime, parseIsoTime } from '../../common/time/iso-time.js';
 import { sessionOffset } from '../dialect.js';
 import { type Cell, fieldTypeOf } from '../types.js';
 import { decoder } from '../decode.js';
@@ -71,7 +71,7 @@ export class Cursor {
     try {
       const value = decoder(this.column.type, this.source)(cell);
       if (typeof value === 'string')
-        return this.type === 'string' && (!this.format || parseMoment(value)) ? value : undefined;
+        return this.type === 'string' && (!this.format || parseIsoTime(value)) ? value : undefined;
       if (value instanceof Decimal128) return { $numberDecimal: value.toString() };
       return value === null ? undefined : (EJSON.serialize(value, { relaxed: false }) as CursorValue);
     } catch (error) {
@@ -83,9 +83,9 @@ export class Cursor {
   private numberLiteral(operator: string, value: CursorValue): string {
     const decimal = parseExact(String(Object.values(value)[0]));
     if (!decimal || typeof value === 'string') throw this.mismatch();
-    if (this.column.type.kind !== 'integer') return exactText(decimal);
+    if (this.column.type.kind !== 'integer') return formatExact(decimal);
     // A fraction would keep PostgreSQL from using the index of an integer.
-    const { units: floor, isExact } = scaled(decimal, 0, 'down');
+    const { units: floor, isExact } = rescale(decimal, 0, 'down');
     return String(isExact || operator === '<=' || operator === '>' ? floor : floor + 1n);
   }
 
@@ -97,16 +97,18 @@ export class Cursor {
       return dialect.literal(value);
     }
     const time =
-      typeof value === 'string' ? parseMoment(value) : '$date' in value && instantAt(Number(rank(value)));
+      typeof value === 'string'
+        ? parseIsoTime(value)
+        : '$date' in value && instantFromMilliseconds(Number(rank(value)));
     if (!time) throw this.mismatch();
     if (type.kind === 'instant')
       return dialect.literal(
-        momentText({ ...time, seconds: time.seconds + sessionOffset(dialect, clock) }) + dialect.utcSuffix,
+        formatSqlTime({ ...time, seconds: time.seconds + sessionOffset(dialect, clock) }) + dialect.utcSuffix,
       );
     // When clocks are about to go back, later stamps read earlier, so a window starts as they will be.
     const ahead = operator === '>=' ? LONGEST_REPEAT : 0;
     const offset = Math.min(clock.offsetAt(time.seconds), clock.offsetAt(time.seconds + ahead));
-    return dialect.literal(momentText({ ...time, seconds: time.seconds + offset }));
+    return dialect.literal(formatSqlTime({ ...time, seconds: time.seconds + offset }));
   }
 
   private mismatch(): SyncError {

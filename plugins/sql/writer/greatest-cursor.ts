@@ -1,9 +1,16 @@
 // Where a table has come to, for `initial: destination`.
 import { EJSON } from 'bson';
-import { cursorType, type CursorValue, dateCursor, SyncError } from '../../../src/plugin/index.js';
+import {
+  cursorType,
+  type CursorValue,
+  dateCursor,
+  instantToMilliseconds,
+  SyncError,
+} from '../../../src/plugin/index.js';
 import { ConversionError } from '../../common/convert/loss.js';
-import { instantOf, millisecondsOf, timestampValue } from '../../common/time/times.js';
-import { parseMoment, WallClock } from '../../common/time/wall-clock.js';
+import { timestampValue, toInstant } from '../../common/time/times.js';
+import { WallClock } from '../../common/time/wall-clock.js';
+import { parseIsoTime } from '../../common/time/iso-time.js';
 import { convert } from './encode/convert.js';
 import { decoder, type Decoding } from '../decode.js';
 import type { SqlClient } from '../client/client.js';
@@ -20,8 +27,8 @@ function parserFor({ type, fromType }: Feed, model: CursorValue, decoding: Decod
     case 'instant':
       if (wanted !== 'date') return undefined;
       return (text) => {
-        const instant = instantOf(decoder(type, decoding)(text) as Date | string);
-        if (typeof model !== 'string') return instant && dateCursor(millisecondsOf(instant));
+        const instant = toInstant(decoder(type, decoding)(text) as Date | string);
+        if (typeof model !== 'string') return instant && dateCursor(instantToMilliseconds(instant));
         const scale = /\.(\d+)/.exec(model)![1]!.length;
         return (
           instant &&
@@ -37,7 +44,7 @@ function parserFor({ type, fromType }: Feed, model: CursorValue, decoding: Decod
         return /^-?\d{1,18}$/.test(text) ? { $numberLong: text } : { $numberDecimal: text };
       };
     case 'date':
-      return fromType === 'date' ? (text) => (parseMoment(text) ? text : undefined) : undefined;
+      return fromType === 'date' ? (text) => (parseIsoTime(text) ? text : undefined) : undefined;
     case 'text':
       if (wanted === 'objectId') return (text) => (/^[\da-f]{24}$/.test(text) ? { $oid: text } : undefined);
       return wanted === 'string' && fromType !== 'date' ? (text) => text : undefined;

@@ -1,11 +1,11 @@
-import { canonicalText, quantityOf } from './numbers.js';
-import { entriesOf, isContainer, type Raw } from './raw.js';
+import { canonicalText, readQuantity } from './numbers.js';
+import { isContainer, type Raw, readEntries } from './raw.js';
 
 function canonical(value: Raw): unknown {
-  const number = quantityOf(value);
+  const number = readQuantity(value);
   if (number !== undefined) return canonicalText(number);
   if (!isContainer(value)) return [value.type, value.bytes.toString('base64')];
-  return [value.type, entriesOf(value).map(([name, inner]) => [name, canonical(inner)])];
+  return [value.type, readEntries(value).map(([name, inner]) => [name, canonical(inner)])];
 }
 
 /** The same text for the values of equal keys. Numbers go by value: 1 as an Int32 and as an Int64 are one key. */

@@ -26,7 +26,7 @@ export function wholeQuantity(value: bigint): Quantity {
 }
 
 /** Undefined if it is no number. */
-export function quantityOf({ type, bytes }: Raw): Quantity | undefined {
+export function readQuantity({ type, bytes }: Raw): Quantity | undefined {
   if (type === Type.Int32) return bytes.readInt32LE();
   if (type === Type.Double) return bytes.readDoubleLE();
   if (type === Type.Int64) return wholeQuantity(bytes.readBigInt64LE());
@@ -34,7 +34,7 @@ export function quantityOf({ type, bytes }: Raw): Quantity | undefined {
 }
 
 /** It must be finite. */
-export function ratioOf(value: Quantity): Ratio {
+export function toRatio(value: Quantity): Ratio {
   if (typeof value !== 'number') return value;
   let bottom = 1n;
   for (; !Number.isInteger(value); bottom *= 2n) value *= 2;
@@ -49,12 +49,12 @@ export function compareQuantities(a: Quantity, b: Quantity): number {
     return a < b ? -1 : a > b ? 1 : Number(Number.isNaN(b)) - Number(Number.isNaN(a));
   if (!isFinite(a)) return compareQuantities(a, 0);
   if (!isFinite(b)) return compareQuantities(0, b);
-  const [x, y] = [ratioOf(a), ratioOf(b)];
+  const [x, y] = [toRatio(a), toRatio(b)];
   return Math.sign(Number(x.top * y.bottom - y.top * x.bottom));
 }
 
 /** The JavaScript number that prints as this decimal, if there is one. */
-export function numberPrinting(text: string): number | undefined {
+export function toExactNumber(text: string): number | undefined {
   const [exact, number] = [parseQuantity(text), Number(text)];
   return exact !== undefined && compareQuantities(exact, parseQuantity(String(number))!) === 0
     ? number
@@ -64,7 +64,7 @@ export function numberPrinting(text: string): number | undefined {
 /** The same text for all numbers of one value. */
 export function canonicalText(value: Quantity): string {
   if (typeof value === 'number' && (Number.isSafeInteger(value) || !isFinite(value))) return String(value);
-  const { top, bottom } = ratioOf(value);
+  const { top, bottom } = toRatio(value);
   let [divisor, rest] = [bottom, top < 0n ? -top : top];
   while (rest > 0n) [divisor, rest] = [rest, divisor % rest];
   return divisor === bottom ? String(top / divisor) : `${top / divisor}/${bottom / divisor}`;

@@ -1,8 +1,9 @@
 // Dotted paths. At an array a number names one item, and anything else goes on in every item.
 // A field whose own name has dots is reached too.
 import { RowError } from '../../../src/plugin/index.js';
-import { documentOf, Type, type Walker } from '../../common/bson/view.js';
-import { current, elementOf, isNull, itemsOf, type Raw, rawArray, rawDocument, walk } from './raw.js';
+import { Type, type Walker } from '../../common/bson/view.js';
+import { buildDocument } from '../../common/bson/elements.js';
+import { current, elementOf, isNull, type Raw, rawArray, rawDocument, readItems, walk } from './raw.js';
 
 const DOT = 0x2e;
 const EMPTY = rawDocument([]);
@@ -45,7 +46,7 @@ export class Path {
 export function get(value: Raw, path: Path | null): Raw | undefined {
   if (!path) return value;
   if (value.type === Type.Array) {
-    const items = itemsOf(value);
+    const items = readItems(value);
     if (path.index === undefined) return rawArray(items.flatMap((item) => get(item, path) ?? []));
     return items[path.index] && get(items[path.index]!, path.tail);
   }
@@ -68,7 +69,7 @@ export function update(value: Raw, path: Path, change: Change): Raw {
     rest ? update(inner, rest, change) : change(inner);
 
   if (value.type === Type.Array) {
-    const items = itemsOf(value);
+    const items = readItems(value);
     const changed = items.map((item, index) => {
       if (path.index === undefined) return update(item, path, change);
       // A number may also be a name in the items.
@@ -94,7 +95,7 @@ export function update(value: Raw, path: Path, change: Change): Raw {
     copied = field.end;
   }
   if (pieces.length === 0) return value;
-  return { ...value, bytes: documentOf([...pieces, value.bytes.subarray(copied, -1)]) };
+  return { ...value, bytes: buildDocument([...pieces, value.bytes.subarray(copied, -1)]) };
 }
 
 export const remove = (value: Raw, path: Path): Raw => update(value, path, () => undefined);
@@ -105,7 +106,7 @@ export function put(document: Raw, whole: Path, given: Raw): Raw {
     if (!path) return given;
     if (isNull(value)) return into(EMPTY, path);
     if (value.type === Type.Array) {
-      const items = itemsOf(value);
+      const items = readItems(value);
       const { index, tail } = path;
       if (index === undefined) return rawArray(items.map((item) => into(item, path)));
       if (index >= items.length) throw new RowError(whole.text, `the array has no item ${index}`);
@@ -123,7 +124,7 @@ export function put(document: Raw, whole: Path, given: Raw): Raw {
     }
     const { bytes } = value;
     const element = elementOf([name, into(old, rest)]);
-    return { ...value, bytes: documentOf([bytes.subarray(4, start), element, bytes.subarray(end, -1)]) };
+    return { ...value, bytes: buildDocument([bytes.subarray(4, start), element, bytes.subarray(end, -1)]) };
   }
   return into(document, whole);
 }

@@ -1,6 +1,10 @@
 // Values as their BSON bytes. A round trip through objects would reorder names that are numbers, and alter some values.
-import { Batch } from '../../../src/plugin/index.js';
-import { documentOf, MalformedBson, MAX_DEPTH, BsonView, Type, Walker } from '../../common/bson/view.js';
+import { Batch, type Field } from '../../../src/plugin/index.js';
+import { buildDocument, buildElement, decodeValue } from '../../common/bson/elements.js';
+import { jsonText } from '../../common/bson/extended-json.js';
+import { formatValue } from '../../common/bson/value-text.js';
+import { BsonView, MalformedBson, MAX_DEPTH, Type, Walker } from '../../common/bson/view.js';
+import type { TimeOptions } from '../../common/time/times.js';
 
 export interface Raw {
   type: Type;
@@ -17,7 +21,7 @@ export const isNull = ({ type }: Raw): boolean => type === Type.Null || type ===
 export const isContainer = ({ type }: Raw): boolean => type === Type.Document || type === Type.Array;
 export const isSame = (a: Raw, b: Raw): boolean => a.type === b.type && a.bytes.equals(b.bytes);
 
-export const rowOf = (batch: Batch, row: number): Raw => ({
+export const rawRow = (batch: Batch, row: number): Raw => ({
   type: Type.Document,
   bytes: batch.document(row),
 });
@@ -32,26 +36,21 @@ export function current({ type, at, end }: Walker, { bytes, depth = 0 }: Raw): R
   return { type, bytes: bytes.subarray(at, end), depth: depth + 1 };
 }
 
-export function entriesOf(container: Raw): Entry[] {
+export function readEntries(container: Raw): Entry[] {
   const entries: Entry[] = [];
   for (const field = walk(container); field.next();) entries.push([field.name, current(field, container)]);
   return entries;
 }
 
-export const itemsOf = (array: Raw): Raw[] => entriesOf(array).map(([, item]) => item);
+export const readItems = (array: Raw): Raw[] => readEntries(array).map(([, item]) => item);
 
 /** A whole field: type, name and value. */
 export function elementOf([name, { type, bytes }]: Entry): Buffer {
-  const element = Buffer.allocUnsafe(Buffer.byteLength(name) + 2 + bytes.length);
-  element[0] = type;
-  const nameEnd = 1 + element.write(name, 1);
-  element[nameEnd] = 0;
-  element.set(bytes, nameEnd + 1);
-  return element;
+  return buildElement(type, name, bytes);
 }
 
 export function rawDocument(entries: readonly Entry[]): Raw {
-  return { type: Type.Document, bytes: documentOf(entries.map(elementOf)) };
+  return { type: Type.Document, bytes: buildDocument(entries.map(elementOf)) };
 }
 
 export function rawArray(items: readonly Raw[]): Raw {
@@ -67,16 +66,24 @@ export function rawString(text: string): Raw {
   return { type: Type.String, bytes };
 }
 
-export const stringOf = ({ bytes }: Raw): string => bytes.toString('utf8', 4, bytes.length - 1);
+export const readString = ({ bytes }: Raw): string => bytes.toString('utf8', 4, bytes.length - 1);
 
 /** As the BSON library writes it. */
 export function encode(value: unknown): Raw {
-  const [[, raw] = ['', NULL]] = entriesOf(rowOf(Batch.from([{ value }]), 0));
+  const [[, raw] = ['', NULL]] = readEntries(rawRow(Batch.from([{ value }]), 0));
   return raw;
 }
 
 /** As `Batch.row` gives it. */
 export function decode(value: Raw): unknown {
-  if (value.type === Type.String) return stringOf(value);
-  return Batch.from([rawDocument([['value', value]]).bytes]).row(0).value;
+  return value.type === Type.String ? readString(value) : decodeValue(value.type, value.bytes);
+}
+
+/** A value as the writers write it in text. Null is empty. */
+export function formatRaw(value: Raw, field?: Field, options?: TimeOptions): string {
+  const plain = isContainer(value) ? undefined : decode(value);
+  const isJson = isContainer(value) || (plain instanceof Date && Number.isNaN(plain.getTime()));
+  return isJson
+    ? jsonText(new BsonView(value.bytes), value.type, 0)
+    : (formatValue(plain, field, options) ?? '');
 }

@@ -8,7 +8,7 @@ import { Type } from '../../common/bson/view.js';
 import { filterOption } from '../../common/read/filter.js';
 import { hideNames, isPlain, shownName, showNames } from '../../common/bson/plain-names.js';
 import { Path } from '../bson/paths.js';
-import { isContainer, itemsOf } from '../bson/raw.js';
+import { isContainer, readItems } from '../bson/raw.js';
 import { parsing } from '../options.js';
 import { regexOf } from '../regex.js';
 import { fieldAt } from '../shapes.js';
@@ -81,7 +81,7 @@ function subjectOf(name: string, shape: Shape): Subject {
       path
         ? some(
             (value, isItem) =>
-              test(value) || (!isItem && value.type === Type.Array && itemsOf(value).some(test)),
+              test(value) || (!isItem && value.type === Type.Array && readItems(value).some(test)),
           )
         : test,
     element(condition) {

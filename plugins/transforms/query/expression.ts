@@ -4,18 +4,18 @@ import { Context, evalExpr } from 'mingo/core';
 import type { Options } from 'mingo/types';
 import { type FieldType, RowError, type Shape } from '../../../src/plugin/index.js';
 import { BsonView, Type } from '../../common/bson/view.js';
-import { decimalText } from '../../common/bson/extended-json.js';
+import { formatDecimal } from '../../common/bson/decimal.js';
 import { isPlain } from '../../common/bson/plain-names.js';
-import { compareQuantities, numberPrinting, parseQuantity, ratioOf } from '../bson/numbers.js';
+import { compareQuantities, parseQuantity, toExactNumber, toRatio } from '../bson/numbers.js';
 import {
   decode,
   encode,
-  entriesOf,
-  itemsOf,
   type Raw,
   rawArray,
   rawDocument,
-  stringOf,
+  readEntries,
+  readItems,
+  readString,
 } from '../bson/raw.js';
 import { fieldAt } from '../shapes.js';
 import type { Test } from './operators.js';
@@ -31,21 +31,21 @@ class Wide {
 }
 
 function plainOf(raw: Raw, type?: FieldType): unknown {
-  if (raw.type === Type.Array) return itemsOf(raw).map((item) => plainOf(item));
+  if (raw.type === Type.Array) return readItems(raw).map((item) => plainOf(item));
   if (raw.type === Type.Document)
-    return Object.fromEntries(entriesOf(raw).map(([name, value]) => [name, plainOf(value)]));
+    return Object.fromEntries(readEntries(raw).map(([name, value]) => [name, plainOf(value)]));
   const value = typed(raw, type);
   const exact = magnitude(value);
   if (exact === undefined) return decode(raw);
   if (value.type === Type.Date) {
-    const { top, bottom } = ratioOf(exact);
+    const { top, bottom } = toRatio(exact);
     const date = new Date(Number(top / bottom));
     return compareQuantities(date.getTime(), exact) === 0 ? date : new Wide(value);
   }
   if (typeof exact === 'number') return exact;
   if (value.type === Type.Int64) return new Wide(value);
-  const text = raw.type === Type.String ? stringOf(raw) : decimalText(new BsonView(raw.bytes), 0);
-  return numberPrinting(text) ?? new Wide(value);
+  const text = raw.type === Type.String ? readString(raw) : formatDecimal(new BsonView(raw.bytes), 0);
+  return toExactNumber(text) ?? new Wide(value);
 }
 
 function orderedOf(value: unknown): Ordered {
@@ -118,7 +118,7 @@ export function compileExpression(given: unknown, shape: Shape): { test: Test; p
   const names = new Set(paths.map((path) => path.split('.', 1)[0]));
 
   function test(document: Raw): boolean {
-    const fields = entriesOf(document).filter(([name]) => names.has(name));
+    const fields = readEntries(document).filter(([name]) => names.has(name));
     try {
       const plain = fields.map(
         ([name, value]) => [name, plainOf(value, fieldAt(shape, name)?.type)] as const,

@@ -2,8 +2,8 @@
 import type { FieldType } from '../../../src/plugin/index.js';
 import { Type, TYPE_ALIASES } from '../../common/bson/view.js';
 import { isPlain } from '../../common/bson/plain-names.js';
-import { canonicalText, isFinite, ratioOf } from '../bson/numbers.js';
-import { encode, isNull, itemsOf, type Raw, stringOf } from '../bson/raw.js';
+import { canonicalText, isFinite, toRatio } from '../bson/numbers.js';
+import { encode, isNull, type Raw, readItems, readString } from '../bson/raw.js';
 import { compare, magnitude, MISSING, type Ordered, rankOf, typed } from './order.js';
 
 export type Test = (value: Ordered) => boolean;
@@ -46,7 +46,7 @@ function listOf(operand: unknown, operator: string): unknown[] {
 function wholeOf(value: Ordered): bigint | undefined {
   const number = isNumber(value) ? magnitude(value)! : NaN;
   if (!isFinite(number)) return undefined;
-  const { top, bottom } = ratioOf(number);
+  const { top, bottom } = toRatio(number);
   return top / bottom;
 }
 
@@ -71,7 +71,7 @@ function ordering(operand: unknown, { type }: Subject, accept: (order: number) =
 
 function matching(operand: unknown, subject: Subject): Test {
   if (!(operand instanceof RegExp)) return ordering(operand, subject, (order) => order === 0);
-  return (value) => TYPE_ALIASES[value.type] === 'string' && operand.test(stringOf(value));
+  return (value) => TYPE_ALIASES[value.type] === 'string' && operand.test(readString(value));
 }
 
 type Operator = (operand: unknown, subject: Subject) => Test;
@@ -95,7 +95,7 @@ const $in: Operator = (operand, subject) => {
 const $elemMatch: Operator = (operand, subject) => {
   if (!isPlain(operand)) throw new Error('$elemMatch needs a condition');
   const test = subject.element(operand);
-  return subject.some((value) => value.type === Type.Array && itemsOf(value).some(test));
+  return subject.some((value) => value.type === Type.Array && readItems(value).some(test));
 };
 
 const bits =
@@ -152,7 +152,7 @@ export const OPERATORS: Record<string, Operator> = {
   },
   $size(operand, subject) {
     const size = Number(countOf(operand, '$size'));
-    return subject.some((value) => value.type === Type.Array && itemsOf(value).length === size);
+    return subject.some((value) => value.type === Type.Array && readItems(value).length === size);
   },
   $mod(operand, subject) {
     const [divisor, remainder, ...more] = listOf(operand, '$mod').map((item) => wholeOf(encode(item)));

@@ -1,15 +1,15 @@
 // MongoDB's order of values.
 import type { FieldType } from '../../../src/plugin/index.js';
 import { Type, TYPE_ALIASES } from '../../common/bson/view.js';
-import { instantOf } from '../../common/time/times.js';
+import { toInstant } from '../../common/time/times.js';
 import {
   compareQuantities,
-  type Quantity,
-  wholeQuantity,
-  quantityOf,
   parseQuantity,
+  type Quantity,
+  readQuantity,
+  wholeQuantity,
 } from '../bson/numbers.js';
-import { entriesOf, isContainer, type Raw, stringOf } from '../bson/raw.js';
+import { isContainer, type Raw, readEntries, readString } from '../bson/raw.js';
 
 /** A value, with the number or the milliseconds that it stands for if it came as typed text. */
 export interface Ordered extends Raw {
@@ -29,10 +29,10 @@ export const MISSING: Raw = { type: Type.Missing, bytes: Buffer.alloc(0) };
 export function typed(value: Raw, type: FieldType | undefined): Ordered {
   if (value.type !== Type.String) return value;
   if (type === 'decimal' || type === 'uint64') {
-    const exact = parseQuantity(stringOf(value));
+    const exact = parseQuantity(readString(value));
     return exact === undefined ? value : { ...value, type: Type.Decimal128, exact };
   }
-  const instant = (type === 'timestamp' || type === 'date') && instantOf(stringOf(value));
+  const instant = (type === 'timestamp' || type === 'date') && toInstant(readString(value));
   if (!instant) return value;
   const bottom = 10n ** BigInt(instant.fraction.length);
   const top = (BigInt(instant.seconds) * bottom + BigInt(instant.fraction)) * 1000n;
@@ -43,12 +43,12 @@ export function typed(value: Raw, type: FieldType | undefined): Ordered {
 export function magnitude(value: Ordered): Quantity | undefined {
   return (
     value.exact ??
-    (value.type === Type.Date ? wholeQuantity(value.bytes.readBigInt64LE()) : quantityOf(value))
+    (value.type === Type.Date ? wholeQuantity(value.bytes.readBigInt64LE()) : readQuantity(value))
   );
 }
 
 function compareContainers(a: Raw, b: Raw): number {
-  const [left, right] = [entriesOf(a), entriesOf(b)];
+  const [left, right] = [readEntries(a), readEntries(b)];
   for (const [index, [name, value]] of left.slice(0, right.length).entries()) {
     const [otherName, other] = right[index]!;
     const order =

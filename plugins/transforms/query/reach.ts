@@ -1,7 +1,7 @@
 // The values that a condition's path stands for, by MongoDB's rules for arrays.
 import { Type } from '../../common/bson/view.js';
 import { get, type Path } from '../bson/paths.js';
-import { current, itemsOf, type Raw, walk } from '../bson/raw.js';
+import { current, type Raw, readItems, walk } from '../bson/raw.js';
 import { MISSING } from './order.js';
 
 /** `isItem` is set for a value that was named by its place in an array. Its own items do not count. */
@@ -14,7 +14,7 @@ export function reaches(value: Raw, path: Path | null, test: Visit): boolean {
     const { tail } = path;
     const passes = (item: Raw): boolean =>
       tail ? get(item, tail) !== undefined && reaches(item, tail, test) : test(item, true);
-    return itemsOf(value).some(
+    return readItems(value).some(
       (item, index) =>
         (index === path.index && passes(item)) || (item.type === Type.Document && reaches(item, path, test)),
     );

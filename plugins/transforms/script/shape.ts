@@ -1,7 +1,7 @@
 // What a script says of its output, and the checks that hold it to that.
 import { type Field, RowError, type Shape } from '../../../src/plugin/index.js';
 import { identityOf } from '../bson/identity.js';
-import { type Entry, entriesOf, isSame, type Raw } from '../bson/raw.js';
+import { type Entry, isSame, type Raw, readEntries } from '../bson/raw.js';
 import { fieldAt } from '../shapes.js';
 import { checked, fieldList, type Script } from './module.js';
 
@@ -30,7 +30,7 @@ export function checkFields(script: Script, { schema, key }: Shape, original: Ra
   if (!schema) return;
   for (const [name] of entries) {
     if (key.includes(name) || schema.some((field) => field.name === name)) continue;
-    if (!entriesOf(original).some(([old]) => old === name))
+    if (!readEntries(original).some(([old]) => old === name))
       throw new RowError(
         name,
         `${script.file} added a field that is not in the schema; list it in the export \`schema\``,
@@ -49,7 +49,7 @@ export function checkKey(
 ): void {
   const after = new Map(entries);
   if (!script.key) {
-    const before = new Map(entriesOf(original));
+    const before = new Map(readEntries(original));
     for (const name of key) {
       const [old, value] = [before.get(name), after.get(name)];
       if (old && value ? !isSame(old, value) : old !== value)

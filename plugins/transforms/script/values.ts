@@ -3,20 +3,20 @@ import { Decimal128, Double, Long } from 'bson';
 import { type FieldType, RowError } from '../../../src/plugin/index.js';
 import { MAX_DEPTH, Type } from '../../common/bson/view.js';
 import { isPlain } from '../../common/bson/plain-names.js';
-import { numberPrinting } from '../bson/numbers.js';
+import { toExactNumber } from '../bson/numbers.js';
 import {
   decode,
   encode,
   type Entry,
-  entriesOf,
   isContainer,
   isSame,
-  itemsOf,
   type Raw,
   rawArray,
   rawDocument,
   rawString,
-  stringOf,
+  readEntries,
+  readItems,
+  readString,
 } from '../bson/raw.js';
 
 /** A decimal that no number can stand for. With `+` a plain one would silently become joined text. */
@@ -32,7 +32,7 @@ function scalarOf(value: Raw): unknown {
   const { type, bytes } = value;
   switch (type) {
     case Type.String:
-      return stringOf(value);
+      return readString(value);
     case Type.Int32:
       return bytes.readInt32LE();
     case Type.Double:
@@ -50,7 +50,7 @@ function scalarOf(value: Raw): unknown {
     }
     case Type.Decimal128: {
       const decimal = new WideDecimal(Buffer.from(bytes));
-      return numberPrinting(decimal.toString()) ?? decimal;
+      return toExactNumber(decimal.toString()) ?? decimal;
     }
     default:
       return decode(value);
@@ -107,8 +107,8 @@ export class Passage {
     if (!isContainer(value)) return scalarOf(value);
     const plain =
       value.type === Type.Array
-        ? itemsOf(value).map((item) => this.plain(item))
-        : Object.fromEntries(entriesOf(value).map(([name, inner]) => [name, this.plain(inner)]));
+        ? readItems(value).map((item) => this.plain(item))
+        : Object.fromEntries(readEntries(value).map(([name, inner]) => [name, this.plain(inner)]));
     this.origins.set(plain, value);
     return plain;
   }
@@ -124,7 +124,7 @@ export class Passage {
     path: string[],
     types?: ReadonlyMap<string, FieldType>,
   ): Entry[] {
-    const before = new Map(old?.type === Type.Document ? entriesOf(old) : []);
+    const before = new Map(old?.type === Type.Document ? readEntries(old) : []);
     const after = new Map<string, unknown>(Object.entries(object));
     return [...new Set([...before.keys(), ...after.keys()])].flatMap((name): Entry[] => {
       if (after.get(name) === undefined) return [];
@@ -135,7 +135,7 @@ export class Passage {
   }
 
   private items(array: unknown[], old: Raw | undefined, path: string[]): Raw[] {
-    const before = old?.type === Type.Array ? itemsOf(old) : [];
+    const before = old?.type === Type.Array ? readItems(old) : [];
     const values = before.map((item) => (isContainer(item) ? undefined : scalarOf(item)));
     // Items move when an array is filtered or sorted.
     const moved = new Map(values.map((value, index) => [value, before[index]]));

@@ -10,7 +10,7 @@ import {
 } from '../../../src/plugin/index.js';
 import { Type } from '../../common/bson/view.js';
 import { get, put, update } from '../bson/paths.js';
-import { itemsOf, NULL, type Raw, rawArray, rawString } from '../bson/raw.js';
+import { NULL, type Raw, rawArray, rawString, readItems } from '../bson/raw.js';
 import { editing } from '../rows.js';
 import { fieldAt, keyAt, withField, withoutKey, withText } from '../shapes.js';
 import { Subject, subjectNeeds, type SubjectOptions, subjectReads } from './subject.js';
@@ -60,7 +60,7 @@ export function editor<Options extends EditorOptions>(
   function change(value: Raw, subject: Subject, given: Options): Raw {
     // A field of the schema becomes one text, whatever it holds.
     if (value.type === Type.Array && !subject.field)
-      return rawArray(itemsOf(value).map((item) => change(item, subject, given)));
+      return rawArray(readItems(value).map((item) => change(item, subject, given)));
     try {
       const text = edit(subject.text(value), given);
       // UTF-8 cannot hold half a character.

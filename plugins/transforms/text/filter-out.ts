@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { option, RowError, type TransformPlugin } from '../../../src/plugin/index.js';
+import { instantToMilliseconds, option, RowError, type TransformPlugin } from '../../../src/plugin/index.js';
 import { Type } from '../../common/bson/view.js';
-import { instantOf, millisecondsOf } from '../../common/time/times.js';
+import { toInstant } from '../../common/time/times.js';
 import { get } from '../bson/paths.js';
-import { isNull, NULL, type Raw, stringOf } from '../bson/raw.js';
+import { isNull, NULL, type Raw, readString } from '../bson/raw.js';
 import { parsing } from '../options.js';
 import { regexOf } from '../regex.js';
 import { keeping } from '../rows.js';
@@ -44,9 +44,9 @@ function comparableOf(value: Raw, subject: Subject): Comparable {
   const declared = subject.field?.type;
   if (type === Type.Date) return bytes.readBigInt64LE();
   if (type === Type.String && (declared === 'timestamp' || declared === 'date' || declared === 'time')) {
-    const text = (declared === 'time' ? '1970-01-01T' : '') + stringOf(value);
-    const instant = instantOf(text, { timezone: subject.options.timezone });
-    if (instant) return BigInt(millisecondsOf(instant));
+    const text = (declared === 'time' ? '1970-01-01T' : '') + readString(value);
+    const instant = toInstant(text, { timezone: subject.options.timezone });
+    if (instant) return BigInt(instantToMilliseconds(instant));
   }
   const text = subject.text(value)!;
   if (type === Type.Int32 || type === Type.Int64 || (declared === 'uint64' && /^\d+$/.test(text)))

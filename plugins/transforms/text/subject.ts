@@ -10,13 +10,12 @@ import {
   SyncError,
 } from '../../../src/plugin/index.js';
 import { BsonView, Type } from '../../common/bson/view.js';
-import { exactText, parseExact } from '../../common/convert/exact-number.js';
-import { decimalText } from '../../common/bson/extended-json.js';
+import { formatExact, parseExact } from '../../common/convert/exact-number.js';
+import { formatDecimal } from '../../common/bson/decimal.js';
 import { encoding } from '../../common/text-rows/dialect.js';
 import { timeTextOptions } from '../../common/time/times.js';
 import { Path } from '../bson/paths.js';
-import { isNull, type Raw } from '../bson/raw.js';
-import { rawText } from '../bson/text.js';
+import { formatRaw, isNull, type Raw } from '../bson/raw.js';
 import { path } from '../options.js';
 import { fieldAt, needing, reading } from '../shapes.js';
 
@@ -67,7 +66,7 @@ function nameAt({ schema }: Shape, index: number): string {
 
 function withoutExponent(text: string): string {
   const exact = /e/i.test(text) ? parseExact(text) : undefined;
-  return exact ? exactText(exact) : text;
+  return exact ? formatExact(exact) : text;
 }
 
 /** Java's digits, written out: it always has one after the point, and an exponent outside 0.001 to 10 million. */
@@ -97,8 +96,8 @@ export class Subject {
     if (isNull(value)) return null;
     const { type, bytes } = value;
     if (type === Type.Double) return doubleText(bytes.readDoubleLE());
-    if (type === Type.Decimal128) return withoutExponent(decimalText(new BsonView(bytes), 0));
+    if (type === Type.Decimal128) return withoutExponent(formatDecimal(new BsonView(bytes), 0));
     if (type === Type.Binary && !new BsonView(bytes).isUuid(0)) return this.decoder.decode(bytes.subarray(5));
-    return rawText(value, this.field, this.options);
+    return formatRaw(value, this.field, this.options);
   }
 }

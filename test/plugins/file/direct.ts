@@ -1,7 +1,7 @@
 // Calls the plugins as the engine would, without a process of its own.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { jsonOf } from '../../../plugins/common/bson/value-text.js';
+import { formatJson } from '../../../plugins/common/bson/value-text.js';
 import { reader } from '../../../plugins/file/reader/index.js';
 import { writer } from '../../../plugins/file/writer/index.js';
 import { Batch, type Field, type InspectRequest, type RunVariables } from '../../../src/plugin/index.js';
@@ -23,7 +23,7 @@ export function fileReader(directory: string, options: object) {
 }
 
 /** Each row as Extended JSON text, which shows its digits and its types. */
-export const jsonRows = (batch: Batch) => [...batch.rows()].map(jsonOf);
+export const jsonRows = (batch: Batch) => [...batch.rows()].map(formatJson);
 
 export async function readAll(source: ReturnType<typeof fileReader>, request: object = {}, channels = 2) {
   const [stream = ''] = await source.streams();

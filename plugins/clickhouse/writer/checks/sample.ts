@@ -7,7 +7,7 @@ import {
   type Problem,
   type Rule,
 } from '../../../../src/plugin/index.js';
-import { pathOf, BsonView, Type, Walker } from '../../../common/bson/view.js';
+import { BsonView, encodePath, Type, Walker } from '../../../common/bson/view.js';
 import { FieldStats, type ObservedType } from '../field-stats.js';
 import type { Encoded } from '../encode/row-encoder.js';
 import type { FieldPath, Layout } from '../layout.js';
@@ -22,7 +22,7 @@ export interface SampleFacts {
 
 export function occurs(path: FieldPath, sample: Batch): boolean {
   const field = new Walker(new BsonView(sample.bytes));
-  const names = pathOf(...path);
+  const names = encodePath(...path);
   return sample.offsets.some(
     (start) =>
       field.find(start, names) || (field.find(start, names.slice(0, 1)) && field.type === Type.Array),

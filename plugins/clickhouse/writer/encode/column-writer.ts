@@ -1,5 +1,5 @@
 import { type Diagnosis, truncate } from '../../../../src/plugin/index.js';
-import { pathOf, type BsonView, Type, TYPE_ALIASES } from '../../../common/bson/view.js';
+import { type BsonView, encodePath, Type, TYPE_ALIASES } from '../../../common/bson/view.js';
 import { jsonText } from '../../../common/bson/extended-json.js';
 import { ConversionError } from '../../../common/convert/loss.js';
 import type { Output } from '../../../common/bson/output.js';
@@ -117,7 +117,7 @@ export class ColumnWriter {
     const writeFallback = (out: Output): void => {
       out.append(fallback);
     };
-    const encode = within(pathOf(...path), compileItem(type, this.rules));
+    const encode = within(encodePath(...path), compileItem(type, this.rules));
     if (!this.column.spills) return orElse(encode, writeFallback, this.rules);
     // The value is not lost, so it is counted only as kept in `_extra`.
     const keep = (): void => void (this.keepsOriginal = true);

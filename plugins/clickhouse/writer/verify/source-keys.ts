@@ -2,7 +2,7 @@
 import { Binary, Decimal128, Double, EJSON, Int32, Long, ObjectId, serialize, Timestamp, UUID } from 'bson';
 import type { Field } from '../../../../src/plugin/index.js';
 import { BsonView, TYPE_ALIASES, Walker } from '../../../common/bson/view.js';
-import { instantOf, timestampValue } from '../../../common/time/times.js';
+import { timestampValue, toInstant } from '../../../common/time/times.js';
 import { parseType } from '../../sql/types.js';
 import { identifier } from '../../sql/quote.js';
 import type { Subject } from './comparison.js';
@@ -47,7 +47,7 @@ function typedReading({ type, precision = Infinity, scale }: Field): Reading {
     if (type === 'uuid') return new UUID(text);
     if (type === 'bytes') return new Binary(bytes);
     if (type === 'date') return text.slice(0, 10);
-    if (type === 'timestamp') return timestampValue(instantOf(text)!, scale ?? 3);
+    if (type === 'timestamp') return timestampValue(toInstant(text)!, scale ?? 3);
     if (type !== 'uint64' && type !== 'decimal') return text;
     // ClickHouse leaves out the zeros at the end.
     const [whole, fraction = ''] = text.split('.');

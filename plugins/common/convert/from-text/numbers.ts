@@ -1,7 +1,14 @@
 // Numbers from text, with no digit lost.
 import { Decimal128, Double, Int32, Long } from 'bson';
 import { type Field, fitsDouble } from '../../../../src/plugin/index.js';
-import { type Exact, exactText, MAX_NUMERAL, parseExact, scaled, trimmed } from '../exact-number.js';
+import {
+  type Exact,
+  formatUnits,
+  MAX_NUMERAL,
+  parseExact,
+  rescale,
+  stripTrailingZeros,
+} from '../exact-number.js';
 import { ConversionError } from '../loss.js';
 
 const INTEGER_RANGES = {
@@ -21,16 +28,12 @@ function exactOf(text: string): Exact {
 }
 
 /** The number in units of ten to the minus `scale`. */
-export function unitsOf(text: string, scale = 0): bigint {
-  const { units, isExact } = scaled(exactOf(text), scale);
+export function parseUnits(text: string, scale = 0): bigint {
+  const { units, isExact } = rescale(exactOf(text), scale);
   if (isExact) return units;
   throw new ConversionError(
     scale === 0 ? 'is not a whole number' : `has more than ${scale} digits after the point`,
   );
-}
-
-export function unitsText(units: bigint, scale: number): string {
-  return exactText({ digits: units, exponent: -scale });
 }
 
 const fits = (value: bigint, type: IntegerType): boolean =>
@@ -42,7 +45,7 @@ export function integerValue(value: bigint, type: IntegerType): Int32 | Long | D
   return type === 'int32' ? new Int32(Number(value)) : Long.fromBigInt(value);
 }
 
-export function doubleValue(text: string): Double {
+export function parseDouble(text: string): Double {
   const [, sign = '', word] = /^([+-]?)(nan|inf(?:inity)?)$/i.exec(text) ?? [];
   if (word) return new Double(word.toLowerCase() === 'nan' ? NaN : Number(`${sign}Infinity`));
   const value = Number(text);
@@ -53,17 +56,18 @@ export function doubleValue(text: string): Double {
   return new Double(value);
 }
 
-export function decimalValue(text: string, { precision, scale }: Field): Decimal128 | string {
+export function parseDecimal(text: string, { precision, scale }: Field): Decimal128 | string {
   const places =
-    scale ?? Math.max(0, -trimmed(exactOf(text)).exponent, /\.(\d+)$/.exec(text)?.[1]?.length ?? 0);
-  const units = unitsOf(text, places);
+    scale ??
+    Math.max(0, -stripTrailingZeros(exactOf(text)).exponent, /\.(\d+)$/.exec(text)?.[1]?.length ?? 0);
+  const units = parseUnits(text, places);
   if (precision !== undefined && String(units).replace('-', '').length > precision)
     throw new ConversionError(`has more than ${precision - places} digits before the point`);
-  const plain = unitsText(units, places);
+  const plain = formatUnits(units, places);
   return precision !== undefined && precision <= 34 ? new Decimal128(plain) : plain;
 }
 
-export function decimal128Value(text: string): Decimal128 {
+export function parseDecimal128(text: string): Decimal128 {
   try {
     return new Decimal128(text);
   } catch {
@@ -74,10 +78,10 @@ export function decimal128Value(text: string): Decimal128 {
 }
 
 /** A JSON number, in the first of Int32, Int64, Double and Decimal128 that holds it. */
-export function narrowestValue(text: string): Int32 | Long | Double | Decimal128 {
+export function parseJsonNumber(text: string): Int32 | Long | Double | Decimal128 {
   if (!/^-?\d+$/.test(text) || text === '-0')
-    return fitsDouble(text) ? new Double(Number(text)) : decimal128Value(text);
-  const value = unitsOf(text);
+    return fitsDouble(text) ? new Double(Number(text)) : parseDecimal128(text);
+  const value = parseUnits(text);
   const type = (['int32', 'int64'] as const).find((each) => fits(value, each));
-  return type ? integerValue(value, type) : decimal128Value(text);
+  return type ? integerValue(value, type) : parseDecimal128(text);
 }

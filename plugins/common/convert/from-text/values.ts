@@ -1,17 +1,10 @@
 // Text to a field's value, as it travels in a batch.
 import { Binary, UUID } from 'bson';
-import { type Field, SyncError } from '../../../../src/plugin/index.js';
+import { type Field, type Instant, SyncError } from '../../../../src/plugin/index.js';
 import { ConversionError } from '../loss.js';
-import {
-  type Instant,
-  instantOf,
-  momentIn,
-  type TimeOptions,
-  timestampValue,
-  timeText,
-} from '../../time/times.js';
+import { formatTime, parseTime, type TimeOptions, timestampValue, toInstant } from '../../time/times.js';
 import type { Constant } from './column-options.js';
-import { decimalValue, doubleValue, integerValue, unitsOf } from './numbers.js';
+import { integerValue, parseDecimal, parseDouble, parseUnits } from './numbers.js';
 
 /** Throws a `Misfit` rather than change the value. */
 export type Parser = (text: string) => unknown;
@@ -23,7 +16,10 @@ const YEAR_FIRST = /^(\d{4})[/.-](\d\d?)[/.-](\d\d?)(?:$|[ T](\d\d?))/;
 const TIME_OF_DAY = /^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?$/;
 
 /** A column's own `format` takes the place of the node's. */
-export function timesOf({ timezone, formats }: TimeOptions, format: string | undefined): TimeOptions {
+export function columnTimeOptions(
+  { timezone, formats }: TimeOptions,
+  format: string | undefined,
+): TimeOptions {
   return { timezone, formats: format === undefined ? formats : { timestamp: format } };
 }
 
@@ -34,9 +30,9 @@ function asIso(_: string, year: string, month: string, day: string, hour: string
 
 export function parseInstant(text: string, times: TimeOptions): Instant {
   const respelt = (): string => text.replace(YEAR_FIRST, asIso);
-  const instant = instantOf(text, times) ?? instantOf(respelt(), times);
+  const instant = toInstant(text, times) ?? toInstant(respelt(), times);
   if (instant) return instant;
-  if (momentIn(text, times.formats) ?? momentIn(respelt(), times.formats))
+  if (parseTime(text, times.formats) ?? parseTime(respelt(), times.formats))
     throw new ConversionError(`is a time that ${times.timezone!} skips`);
   if (/^\d+(\.\d+)?$/.test(text))
     throw new ConversionError(
@@ -61,14 +57,14 @@ function date(text: string, { formats }: TimeOptions): string {
   const instant = parseInstant(text, { formats });
   if (instant.seconds % 86_400 !== 0 || instant.fraction)
     throw new ConversionError('has a time of day; use the type timestamp');
-  return timeText(instant, 'yyyy-MM-dd');
+  return formatTime(instant, 'yyyy-MM-dd');
 }
 
 function time(text: string, { formats }: TimeOptions): string {
   const instant = parseInstant(TIME_OF_DAY.test(text) ? `1970-01-01T${text}` : text, { formats });
   if (instant.seconds < 0 || instant.seconds >= 86_400)
     throw new ConversionError('has a date; use the type timestamp');
-  return timeText(instant, 'HH:mm:ss[.S]');
+  return formatTime(instant, 'HH:mm:ss[.S]');
 }
 
 function boolean(text: string): boolean {
@@ -96,7 +92,7 @@ function json(text: string): string {
   }
 }
 
-export function parserOf(field: Field, times: TimeOptions): Parser {
+export function buildParser(field: Field, times: TimeOptions): Parser {
   const { type } = field;
   switch (type) {
     case 'string':
@@ -105,11 +101,11 @@ export function parserOf(field: Field, times: TimeOptions): Parser {
     case 'int32':
     case 'int64':
     case 'uint64':
-      return (text) => integerValue(unitsOf(text), type);
+      return (text) => integerValue(parseUnits(text), type);
     case 'double':
-      return doubleValue;
+      return parseDouble;
     case 'decimal':
-      return (text) => decimalValue(text, field);
+      return (text) => parseDecimal(text, field);
     case 'timestamp':
       return (text) => timestamp(text, field.scale ?? 3, times);
     case 'date':
@@ -122,7 +118,11 @@ export function parserOf(field: Field, times: TimeOptions): Parser {
 }
 
 /** What `read` makes of a value in a column's options. One that does not fit refuses the job. */
-export function fromOption<Value>(column: string, given: Constant, read: (text: string) => Value): Value {
+export function parseOptionValue<Value>(
+  column: string,
+  given: Constant,
+  read: (text: string) => Value,
+): Value {
   try {
     return read(String(given));
   } catch (error) {
@@ -135,5 +135,5 @@ export function fromOption<Value>(column: string, given: Constant, read: (text: 
 }
 
 export function constantValue(field: Field, given: Constant, parse: Parser): unknown {
-  return given === null || field.type === 'any' ? given : fromOption(field.name, given, parse);
+  return given === null || field.type === 'any' ? given : parseOptionValue(field.name, given, parse);
 }

@@ -4,7 +4,7 @@ import { LosslessNumber, parse } from 'lossless-json';
 import { RowError, SyncError } from '../../../../src/plugin/index.js';
 import { fieldOf } from '../../../common/convert/from-text/column-options.js';
 import { isPlain } from '../../../common/bson/plain-names.js';
-import { textOf, valueAt } from '../../../common/bson/value-text.js';
+import { formatValue, valueAt } from '../../../common/bson/value-text.js';
 import type { SizedFile } from '../../bytes.js';
 import { constantPicker, documentFrom, type Picker, textParser, withExtras } from '../columns.js';
 import { blocksOf, type Line } from '../lines.js';
@@ -46,7 +46,7 @@ function fieldPicker(column: Column, options: Options): Picker<Document> {
     const value = valueAt(source, from) ?? null;
     if (value === null || field.type === 'any') return bsonValue(value, name, 1);
     if (field.type === 'json' || value instanceof LosslessNumber) return parseText(jsonText(value));
-    return parseText(textOf(bsonValue(value, name, 1)) ?? '');
+    return parseText(formatValue(bsonValue(value, name, 1)) ?? '');
   };
   return constantPicker(column, field, options) ?? { name, pick };
 }

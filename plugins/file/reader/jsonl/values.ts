@@ -1,17 +1,17 @@
 // Extended JSON to BSON values. The library's own parser rounds big numbers, and makes 0 of a bad number or date.
 import { type Document, EJSON } from 'bson';
 import { LosslessNumber, stringify } from 'lossless-json';
-import { RowError } from '../../../../src/plugin/index.js';
+import { instantToMilliseconds, RowError } from '../../../../src/plugin/index.js';
 import {
-  decimal128Value,
-  doubleValue,
   integerValue,
-  narrowestValue,
-  unitsOf,
+  parseDecimal128,
+  parseDouble,
+  parseJsonNumber,
+  parseUnits,
 } from '../../../common/convert/from-text/numbers.js';
 import { ConversionError } from '../../../common/convert/loss.js';
 import { isPlain } from '../../../common/bson/plain-names.js';
-import { instantOf, millisecondsOf } from '../../../common/time/times.js';
+import { toInstant } from '../../../common/time/times.js';
 import { orReject } from '../columns.js';
 
 /** As in MongoDB. */
@@ -22,11 +22,13 @@ export const jsonText = (value: unknown): string => stringify(value) ?? 'null';
 const scalarText = (value: unknown): string => (typeof value === 'string' ? value : jsonText(value));
 
 function date(given: unknown): Date {
-  const instant = typeof given === 'string' ? instantOf(given) : undefined;
+  const instant = typeof given === 'string' ? toInstant(given) : undefined;
   if (instant && instant.fraction.length > 3)
     throw new ConversionError('is finer than the milliseconds of a date');
   const count = isPlain(given) ? given.$numberLong : given instanceof LosslessNumber ? given : undefined;
-  const time = new Date(instant ? millisecondsOf(instant) : count ? Number(unitsOf(scalarText(count))) : NaN);
+  const time = new Date(
+    instant ? instantToMilliseconds(instant) : count ? Number(parseUnits(scalarText(count))) : NaN,
+  );
   if (Number.isNaN(time.getTime())) throw new ConversionError('is not a valid date');
   return time;
 }
@@ -46,10 +48,10 @@ function byLibrary(wrapper: Document): unknown {
 }
 
 const WRAPPERS = new Map<string, (inner: unknown, wrapper: Document) => unknown>([
-  ['$numberInt', (inner) => integerValue(unitsOf(scalarText(inner)), 'int32')],
-  ['$numberLong', (inner) => integerValue(unitsOf(scalarText(inner)), 'int64')],
-  ['$numberDouble', (inner) => doubleValue(scalarText(inner))],
-  ['$numberDecimal', (inner) => decimal128Value(scalarText(inner))],
+  ['$numberInt', (inner) => integerValue(parseUnits(scalarText(inner)), 'int32')],
+  ['$numberLong', (inner) => integerValue(parseUnits(scalarText(inner)), 'int64')],
+  ['$numberDouble', (inner) => parseDouble(scalarText(inner))],
+  ['$numberDecimal', (inner) => parseDecimal128(scalarText(inner))],
   ['$date', date],
   ...[
     '$oid',
@@ -69,7 +71,7 @@ const WRAPPERS = new Map<string, (inner: unknown, wrapper: Document) => unknown>
 export function bsonValue(value: unknown, path: string, depth = 0): unknown {
   if (depth > MAX_DEPTH) throw new RowError(null, `the row has more than ${MAX_DEPTH} levels of nesting`);
   if (value instanceof LosslessNumber)
-    return orReject({ name: path, type: 'decimal' }, value.value, () => narrowestValue(value.value));
+    return orReject({ name: path, type: 'decimal' }, value.value, () => parseJsonNumber(value.value));
   if (Array.isArray(value)) return value.map((item) => bsonValue(item, path, depth + 1));
   if (!isPlain(value)) return value;
   const names = Object.keys(value);

@@ -1,7 +1,8 @@
 // The events of a collection, as keys. The driver's own change stream hides where a reply ends.
 import { BSON, type Document, Timestamp } from 'mongodb';
 import { historyLost, type Span, SyncError, type Token } from '../../../../src/plugin/index.js';
-import { documentOf, pathOf, BsonView, Walker } from '../../../common/bson/view.js';
+import { BsonView, encodePath, Walker } from '../../../common/bson/view.js';
+import { buildDocument } from '../../../common/bson/elements.js';
 import type { Collection } from '../collection.js';
 import { CODE, hasCode } from '../../client/errors.js';
 import { type ReadPoint, momentOf, type Reply, Session } from '../../client/session.js';
@@ -29,9 +30,9 @@ const ENDINGS: Partial<Record<string, string>> = {
   invalidate: 'was dropped or renamed',
 };
 
-const OPERATION = pathOf('operationType');
+const OPERATION = encodePath('operationType');
 /** On a sharded collection the shard key stands beside it. */
-const KEY = pathOf('documentKey', '_id');
+const KEY = encodePath('documentKey', '_id');
 
 /** How long the server may wait for more, in milliseconds: hardly at all, unless the last reply was empty too. */
 const WAIT = { brief: 1, long: 250 };
@@ -94,7 +95,7 @@ function eventsOf({ name }: Collection, { batch }: Reply): Event[] {
     const operation = walker.source.string(walker.at);
     if (!OPERATIONS.has(operation) || !walker.find(start, KEY))
       throw historyLost(`${name} ${ENDINGS[operation] ?? `had a \`${operation}\` event`}.`);
-    return { operation: operation as Event['operation'], key: documentOf([walker.element]) };
+    return { operation: operation as Event['operation'], key: buildDocument([walker.element]) };
   });
 }
 

@@ -1,9 +1,9 @@
 // The conversions that `fields` asks for. Each throws, with the reason, for a value that does not fit.
 import { Binary, ObjectId, UUID } from 'bson';
-import type { FieldType } from '../../../../src/plugin/index.js';
+import { type FieldType, type Instant, instantToMilliseconds } from '../../../../src/plugin/index.js';
 import { applyLossPolicy, type LossPolicy } from '../../../common/convert/loss.js';
-import { type Instant, instantOf, millisecondsOf, type TimeOptions } from '../../../common/time/times.js';
-import { textOf } from '../../../common/bson/value-text.js';
+import { type TimeOptions, toInstant } from '../../../common/time/times.js';
+import { formatValue } from '../../../common/bson/value-text.js';
 import { fromJson } from './json.js';
 import { INEXACT, NUMBERS, wholeNumber } from './numbers.js';
 import type { FieldOptions, ScalarType } from '../options.js';
@@ -27,14 +27,14 @@ const asText = (value: unknown): string => (typeof value === 'string' ? value : 
 function dateOf(instant: Instant | undefined, rules: Rules): Date {
   if (!instant) return misfit('it is not a time in ISO 8601 or any of `formats`');
   if (instant.fraction.length > 3) applyLossPolicy(rules, 'round', INEXACT);
-  return new Date(millisecondsOf(instant));
+  return new Date(instantToMilliseconds(instant));
 }
 
 /** A time stands for its milliseconds. */
 function digitsOf(value: unknown, rules: Rules): string {
   if (typeof value === 'boolean' || value instanceof Date) return String(Number(value));
-  if (typeof value !== 'string') return textOf(value)!;
-  return rules.given === 'timestamp' ? String(Number(dateOf(instantOf(value), rules))) : value.trim();
+  if (typeof value !== 'string') return formatValue(value)!;
+  return rules.given === 'timestamp' ? String(Number(dateOf(toInstant(value), rules))) : value.trim();
 }
 
 const number =
@@ -48,7 +48,7 @@ const timestamp: Convert = (value, rules) => {
   if (typeof value === 'string') {
     const isTyped = ['timestamp', 'date', 'time'].includes(rules.given);
     const text = rules.given === 'time' ? `1970-01-01T${value}` : value;
-    return dateOf(instantOf(text, isTyped ? { timezone: rules.timezone } : rules), rules);
+    return dateOf(toInstant(text, isTyped ? { timezone: rules.timezone } : rules), rules);
   }
   const time = Number(wholeNumber(digitsOf(value, rules), 64, rules));
   return Math.abs(time) <= LONGEST_TIME ? new Date(time) : misfit('it is out of range');
@@ -63,14 +63,14 @@ const SCALARS: Record<ScalarType, Convert> = {
   string(value, rules) {
     const isTime = value instanceof Date || rules.given === 'timestamp';
     if (isTime && rules.formats?.timestamp) rules.count('written in its format');
-    return textOf(value, { type: rules.given }, rules);
+    return formatValue(value, { type: rules.given }, rules);
   },
   boolean(value) {
-    const text = textOf(value)!.toLowerCase();
+    const text = formatValue(value)!.toLowerCase();
     return /^(true|false|0|1)$/.test(text) ? /^[t1]/.test(text) : misfit('it is neither true nor false');
   },
   bytes: (value) => (value instanceof Binary ? value : Buffer.from(asText(value))),
-  uuid: (value) => new UUID(textOf(value)!),
+  uuid: (value) => new UUID(formatValue(value)!),
   objectId: (value) => (value instanceof ObjectId ? value : ObjectId.createFromHexString(asText(value))),
   json: (value, rules) => (typeof value === 'string' ? fromJson(value, rules) : value),
 };

@@ -1,35 +1,21 @@
 // A document's fields as bytes, so that what is not converted stays exactly as it is.
-import { deserialize } from 'bson';
-import { Batch } from '../../../../src/plugin/index.js';
-import { documentOf, pathOf, BsonView, type Type, Walker } from '../../../common/bson/view.js';
+import { buildElement, decodeValue } from '../../../common/bson/elements.js';
+import { BsonView, encodePath, Walker } from '../../../common/bson/view.js';
 
 export const DOLLAR = 0x24;
 
-export function element(type: Type, name: string, value: Uint8Array): Buffer {
-  const at = Buffer.byteLength(name) + 2;
-  const bytes = Buffer.allocUnsafe(at + value.length);
-  bytes[0] = type;
-  bytes.write(`${name}\0`, 1);
-  bytes.set(value, at);
-  return bytes;
-}
-
-export function encoded(name: string, value: unknown): Uint8Array {
-  return Batch.encode(new Map([[name, value]])).subarray(4, -1);
-}
-
 export function renamed({ type, source, at, end }: Walker, name: string): Buffer {
-  return element(type, name, source.bytes.subarray(at, end));
+  return buildElement(type, name, source.bytes.subarray(at, end));
 }
 
 export function valueOf(field: Walker): unknown {
-  return deserialize(documentOf([renamed(field, 'value')]), { promoteValues: false, bsonRegExp: true }).value;
+  return decodeValue(field.type, field.source.bytes.subarray(field.at, field.end));
 }
 
 /** The first of these paths that the document has. */
 export function fieldAt(document: Buffer, ...paths: string[][]): Walker | undefined {
   const field = new Walker(new BsonView(document));
-  return paths.some((path) => field.find(0, pathOf(...path))) ? field : undefined;
+  return paths.some((path) => field.find(0, encodePath(...path))) ? field : undefined;
 }
 
 /** A walker that is on each of the document's fields in turn. */

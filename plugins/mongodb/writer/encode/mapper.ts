@@ -1,8 +1,9 @@
 import { RowError, truncate } from '../../../../src/plugin/index.js';
-import { documentOf, Type, TYPE_ALIASES, type Walker } from '../../../common/bson/view.js';
+import { Type, TYPE_ALIASES, type Walker } from '../../../common/bson/view.js';
 import { jsonText } from '../../../common/bson/extended-json.js';
 import { convert, type Rules } from './convert.js';
-import { DOLLAR, element, elementsOf, encoded, fieldAt, renamed, valueOf, withoutId } from './elements.js';
+import { DOLLAR, elementsOf, fieldAt, renamed, valueOf, withoutId } from './elements.js';
+import { buildDocument, buildElement, encodeElement } from '../../../common/bson/elements.js';
 import { type Copy, type Layout, SOURCE } from '../layout.js';
 import type { FieldOptions, Options } from '../options.js';
 
@@ -31,17 +32,17 @@ export class Mapper {
         '_id',
         "the stream's key would take its place; name the fields to match by in `key`",
       );
-    return documentOf([this.idOf(source, id), ...withoutId(written)]);
+    return buildDocument([this.idOf(source, id), ...withoutId(written)]);
   }
 
   query(written: Buffer): Buffer {
-    return documentOf(
+    return buildDocument(
       this.layout.match.map((name) => {
         const field = this.keyIn(fieldAt(written, name.split('.')), name);
         // `$eq` keeps it a value. Without it, the server has a shortcut for a query by `_id`.
         const isLikeOperator = field.type === Type.Document && written[field.at + 5] === DOLLAR;
         return isLikeOperator
-          ? element(Type.Document, name, documentOf([renamed(field, '$eq')]))
+          ? buildElement(Type.Document, name, buildDocument([renamed(field, '$eq')]))
           : renamed(field, name);
       }),
     );
@@ -66,10 +67,10 @@ export class Mapper {
     const values = parts.map(({ name }) => this.keyIn(fieldAt(key, [name]), name));
     if (label === null && values.length === 1) return renamed(values[0]!, '_id');
     const elements = values.map((value) => value.element);
-    return element(
+    return buildElement(
       Type.Document,
       '_id',
-      documentOf(label === null ? elements : [encoded(SOURCE, label), ...elements]),
+      buildDocument(label === null ? elements : [encodeElement(SOURCE, label), ...elements]),
     );
   }
 
@@ -77,17 +78,17 @@ export class Mapper {
     const elements = elementsOf(source);
     const asItIs = ({ name, from }: Copy): Buffer | undefined =>
       name === from && !this.conversions.has(name) ? elements.get(name) : undefined;
-    return documentOf(fields.flatMap((each) => asItIs(each) ?? this.copied(source, each) ?? []));
+    return buildDocument(fields.flatMap((each) => asItIs(each) ?? this.copied(source, each) ?? []));
   }
 
   private copied(source: Buffer, copy: Copy): Uint8Array | undefined {
     const { name, from } = copy;
     const field = fieldAt(source, [from], from.split('.'));
-    if (!field) return this.options.byPosition ? encoded(name, null) : undefined;
+    if (!field) return this.options.byPosition ? encodeElement(name, null) : undefined;
     const conversion = this.conversions.get(name);
     if (!conversion) return renamed(field, name);
     try {
-      return encoded(name, convert(valueOf(field), conversion, this.rulesFor(copy)));
+      return encodeElement(name, convert(valueOf(field), conversion, this.rulesFor(copy)));
     } catch (error) {
       const value = truncate(jsonText(field.source, field.type, field.at));
       throw new RowError(

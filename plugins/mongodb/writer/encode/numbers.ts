@@ -5,7 +5,7 @@ import {
   exactDouble,
   isSameNumber,
   parseExact,
-  scaled,
+  rescale,
 } from '../../../common/convert/exact-number.js';
 import { applyLossPolicy, type LossPolicy, ROUND, toWhole } from '../../../common/convert/loss.js';
 
@@ -24,7 +24,7 @@ export function wholeNumber(
   policy: LossPolicy,
   { remedy, rounding } = ROUND,
 ): bigint {
-  const { units, isExact } = scaled(exactOf(text), 0, rounding);
+  const { units, isExact } = rescale(exactOf(text), 0, rounding);
   if (BigInt.asIntN(bits, units) !== units) throw new Error('it is out of range');
   if (!isExact) applyLossPolicy(policy, remedy, INEXACT);
   return units;

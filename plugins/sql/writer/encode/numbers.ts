@@ -1,15 +1,15 @@
 import { Double, Int32, Long } from 'bson';
 import {
   type Exact,
-  exactText,
+  formatExact,
   isSameNumber,
   parseExact,
-  scaled,
+  rescale,
   shortestFloat,
 } from '../../../common/convert/exact-number.js';
 import { ConversionError, applyLossPolicy, ROUND, toWhole } from '../../../common/convert/loss.js';
-import { isNumber, textOf } from '../../../common/bson/value-text.js';
-import { parseMoment } from '../../../common/time/wall-clock.js';
+import { formatValue, isNumber } from '../../../common/bson/value-text.js';
+import { parseIsoTime } from '../../../common/time/iso-time.js';
 import type { TypeOf } from '../../types.js';
 import type { Rules } from './rules.js';
 
@@ -19,12 +19,12 @@ const GREATEST = { 32: 3.4028234663852886e38, 64: Number.MAX_VALUE };
 /** A time counts as its epoch milliseconds, and a double as its shortest decimal. */
 function numberText(value: unknown, { from }: Rules): string {
   if (typeof value === 'boolean' || value instanceof Date) return String(Number(value));
-  if (isNumber(value)) return textOf(value)!;
+  if (isNumber(value)) return formatValue(value)!;
   if (typeof value !== 'string') throw new ConversionError('is not a number');
-  const time = from === 'timestamp' && parseMoment(value);
+  const time = from === 'timestamp' && parseIsoTime(value);
   if (!time) return value;
   const digits = BigInt(time.seconds) * 10n ** BigInt(time.fraction.length) + BigInt(time.fraction);
-  return exactText({ digits, exponent: 3 - time.fraction.length });
+  return formatExact({ digits, exponent: 3 - time.fraction.length });
 }
 
 function decimalOf(text: string): Exact {
@@ -34,7 +34,7 @@ function decimalOf(text: string): Exact {
 }
 
 function rounded(text: string, scale: number, rules: Rules, { remedy, rounding } = ROUND): bigint {
-  const { units, isExact } = scaled(decimalOf(text), scale, rounding);
+  const { units, isExact } = rescale(decimalOf(text), scale, rounding);
   if (!isExact)
     applyLossPolicy(
       rules,
@@ -65,9 +65,9 @@ export function toDecimal(value: unknown, type: TypeOf<'decimal'>, rules: Rules)
   const text = numberText(value, rules);
   if (type.hasSpecials && SPECIAL.test(text)) return text;
   const { precision, scale = 0 } = type;
-  if (precision === undefined) return /^-?\d+(\.\d+)?$/.test(text) ? text : exactText(decimalOf(text));
+  if (precision === undefined) return /^-?\d+(\.\d+)?$/.test(text) ? text : formatExact(decimalOf(text));
   const max = 10n ** BigInt(precision) - 1n;
-  return exactText({ digits: clamped(rounded(text, scale, rules), -max, max, rules), exponent: -scale });
+  return formatExact({ digits: clamped(rounded(text, scale, rules), -max, max, rules), exponent: -scale });
 }
 
 /** Whether a float of that size would read back as the same number. */
@@ -88,7 +88,7 @@ export function toFloat(value: unknown, type: TypeOf<'float'>, rules: Rules): st
   if (type.hasSpecials && SPECIAL.test(text)) return text;
   decimalOf(text);
   if (type.scale !== undefined)
-    text = exactText({ digits: rounded(text, type.scale, rules), exponent: -type.scale });
+    text = formatExact({ digits: rounded(text, type.scale, rules), exponent: -type.scale });
   const stored = type.bits === 32 ? Math.fround(Number(text)) : Number(text);
   if (!Number.isFinite(stored)) {
     applyLossPolicy(rules, 'clamp', "is out of the column's range");

@@ -2,10 +2,10 @@ import type { Document } from 'bson';
 import type { Rejection } from '../../../../src/plugin/index.js';
 import { ConversionError, applyLossPolicy } from '../../../common/convert/loss.js';
 import { toRejection } from '../../../common/write/rejection.js';
-import { typeNameOf, valueAt } from '../../../common/bson/value-text.js';
+import { valueAt, bsonTypeName } from '../../../common/bson/value-text.js';
 import { WallClock } from '../../../common/time/wall-clock.js';
 import { convert } from './convert.js';
-import { about, type Rules } from './rules.js';
+import { describeFailure, type Rules } from './rules.js';
 import { exactJson } from './text.js';
 import type { Dialect } from '../../dialect.js';
 import type { WriterOptions } from '../../options.js';
@@ -31,8 +31,8 @@ function misfitRefusal({ from: field, type }: Feed, value: unknown, misfit: Conv
   if (value == null) return { field, reason: misfit.message, diagnosis: { kind: 'missing' } };
   return {
     field,
-    reason: about(value, misfit),
-    diagnosis: { kind: 'misfit', valueType: typeNameOf(value), wantedType: typeText(type) },
+    reason: describeFailure(value, misfit),
+    diagnosis: { kind: 'misfit', valueType: bsonTypeName(value), wantedType: typeText(type) },
   };
 }
 

@@ -1,13 +1,13 @@
 import { type FieldType, truncate } from '../../../../src/plugin/index.js';
 import type { ConversionError, LossPolicy } from '../../../common/convert/loss.js';
 import type { TimeOptions } from '../../../common/time/times.js';
-import { jsonOf } from '../../../common/bson/value-text.js';
+import { formatJson } from '../../../common/bson/value-text.js';
 import type { WallClock } from '../../../common/time/wall-clock.js';
 import type { Dialect } from '../../dialect.js';
 
 /** Here a `Misfit`'s message continues "The value …". */
-export function about(value: unknown, { message }: ConversionError): string {
-  return `${truncate(jsonOf(value), 60)} ${message}`;
+export function describeFailure(value: unknown, { message }: ConversionError): string {
+  return `${truncate(formatJson(value), 60)} ${message}`;
 }
 
 /** How one column's values may be converted, and where to say what was done. */

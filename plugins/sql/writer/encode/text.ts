@@ -3,7 +3,7 @@ import { Binary, ObjectId } from 'bson';
 import { RowError } from '../../../../src/plugin/index.js';
 import { ConversionError, applyLossPolicy } from '../../../common/convert/loss.js';
 import { isPlain } from '../../../common/bson/plain-names.js';
-import { isUuid, jsonOf, keepsTime, textOf } from '../../../common/bson/value-text.js';
+import { formatJson, formatValue, isUuid, keepsTime } from '../../../common/bson/value-text.js';
 import type { TypeOf } from '../../types.js';
 import { fitsFloat } from './numbers.js';
 import type { Rules } from './rules.js';
@@ -19,7 +19,7 @@ function hasInvalidDate(value: unknown): boolean {
 
 /** A date beyond JavaScript's range was lost when the document was parsed, and would be written as 1970. */
 export function exactJson(value: unknown): string {
-  const json = jsonOf(value);
+  const json = formatJson(value);
   if (json.includes('"1970-01-01T00:00:00') && hasInvalidDate(value))
     throw new RowError(null, 'a date is out of range');
   return json;
@@ -28,7 +28,7 @@ export function exactJson(value: unknown): string {
 function anyText(value: unknown, rules: Rules): string {
   if (isPlain(value) || Array.isArray(value)) return exactJson(value);
   if (!(value instanceof Binary) || isUuid(value)) {
-    const text = textOf(value, rules.from && { type: rules.from }, rules)!;
+    const text = formatValue(value, rules.from && { type: rules.from }, rules)!;
     if (!keepsTime(value, text, rules.from, rules)) rules.count('shortened by its format');
     return text;
   }

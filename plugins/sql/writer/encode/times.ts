@@ -1,8 +1,8 @@
-import { YEAR_0, YEAR_10000 } from '../../../common/time/iso-time.js';
+import { formatSqlTime, YEAR_0, YEAR_10000 } from '../../../common/time/iso-time.js';
 import { ConversionError, applyLossPolicy } from '../../../common/convert/loss.js';
-import { instantAt, momentIn } from '../../../common/time/times.js';
+import { parseTime } from '../../../common/time/times.js';
+import { instantFromMilliseconds, type ParsedTime, SECONDS_PER_DAY } from '../../../../src/plugin/index.js';
 import { isNumber } from '../../../common/bson/value-text.js';
-import { SECONDS_PER_DAY, type Moment, momentText } from '../../../common/time/wall-clock.js';
 import { sessionOffset } from '../../dialect.js';
 import type { TypeOf } from '../../types.js';
 import type { Rules } from './rules.js';
@@ -13,17 +13,17 @@ const SPECIAL =
 const TIME_OF_DAY = /^(-?\d{1,3}:[0-5]\d)(?:(:[0-5]\d)(?:\.(\d+))?)?$/;
 
 /** A whole number counts as epoch milliseconds. */
-function momentOf(value: unknown, rules: Rules): Moment {
+function momentOf(value: unknown, rules: Rules): ParsedTime {
   if (typeof value === 'string') {
     const isTyped = rules.from === 'timestamp' || rules.from === 'date';
-    const moment = momentIn(value, isTyped ? undefined : rules.formats);
+    const moment = parseTime(value, isTyped ? undefined : rules.formats);
     if (!moment) throw new ConversionError('is not a time in ISO 8601 or any of `formats`');
     return moment;
   }
   const time = value instanceof Date ? value.getTime() : isNumber(value) ? Number(value.toString()) : NaN;
   if (!Number.isInteger(time)) throw new ConversionError('is not a time');
   if (time < YEAR_0 || time >= YEAR_10000) throw new ConversionError('is not within the years 0 to 9999');
-  const { seconds, fraction } = instantAt(time);
+  const { seconds, fraction } = instantFromMilliseconds(time);
   return { seconds, fraction, isWall: false };
 }
 
@@ -36,10 +36,10 @@ function cut(fraction: string, scale: number, rules: Rules): string {
 function textAt(seconds: number, fraction: string): string {
   if (seconds * 1000 < YEAR_0 || seconds * 1000 >= YEAR_10000)
     throw new ConversionError('is not within the years 0 to 9999');
-  return momentText({ seconds, fraction });
+  return formatSqlTime({ seconds, fraction });
 }
 
-const wallOf = ({ seconds, isWall }: Moment, { clock }: Rules): number =>
+const wallOf = ({ seconds, isWall }: ParsedTime, { clock }: Rules): number =>
   isWall ? seconds : clock.wallAt(seconds);
 const isSpecial = (value: unknown): value is string => typeof value === 'string' && SPECIAL.test(value);
 

@@ -1,7 +1,7 @@
 import { Binary, Decimal128, Double, Long, ObjectId, Timestamp, UUID } from 'bson';
 import { expect, test } from 'vitest';
 import { fieldsByPosition } from '../../../../plugins/common/write/positions.js';
-import { textOf, valueAt } from '../../../../plugins/common/bson/value-text.js';
+import { formatValue, valueAt } from '../../../../plugins/common/bson/value-text.js';
 import { Batch, type FieldType } from '../../../../src/plugin/index.js';
 
 const asRead = (document: object) => Batch.from([document]).row(0);
@@ -27,11 +27,11 @@ test.each<[unknown, string | null, FieldType?]>([
   ['838:59:59', '838:59:59', 'time'],
 ])('%s is the text %s', (value, expected, type) => {
   const options = { timezone: 'Asia/Shanghai', formats: { date: 'dd/MM/yyyy', time: 'HHmmss[.S]' } };
-  expect(textOf(asRead({ value }).value, type && { type }, options)).toBe(expected);
+  expect(formatValue(asRead({ value }).value, type && { type }, options)).toBe(expected);
 });
 
 test('a date that JavaScript cannot hold is not written as 1970', () => {
-  expect(() => textOf(new Date(NaN))).toThrow('years from 1970');
+  expect(() => formatValue(new Date(NaN))).toThrow('years from 1970');
 });
 
 test('a path reaches only what the document holds', () => {

@@ -1,17 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import {
-  instantAt,
-  instantOf,
-  millisecondsOf,
-  timeOptions,
-  timestampValue,
-  timeText,
-} from '../../../../plugins/common/time/times.js';
+import { formatTime, timeOptions, timestampValue, toInstant } from '../../../../plugins/common/time/times.js';
+import { instantFromMilliseconds, instantToMilliseconds } from '../../../../src/plugin/index.js';
 
 const read = (text: string, format?: string, timezone?: string) => {
-  const instant = instantOf(text, { timezone, formats: { timestamp: format } });
-  return instant && timeText(instant);
+  const instant = toInstant(text, { timezone, formats: { timestamp: format } });
+  return instant && formatTime(instant);
 };
 
 test.each([
@@ -47,7 +41,7 @@ test.each([
   ["HHmmss.SSSSSS 'S X' X Z", 'Asia/Shanghai', '110405.000120 S X +08 +0800'],
   ['E ss.SSS', 'UTC', 'Fri 05.000'],
 ])('writes %s in %s', (format, zone, expected) => {
-  expect(timeText(instantOf('2026-01-02T03:04:05.00012Z')!, format, zone)).toBe(expected);
+  expect(formatTime(toInstant('2026-01-02T03:04:05.00012Z')!, format, zone)).toBe(expected);
 });
 
 test.each([
@@ -68,15 +62,15 @@ test('an instant survives its text in any zone, old ones and changes of the cloc
   const zones = fc.constantFrom('UTC', 'Asia/Shanghai', 'America/New_York', 'Asia/Kathmandu');
   fc.assert(
     fc.property(fc.integer({ min: -6e12, max: 6e12 }), zones, (milliseconds, timezone) => {
-      const text = timeText(instantAt(milliseconds), undefined, timezone);
-      expect(millisecondsOf(instantOf(text, { timezone })!)).toBe(milliseconds);
+      const text = formatTime(instantFromMilliseconds(milliseconds), undefined, timezone);
+      expect(instantToMilliseconds(toInstant(text, { timezone })!)).toBe(milliseconds);
     }),
     { seed: 1, numRuns: 300 },
   );
 });
 
 test('a timestamp travels as a date up to milliseconds, and as text beyond', () => {
-  expect([3, 6].map((scale) => timestampValue(instantAt(-1), scale))).toEqual([
+  expect([3, 6].map((scale) => timestampValue(instantFromMilliseconds(-1), scale))).toEqual([
     new Date(-1),
     '1969-12-31T23:59:59.999000Z',
   ]);

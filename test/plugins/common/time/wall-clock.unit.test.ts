@@ -1,19 +1,18 @@
 import { expect, test } from 'vitest';
-import { YEAR_0, YEAR_10000 } from '../../../../plugins/common/time/iso-time.js';
-import { momentText, parseMoment } from '../../../../plugins/common/time/wall-clock.js';
+import { formatSqlTime, parseIsoTime, YEAR_0, YEAR_10000 } from '../../../../plugins/common/time/iso-time.js';
 
 test('times are written and read as Date does, in the years 0 to 9999', () => {
   for (let seconds = YEAR_0 / 1000; seconds < YEAR_10000 / 1000; seconds += 299_999_977) {
-    const text = momentText({ seconds, fraction: '5' });
+    const text = formatSqlTime({ seconds, fraction: '5' });
     expect(text).toBe(new Date(seconds * 1000 + 500).toISOString().replace('T', ' ').slice(0, -3));
-    expect(parseMoment(`${text}00-01:02:03`)).toEqual({
+    expect(parseIsoTime(`${text}00-01:02:03`)).toEqual({
       seconds: seconds + 3723,
       fraction: '5',
       isWall: false,
     });
   }
   for (const text of ['2023-02-29', '2024-13-01', '0000-00-00', '2024-01-01 24:00', '2024-01-01 00:00:60'])
-    expect(parseMoment(text), text).toBeUndefined();
+    expect(parseIsoTime(text), text).toBeUndefined();
 });
 
 test.each([
@@ -22,7 +21,7 @@ test.each([
   '2024-01-01T08:00:00.25+08',
   '2024-01-01t00:00:00.25z',
 ])('%s is a spelling of one instant', (text) => {
-  expect(parseMoment(text)).toEqual({ seconds: 1_704_067_200, fraction: '25', isWall: false });
+  expect(parseIsoTime(text)).toEqual({ seconds: 1_704_067_200, fraction: '25', isWall: false });
 });
 
 test.each([
@@ -32,5 +31,5 @@ test.each([
   '2024-01-01T08:00:00+0800:30',
   '2024-01-01T08:30.5',
 ])('%s is not taken for some other time', (text) => {
-  expect(parseMoment(text)).toBeUndefined();
+  expect(parseIsoTime(text)).toBeUndefined();
 });

@@ -3,8 +3,8 @@ import { isSafeNumber, parse } from 'lossless-json';
 import { Batch } from '../../../../../src/plugin/index.js';
 import { BsonView, Type, Walker } from '../../../../common/bson/view.js';
 import { ConversionError } from '../../../../common/convert/loss.js';
-import { keepsTime, textOf } from '../../../../common/bson/value-text.js';
-import { instantOf, momentIn, timestampValue } from '../../../../common/time/times.js';
+import { formatValue, keepsTime } from '../../../../common/bson/value-text.js';
+import { parseTime, timestampValue, toInstant } from '../../../../common/time/times.js';
 import type { ColumnType } from '../../../sql/types.js';
 import type { FieldColumn } from '../../layout.js';
 import type { Encode, Rules } from '../encode.js';
@@ -24,8 +24,8 @@ function timeFromText({ formats, timezone }: FieldColumn, columnZone: string | u
     .flat()
     .some((format) => /^y+-d/.test(format));
   return (source, type, at) => {
-    if (type !== Type.String || (!mayMisread && momentIn(source.string(at)))) return undefined;
-    const instant = instantOf(source.string(at), { formats, timezone: timezone ?? columnZone });
+    if (type !== Type.String || (!mayMisread && parseTime(source.string(at)))) return undefined;
+    const instant = toInstant(source.string(at), { formats, timezone: timezone ?? columnZone });
     return instant && timestampValue(instant, 9);
   };
 }
@@ -36,7 +36,7 @@ function timeAsText(column: FieldColumn, rules: Rules): Adapter {
   return (source, type, at) => {
     if (type !== Type.Date && !(type === Type.String && isTyped)) return undefined;
     const value = type === Type.Date ? new Date(source.int64(at)) : source.string(at);
-    const text = textOf(value, fieldType && { type: fieldType }, column)!;
+    const text = formatValue(value, fieldType && { type: fieldType }, column)!;
     if (!keepsTime(value, text, fieldType, column)) rules.count('shortened by its format');
     return text;
   };
@@ -44,7 +44,7 @@ function timeAsText(column: FieldColumn, rules: Rules): Adapter {
 
 /** As a Date does, a finer time stands for its milliseconds. */
 const timeAsNumber: Adapter = (source, type, at) => {
-  const instant = type === Type.String ? instantOf(source.string(at)) : undefined;
+  const instant = type === Type.String ? toInstant(source.string(at)) : undefined;
   if (!instant) return undefined;
   const { digits, exponent } = exactSeconds(instant);
   return `${digits}e${exponent + 3}`;

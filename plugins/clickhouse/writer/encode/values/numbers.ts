@@ -4,13 +4,13 @@ import {
   exactDouble,
   isSameNumber,
   shortestFloat,
-  trimmed,
+  stripTrailingZeros,
 } from '../../../../common/convert/exact-number.js';
-import { decimalText } from '../../../../common/bson/extended-json.js';
 import { ConversionError, applyLossPolicy, ROUND, toWhole } from '../../../../common/convert/loss.js';
 import { decimalSize } from '../../../sql/types.js';
 import { type Encode, type Rules, wrongType } from '../encode.js';
-import { exactOf, type FixedPoint, smallDecimal, toUnits } from './exact.js';
+import { exactOf, type FixedPoint, toUnits } from './exact.js';
+import { formatDecimal, readSmallDecimal } from '../../../../common/bson/decimal.js';
 
 /** Under 15 digits, a double and a decimal that divides back to it are the same number. */
 const EXACT_IN_DOUBLE = 1e15;
@@ -29,7 +29,7 @@ function fixedPoint(size: number, target: FixedPoint, rules: Rules): Encode {
     let units = NaN;
     if (type === Type.Int32) units = source.view.getInt32(at, true) * factor;
     else if (type === Type.Int64) units = source.int64(at) * factor;
-    else if (type === Type.Decimal128) units = smallDecimal(source, at, target.scale);
+    else if (type === Type.Decimal128) units = readSmallDecimal(source, at, target.scale);
     else if (type === Type.Double) {
       const value = source.view.getFloat64(at, true);
       const scaled = Math.round(value * factor);
@@ -62,7 +62,7 @@ function doubleOf(source: BsonView, type: Type, at: number, rules: Rules): numbe
   if (type === Type.Int32) return source.view.getInt32(at, true);
   if (type === Type.Int64 && Number.isSafeInteger(source.int64(at))) return source.int64(at);
   const text =
-    type === Type.Decimal128 ? decimalText(source, at) : type === Type.String ? source.string(at) : '';
+    type === Type.Decimal128 ? formatDecimal(source, at) : type === Type.String ? source.string(at) : '';
   if (NOT_EXACT.test(text)) return Number(text);
 
   const exact = exactOf(source, type, at);
@@ -108,7 +108,7 @@ export const bool: Encode = (out, source, type, at) => {
   if (type === Type.Date || type === Type.Timestamp) throw wrongType();
   const word = type === Type.String ? ['false', 'true'].indexOf(source.string(at).toLowerCase()) : -1;
   const { digits, exponent } =
-    word < 0 ? trimmed(exactOf(source, type, at)) : { digits: BigInt(word), exponent: 0 };
+    word < 0 ? stripTrailingZeros(exactOf(source, type, at)) : { digits: BigInt(word), exponent: 0 };
   if (exponent !== 0 || digits < 0n || digits > 1n) throw new ConversionError('it is neither 0 nor 1');
   out.byte(Number(digits));
 };

@@ -1,7 +1,8 @@
 import { isIPv4, isIPv6 } from 'node:net';
 import { type BsonView, Type } from '../../../../common/bson/view.js';
-import { decimalText, writeJson } from '../../../../common/bson/extended-json.js';
-import { writeIsoTime, YEAR_0, YEAR_10000 } from '../../../../common/time/iso-time.js';
+import { writeJson } from '../../../../common/bson/extended-json.js';
+import { formatDecimal } from '../../../../common/bson/decimal.js';
+import { YEAR_0, YEAR_10000 } from '../../../../common/time/iso-time.js';
 import { ConversionError, applyLossPolicy } from '../../../../common/convert/loss.js';
 import type { Output } from '../../../../common/bson/output.js';
 import { type Encode, type Rules, wrongType } from '../encode.js';
@@ -14,12 +15,12 @@ function writeText(out: Output, source: BsonView, type: Type, at: number): void 
   if (type === Type.String || type === Type.Symbol) out.copy(source, at + 4, view.getInt32(at, true) - 1);
   else if (type === Type.ObjectId) out.hex(source, at, 12);
   else if (type === Type.Int64) out.ascii(String(view.getBigInt64(at, true)));
-  else if (type === Type.Decimal128) out.ascii(decimalText(source, at));
+  else if (type === Type.Decimal128) out.ascii(formatDecimal(source, at));
   else if (type === Type.Double) {
     const value = view.getFloat64(at, true);
     out.ascii(Object.is(value, -0) ? '-0' : String(value));
   } else if (type === Type.Date && source.int64(at) >= YEAR_0 && source.int64(at) < YEAR_10000) {
-    writeIsoTime(out, source.int64(at));
+    out.isoTime(source.int64(at));
   } else if (type === Type.Binary && source.isUuid(at)) {
     for (let group = 0; group < 5; group++) {
       if (group > 0) out.ascii('-');

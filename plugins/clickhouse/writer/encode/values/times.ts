@@ -1,8 +1,9 @@
 import { type BsonView, Type } from '../../../../common/bson/view.js';
-import { type Exact, parseExact, scaled } from '../../../../common/convert/exact-number.js';
-import { MILLISECONDS_PER_DAY, YEAR_0, YEAR_10000 } from '../../../../common/time/iso-time.js';
+import { type Exact, parseExact, rescale } from '../../../../common/convert/exact-number.js';
+import { YEAR_0, YEAR_10000 } from '../../../../common/time/iso-time.js';
 import { ConversionError, applyLossPolicy } from '../../../../common/convert/loss.js';
-import { type Instant, momentIn } from '../../../../common/time/times.js';
+import { parseTime } from '../../../../common/time/times.js';
+import { type Instant, MILLISECONDS_PER_DAY } from '../../../../../src/plugin/index.js';
 import { WallClock } from '../../../../common/time/wall-clock.js';
 import type { ColumnType } from '../../../sql/types.js';
 import { type Encode, type Rules, wrongType } from '../encode.js';
@@ -24,10 +25,10 @@ export function exactSeconds({ seconds, fraction }: Instant): Exact {
   };
 }
 
-function parseTime(text: string, clock: WallClock, rules: Rules): Exact | undefined {
-  const moment = momentIn(text);
+function parseSeconds(text: string, clock: WallClock, rules: Rules): Exact | undefined {
+  const moment = parseTime(text);
   if (!moment) return undefined;
-  const instant = clock.instantOf(moment);
+  const instant = clock.resolve(moment);
   if (!instant) throw new ConversionError(`it is a time that ${clock.timezone} skips`);
   if (moment.isWall) {
     const later = moment.seconds - clock.offsetAt(moment.seconds + MILLISECONDS_PER_DAY / 1000);
@@ -56,7 +57,7 @@ function instantOf(source: BsonView, type: Type, at: number, clock: WallClock, r
   if (type === Type.Bool) throw wrongType();
   if (type === Type.String) {
     const text = source.string(at).trim();
-    const time = parseTime(text, clock, rules);
+    const time = parseSeconds(text, clock, rules);
     if (time) return time;
     // Short digits, such as 20260101, are more likely a date in some other format than a time since 1970.
     if (!parseExact(text) || !(unit ?? /^\d{9,10}(\.\d+)?$|^\d{13}$/.test(text)))
@@ -104,7 +105,7 @@ export function date(size: 2 | 4, rules: Rules): Encode {
     size === 2 ? [0, 65_535] : [YEAR_1900 / MILLISECONDS_PER_DAY, YEAR_2300 / MILLISECONDS_PER_DAY - 1];
   return (out, source, type, at) => {
     // As a double, a day's last nanosecond would be the next day's midnight.
-    const { units, isExact } = scaled(instantOf(source, type, at, clock, rules), 0, 'down');
+    const { units, isExact } = rescale(instantOf(source, type, at, clock, rules), 0, 'down');
     const second = Number(units);
     const time = second * 1000;
     const local = time >= YEAR_0 && time < YEAR_10000 ? time + clock.offsetAt(second) * 1000 : time;
