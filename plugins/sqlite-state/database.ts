@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import Sqlite, { type Database } from 'better-sqlite3';
 import { SyncError } from '../../src/plugin/index.js';
 import { eraseTraces } from './erasure.js';
-import { APPLICATION_ID, MIGRATIONS } from './migrations.js';
+import { APPLICATION_ID, FORMAT, MIGRATIONS, OLDEST_FORMAT, OLDEST_SCHEMA } from './migrations.js';
 import { withoutQuotedValues } from './old-messages.js';
 import { createStateFile, refuseExposedFile, restrictStateFiles } from './private-files.js';
 
@@ -68,7 +68,7 @@ export async function openDatabase(path: string, create: boolean): Promise<Datab
     database.pragma('synchronous = FULL');
     database.pragma('secure_delete = ON');
     database.pragma('journal_size_limit = 4194304');
-    if (format < MIGRATIONS.length) migrate(database, path);
+    if (format < FORMAT) migrate(database, path);
     return database;
   } catch (error) {
     database?.close();
@@ -76,6 +76,7 @@ export async function openDatabase(path: string, create: boolean): Promise<Datab
   }
 }
 
+/** Returns 0 for a new file. */
 function readFormat(database: Database, path: string): number {
   const { owner, format, objects } = database
     .prepare<[], { owner: number; format: number; objects: number }>(
@@ -86,10 +87,16 @@ function readFormat(database: Database, path: string): number {
   if (owner !== APPLICATION_ID && (objects > 0 || format !== 0)) {
     throw SyncError.refused(`${path} is another program's database.`, 'Name another file with --state.');
   }
-  if (format > MIGRATIONS.length) {
+  if (format > FORMAT) {
     throw SyncError.refused(
-      `The state file ${path} has format ${format}, from a newer release; this one reads up to ${MIGRATIONS.length}.`,
+      `The state file ${path} has format ${format}, from a newer release; this one reads up to ${FORMAT}.`,
       'Upgrade Tidemark. The file was left as it is.',
+    );
+  }
+  if (format !== 0 && format < OLDEST_FORMAT) {
+    throw SyncError.refused(
+      `The state file ${path} has format ${format}, from before the first release; this one reads formats ${OLDEST_FORMAT} to ${FORMAT}.`,
+      'Move it away, or name another file with --state. The jobs then load everything again. The file was left as it is.',
     );
   }
   return format;
@@ -114,9 +121,11 @@ function migrate(database: Database, path: string): void {
   database
     .transaction(() => {
       // Read again under the write lock: another process may have migrated it meanwhile.
-      for (const migration of MIGRATIONS.slice(readFormat(database, path))) database.exec(migration);
+      const format = readFormat(database, path);
+      if (format === 0) database.exec(OLDEST_SCHEMA);
+      for (const migration of MIGRATIONS.slice(Math.max(0, format - OLDEST_FORMAT))) database.exec(migration);
       database.pragma(`application_id = ${APPLICATION_ID}`);
-      database.pragma(`user_version = ${MIGRATIONS.length}`);
+      database.pragma(`user_version = ${FORMAT}`);
     })
     .immediate();
   eraseTraces(database);

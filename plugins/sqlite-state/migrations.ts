@@ -1,9 +1,11 @@
 /** Marks a SQLite file as ours: "Tide". */
 export const APPLICATION_ID = 0x54696465;
 
-/** Migration N brings a file to format N. Released migrations are never edited. */
-export const MIGRATIONS: readonly string[] = [
-  `CREATE TABLE revisions (
+/** The format of the first release. */
+export const OLDEST_FORMAT = 3;
+
+/** Every new file starts with these tables and then takes all migrations, so it ends with the same schema as an old one. */
+export const OLDEST_SCHEMA = `CREATE TABLE revisions (
      job TEXT NOT NULL, node TEXT NOT NULL, stream TEXT NOT NULL,
      number INTEGER NOT NULL, time INTEGER NOT NULL, reason TEXT NOT NULL,
      state TEXT NOT NULL, checksum TEXT NOT NULL,
@@ -31,9 +33,9 @@ export const MIGRATIONS: readonly string[] = [
    CREATE TABLE locks (
      job TEXT PRIMARY KEY, token TEXT NOT NULL, pid INTEGER NOT NULL, host TEXT NOT NULL,
      since INTEGER NOT NULL, expires INTEGER NOT NULL
-   );`,
-  `CREATE TABLE notes (job TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (job, name));`,
-  `CREATE TABLE areas (
+   );
+   CREATE TABLE notes (job TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (job, name));
+   CREATE TABLE areas (
      id INTEGER PRIMARY KEY, job TEXT NOT NULL, node TEXT NOT NULL, stream TEXT NOT NULL, owner TEXT NOT NULL,
      bytes INTEGER NOT NULL DEFAULT 0,
      UNIQUE (job, node, stream, owner)
@@ -42,8 +44,11 @@ export const MIGRATIONS: readonly string[] = [
      area INTEGER NOT NULL, key TEXT NOT NULL, value BLOB NOT NULL, expires INTEGER,
      PRIMARY KEY (area, key)
    ) WITHOUT ROWID;
-   CREATE INDEX area_entries_by_expiry ON area_entries (area, expires) WHERE expires IS NOT NULL;`,
-  // The table is made anew to keep the document last: reading a column behind it would read the whole document.
+   CREATE INDEX area_entries_by_expiry ON area_entries (area, expires) WHERE expires IS NOT NULL;`;
+
+/** Each migration raises the format by one. Never edit one that was released. */
+export const MIGRATIONS: readonly string[] = [
+  // `rejects` is rebuilt to keep `document` last, because SQLite reads the whole document to reach a later column.
   `ALTER TABLE rejects RENAME TO old_rejects;
    CREATE TABLE rejects (
      job TEXT NOT NULL, node TEXT NOT NULL, stream TEXT NOT NULL, key TEXT NOT NULL,
@@ -70,3 +75,5 @@ export const MIGRATIONS: readonly string[] = [
          AND (document, reason) != (new.document, new.reason))
      BEGIN UPDATE erasure SET removed = removed + 1; END;`,
 ];
+
+export const FORMAT = OLDEST_FORMAT + MIGRATIONS.length;

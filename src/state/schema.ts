@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { isToken, type Token } from '../plugin/changes.js';
 import { CURSOR_TYPES, type CursorValue } from '../plugin/cursor.js';
-import { isObject, type Json } from '../plugin/helpers/json.js';
+import type { Json } from '../plugin/helpers/json.js';
 import { EPOCH_UNITS } from '../plugin/helpers/time-forms.js';
 
 const integer = z.string().regex(/^-?\d+$/);
@@ -151,7 +151,7 @@ const round = z.object({
 });
 
 /** All that a revision holds about one stream. */
-const streamState = z.object({
+export const streamStateSchema = z.object({
   watermark: z.union([cursorValueSchema, token]).nullable(),
   /** When the last successful run was planned. */
   syncedThrough: z.number().nullable(),
@@ -181,21 +181,6 @@ const streamState = z.object({
   /** Present once the destinations have retired all old rows. Later runs look only at the documents that they write. */
   oldRowsRetired: z.literal(true).optional(),
 });
-
-/** Earlier formats keep the mapping in the identity, and the earliest their one destination too. */
-function upgraded(saved: unknown): unknown {
-  if (!isObject(saved)) return saved;
-  const { identity: was, populated } = saved;
-  if (!isObject(was)) return { destinations: [], ...saved };
-  const { destinations = [{ endpoint: was.destination, populated }] } = saved;
-  if (!('mapping' in was) || !Array.isArray(destinations)) return saved;
-  return {
-    ...saved,
-    destinations: (destinations as object[]).map((each) => ({ ...each, mapping: was.mapping })),
-  };
-}
-
-export const streamStateSchema = z.preprocess(upgraded, streamState);
 
 export type KnownDestination = z.output<typeof destination>;
 export type HidingRecord = z.output<typeof hidingRecord>;

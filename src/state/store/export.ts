@@ -34,7 +34,7 @@ const areaEntry = z.object({
 
 const portableSchema = z.object({
   format: z.literal(FORMAT),
-  version: z.literal([1, VERSION]),
+  version: z.literal(VERSION),
   job: z.string(),
   exportedAt: z.string(),
   checksum: z.string(),
@@ -111,6 +111,7 @@ export function parsePortable(text: string, name: string): Portable {
   if (!isObject(data) || data.format !== FORMAT) return refuse('is not an export of Tidemark state');
   if (Number(data.version) > VERSION)
     refuse(`has format ${Number(data.version)}, from a newer release`, 'Upgrade Tidemark.');
+  if (data.version === 1) refuse('has format 1, from before the first release');
   const parsed = portableSchema.safeParse(data);
   if (!parsed.success) return refuse(`is damaged at ${parsed.error.issues[0]!.path.join('.')}`);
   if (checksumOf(data) !== parsed.data.checksum)

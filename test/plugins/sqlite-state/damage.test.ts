@@ -47,6 +47,11 @@ test.each([
     (file: string) => execute(file, `PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = 999`),
     /format 999, from a newer release/,
   ],
+  [
+    'from before the first release',
+    (file: string) => execute(file, `PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = 2`),
+    /format 2, from before the first release/,
+  ],
 ])('a state file that is %s is refused and left as it is', async (_, make, message) => {
   const s = await ordersScenario(1);
   mkdirSync(dirname(s.stateFile));

@@ -4,7 +4,7 @@ import { decodeText } from '../../../src/plugin/index.js';
 import { parsePortable } from '../../../src/state/store/export.js';
 
 const text = readFileSync(
-  new URL('../../plugins/sqlite-state/fixtures/export-1.json', import.meta.url),
+  new URL('../../plugins/sqlite-state/fixtures/export-2.json', import.meta.url),
   'utf8',
 );
 const changed = (change: object) => JSON.stringify({ ...JSON.parse(text), ...change });
@@ -23,6 +23,7 @@ test.each([
   ['cut short', text.slice(0, 200), /cut short/],
   ['of something else', '[]', /not an export/],
   ['from a newer release', changed({ version: 3 }), /format 3, from a newer release/],
+  ['from before the first release', changed({ version: 1 }), /format 1, from before the first release/],
   ['missing a part', changed({ streams: [{}] }), /damaged at streams\.0/],
   ['edited by hand', text.replace('false', 'true'), /checksum/],
 ])('an export that is %s is refused', (_, given, message) => {
