@@ -1,6 +1,6 @@
 import type { Database } from 'better-sqlite3';
 import type { Json, Lease, LockHolder, StreamCommit, StreamKey } from '../../src/plugin/index.js';
-import { saveAreas } from './areas.js';
+import { saveAreas } from './plugin-state.js';
 import { attempt, checksum, OF_STREAM } from './database.js';
 import { keepErasing } from './erasure.js';
 import type { Lock } from './lock.js';

@@ -12,7 +12,7 @@ import type {
   StateStore,
   StreamKey,
 } from '../../src/plugin/index.js';
-import { readAreas } from './areas.js';
+import { readAreas } from './plugin-state.js';
 import { attempt, checksum, OF_STREAM } from './database.js';
 import { SqliteLease } from './lease.js';
 import { liveHolder, Lock } from './lock.js';

@@ -4,7 +4,7 @@ import { type Command, Option } from 'commander';
 import { outcomeOf } from '../engine/runtime/result.js';
 import { redactor } from '../job/secrets/redact.js';
 import { SyncError } from '../plugin/errors.js';
-import { EXIT, exitStatus, worstOf } from './exit-status.js';
+import { EXIT, exitStatus, worstOf } from './call.js';
 import { repeated } from './flags/values.js';
 import { jobNameOf } from './job-argument.js';
 import { catchUnhandled } from './last-resort.js';

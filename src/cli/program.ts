@@ -26,9 +26,9 @@ import { set } from './commands/state/set.js';
 import { show } from './commands/state/show.js';
 import { verify } from './commands/verify.js';
 import { worker } from './commands/worker.js';
-import { EXIT } from './exit-status.js';
+import { EXIT } from './call.js';
 import { looksLikeJobFile } from './job-argument.js';
-import { refuseSecretArguments, usageRedactor } from './flags/secret-arguments.js';
+import { refuseSecretArguments, usageRedactor } from './flags/guards.js';
 import { refuseRepeatedFlags } from './flags/repeated-flags.js';
 
 const EXIT_HELP = `

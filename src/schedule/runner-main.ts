@@ -6,7 +6,7 @@ import type { Job } from '../job/job.js';
 import { reviveJob } from '../job/load.js';
 import { SyncError } from '../plugin/errors.js';
 import { graceOf } from './grace.js';
-import type { FromRunner, ToRunner } from './messages.js';
+import type { FromRunner, ToRunner } from './runner-protocol.js';
 
 let running: AbortController | undefined;
 let current: Job | undefined;

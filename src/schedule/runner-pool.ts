@@ -1,6 +1,6 @@
 import { emptyRunResult, outcomeOf, type RunResult } from '../engine/runtime/result.js';
 import { type Invocation, reportFailure } from '../engine/commands/run.js';
-import type { Common } from './messages.js';
+import type { Common } from './runner-protocol.js';
 import { Runner } from './runner.js';
 
 /** Starting a process costs several idle runs, so one is kept for this many milliseconds. */

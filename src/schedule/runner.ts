@@ -4,7 +4,7 @@ import type { Invocation } from '../engine/commands/run.js';
 import { SyncError } from '../plugin/errors.js';
 import { formatDuration } from '../plugin/helpers/text.js';
 import { graceOf } from './grace.js';
-import type { Common, FromRunner, ToRunner } from './messages.js';
+import type { Common, FromRunner, ToRunner } from './runner-protocol.js';
 
 /** A runner that has grown past this is replaced, which gives a large load's memory back and bounds any leak. */
 const MOST_RESIDENT_BYTES = 256 * 1024 * 1024;

@@ -5,9 +5,9 @@ import { type RunResult, formatProblem } from '../engine/runtime/result.js';
 import { loadStore } from '../job/plugins/registry.js';
 import { SyncError } from '../plugin/errors.js';
 import type { StateStore } from '../plugin/state/store.js';
-import { Appointment } from './appointment.js';
-import type { Board, FileProblem, Posting } from './board.js';
-import type { Roster } from './roster.js';
+import { Appointment } from './tick-claim.js';
+import type { Board, FileProblem, Posting } from './status.js';
+import type { Roster } from './job-registry.js';
 import type { Launcher } from './runner-pool.js';
 import type { ScheduledJob } from './timetable.js';
 

@@ -1,8 +1,8 @@
 import { collectDefaultMetrics, Registry } from 'prom-client';
-import type { Board } from '../schedule/board.js';
+import type { Board } from '../schedule/status.js';
 import { Counters } from './counters.js';
 import { gaugesOf } from './gauges.js';
-import type { Monitor } from './monitor.js';
+import type { Monitor } from './reports.js';
 
 /** Gauges with the name of a counter, which `promtool check metrics` refuses. Each has a twin by type. */
 const MISNAMED = ['handles', 'requests', 'resources'].map((name) => `nodejs_active_${name}_total`);

@@ -1,10 +1,10 @@
 import type { IncomingMessage } from 'node:http';
 import { unescape } from 'node:querystring';
-import type { Board } from '../schedule/board.js';
+import type { Board } from '../schedule/status.js';
 import { denial } from './access.js';
 import { asset } from './assets.js';
 import { Metrics } from './metrics.js';
-import { Monitor } from './monitor.js';
+import { Monitor } from './reports.js';
 import { json, type Reply, text } from './reply.js';
 
 export function router(

@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { redactor } from '../job/secrets/redact.js';
 import { SyncError } from '../plugin/errors.js';
-import type { Board } from '../schedule/board.js';
+import type { Board } from '../schedule/status.js';
 import { addressText, isLoopback, parseAddress } from './address.js';
 import { send, text } from './reply.js';
 import { router } from './routes.js';

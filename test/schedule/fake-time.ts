@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { emptyRunResult, type RunResult } from '../../src/engine/runtime/result.js';
-import { Roster } from '../../src/schedule/roster.js';
+import { Roster } from '../../src/schedule/job-registry.js';
 import { Scheduler } from '../../src/schedule/scheduler.js';
 import { testFolder } from '../support/index.js';
 import { writeJob } from '../support/job-file.js';

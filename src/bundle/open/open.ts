@@ -9,7 +9,7 @@ import { damaged, JOB, type Manifest, STATE } from '../manifest.js';
 import { requirePlatform } from '../platform.js';
 import { readArchive, type Receiver } from './archive.js';
 import { readExtracted } from './disk.js';
-import { Unpacking } from './unpacking.js';
+import { Unpacking } from './folder.js';
 
 /** Beside the bundle, so that Node finds the packages that are installed there. */
 const UNPACKED = '.tidemark';

@@ -6,7 +6,7 @@ import { FILES, isInnerPath } from '../manifest.js';
 import type { LocalFiles } from './local-files.js';
 import { contentsOf, layOut } from './packages.js';
 import { runtimeFiles } from './standalone.js';
-import type { Budget, Content } from './tree.js';
+import type { Budget, Content } from './files.js';
 
 export interface Code {
   files: [string, Content][];

@@ -7,7 +7,7 @@ import { packageFolder, packageOf } from '../../job/plugins/external.js';
 import { readPackage } from '../../job/plugins/package-json.js';
 import { SyncError } from '../../plugin/errors.js';
 import { importsOf } from './imports.js';
-import { type Budget, type Content, filesIn } from './tree.js';
+import { type Budget, type Content, filesIn } from './files.js';
 
 /** The keys of a package.json that decide how its modules load. The others stay behind. */
 const SCOPE_KEYS = ['name', 'type', 'main', 'exports', 'imports'];

@@ -22,13 +22,13 @@ import {
 } from '../manifest.js';
 import { thisPlatform } from '../platform.js';
 import { type Code, codeOf } from './code.js';
-import { gather } from './gather.js';
+import { gather } from './contents.js';
 import { LocalFiles } from './local-files.js';
 import { readSource, type Source } from './source.js';
 import { START, startScript } from './standalone.js';
-import { Budget, type Content, tooLarge } from './tree.js';
-import { findUses } from './uses.js';
-import { checkOutput, writeArchive } from './write.js';
+import { Budget, type Content, tooLarge } from './files.js';
+import { findUses } from './used-plugins.js';
+import { checkOutput, writeArchive } from './archive.js';
 
 export interface PackRequest {
   job: string;

@@ -6,7 +6,7 @@ import { type Package, readPackage } from '../../job/plugins/package-json.js';
 import { SyncError } from '../../plugin/errors.js';
 import { MAX_PATH } from '../manifest.js';
 import type { Wanted } from './local-files.js';
-import { type Budget, type Content, filesIn, tooLarge } from './tree.js';
+import { type Budget, type Content, filesIn, tooLarge } from './files.js';
 
 /** Tidemark has a place of its own, and types are never loaded. */
 const UNNEEDED_PACKAGE = /^(tidemark$|@types\/)/;

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { ownPackage } from '../../job/plugins/package-json.js';
 import { type Platform, platformText } from '../platform.js';
 import { contentsOf, dependenciesOf, layOut } from './packages.js';
-import type { Budget, Content } from './tree.js';
+import type { Budget, Content } from './files.js';
 
 /** Above the job's files, so that they can import it. Its own packages are below it, out of their sight. */
 const PLACE = 'node_modules/tidemark';

@@ -1,7 +1,7 @@
 import { checkJob, type CheckResult, fatalFinding } from '../../engine/commands/check.js';
 import { pluralize } from '../../plugin/helpers/text.js';
 import { define, forEachJobFile, type Register } from '../command.js';
-import { EXIT } from '../exit-status.js';
+import { EXIT } from '../call.js';
 import { findingsText, hasFatal } from '../output/findings.js';
 import { invocationOf, JOB_HELP, jobNameOf } from '../job-argument.js';
 import { addScopeFlags, type RunFlags, runOptions } from '../flags/run-flags.js';

@@ -3,7 +3,7 @@ import { RUN_NAMES } from '../../engine/runtime/result.js';
 import { pluralize } from '../../plugin/helpers/text.js';
 import { cursorText } from '../../state/cursor/cursor-text.js';
 import { define, type Register } from '../command.js';
-import { EXIT } from '../exit-status.js';
+import { EXIT } from '../call.js';
 import { findingsText, hasFatal } from '../output/findings.js';
 import { type Fact, facts, indented, number, windowText } from '../output/format.js';
 import { chainText, logicalText, mermaid } from '../output/graph.js';

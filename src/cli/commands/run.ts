@@ -7,7 +7,7 @@ import { synchronize } from '../../engine/load/synchronize.js';
 import { redactor } from '../../job/secrets/redact.js';
 import { SyncError } from '../../plugin/errors.js';
 import { type Call, define, forEachJobFile, type Register } from '../command.js';
-import { exitStatus } from '../exit-status.js';
+import { exitStatus } from '../call.js';
 import { wholeNumber } from '../flags/values.js';
 import { invocationOf, JOB_HELP, jobNameOf } from '../job-argument.js';
 import { addScopeFlags, type RunFlags, runOptions } from '../flags/run-flags.js';

@@ -9,10 +9,10 @@ import { isUrl, shownUrl } from '../../job/file/remote.js';
 import { chosenStatePath, statePath } from '../../job/state-path.js';
 import { SyncError } from '../../plugin/errors.js';
 import { pluralize, formatList } from '../../plugin/helpers/text.js';
-import type { Roster } from '../../schedule/roster.js';
+import type { Roster } from '../../schedule/job-registry.js';
 import type { StatusServer } from '../../web/server.js';
 import { type Call, define, type Register } from '../command.js';
-import { EXIT } from '../exit-status.js';
+import { EXIT } from '../call.js';
 import { positiveNumber } from '../flags/values.js';
 import { duration } from '../output/format.js';
 import { countsText } from '../output/summary.js';
@@ -114,7 +114,7 @@ export const schedule: Register = (parent) => {
     addTemporalFlags(command),
     async (call) => {
       const { args, flags, parameters, terminal } = call;
-      const { Roster } = await import('../../schedule/roster.js');
+      const { Roster } = await import('../../schedule/job-registry.js');
       const log: Observer['log'] = (level, ...entry) => {
         if (level !== 'info' || flags.next === undefined) terminal.log(level, ...entry);
       };

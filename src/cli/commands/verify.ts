@@ -2,7 +2,7 @@ import type { StreamVerification, Verification } from '../../engine/commands/ver
 import { SyncError } from '../../plugin/errors.js';
 import { pluralize, formatList, truncate } from '../../plugin/helpers/text.js';
 import { define, forEachJobFile, type Register } from '../command.js';
-import { EXIT, exitStatus } from '../exit-status.js';
+import { EXIT, exitStatus } from '../call.js';
 import { duration, type Fact, number, report } from '../output/format.js';
 import { invocationOf, JOB_HELP } from '../job-argument.js';
 import { type RunFlags, runOptions } from '../flags/run-flags.js';

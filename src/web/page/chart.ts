@@ -1,7 +1,7 @@
 import type { RunReport } from '../api.js';
 import { type Child, h, svg } from './dom.js';
 import { counted, localTime, number, took } from './format.js';
-import { time, type Tone } from './parts.js';
+import { time, type Tone } from './components.js';
 
 export const RUN_TONES: Record<RunReport['status'], Tone> = {
   succeeded: 'good',

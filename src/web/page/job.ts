@@ -2,7 +2,7 @@ import type { ErrorReport, JobDetail, RejectReport, RunReport, StreamReport } fr
 import { chart, DURATION, RUN_TONES, WRITTEN } from './chart.js';
 import { type Child, h } from './dom.js';
 import { counted, number, span, took } from './format.js';
-import { activity, ago, badge, fact, freshness, nextRun, notes, progress, time } from './parts.js';
+import { activity, ago, badge, fact, freshness, nextRun, notes, progress, time } from './components.js';
 import { table } from './table.js';
 
 const code = (text: string): Element => h('code', {}, text);

@@ -1,10 +1,10 @@
 import type { JobDetail, Overview } from '../api.js';
 import { type Child, patch } from './dom.js';
-import { Feed } from './feed.js';
+import { Feed } from './poller.js';
 import { localTime, ZONE } from './format.js';
 import { jobPage, missingJobPage } from './job.js';
 import { headline, overviewPage } from './overview.js';
-import { LOOKS, note } from './parts.js';
+import { LOOKS, note } from './components.js';
 
 interface View {
   feed: Feed<Overview | JobDetail>;

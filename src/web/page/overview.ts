@@ -2,7 +2,7 @@ import type { Health, JobReport, Overview } from '../api.js';
 import { bars, WRITTEN } from './chart.js';
 import { type Child, h } from './dom.js';
 import { counted, span } from './format.js';
-import { activity, badge, fact, freshness, icon, LOOKS, nextRun, note, notes } from './parts.js';
+import { activity, badge, fact, freshness, icon, LOOKS, nextRun, note, notes } from './components.js';
 
 const BARS = 30;
 const UNKNOWN = { health: 'unreadable', text: 'Freshness is unknown' } as const;

@@ -5,7 +5,7 @@ import { formatDuration } from '../../../plugin/helpers/text.js';
 import { pauseText } from '../../../state/store/controls.js';
 import { cursorText } from '../../../state/cursor/cursor-text.js';
 import { define, type Register } from '../../command.js';
-import { EXIT } from '../../exit-status.js';
+import { EXIT } from '../../call.js';
 import { timeSpan } from '../../flags/values.js';
 import { age, duration, type Fact, headline, holderText, number, report } from '../../output/format.js';
 import { JOB_HELP } from '../../job-argument.js';

@@ -3,7 +3,7 @@ import type { RunResult } from '../engine/runtime/result.js';
 import { runHistory } from '../engine/commands/history.js';
 import type { StateStore } from '../plugin/state/store.js';
 import { pauseOf } from '../state/store/controls.js';
-import type { Posting } from './board.js';
+import type { Posting } from './status.js';
 import { claim, currentTicks, dueAt, renew, settle, type Ticks } from './ticks.js';
 import { type ScheduledJob, type Timetable, timetableOf } from './timetable.js';
 

@@ -5,7 +5,7 @@ import { createGzip } from 'node:zlib';
 import { Header, Pax } from 'tar';
 import { SyncError } from '../../plugin/errors.js';
 import { isBundle } from '../recognize.js';
-import type { Content } from './tree.js';
+import type { Content } from './files.js';
 
 const BLOCK = 512;
 

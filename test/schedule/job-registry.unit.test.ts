@@ -1,7 +1,7 @@
 import { renameSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { Roster } from '../../src/schedule/roster.js';
+import { Roster } from '../../src/schedule/job-registry.js';
 import { testFolder } from '../support/index.js';
 import { writeJob } from '../support/job-file.js';
 

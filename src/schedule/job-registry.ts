@@ -9,7 +9,7 @@ import { absolute, isUrl, shownUrl } from '../job/file/remote.js';
 import { redactor } from '../job/secrets/redact.js';
 import type { Variables } from '../job/variables.js';
 import { SyncError } from '../plugin/errors.js';
-import type { FileProblem } from './board.js';
+import type { FileProblem } from './status.js';
 import type { ScheduledJob } from './timetable.js';
 
 interface Entry {

@@ -11,7 +11,7 @@ import { ask, STAND_IN, withStandIns } from '../../job/plugins/stand-ins.js';
 import type { Variables } from '../../job/variables.js';
 import type { LocalFiles } from './local-files.js';
 import type { Source } from './source.js';
-import type { Use } from './uses.js';
+import type { Use } from './used-plugins.js';
 
 const keyOf = (path: Path): string => `\`${path.map(String).join('.')}\``;
 

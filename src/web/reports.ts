@@ -2,7 +2,7 @@ import { formatProblem } from '../engine/runtime/result.js';
 import { jobStatus, type StreamStatus } from '../engine/commands/status.js';
 import { redactor } from '../job/secrets/redact.js';
 import { SyncError } from '../plugin/errors.js';
-import type { Board, Posting } from '../schedule/board.js';
+import type { Board, Posting } from '../schedule/status.js';
 import { cursorText } from '../state/cursor/cursor-text.js';
 import type { JobDetail, JobReport, Overview, StreamReport } from './api.js';
 import { type Facts, healthOf, worstFirst } from './health.js';
