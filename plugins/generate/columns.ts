@@ -10,7 +10,7 @@ import {
 } from '../common/convert/from-text/values.js';
 import type { Column, Options } from './options.js';
 import { between, type Bits, bitsByRow } from './random.js';
-import { type Scale, scaleOf } from './scales.js';
+import { type Scale, scaleOf } from './countable.js';
 
 export interface Maker {
   field: Field;

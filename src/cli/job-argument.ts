@@ -5,7 +5,7 @@ import type { SnapshotUse } from '../bundle/snapshot.js';
 import type { Invocation } from '../engine/commands/run.js';
 import type { RunOptions } from '../engine/runtime/context.js';
 import { type JobHeader, loadJob, loadJobHeader } from '../job/load.js';
-import { isUrl, nameInUrl } from '../job/file/remote.js';
+import { isUrl, nameInUrl } from '../job/file/location.js';
 import { redactor } from '../job/secrets/redact.js';
 import { statePath } from '../job/state-path.js';
 import { SyncError } from '../plugin/errors.js';

@@ -7,7 +7,7 @@ import { type Issue, jobError, validate } from './issues.js';
 import type { Definition, Job, Pipeline } from './job.js';
 import { merge } from './file/layers.js';
 import { compileGraph, type Graph } from './graph/pipelines.js';
-import { directoryOf } from './file/remote.js';
+import { directoryOf } from './file/location.js';
 import { type JobFile, jobSchema } from './schema.js';
 import type { SourceFile } from './file/native.js';
 import { fill, type Variables } from './variables.js';

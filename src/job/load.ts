@@ -8,7 +8,7 @@ import type { Definition, Job, Pipeline } from './job.js';
 import { layerOf, merge, mergeLayers, readLayers } from './file/layers.js';
 import { isPath, packageOf } from './plugins/external.js';
 import { isBuiltIn } from './plugins/registry.js';
-import { absolute } from './file/remote.js';
+import { absolute } from './file/location.js';
 import { jobSchema } from './schema.js';
 import { redactor, secretVariables } from './secrets/redact.js';
 import type { SourceFile } from './file/native.js';

@@ -5,7 +5,7 @@ import type { Observer } from '../engine/runtime/context.js';
 import { formatProblem } from '../engine/runtime/result.js';
 import type { Job } from '../job/job.js';
 import { loadJob } from '../job/load.js';
-import { absolute, isUrl, shownUrl } from '../job/file/remote.js';
+import { absolute, isUrl, shownUrl } from '../job/file/location.js';
 import { redactor } from '../job/secrets/redact.js';
 import type { Variables } from '../job/variables.js';
 import { SyncError } from '../plugin/errors.js';

@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import { fieldOf } from '../../common/convert/from-text/column-options.js';
 import { formatByName } from '../../common/text-rows/dialect.js';
 import type { SizedFile } from '../bytes.js';
-import { headOf } from './csv/head.js';
+import { headOf } from './csv/header.js';
 import { csvTable } from './csv/table.js';
 import { jsonlTable } from './jsonl/table.js';
 import { firstLines } from './lines.js';

@@ -5,7 +5,7 @@ import { chooseColumns } from '../../common/text-rows/columns.js';
 import { textDestination } from '../../common/text-rows/destination.js';
 import { codeOf, fileError } from '../errors.js';
 import { sizeOf } from './disk.js';
-import { nameAt } from './names.js';
+import { nameAt } from './paths.js';
 import type { Options } from './options.js';
 import type { Layout } from './sink.js';
 import { EXISTS_FIX } from './start.js';

@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import type { Writer, WriterPlugin } from '../../../src/plugin/index.js';
 import { needsOf } from '../../common/text-rows/columns.js';
 import { inspect } from './destination.js';
-import { patternOf } from './names.js';
+import { patternOf } from './paths.js';
 import { type Options, optionsSchema } from './options.js';
 import { disown, own } from './owners.js';
 import { type Layout, openSink } from './sink.js';

@@ -8,7 +8,7 @@ import { buildPreamble, encodeText } from '../../common/text-rows/lines.js';
 import { fileError } from '../errors.js';
 import { append } from './disk.js';
 import { type Entry, Journal } from './journal.js';
-import { nameAt } from './names.js';
+import { nameAt } from './paths.js';
 import type { Options } from './options.js';
 import { changedMidPlan, difference, endingAt, OPENING_BYTES, undo } from './recovery.js';
 import { startOf, type Target } from './start.js';

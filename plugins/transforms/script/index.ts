@@ -15,7 +15,7 @@ import { within } from '../../common/connection/timeout.js';
 import { rawDocument } from '../bson/raw.js';
 import { isDeletion, keyOnly, mapRaw } from '../rows.js';
 import { loadScript, type Script } from './module.js';
-import { checkFields, checkKey, shapeAfter } from './shape.js';
+import { checkFields, checkKey, shapeAfter } from './output.js';
 import { Passage } from './values.js';
 
 const options = z.strictObject({

@@ -7,7 +7,7 @@ import { isNull, NULL, type Raw, readString } from '../bson/raw.js';
 import { parsing } from '../options.js';
 import { regexOf } from '../regex.js';
 import { keeping } from '../rows.js';
-import { Subject, subjectNeeds, subjectReads, withSubject } from './subject.js';
+import { Subject, subjectNeeds, subjectReads, withSubject } from './field.js';
 
 type Comparable = bigint | number | string;
 

@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { NO_SECRET } from '../../../src/plugin/index.js';
 import { optional } from '../options.js';
-import { editor } from './editor.js';
-import { withSubject } from './subject.js';
+import { editor } from './edits.js';
+import { withSubject } from './field.js';
 
 export const hashText = editor(
   "Hashes a field's text as DataX does, null included. For a new job, use `hash`.",

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { option } from '../../../src/plugin/index.js';
 import { optional } from '../options.js';
-import { editor, part, size } from './editor.js';
-import { withSubject } from './subject.js';
+import { editor, part, size } from './edits.js';
+import { withSubject } from './field.js';
 
 export const pad = editor(
   "Fills or cuts a field's text to one length.",

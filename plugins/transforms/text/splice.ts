@@ -1,7 +1,7 @@
 import { option } from '../../../src/plugin/index.js';
 import { optional } from '../options.js';
-import { editor, part, units } from './editor.js';
-import { withSubject } from './subject.js';
+import { editor, part, units } from './edits.js';
+import { withSubject } from './field.js';
 
 export const splice = editor(
   "Replaces a part of a field's text.",

@@ -1,6 +1,6 @@
 import { optional } from '../options.js';
-import { editor, part, units } from './editor.js';
-import { withSubject } from './subject.js';
+import { editor, part, units } from './edits.js';
+import { withSubject } from './field.js';
 
 export const substring = editor(
   "Keeps a part of a field's text.",

@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import type { Observer } from '../../engine/runtime/context.js';
-import { MAX_DEPTH } from '../../job/file/job-text.js';
+import { MAX_DEPTH } from '../../job/file/read.js';
 import type { Definition } from '../../job/job.js';
 import { isObject, type JsonObject } from '../../plugin/helpers/json.js';
 import { decodeText } from '../../plugin/helpers/decode.js';

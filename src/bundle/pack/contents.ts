@@ -5,7 +5,7 @@ import { type Issue, jobError } from '../../job/issues.js';
 import { leavesOf } from '../../job/json-tree.js';
 import { isPath, packageOf } from '../../job/plugins/external.js';
 import { isBuiltIn } from '../../job/plugins/registry.js';
-import { directoryOf } from '../../job/file/remote.js';
+import { directoryOf } from '../../job/file/location.js';
 import type { Path } from '../../job/file/native.js';
 import { ask, STAND_IN, withStandIns } from '../../job/plugins/stand-ins.js';
 import type { Variables } from '../../job/variables.js';

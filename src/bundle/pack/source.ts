@@ -4,7 +4,7 @@ import { formatProblem } from '../../engine/runtime/result.js';
 import { translateDatax } from '../../job/datax/index.js';
 import { layerOf, merge, mergeLayers, readLayers, readText } from '../../job/file/layers.js';
 import { type JobHeader, reviveJobHeader } from '../../job/load.js';
-import { absolute, directoryOf, isUrl, remoteLayer, shownUrl } from '../../job/file/remote.js';
+import { absolute, directoryOf, isUrl, remoteLayer, shownUrl } from '../../job/file/location.js';
 import { parseNative, type SourceFile } from '../../job/file/native.js';
 import { escaped, type Variables } from '../../job/variables.js';
 import type { JsonObject } from '../../plugin/helpers/json.js';

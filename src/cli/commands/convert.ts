@@ -12,7 +12,7 @@ export const convert: Register = (parent) => {
   define<{ output?: string }>(
     command,
     async ({ args: [job = ''], flags, parameters, terminal }) => {
-      const { convertJob } = await import('../../job/datax/convert.js');
+      const { convertJob } = await import('../../job/convert-datax.js');
       const file = flags.output === undefined || flags.output === '-' ? undefined : resolve(flags.output);
       const { name, text, notes, variables } = await convertJob(job, parameters, file);
       if (file !== undefined) writeNew(file, text);

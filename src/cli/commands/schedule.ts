@@ -5,7 +5,7 @@ import type { RunResult } from '../../engine/runtime/result.js';
 import { statusText } from '../../engine/commands/history.js';
 import type { Job } from '../../job/job.js';
 import { loadJob } from '../../job/load.js';
-import { isUrl, shownUrl } from '../../job/file/remote.js';
+import { isUrl, shownUrl } from '../../job/file/location.js';
 import { chosenStatePath, statePath } from '../../job/state-path.js';
 import { SyncError } from '../../plugin/errors.js';
 import { pluralize, formatList } from '../../plugin/helpers/text.js';

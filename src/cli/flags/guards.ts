@@ -1,7 +1,7 @@
 // Keeps a secret that was typed in the wrong place out of the error that follows.
 import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
-import { isUrl } from '../../job/file/remote.js';
+import { isUrl } from '../../job/file/location.js';
 import { HIDDEN, type Redact, redactor } from '../../job/secrets/redact.js';
 import { isSecretName } from '../../plugin/helpers/secret-names.js';
 

@@ -2,7 +2,7 @@
 import { pluralize } from '../../plugin/helpers/text.js';
 import { type Options, type Traced, unlessEmpty } from './draft.js';
 import type { Entry } from './entry.js';
-import type { Source, Surroundings, Target } from './parts.js';
+import type { Source, Surroundings, Target } from './plugins/translator.js';
 import { READERS, translatePlugin, WRITERS } from './plugins.js';
 import { settingsOf, speedOf } from './setting.js';
 import { MAX_TABLES } from './plugins/sql-connection.js';

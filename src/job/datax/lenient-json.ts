@@ -1,7 +1,7 @@
 // JSON as DataX's parsers take it. Libraries that repair JSON would also complete a file that was cut off.
 import { SyncError } from '../../plugin/errors.js';
 import type { Json } from '../../plugin/helpers/json.js';
-import { MAX_DEPTH, tooDeep } from '../file/job-text.js';
+import { MAX_DEPTH, tooDeep } from '../file/read.js';
 import type { Path } from '../file/native.js';
 
 const GAP = /\s+|\/\/.*|\/\*[^]*?\*\//y;

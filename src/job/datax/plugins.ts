@@ -1,7 +1,12 @@
 import type { Entry } from './entry.js';
 import { fileReader, fileWriter } from './plugins/files.js';
 import { mongodbReader, mongodbWriter } from './plugins/mongodb.js';
-import { noSuchPlugin, type ReaderDialect, type Surroundings, type WriterDialect } from './parts.js';
+import {
+  noSuchPlugin,
+  type ReaderDialect,
+  type Surroundings,
+  type WriterDialect,
+} from './plugins/translator.js';
 import { sqlReader } from './plugins/sql-reader.js';
 import { sqlWriter } from './plugins/sql-writer.js';
 import { streamReader, streamWriter } from './plugins/streams.js';

@@ -2,8 +2,8 @@ import { dirname, resolve } from 'node:path';
 import { SyncError } from '../../plugin/errors.js';
 import { isObject, type Json, type JsonObject } from '../../plugin/helpers/json.js';
 import { isLocalPath } from '../../plugin/helpers/local-path.js';
-import { jobText, readLimited } from './job-text.js';
-import { download, isUrl, remoteLayer, shownUrl } from './remote.js';
+import { jobText, readLimited } from './read.js';
+import { download, isUrl, remoteLayer, shownUrl } from './location.js';
 import { NAMING_KEYS, parseNative, type SourceFile, TYPED_KEYS } from './native.js';
 import type { Variables } from '../variables.js';
 

@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { convertJob } from '../../../src/job/datax/convert.js';
+import { convertJob } from '../../../src/job/convert-datax.js';
 import { testFolder } from '../../support/index.js';
 import { JOB } from '../files.js';
 import { dataxText, fileReader, fileWriter, mongoReader, sqlReader, sqlWriter } from './jobs.js';

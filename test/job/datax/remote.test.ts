@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { createServer, type RequestListener } from 'node:http';
 import { expect, test } from 'vitest';
 import { loadJob } from '../../../src/job/load.js';
-import { download, nameInUrl, shownUrl } from '../../../src/job/file/remote.js';
+import { download, nameInUrl, shownUrl } from '../../../src/job/file/location.js';
 import { listen } from '../../support/listen.js';
 import { forThisTest, scenario } from '../../support/scenario.js';
 import { JOB } from '../files.js';

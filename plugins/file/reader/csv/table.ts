@@ -7,10 +7,10 @@ import { constantPicker, documentFrom, type Picker, textParser, withExtras } fro
 import { blocksOf } from '../lines.js';
 import type { Column, Options } from '../options.js';
 import type { Table } from '../table.js';
-import { type Head, isBlank } from './head.js';
+import { type Head, isBlank } from './header.js';
 import { columnsByTitle, placeOf } from './places.js';
 import { type CsvRecord, type Dialect, quotedCells, recordsOf } from './records.js';
-import { numberSpelling } from './spelling.js';
+import { numberSpelling } from './numbers.js';
 
 /** How people and spreadsheets say that there is no value. */
 const NO_VALUE = /^(n\/?a|null|none|nil|\\N|[-–—?]+|#[A-Z/0]+[!?]?)$/i;

@@ -4,7 +4,7 @@ import { isAbsolute } from 'node:path';
 import { pluralize } from '../../../plugin/helpers/text.js';
 import { type Draft, oneOrMore, type Options, unlessEmpty } from '../draft.js';
 import type { Entry } from '../entry.js';
-import { COLUMN_TYPES, fieldNamer, type ReaderDialect, type WriterDialect } from '../parts.js';
+import { COLUMN_TYPES, fieldNamer, type ReaderDialect, type WriterDialect } from './translator.js';
 
 function compressionOf(compress: Entry): string | undefined {
   return compress.parsed('must be gzip; Tidemark has no other compression', (text) =>

@@ -1,7 +1,7 @@
 // mongodbreader and mongodbwriter.
 import type { Draft, Options } from '../draft.js';
 import type { Entry } from '../entry.js';
-import { fieldNamer, loginOf, type Picked, type ReaderDialect, type WriterDialect } from '../parts.js';
+import { fieldNamer, loginOf, type Picked, type ReaderDialect, type WriterDialect } from './translator.js';
 
 const TYPES = {
   string: 'string',

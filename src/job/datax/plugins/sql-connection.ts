@@ -2,7 +2,7 @@
 import { type Draft, oneOrMore, type Options, unlessEmpty } from '../draft.js';
 import type { Entry } from '../entry.js';
 import { jdbcOf } from './jdbc.js';
-import type { Surroundings } from '../parts.js';
+import type { Surroundings } from './translator.js';
 import {
   type Dialect,
   exactName,

@@ -1,7 +1,7 @@
 // mysqlreader, postgresqlreader and clickhousereader.
 import { type Draft, type Options, unlessEmpty } from '../draft.js';
 import type { Entry } from '../entry.js';
-import { fieldNamer, type ReaderDialect } from '../parts.js';
+import { fieldNamer, type ReaderDialect } from './translator.js';
 import { connectionOf, itemsOf, statementsOf, type Table } from './sql-connection.js';
 import { type Dialect, exactName, selectItem, withoutSemicolon } from './sql-names.js';
 

@@ -1,7 +1,7 @@
 // mysqlwriter, postgresqlwriter and clickhousewriter.
 import { type Draft, type Options, unlessEmpty } from '../draft.js';
 import type { Entry } from '../entry.js';
-import type { WriterDialect } from '../parts.js';
+import type { WriterDialect } from './translator.js';
 import { connectionOf, itemsOf, statementsOf, type Table } from './sql-connection.js';
 import { type Dialect, exactName } from './sql-names.js';
 

@@ -1,7 +1,7 @@
 // streamreader and streamwriter.
 import type { Draft } from '../draft.js';
 import type { Entry } from '../entry.js';
-import { COLUMN_TYPES, fieldNamer, type ReaderDialect, type WriterDialect } from '../parts.js';
+import { COLUMN_TYPES, fieldNamer, type ReaderDialect, type WriterDialect } from './translator.js';
 
 function columnOf(column: Entry, name: string): Draft {
   const [value, random] = [column.at('value'), column.at('random', 'mixup')];

@@ -7,7 +7,7 @@ import { isLocalPath } from '../../plugin/helpers/local-path.js';
 import { isSecretName } from '../../plugin/helpers/secret-names.js';
 import { ESCAPE_LOGIN, hasAmbiguousLogin } from '../../plugin/helpers/url-login.js';
 import { jobError } from '../issues.js';
-import { jobText, MAX_BYTES } from './job-text.js';
+import { jobText, MAX_BYTES } from './read.js';
 import { isBuiltIn } from '../plugins/registry.js';
 import type { Path, SourceFile } from './native.js';
 import { escaped } from '../variables.js';

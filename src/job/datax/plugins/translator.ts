@@ -1,8 +1,8 @@
 // What the translations of DataX's plugins take and give.
-import { closestMatch } from '../../plugin/helpers/text.js';
-import type { Draft, Options } from './draft.js';
-import type { Entry } from './entry.js';
-import type { Times } from './plugins/times.js';
+import { closestMatch } from '../../../plugin/helpers/text.js';
+import type { Draft, Options } from '../draft.js';
+import type { Entry } from '../entry.js';
+import type { Times } from './times.js';
 
 export interface Surroundings {
   times: Times;

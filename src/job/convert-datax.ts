@@ -2,20 +2,20 @@
 import { realpathSync } from 'node:fs';
 import { basename, dirname, extname, isAbsolute, relative, resolve } from 'node:path';
 import { stringify } from 'yaml';
-import { SyncError } from '../../plugin/errors.js';
-import { isObject, type JsonObject } from '../../plugin/helpers/json.js';
-import { isLocalPath } from '../../plugin/helpers/local-path.js';
-import { isSecretName, meansNoSecret } from '../../plugin/helpers/secret-names.js';
-import { type Issue, jobError } from '../issues.js';
-import { readText } from '../file/layers.js';
-import { jobFromLayers } from '../load.js';
-import { absolute, directoryOf, isUrl, remoteLayer, shownUrl } from '../file/remote.js';
-import { HIDDEN, redactor } from '../secrets/redact.js';
-import { parseNative, type Path } from '../file/native.js';
-import { statePathFrom } from '../state-path.js';
-import { expand, fill, referencesIn, type Variables } from '../variables.js';
-import { finished } from './draft.js';
-import { translateDatax, type Translation } from './index.js';
+import { SyncError } from '../plugin/errors.js';
+import { isObject, type JsonObject } from '../plugin/helpers/json.js';
+import { isLocalPath } from '../plugin/helpers/local-path.js';
+import { isSecretName, meansNoSecret } from '../plugin/helpers/secret-names.js';
+import { type Issue, jobError } from './issues.js';
+import { readText } from './file/layers.js';
+import { jobFromLayers } from './load.js';
+import { absolute, directoryOf, isUrl, remoteLayer, shownUrl } from './file/location.js';
+import { HIDDEN, redactor } from './secrets/redact.js';
+import { parseNative, type Path } from './file/native.js';
+import { statePathFrom } from './state-path.js';
+import { expand, fill, referencesIn, type Variables } from './variables.js';
+import { finished } from './datax/draft.js';
+import { translateDatax, type Translation } from './datax/index.js';
 
 export interface Converted {
   name: string;

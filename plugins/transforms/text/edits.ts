@@ -13,7 +13,7 @@ import { get, put, update } from '../bson/paths.js';
 import { NULL, type Raw, rawArray, rawString, readItems } from '../bson/raw.js';
 import { editing } from '../rows.js';
 import { fieldAt, keyAt, withField, withoutKey, withText } from '../shapes.js';
-import { Subject, subjectNeeds, type SubjectOptions, subjectReads } from './subject.js';
+import { Subject, subjectNeeds, type SubjectOptions, subjectReads } from './field.js';
 
 type EditorOptions = SubjectOptions & { optional: boolean };
 
