@@ -1,12 +1,17 @@
-import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import Sqlite, { type Database } from 'better-sqlite3';
-import { SyncError } from '../../src/plugin/index.js';
+import { shortHash, SyncError } from '../../src/plugin/index.js';
 import { eraseTraces } from './erasure.js';
-import { APPLICATION_ID, FORMAT, MIGRATIONS, OLDEST_FORMAT, OLDEST_SCHEMA } from './migrations.js';
-import { withoutQuotedValues } from './old-messages.js';
+import {
+  APPLICATION_ID,
+  FORMAT,
+  MIGRATIONS,
+  OLDEST_FORMAT,
+  OLDEST_SCHEMA,
+  withoutQuotedValues,
+} from './migrations.js';
 import { createStateFile, refuseExposedFile, restrictStateFiles } from './private-files.js';
+import Sqlite, { type Database } from 'better-sqlite3';
 
 /** How long to wait for another process's transaction. */
 const BUSY_TIMEOUT = 30_000;
@@ -14,9 +19,7 @@ const BUSY_TIMEOUT = 30_000;
 /** The condition that picks one stream's rows, given a `StreamKey` as parameters. */
 export const OF_STREAM = 'job = @job AND node = @node AND stream = @stream';
 
-export function checksum(data: string | Buffer): string {
-  return createHash('sha256').update(data).digest('hex').slice(0, 32);
-}
+export const checksum = (data: string | Buffer): string => shortHash(data, 32);
 
 export function errorCode(error: unknown): string {
   return String((error as { code?: unknown }).code);
@@ -44,7 +47,7 @@ function stateError(path: string, error: unknown): SyncError {
   });
 }
 
-/** SQLite answers at once, and the store's interface with promises. */
+/** Runs synchronous SQLite work for the store's asynchronous interface, and explains its errors. */
 export function attempt<Result>(path: string, work: () => Result): Promise<Result> {
   try {
     return Promise.resolve(work());
@@ -53,7 +56,7 @@ export function attempt<Result>(path: string, work: () => Result): Promise<Resul
   }
 }
 
-/** Opens the state file at the current format. A file that is not ours to change is refused untouched. */
+/** Opens the state file at the current format. A file of another program or format is refused before any change. */
 export async function openDatabase(path: string, create: boolean): Promise<Database> {
   const onDisk = create || existsSync(path);
   let database: Database | undefined;
@@ -102,7 +105,7 @@ function readFormat(database: Database, path: string): number {
   return format;
 }
 
-/** SQLite does not wait on this pragma when two processes create the file at once. */
+/** Switches to the write-ahead log. It retries, because SQLite ignores the busy timeout when two processes create the file. */
 async function useWal(database: Database): Promise<void> {
   const deadline = performance.now() + BUSY_TIMEOUT;
   for (;;) {

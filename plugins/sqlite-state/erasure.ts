@@ -25,7 +25,7 @@ function truncateLog(database: Database): boolean {
   }
 }
 
-/** Reads one row and does nothing more, unless a reject was removed. Never throws. */
+/** Does the erasing that is due. If no reject was removed, it only reads one row. It never throws. */
 export function eraseTraces(database: Database): void {
   try {
     const { removed, vacuumed, truncated } = database
@@ -42,7 +42,7 @@ export function eraseTraces(database: Database): void {
   }
 }
 
-/** For a command that may run for days, such as `run --follow`. Returns the function that ends it. */
+/** Erases at intervals, because a command such as `run --follow` may run for days. Returns the function that stops it. */
 export function keepErasing(database: Database): () => void {
   let timer: NodeJS.Timeout;
   const eraseAfter = (pause: number): void => {

@@ -1,6 +1,6 @@
 import type { Database } from 'better-sqlite3';
 import type { Json, Lease, LockHolder, StreamCommit, StreamKey } from '../../src/plugin/index.js';
-import { saveAreas } from './plugin-state.js';
+import { savePluginState } from './plugin-state.js';
 import { attempt, checksum, OF_STREAM } from './database.js';
 import { keepErasing } from './erasure.js';
 import type { Lock } from './lock.js';
@@ -28,7 +28,7 @@ export class SqliteLease implements Lease {
       changes.map((change) => {
         this.saveRejects(change);
         this.saveFingerprints(change);
-        saveAreas(this.database, change);
+        savePluginState(this.database, change);
         return addRevision(this.database, change, time);
       }),
     );
@@ -105,7 +105,7 @@ export class SqliteLease implements Lease {
       .run({ ...key, checksum: checksum(data), data });
   }
 
-  /** One durable transaction, made only while the lock is still ours. */
+  /** Runs `work` in one durable transaction, which fails if the lock was taken over. */
   private write<Result>(work: () => Result): Promise<Result> {
     const guarded = (): Result => {
       this.lock.assertHeld();

@@ -1,6 +1,6 @@
-// A job's lock is a row that names a token, and a file of that name which the holder keeps locked.
-// The kernel frees the file when the holder dies, in any container, with no process id to be mistaken.
-// The token is checked inside every write, so a holder that was replaced can change nothing.
+// A job's lock has two parts: a row that holds a token, and a file of that name which the holder keeps locked.
+// The kernel unlocks the file when the holder dies. Unlike a process id, this also works across containers.
+// Every write checks the token, so a holder that was replaced can change nothing.
 import { randomUUID } from 'node:crypto';
 import { existsSync, rmSync } from 'node:fs';
 import { hostname } from 'node:os';
@@ -8,14 +8,14 @@ import { join } from 'node:path';
 import Sqlite, { type Database } from 'better-sqlite3';
 import { type LockHolder, SyncError } from '../../src/plugin/index.js';
 import { errorCode } from './database.js';
-import { createLockFile, lockFolderOf } from './private-files.js';
+import { createLockFile, findLockFolder } from './private-files.js';
 
 interface LockRow extends LockHolder {
   token: string;
   expires: number;
 }
 
-function lockRow(database: Database, job: string): LockRow | undefined {
+function readLockRow(database: Database, job: string): LockRow | undefined {
   return database.prepare<[string], LockRow>('SELECT * FROM locks WHERE job = ?').get(job);
 }
 
@@ -34,23 +34,21 @@ function isLocked(file: string): boolean {
   }
 }
 
-export function liveHolder(database: Database, job: string): LockHolder | undefined {
-  const row = lockRow(database, job);
-  if (!row || row.expires < Date.now() || !isLocked(join(lockFolderOf(database.name), row.token)))
+export function findLiveHolder(database: Database, job: string): LockHolder | undefined {
+  const row = readLockRow(database, job);
+  if (!row || row.expires < Date.now() || !isLocked(join(findLockFolder(database.name), row.token)))
     return undefined;
   return { pid: row.pid, host: row.host, since: row.since };
 }
 
 function assertFree(database: Database, job: string): void {
-  const holder = liveHolder(database, job);
+  const holder = findLiveHolder(database, job);
   if (!holder) return;
   const since = new Date(holder.since).toISOString();
   throw new SyncError(
     'busy',
     `Job ${job} is already running: process ${holder.pid} on ${holder.host}, since ${since}.`,
-    {
-      fix: 'Wait for it to end. `sync run --wait` queues behind it.',
-    },
+    { fix: 'Wait for it to end. `sync run --wait` queues behind it.' },
   );
 }
 
@@ -65,38 +63,27 @@ export class Lock {
     private readonly job: string,
     private readonly timeout: number,
   ) {
-    // Asked first without the write lock, which a frozen holder may have.
+    // Check before taking SQLite's write lock, because a frozen holder may still have that.
     assertFree(database, job);
     this.file = new Sqlite(createLockFile(database.name, this.token));
     try {
       this.file.pragma('journal_mode = MEMORY');
       this.file.exec('BEGIN EXCLUSIVE');
-      database
-        .transaction(() => {
-          this.claim();
-        })
-        .immediate();
+      database.transaction(this.claim.bind(this)).immediate();
     } catch (error) {
       this.closeFile();
       throw error;
     }
-    this.heartbeat = setInterval(
-      () => {
-        this.renew();
-      },
-      Math.min(timeout / 4, 60_000),
-    ).unref();
+    this.heartbeat = setInterval(this.renew.bind(this), Math.min(timeout / 4, 60_000)).unref();
   }
 
-  /** Call inside the transaction that it guards. */
+  /** Throws if another process has taken the lock over. Call it inside the transaction that it guards. */
   assertHeld(): void {
-    if (lockRow(this.database, this.job)?.token === this.token) return;
+    if (readLockRow(this.database, this.job)?.token === this.token) return;
     throw new SyncError(
       'permanent',
       `Another process took job ${this.job} over while this one was not responding.`,
-      {
-        fix: 'Nothing is lost: the other process carries on from the last checkpoint.',
-      },
+      { fix: 'Nothing is lost: the other process carries on from the last checkpoint.' },
     );
   }
 
@@ -109,8 +96,8 @@ export class Lock {
   private claim(): void {
     const { database, job } = this;
     assertFree(database, job);
-    const previous = lockRow(database, job);
-    if (previous) rmSync(join(lockFolderOf(database.name), previous.token), { force: true });
+    const previous = readLockRow(database, job);
+    if (previous) rmSync(join(findLockFolder(database.name), previous.token), { force: true });
     const { pid, host, since } = this.holder;
     database
       .prepare('REPLACE INTO locks VALUES (?, ?, ?, ?, ?, ?)')
@@ -123,7 +110,7 @@ export class Lock {
         .prepare('UPDATE locks SET expires = ? WHERE job = ? AND token = ?')
         .run(Date.now() + this.timeout, this.job, this.token);
     } catch {
-      // The next commit meets the same fault, and reports it.
+      // The next commit gets the same error, and reports it.
     }
   }
 

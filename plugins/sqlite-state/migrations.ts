@@ -1,3 +1,5 @@
+// The tables of the state file, and how an older file is brought up to date.
+
 /** Marks a SQLite file as ours: "Tide". */
 export const APPLICATION_ID = 0x54696465;
 
@@ -77,3 +79,34 @@ export const MIGRATIONS: readonly string[] = [
 ];
 
 export const FORMAT = OLDEST_FORMAT + MIGRATIONS.length;
+
+/** In format 3, a run's errors and warnings could quote a document's values, always after one of these phrases. */
+const BEFORE_VALUES = new RegExp(
+  [
+    'rejected(?:, over the error limit| within the error limit| again)[^:]*(?=:)',
+    'to find it by was rejected',
+    'takes too few of the rows',
+    'refused to delete from',
+    'answered(?=:)',
+    'ALTER failed',
+    'have the key',
+    'set the key',
+    'The changed document',
+    'The cursor value',
+  ].join('|'),
+);
+
+function cutOff(message: string): string {
+  const found = BEFORE_VALUES.exec(message);
+  if (!found) return message;
+  const kept = message.slice(0, found.index + found[0].length);
+  return `${kept} … (An upgrade removed the rest, because it could quote a document.)`;
+}
+
+/** Cuts those values off in the JSON of a run's summary or of the scheduler's ticks, for the migration to format 4. */
+export function withoutQuotedValues(json: string): string {
+  return JSON.stringify(JSON.parse(json), (name, value: unknown) => {
+    if (name === 'error' && typeof value === 'string') return cutOff(value);
+    return name === 'warnings' && Array.isArray(value) ? value.map(String).map(cutOff) : value;
+  });
+}

@@ -1,4 +1,5 @@
-// The private areas of a stream's nodes. JSON is stored as text, and bytes as a blob.
+// Plugin state. `areas` has a row for each node of a stream, and `area_entries` holds that node's keys and values.
+// The owner '' is the engine itself. JSON is stored as text, and bytes as a blob.
 import type { Database } from 'better-sqlite3';
 import {
   formatNumber,
@@ -20,7 +21,7 @@ interface Row {
 
 const SIZE = 'octet_length(key) + octet_length(value)';
 
-export function readAreas(
+export function readPluginState(
   database: Database,
   key: StreamKey,
   only: Parameters<StateStore['pluginState']>[1],
@@ -40,50 +41,47 @@ export function readAreas(
     }));
 }
 
-/** Returns the area's size in bytes, which is kept beside it since adding it up would read it all. */
-function saveArea(database: Database, key: StreamKey, owner: string, entries: PluginStateEntry[]): number {
+/** Saves one node's entries, and returns the size of its state. The size is stored, because summing it would read every entry. */
+function saveEntries(database: Database, key: StreamKey, owner: string, entries: PluginStateEntry[]): number {
   const area = database
     .prepare<[object], { id: number; bytes: number }>(
       `INSERT INTO areas (job, node, stream, owner) VALUES (@job, @node, @stream, @owner)
        ON CONFLICT DO UPDATE SET bytes = bytes RETURNING id, bytes`,
     )
     .get({ ...key, owner })!;
-  const sizes = (sql: string): ((...values: unknown[]) => number) => {
+  // The returned function runs the statement, and gives the bytes that it added or removed.
+  const prepareSized = (sql: string): ((...values: unknown[]) => number) => {
     const statement = database.prepare<unknown[], number>(`${sql} RETURNING ${SIZE}`).pluck();
     return (...values) => statement.all(area.id, ...values).reduce((sum, size) => sum + size, 0);
   };
-  const remove = sizes('DELETE FROM area_entries WHERE area = ? AND key = ?');
-  const insert = sizes('INSERT INTO area_entries VALUES (?, ?, ?, ?)');
+  const remove = prepareSized('DELETE FROM area_entries WHERE area = ? AND key = ?');
+  const insert = prepareSized('INSERT INTO area_entries VALUES (?, ?, ?, ?)');
   for (const { key: name, json, bytes, expires = null } of entries) {
     const value = bytes === undefined ? json : Buffer.from(bytes, 'base64');
     area.bytes -= remove(name);
     if (value !== undefined) area.bytes += insert(name, value, expires);
   }
-  area.bytes -= sizes('DELETE FROM area_entries WHERE area = ? AND expires <= ?')(Date.now());
+  area.bytes -= prepareSized('DELETE FROM area_entries WHERE area = ? AND expires <= ?')(Date.now());
   database.prepare('UPDATE areas SET bytes = @bytes WHERE id = @id').run(area);
   return area.bytes;
 }
 
-function keepOnly(database: Database, key: StreamKey, owners: string[]): void {
+function deleteOtherOwners(database: Database, key: StreamKey, owners: string[]): void {
   const others = `FROM areas WHERE ${OF_STREAM} AND owner NOT IN (SELECT value FROM json_each(@owners))`;
   for (const sql of [`DELETE FROM area_entries WHERE area IN (SELECT id ${others})`, `DELETE ${others}`])
     database.prepare(sql).run({ ...key, owners: JSON.stringify(owners) });
 }
 
-export function saveAreas(
+export function savePluginState(
   database: Database,
-  { key, clearsPluginState: forgets, pluginState: areas }: StreamCommit,
+  { key, clearsPluginState, pluginState }: StreamCommit,
 ): void {
-  const { entries = [], maxBytes = Infinity, owners } = areas ?? {};
-  if (forgets) keepOnly(database, key, []);
-  else if (owners) keepOnly(database, key, ['', ...owners]);
+  const { entries = [], maxBytes = Infinity, owners } = pluginState ?? {};
+  if (clearsPluginState) deleteOtherOwners(database, key, []);
+  else if (owners) deleteOtherOwners(database, key, ['', ...owners]);
   for (const owner of new Set(entries.map(({ node }) => node))) {
-    const bytes = saveArea(
-      database,
-      key,
-      owner,
-      entries.filter(({ node }) => node === owner),
-    );
+    const own = entries.filter(({ node }) => node === owner);
+    const bytes = saveEntries(database, key, owner, own);
     if (owner === '' || bytes <= maxBytes) continue;
     throw new SyncError(
       'permanent',

@@ -17,7 +17,7 @@ import { SyncError } from '../../src/plugin/index.js';
 const GROUP_AND_OTHERS = 0o077;
 const READABLE_BY_ALL = 0o004;
 
-export function lockFolderOf(stateFile: string): string {
+export function findLockFolder(stateFile: string): string {
   return `${realpathSync(stateFile)}-locks`;
 }
 
@@ -32,7 +32,7 @@ export function createStateFile(path: string): void {
 /** Returns the path of the new file. */
 export function createLockFile(stateFile: string, name: string): string {
   const { mode, uid, gid } = statSync(stateFile);
-  const folder = lockFolderOf(stateFile);
+  const folder = findLockFolder(stateFile);
   const file = join(folder, name);
   // Whoever may read the state file may also enter the folder.
   mkdirSync(folder, { recursive: true, mode: (mode & 0o666) | ((mode & 0o444) >> 2) });
@@ -69,7 +69,7 @@ export function restrictStateFiles(stateFile: string): void {
   restrict(file);
   // The mode of a file that another user shares with this one stays, so the side files must stay shared too.
   if (statSync(file).mode & GROUP_AND_OTHERS) return;
-  const folder = lockFolderOf(file);
+  const folder = findLockFolder(file);
   const locks = existsSync(folder) ? readdirSync(folder).map((name) => join(folder, name)) : [];
   for (const path of [`${file}-wal`, `${file}-shm`, `${file}-journal`, folder, ...locks]) restrict(path);
 }

@@ -5,18 +5,18 @@ import { OF_STREAM } from './database.js';
 const DAY = 86_400_000;
 
 const RETENTION = {
-  /** Of any kind, so that a damaged newest revision has one to fall back to. */
+  /** Revisions of any kind. If the newest is damaged, the run falls back to an earlier one. */
   newestRevisions: 3,
   runRevisions: 100,
   commandRevisions: 100,
-  /** Days for which each day's first finished run is kept. */
+  /** For this many days, the revision of each day's first finished run is kept. */
   days: 90,
   runs: 1000,
   failedRuns: 200,
   dismissedDays: 30,
 };
 
-/** The revision before each command is kept too, since undoing the command restores it. */
+/** Deletes a stream's old revisions. The one before each command stays, because undoing the command restores it. */
 export function pruneRevisions(database: Database, key: StreamKey, dropsCheckpoints = false): void {
   const newest = dropsCheckpoints ? 1 : RETENTION.newestRevisions;
   database
@@ -41,7 +41,7 @@ export function pruneRevisions(database: Database, key: StreamKey, dropsCheckpoi
     .run({ ...key, since: Date.now() - RETENTION.days * DAY });
 }
 
-/** Rejects that nobody dismissed are never pruned. */
+/** Deletes a job's old runs and old dismissed rejects. Other rejects are never pruned. */
 export function pruneJob(database: Database, job: string): void {
   database
     .prepare(

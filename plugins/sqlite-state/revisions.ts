@@ -11,8 +11,8 @@ import { pruneRevisions } from './retention.js';
 
 type Row = Omit<Revision, 'state'> & { state: string; checksum: string };
 
-/** Covers whose revision it is, so that a row under the wrong name counts as damaged. */
-function checksumOf({ job, node, stream }: StreamKey, number: number, state: string): string {
+/** The checksum includes the stream's key, so that a row under the wrong key counts as damaged. */
+function revisionChecksum({ job, node, stream }: StreamKey, number: number, state: string): string {
   return checksum(JSON.stringify([job, node, stream, number, state]));
 }
 
@@ -24,7 +24,7 @@ export function readRevisions(database: Database, key: StreamKey, limit: number)
       number,
       time,
       reason,
-      state: saved === checksumOf(key, number, state) ? (JSON.parse(state) as Json) : undefined,
+      state: saved === revisionChecksum(key, number, state) ? (JSON.parse(state) as Json) : undefined,
     }));
 }
 
@@ -45,7 +45,7 @@ export function addRevision(
   const text = JSON.stringify(state);
   database
     .prepare('INSERT INTO revisions VALUES (@job, @node, @stream, @number, @time, @reason, @text, @checksum)')
-    .run({ ...key, number, time, reason, text, checksum: checksumOf(key, number, text) });
+    .run({ ...key, number, time, reason, text, checksum: revisionChecksum(key, number, text) });
   pruneRevisions(database, key, dropsCheckpoints);
   return number;
 }

@@ -12,11 +12,10 @@ import type {
   StateStore,
   StreamKey,
 } from '../../src/plugin/index.js';
-import { readAreas } from './plugin-state.js';
 import { attempt, checksum, OF_STREAM } from './database.js';
 import { SqliteLease } from './lease.js';
-import { liveHolder, Lock } from './lock.js';
-import { readNote, updateNote } from './notes.js';
+import { findLiveHolder, Lock } from './lock.js';
+import { readPluginState } from './plugin-state.js';
 import { readRevisions } from './revisions.js';
 
 const REJECTS = `SELECT key, status, field, reason, summary, run, time, digest FROM rejects WHERE ${OF_STREAM}`;
@@ -32,7 +31,7 @@ export class SqliteStore implements StateStore {
   }
 
   holder(job: string): Promise<LockHolder | undefined> {
-    return this.attempt(() => liveHolder(this.database, job));
+    return this.attempt(() => findLiveHolder(this.database, job));
   }
 
   async jobs(): Promise<string[]> {
@@ -70,7 +69,7 @@ export class SqliteStore implements StateStore {
   }
 
   pluginState(key: StreamKey, only?: Parameters<StateStore['pluginState']>[1]): Promise<PluginStateEntry[]> {
-    return this.attempt(() => readAreas(this.database, key, only));
+    return this.attempt(() => readPluginState(this.database, key, only));
   }
 
   async snapshot<Result>(read: () => Promise<Result>): Promise<Result> {
@@ -121,17 +120,31 @@ export class SqliteStore implements StateStore {
   }
 
   jobValue(job: string, name: string): Promise<Json> {
-    return this.attempt(() => readNote(this.database, job, name));
+    return this.attempt(() => this.readJobValue(job, name));
   }
 
   updateJobValue(job: string, name: string, change: (value: Json) => Json): Promise<void> {
+    const { database } = this;
+    const update = (): void => {
+      const value = change(this.readJobValue(job, name));
+      if (value === null) database.prepare('DELETE FROM notes WHERE job = ? AND name = ?').run(job, name);
+      else database.prepare('REPLACE INTO notes VALUES (?, ?, ?)').run(job, name, JSON.stringify(value));
+    };
     return this.attempt(() => {
-      updateNote(this.database, job, name, change);
+      database.transaction(update).immediate();
     });
   }
 
   close(): Promise<void> {
     return this.attempt(() => void this.database.close());
+  }
+
+  private readJobValue(job: string, name: string): Json {
+    const text = this.database
+      .prepare<string[], string>('SELECT value FROM notes WHERE job = ? AND name = ? AND json_valid(value)')
+      .pluck()
+      .get(job, name);
+    return JSON.parse(text ?? 'null') as Json;
   }
 
   private select<Row>(sql: string, parameters: object): Promise<Row[]> {
