@@ -10,31 +10,32 @@ import { redactor } from '../job/secrets/redact.js';
 import type { Variables } from '../job/variables.js';
 import { SyncError } from '../plugin/errors.js';
 import type { FileProblem } from './status.js';
-import type { ScheduledJob } from './timetable.js';
+import type { JobWithSchedule } from './ticks.js';
 
 interface Entry {
-  /** The last version that could be loaded, and its files as they were just before. */
+  /** The last version that could be loaded. */
   job?: Job;
+  /** The stamp of its files, from just before they were loaded. */
   stamp?: string;
   problem?: string;
 }
 
-/** A URL's never changes, so its job is fetched only until it has loaded. */
-function stampOf(files: readonly string[]): string {
+/** A text that changes when one of the files does. A URL's stamp is constant, so its job is fetched only until it loads. */
+function readStamp(files: readonly string[]): string {
   const stats = files.map((file) => (isUrl(file) ? undefined : statSync(file, { throwIfNoEntry: false })));
   return JSON.stringify(stats.map((stat) => [stat?.ino, stat?.size, stat?.ctimeMs]));
 }
 
-function jobFilesIn(path: string): string[] {
+function listJobFiles(path: string): string[] {
   if (isUrl(path) || isBundle(path) || !statSync(path, { throwIfNoEntry: false })?.isDirectory())
     return [path];
   const names = readdirSync(path).filter((name) => /^[^.].*\.(ya?ml|json)$/i.test(name));
   return names.sort().map((name) => join(path, name));
 }
 
-/** The scheduled jobs in some files and folders, as they change. */
-export class Roster {
-  jobs: ScheduledJob[] = [];
+/** Keeps the list of scheduled jobs up to date with some files and folders. */
+export class JobRegistry {
+  jobs: JobWithSchedule[] = [];
   problems: FileProblem[] = [];
   private entries = new Map<string, Entry>();
 
@@ -48,21 +49,21 @@ export class Roster {
   /** Loads what has changed. A file that no longer loads keeps its last version. */
   async refresh(): Promise<void> {
     const files = new Set(this.paths.flatMap((path) => this.list(absolute(path))));
-    // Those known before come first, so that a newcomer cannot take a job's name.
+    // Known files come first, so that a new file cannot take the name of a scheduled job.
     const ordered = new Set([...[...this.entries.keys()].filter((file) => files.has(file)), ...files]);
     const entries = new Map<string, Entry>();
     for (const file of ordered) entries.set(file, await this.load(file));
     this.entries = entries;
 
     const before = { jobs: this.jobs, problems: this.problems };
-    this.sort();
-    this.announce(before);
+    this.collectJobs();
+    this.logChanges(before);
   }
 
-  /** A folder that cannot be read keeps the files it had. It is listed too, so that its fault is reported. */
+  /** A folder that cannot be read keeps the files that it had. The folder itself is listed too, so that its error is reported. */
   private list(path: string): string[] {
     try {
-      return jobFilesIn(path);
+      return listJobFiles(path);
     } catch {
       return [path, ...[...this.entries.keys()].filter((file) => dirname(file) === path)];
     }
@@ -71,7 +72,7 @@ export class Roster {
   private async load(file: string): Promise<Entry> {
     const entry = this.entries.get(file) ?? {};
     try {
-      const stamp = stampOf(entry.job?.definition.files ?? [file]);
+      const stamp = readStamp(entry.job?.definition.files ?? [file]);
       if (stamp === entry.stamp) return entry;
       const job = await this.loadFile(file, this.parameters);
       const isSame = JSON.stringify(job.definition) === JSON.stringify(entry.job?.definition);
@@ -81,27 +82,27 @@ export class Roster {
     }
   }
 
-  private sort(): void {
+  private collectJobs(): void {
     const bases = new Set(
       [...this.entries.values()].flatMap(({ job }) => job?.definition.files.slice(0, -1)),
     );
-    const jobs = new Map<string, ScheduledJob>();
+    const jobs = new Map<string, JobWithSchedule>();
     this.problems = [];
     for (const [location, { job, problem }] of this.entries) {
       const file = isUrl(location) ? shownUrl(location) : location;
-      const twin = job?.schedule && jobs.get(job.name);
-      if (job?.schedule && !twin) jobs.set(job.name, job as ScheduledJob);
-      const message = twin
-        ? `${file} and ${twin.file} both name the job ${twin.name}. Give one of them another \`name\`.`
+      const duplicate = job?.schedule && jobs.get(job.name);
+      if (job?.schedule && !duplicate) jobs.set(job.name, job as JobWithSchedule);
+      const message = duplicate
+        ? `${file} and ${duplicate.file} both name the job ${duplicate.name}. Give one of them another \`name\`.`
         : problem;
       // A file that others extend need not be a whole job.
       if (message !== undefined && (job || !bases.has(file)))
-        this.problems.push({ file, job: job?.schedule && !twin ? job.name : null, message });
+        this.problems.push({ file, job: job?.schedule && !duplicate ? job.name : null, message });
     }
     this.jobs = [...jobs.values()];
   }
 
-  private announce(before: Pick<Roster, 'jobs' | 'problems'>): void {
+  private logChanges(before: Pick<JobRegistry, 'jobs' | 'problems'>): void {
     const has = (jobs: readonly Job[], { name }: Job): boolean => jobs.some((job) => job.name === name);
     for (const job of this.jobs.filter((each) => !before.jobs.includes(each)))
       this.log('info', `${has(before.jobs, job) ? 'Reloaded' : 'Loaded'} ${job.file}.`, { job: job.name });

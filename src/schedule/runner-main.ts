@@ -1,18 +1,17 @@
 // The entry point of a runner process. It runs one job at a time, and never outlives its scheduler for long.
-import type { Observer } from '../engine/runtime/context.js';
 import { runJob } from '../engine/commands/run.js';
 import { synchronize } from '../engine/load/synchronize.js';
+import type { Observer } from '../engine/runtime/context.js';
 import type { Job } from '../job/job.js';
 import { reviveJob } from '../job/load.js';
 import { SyncError } from '../plugin/errors.js';
-import { graceOf } from './grace.js';
-import type { FromRunner, ToRunner } from './runner-protocol.js';
+import { type FromRunner, gracePeriod, type ToRunner } from './runner-protocol.js';
 
 let running: AbortController | undefined;
 let current: Job | undefined;
-let isLeaving = false;
+let isShuttingDown = false;
 
-/** Resolves also if the scheduler has gone. */
+/** Resolves even if the scheduler has exited. */
 function send(message: FromRunner): Promise<unknown> {
   return new Promise((sent) => process.send!(message, undefined, undefined, sent));
 }
@@ -36,14 +35,14 @@ async function run({
   );
   running = undefined;
   await send({ type: 'end', result, residentBytes: process.memoryUsage.rss() });
-  if (isLeaving) process.exit();
+  if (isShuttingDown) process.exit();
 }
 
-function leave(): void {
-  isLeaving = true;
+function shutDown(): void {
+  isShuttingDown = true;
   if (!running) process.exit();
   running.abort();
-  setTimeout(() => process.exit(), graceOf(current));
+  setTimeout(() => process.exit(), gracePeriod(current));
 }
 
 process.on('message', (message: ToRunner) => {
@@ -52,4 +51,4 @@ process.on('message', (message: ToRunner) => {
     running?.abort(message.failure && new SyncError('permanent', message.failure.message, message.failure));
 });
 // A service manager may signal every process of the service.
-for (const event of ['disconnect', 'SIGINT', 'SIGTERM']) process.on(event, leave);
+for (const event of ['disconnect', 'SIGINT', 'SIGTERM']) process.on(event, shutDown);

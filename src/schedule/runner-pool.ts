@@ -1,12 +1,12 @@
 import { emptyRunResult, outcomeOf, type RunResult } from '../engine/runtime/result.js';
 import { type Invocation, reportFailure } from '../engine/commands/run.js';
-import type { Common } from './runner-protocol.js';
+import type { SharedRunOptions } from './runner-protocol.js';
 import { Runner } from './runner.js';
 
-/** Starting a process costs several idle runs, so one is kept for this many milliseconds. */
+/** An idle runner is kept for this many milliseconds, because starting one takes as long as several idle runs. */
 const IDLE_LIMIT = 90_000;
 
-/** Where scheduled runs happen. */
+/** Runs the jobs that the scheduler starts. */
 export interface Launcher {
   /** Never rejects: a crash or a timeout is a failed result. */
   run(invocation: Invocation, timeout: number): Promise<RunResult>;
@@ -16,7 +16,7 @@ export interface Launcher {
 export class RunnerPool implements Launcher {
   private readonly idle = new Map<Runner, NodeJS.Timeout>();
 
-  constructor(private readonly common: Common) {}
+  constructor(private readonly shared: SharedRunOptions) {}
 
   async run(invocation: Invocation, timeout: number): Promise<RunResult> {
     const { job, state, stop } = invocation;
@@ -39,16 +39,16 @@ export class RunnerPool implements Launcher {
     await Promise.all([...this.idle.keys()].map((runner) => this.retire(runner)));
   }
 
-  /** The one used last, so that those no longer needed stay idle, and end. */
+  /** Takes the runner that was used last, so that surplus runners stay idle and are closed. */
   private take(): Runner {
-    const runner = [...this.idle.keys()].findLast(({ isFit }) => isFit) ?? new Runner(this.common);
+    const runner = [...this.idle.keys()].findLast(({ isReusable }) => isReusable) ?? new Runner(this.shared);
     clearTimeout(this.idle.get(runner));
     this.idle.delete(runner);
     return runner;
   }
 
   private async giveBack(runner: Runner): Promise<void> {
-    if (!runner.isFit) return runner.close();
+    if (!runner.isReusable) return runner.close();
     this.idle.set(
       runner,
       setTimeout(() => void this.retire(runner), IDLE_LIMIT),

@@ -1,19 +1,31 @@
-// What the scheduler and a runner process say to each other.
+// The messages between the scheduler and a runner process, and the time that both give a run to stop.
 import type { Observer, RunOptions } from '../engine/runtime/context.js';
 import type { RunResult } from '../engine/runtime/result.js';
-import type { Definition } from '../job/job.js';
+import type { Definition, Job } from '../job/job.js';
 import type { Variables } from '../job/variables.js';
 
-/** What all runs of one scheduler have in common. */
-export interface Common extends Pick<RunOptions, 'temporal'> {
+/** The options that are the same for all runs of one scheduler. */
+export interface SharedRunOptions extends Pick<RunOptions, 'temporal'> {
   parameters: Variables;
 }
 
 export type ToRunner =
-  | ({ type: 'run'; definition: Definition; state: string } & Common)
+  | ({ type: 'run'; definition: Definition; state: string } & SharedRunOptions)
   /** With a `failure`, the run counts as failed, and otherwise as interrupted. */
   | { type: 'stop'; failure?: { message: string; fix?: string } };
 
 export type FromRunner =
   | { type: 'log'; entry: Parameters<Observer['log']> }
   | { type: 'end'; result: RunResult; residentBytes: number };
+
+/** Milliseconds that a run has to checkpoint once it is asked to stop. Killing it then is as safe as any crash. */
+const GRACE = 20_000;
+
+/**
+ * How long a stopped run has to end. Then the scheduler kills its runner, or a runner without a scheduler exits.
+ * The `after` hooks add their timeouts, because they still run after a stop and a kill would orphan their programs.
+ */
+export function gracePeriod(job: Job | undefined): number {
+  const hooks = job?.hooks.filter(({ event }) => event.startsWith('after')) ?? [];
+  return hooks.reduce((sum, { timeout }) => sum + timeout, Math.min(GRACE, job?.schedule?.timeout ?? GRACE));
+}

@@ -1,10 +1,10 @@
-// What the scheduler shows of itself. Nothing here can change a job.
+// The read-only view of the scheduler, for the status page and the metrics.
 import type { RunResult } from '../engine/runtime/result.js';
 import type { Redact } from '../job/secrets/redact.js';
 import type { StateStore } from '../plugin/state/store.js';
 
 /** One scheduled job. Times are in epoch milliseconds. */
-export interface Posting {
+export interface ScheduledJob {
   job: string;
   file: string;
   /** Such as `every 30s`. */
@@ -13,7 +13,7 @@ export interface Posting {
   nextRun: number;
   /** The time between two ticks, at present. */
   interval: number;
-  /** Scheduled runs that have failed in a row, and the last one's error, which the history may not have. */
+  /** How many scheduled runs have failed in a row, and the last error. The run history may lack that error. */
   failures: number;
   error: string | null;
   store: StateStore;
@@ -27,11 +27,11 @@ export interface FileProblem {
   message: string;
 }
 
-export interface Board {
-  postings(): Promise<Posting[]>;
+export interface SchedulerStatus {
+  scheduledJobs(): Promise<ScheduledJob[]>;
   problems(): FileProblem[];
-  /** Whether the scheduler has looked at its jobs lately, and is not shutting down. */
+  /** Whether the scheduler has polled its jobs lately, and is not shutting down. */
   isAlive(): boolean;
-  /** Hears of every run that this scheduler started, when it ends. One that found its job busy does not count. */
+  /** Calls `listener` at the end of each run that this scheduler started, unless the run found its job busy. */
   onRun(listener: (result: RunResult) => void): void;
 }

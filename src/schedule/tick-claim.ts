@@ -1,38 +1,48 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { RunResult } from '../engine/runtime/result.js';
 import { runHistory } from '../engine/commands/history.js';
+import type { RunResult } from '../engine/runtime/result.js';
 import type { StateStore } from '../plugin/state/store.js';
 import { pauseOf } from '../state/store/controls.js';
-import type { Posting } from './status.js';
-import { claim, currentTicks, dueAt, renew, settle, type Ticks } from './ticks.js';
-import { type ScheduledJob, type Timetable, timetableOf } from './timetable.js';
+import type { ScheduledJob } from './status.js';
+import {
+  buildTimetable,
+  claim,
+  currentTicks,
+  dueAt,
+  type JobWithSchedule,
+  recordResult,
+  renew,
+  type Ticks,
+  type Timetable,
+} from './ticks.js';
 
-const NOTE = 'ticks';
+/** The name of the job's value in the state file. */
+const TICKS = 'ticks';
 
-/** One job's ticks in its state file, which other schedulers may share. */
-export class Appointment {
+/** Claims one job's ticks in its state file. Each change is one transaction, so only one scheduler gets a tick. */
+export class TickClaim {
   private readonly timetable: Timetable;
 
   constructor(
-    readonly job: ScheduledJob,
+    readonly job: JobWithSchedule,
     readonly store: StateStore,
   ) {
-    this.timetable = timetableOf(job);
+    this.timetable = buildTimetable(job);
   }
 
   /**
-   * Saves what it has worked out, so that a tick which passes while no scheduler runs counts as missed. With
-   * `isRunning`, it also keeps the claim alive.
+   * Returns when the job is due. It saves the next tick, so that a tick counts as missed if it passes while no
+   * scheduler runs. With `isRunning`, it also renews the claim.
    */
   async dueAt(now: number, isRunning: boolean): Promise<number> {
     const keep = (current: Ticks): Ticks => (isRunning ? renew(current, now) : current);
-    const saved = await this.store.jobValue(this.job.name, NOTE);
+    const saved = await this.store.jobValue(this.job.name, TICKS);
     const ticks = keep(currentTicks(saved, this.timetable, now));
     if (!isDeepStrictEqual(saved, ticks)) await this.update(now, keep);
     return dueAt(ticks);
   }
 
-  /** Resolves true for the one scheduler that is to run the job now. A tick waits while it is paused or running. */
+  /** Resolves true for the one scheduler that is to run the job now. A tick waits while the job is paused or running. */
   async claim(now: number): Promise<boolean> {
     const { job, store } = this;
     if ((await pauseOf(store, job.name, now)) || (await store.holder(job.name))) return false;
@@ -44,13 +54,13 @@ export class Appointment {
     return isOurs;
   }
 
-  settle(result: RunResult, now: number): Promise<void> {
-    return this.update(now, (ticks) => settle(ticks, result, this.job.schedule, now));
+  recordResult(result: RunResult, now: number): Promise<void> {
+    return this.update(now, (ticks) => recordResult(ticks, result, this.job.schedule, now));
   }
 
-  async posting(now: number): Promise<Posting> {
+  async describe(now: number): Promise<ScheduledJob> {
     const { job, store, timetable } = this;
-    const ticks = currentTicks(await store.jobValue(job.name, NOTE), timetable, now);
+    const ticks = currentTicks(await store.jobValue(job.name, TICKS), timetable, now);
     const [last] = await runHistory(store, job.name, 1);
     const succeededByHand = last?.status === 'succeeded' && Date.parse(last.startedAt) > ticks.claimedAt;
     const times = timetable.after(now);
@@ -69,7 +79,7 @@ export class Appointment {
   }
 
   private update(now: number, change: (ticks: Ticks) => Ticks): Promise<void> {
-    return this.store.updateJobValue(this.job.name, NOTE, (saved) =>
+    return this.store.updateJobValue(this.job.name, TICKS, (saved) =>
       change(currentTicks(saved, this.timetable, now)),
     );
   }

@@ -1,19 +1,49 @@
-// The tick rules: when a job is due. They are applied inside one transaction, so only one scheduler gets a tick.
+// The pure rules for when a job is due. A tick is a time at which its schedule asks for a run.
 import { z } from 'zod';
 import type { RunResult } from '../engine/runtime/result.js';
 import { backOff } from '../engine/runtime/retry.js';
+import { cronTimes } from '../job/cron.js';
+import type { Job } from '../job/job.js';
 import type { Schedule } from '../job/schema.js';
 import type { Json } from '../plugin/helpers/json.js';
-import type { Timetable } from './timetable.js';
+import { formatDuration } from '../plugin/helpers/text.js';
 
+export type JobWithSchedule = Job & { schedule: Schedule };
+
+/** When a job's ticks are. */
+export interface Timetable {
+  /** The text that is shown to the user. Two timetables with the same text have the same ticks. */
+  text: string;
+  /** When to run a job that was never scheduled before. */
+  first(now: number): number;
+  /** The ticks after `time`. */
+  after(time: number): Iterator<number, never>;
+}
+
+export function buildTimetable({ name, schedule }: Pick<JobWithSchedule, 'name' | 'schedule'>): Timetable {
+  const { cron = '', timezone = 'UTC', every } = schedule;
+  if (every === undefined) {
+    const after = (time: number): Iterator<number, never> => cronTimes({ cron, timezone, seed: name }, time);
+    return { text: `${cron} (${timezone})`, first: (now) => after(now).next().value, after };
+  }
+  return {
+    text: `every ${formatDuration(every)}`,
+    first: (now) => now,
+    *after(time) {
+      for (let tick = time - (time % every); ;) yield (tick += every);
+    },
+  };
+}
+
+/** What the state file records of a job's ticks. */
 const ticksSchema = z.object({
   /** The timetable that `next` came from. */
   timetable: z.string(),
   next: z.number(),
   claimedAt: z.number(),
-  /** Set while a run is owed: from its claim until it has succeeded, so that it outlives its scheduler. */
+  /** Set from the claim until the run has succeeded, so that the run is retried even if its scheduler dies. */
   retryAt: z.number().nullable(),
-  /** Until then the run is its claimant's, which keeps renewing this. It covers the time before the job's lock is taken. */
+  /** No other scheduler may claim the job before this time. It protects a run that has not taken the job's lock yet. */
   heldUntil: z.number(),
   failures: z.int(),
   error: z.string().nullable(),
@@ -23,11 +53,12 @@ export type Ticks = z.output<typeof ticksSchema>;
 
 /** A clock that steps back by less must not repeat a tick. One that steps back by more must not stall the job. */
 const CLOCK_TOLERANCE = 60_000;
+/** How long a claim lasts unless its scheduler renews it. */
 const HOLD = 6000;
-/** Longer than any hour that a time zone repeats. */
-const REPLAYED = 2 * 3_600_000;
+/** Longer than the period that any time zone repeats when its clocks go back. */
+const LONGEST_REPEAT = 2 * 3_600_000;
 
-/** The saved ticks, brought into line with the job's timetable and the clock. */
+/** Parses the saved ticks, and corrects them if the timetable has changed or the clock has stepped back. */
 export function currentTicks(saved: Json, timetable: Timetable, now: number): Ticks {
   const ticks = ticksSchema.safeParse(saved).data;
   const fresh = { timetable: timetable.text, claimedAt: now, heldUntil: 0 };
@@ -42,23 +73,24 @@ export function dueAt({ next, retryAt, heldUntil }: Ticks): number {
   return Math.max(heldUntil, Math.min(next, retryAt ?? Infinity));
 }
 
-/** Returns the same ticks while the hold is long enough, which spares a write. */
+/** Extends the claim. While half of it is left the ticks stay the same, which saves a write. */
 export function renew(ticks: Ticks, now: number): Ticks {
   return ticks.heldUntil - now > HOLD / 2 ? ticks : { ...ticks, heldUntil: now + HOLD };
 }
 
-/** Takes every tick up to `now` for one run. */
+/** Claims every tick up to `now` for one run. */
 export function claim(ticks: Ticks, timetable: Timetable, now: number): Ticks {
   let { next } = ticks;
   if (next <= now) {
-    // Counted on from the missed tick, since cron asked from within a repeated hour would fire in it again.
-    const times = timetable.after(now - next < REPLAYED ? next : now);
+    // Count from the missed tick. Counting from a time within a repeated hour would make cron fire in that hour again.
+    const times = timetable.after(now - next < LONGEST_REPEAT ? next : now);
     while (next <= now) next = times.next().value;
   }
   return { ...ticks, next, claimedAt: now, retryAt: now, heldUntil: now + HOLD };
 }
 
-export function settle(
+/** Releases the claim after a run, and decides whether and when to retry. */
+export function recordResult(
   held: Ticks,
   { status, cancelled, error, errorKind }: Pick<RunResult, 'status' | 'cancelled' | 'error' | 'errorKind'>,
   { retry }: Schedule,
@@ -67,7 +99,7 @@ export function settle(
   const ticks = { ...held, heldUntil: 0 };
   if (status === 'succeeded') return { ...ticks, retryAt: null, failures: 0, error: null };
   if (cancelled) return { ...ticks, retryAt: null };
-  // Neither is the job's fault, so the run is still owed.
+  // Neither is the job's fault, so the run is due again at once.
   if (status === 'interrupted' || errorKind === 'busy') return { ...ticks, retryAt: now };
   const failures = ticks.failures + 1;
   const retryAt = failures < (retry.attempts ?? Infinity) ? now + backOff(retry, failures) : null;

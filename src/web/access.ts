@@ -1,30 +1,63 @@
+// Where the status server listens, and who may read from it.
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
-import { isLoopback } from './address.js';
+import { BlockList, isIP, isIPv6 } from 'node:net';
+import { SyncError } from '../plugin/errors.js';
 import { type Reply, text } from './reply.js';
 
-/** A Bearer token, or the password of Basic with any user name. */
-function offeredToken(authorization = ''): string | undefined {
+export interface Address {
+  host: string;
+  port: number;
+}
+
+const LOOPBACK = new BlockList();
+LOOPBACK.addSubnet('127.0.0.0', 8);
+LOOPBACK.addAddress('::1', 'ipv6');
+
+/** `localhost` is the only name that counts, because DNS can point any other name anywhere. */
+export function isLoopback(host: string): boolean {
+  if (!isIP(host)) return host.toLowerCase() === 'localhost';
+  return LOOPBACK.check(host, isIPv6(host) ? 'ipv6' : 'ipv4');
+}
+
+/** Reads `HOST:PORT` or `[IPv6]:PORT`. `PORT` and `:PORT` are on loopback. */
+export function parseAddress(text: string): Address {
+  const [, ipv6, name, port] = /^(?:(?:\[(.+)\]|([\w.-]+))?:)?(\d+)$/.exec(text) ?? [];
+  if (port === undefined || Number(port) > 65_535 || (ipv6 !== undefined && !isIPv6(ipv6))) {
+    throw SyncError.refused(
+      `--listen ${text} is not an address.`,
+      'Give PORT, HOST:PORT or [IPv6]:PORT, with a port up to 65535, such as 127.0.0.1:9464.',
+    );
+  }
+  return { host: ipv6 ?? name ?? '127.0.0.1', port: Number(port) };
+}
+
+export function formatAddress({ host, port }: Address): string {
+  return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+}
+
+/** Returns a Bearer token, or the password of Basic authentication with any user name. */
+function parseAuthorization(authorization = ''): string | undefined {
   const [, scheme, value = ''] = /^(bearer|basic) +(.+)$/i.exec(authorization) ?? [];
   if (scheme?.toLowerCase() === 'bearer') return value;
   return /:(.*)/s.exec(Buffer.from(value, 'base64').toString())?.[1];
 }
 
-/** Digests are of one length, so the comparison does not give the token's away. */
+/** Compares in constant time. The hashes have one length, so the time does not reveal the token's length either. */
 function isSame(a: string, b: string): boolean {
   const digest = (value: string): Buffer => createHash('sha256').update(value).digest();
   return timingSafeEqual(digest(a), digest(b));
 }
 
-/** The reply to a request that may not see the jobs, or undefined if it may. */
-export function denial(headers: IncomingHttpHeaders, token: string | undefined): Reply | undefined {
+/** Returns the refusal for a request that may not see the jobs, or undefined if it may. */
+export function checkAccess(headers: IncomingHttpHeaders, token: string | undefined): Reply | undefined {
   if (token === undefined) {
     // Any web site can point its own name at 127.0.0.1, and read through its visitor's browser.
     const host = (headers.host ?? '').replace(/:\d*$/, '').replace(/^\[(.*)\]$/, '$1');
     if (isLoopback(host)) return undefined;
     return text(403, 'Use a loopback address, or start the scheduler with TIDEMARK_TOKEN set.');
   }
-  if (isSame(offeredToken(headers.authorization) ?? '', token)) return undefined;
+  if (isSame(parseAuthorization(headers.authorization) ?? '', token)) return undefined;
   return text(401, 'Give the token: as a Bearer token, or as the password with any user name.', {
     'www-authenticate': 'Basic realm="Tidemark", charset="UTF-8"',
   });

@@ -14,7 +14,7 @@ export interface Verdict {
 
 export interface StreamReport {
   stream: string;
-  /** Whether the job's last run no longer found it. Its freshness then counts for nothing. */
+  /** Whether the job's last run no longer found it. Its freshness is then ignored. */
   retired: boolean;
   watermark: Json;
   watermarkText: string;
@@ -24,7 +24,7 @@ export interface StreamReport {
   rejects: { unresolved: number; blocking: number };
 }
 
-/** One that is `running`, or whose process `died`, has no figures. */
+/** A run that is `running`, or whose process `died`, has no figures. */
 export interface RunReport {
   run: number;
   status: 'succeeded' | 'failed' | 'interrupted' | 'cancelled' | 'running' | 'died';
@@ -48,7 +48,7 @@ export interface JobReport extends Verdict {
   failures: number;
   running: { pid: number; host: string; since: string } | null;
   paused: { since: string; until: string | null; reason: string | null } | null;
-  /** That of the least fresh stream. Null until every stream has been synced. */
+  /** The time of the least fresh stream. Null until every stream has been synced. */
   syncedThrough: string | null;
   streams: StreamReport[];
   /** Newest first. */
@@ -68,7 +68,7 @@ export interface RejectReport {
   /** Null if the stream has no key, or a step hides it. */
   key: Json;
   field: string | null;
-  /** Quotes no value. */
+  /** It quotes no value of the document. */
   reason: string;
   /** Whether it counts against the error limit. */
   blocking: boolean;

@@ -1,13 +1,13 @@
 import { pluralize } from '../plugin/helpers/text.js';
 import type { Health, JobReport, Verdict } from './api.js';
 
-export interface Facts extends Omit<JobReport, keyof Verdict> {
+export interface HealthInputs extends Omit<JobReport, keyof Verdict> {
   /** The error of the last scheduled run. */
   error: string | null;
   /** Why the job's state could not be read. */
   stateError: string | null;
   fileProblem: string | null;
-  /** Damage in the state that a fallback has covered. */
+  /** Warnings about damaged revisions, for which an earlier one was used. */
   damage: string[];
 }
 
@@ -33,15 +33,15 @@ export function worstFirst(a: JobReport, b: JobReport): number {
   return RANKS[a.health] - RANKS[b.health] || (a.job < b.job ? -1 : 1);
 }
 
-function failure({ failures, error, runs: [last] }: Facts): string | undefined {
+function explainFailure({ failures, error, runs: [last] }: HealthInputs): string | undefined {
   if (failures > 0) return error ?? 'The last run failed.';
   if (last?.status === 'died') return DIED;
   return last?.status === 'failed' ? (last.error ?? undefined) : undefined;
 }
 
-/** Old data alone is not late: a cron may rest all night. A run must also be slow, overdue or cut short. */
-function lateness(facts: Facts, now: number): string | undefined {
-  const { streams, intervalSeconds, running, nextRun, runs } = facts;
+/** Old data alone is not late, because a cron schedule may have no tick all night. A run must also be slow, overdue or cut short. */
+function explainLateness(job: HealthInputs, now: number): string | undefined {
+  const { streams, intervalSeconds, running, nextRun, runs } = job;
   const isOlder = (time: string | null, age: number): boolean =>
     time !== null && now - Date.parse(time) > age;
 
@@ -53,7 +53,7 @@ function lateness(facts: Facts, now: number): string | undefined {
   return runs[0]?.status === 'succeeded' ? undefined : 'The last run did not finish.';
 }
 
-function noticesOf({ fileProblem, streams, damage }: Facts): string[] {
+function listNotices({ fileProblem, streams, damage }: HealthInputs): string[] {
   const rejects = streams.reduce((sum, each) => sum + each.rejects.unresolved, 0);
   return [
     fileProblem !== null && `The job file is broken, so its earlier version runs. ${fileProblem}`,
@@ -63,17 +63,17 @@ function noticesOf({ fileProblem, streams, damage }: Facts): string[] {
 }
 
 /** A pause hides failure and lateness, since somebody is already at work on the job. */
-export function healthOf(facts: Facts, now: number): Verdict {
-  const notices = noticesOf(facts);
+export function judgeHealth(job: HealthInputs, now: number): Verdict {
+  const notices = listNotices(job);
   const verdict = (health: Health, reason: string | null = null): Verdict => ({ health, reason, notices });
 
-  if (facts.stateError !== null) return verdict('unreadable', facts.stateError);
-  if (facts.paused) return verdict('paused', facts.paused.reason);
-  const failed = failure(facts);
+  if (job.stateError !== null) return verdict('unreadable', job.stateError);
+  if (job.paused) return verdict('paused', job.paused.reason);
+  const failed = explainFailure(job);
   if (failed !== undefined) return verdict('failing', failed);
-  const late = lateness(facts, now);
+  const late = explainLateness(job, now);
   if (late !== undefined) return verdict('late', late);
   if (notices.length > 0) return verdict('warning');
-  if (facts.running) return verdict('running');
-  return verdict(facts.syncedThrough === null ? 'new' : 'healthy');
+  if (job.running) return verdict('running');
+  return verdict(job.syncedThrough === null ? 'new' : 'healthy');
 }

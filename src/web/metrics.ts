@@ -1,31 +1,176 @@
-import { collectDefaultMetrics, Registry } from 'prom-client';
-import type { Board } from '../schedule/status.js';
-import { Counters } from './counters.js';
-import { gaugesOf } from './gauges.js';
-import type { Monitor } from './reports.js';
+// The Prometheus metrics. A job's label is `sync_job`, because Prometheus uses `job` itself.
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { RunResult } from '../engine/runtime/result.js';
+import type { SchedulerStatus } from '../schedule/status.js';
+import type { JobReport, Overview, StreamReport } from './api.js';
+import { HEALTHS } from './health.js';
+import type { Reports } from './reports.js';
 
-/** Gauges with the name of a counter, which `promtool check metrics` refuses. Each has a twin by type. */
+/** Gauges by name. They are read from the state at every scrape, and a null value gives no series. */
+type Table<Subject> = Record<string, [help: string, value: (subject: Subject, now: number) => number | null]>;
+
+const seconds = (time: string): number => Date.parse(time) / 1000;
+
+const JOB_GAUGES: Table<JobReport> = {
+  running: ['1 while any process runs the job.', (job) => Number(job.running !== null)],
+  consecutive_failures: ['Scheduled runs that have failed in a row.', (job) => job.failures],
+  next_run_timestamp_seconds: ['When the next run is due.', (job) => seconds(job.nextRun)],
+  interval_seconds: ['The time between two ticks.', (job) => job.intervalSeconds],
+};
+
+const STREAM_GAUGES: Table<StreamReport> = {
+  freshness_seconds: [
+    'How far the destination may be behind the source.',
+    ({ syncedThrough }, now) => (syncedThrough === null ? null : now - seconds(syncedThrough)),
+  ],
+  synced_through_timestamp_seconds: [
+    'When the last successful run was planned.',
+    ({ syncedThrough }) => (syncedThrough === null ? null : seconds(syncedThrough)),
+  ],
+  watermark_age_seconds: ['The age of a time watermark.', (stream) => stream.watermarkAge],
+  documents_left: [
+    'An estimate of what an unfinished run has to read.',
+    (stream) => stream.unfinished?.left ?? 0,
+  ],
+  unresolved_rejects: ['Rejects that are stored and not dismissed.', (stream) => stream.rejects.unresolved],
+  blocking_rejects: ['Rejects that count against the error limit.', (stream) => stream.rejects.blocking],
+};
+
+/** Builds a new registry for each scrape, so that no series is left of a removed job or stream. */
+function buildGauges({ now, alive, jobs, problems }: Overview): Registry {
+  const registry = new Registry();
+  const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
+    new Gauge({ name: `tidemark_${name}`, help, labelNames, registers: [registry] });
+
+  /** `rows` pairs each subject with the values of its labels. */
+  function add<Subject>(
+    level: string,
+    table: Table<Subject>,
+    labels: string[],
+    rows: [string[], Subject][],
+  ): void {
+    for (const [name, [help, measure]] of Object.entries(table)) {
+      const metric = gauge(`${level}_${name}`, help, ...labels);
+      for (const [labelValues, subject] of rows) {
+        const value = measure(subject, seconds(now));
+        if (value !== null) metric.labels(...labelValues).set(value);
+      }
+    }
+  }
+
+  gauge('scheduler_alive', '0 while the scheduler is stuck or shutting down.').set(Number(alive));
+  gauge('broken_job_files', 'Job files that do not load, or whose state does not open.').set(problems.length);
+
+  const health = gauge(
+    'job_health',
+    '1 for the health that the job has, 0 for the others.',
+    'sync_job',
+    'health',
+  );
+  for (const job of jobs)
+    for (const each of HEALTHS) health.labels(job.job, each).set(Number(job.health === each));
+
+  const jobRows = jobs.map((job): [string[], JobReport] => [[job.job], job]);
+  add('job', JOB_GAUGES, ['sync_job'], jobRows);
+  const streams = jobs.flatMap(({ job, streams }) =>
+    streams
+      .filter((each) => !each.retired)
+      .map((each): [string[], StreamReport] => [[job, each.stream], each]),
+  );
+  add('stream', STREAM_GAUGES, ['sync_job', 'stream'], streams);
+  return registry;
+}
+
+const STATUSES = ['succeeded', 'failed', 'interrupted'] as const;
+const OUTCOMES = ['written', 'unchanged', 'filtered', 'rejected'] as const;
+
+/** What this scheduler's runs have done since it started. */
+class Counters {
+  readonly registry = new Registry();
+  private readonly runs = this.counter('runs', 'Runs that have ended.', 'status');
+  private readonly documents = this.counter(
+    'documents',
+    'Documents read, by what became of them.',
+    'outcome',
+  );
+  private readonly bytes = this.counter('bytes', 'Bytes read from the source.');
+  private readonly retries = this.counter('retries', 'Retries within runs, after an outage.');
+  private readonly duration = new Histogram({
+    name: 'tidemark_run_duration_seconds',
+    help: 'How long runs took.',
+    labelNames: ['sync_job'],
+    buckets: [0.1, 0.5, 1, 5, 15, 60, 300, 900, 3600, 21_600],
+    registers: [this.registry],
+  });
+  private readonly jobs = new Set<string>();
+
+  count(result: RunResult): void {
+    const { job } = result;
+    this.start(job);
+    this.runs.labels(job, result.status).inc();
+    for (const outcome of OUTCOMES) this.documents.labels(job, outcome).inc(result[outcome]);
+    this.bytes.labels(job).inc(result.bytes);
+    this.retries.labels(job).inc(result.retries);
+    this.duration.labels(job).observe(result.seconds);
+  }
+
+  /** Gives each of these jobs its series, and drops those of any other. */
+  keepOnly(jobs: string[]): void {
+    for (const job of this.jobs) if (!jobs.includes(job)) this.drop(job);
+    for (const job of jobs) this.start(job);
+  }
+
+  /** A series must be seen at 0, or `increase()` misses its first step. */
+  private start(job: string): void {
+    if (this.jobs.has(job)) return;
+    this.jobs.add(job);
+    for (const [counter, labels] of this.series(job)) counter.labels(...labels).inc(0);
+    this.duration.zero({ sync_job: job });
+  }
+
+  private drop(job: string): void {
+    this.jobs.delete(job);
+    for (const [counter, labels] of this.series(job)) counter.remove(...labels);
+    this.duration.remove(job);
+  }
+
+  private series(job: string): [Counter, string[]][] {
+    return [
+      ...STATUSES.map((status): [Counter, string[]] => [this.runs, [job, status]]),
+      ...OUTCOMES.map((outcome): [Counter, string[]] => [this.documents, [job, outcome]]),
+      [this.bytes, [job]],
+      [this.retries, [job]],
+    ];
+  }
+
+  private counter(name: string, help: string, ...labels: string[]): Counter {
+    const labelNames = ['sync_job', ...labels];
+    return new Counter({ name: `tidemark_${name}_total`, help, labelNames, registers: [this.registry] });
+  }
+}
+
+/** These default gauges are named like counters, which `promtool check metrics` refuses. Other gauges give the same figures by type. */
 const MISNAMED = ['handles', 'requests', 'resources'].map((name) => `nodejs_active_${name}_total`);
 
 export class Metrics {
   readonly contentType = Registry.PROMETHEUS_CONTENT_TYPE;
   private readonly counters = new Counters();
-  private readonly ofProcess = new Registry();
+  private readonly processMetrics = new Registry();
 
   constructor(
-    private readonly board: Board,
-    private readonly monitor: Monitor,
+    scheduler: SchedulerStatus,
+    private readonly reports: Reports,
   ) {
-    collectDefaultMetrics({ register: this.ofProcess });
-    for (const name of MISNAMED) this.ofProcess.removeSingleMetric(name);
-    board.onRun((result) => {
+    collectDefaultMetrics({ register: this.processMetrics });
+    for (const name of MISNAMED) this.processMetrics.removeSingleMetric(name);
+    scheduler.onRun((result) => {
       this.counters.count(result);
     });
   }
 
   async scrape(): Promise<string> {
-    const overview = await this.monitor.overview();
+    const overview = await this.reports.overview();
     this.counters.keepOnly(overview.jobs.map(({ job }) => job));
-    return Registry.merge([gaugesOf(overview), this.counters.registry, this.ofProcess]).metrics();
+    return Registry.merge([buildGauges(overview), this.counters.registry, this.processMetrics]).metrics();
   }
 }

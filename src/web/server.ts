@@ -1,17 +1,66 @@
+// The scheduler's read-only HTTP server: the status page, the JSON API and the metrics.
 import { once } from 'node:events';
-import { createServer } from 'node:http';
+import { readdir, readFile } from 'node:fs/promises';
+import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { extname } from 'node:path';
+import { unescape } from 'node:querystring';
 import { redactor } from '../job/secrets/redact.js';
 import { SyncError } from '../plugin/errors.js';
-import type { Board } from '../schedule/status.js';
-import { addressText, isLoopback, parseAddress } from './address.js';
-import { send, text } from './reply.js';
-import { router } from './routes.js';
+import type { SchedulerStatus } from '../schedule/status.js';
+import { formatAddress, checkAccess, isLoopback, parseAddress } from './access.js';
+import { Metrics } from './metrics.js';
+import { json, type Reply, send, text } from './reply.js';
+import { Reports } from './reports.js';
+
+const PAGE_FOLDER = new URL('page/', import.meta.url);
+
+const CONTENT_TYPES: Partial<Record<string, string>> = {
+  '.html': 'text/html; charset=utf-8',
+  '.css': 'text/css; charset=utf-8',
+  '.js': 'text/javascript; charset=utf-8',
+  '.svg': 'image/svg+xml',
+};
+
+/** Reads one of the page's files. It opens only names that the folder lists, so a path cannot lead outside. */
+async function readAsset(path: string): Promise<Reply | undefined> {
+  const name = path === '/' ? 'index.html' : path.slice(1);
+  const type = CONTENT_TYPES[extname(name)];
+  if (type === undefined || !(await readdir(PAGE_FOLDER)).includes(name)) return undefined;
+  return { status: 200, type, body: await readFile(new URL(name, PAGE_FOLDER), 'utf8') };
+}
+
+function createRouter(
+  scheduler: SchedulerStatus,
+  token: string | undefined,
+): (request: IncomingMessage) => Promise<Reply> {
+  const reports = new Reports(scheduler);
+  const metrics = new Metrics(scheduler, reports);
+
+  return async ({ method, url = '', headers }) => {
+    if (method !== 'GET' && method !== 'HEAD')
+      return text(405, 'This server is read-only.', { allow: 'GET, HEAD' });
+    const path = url.replace(/\?.*/, '');
+    if (path === '/healthz') return scheduler.isAlive() ? text(200, 'ok') : text(503, 'unavailable');
+
+    const denied = checkAccess(headers, token);
+    if (denied) return denied;
+
+    if (path === '/metrics') return { status: 200, type: metrics.contentType, body: await metrics.scrape() };
+    if (path === '/api/jobs') return json(200, await reports.overview());
+    const name = /^\/api\/jobs\/(.+)/.exec(path)?.[1];
+    if (name !== undefined) {
+      const detail = await reports.detail(unescape(name));
+      return detail ? json(200, detail) : json(404, { error: 'No job of that name is scheduled.' });
+    }
+    return (await readAsset(path)) ?? text(404, 'Not found. Try /, /metrics, /healthz or /api/jobs.');
+  };
+}
 
 export interface ServeOptions {
   /** The text of `--listen`. */
   address: string;
-  /** A blank one is none. */
+  /** A blank token counts as no token. */
   token: string | undefined;
 }
 
@@ -21,7 +70,7 @@ export interface StatusServer {
 }
 
 /** Serves the page, the API and the metrics. Throws a `refused` error if it may not or cannot listen. */
-export async function serve(board: Board, options: ServeOptions): Promise<StatusServer> {
+export async function serve(scheduler: SchedulerStatus, options: ServeOptions): Promise<StatusServer> {
   const address = parseAddress(options.address);
   // A token that was read from a file tends to end in a newline.
   const token = options.token?.trim() ? options.token.trim() : undefined;
@@ -32,7 +81,7 @@ export async function serve(board: Board, options: ServeOptions): Promise<Status
     );
   }
 
-  const route = router(board, token);
+  const route = createRouter(scheduler, token);
   const server = createServer((request, response) => {
     void route(request)
       .catch((error: unknown) => text(500, redactor({})(SyncError.from(error).message)))
@@ -45,15 +94,15 @@ export async function serve(board: Board, options: ServeOptions): Promise<Status
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
     throw SyncError.refused(
-      `Cannot listen on ${addressText(address)}: ${code === 'EADDRINUSE' ? 'the port is in use' : message}.`,
+      `Cannot listen on ${formatAddress(address)}: ${code === 'EADDRINUSE' ? 'the port is in use' : message}.`,
       'Give --listen a free port on an address of this machine. Port 0 picks one.',
     );
   }
-  // A connection that cannot be accepted, for want of file handles say, must not end the jobs.
+  // A connection that cannot be accepted, for example when file handles run out, must not stop the scheduler.
   server.on('error', () => undefined);
 
   return {
-    url: `http://${addressText({ ...address, port: (server.address() as AddressInfo).port })}`,
+    url: `http://${formatAddress({ ...address, port: (server.address() as AddressInfo).port })}`,
     async close() {
       const closed = once(server.close(), 'close');
       server.closeAllConnections();

@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { emptyRunResult, type RunResult } from '../../src/engine/runtime/result.js';
-import { Roster } from '../../src/schedule/job-registry.js';
+import { JobRegistry } from '../../src/schedule/job-registry.js';
 import { Scheduler } from '../../src/schedule/scheduler.js';
 import { testFolder } from '../support/index.js';
 import { writeJob } from '../support/job-file.js';
@@ -28,7 +28,7 @@ export function fakeTime(start: string) {
   function scheduler(maxJobs = 4) {
     const log = (_: string, message: string) => void logs.push(message);
     const made = new Scheduler({
-      roster: new Roster([folder], URLS, log),
+      registry: new JobRegistry([folder], URLS, log),
       launcher: {
         run({ job }) {
           started.push({ job: job.name, at: iso(now), channels: job.channels });
@@ -38,7 +38,7 @@ export function fakeTime(start: string) {
         },
         close: async () => {},
       },
-      stateOf: () => state,
+      statePath: () => state,
       maxJobs,
       log,
       stop: new AbortController().signal,
@@ -58,16 +58,16 @@ export function fakeTime(start: string) {
     times: () => started.map(({ at }) => at),
     job: (schedule: object | undefined, name = 'orders', rest = {}) =>
       writeJob(join(folder, `${name}.yaml`), 'shop', { schedule, ...rest }),
-    /** Sets the clock, and has the scheduler look. */
+    /** Sets the clock, and has the scheduler poll. */
     at(time: string, one: Scheduler) {
       now = Date.parse(time);
-      return one.look();
+      return one.poll();
     },
-    /** Looks once every `step` milliseconds up to `end`. Each run ends at once. */
+    /** Polls once every `step` milliseconds up to `end`. Each run ends at once. */
     async passTo(end: string, one: Scheduler, step: number, outcome?: Partial<RunResult>) {
       const waits: number[] = [];
       for (; now <= Date.parse(end); now += step) {
-        waits.push(await one.look());
+        waits.push(await one.poll());
         await finish(outcome);
       }
       now -= step;

@@ -25,7 +25,7 @@ test('an edit applies to the next run, and a broken one keeps the version before
   expect(time.logs.filter((line) => line.includes('goes on as it was'))).toHaveLength(1);
 
   time.job({ every: '1h' });
-  await scheduler.look();
+  await scheduler.poll();
   expect(scheduler.problems()).toEqual([]);
 });
 
@@ -37,8 +37,8 @@ test('files may come and go, and one that others extend is watched but is no job
   time.job(undefined, 'by-hand');
   const scheduler = time.scheduler();
   const scheduled = async () => {
-    await scheduler.look();
-    return (await scheduler.postings()).map(({ job, schedule }) => `${job} ${schedule}`);
+    await scheduler.poll();
+    return (await scheduler.scheduledJobs()).map(({ job, schedule }) => `${job} ${schedule}`);
   };
   expect(await scheduled()).toEqual(['first every 1h']);
 
@@ -55,12 +55,12 @@ test("a new file cannot take a scheduled job's name", async () => {
   const time = fakeTime('2026-01-01T00:00:00Z');
   const file = time.job({ every: '1h' });
   const scheduler = time.scheduler();
-  await scheduler.look();
+  await scheduler.poll();
 
   const copy = time.job({ every: '1m' }, 'copy', { name: 'orders' });
-  await scheduler.look();
+  await scheduler.poll();
 
-  expect(await scheduler.postings()).toMatchObject([{ file }]);
+  expect(await scheduler.scheduledJobs()).toMatchObject([{ file }]);
   expect(scheduler.problems()).toMatchObject([{ file: copy, job: null }]);
 });
 
@@ -75,7 +75,7 @@ test('a state file that cannot be used is reported once, and tried again', async
   expect(scheduler.problems()).toHaveLength(1);
 
   rmSync(time.state);
-  await scheduler.look();
+  await scheduler.poll();
   expect(time.started).toHaveLength(1);
   expect(scheduler.problems()).toEqual([]);
 });

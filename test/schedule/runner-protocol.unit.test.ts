@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { graceOf } from '../../src/schedule/grace.js';
+import { gracePeriod } from '../../src/schedule/runner-protocol.js';
 import { JOB, load } from '../job/files.js';
 
 const hook = (timeout: string) => `{ use: command, command: [notify], timeout: ${timeout} }`;
@@ -9,5 +9,5 @@ test.each([
   ['schedule: { every: 1m, timeout: 5s }', 5000],
   [`hooks: { beforeRead: ${hook('1h')}, afterSuccess: [${hook('1m')}, ${hook('2m')}] }`, 200_000],
 ])('a stopped run with %j has %d ms to end', async (more, grace) => {
-  expect(graceOf(await load(`${JOB}${more}\n`))).toBe(grace);
+  expect(gracePeriod(await load(`${JOB}${more}\n`))).toBe(grace);
 });

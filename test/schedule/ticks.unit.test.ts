@@ -50,7 +50,7 @@ test.each([
 test('a tick that is caught up within the repeated hour does not fire in it again', async () => {
   const time = fakeTime('2026-11-01T05:00:00Z');
   time.job({ cron: '30 1 * * *', timezone: 'America/New_York' });
-  await time.scheduler().look();
+  await time.scheduler().poll();
 
   const restarted = time.scheduler();
   await time.at('2026-11-01T06:10:00Z', restarted);
@@ -62,7 +62,7 @@ test('a tick that is caught up within the repeated hour does not fire in it agai
 test('ticks that pass while no scheduler runs become one run', async () => {
   const time = fakeTime('2026-01-01T00:01:00Z');
   time.job({ cron: '*/5 * * * *' });
-  await time.scheduler().look();
+  await time.scheduler().poll();
 
   const restarted = time.scheduler();
   await time.at('2026-01-01T00:17:00Z', restarted);
@@ -89,7 +89,7 @@ test('a monthly job fires on time, and no wait is too long for a timer', async (
   time.job({ cron: '0 0 1 * *' });
   const scheduler = time.scheduler();
 
-  expect(await scheduler.look()).toBeLessThan(2 ** 31);
+  expect(await scheduler.poll()).toBeLessThan(2 ** 31);
   expect(await time.at('2026-01-31T23:59:59.750Z', scheduler)).toBe(250);
   expect(time.started).toEqual([]);
   await time.at('2026-02-01T00:00:00Z', scheduler);
@@ -125,7 +125,7 @@ test('a tick waits while another process holds the job', async () => {
   const scheduler = time.scheduler();
   const lease = await (await openStore(time.state)).lock('orders', MINUTE);
 
-  await scheduler.look();
+  await scheduler.poll();
   await lease.release();
   await time.at('2026-01-01T00:07:00Z', scheduler);
 
@@ -135,7 +135,7 @@ test('a tick waits while another process holds the job', async () => {
 test('a run whose scheduler died is made again, without waiting for the next tick', async () => {
   const time = fakeTime('2026-01-01T00:00:00Z');
   time.job({ every: '1d' });
-  await time.scheduler().look();
+  await time.scheduler().poll();
 
   await time.at('2026-01-01T00:01:00Z', time.scheduler());
 
@@ -149,7 +149,7 @@ test('a failed run is retried after pauses that double up to the cap, until one 
 
   await time.passTo('2026-01-01T00:03:00Z', scheduler, 1000, FAILED);
   const starts = time.times().map(Date.parse);
-  expect(await scheduler.postings()).toMatchObject([{ failures: starts.length, error: 'It broke.' }]);
+  expect(await scheduler.scheduledJobs()).toMatchObject([{ failures: starts.length, error: 'It broke.' }]);
   [10, 20, 40, 40, 40].forEach((most, index) => {
     const pause = (starts[index + 1]! - starts[index]!) / 1000;
     expect(pause).toBeGreaterThanOrEqual(most / 2);
@@ -158,7 +158,7 @@ test('a failed run is retried after pauses that double up to the cap, until one 
 
   await time.passTo('2026-01-01T01:00:00Z', scheduler, MINUTE);
   expect(time.started).toHaveLength(starts.length + 1);
-  expect(await scheduler.postings()).toMatchObject([{ failures: 0, error: null }]);
+  expect(await scheduler.scheduledJobs()).toMatchObject([{ failures: 0, error: null }]);
 });
 
 test.each([
@@ -183,7 +183,7 @@ test('jobs over the limit wait, and the longest overdue goes first', async () =>
   await time.at('2026-01-01T00:00:05Z', scheduler);
   expect(time.started).toHaveLength(2);
   await time.finish();
-  await scheduler.look();
+  await scheduler.poll();
 
   expect(time.started.map(({ job }) => job)).toEqual(['a', 'b', 'c', 'a']);
 });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { addressText, isLoopback, parseAddress } from '../../src/web/address.js';
+import { formatAddress, isLoopback, parseAddress } from '../../src/web/access.js';
 
 test.each([
   ['9464', '127.0.0.1:9464', true],
@@ -13,7 +13,7 @@ test.each([
   ['127.0.0.1.example:80', '127.0.0.1.example:80', false],
 ])('%s is %s, and loopback is %s', (given, text, loopback) => {
   const address = parseAddress(given);
-  expect([addressText(address), isLoopback(address.host)]).toEqual([text, loopback]);
+  expect([formatAddress(address), isLoopback(address.host)]).toEqual([text, loopback]);
 });
 
 test.each(['', 'localhost', 'localhost:', '65536', '::1:80', '[host]:80', 'http://localhost:80', ':-1'])(

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { healthOf } from '../../src/web/health.js';
+import { judgeHealth } from '../../src/web/health.js';
 
 const NOW = Date.UTC(2026, 0, 5, 9);
 const ago = (minutes) => new Date(NOW - minutes * 60_000).toISOString();
@@ -18,7 +18,7 @@ const REJECTS = { streams: [stream(1, { rejects: { unresolved: 2 } })] };
 
 /** Of a job that runs every five minutes, and last succeeded a minute ago. */
 const verdict = (changes) =>
-  healthOf(
+  judgeHealth(
     {
       ...synced(1),
       syncedThrough: ago(1),

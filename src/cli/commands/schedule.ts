@@ -9,7 +9,7 @@ import { isUrl, shownUrl } from '../../job/file/location.js';
 import { chosenStatePath, statePath } from '../../job/state-path.js';
 import { SyncError } from '../../plugin/errors.js';
 import { pluralize, formatList } from '../../plugin/helpers/text.js';
-import type { Roster } from '../../schedule/job-registry.js';
+import type { JobRegistry } from '../../schedule/job-registry.js';
 import type { StatusServer } from '../../web/server.js';
 import { type Call, define, type Register } from '../command.js';
 import { EXIT } from '../call.js';
@@ -30,10 +30,13 @@ async function loadScheduled(call: Call<Flags>, file: string): Promise<Job> {
   return (await bundledInvocation(call, file, {}, call.flags.next === undefined ? 'import' : 'preview')).job;
 }
 
-async function printComing({ flags, terminal }: Call<Flags>, { jobs, problems }: Roster): Promise<number> {
-  const { timetableOf } = await import('../../schedule/timetable.js');
+async function printComing(
+  { flags, terminal }: Call<Flags>,
+  { jobs, problems }: JobRegistry,
+): Promise<number> {
+  const { buildTimetable } = await import('../../schedule/ticks.js');
   for (const job of jobs) {
-    const timetable = timetableOf(job);
+    const timetable = buildTimetable(job);
     const times = timetable.after(Date.now());
     const next = Array.from({ length: flags.next! }, () => new Date(times.next().value));
     const timeZone = job.schedule.timezone ?? 'UTC';
@@ -57,7 +60,7 @@ function runLine(result: RunResult): string {
 
 async function runSchedule(
   { flags, parameters, terminal, stop }: Call<Flags>,
-  roster: Roster,
+  registry: JobRegistry,
 ): Promise<number> {
   const temporal = temporalOptions(flags);
   const state = chosenStatePath(flags.state);
@@ -65,9 +68,9 @@ async function runSchedule(
   const { Scheduler } = await import('../../schedule/scheduler.js');
   const { RunnerPool } = await import('../../schedule/runner-pool.js');
   const scheduler = new Scheduler({
-    roster,
+    registry,
     launcher: new RunnerPool({ parameters, temporal }),
-    stateOf: (job) => statePath(state, job),
+    statePath: (job) => statePath(state, job),
     maxJobs: flags.maxJobs,
     log: terminal.log,
     stop,
@@ -86,7 +89,7 @@ async function runSchedule(
     }
     terminal.log(
       'info',
-      `Scheduling ${pluralize(roster.jobs.length, 'job')}, at most ${flags.maxJobs} at once.`,
+      `Scheduling ${pluralize(registry.jobs.length, 'job')}, at most ${flags.maxJobs} at once.`,
     );
     await scheduler.run();
   } finally {
@@ -114,21 +117,21 @@ export const schedule: Register = (parent) => {
     addTemporalFlags(command),
     async (call) => {
       const { args, flags, parameters, terminal } = call;
-      const { Roster } = await import('../../schedule/job-registry.js');
+      const { JobRegistry } = await import('../../schedule/job-registry.js');
       const log: Observer['log'] = (level, ...entry) => {
         if (level !== 'info' || flags.next === undefined) terminal.log(level, ...entry);
       };
-      const roster = new Roster(args, parameters, log, (file) => loadScheduled(call, file));
-      await roster.refresh();
-      if (roster.jobs.length === 0) {
+      const registry = new JobRegistry(args, parameters, log, (file) => loadScheduled(call, file));
+      await registry.refresh();
+      if (registry.jobs.length === 0) {
         throw SyncError.refused(
           `There is no job to schedule in ${formatList(args.map((each) => (isUrl(each) ? shownUrl(each) : each)))}.`,
-          roster.problems.length > 0
+          registry.problems.length > 0
             ? 'Correct the files that are named in the log.'
             : 'Give a job a schedule, such as `schedule: { every: 5m }` or `schedule: { cron: "0 * * * *" }`.',
         );
       }
-      return flags.next === undefined ? runSchedule(call, roster) : printComing(call, roster);
+      return flags.next === undefined ? runSchedule(call, registry) : printComing(call, registry);
     },
     'job',
   );

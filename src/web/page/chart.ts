@@ -1,7 +1,7 @@
 import type { RunReport } from '../api.js';
-import { type Child, h, svg } from './dom.js';
-import { counted, localTime, number, took } from './format.js';
 import { time, type Tone } from './components.js';
+import { type Child, h, svg } from './dom.js';
+import { formatLocalTime, formatNumber, formatRunTime, pluralize } from './format.js';
 
 export const RUN_TONES: Record<RunReport['status'], Tone> = {
   succeeded: 'good',
@@ -14,38 +14,44 @@ export const RUN_TONES: Record<RunReport['status'], Tone> = {
 
 interface Measure {
   title: string;
-  of(run: RunReport): number | null;
-  text(value: number): string;
+  value(run: RunReport): number | null;
+  format(value: number): string;
 }
 
-export const WRITTEN: Measure = { title: 'Documents written', of: (run) => run.written, text: number };
-export const DURATION: Measure = { title: 'Duration', of: (run) => run.seconds, text: took };
+export const WRITTEN: Measure = {
+  title: 'Documents written',
+  value: (run) => run.written,
+  format: formatNumber,
+};
+export const DURATION: Measure = { title: 'Duration', value: (run) => run.seconds, format: formatRunTime };
 
 /** In percent of the height. A run that wrote nothing still shows. */
 const LOWEST_BAR = 7;
 
 function describe({ run, status, startedAt, written, seconds }: RunReport): string {
   const figures =
-    written === null || seconds === null ? '' : `, ${number(written)} written in ${took(seconds)}`;
-  return `Run ${run}, ${localTime(startedAt)}: ${status}${figures}`;
+    written === null || seconds === null
+      ? ''
+      : `, ${formatNumber(written)} written in ${formatRunTime(seconds)}`;
+  return `Run ${run}, ${formatLocalTime(startedAt)}: ${status}${figures}`;
 }
 
 function highest(runs: RunReport[], measure: Measure): number {
-  return Math.max(0, ...runs.map((run) => measure.of(run) ?? 0));
+  return Math.max(0, ...runs.map((run) => measure.value(run) ?? 0));
 }
 
 /** One bar for each run, the newest on the right. A failure is a column of full height, whatever it wrote. */
 export function bars(runs: RunReport[], measure: Measure, slots: number): Element {
   const top = highest(runs, measure) || 1;
   const failed = runs.filter(({ status }) => RUN_TONES[status] === 'bad').length;
-  const label = `${measure.title} in the last ${counted(runs.length, 'run')}, of which ${failed} failed`;
+  const label = `${measure.title} in the last ${pluralize(runs.length, 'run')}, of which ${failed} failed`;
   const width = 100 / slots;
   return svg(
     'svg',
     { class: 'bars', role: 'img', 'aria-label': label },
     runs.map((run, index) => {
       const tone = RUN_TONES[run.status];
-      const height = tone === 'bad' ? 100 : Math.max(LOWEST_BAR, (100 * (measure.of(run) ?? 0)) / top);
+      const height = tone === 'bad' ? 100 : Math.max(LOWEST_BAR, (100 * (measure.value(run) ?? 0)) / top);
       const box = {
         x: `${100 - (index + 0.85) * width}%`,
         y: `${100 - height}%`,
@@ -68,7 +74,7 @@ export function chart(runs: RunReport[], measure: Measure): Child {
   return h(
     'figure',
     { class: 'card' },
-    h('figcaption', {}, measure.title, h('small', {}, `up to ${measure.text(highest(runs, measure))}`)),
+    h('figcaption', {}, measure.title, h('small', {}, `up to ${measure.format(highest(runs, measure))}`)),
     bars(runs, measure, Math.max(runs.length, 20)),
     h('small', { class: 'axis' }, time(oldest.startedAt), ' to ', time(newest.startedAt)),
   );

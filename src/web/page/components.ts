@@ -1,12 +1,12 @@
 // What the overview and a job's page both show.
 import type { Health, JobReport, StreamReport } from '../api.js';
 import { type Child, h, svg } from './dom.js';
-import { counted, localTime, number, secondsSince, span } from './format.js';
+import { formatLocalTime, formatNumber, formatSpan, pluralize, secondsSince } from './format.js';
 
 export type Tone = 'bad' | 'warn' | 'quiet' | 'busy' | 'good';
 
-/** Each has a word and a shape, so that none depends on colour. The icons are paths on a grid of 16. */
-export const LOOKS: Record<Health, { label: string; tone: Tone; icon: string }> = {
+/** Each health has a word and an icon, so that it can be told without colour. The icons are paths on a grid of 16. */
+export const HEALTH_STYLES: Record<Health, { label: string; tone: Tone; icon: string }> = {
   unreadable: { label: 'State unreadable', tone: 'bad', icon: 'M5.5 6a2.5 2.5 0 1 1 2.5 2.5v1M8 12.5v0' },
   failing: { label: 'Failing', tone: 'bad', icon: 'M4.5 4.5l7 7m0-7l-7 7' },
   late: { label: 'Late', tone: 'warn', icon: 'M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2M8 5.5V8l2 1' },
@@ -21,20 +21,20 @@ export function icon(health: Health): Element {
   return svg(
     'svg',
     { class: 'icon', viewBox: '0 0 16 16', 'aria-hidden': 'true' },
-    svg('path', { d: LOOKS[health].icon }),
+    svg('path', { d: HEALTH_STYLES[health].icon }),
   );
 }
 
-export function badge(health: Health, text = LOOKS[health].label): Element {
-  return h('span', { class: `badge ${LOOKS[health].tone}` }, icon(health), text);
+export function badge(health: Health, text = HEALTH_STYLES[health].label): Element {
+  return h('span', { class: `badge ${HEALTH_STYLES[health].tone}` }, icon(health), text);
 }
 
-export function time(iso: string, text = localTime(iso)): Element {
+export function time(iso: string, text = formatLocalTime(iso)): Element {
   return h('time', { datetime: iso, title: iso }, text);
 }
 
 export function ago(iso: string, now: number): Element {
-  return time(iso, `${span(secondsSince(iso, now))} ago`);
+  return time(iso, `${formatSpan(secondsSince(iso, now))} ago`);
 }
 
 /** A label, its value, and a remark beneath. */
@@ -58,12 +58,12 @@ export function nextRun({ paused, running, nextRun: next, schedule }: JobReport,
   const label = 'Next run';
   const wait = -secondsSince(next, now);
   if (paused) return fact(label, paused.until === null ? 'on resume' : 'after the pause', schedule);
-  if (wait > 0) return fact(label, time(next, `in ${span(Math.ceil(wait))}`), schedule);
+  if (wait > 0) return fact(label, time(next, `in ${formatSpan(Math.ceil(wait))}`), schedule);
   if (running) return fact(label, 'after this one', schedule);
-  return fact(label, wait > -5 ? 'now' : time(next, `due ${span(-wait)} ago`), schedule);
+  return fact(label, wait > -5 ? 'now' : time(next, `due ${formatSpan(-wait)} ago`), schedule);
 }
 
-/** From the checkpoints. What is left is an estimate. */
+/** A progress bar from the saved checkpoints. Its total is an estimate. */
 export function progress(streams: StreamReport[], lead = ''): Child {
   const plans = streams.flatMap(({ unfinished }) => unfinished ?? []);
   if (plans.length === 0) return null;
@@ -73,11 +73,11 @@ export function progress(streams: StreamReport[], lead = ''): Child {
     'div',
     { class: 'progress' },
     h('progress', { value: read, max: Math.max(total, 1), 'aria-label': 'Documents read' }),
-    h('span', {}, `${lead}${number(read)} of about ${counted(total, 'document')}`),
+    h('span', {}, `${lead}${formatNumber(read)} of about ${pluralize(total, 'document')}`),
   );
 }
 
-/** A run that is over sooner would only make the page jump. */
+/** A shorter run shows no progress bar, because the bar would only make the page jump. */
 const BRIEF_RUN_SECONDS = 2;
 
 export function activity({ running, streams }: JobReport, now: number): Child {
@@ -87,7 +87,7 @@ export function activity({ running, streams }: JobReport, now: number): Child {
       'Stopped at ',
     );
   const seconds = secondsSince(running.since, now);
-  return seconds > BRIEF_RUN_SECONDS && progress(streams, `Running for ${span(seconds)}: `);
+  return seconds > BRIEF_RUN_SECONDS && progress(streams, `Running for ${formatSpan(seconds)}: `);
 }
 
 export function note(tone: Tone, ...text: Child[]): Element {
@@ -96,7 +96,7 @@ export function note(tone: Tone, ...text: Child[]): Element {
 
 /** Why the job is not simply healthy. */
 export function notes({ health, reason, notices, paused, failures }: JobReport): Child {
-  const { tone } = LOOKS[health];
+  const { tone } = HEALTH_STYLES[health];
   const lead = paused
     ? ['Paused since ', time(paused.since), paused.until !== null && [', until ', time(paused.until)], '. ']
     : failures > 1 && `${failures} runs in a row have failed. `;

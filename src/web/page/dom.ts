@@ -1,31 +1,31 @@
-// Views build fresh elements, and `patch` brings the page in line with them. A string is only ever text.
+// Views build fresh elements, and `patch` brings the page in line with them. A string is never parsed as HTML.
 export type Child = Node | string | false | null | undefined | Child[];
 
 /** `data-key` names an element among its siblings, so that it survives when they come, go or move. */
 type Attributes = Record<string, string | number | undefined>;
 
-function nodesOf(child: Child): Node[] {
-  if (Array.isArray(child)) return child.flatMap(nodesOf);
+function toNodes(child: Child): Node[] {
+  if (Array.isArray(child)) return child.flatMap(toNodes);
   if (!child) return [];
   return [typeof child === 'string' ? new Text(child) : child];
 }
 
-function filled(element: Element, attributes: Attributes, children: Child): Element {
+function fill(element: Element, attributes: Attributes, children: Child): Element {
   for (const [name, value] of Object.entries(attributes))
     if (value !== undefined) element.setAttribute(name, String(value));
-  element.append(...nodesOf(children));
+  element.append(...toNodes(children));
   return element;
 }
 
 export function h(tag: keyof HTMLElementTagNameMap, attributes: Attributes, ...children: Child[]): Element {
-  return filled(document.createElement(tag), attributes, children);
+  return fill(document.createElement(tag), attributes, children);
 }
 
 export function svg(tag: keyof SVGElementTagNameMap, attributes: Attributes, ...children: Child[]): Element {
-  return filled(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
+  return fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 }
 
-/** Those without a key are told apart by their tag, their first class and their order. */
+/** Maps nodes by their identity: their `data-key`, or else their tag, first class and order. */
 function byIdentity(nodes: Iterable<Node>): Map<string, Node> {
   const counts = new Map<string, number>();
   return new Map(
@@ -55,14 +55,14 @@ function isInUse(node: Node): boolean {
 /** Changes only what differs, which keeps the reader's scroll position, selection and focus. */
 export function patch(parent: Element, children: Child): void {
   const present = byIdentity(parent.childNodes);
-  const wanted = byIdentity(nodesOf(children));
+  const wanted = byIdentity(toNodes(children));
   for (const [identity, node] of present) if (!wanted.has(identity)) parent.removeChild(node);
 
   let next = parent.firstChild;
   for (const [identity, fresh] of wanted) {
     const old = present.get(identity);
     const node = old ? update(old, fresh) : fresh;
-    // Moving a node drops its focus and selection, so the nodes before it step aside instead.
+    // Moving a node drops its focus and selection, so the nodes before it are moved instead.
     while (next && next !== node && isInUse(node)) {
       const aside = next;
       next = next.nextSibling;

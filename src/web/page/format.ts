@@ -17,16 +17,16 @@ const TIME = new Intl.DateTimeFormat('en', {
 
 export const ZONE = TIME.resolvedOptions().timeZone;
 
-export function number(value: number): string {
+export function formatNumber(value: number): string {
   return NUMBER.format(value);
 }
 
-export function counted(count: number, noun: string): string {
-  return `${number(count)} ${noun}${count === 1 ? '' : 's'}`;
+export function pluralize(count: number, noun: string): string {
+  return `${formatNumber(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
 /** "12 s", "3 min 20 s", "2 d 5 h". */
-export function span(seconds: number): string {
+export function formatSpan(seconds: number): string {
   const index = UNITS.findIndex(([, size]) => seconds >= size);
   const [larger, smaller] = [UNITS[index], UNITS[index + 1]];
   if (!larger || !smaller) return `${Math.max(0, Math.floor(seconds))} s`;
@@ -34,10 +34,10 @@ export function span(seconds: number): string {
   return `${Math.floor(seconds / larger[1])} ${larger[0]}${rest > 0 ? ` ${rest} ${smaller[0]}` : ''}`;
 }
 
-/** Like `span`, but exact enough for a run that takes a moment. */
-export function took(seconds: number): string {
+/** Like `formatSpan`, but exact enough for a run of less than a minute. */
+export function formatRunTime(seconds: number): string {
   if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
-  return seconds < 60 ? `${seconds.toFixed(1)} s` : span(seconds);
+  return seconds < 60 ? `${seconds.toFixed(1)} s` : formatSpan(seconds);
 }
 
 export function secondsSince(time: string, now: number): number {
@@ -45,6 +45,6 @@ export function secondsSince(time: string, now: number): number {
 }
 
 /** In the reader's time zone. */
-export function localTime(time: string): string {
+export function formatLocalTime(time: string): string {
   return TIME.format(new Date(time));
 }

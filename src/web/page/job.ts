@@ -1,12 +1,35 @@
 import type { ErrorReport, JobDetail, RejectReport, RunReport, StreamReport } from '../api.js';
 import { chart, DURATION, RUN_TONES, WRITTEN } from './chart.js';
-import { type Child, h } from './dom.js';
-import { counted, number, span, took } from './format.js';
 import { activity, ago, badge, fact, freshness, nextRun, notes, progress, time } from './components.js';
-import { table } from './table.js';
+import { type Child, h } from './dom.js';
+import { formatNumber, formatRunTime, formatSpan, pluralize } from './format.js';
 
 const code = (text: string): Element => h('code', {}, text);
-const figure = (value: number | null): Child => value !== null && number(value);
+const figure = (value: number | null): Child => value !== null && formatNumber(value);
+
+interface Column<Row> {
+  title: string;
+  cell: (row: Row) => Child;
+  /** `figure` is aligned right. `prose` wraps, and has a line to itself on a phone. */
+  kind?: 'figure' | 'prose';
+}
+
+/** On a phone each row is a block, whose cells are labelled from `data-title`. */
+function table<Row>(rows: Row[], rowKey: (row: Row) => string | number, columns: Column<Row>[]): Element {
+  const head = columns.map(({ title, kind }) => h('th', { scope: 'col', class: kind }, title));
+  const body = rows.map((row) =>
+    h(
+      'tr',
+      { 'data-key': rowKey(row) },
+      columns.map(({ title, cell, kind }) => h('td', { class: kind, 'data-title': title }, cell(row))),
+    ),
+  );
+  return h(
+    'div',
+    { class: 'table card' },
+    h('table', {}, h('thead', {}, h('tr', {}, head)), h('tbody', {}, body)),
+  );
+}
 
 function section(title: string, remark: Child, content: Child): Element {
   return h('section', { 'data-key': title }, h('h2', {}, title, remark && h('small', {}, remark)), content);
@@ -26,10 +49,10 @@ function streamTable(streams: StreamReport[], now: number): Element {
       title: 'Watermark',
       cell: (row) => [
         code(row.watermarkText),
-        row.watermarkAge !== null && h('small', {}, `${span(row.watermarkAge)} old`),
+        row.watermarkAge !== null && h('small', {}, `${formatSpan(row.watermarkAge)} old`),
       ],
     },
-    { title: 'Rejects', kind: 'figure', cell: (row) => number(row.rejects.unresolved) },
+    { title: 'Rejects', kind: 'figure', cell: (row) => formatNumber(row.rejects.unresolved) },
     { title: 'Unfinished', kind: 'prose', cell: (row) => progress([row]) },
   ]);
 }
@@ -38,7 +61,7 @@ function errorTable(errors: ErrorReport[], now: number): Element {
   return table(errors, (row) => row.error, [
     { title: 'Last', cell: (row) => ago(row.last, now) },
     { title: 'First', cell: (row) => time(row.first) },
-    { title: 'Runs', kind: 'figure', cell: (row) => number(row.runs) },
+    { title: 'Runs', kind: 'figure', cell: (row) => formatNumber(row.runs) },
     { title: 'Error', kind: 'prose', cell: (row) => row.error },
   ]);
 }
@@ -61,7 +84,7 @@ function runTable(runs: RunReport[]): Element {
     { title: 'Run', cell: (row) => String(row.run) },
     { title: 'Started', cell: (row) => time(row.startedAt) },
     { title: 'Status', cell: (row) => h('span', { class: `status ${RUN_TONES[row.status]}` }, row.status) },
-    { title: 'Took', kind: 'figure', cell: (row) => row.seconds !== null && took(row.seconds) },
+    { title: 'Took', kind: 'figure', cell: (row) => row.seconds !== null && formatRunTime(row.seconds) },
     { title: 'Read', kind: 'figure', cell: (row) => figure(row.read) },
     { title: 'Written', kind: 'figure', cell: (row) => figure(row.written) },
     { title: 'Rejected', kind: 'figure', cell: (row) => figure(row.rejected) },
@@ -85,7 +108,8 @@ const back = (): Element => h('a', { class: 'back', href: '#' }, '← All jobs')
 export function jobPage(job: JobDetail, now: number): Child {
   const { streams, runs, errors, rejects } = job;
   const unresolved = streams.reduce((sum, each) => sum + each.rejects.unresolved, 0);
-  const shown = unresolved > rejects.length ? `The newest ${rejects.length} of ${number(unresolved)}. ` : '';
+  const shown =
+    unresolved > rejects.length ? `The newest ${rejects.length} of ${formatNumber(unresolved)}. ` : '';
   return [
     back(),
     h('div', { class: 'title' }, h('h1', {}, job.job), badge(job.health)),
@@ -105,7 +129,7 @@ export function jobPage(job: JobDetail, now: number): Child {
         [shown, code('sync rejects list'), ' shows the documents and the full reasons.'],
         rejectTable(rejects),
       ),
-    runs.length > 0 && section('History', `The last ${counted(runs.length, 'run')}`, runTable(runs)),
+    runs.length > 0 && section('History', `The last ${pluralize(runs.length, 'run')}`, runTable(runs)),
     h('dl', { class: 'files' }, fact('Job file', code(job.file)), fact('State', code(job.state))),
   ];
 }

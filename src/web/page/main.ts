@@ -1,13 +1,13 @@
 import type { JobDetail, Overview } from '../api.js';
+import { HEALTH_STYLES, note } from './components.js';
 import { type Child, patch } from './dom.js';
-import { Feed } from './poller.js';
-import { localTime, ZONE } from './format.js';
+import { formatLocalTime, ZONE } from './format.js';
 import { jobPage, missingJobPage } from './job.js';
 import { headline, overviewPage } from './overview.js';
-import { LOOKS, note } from './components.js';
+import { Poller } from './poller.js';
 
 interface View {
-  feed: Feed<Overview | JobDetail>;
+  poller: Poller<Overview | JobDetail>;
   title(): string | undefined;
   content(): Child;
 }
@@ -16,38 +16,39 @@ const main = document.querySelector('main')!;
 const element = (id: string): Element => document.getElementById(id)!;
 
 function overviewView(): View {
-  const feed = new Feed<Overview>('api/jobs', render);
+  const poller = new Poller<Overview>('api/jobs', render);
   return {
-    feed,
-    title: () => (feed.data ? headline(feed.data).text : undefined),
-    content: () => feed.data && overviewPage(feed.data, feed.now(), feed.trouble === undefined),
+    poller,
+    title: () => (poller.data ? headline(poller.data).text : undefined),
+    content: () => poller.data && overviewPage(poller.data, poller.now(), poller.error === undefined),
   };
 }
 
 function jobView(name: string): View {
-  const feed = new Feed<JobDetail>(`api/jobs/${encodeURIComponent(name)}`, render);
+  const poller = new Poller<JobDetail>(`api/jobs/${encodeURIComponent(name)}`, render);
   return {
-    feed,
-    title: () => (feed.data ? `${name}: ${LOOKS[feed.data.health].label}` : name),
-    content: () => (feed.data === null ? missingJobPage(name) : feed.data && jobPage(feed.data, feed.now())),
+    poller,
+    title: () => (poller.data ? `${name}: ${HEALTH_STYLES[poller.data.health].label}` : name),
+    content: () =>
+      poller.data === null ? missingJobPage(name) : poller.data && jobPage(poller.data, poller.now()),
   };
 }
 
-function viewOfLocation(): View {
+function viewForLocation(): View {
   const name = new URLSearchParams(location.hash.slice(1)).get('job');
   return name ? jobView(name) : overviewView();
 }
 
-function alertText({ trouble, data }: View['feed']): string | undefined {
-  if (trouble !== undefined)
-    return `${trouble}${data ? ` What you see is from ${localTime(data.now)}.` : ''} Trying again.`;
+function alertText({ error, data }: View['poller']): string | undefined {
+  if (error !== undefined)
+    return `${error}${data ? ` What you see is from ${formatLocalTime(data.now)}.` : ''} Trying again.`;
   return data?.alive === false ? 'The scheduler is stuck or shutting down, and starts no runs.' : undefined;
 }
 
 function render(): void {
-  const { feed } = view;
-  const isLost = feed.trouble !== undefined;
-  const alert = alertText(feed);
+  const { poller } = view;
+  const isLost = poller.error !== undefined;
+  const alert = alertText(poller);
   document.title = [isLost ? 'Disconnected' : view.title(), 'Tidemark'].filter(Boolean).join(' · ');
   document.body.classList.toggle('lost', isLost);
   patch(element('pulse'), isLost ? 'Disconnected' : 'Live');
@@ -55,10 +56,10 @@ function render(): void {
   patch(main, view.content());
 }
 
-let view = viewOfLocation();
+let view = viewForLocation();
 addEventListener('hashchange', () => {
-  view.feed.stop();
-  view = viewOfLocation();
+  view.poller.stop();
+  view = viewForLocation();
   render();
   main.focus({ preventScroll: true });
 });

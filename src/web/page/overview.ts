@@ -1,19 +1,20 @@
 import type { Health, JobReport, Overview } from '../api.js';
 import { bars, WRITTEN } from './chart.js';
+import { activity, badge, fact, freshness, HEALTH_STYLES, icon, nextRun, note, notes } from './components.js';
 import { type Child, h } from './dom.js';
-import { counted, span } from './format.js';
-import { activity, badge, fact, freshness, icon, LOOKS, nextRun, note, notes } from './components.js';
+import { formatSpan, pluralize } from './format.js';
 
 const BARS = 30;
 const UNKNOWN = { health: 'unreadable', text: 'Freshness is unknown' } as const;
 
-const needsAttention = ({ health }: JobReport): boolean => ['bad', 'warn'].includes(LOOKS[health].tone);
+const needsAttention = ({ health }: JobReport): boolean =>
+  ['bad', 'warn'].includes(HEALTH_STYLES[health].tone);
 
 /** The answer to "is the data fresh?". It says yes only if that holds for every job. */
 export function headline({ jobs, problems }: Overview): { health: Health; text: string } {
   const [worst] = jobs;
   const some = (count: number, one: string, many: string): string =>
-    `${count} of ${counted(jobs.length, 'job')} ${count === 1 ? one : many}`;
+    `${count} of ${pluralize(jobs.length, 'job')} ${count === 1 ? one : many}`;
 
   if (worst && needsAttention(worst))
     return {
@@ -21,7 +22,7 @@ export function headline({ jobs, problems }: Overview): { health: Health; text: 
       text: `${some(jobs.filter(needsAttention).length, 'needs', 'need')} attention`,
     };
   if (problems.length > 0)
-    return { health: 'failing', text: `${counted(problems.length, 'job file')} cannot be used` };
+    return { health: 'failing', text: `${pluralize(problems.length, 'job file')} cannot be used` };
   if (!worst) return { health: 'new', text: 'No job is scheduled' };
   const paused = jobs.filter((job) => job.paused).length;
   if (paused > 0) return { health: 'paused', text: `${some(paused, 'is', 'are')} paused` };
@@ -30,8 +31,8 @@ export function headline({ jobs, problems }: Overview): { health: Health; text: 
   return { health: 'healthy', text: 'All data is fresh' };
 }
 
-function tally(jobs: JobReport[]): string {
-  return Object.entries(LOOKS)
+function countByHealth(jobs: JobReport[]): string {
+  return Object.entries(HEALTH_STYLES)
     .flatMap(([health, { label }]) => {
       const count = jobs.filter((job) => job.health === health).length;
       return count > 0 ? `${count} ${label.toLowerCase()}` : [];
@@ -39,7 +40,7 @@ function tally(jobs: JobReport[]): string {
     .join(' · ');
 }
 
-/** Of several, the newest says whether changes still come. */
+/** Shows the newest watermark of the job's streams, which tells whether changes still arrive. */
 function watermark({ streams }: JobReport): Element {
   const live = streams.filter((each) => !each.retired && each.watermark !== null);
   const [newest] = live.sort((a, b) => (a.watermarkAge ?? Infinity) - (b.watermarkAge ?? Infinity));
@@ -49,7 +50,7 @@ function watermark({ streams }: JobReport): Element {
     return fact('Watermark', watermarkText, live.length > 1 && `of ${newest.stream}`);
   return fact(
     'Watermark',
-    `${span(watermarkAge)} old`,
+    `${formatSpan(watermarkAge)} old`,
     live.length > 1 ? `newest of ${live.length}` : watermarkText,
   );
 }
@@ -57,7 +58,7 @@ function watermark({ streams }: JobReport): Element {
 function row(job: JobReport, now: number): Element {
   return h(
     'li',
-    { 'data-key': job.job, class: `job card ${LOOKS[job.health].tone}` },
+    { 'data-key': job.job, class: `job card ${HEALTH_STYLES[job.health].tone}` },
     h(
       'div',
       { class: 'name' },
@@ -77,9 +78,9 @@ export function overviewPage(overview: Overview, now: number, isCurrent: boolean
   return [
     h(
       'div',
-      { class: `verdict ${LOOKS[health].tone}` },
+      { class: `verdict ${HEALTH_STYLES[health].tone}` },
       icon(health),
-      h('div', {}, h('h1', { 'aria-live': 'polite' }, text), h('p', {}, tally(jobs))),
+      h('div', {}, h('h1', { 'aria-live': 'polite' }, text), h('p', {}, countByHealth(jobs))),
       h('small', { class: 'legend' }, 'Bars: documents written per run'),
     ),
     problems
