@@ -12,7 +12,7 @@ import { checkLastLabel } from '../../common/write/shared-tables.js';
 import { named } from '../named.js';
 import type { SqlClient } from '../client/client.js';
 import { deleteHazard, resendHazard, TABLE_RULES } from './checks.js';
-import { design } from './design.js';
+import { design } from './create-table.js';
 import { expectedFieldsOf } from './expected-fields.js';
 import { greatestCursor } from './greatest-cursor.js';
 import { type Layout, layoutOf } from './layout.js';
