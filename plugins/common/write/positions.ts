@@ -11,7 +11,7 @@ export const byPosition = option.flag
   .default(false)
   .describe("Fill the columns in order from the stream's fields, whatever their names.");
 
-/** The field that fills each of `columns`. Refuses a stream of no known order, or of another width. */
+/** Returns the field that fills each column. The stream's fields must have a known order, and be as many as the columns. */
 export function fieldsByPosition({ schema }: Shape, columns: readonly string[], table: string): Field[] {
   if (!schema)
     throw SyncError.refused(

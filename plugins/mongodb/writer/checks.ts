@@ -1,26 +1,28 @@
+// The checks of a collection that the writer makes before a run.
 import { type Endpoint, type InspectRequest, type Rule, typeAt } from '../../../src/plugin/index.js';
 import { mayHaveTextKey, problemIf } from '../../common/write/checks.js';
+import { hasSiblings, SOURCE } from '../../common/write/shared-tables.js';
 import { fieldAt, renamed } from './encode/elements.js';
-import { hasSiblings, type Layout, SOURCE } from './layout.js';
+import type { Layout } from './layout.js';
 import type { Options } from './options.js';
-import type { Stored } from './collection-info.js';
+import type { CollectionInfo } from './collection-info.js';
 
 export interface Facts {
   options: Options;
   request: InspectRequest;
   layout: Layout;
   endpoint: Endpoint;
-  stored: Stored | undefined;
-  /** Any one of its documents. */
+  existing: CollectionInfo | undefined;
+  /** Any one document of the collection. */
   example: Buffer | undefined;
 }
 
-export function lacksIndex({ layout: { match }, stored }: Facts): boolean {
-  const leading = ['_id', ...(stored?.indexes.map(({ fields }) => fields[0]!) ?? [])];
+export function lacksIndex({ layout: { match }, existing }: Facts): boolean {
+  const leading = ['_id', ...(existing?.indexes.map(({ fields }) => fields[0]!) ?? [])];
   return match.length > 0 && !leading.some((field) => match.includes(field));
 }
 
-/** Whether a stored document's `_id` is of the kind that this stream's would be. */
+/** Whether a stored document's `_id` has the form that this stream would give it. */
 function isKeyedAlike(document: Buffer, { parts, label }: NonNullable<Layout['id']>): boolean {
   if (label !== null) return fieldAt(document, ['_id', SOURCE]) !== undefined;
   if (parts.length > 1) return parts.every(({ name }) => fieldAt(document, ['_id', name]));
@@ -28,10 +30,10 @@ function isKeyedAlike(document: Buffer, { parts, label }: NonNullable<Layout['id
   return !id || !key || renamed(key, '_id').equals(id.element);
 }
 
-const createIndex = (collection: string, fields: string[]): string =>
+const formatCreateIndex = (collection: string, fields: string[]): string =>
   `db.getCollection(${JSON.stringify(collection)}).createIndex({ ${fields.map((name) => `${JSON.stringify(name)}: 1`).join(', ')} }, { unique: true })`;
 
-/** Those that `clear` may put right. */
+/** The rules about the collection's documents. Their findings may be gone once `clear` has emptied it. */
 export const CONTENT_RULES: Rule<Facts>[] = [
   {
     rule: 'collection-key',
@@ -40,7 +42,7 @@ export const CONTENT_RULES: Rule<Facts>[] = [
       id && example && !isKeyedAlike(example, id)
         ? {
             message: `${endpoint.name} has documents whose _id is not made of ${id.label === null ? "the stream's key" : 'a source and a key'}, so an upsert would add a second one beside each.`,
-            fix: `Name the fields to match by in \`key\`, and run ${createIndex(
+            fix: `Name the fields to match by in \`key\`, and run ${formatCreateIndex(
               collection,
               id.parts.map(({ name }) => name),
             )}.`,
@@ -53,7 +55,7 @@ export const CONTENT_RULES: Rule<Facts>[] = [
     test: (facts) =>
       problemIf(facts.example && lacksIndex(facts), {
         message: `No index of ${facts.endpoint.name} starts with ${facts.layout.match.join(' or ')}, so every upsert scans it.`,
-        fix: `Run ${createIndex(facts.layout.collection, facts.layout.match)}.`,
+        fix: `Run ${formatCreateIndex(facts.layout.collection, facts.layout.match)}.`,
       }),
   },
 ];
@@ -63,18 +65,18 @@ export const RULES: Rule<Facts>[] = [
   {
     rule: 'collection-kind',
     level: 'fatal',
-    test: ({ stored, layout, endpoint }) =>
-      problemIf(stored?.type === 'view' || (stored?.type === 'timeseries' && layout.match.length > 0), {
-        message: `${endpoint.name} is a ${stored?.type === 'view' ? 'view, which takes no writes' : 'time series, which takes no upserts'}.`,
-        fix: stored?.type === 'view' ? 'Write to the collection behind it.' : 'Set `mode: insert`.',
+    test: ({ existing, layout, endpoint }) =>
+      problemIf(existing?.type === 'view' || (existing?.type === 'timeseries' && layout.match.length > 0), {
+        message: `${endpoint.name} is a ${existing?.type === 'view' ? 'view, which takes no writes' : 'time series, which takes no upserts'}.`,
+        fix: existing?.type === 'view' ? 'Write to the collection behind it.' : 'Set `mode: insert`.',
       }),
   },
   {
     rule: 'key-folded',
     level: 'fatal',
-    test: ({ stored, layout, endpoint, options, request }) =>
+    test: ({ existing, layout, endpoint, options, request }) =>
       problemIf(
-        stored?.foldsText && layout.match.length > 0 && (options.key ?? mayHaveTextKey(request.stream)),
+        existing?.foldsText && layout.match.length > 0 && (options.key ?? mayHaveTextKey(request.stream)),
         {
           message: `The collation of ${endpoint.name} takes some different texts for equal, so documents with such keys replace each other.`,
           fix: 'Write to a collection that has no collation.',
@@ -85,7 +87,7 @@ export const RULES: Rule<Facts>[] = [
     rule: 'table-shared-keys',
     level: 'fatal',
     test: ({ options, request, layout: { match, id }, endpoint }) =>
-      problemIf(match.length > 0 && !id && hasSiblings(options, request), {
+      problemIf(match.length > 0 && !id && hasSiblings(options.collection, request), {
         message: `Several streams share ${endpoint.name}, and their documents replace each other where ${match.join(' and ')} is equal.`,
         fix: 'Remove `key`, or put {stream} in `collection`.',
       }),

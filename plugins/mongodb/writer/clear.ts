@@ -1,62 +1,62 @@
-// `clear` is the writer's preSql: one command, as Extended JSON.
+// The option `clear` removes documents before a copy. The engine runs it as this writer's `preSql`, but it is no SQL:
+// the one statement is a MongoDB command, written as Extended JSON because the engine takes statements as text.
 import { BSON, type Document } from 'mongodb';
-import type { InspectRequest, ScriptRunner, Scripts } from '../../../src/plugin/index.js';
-import { LABEL_CHANGED } from '../../common/write/shared-tables.js';
+import type { ScriptRunner, Scripts } from '../../../src/plugin/index.js';
+import type { Effect } from '../../common/sql-text/effects.js';
+import { summarizePreSql } from '../../common/write/scripts.js';
+import { fillStreamName } from '../../common/write/shared-tables.js';
 import type { Connection } from '../client/connection.js';
 import { CODE, hasCode } from '../client/errors.js';
 import { CONTENT_RULES } from './checks.js';
-import { durable, failure } from './commands.js';
-import { collectionFor } from './layout.js';
-import type { Options } from './options.js';
 import { readCollection } from './collection-info.js';
+import { runDurably } from './commands.js';
+import type { Options } from './options.js';
 
-const commandOf = (statement: string): Document =>
-  BSON.EJSON.parse(statement, { relaxed: false }) as Document;
+type ClearCommand = { drop: string } | { delete: string; deletes: [{ q: Document; limit: 0 }] };
 
-export function scriptsOf({ address }: Connection, options: Options, stream: string): Scripts {
-  const { clear, database } = options;
-  const table = collectionFor(options, stream);
-  const command = clear === 'drop' ? { drop: table } : { delete: table, deletes: [{ q: clear, limit: 0 }] };
-  const preSql = clear === undefined ? [] : [BSON.EJSON.stringify(command, { relaxed: false })];
-  return { scope: `${address}/${database}`, table, preSql, postSql: [] };
+const formatCommand = (command: ClearCommand): string => BSON.EJSON.stringify(command, { relaxed: false });
+const parseCommand = (text: string): ClearCommand =>
+  BSON.EJSON.parse(text, { relaxed: false }) as ClearCommand;
+
+export function clearScripts(
+  address: string,
+  { clear, database, collection }: Options,
+  stream: string,
+): Scripts {
+  const table = fillStreamName(collection, stream);
+  const commands: ClearCommand[] = [];
+  if (clear === 'drop') commands.push({ drop: table });
+  else if (clear) commands.push({ delete: table, deletes: [{ q: clear, limit: 0 }] });
+  return { scope: `${address}/${database}`, table, preSql: commands.map(formatCommand), postSql: [] };
 }
 
-function erasureOf(collection: string, preSql: string[]): ScriptRunner['destructiveStatement'] {
-  const name = JSON.stringify(collection);
-  const own = preSql.filter((each) => each === `{"drop":${name}}` || each.startsWith(`{"delete":${name},`));
-  const total = own.find(
-    (each) => each.startsWith('{"drop"') || each.includes(`${name},"deletes":[{"q":{},`),
-  );
-  const statement = total ?? own[0];
-  return statement === undefined ? undefined : { statement, total: total !== undefined };
+function effectsOn(collection: string, command: ClearCommand): Effect[] {
+  if ('drop' in command) return command.drop === collection ? ['empties'] : [];
+  if (command.delete !== collection) return [];
+  return Object.keys(command.deletes[0].q).length === 0 ? ['empties'] : ['deletes'];
 }
 
-async function execute(connection: Connection, statement: string): Promise<void> {
-  try {
-    const reply = await connection.db.command({ ...commandOf(statement), ...durable(connection.timeout) });
-    const [error] = (reply.writeErrors ?? []) as Document[];
-    if (error) throw failure(connection, error);
-  } catch (error) {
-    if (!hasCode(error, CODE.namespaceNotFound)) throw error;
-  }
-}
-
-export function scriptRunner(
+/** `commands` also has those of the streams that are grouped with this one, which may clear other collections. */
+export function createClearRunner(
   connection: Connection,
   collection: string,
-  { preSql = [] }: InspectRequest,
+  commands: string[],
 ): ScriptRunner {
-  const erasure = erasureOf(collection, preSql);
   return {
-    destructiveStatement: erasure,
-    deferredRules: erasure?.total ? [LABEL_CHANGED, ...CONTENT_RULES.map(({ rule }) => rule)] : [],
-    // A missing collection is as clear as can be.
+    ...summarizePreSql(commands, (text) => effectsOn(collection, parseCommand(text)), {
+      afterEmptying: CONTENT_RULES.map(({ rule }) => rule),
+    }),
+    // A missing collection is clear already, so there is nothing to create first.
     prepare: () => Promise.resolve(),
-    execute: (statement) => connection.classified(() => execute(connection, statement)),
-    instance: () =>
-      connection.classified(async () => {
-        const stored = await readCollection(connection, collection);
-        return stored ? (stored.uuid ?? '') : null;
-      }),
+    execute: (text) =>
+      connection.classified(() =>
+        runDurably(connection, parseCommand(text)).catch((error: unknown) => {
+          if (!hasCode(error, CODE.namespaceNotFound)) throw error;
+        }),
+      ),
+    async instance() {
+      const existing = await connection.classified(() => readCollection(connection, collection));
+      return existing ? (existing.uuid ?? '') : null;
+    },
   };
 }

@@ -1,22 +1,22 @@
-// What a collection is and holds before a run.
+// Reads what a collection is and holds before a run.
 import type { Document, UUID } from 'mongodb';
 import type { Connection } from '../client/connection.js';
 import { firstBatch } from '../client/raw-cursor.js';
 
-export interface Index {
+interface Index {
   fields: string[];
-  /** Whether it allows no two documents of the whole collection the same values. */
+  /** Whether no two documents of the collection may have the same values in these fields. */
   isUnique: boolean;
 }
 
-export interface Stored {
+export interface CollectionInfo {
   uuid: string | null;
   /** `collection`, `view` or `timeseries`. */
   type: string;
   isCapped: boolean;
-  /** Whether its collation can take different texts for equal. */
+  /** Whether its collation can treat different texts as equal. */
   foldsText: boolean;
-  /** Whether documents leave it by their age. */
+  /** Whether the server deletes documents when they reach a certain age. */
   expires: boolean;
   indexes: Index[];
 }
@@ -31,7 +31,7 @@ interface Listing {
   info?: { uuid?: UUID };
 }
 
-export async function readCollection({ db }: Connection, name: string): Promise<Stored | undefined> {
+export async function readCollection({ db }: Connection, name: string): Promise<CollectionInfo | undefined> {
   const primary = { readPreference: 'primary' } as const;
   const [listing] = (await db
     .listCollections({ name }, { ...primary, nameOnly: false })
@@ -52,10 +52,10 @@ export async function readCollection({ db }: Connection, name: string): Promise<
   };
 }
 
-/** A collection's own collation ignores the zero byte that ends the range of a label, so that range would be empty. */
+/** The range of a label's ids ends in a zero byte. A collection's own collation would ignore it, and match nothing. */
 export const BYTE_ORDER = { locale: 'simple' };
 
-export async function firstDocument(
+export async function fetchFirstDocument(
   connection: Connection,
   find: string,
   filter: Document = {},

@@ -1,10 +1,12 @@
-// Write commands whose statements go to the server as the bytes that they are.
+// Sends write commands. The statements of a batch go to the server as BSON bytes, and are never turned into objects.
 import type { Document } from 'mongodb';
 import { SyncError } from '../../../src/plugin/index.js';
+import { sendOrBisect } from '../../common/write/bisect.js';
 import type { Connection } from '../client/connection.js';
 import { answerText, hasCode, isTransientCode } from '../client/errors.js';
-import { sequenceOf } from './raw-sequence.js';
+import { createSequence } from './raw-sequence.js';
 
+/** The field in which each command lists its statements. */
 const LISTS = { insert: 'documents', update: 'updates', delete: 'deletes' };
 
 export type Verb = keyof typeof LISTS;
@@ -14,18 +16,18 @@ export interface Statement {
   bytes: Buffer;
 }
 
-/** A statement that the server would not carry out, for a fault of its own. */
+/** A statement that the server refused because of its document. */
 export interface Refusal extends Statement {
   code: number;
   reason: string;
-  /** What it met in a unique index. */
+  /** The values that a unique index held already. */
   keyValue?: Document;
 }
 
-/** Small enough that a reply which names every statement stays within its own limit. */
+/** The size of one command. It is small enough that even a reply with an error for every statement is not too large. */
 const PART = { statements: 10_000, bytes: 6 * 2 ** 20 };
 
-/** BSON that is malformed, nested too deeply or too large. It can fail a whole command, before any write. */
+/** The codes for BSON that is malformed, nested too deeply or too large. They can fail a whole command before any write. */
 const UNPARSABLE = [15, 22, 10334];
 
 const DOCUMENT_CODES = new Set([
@@ -35,12 +37,12 @@ const DOCUMENT_CODES = new Set([
   ...[171, 16746, 16755, 16766, 17261, 17262, 17280], // a value that an index cannot hold
 ]);
 
-/** Nothing less survives both a failover and a loss of power. */
+/** The weakest write concern that survives both a failover and a loss of power. */
 export function durable(timeout: number): Document {
   return { writeConcern: { w: 'majority', j: true, wtimeout: timeout } };
 }
 
-function* partsOf(statements: readonly Statement[]): Generator<Statement[]> {
+function* splitIntoParts(statements: readonly Statement[]): Generator<Statement[]> {
   let part: Statement[] = [];
   let bytes = 0;
   for (const statement of statements) {
@@ -54,41 +56,25 @@ function* partsOf(statements: readonly Statement[]): Generator<Statement[]> {
   if (part.length > 0) yield part;
 }
 
-export function failure({ address }: Connection, { code, errmsg }: Document): SyncError {
+function toSyncError({ address }: Connection, { code, errmsg }: Document): SyncError {
   const kind = isTransientCode(Number(code)) ? 'transient' : 'permanent';
   return new SyncError(kind, answerText(address, Number(code), `${String(errmsg)}.`));
 }
 
-/** `command` has all but the statements. */
-async function send(
-  connection: Connection,
-  verb: Verb,
-  command: Document,
-  part: Statement[],
-): Promise<Refusal[]> {
-  const sequence = sequenceOf(
-    LISTS[verb],
-    part.map(({ bytes }) => bytes),
-  );
-  let reply: Document;
-  try {
-    const options = { promoteValues: false, enableUtf8Validation: false };
-    reply = await connection.db.command({ ...command, ordered: false, [LISTS[verb]]: sequence }, options);
-  } catch (error) {
-    const code = UNPARSABLE.find((each) => hasCode(error, each));
-    if (code === undefined) throw error;
-    if (part.length === 1) return [{ ...part[0]!, code, reason: (error as Error).message }];
-    const halves = [part.slice(0, part.length >> 1), part.slice(part.length >> 1)] as const;
-    return [
-      ...(await send(connection, verb, command, halves[0])),
-      ...(await send(connection, verb, command, halves[1])),
-    ];
-  }
-  if (reply.writeConcernError) throw failure(connection, reply.writeConcernError as Document);
+/** Runs a command that is not about a batch, and waits until its effect is durable. */
+export async function runDurably(connection: Connection, command: Document): Promise<void> {
+  const reply = await connection.db.command({ ...command, ...durable(connection.timeout) });
+  const [error] = (reply.writeErrors ?? []) as Document[];
+  if (error) throw toSyncError(connection, error);
+}
+
+/** Returns the statements of `part` that the reply refuses. It throws if anything but a document is at fault. */
+function parseReply(connection: Connection, verb: Verb, part: Statement[], reply: Document): Refusal[] {
+  if (reply.writeConcernError) throw toSyncError(connection, reply.writeConcernError as Document);
   const refusals = ((reply.writeErrors ?? []) as Document[]).map((error): Refusal => {
     const code = Number(error.code);
-    if (!DOCUMENT_CODES.has(code)) throw failure(connection, error);
-    // The server leaves the text out once a reply has much of it.
+    if (!DOCUMENT_CODES.has(code)) throw toSyncError(connection, error);
+    // The server leaves out the messages once those of one reply have become too long.
     const reason = (error.errmsg as string) || `error ${code}`;
     return { ...part[Number(error.index)]!, code, reason, keyValue: error.keyValue as Document | undefined };
   });
@@ -102,14 +88,32 @@ async function send(
   return refusals;
 }
 
-/** Resolves when all statements but those returned have taken effect. */
-export async function write(
+/** Adds the statements to `command` and sends it. Resolves when all have taken effect, except for those returned. */
+export async function sendStatements(
   connection: Connection,
   verb: Verb,
   command: Document,
   statements: readonly Statement[],
 ): Promise<Refusal[]> {
-  const refusals: Refusal[][] = [];
-  for (const part of partsOf(statements)) refusals.push(await send(connection, verb, command, part));
-  return refusals.flat();
+  const refusals: Refusal[] = [];
+  const send = async (part: Statement[]): Promise<Pick<Refusal, 'code' | 'reason'> | undefined> => {
+    const sequence = createSequence(
+      LISTS[verb],
+      part.map(({ bytes }) => bytes),
+    );
+    let reply: Document;
+    try {
+      const options = { promoteValues: false, enableUtf8Validation: false };
+      reply = await connection.db.command({ ...command, ordered: false, [LISTS[verb]]: sequence }, options);
+    } catch (error) {
+      const code = UNPARSABLE.find((each) => hasCode(error, each));
+      if (code === undefined) throw error;
+      return { code, reason: (error as Error).message };
+    }
+    refusals.push(...parseReply(connection, verb, part, reply));
+    return undefined;
+  };
+  for (const part of splitIntoParts(statements))
+    await sendOrBisect(part, { send, reject: (statement, why) => refusals.push({ ...statement, ...why }) });
+  return refusals;
 }

@@ -1,4 +1,5 @@
-import { createHash } from 'node:crypto';
+// Inspects the collection of one stream before a run, and prepares it.
+import type { Document } from 'mongodb';
 import {
   applyRules,
   type Destination,
@@ -6,20 +7,21 @@ import {
   type Finding,
   type InspectRequest,
   type Json,
+  type Purger,
+  shortHash,
 } from '../../../src/plugin/index.js';
-import { checkLastLabel } from '../../common/write/shared-tables.js';
+import { checkLastLabel, fillStreamName, SOURCE } from '../../common/write/shared-tables.js';
 import type { Connection } from '../client/connection.js';
 import { CODE, hasCode } from '../client/errors.js';
 import { type Facts, lacksIndex, RULES } from './checks.js';
-import { scriptRunner } from './clear.js';
-import { durable } from './commands.js';
-import { collectionFor, type Layout, layoutOf, SOURCE } from './layout.js';
+import { createClearRunner } from './clear.js';
+import { runDurably } from './commands.js';
+import { buildLayout, type Layout } from './layout.js';
 import type { Options } from './options.js';
-import { labelFilter, purgerOf, withLabel } from './purge.js';
-import { firstDocument, readCollection, type Stored } from './collection-info.js';
+import { BYTE_ORDER, fetchFirstDocument, readCollection, type CollectionInfo } from './collection-info.js';
 
-/** An index is built only while that costs nothing. */
-function preparations(facts: Facts): Record<string, unknown>[] {
+/** The commands that create what is missing. An index is built only in an empty collection, where that costs nothing. */
+function planCommands(facts: Facts): Document[] {
   const { collection, match } = facts.layout;
   const index = {
     key: Object.fromEntries(match.map((name) => [name, 1])),
@@ -27,14 +29,18 @@ function preparations(facts: Facts): Record<string, unknown>[] {
     unique: true,
   };
   return [
-    ...(facts.stored ? [] : [{ create: collection }]),
+    ...(facts.existing ? [] : [{ create: collection }]),
     ...(lacksIndex(facts) && !facts.example ? [{ createIndexes: collection, indexes: [index] }] : []),
   ];
 }
 
-function deleteHazard({ layout: { match, fields, id }, request: { stream }, stored }: Facts): string | null {
+function deleteHazard({
+  layout: { match, fields, id },
+  request: { stream },
+  existing,
+}: Facts): string | null {
   if (match.length === 0) return 'its documents are inserted, and not found by a key';
-  if (stored?.isCapped) return 'it is capped';
+  if (existing?.isCapped) return 'it is capped';
   const known = fields?.filter(({ isKey }) => isKey).map(({ name }) => name) ?? stream.key;
   const isByKey =
     id !== null || (match.length >= stream.key.length && match.every((name) => known.includes(name)));
@@ -43,27 +49,40 @@ function deleteHazard({ layout: { match, fields, id }, request: { stream }, stor
     : `its documents are found by ${match.join(', ')}, and a delete gives only the stream's key`;
 }
 
-async function isEmpty(connection: Connection, layout: Layout): Promise<boolean> {
-  return (await firstDocument(connection, layout.collection, labelFilter(layout))) === undefined;
+/** The filter for the documents with a label. It is a range of `_id`, so that it can use that index. */
+function labelFilter(label: string): Document {
+  return { _id: { $gte: { [SOURCE]: label }, $lt: { [SOURCE]: `${label}\0` } } };
 }
 
-async function labelFindings(
+async function hasLabel(connection: Connection, collection: string, label: string): Promise<boolean> {
+  return (await fetchFirstDocument(connection, collection, labelFilter(label))) !== undefined;
+}
+
+function createPurger(connection: Connection, collection: string, label: string): Purger {
+  const command = {
+    delete: collection,
+    deletes: [{ q: labelFilter(label), limit: 0, collation: BYTE_ORDER }],
+  };
+  return { when: 'before', removeAll: () => connection.classified(() => runDurably(connection, command)) };
+}
+
+async function checkLabel(
   connection: Connection,
   { request, endpoint, layout: { collection, id } }: Facts,
 ): Promise<Finding[]> {
   if (id?.label == null) return [];
   return checkLastLabel(request, endpoint, id.label, {
-    exist: async (label) => (await firstDocument(connection, collection, withLabel(label))) !== undefined,
+    exist: (label) => hasLabel(connection, collection, label),
     removal: (label) =>
       `db.getCollection(${JSON.stringify(collection)}).deleteMany(${JSON.stringify({ [`_id.${SOURCE}`]: label })})`,
   });
 }
 
-function mappingId({ fields, timezone, formats }: Options, { match, id }: Layout): string {
+function hashMapping({ fields, timezone, formats }: Options, { match, id }: Layout): string {
   const mapping = JSON.stringify([fields, timezone, formats, match, id?.label], (_, value: unknown) =>
     value instanceof RegExp ? String(value) : value,
   );
-  return createHash('sha256').update(mapping).digest('hex').slice(0, 16);
+  return shortHash(mapping);
 }
 
 export async function inspect(
@@ -72,51 +91,51 @@ export async function inspect(
   job: string,
   request: InspectRequest,
 ): Promise<Destination> {
-  const collection = collectionFor(options, request.stream.name);
-  const endpointOf = (found: Stored | undefined): Endpoint => ({
+  const collection = fillStreamName(options.collection, request.stream.name);
+  const endpointOf = (found: CollectionInfo | undefined): Endpoint => ({
     address: connection.address,
     name: `${options.database}.${collection}`,
     instance: found?.uuid ?? null,
   });
-  const stored = await readCollection(connection, collection);
-  const unique = stored?.indexes.filter(({ isUnique }) => isUnique).map(({ fields }) => fields) ?? [];
-  const layout = layoutOf(options, job, request, unique);
-  const example = stored && (await firstDocument(connection, collection));
-  const facts = { options, request, layout, endpoint: endpointOf(stored), stored, example };
-  const commands = preparations(facts);
+  const existing = await readCollection(connection, collection);
+  const unique = existing?.indexes.filter(({ isUnique }) => isUnique).map(({ fields }) => fields) ?? [];
+  const layout = buildLayout(options, job, request, unique);
+  const label = layout.id?.label ?? undefined;
+  const example = existing && (await fetchFirstDocument(connection, collection));
+  const facts = { options, request, layout, endpoint: endpointOf(existing), existing, example };
+  const commands = planCommands(facts);
   const paths = layout.fields && [...layout.fields, ...(layout.id?.parts ?? [])].map(({ from }) => from);
   const written = layout.fields?.map(({ name }) => name) ?? request.stream.key;
   const isUnique = [['_id'], ...unique].some((index) => index.every((name) => written.includes(name)));
 
   return {
     endpoint: facts.endpoint,
-    exists: stored !== undefined,
-    empty: !example || (await isEmpty(connection, layout)),
-    rowLabel: layout.id?.label ?? undefined,
-    expires: stored?.expires ?? false,
+    exists: existing !== undefined,
+    empty: !example || (label !== undefined && !(await hasLabel(connection, collection, label))),
+    rowLabel: label,
+    expires: existing?.expires ?? false,
     resendHazard:
       layout.match.length > 0 ? null : 'an insert adds them again, or is refused by a unique index',
-    // An insert that a unique index finds stored already counts as written.
+    // After a crash, an insert counts as written if a unique index finds the same document stored already.
     ...(isUnique && { replayHazard: null }),
-    replacesAnyRow: layout.match.length > 0 && layout.id?.label == null,
+    replacesAnyRow: layout.match.length > 0 && label === undefined,
     deleteHazard: deleteHazard(facts),
     keepsTombstones: false,
-    isOwn: layout.id?.label != null,
-    mapping: mappingId(options, layout),
+    isOwn: label !== undefined,
+    mapping: hashMapping(options, layout),
     fields: paths ? [...new Set(paths.flatMap((path) => [path, path.split('.', 1)[0]!]))] : undefined,
-    purger: purgerOf(connection, layout),
+    // Without a label, the stream's documents cannot be told from any others in the collection.
+    purger: label === undefined ? undefined : createPurger(connection, collection, label),
     statements: commands.map((command) => JSON.stringify(command)),
-    findings: [...applyRules(RULES, facts), ...(await labelFindings(connection, facts))],
-    scriptRunner: scriptRunner(connection, collection, request),
+    findings: [...applyRules(RULES, facts), ...(await checkLabel(connection, facts))],
+    scriptRunner: createClearRunner(connection, collection, request.preSql ?? []),
     prepare: () =>
       connection.classified(async () => {
         for (const command of request.dryRun ? [] : commands) {
-          await connection.db
-            .command({ ...command, ...durable(connection.timeout) })
-            .catch((error: unknown) => {
-              // Another stream may have come first.
-              if (!hasCode(error, CODE.namespaceExists)) throw error;
-            });
+          await runDurably(connection, command).catch((error: unknown) => {
+            // Another stream may have created the collection in the meantime.
+            if (!hasCode(error, CODE.namespaceExists)) throw error;
+          });
         }
         return {
           layout: layout as unknown as Json,

@@ -1,11 +1,11 @@
 import type { Writer, WriterPlugin } from '../../../src/plugin/index.js';
 import { collectionNames } from '../reader/collection.js';
 import { Connection } from '../client/connection.js';
-import { scriptsOf } from './clear.js';
+import { clearScripts } from './clear.js';
 import { inspect } from './destination.js';
 import type { Layout } from './layout.js';
 import { type Options, optionsSchema } from './options.js';
-import { sequenceOf } from './raw-sequence.js';
+import { createSequence } from './raw-sequence.js';
 import { MongoSink } from './sink.js';
 
 export const writer: WriterPlugin<Options> = {
@@ -19,11 +19,11 @@ export const writer: WriterPlugin<Options> = {
     return {
       async connect() {
         // A driver that cannot write must fail before `clear` removes anything.
-        sequenceOf('documents', []);
-        // A server that requires a login lets anyone connect.
+        createSequence('documents', []);
+        // A server that requires a login still lets anyone connect, so only a command tests the credentials.
         await connection.classified(() => collectionNames(connection));
       },
-      scripts: (stream) => scriptsOf(connection, options, stream),
+      scripts: (stream) => clearScripts(connection.address, options, stream),
       inspect: (request) => connection.classified(() => inspect(connection, options, context.job, request)),
       open: (layout, { run }) => new MongoSink(connection, options, layout as unknown as Layout, run),
       close: () => connection.close(),

@@ -1,4 +1,4 @@
-// How documents reach one collection. Plain data: the coordinator makes it, and each task follows it.
+// How a stream's documents are written to a collection. A layout is plain data, which each sink is opened with.
 import {
   type FieldType,
   type InspectRequest,
@@ -7,11 +7,11 @@ import {
   typeAt,
 } from '../../../src/plugin/index.js';
 import { fieldsByPosition } from '../../common/write/positions.js';
-import { sourceLabel } from '../../common/write/shared-tables.js';
+import { fillStreamName, hasSiblings, sourceLabel } from '../../common/write/shared-tables.js';
 import type { Options } from './options.js';
 
 /** A written field, and the dotted path that it is taken from. */
-export interface Copy {
+export interface WrittenField {
   name: string;
   from: string;
   type: FieldType;
@@ -21,38 +21,28 @@ export interface Copy {
 
 export interface Layout {
   collection: string;
-  /** Null to pass each document on whole. */
-  fields: Copy[] | null;
-  /** The written fields by which an upsert finds its document. Empty to insert. */
+  /** Null if each document is written whole. */
+  fields: WrittenField[] | null;
+  /** The written fields by which an upsert finds its document. It is empty if documents are inserted. */
   match: string[];
-  /** Set if `_id` is made of the stream's key, with a `label` in a shared collection. */
-  id: { parts: Copy[]; label: string | null } | null;
+  /** Set if `_id` is built from the stream's key. In a shared collection, it also holds the stream's `label`. */
+  id: { parts: WrittenField[]; label: string | null } | null;
 }
 
-export const SOURCE = '_source';
-
-export function collectionFor({ collection }: Options, stream: string): string {
-  return collection.replaceAll('{stream}', () => stream);
-}
-
-export function hasSiblings(options: Options, { manyReaders, manyStreams }: InspectRequest): boolean {
-  return manyReaders || (manyStreams && !options.collection.includes('{stream}'));
-}
-
-function copy(stream: Shape, name: string, from = name): Copy {
+function mapField(stream: Shape, name: string, from = name): WrittenField {
   const type = typeAt(stream, from);
   return { name, from, type: type === 'absent' ? 'any' : type, isKey: stream.key.includes(from) };
 }
 
-function fieldsOf(
+function listWrittenFields(
   { fields, byPosition, key = [] }: Options,
   stream: Shape,
   collection: string,
-): Copy[] | null {
+): WrittenField[] | null {
   if (!fields) {
     const names = stream.schema?.map(({ name }) => name);
     const unlisted = key.filter((name) => stream.key.includes(name));
-    return names ? [...new Set([...names, ...unlisted])].map((name) => copy(stream, name)) : null;
+    return names ? [...new Set([...names, ...unlisted])].map((name) => mapField(stream, name)) : null;
   }
   const sources = byPosition
     ? fieldsByPosition(
@@ -61,22 +51,27 @@ function fieldsOf(
         collection,
       )
     : undefined;
-  return fields.map(({ name, from }, index) => copy(stream, name, sources?.[index]!.name ?? from));
+  return fields.map(({ name, from }, index) => mapField(stream, name, sources?.[index]!.name ?? from));
 }
 
-/** `unique` are the fields of each of the collection's unique indexes. */
-export function layoutOf(options: Options, job: string, request: InspectRequest, unique: string[][]): Layout {
+/** `unique` lists the fields of each unique index of the collection. */
+export function buildLayout(
+  options: Options,
+  job: string,
+  request: InspectRequest,
+  unique: string[][],
+): Layout {
   const { stream } = request;
-  const collection = collectionFor(options, stream.name);
-  const fields = fieldsOf(options, stream, collection);
-  const by = (match: string[], id: Layout['id'] = null): Layout => ({ collection, fields, match, id });
-  if (options.key) return by(options.key);
-  if (options.mode === 'insert') return by([]);
+  const collection = fillStreamName(options.collection, stream.name);
+  const fields = listWrittenFields(options, stream, collection);
+  const matchBy = (match: string[], id: Layout['id'] = null): Layout => ({ collection, fields, match, id });
+  if (options.key) return matchBy(options.key);
+  if (options.mode === 'insert') return matchBy([]);
 
   const writtenId = fields?.find(({ name }) => name === '_id');
-  if (writtenId && !writtenId.isKey && (options.mode ?? stream.key[0])) return by(['_id']);
+  if (writtenId && !writtenId.isKey && (options.mode ?? stream.key[0])) return matchBy(['_id']);
   if (stream.key.length === 0) {
-    if (options.mode === undefined) return by([]);
+    if (options.mode === undefined) return matchBy([]);
     throw SyncError.refused(
       `\`mode: upsert\` needs a key to find documents by, and ${stream.name} has none.`,
       'Name the fields in `key`.',
@@ -84,15 +79,17 @@ export function layoutOf(options: Options, job: string, request: InspectRequest,
   }
 
   const holders = stream.key.map((field) =>
-    fields ? [writtenId, ...fields].find((each) => each?.from === field) : copy(stream, field),
+    fields ? [writtenId, ...fields].find((each) => each?.from === field) : mapField(stream, field),
   );
-  const parts = holders.map((holder, index) => holder ?? copy(stream, stream.key[index]!));
-  if (options.source !== undefined || hasSiblings(options, request))
-    return by(['_id'], { parts, label: sourceLabel(job, options.source, options.collection, request) });
+  const parts = holders.map((holder, index) => holder ?? mapField(stream, stream.key[index]!));
+  if (options.source !== undefined || hasSiblings(options.collection, request))
+    return matchBy(['_id'], { parts, label: sourceLabel(job, options.source, options.collection, request) });
 
   const names = parts.map(({ name }) => name);
   const isIndexed = [['_id'], ...unique].some(
     (index) => index.length === names.length && index.every((name) => names.includes(name)),
   );
-  return isIndexed && !holders.includes(undefined) ? by(names) : by(['_id'], { parts, label: null });
+  return isIndexed && !holders.includes(undefined)
+    ? matchBy(names)
+    : matchBy(['_id'], { parts, label: null });
 }

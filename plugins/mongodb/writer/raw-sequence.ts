@@ -1,4 +1,4 @@
-// The driver's public calls take only objects. This is the internal class with which its own bulk write sends bytes.
+// The driver's public calls take only objects. This uses the internal class that its bulk write sends bytes with.
 import { createRequire } from 'node:module';
 import { SyncError } from '../../../src/plugin/index.js';
 
@@ -8,7 +8,7 @@ interface Internals {
 
 const load = createRequire(import.meta.url);
 
-function unfitDriver(cause?: unknown): SyncError {
+function unsupportedDriver(cause?: unknown): SyncError {
   return new SyncError(
     'permanent',
     'The installed version of the mongodb package cannot send documents as bytes.',
@@ -19,20 +19,20 @@ function unfitDriver(cause?: unknown): SyncError {
   );
 }
 
-/** Stands for each document's object. A driver that sent it in place of the bytes must fail, and not store `{}`. */
+/** A placeholder for each document's object. If a driver sent it instead of the bytes, it must fail and not store `{}`. */
 const UNSENDABLE = {
   toBSON(): never {
-    throw unfitDriver();
+    throw unsupportedDriver();
   },
 };
 
-/** The value for a command's `field`. The class is looked up here, so that only writing depends on it. */
-export function sequenceOf(field: string, documents: readonly Uint8Array[]): object {
+/** Returns the value for a command's `field`. The class is loaded here, so that only writing depends on it. */
+export function createSequence(field: string, documents: readonly Uint8Array[]): object {
   try {
     const sequence = new (load('mongodb/lib/cmap/commands.js') as Internals).DocumentSequence(field);
     for (const bytes of documents) sequence.push(UNSENDABLE, bytes);
     return sequence;
   } catch (error) {
-    throw unfitDriver(error);
+    throw unsupportedDriver(error);
   }
 }

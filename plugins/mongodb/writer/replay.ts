@@ -9,8 +9,8 @@ import { fieldAt, withoutId } from './encode/elements.js';
 
 const KEYS_PER_QUERY = 1000;
 
-/** The server moves `_id` to the front, or makes one up. */
-function contentOf(document: Buffer, hasId: boolean): string {
+/** Returns text that is equal for equal documents. The server moves `_id` to the front, or adds one if there is none. */
+function comparableText(document: Buffer, hasId: boolean): string {
   const id = hasId ? fieldAt(document, ['_id'])?.element : undefined;
   return Buffer.concat([...(id ? [id] : []), ...withoutId(document)]).toString('latin1');
 }
@@ -21,7 +21,7 @@ function queryFor({ bytes, keyValue = {} }: Refusal): Document {
   return Object.fromEntries(entries.map(([name, value]) => [name, { $eq: value }]));
 }
 
-/** Leaves out the inserts that were refused only because that very document is stored already. */
+/** Leaves out the inserts that were refused only because an earlier attempt has stored the same document. */
 export async function withoutReplayed(
   connection: Connection,
   find: string,
@@ -36,9 +36,9 @@ export async function withoutReplayed(
     const stored = new Set<string>();
     for await (const batch of rawCursor(connection, { find, filter: { $or: queries } }, { primary: true })) {
       for (let row = 0; row < batch.length; row++)
-        for (const hasId of [true, false]) stored.add(contentOf(batch.document(row), hasId));
+        for (const hasId of [true, false]) stored.add(comparableText(batch.document(row), hasId));
     }
-    for (const refusal of some) if (stored.has(contentOf(refusal.bytes, true))) replayed.add(refusal);
+    for (const refusal of some) if (stored.has(comparableText(refusal.bytes, true))) replayed.add(refusal);
   }
   return refusals.filter((refusal) => !replayed.has(refusal));
 }

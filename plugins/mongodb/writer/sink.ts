@@ -14,7 +14,7 @@ import { toRejection } from '../../common/write/rejection.js';
 import { withheldAnswer } from '../../common/connection/errors.js';
 import type { Connection } from '../client/connection.js';
 import { errorName } from '../client/errors.js';
-import { durable, type Refusal, type Statement, type Verb, write } from './commands.js';
+import { durable, type Refusal, type Statement, sendStatements, type Verb } from './commands.js';
 import { DOLLAR, fieldsOf } from './encode/elements.js';
 import { buildDocument, buildElement, encodeElement } from '../../common/bson/elements.js';
 import type { Layout } from './layout.js';
@@ -29,7 +29,7 @@ const NO_LIMIT = encodeElement('limit', 0);
 export class MongoSink implements Sink {
   private readonly mapper: Mapper;
   private readonly verb: Verb;
-  /** Joins every write command. */
+  /** These are added to every insert and update command. */
   private readonly settings: Document;
 
   constructor(
@@ -62,7 +62,7 @@ export class MongoSink implements Sink {
     return { rejections, converted, encodeTime };
   }
 
-  /** A key that cannot be written has no document, and is passed over. */
+  /** A key that cannot be written has no document, so it is skipped. */
   async delete(batch: Batch): Promise<void> {
     const { statements } = this.encode(batch, (source) =>
       buildDocument([buildElement(Type.Document, 'q', this.mapper.queryByKey(source)), NO_LIMIT]),
@@ -99,7 +99,7 @@ export class MongoSink implements Sink {
     for (const field of fieldsOf(document)) {
       if (this.verb === 'update' && document[field.nameAt] === DOLLAR)
         throw new RowError(field.name, 'an upsert would take a name that starts with $ for an operator');
-      // The server would put the time in its place. Only where needed, since old servers refuse this setting.
+      // The server would replace a zero timestamp with the time. Old servers refuse this setting, so it is set only now.
       if (field.type === Type.Timestamp && field.source.int64(field.at) === 0)
         this.settings.bypassEmptyTsReplacement = true;
     }
@@ -117,7 +117,12 @@ export class MongoSink implements Sink {
     if (run.dryRun) return [];
     return connection.classified(async () => {
       const settings = verb === 'delete' ? durable(connection.timeout) : this.settings;
-      const refusals = await write(connection, verb, { [verb]: collection, ...settings }, statements);
+      const refusals = await sendStatements(
+        connection,
+        verb,
+        { [verb]: collection, ...settings },
+        statements,
+      );
       return verb === 'insert' && run.isReplay ? withoutReplayed(connection, collection, refusals) : refusals;
     });
   }

@@ -1,9 +1,17 @@
-import { formatList, type Rule } from '../../../src/plugin/index.js';
-import { mayHaveTextKey } from '../../common/write/checks.js';
+// The checks of a table that the writer makes before a run.
+import {
+  type ExpectedField,
+  formatList,
+  quoteForJob,
+  renameAdvice,
+  type Rule,
+} from '../../../src/plugin/index.js';
+import { mayHaveTextKey, problemIf } from '../../common/write/checks.js';
+import { SOURCE } from '../../common/write/shared-tables.js';
 import type { Layout } from './layout.js';
-import { EXTRA, SOURCE, type Table, type Target } from './target.js';
+import { EXTRA, type Table, type Target, wasCreatedFor } from './target.js';
 
-export interface Facts {
+interface Facts {
   table: Table;
   target: Target;
   layout: Layout;
@@ -12,7 +20,10 @@ export interface Facts {
   isKnown: boolean;
 }
 
-export function withoutColumn(fields: string[], title: string): string {
+/** The rule that a table breaks if the job's `columns` do not match it. */
+export const COLUMN_MISSING = 'column-missing';
+
+export function describeUnmatched(fields: string[], title: string): string {
   return `${title} has no column for ${formatList(fields)}, so ${fields.length === 1 ? 'it is' : 'they are'} not copied.`;
 }
 
@@ -33,12 +44,10 @@ export const TABLE_RULES: Rule<Facts>[] = [
     rule: 'table-transactions',
     level: 'fatal',
     test: ({ table, target: { title, sql } }) =>
-      table.hasTransactions
-        ? undefined
-        : {
-            message: `The engine of ${title} has no transactions, so a refused batch would be stored in part.`,
-            fix: `Run ALTER TABLE ${sql} ENGINE = InnoDB.`,
-          },
+      problemIf(!table.hasTransactions, {
+        message: `The engine of ${title} has no transactions, so a refused batch would be stored in part.`,
+        fix: `Run ALTER TABLE ${sql} ENGINE = InnoDB.`,
+      }),
   },
   {
     rule: 'columns-unfed',
@@ -55,12 +64,10 @@ export const TABLE_RULES: Rule<Facts>[] = [
       const fix = 'Name the field of each column in `columns`, or use `byPosition`.';
       if (feeds.length === 0 && leftovers !== 'keep')
         return { message: `No field of the source has the name of a column of ${title}.`, fix };
-      return unfed.length === 0
-        ? undefined
-        : {
-            message: `No field fills ${formatList(unfed.map(({ name }) => name))} of ${title}, which cannot be NULL.`,
-            fix,
-          };
+      return problemIf(unfed.length > 0, {
+        message: `No field fills ${formatList(unfed.map(({ name }) => name))} of ${title}, which cannot be NULL.`,
+        fix,
+      });
     },
   },
   {
@@ -71,25 +78,18 @@ export const TABLE_RULES: Rule<Facts>[] = [
       const lost = (stream.schema ?? [])
         .map(({ name }) => name)
         .filter((name) => !feeds.some(({ from }) => from === name));
-      return lost.length === 0 ? undefined : { message: withoutColumn(lost, title), fix: ADD_COLUMNS };
+      return problemIf(lost.length > 0, { message: describeUnmatched(lost, title), fix: ADD_COLUMNS });
     },
   },
   {
     rule: 'table-owner',
     level: 'fatal',
-    test({ table: { note }, target: { job, request, options, title }, layout, isEmpty, isKnown }) {
-      const isAnothers = note && (note.job !== job || note.stream !== request.label);
-      return isAnothers &&
-        !isEmpty &&
-        !isKnown &&
-        layout.source === null &&
-        layout.mode === 'upsert' &&
-        !options.mode
-        ? {
-            message: `${title} was created for ${note.job}/${note.stream}, whose rows this stream would overwrite where keys are equal.`,
-            fix: 'If that is meant, set `mode: upsert`. Otherwise write to another table, or give both jobs a `source` and a new table.',
-          }
-        : undefined;
+    test({ table, target, layout: { source, mode, title }, isEmpty, isKnown }) {
+      if (!table.metadata || wasCreatedFor(table, target) || isEmpty || isKnown) return undefined;
+      return problemIf(source === null && mode === 'upsert' && !target.options.mode, {
+        message: `${title} was created for ${table.metadata.job}/${table.metadata.stream}, whose rows this stream would overwrite where keys are equal.`,
+        fix: 'If that is meant, set `mode: upsert`. Otherwise write to another table, or give both jobs a `source` and a new table.',
+      });
     },
   },
   {
@@ -97,12 +97,10 @@ export const TABLE_RULES: Rule<Facts>[] = [
     level: 'fatal',
     // An insert needs no rule: it rejects the second row, which fails the run.
     test: ({ target, layout: { match, mode, title } }) =>
-      target.isShared && mode !== 'insert' && !match.includes(SOURCE)
-        ? {
-            message: `Several streams may write to ${title}. Where two have a row with the same ${formatList(match)}, only one is kept.`,
-            fix: `Add a text column ${SOURCE} to the table and to that key.`,
-          }
-        : undefined,
+      problemIf(target.isShared && mode !== 'insert' && !match.includes(SOURCE), {
+        message: `Several streams may write to ${title}. Where two have a row with the same ${formatList(match)}, only one is kept.`,
+        fix: `Add a text column ${SOURCE} to the table and to that key.`,
+      }),
   },
   {
     rule: 'table-duplicates',
@@ -116,39 +114,32 @@ export const TABLE_RULES: Rule<Facts>[] = [
           fix,
         };
       const others = match.filter((name) => name !== SOURCE && !key.includes(name));
-      return others.length > 0 && others.length < match.length && key.every((name) => match.includes(name))
-        ? {
-            message: `The unique key of ${title} includes ${formatList(others)}. When that changes, the row is added beside its old state.`,
-            fix,
-          }
-        : undefined;
+      const holdsKey = others.length < match.length && key.every((name) => match.includes(name));
+      return problemIf(holdsKey && others.length > 0, {
+        message: `The unique key of ${title} includes ${formatList(others)}. When that changes, the row is added beside its old state.`,
+        fix,
+      });
     },
   },
   {
     rule: 'table-key',
     level: 'fatal',
     test: ({ target: { stream }, layout: { match, matchesKey, mode, title } }) =>
-      stream.key.length > 0 && mode !== 'insert' && !matchesKey
-        ? {
-            message: `${title} finds its rows by ${formatList(match)} and not by ${formatList(stream.key)}, so different documents with the same ${formatList(match)} become one row.`,
-            fix: `Give it a primary key of ${formatList(stream.key)}.`,
-          }
-        : undefined,
+      problemIf(stream.key.length > 0 && mode !== 'insert' && !matchesKey, {
+        message: `${title} finds its rows by ${formatList(match)} and not by ${formatList(stream.key)}, so different documents with the same ${formatList(match)} become one row.`,
+        fix: `Give it a primary key of ${formatList(stream.key)}.`,
+      }),
   },
   {
     rule: 'table-inserts-only',
     level: 'warning',
-    test: ({ target: { options, request, stream }, layout: { match, mode, title } }) =>
-      options.mode === undefined &&
-      request.isIncremental &&
-      stream.key.length > 0 &&
-      mode === 'insert' &&
-      match.length > 0
-        ? {
-            message: `Rows are only inserted into ${title}, so one that has changed is rejected.`,
-            fix: `To replace the row with the same ${formatList(match)}, set \`mode: upsert\`.`,
-          }
-        : undefined,
+    test({ target: { options, request, stream }, layout: { match, mode, title } }) {
+      const sendsUpdates = request.isIncremental && stream.key.length > 0;
+      return problemIf(sendsUpdates && options.mode === undefined && mode === 'insert' && match.length > 0, {
+        message: `Rows are only inserted into ${title}, so one that has changed is rejected.`,
+        fix: `To replace the row with the same ${formatList(match)}, set \`mode: upsert\`.`,
+      });
+    },
   },
   {
     rule: 'key-folded',
@@ -158,23 +149,50 @@ export const TABLE_RULES: Rule<Facts>[] = [
         .filter(({ name, foldsText }) => foldsText && match.includes(name))
         .map(({ name }) => name);
       const rejectsSecond = mode === 'insert' || (mode === 'upsert' && matchesKey && dialect.hasExactKeys);
-      return folded.length > 0 && !rejectsSecond && (!matchesKey || mayHaveTextKey(stream))
-        ? {
-            message: `${title} ignores case in ${formatList(folded)}, so of keys such as "a" and "A" only one is stored.`,
-            fix: 'Give the column a binary collation.',
-          }
-        : undefined;
+      return problemIf(folded.length > 0 && !rejectsSecond && (!matchesKey || mayHaveTextKey(stream)), {
+        message: `${title} ignores case in ${formatList(folded)}, so of keys such as "a" and "A" only one is stored.`,
+        fix: 'Give the column a binary collation.',
+      });
     },
   },
   {
     rule: 'key-mixed',
     level: 'fatal',
     test: ({ target: { stream }, layout: { matchesKey, mode, title } }) =>
-      matchesKey && mode !== 'insert' && (stream.keyTypes?.length ?? 0) > 1
-        ? {
-            message: `The keys are of several types (${formatList(stream.keyTypes!)}), and those that read alike, such as 1 and "1", become one row of ${title}.`,
-            fix: 'Copy each type with its own filter and `source`.',
-          }
-        : undefined,
+      problemIf(matchesKey && mode !== 'insert' && (stream.keyTypes?.length ?? 0) > 1, {
+        message: `The keys are of several types (${formatList(stream.keyTypes ?? [])}), and those that read alike, such as 1 and "1", become one row of ${title}.`,
+        fix: 'Copy each type with its own filter and `source`.',
+      }),
   },
 ];
+
+/** The fields that the columns are filled from, each with the advice for a field that has a similar name. */
+export function listExpectedFields(
+  table: Table,
+  { options, stream }: Target,
+  { feeds }: Layout,
+): ExpectedField[] {
+  if (options.byPosition) return [];
+  if (options.columns) {
+    return feeds.map(({ name, from }) => ({
+      field: from,
+      fixFor: (other) => `In \`columns\`, write \`${quoteForJob(name)}: ${quoteForJob(other)}\`.`,
+    }));
+  }
+  // Tidemark has named the columns of its own table after their fields.
+  if (table.metadata) return [];
+  const hasColumn = (field: string): boolean =>
+    table.columns.some(({ name }) =>
+      [field, field.split('.', 1)[0]!].some((each) => each.toLowerCase() === name.toLowerCase()),
+    );
+  return table.columns
+    .filter(({ fill }) => fill !== 'generated')
+    .map(({ name, fill }) => ({
+      field: feeds.find((feed) => feed.name === name)?.from ?? name,
+      fixFor(other) {
+        // A column such as `id serial` is not meant for the key of the documents.
+        const isOwnKey = fill === 'computed' && stream.key.includes(other);
+        return hasColumn(other) || isOwnKey ? undefined : renameAdvice(other, name);
+      },
+    }));
+}

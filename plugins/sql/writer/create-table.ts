@@ -1,20 +1,21 @@
-// The table that is created where there is none.
+// Plans the table that the writer creates if there is none.
 import { randomUUID } from 'node:crypto';
 import { type Field, SyncError } from '../../../src/plugin/index.js';
 import { fieldsByPosition } from '../../common/write/positions.js';
+import { SOURCE } from '../../common/write/shared-tables.js';
 import { valueAt } from '../../common/bson/value-text.js';
 import { inferField } from './infer.js';
-import { type Column, EXTRA, noteText, SOURCE, type Table, type Target } from './target.js';
+import { type Column, EXTRA, formatComment, type Table, type Target } from './target.js';
 
-/** A row of more long columns may not fit a page of MySQL's. */
-const MOST_INFERRED = 150;
+/** A row with more long columns than this may not fit into a page of MySQL. */
+const MAX_INFERRED_COLUMNS = 150;
 
-export interface Design extends Table {
+interface PlannedTable extends Table {
   columns: (Column & { definition: string })[];
   statement: string;
 }
 
-/** Each column with its field, as far as the job or the stream's schema names them. */
+/** Each column with its field. It is undefined if neither the job nor the stream's schema names the columns. */
 function namedColumns({
   options: { columns, byPosition },
   stream,
@@ -38,29 +39,29 @@ function sampledNames({ dialect, stream }: Target, sample: object[]): string[] {
   const taken = new Set([SOURCE, EXTRA]);
   return [...new Set([...stream.key, ...filled])]
     .filter((name) => dialect.isName(name) && !taken.has(name.toLowerCase()) && taken.add(name.toLowerCase()))
-    .slice(0, MOST_INFERRED);
+    .slice(0, MAX_INFERRED_COLUMNS);
 }
 
-export async function design(target: Target): Promise<Design> {
+export async function planTable(target: Target): Promise<PlannedTable> {
   const { dialect, stream, request, isShared } = target;
   const named = namedColumns(target);
-  const known = (from: string): Field | undefined =>
+  const typedField = (from: string): Field | undefined =>
     stream.schema?.find(({ name, type }) => name === from && type !== 'any');
-  const isTyped = named && [...named.map(({ from }) => from), ...stream.key].every(known);
+  const isTyped = named && [...named.map(({ from }) => from), ...stream.key].every(typedField);
   const sample = isTyped ? [] : [...(await request.sample()).rows()];
 
   const given = named ?? sampledNames(target, sample).map((name) => ({ name, from: name }));
-  const lacking = stream.key.filter((field) => !given.some(({ from }) => from === field));
-  const all = [...lacking.map((name) => ({ name, from: name })), ...given].filter(
+  const unlistedKey = stream.key.filter((field) => !given.some(({ from }) => from === field));
+  const all = [...unlistedKey.map((name) => ({ name, from: name })), ...given].filter(
     ({ name }) => !isShared || name !== SOURCE,
   );
-  const own = stream.key.map((field) => all.find(({ from }) => from === field)!.name);
-  const key = isShared && own.length > 0 ? [SOURCE, ...own] : own;
+  const streamKey = stream.key.map((field) => all.find(({ from }) => from === field)!.name);
+  const key = isShared && streamKey.length > 0 ? [SOURCE, ...streamKey] : streamKey;
 
   const fields: Field[] = [
     ...(isShared ? [{ name: SOURCE, type: 'string' } as const] : []),
     ...all.map(({ name, from }) => ({
-      ...(known(from) ??
+      ...(typedField(from) ??
         inferField(
           name,
           sample.map((row) => valueAt(row, from)),
@@ -70,14 +71,14 @@ export async function design(target: Target): Promise<Design> {
     })),
     ...(named ? [] : [{ name: EXTRA, type: 'json' } as const]),
   ];
-  const unfit = [target.name, ...fields].find(({ name }) => !dialect.isName(name));
-  if (unfit)
+  const badlyNamed = [target.name, ...fields].find(({ name }) => !dialect.isName(name));
+  if (badlyNamed)
     throw SyncError.refused(
-      `${target.title} cannot be created, since ${dialect.title} does not take the name ${JSON.stringify(unfit.name)}.`,
+      `${target.title} cannot be created, since ${dialect.title} does not take the name ${JSON.stringify(badlyNamed.name)}.`,
       'Give it a shorter or plainer one in `table` or `columns`.',
     );
 
-  // Only the key is NOT NULL: other streams, and later changes to the source, may bring nulls.
+  // Only the key is NOT NULL, because other streams and later changes to the source may bring nulls.
   const columns = fields.map((field) => {
     const isKey = key.includes(field.name);
     const { sql, type } = dialect.columnFor(field, isKey ? key.length : undefined);
@@ -87,14 +88,14 @@ export async function design(target: Target): Promise<Design> {
   const primary =
     key.length > 0 ? [`PRIMARY KEY (${key.map((name) => dialect.quote(name)).join(', ')})`] : [];
   const body = [...columns.map(({ definition }) => definition), ...primary].join(',\n  ');
-  const note = { job: target.job, stream: request.label, inferred: !named, id: randomUUID() };
+  const metadata = { job: target.job, stream: request.label, inferred: !named, id: randomUUID() };
   return {
     schema: target.name.schema ?? '',
     instance: null,
     hasTransactions: true,
     indexes: key.length > 0 ? [{ columns: key, isUnique: true }] : [],
     columns,
-    note,
-    statement: dialect.createTable(target.sql, `(\n  ${body}\n)`, noteText(note)),
+    metadata,
+    statement: dialect.createTable(target.sql, `(\n  ${body}\n)`, formatComment(metadata)),
   };
 }

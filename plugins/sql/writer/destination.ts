@@ -1,3 +1,4 @@
+// Inspects the table of one stream before a run, and prepares it.
 import pLimit from 'p-limit';
 import {
   applyRules,
@@ -8,49 +9,46 @@ import {
   jsonHash,
   SyncError,
 } from '../../../src/plugin/index.js';
-import { checkLastLabel } from '../../common/write/shared-tables.js';
+import { checkLastLabel, SOURCE } from '../../common/write/shared-tables.js';
 import { named } from '../named.js';
 import type { SqlClient } from '../client/client.js';
-import { deleteHazard, resendHazard, TABLE_RULES } from './checks.js';
-import { design } from './create-table.js';
-import { expectedFieldsOf } from './expected-fields.js';
-import { greatestCursor } from './greatest-cursor.js';
-import { type Layout, layoutOf } from './layout.js';
-import type { ScriptExecutor } from './script-executor.js';
-import { oldRowsOf } from './purge.js';
-import { scriptRunner } from './scripts.js';
-import { noteText, ownRows, readTable, SOURCE, type Table, type Target, wasCreatedFor } from './target.js';
+import { COLUMN_MISSING, deleteHazard, listExpectedFields, resendHazard, TABLE_RULES } from './checks.js';
+import { planTable } from './create-table.js';
+import { fetchGreatestCursor } from './greatest-cursor.js';
+import { type Layout, buildLayout } from './layout.js';
+import { createScriptRunner, type ScriptExecutor } from './scripts.js';
+import { formatComment, ownRows, readTable, type Table, type Target, wasCreatedFor } from './target.js';
 
 async function hasNoRows(server: SqlClient, target: Target, source: string | null): Promise<boolean> {
   return (await server.rows(`SELECT 1 ${ownRows(target, source)} LIMIT 1`)).length === 0;
 }
 
-/** A table that was inferred from few documents or none grows, until the stream's first rows are in it. */
-async function additions(table: Table, target: Target): Promise<string[]> {
-  if (!table.note?.inferred || table.note.job !== target.job) return [];
-  return (await design(target)).columns
+/** A table may have been inferred from few documents or none, so it gets more columns until the stream has rows in it. */
+async function planAddedColumns(table: Table, target: Target): Promise<string[]> {
+  if (!table.metadata?.inferred || table.metadata.job !== target.job) return [];
+  return (await planTable(target)).columns
     .filter(({ name, isNullable }) => isNullable && name !== SOURCE && !named(table.columns, name))
     .map(({ definition }) => `ALTER TABLE ${target.sql} ADD COLUMN ${definition}`);
 }
 
-/** Columns that do not match are a finding, since preSql may be about to change them. */
+/** Reports columns that do not match as a finding and not as an error, because preSql may be about to change them. */
 function tryLayout(table: Table, target: Target): { layout?: Layout; findings: Finding[] } {
   try {
-    return { layout: layoutOf(table, target), findings: [] };
+    return { layout: buildLayout(table, target), findings: [] };
   } catch (error) {
     const { kind, message, fix = '' } = SyncError.from(error);
     if (kind !== 'refused') throw error;
-    return { findings: [{ level: 'fatal', rule: 'column-missing', message, fix }] };
+    return { findings: [{ level: 'fatal', rule: COLUMN_MISSING, message, fix }] };
   }
 }
 
-function mappingOf({ options }: Target): string {
+function hashMapping({ options }: Target): string {
   const { columns, byPosition, source, timezone, formats, emptyAsNull, onLoss } = options;
   return jsonHash([columns, byPosition, source, timezone, formats, emptyAsNull, onLoss]);
 }
 
-/** An upsert by a key without the label replaces the rows that had another, so it doubles none. */
-async function labelFindings(
+/** If the unique index does not include the label, a new label doubles no rows, so there is nothing to check. */
+async function checkLabel(
   server: SqlClient,
   target: Target,
   { source, match }: Layout,
@@ -63,19 +61,45 @@ async function labelFindings(
   });
 }
 
-/** Notes in another stream's table that it has a second writer, so that the first one never empties it. */
+/** Records in another stream's table that it has a second writer, so that the first one never empties it. */
 async function recordOtherWriter(server: SqlClient, table: Table, target: Target): Promise<void> {
-  const { note } = table;
-  if (!note || note.hasOtherWriters || wasCreatedFor(table, target)) return;
-  const comment = noteText({ ...note, hasOtherWriters: true });
+  const { metadata } = table;
+  if (!metadata || metadata.hasOtherWriters || wasCreatedFor(table, target)) return;
+  const comment = formatComment({ ...metadata, hasOtherWriters: true });
   await server.rows(target.dialect.commentOnTable(target.sql, comment)).catch((error: unknown) => {
     // A user who may not change the comment may still write rows.
     if (SyncError.from(error).kind === 'transient') throw error;
   });
 }
 
-/** This process's DDL, one change at a time: streams that share a table must not race to create it. */
-const inTurn = pLimit(1);
+/** What the engine needs to know about the rows that earlier runs have left in a table. */
+function describeOldRows(
+  server: SqlClient,
+  table: Table,
+  target: Target,
+  { source, feeds }: Layout,
+): Pick<Destination, 'purger' | 'hasUnfilledColumns' | 'fieldsWithoutText'> {
+  const ownsAllRows = source === null && wasCreatedFor(table, target) && !table.metadata?.hasOtherWriters;
+  // TRUNCATE also frees the files. After a DELETE, the old values stay on disk until the server reuses their space.
+  const statement = ownsAllRows ? `TRUNCATE TABLE ${target.sql}` : `DELETE ${ownRows(target, source)}`;
+  const removeAll = async (): Promise<void> => {
+    await server.rows(statement);
+  };
+  return {
+    purger:
+      ownsAllRows || source !== null ? { when: 'before', removeAll, takesAllRows: ownsAllRows } : undefined,
+    hasUnfilledColumns: table.columns.some(
+      ({ name, fill }) =>
+        fill !== 'generated' && name !== SOURCE && !feeds.some((feed) => feed.name === name),
+    ),
+    fieldsWithoutText: feeds
+      .filter(({ type }) => !['text', 'bytes', 'json', 'array'].includes(type.kind))
+      .map(({ from }) => from),
+  };
+}
+
+/** Streams that share a table must not race to create or alter it. */
+const oneAtATime = pLimit(1);
 
 export async function inspect(
   server: SqlClient,
@@ -84,7 +108,7 @@ export async function inspect(
 ): Promise<Destination> {
   const { request, options } = target;
   const found = await readTable(server, target);
-  const planned = found ? undefined : await design(target);
+  const planned = found ? undefined : await planTable(target);
   const table = found ?? planned!;
   const endpointOf = ({ instance }: Table): Endpoint => ({
     address: server.address,
@@ -95,16 +119,18 @@ export async function inspect(
   const isEmpty = !found || (await hasNoRows(server, target, layout?.source ?? null));
   const isKnown = request.knows(endpointOf(table));
   if (layout) findings.push(...applyRules(TABLE_RULES, { table, target, layout, isEmpty, isKnown }));
-  if (found && layout) findings.push(...(await labelFindings(server, target, layout, endpointOf(table))));
+  if (found && layout) findings.push(...(await checkLabel(server, target, layout, endpointOf(table))));
 
-  const statementsFor = async (now: Table | undefined): Promise<string[]> =>
-    now ? (isEmpty ? additions(now, target) : []) : [(planned ?? (await design(target))).statement];
+  const planStatements = async (current: Table | undefined): Promise<string[]> => {
+    if (!current) return [(planned ?? (await planTable(target))).statement];
+    return isEmpty ? planAddedColumns(current, target) : [];
+  };
   const create = (): Promise<Table> =>
-    inTurn(async () => {
-      const now = await readTable(server, target);
-      const statements = await statementsFor(now);
+    oneAtATime(async () => {
+      const current = await readTable(server, target);
+      const statements = await planStatements(current);
       for (const statement of statements) await server.rows(statement);
-      return statements.length > 0 ? (await readTable(server, target))! : now!;
+      return statements.length > 0 ? (await readTable(server, target))! : current!;
     });
 
   return {
@@ -115,26 +141,26 @@ export async function inspect(
     expires: false,
     keepsEveryRow: layout?.match.length === 0,
     resendHazard: layout ? resendHazard(layout) : null,
-    // A `mode` in the job is the user's word that rows may be overwritten.
+    // By setting `mode`, the user has agreed that rows may be overwritten.
     replacesAnyRow: layout?.mode === 'upsert' && options.mode === undefined && layout.source === null,
     deleteHazard: layout ? deleteHazard(layout, target) : null,
     keepsTombstones: false,
-    isOwn: table.note?.job === target.job,
-    mapping: mappingOf(target),
+    isOwn: table.metadata?.job === target.job,
+    mapping: hashMapping(target),
     fields: options.columns &&
       layout && [...new Set(layout.feeds.flatMap(({ from }) => [from, from.split('.')[0]!]))],
-    ...(found && layout && oldRowsOf(server, found, target, layout)),
-    expectedFields: layout && expectedFieldsOf(table, target, layout),
-    statements: await statementsFor(found),
+    ...(found && layout && describeOldRows(server, found, target, layout)),
+    expectedFields: layout && listExpectedFields(table, target, layout),
+    statements: await planStatements(found),
     findings,
-    scriptRunner: scriptRunner(scripts, target, { schema: table.schema, create }),
+    scriptRunner: createScriptRunner(scripts, target, table.schema, create),
     greatestCursor: async (field, atMost) =>
-      layout && !isEmpty ? await greatestCursor(server, target, layout, field, atMost) : undefined,
+      layout && !isEmpty ? await fetchGreatestCursor(server, target, layout, field, atMost) : undefined,
     async prepare() {
       const ready = request.dryRun ? table : await create();
-      const readyLayout = layoutOf(ready, target);
+      const readyLayout = buildLayout(ready, target);
       if (!request.dryRun && readyLayout.source === null)
-        await inTurn(() => recordOtherWriter(server, ready, target));
+        await oneAtATime(() => recordOtherWriter(server, ready, target));
       return { layout: readyLayout as unknown as Json, endpoint: endpointOf(ready) };
     },
   };

@@ -1,16 +1,16 @@
-// Where a table has come to, for `initial: destination`.
+// Finds the greatest cursor value that a table holds, for `initial: destination`.
 import { EJSON } from 'bson';
 import {
   cursorType,
   type CursorValue,
   dateCursor,
   instantToMilliseconds,
-  SyncError,
 } from '../../../src/plugin/index.js';
 import { ConversionError } from '../../common/convert/loss.js';
 import { timestampValue, toInstant } from '../../common/time/times.js';
 import { WallClock } from '../../common/time/wall-clock.js';
 import { parseIsoTime } from '../../common/time/iso-time.js';
+import { noCursorColumnError } from '../../common/write/checks.js';
 import { convert } from './encode/convert.js';
 import { decoder, type Decoding } from '../decode.js';
 import type { SqlClient } from '../client/client.js';
@@ -19,7 +19,7 @@ import { ownRows, type Target } from './target.js';
 
 type Parse = (text: string) => CursorValue | undefined;
 
-/** Reads a stored value as a cursor like `model`. Undefined if the column does not keep the order of such cursors. */
+/** Parses stored values into cursors of the same type as `model`. It is undefined if the column loses their order. */
 function parserFor({ type, fromType }: Feed, model: CursorValue, decoding: Decoding): Parse | undefined {
   const wanted = fromType === 'timestamp' ? 'date' : cursorType(model);
   switch (type.kind) {
@@ -53,7 +53,7 @@ function parserFor({ type, fromType }: Feed, model: CursorValue, decoding: Decod
   }
 }
 
-export async function greatestCursor(
+export async function fetchGreatestCursor(
   server: SqlClient,
   target: Target,
   layout: Layout,
@@ -64,10 +64,7 @@ export async function greatestCursor(
   const clock = new WallClock(options.timezone);
   const feed = layout.feeds.find(({ from }) => from === field);
   const parse = feed && parserFor(feed, atMost, { dialect, clock });
-  const refusal = SyncError.refused(
-    `\`initial: destination\` needs a column of ${title} that holds the cursor ${field} as the source does.`,
-    'Give `initial` a value instead.',
-  );
+  const refusal = noCursorColumnError(title, field, 'the source does');
   if (!parse) throw refusal;
 
   const { type, name, fromType } = feed;

@@ -6,10 +6,9 @@ import { sqlReader } from '../reader/index.js';
 import { SqlClient } from '../client/client.js';
 import { inspect } from './destination.js';
 import type { Layout } from './layout.js';
-import { ScriptExecutor } from './script-executor.js';
-import { scriptsOf } from './scripts.js';
+import { ScriptExecutor, scriptsFor } from './scripts.js';
 import { SqlSink } from './sink.js';
-import { targetOf } from './target.js';
+import { buildTarget } from './target.js';
 
 export function readerPlugin(dialect: Dialect): ReaderPlugin<ReaderOptions> {
   return {
@@ -36,8 +35,8 @@ export function writerPlugin(dialect: Dialect): WriterPlugin<WriterOptions> {
           await statementLimit();
           await scripts.check();
         },
-        scripts: (stream) => scriptsOf(server, options, stream),
-        inspect: (request) => inspect(server, scripts, targetOf(server, options, context.job, request)),
+        scripts: (stream) => scriptsFor(server, options, stream),
+        inspect: (request) => inspect(server, scripts, buildTarget(server, options, context.job, request)),
         open: async (layout, sinkContext) =>
           new SqlSink(server, layout as unknown as Layout, options, sinkContext, await statementLimit()),
         close() {

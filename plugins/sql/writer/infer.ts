@@ -1,10 +1,10 @@
-// Types for fields that no schema describes.
+// Infers the types of fields that no schema describes, from their values.
 import { Binary, Decimal128, Double, ObjectId } from 'bson';
 import type { Field, FieldType } from '../../../src/plugin/index.js';
 import { isNumber, isUuid } from '../../common/bson/value-text.js';
 import type { SqlType } from '../types.js';
 
-/** Each can hold most values of those before it. */
+/** Each of these types can hold most values of the types before it. */
 const NUMBERS: FieldType[] = ['int64', 'double', 'decimal'];
 
 function typeOfValue(value: unknown): FieldType {
@@ -41,7 +41,7 @@ const KINDS: Partial<Record<FieldType, SqlType['kind'][]>> = {
   timestamp: ['datetime', 'instant'],
 };
 
-/** Whether an inferred column was made for such values. It would take others too, but lose their type. */
-export function isAtHome(value: unknown, { kind }: SqlType): boolean {
+/** Whether a column of this type would be inferred for the value. It may take other values too, but loses their type. */
+export function suitsInferredType(value: unknown, { kind }: SqlType): boolean {
   return value === null || kind === 'json' || (KINDS[typeOfValue(value)]?.includes(kind) ?? false);
 }

@@ -1,41 +1,45 @@
 // How a stream's documents become a table's rows.
 import { type FieldType, SyncError } from '../../../src/plugin/index.js';
 import { fieldsByPosition } from '../../common/write/positions.js';
-import { sourceLabel } from '../../common/write/shared-tables.js';
+import { SOURCE, sourceLabel } from '../../common/write/shared-tables.js';
 import { suggestion } from '../client/errors.js';
 import { named } from '../named.js';
 import type { Mode } from '../options.js';
-import { type Column, EXTRA, SOURCE, type Table, type Target } from './target.js';
+import { type Column, EXTRA, type Table, type Target } from './target.js';
 
+/** A column together with the field that fills it. */
 export interface Feed extends Column {
-  /** The dotted path of its field, and that field's type if it is known. */
+  /** The dotted path of the field. */
   from: string;
+  /** The type of the field, if the stream's schema gives it. */
   fromType?: FieldType;
 }
 
-/** Plain data, which a sink is opened with. */
+/** Plain data. The coordinator builds it, and each sink is opened with it. */
 export interface Layout {
   table: string;
   title: string;
   feeds: Feed[];
   mode: Mode;
-  /** The columns that hold the stream's key. Empty unless all of it has columns. */
+  /** The columns that hold the stream's key. It is empty unless every field of the key has a column. */
   key: string[];
-  /** The unique index that a row meets its earlier self in. Empty if there is none. */
+  /** The columns of the unique index by which a row finds its earlier state. It is empty if there is no such index. */
   match: string[];
   /** Whether `match` holds all of the key, so that no two documents share a row. */
   matchesKey: boolean;
   hasOtherUniques: boolean;
   /** The value of `_source`, where the table has that column. */
   source: string | null;
-  /** What becomes of fields without a column. Where they are `report`ed, any field may turn up. */
+  /** What becomes of fields without a column: nothing, a warning, or a place in `_extra`. */
   leftovers: 'ignore' | 'report' | 'keep';
-  /** The fields whose other spellings stop the run. */
+  /** The fields that stop the run if a document has them in another spelling. */
   guardedFields: string[];
+  /** Whether Tidemark created the table. */
   isOwn: boolean;
 }
 
-function hasOwnSource({ columns }: Table, { stream, options, isShared }: Target): boolean {
+/** Whether the table has a column `_source` that holds the stream's label, and not a field of the documents. */
+function hasLabelColumn({ columns }: Table, { stream, options, isShared }: Target): boolean {
   const isFed = (options.columns ?? stream.schema)?.some(({ name }) => name === SOURCE);
   return columns.some(({ name }) => name === SOURCE) && (isShared || !isFed);
 }
@@ -51,15 +55,15 @@ function declaredFeeds(table: Table, { options, title }: Target): Feed[] | undef
   });
 }
 
-function feedsOf(table: Table, target: Target): Feed[] {
+function buildFeeds(table: Table, target: Target): Feed[] {
   const { options, stream, title } = target;
-  const reserved = [hasOwnSource(table, target) && SOURCE, table.note?.inferred && EXTRA];
-  const open = table.columns.filter(({ name, fill }) => fill !== 'generated' && !reserved.includes(name));
+  const reserved = [hasLabelColumn(table, target) && SOURCE, table.metadata?.inferred && EXTRA];
+  const fillable = table.columns.filter(({ name, fill }) => fill !== 'generated' && !reserved.includes(name));
   const declared = declaredFeeds(table, target)?.filter(({ name }) => !reserved.includes(name));
   // A table that Tidemark created holds the key, whether or not it is among the fields that were asked for.
   const keyFeeds = (fed: string[]): Feed[] =>
-    open.flatMap((each) =>
-      table.note && stream.key.includes(each.name) && !fed.includes(each.name)
+    fillable.flatMap((each) =>
+      table.metadata && stream.key.includes(each.name) && !fed.includes(each.name)
         ? { ...each, from: each.name }
         : [],
     );
@@ -67,7 +71,7 @@ function feedsOf(table: Table, target: Target): Feed[] {
   let feeds: Feed[];
   if (options.byPosition) {
     const extras = keyFeeds(stream.schema?.map(({ name }) => name) ?? []).map(({ name }) => name);
-    const columns = declared ?? open.filter(({ name }) => !extras.includes(name));
+    const columns = declared ?? fillable.filter(({ name }) => !extras.includes(name));
     const fields = fieldsByPosition(
       stream,
       columns.map(({ name }) => name),
@@ -78,11 +82,11 @@ function feedsOf(table: Table, target: Target): Feed[] {
     feeds = declared;
   } else if (stream.schema) {
     const { schema } = stream;
-    feeds = open.flatMap((column) => {
+    feeds = fillable.flatMap((column) => {
       const field = named(schema, column.name);
-      return field && named(open, field.name) === column ? { ...column, from: field.name } : [];
+      return field && named(fillable, field.name) === column ? { ...column, from: field.name } : [];
     });
-  } else feeds = open.map((column) => ({ ...column, from: column.name }));
+  } else feeds = fillable.map((column) => ({ ...column, from: column.name }));
 
   const all = [...feeds, ...keyFeeds(feeds.map(({ name }) => name))];
   return all.map((feed) => ({
@@ -91,13 +95,13 @@ function feedsOf(table: Table, target: Target): Feed[] {
   }));
 }
 
-export function layoutOf(table: Table, target: Target): Layout {
+export function buildLayout(table: Table, target: Target): Layout {
   const { options, stream, request, job, isShared } = target;
-  const feeds = feedsOf(table, target);
-  const source = hasOwnSource(table, target)
+  const feeds = buildFeeds(table, target);
+  const source = hasLabelColumn(table, target)
     ? sourceLabel(job, options.source, options.table, request)
     : null;
-  const isOpen = !options.columns && !stream.schema;
+  const takesAnyField = !options.columns && !stream.schema;
   const uniques = table.indexes.filter(({ isUnique }) => isUnique).map(({ columns }) => columns);
 
   const holders = stream.key.map((field) => {
@@ -105,29 +109,30 @@ export function layoutOf(table: Table, target: Target): Layout {
     return all.find((name) => uniques.flat().includes(name)) ?? all[0];
   });
   const key = holders.includes(undefined) ? [] : (holders as string[]);
-  // Where any field may turn up, a column that the server numbers is taken to be the server's.
+  // Without a list of fields, assume that the documents do not fill a column whose values the server computes.
   const isFed = (name: string): boolean =>
     (name === SOURCE && source !== null) ||
     key.includes(name) ||
-    feeds.some((feed) => feed.name === name && !(isOpen && feed.fill === 'computed'));
+    feeds.some((feed) => feed.name === name && !(takesAnyField && feed.fill === 'computed'));
   const usable = uniques.filter((columns) => columns.every(isFed));
   const byKey =
     key.length > 0 ? usable.find((columns) => key.every((name) => columns.includes(name))) : undefined;
   const match = byKey ?? usable[0] ?? [];
-  const isSafe = byKey !== undefined && (!isShared || byKey.includes(SOURCE));
+  // In a shared table, an upsert could replace another stream's row unless the label is a part of the index.
+  const canUpsert = byKey !== undefined && (!isShared || byKey.includes(SOURCE));
 
   return {
     table: target.sql,
     title: target.title,
     feeds,
-    mode: match.length === 0 ? 'insert' : (options.mode ?? (isSafe ? 'upsert' : 'insert')),
+    mode: match.length === 0 ? 'insert' : (options.mode ?? (canUpsert ? 'upsert' : 'insert')),
     key,
     match,
     matchesKey: byKey !== undefined,
     hasOtherUniques: uniques.length > 1,
     source,
-    leftovers: table.note?.inferred && !options.columns ? 'keep' : isOpen ? 'report' : 'ignore',
+    leftovers: table.metadata?.inferred && !options.columns ? 'keep' : takesAnyField ? 'report' : 'ignore',
     guardedFields: request.accept.includes('field-absent') ? [] : feeds.map(({ from }) => from),
-    isOwn: table.note !== undefined,
+    isOwn: table.metadata !== undefined,
   };
 }

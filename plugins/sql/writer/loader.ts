@@ -6,6 +6,7 @@ import {
   type SinkContext,
   SyncError,
 } from '../../../src/plugin/index.js';
+import { sendOrBisect } from '../../common/write/bisect.js';
 import type { Dialect } from '../dialect.js';
 import { isAboutRows, wordsOf } from '../client/errors.js';
 import type { Mode } from '../options.js';
@@ -13,9 +14,8 @@ import type { Send } from '../client/client.js';
 import type { Layout } from './layout.js';
 import type { Refusal } from './encode/row-encoder.js';
 
-/** Finding a refused row takes some statements. This many over the run's budget show that the fault is not the rows'. */
+/** When the server has refused this many rows more than the run may reject, the fault is not in the rows. */
 const SPARE_REFUSALS = 1000;
-const PARTS = 4;
 
 const mayResend = ({ isReplay, kind }: RunVariables): boolean =>
   isReplay || kind === 'incremental' || kind === 'backfill';
@@ -23,7 +23,7 @@ const mayResend = ({ isReplay, kind }: RunVariables): boolean =>
 /** The rows of one INSERT. */
 export interface Chunk {
   columns: string[];
-  /** The columns that an update leaves alone: the server made up their values, and these rows bring none. */
+  /** The columns that an update leaves alone, because the server computed their values and these rows have none. */
   spared: string[];
   rows: { row: number; sql: string }[];
 }
@@ -31,7 +31,7 @@ export interface Chunk {
 /** Stores the rows of one batch, within one transaction. */
 export class Loader {
   readonly rejections: Rejection[] = [];
-  /** Rows that were left out, since the table had their key. */
+  /** How many rows were left out because the table had their key. */
   ignored = 0;
 
   constructor(
@@ -41,31 +41,31 @@ export class Loader {
     private readonly send: Send,
   ) {}
 
-  /** Cuts a refused chunk until the rows at fault stand alone. All others are stored. */
-  async load(chunk: Chunk): Promise<void> {
-    await this.run('SAVEPOINT chunk');
-    const refusal = await this.attempt(chunk);
-    if (refusal) await this.run('ROLLBACK TO SAVEPOINT chunk');
-    await this.run('RELEASE SAVEPOINT chunk');
-    if (!refusal) return;
-
-    const { rows } = chunk;
-    const { rejectBudget } = this.context;
-    if (rejectBudget !== null && this.rejections.length >= rejectBudget + SPARE_REFUSALS)
-      throw new SyncError(
-        'permanent',
-        `${this.layout.title} takes too few of the rows: ${formatDiagnosis(refusal.diagnosis)}.`,
-        {
-          fix: 'Correct the table, or `mode`. To go on without such rows, raise `errorLimit`.',
-        },
-      );
-    if (rows.length === 1) this.rejections.push({ row: rows[0]!.row, ...refusal });
-    const size = Math.ceil(rows.length / PARTS);
-    for (let start = 0; rows.length > 1 && start < rows.length; start += size)
-      await this.load({ ...chunk, rows: rows.slice(start, start + size) });
+  /** Stores the rows of a chunk, except for those that the server refuses. */
+  load(chunk: Chunk): Promise<void> {
+    const maxRejections = (this.context.rejectBudget ?? Infinity) + SPARE_REFUSALS;
+    return sendOrBisect(chunk.rows, {
+      parts: 4,
+      send: (rows) => this.storeOrRollBack({ ...chunk, rows }),
+      reject: ({ row }, refusal) => this.rejections.push({ row, ...refusal }),
+      check: ({ diagnosis }) => {
+        if (this.rejections.length < maxRejections) return;
+        const message = `${this.layout.title} takes too few of the rows: ${formatDiagnosis(diagnosis)}.`;
+        const fix = 'Correct the table, or `mode`. To go on without such rows, raise `errorLimit`.';
+        throw new SyncError('permanent', message, { fix });
+      },
+    });
   }
 
-  private async attempt(chunk: Chunk): Promise<Refusal | undefined> {
+  private async storeOrRollBack(chunk: Chunk): Promise<Refusal | undefined> {
+    await this.run('SAVEPOINT chunk');
+    const refusal = await this.store(chunk);
+    if (refusal) await this.run('ROLLBACK TO SAVEPOINT chunk');
+    await this.run('RELEASE SAVEPOINT chunk');
+    return refusal;
+  }
+
+  private async store(chunk: Chunk): Promise<Refusal | undefined> {
     const { mode, match, feeds } = this.layout;
     try {
       if (mode === 'insert' && match.length > 0 && mayResend(this.context.run))
@@ -85,7 +85,7 @@ export class Loader {
     }
   }
 
-  /** A row that is there already, value for value, was sent before. Any other is in the way. */
+  /** Inserts rows that may have been sent before. A stored row with the same key is fine only if all its values are equal. */
   private async replay(chunk: Chunk): Promise<Refusal | undefined> {
     const isNew = (await this.insert(chunk, 'ignore')) === chunk.rows.length;
     if (isNew || (await this.insert(chunk, 'upsert')) === 0) return undefined;

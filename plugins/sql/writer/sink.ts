@@ -7,24 +7,24 @@ import {
   type WriteResult,
 } from '../../../src/plugin/index.js';
 import { LookalikeGuard } from '../../common/write/lookalike-guard.js';
+import { SOURCE } from '../../common/write/shared-tables.js';
 import type { Dialect } from '../dialect.js';
 import { inGroups, keyFilter } from '../key-filter.js';
 import type { WriterOptions } from '../options.js';
 import type { Send, SqlClient } from '../client/client.js';
-import { ADD_COLUMNS, withoutColumn } from './checks.js';
+import { ADD_COLUMNS, describeUnmatched } from './checks.js';
 import type { Layout } from './layout.js';
 import { type Chunk, Loader } from './loader.js';
 import { fillerOf, RowEncoder } from './encode/row-encoder.js';
-import { SOURCE } from './target.js';
 
 /** Larger statements are no faster, and cost the server much memory to parse. */
 const CHUNK_BYTES = 512 * 1024;
-/** Room for all of a statement but its rows. */
+/** The bytes that are reserved for the parts of a statement other than its rows. */
 const HEAD_BYTES = 256 * 1024;
 
 /**
- * The lists of expressions that a deleted key must equal. The columns find rows by the index, and their bytes spare a
- * row whose key only the collation takes for equal.
+ * The lists of expressions that a deleted key must equal. Comparing the columns lets the server use its index. Also
+ * comparing their bytes spares a row whose key is equal only by the collation, such as "A" for "a".
  */
 function keyForms(dialect: Dialect, { key, source, feeds }: Layout): string[][] {
   const names = [...key, ...(source === null ? [] : [SOURCE])];
@@ -37,6 +37,7 @@ function keyForms(dialect: Dialect, { key, source, feeds }: Layout): string[][] 
 export class SqlSink implements Sink {
   private readonly encoder: RowEncoder;
   private readonly lookalikes: LookalikeGuard;
+  /** How many of the encoder's unmatched fields a warning has named already. */
   private reported = 0;
 
   constructor(
@@ -89,8 +90,9 @@ export class SqlSink implements Sink {
   private encode(batch: Batch): { chunks: Chunk[]; rejections: Rejection[]; notes: Map<number, string[]> } {
     const { columns } = this.encoder;
     const computed = this.layout.feeds.flatMap(({ fill }, index) => (fill === 'computed' ? index : []));
-    const mostBytes = this.statementLimit - HEAD_BYTES;
+    const maxBytes = this.statementLimit - HEAD_BYTES;
     const chunks: Chunk[] = [];
+    // Rows can share an INSERT only if they spare the same columns, so one chunk is open for each such set.
     const filling = new Map<string, { chunk: Chunk; bytes: number }>();
     const rejections: Rejection[] = [];
     const notes = new Map<number, string[]>();
@@ -103,7 +105,7 @@ export class SqlSink implements Sink {
       }
       const sql = `(${encoded.values.join(',')})`;
       const bytes = Buffer.byteLength(sql) + 1;
-      if (bytes > mostBytes) {
+      if (bytes > maxBytes) {
         const reason = `As SQL it has ${formatNumber(bytes)} bytes, and the server takes statements of ${formatNumber(this.statementLimit)}`;
         rejections.push({ row, field: null, reason });
         continue;
@@ -113,7 +115,7 @@ export class SqlSink implements Sink {
         (index) => encoded.values[index] === fillerOf(this.layout.feeds[index]!),
       );
       let open = filling.get(spared.join());
-      if (!open || open.bytes + bytes > Math.min(CHUNK_BYTES, mostBytes)) {
+      if (!open || open.bytes + bytes > Math.min(CHUNK_BYTES, maxBytes)) {
         open = { chunk: { columns, spared: spared.map((index) => columns[index]!), rows: [] }, bytes: 0 };
         filling.set(spared.join(), open);
         chunks.push(open.chunk);
@@ -127,7 +129,7 @@ export class SqlSink implements Sink {
   private warnings(): string[] {
     const fields = [...this.encoder.unmatched].slice(this.reported);
     this.reported += fields.length;
-    return fields.map((field) => `${withoutColumn([field], this.layout.title)} ${ADD_COLUMNS}`);
+    return fields.map((field) => `${describeUnmatched([field], this.layout.title)} ${ADD_COLUMNS}`);
   }
 
   /** Does nothing in a dry run. */

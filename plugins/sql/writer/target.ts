@@ -1,5 +1,7 @@
+// The table that a stream is meant for, and what the server's catalog says about it.
 import { z } from 'zod';
 import type { InspectRequest, StreamInfo } from '../../../src/plugin/index.js';
+import { fillStreamName, hasSiblings, SOURCE } from '../../common/write/shared-tables.js';
 import {
   type CatalogColumn,
   type CatalogTable,
@@ -11,29 +13,27 @@ import type { WriterOptions } from '../options.js';
 import type { SqlClient } from '../client/client.js';
 import type { SqlType } from '../types.js';
 
-/** Tells apart the rows of streams that share a table. */
-export const SOURCE = '_source';
-/** In an inferred table, the fields that have no column or did not fit theirs. */
+/** In a table with inferred columns, this column keeps the fields that have no column or do not fit theirs. */
 export const EXTRA = '_extra';
 
-/** What a created table's comment holds, so that it outlives any state file. */
-const note = z.object({
+/** What Tidemark records in the comment of a table that it creates, where it outlives any state file. */
+const metadataSchema = z.object({
   job: z.string(),
   stream: z.string(),
   inferred: z.boolean(),
   id: z.string(),
-  /** Present once another stream has written rows that have no label. */
+  /** Set as soon as another stream has written rows without a label. */
   hasOtherWriters: z.literal(true).optional(),
 });
-const NOTE_PREFIX = 'tidemark ';
+const COMMENT_PREFIX = 'tidemark ';
 
-export type Note = z.output<typeof note>;
+type Metadata = z.output<typeof metadataSchema>;
 export type Column = CatalogColumn & { type: SqlType };
 
 export interface Table extends Pick<CatalogTable, 'schema' | 'instance' | 'indexes' | 'hasTransactions'> {
   columns: Column[];
-  /** Absent if Tidemark did not create it. */
-  note: Note | undefined;
+  /** Undefined if Tidemark did not create the table. */
+  metadata: Metadata | undefined;
 }
 
 /** One stream and the table that it is meant for. */
@@ -44,8 +44,9 @@ export interface Target {
   request: InspectRequest;
   stream: StreamInfo;
   name: TableName;
-  /** The name in SQL, and in messages. */
+  /** The table's name as SQL, with its quotes. */
   sql: string;
+  /** The table's name in messages. */
   title: string;
   /** Whether the job says that other streams go to this table too. */
   isShared: boolean;
@@ -54,47 +55,45 @@ export interface Target {
 export function tableFor(dialect: Dialect, options: WriterOptions, stream: string): TableName {
   // A dot in the stream's name does not name a schema.
   const { schema, name } = dialect.tableName(options.table);
-  const fill = (part: string): string => part.replaceAll('{stream}', () => stream);
-  return { schema: schema && fill(schema), name: fill(name) };
+  return { schema: schema && fillStreamName(schema, stream), name: fillStreamName(name, stream) };
 }
 
-export function targetOf(
+export function buildTarget(
   { dialect, database }: SqlClient,
   options: WriterOptions,
   job: string,
   request: InspectRequest,
 ): Target {
-  const { stream, manyReaders, manyStreams } = request;
+  const { stream } = request;
   const name = tableFor(dialect, options, stream.name);
   return {
     ...{ dialect, options, job, request, stream, name },
     sql: qualified(dialect, name),
     title: [database, name.schema, name.name].filter(Boolean).join('.'),
-    isShared:
-      options.source !== undefined || manyReaders || (manyStreams && !options.table.includes('{stream}')),
+    isShared: options.source !== undefined || hasSiblings(options.table, request),
   };
 }
 
-/** The FROM and WHERE of the stream's rows. `source` is their label, if they have one. */
+/** The FROM and WHERE clauses for the stream's rows. `source` is their label, or null if they have none. */
 export function ownRows({ dialect, sql }: Target, source: string | null): string {
   return `FROM ${sql} WHERE ${source === null ? 'TRUE' : `${dialect.quote(SOURCE)} = ${dialect.literal(source)}`}`;
 }
 
-export function wasCreatedFor(table: Table, { job, request }: Target): boolean {
-  return table.note?.job === job && table.note.stream === request.label;
+export function wasCreatedFor({ metadata }: Table, { job, request }: Target): boolean {
+  return metadata?.job === job && metadata.stream === request.label;
 }
 
-export function noteText(value: Note): string {
-  return NOTE_PREFIX + JSON.stringify(value);
+export function formatComment(metadata: Metadata): string {
+  return COMMENT_PREFIX + JSON.stringify(metadata);
 }
 
-function noteIn(comment: string): Note | undefined {
+function parseComment(comment: string): Metadata | undefined {
   try {
-    return comment.startsWith(NOTE_PREFIX)
-      ? note.parse(JSON.parse(comment.slice(NOTE_PREFIX.length)))
+    return comment.startsWith(COMMENT_PREFIX)
+      ? metadataSchema.parse(JSON.parse(comment.slice(COMMENT_PREFIX.length)))
       : undefined;
   } catch {
-    // Someone has edited it, which makes the table theirs.
+    // Someone has edited the comment, so the table counts as the user's own.
     return undefined;
   }
 }
@@ -111,6 +110,6 @@ export async function readTable(
     const { values } = column;
     return { ...column, type: { ...types[index]!, ...(values && { values }) } };
   });
-  const own = noteIn(found.comment);
-  return { ...found, columns, note: own, instance: found.instance ?? own?.id ?? null };
+  const metadata = parseComment(found.comment);
+  return { ...found, columns, metadata, instance: found.instance ?? metadata?.id ?? null };
 }

@@ -4,7 +4,8 @@ import { jsonText } from '../../../common/bson/extended-json.js';
 import { convert, type Rules } from './convert.js';
 import { DOLLAR, elementsOf, fieldAt, renamed, valueOf, withoutId } from './elements.js';
 import { buildDocument, buildElement, encodeElement } from '../../../common/bson/elements.js';
-import { type Copy, type Layout, SOURCE } from '../layout.js';
+import { SOURCE } from '../../../common/write/shared-tables.js';
+import type { WrittenField, Layout } from '../layout.js';
 import type { FieldOptions, Options } from '../options.js';
 
 /** As a key, each of these would find no document, or another's. */
@@ -74,14 +75,14 @@ export class Mapper {
     );
   }
 
-  private picked(source: Buffer, fields: Copy[]): Buffer {
+  private picked(source: Buffer, fields: WrittenField[]): Buffer {
     const elements = elementsOf(source);
-    const asItIs = ({ name, from }: Copy): Buffer | undefined =>
+    const asItIs = ({ name, from }: WrittenField): Buffer | undefined =>
       name === from && !this.conversions.has(name) ? elements.get(name) : undefined;
     return buildDocument(fields.flatMap((each) => asItIs(each) ?? this.copied(source, each) ?? []));
   }
 
-  private copied(source: Buffer, copy: Copy): Uint8Array | undefined {
+  private copied(source: Buffer, copy: WrittenField): Uint8Array | undefined {
     const { name, from } = copy;
     const field = fieldAt(source, [from], from.split('.'));
     if (!field) return this.options.byPosition ? encodeElement(name, null) : undefined;
@@ -99,7 +100,7 @@ export class Mapper {
     }
   }
 
-  private rulesFor({ name, type, isKey }: Copy): Rules {
+  private rulesFor({ name, type, isKey }: WrittenField): Rules {
     const { timezone, formats, emptyAsNull } = this.options;
     const note = (what: string): void => void this.converted.push(`${name}: ${what}`);
     // A key that lost anything could become another's.

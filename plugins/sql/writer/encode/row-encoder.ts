@@ -10,9 +10,10 @@ import { exactJson } from './text.js';
 import type { Dialect } from '../../dialect.js';
 import type { WriterOptions } from '../../options.js';
 import { typeText } from '../../types.js';
-import { isAtHome } from '../infer.js';
+import { suitsInferredType } from '../infer.js';
 import type { Feed, Layout } from '../layout.js';
-import { EXTRA, SOURCE } from '../target.js';
+import { SOURCE } from '../../../common/write/shared-tables.js';
+import { EXTRA } from '../target.js';
 
 export const fillerOf = ({ filler = 'DEFAULT' }: Feed): string => filler;
 
@@ -96,7 +97,7 @@ export class RowEncoder {
       const value = renamed.get(feed) ?? (leftovers === 'keep' ? own : valueAt(document, feed.from));
       const mayMove = leftovers === 'keep' && feed.isNullable;
       try {
-        if (mayMove && value !== undefined && !feed.fromType && !isAtHome(value, feed.type))
+        if (mayMove && value !== undefined && !feed.fromType && !suitsInferredType(value, feed.type))
           throw new ConversionError('is of another type');
         values.push(this.literal(value, feed, this.rules[index]!));
       } catch (error) {
