@@ -1,8 +1,8 @@
-// Every command asks this of its JOB, so it loads nothing else.
+// Tells a bundle from a job file. Every command does that, so this module imports nothing of ours.
 import { closeSync, existsSync, openSync, readSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 
-/** So that one which is empty or overwritten is still reported as a bundle. */
+/** A file with such a name counts as a bundle even if it is empty or overwritten, so that its error says so. */
 const BUNDLE_EXTENSION = /\.(tgz|tar|tar\.gz|bundle)$/i;
 
 function startsAsArchive(path: string): boolean {
@@ -16,7 +16,7 @@ function startsAsArchive(path: string): boolean {
   return start.readUInt16BE() === 0x1f8b || start.toString('latin1', 257) === 'ustar\0';
 }
 
-/** A bundle's file, or the folder that tar made of one. A pipe is never read, since that would use it up. */
+/** Whether the path is a bundle's file or an extracted bundle. A pipe is never read, because that would consume its data. */
 export function isBundle(path: string): boolean {
   try {
     const stat = statSync(path);

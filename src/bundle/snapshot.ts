@@ -1,4 +1,4 @@
-// When a bundle's snapshot becomes its job's state.
+// Decides when a bundle's snapshot becomes its job's state, and imports it.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -19,7 +19,7 @@ import type { Bundle } from './open/open.js';
 export type SnapshotUse = 'preview' | 'import' | 'restore';
 
 /** When the job's state last changed, if it has any. A reset is a change too. */
-async function lastChange(store: StateStore, job: string): Promise<number | undefined> {
+async function readLastChangeTime(store: StateStore, job: string): Promise<number | undefined> {
   const newest = await Promise.all((await store.streams(job)).map((key) => store.revisions(key, 1)));
   return newest.length === 0 ? undefined : Math.max(...newest.flat().map(({ time }) => time));
 }
@@ -30,7 +30,7 @@ export async function awaitsImport(
   state: string,
 ): Promise<boolean> {
   if (!snapshot || manifest.job !== job) return false;
-  return (await withStore(state, { create: false }, (store) => lastChange(store, job))) === undefined;
+  return (await withStore(state, { create: false }, (store) => readLastChangeTime(store, job))) === undefined;
 }
 
 async function save(context: Context, { file, snapshot }: Bundle, replaces: boolean): Promise<boolean> {
@@ -39,8 +39,8 @@ async function save(context: Context, { file, snapshot }: Bundle, replaces: bool
   const portable = parsePortable(decodeText(snapshot!, name), name);
   const hold = await holdLock(context);
   try {
-    // Another run may have come and gone since the look without the lock.
-    if (!replaces && (await lastChange(store, job.name)) !== undefined) return false;
+    // Check again under the lock, because another run may have saved state meanwhile.
+    if (!replaces && (await readLastChangeTime(store, job.name)) !== undefined) return false;
     await importState(store, hold.lease, job.name, portable);
     return true;
   } finally {
@@ -54,8 +54,8 @@ function saveTo(invocation: Invocation, bundle: Bundle, replaces: boolean): Prom
   );
 }
 
-/** A state file that goes with the process. */
-function scratchState(): string {
+/** Returns the path for a state file that is removed when the process exits. */
+function createTemporaryState(): string {
   const folder = mkdtempSync(join(tmpdir(), 'tidemark-snapshot-'));
   process.once('exit', () => {
     rmSync(folder, { recursive: true, force: true });
@@ -84,9 +84,9 @@ export async function applySnapshot(
     observer.log('warn', `Not using ${snapshot}, which is of job ${manifest.job}.`);
     return state;
   }
-  const changed = await withStore(state, { create: false }, (store) => lastChange(store, job.name));
+  const changed = await withStore(state, { create: false }, (store) => readLastChangeTime(store, job.name));
   if (changed !== undefined && use !== 'restore') {
-    // Even a later snapshot may be of a run that had come less far, so the choice is the user's.
+    // Even a newer snapshot may have an older watermark, so the user must choose.
     observer.log(
       changed < Date.parse(manifest.createdAt) ? 'warn' : 'info',
       `Going by the state in ${state}, last changed at ${new Date(changed).toISOString()}. To replace it with ${snapshot}, run once with --restore-state.`,
@@ -94,10 +94,10 @@ export async function applySnapshot(
     return state;
   }
   if (use === 'preview' || options.dryRun || job.dryRun) {
-    const scratch = scratchState();
-    await saveTo({ ...invocation, state: scratch, options: {} }, bundle, true);
+    const temporary = createTemporaryState();
+    await saveTo({ ...invocation, state: temporary, options: {} }, bundle, true);
     observer.log('info', `Going by a copy of ${snapshot}. A real run imports it into ${state}.`);
-    return scratch;
+    return temporary;
   }
   if (await saveTo(invocation, bundle, use === 'restore'))
     observer.log('info', `Imported ${snapshot} into ${state}.`);

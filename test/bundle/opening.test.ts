@@ -4,8 +4,7 @@ import { gzipSync } from 'node:zlib';
 import { Header, type HeaderData } from 'tar';
 import { expect, test } from 'vitest';
 import { sha256 } from '../../src/bundle/manifest.js';
-import { checkNeeds } from '../../src/bundle/open/needs.js';
-import { openBundle } from '../../src/bundle/open/open.js';
+import { checkNeeds, openBundle } from '../../src/bundle/open/open.js';
 import { testFolder } from '../support/index.js';
 import { write } from './files.js';
 

@@ -11,7 +11,7 @@ import {
 import { join, relative } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { filesOf } from '../../plugins/command/files.js';
-import { importsOf } from '../../src/bundle/pack/imports.js';
+import { findImports } from '../../src/bundle/pack/imports.js';
 import { startCli } from '../support/cli.js';
 import { testFolder, waitFor } from '../support/index.js';
 import { cli, LOCAL_JOB, npmPackage, pack, setter, write } from './files.js';
@@ -129,7 +129,7 @@ test('imports are found in code, and not in comments, texts or patterns', () => 
     const quote = /["']/, url = 'http://host', d = await import(\`./d.js\`, {});
     /* import './no.js' */ const text = "require('./no.js')", half = 1 / 2, e = require('e/f');
     Array.from('no'); read(join(__dirname, 'data', 'g.csv')); import(\`./\${name}.js\`);`;
-  expect(importsOf(source)).toEqual({
+  expect(findImports(source)).toEqual({
     modules: ['./a.js', './b.js', './c.js', './d.js', 'e/f'],
     assets: ['data/g.csv'],
     computed: [5],

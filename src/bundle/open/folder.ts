@@ -1,21 +1,69 @@
+// A bundle's files in a folder: reading one that was extracted, and unpacking the code of one that was not.
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 import { SyncError } from '../../plugin/errors.js';
-import type { ListedFile, Manifest } from '../manifest.js';
-import { readListed } from './disk.js';
+import {
+  damaged,
+  type ListedFile,
+  type Manifest,
+  MANIFEST,
+  MAX_MANIFEST_BYTES,
+  parseManifest,
+  sha256,
+} from '../manifest.js';
+import type { Receiver } from './archive.js';
+
+function readPlain(path: string, maxBytes: number): Buffer | undefined {
+  try {
+    const stat = lstatSync(path);
+    return stat.isFile() && stat.size <= maxBytes ? readFileSync(path) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Returns undefined if the file is missing, or does not match its checksum. */
+function readListed(folder: string, listed: ListedFile): Buffer | undefined {
+  const content = readPlain(join(folder, listed.path), listed.size);
+  return content && sha256(content) === listed.sha256 ? content : undefined;
+}
+
+/** Reads a bundle that tar has extracted. Files that an earlier version left there are not listed, so they are ignored. */
+export function readExtracted(folder: string, receiver: Receiver): Manifest {
+  const bytes = readPlain(join(folder, MANIFEST), MAX_MANIFEST_BYTES);
+  if (!bytes) throw damaged(folder, 'its manifest cannot be read, or is larger than 32 MiB');
+  const manifest = parseManifest(bytes, folder);
+  receiver.manifest(manifest);
+  for (const listed of manifest.files) {
+    const content = readListed(folder, listed);
+    if (!content) throw damaged(folder, `${listed.path} is missing, or does not match its checksum`);
+    receiver.file(listed, content);
+  }
+  return manifest;
+}
 
 const PART = 'part-';
-/** Far longer than unpacking takes. A process id would mean nothing in a folder that machines share. */
+/** A temporary folder of this age is abandoned. A process id cannot tell that, because machines may share the folder. */
 const ABANDONED_AFTER = 3_600_000;
 
 const unique = (): string => randomBytes(6).toString('hex');
 
 /**
- * Puts a bundle's code into `root`. It is written to a folder of its own and then renamed, so the folder that runs
- * use is whole or absent. Files are not flushed: every run checks them, and unpacks anew what a power cut spoilt.
+ * Puts a bundle's code into `root`. The code is written to a temporary folder that is then renamed, so a run never
+ * sees a part of it. Files are not flushed, because every run checks them and unpacks them again if they are damaged.
  */
-export class Unpacking {
+export class Unpacker {
   private readonly files: Set<ListedFile>;
   private readonly part: string | undefined;
 
@@ -30,14 +78,16 @@ export class Unpacking {
   add(listed: ListedFile, content: Buffer): void {
     if (this.part === undefined || !this.files.has(listed)) return;
     const path = join(this.part, listed.path);
-    this.attempt(() => {
+    try {
       mkdirSync(dirname(path), { recursive: true });
-      // Where case is ignored, two names can be one file.
+      // 'wx' fails if two names are one file, as on a file system that ignores case.
       writeFileSync(path, content, { flag: 'wx', mode: listed.executable ? 0o755 : 0o644 });
-    });
+    } catch (error) {
+      throw this.failure(error);
+    }
   }
 
-  /** A changed copy is moved aside, and not removed, since a script may have written there. Returns where to. */
+  /** Renames the folder into place. A changed copy is kept, because a script may have written there. Returns its new path. */
   finish(): string | undefined {
     const { part, root, manifest } = this;
     if (part === undefined) return undefined;
@@ -51,9 +101,11 @@ export class Unpacking {
       // Another run may have been faster.
       if (!this.isIntact()) throw this.failure(error);
     }
-    this.attempt(() => {
-      this.sweep();
-    });
+    try {
+      this.removeAbandoned();
+    } catch (error) {
+      throw this.failure(error);
+    }
     return aside;
   }
 
@@ -65,19 +117,11 @@ export class Unpacking {
     return [...this.files].every((listed) => readListed(this.root, listed));
   }
 
-  private sweep(): void {
+  private removeAbandoned(): void {
     for (const name of readdirSync(this.root).filter((each) => each.startsWith(PART))) {
       const path = join(this.root, name);
       const stat = statSync(path, { throwIfNoEntry: false });
       if (stat && Date.now() - stat.mtimeMs > ABANDONED_AFTER) rmSync(path, { recursive: true, force: true });
-    }
-  }
-
-  private attempt(step: () => void): void {
-    try {
-      step();
-    } catch (error) {
-      throw this.failure(error);
     }
   }
 

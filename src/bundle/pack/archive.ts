@@ -5,12 +5,12 @@ import { createGzip } from 'node:zlib';
 import { Header, Pax } from 'tar';
 import { SyncError } from '../../plugin/errors.js';
 import { isBundle } from '../recognize.js';
-import type { Content } from './files.js';
+import type { Entry } from './files.js';
 
 const BLOCK = 512;
 
-/** Plain files only, with no owner. */
-function* tarOf(files: Iterable<[string, Content]>, mtime: Date): Generator<Buffer> {
+/** Writes only plain files, with no owner. */
+function* encodeTar(files: Iterable<Entry>, mtime: Date): Generator<Buffer> {
   for (const [path, { bytes, executable, isPrivate }] of files) {
     const mode = isPrivate ? 0o600 : executable ? 0o755 : 0o644;
     const header = new Header({ path, mode, mtime, size: bytes.length, type: 'File', uid: 0, gid: 0 });
@@ -27,19 +27,15 @@ export function checkOutput(path: string): void {
     throw SyncError.refused(`${path} exists, and is no bundle's file.`, 'Name another file with --output.');
 }
 
-/** Through a second file, so that a run which starts meanwhile finds the old bundle or the new one. */
-export async function writeArchive(
-  path: string,
-  files: Iterable<[string, Content]>,
-  mode: number,
-): Promise<void> {
+/** Writes a temporary file and renames it, so that a run which starts meanwhile finds the old bundle or the new one. */
+export async function writeArchive(path: string, files: Iterable<Entry>, mode: number): Promise<void> {
   const part = `${path}.${process.pid}.part`;
   try {
     mkdirSync(dirname(path), { recursive: true });
     // A file that exists would keep its mode.
     rmSync(part, { force: true });
     const output = createWriteStream(part, { flags: 'wx', mode, flush: true });
-    await pipeline(tarOf(files, new Date()), createGzip(), output);
+    await pipeline(encodeTar(files, new Date()), createGzip(), output);
     renameSync(part, path);
   } catch (error) {
     rmSync(part, { force: true });

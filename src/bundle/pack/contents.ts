@@ -1,23 +1,29 @@
-// What of a job's surroundings goes into its bundle, and what is said of the rest.
+// Decides which files go into a job's bundle, and writes a note about each one that is left out.
 import { existsSync } from 'node:fs';
-import { isAbsolute, resolve } from 'node:path';
+import { dirname, isAbsolute, join, posix, relative, resolve, sep } from 'node:path';
+import { directoryOf } from '../../job/file/location.js';
+import type { Path } from '../../job/file/native.js';
 import { type Issue, jobError } from '../../job/issues.js';
 import { leavesOf } from '../../job/json-tree.js';
 import { isPath, packageOf } from '../../job/plugins/external.js';
+import { readPackage } from '../../job/plugins/package-json.js';
 import { isBuiltIn } from '../../job/plugins/registry.js';
-import { directoryOf } from '../../job/file/location.js';
-import type { Path } from '../../job/file/native.js';
 import { ask, STAND_IN, withStandIns } from '../../job/plugins/stand-ins.js';
-import type { Variables } from '../../job/variables.js';
-import type { LocalFiles } from './local-files.js';
-import type { Source } from './source.js';
-import type { Use } from './used-plugins.js';
+import { holdsPrivateKey, literalSecrets } from '../../job/secrets/literals.js';
+import { referencesIn, type Variables } from '../../job/variables.js';
+import { SyncError } from '../../plugin/errors.js';
+import { FILES, isInnerPath, type Manifest } from '../manifest.js';
+import { type Entry, LimitedReader } from './files.js';
+import { LocalFiles } from './local-files.js';
+import type { JobSource } from './source.js';
+import { layOutPackages, readPackageFiles, readRuntimeFiles } from './standalone.js';
+import { findUsedPlugins, type UsedPlugin } from './used-plugins.js';
 
-const keyOf = (path: Path): string => `\`${path.map(String).join('.')}\``;
+const formatKey = (path: Path): string => `\`${path.map(String).join('.')}\``;
 
-/** Data, certificates and programs. Only keys are named, since an option may hold a variable's value. */
-function leftOut(
-  { at, plugin, given }: Use,
+/** Notes the data, certificates and programs that a plugin names. A note gives only the key, because the value may be a secret. */
+function noteUnpackedFiles(
+  { at, plugin, given }: UsedPlugin,
   named: string[],
   directory: string,
   variables: Variables,
@@ -25,7 +31,7 @@ function leftOut(
   const leaves = leavesOf(withStandIns(given, variables), at).filter(({ text }) => !named.includes(text));
   return leaves.flatMap(({ path, text }) => {
     const key = path.slice(at.length);
-    if (key.join() === 'command,0') return `${keyOf(path)} names a program, which must be on PATH there.`;
+    if (key.join() === 'command,0') return `${formatKey(path)} names a program, which must be on PATH there.`;
     // A URL names its certificates in parameters.
     const paths = [
       text,
@@ -34,16 +40,16 @@ function leftOut(
     const isPathKey = key[0] === 'tls' || (plugin.isLocal === true && key[0] === 'path');
     const exists = paths.some((each) => /\w[./]\w/.test(each) && existsSync(resolve(directory, each)));
     return isPathKey || exists || paths.length > 1
-      ? `${keyOf(path)} names a file, which is not packed. A relative path starts at the bundle.`
+      ? `${formatKey(path)} names a file, which is not packed. A relative path starts at the bundle.`
       : [];
   });
 }
 
 /** Adds the files and packages of the job's plugins to `local`. Returns notes on what it leaves out. */
-export function gather(
+function addPluginFiles(
   local: LocalFiles,
-  source: Source,
-  uses: readonly Use[],
+  source: JobSource,
+  uses: readonly UsedPlugin[],
   variables: Variables,
 ): string[] {
   const { code, layers, header } = source;
@@ -51,7 +57,7 @@ export function gather(
   const issues: Issue[] = [];
   for (const use of uses) {
     const name = isBuiltIn(use.use) ? undefined : packageOf(use.use);
-    if (name !== undefined) local.need(name, code);
+    if (name !== undefined) local.addPackage(name, code);
     const files = ask(use.plugin, 'files', withStandIns(use.given, variables));
     if (!files || files.some((file) => file.includes(STAND_IN))) {
       issues.push({
@@ -62,12 +68,114 @@ export function gather(
     }
     for (const file of isPath(use.use) ? [use.use, ...files] : files) {
       if (isAbsolute(file))
-        notes.push(`${keyOf(use.at)} names ${file}, which is not packed, since its path is absolute.`);
+        notes.push(`${formatKey(use.at)} names ${file}, which is not packed, since its path is absolute.`);
       else if (existsSync(resolve(code, file))) local.add(resolve(code, file));
-      else notes.push(`${keyOf(use.at)} names ${file}, which is not packed, since there is no such file.`);
+      else
+        notes.push(`${formatKey(use.at)} names ${file}, which is not packed, since there is no such file.`);
     }
-    notes.push(...leftOut(use, files, directoryOf(header.file), variables));
+    notes.push(...noteUnpackedFiles(use, files, directoryOf(header.file), variables));
   }
   if (issues.length > 0) throw jobError(issues, layers);
   return notes;
+}
+
+/** The part of a bundle that gets unpacked. */
+interface Code {
+  files: Entry[];
+  /** The path of the job's folder in the bundle. */
+  directory: string;
+  notes: string[];
+}
+
+function commonFolder(folder: string, paths: readonly string[]): string {
+  const hasAll = paths.every((path) => path.startsWith(join(folder, sep)));
+  return hasAll || dirname(folder) === folder ? folder : commonFolder(dirname(folder), paths);
+}
+
+function layOutCode(local: LocalFiles, folder: string, standalone: boolean, reader: LimitedReader): Code {
+  const found = local.files;
+  const root = commonFolder(folder, [...found.keys()]);
+  const toPlace = (path: string): string => posix.join(FILES, ...relative(root, path).split(sep));
+  const files = [...found].map(([path, content]): Entry => [toPlace(path), content]);
+  // Without this file, a package.json beside the bundle would decide how the modules load.
+  if (files.length > 0) files.push(['package.json', { bytes: Buffer.from('{}') }]);
+
+  const notes: string[] = [];
+  if (standalone) {
+    const wanted = local.packages.map((each) => ({ ...each, by: toPlace(each.by) }));
+    for (const [place, content] of readPackageFiles(layOutPackages(FILES, wanted), reader)) {
+      const hasKey = holdsPrivateKey(content.bytes.toString('latin1', 0, 1024 * 1024));
+      const isPacked = !hasKey || /\.[cm]?js$/.test(place);
+      if (hasKey)
+        notes.push(`${place} holds a private key, and is ${isPacked ? 'packed, being code' : 'not packed'}.`);
+      if (isPacked) files.push([place, content]);
+    }
+    files.push(...readRuntimeFiles(reader));
+  }
+
+  const directory = toPlace(folder);
+  const odd = [directory, ...files.map(([place]) => place)].find((place) => !isInnerPath(place));
+  if (odd !== undefined)
+    throw SyncError.refused(
+      `${JSON.stringify(odd)} cannot be a path in a bundle.`,
+      'Give it a shorter name, with no colon, backslash or control character.',
+    );
+  return { files: [...new Map(files)].sort(([a], [b]) => (a < b ? -1 : 1)), directory, notes };
+}
+
+function listVariables({ data }: JobSource): Manifest['variables'] {
+  const references = referencesIn(data);
+  return [...new Set(references.map(({ name }) => name))].sort().map((name) => ({
+    name,
+    required: references.some((each) => each.name === name && each.fallback === undefined),
+  }));
+}
+
+const distinct = <Item>(items: Item[]): Item[] => [
+  ...new Map(items.map((item) => [JSON.stringify(item), item])).values(),
+];
+
+export interface ContentOptions {
+  include?: string[];
+  standalone?: boolean;
+  parameters: Variables;
+}
+
+interface Contents extends Code {
+  needs: Pick<Manifest, 'plugins' | 'packages' | 'variables'>;
+  /** The job's own files, by their paths on this machine. */
+  packed: string[];
+}
+
+export async function collectContents(source: JobSource, options: ContentOptions): Promise<Contents> {
+  const { include = [], standalone = false, parameters } = options;
+  const variables = { ...process.env, ...parameters };
+  const uses = await findUsedPlugins(source, variables);
+  const message = 'holds a secret, which a bundle must not; put a ${VARIABLE} with no default in its place';
+  const secrets = literalSecrets(source.data, uses).map((path) => ({ path, message }));
+  if (secrets.length > 0) throw jobError(secrets, source.layers);
+
+  const reader = new LimitedReader();
+  const local = new LocalFiles(reader);
+  const notes = addPluginFiles(local, source, uses, variables);
+  for (const path of [...(source.carried ?? []), ...include]) local.add(resolve(path));
+  const code = layOutCode(local, source.code, standalone, reader);
+  const needs = {
+    plugins: distinct(
+      uses.filter(({ use }) => isBuiltIn(use)).map(({ plugin, use }) => ({ kind: plugin.kind, use })),
+    ),
+    packages: distinct(
+      local.packages.map(({ name, folder }) => ({ name, version: readPackage(folder).version })),
+    ),
+    variables: listVariables(source),
+  };
+  const parameterNotes = Object.keys(parameters)
+    .filter((name) => needs.variables.some((each) => each.name === name))
+    .map((name) => `The value of ${name} is not packed. Give it again to run the bundle.`);
+  return {
+    ...code,
+    needs,
+    packed: [...local.files.keys()].sort(),
+    notes: [...source.notes, ...notes, ...local.notes, ...code.notes, ...parameterNotes],
+  };
 }

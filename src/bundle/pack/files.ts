@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { SyncError } from '../../plugin/errors.js';
-import { excess, MAX_BYTES, MAX_FILES } from '../manifest.js';
+import { findExceededLimit, MAX_BYTES, MAX_FILES } from '../manifest.js';
 
 export interface Content {
   bytes: Buffer;
@@ -9,6 +9,9 @@ export interface Content {
   /** Set if only its owner may read it once `tar` has extracted it. */
   isPrivate?: true;
 }
+
+/** A file's path in the bundle, and its content. */
+export type Entry = [path: string, content: Content];
 
 export function tooLarge(why: string): SyncError {
   return SyncError.refused(
@@ -18,23 +21,23 @@ export function tooLarge(why: string): SyncError {
 }
 
 /** Reads the files of one bundle, and stops as soon as they are past its limits. */
-export class Budget {
+export class LimitedReader {
   private readonly files: { path: string; size: number }[] = [];
   private bytes = 0;
 
   read(path: string): Content {
     const { size, mode } = statSync(path);
     if (this.files.push({ path, size }) > MAX_FILES || (this.bytes += size) > MAX_BYTES)
-      throw tooLarge(`${excess(this.files)!}, with ${path}`);
+      throw tooLarge(`${findExceededLimit(this.files)!}, with ${path}`);
     return { bytes: readFileSync(path), executable: mode & 0o100 ? true : undefined };
   }
 }
 
-/** Packages are found by what needs them, and the rest often holds credentials. */
+/** Packages are packed only where code imports them. The other names often hold credentials. */
 const NEVER_PACKED = /^(node_modules|\.git|\.npmrc|\.env(\..*)?|\.tidemark)$/;
 
-/** The plain files below a folder, as paths from it. Links are followed, unless they lead back up. */
-export function* filesIn(folder: string, above: string[] = []): Generator<string> {
+/** Lists the plain files below a folder, as relative paths. Links are followed, unless they make a loop. */
+export function* listFiles(folder: string, above: string[] = []): Generator<string> {
   const real = realpathSync(folder);
   if (above.includes(real)) return;
   for (const name of readdirSync(folder).sort()) {
@@ -43,6 +46,6 @@ export function* filesIn(folder: string, above: string[] = []): Generator<string
       : statSync(join(folder, name), { throwIfNoEntry: false });
     if (stat?.isFile()) yield name;
     else if (stat?.isDirectory())
-      for (const inner of filesIn(join(folder, name), [...above, real])) yield `${name}/${inner}`;
+      for (const inner of listFiles(join(folder, name), [...above, real])) yield `${name}/${inner}`;
   }
 }

@@ -1,6 +1,6 @@
-// What a JavaScript module loads, as far as its text says.
+// Finds what a JavaScript module loads, from its text alone.
 
-/** In this order, so that a quote or a slash within one starts no other. */
+/** Comments, regular expressions and strings. One pattern matches them all, so that a quote or slash within one starts no other. */
 const TOKEN = new RegExp(
   [
     /\/\/.*|\/\*[^]*?\*\//,
@@ -12,7 +12,7 @@ const TOKEN = new RegExp(
   'g',
 );
 
-// These look at code in which each text is its number in quotes.
+// These patterns run on code in which each string has been replaced by its index, in quotes.
 const MODULE =
   /(?<![\w$.])(?:(?:from|import)\s*'(\d+)'|(?:import|require|require\.resolve)\s*\(\s*'(\d+)'\s*[,)])/g;
 const COMPUTED = /(?<![\w$.])(?:import|require)\s*\((?!\s*'\d+'\s*[,)])/g;
@@ -22,13 +22,13 @@ const ASSET =
 export interface Imports {
   /** Specifiers. */
   modules: string[];
-  /** Paths that it builds from its own. */
+  /** Paths that the module builds from its own path. */
   assets: string[];
   /** The lines that load something whose name is known only when they run. */
   computed: number[];
 }
 
-export function importsOf(source: string): Imports {
+export function findImports(source: string): Imports {
   const texts: string[] = [];
   const code = source.replace(TOKEN, (token) => {
     const lines = token.replace(/[^\n]/g, '');

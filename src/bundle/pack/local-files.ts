@@ -6,14 +6,14 @@ import { holdsPrivateKey, mayHoldSecret } from '../../job/secrets/literals.js';
 import { packageFolder, packageOf } from '../../job/plugins/external.js';
 import { readPackage } from '../../job/plugins/package-json.js';
 import { SyncError } from '../../plugin/errors.js';
-import { importsOf } from './imports.js';
-import { type Budget, type Content, filesIn } from './files.js';
+import { findImports } from './imports.js';
+import { type LimitedReader, type Content, listFiles } from './files.js';
 
-/** The keys of a package.json that decide how its modules load. The others stay behind. */
+/** The keys of a package.json that decide how its modules load. The others are not packed. */
 const SCOPE_KEYS = ['name', 'type', 'main', 'exports', 'imports'];
 
 /** A package, and the folder whose files import it. */
-export interface Wanted {
+export interface ImportedPackage {
   name: string;
   by: string;
   /** Where it is installed. */
@@ -24,13 +24,13 @@ const isModule = (path: string, text: string): boolean =>
   /\.[cm]?js$/.test(path) || /^#!.*\bnode\b/.test(text);
 const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
 
-function scopeOf(folder: string): string | undefined {
+function findPackageScope(folder: string): string | undefined {
   if (existsSync(join(folder, 'package.json'))) return folder;
-  return dirname(folder) === folder ? undefined : scopeOf(dirname(folder));
+  return dirname(folder) === folder ? undefined : findPackageScope(dirname(folder));
 }
 
-/** As `require` finds it, which covers all that `import` takes. A file that is named exactly keeps that name. */
-function moduleFile(specifier: string, importer: string): string | undefined {
+/** Resolves as `require` does, which covers all that `import` accepts. An exact file name is kept, even if it is a link. */
+function resolveModule(specifier: string, importer: string): string | undefined {
   const exact = resolve(dirname(importer), specifier.replace(/\?.*/, ''));
   if (isFile(exact)) return exact;
   try {
@@ -42,28 +42,28 @@ function moduleFile(specifier: string, importer: string): string | undefined {
 
 /**
  * A bundle holds no links. So each file has a `place`, the absolute path under which it is named, and that may
- * differ from where it really is. Node starts a module's imports at the second, and in the bundle at the first.
+ * differ from its real path. Here Node resolves a module's imports from the real path, and in the bundle from the place.
  */
 export class LocalFiles {
-  readonly packages: Wanted[] = [];
+  readonly packages: ImportedPackage[] = [];
   readonly notes: string[] = [];
   private readonly found = new Map<string, Content & { real: string }>();
   private readonly scopes = new Map<string, Content>();
 
-  constructor(private readonly budget: Budget) {}
+  constructor(private readonly reader: LimitedReader) {}
 
-  /** By their places. */
+  /** The files by their places. */
   get files(): Map<string, Content> {
-    // One that says nothing is needed only to hide another.
+    // An empty package.json is needed only if it hides another one.
     const scopes = [...this.scopes].filter(([, { bytes }]) => this.scopes.size > 1 || String(bytes) !== '{}');
     return new Map([...scopes, ...this.found]);
   }
 
-  /** A file, or a folder with all in it. */
+  /** Adds a file with all that it loads, or a folder with all its files. */
   add(place: string, path = place): void {
     const real = realpathSync(path);
     if (statSync(real).isDirectory()) {
-      for (const name of filesIn(real)) this.add(join(place, name), join(real, name));
+      for (const name of listFiles(real)) this.add(join(place, name), join(real, name));
       return;
     }
     const known = this.found.get(place)?.real;
@@ -74,7 +74,7 @@ export class LocalFiles {
         'Name the files themselves.',
       );
 
-    const content = this.budget.read(real);
+    const content = this.reader.read(real);
     const text = content.bytes.toString('utf8', 0, 64 * 1024 * 1024);
     if (holdsPrivateKey(text) || /\.(p12|pfx|jks)$/i.test(real))
       throw SyncError.refused(
@@ -84,43 +84,44 @@ export class LocalFiles {
     this.found.set(place, { ...content, real });
     const line = text.split('\n').findIndex(mayHoldSecret);
     if (line >= 0) this.notes.push(`${real}:${line + 1} may hold a secret, and is packed as it is.`);
-    if (isModule(real, text)) this.follow(place, real, text);
+    if (isModule(real, text)) this.addImports(place, real, text);
   }
 
-  need(name: string, by: string, from = by): boolean {
+  /** Returns whether the package is installed. */
+  addPackage(name: string, by: string, from = by): boolean {
     const folder = packageFolder(name, from);
     if (folder) this.packages.push({ name, by, folder: realpathSync(folder) });
     return folder !== undefined;
   }
 
-  private follow(place: string, real: string, text: string): void {
-    const placeOf = (path: string): string => resolve(dirname(place), relative(dirname(real), path));
-    const scope = scopeOf(dirname(real));
+  private addImports(place: string, real: string, text: string): void {
+    const toPlace = (path: string): string => resolve(dirname(place), relative(dirname(real), path));
+    const scope = findPackageScope(dirname(real));
     if (scope !== undefined) {
       const keys = JSON.stringify(
         Object.fromEntries(Object.entries(readPackage(scope)).filter(([key]) => SCOPE_KEYS.includes(key))),
       );
-      this.scopes.set(placeOf(join(scope, 'package.json')), { bytes: Buffer.from(keys) });
+      this.scopes.set(toPlace(join(scope, 'package.json')), { bytes: Buffer.from(keys) });
     }
 
-    const { modules, assets, computed } = importsOf(text);
+    const { modules, assets, computed } = findImports(text);
     const leaveOut = (name: string, why: string): void =>
       void this.notes.push(`${real} names ${name}, which is not packed: ${why}.`);
     for (const specifier of modules.filter((each) => !isBuiltin(each) && packageOf(each) !== 'tidemark')) {
       const name = packageOf(specifier);
       if (name !== undefined) {
-        if (!this.need(name, dirname(place), dirname(real))) leaveOut(specifier, 'it is not installed');
+        if (!this.addPackage(name, dirname(place), dirname(real))) leaveOut(specifier, 'it is not installed');
       } else if (!/^[.#]/.test(specifier)) leaveOut(specifier, 'it is no relative path');
       else {
-        const file = moduleFile(specifier, real);
-        if (file !== undefined && isAbsolute(file)) this.add(placeOf(file), file);
+        const file = resolveModule(specifier, real);
+        if (file !== undefined && isAbsolute(file)) this.add(toPlace(file), file);
         else leaveOut(specifier, 'there is no such file');
       }
     }
     for (const asset of assets) {
       const file = join(dirname(real), asset);
       if (/(^|\/)\.env\b/.test(asset)) leaveOut(asset, 'it may hold secrets');
-      else if (isFile(file)) this.add(placeOf(file), file);
+      else if (isFile(file)) this.add(toPlace(file), file);
       else leaveOut(asset, 'it is no file; --include packs a folder');
     }
     for (const line of computed)

@@ -13,21 +13,21 @@ import { openBundle } from '../open/open.js';
 import { isBundle } from '../recognize.js';
 
 /** A job to pack. */
-export interface Source {
+export interface JobSource {
   header: JobHeader;
   layers: SourceFile[];
-  /** One native job with its variables unfilled. The files' comments, and what they override, stay behind. */
+  /** One native job with its variables unfilled. The files' comments and overridden values are not packed. */
   data: JsonObject;
   /** Where its plugins and their files are looked for. */
   code: string;
-  /** The files of the bundle that it comes from, some of which only --include may have found. */
+  /** If the job comes from a bundle, that bundle's files. Some may be there only because of --include. */
   carried?: string[];
   notes: string[];
 }
 
-type Read = Pick<Source, 'layers' | 'code' | 'carried' | 'notes'>;
+type Read = Pick<JobSource, 'layers' | 'code' | 'carried' | 'notes'>;
 
-/** A DataX file is translated with its unset variables kept as variables, which a run would leave as text. */
+/** A DataX file keeps its unset variables as variables, although a run would treat them as text. */
 async function readFiles(location: string, parameters: Variables): Promise<Read> {
   const code = directoryOf(location);
   const path = isUrl(location) ? shownUrl(location) : location;
@@ -55,17 +55,17 @@ async function readBundled(location: string, log: Observer['log']): Promise<Read
   return { layers: [layer], code: definition.code, carried, notes: [] };
 }
 
-/** `given` is a job file, a URL, or a bundle that moves on. */
+/** `given` is a job file, a URL, or a bundle that is packed again. */
 export async function readSource(
   given: string,
   parameters: Variables,
   log: Observer['log'],
-): Promise<Source> {
+): Promise<JobSource> {
   const location = absolute(given);
   const read = await (isBundle(location) ? readBundled(location, log) : readFiles(location, parameters));
   const merged = mergeLayers(read.layers);
   const header = reviveJobHeader({ files: read.layers.map(({ path }) => path), data: merged }, parameters);
-  // With its name, so that the bundle's file can have any.
+  // The job's name is packed, so that renaming the bundle's file does not rename the job.
   const name = escaped(header.name);
   return { ...read, header, data: merge({ name, ...merged }, { extends: null, $schema: null }) };
 }

@@ -11,17 +11,21 @@ import type { Path } from '../../job/file/native.js';
 import { STAND_IN, type Unfilled, withStandIns } from '../../job/plugins/stand-ins.js';
 import { fill, referencesIn, type Variables } from '../../job/variables.js';
 import { isObject, type JsonObject } from '../../plugin/helpers/json.js';
-import type { Source } from './source.js';
+import type { JobSource } from './source.js';
 
 /** One node or hook. */
-export interface Use extends Unfilled {
+export interface UsedPlugin extends Unfilled {
   use: string;
 }
 
 const startsWith = (path: Path, start: Path): boolean => start.every((part, index) => part === path[index]);
 
-/** All that loading would find wrong, but for what an unset variable may be the cause of. */
-async function issuesOf(data: JsonObject, { header, code }: Source, variables: Variables): Promise<Issue[]> {
+/** Finds the mistakes that loading would find, except those that an unset variable may have caused. */
+async function findIssues(
+  data: JsonObject,
+  { header, code }: JobSource,
+  variables: Variables,
+): Promise<Issue[]> {
   const filled = withStandIns(data, variables) as JsonObject;
   const found: Issue[] = [];
   const context = { job: header.name, directory: code, timeout: 0 };
@@ -33,15 +37,15 @@ async function issuesOf(data: JsonObject, { header, code }: Source, variables: V
   const issues = found.filter(
     ({ path, message }) => !message.includes(STAND_IN) && !unset.some((leaf) => startsWith(leaf.path, path)),
   );
-  // With every variable set, all that is left to find is a `${` that starts none.
+  // With every variable set, this finds only a `${` that starts no variable.
   fill(data, Object.fromEntries(referencesIn(data).map(({ name }) => [name, ''])), issues);
   for (const { path } of unset.filter((leaf) => leaf.path.at(-1) === 'use'))
     issues.push({ path, message: 'needs its variable to be bundled; export it, or pass it with -p' });
   return issues;
 }
 
-async function usesIn(data: JsonObject, code: string, variables: Variables): Promise<Use[]> {
-  const uses: Use[] = [];
+async function listUsedPlugins(data: JsonObject, code: string, variables: Variables): Promise<UsedPlugin[]> {
+  const uses: UsedPlugin[] = [];
   const hooks = declaredHooks(data.hooks).map(({ at }) => ({
     at,
     kinds: ['hook' as const],
@@ -57,21 +61,21 @@ async function usesIn(data: JsonObject, code: string, variables: Variables): Pro
   return uses;
 }
 
-/** Those that only some streams have are included. Refuses a job that would not load with any variables. */
-export async function findUses(source: Source, variables: Variables): Promise<Use[]> {
+/** Includes the plugins that only some streams use. Refuses a job that would not load with any variables. */
+export async function findUsedPlugins(source: JobSource, variables: Variables): Promise<UsedPlugin[]> {
   const { data, layers, code } = source;
   const overlays = Object.entries(isObject(data.streams) ? data.streams : {});
-  const uses = new Map<string, Use>();
+  const uses = new Map<string, UsedPlugin>();
   for (const [pattern, overlay] of [[undefined, {}] as const, ...overlays]) {
     const within = pattern === undefined ? [] : ['streams', pattern];
     const variant = merge(data, overlay as JsonObject);
-    const issues = await issuesOf(variant, source, variables);
+    const issues = await findIssues(variant, source, variables);
     if (issues.length > 0 || layers.some(({ mistakes }) => mistakes?.length))
       throw jobError(
         issues.map((issue) => ({ ...issue, path: [...within, ...issue.path] })),
         layers,
       );
-    for (const use of await usesIn(variant, code, variables)) {
+    for (const use of await listUsedPlugins(variant, code, variables)) {
       const id = JSON.stringify([use.at, use.use, use.given]);
       if (!uses.has(id)) uses.set(id, { ...use, at: [...within, ...use.at] });
     }
