@@ -1,19 +1,14 @@
-// A bundle, given where a job file could be. This is loaded only for one.
-import { checkNeeds } from '../bundle/open/needs.js';
-import { type Bundle, openBundle } from '../bundle/open/open.js';
+// Loads a bundle that was given in place of a job file. This module is imported lazily.
+import { checkNeeds, openBundle } from '../bundle/open/open.js';
 import { applySnapshot, awaitsImport, type SnapshotUse } from '../bundle/snapshot.js';
-import type { RunOptions } from '../engine/runtime/context.js';
 import type { Invocation } from '../engine/commands/run.js';
+import type { RunOptions } from '../engine/runtime/context.js';
 import { type JobHeader, reviveJob, reviveJobHeader } from '../job/load.js';
 import { statePath } from '../job/state-path.js';
-import type { Call } from './command.js';
+import type { Call } from './call.js';
 
-function open({ terminal }: Call, file: string): Promise<Bundle> {
-  return openBundle(file, terminal.log);
-}
-
-export async function bundledHeader(call: Call, file: string): Promise<JobHeader> {
-  const bundle = await open(call, file);
+export async function loadBundledHeader(call: Call, file: string): Promise<JobHeader> {
+  const bundle = await openBundle(file, call.terminal.log);
   const header = reviveJobHeader(bundle.definition, call.parameters);
   if (await awaitsImport(bundle, header.name, statePath(call.flags.state, header)))
     call.terminal.log(
@@ -23,14 +18,14 @@ export async function bundledHeader(call: Call, file: string): Promise<JobHeader
   return header;
 }
 
-export async function bundledInvocation(
+export async function loadBundledInvocation(
   call: Call,
   file: string,
   options: RunOptions,
   use: SnapshotUse,
 ): Promise<Invocation> {
   const { flags, parameters, terminal, stop } = call;
-  const bundle = await open(call, file);
+  const bundle = await openBundle(file, call.terminal.log);
   for (const warning of checkNeeds(bundle)) terminal.log('warn', warning);
   const job = await reviveJob(bundle.definition, parameters);
   const invocation = { job, state: statePath(flags.state, job), options, observer: terminal, stop };

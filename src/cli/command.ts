@@ -4,89 +4,117 @@ import { type Command, Option } from 'commander';
 import { outcomeOf } from '../engine/runtime/result.js';
 import { redactor } from '../job/secrets/redact.js';
 import { SyncError } from '../plugin/errors.js';
-import { EXIT, exitStatus, worstOf } from './call.js';
+import { type Call, type CommonFlags, EXIT, exitStatus, worstStatus } from './call.js';
+import { refuseUrlsAsPaths } from './flags/guards.js';
+import { parseParameters } from './flags/parameters.js';
 import { repeated } from './flags/values.js';
-import { jobNameOf } from './job-argument.js';
-import { catchUnhandled } from './last-resort.js';
-import { parametersOf } from './flags/parameters.js';
-import { checkPathFlags } from './flags/path-flags.js';
+import { guessJobName } from './job-argument.js';
 import { Terminal } from './output/terminal.js';
 
 export type Register = (parent: Command) => void;
 
-interface CommonFlags {
-  json?: boolean;
-  stream?: string[];
-  state?: string;
-  param?: string[];
-  /** DataX's name for it. */
-  params?: string[];
-  logLevel: string;
-}
-
-/** One call of a command. */
-export interface Call<Flags = unknown> {
-  /** The positional arguments. */
-  args: string[];
-  flags: Flags & CommonFlags;
-  parameters: Record<string, string>;
-  terminal: Terminal;
-  stop: AbortSignal;
-}
-
-/** For an edit that asks nothing, so that a script can pass --yes to every one, as `state reset` needs. */
-export function needlessYes(): Option {
+/** `state reset` needs --yes. The other edits take the flag and ignore it, so that a script can pass it to all. */
+export function ignoredYesFlag(): Option {
   return new Option('-y, --yes').hideHelp();
 }
 
-/** The first signal asks for a clean stop. The second does not wait, which is as safe as any crash. */
-function stopOnSignal(terminal: Terminal, controller: AbortController): () => number | undefined {
-  let status: number | undefined;
-  for (const signal of ['SIGINT', 'SIGTERM'] as const) {
-    process.on(signal, () => {
-      const code = 128 + constants.signals[signal];
-      if (status !== undefined) process.exit(code);
-      status = code;
-      terminal.log('warn', 'Stopping after the batch in flight. A second signal exits at once.');
-      controller.abort(new Error(`Stopped by ${signal}.`));
+/** How long a command may take to stop after an error that nothing handled. */
+const GRACE = 10_000;
+
+/**
+ * Asks a command to stop, so that it saves its checkpoints and prints its result. It does so on a signal, and on an
+ * error that no code handles, such as one from a timer in a user's script.
+ */
+class Stopper {
+  /** The exit status for the signal that came, if one did. */
+  signalStatus: number | undefined;
+  unhandled: SyncError | undefined;
+  private readonly controller = new AbortController();
+  readonly stop = this.controller.signal;
+
+  /** `giveUp` must end the process. It is called if the command has not ended in time after an unhandled error. */
+  constructor(terminal: Terminal, giveUp: (error: SyncError) => void) {
+    for (const signal of ['SIGINT', 'SIGTERM'] as const) {
+      process.on(signal, () => {
+        const status = 128 + constants.signals[signal];
+        // A second signal does not wait, which is as safe as any crash.
+        if (this.signalStatus !== undefined) process.exit(status);
+        this.signalStatus = status;
+        terminal.log('warn', 'Stopping after the batch in flight. A second signal exits at once.');
+        this.controller.abort(new Error(`Stopped by ${signal}.`));
+      });
+    }
+    // Node.js reports a rejected promise that nothing handles as this event too.
+    process.on('uncaughtException', (cause) => {
+      if (this.unhandled) return;
+      this.unhandled = new SyncError(
+        'permanent',
+        `An error was not handled: ${SyncError.from(cause).message}`,
+        {
+          fix: "If the job has a script or a plugin of your own, look there. Otherwise report it as Tidemark's fault.",
+          cause,
+        },
+      );
+      setTimeout(giveUp, GRACE, this.unhandled);
+      this.controller.abort(this.unhandled);
     });
   }
-  return () => status;
 }
 
 /** Reports a command that failed before it had a result of its own, and returns its exit status. */
-function fail(
+function reportFailure(
   { terminal, stop }: Pick<Call, 'terminal' | 'stop'>,
   job: string | undefined,
   error: unknown,
 ): number {
   const end = outcomeOf(error, stop, redactor({}));
   if (end.error) terminal.log('error', end.error);
-  terminal.result({ job: jobNameOf(job), ...end }, () => '');
+  terminal.result({ job: guessJobName(job), ...end }, () => '');
   return exitStatus(end);
 }
 
-/** Takes the arguments in turn. A job that fails does not hold back the next, but a signal does. */
+/** Runs `action` for each argument in turn. It continues after a job that fails, but not after a signal. */
 export async function forEachJobFile(call: Call, action: (file: string) => Promise<number>): Promise<number> {
   const statuses: number[] = [];
   for (const file of call.args) {
     if (call.stop.aborted) break;
-    statuses.push(await action(file).catch((error: unknown) => fail(call, file, error)));
+    statuses.push(await action(file).catch((error: unknown) => reportFailure(call, file, error)));
   }
-  return worstOf(statuses);
+  return worstStatus(statuses);
 }
 
 const STATE_HELP = "the state file (default: $TIDEMARK_STATE, the job's state.path, or state/sync.db)";
 
-/** What a command works on. Scripts may pass the same flags to all, so those that mean nothing to one are only hidden. */
+/** What a command works on. Scripts may pass the same flags to all, so a flag that does not apply is only hidden from --help. */
 type Scope = 'streams' | 'job' | 'nothing';
 
-/** Adds the common flags and the action, which returns an exit status unless it is 0. */
-export function define<Flags>(
-  command: Command,
-  action: (call: Call<Flags>) => Promise<number> | Promise<void>,
-  scope: Scope = 'streams',
-): void {
+/** Returns the exit status, or nothing for success. */
+type Action<Flags> = (call: Call<Flags>) => Promise<number> | Promise<void>;
+
+async function runAction<Flags>(command: Command, scope: Scope, action: Action<Flags>): Promise<void> {
+  const flags = command.opts<Flags & CommonFlags>();
+  const terminal = new Terminal(flags);
+  const stopper = new Stopper(terminal, (error) => process.exit(fail(error)));
+  const { stop } = stopper;
+  const fail = (error: unknown): number => reportFailure({ terminal, stop }, command.args[0], error);
+  let status: number;
+  try {
+    if (scope === 'job' && flags.stream !== undefined)
+      throw SyncError.refused(`\`sync ${command.name()}\` applies to a whole job.`, 'Leave out --stream.');
+    refuseUrlsAsPaths(command);
+    const parameters = parseParameters([...(flags.params ?? []), ...(flags.param ?? [])]);
+    const returned = await action({ args: command.args, flags, parameters, terminal, stop });
+    status = typeof returned === 'number' ? returned : EXIT.success;
+  } catch (error) {
+    status = fail(error);
+  }
+  // A command that was nearly done ignores the stop, so it has not reported the unhandled error.
+  if (status === EXIT.success && stopper.unhandled) status = fail(stopper.unhandled);
+  process.exitCode = stopper.signalStatus ?? status;
+}
+
+/** Adds the flags that all commands have, and the action. */
+export function addAction<Flags>(command: Command, scope: Scope, action: Action<Flags>): void {
   command
     .addOption(
       new Option('--stream <name>', 'only this stream; repeatable')
@@ -102,41 +130,5 @@ export function define<Flags>(
         .choices(['debug', 'info', 'warn', 'error'])
         .default('info'),
     )
-    .action(async () => {
-      const flags = command.opts<Flags & CommonFlags>();
-      const terminal = new Terminal(flags);
-      const controller = new AbortController();
-      const stop = controller.signal;
-      const signalStatus = stopOnSignal(terminal, controller);
-      const failWith = (error: unknown): number => fail({ terminal, stop }, command.args[0], error);
-      const unhandled = catchUnhandled(
-        (error) => {
-          controller.abort(error);
-        },
-        (error) => process.exit(failWith(error)),
-      );
-      let status: number;
-      try {
-        if (scope === 'job' && flags.stream !== undefined)
-          throw SyncError.refused(
-            `\`sync ${command.name()}\` applies to a whole job.`,
-            'Leave out --stream.',
-          );
-        checkPathFlags(command);
-        const call = {
-          args: command.args,
-          flags,
-          parameters: parametersOf([...(flags.params ?? []), ...(flags.param ?? [])]),
-          terminal,
-          stop,
-        };
-        const returned = await action(call);
-        status = typeof returned === 'number' ? returned : EXIT.success;
-      } catch (error) {
-        status = failWith(error);
-      }
-      // A command that had nothing left to stop has not reported the error.
-      if (status === EXIT.success && unhandled()) status = failWith(unhandled());
-      process.exitCode = signalStatus() ?? status;
-    });
+    .action(() => runAction(command, scope, action));
 }

@@ -4,12 +4,12 @@ import { isBundle } from '../bundle/recognize.js';
 import type { SnapshotUse } from '../bundle/snapshot.js';
 import type { Invocation } from '../engine/commands/run.js';
 import type { RunOptions } from '../engine/runtime/context.js';
-import { type JobHeader, loadJob, loadJobHeader } from '../job/load.js';
 import { isUrl, nameInUrl } from '../job/file/location.js';
+import { type JobHeader, loadJob, loadJobHeader } from '../job/load.js';
 import { redactor } from '../job/secrets/redact.js';
 import { statePath } from '../job/state-path.js';
 import { SyncError } from '../plugin/errors.js';
-import type { Call } from './command.js';
+import type { Call } from './call.js';
 
 /** What --help says of a job argument. */
 export const JOB_HELP = {
@@ -23,7 +23,7 @@ export function looksLikeJobFile(argument: string): boolean {
   return isUrl(argument) || /\.(ya?ml|json)$/i.test(argument);
 }
 
-/** Otherwise it is a job's name. */
+/** An argument that is no job file is a job's name. */
 export function isJobFile(argument: string): boolean {
   return (
     looksLikeJobFile(argument) ||
@@ -32,34 +32,34 @@ export function isJobFile(argument: string): boolean {
   );
 }
 
-/** What to call a job whose file could not be read. The argument may even be a URL. */
-export function jobNameOf(argument: string | undefined): string | null {
+/** Names a job whose file could not be read. A password in the argument is not shown. */
+export function guessJobName(argument: string | undefined): string | null {
   if (argument === undefined) return null;
   if (isUrl(argument)) return nameInUrl(argument);
   const shown = redactor({})(argument);
   return looksLikeJobFile(argument) ? basename(shown, extname(shown)) : shown;
 }
 
-const bundles = (): Promise<typeof import('./bundled-job.js')> => import('./bundled-job.js');
+const importBundles = (): Promise<typeof import('./bundled-job.js')> => import('./bundled-job.js');
 
-/** Of a job file or a bundle, for a command that needs only its state. Undefined for a job's name. */
-export async function headerOf(call: Call, argument: string): Promise<JobHeader | undefined> {
-  if (isBundle(argument)) return (await bundles()).bundledHeader(call, argument);
+/** Loads only as much of a job file or a bundle as is needed to find its state. Returns undefined for a job's name. */
+export async function loadHeader(call: Call, argument: string): Promise<JobHeader | undefined> {
+  if (isBundle(argument)) return (await importBundles()).loadBundledHeader(call, argument);
   return isJobFile(argument) ? loadJobHeader(argument, call.parameters) : undefined;
 }
 
-/** Loads a job file or a bundle, for a command that talks to its servers. One that changes state must say `use`. */
-export async function invocationOf(
+/** Loads a job file or a bundle, for a command that talks to its servers. A command that changes state must pass `use`. */
+export async function loadInvocation(
   call: Call,
   file: string,
   given: RunOptions = {},
   use: SnapshotUse = 'preview',
 ): Promise<Invocation> {
   const { flags, parameters, terminal, stop } = call;
-  // Before it is resolved as a path, after which its password could no longer be told.
+  // Check this first. Once a URL is resolved as a path, the redactor no longer recognises its password.
   if (/^[\w+:]+:\/\//.test(file) && !isUrl(file))
     throw SyncError.refused(
-      `${jobNameOf(file)!} is a URL, not a job file.`,
+      `${guessJobName(file)!} is a URL, not a job file.`,
       '`sync init` writes a job from URLs.',
     );
   if (!isJobFile(file) && !existsSync(file))
@@ -69,7 +69,7 @@ export async function invocationOf(
     );
   const options = { ...given, stream: flags.stream };
   if (isBundle(file)) {
-    const invocation = await (await bundles()).bundledInvocation(call, file, options, use);
+    const invocation = await (await importBundles()).loadBundledInvocation(call, file, options, use);
     terminal.begin(invocation.job.name);
     return invocation;
   }

@@ -1,19 +1,19 @@
 import { Command, CommanderError } from 'commander';
 import { ownPackage } from '../job/plugins/package-json.js';
 import { type Redact, redactor } from '../job/secrets/redact.js';
+import { EXIT } from './call.js';
 import type { Register } from './command.js';
 import { bundle } from './commands/bundle.js';
 import { cancel } from './commands/cancel.js';
 import { check } from './commands/check.js';
 import { convert } from './commands/convert.js';
 import { init } from './commands/init.js';
-import { pause } from './commands/pause.js';
+import { pause, resume } from './commands/pause.js';
 import { plan } from './commands/plan.js';
 import { plugins } from './commands/plugins.js';
 import { dismiss } from './commands/rejects/dismiss.js';
 import { list } from './commands/rejects/list.js';
 import { retry } from './commands/rejects/retry.js';
-import { resume } from './commands/resume.js';
 import { run } from './commands/run.js';
 import { runs } from './commands/runs.js';
 import { schedule } from './commands/schedule.js';
@@ -26,10 +26,8 @@ import { set } from './commands/state/set.js';
 import { show } from './commands/state/show.js';
 import { verify } from './commands/verify.js';
 import { worker } from './commands/worker.js';
-import { EXIT } from './call.js';
+import { refuseRepeatedFlags, refuseSecretArguments, usageRedactor } from './flags/guards.js';
 import { looksLikeJobFile } from './job-argument.js';
-import { refuseSecretArguments, usageRedactor } from './flags/guards.js';
-import { refuseRepeatedFlags } from './flags/repeated-flags.js';
 
 const EXIT_HELP = `
 Exit status: 0 success, 1 failed, 2 refused with nothing touched, 3 already
@@ -75,14 +73,14 @@ export function buildProgram(redact: Redact = redactor({})): Command {
   return program.helpCommand(true);
 }
 
-/** Returns the exit status. `elsewhere` may take the call over, by returning one. */
+/** Returns the exit status. If `intercept` returns a status, it has handled the call and no command runs. */
 export async function runProgram(
   args: string[],
-  elsewhere: (commands: string[]) => number | undefined,
+  intercept: (commands: string[]) => number | undefined,
 ): Promise<number> {
   const redact = usageRedactor(args);
   const program = buildProgram(redact);
-  const status = elsewhere([...program.commands.map((command) => command.name()), 'help']);
+  const status = intercept([...program.commands.map((command) => command.name()), 'help']);
   if (args.length === 0) program.outputHelp();
   if (args.length === 0 || status !== undefined) return status ?? EXIT.success;
 

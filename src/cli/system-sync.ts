@@ -14,8 +14,8 @@ function isSystemForm(args: string[], commands: string[]): boolean {
   );
 }
 
-/** Skips every installed copy of Tidemark, which would only call us back. */
-function systemSync(): string | undefined {
+/** Skips every installed copy of Tidemark, which would pass the call on again. */
+function findSystemSync(): string | undefined {
   return [...(process.env.PATH ?? '').split(delimiter), '/bin', '/usr/bin']
     .filter(Boolean)
     .map((folder) => join(folder, 'sync'))
@@ -25,6 +25,6 @@ function systemSync(): string | undefined {
 /** Runs the system's `sync` if the call has its form, and returns its exit status. */
 export function passToSystemSync(args: string[], commands: string[]): number | undefined {
   if (basename(process.argv[1] ?? '') === 'tidemark' || !isSystemForm(args, commands)) return undefined;
-  const path = systemSync();
+  const path = findSystemSync();
   return path === undefined ? undefined : (spawnSync(path, args, { stdio: 'inherit' }).status ?? 1);
 }

@@ -3,12 +3,12 @@ import { withStore } from '../engine/commands/run.js';
 import { DEFAULT_LOCK_TIMEOUT } from '../job/schema.js';
 import { statePath } from '../job/state-path.js';
 import { SyncError } from '../plugin/errors.js';
+import { closestMatch, formatList } from '../plugin/helpers/text.js';
 import { isChosen, unknownName } from '../plugin/state/label.js';
 import type { Lease, StateStore } from '../plugin/state/store.js';
-import { formatList, closestMatch } from '../plugin/helpers/text.js';
 import { type LoadedState, loadStreams } from '../state/store/revisions.js';
-import type { Call } from './command.js';
-import { headerOf } from './job-argument.js';
+import type { Call } from './call.js';
+import { loadHeader } from './job-argument.js';
 
 export interface JobState {
   job: string;
@@ -24,7 +24,7 @@ export async function withJobState<Result>(
   { create = false } = {},
 ): Promise<Result> {
   const [argument = ''] = call.args;
-  const header = await headerOf(call, argument);
+  const header = await loadHeader(call, argument);
   return withStore(statePath(call.flags.state, header), { create }, async (store) => {
     const known = header || create ? undefined : await store.jobs();
     if (known && !known.includes(argument)) {
@@ -87,6 +87,6 @@ export async function requireState({ job, store }: JobState): Promise<void> {
   );
 }
 
-export function chosenStreams({ flags }: Call, { job, store }: JobState): Promise<LoadedState[]> {
+export function loadChosenStreams({ flags }: Call, { job, store }: JobState): Promise<LoadedState[]> {
   return loadStreams(store, job, flags.stream);
 }

@@ -1,22 +1,22 @@
 import { basename, relative } from 'node:path';
 import type { Packed, PackRequest } from '../../bundle/pack/pack.js';
 import { formatList } from '../../plugin/helpers/text.js';
-import { define, type Register } from '../command.js';
+import { addAction, type Register } from '../command.js';
 import { repeated } from '../flags/values.js';
-import { report, shellWord } from '../output/format.js';
+import { report, quoteForShell } from '../output/format.js';
 
 type Flags = Pick<PackRequest, 'output' | 'include' | 'withState' | 'standalone'>;
 
-/** A leading dash would make it a flag. */
-const quoted = (path: string): string => shellWord(path.replace(/^-/, './-'));
+/** Puts ./ before a leading dash, which would make the path look like a flag. */
+const quoted = (path: string): string => quoteForShell(path.replace(/^-/, './-'));
 
-/** In the folder that the bundle is copied to. */
-function commandOf({ file, start }: Packed): string {
+/** The command that runs the bundle, in the folder that it is copied to. */
+function formatRunCommand({ file, start }: Packed): string {
   const name = quoted(basename(file));
   return start === undefined ? `sync run ${name}` : `tar -xzf ${name} && node ${quoted(start)}`;
 }
 
-function text(bundle: Packed, withState: boolean): string {
+function formatResult(bundle: Packed, withState: boolean): string {
   const { job, createdAt, packages, variables, platform } = bundle.manifest;
   const names = (required: boolean): string =>
     variables.flatMap((each) => (each.required === required ? each.name : [])).join(', ');
@@ -33,7 +33,7 @@ function text(bundle: Packed, withState: boolean): string {
     ['platform', platform && `${platform.system}, Node ${platform.node.split('.', 1)[0]!}`],
     ['variables', names(true)],
     ['optional', names(false)],
-    ['to run', commandOf(bundle)],
+    ['to run', formatRunCommand(bundle)],
   ]);
 }
 
@@ -47,38 +47,27 @@ export const bundle: Register = (parent) => {
     .option('--standalone', 'add Tidemark and all packages, for a machine that has only Node')
     .option('--include <path>', 'add a file or folder that its code loads; repeatable', repeated);
 
-  define<Flags>(
-    command,
-    async (call) => {
-      const { args, flags, parameters, terminal } = call;
-      const { packBundle } = await import('../../bundle/pack/pack.js');
-      const made = await packBundle({
-        ...flags,
-        job: args[0]!,
-        parameters,
-        log: terminal.log,
-      });
-      const { file, manifest, packed, notes } = made;
-      const { job, plugins, packages, variables, platform = null } = manifest;
-      const withState = flags.withState ?? false;
-      for (const note of notes) terminal.log('warn', note);
-      terminal.result(
-        {
-          job,
-          status: 'succeeded',
-          file,
-          files: packed,
-          withState,
-          platform,
-          plugins,
-          packages,
-          variables,
-          notes,
-          command: commandOf(made),
-        },
-        () => text(made, withState),
-      );
-    },
-    'job',
-  );
+  addAction<Flags>(command, 'job', async (call) => {
+    const { args, flags, parameters, terminal } = call;
+    const { packBundle } = await import('../../bundle/pack/pack.js');
+    const made = await packBundle({ ...flags, job: args[0]!, parameters, log: terminal.log });
+    const { file, manifest, packed, notes } = made;
+    const { job, plugins, packages, variables, platform = null } = manifest;
+    const withState = flags.withState ?? false;
+    for (const note of notes) terminal.log('warn', note);
+    const needs = { platform, plugins, packages, variables };
+    terminal.result(
+      {
+        job,
+        status: 'succeeded',
+        file,
+        files: packed,
+        withState,
+        ...needs,
+        notes,
+        command: formatRunCommand(made),
+      },
+      () => formatResult(made, withState),
+    );
+  });
 };

@@ -1,17 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Option } from 'commander';
 import { pauseFor } from '../../engine/runtime/retry.js';
-import { cancelLeftovers } from '../../temporal/index.js';
 import { SyncError } from '../../plugin/errors.js';
+import { formatDuration, pluralize } from '../../plugin/helpers/text.js';
 import type { LockHolder } from '../../plugin/state/store.js';
-import { pluralize, formatDuration } from '../../plugin/helpers/text.js';
 import { pauseOf, requestCancel } from '../../state/store/controls.js';
 import { loadStreams } from '../../state/store/revisions.js';
-import { type Call, define, type Register } from '../command.js';
-import { timeSpan } from '../flags/values.js';
-import { report } from '../output/format.js';
-import { JOB_HELP } from '../job-argument.js';
+import { cancelLeftovers } from '../../temporal/index.js';
+import type { Call } from '../call.js';
+import { addAction, type Register } from '../command.js';
 import { addTemporalFlags, type TemporalFlags, temporalOptions } from '../flags/temporal-flags.js';
+import { timeSpan } from '../flags/values.js';
+import { JOB_HELP } from '../job-argument.js';
+import { report } from '../output/format.js';
 import { type JobState, withJobState, withLock } from '../with-state.js';
 
 interface Flags extends TemporalFlags {
@@ -77,9 +78,7 @@ export const cancel: Register = (parent) => {
       new Option('--timeout <duration>', 'how long to wait').argParser(timeSpan).default(60_000, '1m'),
     );
 
-  define<Flags>(
-    addTemporalFlags(command),
-    (call) => withJobState(call, (state) => cancelJob(call, state)),
-    'job',
+  addAction<Flags>(addTemporalFlags(command), 'job', (call) =>
+    withJobState(call, (state) => cancelJob(call, state)),
   );
 };

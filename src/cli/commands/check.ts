@@ -1,25 +1,25 @@
 import { checkJob, type CheckResult, fatalFinding } from '../../engine/commands/check.js';
 import { pluralize } from '../../plugin/helpers/text.js';
-import { define, forEachJobFile, type Register } from '../command.js';
-import { EXIT } from '../call.js';
-import { findingsText, hasFatal } from '../output/findings.js';
-import { invocationOf, JOB_HELP, jobNameOf } from '../job-argument.js';
+import { findingsStatus } from '../call.js';
+import { addAction, forEachJobFile, type Register } from '../command.js';
 import { addScopeFlags, type RunFlags, runOptions } from '../flags/run-flags.js';
+import { guessJobName, JOB_HELP, loadInvocation } from '../job-argument.js';
+import { formatFindings } from '../output/format.js';
 
-/** Each line of a job file's error is one mistake. */
-function unreadable(file: string, error: unknown): CheckResult {
+/** Reports a job file that does not load. Each line of its error becomes one finding. */
+function reportBadJobFile(file: string, error: unknown): CheckResult {
   const finding = fatalFinding('job-file', error);
   const findings = finding.message.split('\n').map((message) => ({ ...finding, message, stream: null }));
-  return { job: jobNameOf(file)!, findings, accepted: [] };
+  return { job: guessJobName(file)!, findings, accepted: [] };
 }
 
-function text({ job, findings, accepted }: CheckResult): string {
+function formatResult({ job, findings, accepted }: CheckResult): string {
   const fatal = findings.filter(({ level }) => level === 'fatal').length;
   const verdict = fatal > 0 ? `cannot run: ${pluralize(fatal, 'fatal finding')}` : 'ready to run';
   return [
     `${job}: ${verdict}, ${pluralize(findings.length - fatal, 'warning')}`,
     ...(accepted.length > 0 ? [`accepted: ${accepted.join(', ')}`] : []),
-    ...findingsText(findings),
+    ...formatFindings(findings),
   ].join('\n');
 }
 
@@ -28,14 +28,14 @@ export const check: Register = (parent) => {
     .command('check')
     .description('find mistakes before a run; changes nothing')
     .argument('<job...>', JOB_HELP.files);
-  define<RunFlags>(addScopeFlags(command), (call) => {
+  addAction<RunFlags>(addScopeFlags(command), 'streams', (call) => {
     const options = runOptions(call.flags);
     return forEachJobFile(call, async (file) => {
-      const result = await invocationOf(call, file, options).then(checkJob, (error: unknown) =>
-        unreadable(file, error),
+      const result = await loadInvocation(call, file, options).then(checkJob, (error: unknown) =>
+        reportBadJobFile(file, error),
       );
-      call.terminal.result(result, () => text(result));
-      return hasFatal(result.findings) ? EXIT.refused : EXIT.success;
+      call.terminal.result(result, () => formatResult(result));
+      return findingsStatus(result.findings);
     });
   });
 };

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { define, type Register } from '../command.js';
+import { addAction, type Register } from '../command.js';
 import { writeNew } from '../write-new.js';
 
 export const convert: Register = (parent) => {
@@ -9,8 +9,9 @@ export const convert: Register = (parent) => {
     .argument('<job>', 'a DataX job file or URL')
     .option('-o, --output <file>', 'write it to this file');
 
-  define<{ output?: string }>(
+  addAction<{ output?: string }>(
     command,
+    'nothing',
     async ({ args: [job = ''], flags, parameters, terminal }) => {
       const { convertJob } = await import('../../job/convert-datax.js');
       const file = flags.output === undefined || flags.output === '-' ? undefined : resolve(flags.output);
@@ -21,6 +22,5 @@ export const convert: Register = (parent) => {
         file === undefined ? text.trimEnd() : `Wrote ${flags.output!}.`,
       );
     },
-    'nothing',
   );
 };

@@ -1,10 +1,11 @@
 import { resolve } from 'node:path';
 import { SyncError } from '../../plugin/errors.js';
-import { type Call, define, type Register } from '../command.js';
-import { shellWord } from '../output/format.js';
+import type { Call } from '../call.js';
+import { addAction, type Register } from '../command.js';
 import { type JobProposal, proposeJob, type ServerUrl } from '../init/job-proposal.js';
-import { jobText } from '../init/job-template.js';
+import { formatJobFile } from '../init/job-template.js';
 import type { StreamProposal } from '../init/stream-proposal.js';
+import { quoteForShell } from '../output/format.js';
 import { writeNew } from '../write-new.js';
 
 interface Flags {
@@ -27,13 +28,13 @@ function serverUrl(
   return { url, flag, variable, isFromVariable: flags[name] === undefined };
 }
 
-const leftOutOf = ({ credentials }: StreamProposal): string[] => [
+const leftOutFields = ({ credentials }: StreamProposal): string[] => [
   ...credentials.forProjection,
   ...credentials.forDropStep,
 ];
 
 function streamLines(proposal: StreamProposal): string[] {
-  const leftOut = leftOutOf(proposal).join(', ');
+  const leftOut = leftOutFields(proposal).join(', ');
   return [
     `  ${proposal.stream}: ${proposal.reason}.`,
     ...(leftOut
@@ -44,7 +45,7 @@ function streamLines(proposal: StreamProposal): string[] {
   ];
 }
 
-function warnOfKeys({ terminal }: Call, { streams }: JobProposal): void {
+function warnAboutKeys({ terminal }: Call, { streams }: JobProposal): void {
   for (const { stream, credentials } of streams)
     for (const path of credentials.inKey)
       terminal.log(
@@ -62,8 +63,8 @@ function nextSteps(file: string, { streams, variables }: JobProposal): string {
     ...variables
       .filter(({ variable, url }) => process.env[variable] !== url)
       .map(({ variable }) => `  export ${variable}='…'   # the URL that you gave; it is not in the file`),
-    `  sync check ${shellWord(file)}`,
-    `  sync run ${shellWord(file)}`,
+    `  sync check ${quoteForShell(file)}`,
+    `  sync run ${quoteForShell(file)}`,
   ].join('\n');
 }
 
@@ -84,35 +85,31 @@ export const init: Register = (parent) => {
     .option('--cursor <field>', 'use this cursor wherever it exists, even a creation time or _id')
     .option('-o, --output <file>', 'where to write it, or - to print it (default: jobs/NAME.yaml)');
 
-  define<Flags>(
-    command,
-    async (call) => {
-      const { flags, terminal } = call;
-      const proposal = await proposeJob({
-        ...flags,
-        source: serverUrl(call, 'source', 'MONGODB_URL'),
-        destination: serverUrl(call, 'destination', 'CLICKHOUSE_URL'),
-        collection: flags.stream ? [...(flags.collection ?? []), ...flags.stream] : flags.collection,
-      });
-      const { name } = proposal;
-      const text = jobText(proposal);
-      const file = flags.output === '-' ? null : (flags.output ?? `jobs/${name}.yaml`);
-      if (file !== null) writeNew(file, text);
-      warnOfKeys(call, proposal);
+  addAction<Flags>(command, 'nothing', async (call) => {
+    const { flags, terminal } = call;
+    const proposal = await proposeJob({
+      ...flags,
+      source: serverUrl(call, 'source', 'MONGODB_URL'),
+      destination: serverUrl(call, 'destination', 'CLICKHOUSE_URL'),
+      collection: flags.stream ? [...(flags.collection ?? []), ...flags.stream] : flags.collection,
+    });
+    const { name } = proposal;
+    const text = formatJobFile(proposal);
+    const file = flags.output === '-' ? null : (flags.output ?? `jobs/${name}.yaml`);
+    if (file !== null) writeNew(file, text);
+    warnAboutKeys(call, proposal);
 
-      const variables = proposal.variables.map(({ variable }) => variable);
-      const streams = proposal.streams.map((each) => ({
-        stream: each.stream,
-        method: each.method,
-        cursor: each.cursor?.field ?? null,
-        reason: each.reason,
-        leftOut: leftOutOf(each),
-      }));
-      terminal.result(
-        { job: name, status: 'succeeded', file: file && resolve(file), streams, variables, text },
-        () => (file === null ? text.trimEnd() : nextSteps(file, proposal)),
-      );
-    },
-    'nothing',
-  );
+    const variables = proposal.variables.map(({ variable }) => variable);
+    const streams = proposal.streams.map((each) => ({
+      stream: each.stream,
+      method: each.method,
+      cursor: each.cursor?.field ?? null,
+      reason: each.reason,
+      leftOut: leftOutFields(each),
+    }));
+    terminal.result(
+      { job: name, status: 'succeeded', file: file && resolve(file), streams, variables, text },
+      () => (file === null ? text.trimEnd() : nextSteps(file, proposal)),
+    );
+  });
 };

@@ -1,9 +1,9 @@
 import { jobStatus } from '../../engine/commands/status.js';
-import { pauseText, setPause } from '../../state/store/controls.js';
-import { define, type Register } from '../command.js';
+import { pauseOf, pauseText, setPause } from '../../state/store/controls.js';
+import { addAction, type Register } from '../command.js';
 import { timeSpan } from '../flags/values.js';
-import { holderText, report } from '../output/format.js';
 import { isJobFile, JOB_HELP } from '../job-argument.js';
+import { formatHolder, report } from '../output/format.js';
 import { withJobState } from '../with-state.js';
 
 export const pause: Register = (parent) => {
@@ -14,32 +14,45 @@ export const pause: Register = (parent) => {
     .option('--for <duration>', 'end the pause by itself, as in 2h', timeSpan)
     .option('--reason <text>', 'shown wherever the pause is');
 
-  define<{ for?: number; reason?: string }>(
-    command,
-    (call) => {
-      const { args, flags, terminal } = call;
-      const now = Date.now();
-      const paused = {
-        since: new Date(now).toISOString(),
-        until: flags.for === undefined ? null : new Date(now + flags.for).toISOString(),
-        reason: flags.reason?.slice(0, 500) ?? null,
-      };
-      return withJobState(
-        call,
-        async ({ job, store }) => {
-          await setPause(store, job, paused);
-          // Asked after the pause is saved: a run that is not seen here will see the pause.
-          const { running } = await jobStatus(store, job);
-          terminal.result({ job, status: 'succeeded', paused, running, state: store.location }, () =>
-            report(`${job}: paused ${pauseText(paused)}`, [
-              ['still running', running && `${holderText(running)}; \`sync cancel\` stops it`],
-              ['state', store.location],
-            ]),
-          );
-        },
-        { create: isJobFile(args[0]!) },
+  addAction<{ for?: number; reason?: string }>(command, 'job', (call) => {
+    const { args, flags, terminal } = call;
+    const now = Date.now();
+    const paused = {
+      since: new Date(now).toISOString(),
+      until: flags.for === undefined ? null : new Date(now + flags.for).toISOString(),
+      reason: flags.reason?.slice(0, 500) ?? null,
+    };
+    return withJobState(
+      call,
+      async ({ job, store }) => {
+        await setPause(store, job, paused);
+        // Read this after saving the pause. A run that starts too late to be seen here will see the pause.
+        const { running } = await jobStatus(store, job);
+        terminal.result({ job, status: 'succeeded', paused, running, state: store.location }, () =>
+          report(`${job}: paused ${pauseText(paused)}`, [
+            ['still running', running && `${formatHolder(running)}; \`sync cancel\` stops it`],
+            ['state', store.location],
+          ]),
+        );
+      },
+      { create: isJobFile(args[0]!) },
+    );
+  });
+};
+
+export const resume: Register = (parent) => {
+  const command = parent
+    .command('resume')
+    .description('end a pause; the ticks that were missed become one run')
+    .argument('<job>', JOB_HELP.orName);
+
+  addAction(command, 'job', (call) =>
+    withJobState(call, async ({ job, store }) => {
+      const wasPaused = (await pauseOf(store, job)) !== null;
+      await setPause(store, job, null);
+      call.terminal.result({ job, status: 'succeeded', wasPaused, state: store.location }, () =>
+        report(`${job}: ${wasPaused ? 'resumed' : 'was not paused'}`, [['state', store.location]]),
       );
-    },
-    'job',
+    }),
   );
 };

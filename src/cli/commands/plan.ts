@@ -1,18 +1,17 @@
 import { type ExplainedPlan, planJob, type PlanResult } from '../../engine/commands/plan.js';
 import { RUN_NAMES } from '../../engine/runtime/result.js';
-import { pluralize } from '../../plugin/helpers/text.js';
+import { formatNumber, pluralize } from '../../plugin/helpers/text.js';
 import { cursorText } from '../../state/cursor/cursor-text.js';
-import { define, type Register } from '../command.js';
-import { EXIT } from '../call.js';
-import { findingsText, hasFatal } from '../output/findings.js';
-import { type Fact, facts, indented, number, windowText } from '../output/format.js';
-import { chainText, logicalText, mermaid } from '../output/graph.js';
-import { invocationOf, JOB_HELP } from '../job-argument.js';
+import { findingsStatus } from '../call.js';
+import { addAction, type Register } from '../command.js';
 import { addScopeFlags, type RunFlags, runOptions } from '../flags/run-flags.js';
+import { JOB_HELP, loadInvocation } from '../job-argument.js';
+import { type Fact, facts, formatFindings, formatWindow, indented } from '../output/format.js';
+import { formatChain, formatLogicalGraph, mermaid } from '../output/graph.js';
 
 const MOST_TASKS_SHOWN = 6;
 
-function planText(plan: ExplainedPlan): string[] {
+function formatPlan(plan: ExplainedPlan): string[] {
   const { tasks, window, statements } = plan;
   const shown =
     tasks.length > MOST_TASKS_SHOWN ? [...tasks.slice(0, MOST_TASKS_SHOWN - 1), tasks.at(-1)!] : tasks;
@@ -24,7 +23,7 @@ function planText(plan: ExplainedPlan): string[] {
         plan.resumed ? `the unfinished ${RUN_NAMES[plan.kind]}, and then what is new` : RUN_NAMES[plan.kind],
       ],
       ['watermark', cursorText(plan.watermark)],
-      ['window', windowText(window)],
+      ['window', formatWindow(window)],
       ['bound', window.bound !== null && cursorText(window.bound)],
       [
         'work',
@@ -34,12 +33,12 @@ function planText(plan: ExplainedPlan): string[] {
       ],
       [
         'each task',
-        `${chainText(plan.chain)}${tasks.length > 1 ? `; ${Math.min(plan.channels, tasks.length)} at once` : ''}`,
+        `${formatChain(plan.chain)}${tasks.length > 1 ? `; ${Math.min(plan.channels, tasks.length)} at once` : ''}`,
       ],
       ...shown.flatMap((task): Fact[] => [
         [
           `task ${tasks.indexOf(task) + 1}`,
-          `about ${number(task.estimatedDocuments)}, by ${task.index === null ? 'no index' : `the index ${task.index}`}${task.phase > 0 ? ', after the others' : ''}`,
+          `about ${formatNumber(task.estimatedDocuments)}, by ${task.index === null ? 'no index' : `the index ${task.index}`}${task.phase > 0 ? ', after the others' : ''}`,
         ],
         ['', task.query],
       ]),
@@ -49,13 +48,13 @@ function planText(plan: ExplainedPlan): string[] {
   ];
 }
 
-function text({ job, nodes, findings, streams }: PlanResult): string {
+function formatResult({ job, nodes, findings, streams }: PlanResult): string {
   return [
-    [job, logicalText(nodes), ...findingsText(findings)],
+    [job, formatLogicalGraph(nodes), ...formatFindings(findings)],
     ...streams.map((stream) => [
       `${job}, stream ${stream.stream}`,
-      ...(stream.kind ? planText(stream) : []),
-      ...findingsText(stream.findings),
+      ...(stream.kind ? formatPlan(stream) : []),
+      ...formatFindings(stream.findings),
     ]),
   ]
     .map((lines) => lines.join('\n'))
@@ -68,12 +67,10 @@ export const plan: Register = (parent) => {
     .description('show what the next run would do; changes nothing')
     .argument('<job>', JOB_HELP.file)
     .option('--mermaid', 'print the logical and the physical graph as a Mermaid diagram');
-  define<RunFlags & { mermaid?: boolean }>(addScopeFlags(command), async (call) => {
-    const result = await planJob(await invocationOf(call, call.args[0]!, runOptions(call.flags)));
+  addAction<RunFlags & { mermaid?: boolean }>(addScopeFlags(command), 'streams', async (call) => {
+    const result = await planJob(await loadInvocation(call, call.args[0]!, runOptions(call.flags)));
     const diagram = call.flags.mermaid ? mermaid(result) : undefined;
-    call.terminal.result({ ...result, mermaid: diagram }, () => diagram ?? text(result));
-    return [result, ...result.streams].some(({ findings }) => hasFatal(findings))
-      ? EXIT.refused
-      : EXIT.success;
+    call.terminal.result({ ...result, mermaid: diagram }, () => diagram ?? formatResult(result));
+    return findingsStatus([result, ...result.streams].flatMap(({ findings }) => findings));
   });
 };

@@ -1,9 +1,10 @@
-import { type OptionEntry, optionList } from '../../job/plugins/option-list.js';
 import { packageFolder } from '../../job/plugins/external.js';
+import { type OptionEntry, optionList } from '../../job/plugins/option-list.js';
 import { type Package, readPackage } from '../../job/plugins/package-json.js';
 import { findPlugins, KINDS, type NodeKind, PLUGINS } from '../../job/plugins/registry.js';
 import { SyncError } from '../../plugin/errors.js';
-import { type Call, define, type Register } from '../command.js';
+import type { Call } from '../call.js';
+import { addAction, type Register } from '../command.js';
 import { table } from '../output/format.js';
 
 interface Described {
@@ -16,6 +17,7 @@ interface Described {
 }
 
 const KEYWORD = 'tidemark-plugin';
+/** How the template for each kind starts, and the indent of its options. */
 const OPENINGS: Record<NodeKind, [string, string]> = {
   reader: ['reader:\n  ', '  '],
   transform: ['transform:\n  - ', '    '],
@@ -24,7 +26,7 @@ const OPENINGS: Record<NodeKind, [string, string]> = {
 };
 
 /** A package.json that cannot be read must not hide the other plugins. */
-function packageIn(folder: string | undefined): Partial<Package> {
+function tryReadPackage(folder: string | undefined): Partial<Package> {
   try {
     return folder === undefined ? {} : readPackage(folder);
   } catch {
@@ -33,14 +35,14 @@ function packageIn(folder: string | undefined): Partial<Package> {
 }
 
 /** The packages that the working directory depends on, and that say they are plugins. */
-function installed(): string[] {
-  const { dependencies, devDependencies } = packageIn(process.cwd());
+function listInstalledPlugins(): string[] {
+  const { dependencies, devDependencies } = tryReadPackage(process.cwd());
   return Object.keys({ ...dependencies, ...devDependencies }).filter((name) =>
-    packageIn(packageFolder(name, process.cwd())).keywords?.includes(KEYWORD),
+    tryReadPackage(packageFolder(name, process.cwd())).keywords?.includes(KEYWORD),
   );
 }
 
-function templateOf(name: string, kind: NodeKind, options: OptionEntry[]): string {
+function buildTemplate(name: string, kind: NodeKind, options: OptionEntry[]): string {
   const [opening, indent] = OPENINGS[kind];
   const lines = options
     .filter((each) => !/[.[]/.test(each.name))
@@ -57,7 +59,7 @@ async function describe(name: string): Promise<Described[]> {
   });
   return found.map(({ kind, description = '', options: schema }) => {
     const options = optionList(schema);
-    return { name, kind, description, options, template: templateOf(name, kind, options) };
+    return { name, kind, description, options, template: buildTemplate(name, kind, options) };
   });
 }
 
@@ -78,9 +80,12 @@ function details({ name, kind, description, options, template }: Described): str
     .join('\n\n');
 }
 
-async function everyPlugin({ terminal }: Call): Promise<Described[]> {
+async function describeAll({ terminal }: Call): Promise<Described[]> {
   const all: Described[] = [];
-  for (const name of new Set([...KINDS.flatMap((kind) => Object.keys(PLUGINS[kind])), ...installed()])) {
+  for (const name of new Set([
+    ...KINDS.flatMap((kind) => Object.keys(PLUGINS[kind])),
+    ...listInstalledPlugins(),
+  ])) {
     try {
       all.push(...(await describe(name)));
     } catch (error) {
@@ -95,18 +100,13 @@ export const plugins: Register = (parent) => {
     .command('plugins')
     .description("list the plugins, or show one's options and a template")
     .argument('[name]', 'a built-in plugin, a ./file.js or an npm package');
-  define(
-    command,
-    async (call) => {
-      const [name] = call.args;
-      const found = name === undefined ? await everyPlugin(call) : await describe(name);
-      call.terminal.result({ plugins: found }, () =>
-        name === undefined
-          ? `${table(found.map((each) => [each.kind, each.name, each.description]))}\n\nFor one's options: sync plugins NAME`
-          : found.map(details).join('\n\n'),
-      );
-      return undefined;
-    },
-    'nothing',
-  );
+  addAction(command, 'nothing', async (call) => {
+    const [name] = call.args;
+    const found = name === undefined ? await describeAll(call) : await describe(name);
+    call.terminal.result({ plugins: found }, () =>
+      name === undefined
+        ? `${table(found.map((each) => [each.kind, each.name, each.description]))}\n\nFor one's options: sync plugins NAME`
+        : found.map(details).join('\n\n'),
+    );
+  });
 };

@@ -1,16 +1,16 @@
 import { Option } from 'commander';
+import { runJob } from '../../engine/commands/run.js';
+import { synchronize } from '../../engine/load/synchronize.js';
+import type { StreamWork } from '../../engine/run/run-stream.js';
 import type { RunOptions } from '../../engine/runtime/context.js';
 import { emptyRunResult, outcomeOf, type RunResult } from '../../engine/runtime/result.js';
-import { runJob } from '../../engine/commands/run.js';
-import type { StreamWork } from '../../engine/run/run-stream.js';
-import { synchronize } from '../../engine/load/synchronize.js';
 import { redactor } from '../../job/secrets/redact.js';
 import { SyncError } from '../../plugin/errors.js';
-import { type Call, define, forEachJobFile, type Register } from '../command.js';
-import { exitStatus } from '../call.js';
-import { wholeNumber } from '../flags/values.js';
-import { invocationOf, JOB_HELP, jobNameOf } from '../job-argument.js';
+import { type Call, exitStatus } from '../call.js';
+import { addAction, forEachJobFile, type Register } from '../command.js';
 import { addScopeFlags, type RunFlags, runOptions } from '../flags/run-flags.js';
+import { wholeNumber } from '../flags/values.js';
+import { loadInvocation, JOB_HELP, guessJobName } from '../job-argument.js';
 import { summary } from '../output/summary.js';
 
 /** Runs one job file, prints its result, and returns its exit status. */
@@ -22,13 +22,13 @@ export async function runFile(
 ): Promise<number> {
   const use = call.flags.restoreState ? 'restore' : 'import';
   let printsRows = false;
-  const result = await invocationOf(call, file, options, use).then(
+  const result = await loadInvocation(call, file, options, use).then(
     (invocation) => {
       printsRows = invocation.job.nodes.some(({ spec }) => spec.settings.use === 'stdout');
       return runJob(invocation, work);
     },
     (error: unknown): RunResult => ({
-      ...emptyRunResult(jobNameOf(file)!),
+      ...emptyRunResult(guessJobName(file)!),
       ...outcomeOf(error, call.stop, redactor({})),
     }),
   );
@@ -57,7 +57,7 @@ export const run: Register = (parent) => {
     .option('--wait', 'if the job is running, queue behind it')
     .option('--unless-paused', 'exit 3 if the job is paused; for outside schedulers');
 
-  define<RunFlags & { restoreState?: boolean }>(command, async (call) => {
+  addAction<RunFlags & { restoreState?: boolean }>(command, 'streams', async (call) => {
     if (call.flags.follow && call.args.length > 1)
       throw SyncError.refused(
         '--follow takes one job, since it never gets to a second.',

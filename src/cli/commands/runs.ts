@@ -1,18 +1,18 @@
 import { ALL_RUNS, type RunEntry, runHistory, statusText } from '../../engine/commands/history.js';
 import { SyncError } from '../../plugin/errors.js';
+import { formatNumber, truncate } from '../../plugin/helpers/text.js';
 import { isChosen, labelOf, READER_NODE, unknownName } from '../../plugin/state/label.js';
-import { truncate } from '../../plugin/helpers/text.js';
 import { pauseOf, pauseText } from '../../state/store/controls.js';
 import { listedStreams } from '../../state/store/stream-list.js';
-import { define, type Register } from '../command.js';
+import { addAction, type Register } from '../command.js';
 import { wholeNumber } from '../flags/values.js';
-import { duration, headline, number, table } from '../output/format.js';
 import { JOB_HELP } from '../job-argument.js';
+import { duration, headline, table } from '../output/format.js';
 import { forEachJobState, type JobState } from '../with-state.js';
 
 function row(entry: RunEntry): string[] {
   const { run, startedAt, seconds, read, written, rejected, error } = entry;
-  const counts = [read, written, rejected].map((count) => (count === undefined ? '' : number(count)));
+  const counts = [read, written, rejected].map((count) => (count === undefined ? '' : formatNumber(count)));
   return [
     String(run),
     startedAt,
@@ -24,7 +24,7 @@ function row(entry: RunEntry): string[] {
 }
 
 /** The labels of the named streams. A stream that has only failed has no state, but its runs have listed it. */
-async function labelsOf({ job, store }: JobState, names: string[]): Promise<string[]> {
+async function findStreamLabels({ job, store }: JobState, names: string[]): Promise<string[]> {
   const inRuns = (await runHistory(store, job, ALL_RUNS)).flatMap(({ streams = [] }) => streams);
   const labels = [...((await listedStreams(store, job)) ?? []), ...inRuns.map(({ stream }) => stream)];
   const keys = [...(await store.streams(job)), ...labels.map((stream) => ({ node: READER_NODE, stream }))];
@@ -44,9 +44,9 @@ export const runs: Register = (parent) => {
     .argument('[job]', JOB_HELP.orAll)
     .option('--limit <n>', 'how many', wholeNumber, 20);
 
-  define<{ limit: number }>(command, (call) =>
+  addAction<{ limit: number }>(command, 'streams', (call) =>
     forEachJobState(call, async ({ job, store }, names) => {
-      const labels = names && (await labelsOf({ job, store }, names));
+      const labels = names && (await findStreamLabels({ job, store }, names));
       const entries = await runHistory(store, job, call.flags.limit, labels);
       const paused = await pauseOf(store, job);
       const name = paused ? `${job}, paused ${pauseText(paused)}` : job;

@@ -1,22 +1,22 @@
 import { availableParallelism } from 'node:os';
 import { isBundle } from '../../bundle/recognize.js';
+import { statusText } from '../../engine/commands/history.js';
 import type { Observer } from '../../engine/runtime/context.js';
 import type { RunResult } from '../../engine/runtime/result.js';
-import { statusText } from '../../engine/commands/history.js';
+import { isUrl, shownUrl } from '../../job/file/location.js';
 import type { Job } from '../../job/job.js';
 import { loadJob } from '../../job/load.js';
-import { isUrl, shownUrl } from '../../job/file/location.js';
 import { chosenStatePath, statePath } from '../../job/state-path.js';
 import { SyncError } from '../../plugin/errors.js';
-import { pluralize, formatList } from '../../plugin/helpers/text.js';
+import { formatList, pluralize } from '../../plugin/helpers/text.js';
 import type { JobRegistry } from '../../schedule/job-registry.js';
 import type { StatusServer } from '../../web/server.js';
-import { type Call, define, type Register } from '../command.js';
-import { EXIT } from '../call.js';
+import { type Call, EXIT } from '../call.js';
+import { addAction, type Register } from '../command.js';
+import { addTemporalFlags, type TemporalFlags, temporalOptions } from '../flags/temporal-flags.js';
 import { positiveNumber } from '../flags/values.js';
 import { duration } from '../output/format.js';
-import { countsText } from '../output/summary.js';
-import { addTemporalFlags, type TemporalFlags, temporalOptions } from '../flags/temporal-flags.js';
+import { formatCounts } from '../output/summary.js';
 
 interface Flags extends TemporalFlags {
   maxJobs: number;
@@ -26,11 +26,12 @@ interface Flags extends TemporalFlags {
 
 async function loadScheduled(call: Call<Flags>, file: string): Promise<Job> {
   if (!isBundle(file)) return loadJob(file, call.parameters);
-  const { bundledInvocation } = await import('../bundled-job.js');
-  return (await bundledInvocation(call, file, {}, call.flags.next === undefined ? 'import' : 'preview')).job;
+  const { loadBundledInvocation } = await import('../bundled-job.js');
+  return (await loadBundledInvocation(call, file, {}, call.flags.next === undefined ? 'import' : 'preview'))
+    .job;
 }
 
-async function printComing(
+async function printNextTimes(
   { flags, terminal }: Call<Flags>,
   { jobs, problems }: JobRegistry,
 ): Promise<number> {
@@ -54,7 +55,7 @@ async function printComing(
 function runLine(result: RunResult): string {
   const { startedAt, job, seconds } = result;
   // A run whose process died has no counts.
-  const counts = result.streams.length > 0 ? `; ${countsText(result, false)}` : '';
+  const counts = result.streams.length > 0 ? `; ${formatCounts(result, false)}` : '';
   return `${startedAt}  ${job}: ${statusText(result)} in ${duration(seconds * 1000)}${counts}`;
 }
 
@@ -113,26 +114,22 @@ export const schedule: Register = (parent) => {
     .option('--listen <[host:]port>', 'serve a status page and metrics; beyond loopback, set $TIDEMARK_TOKEN')
     .option('--next <n>', 'print the coming times of each job, and run nothing', positiveNumber);
 
-  define<Flags>(
-    addTemporalFlags(command),
-    async (call) => {
-      const { args, flags, parameters, terminal } = call;
-      const { JobRegistry } = await import('../../schedule/job-registry.js');
-      const log: Observer['log'] = (level, ...entry) => {
-        if (level !== 'info' || flags.next === undefined) terminal.log(level, ...entry);
-      };
-      const registry = new JobRegistry(args, parameters, log, (file) => loadScheduled(call, file));
-      await registry.refresh();
-      if (registry.jobs.length === 0) {
-        throw SyncError.refused(
-          `There is no job to schedule in ${formatList(args.map((each) => (isUrl(each) ? shownUrl(each) : each)))}.`,
-          registry.problems.length > 0
-            ? 'Correct the files that are named in the log.'
-            : 'Give a job a schedule, such as `schedule: { every: 5m }` or `schedule: { cron: "0 * * * *" }`.',
-        );
-      }
-      return flags.next === undefined ? runSchedule(call, registry) : printComing(call, registry);
-    },
-    'job',
-  );
+  addAction<Flags>(addTemporalFlags(command), 'job', async (call) => {
+    const { args, flags, parameters, terminal } = call;
+    const { JobRegistry } = await import('../../schedule/job-registry.js');
+    const log: Observer['log'] = (level, ...entry) => {
+      if (level !== 'info' || flags.next === undefined) terminal.log(level, ...entry);
+    };
+    const registry = new JobRegistry(args, parameters, log, (file) => loadScheduled(call, file));
+    await registry.refresh();
+    if (registry.jobs.length === 0) {
+      throw SyncError.refused(
+        `There is no job to schedule in ${formatList(args.map((each) => (isUrl(each) ? shownUrl(each) : each)))}.`,
+        registry.problems.length > 0
+          ? 'Correct the files that are named in the log.'
+          : 'Give a job a schedule, such as `schedule: { every: 5m }` or `schedule: { cron: "0 * * * *" }`.',
+      );
+    }
+    return flags.next === undefined ? runSchedule(call, registry) : printNextTimes(call, registry);
+  });
 };

@@ -1,11 +1,11 @@
 import type { StreamVerification, Verification } from '../../engine/commands/verify.js';
 import { SyncError } from '../../plugin/errors.js';
-import { pluralize, formatList, truncate } from '../../plugin/helpers/text.js';
-import { define, forEachJobFile, type Register } from '../command.js';
+import { formatList, formatNumber, pluralize, truncate } from '../../plugin/helpers/text.js';
 import { EXIT, exitStatus } from '../call.js';
-import { duration, type Fact, number, report } from '../output/format.js';
-import { invocationOf, JOB_HELP } from '../job-argument.js';
+import { addAction, forEachJobFile, type Register } from '../command.js';
 import { type RunFlags, runOptions } from '../flags/run-flags.js';
+import { loadInvocation, JOB_HELP } from '../job-argument.js';
+import { duration, type Fact, report } from '../output/format.js';
 
 interface Flags extends RunFlags {
   keys?: boolean;
@@ -27,7 +27,7 @@ function streamFacts(result: StreamVerification): Fact[] {
     ['stream', `${result.stream} -> ${result.destination}`],
     ['compared', `${pluralize(result.compared, 'document')} with ${pluralize(result.rows, 'row')}`],
     ...(Object.keys(NOTES) as (keyof typeof NOTES)[]).flatMap((kind): Fact[] => [
-      [kind, result[kind] > 0 && number(result[kind]) + NOTES[kind]],
+      [kind, result[kind] > 0 && formatNumber(result[kind]) + NOTES[kind]],
       ...result.samples
         .filter((sample) => sample.kind === kind && kind !== 'pending')
         .map(({ key, fields: names, reason }): Fact => [
@@ -35,16 +35,19 @@ function streamFacts(result: StreamVerification): Fact[] {
           `  ${key === null ? '(key not shown)' : truncate(JSON.stringify(key), 200)}  ${[formatList(names), reason].filter(Boolean).join('; ')}`,
         ]),
     ]),
-    ['columns', fields.length > 0 && formatList(fields.map(([name, rows]) => `${name} in ${number(rows)}`))],
-    ['repaired', result.repaired > 0 && number(result.repaired)],
+    [
+      'columns',
+      fields.length > 0 && formatList(fields.map(([name, rows]) => `${name} in ${formatNumber(rows)}`)),
+    ],
+    ['repaired', result.repaired > 0 && formatNumber(result.repaired)],
   ];
 }
 
-function text(result: Verification, { keys, repair }: Flags): string {
+function formatResult(result: Verification, { keys, repair }: Flags): string {
   const { job, status, matches, seconds, missing, different, extra, repaired, streams } = result;
   if (streams.length === 0) return '';
   const found = missing + different + extra;
-  const differences = `${pluralize(found, 'difference')}${repair && found > 0 ? `, ${number(repaired)} repaired` : ''}`;
+  const differences = `${pluralize(found, 'difference')}${repair && found > 0 ? `, ${formatNumber(repaired)} repaired` : ''}`;
   const outcome =
     found > 0 ? differences : status !== 'succeeded' ? status : keys ? 'the keys match' : 'the copy matches';
   return report(`${job}: ${outcome} (${duration(seconds * 1000)})`, [
@@ -66,7 +69,7 @@ export const verify: Register = (parent) => {
     .option('--wait', 'if the job is running, queue --repair behind it')
     .option('--adopt-state', 'let --repair keep a watermark that was saved for other data');
 
-  define<Flags>(command, async (call) => {
+  addAction<Flags>(command, 'streams', async (call) => {
     const { flags, terminal } = call;
     const { keys = false, repair = false, force = false } = flags;
     if (force && !repair)
@@ -74,10 +77,10 @@ export const verify: Register = (parent) => {
     const { verifyJob } = await import('../../engine/commands/verify.js');
     const options = runOptions(flags);
     return forEachJobFile(call, async (file) => {
-      const invocation = await invocationOf(call, file, options, repair ? 'import' : 'preview');
+      const invocation = await loadInvocation(call, file, options, repair ? 'import' : 'preview');
       const result = await verifyJob(invocation, { keysOnly: keys, repair, force });
       if (result.error) terminal.log('error', result.error);
-      terminal.result(result, () => text(result, flags));
+      terminal.result(result, () => formatResult(result, flags));
       return result.status === 'succeeded' && !result.matches ? EXIT.failed : exitStatus(result);
     });
   });

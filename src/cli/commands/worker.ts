@@ -1,9 +1,9 @@
 import { availableParallelism } from 'node:os';
 import { resolve } from 'node:path';
 import { SyncError } from '../../plugin/errors.js';
-import { define, type Register } from '../command.js';
-import { positiveNumber } from '../flags/values.js';
+import { addAction, type Register } from '../command.js';
 import { addTemporalFlags, type TemporalFlags, temporalOptions } from '../flags/temporal-flags.js';
+import { positiveNumber } from '../flags/values.js';
 
 interface Flags extends TemporalFlags {
   channels: number;
@@ -20,28 +20,24 @@ export const worker: Register = (parent) => {
       "where a job's relative paths start (default: its folder on the coordinator)",
     );
 
-  define<Flags>(
-    addTemporalFlags(command),
-    async ({ flags, parameters, terminal, stop }) => {
-      const temporal = temporalOptions(flags);
-      if (!temporal) throw SyncError.refused('A worker needs a server.', 'Add --temporal HOST:PORT.');
-      if ((flags.stream ?? flags.state) !== undefined)
-        throw SyncError.refused(
-          'A worker has no state, and takes the tasks of every stream.',
-          'Leave out --state and --stream.',
-        );
-      const { requirePackages, serverOf } = await import('../../temporal/server.js');
-      requirePackages('activity', 'client', 'worker', 'workflow');
-      const { runWorker } = await import('../../temporal/worker/worker.js');
-      await runWorker({
-        server: serverOf(temporal),
-        channels: flags.channels,
-        directory: flags.directory === undefined ? undefined : resolve(flags.directory),
-        variables: { ...process.env, ...parameters },
-        log: terminal.log,
-        stop,
-      });
-    },
-    'nothing',
-  );
+  addAction<Flags>(addTemporalFlags(command), 'nothing', async ({ flags, parameters, terminal, stop }) => {
+    const temporal = temporalOptions(flags);
+    if (!temporal) throw SyncError.refused('A worker needs a server.', 'Add --temporal HOST:PORT.');
+    if ((flags.stream ?? flags.state) !== undefined)
+      throw SyncError.refused(
+        'A worker has no state, and takes the tasks of every stream.',
+        'Leave out --state and --stream.',
+      );
+    const { requirePackages, serverOf } = await import('../../temporal/server.js');
+    requirePackages('activity', 'client', 'worker', 'workflow');
+    const { runWorker } = await import('../../temporal/worker/worker.js');
+    await runWorker({
+      server: serverOf(temporal),
+      channels: flags.channels,
+      directory: flags.directory === undefined ? undefined : resolve(flags.directory),
+      variables: { ...process.env, ...parameters },
+      log: terminal.log,
+      stop,
+    });
+  });
 };

@@ -3,8 +3,8 @@ import { SyncError } from '../../plugin/errors.js';
 const PIECE = /'([^']*)'|"((?:[^"\\]|\\[^])*)"|\\([^])/g;
 const WORD = new RegExp(`(?:${PIECE.source}|[^\\s'"\\\\])+`, 'g');
 
-/** By a shell's quotes and backslashes alone: a $, # or & in a value is text. */
-function wordsOf(text: string): string[] {
+/** Splits as a shell does, but knows only quotes and backslashes. A $, # or & in a value is plain text. */
+function splitWords(text: string): string[] {
   if (text.replace(WORD, '').trim() !== '')
     throw SyncError.refused('A -p has a quote that is not closed.', `Write it as in -p "-Da=1 -Db='x y'".`);
   return [...text.matchAll(WORD)].map(([word]) =>
@@ -16,18 +16,18 @@ function wordsOf(text: string): string[] {
   );
 }
 
-function assignment(text: string, form: RegExp, fix: string): [string, string] {
+function parseAssignment(text: string, form: RegExp, fix: string): [string, string] {
   const [, name, value = ''] = form.exec(text) ?? [];
   if (name === undefined) throw SyncError.refused('A -p is not of the form NAME=value.', fix);
   return [name, value];
 }
 
 /** `text` is `NAME=value`, or DataX's `-Da=1 -Db='x y'`. */
-function assignmentsIn(text: string): [string, string][] {
+function parseAssignments(text: string): [string, string][] {
   if (!/^\s*(-D|$)/.test(text))
-    return [assignment(text, /^([A-Za-z_]\w*)=(.*)$/s, 'Give one -p for each variable.')];
-  return wordsOf(text).map((word) =>
-    assignment(
+    return [parseAssignment(text, /^([A-Za-z_]\w*)=(.*)$/s, 'Give one -p for each variable.')];
+  return splitWords(text).map((word) =>
+    parseAssignment(
       word,
       /^-D([\w.-]+)(?:=(.*))?$/s,
       `Start each variable with -D, and quote a value with spaces: -Db='x y'.`,
@@ -36,9 +36,9 @@ function assignmentsIn(text: string): [string, string][] {
 }
 
 /** The variables of all -p flags. Commander does not parse them, because its errors would quote the value. */
-export function parametersOf(given: string[]): Record<string, string> {
+export function parseParameters(given: string[]): Record<string, string> {
   const parameters = new Map<string, string>();
-  for (const [name, value] of given.flatMap(assignmentsIn)) {
+  for (const [name, value] of given.flatMap(parseAssignments)) {
     if ((parameters.get(name) ?? value) !== value)
       throw SyncError.refused(`-p gives ${name} two different values.`, 'Give each variable once.');
     parameters.set(name, value);

@@ -2,8 +2,8 @@ import { type Command, Option } from 'commander';
 import type { RunOptions } from '../../engine/runtime/context.js';
 import { addTemporalFlags, type TemporalFlags, temporalOptions } from './temporal-flags.js';
 
-/** The flags that are run options as they stand. Others, such as -p, may hold secrets and stay behind. */
-const SAME_NAMED = [
+/** The flags that become run options of the same name. Only these are copied, because others, such as -p, may hold secrets. */
+const RUN_OPTION_FLAGS = [
   'full',
   'purge',
   'adoptState',
@@ -15,7 +15,7 @@ const SAME_NAMED = [
   'unlessPaused',
 ] as const;
 
-export interface RunFlags extends Pick<RunOptions, (typeof SAME_NAMED)[number]>, TemporalFlags {
+export interface RunFlags extends Pick<RunOptions, (typeof RUN_OPTION_FLAGS)[number]>, TemporalFlags {
   from?: string;
   to?: string;
 }
@@ -42,7 +42,7 @@ export function addScopeFlags(command: Command): Command {
 export function runOptions(flags: RunFlags): RunOptions {
   const { from, to } = flags;
   return {
-    ...Object.fromEntries(SAME_NAMED.map((name) => [name, flags[name]])),
+    ...Object.fromEntries(RUN_OPTION_FLAGS.map((name) => [name, flags[name]])),
     backfill: from === undefined && to === undefined ? undefined : { from, to },
     temporal: temporalOptions(flags),
   };

@@ -17,7 +17,7 @@ export interface TemporalFlags {
 }
 
 const ADDRESS = /^([\w.-]+|\[[\da-f:.]+\])(:\d{1,5})?$/i;
-/** Several heartbeats must fit. */
+/** The timeout must be long enough for several heartbeats. */
 const LEAST_TIMEOUT = 2000;
 
 export function addTemporalFlags(command: Command): Command {
@@ -48,7 +48,7 @@ export function temporalOptions(flags: TemporalFlags): TemporalOptions | undefin
     if (!usesTls && (namespace ?? taskQueue ?? apiKey ?? timeout) === undefined) return undefined;
     throw SyncError.refused("Temporal's flags mean nothing without --temporal.", 'Add --temporal HOST:PORT.');
   }
-  // Not quoted, since a URL may hold a password.
+  // The error does not quote the value, because it may be a URL with a password.
   if (!ADDRESS.test(temporal))
     throw SyncError.refused('--temporal takes HOST:PORT, such as localhost:7233.', 'For TLS, add --tls.');
   if (namespace === '' || taskQueue === '')

@@ -15,7 +15,7 @@ export function positiveNumber(text: string): number {
 
 const TEN_YEARS = 3650 * 86_400_000;
 
-/** In milliseconds. */
+/** Returns milliseconds. */
 export function timeSpan(text: string): number {
   const milliseconds = option.duration.safeParse(text).data;
   if (milliseconds && milliseconds <= TEN_YEARS) return milliseconds;

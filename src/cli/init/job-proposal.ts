@@ -7,7 +7,7 @@ import type { JsonObject } from '../../plugin/helpers/json.js';
 import { formatList } from '../../plugin/helpers/text.js';
 import { proposeStream, type StreamProposal } from './stream-proposal.js';
 
-/** A server's URL, from a flag or else from the variable that a job names it by. */
+/** A server's URL. It comes from a flag, or else from the variable that the job will use for it. */
 export interface ServerUrl {
   url: string;
   flag: string;
@@ -25,7 +25,7 @@ export interface InitRequest {
 
 export interface JobProposal {
   name: string;
-  /** As they go into the file. A URL is a variable if it came from one, or if it holds a secret. */
+  /** The URLs as they go into the file. A URL is a variable if it came from one, or if it holds a secret. */
   sourceUrl: string;
   destinationUrl: string;
   /** The servers that the job names by a variable. */
@@ -39,14 +39,14 @@ export interface JobProposal {
 
 const TIMEOUT = 60_000;
 
-const originOf = ({ flag, variable, isFromVariable }: ServerUrl): string =>
+const originName = ({ flag, variable, isFromVariable }: ServerUrl): string =>
   isFromVariable ? variable : flag;
 
-/** The plugins name a job's keys, and there is no job yet. */
-function inFlags(text: string, { source, destination }: InitRequest): string {
+/** A plugin's error names keys of a job, but there is no job yet. This names the flags or variables instead. */
+function renameKeysToFlags(text: string, { source, destination }: InitRequest): string {
   return text
-    .replaceAll('`reader.url`', originOf(source))
-    .replaceAll('`writer.url`', originOf(destination))
+    .replaceAll('`reader.url`', originName(source))
+    .replaceAll('`writer.url`', originName(destination))
     .replace(/,? or (move the password to `password`|beside it)/, '');
 }
 
@@ -100,7 +100,9 @@ export async function proposeJob(request: InitRequest): Promise<JobProposal> {
     };
   } catch (error) {
     const { kind, message, fix } = SyncError.from(error);
-    throw new SyncError(kind, inFlags(redact(message), request), { fix: fix && inFlags(fix, request) });
+    throw new SyncError(kind, renameKeysToFlags(redact(message), request), {
+      fix: fix && renameKeysToFlags(fix, request),
+    });
   } finally {
     await nodes.close();
   }

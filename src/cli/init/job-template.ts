@@ -42,7 +42,7 @@ function incrementalLines(
 // The line after this comment must be one that a user can delete, and still have a valid job.
 const CREDENTIALS =
   '# These fields look like credentials, and are left out. To copy them, delete the next line.';
-/** A field such as resetToken may be in no document when the job runs, and a run refuses that unless it is told. */
+/** A field such as resetToken may be in no document when the job runs, and without this line the run is refused. */
 const OPTIONAL = 'optional: true';
 
 /** A projection keeps the values in MongoDB, and so out of stored rejects too. */
@@ -78,7 +78,7 @@ function manyStreamsLines(streams: StreamProposal[]): string[] {
   ];
 }
 
-export function jobText(proposal: JobProposal): string {
+export function formatJobFile(proposal: JobProposal): string {
   const { name, sourceUrl, destinationUrl, database, destinationDatabase, collections, streams } = proposal;
   const only = streams.length === 1 ? streams[0] : undefined;
   return [

@@ -1,8 +1,7 @@
-import type { Pass } from '../../engine/runtime/result.js';
 import type { JobStatus } from '../../engine/commands/status.js';
+import type { Pass } from '../../engine/runtime/result.js';
+import type { Finding } from '../../plugin/errors.js';
 import { cursorText } from '../../state/cursor/cursor-text.js';
-
-export { formatNumber as number } from '../../plugin/helpers/text.js';
 
 const UNITS = [
   ['d', 86_400_000],
@@ -23,23 +22,23 @@ export function age(milliseconds: number): string {
   return milliseconds >= 0 ? `${duration(milliseconds)} ago` : `in ${duration(-milliseconds)}`;
 }
 
-export function holderText({ pid, host, since }: NonNullable<JobStatus['running']>): string {
+export function formatHolder({ pid, host, since }: NonNullable<JobStatus['running']>): string {
   return `process ${pid} on ${host}, since ${since}`;
 }
 
-export function windowText({ from, to }: Pick<Pass, 'from' | 'to'>): string {
+export function formatWindow({ from, to }: Pick<Pass, 'from' | 'to'>): string {
   if (from === null && to === null) return 'everything';
   return [from !== null && `from ${cursorText(from)}`, to !== null && `before ${cursorText(to)}`]
     .filter(Boolean)
     .join(' to ');
 }
 
-/** An error's first line, which may have led into a list. */
+/** An error's first line. A colon that led into a list becomes a full stop. */
 export function headline(error: string): string {
   return error.split('\n', 1)[0]!.replace(/:$/, '.');
 }
 
-/** Documents can hold escape sequences, which a terminal would obey. */
+/** Escapes control characters, because a terminal would obey the escape sequences in a document. */
 export function printable(text: string): string {
   return text.replace(/[^\P{Cc}\n]/gu, (char) => `\\x${char.charCodeAt(0).toString(16).padStart(2, '0')}`);
 }
@@ -61,7 +60,7 @@ export function table(rows: readonly (readonly string[])[], indent = ''): string
     .join('\n');
 }
 
-/** One without a value is left out. */
+/** One line of a report. It is left out if it has no value. */
 export type Fact = readonly [label: string, value: string | false | null | undefined];
 
 /** Indented labels and values. */
@@ -76,11 +75,20 @@ export function report(heading: string, entries: readonly Fact[]): string {
   return `${heading}\n${facts(entries)}`;
 }
 
-/** For a command that is printed to be pasted. */
-export function shellWord(word: string): string {
+/** Quotes a word of a command that is printed for the user to paste. */
+export function quoteForShell(word: string): string {
   return /^[\w./][\w./-]*$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
 export function indented(text: string, indent: string): string {
   return text.replace(/^/gm, indent);
+}
+
+export function formatFindings(findings: readonly (Finding & { stream?: string | null })[]): string[] {
+  return findings
+    .toSorted((a, b) => a.level.localeCompare(b.level))
+    .map(
+      ({ level, rule, stream, message, fix }) =>
+        `\n${level}: ${rule}${stream ? ` (${stream})` : ''}\n${indented(`${message}\nFix: ${fix}`, '  ')}`,
+    );
 }

@@ -6,15 +6,15 @@ import { table } from './format.js';
 
 type Chain = ExplainedPlan['chain'];
 
-/** `output` is that of a router. */
-function edgesOf(nodes: Chain): { from: string; output: string; to: string }[] {
+/** `output` names a router's output, and is empty for other nodes. */
+function listEdges(nodes: Chain): { from: string; output: string; to: string }[] {
   return nodes.flatMap(({ name, inputs }) =>
     inputs.map((input) => ({ from: nodeOf(input), output: outputOf(input), to: name })),
   );
 }
 
-export function logicalText(nodes: PlanResult['nodes']): string {
-  const edges = edgesOf(nodes);
+export function formatLogicalGraph(nodes: PlanResult['nodes']): string {
+  const edges = listEdges(nodes);
   const rows = nodes.map(({ name, kind, use, inputs }) => {
     const out = edges.filter(({ from }) => from === name);
     const dispatch = [
@@ -29,8 +29,8 @@ export function logicalText(nodes: PlanResult['nodes']): string {
 }
 
 /** "eu -> channel -> mask -> { warehouse, archive }". What follows a node that merges is shown once. */
-export function chainText(chain: Chain): string {
-  const edges = edgesOf(chain);
+export function formatChain(chain: Chain): string {
+  const edges = listEdges(chain);
   const shown = new Set<string>();
   const after = (name: string): string => {
     if (shown.has(name)) return '';
@@ -43,17 +43,17 @@ export function chainText(chain: Chain): string {
   return `${chain[0]!.name} -> channel${after(chain[0]!.name)}`;
 }
 
-/** Any character but these could end the label, or start markup in it. */
+/** Escapes every character that could end a Mermaid label, or start markup in it. */
 function label(text: string): string {
   return `"${text.replace(/[^\p{L}\d ,./()_-]/gu, (char) => `#${char.codePointAt(0)!};`)}"`;
 }
 
 /** Nodes get numbers for ids, since a name such as `end` would be taken for a keyword. */
-function diagram(nodes: Chain, prefix: string, textOf: (index: number) => string): string[] {
+function diagram(nodes: Chain, prefix: string, nodeLabel: (index: number) => string): string[] {
   const id = (name: string): string => prefix + String(nodes.findIndex((node) => node.name === name));
   return [
-    ...nodes.map(({ name }, index) => `${id(name)}[${label(textOf(index))}]`),
-    ...edgesOf(nodes).map(
+    ...nodes.map(({ name }, index) => `${id(name)}[${label(nodeLabel(index))}]`),
+    ...listEdges(nodes).map(
       ({ from, output, to }) => `${id(from)} -->${output && `|${label(output)}|`} ${id(to)}`,
     ),
   ];

@@ -3,7 +3,8 @@ import { styleText } from 'node:util';
 import type { SingleBar } from 'cli-progress';
 import { type Logger, pino } from 'pino';
 import type { Observer } from '../../engine/runtime/context.js';
-import { duration, number, printable } from './format.js';
+import { formatNumber } from '../../plugin/helpers/text.js';
+import { duration, printable } from './format.js';
 
 type Level = 'debug' | 'info' | 'warn' | 'error';
 
@@ -14,7 +15,7 @@ const LABELS = {
   error: ['red', 'error: '],
 } as const;
 
-/** A run that is over sooner shows no bar. */
+/** A run that takes fewer milliseconds shows no progress bar. */
 const BAR_DELAY = 300;
 
 /** Results go to standard output. Logs go to standard error: JSON when piped, else lines and a progress bar. */
@@ -30,7 +31,7 @@ export class Terminal implements Observer {
     this.logger = this.root = pino(options, process.stderr);
   }
 
-  /** Names the job in every log line from now on, and starts its progress afresh. */
+  /** Names the job in every log line from now on, and resets the progress. */
   begin(job: string): void {
     this.logger = this.root.child({ job });
     this.work = { read: 0, expected: 0, since: 0 };
@@ -58,7 +59,7 @@ export class Terminal implements Observer {
 
     const rate = work.read / elapsed;
     const left = work.expected > work.read ? `, ${duration((work.expected - work.read) / rate)} left` : '';
-    const status = `${number(work.read)} of ${number(work.expected)}, ${number(rate * 1000)}/s${left}`;
+    const status = `${formatNumber(work.read)} of ${formatNumber(work.expected)}, ${formatNumber(rate * 1000)}/s${left}`;
     if (!this.bar) {
       const { Presets, SingleBar: Bar } = createRequire(import.meta.url)(
         'cli-progress',
@@ -73,7 +74,7 @@ export class Terminal implements Observer {
     this.bar.update(work.read, { status });
   }
 
-  /** Prints `value` with `--json`, and otherwise its text, which keeps out of a job's printed rows. */
+  /** Prints `value` with `--json`, and otherwise its text. If the job prints rows, the text goes to standard error. */
   result(value: object, text: () => string, { printsRows = false } = {}): void {
     this.hideBar();
     const output = this.flags.json ? JSON.stringify(value) : printable(text());

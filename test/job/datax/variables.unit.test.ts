@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { parametersOf } from '../../../src/cli/flags/parameters.js';
+import { parseParameters } from '../../../src/cli/flags/parameters.js';
 import { loadJobHeader } from '../../../src/job/load.js';
 import { fill } from '../../../src/job/variables.js';
 import { testFolder } from '../../support/index.js';
@@ -10,7 +10,7 @@ import { dataxText, mongoReader, sqlReader, sqlWriter, translated } from './jobs
 
 test('-p takes both forms', () => {
   expect(
-    parametersOf([
+    parseParameters([
       `-Da=1 -Db='x y'  -Dc="p \\"q\\""r -Dd=a#b&$c\\ * -De -Dfile.encoding=UTF-8`,
       'f=-Dg=1 2',
       '',
@@ -24,8 +24,8 @@ test('-p takes both forms', () => {
     'file.encoding': 'UTF-8',
     f: '-Dg=1 2',
   });
-  expect(() => parametersOf([`-Da='hunter2`])).toThrow(/^A -p has a quote that is not closed.$/);
-  expect(() => parametersOf(['-Da=2026-01-01 10:00'])).toThrow(/^A -p is not of the form NAME=value.$/);
+  expect(() => parseParameters([`-Da='hunter2`])).toThrow(/^A -p has a quote that is not closed.$/);
+  expect(() => parseParameters(['-Da=2026-01-01 10:00'])).toThrow(/^A -p is not of the form NAME=value.$/);
 });
 
 test.each([

@@ -2,9 +2,9 @@ import { documentJson } from '../../../engine/runtime/reject-format.js';
 import { SyncError } from '../../../plugin/errors.js';
 import { isObject } from '../../../plugin/helpers/json.js';
 import { pluralize } from '../../../plugin/helpers/text.js';
-import { define, needlessYes, type Register } from '../../command.js';
+import { addAction, ignoredYesFlag, type Register } from '../../command.js';
 import { JOB_HELP } from '../../job-argument.js';
-import { chosenStreams, requireState, withJobState, withLock } from '../../with-state.js';
+import { loadChosenStreams, requireState, withJobState, withLock } from '../../with-state.js';
 
 /** A key as `rejects list` prints it, its one value as JSON, and that value bare. */
 function spellings(key: string): string[] {
@@ -26,15 +26,15 @@ export const dismiss: Register = (parent) => {
     .description('give up on rejects, so that they no longer block a run')
     .argument('<job>', JOB_HELP.orName)
     .argument('[key...]', 'their keys, such as _id values (default: all)')
-    .addOption(needlessYes());
+    .addOption(ignoredYesFlag());
 
-  define(command, (call) =>
+  addAction(command, 'streams', (call) =>
     withJobState(call, async (state) => {
       await requireState(state);
       const given = call.args.slice(1);
       const dismissed = await withLock(state, async (lease) => {
         const chosen = [];
-        for (const { key: stream } of await chosenStreams(call, state)) {
+        for (const { key: stream } of await loadChosenStreams(call, state)) {
           const keys = (await state.store.rejects(stream)).map(({ key }) => key);
           chosen.push({
             stream,

@@ -1,12 +1,13 @@
 import { documentJson } from '../../../engine/runtime/reject-format.js';
+import { pluralize, truncate } from '../../../plugin/helpers/text.js';
 import { labelOf } from '../../../plugin/state/label.js';
 import type { RejectSummary } from '../../../plugin/state/store.js';
-import { pluralize, truncate } from '../../../plugin/helpers/text.js';
-import { type Call, define, type Register } from '../../command.js';
+import type { Call } from '../../call.js';
+import { addAction, type Register } from '../../command.js';
 import { wholeNumber } from '../../flags/values.js';
-import { report } from '../../output/format.js';
 import { JOB_HELP } from '../../job-argument.js';
-import { chosenStreams, type JobState, withJobState } from '../../with-state.js';
+import { report } from '../../output/format.js';
+import { loadChosenStreams, type JobState, withJobState } from '../../with-state.js';
 
 interface Flags {
   all?: boolean;
@@ -22,11 +23,11 @@ interface Shown extends Pick<RejectSummary, 'status' | 'field' | 'reason' | 'run
 }
 
 /** `total` also counts those past the limit. */
-async function rejectsOf(call: Call<Flags>, state: JobState): Promise<{ total: number; rejects: Shown[] }> {
+async function readRejects(call: Call<Flags>, state: JobState): Promise<{ total: number; rejects: Shown[] }> {
   const { all = false, limit } = call.flags;
   const rejects: Shown[] = [];
   let total = 0;
-  for (const { key: stream } of await chosenStreams(call, state)) {
+  for (const { key: stream } of await loadChosenStreams(call, state)) {
     const stored = (await state.store.rejects(stream)).filter(({ status }) => all || status !== 'dismissed');
     total += stored.length;
     for (const { key, status, field, reason, run, time } of stored.slice(0, limit - rejects.length)) {
@@ -48,7 +49,7 @@ async function rejectsOf(call: Call<Flags>, state: JobState): Promise<{ total: n
 
 const brief = (value: unknown): string => truncate(JSON.stringify(value), 200);
 
-function rejectText({ stream, key, status, field, reason, run, time, document }: Shown): string {
+function formatReject({ stream, key, status, field, reason, run, time, document }: Shown): string {
   const standing = status === 'new' ? 'new, and counts against the error limit' : status;
   return report(`${stream} ${brief(key)}`, [
     ['status', `${standing}; from run ${run ?? '?'} at ${time}`],
@@ -66,13 +67,13 @@ export const list: Register = (parent) => {
     .option('--all', 'the dismissed ones too')
     .option('--limit <n>', 'how many', wholeNumber, 100);
 
-  define<Flags>(command, (call) =>
+  addAction<Flags>(command, 'streams', (call) =>
     withJobState(call, async (state) => {
       const { job } = state;
-      const { total, rejects } = await rejectsOf(call, state);
+      const { total, rejects } = await readRejects(call, state);
       const rest = total > rejects.length ? `, of which ${rejects.length} are shown; see --limit` : '';
       call.terminal.result({ job, total, rejects }, () =>
-        [`${job}: ${pluralize(total, 'reject')}${rest}`, ...rejects.map(rejectText)].join('\n\n'),
+        [`${job}: ${pluralize(total, 'reject')}${rest}`, ...rejects.map(formatReject)].join('\n\n'),
       );
     }),
   );

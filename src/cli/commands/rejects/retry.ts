@@ -1,5 +1,5 @@
 import { redeliver } from '../../../engine/run/run-stream.js';
-import { define, type Register } from '../../command.js';
+import { addAction, type Register } from '../../command.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { runFile } from '../run.js';
 
@@ -9,7 +9,7 @@ export const retry: Register = (parent) => {
     .description('send the rejected documents again, as the source has them now')
     .argument('<job>', JOB_HELP.file)
     .option('--wait', 'if the job is running, queue behind it');
-  define<{ wait?: boolean }>(command, (call) =>
+  addAction<{ wait?: boolean }>(command, 'streams', (call) =>
     runFile(call, call.args[0]!, { wait: call.flags.wait, byKeyOnly: true }, redeliver),
   );
 };

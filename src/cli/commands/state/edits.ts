@@ -4,14 +4,15 @@ import { labelOf } from '../../../plugin/state/label.js';
 import type { Lease, RevisionReason } from '../../../plugin/state/store.js';
 import { cursorJson, cursorText } from '../../../state/cursor/cursor-text.js';
 import { changeTo, type Edit } from '../../../state/store/revisions.js';
-import type { Call } from '../../command.js';
-import { type Fact, report, shellWord } from '../../output/format.js';
+import type { Call } from '../../call.js';
+import { type Fact, report, quoteForShell } from '../../output/format.js';
 import type { JobState } from '../../with-state.js';
 
 /** By name and state file. The job's argument may be a URL with a password, or mean another job without its -p. */
 function undoCommand({ job, store }: JobState): string {
-  const elsewhere = store.location === statePath(undefined) ? '' : ` --state ${shellWord(store.location)}`;
-  return `sync state rollback ${shellWord(job)}${elsewhere}`;
+  const elsewhere =
+    store.location === statePath(undefined) ? '' : ` --state ${quoteForShell(store.location)}`;
+  return `sync state rollback ${quoteForShell(job)}${elsewhere}`;
 }
 
 /** Commits the edits together, and prints what they changed. */

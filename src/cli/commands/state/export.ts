@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { SyncError } from '../../../plugin/errors.js';
 import { pluralize } from '../../../plugin/helpers/text.js';
 import { exportState } from '../../../state/store/export.js';
-import { define, type Register } from '../../command.js';
+import { addAction, type Register } from '../../command.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { requireState, withJobState } from '../../with-state.js';
 
@@ -29,7 +29,7 @@ export const exportCommand: Register = (parent) => {
     .argument('<job>', JOB_HELP.orName)
     .option('-o, --output <file>', 'write it to this file');
 
-  define<{ output?: string }>(command, (call) =>
+  addAction<{ output?: string }>(command, 'streams', (call) =>
     withJobState(call, async (state) => {
       await requireState(state);
       const { job, store } = state;

@@ -1,11 +1,11 @@
 import { labelOf } from '../../../plugin/state/label.js';
 import { cursorJson, cursorText } from '../../../state/cursor/cursor-text.js';
 import { stateOf } from '../../../state/store/revisions.js';
-import { define, type Register } from '../../command.js';
+import { addAction, type Register } from '../../command.js';
 import { wholeNumber } from '../../flags/values.js';
-import { table } from '../../output/format.js';
 import { JOB_HELP } from '../../job-argument.js';
-import { chosenStreams, withJobState } from '../../with-state.js';
+import { table } from '../../output/format.js';
+import { loadChosenStreams, withJobState } from '../../with-state.js';
 
 export const history: Register = (parent) => {
   const command = parent
@@ -14,10 +14,10 @@ export const history: Register = (parent) => {
     .argument('<job>', JOB_HELP.orName)
     .option('--limit <n>', 'how many', wholeNumber, 30);
 
-  define<{ limit: number }>(command, (call) =>
+  addAction<{ limit: number }>(command, 'streams', (call) =>
     withJobState(call, async (state) => {
       const all = [];
-      for (const { key } of await chosenStreams(call, state)) {
+      for (const { key } of await loadChosenStreams(call, state)) {
         for (const revision of await state.store.revisions(key, call.flags.limit)) {
           const saved = stateOf(revision);
           all.push({

@@ -1,10 +1,10 @@
 import { createReadStream } from 'node:fs';
 import { SyncError } from '../../../plugin/errors.js';
 import { decodeText } from '../../../plugin/helpers/decode.js';
-import { isChosen, unknownName } from '../../../plugin/state/label.js';
 import { requireLocalPath } from '../../../plugin/helpers/local-path.js';
+import { isChosen, unknownName } from '../../../plugin/state/label.js';
 import { importState, parsePortable } from '../../../state/store/export.js';
-import { define, needlessYes, type Register } from '../../command.js';
+import { addAction, ignoredYesFlag, type Register } from '../../command.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { type JobState, withJobState, withLock } from '../../with-state.js';
 import { printEdits } from './edits.js';
@@ -41,9 +41,9 @@ export const importCommand: Register = (parent) => {
     .description("replace a job's state with an export")
     .argument('<job>', JOB_HELP.orName)
     .argument('[file]', 'the export (default: standard input)')
-    .addOption(needlessYes());
+    .addOption(ignoredYesFlag());
 
-  define(command, async (call) => {
+  addAction(command, 'streams', async (call) => {
     const { stream } = call.flags;
     const [, file = '-'] = call.args;
     const portable = parsePortable(await readExport(file), file === '-' ? 'The input' : file);

@@ -1,11 +1,12 @@
 import { createInterface } from 'node:readline/promises';
 import { SyncError } from '../../../plugin/errors.js';
-import { labelOf } from '../../../plugin/state/label.js';
 import { formatList } from '../../../plugin/helpers/text.js';
+import { labelOf } from '../../../plugin/state/label.js';
 import { setWatermark } from '../../../state/rules/commit.js';
-import { type Call, define, type Register } from '../../command.js';
+import type { Call } from '../../call.js';
+import { addAction, type Register } from '../../command.js';
 import { JOB_HELP } from '../../job-argument.js';
-import { chosenStreams, withJobState, withLock } from '../../with-state.js';
+import { loadChosenStreams, withJobState, withLock } from '../../with-state.js';
 import { applyEdits, printEdits } from './edits.js';
 
 async function confirm({ flags }: Call<{ yes?: boolean }>, question: string): Promise<void> {
@@ -30,9 +31,9 @@ export const reset: Register = (parent) => {
     .argument('<job>', JOB_HELP.orName)
     .option('-y, --yes', 'do not ask');
 
-  define<{ yes?: boolean }>(command, (call) =>
+  addAction<{ yes?: boolean }>(command, 'streams', (call) =>
     withJobState(call, async (state) => {
-      const names = (await chosenStreams(call, state)).map(({ key }) => labelOf(key));
+      const names = (await loadChosenStreams(call, state)).map(({ key }) => labelOf(key));
       if (names.length === 0) {
         printEdits(call, state, [], []);
         return;
@@ -43,7 +44,7 @@ export const reset: Register = (parent) => {
         `Forget the watermark of ${formatList(names)}? The next run of ${state.job} will read everything again.`,
       );
       await withLock(state, async (lease) => {
-        const edits = (await chosenStreams(call, state)).map((before) => ({
+        const edits = (await loadChosenStreams(call, state)).map((before) => ({
           before,
           after: setWatermark(before.state, null),
         }));

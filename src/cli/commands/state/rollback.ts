@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { SyncError } from '../../../plugin/errors.js';
-import { undoLastChange, stateAt } from '../../../state/rules/rollback.js';
+import { stateAt, undoLastChange } from '../../../state/rules/rollback.js';
 import { stateOf } from '../../../state/store/revisions.js';
-import { define, needlessYes, type Register } from '../../command.js';
+import { addAction, ignoredYesFlag, type Register } from '../../command.js';
 import { wholeNumber } from '../../flags/values.js';
 import { JOB_HELP } from '../../job-argument.js';
-import { chosenStreams, requireState, withJobState, withLock } from '../../with-state.js';
+import { loadChosenStreams, requireState, withJobState, withLock } from '../../with-state.js';
 import { applyEdits } from './edits.js';
 
 export const rollback: Register = (parent) => {
@@ -14,13 +14,13 @@ export const rollback: Register = (parent) => {
     .description('undo the last change, or return to a revision')
     .argument('<job>', JOB_HELP.orName)
     .argument('[revision]', 'from `sync state history`', wholeNumber)
-    .addOption(needlessYes());
+    .addOption(ignoredYesFlag());
 
-  define(command, (call) =>
+  addAction(command, 'streams', (call) =>
     withJobState(call, async (state) => {
       await requireState(state);
       return withLock(state, async (lease) => {
-        const streams = await chosenStreams(call, state);
+        const streams = await loadChosenStreams(call, state);
         const histories = await Promise.all(streams.map(({ key }) => state.store.revisions(key)));
         const number = call.args[1] === undefined ? undefined : Number(call.args[1]);
         if (

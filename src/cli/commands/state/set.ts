@@ -4,17 +4,18 @@ import { cursorType } from '../../../plugin/cursor.js';
 import { SyncError } from '../../../plugin/errors.js';
 import { isChosen, labelOf, unknownName } from '../../../plugin/state/label.js';
 import type { StreamKey } from '../../../plugin/state/store.js';
-import { setWatermark } from '../../../state/rules/commit.js';
 import { parseCursor, parseToken, showCursor } from '../../../state/cursor/cursor-text.js';
-import { type Edit, loadStream, loadStreams } from '../../../state/store/revisions.js';
 import { timeScale } from '../../../state/cursor/time-scale.js';
-import { type Call, define, needlessYes, type Register } from '../../command.js';
-import { invocationOf, isJobFile, JOB_HELP } from '../../job-argument.js';
+import { setWatermark } from '../../../state/rules/commit.js';
+import { type Edit, loadStream, loadStreams } from '../../../state/store/revisions.js';
+import type { Call } from '../../call.js';
+import { addAction, ignoredYesFlag, type Register } from '../../command.js';
+import { loadInvocation, isJobFile, JOB_HELP } from '../../job-argument.js';
 import { type JobState, withJobState, withLock } from '../../with-state.js';
 import { applyEdits } from './edits.js';
 
 /** From the state where it tells each stream's cursor, and otherwise from the source. */
-async function cursorsOf(call: Call, { job, store }: JobState): Promise<KnownCursor[]> {
+async function findCursors(call: Call, { job, store }: JobState): Promise<KnownCursor[]> {
   const streams = (await loadStreams(store, job)).filter(({ key }) => isChosen(key, call.flags.stream));
   const [argument = ''] = call.args;
   const known = streams.flatMap(({ key, state: { watermark, identity, plans } }): KnownCursor | [] => {
@@ -29,7 +30,7 @@ async function cursorsOf(call: Call, { job, store }: JobState): Promise<KnownCur
     call.flags.stream,
   );
   if (unknown === undefined && known.length > 0 && known.length === streams.length) return known;
-  if (isJobFile(argument)) return cursorsInSource(await invocationOf(call, argument));
+  if (isJobFile(argument)) return cursorsInSource(await loadInvocation(call, argument));
   throw SyncError.refused(
     unknown === undefined
       ? `The state of ${job} does not tell its cursor's type.`
@@ -44,10 +45,10 @@ export const set: Register = (parent) => {
     .description('set the watermark, and discard unfinished work')
     .argument('<job>', JOB_HELP.orName)
     .argument('<value>', "a time, a number, text or Extended JSON; it takes the cursor's type")
-    .addOption(needlessYes());
+    .addOption(ignoredYesFlag());
 
-  define(command, async (call) => {
-    const marks = (await withJobState(call, (state) => cursorsOf(call, state))).map(
+  addAction(command, 'streams', async (call) => {
+    const marks = (await withJobState(call, (state) => findCursors(call, state))).map(
       ({ key, cursor }): { key: StreamKey; watermark: Watermark } => {
         if (!cursor) return { key, watermark: parseToken(call.args[1]!, Date.now()) };
         const { type, spec } = cursor;

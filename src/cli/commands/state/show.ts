@@ -1,14 +1,14 @@
 import { statusText } from '../../../engine/commands/history.js';
 import { type JobStatus, jobStatus, type StreamStatus } from '../../../engine/commands/status.js';
 import { RUN_NAMES } from '../../../engine/runtime/result.js';
-import { formatDuration } from '../../../plugin/helpers/text.js';
-import { pauseText } from '../../../state/store/controls.js';
+import { formatDuration, formatNumber } from '../../../plugin/helpers/text.js';
 import { cursorText } from '../../../state/cursor/cursor-text.js';
-import { define, type Register } from '../../command.js';
+import { pauseText } from '../../../state/store/controls.js';
 import { EXIT } from '../../call.js';
+import { addAction, type Register } from '../../command.js';
 import { timeSpan } from '../../flags/values.js';
-import { age, duration, type Fact, headline, holderText, number, report } from '../../output/format.js';
 import { JOB_HELP } from '../../job-argument.js';
+import { age, duration, type Fact, headline, formatHolder, report } from '../../output/format.js';
 import { forEachJobState } from '../../with-state.js';
 
 const since = (time: string): string => `${time} (${age(Date.now() - Date.parse(time))})`;
@@ -30,22 +30,22 @@ function streamFacts({
     [
       'unfinished',
       unfinished &&
-        `${RUN_NAMES[unfinished.kind]}: ${unfinished.done} of ${unfinished.tasks} tasks done, ${number(unfinished.read)} documents read, about ${number(unfinished.left)} left`,
+        `${RUN_NAMES[unfinished.kind]}: ${unfinished.done} of ${unfinished.tasks} tasks done, ${formatNumber(unfinished.read)} documents read, about ${formatNumber(unfinished.left)} left`,
     ],
     ['postSql', owesPostSql && 'owed; the next run goes on with it'],
     [
       'rejects',
       rejects.unresolved > 0 &&
-        `${number(rejects.unresolved)} unresolved, of which ${number(rejects.blocking)} count against the error limit`,
+        `${formatNumber(rejects.unresolved)} unresolved, of which ${formatNumber(rejects.blocking)} count against the error limit`,
     ],
   ];
 }
 
-function text({ job, state, running, paused, lastRun, streams }: JobStatus): string {
-  const outcome = lastRun?.written === undefined ? '' : `, ${number(lastRun.written)} written`;
+function formatResult({ job, state, running, paused, lastRun, streams }: JobStatus): string {
+  const outcome = lastRun?.written === undefined ? '' : `, ${formatNumber(lastRun.written)} written`;
   return report(streams.length === 0 ? `${job}: no state yet` : job, [
     ...streams.flatMap(streamFacts),
-    ['running', running && holderText(running)],
+    ['running', running && formatHolder(running)],
     ['paused', paused && `${pauseText(paused)}; since ${since(paused.since)}`],
     ['last run', lastRun && `${statusText(lastRun)}${outcome}; started ${since(lastRun.startedAt)}`],
     ['its error', headline(lastRun?.error ?? '')],
@@ -73,7 +73,7 @@ export const show: Register = (parent) => {
     .argument('[job]', JOB_HELP.orAll)
     .option('--max-age <duration>', 'exit 1 if a stream was last synced longer ago, as in 15m', timeSpan);
 
-  define<{ maxAge?: number }>(command, async (call) => {
+  addAction<{ maxAge?: number }>(command, 'streams', async (call) => {
     const { flags, terminal } = call;
     const verdicts: boolean[] = [];
     await forEachJobState(call, async ({ job, store }, streams) => {
@@ -83,7 +83,7 @@ export const show: Register = (parent) => {
       for (const message of stale ?? []) terminal.log('error', message);
       const fresh = stale && stale.length === 0;
       verdicts.push(fresh === true);
-      terminal.result({ ...status, fresh }, () => text(status));
+      terminal.result({ ...status, fresh }, () => formatResult(status));
     });
     const passes = flags.maxAge === undefined || (verdicts.length > 0 && verdicts.every(Boolean));
     return passes ? EXIT.success : EXIT.failed;
