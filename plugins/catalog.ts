@@ -43,8 +43,8 @@ export const writers: Record<string, Load<WriterPlugin>> = {
   file: async () => (await import('./file/writer/index.js')).writer,
   stdout: async () => (await import('./stdout/index.js')).writer,
   mongodb: async () => (await import('./mongodb/writer/index.js')).writer,
-  mysql: async () => (await import('./sql/mysql/reader.js')).writer,
-  postgres: async () => (await import('./sql/postgres/reader.js')).writer,
+  mysql: async () => (await import('./sql/mysql/writer.js')).writer,
+  postgres: async () => (await import('./sql/postgres/writer.js')).writer,
 };
 
 export const hooks: Record<string, Load<HookPlugin>> = {

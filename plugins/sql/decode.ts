@@ -1,4 +1,4 @@
-// Cells into the values that travel in a batch, as src/plugin/shape.ts lays down.
+// Decodes a server's cells into the values of a batch. src/plugin/shape.ts defines their types.
 import { Binary, Decimal128, Double, UUID } from 'bson';
 import { shortestFloat } from '../common/convert/exact-number.js';
 import { parseIsoTime, YEAR_0, YEAR_10000 } from '../common/time/iso-time.js';
@@ -14,7 +14,7 @@ export interface Decoding {
   zeroDates?: 'keep' | 'null';
 }
 
-export type Decode = (cell: Cell) => unknown;
+type Decode = (cell: Cell) => unknown;
 
 const DECIMAL128_DIGITS = 34;
 
@@ -67,7 +67,7 @@ function textDecoder(type: SqlType, decoding: Decoding): (text: string) => unkno
   }
 }
 
-/** What it gives may throw a `Misfit`. */
+/** The returned function may throw a `ConversionError`. */
 export function decoder(type: SqlType, decoding: Decoding): Decode {
   if (type.kind === 'bytes') return (cell) => (cell === null ? null : new Binary(cell as Buffer));
   const decode = textDecoder(type, decoding);

@@ -1,12 +1,13 @@
-// All that differs between SQL servers.
+// The interface behind which MySQL and PostgreSQL differ. The reader, the writer and the client are shared.
 import type { ConnectionOptions } from 'node:tls';
 import type { Field } from '../../src/plugin/index.js';
+import type { Role } from '../common/connection/errors.js';
+import type { Lexer } from '../common/sql-text/lexer.js';
 import type { WallClock } from '../common/time/wall-clock.js';
-import type { Language, Mode } from './options.js';
-import type { Blame } from './client/blame.js';
 import type { Cell, Nested, Row, SqlType } from './types.js';
 
-export type Role = 'reader' | 'writer';
+/** What a written row does to a stored row with the same key. */
+export type Mode = 'insert' | 'upsert' | 'ignore' | 'replace';
 
 export interface Login {
   host: string;
@@ -15,24 +16,24 @@ export interface Login {
   password: string;
   database: string;
   tls: ConnectionOptions | undefined;
-  /** Set if a server that offers no TLS will do. */
+  /** Whether to connect without TLS if the server offers none. */
   isTlsOptional: boolean;
 }
 
 export interface Outcome {
   rows: Row[];
-  /** Not 0 if a row was added or changed. Where rows can only be added, their number. */
+  /** More than 0 if a row was added or changed. If the statement can only add rows, it is their number. */
   affected: number;
 }
 
-/** It throws the driver's own errors, and waits for ever: `Server` sees to both. */
+/** One connection of a driver. It throws the driver's own errors and has no timeout. `SqlClient` handles both. */
 export interface Connection {
   readonly isOpen: boolean;
   open(): Promise<void>;
   query(sql: string): Promise<Outcome>;
-  /** As `query`, but a value that the server altered with a mere warning is an error. */
+  /** Like `query`, but throws if the server altered a value and only warned about it. */
   store(sql: string): Promise<Outcome>;
-  /** A few rows at a time, and no faster than they are taken. Call it inside a transaction. */
+  /** Yields a few rows at a time, no faster than the caller takes them. Call it inside a transaction. */
   stream(sql: string): AsyncIterable<Row[]>;
   /** The names of a query's columns, which need not be distinct. */
   names(sql: string): Promise<string[]>;
@@ -40,12 +41,12 @@ export interface Connection {
   types(sql: string): Promise<SqlType[]>;
   /** Whether a pooler or another proxy answers for the server. Dialects with `pooling` have it. */
   isProxied?(): Promise<boolean>;
-  /** Never fails. What is under way is given up. */
+  /** Never fails. It abandons any request that is running. */
   close(): void;
 }
 
 export interface TableName {
-  /** Absent for wherever the server looks first. */
+  /** If absent, the server uses its default schema or search path. */
   schema?: string;
   name: string;
 }
@@ -55,9 +56,9 @@ export interface CatalogColumn {
   isNullable: boolean;
   /** What the server stores when given no value. A `generated` column can be given none. */
   fill?: 'constant' | 'computed' | 'generated';
-  /** What asks for that, if DEFAULT does not. */
+  /** The SQL that asks for that value, if it is not DEFAULT. */
   filler?: string;
-  /** Those of an enum, where the server would take others for their position. */
+  /** The values of an enum, if the server would read any other number as a position in this list. */
   values?: string[];
   /** Whether texts that differ in case or accent can compare as equal. */
   foldsText?: boolean;
@@ -72,16 +73,17 @@ export interface CatalogTable {
   schema: string;
   /** See `Endpoint.instance`. */
   instance: string | null;
-  /** Differs between two tables, but may change within one. */
+  /** Text that changes when the table is dropped and created again, and perhaps at other times. */
   stamp: string;
   comment: string;
   estimate: number;
   hasTransactions: boolean;
   columns: CatalogColumn[];
-  /** Those that order all rows by plain columns, the primary key first. */
+  /** The indexes that order all rows by plain columns, the primary key first. */
   indexes: Index[];
 }
 
+/** Runs a query, and returns its rows as text. */
 export type Ask = (sql: string) => Promise<(string | null)[][]>;
 
 export interface Insert {
@@ -98,12 +100,23 @@ export interface Insert {
 }
 
 /**
- * - `row`: a value or a constraint, so that other rows may succeed.
+ * The kinds of error that a server reports.
+ * - `row`: a value or a constraint failed, so other rows may succeed.
  * - `outage`: trying again may help.
- * - `login`, `job`: the credentials are wrong, or a name, a right or a statement.
+ * - `login`: the credentials are wrong.
+ * - `job`: a name or a statement is wrong, or a right is missing.
  * - `readOnly`: a write that the session or the server does not take.
  */
 export type Fault = 'row' | 'outage' | 'readOnly' | 'login' | 'job' | 'other';
+
+/** What a server's error says about the row that caused it. */
+export interface Blame {
+  column: string | undefined;
+  /** The server's message, which may quote the row. */
+  reason: string;
+  /** The error's number and name, which never quote it. */
+  code: string;
+}
 
 /** A text of one or more statements, as it runs behind a pooler. */
 export interface PooledStatement {
@@ -118,17 +131,26 @@ export interface PooledStatement {
   needs: 'transaction' | 'autocommit' | 'session';
 }
 
-/** For a server whose poolers pass a session from client to client with all that was set in it. */
+/** For a server whose poolers pass a session on to other clients with all of its settings. */
 export interface Pooling {
   statementOf(sql: string): PooledStatement;
   /** Like `Dialect.lock`, for a lock that lasts to the end of the transaction. */
   lock(name: string): string;
 }
 
-export interface Dialect extends Language {
+export interface Dialect {
   title: string;
+  /** The schemes of its URLs, the usual one first. */
+  schemes: readonly [string, ...string[]];
+  port: number;
+  /** The environment variables that give the TLS mode and the authority to trust, if the job does not. */
+  tlsVariables?: { mode: string; ca: string };
+  lexer: Lexer;
+  modes: readonly Mode[];
+  hasZeroDates: boolean;
+
   connection(login: Login): Connection;
-  /** Run after the user's `session`, since exact values depend on them. */
+  /** The settings that exact values depend on. They run after the user's `session`, so that it cannot undo them. */
   settings: Record<Role, string[]>;
   /** With it, `settings` and the user's `session` are made for each transaction, and not for the session. */
   pooling?: Pooling;
@@ -138,24 +160,24 @@ export interface Dialect extends Language {
   blame(error: unknown): Blame;
 
   tableName(text: string): TableName;
-  /** As `tableName` takes them. */
+  /** Lists the tables, in the form that `tableName` parses. */
   tables(ask: Ask): Promise<string[]>;
   table(ask: Ask, name: TableName): Promise<CatalogTable | undefined>;
 
   quote(name: string): string;
   literal(value: Nested<Cell>, type?: SqlType): string;
-  /** Undefined for an array that its items do not tell in full. */
+  /** Returns undefined if a list of the items would lose something, such as the array's bounds. */
   parseArray?(text: string, item: SqlType): Nested<Cell>[] | undefined;
   isName(name: string): boolean;
   nullsFirst: boolean;
   textTakesNul: boolean;
-  /** Whether `insert` heeds `exact`, so that a stored key stands for its own spelling alone. */
+  /** Whether `insert` obeys `exact`, so that a stored key matches only the same spelling. */
   hasExactKeys: boolean;
-  /** Follows an instant that is written in UTC. */
+  /** The text after the literal of an instant that marks it as UTC. */
   utcSuffix: string;
-  /** For a server whose instants name no offset: the statement that puts them, and the user's SQL, at this one. */
+  /** For a server whose instants have no offset in their text: the statement that sets the session's offset. */
   atOffset?(seconds: number): string;
-  /** The text as it sorts by its UTF-8 bytes. */
+  /** Wraps a text expression so that it sorts by its UTF-8 bytes. */
   bytewise(sql: string): string;
 
   /** Expressions: the time in epoch seconds, and the bytes that a statement may have. */
@@ -164,14 +186,14 @@ export interface Dialect extends Language {
   /** An expression that is 1 if it took a lock of that name, which lasts until `unlock` or the connection's end. */
   lock(name: string): string;
   unlock: string;
-  /** What asks for a query's plan, and what finds the index in that. */
+  /** The prefix that asks for a query's plan, and the pattern that finds the index's name in the plan. */
   explain: { prefix: string; index: RegExp };
 
-  /** What starts a transaction. A reader's is read-only. */
+  /** The statement that starts a transaction. A reader's is read-only. */
   begin: Record<Role, string>;
   /** What a transaction runs before it writes a batch. */
   beforeWrites?: string;
-  /** What stands before and after the rows. */
+  /** The text of an INSERT before and after its rows. */
   insert(insert: Insert): [head: string, tail: string];
   /** The column that holds a field exactly. `keySize` is the number of key columns, if it is one of them. */
   columnFor(field: Field, keySize: number | undefined): { sql: string; type: SqlType };
@@ -196,7 +218,7 @@ export function sessionOffset(dialect: Dialect, clock: WallClock): number {
   return dialect.atOffset ? clock.standardOffset : 0;
 }
 
-/** From one row for each column of each index, in order: its name, whether it is unique (1), and the column. */
+/** Takes a row for each column of each index, in order: the index's name, 1 if it is unique, and the column. */
 export function indexesFrom(rows: (string | null)[][]): Index[] {
   return [...new Set(rows.map(([name]) => name))].flatMap((name) => {
     const parts = rows.filter((row) => row[0] === name);
@@ -204,4 +226,13 @@ export function indexesFrom(rows: (string | null)[][]): Index[] {
     const columns = parts.slice(0, plain < 0 ? undefined : plain).map((row) => row[2]!);
     return columns.length > 0 ? { columns, isUnique: plain < 0 && parts[0]![1] === '1' } : [];
   });
+}
+
+/** Finds the item with exactly this name, or else the only one whose name differs in case. */
+export function findByName<Item extends { name: string }>(
+  items: readonly Item[],
+  name: string,
+): Item | undefined {
+  const alike = items.filter((each) => each.name.toLowerCase() === name.toLowerCase());
+  return alike.find((each) => each.name === name) ?? (alike.length === 1 ? alike[0] : undefined);
 }

@@ -8,7 +8,7 @@ export function keyFilter(columns: readonly string[], keys: readonly (readonly s
   return `(${columns.join(', ')}) IN (${keys.map((key) => `(${key.join(', ')})`).join(', ')})`;
 }
 
-/** Few enough keys for the planners to keep to the index. */
+/** Splits keys into groups that are small enough for the query planner to use the index. */
 export function* inGroups<Item>(keys: readonly Item[]): Generator<Item[]> {
   for (let start = 0; start < keys.length; start += 500) yield keys.slice(start, start + 500);
 }

@@ -7,9 +7,9 @@ export type Row = Cell[];
 export type Nested<Item> = Item | Nested<Item>[];
 
 export type SqlType = {
-  /** What to select, where the column itself would not show its exact value. `?` is the column. */
+  /** The expression to select, if the column's own text is not exact. `?` stands for the column. */
   readAs?: string;
-  /** What follows a literal, where the column would misread its text. */
+  /** The cast to put after a literal, if the column would misread its text. */
   cast?: string;
   /** Set if ORDER BY and `>` may disagree on it, or cannot be used. */
   isUnordered?: boolean;
@@ -45,7 +45,7 @@ export function typeText(type: SqlType): string {
   return type.kind === 'instant' ? 'timestamp' : type.kind;
 }
 
-/** How a column's values travel. */
+/** The type that a column's values have in a batch. */
 export function fieldTypeOf(type: SqlType): Omit<Field, 'name'> {
   switch (type.kind) {
     case 'integer':

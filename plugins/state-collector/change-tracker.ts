@@ -1,31 +1,29 @@
 import type { Fingerprints } from '../../src/plugin/index.js';
 import type { Walker } from '../common/bson/view.js';
-import type { Content } from './content.js';
 import { FingerprintTable } from './fingerprint-table.js';
-import type { Keys } from '../common/read/keys.js';
+import type { DocumentHasher } from './hash.js';
 
-/** Tells the documents that are known as they are, and takes the fingerprints for the next run. */
-export class Tracker {
+/** Finds the documents that match a saved fingerprint, and takes the fingerprints for the next run. */
+export class ChangeTracker {
   private readonly known: FingerprintTable;
 
   constructor(
-    private readonly keys: Keys,
-    private readonly content: Content,
+    private readonly hasher: DocumentHasher,
     known: Fingerprints | undefined,
   ) {
     this.known = new FingerprintTable(known);
   }
 
-  /** Adds the document's fingerprint to `entries`, in four words, and tells whether it is unchanged. */
+  /** Adds the document's fingerprint to `entries`, as four words, and returns whether it is unchanged. */
   track(walker: Walker, start: number, inOverlap: boolean, entries: number[]): boolean {
     if (!inOverlap && this.known.isEmpty) return false;
-    const { low: keyLow, high: keyHigh } = this.keys.hash(walker, start);
+    const { low: keyLow, high: keyHigh } = this.hasher.key(walker, start);
     const isKnown = this.known.has(keyLow, keyHigh);
     if (!isKnown && !inOverlap) return false;
 
-    const { low, high } = this.content.hash(walker, start);
+    const { low, high } = this.hasher.content(walker, start);
     const unchanged = isKnown && this.known.matches(keyLow, keyHigh, low, high);
-    // If this document changes back later in the task, that state must be sent as well.
+    // Forget the old fingerprint. If the document changes back later in this task, it must be sent again.
     if (!unchanged) this.known.set(keyLow, keyHigh, 0, 0);
     if (inOverlap) entries.push(keyLow, keyHigh, low, high);
     else entries.push(keyLow, keyHigh, 0, 0);

@@ -16,56 +16,59 @@ import {
 } from '../../src/plugin/index.js';
 import { BsonView, encodePath, Walker } from '../common/bson/view.js';
 import { cursorRank, cursorValue } from '../common/read/cursor-value.js';
-import { Content } from './content.js';
+import { encodeKey, KeyFields } from '../common/read/keys.js';
+import { ChangeTracker } from './change-tracker.js';
 import { encodeEntries } from './fingerprint-table.js';
-import { Keys } from '../common/read/keys.js';
-import { Prefix } from './ordered-release.js';
+import { DocumentHasher } from './hash.js';
+import { OrderedRelease } from './ordered-release.js';
 import { RejectedKeys } from './rejected-keys.js';
-import { Tracker } from './change-tracker.js';
 
 /** What one batch adds to the state, once it is acknowledged. */
-interface Seen {
+interface ScannedBatch {
   read: Batch;
+  /** The rows of `read` that have changed. */
   sent: Batch;
   highest: CursorValue | undefined;
-  /** Fingerprint entries, four words each. */
-  entries: number[];
-  counted: number[];
-  /** Where the documents start that are repeats. */
+  /** The new entries for the request's `delivered` and `processed` fingerprints, four words each. */
+  delivered: number[];
+  processed: number[];
+  /** The offsets of the documents that stateful steps have processed before. */
   repeats: Set<number>;
 }
 
-type Acknowledged = Seen & {
+interface AcknowledgedBatch extends ScannedBatch {
   rejections: readonly RejectedRow[];
-  left: Pick<Counts, 'filtered' | 'unchanged'>;
-};
+  /** The rows that no writer got. */
+  dropped: Pick<Counts, 'filtered' | 'unchanged'>;
+}
 
+/** Sees each batch of one task, and reports what may be saved once the writers have acknowledged it. */
 export class Collector implements StateCollector {
-  private readonly prefix = new Prefix<Acknowledged>();
-  private readonly content: Content;
-  private readonly keys: Keys;
+  private readonly pending = new OrderedRelease<AcknowledgedBatch>();
+  private readonly hasher: DocumentHasher;
   private readonly rejected: RejectedKeys;
-  private readonly delivered: Tracker;
-  private readonly counted: Tracker | undefined;
+  private readonly delivered: ChangeTracker;
+  private readonly processed: ChangeTracker | undefined;
 
   constructor(private readonly request: CollectRequest) {
-    this.keys = new Keys(request.key);
-    this.content = new Content(request);
-    this.rejected = new RejectedKeys(this.keys, request.rejectedKeys);
-    this.delivered = new Tracker(this.keys, this.content, request.delivered);
-    if (request.processed !== undefined)
-      this.counted = new Tracker(this.keys, this.content, request.processed);
+    const { key, fields } = request;
+    const keys = new KeyFields(key);
+    this.hasher = new DocumentHasher(keys, fields && [...key, ...fields]);
+    this.rejected = new RejectedKeys(keys, this.hasher, request.rejectedKeys);
+    this.delivered = new ChangeTracker(this.hasher, request.delivered);
+    if (request.processed !== undefined) this.processed = new ChangeTracker(this.hasher, request.processed);
   }
 
   see(batch: Batch): PendingBatch {
-    const seen = this.scan(batch);
-    const complete = this.prefix.reserve();
+    const scanned = this.scan(batch);
+    const { sent, repeats } = scanned;
+    const complete = this.pending.reserve();
     return {
-      batch: seen.sent,
-      isRepeat: (row) => seen.repeats.has(seen.sent.offsets[row]!),
-      wasRejected: (row) => this.rejected.has(seen.sent.document(row)),
-      acknowledge: (rejections, left = { filtered: 0, unchanged: 0 }) =>
-        complete({ ...seen, rejections, left }).map((each) => this.release(each)),
+      batch: sent,
+      isRepeat: (row) => repeats.has(sent.offsets[row]!),
+      wasRejected: (row) => this.rejected.has(sent.document(row)),
+      acknowledge: (rejections, dropped = { filtered: 0, unchanged: 0 }) =>
+        complete({ ...scanned, rejections, dropped }).map((each) => this.collect(each)),
     };
   }
 
@@ -82,10 +85,17 @@ export class Collector implements StateCollector {
   }
 
   /** One pass that finds the highest cursor value, takes fingerprints and drops what is unchanged. */
-  private scan(read: Batch): Seen {
+  private scan(read: Batch): ScannedBatch {
     const { cursor } = this.request;
-    const seen: Seen = { read, sent: read, highest: undefined, entries: [], counted: [], repeats: new Set() };
-    if (!cursor) return seen;
+    const scanned: ScannedBatch = {
+      read,
+      sent: read,
+      highest: undefined,
+      delivered: [],
+      processed: [],
+      repeats: new Set(),
+    };
+    if (!cursor) return scanned;
 
     const walker = new Walker(new BsonView(read.bytes));
     const path = encodePath(...cursor.field.split('.'));
@@ -106,10 +116,10 @@ export class Collector implements StateCollector {
         }
       }
       const inOverlap = value !== undefined && overlap !== undefined && value >= overlap;
-      let unchanged = this.delivered.track(walker, start, inOverlap, seen.entries);
-      if (this.counted?.track(walker, start, inOverlap, seen.counted)) {
-        seen.repeats.add(start);
-        // A writer that is spared a repeat cannot reject it again, and its reject must not clear for that.
+      let unchanged = this.delivered.track(walker, start, inOverlap, scanned.delivered);
+      if (this.processed?.track(walker, start, inOverlap, scanned.processed)) {
+        scanned.repeats.add(start);
+        // A writer may skip a repeat, and then cannot reject it again. Sending it would wrongly resolve its reject.
         unchanged ||= this.rejected.has(read.document(row));
       }
       if (!unchanged) changed[changes++] = row;
@@ -118,14 +128,15 @@ export class Collector implements StateCollector {
     const highest =
       highestAt >= 0 && walker.find(highestAt, path) ? cursorValue(walker, cursor.type) : undefined;
     const sent = changes === read.length ? read : read.select(changed.subarray(0, changes));
-    return { ...seen, sent, highest };
+    return { ...scanned, sent, highest };
   }
 
-  /** Called in the order read, so that of two outcomes for one document the later stands. */
-  private release({ read, sent, highest, entries, counted, rejections, left }: Acknowledged): Collected {
+  /** Batches come here in the order read. So if a document has two outcomes, the later one counts. */
+  private collect(batch: AcknowledgedBatch): Collected {
+    const { read, sent, highest, delivered, processed, rejections, dropped } = batch;
     const refused = rejections.map(({ row, field, reason, summary }): Reject => {
       const document = sent.document(row);
-      const digest = this.content.digest(document);
+      const digest = this.hasher.contentDigest(document);
       return {
         key: this.rejected.keyFor(document),
         document: document.toString('base64'),
@@ -136,7 +147,7 @@ export class Collector implements StateCollector {
       };
     });
     const unreadable = (read.marks.unreadable ?? []).map(({ document, field, reason, diagnosis }): Reject => {
-      const text = Batch.from([document]).bytes.toString('base64');
+      const text = encodeKey(Batch.encode(document));
       const summary = formatDiagnosis(diagnosis ?? { kind: 'unreadable' });
       return { key: text, document: text, digest: '', field, reason, summary };
     });
@@ -145,8 +156,9 @@ export class Collector implements StateCollector {
     const resolved = this.rejected.resolve(sent).filter((key) => !rejectedNow.has(key));
     for (const key of rejectedNow) {
       this.rejected.add(key);
-      const { low, high } = this.keys.hashOfText(key);
-      entries.push(low, high, 0, 0);
+      // A rejected document is not in the destination, so its fingerprint is forgotten.
+      const { low, high } = this.hasher.keyText(key);
+      delivered.push(low, high, 0, 0);
     }
     return {
       position: read.marks.position,
@@ -154,20 +166,20 @@ export class Collector implements StateCollector {
       highest: highestOf(read.marks.reached, highest),
       counts: {
         read: read.length + unreadable.length,
-        written: sent.length - refused.length - left.filtered - left.unchanged,
-        unchanged: read.length - sent.length + left.unchanged,
-        filtered: left.filtered,
+        written: sent.length - refused.length - dropped.filtered - dropped.unchanged,
+        unchanged: read.length - sent.length + dropped.unchanged,
+        filtered: dropped.filtered,
         rejected: refused.length + unreadable.length,
         bytes: read.bytes.length,
       },
       rejects: [...refused, ...unreadable],
       resolved,
-      fingerprints: encoded(entries),
-      processed: encoded(counted),
+      fingerprints: toFingerprints(delivered),
+      processed: toFingerprints(processed),
     };
   }
 }
 
-function encoded(entries: number[]): Fingerprints | undefined {
+function toFingerprints(entries: number[]): Fingerprints | undefined {
   return entries.length > 0 ? encodeEntries(Int32Array.from(entries)) : undefined;
 }

@@ -81,11 +81,12 @@ export class FingerprintTable implements FingerprintMap {
     return encodeEntries(packed.subarray(0, length));
   }
 
-  /** Where the key is, or where it would go. */
+  /** Returns the slot that holds the key, or the free slot where it would go. */
   private slot(keyLow: number, keyHigh: number): number {
     const { words } = this;
     const mask = words.length - 1;
-    // Entries arrive in another table's slot order, so slots must differ by size or runs would pile up.
+    // The slot depends on the table's size. Entries arrive in the slot order of another table, and would otherwise
+    // fill long runs of neighbouring slots.
     let slot = ((Math.imul(keyLow ^ mask, 0x9e3779b1) >>> 7) * ENTRY) & mask;
     while (words[slot] !== 0 && (words[slot] !== keyLow || words[slot + 1] !== keyHigh)) {
       slot = (slot + ENTRY) & mask;

@@ -1,11 +1,11 @@
 import type { CollectorPlugin } from '../../src/plugin/index.js';
+import { KeyFields } from '../common/read/keys.js';
 import { Collector } from './collector.js';
 import { FingerprintTable } from './fingerprint-table.js';
-import { Keys } from '../common/read/keys.js';
 
 export const collector: CollectorPlugin = {
   kind: 'collector',
   open: (request) => new Collector(request),
   fingerprints: (initial) => new FingerprintTable(initial),
-  keysOf: (batch, key) => new Keys(key).of(batch),
+  keysOf: (batch, key) => new KeyFields(key).extract(batch),
 };

@@ -1,13 +1,13 @@
-/** Releases items in the order they were taken in, each only after it and all before it are complete. */
-export class Prefix<Item> {
+/** Items complete in any order. Each is released only when it and all items before it are complete. */
+export class OrderedRelease<Item> {
   private readonly waiting: { item?: Item }[] = [];
 
-  /** Reserves the next place. The returned function fills it, and gives the items that this releases. */
+  /** Reserves the next slot. The returned function completes it, and returns the items that this releases. */
   reserve(): (item: Item) => Item[] {
-    const place: { item?: Item } = {};
-    this.waiting.push(place);
+    const slot: { item?: Item } = {};
+    this.waiting.push(slot);
     return (item) => {
-      place.item = item;
+      slot.item = item;
       const gap = this.waiting.findIndex((each) => !('item' in each));
       return this.waiting.splice(0, gap < 0 ? this.waiting.length : gap).map((each) => each.item!);
     };

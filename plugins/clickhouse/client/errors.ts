@@ -1,6 +1,7 @@
+// Turns the errors of ClickHouse and its HTTP client into `SyncError`s.
 import { ClickHouseError } from '@clickhouse/client';
-import { type Rejection, SyncError, truncate } from '../../../src/plugin/index.js';
-import { withheldAnswer } from '../../common/connection/errors.js';
+import { type Rejection, SyncError } from '../../../src/plugin/index.js';
+import { causedBy, oneLine, OUTAGE_FIX, type Role, withheldAnswer } from '../../common/connection/errors.js';
 
 const TRANSIENT_CODES = new Set([
   ...[3, 32, 33, 95, 96, 159, 198, 203, 209, 210, 1000], // the network, or a body cut short
@@ -12,7 +13,7 @@ const TRANSIENT_CODES = new Set([
   ...[499, 500, 900, 903], // object storage, and the cache before it
 ]);
 
-/** What one row can cause: a parse, a constraint, uneven Nested arrays, or the expression of a DEFAULT or MATERIALIZED column. */
+/** The errors that one row can cause: in parsing, a constraint, uneven Nested arrays, or the expression of a DEFAULT or MATERIALIZED column. */
 const ROW_CODES = new Set([
   6, 25, 26, 27, 38, 41, 53, 69, 70, 72, 117, 131, 153, 190, 306, 321, 349, 376, 395, 407, 467, 469, 675, 676,
   691,
@@ -48,18 +49,18 @@ export function isAboutRows(error: unknown): boolean {
   return ROW_CODES.has(codeOf(error) ?? 0) && !isFromView(error);
 }
 
-/** The server's own words, on one line. */
+/** The server's own message, on one line. */
 export function serverWords(error: unknown): string {
   const { message } = serverError(error) ?? SyncError.from(error);
   const type = serverError(error)?.type;
-  return truncate(message.replace(/\s+/g, ' ').trim().replace(/\.$/, ''), 500) + (type ? ` (${type})` : '');
+  return oneLine(message, 500) + (type ? ` (${type})` : '');
 }
 
 function errorName(error: unknown): string {
   return `${codeOf(error)!} (${serverError(error)?.type ?? 'no name'})`;
 }
 
-/** For an error that `isAboutRows`, and that one row caused. */
+/** The rejection of the one row that caused an error for which `isAboutRows` is true. */
 export function rejectionFor(row: number, error: unknown): Rejection {
   return {
     row,
@@ -74,7 +75,7 @@ function failedView(error: unknown): string | undefined {
   return /.*while pushing to view ([\w.`]+)/s.exec(serverError(error)?.message ?? '')?.[1];
 }
 
-/** The error of a request that carried rows, or that failed on one. The server's message may quote the row. */
+/** Removes the server's message from an error, because it may quote a row that the request carried or read. */
 export function withoutValues(error: unknown, address: string): SyncError {
   const cause = serverError(error);
   if (!cause || (ABOUT_NAMES.has(Number(cause.code)) && error instanceof SyncError))
@@ -87,50 +88,39 @@ export function withoutValues(error: unknown, address: string): SyncError {
   });
 }
 
-export type Role = 'reader' | 'writer';
+/** Classifies an error that is not an answer of the server. */
+function classifyNetworkError(error: NodeJS.ErrnoException, address: string, role: Role): SyncError {
+  const fail = causedBy(error);
+  const { message, code = '' } = error;
+  const reason = oneLine(message || code, 200);
+  if (/certificate|altnames/i.test(message)) {
+    const fix = `Name the server's certificate authority in \`${role}.tls.ca\`.`;
+    return fail('refused', `TLS to ClickHouse at ${address} failed: ${reason}`, fix);
+  }
+  // When the body holds rows, the query and its list of columns are sent in the URL.
+  if (message.includes('Field value too long')) {
+    const fix = 'Raise `http_max_field_value_size` in its default profile.';
+    return fail('permanent', `ClickHouse at ${address} takes no request that names so many columns`, fix);
+  }
+  const fix =
+    'Check that it is running, and that the URL has its HTTP port: usually 8123, or 8443 with https.';
+  return fail('transient', `Cannot reach ClickHouse at ${address}: ${reason}`, fix);
+}
 
 export function classify(error: unknown, address: string, role: Role): SyncError {
   if (error instanceof SyncError) return error;
-  const as = (kind: SyncError['kind'], text: string, fix?: string): SyncError =>
-    new SyncError(kind, `${text}.`, { fix, cause: error });
   const code = codeOf(error);
-  if (code === undefined) {
-    const { message, code: reason = '' } = error as NodeJS.ErrnoException;
-    const words = truncate((message || reason).replace(/\s+/g, ' ').trim().replace(/\.$/, ''), 200);
-    if (/certificate|altnames/i.test(message)) {
-      return as(
-        'refused',
-        `TLS to ClickHouse at ${address} failed: ${words}`,
-        `Name the server's certificate authority in \`${role}.tls.ca\`.`,
-      );
-    }
-    // A query that goes with rows travels in the URL, and so do their columns.
-    if (message.includes('Field value too long')) {
-      return as(
-        'permanent',
-        `ClickHouse at ${address} takes no request that names so many columns`,
-        'Raise `http_max_field_value_size` in its default profile.',
-      );
-    }
-    return as(
-      'transient',
-      `Cannot reach ClickHouse at ${address}: ${words}`,
-      'Check that it is running, and that the URL has its HTTP port: usually 8123, or 8443 with https.',
-    );
-  }
+  if (code === undefined) return classifyNetworkError(error as Error, address, role);
 
+  const fail = causedBy(error);
   if (WRONG_CREDENTIALS.has(code)) {
-    return as(
-      'refused',
-      `ClickHouse at ${address} refused the user name or password`,
-      `Check both, in \`${role}.url\` or beside it.`,
-    );
+    const fix = `Check both, in \`${role}.url\` or beside it.`;
+    return fail('refused', `ClickHouse at ${address} refused the user name or password`, fix);
   }
   const answer = `ClickHouse at ${address} answered: ${serverWords(error)}`;
-  if (FORBIDDEN.has(code)) return as('refused', answer, 'Grant that to the user, or use another.');
-  if (TRANSIENT_CODES.has(code))
-    return as('transient', answer, 'Run again when it has recovered. The run continues where it stopped.');
+  if (FORBIDDEN.has(code)) return fail('refused', answer, 'Grant that to the user, or use another.');
+  if (TRANSIENT_CODES.has(code)) return fail('transient', answer, OUTAGE_FIX);
   if (code === UNKNOWN_SETTING)
-    return as('permanent', answer, 'If the job does not name it, upgrade ClickHouse to 24.4 or later.');
-  return ROW_CODES.has(code) || isFromView(error) ? withoutValues(error, address) : as('permanent', answer);
+    return fail('permanent', answer, 'If the job does not name it, upgrade ClickHouse to 24.4 or later.');
+  return ROW_CODES.has(code) || isFromView(error) ? withoutValues(error, address) : fail('permanent', answer);
 }

@@ -3,23 +3,24 @@ import { addAbortSignal, Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { type ClickHouseClient, type ClickHouseSettings, parseError } from '@clickhouse/client';
 import { type PluginContext, SyncError } from '../../../src/plugin/index.js';
+import type { Role } from '../../common/connection/errors.js';
 import { YEAR_0 } from '../../common/time/iso-time.js';
-import { addressOf, databaseOf, openClient } from './http.js';
-import { classify, type Role } from './errors.js';
-import { type Content, payloadOf } from './payload.js';
+import { classify } from './errors.js';
+import { buildPayload, createHttpClient, type RequestData } from './http.js';
 import type { ServerOptions } from './options.js';
-import { WHOLE_OR_ERROR } from './settings.js';
+import { NO_PARTIAL_RESULTS } from './settings.js';
 
 const CONNECT_TIMEOUT = 4000;
 const ERROR_BYTES = 16 * 1024;
 
-interface Request extends Content {
+interface Request extends RequestData {
   settings?: ClickHouseSettings;
   timeout?: number;
   id?: string;
 }
 
-export interface ServerFacts {
+interface ServerFacts {
+  /** Whether its dates reach back to the year 0. Older servers stop at 1900. */
   wideDates: boolean;
 }
 
@@ -36,7 +37,7 @@ export class ClickHouseServer {
   private readonly client: ClickHouseClient;
   private readonly timeout: number;
   private readonly compresses: boolean;
-  /** Of every request. */
+  /** Every request carries these. */
   private readonly settings: ClickHouseSettings;
   private knownFacts: ServerFacts | undefined;
 
@@ -45,15 +46,16 @@ export class ClickHouseServer {
     context: PluginContext,
     private readonly role: Role,
   ) {
-    this.address = addressOf(options);
-    this.database = databaseOf(options);
+    const { client, address, database } = createHttpClient(options, context, role);
+    this.client = client;
+    this.address = address;
+    this.database = database;
     this.timeout = context.timeout;
     this.compresses = options.compression === 'gzip';
-    // A reader's queries hold the user's own SQL.
+    // A reader's queries hold the user's own SQL, which relies on the default database and time zone.
     const { timezone } = options;
-    const session = { database: this.database, ...(timezone && { session_timezone: timezone }) };
-    this.settings = { ...WHOLE_OR_ERROR, ...(role === 'reader' && session) };
-    this.client = openClient(options, context, role);
+    const session = { database, ...(timezone && { session_timezone: timezone }) };
+    this.settings = { ...NO_PARTIAL_RESULTS, ...(role === 'reader' && session) };
   }
 
   /** The first call also shows that the server can be reached, so it does not wait long. */
@@ -76,7 +78,7 @@ export class ClickHouseServer {
     return jsonLines<Row>(await this.send(`${query} FORMAT JSONEachRow`));
   }
 
-  /** The result as the server sends it. */
+  /** Runs a statement, and returns its whole reply. */
   async send(query: string, request: Request = {}): Promise<Buffer> {
     // Without waiting, an error that comes late would arrive inside a successful reply.
     const settings = { wait_end_of_query: 1, ...request.settings } as const;
@@ -87,7 +89,7 @@ export class ClickHouseServer {
     return reply;
   }
 
-  /** A result of any size, as it comes. If that ends in an error, the chunks before it may hold its text. */
+  /** Yields a reply of any size. If the query fails midway, this throws, but the last chunks may hold the error's text. */
   async *stream(query: string): AsyncGenerator<Buffer> {
     let tail: Buffer = Buffer.alloc(0);
     try {
@@ -98,7 +100,7 @@ export class ClickHouseServer {
     } catch (error) {
       throw this.errorIn(tail) ?? error;
     }
-    // Older servers end such a reply as if it were whole.
+    // After an error, older servers end the reply as if it were complete.
     const error = this.errorIn(tail);
     if (error) throw error;
   }
@@ -110,12 +112,12 @@ export class ClickHouseServer {
   }
 
   /**
-   * The reply's bytes, of which the last may be an error's text. The timeout is for the reply to begin, and then for
-   * each further chunk from when it is asked for.
+   * Yields the reply unchecked, so its last bytes may be an error's text. The timeout applies to the start of the
+   * reply, and then to each further chunk from the time that the caller asks for it.
    */
   async *exchange(query: string, request: Request = {}): AsyncGenerator<Buffer> {
     const { id, timeout = this.timeout } = request;
-    const { parts, headers, settings } = await payloadOf(request, this.compresses);
+    const { parts, headers, settings } = await buildPayload(request, this.compresses);
     const deadline = new AbortController();
     let isWaiting = true;
     const timer = setTimeout(() => {

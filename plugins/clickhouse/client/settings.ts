@@ -1,13 +1,13 @@
-// What requests ask of the server, whatever the user's profile says.
+// The settings that requests carry, which override those of the user's profile.
 
 const LIMITS = ['read', 'result', 'timeout', 'sort', 'group_by', 'distinct', 'set', 'join', 'transfer'];
 
 /**
- * Of every request. A profile could otherwise hide rows, or have a query that meets a limit end early and succeed:
- * an insert would then be acknowledged with none of its rows stored. All are the server's defaults, which even a
- * read-only user may ask for.
+ * Every request carries these. A profile could otherwise hide rows, or let a query that meets a limit end early and
+ * succeed. An insert would then be acknowledged with none of its rows stored. All values are the server's defaults,
+ * which even a read-only user may ask for.
  */
-export const WHOLE_OR_ERROR = {
+export const NO_PARTIAL_RESULTS = {
   ...Object.fromEntries(LIMITS.map((limit) => [`${limit}_overflow_mode`, 'throw'])),
   read_overflow_mode_leaf: 'throw',
   timeout_overflow_mode_leaf: 'throw',
@@ -18,10 +18,10 @@ export const WHOLE_OR_ERROR = {
   do_not_merge_across_partitions_select_final: 0,
 } as const;
 
-/** No statement this short meets a default limit on its text or its parts. */
+/** A statement of this size is within the default limits on the length of its text and its syntax tree. */
 const SHORT_BYTES = 50_000;
 
-/** For a statement that lists keys or columns, and so may be of any length. */
+/** Raises those limits for a statement that lists keys or columns, and so may be of any length. */
 export function querySizeSettings(statement: string): Record<string, string> {
   const bytes = Buffer.byteLength(statement);
   const room = String(10 * bytes);

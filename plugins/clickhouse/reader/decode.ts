@@ -1,4 +1,4 @@
-// From RowBinary to values as they travel in a batch.
+// Decodes RowBinary into the values of a batch.
 import { isUtf8 } from 'node:buffer';
 import { SocketAddress } from 'node:net';
 import { Decimal128, Double, UUID } from 'bson';
@@ -11,8 +11,8 @@ import type { Input } from './input.js';
 
 export type Decode = (input: Input) => unknown;
 
-/** A column type's place in a schema, and how its values are read. */
-export interface Reading extends Omit<Field, 'name'> {
+/** The field type that a column type has in a schema, and the function that reads its values. */
+interface ColumnReader extends Omit<Field, 'name'> {
   decode: Decode;
 }
 
@@ -32,7 +32,7 @@ function decimalText(units: bigint, scale: number): string {
   return `${units < 0n ? '-' : ''}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
 }
 
-function decimal(size: number, signed: boolean, precision: number, scale: number): Reading {
+function decimal(size: number, signed: boolean, precision: number, scale: number): ColumnReader {
   const value = precision <= DECIMAL128_DIGITS ? decimal128 : decimalText;
   return {
     type: 'decimal',
@@ -42,7 +42,7 @@ function decimal(size: number, signed: boolean, precision: number, scale: number
   };
 }
 
-function integer(size: number, signed: boolean): Reading {
+function integer(size: number, signed: boolean): ColumnReader {
   const bits = 8 * size - Number(signed);
   if (bits < 32) return { type: 'int32', decode: (input) => input.integer(size, signed) };
   if (bits < 64) return { type: 'int64', decode: (input) => input.bigInteger(size, signed) };
@@ -51,7 +51,7 @@ function integer(size: number, signed: boolean): Reading {
   return decimal(size, signed, String(1n << BigInt(bits)).length, 0);
 }
 
-function dateTime(size: number, scale: number): Reading {
+function dateTime(size: number, scale: number): ColumnReader {
   const second = 10n ** BigInt(scale);
   const decode: Decode = (input) => {
     const ticks = input.bigInteger(size, size === 8);
@@ -74,7 +74,7 @@ function ipv6(input: Input): string {
   return new SocketAddress({ address, family: 'ipv6' }).address;
 }
 
-/** A document, unless a key repeats or cannot be a name: then an array of pairs. */
+/** A map becomes a document. If a key repeats or cannot be a field name, it becomes an array of pairs. */
 function map(key: Decode, value: Decode): Decode {
   return (input) => {
     const pairs = Array.from({ length: input.count() }, () => [key(input), value(input)] as const);
@@ -86,13 +86,13 @@ function map(key: Decode, value: Decode): Decode {
 }
 
 function tuple(items: Extract<ColumnType, { kind: 'tuple' }>['items']): Decode {
-  const decoders = items.map(({ name, type }) => ({ name, decode: readingOf(type).decode }));
+  const decoders = items.map(({ name, type }) => ({ name, decode: columnReader(type).decode }));
   return items.every(({ name }) => name !== undefined)
     ? (input) => new Map(decoders.map(({ name, decode }) => [name, decode(input)]))
     : (input) => decoders.map(({ decode }) => decode(input));
 }
 
-export function readingOf(type: ColumnType): Reading {
+export function columnReader(type: ColumnType): ColumnReader {
   switch (type.kind) {
     case 'integer':
       return integer(type.size, type.signed);
@@ -131,15 +131,15 @@ export function readingOf(type: ColumnType): Reading {
     case 'ipv6':
       return { type: 'string', decode: ipv6 };
     case 'nullable': {
-      const inner = readingOf(type.inner);
+      const inner = columnReader(type.inner);
       return { ...inner, decode: (input) => (input.integer(1, false) ? null : inner.decode(input)) };
     }
     case 'array': {
-      const { decode } = readingOf(type.inner);
+      const { decode } = columnReader(type.inner);
       return { type: 'any', decode: (input) => Array.from({ length: input.count() }, () => decode(input)) };
     }
     case 'map':
-      return { type: 'any', decode: map(readingOf(type.key).decode, readingOf(type.value).decode) };
+      return { type: 'any', decode: map(columnReader(type.key).decode, columnReader(type.value).decode) };
     case 'tuple':
       return { type: 'any', decode: tuple(type.items) };
   }

@@ -1,13 +1,13 @@
-/** The bytes end within a value. It is one object, since it is thrown at the end of every chunk. */
+/** Thrown when the bytes end within a value. That happens at the end of every chunk, so one object is reused. */
 export const INCOMPLETE = new Error('the reply ends within a row');
 
-/** Steps through RowBinary. */
+/** Reads the numbers and bytes of a RowBinary reply in order. */
 export class Input {
   at = 0;
 
   constructor(readonly bytes: Buffer) {}
 
-  /** Passes `size` bytes, and returns where they start. */
+  /** Skips `size` bytes, and returns where they start. */
   take(size: number): number {
     if (this.at + size > this.bytes.length) throw INCOMPLETE;
     this.at += size;
@@ -18,7 +18,7 @@ export class Input {
     return this.bytes.subarray(this.take(size), this.at);
   }
 
-  /** A length. Each item takes at least a byte, so one beyond the bytes at hand is not tried. */
+  /** Reads the length of a string or a list. Each item takes at least a byte, so enough bytes must be left. */
   count(): number {
     let value = 0;
     for (let factor = 1, byte = 0x80; byte & 0x80; factor *= 128) {
@@ -29,7 +29,7 @@ export class Input {
     return value;
   }
 
-  /** Of at most four bytes. */
+  /** `size` is at most 4. */
   integer(size: number, signed: boolean): number {
     return signed
       ? this.bytes.readIntLE(this.take(size), size)

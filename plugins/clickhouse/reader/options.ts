@@ -9,7 +9,7 @@ import {
 import { serverOptions } from '../client/options.js';
 import { hasSeveralStatements, trimStatement } from '../sql/lexer.js';
 
-/** SQL that goes inside a statement of ours. */
+/** SQL that becomes a part of a query. */
 const fragment = option.text
   .refine((text) => !hasSeveralStatements(text), 'holds several statements')
   .transform(trimStatement);

@@ -1,67 +1,98 @@
-// Parts of a stream, as saved in state and as SQL.
-import { EJSON } from 'bson';
-import { Batch, type CursorValue, type Window } from '../../../src/plugin/index.js';
-import type { Relation } from './relation.js';
-import { type Term, valueSql } from './term.js';
+// Splits a stream into ranges of its order, and turns a range into SQL.
+import { Batch, type Json, type Slice, type SplitRequest, type Window } from '../../../src/plugin/index.js';
+import { decodeKey, encodeKey } from '../../common/read/keys.js';
+import {
+  countTasks,
+  cutAtQuantiles,
+  isOpenEnded,
+  keysetCondition,
+  type Operator,
+  rangesBetween,
+  windowConditions,
+} from '../../common/read/ranges.js';
+import { orderBy, type Relation, whereClause } from './relation.js';
+import { selectAll } from './select.js';
+import { compareCursor, createTerm, valueSql } from './term.js';
 
-/** Values of the order's terms, as base64 of BSON. */
-export type Point = string;
+const ROWS_PER_TASK = 2_000_000;
+const SAMPLED_PER_TASK = 100;
 
-/** A slice. `from` is inclusive and `before` exclusive. */
+/** A point in the order of the rows: a value for each term of that order, as the text of a key. */
+type Point = string;
+
+/** A slice, as it is saved in state. `from` is inclusive and `before` exclusive. */
 export interface Range {
   window?: Window;
   from?: Point;
   before?: Point;
 }
 
-/** The last row read. With `repeats`, others that are equal to it in the order may be still to come. */
+/** The last row that was read. With `repeats`, more rows at the same point may follow. */
 export interface Position {
   point: Point;
   repeats: boolean;
 }
 
-export function pointOf(values: readonly unknown[]): Point {
-  return Buffer.from(Batch.encode({ values })).toString('base64');
+export function toPoint(values: readonly unknown[]): Point {
+  return encodeKey(Batch.encode({ values }));
 }
 
-/** Spelt out term by term, which the primary index can follow. */
-function beyond({ order }: Relation, point: Point, operator: '>' | '>=' | '<'): string {
-  const values = Batch.from([Buffer.from(point, 'base64')]).row(0).values as unknown[];
-  return order.slice(0, values.length).reduceRight((further, term, index) => {
-    const value = valueSql(values[index], term);
-    if (!further) return `${term.sql} ${operator} ${value}`;
-    return `(${term.sql} ${operator[0]!} ${value} OR (${term.sql} = ${value} AND ${further}))`;
-  }, '');
+function comparePoint({ order }: Relation, operator: Operator, point: Point): string {
+  const values = Batch.from([decodeKey(point)]).row(0).values as unknown[];
+  return keysetCondition(
+    operator,
+    order
+      .slice(0, values.length)
+      .map((term, at) => (each) => `${term.sql} ${each} ${valueSql(values[at], term)}`),
+  );
 }
 
-export function compared(term: Term, operator: string, value: CursorValue): string {
-  const { given } = EJSON.deserialize({ given: value }, { relaxed: false }) as { given: unknown };
-  return `${term.sql} ${operator} ${valueSql(given, term)}`;
-}
-
-export function conditionsOf(
+/** The conditions for the rows of a range, or for those that are left after `position`. */
+export function rangeConditions(
   relation: Relation,
   { window, from, before }: Range,
   position?: Position,
 ): string[] {
   const cursor = window && relation.term(window.field, 'incremental.cursor');
   return [
-    window?.from !== undefined && compared(cursor!, '>=', window.from),
-    window?.before !== undefined && compared(cursor!, '<', window.before),
+    window && windowConditions(window, (operator, value) => compareCursor(cursor!, operator, value)),
     position
-      ? beyond(relation, position.point, position.repeats ? '>=' : '>')
-      : from && beyond(relation, from, '>='),
-    before && beyond(relation, before, '<'),
+      ? comparePoint(relation, position.repeats ? '>=' : '>', position.point)
+      : from && comparePoint(relation, '>=', from),
+    before && comparePoint(relation, '<', before),
   ].flatMap((condition) => condition || []);
 }
 
-export const whereOf = (conditions: readonly string[]): string => `WHERE ${conditions.join(' AND ') || '1'}`;
-
-/** The FROM and WHERE of the stream's rows that meet these conditions too. */
-export function rowsOf({ from, conditions }: Relation, ...further: string[]): string {
-  return `FROM ${from} ${whereOf([...conditions, ...further])}`;
+/** Counts the stored rows, before merging and `where`. Returns 0 rather than run a query or a view only for this. */
+export async function estimateRows(relation: Relation, conditions: string[] = []): Promise<number> {
+  const { server, table, order, stored } = relation;
+  if (order.length === 0 && !table?.engine.endsWith('MergeTree')) return 0;
+  const count = createTerm('count', 'toInt64(count())', 'Int64');
+  const [row] = await selectAll(server, [count], `FROM ${stored} ${whereClause(conditions)}`);
+  return Number(row?.[0] ?? 0);
 }
 
-export function orderBy({ order }: Relation): string {
-  return order.length > 0 ? ` ORDER BY ${order.map(({ sql }) => sql).join(', ')}` : '';
+export async function split(
+  relation: Relation,
+  { window, channels }: SplitRequest,
+  batchSize: number,
+): Promise<Slice[]> {
+  const { server, order, stored } = relation;
+  const conditions = rangeConditions(relation, { window });
+  const rows = await estimateRows(relation, conditions);
+  const tasks = countTasks(rows, channels, { preferred: ROWS_PER_TASK, smallest: 2 * batchSize });
+
+  let cuts: Point[] = [];
+  if (tasks > 1 && order.length > 0 && !isOpenEnded(window)) {
+    const where = whereClause([
+      ...conditions,
+      `rand64() % ${Math.ceil(rows / tasks / SAMPLED_PER_TASK)} = 0`,
+    ]);
+    const sample = await selectAll(server, order, `FROM ${stored} ${where}${orderBy(relation)}`);
+    cuts = cutAtQuantiles(sample.length, tasks, (index) => toPoint(sample[index]!));
+  }
+  return rangesBetween(cuts).map((ends) => ({
+    range: { window, ...ends } as Json,
+    estimate: Math.round(rows / (cuts.length + 1)),
+  }));
 }

@@ -1,94 +1,118 @@
+// The queries that read rows: a range, the rows with given keys, a sample, and a repeated key.
 import { isDeepStrictEqual } from 'node:util';
-import {
-  Batch,
-  type Json,
-  type ReadRequest,
-  type Selection,
-  SyncError,
-  truncate,
-} from '../../../src/plugin/index.js';
+import { Batch, type ReadRequest, type Selection, type Window } from '../../../src/plugin/index.js';
 import { formatJson } from '../../common/bson/value-text.js';
-import type { ClickHouseServer } from '../client/server.js';
-import { conditionsOf, orderBy, pointOf, type Position, type Range, rowsOf } from './range.js';
-import type { Relation } from './relation.js';
-import { type Row, select } from './select.js';
-import type { Term } from './term.js';
+import { BatchBuilder } from '../../common/read/batch-builder.js';
+import { DuplicateKeyCheck } from '../../common/read/keys.js';
+import { estimateRows, type Position, type Range, rangeConditions, toPoint } from './range.js';
+import { fromWhere, orderBy, type Relation, selectedTerms } from './relation.js';
+import { type Row, select, selectAll } from './select.js';
+import { sqlList, type Term, valueSql } from './term.js';
 
-const BATCH_BYTES = 8 * 2 ** 20;
-/** How many times its size a batch may grow, to end where the order's value changes. */
-const STRETCH = 2;
+/** A batch may grow to this many times its size in order to end where the value of the order changes. */
+const MOST_FILL = 2;
+const SAMPLE_ROWS = 1000;
+/** The most for one query. Both are well within the server's limits on its text and its syntax tree. */
+const LOOKUP_LIMIT = { values: 1000, characters: 100_000 };
 
-/** The terms that become a document's fields. */
-export function fieldsOf(relation: Relation, { fields, cursor, needs = [] }: Selection): Term[] {
-  const { schema, key } = relation;
-  // Rows without a key are told apart by all that they hold.
-  const wanted =
-    fields && key.length > 0 ? schema.filter(({ field }) => fields.includes(field.name)) : schema;
-  const needed = needs.map((name) => relation.term(name, 'deletes.field'));
-  const cursors = cursor === undefined ? [] : [relation.term(cursor, 'incremental.cursor')];
-  return [...new Set([...wanted, ...key, ...cursors, ...needed])];
+function toDocument(fields: readonly Term[], row: Row): Uint8Array {
+  return Batch.encode(new Map(fields.map(({ field }, index) => [field.name, row[index]])));
 }
 
-export function documentOf(fields: readonly Term[], values: readonly unknown[]): Uint8Array {
-  return Batch.encode(new Map(fields.map(({ field }, index) => [field.name, values[index]])));
+/** Returns a function that takes the values of the `chosen` terms from a row of `terms`. */
+function picker(terms: readonly Term[], chosen: readonly Term[]): (row: Row) => Row {
+  const indexes = chosen.map((term) => terms.indexOf(term));
+  return (row) => indexes.map((index) => row[index]);
 }
 
-function picker(terms: readonly Term[], chosen: readonly Term[]): (values: Row) => Row {
-  const places = chosen.map((term) => terms.indexOf(term));
-  return (values) => places.map((place) => values[place]);
-}
-
-/** Two rows with one key would become one, and in one batch neither would be the later. */
-function requireNew(keys: Set<string>, key: Row, { name }: Relation): void {
-  const { size } = keys;
-  if (keys.add(pointOf(key)).size > size) return;
-  throw new SyncError('permanent', `Two rows of ${name} have the same key.`, {
-    rowKey: truncate(formatJson(key)),
-    fix: 'Give `key` columns that are unique, or remove it.',
-  });
-}
-
-/** A batch ends between two values of the order wherever it can, so that a resume repeats no row. */
+/** A batch ends between two values of the order wherever it can, so that a resumed read repeats no row. */
 export async function* read(
-  server: ClickHouseServer,
   relation: Relation,
   request: ReadRequest,
   batchSize: number,
 ): AsyncGenerator<Batch> {
-  const { order, isTotal } = relation;
-  const { records = Infinity, bytes = Infinity } = request.batchLimit ?? {};
-  const most = { rows: Math.min(batchSize, records), bytes: Math.min(BATCH_BYTES, bytes) };
-  const fields = fieldsOf(relation, request);
+  const { server, name, key, isKeyUnique, order, isOrderUnique } = relation;
+  const fields = selectedTerms(relation, request);
   const terms = [...new Set([...fields, ...order])];
-  const orderOf = picker(terms, order);
-  const keyOf = relation.key.length > 0 && !relation.isKeyUnique ? picker(terms, relation.key) : undefined;
-  const keys = new Set<string>();
-  const conditions = conditionsOf(relation, request.range as Range, request.position as Position | undefined);
+  const [orderOf, keyOf] = [picker(terms, order), picker(terms, key)];
+  const conditions = rangeConditions(
+    relation,
+    request.range as Range,
+    request.position as Position | undefined,
+  );
+  const builder = new BatchBuilder(batchSize, request.batchLimit);
+  // The rows of one batch share a version, so the writer could not tell which of two with one key is the later.
+  const keys = new DuplicateKeyCheck(name, 'Give `key` columns that are unique, or remove it.');
 
-  let [documents, size, last] = [[] as Uint8Array[], 0, [] as unknown[]];
-  const flush = (repeats: boolean): Batch => {
-    const position: Position = { point: pointOf(orderOf(last)), repeats };
-    const batch = Batch.from(
-      documents,
-      order.length > 0 ? { position: position as unknown as Json, repeats } : {},
-    );
-    [documents, size] = [[], 0];
+  let last: Row = [];
+  const takeBatch = (repeats: boolean): Batch => {
     keys.clear();
-    return batch;
+    const position = { point: toPoint(orderOf(last)), repeats } satisfies Position;
+    return builder.take(order.length > 0 ? { position, repeats } : {});
   };
-  for await (const rows of select(server, terms, rowsOf(relation, ...conditions) + orderBy(relation))) {
-    for (const values of rows) {
-      const fill = Math.max(documents.length / most.rows, size / most.bytes);
-      if (fill >= 1) {
-        const isTied = !isTotal && order.length > 0 && isDeepStrictEqual(orderOf(values), orderOf(last));
-        if (!isTied || fill >= STRETCH) yield flush(isTied);
+  for await (const rows of select(server, terms, fromWhere(relation, ...conditions) + orderBy(relation))) {
+    for (const row of rows) {
+      if (builder.fill >= 1) {
+        const isTied = !isOrderUnique && order.length > 0 && isDeepStrictEqual(orderOf(row), orderOf(last));
+        if (!isTied || builder.fill >= MOST_FILL) yield takeBatch(isTied);
       }
-      if (keyOf) requireNew(keys, keyOf(values), relation);
-      const document = documentOf(fields, (last = values));
-      documents.push(document);
-      size += document.length;
+      if (key.length > 0 && !isKeyUnique) keys.add(toPoint(keyOf(row)), () => formatJson(keyOf(row)));
+      builder.add(toDocument(fields, row));
+      last = row;
     }
   }
-  if (documents.length > 0) yield flush(false);
+  if (builder.fill > 0) yield takeBatch(false);
   if (request.bound !== undefined) yield Batch.from([], { reached: request.bound });
+}
+
+async function fetchBatch({ server }: Relation, fields: Term[], rest: string): Promise<Batch> {
+  return Batch.from((await selectAll(server, fields, rest)).map((row) => toDocument(fields, row)));
+}
+
+export async function* lookup(relation: Relation, keys: Batch, selection: Selection): AsyncGenerator<Batch> {
+  const { key } = relation;
+  const equals = (term: Term, value: unknown): string =>
+    value === null ? `isNull(${term.sql})` : `${term.sql} = ${valueSql(value, term)}`;
+  const matches = Array.from(
+    keys.rows(),
+    (row) => `(${key.map((term) => equals(term, row[term.field.name])).join(' AND ')})`,
+  );
+  const left = [...new Set(matches)];
+  while (left.length > 0) {
+    const some: string[] = [];
+    let length = 0;
+    while (
+      left.length > 0 &&
+      length < LOOKUP_LIMIT.characters &&
+      some.length * key.length < LOOKUP_LIMIT.values
+    ) {
+      length += left.at(-1)!.length;
+      some.push(left.pop()!);
+    }
+    const rest = fromWhere(relation, `(${some.join(' OR ')})`);
+    yield await fetchBatch(relation, selectedTerms(relation, selection), rest);
+  }
+}
+
+/** Picks rows at random. If that gives too few, as with a selective `where`, it takes the first rows. */
+export async function sample(relation: Relation, cursor?: string): Promise<Batch> {
+  const fields = selectedTerms(relation, { cursor });
+  const step = Math.floor((await estimateRows(relation)) / SAMPLE_ROWS);
+  const take = (...conditions: string[]): Promise<Batch> =>
+    fetchBatch(relation, fields, `${fromWhere(relation, ...conditions)} LIMIT ${2 * SAMPLE_ROWS}`);
+  const random = step > 1 ? await take(`rand64() % ${step} = 0`) : undefined;
+  return random && random.length >= SAMPLE_ROWS / 10 ? random : take();
+}
+
+/** See `Reader.repeatedKey`. */
+export async function findRepeatedKey(relation: Relation, window?: Window): Promise<string | undefined> {
+  const { server, key, order, table, isKeyUnique } = relation;
+  if (isKeyUnique) return undefined;
+  const list = sqlList(key);
+  let rows = fromWhere(relation, ...rangeConditions(relation, { window }));
+  // The primary index makes it cheap to find a second row outside the window too.
+  if (window && table && !table.local && key.includes(order[0]!))
+    rows = fromWhere(relation, `(${list}) IN (SELECT ${list} ${rows})`);
+  const [row] = await selectAll(server, key, `${rows} GROUP BY ${list} HAVING count() > 1 LIMIT 1`);
+  return row && formatJson(row);
 }

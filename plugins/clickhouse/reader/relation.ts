@@ -1,37 +1,39 @@
-// What a stream is read from, as the server describes it.
-import { closestMatch, formatList, SyncError } from '../../../src/plugin/index.js';
-import { splitList } from '../sql/expression.js';
-import { DELETED, VERSION } from '../writer/column-names.js';
+// The table or query that a stream is read from, as the server describes it.
+import { type Selection, SyncError } from '../../../src/plugin/index.js';
+import { missingStream, suggestName } from '../../common/read/streams.js';
+import { columnName, distinct } from '../../common/read/table-options.js';
 import type { ClickHouseServer } from '../client/server.js';
-import { identifier, qualified } from '../sql/quote.js';
 import { columnNamed, deduplicates, readTable, storageOf, type Table } from '../sql/catalog.js';
+import { splitList } from '../sql/expression.js';
+import { identifier, literal, qualified } from '../sql/quote.js';
+import { DELETED, VERSION } from '../writer/column-names.js';
 import type { Options } from './options.js';
-import { missingTable } from './tables.js';
-import { isOrdered, type Term, termOf } from './term.js';
+import { createTerm, isOrdered, sqlList, type Term } from './term.js';
 
 export interface Relation {
+  server: ClickHouseServer;
   name: string;
   /** Absent for a query. */
   table: Table | undefined;
-  /** All rows as they are stored, which is cheaper to ask about. */
+  /** The table without FINAL, or the query. It may have more rows than the stream, but is cheaper to query. */
   stored: string;
   /** The stream's rows are those of `from` that meet the `conditions`. */
   from: string;
   conditions: string[];
   schema: Term[];
   key: Term[];
-  /** What rows are read in the order of. Empty if they have none to split and resume by. */
+  /** Rows are read in the order of these terms. If there are none, a read cannot be split or resumed. */
   order: Term[];
   /** Whether no two rows are equal in `order`. */
-  isTotal: boolean;
-  /** Whether the engine itself keeps the key unique. */
+  isOrderUnique: boolean;
+  /** Whether the table's engine keeps the key unique. */
   isKeyUnique: boolean;
-  /** A field of the schema, or any other column. `option` is what names it, for an error. */
+  /** Finds a field of the schema, or any other column. An error names `option` as the origin of the name. */
   term(name: string, option: string): Term;
 }
 
-/** The engines that merge rows, and those of them that FINAL leaves with one for each sorting key. */
 const MERGING = /(Replacing|Summing|Aggregating|Coalescing|Collapsing)MergeTree$/;
+/** With FINAL, these engines have one row for each sorting key. */
 const UNIQUE = /(Replacing|Summing|Aggregating|Coalescing)MergeTree$/;
 
 interface Described {
@@ -39,7 +41,15 @@ interface Described {
   type: string;
 }
 
-async function expressionTerms(
+/** Leaves out the inner tables of materialized views. */
+export async function listTables(server: ClickHouseServer): Promise<string[]> {
+  const rows = await server.rows<{ name: string }>(
+    `SELECT name FROM system.tables WHERE database = ${literal(server.database)} AND name NOT LIKE '.inner%' ORDER BY name`,
+  );
+  return rows.map(({ name }) => name);
+}
+
+async function describeExpressions(
   server: ClickHouseServer,
   from: string,
   items: { name: string; sql: string }[],
@@ -47,26 +57,26 @@ async function expressionTerms(
   if (items.length === 0) return [];
   const list = items.map(({ sql }, index) => `(${sql}) AS _tidemark_${index}`).join(', ');
   const described = await server.rows<Described>(`DESCRIBE (SELECT ${list} FROM ${from})`);
-  return items.map(({ name, sql }, index) => termOf(name, `(${sql})`, described[index]!.type));
+  return items.map(({ name, sql }, index) => createTerm(name, `(${sql})`, described[index]!.type));
 }
 
-/** The items of the sorting key, columns or not. */
-async function sortingTerms(server: ClickHouseServer, table: Table, columns: Term[]): Promise<Term[]> {
+/** Returns a term for each item of the sorting key, which may be a column or an expression. */
+async function describeSortingKey(server: ClickHouseServer, table: Table, columns: Term[]): Promise<Term[]> {
   const { sortingKey } = storageOf(table);
   const items = (sortingKey ? splitList(sortingKey) : []).map((item) => item.replace(/ (ASC|DESC)$/, ''));
   const columnFor = (item: string): Term | undefined =>
     columns.find(({ field: { name } }) => item === name || item === identifier(name));
   const expressions = items.filter((item) => !columnFor(item)).map((sql) => ({ name: sql, sql }));
-  const computed = await expressionTerms(server, qualified(table), expressions);
+  const computed = await describeExpressions(server, qualified(table), expressions);
   return items.map((item) => columnFor(item) ?? computed.shift()!);
 }
 
-function leading(terms: Term[]): Term[] {
+function orderedPrefix(terms: Term[]): Term[] {
   const end = terms.findIndex((term) => !isOrdered(term));
   return end < 0 ? terms : terms.slice(0, end);
 }
 
-/** The columns of SELECT *, without those by which a table's current rows are told. */
+/** The columns of SELECT *, without the version and the tombstone flag that Tidemark's writer adds. */
 function defaultColumns(table: Table, isFinal: boolean): string[] {
   const own = isFinal && deduplicates(table) ? [VERSION, DELETED] : [];
   return table.columns
@@ -81,39 +91,39 @@ export async function openRelation(
 ): Promise<Relation> {
   const { query, where, splitBy } = options;
   const table = query ? undefined : await readTable(server, { database: server.database, name });
-  if (!table && !query) throw await missingTable(server, name);
+  if (!table && !query) throw missingStream(server.database, 'table', name, await listTables(server));
   const stored = table ? qualified(table) : `(${query!})`;
   const described = table?.columns ?? (await server.rows<Described>(`DESCRIBE ${stored}`));
-  const columns = described.map((column) => termOf(column.name, identifier(column.name), column.type));
+  const columns = described.map((column) => createTerm(column.name, identifier(column.name), column.type));
 
   const expressions = options.columns?.filter((each) => typeof each !== 'string') ?? [];
-  const terms = [...(await expressionTerms(server, stored, expressions)), ...columns];
+  const terms = [...(await describeExpressions(server, stored, expressions)), ...columns];
   const term = (wanted: string, option: string): Term => {
     const found = terms.find(({ field }) => field.name === wanted);
     if (found) return found;
     const names = terms.map(({ field }) => field.name);
-    const guess = closestMatch(wanted, names);
-    const fix = guess ? `Did you mean ${guess}?` : `Its columns are: ${formatList(names)}.`;
+    const fix = suggestName(wanted, names, 'column');
     throw SyncError.refused(`\`${option}\` names ${wanted}, which is no column of ${name}.`, fix);
   };
 
   const engine = table && options.final ? storageOf(table).engine : '';
   const isFinal = MERGING.test(engine);
   const names =
-    options.columns?.map((each) => (typeof each === 'string' ? each : each.name)) ??
+    options.columns?.map(columnName) ??
     (table ? defaultColumns(table, isFinal) : columns.map(({ field }) => field.name));
-  if (new Set(names).size < names.length)
+  if (!distinct(names))
     throw SyncError.refused(`Two columns of ${name} have the same name.`, 'Give each its own with AS.');
 
-  const sorting = table ? await sortingTerms(server, table, columns) : [];
+  const sorting = table ? await describeSortingKey(server, table, columns) : [];
   // Each shard merges only its own rows.
   const isUnique = UNIQUE.test(engine) && !table?.local && sorting.length > 0;
   const isPlain = sorting.every((each) => columns.includes(each) && term(each.field.name, 'key') === each);
-  const order = leading(splitBy?.map((each) => term(each, 'splitBy')) ?? sorting);
+  const order = orderedPrefix(splitBy?.map((each) => term(each, 'splitBy')) ?? sorting);
   const hasTombstones =
     isFinal && deduplicates(table!) && /^(UInt8|Bool)$/.test(columnNamed(table!, DELETED)?.type ?? '');
   const key = options.key?.map((each) => term(each, 'key')) ?? (isUnique && isPlain ? sorting : []);
   return {
+    server,
     name,
     table,
     stored,
@@ -123,7 +133,30 @@ export async function openRelation(
     key,
     isKeyUnique: isUnique && sorting.every((each) => key.includes(each)),
     order,
-    isTotal: isUnique && sorting.every((each) => order.includes(each)),
+    isOrderUnique: isUnique && sorting.every((each) => order.includes(each)),
     term,
   };
+}
+
+/** The terms that become the fields of a document. */
+export function selectedTerms(relation: Relation, { fields, cursor, needs = [] }: Selection): Term[] {
+  const { schema, key } = relation;
+  // Without a key, a row is identified by all of its columns.
+  const wanted =
+    fields && key.length > 0 ? schema.filter(({ field }) => fields.includes(field.name)) : schema;
+  const needed = needs.map((name) => relation.term(name, 'deletes.field'));
+  const cursors = cursor === undefined ? [] : [relation.term(cursor, 'incremental.cursor')];
+  return [...new Set([...wanted, ...key, ...cursors, ...needed])];
+}
+
+export const whereClause = (conditions: readonly string[]): string =>
+  `WHERE ${conditions.join(' AND ') || '1'}`;
+
+/** The FROM and WHERE clauses for the stream's rows that also meet the `further` conditions. */
+export function fromWhere({ from, conditions }: Relation, ...further: string[]): string {
+  return `FROM ${from} ${whereClause([...conditions, ...further])}`;
+}
+
+export function orderBy({ order }: Relation): string {
+  return order.length > 0 ? ` ORDER BY ${sqlList(order)}` : '';
 }

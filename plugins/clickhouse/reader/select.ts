@@ -1,18 +1,19 @@
-// A query's rows as they come. When a query fails midway, the server cuts its reply at any byte and appends the
-// error's text, which could pass for values. So each row ends in a mark, and counts only once that has been seen.
+// Runs a SELECT and parses its rows as they arrive. When a query fails midway, the server cuts its reply at any byte
+// and appends the error's text, which could be parsed as values. So each row ends in a random marker, and is accepted
+// only once the marker has been read.
 import { randomBytes } from 'node:crypto';
 import { SyncError } from '../../../src/plugin/index.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { INCOMPLETE, Input } from './input.js';
-import type { Term } from './term.js';
+import { sqlList, type Term } from './term.js';
 
 export type Row = unknown[];
 
-/** After a row that lacks its mark, this much more is awaited for the error's text. */
+/** After a row without its marker, this much more is read in order to get the error's text. */
 const ERROR_BYTES = 64 * 1024;
 
-class Rows {
-  readonly mark = randomBytes(8);
+class RowParser {
+  readonly marker = randomBytes(8);
   /** The bytes after the last whole row. */
   private chunks: Buffer[] = [];
   private length = 0;
@@ -26,7 +27,7 @@ class Rows {
     return Buffer.concat(this.chunks);
   }
 
-  get isHopeless(): boolean {
+  get hasFailed(): boolean {
     return this.fault !== undefined && this.length > this.needed + ERROR_BYTES;
   }
 
@@ -48,7 +49,7 @@ class Rows {
     try {
       for (; start < input.bytes.length; start = input.at) {
         const values = this.terms.map(({ decode }) => decode(input));
-        if (!input.slice(this.mark.length).equals(this.mark))
+        if (!input.slice(this.marker.length).equals(this.marker))
           throw new Error('a row is not as its columns were described');
         rows.push(values);
       }
@@ -62,33 +63,33 @@ class Rows {
   }
 }
 
-/** `rest` is what follows the list of a SELECT. Nothing more is read until the next rows are asked for. */
+/** `rest` is the query after its list of terms. The reply is read no faster than the caller takes the rows. */
 export async function* select(
   server: ClickHouseServer,
   terms: readonly Term[],
   rest: string,
 ): AsyncGenerator<Row[]> {
-  const rows = new Rows(terms);
-  const list = [...terms.map(({ sql }) => sql), `toUInt64(${rows.mark.readBigUInt64LE()})`].join(', ');
+  const parser = new RowParser(terms);
+  const list = `${sqlList(terms)}, toUInt64(${parser.marker.readBigUInt64LE()})`;
   let failure: unknown;
   try {
     for await (const chunk of server.exchange(`SELECT ${list} ${rest} FORMAT RowBinary`)) {
-      yield rows.add(chunk);
-      if (rows.isHopeless) break;
+      yield parser.add(chunk);
+      if (parser.hasFailed) break;
     }
   } catch (error) {
     failure = error;
   }
-  yield rows.parse();
-  if (!failure && rows.rest.length === 0) return;
+  yield parser.parse();
+  if (!failure && parser.rest.length === 0) return;
   throw (
-    server.errorIn(rows.rest) ??
+    server.errorIn(parser.rest) ??
     (failure ? SyncError.from(failure) : undefined) ??
-    new SyncError('transient', `Cannot read the reply of ClickHouse at ${server.address}: ${rows.reason}.`)
+    new SyncError('transient', `Cannot read the reply of ClickHouse at ${server.address}: ${parser.reason}.`)
   );
 }
 
-/** For a result that is known to be small. */
+/** Like `select`, for a result that is known to be small. */
 export async function selectAll(
   server: ClickHouseServer,
   terms: readonly Term[],

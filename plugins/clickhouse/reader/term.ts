@@ -1,42 +1,38 @@
 import { Binary } from 'bson';
-import type { Field } from '../../../src/plugin/index.js';
+import type { CursorValue, Field } from '../../../src/plugin/index.js';
 import { parseExact } from '../../common/convert/exact-number.js';
 import { formatTime, toInstant } from '../../common/time/times.js';
 import { formatValue } from '../../common/bson/value-text.js';
+import { toBson } from '../../common/read/cursor-value.js';
+import type { Operator } from '../../common/read/ranges.js';
 import { type ColumnType, parseType, typeProblem } from '../sql/types.js';
 import { literal } from '../sql/quote.js';
-import { type Decode, readingOf } from './decode.js';
+import { type Decode, columnReader } from './decode.js';
 
-/** A column or an expression, as it is selected. */
+/** A column or an expression that a query can select. */
 export interface Term {
   sql: string;
   /** Without Nullable. */
   type: ColumnType;
   field: Field;
   decode: Decode;
-  /** The type that it has on the server, if it is read as that type's text. */
-  asTextOf?: string;
+  /** The server's name for its type, if that type cannot be decoded and is read as text. */
+  unsupportedType?: string;
 }
 
 const UNORDERED: ColumnType['kind'][] = ['float', 'json', 'array', 'map', 'tuple'];
 
-export function termOf(name: string, sql: string, typeName: string): Term {
+export function createTerm(name: string, sql: string, typeName: string): Term {
   const isJson = /^(Nullable\()?JSON\b/.test(typeName);
-  if (
-    isJson ||
-    typeProblem(typeName) ||
-    /(\(|, |\w )JSON\b/.test(typeName.replace(/'(?:[^'\\]|\\.)*'/g, ''))
-  ) {
-    const text = termOf(
-      name,
-      `CAST(if(isNull(${sql}), NULL, toString(${sql})), 'Nullable(String)')`,
-      'Nullable(String)',
-    );
+  const holdsJson = /(\(|, |\w )JSON\b/.test(typeName.replace(/'(?:[^'\\]|\\.)*'/g, ''));
+  if (isJson || holdsJson || typeProblem(typeName)) {
+    const asText = `CAST(if(isNull(${sql}), NULL, toString(${sql})), 'Nullable(String)')`;
+    const text = createTerm(name, asText, 'Nullable(String)');
     if (isJson) return { ...text, field: { name, type: 'json' } };
-    return { ...text, asTextOf: typeName === 'Nullable(Nothing)' ? undefined : typeName };
+    return { ...text, unsupportedType: typeName === 'Nullable(Nothing)' ? undefined : typeName };
   }
   const type = parseType(typeName);
-  const { decode, ...field } = readingOf(type);
+  const { decode, ...field } = columnReader(type);
   const required = type.kind !== 'nullable';
   return {
     sql,
@@ -46,7 +42,7 @@ export function termOf(name: string, sql: string, typeName: string): Term {
   };
 }
 
-/** Whether `<` places every one of its values as ORDER BY does. It does not place a null or a NaN. */
+/** Whether `<` agrees with ORDER BY on all values of the term. It does not on a null or a NaN. */
 export function isOrdered({ type, field }: Term): boolean {
   return field.required === true && !UNORDERED.includes(type.kind);
 }
@@ -63,7 +59,7 @@ function numberSql(text: string): string {
     : `to${whole < 0n ? '' : 'U'}Int256('${whole}')`;
 }
 
-/** A value of a batch as SQL that compares exactly with the term. NULL for one that the term cannot equal. */
+/** Formats a value as SQL that compares exactly with the term. A value that the term cannot equal becomes NULL. */
 export function valueSql(value: unknown, { type }: Term): string {
   const text = formatValue(value);
   if (text === null) return 'NULL';
@@ -93,4 +89,12 @@ export function valueSql(value: unknown, { type }: Term): string {
     default:
       return value instanceof Binary ? `unhex('${value.toString('hex')}')` : literal(text);
   }
+}
+
+export function compareCursor(term: Term, operator: Operator, value: CursorValue): string {
+  return `${term.sql} ${operator} ${valueSql(toBson(value), term)}`;
+}
+
+export function sqlList(terms: readonly Term[]): string {
+  return terms.map(({ sql }) => sql).join(', ');
 }

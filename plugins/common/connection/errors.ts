@@ -1,3 +1,21 @@
+// The errors that the clients of all database servers report in the same words.
+import { type ErrorKind, SyncError, truncate } from '../../../src/plugin/index.js';
+
+/** Which end of the job a client serves. Errors use it to name the job's key. */
+export type Role = 'reader' | 'writer';
+
+export const OUTAGE_FIX = 'Run again when it has recovered. The run continues where it stopped.';
+
+/** A server's or a driver's message as a part of a sentence: on one line, and without a full stop. */
+export function oneLine(message: string, most = 300): string {
+  return truncate(message.replace(/\s+/g, ' ').trim().replace(/\.$/, ''), most);
+}
+
+/** Returns a function that makes errors with this cause. It ends each message with one full stop. */
+export function causedBy(cause: unknown): (kind: ErrorKind, message: string, fix?: string) => SyncError {
+  return (kind, message, fix) => new SyncError(kind, `${message.replace(/\.$/, '')}.`, { fix, cause });
+}
+
 /**
  * The message for a server's error that a row may have caused. A server quotes the value in such an error, and a
  * run's error reaches logs and hooks, so only the error's code is passed on.

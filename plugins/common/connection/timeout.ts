@@ -1,13 +1,13 @@
-/** Fails with `late()` if `pending` has not settled after that many milliseconds. */
+/** Waits for `pending`, but throws the error of `timeoutError` after `timeout` milliseconds. */
 export async function within<Result>(
   timeout: number,
   pending: Promise<Result>,
-  late: () => Error,
+  timeoutError: () => Error,
 ): Promise<Result> {
   let timer: NodeJS.Timeout | undefined;
   const expiry = new Promise<never>((_, reject) => {
     timer = setTimeout(() => {
-      reject(late());
+      reject(timeoutError());
     }, timeout);
   });
   try {

@@ -5,32 +5,32 @@ import { isPlain } from '../bson/plain-names.js';
 
 const COMPARES = /^\$(eq|ne|gte?|lte?|n?in|all|regex)$/;
 
-function typeOf(operand: unknown): ValueType | undefined {
+function operandType(operand: unknown): ValueType | undefined {
   if (operand instanceof RegExp || (operand as Document | null)?._bsontype === 'BSONRegExp') return 'string';
-  // Empty text, like null, is a guard against fields that were left blank.
+  // A query compares with empty text, as with null, to find blank fields of any type.
   return operand === '' ? undefined : valueType(operand);
 }
 
-/** A list offers a choice, so one value of the right type is enough. */
-function compared(field: string, operand: unknown): Comparison[] {
-  const types = [...new Set([operand].flat().flatMap((each) => typeOf(each) ?? []))];
+/** If the operand is a list, the field may have the type of any of its items. */
+function comparisonWith(field: string, operand: unknown): Comparison[] {
+  const types = [...new Set([operand].flat().flatMap((each) => operandType(each) ?? []))];
   return types.length > 0 ? [{ field, types }] : [];
 }
 
-function ofField(field: string, condition: unknown): Comparison[] {
-  if (!isPlain(condition)) return compared(field, condition);
-  // Who asks for a type knows that the field may have another.
+function inCondition(field: string, condition: unknown): Comparison[] {
+  if (!isPlain(condition)) return comparisonWith(field, condition);
+  // A condition with $type shows that its author expects several types.
   if ('$type' in condition) return [];
   return Object.entries(condition).flatMap(([operator, operand]) => {
-    if (operator === '$not') return ofField(field, operand);
+    if (operator === '$not') return inCondition(field, operand);
     if (operator === '$elemMatch' && isPlain(operand))
-      return [...ofField(field, operand), ...comparisonsOf(operand, `${field}.`)];
-    return COMPARES.test(operator) ? compared(field, operand) : [];
+      return [...inCondition(field, operand), ...comparisonsOf(operand, `${field}.`)];
+    return COMPARES.test(operator) ? comparisonWith(field, operand) : [];
   });
 }
 
-/** Branches that compare one field with several types are written for a field that may have any of them. */
-function ofAlternatives(branches: Comparison[][]): Comparison[] {
+/** If the branches of an $or compare one field with different types, the field may have any of those types. */
+function mergeAlternatives(branches: Comparison[][]): Comparison[] {
   return branches.flatMap((branch) => {
     const others = branches.filter((each) => each !== branch).flat();
     return branch.map(({ field, types }) => {
@@ -40,27 +40,27 @@ function ofAlternatives(branches: Comparison[][]): Comparison[] {
   });
 }
 
-/** Follows only a field that is compared with a constant, as in `{ $gte: ['$day', '2026'] }`. */
-function ofExpression(expression: unknown): Comparison[] {
+/** Finds only comparisons of a field with a constant, as in `{ $gte: ['$day', '2026'] }`. */
+function inExpression(expression: unknown): Comparison[] {
   const [operator = '', operands] = (isPlain(expression) && Object.entries(expression)[0]) || [];
   if (!Array.isArray(operands)) return [];
-  if (operator === '$and') return operands.flatMap(ofExpression);
-  if (operator === '$or') return ofAlternatives(operands.map(ofExpression));
+  if (operator === '$and') return operands.flatMap(inExpression);
+  if (operator === '$or') return mergeAlternatives(operands.map(inExpression));
   const [left, right] = operands as unknown[];
   const isConstant = typeof right !== 'string' || !right.startsWith('$');
   const isField = typeof left === 'string' && /^\$[^$]/.test(left);
-  return COMPARES.test(operator) && isField && isConstant ? compared(left.slice(1), right) : [];
+  return COMPARES.test(operator) && isField && isConstant ? comparisonWith(left.slice(1), right) : [];
 }
 
 export function comparisonsOf(query: Document, prefix = ''): Comparison[] {
   return Object.entries<unknown>(query).flatMap(([name, condition]) => {
-    if (name === '$expr') return ofExpression(condition);
+    if (name === '$expr') return inExpression(condition);
     if (!name.startsWith('$')) {
-      const found = ofField(prefix + name, condition);
+      const found = inCondition(prefix + name, condition);
       return found.length > 0 ? found : [{ field: prefix + name, types: [] }];
     }
     if (!/^\$(and|or|nor)$/.test(name) || !Array.isArray(condition)) return [];
     const branches = condition.filter(isPlain).map((branch) => comparisonsOf(branch, prefix));
-    return name === '$and' ? branches.flat() : ofAlternatives(branches);
+    return name === '$and' ? branches.flat() : mergeAlternatives(branches);
   });
 }

@@ -1,4 +1,5 @@
-import { Decimal128 } from 'bson';
+// Converts between cursor values and BSON.
+import { Decimal128, EJSON } from 'bson';
 import { type CursorType, type CursorValue, rank, type Rank } from '../../../src/plugin/index.js';
 import { Type, TYPE_ALIASES, type Walker } from '../bson/view.js';
 
@@ -27,9 +28,14 @@ export function cursorValue(field: Walker, type: CursorType): CursorValue | unde
   }
 }
 
-/** The same as `rank(cursorValue(…))`, without making an object for the commonest type. */
+/** The same as `rank(cursorValue(…))`. It makes no object for a date, which is the commonest cursor. */
 export function cursorRank(field: Walker, type: CursorType): Rank | undefined {
   if (type === 'date') return field.type === Type.Date ? field.source.int64(field.at) : undefined;
   const value = cursorValue(field, type);
   return value === undefined ? undefined : rank(value);
+}
+
+/** A cursor value as the BSON value that it stands for. */
+export function toBson(value: CursorValue): unknown {
+  return (EJSON.deserialize({ value }, { relaxed: false }) as { value: unknown }).value;
 }

@@ -1,3 +1,4 @@
+// Parses the MongoDB queries that a job gives as filters.
 import { createRequire } from 'node:module';
 import { type Document, EJSON } from 'bson';
 import { z } from 'zod';
@@ -9,7 +10,7 @@ const WRAPPER =
   /^\$(oid|date|number(Int|Long|Double|Decimal)|binary|uuid|timestamp|regularExpression|minKey|maxKey)$/;
 
 const CURRENT_TIME = /\b(ISO)?Date\s*\(\s*\)|\bDate\.now\b|\bObjectId\s*\(\s*\)/;
-/** Any call of `Date` but `new Date` of a number, a day or a zoned time reads this host's clock or zone. */
+/** A call of `Date` depends on this host's clock or zone, unless it is `new Date` of a number, a day or a zoned time. */
 const LOCAL_DATE =
   /(?<!new\s+)\bDate\s*\(|\bDate\s*\((?!\s*(-?\d+|(["'])\d{4}-\d\d-\d\d([T ][\d:.]+(Z|[+-]\d\d:?\d\d))?\2)\s*\))/;
 
@@ -68,10 +69,4 @@ export function revive(value: unknown): unknown {
   // JavaScript would read a time without a zone in this host's, and the same job would differ between hosts.
   if (typeof $date === 'string') return revive(new Date(/[T ][\d:.]+$/.test($date) ? `${$date}Z` : $date));
   return revive(EJSON.deserialize(value, { relaxed: false }));
-}
-
-/** All of the conditions that say anything. */
-export function allOf(...conditions: (Document | undefined)[]): Document {
-  const present = conditions.filter((condition) => condition && Object.keys(condition).length > 0);
-  return present.length > 1 ? { $and: present } : (present[0] ?? {});
 }

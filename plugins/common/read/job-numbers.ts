@@ -37,7 +37,7 @@ export function wrappedNumber(value: Document): BsonNumber | undefined {
   return parse(wrapper as Wrapper, String(isPlain(inner) ? wrappedNumber(inner) : inner));
 }
 
-/** Text and regular expressions match too, so that the digits inside them are passed over. */
+/** Matches numbers. It also matches strings and regular expressions, so that the digits inside them are skipped. */
 const SHELL_TOKEN = new RegExp(
   [
     /\b(?<type>NumberLong|Long|NumberInt|Int32)\s*\(\s*(?:(?<quote>["'])(?<quoted>.*?)\k<quote>\s*\)|(?=(?<bare>[-+\d.e]+)\s*\)))/,

@@ -1,41 +1,40 @@
-import { Batch } from '../../../src/plugin/index.js';
-import { BsonView, encodePath, Walker } from '../bson/view.js';
-import { buildDocument } from '../bson/elements.js';
+// The keys of documents, as text. Two keys have the same text only if they have the same bytes, so 1 and Long(1)
+// differ. State stores these texts in rejects, ranges and positions, so they must not change.
+import { Batch, SyncError, truncate } from '../../../src/plugin/index.js';
 import { Output } from '../bson/output.js';
-import { Hash } from '../../state-collector/hash.js';
+import { buildDocument } from '../bson/elements.js';
+import { BsonView, encodePath, Walker } from '../bson/view.js';
 
-/** Reads the key fields of documents. */
-export class Keys {
-  private readonly paths: Buffer[][];
-  private readonly hasher = new Hash();
+/** The text of a key that is given as a BSON document. */
+export function encodeKey(document: Uint8Array): string {
+  return Buffer.from(document.buffer, document.byteOffset, document.length).toString('base64');
+}
+
+export function decodeKey(text: string): Buffer {
+  return Buffer.from(text, 'base64');
+}
+
+/** Finds the key in the documents of one stream. */
+export class KeyFields {
+  readonly paths: Buffer[][];
 
   constructor(fields: readonly string[]) {
     this.paths = fields.map((field) => encodePath(field));
   }
 
-  get isNone(): boolean {
+  get isEmpty(): boolean {
     return this.paths.length === 0;
   }
 
-  /** Without key fields, it is that of the whole document. The result is overwritten by the next call. */
-  hash(walker: Walker, start: number): Hash {
-    const hash = this.hasher.reset();
-    if (this.isNone) hash.add(walker.source.view, start, walker.source.documentEnd(start));
-    for (const path of this.paths) {
-      if (walker.find(start, path)) hash.add(walker.source.view, walker.nameAt - 1, walker.end);
-    }
-    return hash.finish();
-  }
-
-  /** The key as rejects carry it. A document without one is its own key, so that no two are taken for one. */
+  /** The text of a document's key. A document with no key field is its own key, so it differs from all others. */
   text(document: Buffer): string {
     const walker = new Walker(new BsonView(document));
     const elements = this.paths.flatMap((path) => (walker.find(0, path) ? [walker.element] : []));
-    return (elements.length > 0 ? buildDocument(elements) : document).toString('base64');
+    return encodeKey(elements.length > 0 ? buildDocument(elements) : document);
   }
 
-  /** Each row's key fields as a document. */
-  of(batch: Batch): Batch {
+  /** Returns a document for each row that has only its key fields. */
+  extract(batch: Batch): Batch {
     const walker = new Walker(new BsonView(batch.bytes));
     const out = new Output(32 * batch.length + 16);
     const offsets = batch.offsets.map((start) => {
@@ -51,7 +50,46 @@ export class Keys {
     return new Batch(out.written, offsets);
   }
 
-  hashOfText(text: string): Hash {
-    return this.hash(new Walker(new BsonView(Buffer.from(text, 'base64'))), 0);
+  /** Keeps only the last row with each key, and all rows without one. It avoids `text`, which is slower. */
+  keepLastOfEach(batch: Batch): Batch {
+    const walker = new Walker(new BsonView(batch.bytes));
+    const rows = new Map<string | number, number>();
+    batch.offsets.forEach((start, row) => {
+      let key = '';
+      for (const path of this.paths)
+        if (walker.find(start, path)) key += batch.bytes.toString('latin1', walker.nameAt - 1, walker.end);
+      rows.delete(key || row);
+      rows.set(key || row, row);
+    });
+    return rows.size === batch.length ? batch : batch.select([...rows.values()]);
+  }
+}
+
+/** Fails a read when two rows have the same key, because the destination would keep only one of them. */
+export class DuplicateKeyCheck {
+  private older = new Set<string>();
+  private recent = new Set<string>();
+
+  /** It remembers at least the last `memory` keys. */
+  constructor(
+    private readonly table: string,
+    private readonly fix: string,
+    private readonly memory = Infinity,
+  ) {}
+
+  /** `display` gives the key as the error shows it, if `key` is not readable. */
+  add(key: string, display?: () => string): void {
+    if (this.recent.has(key) || this.older.has(key)) {
+      throw new SyncError('permanent', `Two rows of ${this.table} have the same key.`, {
+        rowKey: truncate(display?.() ?? key),
+        fix: this.fix,
+      });
+    }
+    if (this.recent.add(key).size >= this.memory) [this.older, this.recent] = [this.recent, new Set()];
+  }
+
+  clear(): void {
+    this.older.clear();
+    this.recent.clear();
   }
 }

@@ -1,7 +1,7 @@
-// The options by which every reader of SQL tables is told what to read.
+// The options that tell a reader of SQL tables what to read.
 /* eslint-disable @typescript-eslint/explicit-function-return-type -- a schema is its own type */
 import { z } from 'zod';
-import { type Hiding, option } from '../../../src/plugin/index.js';
+import { option, type StreamInfo } from '../../../src/plugin/index.js';
 
 export const distinct = (names: string[]): boolean => new Set(names).size === names.length;
 
@@ -10,7 +10,12 @@ export const columnNames = z
   .transform((given) => [given].flat())
   .refine(distinct, 'names a column twice');
 
-/** `fragment` takes SQL that goes inside a statement of ours. `checkTableOptions` must follow. */
+type ColumnOption = string | { name: string; sql: string };
+
+export const columnName = (column: ColumnOption): string =>
+  typeof column === 'string' ? column : column.name;
+
+/** `fragment` is the schema of SQL that becomes a part of a query. Refine the result with `checkTableOptions`. */
 export function tableOptions(fragment: z.ZodType<string, string | number>) {
   const sql = fragment.pipe(z.string().min(1, 'must not be empty'));
   const computed = z.strictObject({
@@ -29,19 +34,25 @@ export function tableOptions(fragment: z.ZodType<string, string | number>) {
     columns: z
       .array(z.union([option.name, computed], 'must be a column, or `name` and `sql`'))
       .min(1)
-      .refine(
-        (list) => distinct(list.map((each) => (typeof each === 'string' ? each : each.name))),
-        'names a column twice',
-      )
+      .refine((list) => distinct(list.map(columnName)), 'names a column twice')
       .optional()
       .describe('The columns and expressions to read, in order. Default: those of SELECT *.'),
     where: fragment.optional().describe('A condition in SQL.'),
   };
 }
 
-/** A computed column counts by its expression, since a new one may hide what the old one showed. */
-export function hidingOf(columns: readonly (string | { sql: string })[] | undefined): Hiding | undefined {
-  return columns && { keeps: columns.map((each) => (typeof each === 'string' ? each : each.sql)) };
+/** Tells the engine which rows and columns the options select. */
+export function describeSelection(options: {
+  query?: string;
+  where?: string;
+  columns?: readonly ColumnOption[];
+}): Pick<StreamInfo, 'filter' | 'hides'> {
+  const { query, where, columns } = options;
+  return {
+    filter: [query, where].filter(Boolean).join(' WHERE ') || null,
+    // A computed column is listed by its expression, because a new expression may hide what the old one showed.
+    hides: columns && { keeps: columns.map((each) => (typeof each === 'string' ? each : each.sql)) },
+  };
 }
 
 export function checkTableOptions(

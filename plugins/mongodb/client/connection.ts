@@ -3,13 +3,14 @@ import {
   type Db,
   type Document,
   MongoClient,
-  type MongoClientOptions,
   type ReadPreference,
   type TopologyDescription,
+  type UUID,
 } from 'mongodb';
 import { ConnectionString } from 'mongodb-connection-string-url';
 import type { PluginContext } from '../../../src/plugin/index.js';
-import { classify, type Role } from './errors.js';
+import type { Role } from '../../common/connection/errors.js';
+import { classify } from './errors.js';
 import type { ServerOptions } from './options.js';
 
 /** How long to look for a server. Longer outages are the engine's to retry. */
@@ -18,9 +19,41 @@ const PATH_PARAMETER = /^tls(CAFile|CertificateKeyFile|CRLFile)$/i;
 const DISCOVERY_PARAMETER = /^(srv.*|replicaSet|directConnection|tls|ssl|authSource)$/i;
 
 /** The one server that all commands of a cursor must go to. */
-export interface Route {
+interface Route {
   client: MongoClient;
   readPreference: ReadPreference | undefined;
+}
+
+/** An entry of `listCollections`. */
+export interface CollectionListing {
+  name: string;
+  type?: string;
+  options?: { collation?: Document };
+  info?: { uuid?: UUID };
+}
+
+/** The job's URL with its login, absolute paths, and defaults for the parameters that it does not set. */
+function buildUrl(options: ServerOptions, { timeout, directory }: PluginContext): ConnectionString {
+  const url = new ConnectionString(options.url);
+  if (options.username !== undefined) url.username = encodeURIComponent(options.username);
+  if (options.password !== undefined) url.password = encodeURIComponent(options.password);
+
+  const given = [...url.searchParams];
+  const has = (name: string): boolean => given.some(([key]) => key.toLowerCase() === name.toLowerCase());
+  const defaults = {
+    appName: 'tidemark',
+    serverSelectionTimeoutMS: CONNECT_TIMEOUT,
+    connectTimeoutMS: CONNECT_TIMEOUT,
+    socketTimeoutMS: timeout,
+  };
+  for (const [name, value] of Object.entries(defaults))
+    if (!has(name)) url.searchParams.set(name, String(value));
+
+  const files = given.filter(([name]) => PATH_PARAMETER.test(name));
+  for (const [name, path] of files) url.searchParams.set(name, resolve(directory, path));
+  // The driver ignores TLS files unless TLS is turned on as well, and would connect without encryption.
+  if (files.length > 0 && !has('tls') && !has('ssl')) url.searchParams.set('tls', 'true');
+  return url;
 }
 
 /** The clients of one reader or writer. They connect on first use. */
@@ -38,26 +71,7 @@ export class Connection {
     private readonly role: Role = 'reader',
   ) {
     this.timeout = context.timeout;
-    const url = new ConnectionString(options.url);
-    if (options.username !== undefined) url.username = encodeURIComponent(options.username);
-    if (options.password !== undefined) url.password = encodeURIComponent(options.password);
-    const defaults = {
-      appName: 'tidemark',
-      serverSelectionTimeoutMS: CONNECT_TIMEOUT,
-      connectTimeoutMS: CONNECT_TIMEOUT,
-      socketTimeoutMS: context.timeout,
-    } satisfies MongoClientOptions;
-    const given = [...url.searchParams];
-    for (const [name, value] of Object.entries(defaults)) {
-      if (!given.some(([key]) => key.toLowerCase() === name.toLowerCase()))
-        url.searchParams.set(name, String(value));
-    }
-    for (const [name, path] of given) {
-      if (PATH_PARAMETER.test(name)) url.searchParams.set(name, resolve(context.directory, path));
-    }
-    // The driver ignores TLS files unless TLS is turned on as well, and would connect without encryption.
-    const has = (pattern: RegExp): boolean => given.some(([name]) => pattern.test(name));
-    if (has(PATH_PARAMETER) && !has(/^(tls|ssl)$/i)) url.searchParams.set('tls', 'true');
+    const url = buildUrl(options, context);
     this.url = url;
     const withPort = (host: string): string => (url.isSRV || /:\d+$/.test(host) ? host : `${host}:27017`);
     this.address = url.hosts
@@ -84,9 +98,20 @@ export class Connection {
     return this.client.db('admin').command({ hello: 1 }, { readPreference });
   }
 
+  /** With `nameOnly`, it also works for a user who may read only some of the collections. */
+  async listCollections(filter: Document, nameOnly: boolean): Promise<CollectionListing[]> {
+    const options = { nameOnly, authorizedCollections: nameOnly, readPreference: 'primary' } as const;
+    return (await this.db.listCollections(filter, options).toArray()) as CollectionListing[];
+  }
+
+  async collectionNames(): Promise<string[]> {
+    const names = (await this.listCollections({}, true)).map(({ name }) => name);
+    return names.filter((name) => !name.startsWith('system.')).sort();
+  }
+
   /**
-   * The driver picks a server for each raw command, but a cursor lives on the one that opened it. So where it
-   * has a choice, among routers or secondaries, one is picked here and given a client of its own.
+   * The driver picks a server for each raw command, but a cursor lives on the server that opened it. So where there
+   * is a choice among routers or secondaries, this picks one and gives it a client of its own.
    */
   async route(): Promise<Route> {
     const { client } = this;
@@ -100,6 +125,7 @@ export class Connection {
     return { client: host === undefined ? client : this.clientFor(this.directUrl(host)), readPreference };
   }
 
+  /** Runs `work`, and turns any error into a `SyncError`. */
   async classified<Result>(work: () => Promise<Result>): Promise<Result> {
     try {
       return await work();
@@ -118,7 +144,7 @@ export class Connection {
       .map((server) => server.address);
   }
 
-  /** Spells out what an SRV record may have supplied. */
+  /** The URL of one server. It states the settings that an SRV record may have supplied. */
   private directUrl(host: string): ConnectionString {
     const { tls, credentials } = this.client.options;
     const url = this.url.clone();

@@ -1,6 +1,8 @@
+// Turns the errors of MongoDB and its driver into `SyncError`s.
 import { MongoError, MongoNetworkError, MongoServerError, MongoServerSelectionError } from 'mongodb';
 import { SyncError } from '../../../src/plugin/index.js';
-import { withheldAnswer } from '../../common/connection/errors.js';
+import { causedBy, type Role, withheldAnswer } from '../../common/connection/errors.js';
+import { RELATIVE_PATH_FIX } from '../../common/connection/login.js';
 
 export const CODE = {
   badValue: 2,
@@ -8,6 +10,7 @@ export const CODE = {
   authenticationFailed: 18,
   namespaceNotFound: 26,
   namespaceExists: 48,
+  timeLimitExceeded: 50,
   tokenNotFound: 280,
   historyLost: 286,
   noQueryPlan: 291,
@@ -28,7 +31,10 @@ const TRANSIENT_LABELS = ['RetryableError', 'RetryableWriteError', 'ResumableCha
 const TRANSIENT_NAMES =
   /^(MongoPoolClearedError|PoolClearedOnNetworkError|Mongo(WaitQueueTimeout|ServerClosed|OperationTimeout|TopologyClosed)Error)$/;
 
-/** The driver lets these through as they are, when it writes to a socket that has just been closed. */
+const MISUSE_NAMES =
+  /^Mongo(Parse|API|InvalidArgument|MissingCredentials|Compatibility|MissingDependency)Error$/;
+
+/** The driver throws these unwrapped when it writes to a socket that has just been closed. */
 const SOCKET_CODES =
   /^(EPIPE|ECONN\w+|ETIMEDOUT|E(HOST|NET)UNREACH|ERR_SOCKET_CLOSED|ERR_STREAM_(DESTROYED|WRITE_AFTER_END))$/;
 
@@ -55,7 +61,7 @@ export function errorName(code: number, name = ERROR_NAMES[code]): string {
 /** How the server introduces an error that it met on a document, such as in the expression of a view or a filter. */
 const DURING_EXECUTION = /executor error|^E11000 /i;
 
-/** An outage is never about a document, even if it interrupts a query. */
+/** The text of a server's error. It leaves out a message that may quote a document, which that of an outage never does. */
 export function answerText(address: string, code: number, message: string, name?: string): string {
   const server = `MongoDB at ${address}`;
   const mayQuoteDocument = code in ERROR_NAMES || (DURING_EXECUTION.test(message) && !isTransientCode(code));
@@ -63,72 +69,47 @@ export function answerText(address: string, code: number, message: string, name?
   return `${withheldAnswer(server, errorName(code, name))} Look for it in the server's log.`;
 }
 
-export type Role = 'reader' | 'writer';
+function classifyAnswer(error: MongoServerError, address: string, role: Role): SyncError {
+  const fail = causedBy(error);
+  const code = Number(error.code);
+  const answer = answerText(address, code, error.message, error.codeName);
+  if (code === CODE.authenticationFailed || /bad auth/.test(error.message)) {
+    const fix = "Check both, and the URL's authSource (often ?authSource=admin).";
+    return fail('refused', `MongoDB at ${address} refused the user name or password`, fix);
+  }
+  if (code === CODE.unauthorized) {
+    const fix = `Give the credentials of a user who has the \`${role === 'reader' ? 'read' : 'readWrite'}\` role on the database.`;
+    return fail('refused', answer.replace(/ to execute command .*/s, ''), fix);
+  }
+  const isTransient = isTransientCode(code) || TRANSIENT_LABELS.some((label) => error.hasErrorLabel(label));
+  return fail(isTransient ? 'transient' : 'permanent', answer);
+}
 
 export function classify(error: unknown, address: string, role: Role = 'reader'): SyncError {
   if (error instanceof SyncError) return error;
-  const { message, name, syscall } = error as NodeJS.ErrnoException;
-  const as = (kind: SyncError['kind'], text: string, fix?: string): SyncError =>
-    new SyncError(kind, `${text.replace(/\.$/, '')}.`, { fix, cause: error });
+  if (error instanceof MongoServerError) return classifyAnswer(error, address, role);
 
-  if (error instanceof MongoServerError) {
-    const answer = answerText(address, Number(error.code), message, error.codeName);
-    if (Number(error.code) === CODE.authenticationFailed || /bad auth/.test(message)) {
-      return as(
-        'refused',
-        `MongoDB at ${address} refused the user name or password`,
-        "Check both, and the URL's authSource (often ?authSource=admin).",
-      );
-    }
-    if (Number(error.code) === CODE.unauthorized) {
-      return as(
-        'refused',
-        answer.replace(/ to execute command .*/s, ''),
-        `Give the credentials of a user who has the \`${role === 'reader' ? 'read' : 'readWrite'}\` role on the database.`,
-      );
-    }
-    const transient =
-      isTransientCode(Number(error.code)) || TRANSIENT_LABELS.some((label) => error.hasErrorLabel(label));
-    return as(transient ? 'transient' : 'permanent', answer);
-  }
-  if (syscall === 'open') {
-    return as(
-      'refused',
-      `Cannot read a file that the MongoDB URL names: ${message}`,
-      'A relative path starts at the job file.',
-    );
-  }
+  const fail = causedBy(error);
+  const { message, name, syscall, code } = error as NodeJS.ErrnoException;
+  if (syscall === 'open')
+    return fail('refused', `Cannot read a file that the MongoDB URL names: ${message}`, RELATIVE_PATH_FIX);
   if (/certificate/i.test(message)) {
-    return as(
-      'refused',
-      `TLS to MongoDB at ${address} failed: ${message}`,
-      "Name the server's certificate authority in the URL, with tlsCAFile=FILE.",
-    );
+    const fix = "Name the server's certificate authority in the URL, with tlsCAFile=FILE.";
+    return fail('refused', `TLS to MongoDB at ${address} failed: ${message}`, fix);
   }
-  const unreachable =
+  const isUnreachable =
     error instanceof MongoNetworkError ||
     error instanceof MongoServerSelectionError ||
     syscall?.startsWith('query') ||
-    SOCKET_CODES.test(String((error as NodeJS.ErrnoException).code));
-  if (unreachable || TRANSIENT_NAMES.test(name)) {
-    return as(
-      'transient',
-      `Cannot reach MongoDB at ${address}: ${message}`,
-      "Check that it is running, and the URL's host, port and tls setting.",
-    );
+    SOCKET_CODES.test(String(code));
+  if (isUnreachable || TRANSIENT_NAMES.test(name)) {
+    const fix = "Check that it is running, and the URL's host, port and tls setting.";
+    return fail('transient', `Cannot reach MongoDB at ${address}: ${message}`, fix);
   }
-  if (
-    error instanceof MongoError &&
-    /^Mongo(Parse|API|InvalidArgument|MissingCredentials|Compatibility|MissingDependency)Error$/.test(name)
-  ) {
-    return as(
-      'refused',
-      `Cannot connect to MongoDB at ${address}: ${message}`,
-      `Check \`${role}.url\`. The server must be MongoDB 4.4.2 or later.`,
-    );
+  if (error instanceof MongoError && MISUSE_NAMES.test(name)) {
+    const fix = `Check \`${role}.url\`. The server must be MongoDB 4.4.2 or later.`;
+    return fail('refused', `Cannot connect to MongoDB at ${address}: ${message}`, fix);
   }
-  return as(
-    'permanent',
-    `${role === 'reader' ? 'Reading from' : 'Writing to'} MongoDB at ${address} failed: ${message}`,
-  );
+  const action = role === 'reader' ? 'Reading from' : 'Writing to';
+  return fail('permanent', `${action} MongoDB at ${address} failed: ${message}`);
 }

@@ -1,8 +1,9 @@
 import type { Document } from 'mongodb';
 import { Batch } from '../../../src/plugin/index.js';
 import type { Connection } from './connection.js';
-import { type ReadPoint, momentOf, Session } from './session.js';
+import { fetchReadPoint, type ReadPoint, Session } from './session.js';
 
+/** How many documents to ask for in the first reply, and in the one after `last`. */
 export interface BatchSizing {
   first: number;
   next(last: Batch): number;
@@ -12,33 +13,35 @@ export interface CursorOptions {
   sizing?: BatchSizing;
   /** Read from the primary, whatever the URL prefers. */
   primary?: boolean;
-  /** Read after this instead of the present, and at majority whatever the URL says. */
+  /** Read after this cluster time instead of the current one, and at majority whatever the URL says. */
   after?: ReadPoint;
 }
 
-/** As many as fit in one reply. */
-const UNLIMITED: BatchSizing = { first: 1_000_000, next: () => 1_000_000 };
+export const fixedSizing = (size: number): BatchSizing => ({ first: size, next: () => size });
+
+/** As many documents as fit in one reply. */
+const UNLIMITED = fixedSizing(1_000_000);
 
 /**
- * Runs a `find` or `aggregate`, asking for each next batch before it yields the last. On a replica set it reads
- * at majority, after the primary's present time: neither a lagging secondary nor a write that is later rolled
- * back can then show less, or more, than a bound that was read before.
+ * Runs a `find` or an `aggregate`. It asks for the next batch before it yields the current one. On a replica set it
+ * reads at majority, after the primary's current time. A lagging secondary then cannot miss what an earlier survey
+ * saw, and no write is seen that may be rolled back.
  */
 export async function* rawCursor(
   connection: Connection,
   command: Document,
   { sizing = UNLIMITED, primary, after }: CursorOptions = {},
 ): AsyncGenerator<Batch> {
-  const moment = after ?? (await momentOf(connection));
+  const readPoint = after ?? (await fetchReadPoint(connection));
   const collection = (command.find ?? command.aggregate) as string;
-  const session = await Session.open(connection, collection, moment, { primary });
+  const session = await Session.open(connection, collection, readPoint, { primary });
 
   const level = (after ? undefined : connection.client.readConcern?.level) ?? 'majority';
-  const afterClusterTime = /^(local|majority|snapshot)$/.test(level) ? moment.operationTime : undefined;
+  const afterClusterTime = /^(local|majority|snapshot)$/.test(level) ? readPoint.operationTime : undefined;
   let pending = session.send({
     ...command,
     ...('find' in command ? { batchSize: sizing.first } : { cursor: { batchSize: sizing.first } }),
-    ...(moment.operationTime && { readConcern: { level, ...(afterClusterTime && { afterClusterTime }) } }),
+    ...(readPoint.operationTime && { readConcern: { level, ...(afterClusterTime && { afterClusterTime }) } }),
   });
   try {
     for (let isLast = false; !isLast;) {
@@ -52,7 +55,7 @@ export async function* rawCursor(
   }
 }
 
-/** The first reply alone, which holds at most 16 MB. */
+/** Returns only the first reply, which holds at most 16 MB. */
 export async function firstBatch(
   connection: Connection,
   command: Document,

@@ -10,9 +10,9 @@ import {
 } from 'mongodb';
 import { Batch } from '../../../src/plugin/index.js';
 import { BsonView, Type, Walker } from '../../common/bson/view.js';
-import type { Connection, Route } from './connection.js';
+import type { Connection } from './connection.js';
 
-/** A time of the cluster. A standalone server has none. */
+/** A cluster time, which later reads can wait for. A standalone server has none. */
 export interface ReadPoint {
   operationTime?: Timestamp;
   $clusterTime?: ClusterTime;
@@ -25,8 +25,8 @@ export interface Reply {
   batch: Batch;
 }
 
-/** The primary's present. */
-export function momentOf(connection: Connection): Promise<ReadPoint> {
+/** Returns the current cluster time of the primary. */
+export function fetchReadPoint(connection: Connection): Promise<ReadPoint> {
   return connection.client.db('admin').command({ ping: 1 });
 }
 
@@ -57,7 +57,7 @@ export class Session {
     { $clusterTime }: ReadPoint,
     { primary = false },
   ): Promise<Session> {
-    const { client, readPreference }: Route =
+    const { client, readPreference } =
       primary && !connection.isSharded
         ? { client: connection.client, readPreference: undefined }
         : await connection.route();
@@ -67,8 +67,8 @@ export class Session {
     return new Session(client.db(connection.db.databaseName), collection, options);
   }
 
-  /** No earlier than anything in the replies so far. */
-  get moment(): ReadPoint {
+  /** A cluster time that is no earlier than anything in the replies so far. */
+  get readPoint(): ReadPoint {
     const $clusterTime = this.options.session.clusterTime;
     return { operationTime: $clusterTime?.clusterTime, $clusterTime };
   }
@@ -77,15 +77,16 @@ export class Session {
     return parseReply((await this.db.command(command, { ...this.options, raw: true })).cursor as Buffer);
   }
 
-  /** May be awaited long after it has failed. Only a change stream takes a `wait`. */
+  /** Asks for the next batch. Only a change stream takes `wait`, in milliseconds. */
   more({ id }: Reply, batchSize: number, wait?: number): Promise<Reply> {
     const { collection } = this;
     const reply = this.send({ getMore: id, collection, batchSize, ...(wait && { maxTimeMS: wait }) });
+    // The caller may await this long after it has failed, which must not be an unhandled rejection.
     reply.catch(() => undefined);
     return reply;
   }
 
-  /** The server would time an abandoned cursor out, so nothing waits for this or minds if it fails. */
+  /** Closes the cursor in the background. A failure is ignored, because the server closes idle cursors itself. */
   end(last: Promise<Reply>): void {
     const { db, collection, options } = this;
     void last

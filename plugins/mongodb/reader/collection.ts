@@ -1,53 +1,29 @@
-import type { Collection as DriverCollection, Document, UUID } from 'mongodb';
-import { closestMatch, formatList, type Selection, SyncError } from '../../../src/plugin/index.js';
-import type { Connection } from '../client/connection.js';
+import type { Collection as DriverCollection, Document } from 'mongodb';
+import type { Batch, Selection } from '../../../src/plugin/index.js';
+import { missingStream } from '../../common/read/streams.js';
+import type { CollectionListing, Connection } from '../client/connection.js';
 import { CODE, hasCode } from '../client/errors.js';
+import { type CursorOptions, firstBatch, rawCursor } from '../client/raw-cursor.js';
 import type { Options } from './options.js';
-import { projectionFor } from './projection.js';
-
-interface Listing {
-  name: string;
-  type?: string;
-  options?: { collation?: Document };
-  info?: { uuid?: UUID };
-}
-
-async function list(connection: Connection, filter: Document, nameOnly: boolean): Promise<Listing[]> {
-  const options = { nameOnly, authorizedCollections: nameOnly, readPreference: 'primary' } as const;
-  return (await connection.db.listCollections(filter, options).toArray()) as Listing[];
-}
-
-export async function collectionNames(connection: Connection): Promise<string[]> {
-  const names = (await list(connection, {}, true)).map((each) => each.name);
-  return names.filter((name) => !name.startsWith('system.')).sort();
-}
+import { buildProjection } from './projection.js';
 
 /** One collection or view, as it was when it was opened. */
 export class Collection {
   private constructor(
     readonly connection: Connection,
     readonly options: Options,
-    private readonly listing: Listing,
+    private readonly listing: CollectionListing,
   ) {}
 
   static async open(connection: Connection, options: Options, name: string): Promise<Collection> {
-    const [listing] = await list(connection, { name }, false).catch((error: unknown) => {
+    const [listing] = await connection.listCollections({ name }, false).catch((error: unknown) => {
       // A user who may read just this collection can still list its name.
       if (!hasCode(error, CODE.unauthorized)) throw error;
-      return list(connection, { name }, true);
+      return connection.listCollections({ name }, true);
     });
-    if (listing) return new Collection(connection, options, listing);
-
-    const names = await collectionNames(connection);
-    const guess = closestMatch(name, names);
-    const known =
-      names.length > 0
-        ? `Its collections are: ${formatList(names)}.`
-        : 'It has none that this user may read: check `reader.database`.';
-    throw new SyncError('refused', `The database ${options.database} has no collection named ${name}.`, {
-      fix: guess ? `Did you mean ${guess}?` : known,
-      code: 'stream-missing',
-    });
+    if (!listing)
+      throw missingStream(options.database, 'collection', name, await connection.collectionNames());
+    return new Collection(connection, options, listing);
   }
 
   get name(): string {
@@ -71,6 +47,10 @@ export class Collection {
     return this.listing.type === 'timeseries';
   }
 
+  get isFiltered(): boolean {
+    return Object.keys(this.options.filter ?? {}).length > 0;
+  }
+
   get isKeyedById(): boolean {
     return this.options.key.join() === '_id';
   }
@@ -79,7 +59,17 @@ export class Collection {
     return this.connection.db.collection(this.name);
   }
 
-  /** From metadata, so it is cheap. For a view it would be a whole scan, so there it is unknown. */
+  /** Runs the body of a `find` or an `aggregate` command. Only an `aggregate` has a `pipeline`. */
+  query(body: Document, options?: CursorOptions): AsyncGenerator<Batch> {
+    return rawCursor(this.connection, this.command(body), options);
+  }
+
+  /** Like `query`, but returns only the first reply. */
+  queryOnce(body: Document): Promise<Batch> {
+    return firstBatch(this.connection, this.command(body));
+  }
+
+  /** Reads the count from metadata. For a view that would take a whole scan, so it returns 0. */
   async estimatedCount(): Promise<number> {
     return this.hasIdIndex ? this.driver.estimatedDocumentCount() : 0;
   }
@@ -96,7 +86,21 @@ export class Collection {
     return this.connection.db.command({ explain: { find: this.name, ...find }, verbosity: 'queryPlanner' });
   }
 
+  /** The shards that the server would ask for this filter. */
+  async shardsFor(filter: Document): Promise<string[]> {
+    const { queryPlanner } = await this.explain({ filter });
+    const { shards = [] } = (queryPlanner as { winningPlan: { shards?: { shardName: string }[] } })
+      .winningPlan;
+    return shards.map(({ shardName }) => shardName);
+  }
+
   projection(selection: Selection): Document | undefined {
-    return projectionFor(this.options, selection);
+    return buildProjection(this.options, selection);
+  }
+
+  /** The options that are undefined are left out, because the driver would send them as null. */
+  private command(body: Document): Document {
+    const options = Object.entries(body).filter(([, value]) => value !== undefined);
+    return { ['pipeline' in body ? 'aggregate' : 'find']: this.name, ...Object.fromEntries(options) };
   }
 }

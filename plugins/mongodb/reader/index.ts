@@ -1,11 +1,126 @@
-import type { ReaderPlugin } from '../../../src/plugin/index.js';
+import { BSON } from 'mongodb';
+import {
+  type Batch,
+  type PluginContext,
+  type Reader,
+  type ReaderPlugin,
+  type StreamInfo,
+  SyncError,
+} from '../../../src/plugin/index.js';
+import { comparisonsOf } from '../../common/read/comparisons.js';
+import { matchNames } from '../../common/read/streams.js';
+import { Connection } from '../client/connection.js';
+import { classify, CODE, hasCode } from '../client/errors.js';
+import { changedDocuments, changedKeys } from './changes/documents.js';
+import { currentToken } from './changes/stream.js';
+import { Collection } from './collection.js';
+import { findRepeatedKey, lookup } from './lookup.js';
 import { type Options, optionsSchema } from './options.js';
-import { MongoReader } from './reader.js';
+import { describeHiding } from './projection.js';
+import { buildQuery, type Range } from './query.js';
+import { read } from './read.js';
+import { findCredentialFields } from './sample/credential-fields.js';
+import { fetchFieldTypes, fetchIdTypes } from './sample/fields.js';
+import { proposeCursors } from './sample/propose-cursor.js';
+import { sample } from './sample/sample.js';
+import { split } from './split.js';
+import { survey } from './survey.js';
+
+/** Uses the same hint as a read, because some operators cannot be combined with a hint. */
+async function validateFilter(collection: Collection): Promise<void> {
+  const { options, hasIdIndex } = collection;
+  try {
+    await collection.explain({ filter: options.filter, ...(hasIdIndex && { hint: { _id: 1 } }) });
+  } catch (error) {
+    if (!hasCode(error, CODE.badValue)) throw error;
+    throw SyncError.refused(
+      `MongoDB refuses the filter: ${(error as Error).message}.`,
+      'Correct `reader.filter`.',
+    );
+  }
+}
+
+async function describe(collection: Collection): Promise<StreamInfo> {
+  const { name, options, connection, isFiltered } = collection;
+  const { database, filter = {}, projection, key } = options;
+  if (isFiltered) await validateFilter(collection);
+  return {
+    name,
+    source: { address: connection.address, name: `${database}.${name}`, instance: collection.uuid },
+    filter: isFiltered ? BSON.EJSON.stringify(filter, { relaxed: false }) : null,
+    projection: projection && JSON.stringify(Object.entries(projection).sort()),
+    hides: describeHiding(options),
+    comparisons: comparisonsOf(filter),
+    key,
+    keyTypes: await fetchIdTypes(collection),
+    resumeHazard: collection.hasIdIndex ? undefined : 'a view or a time series has no order to resume by',
+    findings: [],
+  };
+}
+
+function createReader(options: Options, context: PluginContext): Reader {
+  const connection = new Connection(options, context);
+  const open = (stream: string): Promise<Collection> => Collection.open(connection, options, stream);
+
+  // These two make a method of the reader from a function that takes a collection. The method opens the stream's
+  // collection for each call, and classifies any error.
+  const method =
+    <Args extends unknown[], Result>(work: (collection: Collection, ...args: Args) => Promise<Result>) =>
+    (stream: string, ...args: Args) =>
+      connection.classified(async () => work(await open(stream), ...args));
+  const streamingMethod = <Args extends unknown[]>(
+    work: (collection: Collection, ...args: Args) => AsyncIterable<Batch>,
+  ) =>
+    async function* (stream: string, ...args: Args) {
+      try {
+        yield* work(await open(stream), ...args);
+      } catch (error) {
+        throw classify(error, connection.address);
+      }
+    };
+
+  return {
+    async streams() {
+      const { collection, collections = [], database } = options;
+      // The names are fetched even if they are not needed. That checks the login, which connecting alone does not.
+      const names = await connection.classified(() => connection.collectionNames());
+      return collection === undefined
+        ? matchNames(collections, names, `collection of ${database}`)
+        : [collection];
+    },
+    describe: method(describe),
+    survey: method(survey),
+    split: method(split),
+    read: streamingMethod(read),
+    lookup: streamingMethod((collection, keys, selection) =>
+      lookup(collection, keys, collection.projection(selection)),
+    ),
+    changes: {
+      present: method(currentToken),
+      documents: streamingMethod(changedDocuments),
+      keys: streamingMethod(changedKeys),
+    },
+    sample: method(sample),
+    repeatedKey: method(findRepeatedKey),
+    fieldTypes: method(fetchFieldTypes),
+    explain: method(async (collection, slice) => {
+      const { hint, ...find } = (await buildQuery(collection, slice.range as unknown as Range, undefined, {}))
+        .find;
+      return {
+        query: BSON.EJSON.stringify(find),
+        index: typeof hint === 'string' ? hint : hint ? '_id_' : null,
+      };
+    }),
+    proposeCursors: method(proposeCursors),
+    credentialFields: method(findCredentialFields),
+    close: () => connection.close(),
+  };
+}
 
 export const reader: ReaderPlugin<Options> = {
   kind: 'reader',
   description: 'Reads MongoDB collections, whole, by a cursor field or by their change streams.',
   options: optionsSchema,
   manyStreams: (options) => options.collections !== undefined,
-  create: (options, context) => new MongoReader(options, context),
+  create: createReader,
 };

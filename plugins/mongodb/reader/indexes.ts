@@ -10,23 +10,20 @@ export interface CursorIndex {
   ordersTies: boolean;
 }
 
-/** None for a view, and for a user who may not list them. */
-export async function indexesOf(
-  collection: Collection,
-): Promise<(IndexDescriptionInfo & { name: string })[]> {
+/** Returns none for a view, and for a user who may not list them. */
+export async function listIndexes(collection: Collection): Promise<IndexDescriptionInfo[]> {
   if (!collection.hasIdIndex) return [];
-  return (await collection.driver
-    .listIndexes()
-    .toArray()
-    .catch((error: unknown) => {
+  return (collection.driver.listIndexes().toArray() as Promise<IndexDescriptionInfo[]>).catch(
+    (error: unknown) => {
       if (!hasCode(error, CODE.unauthorized)) throw error;
       return [];
-    })) as (IndexDescriptionInfo & { name: string })[];
+    },
+  );
 }
 
 /** The indexes that start with `field` and hold every document that has it, best first. */
-async function indexesOn(collection: Collection, field: string): Promise<CursorIndex[]> {
-  return (await indexesOf(collection))
+async function findIndexesOn(collection: Collection, field: string): Promise<CursorIndex[]> {
+  return (await listIndexes(collection))
     .filter(({ key, hidden, partialFilterExpression, collation }) => {
       const ordered =
         Object.keys(key)[0] === field && Object.values(key).every((kind) => typeof kind === 'number');
@@ -35,7 +32,7 @@ async function indexesOn(collection: Collection, field: string): Promise<CursorI
       );
     })
     .map(({ name, key }) => ({
-      name,
+      name: name!,
       width: Object.keys(key).length,
       ordersTies: isDeepStrictEqual(Object.entries(key), [
         [field, 1],
@@ -46,10 +43,10 @@ async function indexesOn(collection: Collection, field: string): Promise<CursorI
 }
 
 /**
- * An index that has met an array can no longer sort. The server also lists some that it will not walk: one that is
- * still being built, that a shard lacks, or that has a wildcard.
+ * Asks the query planner about an index. One that has ever held an array cannot sort. The server also lists indexes
+ * that it will not use: those that are still being built, that a shard lacks, or that have a wildcard.
  */
-async function stateOf(
+async function probeIndex(
   collection: Collection,
   { name }: CursorIndex,
 ): Promise<'sorts' | 'arrays' | 'unusable'> {
@@ -62,13 +59,16 @@ async function stateOf(
   }
 }
 
-export async function cursorIndex(collection: Collection, field: string): Promise<CursorIndex | undefined> {
-  for (const index of await indexesOn(collection, field))
-    if ((await stateOf(collection, index)) === 'sorts') return index;
+export async function findCursorIndex(
+  collection: Collection,
+  field: string,
+): Promise<CursorIndex | undefined> {
+  for (const index of await findIndexesOn(collection, field))
+    if ((await probeIndex(collection, index)) === 'sorts') return index;
   return undefined;
 }
 
 export async function hasIndexedArrays(collection: Collection, field: string): Promise<boolean> {
-  const indexes = await indexesOn(collection, field);
-  return (await Promise.all(indexes.map((index) => stateOf(collection, index)))).includes('arrays');
+  const indexes = await findIndexesOn(collection, field);
+  return (await Promise.all(indexes.map((index) => probeIndex(collection, index)))).includes('arrays');
 }

@@ -1,29 +1,74 @@
-// Looks for two documents with one key. The server does the grouping, on its disk if it must.
+// Finds documents by their keys, and finds a key that two documents have.
 import { BSON, type Document } from 'mongodb';
-import type { Batch, Window } from '../../../src/plugin/index.js';
-import { allOf } from '../../common/read/filter.js';
+import { type Batch, SyncError, type Window } from '../../../src/plugin/index.js';
+import { type CursorOptions, fixedSizing } from '../client/raw-cursor.js';
+import { exactValue, findField } from '../client/values.js';
 import type { Collection } from './collection.js';
-import { indexesOf } from './indexes.js';
-import { rawCursor } from '../client/raw-cursor.js';
-import { COMPOUND_KEYS, exactValue, keyFilter, windowFilter } from '../client/values.js';
+import { listIndexes } from './indexes.js';
+import { allOf, windowFilter } from './query.js';
+
+/** The most bytes of keys in one query. A command holds at most 16 MB. */
+const LOOKUP_BYTES = 4 * 1024 * 1024;
+/** The most keys of several fields in one query. The server tests each document against them one by one. */
+const COMPOUND_KEYS = 500;
+
+/** Finds the documents that have one of `keys`, each of which lists a value for every field. */
+function keyFilter(fields: readonly string[], keys: readonly unknown[][]): Document {
+  // An index serves these lists, also through a view.
+  const lists = Object.fromEntries(fields.map((field, at) => [field, { $in: keys.map((key) => key[at]) }]));
+  if (fields.length === 1) return lists;
+  const exactly = (key: unknown[]): Document =>
+    Object.fromEntries(fields.map((field, at) => [field, { $eq: key[at] }]));
+  return { ...lists, $or: keys.map(exactly) };
+}
+
+function keyValues({ name, options }: Collection, keys: Batch, row: number): unknown[] {
+  return options.key.map((field) => {
+    const value = exactValue(keys, row, field);
+    // A document may lack a field of a key that the user chose, and null finds such a document.
+    if (value !== undefined || (field !== '_id' && !findField(keys, row, field))) return value ?? null;
+    throw new SyncError('permanent', `A document of ${name} has no ${field} that it can be looked up by.`, {
+      fix: 'If it is a reject, give it up with `sync rejects dismiss`. Once it is corrected, a run with --full copies it.',
+    });
+  });
+}
+
+/** Reads from the primary, so that no document is older than a state of it that was sent before. */
+export async function* lookup(
+  collection: Collection,
+  keys: Batch,
+  projection: Document | undefined,
+  options?: CursorOptions,
+): AsyncGenerator<Batch> {
+  const { key } = collection.options;
+  const most = key.length > 1 ? COMPOUND_KEYS : Infinity;
+  for (let row = 0; row < keys.length;) {
+    const values: unknown[][] = [];
+    for (let bytes = 0; row < keys.length && bytes < LOOKUP_BYTES && values.length < most; row++) {
+      values.push(keyValues(collection, keys, row));
+      bytes += keys.document(row).length;
+    }
+    const filter = allOf(collection.options.filter, keyFilter(key, values));
+    yield* collection.query({ filter, projection }, { ...options, primary: true });
+  }
+}
 
 /** Each shard keeps `_id` unique only among its own documents, so equal keys must all go to one shard. */
-async function livesOnOneShard(collection: Collection): Promise<boolean> {
+async function goesToOneShard(collection: Collection): Promise<boolean> {
   if (!collection.connection.isSharded) return true;
-  const filter = Object.fromEntries(collection.options.key.map((field) => [field, 0]));
-  const { queryPlanner } = await collection.explain({ filter });
-  return (queryPlanner as { winningPlan: { shards?: unknown[] } }).winningPlan.shards?.length === 1;
+  const anyKey = Object.fromEntries(collection.options.key.map((field) => [field, 0]));
+  return (await collection.shardsFor(anyKey)).length === 1;
 }
 
 /** What the server does for the key: keep it unique, find it quickly, or neither. */
-async function supportFor(collection: Collection): Promise<'unique' | 'indexed' | 'none'> {
+async function fetchKeySupport(collection: Collection): Promise<'unique' | 'indexed' | 'none'> {
   const { key } = collection.options;
   if (key.includes('_id')) {
-    if (collection.hasIdIndex && (await livesOnOneShard(collection))) return 'unique';
+    if (collection.hasIdIndex && (await goesToOneShard(collection))) return 'unique';
     // A view mostly passes a condition on `_id` on to its collection.
     return collection.isTimeSeries ? 'none' : 'indexed';
   }
-  const indexes = (await indexesOf(collection)).filter(
+  const indexes = (await listIndexes(collection)).filter(
     (index) => !index.partialFilterExpression && !index.sparse,
   );
   if (indexes.some((index) => index.unique && Object.keys(index.key).every((field) => key.includes(field))))
@@ -31,8 +76,12 @@ async function supportFor(collection: Collection): Promise<'unique' | 'indexed' 
   return indexes.some((index) => key.includes(Object.keys(index.key)[0]!)) ? 'indexed' : 'none';
 }
 
-/** The keys of the documents that match, as far as `atLeast` documents have each. */
-function keysOf(collection: Collection, match: Document | undefined, atLeast: number): AsyncGenerator<Batch> {
+/** Yields each key that `atLeast` matching documents have. The server groups them, on its disk if it must. */
+function groupKeys(
+  collection: Collection,
+  match: Document | undefined,
+  atLeast: number,
+): AsyncGenerator<Batch> {
   const { key, filter } = collection.options;
   const _id = Object.fromEntries(key.map((field) => [field, { $ifNull: [`$${field}`, null] }]));
   const pipeline = [
@@ -41,31 +90,24 @@ function keysOf(collection: Collection, match: Document | undefined, atLeast: nu
     { $match: { count: { $gte: atLeast } } },
     { $replaceWith: '$_id' },
   ];
-  return rawCursor(
-    collection.connection,
-    { aggregate: collection.name, pipeline, allowDiskUse: true },
-    { sizing: { first: COMPOUND_KEYS, next: () => COMPOUND_KEYS } },
-  );
+  return collection.query({ pipeline, allowDiskUse: true }, { sizing: fixedSizing(COMPOUND_KEYS) });
 }
 
-/** The contract is that of `Reader.repeatedKey`. */
-export async function repeatedKey(
-  collection: Collection,
-  window: Window | undefined,
-): Promise<string | undefined> {
-  const support = await supportFor(collection);
+/** See `Reader.repeatedKey`. */
+export async function findRepeatedKey(collection: Collection, window?: Window): Promise<string | undefined> {
+  const support = await fetchKeySupport(collection);
   if (support === 'unique') return undefined;
   const { key } = collection.options;
-  // A scan may meet one document twice if it is updated meanwhile, so its keys are only suspects. Where they are
-  // quick to look up, all keys of a window are: the second document may lie outside it.
+  // A scan may meet one document twice if it is updated meanwhile, so each key is checked with a second query.
+  // With an index, all keys of a window are checked, because the second document may be outside the window.
   const atLeast = window && support === 'indexed' ? 1 : 2;
-  for await (const suspects of keysOf(collection, windowFilter(window), atLeast)) {
-    const keys = Array.from(suspects.offsets, (_, row) =>
-      key.map((field) => exactValue(suspects, row, field)),
+  for await (const candidates of groupKeys(collection, windowFilter(window), atLeast)) {
+    const keys = Array.from(candidates.offsets, (_, row) =>
+      key.map((field) => exactValue(candidates, row, field)),
     );
     const usable = keys.filter((values) => !values.includes(undefined));
     if (usable.length === 0) continue;
-    for await (const repeated of keysOf(collection, keyFilter(key, usable), 2))
+    for await (const repeated of groupKeys(collection, keyFilter(key, usable), 2))
       if (repeated.length > 0) return BSON.EJSON.stringify(repeated.row(0));
   }
   return undefined;

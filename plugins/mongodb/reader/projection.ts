@@ -1,14 +1,25 @@
 import type { Document } from 'mongodb';
-import { isWithin, type Selection, SyncError } from '../../../src/plugin/index.js';
+import { type Hiding, isWithin, type Selection, SyncError } from '../../../src/plugin/index.js';
 import type { Options } from './options.js';
 
 type Projection = Record<string, number>;
 
+/** A query or a projection cannot name a field that is empty, has a dot or starts with $. */
+export const UNNAMEABLE = /^\$|\.|^$/;
+
+/** Tells the engine which values the user's projection keeps from the destination. */
+export function describeHiding({ projection = {}, optional }: Options): Hiding | undefined {
+  const paths = Object.keys(projection);
+  const dropped = paths.filter((path) => projection[path] === 0);
+  if (dropped.length > 0) return { paths: dropped, method: 'drop', optional };
+  return paths.length > 0 ? { keeps: paths } : undefined;
+}
+
 /**
- * The user's projection, or else the fields that the writer takes. Either way the whole `_id`, the whole key and
- * what the engine needs stay in: documents that lost a part of their key would become one row.
+ * Returns the user's projection, or else one of the fields that the writer takes. Both keep what the engine needs,
+ * and the whole `_id` and key, because documents that lost a part of their key could become one row.
  */
-export function projectionFor(
+export function buildProjection(
   { projection, key }: Pick<Options, 'projection' | 'key'>,
   { fields, cursor, needs = [] }: Selection,
 ): Document | undefined {
@@ -18,8 +29,7 @@ export function projectionFor(
       (all, field) => letThrough(all, field, field === cursor ? 'the cursor' : 'the needed field'),
       withoutInnerPaths(projection),
     );
-  // A projection cannot name a field that has a dot or starts with $.
-  if (!fields || fields.some((field) => /^\$|\.|^$/.test(field))) return undefined;
+  if (!fields || fields.some((field) => UNNAMEABLE.test(field))) return undefined;
   return Object.fromEntries(
     [...needed.map((path) => path.split('.', 1)[0]!), ...fields].map((field) => [field, 1]),
   );
@@ -32,7 +42,7 @@ function withoutInnerPaths(given: Projection): Projection {
   return Object.fromEntries(Object.entries(given).filter(([path]) => !isInner(path)));
 }
 
-/** Lets one field through and nothing else with it: a projection may be what keeps a secret in the source. */
+/** Changes a projection so that it keeps `field`, and nothing else with it. The projection may be hiding a secret. */
 function letThrough(given: Projection, field: string, what: string): Projection {
   const others = Object.entries(given).filter(([path]) => !isWithin(path, field));
   const [around, flag] = others.find(([path]) => isWithin(field, path)) ?? [];

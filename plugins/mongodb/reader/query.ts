@@ -1,18 +1,49 @@
+// Ranges and positions as they are saved in state, and the queries that read them.
 import { type Document, MaxKey, MinKey } from 'mongodb';
-import type { Selection } from '../../../src/plugin/index.js';
+import type { CursorValue, Selection, Window } from '../../../src/plugin/index.js';
+import { toBson } from '../../common/read/cursor-value.js';
+import { idValue } from '../client/values.js';
 import type { Collection } from './collection.js';
-import { allOf } from '../../common/read/filter.js';
-import { cursorIndex } from './indexes.js';
-import type { Position, Range } from './range.js';
-import { idValue, toBson, windowFilter } from '../client/values.js';
+import { findCursorIndex } from './indexes.js';
+
+/** A slice. `min` is inclusive and `max` exclusive. Both are text from `idText`. */
+export type Range =
+  | { by: '_id'; window?: Window; min?: string; max?: string }
+  | { by: 'cursor'; window: Window }
+  | { by: 'none'; window?: Window };
+
+/** The last document that was read. In a range by cursor, it has an `id` only if the index orders ties. */
+export interface Position {
+  cursor?: CursorValue;
+  id?: string;
+  /** Replaces the other two once the range is read up to the run's bound. It is the last `_id` read beyond the bound. */
+  latest?: string;
+}
 
 export interface Query {
   /** The body of a `find` command. */
   find: Document;
-  /** A `find` for what comes after, where the first cannot reach the end of the range. */
+  /** A second `find`, if the first cannot reach the end of the range. */
   rest?: Document;
   /** What the results are ordered by, and so what a position can hold. */
   order: { cursor?: string; id: boolean };
+}
+
+/** Joins filters with $and, and leaves out the empty ones. */
+export function allOf(...filters: (Document | undefined)[]): Document {
+  const given = filters.filter((filter) => filter && Object.keys(filter).length > 0);
+  return given.length > 1 ? { $and: given } : (given[0] ?? {});
+}
+
+export function windowFilter(window: Window | undefined): Document | undefined {
+  if (!window) return undefined;
+  const { field, from, before } = window;
+  return {
+    [field]: {
+      ...(from !== undefined && { $gte: toBson(from) }),
+      ...(before !== undefined && { $lt: toBson(before) }),
+    },
+  };
 }
 
 /**
@@ -20,7 +51,7 @@ export interface Query {
  * BSON types: `$gt` would match one type only. The index is chosen now, since it may have changed since the plan.
  * `end` is a condition that keeps the query from following what is written while it runs.
  */
-export async function queryFor(
+export async function buildQuery(
   collection: Collection,
   range: Range,
   position: Position | undefined,
@@ -48,12 +79,13 @@ export async function queryFor(
     return { find, rest: min && !range.max ? last : undefined, order };
   }
 
-  const index = range.by === 'cursor' ? await cursorIndex(collection, range.window.field) : undefined;
+  const index = range.by === 'cursor' ? await findCursorIndex(collection, range.window.field) : undefined;
   if (!index || !window) {
-    // No index has this order, so the server finds all documents before it sends any, and updates add no more.
-    const atOnce = window &&
+    // No index has this order, so the server must find all documents before it sends any. Later updates then
+    // cannot add to the result.
+    const blockingSort = window &&
       window.before === undefined && { sort: { [window.field]: 1, _tidemark: 1 }, allowDiskUse: true };
-    return { find: { ...base, ...atOnce }, order: { id: false } };
+    return { find: { ...base, ...blockingSort }, order: { id: false } };
   }
   const { field, from, before } = window;
   if (!index.ordersTies)

@@ -1,3 +1,4 @@
+// Reads one range of a collection.
 import { isDeepStrictEqual } from 'node:util';
 import type { Document } from 'mongodb';
 import {
@@ -6,35 +7,29 @@ import {
   type CursorValue,
   type Json,
   type ReadRequest,
-  SyncError,
+  type Window,
 } from '../../../src/plugin/index.js';
-import { cursorValue } from '../../common/read/cursor-value.js';
+import { cursorValue, toBson } from '../../common/read/cursor-value.js';
+import { KeyFields } from '../../common/read/keys.js';
+import { isOpenEnded } from '../../common/read/ranges.js';
+import { type BatchSizing, fixedSizing } from '../client/raw-cursor.js';
+import { exactValue, findField, idText, idValue } from '../client/values.js';
 import type { Collection } from './collection.js';
-import { allOf } from '../../common/read/filter.js';
-import { cursorIndex } from './indexes.js';
-import { readLatest } from './latest.js';
-import { keepsMost } from './sample/sample.js';
-import { type Query, queryFor } from './query.js';
-import type { Position, Range } from './range.js';
-import { type BatchSizing, type CursorOptions, firstBatch, rawCursor } from '../client/raw-cursor.js';
-import {
-  COMPOUND_KEYS,
-  exactValue,
-  fieldOf,
-  idText,
-  keyFilter,
-  lastOfEachKey,
-  toBson,
-} from '../client/values.js';
+import { findCursorIndex } from './indexes.js';
+import { allOf, buildQuery, type Position, type Query, type Range, windowFilter } from './query.js';
+import { isMostOfDocument } from './sample/fields.js';
 
 /** ClickHouse spends much less on a few large inserts than on many small ones, but a task holds three batches. */
 const BATCH_BYTES = 12 * 1024 * 1024;
-/** Asked for before the size of the documents is known. A reply never exceeds 16 MB. */
+/** The documents to ask for while their size is not known. A reply never exceeds 16 MB. */
 const FIRST_BATCH = 40_000;
-/** Of the keys in one query. A command holds at most 16 MB. */
-const LOOKUP_BYTES = 4 * 1024 * 1024;
+/** The ids go into one command, which holds at most 16 MB. */
+const IDS_PER_QUERY = 5000;
 
-export function sizing(batchSize: number | undefined, limit: ReadRequest['batchLimit'] = {}): BatchSizing {
+export function batchSizing(
+  batchSize: number | undefined,
+  limit: ReadRequest['batchLimit'] = {},
+): BatchSizing {
   const most = Math.min(batchSize ?? Infinity, limit.records ?? Infinity);
   const bytes = Math.min(batchSize ? Infinity : BATCH_BYTES, limit.bytes ?? Infinity);
   return {
@@ -44,122 +39,124 @@ export function sizing(batchSize: number | undefined, limit: ReadRequest['batchL
   };
 }
 
-function positionOf(batch: Batch, row: number, { order }: Query, { window }: Range): Position | undefined {
+function positionAt(batch: Batch, row: number, { order }: Query, { window }: Range): Position | undefined {
   const id = order.id ? idText(batch, row) : undefined;
   if (!order.cursor) return id === undefined ? undefined : { id };
-  const field = fieldOf(batch, row, order.cursor);
+  const field = findField(batch, row, order.cursor);
   const cursor = field && cursorValue(field, cursorType(window!.from ?? window!.before!));
   if (cursor === undefined) return undefined;
   return id === undefined ? { cursor } : { cursor, id };
 }
 
-async function* replies(
-  { connection, options, name }: Collection,
-  { find, rest }: Query,
-  { batchLimit }: ReadRequest,
-): AsyncGenerator<Batch> {
-  yield* rawCursor(connection, { find: name, ...find }, { sizing: sizing(options.batchSize, batchLimit) });
-  if (rest) yield* rawCursor(connection, { find: name, ...rest });
-}
-
 /**
- * The condition that ends a range which is open at the top, however fast documents are written. What it leaves out
- * is read by `readLatest`, or was inserted after the run began and is the next run's.
+ * The condition that ends a range with no upper end, however fast documents are written. A document that it leaves
+ * out is read by `readBeyondBound`, or was inserted after the run began and belongs to the next run.
  */
-async function endOf(
+async function fetchEndCondition(
   collection: Collection,
   range: Range,
   bound: CursorValue | undefined,
 ): Promise<Document | undefined> {
   if (range.by === 'cursor')
-    return isOpenWindow(range) ? { [range.window.field]: { $lte: toBson(bound!) } } : undefined;
+    return isOpenEnded(range.window) ? { [range.window.field]: { $lte: toBson(bound!) } } : undefined;
   if (range.by === '_id' ? range.max !== undefined : range.window !== undefined) return undefined;
-  const newest = { find: collection.name, sort: { _id: -1 }, projection: { _id: 1 }, limit: 1 };
-  const id = exactValue(await firstBatch(collection.connection, newest), 0, '_id');
+  const newest = await collection.queryOnce({ sort: { _id: -1 }, projection: { _id: 1 }, limit: 1 });
+  const id = exactValue(newest, 0, '_id');
   // Unlike a plain $lte, an expression compares across BSON types.
   return id === undefined ? undefined : { $expr: { $lte: ['$_id', { $literal: id }] } };
 }
 
-function isOpenWindow(range: Range): boolean {
-  return range.by === 'cursor' && range.window.before === undefined;
+async function* runQuery(
+  collection: Collection,
+  { find, rest }: Query,
+  sizing: BatchSizing,
+): AsyncGenerator<Batch> {
+  yield* collection.query(find, { sizing });
+  if (rest) yield* collection.query(rest);
 }
 
-/** Reads a range in the order of its index, as far as `endOf` lets it. */
-async function* walk(collection: Collection, range: Range, request: ReadRequest): AsyncGenerator<Batch> {
+/** Reads a range in the order of its index, up to its end condition. */
+async function* readInOrder(
+  collection: Collection,
+  range: Range,
+  request: ReadRequest,
+): AsyncGenerator<Batch> {
+  const { options, connection } = collection;
   const start = request.position as Position | undefined;
   const { fields, cursor, needs } = request;
-  const selection =
-    range.by === '_id' && fields && (await keepsMost(collection, fields)) ? { cursor, needs } : request;
-  const end = await endOf(collection, range, request.bound);
-  const query = await queryFor(collection, range, start, selection, end);
+  // A projection that drops little costs the server more than it saves.
+  const readsAllFields = range.by === '_id' && fields && (await isMostOfDocument(collection, fields));
+  const end = await fetchEndCondition(collection, range, request.bound);
+  const query = await buildQuery(collection, range, start, readsAllFields ? { cursor, needs } : request, end);
+  const keys = new KeyFields(options.key);
 
-  // A resume starts at the last document delivered, and leaves it out. Shards may each have one with that `_id`.
-  const isExact = (position: Position): boolean =>
-    position.id !== undefined && !collection.connection.isSharded;
+  // A resumed read starts at the last document delivered, and skips it. That is safe only if the position names one
+  // document, and several shards may each have a document with the same `_id`.
+  const isExact = (position: Position): boolean => position.id !== undefined && !connection.isSharded;
   let delivered = start && isExact(start) ? start : undefined;
-  for await (const reply of replies(collection, query, request)) {
-    const position = positionOf(reply, reply.length - 1, query, range);
-    let batch = range.by === 'cursor' ? lastOfEachKey(reply, collection.options.key) : reply;
-    if (delivered && isDeepStrictEqual(positionOf(batch, 0, query, range), delivered)) {
+  for await (const reply of runQuery(collection, query, batchSizing(options.batchSize, request.batchLimit))) {
+    const position = positionAt(reply, reply.length - 1, query, range);
+    // A scan in cursor order meets a document again if it is updated meanwhile.
+    let batch = range.by === 'cursor' ? keys.keepLastOfEach(reply) : reply;
+    if (delivered && isDeepStrictEqual(positionAt(batch, 0, query, range), delivered))
       batch = new Batch(batch.bytes, batch.offsets.subarray(1));
-    }
     delivered = undefined;
     const repeats = position && !isExact(position);
     if (batch.length > 0) yield batch.marked({ position: position as Json | undefined, repeats });
   }
 }
 
+/**
+ * Reads the documents of an open-ended window whose cursor is beyond the run's bound. A scan of the cursor's index
+ * would meet a document again after each update, and might never end. So the server first lists their ids, and each
+ * is then read once, in the order of `_id`. A document that is updated after that falls into the next run's window.
+ */
+async function* readBeyondBound(
+  collection: Collection,
+  whole: Window,
+  request: ReadRequest,
+): AsyncGenerator<Batch> {
+  const { options } = collection;
+  const { bound, batchLimit } = request;
+  const { cursor, latest: lastId } = (request.position ?? {}) as Position;
+  const inWindow = windowFilter({ ...whole, from: cursor ?? whole.from });
+  const remaining = allOf(
+    inWindow,
+    bound === undefined ? undefined : { [whole.field]: { $gt: toBson(bound) } },
+    lastId === undefined ? undefined : { $expr: { $gt: ['$_id', { $literal: idValue(lastId) }] } },
+  );
+  const projection = collection.projection(request);
+  const listing = {
+    pipeline: [{ $match: remaining }, { $group: { _id: '$_id' } }, { $sort: { _id: 1 } }],
+    allowDiskUse: true,
+    hint: (await findCursorIndex(collection, whole.field))?.name,
+  };
+  for await (const page of collection.query(listing, { sizing: fixedSizing(IDS_PER_QUERY) })) {
+    if (page.length === 0) continue;
+    const ids = Array.from(page.offsets, (_, row) => idText(page, row));
+    // The driver cannot send every `_id` back. A scan of the `_id` index finds all that are left without naming them.
+    const canName = ids.every((id) => id !== undefined);
+    const chosen = canName ? allOf(inWindow, { _id: { $in: ids.map(idValue) } }) : remaining;
+    const find = { filter: allOf(options.filter, chosen), sort: { _id: 1 }, hint: { _id: 1 }, projection };
+    for await (const batch of collection.query(find, {
+      sizing: batchSizing(options.batchSize, batchLimit),
+    })) {
+      if (batch.length === 0) continue;
+      const latest = idText(batch, batch.length - 1);
+      yield latest === undefined ? batch : batch.marked({ position: { latest } satisfies Position });
+    }
+    if (!canName) return;
+  }
+}
+
 export async function* read(collection: Collection, request: ReadRequest): AsyncGenerator<Batch> {
   const range = request.range as unknown as Range;
-  const { bound, batchLimit } = request;
-  const { cursor, latest } = (request.position ?? {}) as Position;
-  const isOpen = isOpenWindow(range);
-  if (!isOpen || (bound !== undefined && latest === undefined)) yield* walk(collection, range, request);
-  if (isOpen) {
-    const window = { ...range.window!, from: cursor ?? range.window!.from };
-    yield* readLatest(collection, {
-      window,
-      after: bound,
-      lastId: latest,
-      projection: collection.projection(request),
-      index: (await cursorIndex(collection, window.field))?.name,
-      sizing: sizing(collection.options.batchSize, batchLimit),
-    });
-  }
+  const { bound } = request;
+  if (range.by === 'cursor' && isOpenEnded(range.window)) {
+    const isPastBound =
+      bound === undefined || (request.position as Position | undefined)?.latest !== undefined;
+    if (!isPastBound) yield* readInOrder(collection, range, request);
+    yield* readBeyondBound(collection, range.window, request);
+  } else yield* readInOrder(collection, range, request);
   if (bound !== undefined) yield Batch.from([], { reached: bound });
-}
-
-function keyToLookUp({ name, options }: Collection, keys: Batch, row: number): unknown[] {
-  return options.key.map((field) => {
-    const value = exactValue(keys, row, field);
-    // A document may lack a field of a key that the user chose, and null finds such a document.
-    if (value !== undefined || (field !== '_id' && !fieldOf(keys, row, field))) return value ?? null;
-    throw new SyncError('permanent', `A document of ${name} has no ${field} that it can be looked up by.`, {
-      fix: 'If it is a reject, give it up with `sync rejects dismiss`. Once it is corrected, a run with --full copies it.',
-    });
-  });
-}
-
-/** From the primary, so that the state read is no older than any that was sent before. */
-export async function* lookup(
-  collection: Collection,
-  keys: Batch,
-  projection: Document | undefined,
-  options?: CursorOptions,
-): AsyncGenerator<Batch> {
-  const { key } = collection.options;
-  const most = key.length > 1 ? COMPOUND_KEYS : Infinity;
-  for (let row = 0; row < keys.length;) {
-    const values: unknown[][] = [];
-    for (let bytes = 0; row < keys.length && bytes < LOOKUP_BYTES && values.length < most; row++) {
-      values.push(keyToLookUp(collection, keys, row));
-      bytes += keys.document(row).length;
-    }
-    const filter = allOf(collection.options.filter, keyFilter(key, values));
-    yield* rawCursor(
-      collection.connection,
-      { find: collection.name, filter, ...(projection && { projection }) },
-      { ...options, primary: true },
-    );
-  }
 }

@@ -1,4 +1,4 @@
-import type { Document } from 'mongodb';
+// Splits a collection into ranges, by `_id` or by the cursor.
 import {
   cursorType,
   type CursorValue,
@@ -9,95 +9,81 @@ import {
   type Window,
 } from '../../../src/plugin/index.js';
 import { cursorValue } from '../../common/read/cursor-value.js';
+import {
+  countTasks,
+  cutAtQuantiles,
+  isOpenEnded,
+  MAX_TASKS,
+  rangesBetween,
+  type TaskSize,
+} from '../../common/read/ranges.js';
+import { findField, idText, idValue } from '../client/values.js';
 import type { Collection } from './collection.js';
-import { type CursorIndex, cursorIndex } from './indexes.js';
-import type { Range } from './range.js';
-import { firstBatch } from '../client/raw-cursor.js';
-import { fieldOf, idText, idValue, windowFilter } from '../client/values.js';
+import { type CursorIndex, findCursorIndex } from './indexes.js';
+import { type Range, windowFilter } from './query.js';
 
-const DOCUMENTS_PER_TASK = 250_000;
-const MAX_TASKS = 1024;
-/** Per document, a walk of the cursor's index costs the server about three times a walk by `_id`. */
-const ID_WALK_SHARE = 1 / 3;
+/**
+ * Per document, a scan of the cursor's index costs the server about three times a scan by `_id`. So a window with more
+ * than this share of the collection is read by `_id`.
+ */
+const MOST_SHARE_BY_CURSOR = 1 / 3;
 
 function slice(range: Range, estimate: number, resource?: string): Slice {
   return { range: range as unknown as Json, estimate: Math.round(estimate), resource };
 }
 
-/** Work below a few batches is not worth dividing. */
-function smallestTask({ options }: Collection): number {
-  return 4 * (options.batchSize ?? 5000);
+function taskSize({ options }: Collection): TaskSize {
+  return { preferred: 250_000, smallest: 4 * (options.batchSize ?? 5000) };
 }
 
-export async function split(collection: Collection, { window, channels }: SplitRequest): Promise<Slice[]> {
+export async function split(collection: Collection, request: SplitRequest): Promise<Slice[]> {
+  const { window, channels } = request;
   if (!collection.hasIdIndex) return [slice({ by: 'none', window }, 0)];
   const [total, index] = await Promise.all([
     collection.estimatedCount(),
-    window && cursorIndex(collection, window.field),
+    window && findCursorIndex(collection, window.field),
   ]);
-  if (!window || !index) return splitById(collection, window, channels, total, window ? 0 : total);
+  if (!window || !index) return splitById(collection, request, total, window ? 0 : total);
 
-  const most = Math.max(smallestTask(collection), Math.ceil(total * ID_WALK_SHARE));
+  const most = Math.max(taskSize(collection).smallest, Math.ceil(total * MOST_SHARE_BY_CURSOR));
   const count = await collection.count(windowFilter(window)!, most + 1, index.name);
-  const slices = count > most ? undefined : await splitByCursor(collection, window, index, count, channels);
-  return slices ?? splitById(collection, window, channels, total, count > most ? total : count);
+  if (count > most) return splitById(collection, request, total, total);
+  const slices = await splitByCursor(collection, window, index, count, channels);
+  return slices ?? splitById(collection, request, total, count);
 }
 
-function taskCount(collection: Collection, documents: number, channels: number): number {
-  const rounds = Math.ceil(documents / DOCUMENTS_PER_TASK / channels);
-  return Math.max(
-    1,
-    Math.min(rounds * channels, Math.floor(documents / smallestTask(collection)), MAX_TASKS),
-  );
-}
-
-/** Cuts at the quantiles of a random sample, so that tasks are even however the keys are spread. */
+/** `total` is the size of the collection, and `expected` the number of documents that the request will read. */
 async function splitById(
   collection: Collection,
-  window: Window | undefined,
-  channels: number,
+  { window, channels }: SplitRequest,
   total: number,
   expected: number,
 ): Promise<Slice[]> {
-  const tasks = taskCount(collection, total, channels);
-  const cuts: string[] = [];
+  const tasks = countTasks(total, channels, taskSize(collection));
+  let cuts: string[] = [];
   if (tasks > 1) {
-    // Under a twentieth of the collection, `$sample` need not scan it. The server sorts, by the right collation.
+    // `$sample` avoids a scan if it takes under a twentieth of the collection. The server sorts, by the right collation.
     const size = Math.max(tasks, Math.min(tasks * 200, 20_000, Math.floor(total / 25)));
     const pipeline = [{ $sample: { size } }, { $group: { _id: '$_id' } }, { $sort: { _id: 1 } }];
-    const ids = await firstBatch(collection.connection, {
-      aggregate: collection.name,
-      pipeline,
-      allowDiskUse: true,
-    });
-    for (let task = 1; task < tasks; task++) {
-      const cut = idText(ids, Math.floor((ids.length * task) / tasks));
-      if (cut !== undefined && cut !== cuts.at(-1)) cuts.push(cut);
-    }
+    const ids = await collection.queryOnce({ pipeline, allowDiskUse: true });
+    cuts = cutAtQuantiles(ids.length, tasks, (row) => idText(ids, row));
   }
   const slices: Slice[] = [];
-  for (const [task, min] of [undefined, ...cuts].entries()) {
-    const max = cuts[task];
-    slices.push(
-      slice(
-        { by: '_id', window, min, max },
-        expected / (cuts.length + 1),
-        await shardOf(collection, min ?? max),
-      ),
-    );
+  for (const { from: min, before: max } of rangesBetween(cuts)) {
+    const shard = await findShard(collection, min ?? max);
+    slices.push(slice({ by: '_id', window, min, max }, expected / (cuts.length + 1), shard));
   }
   return slices;
 }
 
-/** The shard that holds an `_id`, where the collection is sharded by it. */
-async function shardOf(collection: Collection, id: string | undefined): Promise<string | undefined> {
+/** The shard that holds an `_id`, if the collection is sharded by it. */
+async function findShard(collection: Collection, id: string | undefined): Promise<string | undefined> {
   if (!collection.connection.isSharded || id === undefined) return undefined;
-  const { queryPlanner } = await collection.explain({ filter: { _id: { $eq: idValue(id) } } });
-  const { shards } = (queryPlanner as { winningPlan: { shards?: Document[] } }).winningPlan;
-  return shards?.length === 1 ? String(shards[0]!.shardName) : undefined;
+  const shards = await collection.shardsFor({ _id: { $eq: idValue(id) } });
+  return shards.length === 1 ? shards[0] : undefined;
 }
 
-/** Undefined if the window has a group of ties so large that a resume could not afford to read it again. */
+/** Returns undefined if so many documents share one cursor value that a resumed read could not afford to repeat them. */
 async function splitByCursor(
   collection: Collection,
   window: Window,
@@ -105,31 +91,24 @@ async function splitByCursor(
   count: number,
   channels: number,
 ): Promise<Slice[] | undefined> {
-  const tasks = taskCount(collection, count, channels);
-  // With an open end, an updated document could move from an unread slice into one that is finished.
-  const whole = window.before === undefined;
-  if (count < 2 * smallestTask(collection) || (whole && index.ordersTies))
-    return [slice({ by: 'cursor', window }, count)];
+  const size = taskSize(collection);
+  const whole = [slice({ by: 'cursor', window }, count)];
+  if (count < 2 * size.smallest || (isOpenEnded(window) && index.ordersTies)) return whole;
 
   const { field } = window;
   const type = cursorType(window.from ?? window.before!);
-  const step = Math.ceil(count / Math.max(tasks, 2) / (index.ordersTies ? 1 : 2));
+  const step = Math.ceil(count / Math.max(countTasks(count, channels, size), 2) / (index.ordersTies ? 1 : 2));
   const cuts: CursorValue[] = [];
   for (let from = window.from; cuts.length < MAX_TASKS;) {
-    const filter = windowFilter({ ...window, from });
-    const command = {
-      find: collection.name,
-      filter,
+    const next = await collection.queryOnce({
+      filter: windowFilter({ ...window, from }),
+      projection: { _id: 0, [field]: 1 },
       sort: { [field]: 1 },
       hint: index.name,
       skip: step,
       limit: 1,
-    };
-    const found = fieldOf(
-      await firstBatch(collection.connection, { ...command, projection: { _id: 0, [field]: 1 } }),
-      0,
-      field,
-    );
+    });
+    const found = findField(next, 0, field);
     const cut = found && cursorValue(found, type);
     if (cut === undefined) break;
     if (from !== undefined && !isBefore(from, cut)) {
@@ -138,11 +117,9 @@ async function splitByCursor(
     }
     cuts.push((from = cut));
   }
-  if (whole) return [slice({ by: 'cursor', window }, count)];
-  return [window.from, ...cuts].map((from, task) =>
-    slice(
-      { by: 'cursor', window: { field, from, before: cuts[task] ?? window.before } },
-      count / (cuts.length + 1),
-    ),
+  // For an open-ended window, the loop has only looked for large groups of ties.
+  if (isOpenEnded(window)) return whole;
+  return rangesBetween(cuts).map(({ from = window.from, before = window.before }) =>
+    slice({ by: 'cursor', window: { field, from, before } }, count / (cuts.length + 1)),
   );
 }

@@ -1,22 +1,21 @@
 import { type Document, ObjectId, Timestamp } from 'mongodb';
 import {
-  applyRules,
+  closestMatch,
   CURSOR_TYPES,
   type CursorType,
   type CursorValue,
+  type Finding,
   type Survey,
   type SurveyRequest,
 } from '../../../src/plugin/index.js';
-import { cursorValue } from '../../common/read/cursor-value.js';
-import { COUNT_LIMIT, FUTURE_TOLERANCE } from '../../common/read/survey.js';
-import { CURSOR_RULES } from './checks.js';
+import { cursorValue, toBson } from '../../common/read/cursor-value.js';
+import { COUNT_LIMIT, type CursorLimits, type CursorStats, surveyCursor } from '../../common/read/survey.js';
+import { findField } from '../client/values.js';
 import type { Collection } from './collection.js';
-import { cursorIndex, hasIndexedArrays } from './indexes.js';
-import { firstBatch } from '../client/raw-cursor.js';
-import { fieldNames } from './sample/sample.js';
-import { fieldOf, toBson } from '../client/values.js';
+import { findCursorIndex, hasIndexedArrays } from './indexes.js';
+import { fetchFieldNames } from './sample/fields.js';
 
-/** A range matches values of its own type only, so `$gte` these means "has this type", from the index. */
+/** A comparison matches only values of its own type. So `$gte` with one of these tests the type, and can use an index. */
 const LOWEST: Record<CursorType, unknown> = {
   date: new Date(-864e13),
   timestamp: new Timestamp({ t: 0, i: 1 }),
@@ -27,9 +26,12 @@ const LOWEST: Record<CursorType, unknown> = {
 
 const TYPE_SAMPLE = 1000;
 
-/** The best type that a tenth of the values have: old text does not outvote dates, nor one stray date numbers. */
+/**
+ * Returns the first of `CURSOR_TYPES` that a tenth of the values have. So dates win over older text, but one stray
+ * date does not win over numbers.
+ */
 async function detectType(collection: Collection, field: string): Promise<CursorType | undefined> {
-  const tally = async (...stages: Document[]): Promise<Map<string, number>> => {
+  const countTypes = async (...stages: Document[]): Promise<Map<string, number>> => {
     const type = { $cond: [{ $isNumber: `$${field}` }, 'number', { $type: `$${field}` }] };
     const groups = await collection.driver
       .aggregate<{ _id: string; count: number }>([...stages, { $group: { _id: type, count: { $sum: 1 } } }], {
@@ -39,73 +41,101 @@ async function detectType(collection: Collection, field: string): Promise<Cursor
     return new Map(groups.filter((group) => group._id in LOWEST).map((group) => [group._id, group.count]));
   };
   const isSmall = (await collection.estimatedCount()) < TYPE_SAMPLE * 25;
-  let counts = await tally(isSmall ? { $limit: TYPE_SAMPLE * 25 } : { $sample: { size: TYPE_SAMPLE } });
+  let counts = await countTypes(isSmall ? { $limit: TYPE_SAMPLE * 25 } : { $sample: { size: TYPE_SAMPLE } });
   if (counts.size === 0)
-    counts = await tally({ $match: { [field]: { $type: CURSOR_TYPES } } }, { $limit: TYPE_SAMPLE });
+    counts = await countTypes({ $match: { [field]: { $type: CURSOR_TYPES } } }, { $limit: TYPE_SAMPLE });
   const total = [...counts.values()].reduce((sum, count) => sum + count, 0);
   return CURSOR_TYPES.find((type) => (counts.get(type) ?? 0) > 0 && counts.get(type)! * 10 >= total);
 }
 
-async function greatest(
+/** `hint` names the cursor's index, which is known to hold no arrays. */
+async function fetchStats(
   collection: Collection,
-  field: string,
-  type: CursorType,
-  ceiling: CursorValue | undefined,
-  hint: string | undefined,
-): Promise<CursorValue | undefined> {
-  const below = ceiling !== undefined ? { $lte: toBson(ceiling) } : type === 'number' && { $lt: Infinity };
-  const batch = await firstBatch(collection.connection, {
-    find: collection.name,
-    filter: { [field]: { $gte: LOWEST[type], ...below, ...(!hint && { $not: { $type: 'array' } }) } },
-    sort: { [field]: -1 },
-    projection: { [field]: 1 },
-    limit: 1,
-    ...(hint && { hint }),
-  });
-  const value = fieldOf(batch, 0, field);
-  return value && cursorValue(value, type);
-}
+  { field, type, hint }: { field: string; type: CursorType | undefined; hint: string | undefined },
+  { ceiling, future }: CursorLimits,
+): Promise<CursorStats> {
+  async function fetchGreatest(limit: CursorValue | undefined): Promise<CursorValue | undefined> {
+    if (!type) return undefined;
+    const below = limit !== undefined ? { $lte: toBson(limit) } : type === 'number' && { $lt: Infinity };
+    const filter = { [field]: { $gte: LOWEST[type], ...below, ...(!hint && { $not: { $type: 'array' } }) } };
+    const batch = await collection.queryOnce({
+      filter,
+      sort: { [field]: -1 },
+      projection: { [field]: 1 },
+      limit: 1,
+      hint,
+    });
+    const value = findField(batch, 0, field);
+    return value && cursorValue(value, type);
+  }
 
-/** Ignores the job's filter, so that all of it comes from the index and a selective filter holds nothing back. */
-export async function survey(collection: Collection, request: SurveyRequest): Promise<Survey> {
-  const { field } = request;
-  // A projection that would hide the cursor is refused here, before anything is changed.
-  collection.projection({ cursor: field });
-  const [hello, index] = await Promise.all([collection.connection.hello(), cursorIndex(collection, field)]);
-  const clock = (hello.localTime as Date).getTime();
-  const type = request.type ?? (await detectType(collection, field));
-
-  const ceiling = (time: number): CursorValue | undefined => type && request.ceiling(type, time);
-  const future = ceiling(clock + FUTURE_TOLERANCE);
   const ofOtherType = type ? { [field]: { $not: { $gte: LOWEST[type] } } } : {};
+  const unusable = hint || !type ? ofOtherType : { $or: [ofOtherType, { [field]: { $type: 'array' } }] };
   const [bound, missing, ahead] = await Promise.all([
-    type && greatest(collection, field, type, ceiling(clock), index?.name),
-    collection.count(
-      index || !type ? ofOtherType : { $or: [ofOtherType, { [field]: { $type: 'array' } }] },
-      COUNT_LIMIT,
-    ),
-    future === undefined
-      ? 0
-      : collection.count({ [field]: { $gt: toBson(future) } }, COUNT_LIMIT, index?.name),
+    fetchGreatest(ceiling),
+    collection.count(unusable, COUNT_LIMIT),
+    future === undefined ? 0 : collection.count({ [field]: { $gt: toBson(future) } }, COUNT_LIMIT, hint),
   ]);
-
-  const isAllAhead =
-    type !== undefined &&
-    bound === undefined &&
-    ahead > 0 &&
-    (await greatest(collection, field, type, future, index?.name)) === undefined;
-
-  const facts = {
-    collection,
-    field,
-    type,
+  return {
+    bound,
     missing,
     ahead,
-    bound,
-    isAllAhead,
-    isIndexed: index !== undefined || field === '_id',
-    hasArrays: !index && (await hasIndexedArrays(collection, field)),
-    fields: bound === undefined && ahead === 0 && missing > 0 ? await fieldNames(collection) : undefined,
+    hasValueUpToFuture: async () => (await fetchGreatest(future)) !== undefined,
   };
-  return { clock, type, bound, findings: applyRules(CURSOR_RULES, facts) };
+}
+
+/** For a cursor that no document has: reports a field with a similar name. */
+async function checkSpelling(collection: Collection, field: string): Promise<Finding[]> {
+  const names = await fetchFieldNames(collection);
+  const guess = closestMatch(
+    field,
+    names.filter((name) => name !== '_id'),
+  );
+  if (!guess || names.includes(field) || field.length <= 3) return [];
+  const message = `No document of ${collection.name} has the cursor ${field}.`;
+  return [{ level: 'fatal', rule: 'cursor-field', message, fix: `Did you mean ${guess}?` }];
+}
+
+async function explainMissingIndex(collection: Collection, field: string): Promise<Finding> {
+  const { name } = collection;
+  const create = `db.getCollection(${JSON.stringify(name)}).createIndex({ ${JSON.stringify(field)}: 1, _id: 1 })`;
+  const [cause, fix] = (await hasIndexedArrays(collection, field))
+    ? [
+        `The index on ${field} has held arrays and cannot sort`,
+        `Correct those documents, drop the index, and run ${create}.`,
+      ]
+    : [`No index starts with ${field}`, `Run ${create}.`];
+  return {
+    level: 'warning',
+    rule: 'cursor-index',
+    message: `${cause}, so every run scans all of ${name}.`,
+    fix,
+  };
+}
+
+export async function survey(collection: Collection, request: SurveyRequest): Promise<Survey> {
+  const { field } = request;
+  // This refuses a projection that would hide the cursor, before anything is changed.
+  collection.projection({ cursor: field });
+  const [hello, index] = await Promise.all([
+    collection.connection.hello(),
+    findCursorIndex(collection, field),
+  ]);
+  const type = request.type ?? (await detectType(collection, field));
+  const result = await surveyCursor(request, {
+    type,
+    clock: (hello.localTime as Date).getTime(),
+    wording: {
+      noun: 'document',
+      lack: `no ${type ?? 'usable value'} in ${field}: it is missing, null or of another type`,
+    },
+    fetchStats: (limits) => fetchStats(collection, { field, type, hint: index?.name }, limits),
+  });
+
+  const { findings } = result;
+  const isInNoDocument = findings.some(({ rule, level }) => rule === 'cursor-missing' && level === 'fatal');
+  if (!index && field !== '_id' && collection.hasIdIndex)
+    findings.unshift(await explainMissingIndex(collection, field));
+  if (isInNoDocument) findings.unshift(...(await checkSpelling(collection, field)));
+  return result;
 }

@@ -1,5 +1,4 @@
 import type { Writer, WriterPlugin } from '../../../src/plugin/index.js';
-import { collectionNames } from '../reader/collection.js';
 import { Connection } from '../client/connection.js';
 import { clearScripts } from './clear.js';
 import { inspect } from './destination.js';
@@ -21,7 +20,7 @@ export const writer: WriterPlugin<Options> = {
         // A driver that cannot write must fail before `clear` removes anything.
         createSequence('documents', []);
         // A server that requires a login still lets anyone connect, so only a command tests the credentials.
-        await connection.classified(() => collectionNames(connection));
+        await connection.classified(() => connection.collectionNames());
       },
       scripts: (stream) => clearScripts(connection.address, options, stream),
       inspect: (request) => connection.classified(() => inspect(connection, options, context.job, request)),

@@ -1,8 +1,10 @@
 import { formatDuration, type PluginContext, SyncError } from '../../../src/plugin/index.js';
+import type { Role } from '../../common/connection/errors.js';
 import { within } from '../../common/connection/timeout.js';
-import type { Ask, Connection, Dialect, Login, Role } from '../dialect.js';
-import { classify } from './errors.js';
-import { type LoginOptions, loginsOf } from './login.js';
+import type { Ask, Connection, Dialect, Login } from '../dialect.js';
+import type { Row } from '../types.js';
+import { classify, lacksTls } from './errors.js';
+import { buildLogins, type LoginOptions } from './login.js';
 import {
   poolerRefusal,
   type SessionOptions,
@@ -10,8 +12,6 @@ import {
   sessionSetup,
   type SettingScope,
 } from './session.js';
-import { lacksTls } from './tls.js';
-import type { Row } from '../types.js';
 
 /** Runs one request on a borrowed connection. */
 export type Send = <Result>(request: (connection: Connection) => Promise<Result>) => Promise<Result>;
@@ -25,11 +25,11 @@ export function textRows(rows: Row[]): (string | null)[][] {
   return rows.map((row) => row.map((cell) => cell?.toString() ?? null));
 }
 
-/** The connections to one server. Every wait is bounded, and every error classified. */
+/** The connections to one server. Every request has a timeout, and every error is classified. */
 export class SqlClient {
   private readonly logins: Login[];
   private readonly setup: SessionSetup;
-  /** The first that answered. All later connections go there, so that no read falls behind an earlier one. */
+  /** The first login that answered. All later connections use it, so that no read sees older data than an earlier one. */
   private chosen: Login | undefined;
   private readonly connections = new Set<Connection>();
   private readonly idle: Connection[] = [];
@@ -41,11 +41,11 @@ export class SqlClient {
     private readonly context: PluginContext,
     scope: SettingScope = 'transaction',
   ) {
-    this.logins = loginsOf(dialect, options, context.directory);
+    this.logins = buildLogins(dialect, options, context.directory);
     this.setup = sessionSetup(dialect, role, options, scope);
   }
 
-  /** Names it in state, whichever URL answers. */
+  /** The address of the first URL. State uses it, whichever URL answers. */
   get address(): string {
     return addressOf(this.logins[0]!);
   }
@@ -59,7 +59,7 @@ export class SqlClient {
     return addressOf(this.chosen ?? this.logins[0]!);
   }
 
-  /** Names it in messages. */
+  /** The server's name in messages. */
   get title(): string {
     return `${this.dialect.title} at ${this.current}`;
   }
@@ -83,7 +83,7 @@ export class SqlClient {
   async withConnection<Result>(work: (send: Send) => Promise<Result>): Promise<Result> {
     const connection = await this.borrow();
     try {
-      const result = await work((request) => this.bounded(request(connection)));
+      const result = await work((request) => this.guarded(request(connection)));
       this.idle.push(connection);
       return result;
     } catch (error) {
@@ -106,10 +106,10 @@ export class SqlClient {
     const connection = await this.borrow();
     let isDone = false;
     try {
-      await this.bounded(connection.query(this.setup.begin));
+      await this.guarded(connection.query(this.setup.begin));
       const chunks = connection.stream(sql)[Symbol.asyncIterator]();
-      for (let next; !(next = await this.bounded(chunks.next())).done;) yield next.value;
-      await this.bounded(connection.query(END[this.role]));
+      for (let next; !(next = await this.guarded(chunks.next())).done;) yield next.value;
+      await this.guarded(connection.query(END[this.role]));
       isDone = true;
     } finally {
       if (isDone) this.idle.push(connection);
@@ -144,7 +144,7 @@ export class SqlClient {
         failure ??= error;
       }
     }
-    // The engine's next attempt may choose anew.
+    // The engine's next attempt may choose another URL.
     this.chosen = undefined;
     throw failure;
   }
@@ -153,8 +153,8 @@ export class SqlClient {
     const connection = this.dialect.connection(login);
     this.connections.add(connection);
     try {
-      await this.bounded(connection.open(), addressOf(login));
-      await this.bounded(this.startSession(connection, login), addressOf(login));
+      await this.guarded(connection.open(), addressOf(login));
+      await this.guarded(this.startSession(connection, login), addressOf(login));
       return connection;
     } catch (error) {
       this.discard(connection);
@@ -180,7 +180,8 @@ export class SqlClient {
     return pooling ? pooling === 'transaction' : ((await connection.isProxied?.()) ?? false);
   }
 
-  private async bounded<Result>(request: Promise<Result>, address = this.current): Promise<Result> {
+  /** Adds the timeout to a request, and classifies its error. */
+  private async guarded<Result>(request: Promise<Result>, address = this.current): Promise<Result> {
     const { timeout } = this.context;
     try {
       return await within(timeout, request, () => {

@@ -1,11 +1,11 @@
 // Decides which settings are made once for a connection, and which are made again in each transaction.
 import { SyncError } from '../../../src/plugin/index.js';
+import type { Role } from '../../common/connection/errors.js';
 import type { TimeOptions } from '../../common/time/times.js';
 import { WallClock } from '../../common/time/wall-clock.js';
-import type { Dialect, Role } from '../dialect.js';
-import type { ReaderOptions } from '../options.js';
+import type { Dialect } from '../dialect.js';
 
-export type SessionOptions = Pick<ReaderOptions, 'session' | 'pooling'> & TimeOptions;
+export type SessionOptions = TimeOptions & { session?: string[]; pooling?: SettingScope };
 
 /** How long settings should last. Only the user's `preSql` and `postSql` ask for a whole session. */
 export type SettingScope = 'transaction' | 'session';
@@ -31,7 +31,7 @@ export function sessionSetup(
 
   const isOnlySettings = session.every((sql) => pooling.statementOf(sql).isOnlySettings);
   const local = [...(isOnlySettings ? session : []), ...own].map((sql) => pooling.statementOf(sql).sql);
-  // One text takes one round trip.
+  // The statements are joined so that they take only one round trip.
   return { onConnect: isOnlySettings ? [] : session, begin: [begin, ...local].join(';\n') };
 }
 

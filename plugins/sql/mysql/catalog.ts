@@ -1,14 +1,14 @@
 import { type Ask, type CatalogColumn, type CatalogTable, indexesFrom, type TableName } from '../dialect.js';
 import { literal } from './sql.js';
 
-export async function tables(ask: Ask): Promise<string[]> {
+export async function listTables(ask: Ask): Promise<string[]> {
   const rows = await ask(
     'SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() ORDER BY 1',
   );
   return rows.map(([name]) => name!);
 }
 
-function columnOf([name, nullable, value, extra, type, collation]: (string | null)[]): CatalogColumn {
+function parseColumn([name, nullable, value, extra, type, collation]: (string | null)[]): CatalogColumn {
   const isGenerated = /(VIRTUAL|STORED) GENERATED/.test(extra!);
   const isComputed = /auto_increment|DEFAULT_GENERATED|on update/i.test(extra!);
   // The catalog shows a character beyond the basic plane as a question mark, and escapes some others.
@@ -26,7 +26,7 @@ function columnOf([name, nullable, value, extra, type, collation]: (string | nul
   };
 }
 
-export async function table(ask: Ask, { name }: TableName): Promise<CatalogTable | undefined> {
+export async function readTable(ask: Ask, { name }: TableName): Promise<CatalogTable | undefined> {
   const where = `WHERE table_schema = DATABASE() AND table_name = ${literal(name)}`;
   const [found] = await ask(
     `SELECT table_schema, create_time, table_comment, table_rows, transactions
@@ -50,7 +50,7 @@ export async function table(ask: Ask, { name }: TableName): Promise<CatalogTable
     comment: comment ?? '',
     estimate: Number(estimate),
     hasTransactions: transactions !== 'NO',
-    columns: columns.map(columnOf),
+    columns: columns.map(parseColumn),
     indexes: indexesFrom(indexes),
   };
 }

@@ -1,10 +1,9 @@
 import { FixedOffsetZone } from 'luxon';
 import type { Dialect } from '../dialect.js';
-import { table, tables } from './catalog.js';
+import { listTables, readTable } from './catalog.js';
 import { MysqlConnection } from './connection.js';
 import { blame, faultOf } from './errors.js';
-import { language } from './language.js';
-import { insert, literal, quote } from './sql.js';
+import { insert, lexer, literal, quote } from './sql.js';
 import { columnFor } from './types.js';
 
 /** `mode` is added to the server's and the user's modes. */
@@ -15,25 +14,30 @@ const settings = (mode: string): string[] => [
 ];
 
 export const dialect: Dialect = {
-  ...language,
   title: 'MySQL',
+  schemes: ['mysql'],
+  port: 3306,
+  lexer,
+  modes: ['insert', 'upsert', 'ignore', 'replace'],
+  hasZeroDates: true,
+
   connection: (login) => new MysqlConnection(login),
   // MySQL has no settings for one transaction. Its poolers therefore keep each client's settings apart.
   settings: {
     reader: [
       ...settings(''),
-      // The server would drop a reader that a slow writer holds up for a minute, and sort by 1024 bytes only.
+      // By default the server drops a reader that waits a minute for a slow writer, and sorts by only 1024 bytes.
       'SET net_write_timeout = 86400, max_sort_length = 16384, sort_buffer_size = 16777216',
     ],
-    // Without the second, a key of 0 would be given the next number.
+    // Without NO_AUTO_VALUE_ON_ZERO, a key of 0 would be given the next number.
     writer: [...settings('STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'), 'SET sql_notes = 1'],
   },
   faultOf,
   blame,
 
   tableName: (name) => ({ name }),
-  tables,
-  table,
+  tables: listTables,
+  table: readTable,
 
   quote,
   literal,

@@ -1,5 +1,4 @@
-import type { Blame } from '../client/blame.js';
-import type { Fault } from '../dialect.js';
+import type { Blame, Fault } from '../dialect.js';
 
 interface ServerError extends Error {
   errno?: number;
@@ -20,7 +19,7 @@ const ROW_TOO_LARGE = 1118;
 const BARRED = [1130, 1820, 1862, 3118];
 /** An unknown user is asked to log in by a plugin chosen at random, which may be turned off. */
 const NO_SUCH_PLUGIN = 1524;
-/** What the guard in an upsert raises. */
+/** The error that the guard in an upsert raises. See `insert`. */
 const SUBQUERY_ROWS = 1242;
 
 export function faultOf(error: unknown): Fault | undefined {

@@ -1,7 +1,16 @@
+// How MySQL spells names, values and statements.
+import { createLexer } from '../../common/sql-text/lexer.js';
 import { escapeText, type Insert } from '../dialect.js';
 import type { Cell, Nested, SqlType } from '../types.js';
 
 const NUMERIC = ['boolean', 'integer', 'decimal', 'float'];
+
+export const lexer = createLexer({
+  // A comment that starts with /*! is code, because the server runs it.
+  blank: /\s+|(?:--(?=\s|$)|#)[^\n]*|\/\*(?!!).*?\*\//s,
+  text: /'(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.|"")*"/s,
+  quoted: /`(?:[^`]|``)*`/,
+});
 
 export function quote(name: string): string {
   return `\`${name.replaceAll('`', '``')}\``;
@@ -18,8 +27,8 @@ export function literal(value: Nested<Cell>, type?: SqlType): string {
 export function insert({ table, mode, columns, match, update, isStrict, exact }: Insert): [string, string] {
   const head = `${mode === 'replace' ? 'REPLACE' : 'INSERT'} INTO ${table} (${columns.join(', ')}) VALUES`;
   if (mode === 'insert' || mode === 'replace') return [head, ''];
-  // INSERT IGNORE would also store what does not fit, cut to size. And an update follows a match in any
-  // unique index, and by its collation, so a match with another key is made to fail.
+  // INSERT IGNORE is not used, because it cuts values that do not fit. ON DUPLICATE KEY fires on a match in any
+  // unique index, and compares by collation. So `guard` raises an error if the matched row has another key.
   const first = match[0]!;
   const isSame = match
     .map((name) =>

@@ -4,7 +4,7 @@ import { literal, quote } from './sql.js';
 const READABLE = `relkind IN ('r', 'p', 'v', 'm', 'f')`;
 
 /** Partitions are left out, since their parent gives their rows. */
-export async function tables(ask: Ask): Promise<string[]> {
+export async function listTables(ask: Ask): Promise<string[]> {
   const rows = await ask(
     `SELECT CASE WHEN pg_table_is_visible(c.oid) AND relname !~ '[.]' THEN '' ELSE nspname || '.' END || relname
      FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
@@ -15,8 +15,8 @@ export async function tables(ask: Ask): Promise<string[]> {
   return rows.map(([name]) => name!);
 }
 
-/** A table's oid means nothing by itself: servers that were set up alike give the same. */
-async function clusterId(ask: Ask): Promise<string | undefined> {
+/** A table's oid does not identify it, because servers that were set up alike assign the same oids. */
+async function fetchClusterId(ask: Ask): Promise<string | undefined> {
   const [[isAllowed] = []] = await ask(
     `SELECT has_function_privilege(to_regproc('pg_control_system'), 'EXECUTE')`,
   );
@@ -25,13 +25,13 @@ async function clusterId(ask: Ask): Promise<string | undefined> {
   return (await ask(sql))[0]![0]!;
 }
 
-function columnOf([name, nullable, generated, identity, value, folds]: (string | null)[]): CatalogColumn {
+function parseColumn([name, nullable, generated, identity, value, folds]: (string | null)[]): CatalogColumn {
   const isConstant = /^(-?[\d.]+|true|false|'([^']|'')*'::[\w ."[\]]+)$/.test(value ?? '');
   const fill = generated ? 'generated' : isConstant ? 'constant' : identity || value ? 'computed' : undefined;
   return { name: name!, isNullable: nullable === 't', fill, foldsText: folds === 't' };
 }
 
-export async function table(ask: Ask, { schema, name }: TableName): Promise<CatalogTable | undefined> {
+export async function readTable(ask: Ask, { schema, name }: TableName): Promise<CatalogTable | undefined> {
   const full = [schema ?? [], name].flat().map(quote).join('.');
   const [found] = await ask(
     `SELECT c.oid, nspname, obj_description(c.oid, 'pg_class'), reltuples, relkind = 'r' AND relhassubclass
@@ -39,7 +39,7 @@ export async function table(ask: Ask, { schema, name }: TableName): Promise<Cata
      WHERE c.oid = to_regclass(${literal(full)}) AND relname::text = ${literal(name)} AND ${READABLE}`,
   );
   if (!found) return undefined;
-  const [id, home, comment, estimate, hasHeirs] = found as string[];
+  const [id, foundSchema, comment, estimate, hasChildren] = found as string[];
   const columns = await ask(
     `SELECT attname, NOT attnotnull, attgenerated, attidentity, COALESCE(pg_get_expr(adbin, adrelid), typdefault),
        typname = 'citext' OR NOT collisdeterministic
@@ -49,22 +49,22 @@ export async function table(ask: Ask, { schema, name }: TableName): Promise<Cata
   );
   // An index does not reach the tables that inherit, and a deferrable one cannot decide an upsert.
   const indexes = await ask(
-    `SELECT indexrelid, (indisunique AND indimmediate AND ${hasHeirs === 't' ? 'false' : 'true'})::int, attname
+    `SELECT indexrelid, (indisunique AND indimmediate AND ${hasChildren === 't' ? 'false' : 'true'})::int, attname
      FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am a ON a.oid = relam
      CROSS JOIN unnest(indkey::int2[]) WITH ORDINALITY AS part (number, place)
      LEFT JOIN pg_attribute ON (attrelid, attnum) = (indrelid, number)
      WHERE indrelid = ${id!} AND indisvalid AND indpred IS NULL AND amname = 'btree' AND place <= indnkeyatts
      ORDER BY NOT indisprimary, relname, place`,
   );
-  const cluster = await clusterId(ask);
+  const cluster = await fetchClusterId(ask);
   return {
-    schema: home!,
+    schema: foundSchema!,
     instance: cluster === undefined ? null : `${cluster}/${id!}`,
     stamp: id!,
     comment: comment ?? '',
     estimate: Math.max(0, Number(estimate)),
     hasTransactions: true,
-    columns: columns.map(columnOf),
+    columns: columns.map(parseColumn),
     indexes: indexesFrom(indexes),
   };
 }

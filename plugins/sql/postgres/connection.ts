@@ -1,14 +1,14 @@
 import pg from 'pg';
 import type { Connection, Login, Outcome } from '../dialect.js';
 import type { Row, SqlType } from '../types.js';
-import { bytesOf, typeOf } from './types.js';
+import { parseBytea, typeOf } from './types.js';
 
 /** A fetch is held in memory whole, so its size follows that of the rows so far. */
 const FETCH_BYTES = 2 * 1024 * 1024;
 const MOST_FETCHED = 2000;
 
 /** Values stay the server's own text, since the driver's parsing loses digits. */
-const types = { getTypeParser: (id: unknown) => (id === pg.types.builtins.BYTEA ? bytesOf : String) };
+const types = { getTypeParser: (id: unknown) => (id === pg.types.builtins.BYTEA ? parseBytea : String) };
 
 export class PostgresConnection implements Connection {
   isOpen = true;
@@ -18,7 +18,7 @@ export class PostgresConnection implements Connection {
     this.client = new pg.Client({
       ...{ host, port, database },
       user: username,
-      // As a function, an empty one is not looked up in the environment.
+      // Given an empty string instead of a function, the driver would look for a password in the environment.
       password: () => password,
       ssl: tls ?? false,
       application_name: 'tidemark',

@@ -1,10 +1,9 @@
 import type { Dialect } from '../dialect.js';
-import { table, tables } from './catalog.js';
+import { listTables, readTable } from './catalog.js';
 import { PostgresConnection } from './connection.js';
 import { blame, faultOf } from './errors.js';
-import { language } from './language.js';
 import { pooling } from './pooling.js';
-import { insert, literal, quote, tableName } from './sql.js';
+import { insert, lexer, literal, quote, tableName } from './sql.js';
 import { columnFor, parseArray } from './types.js';
 
 const SETTINGS = `SET client_encoding = 'UTF8'; SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres';
@@ -15,8 +14,14 @@ function commentOnTable(name: string, comment: string): string {
 }
 
 export const dialect: Dialect = {
-  ...language,
   title: 'PostgreSQL',
+  schemes: ['postgres', 'postgresql'],
+  port: 5432,
+  tlsVariables: { mode: 'PGSSLMODE', ca: 'PGSSLROOTCERT' },
+  lexer,
+  modes: ['insert', 'upsert', 'ignore'],
+  hasZeroDates: false,
+
   connection: (login) => new PostgresConnection(login),
   settings: {
     // The user's `session` must not undo READ ONLY. A slow writer leaves the reader's transaction idle.
@@ -31,8 +36,8 @@ export const dialect: Dialect = {
   blame,
 
   tableName,
-  tables,
-  table,
+  tables: listTables,
+  table: readTable,
 
   quote,
   literal,
@@ -43,7 +48,7 @@ export const dialect: Dialect = {
   textTakesNul: false,
   hasExactKeys: false,
   utcSuffix: '+00',
-  // As it is read. A cast to text would drop the padding of a char(n).
+  // `concat` gives the text as it is read. A cast to text would drop the padding of a char(n).
   bytewise: (sql) => `(CASE WHEN ${sql} IS NOT NULL THEN concat(${sql}) END) COLLATE "C"`,
 
   clock: 'extract(epoch FROM clock_timestamp())',

@@ -1,8 +1,7 @@
 import pg from 'pg';
-import type { Blame } from '../client/blame.js';
-import type { Fault } from '../dialect.js';
+import type { Blame, Fault } from '../dialect.js';
 
-/** By the start of the SQLSTATE. The first that matches holds. */
+/** Patterns for the SQLSTATE. The first that matches decides. */
 const FAULTS: [RegExp, Fault][] = [
   // The connection, a deadlock, resources, a lock, a shutdown or timeout, the disk.
   [/^(08|40|53|55P03|57|58|25P0[34])/, 'outage'],

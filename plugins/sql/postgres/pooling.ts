@@ -1,7 +1,7 @@
 // How a statement can run behind a pooler, which gives a session to another client after each transaction.
 import type { PooledStatement, Pooling } from '../dialect.js';
 import { joinTokens, type Token } from '../../common/sql-text/lexer.js';
-import { language } from './language.js';
+import { lexer } from './sql.js';
 
 /** Each statement that changes a setting of the session, and how it begins when it changes it for one transaction. */
 const LOCAL_FORMS: [RegExp, string][] = [
@@ -37,16 +37,18 @@ interface Part {
   outline: string;
 }
 
-function partsOf(sql: string): Part[] {
+function splitStatements(sql: string): Part[] {
   const groups: Token[][] = [[]];
-  for (const token of language.lexer.tokenize(sql)) {
+  for (const token of lexer.tokenize(sql)) {
     if (token.source === ';') groups.push([]);
     else groups.at(-1)!.push(token.kind === 'blank' ? { ...token, source: ' ' } : token);
   }
-  return groups.map((tokens) => ({ tokens, outline: outlineOf(tokens) })).filter(({ outline }) => outline);
+  return groups
+    .map((tokens) => ({ tokens, outline: formatOutline(tokens) }))
+    .filter(({ outline }) => outline);
 }
 
-function outlineOf(tokens: Token[]): string {
+function formatOutline(tokens: Token[]): string {
   return tokens
     .filter(({ kind }) => kind !== 'blank')
     .map(({ kind, source }) => (kind === 'code' ? source.toUpperCase() : '?'))
@@ -65,7 +67,7 @@ function localSetting({ tokens, outline }: Part): string | undefined {
   return form && sql.replace(...form);
 }
 
-function needOf(parts: Part[]): PooledStatement['needs'] {
+function findNeeds(parts: Part[]): PooledStatement['needs'] {
   const outlines = parts.filter((part) => !localSetting(part)).map(({ outline }) => outline);
   const count = (pattern: RegExp): number => outlines.filter((outline) => pattern.test(outline)).length;
   const spansTexts = count(STARTS_TRANSACTION) !== count(ENDS_TRANSACTION);
@@ -77,7 +79,7 @@ function needOf(parts: Part[]): PooledStatement['needs'] {
 }
 
 function statementOf(sql: string): PooledStatement {
-  const parts = partsOf(sql);
+  const parts = splitStatements(sql);
   const settings = parts.flatMap((part) => localSetting(part) ?? []);
   return {
     sql:
@@ -87,7 +89,7 @@ function statementOf(sql: string): PooledStatement {
     settings,
     isOnlySettings: parts.every((part) => localSetting(part) ?? ALREADY_LOCAL.test(part.outline)),
     changesNamesOrRights: settings.some((setting) => CHANGES_NAMES_OR_RIGHTS.test(setting)),
-    needs: needOf(parts),
+    needs: findNeeds(parts),
   };
 }
 

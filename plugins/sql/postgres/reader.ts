@@ -1,5 +1,4 @@
-import { readerPlugin, writerPlugin } from '../writer/index.js';
+import { readerPlugin } from '../reader/index.js';
 import { dialect } from './dialect.js';
 
 export const reader = readerPlugin(dialect);
-export const writer = writerPlugin(dialect);

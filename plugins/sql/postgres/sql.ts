@@ -1,30 +1,38 @@
+// How PostgreSQL spells names, values and statements.
+import { createLexer } from '../../common/sql-text/lexer.js';
 import { escapeText, type Insert, type TableName } from '../dialect.js';
 import type { Cell, Nested, SqlType } from '../types.js';
+
+export const lexer = createLexer({
+  blank: /\s+|--[^\n]*|\/\*.*?\*\//s,
+  text: /[eE]'(?:[^'\\]|\\.|'')*'|'(?:[^']|'')*'|\$(?<tag>\w*)\$.*?\$\k<tag>\$/s,
+  quoted: /"(?:[^"]|"")*"/,
+});
 
 export function quote(name: string): string {
   return `"${name.replaceAll('"', '""')}"`;
 }
 
-/** What stands before the first dot is the schema. */
+/** The text before the first dot is the schema. */
 export function tableName(text: string): TableName {
   const dot = text.indexOf('.');
   return dot < 0 ? { name: text } : { schema: text.slice(0, dot), name: text.slice(dot + 1) };
 }
 
-function textOf(value: Exclude<Nested<Cell>, null>): string {
+function formatCell(value: Exclude<Nested<Cell>, null>): string {
   if (!Array.isArray(value)) return typeof value === 'string' ? value : `\\x${value.toString('hex')}`;
   const itemText = (item: Nested<Cell>): string =>
     item === null
       ? 'NULL'
       : Array.isArray(item)
-        ? textOf(item)
-        : `"${textOf(item).replace(/["\\]/g, '\\$&')}"`;
+        ? formatCell(item)
+        : `"${formatCell(item).replace(/["\\]/g, '\\$&')}"`;
   return `{${value.map(itemText).join(',')}}`;
 }
 
-/** Always in quotes, so that it takes the type of the column that it meets. */
+/** A literal is always in quotes, so that the server gives it the type of its column. */
 export function literal(value: Nested<Cell>, type?: SqlType): string {
-  return value === null ? 'NULL' : `E'${escapeText(textOf(value))}'${type?.cast ?? ''}`;
+  return value === null ? 'NULL' : `E'${escapeText(formatCell(value))}'${type?.cast ?? ''}`;
 }
 
 export function insert({ table, mode, columns, match, update, isStrict }: Insert): [string, string] {

@@ -3,10 +3,10 @@ import type { Field } from '../../../src/plugin/index.js';
 import { type Cell, integerType, type Nested, type SqlType } from '../types.js';
 
 const TEXT_ARRAY = 1009;
-/** A modifier that holds a length starts at this. */
+/** The server adds this to a length or a precision when it stores it as a modifier. */
 const HEADER = 4;
 
-/** By the name in pg_type, and the column's modifier, which is -1 where it has none. */
+/** Takes the name in pg_type, and the column's modifier, which is -1 if it has none. */
 export function typeOf(name: string, modifier: number): SqlType {
   const scale = modifier < 0 ? 6 : modifier;
   const size = modifier - HEADER;
@@ -65,16 +65,16 @@ export function typeOf(name: string, modifier: number): SqlType {
   }
 }
 
-export function bytesOf(hex: string): Buffer {
+export function parseBytea(hex: string): Buffer {
   return Buffer.from(hex.slice(2), 'hex');
 }
 
-/** One that does not start at 1 is written with its bounds, as in `[0:1]={a,b}`. */
+/** Returns undefined for an array that does not start at 1. Its text has its bounds, as in `[0:1]={a,b}`. */
 export function parseArray(text: string, item: SqlType): Nested<Cell>[] | undefined {
   if (!text.startsWith('{')) return undefined;
   const parse = pg.types.getTypeParser as (id: number) => (text: string) => Nested<string | null>[];
   const cell = (each: Nested<string | null>): Nested<Cell> =>
-    Array.isArray(each) ? each.map(cell) : each !== null && item.kind === 'bytes' ? bytesOf(each) : each;
+    Array.isArray(each) ? each.map(cell) : each !== null && item.kind === 'bytes' ? parseBytea(each) : each;
   try {
     return parse(TEXT_ARRAY)(text).map(cell);
   } catch {

@@ -7,7 +7,8 @@ import {
   SyncError,
   type Window,
 } from '../../../src/plugin/index.js';
-import { type CursorForm, timeCursorOf } from '../../common/read/survey.js';
+import { type Operator, windowConditions } from '../../common/read/ranges.js';
+import { type CursorForm, timeCursorForm } from '../../common/read/survey.js';
 import { formatExact, parseExact, rescale } from '../../common/convert/exact-number.js';
 import { ConversionError } from '../../common/convert/loss.js';
 import { formatSqlTime, parseIsoTime } from '../../common/time/iso-time.js';
@@ -19,9 +20,9 @@ import { type Column, sortable, type Source } from './source.js';
 /** The longest step by which any zone turns its clocks back, in seconds. */
 const LONGEST_REPEAT = 2 * 3600;
 
-function travelOf({ name, type }: Column): CursorForm {
+function cursorForm({ name, type }: Column): CursorForm {
   const field = fieldTypeOf(type);
-  const time = timeCursorOf(field);
+  const time = timeCursorForm(field);
   if (time) return time;
   if (field.type === 'string') return { type: 'string' };
   const { precision = Infinity } = field;
@@ -33,12 +34,12 @@ function travelOf({ name, type }: Column): CursorForm {
   );
 }
 
-/** The cursor's column, between the engine's values and the server's. */
+/** The cursor's column. It converts between the engine's cursor values and the server's values. */
 export class Cursor {
   readonly column: Column;
   readonly type: CursorType;
   readonly format: string | undefined;
-  /** Orders as the engine orders the values. For text that is by bytes, which no ordinary index does. */
+  /** An expression that sorts as the engine sorts the values. Text sorts by bytes, which no ordinary index does. */
   readonly sql: string;
   readonly isIndexed: boolean;
 
@@ -46,28 +47,25 @@ export class Cursor {
     private readonly source: Source,
     field: string,
   ) {
-    this.column = source.named([field])[0]!;
-    ({ type: this.type, format: this.format } = travelOf(this.column));
+    this.column = source.columnsNamed([field])[0]!;
+    ({ type: this.type, format: this.format } = cursorForm(this.column));
     const isText = this.column.type.kind === 'text';
     this.sql = isText ? source.dialect.bytewise(this.column.sql) : sortable(this.column);
     this.isIndexed = !isText && source.isIndexed(field);
   }
 
-  within({ from, before }: Window): string[] {
-    return [
-      ...(from === undefined ? [] : [this.compare('>=', from)]),
-      ...(before === undefined ? [] : [this.compare('<', before)]),
-    ];
+  within(window: Window): string[] {
+    return windowConditions(window, (operator, value) => this.compare(operator, value));
   }
 
-  compare(operator: '>=' | '<' | '<=' | '>', value: CursorValue): string {
+  compare(operator: Operator, value: CursorValue): string {
     const literal =
       this.type === 'number' ? this.numberLiteral(operator, value) : this.literal(operator, value);
     return `${this.sql} ${operator} ${literal}`;
   }
 
-  /** Undefined for a value that has no place in time, such as a zero date. */
-  valueOf(cell: Cell): CursorValue | undefined {
+  /** Returns undefined for a value that cannot be a watermark, such as a zero date. */
+  decode(cell: Cell): CursorValue | undefined {
     try {
       const value = decoder(this.column.type, this.source)(cell);
       if (typeof value === 'string')
@@ -80,7 +78,7 @@ export class Cursor {
     }
   }
 
-  private numberLiteral(operator: string, value: CursorValue): string {
+  private numberLiteral(operator: Operator, value: CursorValue): string {
     const decimal = parseExact(String(Object.values(value)[0]));
     if (!decimal || typeof value === 'string') throw this.mismatch();
     if (this.column.type.kind !== 'integer') return formatExact(decimal);
@@ -89,7 +87,7 @@ export class Cursor {
     return String(isExact || operator === '<=' || operator === '>' ? floor : floor + 1n);
   }
 
-  private literal(operator: string, value: CursorValue): string {
+  private literal(operator: Operator, value: CursorValue): string {
     const { dialect, clock } = this.source;
     const { type } = this.column;
     if (type.kind === 'text' || type.kind === 'date') {
@@ -105,7 +103,7 @@ export class Cursor {
       return dialect.literal(
         formatSqlTime({ ...time, seconds: time.seconds + sessionOffset(dialect, clock) }) + dialect.utcSuffix,
       );
-    // When clocks are about to go back, later stamps read earlier, so a window starts as they will be.
+    // After the clocks go back, later writes have earlier local times. So the start of a window uses the smaller offset.
     const ahead = operator === '>=' ? LONGEST_REPEAT : 0;
     const offset = Math.min(clock.offsetAt(time.seconds), clock.offsetAt(time.seconds + ahead));
     return dialect.literal(formatSqlTime({ ...time, seconds: time.seconds + offset }));

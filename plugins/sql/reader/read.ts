@@ -1,65 +1,114 @@
+// The queries that read rows: a range, the rows with given keys, a sample, and a repeated key.
 import {
   Batch,
+  type BatchMarks,
   formatList,
   type ReadRequest,
   type Selection,
   SyncError,
-  truncate,
+  type Unreadable,
+  type Window,
 } from '../../../src/plugin/index.js';
 import { ConversionError } from '../../common/convert/loss.js';
-import { convert } from '../writer/encode/convert.js';
+import { BatchBuilder } from '../../common/read/batch-builder.js';
+import { DuplicateKeyCheck } from '../../common/read/keys.js';
+import { decoder } from '../decode.js';
 import { inGroups, keyFilter } from '../key-filter.js';
-import { fieldTypeOf, type Row } from '../types.js';
-import { batchesOf } from './batches.js';
+import { fieldTypeOf, type Row, typeText } from '../types.js';
+import { convert } from '../writer/encode/convert.js';
+import { describeFailure } from '../writer/encode/rules.js';
 import { Cursor } from './cursor.js';
-import { type Place, placeOf } from './keyset.js';
-import { conditionsOf, type Range } from './range.js';
+import { type Point, type Range, rangeConditions, toPoint } from './range.js';
 import { type Column, sortable, type Source } from './source.js';
 
 const SAMPLE_ROWS = 1000;
 
-export function queryFor(source: Source, range: Range, columns: Column[], position?: Place): string {
-  const order = source.named(range.order);
+/** Returns a function that makes a document from the first cells of a row. */
+function rowEncoder(source: Source, columns: readonly Column[]): (row: Row) => Uint8Array | Unreadable {
+  const decoders = columns.map(({ type }) => decoder(type, source));
+  // Unlike an object, a Map keeps the order of names that are numbers.
+  const document = new Map<string, unknown>();
+  return (row) => {
+    let at = 0;
+    try {
+      for (; at < columns.length; at++) document.set(columns[at]!.name, decoders[at]!(row[at] ?? null));
+      return Batch.encode(document);
+    } catch (error) {
+      if (!(error instanceof ConversionError)) throw error;
+      const texts = toPoint(row.slice(0, columns.length), columns);
+      return {
+        document: Object.fromEntries(columns.map(({ name }, index) => [name, texts[index]])),
+        field: columns[at]!.name,
+        reason: describeFailure(texts[at], error),
+        diagnosis: { kind: 'misfit', valueType: 'string', wantedType: typeText(columns[at]!.type) },
+      };
+    }
+  };
+}
+
+/** Returns a function that takes the point of the `chosen` columns from a row of `columns`. */
+function picker(columns: readonly Column[], chosen: readonly Column[]): (row: Row) => Point {
+  const indexes = chosen.map((column) => columns.indexOf(column));
+  return (row) =>
+    toPoint(
+      indexes.map((at) => row[at] ?? null),
+      chosen,
+    );
+}
+
+interface Batching {
+  limit?: ReadRequest['batchLimit'];
+  /** Whether to fail on two rows with the same key. */
+  checksKeys: boolean;
+  marks?: (last: Row) => BatchMarks;
+}
+
+/** Runs a query that starts with `columns`, and yields its rows in batches. */
+async function* queryBatches(
+  source: Source,
+  sql: string,
+  columns: readonly Column[],
+  { limit, checksKeys, marks }: Batching,
+): AsyncGenerator<Batch> {
+  const { server, relation, key, options } = source;
+  const encode = rowEncoder(source, columns);
+  const builder = new BatchBuilder(options.batchSize, limit);
+  const keyOf =
+    checksKeys && key.length > 0 && !source.isKeyUnique && picker(columns, source.columnsNamed(key));
+  // Rows mostly come in the order of their key, so it is enough to remember the recent keys.
+  const fix = `Give \`key\` columns that are unique. It is now ${formatList(key)}.`;
+  const keys = new DuplicateKeyCheck(relation.name, fix, options.batchSize);
+
+  let last: Row = [];
+  for await (const rows of server.stream(sql)) {
+    for (const row of rows) {
+      if (keyOf) keys.add(JSON.stringify(keyOf(row)));
+      builder.add(encode(row));
+      last = row;
+      if (builder.fill >= 1) yield builder.take(marks?.(last));
+    }
+  }
+  if (builder.fill > 0) yield builder.take(marks?.(last));
+}
+
+export function rangeQuery(source: Source, range: Range, columns: Column[], position?: Point): string {
+  const order = source.columnsNamed(range.order);
   return source.select({
     columns: [...new Set([...columns, ...order])],
-    conditions: conditionsOf(source, range, position),
+    conditions: rangeConditions(source, range, position),
     order: order.map(sortable),
   });
 }
 
-const placeIn = (all: Column[], columns: Column[]): ((row: Row) => Place) => {
-  const indexes = columns.map((column) => all.indexOf(column));
-  return (row) =>
-    placeOf(
-      indexes.map((at) => row[at] ?? null),
-      columns,
-    );
-};
-
-/** Two rows with one key would become one. Rows mostly come in its order, so the recent keys are enough. */
-function keyCheck(source: Source, columns: Column[]): ((row: Row) => void) | undefined {
-  if (source.key.length === 0 || source.isKeyUnique) return undefined;
-  const keyOf = placeIn(columns, source.named(source.key));
-  let [older, recent] = [new Set<string>(), new Set<string>()];
-  return (row) => {
-    const key = JSON.stringify(keyOf(row));
-    if (recent.has(key) || older.has(key))
-      throw new SyncError('permanent', `Two rows of ${source.relation.name} have the same key.`, {
-        rowKey: truncate(key),
-        fix: `Give \`key\` columns that are unique. It is now ${formatList(source.key)}.`,
-      });
-    if (recent.add(key).size >= source.options.batchSize) [older, recent] = [recent, new Set()];
-  };
-}
-
-/** Another server of the list may lag, and the watermark would then pass rows that it did not have yet. */
+/** Another server in the list of URLs may lag. The watermark would then pass rows that it did not have yet. */
 async function checkCaughtUp(source: Source, range: Range, { cursor, bound }: ReadRequest): Promise<void> {
-  if (range.server === source.server.current || cursor === undefined || bound === undefined) return;
+  const { current } = source.server;
+  if (range.server === current || cursor === undefined || bound === undefined) return;
   const conditions = [new Cursor(source, cursor).compare('>=', bound)];
   if ((await source.count({ conditions, isUnfiltered: true }, 1)) > 0) return;
   throw new SyncError(
     'transient',
-    `${source.server.current} lacks rows that ${range.server} had when the run was planned.`,
+    `${current} lacks rows that ${range.server} had when the run was planned.`,
     {
       fix: 'Run again when either has recovered.',
     },
@@ -70,28 +119,29 @@ export async function* read(source: Source, request: ReadRequest): AsyncGenerato
   const range = request.range as unknown as Range;
   await checkCaughtUp(source, range, request);
   const columns = source.selected(request);
-  const order = source.named(range.order);
-  const positionOf = placeIn([...new Set([...columns, ...order])], order);
-  yield* batchesOf(source, queryFor(source, range, columns, request.position as Place | undefined), {
+  const order = source.columnsNamed(range.order);
+  const positionOf = picker([...new Set([...columns, ...order])], order);
+  yield* queryBatches(
+    source,
+    rangeQuery(source, range, columns, request.position as Point | undefined),
     columns,
-    limit: request.batchLimit,
-    check: keyCheck(source, columns),
-    marks: (row) => (order.length === 0 ? {} : { position: positionOf(row), repeats: range.hasTies }),
-  });
+    {
+      limit: request.batchLimit,
+      checksKeys: true,
+      marks: (row) => (order.length === 0 ? {} : { position: positionOf(row), repeats: range.hasTies }),
+    },
+  );
   if (request.bound !== undefined) yield Batch.from([], { reached: request.bound });
 }
 
 export async function* lookup(source: Source, keys: Batch, selection: Selection): AsyncGenerator<Batch> {
-  const { dialect, clock } = source;
-  const key = source.named(source.key);
-  if (key.length === 0)
-    throw new SyncError(
-      'permanent',
-      `${source.relation.name} has no key that its rows can be looked up by.`,
-      {
-        fix: 'Name its unique columns in `key`.',
-      },
-    );
+  const { dialect, clock, relation } = source;
+  const key = source.columnsNamed(source.key);
+  if (key.length === 0) {
+    throw new SyncError('permanent', `${relation.name} has no key that its rows can be looked up by.`, {
+      fix: 'Name its unique columns in `key`.',
+    });
+  }
   const literals = [...keys.rows()].flatMap((row) => {
     try {
       const literalOf = ({ name, type }: Column): string => {
@@ -106,31 +156,43 @@ export async function* lookup(source: Source, keys: Batch, selection: Selection)
     }
   });
   const columns = source.selected(selection);
+  const keySql = key.map(({ sql }) => sql);
   for (const group of inGroups(literals)) {
-    const conditions = [
-      keyFilter(
-        key.map(({ sql }) => sql),
-        group,
-      ),
-    ];
-    yield* batchesOf(source, source.select({ columns, conditions }), {
-      columns,
-      check: keyCheck(source, columns),
-    });
+    const sql = source.select({ columns, conditions: [keyFilter(keySql, group)] });
+    yield* queryBatches(source, sql, columns, { checksKeys: true });
   }
 }
 
-/** The newest rows, where an index tells them. The schema says the rest. */
+/** Takes the newest rows, if an index can find them. It need not be random, because the schema gives the types. */
 export async function sample(source: Source, cursor: string | undefined): Promise<Batch> {
   const columns = source.selected({ cursor });
-  const newest = source.named(
-    [cursor, source.key[0]].filter((name) => source.isIndexed(name)).slice(0, 1) as string[],
-  );
-  const sql = source.select({
-    columns,
-    order: newest.map((each) => `${each.sql} DESC`),
-    rest: `LIMIT ${SAMPLE_ROWS}`,
-  });
-  for await (const batch of batchesOf(source, sql, { columns })) return batch;
+  const indexed = [cursor, source.key[0]].find((name) => source.isIndexed(name));
+  const order = source.columnsNamed(indexed === undefined ? [] : [indexed]).map(({ sql }) => `${sql} DESC`);
+  const sql = source.select({ columns, order, rest: `LIMIT ${SAMPLE_ROWS}` });
+  for await (const batch of queryBatches(source, sql, columns, { checksKeys: false })) return batch;
   return Batch.from([]);
+}
+
+/** See `Reader.repeatedKey`. */
+export async function findRepeatedKey(
+  source: Source,
+  window: Window | undefined,
+): Promise<string | undefined> {
+  if (source.isKeyUnique) return undefined;
+  const { dialect, relation, server } = source;
+  const columns = source.columnsNamed(source.key);
+  let conditions = window ? new Cursor(source, window.field).within(window) : [];
+  if (window && source.isIndexed(source.key[0])) {
+    // With an index, it is cheap to find a second row outside the window too.
+    const list = columns.map(({ sql }) => sql).join(', ');
+    conditions = [`(${list}) IN (SELECT ${list} FROM ${relation.from} WHERE ${conditions.join(' AND ')})`];
+  }
+  const groups = [
+    ...columns.map((_, index) => index + 1),
+    // A collation may take `a` and `A` for equal, but they are two keys.
+    ...columns.filter(({ type }) => type.kind === 'text').map(({ sql }) => dialect.bytewise(sql)),
+  ];
+  const rest = `GROUP BY ${groups.join(', ')} HAVING COUNT(*) > 1 LIMIT 1`;
+  const [row] = await server.rows(source.select({ columns, conditions, rest }));
+  return row && JSON.stringify(toPoint(row, columns));
 }

@@ -1,29 +1,24 @@
-// What a stream's rows are selected from: a table, or the user's query.
-import { SyncError } from '../../../src/plugin/index.js';
-import { type CatalogTable, qualified } from '../dialect.js';
-import { suggestion } from '../client/errors.js';
+// The table or query that a stream is read from.
+import { missingStream } from '../../common/read/streams.js';
 import type { SqlClient } from '../client/client.js';
+import { type CatalogTable, qualified } from '../dialect.js';
 
 export interface Relation extends Pick<CatalogTable, 'instance' | 'estimate' | 'columns' | 'indexes'> {
-  /** Names it in state and in messages. */
+  /** Its name in state and in messages. */
   name: string;
   /** Absent for a query. */
   stamp?: CatalogTable['stamp'];
-  /** What follows FROM. */
+  /** The SQL after FROM. */
   from: string;
-  /** What its columns are qualified by. */
+  /** The SQL that qualifies its columns. */
   alias: string;
 }
 
-export async function tableRelation(server: SqlClient, stream: string): Promise<Relation> {
+export async function openTable(server: SqlClient, stream: string): Promise<Relation> {
   const { dialect, database } = server;
   const name = dialect.tableName(stream);
   const table = await dialect.table(server.ask, name);
-  if (!table)
-    throw new SyncError('refused', `The database ${database} has no table named ${stream}.`, {
-      fix: suggestion(stream, await dialect.tables(server.ask)),
-      code: 'stream-missing',
-    });
+  if (!table) throw missingStream(database, 'table', stream, await dialect.tables(server.ask));
   const from = qualified(dialect, { ...name, schema: table.schema });
   return { ...table, name: `${database}.${stream}`, from, alias: from };
 }
@@ -43,7 +38,7 @@ function distinctNames(given: string[], isName: (name: string) => boolean): stri
   });
 }
 
-export async function queryRelation(server: SqlClient, stream: string, query: string): Promise<Relation> {
+export async function openQuery(server: SqlClient, stream: string, query: string): Promise<Relation> {
   const { dialect, database } = server;
   const given = await server.transaction((send) => send((connection) => connection.names(query)));
   const names = distinctNames(given, (name) => dialect.isName(name));

@@ -1,13 +1,13 @@
 import { type Field, type Selection, SyncError } from '../../../src/plugin/index.js';
+import { suggestName } from '../../common/read/streams.js';
+import { columnName } from '../../common/read/table-options.js';
 import { WallClock } from '../../common/time/wall-clock.js';
-import type { Dialect } from '../dialect.js';
-import { suggestion } from '../client/errors.js';
-import { named } from '../named.js';
-import type { ReaderOptions } from '../options.js';
 import type { SqlClient } from '../client/client.js';
-import { fieldTypeOf, type SqlType } from '../types.js';
 import type { Decoding } from '../decode.js';
-import { queryRelation, type Relation, tableRelation } from './relation.js';
+import { type Dialect, findByName } from '../dialect.js';
+import { fieldTypeOf, type SqlType } from '../types.js';
+import type { ReaderOptions } from './options.js';
+import { openQuery, openTable, type Relation } from './relation.js';
 
 export interface Column {
   name: string;
@@ -18,7 +18,7 @@ export interface Column {
   isComputed: boolean;
 }
 
-export interface Select {
+interface Select {
   columns: readonly Column[];
   conditions?: readonly (string | undefined)[];
   /** Expressions, each with its direction if that is DESC. */
@@ -35,9 +35,9 @@ function defaultKey({ indexes, columns }: Relation): string[] {
   return indexes.find((index) => index.isUnique && index.columns.every(isRequired))?.columns ?? [];
 }
 
-/** With each column as the table spells it, so that it is known for the key or an index that it is. */
-function respelt(options: ReaderOptions, relation: Relation): ReaderOptions {
-  const own = (name: string): string => named(relation.columns, name)?.name ?? name;
+/** Changes the case of column names to that in the catalog, so that they match the key and the indexes. */
+function withCatalogSpelling(options: ReaderOptions, relation: Relation): ReaderOptions {
+  const own = (name: string): string => findByName(relation.columns, name)?.name ?? name;
   const columns = options.columns?.map((each) => (typeof each === 'string' ? own(each) : each));
   const isComputed = (name: string): boolean =>
     columns?.some((each) => typeof each === 'object' && each.name === name) ?? false;
@@ -48,7 +48,7 @@ function respelt(options: ReaderOptions, relation: Relation): ReaderOptions {
   };
 }
 
-/** One stream, as it was when it was opened. */
+/** One stream with the types of its columns, as they were when it was opened. It builds the stream's queries. */
 export class Source implements Decoding {
   readonly dialect: Dialect;
   readonly clock: WallClock;
@@ -67,7 +67,7 @@ export class Source implements Decoding {
     this.zeroDates = options.zeroDates;
   }
 
-  /** `extra` are columns to be used besides the listed ones. No others are touched, as the user may not read them. */
+  /** `extra` are columns to use besides the listed ones. No others are queried, as the user may lack the right. */
   static async open(
     server: SqlClient,
     asked: ReaderOptions,
@@ -75,11 +75,11 @@ export class Source implements Decoding {
     extra: string[] = [],
   ): Promise<Source> {
     const relation = await (asked.query === undefined
-      ? tableRelation(server, stream)
-      : queryRelation(server, stream, asked.query));
-    const options = respelt(asked, relation);
+      ? openTable(server, stream)
+      : openQuery(server, stream, asked.query));
+    const options = withCatalogSpelling(asked, relation);
     const given = options.columns ?? relation.columns.map(({ name }) => name);
-    const listed = given.map((each) => (typeof each === 'string' ? each : each.name));
+    const listed = given.map(columnName);
     const twice = listed.find((name, index) => listed.indexOf(name) < index);
     if (twice !== undefined)
       throw SyncError.refused(`\`columns\` names ${twice} twice.`, 'Give one of them a `name` and `sql`.');
@@ -92,7 +92,10 @@ export class Source implements Decoding {
       const own = relation.columns.find((each) => each.name === name);
       const names = relation.columns.map((each) => each.name);
       if (!own)
-        throw SyncError.refused(`${relation.name} has no column named ${name}.`, suggestion(name, names));
+        throw SyncError.refused(
+          `${relation.name} has no column named ${name}.`,
+          suggestName(name, names, 'column'),
+        );
       const sql = `${relation.alias}.${server.dialect.quote(name)}`;
       return { name, sql, isNullable: own.isNullable, isComputed: false };
     });
@@ -106,7 +109,7 @@ export class Source implements Decoding {
   }
 
   get schema(): Field[] {
-    return this.named(this.listed).map(({ name, type, isNullable }) => {
+    return this.columnsNamed(this.listed).map(({ name, type, isNullable }) => {
       const field = fieldTypeOf(type);
       const mayBeDropped = this.zeroDates === 'null' && (field.type === 'date' || field.type === 'timestamp');
       return { name, ...field, ...(!isNullable && !mayBeDropped && { required: true }) };
@@ -115,18 +118,19 @@ export class Source implements Decoding {
 
   /** Whether the server itself keeps the key unique. */
   get isKeyUnique(): boolean {
-    const sure = this.named(this.key).filter(({ isNullable }) => !isNullable);
+    const required = this.columnsNamed(this.key).filter(({ isNullable }) => !isNullable);
     return this.relation.indexes.some(
-      ({ isUnique, columns }) => isUnique && columns.every((name) => sure.some((each) => each.name === name)),
+      ({ isUnique, columns }) =>
+        isUnique && columns.every((name) => required.some((each) => each.name === name)),
     );
   }
 
   /** The key, if rows can be read in its order. */
   get order(): string[] {
-    return this.named(this.key).some(({ type }) => type.isUnordered) ? [] : this.key;
+    return this.columnsNamed(this.key).some(({ type }) => type.isUnordered) ? [] : this.key;
   }
 
-  named(names: readonly string[]): Column[] {
+  columnsNamed(names: readonly string[]): Column[] {
     return names.map((name) => this.columns.get(name)!);
   }
 
@@ -135,12 +139,12 @@ export class Source implements Decoding {
     return isOwn && this.relation.indexes.some(({ columns }) => columns[0] === name);
   }
 
-  /** What each document holds. */
+  /** The columns that become the fields of a document. */
   selected({ fields, cursor, needs = [] }: Selection): Column[] {
     const listed = this.listed.filter((name) => fields?.includes(name) ?? true);
-    // Rows without a key are told apart by all that they hold.
+    // Without a key, a row is identified by all of its columns.
     const identity = this.key.length > 0 ? this.key : this.listed;
-    return this.named([
+    return this.columnsNamed([
       ...new Set([...listed, ...identity, ...(cursor === undefined ? [] : [cursor]), ...needs]),
     ]);
   }
@@ -158,13 +162,14 @@ export class Source implements Decoding {
       .join(' ');
   }
 
+  /** Counts no further than `most`. */
   count(select: Pick<Select, 'conditions' | 'isUnfiltered'>, most: number): Promise<number> {
     const rows = this.select({ ...select, columns: [], rest: `LIMIT ${most}` });
     return this.server.number(`SELECT COUNT(*) FROM (${rows}) AS counted`);
   }
 }
 
-/** For ORDER BY, which would take a constant for a position. */
+/** The column as an item of ORDER BY, which would read a constant expression as a column number. */
 export function sortable({ sql, isComputed }: Column): string {
   return isComputed ? `COALESCE${sql}` : sql;
 }

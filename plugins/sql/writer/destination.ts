@@ -10,7 +10,7 @@ import {
   SyncError,
 } from '../../../src/plugin/index.js';
 import { checkLastLabel, SOURCE } from '../../common/write/shared-tables.js';
-import { named } from '../named.js';
+import { findByName } from '../dialect.js';
 import type { SqlClient } from '../client/client.js';
 import { COLUMN_MISSING, deleteHazard, listExpectedFields, resendHazard, TABLE_RULES } from './checks.js';
 import { planTable } from './create-table.js';
@@ -27,7 +27,7 @@ async function hasNoRows(server: SqlClient, target: Target, source: string | nul
 async function planAddedColumns(table: Table, target: Target): Promise<string[]> {
   if (!table.metadata?.inferred || table.metadata.job !== target.job) return [];
   return (await planTable(target)).columns
-    .filter(({ name, isNullable }) => isNullable && name !== SOURCE && !named(table.columns, name))
+    .filter(({ name, isNullable }) => isNullable && name !== SOURCE && !findByName(table.columns, name))
     .map(({ definition }) => `ALTER TABLE ${target.sql} ADD COLUMN ${definition}`);
 }
 

@@ -1,24 +1,13 @@
-// The reader and the writer of any SQL server, given its dialect.
-import type { ReaderPlugin, Writer, WriterPlugin } from '../../../src/plugin/index.js';
+// The writer of any SQL server, given its dialect.
+import type { Writer, WriterPlugin } from '../../../src/plugin/index.js';
 import type { Dialect } from '../dialect.js';
-import { type ReaderOptions, readerOptions, type WriterOptions, writerOptions } from '../options.js';
-import { sqlReader } from '../reader/index.js';
+import { type WriterOptions, writerOptions } from './options.js';
 import { SqlClient } from '../client/client.js';
 import { inspect } from './destination.js';
 import type { Layout } from './layout.js';
 import { ScriptExecutor, scriptsFor } from './scripts.js';
 import { SqlSink } from './sink.js';
 import { buildTarget } from './target.js';
-
-export function readerPlugin(dialect: Dialect): ReaderPlugin<ReaderOptions> {
-  return {
-    kind: 'reader',
-    description: `Reads ${dialect.title} tables or a query, whole or by a cursor.`,
-    options: readerOptions(dialect),
-    manyStreams: (options) => options.tables !== undefined,
-    create: (options, context) => sqlReader(new SqlClient(dialect, 'reader', options, context), options),
-  };
-}
 
 export function writerPlugin(dialect: Dialect): WriterPlugin<WriterOptions> {
   return {

@@ -2,9 +2,8 @@
 import { type FieldType, SyncError } from '../../../src/plugin/index.js';
 import { fieldsByPosition } from '../../common/write/positions.js';
 import { SOURCE, sourceLabel } from '../../common/write/shared-tables.js';
-import { suggestion } from '../client/errors.js';
-import { named } from '../named.js';
-import type { Mode } from '../options.js';
+import { suggestName } from '../../common/read/streams.js';
+import { findByName, type Mode } from '../dialect.js';
 import { type Column, EXTRA, type Table, type Target } from './target.js';
 
 /** A column together with the field that fills it. */
@@ -46,9 +45,10 @@ function hasLabelColumn({ columns }: Table, { stream, options, isShared }: Targe
 
 function declaredFeeds(table: Table, { options, title }: Target): Feed[] | undefined {
   return options.columns?.map(({ name, from }) => {
-    const column = named(table.columns, name);
+    const column = findByName(table.columns, name);
     const names = table.columns.map((each) => each.name);
-    if (!column) throw SyncError.refused(`${title} has no column named ${name}.`, suggestion(name, names));
+    if (!column)
+      throw SyncError.refused(`${title} has no column named ${name}.`, suggestName(name, names, 'column'));
     if (column.fill === 'generated')
       throw SyncError.refused(`The column ${name} of ${title} is generated.`, 'Take it out of `columns`.');
     return { ...column, from };
@@ -83,8 +83,8 @@ function buildFeeds(table: Table, target: Target): Feed[] {
   } else if (stream.schema) {
     const { schema } = stream;
     feeds = fillable.flatMap((column) => {
-      const field = named(schema, column.name);
-      return field && named(fillable, field.name) === column ? { ...column, from: field.name } : [];
+      const field = findByName(schema, column.name);
+      return field && findByName(fillable, field.name) === column ? { ...column, from: field.name } : [];
     });
   } else feeds = fillable.map((column) => ({ ...column, from: column.name }));
 

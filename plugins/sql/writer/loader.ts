@@ -7,9 +7,9 @@ import {
   SyncError,
 } from '../../../src/plugin/index.js';
 import { sendOrBisect } from '../../common/write/bisect.js';
-import type { Dialect } from '../dialect.js';
-import { isAboutRows, wordsOf } from '../client/errors.js';
-import type { Mode } from '../options.js';
+import type { Dialect, Mode } from '../dialect.js';
+import { oneLine } from '../../common/connection/errors.js';
+import { isAboutRows } from '../client/errors.js';
 import type { Send } from '../client/client.js';
 import type { Layout } from './layout.js';
 import type { Refusal } from './encode/row-encoder.js';
@@ -79,7 +79,7 @@ export class Loader {
       const field = feeds.find(({ name }) => name === column)?.from ?? null;
       return {
         field,
-        reason: `${this.dialect.title} refused it: ${wordsOf(reason)}`,
+        reason: `${this.dialect.title} refused it: ${oneLine(reason)}`,
         diagnosis: { kind: 'refused', server: this.dialect.title, code },
       };
     }

@@ -11,7 +11,7 @@ import {
 import { type Send, SqlClient, textRows } from '../client/client.js';
 import { poolerRefusal } from '../client/session.js';
 import { type Ask, type Pooling, qualified } from '../dialect.js';
-import type { WriterOptions } from '../options.js';
+import type { WriterOptions } from './options.js';
 import { COLUMN_MISSING, TABLE_RULES } from './checks.js';
 import { effectsOn } from './effects.js';
 import { type Target, tableFor } from './target.js';

@@ -10,7 +10,7 @@ import { LookalikeGuard } from '../../common/write/lookalike-guard.js';
 import { SOURCE } from '../../common/write/shared-tables.js';
 import type { Dialect } from '../dialect.js';
 import { inGroups, keyFilter } from '../key-filter.js';
-import type { WriterOptions } from '../options.js';
+import type { WriterOptions } from './options.js';
 import type { Send, SqlClient } from '../client/client.js';
 import { ADD_COLUMNS, describeUnmatched } from './checks.js';
 import type { Layout } from './layout.js';

@@ -9,7 +9,7 @@ import {
   qualified,
   type TableName,
 } from '../dialect.js';
-import type { WriterOptions } from '../options.js';
+import type { WriterOptions } from './options.js';
 import type { SqlClient } from '../client/client.js';
 import type { SqlType } from '../types.js';
 

@@ -1,3 +1,4 @@
+// Checks the http(s) URLs that may hold a login: those of remote jobs and of webhooks.
 import { isIP } from 'node:net';
 
 /** After the scheme of an http(s) URL: what a parser takes for the login and the host, and then the rest. */
@@ -5,9 +6,14 @@ const PARTS = /^\s*https?:[/\\]*([^/\\?#]*)(.*)$/is;
 /** A parameter's value that ends like an e-mail address. A host would have a path after it. */
 const ADDRESS_IN_QUERY = /(?<==[^&#@]*)@(?=[\w.-]*(&|$))/g;
 
-/** No user has such a name, so the colon after it starts a port. */
+/** A host as the network takes it. A URL has an IPv6 address in brackets. */
+export function withoutBrackets(host: string): string {
+  return host.replace(/^\[(.*)\]$/, '$1');
+}
+
+/** An IP address or localhost is no user name, so a colon after it starts a port, and not a password. */
 function isPlainlyHost(authority: string): boolean {
-  const host = authority.replace(/:\d+$/, '').replace(/^\[(.*)\]$/, '$1');
+  const host = withoutBrackets(authority.replace(/:\d+$/, ''));
   return host === 'localhost' || isIP(host) !== 0;
 }
 

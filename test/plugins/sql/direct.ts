@@ -1,13 +1,18 @@
 // Calls the plugins as the engine would, without starting the CLI.
 import type { Document } from 'bson';
 import { onTestFinished } from 'vitest';
-import * as mysql from '../../../plugins/sql/mysql/reader.js';
-import * as postgres from '../../../plugins/sql/postgres/reader.js';
+import { reader as mysqlReader } from '../../../plugins/sql/mysql/reader.js';
+import { writer as mysqlWriter } from '../../../plugins/sql/mysql/writer.js';
+import { reader as postgresReader } from '../../../plugins/sql/postgres/reader.js';
+import { writer as postgresWriter } from '../../../plugins/sql/postgres/writer.js';
 import { Batch } from '../../../src/plugin/index.js';
 import type * as api from '../../../src/plugin/index.js';
 import type { SqlDatabase } from '../../support/sql.js';
 
-export const PLUGINS = { mysql, postgres };
+export const PLUGINS = {
+  mysql: { reader: mysqlReader, writer: mysqlWriter },
+  postgres: { reader: postgresReader, writer: postgresWriter },
+};
 type Place = Pick<SqlDatabase, 'kind' | 'url'>;
 
 export function readerOf({ kind, url }: Place, options: object, timeout = 60_000) {

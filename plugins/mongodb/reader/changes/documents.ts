@@ -1,42 +1,48 @@
-// Events say only which documents to read. What is read is never older than its event, and any later change has
-// an event of its own, so the last read of each key is right whatever happened in between.
+// An event says only which document to read. The document that is read is never older than its event, and any later
+// change has an event of its own. So the last read of each key is right, whatever happened in between.
 import { Batch, type ChangeRequest, SyncError } from '../../../../src/plugin/index.js';
 import { jsonText } from '../../../common/bson/extended-json.js';
-import { type Event, type Page, pages } from './stream.js';
+import { encodeKey } from '../../../common/read/keys.js';
+import { findField, ID_KEY, idText } from '../../client/values.js';
 import type { Collection } from '../collection.js';
-import { lookup, sizing } from '../read.js';
-import { fieldOf, idText, lastOfEachKey } from '../../client/values.js';
+import { lookup } from '../lookup.js';
+import { batchSizing } from '../read.js';
+import { type Event, type Page, readPages } from './stream.js';
 
 const EVENTS_PER_PAGE = 20_000;
 
-function pagesOf(collection: Collection, request: ChangeRequest): AsyncGenerator<Page> {
+function pagesFor(collection: Collection, request: ChangeRequest): AsyncGenerator<Page> {
   const size = collection.options.batchSize ?? EVENTS_PER_PAGE;
-  return pages(collection, request, Math.min(size, request.batchLimit?.records ?? Infinity));
+  return readPages(collection, request, Math.min(size, request.batchLimit?.records ?? Infinity));
 }
 
-/** By their bytes, since keys that MongoDB takes for equal may have a row each. */
+/** Compares bytes, because keys that are equal in MongoDB, such as 1 and Long(1), may each have a row. */
 function distinctKeys(events: Event[]): Map<string, Buffer> {
-  return new Map(events.map(({ key }) => [key.toString('latin1'), key]));
+  return new Map(events.map(({ key }) => [encodeKey(key), key]));
 }
 
-const batchOf = (keys: Map<string, Buffer>): Batch => Batch.from([...keys.values()]);
+const toBatch = (keys: Map<string, Buffer>): Batch => Batch.from([...keys.values()]);
 
-/** The keys that may have a row, and have no document. An insert that the filter leaves out has neither. */
-async function goneKeys(collection: Collection, { events, seen }: Page): Promise<Batch> {
-  const isFiltered = Object.keys(collection.options.filter ?? {}).length > 0;
+/**
+ * Finds the keys that may have a row in the destination, and no longer have a document. With a filter, an update can
+ * take a document out of the stream too.
+ */
+async function findDeletedKeys(collection: Collection, { events, readPoint }: Page): Promise<Batch> {
   const gone = distinctKeys(
-    events.filter(({ operation }) => (isFiltered ? operation !== 'insert' : operation === 'delete')),
+    events.filter(({ operation }) =>
+      collection.isFiltered ? operation !== 'insert' : operation === 'delete',
+    ),
   );
-  if (gone.size === 0) return batchOf(gone);
-  for await (const found of lookup(collection, batchOf(gone), { _id: 1 }, { after: seen }))
-    for (let row = 0; row < found.length; row++) gone.delete(found.document(row).toString('latin1'));
-  return batchOf(gone);
+  if (gone.size === 0) return toBatch(gone);
+  for await (const found of lookup(collection, toBatch(gone), { _id: 1 }, { after: readPoint }))
+    for (let row = 0; row < found.length; row++) gone.delete(encodeKey(found.document(row)));
+  return toBatch(gone);
 }
 
-/** The driver cannot send back every `_id`, such as invalid UTF-8. Only a load can read such a document. */
-function requireUsable({ name }: Collection, keys: Batch): void {
+/** The driver cannot send back every `_id`, such as invalid UTF-8. Only a full load can read such a document. */
+function checkIdsAreUsable({ name }: Collection, keys: Batch): void {
   const row = keys.offsets.findIndex((_, each) => idText(keys, each) === undefined);
-  const id = fieldOf(keys, row, '_id');
+  const id = findField(keys, row, '_id');
   if (id)
     throw new SyncError('permanent', `A changed document of ${name} cannot be looked up by its _id.`, {
       code: 'history-lost',
@@ -49,22 +55,22 @@ export async function* changedDocuments(
   request: ChangeRequest,
 ): AsyncGenerator<Batch> {
   const projection = collection.projection(request);
-  for await (const page of pagesOf(collection, request)) {
+  for await (const page of pagesFor(collection, request)) {
     if (page.events.length > 0) {
-      const keys = batchOf(distinctKeys(page.events));
-      requireUsable(collection, keys);
+      const keys = toBatch(distinctKeys(page.events));
+      checkIdsAreUsable(collection, keys);
       // Deletions go first. If 1 was deleted and Long(1) inserted, they share a row, and the live one must win.
-      const gone = await goneKeys(collection, page);
+      const gone = await findDeletedKeys(collection, page);
       if (gone.length > 0) yield gone.deleting(() => true);
-      const options = { after: page.seen, sizing: sizing(undefined, request.batchLimit) };
+      const options = { after: page.readPoint, sizing: batchSizing(undefined, request.batchLimit) };
       for await (const found of lookup(collection, keys, projection, options))
-        yield lastOfEachKey(found, ['_id']);
+        yield ID_KEY.keepLastOfEach(found);
     }
     yield Batch.from([], { position: page.token });
   }
 }
 
 export async function* changedKeys(collection: Collection, request: ChangeRequest): AsyncGenerator<Batch> {
-  for await (const { events, token } of pagesOf(collection, request))
-    yield batchOf(distinctKeys(events)).marked({ position: token });
+  for await (const { events, token } of pagesFor(collection, request))
+    yield toBatch(distinctKeys(events)).marked({ position: token });
 }

@@ -1,12 +1,13 @@
-// The events of a collection, as keys. The driver's own change stream hides where a reply ends.
+// Reads the change stream of a collection as keys. It does not use the driver's own change stream, which hides where
+// a reply ends.
 import { BSON, type Document, Timestamp } from 'mongodb';
 import { historyLost, type Span, SyncError, type Token } from '../../../../src/plugin/index.js';
-import { BsonView, encodePath, Walker } from '../../../common/bson/view.js';
 import { buildDocument } from '../../../common/bson/elements.js';
+import { encodePath, BsonView, Walker } from '../../../common/bson/view.js';
 import type { Collection } from '../collection.js';
 import { CODE, hasCode } from '../../client/errors.js';
-import { type ReadPoint, momentOf, type Reply, Session } from '../../client/session.js';
-import { type OplogPosition, placeAfter, placeOf, tokenOf } from './token.js';
+import { fetchReadPoint, type ReadPoint, type Reply, Session } from '../../client/session.js';
+import { formatToken, type OplogPosition, parseResumeToken, parseToken } from './token.js';
 
 export interface Event {
   operation: 'insert' | 'update' | 'replace' | 'delete';
@@ -18,8 +19,8 @@ export interface Event {
 export interface Page {
   events: Event[];
   token: Token;
-  /** A read that comes after this sees them all. */
-  seen: ReadPoint;
+  /** A read after this cluster time sees all of these events. */
+  readPoint: ReadPoint;
 }
 
 const OPERATIONS = new Set(['insert', 'update', 'replace', 'delete']);
@@ -31,13 +32,13 @@ const ENDINGS: Partial<Record<string, string>> = {
 };
 
 const OPERATION = encodePath('operationType');
-/** On a sharded collection the shard key stands beside it. */
+/** On a sharded collection, `documentKey` also holds the shard key. */
 const KEY = encodePath('documentKey', '_id');
 
-/** How long the server may wait for more, in milliseconds: hardly at all, unless the last reply was empty too. */
+/** How long the server may wait for more events, in milliseconds. It waits long only after an empty reply. */
 const WAIT = { brief: 1, long: 250 };
 
-function opening(
+function openCommand(
   { name }: Collection,
   { at, resume }: OplogPosition,
   batchSize: number,
@@ -48,16 +49,16 @@ function opening(
     : { startAtOperationTime: new Timestamp({ t: at.t, i: at.i + 1 }) };
   return {
     aggregate: name,
-    // Without its document, no event can outgrow a reply.
+    // An event without its document always fits in a reply.
     pipeline: [{ $changeStream: start }, { $project: { operationType: 1, documentKey: 1 } }],
     cursor: { batchSize },
-    // Waits until the present is safe from a rollback, and has idle shards catch up with it.
+    // The server waits until the current time is safe from a rollback, and idle shards have caught up with it.
     readConcern: { level: 'majority', afterClusterTime: now.operationTime },
   };
 }
 
-/** Also proves that the server, the collection and the user's rights allow a change stream. */
-export async function present(collection: Collection): Promise<Token> {
+/** Returns a token for the current time. It also checks that the server, the collection and the user's rights allow a change stream. */
+export async function currentToken(collection: Collection): Promise<Token> {
   const { connection, name } = collection;
   const refuse = (why: string, fix: string): never => {
     throw SyncError.refused(`${name} has no change stream: ${why}.`, fix);
@@ -67,9 +68,9 @@ export async function present(collection: Collection): Promise<Token> {
     refuse('its events name documents by _id alone', `Remove \`key\`, or ${instead}`);
   if (!collection.hasIdIndex)
     refuse('it is a view or a time series', `Leave it out of \`collections\` with '!name', or ${instead}`);
-  // A router learns of writes that went through another only when it hears from their shards.
+  // A router learns of writes that went through another router only when it hears from their shards.
   if (connection.isSharded) await collection.estimatedCount();
-  const now = await momentOf(connection);
+  const now = await fetchReadPoint(connection);
   if (!now.operationTime) {
     return refuse(
       `MongoDB at ${connection.address} is a standalone server`,
@@ -77,18 +78,18 @@ export async function present(collection: Collection): Promise<Token> {
     );
   }
 
-  const place = { at: now.operationTime };
+  const position = { at: now.operationTime };
   const session = await Session.open(connection, name, now, { primary: true });
-  const reply = session.send(opening(collection, place, 0, now));
+  const reply = session.send(openCommand(collection, position, 0, now));
   session.end(reply);
   await reply.catch((error: unknown) => {
     if (!hasCode(error, CODE.unauthorized)) throw error;
     refuse('this user may not open one', 'Grant it `changeStream` and `find`, as the `read` role does.');
   });
-  return tokenOf(collection, place);
+  return formatToken(collection, position);
 }
 
-function eventsOf({ name }: Collection, { batch }: Reply): Event[] {
+function parseEvents({ name }: Collection, { batch }: Reply): Event[] {
   const walker = new Walker(new BsonView(batch.bytes));
   return Array.from(batch.offsets, (start) => {
     walker.find(start, OPERATION);
@@ -99,30 +100,30 @@ function eventsOf({ name }: Collection, { batch }: Reply): Event[] {
   });
 }
 
-function placeIn({ batch: { bytes } }: Reply): OplogPosition {
+function positionAfter({ batch: { bytes } }: Reply): OplogPosition {
   const cursor = BSON.deserialize(bytes, { fieldsAsRaw: { firstBatch: true, nextBatch: true } });
-  return placeAfter((cursor.postBatchResumeToken as { _data: string })._data);
+  return parseResumeToken((cursor.postBatchResumeToken as { _data: string })._data);
 }
 
-/** At least one page, each of at most `size` events. */
-export async function* pages(collection: Collection, span: Span, size: number): AsyncGenerator<Page> {
+/** Yields at least one page, each of at most `size` events. */
+export async function* readPages(collection: Collection, span: Span, size: number): AsyncGenerator<Page> {
   const { connection, name } = collection;
-  const [from, until] = [placeOf(collection, span.from), placeOf(collection, span.until).at];
-  const now = await momentOf(connection);
+  const [from, until] = [parseToken(collection, span.from), parseToken(collection, span.until).at];
+  const now = await fetchReadPoint(connection);
   const session = await Session.open(connection, name, now, { primary: true });
-  let pending = session.send(opening(collection, from, size, now));
+  let pending = session.send(openCommand(collection, from, size, now));
   try {
     for (;;) {
       const reply = await pending;
-      const events = eventsOf(collection, reply);
-      const place = placeIn(reply);
+      const events = parseEvents(collection, reply);
+      const position = positionAfter(reply);
       const isEmpty = events.length === 0;
       // More events may share the time `until`. Through a router not even an empty reply rules that out,
       // since it holds an event back until every shard has passed it.
       const isLast =
-        place.at.greaterThan(until) || (place.at.equals(until) && isEmpty && !connection.isSharded);
+        position.at.greaterThan(until) || (position.at.equals(until) && isEmpty && !connection.isSharded);
       if (!isLast) pending = session.more(reply, size, isEmpty ? WAIT.long : WAIT.brief);
-      yield { events, token: tokenOf(collection, place), seen: session.moment };
+      yield { events, token: formatToken(collection, position), readPoint: session.readPoint };
       if (isLast) return;
     }
   } catch (error) {

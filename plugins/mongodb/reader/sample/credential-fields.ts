@@ -2,17 +2,15 @@
 import { type Batch, type CredentialFields, isSecretName } from '../../../../src/plugin/index.js';
 import { BsonView, Type, Walker } from '../../../common/bson/view.js';
 import type { Collection } from '../collection.js';
-import { rawCursor } from '../../client/raw-cursor.js';
+import { UNNAMEABLE } from '../projection.js';
 import { sample } from './sample.js';
 
-/** A field such as resetToken is in few documents, so a sample is not enough. This much is read besides. */
+/** A field such as resetToken is in few documents, so a sample is not enough. This much is read in addition. */
 const MOST_BYTES = 64 * 1024 * 1024;
 /** A sub-document with credentials under more keys than this is a map, and will get new keys. */
 const MOST_KEYS = 20;
 /** A key such as a session's id, a number or an e-mail address also shows that its sub-document is a map. */
 const MAP_KEY = /^\d+$|(\d.*){5}|@/;
-/** A projection cannot name a field that is empty, has a dot or starts with $. */
-const UNNAMEABLE = /^\$|\.|^$/;
 /** A value of these types is a fact about a credential, as in `resetPassword: true`. */
 const HARMLESS_TYPES: readonly Type[] = [Type.Bool, Type.Date, Type.Timestamp];
 
@@ -40,28 +38,28 @@ function collect(
 }
 
 /** The paths to leave out at or below `path`. A sub-document is left out whole if its keys cannot all be listed. */
-function pathsOf(path: string, found: Found | true): string[] {
+function pathsToDrop(path: string, found: Found | true): string[] {
   if (found === true || found.size > MOST_KEYS) return [path];
   if ([...found.keys()].some((key) => MAP_KEY.test(key) || UNNAMEABLE.test(key))) return [path];
-  return [...found].flatMap(([key, inner]) => pathsOf(`${path}.${key}`, inner));
+  return [...found].flatMap(([key, inner]) => pathsToDrop(`${path}.${key}`, inner));
 }
 
 async function* documentsToInspect(collection: Collection): AsyncGenerator<Batch> {
-  yield await sample(collection, {});
+  yield await sample(collection, undefined, { unfiltered: true });
   let bytes = 0;
-  for await (const batch of rawCursor(collection.connection, { find: collection.name })) {
+  for await (const batch of collection.query({})) {
     yield batch;
     bytes += batch.bytes.length;
     if (bytes >= MOST_BYTES) return;
   }
 }
 
-export async function credentialFields(collection: Collection): Promise<CredentialFields> {
-  // The same names come in every document, and judging one takes several patterns.
-  const verdicts = new Map<string, boolean>();
+export async function findCredentialFields(collection: Collection): Promise<CredentialFields> {
+  // The same names come in every document, and testing one takes several regular expressions.
+  const cache = new Map<string, boolean>();
   const isSecret = (name: string): boolean => {
-    if (!verdicts.has(name)) verdicts.set(name, isSecretName(name));
-    return verdicts.get(name)!;
+    if (!cache.has(name)) cache.set(name, isSecretName(name));
+    return cache.get(name)!;
   };
   const found: Found = new Map();
   for await (const batch of documentsToInspect(collection)) {
@@ -72,7 +70,7 @@ export async function credentialFields(collection: Collection): Promise<Credenti
   const fields: CredentialFields = { forProjection: [], forDropStep: [], inKey: [] };
   for (const name of [...found.keys()].sort()) {
     const group = name === '_id' ? 'inKey' : UNNAMEABLE.test(name) ? 'forDropStep' : 'forProjection';
-    fields[group].push(...pathsOf(name, found.get(name)!).sort());
+    fields[group].push(...pathsToDrop(name, found.get(name)!).sort());
   }
   return fields;
 }

@@ -1,15 +1,51 @@
+// Quick looks at the names and types of a collection's fields.
 import type { Document } from 'mongodb';
-import { VALUE_TYPES, type ValueType } from '../../../../src/plugin/index.js';
+import { type Batch, VALUE_TYPES, type ValueType } from '../../../../src/plugin/index.js';
+import { BsonView, TYPE_ALIASES, Walker } from '../../../common/bson/view.js';
+import { findField } from '../../client/values.js';
 import type { Collection } from '../collection.js';
 
-/** How many documents a quick look takes from each end of the collection. */
+/** How many documents a quick look takes. */
 const QUICK_LOOK = 100;
+const ID_TYPES = ['null', 'number', 'string', 'object', 'binData', 'objectId', 'bool', 'date', 'timestamp'];
 
-/** The contract is that of `Reader.fieldTypes`. The server follows the path, also into arrays, as a filter does. */
-export async function fieldTypes(
+function* topLevelFields(batch: Batch): Generator<Walker> {
+  const source = new BsonView(batch.bytes);
+  for (const start of batch.offsets) for (const field = new Walker(source, start); field.next();) yield field;
+}
+
+/** The names of the top-level fields in some documents. */
+export async function fetchFieldNames(collection: Collection): Promise<string[]> {
+  const batch = await collection.queryOnce({ limit: QUICK_LOOK });
+  return [...new Set(Array.from(topLevelFields(batch), ({ name }) => name))];
+}
+
+/** Whether `fields` make up over three quarters of the bytes of the newest documents. */
+export async function isMostOfDocument(collection: Collection, fields: readonly string[]): Promise<boolean> {
+  const batch = await collection.queryOnce({ sort: { _id: -1 }, limit: 20 });
+  let others = 0;
+  for (const { name, element } of topLevelFields(batch)) if (!fields.includes(name)) others += element.length;
+  return others < batch.bytes.length / 4;
+}
+
+/** The types of `_id`. Its index groups values by type, so there is only one type if the two ends agree. */
+export async function fetchIdTypes(collection: Collection): Promise<string[] | undefined> {
+  if (!collection.hasIdIndex || !collection.isKeyedById) return undefined;
+  const fetchType = async (find: Document): Promise<string[]> => {
+    const id = findField(await collection.queryOnce({ projection: { _id: 1 }, limit: 1, ...find }), 0, '_id');
+    return id ? [TYPE_ALIASES[id.type]] : [];
+  };
+  const ends = (await Promise.all([1, -1].map((order) => fetchType({ sort: { _id: order } })))).flat();
+  const toTry = ends[0] === ends[1] ? [] : ID_TYPES;
+  const between = await Promise.all(toTry.map(($type) => fetchType({ filter: { _id: { $type } } })));
+  return [...new Set([...ends, ...between.flat()])];
+}
+
+/** See `Reader.fieldTypes`. The server follows the path, also into arrays, as it does in a filter. */
+export async function fetchFieldTypes(
   collection: Collection,
   field: string,
-  among: readonly ValueType[] | undefined,
+  among?: readonly ValueType[],
 ): Promise<ValueType[]> {
   const having = ($type: unknown): Document => ({ $match: { [field]: { $type } } });
   const $facet = Object.fromEntries(
@@ -19,10 +55,10 @@ export async function fieldTypes(
   const looks = among
     ? [[having(among), { $limit: 1 }]]
     : ends.map((end) => [...end, { $limit: QUICK_LOOK }]);
-  const tallies = await Promise.all(
+  const counts = await Promise.all(
     looks.map((stages) =>
       collection.driver.aggregate<Record<ValueType, unknown[]>>([...stages, { $facet }]).next(),
     ),
   );
-  return VALUE_TYPES.filter((type) => tallies.some((tally) => tally?.[type].length));
+  return VALUE_TYPES.filter((type) => counts.some((count) => count?.[type].length));
 }

@@ -15,11 +15,12 @@ import {
 } from '../../../../src/plugin/index.js';
 import { BsonView, Type, Walker } from '../../../common/bson/view.js';
 import { cursorValue } from '../../../common/read/cursor-value.js';
-import type { Collection } from '../collection.js';
-import { cursorIndex } from '../indexes.js';
 import { meansLastChanged } from '../../../common/read/last-changed-name.js';
+import { findField } from '../../client/values.js';
+import type { Collection } from '../collection.js';
+import { findCursorIndex } from '../indexes.js';
+import { UNNAMEABLE } from '../projection.js';
 import { sample } from './sample.js';
-import { fieldOf } from '../../client/values.js';
 
 /** No later run sees a document without a usable value, so nearly all must have one. */
 const LEAST_SHARE = 0.98;
@@ -30,17 +31,17 @@ interface Times extends Pick<CursorProposal, 'unit'> {
   times: number[];
 }
 
-/** Looks into sub-documents too. A query cannot name a field that has a dot or starts with $. */
+/** The dotted paths in a document that a query can name. */
 function* pathsIn(source: BsonView, start: number, prefix = ''): Generator<string> {
   for (const walker = new Walker(source, start); walker.next();) {
-    if (/^\$|\.|^$/.test(walker.name)) continue;
+    if (UNNAMEABLE.test(walker.name)) continue;
     if (walker.type === Type.Document) yield* pathsIn(source, walker.at, `${prefix}${walker.name}.`);
     else yield prefix + walker.name;
   }
 }
 
-function valuesOf(batch: Batch, path: string, type: CursorType): CursorValue[] {
-  return Array.from(batch.offsets, (_, row) => fieldOf(batch, row, path)).flatMap(
+function cursorValues(batch: Batch, path: string, type: CursorType): CursorValue[] {
+  return Array.from(batch.offsets, (_, row) => findField(batch, row, path)).flatMap(
     (field) => (field && cursorValue(field, type)) ?? [],
   );
 }
@@ -64,12 +65,12 @@ function textTimes(texts: string[], now: number): Times {
 }
 
 /** A field may hold times of several kinds, and a cursor sees only one. This returns the commonest. */
-function timesOf(batch: Batch, path: string): Times {
+function commonestTimes(batch: Batch, path: string): Times {
   const kinds: Times[] = [
-    { times: valuesOf(batch, path, 'date').map(timeOf) },
-    { times: valuesOf(batch, path, 'timestamp').map((value) => (Number(rank(value)) / 2 ** 32) * 1000) },
-    numberTimes(valuesOf(batch, path, 'number'), Date.now()),
-    textTimes(valuesOf(batch, path, 'string') as string[], Date.now()),
+    { times: cursorValues(batch, path, 'date').map(timeOf) },
+    { times: cursorValues(batch, path, 'timestamp').map((value) => (Number(rank(value)) / 2 ** 32) * 1000) },
+    numberTimes(cursorValues(batch, path, 'number'), Date.now()),
+    textTimes(cursorValues(batch, path, 'string') as string[], Date.now()),
   ];
   return kinds.reduce((best, each) => (each.times.length > best.times.length ? each : best));
 }
@@ -83,24 +84,24 @@ function lastChangedFields(batch: Batch): string[] {
   const paths = new Set(Array.from(batch.offsets).flatMap((start) => [...pathsIn(source, start)]));
   return [...paths]
     .filter(meansLastChanged)
-    .map((path) => ({ path, ...timesOf(batch, path) }))
+    .map((path) => ({ path, ...commonestTimes(batch, path) }))
     .filter(({ times }) => times.length >= LEAST_SHARE * batch.length)
     .sort((a, b) => Math.max(...b.times) - Math.max(...a.times))
     .map(({ path }) => path);
 }
 
-/** An empty collection may get any field. */
-function canHold(batch: Batch, path: string): boolean {
-  return batch.length === 0 || CURSOR_TYPES.some((type) => valuesOf(batch, path, type).length > 0);
+/** Whether the field has values that can be a cursor. In an empty collection, any field may get them later. */
+function canBeCursor(batch: Batch, path: string): boolean {
+  return batch.length === 0 || CURSOR_TYPES.some((type) => cursorValues(batch, path, type).length > 0);
 }
 
 export async function proposeCursors(collection: Collection, wanted?: string): Promise<CursorProposal[]> {
-  const batch = await sample(collection, {});
-  const fields = wanted === undefined ? lastChangedFields(batch) : canHold(batch, wanted) ? [wanted] : [];
+  const batch = await sample(collection, undefined, { unfiltered: true });
+  const fields = wanted === undefined ? lastChangedFields(batch) : canBeCursor(batch, wanted) ? [wanted] : [];
   return Promise.all(
     fields.map(async (field) => {
-      const { unit } = timesOf(batch, field);
-      const indexed = (await cursorIndex(collection, field)) !== undefined;
+      const { unit } = commonestTimes(batch, field);
+      const indexed = (await findCursorIndex(collection, field)) !== undefined;
       return { field, unit, indexed, followsChanges: meansLastChanged(field) };
     }),
   );

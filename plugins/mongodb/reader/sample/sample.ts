@@ -1,98 +1,67 @@
 import type { Document } from 'mongodb';
-import { Batch } from '../../../../src/plugin/index.js';
-import { BsonView, TYPE_ALIASES, Walker } from '../../../common/bson/view.js';
+import { Batch, type SampleOptions } from '../../../../src/plugin/index.js';
+import { KeyFields } from '../../../common/read/keys.js';
+import { CODE, hasCode } from '../../client/errors.js';
 import type { Collection } from '../collection.js';
-import { cursorIndex } from '../indexes.js';
-import { firstBatch } from '../../client/raw-cursor.js';
-import { fieldOf, lastOfEachKey } from '../../client/values.js';
+import { findCursorIndex } from '../indexes.js';
+import { allOf } from '../query.js';
 
+/** How many documents are taken from all over the collection, and how many from one end of an index. */
 const SPREAD = 1000;
-const NEWEST = 200;
+const END = 200;
 /** `$sample` picks at random only while it takes under a twentieth. Otherwise it sorts the whole collection. */
 const RANDOM_FROM = 25 * SPREAD;
+/** Without an index, a search for a field is a scan, so it gets only this many milliseconds. */
+const SEARCH_TIME = 3000;
 
-/** Random documents, with the oldest and newest by `_id` and the newest by the cursor. */
-export async function sample(
+/** Finds one document, or none if that takes too long. */
+async function search(
   collection: Collection,
   filter: Document,
-  cursor?: string,
-  projection = collection.projection({ cursor }),
+  projection: Document | undefined,
 ): Promise<Batch> {
-  const { connection, name } = collection;
+  try {
+    return await collection.queryOnce({ filter, projection, limit: 1, maxTimeMS: SEARCH_TIME });
+  } catch (error) {
+    // MongoDB answers with `badValue` if it is asked for a field whose name starts with $.
+    if (hasCode(error, CODE.timeLimitExceeded) || hasCode(error, CODE.badValue)) return Batch.from([]);
+    throw error;
+  }
+}
+
+/** See `Reader.sample`. By default it takes random documents, both ends of the `_id` index and the newest by the cursor. */
+export async function sample(
+  collection: Collection,
+  cursor?: string,
+  { having, newestOnly, unprojected, unfiltered }: SampleOptions = {},
+): Promise<Batch> {
+  const { options, hasIdIndex } = collection;
+  const projection = unprojected ? {} : collection.projection({ cursor });
+  const filter = unfiltered ? {} : (options.filter ?? {});
+  if (having !== undefined)
+    return search(collection, allOf(filter, { [having]: { $exists: true } }), projection);
+
+  const match = { $match: filter };
   const project = projection && Object.keys(projection).length > 0 ? [{ $project: projection }] : [];
   const take = (...stages: Document[]): Promise<Batch> =>
-    firstBatch(connection, { aggregate: name, pipeline: [...stages, ...project] });
-  const match = { $match: filter };
-  const end = (field: string, order: 1 | -1): Promise<Batch> =>
-    take({ $sort: { [field]: order } }, { $limit: NEWEST }, match);
+    collection.queryOnce({ pipeline: [...stages, ...project] });
+  const takeEnd = (field: string, order: 1 | -1): Promise<Batch> =>
+    take({ $sort: { [field]: order } }, { $limit: END }, match);
+  const isCursorIndexed = cursor !== undefined && (await findCursorIndex(collection, cursor)) !== undefined;
+  if (newestOnly)
+    return hasIdIndex ? takeEnd(isCursorIndexed ? cursor : '_id', -1) : take({ $limit: END }, match);
 
   const count = await collection.estimatedCount();
-  const isCursorIndexed = cursor !== undefined && (await cursorIndex(collection, cursor)) !== undefined;
+  const thinning = count > 2 * SPREAD ? [{ $match: { $sampleRate: SPREAD / count } }] : [];
   const batches = await Promise.all([
     count >= RANDOM_FROM
       ? take({ $sample: { size: SPREAD } }, match)
-      : take(match, ...thinned(count), { $limit: 2 * SPREAD }),
-    ...(collection.hasIdIndex ? [end('_id', 1), end('_id', -1)] : []),
-    ...(isCursorIndexed ? [end(cursor, -1)] : []),
+      : take(match, ...thinning, { $limit: 2 * SPREAD }),
+    ...(hasIdIndex ? [takeEnd('_id', 1), takeEnd('_id', -1)] : []),
+    ...(isCursorIndexed ? [takeEnd(cursor, -1)] : []),
   ]);
   // A selective filter leaves little of a random sample.
-  if (count > SPREAD && batches[0].length < NEWEST) batches.push(await take(match, { $limit: SPREAD }));
-  return lastOfEachKey(
-    Batch.from(batches.flatMap((batch) => Array.from(batch.offsets, (_, row) => batch.document(row)))),
-    collection.options.key,
-  );
-}
-
-function thinned(count: number): Document[] {
-  return count > 2 * SPREAD ? [{ $match: { $sampleRate: SPREAD / count } }] : [];
-}
-
-/** The top-level fields of some documents. */
-export async function fieldNames(collection: Collection): Promise<string[]> {
-  const batch = await firstBatch(collection.connection, { find: collection.name, limit: 100 });
-  const source = new BsonView(batch.bytes);
-  const names = new Set<string>();
-  for (const start of batch.offsets)
-    for (const walker = new Walker(source, start); walker.next();) names.add(walker.name);
-  return [...names];
-}
-
-/** Whether `fields` are most of a document. A projection then costs the server more than it saves. */
-export async function keepsMost(collection: Collection, fields: readonly string[]): Promise<boolean> {
-  const batch = await firstBatch(collection.connection, {
-    find: collection.name,
-    sort: { _id: -1 },
-    limit: 20,
-  });
-  const source = new BsonView(batch.bytes);
-  let dropped = 0;
-  for (const start of batch.offsets) {
-    for (const field = new Walker(source, start); field.next();) {
-      if (!fields.includes(field.name)) dropped += field.element.length;
-    }
-  }
-  return dropped < batch.bytes.length / 4;
-}
-
-const ID_TYPES = ['null', 'number', 'string', 'object', 'binData', 'objectId', 'bool', 'date', 'timestamp'];
-
-/** The index groups values by type, so when its two ends agree there is only one. */
-export async function idTypes(collection: Collection): Promise<string[] | undefined> {
-  if (!collection.hasIdIndex || !collection.isKeyedById) return undefined;
-  const typeOf = async (find: Document): Promise<string[]> => {
-    const batch = await firstBatch(collection.connection, {
-      find: collection.name,
-      projection: { _id: 1 },
-      limit: 1,
-      ...find,
-    });
-    const id = fieldOf(batch, 0, '_id');
-    return id ? [TYPE_ALIASES[id.type]] : [];
-  };
-  const ends = (await Promise.all([typeOf({ sort: { _id: 1 } }), typeOf({ sort: { _id: -1 } })])).flat();
-  const between =
-    ends[0] === ends[1]
-      ? []
-      : await Promise.all(ID_TYPES.map(($type) => typeOf({ filter: { _id: { $type } } })));
-  return [...new Set([...ends, ...between.flat()])];
+  if (count > SPREAD && batches[0].length < END) batches.push(await take(match, { $limit: SPREAD }));
+  const documents = batches.flatMap((batch) => Array.from(batch.offsets, (_, row) => batch.document(row)));
+  return new KeyFields(options.key).keepLastOfEach(Batch.from(documents));
 }

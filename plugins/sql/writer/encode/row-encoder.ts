@@ -8,7 +8,7 @@ import { convert } from './convert.js';
 import { describeFailure, type Rules } from './rules.js';
 import { exactJson } from './text.js';
 import type { Dialect } from '../../dialect.js';
-import type { WriterOptions } from '../../options.js';
+import type { WriterOptions } from '../options.js';
 import { typeText } from '../../types.js';
 import { suitsInferredType } from '../infer.js';
 import type { Feed, Layout } from '../layout.js';

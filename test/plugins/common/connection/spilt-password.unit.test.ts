@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { serverOptions as clickhouse } from '../../../../plugins/clickhouse/client/options.js';
-import { parseUrl } from '../../../../plugins/sql/client/url.js';
+import { parseUrl } from '../../../../plugins/sql/client/login.js';
 import { serverOptions as mongodb } from '../../../../plugins/mongodb/client/options.js';
 
 const ACCEPTS = {

@@ -2,8 +2,8 @@ import { expect, test } from 'vitest';
 import { flattenList, splitList } from '../../../../plugins/clickhouse/sql/expression.js';
 import { lexer as clickhouse } from '../../../../plugins/clickhouse/sql/lexer.js';
 import { joinTokens } from '../../../../plugins/common/sql-text/lexer.js';
-import { language as mysql } from '../../../../plugins/sql/mysql/language.js';
-import { language as postgres } from '../../../../plugins/sql/postgres/language.js';
+import { dialect as mysql } from '../../../../plugins/sql/mysql/dialect.js';
+import { dialect as postgres } from '../../../../plugins/sql/postgres/dialect.js';
 
 const LEXERS = Object.entries({ clickhouse, mysql: mysql.lexer, postgres: postgres.lexer });
 

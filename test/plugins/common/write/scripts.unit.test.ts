@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { lexer as clickhouse } from '../../../../plugins/clickhouse/sql/lexer.js';
 import type { Effect } from '../../../../plugins/common/sql-text/effects.js';
 import { buildScripts, createsTable, summarizePreSql } from '../../../../plugins/common/write/scripts.js';
-import { language as mysql } from '../../../../plugins/sql/mysql/language.js';
+import { dialect as mysql } from '../../../../plugins/sql/mysql/dialect.js';
 
 const SERVER = { address: 'host:1', database: 'shop' };
 const RULES = { afterEmptying: ['content'], afterRedefining: ['design'] };

@@ -1,7 +1,7 @@
 import { BSON, MaxKey, MinKey } from 'mongodb';
 import { expect, onTestFinished, test } from 'vitest';
 import { optionsSchema } from '../../../../plugins/mongodb/reader/options.js';
-import { MongoReader } from '../../../../plugins/mongodb/reader/reader.js';
+import { reader as plugin } from '../../../../plugins/mongodb/reader/index.js';
 import { Batch } from '../../../../src/plugin/index.js';
 import { scenario } from '../../../support/index.js';
 import { at, range, seed } from '../../../support/steps.js';
@@ -16,7 +16,7 @@ test('a cut at an id of any type leaves each document in exactly one range', asy
     IDS.map((_id, n) => ({ _id, n })),
   );
   const options = optionsSchema.parse({ url: s.env.MONGODB_URL, database: s.database, collection: 'orders' });
-  const reader = new MongoReader(options, { job: 'orders', directory: s.folder, timeout: 60_000 });
+  const reader = plugin.create(options, { job: 'orders', directory: s.folder, timeout: 60_000 });
   onTestFinished(() => reader.close());
 
   for (const _id of IDS.slice(1)) {
@@ -38,7 +38,7 @@ test('keys that together outgrow a command are all looked up', async () => {
     [0, 17].map((n) => ({ ...keys[n], n })),
   );
   const options = optionsSchema.parse({ url: s.env.MONGODB_URL, database: s.database, collection: 'orders' });
-  const reader = new MongoReader(options, { job: 'orders', directory: s.folder, timeout: 60_000 });
+  const reader = plugin.create(options, { job: 'orders', directory: s.folder, timeout: 60_000 });
   onTestFinished(() => reader.close());
 
   const seen = [];

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { effectsOn } from '../../../../plugins/sql/writer/effects.js';
-import { language } from '../../../../plugins/sql/postgres/language.js';
+import { dialect } from '../../../../plugins/sql/postgres/dialect.js';
 
 test('preSql is judged by what it does to this very table', () => {
   const cases = {
@@ -18,7 +18,7 @@ test('preSql is judged by what it does to this very table', () => {
     "SELECT $$; TRUNCATE orders$$, '; TRUNCATE orders' -- ; TRUNCATE orders": undefined,
   };
   const gravest = (statement: string) => {
-    const effects = effectsOn({ schema: 'shop', name: 'orders' }, statement, language.lexer);
+    const effects = effectsOn({ schema: 'shop', name: 'orders' }, statement, dialect.lexer);
     return effects.includes('empties') ? 'empties' : effects[0];
   };
   expect(Object.fromEntries(Object.keys(cases).map((each) => [each, gravest(each)]))).toEqual(cases);

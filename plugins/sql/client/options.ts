@@ -1,0 +1,53 @@
+// The options that the readers and the writers of all SQL servers share.
+/* eslint-disable @typescript-eslint/explicit-function-return-type -- a schema is its own type */
+import { z } from 'zod';
+import { DATABASE_MISSING, loginOptions, tlsOption } from '../../common/connection/login.js';
+import { escapingAdvice } from '../../common/connection/url.js';
+import type { Dialect } from '../dialect.js';
+import { type LoginOptions, parseUrl, TLS_MODES } from './login.js';
+
+/** A blank statement is left out, so that a variable can turn one off. */
+export function statementsOption({ lexer }: Dialect) {
+  return z
+    .union([z.string(), z.array(z.string())], 'must be a statement or a list of them')
+    .transform((given) => [given].flat().map(lexer.trimStatement).filter(Boolean))
+    .optional();
+}
+
+export function exampleUrl({ schemes, port }: Dialect): string {
+  return `${schemes[0]}://user:password@host:${port}/database`;
+}
+
+export function urlOption(dialect: Dialect) {
+  return z
+    .string()
+    .trim()
+    .refine(
+      (text) => parseUrl(text, dialect.schemes) !== undefined,
+      `must be a URL such as ${exampleUrl(dialect)}, with no parameter but sslmode (${TLS_MODES.join(', ')}); ${escapingAdvice('/ ? #')}`,
+    );
+}
+
+const pooling = z
+  .enum(['transaction', 'session'])
+  .optional()
+  .describe('How long a pooler lends a session. Default: transaction, if a pooler or a proxy answers.');
+
+/** The options beside `url`. Refine the result with `checkDatabase`. */
+export function connectionOptions(dialect: Dialect) {
+  return {
+    ...loginOptions,
+    tls: tlsOption.describe(
+      'Requires TLS, and verifies the server as `?sslmode=verify-full` in the URL does.',
+    ),
+    session: statementsOption(dialect).describe('Statements, such as SET, that apply to all of its SQL.'),
+    ...((dialect.pooling ? { pooling } : {}) as { pooling: typeof pooling }),
+  };
+}
+
+export function checkDatabase({ schemes }: Dialect) {
+  return ({ url, database }: LoginOptions, context: z.RefinementCtx): void => {
+    if (!database && [url].flat().some((each) => parseUrl(each, schemes)?.database === ''))
+      context.addIssue({ code: 'custom', path: ['database'], message: DATABASE_MISSING });
+  };
+}

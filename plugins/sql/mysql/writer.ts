@@ -1,0 +1,4 @@
+import { writerPlugin } from '../writer/index.js';
+import { dialect } from './dialect.js';
+
+export const writer = writerPlugin(dialect);
