@@ -52,14 +52,14 @@ export const hooks: Record<string, Load<HookPlugin>> = {
   webhook: async () => (await import('./webhook/index.js')).hook,
 };
 
-export const collector: Load<CollectorPlugin> = async () =>
+export const loadCollector: Load<CollectorPlugin> = async () =>
   (await import('./state-collector/index.js')).collector;
 
-export const softDeletes: Load<
+export const loadSoftDeletes: Load<
   (field: string, equals?: readonly string[]) => (batch: Batch) => Batch
 > = async () => (await import('./soft-deletes/index.js')).softDeletes;
 
-export const spellingFinder: Load<(path: string) => (batch: Batch) => string[]> = async () =>
+export const loadSpellingFinder: Load<(path: string) => (batch: Batch) => string[]> = async () =>
   (await import('./spelling-finder/index.js')).spellingFinder;
 
-export const store: Load<StorePlugin> = async () => (await import('./sqlite-state/index.js')).store;
+export const loadStore: Load<StorePlugin> = async () => (await import('./sqlite-state/index.js')).store;

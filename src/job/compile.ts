@@ -1,15 +1,16 @@
-// From a job's merged data to its validated settings, graph and hooks.
+// Validates a job's merged data, and gives its settings, graph and hooks.
 import { availableParallelism } from 'node:os';
 import type { JsonObject } from '../plugin/helpers/json.js';
-import { risksOf, unknownRisks } from './accept.js';
-import { resolveHooks } from './hooks.js';
-import { type Issue, jobError, validate } from './issues.js';
-import type { Definition, Job, Pipeline } from './job.js';
+import { COMMON_RISKS } from '../plugin/safety/risks.js';
 import { merge } from './file/layers.js';
-import { compileGraph, type Graph } from './graph/pipelines.js';
 import { directoryOf } from './file/location.js';
+import { compileGraph, type Graph } from './graph/pipelines.js';
+import { resolveHooks } from './hooks.js';
+import { guessing, type Issue, jobError, validate } from './issues.js';
+import type { Definition, Job, Pipeline } from './job.js';
+import { type Path, valueIn } from './json-tree.js';
 import { type JobFile, jobSchema } from './schema.js';
-import type { SourceFile } from './file/native.js';
+import type { SourceFile } from './source-file.js';
 import { fill, type Variables } from './variables.js';
 
 /** A job before its variables are filled. */
@@ -62,26 +63,36 @@ export async function compile(template: Template, name: string, patterns: string
 
   const channels = settings.channels ?? Math.min(4, availableParallelism());
   const pipelines = graph.pipelines.map(({ own, ...pipeline }): Pipeline => {
-    const {
-      incremental,
-      deletes,
-      errorLimit = {},
-      accept = [],
-      allowResend = false,
-      retry,
-    } = { ...settings, ...own };
+    const { incremental, deletes, errorLimit, accept, allowResend, retry } = { ...settings, ...own };
     return {
       ...pipeline,
       incremental: incremental ?? undefined,
       deletes: deletes ?? undefined,
-      errorLimit,
+      errorLimit: errorLimit ?? {},
       risks,
-      accept,
-      allowResend,
+      accept: accept ?? [],
+      allowResend: allowResend ?? false,
       channels,
       setsChannels: settings.channels !== undefined,
       retry,
     };
   });
   return { settings, context, channels, graph, pipelines, hooks };
+}
+
+/** The rules that a job with these plugins can accept. */
+function risksOf({ plugins }: Graph): string[] {
+  return [...new Set([...COMMON_RISKS, ...plugins.flatMap(({ plugin }) => plugin.risks ?? [])])].sort();
+}
+
+/** Reports each name that is not one of `risks`, in the job's own `accept` and in those of its reader nodes. */
+function unknownRisks(job: JsonObject, graph: Graph, risks: string[]): Issue[] {
+  const readers = job.nodes === undefined ? [] : graph.pipelines.map(({ reader }) => ['nodes', reader.name]);
+  return [[], ...readers].flatMap((at: Path) =>
+    [valueIn(job, at)?.accept].flat().flatMap((name, index): Issue[] => {
+      if (typeof name !== 'string' || risks.includes(name)) return [];
+      const hint = guessing(name, risks, 'the rules that this job can accept');
+      return [{ path: [...at, 'accept', index], message: `is not a rule that can be accepted; ${hint}` }];
+    }),
+  );
 }

@@ -6,18 +6,20 @@ import { SyncError } from '../plugin/errors.js';
 import { isObject, type JsonObject } from '../plugin/helpers/json.js';
 import { isLocalPath } from '../plugin/helpers/local-path.js';
 import { isSecretName, meansNoSecret } from '../plugin/helpers/secret-names.js';
-import { type Issue, jobError } from './issues.js';
-import { readText } from './file/layers.js';
-import { jobFromLayers } from './load.js';
-import { absolute, directoryOf, isUrl, remoteLayer, shownUrl } from './file/location.js';
-import { HIDDEN, redactor } from './secrets/redact.js';
-import { parseNative, type Path } from './file/native.js';
-import { statePathFrom } from './state-path.js';
-import { expand, fill, referencesIn, type Variables } from './variables.js';
 import { finished } from './datax/draft.js';
 import { translateDatax, type Translation } from './datax/index.js';
+import { absolute, directoryOf, isUrl, shownUrl } from './file/location.js';
+import { parseNative } from './file/native.js';
+import { readText } from './file/read.js';
+import { remoteLayer } from './file/remote.js';
+import { type Issue, jobError } from './issues.js';
+import type { Path } from './json-tree.js';
+import { jobFromLayers } from './load.js';
+import { HIDDEN, holdsUrlSecret } from './secrets/redact.js';
+import { statePathFrom } from './state-path.js';
+import { expand, fill, referencesIn, type Variables } from './variables.js';
 
-export interface Converted {
+interface Converted {
   name: string;
   text: string;
   /** Those that the native job needs. */
@@ -38,10 +40,7 @@ function optionAt(path: Path): string {
 function holdsSecret(text: string, path: Path): boolean {
   const isHook = path[0] === 'hooks';
   const key = isHook ? String(path.at(-1)) : optionAt(path);
-  if (key === 'url') {
-    const literal = replaceVariables(text, HIDDEN);
-    return redactor({})(literal) !== literal;
-  }
+  if (key === 'url') return holdsUrlSecret(replaceVariables(text, HIDDEN));
   return isSecretName(key) && !meansNoSecret(key, text) && replaceVariables(text, '') !== '';
 }
 

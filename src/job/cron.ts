@@ -1,6 +1,6 @@
 import { CronExpressionParser } from 'cron-parser';
 
-export interface Cron {
+interface Cron {
   cron: string;
   timezone?: string;
   /** Decides what `H` stands for, so that it is the same in every process. */

@@ -1,10 +1,10 @@
-import { HOOK_EVENTS, type HookEvent } from '../plugin/hook.js';
 import { isObject, type Json } from '../plugin/helpers/json.js';
+import { HOOK_EVENTS, type HookEvent } from '../plugin/hook.js';
 import { type Issue, validate } from './issues.js';
 import type { JobContext, JobHook } from './job.js';
+import type { Path } from './json-tree.js';
 import { resolveNode } from './plugins/registry.js';
 import { hookSchema } from './schema.js';
-import type { Path } from './file/native.js';
 
 interface DeclaredHook {
   event: HookEvent;

@@ -2,7 +2,8 @@ import { z } from 'zod';
 import { SyncError } from '../plugin/errors.js';
 import { isObject } from '../plugin/helpers/json.js';
 import { closestMatch } from '../plugin/helpers/text.js';
-import type { Mistake, Path, SourceFile } from './file/native.js';
+import type { Path } from './json-tree.js';
+import type { Mistake, SourceFile } from './source-file.js';
 
 /** Something wrong at one key of a job. `message` continues a sentence that starts with the key. */
 export interface Issue {
@@ -114,17 +115,13 @@ export function jobError(issues: readonly Issue[], files: readonly SourceFile[])
   const own = files.flatMap(({ path, mistakes = [] }) => mistakes.map((each) => mistakeText(path, each)));
   const located = issues.flatMap(({ path, message }) => {
     const places = files.map((file) => ({ file, ...file.locate(path) }));
-    const {
-      file,
-      line,
-      key = path,
-    } = places.reduce((best, each) => (each.depth >= best.depth ? each : best));
+    const deepest = places.reduce((best, each) => (each.depth >= best.depth ? each : best));
+    const { file, line, key = path } = deepest;
     // What could not be translated is invalid for that reason alone.
     if (file.mistakes?.some((each) => overlap(each.key, key))) return [];
     return [mistakeText(file.path, { line, key, message })];
   });
-  const lines = [...own, ...located];
-  const distinct = [...new Set(lines)];
+  const distinct = [...new Set([...own, ...located])];
   const rest = distinct.length - MOST_SHOWN;
   return SyncError.refused(
     [...distinct.slice(0, MOST_SHOWN), ...(rest > 0 ? [`… and ${rest} more.`] : [])].join('\n'),

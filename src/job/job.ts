@@ -1,6 +1,6 @@
 import type { Finding } from '../plugin/errors.js';
-import type { HookEvent } from '../plugin/hook.js';
 import type { JsonObject } from '../plugin/helpers/json.js';
+import type { HookEvent } from '../plugin/hook.js';
 import type { PluginContext } from '../plugin/plugin.js';
 import type { Need } from '../plugin/shape.js';
 import type { ResolvedNode } from './plugins/registry.js';

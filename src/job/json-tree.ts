@@ -1,5 +1,7 @@
-import { isObject, type Json } from '../plugin/helpers/json.js';
-import type { Path } from './file/native.js';
+import { isObject, type Json, type JsonObject } from '../plugin/helpers/json.js';
+
+/** The keys and indexes that lead to a value. */
+export type Path = readonly PropertyKey[];
 
 export interface Leaf {
   path: Path;
@@ -26,4 +28,10 @@ export function mapTexts(value: Json, change: (text: string, path: Path) => stri
       item === undefined ? item : mapTexts(item, change, [...path, key]),
     ]),
   );
+}
+
+/** Gives the object at a path that is known to exist. */
+export function valueIn(data: JsonObject, at: Path): JsonObject | undefined {
+  return at.reduce<Json | undefined>((value, key) => (value as JsonObject)[key as string], data) as
+    JsonObject | undefined;
 }

@@ -1,17 +1,16 @@
 import { basename, extname } from 'node:path';
 import { matchesGlob } from '../plugin/helpers/glob.js';
 import { parseLabel } from '../plugin/state/label.js';
-import { acceptLine } from './accept.js';
 import { compile, type Template } from './compile.js';
+import { layerOf, merge, mergeLayers, readLayers } from './file/layers.js';
+import { absolute } from './file/location.js';
 import { type Issue, jobError, validate } from './issues.js';
 import type { Definition, Job, Pipeline } from './job.js';
-import { layerOf, merge, mergeLayers, readLayers } from './file/layers.js';
 import { isPath, packageOf } from './plugins/external.js';
 import { isBuiltIn } from './plugins/registry.js';
-import { absolute } from './file/location.js';
 import { jobSchema } from './schema.js';
 import { redactor, secretVariables } from './secrets/redact.js';
-import type { SourceFile } from './file/native.js';
+import type { SourceFile } from './source-file.js';
 import { fill, type Variables } from './variables.js';
 
 /** What commands that only need state know of a job. */
@@ -113,4 +112,14 @@ async function jobOf(template: Template): Promise<Job> {
       ...plugins.flatMap(({ plugin, options }) => plugin.secrets?.(options) ?? []),
     ]),
   };
+}
+
+/** The end of a sentence that tells how to accept these rules, in the syntax of the job's own file. */
+function acceptLine({ path, settingsKey, impliedRisks = [] }: SourceFile, accepted: string[]): string {
+  const rules = accepted.filter((rule) => !impliedRisks.includes(rule));
+  const isJson = settingsKey !== undefined || path.toLowerCase().endsWith('.json');
+  const line = isJson
+    ? `"accept": [${rules.map((rule) => `"${rule}"`).join(', ')}]`
+    : `accept: [${rules.join(', ')}]`;
+  return `put \`${line}\` in ${settingsKey ? `\`${settingsKey}\`` : 'the job'}.`;
 }

@@ -1,16 +1,99 @@
+// The keys of a job. A node's other keys are checked by the schema of its plugin.
 import { z } from 'zod';
+import { CURSOR_TYPES } from '../plugin/cursor.js';
 import { isLocalPath, NOT_LOCAL } from '../plugin/helpers/local-path.js';
-import { option } from '../plugin/options.js';
 import { formatDuration } from '../plugin/helpers/text.js';
-import { positive, wait } from './sections/durations.js';
-import { incremental } from './sections/incremental.js';
-import { schedule } from './sections/schedule.js';
+import { EPOCH_UNITS } from '../plugin/helpers/time-forms.js';
+import { option } from '../plugin/options.js';
 
 export const DEFAULT_LOCK_TIMEOUT = 5 * 60_000;
-
 export const DEFAULT_MAX_SHARE = 0.5;
-
 export const DEFAULT_MAX_REJECTS = 100_000;
+
+const positive = option.duration.refine((value) => value > 0, 'must be longer than 0');
+
+/** A timer cannot wait longer than 24 days. */
+const wait = positive.refine((value) => value <= 7 * 86_400_000, 'must be at most 7d');
+
+const incremental = z
+  .strictObject({
+    cursor: option.name
+      .optional()
+      .describe('The field that grows whenever a document changes. A dotted path is allowed.'),
+    changeStream: option.flag.optional().describe("Follow the source's change stream instead of a cursor."),
+    onLostHistory: z
+      .enum(['fail', 'reload'])
+      .optional()
+      .describe('What to do when the change stream cannot be continued. Default: fail.'),
+    followDelay: wait
+      .refine((value) => value >= 10, 'must be at least 10ms')
+      .prefault('500ms')
+      .describe('How long `sync run --follow` lets changes gather.'),
+    lookback: option.duration
+      .optional()
+      .describe('How far behind the watermark each run starts. Default: 2m for a time cursor.'),
+    type: z.enum(CURSOR_TYPES).optional().describe("The cursor's type. Default: found from the data."),
+    unit: z
+      .enum([...EPOCH_UNITS, 'none'])
+      .optional()
+      .describe('The unit of a time since 1970, or `none` for a counter. Default: found from the data.'),
+    format: z
+      .string()
+      .optional()
+      .describe('The format of a time in text, such as yyyy-MM-dd HH:mm:ss. Default: found from the data.'),
+    timezone: option.timezone.optional().describe('The zone of that text. Default: UTC.'),
+    initial: z
+      .union(
+        [z.string(), z.number(), z.record(z.string(), z.json())],
+        'must be a cursor value or `destination`',
+      )
+      .optional()
+      .describe("Where the first run starts: a value, or `destination` for the table's greatest."),
+  })
+  .refine(
+    ({ unit, format }) => !(unit && format),
+    'takes `unit` (for numbers) or `format` (for text), not both',
+  )
+  .refine(({ cursor, changeStream }) => changeStream === true || cursor !== undefined, {
+    path: ['cursor'],
+    error: 'is missing, and so is `changeStream: true`',
+  })
+  .refine(({ changeStream, onLostHistory }) => changeStream === true || !onLostHistory, {
+    path: ['onLostHistory'],
+    error: 'needs `changeStream: true`',
+  })
+  .refine(({ changeStream, initial }) => !changeStream || initial === undefined, {
+    path: ['initial'],
+    error: "cannot stand beside `changeStream`; use the reader's `filter`, or `sync state set`",
+  });
+
+const schedule = z
+  .strictObject({
+    cron: z.string().trim().optional().describe('Five fields, or six with seconds first.'),
+    timezone: option.timezone.optional().describe('The zone of `cron`. Default: UTC.'),
+    every: option.duration
+      .refine((value) => value >= 100, 'must be at least 100ms')
+      .optional()
+      .describe('An interval, in place of `cron`.'),
+    timeout: wait.prefault('6h').describe('When a run is stopped, to be continued as after any failure.'),
+    retry: z
+      .strictObject({
+        attempts: option
+          .integer(1)
+          .optional()
+          .describe('Failed runs in a row, after which only ticks start one.'),
+        delay: wait
+          .prefault('30s')
+          .describe('The pause after a failed run. Each later one is twice as long.'),
+        maxDelay: wait.prefault('15m').describe('The longest pause.'),
+      })
+      .prefault({})
+      .describe('How a failed run is repeated before its next tick.'),
+  })
+  .refine(
+    ({ cron, every }) => (cron === undefined) !== (every === undefined),
+    'takes one of `cron` and `every`',
+  );
 
 const node = z.looseObject({
   use: option.name.describe('A built-in plugin, a ./file.js or an npm package.'),

@@ -1,8 +1,8 @@
 import { realpathSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import { requireLocalPath } from '../plugin/helpers/local-path.js';
-import type { JobHeader } from './load.js';
 import { isUrl } from './file/location.js';
+import type { JobHeader } from './load.js';
 
 /** That of a job in `folder`, whose `state.path` is `path`. */
 export function statePathFrom(folder: string, path?: string): string {

@@ -1,18 +1,54 @@
 // The syntax of a job's variables: `${NAME}`, `${NAME:-default}`, and `$${` for a literal `${`.
 import type { Json } from '../plugin/helpers/json.js';
 import type { Issue } from './issues.js';
-import { leavesOf, mapTexts } from './json-tree.js';
-import type { Path } from './file/native.js';
+import { leavesOf, mapTexts, type Path } from './json-tree.js';
 
 export type Variables = Readonly<Record<string, string | undefined>>;
 
-interface Reference {
+export interface Reference {
   name: string;
   fallback: string | undefined;
+  /** Whether it is written as `$NAME`, without braces. Only DataX files have such references. */
+  isBare: boolean;
+  /** The reference as it is written, and where it starts. */
+  text: string;
+  start: number;
 }
 
-/** Its groups are a variable's name and its default. Without a name it is an escape, or a mistake. */
-const REFERENCE = /\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?\})?/g;
+/** Captures a name and its default, or a bare name. A match without a name is the escape, or a malformed `${`. */
+const REFERENCE = /\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?\})?|(?<!\$)\$([A-Za-z_]\w*)/g;
+
+/** Replaces each reference, bare ones too, and resolves the escapes. If `replace` gives nothing, the reference stays. */
+export function replaceReferences(
+  text: string,
+  replace: (reference: Reference) => string | undefined,
+  onMalformed?: () => void,
+): string {
+  return text.replace(REFERENCE, (whole, braced?: string, fallback?: string, bare?: string, start = 0) => {
+    const name = braced ?? bare;
+    if (name !== undefined)
+      return (
+        replace({ name, fallback, isBare: bare !== undefined, text: whole, start: start as number }) ?? whole
+      );
+    if (whole === '${') onMalformed?.();
+    return '${';
+  });
+}
+
+/** The same for a native job, in which `$NAME` is plain text. */
+export const expand: typeof replaceReferences = (text, replace, onMalformed) =>
+  replaceReferences(text, (reference) => (reference.isBare ? undefined : replace(reference)), onMalformed);
+
+function scan(text: string): Reference[] {
+  const found: Reference[] = [];
+  replaceReferences(text, (reference) => void found.push(reference));
+  return found;
+}
+
+/** Gives the reference if the whole text is one, without a default. */
+export function soleReference(text: string): Reference | undefined {
+  return scan(text).find((reference) => reference.text === text && reference.fallback === undefined);
+}
 
 /** The job text that stands for `text` itself. */
 export function escaped(text: string): string {
@@ -20,32 +56,16 @@ export function escaped(text: string): string {
 }
 
 /** The variables that `fill` would look up. */
-export function referencesIn(value: Json): Reference[] {
+export function referencesIn(value: Json): Pick<Reference, 'name' | 'fallback'>[] {
   return leavesOf(value)
-    .flatMap(({ text }) => [...text.matchAll(REFERENCE)])
-    .flatMap(([, name, fallback]) => (name ? { name, fallback } : []));
+    .flatMap(({ text }) => scan(text))
+    .flatMap(({ name, fallback, isBare }) => (isBare ? [] : { name, fallback }));
 }
 
 /** As in a shell, an empty variable takes the default too. */
 export function valueOf({ name, fallback }: Reference, variables: Variables): string | undefined {
   const given = Object.hasOwn(variables, name) ? variables[name] : undefined;
   return given === '' ? (fallback ?? '') : (given ?? fallback);
-}
-
-/** Resolves the escapes, and replaces each variable. One that `replace` gives nothing for stays as it is written. */
-export function expand(
-  text: string,
-  replace: (reference: Reference, start: number) => string | undefined,
-  onMalformed?: () => void,
-): string {
-  return text.replace(
-    REFERENCE,
-    (whole, name: string | undefined, fallback: string | undefined, start: number) => {
-      if (name !== undefined) return replace({ name, fallback }, start) ?? whole;
-      if (whole === '${') onMalformed?.();
-      return '${';
-    },
-  );
 }
 
 /**

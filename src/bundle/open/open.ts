@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import type { Observer } from '../../engine/runtime/context.js';
-import { MAX_DEPTH } from '../../job/file/read.js';
+import { MAX_DEPTH } from '../../job/source-file.js';
 import type { Definition } from '../../job/job.js';
 import { packageFolder } from '../../job/plugins/external.js';
 import { ownPackage, readPackage } from '../../job/plugins/package-json.js';

@@ -2,9 +2,8 @@
 import { existsSync } from 'node:fs';
 import { dirname, isAbsolute, join, posix, relative, resolve, sep } from 'node:path';
 import { directoryOf } from '../../job/file/location.js';
-import type { Path } from '../../job/file/native.js';
 import { type Issue, jobError } from '../../job/issues.js';
-import { leavesOf } from '../../job/json-tree.js';
+import { leavesOf, type Path } from '../../job/json-tree.js';
 import { isPath, packageOf } from '../../job/plugins/external.js';
 import { readPackage } from '../../job/plugins/package-json.js';
 import { isBuiltIn } from '../../job/plugins/registry.js';

@@ -1,13 +1,12 @@
 // The plugins that a job uses, found without the variables that a run needs.
-import { declaredNodes, valueIn } from '../../job/graph/declared.js';
+import { declaredNodes } from '../../job/graph/declared.js';
+import { leavesOf, type Path, valueIn } from '../../job/json-tree.js';
 import { declaredHooks, HOOK_KEYS, resolveHooks } from '../../job/hooks.js';
 import { type Issue, jobError, validate } from '../../job/issues.js';
 import { merge } from '../../job/file/layers.js';
-import { leavesOf } from '../../job/json-tree.js';
 import { compileGraph } from '../../job/graph/pipelines.js';
 import { findPlugins, type NodeKind } from '../../job/plugins/registry.js';
 import { jobSchema } from '../../job/schema.js';
-import type { Path } from '../../job/file/native.js';
 import { STAND_IN, type Unfilled, withStandIns } from '../../job/plugins/stand-ins.js';
 import { fill, referencesIn, type Variables } from '../../job/variables.js';
 import { isObject, type JsonObject } from '../../plugin/helpers/json.js';

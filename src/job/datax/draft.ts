@@ -1,6 +1,6 @@
 // A native job in the making, whose parts remember the DataX key that they come from.
 import type { Json, JsonObject } from '../../plugin/helpers/json.js';
-import type { Path } from '../file/native.js';
+import type { Path } from '../json-tree.js';
 
 export type Draft = Json | undefined | Traced | Draft[] | Options;
 

@@ -1,6 +1,6 @@
 import { isObject, type Json } from '../../plugin/helpers/json.js';
 import { closestMatch } from '../../plugin/helpers/text.js';
-import type { Path } from '../file/native.js';
+import type { Path } from '../json-tree.js';
 import { type Draft, Traced } from './draft.js';
 import { hasPlaceholder, NEEDS_VALUE } from './placeholders.js';
 

@@ -3,12 +3,13 @@ import type { Finding } from '../../plugin/errors.js';
 import { isObject, type Json, type JsonObject } from '../../plugin/helpers/json.js';
 import { isSecretName } from '../../plugin/helpers/secret-names.js';
 import { mistakeText } from '../issues.js';
-import type { Mistake, Path, SourceFile } from '../file/native.js';
+import type { Path } from '../json-tree.js';
+import type { Mistake, SourceFile } from '../source-file.js';
 import type { Variables } from '../variables.js';
 import { finished, type Options, originOf, type Scalar } from './draft.js';
 import { Entry, type Remark } from './entry.js';
 import { nativeJob } from './job.js';
-import { LenientJson, lineOf } from './lenient-json.js';
+import { LenientJson, lineOf, type Lines } from './lenient-json.js';
 import { hasPlaceholder, NEEDS_VALUE } from './placeholders.js';
 import { References, type Use } from './references.js';
 import { impliedRisks } from './setting.js';
@@ -89,6 +90,25 @@ function unsetRemarks({ unset }: References, data: JsonObject): Remark[] {
   });
 }
 
+/** Puts the remarks in the order of their lines, and separates errors from warnings. */
+function sortRemarks(
+  remarks: Remark[],
+  lines: Lines,
+  path: string,
+): Pick<SourceFile, 'mistakes' | 'findings'> {
+  const mistakes: Mistake[] = [];
+  const findings = new Map<string, Finding>();
+  const placed = remarks.map((each) => ({ ...each, line: lineOf(lines, each.key) }));
+  for (const { warning, ...mistake } of placed.sort((a, b) => a.line - b.line)) {
+    // The id has no indexes, so a list gets one warning for all its items.
+    const id = JSON.stringify([mistake.key.filter((part) => typeof part !== 'number'), mistake.message]);
+    if (!warning) mistakes.push(mistake);
+    else if (!findings.has(id))
+      findings.set(id, { level: 'warning', ...warning, message: mistakeText(path, mistake) });
+  }
+  return { mistakes, findings: [...findings.values()] };
+}
+
 /**
  * Undefined if the text is no DataX job. Only a syntax error is thrown. With `defers`, an unset `${NAME}` stays a
  * variable, where for a run it stays text.
@@ -122,31 +142,14 @@ export function translateDatax(
   );
   const { data, kept } = withVariables(draft, marked, references, remarks);
 
-  const mistakes: Mistake[] = [];
-  const findings = new Map<string, Finding>();
-  const placed = [...remarks, ...unsetRemarks(references, data)].map((each) => ({
-    ...each,
-    line: lineOf(json.lines, each.key),
-  }));
-  for (const { warning, ...mistake } of placed.sort((a, b) => a.line - b.line)) {
-    const message = mistakeText(path, mistake);
-    // One warning does for all items of a list.
-    const id = JSON.stringify([mistake.key.filter((part) => typeof part !== 'number'), mistake.message]);
-    if (!warning) mistakes.push(mistake);
-    else if (!findings.has(id)) findings.set(id, { level: 'warning', ...warning, message });
-  }
+  const replaced = references.uses.filter((use) => use.value !== undefined && !kept.has(use));
   return {
     path,
     data,
     settingsKey: 'job.setting',
     impliedRisks: impliedRisks(new Entry(parsed, [], []).at('job').at('setting')),
-    mistakes,
-    findings: [...findings.values()],
-    fixed: [
-      ...new Set(
-        references.uses.filter((use) => use.value !== undefined && !kept.has(use)).map(({ name }) => name),
-      ),
-    ],
+    ...sortRemarks([...remarks, ...unsetRemarks(references, data)], json.lines, path),
+    fixed: [...new Set(replaced.map(({ name }) => name))],
     locate(native) {
       const key = originOf(draft, native);
       return { line: lineOf(json.lines, key), depth: depthIn(data, native), key };

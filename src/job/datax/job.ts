@@ -1,13 +1,61 @@
-// From `job.content` to nodes.
+// Translates a whole DataX job: each entry of `job.content` becomes readers, steps and writers.
 import { pluralize } from '../../plugin/helpers/text.js';
 import { type Options, type Traced, unlessEmpty } from './draft.js';
 import type { Entry } from './entry.js';
-import type { Source, Surroundings, Target } from './plugins/translator.js';
-import { READERS, translatePlugin, WRITERS } from './plugins.js';
-import { settingsOf, speedOf } from './setting.js';
-import { MAX_TABLES } from './plugins/sql-connection.js';
+import { fileReader, fileWriter } from './plugins/files.js';
+import { mongodbReader, mongodbWriter } from './plugins/mongodb.js';
+import { MAX_TABLES, sqlReader, sqlWriter } from './plugins/sql.js';
+import { streamReader, streamWriter } from './plugins/streams.js';
 import { timesOf } from './plugins/times.js';
 import { stepsOf } from './plugins/transformers.js';
+import {
+  noSuchPlugin,
+  type ReaderDialect,
+  type Source,
+  type Surroundings,
+  type Target,
+  type WriterDialect,
+} from './plugins/translator.js';
+import { settingsOf, speedOf } from './setting.js';
+
+const READERS: Record<string, ReaderDialect> = {
+  mongodbreader: mongodbReader,
+  mysqlreader: sqlReader('mysql'),
+  postgresqlreader: sqlReader('postgres'),
+  clickhousereader: sqlReader('clickhouse'),
+  txtfilereader: fileReader,
+  streamreader: streamReader,
+};
+
+const WRITERS: Record<string, WriterDialect> = {
+  mongodbwriter: mongodbWriter,
+  mysqlwriter: sqlWriter('mysql'),
+  postgresqlwriter: sqlWriter('postgres'),
+  clickhousewriter: sqlWriter('clickhouse'),
+  txtfilewriter: fileWriter,
+  streamwriter: streamWriter,
+};
+
+/** Translates `{ name, parameter }`. */
+function translatePlugin<Result>(
+  dialects: Record<string, (parameter: Entry, surroundings: Surroundings) => Result>,
+  plugin: Entry,
+  surroundings: Surroundings,
+): Result | undefined {
+  if (!plugin.required().isGiven) return undefined;
+  const parameter = plugin.at('parameter');
+  const name = plugin.at('name').required();
+  const text = name.text() ?? '';
+  const dialect = name.parsed(noSuchPlugin(text, Object.keys(dialects)), (each) =>
+    Object.hasOwn(dialects, each) ? dialects[each] : undefined,
+  );
+  if (!dialect) return undefined;
+  if (parameter.at('dryRun').flag())
+    parameter
+      .at('dryRun')
+      .warn('dry-run', 'does nothing here, as in DataX: rows are written', 'Set `job.setting.dryRun`.');
+  return dialect(parameter, surroundings);
+}
 
 /** Readers whose rows pass through the same steps into one writer. */
 interface Chain {
@@ -40,15 +88,10 @@ function chainsOf(content: Entry, surroundings: Surroundings): Chain[] {
     );
 
   const direct = steps.length === 0 ? withoutSelect(source, target) : undefined;
-  const select =
-    source.picks && !direct
-      ? [
-          reader
-            .at('parameter')
-            .at('column')
-            .as({ use: 'select', fields: source.picks.map((pick) => ({ ...pick })), keepKey: true }),
-        ]
-      : [];
+  const fields = direct ? undefined : source.picks?.map((pick) => ({ ...pick }));
+  const select = fields
+    ? [reader.at('parameter').at('column').as({ use: 'select', fields, keepKey: true })]
+    : [];
   const chain = (readers: Options[], to: Options): Chain => ({
     readers: readers.map((each) => reader.as(each)),
     steps: [...select, ...steps],
@@ -79,12 +122,9 @@ function nodesOf(chains: Chain[]): Options {
     return name;
   };
   for (const { readers, steps, writer } of chains) {
-    const first = readers.map((reader) => add('reader', reader, []));
-    add(
-      'writer',
-      writer,
-      steps.reduce((inputs, step) => [add('step', step, inputs)], first),
-    );
+    let inputs = readers.map((reader) => add('reader', reader, []));
+    for (const step of steps) inputs = [add('step', step, inputs)];
+    add('writer', writer, inputs);
   }
   return nodes;
 }

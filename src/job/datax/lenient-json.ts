@@ -1,8 +1,8 @@
 // JSON as DataX's parsers take it. Libraries that repair JSON would also complete a file that was cut off.
 import { SyncError } from '../../plugin/errors.js';
 import type { Json } from '../../plugin/helpers/json.js';
-import { MAX_DEPTH, tooDeep } from '../file/read.js';
-import type { Path } from '../file/native.js';
+import type { Path } from '../json-tree.js';
+import { MAX_DEPTH, tooDeep } from '../source-file.js';
 
 const GAP = /\s+|\/\/.*|\/\*[^]*?\*\//y;
 const WORD = /(?:\$\{[^}\s]*\}|[\w$.+-])+/y;

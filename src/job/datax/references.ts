@@ -2,13 +2,13 @@
 import { isObject, type Json } from '../../plugin/helpers/json.js';
 import { fitsDouble, fitsInteger } from '../../plugin/helpers/numerals.js';
 import { isSecretName } from '../../plugin/helpers/secret-names.js';
-import { type Path, TYPED_KEYS } from '../file/native.js';
-import { escaped, type Variables } from '../variables.js';
+import type { Path } from '../json-tree.js';
+import { TYPED_KEYS } from '../source-file.js';
+import { escaped, type Reference, replaceReferences, soleReference, type Variables } from '../variables.js';
 import type { Meanings } from './lenient-json.js';
 import { placeholder, placeholdersIn, replacePlaceholders } from './placeholders.js';
 import { NATIVE_SETTINGS } from './setting.js';
 
-const REFERENCE = /\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}|(?<!\$)\$([A-Za-z_]\w*)/g;
 /** Where a reference that stayed as text could never be meant. */
 const CONNECTION = /^(user_?name|(user)?password|jdbcUrl|address)$/i;
 /** Their values go to MongoDB with their types. */
@@ -30,9 +30,10 @@ const isInStep = (key: Path): boolean =>
 const isMongoQuery = (key: Path): boolean => key.includes('query') || key.includes('json');
 
 /** As in `{ "$date": … }`. */
-function isOperator(text: string, start: number, length: number): boolean {
+function isOperator(text: string, { start, text: written }: Reference): boolean {
+  const end = start + written.length;
   const before = text.slice(Math.max(0, start - 200), start);
-  return /[{,]\s*["']?$/.test(before) && /^["']?\s*:/.test(text.slice(start + length, start + length + 200));
+  return /[{,]\s*["']?$/.test(before) && /^["']?\s*:/.test(text.slice(end, end + 200));
 }
 
 export class References implements Meanings {
@@ -48,15 +49,14 @@ export class References implements Meanings {
   ) {}
 
   /** A bare `$name` is too easily something else to be taken from the environment. */
-  private lookUp(name: string, isBare: boolean): string | undefined {
+  private lookUp({ name, isBare }: Reference): string | undefined {
     const sources: Variables[] = isBare ? [this.parameters] : [this.parameters, process.env];
     return sources.find((each) => Object.hasOwn(each, name))?.[name];
   }
 
   private valueOfWhole(text: string): string | undefined {
-    const [, braced, bare] = /^\$(?:\{(\w+)\}|(\w+))$/.exec(text) ?? [];
-    const name = braced ?? bare;
-    return name === undefined || isSecretName(name) ? undefined : this.lookUp(name, braced === undefined);
+    const reference = soleReference(text);
+    return reference && !isSecretName(reference.name) ? this.lookUp(reference) : undefined;
   }
 
   word = (text: string, key: Path): Json => {
@@ -99,22 +99,19 @@ export class References implements Meanings {
   private markedText(text: string, key: Path): string {
     const isNative = key[1] === 'setting' && NATIVE_SETTINGS.includes(String(key[2]));
     const isNeeded = isNative || CONNECTION.test(lastName(key));
-    return text.replace(REFERENCE, (whole, braced?: string, fallback?: string, bare?: string, start = 0) => {
-      const name = braced ?? bare;
-      if (name === undefined) return '${';
-      const isOwn =
-        lastName(key) === 'condition' ||
-        (isMongoQuery(key) && isOperator(text, start as number, whole.length));
-      if (bare && isOwn) return whole;
-      const given = this.lookUp(name, bare !== undefined);
-      const value = given?.trim() ? given : (fallback ?? (isNeeded && braced ? given : undefined));
-      if (value !== undefined || (braced && (isNeeded || this.defers)))
-        return this.add({ key, name, reference: braced ? whole : `\${${name}}`, value });
-      // A piece of a password must not be shown, and in `$expr` a `$name` is a field.
+    return replaceReferences(text, (reference) => {
+      const { name, fallback, isBare } = reference;
+      if (isBare && (lastName(key) === 'condition' || (isMongoQuery(key) && isOperator(text, reference))))
+        return undefined;
+      const given = this.lookUp(reference);
+      const value = given?.trim() ? given : (fallback ?? (isNeeded && !isBare ? given : undefined));
+      if (value !== undefined || (!isBare && (isNeeded || this.defers)))
+        return this.add({ key, name, reference: isBare ? `\${${name}}` : reference.text, value });
+      // These get no warning. It could show a piece of a password, and in `$expr` a `$name` is a field.
       const isText =
-        bare && (isNeeded || key.includes('$expr') || text.includes('$expr') || key.includes('code'));
+        isBare && (isNeeded || key.includes('$expr') || text.includes('$expr') || key.includes('code'));
       if (!isText) this.unset.push({ key, name });
-      return whole;
+      return undefined;
     });
   }
 

@@ -38,7 +38,7 @@ function positive(entry: Entry): number | undefined {
   return value !== undefined && value > 0 ? value : undefined;
 }
 
-export interface Speed {
+interface Speed {
   options: Options;
   /** As DataX would have it. */
   channels: () => number;

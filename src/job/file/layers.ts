@@ -2,10 +2,12 @@ import { dirname, resolve } from 'node:path';
 import { SyncError } from '../../plugin/errors.js';
 import { isObject, type Json, type JsonObject } from '../../plugin/helpers/json.js';
 import { isLocalPath } from '../../plugin/helpers/local-path.js';
-import { jobText, readLimited } from './read.js';
-import { download, isUrl, remoteLayer, shownUrl } from './location.js';
-import { NAMING_KEYS, parseNative, type SourceFile, TYPED_KEYS } from './native.js';
+import { NAMING_KEYS, type SourceFile, TYPED_KEYS } from '../source-file.js';
 import type { Variables } from '../variables.js';
+import { isUrl, shownUrl } from './location.js';
+import { parseNative } from './native.js';
+import { readText } from './read.js';
+import { remoteLayer } from './remote.js';
 
 const MAX_FILES = 16;
 
@@ -39,11 +41,6 @@ export function mergeLayers(layers: readonly SourceFile[]): JsonObject {
 /** For data whose text is gone, so that every key is on line 1. */
 export function layerOf(path: string, data: JsonObject): SourceFile {
   return { path, data, locate: () => ({ line: 1, depth: 0 }) };
-}
-
-/** Of a file or a URL. */
-export async function readText(location: string): Promise<string> {
-  return isUrl(location) ? download(location) : jobText(readLimited(location), location);
 }
 
 /** A native job has no key `job`. The DataX dialect is loaded only for a text that may have one. */

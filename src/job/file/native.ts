@@ -1,53 +1,11 @@
 import { type Document, isCollection, isMap, isNode, isPair, isScalar, visit } from 'yaml';
-import { type Finding, SyncError } from '../../plugin/errors.js';
-import { isObject, type JsonObject } from '../../plugin/helpers/json.js';
-import { HIDDEN } from '../secrets/redact.js';
-import { mayContinueSecret } from './split-secrets.js';
+import { SyncError } from '../../plugin/errors.js';
+import { isObject } from '../../plugin/helpers/json.js';
 import { fitsDouble } from '../../plugin/helpers/numerals.js';
+import { HIDDEN } from '../secrets/redact.js';
+import { NAMING_KEYS, type SourceFile, TYPED_KEYS } from '../source-file.js';
+import { mayContinueSecret } from './split-secrets.js';
 import { dataOf, parseYaml } from './yaml.js';
-
-/** Options whose values keep their types. All others also take a number as text. */
-export const TYPED_KEYS = new Set([
-  'filter',
-  'initial',
-  'projection',
-  'where',
-  'routes',
-  'fields',
-  'clear',
-  'options',
-]);
-
-/** The keys in these are the user's names, and no options: a stream may well be called `routes`. */
-export const NAMING_KEYS = new Set(['nodes', 'streams', 'overrides']);
-
-export type Path = readonly PropertyKey[];
-
-/** Something wrong at one key, as the file spells it. `message` continues a sentence that starts with the key. */
-export interface Mistake {
-  line: number;
-  key: Path;
-  message: string;
-}
-
-/** A job file's data as a native job, and the way back from a key to its line. */
-export interface SourceFile {
-  path: string;
-  data: JsonObject;
-  /**
-   * The line of the deepest part of `path` that the file has, and how many parts that is. A file in another
-   * dialect adds its own `key` for it.
-   */
-  locate(path: Path): { line: number; depth: number; key?: Path };
-  /** In another dialect, the key under which it takes Tidemark's own settings. */
-  settingsKey?: string;
-  /** The rules that such a file accepts without naming them. */
-  impliedRisks?: readonly string[];
-  /** What its translation found wrong. That refuses the job, but not the commands that only need its state. */
-  mistakes?: Mistake[];
-  /** Warnings for `check` and `run`. */
-  findings?: Finding[];
-}
 
 export async function parseNative(text: string, path: string): Promise<SourceFile> {
   const { document, lineAt } = await parseYaml(text, path);

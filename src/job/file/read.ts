@@ -1,13 +1,25 @@
 // A job's text, and the limits that hold for every dialect.
 import { closeSync, openSync, readSync } from 'node:fs';
+import { unescape } from 'node:querystring';
 import { SyncError } from '../../plugin/errors.js';
 import { decodeText } from '../../plugin/helpers/decode.js';
+import { isSecretName } from '../../plugin/helpers/secret-names.js';
+import { ESCAPE_LOGIN } from '../../plugin/helpers/url-login.js';
+import { soleReference } from '../variables.js';
+import { isUrl, parsed, PER_REQUEST, shownUrl } from './location.js';
 
-export const MAX_BYTES = 1024 * 1024;
-export const MAX_DEPTH = 64;
+const MAX_BYTES = 1024 * 1024;
+const TIMEOUT = 30_000;
+const MAX_REDIRECTS = 20;
+const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
+
+/** Of a file or a URL. */
+export async function readText(location: string): Promise<string> {
+  return isUrl(location) ? download(location) : jobText(readLimited(location), location);
+}
 
 /** Reads one byte past the limit at most, whatever kind of file it is. */
-export function readLimited(path: string): Buffer {
+function readLimited(path: string): Buffer {
   const buffer = Buffer.allocUnsafe(MAX_BYTES + 1);
   let length = 0;
   let file: number | undefined;
@@ -29,7 +41,7 @@ export function readLimited(path: string): Buffer {
   return buffer.subarray(0, length);
 }
 
-export function jobText(bytes: Buffer, path: string): string {
+function jobText(bytes: Buffer, path: string): string {
   if (bytes.length > MAX_BYTES)
     throw SyncError.refused(
       `${path} is larger than 1 MiB.`,
@@ -38,6 +50,71 @@ export function jobText(bytes: Buffer, path: string): string {
   return decodeText(bytes, path).replace(/\r+\n?/g, '\n');
 }
 
-export function tooDeep(path: string): SyncError {
-  return SyncError.refused(`${path} is nested more than ${MAX_DEPTH} levels deep.`, 'Flatten the job.');
+/** A credential that is written as `${NAME}` comes from the environment, where `ps` does not show it. */
+function credentialOf(text: string): string {
+  const reference = soleReference(text);
+  if (!reference || reference.isBare) return text;
+  const value = process.env[reference.name];
+  if (value === undefined) throw new Error(`the variable ${reference.name} is not set`);
+  return value;
+}
+
+/** Follows redirects. The login goes to the first origin only, and no step may lead from HTTPS to plain HTTP. */
+async function request(first: URL, login: string, signal: AbortSignal): Promise<Response> {
+  let url = first;
+  for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+    const response = await fetch(url, {
+      headers: login && url.origin === first.origin ? { authorization: `Basic ${login}` } : {},
+      redirect: 'manual',
+      signal,
+    });
+    const location = REDIRECT_STATUSES.includes(response.status) && response.headers.get('location');
+    if (!location) return response;
+    await response.body?.cancel();
+    const next = URL.parse(location, url.href);
+    if (!next || !isUrl(next.href) || next.username || next.password)
+      throw new Error('the server redirected to an address that is no plain http(s) URL');
+    if (url.protocol === 'https:' && next.protocol !== 'https:')
+      throw new Error('the server redirected to plain HTTP');
+    url = next;
+  }
+  throw new Error('the server redirected too many times');
+}
+
+async function get(given: string, timeout: number): Promise<Buffer> {
+  const url = parsed(given);
+  if (!url) throw new Error(`it is not a valid URL; ${ESCAPE_LOGIN}`);
+  const [username, password] = [url.username, url.password].map((each) => credentialOf(unescape(each)));
+  const login = username && Buffer.from(`${username}:${password!}`).toString('base64');
+  // Only the values are replaced, since a signed query must otherwise stay exactly as it is.
+  url.search = url.search.replace(/(?<=[?&]([^=&]+)=)\$\{\w+\}(?=&|$)/g, (reference, name: string) =>
+    PER_REQUEST.test(name) || isSecretName(name) ? encodeURIComponent(credentialOf(reference)) : reference,
+  );
+  url.username = url.password = '';
+  const response = await request(url, login ?? '', AbortSignal.timeout(timeout));
+  if (!response.ok) throw new Error(`the server answered ${response.status}`);
+
+  const chunks: Uint8Array[] = [];
+  let length = 0;
+  for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) {
+    chunks.push(chunk);
+    if ((length += chunk.length) > MAX_BYTES) break;
+  }
+  return Buffer.concat(chunks);
+}
+
+export async function download(url: string, timeout = TIMEOUT): Promise<string> {
+  const cannotFetch = (reason: string): SyncError =>
+    SyncError.refused(
+      `Cannot fetch the job ${shownUrl(url)}: ${reason}.`,
+      'Check the URL, or download the job and give its path.',
+    );
+  const bytes = await get(url, timeout).catch((error: unknown) => {
+    const { name, message, cause } = error as Error;
+    if (name === 'TimeoutError') throw cannotFetch(`it took more than ${timeout / 1000}s`);
+    throw cannotFetch(cause instanceof Error && cause.message ? cause.message : message);
+  });
+  const text = jobText(bytes, shownUrl(url));
+  if (/^\s*</.test(text)) throw cannotFetch('the server sent a web page, and not the file itself');
+  return text;
 }

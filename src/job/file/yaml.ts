@@ -13,7 +13,7 @@ import {
 import { SyncError } from '../../plugin/errors.js';
 import { isObject, type Json } from '../../plugin/helpers/json.js';
 import { fitsInteger } from '../../plugin/helpers/numerals.js';
-import { MAX_DEPTH, tooDeep } from './read.js';
+import { MAX_DEPTH, tooDeep } from '../source-file.js';
 import { splitSecretIn } from './split-secrets.js';
 
 /** Common causes of a syntax error, by what its line looks like. */

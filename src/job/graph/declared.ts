@@ -1,11 +1,11 @@
 // Both forms of a job as one list of nodes.
 import { basename, extname } from 'node:path';
-import { isObject, type Json, type JsonObject } from '../../plugin/helpers/json.js';
+import { isObject, type JsonObject } from '../../plugin/helpers/json.js';
 import { READER_NODE } from '../../plugin/state/label.js';
 import type { Issue } from '../issues.js';
 import type { JobNode } from '../job.js';
+import type { Path } from '../json-tree.js';
 import { readerSettings } from '../schema.js';
-import type { Path } from '../file/native.js';
 
 /** A node as the file gives it. */
 export interface Declared {
@@ -20,6 +20,7 @@ export interface Declared {
 
 const NAME = /^[A-Za-z_][\w-]*$/;
 const MAX_NODES = 1000;
+const READER_KEYS = ['inputs', ...Object.keys(readerSettings.shape)];
 
 /** The node of `NODE.OUTPUT`. */
 export function nodeOf(input: string): string {
@@ -29,11 +30,6 @@ export function nodeOf(input: string): string {
 /** Its output, which only a router has. */
 export function outputOf(input: string): string {
   return input.slice(nodeOf(input).length + 1);
-}
-
-export function valueIn(data: JsonObject, at: Path): JsonObject | undefined {
-  return at.reduce<Json | undefined>((value, key) => (value as JsonObject)[key as string], data) as
-    JsonObject | undefined;
 }
 
 /** A step is named after its plugin, so that it keeps its state when others are added. */
@@ -77,14 +73,7 @@ function graph(data: JsonObject, nodes: JsonObject, issues: Issue[]): Declared[]
         path: at,
         message: 'must be named with letters, digits, _ and -, and start with a letter',
       });
-    if (inputs.length === 0)
-      return {
-        name,
-        at,
-        kinds: ['reader'],
-        inputs,
-        common: ['inputs', ...Object.keys(readerSettings.shape)],
-      };
+    if (inputs.length === 0) return { name, at, kinds: ['reader'], inputs, common: READER_KEYS };
     const kinds: Declared['kinds'] = used.has(name) ? ['transform', 'writer'] : ['writer', 'transform'];
     return { name, at, kinds, inputs, common: ['inputs'] };
   });

@@ -2,13 +2,14 @@
 import { SyncError } from '../../plugin/errors.js';
 import type { JsonObject } from '../../plugin/helpers/json.js';
 import type { Transform } from '../../plugin/transform.js';
-import { type Declared, declaredNodes, valueIn } from './declared.js';
-import { checkGraph, downstream, unusedOutputs, type Vertex } from './topology.js';
 import { type Issue, validate } from '../issues.js';
 import type { FlowNode, JobContext, JobNode, Pipeline } from '../job.js';
+import { valueIn } from '../json-tree.js';
 import { type ResolvedNode, resolveNode } from '../plugins/registry.js';
 import { type ReaderSettings, readerSettings } from '../schema.js';
+import { type Declared, declaredNodes } from './declared.js';
 import { traceShapes } from './shapes.js';
+import { checkGraph, downstream, unusedOutputs, type Vertex } from './topology.js';
 
 type Resolved = Declared & Vertex & Partial<ResolvedNode<JobNode['kind']>>;
 

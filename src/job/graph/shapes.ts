@@ -1,13 +1,13 @@
 // Follows what is known of a stream's documents through its flow.
 import { isDeepStrictEqual } from 'node:util';
 import { SyncError } from '../../plugin/errors.js';
+import { closestMatch, formatList } from '../../plugin/helpers/text.js';
 import { type Field, type Need, type Shape, typeAt } from '../../plugin/shape.js';
-import { formatList, closestMatch } from '../../plugin/helpers/text.js';
 import type { Transform } from '../../plugin/transform.js';
-import { nodeOf } from './declared.js';
 import type { FlowNode } from '../job.js';
+import { nodeOf } from './declared.js';
 
-export interface Traced {
+interface Traced {
   /** What each node gets. */
   inputs: Map<string, Shape>;
   /** What the nodes are known not to get. Each continues a sentence that starts with the node. */
@@ -52,12 +52,9 @@ function lack({ field, types }: Need, shape: Shape, source: string): string | un
   if (type === 'absent') {
     const names = shape.schema?.map(({ name }) => name);
     const guess = names && closestMatch(field, names);
-    const hint = guess
-      ? `; did you mean ${guess}?`
-      : names
-        ? `; its fields are ${formatList(names, 20)}`
-        : '';
-    return `needs the field ${field}, which \`${source}\` does not deliver${hint}`;
+    const message = `needs the field ${field}, which \`${source}\` does not deliver`;
+    if (guess) return `${message}; did you mean ${guess}?`;
+    return names ? `${message}; its fields are ${formatList(names, 20)}` : message;
   }
   if (type === 'any' || !types || types.includes(type)) return undefined;
   return `cannot use ${field} as ${type}, which is how \`${source}\` delivers it; it takes ${types.join(', ')}`;

@@ -1,7 +1,7 @@
 // The rules of a job's graph, which need no plugin and no server.
-import { type Declared, nodeOf } from './declared.js';
 import { guessing, type Issue } from '../issues.js';
 import type { JobNode } from '../job.js';
+import { type Declared, nodeOf } from './declared.js';
 
 export interface Vertex extends Pick<Declared, 'name' | 'at' | 'inputs'> {
   /** Absent if its plugin or its options are wrong, and then nothing more is said of it. */

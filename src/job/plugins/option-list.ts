@@ -64,12 +64,8 @@ export function optionList(schema: z.ZodType): OptionEntry[] {
     io: 'input',
     unrepresentable: 'any',
     // The library leaves out the default of an option that is converted after it is read.
-    override({
-      zodSchema: {
-        _zod: { def },
-      },
-      jsonSchema,
-    }) {
+    override({ zodSchema, jsonSchema }) {
+      const { def } = zodSchema._zod;
       if (def.type === 'default') jsonSchema.default = def.defaultValue;
     },
   });

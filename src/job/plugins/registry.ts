@@ -1,19 +1,15 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import * as catalog from '../../../plugins/catalog.js';
+import { hooks, readers, transforms, writers } from '../../../plugins/catalog.js';
 import { isObject, type JsonObject } from '../../plugin/helpers/json.js';
-import type { HookPlugin, ReaderPlugin, TransformPlugin, WriterPlugin } from '../../plugin/plugin.js';
 import { closestMatch } from '../../plugin/helpers/text.js';
+import type { HookPlugin, ReaderPlugin, TransformPlugin, WriterPlugin } from '../../plugin/plugin.js';
 import { type Issue, validate } from '../issues.js';
-import type { JobContext } from '../job.js';
-import { mapTexts } from '../json-tree.js';
+import { mapTexts, type Path } from '../json-tree.js';
 import { isPath, outsideExports } from './external.js';
-import type { Path } from '../file/native.js';
 
-export const loadCollector = catalog.collector;
-export const loadSoftDeletes = catalog.softDeletes;
-export const loadSpellingFinder = catalog.spellingFinder;
-export const loadStore = catalog.store;
+// This is the only file that may import the catalog.
+export { loadCollector, loadSoftDeletes, loadSpellingFinder, loadStore } from '../../../plugins/catalog.js';
 
 interface Plugins {
   reader: ReaderPlugin;
@@ -25,10 +21,10 @@ interface Plugins {
 export type NodeKind = keyof Plugins;
 
 export const PLUGINS: { [Kind in NodeKind]: Record<string, () => Promise<Plugins[Kind]>> } = {
-  reader: catalog.readers,
-  transform: catalog.transforms,
-  writer: catalog.writers,
-  hook: catalog.hooks,
+  reader: readers,
+  transform: transforms,
+  writer: writers,
+  hook: hooks,
 };
 
 export const KINDS = Object.keys(PLUGINS) as NodeKind[];
@@ -39,16 +35,20 @@ export interface ResolvedNode<Kind extends NodeKind = NodeKind> {
 }
 
 /** Where a node stands in its job. */
-export interface Place {
+interface Place {
   at: Path;
-  /** Where the search for an outside plugin starts. */
-  context: Pick<JobContext, 'directory' | 'code'>;
+  /** The search for an external plugin starts at `code` in a bundle, and otherwise at `directory`. */
+  context: { directory: string; code?: string };
   /** Its keys that are the engine's, besides `use`. */
   common?: string[];
 }
 
+function builtInKinds<Kind extends NodeKind>(use: string, kinds: readonly Kind[]): Kind[] {
+  return kinds.filter((kind) => Object.hasOwn(PLUGINS[kind], use));
+}
+
 export function isBuiltIn(use: string): boolean {
-  return KINDS.some((kind) => Object.hasOwn(PLUGINS[kind], use));
+  return builtInKinds(use, KINDS).length > 0;
 }
 
 /** The plugins of these kinds that `use` names, in their order. Throws if it names none, continuing "`use` …". */
@@ -58,8 +58,8 @@ export async function findPlugins<Kind extends NodeKind>(
   directory: string,
 ): Promise<Plugins[Kind][]> {
   const wanted = kinds.length === KINDS.length ? 'plugin' : kinds.join(' or ');
-  const own = kinds.filter((kind) => Object.hasOwn(PLUGINS[kind], use));
-  if (own.length > 0) return Promise.all(own.map((kind) => PLUGINS[kind][use]!()));
+  const builtIn = builtInKinds(use, kinds);
+  if (builtIn.length > 0) return Promise.all(builtIn.map((kind) => PLUGINS[kind][use]!()));
 
   const exported = isBuiltIn(use)
     ? undefined
@@ -73,18 +73,16 @@ export async function findPlugins<Kind extends NodeKind>(
     throw new Error(
       `names a module that exports no ${wanted}; export an object with \`kind: '${kinds[0]!}'\``,
     );
-  if (
-    !found.every(
-      ({ create, options }) => typeof create === 'function' && isObject(options) && '_zod' in options,
-    )
-  )
+  const isComplete = ({ create, options }: Record<string, unknown>): boolean =>
+    typeof create === 'function' && isObject(options) && '_zod' in options;
+  if (!found.every(isComplete))
     throw new Error('names a plugin that lacks `create`, or `options` made with the `z` of tidemark/plugin');
   return found as unknown as Plugins[Kind][];
 }
 
 function hintFor(kinds: readonly NodeKind[], use: string, directory: string): string {
   if (isPath(use)) return `there is no file ${resolve(directory, use)}`;
-  const others = KINDS.filter((kind) => Object.hasOwn(PLUGINS[kind], use));
+  const others = builtInKinds(use, KINDS);
   if (others.length > 0) return `${use} is a ${others.join(' or a ')}`;
   if (/\.[cm]?js$/.test(use)) return `for the file of that name, write ./${use}`;
   const known = kinds.flatMap((kind) => Object.keys(PLUGINS[kind]));

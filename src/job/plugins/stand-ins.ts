@@ -1,9 +1,8 @@
 // Asking a plugin about options whose variables are not set, or must not count.
 import type { Json, JsonObject } from '../../plugin/helpers/json.js';
-import { mapTexts } from '../json-tree.js';
-import type { ResolvedNode } from './registry.js';
-import type { Path } from '../file/native.js';
+import { mapTexts, type Path } from '../json-tree.js';
 import { expand, valueOf, type Variables } from '../variables.js';
+import type { ResolvedNode } from './registry.js';
 
 export const STAND_IN = 'unset-variable';
 
@@ -24,7 +23,7 @@ export function standInAt(path: Path, start: number): string {
 /** As `fill`, with a stand-in for what is unset. */
 export function withStandIns(value: Json, variables: Variables): Json {
   return mapTexts(value, (text, path) =>
-    expand(text, (reference, start) => valueOf(reference, variables) ?? standInAt(path, start)),
+    expand(text, (reference) => valueOf(reference, variables) ?? standInAt(path, reference.start)),
   );
 }
 

@@ -1,11 +1,10 @@
 // Finds the secrets that a job spells out, for where it is about to be copied: into a bundle, or to Temporal.
 import type { JsonObject } from '../../plugin/helpers/json.js';
 import { isSecretName, meansNoSecret } from '../../plugin/helpers/secret-names.js';
-import { type Leaf, leavesOf, mapTexts } from '../json-tree.js';
-import { HIDDEN, redactor } from './redact.js';
-import type { Path } from '../file/native.js';
+import { type Leaf, leavesOf, mapTexts, type Path } from '../json-tree.js';
 import { ask, STAND_IN, standInAt, type Unfilled } from '../plugins/stand-ins.js';
 import { expand, referencesIn } from '../variables.js';
+import { HIDDEN, holdsUrlSecret } from './redact.js';
 
 /** Below these, keys are the names of the user's own fields. */
 const FIELD_KEYS = new Set<unknown>([
@@ -39,10 +38,6 @@ export function holdsPrivateKey(text: string): boolean {
   return PRIVATE_KEY.test(text);
 }
 
-function holdsUrlSecret(text: string): boolean {
-  return redactor({})(text) !== text;
-}
-
 /** Of a line of code, where a guess is all that can be had. */
 export function mayHoldSecret(line: string): boolean {
   if (line.length > 1000) return false;
@@ -52,7 +47,7 @@ export function mayHoldSecret(line: string): boolean {
 
 /** What the file itself says: defaults count, and variables do not. An empty default is as good as none. */
 function literalOf(text: string, standIn: (start: number) => string): string {
-  return expand(text, ({ fallback }, start) => (fallback?.length ? fallback : standIn(start)));
+  return expand(text, ({ fallback, start }) => (fallback?.length ? fallback : standIn(start)));
 }
 
 /** The leaf's key, or the flag before it in a list of arguments. */

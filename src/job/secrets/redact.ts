@@ -50,6 +50,11 @@ function withoutUrlSecrets(text: string): string {
   return url.href;
 }
 
+/** Whether the text has a URL with a password, or with a secret parameter. */
+export function holdsUrlSecret(text: string): boolean {
+  return withoutUrlSecrets(text) !== text;
+}
+
 function secretsIn(value: unknown, key: string): string[] {
   if (Array.isArray(value)) return value.flatMap((item) => secretsIn(item, key));
   if (isObject(value)) {

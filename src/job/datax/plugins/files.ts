@@ -96,13 +96,7 @@ export const fileWriter: WriterDialect = (parameter, { times, isShared, hasManyT
   const suffix = parameter.at('suffix').text() ?? '';
   // DataX's prefix, and in place of its random id one that a resumed run finds again.
   // A lone stream's name stays out: it may change with a variable, and `truncate` must find the last run's file.
-  const id = [
-    isShared ? '{reader}' : [],
-    hasManyTables ? '{stream}' : 'data',
-    mode === 'append' ? '{time}' : [],
-  ]
-    .flat()
-    .join('_');
+  const id = `${isShared ? '{reader}_' : ''}${hasManyTables ? '{stream}' : 'data'}${mode === 'append' ? '_{time}' : ''}`;
   const pattern = parameter.at('dateFormat', 'format').given;
   const [header, nullText] = [parameter.at('header'), parameter.at('nullFormat')];
   const writer = {

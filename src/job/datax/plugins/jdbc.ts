@@ -16,7 +16,7 @@ const DRIVERS: Record<Dialect, { names: string[]; example: string }> = {
 const HARMLESS =
   /timeout|cache|fetch|batch|reconnect|keepalive|compress|prepar|^(useUnicode|character(Encoding|SetResults)|allow(PublicKeyRetrieval|MultiQueries|LoadLocalInfile)|failOverReadOnly|use(ServerPrepStmts|LegacyDatetimeCode|Timezone|JDBCCompliantTimezoneShift|AffectedRows|OldAliasMetadataBehavior)|zeroDateTimeBehavior|tinyInt1isBit|yearIsDateType|nullCatalogMeansCurrent|stringtype|ApplicationName|client_name)$/i;
 
-export interface Jdbc {
+interface Jdbc {
   /** One for each host. */
   urls: Draft[];
   database: string;
@@ -68,14 +68,12 @@ export function jdbcOf(entry: Entry, dialect: Dialect): Jdbc | undefined {
   const left = new Map(
     [...new URLSearchParams(query)].map(([name, value]) => [name.toLowerCase(), { name, value }]),
   );
-  const take: Take = (...wanted) =>
-    wanted
-      .map((name) => name.toLowerCase())
-      .reduce<string | undefined>((found, name) => {
-        const value = left.get(name)?.value;
-        left.delete(name);
-        return found ?? value;
-      }, undefined);
+  const take: Take = (...wanted) => {
+    const keys = wanted.map((name) => name.toLowerCase());
+    const found = keys.map((key) => left.get(key)).find(Boolean);
+    for (const key of keys) left.delete(key);
+    return found?.value;
+  };
   const traced = (value: string | undefined): Draft => (value ? entry.as(value) : undefined);
 
   const login = { username: traced(take('user')), password: traced(take('password')) };
@@ -106,14 +104,9 @@ export function jdbcOf(entry: Entry, dialect: Dialect): Jdbc | undefined {
   // JDBC drivers verify no server unless they are asked to, whereas a native URL without `sslmode` does.
   const mode = sslMode ?? (hasTlsFiles ? undefined : 'prefer');
   const search = mode && dialect !== 'clickhouse' ? `?sslmode=${mode}` : '';
+  const port = (host: string): string => (scheme === 'http' && !/:[^\]]+$/.test(host) ? ':8123' : '');
   return {
-    urls: hosts
-      .split(',')
-      .map((host) =>
-        entry.as(
-          `${scheme}://${host}${dialect === 'clickhouse' && !isHttps && !/:[^\]]+$/.test(host) ? ':8123' : ''}/${database}${search}`,
-        ),
-      ),
+    urls: hosts.split(',').map((host) => entry.as(`${scheme}://${host}${port(host)}/${database}${search}`)),
     database,
     schema: schemas?.split(',')[0],
     login,

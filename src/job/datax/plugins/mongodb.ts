@@ -1,7 +1,7 @@
 // mongodbreader and mongodbwriter.
 import type { Draft, Options } from '../draft.js';
 import type { Entry } from '../entry.js';
-import { fieldNamer, loginOf, type Picked, type ReaderDialect, type WriterDialect } from './translator.js';
+import { fieldNamer, type Picked, type ReaderDialect, type WriterDialect } from './translator.js';
 
 const TYPES = {
   string: 'string',
@@ -21,10 +21,8 @@ const TYPES = {
 function serverOf(parameter: Entry): Options {
   const address = parameter.at('address').required();
   const database = parameter.at('dbName', 'database').required();
-  const [username, password] = [
-    parameter.at('userName', 'username'),
-    parameter.at('userPassword', 'password'),
-  ];
+  const username = parameter.at('userName', 'username');
+  const password = parameter.at('userPassword', 'password');
   const authSource = parameter.at('authDb').text() ?? database.text() ?? '';
   const logsIn = username.isGiven && password.isGiven;
   const hosts = address
@@ -36,7 +34,7 @@ function serverOf(parameter: Entry): Options {
     url: address.as(
       hosts.includes('://') ? hosts : `mongodb://${hosts}/${logsIn ? `?authSource=${authSource}` : ''}`,
     ),
-    ...(logsIn && loginOf(username, password)),
+    ...(logsIn && { username, password }),
     database,
     collection: parameter.at('collectionName').required(),
   };
@@ -122,11 +120,9 @@ function clearOf(preSql: Entry): Draft {
 }
 
 export const mongodbWriter: WriterDialect = (parameter, { times: { timezone, formats } }) => {
-  const [column, mode, upsertInfo] = [
-    parameter.at('column').required(),
-    parameter.at('writeMode'),
-    parameter.at('upsertInfo'),
-  ];
+  const column = parameter.at('column').required();
+  const mode = parameter.at('writeMode');
+  const upsertInfo = parameter.at('upsertInfo');
   parameter.ignore('batchSize');
   if (upsertInfo.isGiven)
     upsertInfo.warn(

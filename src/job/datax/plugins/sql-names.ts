@@ -27,7 +27,7 @@ export function exactName(text: string, dialect: Dialect): string | undefined {
   return dialect === 'postgres' ? text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase()) : text;
 }
 
-export interface TableName {
+interface TableName {
   /** Its database, or in PostgreSQL its schema. */
   within: string | undefined;
   name: string;

@@ -43,17 +43,14 @@ export const streamWriter: WriterDialect = (parameter, { times: { timezone, writ
       ? { use: 'file', path: parameter.at('path').as(`${folder}/${name}`), mode: 'overwrite' }
       : { use: 'stdout', quiet };
   const delimiter = parameter.at('fieldDelimiter');
-  return {
-    writers: [
-      {
-        ...place,
-        format: 'text',
-        delimiter: delimiter.value ? delimiter : '\t',
-        nullText: 'null',
-        bytes: 'text',
-        timezone,
-        formats: writtenFormats,
-      },
-    ],
+  const writer = {
+    ...place,
+    format: 'text',
+    delimiter: delimiter.value ? delimiter : '\t',
+    nullText: 'null',
+    bytes: 'text',
+    timezone,
+    formats: writtenFormats,
   };
+  return { writers: [writer] };
 };

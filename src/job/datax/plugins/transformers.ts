@@ -3,8 +3,8 @@ import { isObject } from '../../../plugin/helpers/json.js';
 import { pluralize } from '../../../plugin/helpers/text.js';
 import type { Options, Traced } from '../draft.js';
 import type { Entry } from '../entry.js';
-import { noSuchPlugin, type Source } from './translator.js';
 import type { Times } from './times.js';
+import { noSuchPlugin, type Source } from './translator.js';
 
 interface Transformer {
   /** What its `paras` are. */

@@ -53,11 +53,6 @@ export function fieldNamer(): (wanted?: string) => string {
   };
 }
 
-/** Blank ones are left out. */
-export function loginOf(username: Entry, password: Entry): Options {
-  return { username: username.given, password: password.given };
-}
-
 /** Continues a sentence that starts with the key. */
 export function noSuchPlugin(name: string, known: string[]): string {
   // Their common ending would make all names seem close.

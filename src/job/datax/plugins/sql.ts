@@ -1,0 +1,270 @@
+// Translates DataX's readers and writers for MySQL, PostgreSQL and ClickHouse.
+import { type Draft, oneOrMore, type Options, unlessEmpty } from '../draft.js';
+import type { Entry } from '../entry.js';
+import { jdbcOf } from './jdbc.js';
+import {
+  type Dialect,
+  exactName,
+  expandRange,
+  selectItem,
+  splitNames,
+  tableName,
+  withoutSemicolon,
+} from './sql-names.js';
+import { fieldNamer, type ReaderDialect, type Surroundings, type WriterDialect } from './translator.js';
+
+export const MAX_TABLES = 10_000;
+
+interface Table {
+  entry: Entry;
+  /** As DataX would put it into SQL. */
+  text: string;
+  /** As the plugin takes it. Absent if the text is no name, but a join or a subquery. */
+  name?: string;
+  /** Set if it is not the URL's. */
+  database?: string;
+}
+
+interface Connection {
+  server: Options;
+  tables: Table[];
+}
+
+/** The items of `column`. One of its entries may hold several. */
+function itemsOf(column: Entry): { entry: Entry; text: string }[] {
+  return column.list().flatMap((entry) => splitNames(entry.text() ?? '').map((text) => ({ entry, text })));
+}
+
+function statementsOf(list: Entry, edit = (sql: string): string => sql): Draft[] {
+  return list.list().map((each) => each.as(edit(withoutSemicolon(each.text() ?? ''))));
+}
+
+/** `takesHosts` is whether the plugin can try several. */
+function connectionOf(
+  parameter: Entry,
+  connection: Entry,
+  dialect: Dialect,
+  { times: { timezone, zone }, room }: Surroundings,
+  takesHosts: boolean,
+): Connection {
+  const jdbcUrl = connection.at('jdbcUrl').required();
+  const all = jdbcUrl.list().flatMap((each) => jdbcOf(each, dialect) ?? []);
+  const [first] = all;
+  const urls = all.flatMap((each) => each.urls);
+  if (urls.length > 1 && !takesHosts)
+    jdbcUrl.warn(
+      'hosts',
+      'names several servers, of which only the first is used',
+      'Name one, or a load balancer.',
+    );
+  const session = parameter.at('session');
+  // PostgreSQL's JDBC driver puts the session into Java's zone, in which the job's SQL then takes its times.
+  const inZone = dialect === 'postgres' ? [`SET TIME ZONE '${zone}'`] : [];
+  const statements = [...inZone, ...(first?.session ?? []), ...statementsOf(session)];
+  if (dialect === 'clickhouse' && statements.length > 0)
+    session.warn('session', 'is ignored, as in DataX', "Put the settings in the user's profile.");
+
+  const table = connection.at('table');
+  const tables = table.list().flatMap((entry) =>
+    splitNames(entry.text() ?? '')
+      .flatMap((text) => {
+        const names =
+          entry.parsed('gives the job more than 10,000 tables', () => expandRange(text, room.tables)) ?? [];
+        room.tables -= names.length;
+        return names;
+      })
+      .map((text): Table => {
+        const { within, name } = tableName(text, dialect) ?? {};
+        if (dialect !== 'postgres')
+          return { entry, text, name, database: within === first?.database ? undefined : within };
+        const schema = within ?? (first?.schema && exactName(first.schema, dialect));
+        return { entry, text, name: name && schema ? `${schema}.${name}` : name };
+      }),
+  );
+  return {
+    tables,
+    server: {
+      use: dialect,
+      url: jdbcUrl.as(takesHosts ? oneOrMore(urls) : urls[0]),
+      username: parameter.at('username').given ?? first?.login.username,
+      password: parameter.at('password').given ?? first?.login.password,
+      session: dialect === 'clickhouse' ? undefined : session.as(unlessEmpty(statements)),
+      timezone,
+      ...first?.options,
+    },
+  };
+}
+
+/** How to read a table. */
+interface Selection {
+  options: Options;
+  /** The same as one query, for what is no plain table. */
+  sql: (from: string) => string;
+  width: number | undefined;
+}
+
+function selectionOf(parameter: Entry, dialect: Dialect): Selection {
+  const [column, where, splitPk] = [parameter.at('column'), parameter.at('where'), parameter.at('splitPk')];
+  const items = itemsOf(column);
+  const hasStar = items.some(({ text }) => /(^|\.)\*$/.test(text));
+  if (hasStar && items.length > 1) column.refuse('must have "*" alone, or name each column');
+
+  const nameFor = fieldNamer();
+  const columns = (hasStar ? [] : items).map(({ entry, text }): Draft => {
+    const { name: wanted, sql } = selectItem(text, dialect);
+    const name = nameFor(wanted);
+    return entry.as(sql === undefined && name === wanted ? name : { name, sql: sql ?? text });
+  });
+  const condition = withoutSemicolon(where.text() ?? '');
+  return {
+    options: {
+      columns: column.as(unlessEmpty(columns)),
+      where: where.as(condition || undefined),
+      splitBy: splitPk.as(splitPk.parsed('must name one column', (text) => exactName(text, dialect))),
+    },
+    sql: (from) =>
+      `SELECT ${items.map(({ text }) => text).join(', ')} FROM ${from}${condition && ` WHERE (${condition})`}`,
+    width: columns.length || undefined,
+  };
+}
+
+/** A reader has one database, and reads each table once. */
+function grouped(tables: Table[]): Table[][] {
+  const groups: Table[][] = [];
+  for (const table of tables) {
+    const last = groups.at(-1);
+    const joins =
+      last?.[0]!.name &&
+      table.name &&
+      last[0].database === table.database &&
+      !last.some(({ name }) => name === table.name);
+    if (joins) last.push(table);
+    else groups.push([table]);
+  }
+  return groups;
+}
+
+export function sqlReader(dialect: Dialect): ReaderDialect {
+  return (parameter, surroundings) => {
+    parameter.ignore('fetchSize', 'splitFactor', 'column', 'where', 'splitPk');
+    const encoding = parameter.at('mandatoryEncoding');
+    if (encoding.isGiven)
+      encoding.warn(
+        'encoding',
+        "is ignored: text is read in its column's character set",
+        'Convert such a column in SQL.',
+      );
+    let selection: Selection | undefined;
+    const readers: Options[] = [];
+    const singly: Options[] = [];
+    let hasQueries = false;
+
+    for (const connection of parameter.at('connection').required().list()) {
+      const { server: place, tables } = connectionOf(
+        parameter,
+        connection,
+        dialect,
+        surroundings,
+        dialect !== 'clickhouse',
+      );
+      const server = { ...place, zeroDates: dialect === 'mysql' ? 'null' : undefined };
+      const queries = statementsOf(connection.at('querySql')).map((query) => ({
+        ...server,
+        query,
+        name: 'query',
+      }));
+      if (queries.length > 0 === tables.length > 0) connection.refuse('needs one of `table` and `querySql`');
+      hasQueries ||= queries.length > 0;
+      readers.push(...queries);
+      singly.push(...queries);
+      if (tables.length === 0) continue;
+
+      if (!selection) parameter.at('column').required();
+      const { options, sql } = (selection ??= selectionOf(parameter, dialect));
+      const readerOf = (group: Table[]): Options => {
+        const { entry, text, name, database } = group[0]!;
+        if (name === undefined) return { ...server, query: entry.as(sql(text)), name: 'query' };
+        const names = group.map((table) => table.entry.as(table.name));
+        return {
+          ...server,
+          database: entry.as(database),
+          ...(names.length > 1 ? { tables: names } : { table: names[0] }),
+          ...options,
+        };
+      };
+      readers.push(...grouped(tables).map(readerOf));
+      singly.push(...tables.map((table) => readerOf([table])));
+    }
+    return { readers, singly, width: hasQueries ? undefined : selection?.width };
+  };
+}
+
+const MODES: Record<Dialect, Record<string, string | undefined>> = {
+  mysql: { insert: 'insert', 'insert ignore': 'ignore', replace: 'replace', update: 'upsert' },
+  postgres: { insert: 'insert', update: 'upsert' },
+  clickhouse: { insert: 'insert' },
+};
+
+/** Empty for "*". */
+function namesOf(column: Entry, dialect: Dialect): string[] {
+  const items = itemsOf(column);
+  if (items.length === 1 && items[0]!.text === '*') return [];
+  const names = items.map(
+    ({ entry, text }) =>
+      entry.parsed('must name a column; a constant belongs to the reader', () => exactName(text, dialect)) ??
+      text,
+  );
+  if (new Set(names).size < names.length) column.refuse('names a column twice');
+  return names;
+}
+
+function scriptOf(script: Entry, { text, database }: Table): Draft {
+  // The plugin runs its statements in the table's database, and DataX in the URL's.
+  const isUnsure = (each: Entry): boolean => !['@table', text].some((name) => each.text()?.includes(name));
+  if (database !== undefined)
+    script
+      .list()
+      .find(isUnsure)
+      ?.refuse("would run in the table's database, and not in the URL's; name that one in `jdbcUrl`");
+  return script.as(unlessEmpty(statementsOf(script, (sql) => sql.replaceAll('@table', () => text))));
+}
+
+export function sqlWriter(dialect: Dialect): WriterDialect {
+  return (parameter, surroundings) => {
+    parameter.ignore('batchSize', 'batchByteSize', 'preSql', 'postSql', 'username', 'password', 'session');
+    const column = parameter.at('column').required();
+    const names = namesOf(column, dialect);
+    const mode = parameter.at('writeMode').choice(MODES[dialect]) ?? 'insert';
+    const options = {
+      columns: column.as(unlessEmpty(names)),
+      byPosition: true,
+      mode: dialect === 'clickhouse' ? undefined : parameter.at('writeMode').as(mode),
+      onLoss: ['truncate', 'round'],
+      emptyAsNull: parameter.at('emptyAsNull').given ?? true,
+      // DataX passes a null on, and the server then stores the column's default where it can.
+      nullAsDefault: true,
+      formats: surroundings.times.formats,
+    };
+
+    const writers = parameter
+      .at('connection')
+      .required()
+      .list()
+      .flatMap((connection) => {
+        const { server, tables } = connectionOf(parameter, connection, dialect, surroundings, false);
+        connection.at('table').required();
+        // Some of DataX's forks have the statements here.
+        const script = (name: string): Entry => connection.at(name).given ?? parameter.at(name);
+        connection.ignore('preSql', 'postSql');
+        return tables.map((table): Options => ({
+          ...server,
+          database: table.entry.as(table.database),
+          table: table.entry.as(table.entry.parsed('must name a table', () => table.name)),
+          ...options,
+          preSql: scriptOf(script('preSql'), table),
+          postSql: scriptOf(script('postSql'), table),
+        }));
+      });
+    return { writers, columns: names.length > 0 ? { entry: column, names } : undefined };
+  };
+}
