@@ -4,7 +4,7 @@ import { isBundle } from '../bundle/recognize.js';
 import type { SnapshotUse } from '../bundle/snapshot.js';
 import type { Invocation } from '../engine/commands/run.js';
 import type { RunOptions } from '../engine/runtime/context.js';
-import { isUrl, nameInUrl } from '../job/file/location.js';
+import { isUrl, jobNameFromUrl } from '../job/file/location.js';
 import { type JobHeader, loadJob, loadJobHeader } from '../job/load.js';
 import { redactor } from '../job/secrets/redact.js';
 import { statePath } from '../job/state-path.js';
@@ -35,7 +35,7 @@ export function isJobFile(argument: string): boolean {
 /** Names a job whose file could not be read. A password in the argument is not shown. */
 export function guessJobName(argument: string | undefined): string | null {
   if (argument === undefined) return null;
-  if (isUrl(argument)) return nameInUrl(argument);
+  if (isUrl(argument)) return jobNameFromUrl(argument);
   const shown = redactor({})(argument);
   return looksLikeJobFile(argument) ? basename(shown, extname(shown)) : shown;
 }

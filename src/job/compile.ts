@@ -3,10 +3,10 @@ import { availableParallelism } from 'node:os';
 import type { JsonObject } from '../plugin/helpers/json.js';
 import { COMMON_RISKS } from '../plugin/safety/risks.js';
 import { merge } from './file/layers.js';
-import { directoryOf } from './file/location.js';
+import { baseDirectory } from './file/location.js';
 import { compileGraph, type Graph } from './graph/pipelines.js';
 import { resolveHooks } from './hooks.js';
-import { guessing, type Issue, jobError, validate } from './issues.js';
+import { suggest, type Issue, jobError, validate } from './issues.js';
 import type { Definition, Job, Pipeline } from './job.js';
 import { type Path, valueIn } from './json-tree.js';
 import { type JobFile, jobSchema } from './schema.js';
@@ -26,7 +26,7 @@ type Compiled = Pick<Job, 'context' | 'channels' | 'pipelines' | 'hooks'> & {
   graph: Graph;
 };
 
-/** Validates the job with the given entries of `streams` laid over it. */
+/** Validates the job, after merging into it the entries of `streams` that `patterns` names. */
 export async function compile(template: Template, name: string, patterns: string[]): Promise<Compiled> {
   const overlays = template.data.streams as Record<string, JsonObject>;
   const data = patterns.reduce((merged, pattern) => merge(merged, overlays[pattern]!), template.data);
@@ -37,20 +37,20 @@ export async function compile(template: Template, name: string, patterns: string
   const settings = validate(jobSchema, filled, invalid);
   const context = {
     job: name,
-    directory: directoryOf(template.file),
+    directory: baseDirectory(template.file),
     ...(template.code && { code: template.code }),
     timeout: settings?.retry.timeout ?? 0,
   };
   const graph = await compileGraph(data, filled, context, invalid);
-  const risks = risksOf(graph);
-  // A node that is invalid has no plugin here, so its risks are not known.
+  const risks = acceptableRisks(graph);
+  // An invalid node has no plugin, so the list of risks is complete only if all nodes are valid.
   if (invalid.length === 0) invalid.push(...unknownRisks(filled, graph, risks));
   const hooks = await resolveHooks(filled.hooks, invalid, context);
   const cron = settings?.schedule?.cron;
   const badCron = cron !== undefined && (await import('./cron.js')).cronProblem(cron);
   if (badCron) invalid.push({ path: ['schedule', 'cron'], message: badCron });
 
-  // A value whose variable is unset is invalid for that reason alone.
+  // If a variable is not set, report only that, and not also that its value is invalid.
   const blocked = new Set(unfilled.map((issue) => issue.path.join()));
   const issues = [...unfilled, ...invalid.filter((issue) => !blocked.has(issue.path.join()))];
   if (!settings || issues.length > 0 || template.layers.some(({ mistakes }) => mistakes?.length)) {
@@ -81,7 +81,7 @@ export async function compile(template: Template, name: string, patterns: string
 }
 
 /** The rules that a job with these plugins can accept. */
-function risksOf({ plugins }: Graph): string[] {
+function acceptableRisks({ plugins }: Graph): string[] {
   return [...new Set([...COMMON_RISKS, ...plugins.flatMap(({ plugin }) => plugin.risks ?? [])])].sort();
 }
 
@@ -91,7 +91,7 @@ function unknownRisks(job: JsonObject, graph: Graph, risks: string[]): Issue[] {
   return [[], ...readers].flatMap((at: Path) =>
     [valueIn(job, at)?.accept].flat().flatMap((name, index): Issue[] => {
       if (typeof name !== 'string' || risks.includes(name)) return [];
-      const hint = guessing(name, risks, 'the rules that this job can accept');
+      const hint = suggest(name, risks, 'the rules that this job can accept');
       return [{ path: [...at, 'accept', index], message: `is not a rule that can be accepted; ${hint}` }];
     }),
   );

@@ -1,4 +1,4 @@
-// `sync convert`: a DataX job as a native job file, which runs the same and keeps the same state.
+// `sync convert`: turns a DataX job into a native job file, which runs the same and keeps the same state.
 import { realpathSync } from 'node:fs';
 import { basename, dirname, extname, isAbsolute, relative, resolve } from 'node:path';
 import { stringify } from 'yaml';
@@ -6,11 +6,11 @@ import { SyncError } from '../plugin/errors.js';
 import { isObject, type JsonObject } from '../plugin/helpers/json.js';
 import { isLocalPath } from '../plugin/helpers/local-path.js';
 import { isSecretName, meansNoSecret } from '../plugin/helpers/secret-names.js';
-import { finished } from './datax/draft.js';
+import { resolveDraft } from './datax/draft.js';
 import { translateDatax, type Translation } from './datax/index.js';
-import { absolute, directoryOf, isUrl, shownUrl } from './file/location.js';
+import { absoluteLocation, baseDirectory, isUrl, displayUrl } from './file/location.js';
 import { parseNative } from './file/native.js';
-import { readText } from './file/read.js';
+import { readJobText } from './file/read.js';
 import { remoteLayer } from './file/remote.js';
 import { type Issue, jobError } from './issues.js';
 import type { Path } from './json-tree.js';
@@ -22,7 +22,7 @@ import { expand, fill, referencesIn, type Variables } from './variables.js';
 interface Converted {
   name: string;
   text: string;
-  /** Those that the native job needs. */
+  /** The variables that the native job needs. */
   variables: string[];
   notes: string[];
 }
@@ -44,9 +44,10 @@ function holdsSecret(text: string, path: Path): boolean {
   return isSecretName(key) && !meansNoSecret(key, text) && replaceVariables(text, '') !== '';
 }
 
-function withoutSecrets(data: JsonObject, file: Translation, notes: string[]): JsonObject {
+/** Replaces each secret that is written in the file with a new variable, and adds a note about it to `notes`. */
+function replaceSecrets(data: JsonObject, file: Translation, notes: string[]): JsonObject {
   const names = new Map<string, string>();
-  return finished(data, (value, path) => {
+  return resolveDraft(data, (value, path) => {
     if (!holdsSecret(String(value), path)) return value;
     const { line, key = path } = file.locate(path);
     if (!names.has(key.join())) {
@@ -62,10 +63,10 @@ function withoutSecrets(data: JsonObject, file: Translation, notes: string[]): J
   });
 }
 
-/** Relative paths start at the job file, and so does the search for its state. */
-function moved(data: JsonObject, from: string, to: string): JsonObject {
+/** Adjusts the job for being saved in another folder, so that it still finds its files and its state. */
+function rebasePaths(data: JsonObject, from: string, to: string): JsonObject {
   if (from === to) return data;
-  const rebased = finished(data, (value, path) => {
+  const rebased = resolveDraft(data, (value, path) => {
     const isRelative =
       typeof value === 'string' && isLocalPath(value) && !isAbsolute(value) && !value.startsWith('${');
     return isRelative && ['path', 'file', 'tls'].includes(optionAt(path))
@@ -79,12 +80,12 @@ function moved(data: JsonObject, from: string, to: string): JsonObject {
 
 /** `output` is where the job will be saved. By default that is beside the original. */
 export async function convertJob(given: string, parameters: Variables, output?: string): Promise<Converted> {
-  const location = absolute(given);
-  const path = isUrl(location) ? shownUrl(location) : location;
-  const text = await readText(location);
+  const location = absoluteLocation(given);
+  const path = isUrl(location) ? displayUrl(location) : location;
+  const text = await readJobText(location);
   const file = translateDatax(text, path, parameters, { defers: true });
   if (!file) {
-    // If it is no native job either, this says why.
+    // This throws the syntax error, if the text is not a valid native job either.
     await parseNative(text, path);
     throw SyncError.refused(
       `${path} is no DataX job, since it is not JSON with the key \`job\`.`,
@@ -93,7 +94,7 @@ export async function convertJob(given: string, parameters: Variables, output?: 
   }
   const layer = isUrl(location) ? remoteLayer(file, location) : file;
 
-  // The options can be judged only with their variables.
+  // The options can be validated only if all their variables are set.
   const unset: Issue[] = [];
   fill(layer.data, { ...process.env, ...parameters }, unset);
   if (unset.length === 0) await jobFromLayers([layer], parameters);
@@ -106,9 +107,9 @@ export async function convertJob(given: string, parameters: Variables, output?: 
     ),
   ];
   const name = typeof layer.data.name === 'string' ? layer.data.name : basename(path, extname(path));
-  const from = directoryOf(isUrl(path) ? path : realpathSync(path));
-  const data = moved(
-    withoutSecrets({ name, ...layer.data }, file, notes),
+  const from = baseDirectory(isUrl(path) ? path : realpathSync(path));
+  const data = rebasePaths(
+    replaceSecrets({ name, ...layer.data }, file, notes),
     from,
     output ? dirname(output) : from,
   );

@@ -3,11 +3,11 @@ import { CronExpressionParser } from 'cron-parser';
 interface Cron {
   cron: string;
   timezone?: string;
-  /** Decides what `H` stands for, so that it is the same in every process. */
+  /** Decides which value `H` stands for, so that it is the same in every process. */
   seed: string;
 }
 
-/** The times after `after`, in epoch milliseconds. */
+/** Yields the times after `after` at which the expression fires, in epoch milliseconds. */
 export function* cronTimes({ cron, timezone = 'UTC', seed }: Cron, after: number): Generator<number, never> {
   const times = CronExpressionParser.parse(cron, {
     tz: timezone,
@@ -17,7 +17,7 @@ export function* cronTimes({ cron, timezone = 'UTC', seed }: Cron, after: number
   for (;;) yield times.next().getTime();
 }
 
-/** Continues a sentence that starts with the key. */
+/** Says what is wrong with an expression, if anything. The text continues a sentence that starts with the key. */
 export function cronProblem(cron: string): string | undefined {
   // The parser would fill a short expression up with stars.
   if (!/^(@\w+|(\S+\s+){4,5}\S+)$/.test(cron))

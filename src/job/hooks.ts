@@ -12,7 +12,7 @@ interface DeclaredHook {
   entry: Json;
 }
 
-/** A hook's keys that are the engine's, besides `use`. */
+/** The keys of a hook, besides `use`, that belong to the engine and not to the plugin. */
 export const HOOK_KEYS = ['timeout'];
 
 /** The entries of a job's `hooks`, in the order in which they are called. */

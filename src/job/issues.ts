@@ -1,3 +1,4 @@
+// Collects what is wrong with a job, and reports it all in one error, with files and lines.
 import { z } from 'zod';
 import { SyncError } from '../plugin/errors.js';
 import { isObject } from '../plugin/helpers/json.js';
@@ -11,7 +12,7 @@ export interface Issue {
   message: string;
 }
 
-const MOST_SHOWN = 20;
+const MAX_SHOWN = 20;
 
 const EXPECTED: Record<string, string> = {
   string: 'text',
@@ -20,29 +21,29 @@ const EXPECTED: Record<string, string> = {
   array: 'a list',
 };
 
-/** Names the nearest of `known`, or else all of them, which `what` stands for. */
-export function guessing(word: string, known: string[], what: string): string {
+/** Suggests the closest of the `known` names. If none is close, lists them all as "`what` are …". */
+export function suggest(word: string, known: string[], what: string): string {
   const guess = closestMatch(word, known);
   return guess ? `did you mean \`${guess}\`?` : `${what} are ${known.join(', ')}`;
 }
 
 /**
- * Validates `value`, adding what is wrong to `issues`. No message quotes a value, which may be a secret.
- * `besides` are keys that were taken out of it, and that a hint may still name.
+ * Validates `value`, and adds what is wrong to `issues`. No message quotes a value, which may be a secret. `otherKeys`
+ * are valid keys that the caller has removed from `value`. A suggestion may still name them.
  */
 export function validate<Output>(
   schema: z.ZodType<Output>,
   value: unknown,
   issues: Issue[],
   at: Path = [],
-  besides: string[] = [],
+  otherKeys: string[] = [],
 ): Output | undefined {
-  const result = schema.safeParse(value, { reportInput: true, error: wording });
-  for (const issue of result.error?.issues ?? []) issues.push(...explain(issue, at, besides));
+  const result = schema.safeParse(value, { reportInput: true, error: issueMessage });
+  for (const issue of result.error?.issues ?? []) issues.push(...explain(issue, at, otherKeys));
   return result.data;
 }
 
-function wording(issue: z.core.$ZodRawIssue): string | undefined {
+function issueMessage(issue: z.core.$ZodRawIssue): string | undefined {
   switch (issue.code) {
     case 'invalid_type':
       return `must be ${EXPECTED[issue.expected] ?? `a ${issue.expected}`}`;
@@ -51,7 +52,7 @@ function wording(issue: z.core.$ZodRawIssue): string | undefined {
     case 'too_small':
       return 'must not be empty';
     case 'unrecognized_keys':
-      // Only here is the schema at hand, so its keys travel in the message.
+      // `explain` needs the known keys but has no access to the schema, so they are passed in the message.
       return JSON.stringify(knownKeys(issue.inst));
     default:
       return undefined;
@@ -65,10 +66,10 @@ function knownKeys(schema: unknown): string[] {
     : [];
 }
 
-function explain(issue: z.core.$ZodIssue, at: Path, besides: string[] = []): Issue[] {
+function explain(issue: z.core.$ZodIssue, at: Path, otherKeys: string[] = []): Issue[] {
   const path = [...at, ...issue.path];
   if (issue.code === 'unrecognized_keys') {
-    const known = [...(JSON.parse(issue.message) as string[]), ...(issue.path.length === 0 ? besides : [])];
+    const known = [...(JSON.parse(issue.message) as string[]), ...(issue.path.length === 0 ? otherKeys : [])];
     return issue.keys.map((key) => {
       // A missing space or quote can turn a password, or a piece of a URL, into a key.
       if (/[:=@]/.test(key))
@@ -78,13 +79,13 @@ function explain(issue: z.core.$ZodIssue, at: Path, besides: string[] = []): Iss
         };
       return {
         path: [...path, key],
-        message: `is not a known key; ${guessing(key, known, 'the keys here')}`,
+        message: `is not a known key; ${suggest(key, known, 'the keys here')}`,
       };
     });
   }
   if (issue.code !== 'custom' && issue.input === undefined) return [{ path, message: 'is missing' }];
   if (issue.code === 'invalid_union') {
-    // The alternative that takes this kind of value knows best what is wrong with it.
+    // Report the errors of the alternative that fits this kind of value, because they are the most specific.
     const inner = issue.errors.find((each) =>
       each.every(
         (one) =>
@@ -97,33 +98,32 @@ function explain(issue: z.core.$ZodIssue, at: Path, besides: string[] = []): Iss
   return [{ path, message: issue.message }];
 }
 
-/** Whether one is the other, or lies within it. */
-function overlap(a: Path, b: Path): boolean {
+function pathsOverlap(a: Path, b: Path): boolean {
   return a.every((part, index) => index >= b.length || String(part) === String(b[index]));
 }
 
-export function mistakeText(file: string, { line, key, message }: Mistake): string {
+export function formatMistake(file: string, { line, key, message }: Mistake): string {
   const subject = key.length > 0 ? `\`${key.map(String).join('.')}\`` : 'the job';
   return `${file}:${line}: ${subject} ${message}${/[.?]$/.test(message) ? '' : '.'}`;
 }
 
 /**
- * One error for the files' own mistakes and all issues, each at the line of the file that has most of its key.
- * Later files win.
+ * Builds one error from the files' own mistakes and the issues. An issue is reported in the file that has the longest
+ * part of its path. In a tie, the later file wins.
  */
 export function jobError(issues: readonly Issue[], files: readonly SourceFile[]): SyncError {
-  const own = files.flatMap(({ path, mistakes = [] }) => mistakes.map((each) => mistakeText(path, each)));
+  const own = files.flatMap(({ path, mistakes = [] }) => mistakes.map((each) => formatMistake(path, each)));
   const located = issues.flatMap(({ path, message }) => {
     const places = files.map((file) => ({ file, ...file.locate(path) }));
     const deepest = places.reduce((best, each) => (each.depth >= best.depth ? each : best));
     const { file, line, key = path } = deepest;
-    // What could not be translated is invalid for that reason alone.
-    if (file.mistakes?.some((each) => overlap(each.key, key))) return [];
-    return [mistakeText(file.path, { line, key, message })];
+    // A key that could not be translated has been reported already.
+    if (file.mistakes?.some((each) => pathsOverlap(each.key, key))) return [];
+    return [formatMistake(file.path, { line, key, message })];
   });
   const distinct = [...new Set([...own, ...located])];
-  const rest = distinct.length - MOST_SHOWN;
+  const rest = distinct.length - MAX_SHOWN;
   return SyncError.refused(
-    [...distinct.slice(0, MOST_SHOWN), ...(rest > 0 ? [`… and ${rest} more.`] : [])].join('\n'),
+    [...distinct.slice(0, MAX_SHOWN), ...(rest > 0 ? [`… and ${rest} more.`] : [])].join('\n'),
   );
 }

@@ -1,3 +1,4 @@
+// The types of a loaded job, as the engine sees it.
 import type { Finding } from '../plugin/errors.js';
 import type { JsonObject } from '../plugin/helpers/json.js';
 import type { HookEvent } from '../plugin/hook.js';
@@ -9,11 +10,17 @@ import type { Redact } from './secrets/redact.js';
 import type { Variables } from './variables.js';
 
 export interface JobContext extends PluginContext {
-  /** For a bundled job: what stands in for `directory` when its plugins, and the files they name, are looked for. */
+  /**
+   * The folder of an unpacked bundle. Plugins, and the files that they name, are looked for there and not in
+   * `directory`.
+   */
   code?: string;
 }
 
-/** A node's plugin and options as plain data. Its variables are unfilled, so it can travel without its secrets. */
+/**
+ * A node's plugin and options as plain data. Its variables are not filled, so it can be sent to a worker without its
+ * secrets.
+ */
 export interface NodeSpec {
   settings: JsonObject;
   context: JobContext;
@@ -23,7 +30,7 @@ export interface JobNode {
   name: string;
   kind: 'reader' | 'transform' | 'writer';
   spec: NodeSpec;
-  /** Each is `NODE` or `NODE.OUTPUT`. */
+  /** Each input is `NODE` or `NODE.OUTPUT`. */
   inputs: string[];
   /** Whether it cannot run on another machine. */
   isLocal: boolean;
@@ -34,7 +41,7 @@ export interface FlowNode extends JobNode {
   /** Whether other readers feed it too. */
   manyReaders: boolean;
   needs: Need[];
-  /** The outputs of a router that should lead to a node, and do not. */
+  /** The outputs of a router that must be connected to a node, but are not. */
   unusedOutputs: string[];
 }
 
@@ -50,7 +57,7 @@ export interface Pipeline {
   errorLimit: ErrorLimit;
   /** The rules that the job could name in `accept`. */
   risks: string[];
-  /** Those that it does name. */
+  /** The rules that the job names in `accept`. */
   accept: string[];
   allowResend: boolean;
   channels: number;
@@ -62,14 +69,14 @@ export interface Pipeline {
 export interface JobHook extends ResolvedNode<'hook'> {
   use: string;
   event: HookEvent;
-  /** Its place in the job and its plugin, for messages. */
+  /** The hook's key in the job and its plugin, for messages. */
   name: string;
   timeout: number;
 }
 
-/** A job as its files gave it, with variables unfilled: plain data, from which another process makes the same job. */
+/** A job as plain data, with its variables not filled. Another process can build the same job from it. */
 export interface Definition extends Pick<JobContext, 'code'> {
-  /** The files that it extends, and last its own. */
+  /** The files that the job extends, followed by its own file. */
   files: string[];
   data: JsonObject;
 }
@@ -81,11 +88,13 @@ export interface Job extends Pick<JobFile, 'state' | 'speed' | 'threads' | 'sche
   definition: Definition;
   context: JobContext;
   channels: number;
-  /** Each comes after its inputs. These and `pipelines` are as they are before any of `streams` applies. */
+  /** Each node comes after its inputs. Neither `nodes` nor `pipelines` has the overrides of `streams` applied. */
   nodes: JobNode[];
   /** One for each reader. */
   pipelines: Pipeline[];
-  /** That of the stream with this label, and the stream's own name. */
+  /**
+   * Gives the pipeline of the stream with this label, with the overrides of `streams` applied, and the stream's name.
+   */
   pipeline(label: string): Promise<Pipeline & { stream: string }>;
   hooks: JobHook[];
   /** The end of a sentence that tells the user how to accept these rules. */

@@ -8,7 +8,7 @@ export interface Leaf {
   text: string;
 }
 
-/** Every text and number in `value`. */
+/** Lists every string and number in `value`. */
 export function leavesOf(value: Json | undefined, path: Path = []): Leaf[] {
   if (typeof value === 'string' || typeof value === 'number') return [{ path, text: String(value) }];
   if (typeof value !== 'object' || value === null) return [];
@@ -17,7 +17,7 @@ export function leavesOf(value: Json | undefined, path: Path = []): Leaf[] {
   );
 }
 
-/** A copy of `value` with each text changed. Keys stay as they are. */
+/** Copies `value`, and applies `change` to each string. Keys stay as they are. */
 export function mapTexts(value: Json, change: (text: string, path: Path) => string, path: Path = []): Json {
   if (typeof value === 'string') return change(value, path);
   if (Array.isArray(value)) return value.map((item, index) => mapTexts(item, change, [...path, index]));

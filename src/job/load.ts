@@ -1,9 +1,10 @@
+// Loads a job: reads its files, merges them, and compiles the result.
 import { basename, extname } from 'node:path';
 import { matchesGlob } from '../plugin/helpers/glob.js';
 import { parseLabel } from '../plugin/state/label.js';
 import { compile, type Template } from './compile.js';
-import { layerOf, merge, mergeLayers, readLayers } from './file/layers.js';
-import { absolute } from './file/location.js';
+import { layerFromData, merge, mergeLayers, readLayers } from './file/layers.js';
+import { absoluteLocation } from './file/location.js';
 import { type Issue, jobError, validate } from './issues.js';
 import type { Definition, Job, Pipeline } from './job.js';
 import { isPath, packageOf } from './plugins/external.js';
@@ -13,17 +14,17 @@ import { redactor, secretVariables } from './secrets/redact.js';
 import type { SourceFile } from './source-file.js';
 import { fill, type Variables } from './variables.js';
 
-/** What commands that only need state know of a job. */
+/** The part of a job that the commands for its state need. */
 export type JobHeader = Pick<Job, 'name' | 'file' | 'state'>;
 
 const headerSchema = jobSchema.pick({ name: true, state: true }).strip();
 
-function templateOf(layers: SourceFile[], parameters: Variables): Template {
+function buildTemplate(layers: SourceFile[], parameters: Variables): Template {
   const data = mergeLayers(layers);
   return { file: layers.at(-1)!.path, layers, data, variables: { ...process.env, ...parameters } };
 }
 
-function headerOf({ file, layers, data, variables }: Template): JobHeader {
+function parseHeader({ file, layers, data, variables }: Template): JobHeader {
   const issues: Issue[] = [];
   const filled = fill(merge({}, { name: data.name ?? null, state: data.state ?? null }), variables, issues);
   const header = validate(headerSchema, filled, issues);
@@ -31,45 +32,45 @@ function headerOf({ file, layers, data, variables }: Template): JobHeader {
   return { name: header.name ?? basename(file, extname(file)), file, state: header.state };
 }
 
-/** Needs none of the variables that only the reader and writer use. */
+/** Loads only the job's name and state settings, so the variables of its reader and writer need not be set. */
 export async function loadJobHeader(path: string, parameters: Variables = {}): Promise<JobHeader> {
-  return headerOf(templateOf(await readLayers(absolute(path), parameters), parameters));
+  return parseHeader(buildTemplate(await readLayers(absoluteLocation(path), parameters), parameters));
 }
 
 /** Reads and validates a job file. Throws one `refused` error that lists everything wrong with it. */
 export async function loadJob(path: string, parameters: Variables = {}): Promise<Job> {
-  return jobFromLayers(await readLayers(absolute(path), parameters), parameters);
+  return jobFromLayers(await readLayers(absoluteLocation(path), parameters), parameters);
 }
 
 export function jobFromLayers(layers: SourceFile[], parameters: Variables): Promise<Job> {
-  return jobOf(templateOf(layers, parameters));
+  return buildJob(buildTemplate(layers, parameters));
 }
 
-function revived({ files, data, code }: Definition, parameters: Variables): Template {
-  const layers = files.map((path) => layerOf(path, data));
-  return { ...templateOf(layers, parameters), data, code };
+function reviveTemplate({ files, data, code }: Definition, parameters: Variables): Template {
+  const layers = files.map((path) => layerFromData(path, data));
+  return { ...buildTemplate(layers, parameters), data, code };
 }
 
-/** The job as it was loaded before, whatever its files hold by now. */
+/** Builds a job again from its definition. The files are not read, so later changes to them have no effect. */
 export function reviveJob(definition: Definition, parameters: Variables): Promise<Job> {
-  return jobOf(revived(definition, parameters));
+  return buildJob(reviveTemplate(definition, parameters));
 }
 
 export function reviveJobHeader(definition: Definition, parameters: Variables): JobHeader {
-  return headerOf(revived(definition, parameters));
+  return parseHeader(reviveTemplate(definition, parameters));
 }
 
-function readersOf(pipelines: Pipeline[]): string[] {
+function readerNames(pipelines: Pipeline[]): string[] {
   return pipelines.map(({ reader }) => reader.name).sort();
 }
 
-async function jobOf(template: Template): Promise<Job> {
-  const header = headerOf(template);
+async function buildJob(template: Template): Promise<Job> {
+  const header = parseHeader(template);
   const { settings, context, channels, graph, pipelines, hooks } = await compile(template, header.name, []);
   const patterns = Object.keys(settings.streams);
-  const readers = readersOf(pipelines);
+  const readers = readerNames(pipelines);
   for (const pattern of patterns) {
-    if (String(readersOf((await compile(template, header.name, [pattern])).pipelines)) !== String(readers))
+    if (String(readerNames((await compile(template, header.name, [pattern])).pipelines)) !== String(readers))
       throw jobError(
         [{ path: ['streams', pattern], message: "must not add or remove the job's readers" }],
         template.layers,
@@ -77,7 +78,7 @@ async function jobOf(template: Template): Promise<Job> {
   }
 
   const plugins = [...graph.plugins, ...hooks];
-  const outside = [...new Set(plugins.map(({ use }) => use))].filter((use) => !isBuiltIn(use));
+  const external = [...new Set(plugins.map(({ use }) => use))].filter((use) => !isBuiltIn(use));
   const { schedule, speed, threads, retry, dryRun } = settings;
   return {
     ...header,
@@ -102,10 +103,10 @@ async function jobOf(template: Template): Promise<Job> {
     },
     findings: template.layers.flatMap((layer) => layer.findings ?? []),
     files: [
-      ...outside.filter(isPath),
+      ...external.filter(isPath),
       ...plugins.flatMap(({ plugin, options }) => plugin.files?.(options) ?? []),
     ],
-    packages: outside.flatMap((use) => packageOf(use) ?? []),
+    packages: external.flatMap((use) => packageOf(use) ?? []),
     variables: template.variables,
     redact: redactor(fill(template.data, template.variables, []), [
       ...secretVariables(template.data, template.variables),

@@ -10,10 +10,10 @@ export const DEFAULT_LOCK_TIMEOUT = 5 * 60_000;
 export const DEFAULT_MAX_SHARE = 0.5;
 export const DEFAULT_MAX_REJECTS = 100_000;
 
-const positive = option.duration.refine((value) => value > 0, 'must be longer than 0');
+const positiveDuration = option.duration.refine((value) => value > 0, 'must be longer than 0');
 
-/** A timer cannot wait longer than 24 days. */
-const wait = positive.refine((value) => value <= 7 * 86_400_000, 'must be at most 7d');
+/** A duration for a timer. The limit is safely below the 24 days that Node's timers can wait. */
+const timerDuration = positiveDuration.refine((value) => value <= 7 * 86_400_000, 'must be at most 7d');
 
 const incremental = z
   .strictObject({
@@ -25,7 +25,7 @@ const incremental = z
       .enum(['fail', 'reload'])
       .optional()
       .describe('What to do when the change stream cannot be continued. Default: fail.'),
-    followDelay: wait
+    followDelay: timerDuration
       .refine((value) => value >= 10, 'must be at least 10ms')
       .prefault('500ms')
       .describe('How long `sync run --follow` lets changes gather.'),
@@ -75,17 +75,19 @@ const schedule = z
       .refine((value) => value >= 100, 'must be at least 100ms')
       .optional()
       .describe('An interval, in place of `cron`.'),
-    timeout: wait.prefault('6h').describe('When a run is stopped, to be continued as after any failure.'),
+    timeout: timerDuration
+      .prefault('6h')
+      .describe('When a run is stopped, to be continued as after any failure.'),
     retry: z
       .strictObject({
         attempts: option
           .integer(1)
           .optional()
           .describe('Failed runs in a row, after which only ticks start one.'),
-        delay: wait
+        delay: timerDuration
           .prefault('30s')
           .describe('The pause after a failed run. Each later one is twice as long.'),
-        maxDelay: wait.prefault('15m').describe('The longest pause.'),
+        maxDelay: timerDuration.prefault('15m').describe('The longest pause.'),
       })
       .prefault({})
       .describe('How a failed run is repeated before its next tick.'),
@@ -100,10 +102,12 @@ const node = z.looseObject({
 });
 
 export const hookSchema = node.extend({
-  timeout: wait.prefault('30s').describe('When the hook is ended and counts as failed, retries included.'),
+  timeout: timerDuration
+    .prefault('30s')
+    .describe('When the hook is ended and counts as failed, retries included.'),
 });
 
-/** Each entry is judged by itself, with its plugin. */
+/** Each entry is validated later, together with its plugin. */
 const hookList = z.unknown().optional();
 
 const hooks = z.strictObject({
@@ -125,7 +129,7 @@ const deletes = z
       )
       .optional()
       .describe('The values of that field which mean deleted. Default: any but false, 0, null and the like.'),
-    reconcile: positive
+    reconcile: positiveDuration
       .optional()
       .describe('How often to compare keys after a run, and delete what is gone.'),
     maxShare: option.ratio
@@ -142,7 +146,7 @@ const errorLimit = z.strictObject({
   ratio: option.ratio.optional().describe('Which share of the documents read a run may reject.'),
 });
 
-/** What each reader of a graph can set for itself. */
+/** The settings that each reader of a graph can override. */
 export const readerSettings = z.object({
   incremental: incremental.nullish().describe('Without it, every run is a full copy.'),
   deletes: deletes.nullish().describe('How deleted documents leave the destination.'),
@@ -161,7 +165,7 @@ export const graphNode = node.extend({
     .describe('The nodes that feed it, or NODE.OUTPUT of a router. A node without any is a reader.'),
 });
 
-/** What `streams` can set differently for some streams. */
+/** The settings that `streams` can override for some streams. */
 const streamSettings = {
   reader: node.optional().describe('Where documents come from.'),
   transform: z.array(node).optional().describe('Steps between the reader and the writer.'),
@@ -181,9 +185,9 @@ const streamSettings = {
         .integer(1)
         .default(10)
         .describe('Tries in a row without progress, the first included.'),
-      delay: wait.prefault('500ms').describe('The first pause. Each later one is twice as long.'),
-      maxDelay: wait.prefault('30s').describe('The longest pause.'),
-      timeout: wait.prefault('2m').describe('How long to wait for any one reply from a server.'),
+      delay: timerDuration.prefault('500ms').describe('The first pause. Each later one is twice as long.'),
+      maxDelay: timerDuration.prefault('30s').describe('The longest pause.'),
+      timeout: timerDuration.prefault('2m').describe('How long to wait for any one reply from a server.'),
     })
     .prefault({})
     .describe('How a run waits out an outage.'),
@@ -216,7 +220,7 @@ export const jobSchema = z.strictObject({
     .strictObject({
       path: z.string().min(1).refine(isLocalPath, NOT_LOCAL).optional().describe('The state file.'),
       checkpointInterval: option.duration.prefault('1s').describe('How often progress is saved.'),
-      lockTimeout: wait
+      lockTimeout: timerDuration
         .prefault(formatDuration(DEFAULT_LOCK_TIMEOUT))
         .describe('When the lock of a frozen process may be taken over.'),
       maxRejects: option

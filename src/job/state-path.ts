@@ -4,7 +4,7 @@ import { requireLocalPath } from '../plugin/helpers/local-path.js';
 import { isUrl } from './file/location.js';
 import type { JobHeader } from './load.js';
 
-/** That of a job in `folder`, whose `state.path` is `path`. */
+/** Gives the state file of a job in `folder`. `path` is the job's `state.path`. */
 export function statePathFrom(folder: string, path?: string): string {
   if (path) return resolve(folder, path);
   return resolve(basename(folder) === 'jobs' ? dirname(folder) : folder, 'state', 'sync.db');

@@ -35,7 +35,7 @@ export function replaceReferences(
   });
 }
 
-/** The same for a native job, in which `$NAME` is plain text. */
+/** Like `replaceReferences`, but for a native job, in which `$NAME` is plain text. */
 export const expand: typeof replaceReferences = (text, replace, onMalformed) =>
   replaceReferences(text, (reference) => (reference.isBare ? undefined : replace(reference)), onMalformed);
 
@@ -50,34 +50,34 @@ export function soleReference(text: string): Reference | undefined {
   return scan(text).find((reference) => reference.text === text && reference.fallback === undefined);
 }
 
-/** The job text that stands for `text` itself. */
-export function escaped(text: string): string {
+/** Escapes a text, so that a job reads it literally. */
+export function escapeVariables(text: string): string {
   return text.replaceAll('${', '$$${');
 }
 
-/** The variables that `fill` would look up. */
+/** Lists the variables that `fill` would look up. */
 export function referencesIn(value: Json): Pick<Reference, 'name' | 'fallback'>[] {
   return leavesOf(value)
     .flatMap(({ text }) => scan(text))
     .flatMap(({ name, fallback, isBare }) => (isBare ? [] : { name, fallback }));
 }
 
-/** As in a shell, an empty variable takes the default too. */
-export function valueOf({ name, fallback }: Reference, variables: Variables): string | undefined {
+/** Gives a variable's value or its default. As in a shell, an empty variable takes the default too. */
+export function lookUpVariable({ name, fallback }: Reference, variables: Variables): string | undefined {
   const given = Object.hasOwn(variables, name) ? variables[name] : undefined;
   return given === '' ? (fallback ?? '') : (given ?? fallback);
 }
 
 /**
- * Fills the variables in every string of parsed data. What a variable holds is never parsed or filled again, so it
- * cannot add keys. A reference that cannot be filled is added to `issues`.
+ * Fills the variables in every string of parsed data. A variable's value is never parsed or filled again, so it cannot
+ * add keys. A reference that cannot be filled is added to `issues`.
  */
 export function fill(value: Json, variables: Variables, issues: Issue[], at: Path = []): Json {
   return mapTexts(value, (text, path) => {
     const complain = (message: string): void => void issues.push({ path: [...at, ...path], message });
     const lookUp = (reference: Reference): string | undefined => {
       const { name } = reference;
-      const found = valueOf(reference, variables);
+      const found = lookUpVariable(reference, variables);
       if (found === undefined)
         complain(`needs the variable ${name}, which is not set; export it, or pass -p ${name}=…`);
       return found;

@@ -5,7 +5,7 @@ import type { Observer } from '../engine/runtime/context.js';
 import { formatProblem } from '../engine/runtime/result.js';
 import type { Job } from '../job/job.js';
 import { loadJob } from '../job/load.js';
-import { absolute, isUrl, shownUrl } from '../job/file/location.js';
+import { absoluteLocation, isUrl, displayUrl } from '../job/file/location.js';
 import { redactor } from '../job/secrets/redact.js';
 import type { Variables } from '../job/variables.js';
 import { SyncError } from '../plugin/errors.js';
@@ -48,7 +48,7 @@ export class JobRegistry {
 
   /** Loads what has changed. A file that no longer loads keeps its last version. */
   async refresh(): Promise<void> {
-    const files = new Set(this.paths.flatMap((path) => this.list(absolute(path))));
+    const files = new Set(this.paths.flatMap((path) => this.list(absoluteLocation(path))));
     // Known files come first, so that a new file cannot take the name of a scheduled job.
     const ordered = new Set([...[...this.entries.keys()].filter((file) => files.has(file)), ...files]);
     const entries = new Map<string, Entry>();
@@ -89,7 +89,7 @@ export class JobRegistry {
     const jobs = new Map<string, JobWithSchedule>();
     this.problems = [];
     for (const [location, { job, problem }] of this.entries) {
-      const file = isUrl(location) ? shownUrl(location) : location;
+      const file = isUrl(location) ? displayUrl(location) : location;
       const duplicate = job?.schedule && jobs.get(job.name);
       if (job?.schedule && !duplicate) jobs.set(job.name, job as JobWithSchedule);
       const message = duplicate

@@ -1,13 +1,13 @@
 // Decides which files go into a job's bundle, and writes a note about each one that is left out.
 import { existsSync } from 'node:fs';
 import { dirname, isAbsolute, join, posix, relative, resolve, sep } from 'node:path';
-import { directoryOf } from '../../job/file/location.js';
+import { baseDirectory } from '../../job/file/location.js';
 import { type Issue, jobError } from '../../job/issues.js';
 import { leavesOf, type Path } from '../../job/json-tree.js';
 import { isPath, packageOf } from '../../job/plugins/external.js';
 import { readPackage } from '../../job/plugins/package-json.js';
 import { isBuiltIn } from '../../job/plugins/registry.js';
-import { ask, STAND_IN, withStandIns } from '../../job/plugins/stand-ins.js';
+import { askPlugin, STAND_IN, withStandIns } from '../../job/plugins/stand-ins.js';
 import { holdsPrivateKey, literalSecrets } from '../../job/secrets/literals.js';
 import { referencesIn, type Variables } from '../../job/variables.js';
 import { SyncError } from '../../plugin/errors.js';
@@ -57,7 +57,7 @@ function addPluginFiles(
   for (const use of uses) {
     const name = isBuiltIn(use.use) ? undefined : packageOf(use.use);
     if (name !== undefined) local.addPackage(name, code);
-    const files = ask(use.plugin, 'files', withStandIns(use.given, variables));
+    const files = askPlugin(use.plugin, 'files', withStandIns(use.given, variables));
     if (!files || files.some((file) => file.includes(STAND_IN))) {
       issues.push({
         path: use.at,
@@ -72,7 +72,7 @@ function addPluginFiles(
       else
         notes.push(`${formatKey(use.at)} names ${file}, which is not packed, since there is no such file.`);
     }
-    notes.push(...noteUnpackedFiles(use, files, directoryOf(header.file), variables));
+    notes.push(...noteUnpackedFiles(use, files, baseDirectory(header.file), variables));
   }
   if (issues.length > 0) throw jobError(issues, layers);
   return notes;

@@ -2,14 +2,14 @@ import { join } from 'node:path';
 import type { Observer } from '../../engine/runtime/context.js';
 import { formatProblem } from '../../engine/runtime/result.js';
 import { translateDatax } from '../../job/datax/index.js';
-import { layerOf, merge, mergeLayers, readLayers } from '../../job/file/layers.js';
-import { readText } from '../../job/file/read.js';
+import { layerFromData, merge, mergeLayers, readLayers } from '../../job/file/layers.js';
+import { readJobText } from '../../job/file/read.js';
 import { type JobHeader, reviveJobHeader } from '../../job/load.js';
-import { absolute, directoryOf, isUrl, shownUrl } from '../../job/file/location.js';
+import { absoluteLocation, baseDirectory, isUrl, displayUrl } from '../../job/file/location.js';
 import { remoteLayer } from '../../job/file/remote.js';
 import { parseNative } from '../../job/file/native.js';
 import type { SourceFile } from '../../job/source-file.js';
-import { escaped, type Variables } from '../../job/variables.js';
+import { escapeVariables, type Variables } from '../../job/variables.js';
 import type { JsonObject } from '../../plugin/helpers/json.js';
 import { FILES } from '../manifest.js';
 import { openBundle } from '../open/open.js';
@@ -32,9 +32,9 @@ type Read = Pick<JobSource, 'layers' | 'code' | 'carried' | 'notes'>;
 
 /** A DataX file keeps its unset variables as variables, although a run would treat them as text. */
 async function readFiles(location: string, parameters: Variables): Promise<Read> {
-  const code = directoryOf(location);
-  const path = isUrl(location) ? shownUrl(location) : location;
-  const text = await readText(location);
+  const code = baseDirectory(location);
+  const path = isUrl(location) ? displayUrl(location) : location;
+  const text = await readJobText(location);
   const datax = /^\s*[{/]/.test(text) ? translateDatax(text, path, parameters, { defers: true }) : undefined;
   if (!datax && !isUrl(location)) return { layers: await readLayers(location, parameters), code, notes: [] };
 
@@ -50,7 +50,7 @@ async function readFiles(location: string, parameters: Variables): Promise<Read>
 
 async function readBundled(location: string, log: Observer['log']): Promise<Read> {
   const { file, definition, manifest, unpacked } = await openBundle(location, log);
-  const layer = layerOf(file, definition.data);
+  const layer = layerFromData(file, definition.data);
   const carried = manifest.files
     .map(({ path }) => path)
     .filter((path) => path.startsWith(`${manifest.code}/${FILES}/`) && !path.includes('/node_modules/'))
@@ -64,11 +64,11 @@ export async function readSource(
   parameters: Variables,
   log: Observer['log'],
 ): Promise<JobSource> {
-  const location = absolute(given);
+  const location = absoluteLocation(given);
   const read = await (isBundle(location) ? readBundled(location, log) : readFiles(location, parameters));
   const merged = mergeLayers(read.layers);
   const header = reviveJobHeader({ files: read.layers.map(({ path }) => path), data: merged }, parameters);
   // The job's name is packed, so that renaming the bundle's file does not rename the job.
-  const name = escaped(header.name);
+  const name = escapeVariables(header.name);
   return { ...read, header, data: merge({ name, ...merged }, { extends: null, $schema: null }) };
 }

@@ -7,13 +7,13 @@ import { merge } from '../../job/file/layers.js';
 import { compileGraph } from '../../job/graph/pipelines.js';
 import { findPlugins, type NodeKind } from '../../job/plugins/registry.js';
 import { jobSchema } from '../../job/schema.js';
-import { STAND_IN, type Unfilled, withStandIns } from '../../job/plugins/stand-ins.js';
+import { STAND_IN, type UnfilledNode, withStandIns } from '../../job/plugins/stand-ins.js';
 import { fill, referencesIn, type Variables } from '../../job/variables.js';
 import { isObject, type JsonObject } from '../../plugin/helpers/json.js';
 import type { JobSource } from './source.js';
 
 /** One node or hook. */
-export interface UsedPlugin extends Unfilled {
+export interface UsedPlugin extends UnfilledNode {
   use: string;
 }
 

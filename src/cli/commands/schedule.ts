@@ -3,7 +3,7 @@ import { isBundle } from '../../bundle/recognize.js';
 import { statusText } from '../../engine/commands/history.js';
 import type { Observer } from '../../engine/runtime/context.js';
 import type { RunResult } from '../../engine/runtime/result.js';
-import { isUrl, shownUrl } from '../../job/file/location.js';
+import { isUrl, displayUrl } from '../../job/file/location.js';
 import type { Job } from '../../job/job.js';
 import { loadJob } from '../../job/load.js';
 import { chosenStatePath, statePath } from '../../job/state-path.js';
@@ -124,7 +124,7 @@ export const schedule: Register = (parent) => {
     await registry.refresh();
     if (registry.jobs.length === 0) {
       throw SyncError.refused(
-        `There is no job to schedule in ${formatList(args.map((each) => (isUrl(each) ? shownUrl(each) : each)))}.`,
+        `There is no job to schedule in ${formatList(args.map((each) => (isUrl(each) ? displayUrl(each) : each)))}.`,
         registry.problems.length > 0
           ? 'Correct the files that are named in the log.'
           : 'Give a job a schedule, such as `schedule: { every: 5m }` or `schedule: { cron: "0 * * * *" }`.',

@@ -1,7 +1,7 @@
 import { PluginInstances } from '../../engine/runtime/plugin-instances.js';
 import type { NodeSpec } from '../../job/job.js';
 import { redactor } from '../../job/secrets/redact.js';
-import { escaped } from '../../job/variables.js';
+import { escapeVariables } from '../../job/variables.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { JsonObject } from '../../plugin/helpers/json.js';
 import { formatList } from '../../plugin/helpers/text.js';
@@ -67,7 +67,7 @@ export async function proposeJob(request: InitRequest): Promise<JobProposal> {
 
   const nodes = new PluginInstances({ MONGODB_URL: source.url, CLICKHOUSE_URL: destination.url });
   try {
-    const collections = patterns.map(escaped);
+    const collections = patterns.map(escapeVariables);
     const reader = await nodes.reader(
       spec({ use: 'mongodb', url: '${MONGODB_URL}', ...(database && { database }), collections }),
     );
@@ -86,7 +86,7 @@ export async function proposeJob(request: InitRequest): Promise<JobProposal> {
       ({ url, isFromVariable }) => isFromVariable || redactor({})(url) !== url,
     );
     const inFile = (server: ServerUrl): string =>
-      variables.includes(server) ? `\${${server.variable}}` : escaped(server.url);
+      variables.includes(server) ? `\${${server.variable}}` : escapeVariables(server.url);
     const { pathname, searchParams } = new URL(destination.url);
     return {
       name: (names.length === 1 ? names[0]! : sourceDatabase).replace(/[^\p{L}\d._-]+|^\./gu, '_'),

@@ -1,5 +1,5 @@
 import { stringify } from 'yaml';
-import { escaped } from '../../job/variables.js';
+import { escapeVariables } from '../../job/variables.js';
 import type { CursorProposal } from '../../plugin/reader.js';
 import type { JobProposal } from './job-proposal.js';
 import type { StreamProposal } from './stream-proposal.js';
@@ -10,7 +10,7 @@ function scalar(text: string): string {
   return /[\p{Cc},[\]{}]/u.test(plain.replace(/^\$\{\w+\}$/, '')) ? JSON.stringify(text) : plain;
 }
 
-const value = (text: string): string => scalar(escaped(text));
+const value = (text: string): string => scalar(escapeVariables(text));
 
 const indented = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
 

@@ -1,41 +1,42 @@
-// A native job in the making, whose parts remember the DataX key that they come from.
+// A draft is a native job during translation. Its parts remember their DataX keys, so that errors can name those keys.
 import type { Json, JsonObject } from '../../plugin/helpers/json.js';
 import type { Path } from '../json-tree.js';
 
 export type Draft = Json | undefined | Traced | Draft[] | Options;
 
-/** Those that are undefined are left out. */
+/** Options that are undefined are left out of the job. */
 export interface Options {
   [key: string]: Draft;
 }
 
+/** A part of a draft, with the DataX key that it was made from. */
 export class Traced {
   constructor(
     readonly draft: Draft,
     readonly key: Path,
-    /** Whether its inner keys are the file's own. */
+    /** Whether the value is copied unchanged, so that the keys inside it are also keys of the DataX file. */
     readonly isVerbatim: boolean,
   ) {}
 
-  /** For a draft of options. */
+  /** Adds options. The draft must be an object. */
   with(more: Options): Traced {
     return new Traced({ ...(this.draft as Options), ...more }, this.key, this.isVerbatim);
   }
 }
 
-/** The DataX key behind a native one. */
-export function originOf(draft: Draft, path: Path, origin: Path = []): Path {
+/** Finds the DataX key from which the value at a native path was made. */
+export function findOrigin(draft: Draft, path: Path, origin: Path = []): Path {
   if (draft instanceof Traced)
-    return draft.isVerbatim ? [...draft.key, ...path] : originOf(draft.draft, path, draft.key);
+    return draft.isVerbatim ? [...draft.key, ...path] : findOrigin(draft.draft, path, draft.key);
   const [first, ...rest] = path;
   if (first === undefined || typeof draft !== 'object' || draft === null) return origin;
-  return originOf((draft as Options)[String(first)], rest, origin);
+  return findOrigin((draft as Options)[String(first)], rest, origin);
 }
 
 export type Scalar = string | number | boolean;
 
-/** The plain data, with each value as `finish` gives it. */
-export function finished(draft: Options, finish: (value: Scalar, path: Path) => Json): JsonObject {
+/** Turns a draft into plain JSON, and applies `finish` to each scalar. */
+export function resolveDraft(draft: Options, finish: (value: Scalar, path: Path) => Json): JsonObject {
   const visit = (part: Draft, path: Path): Json | undefined => {
     if (part instanceof Traced) return visit(part.draft, path);
     if (part == null) return part;

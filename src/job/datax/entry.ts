@@ -4,7 +4,7 @@ import type { Path } from '../json-tree.js';
 import { type Draft, Traced } from './draft.js';
 import { hasPlaceholder, NEEDS_VALUE } from './placeholders.js';
 
-/** Without a `warning`, which is a rule and a fix, it refuses the job. */
+/** Something wrong at a DataX key. It is an error that refuses the job, unless it has `warning`. */
 export interface Remark {
   key: Path;
   message: string;
@@ -12,8 +12,9 @@ export interface Remark {
 }
 
 /**
- * One value of a DataX file, present or not. Reading never throws: a mistake is noted, so that all are found in
- * one pass. A key that nobody has asked for is unknown. In a draft it stands for its value, unchanged.
+ * One value of a DataX file, which may be absent. Its methods never throw. They record a remark, so that one pass finds
+ * all errors. An entry also records which of its keys were read, and the others are reported as unknown. In a draft, an
+ * entry stands for its unchanged value.
  */
 export class Entry extends Traced {
   private readonly asked = new Map<string, Entry>();
@@ -32,17 +33,17 @@ export class Entry extends Traced {
     return this.value != null && (typeof this.value !== 'string' || this.value.trim() !== '');
   }
 
-  /** Itself, if it is given. */
+  /** This entry, or undefined if it is absent or blank. */
   get given(): this | undefined {
     return this.isGiven ? this : undefined;
   }
 
-  /** Something made from this value. What the native schema finds wrong with it is reported here. */
+  /** Marks `draft` as made from this value, so that the native schema's errors about it name this key. */
   as(draft: Draft): Traced {
     return new Traced(draft, this.key, false);
   }
 
-  /** No message quotes a value, which may be a secret. */
+  /** Records an error. The message must not quote the value, which may be a secret. */
   refuse(message: string): void {
     this.remarks.push({ key: this.key, message });
   }
@@ -51,7 +52,7 @@ export class Entry extends Traced {
     this.remarks.push({ key: this.key, message, warning: { rule: `datax-${rule}`, fix } });
   }
 
-  /** The first of these keys that is given. */
+  /** Gives the entry under a key, or under the first of its aliases that is given. */
   at(name: string, ...aliases: string[]): Entry {
     const { value } = this;
     if (this.isGiven && !isObject(value) && this.asked.size === 0)
@@ -64,7 +65,7 @@ export class Entry extends Traced {
     return entries.find(({ isGiven }) => isGiven) ?? entries[0]!;
   }
 
-  /** Keys that DataX knows, and that change no row here. */
+  /** Accepts keys that DataX knows, and that have no effect on the rows here. */
   ignore(...names: string[]): void {
     for (const name of names) this.at(name);
   }
@@ -75,7 +76,7 @@ export class Entry extends Traced {
     return this;
   }
 
-  /** Its items. One value counts as a list of it. */
+  /** Gives the items of a list. A single value counts as a list of one. */
   all(): Entry[] {
     const { value, key, remarks } = this;
     if (!Array.isArray(value)) return this.isGiven ? [this] : [];
@@ -83,12 +84,12 @@ export class Entry extends Traced {
     return this.items;
   }
 
-  /** Its items that are given. */
+  /** Gives the items that are not blank. */
   list(): Entry[] {
     return this.all().filter(({ isGiven }) => isGiven);
   }
 
-  /** Blank text too, such as a delimiter. */
+  /** Gives the text without trimming it. It may be blank, as a delimiter may. */
   exactText(): string | undefined {
     if (this.value == null) return undefined;
     if (typeof this.value !== 'object') return String(this.value);
@@ -110,16 +111,16 @@ export class Entry extends Traced {
     return this.choice({ true: true, false: false });
   }
 
-  /** In any case. */
-  choice<Meaning>(meanings: Record<string, Meaning>): Meaning | undefined {
-    const names = Object.keys(meanings);
+  /** Looks the text up among the keys of `choices`, ignoring case. */
+  choice<Meaning>(choices: Record<string, Meaning>): Meaning | undefined {
+    const names = Object.keys(choices);
     return this.parsed(`must be one of ${names.join(', ')}`, (text) => {
       const name = names.find((each) => each.toLowerCase() === text.toLowerCase());
-      return name === undefined ? undefined : meanings[name];
+      return name === undefined ? undefined : choices[name];
     });
   }
 
-  /** Notes `problem` if `parse` gives nothing. */
+  /** Parses the text, and records the error `problem` if `parse` gives undefined. */
   parsed<Result>(problem: string, parse: (text: string) => Result | undefined): Result | undefined {
     const text = this.text();
     if (text === undefined) return undefined;
@@ -128,7 +129,7 @@ export class Entry extends Traced {
     return result;
   }
 
-  /** Call it last, on the root. */
+  /** Warns of each key that was never read. Call it on the root, after the translation. */
   reportUnknownKeys(): void {
     const known = [...this.asked.keys()];
     for (const part of [...this.asked.values(), ...(this.items ?? [])]) part.reportUnknownKeys();

@@ -1,58 +1,59 @@
-// The DataX dialect. A file becomes a native job's data here, so nothing else knows DataX's names.
+// The DataX dialect. It translates a DataX file into the data of a native job, so no other code knows DataX's names.
 import type { Finding } from '../../plugin/errors.js';
 import { isObject, type Json, type JsonObject } from '../../plugin/helpers/json.js';
 import { isSecretName } from '../../plugin/helpers/secret-names.js';
-import { mistakeText } from '../issues.js';
+import { formatMistake } from '../issues.js';
 import type { Path } from '../json-tree.js';
 import type { Mistake, SourceFile } from '../source-file.js';
 import type { Variables } from '../variables.js';
-import { finished, type Options, originOf, type Scalar } from './draft.js';
+import { resolveDraft, type Options, findOrigin, type Scalar } from './draft.js';
 import { Entry, type Remark } from './entry.js';
-import { nativeJob } from './job.js';
-import { LenientJson, lineOf, type Lines } from './lenient-json.js';
+import { translateJob } from './job.js';
+import { LenientJson, findLine, type Lines } from './lenient-json.js';
 import { hasPlaceholder, NEEDS_VALUE } from './placeholders.js';
-import { References, type Use } from './references.js';
+import { References, type VariableUse } from './references.js';
 import { impliedRisks } from './setting.js';
 
 export interface Translation extends SourceFile {
-  /** The variables that had to give way to their values. */
+  /** The variables that were replaced by their values, because the translation depends on them. */
   fixed: string[];
 }
 
 function translate(data: Json, remarks: Remark[]): Options {
   const root = new Entry(data, [], remarks);
-  const draft = nativeJob(root);
+  const draft = translateJob(root);
   root.reportUnknownKeys();
   return draft;
 }
 
 /**
- * A variable's value may shape the job, as a range of tables does, so the values are what is translated. A second
- * translation, of placeholders, shows where a variable gives the same result, and there it is put back.
+ * Puts variables back into a translated job. `draft` was translated with their values, because a value may change the
+ * job's structure, as a range of tables does. So the file is translated again with placeholders, and a variable is put
+ * back wherever both translations agree.
  */
-function withVariables(
+function restoreVariables(
   draft: Options,
   marked: Json,
   references: References,
   remarks: Remark[],
-): { data: JsonObject; kept: Set<Use> } {
-  const idOf = (job: Options, path: Path, text: string): string =>
-    JSON.stringify([originOf(job, path), text]);
+): { data: JsonObject; kept: Set<VariableUse> } {
+  const valueId = (job: Options, path: Path, text: string): string =>
+    JSON.stringify([findOrigin(job, path), text]);
   const symbolic = translate(marked, []);
   const templates = new Map<string, string>();
-  finished(symbolic, (value, path) => {
+  resolveDraft(symbolic, (value, path) => {
     if (typeof value === 'string' && hasPlaceholder(value))
-      templates.set(idOf(symbolic, path, references.filled(value)), value);
+      templates.set(valueId(symbolic, path, references.filled(value)), value);
     return value;
   });
 
-  const kept = new Set<Use>();
-  const data = finished(draft, (value: Scalar, path) => {
-    const key = originOf(draft, path);
+  const kept = new Set<VariableUse>();
+  const data = resolveDraft(draft, (value: Scalar, path) => {
+    const key = findOrigin(draft, path);
     // A native job has no variables in its keys.
     if (hasPlaceholder(path.join()))
       remarks.push({ key: key.filter((part) => !hasPlaceholder(String(part))), message: NEEDS_VALUE });
-    const text = templates.get(idOf(draft, path, String(value))) ?? value;
+    const text = templates.get(valueId(draft, path, String(value))) ?? value;
     if (typeof text !== 'string') return text;
     const stay = references.usesIn(text);
     for (const use of stay) kept.add(use);
@@ -74,7 +75,10 @@ function withVariables(
   return { data, kept };
 }
 
-/** With a selection that matches nothing, preSql would empty the table and put nothing back. */
+/**
+ * Warns of each unset variable. In a query of a job with preSql it is an error: the query might match nothing, and
+ * preSql would empty the table.
+ */
 function unsetRemarks({ unset }: References, data: JsonObject): Remark[] {
   const hasPreSql = /"(preSql|clear)":/.test(JSON.stringify(data));
   return unset.map(({ key, name }) => {
@@ -98,20 +102,20 @@ function sortRemarks(
 ): Pick<SourceFile, 'mistakes' | 'findings'> {
   const mistakes: Mistake[] = [];
   const findings = new Map<string, Finding>();
-  const placed = remarks.map((each) => ({ ...each, line: lineOf(lines, each.key) }));
+  const placed = remarks.map((each) => ({ ...each, line: findLine(lines, each.key) }));
   for (const { warning, ...mistake } of placed.sort((a, b) => a.line - b.line)) {
     // The id has no indexes, so a list gets one warning for all its items.
     const id = JSON.stringify([mistake.key.filter((part) => typeof part !== 'number'), mistake.message]);
     if (!warning) mistakes.push(mistake);
     else if (!findings.has(id))
-      findings.set(id, { level: 'warning', ...warning, message: mistakeText(path, mistake) });
+      findings.set(id, { level: 'warning', ...warning, message: formatMistake(path, mistake) });
   }
   return { mistakes, findings: [...findings.values()] };
 }
 
 /**
- * Undefined if the text is no DataX job. Only a syntax error is thrown. With `defers`, an unset `${NAME}` stays a
- * variable, where for a run it stays text.
+ * Translates a DataX job, or gives undefined if the text is not one. It throws only syntax errors, and returns the
+ * others as `mistakes`. An unset `${NAME}` stays plain text, as in DataX. With `defers` it stays a variable.
  */
 export function translateDatax(
   text: string,
@@ -137,10 +141,10 @@ export function translateDatax(
   }));
   const marked = references.marked(parsed) as JsonObject;
   const draft = translate(
-    finished(marked, (value) => (typeof value === 'string' ? references.filled(value) : value)),
+    resolveDraft(marked, (value) => (typeof value === 'string' ? references.filled(value) : value)),
     remarks,
   );
-  const { data, kept } = withVariables(draft, marked, references, remarks);
+  const { data, kept } = restoreVariables(draft, marked, references, remarks);
 
   const replaced = references.uses.filter((use) => use.value !== undefined && !kept.has(use));
   return {
@@ -151,12 +155,13 @@ export function translateDatax(
     ...sortRemarks([...remarks, ...unsetRemarks(references, data)], json.lines, path),
     fixed: [...new Set(replaced.map(({ name }) => name))],
     locate(native) {
-      const key = originOf(draft, native);
-      return { line: lineOf(json.lines, key), depth: depthIn(data, native), key };
+      const key = findOrigin(draft, native);
+      return { line: findLine(json.lines, key), depth: depthIn(data, native), key };
     },
   };
 }
 
+/** Counts how many parts of a path exist in `data`. */
 function depthIn(data: Json | undefined, [first, ...rest]: Path): number {
   const part =
     typeof data === 'object' && first !== undefined

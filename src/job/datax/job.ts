@@ -6,19 +6,19 @@ import { fileReader, fileWriter } from './plugins/files.js';
 import { mongodbReader, mongodbWriter } from './plugins/mongodb.js';
 import { MAX_TABLES, sqlReader, sqlWriter } from './plugins/sql.js';
 import { streamReader, streamWriter } from './plugins/streams.js';
-import { timesOf } from './plugins/times.js';
-import { stepsOf } from './plugins/transformers.js';
+import { translateTimes } from './plugins/times.js';
+import { translateSteps } from './plugins/transformers.js';
 import {
   noSuchPlugin,
-  type ReaderDialect,
-  type Source,
-  type Surroundings,
-  type Target,
-  type WriterDialect,
+  type ReaderTranslator,
+  type TranslatedReader,
+  type JobFacts,
+  type TranslatedWriter,
+  type WriterTranslator,
 } from './plugins/translator.js';
-import { settingsOf, speedOf } from './setting.js';
+import { translateSettings, translateSpeed } from './setting.js';
 
-const READERS: Record<string, ReaderDialect> = {
+const READERS: Record<string, ReaderTranslator> = {
   mongodbreader: mongodbReader,
   mysqlreader: sqlReader('mysql'),
   postgresqlreader: sqlReader('postgres'),
@@ -27,7 +27,7 @@ const READERS: Record<string, ReaderDialect> = {
   streamreader: streamReader,
 };
 
-const WRITERS: Record<string, WriterDialect> = {
+const WRITERS: Record<string, WriterTranslator> = {
   mongodbwriter: mongodbWriter,
   mysqlwriter: sqlWriter('mysql'),
   postgresqlwriter: sqlWriter('postgres'),
@@ -38,23 +38,23 @@ const WRITERS: Record<string, WriterDialect> = {
 
 /** Translates `{ name, parameter }`. */
 function translatePlugin<Result>(
-  dialects: Record<string, (parameter: Entry, surroundings: Surroundings) => Result>,
+  translators: Record<string, (parameter: Entry, facts: JobFacts) => Result>,
   plugin: Entry,
-  surroundings: Surroundings,
+  facts: JobFacts,
 ): Result | undefined {
   if (!plugin.required().isGiven) return undefined;
   const parameter = plugin.at('parameter');
   const name = plugin.at('name').required();
   const text = name.text() ?? '';
-  const dialect = name.parsed(noSuchPlugin(text, Object.keys(dialects)), (each) =>
-    Object.hasOwn(dialects, each) ? dialects[each] : undefined,
+  const translate = name.parsed(noSuchPlugin(text, Object.keys(translators)), (each) =>
+    Object.hasOwn(translators, each) ? translators[each] : undefined,
   );
-  if (!dialect) return undefined;
+  if (!translate) return undefined;
   if (parameter.at('dryRun').flag())
     parameter
       .at('dryRun')
       .warn('dry-run', 'does nothing here, as in DataX: rows are written', 'Set `job.setting.dryRun`.');
-  return dialect(parameter, surroundings);
+  return translate(parameter, facts);
 }
 
 /** Readers whose rows pass through the same steps into one writer. */
@@ -64,22 +64,28 @@ interface Chain {
   writer: Traced;
 }
 
-/** The options with which the ClickHouse writer takes each column straight from a document's bytes. */
-function withoutSelect({ picks }: Source, { writers: [writer], columns }: Target): Options | undefined {
+/**
+ * Gives options with which the ClickHouse writer reads each column straight from the document, if it can. That saves a
+ * `select` step.
+ */
+function directColumnOptions(
+  { picks }: TranslatedReader,
+  { writers: [writer], columns }: TranslatedWriter,
+): Options | undefined {
   if (writer?.use !== 'clickhouse' || !picks || !columns || picks.some(({ join }) => join)) return undefined;
   const mapped = columns.names.map((name, index) => [name, { from: picks[index]?.from }] as const);
   return { byPosition: undefined, columns: columns.entry.as(Object.fromEntries(mapped)) };
 }
 
-function chainsOf(content: Entry, surroundings: Surroundings): Chain[] {
+function translateContent(content: Entry, facts: JobFacts): Chain[] {
   const [reader, writer] = [content.at('reader'), content.at('writer')];
-  const source = translatePlugin(READERS, reader, surroundings) ?? { readers: [{}] };
-  const isShared = surroundings.isShared || source.readers.length > 1;
+  const source = translatePlugin(READERS, reader, facts) ?? { readers: [{}] };
+  const isShared = facts.isShared || source.readers.length > 1;
   const hasManyTables = source.readers.some(({ tables }) => tables);
-  const target = translatePlugin(WRITERS, writer, { ...surroundings, isShared, hasManyTables }) ?? {
+  const target = translatePlugin(WRITERS, writer, { ...facts, isShared, hasManyTables }) ?? {
     writers: [{}],
   };
-  const { steps, keepsWidth } = stepsOf(content.at('transformer'), source, surroundings.times);
+  const { steps, keepsWidth } = translateSteps(content.at('transformer'), source, facts.times);
 
   const { columns } = target;
   if (keepsWidth && columns && source.width && source.width !== columns.names.length)
@@ -87,7 +93,7 @@ function chainsOf(content: Entry, surroundings: Surroundings): Chain[] {
       `has ${pluralize(columns.names.length, 'column')}, but the reader gives ${pluralize(source.width, 'value')}; they are matched by position, so make the two lists equally long`,
     );
 
-  const direct = steps.length === 0 ? withoutSelect(source, target) : undefined;
+  const direct = steps.length === 0 ? directColumnOptions(source, target) : undefined;
   const fields = direct ? undefined : source.picks?.map((pick) => ({ ...pick }));
   const select = fields
     ? [reader.at('parameter').at('column').as({ use: 'select', fields, keepKey: true })]
@@ -111,8 +117,11 @@ function chainsOf(content: Entry, surroundings: Surroundings): Chain[] {
   return [chain(source.readers, writers[0]!)];
 }
 
-/** The first nodes keep the names of the short form, and so their state when an entry is added after them. */
-function nodesOf(chains: Chain[]): Options {
+/**
+ * Names the nodes. The first reader and writer keep the names of the short form, so their state survives when an entry
+ * is added to `job.content`.
+ */
+function buildNodes(chains: Chain[]): Options {
   const nodes: Options = {};
   const counts = new Map<string, number>();
   const add = (base: string, node: Traced, inputs: string[]): string => {
@@ -129,25 +138,25 @@ function nodesOf(chains: Chain[]): Options {
   return nodes;
 }
 
-export function nativeJob(root: Entry): Options {
+export function translateJob(root: Entry): Options {
   root.ignore('$schema', 'entry');
   const [job, core] = [root.at('job'), root.at('core')];
   const [setting, content] = [job.at('setting'), job.at('content')];
   job.ignore('preHandler', 'postHandler');
 
-  const speed = speedOf(setting.at('speed'), core);
+  const speed = translateSpeed(setting.at('speed'), core);
   const entries = content.required().list();
-  const surroundings = {
-    times: timesOf(root.at('common').at('column')),
+  const facts = {
+    times: translateTimes(root.at('common').at('column')),
     channels: speed.channels,
     isShared: entries.length > 1,
     room: { tables: MAX_TABLES },
   };
-  const chains = entries.flatMap((entry) => chainsOf(entry, surroundings));
+  const chains = entries.flatMap((entry) => translateContent(entry, facts));
   const [only] = chains;
   const graph =
     only && chains.length === 1 && only.readers.length <= 1
       ? { reader: only.readers[0] ?? content.as({}), transform: unlessEmpty(only.steps), writer: only.writer }
-      : { nodes: content.as(nodesOf(chains)) };
-  return { ...graph, ...speed.options, ...settingsOf(setting, core) };
+      : { nodes: content.as(buildNodes(chains)) };
+  return { ...graph, ...speed.options, ...translateSettings(setting, core) };
 }

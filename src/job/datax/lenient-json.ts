@@ -1,10 +1,12 @@
-// JSON as DataX's parsers take it. Libraries that repair JSON would also complete a file that was cut off.
+// Parses JSON as leniently as DataX does. Libraries that repair JSON do not fit, because they also complete a file that
+// was cut off.
 import { SyncError } from '../../plugin/errors.js';
 import type { Json } from '../../plugin/helpers/json.js';
 import type { Path } from '../json-tree.js';
 import { MAX_DEPTH, tooDeep } from '../source-file.js';
 
 const GAP = /\s+|\/\/.*|\/\*[^]*?\*\//y;
+/** A value without quotes. The braces of a variable are part of it, and `ValueResolver` decides what it means. */
 const WORD = /(?:\$\{[^}\s]*\}|[\w$.+-])+/y;
 const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 const LITERALS: Record<string, Json> = { true: true, false: false, null: null };
@@ -22,8 +24,8 @@ const FIXES: [RegExp, string][] = [
   [/^#/, 'A comment starts with //.'],
 ];
 
-/** What the text alone does not decide. */
-export interface Meanings {
+/** Decides the values that depend on variables, or on the key that they stand under. */
+export interface ValueResolver {
   /** The value of a number or a variable that stands without quotes. */
   word(text: string, path: Path): Json;
   /** The JSON text that a variable stands for, if it holds more than one plain value. */
@@ -46,7 +48,7 @@ export class LenientJson {
   constructor(
     private readonly text: string,
     private readonly file: string,
-    private readonly meanings: Meanings,
+    private readonly resolver: ValueResolver,
   ) {}
 
   parse(path: Path = []): Json {
@@ -58,7 +60,7 @@ export class LenientJson {
 
   private fail(problem: string, fix?: string): never {
     const rest = this.text.slice(this.at, this.at + 2);
-    // No excerpt, since it could show a password.
+    // The message has no excerpt of the file, which could show a password.
     throw SyncError.refused(
       `${this.file}:${this.line}: ${problem}.`,
       fix ??
@@ -116,18 +118,18 @@ export class LenientJson {
     if (Object.hasOwn(LITERALS, word)) return LITERALS[word]!;
     if (!NUMBER.test(word) && !word.includes('$'))
       this.fail('a value is not in quotes', word === '+' ? FIXES[1]![1] : undefined);
-    return this.meanings.word(word, path);
+    return this.resolver.word(word, path);
   }
 
-  /** One value, or the several that a variable holds. */
+  /** Parses one value. If it is a variable that holds a piece of JSON, this gives the values in that piece. */
   private values(path: Path, lines: Lines, inList: boolean): Json[] {
     const isQuoted = /["']/.test(this.text[this.at] ?? '');
     const value = this.value(path, lines);
     const fragment =
-      typeof value === 'string' && (inList || !isQuoted) && this.meanings.fragment(value, isQuoted);
+      typeof value === 'string' && (inList || !isQuoted) && this.resolver.fragment(value, isQuoted);
     if (!fragment) return [value];
     const inner = new LenientJson(`[${fragment}]`, `${this.file}:${this.line}: its variable`, {
-      ...this.meanings,
+      ...this.resolver,
       fragment: () => undefined,
     });
     const values = inner.parse(path) as Json[];
@@ -135,7 +137,7 @@ export class LenientJson {
     return values;
   }
 
-  /** Commas may be missing, doubled or trailing. */
+  /** Yields at the start of each member of a list or an object. Commas may be missing, doubled or trailing. */
   private *members(end: string): Generator<Lines> {
     for (let next; (next = this.skip()) !== end;) {
       if (next === undefined || '}]'.includes(next)) this.fail(`a ${end} is missing`);
@@ -170,8 +172,8 @@ export class LenientJson {
 }
 
 /** The line of the deepest part of `path` that is there. */
-export function lineOf(lines: Lines, path: Path): number {
+export function findLine(lines: Lines, path: Path): number {
   const [first, ...rest] = path;
   const part = first === undefined ? undefined : lines.parts.get(String(first));
-  return part ? lineOf(part, rest) : lines.line;
+  return part ? findLine(part, rest) : lines.line;
 }

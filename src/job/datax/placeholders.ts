@@ -1,4 +1,5 @@
-// During translation a variable is a placeholder, which passes for a part of a name and survives a change of case.
+// During translation, a placeholder stands for each variable. It is valid inside an SQL name, and a change of case does
+// not alter it.
 
 /** Unicode keeps these two characters for a program's own use. */
 const PLACEHOLDER = /\uFDD0(\d+)\uFDD1/g;

@@ -1,60 +1,67 @@
-// DataX's variables. They are filled after parsing and by their whole name, so a value never damages the file.
+// The variables of a DataX file. They are filled after parsing, and matched by their whole name, so a value cannot
+// break the file's syntax.
 import { isObject, type Json } from '../../plugin/helpers/json.js';
 import { fitsDouble, fitsInteger } from '../../plugin/helpers/numerals.js';
 import { isSecretName } from '../../plugin/helpers/secret-names.js';
 import type { Path } from '../json-tree.js';
 import { TYPED_KEYS } from '../source-file.js';
-import { escaped, type Reference, replaceReferences, soleReference, type Variables } from '../variables.js';
-import type { Meanings } from './lenient-json.js';
+import {
+  escapeVariables,
+  type Reference,
+  replaceReferences,
+  soleReference,
+  type Variables,
+} from '../variables.js';
+import type { ValueResolver } from './lenient-json.js';
 import { placeholder, placeholdersIn, replacePlaceholders } from './placeholders.js';
 import { NATIVE_SETTINGS } from './setting.js';
 
-/** Where a reference that stayed as text could never be meant. */
+/** The keys of a connection. An unset variable in one of them is an error, and never plain text. */
 const CONNECTION = /^(user_?name|(user)?password|jdbcUrl|address)$/i;
-/** Their values go to MongoDB with their types. */
+/** The keys whose values go to MongoDB with their types. */
 const TYPED = new Set<unknown>(['query', 'json', 'item', 'initial']);
 
 /** One place where a variable is named. */
-export interface Use {
+export interface VariableUse {
   key: Path;
   name: string;
-  /** As a native job writes it. */
+  /** The reference in the syntax of a native job. */
   reference: string;
-  /** Absent if it is unset, and left for the native job to ask for. */
+  /** Absent if the variable is not set. The native job then asks for it. */
   value: string | undefined;
 }
 
 const lastName = (key: Path): string => key.findLast((part) => typeof part === 'string') ?? '';
-const isInStep = (key: Path): boolean =>
+const isTypedStepOption = (key: Path): boolean =>
   key.includes('transformer') && key.slice(0, -1).some((part) => TYPED_KEYS.has(String(part)));
 const isMongoQuery = (key: Path): boolean => key.includes('query') || key.includes('json');
 
-/** As in `{ "$date": … }`. */
+/** Whether a bare reference is really a MongoDB operator, as in `{ "$date": … }`. */
 function isOperator(text: string, { start, text: written }: Reference): boolean {
   const end = start + written.length;
   const before = text.slice(Math.max(0, start - 200), start);
   return /[{,]\s*["']?$/.test(before) && /^["']?\s*:/.test(text.slice(end, end + 200));
 }
 
-export class References implements Meanings {
-  readonly uses: Use[] = [];
-  /** Those that are unset or blank, and stay as text. */
-  readonly unset: Pick<Use, 'key' | 'name'>[] = [];
-  private readonly byKey = new Map<string, Use[]>();
+export class References implements ValueResolver {
+  readonly uses: VariableUse[] = [];
+  /** The variables that are unset or blank, and stay as plain text. */
+  readonly unset: Pick<VariableUse, 'key' | 'name'>[] = [];
+  private readonly byKey = new Map<string, VariableUse[]>();
 
   constructor(
     private readonly parameters: Variables,
-    /** Whether an unset `${NAME}` is left for later, wherever it stands. */
+    /** Whether every unset `${NAME}` stays a variable, and not only those of connections and native settings. */
     private readonly defers: boolean,
   ) {}
 
-  /** A bare `$name` is too easily something else to be taken from the environment. */
+  /** A bare `$name` is often not meant as a variable, so only `-p` can set it, and not the environment. */
   private lookUp({ name, isBare }: Reference): string | undefined {
     const sources: Variables[] = isBare ? [this.parameters] : [this.parameters, process.env];
     return sources.find((each) => Object.hasOwn(each, name))?.[name];
   }
 
-  private valueOfWhole(text: string): string | undefined {
+  private soleValue(text: string): string | undefined {
     const reference = soleReference(text);
     return reference && !isSecretName(reference.name) ? this.lookUp(reference) : undefined;
   }
@@ -62,12 +69,12 @@ export class References implements Meanings {
   word = (text: string, key: Path): Json => {
     // As a number, the password 007 would silently become 7.
     if (String(Number(text)) === text) return Number(text);
-    const value = this.valueOfWhole(text) ?? text;
+    const value = this.soleValue(text) ?? text;
     // A native step takes numbers as a native job would give them.
-    if (isInStep(key) && /^-?\d+\.\d+$|^-?[\d.]+e[+-]?\d+$/i.test(text))
+    if (isTypedStepOption(key) && /^-?\d+\.\d+$|^-?[\d.]+e[+-]?\d+$/i.test(text))
       return fitsDouble(text) ? Number(text) : { $numberDecimal: text };
     const isTyped =
-      isInStep(key) || key.slice(0, -1).some((part) => TYPED.has(part)) || key.at(-1) === 'initial';
+      isTypedStepOption(key) || key.slice(0, -1).some((part) => TYPED.has(part)) || key.at(-1) === 'initial';
     if (!isTyped || !/^[-+.\d$]/.test(value)) return text;
     if (/^\$(number|date)/.test(lastName(key)))
       return lastName(key) === '$date' ? { $numberLong: text } : text;
@@ -77,13 +84,13 @@ export class References implements Meanings {
   };
 
   fragment = (text: string, isQuoted: boolean): string | undefined => {
-    const value = this.valueOfWhole(text)?.trim() ?? '';
+    const value = this.soleValue(text)?.trim() ?? '';
     // With DataX, `["${columns}"]` and the value `a","b` make a list of two.
     if (isQuoted) return /^[^"]+("\s*,\s*"[^"]+)+$/.test(value) ? `"${value}"` : undefined;
     return /^(["'[{]|(true|false|null)$)/.test(value) ? value : undefined;
   };
 
-  /** The data with a placeholder for each variable. Keys have theirs filled at once. */
+  /** Copies the data, with a placeholder for each variable. Variables in keys are filled at once. */
   marked(value: Json, key: Path = []): Json {
     if (typeof value === 'string') return this.markedText(value, key);
     if (Array.isArray(value)) return value.map((item, index) => this.marked(item, [...key, index]));
@@ -115,29 +122,29 @@ export class References implements Meanings {
     });
   }
 
-  usesIn(text: string): Use[] {
+  usesIn(text: string): VariableUse[] {
     return placeholdersIn(text).flatMap((index) => this.uses[index] ?? []);
   }
 
-  /** Those in the value of one key. */
-  usesAt(key: Path): Use[] {
+  /** Gives the variables in the value of one key. */
+  usesAt(key: Path): VariableUse[] {
     return this.byKey.get(key.join()) ?? [];
   }
 
-  private add(use: Use): string {
+  private add(use: VariableUse): string {
     const others = this.usesAt(use.key);
     others.push(use);
     this.byKey.set(use.key.join(), others);
     return placeholder(this.uses.push(use) - 1);
   }
 
-  /** Placeholders stay for the variables that are unset. */
+  /** Replaces each placeholder with its variable's value. The placeholders of unset variables stay. */
   filled(text: string): string {
     return replacePlaceholders(text, (index) => this.uses[index]?.value);
   }
 
-  /** As a native job writes it. */
+  /** Turns a text with placeholders into the text of a native job, with its variables. */
   template(text: string): string {
-    return replacePlaceholders(escaped(text), (index) => this.uses[index]?.reference);
+    return replacePlaceholders(escapeVariables(text), (index) => this.uses[index]?.reference);
   }
 }

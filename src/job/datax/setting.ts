@@ -1,4 +1,4 @@
-// `job.setting` and `core`.
+// Translates `job.setting` and `core`.
 import { DEFAULT_MAX_REJECTS } from '../schema.js';
 import { type Options, unlessEmpty } from './draft.js';
 import type { Entry } from './entry.js';
@@ -40,12 +40,15 @@ function positive(entry: Entry): number | undefined {
 
 interface Speed {
   options: Options;
-  /** As DataX would have it. */
+  /** The number of channels that DataX would use. */
   channels: () => number;
 }
 
-/** DataX limits each channel, and divides the job's limit by that to count the channels. We limit the job. */
-export function speedOf(speed: Entry, core: Entry): Speed {
+/**
+ * DataX limits the speed of each channel, and divides the job's limit by that to get the number of channels. Tidemark
+ * limits the whole job.
+ */
+export function translateSpeed(speed: Entry, core: Entry): Speed {
   const each = core.at('transport').at('channel').at('speed');
   const channel = speed.at('channel');
   const [bytes, records] = ['byte', 'record'].map((name) => {
@@ -73,21 +76,21 @@ export function speedOf(speed: Entry, core: Entry): Speed {
 }
 
 /** As in DataX, `record` wins, and there is no limit without either. */
-function errorLimitOf(limit: Entry): Options {
+function translateErrorLimit(limit: Entry): Options {
   const [record, percentage] = [limit.at('record'), limit.at('percentage')];
   if (Number(percentage.value) > 1) percentage.refuse('must be from 0 to 1; 5% is 0.05');
   return record.isGiven ? { records: record } : { ratio: percentage.given ?? 1 };
 }
 
-function retryOf(failOver: Entry): Options | undefined {
+function translateRetry(failOver: Entry): Options | undefined {
   failOver.ignore('maxWaitInMsec');
   const [attempts, interval] = [failOver.at('maxRetryTimes').given, failOver.at('retryIntervalInMsec')];
   const delay = positive(interval) && interval.as(`${positive(interval)!}ms`);
   return (attempts ?? delay) ? { attempts, delay, maxDelay: delay } : undefined;
 }
 
-/** All of the job's keys but its nodes and its speed. */
-export function settingsOf(setting: Entry, core: Entry): Options {
+/** Gives all keys of the native job except its nodes and its speed. */
+export function translateSettings(setting: Entry, core: Entry): Options {
   const channel = core.at('transport').at('channel');
   const container = core.at('container');
   setting.ignore('keyVersion');
@@ -98,14 +101,14 @@ export function settingsOf(setting: Entry, core: Entry): Options {
   container.ignore('job', 'taskGroup', 'trace');
 
   const tolerated = Number(setting.at('errorLimit').at('record').value);
-  const retry = retryOf(container.at('task').at('failOver'));
+  const retry = translateRetry(container.at('task').at('failOver'));
   const isPlainDatax = !setting.at('incremental').isGiven;
   return {
     ...Object.fromEntries(NATIVE_SETTINGS.map((name) => [name, setting.at(name).given])),
     retry: setting.at('retry').given ?? retry,
     state:
       setting.at('state').given ?? (tolerated > DEFAULT_MAX_REJECTS ? { maxRejects: tolerated } : undefined),
-    errorLimit: setting.at('errorLimit').as(errorLimitOf(setting.at('errorLimit'))),
+    errorLimit: setting.at('errorLimit').as(translateErrorLimit(setting.at('errorLimit'))),
     dryRun: setting.at('dryRun').given,
     // DataX appends whatever the destination holds.
     allowResend: setting.at('allowResend').given ?? (isPlainDatax ? true : undefined),

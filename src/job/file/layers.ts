@@ -1,25 +1,27 @@
+// A job's layers are its own file and the files that it extends. This reads and merges them.
 import { dirname, resolve } from 'node:path';
 import { SyncError } from '../../plugin/errors.js';
 import { isObject, type Json, type JsonObject } from '../../plugin/helpers/json.js';
 import { isLocalPath } from '../../plugin/helpers/local-path.js';
 import { NAMING_KEYS, type SourceFile, TYPED_KEYS } from '../source-file.js';
 import type { Variables } from '../variables.js';
-import { isUrl, shownUrl } from './location.js';
+import { isUrl, displayUrl } from './location.js';
 import { parseNative } from './native.js';
-import { readText } from './read.js';
+import { readJobText } from './read.js';
 import { remoteLayer } from './remote.js';
 
 const MAX_FILES = 16;
 
-/** Merging these key by key would make a query or a list that neither layer wrote. */
+/** These options are replaced whole. Merging them key by key would make a query or a list that neither layer wrote. */
 const REPLACED_WHOLE = new Set([...TYPED_KEYS, 'columns']);
 
-/** Here null is the name of a policy, which YAML cannot tell from no value. */
+/** In these options `null` is the name of a policy, so it must not remove the key. */
 const TAKES_NULL = new Set(['onLoss']);
 
 /**
- * `over` on top of `base`: objects merge, null removes a key, and anything else replaces it. The entries of
- * `streams` are laid over the job later, so their nulls must last until then.
+ * Merges `over` into `base`: objects merge, null removes a key, and any other value replaces the old one. Nulls are
+ * kept inside `streams`, because its entries are merged into the job later. `hasNames` says that the keys are names
+ * which the user chose, and not options.
  */
 export function merge(base: JsonObject, over: JsonObject, keepsNulls = false, hasNames = false): JsonObject {
   const merged = new Map<string, Json | undefined>(Object.entries(base));
@@ -38,12 +40,12 @@ export function mergeLayers(layers: readonly SourceFile[]): JsonObject {
   return layers.reduce<JsonObject>((below, { data }) => merge(below, data), {});
 }
 
-/** For data whose text is gone, so that every key is on line 1. */
-export function layerOf(path: string, data: JsonObject): SourceFile {
+/** Makes a layer of data that has no text. Every key is reported on line 1. */
+export function layerFromData(path: string, data: JsonObject): SourceFile {
   return { path, data, locate: () => ({ line: 1, depth: 0 }) };
 }
 
-/** A native job has no key `job`. The DataX dialect is loaded only for a text that may have one. */
+/** Parses either dialect. The DataX code is loaded only if the text may have the key `job`, which no native job has. */
 async function parse(text: string, path: string, parameters: Variables): Promise<SourceFile> {
   const mayBeDatax = /^\s*[{/]/.test(text) && /\bjob\b/.test(text);
   const datax = mayBeDatax
@@ -52,24 +54,25 @@ async function parse(text: string, path: string, parameters: Variables): Promise
   return datax ?? parseNative(text, path);
 }
 
-/** A job file after the files that it extends, in the order in which they apply. `path` may be a URL. */
+/** Reads a job file and the files that it extends, in the order in which they apply. `path` may be a URL. */
 export async function readLayers(
   path: string,
   parameters: Variables = {},
   seen: string[] = [],
 ): Promise<SourceFile[]> {
-  if (isUrl(path)) return [remoteLayer(await parse(await readText(path), shownUrl(path), parameters), path)];
+  if (isUrl(path))
+    return [remoteLayer(await parse(await readJobText(path), displayUrl(path), parameters), path)];
   if (seen.push(path) > MAX_FILES) {
     throw SyncError.refused(
       `${seen[0]!} extends itself, or more than ${MAX_FILES} files.`,
       `Check the \`extends\` that leads to ${path}.`,
     );
   }
-  const file = await parse(await readText(path), path, parameters);
+  const file = await parse(await readJobText(path), path, parameters);
   const layers: SourceFile[] = [];
   for (const base of [file.data.extends].flat()) {
     if (typeof base !== 'string') continue;
-    // A missing file is named in the error, so a mistyped URL with a login must not be taken for one.
+    // The error for a missing file shows its path. So a mistyped URL with a password must not be treated as a file.
     if (!isLocalPath(base) || /:.*@/s.test(base))
       throw SyncError.refused(`${path} extends a URL.`, 'Download that job, and extend the file.');
     for (const layer of await readLayers(resolve(dirname(path), base), parameters, seen)) {

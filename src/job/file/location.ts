@@ -1,4 +1,4 @@
-// Jobs that are given as an http(s) URL.
+// A job's location, which is a local path or an http(s) URL.
 import { dirname, posix, resolve } from 'node:path';
 import { unescape } from 'node:querystring';
 import { SyncError } from '../../plugin/errors.js';
@@ -8,8 +8,8 @@ import { hasAmbiguousLogin } from '../../plugin/helpers/url-login.js';
 
 const EXTENSION = /\.(ya?ml|json)$/i;
 /**
- * Parameters that may differ between two requests for one job. They are left out of the job's name, under which its
- * state is kept, so a change to this pattern would make some jobs start over.
+ * The query parameters that may differ between two requests for one job. They are left out of the job's name, under
+ * which its state is kept. So this cannot be `isSecretName`: any change to the pattern would make some jobs start over.
  */
 export const PER_REQUEST = /pass|secret|token|key|sig|auth|credential|expires|^x-/i;
 
@@ -17,7 +17,7 @@ export function isUrl(location: string): boolean {
   return /^https?:\/\//i.test(location);
 }
 
-export function absolute(location: string): string {
+export function absoluteLocation(location: string): string {
   if (isUrl(location)) return location;
   if (isLocalPath(location)) return resolve(location);
   throw SyncError.refused(
@@ -26,25 +26,28 @@ export function absolute(location: string): string {
   );
 }
 
-/** Where a job's relative paths start. */
-export function directoryOf(file: string): string {
+/** The folder in which a job's relative paths start. */
+export function baseDirectory(file: string): string {
   return isUrl(file) ? process.cwd() : dirname(file);
 }
 
-export function parsed(text: string): URL | undefined {
+export function parseUrl(text: string): URL | undefined {
   return URL.canParse(text) && !hasAmbiguousLogin(text) ? new URL(text) : undefined;
 }
 
-/** Without its credentials and its query, which may hold some too. */
-export function shownUrl(text: string): string {
-  const url = parsed(text);
+/** Gives a URL for messages, without its login and its query, since both may hold secrets. */
+export function displayUrl(text: string): string {
+  const url = parseUrl(text);
   return url ? url.origin + url.pathname : text.replace(/^(\w+:\/\/)(?:.*@)?([^?#&]*).*$/s, '$1$2');
 }
 
-/** A file's name as on disk. Behind any other path, such as /job?id=7, many jobs may lie, so it gets a hash. */
-export function nameInUrl(url: string): string {
-  const last = unescape(posix.basename(shownUrl(url)));
-  if (EXTENSION.test(last) || !parsed(url)) return last.replace(EXTENSION, '');
+/**
+ * Gives a remote job's default name. A URL that ends in a file name gives that name. Any other path, such as /job?id=7,
+ * may serve many jobs, so the name gets a hash of the path and the query.
+ */
+export function jobNameFromUrl(url: string): string {
+  const last = unescape(posix.basename(displayUrl(url)));
+  if (EXTENSION.test(last) || !parseUrl(url)) return last.replace(EXTENSION, '');
   const { pathname, searchParams } = new URL(url);
   const selecting = [...searchParams].filter(([name]) => !PER_REQUEST.test(name)).sort();
   return `${last}-${jsonHash([pathname, selecting], 8)}`;

@@ -1,3 +1,4 @@
+// Parses a job in Tidemark's own dialect.
 import { type Document, isCollection, isMap, isNode, isPair, isScalar, visit } from 'yaml';
 import { SyncError } from '../../plugin/errors.js';
 import { isObject } from '../../plugin/helpers/json.js';
@@ -5,12 +6,12 @@ import { fitsDouble } from '../../plugin/helpers/numerals.js';
 import { HIDDEN } from '../secrets/redact.js';
 import { NAMING_KEYS, type SourceFile, TYPED_KEYS } from '../source-file.js';
 import { mayContinueSecret } from './split-secrets.js';
-import { dataOf, parseYaml } from './yaml.js';
+import { documentToJson, parseYaml } from './yaml.js';
 
 export async function parseNative(text: string, path: string): Promise<SourceFile> {
   const { document, lineAt } = await parseYaml(text, path);
   keepSpelling(document);
-  const data = dataOf(document, path);
+  const data = documentToJson(document, path);
   if (!isObject(data))
     throw SyncError.refused(`${path} holds no job.`, 'A job needs a `reader` and a `writer`.');
   return {
@@ -45,15 +46,15 @@ function isTyped(parents: readonly unknown[]): boolean {
     const option = hasNames ? '' : String(pair.key);
     hasNames = NAMING_KEYS.has(option);
     if (option !== 'fields') return TYPED_KEYS.has(option);
-    // Those of `set` are values. A list, and those of `rename`, are names.
+    // The `fields` of `set` hold values. A list of `fields`, and the `fields` of `rename`, hold names.
     const node = parents[index - 1];
     return isMap(pair.value) && isMap(node) && node.get('use') !== 'rename';
   });
 }
 
 /**
- * As numbers, the password 007 and the table 1.10 would silently become 7 and 1.1. Where a number is meant, one
- * that a double would round becomes a decimal.
+ * Keeps the text of each number that parsing would change: the password 007 would become 7, and the table 1.10 would
+ * become 1.1. In an option that keeps types, a number that a double would round becomes a decimal.
  */
 function keepSpelling(document: Document): void {
   visit(document, {

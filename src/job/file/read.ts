@@ -1,4 +1,4 @@
-// A job's text, and the limits that hold for every dialect.
+// Reads the text of a job from a file or an http(s) URL, within limits of size and time.
 import { closeSync, openSync, readSync } from 'node:fs';
 import { unescape } from 'node:querystring';
 import { SyncError } from '../../plugin/errors.js';
@@ -6,19 +6,20 @@ import { decodeText } from '../../plugin/helpers/decode.js';
 import { isSecretName } from '../../plugin/helpers/secret-names.js';
 import { ESCAPE_LOGIN } from '../../plugin/helpers/url-login.js';
 import { soleReference } from '../variables.js';
-import { isUrl, parsed, PER_REQUEST, shownUrl } from './location.js';
+import { isUrl, parseUrl, PER_REQUEST, displayUrl } from './location.js';
 
 const MAX_BYTES = 1024 * 1024;
 const TIMEOUT = 30_000;
 const MAX_REDIRECTS = 20;
 const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
 
-/** Of a file or a URL. */
-export async function readText(location: string): Promise<string> {
-  return isUrl(location) ? download(location) : jobText(readLimited(location), location);
+export async function readJobText(location: string): Promise<string> {
+  return isUrl(location) ? download(location) : decodeJob(readLimited(location), location);
 }
 
-/** Reads one byte past the limit at most, whatever kind of file it is. */
+/**
+ * Reads at most one byte more than the limit. The file may be a pipe or a device, whose size is not known beforehand.
+ */
 function readLimited(path: string): Buffer {
   const buffer = Buffer.allocUnsafe(MAX_BYTES + 1);
   let length = 0;
@@ -41,7 +42,7 @@ function readLimited(path: string): Buffer {
   return buffer.subarray(0, length);
 }
 
-function jobText(bytes: Buffer, path: string): string {
+function decodeJob(bytes: Buffer, path: string): string {
   if (bytes.length > MAX_BYTES)
     throw SyncError.refused(
       `${path} is larger than 1 MiB.`,
@@ -51,7 +52,7 @@ function jobText(bytes: Buffer, path: string): string {
 }
 
 /** A credential that is written as `${NAME}` comes from the environment, where `ps` does not show it. */
-function credentialOf(text: string): string {
+function resolveCredential(text: string): string {
   const reference = soleReference(text);
   if (!reference || reference.isBare) return text;
   const value = process.env[reference.name];
@@ -59,8 +60,8 @@ function credentialOf(text: string): string {
   return value;
 }
 
-/** Follows redirects. The login goes to the first origin only, and no step may lead from HTTPS to plain HTTP. */
-async function request(first: URL, login: string, signal: AbortSignal): Promise<Response> {
+/** Fetches a URL. The login is sent only to the first origin, and no redirect may lead from HTTPS to plain HTTP. */
+async function followRedirects(first: URL, login: string, signal: AbortSignal): Promise<Response> {
   let url = first;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     const response = await fetch(url, {
@@ -81,17 +82,19 @@ async function request(first: URL, login: string, signal: AbortSignal): Promise<
   throw new Error('the server redirected too many times');
 }
 
-async function get(given: string, timeout: number): Promise<Buffer> {
-  const url = parsed(given);
+async function fetchBytes(given: string, timeout: number): Promise<Buffer> {
+  const url = parseUrl(given);
   if (!url) throw new Error(`it is not a valid URL; ${ESCAPE_LOGIN}`);
-  const [username, password] = [url.username, url.password].map((each) => credentialOf(unescape(each)));
+  const [username, password] = [url.username, url.password].map((each) => resolveCredential(unescape(each)));
   const login = username && Buffer.from(`${username}:${password!}`).toString('base64');
   // Only the values are replaced, since a signed query must otherwise stay exactly as it is.
   url.search = url.search.replace(/(?<=[?&]([^=&]+)=)\$\{\w+\}(?=&|$)/g, (reference, name: string) =>
-    PER_REQUEST.test(name) || isSecretName(name) ? encodeURIComponent(credentialOf(reference)) : reference,
+    PER_REQUEST.test(name) || isSecretName(name)
+      ? encodeURIComponent(resolveCredential(reference))
+      : reference,
   );
   url.username = url.password = '';
-  const response = await request(url, login ?? '', AbortSignal.timeout(timeout));
+  const response = await followRedirects(url, login ?? '', AbortSignal.timeout(timeout));
   if (!response.ok) throw new Error(`the server answered ${response.status}`);
 
   const chunks: Uint8Array[] = [];
@@ -106,15 +109,15 @@ async function get(given: string, timeout: number): Promise<Buffer> {
 export async function download(url: string, timeout = TIMEOUT): Promise<string> {
   const cannotFetch = (reason: string): SyncError =>
     SyncError.refused(
-      `Cannot fetch the job ${shownUrl(url)}: ${reason}.`,
+      `Cannot fetch the job ${displayUrl(url)}: ${reason}.`,
       'Check the URL, or download the job and give its path.',
     );
-  const bytes = await get(url, timeout).catch((error: unknown) => {
+  const bytes = await fetchBytes(url, timeout).catch((error: unknown) => {
     const { name, message, cause } = error as Error;
     if (name === 'TimeoutError') throw cannotFetch(`it took more than ${timeout / 1000}s`);
     throw cannotFetch(cause instanceof Error && cause.message ? cause.message : message);
   });
-  const text = jobText(bytes, shownUrl(url));
+  const text = decodeJob(bytes, displayUrl(url));
   if (/^\s*</.test(text)) throw cannotFetch('the server sent a web page, and not the file itself');
   return text;
 }

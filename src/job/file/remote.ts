@@ -1,10 +1,10 @@
-// What a job from a URL may not do.
+// The restrictions on a job that comes from a URL.
 import { jobError } from '../issues.js';
 import type { Path } from '../json-tree.js';
 import { isBuiltIn } from '../plugins/registry.js';
 import type { SourceFile } from '../source-file.js';
-import { escaped } from '../variables.js';
-import { nameInUrl } from './location.js';
+import { escapeVariables } from '../variables.js';
+import { jobNameFromUrl } from './location.js';
 
 const RUNS_CODE = ['command', 'script'];
 const NODE_KEYS = ['reader.use', 'writer.use', 'transform.*.use', 'nodes.*.use'];
@@ -15,8 +15,8 @@ const PLUGIN_KEYS = [
   'hooks.*.*.use',
 ];
 
-/** The paths that `pattern` matches in `value`, where * is any key. */
-function pathsIn(
+/** Finds the values whose path matches a pattern, in which * is any key. */
+function findPaths(
   value: unknown,
   [first, ...rest]: string[],
   path: Path = [],
@@ -24,17 +24,17 @@ function pathsIn(
   if (first === undefined) return [{ path, value }];
   return Object.entries(typeof value === 'object' ? (value ?? {}) : {})
     .filter(([key]) => first === '*' || key === first)
-    .flatMap(([key, item]) => pathsIn(item, rest, [...path, key]));
+    .flatMap(([key, item]) => findPaths(item, rest, [...path, key]));
 }
 
 /**
- * Names the job, and refuses what only a job on disk may do: build on other files, and run code. That cannot wait
- * for the other checks, since they load the plugins.
+ * Gives a remote job its default name. Refuses what only a job on disk may do: extend other files, and run code. This
+ * must come before validation, because validation loads the plugins.
  */
 export function remoteLayer(file: SourceFile, url: string): SourceFile {
   const { data } = file;
-  // A variable could name any plugin, and is no built-in one.
-  const code = PLUGIN_KEYS.flatMap((pattern) => pathsIn(data, pattern.split('.'))).filter(
+  // A `use` with a variable is refused too, since it could name any plugin.
+  const code = PLUGIN_KEYS.flatMap((pattern) => findPaths(data, pattern.split('.'))).filter(
     ({ value }) => typeof value === 'string' && (!isBuiltIn(value) || RUNS_CODE.includes(value)),
   );
   const issues = [
@@ -45,5 +45,5 @@ export function remoteLayer(file: SourceFile, url: string): SourceFile {
     message: `${message}; download such a job, read it, and run the file`,
   }));
   if (issues.length > 0) throw jobError(issues, [file]);
-  return { ...file, data: { name: escaped(nameInUrl(url)), ...data } };
+  return { ...file, data: { name: escapeVariables(jobNameFromUrl(url)), ...data } };
 }

@@ -24,7 +24,7 @@ export function mayContinueSecret(map: YAMLMap, pair: Pair): boolean {
 }
 
 /** Finds a key without a value that is the rest of a secret or a URL, or a secret that lacks its colon. */
-export function splitSecretIn(map: YAMLMap, parent: unknown): Scalar | undefined {
+export function findSplitSecret(map: YAMLMap, parent: unknown): Scalar | undefined {
   if (!map.flow || (isPair(parent) && FIELD_LISTS.includes(String(parent.key)))) return undefined;
   const found = map.items.find(({ key, value }, index) => {
     if (value !== null) return false;

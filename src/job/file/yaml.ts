@@ -14,7 +14,7 @@ import { SyncError } from '../../plugin/errors.js';
 import { isObject, type Json } from '../../plugin/helpers/json.js';
 import { fitsInteger } from '../../plugin/helpers/numerals.js';
 import { MAX_DEPTH, tooDeep } from '../source-file.js';
-import { splitSecretIn } from './split-secrets.js';
+import { findSplitSecret } from './split-secrets.js';
 
 /** Common causes of a syntax error, by what its line looks like. */
 const SYNTAX_FIXES: [RegExp, string][] = [
@@ -27,7 +27,7 @@ const SYNTAX_FIXES: [RegExp, string][] = [
 ];
 
 /** The parser's own messages for these errors quote a piece of the value, which may be a password. */
-const WITHOUT_QUOTATION: Partial<Record<ErrorCode, string>> = {
+const SAFE_MESSAGES: Partial<Record<ErrorCode, string>> = {
   BAD_COLLECTION_TYPE: 'A ! starts a tag, and this one does not fit its value',
   BAD_DIRECTIVE: 'A % starts a directive, and this one is not known',
   BAD_DQ_ESCAPE: 'Invalid escape sequence in double quotes',
@@ -40,7 +40,7 @@ interface Parsed {
   lineAt: (offset: number) => number;
 }
 
-/** Refuses the first mistake of syntax, with its line. */
+/** Parses YAML, or JSON with comments. Throws the first syntax error, with its line. */
 export async function parseYaml(given: string, path: string): Promise<Parsed> {
   let text = given;
   // In YAML's own { } form, the // of an unquoted URL starts no comment.
@@ -49,13 +49,13 @@ export async function parseYaml(given: string, path: string): Promise<Parsed> {
   refuseDeepNesting(text, path);
 
   const lines = new LineCounter();
-  // Without `prettyErrors`, since an excerpt of the file could show a password.
+  // `prettyErrors` is off, since an excerpt of the file could show a password.
   const document = parseDocument(text, {
     lineCounter: lines,
     prettyErrors: false,
     intAsBigInt: true,
     merge: true,
-    // The parser's own check takes quadratic time.
+    // `checkKeysAndAliases` finds repeated keys. The parser's own check takes quadratic time.
     uniqueKeys: false,
   });
   const lineAt = (offset: number): number => lines.linePos(offset).line;
@@ -66,7 +66,7 @@ export async function parseYaml(given: string, path: string): Promise<Parsed> {
     const line = lineAt(problem.pos[0]);
     const source = text.split('\n')[line - 1] ?? '';
     throw SyncError.refused(
-      `${path}:${line}: ${WITHOUT_QUOTATION[problem.code] ?? problem.message.replace(/: .*/s, '')}.`,
+      `${path}:${line}: ${SAFE_MESSAGES[problem.code] ?? problem.message.replace(/: .*/s, '')}.`,
       SYNTAX_FIXES.find(([sign]) => sign.test(source))?.[1] ??
         'Correct the syntax. Quote a value that has special characters.',
     );
@@ -76,18 +76,24 @@ export async function parseYaml(given: string, path: string): Promise<Parsed> {
   return { document, lineAt };
 }
 
-export function dataOf(document: Document, path: string): Json {
+export function documentToJson(document: Document, path: string): Json {
   return toJson(resolveAliases(document, path), path, 0);
 }
 
-/** JSON is YAML already, trailing commas too. Comments become spaces, which keeps the line numbers. */
+/**
+ * YAML can parse JSON, even with trailing commas, but not its comments. They become spaces, which keeps the line
+ * numbers.
+ */
 async function withoutComments(text: string): Promise<string> {
   if (!/(?<!\w:)\/\/|\/\*/.test(text)) return text;
   const { stripComments } = await import('jsonc-parser');
   return stripComments(text, ' ');
 }
 
-/** The parser recurses, so count first: brackets, and block indicators on one line. */
+/**
+ * Refuses deep nesting before the recursive parser meets it. It counts open brackets, and the `-`, `?` and `:` on one
+ * line.
+ */
 function refuseDeepNesting(text: string, path: string): void {
   let brackets = 0;
   let indicators = 0;
@@ -112,7 +118,7 @@ function checkKeysAndAliases(document: Document, place: (offset?: number) => str
     },
     Node(_, node, parents) {
       anchors.add(node.anchor);
-      const piece = isMap(node) && splitSecretIn(node, parents.at(-1));
+      const piece = isMap(node) && findSplitSecret(node, parents.at(-1));
       if (piece)
         throw SyncError.refused(
           `${place(piece.range?.[0])}: a key has no value, and may be a piece of a password or a URL.`,

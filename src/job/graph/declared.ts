@@ -1,4 +1,4 @@
-// Both forms of a job as one list of nodes.
+// Lists the nodes of a job, whether it has the short form (`reader`, `transform`, `writer`) or `nodes`.
 import { basename, extname } from 'node:path';
 import { isObject, type JsonObject } from '../../plugin/helpers/json.js';
 import { READER_NODE } from '../../plugin/state/label.js';
@@ -8,13 +8,13 @@ import type { Path } from '../json-tree.js';
 import { readerSettings } from '../schema.js';
 
 /** A node as the file gives it. */
-export interface Declared {
+export interface DeclaredNode {
   name: string;
   at: Path;
-  /** What its place allows it to be, the likelier first. */
+  /** The kinds that the node's place in the graph allows, the most likely first. */
   kinds: JobNode['kind'][];
   inputs: string[];
-  /** Its keys that are the engine's. */
+  /** The node's keys that belong to the engine and not to the plugin. */
   common: string[];
 }
 
@@ -22,22 +22,22 @@ const NAME = /^[A-Za-z_][\w-]*$/;
 const MAX_NODES = 1000;
 const READER_KEYS = ['inputs', ...Object.keys(readerSettings.shape)];
 
-/** The node of `NODE.OUTPUT`. */
+/** Gives the NODE of an input `NODE.OUTPUT`. */
 export function nodeOf(input: string): string {
   return input.split('.', 1)[0]!;
 }
 
-/** Its output, which only a router has. */
+/** Gives the OUTPUT of an input `NODE.OUTPUT`. It is empty unless the node is a router. */
 export function outputOf(input: string): string {
   return input.slice(nodeOf(input).length + 1);
 }
 
 /** A step is named after its plugin, so that it keeps its state when others are added. */
-function chain({ reader, transform, writer }: JsonObject, issues: Issue[]): Declared[] {
+function shortFormNodes({ reader, transform, writer }: JsonObject, issues: Issue[]): DeclaredNode[] {
   for (const [key, given] of Object.entries({ reader, writer }))
     if (given === undefined) issues.push({ path: [key], message: 'is missing' });
 
-  const nodes: Declared[] = [
+  const nodes: DeclaredNode[] = [
     { name: READER_NODE, at: ['reader'], kinds: ['reader'], inputs: [], common: [] },
   ];
   const append = (name: string, at: Path, kind: JobNode['kind']): void => {
@@ -54,7 +54,7 @@ function chain({ reader, transform, writer }: JsonObject, issues: Issue[]): Decl
   return nodes;
 }
 
-function graph(data: JsonObject, nodes: JsonObject, issues: Issue[]): Declared[] {
+function graphNodes(data: JsonObject, nodes: JsonObject, issues: Issue[]): DeclaredNode[] {
   for (const key of ['reader', 'transform', 'writer'].filter((each) => data[each] !== undefined))
     issues.push({ path: [key], message: 'cannot stand beside `nodes`; make it one of them' });
   if (Object.keys(nodes).length === 0) issues.push({ path: ['nodes'], message: 'must not be empty' });
@@ -66,7 +66,7 @@ function graph(data: JsonObject, nodes: JsonObject, issues: Issue[]): Declared[]
       .flatMap((each) => (typeof each === 'string' ? each : [])),
   }));
   const used = new Set(all.flatMap(({ inputs }) => inputs.map(nodeOf)));
-  return all.map(({ name, inputs }): Declared => {
+  return all.map(({ name, inputs }): DeclaredNode => {
     const at = ['nodes', name];
     if (!NAME.test(name))
       issues.push({
@@ -74,19 +74,19 @@ function graph(data: JsonObject, nodes: JsonObject, issues: Issue[]): Declared[]
         message: 'must be named with letters, digits, _ and -, and start with a letter',
       });
     if (inputs.length === 0) return { name, at, kinds: ['reader'], inputs, common: READER_KEYS };
-    const kinds: Declared['kinds'] = used.has(name) ? ['transform', 'writer'] : ['writer', 'transform'];
+    const kinds: DeclaredNode['kinds'] = used.has(name) ? ['transform', 'writer'] : ['writer', 'transform'];
     return { name, at, kinds, inputs, common: ['inputs'] };
   });
 }
 
-/** Takes whatever it is given: what has the wrong type is for the schema to report. */
-export function declaredNodes(data: JsonObject, issues: Issue[]): Declared[] {
+/** Lists a job's nodes. It accepts values of the wrong type, because the schema reports those. */
+export function declaredNodes(data: JsonObject, issues: Issue[]): DeclaredNode[] {
   const key = data.nodes === undefined ? 'transform' : 'nodes';
   const given = data[key];
   if (typeof given === 'object' && Object.keys(given ?? {}).length > MAX_NODES) {
     issues.push({ path: [key], message: `has more than ${MAX_NODES} entries; split the job` });
     return [];
   }
-  if (key === 'transform') return chain(data, issues);
-  return isObject(given) ? graph(data, given, issues) : [];
+  if (key === 'transform') return shortFormNodes(data, issues);
+  return isObject(given) ? graphNodes(data, given, issues) : [];
 }

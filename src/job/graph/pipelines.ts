@@ -1,4 +1,4 @@
-// From a job's nodes to one pipeline for each reader.
+// Loads the plugins of a job's nodes, and builds one pipeline for each reader.
 import { SyncError } from '../../plugin/errors.js';
 import type { JsonObject } from '../../plugin/helpers/json.js';
 import type { Transform } from '../../plugin/transform.js';
@@ -7,21 +7,21 @@ import type { FlowNode, JobContext, JobNode, Pipeline } from '../job.js';
 import { valueIn } from '../json-tree.js';
 import { type ResolvedNode, resolveNode } from '../plugins/registry.js';
 import { type ReaderSettings, readerSettings } from '../schema.js';
-import { type Declared, declaredNodes } from './declared.js';
+import { type DeclaredNode, declaredNodes } from './declared.js';
 import { traceShapes } from './shapes.js';
 import { checkGraph, downstream, unusedOutputs, type Vertex } from './topology.js';
 
-type Resolved = Declared & Vertex & Partial<ResolvedNode<JobNode['kind']>>;
+type Resolved = DeclaredNode & Vertex & Partial<ResolvedNode<JobNode['kind']>>;
 
 export interface Graph {
   nodes: JobNode[];
-  /** `own` is what the reader's node sets for itself. */
+  /** `own` holds the settings that the reader's node overrides. */
   pipelines: (Pick<Pipeline, 'reader' | 'manyStreams' | 'flow'> & { own: ReaderSettings })[];
   plugins: (ResolvedNode & { use: string })[];
 }
 
-async function resolve(
-  node: Declared,
+async function resolveDeclared(
+  node: DeclaredNode,
   filled: JsonObject,
   context: JobContext,
   issues: Issue[],
@@ -61,7 +61,7 @@ async function createTransforms(
   return transforms;
 }
 
-/** Adds all that can be found wrong without a server to `issues`. The result means something only if nothing was. */
+/** Adds to `issues` every error that can be found without a server. The result is valid only if there is none. */
 export async function compileGraph(
   data: JsonObject,
   filled: JsonObject,
@@ -70,7 +70,7 @@ export async function compileGraph(
 ): Promise<Graph> {
   const resolved: Resolved[] = [];
   for (const node of declaredNodes(filled, issues))
-    resolved.push(await resolve(node, filled, context, issues));
+    resolved.push(await resolveDeclared(node, filled, context, issues));
   const ordered = checkGraph(resolved, issues);
   const transforms = await createTransforms(ordered, context, issues);
 
@@ -93,19 +93,19 @@ export async function compileGraph(
   const flows = new Map(
     nodes.filter(({ kind }) => kind === 'reader').map((reader) => [reader, downstream(nodes, reader.name)]),
   );
-  const readersOf = (name: string): number =>
+  const countReaders = (name: string): number =>
     [...flows.values()].filter((flow) => flow.some((node) => node.name === name)).length;
   const declared = (name: string): Resolved => ordered.find((each) => each.name === name)!;
 
   const pipelines = [...flows].map(([reader, flow]) => {
     const { at, plugin, options } = declared(reader.name);
-    // Nothing is known of the source yet, so only what the steps themselves remove or set can be judged.
+    // The source's fields are not known yet, so this checks only the fields that the steps remove or set.
     for (const { node, message } of traceShapes(reader.name, { key: [] }, flow, transforms).unmet)
       issues.push({ path: declared(node).at, message });
     return {
       reader,
       manyStreams: plugin?.kind === 'reader' && (plugin.manyStreams?.(options) ?? false),
-      flow: flow.map((node): FlowNode => ({ ...node, manyReaders: readersOf(node.name) > 1 })),
+      flow: flow.map((node): FlowNode => ({ ...node, manyReaders: countReaders(node.name) > 1 })),
       own: (at[0] === 'nodes' ? validate(readerSettings, valueIn(filled, at), issues, at) : undefined) ?? {},
     };
   });

@@ -1,4 +1,4 @@
-// Follows what is known of a stream's documents through its flow.
+// Works out the shape (the key and the known fields) of the documents that reach each node of a pipeline.
 import { isDeepStrictEqual } from 'node:util';
 import { SyncError } from '../../plugin/errors.js';
 import { closestMatch, formatList } from '../../plugin/helpers/text.js';
@@ -7,21 +7,26 @@ import type { Transform } from '../../plugin/transform.js';
 import type { FlowNode } from '../job.js';
 import { nodeOf } from './declared.js';
 
-interface Traced {
-  /** What each node gets. */
+interface TracedShapes {
+  /** The shape of each node's input. */
   inputs: Map<string, Shape>;
-  /** What the nodes are known not to get. Each continues a sentence that starts with the node. */
+  /**
+   * The fields that a node needs and is known not to get. Each message continues a sentence that starts with the node.
+   */
   unmet: { node: string; message: string }[];
-  /** The steps that cannot take what they get. */
+  /** The steps that refuse their input. */
   refusals: { node: string; error: SyncError }[];
 }
 
-/** A reader's shape comes with all else that it has said of its stream, such as a filter with its variables filled. */
-function shapeOf({ key, keyTypes, keyIsDerived, schema, known }: Shape): Shape {
+/**
+ * Drops all other properties. A reader's shape is part of its `StreamInfo`, which may hold secrets, as in a filled
+ * filter.
+ */
+function onlyShape({ key, keyTypes, keyIsDerived, schema, known }: Shape): Shape {
   return { key, keyTypes, keyIsDerived, schema, known };
 }
 
-function mergedSchema(a: Field[], b: Field[]): Field[] {
+function mergeSchemas(a: Field[], b: Field[]): Field[] {
   return [...new Set([...a, ...b].map(({ name }) => name))].map((name) => {
     const [one, other] = [a, b].map((schema) => schema.find((field) => field.name === name));
     if (isDeepStrictEqual(one, other)) return one!;
@@ -30,8 +35,8 @@ function mergedSchema(a: Field[], b: Field[]): Field[] {
   });
 }
 
-/** What holds for the documents of both. */
-function merged(a: Shape, b: Shape): Shape {
+/** Gives a shape that is true for the documents of both inputs. */
+function mergeShapes(a: Shape, b: Shape): Shape {
   if (isDeepStrictEqual(a, b)) return a;
   const known = Object.entries(a.known ?? {}).filter(([path, type]) => b.known?.[path] === type);
   return {
@@ -42,12 +47,12 @@ function merged(a: Shape, b: Shape): Shape {
           keyIsDerived: a.keyIsDerived === true || b.keyIsDerived,
         }
       : { key: [], keyIsDerived: true }),
-    schema: a.schema && b.schema && mergedSchema(a.schema, b.schema),
+    schema: a.schema && b.schema && mergeSchemas(a.schema, b.schema),
     known: Object.fromEntries(known),
   };
 }
 
-function lack({ field, types }: Need, shape: Shape, source: string): string | undefined {
+function unmetNeed({ field, types }: Need, shape: Shape, source: string): string | undefined {
   const type = typeAt(shape, field);
   if (type === 'absent') {
     const names = shape.schema?.map(({ name }) => name);
@@ -65,15 +70,15 @@ export function traceShapes(
   source: Shape,
   flow: readonly Pick<FlowNode, 'name' | 'inputs' | 'needs'>[],
   transforms: ReadonlyMap<string, Transform>,
-): Traced {
-  const traced: Traced = { inputs: new Map(), unmet: [], refusals: [] };
-  const outputs = new Map([[reader, shapeOf(source)]]);
+): TracedShapes {
+  const traced: TracedShapes = { inputs: new Map(), unmet: [], refusals: [] };
+  const outputs = new Map([[reader, onlyShape(source)]]);
   for (const { name: node, inputs, needs } of flow) {
     const shapes = inputs.map((input) => outputs.get(nodeOf(input))!);
-    const input = shapes.reduce(merged);
+    const input = shapes.reduce(mergeShapes);
     traced.inputs.set(node, input);
     for (const need of needs) {
-      const message = lack(need, input, inputs.join(', '));
+      const message = unmetNeed(need, input, inputs.join(', '));
       if (message) traced.unmet.push({ node, message });
     }
     const { key, keyTypes, keyIsDerived } = input;
@@ -83,7 +88,7 @@ export function traceShapes(
     } catch (error) {
       traced.refusals.push({ node, error: SyncError.from(error) });
     }
-    outputs.set(node, shapeOf(output ?? { key, keyTypes, keyIsDerived }));
+    outputs.set(node, onlyShape(output ?? { key, keyTypes, keyIsDerived }));
   }
   return traced;
 }

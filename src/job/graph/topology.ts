@@ -1,12 +1,12 @@
-// The rules of a job's graph, which need no plugin and no server.
-import { guessing, type Issue } from '../issues.js';
+// Checks and walks the connections between a job's nodes. This needs no plugin and no server.
+import { suggest, type Issue } from '../issues.js';
 import type { JobNode } from '../job.js';
-import { type Declared, nodeOf } from './declared.js';
+import { type DeclaredNode, nodeOf } from './declared.js';
 
-export interface Vertex extends Pick<Declared, 'name' | 'at' | 'inputs'> {
-  /** Absent if its plugin or its options are wrong, and then nothing more is said of it. */
+export interface Vertex extends Pick<DeclaredNode, 'name' | 'at' | 'inputs'> {
+  /** Absent if the node's plugin or options are invalid. No further issue is then reported for the node. */
   kind?: JobNode['kind'];
-  /** Those of a router. */
+  /** The outputs, if the node is a router. */
   outputs?: string[];
 }
 
@@ -16,30 +16,32 @@ function inputProblem(input: string, vertices: readonly Vertex[]): string | unde
   const name = nodeOf(input);
   const source = vertices.find((each) => each.name === name);
   const names = vertices.map((each) => each.name);
-  if (!source) return `which is no node; ${guessing(name, names, 'the nodes')}`;
+  if (!source) return `which is no node; ${suggest(name, names, 'the nodes')}`;
   if (source.kind === 'writer') return 'which is a writer, and passes nothing on';
   if (!source.outputs) return source.kind && input !== name ? `but ${name} has only one output` : undefined;
   const outputs = source.outputs.map((output) => `${name}.${output}`);
   if (input === name) return `which has several outputs; choose from ${outputs.join(', ')}`;
-  return outputs.includes(input) ? undefined : `which is no output; ${guessing(input, outputs, 'they')}`;
+  return outputs.includes(input) ? undefined : `which is no output; ${suggest(input, outputs, 'they')}`;
 }
 
-/** Puts each node after its inputs. Reports each cycle, and leaves out what is in it or behind it. */
-function sorted<Node extends Vertex>(vertices: readonly Node[], issues: Issue[]): Node[] {
+/**
+ * Puts each node after its inputs. Reports each cycle, and leaves out the nodes that are in one or downstream of one.
+ */
+function sortTopologically<Node extends Vertex>(vertices: readonly Node[], issues: Issue[]): Node[] {
   const order: Node[] = [];
-  const isSound = new Map<Node, boolean>();
+  const isAcyclic = new Map<Node, boolean>();
   const visit = (vertex: Node, trail: Node[]): boolean => {
     if (trail.includes(vertex)) {
       const cycle = [...trail.slice(trail.indexOf(vertex)), vertex].map(({ name }) => name).reverse();
       issues.push({ path: [...vertex.at, 'inputs'], message: `makes a cycle: ${cycle.join(' -> ')}` });
       return false;
     }
-    if (!isSound.has(vertex)) {
+    if (!isAcyclic.has(vertex)) {
       const sources = vertices.filter(({ name }) => vertex.inputs.some((input) => nodeOf(input) === name));
-      isSound.set(vertex, sources.map((source) => visit(source, [...trail, vertex])).every(Boolean));
-      if (isSound.get(vertex)) order.push(vertex);
+      isAcyclic.set(vertex, sources.map((source) => visit(source, [...trail, vertex])).every(Boolean));
+      if (isAcyclic.get(vertex)) order.push(vertex);
     }
-    return isSound.get(vertex)!;
+    return isAcyclic.get(vertex)!;
   };
   for (const vertex of vertices) visit(vertex, []);
   return order;
@@ -61,7 +63,7 @@ export function checkGraph<Node extends Vertex>(vertices: readonly Node[], issue
         message: 'leads to no writer; name it in the `inputs` of another node, or remove it',
       });
   }
-  return sorted(vertices, issues);
+  return sortTopologically(vertices, issues);
 }
 
 /** The outputs of a router that no node takes. */
@@ -69,7 +71,10 @@ export function unusedOutputs({ name, outputs = [] }: Vertex, vertices: readonly
   return outputs.filter((output) => !vertices.some(({ inputs }) => inputs.includes(`${name}.${output}`)));
 }
 
-/** What `source` feeds, directly or not, each with only the inputs by which it does. `nodes` are in order. */
+/**
+ * Gives the nodes that `source` feeds, directly or not. Each keeps only the inputs that come from `source`. `nodes`
+ * must be sorted.
+ */
 export function downstream<Node extends Linked>(nodes: readonly Node[], source: string): Node[] {
   const reached = new Set([source]);
   return nodes.flatMap((node) => {
@@ -80,7 +85,7 @@ export function downstream<Node extends Linked>(nodes: readonly Node[], source: 
   });
 }
 
-/** The named nodes and all that feeds them. `nodes` are in order. */
+/** Gives the named nodes and all nodes that feed them. `nodes` must be sorted. */
 export function upstream<Node extends Linked>(nodes: readonly Node[], names: Iterable<string>): Node[] {
   const wanted = new Set(names);
   for (const { name, inputs } of nodes.toReversed())

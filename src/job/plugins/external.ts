@@ -1,4 +1,4 @@
-// Loading the plugins that do not come with Tidemark.
+// Loads the plugins that do not come with Tidemark: local files and npm packages.
 import { existsSync, statSync } from 'node:fs';
 import { createRequire, register } from 'node:module';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
@@ -25,7 +25,7 @@ export function packageFolder(name: string, directory: string): string | undefin
   return dirname(directory) === directory ? undefined : packageFolder(name, dirname(directory));
 }
 
-function specifierOf(use: string, directory: string): string | undefined {
+function importSpecifier(use: string, directory: string): string | undefined {
   if (!isPath(use)) {
     const name = packageOf(use);
     if (name === undefined || !packageFolder(name, directory)) return undefined;
@@ -34,16 +34,18 @@ function specifierOf(use: string, directory: string): string | undefined {
   }
   const path = resolve(directory, use);
   const stat = statSync(path, { throwIfNoEntry: false });
-  // With its time, so that a scheduler's runner loads an edited file anew.
+  // The modification time is in the URL, so that a long-running process loads an edited file again.
   return stat?.isFile() ? `${pathToFileURL(path).href}?${stat.mtimeMs}` : undefined;
 }
 
-/** What a file or a package exports that may be a plugin, or undefined if there is no such module. */
-export async function outsideExports(
+/**
+ * Imports a file or a package, and gives the exports that may be plugins. Gives undefined if there is no such module.
+ */
+export async function importExternal(
   use: string,
   directory: string,
 ): Promise<Record<string, unknown>[] | undefined> {
-  const specifier = specifierOf(use, directory);
+  const specifier = importSpecifier(use, directory);
   if (specifier === undefined) return undefined;
   if (!isRegistered)
     register('./resolve-hook.js', pathToFileURL(createRequire(import.meta.url).resolve('tidemark/plugin')));

@@ -1,4 +1,4 @@
-// The options of a plugin or of the job, as drawn from their schema.
+// Lists the options of a plugin or of the job from their schema, for `sync plugins` and the docs.
 import { z } from 'zod';
 import { isObject, type Json } from '../../plugin/helpers/json.js';
 
@@ -13,7 +13,7 @@ export interface OptionEntry {
   description: string;
 }
 
-const WORDS: Record<string, string> = {
+const TYPE_NAMES: Record<string, string> = {
   string: 'text',
   integer: 'number',
   boolean: 'flag',
@@ -28,34 +28,34 @@ function alternatives(schema: Schema): Schema[] {
   return choices.length > 0 && !schema.title ? choices.flatMap(alternatives) : [schema];
 }
 
-function typeOf(schema: Schema): string {
+function formatType(schema: Schema): string {
   const all = alternatives(schema).flatMap((each) => {
     const values = each.enum ?? (each.const === undefined ? undefined : [each.const]);
     return (
       each.title ??
       values?.map(String) ??
-      [each.type ?? 'any'].flat().map((type) => WORDS[type] ?? (type === 'null' ? '' : type))
+      [each.type ?? 'any'].flat().map((type) => TYPE_NAMES[type] ?? (type === 'null' ? '' : type))
     );
   });
   return [...new Set(all)].filter(Boolean).join(' | ');
 }
 
-function entriesOf(schema: Schema, path: string): OptionEntry[] {
+function listEntries(schema: Schema, path: string): OptionEntry[] {
   return alternatives(schema).flatMap(({ properties = {}, required = [], items, additionalProperties }) => [
     ...Object.entries(properties).flatMap(([key, given]) => {
       const [each = {}] = schemasIn(given);
       const name = path ? `${path}.${key}` : key;
       const entry = {
         name,
-        type: typeOf(each),
+        type: formatType(each),
         required: required.includes(key),
         default: (each.default ?? null) as Json,
         description: each.description ?? '',
       };
-      return [entry, ...entriesOf(each, name)];
+      return [entry, ...listEntries(each, name)];
     }),
-    ...schemasIn(items).flatMap((each) => entriesOf(each, `${path}[]`)),
-    ...schemasIn(additionalProperties).flatMap((each) => entriesOf(each, `${path}.*`)),
+    ...schemasIn(items).flatMap((each) => listEntries(each, `${path}[]`)),
+    ...schemasIn(additionalProperties).flatMap((each) => listEntries(each, `${path}.*`)),
   ]);
 }
 
@@ -69,6 +69,6 @@ export function optionList(schema: z.ZodType): OptionEntry[] {
       if (def.type === 'default') jsonSchema.default = def.defaultValue;
     },
   });
-  const entries = entriesOf(json, '');
+  const entries = listEntries(json, '');
   return entries.filter(({ name }, index) => entries.findIndex((each) => each.name === name) === index);
 }

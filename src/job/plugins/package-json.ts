@@ -30,7 +30,7 @@ export function readPackage(folder: string): Package {
   }
 }
 
-/** The running Tidemark's, in a clone or installed. */
+/** Reads the package.json of the running Tidemark, whether it is a clone or installed. */
 export function ownPackage(): Package {
   return readPackage(dirname(createRequire(import.meta.url).resolve('tidemark/package.json')));
 }

@@ -1,3 +1,4 @@
+// Finds the plugin that a node's `use` names, built-in or external, and validates the node's options.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { hooks, readers, transforms, writers } from '../../../plugins/catalog.js';
@@ -6,7 +7,7 @@ import { closestMatch } from '../../plugin/helpers/text.js';
 import type { HookPlugin, ReaderPlugin, TransformPlugin, WriterPlugin } from '../../plugin/plugin.js';
 import { type Issue, validate } from '../issues.js';
 import { mapTexts, type Path } from '../json-tree.js';
-import { isPath, outsideExports } from './external.js';
+import { isPath, importExternal } from './external.js';
 
 // This is the only file that may import the catalog.
 export { loadCollector, loadSoftDeletes, loadSpellingFinder, loadStore } from '../../../plugins/catalog.js';
@@ -35,11 +36,11 @@ export interface ResolvedNode<Kind extends NodeKind = NodeKind> {
 }
 
 /** Where a node stands in its job. */
-interface Place {
+interface NodePlace {
   at: Path;
   /** The search for an external plugin starts at `code` in a bundle, and otherwise at `directory`. */
   context: { directory: string; code?: string };
-  /** Its keys that are the engine's, besides `use`. */
+  /** The node's keys, besides `use`, that belong to the engine and not to the plugin. */
   common?: string[];
 }
 
@@ -51,7 +52,10 @@ export function isBuiltIn(use: string): boolean {
   return builtInKinds(use, KINDS).length > 0;
 }
 
-/** The plugins of these kinds that `use` names, in their order. Throws if it names none, continuing "`use` …". */
+/**
+ * Loads the plugins that `use` names, in the order of `kinds`. If there is none, it throws an error whose message
+ * continues a sentence that starts with "`use`".
+ */
 export async function findPlugins<Kind extends NodeKind>(
   kinds: readonly Kind[],
   use: string,
@@ -63,10 +67,10 @@ export async function findPlugins<Kind extends NodeKind>(
 
   const exported = isBuiltIn(use)
     ? undefined
-    : await outsideExports(use, directory).catch((error: unknown) => {
+    : await importExternal(use, directory).catch((error: unknown) => {
         throw new Error(`names a module that fails to load: ${String(error).split('\n', 1)[0]!}`);
       });
-  if (!exported) throw new Error(`names no ${wanted}; ${hintFor(kinds, use, directory)}`);
+  if (!exported) throw new Error(`names no ${wanted}; ${explainMissing(kinds, use, directory)}`);
 
   const found = kinds.flatMap((kind) => exported.filter((each) => each.kind === kind).slice(0, 1));
   if (found.length === 0)
@@ -80,7 +84,7 @@ export async function findPlugins<Kind extends NodeKind>(
   return found as unknown as Plugins[Kind][];
 }
 
-function hintFor(kinds: readonly NodeKind[], use: string, directory: string): string {
+function explainMissing(kinds: readonly NodeKind[], use: string, directory: string): string {
   if (isPath(use)) return `there is no file ${resolve(directory, use)}`;
   const others = builtInKinds(use, KINDS);
   if (others.length > 0) return `${use} is a ${others.join(' or a ')}`;
@@ -97,7 +101,7 @@ export async function resolveNode<Kind extends NodeKind>(
   kinds: readonly Kind[],
   node: unknown,
   issues: Issue[],
-  { at, context: { directory, code }, common = [] }: Place,
+  { at, context: { directory, code }, common = [] }: NodePlace,
 ): Promise<ResolvedNode<Kind> | undefined> {
   if (!isObject(node) || typeof node.use !== 'string') return undefined;
   const [plugin] = await findPlugins(kinds, node.use, code ?? directory).catch((error: unknown) => {
@@ -111,7 +115,7 @@ export async function resolveNode<Kind extends NodeKind>(
   if (options === undefined) return undefined;
   if (code === undefined) return { plugin, options };
   const packed = (plugin.files?.(options) ?? []).filter((file) => existsSync(resolve(code, file)));
-  // Only the plugin sees the paths of the unpacked files, so the job keeps its state.
+  // In a bundle, the plugin gets the paths of the unpacked files. The job keeps its original paths, and so its state.
   const relocated = mapTexts(given as JsonObject, (text) =>
     packed.includes(text) ? resolve(code, text) : text,
   );

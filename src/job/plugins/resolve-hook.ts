@@ -2,7 +2,7 @@
 import type { ResolveHook } from 'node:module';
 
 export const resolve: ResolveHook = (specifier, context, next) => {
-  // Always the running Tidemark's, which need not be installed beside the plugin.
+  // A plugin always gets the running Tidemark's API, so Tidemark need not be installed beside it.
   if (specifier === 'tidemark/plugin') return next(specifier, { ...context, parentURL: import.meta.url });
   if (!specifier.startsWith('tidemark-package:')) return next(specifier, context);
   // Node 20 has no other way to find a package as an `import` in another folder would.

@@ -1,13 +1,14 @@
+// Removes a job's secrets from text.
 import { unescape } from 'node:querystring';
 import { isObject, type Json } from '../../plugin/helpers/json.js';
 import { isSecretName, meansNoSecret } from '../../plugin/helpers/secret-names.js';
 import { referencesIn, type Variables } from '../variables.js';
 
-/** Stands for a secret. The redactor leaves it as it is. */
+/** The text that replaces a secret. Redacting it again does not change it. */
 export const HIDDEN = '***';
 /**
- * Each captures what leads up to a secret, and then the secret. A text that is one URL is parsed as well, since the
- * plugins take spellings that no pattern foresees, such as http:user:password@host.
+ * Each pattern captures the text before a URL's password, and the password. A text that is one URL is parsed as well,
+ * because the plugins accept spellings that these patterns miss, such as http:user:password@host.
  */
 const URL_SECRETS = [
   // Greedy up to the last @, since an unescaped password may hold any character.
@@ -75,8 +76,9 @@ export function secretVariables(data: Json, variables: Variables): string[] {
 }
 
 /**
- * Our own messages never hold a secret. This is for those of drivers and servers. A secret is replaced only
- * where it stands alone, or a password such as "a" would garble every word, and give itself away.
+ * Builds a function that hides the secrets in `settings` and `more`. Our own messages hold no secret, but those of
+ * drivers and servers may. A secret is replaced only as a whole word. Otherwise a short password would be replaced
+ * inside other words, which would reveal it.
  */
 export function redactor(settings: unknown, more: string[] = []): Redact {
   const patterns = [...new Set([...secretsIn(settings, ''), ...more])]

@@ -3,7 +3,7 @@ import { createServer, type RequestListener } from 'node:http';
 import { expect, test } from 'vitest';
 import { loadJob } from '../../../src/job/load.js';
 import { download } from '../../../src/job/file/read.js';
-import { nameInUrl, shownUrl } from '../../../src/job/file/location.js';
+import { jobNameFromUrl, displayUrl } from '../../../src/job/file/location.js';
 import { listen } from '../../support/listen.js';
 import { forThisTest, scenario } from '../../support/scenario.js';
 import { JOB } from '../files.js';
@@ -55,11 +55,14 @@ test('its size and its time are limited, and it may run no code', async () => {
 });
 
 test('its name tells jobs apart, and neither it nor the shown URL holds a credential', () => {
-  expect(nameInUrl('https://host/a/%E8%AE%A2%E5%8D%95.json?v=2')).toBe('订单');
-  expect(nameInUrl('https://host/job?id=7&token=a')).toBe(nameInUrl('https://u:p@host/job?token=b&id=7'));
+  expect(jobNameFromUrl('https://host/a/%E8%AE%A2%E5%8D%95.json?v=2')).toBe('订单');
+  expect(jobNameFromUrl('https://host/job?id=7&token=a')).toBe(
+    jobNameFromUrl('https://u:p@host/job?token=b&id=7'),
+  );
   expect(
-    new Set(['job?id=7', 'job?id=8', '7/job', '8/job'].map((path) => nameInUrl(`https://host/${path}`))).size,
+    new Set(['job?id=7', 'job?id=8', '7/job', '8/job'].map((path) => jobNameFromUrl(`https://host/${path}`)))
+      .size,
   ).toBe(4);
   for (const login of ['u:a/b@', 'u:a?b@', 'u:a@b#c@', 'token@', ''])
-    expect(shownUrl(`https://${login}host/a.json?key=1`)).toBe('https://host/a.json');
+    expect(displayUrl(`https://${login}host/a.json?key=1`)).toBe('https://host/a.json');
 });

@@ -1,23 +1,23 @@
-// txtfilereader and txtfilewriter.
+// Translates txtfilereader and txtfilewriter.
 import { readdirSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { pluralize } from '../../../plugin/helpers/text.js';
 import { type Draft, oneOrMore, type Options, unlessEmpty } from '../draft.js';
 import type { Entry } from '../entry.js';
-import { COLUMN_TYPES, fieldNamer, type ReaderDialect, type WriterDialect } from './translator.js';
+import { COLUMN_TYPES, fieldNamer, type ReaderTranslator, type WriterTranslator } from './translator.js';
 
-function compressionOf(compress: Entry): string | undefined {
+function translateCompression(compress: Entry): string | undefined {
   return compress.parsed('must be gzip; Tidemark has no other compression', (text) =>
     /^gzip$/i.test(text) ? 'gzip' : undefined,
   );
 }
 
-/** Blank text is a delimiter too. */
+/** Gives the entry unless it is empty. A space or a tab is not empty, since it may be a delimiter. */
 function textOr(entry: Entry, otherwise?: string): Draft {
   return entry.exactText() ? entry : otherwise;
 }
 
-function columnOf(column: Entry, name: string): Draft {
+function translateColumn(column: Entry, name: string): Draft {
   const [index, value] = [column.at('index'), column.at('value')];
   const type = column.at('type').choice(COLUMN_TYPES);
   const format = column.at('format').given;
@@ -41,12 +41,12 @@ function csvOptions(config: Entry): Options {
   };
 }
 
-export const fileReader: ReaderDialect = (parameter, { times: { timezone, formats } }) => {
+export const fileReader: ReaderTranslator = (parameter, { times: { timezone, formats } }) => {
   parameter.ignore('fileFormat', 'bufferSize');
   const nameFor = fieldNamer();
   const [path, column] = [parameter.at('path').required(), parameter.at('column')];
   const isAll = column.list().length === 1 && column.list()[0]!.value === '*';
-  const columns = isAll ? [] : column.list().map((each) => columnOf(each, nameFor()));
+  const columns = isAll ? [] : column.list().map((each) => translateColumn(each, nameFor()));
   const reader = {
     use: 'file',
     path: path.as(oneOrMore(path.list())),
@@ -55,7 +55,7 @@ export const fileReader: ReaderDialect = (parameter, { times: { timezone, format
     skipLines: parameter.at('skipHeader').flag() ? 1 : undefined,
     delimiter: textOr(parameter.at('fieldDelimiter'), ','),
     encoding: parameter.at('encoding').given,
-    compression: compressionOf(parameter.at('compress')),
+    compression: translateCompression(parameter.at('compress')),
     nullText: parameter.at('nullFormat').value == null ? undefined : parameter.at('nullFormat'),
     ...csvOptions(parameter.at('csvReaderConfig')),
     // To DataX, a blank number is a dirty row.
@@ -67,8 +67,11 @@ export const fileReader: ReaderDialect = (parameter, { times: { timezone, format
   return { readers: [reader], width: columns.length };
 };
 
-/** DataX would delete these, or stop at them. Whoever reads the folder by prefix would now see their rows too. */
-function warnOfLeftovers(path: Entry, name: string): void {
+/**
+ * Warns of files that DataX wrote earlier. DataX would delete them or refuse to run, but Tidemark leaves them. A
+ * program that reads the folder by prefix would then see their rows too.
+ */
+function warnOfOldFiles(path: Entry, name: string): void {
   const folder = path.text() ?? '';
   try {
     const { length } = (isAbsolute(folder) ? readdirSync(folder) : []).filter(
@@ -85,17 +88,18 @@ function warnOfLeftovers(path: Entry, name: string): void {
   }
 }
 
-export const fileWriter: WriterDialect = (parameter, { times, isShared, hasManyTables }) => {
+export const fileWriter: WriterTranslator = (parameter, { times, isShared, hasManyTables }) => {
   const [path, name] = [parameter.at('path').required(), parameter.at('fileName').required().text() ?? ''];
   const mode = parameter
     .at('writeMode')
     .required()
     .choice({ truncate: 'overwrite', append: 'append', nonConflict: 'create' });
-  if (mode !== 'append') warnOfLeftovers(path, name);
-  const compression = compressionOf(parameter.at('compress'));
+  if (mode !== 'append') warnOfOldFiles(path, name);
+  const compression = translateCompression(parameter.at('compress'));
   const suffix = parameter.at('suffix').text() ?? '';
-  // DataX's prefix, and in place of its random id one that a resumed run finds again.
-  // A lone stream's name stays out: it may change with a variable, and `truncate` must find the last run's file.
+  // The name has DataX's prefix. A fixed id replaces DataX's random one, so that a resumed run finds the file. With a
+  // single stream, the id leaves out the stream's name: a variable may change it, and `truncate` must find the last
+  // run's file.
   const id = `${isShared ? '{reader}_' : ''}${hasManyTables ? '{stream}' : 'data'}${mode === 'append' ? '_{time}' : ''}`;
   const pattern = parameter.at('dateFormat', 'format').given;
   const [header, nullText] = [parameter.at('header'), parameter.at('nullFormat')];

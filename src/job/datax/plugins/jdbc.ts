@@ -1,4 +1,4 @@
-// JDBC URLs, as the addresses and options that the SQL plugins take.
+// Translates a JDBC URL into the addresses and options that the SQL plugins take.
 import type { Draft, Options } from '../draft.js';
 import type { Entry } from '../entry.js';
 import type { Dialect } from './sql-names.js';
@@ -12,26 +12,27 @@ const DRIVERS: Record<Dialect, { names: string[]; example: string }> = {
   clickhouse: { names: ['clickhouse', 'ch'], example: 'jdbc:clickhouse://host:8123/database' },
 };
 
-/** They tune a Java driver, or ask for what Tidemark always does. */
+/** These parameters are ignored without a warning. They tune a Java driver, or ask for what Tidemark always does. */
 const HARMLESS =
   /timeout|cache|fetch|batch|reconnect|keepalive|compress|prepar|^(useUnicode|character(Encoding|SetResults)|allow(PublicKeyRetrieval|MultiQueries|LoadLocalInfile)|failOverReadOnly|use(ServerPrepStmts|LegacyDatetimeCode|Timezone|JDBCCompliantTimezoneShift|AffectedRows|OldAliasMetadataBehavior)|zeroDateTimeBehavior|tinyInt1isBit|yearIsDateType|nullCatalogMeansCurrent|stringtype|ApplicationName|client_name)$/i;
 
 interface Jdbc {
-  /** One for each host. */
+  /** One URL for each host. */
   urls: Draft[];
   database: string;
   /** PostgreSQL's first schema. */
   schema?: string;
-  /** Those that its parameters stand for. */
+  /** The plugin options that the URL's parameters translate to. */
   options: Options;
   login: { username?: Draft; password?: Draft };
   session: Draft[];
 }
 
-type Take = (...names: string[]) => string | undefined;
+/** Gives the value of the first of these URL parameters that is present, and marks them all as used. */
+type TakeParameter = (...names: string[]) => string | undefined;
 
-/** By PostgreSQL's names. Connector/J's older flags yield to its `sslMode`. */
-function sslModeOf(take: Take, dialect: Dialect): string | undefined {
+/** Gives the TLS mode, by PostgreSQL's names. In MySQL's driver, `sslMode` overrules the older flags. */
+function takeSslMode(take: TakeParameter, dialect: Dialect): string | undefined {
   const isSet = (...names: string[]): boolean | undefined => {
     const value = take(...names);
     return value === undefined ? undefined : /^(true|yes|1|)$/i.test(value);
@@ -47,31 +48,32 @@ function sslModeOf(take: Take, dialect: Dialect): string | undefined {
     verify_ca: 'verify-ca',
     verify_identity: 'verify-full',
   };
-  // MySQL 8 takes a password only encrypted. Unverified TLS stands in for the server's unverified key.
+  // MySQL 8 accepts only an encrypted password. `allowPublicKeyRetrieval` trusts an unverified key for that, so
+  // unverified TLS is its equivalent.
   const plain = isSet('allowPublicKeyRetrieval') ? 'prefer' : 'disable';
   if (mode !== undefined) return mode === 'disabled' ? plain : (modes[mode] ?? mode);
   if (uses === false) return plain;
   return verifies ? 'verify-ca' : requires ? 'require' : undefined;
 }
 
-export function jdbcOf(entry: Entry, dialect: Dialect): Jdbc | undefined {
+export function parseJdbcUrl(entry: Entry, dialect: Dialect): Jdbc | undefined {
   const { names, example } = DRIVERS[dialect];
   const parts = entry.parsed(`must be a JDBC URL such as ${example}`, (text) => {
     const match = FORM.exec(text);
     // In //bob:12?ab@host, the start of a password would be taken for the host, and its end for a parameter.
-    const hasSpiltPassword = /^[^=]*@/.test(match?.[5] ?? '');
-    return match && names.includes(match[1]!.toLowerCase()) && !hasSpiltPassword ? match : undefined;
+    const hasUnescapedPassword = /^[^=]*@/.test(match?.[5] ?? '');
+    return match && names.includes(match[1]!.toLowerCase()) && !hasUnescapedPassword ? match : undefined;
   });
   if (!parts) return undefined;
   const [, , protocol, hosts = '', path = '', query = ''] = parts;
 
-  const left = new Map(
+  const unused = new Map(
     [...new URLSearchParams(query)].map(([name, value]) => [name.toLowerCase(), { name, value }]),
   );
-  const take: Take = (...wanted) => {
+  const take: TakeParameter = (...wanted) => {
     const keys = wanted.map((name) => name.toLowerCase());
-    const found = keys.map((key) => left.get(key)).find(Boolean);
-    for (const key of keys) left.delete(key);
+    const found = keys.map((key) => unused.get(key)).find(Boolean);
+    for (const key of keys) unused.delete(key);
     return found?.value;
   };
   const traced = (value: string | undefined): Draft => (value ? entry.as(value) : undefined);
@@ -81,16 +83,16 @@ export function jdbcOf(entry: Entry, dialect: Dialect): Jdbc | undefined {
   const [schemas, variables] = [take('currentSchema'), take('sessionVariables')];
   const database = path || (take('database') ?? '');
   const isHttps =
-    dialect === 'clickhouse' && (protocol === 'https' || /^(true|1)$/i.test(left.get('ssl')?.value ?? ''));
-  const sslMode = sslModeOf(take, dialect);
+    dialect === 'clickhouse' && (protocol === 'https' || /^(true|1)$/i.test(unused.get('ssl')?.value ?? ''));
+  const sslMode = takeSslMode(take, dialect);
   const tls = {
     ca: traced(take('sslrootcert', 'serverSslCert')),
     cert: traced(take('sslcert')),
     key: traced(take('sslkey')),
   };
 
-  const unknown = [...left.values()].map(({ name }) => name).filter((name) => !HARMLESS.test(name));
-  // A piece of a password that holds an & would pass for a name.
+  const unknown = [...unused.values()].map(({ name }) => name).filter((name) => !HARMLESS.test(name));
+  // If the URL has a password, no names are shown. The part of a password after an & would look like one.
   const shown = login.password ? 'parameters' : `the parameters ${unknown.join(', ')}`;
   if (unknown.length > 0)
     entry.warn(

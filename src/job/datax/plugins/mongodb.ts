@@ -1,7 +1,12 @@
-// mongodbreader and mongodbwriter.
+// Translates mongodbreader and mongodbwriter.
 import type { Draft, Options } from '../draft.js';
 import type { Entry } from '../entry.js';
-import { fieldNamer, type Picked, type ReaderDialect, type WriterDialect } from './translator.js';
+import {
+  fieldNamer,
+  type SelectedField,
+  type ReaderTranslator,
+  type WriterTranslator,
+} from './translator.js';
 
 const TYPES = {
   string: 'string',
@@ -18,7 +23,7 @@ const TYPES = {
   json: 'json',
 };
 
-function serverOf(parameter: Entry): Options {
+function translateServer(parameter: Entry): Options {
   const address = parameter.at('address').required();
   const database = parameter.at('dbName', 'database').required();
   const username = parameter.at('userName', 'username');
@@ -40,8 +45,8 @@ function serverOf(parameter: Entry): Options {
   };
 }
 
-/** In shell syntax a long number would be read as a double, and lose digits. */
-function filterOf(query: Entry): Draft {
+/** Wraps long integers in `NumberLong('…')`. Shell syntax would read them as doubles, and lose digits. */
+function translateFilter(query: Entry): Draft {
   if (typeof query.value !== 'string' || !query.isGiven) return query.given;
   const longs =
     /"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|(?:Number)?Long\(\s*(-?\d+)\s*\)|(?<![\w.])(-?\d{16,})(?![\w.])/g;
@@ -52,8 +57,8 @@ function filterOf(query: Entry): Draft {
   );
 }
 
-/** As in DataX, the stored value decides the type, and only the lower-case `array` joins. */
-function joinOf(column: Entry): Draft {
+/** Gives the text that joins an array's items. As in DataX, only the type `array` in lower case joins them. */
+function translateJoin(column: Entry): Draft {
   const splitter = column.at('splitter');
   const hasSplitter = Boolean(splitter.exactText());
   const joins = /^(document\.)?array$/.test(column.at('type').text() ?? '');
@@ -68,45 +73,46 @@ function joinOf(column: Entry): Draft {
   return undefined;
 }
 
-export const mongodbReader: ReaderDialect = (parameter) => {
+export const mongodbReader: ReaderTranslator = (parameter) => {
   const nameFor = fieldNamer();
   const picks = parameter
     .at('column')
     .required()
     .list()
-    .map((column): Picked => {
+    .map((column): SelectedField => {
       const isName = typeof column.value === 'string';
       const from = isName ? column : column.at('name').required();
       if (from.text() === '*') from.refuse('must name a field, since documents have no order of columns');
       return {
         name: nameFor(from.text()?.replaceAll('.', '_')),
         from,
-        join: isName ? undefined : joinOf(column),
+        join: isName ? undefined : translateJoin(column),
       };
     });
   return {
-    readers: [{ ...serverOf(parameter), filter: filterOf(parameter.at('query')) }],
+    readers: [{ ...translateServer(parameter), filter: translateFilter(parameter.at('query')) }],
     picks,
     width: picks.length,
   };
 };
 
-function fieldOf(column: Entry): Draft {
+function translateField(column: Entry): Draft {
   if (typeof column.value === 'string') return column;
   const type = column.at('type').choice({ ...TYPES, array: 'array' });
   const [splitter, items] = [column.at('splitter'), column.at('itemtype', 'itemType').choice(TYPES)];
-  // It is a regular expression. As one, a lone | or . would split at every character, which nobody means.
+  // DataX takes the splitter as a regular expression. A single character is taken literally here, because a lone | or .
+  // would split at every character.
   const split = /^(?=.{2}).*[\\^$.*+?()[\]{}|]/s.test(splitter.exactText() ?? '')
     ? splitter.as({ regex: splitter })
     : splitter;
   return column.as({ name: column.at('name').required(), type, ...(type === 'array' && { split, items }) });
 }
 
-function clearOf(preSql: Entry): Draft {
+function translatePreSql(preSql: Entry): Draft {
   const [json, item] = [preSql.at('json'), preSql.at('item')];
   const conditions = item.list().map((each) => {
     const [operator, value] = [each.at('condition').text(), each.at('value')];
-    // Without it the filter would be empty, and remove everything.
+    // Without a value the filter would be empty, and remove everything.
     if (value.value === undefined) value.required();
     return {
       [each.at('name').required().text() ?? '']: operator === undefined ? value : { [operator]: value },
@@ -114,12 +120,12 @@ function clearOf(preSql: Entry): Draft {
   });
   const type = preSql.at('type').choice({ drop: 'drop', remove: 'remove' });
   if (type !== 'remove') return type;
-  if (json.isGiven) return filterOf(json);
+  if (json.isGiven) return translateFilter(json);
   if (conditions.length === 0) preSql.refuse('needs `json` or `item`, to say what to remove');
   return item.as(conditions.length === 1 ? conditions[0] : { $and: conditions });
 }
 
-export const mongodbWriter: WriterDialect = (parameter, { times: { timezone, formats } }) => {
+export const mongodbWriter: WriterTranslator = (parameter, { times: { timezone, formats } }) => {
   const column = parameter.at('column').required();
   const mode = parameter.at('writeMode');
   const upsertInfo = parameter.at('upsertInfo');
@@ -134,12 +140,12 @@ export const mongodbWriter: WriterDialect = (parameter, { times: { timezone, for
   const key = isPlain ? undefined : mode.at('replaceKey');
   const replaces = !isPlain && mode.at('isReplace').flag();
   const writer = {
-    ...serverOf(parameter),
+    ...translateServer(parameter),
     mode: replaces ? 'upsert' : 'insert',
     key: replaces ? key?.required() : undefined,
-    fields: column.as(column.list().map(fieldOf)),
+    fields: column.as(column.list().map(translateField)),
     byPosition: true,
-    clear: clearOf(parameter.at('preSql')),
+    clear: translatePreSql(parameter.at('preSql')),
     onLoss: ['truncate', 'round'],
     emptyAsNull: true,
     timezone,

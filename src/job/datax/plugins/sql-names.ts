@@ -1,4 +1,5 @@
-// DataX pastes names into SQL as they stand. The plugins take exact names, and quote them.
+// Parses the names in a DataX job. DataX pastes them into SQL as they are, but the plugins take exact names and quote
+// them.
 import { splitAtCommas } from '../../../plugin/helpers/sql-list.js';
 
 export type Dialect = 'mysql' | 'postgres' | 'clickhouse';
@@ -10,7 +11,7 @@ const ALIASED = new RegExp(
   `^(.*[^\\s])\\s+as\\s+(${NAME})$|^(${NAME}(?:\\.${NAME})?|.*[)'])\\s+(${NAME})$`,
   'is',
 );
-/** Words that look like a column, or like an alias, and are none. */
+/** Words that look like a column or an alias, but are not. */
 const KEYWORD =
   /^(null|true|false|end|not|distinct|binary|current_(date|time|timestamp|user)|local(time|timestamp)|utc_(date|time|timestamp)|\d+(e\d+)?|0x[\da-f]+)$/i;
 

@@ -1,7 +1,7 @@
 // Translates DataX's readers and writers for MySQL, PostgreSQL and ClickHouse.
 import { type Draft, oneOrMore, type Options, unlessEmpty } from '../draft.js';
 import type { Entry } from '../entry.js';
-import { jdbcOf } from './jdbc.js';
+import { parseJdbcUrl } from './jdbc.js';
 import {
   type Dialect,
   exactName,
@@ -11,17 +11,17 @@ import {
   tableName,
   withoutSemicolon,
 } from './sql-names.js';
-import { fieldNamer, type ReaderDialect, type Surroundings, type WriterDialect } from './translator.js';
+import { fieldNamer, type ReaderTranslator, type JobFacts, type WriterTranslator } from './translator.js';
 
 export const MAX_TABLES = 10_000;
 
 interface Table {
   entry: Entry;
-  /** As DataX would put it into SQL. */
+  /** The table as DataX would write it in SQL. */
   text: string;
-  /** As the plugin takes it. Absent if the text is no name, but a join or a subquery. */
+  /** The table's name for the plugin. Absent if the text is a join or a subquery. */
   name?: string;
-  /** Set if it is not the URL's. */
+  /** The table's database, if it is not the one in the URL. */
   database?: string;
 }
 
@@ -30,25 +30,25 @@ interface Connection {
   tables: Table[];
 }
 
-/** The items of `column`. One of its entries may hold several. */
-function itemsOf(column: Entry): { entry: Entry; text: string }[] {
+/** Lists the items of `column`. One entry may hold several, separated by commas. */
+function columnItems(column: Entry): { entry: Entry; text: string }[] {
   return column.list().flatMap((entry) => splitNames(entry.text() ?? '').map((text) => ({ entry, text })));
 }
 
-function statementsOf(list: Entry, edit = (sql: string): string => sql): Draft[] {
+function translateStatements(list: Entry, edit = (sql: string): string => sql): Draft[] {
   return list.list().map((each) => each.as(edit(withoutSemicolon(each.text() ?? ''))));
 }
 
-/** `takesHosts` is whether the plugin can try several. */
-function connectionOf(
+/** `takesHosts` says whether the plugin accepts a list of hosts. */
+function translateConnection(
   parameter: Entry,
   connection: Entry,
   dialect: Dialect,
-  { times: { timezone, zone }, room }: Surroundings,
+  { times: { timezone, zone }, room }: JobFacts,
   takesHosts: boolean,
 ): Connection {
   const jdbcUrl = connection.at('jdbcUrl').required();
-  const all = jdbcUrl.list().flatMap((each) => jdbcOf(each, dialect) ?? []);
+  const all = jdbcUrl.list().flatMap((each) => parseJdbcUrl(each, dialect) ?? []);
   const [first] = all;
   const urls = all.flatMap((each) => each.urls);
   if (urls.length > 1 && !takesHosts)
@@ -60,7 +60,7 @@ function connectionOf(
   const session = parameter.at('session');
   // PostgreSQL's JDBC driver puts the session into Java's zone, in which the job's SQL then takes its times.
   const inZone = dialect === 'postgres' ? [`SET TIME ZONE '${zone}'`] : [];
-  const statements = [...inZone, ...(first?.session ?? []), ...statementsOf(session)];
+  const statements = [...inZone, ...(first?.session ?? []), ...translateStatements(session)];
   if (dialect === 'clickhouse' && statements.length > 0)
     session.warn('session', 'is ignored, as in DataX', "Put the settings in the user's profile.");
 
@@ -98,14 +98,14 @@ function connectionOf(
 /** How to read a table. */
 interface Selection {
   options: Options;
-  /** The same as one query, for what is no plain table. */
+  /** Builds the same selection as a query, for a join or a subquery. */
   sql: (from: string) => string;
   width: number | undefined;
 }
 
-function selectionOf(parameter: Entry, dialect: Dialect): Selection {
+function translateSelection(parameter: Entry, dialect: Dialect): Selection {
   const [column, where, splitPk] = [parameter.at('column'), parameter.at('where'), parameter.at('splitPk')];
-  const items = itemsOf(column);
+  const items = columnItems(column);
   const hasStar = items.some(({ text }) => /(^|\.)\*$/.test(text));
   if (hasStar && items.length > 1) column.refuse('must have "*" alone, or name each column');
 
@@ -128,8 +128,8 @@ function selectionOf(parameter: Entry, dialect: Dialect): Selection {
   };
 }
 
-/** A reader has one database, and reads each table once. */
-function grouped(tables: Table[]): Table[][] {
+/** Groups neighbouring tables that one reader can read. A reader has one database, and reads each table once. */
+function groupTables(tables: Table[]): Table[][] {
   const groups: Table[][] = [];
   for (const table of tables) {
     const last = groups.at(-1);
@@ -144,8 +144,8 @@ function grouped(tables: Table[]): Table[][] {
   return groups;
 }
 
-export function sqlReader(dialect: Dialect): ReaderDialect {
-  return (parameter, surroundings) => {
+export function sqlReader(dialect: Dialect): ReaderTranslator {
+  return (parameter, facts) => {
     parameter.ignore('fetchSize', 'splitFactor', 'column', 'where', 'splitPk');
     const encoding = parameter.at('mandatoryEncoding');
     if (encoding.isGiven)
@@ -160,15 +160,15 @@ export function sqlReader(dialect: Dialect): ReaderDialect {
     let hasQueries = false;
 
     for (const connection of parameter.at('connection').required().list()) {
-      const { server: place, tables } = connectionOf(
+      const { server: place, tables } = translateConnection(
         parameter,
         connection,
         dialect,
-        surroundings,
+        facts,
         dialect !== 'clickhouse',
       );
       const server = { ...place, zeroDates: dialect === 'mysql' ? 'null' : undefined };
-      const queries = statementsOf(connection.at('querySql')).map((query) => ({
+      const queries = translateStatements(connection.at('querySql')).map((query) => ({
         ...server,
         query,
         name: 'query',
@@ -180,8 +180,8 @@ export function sqlReader(dialect: Dialect): ReaderDialect {
       if (tables.length === 0) continue;
 
       if (!selection) parameter.at('column').required();
-      const { options, sql } = (selection ??= selectionOf(parameter, dialect));
-      const readerOf = (group: Table[]): Options => {
+      const { options, sql } = (selection ??= translateSelection(parameter, dialect));
+      const buildReader = (group: Table[]): Options => {
         const { entry, text, name, database } = group[0]!;
         if (name === undefined) return { ...server, query: entry.as(sql(text)), name: 'query' };
         const names = group.map((table) => table.entry.as(table.name));
@@ -192,8 +192,8 @@ export function sqlReader(dialect: Dialect): ReaderDialect {
           ...options,
         };
       };
-      readers.push(...grouped(tables).map(readerOf));
-      singly.push(...tables.map((table) => readerOf([table])));
+      readers.push(...groupTables(tables).map(buildReader));
+      singly.push(...tables.map((table) => buildReader([table])));
     }
     return { readers, singly, width: hasQueries ? undefined : selection?.width };
   };
@@ -205,9 +205,9 @@ const MODES: Record<Dialect, Record<string, string | undefined>> = {
   clickhouse: { insert: 'insert' },
 };
 
-/** Empty for "*". */
-function namesOf(column: Entry, dialect: Dialect): string[] {
-  const items = itemsOf(column);
+/** Gives the names of the writer's columns, or none for "*". */
+function columnNames(column: Entry, dialect: Dialect): string[] {
+  const items = columnItems(column);
   if (items.length === 1 && items[0]!.text === '*') return [];
   const names = items.map(
     ({ entry, text }) =>
@@ -218,7 +218,7 @@ function namesOf(column: Entry, dialect: Dialect): string[] {
   return names;
 }
 
-function scriptOf(script: Entry, { text, database }: Table): Draft {
+function translateScript(script: Entry, { text, database }: Table): Draft {
   // The plugin runs its statements in the table's database, and DataX in the URL's.
   const isUnsure = (each: Entry): boolean => !['@table', text].some((name) => each.text()?.includes(name));
   if (database !== undefined)
@@ -226,14 +226,14 @@ function scriptOf(script: Entry, { text, database }: Table): Draft {
       .list()
       .find(isUnsure)
       ?.refuse("would run in the table's database, and not in the URL's; name that one in `jdbcUrl`");
-  return script.as(unlessEmpty(statementsOf(script, (sql) => sql.replaceAll('@table', () => text))));
+  return script.as(unlessEmpty(translateStatements(script, (sql) => sql.replaceAll('@table', () => text))));
 }
 
-export function sqlWriter(dialect: Dialect): WriterDialect {
-  return (parameter, surroundings) => {
+export function sqlWriter(dialect: Dialect): WriterTranslator {
+  return (parameter, facts) => {
     parameter.ignore('batchSize', 'batchByteSize', 'preSql', 'postSql', 'username', 'password', 'session');
     const column = parameter.at('column').required();
-    const names = namesOf(column, dialect);
+    const names = columnNames(column, dialect);
     const mode = parameter.at('writeMode').choice(MODES[dialect]) ?? 'insert';
     const options = {
       columns: column.as(unlessEmpty(names)),
@@ -243,7 +243,7 @@ export function sqlWriter(dialect: Dialect): WriterDialect {
       emptyAsNull: parameter.at('emptyAsNull').given ?? true,
       // DataX passes a null on, and the server then stores the column's default where it can.
       nullAsDefault: true,
-      formats: surroundings.times.formats,
+      formats: facts.times.formats,
     };
 
     const writers = parameter
@@ -251,7 +251,7 @@ export function sqlWriter(dialect: Dialect): WriterDialect {
       .required()
       .list()
       .flatMap((connection) => {
-        const { server, tables } = connectionOf(parameter, connection, dialect, surroundings, false);
+        const { server, tables } = translateConnection(parameter, connection, dialect, facts, false);
         connection.at('table').required();
         // Some of DataX's forks have the statements here.
         const script = (name: string): Entry => connection.at(name).given ?? parameter.at(name);
@@ -261,8 +261,8 @@ export function sqlWriter(dialect: Dialect): WriterDialect {
           database: table.entry.as(table.database),
           table: table.entry.as(table.entry.parsed('must name a table', () => table.name)),
           ...options,
-          preSql: scriptOf(script('preSql'), table),
-          postSql: scriptOf(script('postSql'), table),
+          preSql: translateScript(script('preSql'), table),
+          postSql: translateScript(script('postSql'), table),
         }));
       });
     return { writers, columns: names.length > 0 ? { entry: column, names } : undefined };

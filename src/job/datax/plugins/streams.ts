@@ -1,9 +1,9 @@
-// streamreader and streamwriter.
+// Translates streamreader and streamwriter.
 import type { Draft } from '../draft.js';
 import type { Entry } from '../entry.js';
-import { COLUMN_TYPES, fieldNamer, type ReaderDialect, type WriterDialect } from './translator.js';
+import { COLUMN_TYPES, fieldNamer, type ReaderTranslator, type WriterTranslator } from './translator.js';
 
-function columnOf(column: Entry, name: string): Draft {
+function translateColumn(column: Entry, name: string): Draft {
   const [value, random] = [column.at('value'), column.at('random', 'mixup')];
   const type = column.at('type').choice({ ...COLUMN_TYPES, bytes: 'bytes' });
   const format = column.at('dateFormat').given;
@@ -23,10 +23,10 @@ function columnOf(column: Entry, name: string): Draft {
   });
 }
 
-export const streamReader: ReaderDialect = (parameter, { times: { timezone, formats }, channels }) => {
+export const streamReader: ReaderTranslator = (parameter, { times: { timezone, formats }, channels }) => {
   const nameFor = fieldNamer();
   const [column, each] = [parameter.at('column').required(), parameter.at('sliceRecordCount').required()];
-  const columns = column.list().map((item) => columnOf(item, nameFor()));
+  const columns = column.list().map((item) => translateColumn(item, nameFor()));
   const count = channels() === 1 ? each : each.as((each.number() ?? 0) * channels());
   return {
     readers: [{ use: 'generate', count, columns: column.as(columns), timezone, formats }],
@@ -34,7 +34,7 @@ export const streamReader: ReaderDialect = (parameter, { times: { timezone, form
   };
 };
 
-export const streamWriter: WriterDialect = (parameter, { times: { timezone, writtenFormats } }) => {
+export const streamWriter: WriterTranslator = (parameter, { times: { timezone, writtenFormats } }) => {
   parameter.ignore('encoding', 'recordNumBeforeSleep', 'sleepTime');
   const [folder, name] = [parameter.at('path').text(), parameter.at('fileName').text()];
   const quiet = parameter.at('print').flag() === false || undefined;

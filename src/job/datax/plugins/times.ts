@@ -1,20 +1,20 @@
-// `common.column`: the zone and the formats of times.
+// Translates `common.column`, which holds the time zone and the formats of times.
 import type { Draft, Options } from '../draft.js';
 import type { Entry } from '../entry.js';
 
 export interface Times {
   zone: string;
-  /** The same as an option. */
+  /** The zone as a plugin option. */
   timezone: Draft;
-  /** DataX's, but by default with the fractions of seconds that it drops. */
+  /** DataX's formats. The default ones also keep fractions of seconds, which DataX drops. */
   formats: Options;
-  /** The same without those that are only read. */
+  /** `formats` without the extra ones that are only for reading. */
   writtenFormats: Options;
-  /** The options of the steps, whose results must be DataX's own. */
+  /** The options for the text steps. They drop fractions of seconds, since their results must equal DataX's. */
   ofSteps: Options;
 }
 
-/** Java's GMT+8. The sign of these names is inverted. */
+/** DataX's default, GMT+8. The names under `Etc/` have the opposite sign. */
 const DEFAULT_ZONE = 'Etc/GMT-8';
 
 /** Places whose offset is no whole hour, and does not change with the seasons. */
@@ -27,7 +27,7 @@ const ODD_OFFSETS: Record<string, string> = {
   '+9:30': 'Australia/Darwin',
 };
 
-/** A zone's name for one of Java's, which may be an offset. A URL turns its + into a space. */
+/** Gives the IANA name for a Java time zone, which may be an offset. In a URL, the offset's + has become a space. */
 export function zoneName(java: string): string {
   const [, sign, hours, minutes = '00'] = /^(?:GMT|UTC)?([+ -])(\d\d?):?(\d\d)?$/i.exec(java) ?? [];
   if (sign === undefined) return java;
@@ -36,7 +36,7 @@ export function zoneName(java: string): string {
   return Number(hours) === 0 ? 'UTC' : `Etc/GMT${isWest ? '+' : '-'}${Number(hours)}`;
 }
 
-export function timesOf(column: Entry): Times {
+export function translateTimes(column: Entry): Times {
   const [zone, extra, encoding] = [column.at('timeZone'), column.at('extraFormats'), column.at('encoding')];
   const formatsWith = (fraction: string): Options => ({
     timestamp: column.at('datetimeFormat').given ?? `yyyy-MM-dd HH:mm:ss${fraction}`,

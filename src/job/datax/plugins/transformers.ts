@@ -1,13 +1,13 @@
-// `transformer`: DataX's five, and any step of Tidemark's.
+// Translates `transformer`, which may name DataX's five built-in transformers and any of Tidemark's steps.
 import { isObject } from '../../../plugin/helpers/json.js';
 import { pluralize } from '../../../plugin/helpers/text.js';
 import type { Options, Traced } from '../draft.js';
 import type { Entry } from '../entry.js';
 import type { Times } from './times.js';
-import { noSuchPlugin, type Source } from './translator.js';
+import { noSuchPlugin, type TranslatedReader } from './translator.js';
 
 interface Transformer {
-  /** What its `paras` are. */
+  /** The meaning of each item of `paras`, for messages. */
   paras: string[];
   step(paras: [Entry, Entry, Entry]): Options;
 }
@@ -53,7 +53,7 @@ const TRANSFORMERS: Record<string, Transformer> = {
 const GROOVY =
   'is Groovy, which Tidemark cannot run. Write the code as a module, such as row.mjs with `export default (row) => ({ ...row, name: row.name.trim() });` (a row has its columns by name, and null drops it), and replace this transformer with { "name": "script", "parameter": { "file": "row.mjs" } }';
 
-function stepOf(transformer: Entry, width: number | undefined, { ofSteps }: Times): Options {
+function translateStep(transformer: Entry, width: number | undefined, { ofSteps }: Times): Options {
   const [name, parameter] = [transformer.at('name').required(), transformer.at('parameter')];
   const text = name.text() ?? '';
   if (!text.startsWith('dx_')) {
@@ -80,10 +80,14 @@ function stepOf(transformer: Entry, width: number | undefined, { ofSteps }: Time
 }
 
 /** `keepsWidth` is false if a step may add or remove values. */
-export function stepsOf(list: Entry, source: Source, times: Times): { steps: Traced[]; keepsWidth: boolean } {
+export function translateSteps(
+  list: Entry,
+  source: TranslatedReader,
+  times: Times,
+): { steps: Traced[]; keepsWidth: boolean } {
   let keepsWidth = true;
   const steps = list.list().map((transformer) => {
-    const step = stepOf(transformer, keepsWidth ? source.width : undefined, times);
+    const step = translateStep(transformer, keepsWidth ? source.width : undefined, times);
     keepsWidth &&= TRANSFORMERS[transformer.at('name').text() ?? ''] !== undefined;
     return transformer.as(step);
   });

@@ -1,48 +1,48 @@
-// What the translations of DataX's plugins take and give.
+// The types and helpers that the translators of DataX's plugins share.
 import { closestMatch } from '../../../plugin/helpers/text.js';
 import type { Draft, Options } from '../draft.js';
 import type { Entry } from '../entry.js';
 import type { Times } from './times.js';
 
-export interface Surroundings {
+export interface JobFacts {
   times: Times;
   channels: () => number;
   /** Whether the job has several readers. */
   isShared: boolean;
   /** For a writer: whether one of its readers has several tables. */
   hasManyTables?: boolean;
-  /** How many more tables the job's ranges may give. */
+  /** How many more tables the job's ranges, such as `t_[0-3]`, may expand to. */
   room: { tables: number };
 }
 
-/** One of a row's values, in a document that has no order. */
-export interface Picked {
+/** A field that `select` takes from a document. DataX rows are ordered, and documents are not. */
+export interface SelectedField {
   name: string;
   from: Draft;
   join?: Draft;
 }
 
-export interface Source {
+export interface TranslatedReader {
   readers: Options[];
-  /** The same as one reader for each table or query, in the file's order. Default: `readers`. */
+  /** The same sources with one reader for each table or query, in the file's order. Default: `readers`. */
   singly?: Options[];
-  /** The values in a row, if the file tells. */
+  /** The number of values in a row, if the file tells it. */
   width?: number;
   /** Set if a `select` step must make the row. */
-  picks?: Picked[];
+  picks?: SelectedField[];
 }
 
-export interface Target {
-  /** One for all readers, or one for each. */
+export interface TranslatedWriter {
+  /** One writer for all readers, or one for each reader. */
   writers: Options[];
   /** The list of columns and their names, if the file tells them. */
   columns?: { entry: Entry; names: string[] };
 }
 
-export type ReaderDialect = (parameter: Entry, surroundings: Surroundings) => Source;
-export type WriterDialect = (parameter: Entry, surroundings: Surroundings) => Target;
+export type ReaderTranslator = (parameter: Entry, facts: JobFacts) => TranslatedReader;
+export type WriterTranslator = (parameter: Entry, facts: JobFacts) => TranslatedWriter;
 
-/** Makes a name for each of a row's values. DataX needs none, so they may be missing or alike. */
+/** Gives a function that makes a unique name for each of a row's values. In DataX, names may be missing or repeated. */
 export function fieldNamer(): (wanted?: string) => string {
   const taken = new Set<string>();
   return (wanted = `column${taken.size + 1}`) => {
@@ -53,7 +53,7 @@ export function fieldNamer(): (wanted?: string) => string {
   };
 }
 
-/** Continues a sentence that starts with the key. */
+/** Says that a plugin is not known. The text continues a sentence that starts with the key. */
 export function noSuchPlugin(name: string, known: string[]): string {
   // Their common ending would make all names seem close.
   const stem = (each: string): string => each.replace(/^dx_|(reader|writer)$/gi, '');
