@@ -1,7 +1,16 @@
+// Tables and columns, as the server's system tables describe them.
 import { type Endpoint, SyncError } from '../../../src/plugin/index.js';
-import { type ColumnNote, readColumnNote, readTableNote, type TableNote } from './comments.js';
+import { codeOf } from '../client/errors.js';
 import type { ClickHouseServer } from '../client/server.js';
-import { displayName, literal, type TableName } from './quote.js';
+import {
+  type ColumnMetadata,
+  parseColumnMetadata,
+  parseTableMetadata,
+  type TableMetadata,
+} from './comments.js';
+import { displayName, literal, qualified, type TableName } from './quote.js';
+
+const SYNTAX_ERROR = 62;
 
 export interface Column {
   name: string;
@@ -10,8 +19,8 @@ export interface Column {
   defaultKind: string;
   defaultExpression: string;
   comment?: string;
-  /** Present on the columns that Tidemark chose. */
-  metadata?: ColumnNote;
+  /** What Tidemark has stored in the comment. */
+  metadata?: ColumnMetadata;
   inSortingKey: boolean;
   inPartitionKey: boolean;
 }
@@ -23,12 +32,12 @@ export interface Table extends TableName {
   definition: string;
   sortingKey: string;
   comment: string;
-  /** Present on the tables that Tidemark created. */
-  metadata?: TableNote;
+  /** What Tidemark has stored in the comment. Only a table that Tidemark created has it. */
+  metadata?: TableMetadata;
   columns: Column[];
   /** The materialized views that its inserts feed. */
   views: TableName[];
-  /** Whether it has no rows, where its metadata tells. */
+  /** Whether the server's row count is zero or unknown. */
   hasNoRows: boolean;
   /** For a Distributed table, the one that holds the rows, if it can be read here or on a shard. */
   local?: Table;
@@ -38,16 +47,24 @@ export interface Table extends TableName {
   cluster?: string;
 }
 
-export function newColumn(name: string, type: string, note?: ColumnNote): Column {
+export function newColumn(name: string, type: string, metadata?: ColumnMetadata): Column {
   return {
     name,
     type,
-    metadata: note,
+    metadata,
     defaultKind: '',
     defaultExpression: '',
     inSortingKey: false,
     inPartitionKey: false,
   };
+}
+
+export function namesOf(columns: readonly { name: string }[]): string[] {
+  return columns.map(({ name }) => name);
+}
+
+export function hasColumn(table: Table, name: string): boolean {
+  return columnNamed(table, name) !== undefined;
 }
 
 export function columnNamed(table: Table, name: string): Column | undefined {
@@ -58,14 +75,23 @@ export function isWritable({ defaultKind }: Column): boolean {
   return defaultKind !== 'MATERIALIZED' && defaultKind !== 'ALIAS';
 }
 
-/** The table whose engine and keys decide what becomes of a row. */
+/** Whether the user made the table, or has taken it over by editing its comment. */
+export function isUserTable(table: Table): boolean {
+  return table.metadata === undefined;
+}
+
+/** The table that holds the rows, which is another one for a Distributed table. Its engine and keys are what counts. */
 export function storageOf(table: Table): Table {
   return table.local ?? table;
 }
 
-/** Each replica, and each node's Distributed table, may have an id of its own behind one address. */
+/** The table's UUID. It is null for a replicated or Distributed table, where each node behind one address may have its own. */
 export function instanceOf({ engine, uuid }: Table): string | null {
   return /^(Replicated|Distributed)/.test(engine) ? null : uuid;
+}
+
+export function endpointOf(server: ClickHouseServer, table: Table): Endpoint {
+  return { address: server.address, name: displayName(table), instance: instanceOf(table) };
 }
 
 export function deduplicates(table: Table): boolean {
@@ -74,6 +100,20 @@ export function deduplicates(table: Table): boolean {
 
 export async function hasDatabase(server: ClickHouseServer, { database }: TableName): Promise<boolean> {
   return (await server.rows(`SELECT 1 FROM system.databases WHERE name = ${literal(database)}`)).length > 0;
+}
+
+/** CHECK GRANT came with ClickHouse 24.10. On an older server the answer is yes, and a missing grant fails the later statement. */
+export async function isGranted(
+  server: ClickHouseServer,
+  privilege: string,
+  table: TableName,
+): Promise<boolean> {
+  try {
+    return (await server.send(`CHECK GRANT ${privilege} ON ${qualified(table)}`)).toString().trim() !== '0';
+  } catch (error) {
+    if (codeOf(error) === SYNTAX_ERROR) return true;
+    throw error;
+  }
 }
 
 /** The FROM and WHERE that find one table in a system table, on this server or on the first shard of `cluster`. */
@@ -89,13 +129,13 @@ export function catalogRows(
   return `FROM ${from} database = ${literal(database)} AND ${catalog === 'tables' ? 'name' : 'table'} = ${literal(name)}`;
 }
 
-/** For a question about a cluster, which the user may not be allowed to ask. */
-function unknownUnlessOutage(error: unknown): undefined {
+/** Handles the error of a statement that is allowed to fail. An outage is still thrown, so that the engine retries. */
+export function ignoreUnlessTransient(error: unknown): undefined {
   if (SyncError.from(error).kind === 'transient') throw error;
   return undefined;
 }
 
-/** What stands behind a Distributed table. */
+/** Reads what stands behind a Distributed table, as far as the user may query the cluster. */
 async function readShards(
   server: ClickHouseServer,
   table: Omit<Table, 'columns'>,
@@ -107,12 +147,12 @@ async function readShards(
   const isSelf = local.database === table.database && local.name === table.name;
   const shards = await server
     .rows(`SELECT DISTINCT shard_num FROM system.clusters WHERE cluster = ${literal(cluster)}`)
-    .catch(unknownUnlessOutage);
+    .catch(ignoreUnlessTransient);
   return {
     hasOneShard: shards?.length === 1,
     local:
       (isSelf ? undefined : await readTable(server, local)) ??
-      (await readTable(server, local, cluster).catch(unknownUnlessOutage)),
+      (await readTable(server, local, cluster).catch(ignoreUnlessTransient)),
   };
 }
 
@@ -139,12 +179,8 @@ export async function readTable(
   return {
     ...table,
     cluster,
-    metadata: readTableNote(table.comment),
-    columns: columns.map((column) => ({ ...column, metadata: readColumnNote(column.comment) })),
+    metadata: parseTableMetadata(table.comment),
+    columns: columns.map((column) => ({ ...column, metadata: parseColumnMetadata(column.comment) })),
     ...(cluster === undefined && (await readShards(server, table))),
   };
-}
-
-export function endpointOf(server: ClickHouseServer, table: Table): Endpoint {
-  return { address: server.address, name: displayName(table), instance: instanceOf(table) };
 }

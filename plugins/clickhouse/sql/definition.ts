@@ -30,7 +30,7 @@ export function clauseOf(definition: string, clause: (typeof CLAUSES)[number]): 
   return splitAtKeywords(definition, CLAUSES)[clause];
 }
 
-/** The engine's arguments other than text. That leaves out the path of a replicated table, and the names in a Distributed one. */
+/** The engine's arguments that are not strings. That leaves out the path of a replicated table, and the names in a Distributed one. */
 export function engineArguments(definition: string): string[] {
   const [, list] = /\((.+)\)$/s.exec(splitAtKeywords(definition, CLAUSES)['']!) ?? [];
   return list === undefined ? [] : splitList(list).filter((item) => !item.startsWith("'"));

@@ -1,4 +1,5 @@
-// What inferred columns hold. A column takes only values of its shape, so no value is ever taken for another.
+// The types of inferred columns. They are finer than ClickHouse's own: a String column may hold only text, or only
+// ObjectIds. A column takes only values of its inferred type, so two different values never look the same in it.
 
 const SCALAR_TYPES = {
   bool: 'Bool',
@@ -24,26 +25,26 @@ export type Scalar = keyof typeof SCALAR_TYPES;
 /** `int?[]` is an array of integers and nulls. */
 export type InferredType = Scalar | `${Scalar}[]` | `${Scalar}?[]`;
 
-/** The shapes that hold every value of another exactly, narrowest first. */
+/** For each type, the types that hold all of its values exactly, narrowest first. */
 const WIDER: Partial<Record<Scalar, Scalar[]>> = {
   int: ['long', 'double', 'decimal', 'wideDecimal'],
   long: ['decimal', 'wideDecimal'],
   decimal: ['wideDecimal'],
 };
 
-export function splitInferredType(shape: InferredType): { scalar: Scalar; suffix: '' | '[]' | '?[]' } {
-  const [, scalar, suffix] = /^(\w*)(.*)$/.exec(shape)!;
+export function splitInferredType(inferred: InferredType): { scalar: Scalar; suffix: '' | '[]' | '?[]' } {
+  const [, scalar, suffix] = /^(\w*)(.*)$/.exec(inferred)!;
   return { scalar: scalar as Scalar, suffix: suffix as '' | '[]' | '?[]' };
 }
 
-export function isShape(text: string): text is InferredType {
+export function isInferredType(text: string): text is InferredType {
   const { scalar, suffix } = splitInferredType(text as InferredType);
   return Object.hasOwn(SCALAR_TYPES, scalar) && ['', '[]', '?[]'].includes(suffix);
 }
 
-/** Nullable, so that a missing value is not taken for 0 or "". ClickHouse has no nullable array. */
-export function typeOf(shape: InferredType, nullable = true): string {
-  const { scalar, suffix } = splitInferredType(shape);
+/** The ClickHouse type. It is Nullable so that a missing value differs from 0 or "", but an array or JSON cannot be. */
+export function columnTypeOf(inferred: InferredType, nullable = true): string {
+  const { scalar, suffix } = splitInferredType(inferred);
   const type = SCALAR_TYPES[scalar];
   if (suffix) return suffix === '[]' ? `Array(${type})` : `Array(Nullable(${type}))`;
   return nullable && scalar !== 'document' ? `Nullable(${type})` : type;
@@ -53,15 +54,15 @@ export function holds(column: Scalar, value: Scalar): boolean {
   return column === value || (WIDER[value]?.includes(column) ?? false);
 }
 
-export function joinScalars(a: Scalar, b: Scalar): Scalar | undefined {
+export function commonScalar(a: Scalar, b: Scalar): Scalar | undefined {
   return holds(a, b) ? a : holds(b, a) ? b : undefined;
 }
 
-/** The narrowest shape that a column of either can become with no stored value changing. */
-export function join(a: InferredType, b: InferredType): InferredType | undefined {
+/** The narrowest type to which a column of either type can be widened without changing a stored value. */
+export function commonType(a: InferredType, b: InferredType): InferredType | undefined {
   if (a === b) return a;
   const [first, second] = [splitInferredType(a), splitInferredType(b)];
-  const scalar = joinScalars(first.scalar, second.scalar);
+  const scalar = commonScalar(first.scalar, second.scalar);
   if (!scalar || !first.suffix !== !second.suffix) return undefined;
   return `${scalar}${first.suffix === '?[]' ? first.suffix : second.suffix}`;
 }

@@ -1,6 +1,6 @@
-// Names and text reach a statement only through these.
+// Quoting for SQL. Every name and every text must pass through these functions on its way into a statement.
 
-function escaped(text: string, quote: string): string {
+function quoted(text: string, quote: string): string {
   const body = text
     .replaceAll('\\', '\\\\')
     .replaceAll(quote, `\\${quote}`)
@@ -10,11 +10,11 @@ function escaped(text: string, quote: string): string {
 }
 
 export function identifier(name: string): string {
-  return escaped(name, '`');
+  return quoted(name, '`');
 }
 
 export function literal(value: string | number): string {
-  return typeof value === 'number' ? String(value) : escaped(value, "'");
+  return typeof value === 'number' ? String(value) : quoted(value, "'");
 }
 
 export interface TableName {
@@ -26,7 +26,11 @@ export function qualified({ database, name }: TableName): string {
   return `${identifier(database)}.${identifier(name)}`;
 }
 
-/** For messages. */
+export function onCluster(cluster: string | undefined): string {
+  return cluster === undefined ? '' : ` ON CLUSTER ${identifier(cluster)}`;
+}
+
+/** The name without quotes, for messages. */
 export function displayName({ database, name }: TableName): string {
   return `${database}.${name}`;
 }

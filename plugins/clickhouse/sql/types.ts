@@ -1,4 +1,4 @@
-// ClickHouse's type names, parsed. Only the types that the encoder can write get through.
+// Parses ClickHouse's type names. It accepts only the types that the encoder can write.
 
 export type ColumnType =
   | { kind: 'integer'; size: number; signed: boolean }
@@ -37,10 +37,10 @@ const DECIMAL_PRECISIONS: Record<string, number> = {
 };
 
 /** A word with what follows it: `Decimal(9, 2)`, `city String`, or `'paid' = 1`. */
-interface Term {
+interface TypeNode {
   word: string;
-  args: Term[];
-  next?: Term;
+  args: TypeNode[];
+  next?: TypeNode;
 }
 
 function tokenize(text: string): string[] {
@@ -53,65 +53,65 @@ function tokenize(text: string): string[] {
   return tokens.reverse();
 }
 
-function parseTerm(tokens: string[], depth: number): Term {
+function parseNode(tokens: string[], depth: number): TypeNode {
   const word = tokens.pop();
   if (depth > MAX_DEPTH) throw new UnsupportedType(`it is nested more than ${MAX_DEPTH} levels deep`);
   if (word === undefined || '(),'.includes(word)) throw new UnsupportedType('it is not a type name');
-  const args: Term[] = [];
+  const args: TypeNode[] = [];
   if (tokens.at(-1) === '(') {
     while (tokens.pop() !== ')') {
-      if (tokens.at(-1) !== ')') args.push(parseTerm(tokens, depth + 1));
+      if (tokens.at(-1) !== ')') args.push(parseNode(tokens, depth + 1));
     }
   }
   const ends = tokens.length === 0 || '),'.includes(tokens.at(-1)!);
-  return { word, args, next: ends ? undefined : parseTerm(tokens, depth + 1) };
+  return { word, args, next: ends ? undefined : parseNode(tokens, depth + 1) };
 }
 
-function unquoted(word: string): string {
+function plainText(word: string): string {
   if (!/^['`]/.test(word)) return word;
   return word
     .slice(1, -1)
     .replace(/\\(.)|''/gs, (_, char?: string) => (char === undefined ? "'" : (ESCAPES[char] ?? char)));
 }
 
-function numberIn(term: Term | undefined, min: number, max: number, fallback?: number): number {
-  const value = term ? Number(term.word) : (fallback ?? NaN);
+function numberBetween(node: TypeNode | undefined, min: number, max: number, fallback?: number): number {
+  const value = node ? Number(node.word) : (fallback ?? NaN);
   if (!(value >= min && value <= max)) throw new UnsupportedType(`it needs a number from ${min} to ${max}`);
   return value;
 }
 
-function toType(term: Term | undefined): ColumnType {
-  if (!term || term.next) throw new UnsupportedType('it is not a type name');
-  const { word, args } = term;
+function toType(node: TypeNode | undefined): ColumnType {
+  if (!node || node.next) throw new UnsupportedType('it is not a type name');
+  const { word, args } = node;
   const [first, second] = args;
   const [, unsigned, bits] = /^(U?)Int(8|16|32|64|128|256)$/.exec(word) ?? [];
   if (bits) return { kind: 'integer', size: Number(bits) / 8, signed: !unsigned };
   if (Object.hasOwn(PLAIN, word)) return PLAIN[word]!;
   if (Object.hasOwn(DECIMAL_PRECISIONS, word)) {
     const precision = DECIMAL_PRECISIONS[word]!;
-    return { kind: 'decimal', precision, scale: numberIn(first, 0, precision) };
+    return { kind: 'decimal', precision, scale: numberBetween(first, 0, precision) };
   }
 
   switch (word) {
     case 'Decimal': {
-      const precision = numberIn(first, 1, 76, 10);
-      return { kind: 'decimal', precision, scale: numberIn(second, 0, precision, 0) };
+      const precision = numberBetween(first, 1, 76, 10);
+      return { kind: 'decimal', precision, scale: numberBetween(second, 0, precision, 0) };
     }
     case 'DateTime':
-      return { kind: 'dateTime', size: 4, precision: 0, timezone: first && unquoted(first.word) };
+      return { kind: 'dateTime', size: 4, precision: 0, timezone: first && plainText(first.word) };
     case 'DateTime64':
       return {
         kind: 'dateTime',
         size: 8,
-        precision: numberIn(first, 0, 9, 3),
-        timezone: second && unquoted(second.word),
+        precision: numberBetween(first, 0, 9, 3),
+        timezone: second && plainText(second.word),
       };
     case 'FixedString':
-      return { kind: 'fixedString', size: numberIn(first, 1, 2 ** 24) };
+      return { kind: 'fixedString', size: numberBetween(first, 1, 2 ** 24) };
     case 'Enum':
     case 'Enum8':
     case 'Enum16':
-      return toEnum(term);
+      return toEnum(node);
     case 'JSON':
       return toJson(args);
     case 'LowCardinality':
@@ -133,39 +133,39 @@ function toType(term: Term | undefined): ColumnType {
   }
 }
 
-/** The server would convert a typed path's values, or drop a skipped one's, and tell nobody. Settings are harmless. */
-function toJson(args: Term[]): ColumnType {
+/** Only settings are allowed as arguments. The server silently converts the values of a typed path, and drops those of a SKIP path. */
+function toJson(args: TypeNode[]): ColumnType {
   const path = args.find(({ next }) => next?.word !== '=');
   if (!path) return { kind: 'json' };
   throw new UnsupportedType(
     path.word.toUpperCase() === 'SKIP'
       ? 'SKIP in a JSON type drops values unnoticed'
-      : `the typed path ${unquoted(path.word)} in a JSON type changes values unnoticed`,
+      : `the typed path ${plainText(path.word)} in a JSON type changes values unnoticed`,
   );
 }
 
-function toTuple(args: Term[]): ColumnType {
-  const items = args.map((arg) => ({ name: arg.next && unquoted(arg.word), type: toType(arg.next ?? arg) }));
+function toTuple(args: TypeNode[]): ColumnType {
+  const items = args.map((arg) => ({ name: arg.next && plainText(arg.word), type: toType(arg.next ?? arg) }));
   return { kind: 'tuple', items };
 }
 
-function toEnum({ word, args }: Term): ColumnType {
+function toEnum({ word, args }: TypeNode): ColumnType {
   if (args.length === 0) throw new UnsupportedType('it needs its names');
   let last = 0;
   const values = args.map((arg): [string, number] => [
-    unquoted(arg.word),
-    (last = numberIn(arg.next?.next, -32768, 32767, last + 1)),
+    plainText(arg.word),
+    (last = numberBetween(arg.next?.next, -32768, 32767, last + 1)),
   ]);
   const isWide = word === 'Enum16' || values.some(([, value]) => value < -128 || value > 127);
   return { kind: 'enum', size: isWide ? 2 : 1, values: values.sort((a, b) => a[1] - b[1]) };
 }
 
-/** Text that parses holds nothing but a type, so it is safe to put into a statement. */
+/** Throws unless the text is exactly one type. Text that parses is therefore safe to put into a statement. */
 export function parseType(text: string): ColumnType {
   const tokens = tokenize(text);
-  const term = parseTerm(tokens, 0);
+  const node = parseNode(tokens, 0);
   if (tokens.length > 0) throw new UnsupportedType('it is not a type name');
-  return toType(term);
+  return toType(node);
 }
 
 /** Why the type cannot be written, or undefined if it can. */
@@ -179,7 +179,12 @@ export function typeProblem(text: string): string | undefined {
   }
 }
 
-/** At any depth. */
+/** Like `parseType`, but returns undefined for a type that cannot be written. */
+export function tryParseType(text: string): ColumnType | undefined {
+  return typeProblem(text) ? undefined : parseType(text);
+}
+
+/** Whether the type is JSON, or contains JSON at any depth. */
 export function holdsJson(type: string): boolean {
   return /\bJSON\b/.test(type);
 }

@@ -1,30 +1,38 @@
+// The names of Tidemark's own columns, and the names that a field's column may have.
+
 export const VERSION = '_version';
 export const DELETED = '_deleted';
+/** Holds, as JSON, the values that no other column takes. */
 export const EXTRA = '_extra';
+/** Holds the label of the stream that wrote a row, in a table that several streams share. */
 export const SOURCE = '_source';
 /** Stands for `_source` in the sorting key of a table that a second stream has joined. It is empty in the first one's rows. */
 export const SOURCE_KEY = '_source_key';
+/** Holds the key's BSON type, so that 1 and "1" stay two rows. */
 export const KEY_TYPE = '_id_type';
 export const OWN_COLUMNS: readonly string[] = [VERSION, DELETED, EXTRA, SOURCE, SOURCE_KEY, KEY_TYPE];
 
+/** The type of `_source`, `_source_key` and `_id_type`. */
+export const LABEL_TYPE = 'LowCardinality(String)';
+
 const MAX_NAME_BYTES = 200;
 /** Names that ClickHouse keeps for virtual columns and for the parts of other columns. */
-const TAKEN_NAME =
+const RESERVED_NAME =
   /^_(row_exists|block_number|block_offset|part(ition)?(_\w+)?|table|database|shard_num|sample_factor)$|\.(null|size\d*|keys|values)$/;
 
-export function canName(name: string): boolean {
+export function isUsableName(name: string): boolean {
   const isPrintable = /^[^\p{Cc}\uFFFD]+$/u.test(name);
   return (
     isPrintable &&
     Buffer.byteLength(name) <= MAX_NAME_BYTES &&
-    !TAKEN_NAME.test(name) &&
+    !RESERVED_NAME.test(name) &&
     !OWN_COLUMNS.includes(name)
   );
 }
 
-/** For a field that must have a column: its own name if that can be had, else one like `source_extra`. */
-export function columnName(field: string, isTaken: (name: string) => boolean): string {
-  const base = canName(field)
+/** Names a field's column. An unusable name such as `_extra` becomes `source_extra`, and a taken one gets a number. */
+export function chooseColumnName(field: string, isTaken: (name: string) => boolean): string {
+  const base = isUsableName(field)
     ? field
     : `source_${field.replace(/\W+/g, '_').slice(0, 100)}`.replace('__', '_');
   let name = base;

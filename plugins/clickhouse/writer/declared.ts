@@ -1,29 +1,34 @@
-// The columns that a job spells out, by name or by position.
+// The columns that a job declares with `columns`, `overrides` or `byPosition`.
 import { FIELD_TYPES, type FieldType, type Need, type Shape } from '../../../src/plugin/index.js';
 import { fieldsByPosition } from '../../common/write/positions.js';
-import { type ColumnType, parseType } from '../sql/types.js';
-import { columnName, OWN_COLUMNS } from './column-names.js';
-import type { ColumnOptions, Options } from './options.js';
+import { type Column, hasColumn, isUserTable, isWritable, namesOf, type Table } from '../sql/catalog.js';
+import { splitList } from '../sql/expression.js';
+import { unquote } from '../sql/lexer.js';
 import { displayName, type TableName } from '../sql/quote.js';
-import { isWritable, type Table } from '../sql/catalog.js';
+import { type ColumnType, parseType } from '../sql/types.js';
+import { chooseColumnName, OWN_COLUMNS } from './column-names.js';
+import type { ColumnOptions, Options } from './options.js';
 
-export type Declared = Map<string, ColumnOptions>;
+export type DeclaredColumns = Map<string, ColumnOptions>;
 
-function byName({ columns, overrides }: Options): Declared {
+const NESTED = /^\s*Nested\s*\((.*)\)\s*$/s;
+const NAME_AND_TYPE = /^(`(?:[^`\\]|\\.)*`|[\w.]+)\s*(.*)$/s;
+
+function byName({ columns, overrides }: Options): DeclaredColumns {
   return Array.isArray(columns)
     ? new Map(columns.map((name) => [name, {}]))
     : new Map(Object.entries(columns ?? overrides ?? {}));
 }
 
-/** What `byPosition` fills when no columns are listed. A key outside the schema has no position. */
-function allColumns({ schema = [], key }: Shape, table: Table | undefined): string[] {
-  const fields = schema.map(({ name }) => name);
+/** The columns that `byPosition` fills when the job lists none. A key outside the schema has no position. */
+function positionalColumns({ schema = [], key }: Shape, table: Table | undefined): string[] {
+  const fields = namesOf(schema);
   if (!table)
-    return fields.map((field) => columnName(field, (name) => name !== field && fields.includes(name)));
-  const unlisted = table.metadata ? key.filter((field) => !fields.includes(field)) : [];
+    return fields.map((field) => chooseColumnName(field, (name) => name !== field && fields.includes(name)));
+  const unlisted = isUserTable(table) ? [] : key.filter((field) => !fields.includes(field));
   return table.columns
     .filter((column) => isWritable(column) && !OWN_COLUMNS.includes(column.name))
-    .filter(({ name, metadata: note }) => !unlisted.includes(note?.from?.[0] ?? name))
+    .filter(({ name, metadata }) => !unlisted.includes(metadata?.from?.[0] ?? name))
     .map(({ name }) => name);
 }
 
@@ -32,19 +37,52 @@ export function declaredColumns(
   stream: Shape,
   table: TableName,
   found: Table | undefined,
-): Declared {
+): DeclaredColumns {
   const given = byName(options);
   if (!options.byPosition) return given;
-  const names = options.columns ? [...given.keys()] : allColumns(stream, found);
+  const names = options.columns ? [...given.keys()] : positionalColumns(stream, found);
   const fields = fieldsByPosition(stream, names, displayName(table));
   return new Map(names.map((name, index) => [name, { ...given.get(name), from: [fields[index]!.name] }]));
 }
 
-/** The types of which no value goes into such a column. */
-function misfitsOf(column: ColumnType): FieldType[] | undefined {
+/**
+ * ClickHouse stores `lines Nested(sku String, qty Int32)` as two columns: `lines.sku Array(String)` and
+ * `lines.qty Array(Int32)`. This returns those columns. Any other column is returned as it is.
+ */
+export function expandNested<Given extends Pick<Column, 'name' | 'type'>>(column: Given): Given[] {
+  const [, fields] = NESTED.exec(column.type) ?? [];
+  if (fields === undefined) return [column];
+  return splitList(fields).map((field) => {
+    const [, name = '', type = ''] = NAME_AND_TYPE.exec(field) ?? [];
+    const inner = name.startsWith('`') ? unquote(name) : name;
+    return { ...column, name: `${column.name}.${inner}`, type: `Array(${type})` };
+  });
+}
+
+/** The types that the job declares, by the names that the columns have in this table. */
+export function declaredTypes(table: Table, declared: DeclaredColumns): Map<string, string> {
+  const typed = [...declared].flatMap(([name, { type }]) => (type ? { name, type } : []));
+  const columns = typed.flatMap((column) => (hasColumn(table, column.name) ? column : expandNested(column)));
+  return new Map(columns.map(({ name, type }) => [name, type]));
+}
+
+/** The declared columns that the table lacks. */
+export function absentColumns(table: Table, declared: DeclaredColumns): string[] {
+  const types = declaredTypes(table, declared);
+  const names = [...declared].flatMap(([name, { type }]) =>
+    type && !types.has(name) ? namesOf(expandNested({ name, type })) : name,
+  );
+  // The table may have a Nested column of that name, which it stores as one column for each field.
+  return names.filter(
+    (name) => !table.columns.some((column) => column.name === name || column.name.startsWith(`${name}.`)),
+  );
+}
+
+/** The field types whose values never fit such a column. */
+function incompatibleTypes(column: ColumnType): FieldType[] | undefined {
   switch (column.kind) {
     case 'nullable':
-      return misfitsOf(column.inner);
+      return incompatibleTypes(column.inner);
     case 'integer':
     case 'decimal':
     case 'float':
@@ -62,11 +100,15 @@ function misfitsOf(column: ColumnType): FieldType[] | undefined {
   }
 }
 
+/** The fields that the declared columns read, for the engine to check against a schema. */
 export function needs(options: Options): Need[] {
   if (options.byPosition) return [];
   return [...byName(options)].map(([name, { from = name, type, onLoss = options.onLoss }]) => {
     const field = [from].flat().join('.');
-    const misfits = type === undefined || onLoss?.includes('null') ? undefined : misfitsOf(parseType(type));
-    return misfits ? { field, types: FIELD_TYPES.filter((each) => !misfits.includes(each)) } : { field };
+    const incompatible =
+      type === undefined || onLoss?.includes('null') ? undefined : incompatibleTypes(parseType(type));
+    return incompatible
+      ? { field, types: FIELD_TYPES.filter((each) => !incompatible.includes(each)) }
+      : { field };
   });
 }

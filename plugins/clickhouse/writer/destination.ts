@@ -1,43 +1,28 @@
-import {
-  applyRules,
-  Batch,
-  type Destination,
-  type Finding,
-  type InspectRequest,
-  type Json,
-} from '../../../src/plugin/index.js';
-import { altered, preparations, type SchemaChangeRequest } from './schema/alter.js';
-import { TABLE_RULES } from './checks/table-rules.js';
-import { designTable, needsSample } from './schema/create.js';
-import { judgeDesign } from './checks/design.js';
-import { RowEncoder } from './encode/row-encoder.js';
-import { expectedFieldsOf } from './checks/expected-fields.js';
-import { unrecordedWriter } from './ownership/foreign-rows.js';
-import { formerLabel } from './ownership/former-label.js';
-import { hidingColumn, savedHidingNote } from './ownership/hiding.js';
-import { deleteHazard, takesTombstones } from './table/identity.js';
-import { fieldColumnsOf, formerMappingId, mappingId } from './schema/build-layout.js';
-import type { Options } from './options.js';
-import { privilegeFindings } from './checks/privileges.js';
-import { hasDoubledKeys, otherSourceFindings, retireOldRows } from './old-rows/retire.js';
-import { ABSENT_FIELDS, SAMPLE_RULES } from './checks/sample.js';
-import { oldRowsOf } from './old-rows/purge.js';
-import { SchemaManager } from './schema-manager.js';
-import { createScriptRunner } from './scripts.js';
+// Inspects the table that a stream goes to, and tells the engine what it found. Nothing changes until `prepare`.
+import { applyRules, type Destination, type InspectRequest, type Json } from '../../../src/plugin/index.js';
 import type { ClickHouseServer } from '../client/server.js';
-import { fetchGreatestCursor, fetchGreatestVersion, isEmpty } from './queries.js';
 import { endpointOf, readTable, storageOf } from '../sql/catalog.js';
-import { tableOptionFindings } from './checks/table-options.js';
+import { checkDesign } from './checks/design.js';
+import { expectedFields } from './checks/expected-fields.js';
+import { checkPrivileges } from './checks/privileges.js';
+import { checkSample } from './checks/sample.js';
+import { checkTableOptions } from './checks/table-options.js';
+import { TABLE_RULES } from './checks/table-rules.js';
+import { describeOldRows } from './old-rows/purge.js';
+import { checkOtherSources, hasDoubledKeys, retireOldRows } from './old-rows/retire.js';
+import type { Options } from './options.js';
+import { checkFormerLabel } from './ownership/former-label.js';
+import { hidingColumn, savedHiding } from './ownership/hiding.js';
+import { checkOwner, checkUnrecordedOwner } from './ownership/owners.js';
+import { fetchGreatestCursor, fetchGreatestVersion, isEmpty } from './queries.js';
+import { SchemaManager } from './schema-manager.js';
+import { applyAlterations, planPreparation, type SchemaChangeRequest } from './schema/alter.js';
+import { formerMappingId, mappingId } from './schema/build-layout.js';
+import { designTable } from './schema/create.js';
+import { createScriptRunner, scriptsFor } from './scripts.js';
+import { deleteHazard } from './table/identity.js';
+import { takesTombstones } from './table/versions.js';
 import { tableFor, Target } from './target.js';
-
-/** A run makes these only before its first rows, when the advice can still be taken at no cost. */
-async function advice(keeper: SchemaManager, request: InspectRequest): Promise<Finding[]> {
-  // A schema has told all that a run would learn from a sample.
-  if (!request.thorough && request.stream.schema) return [];
-  const [layout, sample] = await Promise.all([keeper.layout(), request.sample()]);
-  if (!request.thorough) return applyRules([ABSENT_FIELDS], { layout, sample });
-  return applyRules(SAMPLE_RULES, { layout, sample, encoded: new RowEncoder(layout).encode(sample) });
-}
 
 export async function inspect(
   server: ClickHouseServer,
@@ -46,75 +31,77 @@ export async function inspect(
   request: InspectRequest,
 ): Promise<Destination> {
   const name = tableFor(options.table, server.database, request.stream.name);
+  // `found` is the table as it is now, and `table` is the table as it will be once prepared.
   const found = await readTable(server, name);
   const target = new Target(options, job, name, request, found);
   const view = target.view && (await readTable(server, target.view));
   const table = found
-    ? altered(found, await preparations(found, target, () => request.sample()))
-    : designTable(target, needsSample(target) ? await request.sample() : Batch.from([]));
-  const keeper = new SchemaManager(server, target, request, table);
+    ? applyAlterations(found, await planPreparation(found, target))
+    : await designTable(target);
+  const rowLabel = target.rowLabel(table);
 
-  const facts = { table, target, view };
-  const findings = [...applyRules(TABLE_RULES, facts), ...keeper.ownerFindings()];
+  const findings = [
+    ...applyRules(TABLE_RULES, { table, target, view }),
+    ...checkOwner(server, table, target),
+  ];
   const isUsable = findings.every(({ level }) => level !== 'fatal');
   const empty = !found || (await isEmpty(server, found, target));
-  const design = await judgeDesign(server, table, target, request, empty);
+  const { postSql } = scriptsFor(server, options, request.stream.name);
+  const { retires, ...design } = await checkDesign(server, table, target, { isEmpty: empty, postSql });
   findings.push(...design.findings);
-  if (found) findings.push(...(await tableOptionFindings(server, found, target)));
-  const rowLabel = target.rowLabel(table);
+  if (found) findings.push(...(await checkTableOptions(server, found, target)));
   if (found && isUsable) {
-    findings.push(...(await formerLabel(server, { found, prepared: table }, target, request, empty)));
+    findings.push(...(await checkFormerLabel(server, { found, prepared: table, isEmpty: empty }, target)));
     if (!empty && !request.knows(endpointOf(server, found), rowLabel))
-      findings.push(...(await unrecordedWriter(server, found, target, request)));
+      findings.push(...(await checkUnrecordedOwner(server, found, target)));
   }
+  // A run makes these checks only before its first rows, when it still costs nothing to follow the advice.
   if (request.thorough || empty) {
-    findings.push(
-      ...(await privilegeFindings(server, table, target, found !== undefined)),
-      ...(isUsable ? await advice(keeper, request) : []),
-    );
+    findings.push(...(await checkPrivileges(server, table, target, found !== undefined)));
+    if (isUsable) findings.push(...(await checkSample(server, table, target)));
   }
-  const statements = [...(await keeper.statements(found)), ...keeper.viewStatements(view)];
+  if (retires) findings.push(...checkOtherSources(table, target));
+
+  const schema = new SchemaManager(server, target, table);
+  const statements = [...(await schema.tableStatements(found)), ...schema.viewStatements(view)];
   const storage = storageOf(table);
-  const paths = fieldColumnsOf(table, target).flatMap((column) => target.pathsOf(column));
+  const paths = target.fieldColumns(table).flatMap((column) => target.pathsOf(column));
 
   return {
+    ...design,
+    ...(found && describeOldRows(server, found, target)),
     endpoint: endpointOf(server, table),
     exists: found !== undefined,
-    empty: design.empty,
     rowLabel,
     expires: /\sTTL\s/.test(storage.definition) || ['Null', 'Memory'].includes(storage.engine),
-    resendHazard: design.resendHazard,
-    keepsEveryRow: design.keepsEveryRow,
-    mayHoldHistory: design.mayHoldHistory,
+    keepsEveryRow: /^(Replicated|Shared)?MergeTree$/.test(storage.engine),
     deleteHazard: deleteHazard(table, target),
     keepsTombstones: takesTombstones(table),
-    isOwn: table.metadata?.job === target.job,
+    isOwn: table.metadata?.job === job,
     mapping: mappingId(table, target),
     formerMapping: formerMappingId(table, target),
     fields: target.isListed ? [...new Set(paths.map((path) => path[0]!))] : undefined,
-    ...oldRowsOf(server, found, target),
     hidingNote: hidingColumn(table) && {
       get saved() {
-        return savedHidingNote(keeper.table, target);
+        return savedHiding(schema.table, target);
       },
-      save: (note) => keeper.noteHiding(note),
+      save: (record) => schema.saveHiding(record),
     },
-    expectedFields: expectedFieldsOf(table, target),
+    expectedFields: expectedFields(table, target),
     statements,
-    findings: [...findings, ...(design.retires ? otherSourceFindings(table, target) : [])],
+    findings,
     scriptRunner: createScriptRunner(server, target, table, request.preSql ?? []),
     async prepare() {
-      const layout = await keeper.prepare(statements.length > 0);
-      return { layout: layout as unknown as Json, endpoint: endpointOf(server, keeper.table) };
+      const layout = await schema.prepare(statements.length > 0);
+      return { layout: layout as unknown as Json, endpoint: endpointOf(server, schema.table) };
     },
     revise: async (change) =>
-      (await keeper.revise(change as unknown as SchemaChangeRequest)) as unknown as Json,
-    retireOldRows: design.retires ? (since) => retireOldRows(server, keeper.table, target, since) : undefined,
-    hasDoubledKeys: found && design.retires ? () => hasDoubledKeys(server, found, target) : undefined,
-    greatestVersion: () => fetchGreatestVersion(server, keeper.table, target),
+      (await schema.revise(change as unknown as SchemaChangeRequest)) as unknown as Json,
+    retireOldRows: retires ? (since) => retireOldRows(server, schema.table, target, since) : undefined,
+    hasDoubledKeys: found && retires ? () => hasDoubledKeys(server, found, target) : undefined,
+    greatestVersion: () => fetchGreatestVersion(server, schema.table, target),
     greatestCursor: async (field, atMost) =>
       found && fetchGreatestCursor(server, found, target, field, atMost),
-    readBack: async (wanted) =>
-      (await import('./verify/read-back.js')).openReadBack(server, target, request, wanted),
+    readBack: async (wanted) => (await import('./verify/read-back.js')).openReadBack(server, target, wanted),
   };
 }

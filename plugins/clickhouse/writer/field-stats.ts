@@ -1,22 +1,23 @@
-import { type BsonView, Type, Walker } from '../../common/bson/view.js';
+// Infers the types of BSON values, and counts them for each field.
+import type { Batch } from '../../../src/plugin/index.js';
+import { BsonView, Type, Walker } from '../../common/bson/view.js';
 import { stripTrailingZeros } from '../../common/convert/exact-number.js';
-import { type InferredType, join, joinScalars, type Scalar } from '../sql/inferred-types.js';
+import { commonScalar, commonType, type InferredType, type Scalar } from '../sql/inferred-types.js';
 import { readDecimal } from '../../common/bson/decimal.js';
 import type { InferenceOptions, FieldPath } from './layout.js';
 
 export interface ObservedType {
   path: FieldPath;
   type: InferredType;
-  /** How many values were seen. */
+  /** How many values of this type the field had. */
   count: number;
 }
 
-/** Collections that use values as field names would otherwise fill the memory. */
+/** Without a limit, a collection that uses values as field names would fill the memory. */
 const MAX_FIELDS = 10_000;
 
-/** Counts the shapes of the values in each field, to choose its column by. */
 export class FieldStats {
-  private readonly fields = new Map<string, { path: FieldPath; shapes: Map<InferredType, number> }>();
+  private readonly fields = new Map<string, { path: FieldPath; counts: Map<InferredType, number> }>();
 
   constructor(private readonly options: InferenceOptions) {}
 
@@ -30,37 +31,45 @@ export class FieldStats {
       this.addDocument(source, at, path);
       return;
     }
-    const shape =
+    const inferred =
       type === Type.Document && this.options.subdocuments === 'json'
         ? 'document'
         : inferType(source, type, at);
     const id = JSON.stringify(path);
     if (!this.fields.has(id) && this.fields.size < MAX_FIELDS)
-      this.fields.set(id, { path, shapes: new Map() });
-    const shapes = this.fields.get(id)?.shapes;
-    if (shape && shapes) shapes.set(shape, (shapes.get(shape) ?? 0) + 1);
+      this.fields.set(id, { path, counts: new Map() });
+    const counts = this.fields.get(id)?.counts;
+    if (inferred && counts) counts.set(inferred, (counts.get(inferred) ?? 0) + 1);
   }
 
-  /** Every shape that was seen in each field. */
+  /** Every type that was seen in each field. */
   get all(): ObservedType[] {
-    return [...this.fields.values()].flatMap(({ path, shapes }) =>
-      [...shapes].map(([shape, count]) => ({ path, type: shape, count })),
+    return [...this.fields.values()].flatMap(({ path, counts }) =>
+      [...counts].map(([type, count]) => ({ path, type, count })),
     );
   }
 }
 
-/** One shape for each field, in the order first seen: the one that holds the most of its values. */
-export function commonest(seen: readonly ObservedType[]): ObservedType[] {
-  const families = new Map<string, ObservedType[]>();
-  for (const each of seen) {
+export function observeTypes(sample: Batch, options: InferenceOptions): ObservedType[] {
+  const stats = new FieldStats(options);
+  const source = new BsonView(sample.bytes);
+  for (const start of sample.offsets) stats.addDocument(source, start);
+  return stats.all;
+}
+
+/** Picks for each field the type that holds the most of its values. The fields keep their order. */
+export function dominantTypes(observed: readonly ObservedType[]): ObservedType[] {
+  const groupsByField = new Map<string, ObservedType[]>();
+  for (const each of observed) {
     const id = JSON.stringify(each.path);
-    const groups = families.get(id) ?? [];
-    families.set(id, groups);
-    const group = groups.find(({ type: shape }) => join(shape, each.type));
-    if (group) Object.assign(group, { type: join(group.type, each.type), count: group.count + each.count });
+    const groups = groupsByField.get(id) ?? [];
+    groupsByField.set(id, groups);
+    const group = groups.find(({ type }) => commonType(type, each.type));
+    if (group)
+      Object.assign(group, { type: commonType(group.type, each.type), count: group.count + each.count });
     else groups.push({ ...each });
   }
-  return [...families.values()].map((groups) =>
+  return [...groupsByField.values()].map((groups) =>
     groups.reduce((best, group) => (group.count > best.count ? group : best)),
   );
 }
@@ -102,7 +111,7 @@ function decimalScalar(source: BsonView, at: number): Scalar {
   return whole <= 38 && exponent >= -38 ? 'wideDecimal' : 'json';
 }
 
-/** The narrowest shape of a value. Null, and an array with no item but nulls, say nothing about one. */
+/** The narrowest type of a value. It is undefined for a null, and for an array that is empty or has only nulls. */
 export function inferType(source: BsonView, type: Type, at: number): InferredType | undefined {
   if (type === Type.Null) return undefined;
   if (type !== Type.Array) return inferScalar(source, type, at);
@@ -114,7 +123,7 @@ export function inferType(source: BsonView, type: Type, at: number): InferredTyp
       continue;
     }
     const next = inferScalar(source, item.type, item.at);
-    scalar = joinScalars(scalar ?? next, next) ?? 'json';
+    scalar = commonScalar(scalar ?? next, next) ?? 'json';
     if (scalar === 'json') return 'json';
   }
   return scalar && `${scalar}${hasNulls ? '?[]' : '[]'}`;

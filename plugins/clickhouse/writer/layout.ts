@@ -1,4 +1,5 @@
-// How documents become one table's rows. Plain data: the coordinator makes it, and each task compiles it.
+// A layout says how documents become one table's rows. The coordinator builds it, and each task compiles it into an
+// encoder. It travels as JSON, and Temporal stores it, so its keys must not change.
 import type { FieldType } from '../../../src/plugin/index.js';
 import type { LossAction } from '../../common/convert/loss.js';
 import type { TimeOptions } from '../../common/time/times.js';
@@ -7,14 +8,14 @@ import type { InferredType } from '../sql/inferred-types.js';
 export type FieldPath = string[];
 
 export interface InferenceOptions {
-  /** Sub-documents down to this depth count as their fields. */
+  /** Down to this depth, each field of a sub-document counts as a field of its own. */
   flatten: number;
   subdocuments: 'text' | 'json';
 }
 
 export interface Conversion {
   onLoss: LossAction[];
-  /** The zone of text that names none, and of a Date's midnight. */
+  /** The time zone for text without one, and for the midnight of a Date. */
   timezone?: string;
   /** The unit of a number that goes into a time. */
   unit?: 's' | 'ms' | 'us' | 'ns';
@@ -25,10 +26,11 @@ export interface FieldColumn extends Conversion {
   name: string;
   /** As the server spells it, since it compares the header's types as text. */
   type: string;
-  /** The first of these that a document has. */
+  /** The value comes from the first of these paths that a document has. */
   paths: FieldPath[];
   /** Set on an Array column that can take one field from each document in an array. */
   nesting?: Nesting;
+  /** The inferred type. Absent if the job, the schema or the user chose the column's type. */
   shape?: InferredType;
   /** What the stream's schema says of the value. Absent without a schema. */
   fieldType?: FieldType;
@@ -36,13 +38,13 @@ export interface FieldColumn extends Conversion {
   emptyAsNull?: boolean;
   /** Whether a null becomes the default, if the column is not Nullable. */
   nullAsDefault?: boolean;
-  /** Whether a value that does not fit goes to `_extra`. If not, it rejects its document. */
+  /** Whether a value that does not fit overflows into `_extra`. If not, its document is rejected. */
   spills: boolean;
   /** Whether a document without a value is rejected. */
   required: boolean;
-  /** Set on a text column that holds the key, where a null is one more key. */
+  /** Set on a text column that holds the key. A null is then a key like any other, and is written as text. */
   spellsNull?: boolean;
-  /** For a missing value: RowBinary as base64, or `server` to leave the column out of the insert. */
+  /** The DEFAULT for a missing value: its RowBinary as base64, or `server` to leave the column out of the insert. */
   fallback?: string;
   /** Set on a key column in which different keys could look the same, and become one row. */
   guard?: KeyGuard;
@@ -58,9 +60,9 @@ export interface Nesting {
 export interface KeyGuard {
   /** The BSON types that the stream's keys had when the run began. Empty if that is not known. */
   types: string[];
-  /** Whether the sorting key has the key's type, so that only keys of one type can clash. */
+  /** Whether the sorting key includes `_id_type`, so that only keys of one type can clash. */
   isToldApart: boolean;
-  /** Set for finding rows, whose keys may be of a type that the stream no longer has. */
+  /** Set when rows are looked up, since a stored key may be of a type that the stream no longer has. */
   takesAnyType?: boolean;
 }
 
@@ -71,33 +73,33 @@ export type LayoutColumn =
   /** The BSON type of the key, or "" for the `usual` one. */
   | { role: 'keyType'; name: string; type: string; path: FieldPath; usual: string | undefined };
 
-/** How a document's row is found, and taken out. */
+/** How a document's row is found and deleted. */
 export interface RowIdentity {
   table: string;
-  /** The columns that say which document a row is. */
+  /** The columns that identify a row's document. */
   key: string[];
   /** The stream's `_source` as SQL, in a table that has that column. */
   source: string | null;
   /** The same for `_source_key`. */
   sourceKey: string | null;
   isVersioned: boolean;
-  /** `placing` are the columns that a tombstone must copy from its row. Null where rows go by DELETE. */
+  /** `placing` names the columns that a tombstone must copy from its row. Null if rows are removed with DELETE. */
   tombstone: { placing: string[] } | null;
 }
 
 export interface Layout {
-  /** For messages. */
+  /** The table's name, for messages. */
   name: string;
   /** What follows INSERT INTO. */
   target: string;
   settings: Record<string, string | number>;
   columns: LayoutColumn[];
   identity: RowIdentity;
-  /** What a field without a column leads to, besides going to `_extra` if there is one. */
+  /** What happens when a field has no column. Its value also goes to `_extra`, if the table has that. */
   newFields: 'add' | 'keep' | 'fail' | 'ignore';
-  /** Top-level fields that are no part of the stream, and need no column. */
+  /** Top-level fields that only the engine needs. They get no column. */
   extras: string[];
-  /** The fields whose other spellings stop the run. */
+  /** The run stops if documents have one of these fields under a similar name. */
   guardedFields: string[];
   /** Whether inferred columns may be widened. */
   widens: boolean;

@@ -1,69 +1,56 @@
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
-import {
-  applyRules,
-  type Finding,
-  formatList,
-  type InspectRequest,
-  type Json,
-  type Rule,
-  SyncError,
-} from '../../../src/plugin/index.js';
-import {
-  type Alteration,
-  altered,
-  evolutions,
-  preparations,
-  schemaChanges,
-  type SchemaChangeRequest,
-} from './schema/alter.js';
-import { alterTable, createDatabase, createTable, createView, viewColumns } from './schema/ddl.js';
+import { formatList, type Json, SyncError } from '../../../src/plugin/index.js';
 import { isForbidden, serverWords } from '../client/errors.js';
-import { withHidingNote } from './ownership/hiding.js';
-import type { Layout } from './layout.js';
-import { EXTRA } from './column-names.js';
-import { fieldColumnsOf, layoutOf } from './schema/build-layout.js';
-import { claim, namesake } from './ownership/owner-conflict.js';
-import { isGranted } from './checks/privileges.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { querySizeSettings } from '../client/settings.js';
-import { qualified, displayName } from '../sql/quote.js';
-import { fetchConstantDefaults } from './queries.js';
-import { columnNamed, endpointOf, hasDatabase, readTable, type Table } from '../sql/catalog.js';
+import {
+  type Column,
+  hasColumn,
+  hasDatabase,
+  ignoreUnlessTransient,
+  isGranted,
+  readTable,
+  type Table,
+} from '../sql/catalog.js';
+import { displayName } from '../sql/quote.js';
+import { EXTRA } from './column-names.js';
+import type { Layout } from './layout.js';
+import { recordHiding } from './ownership/hiding.js';
+import { checkOwner, recordOwner } from './ownership/owners.js';
+import {
+  type Alteration,
+  applyAlterations,
+  planPreparation,
+  planRevision,
+  type SchemaChangeRequest,
+  schemaChanges,
+} from './schema/alter.js';
+import { buildLayout } from './schema/build-layout.js';
+import { alterTable, createDatabase, createTable, createView, viewColumns } from './schema/ddl.js';
 import type { Target } from './target.js';
-import { recordWriter, secondWriter } from './ownership/owners.js';
 
 /** Streams may share a table. Two changes planned from one reading of it could undo each other. */
 const oneAtATime = pLimit(1);
 
-const OWNER_RULES: Rule<{ table: Table; target: Target }>[] = [
-  { rule: 'table-namesake', level: 'fatal', test: ({ table, target }) => namesake(table, target) },
-  { rule: 'table-shared-keys', level: 'fatal', test: ({ table, target }) => secondWriter(table, target) },
-];
-
-/** What the table must record of this stream, so that another job does not take its rows. */
-function recordOf(table: Table, target: Target): Alteration | undefined {
-  return claim(table, target) ?? recordWriter(table, target);
-}
-
-/** Runs all of a stream's DDL, and keeps its layout true to the table. In a dry run it only imagines the changes. */
+/** Runs all of a stream's DDL, and returns layouts that match the table. In a dry run it changes only its own copy. */
 export class SchemaManager {
+  /** The warning to give once the server has refused an ALTER. No further ALTER is tried. */
   private alterRefused: string | undefined;
 
   constructor(
     private readonly server: ClickHouseServer,
     private readonly target: Target,
-    private readonly request: InspectRequest,
-    /** As it will be once prepared, and from then on as last read. */
+    /** Before `prepare`, the table as it will be. Afterwards, the table as it was last read. */
     public table: Table,
   ) {}
 
-  /** The statements that would create the table, or bring `found` up to the job. */
-  async statements(found: Table | undefined): Promise<string[]> {
-    const { table, target, request } = this;
+  /** The statements that would create the table, or alter `found` to suit the job. */
+  async tableStatements(found: Table | undefined): Promise<string[]> {
+    const { table, target } = this;
     const { cluster } = target.options;
     if (found) {
-      const alterations = await preparations(found, target, () => request.sample());
+      const alterations = await planPreparation(found, target);
       return alterations.length > 0 ? [alterTable(found, alterations, cluster)] : [];
     }
     return [
@@ -72,101 +59,89 @@ export class SchemaManager {
     ];
   }
 
-  /** The statement that the view needs, if it does not show the table as it is. */
+  /** The statement that would replace the job's view, unless that has the table's columns already. */
   viewStatements(view: Table | undefined): string[] {
     const { table, target } = this;
-    const outline = ({ name, type }: { name: string; type: string }): string[] => [name, type];
+    const outline = ({ name, type }: Column): string[] => [name, type];
     const isCurrent = view && isDeepStrictEqual(view.columns.map(outline), viewColumns(table).map(outline));
     return !target.view || isCurrent ? [] : [createView(target.view, table, target.options.cluster)];
   }
 
-  /** Fatal if the stream's rows could be another job's, and its state does not show otherwise. */
-  ownerFindings(): Finding[] {
-    const { server, table, target, request } = this;
-    if (request.knows(endpointOf(server, table), target.rowLabel(table))) return [];
-    return applyRules(OWNER_RULES, { table, target });
-  }
-
-  /** `needed` is whether the inspection found anything to run. Another stream may have run it since. */
-  prepare(needed: boolean): Promise<Layout> {
+  /** `hasStatements` is whether the inspection found DDL to run. It is planned again, since another stream may have run it. */
+  prepare(hasStatements: boolean): Promise<Layout> {
     return oneAtATime(async () => {
-      if (needed && !this.request.dryRun) {
-        if (!(await readTable(this.server, this.table))) await this.run(await this.statements(undefined));
-        await this.run(await this.statements(await this.read()));
+      const { server, target } = this;
+      const { dryRun } = target.request;
+      if (hasStatements && !dryRun) {
+        if (!(await readTable(server, this.table))) await this.run(await this.tableStatements(undefined));
+        await this.run(await this.tableStatements(await this.read()));
         await this.refresh();
       }
-      if (!this.request.dryRun && recordOf(this.table, this.target)) await this.claimLabel();
+      if (!dryRun && recordOwner(this.table, target)) {
+        await this.setComment(() => {
+          this.refuseOtherOwner();
+          return recordOwner(this.table, target);
+        });
+      }
       this.refuseOtherOwner();
       return this.layout();
     });
   }
 
-  /** Reads the table again, since it may have been altered under the run, and makes room for what is wanted. */
-  revise(wants: SchemaChangeRequest): Promise<Layout> {
+  /** Reads the table again, since it may have been altered during the run, and makes the changes that a sink asks for. */
+  revise(request: SchemaChangeRequest): Promise<Layout> {
     return oneAtATime(async () => {
-      const { target, request } = this;
-      if (!request.dryRun) this.table = await this.read();
+      const { target } = this;
+      const { dryRun } = target.request;
+      if (!dryRun) this.table = await this.read();
       const changes = this.alterRefused ? 'keep' : schemaChanges(this.table, target);
-      const alterations = changes === 'keep' ? [] : evolutions(this.table, target, wants);
+      const alterations = changes === 'keep' ? [] : planRevision(this.table, target, request);
       if (alterations.length === 0) return this.layout();
-      const visible = alterations.filter(({ action }) => action !== 'renote');
+      const visible = alterations.filter(({ action }) => action !== 'setComment');
       if (changes === 'fail' && visible.length > 0) throw this.forbiddenChange(visible);
-      if (request.dryRun) this.table = altered(this.table, alterations);
-      else await this.evolve(alterations);
+      if (dryRun) this.table = applyAlterations(this.table, alterations);
+      else await this.alterOrOverflow(alterations);
       return this.layout();
     });
   }
 
-  /** A user who may not ALTER goes on without the note. Only the state then records what is hidden. */
-  noteHiding(note: Json): Promise<void> {
-    return oneAtATime(async () => {
-      if (!(await this.mayComment())) return;
-      this.table = await this.read();
-      await this.comment(withHidingNote(this.table, this.target, note));
-    });
+  saveHiding(record: Json): Promise<void> {
+    return oneAtATime(() => this.setComment(() => recordHiding(this.table, this.target, record)));
   }
 
-  async layout(): Promise<Layout> {
-    const { server, table, target, alterRefused } = this;
-    const constants = await fetchConstantDefaults(server, fieldColumnsOf(table, target));
-    return layoutOf(table, target, { ...(await server.facts()), constants, alterRefused });
+  private layout(): Promise<Layout> {
+    return buildLayout(this.server, this.table, this.target, this.alterRefused);
   }
 
-  /** Another job may have come first since the inspection. */
+  /** Another job may have recorded itself since the inspection. */
   private refuseOtherOwner(): void {
-    const finding = this.ownerFindings().find(({ rule }) => !this.request.accept.includes(rule));
+    const { server, table, target } = this;
+    const finding = checkOwner(server, table, target).find(
+      ({ rule }) => !target.request.accept.includes(rule),
+    );
     if (finding) throw SyncError.refused(finding.message, finding.fix);
   }
 
-  /** A user who may not ALTER goes on without the record. `unrecordedWriter` then guards the rows. */
-  private async claimLabel(): Promise<void> {
-    if (!(await this.mayComment())) return;
+  /**
+   * Reads the table again, and stores the comment of the column that `plan` returns. A user who may not do that goes
+   * on without the comment. `checkUnrecordedOwner` then guards the rows, and only the state records what is hidden.
+   */
+  private async setComment(plan: () => Column | undefined): Promise<void> {
+    if (!(await isGranted(this.server, 'ALTER COMMENT COLUMN', this.table))) return;
     this.table = await this.read();
-    this.refuseOtherOwner();
-    await this.comment(recordOf(this.table, this.target));
-  }
-
-  private mayComment(): Promise<boolean> {
-    return isGranted(this.server, `ALTER COMMENT COLUMN ON ${qualified(this.table)}`);
-  }
-
-  private async comment(alteration: Alteration | undefined): Promise<void> {
-    try {
-      if (alteration) await this.run([alterTable(this.table, [alteration], this.target.options.cluster)]);
-    } catch (error) {
-      if (SyncError.from(error).kind === 'transient') throw error;
-    }
+    const column = plan();
+    if (column) await this.alter([{ action: 'setComment', column }]).catch(ignoreUnlessTransient);
     this.table = await this.read();
   }
 
-  private async evolve(alterations: Alteration[]): Promise<void> {
-    const { table, target } = this;
+  /** If the server refuses the change, the run goes on and the values go to `_extra`. */
+  private async alterOrOverflow(alterations: Alteration[]): Promise<void> {
     try {
-      await this.run([alterTable(table, alterations, target.options.cluster)]);
+      await this.alter(alterations);
     } catch (error) {
-      if (SyncError.from(error).kind === 'transient' || !columnNamed(table, EXTRA)) throw error;
+      if (SyncError.from(error).kind === 'transient' || !hasColumn(this.table, EXTRA)) throw error;
       const why = isForbidden(error) ? 'ALTER is not permitted' : `ALTER failed: ${serverWords(error)}`;
-      this.alterRefused = `New fields and wider values go to ${EXTRA} in ${displayName(table)}, because ${why}.`;
+      this.alterRefused = `New fields and wider values go to ${EXTRA} in ${displayName(this.table)}, because ${why}.`;
     }
     await this.refresh();
   }
@@ -176,15 +151,13 @@ export class SchemaManager {
       ({ action, column }) =>
         `${action === 'add' ? 'a new' : 'a wider'} column ${column.name} ${column.type}`,
     );
-    return new SyncError(
-      'permanent',
-      `The documents need ${formatList(needs)} in ${displayName(this.table)}, and \`schemaChanges\` is fail.`,
-      {
-        fix: 'Alter the table, or set `schemaChanges` to add or keep.',
-      },
-    );
+    const message = `The documents need ${formatList(needs)} in ${displayName(this.table)}, and \`schemaChanges\` is fail.`;
+    return new SyncError('permanent', message, {
+      fix: 'Alter the table, or set `schemaChanges` to add or keep.',
+    });
   }
 
+  /** Reads the table again, and brings the view up to date. */
   private async refresh(): Promise<void> {
     this.table = await this.read();
     if (this.target.view) await this.run(this.viewStatements(await readTable(this.server, this.target.view)));
@@ -194,8 +167,12 @@ export class SchemaManager {
     const table = await readTable(this.server, this.table);
     if (table) return table;
     throw new SyncError('permanent', `The table ${displayName(this.table)} is gone.`, {
-      fix: 'Run again to see the ways on.',
+      fix: 'Run the job again to see your options.',
     });
+  }
+
+  private alter(alterations: Alteration[]): Promise<void> {
+    return this.run([alterTable(this.table, alterations, this.target.options.cluster)]);
   }
 
   private async run(statements: string[]): Promise<void> {

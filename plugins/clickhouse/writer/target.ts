@@ -1,14 +1,25 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Field, type InspectRequest, shortHash, type StreamInfo } from '../../../src/plugin/index.js';
 import { fillStreamName, hasSiblings, sourceLabel } from '../../common/write/shared-tables.js';
-import { parseType, typeProblem } from '../sql/types.js';
-import { type Declared, declaredColumns } from './declared.js';
-import type { FieldPath, Nesting } from './layout.js';
-import { OWN_COLUMNS, SOURCE, SOURCE_KEY } from './column-names.js';
-import { readWritersNote, type TableNote } from '../sql/comments.js';
-import type { Options } from './options.js';
+import {
+  type Column,
+  columnNamed,
+  deduplicates,
+  hasColumn,
+  isUserTable,
+  isWritable,
+  type Table,
+} from '../sql/catalog.js';
+import { type Origin, parseWriters } from '../sql/comments.js';
 import type { TableName } from '../sql/quote.js';
-import { type Column, columnNamed, deduplicates, type Table } from '../sql/catalog.js';
+import { parseType, tryParseType } from '../sql/types.js';
+import { OWN_COLUMNS, SOURCE, SOURCE_KEY } from './column-names.js';
+import { type DeclaredColumns, declaredColumns } from './declared.js';
+import type { FieldPath, Nesting } from './layout.js';
+import type { ColumnOptions, Options } from './options.js';
+
+/** A column that may not exist yet. */
+export type NamedColumn = Pick<Column, 'name' | 'metadata'>;
 
 const ID_DIGITS = 12;
 
@@ -19,47 +30,34 @@ export function tableFor(template: string, database: string, stream: string): Ta
 }
 
 /** The label of the one stream that a table was created for, with the names that it had then. */
-export function firstLabel({ metadata: note }: Table): string {
-  return note?.owner ? `${note.job}/${note.owner.stream}` : '';
+export function firstLabel({ metadata }: Table): string {
+  return metadata?.owner ? `${metadata.job}/${metadata.owner.stream}` : '';
 }
 
 /** A hash of the source of each label that the table has recorded, but for that of the stream which created it. */
 export function recordedSources(table: Table): Record<string, string> {
-  return table.metadata
-    ? (columnNamed(table, SOURCE)?.metadata?.sources ?? {})
-    : readWritersNote(table).sources;
+  return table.metadata ? (columnNamed(table, SOURCE)?.metadata?.sources ?? {}) : parseWriters(table).sources;
 }
 
-type Request = Pick<
-  InspectRequest,
-  | 'stream'
-  | 'label'
-  | 'manyStreams'
-  | 'manyReaders'
-  | 'isIncremental'
-  | 'cursor'
-  | 'accept'
-  | 'carriesDeletes'
->;
-
-/** One stream and the table that it is meant for. */
+/** One stream and the table that it goes to: which rows there are the stream's, and which field fills each column. */
 export class Target {
   readonly view: TableName | undefined;
   readonly stream: StreamInfo;
-  /** The columns that the job spells out. */
-  readonly declared: Declared;
-  /** Whether it takes those alone, and the key. */
+  readonly declared: DeclaredColumns;
+  /** Identifies the stream in the table's comments. */
+  readonly origin: Origin;
+  /** Whether only the declared columns and the key are filled. */
   readonly isListed: boolean;
   /** Whether the job itself sends other streams to this table. */
   readonly hasSiblings: boolean;
-  /** Whether it does, or says that other jobs do. */
+  /** Whether the table is shared, with those streams or, as `source` says, with other jobs. */
   readonly isShared: boolean;
 
   constructor(
     readonly options: Options,
     readonly job: string,
     readonly table: TableName,
-    readonly request: Request,
+    readonly request: InspectRequest,
     private readonly found: Table | undefined,
   ) {
     const { stream } = request;
@@ -67,30 +65,28 @@ export class Target {
     this.stream = stream;
     this.view = view === false ? undefined : tableFor(view, table.database, stream.name);
     this.declared = declaredColumns(options, stream, table, found);
+    this.origin = {
+      stream: `${job}/${request.label}`,
+      source: shortHash(`${stream.source.address}/${stream.source.name}`, ID_DIGITS),
+      filter: stream.filter === null ? undefined : shortHash(stream.filter, ID_DIGITS),
+    };
     this.isListed = options.columns !== undefined || options.byPosition;
     this.hasSiblings = hasSiblings(options.table, request);
     this.isShared = this.hasSiblings || options.source !== undefined;
   }
 
-  get note(): TableNote {
-    const owner = this.isShared
-      ? undefined
-      : { stream: this.request.label, source: this.sourceId, filter: this.filterId };
-    return { job: this.job, inferred: !this.isListed, owner, ...(this.options.ttl && { hasTtl: true }) };
-  }
-
-  /** Whether the user vouches that the streams which share their table have no key in common. */
+  /** Whether the user says that the streams in this table have no key in common. */
   get hasDistinctKeys(): boolean {
     return this.options.distinctKeys ?? this.options.byPosition;
   }
 
-  /** Whether some fields get their columns by their values, since no schema gives their types. */
+  /** Whether some column types are inferred from values, because no schema gives them. */
   get infers(): boolean {
     return !this.isListed && (this.stream.schema?.some(({ type }) => type === 'any') ?? true);
   }
 
-  /** The top-level fields that documents hold for the engine's sake, outside the schema. */
-  get extras(): string[] {
+  /** The key and cursor fields that are outside the schema. Documents have them only because the engine needs them. */
+  get engineFields(): string[] {
     const { schema, key } = this.stream;
     const fields = [...key, ...(this.request.cursor?.split('.', 1) ?? [])];
     return schema ? fields.filter((field) => !schema.some(({ name }) => name === field)) : [];
@@ -102,16 +98,19 @@ export class Target {
     return key.length === 1 ? keyTypes : [];
   }
 
-  /** A renamed job that reads the same documents still owns its table. A match by name alone must also pass `namesake`. */
-  owns({ metadata: note }: Table): boolean {
-    if (!note?.owner || this.options.source !== undefined) return false;
-    const { stream, source, filter } = note.owner;
+  /**
+   * Whether the table was created for this stream. A renamed job that reads the same documents still owns its table.
+   * If only the names match, `ownerConflict` decides whether the run may go on.
+   */
+  owns({ metadata }: Table): boolean {
+    if (!metadata?.owner || this.options.source !== undefined) return false;
+    const { stream, source, filter } = metadata.owner;
     const hasLabel = stream === this.request.label;
     // Two readers may have one source, so only the label tells them apart.
     if (this.request.manyReaders && !hasLabel) return false;
     return (
-      (source === this.sourceId && filter === this.filterId) ||
-      (note.job === this.job && (hasLabel || source === this.sourceId))
+      (source === this.origin.source && filter === this.origin.filter) ||
+      (metadata.job === this.job && (hasLabel || source === this.origin.source))
     );
   }
 
@@ -126,23 +125,18 @@ export class Target {
     const sources = recordedSources(table);
     if (usual === other || sources[usual] !== undefined) return usual;
     const stream =
-      columnNamed(table, SOURCE)?.metadata?.streams?.[other] ?? readWritersNote(table).rows[other]?.stream;
-    return sources[other] === this.sourceId || stream === this.record.stream ? other : usual;
+      columnNamed(table, SOURCE)?.metadata?.streams?.[other] ?? parseWriters(table).rows[other]?.stream;
+    return sources[other] === this.origin.source || stream === this.origin.stream ? other : usual;
   }
 
   /** Like `sourceLabel`, but always empty for the stream that created the table, and where rows have no label. */
   rowLabel(table: Table): string {
-    return this.owns(table) || !columnNamed(table, SOURCE) ? '' : this.sourceLabel(table);
+    return this.owns(table) || !hasColumn(table, SOURCE) ? '' : this.sourceLabel(table);
   }
 
-  /** What a table records of the stream behind a label. */
-  get record(): { stream: string; source: string; filter: string | undefined } {
-    return { stream: `${this.job}/${this.request.label}`, source: this.sourceId, filter: this.filterId };
-  }
-
-  /** That of the stream which created the table. It is empty where `_source` itself was added to the sorting key. */
+  /** The label of the stream that created the table. It is empty where `_source` itself was added to the sorting key. */
   ownerLabel(table: Table): string {
-    return columnNamed(table, SOURCE_KEY) ? firstLabel(table) : '';
+    return hasColumn(table, SOURCE_KEY) ? firstLabel(table) : '';
   }
 
   /** The value of `_source_key` in this stream's rows. */
@@ -151,23 +145,39 @@ export class Target {
     return label === this.ownerLabel(table) ? '' : label;
   }
 
+  /** The columns that are filled from fields. If `isListed`, these are only the declared ones and the key. */
+  fieldColumns({ columns }: Table): Column[] {
+    const keys = this.keyColumns(columns);
+    return columns.filter(
+      (column) =>
+        isWritable(column) &&
+        !OWN_COLUMNS.includes(column.name) &&
+        (!this.isListed || this.declarationOf(column) !== undefined || keys.includes(column)),
+    );
+  }
+
+  /** The job's options for a column, or for the Nested column that it is a part of. */
+  declarationOf({ name }: NamedColumn): ColumnOptions | undefined {
+    return this.declared.get(name) ?? this.declared.get(name.split('.', 1)[0]!);
+  }
+
   /** The schema's field that a column holds whole, if the schema gives its type. */
-  typedFieldOf(column: Pick<Column, 'name' | 'metadata'>): Field | undefined {
+  typedFieldOf(column: NamedColumn): Field | undefined {
     const [path] = this.pathsOf(column);
     return this.stream.schema?.find(({ name, type }) => type !== 'any' && isDeepStrictEqual(path, [name]));
   }
 
-  /** Whether the job gives the column its type. One that was inferred stays so until the table has that type too. */
-  isTyped({ name, type, metadata: note }: Column): boolean {
+  /** Whether the job declares the column's type. An inferred column stays inferred until the table has that type too. */
+  isTyped({ name, type, metadata }: Column): boolean {
     const declared = this.declared.get(name)?.type;
-    if (!declared || !note?.shape) return declared !== undefined;
-    return !typeProblem(type) && isDeepStrictEqual(parseType(declared), parseType(type));
+    if (!declared || !metadata?.shape) return declared !== undefined;
+    return isDeepStrictEqual(parseType(declared), tryParseType(type));
   }
 
-  /** Where a column's value may be. Without `from`, a dotted name is a field of that very name, or else a path. */
-  pathsOf({ name, metadata: note }: Pick<Column, 'name' | 'metadata'>): FieldPath[] {
+  /** The paths at which a column's value may be. Without `from`, a dotted name is a field of that very name, or else a path. */
+  pathsOf({ name, metadata }: NamedColumn): FieldPath[] {
     const declared = this.declared.get(name);
-    if (note && !declared?.from) return [note.from ?? [name]];
+    if (metadata && !declared?.from) return [metadata.from ?? [name]];
     if (declared?.from) return [pathFrom(declared.from)];
     const renamed = this.renamedNesting(name);
     if (renamed) return [[...renamed.parent, ...renamed.inner]];
@@ -177,12 +187,11 @@ export class Target {
   /** An Array column with a path, such as `lines.sku`, can take that field from each document in an array. */
   nestingOf(column: Column): Nesting | undefined {
     const [parent, ...inner] = this.pathsOf(column).at(-1)!;
-    if (inner.length === 0 || typeProblem(column.type) || parseType(column.type).kind !== 'array')
-      return undefined;
+    if (inner.length === 0 || tryParseType(column.type)?.kind !== 'array') return undefined;
     return this.renamedNesting(column.name) ?? { parent: [parent!], inner };
   }
 
-  /** For a part of a Nested column whose declaration has a `from`. */
+  /** The nesting of a part of a Nested column whose declaration has a `from`. */
   private renamedNesting(name: string): Nesting | undefined {
     const [outer, ...inner] = name.split('.');
     const { from, type = 'Nested' } = this.declared.get(outer!) ?? {};
@@ -191,10 +200,16 @@ export class Target {
   }
 
   /** The key field that a column holds, if it holds one. */
-  keyFieldOf(column: Pick<Column, 'name' | 'metadata'>): string | undefined {
-    // By position, a name in the user's table says nothing, unless rows would collapse without that column.
+  keyFieldOf(column: NamedColumn): string | undefined {
+    // With `byPosition`, the names in a user's table mean nothing, unless it deduplicates and so needs the key.
     const { found, options, declared } = this;
-    if (options.byPosition && !declared.has(column.name) && found && !found.metadata && !deduplicates(found))
+    if (
+      options.byPosition &&
+      !declared.has(column.name) &&
+      found &&
+      isUserTable(found) &&
+      !deduplicates(found)
+    )
       return undefined;
     const [path] = this.pathsOf(column);
     return path?.length === 1 ? this.stream.key.find((field) => field === path[0]) : undefined;
@@ -210,15 +225,5 @@ export class Target {
         holders.findLast((column) => column.inSortingKey) ?? holders.find((column) => column.name === field);
       return own ?? holders.find((column) => !/Date/.test(column.type) || this.typedFieldOf(column)) ?? [];
     });
-  }
-
-  /** A hash of where the stream comes from. */
-  get sourceId(): string {
-    const { address, name } = this.stream.source;
-    return shortHash(`${address}/${name}`, ID_DIGITS);
-  }
-
-  get filterId(): string | undefined {
-    return this.stream.filter === null ? undefined : shortHash(this.stream.filter, ID_DIGITS);
   }
 }

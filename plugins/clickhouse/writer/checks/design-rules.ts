@@ -1,46 +1,49 @@
 // The rules that refuse a table which would hold too many rows, too few, or stale ones. A job can accept each of them.
 import { formatList, type Rule } from '../../../../src/plugin/index.js';
 import { problemIf } from '../../../common/write/checks.js';
-import { versionGrows } from './creation-time.js';
-import { isVolatile } from '../table/defaults.js';
-import { collapsing, combinesRows } from '../table/collisions.js';
-import { DELETED, VERSION } from '../column-names.js';
-import { changingInputs, partitionKeyOf, shardingKeyOf, shardsAtRandom } from '../table/placement.js';
-import { retiresRows } from '../old-rows/retire.js';
+import { deduplicates, isUserTable, namesOf, storageOf, type Table } from '../../sql/catalog.js';
 import { displayName } from '../../sql/quote.js';
-import { type Column, deduplicates, storageOf, type Table } from '../../sql/catalog.js';
+import { DELETED, VERSION } from '../column-names.js';
+import { isVolatile } from '../table/defaults.js';
+import { combinesRows, keyCollision } from '../table/identity.js';
+import { changingInputs, partitionKeyOf, shardingKeyOf, shardsAtRandom } from '../table/placement.js';
+import {
+  decreasingVersionInput,
+  increasingColumns,
+  nonDecreasingColumns,
+  versionIncreases,
+} from '../table/versions.js';
 import type { Target } from '../target.js';
-import { fallingVersionInput, growingColumns, risingColumns } from '../table/versions.js';
 import type { ViewFault } from './view-faults.js';
 
-export interface DesignFacts {
-  /** As it will be once prepared. */
+interface DesignFacts {
+  /** The table as it will be once prepared. */
   table: Table;
   target: Target;
   /** Whether runs send a document again after it has changed. */
   sendsUpdates: boolean;
   /** Whether a new row may have to replace a stored one: after an update, or when a full copy is repeated. */
   replacesRows: boolean;
-  isFullCopy: boolean;
-  /** The columns behind its partitions that hold a document's time of creation. */
+  /** Whether Tidemark can retire the old row of a document that moves. */
+  canRetire: boolean;
+  /** The columns behind the table's partitions that hold a document's time of creation. */
   creationTimes: string[];
-  carriesDeletes: boolean;
   /** The materialized views that this job would make wrong. */
   harmedViews: ViewFault[];
 }
 
 const REPLACING_TABLE = `a ReplacingMergeTree(${VERSION}, ${DELETED}) with the columns ${VERSION} UInt64 and ${DELETED} UInt8`;
 
-const namesOf = (columns: Column[]): string => formatList(columns.map(({ name }) => name));
-
-/** Whether an update is meant to replace the row of its document. If not, another rule has refused the table. */
-function replacesByKey({ table, target }: DesignFacts): boolean {
-  return deduplicates(table) && !collapsing(table, target);
+/** Whether only the engine removes a document's old row. A table with a key collision is left to the rule for that. */
+function reliesOnReplacing({ table, target, canRetire }: DesignFacts): boolean {
+  return deduplicates(table) && !keyCollision(table, target) && !canRetire;
 }
 
-/** A full copy has a second way out, since it meets no old row in a table that is emptied first. */
-function orEmptyFirst(fix: string, { isFullCopy }: DesignFacts): string {
-  return isFullCopy ? `${fix} Or empty it before each copy, with \`preSql: TRUNCATE TABLE {table}\`.` : fix;
+/** A full copy has a second option, since it meets no old row in a table that is emptied first. */
+function orEmptyFirst(fix: string, { request }: Target): string {
+  return request.isIncremental
+    ? fix
+    : `${fix} Or empty it before each copy, with \`preSql: TRUNCATE TABLE {table}\`.`;
 }
 
 export const DESIGN_RULES: Rule<DesignFacts>[] = [
@@ -68,26 +71,26 @@ export const DESIGN_RULES: Rule<DesignFacts>[] = [
   {
     rule: 'table-key',
     level: 'fatal',
-    // A created table has the rule `table-other-key`, and updates of combined rows have `table-duplicates`.
+    // `table-other-key` covers the tables that Tidemark created, and `table-duplicates` covers updates of combined rows.
     test: ({ table, target, sendsUpdates }) =>
-      table.metadata || (sendsUpdates && combinesRows(table)) ? undefined : collapsing(table, target),
+      !isUserTable(table) || (sendsUpdates && combinesRows(table)) ? undefined : keyCollision(table, target),
   },
   {
     rule: 'table-sharding',
     level: 'fatal',
     test(facts) {
       const { table, target } = facts;
-      if (!replacesByKey(facts) || retiresRows(table, target)) return undefined;
+      if (!reliesOnReplacing(facts)) return undefined;
       const fix = 'Shard by a hash of the key, such as cityHash64(_id).';
       if (shardsAtRandom(table)) {
-        return problemIf(facts.sendsUpdates || facts.carriesDeletes, {
+        return problemIf(facts.sendsUpdates || target.request.carriesDeletes, {
           message: `${displayName(table)} shards at random, so two states of one document can land on different shards, and both stay.`,
           fix,
         });
       }
       const changing = changingInputs(shardingKeyOf(table), table, target);
       return problemIf(facts.replacesRows && changing.length > 0, {
-        message: `${displayName(table)} shards by ${namesOf(changing)}. If that changes in a document, its old row stays on another shard.`,
+        message: `${displayName(table)} shards by ${formatList(namesOf(changing))}. If that changes in a document, its old row stays on another shard.`,
         fix,
       });
     },
@@ -97,42 +100,41 @@ export const DESIGN_RULES: Rule<DesignFacts>[] = [
     level: 'fatal',
     test(facts) {
       const { table, target } = facts;
-      if (!facts.replacesRows || !replacesByKey(facts) || shardsAtRandom(table) || retiresRows(table, target))
-        return undefined;
+      if (!facts.replacesRows || !reliesOnReplacing(facts) || shardsAtRandom(table)) return undefined;
       const sorting = changingInputs(storageOf(table).sortingKey, table, target);
-      const newRowWins = versionGrows(table, growingColumns(table, target));
+      // FINAL compares rows across partitions, but picks the new row only if that has a greater version.
+      const newRowWins = versionIncreases(table, increasingColumns(table, target));
       const partitioning = changingInputs(partitionKeyOf(table), table, target).filter(
         ({ name }) => !(newRowWins && facts.creationTimes.includes(name)),
       );
-      const ofInserts = partitioning.some(({ defaultExpression }) => isVolatile(defaultExpression));
-      const when = ofInserts
+      if (sorting.length + partitioning.length === 0) return undefined;
+      const isInsertTime = partitioning.some(({ defaultExpression }) => isVolatile(defaultExpression));
+      const when = isInsertTime
         ? 'If that changes in a document, or is the time of each insert'
         : 'If that changes in a document';
       const query = newRowWins ? 'a query that filters on it' : 'even a query with FINAL';
-      return problemIf(sorting.length + partitioning.length > 0, {
+      return {
         message:
           sorting.length > 0
-            ? `${displayName(table)} is ordered by ${namesOf(sorting)}. If that changes in a document, its old row stays as a duplicate, even under FINAL.`
-            : `${displayName(table)} is partitioned by ${namesOf(partitioning)}. ${when}, its old row is never merged away, and ${query} can return that row.`,
+            ? `${displayName(table)} is ordered by ${formatList(namesOf(sorting))}. If that changes in a document, its old row stays as a duplicate, even under FINAL.`
+            : `${displayName(table)} is partitioned by ${formatList(namesOf(partitioning))}. ${when}, its old row is never merged away, and ${query} can return that row.`,
         fix: orEmptyFirst(
           `Use ${REPLACING_TABLE}, ordered and partitioned by the documents' fields. Tidemark then retires the old row.`,
-          facts,
+          target,
         ),
-      });
+      };
     },
   },
   {
     rule: 'table-version',
     level: 'fatal',
-    test(facts) {
-      const { table, target, replacesRows } = facts;
-      const falling = replacesRows ? fallingVersionInput(table, risingColumns(table, target)) : undefined;
-      return (
-        falling && {
-          message: `${displayName(table)} keeps the row with the greatest ${falling.name}. If an update lowers that value, the older state wins.`,
-          fix: orEmptyFirst(`Use ${REPLACING_TABLE}.`, facts),
-        }
-      );
+    test({ table, target, replacesRows }) {
+      const column = replacesRows && decreasingVersionInput(table, nonDecreasingColumns(table, target));
+      if (!column) return undefined;
+      return {
+        message: `${displayName(table)} keeps the row with the greatest ${column.name}. If an update lowers that value, the older state wins.`,
+        fix: orEmptyFirst(`Use ${REPLACING_TABLE}.`, target),
+      };
     },
   },
   {

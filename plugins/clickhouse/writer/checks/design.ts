@@ -1,140 +1,134 @@
-// Finds out what a job does to its table and to the views on it, and judges the table by that.
-import { applyRules, type Destination, type InspectRequest } from '../../../../src/plugin/index.js';
-import { creationTimesOf, isNamedForCreation } from './creation-time.js';
-import { isVolatile } from '../table/defaults.js';
-import { DESIGN_RULES } from './design-rules.js';
-import { effectsOn } from '../effects.js';
-import { resendHazard } from '../table/collisions.js';
-import { identityOf, takesTombstones } from '../table/identity.js';
-import { DELETED, EXTRA, SOURCE, VERSION } from '../column-names.js';
-import { changingInputs, isSortedBy } from '../table/placement.js';
-import { isGranted, selectFindings } from './privileges.js';
-import { retiresRows } from '../old-rows/retire.js';
-import { scriptsFor } from '../scripts.js';
+// Works out what a job does to its table and to the materialized views on it, and applies the design rules to that.
+import { applyRules, type Destination, type Finding } from '../../../../src/plugin/index.js';
+import { meansLastChanged } from '../../../common/read/last-changed-name.js';
 import type { ClickHouseServer } from '../../client/server.js';
-import { identifier, qualified } from '../../sql/quote.js';
-import { deduplicates, endpointOf, storageOf, type Table } from '../../sql/catalog.js';
+import { deduplicates, endpointOf, isGranted, namesOf, storageOf, type Table } from '../../sql/catalog.js';
+import { displayName, type TableName } from '../../sql/quote.js';
+import { VERSION } from '../column-names.js';
+import { effectsOn } from '../effects.js';
+import { canRetireRows } from '../old-rows/retire.js';
+import { isVolatile } from '../table/defaults.js';
+import { changingInputs, isSortedBy, partitionKeyOf, shardsAtRandom } from '../table/placement.js';
+import { holdsCursor, isNamedForCreation, replacingColumns } from '../table/versions.js';
 import type { Target } from '../target.js';
-import { growingColumns, holdsCursor, risingColumns } from '../table/versions.js';
-import { type Inserts, type ViewFault, viewFaults } from './view-faults.js';
+import { DESIGN_RULES } from './design-rules.js';
+import { checkPrivilege } from './privileges.js';
+import { occursInSample } from './sample.js';
+import { findViewFaults, type ViewFault } from './view-faults.js';
 import { readViews } from './views.js';
 
-function insertsInto(table: Table, target: Target): Inserts {
-  const { key, source, isVersioned } = identityOf(table, target);
-  const hasKey = key.length > 0 && key.length >= target.stream.key.length;
-  return {
-    key: hasKey ? [...key, ...(source === null ? [] : [SOURCE])] : undefined,
-    rising: risingColumns(table, target),
-    growing: growingColumns(table, target),
-    changing: table.columns
-      .map(({ name }) => name)
-      .filter((name) => name !== DELETED)
-      .filter((name) => name === EXTRA || changingInputs(identifier(name), table, target).length > 0),
-    creationTimes: table.columns
-      .filter((column) => isNamedForCreation(column) && !isVolatile(column.defaultExpression))
-      .map(({ name }) => name),
-    conditionOn: undefined,
-    version: isVersioned ? VERSION : undefined,
-    // A view does not see a DELETE.
-    deleted: takesTombstones(table) ? DELETED : undefined,
-  };
+interface Design extends Pick<Destination, 'findings' | 'resendHazard' | 'empty' | 'mayHoldHistory'> {
+  /** Whether runs retire the old rows of documents that have moved. */
+  retires: boolean;
 }
 
-function isSortedByCursor(table: Table, target: Target): boolean {
-  return table.columns.some((column) => holdsCursor(column, target) && isSortedBy(table, column.name));
+/**
+ * Finds the columns behind the table's partitions that hold a document's time of creation. Such partitions are common,
+ * and that time seldom changes. The name is not enough: a `created_at DEFAULT now()` that no field fills is the time
+ * of each insert. The source is sampled only for such a DEFAULT.
+ */
+async function findCreationTimes(table: Table, target: Target): Promise<string[]> {
+  const filled = namesOf(target.fieldColumns(table));
+  const names: string[] = [];
+  for (const column of changingInputs(partitionKeyOf(table), table, target).filter(isNamedForCreation)) {
+    const paths = target.pathsOf(column);
+    if (!filled.includes(column.name) || paths.some((path) => meansLastChanged(path.join('.')))) continue;
+    const sample = isVolatile(column.defaultExpression) ? await target.request.sample() : undefined;
+    if (!sample?.length || paths.some((path) => occursInSample(path, sample))) names.push(column.name);
+  }
+  return names;
+}
+
+/** Why a document that is sent twice would count twice, or null if it would not. */
+function resendHazard(table: Table, faults: readonly ViewFault[]): string | null {
+  const views = faults.filter(({ countsTwice }) => countsTwice).map(({ view }) => displayName(view));
+  if (views.length > 0) return `its materialized view ${views.join(', ')} would count them again`;
+  const { engine } = storageOf(table);
+  if (engine === 'Null') return null;
+  if (engine === 'Distributed') return 'the tables behind it are not known to remove duplicates';
+  if (!deduplicates(table)) return `its engine, ${engine}, does not remove duplicates`;
+  return shardsAtRandom(table) ? 'its random sharding key sends the copies to different shards' : null;
+}
+
+/** Refuses a job that would leave wrong rows because it may not read the table. This is checked on every run. */
+async function checkSelect(
+  server: ClickHouseServer,
+  table: Table,
+  { mustRetire, hasUnknownRows }: { mustRetire: boolean; hasUnknownRows: boolean },
+): Promise<Finding[]> {
+  if (!mustRetire && !(hasUnknownRows && replacingColumns(table).version === VERSION)) return [];
+  return checkPrivilege(server, table, {
+    privilege: 'SELECT',
+    rule: mustRetire ? 'table-key-changes' : 'table-version',
+    consequence: mustRetire
+      ? 'so the old row of a document that moves in its order or partitions cannot be retired'
+      : 'so the rows that it has already may have greater versions, and win over new ones',
+  });
 }
 
 /** `isEmpty` is whether the table holds none of the stream's rows. */
-export async function judgeDesign(
+export async function checkDesign(
   server: ClickHouseServer,
   table: Table,
   target: Target,
-  request: InspectRequest,
-  isEmpty: boolean,
-): Promise<
-  Pick<Destination, 'findings' | 'resendHazard' | 'empty' | 'keepsEveryRow' | 'mayHoldHistory'> & {
-    retires: boolean;
-  }
-> {
+  { isEmpty, postSql }: { isEmpty: boolean; postSql: string[] },
+): Promise<Design> {
+  const { request } = target;
   const { isIncremental, seesOnlyInserts, carriesDeletes = false, preSql = [] } = request;
-  const { key } = target.stream;
-  const sendsUpdates = isIncremental && key.length > 0 && !seesOnlyInserts;
-  const erases = (statements: string[], each: Table): boolean =>
-    statements.some((statement) =>
-      [each, storageOf(each)].some((name) =>
-        effectsOn(name, statement, server.database).some(
-          (effect) => effect === 'empties' || effect === 'deletes',
-        ),
-      ),
-    );
-  const isErasedFirst = (each: Table): boolean => erases(preSql, each);
-  const { postSql } = scriptsFor(server, target.options, target.stream.name);
-  // A full copy is judged by the rows that its next run will meet, or a job would pass once and then be refused.
-  const meetsOldRows = (hasNoRows: boolean, ...names: Table[]): boolean =>
-    !isIncremental &&
-    !names.some(isErasedFirst) &&
-    !(hasNoRows && names.some((each) => erases(postSql, each)));
-  const replacesRows = sendsUpdates || meetsOldRows(isEmpty, table);
+  const acceptsDuplicates = request.accept.includes('table-duplicates');
 
+  /** Whether a statement removes rows from `stored`. It may name the `view` that writes to that table instead. */
+  const erases = (statements: string[], stored: Table, view?: TableName): boolean =>
+    [stored, storageOf(stored), view ?? []]
+      .flat()
+      .flatMap((name) => statements.flatMap((statement) => effectsOn(name, statement, server.database)))
+      .some((effect) => effect === 'empties' || effect === 'deletes');
+  /** A full copy is judged by the rows that its next run will meet. Otherwise a job would pass once and then be refused. */
+  const copyMeetsOldRows = (hasNoRows: boolean, stored: Table, view?: TableName): boolean =>
+    !isIncremental && !erases(preSql, stored, view) && !(hasNoRows && erases(postSql, stored, view));
+
+  // What the job does to the table.
+  const sendsUpdates = isIncremental && target.stream.key.length > 0 && !seesOnlyInserts;
+  const replacesRows = sendsUpdates || copyMeetsOldRows(isEmpty, table);
+  const canRetire = canRetireRows(table, target);
   const creationTimes =
-    replacesRows && deduplicates(table) && !retiresRows(table, target)
-      ? await creationTimesOf(table, target, request)
-      : [];
-
-  const mayHoldHistory = retiresRows(table, target) && isSortedByCursor(table, target);
-  const keepsHistory = mayHoldHistory && request.accept.includes('table-duplicates');
-  const canRetire = retiresRows(table, target) && !keepsHistory;
-  const lacksSelect = await selectFindings(server, table, {
-    retires: canRetire && replacesRows,
+    replacesRows && deduplicates(table) && !canRetire ? await findCreationTimes(table, target) : [];
+  const mayHoldHistory =
+    canRetire &&
+    table.columns.some((column) => holdsCursor(column, target) && isSortedBy(table, column.name));
+  const shouldRetire = canRetire && !(mayHoldHistory && acceptsDuplicates);
+  const selectFindings = await checkSelect(server, table, {
+    mustRetire: shouldRetire && replacesRows,
     hasUnknownRows: !isEmpty && !request.knows(endpointOf(server, table)),
   });
-  const retires = canRetire && (await isGranted(server, `SELECT ON ${qualified(table)}`));
-  const tombstones = carriesDeletes ? 'deletes' : replacesRows && retires ? 'moves' : 'none';
-  const views = await readViews(server, table);
-  const faults = views.length > 0 ? viewFaults(views, insertsInto(table, target), tombstones) : [];
-  const keepsNoRows = storageOf(table).engine === 'Null';
-  const holdsOldRows = ({ view, countsTwice }: ViewFault): boolean =>
-    countsTwice &&
-    view.target !== undefined &&
-    !storageOf(view.target).hasNoRows &&
-    !isErasedFirst(view.target) &&
-    !isErasedFirst({ ...view.target, ...view });
-  const leavesOldRows = ({ view: { target: behind, ...view }, leavesOldRow }: ViewFault): boolean =>
-    leavesOldRow === true &&
-    behind !== undefined &&
-    meetsOldRows(storageOf(behind).hasNoRows, behind, { ...behind, ...view });
-  // The engine refuses to repeat a full copy into a table that has rows. It cannot know of rows that only a view has.
-  const repeatsUnnoticed = !isIncremental && isErasedFirst(table);
-  // A table that is meant to keep every state of a document passes each one on to its views.
-  const isAppendOnly = !deduplicates(table) && !keepsNoRows && request.accept.includes('table-duplicates');
-  const harmedViews = faults.filter(
-    (fault) =>
-      !isAppendOnly &&
-      (sendsUpdates ||
-        tombstones !== 'none' ||
-        leavesOldRows(fault) ||
-        (repeatsUnnoticed && holdsOldRows(fault))),
-  );
+  const retires = shouldRetire && (await isGranted(server, 'SELECT', table));
 
+  // What it does to the views.
+  const tombstones = carriesDeletes ? 'deletes' : replacesRows && retires ? 'moves' : 'none';
+  const faults = findViewFaults(await readViews(server, table), table, target, tombstones);
+  const keepsNoRows = storageOf(table).engine === 'Null';
+  const countsOldRows = ({ view, countsTwice }: ViewFault): boolean =>
+    countsTwice && view.to !== undefined && !storageOf(view.to).hasNoRows && !erases(preSql, view.to, view);
+  const keepsOldRows = ({ view, leavesOldRow = false }: ViewFault): boolean =>
+    leavesOldRow && view.to !== undefined && copyMeetsOldRows(storageOf(view.to).hasNoRows, view.to, view);
+  // The engine refuses to repeat a full copy into a table that has rows. It cannot know of rows that only a view has.
+  const repeatsUnnoticed = !isIncremental && erases(preSql, table);
+  const isHarmed = (fault: ViewFault): boolean =>
+    sendsUpdates ||
+    tombstones !== 'none' ||
+    keepsOldRows(fault) ||
+    (repeatsUnnoticed && countsOldRows(fault));
+  // A table that is meant to keep every state of a document is also meant to pass each one on to its views.
+  const isAppendOnly = !deduplicates(table) && !keepsNoRows && acceptsDuplicates;
+  const harmedViews = isAppendOnly ? [] : faults.filter(isHarmed);
+
+  const facts = { table, target, sendsUpdates, replacesRows, canRetire, creationTimes, harmedViews };
   return {
-    findings: [
-      ...applyRules(DESIGN_RULES, {
-        table,
-        target,
-        sendsUpdates,
-        replacesRows,
-        isFullCopy: !isIncremental,
-        creationTimes,
-        carriesDeletes,
-        harmedViews,
-      }),
-      ...lacksSelect,
-    ],
+    findings: [...applyRules(DESIGN_RULES, facts), ...selectFindings],
     retires,
     mayHoldHistory,
-    keepsEveryRow: /^(Replicated|Shared)?MergeTree$/.test(storageOf(table).engine),
     resendHazard: resendHazard(table, faults),
-    // What was sent to a Null table is in the targets of its views.
-    empty: isEmpty && !(keepsNoRows && faults.some(holdsOldRows)),
+    // What was sent to a Null table is in the tables that its views write to.
+    empty: isEmpty && !(keepsNoRows && faults.some(countsOldRows)),
   };
 }

@@ -1,32 +1,26 @@
-// The fields that a table's columns are filled from, with the advice for a field that has another name.
+// Lists the fields that fill a table's columns, each with the advice to give if the documents have it under another name.
 import { type ExpectedField, quoteForJob } from '../../../../src/plugin/index.js';
-import { parseType, typeProblem } from '../../sql/types.js';
-import { isCollection } from '../encode/values/containers.js';
-import { fieldColumnsOf } from '../schema/build-layout.js';
 import type { Column, Table } from '../../sql/catalog.js';
+import { tryParseType } from '../../sql/types.js';
+import { isCollection } from '../encode/values/containers.js';
 import type { Target } from '../target.js';
-
-function fromAdvice(column: string, field: string, option: 'columns' | 'overrides'): string {
-  return `Add \`${option}: { ${quoteForJob(column)}: { from: ${quoteForJob(field)} } }\` to the writer.`;
-}
 
 /** Whether the value that the column gets for a missing field looks like a real one. */
 function makesUpValues({ type, defaultKind }: Column): boolean {
-  if (defaultKind || typeProblem(type)) return false;
-  const parsed = parseType(type);
-  return parsed.kind !== 'nullable' && !isCollection(parsed);
+  const parsed = tryParseType(type);
+  return !defaultKind && parsed !== undefined && parsed.kind !== 'nullable' && !isCollection(parsed);
 }
 
-export function expectedFieldsOf(table: Table, target: Target): ExpectedField[] {
+export function expectedFields(table: Table, target: Target): ExpectedField[] {
   const { declared, options } = target;
   const option = target.isListed ? 'columns' : 'overrides';
-  const columns = fieldColumnsOf(table, target);
+  const columns = target.fieldColumns(table);
   const fieldOf = (column: Column): string => target.pathsOf(column).at(-1)!.join('.');
-  const hasColumn = (field: string): boolean =>
+  const isMapped = (field: string): boolean =>
     columns.some((column) => `${field}.`.startsWith(`${fieldOf(column)}.`));
 
   const expected = (column: Column): ExpectedField[] => {
-    const { name, metadata: note, defaultKind } = column;
+    const { name, metadata, defaultKind } = column;
     const field = fieldOf(column);
     const declaration = declared.get(name);
     if (declaration) {
@@ -41,11 +35,13 @@ export function expectedFieldsOf(table: Table, target: Target): ExpectedField[] 
     if (declared.has(outer!))
       return [{ field, fixFor: (other) => `In \`${option}\`, correct ${outer!} so that it takes ${other}.` }];
     // Tidemark has named such a column after its field.
-    if (note) return [];
+    if (metadata) return [];
     // A column such as `id UUID DEFAULT generateUUIDv4()` is not meant for the key of the documents.
     const isOwnKey = (other: string): boolean => defaultKind !== '' && target.stream.key.includes(other);
     const fixFor = (other: string): string | undefined =>
-      hasColumn(other) || isOwnKey(other) ? undefined : fromAdvice(name, other, option);
+      isMapped(other) || isOwnKey(other)
+        ? undefined
+        : `Add \`${option}: { ${quoteForJob(name)}: { from: ${quoteForJob(other)} } }\` to the writer.`;
     return [{ field, fixFor }];
   };
   return options.byPosition ? [] : columns.flatMap(expected);

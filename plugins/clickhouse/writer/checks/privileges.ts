@@ -1,85 +1,48 @@
+// Checks that the ClickHouse user has the privileges that the job needs.
 import type { Finding } from '../../../../src/plugin/index.js';
-import { schemaChanges } from '../schema/alter.js';
-import { codeOf } from '../../client/errors.js';
-import { takesTombstones } from '../table/identity.js';
-import { VERSION } from '../column-names.js';
 import type { ClickHouseServer } from '../../client/server.js';
-import { qualified, displayName } from '../../sql/quote.js';
-import { versionOf } from '../table/versions.js';
-import type { Table } from '../../sql/catalog.js';
+import { isGranted, type Table } from '../../sql/catalog.js';
+import { displayName, qualified } from '../../sql/quote.js';
+import { schemaChanges } from '../schema/alter.js';
+import { takesTombstones } from '../table/versions.js';
 import type { Target } from '../target.js';
 
-const SYNTAX_ERROR = 62;
-
-/** CHECK GRANT came with ClickHouse 24.10. An older server tells of a missing grant when it is needed. */
-export async function isGranted(server: ClickHouseServer, grant: string): Promise<boolean> {
-  try {
-    return (await server.send(`CHECK GRANT ${grant}`)).toString().trim() !== '0';
-  } catch (error) {
-    if (codeOf(error) === SYNTAX_ERROR) return true;
-    throw error;
-  }
+interface Requirement {
+  privilege: string;
+  /** Ends the sentence which says that the user lacks the privilege. */
+  consequence?: string;
+  level?: Finding['level'];
+  rule?: string;
 }
 
-export async function privilegeFindings(
+export async function checkPrivilege(
+  server: ClickHouseServer,
+  table: Table,
+  { privilege, consequence, level = 'fatal', rule = 'destination-privileges' }: Requirement,
+): Promise<Finding[]> {
+  if (await isGranted(server, privilege, table)) return [];
+  const message = `The ClickHouse user lacks ${privilege} on ${displayName(table)}${consequence ? `, ${consequence}` : ''}.`;
+  return [{ level, rule, message, fix: `Run: GRANT ${privilege} ON ${qualified(table)} TO that user.` }];
+}
+
+export async function checkPrivileges(
   server: ClickHouseServer,
   table: Table,
   target: Target,
   exists: boolean,
 ): Promise<Finding[]> {
-  const needs: [needed: boolean, privilege: string, level: Finding['level'], consequence: string][] = [
-    [true, 'INSERT', 'fatal', ''],
-    [!exists, 'CREATE TABLE', 'fatal', ', and it does not exist'],
-    [true, 'SELECT', 'warning', ', so it cannot be verified'],
-    [
-      target.request.carriesDeletes === true && !takesTombstones(table),
-      'SELECT, ALTER DELETE',
-      'fatal',
-      ', so it cannot delete rows',
-    ],
-    [
-      schemaChanges(table, target) === 'add',
-      'ALTER ADD COLUMN, ALTER MODIFY COLUMN, ALTER COMMENT COLUMN',
-      'warning',
-      ', so new fields will get no column',
-    ],
-  ];
   const findings: Finding[] = [];
-  for (const [needed, privilege, level, consequence] of needs) {
-    const grant = `${privilege} ON ${qualified(table)}`;
-    if (!needed || (await isGranted(server, grant))) continue;
-    const message = `The ClickHouse user lacks ${privilege} on ${displayName(table)}${consequence}.`;
-    findings.push({
-      level,
-      rule: 'destination-privileges',
-      message,
-      fix: `Run: GRANT ${grant} TO that user.`,
-    });
+  const check = async (requirement: Requirement): Promise<void> => {
+    findings.push(...(await checkPrivilege(server, table, requirement)));
+  };
+  await check({ privilege: 'INSERT' });
+  if (!exists) await check({ privilege: 'CREATE TABLE', consequence: 'and it does not exist' });
+  await check({ privilege: 'SELECT', level: 'warning', consequence: 'so it cannot be verified' });
+  if (target.request.carriesDeletes && !takesTombstones(table))
+    await check({ privilege: 'SELECT, ALTER DELETE', consequence: 'so it cannot delete rows' });
+  if (schemaChanges(table, target) === 'add') {
+    const privilege = 'ALTER ADD COLUMN, ALTER MODIFY COLUMN, ALTER COMMENT COLUMN';
+    await check({ privilege, level: 'warning', consequence: 'so new fields will get no column' });
   }
   return findings;
-}
-
-/**
- * Made on every run, for the jobs that would leave wrong rows if they could not read the table.
- * `hasUnknownRows` is whether the table has rows of this stream that its state does not know of.
- */
-export async function selectFindings(
-  server: ClickHouseServer,
-  table: Table,
-  { retires, hasUnknownRows }: { retires: boolean; hasUnknownRows: boolean },
-): Promise<Finding[]> {
-  const grant = `SELECT ON ${qualified(table)}`;
-  const needsVersions = hasUnknownRows && versionOf(table) === VERSION;
-  if (!(retires || needsVersions) || (await isGranted(server, grant))) return [];
-  const consequence = retires
-    ? 'the old row of a document that moves in its order or partitions cannot be retired'
-    : 'the rows that it has already may have greater versions, and win over new ones';
-  return [
-    {
-      level: 'fatal',
-      rule: retires ? 'table-key-changes' : 'table-version',
-      message: `The ClickHouse user lacks SELECT on ${displayName(table)}, so ${consequence}.`,
-      fix: `Run: GRANT ${grant} TO that user.`,
-    },
-  ];
 }

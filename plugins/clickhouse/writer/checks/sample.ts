@@ -1,6 +1,9 @@
+// Tries a sample of the documents against the table, and warns of fields that are absent, rejected or not copied.
 import {
+  applyRules,
   type Batch,
   closestMatch,
+  type Finding,
   formatDiagnosis,
   formatList,
   pluralize,
@@ -8,19 +11,24 @@ import {
   type Rule,
 } from '../../../../src/plugin/index.js';
 import { BsonView, encodePath, Type, Walker } from '../../../common/bson/view.js';
-import { FieldStats, type ObservedType } from '../field-stats.js';
-import type { Encoded } from '../encode/row-encoder.js';
-import type { FieldPath, Layout } from '../layout.js';
+import type { ClickHouseServer } from '../../client/server.js';
+import type { Table } from '../../sql/catalog.js';
 import { EXTRA } from '../column-names.js';
+import { type Encoded, RowEncoder } from '../encode/row-encoder.js';
+import { type ObservedType, observeTypes } from '../field-stats.js';
+import type { FieldPath, Layout } from '../layout.js';
+import { buildLayout } from '../schema/build-layout.js';
+import type { Target } from '../target.js';
 
-export interface SampleFacts {
+interface SampleFacts {
   layout: Layout;
   sample: Batch;
   /** The sample, as it would be written. */
   encoded: Encoded;
 }
 
-export function occurs(path: FieldPath, sample: Batch): boolean {
+/** Whether some document has the field. A path that starts at an array counts, since the items may have it. */
+export function occursInSample(path: FieldPath, sample: Batch): boolean {
   const field = new Walker(new BsonView(sample.bytes));
   const names = encodePath(...path);
   return sample.offsets.some(
@@ -30,15 +38,12 @@ export function occurs(path: FieldPath, sample: Batch): boolean {
 }
 
 function fieldNames(sample: Batch): string[] {
-  const source = new BsonView(sample.bytes);
-  return [0, 2].flatMap((flatten) => {
-    const census = new FieldStats({ flatten, subdocuments: 'text' });
-    for (const start of sample.offsets) census.addDocument(source, start);
-    return census.all.map(({ path }) => path.join('.'));
-  });
+  return [0, 2]
+    .flatMap((flatten) => observeTypes(sample, { flatten, subdocuments: 'text' }))
+    .map(({ path }) => path.join('.'));
 }
 
-/** Undefined where no value is left out. */
+/** Returns a problem if the values of some of these fields are stored nowhere. */
 export function unmatchedFields(layout: Layout, unmapped: readonly ObservedType[]): Problem | undefined {
   if (layout.newFields === 'ignore' || layout.columns.some(({ role }) => role === 'extra')) return undefined;
   // A value that does not fit its Nested columns is rejected or counted, and needs no further column.
@@ -53,13 +58,13 @@ export function unmatchedFields(layout: Layout, unmapped: readonly ObservedType[
   };
 }
 
-export const ABSENT_FIELDS: Rule<Omit<SampleFacts, 'encoded'>> = {
+const ABSENT_FIELDS: Rule<Omit<SampleFacts, 'encoded'>> = {
   rule: 'field-absent',
   level: 'warning',
   test: ({ layout, sample }) =>
     layout.columns.flatMap((column) => {
       if (column.role !== 'field' || column.shape || column.fallback || sample.length === 0) return [];
-      if (column.paths.some((path) => occurs(path, sample))) return [];
+      if (column.paths.some((path) => occursInSample(path, sample))) return [];
       const field = column.paths[0]!.join('.');
       const guess = closestMatch(field, fieldNames(sample));
       return {
@@ -71,7 +76,7 @@ export const ABSENT_FIELDS: Rule<Omit<SampleFacts, 'encoded'>> = {
     }),
 };
 
-export const SAMPLE_RULES: Rule<SampleFacts>[] = [
+const SAMPLE_RULES: Rule<SampleFacts>[] = [
   ABSENT_FIELDS,
   {
     rule: 'value-misfit',
@@ -92,3 +97,16 @@ export const SAMPLE_RULES: Rule<SampleFacts>[] = [
       unmatchedFields(layout, [...(layout.newFields === 'add' ? [] : unmapped), ...unmappedInItems]),
   },
 ];
+
+export async function checkSample(
+  server: ClickHouseServer,
+  table: Table,
+  target: Target,
+): Promise<Finding[]> {
+  const { request } = target;
+  // A schema already tells a run all that it would learn from a sample.
+  if (!request.thorough && request.stream.schema) return [];
+  const [layout, sample] = await Promise.all([buildLayout(server, table, target), request.sample()]);
+  if (!request.thorough) return applyRules([ABSENT_FIELDS], { layout, sample });
+  return applyRules(SAMPLE_RULES, { layout, sample, encoded: new RowEncoder(layout).encode(sample) });
+}

@@ -1,32 +1,31 @@
-// `engine`, `orderBy`, `partitionBy`, `ttl` and `settings` shape a table when it is created. A table that exists must
+// `engine`, `orderBy`, `partitionBy`, `ttl` and `settings` apply when a table is created. A table that exists must
 // agree with them, or the job would say one thing while the table does another.
 import type { Finding } from '../../../../src/plugin/index.js';
-import { engineOf, orderItems } from '../schema/create.js';
-import { onCluster } from '../schema/ddl.js';
+import type { ClickHouseServer } from '../../client/server.js';
+import { isUserTable, namesOf, storageOf, type Table } from '../../sql/catalog.js';
 import { clauseOf, engineArguments } from '../../sql/definition.js';
 import { flattenList, splitList, mentions } from '../../sql/expression.js';
-import { OWN_COLUMNS } from '../column-names.js';
-import { columnKeptBy } from '../table/placement.js';
-import type { ClickHouseServer } from '../../client/server.js';
-import { literal, qualified, displayName } from '../../sql/quote.js';
-import { storageOf, type Table } from '../../sql/catalog.js';
-import type { Target } from '../target.js';
 import { significantTokens, unquote } from '../../sql/lexer.js';
+import { displayName, literal, onCluster, qualified } from '../../sql/quote.js';
+import { OWN_COLUMNS } from '../column-names.js';
+import { chooseEngine, orderItems } from '../schema/create.js';
+import { columnKeptBy } from '../table/placement.js';
+import type { Target } from '../target.js';
 
 export const OPTIONS_DIFFER = 'table-options';
 
 /** One option, as the job has it and as the table has it. Empty text means that there is none. */
-interface Pair {
+interface OptionPair {
   option: string;
   wanted: string;
   stored: string;
-  /** The clause that the text belongs to, if it is SQL that the server may spell in another way. */
+  /** The clause that the text belongs to, if it is SQL that the server may spell in another howToApply. */
   clause?: 'ORDER BY' | 'PARTITION BY' | 'TTL';
   /** The part of an ALTER statement that applies the option. Absent if only a new table can. */
   alteration?: string;
 }
 
-/** Leaves out what the server adds by itself: the kind of replication, and its paths. */
+/** The engine without what the server adds by itself: the kind of replication, and its paths. */
 function engineKind(definition: string): string {
   const name = /\w+/.exec(definition)![0].replace(/^(Replicated|Shared)/, '');
   const given = name.endsWith('MergeTree') ? engineArguments(definition) : [];
@@ -34,17 +33,17 @@ function engineKind(definition: string): string {
 }
 
 /** The table's order must start with the job's. In the job's own table, only what Tidemark adds may follow. */
-function orderPair(table: Table, target: Target, isCreator: boolean): Pair {
-  const wanted = [...new Set(orderItems(target, table.columns))].flatMap(flattenList);
+function orderPair(table: Table, target: Target, isCreator: boolean): OptionPair {
+  const wanted = [...new Set(orderItems(target.options.orderBy, table.columns))].flatMap(flattenList);
   const stored = flattenList(table.sortingKey);
-  const added = [...OWN_COLUMNS, ...target.keyColumns(table.columns).map(({ name }) => name)];
+  const added = [...OWN_COLUMNS, ...namesOf(target.keyColumns(table.columns))];
   const isChosen = (item: string, index: number): boolean =>
     index < wanted.length || (isCreator && !added.includes(columnKeptBy(item) ?? ''));
   const chosen = stored.slice(0, stored.findLastIndex(isChosen) + 1);
   return { option: 'orderBy', wanted: wanted.join(', '), stored: chosen.join(', '), clause: 'ORDER BY' };
 }
 
-function settingPairs({ definition }: Table, { options }: Target): Pair[] {
+function settingPairs({ definition }: Table, { options }: Target): OptionPair[] {
   const stored = splitList(clauseOf(definition, 'SETTINGS') ?? '');
   const plain = (value: string): string =>
     value
@@ -69,40 +68,36 @@ function mayBeNull(ttl: string, { columns }: Table): boolean {
   return isNullable && !/\b(ifNull|coalesce|assumeNotNull)\b/i.test(time);
 }
 
-/** An option that the job lacks counts only for the stream that created the table, since another may just join it. */
-function pairsOf(table: Table, target: Target): Pair[] {
+/** An option that the job does not set is compared only for the stream that created the table. Others merely join it. */
+function optionPairs(table: Table, target: Target): OptionPair[] {
   const { engine, ttl = '' } = target.options;
   const partitionBy = target.options.partitionBy ?? clauseOf(engine ?? '', 'PARTITION BY') ?? '';
   const isCreator = target.owns(table) && table.metadata?.job === target.job;
-  const clause = (name: 'PARTITION BY' | 'TTL'): string => clauseOf(table.definition, name) ?? '';
-  const pairs: Pair[] = settingPairs(table, target);
-  if (engine !== undefined || isCreator)
-    pairs.push({
-      option: 'engine',
-      wanted: engineKind(engineOf(target)),
-      stored: engineKind(table.definition),
-    });
+  const storedClause = (clause: 'PARTITION BY' | 'TTL'): Pick<OptionPair, 'stored' | 'clause'> => ({
+    stored: clauseOf(table.definition, clause) ?? '',
+    clause,
+  });
+  const pairs: OptionPair[] = settingPairs(table, target);
+  if (engine !== undefined || isCreator) {
+    const wanted = engineKind(chooseEngine(target));
+    pairs.push({ option: 'engine', wanted, stored: engineKind(table.definition) });
+  }
   if (!table.engine.endsWith('MergeTree')) return pairs;
 
   pairs.push(orderPair(table, target, isCreator));
   if (partitionBy || isCreator)
-    pairs.push({
-      option: 'partitionBy',
-      wanted: partitionBy,
-      stored: clause('PARTITION BY'),
-      clause: 'PARTITION BY',
-    });
-  // A TTL that was added by hand is no business of a job that never had one.
+    pairs.push({ option: 'partitionBy', wanted: partitionBy, ...storedClause('PARTITION BY') });
+  // A job that never had a TTL ignores one that the user has added to the table.
   if (ttl || (isCreator && table.metadata?.hasTtl)) {
     const change = ttl ? `MODIFY TTL ${ttl}` : 'REMOVE TTL';
     const alteration = mayBeNull(ttl, table) ? undefined : change;
-    pairs.push({ option: 'ttl', wanted: ttl, stored: clause('TTL'), clause: 'TTL', alteration });
+    pairs.push({ option: 'ttl', wanted: ttl, ...storedClause('TTL'), alteration });
   }
   return pairs;
 }
 
 /** The words of SQL, without brackets and quotes, and with each function under the name that `canonical` gives. */
-function wordsOf(sql: string, canonical = (name: string): string => name): string {
+function normalize(sql: string, canonical = (name: string): string => name): string {
   const tokens = significantTokens(sql);
   return tokens
     .flatMap(({ kind, source }, index) => {
@@ -113,9 +108,9 @@ function wordsOf(sql: string, canonical = (name: string): string => name): strin
     .join(' ');
 }
 
-/** The server is asked only if the texts differ. It rewrites operators and intervals, and the other names of functions. */
-async function agrees(server: ClickHouseServer, { wanted, stored, clause }: Pair): Promise<boolean> {
-  if (wordsOf(wanted) === wordsOf(stored)) return true;
+/** The server rewrites operators, intervals and aliases of functions. So if the texts differ, it is asked to format both. */
+async function agrees(server: ClickHouseServer, { wanted, stored, clause }: OptionPair): Promise<boolean> {
+  if (normalize(wanted) === normalize(stored)) return true;
   if (!clause || !wanted || !stored) return false;
   const formatted = (sql: string): string =>
     `formatQuerySingleLine(${literal(`CREATE TABLE t (c Int8) ENGINE = MergeTree ${clause} ${clause === 'TTL' ? sql : `(${sql})`}`)})`;
@@ -126,31 +121,31 @@ async function agrees(server: ClickHouseServer, { wanted, stored, clause }: Pair
   );
   const aliases = new Map(Object.entries(row!.aliases));
   const [first, second] = row!.texts.map((text) =>
-    wordsOf(text, (name) => aliases.get(name.toLowerCase()) ?? name.toLowerCase()),
+    normalize(text, (name) => aliases.get(name.toLowerCase()) ?? name.toLowerCase()),
   );
   return first === second;
 }
 
-export async function tableOptionFindings(
+export async function checkTableOptions(
   server: ClickHouseServer,
   found: Table,
   target: Target,
 ): Promise<Finding[]> {
   const table = storageOf(found);
   // A Distributed table that the job created says nothing about the tables behind it.
-  if (table.engine === 'Distributed' || (found.local && found.metadata)) return [];
+  if (table.engine === 'Distributed' || (found.local && !isUserTable(found))) return [];
   const findings: Finding[] = [];
-  for (const pair of pairsOf(table, target)) {
+  for (const pair of optionPairs(table, target)) {
     if (await agrees(server, pair)) continue;
     const { option, wanted, stored, alteration } = pair;
-    const way = alteration
+    const howToApply = alteration
       ? `run: ALTER TABLE ${qualified(table)}${onCluster(target.options.cluster)} ${alteration};`
       : 'name a new `writer.table` or drop this one, and then use `sync state reset`;';
     findings.push({
       level: 'fatal',
       rule: OPTIONS_DIFFER,
       message: `\`writer.${option}\` is ${wanted || 'not set'}, but ${displayName(table)} exists already and has ${stored || 'none'}.`,
-      fix: `To apply it, ${way} or make the job say what the table has.`,
+      fix: `To apply it, ${howToApply} or make the job say what the table has.`,
     });
   }
   return findings;

@@ -1,29 +1,25 @@
+// The rules that a table must meet before any row can be written correctly. They are checked on every run.
 import { isDeepStrictEqual } from 'node:util';
 import { closestMatch, type Rule } from '../../../../src/plugin/index.js';
 import { problemIf } from '../../../common/write/checks.js';
-import { absentColumns, declaredTypes, mayAddDeclared } from '../schema/alter.js';
-import { type ColumnType, parseType, typeProblem } from '../../sql/types.js';
-import { viewComment } from '../schema/ddl.js';
-import { collapsing, mixing } from '../table/collisions.js';
-import { EXTRA, KEY_TYPE, SOURCE, VERSION } from '../column-names.js';
-import { fieldColumnsOf } from '../schema/build-layout.js';
+import { isUserTable, isWritable, namesOf, storageOf, type Table } from '../../sql/catalog.js';
 import { displayName } from '../../sql/quote.js';
-import { isWritable, storageOf, type Table } from '../../sql/catalog.js';
+import { tryParseType, typeProblem } from '../../sql/types.js';
+import { EXTRA, KEY_TYPE, SOURCE, VERSION } from '../column-names.js';
+import { absentColumns, declaredTypes } from '../declared.js';
+import { mayAddDeclared } from '../schema/alter.js';
+import { viewComment } from '../schema/ddl.js';
+import { keyCollision, streamCollision } from '../table/identity.js';
 import type { Target } from '../target.js';
 
-export interface TableFacts {
-  /** As it will be once prepared. */
+interface TableFacts {
+  /** The table as it will be once prepared. */
   table: Table;
   target: Target;
-  /** What has the name of the job's view now. */
+  /** The table or view that now has the name of the job's view. */
   view: Table | undefined;
 }
 
-function parsed(type: string): ColumnType | undefined {
-  return typeProblem(type) ? undefined : parseType(type);
-}
-
-/** Without which no row can be written correctly. Made on every run. */
 export const TABLE_RULES: Rule<TableFacts>[] = [
   {
     rule: 'table-engine',
@@ -40,7 +36,7 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
     rule: 'column-type',
     level: 'fatal',
     test: ({ table, target }) =>
-      fieldColumnsOf(table, target).flatMap(({ name, type }) => {
+      target.fieldColumns(table).flatMap(({ name, type }) => {
         const problem = typeProblem(type);
         const fix =
           'Change its type, make it MATERIALIZED, or leave it out by listing the others in `columns`.';
@@ -54,7 +50,7 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
     level: 'fatal',
     test: ({ table }) =>
       table.columns.filter(isWritable).flatMap(({ name, type }) => {
-        const found = parsed(type);
+        const found = tryParseType(type);
         const needed =
           name === VERSION ? 'UInt64' : [EXTRA, SOURCE, KEY_TYPE].includes(name) ? 'String' : undefined;
         const fits =
@@ -67,11 +63,8 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
     rule: 'column-missing',
     level: 'fatal',
     test: ({ table, target }) =>
-      (mayAddDeclared(table, target) ? [] : absentColumns(table, target)).map((name) => {
-        const guess = closestMatch(
-          name,
-          table.columns.map((column) => column.name),
-        );
+      (mayAddDeclared(table, target) ? [] : absentColumns(table, target.declared)).map((name) => {
+        const guess = closestMatch(name, namesOf(table.columns));
         const fix = `${guess ? `Did you mean ${guess}? If not, add` : 'Add'} it to the table, or set \`schemaChanges: add\`.`;
         return {
           message: `The job declares the column ${name}, which ${displayName(table)} does not have.`,
@@ -94,11 +87,11 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
     rule: 'column-differs',
     level: 'warning',
     test({ table, target }) {
-      const types = declaredTypes(table, target);
+      const types = declaredTypes(table, target.declared);
       return table.columns.flatMap(({ name, type }) => {
         const declared = types.get(name);
-        if (!declared || isDeepStrictEqual(parsed(declared), parsed(type))) return [];
-        const message = `The job declares the column ${name} as ${declared}, but in ${displayName(table)} it is ${type}, which rules.`;
+        if (!declared || isDeepStrictEqual(tryParseType(declared), tryParseType(type))) return [];
+        const message = `The job declares the column ${name} as ${declared}, but in ${displayName(table)} it is ${type}. The table's type is used.`;
         return { message, fix: 'ALTER the column, or correct the job.' };
       });
     },
@@ -107,25 +100,27 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
     rule: 'table-shared',
     level: 'fatal',
     test: ({ table, target }) =>
-      target.hasDistinctKeys && !table.metadata ? undefined : mixing(table, target),
+      target.hasDistinctKeys && isUserTable(table) ? undefined : streamCollision(table, target),
   },
   {
     rule: 'table-other-key',
     level: 'fatal',
     test: ({ table, target }) => {
+      // Without a key, a job that sets both options has chosen which rows are merged.
       const isChosen = target.stream.key.length === 0 && target.options.engine && target.options.orderBy;
-      const problem = table.metadata && !isChosen ? collapsing(table, target) : undefined;
+      const problem = !isUserTable(table) && !isChosen ? keyCollision(table, target) : undefined;
       return problem && { ...problem, fix: 'Write this stream to a new table, with the default `engine`.' };
     },
   },
   {
     rule: 'view-name',
     level: 'fatal',
-    test: ({ table, view }) =>
-      view &&
-      problemIf(view.comment !== viewComment(table), {
+    test({ table, view }) {
+      if (!view || view.comment === viewComment(table)) return undefined;
+      return {
         message: `${displayName(view)} exists, and is not the view that Tidemark made of ${displayName(table)}.`,
         fix: 'Give `writer.view` another name.',
-      }),
+      };
+    },
   },
 ];

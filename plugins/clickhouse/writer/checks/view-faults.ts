@@ -1,34 +1,46 @@
-// Judges materialized views. A view sees every insert, so its target stays right only if it replaces rows by the key too.
-import { isNamedForCreation, versionGrows } from './creation-time.js';
-import { isVolatile } from '../table/defaults.js';
-import { engineArguments, splitAtKeywords } from '../../sql/definition.js';
+// Finds the materialized views that a job's inserts would make wrong. A view sees every insert, so the table that it
+// writes to stays right only if that replaces rows by the key too.
+import { deduplicates, isWritable, namesOf, storageOf, type Table } from '../../sql/catalog.js';
+import { splitAtKeywords } from '../../sql/definition.js';
 import { splitList, mentions } from '../../sql/expression.js';
+import { tokenize } from '../../sql/lexer.js';
+import { identifier } from '../../sql/quote.js';
+import { DELETED, EXTRA, SOURCE, VERSION } from '../column-names.js';
+import { inputsOf, isVolatile } from '../table/defaults.js';
+import { rowIdentity } from '../table/identity.js';
 import {
+  changingInputs,
   columnKeptBy,
-  inputsOf,
   isSortedBy,
   partitionKeyOf,
   shardingKeyOf,
   shardsAtRandom,
 } from '../table/placement.js';
-import { deduplicates, isWritable, storageOf, type Table } from '../../sql/catalog.js';
-import { tokenize } from '../../sql/lexer.js';
-import { fallingVersionInput, versionOf } from '../table/versions.js';
-import type { View } from './views.js';
+import {
+  decreasingVersionInput,
+  increasingColumns,
+  isNamedForCreation,
+  nonDecreasingColumns,
+  replacingColumns,
+  takesTombstones,
+  versionIncreases,
+} from '../table/versions.js';
+import type { Target } from '../target.js';
+import type { MaterializedView } from './views.js';
 
-/** What the rows are like that reach a view. Each column has the name that it has at that point of a chain of views. */
-export interface Inserts {
-  /** The columns that say which document a row is. Undefined once one of them is lost. */
+/** Describes the rows that reach a view. Each column has the name that it has at that point of a chain of views. */
+interface Inserts {
+  /** The columns that identify a row's document. Undefined once a view has dropped one of them. */
   key: string[] | undefined;
   /** The columns that an update never lowers. */
-  rising: string[];
-  /** Those that each update raises. */
-  growing: string[];
+  nonDecreasing: string[];
+  /** The columns that each update raises. */
+  increasing: string[];
   /** The columns that can differ between two states of one document. */
   changing: string[];
-  /** Those of them that hold the time of creation, or are made of nothing else. */
+  /** The changing columns that hold the time of creation, or are computed from nothing else. */
   creationTimes: string[];
-  /** A changing column that a view has tested, here or earlier in the chain. An update can then fail to arrive. */
+  /** A changing column in the condition of this view or an earlier one. An update may then be filtered out. */
   conditionOn: string | undefined;
   /** Tidemark's version column, and the one that marks a tombstone. */
   version: string | undefined;
@@ -36,15 +48,15 @@ export interface Inserts {
 }
 
 /** Why the job writes tombstones: for deleted documents, or only for the old rows of documents that have moved. */
-export type Tombstones = 'deletes' | 'moves' | 'none';
+type Tombstones = 'deletes' | 'moves' | 'none';
 
 export interface ViewFault {
-  view: View;
+  view: MaterializedView;
   /** Completes a sentence that starts with the name of the view. */
   reason: string;
   /** Whether a document that is sent again counts twice. */
   countsTwice: boolean;
-  /** Set if the row of an earlier state can outlast an update. With neither, only tombstones go wrong. */
+  /** Set if the row of an earlier state can outlast an update. If neither flag is set, only tombstones go wrong. */
   leavesOldRow?: boolean;
 }
 
@@ -60,7 +72,7 @@ const QUERY_PARTS = [
   'SETTINGS',
 ] as const;
 
-/** The name under which a query passes a column on whole. */
+/** The name under which a query outputs a column, if it keeps the column's values apart. */
 function outputName(select: string, column: string | undefined): string | undefined {
   if (column === undefined) return undefined;
   const names = splitList(splitAtKeywords(select, QUERY_PARTS).SELECT ?? '').flatMap((item) => {
@@ -71,7 +83,7 @@ function outputName(select: string, column: string | undefined): string | undefi
   return names.includes(column) ? column : names[0];
 }
 
-/** The names that can have changing values in a query: its changing columns, and the aliases of what it makes of them. */
+/** The names that can have changing values in a query: its changing columns, and the aliases that are computed from them. */
 function changingNames(select: string, columns: readonly string[]): { aliases: string[]; all: string[] } {
   const { '': head = '', SELECT = '' } = splitAtKeywords(select, QUERY_PARTS);
   const items = [head.replace(/^WITH /, ''), SELECT]
@@ -93,8 +105,8 @@ function changingNames(select: string, columns: readonly string[]): { aliases: s
   return { aliases: [...aliases], all: [...found] };
 }
 
-/** The first of `changing` by which a document could stop meeting the condition. A lower end for a rising column cannot. */
-function testedColumn(condition: string, changing: string[], rising: string[]): string | undefined {
+/** Finds a changing column through which a document could stop meeting the condition. `column >= x` is safe if it never decreases. */
+function testedColumn(condition: string, changing: string[], nonDecreasing: string[]): string | undefined {
   const terms = [''];
   let depth = 0;
   for (const { source } of tokenize(condition)) {
@@ -102,11 +114,11 @@ function testedColumn(condition: string, changing: string[], rising: string[]): 
     if (depth === 0 && (source === 'AND' || source === 'OR')) terms.push('');
     else terms.push(terms.pop()! + source);
   }
-  const isLowerEnd = (term: string): boolean => {
+  const isLowerBound = (term: string): boolean => {
     const [, column = '', end = ''] = /^\(?(\w+) >=? (.+)$/.exec(term.trim()) ?? [];
-    return rising.includes(column) && !changing.some((name) => mentions(end, name));
+    return nonDecreasing.includes(column) && !changing.some((name) => mentions(end, name));
   };
-  return changing.find((name) => terms.some((term) => mentions(term, name) && !isLowerEnd(term)));
+  return changing.find((name) => terms.some((term) => mentions(term, name) && !isLowerBound(term)));
 }
 
 /** The queries that a query reads from, in `FROM (…)` or `WITH name AS (…)`. Inner ones come first, and it comes last. */
@@ -125,7 +137,10 @@ function nestedQueries(select: string): string[] {
 }
 
 /** Whether a query has a condition, and the first changing column that one tests. */
-function conditionsOf(select: string, { changing, rising }: Inserts): { hasAny: boolean; tested?: string } {
+function conditionsOf(
+  select: string,
+  { changing, nonDecreasing }: Inserts,
+): { hasAny: boolean; tested?: string } {
   let names = changing;
   let hasAny = false;
   for (const query of nestedQueries(select)) {
@@ -133,27 +148,31 @@ function conditionsOf(select: string, { changing, rising }: Inserts): { hasAny: 
     const { PREWHERE, WHERE, HAVING } = splitAtKeywords(query, QUERY_PARTS);
     for (const condition of [PREWHERE, WHERE, HAVING].filter((each) => each !== undefined)) {
       hasAny = true;
-      const tested = testedColumn(condition, names, rising);
+      const tested = testedColumn(condition, names, nonDecreasing);
       if (tested !== undefined) return { hasAny, tested };
     }
   }
   return { hasAny };
 }
 
-function throughView({ select }: View, inserts: Inserts): Inserts {
-  const { key, rising, growing, changing, creationTimes, version, deleted } = inserts;
+/** Describes the rows that come out of a view. */
+function throughView({ select }: MaterializedView, inserts: Inserts): Inserts {
+  const { key, nonDecreasing, increasing, changing, creationTimes, version, deleted } = inserts;
   const passedOn = (names: string[]): string[] => names.flatMap((name) => outputName(select, name) ?? []);
   const { aliases } = changingNames(select, changing);
   const keyNames = key?.map((name) => outputName(select, name));
   const { hasAny: hasCondition, tested } = conditionsOf(select, inserts);
   const others = changing.filter((name) => !creationTimes.includes(name));
-  const madeOfOthers = changingNames(select, others).aliases;
+  const computedFromOthers = changingNames(select, others).aliases;
   return {
     key: keyNames?.every((name) => name !== undefined) ? keyNames : undefined,
-    rising: passedOn(rising),
-    growing: passedOn(growing),
+    nonDecreasing: passedOn(nonDecreasing),
+    increasing: passedOn(increasing),
     changing: [...passedOn(changing), ...aliases],
-    creationTimes: [...passedOn(creationTimes), ...aliases.filter((name) => !madeOfOthers.includes(name))],
+    creationTimes: [
+      ...passedOn(creationTimes),
+      ...aliases.filter((name) => !computedFromOthers.includes(name)),
+    ],
     conditionOn: inserts.conditionOn ?? tested,
     version: outputName(select, version),
     // A tombstone has no values in most columns, so a condition may drop it.
@@ -171,63 +190,88 @@ function replacesByKey(table: Table, key: readonly string[]): boolean {
   );
 }
 
-function faultOf(
-  { target }: View,
-  rows: Inserts,
-  tombstones: Tombstones,
-): Omit<ViewFault, 'view'> | undefined {
-  const twice = (reason: string): Omit<ViewFault, 'view'> => ({ reason, countsTwice: true });
-  if (!target)
-    return twice(
-      'is hidden from this user, who lacks SHOW COLUMNS on it or on its target, and may count an updated document twice',
-    );
-  if (storageOf(target).engine === 'Null') return undefined;
-  if (!rows.key || !replacesByKey(target, rows.key))
-    return twice('takes an updated document twice, since its target does not replace rows by the key alone');
-  const falling = fallingVersionInput(target, [...rows.rising, ...rows.key]);
-  if (falling)
-    return twice(`can keep the older state of a document, since its target chooses by ${falling.name}`);
-
-  const stale = (reason: string): Omit<ViewFault, 'view'> => ({
+function findFault(view: MaterializedView, rows: Inserts, tombstones: Tombstones): ViewFault | undefined {
+  const { to } = view;
+  const countsTwice = (reason: string): ViewFault => ({ view, reason, countsTwice: true });
+  const leavesOldRow = (reason: string): ViewFault => ({
+    view,
     reason,
     countsTwice: false,
     leavesOldRow: true,
   });
+  const missesTombstones = (reason: string): ViewFault => ({ view, reason, countsTwice: false });
+
+  if (!to)
+    return countsTwice(
+      'is hidden from this user, who lacks SHOW COLUMNS on it or on its target, and may count an updated document twice',
+    );
+  if (storageOf(to).engine === 'Null') return undefined;
+  if (!rows.key || !replacesByKey(to, rows.key))
+    return countsTwice(
+      'takes an updated document twice, since its target does not replace rows by the key alone',
+    );
+  const decreasing = decreasingVersionInput(to, [...rows.nonDecreasing, ...rows.key]);
+  if (decreasing)
+    return countsTwice(
+      `can keep the older state of a document, since its target chooses by ${decreasing.name}`,
+    );
+
   if (rows.conditionOn !== undefined)
-    return stale(
+    return leavesOldRow(
       `keeps the old row of a document that no longer meets a view's condition on ${rows.conditionOn}`,
     );
-  const newRowWins = versionGrows(target, rows.growing);
-  const moving = inputsOf(partitionKeyOf(target), target).find((column) =>
+  const newRowWins = versionIncreases(to, rows.increasing);
+  const moving = inputsOf(partitionKeyOf(to), to).find((column) =>
     rows.changing.includes(column.name)
       ? !(newRowWins && (isNamedForCreation(column) || rows.creationTimes.includes(column.name)))
       : isVolatile(column.defaultExpression),
   );
   if (moving)
-    return stale(
+    return leavesOldRow(
       `keeps the old row of a document whose ${moving.name} changes, since its target is partitioned by that`,
     );
 
-  if (tombstones === 'none') return undefined;
-  const isVersioned = columnKeptBy(versionOf(target)) === rows.version && rows.version !== undefined;
-  if (tombstones === 'moves')
-    return isVersioned
-      ? undefined
-      : {
-          reason: 'takes the tombstone of an old row for the newest state of its document',
-          countsTwice: false,
-        };
-  const [, flag = ''] = engineArguments(storageOf(target).definition);
-  const hidesTombstones = isVersioned && rows.deleted !== undefined && columnKeptBy(flag) === rows.deleted;
-  return hidesTombstones ? undefined : { reason: 'keeps the rows of deleted documents', countsTwice: false };
+  const { version, deleted } = replacingColumns(to);
+  const isVersioned = rows.version !== undefined && columnKeptBy(version) === rows.version;
+  const hidesTombstones = isVersioned && rows.deleted !== undefined && columnKeptBy(deleted) === rows.deleted;
+  if (tombstones === 'moves' && !isVersioned)
+    return missesTombstones('takes the tombstone of an old row for the newest state of its document');
+  if (tombstones === 'deletes' && !hidesTombstones)
+    return missesTombstones('keeps the rows of deleted documents');
+  return undefined;
 }
 
-/** The views that go wrong, among `views` and all that they feed. */
-export function viewFaults(views: readonly View[], inserts: Inserts, tombstones: Tombstones): ViewFault[] {
-  return views.flatMap((view) => {
-    const rows = throughView(view, inserts);
-    const fault = faultOf(view, rows, tombstones);
-    const later = viewFaults(view.next, rows, tombstones);
-    return fault ? [{ view, ...fault }, ...later] : later;
-  });
+function describeInserts(table: Table, target: Target): Inserts {
+  const { key, source, isVersioned } = rowIdentity(table, target);
+  const hasKey = key.length > 0 && key.length >= target.stream.key.length;
+  return {
+    key: hasKey ? [...key, ...(source === null ? [] : [SOURCE])] : undefined,
+    nonDecreasing: nonDecreasingColumns(table, target),
+    increasing: increasingColumns(table, target),
+    changing: namesOf(table.columns)
+      .filter((name) => name !== DELETED)
+      .filter((name) => name === EXTRA || changingInputs(identifier(name), table, target).length > 0),
+    creationTimes: namesOf(
+      table.columns.filter((column) => isNamedForCreation(column) && !isVolatile(column.defaultExpression)),
+    ),
+    conditionOn: undefined,
+    version: isVersioned ? VERSION : undefined,
+    // A view does not see a DELETE.
+    deleted: takesTombstones(table) ? DELETED : undefined,
+  };
+}
+
+/** Checks the `views` on a table, and all the views that they feed. */
+export function findViewFaults(
+  views: readonly MaterializedView[],
+  table: Table,
+  target: Target,
+  tombstones: Tombstones,
+): ViewFault[] {
+  const follow = (chain: readonly MaterializedView[], inserts: Inserts): ViewFault[] =>
+    chain.flatMap((view) => {
+      const rows = throughView(view, inserts);
+      return [findFault(view, rows, tombstones) ?? [], follow(view.next, rows)].flat();
+    });
+  return views.length > 0 ? follow(views, describeInserts(table, target)) : [];
 }

@@ -4,13 +4,13 @@ import { displayName, type TableName } from '../../sql/quote.js';
 import { catalogRows, readTable, type Table } from '../../sql/catalog.js';
 import { significantTokens, unquote } from '../../sql/lexer.js';
 
-export interface View extends TableName {
-  /** As the server spells it. */
+export interface MaterializedView extends TableName {
+  /** The view's query, as the server formats it. */
   select: string;
-  /** The table that it writes. Undefined if the user may not see the view or that table. */
-  target: Table | undefined;
+  /** The table that it writes to. Undefined if the user may not see the view or that table. */
+  to: Table | undefined;
   /** The views that its own inserts feed. */
-  next: View[];
+  next: MaterializedView[];
 }
 
 interface ViewRow {
@@ -27,7 +27,7 @@ function wordsAfterName({ statement }: ViewRow): string[] {
     .map(({ kind, source }) => (kind === 'quoted' ? unquote(source) : source));
 }
 
-async function readTarget(
+async function readToTable(
   server: ClickHouseServer,
   view: TableName,
   row: ViewRow,
@@ -48,7 +48,7 @@ async function readView(
   view: TableName,
   cluster: string | undefined,
   path: string[],
-): Promise<View[]> {
+): Promise<MaterializedView[]> {
   if (path.includes(displayName(view))) return [];
   const [row] = await server.rows<ViewRow>(
     `SELECT uuid, create_table_query AS statement, as_select AS query,
@@ -57,13 +57,13 @@ async function readView(
   );
   // A refreshable view reads the table on a schedule, and sees no insert.
   if (row && wordsAfterName(row)[0] === 'REFRESH') return [];
-  const target = row && (await readTarget(server, view, row, cluster));
-  const longerPath = [...path, displayName(view)];
+  const to = row && (await readToTable(server, view, row, cluster));
+  const pathToNext = [...path, displayName(view)];
   const next = await Promise.all([
-    ...(row?.dependents ?? []).map((each) => readView(server, each, cluster, longerPath)),
-    target ? readViews(server, target, longerPath) : [],
+    ...(row?.dependents ?? []).map((each) => readView(server, each, cluster, pathToNext)),
+    to ? readViews(server, to, pathToNext) : [],
   ]);
-  return [{ ...view, select: row?.query ?? '', target, next: next.flat() }];
+  return [{ ...view, select: row?.query ?? '', to, next: next.flat() }];
 }
 
 /** Asks the server nothing if the table has no views. `path` holds the views that lead here, and ends a cycle. */
@@ -71,7 +71,7 @@ export async function readViews(
   server: ClickHouseServer,
   table: Table,
   path: string[] = [],
-): Promise<View[]> {
+): Promise<MaterializedView[]> {
   const reads = [table, table.local ?? []]
     .flat()
     .flatMap(({ views, cluster }) => views.map((view) => readView(server, view, cluster, path)));

@@ -7,7 +7,7 @@ import {
   splitInferredType,
   type Scalar,
   type InferredType,
-  typeOf,
+  columnTypeOf,
 } from '../../sql/inferred-types.js';
 import { inferScalar } from '../field-stats.js';
 import { array, map, nullable, present, tuple } from './values/containers.js';
@@ -70,7 +70,7 @@ export function compileInferred(shape: InferredType, rules: Rules): Encode {
   const { scalar, suffix } = splitInferredType(shape);
   if (scalar === 'json') return nullable(jsonText, rules);
   const natural = NATURAL[scalar];
-  const encode = compile(parseType(typeOf(scalar, false)), rules);
+  const encode = compile(parseType(columnTypeOf(scalar, false)), rules);
   const strict: Encode = (out, source, type, at) => {
     if (type !== natural && !holds(scalar, inferScalar(source, type, at))) throw wrongType();
     encode(out, source, type, at);

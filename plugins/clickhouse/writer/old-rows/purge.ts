@@ -3,26 +3,37 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { type Destination, type Purger, SyncError } from '../../../../src/plugin/index.js';
 import { isForbidden } from '../../client/errors.js';
-import { identityOf } from '../table/identity.js';
-import { EXTRA, OWN_COLUMNS, SOURCE, VERSION } from '../column-names.js';
-import { fieldColumnsOf } from '../schema/build-layout.js';
-import { isGranted } from '../checks/privileges.js';
 import type { ClickHouseServer } from '../../client/server.js';
-import { literal, qualified, displayName } from '../../sql/quote.js';
+import {
+  hasColumn,
+  ignoreUnlessTransient,
+  isGranted,
+  isUserTable,
+  isWritable,
+  readTable,
+  type Table,
+} from '../../sql/catalog.js';
+import { displayName, literal, qualified } from '../../sql/quote.js';
+import { EXTRA, OWN_COLUMNS, SOURCE, VERSION } from '../column-names.js';
 import { ownRowsCondition } from '../queries.js';
-import { columnNamed, isWritable, readTable, type Table } from '../../sql/catalog.js';
+import { rowIdentity } from '../table/identity.js';
 import type { Target } from '../target.js';
 
 const POLL_INTERVAL = 200;
 /** How long a query may hold on to a replaced part before the run gives up waiting for it. */
-const PART_PATIENCE = 10 * 60_000;
+const PART_TIMEOUT = 10 * 60_000;
 const LIFETIME = 'old_parts_lifetime';
 
 /** Streams that share a table must not restore its setting while another one still waits for its parts. */
 const oneAtATime = pLimit(1);
 
-const about = ({ database, name }: Table): string =>
+/** The condition that finds a table in `system.parts` and `system.mutations`. */
+const systemFilter = ({ database, name }: Table): string =>
   `database = ${literal(database)} AND table = ${literal(name)}`;
+
+function rowsStayError(table: Table, reason: string, fix: string): SyncError {
+  return new SyncError('permanent', `The old rows of ${displayName(table)} stay, ${reason}.`, { fix });
+}
 
 /** A mutation may take longer than any request, so it is started and then watched. */
 async function deleteRows(
@@ -37,17 +48,15 @@ async function deleteRows(
   });
   for (;;) {
     const unfinished = await server.rows<{ failure: string }>(
-      `SELECT latest_fail_error_code_name AS failure FROM system.mutations WHERE ${about(table)} AND NOT is_done`,
+      `SELECT latest_fail_error_code_name AS failure FROM system.mutations WHERE ${systemFilter(table)} AND NOT is_done`,
     );
     if (unfinished.length === 0) break;
     const failed = unfinished.find(({ failure }) => failure !== '');
     if (failed) {
-      throw new SyncError(
-        'permanent',
-        `The old rows of ${displayName(table)} stay, since a mutation fails with ${failed.failure}.`,
-        {
-          fix: 'See `system.mutations` for the cause. The next run tries again.',
-        },
+      throw rowsStayError(
+        table,
+        `since a mutation fails with ${failed.failure}`,
+        'See `system.mutations` for the cause. The next run tries again.',
       );
     }
     await sleep(POLL_INTERVAL, undefined, { signal: stop });
@@ -57,12 +66,10 @@ async function deleteRows(
     `SELECT 1 FROM ${qualified(table)} WHERE ${condition} LIMIT 1 SETTINGS apply_deleted_mask = 0`,
   );
   if (left.length > 0) {
-    throw new SyncError(
-      'permanent',
-      `The old rows of ${displayName(table)} stay, although their mutation has ended.`,
-      {
-        fix: 'It may have been killed. The next run tries again.',
-      },
+    throw rowsStayError(
+      table,
+      'although their mutation has ended',
+      'It may have been killed. The next run tries again.',
     );
   }
 }
@@ -71,22 +78,20 @@ async function deleteRows(
 async function removeReplacedParts(server: ClickHouseServer, table: Table, stop: AbortSignal): Promise<void> {
   const replacedParts = async (): Promise<string[]> => {
     // Naming `_state` also lists the parts that are being deleted.
-    const query = `SELECT name, _state FROM system.parts WHERE ${about(table)} AND NOT active`;
+    const query = `SELECT name, _state FROM system.parts WHERE ${systemFilter(table)} AND NOT active`;
     return (await server.rows<{ name: string }>(query)).map(({ name }) => name);
   };
   const alter = (command: string): Promise<Buffer> =>
     server.send(`ALTER TABLE ${qualified(table)} ${command}`);
   const old = new Set(await replacedParts());
-  // A lifetime of 0 is taken for the one that an interrupted run has left behind.
+  // A lifetime of 0 was probably left by an interrupted run, so it is not restored.
   const [, lifetime] = new RegExp(`\\b${LIFETIME} = '?([1-9]\\d*)`).exec(table.definition) ?? [];
 
   await alter(`MODIFY SETTING ${LIFETIME} = 0`);
   try {
-    for (const deadline = Date.now() + PART_PATIENCE; Date.now() < deadline;) {
+    for (const deadline = Date.now() + PART_TIMEOUT; Date.now() < deadline;) {
       // Dropping a partition that does not exist removes no row, but makes the server clean up at once.
-      await alter(`DROP PARTITION ID 'tidemark'`).catch((error: unknown) => {
-        if (SyncError.from(error).kind === 'transient') throw error;
-      });
+      await alter(`DROP PARTITION ID 'tidemark'`).catch(ignoreUnlessTransient);
       if (!(await replacedParts()).some((name) => old.has(name))) return;
       await sleep(POLL_INTERVAL, undefined, { signal: stop });
     }
@@ -102,32 +107,32 @@ async function removeReplacedParts(server: ClickHouseServer, table: Table, stop:
 async function missingGrants(server: ClickHouseServer, table: Table): Promise<string[]> {
   const missing: string[] = [];
   for (const privilege of ['SELECT', 'ALTER DELETE', 'ALTER SETTINGS']) {
-    const grant = `${privilege} ON ${qualified(table)}`;
-    if (!(await isGranted(server, grant))) missing.push(grant);
+    if (!(await isGranted(server, privilege, table))) missing.push(`${privilege} ON ${qualified(table)}`);
   }
   // Some servers let every user read these without a grant, so only a query tells.
   for (const name of ['system.parts', 'system.mutations']) {
-    await server.rows(`SELECT 1 FROM ${name} WHERE ${about(table)} LIMIT 1`).catch((error: unknown) => {
-      if (!isForbidden(error)) throw error;
-      missing.push(`SELECT ON ${name}`);
-    });
+    await server
+      .rows(`SELECT 1 FROM ${name} WHERE ${systemFilter(table)} LIMIT 1`)
+      .catch((error: unknown) => {
+        if (!isForbidden(error)) throw error;
+        missing.push(`SELECT ON ${name}`);
+      });
   }
   return missing.map((grant) => `GRANT ${grant} TO that user;`);
 }
 
-/** What holds for the stream's rows and for no others, if anything does. */
+/** The condition that selects this stream's rows and no others. Undefined if they cannot be removed safely. */
 function removableRows(table: Table, target: Target): string | undefined {
   // Another job that reads the same documents shares the label of the job that created the table.
   if (target.owns(table) && table.metadata?.job !== target.job) return undefined;
   // Without labels, the rows of other jobs look like this stream's. A created table gets labels as soon as a second
   // job joins it, but only if it has a sorting key.
-  const canTell =
-    columnNamed(table, SOURCE) !== undefined || (table.metadata !== undefined && table.sortingKey !== '');
-  const canReach = table.engine.includes('MergeTree') && table.views.length === 0;
-  return canTell && canReach ? ownRowsCondition(table, target) : undefined;
+  const canIdentify = hasColumn(table, SOURCE) || (!isUserTable(table) && table.sortingKey !== '');
+  const canDelete = table.engine.includes('MergeTree') && table.views.length === 0;
+  return canIdentify && canDelete ? ownRowsCondition(table, target) : undefined;
 }
 
-function purgerOf(server: ClickHouseServer, table: Table, target: Target): Purger | undefined {
+function createPurger(server: ClickHouseServer, table: Table, target: Target): Purger | undefined {
   if (removableRows(table, target) === undefined) return undefined;
 
   const remove = (versions: string, stop: AbortSignal): Promise<void> =>
@@ -136,19 +141,13 @@ function purgerOf(server: ClickHouseServer, table: Table, target: Target): Purge
       const now = await readTable(server, table);
       const ownRows = now && removableRows(now, target);
       if (!now || ownRows === undefined) {
-        throw new SyncError(
-          'permanent',
-          `The old rows of ${displayName(table)} stay, since the table has changed.`,
-          {
-            fix: 'The next run says what to do.',
-          },
-        );
+        throw rowsStayError(table, 'since the table has changed', 'The next run says what to do.');
       }
       await deleteRows(server, now, `${ownRows} AND ${versions}`, stop);
       await removeReplacedParts(server, now, stop);
     });
   const common = {
-    takesAllRows: columnNamed(table, SOURCE) === undefined,
+    takesAllRows: !hasColumn(table, SOURCE),
     async obstacle() {
       const missing = await missingGrants(server, table);
       return missing.length === 0
@@ -157,31 +156,30 @@ function purgerOf(server: ClickHouseServer, table: Table, target: Target): Purge
     },
   };
   // A new tombstone copies the columns that place its row, so with such columns it could keep an old value.
-  const { isVersioned, tombstone } = identityOf(table, target);
-  const canWait = isVersioned && tombstone?.placing.length === 0;
-  return canWait
+  const { isVersioned, tombstone } = rowIdentity(table, target);
+  const canRemoveAfterLoad = isVersioned && tombstone?.placing.length === 0;
+  return canRemoveAfterLoad
     ? { ...common, when: 'after', removeBelow: (version, stop) => remove(`${VERSION} < ${version}`, stop) }
     : { ...common, when: 'before', removeAll: (stop) => remove('1', stop) };
 }
 
-/** What the engine needs to know of the rows that earlier runs have left in a table. */
-export function oldRowsOf(
+/** Tells the engine about the rows that earlier runs have left in a table. */
+export function describeOldRows(
   server: ClickHouseServer,
-  table: Table | undefined,
+  table: Table,
   target: Target,
 ): Pick<Destination, 'purger' | 'holdsOldRows' | 'hasUnfilledColumns' | 'fieldsWithoutText'> {
-  if (!table) return {};
-  const filled = fieldColumnsOf(table, target);
+  const filled = target.fieldColumns(table);
   const mayHoldFields = ({ name }: { name: string }): boolean =>
     name === EXTRA || !OWN_COLUMNS.includes(name);
   return {
-    purger: purgerOf(server, table, target),
+    purger: createPurger(server, table, target),
     // The tables behind its views keep their rows when this one is emptied, and a Null table is always empty.
     holdsOldRows: table.engine === 'Null' || table.views.length > 0 || undefined,
     hasUnfilledColumns: table.columns.some(
       (column) => isWritable(column) && mayHoldFields(column) && !filled.includes(column),
     ),
-    // Text that does not fit another column goes to `_extra`.
+    // Only a key column rejects text. In other columns, text that does not fit goes to `_extra`.
     fieldsWithoutText: target
       .keyColumns(table.columns)
       .filter(({ type }) => !type.includes('String'))

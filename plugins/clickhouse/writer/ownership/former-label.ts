@@ -1,14 +1,14 @@
 // After a job or a reader node is renamed, or its `source` changes, a load would store each document under a second
-// label. The state tells of the old label. Where the state is lost or has another name, the table's own records do.
-import type { Finding, InspectRequest } from '../../../../src/plugin/index.js';
+// label. The state knows the old label. If the state is lost or has another name, the table's comments know it.
+import type { Finding } from '../../../../src/plugin/index.js';
 import { changedLabelFinding, LABEL_CHANGED, sourceLabel } from '../../../common/write/shared-tables.js';
-import { keepsLabelsApart } from '../table/collisions.js';
-import { SOURCE } from '../column-names.js';
-import { readWritersNote } from '../../sql/comments.js';
 import type { ClickHouseServer } from '../../client/server.js';
-import { literal, qualified, displayName } from '../../sql/quote.js';
+import { columnNamed, endpointOf, hasColumn, type Table } from '../../sql/catalog.js';
+import { parseWriters } from '../../sql/comments.js';
+import { displayName, literal, qualified } from '../../sql/quote.js';
+import { SOURCE } from '../column-names.js';
 import { hasRowsWhere } from '../queries.js';
-import { columnNamed, endpointOf, type Table } from '../../sql/catalog.js';
+import { keepsLabelsApart } from '../table/identity.js';
 import { firstLabel, type Target } from '../target.js';
 
 interface LabelRecord {
@@ -20,9 +20,9 @@ interface LabelRecord {
   filter?: string;
 }
 
-function recordsOf(table: Table): LabelRecord[] {
+function labelRecords(table: Table): LabelRecord[] {
   if (!table.metadata)
-    return Object.entries(readWritersNote(table).rows).map(([label, record]) => ({ ...record, label }));
+    return Object.entries(parseWriters(table).rows).map(([label, record]) => ({ ...record, label }));
   const { sources = {}, filters, streams } = columnNamed(table, SOURCE)?.metadata ?? {};
   const { owner } = table.metadata;
   return [
@@ -36,9 +36,9 @@ function recordsOf(table: Table): LabelRecord[] {
   ];
 }
 
-/** Two readers of one job may read the same documents on purpose. */
-function isSibling({ label, stream }: LabelRecord, target: Target, request: InspectRequest): boolean {
-  const { job, options } = target;
+/** Whether the record is that of another reader of this job. Two readers may read the same documents on purpose. */
+function isSibling({ label, stream }: LabelRecord, target: Target): boolean {
+  const { job, options, request } = target;
   const { name } = target.stream;
   return (
     request.otherReaders?.some((reader) => {
@@ -52,56 +52,47 @@ function isSibling({ label, stream }: LabelRecord, target: Target, request: Insp
 }
 
 /** The labels under which this job may have stored the very documents that the stream reads. */
-function recordedLabels(
-  table: Table,
-  target: Target,
-  request: InspectRequest,
-  isNewLabel: boolean,
-): string[] {
-  // Another job that names its own label means to be a second copy.
+function recordedLabels(table: Table, target: Target, isNewLabel: boolean): string[] {
+  // Another job that sets its own `source` is meant to make a second copy.
   const isSameJob = ({ label, stream }: LabelRecord): boolean =>
     target.options.source === undefined ||
     (stream ?? label).startsWith(`${target.job}/`) ||
     (stream === undefined && isNewLabel);
-  return recordsOf(table)
-    .filter(({ source, filter }) => source === target.sourceId && filter === target.filterId)
-    .filter((record) => isSameJob(record) && !isSibling(record, target, request))
+  return labelRecords(table)
+    .filter(({ source, filter }) => source === target.origin.source && filter === target.origin.filter)
+    .filter((record) => isSameJob(record) && !isSibling(record, target))
     .map(({ label }) => label);
 }
 
-/** `found` is the table as it is, and `isEmpty` whether it holds no row under the label that the stream has now. */
-export async function formerLabel(
+/** `found` is the table as it is now. `isEmpty` is whether it holds no row under the stream's current label. */
+export async function checkFormerLabel(
   server: ClickHouseServer,
-  { found, prepared }: { found: Table; prepared: Table },
+  { found, prepared, isEmpty }: { found: Table; prepared: Table; isEmpty: boolean },
   target: Target,
-  request: InspectRequest,
-  isEmpty: boolean,
 ): Promise<Finding[]> {
   if (!keepsLabelsApart(prepared)) return [];
+  const { request } = target;
   const endpoint = endpointOf(server, found);
   const current = target.rowLabel(prepared);
   const last = request.lastRowLabel?.(endpoint);
   // The state of an earlier release has no label. If the table has never seen this one, the job had another.
   const isNewLabel =
-    last === undefined && request.knows(endpoint) && !recordsOf(found).some(({ label }) => label === current);
-  const labels = [last ?? [], isEmpty ? recordedLabels(found, target, request, isNewLabel) : []].flat();
+    last === undefined &&
+    request.knows(endpoint) &&
+    !labelRecords(found).some(({ label }) => label === current);
+  const labels = [last ?? [], isEmpty ? recordedLabels(found, target, isNewLabel) : []].flat();
 
   for (const label of new Set(labels)) {
     if (label === current) continue;
     const value = label || target.ownerLabel(found);
-    const condition = columnNamed(found, SOURCE) ? `${SOURCE} = ${literal(value)}` : '1';
+    const condition = hasColumn(found, SOURCE) ? `${SOURCE} = ${literal(value)}` : '1';
     if (!(await hasRowsWhere(server, found, condition))) continue;
     const name = label || firstLabel(found);
     const removal = `DELETE FROM ${qualified(found)} WHERE ${condition}`;
     if (name) return [changedLabelFinding(displayName(found), name, target.sourceLabel(prepared), removal)];
-    return [
-      {
-        level: 'fatal',
-        rule: LABEL_CHANGED,
-        message: `${displayName(found)} holds these documents already, without a label. Under the label ${target.sourceLabel(prepared)} they would be there twice.`,
-        fix: `To remove every row that has no label, run: ${removal}; and load again after \`sync state reset\`.`,
-      },
-    ];
+    const message = `${displayName(found)} holds these documents already, without a label. Under the label ${target.sourceLabel(prepared)} they would be there twice.`;
+    const fix = `To remove every row that has no label, run: ${removal}; and load again after \`sync state reset\`.`;
+    return [{ level: 'fatal', rule: LABEL_CHANGED, message, fix }];
   }
   return [];
 }

@@ -1,40 +1,37 @@
-// Keeps the engine's record of what each stream hides in the comment of one of Tidemark's own columns.
+// Stores the engine's record of what each stream hides, in the comment of one of Tidemark's own columns.
 import { z } from 'zod';
 import type { Json } from '../../../../src/plugin/index.js';
+import { type Column, columnNamed, isUserTable, type Table } from '../../sql/catalog.js';
+import { parseComment } from '../../sql/comments.js';
 import { EXTRA, VERSION } from '../column-names.js';
-import type { Alteration } from '../schema/alter.js';
-import { type Column, columnNamed, type Table } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
 
 const PREFIX = 'tidemark-hiding ';
 
-const notesByLabel = z.record(z.string(), z.json());
+const recordsByLabel = z.record(z.string(), z.json());
 
-/** Absent in a table of the user's, and where the user has written a comment on that column. */
+/** There is none in a user's table, or if the user has written a comment on that column. */
 export function hidingColumn(table: Table): Column | undefined {
-  const column = table.metadata && (columnNamed(table, VERSION) ?? columnNamed(table, EXTRA));
+  const column = isUserTable(table) ? undefined : (columnNamed(table, VERSION) ?? columnNamed(table, EXTRA));
   return !column?.comment || column.comment.startsWith(PREFIX) ? column : undefined;
 }
 
-function notesIn(table: Table): Record<string, Json> {
-  try {
-    return notesByLabel.parse(JSON.parse(hidingColumn(table)?.comment?.slice(PREFIX.length) ?? ''));
-  } catch {
-    // There is no note, or someone has edited it. The next run writes it again.
-    return {};
-  }
+function parseRecords(table: Table): Record<string, Json> {
+  return parseComment(hidingColumn(table)?.comment ?? '', PREFIX, recordsByLabel) ?? {};
 }
 
-/** The label of the stream that created the table changes when a second one joins, so it is not used. */
-const nameOf = (table: Table, target: Target): string =>
-  target.owns(table) ? '' : target.sourceLabel(table);
-
-export function savedHidingNote(table: Table, target: Target): Json | undefined {
-  return notesIn(table)[nameOf(table, target)];
+/** The owner's label changes when a second stream joins the table, so its record is kept under "". */
+function recordKey(table: Table, target: Target): string {
+  return target.owns(table) ? '' : target.sourceLabel(table);
 }
 
-export function withHidingNote(table: Table, target: Target, note: Json): Alteration | undefined {
+export function savedHiding(table: Table, target: Target): Json | undefined {
+  return parseRecords(table)[recordKey(table, target)];
+}
+
+/** Returns the column with the comment that stores `record` for this stream. */
+export function recordHiding(table: Table, target: Target, record: Json): Column | undefined {
   const column = hidingColumn(table);
-  const comment = PREFIX + JSON.stringify({ ...notesIn(table), [nameOf(table, target)]: note });
-  return column && { action: 'renote', column: { ...column, comment } };
+  const comment = PREFIX + JSON.stringify({ ...parseRecords(table), [recordKey(table, target)]: record });
+  return column && { ...column, comment };
 }

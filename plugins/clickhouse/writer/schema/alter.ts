@@ -1,72 +1,51 @@
-// How an existing table must change. Columns are only ever added or widened.
-import type { Batch } from '../../../../src/plugin/index.js';
-import { commonest, type ObservedType } from '../field-stats.js';
-import { keyNote, LABEL_TYPE } from './create.js';
+// Plans the changes to an existing table. Columns are only ever added or widened.
+import { isDeepStrictEqual } from 'node:util';
+import { type Column, hasColumn, isUserTable, newColumn, type Table } from '../../sql/catalog.js';
 import { mentions } from '../../sql/expression.js';
-import { exactType } from './field-type.js';
-import { columnsFor, declaredColumn, schemaColumns } from './infer.js';
-import { KEY_TYPE, SOURCE, SOURCE_KEY } from '../column-names.js';
-import { flattened } from './nested.js';
-import { join, type InferredType, typeOf } from '../../sql/inferred-types.js';
+import { columnTypeOf, commonType } from '../../sql/inferred-types.js';
 import { literal } from '../../sql/quote.js';
-import { type Column, columnNamed, newColumn, type Table } from '../../sql/catalog.js';
+import { KEY_TYPE, LABEL_TYPE, SOURCE, SOURCE_KEY } from '../column-names.js';
+import { absentColumns, declaredTypes } from '../declared.js';
+import type { ObservedType } from '../field-stats.js';
 import { firstLabel, type Target } from '../target.js';
+import { withKeyType } from './create.js';
+import { declaredColumn, exactType, inferredColumns, inferredTypeOf, schemaColumns } from './infer.js';
 
-/** `add` with `inSortingKey` also extends the order. `renote` changes only the comment. */
+/** Adding a column that has `inSortingKey` also extends the sorting key. */
 export interface Alteration {
-  action: 'add' | 'widen' | 'renote';
+  action: 'add' | 'widen' | 'setComment';
   column: Column;
 }
 
-/** What a sink has met that its layout has no room for. */
+/** The values that a sink has met and that its layout has no room for. */
 export interface SchemaChangeRequest {
+  /** Values of fields that have no column. */
   unmapped: ObservedType[];
+  /** Values that do not fit their column. */
   overflowed: ObservedType[];
 }
 
+const add = (column: Column): Alteration => ({ action: 'add', column });
+
+/** The option `schemaChanges`, or its default for this table. */
 export function schemaChanges(table: Table, { options, isListed }: Target): 'add' | 'keep' | 'fail' {
   return options.schemaChanges ?? (table.metadata?.inferred && !isListed ? 'add' : 'keep');
 }
 
-/** A column's shape holds only while its type is the one that Tidemark gave it. */
-export function shapeOfColumn(column: Column, target: Target): InferredType | undefined {
-  const { type, metadata: note } = column;
-  return note?.shape && typeOf(note.shape) === type && !target.isTyped(column) ? note.shape : undefined;
-}
-
-/** The types that the job declares, by the names that the columns have in this table. */
-export function declaredTypes(table: Table, { declared }: Target): Map<string, string> {
-  const typed = [...declared].flatMap(([name, { type }]) => (type ? { name, type } : []));
-  const columns = typed.flatMap((column) => (columnNamed(table, column.name) ? column : flattened(column)));
-  return new Map(columns.map(({ name, type }) => [name, type]));
-}
-
-export function absentColumns(table: Table, target: Target): string[] {
-  const types = declaredTypes(table, target);
-  const names = [...target.declared].flatMap(([name, { type }]) =>
-    type && !types.has(name) ? flattened({ name, type }).map((part) => part.name) : name,
-  );
-  // The table may have a Nested column of that name, which it stores as one column for each field.
-  return names.filter(
-    (name) => !table.columns.some((column) => column.name === name || column.name.startsWith(`${name}.`)),
-  );
-}
-
 export function mayAddDeclared(table: Table, { options }: Target): boolean {
-  return (
-    options.schemaChanges === 'add' || (table.metadata !== undefined && options.schemaChanges === undefined)
-  );
+  return options.schemaChanges === 'add' || (!isUserTable(table) && options.schemaChanges === undefined);
 }
 
-/** The rows that a table holds have no value for a new field, even for one that is never null. */
-function forOlderRows(column: Column, target: Target): Column {
-  const field = target.typedFieldOf(column);
-  return field ? { ...column, type: exactType(field, true) } : column;
+/** Returns the table as it would be after the alterations. */
+export function applyAlterations(table: Table, alterations: readonly Alteration[]): Table {
+  const columns = new Map(table.columns.map((column) => [column.name, column]));
+  for (const { column } of alterations) columns.set(column.name, column);
+  return { ...table, columns: [...columns.values()] };
 }
 
-/** A field that was never null got a column that is not Nullable. That column follows when the field may be null. */
+/** Makes a column Nullable if its field was required when the column was made, and no longer is. */
 function nullableWidenings(table: Table, target: Target): Alteration[] {
-  if (!table.metadata || !mayAddDeclared(table, target)) return [];
+  if (isUserTable(table) || !mayAddDeclared(table, target)) return [];
   return table.columns.flatMap((column): Alteration[] => {
     const field = target.typedFieldOf(column);
     if (!field || field.required || target.isTyped(column) || column.type !== exactType(field, false))
@@ -77,89 +56,79 @@ function nullableWidenings(table: Table, target: Target): Alteration[] {
   });
 }
 
-/** What must be done before the first write. Existing rows get "" in a new key column, which marks them as before. */
-export async function preparations(
-  table: Table,
-  target: Target,
-  sample: () => Promise<Batch>,
-): Promise<Alteration[]> {
-  const alterations = nullableWidenings(table, target);
-  for (const name of mayAddDeclared(table, target) ? absentColumns(table, target) : []) {
-    const type = declaredTypes(table, target).get(name);
-    const column = type
-      ? newColumn(name, type)
-      : forOlderRows(declaredColumn(name, await sample(), target), target);
-    alterations.push({ action: 'add', column });
-  }
-  if (schemaChanges(table, target) === 'add') {
-    for (const column of schemaColumns(altered(table, alterations).columns, target))
-      alterations.push({ action: 'add', column: forOlderRows(column, target) });
-  }
-  if (!table.metadata || !table.sortingKey) return alterations;
-
-  const extendKey = (name: string): void => {
-    if (!columnNamed(table, name))
-      alterations.push({ action: 'add', column: { ...newColumn(name, LABEL_TYPE), inSortingKey: true } });
+/** The columns that the job declares or the schema lists, and that the table lacks. */
+async function missingColumns(table: Table, target: Target): Promise<Column[]> {
+  // The existing rows have no value for a new field, so its column is Nullable even if the field is required.
+  const nullable = (column: Column): Column => {
+    const field = target.typedFieldOf(column);
+    return field ? { ...column, type: exactType(field, true) } : column;
   };
-  // The stream that created the table does not wait for a new sibling to add the labels, since either may run first.
-  if ((target.hasSiblings || !target.owns(table)) && !columnNamed(table, SOURCE)) {
-    // A DEFAULT gives the stored rows their label at once. ClickHouse lets no column with a DEFAULT join the
-    // sorting key, so a second column does that.
-    const labels = {
-      ...newColumn(SOURCE, LABEL_TYPE),
-      defaultKind: 'DEFAULT',
-      defaultExpression: literal(firstLabel(table)),
-    };
-    alterations.push({ action: 'add', column: labels });
-    extendKey(SOURCE_KEY);
+  const columns: Column[] = [];
+  for (const name of mayAddDeclared(table, target) ? absentColumns(table, target.declared) : []) {
+    const type = declaredTypes(table, target.declared).get(name);
+    columns.push(
+      type ? newColumn(name, type) : nullable(declaredColumn(name, await target.request.sample(), target)),
+    );
   }
+  if (schemaChanges(table, target) !== 'add') return columns;
+  return [...columns, ...schemaColumns([...table.columns, ...columns], target).map(nullable)];
+}
 
+/** The existing rows get "" in the new column, so they keep their place in the order. */
+function extendSortingKey(table: Table, name: string): Alteration[] {
+  return hasColumn(table, name) ? [] : [add({ ...newColumn(name, LABEL_TYPE), inSortingKey: true })];
+}
+
+/** Adds `_source` when a second stream joins. Within one job either stream may run first, so the owner adds it too. */
+function labelAlterations(table: Table, target: Target): Alteration[] {
+  if (hasColumn(table, SOURCE) || (target.owns(table) && !target.hasSiblings)) return [];
+  // A DEFAULT gives the stored rows their label at once. ClickHouse lets no column with a DEFAULT join the
+  // sorting key, so a second column does that.
+  const labels = {
+    ...newColumn(SOURCE, LABEL_TYPE),
+    defaultKind: 'DEFAULT',
+    defaultExpression: literal(firstLabel(table)),
+  };
+  return [add(labels), ...extendSortingKey(table, SOURCE_KEY)];
+}
+
+/** Records the type of the first keys, and adds `_id_type` once there are keys of another type. */
+function keyTypeAlterations(table: Table, target: Target): Alteration[] {
   const [key] = target.keyColumns(table.columns);
   const { keyTypes } = target;
-  const usual = key?.metadata?.keyType;
-  if (keyTypes.length > 1 || (usual !== undefined && keyTypes.some((type) => type !== usual)))
-    extendKey(KEY_TYPE);
-  else if (key && usual === undefined && keyTypes[0] && !columnNamed(table, KEY_TYPE)) {
-    alterations.push({ action: 'renote', column: { ...key, metadata: keyNote(key, keyTypes[0], target) } });
-  }
-  return alterations;
+  const recorded = key?.metadata?.keyType;
+  if (keyTypes.length > 1 || (recorded !== undefined && keyTypes.some((type) => type !== recorded)))
+    return extendSortingKey(table, KEY_TYPE);
+  if (!key || recorded !== undefined || !keyTypes[0] || hasColumn(table, KEY_TYPE)) return [];
+  return [{ action: 'setComment', column: withKeyType(key, keyTypes[0], target) }];
 }
 
-function widenings(table: Table, target: Target, overflowed: readonly ObservedType[]): Alteration[] {
-  return table.columns.flatMap((column): Alteration[] => {
-    const shape = shapeOfColumn(column, target);
-    if (!shape) return [];
-    const path = JSON.stringify(target.pathsOf(column)[0]);
-    const wider = overflowed
-      .filter((field) => JSON.stringify(field.path) === path)
-      .toSorted((a, b) => b.count - a.count)
-      .reduce((widest, field) => join(widest, field.type) ?? widest, shape);
-    if (wider === shape) return [];
-    const type = typeOf(wider);
-    return [
-      {
-        action: type === column.type ? 'renote' : 'widen',
-        column: { ...column, type, metadata: { ...column.metadata, shape: wider } },
-      },
-    ];
-  });
-}
-
-export function evolutions(
-  table: Table,
-  target: Target,
-  { unmapped, overflowed }: SchemaChangeRequest,
-): Alteration[] {
-  const added = target.isListed ? [] : columnsFor(commonest(unmapped), table.columns, target);
-  return [
-    ...added.map((column): Alteration => ({ action: 'add', column })),
-    ...widenings(table, target, overflowed),
+/** Plans what must change before the first write. */
+export async function planPreparation(table: Table, target: Target): Promise<Alteration[]> {
+  const alterations = [
+    ...nullableWidenings(table, target),
+    ...(await missingColumns(table, target)).map(add),
   ];
+  if (isUserTable(table) || !table.sortingKey) return alterations;
+  return [...alterations, ...labelAlterations(table, target), ...keyTypeAlterations(table, target)];
 }
 
-/** The table as it would be, for a run that changes nothing. */
-export function altered(table: Table, alterations: readonly Alteration[]): Table {
-  const columns = new Map(table.columns.map((column) => [column.name, column]));
-  for (const { column } of alterations) columns.set(column.name, column);
-  return { ...table, columns: [...columns.values()] };
+/** Widens an inferred column for the values that overflowed it, the most frequent type first. */
+function widen(column: Column, overflowed: readonly ObservedType[], target: Target): Alteration[] {
+  const inferred = inferredTypeOf(column, target);
+  if (!inferred) return [];
+  const [path] = target.pathsOf(column);
+  const wider = overflowed
+    .filter((field) => isDeepStrictEqual(field.path, path))
+    .toSorted((a, b) => b.count - a.count)
+    .reduce((widest, field) => commonType(widest, field.type) ?? widest, inferred);
+  if (wider === inferred) return [];
+  const widened = { ...column, type: columnTypeOf(wider), metadata: { ...column.metadata, shape: wider } };
+  return [{ action: widened.type === column.type ? 'setComment' : 'widen', column: widened }];
+}
+
+/** Plans the changes that a sink asks for during a run. */
+export function planRevision(table: Table, target: Target, request: SchemaChangeRequest): Alteration[] {
+  const added = target.isListed ? [] : inferredColumns(request.unmapped, table.columns, target);
+  return [...added.map(add), ...table.columns.flatMap((column) => widen(column, request.overflowed, target))];
 }

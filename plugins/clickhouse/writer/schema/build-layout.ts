@@ -1,94 +1,123 @@
-// From a table and the job's options to a layout.
-import { createHash } from 'node:crypto';
-import { schemaChanges, shapeOfColumn } from './alter.js';
-import { identityOf } from '../table/identity.js';
-import { insertSettings } from './insert-settings.js';
-import type { FieldColumn, Layout, LayoutColumn } from '../layout.js';
-import { DELETED, EXTRA, KEY_TYPE, OWN_COLUMNS, SOURCE, SOURCE_KEY, VERSION } from '../column-names.js';
-import { identifier, qualified, displayName } from '../../sql/quote.js';
+// Builds the layout that sinks write by, from a table and the job's options.
+import { jsonHash } from '../../../../src/plugin/index.js';
+import type { ClickHouseServer } from '../../client/server.js';
 import {
   type Column,
   columnNamed,
   deduplicates,
+  hasColumn,
   isWritable,
+  namesOf,
   storageOf,
   type Table,
 } from '../../sql/catalog.js';
+import { displayName, identifier, qualified } from '../../sql/quote.js';
+import { holdsJson } from '../../sql/types.js';
+import { DELETED, EXTRA, KEY_TYPE, SOURCE, SOURCE_KEY, VERSION } from '../column-names.js';
+import type { FieldColumn, Layout, LayoutColumn } from '../layout.js';
+import { fetchConstantDefaults } from '../queries.js';
+import { rowIdentity } from '../table/identity.js';
 import type { Target } from '../target.js';
+import { schemaChanges } from './alter.js';
+import { inferredTypeOf } from './infer.js';
 
-export interface MappingFacts {
-  wideDates: boolean;
-  /** The RowBinary of each DEFAULT that is a constant, as base64. */
-  constants: ReadonlyMap<string, string>;
-  /** Set once the server has refused an ALTER. */
-  alterRefused?: string;
+/**
+ * With the server's defaults, the JSON type would make a date of any text that looks like one, and lose its zone.
+ * It would also give the items of an array one type, so that `[5, true]` became `[5, 1]`.
+ */
+const JSON_SETTINGS = {
+  input_format_binary_read_json_as_string: 1,
+  input_format_try_infer_dates: 0,
+  input_format_try_infer_datetimes: 0,
+  input_format_try_infer_integers: 1,
+  input_format_json_try_infer_numbers_from_strings: 0,
+  input_format_json_read_bools_as_numbers: 0,
+  input_format_json_read_bools_as_strings: 0,
+  input_format_json_read_numbers_as_strings: 0,
+  input_format_json_read_arrays_as_strings: 0,
+  input_format_json_read_objects_as_strings: 0,
+};
+
+/** These override any user profile under which an acknowledged insert might not be stored, or not stored exactly. */
+export function insertSettings(
+  table: Table,
+  key: readonly string[],
+  columns: readonly LayoutColumn[],
+): Layout['settings'] {
+  return {
+    async_insert: 0,
+    // A table's own `async_insert` counts whatever the query says.
+    wait_for_async_insert: 1,
+    materialized_views_ignore_errors: 0,
+    input_format_with_names_use_header: 1,
+    input_format_with_types_use_header: 1,
+    input_format_native_allow_types_conversion: 0,
+    input_format_skip_unknown_fields: 0,
+    input_format_defaults_for_omitted_fields: 1,
+    ...(/PARTITION BY/.test(table.definition) || table.engine === 'Distributed' || table.views.length > 0
+      ? { max_partitions_per_insert_block: 0 }
+      : {}),
+    // A batch has each key once, so merging its rows among themselves would be wasted work.
+    ...(deduplicates(table) && key.length > 0 && { optimize_on_insert: 0 }),
+    ...(table.engine === 'Distributed' && { distributed_foreground_insert: 1 }),
+    // The tables behind a Distributed one may be replicated, where this server cannot see them.
+    ...(/^(Replicated|Distributed)/.test(storageOf(table).engine) && { insert_quorum: 'auto' }),
+    ...(columns.some(({ type }) => holdsJson(type)) && JSON_SETTINGS),
+  };
 }
 
-/** The options of a column, or of the Nested column that it is a part of. */
-function declarationOf({ name }: Column, { declared }: Target): ReturnType<typeof declared.get> {
-  return declared.get(name) ?? declared.get(name.split('.', 1)[0]!);
-}
-
-/** The columns that are filled from fields. With `columns`, only those and the key. */
-export function fieldColumnsOf(table: Table, target: Target): Column[] {
-  const keys = target.keyColumns(table.columns);
-  return table.columns.filter(
-    (column) =>
-      isWritable(column) &&
-      !OWN_COLUMNS.includes(column.name) &&
-      (!target.isListed || declarationOf(column, target) !== undefined || keys.includes(column)),
-  );
-}
-
-function fieldColumn(column: Column, table: Table, target: Target, facts: MappingFacts): FieldColumn {
-  const { options, stream } = target;
-  const { name, type, metadata: note, defaultKind, defaultExpression } = column;
-  const declared = declarationOf(column, target);
+/** `constant` is the RowBinary of the column's DEFAULT as base64, if that is a constant. */
+function fieldColumn(
+  column: Column,
+  table: Table,
+  target: Target,
+  constant: string | undefined,
+): FieldColumn {
+  const { options, stream, keyTypes } = target;
+  const { name, type, metadata, defaultKind, defaultExpression } = column;
+  const declared = target.declarationOf(column);
   const storage = storageOf(table);
-  const identifies =
+  const isRowKey =
     deduplicates(table) &&
     target.keyColumns(storage.columns).some((key) => key.name === name && key.inSortingKey);
-  const required = identifies || note?.required === true;
-  const shape = shapeOfColumn(column, target);
-  const spills =
+  const required = isRowKey || metadata?.required === true;
+  const inferredType = inferredTypeOf(column, target);
+  const overflows =
     !required &&
     !target.isListed &&
-    !(note?.shape ? target.isTyped(column) : declared?.type) &&
-    columnNamed(table, EXTRA) !== undefined &&
-    (table.metadata?.inferred === true || shape !== undefined);
+    !(metadata?.shape ? target.isTyped(column) : declared?.type) &&
+    hasColumn(table, EXTRA) &&
+    (table.metadata?.inferred === true || inferredType !== undefined);
   const isText = /^(LowCardinality\()?String\b/.test(type);
-  const isToldApart =
+  const keyHasType =
     /^(LowCardinality\()?(String|U?Int\d+)\b/.test(type) &&
     columnNamed(storage, KEY_TYPE)?.inSortingKey === true;
-  const { keyTypes } = target;
   const fieldType = target.typedFieldOf(column)?.type ?? (stream.schema && 'any');
-  // The values of a typed field have one spelling each, unless they are free text.
-  const isSpeltOnce = fieldType !== undefined && !['any', 'string', 'json'].includes(fieldType);
+  // Each value of a typed field can be written in only one way, unless the field is free text.
+  const hasCanonicalText = fieldType !== undefined && !['any', 'string', 'json'].includes(fieldType);
+  const keysMayClash = isRowKey && !hasCanonicalText && !(isText && (keyHasType || keyTypes.length === 0));
   const isDay = fieldType === 'date' && /\bDate(32)?\b/.test(type);
   return {
     role: 'field',
     name,
     type,
     paths: target.pathsOf(column),
-    nesting: shape ? undefined : target.nestingOf(column),
-    shape,
+    nesting: inferredType ? undefined : target.nestingOf(column),
+    shape: inferredType,
     fieldType,
-    // A format could give two keys one text.
-    formats: identifies && isText ? undefined : options.formats,
+    // A format could turn two keys into the same text.
+    formats: isRowKey && isText ? undefined : options.formats,
     emptyAsNull: options.emptyAsNull,
     nullAsDefault: options.nullAsDefault || (declared?.onLoss ?? options.onLoss)?.includes('null'),
-    spills,
+    spills: overflows,
     required,
-    spellsNull: identifies && isText && (fieldType ?? 'any') === 'any',
-    // A rounded key could be another's, and a value that can go to `_extra` need not be changed at all.
-    onLoss: identifies ? [] : (declared?.onLoss ?? (spills ? [] : (options.onLoss ?? []))),
+    spellsNull: isRowKey && isText && (fieldType ?? 'any') === 'any',
+    // A rounded key could equal another key, and a value that can go to `_extra` need not be changed at all.
+    onLoss: isRowKey ? [] : (declared?.onLoss ?? (overflows ? [] : (options.onLoss ?? []))),
     timezone: isDay ? undefined : (declared?.timezone ?? options.timezone),
     unit: declared?.unit,
-    fallback: defaultKind && defaultExpression ? (facts.constants.get(name) ?? 'server') : undefined,
-    guard:
-      identifies && !isSpeltOnce && !(isText && (isToldApart || keyTypes.length === 0))
-        ? { types: keyTypes, isToldApart }
-        : undefined,
+    fallback: defaultKind && defaultExpression ? (constant ?? 'server') : undefined,
+    guard: keysMayClash ? { types: keyTypes, isToldApart: keyHasType } : undefined,
   };
 }
 
@@ -99,51 +128,61 @@ function ownColumns(table: Table, target: Target): LayoutColumn[] {
     if (name === EXTRA && !target.isListed) return [{ role: 'extra', name, type }];
     if (name === SOURCE) return [{ role: 'constant', name, type, value: target.sourceLabel(table) }];
     if (name === SOURCE_KEY) return [{ role: 'constant', name, type, value: target.sourceKey(table) }];
-    return name === KEY_TYPE
-      ? [{ role: 'keyType', name, type, path: target.stream.key.slice(0, 1), usual: key?.metadata?.keyType }]
-      : [];
+    if (name !== KEY_TYPE) return [];
+    return [
+      { role: 'keyType', name, type, path: target.stream.key.slice(0, 1), usual: key?.metadata?.keyType },
+    ];
   });
 }
 
-export function layoutOf(table: Table, target: Target, facts: MappingFacts): Layout {
+/** The data's header names the columns, which keeps the URL short. Only an EPHEMERAL column needs a list here too. */
+function insertTarget(table: Table): string {
+  if (!table.columns.some(({ defaultKind }) => defaultKind === 'EPHEMERAL')) return qualified(table);
+  const columns = table.columns.filter((column) => isWritable(column) && column.name !== DELETED);
+  return `${qualified(table)} (${namesOf(columns).map(identifier).join(', ')})`;
+}
+
+/** `alterRefused` is the warning to give once the server has refused an ALTER. The layout then asks for no changes. */
+export async function buildLayout(
+  server: ClickHouseServer,
+  table: Table,
+  target: Target,
+  alterRefused?: string,
+): Promise<Layout> {
   const { options } = target;
-  const fields = fieldColumnsOf(table, target).map((column) => fieldColumn(column, table, target, facts));
+  const filled = target.fieldColumns(table);
+  const constants = await fetchConstantDefaults(server, filled);
+  const fields = filled.map((column) => fieldColumn(column, table, target, constants.get(column.name)));
   const columns = [...fields, ...ownColumns(table, target)];
-  const changes = facts.alterRefused ? 'keep' : schemaChanges(table, target);
+  const changes = alterRefused ? 'keep' : schemaChanges(table, target);
   const isFull = changes === 'add' && target.infers && fields.length >= options.maxColumns;
-  // The header names the columns, which keeps the URL short. Only an EPHEMERAL one must be listed as well.
-  const isListed = table.columns.some(({ defaultKind }) => defaultKind === 'EPHEMERAL');
-  const list = table.columns
-    .filter((column) => isWritable(column) && column.name !== DELETED)
-    .map(({ name }) => identifier(name));
+  const warnings = alterRefused ? [alterRefused] : [];
+  if (isFull) {
+    warnings.push(
+      `${displayName(table)} is at its limit of ${options.maxColumns} columns, so further fields get none. \`writer.maxColumns\` raises it.`,
+    );
+  }
   return {
     name: displayName(table),
-    target: qualified(table) + (isListed ? ` (${list.join(', ')})` : ''),
-    settings: insertSettings(table, target, columns),
+    target: insertTarget(table),
+    settings: insertSettings(table, target.stream.key, columns),
     columns,
-    identity: identityOf(table, target),
+    identity: rowIdentity(table, target),
     newFields: target.isListed ? 'ignore' : isFull ? 'keep' : changes,
-    extras: target.extras,
+    extras: target.engineFields,
     guardedFields: target.request.accept.includes('field-absent')
       ? []
       : fields.flatMap(({ shape, paths }) => (shape ? [] : paths.at(-1)!.join('.'))),
     widens: changes !== 'keep',
     census: { flatten: options.flatten, subdocuments: options.subdocuments },
-    wideDates: facts.wideDates,
-    warnings: [
-      ...(facts.alterRefused ? [facts.alterRefused] : []),
-      ...(isFull
-        ? [
-            `${displayName(table)} is at its limit of ${options.maxColumns} columns, so further fields get none. \`writer.maxColumns\` raises it.`,
-          ]
-        : []),
-    ],
+    wideDates: (await server.facts()).wideDates,
+    warnings,
   };
 }
 
 /**
- * Changes when rows written before would now come out differently. Columns that Tidemark adds by itself do not
- * count, nor do a wider type in the table or a kinder `onLoss`: those only let in what was rejected.
+ * A hash that changes when documents that were written before would now become different rows. Columns that Tidemark
+ * adds by itself do not count. Nor do a wider type in the table or a laxer `onLoss`, which only accept former rejects.
  */
 export function mappingId(table: Table, target: Target): string {
   const { options, declared } = target;
@@ -154,25 +193,23 @@ export function mappingId(table: Table, target: Target): string {
     timezone,
     unit,
   ]);
-  const matched = target.isListed
-    ? []
-    : fieldColumnsOf(table, target).filter((column) => !column.metadata && !target.keyFieldOf(column));
-  const names = matched.map(({ name }) => name).filter((name) => !declared.has(name));
-  const mapping = [
+  const matchedByName = (target.isListed ? [] : target.fieldColumns(table)).filter(
+    (column) => !column.metadata && !target.keyFieldOf(column) && !declared.has(column.name),
+  );
+  return jsonHash([
     given.sort(),
-    names.sort(),
+    namesOf(matchedByName).sort(),
     !target.isListed,
     options.flatten,
     options.subdocuments,
     options.timezone,
     options.source,
     ...(options.formats ? [options.formats] : []),
-  ];
-  return createHash('sha256').update(JSON.stringify(mapping)).digest('hex').slice(0, 16);
+  ]);
 }
 
 /** An earlier release left the parts of a declared Nested column out of the id, in the run that created the table. */
 export function formerMappingId(table: Table, target: Target): string {
-  const columns = table.columns.filter((column) => declarationOf(column, target) === undefined);
+  const columns = table.columns.filter((column) => target.declarationOf(column) === undefined);
   return mappingId({ ...table, columns }, target);
 }

@@ -1,22 +1,18 @@
-import type { Alteration } from './alter.js';
+// Formats the statements that create and alter a table and its view.
+import { type Column, deduplicates, hasColumn, namesOf, type Table } from '../../sql/catalog.js';
+import { formatMetadata } from '../../sql/comments.js';
+import { displayName, identifier, literal, onCluster, qualified, type TableName } from '../../sql/quote.js';
 import { DELETED, SOURCE_KEY, VERSION } from '../column-names.js';
-import { writeNote } from '../../sql/comments.js';
-import { identifier, literal, qualified, displayName, type TableName } from '../../sql/quote.js';
-import { type Column, columnNamed, deduplicates, type Table } from '../../sql/catalog.js';
+import type { Alteration } from './alter.js';
 
-export function onCluster(cluster: string | undefined): string {
-  return cluster === undefined ? '' : ` ON CLUSTER ${identifier(cluster)}`;
-}
-
-function commentOf({ metadata: note, comment = '' }: Column): string {
-  return literal(note ? writeNote(note) : comment);
+function commentLiteral({ metadata, comment = '' }: Column): string {
+  return literal(metadata ? formatMetadata(metadata) : comment);
 }
 
 function declaration(column: Column): string {
-  const { name, type, defaultKind, defaultExpression, metadata: note } = column;
-  return [identifier(name), type, defaultKind, defaultExpression, note && `COMMENT ${commentOf(column)}`]
-    .filter(Boolean)
-    .join(' ');
+  const { name, type, defaultKind, defaultExpression, metadata } = column;
+  const comment = metadata && `COMMENT ${commentLiteral(column)}`;
+  return [identifier(name), type, defaultKind, defaultExpression, comment].filter(Boolean).join(' ');
 }
 
 export function createDatabase({ database }: TableName, cluster: string | undefined): string {
@@ -28,7 +24,7 @@ export function createTable(table: Table, cluster: string | undefined): string {
   return `CREATE TABLE IF NOT EXISTS ${qualified(table)}${onCluster(cluster)} (\n${columns}\n)\nENGINE = ${table.definition}\nCOMMENT ${literal(table.comment)}`;
 }
 
-/** One statement, so that it happens whole or not at all. A column can join the order only as it is added. */
+/** It is one statement, so that it is atomic, and because a column can join the sorting key only as it is added. */
 export function alterTable(
   table: Table,
   alterations: readonly Alteration[],
@@ -36,20 +32,18 @@ export function alterTable(
 ): string {
   const commands = alterations.map(({ action, column }) => {
     if (action === 'add') return `ADD COLUMN IF NOT EXISTS ${declaration(column)}`;
-    return action === 'widen'
-      ? `MODIFY COLUMN ${declaration(column)}`
-      : `COMMENT COLUMN ${identifier(column.name)} ${commentOf(column)}`;
+    if (action === 'widen') return `MODIFY COLUMN ${declaration(column)}`;
+    return `COMMENT COLUMN ${identifier(column.name)} ${commentLiteral(column)}`;
   });
-  const keys = alterations.filter(({ action, column }) => action === 'add' && column.inSortingKey);
-  if (keys.length > 0)
-    commands.push(
-      `MODIFY ORDER BY (${[table.sortingKey, ...keys.map(({ column }) => identifier(column.name))].join(', ')})`,
-    );
+  const keys = alterations
+    .filter(({ action, column }) => action === 'add' && column.inSortingKey)
+    .map(({ column }) => identifier(column.name));
+  if (keys.length > 0) commands.push(`MODIFY ORDER BY (${[table.sortingKey, ...keys].join(', ')})`);
   return `ALTER TABLE ${qualified(table)}${onCluster(cluster)}\n  ${commands.join(',\n  ')}`;
 }
 
 export function viewComment(table: TableName): string {
-  return writeNote({ viewOf: displayName(table) });
+  return formatMetadata({ viewOf: displayName(table) });
 }
 
 export function viewColumns(table: Table): Column[] {
@@ -58,11 +52,9 @@ export function viewColumns(table: Table): Column[] {
   );
 }
 
-/** A view's columns are fixed when it is made, so it is made again whenever the table's change. */
+/** A view's columns are fixed when it is created, so it is replaced whenever the table's columns change. */
 export function createView(view: TableName, table: Table, cluster: string | undefined): string {
-  const columns = viewColumns(table)
-    .map(({ name }) => identifier(name))
-    .join(', ');
-  const rows = `${qualified(table)}${deduplicates(table) ? ' FINAL' : ''}${columnNamed(table, DELETED) ? ` WHERE NOT ${DELETED}` : ''}`;
+  const columns = namesOf(viewColumns(table)).map(identifier).join(', ');
+  const rows = `${qualified(table)}${deduplicates(table) ? ' FINAL' : ''}${hasColumn(table, DELETED) ? ` WHERE NOT ${DELETED}` : ''}`;
   return `CREATE OR REPLACE VIEW ${qualified(view)}${onCluster(cluster)}\nAS (SELECT ${columns} FROM ${rows})\nCOMMENT ${literal(viewComment(table))}`;
 }

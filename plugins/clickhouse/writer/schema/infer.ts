@@ -1,146 +1,155 @@
-// Choosing columns for fields.
-import { Batch } from '../../../../src/plugin/index.js';
+// Chooses the name and the type of a field's column: from the stream's schema if that has a type, else from the values.
+import { isDeepStrictEqual } from 'node:util';
+import { Batch, type Field, type FieldType } from '../../../../src/plugin/index.js';
 import { BsonView, Walker } from '../../../common/bson/view.js';
-import { FieldStats, commonest, type ObservedType } from '../field-stats.js';
-import type { FieldPath } from '../layout.js';
-import { exactType } from './field-type.js';
-import { canName, columnName, OWN_COLUMNS } from '../column-names.js';
-import { splitInferredType, type InferredType, typeOf } from '../../sql/inferred-types.js';
-import { type Column, newColumn } from '../../sql/catalog.js';
-import type { Target } from '../target.js';
+import { type Column, namesOf, newColumn } from '../../sql/catalog.js';
+import { columnTypeOf, type InferredType, splitInferredType } from '../../sql/inferred-types.js';
+import { chooseColumnName, isUsableName, OWN_COLUMNS } from '../column-names.js';
+import { dominantTypes, FieldStats, type ObservedType } from '../field-stats.js';
+import type { NamedColumn, Target } from '../target.js';
 
-const samePath = (a: FieldPath, b: FieldPath): boolean =>
-  a.length === b.length && a.every((name, i) => name === b[i]);
+const MAX_PRECISION = 76;
+const MAX_TIME_SCALE = 9;
 
-export function shapesIn(sample: Batch, { options }: Target): ObservedType[] {
-  const census = new FieldStats(options);
-  const source = new BsonView(sample.bytes);
-  for (const start of sample.offsets) census.addDocument(source, start);
-  return commonest(census.all);
-}
+const SCHEMA_TYPES: Partial<Record<FieldType, string>> = {
+  boolean: 'Bool',
+  int32: 'Int32',
+  int64: 'Int64',
+  uint64: 'UInt64',
+  double: 'Float64',
+  uuid: 'UUID',
+  date: 'Date32',
+};
 
-/** The shapes at one field, wherever `flatten` stops. */
-function shapesAt(sample: Batch, paths: FieldPath[], { options }: Target): ObservedType[] {
-  const census = new FieldStats({ ...options, flatten: 0 });
-  const field = new Walker(new BsonView(sample.bytes));
-  const encoded = paths.map((path) => path.map((name) => Buffer.from(name)));
-  for (const start of sample.offsets) {
-    if (encoded.some((path) => field.find(start, path)))
-      census.add(['value'], field.source, field.type, field.at);
-  }
-  return commonest(census.all);
-}
-
+/** A key of any other type, or of several types, is stored as text. */
 const KEY_TYPES: Partial<Record<InferredType, string>> = {
   int: 'Int64',
   long: 'Int64',
   uuid: 'UUID',
-  date: typeOf('date', false),
+  date: columnTypeOf('date', false),
 };
 
-/** The type of a column that the job names without one. A key of any other kind, or of several, is text. */
-function typeFor(column: Pick<Column, 'name' | 'metadata'>, sample: Batch, target: Target): string {
+/** Some databases allow a scale that is negative, or above the precision. */
+function decimalType({ precision = Infinity, scale = 0 }: Field): string {
+  const digits = Math.max(precision - Math.min(scale, 0), scale);
+  return digits <= MAX_PRECISION ? `Decimal(${digits}, ${Math.max(scale, 0)})` : 'String';
+}
+
+/** The type that holds every value of a schema's field exactly. If there is no other, that is String. */
+export function exactType(field: Field, nullable = !field.required): string {
+  const { type, scale = 3 } = field;
+  if (nullable) return `Nullable(${exactType(field, false)})`;
+  if (type === 'decimal') return decimalType(field);
+  if (type === 'timestamp' && scale <= MAX_TIME_SCALE) return `DateTime64(${scale}, 'UTC')`;
+  return SCHEMA_TYPES[type] ?? 'String';
+}
+
+/** A column's inferred type. It no longer counts once the user has altered the column or declared its type. */
+export function inferredTypeOf(column: Column, target: Target): InferredType | undefined {
+  const inferred = column.metadata?.shape;
+  return inferred && columnTypeOf(inferred) === column.type && !target.isTyped(column) ? inferred : undefined;
+}
+
+/** The dominant type of one column's values in the sample. A sub-document counts as one value. */
+function sampledType(column: NamedColumn, sample: Batch, target: Target): ObservedType | undefined {
+  const stats = new FieldStats({ ...target.options, flatten: 0 });
+  const field = new Walker(new BsonView(sample.bytes));
+  const paths = target.pathsOf(column).map((path) => path.map((name) => Buffer.from(name)));
+  for (const start of sample.offsets) {
+    if (paths.some((path) => field.find(start, path)))
+      stats.add(['value'], field.source, field.type, field.at);
+  }
+  return dominantTypes(stats.all)[0];
+}
+
+function chooseType(column: NamedColumn, sample: Batch, target: Target): string {
   const isKey = target.keyFieldOf(column) !== undefined;
   const field = target.typedFieldOf(column);
   if (field) return exactType(field, !isKey && !field.required);
-  const [found] = shapesAt(sample, target.pathsOf(column), target);
-  if (!isKey) return typeOf(found?.type ?? 'string');
-  const isUniform = found?.count === sample.length && target.keyTypes.length <= 1;
-  return (isUniform ? KEY_TYPES[found.type] : undefined) ?? 'String';
+  const sampled = sampledType(column, sample, target);
+  if (!isKey) return columnTypeOf(sampled?.type ?? 'string');
+  const isUniform = sampled?.count === sample.length && target.keyTypes.length <= 1;
+  return (isUniform ? KEY_TYPES[sampled.type] : undefined) ?? 'String';
 }
 
-/** A column that the job names. One that `overrides` only gives a source is in all else an inferred one. */
+/** Builds a column that the job declares. If `overrides` gives it nothing but `from`, it is an inferred column. */
 export function declaredColumn(name: string, sample: Batch, target: Target): Column {
   const { type, from, ...conversion } = target.declared.get(name)!;
-  const isRenamed = from && !type && Object.keys(conversion).length === 0;
+  const isOnlyRenamed = from && !type && Object.keys(conversion).length === 0;
   const isInferred =
-    isRenamed && !target.isListed && !target.keyFieldOf({ name }) && !target.typedFieldOf({ name });
-  const paths = target.pathsOf({ name });
-  const [found] = isInferred ? shapesAt(sample, paths, target) : [];
-  return newColumn(
-    name,
-    type ?? typeFor({ name }, sample, target),
-    found && { from: paths[0], shape: found.type },
-  );
+    isOnlyRenamed && !target.isListed && !target.keyFieldOf({ name }) && !target.typedFieldOf({ name });
+  const sampled = isInferred ? sampledType({ name }, sample, target) : undefined;
+  const metadata = sampled && { from: target.pathsOf({ name })[0], shape: sampled.type };
+  return newColumn(name, type ?? chooseType({ name }, sample, target), metadata);
 }
 
-/** A column for each of these top-level fields, under its name if that is free. */
+/** Builds a column for each of these top-level fields, under the field's name if that is free. */
 export function namedColumns(
   fields: readonly string[],
   existing: readonly Column[],
   sample: Batch,
   target: Target,
 ): Column[] {
-  const taken = new Set(existing.map(({ name }) => name));
-  const claimed = new Set(target.stream.schema?.map(({ name }) => name));
+  const taken = new Set(namesOf(existing));
+  const reserved = new Set(namesOf(target.stream.schema ?? []));
   return fields.map((field) => {
-    const name = columnName(field, (each) => taken.has(each) || (each !== field && claimed.has(each)));
+    const name = chooseColumnName(field, (each) => taken.has(each) || (each !== field && reserved.has(each)));
     taken.add(name);
-    const note = name === field ? undefined : { from: [field] };
-    return newColumn(name, typeFor({ name, metadata: note }, sample, target), note);
+    const metadata = name === field ? undefined : { from: [field] };
+    return newColumn(name, chooseType({ name, metadata }, sample, target), metadata);
   });
 }
 
-/** Columns for the schema's typed fields that have none. */
-export function schemaColumns(existing: readonly Column[], target: Target): Column[] {
-  const held = existing
-    .filter(({ name }) => !OWN_COLUMNS.includes(name))
-    .map((column) => target.typedFieldOf(column));
-  const lacking = (target.stream.schema ?? []).filter(
-    (field) => field.type !== 'any' && !held.includes(field),
-  );
-  return target.isListed
-    ? []
-    : namedColumns(
-        lacking.map(({ name }) => name),
-        existing,
-        Batch.from([]),
-        target,
-      );
+function withoutOwnColumns(columns: readonly Column[]): Column[] {
+  return columns.filter(({ name }) => !OWN_COLUMNS.includes(name));
 }
 
-/** Columns for those of the fields that have none, as far as the cap allows. The commonest get them first. */
-export function columnsFor(
-  fields: readonly ObservedType[],
+/** Builds columns for the schema's typed fields that have none. */
+export function schemaColumns(existing: readonly Column[], target: Target): Column[] {
+  const { schema } = target.stream;
+  if (!schema || target.isListed) return [];
+  const held = withoutOwnColumns(existing).map((column) => target.typedFieldOf(column));
+  const lacking = schema.filter((field) => field.type !== 'any' && !held.includes(field));
+  return namedColumns(namesOf(lacking), existing, Batch.from([]), target);
+}
+
+/** Builds columns for the observed fields that have none. If `maxColumns` is too low for all, the most frequent win. */
+export function inferredColumns(
+  observed: readonly ObservedType[],
   existing: readonly Column[],
   target: Target,
 ): Column[] {
-  const read = existing
-    .filter(({ name }) => !OWN_COLUMNS.includes(name))
-    .map((column) => target.pathsOf(column));
-  const isRead = ({ path }: ObservedType): boolean =>
-    read.flat().some((each) => samePath(each, path.slice(0, each.length)));
+  const fieldColumns = withoutOwnColumns(existing);
+  const mappedPaths = fieldColumns.flatMap((column) => target.pathsOf(column));
   // An array that fills a Nested column needs no other column, and ClickHouse would refuse one of that name.
-  const nested = existing.flatMap((column) => {
-    const nesting = column.name.includes('.') && !column.metadata ? target.nestingOf(column) : undefined;
-    return nesting ? [nesting.parent] : [];
-  });
-  const isNested = ({ path }: ObservedType): boolean => nested.some((parent) => samePath(parent, path));
-  const wanted = fields.filter(
-    (field) =>
-      !isRead(field) &&
-      !isNested(field) &&
-      !target.extras.includes(field.path[0]!) &&
-      canName(field.path.join('_')),
+  const nestedArrays = existing
+    .filter(({ name, metadata }) => name.includes('.') && !metadata)
+    .map((column) => target.nestingOf(column)?.parent);
+  const wanted = dominantTypes(observed).filter(
+    ({ path }) =>
+      !mappedPaths.some((mapped) => mapped.every((name, depth) => name === path[depth])) &&
+      !nestedArrays.some((parent) => isDeepStrictEqual(parent, path)) &&
+      !target.engineFields.includes(path[0]!) &&
+      isUsableName(path.join('_')),
   );
-  const chosen = new Set(
-    wanted
-      .toSorted((a, b) => b.count - a.count)
-      .slice(0, Math.max(0, target.options.maxColumns - read.length)),
-  );
+  const room = Math.max(0, target.options.maxColumns - fieldColumns.length);
+  const chosen = new Set(wanted.toSorted((a, b) => b.count - a.count).slice(0, room));
 
-  const taken = new Set(existing.map(({ name }) => name));
-  // A top-level field has first claim to its own name.
-  const claimed = new Set(wanted.flatMap(({ path }) => (path.length === 1 ? path : [])));
+  const taken = new Set(namesOf(existing));
+  // A top-level field `a_b` keeps its name, and a nested field `a.b` gets another.
+  const reserved = new Set(wanted.flatMap(({ path }) => (path.length === 1 ? path : [])));
   return wanted
     .filter((field) => chosen.has(field))
-    .map(({ path, type: found }) => {
-      const base = path.join('_');
-      let name = base;
-      for (let n = 2; taken.has(name) || (path.length > 1 && claimed.has(name)); n++) name = `${base}_${n}`;
+    .map(({ path, type }) => {
+      const isNested = path.length > 1;
+      const name = chooseColumnName(
+        path.join('_'),
+        (each) => taken.has(each) || (isNested && reserved.has(each)),
+      );
       taken.add(name);
-      // ClickHouse takes arrays with dotted names for one Nested structure, and wants them equally long.
-      const shape = name.includes('.') && splitInferredType(found).suffix ? 'json' : found;
-      return newColumn(name, typeOf(shape), { from: samePath(path, [name]) ? undefined : path, shape });
+      // ClickHouse takes arrays with dotted names for one Nested structure, and requires them to be equally long.
+      const inferred = name.includes('.') && splitInferredType(type).suffix ? 'json' : type;
+      const from = isNested || name !== path[0] ? path : undefined;
+      return newColumn(name, columnTypeOf(inferred), { from, shape: inferred });
     });
 }

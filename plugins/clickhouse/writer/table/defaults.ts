@@ -1,9 +1,8 @@
-// What can be told of the values that the server fills in.
+// What the DEFAULT expressions of columns depend on.
+import { type Column, isWritable, storageOf, type Table } from '../../sql/catalog.js';
 import { mentions } from '../../sql/expression.js';
-import type { LayoutColumn } from '../layout.js';
-import { OWN_COLUMNS } from '../column-names.js';
 import { identifier, literal } from '../../sql/quote.js';
-import { type Column, isWritable, type Table } from '../../sql/catalog.js';
+import { OWN_COLUMNS } from '../column-names.js';
 
 /** Functions whose value depends on when or where they are called. */
 const VOLATILE =
@@ -14,8 +13,8 @@ export function isVolatile(expression: string): boolean {
   return (expression.match(/\w+(?=\s*\()/g) ?? []).some((name) => VOLATILE.test(name));
 }
 
-/** A column, and all that its DEFAULT depends on. */
-export function closureOf(columns: readonly Column[], table: Table): Column[] {
+/** The columns, and all that their DEFAULTs depend on. */
+function withDependencies(columns: readonly Column[], table: Table): Column[] {
   const found = new Set(columns);
   // The loop also visits what it adds.
   for (const { defaultExpression } of found)
@@ -23,30 +22,30 @@ export function closureOf(columns: readonly Column[], table: Table): Column[] {
   return [...found];
 }
 
-/** The written columns that `expression` depends on, directly or through computed ones. */
-export function columnsBehind(expression: string, table: Table): Column[] {
-  const named = table.columns.filter(({ name }) => mentions(expression, name));
-  return closureOf(named, table).filter((column) => isWritable(column) && column.defaultKind !== 'EPHEMERAL');
+/** The columns that `expression` names, and those that they are computed from. */
+export function inputsOf(expression: string, table: Table): Column[] {
+  const storage = storageOf(table);
+  const named = storage.columns.filter(({ name }) => mentions(expression, name));
+  return withDependencies(named, storage);
 }
 
-/** Whether the column's DEFAULT gives the same value whenever it is worked out. */
+/** Whether a value can be inserted into the column, and read from it again. */
+export function isReadWrite(column: Column): boolean {
+  return isWritable(column) && column.defaultKind !== 'EPHEMERAL';
+}
+
+/** Whether the column's DEFAULT gives the same value each time that it is computed. */
 export function isRepeatable(column: Column, table: Table): boolean {
-  return closureOf([column], table).every(
+  return withDependencies([column], table).every(
     ({ name, defaultExpression }) => !OWN_COLUMNS.includes(name) && !VOLATILE.test(defaultExpression),
   );
 }
 
-/** A WITH clause that defines the `wanted` columns which are not `present`. Their DEFAULTs must be repeatable. */
-export function withDefaults(
-  wanted: readonly LayoutColumn[],
-  present: readonly LayoutColumn[],
-  table: Table,
-): string {
-  const isIn = (list: readonly LayoutColumn[], { name }: Column): boolean =>
-    list.some((each) => each.name === name);
-  const lacking = table.columns.filter((column) => isIn(wanted, column) && !isIn(present, column));
-  const aliases = closureOf(lacking, table)
-    .filter((column) => !isIn(present, column))
+/** A WITH clause that computes the `wanted` columns which are not `present`. Their DEFAULTs must be repeatable. */
+export function defaultsClause(wanted: readonly string[], present: readonly string[], table: Table): string {
+  const lacking = table.columns.filter(({ name }) => wanted.includes(name) && !present.includes(name));
+  const aliases = withDependencies(lacking, table)
+    .filter(({ name }) => !present.includes(name))
     .map(({ name, type, defaultExpression }) => {
       const value = defaultExpression || `defaultValueOfTypeName(${literal(type)})`;
       return `CAST(${value}, ${literal(type)}) AS ${identifier(name)}`;

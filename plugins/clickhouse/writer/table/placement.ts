@@ -1,18 +1,17 @@
 // Where a row is stored. A new row replaces an old one only if both have the same sorting key, partition and shard.
-import { closureOf, isVolatile } from './defaults.js';
+import { type Column, columnNamed, namesOf, storageOf, type Table } from '../../sql/catalog.js';
 import { clauseOf, engineArguments } from '../../sql/definition.js';
-import { flattenList, splitList, mentions } from '../../sql/expression.js';
-import { DELETED, VERSION } from '../column-names.js';
-import { fieldColumnsOf } from '../schema/build-layout.js';
-import { type Column, columnNamed, isWritable, storageOf, type Table } from '../../sql/catalog.js';
+import { flattenList, splitList } from '../../sql/expression.js';
 import { significantTokens, unquote } from '../../sql/lexer.js';
+import { DELETED, VERSION } from '../column-names.js';
 import type { Target } from '../target.js';
+import { inputsOf, isVolatile } from './defaults.js';
 
 /** Functions that never give one result for two values. The hashes among them have at least 128 bits. */
 const ONE_TO_ONE =
   /^(toString|hex|unhex|reverse|negate|toLowCardinality|toNullable|toUUID|toFixedString|toU?Int(64|128|256)|sipHash128|MD5|SHA\d+)$/i;
 
-/** The name of the column that `expression` keeps whole, so that different values stay different. */
+/** The column that `expression` names, alone or inside one-to-one functions. Its different values stay different. */
 export function columnKeptBy(expression: string): string | undefined {
   const tokens = significantTokens(expression.replace(/ (ASC|DESC)$/, ''));
   const [first, second] = tokens;
@@ -50,20 +49,9 @@ export function shardsAtRandom(table: Table): boolean {
   return isVolatile(shardingKeyOf(table));
 }
 
-/** The columns that `expression` names, and those that they are computed from. */
-export function inputsOf(expression: string, table: Table): Column[] {
-  const storage = storageOf(table);
-  return closureOf(
-    storage.columns.filter(({ name }) => mentions(expression, name)),
-    storage,
-  );
-}
-
 /** The inputs of `expression` that can differ between two rows of one document. */
 export function changingInputs(expression: string, table: Table, target: Target): Column[] {
-  const fields = fieldColumnsOf(table, target)
-    .filter((column) => !target.keyFieldOf(column))
-    .map(({ name }) => name);
+  const fields = namesOf(target.fieldColumns(table).filter((column) => !target.keyFieldOf(column)));
   return inputsOf(expression, table).filter(
     ({ name, defaultExpression }) =>
       [...fields, VERSION, DELETED].includes(name) || isVolatile(defaultExpression),
@@ -71,16 +59,9 @@ export function changingInputs(expression: string, table: Table, target: Target)
 }
 
 /** The expressions that together say where a row is stored. */
-export function placeOf(table: Table): string[] {
+export function placementKeys(table: Table): string[] {
   return [storageOf(table).sortingKey, partitionKeyOf(table), shardingKeyOf(table)]
     .flatMap(flattenList)
     .filter((item) => item !== '' && item !== 'tuple()')
     .map((item) => item.replace(/ (ASC|DESC)$/, ''));
-}
-
-/** Whether a tombstone can be given the same value as the stored row has in this column. */
-export function canBeCopied(column: Column): boolean {
-  return (
-    isWritable(column) && column.defaultKind !== 'EPHEMERAL' && ![VERSION, DELETED].includes(column.name)
-  );
 }

@@ -1,49 +1,70 @@
 // How a ReplacingMergeTree chooses among the rows of one document.
 import { meansLastChanged } from '../../../common/read/last-changed-name.js';
+import { type Column, deduplicates, hasColumn, namesOf, storageOf, type Table } from '../../sql/catalog.js';
 import { engineArguments } from '../../sql/definition.js';
-import { VERSION } from '../column-names.js';
-import { inputsOf } from './placement.js';
-import { type Column, deduplicates, storageOf, type Table } from '../../sql/catalog.js';
+import { DELETED, VERSION } from '../column-names.js';
 import type { Target } from '../target.js';
+import { inputsOf } from './defaults.js';
 
 /** In a document such a name may mean any event. A user who makes it the version means the last change. */
 const CHANGE_TIME = /^_?((gmt|date)_?change|change_?(at|on|date|time|ts))$/i;
+const CREATION_TIME = /^_?((gmt|date)_?)?(creat(ed?|ion)|insert(ed)?)_?(at|on|date|time)?$/i;
 
-/** The engine's version column. Without one, the row that was inserted last wins. */
-export function versionOf(table: Table): string {
-  return (deduplicates(table) ? engineArguments(storageOf(table).definition)[0] : undefined) ?? '';
+/** The columns of `ReplacingMergeTree(version, deleted)`, or "" for none. Without a version, the last insert wins. */
+export function replacingColumns(table: Table): { version: string; deleted: string } {
+  const [version = '', deleted = ''] = deduplicates(table)
+    ? engineArguments(storageOf(table).definition)
+    : [];
+  return { version, deleted };
+}
+
+/** FINAL hides a tombstone only if the engine knows the column that marks it. */
+export function takesTombstones(table: Table): boolean {
+  return replacingColumns(table).deleted === DELETED && hasColumn(table, DELETED);
+}
+
+export function isNamedForCreation({ name, type }: Column): boolean {
+  return type.includes('Date') && CREATION_TIME.test(name);
+}
+
+function defaultsToNow({ defaultExpression }: Column): boolean {
+  return /\bnow\w*\(/i.test(defaultExpression);
 }
 
 export function holdsCursor(column: Column, target: Target): boolean {
   return target.pathsOf(column).some((path) => path.join('.') === target.request.cursor);
 }
 
-/** The columns that each update raises: Tidemark's version, and the cursor. A full copy has none, so the name must tell. */
-export function growingColumns(table: Table, target: Target): string[] {
+/** The columns that each update raises: Tidemark's version and the cursor. A full copy has no cursor, so names decide. */
+export function increasingColumns(table: Table, target: Target): string[] {
   const isChangeTime = (column: Column): boolean =>
     target.request.isIncremental ? holdsCursor(column, target) : meansLastChanged(column.name);
-  return table.columns
-    .filter((column) => column.name === VERSION || isChangeTime(column))
-    .map(({ name }) => name);
+  return namesOf(table.columns.filter((column) => column.name === VERSION || isChangeTime(column)));
 }
 
-/** The columns that an update does not lower: Tidemark's version, and those that hold the cursor or the key. */
-export function risingColumns(table: Table, target: Target): string[] {
+/** The columns that no update lowers: Tidemark's version, and those that hold the cursor or the key. */
+export function nonDecreasingColumns(table: Table, target: Target): string[] {
   return table.columns
     .filter((column) => column.name === VERSION || holdsCursor(column, target) || target.keyFieldOf(column))
     .map(({ name }) => name);
 }
 
+/** Whether each update gets a greater version: from one of the `increasing` columns, or from the time of its insert. */
+export function versionIncreases(table: Table, increasing: readonly string[]): boolean {
+  return inputsOf(replacingColumns(table).version, table).some(
+    (column) => !isNamedForCreation(column) && (increasing.includes(column.name) || defaultsToNow(column)),
+  );
+}
+
 /**
- * The column behind the table's version that an update could lower, so that the older row would win.
- * `rising` names the columns that are known never to fall. The time of the insert or of the last change never does.
+ * Finds a column behind the table's version that an update could lower, so that the older row would win.
+ * The time of the insert and the time of the last change are safe, like the `nonDecreasing` columns.
  */
-export function fallingVersionInput(table: Table, rising: readonly string[]): Column | undefined {
-  const inputs = inputsOf(versionOf(table), table);
+export function decreasingVersionInput(table: Table, nonDecreasing: readonly string[]): Column | undefined {
   const isChangeTime = ({ name }: Column): boolean => meansLastChanged(name) || CHANGE_TIME.test(name);
-  const isComputed = ({ defaultExpression }: Column): boolean =>
-    /\bnow\w*\(/i.test(defaultExpression) || inputsOf(defaultExpression, table).length > 0;
-  return inputs.find(
-    (column) => !rising.includes(column.name) && !isChangeTime(column) && !isComputed(column),
+  const isComputed = (column: Column): boolean =>
+    defaultsToNow(column) || inputsOf(column.defaultExpression, table).length > 0;
+  return inputsOf(replacingColumns(table).version, table).find(
+    (column) => !nonDecreasing.includes(column.name) && !isChangeTime(column) && !isComputed(column),
   );
 }

@@ -1,63 +1,47 @@
-// Which of a table's rows and columns a comparison is about.
-import {
-  type Field,
-  type InspectRequest,
-  type ReadBackRequest,
-  SyncError,
-} from '../../../../src/plugin/index.js';
+// Decides which of a table's rows and columns are compared with the documents, and builds the SQL for them.
+import { type Field, type ReadBackRequest, SyncError } from '../../../../src/plugin/index.js';
+import { columnNamed, deduplicates, hasColumn, namesOf, storageOf, type Table } from '../../sql/catalog.js';
+import { displayName, identifier, qualified } from '../../sql/quote.js';
 import { holdsJson } from '../../sql/types.js';
-import { columnsBehind, isRepeatable, withDefaults } from '../table/defaults.js';
+import { DELETED } from '../column-names.js';
 import { effectsOn } from '../effects.js';
 import { RowEncoder } from '../encode/row-encoder.js';
-import { matchHazard } from '../table/identity.js';
 import type { Layout, LayoutColumn } from '../layout.js';
-import { DELETED } from '../column-names.js';
-import { identifier, qualified, displayName } from '../../sql/quote.js';
 import { ownRowsCondition, windowCondition } from '../queries.js';
-import { columnNamed, deduplicates, storageOf, type Table } from '../../sql/catalog.js';
+import { defaultsClause, inputsOf, isReadWrite, isRepeatable } from '../table/defaults.js';
+import { matchHazard } from '../table/identity.js';
+import { replacingColumns } from '../table/versions.js';
 import type { Target } from '../target.js';
-import { versionOf } from '../table/versions.js';
 
-export interface Subject {
+export interface Comparison {
   layout: Layout;
   keysOnly: boolean;
   /** The FROM and WHERE of the stream's current rows. */
   current: string;
-  /** A condition. Undefined if the table has no column to tell by. */
+  /** The condition for the rows in the window. Undefined if no column holds the cursor. */
   inWindow: string | undefined;
+  /** The SQL for the hash of a row's key. */
   keyHash: string;
   /** The columns of the stream's key, with its fields, their BSON types, and what a schema says of them. */
   key: { columns: LayoutColumn[]; fields: string[]; types: string[]; typed: (Field | undefined)[] };
   /** The columns whose values must agree, and those of them that go into digests. */
   compared: LayoutColumn[];
   scanned: LayoutColumn[];
-  /** For enclosed rows that have the `present` columns: the compared ones whose value is known, after this WITH clause. */
-  enclosed(present: readonly LayoutColumn[]): { known: LayoutColumn[]; clause: string };
+  /** For an external table with the `present` columns: the compared columns whose value is known, and the WITH clause that computes the absent ones. */
+  withDefaults(present: readonly LayoutColumn[]): { known: LayoutColumn[]; clause: string };
   /** Whether a row that differs in these columns would stay beside a new one. */
   outlivesResend(columns: readonly string[]): boolean;
 }
 
-/** In a tuple, a null hashes like any value. Equal JSON can be stored in different ways, but prints alike. */
-export function hashOf(columns: readonly Pick<LayoutColumn, 'name' | 'type'>[]): string {
+/** SQL that hashes the columns. A null can be hashed only inside a tuple. JSON is hashed as text, since its storage varies. */
+export function hashColumns(columns: readonly Pick<LayoutColumn, 'name' | 'type'>[]): string {
   const terms = columns.map(
     ({ name, type }) => `tuple(${holdsJson(type) ? `toString(${identifier(name)})` : identifier(name)})`,
   );
   return terms.length > 0 ? `cityHash64(${terms.join(', ')})` : 'toUInt64(0)';
 }
 
-/** One of these that no sampled document fills, such as `loadedAt DEFAULT now()`, would make a suspect of every row. */
-async function neverFilled(
-  volatile: LayoutColumn[],
-  layout: Layout,
-  request: InspectRequest,
-): Promise<LayoutColumn[]> {
-  if (volatile.length === 0) return [];
-  const filled = new RowEncoder(layout)
-    .encode(await request.sample())
-    .groups.flatMap((group) => group.columns);
-  return volatile.filter((column) => !filled.includes(column));
-}
-
+/** Why the table's rows cannot be compared, or null if they can. */
 function obstacle(table: Table, target: Target): string | null {
   const replacing = target.options.postSql?.find((statement) => {
     const filled = statement.replaceAll('{table}', () => qualified(table));
@@ -68,13 +52,12 @@ function obstacle(table: Table, target: Target): string | null {
   return table.engine === 'Null' ? 'it keeps none' : matchHazard(table, target);
 }
 
-export async function subjectOf(
+export async function planComparison(
   table: Table,
   target: Target,
   layout: Layout,
-  request: InspectRequest,
   { keysOnly, window }: ReadBackRequest,
-): Promise<Subject> {
+): Promise<Comparison> {
   const hazard = obstacle(table, target);
   if (hazard) throw SyncError.refused(`The rows of ${displayName(table)} cannot be compared: ${hazard}.`);
 
@@ -93,19 +76,20 @@ export async function subjectOf(
       column.fallback === 'server' &&
       !isRepeatable(columnNamed(table, column.name)!, table),
   );
-  const unscanned = await neverFilled(volatile, layout, request);
-  const storage = storageOf(table);
-  // A new row loses to a stored one with a greater value in a version column of the user's own.
-  const deciding = columnsBehind(`${storage.sortingKey} ${versionOf(table)}`, storage).map(
-    ({ name }) => name,
-  );
-  const live = columnNamed(table, DELETED) ? ` AND NOT ${DELETED}` : '';
+  // A column such as `loadedAt DEFAULT now()` that no sampled document fills would make every digest differ.
+  const sampled =
+    volatile.length > 0 ? new RowEncoder(layout).encode(await target.request.sample()).groups : [];
+  const unscanned = volatile.filter((column) => !sampled.some(({ columns }) => columns.includes(column)));
+  // A new row does not replace a stored one that has another sorting key, or a greater value in the user's version column.
+  const inputs = inputsOf(`${storageOf(table).sortingKey} ${replacingColumns(table).version}`, table);
+  const deciding = namesOf(inputs.filter(isReadWrite));
+  const live = hasColumn(table, DELETED) ? ` AND NOT ${DELETED}` : '';
   return {
     layout,
     keysOnly,
     current: `FROM ${identity.table}${deduplicates(table) ? ' FINAL' : ''} WHERE ${ownRowsCondition(table, target) ?? '0'}${live}`,
     inWindow: window ? windowCondition(table, target, window) : '1',
-    keyHash: hashOf(keyColumns),
+    keyHash: hashColumns(keyColumns),
     key: {
       columns: keyColumns.filter(({ role }) => role === 'field'),
       fields: target.stream.key,
@@ -114,9 +98,9 @@ export async function subjectOf(
     },
     compared,
     scanned: compared.filter((column) => !unscanned.includes(column)),
-    enclosed(present) {
+    withDefaults(present) {
       const known = compared.filter((column) => present.includes(column) || !volatile.includes(column));
-      return { known, clause: withDefaults(known, present, table) };
+      return { known, clause: defaultsClause(namesOf(known), namesOf(present), table) };
     },
     outlivesResend: (columns) => !deduplicates(table) || columns.some((name) => deciding.includes(name)),
   };

@@ -1,40 +1,39 @@
-// Both sides are hashed by the server, in the table's own types, so equal rows have equal digests.
-import { createHash } from 'node:crypto';
+// Reads a table back for `verify`. The server hashes both the rows and the documents, in the table's own types, so a
+// row has the same digest as its document.
 import {
   type Batch,
   DIGEST_BYTES,
-  type InspectRequest,
   type ReadBack,
   type ReadBackRequest,
+  shortHash,
   type Snapshot,
   SyncError,
 } from '../../../../src/plugin/index.js';
 import { EXTERNAL_TABLE, ExternalTable, keyLayout, type Query } from '../external-table.js';
 import type { LayoutColumn } from '../layout.js';
-import { SchemaManager } from '../schema-manager.js';
+import { buildLayout } from '../schema/build-layout.js';
 import type { ClickHouseServer } from '../../client/server.js';
 import { displayName } from '../../sql/quote.js';
 import { readTable } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
 import { takeSnapshot } from './snapshot.js';
-import { hashOf, type Subject, subjectOf } from './comparison.js';
+import { hashColumns, type Comparison, planComparison } from './comparison.js';
 
-/** Goes by the table as it is now, without the columns that a run would add. */
+/** Uses the table as it is now, without the columns that a run would add. */
 export async function openReadBack(
   server: ClickHouseServer,
   target: Target,
-  request: InspectRequest,
   wanted: ReadBackRequest,
 ): Promise<ReadBack> {
   const table = await readTable(server, target.table);
   if (!table)
     throw SyncError.refused(`The table ${displayName(target.table)} does not exist.`, '`sync run` makes it.');
-  const layout = await new SchemaManager(server, target, request, table).layout();
-  return new ClickHouseReadBack(server, await subjectOf(table, target, layout, request, wanted));
+  const layout = await buildLayout(server, table, target);
+  return new ClickHouseReadBack(server, await planComparison(table, target, layout, wanted));
 }
 
-/** A digest of another size would shift every later one, and rows would be judged by garbage. */
-function misshapen(): SyncError {
+/** A digest of another size would shift every later one, and the comparison would be meaningless. */
+function digestSizeError(): SyncError {
   return new SyncError(
     'permanent',
     'ClickHouse sent digests of an unexpected size, so nothing can be compared.',
@@ -47,24 +46,24 @@ class ClickHouseReadBack implements ReadBack {
 
   constructor(
     readonly server: ClickHouseServer,
-    readonly subject: Subject,
+    readonly comparison: Comparison,
   ) {
-    this.keys = new ExternalTable(server, keyLayout(subject.layout));
-    this.documents = new ExternalTable(server, subject.layout);
+    this.keys = new ExternalTable(server, keyLayout(comparison.layout));
+    this.documents = new ExternalTable(server, comparison.layout);
   }
 
   get keepsToWindow(): boolean {
-    return this.subject.inWindow !== undefined;
+    return this.comparison.inWindow !== undefined;
   }
 
   get skipped(): string[] {
-    const { compared, scanned } = this.subject;
+    const { compared, scanned } = this.comparison;
     return compared.filter((column) => !scanned.includes(column)).map(({ name }) => name);
   }
 
   async *rows(): AsyncGenerator<Buffer> {
-    const { keyHash, scanned, current, inWindow = '1' } = this.subject;
-    const query = `SELECT ${keyHash}, ${hashOf(scanned)} ${current} AND ${inWindow} FORMAT RowBinary`;
+    const { keyHash, scanned, current, inWindow = '1' } = this.comparison;
+    const query = `SELECT ${keyHash}, ${hashColumns(scanned)} ${current} AND ${inWindow} FORMAT RowBinary`;
     let rest: Buffer = Buffer.alloc(0);
     for await (const chunk of this.server.stream(query)) {
       const bytes = rest.length > 0 ? Buffer.concat([rest, chunk]) : chunk;
@@ -72,20 +71,20 @@ class ClickHouseReadBack implements ReadBack {
       rest = bytes.subarray(whole);
       yield bytes.subarray(0, whole);
     }
-    if (rest.length > 0) throw misshapen();
+    if (rest.length > 0) throw digestSizeError();
   }
 
   /** A document that does not fit has the digest of its key alone. One whose key does not fit matches no row. */
   async digest(batch: Batch): Promise<Buffer> {
-    const { subject } = this;
+    const { comparison } = this;
     const digests = Buffer.alloc(batch.length * DIGEST_BYTES);
     const select = (columns: LayoutColumn[]): string =>
-      `SELECT ${subject.keyHash}, ${hashOf(columns)} FROM ${EXTERNAL_TABLE} FORMAT RowBinary`;
-    /** Returns the rows that it could not fill in. Without `only`, it takes all. */
-    const fill = async (enclosure: ExternalTable, query: Query, only?: number[]): Promise<number[]> => {
-      const { answers, rejections } = await enclosure.query(only ? batch.select(only) : batch, query);
+      `SELECT ${comparison.keyHash}, ${hashColumns(columns)} FROM ${EXTERNAL_TABLE} FORMAT RowBinary`;
+    /** Fills in the digests of the rows in `only`, or of all rows. Returns the rows that do not fit. */
+    const fill = async (external: ExternalTable, query: Query, only?: number[]): Promise<number[]> => {
+      const { answers, rejections } = await external.query(only ? batch.select(only) : batch, query);
       for (const { rows, reply } of answers) {
-        if (reply.length !== rows.length * DIGEST_BYTES) throw misshapen();
+        if (reply.length !== rows.length * DIGEST_BYTES) throw digestSizeError();
         if (rows.length === batch.length) reply.copy(digests);
         else
           rows.forEach((row, index) =>
@@ -100,15 +99,12 @@ class ClickHouseReadBack implements ReadBack {
       return rejections.map(({ row }) => only?.[row] ?? row).sort((a, b) => a - b);
     };
     const ofValues: Query = (present) => {
-      const { known, clause } = subject.enclosed(present);
-      return clause + select(subject.scanned.filter((column) => known.includes(column)));
+      const { known, clause } = comparison.withDefaults(present);
+      return clause + select(comparison.scanned.filter((column) => known.includes(column)));
     };
-    const misfits = subject.compared.length > 0 ? await fill(this.documents, ofValues) : undefined;
+    const misfits = comparison.compared.length > 0 ? await fill(this.documents, ofValues) : undefined;
     for (const row of await fill(this.keys, () => select([]), misfits))
-      createHash('sha256')
-        .update(batch.document(row))
-        .digest()
-        .copy(digests, row * DIGEST_BYTES, 0, 8);
+      digests.write(shortHash(batch.document(row)), row * DIGEST_BYTES, 'hex');
     return digests;
   }
 

@@ -1,11 +1,11 @@
-// From a stored key back to the source's. Writing loses the BSON type, so these are guesses, to be checked.
+// Turns a stored key back into the source's key. Writing loses the BSON type, so these are guesses that the caller checks.
 import { Binary, Decimal128, Double, EJSON, Int32, Long, ObjectId, serialize, Timestamp, UUID } from 'bson';
 import type { Field } from '../../../../src/plugin/index.js';
 import { BsonView, TYPE_ALIASES, Walker } from '../../../common/bson/view.js';
 import { timestampValue, toInstant } from '../../../common/time/times.js';
 import { parseType } from '../../sql/types.js';
 import { identifier } from '../../sql/quote.js';
-import type { Subject } from './comparison.js';
+import type { Comparison } from './comparison.js';
 
 /** SQL for a key column's value as hex, in the form that `guesses` reads. */
 export function keyText({ name, type }: { name: string; type: string }): string {
@@ -19,9 +19,10 @@ export function keyText({ name, type }: { name: string; type: string }): string 
   return `hex(${isTime ? `concat(replaceOne(toString(toDateTime64(${column}, ${digits}, 'UTC')), ' ', 'T'), 'Z')` : `toString(${column})`})`;
 }
 
-type Reading = (text: string, bytes: Buffer) => unknown;
+/** Returns undefined, or throws, if the text is not a value of its type. */
+type KeyParser = (text: string, bytes: Buffer) => unknown;
 
-const READINGS: Reading[] = [
+const PARSERS: KeyParser[] = [
   (text) => ObjectId.createFromHexString(text),
   (text) => (/^-?\d+$/.test(text) ? Long.fromStringStrict(text) : undefined),
   (text) => (/^-?(\d|Inf)|^NaN$/.test(text) ? new Double(Number(text)) : undefined),
@@ -37,8 +38,8 @@ const READINGS: Reading[] = [
   (_, bytes) => new Binary(bytes),
 ];
 
-/** The value as it travels for a field of this type. */
-function typedReading({ type, precision = Infinity, scale }: Field): Reading {
+/** Parses the text into the BSON value that a reader gives for a field of this type. */
+function typedParser({ type, precision = Infinity, scale }: Field): KeyParser {
   return (text, bytes) => {
     if (type === 'int32') return new Int32(Number(text));
     if (type === 'int64') return Long.fromStringStrict(text);
@@ -60,7 +61,7 @@ function guesses(hex: string | null, field: Field | undefined): unknown[] {
   const bytes = Buffer.from(hex ?? '', 'hex');
   // A FixedString pads with zeros.
   const text = bytes.toString().replace(/\0+$/, '');
-  return (field ? [typedReading(field)] : READINGS).flatMap((read) => {
+  return (field ? [typedParser(field)] : PARSERS).flatMap((read) => {
     try {
       const value = read(text, bytes);
       return value === undefined ? [] : [value];
@@ -72,7 +73,7 @@ function guesses(hex: string | null, field: Field | undefined): unknown[] {
 
 /** BSON documents of the key fields, for one row's `keyText`s. Those of a type that the stream has come first. */
 export function guessKeys(
-  { fields, types, typed }: Subject['key'],
+  { fields, types, typed }: Comparison['key'],
   texts: readonly (string | null)[],
 ): Buffer[] {
   const keys = fields.reduce<[string, unknown][][]>(
