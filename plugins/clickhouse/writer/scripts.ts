@@ -33,6 +33,7 @@ async function execute(server: ClickHouseServer, job: string, statement: string)
   const settings = {
     // A mutation must have finished before the next statement or the load begins.
     mutations_sync: '2',
+    // The database may not exist until this statement has created it.
     ...(!(verb === 'CREATE' && object === 'DATABASE') && { database: server.database }),
   };
   try {

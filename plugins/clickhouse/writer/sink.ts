@@ -62,7 +62,7 @@ export class ClickHouseSink implements Sink {
       result.rejections = result.rejections.concat(encoded.rejections);
       for (const [what, count] of Object.entries(encoded.converted))
         result.converted[what] = (result.converted[what] ?? 0) + count;
-      result.warnings.push(...this.warnAboutUnmapped(encoded));
+      result.warnings.push(...this.newWarnings(encoded));
       start = encoded.end;
     }
     return {
@@ -76,12 +76,13 @@ export class ClickHouseSink implements Sink {
     if (!this.context.run.dryRun) await new RowDeleter(this.server, this.layout).delete(batch);
   }
 
-  /** Adds the rows that the server refuses to `refused`. Returns false if the table has changed under the layout. */
+  /** Adds the rows that the server refuses to `refused`. Returns false if the layout turns out to be outdated. */
   private async send(batch: Batch, { groups, body }: Encoded, refused: Rejection[]): Promise<boolean> {
     const { length } = refused;
     for (const { rows } of groups) {
       const error = await this.insert(body ?? this.encodeRows(batch, rows));
       if (!error) continue;
+      // Someone may have altered the table. If so, the rows are not at fault and must be encoded again.
       if (await this.revise({ unmapped: [], overflowed: [] })) {
         refused.length = length;
         return false;
@@ -146,7 +147,7 @@ export class ClickHouseSink implements Sink {
     return true;
   }
 
-  private warnAboutUnmapped({ unmapped, unmappedInItems }: Encoded): string[] {
+  private newWarnings({ unmapped, unmappedInItems }: Encoded): string[] {
     const fields = [...unmapped, ...unmappedInItems];
     const unreported =
       this.reported.size < MAX_REPORTED_FIELDS

@@ -18,7 +18,7 @@ export interface Grammar {
   ignoresCase: boolean;
 }
 
-export interface AffectedTable {
+interface AffectedTable {
   name: string;
   /** Its database or schema. If this is empty, it is not known, and a name in any namespace may mean the table. */
   namespace: string;

@@ -16,7 +16,7 @@ function anyDocumentHasBoth(batch: Batch, first: string, second: string): boolea
 /** Stops a run before it writes a document that spells a column's field differently, as in `userId` for `user_id`. */
 export class LookalikeGuard {
   private readonly expected: Map<string, string>;
-  /** The similar names that some document has beside the expected field. They are other fields, and not misspellings. */
+  /** The similar names that some document has beside the expected field, which shows that they are other fields. */
   private readonly distinct = new Set<string>();
 
   constructor(

@@ -11,7 +11,7 @@ export const byPosition = option.flag
   .default(false)
   .describe("Fill the columns in order from the stream's fields, whatever their names.");
 
-/** Returns the field that fills each column. The stream's fields must have a known order, and be as many as the columns. */
+/** Returns the field that fills each column. The stream must have as many fields as columns, in a known order. */
 export function fieldsByPosition({ schema }: Shape, columns: readonly string[], table: string): Field[] {
   if (!schema)
     throw SyncError.refused(

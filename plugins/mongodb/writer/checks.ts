@@ -78,7 +78,7 @@ export const RULES: Rule<Facts>[] = [
       problemIf(
         existing?.foldsText && layout.match.length > 0 && (options.key ?? mayHaveTextKey(request.stream)),
         {
-          message: `The collation of ${endpoint.name} takes some different texts for equal, so documents with such keys replace each other.`,
+          message: `The collation of ${endpoint.name} treats some different texts as equal, so documents with such keys replace each other.`,
           fix: 'Write to a collection that has no collation.',
         },
       ),

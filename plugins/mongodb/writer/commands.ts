@@ -27,7 +27,7 @@ export interface Refusal extends Statement {
 /** The size of one command. It is small enough that even a reply with an error for every statement is not too large. */
 const PART = { statements: 10_000, bytes: 6 * 2 ** 20 };
 
-/** The codes for BSON that is malformed, nested too deeply or too large. They can fail a whole command before any write. */
+/** The codes for BSON that is malformed, nested too deeply or too large. They can fail a whole command. */
 const UNPARSABLE = [15, 22, 10334];
 
 const DOCUMENT_CODES = new Set([

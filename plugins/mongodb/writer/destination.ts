@@ -20,7 +20,7 @@ import { buildLayout, type Layout } from './layout.js';
 import type { Options } from './options.js';
 import { BYTE_ORDER, fetchFirstDocument, readCollection, type CollectionInfo } from './collection-info.js';
 
-/** The commands that create what is missing. An index is built only in an empty collection, where that costs nothing. */
+/** The commands that create what is missing. Only an empty collection gets an index, since that costs nothing. */
 function planCommands(facts: Facts): Document[] {
   const { collection, match } = facts.layout;
   const index = {

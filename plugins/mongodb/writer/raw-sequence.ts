@@ -19,7 +19,7 @@ function unsupportedDriver(cause?: unknown): SyncError {
   );
 }
 
-/** A placeholder for each document's object. If a driver sent it instead of the bytes, it must fail and not store `{}`. */
+/** A placeholder for each document's object. A driver that sends it instead of the bytes must fail, not store `{}`. */
 const UNSENDABLE = {
   toBSON(): never {
     throw unsupportedDriver();

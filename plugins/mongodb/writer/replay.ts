@@ -9,7 +9,7 @@ import { fieldAt, withoutId } from './encode/elements.js';
 
 const KEYS_PER_QUERY = 1000;
 
-/** Returns text that is equal for equal documents. The server moves `_id` to the front, or adds one if there is none. */
+/** Returns text that is equal for equal documents. The server moves `_id` to the front, and adds one if needed. */
 function comparableText(document: Buffer, hasId: boolean): string {
   const id = hasId ? fieldAt(document, ['_id'])?.element : undefined;
   return Buffer.concat([...(id ? [id] : []), ...withoutId(document)]).toString('latin1');

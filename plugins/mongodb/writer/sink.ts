@@ -99,7 +99,7 @@ export class MongoSink implements Sink {
     for (const field of fieldsOf(document)) {
       if (this.verb === 'update' && document[field.nameAt] === DOLLAR)
         throw new RowError(field.name, 'an upsert would take a name that starts with $ for an operator');
-      // The server would replace a zero timestamp with the time. Old servers refuse this setting, so it is set only now.
+      // The server would replace a zero timestamp with the time. Old servers refuse this setting, so it is no default.
       if (field.type === Type.Timestamp && field.source.int64(field.at) === 0)
         this.settings.bypassEmptyTsReplacement = true;
     }

@@ -23,7 +23,7 @@ async function hasNoRows(server: SqlClient, target: Target, source: string | nul
   return (await server.rows(`SELECT 1 ${ownRows(target, source)} LIMIT 1`)).length === 0;
 }
 
-/** A table may have been inferred from few documents or none, so it gets more columns until the stream has rows in it. */
+/** A table may have been inferred from few documents or none, so it gets more columns until the stream has rows. */
 async function planAddedColumns(table: Table, target: Target): Promise<string[]> {
   if (!table.metadata?.inferred || table.metadata.job !== target.job) return [];
   return (await planTable(target)).columns

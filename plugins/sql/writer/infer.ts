@@ -41,7 +41,7 @@ const KINDS: Partial<Record<FieldType, SqlType['kind'][]>> = {
   timestamp: ['datetime', 'instant'],
 };
 
-/** Whether a column of this type would be inferred for the value. It may take other values too, but loses their type. */
+/** Whether such a column is inferred for such a value. It may take other values too, but loses their type. */
 export function suitsInferredType(value: unknown, { kind }: SqlType): boolean {
   return value === null || kind === 'json' || (KINDS[typeOfValue(value)]?.includes(kind) ?? false);
 }

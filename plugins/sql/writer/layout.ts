@@ -37,6 +37,10 @@ export interface Layout {
   isOwn: boolean;
 }
 
+export function isTextColumn({ feeds }: Layout, name: string): boolean {
+  return feeds.some((feed) => feed.name === name && feed.type.kind === 'text');
+}
+
 /** Whether the table has a column `_source` that holds the stream's label, and not a field of the documents. */
 function hasLabelColumn({ columns }: Table, { stream, options, isShared }: Target): boolean {
   const isFed = (options.columns ?? stream.schema)?.some(({ name }) => name === SOURCE);

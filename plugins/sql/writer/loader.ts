@@ -11,7 +11,7 @@ import type { Dialect, Mode } from '../dialect.js';
 import { oneLine } from '../../common/connection/errors.js';
 import { isAboutRows } from '../client/errors.js';
 import type { Send } from '../client/client.js';
-import type { Layout } from './layout.js';
+import { isTextColumn, type Layout } from './layout.js';
 import type { Refusal } from './encode/row-encoder.js';
 
 /** When the server has refused this many rows more than the run may reject, the fault is not in the rows. */
@@ -85,7 +85,7 @@ export class Loader {
     }
   }
 
-  /** Inserts rows that may have been sent before. A stored row with the same key is fine only if all its values are equal. */
+  /** Inserts rows that may have been sent before. A stored row with the same key must be equal in every value. */
   private async replay(chunk: Chunk): Promise<Refusal | undefined> {
     const isNew = (await this.insert(chunk, 'ignore')) === chunk.rows.length;
     if (isNew || (await this.insert(chunk, 'upsert')) === 0) return undefined;
@@ -97,10 +97,9 @@ export class Loader {
   }
 
   private async insert({ columns, spared, rows }: Chunk, mode: Mode): Promise<number> {
-    const { table, match, matchesKey, hasOtherUniques, feeds } = this.layout;
+    const { table, match, matchesKey, hasOtherUniques } = this.layout;
+    // A guarded row is refused if it collides with the row of another document, instead of changing or skipping it.
     const isGuarded = this.layout.mode !== 'ignore' && (matchesKey || this.layout.mode === 'insert');
-    const isText = (name: string): boolean =>
-      feeds.some((feed) => feed.name === name && feed.type.kind === 'text');
     const quoted = (names: string[]): string[] => names.map((name) => this.dialect.quote(name));
     const [head, tail] = this.dialect.insert({
       table,
@@ -109,7 +108,7 @@ export class Loader {
       match: quoted(match),
       update: quoted(columns.filter((name) => !match.includes(name) && !spared.includes(name))),
       isStrict: isGuarded && hasOtherUniques,
-      exact: quoted(isGuarded ? match.filter(isText) : []),
+      exact: quoted(isGuarded ? match.filter((name) => isTextColumn(this.layout, name)) : []),
     });
     const sql = `${head} ${rows.map((each) => each.sql).join(',')} ${tail}`;
     return (await this.send((connection) => connection.store(sql))).affected;

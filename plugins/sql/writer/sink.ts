@@ -13,7 +13,7 @@ import { inGroups, keyFilter } from '../key-filter.js';
 import type { WriterOptions } from './options.js';
 import type { Send, SqlClient } from '../client/client.js';
 import { ADD_COLUMNS, describeUnmatched } from './checks.js';
-import type { Layout } from './layout.js';
+import { isTextColumn, type Layout } from './layout.js';
 import { type Chunk, Loader } from './loader.js';
 import { fillerOf, RowEncoder } from './encode/row-encoder.js';
 
@@ -26,10 +26,10 @@ const HEAD_BYTES = 256 * 1024;
  * The lists of expressions that a deleted key must equal. Comparing the columns lets the server use its index. Also
  * comparing their bytes spares a row whose key is equal only by the collation, such as "A" for "a".
  */
-function keyForms(dialect: Dialect, { key, source, feeds }: Layout): string[][] {
-  const names = [...key, ...(source === null ? [] : [SOURCE])];
+function keyForms(dialect: Dialect, layout: Layout): string[][] {
+  const names = [...layout.key, ...(layout.source === null ? [] : [SOURCE])];
   const columns = names.map((name) => dialect.quote(name));
-  const isText = names.map((name) => feeds.some((feed) => feed.name === name && feed.type.kind === 'text'));
+  const isText = names.map((name) => isTextColumn(layout, name));
   if (!dialect.hasExactKeys || !isText.includes(true)) return [columns];
   return [columns, columns.map((column, at) => (isText[at] ? dialect.bytewise(column) : column))];
 }
