@@ -8,6 +8,7 @@ import {
   SyncError,
   type WriteResult,
 } from '../../../src/plugin/index.js';
+import { countConversions } from '../../common/convert/loss.js';
 import { bisect } from '../../common/write/bisect.js';
 import { LookalikeGuard } from '../../common/write/lookalike-guard.js';
 import type { SchemaChangeRequest } from './schema/alter.js';
@@ -61,7 +62,7 @@ export class ClickHouseSink implements Sink {
 
       result.rejections = result.rejections.concat(encoded.rejections);
       for (const [what, count] of Object.entries(encoded.converted))
-        result.converted[what] = (result.converted[what] ?? 0) + count;
+        countConversions(result.converted, [what], count);
       result.warnings.push(...this.newWarnings(encoded));
       start = encoded.end;
     }

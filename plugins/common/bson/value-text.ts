@@ -1,6 +1,9 @@
+// Looks at the values of `batch.row()`, and formats them as text.
 import { Binary, DBRef, Double, type Document, Decimal128, Int32, Long, ObjectId, Timestamp } from 'bson';
-import { Batch, type Field, RowError } from '../../../src/plugin/index.js';
-import { BsonView, TYPE_ALIASES, Walker } from './view.js';
+import { type Field, type FieldType, RowError } from '../../../src/plugin/index.js';
+import type { LossPolicy } from '../convert/loss.js';
+import { encodeValue } from './elements.js';
+import { TYPE_ALIASES } from './view.js';
 import { jsonText } from './extended-json.js';
 import { isPlain } from './plain-names.js';
 import { formatTime, type TimeOptions, toInstant } from '../time/times.js';
@@ -13,7 +16,7 @@ export function isNumber(value: unknown): value is Int32 | Double | Long | Decim
 export const isUuid = (value: unknown): boolean =>
   value instanceof Binary && value.sub_type === Binary.SUBTYPE_UUID && value.length() === 16;
 
-/** The value at a dotted path. A field whose own name has the dots comes first. */
+/** The value at a dotted path. A top-level field with dots in its name takes precedence. */
 export function valueAt(document: Document, path: string): unknown {
   if (Object.hasOwn(document, path)) return document[path];
   let value: unknown = document;
@@ -26,27 +29,21 @@ export function valueAt(document: Document, path: string): unknown {
   return value;
 }
 
-function asField(value: unknown): Walker {
-  const field = new Walker(new BsonView(Batch.from([{ value: value ?? null }]).bytes));
-  field.enter(0);
-  field.next();
-  return field;
-}
-
 /** The name that MongoDB's `$type` has for the value's type. */
 export function bsonTypeName(value: unknown): string {
-  return TYPE_ALIASES[asField(value).type];
+  return TYPE_ALIASES[encodeValue(value).type];
 }
 
 /** Extended JSON, relaxed wherever that loses nothing. */
 export function formatJson(value: unknown): string {
-  const field = asField(value);
+  const field = encodeValue(value);
   return jsonText(field.source, field.type, field.at);
 }
 
-function typedText(
+/** A time field may hold ISO 8601 text. This rewrites it in the job's format and zone. */
+function reformatTime(
   text: string,
-  type: Field['type'] | undefined,
+  type: FieldType | undefined,
   { timezone, formats = {} }: TimeOptions,
 ): string {
   if (type === 'timestamp') {
@@ -59,7 +56,7 @@ function typedText(
 }
 
 /**
- * A value of `batch.row()` as text that loses nothing, unless a format does. Null for null and for no value.
+ * Formats a value without loss, unless one of `formats` leaves out part of a time. Null and undefined give null.
  * Throws a `RowError` for a date that JavaScript cannot hold.
  */
 export function formatValue(
@@ -68,7 +65,7 @@ export function formatValue(
   options: TimeOptions = {},
 ): string | null {
   if (value == null) return null;
-  if (typeof value === 'string') return typedText(value, field?.type, options);
+  if (typeof value === 'string') return reformatTime(value, field?.type, options);
   if (value instanceof Date) {
     const instant = toInstant(value);
     if (!instant) throw new RowError(null, 'the date is more than 270,000 years from 1970');
@@ -80,11 +77,11 @@ export function formatValue(
   return isScalar ? (value as { toString(): string }).toString() : formatJson(value);
 }
 
-/** Whether the text of a time, under the job's `formats`, still names the same one. */
-export function keepsTime(
+/** Whether the formatted text is read back as the same time. True for other values. */
+function keepsTime(
   value: unknown,
   text: string,
-  type: Field['type'] | undefined,
+  type: FieldType | undefined,
   { timezone, formats = {} }: TimeOptions,
 ): boolean {
   const kind = value instanceof Date ? 'timestamp' : type;
@@ -95,4 +92,16 @@ export function keepsTime(
     formats: { timestamp: formats[kind] },
   });
   return !was || (was.seconds === is?.seconds && was.fraction === is.fraction);
+}
+
+/** Like `formatValue`, but counts a time that its format shortens. */
+export function convertToText(
+  value: unknown,
+  type: FieldType | undefined,
+  options: TimeOptions,
+  policy: LossPolicy,
+): string | null {
+  const text = formatValue(value, type && { type }, options);
+  if (text !== null && !keepsTime(value, text, type, options)) policy.count('shortened by its format');
+  return text;
 }

@@ -1,4 +1,5 @@
 // Decimal numbers of any length.
+import type { Instant } from '../../../src/plugin/index.js';
 
 /** `digits * 10^exponent`. */
 export interface Exact {
@@ -7,7 +8,7 @@ export interface Exact {
 }
 
 const NUMERAL = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:e([+-]?\d{1,4}))?$/i;
-/** Computing with longer numbers is slow. */
+/** The most characters in a numeral. Computing with longer ones is slow. */
 export const MAX_NUMERAL = 2000;
 
 export function parseExact(text: string, maxLength = MAX_NUMERAL): Exact | undefined {
@@ -20,9 +21,17 @@ export function parseExact(text: string, maxLength = MAX_NUMERAL): Exact | undef
   };
 }
 
-/** A double stands for the shortest decimal that gives it back: 19.99 is 19.99. Undefined if it is not finite. */
+/** A fraction is taken as its shortest decimal, so the double 19.99 is exactly 19.99. Undefined if it is not finite. */
 export function exactDouble(value: number): Exact | undefined {
   return Number.isInteger(value) ? { digits: BigInt(value), exponent: 0 } : parseExact(String(value));
+}
+
+/** The time since 1970, in units of `10^-scale` seconds. */
+export function epochTime({ seconds, fraction }: Instant, scale = 0): Exact {
+  return {
+    digits: BigInt(seconds) * 10n ** BigInt(fraction.length) + BigInt(fraction),
+    exponent: scale - fraction.length,
+  };
 }
 
 /** The same number without trailing zeros, so that equal numbers have equal parts. */
@@ -32,15 +41,10 @@ export function stripTrailingZeros({ digits, exponent }: Exact): Exact {
   return { digits, exponent };
 }
 
-export function isSameNumber(a: Exact, b: Exact): boolean {
-  const scale = -Math.min(a.exponent, b.exponent);
-  return rescale(a, scale).units === rescale(b, scale).units;
-}
-
 /** `nearest` takes a half away from zero, and `down` goes towards minus infinity. */
 export type Rounding = 'nearest' | 'down' | 'towardsZero';
 
-/** The number in units of ten to the `-scale`. */
+/** The number in units of `10^-scale`. */
 export function rescale(
   { digits, exponent }: Exact,
   scale: number,
@@ -66,7 +70,7 @@ export function formatUnits(units: bigint, scale: number): string {
   return formatExact({ digits: units, exponent: -scale });
 }
 
-/** The shortest number that is this one as a 32-bit float. */
+/** The number with the fewest digits that gives the same 32-bit float. */
 export function shortestFloat(value: number): number {
   const float = Math.fround(value);
   if (float === 0 || !Number.isFinite(float)) return float;

@@ -1,36 +1,35 @@
-// The `onLoss` policy: what may be done to a value that does not fit, instead of rejecting its document.
+// The `onLoss` policy says what may be done to a value that does not fit, instead of rejecting its document. Each
+// value that is not stored exactly is counted, and a sink reports the counts in `WriteResult.converted`.
 import { z } from 'zod';
-import type { Rounding } from './exact-number.js';
 
-const REMEDIES = ['round', 'truncate', 'clamp', 'null'] as const;
+const LOSS_ACTIONS = ['round', 'truncate', 'clamp', 'null'] as const;
 
-export type LossAction = (typeof REMEDIES)[number];
+export type LossAction = (typeof LOSS_ACTIONS)[number];
 
-/** What each is counted as. */
-export const DONE: Record<LossAction, string> = {
+export const COUNTED_AS: Record<LossAction, string> = {
   round: 'rounded',
   truncate: 'truncated',
   clamp: 'clamped',
   null: 'made null',
 };
 
-/** The option, for a writer that has these remedies. */
+/** The `onLoss` option of a writer that supports these actions. */
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type -- a schema is its own type
-export function onLossOption(remedies: readonly LossAction[] = REMEDIES) {
-  const word = z.enum(['reject', ...remedies]);
+export function onLossOption(actions: readonly LossAction[] = LOSS_ACTIONS) {
+  const word = z.enum(['reject', ...actions]);
   // YAML reads a bare `null` as no value.
-  const one = remedies.includes('null') ? word.or(z.null().transform(() => 'null' as const)) : word;
+  const one = actions.includes('null') ? word.or(z.null().transform(() => 'null' as const)) : word;
   return z
     .union(
       [one, z.array(one)],
-      `must be ${word.options.slice(0, -1).join(', ')} or ${remedies.at(-1)!}, or a list of them`,
+      `must be ${word.options.slice(0, -1).join(', ')} or ${actions.at(-1)!}, or a list of them`,
     )
     .transform((given) => [given].flat().filter((each) => each !== 'reject'))
     .optional()
     .describe('What to do with a value that does not fit. Default: reject its document.');
 }
 
-/** A value that does not fit its column. It takes no stack trace, since there can be one in every row. */
+/** A value does not fit its column. It has no stack trace, because that is slow and every row may throw one. */
 export class ConversionError extends Error {
   constructor(reason: string) {
     const { stackTraceLimit } = Error;
@@ -40,27 +39,24 @@ export class ConversionError extends Error {
   }
 }
 
-/** What may be done to one column's values, and where to say what was done. */
 export interface LossPolicy {
+  /** What may be done to the column's values. */
   onLoss?: readonly LossAction[];
+  /** Records what was done to one value, such as "rounded". */
   count(what: string): void;
 }
 
-/** Returns, and counts the loss, only if the policy allows it. */
-export function applyLossPolicy(policy: LossPolicy, remedy: LossAction, reason: string): void {
-  if (!policy.onLoss?.includes(remedy)) throw new ConversionError(reason);
-  policy.count(DONE[remedy]);
+/** Counts the action if the policy allows it. Otherwise throws a `ConversionError` with the reason. */
+export function applyLossPolicy(policy: LossPolicy, action: LossAction, reason: string): void {
+  if (!policy.onLoss?.includes(action)) throw new ConversionError(reason);
+  policy.count(COUNTED_AS[action]);
 }
 
-/** How a number loses digits, and the remedy that must allow it. */
-export interface Shortening {
-  remedy: LossAction;
-  rounding: Rounding;
-}
-
-export const ROUND: Shortening = { remedy: 'round', rounding: 'nearest' };
-
-/** `truncate` is for integers only, so that beside it `round` still serves decimals and times. */
-export function toWhole(onLoss: readonly LossAction[] = []): Shortening {
-  return onLoss.includes('truncate') ? { remedy: 'truncate', rounding: 'towardsZero' } : ROUND;
+/** Adds each conversion, such as "price: rounded", to its total. Pass only those of rows that were not rejected. */
+export function countConversions(
+  totals: Record<string, number>,
+  conversions: readonly string[],
+  times = 1,
+): void {
+  for (const name of conversions) totals[name] = (totals[name] ?? 0) + times;
 }

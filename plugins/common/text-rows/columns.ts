@@ -14,7 +14,7 @@ import type { FormatOptions } from './options.js';
 export type Column = Pick<Field, 'name' | 'type'>;
 
 export type Columns = {
-  /** Null for whole documents. Empty while no document has shown its fields. */
+  /** Null for whole documents. Empty if no document has been seen yet. */
   list: Column[] | null;
   /** Set if they come from a sample, so that a document may have others. */
   areSampled: boolean;
@@ -52,8 +52,8 @@ export async function chooseColumns(options: FormatOptions, request: InspectRequ
   return { list: findColumns(await request.sample()), areSampled: true };
 }
 
-/** For `Destination.fields`. A dot may be a path's, or part of a name. */
-export function fieldsOf({ columns }: FormatOptions): string[] | undefined {
+/** The fields that the columns read. A name with a dot may be a path or a field's own name, so both are listed. */
+export function topLevelFields({ columns }: FormatOptions): string[] | undefined {
   return columns && [...new Set(columns.flatMap((name) => [name, name.split('.', 1)[0]!]))];
 }
 

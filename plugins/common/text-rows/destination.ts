@@ -1,12 +1,12 @@
 import { type Destination, jsonHash } from '../../../src/plugin/index.js';
 import { LOCAL_ADDRESS } from '../connection/local-address.js';
-import { type Columns, fieldsOf } from './columns.js';
+import { type Columns, topLevelFields } from './columns.js';
 import { buildPreamble } from './lines.js';
 import type { FormatOptions } from './options.js';
 
 /**
- * What files and the terminal have in common. Their rows are there to be taken away, so they never count as gone or
- * emptied, which would put the watermark in doubt.
+ * The destination of a writer to files or to the terminal. Other programs are expected to remove what it wrote, so it
+ * never reports itself as missing or empty, which would make the engine distrust the watermark.
  */
 export function textDestination(
   name: string,
@@ -37,7 +37,7 @@ export function textDestination(
       formats,
       options.columns,
     ]),
-    fields: fieldsOf(options),
+    fields: topLevelFields(options),
     // Only JSON Lines without a list of columns hold whole documents.
     storesUnlistedKey: columns.list === null || options.columns !== undefined,
     hasUnfilledColumns: false,

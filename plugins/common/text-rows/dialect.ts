@@ -1,4 +1,4 @@
-// What reading and writing text files agree on.
+// The options and file name rules that the readers and writers of text share.
 import { z } from 'zod';
 
 export const delimiter = z

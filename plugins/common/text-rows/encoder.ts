@@ -1,18 +1,18 @@
 import { type Batch, type Rejection, RowError, type WriteResult } from '../../../src/plugin/index.js';
 import { BsonView, Type } from '../bson/view.js';
+import { countConversions } from '../convert/loss.js';
 import { toRejection } from '../write/rejection.js';
-import { cellAt, jsonAt } from './cells.js';
+import { formatCell, readJson, valueFinder } from './cells.js';
 import type { Column, Columns } from './columns.js';
-import { valueFinder } from './fields.js';
-import { checkEncoding, lineMaker } from './lines.js';
+import { checkEncoding, lineFormatter } from './lines.js';
 import type { FormatOptions } from './options.js';
 
-/** Makes the line of one document, and adds to `notes` what was done to its values. */
-type LineAt = (offset: number, notes: string[]) => string;
+/** Makes the line of one document, and adds to `conversions` what was done to its values. */
+type EncodeLine = (offset: number, conversions: string[]) => string;
 
-function jsonLines(source: BsonView, columns: Column[] | null, options: FormatOptions): LineAt {
+function jsonLines(source: BsonView, columns: Column[] | null, options: FormatOptions): EncodeLine {
   const json = (value: { type: Type; at: number }, field: string | null): string => {
-    const text = jsonAt(source, value, field);
+    const text = readJson(source, value, field);
     checkEncoding(text, field, options);
     return text;
   };
@@ -35,10 +35,10 @@ function delimitedLines(
   columns: Column[],
   areSampled: boolean,
   options: FormatOptions,
-): LineAt {
+): EncodeLine {
   const find = valueFinder(source, columns);
-  const lineOf = lineMaker(options, columns);
-  return (offset, notes) => {
+  const formatLine = lineFormatter(options, columns);
+  return (offset, conversions) => {
     const others = new Set<string>();
     const values = find(offset, areSampled ? others : undefined);
     const [other] = others;
@@ -50,16 +50,16 @@ function delimitedLines(
       );
     const cells = values.map((value, index) => {
       const column = columns[index]!;
-      const cell = cellAt(source, value, column, options, (what) => notes.push(what));
-      if (options.format === 'text' && cell === (options.nullText ?? ''))
-        notes.push(`${column.name}: written like null`);
+      const count = (what: string): void => void conversions.push(`${column.name}: ${what}`);
+      const cell = formatCell(source, value, column, options, { count });
+      if (options.format === 'text' && cell === (options.nullText ?? '')) count('written like null');
       return cell;
     });
-    return lineOf(cells);
+    return formatLine(cells);
   };
 }
 
-/** The lines of the rows that can be written, and what became of the others. */
+/** The lines of the rows that can be written, and the rejections of the others. */
 export function encodeRows(
   batch: Batch,
   { list, areSampled }: Columns,
@@ -67,7 +67,7 @@ export function encodeRows(
 ): { text: string; result: WriteResult } {
   const start = performance.now();
   const source = new BsonView(batch.bytes);
-  const lineAt =
+  const encodeLine =
     options.format === 'jsonl'
       ? jsonLines(source, list, options)
       : delimitedLines(source, list ?? [], areSampled, options);
@@ -75,14 +75,14 @@ export function encodeRows(
   const rejections: Rejection[] = [];
   const converted: Record<string, number> = {};
   batch.offsets.forEach((offset, row) => {
-    const notes: string[] = [];
+    const conversions: string[] = [];
     try {
-      lines.push(lineAt(offset, notes));
+      lines.push(encodeLine(offset, conversions));
     } catch (error) {
       rejections.push({ row, ...toRejection(error) });
       return;
     }
-    for (const note of notes) converted[note] = (converted[note] ?? 0) + 1;
+    countConversions(converted, conversions);
   });
   return {
     text: lines.join(''),

@@ -1,4 +1,4 @@
-// Cells to a line, and lines to bytes.
+// Joins cells into lines, and encodes lines as bytes.
 import iconv from 'iconv-lite';
 import { RowError, SyncError } from '../../../src/plugin/index.js';
 import type { Column } from './columns.js';
@@ -8,20 +8,21 @@ export function encodeText(text: string, { encoding }: FormatOptions): Buffer {
   return iconv.encode(text, encoding, { addBOM: false });
 }
 
-/** The library writes a question mark for what an encoding lacks. */
+/** Rejects text that the encoding cannot hold. The library would silently write a question mark. */
 export function checkEncoding(text: string, field: string | null, options: FormatOptions): void {
   const { encoding } = options;
   if (isUnicode(encoding) || !/\P{ASCII}/u.test(text)) return;
-  const isHeld = (piece: string): boolean => iconv.decode(encodeText(piece, options), encoding) === piece;
-  if (isHeld(text)) return;
+  const isEncodable = (piece: string): boolean =>
+    iconv.decode(encodeText(piece, options), encoding) === piece;
+  if (isEncodable(text)) return;
   throw new RowError(
     field,
-    `${encoding} cannot hold the character ${Array.from(text).find((each) => !isHeld(each)) ?? text}`,
+    `${encoding} cannot hold the character ${Array.from(text).find((each) => !isEncodable(each)) ?? text}`,
   );
 }
 
-/** Gives a row's line, or throws a `RowError`. In CSV, text that equals `nullText` is told from null by quotes. */
-export function lineMaker(
+/** The function throws a `RowError` for a row that it cannot write. CSV quotes text that equals `nullText`. */
+export function lineFormatter(
   options: FormatOptions,
   columns: readonly Column[],
 ): (cells: (string | null)[]) => string {
@@ -32,7 +33,7 @@ export function lineMaker(
     cell === nullText || specials.some((each) => cell.includes(each))
       ? `"${cell.replaceAll('"', '""')}"`
       : cell;
-  // With a long delimiter, the end of a value can also join its start.
+  // The end of a value and the start of a long delimiter can also form a delimiter together.
   const runsInto = (cell: string, mark: string): boolean => (cell + mark).indexOf(mark) < cell.length;
   const bare = (cell: string, field: string): string => {
     if (![delimiter, newline, '\n', '\r'].some((mark) => runsInto(cell, mark))) return cell;
@@ -67,7 +68,8 @@ export function buildPreamble(options: FormatOptions, columns: readonly Column[]
   try {
     checkEncoding(`${options.nullText ?? ''}${delimiterOf(options)}${options.newline}`, null, options);
     return (
-      mark + (columns && hasHeader(options) ? lineMaker(options, columns)(titlesOf(options, columns)) : '')
+      mark +
+      (columns && hasHeader(options) ? lineFormatter(options, columns)(titlesOf(options, columns)) : '')
     );
   } catch (error) {
     const { field, message } = error as RowError;

@@ -10,6 +10,7 @@ import {
   type WriteResult,
 } from '../../../src/plugin/index.js';
 import { Type } from '../../common/bson/view.js';
+import { countConversions } from '../../common/convert/loss.js';
 import { toRejection } from '../../common/write/rejection.js';
 import { withheldAnswer } from '../../common/connection/errors.js';
 import type { Connection } from '../client/connection.js';
@@ -48,7 +49,7 @@ export class MongoSink implements Sink {
     const converted: Record<string, number> = {};
     const { statements, rejections } = this.encode(batch, (source) => {
       const bytes = this.statementFor(source);
-      for (const what of this.mapper.converted) converted[what] = (converted[what] ?? 0) + 1;
+      countConversions(converted, this.mapper.converted);
       return bytes;
     });
     const encodeTime = performance.now() - began;

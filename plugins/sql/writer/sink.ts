@@ -6,6 +6,7 @@ import {
   type SinkContext,
   type WriteResult,
 } from '../../../src/plugin/index.js';
+import { countConversions } from '../../common/convert/loss.js';
 import { LookalikeGuard } from '../../common/write/lookalike-guard.js';
 import { SOURCE } from '../../common/write/shared-tables.js';
 import type { Dialect } from '../dialect.js';
@@ -66,7 +67,7 @@ export class SqlSink implements Sink {
       if (loader.ignored > 0) converted['row: ignored, since its key is there'] = loader.ignored;
     });
     for (const { row } of rejections) notes.delete(row);
-    for (const what of [...notes.values()].flat()) converted[what] = (converted[what] ?? 0) + 1;
+    countConversions(converted, [...notes.values()].flat());
     return {
       rejections: rejections.sort((a, b) => a.row - b.row),
       converted,

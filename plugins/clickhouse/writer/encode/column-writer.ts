@@ -5,19 +5,19 @@ import { ConversionError } from '../../../common/convert/loss.js';
 import type { Output } from '../../../common/bson/output.js';
 import { type ColumnType, parseType } from '../../sql/types.js';
 import type { FieldColumn, FieldPath } from '../layout.js';
-import { adapted, isTimeText } from './values/adapt.js';
-import { compile, compileItem, compileInferred, defaultOf } from './compile.js';
-import { array, isAbsent, isCollection, within } from './values/containers.js';
-import { type Encode, MISSING_AS_DEFAULT, orElse, type Rules } from './encode.js';
+import { withAdapter, isTimeText } from './values/adapt.js';
+import { compile, compileItem, compileInferred, encodeDefault } from './compile.js';
+import { array, isAbsent, isCollection, nestedField } from './values/containers.js';
+import { type Encode, MISSING_AS_DEFAULT, orElse, type ColumnPolicy } from './encode.js';
 import { type Field, FieldTree } from './field-tree.js';
-import { guarded, KeyMisfit } from './key-guard.js';
+import { withKeyGuard, KeyClashError } from './key-guard.js';
 import { copyVerbatim, verbatimType } from './values/verbatim.js';
 
 const KEPT = 'kept in _extra';
 const TEXT_KINDS: ColumnType['kind'][] = ['string', 'fixedString', 'enum'];
 
 /** A document that cannot become a row. */
-export class RowMisfit extends ConversionError {
+export class RejectedRowError extends ConversionError {
   constructor(
     readonly field: string | null,
     reason: string,
@@ -28,7 +28,7 @@ export class RowMisfit extends ConversionError {
 }
 
 /** What columns record about the row being written. */
-export interface RowNotes {
+export interface RowRecord {
   /** One entry for each value that was not stored exactly. */
   converted: string[];
   /** The columns that the row leaves to the server's DEFAULT. */
@@ -37,15 +37,14 @@ export interface RowNotes {
 
 export interface ColumnContext {
   tree: FieldTree;
-  notes: RowNotes;
+  row: RowRecord;
   wideDates: boolean;
-  /** Whether the rows have an `_extra`. */
-  hasExtra: boolean;
+  hasExtraColumn: boolean;
 }
 
-/** Writes one column from a document's field, and decides what becomes of a value that is absent or does not fit. */
+/** Writes one column from a document's field, and handles a value that is absent or does not fit. */
 export class ColumnWriter {
-  /** The usual place of the value, and the encoder for it. */
+  /** The field that usually has the value, and the encoder for it. */
   private readonly field: Field;
   private readonly encode: Encode;
   private readonly alternatives: { field: Field; encode: Encode; exceptFor?: Type }[];
@@ -53,11 +52,11 @@ export class ColumnWriter {
   private readonly isNullable: boolean;
   private readonly isCollection: boolean;
   /** How a missing value is counted, if what is stored for it looks like a real value. */
-  private readonly missingNote: string | undefined;
+  private readonly missingCountedAs: string | undefined;
   private readonly emptyIsNull: boolean;
   /** Set by an encoder that has stored only a part of the current value. */
   private keepsOriginal = false;
-  private readonly rules: Rules;
+  private readonly policy: ColumnPolicy;
   /** The type of the values that need no encoding, or Missing. */
   private readonly verbatim: Type;
 
@@ -65,38 +64,38 @@ export class ColumnWriter {
     private readonly column: FieldColumn,
     private readonly context: ColumnContext,
   ) {
-    const { tree, notes, wideDates, hasExtra } = context;
+    const { tree, row, wideDates, hasExtraColumn } = context;
     const { name, shape, guard, paths, nesting } = column;
     const type = parseType(column.type);
-    this.rules = {
+    this.policy = {
       ...column,
       wideDates,
-      noted: notes.converted,
-      count: (what) => notes.converted.push(`${name}: ${what}`),
-      keepOriginal: hasExtra ? () => void (this.keepsOriginal = true) : undefined,
+      conversions: row.converted,
+      count: (what) => row.converted.push(`${name}: ${what}`),
+      keepOriginal: hasExtraColumn ? () => void (this.keepsOriginal = true) : undefined,
     };
     this.isNullable = type.kind === 'nullable';
     this.isCollection = isCollection(type);
     const showsMissing = this.isNullable || this.isCollection || column.fallback !== undefined;
-    this.missingNote = showsMissing ? undefined : `${name}: ${MISSING_AS_DEFAULT}`;
+    this.missingCountedAs = showsMissing ? undefined : `${name}: ${MISSING_AS_DEFAULT}`;
     const { kind } = type.kind === 'nullable' ? type.inner : type;
     this.emptyIsNull = column.emptyAsNull === true && !shape && !TEXT_KINDS.includes(kind);
     this.fallback =
       column.fallback && column.fallback !== 'server'
         ? Buffer.from(column.fallback, 'base64')
-        : defaultOf(type);
+        : encodeDefault(type);
 
-    const plain = shape ? compileInferred(shape, this.rules) : compile(type, this.rules);
-    const orDefault = (encode: Encode): Encode => orElse(encode, this.writeDefault.bind(this), this.rules);
-    const respelt = shape ? plain : adapted(plain, column, type, this.rules);
-    this.encode = orDefault(guard ? guarded(respelt, guard, type) : respelt);
+    const plain = shape ? compileInferred(shape, this.policy) : compile(type, this.policy);
+    const orDefault = (encode: Encode): Encode => orElse(encode, this.writeDefault.bind(this), this.policy);
+    const adapted = shape ? plain : withAdapter(plain, column, type, this.policy);
+    this.encode = orDefault(guard ? withKeyGuard(adapted, guard, type) : adapted);
     this.alternatives = paths.map((path) => ({ field: tree.field(path), encode: this.encode }));
     for (const { field } of this.alternatives) field.isRead = true;
     this.field = this.alternatives[0]!.field;
-    // Each of these looks at a value that its column type would take as it is.
+    // These columns must check or change a value even if their type could take it verbatim.
     const isChecked =
       guard !== undefined ||
-      (respelt !== plain && isTimeText(column)) ||
+      (adapted !== plain && isTimeText(column)) ||
       shape === 'int' ||
       shape === 'json' ||
       shape === 'objectId';
@@ -111,17 +110,17 @@ export class ColumnWriter {
     }
   }
 
-  /** The columns of a Nested structure must stay equally long, so an item that is given up keeps its place. */
+  /** The columns of a Nested structure must stay equally long, so an item that does not fit is written as the default. */
   private nestedItem(path: FieldPath, type: ColumnType): Encode {
-    const fallback = defaultOf(type);
+    const fallback = encodeDefault(type);
     const writeFallback = (out: Output): void => {
       out.append(fallback);
     };
-    const encode = within(encodePath(...path), compileItem(type, this.rules));
-    if (!this.column.spills) return orElse(encode, writeFallback, this.rules);
+    const encode = nestedField(encodePath(...path), compileItem(type, this.policy));
+    if (!this.column.spills) return orElse(encode, writeFallback, this.policy);
     // The value is not lost, so it is counted only as kept in `_extra`.
     const keep = (): void => void (this.keepsOriginal = true);
-    return orElse(encode, writeFallback, { ...this.rules, onLoss: ['null'], count: keep });
+    return orElse(encode, writeFallback, { ...this.policy, onLoss: ['null'], count: keep });
   }
 
   /** `scans` is the tree's current scan. */
@@ -147,7 +146,7 @@ export class ColumnWriter {
       return;
     }
     if (this.emptyIsNull && field.type === Type.String && source.view.getInt32(field.at, true) === 1) {
-      this.rules.count('empty text taken as null');
+      this.policy.count('empty text taken as null');
       this.writeNull(out, source, field);
       return;
     }
@@ -155,11 +154,11 @@ export class ColumnWriter {
     this.keepsOriginal = false;
     try {
       encode(out, source, field.type, field.at);
-      this.spillIfKept(field);
+      this.overflowIfKept(field);
     } catch (error) {
       if (!(error instanceof ConversionError)) throw error;
       out.length = start;
-      this.writeMisfit(out, source, field, error);
+      this.writeOverflow(out, source, field, error);
     }
   }
 
@@ -170,66 +169,66 @@ export class ColumnWriter {
   }
 
   private writeMissing(out: Output): void {
-    if (this.column.required) throw this.lacksValue();
-    if (this.missingNote !== undefined) this.context.notes.converted.push(this.missingNote);
+    if (this.column.required) throw this.missingValueError();
+    if (this.missingCountedAs !== undefined) this.context.row.converted.push(this.missingCountedAs);
     this.writeDefault(out);
   }
 
-  private lacksValue(): RowMisfit {
+  private missingValueError(): RejectedRowError {
     const reason = `it has no value, and the column ${this.column.name} needs one`;
-    return new RowMisfit(this.field.path.join('.'), reason, { kind: 'missing' });
+    return new RejectedRowError(this.field.path.join('.'), reason, { kind: 'missing' });
   }
 
   private writeDefault(out: Output): void {
-    if (this.column.fallback === 'server') this.context.notes.omitted.push(this.column.name);
+    if (this.column.fallback === 'server') this.context.row.omitted.push(this.column.name);
     else out.append(this.fallback);
   }
 
   private writeNull(out: Output, source: BsonView, field: Field): void {
     const { spills, required, nullAsDefault } = this.column;
     if (this.isNullable) {
-      // The deprecated `undefined` is not quite null, so where there is room it is kept as it is.
-      if (spills && field.type === Type.Undefined) this.spill(field);
+      // BSON's deprecated `undefined` differs from null, so it is also kept in `_extra` if possible.
+      if (spills && field.type === Type.Undefined) this.overflow(field);
       out.byte(1);
       return;
     }
-    if (required) throw this.lacksValue();
+    if (required) throw this.missingValueError();
     // ClickHouse has no Nullable form of a collection, so `_extra` is the only place for its null.
     if (!nullAsDefault && !(spills && this.isCollection))
-      throw this.rejection(source, field, new ConversionError('the column is not Nullable'));
-    if (spills) this.spill(field);
-    this.rules.count(spills ? KEPT : 'null stored as the default');
+      throw this.rejectionError(source, field, new ConversionError('the column is not Nullable'));
+    if (spills) this.overflow(field);
+    this.policy.count(spills ? KEPT : 'null stored as the default');
     this.writeDefault(out);
   }
 
-  private writeMisfit(out: Output, source: BsonView, field: Field, misfit: ConversionError): void {
-    if (!this.column.spills) throw this.rejection(source, field, misfit);
-    this.spill(field);
+  private writeOverflow(out: Output, source: BsonView, field: Field, error: ConversionError): void {
+    if (!this.column.spills) throw this.rejectionError(source, field, error);
+    this.overflow(field);
     // A flattened document goes to the columns of its fields.
-    if (field.type !== Type.Document || field.children.size === 0) this.rules.count(KEPT);
+    if (field.type !== Type.Document || field.children.size === 0) this.policy.count(KEPT);
     this.writeDefault(out);
   }
 
-  private rejection(source: BsonView, field: Field, misfit: ConversionError): RowMisfit {
+  private rejectionError(source: BsonView, field: Field, error: ConversionError): RejectedRowError {
     const { name, type } = this.column;
     const value = truncate(jsonText(source, field.type, field.at));
-    return new RowMisfit(
+    return new RejectedRowError(
       field.path.join('.'),
-      `${value} does not fit the column ${name} ${truncate(type, 120)}: ${misfit.message}`,
-      misfit instanceof KeyMisfit
+      `${value} does not fit the column ${name} ${truncate(type, 120)}: ${error.message}`,
+      error instanceof KeyClashError
         ? { kind: 'bad-key' }
         : { kind: 'misfit', valueType: TYPE_ALIASES[field.type], wantedType: truncate(type, 120) },
     );
   }
 
-  private spillIfKept(field: Field): void {
+  private overflowIfKept(field: Field): void {
     if (!this.keepsOriginal) return;
-    this.spill(field);
-    this.rules.count(KEPT);
+    this.overflow(field);
+    this.policy.count(KEPT);
   }
 
-  private spill(field: Field): void {
-    field.spilledIn = this.context.tree.scans;
-    this.context.tree.hasLeftovers = true;
+  private overflow(field: Field): void {
+    field.overflowedIn = this.context.tree.scans;
+    this.context.tree.hasExtra = true;
   }
 }

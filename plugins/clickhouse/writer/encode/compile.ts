@@ -1,4 +1,4 @@
-// From a column's type to its encoder.
+// Builds the encoder for a column's type.
 import { Type } from '../../../common/bson/view.js';
 import { Output } from '../../../common/bson/output.js';
 import { type ColumnType, decimalSize, parseType } from '../../sql/types.js';
@@ -10,52 +10,52 @@ import {
   columnTypeOf,
 } from '../../sql/inferred-types.js';
 import { inferScalar } from '../field-stats.js';
-import { array, map, nullable, present, tuple } from './values/containers.js';
-import { type Encode, type Rules, wrongType } from './encode.js';
+import { array, map, nullable, notNull, tuple } from './values/containers.js';
+import { type Encode, type ColumnPolicy, wrongType } from './encode.js';
 import { EMPTY_JSON, json } from './values/json.js';
 import { bool, decimal, float32, float64, integer } from './values/numbers.js';
-import { enumeration, fixedString, ipv4, ipv6, jsonText, string, uuid } from './values/text.js';
+import { enumeration, fixedString, ipv4, ipv6, jsonString, string, uuid } from './values/text.js';
 import { date, dateTime } from './values/times.js';
 
-/** An encoder for a value that is there. Only a Nullable one also takes null. */
-export function compile(type: ColumnType, rules: Rules): Encode {
+/** The encoder expects a value that is neither null nor missing, unless the type is Nullable. */
+export function compile(type: ColumnType, policy: ColumnPolicy): Encode {
   switch (type.kind) {
     case 'integer':
-      return integer(type.size, type.signed, rules);
+      return integer(type.size, type.signed, policy);
     case 'decimal':
-      return decimal(type.precision, type.scale, rules);
+      return decimal(type.precision, type.scale, policy);
     case 'float':
-      return type.size === 4 ? float32(rules) : float64(rules);
+      return type.size === 4 ? float32(policy) : float64(policy);
     case 'date':
-      return date(type.size, rules);
+      return date(type.size, policy);
     case 'dateTime':
-      return dateTime(type, rules);
+      return dateTime(type, policy);
     case 'fixedString':
-      return fixedString(type.size, rules);
+      return fixedString(type.size, policy);
     case 'enum':
       return enumeration(type.size, type.values);
     case 'nullable':
-      return nullable(compile(type.inner, rules), rules);
+      return nullable(compile(type.inner, policy), policy);
     case 'array':
-      return array(compileItem(type.inner, rules));
+      return array(compileItem(type.inner, policy));
     case 'map':
-      return map(compile(type.key, rules), compileItem(type.value, rules));
+      return map(compile(type.key, policy), compileItem(type.value, policy));
     case 'tuple':
-      return tuple(type.items.map((item) => ({ name: item.name, encode: compileItem(item.type, rules) })));
+      return tuple(type.items.map((item) => ({ name: item.name, encode: compileItem(item.type, policy) })));
     case 'json':
-      return json(rules);
+      return json(policy);
     default:
       return { bool, string, uuid, ipv4, ipv6 }[type.kind];
   }
 }
 
 /** An encoder for a value inside another, which may also be null or missing. */
-export function compileItem(type: ColumnType, rules: Rules): Encode {
-  const encode = compile(type, rules);
-  return type.kind === 'nullable' ? encode : present(encode, type, defaultOf(type), rules);
+export function compileItem(type: ColumnType, policy: ColumnPolicy): Encode {
+  const encode = compile(type, policy);
+  return type.kind === 'nullable' ? encode : notNull(encode, type, encodeDefault(type), policy);
 }
 
-/** The BSON type whose every value has the shape, which spares most values a closer look. */
+/** Every value of this BSON type fits the inferred type, so most values need no further check. */
 const NATURAL: Partial<Record<Scalar, Type>> = {
   string: Type.String,
   int: Type.Int32,
@@ -66,24 +66,24 @@ const NATURAL: Partial<Record<Scalar, Type>> = {
 };
 
 /** An encoder for an inferred column, which converts nothing: "42" does not fit an integer's. */
-export function compileInferred(shape: InferredType, rules: Rules): Encode {
+export function compileInferred(shape: InferredType, policy: ColumnPolicy): Encode {
   const { scalar, suffix } = splitInferredType(shape);
-  if (scalar === 'json') return nullable(jsonText, rules);
+  if (scalar === 'json') return nullable(jsonString, policy);
   const natural = NATURAL[scalar];
-  const encode = compile(parseType(columnTypeOf(scalar, false)), rules);
+  const encode = compile(parseType(columnTypeOf(scalar, false)), policy);
   const strict: Encode = (out, source, type, at) => {
     if (type !== natural && !holds(scalar, inferScalar(source, type, at))) throw wrongType();
     encode(out, source, type, at);
   };
-  if (suffix) return array(suffix === '[]' ? strict : nullable(strict, rules));
-  return scalar === 'document' ? strict : nullable(strict, rules);
+  if (suffix) return array(suffix === '[]' ? strict : nullable(strict, policy));
+  return scalar === 'document' ? strict : nullable(strict, policy);
 }
 
 const FIXED_SIZES = { bool: 1, string: 1, array: 1, map: 1, ipv4: 4, ipv6: 16, uuid: 16 };
 
 /** What ClickHouse stores when a column of this type is left out: NULL, zero, empty, or an Enum's first name. */
-export function defaultOf(type: ColumnType): Buffer {
-  if (type.kind === 'tuple') return Buffer.concat(type.items.map((item) => defaultOf(item.type)));
+export function encodeDefault(type: ColumnType): Buffer {
+  if (type.kind === 'tuple') return Buffer.concat(type.items.map((item) => encodeDefault(item.type)));
   const out = new Output(32);
   if (type.kind === 'nullable') out.byte(1);
   else if (type.kind === 'json') out.append(EMPTY_JSON);

@@ -1,38 +1,38 @@
 import type { BsonView, Type } from '../../../common/bson/view.js';
-import { DONE, ConversionError } from '../../../common/convert/loss.js';
+import { COUNTED_AS, ConversionError } from '../../../common/convert/loss.js';
 import type { Output } from '../../../common/bson/output.js';
 import type { Conversion } from '../layout.js';
 
-/** Appends one BSON value as RowBinary, or throws a Misfit. The server checks no ranges, so these must. */
+/** Appends one BSON value as RowBinary, or throws a `ConversionError`. The server checks no ranges, so encoders must. */
 export type Encode = (out: Output, source: BsonView, type: Type, at: number) => void;
 
 export const wrongType = (): ConversionError => new ConversionError('it is of another type');
 
-/** What one column's encoders may do, and where they say what they did. */
-export interface Rules extends Conversion {
+/** How one column's values may be converted. */
+export interface ColumnPolicy extends Conversion {
   wideDates: boolean;
   count(what: string): void;
-  /** What has been noted of the row so far. Shorten it to take notes back. */
-  noted: string[];
+  /** What `count` has recorded for the current row. Shorten it to undo that. */
+  conversions: string[];
   /** Sends the column's whole value to `_extra` as well, and counts that. Absent if there is no such column. */
   keepOriginal?: () => void;
 }
 
-/** What a missing value is counted as, where its column or item has neither NULL nor a DEFAULT to say so. */
+/** How a missing value is counted if its column or item is not Nullable and has no DEFAULT. */
 export const MISSING_AS_DEFAULT = 'missing, stored as the default';
 
 /** Under the `null` policy, writes `instead` for a value that does not fit. */
-export function orElse(encode: Encode, instead: (out: Output) => void, rules: Rules): Encode {
-  if (!rules.onLoss.includes('null')) return encode;
+export function orElse(encode: Encode, instead: (out: Output) => void, policy: ColumnPolicy): Encode {
+  if (!policy.onLoss.includes('null')) return encode;
   return (out, source, type, at) => {
     const start = out.length;
-    const noted = rules.noted.length;
+    const counted = policy.conversions.length;
     try {
       encode(out, source, type, at);
     } catch (error) {
       if (!(error instanceof ConversionError)) throw error;
-      rules.noted.length = noted;
-      rules.count(DONE.null);
+      policy.conversions.length = counted;
+      policy.count(COUNTED_AS.null);
       out.length = start;
       instead(out);
     }

@@ -10,10 +10,10 @@ export class Field {
   /** Whether a column takes the whole value. */
   isRead = false;
   /** Whether a column reads something inside it. */
-  isOpened = false;
+  hasReadChildren = false;
   /** The scan in which a column could not hold the value. */
-  spilledIn = 0;
-  /** If Nested columns take an array here apart, the fields that they read in each item. */
+  overflowedIn = 0;
+  /** For an array that Nested columns read: the fields that they read in each item. */
   items: FieldTree | undefined;
   readonly children = new Map<string, Field>();
   /** Documents mostly list their fields in one order, so the field that came next last time is tried first. */
@@ -39,7 +39,7 @@ export class Field {
     return this.children.get(source.bytes.toString('latin1', start, end));
   }
 
-  /** Whether this is the name at `at`. It may say no for a name at the very end of the document. */
+  /** Whether this is the name at `at`. It may return false for a name at the very end of the document. */
   isAt(view: DataView, at: number, limit: number): boolean {
     const { words } = this;
     const last = words.length - 1;
@@ -49,7 +49,7 @@ export class Field {
   }
 }
 
-/** Fields that no column reads are remembered too, since skipping them is then as quick. This many at most. */
+/** The tree also keeps up to this many fields that no column reads, because a known name is faster to skip. */
 const MAX_UNREAD = 1000;
 
 /** Finds, in one pass over a document, the values of all the fields that the columns read. */
@@ -57,7 +57,7 @@ export class FieldTree {
   readonly root: Field;
   scans = 0;
   /** Whether the last document scanned may have values that no column reads. */
-  hasLeftovers = false;
+  hasExtra = false;
   private unread = 0;
 
   /** `path` says where the scanned documents lie, if they are the items of an array. */
@@ -71,7 +71,7 @@ export class FieldTree {
       const id = Buffer.from(name).toString('latin1');
       const child = field.children.get(id) ?? new Field([...field.path, name]);
       field.children.set(id, child);
-      field.isOpened = true;
+      field.hasReadChildren = true;
       field = child;
     }
     return field;
@@ -79,10 +79,11 @@ export class FieldTree {
 
   scan(source: BsonView, start: number): void {
     this.scans++;
-    this.hasLeftovers = false;
+    this.hasExtra = false;
     this.scanInto(this.root, source, start, false);
   }
 
+  /** `isCovered` is set inside a value that a column takes whole. */
   private scanInto(parent: Field, source: BsonView, start: number, isCovered: boolean): void {
     const { bytes, view } = source;
     const { scans } = this;
@@ -101,21 +102,21 @@ export class FieldTree {
       }
       position = source.valueEnd(type, at, limit);
 
-      // Of two fields with one name, the first counts, as it does for the server.
+      // If a name occurs twice, the first field is used, as MongoDB does.
       if (field === undefined || field.seenIn === scans) {
-        this.hasLeftovers ||= !isCovered;
+        this.hasExtra ||= !isCovered;
         continue;
       }
       field.type = type;
       field.at = at;
       field.seenIn = scans;
       previous = field;
-      if (field.isOpened && (type === Type.Document || type === Type.Array)) {
+      if (field.hasReadChildren && (type === Type.Document || type === Type.Array)) {
         this.scanInto(field, source, at, isCovered || field.isRead);
-        // The fields of a document speak for it, unless it has none.
+        // The scan of a document's fields has set `hasExtra` already, unless the document is empty.
         if (type === Type.Document && position - at > 5) continue;
       }
-      if (!field.isRead && !isCovered) this.hasLeftovers = true;
+      if (!field.isRead && !isCovered) this.hasExtra = true;
     }
   }
 

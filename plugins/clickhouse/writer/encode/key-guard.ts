@@ -1,9 +1,11 @@
+// Different keys can be stored as the same value: 1 and "1", or "1" and "1.0". Their documents would become one row,
+// so a key column takes only one of them.
+import { isIPv6, SocketAddress } from 'node:net';
 import { Type, TYPE_ALIASES } from '../../../common/bson/view.js';
 import { ConversionError } from '../../../common/convert/loss.js';
 import type { ColumnType } from '../../sql/types.js';
 import type { KeyGuard } from '../layout.js';
 import { KEY_TYPE } from '../column-names.js';
-import { canonicalSpelling } from './values/canonical.js';
 import type { Encode } from './encode.js';
 
 /** How keys of other types look as text. */
@@ -18,11 +20,58 @@ const LOOKALIKES: Record<string, RegExp> = {
   timestamp: /^\{"\$timestamp"/,
 };
 
-/** A key that fits its column's type, but could clash with another key there. */
-export class KeyMisfit extends ConversionError {}
+interface Spelling {
+  test(text: string): boolean;
+  /** Completes "it must be written". */
+  how: string;
+}
 
-/** Refuses a key that could be stored as the same value as another: 1 and "1" must never become one row. */
-export function guarded(
+const matching = (pattern: RegExp, how: string): Spelling => ({ test: (text) => pattern.test(text), how });
+
+const NUMBER = matching(
+  /^(?!-0$)-?(0|[1-9]\d*)(\.\d*[1-9])?$/,
+  'in plain digits, with no spare zero or sign',
+);
+
+/** The one way to write each value of the type as text. Undefined if its encoder takes no other. */
+function canonicalSpelling(type: ColumnType): Spelling | undefined {
+  switch (type.kind) {
+    case 'nullable':
+      return canonicalSpelling(type.inner);
+    case 'integer':
+    case 'decimal':
+      return NUMBER;
+    case 'float':
+      // A Float32 takes both its exact value and its shortest text, which are the same up to six digits.
+      return type.size === 8
+        ? NUMBER
+        : matching(/^(0|-?[1-9]\d{0,5})$/, 'as an integer of at most six digits');
+    case 'bool':
+      return matching(/^(true|false)$/, 'as true or false');
+    case 'uuid':
+      return matching(/^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/, 'in lower case, with hyphens');
+    case 'date':
+      return matching(/^\d{4}-\d\d-\d\d$/, 'like 2026-01-31');
+    case 'dateTime':
+      return matching(/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}(\d*[1-9])?Z$/, 'like 2026-01-31T12:00:00.000Z');
+    case 'fixedString':
+      return { test: (text) => !text.endsWith('\0'), how: 'with no zero byte at its end' };
+    case 'ipv6':
+      return {
+        test: (address) =>
+          isIPv6(address) && new SocketAddress({ address, family: 'ipv6' }).address === address,
+        how: 'in its shortest form, in lower case',
+      };
+    default:
+      return undefined;
+  }
+}
+
+/** A key that fits its column's type, but could clash with another key there. */
+export class KeyClashError extends ConversionError {}
+
+/** Rejects a key that could be stored as the same value as another. */
+export function withKeyGuard(
   encode: Encode,
   { types, isToldApart, takesAnyType = false }: KeyGuard,
   column: ColumnType,
@@ -30,25 +79,25 @@ export function guarded(
   const accepted = new Uint8Array(256);
   for (const [type, alias] of Object.entries(TYPE_ALIASES))
     accepted[Number(type)] = Number(takesAnyType || types.length === 0 || types.includes(alias));
-  const rivals = isToldApart ? [] : types.filter((alias) => alias in LOOKALIKES);
+  const otherTypes = isToldApart ? [] : types.filter((alias) => alias in LOOKALIKES);
   const spelling = canonicalSpelling(column);
 
   return (out, source, type, at) => {
     if (!accepted[type]) {
-      throw new KeyMisfit(
+      throw new KeyClashError(
         `the keys were of type ${types.join(' and ')} when the run began, and it could clash with one; run again`,
       );
     }
-    if (type === Type.String && (rivals.length > 0 || spelling)) {
+    if (type === Type.String && (otherTypes.length > 0 || spelling)) {
       const text = source.string(at);
-      const rival = rivals.find((alias) => LOOKALIKES[alias]!.test(text));
-      if (rival) {
-        throw new KeyMisfit(
-          `it could clash with the ${rival} key ${text}; add a String column ${KEY_TYPE} to the table's sorting key`,
+      const otherType = otherTypes.find((alias) => LOOKALIKES[alias]!.test(text));
+      if (otherType) {
+        throw new KeyClashError(
+          `it could clash with the ${otherType} key ${text}; add a String column ${KEY_TYPE} to the table's sorting key`,
         );
       }
       if (spelling && !spelling.test(text)) {
-        throw new KeyMisfit(
+        throw new KeyClashError(
           `a key must be written ${spelling.how}, or it could clash with another spelling; make the column a String`,
         );
       }

@@ -2,51 +2,41 @@
 // their RowBinary, one after another. Only Nullable and Array keep their flags and lengths apart from the values.
 import { BsonView } from '../../../common/bson/view.js';
 import { Output } from '../../../common/bson/output.js';
-import { type ColumnType, decimalSize, parseType } from '../../sql/types.js';
+import { type ColumnType, parseType } from '../../sql/types.js';
 import type { LayoutColumn } from '../layout.js';
 import { type Body, textValue, varints } from './body.js';
-import { defaultOf } from './compile.js';
+import { encodeDefault } from './compile.js';
 
 /** A scalar, or one Nullable or Array around it. */
 interface NativeColumn {
   /** Its name and type. */
   header: Buffer;
   wrapper: 'nullable' | 'array' | undefined;
-  /** Of the scalar, in bytes. 0 for a String, which starts with its own. */
+  /** The scalar's size in bytes. 0 for a String, which starts with its length. */
   size: number;
-  /** What stands under a null. */
+  /** The value that is written for a null. */
   filler: Buffer;
   values: Output;
-  /** The values once they are rearranged. */
+  /** The values in the Native form of a Nullable or an Array. */
   wrapped: Output;
 }
 
-const SIZES: Partial<Record<ColumnType['kind'], number>> = {
-  string: 0,
-  bool: 1,
-  ipv4: 4,
-  ipv6: 16,
-  uuid: 16,
-};
+const CONTAINERS: ColumnType['kind'][] = ['nullable', 'array', 'map', 'tuple', 'json'];
 
 function nativeColumn({ name, type: text }: LayoutColumn): NativeColumn | undefined {
   const type = parseType(text);
   const [wrapper, scalar] = 'inner' in type ? [type.kind, type.inner] : [undefined, type];
-  const size =
-    scalar.kind === 'decimal'
-      ? decimalSize(scalar.precision)
-      : 'size' in scalar
-        ? scalar.size
-        : SIZES[scalar.kind];
   // The server builds the dictionary of a LowCardinality column itself, when it is sent as the type inside.
   const sentAs = text.replace(/^(Array\()?LowCardinality\((.*)\)$/s, '$1$2');
-  if (size === undefined || /^Simple|LowCardinality\(/.test(sentAs)) return undefined;
+  if (CONTAINERS.includes(scalar.kind) || /^Simple|LowCardinality\(/.test(sentAs)) return undefined;
   const header = Buffer.concat([textValue(name), textValue(sentAs)]);
-  return { header, wrapper, size, filler: defaultOf(scalar), values: new Output(), wrapped: new Output() };
+  const filler = encodeDefault(scalar);
+  const size = scalar.kind === 'string' ? 0 : filler.length;
+  return { header, wrapper, size, filler, values: new Output(), wrapped: new Output() };
 }
 
 /** Steps through a column's RowBinary. */
-class Values {
+class ValueReader {
   private at = 0;
 
   constructor(private readonly source: BsonView) {}
@@ -70,7 +60,12 @@ class Values {
   }
 }
 
-function writeNullables(out: Output, values: Values, rows: number, { size, filler }: NativeColumn): void {
+function writeNullables(
+  out: Output,
+  values: ValueReader,
+  rows: number,
+  { size, filler }: NativeColumn,
+): void {
   const flags = out.claim(rows);
   for (let row = 0; row < rows; row++) {
     const isNull = values.varint();
@@ -80,7 +75,7 @@ function writeNullables(out: Output, values: Values, rows: number, { size, fille
   }
 }
 
-function writeArrays(out: Output, values: Values, rows: number, { size }: NativeColumn): void {
+function writeArrays(out: Output, values: ValueReader, rows: number, { size }: NativeColumn): void {
   const ends = out.claim(8 * rows);
   let items = 0;
   for (let row = 0; row < rows; row++) {
@@ -91,21 +86,21 @@ function writeArrays(out: Output, values: Values, rows: number, { size }: Native
   }
 }
 
-function dataOf(column: NativeColumn, rows: number): Buffer {
+function columnData(column: NativeColumn, rows: number): Buffer {
   const { wrapper, values, wrapped } = column;
   if (!wrapper) return values.written;
   wrapped.length = 0;
   (wrapper === 'array' ? writeArrays : writeNullables)(
     wrapped,
-    new Values(new BsonView(values.written)),
+    new ValueReader(new BsonView(values.written)),
     rows,
     column,
   );
   return wrapped.written;
 }
 
-/** The most that a row grows by when it is rearranged: the filler under a null, or the end of an array. */
-function growthOf({ wrapper, filler }: NativeColumn): number {
+/** The most that a row grows by when it is rearranged: the filler for a null, or the end of an array. */
+function growthPerRow({ wrapper, filler }: NativeColumn): number {
   return wrapper === 'array' ? 8 : wrapper === 'nullable' ? filler.length : 0;
 }
 
@@ -116,11 +111,12 @@ export function nativeBody(all: readonly LayoutColumn[]): Body | undefined {
   return {
     format: 'Native',
     outputs: natives.map(({ values }) => values),
-    size: (rows) => natives.reduce((sum, column) => sum + column.values.length + rows * growthOf(column), 0),
+    size: (rows) =>
+      natives.reduce((sum, column) => sum + column.values.length + rows * growthPerRow(column), 0),
     parts: (columns, rows) => [
       varints(columns.length, rows),
       ...natives.flatMap((column, index) =>
-        columns.includes(all[index]!) ? [column.header, dataOf(column, rows)] : [],
+        columns.includes(all[index]!) ? [column.header, columnData(column, rows)] : [],
       ),
     ],
   };

@@ -6,26 +6,26 @@ import type { LayoutColumn } from '../layout.js';
 import { textValue } from './body.js';
 import type { FieldTree } from './field-tree.js';
 
-/** What is known of the row being written. */
+/** The values of the row that is being written. */
 export interface RowFacts {
   tree: FieldTree;
   /** Little-endian, and wide enough for any integer column. */
   version: BsonView;
-  /** The JSON of the values that no column holds, or nothing. */
-  leftovers: Output;
+  /** The JSON for `_extra`. Empty if every value has a column. */
+  extra: Output;
 }
 
 export type OwnWriter = (out: Output) => void;
 
-const NOTHING_LEFT = textValue('{}');
+const EMPTY_EXTRA = textValue('{}');
 
 export function rowFacts(tree: FieldTree): RowFacts {
-  return { tree, version: new BsonView(Buffer.alloc(32)), leftovers: new Output() };
+  return { tree, version: new BsonView(Buffer.alloc(32)), extra: new Output() };
 }
 
 export function ownWriter(
   column: Exclude<LayoutColumn, { role: 'field' }>,
-  { tree, version, leftovers }: RowFacts,
+  { tree, version, extra }: RowFacts,
 ): OwnWriter {
   switch (column.role) {
     case 'version': {
@@ -51,8 +51,8 @@ export function ownWriter(
     }
     case 'extra':
       return (out) => {
-        if (leftovers.length > 0) out.varint(leftovers.length);
-        out.append(leftovers.length > 0 ? leftovers.written : NOTHING_LEFT);
+        if (extra.length > 0) out.varint(extra.length);
+        out.append(extra.length > 0 ? extra.written : EMPTY_EXTRA);
       };
   }
 }

@@ -1,11 +1,12 @@
 import type { Batch, Rejection } from '../../../../src/plugin/index.js';
 import { MalformedBson, BsonView } from '../../../common/bson/view.js';
+import { countConversions } from '../../../common/convert/loss.js';
 import { FieldStats, type ObservedType } from '../field-stats.js';
 import type { Layout, LayoutColumn } from '../layout.js';
 import { type Body, rowBinaryBody } from './body.js';
-import { ColumnWriter, RowMisfit, type RowNotes } from './column-writer.js';
+import { ColumnWriter, RejectedRowError, type RowRecord } from './column-writer.js';
 import { FieldTree } from './field-tree.js';
-import { type Leftover, type OnLeftover, writeLeftovers } from './extra-column.js';
+import { type ExtraKind, type OnExtra, writeExtra } from './extra-column.js';
 import { nativeBody } from './native.js';
 import { ownWriter, type OwnWriter, rowFacts } from './own-columns.js';
 
@@ -37,7 +38,7 @@ export interface Part {
   bytes: number;
 }
 
-/** A row has every column, so a batch of sparse documents can encode to a hundred times its size. It goes in parts. */
+/** A row has every column, so a batch of sparse documents can encode to a hundred times its size. It is sent in parts. */
 export const PART_BYTES = 24 * 2 ** 20;
 
 const WHOLE: Part = { start: 0, bytes: Infinity };
@@ -51,19 +52,19 @@ type Outcomes = Pick<Encoded, 'rejections' | 'converted'> & { groups: Map<string
 export class RowEncoder {
   private readonly tree = new FieldTree();
   private readonly facts = rowFacts(this.tree);
-  private readonly notes: RowNotes = { converted: [], omitted: [] };
-  /** Tidemark's own columns follow the others, since `_extra` takes what those left. */
+  private readonly row: RowRecord = { converted: [], omitted: [] };
+  /** Tidemark's own columns follow the others, because `_extra` takes the values that those did not. */
   private readonly columns: LayoutColumn[];
   private readonly writers: ColumnWriter[] = [];
   private readonly ownWriters: OwnWriter[] = [];
   private readonly body: Body;
   /** Where the row being written starts in each column's output. */
   private readonly rowStarts: Uint32Array;
-  private readonly tracksLeftovers: boolean;
+  private readonly tracksExtra: boolean;
 
   constructor(private readonly layout: Layout) {
-    const hasExtra = layout.columns.some(({ role }) => role === 'extra');
-    const context = { tree: this.tree, notes: this.notes, wideDates: layout.wideDates, hasExtra };
+    const hasExtraColumn = layout.columns.some(({ role }) => role === 'extra');
+    const context = { tree: this.tree, row: this.row, wideDates: layout.wideDates, hasExtraColumn };
     this.columns = layout.columns.toSorted((a, b) => Number(b.role === 'field') - Number(a.role === 'field'));
     for (const column of this.columns) {
       if (column.role === 'field') this.writers.push(new ColumnWriter(column, context));
@@ -72,7 +73,7 @@ export class RowEncoder {
     for (const name of layout.extras) this.tree.field([name]).isRead = true;
     this.body = nativeBody(this.columns) ?? rowBinaryBody(this.columns);
     this.rowStarts = new Uint32Array(this.columns.length);
-    this.tracksLeftovers = layout.newFields !== 'ignore' || hasExtra;
+    this.tracksExtra = layout.newFields !== 'ignore' || hasExtraColumn;
   }
 
   get format(): Body['format'] {
@@ -81,19 +82,19 @@ export class RowEncoder {
 
   encode(batch: Batch, part = WHOLE): Encoded {
     const source = new BsonView(batch.bytes);
-    const leftovers: Record<Leftover, FieldStats> = {
+    const stats: Record<ExtraKind, FieldStats> = {
       unmapped: new FieldStats(this.layout.census),
       unmappedInItems: new FieldStats(this.layout.census),
       overflowed: new FieldStats(this.layout.census),
     };
-    const onLeftover: OnLeftover = (path, { type, at }, kind) => {
-      leftovers[kind].add(path, source, type, at);
+    const onExtra: OnExtra = (path, { type, at }, kind) => {
+      stats[kind].add(path, source, type, at);
     };
     this.facts.version.view.setBigUint64(0, batch.marks.version ?? 0n, true);
     for (const out of this.body.outputs) out.length = 0;
 
     const outcomes: Outcomes = { groups: new Map(), rejections: [], converted: {} };
-    const end = this.writeRows(source, batch.offsets, part, onLeftover, outcomes);
+    const end = this.writeRows(source, batch.offsets, part, onExtra, outcomes);
     const groups = [...outcomes.groups.values()].filter(({ rows }) => rows.length > 0);
     const body =
       groups.length === 1 ? this.body.parts(groups[0]!.columns, groups[0]!.rows.length) : undefined;
@@ -101,9 +102,9 @@ export class RowEncoder {
       ...outcomes,
       end,
       groups,
-      unmapped: leftovers.unmapped.all,
-      overflowed: leftovers.overflowed.all,
-      unmappedInItems: leftovers.unmappedInItems.all,
+      unmapped: stats.unmapped.all,
+      overflowed: stats.overflowed.all,
+      unmappedInItems: stats.unmappedInItems.all,
       body,
     };
   }
@@ -113,20 +114,20 @@ export class RowEncoder {
     source: BsonView,
     offsets: Uint32Array,
     { start, bytes }: Part,
-    onLeftover: OnLeftover,
+    onExtra: OnExtra,
     outcomes: Outcomes,
   ): number {
-    const { converted, omitted } = this.notes;
+    const { converted, omitted } = this.row;
     const complete = this.groupWithout([], outcomes.groups);
     for (let row = start; row < offsets.length; row++) {
       if ((row - start) % MEASURED_EVERY === 0 && this.body.size(row - start) > bytes) return row;
       try {
-        this.writeRow(source, offsets[row]!, onLeftover);
+        this.writeRow(source, offsets[row]!, onExtra);
         (omitted.length === 0 ? complete : this.groupWithout(omitted, outcomes.groups)).rows.push(row);
-        for (const what of converted) outcomes.converted[what] = (outcomes.converted[what] ?? 0) + 1;
+        countConversions(outcomes.converted, converted);
       } catch (error) {
-        if (!(error instanceof RowMisfit || error instanceof MalformedBson)) throw error;
-        const field = error instanceof RowMisfit ? error.field : null;
+        if (!(error instanceof RejectedRowError || error instanceof MalformedBson)) throw error;
+        const field = error instanceof RejectedRowError ? error.field : null;
         outcomes.rejections.push({ row, field, reason: error.message, diagnosis: error.diagnosis });
       }
       if (converted.length + omitted.length > 0) converted.length = omitted.length = 0;
@@ -135,9 +136,9 @@ export class RowEncoder {
   }
 
   /** Writes the whole row, or none of it. */
-  private writeRow(source: BsonView, start: number, onLeftover: OnLeftover): void {
+  private writeRow(source: BsonView, start: number, onExtra: OnExtra): void {
     const { tree, writers, rowStarts } = this;
-    const { leftovers } = this.facts;
+    const { extra } = this.facts;
     const { outputs } = this.body;
     tree.scan(source, start);
     let column = 0;
@@ -147,9 +148,8 @@ export class RowEncoder {
         rowStarts[column] = out.length;
         writers[column++]!.write(out, source, tree.scans);
       }
-      leftovers.length = 0;
-      if (tree.hasLeftovers && this.tracksLeftovers)
-        writeLeftovers(leftovers, tree, source, start, onLeftover);
+      extra.length = 0;
+      if (tree.hasExtra && this.tracksExtra) writeExtra(extra, tree, source, start, onExtra);
     } catch (error) {
       while (column-- > 0) outputs[column]!.length = rowStarts[column]!;
       throw error;

@@ -1,25 +1,14 @@
-// Numbers from text, with no digit lost.
+// Parses text into BSON numbers. Each function throws a `ConversionError` rather than lose a digit.
 import { Decimal128, Double, Int32, Long } from 'bson';
-import { type Field, fitsDouble } from '../../../../src/plugin/index.js';
-import {
-  type Exact,
-  formatUnits,
-  MAX_NUMERAL,
-  parseExact,
-  rescale,
-  stripTrailingZeros,
-} from '../exact-number.js';
-import { ConversionError } from '../loss.js';
+import { type Field, fitsDouble, narrowestNumberType } from '../../../../src/plugin/index.js';
+import { type Exact, formatUnits, MAX_NUMERAL, parseExact, stripTrailingZeros } from '../exact-number.js';
+import { ConversionError, type LossPolicy } from '../loss.js';
+import { decimalRange, integerRange, isInRange, roundToScale } from '../numbers.js';
 
-const INTEGER_RANGES = {
-  int32: [-(2n ** 31n), 2n ** 31n],
-  int64: [-(2n ** 63n), 2n ** 63n],
-  uint64: [0n, 2n ** 64n],
-} as const;
+const INTEGER_RANGES = { int32: integerRange(32), int64: integerRange(64), uint64: integerRange(64, false) };
+const NO_LOSS: LossPolicy = { count: () => undefined };
 
-export type IntegerType = keyof typeof INTEGER_RANGES;
-
-function exactOf(text: string): Exact {
+function parseNumeral(text: string): Exact {
   const exact = parseExact(text);
   if (exact) return exact;
   throw new ConversionError(
@@ -27,20 +16,14 @@ function exactOf(text: string): Exact {
   );
 }
 
-/** The number in units of ten to the minus `scale`. */
+/** The number in units of `10^-scale`. */
 export function parseUnits(text: string, scale = 0): bigint {
-  const { units, isExact } = rescale(exactOf(text), scale);
-  if (isExact) return units;
-  throw new ConversionError(
-    scale === 0 ? 'is not a whole number' : `has more than ${scale} digits after the point`,
-  );
+  return roundToScale(parseNumeral(text), scale, NO_LOSS);
 }
 
-const fits = (value: bigint, type: IntegerType): boolean =>
-  value >= INTEGER_RANGES[type][0] && value < INTEGER_RANGES[type][1];
-
-export function integerValue(value: bigint, type: IntegerType): Int32 | Long | Decimal128 {
-  if (!fits(value, type)) throw new ConversionError(`is out of the range of ${type}`);
+/** BSON has no unsigned integers, so a uint64 is a Decimal128. */
+export function integerValue(value: bigint, type: keyof typeof INTEGER_RANGES): Int32 | Long | Decimal128 {
+  if (!isInRange(value, INTEGER_RANGES[type])) throw new ConversionError(`is out of the range of ${type}`);
   if (type === 'uint64') return new Decimal128(String(value));
   return type === 'int32' ? new Int32(Number(value)) : Long.fromBigInt(value);
 }
@@ -49,19 +32,20 @@ export function parseDouble(text: string): Double {
   const [, sign = '', word] = /^([+-]?)(nan|inf(?:inity)?)$/i.exec(text) ?? [];
   if (word) return new Double(word.toLowerCase() === 'nan' ? NaN : Number(`${sign}Infinity`));
   const value = Number(text);
-  // Text that is no decimal number, such as 0x10, is refused for that reason.
-  if (!Number.isFinite(value) || text !== String(value)) exactOf(text);
+  // `Number` also takes text that is not a decimal number, such as 0x10.
+  if (!Number.isFinite(value) || text !== String(value)) parseNumeral(text);
   if (!fitsDouble(text))
     throw new ConversionError('has more digits than a double holds; use the type decimal');
   return new Double(value);
 }
 
+/** Returns text, unless the field's precision is within the 34 digits of a Decimal128. */
 export function parseDecimal(text: string, { precision, scale }: Field): Decimal128 | string {
   const places =
     scale ??
-    Math.max(0, -stripTrailingZeros(exactOf(text)).exponent, /\.(\d+)$/.exec(text)?.[1]?.length ?? 0);
+    Math.max(0, -stripTrailingZeros(parseNumeral(text)).exponent, /\.(\d+)$/.exec(text)?.[1]?.length ?? 0);
   const units = parseUnits(text, places);
-  if (precision !== undefined && String(units).replace('-', '').length > precision)
+  if (precision !== undefined && !isInRange(units, decimalRange(precision)))
     throw new ConversionError(`has more than ${precision - places} digits before the point`);
   const plain = formatUnits(units, places);
   return precision !== undefined && precision <= 34 ? new Decimal128(plain) : plain;
@@ -77,11 +61,11 @@ export function parseDecimal128(text: string): Decimal128 {
   }
 }
 
-/** A JSON number, in the first of Int32, Int64, Double and Decimal128 that holds it. */
+/** Returns the narrowest type that holds the number. Only a double has a negative zero. */
 export function parseJsonNumber(text: string): Int32 | Long | Double | Decimal128 {
-  if (!/^-?\d+$/.test(text) || text === '-0')
-    return fitsDouble(text) ? new Double(Number(text)) : parseDecimal128(text);
-  const value = parseUnits(text);
-  const type = (['int32', 'int64'] as const).find((each) => fits(value, each));
-  return type ? integerValue(value, type) : parseDecimal128(text);
+  // An integer is parsed first, which limits its length.
+  const integer = /^-?\d+$/.test(text) ? parseUnits(text) : undefined;
+  const type = text === '-0' ? 'double' : narrowestNumberType(text);
+  if (type === 'double') return new Double(Number(text));
+  return type === 'decimal' ? parseDecimal128(text) : integerValue(integer!, type);
 }

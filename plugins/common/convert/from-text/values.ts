@@ -1,21 +1,22 @@
-// Text to a field's value, as it travels in a batch.
+// Parses text into the value that a field of a given type has in a batch.
 import { Binary, UUID } from 'bson';
-import { type Field, type Instant, SyncError } from '../../../../src/plugin/index.js';
+import { type Field, type Instant, SECONDS_PER_DAY, SyncError } from '../../../../src/plugin/index.js';
 import { ConversionError } from '../loss.js';
 import { formatTime, parseTime, type TimeOptions, timestampValue, toInstant } from '../../time/times.js';
+import { isJsonText } from '../text.js';
 import type { Constant } from './column-options.js';
 import { integerValue, parseDecimal, parseDouble, parseUnits } from './numbers.js';
 
-/** Throws a `Misfit` rather than change the value. */
+/** Throws a `ConversionError` rather than change the value. */
 export type Parser = (text: string) => unknown;
 
 const TRUE = /^(true|t|yes|y|on|1)$/i;
 const FALSE = /^(false|f|no|n|off|0)$/i;
-/** As in 2026/1/31 8:05. With the year first, the month comes next everywhere. */
+/** Matches 2026/1/31 8:05. This needs no format, because the month follows a leading year in every country. */
 const YEAR_FIRST = /^(\d{4})[/.-](\d\d?)[/.-](\d\d?)(?:$|[ T](\d\d?))/;
 const TIME_OF_DAY = /^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?$/;
 
-/** A column's own `format` takes the place of the node's. */
+/** A column's own `format` replaces the plugin's `formats`. */
 export function columnTimeOptions(
   { timezone, formats }: TimeOptions,
   format: string | undefined,
@@ -23,16 +24,16 @@ export function columnTimeOptions(
   return { timezone, formats: format === undefined ? formats : { timestamp: format } };
 }
 
-function asIso(_: string, year: string, month: string, day: string, hour: string | undefined): string {
+function toIso(_: string, year: string, month: string, day: string, hour: string | undefined): string {
   const date = `${year}-${month.padStart(2, '0')}-${day.padStart(2, '0')}`;
   return hour === undefined ? date : `${date}T${hour.padStart(2, '0')}`;
 }
 
 export function parseInstant(text: string, times: TimeOptions): Instant {
-  const respelt = (): string => text.replace(YEAR_FIRST, asIso);
-  const instant = toInstant(text, times) ?? toInstant(respelt(), times);
+  const padded = (): string => text.replace(YEAR_FIRST, toIso);
+  const instant = toInstant(text, times) ?? toInstant(padded(), times);
   if (instant) return instant;
-  if (parseTime(text, times.formats) ?? parseTime(respelt(), times.formats))
+  if (parseTime(text, times.formats) ?? parseTime(padded(), times.formats))
     throw new ConversionError(`is a time that ${times.timezone!} skips`);
   if (/^\d+(\.\d+)?$/.test(text))
     throw new ConversionError(
@@ -44,7 +45,7 @@ export function parseInstant(text: string, times: TimeOptions): Instant {
   );
 }
 
-function timestamp(text: string, scale: number, times: TimeOptions): Date | string {
+function parseTimestamp(text: string, scale: number, times: TimeOptions): Date | string {
   const instant = parseInstant(text, times);
   if (instant.fraction.length > scale)
     throw new ConversionError(
@@ -53,43 +54,39 @@ function timestamp(text: string, scale: number, times: TimeOptions): Date | stri
   return timestampValue(instant, scale);
 }
 
-function date(text: string, { formats }: TimeOptions): string {
+function parseDate(text: string, { formats }: TimeOptions): string {
   const instant = parseInstant(text, { formats });
-  if (instant.seconds % 86_400 !== 0 || instant.fraction)
+  if (instant.seconds % SECONDS_PER_DAY !== 0 || instant.fraction)
     throw new ConversionError('has a time of day; use the type timestamp');
   return formatTime(instant, 'yyyy-MM-dd');
 }
 
-function time(text: string, { formats }: TimeOptions): string {
+function parseTimeOfDay(text: string, { formats }: TimeOptions): string {
   const instant = parseInstant(TIME_OF_DAY.test(text) ? `1970-01-01T${text}` : text, { formats });
-  if (instant.seconds < 0 || instant.seconds >= 86_400)
+  if (instant.seconds < 0 || instant.seconds >= SECONDS_PER_DAY)
     throw new ConversionError('has a date; use the type timestamp');
   return formatTime(instant, 'HH:mm:ss[.S]');
 }
 
-function boolean(text: string): boolean {
+function parseBoolean(text: string): boolean {
   if (!TRUE.test(text) && !FALSE.test(text)) throw new ConversionError('is neither true nor false');
   return TRUE.test(text);
 }
 
-function bytes(text: string): Binary {
+function parseBase64(text: string): Binary {
   const decoded = Buffer.from(text, 'base64');
   if (decoded.toString('base64') !== text) throw new ConversionError('is not base64');
   return new Binary(decoded);
 }
 
-function uuid(text: string): UUID {
+function parseUuid(text: string): UUID {
   if (!/^[\da-f]{32}$/i.test(text.replaceAll('-', ''))) throw new ConversionError('is not a UUID');
   return new UUID(text.replaceAll('-', ''));
 }
 
-function json(text: string): string {
-  try {
-    JSON.parse(text);
-    return text;
-  } catch {
-    throw new ConversionError('is not JSON');
-  }
+function checkJson(text: string): string {
+  if (!isJsonText(text)) throw new ConversionError('is not JSON');
+  return text;
 }
 
 export function buildParser(field: Field, times: TimeOptions): Parser {
@@ -107,17 +104,17 @@ export function buildParser(field: Field, times: TimeOptions): Parser {
     case 'decimal':
       return (text) => parseDecimal(text, field);
     case 'timestamp':
-      return (text) => timestamp(text, field.scale ?? 3, times);
+      return (text) => parseTimestamp(text, field.scale ?? 3, times);
     case 'date':
-      return (text) => date(text, times);
+      return (text) => parseDate(text, times);
     case 'time':
-      return (text) => time(text, times);
+      return (text) => parseTimeOfDay(text, times);
     default:
-      return { boolean, bytes, uuid, json }[type];
+      return { boolean: parseBoolean, bytes: parseBase64, uuid: parseUuid, json: checkJson }[type];
   }
 }
 
-/** What `read` makes of a value in a column's options. One that does not fit refuses the job. */
+/** Parses a value from a column's options. The job is refused if the value does not fit. */
 export function parseOptionValue<Value>(
   column: string,
   given: Constant,

@@ -1,4 +1,4 @@
-// A document's fields as bytes, so that what is not converted stays exactly as it is.
+// Works on a document's fields as bytes, so that a field that is not converted stays exactly as it is.
 import { buildElement, decodeValue } from '../../../common/bson/elements.js';
 import { BsonView, encodePath, Walker } from '../../../common/bson/view.js';
 
@@ -8,7 +8,7 @@ export function renamed({ type, source, at, end }: Walker, name: string): Buffer
   return buildElement(type, name, source.bytes.subarray(at, end));
 }
 
-export function valueOf(field: Walker): unknown {
+export function decodeField(field: Walker): unknown {
   return decodeValue(field.type, field.source.bytes.subarray(field.at, field.end));
 }
 
@@ -23,7 +23,7 @@ export function* fieldsOf(document: Buffer): Generator<Walker> {
   for (const field = new Walker(new BsonView(document), 0); field.next();) yield field;
 }
 
-/** The top-level fields by their names. Of two with one name, the first counts. */
+/** The top-level fields by their names. If a name occurs twice, the first field is used. */
 export function elementsOf(document: Buffer): Map<string, Buffer> {
   const elements = new Map<string, Buffer>();
   for (const { name, element: bytes } of fieldsOf(document))

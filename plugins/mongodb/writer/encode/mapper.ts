@@ -1,15 +1,15 @@
 import { RowError, truncate } from '../../../../src/plugin/index.js';
 import { Type, TYPE_ALIASES, type Walker } from '../../../common/bson/view.js';
 import { jsonText } from '../../../common/bson/extended-json.js';
-import { convert, type Rules } from './convert.js';
-import { DOLLAR, elementsOf, fieldAt, renamed, valueOf, withoutId } from './elements.js';
+import { convert, type FieldPolicy } from './convert.js';
+import { DOLLAR, elementsOf, fieldAt, renamed, decodeField, withoutId } from './elements.js';
 import { buildDocument, buildElement, encodeElement } from '../../../common/bson/elements.js';
 import { SOURCE } from '../../../common/write/shared-tables.js';
 import type { WrittenField, Layout } from '../layout.js';
 import type { FieldOptions, Options } from '../options.js';
 
-/** As a key, each of these would find no document, or another's. */
-const NO_KEYS: Type[] = [Type.Array, Type.Undefined, Type.Regex];
+/** A query by a value of these types finds no document, or the wrong one. */
+const NOT_KEY_TYPES: Type[] = [Type.Array, Type.Undefined, Type.Regex];
 
 /** Makes the document to store, and the query that finds it. Throws a `RowError` for one that cannot be stored. */
 export class Mapper {
@@ -26,21 +26,21 @@ export class Mapper {
 
   document(source: Buffer, fields = this.layout.fields): Buffer {
     const { id } = this.layout;
-    const written = fields ? this.picked(source, fields) : source;
+    const written = fields ? this.pickFields(source, fields) : source;
     if (!id) return written;
     if (!id.parts.some(({ name }) => name === '_id') && fieldAt(written, ['_id']))
       throw new RowError(
         '_id',
         "the stream's key would take its place; name the fields to match by in `key`",
       );
-    return buildDocument([this.idOf(source, id), ...withoutId(written)]);
+    return buildDocument([this.buildId(source, id), ...withoutId(written)]);
   }
 
   query(written: Buffer): Buffer {
     return buildDocument(
       this.layout.match.map((name) => {
-        const field = this.keyIn(fieldAt(written, name.split('.')), name);
-        // `$eq` keeps it a value. Without it, the server has a shortcut for a query by `_id`.
+        const field = this.requireKey(fieldAt(written, name.split('.')), name);
+        // `$eq` keeps such a key from being read as an operator. It is not always used, because it is slower for `_id`.
         const isLikeOperator = field.type === Type.Document && written[field.at + 5] === DOLLAR;
         return isLikeOperator
           ? buildElement(Type.Document, name, buildDocument([renamed(field, '$eq')]))
@@ -54,18 +54,18 @@ export class Mapper {
     return this.query(this.document(source, this.layout.fields?.filter(({ isKey }) => isKey) ?? null));
   }
 
-  /** Null is a key like any other only as an `_id`. In a query it also finds the documents that lack the field. */
-  private keyIn(field: Walker | undefined, name: string): Walker {
+  /** Only `_id` may be null. For another field, a query for null also finds the documents that lack it. */
+  private requireKey(field: Walker | undefined, name: string): Walker {
     if (!field || (field.type === Type.Null && name !== '_id'))
       throw new RowError(name, 'it has no value, and an upsert needs its key', { kind: 'missing' });
-    if (NO_KEYS.includes(field.type))
+    if (NOT_KEY_TYPES.includes(field.type))
       throw new RowError(name, 'a value of this type cannot be a key', { kind: 'bad-key' });
     return field;
   }
 
-  private idOf(source: Buffer, { parts, label }: NonNullable<Layout['id']>): Buffer {
-    const key = this.picked(source, parts);
-    const values = parts.map(({ name }) => this.keyIn(fieldAt(key, [name]), name));
+  private buildId(source: Buffer, { parts, label }: NonNullable<Layout['id']>): Buffer {
+    const key = this.pickFields(source, parts);
+    const values = parts.map(({ name }) => this.requireKey(fieldAt(key, [name]), name));
     if (label === null && values.length === 1) return renamed(values[0]!, '_id');
     const elements = values.map((value) => value.element);
     return buildElement(
@@ -75,21 +75,21 @@ export class Mapper {
     );
   }
 
-  private picked(source: Buffer, fields: WrittenField[]): Buffer {
+  private pickFields(source: Buffer, fields: WrittenField[]): Buffer {
     const elements = elementsOf(source);
-    const asItIs = ({ name, from }: WrittenField): Buffer | undefined =>
+    const unchanged = ({ name, from }: WrittenField): Buffer | undefined =>
       name === from && !this.conversions.has(name) ? elements.get(name) : undefined;
-    return buildDocument(fields.flatMap((each) => asItIs(each) ?? this.copied(source, each) ?? []));
+    return buildDocument(fields.flatMap((each) => unchanged(each) ?? this.copyField(source, each) ?? []));
   }
 
-  private copied(source: Buffer, copy: WrittenField): Uint8Array | undefined {
+  private copyField(source: Buffer, copy: WrittenField): Uint8Array | undefined {
     const { name, from } = copy;
     const field = fieldAt(source, [from], from.split('.'));
     if (!field) return this.options.byPosition ? encodeElement(name, null) : undefined;
     const conversion = this.conversions.get(name);
     if (!conversion) return renamed(field, name);
     try {
-      return encodeElement(name, convert(valueOf(field), conversion, this.rulesFor(copy)));
+      return encodeElement(name, convert(decodeField(field), conversion, this.policyFor(copy)));
     } catch (error) {
       const value = truncate(jsonText(field.source, field.type, field.at));
       throw new RowError(
@@ -100,11 +100,11 @@ export class Mapper {
     }
   }
 
-  private rulesFor({ name, type, isKey }: WrittenField): Rules {
+  private policyFor({ name, type, isKey }: WrittenField): FieldPolicy {
     const { timezone, formats, emptyAsNull } = this.options;
-    const note = (what: string): void => void this.converted.push(`${name}: ${what}`);
-    // A key that lost anything could become another's.
+    const count = (what: string): void => void this.converted.push(`${name}: ${what}`);
+    // A key allows no loss, because it could then equal another document's key.
     const onLoss = isKey || this.layout.match.includes(name) ? [] : this.options.onLoss;
-    return { timezone, formats, emptyAsNull, given: type, count: note, onLoss };
+    return { timezone, formats, emptyAsNull, from: type, count, onLoss };
   }
 }

@@ -1,111 +1,95 @@
 import { Double, Int32, Long } from 'bson';
+import { fitsDouble } from '../../../../src/plugin/index.js';
+import { formatValue, isNumber } from '../../../common/bson/value-text.js';
 import {
+  epochTime,
   type Exact,
   formatExact,
-  isSameNumber,
+  formatUnits,
   parseExact,
-  rescale,
-  shortestFloat,
+  stripTrailingZeros,
 } from '../../../common/convert/exact-number.js';
-import { ConversionError, applyLossPolicy, ROUND, toWhole } from '../../../common/convert/loss.js';
-import { formatValue, isNumber } from '../../../common/bson/value-text.js';
+import { applyLossPolicy, ConversionError } from '../../../common/convert/loss.js';
+import {
+  clamp,
+  decimalRange,
+  integerRounding,
+  NOT_FINITE,
+  roundToScale,
+  toFloat,
+} from '../../../common/convert/numbers.js';
 import { parseIsoTime } from '../../../common/time/iso-time.js';
 import type { TypeOf } from '../../types.js';
-import type { Rules } from './rules.js';
+import type { ColumnPolicy } from './rules.js';
 
-const SPECIAL = /^(NaN|[+-]?Infinity)$/;
-const GREATEST = { 32: 3.4028234663852886e38, 64: Number.MAX_VALUE };
+const OUT_OF_RANGE = "is out of the column's range";
 
-/** A time counts as its epoch milliseconds, and a double as its shortest decimal. */
-function numberText(value: unknown, { from }: Rules): string {
+/** A time becomes its milliseconds since 1970, and a double its shortest decimal. */
+function toNumeral(value: unknown, { from }: ColumnPolicy): string {
   if (typeof value === 'boolean' || value instanceof Date) return String(Number(value));
   if (isNumber(value)) return formatValue(value)!;
   if (typeof value !== 'string') throw new ConversionError('is not a number');
   const time = from === 'timestamp' && parseIsoTime(value);
-  if (!time) return value;
-  const digits = BigInt(time.seconds) * 10n ** BigInt(time.fraction.length) + BigInt(time.fraction);
-  return formatExact({ digits, exponent: 3 - time.fraction.length });
+  return time ? formatExact(epochTime(time, 3)) : value;
 }
 
-function decimalOf(text: string): Exact {
-  const decimal = parseExact(text);
-  if (!decimal) throw new ConversionError(SPECIAL.test(text) ? 'is not a finite number' : 'is not a number');
-  return decimal;
+function parseNumeral(text: string): Exact {
+  const exact = parseExact(text);
+  if (!exact) throw new ConversionError(NOT_FINITE.test(text) ? 'is not a finite number' : 'is not a number');
+  return exact;
 }
 
-function rounded(text: string, scale: number, rules: Rules, { remedy, rounding } = ROUND): bigint {
-  const { units, isExact } = rescale(decimalOf(text), scale, rounding);
-  if (!isExact)
-    applyLossPolicy(
-      rules,
-      remedy,
-      scale === 0 ? 'is not a whole number' : `has more than ${scale} digits after the point`,
-    );
-  return units;
-}
-
-function clamped(units: bigint, min: bigint, max: bigint, rules: Rules): bigint {
-  if (units >= min && units <= max) return units;
-  applyLossPolicy(rules, 'clamp', "is out of the column's range");
-  return units < min ? min : max;
-}
-
-export function toInteger(value: unknown, type: TypeOf<'integer'>, rules: Rules): string {
-  // Most are whole and in range already, which a double can tell.
+export function toInteger(value: unknown, type: TypeOf<'integer'>, policy: ColumnPolicy): string {
+  // The fast path: most values are integers that are in range, and need no BigInt.
   const plain =
     value instanceof Int32 ? value.value : value instanceof Long && isNumber(value) ? value.toNumber() : NaN;
   if (Number.isSafeInteger(plain) && plain >= Number(type.min) && plain <= Number(type.max))
     return String(plain);
-  const [min, max] = [BigInt(type.min), BigInt(type.max)];
-  const units = rounded(numberText(value, rules), 0, rules, toWhole(rules.onLoss));
-  return String(units === 0n && type.takesZero ? 0 : clamped(units, min, max, rules));
+  const units = roundToScale(parseNumeral(toNumeral(value, policy)), 0, policy, integerRounding(policy));
+  if (units === 0n && type.takesZero) return '0';
+  return String(clamp(units, { min: BigInt(type.min), max: BigInt(type.max) }, policy, OUT_OF_RANGE));
 }
 
-export function toDecimal(value: unknown, type: TypeOf<'decimal'>, rules: Rules): string {
-  const text = numberText(value, rules);
-  if (type.hasSpecials && SPECIAL.test(text)) return text;
+export function toDecimal(value: unknown, type: TypeOf<'decimal'>, policy: ColumnPolicy): string {
+  const text = toNumeral(value, policy);
+  if (type.hasSpecials && NOT_FINITE.test(text)) return text;
   const { precision, scale = 0 } = type;
-  if (precision === undefined) return /^-?\d+(\.\d+)?$/.test(text) ? text : formatExact(decimalOf(text));
-  const max = 10n ** BigInt(precision) - 1n;
-  return formatExact({ digits: clamped(rounded(text, scale, rules), -max, max, rules), exponent: -scale });
+  if (precision === undefined) return /^-?\d+(\.\d+)?$/.test(text) ? text : formatExact(parseNumeral(text));
+  const units = roundToScale(parseNumeral(text), scale, policy);
+  return formatUnits(clamp(units, decimalRange(precision), policy, OUT_OF_RANGE), scale);
 }
 
-/** Whether a float of that size would read back as the same number. */
-export function fitsFloat(text: string, bits: 32 | 64): boolean {
-  const double = Number(text);
-  const readings = bits === 64 ? [double] : [Math.fround(double), shortestFloat(double)];
-  return readings.some(
-    (each) =>
-      String(each) === text ||
-      (Number.isFinite(each) && isSameNumber(decimalOf(String(each)), decimalOf(text))),
-  );
-}
-
-export function toFloat(value: unknown, type: TypeOf<'float'>, rules: Rules): string {
+export function toSqlFloat(
+  value: unknown,
+  { bits, scale, hasSpecials }: TypeOf<'float'>,
+  policy: ColumnPolicy,
+): string {
   const isPlainDouble = value instanceof Double && value.value !== 0 && Number.isFinite(value.value);
-  if (isPlainDouble && type.bits === 64 && type.scale === undefined) return String(value.value);
-  let text = numberText(value, rules);
-  if (type.hasSpecials && SPECIAL.test(text)) return text;
-  decimalOf(text);
-  if (type.scale !== undefined)
-    text = formatExact({ digits: rounded(text, type.scale, rules), exponent: -type.scale });
-  const stored = type.bits === 32 ? Math.fround(Number(text)) : Number(text);
-  if (!Number.isFinite(stored)) {
-    applyLossPolicy(rules, 'clamp', "is out of the column's range");
-    return String(Math.sign(stored) * GREATEST[type.bits]);
-  }
-  if (!fitsFloat(text, type.bits))
-    applyLossPolicy(rules, 'round', `has more digits than a ${type.bits}-bit float`);
-  return Object.is(stored, -0) ? '-0e0' : String(stored);
+  if (isPlainDouble && bits === 64 && scale === undefined) return String(value.value);
+  const text = toNumeral(value, policy);
+  if (hasSpecials && NOT_FINITE.test(text)) return text;
+  const exact = parseNumeral(text);
+  const numeral = scale === undefined ? text : formatUnits(roundToScale(exact, scale, policy), scale);
+  const reasons = { outOfRange: OUT_OF_RANGE, inexact: `has more digits than a ${bits}-bit float` };
+  const float = toFloat(numeral, { bits, printings: ['shortest'] }, policy, reasons);
+  return Object.is(float, -0) ? '-0e0' : String(float);
 }
 
-export function toBoolean(value: unknown, rules: Rules): string {
+export function toBoolean(value: unknown, policy: ColumnPolicy): string {
   if (typeof value === 'string' && /^(true|false)$/i.test(value)) return value.length === 4 ? '1' : '0';
   const isPlain = typeof value === 'boolean' || typeof value === 'string' || isNumber(value);
-  const decimal = isPlain && parseExact(numberText(value, rules));
-  if (!decimal) throw new ConversionError('is not true or false');
-  if (decimal.digits === 0n) return '0';
-  if (!isSameNumber(decimal, { digits: 1n, exponent: 0 }))
-    applyLossPolicy(rules, 'clamp', 'is neither 0 nor 1');
+  const exact = isPlain && parseExact(toNumeral(value, policy));
+  if (!exact) throw new ConversionError('is not true or false');
+  const { digits, exponent } = stripTrailingZeros(exact);
+  if (digits === 0n) return '0';
+  if (digits !== 1n || exponent !== 0) applyLossPolicy(policy, 'clamp', 'is neither 0 nor 1');
   return '1';
+}
+
+/** Whether a JSON column that holds only 64-bit integers and doubles would change the number. */
+export function isRoundedInJson(numeral: string): boolean {
+  if (!Number.isFinite(Number(numeral))) return true;
+  const { digits } = parseNumeral(numeral);
+  const isInteger = /^-?\d{1,20}$/.test(numeral) && digits >= -(2n ** 63n) && digits < 2n ** 64n;
+  return !isInteger && !fitsDouble(numeral, ['shortest']);
 }

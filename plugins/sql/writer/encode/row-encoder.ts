@@ -5,7 +5,7 @@ import { toRejection } from '../../../common/write/rejection.js';
 import { valueAt, bsonTypeName } from '../../../common/bson/value-text.js';
 import { WallClock } from '../../../common/time/wall-clock.js';
 import { convert } from './convert.js';
-import { describeFailure, type Rules } from './rules.js';
+import { describeFailure, type ColumnPolicy } from './rules.js';
 import { exactJson } from './text.js';
 import type { Dialect } from '../../dialect.js';
 import type { WriterOptions } from '../options.js';
@@ -17,7 +17,7 @@ import { EXTRA } from '../target.js';
 
 export const fillerOf = ({ filler = 'DEFAULT' }: Feed): string => filler;
 
-const MOST_UNMATCHED = 100;
+const MAX_UNMATCHED = 100;
 
 export interface Encoded {
   /** SQL for each of the encoder's `columns`. */
@@ -28,11 +28,11 @@ export interface Encoded {
 
 export type Refusal = Omit<Rejection, 'row'>;
 
-function misfitRefusal({ from: field, type }: Feed, value: unknown, misfit: ConversionError): Refusal {
-  if (value == null) return { field, reason: misfit.message, diagnosis: { kind: 'missing' } };
+function toRefusal({ from: field, type }: Feed, value: unknown, error: ConversionError): Refusal {
+  if (value == null) return { field, reason: error.message, diagnosis: { kind: 'missing' } };
   return {
     field,
-    reason: describeFailure(value, misfit),
+    reason: describeFailure(value, error),
     diagnosis: { kind: 'misfit', valueType: bsonTypeName(value), wantedType: typeText(type) },
   };
 }
@@ -42,13 +42,13 @@ export class RowEncoder {
   readonly columns: string[];
   /** The fields that were seen, and have no column. */
   readonly unmatched = new Set<string>();
-  private readonly rules: Rules[];
-  private readonly taken: Set<string>;
-  /** By name in lower case, for a field that differs from its column only in that. */
-  private readonly alike: Map<string, Feed>;
+  private readonly policies: ColumnPolicy[];
+  private readonly mapped: Set<string>;
+  /** Finds the column of a field whose name differs from it only in case. */
+  private readonly byLowerCase: Map<string, Feed>;
   private readonly label: string[];
   private readonly nullAsDefault: boolean;
-  private notes: string[] = [];
+  private conversions: string[] = [];
 
   constructor(
     private readonly dialect: Dialect,
@@ -64,53 +64,55 @@ export class RowEncoder {
       ...this.label.map(() => SOURCE),
       ...(leftovers === 'keep' ? [EXTRA] : []),
     ];
-    this.taken = new Set(
+    this.mapped = new Set(
       feeds.flatMap(({ from }) => (layout.leftovers === 'keep' ? from : [from, from.split('.')[0]!])),
     );
-    this.alike = new Map(leftovers === 'report' ? feeds.map((feed) => [feed.from.toLowerCase(), feed]) : []);
-    this.rules = feeds.map(({ name, fromType }) => ({
+    this.byLowerCase = new Map(
+      leftovers === 'report' ? feeds.map((feed) => [feed.from.toLowerCase(), feed]) : [],
+    );
+    this.policies = feeds.map(({ name, fromType }) => ({
       ...{ dialect, clock, timezone, formats, emptyAsNull },
       from: fromType,
-      // A key that lost anything could become another row's.
+      // A key allows no loss, because it could then equal another row's key.
       onLoss: key.includes(name) || match.includes(name) ? [] : onLoss,
       keepsStrings: layout.isOwn,
-      count: (what) => this.notes.push(`${name}: ${what}`),
+      count: (what) => this.conversions.push(`${name}: ${what}`),
     }));
   }
 
   encode(document: Document): Encoded | Refusal {
     try {
-      return this.valuesOf(document);
+      return this.encodeValues(document);
     } catch (error) {
-      // No column can hold it: it is nested too deeply, or has a date that JavaScript lacks.
+      // The document is nested too deeply, or has a date beyond JavaScript's range.
       return toRejection(error);
     }
   }
 
-  private valuesOf(document: Document): Encoded | Refusal {
-    this.notes = [];
+  private encodeValues(document: Document): Encoded | Refusal {
+    this.conversions = [];
     const { feeds, leftovers } = this.layout;
-    const { extra, renamed } = this.leftoversOf(document);
+    const { extra, renamed } = this.findUnmapped(document);
     const values: string[] = [];
     for (const [index, feed] of feeds.entries()) {
       const own: unknown = Object.hasOwn(document, feed.from) ? document[feed.from] : undefined;
       const value = renamed.get(feed) ?? (leftovers === 'keep' ? own : valueAt(document, feed.from));
-      const mayMove = leftovers === 'keep' && feed.isNullable;
+      const mayOverflow = leftovers === 'keep' && feed.isNullable;
       try {
-        if (mayMove && value !== undefined && !feed.fromType && !suitsInferredType(value, feed.type))
+        if (mayOverflow && value !== undefined && !feed.fromType && !suitsInferredType(value, feed.type))
           throw new ConversionError('is of another type');
-        values.push(this.literal(value, feed, this.rules[index]!));
+        values.push(this.literal(value, feed, this.policies[index]!));
       } catch (error) {
         if (!(error instanceof ConversionError)) throw error;
-        if (!mayMove) return misfitRefusal(feed, value, error);
-        this.notes.push(`${feed.name}: kept in ${EXTRA}`);
+        if (!mayOverflow) return toRefusal(feed, value, error);
+        this.conversions.push(`${feed.name}: kept in ${EXTRA}`);
         extra.set(feed.from, value);
         values.push('NULL');
       }
     }
     values.push(...this.label);
     if (leftovers === 'keep') values.push(extra.size > 0 ? this.dialect.literal(exactJson(extra)) : 'NULL');
-    return { values, notes: this.notes };
+    return { values, notes: this.conversions };
   }
 
   /** SQL for the key's columns and `_source`. Undefined for a key that no row can have. */
@@ -120,7 +122,7 @@ export class RowEncoder {
       const values = key.map((name) => {
         const index = feeds.findIndex((feed) => feed.name === name);
         const { from, type } = feeds[index]!;
-        return this.dialect.literal(convert(valueAt(document, from), type, this.rules[index]!), type);
+        return this.dialect.literal(convert(valueAt(document, from), type, this.policies[index]!), type);
       });
       return [...values, ...this.label];
     } catch (error) {
@@ -129,39 +131,39 @@ export class RowEncoder {
     }
   }
 
-  private leftoversOf(document: Document): { extra: Map<string, unknown>; renamed: Map<Feed, unknown> } {
+  private findUnmapped(document: Document): { extra: Map<string, unknown>; renamed: Map<Feed, unknown> } {
     const [extra, renamed] = [new Map<string, unknown>(), new Map<Feed, unknown>()];
     const { leftovers } = this.layout;
     for (const name of leftovers === 'ignore' ? [] : Object.keys(document)) {
-      if (this.taken.has(name)) continue;
-      const feed = this.alike.get(name.toLowerCase());
+      if (this.mapped.has(name)) continue;
+      const feed = this.byLowerCase.get(name.toLowerCase());
       if (feed && !Object.hasOwn(document, feed.from) && !renamed.has(feed))
         renamed.set(feed, document[name]);
       else if (leftovers === 'keep') extra.set(name, document[name]);
-      else if (this.unmatched.size < MOST_UNMATCHED) this.unmatched.add(name);
+      else if (this.unmatched.size < MAX_UNMATCHED) this.unmatched.add(name);
     }
     return { extra, renamed };
   }
 
-  private literal(value: unknown, feed: Feed, rules: Rules): string {
+  private literal(value: unknown, feed: Feed, policy: ColumnPolicy): string {
     const { type, isNullable, fill } = feed;
     if (value === undefined && fill) return fillerOf(feed);
-    const noted = this.notes.length;
+    const counted = this.conversions.length;
     try {
-      const cell = convert(value, type, rules);
+      const cell = convert(value, type, policy);
       if (cell !== null || isNullable) return this.dialect.literal(cell, type);
     } catch (error) {
-      this.notes.length = noted;
+      this.conversions.length = counted;
       if (!(error instanceof ConversionError) || !isNullable) throw error;
-      applyLossPolicy(rules, 'null', error.message);
+      applyLossPolicy(policy, 'null', error.message);
       return 'NULL';
     }
-    const takesDefault = rules.onLoss?.includes('null') ? fill : this.nullAsDefault && fill === 'computed';
+    const takesDefault = policy.onLoss?.includes('null') ? fill : this.nullAsDefault && fill === 'computed';
     if (!takesDefault)
       throw new ConversionError(
         `${value == null ? 'it has no value' : 'is empty'}, and the column cannot be NULL`,
       );
-    rules.count('null stored as the default');
+    policy.count('null stored as the default');
     return fillerOf(feed);
   }
 }

@@ -5,18 +5,18 @@ import { formatJson } from '../../../common/bson/value-text.js';
 import type { WallClock } from '../../../common/time/wall-clock.js';
 import type { Dialect } from '../../dialect.js';
 
-/** Here a `Misfit`'s message continues "The value …". */
+/** In the SQL plugins, a `ConversionError` has a message that follows the value, such as "is not a number". */
 export function describeFailure(value: unknown, { message }: ConversionError): string {
   return `${truncate(formatJson(value), 60)} ${message}`;
 }
 
-/** How one column's values may be converted, and where to say what was done. */
-export interface Rules extends TimeOptions, LossPolicy {
+/** How one column's values may be converted. */
+export interface ColumnPolicy extends TimeOptions, LossPolicy {
   dialect: Dialect;
   clock: WallClock;
   /** The type of the field that the values come from, if it is known. */
   from?: FieldType;
   emptyAsNull?: boolean;
-  /** Set if text in a JSON column is a string, even where it reads as JSON. */
+  /** Set if a JSON column stores text as a JSON string, even text that is valid JSON itself. */
   keepsStrings?: boolean;
 }

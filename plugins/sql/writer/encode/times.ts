@@ -1,82 +1,94 @@
-import { formatSqlTime, YEAR_0, YEAR_10000 } from '../../../common/time/iso-time.js';
+import { formatSqlTime, hasFourDigitYear } from '../../../common/time/iso-time.js';
 import { ConversionError, applyLossPolicy } from '../../../common/convert/loss.js';
 import { parseTime } from '../../../common/time/times.js';
-import { instantFromMilliseconds, type ParsedTime, SECONDS_PER_DAY } from '../../../../src/plugin/index.js';
+import {
+  instantFromMilliseconds,
+  type ParsedTime,
+  SECONDS_PER_DAY,
+  trimFraction,
+} from '../../../../src/plugin/index.js';
 import { isNumber } from '../../../common/bson/value-text.js';
 import { sessionOffset } from '../../dialect.js';
 import type { TypeOf } from '../../types.js';
-import type { Rules } from './rules.js';
+import type { ColumnPolicy } from './rules.js';
 
-/** What the readers pass on as text, since it is no instant. The server takes it as it is, or refuses it. */
+/** Infinity, zero dates, and years before 1 or after 9999. Readers pass these on as text, and so does the writer. */
 const SPECIAL =
   /^(-?infinity|(?=0000|\d{4}-00|\d{4}-\d\d-00)[\d-]{10}( [\d:.]+)?|[\d-]+( [\d:.+-]+)? BC|\d{5,}-\d\d-\d\d( [\d:.+-]+)?)$/;
 const TIME_OF_DAY = /^(-?\d{1,3}:[0-5]\d)(?:(:[0-5]\d)(?:\.(\d+))?)?$/;
 
-/** A whole number counts as epoch milliseconds. */
-function momentOf(value: unknown, rules: Rules): ParsedTime {
+function checkYear(milliseconds: number): void {
+  if (!hasFourDigitYear(milliseconds)) throw new ConversionError('is not within the years 0 to 9999');
+}
+
+/** A whole number is taken as milliseconds since 1970. */
+function toParsedTime(value: unknown, policy: ColumnPolicy): ParsedTime {
   if (typeof value === 'string') {
-    const isTyped = rules.from === 'timestamp' || rules.from === 'date';
-    const moment = parseTime(value, isTyped ? undefined : rules.formats);
-    if (!moment) throw new ConversionError('is not a time in ISO 8601 or any of `formats`');
-    return moment;
+    const isTyped = policy.from === 'timestamp' || policy.from === 'date';
+    const time = parseTime(value, isTyped ? undefined : policy.formats);
+    if (!time) throw new ConversionError('is not a time in ISO 8601 or any of `formats`');
+    return time;
   }
   const time = value instanceof Date ? value.getTime() : isNumber(value) ? Number(value.toString()) : NaN;
   if (!Number.isInteger(time)) throw new ConversionError('is not a time');
-  if (time < YEAR_0 || time >= YEAR_10000) throw new ConversionError('is not within the years 0 to 9999');
+  checkYear(time);
   const { seconds, fraction } = instantFromMilliseconds(time);
   return { seconds, fraction, isWall: false };
 }
 
-function cut(fraction: string, scale: number, rules: Rules): string {
+function limitFraction(fraction: string, scale: number, policy: ColumnPolicy): string {
   if (fraction.length > scale)
-    applyLossPolicy(rules, 'round', `has more than ${scale} digits after the second`);
+    applyLossPolicy(policy, 'round', `has more than ${scale} digits after the second`);
   return fraction.slice(0, scale);
 }
 
-function textAt(seconds: number, fraction: string): string {
-  if (seconds * 1000 < YEAR_0 || seconds * 1000 >= YEAR_10000)
-    throw new ConversionError('is not within the years 0 to 9999');
+function formatInRange(seconds: number, fraction: string): string {
+  checkYear(seconds * 1000);
   return formatSqlTime({ seconds, fraction });
 }
 
-const wallOf = ({ seconds, isWall }: ParsedTime, { clock }: Rules): number =>
+const toWallTime = ({ seconds, isWall }: ParsedTime, { clock }: ColumnPolicy): number =>
   isWall ? seconds : clock.wallAt(seconds);
 const isSpecial = (value: unknown): value is string => typeof value === 'string' && SPECIAL.test(value);
 
 export function toTimestamp(
   value: unknown,
   type: TypeOf<'datetime' | 'instant' | 'time'>,
-  rules: Rules,
+  policy: ColumnPolicy,
 ): string {
   if (isSpecial(value)) return value;
-  const { clock, dialect } = rules;
-  const moment = momentOf(value, rules);
-  const fraction = cut(moment.fraction, type.scale, rules);
+  const { clock, dialect } = policy;
+  const time = toParsedTime(value, policy);
+  const fraction = limitFraction(time.fraction, type.scale, policy);
   if (type.kind === 'datetime') {
-    const wall = wallOf(moment, rules);
-    if (!moment.isWall && clock.instantAt(wall) !== moment.seconds)
-      rules.count('stored in an hour that the zone repeats');
-    return textAt(wall, fraction);
+    const wall = toWallTime(time, policy);
+    if (!time.isWall && clock.instantAt(wall) !== time.seconds)
+      policy.count('stored in an hour that the zone repeats');
+    return formatInRange(wall, fraction);
   }
-  const instant = moment.isWall ? clock.instantAt(moment.seconds) : moment.seconds;
+  const instant = time.isWall ? clock.instantAt(time.seconds) : time.seconds;
   if (instant === undefined) throw new ConversionError(`is a time that ${clock.timezone} skips`);
-  return textAt(instant + sessionOffset(dialect, clock), fraction) + dialect.utcSuffix;
+  return formatInRange(instant + sessionOffset(dialect, clock), fraction) + dialect.utcSuffix;
 }
 
-export function toDate(value: unknown, rules: Rules): string {
+export function toDate(value: unknown, policy: ColumnPolicy): string {
   if (isSpecial(value)) return value;
-  const moment = momentOf(value, rules);
-  const wall = wallOf(moment, rules);
-  if (wall % SECONDS_PER_DAY !== 0 || moment.fraction)
-    applyLossPolicy(rules, 'round', `is not midnight in ${rules.clock.timezone}`);
-  return textAt(wall, '').slice(0, 10);
+  const time = toParsedTime(value, policy);
+  const wall = toWallTime(time, policy);
+  if (wall % SECONDS_PER_DAY !== 0 || time.fraction)
+    applyLossPolicy(policy, 'round', `is not midnight in ${policy.clock.timezone}`);
+  return formatInRange(wall, '').slice(0, 10);
 }
 
-export function toTime(value: unknown, type: TypeOf<'datetime' | 'instant' | 'time'>, rules: Rules): string {
+export function toTime(
+  value: unknown,
+  type: TypeOf<'datetime' | 'instant' | 'time'>,
+  policy: ColumnPolicy,
+): string {
   const [, clock, second = ':00', digits = ''] = (typeof value === 'string' && TIME_OF_DAY.exec(value)) || [];
-  if (clock) return `${clock}${second}.${cut(digits.replace(/0+$/, ''), type.scale, rules) || '0'}`;
-  const moment = momentOf(value, rules);
-  const wall = wallOf(moment, rules);
-  if (wall < 0 || wall >= SECONDS_PER_DAY) applyLossPolicy(rules, 'round', 'has a date');
-  return textAt(wall, cut(moment.fraction, type.scale, rules)).slice(11);
+  if (clock) return `${clock}${second}.${limitFraction(trimFraction(digits), type.scale, policy) || '0'}`;
+  const time = toParsedTime(value, policy);
+  const wall = toWallTime(time, policy);
+  if (wall < 0 || wall >= SECONDS_PER_DAY) applyLossPolicy(policy, 'round', 'has a date');
+  return formatInRange(wall, limitFraction(time.fraction, type.scale, policy)).slice(11);
 }

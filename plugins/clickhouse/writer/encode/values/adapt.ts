@@ -1,25 +1,26 @@
-// Values that are respelt before their column's encoder sees them. Most columns need none of this.
+// An adapter replaces a value before the column's encoder sees it, as `formats` or the stream's schema ask.
+// Most columns have none.
 import { isSafeNumber, parse } from 'lossless-json';
-import { Batch } from '../../../../../src/plugin/index.js';
-import { BsonView, Type, Walker } from '../../../../common/bson/view.js';
+import { encodeValue } from '../../../../common/bson/elements.js';
+import { BsonView, Type } from '../../../../common/bson/view.js';
+import { epochTime } from '../../../../common/convert/exact-number.js';
 import { ConversionError } from '../../../../common/convert/loss.js';
-import { formatValue, keepsTime } from '../../../../common/bson/value-text.js';
+import { convertToText } from '../../../../common/bson/value-text.js';
 import { parseTime, timestampValue, toInstant } from '../../../../common/time/times.js';
 import type { ColumnType } from '../../../sql/types.js';
 import type { FieldColumn } from '../../layout.js';
-import type { Encode, Rules } from '../encode.js';
-import { exactSeconds } from './times.js';
+import type { Encode, ColumnPolicy } from '../encode.js';
 
-/** Gives what stands for the value, or undefined to leave it as it is. */
+/** Returns the replacement, or undefined to leave the value as it is. */
 type Adapter = (source: BsonView, type: Type, at: number) => unknown;
 
-/** Whether the column's text values are times. No other value of a type that the column takes as it is gets respelt. */
+/** Whether the column's text values are times. Of the values that could be copied verbatim, only these are adapted. */
 export function isTimeText({ fieldType }: FieldColumn): boolean {
   return fieldType === 'timestamp' || fieldType === 'date' || fieldType === 'time';
 }
 
 function timeFromText({ formats, timezone }: FieldColumn, columnZone: string | undefined): Adapter {
-  // Patterns are slow, and only one with the day before the month reads ISO 8601 in another way.
+  // Patterns are slow, so ISO 8601 text skips them. Only a pattern such as yyyy-dd-MM would read it differently.
   const mayMisread = Object.values(formats!)
     .flat()
     .some((format) => /^y+-d/.test(format));
@@ -30,24 +31,22 @@ function timeFromText({ formats, timezone }: FieldColumn, columnZone: string | u
   };
 }
 
-function timeAsText(column: FieldColumn, rules: Rules): Adapter {
+function timeAsText(column: FieldColumn, policy: ColumnPolicy): Adapter {
   const { fieldType } = column;
   const isTyped = isTimeText(column);
   return (source, type, at) => {
     if (type !== Type.Date && !(type === Type.String && isTyped)) return undefined;
     const value = type === Type.Date ? new Date(source.int64(at)) : source.string(at);
-    const text = formatValue(value, fieldType && { type: fieldType }, column)!;
-    if (!keepsTime(value, text, fieldType, column)) rules.count('shortened by its format');
-    return text;
+    return convertToText(value, fieldType, column, policy);
   };
 }
 
-/** As a Date does, a finer time stands for its milliseconds. */
+/** A time that is finer than a Date is text. As a number, it stands for its milliseconds too. */
 const timeAsNumber: Adapter = (source, type, at) => {
   const instant = type === Type.String ? toInstant(source.string(at)) : undefined;
   if (!instant) return undefined;
-  const { digits, exponent } = exactSeconds(instant);
-  return `${digits}e${exponent + 3}`;
+  const { digits, exponent } = epochTime(instant, 3);
+  return `${digits}e${exponent}`;
 };
 
 /** A number that a double would round stays text, which numeric columns take exactly. */
@@ -63,18 +62,18 @@ const fromJson: Adapter = (source, type, at) => {
   }
 };
 
-function adapterFor(column: FieldColumn, type: ColumnType, rules: Rules): Adapter | undefined {
+function adapterFor(column: FieldColumn, type: ColumnType, policy: ColumnPolicy): Adapter | undefined {
   const { formats, fieldType } = column;
   switch (type.kind) {
     case 'nullable':
-      return adapterFor(column, type.inner, rules);
+      return adapterFor(column, type.inner, policy);
     case 'date':
     case 'dateTime':
       if (fieldType === 'timestamp' || fieldType === 'date') return undefined;
       return formats && timeFromText(column, type.kind === 'dateTime' ? type.timezone : undefined);
     case 'string':
     case 'fixedString':
-      return formats && fieldType !== 'string' ? timeAsText(column, rules) : undefined;
+      return formats && fieldType !== 'string' ? timeAsText(column, policy) : undefined;
     case 'integer':
     case 'decimal':
     case 'float':
@@ -88,9 +87,14 @@ function adapterFor(column: FieldColumn, type: ColumnType, rules: Rules): Adapte
   }
 }
 
-/** `encode` itself, if the column respells nothing. */
-export function adapted(encode: Encode, column: FieldColumn, columnType: ColumnType, rules: Rules): Encode {
-  const adapter = adapterFor(column, columnType, rules);
+/** Returns `encode` itself if the column needs no adapter. */
+export function withAdapter(
+  encode: Encode,
+  column: FieldColumn,
+  columnType: ColumnType,
+  policy: ColumnPolicy,
+): Encode {
+  const adapter = adapterFor(column, columnType, policy);
   if (!adapter) return encode;
   return (out, source, type, at) => {
     const value = adapter(source, type, at);
@@ -98,8 +102,7 @@ export function adapted(encode: Encode, column: FieldColumn, columnType: ColumnT
       encode(out, source, type, at);
       return;
     }
-    const field = new Walker(new BsonView(Batch.from([{ value }]).bytes), 0);
-    field.next();
+    const field = encodeValue(value);
     encode(out, field.source, field.type, field.at);
   };
 }

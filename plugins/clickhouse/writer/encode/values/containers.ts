@@ -2,13 +2,13 @@ import { BsonView, Type, Walker } from '../../../../common/bson/view.js';
 import { ConversionError } from '../../../../common/convert/loss.js';
 import type { Output } from '../../../../common/bson/output.js';
 import type { ColumnType } from '../../../sql/types.js';
-import { type Encode, MISSING_AS_DEFAULT, orElse, type Rules, wrongType } from '../encode.js';
+import { type Encode, MISSING_AS_DEFAULT, orElse, type ColumnPolicy, wrongType } from '../encode.js';
 
 export function isAbsent(type: Type): boolean {
   return type === Type.Missing || type === Type.Null || type === Type.Undefined;
 }
 
-/** The default of such a type is empty, so nobody takes it for a value from the source. */
+/** The default of these types is empty, so it cannot be mistaken for a value from the source. */
 export function isCollection({ kind }: ColumnType): boolean {
   return kind === 'array' || kind === 'map' || kind === 'json';
 }
@@ -17,7 +17,7 @@ const writeNull = (out: Output): void => {
   out.byte(1);
 };
 
-export function nullable(inner: Encode, rules: Rules): Encode {
+export function nullable(inner: Encode, policy: ColumnPolicy): Encode {
   const encode: Encode = (out, source, type, at) => {
     if (isAbsent(type)) out.byte(1);
     else {
@@ -25,16 +25,21 @@ export function nullable(inner: Encode, rules: Rules): Encode {
       inner(out, source, type, at);
     }
   };
-  return orElse(encode, writeNull, rules);
+  return orElse(encode, writeNull, policy);
 }
 
 /** For an item that is not Nullable: a missing one takes the type's default, and a null does not fit. */
-export function present(inner: Encode, column: ColumnType, fallback: Uint8Array, rules: Rules): Encode {
+export function notNull(
+  inner: Encode,
+  column: ColumnType,
+  fallback: Uint8Array,
+  policy: ColumnPolicy,
+): Encode {
   return (out, source, type, at) => {
     if (!isAbsent(type)) inner(out, source, type, at);
     else if (type !== Type.Missing) throw new ConversionError('it holds a null');
     else {
-      if (!isCollection(column)) rules.count(MISSING_AS_DEFAULT);
+      if (!isCollection(column)) policy.count(MISSING_AS_DEFAULT);
       out.append(fallback);
     }
   };
@@ -56,8 +61,8 @@ export function array(item: Encode): Encode {
   };
 }
 
-/** The field at `path` of a document, as each column of a Nested structure takes it from each item. */
-export function within(path: readonly Uint8Array[], inner: Encode): Encode {
+/** Encodes the field at `path` of a document. Each column of a Nested structure does this with each item. */
+export function nestedField(path: readonly Uint8Array[], inner: Encode): Encode {
   return (out, source, type, at) => {
     if (type !== Type.Document) throw wrongType();
     const field = new Walker(source);
@@ -87,7 +92,7 @@ export function map(key: Encode, value: Encode): Encode {
   };
 }
 
-/** From a document by name, or from an array by position. A field with no place in it does not fit. */
+/** Takes a document by name, or an array by position. A document with further fields does not fit. */
 export function tuple(items: readonly { name: string | undefined; encode: Encode }[]): Encode {
   const places = new Map(
     items.flatMap(({ name }, place) => (name === undefined ? [] : [[name, place] as const])),

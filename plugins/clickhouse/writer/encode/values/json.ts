@@ -4,8 +4,8 @@ import { isInteger, isLosslessNumber, isSafeNumber, parse } from 'lossless-json'
 import { Batch } from '../../../../../src/plugin/index.js';
 import { BsonView, Type } from '../../../../common/bson/view.js';
 import { ConversionError } from '../../../../common/convert/loss.js';
-import { type Encode, type Rules, wrongType } from '../encode.js';
-import { jsonText, string } from './text.js';
+import { type Encode, type ColumnPolicy, wrongType } from '../encode.js';
+import { jsonString, string } from './text.js';
 
 export const EMPTY_JSON = Buffer.from('\x02{}');
 
@@ -86,14 +86,14 @@ function changesInText(text: string): number {
   }
 }
 
-/** A value that the server would change also goes to `_extra`. Without that column it needs `onLoss: round`. */
-export function json(rules: Rules): Encode {
+/** A value that the server would change also goes to `_extra`. Without that column, it needs `onLoss: round`. */
+export function json(policy: ColumnPolicy): Encode {
   return (out, source, type, at) => {
     const start = out.length;
     let changes: number;
     if (type === Type.Document) {
-      // Writing comes first, since it limits the depth.
-      jsonText(out, source, type, at);
+      // Write first, because that rejects a document that is nested too deeply.
+      jsonString(out, source, type, at);
       changes = changesInDocument(source, at);
     } else if (type === Type.String && source.string(at).trimStart().startsWith('{')) {
       string(out, source, type, at);
@@ -101,13 +101,13 @@ export function json(rules: Rules): Encode {
     } else throw wrongType();
     if (changes === 0) return;
 
-    if (!rules.keepOriginal) {
-      if (!rules.onLoss.includes('round'))
+    if (!policy.keepOriginal) {
+      if (!policy.onLoss.includes('round'))
         throw new ConversionError(REASONS.find(([flag]) => changes & flag)![1]);
-      rules.count('changed by the JSON type');
+      policy.count('changed by the JSON type');
       return;
     }
-    rules.keepOriginal();
+    policy.keepOriginal();
     // The server takes a dotted name for a path, and refuses the whole row if it gets that path twice.
     if (changes & MISREADS_NAME) {
       out.length = start;

@@ -1,27 +1,65 @@
+// Encoders for numbers. Each has a fast path in doubles, and leaves the other values to the shared exact conversion.
+import { formatDecimal, readDecimal, readSmallDecimal } from '../../../../common/bson/decimal.js';
 import { type BsonView, Type } from '../../../../common/bson/view.js';
 import {
   type Exact,
   exactDouble,
-  isSameNumber,
-  shortestFloat,
+  parseExact,
   stripTrailingZeros,
 } from '../../../../common/convert/exact-number.js';
-import { ConversionError, applyLossPolicy, ROUND, toWhole } from '../../../../common/convert/loss.js';
+import { ConversionError, type LossPolicy } from '../../../../common/convert/loss.js';
+import {
+  decimalRange,
+  type FixedPoint,
+  type FloatType,
+  integerRange,
+  integerRounding,
+  requireFinite,
+  ROUND,
+  toFixedPoint,
+  toFloat,
+} from '../../../../common/convert/numbers.js';
 import { decimalSize } from '../../../sql/types.js';
-import { type Encode, type Rules, wrongType } from '../encode.js';
-import { exactOf, type FixedPoint, toUnits } from './exact.js';
-import { formatDecimal, readSmallDecimal } from '../../../../common/bson/decimal.js';
+import { type Encode, wrongType } from '../encode.js';
 
-/** Under 15 digits, a double and a decimal that divides back to it are the same number. */
+/** Below 15 digits, a double and a decimal that divides back to it are the same number. */
 const EXACT_IN_DOUBLE = 1e15;
+/** The values that a double holds and an `Exact` does not. */
+const NOT_EXACT = /^(NaN|-?Infinity|-0(\.0+)?(E[+-]\d+)?)$/;
+const FLOAT64: FloatType = { bits: 64, printings: ['wholeInFull'] };
+const FLOAT32: FloatType = { bits: 32, printings: ['shortest'] };
 
-/** An infinity as a number that is out of every column's range, so that it can be clamped. */
-function beyondAll({ view }: BsonView, type: Type, at: number): Exact | undefined {
+/** Reads any value that stands for a finite number. A Date stands for its milliseconds. */
+export function readExact(source: BsonView, type: Type, at: number): Exact {
+  const { view } = source;
+  switch (type) {
+    case Type.Int32:
+      return { digits: BigInt(view.getInt32(at, true)), exponent: 0 };
+    case Type.Int64:
+    case Type.Date:
+      return { digits: view.getBigInt64(at, true), exponent: 0 };
+    case Type.Timestamp:
+      return { digits: view.getBigUint64(at, true), exponent: 0 };
+    case Type.Bool:
+      return { digits: BigInt(view.getUint8(at)), exponent: 0 };
+    case Type.Double:
+      return requireFinite(exactDouble(view.getFloat64(at, true)));
+    case Type.Decimal128:
+      return requireFinite(readDecimal(source, at));
+    case Type.String:
+      return requireFinite(parseExact(source.string(at).trim()));
+    default:
+      throw wrongType();
+  }
+}
+
+/** Reads an infinite double as a number that is out of every column's range, so that it can be clamped. */
+function readInfinity({ view }: BsonView, type: Type, at: number): Exact | undefined {
   const value = type === Type.Double ? view.getFloat64(at, true) : 0;
   return Math.abs(value) === Infinity ? { digits: BigInt(Math.sign(value)), exponent: 100 } : undefined;
 }
 
-function fixedPoint(size: number, target: FixedPoint, rules: Rules): Encode {
+function fixedPoint(size: number, target: FixedPoint, policy: LossPolicy): Encode {
   const factor = 10 ** target.scale;
   const min = Math.max(Number(target.min), Number.MIN_SAFE_INTEGER);
   const max = Math.min(Number(target.max), Number.MAX_SAFE_INTEGER);
@@ -37,64 +75,46 @@ function fixedPoint(size: number, target: FixedPoint, rules: Rules): Encode {
         units = scaled;
     }
     if (units >= min && units <= max) out.integer(units, size);
-    else
-      out.bigInteger(toUnits(beyondAll(source, type, at) ?? exactOf(source, type, at), target, rules), size);
+    else {
+      const exact = readInfinity(source, type, at) ?? readExact(source, type, at);
+      out.bigInteger(toFixedPoint(exact, target, policy), size);
+    }
   };
 }
 
-export function integer(size: number, signed: boolean, rules: Rules): Encode {
-  const span = 1n << BigInt(8 * size);
-  const min = signed ? -span / 2n : 0n;
-  return fixedPoint(size, { scale: 0, min, max: min + span - 1n, ...toWhole(rules.onLoss) }, rules);
+export function integer(size: number, signed: boolean, policy: LossPolicy): Encode {
+  return fixedPoint(
+    size,
+    { scale: 0, ...integerRange(8 * size, signed), ...integerRounding(policy) },
+    policy,
+  );
 }
 
-export function decimal(precision: number, scale: number, rules: Rules): Encode {
-  const max = 10n ** BigInt(precision) - 1n;
-  return fixedPoint(decimalSize(precision), { scale, min: -max, max, ...ROUND }, rules);
+export function decimal(precision: number, scale: number, policy: LossPolicy): Encode {
+  return fixedPoint(decimalSize(precision), { scale, ...decimalRange(precision), ...ROUND }, policy);
 }
 
-/** What a double holds and an `Exact` does not. */
-const NOT_EXACT = /^(NaN|-?Infinity|-0(\.0+)?(E[+-]\d+)?)$/;
-
-/** A number fits a double if that double is written with the same digits. */
-function doubleOf(source: BsonView, type: Type, at: number, rules: Rules): number {
+function readDouble(source: BsonView, type: Type, at: number, policy: LossPolicy): number {
   if (type === Type.Double) return source.view.getFloat64(at, true);
   if (type === Type.Int32) return source.view.getInt32(at, true);
   if (type === Type.Int64 && Number.isSafeInteger(source.int64(at))) return source.int64(at);
   const text =
     type === Type.Decimal128 ? formatDecimal(source, at) : type === Type.String ? source.string(at) : '';
   if (NOT_EXACT.test(text)) return Number(text);
-
-  const exact = exactOf(source, type, at);
-  const value = Number(`${exact.digits}e${exact.exponent}`);
-  if (!Number.isFinite(value)) {
-    applyLossPolicy(rules, 'clamp', 'it is out of range');
-    return Math.sign(value) * Number.MAX_VALUE;
-  }
-  if (!isSameNumber(exactDouble(value)!, exact))
-    applyLossPolicy(rules, 'round', 'it would have to be rounded');
-  return value;
+  const { digits, exponent } = readExact(source, type, at);
+  return toFloat(`${digits}e${exponent}`, FLOAT64, policy);
 }
 
-export function float64(rules: Rules): Encode {
+export function float64(policy: LossPolicy): Encode {
   return (out, source, type, at) => {
-    out.float64(doubleOf(source, type, at, rules));
+    out.float64(readDouble(source, type, at, policy));
   };
 }
 
-const FLOAT32_MAX = 3.4028234663852886e38;
-
-/** A number fits if it is the float's shortest text, as with 0.1: a query then shows the number that was sent. */
-export function float32(rules: Rules): Encode {
+export function float32(policy: LossPolicy): Encode {
   return (out, source, type, at) => {
-    const value = doubleOf(source, type, at, rules);
-    let single = Math.fround(value);
-    if (Number.isFinite(value) && !Number.isFinite(single)) {
-      applyLossPolicy(rules, 'clamp', 'it is out of range');
-      single = Math.sign(value) * FLOAT32_MAX;
-    } else if (!Object.is(single, value) && shortestFloat(single) !== value) {
-      applyLossPolicy(rules, 'round', 'it would have to be rounded');
-    }
+    const value = readDouble(source, type, at, policy);
+    const single = Object.is(Math.fround(value), value) ? value : toFloat(String(value), FLOAT32, policy);
     const start = out.claim(4);
     out.view.setFloat32(start, single, true);
   };
@@ -108,7 +128,7 @@ export const bool: Encode = (out, source, type, at) => {
   if (type === Type.Date || type === Type.Timestamp) throw wrongType();
   const word = type === Type.String ? ['false', 'true'].indexOf(source.string(at).toLowerCase()) : -1;
   const { digits, exponent } =
-    word < 0 ? stripTrailingZeros(exactOf(source, type, at)) : { digits: BigInt(word), exponent: 0 };
+    word < 0 ? stripTrailingZeros(readExact(source, type, at)) : { digits: BigInt(word), exponent: 0 };
   if (exponent !== 0 || digits < 0n || digits > 1n) throw new ConversionError('it is neither 0 nor 1');
   out.byte(Number(digits));
 };

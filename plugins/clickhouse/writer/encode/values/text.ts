@@ -2,14 +2,15 @@ import { isIPv4, isIPv6 } from 'node:net';
 import { type BsonView, Type } from '../../../../common/bson/view.js';
 import { writeJson } from '../../../../common/bson/extended-json.js';
 import { formatDecimal } from '../../../../common/bson/decimal.js';
-import { YEAR_0, YEAR_10000 } from '../../../../common/time/iso-time.js';
+import { isUuidText } from '../../../../common/convert/text.js';
+import { hasFourDigitYear } from '../../../../common/time/iso-time.js';
 import { ConversionError, applyLossPolicy } from '../../../../common/convert/loss.js';
 import type { Output } from '../../../../common/bson/output.js';
-import { type Encode, type Rules, wrongType } from '../encode.js';
+import { type Encode, type ColumnPolicy, wrongType } from '../encode.js';
 
 const UUID_GROUPS = [0, 4, 6, 8, 10, 16];
 
-/** A value's plain text, with no length before it. What has none is Extended JSON. */
+/** Writes a value as text, with no length before it. A type with no plain text form is written as Extended JSON. */
 function writeText(out: Output, source: BsonView, type: Type, at: number): void {
   const { view } = source;
   if (type === Type.String || type === Type.Symbol) out.copy(source, at + 4, view.getInt32(at, true) - 1);
@@ -19,7 +20,7 @@ function writeText(out: Output, source: BsonView, type: Type, at: number): void 
   else if (type === Type.Double) {
     const value = view.getFloat64(at, true);
     out.ascii(Object.is(value, -0) ? '-0' : String(value));
-  } else if (type === Type.Date && source.int64(at) >= YEAR_0 && source.int64(at) < YEAR_10000) {
+  } else if (type === Type.Date && hasFourDigitYear(source.int64(at))) {
     out.isoTime(source.int64(at));
   } else if (type === Type.Binary && source.isUuid(at)) {
     for (let group = 0; group < 5; group++) {
@@ -41,7 +42,7 @@ function withLength(write: Encode): Encode {
 
 const anyText = withLength(writeText);
 
-export const jsonText = withLength(writeJson);
+export const jsonString = withLength(writeJson);
 
 export const string: Encode = (out, source, type, at) => {
   if (type === Type.String) {
@@ -54,17 +55,17 @@ export const string: Encode = (out, source, type, at) => {
   } else anyText(out, source, type, at);
 };
 
-/** Shorter text is padded with zero bytes, as ClickHouse does. Bytes go in raw where their size is the column's. */
-export function fixedString(size: number, rules: Rules): Encode {
+/** Shorter text is padded with zero bytes, as ClickHouse does. An ObjectId or Binary of exactly this size is copied raw. */
+export function fixedString(size: number, policy: ColumnPolicy): Encode {
   return (out, source, type, at) => {
     const start = out.length;
     if (type === Type.ObjectId && size === 12) out.copy(source, at, 12);
     else if (type === Type.Binary && source.view.getInt32(at, true) === size) out.copy(source, at + 5, size);
     else writeText(out, source, type, at);
     if (out.length - start > size) {
-      applyLossPolicy(rules, 'clamp', 'it is too long');
+      applyLossPolicy(policy, 'clamp', 'it is too long');
       out.length = start + size;
-      // Text is cut between characters.
+      // Move back to the start of a UTF-8 character.
       while (type === Type.String && out.length > start && out.bytes[out.length]! >> 6 === 2) out.length--;
     }
     out.zeros(start + size - out.length);
@@ -72,18 +73,18 @@ export function fixedString(size: number, rules: Rules): Encode {
 }
 
 /** NaN for any other type. */
-function numberOf(source: BsonView, type: Type, at: number): number {
+function readNumber(source: BsonView, type: Type, at: number): number {
   if (type === Type.Int32) return source.view.getInt32(at, true);
   if (type === Type.Int64) return source.int64(at);
   return type === Type.Double ? source.view.getFloat64(at, true) : NaN;
 }
 
-/** By name, or by number. The server would store an unknown number, and every later SELECT would fail. */
+/** Takes a name or a number. The server would store an unknown number, and every later SELECT would fail. */
 export function enumeration(size: number, values: readonly [string, number][]): Encode {
   const byName = new Map(values);
   const numbers = new Set(byName.values());
   return (out, source, type, at) => {
-    const value = type === Type.String ? byName.get(source.string(at)) : numberOf(source, type, at);
+    const value = type === Type.String ? byName.get(source.string(at)) : readNumber(source, type, at);
     if (value === undefined || !numbers.has(value)) throw new ConversionError('it is none of its names');
     out.integer(value, size);
   };
@@ -94,12 +95,11 @@ function uuidBytes(source: BsonView, type: Type, at: number): Uint8Array {
   // Drivers wrote the legacy subtype 3 in different byte orders, so it cannot be read safely.
   if (type !== Type.String) throw wrongType();
   const text = source.string(at);
-  if (!/^[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}$/i.test(text))
-    throw new ConversionError('it is not a UUID');
+  if (!isUuidText(text)) throw new ConversionError('it is not a UUID');
   return Buffer.from(text.replaceAll('-', ''), 'hex');
 }
 
-/** Each half goes with its bytes reversed. */
+/** ClickHouse stores each half of a UUID with its bytes reversed. */
 export const uuid: Encode = (out, source, type, at) => {
   const bytes = uuidBytes(source, type, at);
   const start = out.claim(16);
@@ -107,7 +107,7 @@ export const uuid: Encode = (out, source, type, at) => {
 };
 
 export const ipv4: Encode = (out, source, type, at) => {
-  let address = numberOf(source, type, at);
+  let address = readNumber(source, type, at);
   if (type === Type.String && isIPv4(source.string(at))) {
     address = source
       .string(at)

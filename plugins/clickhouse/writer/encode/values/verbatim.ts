@@ -1,4 +1,4 @@
-// Most values have the same bytes in BSON as in RowBinary. Copying those spares them the call to an encoder.
+// Most values have the same bytes in BSON as in RowBinary. Copying them is faster than calling an encoder.
 import { type BsonView, Type } from '../../../../common/bson/view.js';
 import type { Output } from '../../../../common/bson/output.js';
 import type { ColumnType } from '../../../sql/types.js';
@@ -21,7 +21,7 @@ export function verbatimType(type: ColumnType): Type | undefined {
   }
 }
 
-/** Returns false, having written nothing, for a string that is better left to the encoder. */
+/** Returns false, having written nothing, for a long string and for a value at the very end of the buffer. */
 export function copyVerbatim(
   out: Output,
   { view: from, bytes }: BsonView,
