@@ -1,8 +1,6 @@
 import type { Database } from 'better-sqlite3';
-import type { StreamKey } from '../../src/plugin/index.js';
+import { MILLISECONDS_PER_DAY, type StreamKey } from '../../src/plugin/index.js';
 import { OF_STREAM } from './database.js';
-
-const DAY = 86_400_000;
 
 const RETENTION = {
   /** Revisions of any kind. If the newest is damaged, the run falls back to an earlier one. */
@@ -33,12 +31,12 @@ export function pruneRevisions(database: Database, key: StreamKey, dropsCheckpoi
          EXCEPT SELECT * FROM (SELECT number FROM own ORDER BY number DESC LIMIT ${newest})
          EXCEPT SELECT * FROM (
            SELECT number FROM own WHERE reason = 'run' ORDER BY number DESC LIMIT ${RETENTION.runRevisions})
-         EXCEPT SELECT min(number) FROM own WHERE reason = 'run' AND time > @since GROUP BY time / ${DAY}
+         EXCEPT SELECT min(number) FROM own WHERE reason = 'run' AND time > @since GROUP BY time / ${MILLISECONDS_PER_DAY}
          EXCEPT SELECT number FROM commands
          EXCEPT SELECT previous FROM commands
        )`,
     )
-    .run({ ...key, since: Date.now() - RETENTION.days * DAY });
+    .run({ ...key, since: Date.now() - RETENTION.days * MILLISECONDS_PER_DAY });
 }
 
 /** Deletes a job's old runs and old dismissed rejects. Other rejects are never pruned. */
@@ -55,5 +53,5 @@ export function pruneJob(database: Database, job: string): void {
     .run({ job });
   database
     .prepare(`DELETE FROM rejects WHERE job = ? AND status = 'dismissed' AND time < ?`)
-    .run(job, Date.now() - RETENTION.dismissedDays * DAY);
+    .run(job, Date.now() - RETENTION.dismissedDays * MILLISECONDS_PER_DAY);
 }

@@ -1,6 +1,7 @@
 // The keys of a job. A node's other keys are checked by the schema of its plugin.
 import { z } from 'zod';
 import { CURSOR_TYPES } from '../plugin/cursor.js';
+import { MILLISECONDS_PER_DAY } from '../plugin/helpers/instant.js';
 import { isLocalPath, NOT_LOCAL } from '../plugin/helpers/local-path.js';
 import { formatDuration } from '../plugin/helpers/text.js';
 import { EPOCH_UNITS } from '../plugin/helpers/time-forms.js';
@@ -13,7 +14,10 @@ export const DEFAULT_MAX_REJECTS = 100_000;
 const positiveDuration = option.duration.refine((value) => value > 0, 'must be longer than 0');
 
 /** A duration for a timer. The limit is safely below the 24 days that Node's timers can wait. */
-const timerDuration = positiveDuration.refine((value) => value <= 7 * 86_400_000, 'must be at most 7d');
+const timerDuration = positiveDuration.refine(
+  (value) => value <= 7 * MILLISECONDS_PER_DAY,
+  'must be at most 7d',
+);
 
 const incremental = z
   .strictObject({

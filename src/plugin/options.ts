@@ -1,13 +1,14 @@
 // Schemas for the kinds of option that jobs share. Each also takes text, since variables are always text.
 // A `title` is what the option reference says that it takes.
 import { z } from 'zod';
+import { MILLISECONDS_PER_DAY } from './helpers/instant.js';
 
 const MILLISECONDS: [RegExp, number][] = [
   [/^(ms|millis(econds?)?)$/, 1],
   [/^(s|secs?|seconds?)$/, 1000],
   [/^(m|mins?|minutes?)$/, 60_000],
   [/^(h|hrs?|hours?)$/, 3_600_000],
-  [/^(d|days?)$/, 86_400_000],
+  [/^(d|days?)$/, MILLISECONDS_PER_DAY],
   [/^(w|weeks?)$/, 604_800_000],
 ];
 

@@ -1,4 +1,4 @@
-// BSON straight to relaxed Extended JSON text, with no object in between. It departs from the relaxed form only
+// Writes BSON as relaxed Extended JSON, with no object in between. The text differs from the relaxed form only
 // where that loses digits: an Int64 beyond 2^53 keeps its wrapper.
 import { MalformedBson, MAX_DEPTH, type BsonView, Type } from './view.js';
 import { YEAR_10000 } from '../time/iso-time.js';
@@ -21,7 +21,7 @@ function escapesIn(word: number): number {
 }
 
 /**
- * The bytes from `start` to the zero byte at `end`, as a JSON string. Bytes that are not valid UTF-8 pass as they
+ * Writes the bytes from `start` to the zero byte at `end`, as a JSON string. Bytes that are not valid UTF-8 pass as they
  * are. It copies four bytes at a time until one needs escaping, which for most text is only that zero byte.
  */
 export function writeJsonString(out: Output, source: BsonView, start: number, end: number): void {
@@ -58,7 +58,7 @@ function writeEscaped(out: Output, { bytes }: BsonView, start: number, end: numb
   }
 }
 
-/** Without making a string of it. */
+/** Writes the digits directly, because making a string is slow. */
 function writeInt32(out: Output, value: number): void {
   if (value < 0) {
     out.ascii(String(value));
@@ -75,7 +75,7 @@ function writeInt32(out: Output, value: number): void {
   }
 }
 
-/** The value must have been checked by `Source.valueEnd`. What is nested in it is checked here. */
+/** The value must have been checked by `BsonView.valueEnd`. What is nested in it is checked here. */
 export function writeJson(out: Output, source: BsonView, type: Type, at: number, depth = 0): void {
   const { view } = source;
   switch (type) {
@@ -177,7 +177,7 @@ function writeRare(out: Output, source: BsonView, type: Type, at: number, depth:
       break;
     case Type.Binary: {
       const end = afterString(at) + 1;
-      // The old subtype repeats its length. MongoDB does not check that, so bytes that are no length are data.
+      // The old subtype repeats its length. MongoDB does not check that, so a wrong length is taken as data.
       const hasLength =
         bytes[at + 4] === OLD_BINARY_SUBTYPE && end >= at + 9 && view.getInt32(at + 5, true) === end - at - 9;
       const start = at + (hasLength ? 9 : 5);

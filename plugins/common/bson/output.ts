@@ -2,7 +2,7 @@ import { MILLISECONDS_PER_DAY } from '../../../src/plugin/index.js';
 import { formatDay, memoize } from '../time/iso-time.js';
 import type { BsonView } from './view.js';
 
-/** Below this, a loop beats the cost of calling into the runtime. */
+/** Up to this many bytes, a loop is faster than a call into the runtime. */
 const SHORT_COPY = 96;
 
 /** The two hex digits of each byte, as one little-endian number. */

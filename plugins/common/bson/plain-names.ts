@@ -1,8 +1,9 @@
-// Libraries drop a key named `__proto__`, or take `constructor` for a class. In a document both are plain names.
+// Libraries drop a key named `__proto__`, or take `constructor` for a class. In a document both are ordinary
+// field names, so they are hidden from those libraries and restored afterwards.
 import { z } from 'zod';
 import { isObject } from '../../../src/plugin/index.js';
 
-/** Whether it is keys and values, and no instance of a class. */
+/** Whether the value is an object literal, and not an instance of a class. */
 export function isPlain(value: unknown): value is Record<string, unknown> {
   return isObject(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value) as object | null);
 }

@@ -1,3 +1,4 @@
+// Reads BSON in place, without decoding it into objects.
 import type { Diagnosis } from '../../../src/plugin/index.js';
 
 /** BSON's type bytes. */
@@ -61,7 +62,7 @@ export const MAX_DEPTH = 256;
 const UUID_SUBTYPE = 4;
 const { String: STRING, Document: DOCUMENT, Array: ARRAY, Bool: BOOL } = Type;
 
-/** By type byte, the size of the values that need no look inside. 0 for the others. */
+/** By type byte, the size of a value that is valid whatever its bytes are. 0 for the other types. */
 const FIXED_SIZES = new Uint8Array(256);
 FIXED_SIZES[Type.Int32] = 4;
 for (const type of [Type.Double, Type.Date, Type.Int64, Type.Timestamp]) FIXED_SIZES[type] = 8;
@@ -218,7 +219,7 @@ export class Walker {
     return this.source.bytes.toString('utf8', this.nameAt, this.at - 1);
   }
 
-  /** The current field whole: type, name and value. */
+  /** The bytes of the current field: type, name and value. */
   get element(): Buffer {
     return this.source.bytes.subarray(this.nameAt - 1, this.end);
   }
@@ -237,7 +238,7 @@ export class Walker {
     }
   }
 
-  /** What `enter` and `next` would do, in local variables: every document of a run passes through here. */
+  /** Does what `enter` and `next` do, but in local variables, because every document of a run passes through here. */
   private findField(start: number, name: Uint8Array): boolean {
     const { source } = this;
     const { bytes } = source;

@@ -4,6 +4,7 @@ import {
   type CursorValue,
   type Field,
   type Finding,
+  MILLISECONDS_PER_DAY,
   pluralize,
   type Survey,
   type SurveyRequest,
@@ -14,7 +15,7 @@ export const COUNT_LIMIT = 100_000;
 /** A value this little ahead of the clock comes from a write during the survey, or from ordinary clock skew. */
 const FUTURE_TOLERANCE = 60_000;
 /** A cursor of whole days needs more: in half of the world, the date is ahead of UTC's for some hours. */
-const FUTURE_TOLERANCE_OF_DAYS = 86_400_000;
+const FUTURE_TOLERANCE_OF_DAYS = MILLISECONDS_PER_DAY;
 
 /** The type that a cursor's values have in a batch, and their format if they are times as text. */
 export interface CursorForm {

@@ -1,7 +1,9 @@
-// Numbers of any BSON type, and of any width, by their exact value.
+// Compares numbers of any BSON type by their exact value. That value is a ratio, since a double is a binary fraction.
 import { Decimal128 } from 'bson';
+import { fitsDouble } from '../../../src/plugin/index.js';
 import { Type } from '../../common/bson/view.js';
 import { parseExact } from '../../common/convert/exact-number.js';
+import { NOT_FINITE } from '../../common/convert/numbers.js';
 import type { Raw } from './raw.js';
 
 export interface Ratio {
@@ -13,7 +15,7 @@ export interface Ratio {
 export type Quantity = number | Ratio;
 
 export function parseQuantity(text: string): Quantity | undefined {
-  if (/^(NaN|[+-]?Infinity)$/.test(text)) return Number(text);
+  if (NOT_FINITE.test(text)) return Number(text);
   const decimal = parseExact(text, Infinity);
   if (!decimal) return undefined;
   const { digits, exponent } = decimal;
@@ -25,7 +27,7 @@ export function wholeQuantity(value: bigint): Quantity {
   return Number.isSafeInteger(Number(value)) ? Number(value) : { top: value, bottom: 1n };
 }
 
-/** Undefined if it is no number. */
+/** Undefined for a value that is not a number. */
 export function readQuantity({ type, bytes }: Raw): Quantity | undefined {
   if (type === Type.Int32) return bytes.readInt32LE();
   if (type === Type.Double) return bytes.readDoubleLE();
@@ -33,7 +35,7 @@ export function readQuantity({ type, bytes }: Raw): Quantity | undefined {
   return type === Type.Decimal128 ? parseQuantity(new Decimal128(bytes).toString()) : undefined;
 }
 
-/** It must be finite. */
+/** The value must be finite. */
 export function toRatio(value: Quantity): Ratio {
   if (typeof value !== 'number') return value;
   let bottom = 1n;
@@ -53,12 +55,9 @@ export function compareQuantities(a: Quantity, b: Quantity): number {
   return Math.sign(Number(x.top * y.bottom - y.top * x.bottom));
 }
 
-/** The JavaScript number that prints as this decimal, if there is one. */
+/** The JavaScript number that prints as this valid numeral, if there is one. */
 export function toExactNumber(text: string): number | undefined {
-  const [exact, number] = [parseQuantity(text), Number(text)];
-  return exact !== undefined && compareQuantities(exact, parseQuantity(String(number))!) === 0
-    ? number
-    : undefined;
+  return NOT_FINITE.test(text) || fitsDouble(text, ['shortest']) ? Number(text) : undefined;
 }
 
 /** The same text for all numbers of one value. */

@@ -1,5 +1,5 @@
-// Dotted paths. At an array a number names one item, and anything else goes on in every item.
-// A field whose own name has dots is reached too.
+// Reads and changes values by dotted path. At an array, a number selects one item, and any other name applies to
+// every item. A path also matches a field that has dots in its own name.
 import { RowError } from '../../../src/plugin/index.js';
 import { Type, type Walker } from '../../common/bson/view.js';
 import { buildDocument } from '../../common/bson/elements.js';
@@ -11,7 +11,7 @@ const EMPTY = rawDocument([]);
 export class Path {
   private readonly bytes: Buffer;
   private readonly rests = new Map<number, Path>();
-  /** The first name, and the item that it stands for in an array. */
+  /** The first name, and its value as an array index if it is a number. */
   readonly head: string;
   readonly index: number | undefined;
 
@@ -42,7 +42,7 @@ export class Path {
   }
 }
 
-/** Through an array it gives an array of what the items hold. */
+/** A path through an array returns an array of the values in its items. */
 export function get(value: Raw, path: Path | null): Raw | undefined {
   if (!path) return value;
   if (value.type === Type.Array) {
@@ -100,7 +100,7 @@ export function update(value: Raw, path: Path, change: Change): Raw {
 
 export const remove = (value: Raw, path: Path): Raw => update(value, path, () => undefined);
 
-/** Makes the documents on the way. Rejects the row if another value stands there. */
+/** Sets a value, and creates the documents on its path. Rejects the row if a value of another type is on the path. */
 export function put(document: Raw, whole: Path, given: Raw): Raw {
   function into(value: Raw, path: Path | null): Raw {
     if (!path) return given;

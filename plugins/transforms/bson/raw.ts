@@ -9,7 +9,7 @@ import type { TimeOptions } from '../../common/time/times.js';
 export interface Raw {
   type: Type;
   bytes: Buffer;
-  /** How many documents and arrays it was found in. */
+  /** How deeply the value is nested. */
   depth?: number;
 }
 
@@ -31,7 +31,7 @@ export function walk({ bytes, depth = 0 }: Raw): Walker {
   return new Walker(new BsonView(bytes), 0);
 }
 
-/** The value that a walk of `container` has come to. */
+/** The value that the walker stands on, in the container that it walks. */
 export function current({ type, at, end }: Walker, { bytes, depth = 0 }: Raw): Raw {
   return { type, bytes: bytes.subarray(at, end), depth: depth + 1 };
 }
@@ -68,13 +68,13 @@ export function rawString(text: string): Raw {
 
 export const readString = ({ bytes }: Raw): string => bytes.toString('utf8', 4, bytes.length - 1);
 
-/** As the BSON library writes it. */
+/** Encodes a value as the BSON library does. */
 export function encode(value: unknown): Raw {
   const [[, raw] = ['', NULL]] = readEntries(rawRow(Batch.from([{ value }]), 0));
   return raw;
 }
 
-/** As `Batch.row` gives it. */
+/** Decodes a value as `Batch.row` does. */
 export function decode(value: Raw): unknown {
   return value.type === Type.String ? readString(value) : decodeValue(value.type, value.bytes);
 }

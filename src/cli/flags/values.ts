@@ -1,5 +1,6 @@
 // Parsers for the values of flags.
 import { InvalidArgumentError } from 'commander';
+import { MILLISECONDS_PER_DAY } from '../../plugin/helpers/instant.js';
 import { option } from '../../plugin/options.js';
 
 export function wholeNumber(text: string): number {
@@ -13,7 +14,7 @@ export function positiveNumber(text: string): number {
   return Number(text);
 }
 
-const TEN_YEARS = 3650 * 86_400_000;
+const TEN_YEARS = 3650 * MILLISECONDS_PER_DAY;
 
 /** Returns milliseconds. */
 export function timeSpan(text: string): number {

@@ -1,10 +1,11 @@
 import type { JobStatus } from '../../engine/commands/status.js';
 import type { Pass } from '../../engine/runtime/result.js';
 import type { Finding } from '../../plugin/errors.js';
+import { MILLISECONDS_PER_DAY } from '../../plugin/helpers/instant.js';
 import { cursorText } from '../../state/cursor/cursor-text.js';
 
 const UNITS = [
-  ['d', 86_400_000],
+  ['d', MILLISECONDS_PER_DAY],
   ['h', 3_600_000],
   ['min', 60_000],
   ['s', 1000],

@@ -1,4 +1,5 @@
 import { distance } from 'fastest-levenshtein';
+import { MILLISECONDS_PER_DAY } from './instant.js';
 
 /** The candidate that `word` is most likely a slip for, if any is close. */
 export function closestMatch(word: string, candidates: Iterable<string>): string | undefined {
@@ -21,7 +22,7 @@ export function pluralize(count: number, noun: string): string {
   return `${formatNumber(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
-const UNITS = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
+const UNITS = { d: MILLISECONDS_PER_DAY, h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
 
 /** A duration as a job would give it: "90s", "6h". */
 export function formatDuration(milliseconds: number): string {

@@ -1,4 +1,5 @@
-// Recognises times that are stored as numbers or as text. Runs and `sync init` both go by these functions.
+// Recognises times that are stored as numbers or as text. Runs and `sync init` both use these functions.
+import { MILLISECONDS_PER_DAY } from './instant.js';
 
 export const EPOCH_UNITS = ['s', 'ms', 'us', 'ns'] as const;
 export type EpochUnit = (typeof EPOCH_UNITS)[number];
@@ -6,13 +7,12 @@ export type EpochUnit = (typeof EPOCH_UNITS)[number];
 const PER_SECOND: Record<EpochUnit, number> = { s: 1, ms: 1e3, us: 1e6, ns: 1e9 };
 /** September 2001, in epoch seconds. No smaller number is taken for a time. */
 export const EARLIEST_EPOCH = 1e9;
-const DAY = 86_400_000;
 
 /** The unit in which a number is a time between 2001 and a day after `now`, which is in epoch milliseconds. */
 export function epochUnit(value: number, now: number): EpochUnit | undefined {
   return EPOCH_UNITS.find((unit) => {
     const seconds = value / PER_SECOND[unit];
-    return seconds >= EARLIEST_EPOCH && seconds * 1000 <= now + DAY;
+    return seconds >= EARLIEST_EPOCH && seconds * 1000 <= now + MILLISECONDS_PER_DAY;
   });
 }
 
@@ -29,11 +29,11 @@ export function inferUnit(values: readonly number[], now: number): EpochUnit | u
   return countOf(commonest) > 2 * small ? commonest : undefined;
 }
 
-/** How a time is written that starts with its year, and so sorts by time. */
+/** The form of a text time that starts with its year, and so sorts by time. */
 export interface TextTime {
   /** The pieces of its format, from the date down to the fraction of a second. Joined, they are a `format`. */
   pieces: string[];
-  /** Its distance from UTC in minutes. Absent if it names no zone. */
+  /** Its offset from UTC in minutes. Absent if it names no zone. */
   offset?: number;
   /** The day, as in 2026-01-31. */
   day: string;
@@ -46,7 +46,7 @@ const YEAR_FIRST = new RegExp(
     ' ?(?:(?<utc>Z|UTC|GMT)|(?<sign>[+-])(?<hours>[01]\\d):?(?<minutes>[0-5]\\d)?(?: UTC|\\[[\\w/+-]+\\])?)?$',
 );
 
-/** Undefined for text that is no such time. */
+/** Undefined for text that is not such a time. */
 export function textTime(text: string): TextTime | undefined {
   const parts = YEAR_FIRST.exec(text)?.groups as Partial<Record<string, string>> | undefined;
   if (!parts) return undefined;
@@ -65,20 +65,20 @@ export function textTime(text: string): TextTime | undefined {
 
 export interface TextFormat {
   format: string;
-  /** The distances from UTC that the texts name, in minutes, lowest first. */
+  /** The offsets from UTC that the texts name, in minutes, lowest first. */
   offsets: number[];
 }
 
 /**
- * The most exact format that all the times among `texts` start with. Undefined if most texts are no times that
+ * The most exact format that all the times among `texts` start with. Undefined if most texts are not times that
  * start with their year, or if even their dates are written in different ways.
  */
 export function inferFormat(texts: readonly string[], now: number): TextFormat | undefined {
   const distinct = [...new Set(texts)].filter((text) => /\d/.test(text));
   const all = distinct.flatMap((text) => textTime(text) ?? []);
   if (all.length === 0 || all.length * 2 < distinct.length) return undefined;
-  // A time in the future is often a placeholder, such as 9999-12-31, and says nothing of the others.
-  const tomorrow = new Date(now + DAY).toISOString().slice(0, 10);
+  // A time in the future is often a placeholder, such as 9999-12-31, whose format may differ from the others.
+  const tomorrow = new Date(now + MILLISECONDS_PER_DAY).toISOString().slice(0, 10);
   const past = all.filter(({ day }) => day <= tomorrow);
   const times = past.length > 0 ? past : all;
 

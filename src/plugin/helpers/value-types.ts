@@ -1,6 +1,6 @@
-// The types of decoded BSON values, as far as a comparison tells them apart.
+// The types of decoded BSON values, grouped as a comparison groups them.
 
-/** MongoDB's names for them. A value is equal to, above or below only values of its own type. */
+/** MongoDB's names for them. A query compares a value only with values of the same type. */
 export const VALUE_TYPES = ['number', 'string', 'date', 'objectId', 'bool', 'timestamp', 'binData'] as const;
 export type ValueType = (typeof VALUE_TYPES)[number];
 

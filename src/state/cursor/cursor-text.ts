@@ -5,7 +5,7 @@ import { isToken, type Token, type Watermark } from '../../plugin/changes.js';
 import { type CursorType, type CursorValue, cursorType, dateCursor, rank } from '../../plugin/cursor.js';
 import { SyncError } from '../../plugin/errors.js';
 import { isObject, type Json } from '../../plugin/helpers/json.js';
-import { fitsDouble, fitsInteger } from '../../plugin/helpers/numerals.js';
+import { fitsInteger, narrowestNumberType } from '../../plugin/helpers/numerals.js';
 import { type CursorSpec, cursorValueSchema } from '../schema.js';
 import { isOnScale, timeScale } from './time-scale.js';
 
@@ -21,9 +21,9 @@ const NUMERAL = /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i;
 
 const ISO_YEARS = { from: 0, before: Date.UTC(10000, 0) };
 
-/** Reads text, a number or Extended JSON as a value of the cursor's type. A time without a zone is in the cursor's. */
+/** Reads text, a number or Extended JSON as a value of the cursor's type. A time with no zone is in `spec.timezone`. */
 export function parseCursor(given: Json, type: CursorType, spec: CursorSpec): CursorValue {
-  const value = convert(type === 'string' ? given : asJson(given), type, spec);
+  const value = convert(type === 'string' ? given : tryParseJson(given), type, spec);
   if (value !== undefined && cursorType(value) === type && isInRange(value)) return value;
   throw SyncError.refused(
     `${JSON.stringify(given)} is not a value for the cursor ${spec.field}, whose type is ${type}.`,
@@ -41,7 +41,7 @@ export function parseToken(text: string, now: number): Token {
   );
 }
 
-function asJson(given: Json): Json {
+function tryParseJson(given: Json): Json {
   try {
     return typeof given === 'string' && given.startsWith('{') ? (JSON.parse(given) as Json) : given;
   } catch {
@@ -71,14 +71,11 @@ function convert(given: Json, type: CursorType, spec: CursorSpec): CursorValue |
   return text;
 }
 
-/** In the narrowest type that holds it exactly. */
 function numberCursor(text: string): CursorValue {
-  if (/^-?\d+$/.test(text)) {
-    const integer = BigInt(text);
-    if (fitsInteger(integer, 32)) return { $numberInt: String(integer) };
-    if (fitsInteger(integer, 64)) return { $numberLong: String(integer) };
-  } else if (fitsDouble(text)) return { $numberDouble: String(Number(text)) };
-  return { $numberDecimal: text };
+  const type = narrowestNumberType(text);
+  if (type === 'decimal') return { $numberDecimal: text };
+  if (type === 'double') return { $numberDouble: String(Number(text)) };
+  return type === 'int32' ? { $numberInt: String(BigInt(text)) } : { $numberLong: String(BigInt(text)) };
 }
 
 function fitsDecimal(text: string): boolean {
@@ -100,6 +97,7 @@ function isInRange(value: CursorValue): boolean {
   return !('$numberDecimal' in value) || fitsDecimal(value.$numberDecimal);
 }
 
+/** A person types this time, so it may have any form of ISO 8601 after its date, such as 2026-01-01T09. */
 function parseTime(text: string, zone: string): number | undefined {
   if (!/^\d{4}-\d\d-\d\d/.test(text)) return undefined;
   const time = DateTime.fromISO(text.replace(' ', 'T'), { zone });
@@ -125,7 +123,7 @@ export function cursorJson(value: Watermark | null | undefined): Json {
   return value;
 }
 
-/** The short form of what `cursorJson` gives, which `parseCursor` takes back unless it is a token. */
+/** Formats the result of `cursorJson` as short text. `parseCursor` can read that text, unless it is a token. */
 export function cursorText(json: Json | undefined): string {
   if (json == null) return 'none';
   const inner = isObject(json) ? Object.values(json)[0] : json;

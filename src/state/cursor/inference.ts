@@ -6,9 +6,9 @@ import type { CursorSpec } from '../schema.js';
 import { isOnScale, timeScale } from './time-scale.js';
 
 const HOUR = 3_600_000;
-/** With so many different values and no time among them, later runs do not look again. */
+/** If this many different values include no time, the cursor is a counter and later runs do not sample it again. */
 const ENOUGH_VALUES = 100;
-/** Digits that stand for a day or a time of day, as in 31/01/2026 or 10:30, and a random UUID. */
+/** Text that does not sort in the order it was written: 31/01/2026, 10:30, or a random UUID. */
 const UNORDERED =
   /^\d\d?[-/. ]\w+[-/. ,]+\d{4}$|^\d\d?[-/.]\d\d?[-/.]\d\d|\d:\d\d|^[\da-f]{8}-[\da-f]{4}-[1-5]/i;
 
@@ -18,7 +18,7 @@ export interface Inference {
   unordered?: string;
 }
 
-/** Whether the cursor's values must be looked at. `bound` is the one that `spec` gave. */
+/** Whether the cursor's values must be sampled. `bound` is the upper bound that was found using `spec`. */
 export function needsInference(spec: CursorSpec, bound: CursorValue | undefined): boolean {
   const { unit, format, inferred } = spec;
   if (unit === 'none' || (!inferred && (unit ?? format))) return false;
@@ -57,7 +57,7 @@ export function offsetSpread({ inferred }: CursorSpec): number {
   return ((offsets.at(-1) ?? 0) - (offsets[0] ?? 0)) * 60_000;
 }
 
-/** What the lookback grows by, for text whose zone may turn its clocks back without the job saying when. */
+/** Milliseconds to add to the lookback of an inferred text cursor. An unknown zone may turn its clocks back. */
 export function extraLookback({ format, timezone, inferred }: CursorSpec): number {
   if (!inferred || format === undefined) return 0;
   const { offsets } = inferred;
@@ -66,7 +66,7 @@ export function extraLookback({ format, timezone, inferred }: CursorSpec): numbe
   return isZoneKnown ? 1000 : HOUR;
 }
 
-/** How far ahead of the source's clock a right value may seem to be. Text that names no zone is read as UTC. */
+/** How many milliseconds a correct value may seem to be ahead of the source's clock. Text that names no zone is read as UTC. */
 export function allowedLead({ format, timezone }: CursorSpec): number {
   return format !== undefined && timezone === undefined ? 14 * HOUR : HOUR;
 }

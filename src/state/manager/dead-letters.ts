@@ -1,12 +1,11 @@
 // The reject rules: which rejects count against the error limit, and when one clears.
+import { MILLISECONDS_PER_DAY } from '../../plugin/helpers/instant.js';
 import type { Collected } from '../../plugin/state/collector.js';
 import type { StreamCommit, RejectSummary, StoredReject } from '../../plugin/state/store.js';
 
-const DAY = 86_400_000;
-
 /** Dismissals expire. One whose document is still being read must not, or that document would block again. */
 function needsRenewing({ status, time }: RejectSummary): boolean {
-  return status === 'dismissed' && Date.now() - time > DAY;
+  return status === 'dismissed' && Date.now() - time > MILLISECONDS_PER_DAY;
 }
 
 /** One stream's rejects during a command, with the changes that the next commit must carry. */

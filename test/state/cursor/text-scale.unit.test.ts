@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { DateTime } from 'luxon';
 import { expect, test } from 'vitest';
-import { textScale } from '../../../src/state/cursor/text-scale.js';
+import { textScale } from '../../../src/state/cursor/time-scale.js';
 
 const FORMAT = 'yyyy-MM-dd HH:mm:ss';
 const HOUR = 3_600_000;

@@ -1,4 +1,4 @@
-// The options of a column whose values a reader makes from text.
+// The options of a column whose values a reader parses from text.
 import { z } from 'zod';
 import { type Field, FIELD_TYPES, type FieldType, option } from '../../../../src/plugin/index.js';
 
