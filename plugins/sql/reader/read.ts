@@ -16,7 +16,7 @@ import { decoder } from '../decode.js';
 import { inGroups, keyFilter } from '../key-filter.js';
 import { fieldTypeOf, type Row, typeText } from '../types.js';
 import { convert } from '../writer/encode/convert.js';
-import { describeFailure } from '../writer/encode/rules.js';
+import { describeFailure } from '../writer/encode/policy.js';
 import { Cursor } from './cursor.js';
 import { type Point, type Range, rangeConditions, toPoint } from './range.js';
 import { type Column, sortable, type Source } from './source.js';

@@ -4,7 +4,7 @@ import { isObject } from '../../../../src/plugin/index.js';
 import { ConversionError } from '../../../common/convert/loss.js';
 import type { Cell, Nested, SqlType, TypeOf } from '../../types.js';
 import { toBoolean, toDecimal, toSqlFloat, toInteger } from './numbers.js';
-import type { ColumnPolicy } from './rules.js';
+import type { ColumnPolicy } from './policy.js';
 import { toBytes, toJson, toText, toUuid } from './text.js';
 import { toDate, toTime, toTimestamp } from './times.js';
 

@@ -20,7 +20,7 @@ import {
 } from '../../../common/convert/numbers.js';
 import { parseIsoTime } from '../../../common/time/iso-time.js';
 import type { TypeOf } from '../../types.js';
-import type { ColumnPolicy } from './rules.js';
+import type { ColumnPolicy } from './policy.js';
 
 const OUT_OF_RANGE = "is out of the column's range";
 

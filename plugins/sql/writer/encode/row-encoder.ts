@@ -5,7 +5,7 @@ import { toRejection } from '../../../common/write/rejection.js';
 import { valueAt, bsonTypeName } from '../../../common/bson/value-text.js';
 import { WallClock } from '../../../common/time/wall-clock.js';
 import { convert } from './convert.js';
-import { describeFailure, type ColumnPolicy } from './rules.js';
+import { describeFailure, type ColumnPolicy } from './policy.js';
 import { exactJson } from './text.js';
 import type { Dialect } from '../../dialect.js';
 import type { WriterOptions } from '../options.js';

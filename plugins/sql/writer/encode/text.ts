@@ -7,7 +7,7 @@ import { convertToText, formatJson, isUuid } from '../../../common/bson/value-te
 import { isJsonText, isUuidText } from '../../../common/convert/text.js';
 import type { TypeOf } from '../../types.js';
 import { isRoundedInJson } from './numbers.js';
-import type { ColumnPolicy } from './rules.js';
+import type { ColumnPolicy } from './policy.js';
 
 const JSON_STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 

@@ -10,7 +10,7 @@ import {
 import { isNumber } from '../../../common/bson/value-text.js';
 import { sessionOffset } from '../../dialect.js';
 import type { TypeOf } from '../../types.js';
-import type { ColumnPolicy } from './rules.js';
+import type { ColumnPolicy } from './policy.js';
 
 /** Infinity, zero dates, and years before 1 or after 9999. Readers pass these on as text, and so does the writer. */
 const SPECIAL =
