@@ -82,5 +82,5 @@ export * from './helpers/sql-list.js';
 export * from './helpers/text.js';
 export * from './helpers/time-forms.js';
 export * from './helpers/time-pattern.js';
-export * from './helpers/url-login.js';
+export * from './helpers/url.js';
 export * from './helpers/value-types.js';

@@ -4,7 +4,7 @@ import { unescape } from 'node:querystring';
 import { SyncError } from '../../plugin/errors.js';
 import { jsonHash } from '../../plugin/helpers/digest.js';
 import { isLocalPath } from '../../plugin/helpers/local-path.js';
-import { hasAmbiguousLogin } from '../../plugin/helpers/url-login.js';
+import { hasAmbiguousLogin } from '../../plugin/helpers/url.js';
 
 const EXTENSION = /\.(ya?ml|json)$/i;
 /**

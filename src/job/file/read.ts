@@ -4,7 +4,7 @@ import { unescape } from 'node:querystring';
 import { SyncError } from '../../plugin/errors.js';
 import { decodeText } from '../../plugin/helpers/decode.js';
 import { isSecretName } from '../../plugin/helpers/secret-names.js';
-import { ESCAPE_LOGIN } from '../../plugin/helpers/url-login.js';
+import { ESCAPE_LOGIN } from '../../plugin/helpers/url.js';
 import { soleReference } from '../variables.js';
 import { isUrl, parseUrl, PER_REQUEST, displayUrl } from './location.js';
 

@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { hasAmbiguousLogin } from '../../../src/plugin/helpers/url-login.js';
+import { hasAmbiguousLogin } from '../../../src/plugin/helpers/url.js';
 import { forThisTest, scenario } from '../../support/index.js';
 import { INVENTED_HOSTS } from '../../support/invented-hosts.js';
 import { listen } from '../../support/listen.js';
