@@ -1,5 +1,6 @@
 // Decodes a server's cells into the values of a batch. src/plugin/shape.ts defines their types.
 import { Binary, Decimal128, Double, UUID } from 'bson';
+import { DECIMAL128_DIGITS } from '../common/bson/decimal.js';
 import { shortestFloat } from '../common/convert/exact-number.js';
 import { parseIsoTime, YEAR_0, YEAR_10000 } from '../common/time/iso-time.js';
 import { ConversionError } from '../common/convert/loss.js';
@@ -15,8 +16,6 @@ export interface Decoding {
 }
 
 type Decode = (cell: Cell) => unknown;
-
-const DECIMAL128_DIGITS = 34;
 
 /** A value that is no instant, such as `infinity` or a zero date, stays the server's text. */
 function timestamp(text: string, isWall: boolean, scale: number, clock: WallClock): Date | string {

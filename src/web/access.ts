@@ -1,23 +1,14 @@
 // Where the status server listens, and who may read from it.
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
-import { BlockList, isIP, isIPv6 } from 'node:net';
+import { isIPv6 } from 'node:net';
 import { SyncError } from '../plugin/errors.js';
+import { isLoopback } from '../plugin/helpers/url.js';
 import { type Reply, text } from './reply.js';
 
 export interface Address {
   host: string;
   port: number;
-}
-
-const LOOPBACK = new BlockList();
-LOOPBACK.addSubnet('127.0.0.0', 8);
-LOOPBACK.addAddress('::1', 'ipv6');
-
-/** `localhost` is the only name that counts, because DNS can point any other name anywhere. */
-export function isLoopback(host: string): boolean {
-  if (!isIP(host)) return host.toLowerCase() === 'localhost';
-  return LOOPBACK.check(host, isIPv6(host) ? 'ipv6' : 'ipv4');
 }
 
 /** Reads `HOST:PORT` or `[IPv6]:PORT`. `PORT` and `:PORT` are on loopback. */

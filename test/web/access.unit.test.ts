@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { formatAddress, isLoopback, parseAddress } from '../../src/web/access.js';
+import { isLoopback } from '../../src/plugin/helpers/url.js';
+import { formatAddress, parseAddress } from '../../src/web/access.js';
 
 test.each([
   ['9464', '127.0.0.1:9464', true],

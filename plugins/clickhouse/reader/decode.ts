@@ -3,10 +3,11 @@ import { isUtf8 } from 'node:buffer';
 import { SocketAddress } from 'node:net';
 import { Decimal128, Double, UUID } from 'bson';
 import { type Field, MILLISECONDS_PER_DAY } from '../../../src/plugin/index.js';
-import { timestampValue } from '../../common/time/times.js';
+import { DECIMAL_BIAS, DECIMAL128_DIGITS } from '../../common/bson/decimal.js';
 import { formatValue } from '../../common/bson/value-text.js';
+import { formatUnits } from '../../common/convert/exact-number.js';
+import { timestampValue } from '../../common/time/times.js';
 import { type ColumnType, decimalSize } from '../sql/types.js';
-import { DECIMAL_BIAS } from '../../common/bson/decimal.js';
 import type { Input } from './input.js';
 
 export type Decode = (input: Input) => unknown;
@@ -16,8 +17,6 @@ interface ColumnReader extends Omit<Field, 'name'> {
   decode: Decode;
 }
 
-const DECIMAL128_DIGITS = 34;
-
 function decimal128(units: bigint, scale: number): Decimal128 {
   const bits = (units < 0n ? (1n << 127n) - units : units) | (BigInt(DECIMAL_BIAS - scale) << 113n);
   const bytes = Buffer.allocUnsafe(16);
@@ -26,14 +25,8 @@ function decimal128(units: bigint, scale: number): Decimal128 {
   return new Decimal128(bytes);
 }
 
-function decimalText(units: bigint, scale: number): string {
-  if (scale === 0) return String(units);
-  const digits = String(units < 0n ? -units : units).padStart(scale + 1, '0');
-  return `${units < 0n ? '-' : ''}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
-}
-
 function decimal(size: number, signed: boolean, precision: number, scale: number): ColumnReader {
-  const value = precision <= DECIMAL128_DIGITS ? decimal128 : decimalText;
+  const value = precision <= DECIMAL128_DIGITS ? decimal128 : formatUnits;
   return {
     type: 'decimal',
     precision,

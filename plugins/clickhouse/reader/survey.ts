@@ -5,6 +5,7 @@ import {
   type SurveyRequest,
   SyncError,
 } from '../../../src/plugin/index.js';
+import { DECIMAL128_DIGITS } from '../../common/bson/decimal.js';
 import { BsonView, Walker } from '../../common/bson/view.js';
 import { cursorValue } from '../../common/read/cursor-value.js';
 import {
@@ -21,7 +22,7 @@ import { compareCursor, createTerm, type Term } from './term.js';
 /** Undefined if the term's values would not sort in a batch as they do on the server. */
 function cursorForm({ type, field, unsupportedType }: Term): CursorForm | undefined {
   if (['integer', 'decimal', 'float'].includes(type.kind))
-    return (field.precision ?? 0) <= 34 ? { type: 'number' } : undefined;
+    return (field.precision ?? 0) <= DECIMAL128_DIGITS ? { type: 'number' } : undefined;
   const isText = type.kind === 'string' && field.type === 'string' && !unsupportedType;
   return isText ? { type: 'string' } : timeCursorForm(field);
 }

@@ -5,6 +5,8 @@ import type { BsonView } from './view.js';
 
 /** A Decimal128 stores its exponent plus this number. */
 export const DECIMAL_BIAS = 6176;
+/** A decimal column with more digits than this is read as text. */
+export const DECIMAL128_DIGITS = 34;
 
 /** Undefined for NaN and the infinities. */
 export function readDecimal({ view }: BsonView, at: number): Exact | undefined {

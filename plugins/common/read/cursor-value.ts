@@ -1,6 +1,7 @@
 // Converts between cursor values and BSON.
-import { Decimal128, EJSON } from 'bson';
+import { EJSON } from 'bson';
 import { type CursorType, type CursorValue, rank, type Rank } from '../../../src/plugin/index.js';
+import { formatDecimal } from '../bson/decimal.js';
 import { Type, TYPE_ALIASES, type Walker } from '../bson/view.js';
 
 /** The field under the walker as a cursor value, if it is one of the given type. */
@@ -22,7 +23,7 @@ export function cursorValue(field: Walker, type: CursorType): CursorValue | unde
     case Type.Double:
       return { $numberDouble: String(view.getFloat64(at, true)) };
     case Type.Decimal128:
-      return { $numberDecimal: new Decimal128(bytes.subarray(at, at + 16)).toString() };
+      return { $numberDecimal: formatDecimal(source, at) };
     default:
       return source.string(at);
   }

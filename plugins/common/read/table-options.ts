@@ -2,10 +2,11 @@
 /* eslint-disable @typescript-eslint/explicit-function-return-type -- a schema is its own type */
 import { z } from 'zod';
 import { option, type StreamInfo } from '../../../src/plugin/index.js';
+import type { Lexer } from '../sql-text/lexer.js';
 
 export const distinct = (names: string[]): boolean => new Set(names).size === names.length;
 
-export const columnNames = z
+const columnNames = z
   .union([option.name, z.array(option.name)], 'must be a column or a list of them')
   .transform((given) => [given].flat())
   .refine(distinct, 'names a column twice');
@@ -15,8 +16,12 @@ type ColumnOption = string | { name: string; sql: string };
 export const columnName = (column: ColumnOption): string =>
   typeof column === 'string' ? column : column.name;
 
-/** `fragment` is the schema of SQL that becomes a part of a query. Refine the result with `checkTableOptions`. */
-export function tableOptions(fragment: z.ZodType<string, string | number>) {
+/** Refine the result with `checkTableOptions`. */
+export function tableOptions(lexer: Lexer) {
+  // This is SQL that becomes a part of a query.
+  const fragment = option.text
+    .refine((text) => !lexer.hasSeveralStatements(text), 'holds several statements')
+    .transform(lexer.trimStatement);
   const sql = fragment.pipe(z.string().min(1, 'must not be empty'));
   const computed = z.strictObject({
     name: option.name.describe('The name of the field.'),
@@ -66,6 +71,16 @@ export function checkTableOptions(
   if (!first) complain('table', 'is missing; give it, `tables` or `query`');
   else if (second) complain(second, `cannot stand beside \`${first}\``);
   if (options.name !== undefined && first !== 'query') complain('name', 'needs `query`');
+}
+
+/** The arguments describe the defaults. */
+export function keyOptions(defaultKey: string, defaultSplitBy: string) {
+  return {
+    key: columnNames.optional().describe(`The columns that identify a row. Default: ${defaultKey}.`),
+    splitBy: columnNames
+      .optional()
+      .describe(`The columns whose ranges are read side by side. Default: ${defaultSplitBy}.`),
+  };
 }
 
 export function batchSizeOption(rows: number) {

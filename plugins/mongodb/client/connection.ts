@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import {
+  type CollationOptions,
   type Db,
   type Document,
   MongoClient,
@@ -28,7 +29,7 @@ interface Route {
 export interface CollectionListing {
   name: string;
   type?: string;
-  options?: { collation?: Document };
+  options?: { capped?: boolean; expireAfterSeconds?: number; collation?: CollationOptions };
   info?: { uuid?: UUID };
 }
 

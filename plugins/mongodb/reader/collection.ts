@@ -1,4 +1,4 @@
-import type { Collection as DriverCollection, Document } from 'mongodb';
+import type { CollationOptions, Collection as DriverCollection, Document } from 'mongodb';
 import type { Batch, Selection } from '../../../src/plugin/index.js';
 import { missingStream } from '../../common/read/streams.js';
 import type { CollectionListing, Connection } from '../client/connection.js';
@@ -34,7 +34,7 @@ export class Collection {
     return this.listing.info?.uuid?.toHexString() ?? null;
   }
 
-  get collation(): Document | undefined {
+  get collation(): CollationOptions | undefined {
     return this.listing.options?.collation;
   }
 

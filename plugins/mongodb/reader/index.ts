@@ -104,8 +104,8 @@ function createReader(options: Options, context: PluginContext): Reader {
     repeatedKey: method(findRepeatedKey),
     fieldTypes: method(fetchFieldTypes),
     explain: method(async (collection, slice) => {
-      const { hint, ...find } = (await buildQuery(collection, slice.range as unknown as Range, undefined, {}))
-        .find;
+      const query = await buildQuery(collection, slice.range as unknown as Range, undefined, {});
+      const { hint, ...find } = query.find;
       return {
         query: BSON.EJSON.stringify(find),
         index: typeof hint === 'string' ? hint : hint ? '_id_' : null,

@@ -87,10 +87,8 @@ async function fetchStats(
 /** For a cursor that no document has: reports a field with a similar name. */
 async function checkSpelling(collection: Collection, field: string): Promise<Finding[]> {
   const names = await fetchFieldNames(collection);
-  const guess = closestMatch(
-    field,
-    names.filter((name) => name !== '_id'),
-  );
+  const candidates = names.filter((name) => name !== '_id');
+  const guess = closestMatch(field, candidates);
   if (!guess || names.includes(field) || field.length <= 3) return [];
   const message = `No document of ${collection.name} has the cursor ${field}.`;
   return [{ level: 'fatal', rule: 'cursor-field', message, fix: `Did you mean ${guess}?` }];

@@ -1,5 +1,5 @@
 // Reads what a collection is and holds before a run.
-import type { Document, UUID } from 'mongodb';
+import type { Document } from 'mongodb';
 import type { Connection } from '../client/connection.js';
 import { firstBatch } from '../client/raw-cursor.js';
 
@@ -21,25 +21,16 @@ export interface CollectionInfo {
   indexes: Index[];
 }
 
-interface Listing {
-  type?: string;
-  options?: {
-    capped?: boolean;
-    expireAfterSeconds?: number;
-    collation?: { strength?: number; numericOrdering?: boolean };
-  };
-  info?: { uuid?: UUID };
-}
-
-export async function readCollection({ db }: Connection, name: string): Promise<CollectionInfo | undefined> {
-  const primary = { readPreference: 'primary' } as const;
-  const [listing] = (await db
-    .listCollections({ name }, { ...primary, nameOnly: false })
-    .toArray()) as Listing[];
+export async function readCollection(
+  connection: Connection,
+  name: string,
+): Promise<CollectionInfo | undefined> {
+  const [listing] = await connection.listCollections({ name }, false);
   if (!listing) return undefined;
   const { type = 'collection', options = {}, info } = listing;
   const { strength = 3, numericOrdering = false } = options.collation ?? {};
-  const indexes = type === 'view' ? [] : await db.collection(name).indexes(primary);
+  const indexes =
+    type === 'view' ? [] : await connection.db.collection(name).indexes({ readPreference: 'primary' });
   return {
     uuid: info?.uuid?.toHexString() ?? null,
     type,

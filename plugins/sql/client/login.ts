@@ -1,6 +1,5 @@
 // Turns a job's URL and options into the login for a connection, and decides whether it uses and verifies TLS.
-import { BlockList, isIPv6 } from 'node:net';
-import { SyncError, withoutBrackets } from '../../../src/plugin/index.js';
+import { isLoopback, SyncError, withoutBrackets } from '../../../src/plugin/index.js';
 import { readPem, readTlsFiles, type TlsFiles } from '../../common/connection/login.js';
 import { parseServerUrl, type UrlLogin } from '../../common/connection/url.js';
 import type { Dialect, Login } from '../dialect.js';
@@ -47,15 +46,6 @@ export function buildLogins(dialect: Dialect, options: LoginOptions, directory: 
 
 /** As the value of PGSSLROOTCERT, this names the authorities that Node trusts, and not a file. */
 const SYSTEM_AUTHORITIES = 'system';
-
-const LOOPBACK = new BlockList();
-LOOPBACK.addSubnet('127.0.0.0', 8);
-LOOPBACK.addAddress('::1', 'ipv6');
-
-/** Judges the host as it is written, because whoever controls the network also controls what a name resolves to. */
-export function isLoopback(host: string): boolean {
-  return host.toLowerCase() === 'localhost' || LOOPBACK.check(host, isIPv6(host) ? 'ipv6' : 'ipv4');
-}
 
 /** Reads the mode as libpq does, where a root certificate makes a weaker mode verify. */
 function modeFromEnvironment({ tlsVariables }: Dialect): TlsMode | undefined {

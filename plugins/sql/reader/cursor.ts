@@ -7,6 +7,7 @@ import {
   SyncError,
   type Window,
 } from '../../../src/plugin/index.js';
+import { DECIMAL128_DIGITS } from '../../common/bson/decimal.js';
 import { type Operator, windowConditions } from '../../common/read/ranges.js';
 import { type CursorForm, timeCursorForm } from '../../common/read/survey.js';
 import { formatExact, parseExact, rescale } from '../../common/convert/exact-number.js';
@@ -26,7 +27,8 @@ function cursorForm({ name, type }: Column): CursorForm {
   if (time) return time;
   if (field.type === 'string') return { type: 'string' };
   const { precision = Infinity } = field;
-  const isNumber = type.kind === 'integer' || precision <= 34 || (type.kind === 'float' && type.bits === 64);
+  const isNumber =
+    type.kind === 'integer' || precision <= DECIMAL128_DIGITS || (type.kind === 'float' && type.bits === 64);
   if (isNumber) return { type: 'number' };
   throw SyncError.refused(
     `The column ${name} cannot be a cursor, since it is not a time, an integer, a double, a decimal of up to 34 digits, or text.`,

@@ -1,24 +1,14 @@
 /* eslint-disable @typescript-eslint/explicit-function-return-type -- a schema is its own type */
 import { z } from 'zod';
-import { option } from '../../../src/plugin/index.js';
 import {
   batchSizeOption,
   checkTableOptions,
-  columnNames,
+  keyOptions,
   tableOptions,
 } from '../../common/read/table-options.js';
 import { timeOptions } from '../../common/time/times.js';
 import { checkDatabase, connectionOptions, exampleUrl, urlOption } from '../client/options.js';
 import type { Dialect } from '../dialect.js';
-
-/** SQL that becomes a part of a query. */
-function fragment({ lexer }: Dialect) {
-  return option.text.transform((text, context) => {
-    if (lexer.hasSeveralStatements(text))
-      context.addIssue({ code: 'custom', message: 'holds several statements' });
-    return lexer.trimStatement(text);
-  });
-}
 
 const zeroDates = z
   .union([z.enum(['keep', 'null']), z.null().transform(() => 'null' as const)], 'must be keep or null')
@@ -34,13 +24,8 @@ export function readerOptions(dialect: Dialect) {
         .union([url, z.array(url).min(1)], 'must be a URL or a list of them')
         .describe(`${exampleUrl(dialect)}. Of a list, the first that answers.`),
       ...connectionOptions(dialect),
-      ...tableOptions(fragment(dialect)),
-      key: columnNames
-        .optional()
-        .describe('The columns that identify a row. Default: the primary key, else a unique one.'),
-      splitBy: columnNames
-        .optional()
-        .describe('The columns whose ranges are read side by side. Default: the key.'),
+      ...tableOptions(dialect.lexer),
+      ...keyOptions('the primary key, else a unique one', 'the key'),
       timezone: timeOptions.timezone,
       ...(own as { zeroDates: z.ZodOptional<typeof zeroDates> }),
       batchSize: batchSizeOption(20_000),

@@ -49,11 +49,10 @@ function rowEncoder(source: Source, columns: readonly Column[]): (row: Row) => U
 /** Returns a function that takes the point of the `chosen` columns from a row of `columns`. */
 function picker(columns: readonly Column[], chosen: readonly Column[]): (row: Row) => Point {
   const indexes = chosen.map((column) => columns.indexOf(column));
-  return (row) =>
-    toPoint(
-      indexes.map((at) => row[at] ?? null),
-      chosen,
-    );
+  return (row) => {
+    const cells = indexes.map((at) => row[at] ?? null);
+    return toPoint(cells, chosen);
+  };
 }
 
 interface Batching {
@@ -106,13 +105,8 @@ async function checkCaughtUp(source: Source, range: Range, { cursor, bound }: Re
   if (range.server === current || cursor === undefined || bound === undefined) return;
   const conditions = [new Cursor(source, cursor).compare('>=', bound)];
   if ((await source.count({ conditions, isUnfiltered: true }, 1)) > 0) return;
-  throw new SyncError(
-    'transient',
-    `${current} lacks rows that ${range.server} had when the run was planned.`,
-    {
-      fix: 'Run again when either has recovered.',
-    },
-  );
+  const message = `${current} lacks rows that ${range.server} had when the run was planned.`;
+  throw new SyncError('transient', message, { fix: 'Run again when either has recovered.' });
 }
 
 export async function* read(source: Source, request: ReadRequest): AsyncGenerator<Batch> {
@@ -121,16 +115,12 @@ export async function* read(source: Source, request: ReadRequest): AsyncGenerato
   const columns = source.selected(request);
   const order = source.columnsNamed(range.order);
   const positionOf = picker([...new Set([...columns, ...order])], order);
-  yield* queryBatches(
-    source,
-    rangeQuery(source, range, columns, request.position as Point | undefined),
-    columns,
-    {
-      limit: request.batchLimit,
-      checksKeys: true,
-      marks: (row) => (order.length === 0 ? {} : { position: positionOf(row), repeats: range.hasTies }),
-    },
-  );
+  const sql = rangeQuery(source, range, columns, request.position as Point | undefined);
+  yield* queryBatches(source, sql, columns, {
+    limit: request.batchLimit,
+    checksKeys: true,
+    marks: (row) => (order.length === 0 ? {} : { position: positionOf(row), repeats: range.hasTies }),
+  });
   if (request.bound !== undefined) yield Batch.from([], { reached: request.bound });
 }
 
@@ -174,10 +164,7 @@ export async function sample(source: Source, cursor: string | undefined): Promis
 }
 
 /** See `Reader.repeatedKey`. */
-export async function findRepeatedKey(
-  source: Source,
-  window: Window | undefined,
-): Promise<string | undefined> {
+export async function findRepeatedKey(source: Source, window?: Window): Promise<string | undefined> {
   if (source.isKeyUnique) return undefined;
   const { dialect, relation, server } = source;
   const columns = source.columnsNamed(source.key);

@@ -1,10 +1,20 @@
-// Checks the http(s) URLs that may hold a login: those of remote jobs and of webhooks.
-import { isIP } from 'node:net';
+// What the engine and the plugins need to know about hosts, and about URLs that may hold a login.
+import { BlockList, isIP, isIPv6 } from 'node:net';
 
 /** After the scheme of an http(s) URL: what a parser takes for the login and the host, and then the rest. */
 const PARTS = /^\s*https?:[/\\]*([^/\\?#]*)(.*)$/is;
 /** A parameter's value that ends like an e-mail address. A host would have a path after it. */
 const ADDRESS_IN_QUERY = /(?<==[^&#@]*)@(?=[\w.-]*(&|$))/g;
+
+const LOOPBACK = new BlockList();
+LOOPBACK.addSubnet('127.0.0.0', 8);
+LOOPBACK.addAddress('::1', 'ipv6');
+
+/** `localhost` is the only name that counts, because DNS can point any other name anywhere. */
+export function isLoopback(host: string): boolean {
+  if (!isIP(host)) return host.toLowerCase() === 'localhost';
+  return LOOPBACK.check(host, isIPv6(host) ? 'ipv6' : 'ipv4');
+}
 
 /** A host as the network takes it. A URL has an IPv6 address in brackets. */
 export function withoutBrackets(host: string): string {

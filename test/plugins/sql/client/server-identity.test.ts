@@ -3,7 +3,7 @@ import { createServer as createHttpServer, type RequestListener } from 'node:htt
 import { createServer as createHttpsServer } from 'node:https';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { isLoopback } from '../../../../plugins/sql/client/login.js';
+import { isLoopback } from '../../../../src/plugin/index.js';
 import { startPostgres } from '../../../../scripts/servers/postgres.js';
 import { forThisTest, makeCertificate, scenario } from '../../../support/index.js';
 import { INVENTED_HOSTS } from '../../../support/invented-hosts.js';
