@@ -2,7 +2,7 @@
 import { Binary, Decimal128, Double, UUID } from 'bson';
 import { DECIMAL128_DIGITS } from '../common/bson/decimal.js';
 import { shortestFloat } from '../common/convert/exact-number.js';
-import { parseIsoTime, YEAR_0, YEAR_10000 } from '../common/time/iso-time.js';
+import { hasFourDigitYear, parseIsoTime } from '../common/time/iso-time.js';
 import { ConversionError } from '../common/convert/loss.js';
 import { timestampValue } from '../common/time/times.js';
 import type { WallClock } from '../common/time/wall-clock.js';
@@ -25,7 +25,7 @@ function timestamp(text: string, isWall: boolean, scale: number, clock: WallCloc
     ? clock.instantAt(moment.seconds)
     : moment.seconds - (moment.isWall ? clock.standardOffset : 0);
   if (seconds === undefined) throw new ConversionError(`is a time that ${clock.timezone} skips`);
-  if (scale > 3 && (seconds * 1000 < YEAR_0 || seconds * 1000 >= YEAR_10000))
+  if (scale > 3 && !hasFourDigitYear(seconds * 1000))
     throw new ConversionError('is not within the years 0 to 9999 in UTC');
   return timestampValue({ seconds, fraction: moment.fraction }, scale);
 }

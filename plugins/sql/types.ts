@@ -1,5 +1,6 @@
 // Columns and their values, in terms that fit every server.
 import type { Field } from '../../src/plugin/index.js';
+import { integerRange } from '../common/convert/numbers.js';
 
 /** A value as the server writes it: bytes for a binary column, and text for any other. */
 export type Cell = string | Buffer | null;
@@ -31,8 +32,8 @@ export type SqlType = {
 export type TypeOf<Kind> = SqlType & { kind: Kind };
 
 export function integerType(bits: number, isUnsigned = false): TypeOf<'integer'> {
-  const end = 1n << BigInt(isUnsigned ? bits : bits - 1);
-  return { kind: 'integer', min: String(isUnsigned ? 0 : -end), max: String(end - 1n) };
+  const { min, max } = integerRange(bits, !isUnsigned);
+  return { kind: 'integer', min: String(min), max: String(max) };
 }
 
 /** Describes a column's type in a message, with the limits that a value can exceed. */

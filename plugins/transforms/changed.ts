@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { option, SyncError, type TransformPlugin } from '../../src/plugin/index.js';
-import { identityOf } from './bson/identity.js';
+import { buildKeyText } from './bson/identity.js';
 import { get, Path, remove } from './bson/paths.js';
 import { NULL, type Raw, rawDocument, rawRow } from './bson/raw.js';
 import { paths } from './options.js';
@@ -49,7 +49,7 @@ export const changed: TransformPlugin<z.output<typeof options>> = {
         list?.map((each) => new Path(each)),
       );
       const nameOf = (document: Raw): string =>
-        digest(identityOf(key!.map((path) => get(document, path) ?? NULL)), KEY_CHARACTERS);
+        digest(buildKeyText(key!.map((path) => get(document, path) ?? NULL)), KEY_CHARACTERS);
       const contentOf = (document: Raw): Raw =>
         compared
           ? rawDocument(

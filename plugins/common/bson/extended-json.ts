@@ -1,9 +1,9 @@
 // Writes BSON as relaxed Extended JSON, with no object in between. The text differs from the relaxed form only
 // where that loses digits: an Int64 beyond 2^53 keeps its wrapper.
-import { MalformedBson, MAX_DEPTH, type BsonView, Type } from './view.js';
 import { YEAR_10000 } from '../time/iso-time.js';
 import { formatDecimal } from './decimal.js';
 import { Output } from './output.js';
+import { type BsonView, MalformedBson, MAX_DEPTH, Type } from './view.js';
 
 const OLD_BINARY_SUBTYPE = 2;
 const QUOTE = 0x22;

@@ -1,12 +1,12 @@
 // Looks at the values of `batch.row()`, and formats them as text.
-import { Binary, DBRef, Double, type Document, Decimal128, Int32, Long, ObjectId, Timestamp } from 'bson';
+import { Binary, DBRef, Decimal128, type Document, Double, Int32, Long, ObjectId, Timestamp } from 'bson';
 import { type Field, type FieldType, RowError } from '../../../src/plugin/index.js';
 import type { LossPolicy } from '../convert/loss.js';
+import { formatTime, type TimeOptions, toInstant } from '../time/times.js';
 import { encodeValue } from './elements.js';
-import { TYPE_ALIASES } from './view.js';
 import { jsonText } from './extended-json.js';
 import { isPlain } from './plain-names.js';
-import { formatTime, type TimeOptions, toInstant } from '../time/times.js';
+import { TYPE_ALIASES } from './view.js';
 
 export function isNumber(value: unknown): value is Int32 | Double | Long | Decimal128 {
   const isLong = value instanceof Long && !(value instanceof Timestamp);

@@ -224,6 +224,11 @@ export class Walker {
     return this.source.bytes.subarray(this.nameAt - 1, this.end);
   }
 
+  /** The bytes of the current field's value. */
+  get value(): Buffer {
+    return this.source.bytes.subarray(this.at, this.end);
+  }
+
   isNamed(name: Uint8Array): boolean {
     return this.source.hasName(this.nameAt, this.at, name);
   }

@@ -2,14 +2,14 @@
 import { isUtf8 } from 'node:buffer';
 import { Binary } from 'bson';
 import { RowError } from '../../../src/plugin/index.js';
-import { type BsonView, encodePath, Type, Walker } from '../bson/view.js';
 import { decodeValue } from '../bson/elements.js';
 import { writeJson } from '../bson/extended-json.js';
+import { Output } from '../bson/output.js';
+import { convertToText } from '../bson/value-text.js';
+import { type BsonView, encodePath, Type, Walker } from '../bson/view.js';
 import type { LossPolicy } from '../convert/loss.js';
 import { hasFourDigitYear } from '../time/iso-time.js';
-import { Output } from '../bson/output.js';
 import type { TimeOptions } from '../time/times.js';
-import { convertToText } from '../bson/value-text.js';
 import type { Column } from './columns.js';
 import type { FormatOptions } from './options.js';
 

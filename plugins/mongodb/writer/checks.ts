@@ -2,7 +2,7 @@
 import { type Endpoint, type InspectRequest, type Rule, typeAt } from '../../../src/plugin/index.js';
 import { mayHaveTextKey, problemIf } from '../../common/write/checks.js';
 import { hasSiblings, SOURCE } from '../../common/write/shared-tables.js';
-import { fieldAt, renamed } from './encode/elements.js';
+import { fieldAt, renameField } from './encode/elements.js';
 import type { Layout } from './layout.js';
 import type { Options } from './options.js';
 import type { CollectionInfo } from './collection-info.js';
@@ -27,7 +27,7 @@ function isKeyedAlike(document: Buffer, { parts, label }: NonNullable<Layout['id
   if (label !== null) return fieldAt(document, ['_id', SOURCE]) !== undefined;
   if (parts.length > 1) return parts.every(({ name }) => fieldAt(document, ['_id', name]));
   const [id, key] = [fieldAt(document, ['_id']), fieldAt(document, [parts[0]!.name])];
-  return !id || !key || renamed(key, '_id').equals(id.element);
+  return !id || !key || renameField(key, '_id').equals(id.element);
 }
 
 const formatCreateIndex = (collection: string, fields: string[]): string =>

@@ -16,7 +16,7 @@ import { withheldAnswer } from '../../common/connection/errors.js';
 import type { Connection } from '../client/connection.js';
 import { errorName } from '../client/errors.js';
 import { durable, type Refusal, type Statement, sendStatements, type Verb } from './commands.js';
-import { DOLLAR, fieldsOf } from './encode/elements.js';
+import { DOLLAR, walkFields } from './encode/elements.js';
 import { buildDocument, buildElement, encodeElement } from '../../common/bson/elements.js';
 import type { Layout } from './layout.js';
 import { Mapper } from './encode/mapper.js';
@@ -97,7 +97,7 @@ export class MongoSink implements Sink {
     const document = this.mapper.document(source);
     if (document.length > MAX_DOCUMENT_BYTES)
       throw new RowError(null, "it is over MongoDB's limit of 16 MB", { kind: 'too-large' });
-    for (const field of fieldsOf(document)) {
+    for (const field of walkFields(document)) {
       if (this.verb === 'update' && document[field.nameAt] === DOLLAR)
         throw new RowError(field.name, 'an upsert would take a name that starts with $ for an operator');
       // The server would replace a zero timestamp with the time. Old servers refuse this setting, so it is no default.

@@ -111,7 +111,7 @@ export class SqlSink implements Sink {
         rejections.push({ row, field: null, reason });
         continue;
       }
-      if (encoded.notes.length > 0) notes.set(row, encoded.notes);
+      if (encoded.conversions.length > 0) notes.set(row, encoded.conversions);
       const spared = computed.filter(
         (index) => encoded.values[index] === fillerOf(this.layout.feeds[index]!),
       );

@@ -9,6 +9,6 @@ function canonical(value: Raw): unknown {
 }
 
 /** The same text for the values of equal keys. Numbers go by value: 1 as an Int32 and as an Int64 are one key. */
-export function identityOf(key: readonly Raw[]): string {
+export function buildKeyText(key: readonly Raw[]): string {
   return JSON.stringify(key.map(canonical));
 }

@@ -6,7 +6,7 @@ import { parseExact } from '../../common/convert/exact-number.js';
 import { NOT_FINITE } from '../../common/convert/numbers.js';
 import type { Raw } from './raw.js';
 
-export interface Ratio {
+interface Ratio {
   top: bigint;
   /** Above 0. */
   bottom: bigint;

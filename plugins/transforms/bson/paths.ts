@@ -1,8 +1,8 @@
 // Reads and changes values by dotted path. At an array, a number selects one item, and any other name applies to
 // every item. A path also matches a field that has dots in its own name.
 import { RowError } from '../../../src/plugin/index.js';
-import { Type, type Walker } from '../../common/bson/view.js';
 import { buildDocument } from '../../common/bson/elements.js';
+import { Type, type Walker } from '../../common/bson/view.js';
 import { current, elementOf, isNull, type Raw, rawArray, rawDocument, readItems, walk } from './raw.js';
 
 const DOT = 0x2e;

@@ -1,6 +1,6 @@
 // What a script says of its output, and the checks that hold it to that.
 import { type Field, RowError, type Shape } from '../../../src/plugin/index.js';
-import { identityOf } from '../bson/identity.js';
+import { buildKeyText } from '../bson/identity.js';
 import { type Entry, isSame, type Raw, readEntries } from '../bson/raw.js';
 import { fieldAt } from '../shapes.js';
 import { checked, fieldList, type Script } from './module.js';
@@ -68,7 +68,7 @@ export function checkKey(
       });
     return value;
   });
-  const identity = identityOf(values);
+  const identity = buildKeyText(values);
   if (seen.has(identity))
     throw new RowError(key[0]!, `${script.file} gave another document the same key`, { kind: 'duplicate' });
   seen.add(identity);

@@ -30,7 +30,7 @@ export function inferUnit(values: readonly number[], now: number): EpochUnit | u
 }
 
 /** The form of a text time that starts with its year, and so sorts by time. */
-export interface TextTime {
+interface TextTime {
   /** The pieces of its format, from the date down to the fraction of a second. Joined, they are a `format`. */
   pieces: string[];
   /** Its offset from UTC in minutes. Absent if it names no zone. */
@@ -63,7 +63,7 @@ export function textTime(text: string): TextTime | undefined {
   return { pieces, offset, day: [parts.year, parts.month, parts.day].join('-') };
 }
 
-export interface TextFormat {
+interface TextFormat {
   format: string;
   /** The offsets from UTC that the texts name, in minutes, lowest first. */
   offsets: number[];

@@ -2,7 +2,7 @@
 import { Decimal128 } from 'bson';
 import { DateTime } from 'luxon';
 import { isToken, type Token, type Watermark } from '../../plugin/changes.js';
-import { type CursorType, type CursorValue, cursorType, dateCursor, rank } from '../../plugin/cursor.js';
+import { type CursorType, cursorType, type CursorValue, dateCursor, rank } from '../../plugin/cursor.js';
 import { SyncError } from '../../plugin/errors.js';
 import { isObject, type Json } from '../../plugin/helpers/json.js';
 import { fitsInteger, narrowestNumberType } from '../../plugin/helpers/numerals.js';

@@ -79,7 +79,7 @@ function digitsScale(numbers: TimeScale): TimeScale {
   };
 }
 
-/** The parts of a cursor's `format`, from the year down. Each has its Java token, and may be spelt as in Moment or strftime. */
+/** The parts of a `format`, from the year down. Each has its Java spelling first, then those of Moment and strftime. */
 const PARTS = [
   ['yyyy', 'YYYY', '%Y'],
   ['MM', '%m'],

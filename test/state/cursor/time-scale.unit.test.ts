@@ -32,6 +32,7 @@ test.each([
   ['%Y-%m-%d %H:%M:%S.%f', '2024-01-02 03:04:05.678000'],
   ["YYYY-MM-DD'T'HH:mm:ss.SSSZ", '2024-01-02T03:04:05.678Z'],
   ['yyyyMMddHHmmss', '20240102030405'],
+  ["yyyy年MM月dd'日 at 'HH:mm:ss", '2024年01月02日 at 03:04:05'],
 ])('the format %s is written and read', (format, text) => {
   const scale = textScale(format, 'UTC');
   expect(scale.floor(Date.parse('2024-01-02T03:04:05.678Z'))).toBe(text);

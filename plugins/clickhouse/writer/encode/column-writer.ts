@@ -1,16 +1,16 @@
 import { type Diagnosis, truncate } from '../../../../src/plugin/index.js';
-import { type BsonView, encodePath, Type, TYPE_ALIASES } from '../../../common/bson/view.js';
 import { jsonText } from '../../../common/bson/extended-json.js';
-import { ConversionError } from '../../../common/convert/loss.js';
 import type { Output } from '../../../common/bson/output.js';
+import { type BsonView, encodePath, Type, TYPE_ALIASES } from '../../../common/bson/view.js';
+import { ConversionError } from '../../../common/convert/loss.js';
 import { type ColumnType, parseType } from '../../sql/types.js';
 import type { FieldColumn, FieldPath } from '../layout.js';
-import { withAdapter, isTimeText } from './values/adapt.js';
-import { compile, compileItem, compileInferred, encodeDefault } from './compile.js';
-import { array, isAbsent, isCollection, nestedField } from './values/containers.js';
-import { type Encode, MISSING_AS_DEFAULT, orElse, type ColumnPolicy } from './encode.js';
+import { compile, compileInferred, compileItem, encodeDefault } from './compile.js';
+import { type ColumnPolicy, type Encode, MISSING_AS_DEFAULT, orElse } from './encode.js';
 import { type Field, FieldTree } from './field-tree.js';
-import { withKeyGuard, KeyClashError } from './key-guard.js';
+import { KeyClashError, withKeyGuard } from './key-guard.js';
+import { isTimeText, withAdapter } from './values/adapt.js';
+import { array, isAbsent, isCollection, nestedField } from './values/containers.js';
 import { copyVerbatim, verbatimType } from './values/verbatim.js';
 
 const KEPT = 'kept in _extra';
@@ -35,9 +35,9 @@ export interface RowRecord {
   omitted: string[];
 }
 
-export interface ColumnContext {
+interface ColumnContext {
   tree: FieldTree;
-  row: RowRecord;
+  record: RowRecord;
   wideDates: boolean;
   hasExtraColumn: boolean;
 }
@@ -64,14 +64,14 @@ export class ColumnWriter {
     private readonly column: FieldColumn,
     private readonly context: ColumnContext,
   ) {
-    const { tree, row, wideDates, hasExtraColumn } = context;
+    const { tree, record, wideDates, hasExtraColumn } = context;
     const { name, shape, guard, paths, nesting } = column;
     const type = parseType(column.type);
     this.policy = {
       ...column,
       wideDates,
-      conversions: row.converted,
-      count: (what) => row.converted.push(`${name}: ${what}`),
+      conversions: record.converted,
+      count: (what) => record.converted.push(`${name}: ${what}`),
       keepOriginal: hasExtraColumn ? () => void (this.keepsOriginal = true) : undefined,
     };
     this.isNullable = type.kind === 'nullable';
@@ -110,7 +110,7 @@ export class ColumnWriter {
     }
   }
 
-  /** The columns of a Nested structure must stay equally long, so an item that does not fit is written as the default. */
+  /** The columns of a Nested structure must stay equally long, so an item that does not fit becomes the default. */
   private nestedItem(path: FieldPath, type: ColumnType): Encode {
     const fallback = encodeDefault(type);
     const writeFallback = (out: Output): void => {
@@ -158,7 +158,7 @@ export class ColumnWriter {
     } catch (error) {
       if (!(error instanceof ConversionError)) throw error;
       out.length = start;
-      this.writeOverflow(out, source, field, error);
+      this.overflowOrReject(out, source, field, error);
     }
   }
 
@@ -170,7 +170,7 @@ export class ColumnWriter {
 
   private writeMissing(out: Output): void {
     if (this.column.required) throw this.missingValueError();
-    if (this.missingCountedAs !== undefined) this.context.row.converted.push(this.missingCountedAs);
+    if (this.missingCountedAs !== undefined) this.context.record.converted.push(this.missingCountedAs);
     this.writeDefault(out);
   }
 
@@ -180,7 +180,7 @@ export class ColumnWriter {
   }
 
   private writeDefault(out: Output): void {
-    if (this.column.fallback === 'server') this.context.row.omitted.push(this.column.name);
+    if (this.column.fallback === 'server') this.context.record.omitted.push(this.column.name);
     else out.append(this.fallback);
   }
 
@@ -201,7 +201,7 @@ export class ColumnWriter {
     this.writeDefault(out);
   }
 
-  private writeOverflow(out: Output, source: BsonView, field: Field, error: ConversionError): void {
+  private overflowOrReject(out: Output, source: BsonView, field: Field, error: ConversionError): void {
     if (!this.column.spills) throw this.rejectionError(source, field, error);
     this.overflow(field);
     // A flattened document goes to the columns of its fields.

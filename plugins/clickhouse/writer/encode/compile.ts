@@ -1,17 +1,17 @@
 // Builds the encoder for a column's type.
-import { Type } from '../../../common/bson/view.js';
 import { Output } from '../../../common/bson/output.js';
-import { type ColumnType, decimalSize, parseType } from '../../sql/types.js';
+import { Type } from '../../../common/bson/view.js';
 import {
-  holds,
-  splitInferredType,
-  type Scalar,
-  type InferredType,
   columnTypeOf,
+  holds,
+  type InferredType,
+  type Scalar,
+  splitInferredType,
 } from '../../sql/inferred-types.js';
+import { type ColumnType, decimalSize, parseType } from '../../sql/types.js';
 import { inferScalar } from '../field-stats.js';
-import { array, map, nullable, notNull, tuple } from './values/containers.js';
-import { type Encode, type ColumnPolicy, wrongType } from './encode.js';
+import { type ColumnPolicy, type Encode, wrongType } from './encode.js';
+import { array, map, notNull, nullable, tuple } from './values/containers.js';
 import { EMPTY_JSON, json } from './values/json.js';
 import { bool, decimal, float32, float64, integer } from './values/numbers.js';
 import { enumeration, fixedString, ipv4, ipv6, jsonString, string, uuid } from './values/text.js';

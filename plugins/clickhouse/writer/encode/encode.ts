@@ -1,6 +1,6 @@
-import type { BsonView, Type } from '../../../common/bson/view.js';
-import { COUNTED_AS, ConversionError } from '../../../common/convert/loss.js';
 import type { Output } from '../../../common/bson/output.js';
+import type { BsonView, Type } from '../../../common/bson/view.js';
+import { ConversionError, COUNTED_AS } from '../../../common/convert/loss.js';
 import type { Conversion } from '../layout.js';
 
 /** Appends one BSON value as RowBinary, or throws a `ConversionError`. The server checks no ranges, so encoders must. */

@@ -1,7 +1,7 @@
 // The `_extra` column holds, as Extended JSON, the values that no other column holds.
-import { type BsonView, Type, Walker } from '../../../common/bson/view.js';
 import { writeJson, writeJsonString } from '../../../common/bson/extended-json.js';
 import type { Output } from '../../../common/bson/output.js';
+import { type BsonView, Type, Walker } from '../../../common/bson/view.js';
 import type { FieldPath } from '../layout.js';
 import type { Field, FieldTree } from './field-tree.js';
 

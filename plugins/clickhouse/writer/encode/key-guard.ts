@@ -4,8 +4,8 @@ import { isIPv6, SocketAddress } from 'node:net';
 import { Type, TYPE_ALIASES } from '../../../common/bson/view.js';
 import { ConversionError } from '../../../common/convert/loss.js';
 import type { ColumnType } from '../../sql/types.js';
-import type { KeyGuard } from '../layout.js';
 import { KEY_TYPE } from '../column-names.js';
+import type { KeyGuard } from '../layout.js';
 import type { Encode } from './encode.js';
 
 /** How keys of other types look as text. */

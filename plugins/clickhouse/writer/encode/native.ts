@@ -1,7 +1,7 @@
 // A Native block holds the values column by column, which halves the server's work. A column of scalars is just
 // their RowBinary, one after another. Only Nullable and Array keep their flags and lengths apart from the values.
-import { BsonView } from '../../../common/bson/view.js';
 import { Output } from '../../../common/bson/output.js';
+import { BsonView } from '../../../common/bson/view.js';
 import { type ColumnType, parseType } from '../../sql/types.js';
 import type { LayoutColumn } from '../layout.js';
 import { type Body, textValue, varints } from './body.js';

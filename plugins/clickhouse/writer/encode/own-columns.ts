@@ -1,6 +1,6 @@
 // The columns that Tidemark fills itself.
-import { BsonView, Type, TYPE_ALIASES } from '../../../common/bson/view.js';
 import { Output } from '../../../common/bson/output.js';
+import { BsonView, Type, TYPE_ALIASES } from '../../../common/bson/view.js';
 import { parseType } from '../../sql/types.js';
 import type { LayoutColumn } from '../layout.js';
 import { textValue } from './body.js';

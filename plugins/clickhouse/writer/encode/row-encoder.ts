@@ -1,17 +1,17 @@
 import type { Batch, Rejection } from '../../../../src/plugin/index.js';
-import { MalformedBson, BsonView } from '../../../common/bson/view.js';
+import { BsonView, MalformedBson } from '../../../common/bson/view.js';
 import { countConversions } from '../../../common/convert/loss.js';
 import { FieldStats, type ObservedType } from '../field-stats.js';
 import type { Layout, LayoutColumn } from '../layout.js';
 import { type Body, rowBinaryBody } from './body.js';
 import { ColumnWriter, RejectedRowError, type RowRecord } from './column-writer.js';
-import { FieldTree } from './field-tree.js';
 import { type ExtraKind, type OnExtra, writeExtra } from './extra-column.js';
+import { FieldTree } from './field-tree.js';
 import { nativeBody } from './native.js';
 import { ownWriter, type OwnWriter, rowFacts } from './own-columns.js';
 
 /** Rows that have the same columns, and so can share an insert. */
-export interface RowGroup {
+interface RowGroup {
   columns: LayoutColumn[];
   /** Indexes into the batch. */
   rows: number[];
@@ -38,7 +38,7 @@ export interface Part {
   bytes: number;
 }
 
-/** A row has every column, so a batch of sparse documents can encode to a hundred times its size. It is sent in parts. */
+/** A row has every column, so sparse documents can grow a hundredfold. A batch is sent in parts of this size. */
 export const PART_BYTES = 24 * 2 ** 20;
 
 const WHOLE: Part = { start: 0, bytes: Infinity };
@@ -52,7 +52,7 @@ type Outcomes = Pick<Encoded, 'rejections' | 'converted'> & { groups: Map<string
 export class RowEncoder {
   private readonly tree = new FieldTree();
   private readonly facts = rowFacts(this.tree);
-  private readonly row: RowRecord = { converted: [], omitted: [] };
+  private readonly record: RowRecord = { converted: [], omitted: [] };
   /** Tidemark's own columns follow the others, because `_extra` takes the values that those did not. */
   private readonly columns: LayoutColumn[];
   private readonly writers: ColumnWriter[] = [];
@@ -64,7 +64,7 @@ export class RowEncoder {
 
   constructor(private readonly layout: Layout) {
     const hasExtraColumn = layout.columns.some(({ role }) => role === 'extra');
-    const context = { tree: this.tree, row: this.row, wideDates: layout.wideDates, hasExtraColumn };
+    const context = { tree: this.tree, record: this.record, wideDates: layout.wideDates, hasExtraColumn };
     this.columns = layout.columns.toSorted((a, b) => Number(b.role === 'field') - Number(a.role === 'field'));
     for (const column of this.columns) {
       if (column.role === 'field') this.writers.push(new ColumnWriter(column, context));
@@ -117,7 +117,7 @@ export class RowEncoder {
     onExtra: OnExtra,
     outcomes: Outcomes,
   ): number {
-    const { converted, omitted } = this.row;
+    const { converted, omitted } = this.record;
     const complete = this.groupWithout([], outcomes.groups);
     for (let row = start; row < offsets.length; row++) {
       if ((row - start) % MEASURED_EVERY === 0 && this.body.size(row - start) > bytes) return row;

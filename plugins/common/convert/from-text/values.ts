@@ -1,8 +1,8 @@
 // Parses text into the value that a field of a given type has in a batch.
 import { Binary, UUID } from 'bson';
 import { type Field, type Instant, SECONDS_PER_DAY, SyncError } from '../../../../src/plugin/index.js';
-import { ConversionError } from '../loss.js';
 import { formatTime, parseTime, type TimeOptions, timestampValue, toInstant } from '../../time/times.js';
+import { ConversionError } from '../loss.js';
 import { isJsonText } from '../text.js';
 import type { Constant } from './column-options.js';
 import { integerValue, parseDecimal, parseDouble, parseUnits } from './numbers.js';

@@ -1,12 +1,12 @@
 import { RowError, truncate } from '../../../../src/plugin/index.js';
-import { Type, TYPE_ALIASES, type Walker } from '../../../common/bson/view.js';
+import { buildDocument, buildElement, decodeValue, encodeElement } from '../../../common/bson/elements.js';
 import { jsonText } from '../../../common/bson/extended-json.js';
-import { convert, type FieldPolicy } from './convert.js';
-import { DOLLAR, elementsOf, fieldAt, renamed, decodeField, withoutId } from './elements.js';
-import { buildDocument, buildElement, encodeElement } from '../../../common/bson/elements.js';
+import { Type, TYPE_ALIASES, type Walker } from '../../../common/bson/view.js';
 import { SOURCE } from '../../../common/write/shared-tables.js';
-import type { WrittenField, Layout } from '../layout.js';
+import type { Layout, WrittenField } from '../layout.js';
 import type { FieldOptions, Options } from '../options.js';
+import { convert, type FieldPolicy } from './convert.js';
+import { DOLLAR, fieldAt, indexElements, renameField, withoutId } from './elements.js';
 
 /** A query by a value of these types finds no document, or the wrong one. */
 const NOT_KEY_TYPES: Type[] = [Type.Array, Type.Undefined, Type.Regex];
@@ -43,8 +43,8 @@ export class Mapper {
         // `$eq` keeps such a key from being read as an operator. It is not always used, because it is slower for `_id`.
         const isLikeOperator = field.type === Type.Document && written[field.at + 5] === DOLLAR;
         return isLikeOperator
-          ? buildElement(Type.Document, name, buildDocument([renamed(field, '$eq')]))
-          : renamed(field, name);
+          ? buildElement(Type.Document, name, buildDocument([renameField(field, '$eq')]))
+          : renameField(field, name);
       }),
     );
   }
@@ -66,7 +66,7 @@ export class Mapper {
   private buildId(source: Buffer, { parts, label }: NonNullable<Layout['id']>): Buffer {
     const key = this.pickFields(source, parts);
     const values = parts.map(({ name }) => this.requireKey(fieldAt(key, [name]), name));
-    if (label === null && values.length === 1) return renamed(values[0]!, '_id');
+    if (label === null && values.length === 1) return renameField(values[0]!, '_id');
     const elements = values.map((value) => value.element);
     return buildElement(
       Type.Document,
@@ -76,7 +76,7 @@ export class Mapper {
   }
 
   private pickFields(source: Buffer, fields: WrittenField[]): Buffer {
-    const elements = elementsOf(source);
+    const elements = indexElements(source);
     const unchanged = ({ name, from }: WrittenField): Buffer | undefined =>
       name === from && !this.conversions.has(name) ? elements.get(name) : undefined;
     return buildDocument(fields.flatMap((each) => unchanged(each) ?? this.copyField(source, each) ?? []));
@@ -87,9 +87,12 @@ export class Mapper {
     const field = fieldAt(source, [from], from.split('.'));
     if (!field) return this.options.byPosition ? encodeElement(name, null) : undefined;
     const conversion = this.conversions.get(name);
-    if (!conversion) return renamed(field, name);
+    if (!conversion) return renameField(field, name);
     try {
-      return encodeElement(name, convert(decodeField(field), conversion, this.policyFor(copy)));
+      return encodeElement(
+        name,
+        convert(decodeValue(field.type, field.value), conversion, this.policyFor(copy)),
+      );
     } catch (error) {
       const value = truncate(jsonText(field.source, field.type, field.at));
       throw new RowError(

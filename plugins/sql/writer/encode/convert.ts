@@ -3,7 +3,7 @@ import { isLosslessNumber, parse, stringify } from 'lossless-json';
 import { isObject } from '../../../../src/plugin/index.js';
 import { ConversionError } from '../../../common/convert/loss.js';
 import type { Cell, Nested, SqlType, TypeOf } from '../../types.js';
-import { toBoolean, toDecimal, toSqlFloat, toInteger } from './numbers.js';
+import { toBoolean, toDecimal, toInteger, toSqlFloat } from './numbers.js';
 import type { ColumnPolicy } from './policy.js';
 import { toBytes, toJson, toText, toUuid } from './text.js';
 import { toDate, toTime, toTimestamp } from './times.js';

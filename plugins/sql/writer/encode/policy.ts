@@ -1,7 +1,7 @@
 import { type FieldType, truncate } from '../../../../src/plugin/index.js';
+import { formatJson } from '../../../common/bson/value-text.js';
 import type { ConversionError, LossPolicy } from '../../../common/convert/loss.js';
 import type { TimeOptions } from '../../../common/time/times.js';
-import { formatJson } from '../../../common/bson/value-text.js';
 import type { WallClock } from '../../../common/time/wall-clock.js';
 import type { Dialect } from '../../dialect.js';
 

@@ -1,19 +1,19 @@
 import type { Document } from 'bson';
 import type { Rejection } from '../../../../src/plugin/index.js';
-import { ConversionError, applyLossPolicy } from '../../../common/convert/loss.js';
-import { toRejection } from '../../../common/write/rejection.js';
-import { valueAt, bsonTypeName } from '../../../common/bson/value-text.js';
+import { bsonTypeName, valueAt } from '../../../common/bson/value-text.js';
+import { applyLossPolicy, ConversionError } from '../../../common/convert/loss.js';
 import { WallClock } from '../../../common/time/wall-clock.js';
-import { convert } from './convert.js';
-import { describeFailure, type ColumnPolicy } from './policy.js';
-import { exactJson } from './text.js';
+import { toRejection } from '../../../common/write/rejection.js';
+import { SOURCE } from '../../../common/write/shared-tables.js';
 import type { Dialect } from '../../dialect.js';
-import type { WriterOptions } from '../options.js';
 import { typeText } from '../../types.js';
 import { suitsInferredType } from '../infer.js';
 import type { Feed, Layout } from '../layout.js';
-import { SOURCE } from '../../../common/write/shared-tables.js';
+import type { WriterOptions } from '../options.js';
 import { EXTRA } from '../target.js';
+import { convert } from './convert.js';
+import { type ColumnPolicy, describeFailure } from './policy.js';
+import { exactJson } from './text.js';
 
 export const fillerOf = ({ filler = 'DEFAULT' }: Feed): string => filler;
 
@@ -23,7 +23,7 @@ export interface Encoded {
   /** SQL for each of the encoder's `columns`. */
   values: string[];
   /** What was done to values that are not stored exactly. */
-  notes: string[];
+  conversions: string[];
 }
 
 export type Refusal = Omit<Rejection, 'row'>;
@@ -65,7 +65,7 @@ export class RowEncoder {
       ...(leftovers === 'keep' ? [EXTRA] : []),
     ];
     this.mapped = new Set(
-      feeds.flatMap(({ from }) => (layout.leftovers === 'keep' ? from : [from, from.split('.')[0]!])),
+      feeds.flatMap(({ from }) => (leftovers === 'keep' ? from : [from, from.split('.')[0]!])),
     );
     this.byLowerCase = new Map(
       leftovers === 'report' ? feeds.map((feed) => [feed.from.toLowerCase(), feed]) : [],
@@ -112,7 +112,7 @@ export class RowEncoder {
     }
     values.push(...this.label);
     if (leftovers === 'keep') values.push(extra.size > 0 ? this.dialect.literal(exactJson(extra)) : 'NULL');
-    return { values, notes: this.conversions };
+    return { values, conversions: this.conversions };
   }
 
   /** SQL for the key's columns and `_source`. Undefined for a key that no row can have. */

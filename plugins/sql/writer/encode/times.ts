@@ -1,6 +1,3 @@
-import { formatSqlTime, hasFourDigitYear } from '../../../common/time/iso-time.js';
-import { ConversionError, applyLossPolicy } from '../../../common/convert/loss.js';
-import { parseTime } from '../../../common/time/times.js';
 import {
   instantFromMilliseconds,
   type ParsedTime,
@@ -8,6 +5,9 @@ import {
   trimFraction,
 } from '../../../../src/plugin/index.js';
 import { isNumber } from '../../../common/bson/value-text.js';
+import { applyLossPolicy, ConversionError } from '../../../common/convert/loss.js';
+import { formatSqlTime, hasFourDigitYear } from '../../../common/time/iso-time.js';
+import { parseTime } from '../../../common/time/times.js';
 import { sessionOffset } from '../../dialect.js';
 import type { TypeOf } from '../../types.js';
 import type { ColumnPolicy } from './policy.js';

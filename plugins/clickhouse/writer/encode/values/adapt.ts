@@ -2,14 +2,14 @@
 // Most columns have none.
 import { isSafeNumber, parse } from 'lossless-json';
 import { encodeValue } from '../../../../common/bson/elements.js';
+import { convertToText } from '../../../../common/bson/value-text.js';
 import { BsonView, Type } from '../../../../common/bson/view.js';
 import { epochTime } from '../../../../common/convert/exact-number.js';
 import { ConversionError } from '../../../../common/convert/loss.js';
-import { convertToText } from '../../../../common/bson/value-text.js';
 import { parseTime, timestampValue, toInstant } from '../../../../common/time/times.js';
 import type { ColumnType } from '../../../sql/types.js';
 import type { FieldColumn } from '../../layout.js';
-import type { Encode, ColumnPolicy } from '../encode.js';
+import type { ColumnPolicy, Encode } from '../encode.js';
 
 /** Returns the replacement, or undefined to leave the value as it is. */
 type Adapter = (source: BsonView, type: Type, at: number) => unknown;

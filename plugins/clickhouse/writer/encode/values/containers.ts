@@ -1,8 +1,8 @@
+import type { Output } from '../../../../common/bson/output.js';
 import { BsonView, Type, Walker } from '../../../../common/bson/view.js';
 import { ConversionError } from '../../../../common/convert/loss.js';
-import type { Output } from '../../../../common/bson/output.js';
 import type { ColumnType } from '../../../sql/types.js';
-import { type Encode, MISSING_AS_DEFAULT, orElse, type ColumnPolicy, wrongType } from '../encode.js';
+import { type ColumnPolicy, type Encode, MISSING_AS_DEFAULT, orElse, wrongType } from '../encode.js';
 
 export function isAbsent(type: Type): boolean {
   return type === Type.Missing || type === Type.Null || type === Type.Undefined;

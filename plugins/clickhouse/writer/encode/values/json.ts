@@ -4,7 +4,7 @@ import { isInteger, isLosslessNumber, isSafeNumber, parse } from 'lossless-json'
 import { Batch } from '../../../../../src/plugin/index.js';
 import { BsonView, Type } from '../../../../common/bson/view.js';
 import { ConversionError } from '../../../../common/convert/loss.js';
-import { type Encode, type ColumnPolicy, wrongType } from '../encode.js';
+import { type ColumnPolicy, type Encode, wrongType } from '../encode.js';
 import { jsonString, string } from './text.js';
 
 export const EMPTY_JSON = Buffer.from('\x02{}');

@@ -1,12 +1,12 @@
 import { isIPv4, isIPv6 } from 'node:net';
-import { type BsonView, Type } from '../../../../common/bson/view.js';
-import { writeJson } from '../../../../common/bson/extended-json.js';
 import { formatDecimal } from '../../../../common/bson/decimal.js';
+import { writeJson } from '../../../../common/bson/extended-json.js';
+import type { Output } from '../../../../common/bson/output.js';
+import { type BsonView, Type } from '../../../../common/bson/view.js';
+import { applyLossPolicy, ConversionError } from '../../../../common/convert/loss.js';
 import { isUuidText } from '../../../../common/convert/text.js';
 import { hasFourDigitYear } from '../../../../common/time/iso-time.js';
-import { ConversionError, applyLossPolicy } from '../../../../common/convert/loss.js';
-import type { Output } from '../../../../common/bson/output.js';
-import { type Encode, type ColumnPolicy, wrongType } from '../encode.js';
+import { type ColumnPolicy, type Encode, wrongType } from '../encode.js';
 
 const UUID_GROUPS = [0, 4, 6, 8, 10, 16];
 

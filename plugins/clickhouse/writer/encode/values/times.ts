@@ -1,13 +1,13 @@
+import { MILLISECONDS_PER_DAY, SECONDS_PER_DAY } from '../../../../../src/plugin/index.js';
 import { type BsonView, Type } from '../../../../common/bson/view.js';
 import { epochTime, type Exact, parseExact, rescale } from '../../../../common/convert/exact-number.js';
+import { applyLossPolicy, ConversionError } from '../../../../common/convert/loss.js';
 import { type FixedPoint, REASONS, toFixedPoint } from '../../../../common/convert/numbers.js';
 import { hasFourDigitYear, YEAR_0, YEAR_10000 } from '../../../../common/time/iso-time.js';
-import { ConversionError, applyLossPolicy } from '../../../../common/convert/loss.js';
 import { parseTime } from '../../../../common/time/times.js';
-import { MILLISECONDS_PER_DAY, SECONDS_PER_DAY } from '../../../../../src/plugin/index.js';
 import { WallClock } from '../../../../common/time/wall-clock.js';
 import type { ColumnType } from '../../../sql/types.js';
-import { type Encode, type ColumnPolicy, wrongType } from '../encode.js';
+import { type ColumnPolicy, type Encode, wrongType } from '../encode.js';
 import { readExact } from './numbers.js';
 
 const YEAR_1900 = Date.UTC(1900, 0);

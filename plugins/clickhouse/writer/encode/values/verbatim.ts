@@ -1,6 +1,6 @@
 // Most values have the same bytes in BSON as in RowBinary. Copying them is faster than calling an encoder.
-import { type BsonView, Type } from '../../../../common/bson/view.js';
 import type { Output } from '../../../../common/bson/output.js';
+import { type BsonView, Type } from '../../../../common/bson/view.js';
 import type { ColumnType } from '../../../sql/types.js';
 
 /** The BSON type whose every value fits the column type as it is, if there is one. */
