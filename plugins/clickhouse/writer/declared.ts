@@ -7,9 +7,9 @@ import { unquote } from '../sql/lexer.js';
 import { displayName, type TableName } from '../sql/quote.js';
 import { type ColumnType, parseType } from '../sql/types.js';
 import { chooseColumnName, OWN_COLUMNS } from './column-names.js';
-import type { ColumnOptions, Options } from './options.js';
+import type { ColumnDeclaration, Options } from './options.js';
 
-export type DeclaredColumns = Map<string, ColumnOptions>;
+export type DeclaredColumns = Map<string, ColumnDeclaration>;
 
 const NESTED = /^\s*Nested\s*\((.*)\)\s*$/s;
 const NAME_AND_TYPE = /^(`(?:[^`\\]|\\.)*`|[\w.]+)\s*(.*)$/s;

@@ -112,7 +112,7 @@ function decimalScalar(source: BsonView, at: number): Scalar {
 }
 
 /** The narrowest type of a value. It is undefined for a null, and for an array that is empty or has only nulls. */
-export function inferType(source: BsonView, type: Type, at: number): InferredType | undefined {
+function inferType(source: BsonView, type: Type, at: number): InferredType | undefined {
   if (type === Type.Null) return undefined;
   if (type !== Type.Array) return inferScalar(source, type, at);
   let scalar: Scalar | undefined;

@@ -20,7 +20,7 @@ const conversion = {
     .describe("The zone of text that names none. Default: the column's, else UTC."),
 };
 
-const columnOptions = z.strictObject({
+const columnDeclaration = z.strictObject({
   type: type.optional().describe("Default: the table's, else inferred."),
   from: z
     .union([option.name, z.array(option.name).min(1)], 'must be a field, such as address.city')
@@ -30,11 +30,11 @@ const columnOptions = z.strictObject({
   unit: z.enum(['s', 'ms', 'us', 'ns']).optional().describe('The unit of a number that goes into a time.'),
 });
 
-export type ColumnOptions = z.output<typeof columnOptions>;
+export type ColumnDeclaration = z.output<typeof columnDeclaration>;
 
 const column = z
-  .union([type, z.null(), columnOptions], 'must be a type, or keys such as `type` and `from`')
-  .transform((given): ColumnOptions => (typeof given === 'string' ? { type: given } : (given ?? {})));
+  .union([type, z.null(), columnDeclaration], 'must be a type, or keys such as `type` and `from`')
+  .transform((given): ColumnDeclaration => (typeof given === 'string' ? { type: given } : (given ?? {})));
 
 const OWN = "is one of Tidemark's own columns, which need no declaring";
 

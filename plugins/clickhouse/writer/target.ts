@@ -16,7 +16,7 @@ import { parseType, tryParseType } from '../sql/types.js';
 import { OWN_COLUMNS, SOURCE, SOURCE_KEY } from './column-names.js';
 import { type DeclaredColumns, declaredColumns } from './declared.js';
 import type { FieldPath, Nesting } from './layout.js';
-import type { ColumnOptions, Options } from './options.js';
+import type { ColumnDeclaration, Options } from './options.js';
 
 /** A column that may not exist yet. */
 export type NamedColumn = Pick<Column, 'name' | 'metadata'>;
@@ -34,7 +34,7 @@ export function firstLabel({ metadata }: Table): string {
   return metadata?.owner ? `${metadata.job}/${metadata.owner.stream}` : '';
 }
 
-/** A hash of the source of each label that the table has recorded, but for that of the stream which created it. */
+/** The hash of the source of each label that the table has recorded. The stream that created the table is not included. */
 export function recordedSources(table: Table): Record<string, string> {
   return table.metadata ? (columnNamed(table, SOURCE)?.metadata?.sources ?? {}) : parseWriters(table).sources;
 }
@@ -119,7 +119,7 @@ export class Target {
     if (this.owns(table)) return this.ownerLabel(table);
     const labelWith = (manyStreams: boolean): string =>
       sourceLabel(this.job, this.options.source, this.options.table, { ...this.request, manyStreams });
-    // A `source` is spelt in two ways, by whether the reader has other streams. A stream keeps the one that it has.
+    // With `source`, the label depends on whether the reader has other streams. A stream keeps the label that it has.
     const { manyStreams } = this.request;
     const [usual, other] = [labelWith(manyStreams), labelWith(!manyStreams)];
     const sources = recordedSources(table);
@@ -157,7 +157,7 @@ export class Target {
   }
 
   /** The job's options for a column, or for the Nested column that it is a part of. */
-  declarationOf({ name }: NamedColumn): ColumnOptions | undefined {
+  declarationOf({ name }: NamedColumn): ColumnDeclaration | undefined {
     return this.declared.get(name) ?? this.declared.get(name.split('.', 1)[0]!);
   }
 
@@ -203,14 +203,8 @@ export class Target {
   keyFieldOf(column: NamedColumn): string | undefined {
     // With `byPosition`, the names in a user's table mean nothing, unless it deduplicates and so needs the key.
     const { found, options, declared } = this;
-    if (
-      options.byPosition &&
-      !declared.has(column.name) &&
-      found &&
-      isUserTable(found) &&
-      !deduplicates(found)
-    )
-      return undefined;
+    const ignoresNames = options.byPosition && found && isUserTable(found) && !deduplicates(found);
+    if (ignoresNames && !declared.has(column.name)) return undefined;
     const [path] = this.pathsOf(column);
     return path?.length === 1 ? this.stream.key.find((field) => field === path[0]) : undefined;
   }
@@ -221,9 +215,10 @@ export class Target {
       const holders = columns.filter(
         (column) => !OWN_COLUMNS.includes(column.name) && this.keyFieldOf(column) === field,
       );
-      const own =
+      const best =
         holders.findLast((column) => column.inSortingKey) ?? holders.find((column) => column.name === field);
-      return own ?? holders.find((column) => !/Date/.test(column.type) || this.typedFieldOf(column)) ?? [];
+      // Any other holder will do, except a time that is derived from the key, as from an ObjectId.
+      return best ?? holders.find((column) => !/Date/.test(column.type) || this.typedFieldOf(column)) ?? [];
     });
   }
 }

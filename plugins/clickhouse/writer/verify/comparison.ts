@@ -13,7 +13,7 @@ import { matchHazard } from '../table/identity.js';
 import { replacingColumns } from '../table/versions.js';
 import type { Target } from '../target.js';
 
-export interface Comparison {
+export interface ComparisonPlan {
   layout: Layout;
   keysOnly: boolean;
   /** The FROM and WHERE of the stream's current rows. */
@@ -57,7 +57,7 @@ export async function planComparison(
   target: Target,
   layout: Layout,
   { keysOnly, window }: ReadBackRequest,
-): Promise<Comparison> {
+): Promise<ComparisonPlan> {
   const hazard = obstacle(table, target);
   if (hazard) throw SyncError.refused(`The rows of ${displayName(table)} cannot be compared: ${hazard}.`);
 

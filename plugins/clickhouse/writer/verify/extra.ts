@@ -1,9 +1,11 @@
 // Compares two values of the column `_extra`.
 import { isDeepStrictEqual } from 'node:util';
 import { isObject } from '../../../../src/plugin/index.js';
-import type { FieldColumn, FieldPath } from '../layout.js';
+import type { FieldColumn, FieldPath, Nesting } from '../layout.js';
 
 const isEmpty = (value: unknown): boolean => isObject(value) && Object.keys(value).length === 0;
+const isBlank = (value: unknown): boolean =>
+  typeof value === 'object' && Object.keys(value ?? {}).length === 0;
 
 /** Parses JSON, but keeps each number as its text, so that none loses a digit. */
 function parseExactly(text: string): unknown {
@@ -14,30 +16,24 @@ function parseExactly(text: string): unknown {
   );
 }
 
-/** Removes the field if it is null or empty, and then each parent that has become empty. */
-function removeIfBlank(value: unknown, [name, ...rest]: FieldPath): void {
-  if (!isObject(value) || !Object.hasOwn(value, name!)) return;
-  const inner = value[name!];
-  if (rest.length > 0) removeIfBlank(inner, rest);
-  if (inner === null || (typeof inner === 'object' && Object.keys(inner).length === 0))
-    Reflect.deleteProperty(value, name!);
+/** Visits the values along `path` from the innermost one outwards, and removes each for which `test` is true. */
+function prune(
+  value: unknown,
+  [name, ...rest]: FieldPath,
+  test: (inner: unknown, isLast: boolean) => boolean,
+): void {
+  if (name === undefined || !isObject(value) || !Object.hasOwn(value, name)) return;
+  prune(value[name], rest, test);
+  if (test(value[name], rest.length === 0)) Reflect.deleteProperty(value, name);
 }
 
 /** Removes from an array's items the field that a Nested column holds, and then the array if nothing is left in it. */
-function removeFromItems(value: unknown, [name, ...rest]: FieldPath, inner: FieldPath): void {
-  if (!isObject(value) || !Object.hasOwn(value, name!)) return;
-  const items = value[name!];
-  if (rest.length > 0) removeFromItems(items, rest, inner);
-  else if (Array.isArray(items)) {
-    for (const item of items) removeField(item, inner);
-    if (items.every(isEmpty)) Reflect.deleteProperty(value, name!);
-  }
-}
-
-function removeField(value: unknown, [name, ...rest]: FieldPath): void {
-  if (!isObject(value) || !Object.hasOwn(value, name!)) return;
-  if (rest.length > 0) removeField(value[name!], rest);
-  if (rest.length === 0 || isEmpty(value[name!])) Reflect.deleteProperty(value, name!);
+function pruneNested(value: unknown, { parent, inner }: Nesting): void {
+  prune(value, parent, (items, isArrayField) => {
+    if (!isArrayField || !Array.isArray(items)) return false;
+    for (const item of items) prune(item, inner, (field, isLast) => isLast || isEmpty(field));
+    return items.every(isEmpty);
+  });
 }
 
 /**
@@ -51,8 +47,8 @@ export function isSameExtra(stored: string, expected: string, columns: readonly 
     const both = [stored, expected].map(parseExactly);
     for (const value of both) {
       for (const { paths, nesting, spills } of columns) {
-        for (const path of paths) removeIfBlank(value, path);
-        if (nesting && !spills) removeFromItems(value, nesting.parent, nesting.inner);
+        for (const path of paths) prune(value, path, isBlank);
+        if (nesting && !spills) pruneNested(value, nesting);
       }
     }
     return isDeepStrictEqual(both[0], both[1]);

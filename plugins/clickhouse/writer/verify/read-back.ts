@@ -17,7 +17,7 @@ import { displayName } from '../../sql/quote.js';
 import { readTable } from '../../sql/catalog.js';
 import type { Target } from '../target.js';
 import { takeSnapshot } from './snapshot.js';
-import { hashColumns, type Comparison, planComparison } from './comparison.js';
+import { hashColumns, type ComparisonPlan, planComparison } from './comparison.js';
 
 /** Uses the table as it is now, without the columns that a run would add. */
 export async function openReadBack(
@@ -46,23 +46,23 @@ class ClickHouseReadBack implements ReadBack {
 
   constructor(
     readonly server: ClickHouseServer,
-    readonly comparison: Comparison,
+    readonly plan: ComparisonPlan,
   ) {
-    this.keys = new ExternalTable(server, keyLayout(comparison.layout));
-    this.documents = new ExternalTable(server, comparison.layout);
+    this.keys = new ExternalTable(server, keyLayout(plan.layout));
+    this.documents = new ExternalTable(server, plan.layout);
   }
 
   get keepsToWindow(): boolean {
-    return this.comparison.inWindow !== undefined;
+    return this.plan.inWindow !== undefined;
   }
 
   get skipped(): string[] {
-    const { compared, scanned } = this.comparison;
+    const { compared, scanned } = this.plan;
     return compared.filter((column) => !scanned.includes(column)).map(({ name }) => name);
   }
 
   async *rows(): AsyncGenerator<Buffer> {
-    const { keyHash, scanned, current, inWindow = '1' } = this.comparison;
+    const { keyHash, scanned, current, inWindow = '1' } = this.plan;
     const query = `SELECT ${keyHash}, ${hashColumns(scanned)} ${current} AND ${inWindow} FORMAT RowBinary`;
     let rest: Buffer = Buffer.alloc(0);
     for await (const chunk of this.server.stream(query)) {
@@ -76,33 +76,30 @@ class ClickHouseReadBack implements ReadBack {
 
   /** A document that does not fit has the digest of its key alone. One whose key does not fit matches no row. */
   async digest(batch: Batch): Promise<Buffer> {
-    const { comparison } = this;
+    const { plan } = this;
     const digests = Buffer.alloc(batch.length * DIGEST_BYTES);
     const select = (columns: LayoutColumn[]): string =>
-      `SELECT ${comparison.keyHash}, ${hashColumns(columns)} FROM ${EXTERNAL_TABLE} FORMAT RowBinary`;
+      `SELECT ${plan.keyHash}, ${hashColumns(columns)} FROM ${EXTERNAL_TABLE} FORMAT RowBinary`;
     /** Fills in the digests of the rows in `only`, or of all rows. Returns the rows that do not fit. */
     const fill = async (external: ExternalTable, query: Query, only?: number[]): Promise<number[]> => {
       const { answers, rejections } = await external.query(only ? batch.select(only) : batch, query);
       for (const { rows, reply } of answers) {
         if (reply.length !== rows.length * DIGEST_BYTES) throw digestSizeError();
         if (rows.length === batch.length) reply.copy(digests);
-        else
-          rows.forEach((row, index) =>
-            reply.copy(
-              digests,
-              (only?.[row] ?? row) * DIGEST_BYTES,
-              index * DIGEST_BYTES,
-              (index + 1) * DIGEST_BYTES,
-            ),
-          );
+        else {
+          rows.forEach((row, index) => {
+            const start = index * DIGEST_BYTES;
+            reply.copy(digests, (only?.[row] ?? row) * DIGEST_BYTES, start, start + DIGEST_BYTES);
+          });
+        }
       }
       return rejections.map(({ row }) => only?.[row] ?? row).sort((a, b) => a - b);
     };
     const ofValues: Query = (present) => {
-      const { known, clause } = comparison.withDefaults(present);
-      return clause + select(comparison.scanned.filter((column) => known.includes(column)));
+      const { known, clause } = plan.withDefaults(present);
+      return clause + select(plan.scanned.filter((column) => known.includes(column)));
     };
-    const misfits = comparison.compared.length > 0 ? await fill(this.documents, ofValues) : undefined;
+    const misfits = plan.compared.length > 0 ? await fill(this.documents, ofValues) : undefined;
     for (const row of await fill(this.keys, () => select([]), misfits))
       digests.write(shortHash(batch.document(row)), row * DIGEST_BYTES, 'hex');
     return digests;

@@ -7,30 +7,33 @@ import { jsonLines, type ClickHouseServer } from '../../client/server.js';
 import { querySizeSettings } from '../../client/settings.js';
 import { isSameExtra } from './extra.js';
 import { guessKeys, keyText } from './source-keys.js';
-import { hashColumns, type Comparison } from './comparison.js';
+import { hashColumns, type ComparisonPlan } from './comparison.js';
 
+/** `keys` sends the server only the documents' keys, and `documents` sends all of their columns. */
 interface Comparer {
   server: ClickHouseServer;
-  comparison: Comparison;
+  plan: ComparisonPlan;
   keys: ExternalTable;
   documents: ExternalTable;
 }
 
 /** A row's key hash, followed by the other selected values. */
 type KeyedRow = [keyHash: string, first: string, ...rest: (string | null)[]];
+/** The rows with each key hash. */
+type StoredRows = Map<string, KeyedRow[]>;
 
 const FORMAT = 'FORMAT JSONCompactEachRow';
 
 /** Fetches up to two current rows for each key hash. A second one shows a duplicate. */
 async function fetchStoredRows(
-  { server, comparison }: Comparer,
+  { server, plan }: Comparer,
   values: string,
   keyHashes: readonly (bigint | string)[],
-): Promise<Map<string, KeyedRow[]>> {
-  const { current, keyHash } = comparison;
+): Promise<StoredRows> {
+  const { current, keyHash } = plan;
   const query = `SELECT toString(${keyHash}), ${values} ${current} AND ${keyHash} IN (${keyHashes.join(',')})
     LIMIT 2 BY ${keyHash} ${FORMAT}`;
-  const stored = new Map<string, KeyedRow[]>();
+  const stored: StoredRows = new Map();
   for (const row of jsonLines<KeyedRow>(await server.send(query, { settings: querySizeSettings(query) })))
     stored.set(row[0], [...(stored.get(row[0]) ?? []), row]);
   return stored;
@@ -59,8 +62,14 @@ async function queryDocuments(
   return found;
 }
 
+/** For each document the hash of its key, or undefined if the key does not fit the table. */
+async function fetchKeyHashes({ plan, keys }: Comparer, batch: Batch): Promise<(string | undefined)[]> {
+  const rows = await queryDocuments(keys, batch, () => `SELECT toString(${plan.keyHash})`);
+  return rows.map((row) => (Array.isArray(row) ? row[0] : undefined));
+}
+
 /** SQL for a list with a hash of each compared column. The item is empty where the value is not known. */
-function columnHashes({ compared }: Comparison, known: readonly LayoutColumn[]): string {
+function columnHashes({ compared }: ComparisonPlan, known: readonly LayoutColumn[]): string {
   const hashes = compared.map((column) =>
     known.includes(column) ? `hex(toUInt32(${hashColumns([column])}))` : "''",
   );
@@ -68,36 +77,28 @@ function columnHashes({ compared }: Comparison, known: readonly LayoutColumn[]):
 }
 
 function compareRow(
-  comparison: Comparison,
+  plan: ComparisonPlan,
   [, hashes]: KeyedRow,
   [row, another]: readonly KeyedRow[] = [],
 ): Mismatch | null {
   if (!row) return { fields: [], isInTheWay: false };
   if (another) return { fields: [], reason: 'it has more than one row', isInTheWay: true };
   const [expected, found] = [hashes.split(' '), row[1].split(' ')];
-  const fields = comparison.compared
+  const fields = plan.compared
     .filter((_, index) => expected[index] !== '' && expected[index] !== found[index])
     .map(({ name }) => name);
-  return fields.length > 0 ? { fields, isInTheWay: comparison.outlivesResend(fields) } : null;
+  return fields.length > 0 ? { fields, isInTheWay: plan.outlivesResend(fields) } : null;
 }
 
 /** Guesses the source's key for each stored row, and keeps the guesses that would be written as that row's key. */
-async function recoverSourceKeys(
-  { comparison, keys }: Comparer,
-  stored: Map<string, KeyedRow[]>,
-): Promise<Snapshot['keys']> {
+async function recoverSourceKeys(comparer: Comparer, stored: StoredRows): Promise<Snapshot['keys']> {
   const guesses = [...stored].flatMap(([keyHash, [row]]) =>
-    guessKeys(comparison.key, row!.slice(2)).map((key) => ({ keyHash, key })),
+    guessKeys(comparer.plan.key, row!.slice(2)).map((key) => ({ keyHash, key })),
   );
-  const written = await queryDocuments(
-    keys,
-    Batch.from(guesses.map(({ key }) => key)),
-    () => `SELECT toString(${comparison.keyHash})`,
-  );
+  const written = await fetchKeyHashes(comparer, Batch.from(guesses.map(({ key }) => key)));
   const found = new Map([...stored.keys()].map((keyHash) => [BigInt(keyHash), [] as Buffer[]]));
   guesses.forEach(({ keyHash, key }, index) => {
-    const row = written[index]!;
-    if (Array.isArray(row) && row[0] === keyHash) found.get(BigInt(keyHash))!.push(key);
+    if (written[index] === keyHash) found.get(BigInt(keyHash))!.push(key);
   });
   return found;
 }
@@ -108,20 +109,14 @@ async function ignoreEqualExtra(
   batch: Batch,
   mismatches: (Mismatch | null)[],
 ): Promise<void> {
-  const { comparison, documents } = comparer;
+  const { plan, documents } = comparer;
   const rows = mismatches.flatMap((each, row) => (each?.fields.includes(EXTRA) && !each.isMisfit ? row : []));
   if (rows.length === 0) return;
-  const expected = (await queryDocuments(
-    documents,
-    batch.select(rows),
-    () => `SELECT toString(${comparison.keyHash}), ${EXTRA}`,
-  )) as KeyedRow[];
-  const stored = await fetchStoredRows(
-    comparer,
-    EXTRA,
-    expected.map(([keyHash]) => keyHash),
-  );
-  const columns = comparison.compared.filter((column) => column.role === 'field');
+  const query = (): string => `SELECT toString(${plan.keyHash}), ${EXTRA}`;
+  const expected = (await queryDocuments(documents, batch.select(rows), query)) as KeyedRow[];
+  const keyHashes = expected.map(([keyHash]) => keyHash);
+  const stored = await fetchStoredRows(comparer, EXTRA, keyHashes);
+  const columns = plan.compared.filter((column) => column.role === 'field');
   expected.forEach(([keyHash, extra], index) => {
     if (!isSameExtra(stored.get(keyHash)?.[0]?.[1] ?? '', extra, columns)) return;
     const mismatch = mismatches[rows[index]!]!;
@@ -131,30 +126,26 @@ async function ignoreEqualExtra(
 }
 
 export async function takeSnapshot(comparer: Comparer, keyHashes: readonly bigint[]): Promise<Snapshot> {
-  const { comparison, keys, documents } = comparer;
-  const { keyHash, key, compared } = comparison;
-  const stored = await fetchStoredRows(
-    comparer,
-    [columnHashes(comparison, compared), ...key.columns.map(keyText)].join(', '),
-    keyHashes,
-  );
-  const isStored = (row: KeyedRow | Mismatch): boolean => Array.isArray(row) && stored.has(row[0]);
+  const { plan, documents } = comparer;
+  const { keyHash, key, compared } = plan;
+  const values = [columnHashes(plan, compared), ...key.columns.map(keyText)].join(', ');
+  const stored = await fetchStoredRows(comparer, values, keyHashes);
 
   return {
     keys: await recoverSourceKeys(comparer, stored),
     async compare(batch) {
       const expected = await queryDocuments(documents, batch, (present) => {
-        const { known, clause } = comparison.withDefaults(present);
-        return `${clause}SELECT toString(${keyHash}), ${columnHashes(comparison, known)}`;
+        const { known, clause } = plan.withDefaults(present);
+        return `${clause}SELECT toString(${keyHash}), ${columnHashes(plan, known)}`;
       });
       const mismatches = expected.map((row) =>
-        Array.isArray(row) ? compareRow(comparison, row, stored.get(row[0])) : row,
+        Array.isArray(row) ? compareRow(plan, row, stored.get(row[0])) : row,
       );
       await ignoreEqualExtra(comparer, batch, mismatches);
-      if (!comparison.keysOnly) return mismatches;
+      if (!plan.keysOnly) return mismatches;
       // Only keys are compared, so any stored row matches. A document without a row keeps its mismatch.
-      const written = await queryDocuments(keys, batch, () => `SELECT toString(${keyHash})`);
-      return mismatches.map((mismatch, row) => (isStored(written[row]!) ? null : mismatch));
+      const written = await fetchKeyHashes(comparer, batch);
+      return mismatches.map((mismatch, row) => (stored.has(written[row] ?? '') ? null : mismatch));
     },
   };
 }

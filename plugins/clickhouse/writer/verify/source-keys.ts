@@ -5,7 +5,7 @@ import { BsonView, TYPE_ALIASES, Walker } from '../../../common/bson/view.js';
 import { timestampValue, toInstant } from '../../../common/time/times.js';
 import { parseType } from '../../sql/types.js';
 import { identifier } from '../../sql/quote.js';
-import type { Comparison } from './comparison.js';
+import type { ComparisonPlan } from './comparison.js';
 
 /** SQL for a key column's value as hex, in the form that `guesses` reads. */
 export function keyText({ name, type }: { name: string; type: string }): string {
@@ -73,7 +73,7 @@ function guesses(hex: string | null, field: Field | undefined): unknown[] {
 
 /** BSON documents of the key fields, for one row's `keyText`s. Those of a type that the stream has come first. */
 export function guessKeys(
-  { fields, types, typed }: Comparison['key'],
+  { fields, types, typed }: ComparisonPlan['key'],
   texts: readonly (string | null)[],
 ): Buffer[] {
   const keys = fields.reduce<[string, unknown][][]>(
