@@ -22,7 +22,7 @@ export const readers: Record<string, Load<ReaderPlugin>> = {
 
 export const transforms: Record<string, Load<TransformPlugin>> = {
   filter: async () => (await import('./transforms/filter.js')).filter,
-  route: async () => (await import('./transforms/route.js')).route,
+  route: async () => (await import('./transforms/filter.js')).route,
   rename: async () => (await import('./transforms/rename.js')).rename,
   drop: async () => (await import('./transforms/drop.js')).drop,
   set: async () => (await import('./transforms/set.js')).set,
@@ -31,10 +31,10 @@ export const transforms: Record<string, Load<TransformPlugin>> = {
   hash: async () => (await import('./transforms/hash.js')).hash,
   script: async () => (await import('./transforms/script/index.js')).script,
   changed: async () => (await import('./transforms/changed.js')).changed,
-  substring: async () => (await import('./transforms/text/substring.js')).substring,
-  pad: async () => (await import('./transforms/text/pad.js')).pad,
-  splice: async () => (await import('./transforms/text/splice.js')).splice,
-  hashText: async () => (await import('./transforms/text/hash-text.js')).hashText,
+  substring: async () => (await import('./transforms/text/edits.js')).substring,
+  pad: async () => (await import('./transforms/text/edits.js')).pad,
+  splice: async () => (await import('./transforms/text/edits.js')).splice,
+  hashText: async () => (await import('./transforms/text/edits.js')).hashText,
   filterOut: async () => (await import('./transforms/text/filter-out.js')).filterOut,
 };
 

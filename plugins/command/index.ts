@@ -1,7 +1,21 @@
+// The `command` hook, which runs a program and tells it what happened.
+import { basename } from 'node:path';
 import { z } from 'zod';
 import { type HookFacts, type HookPlugin, isSecretName, option } from '../../src/plugin/index.js';
-import { filesOf } from './files.js';
 import { runProgram } from './program.js';
+
+const INTERPRETER = /^((ba|da|z|k)?sh|node|python[\d.]*|ruby|perl|php|pwsh)$/;
+/** After one of these comes the program's text, or a module's name. */
+const INLINE = /^-([a-z]*c|m|-eval|-print|command)$/i;
+const SCRIPT = /^[^\s-]\S*\.(\w*sh|[cm]?js|py|rb|pl|php|ps1)$/;
+
+/** The program, unless it is on PATH, and an interpreter's script. Other arguments may be data, or remote paths. */
+export function filesOf([program = '', ...args]: string[]): string[] {
+  const own = basename(program) === program ? [] : [program];
+  if (!INTERPRETER.test(basename(program))) return own;
+  const first = args.find((arg) => INLINE.test(arg) || !arg.startsWith('-')) ?? '';
+  return SCRIPT.test(first) || /^\.\.?\/\S+$/.test(first) ? [...own, first] : own;
+}
 
 /** Far below what a system allows for one variable. Standard input has the whole text. */
 const LONGEST_VARIABLE = 4000;

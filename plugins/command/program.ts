@@ -1,14 +1,15 @@
+// Runs a hook's program, and passes its output to the log.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { Socket } from 'node:net';
+import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type HookContext, SyncError } from '../../src/plugin/index.js';
-import { Output } from './output.js';
+import { type HookContext, pluralize, SyncError } from '../../src/plugin/index.js';
 
 /** How long the pipes may stay open after the program has ended, before a daemon is taken to hold them. */
 const LAST_OUTPUT_WAIT = 200;
 
-export interface Launch {
+interface Launch {
   command: string[];
   cwd: string;
   env: NodeJS.ProcessEnv;
@@ -59,4 +60,45 @@ export async function runProgram({ command, cwd, env, input }: Launch, context: 
   if (child.exitCode === 0) return;
   const end = child.signalCode ? `was ended by ${child.signalCode}` : `exited with status ${child.exitCode!}`;
   throw new SyncError('permanent', `${program} ${end}${lastLine ? `: ${lastLine}` : '.'}`);
+}
+
+const MOST_LINES = 200;
+const LONGEST_LINE = 2000;
+
+/** Passes a program's output to the log in bounded memory. No line is cut, since half a secret is not redacted. */
+class Output {
+  /** For each pipe, the start of a line whose end has not come. */
+  private readonly partial: string[];
+  private lines = 0;
+  private lastLine = '';
+  private ended = false;
+
+  constructor(
+    pipes: Readable[],
+    private readonly context: HookContext,
+  ) {
+    this.partial = pipes.map(() => '');
+    for (const [index, pipe] of pipes.entries()) {
+      pipe.setEncoding('utf8').on('data', (text: string) => {
+        if (this.ended) return;
+        const lines = (this.partial[index]! + text).split(/[\r\n]/);
+        this.partial[index] = lines.pop()!.slice(0, LONGEST_LINE + 1);
+        for (const line of lines) this.add(line);
+      });
+    }
+  }
+
+  /** Returns the last line. What comes later is dropped. */
+  end(): string {
+    for (const line of this.partial) this.add(line);
+    this.ended = true;
+    if (this.lines > MOST_LINES) this.context.log(`(${pluralize(this.lines - MOST_LINES, 'more line')})`);
+    return this.lastLine;
+  }
+
+  private add(line: string): void {
+    if (line.trim() === '') return;
+    this.lastLine = line.length > LONGEST_LINE ? `(a line of over ${LONGEST_LINE} characters)` : line;
+    if (++this.lines <= MOST_LINES) this.context.log(this.lastLine);
+  }
 }

@@ -17,14 +17,9 @@ export function fileError(error: unknown, verb: 'read' | 'write', name: string):
   const known = SyncError.from(error);
   if (known === error) return known;
   const code = codeOf(error);
-  return new SyncError(
-    OUTAGES.includes(code) ? 'transient' : 'permanent',
-    `Cannot ${verb} ${name}: ${known.message}.`,
-    {
-      fix: FIXES[code] ?? 'Check `path`.',
-      cause: error,
-    },
-  );
+  const kind = OUTAGES.includes(code) ? 'transient' : 'permanent';
+  const fix = FIXES[code] ?? 'Check `path`.';
+  return new SyncError(kind, `Cannot ${verb} ${name}: ${known.message}.`, { fix, cause: error });
 }
 
 /** For `.catch`, where a missing file is no error. */

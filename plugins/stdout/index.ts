@@ -1,8 +1,95 @@
-import type { WriterPlugin } from '../../src/plugin/index.js';
-import { type Columns, needsOf } from '../common/text-rows/columns.js';
-import { inspect } from './destination.js';
-import { type Options, optionsSchema } from './options.js';
-import { openSink } from './sink.js';
+// The `stdout` writer. Sinks encode the rows, and the coordinator prints them.
+import { z } from 'zod';
+import {
+  type Destination,
+  type InspectRequest,
+  option,
+  type Sink,
+  type SinkContext,
+  SyncError,
+  type WriterPlugin,
+} from '../../src/plugin/index.js';
+import {
+  chooseColumns,
+  type Column,
+  type Columns,
+  findColumns,
+  needsOf,
+} from '../common/text-rows/columns.js';
+import { textDestination } from '../common/text-rows/destination.js';
+import { encodeRows } from '../common/text-rows/encoder.js';
+import { buildPreamble, encodeText } from '../common/text-rows/lines.js';
+import { checkFormat, formatOptions, FORMATS } from '../common/text-rows/options.js';
+
+const optionsSchema = z
+  .strictObject({
+    format: z.enum(FORMATS).default('jsonl').describe('`text` is CSV without quoting.'),
+    ...formatOptions,
+    quiet: option.flag.default(false).describe('Count the rows, and print none.'),
+  })
+  .superRefine(checkFormat);
+
+type Options = z.output<typeof optionsSchema>;
+
+/** What a sink asks of the coordinator: to settle columns that the sample left open, or to print. */
+type Change = { list: Column[] } | { text: string };
+
+/**
+ * The coordinator prints for all sinks. A worker thread cannot learn that its output failed, and its lines and the
+ * header could be cut into by another's.
+ */
+function openSink(options: Options, layout: Columns, context: SinkContext): Sink {
+  const ask = async (change: Change): Promise<Columns> => (await context.revise(change)) as Columns;
+  let columns = layout;
+  return {
+    async write(batch) {
+      if (options.quiet) return {};
+      if (columns.list?.length === 0) columns = await ask({ list: findColumns(batch) });
+      const { text, result } = encodeRows(batch, columns, options);
+      if (text && !context.run.dryRun) await ask({ text });
+      return result;
+    },
+  };
+}
+
+/** Resolves when the system has taken all the bytes, so a slow reader holds the run back. */
+function print(bytes: Buffer): Promise<void> {
+  return new Promise((resolve, reject) => {
+    process.stdout.write(bytes, (cause) => {
+      if (!cause) {
+        resolve();
+        return;
+      }
+      const fix = 'The program that reads it may have ended. The next run goes on from the last checkpoint.';
+      reject(
+        new SyncError('permanent', `Standard output takes no more rows: ${cause.message}.`, { fix, cause }),
+      );
+    });
+  });
+}
+
+async function inspect(options: Options, request: InspectRequest): Promise<Destination> {
+  let columns = await chooseColumns(options, request);
+  let hasBegun = false;
+  const destination = textDestination('standard output', options, columns);
+  return {
+    ...destination,
+    holdsOldRows: false,
+    // Each run has an output of its own, so only a retry within one run can double a line.
+    replayHazard: options.quiet ? null : 'it cannot take back what it has printed',
+    prepare: () => Promise.resolve({ layout: columns, endpoint: destination.endpoint }),
+    async revise(given) {
+      const change = given as Change;
+      if ('text' in change) {
+        await print(
+          encodeText((hasBegun ? '' : buildPreamble(options, columns.list)) + change.text, options),
+        );
+        hasBegun = true;
+      } else if (columns.list?.length === 0) columns = { ...columns, list: change.list };
+      return columns;
+    },
+  };
+}
 
 export const writer: WriterPlugin<Options> = {
   kind: 'writer',

@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import { RowError, type Shape, SyncError, type TransformPlugin, typeAt } from '../../src/plugin/index.js';
-import { Type } from '../common/bson/view.js';
 import { buildDocument } from '../common/bson/elements.js';
+import { Type } from '../common/bson/view.js';
 import { get, Path, put, remove, update } from './bson/paths.js';
 import { current, elementOf, type Raw, rawArray, readItems, walk } from './bson/raw.js';
 import { byPath, path } from './options.js';
 import { editing } from './rows.js';
-import { fieldAt, isWithin, keyAt, kindAt, needing, reading, withField } from './shapes.js';
+import { fieldAt, isWithin, keyAt, kindAt, needing, prefixes, reading, withField } from './shapes.js';
 
 const options = z.strictObject({
   fields: byPath(path).describe('Each field and its new name. They are renamed in this order.'),
@@ -37,9 +37,9 @@ function renamed(shape: Shape, [from, to]: [string, string]): Shape {
 
 /** The paths of the documents and arrays on the way to `path`. */
 const waysTo = (text: string): Path[] =>
-  reading([], [text])!
+  prefixes(text)
     .slice(0, -1)
-    .map((way) => new Path(way));
+    .map((prefix) => new Path(prefix));
 
 /** Moves a value within one document. A field that stays at its level keeps its place. */
 function mover(from: string, to: string, field: string): (document: Raw) => Raw {

@@ -54,6 +54,8 @@ const options = z.strictObject({
     .describe('Copies a key that `fields` does not name. Otherwise such a key must be hashed or dropped.'),
 });
 
+const sourcePaths = (choices: Choice[]): string[] => choices.map(({ from }) => from);
+
 /** The choice that carries each field of the key: one of the user's, or else an extra one. */
 function keyChoices({ key }: Shape, choices: Choice[]): Choice[] {
   return key.map((name) => {
@@ -78,7 +80,7 @@ export const select: TransformPlugin<z.output<typeof options>> = {
   kind: 'transform',
   description: 'Keeps only the given fields, in their order.',
   options,
-  needs: ({ fields }) => needing(fields.map(({ from }) => from)),
+  needs: ({ fields }) => needing(sourcePaths(fields)),
   create: ({ fields, keepKey }) => ({
     describe: (input) => ({
       key: keyChoices(input, fields).map(({ name }) => name),
@@ -88,14 +90,10 @@ export const select: TransformPlugin<z.output<typeof options>> = {
         join === undefined ? { ...kindAt(input, from), name } : { name, type: 'string' },
       ),
     }),
-    reads: () =>
-      reading(
-        [],
-        fields.map(({ from }) => from),
-      ),
+    reads: () => reading([], sourcePaths(fields)),
     hides: (input) => ({
-      keeps: fields.map(({ from }) => from),
-      passesUnnamedKey: !keepKey && input.key.some((name) => !fields.some(({ from }) => from === name)),
+      keeps: sourcePaths(fields),
+      passesUnnamedKey: !keepKey && input.key.some((name) => !sourcePaths(fields).includes(name)),
     }),
     inertOptions: ['keepKey'],
     open(input) {

@@ -19,12 +19,14 @@ export function withoutKey({ schema, known }: Shape): Shape {
   return { key: [], keyIsDerived: true, schema, known };
 }
 
+/** Gives `a`, `a.b` and `a.b.c` for `a.b.c`. */
+export function prefixes(path: string): string[] {
+  return path.split('.').map((_, index, names) => names.slice(0, index + 1).join('.'));
+}
+
 /** `wanted`, and the top-level names that the paths may start with: a name may itself have dots. */
 export function reading(wanted: string[] | undefined, paths: readonly string[]): string[] | undefined {
-  const starts = paths.flatMap((path) =>
-    path.split('.').map((_, i, names) => names.slice(0, i + 1).join('.')),
-  );
-  return wanted && [...new Set([...wanted, ...starts])];
+  return wanted && [...new Set([...wanted, ...paths.flatMap(prefixes)])];
 }
 
 /** The shape once `path` holds values of this kind, or is gone. */

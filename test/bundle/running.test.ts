@@ -10,7 +10,7 @@ import {
 } from 'node:fs';
 import { join, relative } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { filesOf } from '../../plugins/command/files.js';
+import { filesOf } from '../../plugins/command/index.js';
 import { findImports } from '../../src/bundle/pack/imports.js';
 import { startCli } from '../support/cli.js';
 import { testFolder, waitFor } from '../support/index.js';

@@ -1,6 +1,227 @@
-import type { ReaderPlugin } from '../../../src/plugin/index.js';
+// The `file` reader. All files of `path` are one stream, with one task for each file.
+import { Readable } from 'node:stream';
+import { isDeepStrictEqual } from 'node:util';
+import {
+  Batch,
+  type Field,
+  type Finding,
+  formatList,
+  jsonHash,
+  type PluginContext,
+  type Reader,
+  type ReaderPlugin,
+  type ReadRequest,
+  type Slice,
+  type StreamInfo,
+  SyncError,
+  valuesAt,
+  type ValueType,
+  valueType,
+} from '../../../src/plugin/index.js';
+import { formatJson } from '../../common/bson/value-text.js';
+import { LOCAL_ADDRESS } from '../../common/connection/local-address.js';
+import { fieldOf } from '../../common/convert/from-text/column-options.js';
+import { formatByName } from '../../common/text-rows/dialect.js';
+import type { SizedFile } from '../bytes.js';
+import { fileError } from '../errors.js';
+import { batchesOf } from './batches.js';
+import { headOf } from './csv/header.js';
+import { csvTable } from './csv/table.js';
+import { jsonlTable } from './jsonl/table.js';
+import { firstLines } from './lines.js';
+import { listFiles, nameByPath, type SourceFile, statFile } from './listing.js';
 import { type Options, optionsSchema } from './options.js';
-import { FileReader } from './reader.js';
+import type { Table } from './table.js';
+
+/** A task's file. It has no absolute path, so that the job's folder can move. */
+type Range = Omit<SourceFile, 'path'>;
+
+const SAMPLE_FILES = 10;
+const SAMPLE_ROWS = 2000;
+/** For the estimate of progress. */
+const BYTES_PER_ROW = 100;
+
+const rangeOf = ({ name, size, modified }: SourceFile): Range => ({ name, size, modified });
+
+/** The first file's, if the others have the same columns in any order. */
+function commonSchema(files: readonly SourceFile[], tables: readonly Table[]): Field[] | undefined {
+  const [first, ...others] = tables.flatMap(({ schema, isEmpty }, index) =>
+    isEmpty
+      ? []
+      : [{ file: files[index]!.name, schema, names: schema?.map(({ name }) => name) ?? ['any fields'] }],
+  );
+  if (!first) return tables[0]?.schema;
+  const odd = others.find(({ names }) => !isDeepStrictEqual(names.toSorted(), first.names.toSorted()));
+  if (!odd) return first.schema;
+  throw SyncError.refused(
+    `The files differ in their columns: ${first.file} has ${formatList(first.names)}, and ${odd.file} has ${formatList(odd.names)}.`,
+    'List the `columns` that all of them have, or narrow `path`.',
+  );
+}
+
+function allEmpty(files: readonly SourceFile[]): Finding {
+  const names = files.map(({ name }) => name);
+  return {
+    level: 'warning',
+    rule: 'file-empty',
+    message: `There is nothing in ${formatList(names, 3)}.`,
+    fix: 'If rows were expected, check what writes it.',
+  };
+}
+
+class FileReader implements Reader {
+  /** As `describe` found them, so that a plan is of the files that its `instance` names. */
+  private described: SourceFile[] | undefined;
+
+  constructor(
+    private readonly options: Options,
+    private readonly context: PluginContext,
+  ) {}
+
+  streams(): Promise<string[]> {
+    const { name, path } = this.options;
+    return Promise.resolve([name ?? nameByPath(path[0]!) ?? this.context.job]);
+  }
+
+  async describe(stream: string): Promise<StreamInfo> {
+    const { path, ...reading } = this.options;
+    const files = (this.described = await listFiles(path, this.context.directory));
+    const tables: Table[] = [];
+    for (const file of files) tables.push(await this.open(file));
+    return {
+      name: stream,
+      source: { address: LOCAL_ADDRESS, name: path.join(', '), instance: jsonHash(files.map(rangeOf)) },
+      filter: null,
+      instanceFollowsContent: true,
+      projection: jsonHash(reading),
+      hides: reading.columns && { keeps: reading.columns.map(({ name }) => name) },
+      key: reading.key,
+      schema: commonSchema(files, tables),
+      findings: tables.every(({ isEmpty }) => isEmpty)
+        ? [allEmpty(files)]
+        : tables.flatMap(({ findings }) => findings).slice(0, 1),
+    };
+  }
+
+  async split(): Promise<Slice[]> {
+    const files = await this.files();
+    return files.map((file) => ({ range: rangeOf(file), estimate: Math.ceil(file.size / BYTES_PER_ROW) }));
+  }
+
+  async *read(_stream: string, { range, position, needs, batchLimit }: ReadRequest): AsyncGenerator<Batch> {
+    const planned = range as Range;
+    try {
+      const table = await this.open(await this.unchanged(planned), needs);
+      const rows = table.rows((position as number | undefined) ?? 0);
+      for await (const batch of batchesOf(planned.name, rows, this.options.key, batchLimit)) {
+        // The last line of a file that is still being written may be half of one.
+        await this.unchanged(planned);
+        yield batch;
+      }
+      await this.unchanged(planned);
+    } catch (error) {
+      throw fileError(error, 'read', planned.name);
+    }
+  }
+
+  /** The first rows of files from all over the list. */
+  async sample(stream: string): Promise<Batch> {
+    const all = await this.files();
+    const stride = Math.ceil(all.length / SAMPLE_FILES);
+    const files = all.filter((_, index) => index % stride === 0 || index === all.length - 1);
+    const batchLimit = { records: Math.ceil(SAMPLE_ROWS / files.length) };
+    const documents: Buffer[] = [];
+    for (const file of files) {
+      for await (const batch of this.read(stream, { range: rangeOf(file), batchLimit })) {
+        for (let row = 0; row < batch.length; row++) documents.push(batch.document(row));
+        break;
+      }
+    }
+    return Batch.from(documents);
+  }
+
+  repeatedKey(stream: string): Promise<string | undefined> {
+    return repeatedKey(this.readAll(stream), this.options.key);
+  }
+
+  async fieldTypes(stream: string, field: string, among?: readonly ValueType[]): Promise<ValueType[]> {
+    if (!among) return typesIn(await this.sample(stream), field);
+    for await (const batch of this.readAll(stream)) {
+      const types = typesIn(batch, field);
+      if (types.some((type) => among.includes(type))) return types;
+    }
+    return [];
+  }
+
+  close(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  private async *readAll(stream: string): AsyncGenerator<Batch> {
+    for (const file of await this.files()) yield* this.read(stream, { range: rangeOf(file) });
+  }
+
+  private async files(): Promise<SourceFile[]> {
+    return this.described ?? listFiles(this.options.path, this.context.directory);
+  }
+
+  private open(file: SourceFile, needs?: string[]): Promise<Table> {
+    return openTable(file, this.options, needs).catch((error: unknown) => {
+      throw fileError(error, 'read', file.name);
+    });
+  }
+
+  private async unchanged({ name, size, modified }: Range): Promise<SourceFile> {
+    const file = await statFile(name, this.context.directory);
+    if (file.size === size && file.modified === modified) return file;
+    throw new SyncError('permanent', `${name} has changed since the run was planned.`, {
+      fix: 'Run again when the file is complete. The copy then starts from the beginning.',
+    });
+  }
+}
+
+/** Refuses a file that does not go with the options. The `needs` come even if `columns` leaves them out. */
+async function openTable(file: SizedFile, options: Options, needs: readonly string[] = []): Promise<Table> {
+  const format = options.format ?? formatByName(file.name);
+  const needed = [...options.key, ...needs];
+  const lines = await firstLines(file, options);
+  if (format === 'jsonl') return jsonlTable(file, options, needed, lines[0]);
+  const head = await headOf(file, options, lines, format === 'tsv' ? '\t' : ',');
+  if (head) return csvTable(file, options, needed, head);
+  return {
+    schema: options.columns?.map((column) => fieldOf(column, 'string')),
+    isEmpty: true,
+    findings: [],
+    rows: () => Readable.from([]),
+  };
+}
+
+/** The keys that were seen lie in a temporary database, which moves to disk as it grows. */
+async function repeatedKey(
+  batches: AsyncIterable<Batch>,
+  key: readonly string[],
+): Promise<string | undefined> {
+  const { default: Database } = await import('better-sqlite3');
+  const seen = new Database('');
+  try {
+    seen.exec('PRAGMA journal_mode = OFF; CREATE TABLE seen (key TEXT PRIMARY KEY) WITHOUT ROWID; BEGIN');
+    const add = seen.prepare('INSERT OR IGNORE INTO seen VALUES (?)');
+    for await (const batch of batches) {
+      for (const row of batch.rows()) {
+        const text = formatJson(key.map((field): unknown => row[field]));
+        if (add.run(text).changes === 0) return text;
+      }
+    }
+    return undefined;
+  } finally {
+    seen.close();
+  }
+}
+
+function typesIn(batch: Batch, field: string): ValueType[] {
+  const values = [...batch.rows()].flatMap((row) => valuesAt(row, field));
+  return [...new Set(values.flatMap((value) => valueType(value) ?? []))];
+}
 
 export const reader: ReaderPlugin<Options> = {
   kind: 'reader',

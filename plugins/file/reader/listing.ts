@@ -20,11 +20,8 @@ const withSlashes = (path: string): string => path.replaceAll(sep, '/');
 async function filesBelow(pattern: string): Promise<string[]> {
   const steps = withSlashes(pattern).split('/');
   const fixed = isGlob(pattern) ? steps.findIndex(isGlob) : steps.length;
-  const rest =
-    steps
-      .slice(fixed)
-      .join('/')
-      .replace(/[^*?/]+/g, escapePath) || '**';
+  const below = steps.slice(fixed).join('/');
+  const rest = below.replace(/[^*?/]+/g, escapePath) || '**';
 
   // The library passes over a folder that it cannot read, and its rows would be lost.
   let failure: Error | undefined;
@@ -73,10 +70,8 @@ export async function listFiles(paths: readonly string[], directory: string): Pr
   for (const given of paths) {
     try {
       for (const path of await matches(given, directory)) {
-        const file = await statFile(
-          withSlashes(isAbsolute(given) ? path : relative(directory, path)),
-          directory,
-        );
+        const name = withSlashes(isAbsolute(given) ? path : relative(directory, path));
+        const file = await statFile(name, directory);
         files.set(file.path, file);
       }
     } catch (error) {

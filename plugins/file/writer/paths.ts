@@ -1,4 +1,4 @@
-// From the `path` option to a file's name.
+// Turns the `path` option into a file's name, and makes sure that no two streams write to one file.
 import { type InspectRequest, instantFromMilliseconds, SyncError } from '../../../src/plugin/index.js';
 import { formatTime } from '../../common/time/times.js';
 import type { Options } from './options.js';
@@ -36,4 +36,22 @@ export function nameAt(pattern: string, time: number, { timezone }: Options): st
   return pattern.replace(/\{time(?::([^{}]+))?\}/g, (_, format: string | undefined) =>
     formatTime(instantFromMilliseconds(time), format ?? PLAN_TIME, timezone),
   );
+}
+
+const owners = new Map<string, { writer: object; label: string }>();
+
+/** Refuses a path that another stream or writer has, as placeholders or two nodes can bring about. */
+export function own(path: string, writer: object, label: string): void {
+  const key = process.platform === 'linux' ? path : path.toLowerCase();
+  const owner = owners.get(key) ?? { writer, label };
+  if (owner.writer !== writer || owner.label !== label)
+    throw SyncError.refused(
+      `${owner.label === label ? `Two writers of ${label}` : `${owner.label} and ${label}`} would share ${path}.`,
+      'Give each a `path` of its own.',
+    );
+  owners.set(key, owner);
+}
+
+export function disown(writer: object): void {
+  for (const [key, owner] of owners) if (owner.writer === writer) owners.delete(key);
 }

@@ -7,10 +7,9 @@ import { encodeRows } from '../../common/text-rows/encoder.js';
 import { buildPreamble, encodeText } from '../../common/text-rows/lines.js';
 import { fileError } from '../errors.js';
 import { append } from './disk.js';
-import { type Entry, Journal } from './journal.js';
+import { changedMidPlan, difference, endingAt, type Entry, Journal, OPENING_BYTES, undo } from './journal.js';
 import { nameAt } from './paths.js';
 import type { Options } from './options.js';
-import { changedMidPlan, difference, endingAt, OPENING_BYTES, undo } from './recovery.js';
 import { startOf, type Target } from './start.js';
 
 export type Layout = {

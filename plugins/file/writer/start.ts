@@ -1,13 +1,99 @@
-// Where in which file a task starts to write.
-import { formatList, jsonHash, type RunVariables, SyncError } from '../../../src/plugin/index.js';
-import type { Column, Columns } from '../../common/text-rows/columns.js';
-import { hasHeader } from '../../common/text-rows/lines.js';
+// Decides where a task starts to write: in a new file, in a file that the job has begun, or at the end of another
+// program's file.
+import { isDeepStrictEqual } from 'node:util';
+import { parse } from 'csv-parse/sync';
+import {
+  FileDecoder,
+  formatList,
+  jsonHash,
+  type RunVariables,
+  SyncError,
+} from '../../../src/plugin/index.js';
+import { type Column, type Columns, untyped } from '../../common/text-rows/columns.js';
+import { encodeText, hasHeader, titlesOf } from '../../common/text-rows/lines.js';
 import { delimiterOf } from '../../common/text-rows/options.js';
-import { adopt, MOVE_AWAY } from './adopt.js';
-import { cut, sizeOf } from './disk.js';
-import type { Entry, Journal } from './journal.js';
+import { bytesOf, type SizedFile } from '../bytes.js';
+import { cut, readPart, sizeOf } from './disk.js';
+import { changedMidPlan, difference, endingAt, type Entry, type Journal, START_OVER } from './journal.js';
 import type { Options } from './options.js';
-import { changedMidPlan, difference, endingAt, START_OVER } from './recovery.js';
+
+const HEAD_BYTES = 256 * 1024;
+const TAIL_BYTES = 64;
+
+const MOVE_AWAY = 'Move the file away, and the next run starts a new one.';
+
+function otherColumns(name: string, inFile: string[], inRows: string[], fix = MOVE_AWAY): SyncError {
+  return SyncError.refused(
+    `${name} has the columns ${formatList(inFile)}, but the rows have ${formatList(inRows)}.`,
+    fix,
+  );
+}
+
+/** The two ends of its content. Gzip is read through, since a torn member would hide all that follows. */
+async function endsOf(file: SizedFile, { compression }: Options): Promise<[Buffer, Buffer]> {
+  const { path, size } = file;
+  if (compression === 'none')
+    return Promise.all([readPart(path, 0, HEAD_BYTES), readPart(path, Math.max(0, size - TAIL_BYTES), size)]);
+  let head = Buffer.alloc(0);
+  let tail = Buffer.alloc(0);
+  for await (const chunk of bytesOf(file, true)) {
+    if (head.length < HEAD_BYTES) head = Buffer.concat([head, chunk]);
+    tail = Buffer.concat([tail, chunk]).subarray(-TAIL_BYTES);
+  }
+  return [head, tail];
+}
+
+function titlesIn(name: string, head: Buffer, options: Options): string[] {
+  const decoder = new FileDecoder(name, options.encoding);
+  const text = decoder.decode(head, { stream: true });
+  // New rows are written in `encoding`, so the file would end up with two encodings.
+  if (decoder.isOverruled)
+    throw SyncError.refused(
+      `${name} has the byte order mark of another encoding than ${options.encoding}.`,
+      'Set `encoding` to that of the file, or move the file away.',
+    );
+  const quote = options.format !== 'text' && '"';
+  const dialect = {
+    delimiter: delimiterOf(options),
+    record_delimiter: [options.newline, '\r\n', '\n'],
+    quote,
+  };
+  return parse(text, { ...dialect, to: 1, relax_quotes: true })[0] ?? [];
+}
+
+/** The file's own columns, if the stream's rows fit under them. */
+function columnsUnder(
+  name: string,
+  titles: string[],
+  { list, areSampled }: Columns,
+  options: Options,
+): Column[] {
+  const wanted = titlesOf(options, list ?? []);
+  const fits = areSampled
+    ? wanted.length === 0 || wanted.some((title) => titles.includes(title))
+    : isDeepStrictEqual(wanted, titles);
+  if (fits) return areSampled ? titles.map(untyped) : list!;
+  throw otherColumns(name, titles, wanted);
+}
+
+async function adopt(
+  file: SizedFile,
+  columns: Columns,
+  options: Options,
+): Promise<Pick<Entry, 'columns' | 'lead'>> {
+  const [head, tail] = await endsOf(file, options);
+  if (head.length === 0) return { columns: columns.list, lead: null };
+  const endsWith = (text: string): boolean => {
+    const bytes = encodeText(text, options);
+    return tail.subarray(-bytes.length).equals(bytes);
+  };
+  return {
+    columns: hasHeader(options)
+      ? columnsUnder(file.name, titlesIn(file.name, head, options), columns, options)
+      : columns.list,
+    lead: endsWith(options.newline) || endsWith('\n') ? '' : options.newline,
+  };
+}
 
 export interface Target {
   options: Options;
@@ -45,12 +131,9 @@ function continued(
   if (entry.style !== styleOf(options))
     throw SyncError.refused(`${name} was begun with other format options.`, fix);
   if (areSampled) return entry;
-  if (options.format === 'jsonl' || jsonHash(names(entry.columns)) === jsonHash(names(list)))
+  if (options.format === 'jsonl' || isDeepStrictEqual(names(entry.columns), names(list)))
     return { ...entry, columns: list };
-  throw SyncError.refused(
-    `${name} has the columns ${formatList(names(entry.columns))}, but the rows have ${formatList(names(list))}.`,
-    fix,
-  );
+  throw otherColumns(name, names(entry.columns), names(list), fix);
 }
 
 /** The entry of a plan that has written to its file before. */

@@ -1,22 +1,21 @@
-// Conditions in MongoDB's query language. Mingo takes them apart, and the operators work on BSON bytes.
+// Compiles a condition in MongoDB's query language. Mingo parses it, and our own operators test the BSON bytes.
 import type { BSONRegExp, Document } from 'bson';
 import { Context } from 'mingo/core';
 import { $and, $nor, $not, $or } from 'mingo/operators/query/logical';
 import { Query } from 'mingo/query';
 import type { Shape } from '../../../src/plugin/index.js';
+import { hideNames, isPlain, showNames, shownName } from '../../common/bson/plain-names.js';
 import { Type } from '../../common/bson/view.js';
 import { filterOption } from '../../common/read/filter.js';
-import { hideNames, isPlain, shownName, showNames } from '../../common/bson/plain-names.js';
-import { Path } from '../bson/paths.js';
-import { isContainer, readItems } from '../bson/raw.js';
+import { get, Path } from '../bson/paths.js';
+import { current, isContainer, type Raw, readItems, walk } from '../bson/raw.js';
 import { parsing } from '../options.js';
 import { regexOf } from '../regex.js';
 import { fieldAt } from '../shapes.js';
 import { compileExpression } from './expression.js';
 import type { Use } from './needs.js';
 import { OPERATORS, type Subject, type Test } from './operators.js';
-import { typed } from './order.js';
-import { reaches, type Visit } from './reach.js';
+import { MISSING, typed } from './order.js';
 
 const NO_SHAPE: Shape = { key: [] };
 /** Stands for an array's item itself, in `$elemMatch`. No field has this name. */
@@ -93,7 +92,7 @@ function subjectOf(name: string, shape: Shape): Subject {
   };
 }
 
-export interface Condition {
+interface Condition {
   test: Test;
   /** The fields that it looks at. */
   paths: string[];
@@ -132,3 +131,29 @@ export const conditionOption = filterOption.transform(
     return condition;
   }),
 );
+
+/** `isItem` is set for a value that was named by its place in an array. Its own items do not count. */
+type Visit = (value: Raw, isItem?: boolean) => boolean;
+
+/** Whether a value that the path reaches passes. Where it reaches none, that is tested as missing. */
+function reaches(value: Raw, path: Path | null, test: Visit): boolean {
+  if (!path) return test(value);
+  if (value.type === Type.Array) {
+    const { tail } = path;
+    const passes = (item: Raw): boolean =>
+      tail ? get(item, tail) !== undefined && reaches(item, tail, test) : test(item, true);
+    return readItems(value).some(
+      (item, index) =>
+        (index === path.index && passes(item)) || (item.type === Type.Document && reaches(item, path, test)),
+    );
+  }
+  if (value.type !== Type.Document) return test(MISSING);
+  let isFound = false;
+  for (const field = walk(value); field.next();) {
+    const rest = path.after(field);
+    if (rest === undefined) continue;
+    if (reaches(current(field, value), rest, test)) return true;
+    isFound = true;
+  }
+  return !isFound && test(MISSING);
+}

@@ -15,7 +15,7 @@ import { within } from '../../common/connection/timeout.js';
 import { rawDocument } from '../bson/raw.js';
 import { isDeletion, keyOnly, mapRaw } from '../rows.js';
 import { loadScript, type Script } from './module.js';
-import { checkFields, checkKey, shapeAfter } from './output.js';
+import { badResult, checkFields, checkKey, shapeAfter } from './output.js';
 import { Passage } from './values.js';
 
 const options = z.strictObject({
@@ -51,9 +51,7 @@ async function call(
   }
   if (result === null || isPlain(result)) return result;
   const what = result === undefined ? 'nothing' : Array.isArray(result) ? 'an array' : 'no plain object';
-  throw new RowError(null, `${script.file} returned ${what}; return the document, or null to filter it`, {
-    kind: 'bad-result',
-  });
+  throw badResult(script, null, `returned ${what}; return the document, or null to filter it`);
 }
 
 function stepOf(script: Script, input: Shape, task: TaskContext, given: Options, timeout: number): Step {
@@ -86,9 +84,7 @@ function stepOf(script: Script, input: Shape, task: TaskContext, given: Options,
       const passage = new Passage(document);
       const result = await call(script, passage.plain(), context, timeout);
       if (result === null && isDeleted)
-        throw new RowError(null, `${script.file} returned null for a deletion; return its new key`, {
-          kind: 'bad-result',
-        });
+        throw badResult(script, null, 'returned null for a deletion; return its new key');
       if (result === null) return null;
       const entries = passage.restore(result, types);
       checkFields(script, output, document, entries);

@@ -1,11 +1,10 @@
 // Loads the user's module, and checks what it exports.
 import { spawnSync } from 'node:child_process';
-import { createHash } from 'node:crypto';
 import { readFile, realpath } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { pathToFileURL } from 'node:url';
 import { z } from 'zod';
-import { type Field, FIELD_TYPES, SyncError } from '../../../src/plugin/index.js';
+import { type Field, FIELD_TYPES, shortHash, SyncError } from '../../../src/plugin/index.js';
 
 const field = z.strictObject({
   name: z.string().min(1),
@@ -67,9 +66,7 @@ export async function loadScript(file: string, given: string): Promise<Script> {
   let hash: string;
   try {
     path = await realpath(given);
-    hash = createHash('sha256')
-      .update(await readFile(path))
-      .digest('hex');
+    hash = shortHash(await readFile(path), 64);
   } catch (error) {
     throw SyncError.refused(
       `The script ${given} cannot be read (${(error as NodeJS.ErrnoException).code!}).`,

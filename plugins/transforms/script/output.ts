@@ -25,16 +25,21 @@ export function shapeAfter(script: Script, input: Shape): Shape {
   return { key: input.key, keyTypes: input.keyTypes, keyIsDerived: input.keyIsDerived, schema };
 }
 
+/** The error for a wrong result of the script. `problem` continues a sentence that starts with the script's file. */
+export function badResult({ file }: Script, field: string | null, problem: string): RowError {
+  return new RowError(field, `${file} ${problem}`, { kind: 'bad-result' });
+}
+
 /** Rejects a row with a field that writers would silently leave out. */
 export function checkFields(script: Script, { schema, key }: Shape, original: Raw, entries: Entry[]): void {
   if (!schema) return;
   for (const [name] of entries) {
     if (key.includes(name) || schema.some((field) => field.name === name)) continue;
     if (!readEntries(original).some(([old]) => old === name))
-      throw new RowError(
+      throw badResult(
+        script,
         name,
-        `${script.file} added a field that is not in the schema; list it in the export \`schema\``,
-        { kind: 'bad-result' },
+        'added a field that is not in the schema; list it in the export `schema`',
       );
   }
 }
@@ -53,9 +58,7 @@ export function checkKey(
     for (const name of key) {
       const [old, value] = [before.get(name), after.get(name)];
       if (old && value ? !isSame(old, value) : old !== value)
-        throw new RowError(name, `${script.file} changed or removed the key; if it should, export \`key\``, {
-          kind: 'bad-result',
-        });
+        throw badResult(script, name, 'changed or removed the key; if it should, export `key`');
     }
     return;
   }

@@ -1,8 +1,11 @@
-// The steps that make new text of one field.
-import type { z } from 'zod';
+// The steps that replace one field with new text: `substring`, `pad`, `splice` and `hashText`. They follow DataX's
+// transformers.
+import { createHash } from 'node:crypto';
+import { z } from 'zod';
 import {
   type Hiding,
   type Json,
+  NO_SECRET,
   option,
   RowError,
   type Shape,
@@ -11,9 +14,10 @@ import {
 import { Type } from '../../common/bson/view.js';
 import { get, put, update } from '../bson/paths.js';
 import { NULL, type Raw, rawArray, rawString, readItems } from '../bson/raw.js';
+import { optional } from '../options.js';
 import { editing } from '../rows.js';
 import { fieldAt, keyAt, withField, withoutKey, withText } from '../shapes.js';
-import { Subject, subjectNeeds, type SubjectOptions, subjectReads } from './field.js';
+import { Subject, subjectNeeds, type SubjectOptions, subjectReads, withSubject } from './field.js';
 
 type EditorOptions = SubjectOptions & { optional: boolean };
 
@@ -24,11 +28,11 @@ const INERT_OPTIONS = ['optional', 'secret'];
 const MAX_LENGTH = 16 * 1024 * 1024;
 
 /** A negative one rejects rows and not the job, since null may pass it. */
-export const units = option.integer(-(2 ** 31), 2 ** 31 - 1);
-export const size = option.integer(-(2 ** 31), MAX_LENGTH);
+const units = option.integer(-(2 ** 31), 2 ** 31 - 1);
+const size = option.integer(-(2 ** 31), MAX_LENGTH);
 
 /** A part of the text, by UTF-16 units. Throws if it is not all within it. */
-export function part(text: string, start: number, end = text.length): string {
+function part(text: string, start: number, end = text.length): string {
   const wrong = [start, end].find((position) => position < 0 || position > text.length);
   if (wrong !== undefined)
     throw new RangeError(`position ${wrong} is outside its text, of length ${text.length}`);
@@ -43,7 +47,7 @@ function hiding(input: Shape, given: EditorOptions): Hiding {
 }
 
 /** `edit` gets null for a null or missing value. A `RangeError` rejects the row. */
-export function editor<Options extends EditorOptions>(
+function editor<Options extends EditorOptions>(
   description: string,
   options: z.ZodType<Options>,
   edit: (text: string | null, options: Options) => string | null,
@@ -93,3 +97,63 @@ export function editor<Options extends EditorOptions>(
     }),
   };
 }
+
+export const substring = editor(
+  "Keeps a part of a field's text.",
+  withSubject({
+    start: units.describe('Where the part starts, in UTF-16 units from 0.'),
+    length: units.describe('How long it is at most.'),
+    optional,
+  }),
+  (text, { start, length }) =>
+    text === null ? null : part(text, start, Math.min(start + length, text.length)),
+);
+
+export const pad = editor(
+  "Fills or cuts a field's text to one length.",
+  withSubject({
+    side: z.enum(['left', 'right']).describe('Where to fill. Longer text always loses its end.'),
+    length: size.describe('The length, in UTF-16 units.'),
+    text: option.name.describe('What to fill with. It is repeated.'),
+    optional,
+  }),
+  (given, { side, length, text }) => {
+    const old = given ?? '';
+    return part(side === 'left' ? old.padStart(length, text) : old.padEnd(length, text), 0, length);
+  },
+);
+
+export const splice = editor(
+  "Replaces a part of a field's text.",
+  withSubject({
+    start: units.describe('Where the part starts, in UTF-16 units from 0.'),
+    length: units.describe('How long it is at most.'),
+    text: option.text.describe('What takes its place.'),
+    optional,
+  }),
+  (old, { start, length, text }) =>
+    old === null ? null : part(old, 0, start) + text + part(old, Math.min(start + length, old.length)),
+);
+
+export const hashText = editor(
+  "Hashes a field's text as DataX does, null included. For a new job, use `hash`.",
+  withSubject({
+    algorithm: z.enum(['md5', 'sha1']).describe('The hash function.'),
+    case: z.enum(['lower', 'upper']).default('lower').describe('The case of the hex digits.'),
+    secret: z
+      .literal(NO_SECRET)
+      .optional()
+      .describe('Required, to confirm a plain hash. For a hash with a secret, use `hash`.'),
+    optional,
+  }).refine(({ secret }) => secret !== undefined, {
+    path: ['secret'],
+    error:
+      'is missing, and anyone can test guesses against a plain hash; use a `hash` step with a secret, or add `secret: none` to keep the plain hash',
+  }),
+  (text, options) => {
+    const hex = createHash(options.algorithm)
+      .update(text ?? '')
+      .digest('hex');
+    return options.case === 'upper' ? hex.toUpperCase() : hex;
+  },
+);

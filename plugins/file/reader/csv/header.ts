@@ -1,8 +1,8 @@
-// What a CSV file's first lines tell: its dialect and its columns.
-import { SyncError } from '../../../../src/plugin/index.js';
+// Reads the start of a CSV file to find its dialect and its titles, and matches the job's columns to those titles.
+import { closestMatch, formatList, SyncError } from '../../../../src/plugin/index.js';
 import type { SizedFile } from '../../bytes.js';
 import { blocksOf, type Line } from '../lines.js';
-import type { Options } from '../options.js';
+import type { Column, Options } from '../options.js';
 import { type CsvRecord, type Dialect, recordsOf } from './records.js';
 
 export interface Head {
@@ -91,4 +91,42 @@ export async function headOf(
     );
   // Spreadsheets save the empty columns that were once touched.
   return { dialect, titles: titles.slice(0, titles.findLastIndex(Boolean) + 1), skip: record.lastLine };
+}
+
+const loosely = (title: string): string =>
+  title
+    .normalize('NFKC')
+    .toLowerCase()
+    .replace(/[\s_-]/g, '');
+
+/** A column for each title. */
+export function columnsByTitle(file: string, titles: readonly string[]): Column[] {
+  const seen = new Set<string>();
+  return titles.map((name, index) => {
+    if (name === '' || seen.has(name))
+      throw SyncError.refused(
+        `In the header of ${file}, column ${index + 1} has ${name ? `the name of an earlier one, ${name}` : 'no name'}.`,
+        'List `columns`, with an `index` where a name is missing or repeated. If the table starts further down, set `skipLines`.',
+      );
+    seen.add(name);
+    return { name, index };
+  });
+}
+
+/** An exact match, or else the only one apart from case, spaces, dashes and underscores. */
+export function placeOf(file: string, titles: readonly string[], title: string): number {
+  const places = (test: (each: string) => boolean): number[] =>
+    titles.flatMap((each, index) => (test(each) ? [index] : []));
+  const exact = places((each) => each === title);
+  const found = exact.length > 0 ? exact : places((each) => loosely(each) === loosely(title));
+  if (found.length === 1) return found[0]!;
+  if (found.length > 1)
+    throw SyncError.refused(`${file} has several columns named ${title}.`, 'Choose one with `index`.');
+  const guess = closestMatch(title, titles);
+  throw SyncError.refused(
+    `${file} has no column ${title}. Its columns are ${formatList(titles)}.`,
+    guess
+      ? `Did you mean ${guess}?`
+      : 'Check `columns` and `key`, and also `header`, `skipLines` and `delimiter`.',
+  );
 }

@@ -18,16 +18,17 @@ export interface CsvRecord {
   problem?: string;
 }
 
+type Cells = Pick<CsvRecord, 'cells' | 'problem'>;
+
 const LINE_END = /\r\n?|\n/g;
 
 function parseOptions({ delimiter, quote, escape, trim }: Dialect): ParseOptions {
-  const ends = ['\r\n', '\n', '\r'];
   return {
     delimiter,
     quote,
     escape: escape ?? quote,
     trim,
-    record_delimiter: ends,
+    record_delimiter: ['\r\n', '\n', '\r'],
     relax_column_count: true,
   };
 }
@@ -44,8 +45,8 @@ export function quotedCells({ text }: CsvRecord, dialect: Dialect): boolean[] {
 }
 
 /** A quote in the middle of a value, as in `5" disk`, stands for itself. All else is malformed. */
-function salvage(text: string, error: CsvError, dialect: Dialect): Pick<CsvRecord, 'cells' | 'problem'> {
-  const malformed = (problem: string): Pick<CsvRecord, 'cells' | 'problem'> => ({ cells: [], problem });
+function salvage(text: string, error: CsvError, dialect: Dialect): Cells {
+  const malformed = (problem: string): Cells => ({ cells: [], problem });
   const unclosed =
     'a quote is not closed, or text follows it; if quotes are part of the values, set `quote: false` or `escape`';
   if (error.code !== 'INVALID_OPENING_QUOTE') return malformed(unclosed);

@@ -3,12 +3,10 @@ import type { Document } from 'bson';
 import { type Finding, pluralize, RowError } from '../../../../src/plugin/index.js';
 import { fieldOf } from '../../../common/convert/from-text/column-options.js';
 import type { SizedFile } from '../../bytes.js';
-import { constantPicker, documentFrom, type Picker, textParser, withExtras } from '../columns.js';
+import { constantPicker, documentFrom, type Picker, type Table, textParser, withExtras } from '../table.js';
 import { blocksOf } from '../lines.js';
 import type { Column, Options } from '../options.js';
-import type { Table } from '../table.js';
-import { type Head, isBlank } from './header.js';
-import { columnsByTitle, placeOf } from './places.js';
+import { columnsByTitle, type Head, isBlank, placeOf } from './header.js';
 import { type CsvRecord, type Dialect, quotedCells, recordsOf } from './records.js';
 import { numberSpelling } from './numbers.js';
 
@@ -64,12 +62,7 @@ function headerFindings(name: string, titles: readonly string[]): Finding[] {
   if (index < 0) return [];
   const message = `The first row of ${name} is taken for its header, but the title of column ${index + 1} looks like a value.`;
   return [
-    {
-      level: 'fatal',
-      rule: 'file-header',
-      message,
-      fix: 'If the file has no header, set `header: false`.',
-    },
+    { level: 'fatal', rule: 'file-header', message, fix: 'If the file has no header, set `header: false`.' },
   ];
 }
 

@@ -6,10 +6,9 @@ import { fieldOf } from '../../../common/convert/from-text/column-options.js';
 import { isPlain } from '../../../common/bson/plain-names.js';
 import { formatValue, valueAt } from '../../../common/bson/value-text.js';
 import type { SizedFile } from '../../bytes.js';
-import { constantPicker, documentFrom, type Picker, textParser, withExtras } from '../columns.js';
+import { constantPicker, documentFrom, type Picker, type Table, textParser, withExtras } from '../table.js';
 import { blocksOf, type Line } from '../lines.js';
 import type { Column, Options } from '../options.js';
-import type { Table } from '../table.js';
 import { bsonValue, jsonText } from './values.js';
 
 /** What the parser would drop or BSON would change. */

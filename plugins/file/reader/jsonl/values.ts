@@ -12,7 +12,7 @@ import {
 import { ConversionError } from '../../../common/convert/loss.js';
 import { isPlain } from '../../../common/bson/plain-names.js';
 import { toInstant } from '../../../common/time/times.js';
-import { orReject } from '../columns.js';
+import { orReject } from '../table.js';
 
 /** As in MongoDB. */
 const MAX_DEPTH = 200;
