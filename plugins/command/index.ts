@@ -5,19 +5,22 @@ import { type HookFacts, type HookPlugin, isSecretName, option } from '../../src
 import { runProgram } from './program.js';
 
 const INTERPRETER = /^((ba|da|z|k)?sh|node|python[\d.]*|ruby|perl|php|pwsh)$/;
-/** After one of these comes the program's text, or a module's name. */
+/** After one of these flags comes the program's text or a module's name, and not a file. */
 const INLINE = /^-([a-z]*c|m|-eval|-print|command)$/i;
 const SCRIPT = /^[^\s-]\S*\.(\w*sh|[cm]?js|py|rb|pl|php|ps1)$/;
 
-/** The program, unless it is on PATH, and an interpreter's script. Other arguments may be data, or remote paths. */
-export function filesOf([program = '', ...args]: string[]): string[] {
+/**
+ * Lists the files that a bundle must pack: the program unless it is on PATH, and an interpreter's script. Other
+ * arguments may be data or remote paths.
+ */
+export function filesInCommand([program = '', ...args]: string[]): string[] {
   const own = basename(program) === program ? [] : [program];
   if (!INTERPRETER.test(basename(program))) return own;
   const first = args.find((arg) => INLINE.test(arg) || !arg.startsWith('-')) ?? '';
   return SCRIPT.test(first) || /^\.\.?\/\S+$/.test(first) ? [...own, first] : own;
 }
 
-/** Far below what a system allows for one variable. Standard input has the whole text. */
+/** This is far below the system's limit for one variable. The program gets the whole text on standard input. */
 const LONGEST_VARIABLE = 4000;
 
 const word = z
@@ -35,8 +38,8 @@ const optionsSchema = z.strictObject({
     .describe("Variables to add to Tidemark's own."),
 });
 
-/** All are always set, so that none is inherited from a hook that started this run. */
-function variablesOf({ event, job, text, startedAt, state, result }: HookFacts): Record<string, string> {
+/** Every variable is set, even if empty, so that none is inherited from a hook that started this run. */
+function buildVariables({ event, job, text, startedAt, state, result }: HookFacts): Record<string, string> {
   const facts = {
     EVENT: event,
     JOB: job,
@@ -66,19 +69,19 @@ export const hook: HookPlugin<z.output<typeof optionsSchema>> = {
   kind: 'hook',
   description: 'Runs a program, which is told what happened.',
   options: optionsSchema,
-  // Output is logged line by line, so each line of a secret is one.
+  // Output is logged line by line, so each line of a secret must be hidden by itself.
   secrets: ({ env }) =>
     Object.entries(env).flatMap(([name, value]) =>
       [name, name.toUpperCase()].some(isSecretName) ? value.split(/\r?\n/) : [],
     ),
-  files: ({ command }) => filesOf(command),
+  files: ({ command }) => filesInCommand(command),
   create: ({ command, env }, { directory }) => ({
     call: (facts, context) =>
       runProgram(
         {
           command,
           cwd: directory,
-          env: { ...process.env, ...env, ...variablesOf(facts) },
+          env: { ...process.env, ...env, ...buildVariables(facts) },
           input: `${JSON.stringify(facts)}\n`,
         },
         context,

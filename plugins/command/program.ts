@@ -6,7 +6,10 @@ import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type HookContext, pluralize, SyncError } from '../../src/plugin/index.js';
 
-/** How long the pipes may stay open after the program has ended, before a daemon is taken to hold them. */
+/**
+ * How many milliseconds to wait for the pipes to close after the program has ended. A daemon that it started may keep
+ * them open.
+ */
 const LAST_OUTPUT_WAIT = 200;
 
 interface Launch {
@@ -54,7 +57,7 @@ export async function runProgram({ command, cwd, env, input }: Launch, context: 
   await Promise.race([closed, sleep(LAST_OUTPUT_WAIT, undefined, { ref: false })]);
   const lastLine = output.end();
   child.stdin.destroy();
-  // Still drained, not closed: a daemon such as a tunnel would die of its next write.
+  // The pipes stay open and are still read. A daemon, such as a tunnel, would die at its next write to a closed pipe.
   for (const pipe of [child.stdout, child.stderr]) if (pipe instanceof Socket) pipe.unref();
 
   if (child.exitCode === 0) return;
@@ -62,10 +65,13 @@ export async function runProgram({ command, cwd, env, input }: Launch, context: 
   throw new SyncError('permanent', `${program} ${end}${lastLine ? `: ${lastLine}` : '.'}`);
 }
 
-const MOST_LINES = 200;
+const MAX_LINES = 200;
 const LONGEST_LINE = 2000;
 
-/** Passes a program's output to the log in bounded memory. No line is cut, since half a secret is not redacted. */
+/**
+ * Passes a program's output to the log, in bounded memory. A long line is left out and not cut, because half a secret
+ * would not be redacted.
+ */
 class Output {
   /** For each pipe, the start of a line whose end has not come. */
   private readonly partial: string[];
@@ -92,13 +98,13 @@ class Output {
   end(): string {
     for (const line of this.partial) this.add(line);
     this.ended = true;
-    if (this.lines > MOST_LINES) this.context.log(`(${pluralize(this.lines - MOST_LINES, 'more line')})`);
+    if (this.lines > MAX_LINES) this.context.log(`(${pluralize(this.lines - MAX_LINES, 'more line')})`);
     return this.lastLine;
   }
 
   private add(line: string): void {
     if (line.trim() === '') return;
     this.lastLine = line.length > LONGEST_LINE ? `(a line of over ${LONGEST_LINE} characters)` : line;
-    if (++this.lines <= MOST_LINES) this.context.log(this.lastLine);
+    if (++this.lines <= MAX_LINES) this.context.log(this.lastLine);
   }
 }

@@ -2,17 +2,17 @@ import { createReadStream } from 'node:fs';
 import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { SyncError } from '../../src/plugin/index.js';
-import { codeOf } from './errors.js';
+import { errorCode } from './errors.js';
 
 export interface SizedFile {
-  /** As the job would name it. */
+  /** The path as the job spells it, for messages. */
   name: string;
   path: string;
   size: number;
 }
 
-/** A file's content in chunks, unpacked. Gzip that is cut short or damaged is an error. */
-export async function* bytesOf({ name, path, size }: SizedFile, isGzip: boolean): AsyncGenerator<Buffer> {
+/** Reads a file in chunks, and unpacks it if it is gzip. Gzip that is cut short or damaged is an error. */
+export async function* readChunks({ name, path, size }: SizedFile, isGzip: boolean): AsyncGenerator<Buffer> {
   if (!isGzip) {
     yield* createReadStream(path);
     return;
@@ -26,8 +26,8 @@ export async function* bytesOf({ name, path, size }: SizedFile, isGzip: boolean)
     // An error of either stream is thrown by the iteration.
     yield* pipeline(createReadStream(path), gunzip, () => undefined);
   } catch (error) {
-    throw codeOf(error).startsWith('Z_') ? damaged((error as Error).message) : error;
+    throw errorCode(error).startsWith('Z_') ? damaged((error as Error).message) : error;
   }
-  // zlib takes a zero byte after a member for the end, whatever follows.
+  // zlib stops without an error at a zero byte after a gzip member, even if more data follows.
   if (gunzip.bytesWritten < size) throw damaged('other bytes follow its data');
 }

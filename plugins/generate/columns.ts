@@ -1,3 +1,4 @@
+// Builds the function that gives each column's value for a row: a constant, a random value or a sequence.
 import { Binary } from 'bson';
 import { type Field, formatNumber, SyncError } from '../../src/plugin/index.js';
 import { type Constant, fieldOf } from '../common/convert/from-text/column-options.js';
@@ -10,9 +11,9 @@ import {
 } from '../common/convert/from-text/values.js';
 import type { Column, Options } from './options.js';
 import { between, type Bits, bitsByRow } from './random.js';
-import { type Scale, scaleOf } from './countable.js';
+import { type Countable, asCountable } from './countable.js';
 
-export interface Maker {
+export interface ColumnGenerator {
   field: Field;
   valueAt: (row: number) => unknown;
 }
@@ -25,12 +26,16 @@ function refuse({ name }: Field, problem: string): never {
 }
 
 /** Refuses a count that the type cannot hold, so that no row fails later. */
-function checked(field: Field, scale: Scale, count: bigint, what: Constant): bigint {
+function checkRange(field: Field, scale: Countable, count: bigint, what: Constant): bigint {
   parseOptionValue(field.name, what, () => scale.valueAt(count));
   return count;
 }
 
-function random(field: Field, ends: [Constant, Constant], scale: Scale | undefined): (bits: Bits) => unknown {
+function randomValues(
+  field: Field,
+  ends: [Constant, Constant],
+  scale: Countable | undefined,
+): (bits: Bits) => unknown {
   const { name, type } = field;
   const range = (read: (end: Constant) => bigint): [bigint, bigint] => [read(ends[0]), read(ends[1])];
   const isLength = type === 'string' || type === 'bytes';
@@ -43,7 +48,7 @@ function random(field: Field, ends: [Constant, Constant], scale: Scale | undefin
   if (!scale && !isLength) refuse(field, `cannot be random in the type ${type}`);
   const [low, high] = range((end) =>
     scale && !isLength
-      ? checked(field, scale, parseOptionValue(name, end, scale.countOf), end)
+      ? checkRange(field, scale, parseOptionValue(name, end, scale.countOf), end)
       : parseOptionValue(name, end, parseUnits),
   );
   if (low > high) refuse(field, 'has a range whose low end is above its high end');
@@ -59,27 +64,27 @@ function random(field: Field, ends: [Constant, Constant], scale: Scale | undefin
 function sequence(
   field: Field,
   given: NonNullable<Column['sequence']>,
-  scale: Scale | undefined,
+  scale: Countable | undefined,
   count: number,
-): Maker['valueAt'] {
+): ColumnGenerator['valueAt'] {
   if (!scale) refuse(field, `cannot be a sequence in the type ${field.type}`);
   if (given.start == null && (field.type === 'timestamp' || field.type === 'date'))
     refuse(field, 'needs a `start`');
   const first = given.start ?? 1;
-  const start = checked(field, scale, parseOptionValue(field.name, first, scale.countOf), first);
+  const start = checkRange(field, scale, parseOptionValue(field.name, first, scale.countOf), first);
   const step = parseOptionValue(field.name, given.step ?? scale.defaultStep, scale.stepOf);
   if (step === 0n) refuse(field, 'has a step of 0');
-  checked(field, scale, start + step * BigInt(Math.max(0, count - 1)), 'the last value');
+  checkRange(field, scale, start + step * BigInt(Math.max(0, count - 1)), 'the last value');
   return (row) => scale.valueAt(start + step * BigInt(row));
 }
 
-export function makerOf(column: Column, options: Options): Maker {
+export function buildGenerator(column: Column, options: Options): ColumnGenerator {
   const field = fieldOf(column, column.sequence ? 'int64' : 'string');
   const times = columnTimeOptions(options, column.format);
-  const scale = scaleOf(field, times);
+  const scale = asCountable(field, times);
   if (column.sequence) return { field, valueAt: sequence(field, column.sequence, scale, options.count) };
   if (column.random) {
-    const draw = random(field, column.random, scale);
+    const draw = randomValues(field, column.random, scale);
     const bitsAt = bitsByRow(options.seed, field.name);
     return { field, valueAt: (row) => draw(bitsAt(row)) };
   }

@@ -1,4 +1,5 @@
-// The types whose values can be counted off, so that one rule gives their ranges and their sequences.
+// Maps numbers, dates and times to whole counts of their smallest step. Random ranges and sequences then work on
+// counts, whatever the type.
 import { Double } from 'bson';
 import {
   type Field,
@@ -13,19 +14,19 @@ import { parseInstant } from '../common/convert/from-text/values.js';
 import { ConversionError } from '../common/convert/loss.js';
 import { formatTime, type TimeOptions, timestampValue } from '../common/time/times.js';
 
-export interface Scale {
-  /** A value's text as a count of the type's smallest steps. */
+export interface Countable {
+  /** Parses a value into a count of the type's smallest steps. */
   countOf: (text: string) => bigint;
   stepOf: (text: string) => bigint;
   defaultStep: string;
-  /** Throws a `Misfit` outside the type's range. */
+  /** Throws a `ConversionError` outside the type's range. */
   valueAt: (count: bigint) => unknown;
 }
 
 /** The digits after the point of a double, and of a decimal that does not say. */
 const DEFAULT_SCALES = { double: 6, decimal: 2 };
 
-function numbers(scale: number, valueAt: Scale['valueAt']): Scale {
+function numbers(scale: number, valueAt: Countable['valueAt']): Countable {
   const countOf = (text: string): bigint => parseUnits(text, scale);
   return { countOf, stepOf: countOf, defaultStep: '1', valueAt };
 }
@@ -36,7 +37,7 @@ function times(
   options: TimeOptions,
   defaultStep: string,
   valueAt: (time: number) => unknown,
-): Scale {
+): Countable {
   const units = (milliseconds: number | undefined): bigint => {
     if (milliseconds === undefined) throw new ConversionError('is not a duration, such as 1s or 1d');
     if (milliseconds % unit !== 0) throw new ConversionError("is finer than the column's type");
@@ -54,7 +55,7 @@ function times(
   };
 }
 
-export function scaleOf(field: Field, options: TimeOptions): Scale | undefined {
+export function asCountable(field: Field, options: TimeOptions): Countable | undefined {
   const { type } = field;
   switch (type) {
     case 'int32':

@@ -11,10 +11,10 @@ import {
   type StreamInfo,
 } from '../../src/plugin/index.js';
 import { LOCAL_ADDRESS } from '../common/connection/local-address.js';
-import { type Maker, makerOf } from './columns.js';
+import { type ColumnGenerator, buildGenerator } from './columns.js';
 import { type Options, optionsSchema } from './options.js';
 
-/** The rows from the first number up to the second. A position is the next row's number. */
+/** The numbers of a task's first row and of the row after its last. A position is the number of the next row. */
 type Range = [number, number];
 
 const MAX_RECORDS = 10_000;
@@ -53,29 +53,29 @@ class GenerateReader implements Reader {
     const [first, end] = range as Range;
     const makers = this.makers();
     for (let row = (position as number | undefined) ?? first; row < end;) {
-      const batch = batchAt(makers, [row, end], batchLimit);
+      const batch = generateBatch(makers, [row, end], batchLimit);
       row += batch.length;
       yield batch;
-      // Nothing here waits, and timers and signals need their turn.
+      // Generating rows does no I/O, so yield to the event loop for timers and signals.
       await setImmediate();
     }
   }
 
   sample(): Promise<Batch> {
-    return Promise.resolve(batchAt(this.makers(), [0, this.options.count], { records: SAMPLE_ROWS }));
+    return Promise.resolve(generateBatch(this.makers(), [0, this.options.count], { records: SAMPLE_ROWS }));
   }
 
   close(): Promise<void> {
     return Promise.resolve();
   }
 
-  private makers(): Maker[] {
-    return this.options.columns.map((column) => makerOf(column, this.options));
+  private makers(): ColumnGenerator[] {
+    return this.options.columns.map((column) => buildGenerator(column, this.options));
   }
 }
 
-function batchAt(
-  makers: Maker[],
+function generateBatch(
+  makers: ColumnGenerator[],
   [first, end]: Range,
   { records = MAX_RECORDS, bytes = MAX_BYTES }: ReadRequest['batchLimit'] = {},
 ): Batch {

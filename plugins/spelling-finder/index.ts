@@ -14,7 +14,10 @@ class Name {
     this.folded = normalizePath(text);
   }
 
-  /** The field's name, if it is a spelling of this one. Every field passes here, so few names are decoded. */
+  /**
+   * Gives the field's name if it is a spelling of this name. This runs for every field, so it compares the first byte
+   * before it decodes the name.
+   */
   spellingAt(field: Walker): string | undefined {
     const [own, other] = [this.bytes[0]!, field.source.bytes[field.nameAt]!];
     if (own < 0x80 && (own | CASE_BIT) !== (other | CASE_BIT)) return undefined;

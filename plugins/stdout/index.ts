@@ -31,12 +31,12 @@ const optionsSchema = z
 
 type Options = z.output<typeof optionsSchema>;
 
-/** What a sink asks of the coordinator: to settle columns that the sample left open, or to print. */
+/** What a sink asks of the coordinator: to set the columns if the sample had none, or to print. */
 type Change = { list: Column[] } | { text: string };
 
 /**
- * The coordinator prints for all sinks. A worker thread cannot learn that its output failed, and its lines and the
- * header could be cut into by another's.
+ * A sink does not print by itself. A worker thread cannot learn that its output failed, and the output of several
+ * threads could be interleaved.
  */
 function openSink(options: Options, layout: Columns, context: SinkContext): Sink {
   const ask = async (change: Change): Promise<Columns> => (await context.revise(change)) as Columns;

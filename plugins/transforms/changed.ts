@@ -6,7 +6,7 @@ import { get, Path, remove } from './bson/paths.js';
 import { NULL, type Raw, rawDocument, rawRow } from './bson/raw.js';
 import { paths } from './options.js';
 import { isDeletion, mapRaw } from './rows.js';
-import { needing, reading } from './shapes.js';
+import { needFields, addReadFields } from './shapes.js';
 
 const options = z
   .strictObject({
@@ -22,18 +22,21 @@ const options = z
     error: 'cannot stand beside `fields`',
   });
 
-/** Six bits each. Two keys must never meet, while a fingerprint is only compared with its own key's last one. */
+/**
+ * The lengths of the hashes, at six bits a character. Two keys must never collide. A fingerprint can be shorter,
+ * because it is compared only with the last one of its own key.
+ */
 const KEY_CHARACTERS = 22;
 const FINGERPRINT_CHARACTERS = 12;
 
-const digest = (data: string | Buffer, length: number): string =>
+const base64Hash = (data: string | Buffer, length: number): string =>
   createHash('sha256').update(data).digest('base64url').slice(0, length);
 
 export const changed: TransformPlugin<z.output<typeof options>> = {
   kind: 'transform',
   description: 'Drops documents whose fields are as they were when they last passed.',
   options,
-  needs: ({ fields = [] }) => needing(fields),
+  needs: ({ fields = [] }) => needFields(fields),
   create: ({ fields, ignore = [], ttl }) => ({
     stateful: true,
     describe(input) {
@@ -43,14 +46,14 @@ export const changed: TransformPlugin<z.output<typeof options>> = {
         'Give the reader a `key`, and put this step before any that drops it.',
       );
     },
-    reads: (wanted) => fields && reading(wanted, fields),
+    reads: (wanted) => fields && addReadFields(wanted, fields),
     open(input, { state }) {
       const [key, compared, ignored] = [input.key, fields, ignore].map((list) =>
         list?.map((each) => new Path(each)),
       );
-      const nameOf = (document: Raw): string =>
-        digest(buildKeyText(key!.map((path) => get(document, path) ?? NULL)), KEY_CHARACTERS);
-      const contentOf = (document: Raw): Raw =>
+      const stateKey = (document: Raw): string =>
+        base64Hash(buildKeyText(key!.map((path) => get(document, path) ?? NULL)), KEY_CHARACTERS);
+      const comparedContent = (document: Raw): Raw =>
         compared
           ? rawDocument(
               compared.flatMap((path) => {
@@ -61,14 +64,14 @@ export const changed: TransformPlugin<z.output<typeof options>> = {
           : ignored!.reduce(remove, document);
 
       return async (batch, rows) => {
-        const names = Array.from(batch.offsets, (_, row) => nameOf(rawRow(batch, row)));
+        const names = Array.from(batch.offsets, (_, row) => stateKey(rawRow(batch, row)));
         const saved = await state.getMany(names);
         return mapRaw(batch, (document, row) => {
           if (isDeletion(batch, row)) {
             state.delete(names[row]!);
             return document;
           }
-          const fingerprint = digest(contentOf(document).bytes, FINGERPRINT_CHARACTERS);
+          const fingerprint = base64Hash(comparedContent(document).bytes, FINGERPRINT_CHARACTERS);
           if (fingerprint === saved[row] && !rows.isOwed(row)) return null;
           state.set(names[row]!, fingerprint, { ttl });
           return document;

@@ -2,8 +2,8 @@ import { z } from 'zod';
 import type { TransformPlugin } from '../../src/plugin/index.js';
 import { Path, remove } from './bson/paths.js';
 import { optional, paths } from './options.js';
-import { editing } from './rows.js';
-import { keyAt, needing, withField, withoutKey } from './shapes.js';
+import { editStep } from './rows.js';
+import { keyFieldAt, needFields, withField, withoutKey } from './shapes.js';
 
 const options = z.strictObject({ fields: paths.describe('The fields to remove.'), optional });
 
@@ -11,11 +11,11 @@ export const drop: TransformPlugin<z.output<typeof options>> = {
   kind: 'transform',
   description: 'Removes fields.',
   options,
-  needs: (given) => needing(given.optional ? [] : given.fields),
+  needs: (given) => needFields(given.optional ? [] : given.fields),
   create: ({ fields, optional: isOptional }) => ({
     describe(input) {
       const shape = fields.reduce((each, field) => withField(each, field, 'absent'), input);
-      return fields.some((field) => keyAt(input, field)) ? withoutKey(shape) : shape;
+      return fields.some((field) => keyFieldAt(input, field)) ? withoutKey(shape) : shape;
     },
     reads: (wanted) => wanted,
     hides: () => ({ paths: fields, method: 'drop', optional: isOptional }),
@@ -25,7 +25,7 @@ export const drop: TransformPlugin<z.output<typeof options>> = {
       const dropped = fields
         .toSorted((a, b) => b.length - a.length || (a < b ? 1 : -1))
         .map((field) => new Path(field));
-      return editing(input, (document) => dropped.reduce(remove, document));
+      return editStep(input, (document) => dropped.reduce(remove, document));
     },
   }),
 };

@@ -5,8 +5,8 @@ import { keepingNames } from '../common/bson/plain-names.js';
 import { comparisonsOf } from '../common/read/comparisons.js';
 import { compileCondition, conditionOption } from './query/condition.js';
 import { needsOf } from './query/needs.js';
-import { isDeletion, keeping, mapRaw } from './rows.js';
-import { reading } from './shapes.js';
+import { isDeletion, filterStep, mapRaw } from './rows.js';
+import { addReadFields } from './shapes.js';
 
 const filterOptions = z.strictObject({
   where: conditionOption.describe('A MongoDB query: Extended JSON, or text in shell syntax.'),
@@ -20,8 +20,8 @@ export const filter: TransformPlugin<z.output<typeof filterOptions>> = {
   create: ({ where }) => ({
     comparisons: comparisonsOf(where),
     describe: (input) => input,
-    reads: (wanted) => reading(wanted, compileCondition(where).paths),
-    open: (input) => keeping(compileCondition(where, input).test),
+    reads: (wanted) => addReadFields(wanted, compileCondition(where).paths),
+    open: (input) => filterStep(compileCondition(where, input).test),
   }),
 };
 
@@ -59,7 +59,7 @@ export const route: TransformPlugin<z.output<typeof routeOptions>> = {
     comparisons: comparisonsOf({ $or: Object.values(conditions) }),
     describe: (input) => input,
     reads: (wanted) =>
-      reading(
+      addReadFields(
         wanted,
         Object.values(conditions).flatMap((each) => compileCondition(each).paths),
       ),

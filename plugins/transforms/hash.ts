@@ -14,8 +14,8 @@ import { Type, TYPE_ALIASES } from '../common/bson/view.js';
 import { get, Path, update } from './bson/paths.js';
 import { formatRaw, isNull, type Raw, rawArray, rawRow, rawString, readItems } from './bson/raw.js';
 import { optional, paths } from './options.js';
-import { editing } from './rows.js';
-import { keyAt, needing, withText } from './shapes.js';
+import { editStep } from './rows.js';
+import { keyFieldAt, needFields, withText } from './shapes.js';
 
 const options = z
   .strictObject({
@@ -37,17 +37,20 @@ const options = z
 
 type Options = z.output<typeof options>;
 
-function hashed(value: Raw, given: Options): Raw {
+function hashValue(value: Raw, given: Options): Raw {
   if (isNull(value)) return value;
-  if (value.type === Type.Array) return rawArray(readItems(value).map((item) => hashed(item, given)));
+  if (value.type === Type.Array) return rawArray(readItems(value).map((item) => hashValue(item, given)));
   const { algorithm, secret } = given;
   const hash = secret === undefined ? createHash(algorithm) : createHmac(algorithm, secret);
-  // A string's own bytes, since those that are not UTF-8 would all decode alike.
+  // A string is hashed as bytes, because different invalid UTF-8 would decode to the same text.
   hash.update(value.type === Type.String ? value.bytes.subarray(4, -1) : formatRaw(value));
   return rawString(hash.digest('hex'));
 }
 
-/** 1 and "1" hash alike, so a key is held to the first type that any task of the stream saw in it. */
+/**
+ * Rejects a key whose type differs from the first type that any task of the stream saw. 1 and "1" have the same hash,
+ * so mixed types could collide.
+ */
 class KeyGuard {
   private type: unknown;
 
@@ -85,7 +88,7 @@ class KeyGuard {
 
 function describe(input: Shape, fields: string[]): Shape {
   const shape = fields.reduce(withText, input);
-  if (!fields.some((field) => keyAt(input, field))) return shape;
+  if (!fields.some((field) => keyFieldAt(input, field))) return shape;
   const { key, keyTypes = [] } = input;
   const isWhole = key.length === 1 && fields.includes(key[0]!);
   if (isWhole && keyTypes.length > 1)
@@ -101,7 +104,7 @@ export const hash: TransformPlugin<Options> = {
   description: 'Replaces fields with their hashes, so that equal values stay equal.',
   options,
   secrets: ({ secret }) => (secret === undefined ? [] : [secret]),
-  needs: (given) => needing(given.optional ? [] : given.fields),
+  needs: (given) => needFields(given.optional ? [] : given.fields),
   create: (given) => ({
     describe: (input) => describe(input, given.fields),
     reads: (wanted) => wanted,
@@ -116,10 +119,10 @@ export const hash: TransformPlugin<Options> = {
     open(input, context) {
       const fields = given.fields.map((field) => new Path(field));
       const guards = fields
-        .filter(({ text }) => keyAt(input, text))
+        .filter(({ text }) => keyFieldAt(input, text))
         .map((path) => new KeyGuard(path, context));
-      const change = (value: Raw): Raw => hashed(value, given);
-      const step = editing(input, (document) => {
+      const change = (value: Raw): Raw => hashValue(value, given);
+      const step = editStep(input, (document) => {
         for (const guard of guards) guard.check(document);
         return fields.reduce((each, path) => update(each, path, change), document);
       });

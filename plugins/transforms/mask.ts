@@ -3,8 +3,8 @@ import { option, SyncError, type TransformPlugin } from '../../src/plugin/index.
 import { Path, update } from './bson/paths.js';
 import { formatRaw, isContainer, isNull, type Raw, rawDocument, rawString, readEntries } from './bson/raw.js';
 import { optional, paths } from './options.js';
-import { editing } from './rows.js';
-import { keyAt, needing, withText } from './shapes.js';
+import { editStep } from './rows.js';
+import { keyFieldAt, needFields, withText } from './shapes.js';
 
 const options = z.strictObject({
   fields: paths.describe('The fields to mask, with all that they hold.'),
@@ -31,15 +31,15 @@ function maskText(text: string, { email, keepFirst = Number(email), keepLast, ch
   const domain = email ? DOMAIN.exec(text)?.[0] : '';
   const all = Array.from(domain ? text.slice(0, -domain.length) : text);
   const hidden = all.length - keepFirst - keepLast;
-  // Text that is too short to hide anything of is hidden whole.
+  // If the kept characters would be the whole text, all of it is masked.
   if (domain === undefined || hidden <= 0) return character.repeat(all.length) + (domain ?? '');
   return all.fill(character, keepFirst, keepFirst + hidden).join('') + domain;
 }
 
-function masked(value: Raw, given: Options): Raw {
+function maskValue(value: Raw, given: Options): Raw {
   if (isNull(value)) return value;
   if (!isContainer(value)) return rawString(maskText(formatRaw(value), given));
-  const { bytes } = rawDocument(readEntries(value).map(([name, inner]) => [name, masked(inner, given)]));
+  const { bytes } = rawDocument(readEntries(value).map(([name, inner]) => [name, maskValue(inner, given)]));
   return { type: value.type, bytes };
 }
 
@@ -47,10 +47,10 @@ export const mask: TransformPlugin<Options> = {
   kind: 'transform',
   description: 'Hides the characters of fields.',
   options,
-  needs: (given) => needing(given.optional ? [] : given.fields),
+  needs: (given) => needFields(given.optional ? [] : given.fields),
   create: (given) => ({
     describe(input) {
-      const field = given.fields.find((each) => keyAt(input, each));
+      const field = given.fields.find((each) => keyFieldAt(input, each));
       if (field)
         throw SyncError.refused(
           `Masking ${field} would give different documents the same key.`,
@@ -71,8 +71,8 @@ export const mask: TransformPlugin<Options> = {
     inertOptions: ['optional'],
     open(input) {
       const fields = given.fields.map((field) => new Path(field));
-      const change = (value: Raw): Raw => masked(value, given);
-      return editing(input, (document) =>
+      const change = (value: Raw): Raw => maskValue(value, given);
+      return editStep(input, (document) =>
         fields.reduce((each, path) => update(each, path, change), document),
       );
     },

@@ -17,7 +17,7 @@ export const optional = option.flag
   .default(false)
   .describe('Allows a field that no document has. Otherwise it is taken for a mistake, and refused.');
 
-/** A map from paths, as its entries. */
+/** An option that maps field paths to values. It parses to a list of entries. */
 export function byPath<Value>(value: z.ZodType<Value>): z.ZodType<[string, Value][]> {
   const map = z.record(z.string(), value).superRefine((given, context) => {
     const names = Object.keys(given);
@@ -28,8 +28,8 @@ export function byPath<Value>(value: z.ZodType<Value>): z.ZodType<[string, Value
   return keepingNames(map).transform((given) => Object.entries(given));
 }
 
-/** For zod's `transform`: what `parse` throws becomes the option's complaint. */
-export function parsing<Given, Parsed>(
+/** Wraps `parse` for zod's `transform`, so that an error that it throws becomes an issue of the option. */
+export function parseOption<Given, Parsed>(
   complaint: string,
   parse: (given: Given) => Parsed,
 ): (given: Given, context: z.RefinementCtx) => Parsed {

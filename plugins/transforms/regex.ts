@@ -1,8 +1,9 @@
-// Regular expressions of MongoDB (PCRE) and Java, as JavaScript's. What has no counterpart throws.
+// Translates the regular expressions of MongoDB (PCRE) and Java into JavaScript's. A feature that JavaScript lacks is
+// an error.
 
 type Dialect = 'pcre' | 'java';
 
-/** The insides of character classes, by the names that both dialects have in some case. */
+/** The members of the named character classes. Both dialects have these names, in upper or lower case. */
 const CLASSES = new Map(
   Object.entries({
     lower: 'a-z',
@@ -34,7 +35,7 @@ const TOKEN = /\\Q.*?(?:\\E|$)|\\[pPx]\{[^}]*\}|\\[pP].|\\.|\[:\w+:\]|\[\^?\]?|\
 const literal = (text: string): string =>
   Array.from(text, (character) => `\\u{${character.codePointAt(0)!.toString(16)}}`).join('');
 
-/** An escape, which means the same inside a class and outside. */
+/** Translates an escape sequence that is allowed both inside and outside a character class. */
 function escape(token: string, inClass: boolean): string {
   const letter = token[1]!;
   const name = token.slice(2).replace(/^\{|\}$/g, '');
@@ -53,8 +54,8 @@ function escape(token: string, inClass: boolean): string {
   return `\\${letter}{${/^([A-Z][a-z]?|Alphabetic|Letter|.*=.*)$/.test(property) ? '' : 'Script='}${property}}`;
 }
 
-/** With `isWhole` it must match all of a text. */
-export function regexOf(pattern: string, options: string, dialect: Dialect, isWhole = false): RegExp {
+/** With `isWhole`, the expression must match the whole text. */
+export function compileRegex(pattern: string, options: string, dialect: Dialect, isWhole = false): RegExp {
   const [prefix = '', inline = ''] = /^\(\?([imsxu]+)\)/.exec(pattern) ?? [];
   const flags = options + inline;
   if (/[^imsxu]/.test(flags)) throw new Error(`the options ${flags} must be among i, m, s and x`);
@@ -93,7 +94,7 @@ export function regexOf(pattern: string, options: string, dialect: Dialect, isWh
     }
   }
   try {
-    // Alone first: the group around it could close a stray bracket.
+    // Compile the source alone first, because the group around it could hide an unmatched bracket.
     const regex = new RegExp(source, flags.includes('i') ? 'iu' : 'u');
     return isWhole ? new RegExp(`^(?:${source})$`, regex.flags) : regex;
   } catch (cause) {

@@ -5,14 +5,23 @@ import { Type } from '../common/bson/view.js';
 import { get, Path, put, remove, update } from './bson/paths.js';
 import { current, elementOf, type Raw, rawArray, readItems, walk } from './bson/raw.js';
 import { byPath, path } from './options.js';
-import { editing } from './rows.js';
-import { fieldAt, isWithin, keyAt, kindAt, needing, prefixes, reading, withField } from './shapes.js';
+import { editStep } from './rows.js';
+import {
+  fieldAt,
+  isWithin,
+  keyFieldAt,
+  kindAt,
+  needFields,
+  prefixes,
+  addReadFields,
+  withField,
+} from './shapes.js';
 
 const options = z.strictObject({
   fields: byPath(path).describe('Each field and its new name. They are renamed in this order.'),
 });
 
-function renamed(shape: Shape, [from, to]: [string, string]): Shape {
+function renameInShape(shape: Shape, [from, to]: [string, string]): Shape {
   if (from === to) return shape;
   if (shape.key.includes(to) || fieldAt(shape, to) || !['any', 'absent'].includes(typeAt(shape, to)))
     throw SyncError.refused(
@@ -20,7 +29,7 @@ function renamed(shape: Shape, [from, to]: [string, string]): Shape {
       `\`drop\` or rename ${to} first.`,
     );
   const isKey = shape.key.includes(from);
-  const key = keyAt(shape, from) ?? keyAt(shape, to);
+  const key = keyFieldAt(shape, from) ?? keyFieldAt(shape, to);
   if (key && (!isKey || to.includes('.')))
     throw SyncError.refused(
       `Renaming ${from} to ${to} would break up the key ${key}.`,
@@ -35,8 +44,8 @@ function renamed(shape: Shape, [from, to]: [string, string]): Shape {
   return withField(withField(moved, from, 'absent'), to, { ...kindAt(shape, from), required: false });
 }
 
-/** The paths of the documents and arrays on the way to `path`. */
-const waysTo = (text: string): Path[] =>
+/** Gives the paths of the documents and arrays that hold a field. */
+const parentPaths = (text: string): Path[] =>
   prefixes(text)
     .slice(0, -1)
     .map((prefix) => new Path(prefix));
@@ -44,16 +53,16 @@ const waysTo = (text: string): Path[] =>
 /** Moves a value within one document. A field that stays at its level keeps its place. */
 function mover(from: string, to: string, field: string): (document: Raw) => Raw {
   const [source, target] = [new Path(from), new Path(to)];
-  const [sourceWays, targetWays] = [waysTo(from), waysTo(to)];
-  const crossesArray = (document: Raw, ways: Path[]): boolean =>
-    ways.some((way) => get(document, way)?.type === Type.Array);
+  const [sourceParents, targetParents] = [parentPaths(from), parentPaths(to)];
+  const crossesArray = (document: Raw, parents: Path[]): boolean =>
+    parents.some((parent) => get(document, parent)?.type === Type.Array);
 
   return (document) => {
     const value = get(document, source);
     if (!value) return document;
     const rest = remove(document, source);
     if (rest === document) return document;
-    if (crossesArray(document, sourceWays) || crossesArray(rest, targetWays))
+    if (crossesArray(document, sourceParents) || crossesArray(rest, targetParents))
       throw new RowError(field, 'it cannot be moved into or out of an array');
     if (get(rest, target)) throw new RowError(field, `its new name ${to} is taken`);
     for (const each = walk(document); !target.tail && each.next();) {
@@ -69,10 +78,10 @@ function mover(from: string, to: string, field: string): (document: Raw) => Raw 
   };
 }
 
-/** Works below the part that both paths share, and so within each item of an array there. */
+/** Renames below the prefix that both paths share. If that prefix is an array, it renames inside each item. */
 function renamer([from, to]: [string, string]): (document: Raw) => Raw {
   const whole = mover(from, to, from);
-  const shared = waysTo(from).findLast((way) => to.startsWith(`${way.text}.`));
+  const shared = parentPaths(from).findLast((parent) => to.startsWith(`${parent.text}.`));
   if (!shared) return whole;
   const move = mover(from.slice(shared.text.length + 1), to.slice(shared.text.length + 1), from);
   const within = (value: Raw): Raw =>
@@ -85,17 +94,17 @@ export const rename: TransformPlugin<z.output<typeof options>> = {
   description: 'Renames or moves fields.',
   options,
   needs: ({ fields }) =>
-    needing(
+    needFields(
       fields
         .map(([from]) => from)
         .filter((from, i) => !fields.slice(0, i).some(([, to]) => isWithin(from, to) || isWithin(to, from))),
     ),
   create: ({ fields }) => ({
-    describe: (input) => fields.reduce(renamed, input),
-    reads: (wanted) => reading(wanted, fields.flat()),
+    describe: (input) => fields.reduce(renameInShape, input),
+    reads: (wanted) => addReadFields(wanted, fields.flat()),
     open(input) {
       const renamers = fields.map(renamer);
-      return editing(input, (document) => renamers.reduce((each, apply) => apply(each), document));
+      return editStep(input, (document) => renamers.reduce((each, apply) => apply(each), document));
     },
   }),
 };

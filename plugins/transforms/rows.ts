@@ -1,4 +1,4 @@
-// The loop of every built-in step.
+// The loop over a batch's rows that every built-in step uses.
 import {
   Batch,
   type Rejection,
@@ -14,7 +14,10 @@ type Mapped = Raw | null;
 
 export const isDeletion = (batch: Batch, row: number): boolean => batch.deleted?.[row] === 1;
 
-/** Null filters a row, and a `RowError` rejects it. If no document changes, no byte is copied. */
+/**
+ * Maps each document. Null filters the row out, and a `RowError` rejects it. If no document changes, no bytes are
+ * copied.
+ */
 export async function mapRaw(
   batch: Batch,
   map: (document: Raw, row: number) => Mapped | Promise<Mapped>,
@@ -46,14 +49,17 @@ export function keyOnly(document: Raw, key: readonly string[]): Raw {
   return rawDocument(readEntries(document).filter(([name]) => key.includes(name)));
 }
 
-/** Drops the rows that fail `test`. A deletion may hold nothing to test, and always passes. */
-export function keeping(test: (document: Raw) => boolean): Step {
+/** Drops the rows that fail `test`. A deletion always passes, because it may hold only its key. */
+export function filterStep(test: (document: Raw) => boolean): Step {
   return (batch) =>
     mapRaw(batch, (document, row) => (isDeletion(batch, row) || test(document) ? document : null));
 }
 
-/** Edits deletions too, since one may hold a whole document. If that fails, its key alone goes on. */
-export function editing({ key }: Shape, edit: (document: Raw, isDeleted: boolean) => Raw): Step {
+/**
+ * Edits each document. Deletions are edited too, since one may hold a whole document. If that fails, only its key is
+ * passed on.
+ */
+export function editStep({ key }: Shape, edit: (document: Raw, isDeleted: boolean) => Raw): Step {
   return (batch) =>
     mapRaw(batch, (document, row) => {
       const isDeleted = isDeletion(batch, row);

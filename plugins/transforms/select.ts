@@ -13,8 +13,8 @@ import {
   readItems,
 } from './bson/raw.js';
 import { path } from './options.js';
-import { editing } from './rows.js';
-import { kindAt, needing, reading } from './shapes.js';
+import { editStep } from './rows.js';
+import { kindAt, needFields, addReadFields } from './shapes.js';
 
 interface Choice {
   name: string;
@@ -56,7 +56,7 @@ const options = z.strictObject({
 
 const sourcePaths = (choices: Choice[]): string[] => choices.map(({ from }) => from);
 
-/** The choice that carries each field of the key: one of the user's, or else an extra one. */
+/** Finds the choice that copies each field of the key. If the job selects none, an extra one is made. */
 function keyChoices({ key }: Shape, choices: Choice[]): Choice[] {
   return key.map((name) => {
     const copies = choices.filter(({ from, join }) => from === name && join === undefined);
@@ -70,7 +70,7 @@ function keyChoices({ key }: Shape, choices: Choice[]): Choice[] {
   });
 }
 
-function joined(value: Raw, join: string | undefined): Raw {
+function joinItems(value: Raw, join: string | undefined): Raw {
   if (join === undefined || isNull(value)) return value;
   const items = value.type === Type.Array ? readItems(value) : [value];
   return rawString(items.map((item) => formatRaw(item)).join(join));
@@ -80,7 +80,7 @@ export const select: TransformPlugin<z.output<typeof options>> = {
   kind: 'transform',
   description: 'Keeps only the given fields, in their order.',
   options,
-  needs: ({ fields }) => needing(sourcePaths(fields)),
+  needs: ({ fields }) => needFields(sourcePaths(fields)),
   create: ({ fields, keepKey }) => ({
     describe: (input) => ({
       key: keyChoices(input, fields).map(({ name }) => name),
@@ -90,7 +90,7 @@ export const select: TransformPlugin<z.output<typeof options>> = {
         join === undefined ? { ...kindAt(input, from), name } : { name, type: 'string' },
       ),
     }),
-    reads: () => reading([], sourcePaths(fields)),
+    reads: () => addReadFields([], sourcePaths(fields)),
     hides: (input) => ({
       keeps: sourcePaths(fields),
       passesUnnamedKey: !keepKey && input.key.some((name) => !sourcePaths(fields).includes(name)),
@@ -99,11 +99,11 @@ export const select: TransformPlugin<z.output<typeof options>> = {
     open(input) {
       const choices = [...new Set([...fields, ...keyChoices(input, fields)])];
       const sources = choices.map(({ from }) => new Path(from));
-      return editing(input, (document, isDeleted) =>
+      return editStep(input, (document, isDeleted) =>
         rawDocument(
           choices.flatMap(({ name, join }, index): Entry[] => {
             const value = get(document, sources[index]!);
-            return !value && isDeleted ? [] : [[name, joined(value ?? NULL, join)]];
+            return !value && isDeleted ? [] : [[name, joinItems(value ?? NULL, join)]];
           }),
         ),
       );

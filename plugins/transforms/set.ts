@@ -6,11 +6,11 @@ import { revive } from '../common/read/filter.js';
 import { isPlain, showNames } from '../common/bson/plain-names.js';
 import { Path, put } from './bson/paths.js';
 import { encode, type Raw, rawArray, rawDocument } from './bson/raw.js';
-import { byPath, parsing } from './options.js';
-import { editing } from './rows.js';
-import { fieldAt, isWithin, keyAt, type Kind, withField } from './shapes.js';
+import { byPath, parseOption } from './options.js';
+import { editStep } from './rows.js';
+import { fieldAt, isWithin, keyFieldAt, type FieldKind, withField } from './shapes.js';
 
-const KINDS: Partial<Record<Type, Kind>> = {
+const KINDS: Partial<Record<Type, FieldKind>> = {
   [Type.Bool]: { type: 'boolean' },
   [Type.Int32]: { type: 'int32' },
   [Type.Int64]: { type: 'int64' },
@@ -19,7 +19,7 @@ const KINDS: Partial<Record<Type, Kind>> = {
   [Type.Date]: { type: 'timestamp', scale: 3 },
 };
 
-function kindOf({ type, bytes }: Raw): Kind {
+function constantKind({ type, bytes }: Raw): FieldKind {
   const source = new BsonView(bytes);
   if (type === Type.Binary) return { type: source.isUuid(0) ? 'uuid' : 'bytes' };
   const digits = type === Type.Decimal128 && /^-?0?(\d*)\.?(\d*)$/.exec(formatDecimal(source, 0));
@@ -28,10 +28,10 @@ function kindOf({ type, bytes }: Raw): Kind {
   return { type: 'decimal', precision: Math.max(1, digits[1]!.length + scale), scale };
 }
 
-function constantOf(value: unknown): Raw {
-  if (Array.isArray(value)) return rawArray(value.map(constantOf));
+function encodeConstant(value: unknown): Raw {
+  if (Array.isArray(value)) return rawArray(value.map(encodeConstant));
   if (isPlain(value))
-    return rawDocument(Object.entries(value).map(([name, item]) => [name, constantOf(item)]));
+    return rawDocument(Object.entries(value).map(([name, item]) => [name, encodeConstant(item)]));
   if (typeof value !== 'number' || !Number.isInteger(value) || Math.abs(value) >= 2 ** 64)
     return encode(value);
   if (!Number.isSafeInteger(value))
@@ -43,14 +43,14 @@ function constantOf(value: unknown): Raw {
 
 const constant = z
   .json()
-  .superRefine(parsing('is not a valid value', (given) => void constantOf(revive(showNames(given)))));
+  .superRefine(parseOption('is not a valid value', (given) => void encodeConstant(revive(showNames(given)))));
 
 const options = z.strictObject({
   fields: byPath(constant).describe('Each field and its value. Extended JSON gives it a type.'),
 });
 
 function withConstant(shape: Shape, field: string, value: Raw): Shape {
-  const key = keyAt(shape, field);
+  const key = keyFieldAt(shape, field);
   if (key)
     throw SyncError.refused(
       `Setting ${field} would give different documents the same key ${key}.`,
@@ -62,7 +62,7 @@ function withConstant(shape: Shape, field: string, value: Raw): Shape {
       `${field} cannot be set, since ${outer.name} has the type ${outer.type}.`,
       `Set another field, or \`drop\` ${outer.name} first.`,
     );
-  return withField(shape, field, { ...kindOf(value), required: value.type !== Type.Null });
+  return withField(shape, field, { ...constantKind(value), required: value.type !== Type.Null });
 }
 
 export const set: TransformPlugin<z.output<typeof options>> = {
@@ -72,14 +72,14 @@ export const set: TransformPlugin<z.output<typeof options>> = {
   create({ fields }) {
     const constants = fields.map(([field, value]) => ({
       path: new Path(field),
-      value: constantOf(revive(value)),
+      value: encodeConstant(revive(value)),
     }));
     return {
       describe: (input) =>
         constants.reduce((shape, { path, value }) => withConstant(shape, path.text, value), input),
       reads: (wanted) => wanted?.filter((name) => !constants.some(({ path }) => path.text === name)),
       open: (input) =>
-        editing(input, (document) =>
+        editStep(input, (document) =>
           constants.reduce((each, { path, value }) => put(each, path, value), document),
         ),
     };

@@ -1,20 +1,21 @@
-// What steps make of a stream's shape.
+// Helpers with which a step describes how it changes a stream's shape.
 import { type Field, type FieldType, type Need, type Shape, typeAt } from '../../src/plugin/index.js';
 
-export type Kind = Omit<Field, 'name'>;
+export type FieldKind = Omit<Field, 'name'>;
 
 export const isWithin = (path: string, outer: string): boolean => `${path}.`.startsWith(`${outer}.`);
 
-export const needing = (paths: readonly string[]): Need[] => [...new Set(paths)].map((field) => ({ field }));
+export const needFields = (paths: readonly string[]): Need[] =>
+  [...new Set(paths)].map((field) => ({ field }));
 
 export const fieldAt = ({ schema }: Shape, name: string): Field | undefined =>
   schema?.find((field) => field.name === name);
 
 /** The field of the key that the path names or leads into. */
-export const keyAt = ({ key }: Shape, path: string): string | undefined =>
+export const keyFieldAt = ({ key }: Shape, path: string): string | undefined =>
   key.find((name) => isWithin(path, name) || isWithin(name, path));
 
-/** For a stream whose key no longer tells its rows apart. */
+/** Removes the key, after a step has changed it so that it is no longer unique. */
 export function withoutKey({ schema, known }: Shape): Shape {
   return { key: [], keyIsDerived: true, schema, known };
 }
@@ -24,13 +25,16 @@ export function prefixes(path: string): string[] {
   return path.split('.').map((_, index, names) => names.slice(0, index + 1).join('.'));
 }
 
-/** `wanted`, and the top-level names that the paths may start with: a name may itself have dots. */
-export function reading(wanted: string[] | undefined, paths: readonly string[]): string[] | undefined {
+/**
+ * Adds to `wanted` the top-level fields that `paths` may start with. Every prefix counts, because a field's name may
+ * itself have dots.
+ */
+export function addReadFields(wanted: string[] | undefined, paths: readonly string[]): string[] | undefined {
   return wanted && [...new Set([...wanted, ...paths.flatMap(prefixes)])];
 }
 
-/** The shape once `path` holds values of this kind, or is gone. */
-export function withField(shape: Shape, path: string, kind: Kind | 'absent'): Shape {
+/** Gives the shape after `path` is set to values of this kind, or is removed. */
+export function withField(shape: Shape, path: string, kind: FieldKind | 'absent'): Shape {
   const { schema, key, known = {} } = shape;
   if (!schema) {
     const others = Object.entries(known).flatMap(([name, type]): [string, FieldType | 'absent'][] => {
@@ -50,7 +54,10 @@ export function withField(shape: Shape, path: string, kind: Kind | 'absent'): Sh
   return { ...shape, schema: [...schema, name === path ? { ...kind, name } : { name, type: 'any' }] };
 }
 
-/** The shape once the values at `path` have become text. What may be a document or an array may still be one. */
+/**
+ * Gives the shape after the values at `path` have become text. A field of unknown type stays unknown, because it may be
+ * a document or an array.
+ */
 export function withText(shape: Shape, path: string): Shape {
   const type = typeAt(shape, path);
   if (type !== 'any' && type !== 'absent')
@@ -63,7 +70,7 @@ export function withText(shape: Shape, path: string): Shape {
 }
 
 /** What is known of the values that `path` gives. */
-export function kindAt(shape: Shape, path: string): Kind {
+export function kindAt(shape: Shape, path: string): FieldKind {
   const field = fieldAt(shape, path);
   if (field) return field;
   const type = typeAt(shape, path);

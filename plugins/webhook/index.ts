@@ -37,7 +37,7 @@ const optionsSchema = z.strictObject({
 });
 
 /** Chat receivers read `<…>` as a link or a mention, and an error may quote a document. */
-function plain(text: string): string {
+function escapeMarkup(text: string): string {
   return text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
 }
 
@@ -53,13 +53,16 @@ export const hook: HookPlugin<z.output<typeof optionsSchema>> = {
   },
   create: ({ url, headers }) => ({
     call: (facts, { signal }) =>
-      post(new URL(url), headers, JSON.stringify({ ...facts, text: plain(facts.text) }), signal),
+      post(new URL(url), headers, JSON.stringify({ ...facts, text: escapeMarkup(facts.text) }), signal),
   }),
 };
 
 const TRANSIENT_STATUSES = new Set([408, 429]);
 
-/** An error holds only a code or a status: the system's words name the host, and a reply may echo the request. */
+/**
+ * Posts the body. An error holds only a code or a status, because the system's message names the secret URL's host, and
+ * a reply may repeat the request.
+ */
 async function post(
   url: URL,
   headers: Record<string, string>,

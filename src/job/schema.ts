@@ -234,7 +234,7 @@ export const jobSchema = z.strictObject({
       maxAreaBytes: option
         .integer(1)
         .default(256 * 1024 * 1024)
-        .describe("The size of one node's private area for one stream."),
+        .describe("The size of one node's plugin state for one stream."),
     })
     .prefault({})
     .describe('Where and how progress is saved.'),

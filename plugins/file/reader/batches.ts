@@ -15,8 +15,11 @@ function encode(row: Row, key: readonly string[]): { bytes: Uint8Array; identity
     : { bytes, identity: formatJson(key.map((field): unknown => document[field])) };
 }
 
-/** A batch's position is the number of its last line. */
-export async function* batchesOf(
+/**
+ * Encodes rows into batches. A row that cannot be converted goes into `unreadable`. A batch's position is the number of
+ * its last line.
+ */
+export async function* buildBatches(
   file: string,
   groups: AsyncIterable<Row[]>,
   key: readonly string[],
@@ -51,7 +54,8 @@ export async function* batchesOf(
         });
       }
       if (encoded?.identity !== undefined) {
-        // A batch holds a key once. In the next, the later row gets the greater version.
+        // A key may appear only once in a batch. So a repeated key starts the next batch, where its row gets a greater
+        // version.
         if (keys.has(encoded.identity)) yield flush();
         keys.add(encoded.identity);
       }

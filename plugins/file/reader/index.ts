@@ -24,27 +24,27 @@ import { fieldOf } from '../../common/convert/from-text/column-options.js';
 import { formatByName } from '../../common/text-rows/dialect.js';
 import type { SizedFile } from '../bytes.js';
 import { fileError } from '../errors.js';
-import { batchesOf } from './batches.js';
-import { headOf } from './csv/header.js';
+import { buildBatches } from './batches.js';
+import { readHeader } from './csv/header.js';
 import { csvTable } from './csv/table.js';
 import { jsonlTable } from './jsonl/table.js';
-import { firstLines } from './lines.js';
-import { listFiles, nameByPath, type SourceFile, statFile } from './listing.js';
+import { readFirstLines } from './lines.js';
+import { listFiles, streamNameFromPath, type ListedFile, statFile } from './listing.js';
 import { type Options, optionsSchema } from './options.js';
 import type { Table } from './table.js';
 
-/** A task's file. It has no absolute path, so that the job's folder can move. */
-type Range = Omit<SourceFile, 'path'>;
+/** The file that a task reads. This is saved in state. It has no absolute path, so that the job's folder can move. */
+type Range = Omit<ListedFile, 'path'>;
 
 const SAMPLE_FILES = 10;
 const SAMPLE_ROWS = 2000;
-/** For the estimate of progress. */
+/** A guess, used only to estimate progress. */
 const BYTES_PER_ROW = 100;
 
-const rangeOf = ({ name, size, modified }: SourceFile): Range => ({ name, size, modified });
+const toRange = ({ name, size, modified }: ListedFile): Range => ({ name, size, modified });
 
-/** The first file's, if the others have the same columns in any order. */
-function commonSchema(files: readonly SourceFile[], tables: readonly Table[]): Field[] | undefined {
+/** Gives the first file's schema. Refuses files whose columns differ in more than their order. */
+function commonSchema(files: readonly ListedFile[], tables: readonly Table[]): Field[] | undefined {
   const [first, ...others] = tables.flatMap(({ schema, isEmpty }, index) =>
     isEmpty
       ? []
@@ -59,7 +59,7 @@ function commonSchema(files: readonly SourceFile[], tables: readonly Table[]): F
   );
 }
 
-function allEmpty(files: readonly SourceFile[]): Finding {
+function emptyFilesWarning(files: readonly ListedFile[]): Finding {
   const names = files.map(({ name }) => name);
   return {
     level: 'warning',
@@ -70,8 +70,11 @@ function allEmpty(files: readonly SourceFile[]): Finding {
 }
 
 class FileReader implements Reader {
-  /** As `describe` found them, so that a plan is of the files that its `instance` names. */
-  private described: SourceFile[] | undefined;
+  /**
+   * The files that `describe` found. `split` must plan the same files, because the source's `instance` is a hash of
+   * them.
+   */
+  private described: ListedFile[] | undefined;
 
   constructor(
     private readonly options: Options,
@@ -80,7 +83,7 @@ class FileReader implements Reader {
 
   streams(): Promise<string[]> {
     const { name, path } = this.options;
-    return Promise.resolve([name ?? nameByPath(path[0]!) ?? this.context.job]);
+    return Promise.resolve([name ?? streamNameFromPath(path[0]!) ?? this.context.job]);
   }
 
   async describe(stream: string): Promise<StreamInfo> {
@@ -90,7 +93,7 @@ class FileReader implements Reader {
     for (const file of files) tables.push(await this.open(file));
     return {
       name: stream,
-      source: { address: LOCAL_ADDRESS, name: path.join(', '), instance: jsonHash(files.map(rangeOf)) },
+      source: { address: LOCAL_ADDRESS, name: path.join(', '), instance: jsonHash(files.map(toRange)) },
       filter: null,
       instanceFollowsContent: true,
       projection: jsonHash(reading),
@@ -98,14 +101,14 @@ class FileReader implements Reader {
       key: reading.key,
       schema: commonSchema(files, tables),
       findings: tables.every(({ isEmpty }) => isEmpty)
-        ? [allEmpty(files)]
+        ? [emptyFilesWarning(files)]
         : tables.flatMap(({ findings }) => findings).slice(0, 1),
     };
   }
 
   async split(): Promise<Slice[]> {
     const files = await this.files();
-    return files.map((file) => ({ range: rangeOf(file), estimate: Math.ceil(file.size / BYTES_PER_ROW) }));
+    return files.map((file) => ({ range: toRange(file), estimate: Math.ceil(file.size / BYTES_PER_ROW) }));
   }
 
   async *read(_stream: string, { range, position, needs, batchLimit }: ReadRequest): AsyncGenerator<Batch> {
@@ -113,8 +116,8 @@ class FileReader implements Reader {
     try {
       const table = await this.open(await this.unchanged(planned), needs);
       const rows = table.rows((position as number | undefined) ?? 0);
-      for await (const batch of batchesOf(planned.name, rows, this.options.key, batchLimit)) {
-        // The last line of a file that is still being written may be half of one.
+      for await (const batch of buildBatches(planned.name, rows, this.options.key, batchLimit)) {
+        // A file that is still being written may end in half a line, so check before each batch.
         await this.unchanged(planned);
         yield batch;
       }
@@ -124,7 +127,7 @@ class FileReader implements Reader {
     }
   }
 
-  /** The first rows of files from all over the list. */
+  /** Takes the first rows of several files, spread over the whole list. */
   async sample(stream: string): Promise<Batch> {
     const all = await this.files();
     const stride = Math.ceil(all.length / SAMPLE_FILES);
@@ -132,7 +135,7 @@ class FileReader implements Reader {
     const batchLimit = { records: Math.ceil(SAMPLE_ROWS / files.length) };
     const documents: Buffer[] = [];
     for (const file of files) {
-      for await (const batch of this.read(stream, { range: rangeOf(file), batchLimit })) {
+      for await (const batch of this.read(stream, { range: toRange(file), batchLimit })) {
         for (let row = 0; row < batch.length; row++) documents.push(batch.document(row));
         break;
       }
@@ -158,20 +161,20 @@ class FileReader implements Reader {
   }
 
   private async *readAll(stream: string): AsyncGenerator<Batch> {
-    for (const file of await this.files()) yield* this.read(stream, { range: rangeOf(file) });
+    for (const file of await this.files()) yield* this.read(stream, { range: toRange(file) });
   }
 
-  private async files(): Promise<SourceFile[]> {
+  private async files(): Promise<ListedFile[]> {
     return this.described ?? listFiles(this.options.path, this.context.directory);
   }
 
-  private open(file: SourceFile, needs?: string[]): Promise<Table> {
+  private open(file: ListedFile, needs?: string[]): Promise<Table> {
     return openTable(file, this.options, needs).catch((error: unknown) => {
       throw fileError(error, 'read', file.name);
     });
   }
 
-  private async unchanged({ name, size, modified }: Range): Promise<SourceFile> {
+  private async unchanged({ name, size, modified }: Range): Promise<ListedFile> {
     const file = await statFile(name, this.context.directory);
     if (file.size === size && file.modified === modified) return file;
     throw new SyncError('permanent', `${name} has changed since the run was planned.`, {
@@ -180,13 +183,16 @@ class FileReader implements Reader {
   }
 }
 
-/** Refuses a file that does not go with the options. The `needs` come even if `columns` leaves them out. */
+/**
+ * Reads the start of a file, and refuses it if it does not fit the options. The fields in `needs` are read even if
+ * `columns` leaves them out.
+ */
 async function openTable(file: SizedFile, options: Options, needs: readonly string[] = []): Promise<Table> {
   const format = options.format ?? formatByName(file.name);
   const needed = [...options.key, ...needs];
-  const lines = await firstLines(file, options);
+  const lines = await readFirstLines(file, options);
   if (format === 'jsonl') return jsonlTable(file, options, needed, lines[0]);
-  const head = await headOf(file, options, lines, format === 'tsv' ? '\t' : ',');
+  const head = await readHeader(file, options, lines, format === 'tsv' ? '\t' : ',');
   if (head) return csvTable(file, options, needed, head);
   return {
     schema: options.columns?.map((column) => fieldOf(column, 'string')),
@@ -196,7 +202,10 @@ async function openTable(file: SizedFile, options: Options, needs: readonly stri
   };
 }
 
-/** The keys that were seen lie in a temporary database, which moves to disk as it grows. */
+/**
+ * Finds a key that occurs twice. The keys seen so far are kept in a temporary database, which moves to disk as it
+ * grows.
+ */
 async function repeatedKey(
   batches: AsyncIterable<Batch>,
   key: readonly string[],

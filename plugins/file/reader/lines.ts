@@ -1,11 +1,11 @@
-// A file's bytes as lines of text.
+// Reads a file as lines of text.
 import { open } from 'node:fs/promises';
 import { FileDecoder, formatNumber, SyncError } from '../../../src/plugin/index.js';
 import { isGzipName } from '../../common/text-rows/dialect.js';
-import { bytesOf, type SizedFile } from '../bytes.js';
+import { readChunks, type SizedFile } from '../bytes.js';
 import type { Options } from './options.js';
 
-/** In characters. */
+/** The longest row, in characters. */
 export const MAX_ROW_LENGTH = 32 * 1024 * 1024;
 
 /** Whole lines with their line ends, and the number of the first. */
@@ -15,7 +15,7 @@ export interface Block {
 }
 
 const LINE = /[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n/g;
-/** By their first bytes, in hex. */
+/** Files that are not text, recognized by their first bytes in hex. */
 const OTHER_FILES: [RegExp, string][] = [
   [/^504b0(304|506)/, 'a zip archive or an Excel workbook'],
   [/^d0cf11e0/, 'an Excel workbook'],
@@ -41,8 +41,12 @@ async function isGzip({ name, path }: SizedFile, { compression }: Options): Prom
   return compression ? compression === 'gzip' : start.startsWith('1f8b') || isGzipName(name);
 }
 
-/** The lines after the first `skip`. Any of CRLF, LF and CR ends one. */
-export async function* blocksOf(file: SizedFile, options: Options, skip: number): AsyncGenerator<Block> {
+/** Reads the lines after the first `skip`. A line ends with CRLF, LF or CR. */
+export async function* readLineBlocks(
+  file: SizedFile,
+  options: Options,
+  skip: number,
+): AsyncGenerator<Block> {
   let count = 0;
   let rest = '';
   const decoder = new FileDecoder(file.name, options.encoding);
@@ -52,7 +56,7 @@ export async function* blocksOf(file: SizedFile, options: Options, skip: number)
     count += all.length;
     return { first: count - lines.length + 1, lines };
   };
-  for await (const chunk of bytesOf(file, await isGzip(file, options))) {
+  for await (const chunk of readChunks(file, await isGzip(file, options))) {
     const text = decoder.decode(chunk, { stream: true });
     // A CR at the very end may be half of a CRLF.
     const end = Math.max(text.lastIndexOf('\n'), text.slice(0, -1).lastIndexOf('\r')) + 1;
@@ -74,9 +78,9 @@ export interface Line {
 }
 
 /** The first few lines that are not blank, after `skipLines`. */
-export async function firstLines(file: SizedFile, options: Options): Promise<Line[]> {
+export async function readFirstLines(file: SizedFile, options: Options): Promise<Line[]> {
   const found: Line[] = [];
-  for await (const { first, lines } of blocksOf(file, options, options.skipLines)) {
+  for await (const { first, lines } of readLineBlocks(file, options, options.skipLines)) {
     for (const [index, line] of lines.entries()) {
       if (line.trim() && found.push({ number: first + index, text: withoutLineEnd(line) }) === 10)
         return found;

@@ -1,18 +1,18 @@
-// Which files the job's paths name.
+// Lists the files that the job's paths and globs name.
 import { type Dirent, readdir } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { isAbsolute, relative, resolve, sep } from 'node:path';
 import { escapePath, glob, type GlobOptions } from 'tinyglobby';
 import { isGlob, SyncError } from '../../../src/plugin/index.js';
 import type { SizedFile } from '../bytes.js';
-import { codeOf, fileError, ifMissing } from '../errors.js';
+import { errorCode, fileError, ifMissing } from '../errors.js';
 
 /** A file as it was when it was listed. */
-export interface SourceFile extends SizedFile {
+export interface ListedFile extends SizedFile {
   modified: number;
 }
 
-/** Excel's note that a file is open. */
+/** The lock file that Excel keeps beside an open file. */
 const LOCK_FILE = /[/\\]~\$[^/\\]*$/;
 
 const withSlashes = (path: string): string => path.replaceAll(sep, '/');
@@ -23,11 +23,11 @@ async function filesBelow(pattern: string): Promise<string[]> {
   const below = steps.slice(fixed).join('/');
   const rest = below.replace(/[^*?/]+/g, escapePath) || '**';
 
-  // The library passes over a folder that it cannot read, and its rows would be lost.
+  // The glob library silently skips a folder that it cannot read, which would lose rows. So its errors are caught here.
   let failure: Error | undefined;
   const watched = (path: string, _: unknown, done: (error: Error | null, found: Dirent[]) => void): void => {
     readdir(path, { withFileTypes: true }, (error, found) => {
-      if (error && codeOf(error) !== 'ENOENT') failure = error;
+      if (error && errorCode(error) !== 'ENOENT') failure = error;
       done(error, found);
     });
   };
@@ -41,7 +41,7 @@ async function filesBelow(pattern: string): Promise<string[]> {
   return found.filter((path) => !LOCK_FILE.test(path)).sort();
 }
 
-async function matches(given: string, directory: string): Promise<string[]> {
+async function findMatches(given: string, directory: string): Promise<string[]> {
   const path = resolve(directory, given);
   const info = await stat(path).catch(ifMissing);
   if (info?.isFile()) return [path];
@@ -58,18 +58,18 @@ async function matches(given: string, directory: string): Promise<string[]> {
   );
 }
 
-export async function statFile(name: string, directory: string): Promise<SourceFile> {
+export async function statFile(name: string, directory: string): Promise<ListedFile> {
   const path = resolve(directory, name);
   const { size, mtimeMs } = await stat(path);
   return { name, path, size, modified: Math.floor(mtimeMs) };
 }
 
-/** Each file once, in the order of the paths and then of the names. Refuses a path that matches none. */
-export async function listFiles(paths: readonly string[], directory: string): Promise<SourceFile[]> {
-  const files = new Map<string, SourceFile>();
+/** Lists each file once, in the order of the paths and then of the names. Refuses a path that matches no file. */
+export async function listFiles(paths: readonly string[], directory: string): Promise<ListedFile[]> {
+  const files = new Map<string, ListedFile>();
   for (const given of paths) {
     try {
-      for (const path of await matches(given, directory)) {
+      for (const path of await findMatches(given, directory)) {
         const name = withSlashes(isAbsolute(given) ? path : relative(directory, path));
         const file = await statFile(name, directory);
         files.set(file.path, file);
@@ -81,8 +81,8 @@ export async function listFiles(paths: readonly string[], directory: string): Pr
   return [...files.values()];
 }
 
-/** `orders` for in/orders.csv.gz, in/orders-*.csv and orders/*.csv. */
-export function nameByPath(path: string): string | undefined {
+/** Gives `orders` for in/orders.csv.gz, in/orders-*.csv and orders/*.csv. */
+export function streamNameFromPath(path: string): string | undefined {
   const fixed = path.split(/[*?]/, 1)[0]!;
   const step = fixed.split(/[/\\]/).findLast((each) => /[\p{L}\d]/u.test(each));
   return step?.replace(/(?<=.)\.\w+(\.gz)?$|[-_. ]+$/i, '');

@@ -17,33 +17,37 @@ export interface Row {
   line: number;
   lastLine: number;
   text: string;
-  /** Throws if the row cannot be read: a `RowError`, where one field is at fault. */
+  /** Converts the row. Throws if it cannot, with a `RowError` if one field is the cause. */
   document(): Document;
 }
 
-/** One file in its format, after a look at its first lines. */
+/** A file whose first lines have been read. */
 export interface Table {
-  /** Absent if the file does not tell. */
+  /** Absent if the file does not declare its fields. */
   schema?: Field[];
-  /** Set if it has not even a header. */
+  /** Set if the file has no rows and no header. */
   isEmpty?: boolean;
   findings: Finding[];
-  /** The rows after that line, which must be 0 or a row's last, in small groups. */
+  /** Reads the rows after line `after`, in small groups. `after` must be 0 or the last line of a row. */
   rows(after: number): AsyncIterable<Row[]>;
 }
 
-export interface Picker<Source> {
+export interface ColumnReader<Source> {
   name: string;
   pick(source: Source): unknown;
 }
 
-/** The columns, and those of `needed` that they leave out. */
-export function withExtras(columns: readonly Column[], needed: readonly string[]): Column[] {
+/** Adds a column for each field of `needed` that `columns` leaves out. */
+export function withNeededColumns(columns: readonly Column[], needed: readonly string[]): Column[] {
   const extras = [...new Set(needed)].filter((field) => !columns.some(({ name }) => name === field));
   return [...columns, ...extras.map((name) => ({ name }))];
 }
 
-export function constantPicker(column: Column, field: Field, options: Options): Picker<unknown> | undefined {
+export function constantReader(
+  column: Column,
+  field: Field,
+  options: Options,
+): ColumnReader<unknown> | undefined {
   if (column.value === undefined) return undefined;
   const value = constantValue(
     field,
@@ -69,7 +73,10 @@ export function textParser(
   };
 }
 
-/** Here a `Misfit`'s message continues a sentence that starts with the text. */
+/**
+ * Calls `convert`, and turns its `ConversionError` into a rejected row. That error's message must continue a sentence
+ * that starts with `text`.
+ */
 export function orReject<Value>(
   { name, type }: { name: string; type: string },
   text: string,
@@ -87,8 +94,8 @@ export function orReject<Value>(
   }
 }
 
-export function documentFrom<Source>(source: Source, pickers: readonly Picker<Source>[]): Document {
-  // Without a prototype, so that any name is a field's.
+export function buildDocument<Source>(source: Source, pickers: readonly ColumnReader<Source>[]): Document {
+  // The object has no prototype, so that even `__proto__` is an ordinary field.
   const document = Object.create(null) as Document;
   for (const picker of pickers) document[picker.name] = picker.pick(source);
   return document;

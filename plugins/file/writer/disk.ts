@@ -1,4 +1,5 @@
-// Durable changes to a file. None keeps it open, so a file that was moved or replaced is noticed at the next.
+// Reads and durably changes a file. No function keeps the file open, so the next call notices if it was moved or
+// replaced.
 import { type FileHandle, mkdir, open, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { SyncError } from '../../../src/plugin/index.js';
@@ -13,8 +14,8 @@ async function withFile<Result>(
   return use(file).finally(() => file.close());
 }
 
-/** Undefined if there is no such file. */
-export async function sizeOf(path: string): Promise<number | undefined> {
+/** Gives undefined if there is no such file. */
+export async function readSize(path: string): Promise<number | undefined> {
   const info = await stat(path).catch(ifMissing);
   if (!info || info.isFile()) return info?.size;
   throw SyncError.refused(
@@ -23,7 +24,7 @@ export async function sizeOf(path: string): Promise<number | undefined> {
   );
 }
 
-/** Fewer bytes if the file ends before, and none if it is missing. */
+/** Reads a range of bytes. Gives fewer if the file ends earlier, and none if it is missing. */
 export async function readPart(path: string, start: number, end: number): Promise<Buffer> {
   const read = await withFile(path, 'r', (file) =>
     file.read(Buffer.alloc(end - start), 0, end - start, start),
@@ -31,7 +32,7 @@ export async function readPart(path: string, start: number, end: number): Promis
   return read ? read.buffer.subarray(0, read.bytesRead) : Buffer.alloc(0);
 }
 
-export function cut(path: string, length: number): Promise<void> {
+export function truncateFile(path: string, length: number): Promise<void> {
   return withFile(path, 'r+', async (file) => {
     await file.truncate(length);
     await file.sync();
@@ -45,7 +46,7 @@ export async function append(path: string, bytes: Buffer, isNew: boolean): Promi
     await file.sync();
   });
   if (!isNew || process.platform === 'win32') return;
-  // A new name lasts only once its folder is synced.
+  // A new file or folder survives a crash only after the folder that holds it is synced.
   for (let entry = path; entry.length >= (topmost ?? path).length; entry = dirname(entry)) {
     await withFile(dirname(entry), 'r', (folder) => folder.sync());
   }

@@ -10,19 +10,19 @@ import type {
 } from '../../../src/plugin/index.js';
 import { chooseColumns, needsOf } from '../../common/text-rows/columns.js';
 import { textDestination } from '../../common/text-rows/destination.js';
-import { codeOf, fileError } from '../errors.js';
-import { sizeOf } from './disk.js';
+import { errorCode, fileError } from '../errors.js';
+import { readSize } from './disk.js';
 import { type Options, optionsSchema } from './options.js';
-import { disown, nameAt, own, patternOf } from './paths.js';
+import { releasePaths, fileNameAt, claimPath, buildPattern } from './paths.js';
 import { type Layout, openSink } from './sink.js';
 import { EXISTS_FIX } from './start.js';
 
-/** Asks the nearest folder that exists, if the file does not. */
+/** Checks that the file can be written. If it does not exist yet, checks the nearest folder that does. */
 async function checkWritable(path: string): Promise<void> {
   try {
     await access(path, constants.W_OK);
   } catch (error) {
-    if (codeOf(error) !== 'ENOENT' || dirname(path) === path) throw error;
+    if (errorCode(error) !== 'ENOENT' || dirname(path) === path) throw error;
     await checkWritable(dirname(path));
   }
 }
@@ -35,14 +35,14 @@ async function inspect(
 ): Promise<Destination> {
   const columns = await chooseColumns(options, request);
   const destination = textDestination(pattern, options, columns);
-  const name = nameAt(pattern, Date.now(), options);
+  const name = fileNameAt(pattern, Date.now(), options);
   const path = resolve(directory, name);
   const size = await checkWritable(path)
-    .then(() => sizeOf(path))
+    .then(() => readSize(path))
     .catch((error: unknown) => {
       throw fileError(error, 'write', name);
     });
-  // If the job has state, only a sink can tell whether the file is that of an unfinished run.
+  // If the job has state, the file may belong to an unfinished run. Only the sink can tell, from its journal.
   const mayBeOwn = request.knows(destination.endpoint);
   const exists: Finding = {
     level: mayBeOwn ? 'warning' : 'fatal',
@@ -54,7 +54,7 @@ async function inspect(
   return {
     ...destination,
     stateful: true,
-    // Under a name with a time, earlier runs have written other files, which the user may have kept.
+    // If the name has a time in it, earlier runs have written other files, which the user may have kept.
     holdsOldRows: name !== pattern || (Boolean(size) && options.mode !== 'overwrite'),
     resendHazard: options.mode === 'append' && size ? 'the file would keep both lines' : null,
     findings:
@@ -73,13 +73,13 @@ export const writer: WriterPlugin<Options> = {
     const instance: Writer = {
       connect: () => Promise.resolve(),
       async inspect(request) {
-        const pattern = patternOf(options, request);
-        own(resolve(directory, pattern), instance, request.label);
+        const pattern = buildPattern(options, request);
+        claimPath(resolve(directory, pattern), instance, request.label);
         return inspect(options, directory, pattern, request);
       },
       open: (layout, context) => openSink(options, directory, layout as Layout, context),
       close() {
-        disown(instance);
+        releasePaths(instance);
         return Promise.resolve();
       },
     };

@@ -3,27 +3,30 @@
 import { resolve } from 'node:path';
 import { formatNumber, shortHash, type SinkContext, SyncError } from '../../../src/plugin/index.js';
 import type { Column } from '../../common/text-rows/columns.js';
-import { cut, readPart, sizeOf } from './disk.js';
+import { truncateFile, readPart, readSize } from './disk.js';
 
-/** A file as far as it is acknowledged. It is in the private area, so it matches the reader's position. */
+/** The acknowledged part of a file. It is kept in the plugin state, so it always matches the reader's position. */
 export type Entry = {
   plannedAt: number;
   name: string;
   length: number;
-  /** A digest of the last bytes. It tells the file from another, and unlike an inode it survives a copy. */
+  /** A hash of the last bytes, which identifies the file. Unlike an inode, it survives a copy. */
   ending: string;
-  /** A digest of the options that must not change within a file. */
+  /** A hash of the options that must not change within a file. */
   style: string;
   columns: Column[] | null;
-  /** What must come before the next row: a line end that the file lacks. Null while it has not even its header. */
+  /**
+   * The line end that must be written before the next row, if the file lacks one. It is null until the header is
+   * written.
+   */
   lead: string | null;
   /** Whether it holds rows of this plan. */
   hasRows: boolean;
 };
 
 /**
- * The last write that was begun. It is in the shared area, which never rolls back, so after a crash it tells the
- * sink's own bytes from another program's.
+ * The last write that was begun. It is kept in the shared state, which never rolls back. After a crash, it tells the
+ * sink's own bytes from those of another program.
  */
 type Intent = {
   plannedAt: number;
@@ -34,17 +37,23 @@ type Intent = {
   opening: string;
 };
 
-/** A backfill or a retry of rejects may come between the crash of an ordinary plan and its resume. */
-type Lane = 'ordinary' | 'backfill' | 'keys';
+/**
+ * Each kind of plan has its own entry, because a backfill or a retry of rejects may run before a crashed ordinary plan
+ * resumes.
+ */
+type PlanSlot = 'ordinary' | 'backfill' | 'keys';
 
 const ENTRIES = 'files';
-/** Where the intent is, which after the writer was renamed is still under its old name. */
+/**
+ * Holds the intent's key in the shared state. After the writer is renamed, this still leads to the intent under its old
+ * name.
+ */
 const INTENT_KEY = 'intent';
 
 export class Journal {
   private constructor(
     private readonly context: SinkContext,
-    private entries: Partial<Record<Lane, Entry>>,
+    private entries: Partial<Record<PlanSlot, Entry>>,
     public intent: Intent | undefined,
   ) {}
 
@@ -63,15 +72,18 @@ export class Journal {
     return Object.values(this.entries);
   }
 
-  /** Saved with the next checkpoint. The other plans' entries for the file follow, if they stood where `before` did. */
+  /**
+   * Records an entry, which is saved with the next checkpoint. The entries of other plans that were equal to `before`
+   * move forward with it.
+   */
   record(entry: Entry, before: Entry): void {
     const { kind } = this.context.run;
     const { length, ending, columns, lead } = entry;
     const follows = (other: Entry): boolean =>
       other.name === before.name && other.ending === before.ending && other.length === before.length;
     const others = Object.entries(this.entries).map(
-      ([lane, other]) =>
-        [lane, follows(other) ? { ...other, length, ending, columns, lead } : other] as const,
+      ([slot, other]) =>
+        [slot, follows(other) ? { ...other, length, ending, columns, lead } : other] as const,
     );
     this.entries = {
       ...Object.fromEntries(others),
@@ -80,7 +92,7 @@ export class Journal {
     this.context.state.set(ENTRIES, this.entries);
   }
 
-  /** Saved at once. */
+  /** Records a write before it begins. The intent is saved at once. */
   async announce(intent: Intent): Promise<void> {
     await this.context.shared.update(intentKey(this.context), () => intent);
     this.intent = intent;
@@ -96,16 +108,18 @@ export const OPENING_BYTES = 64;
 
 export const START_OVER = 'To start over, move the file away and use `sync state reset`.';
 
-export async function endingAt(path: string, length: number): Promise<string> {
+export async function hashEnding(path: string, length: number): Promise<string> {
   return shortHash(await readPart(path, Math.max(0, length - ENDING_BYTES), length));
 }
 
-/** How the file differs from its entry, if it does. */
-export async function difference(path: string, { length, ending }: Entry): Promise<string | undefined> {
-  const size = (await sizeOf(path)) ?? (length === 0 ? 0 : undefined);
+/**
+ * Says how the file differs from its entry, if it does. The text continues a sentence that starts with the file's name.
+ */
+export async function findDifference(path: string, { length, ending }: Entry): Promise<string | undefined> {
+  const size = (await readSize(path)) ?? (length === 0 ? 0 : undefined);
   if (size === undefined) return 'is gone';
   if (size < length) return `has become shorter than the ${formatNumber(length)} bytes that were written`;
-  if ((await endingAt(path, length)) !== ending) return 'was replaced';
+  if ((await hashEnding(path, length)) !== ending) return 'was replaced';
   return size > length
     ? `has bytes after the first ${formatNumber(length)} that this job cannot tell for its own`
     : undefined;
@@ -117,15 +131,19 @@ export function changedMidPlan(name: string, how: string): SyncError {
   });
 }
 
-/** Whether the file ends within that write. */
-async function endsIn(path: string, size: number, { start, end, opening }: Intent): Promise<boolean> {
+/** Whether the file's last bytes are the whole or the start of that write. */
+async function endsWithinWrite(
+  path: string,
+  size: number,
+  { start, end, opening }: Intent,
+): Promise<boolean> {
   if (size < start || size > end) return false;
   const expected = Buffer.from(opening, 'base64').subarray(0, size - start);
   return expected.equals(await readPart(path, start, start + expected.length));
 }
 
 /** Cuts off what the last plan wrote beyond its checkpoint, but only if nothing else has been added since. */
-export async function undo(journal: Journal, directory: string): Promise<void> {
+export async function undoUnacknowledged(journal: Journal, directory: string): Promise<void> {
   const { intent } = journal;
   if (!intent) return;
   const entry = journal.all.find(
@@ -133,14 +151,14 @@ export async function undo(journal: Journal, directory: string): Promise<void> {
   );
   if (intent.end <= (entry?.length ?? intent.start)) return;
   const path = resolve(directory, intent.name);
-  const size = await sizeOf(path);
-  if (size === undefined || !(await endsIn(path, size, intent))) return;
-  // Without an entry, as after a reset, only a write that stops short is known not to be acknowledged.
-  if (entry ? (await endingAt(path, entry.length)) !== entry.ending : size === intent.end) return;
+  const size = await readSize(path);
+  if (size === undefined || !(await endsWithinWrite(path, size, intent))) return;
+  // Without an entry, as after a reset, a complete write may have been acknowledged. Only an incomplete one is cut off.
+  if (entry ? (await hashEnding(path, entry.length)) !== entry.ending : size === intent.end) return;
   const length = entry?.length ?? intent.start;
-  // In this order, a crash in between leaves an intent that covers the same bytes.
+  // The intent is widened before the cut, so that after a crash in between it still covers the bytes to cut off.
   const opening = (await readPart(path, length, length + OPENING_BYTES)).toString('base64');
   await journal.announce({ ...intent, start: length, end: size, opening });
-  await cut(path, length);
+  await truncateFile(path, length);
   await journal.announce({ ...intent, start: length, end: length, opening: '' });
 }

@@ -5,16 +5,16 @@ import type { Options } from './options.js';
 
 const PLAN_TIME = 'yyyyMMdd-HHmmss-SSS';
 
-/** A name as part of one file's name, on any system. No two give the same. */
-function escaped(name: string): string {
+/** Percent-encodes a name for use in a file's name, on any system. Different names give different results. */
+function escapeName(name: string): string {
   return name.replace(
     /^\.|\.$|[%/\\:*?"<>|{}\p{Cc}]/gu,
     (each) => `%${each.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`,
   );
 }
 
-/** The path with all but the time filled in. Refuses one under which rows would be mixed or lost. */
-export function patternOf({ path, mode }: Options, request: InspectRequest): string {
+/** Fills every placeholder of `path` except the time. Refuses a path with which rows would be mixed or lost. */
+export function buildPattern({ path, mode }: Options, request: InspectRequest): string {
   const need = (isNeeded: boolean, placeholder: string, why: string, otherwise = ''): void => {
     if (isNeeded && !path.includes(placeholder))
       throw SyncError.refused(why, `Add ${placeholder} to \`path\`${otherwise}.`);
@@ -28,11 +28,11 @@ export function patternOf({ path, mode }: Options, request: InspectRequest): str
     ', or use `mode: append`',
   );
   return path.replace(/\{(stream|reader)\}/g, (_, which) =>
-    escaped(which === 'stream' ? request.stream.name : request.reader),
+    escapeName(which === 'stream' ? request.stream.name : request.reader),
   );
 }
 
-export function nameAt(pattern: string, time: number, { timezone }: Options): string {
+export function fileNameAt(pattern: string, time: number, { timezone }: Options): string {
   return pattern.replace(/\{time(?::([^{}]+))?\}/g, (_, format: string | undefined) =>
     formatTime(instantFromMilliseconds(time), format ?? PLAN_TIME, timezone),
   );
@@ -40,8 +40,11 @@ export function nameAt(pattern: string, time: number, { timezone }: Options): st
 
 const owners = new Map<string, { writer: object; label: string }>();
 
-/** Refuses a path that another stream or writer has, as placeholders or two nodes can bring about. */
-export function own(path: string, writer: object, label: string): void {
+/**
+ * Refuses a path that another stream or writer of this process has claimed. Placeholders, or two nodes, can lead to one
+ * path.
+ */
+export function claimPath(path: string, writer: object, label: string): void {
   const key = process.platform === 'linux' ? path : path.toLowerCase();
   const owner = owners.get(key) ?? { writer, label };
   if (owner.writer !== writer || owner.label !== label)
@@ -52,6 +55,6 @@ export function own(path: string, writer: object, label: string): void {
   owners.set(key, owner);
 }
 
-export function disown(writer: object): void {
+export function releasePaths(writer: object): void {
   for (const [key, owner] of owners) if (owner.writer === writer) owners.delete(key);
 }

@@ -12,9 +12,16 @@ import {
 import { type Column, type Columns, untyped } from '../../common/text-rows/columns.js';
 import { encodeText, hasHeader, titlesOf } from '../../common/text-rows/lines.js';
 import { delimiterOf } from '../../common/text-rows/options.js';
-import { bytesOf, type SizedFile } from '../bytes.js';
-import { cut, readPart, sizeOf } from './disk.js';
-import { changedMidPlan, difference, endingAt, type Entry, type Journal, START_OVER } from './journal.js';
+import { readChunks, type SizedFile } from '../bytes.js';
+import { truncateFile, readPart, readSize } from './disk.js';
+import {
+  changedMidPlan,
+  findDifference,
+  hashEnding,
+  type Entry,
+  type Journal,
+  START_OVER,
+} from './journal.js';
 import type { Options } from './options.js';
 
 const HEAD_BYTES = 256 * 1024;
@@ -29,21 +36,24 @@ function otherColumns(name: string, inFile: string[], inRows: string[], fix = MO
   );
 }
 
-/** The two ends of its content. Gzip is read through, since a torn member would hide all that follows. */
-async function endsOf(file: SizedFile, { compression }: Options): Promise<[Buffer, Buffer]> {
+/**
+ * Reads the start and the end of a file's content. Gzip is read in full, because a damaged member would make all
+ * appended rows unreadable.
+ */
+async function readEnds(file: SizedFile, { compression }: Options): Promise<[Buffer, Buffer]> {
   const { path, size } = file;
   if (compression === 'none')
     return Promise.all([readPart(path, 0, HEAD_BYTES), readPart(path, Math.max(0, size - TAIL_BYTES), size)]);
   let head = Buffer.alloc(0);
   let tail = Buffer.alloc(0);
-  for await (const chunk of bytesOf(file, true)) {
+  for await (const chunk of readChunks(file, true)) {
     if (head.length < HEAD_BYTES) head = Buffer.concat([head, chunk]);
     tail = Buffer.concat([tail, chunk]).subarray(-TAIL_BYTES);
   }
   return [head, tail];
 }
 
-function titlesIn(name: string, head: Buffer, options: Options): string[] {
+function parseTitles(name: string, head: Buffer, options: Options): string[] {
   const decoder = new FileDecoder(name, options.encoding);
   const text = decoder.decode(head, { stream: true });
   // New rows are written in `encoding`, so the file would end up with two encodings.
@@ -61,8 +71,8 @@ function titlesIn(name: string, head: Buffer, options: Options): string[] {
   return parse(text, { ...dialect, to: 1, relax_quotes: true })[0] ?? [];
 }
 
-/** The file's own columns, if the stream's rows fit under them. */
-function columnsUnder(
+/** Gives the columns to write under an existing header. Refuses a header that the stream's rows do not fit. */
+function matchColumns(
   name: string,
   titles: string[],
   { list, areSampled }: Columns,
@@ -76,12 +86,13 @@ function columnsUnder(
   throw otherColumns(name, titles, wanted);
 }
 
-async function adopt(
+/** Prepares to append to a file that the journal does not know, or that has changed since. */
+async function adoptFile(
   file: SizedFile,
   columns: Columns,
   options: Options,
 ): Promise<Pick<Entry, 'columns' | 'lead'>> {
-  const [head, tail] = await endsOf(file, options);
+  const [head, tail] = await readEnds(file, options);
   if (head.length === 0) return { columns: columns.list, lead: null };
   const endsWith = (text: string): boolean => {
     const bytes = encodeText(text, options);
@@ -89,7 +100,7 @@ async function adopt(
   };
   return {
     columns: hasHeader(options)
-      ? columnsUnder(file.name, titlesIn(file.name, head, options), columns, options)
+      ? matchColumns(file.name, parseTitles(file.name, head, options), columns, options)
       : columns.list,
     lead: endsWith(options.newline) || endsWith('\n') ? '' : options.newline,
   };
@@ -97,7 +108,7 @@ async function adopt(
 
 export interface Target {
   options: Options;
-  /** As the job would name it. */
+  /** The path as the job spells it. */
   name: string;
   path: string;
   columns: Columns;
@@ -107,7 +118,7 @@ export const EXISTS_FIX = 'Move it away, or set `mode` to append or overwrite.';
 
 const FINISH_FIRST = `Finish this run with the options and columns that it began with. ${START_OVER}`;
 
-function styleOf(options: Options): string {
+function hashFormatOptions(options: Options): string {
   const { format, encoding, compression, newline, nullText = '' } = options;
   return jsonHash([
     format,
@@ -120,15 +131,18 @@ function styleOf(options: Options): string {
   ]);
 }
 
-/** A file keeps its style and its columns. Only sampled ones may differ from the stream's, and JSON's. */
-function continued(
+/**
+ * Continues a file that the job has begun. Its format options must be the same. So must its columns, unless they were
+ * sampled or the format is JSON Lines.
+ */
+function continueEntry(
   entry: Entry,
   { options, name, columns: { list, areSampled } }: Target,
   fix = MOVE_AWAY,
 ): Entry {
   const names = (columns: Column[] | null): string[] => columns?.map((each) => each.name) ?? [];
-  if (entry.lead === null) return { ...entry, style: styleOf(options), columns: list };
-  if (entry.style !== styleOf(options))
+  if (entry.lead === null) return { ...entry, style: hashFormatOptions(options), columns: list };
+  if (entry.style !== hashFormatOptions(options))
     throw SyncError.refused(`${name} was begun with other format options.`, fix);
   if (areSampled) return entry;
   if (options.format === 'jsonl' || isDeepStrictEqual(names(entry.columns), names(list)))
@@ -136,52 +150,52 @@ function continued(
   throw otherColumns(name, names(entry.columns), names(list), fix);
 }
 
-/** The entry of a plan that has written to its file before. */
-async function resumed(
+/** Gives the entry of this plan, if it has written to the file before. */
+async function resumeEntry(
   target: Target,
   journal: Journal,
   { plannedAt, isReplay }: RunVariables,
 ): Promise<Entry | undefined> {
   const entry = journal.all.find((each) => each.plannedAt === plannedAt && each.name === target.name);
   if (!entry) return undefined;
-  const how = await difference(target.path, entry);
-  if (!how) return continued(entry, target, entry.hasRows ? FINISH_FIRST : MOVE_AWAY);
+  const how = await findDifference(target.path, entry);
+  if (!how) return continueEntry(entry, target, entry.hasRows ? FINISH_FIRST : MOVE_AWAY);
   const { intent } = journal;
-  // State that was imported has no intent, and then a longer file may well be of this plan's making.
+  // Imported state has no intent. In that case, this plan may have written the extra bytes of a longer file.
   const mayHaveWritten = intent
     ? intent.plannedAt === plannedAt && intent.end > entry.length
-    : isReplay && ((await sizeOf(target.path)) ?? 0) > entry.length;
+    : isReplay && ((await readSize(target.path)) ?? 0) > entry.length;
   if (entry.hasRows || mayHaveWritten) throw changedMidPlan(target.name, how);
   return undefined;
 }
 
-/** Applies `mode` if the plan is new. What was not acknowledged must have been undone. */
-export async function startOf(target: Target, journal: Journal, run: RunVariables): Promise<Entry> {
-  const own = await resumed(target, journal, run);
+/** Gives the entry at which the task starts, and applies `mode` if the plan is new. Call `undoUnacknowledged` first. */
+export async function prepareFile(target: Target, journal: Journal, run: RunVariables): Promise<Entry> {
+  const own = await resumeEntry(target, journal, run);
   if (own) return own;
 
   const { options, name, path, columns } = target;
   const { plannedAt } = run;
-  // Rejects that are sent again belong with the rows that are there.
+  // A retry of rejects always appends, because its rows belong with those in the file.
   const mode = run.kind === 'keys' ? 'append' : options.mode;
-  let size = await sizeOf(path);
+  let size = await readSize(path);
   if (size !== undefined && mode !== 'append') {
     const isOwn =
       journal.intent?.plannedAt === plannedAt && journal.intent.name === name && size <= journal.intent.end;
     if (mode === 'create' && !isOwn) throw SyncError.refused(`${name} exists.`, EXISTS_FIX);
-    await cut(path, 0);
+    await truncateFile(path, 0);
     size = 0;
   }
 
   const length = size ?? 0;
-  const ending = await endingAt(path, length);
+  const ending = await hashEnding(path, length);
   const known = journal.all.find(
     (each) => each.name === name && each.length === length && each.ending === ending,
   );
-  if (known) return continued({ ...known, plannedAt, hasRows: false }, target);
+  if (known) return continueEntry({ ...known, plannedAt, hasRows: false }, target);
   const content =
     length > 0
-      ? await adopt({ name, path, size: length }, columns, options)
+      ? await adoptFile({ name, path, size: length }, columns, options)
       : { columns: columns.list, lead: null };
-  return { plannedAt, name, length, ending, style: styleOf(options), ...content, hasRows: false };
+  return { plannedAt, name, length, ending, style: hashFormatOptions(options), ...content, hasRows: false };
 }

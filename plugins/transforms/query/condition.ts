@@ -9,13 +9,13 @@ import { Type } from '../../common/bson/view.js';
 import { filterOption } from '../../common/read/filter.js';
 import { get, Path } from '../bson/paths.js';
 import { current, isContainer, type Raw, readItems, walk } from '../bson/raw.js';
-import { parsing } from '../options.js';
-import { regexOf } from '../regex.js';
+import { parseOption } from '../options.js';
+import { compileRegex } from '../regex.js';
 import { fieldAt } from '../shapes.js';
 import { compileExpression } from './expression.js';
-import type { Use } from './needs.js';
-import { OPERATORS, type Subject, type Test } from './operators.js';
-import { MISSING, typed } from './order.js';
+import type { OperatorUse } from './needs.js';
+import { OPERATORS, type QueriedField, type Test } from './operators.js';
+import { MISSING, applySchemaType } from './order.js';
 
 const NO_SHAPE: Shape = { key: [] };
 /** Stands for an array's item itself, in `$elemMatch`. No field has this name. */
@@ -24,7 +24,7 @@ const LOGICAL = /^\$(and|or|nor)$/;
 
 const isOperator = (name: string): boolean => name.startsWith('$');
 
-function patternOf(value: unknown): { pattern: string; options: string } | undefined {
+function asRegex(value: unknown): { pattern: string; options: string } | undefined {
   if (value instanceof RegExp) return { pattern: value.source, options: value.flags };
   return (value as BSONRegExp | null)?._bsontype === 'BSONRegExp' ? (value as BSONRegExp) : undefined;
 }
@@ -37,8 +37,8 @@ function checkOperators(underField: object): void {
 /** Translates the regular expressions, and refuses what MongoDB would refuse and mingo would not. */
 function prepare(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(prepare);
-  const regex = patternOf(value);
-  if (regex) return regexOf(regex.pattern, regex.options, 'pcre');
+  const regex = asRegex(value);
+  if (regex) return compileRegex(regex.pattern, regex.options, 'pcre');
   if (!isPlain(value)) return value;
 
   const { $regex, $options = '', ...rest } = value;
@@ -49,30 +49,26 @@ function prepare(value: unknown): unknown {
     if (name === '$expr') return [name, operand];
     if (LOGICAL.test(name) && !(Array.isArray(operand) && operand.length > 0 && operand.every(isPlain)))
       throw new Error(`${name} needs a list of conditions`);
-    if (
-      name === '$not' &&
-      !patternOf(operand) &&
-      !(isPlain(operand) && Object.keys(operand).some(isOperator))
-    )
+    if (name === '$not' && !asRegex(operand) && !(isPlain(operand) && Object.keys(operand).some(isOperator)))
       throw new Error('$not needs an operator or a regular expression');
     return [name, prepare(operand)];
   });
   if ($regex !== undefined || $options !== '') {
-    const given = typeof $regex === 'string' ? { pattern: $regex, options: '' } : patternOf($regex);
+    const given = typeof $regex === 'string' ? { pattern: $regex, options: '' } : asRegex($regex);
     if (!given || typeof $options !== 'string')
       throw new Error('$regex needs a pattern, and $options letters');
-    entries.push(['$regex', regexOf(given.pattern, given.options + $options, 'pcre')]);
+    entries.push(['$regex', compileRegex(given.pattern, given.options + $options, 'pcre')]);
   }
   return Object.fromEntries(entries);
 }
 
-function subjectOf(name: string, shape: Shape): Subject {
+function queriedField(name: string, shape: Shape): QueriedField {
   const path = name === ITEM ? null : new Path(name);
   const type = fieldAt(shape, name)?.type;
   const some =
     (test: Visit): Test =>
     (document) =>
-      reaches(document, path, (value, isItem) => test(typed(value, type), isItem));
+      reaches(document, path, (value, isItem) => test(applySchemaType(value, type), isItem));
   return {
     type,
     some,
@@ -96,17 +92,17 @@ interface Condition {
   test: Test;
   /** The fields that it looks at. */
   paths: string[];
-  uses: Use[];
+  uses: OperatorUse[];
 }
 
 function compile(condition: Document, shape: Shape): Condition {
-  const uses: Use[] = [];
+  const uses: OperatorUse[] = [];
   const onFields = Object.entries(OPERATORS).map(([name, operator]) => [
     name,
     (selector: string, operand: unknown): Test => {
       const path = shownName(selector);
       uses.push({ path, operator: name, operand: showNames(operand) });
-      return operator(showNames(operand), subjectOf(path, shape));
+      return operator(showNames(operand), queriedField(path, shape));
     },
   ]);
   const $expr = (_: string, operand: unknown): Test => {
@@ -120,22 +116,27 @@ function compile(condition: Document, shape: Shape): Condition {
   return { test: (document) => query.test(document as never), paths: uses.map(({ path }) => path), uses };
 }
 
-/** Throws for a bad condition. The shape tells which text stands for a time or a number. */
+/** Throws for an invalid condition. `shape` tells which text fields stand for a time or a number. */
 export function compileCondition(condition: Document, shape = NO_SHAPE): Condition {
   return compile(prepare(condition) as Document, shape);
 }
 
 export const conditionOption = filterOption.transform(
-  parsing('is not a valid query', (condition: Document) => {
+  parseOption('is not a valid query', (condition: Document) => {
     compileCondition(condition);
     return condition;
   }),
 );
 
-/** `isItem` is set for a value that was named by its place in an array. Its own items do not count. */
+/**
+ * `isItem` is set for a value that the path names by its index in an array. If it is an array too, its items are not
+ * tested.
+ */
 type Visit = (value: Raw, isItem?: boolean) => boolean;
 
-/** Whether a value that the path reaches passes. Where it reaches none, that is tested as missing. */
+/**
+ * Whether any value at the path passes `test`, by MongoDB's rules for arrays. If there is none, `MISSING` is tested.
+ */
 function reaches(value: Raw, path: Path | null, test: Visit): boolean {
   if (!path) return test(value);
   if (value.type === Type.Array) {

@@ -1,4 +1,4 @@
-// `$expr`. Mingo computes it with JavaScript's numbers, and comparisons are exact.
+// Evaluates `$expr`. Mingo does the arithmetic with JavaScript's numbers, and our own comparisons are exact.
 import { createRequire } from 'node:module';
 import { Context, evalExpr } from 'mingo/core';
 import type { Options } from 'mingo/types';
@@ -19,10 +19,10 @@ import {
 } from '../bson/raw.js';
 import { fieldAt } from '../shapes.js';
 import type { Test } from './operators.js';
-import { compare, magnitude, MISSING, type Ordered, typed } from './order.js';
+import { compare, magnitude, MISSING, type Ordered, applySchemaType } from './order.js';
 
-/** A number or a time that JavaScript's would round. It can be compared, and computing with it fails. */
-class Wide {
+/** A number or a time that JavaScript would round. It can be compared, but computing with it fails. */
+class WideValue {
   constructor(readonly value: Ordered) {}
 
   toString(): never {
@@ -30,30 +30,30 @@ class Wide {
   }
 }
 
-function plainOf(raw: Raw, type?: FieldType): unknown {
-  if (raw.type === Type.Array) return readItems(raw).map((item) => plainOf(item));
+function toPlain(raw: Raw, type?: FieldType): unknown {
+  if (raw.type === Type.Array) return readItems(raw).map((item) => toPlain(item));
   if (raw.type === Type.Document)
-    return Object.fromEntries(readEntries(raw).map(([name, value]) => [name, plainOf(value)]));
-  const value = typed(raw, type);
+    return Object.fromEntries(readEntries(raw).map(([name, value]) => [name, toPlain(value)]));
+  const value = applySchemaType(raw, type);
   const exact = magnitude(value);
   if (exact === undefined) return decode(raw);
   if (value.type === Type.Date) {
     const { top, bottom } = toRatio(exact);
     const date = new Date(Number(top / bottom));
-    return compareQuantities(date.getTime(), exact) === 0 ? date : new Wide(value);
+    return compareQuantities(date.getTime(), exact) === 0 ? date : new WideValue(value);
   }
   if (typeof exact === 'number') return exact;
-  if (value.type === Type.Int64) return new Wide(value);
+  if (value.type === Type.Int64) return new WideValue(value);
   const text = raw.type === Type.String ? readString(raw) : formatDecimal(new BsonView(raw.bytes), 0);
-  return toExactNumber(text) ?? new Wide(value);
+  return toExactNumber(text) ?? new WideValue(value);
 }
 
-function orderedOf(value: unknown): Ordered {
+function toOrdered(value: unknown): Ordered {
   if (value === undefined) return MISSING;
-  if (value instanceof Wide) return value.value;
-  if (Array.isArray(value)) return rawArray(value.map(orderedOf));
+  if (value instanceof WideValue) return value.value;
+  if (Array.isArray(value)) return rawArray(value.map(toOrdered));
   if (isPlain(value))
-    return rawDocument(Object.entries(value).map(([name, item]) => [name, orderedOf(item)]));
+    return rawDocument(Object.entries(value).map(([name, item]) => [name, toOrdered(item)]));
   const isFraction = typeof value === 'number' && !Number.isInteger(value);
   return isFraction ? { ...encode(value), exact: parseQuantity(String(value)) } : encode(value);
 }
@@ -68,19 +68,19 @@ const pairwise =
     return combine(a, b);
   };
 
-const orderOf = (a: unknown, b: unknown): number => Math.sign(compare(orderedOf(a), orderedOf(b)));
+const comparePlain = (a: unknown, b: unknown): number => Math.sign(compare(toOrdered(a), toOrdered(b)));
 
 const COMPARISONS: Record<string, Operator> = {
-  $cmp: pairwise(orderOf),
-  $eq: pairwise((a, b) => orderOf(a, b) === 0),
-  $ne: pairwise((a, b) => orderOf(a, b) !== 0),
-  $gt: pairwise((a, b) => orderOf(a, b) > 0),
-  $gte: pairwise((a, b) => orderOf(a, b) >= 0),
-  $lt: pairwise((a, b) => orderOf(a, b) < 0),
-  $lte: pairwise((a, b) => orderOf(a, b) <= 0),
+  $cmp: pairwise(comparePlain),
+  $eq: pairwise((a, b) => comparePlain(a, b) === 0),
+  $ne: pairwise((a, b) => comparePlain(a, b) !== 0),
+  $gt: pairwise((a, b) => comparePlain(a, b) > 0),
+  $gte: pairwise((a, b) => comparePlain(a, b) >= 0),
+  $lt: pairwise((a, b) => comparePlain(a, b) < 0),
+  $lte: pairwise((a, b) => comparePlain(a, b) <= 0),
   $in: pairwise((a, list) => {
     if (!Array.isArray(list)) throw new Error('$in needs an array');
-    return list.some((item) => orderOf(a, item) === 0);
+    return list.some((item) => comparePlain(a, item) === 0);
   }),
 };
 
@@ -96,7 +96,7 @@ function prepare(expression: unknown, known: object, paths: string[], isLiteral 
     const [, path] = /^\$(?:\$(?:ROOT|CURRENT)\.)?([^$].*)/s.exec(expression) ?? [];
     if (path !== undefined) paths.push(path);
   }
-  if (!isPlain(expression)) return expression instanceof RegExp ? expression : plainOf(encode(expression));
+  if (!isPlain(expression)) return expression instanceof RegExp ? expression : toPlain(encode(expression));
   return Object.fromEntries(
     Object.entries(expression).map(([name, operand]) => {
       if (!isLiteral && name.startsWith('$') && (REFUSED.test(name) || !(name in known)))
@@ -109,7 +109,7 @@ function prepare(expression: unknown, known: object, paths: string[], isLiteral 
 }
 
 export function compileExpression(given: unknown, shape: Shape): { test: Test; paths: string[] } {
-  // Loaded only now: they are many files, and few conditions need them.
+  // The operators are loaded on first use, because they are many files and few conditions need them.
   const library = createRequire(import.meta.url)('mingo/operators/expression') as Record<string, Operator>;
   const operators = { ...library, ...COMPARISONS };
   const options = { context: Context.init({ expression: operators }), scriptEnabled: false } as Options;
@@ -121,7 +121,7 @@ export function compileExpression(given: unknown, shape: Shape): { test: Test; p
     const fields = readEntries(document).filter(([name]) => names.has(name));
     try {
       const plain = fields.map(
-        ([name, value]) => [name, plainOf(value, fieldAt(shape, name)?.type)] as const,
+        ([name, value]) => [name, toPlain(value, fieldAt(shape, name)?.type)] as const,
       );
       const result = evalExpr(Object.fromEntries(plain), expression, options);
       return result != null && result !== false && result !== 0;

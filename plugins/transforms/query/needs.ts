@@ -1,11 +1,11 @@
-// What a condition needs of its fields. Values of different kinds never match, so a number that is compared with a
-// CSV column of text would silently filter every row.
+// Finds the types that a condition needs its fields to have. Values of different kinds never match, so comparing a CSV
+// column of text with a number would silently filter every row.
 import { FIELD_TYPES, type FieldType, type Need } from '../../../src/plugin/index.js';
 import { Type, TYPE_ALIASES } from '../../common/bson/view.js';
 import { encode } from '../bson/raw.js';
 
 /** One operator on one field. */
-export interface Use {
+export interface OperatorUse {
   path: string;
   operator: string;
   operand: unknown;
@@ -25,13 +25,13 @@ function typesLike(operand: unknown): readonly FieldType[] {
   return TYPE_ALIASES[type] === 'number' ? NUMBERS : FIELD_TYPES;
 }
 
-function typesFor({ operator, operand }: Use): readonly FieldType[] {
+function typesFor({ operator, operand }: OperatorUse): readonly FieldType[] {
   if (operator === '$exists') return [];
   return COMPARES.test(operator) ? [operand].flat().flatMap(typesLike) : FIELD_TYPES;
 }
 
-/** A field may have any type that one of its uses has a meaning for. */
-export function needsOf(uses: readonly Use[]): Need[] {
+/** A field may have any type that fits at least one of its uses. */
+export function needsOf(uses: readonly OperatorUse[]): Need[] {
   return [...new Set(uses.map(({ path }) => path))].map((field) => {
     const types = [...new Set(uses.filter(({ path }) => path === field).flatMap(typesFor))];
     return types.length === 0 || types.length === FIELD_TYPES.length ? { field } : { field, types };

@@ -21,12 +21,12 @@ const RANKS =
     ' ',
   );
 
-export const rankOf = ({ type }: Raw): number => RANKS.indexOf(TYPE_ALIASES[type]);
+export const typeRank = ({ type }: Raw): number => RANKS.indexOf(TYPE_ALIASES[type]);
 
 export const MISSING: Raw = { type: Type.Missing, bytes: Buffer.alloc(0) };
 
 /** Reads text as the type that the schema gives its field. */
-export function typed(value: Raw, type: FieldType | undefined): Ordered {
+export function applySchemaType(value: Raw, type: FieldType | undefined): Ordered {
   if (value.type !== Type.String) return value;
   if (type === 'decimal' || type === 'uint64') {
     const exact = parseQuantity(readString(value));
@@ -39,7 +39,7 @@ export function typed(value: Raw, type: FieldType | undefined): Ordered {
   return { ...value, type: Type.Date, exact: { top, bottom } };
 }
 
-/** Of a number or a date. */
+/** Gives the exact value of a number, or the milliseconds of a date. */
 export function magnitude(value: Ordered): Quantity | undefined {
   return (
     value.exact ??
@@ -52,7 +52,7 @@ function compareContainers(a: Raw, b: Raw): number {
   for (const [index, [name, value]] of left.slice(0, right.length).entries()) {
     const [otherName, other] = right[index]!;
     const order =
-      rankOf(value) - rankOf(other) ||
+      typeRank(value) - typeRank(other) ||
       Buffer.from(name).compare(Buffer.from(otherName)) ||
       compare(value, other);
     if (order !== 0) return order;
@@ -61,7 +61,7 @@ function compareContainers(a: Raw, b: Raw): number {
 }
 
 export function compare(a: Ordered, b: Ordered): number {
-  if (a.type !== b.type && rankOf(a) !== rankOf(b)) return rankOf(a) - rankOf(b);
+  if (a.type !== b.type && typeRank(a) !== typeRank(b)) return typeRank(a) - typeRank(b);
   const number = magnitude(a);
   if (number !== undefined) return compareQuantities(number, magnitude(b)!);
   if (isContainer(a)) return compareContainers(a, b);

@@ -15,8 +15,8 @@ import { within } from '../../common/connection/timeout.js';
 import { rawDocument } from '../bson/raw.js';
 import { isDeletion, keyOnly, mapRaw } from '../rows.js';
 import { loadScript, type Script } from './module.js';
-import { badResult, checkFields, checkKey, shapeAfter } from './output.js';
-import { Passage } from './values.js';
+import { badResult, checkFields, checkKey, outputShape } from './output.js';
+import { DocumentConverter } from './values.js';
 
 const options = z.strictObject({
   file: option.name.describe('A module whose default export takes a document, and gives one or null.'),
@@ -25,7 +25,7 @@ const options = z.strictObject({
 
 type Options = z.output<typeof options>;
 
-function settled(pending: Promise<unknown>, { file }: Script, timeout: number): Promise<unknown> {
+function awaitResult(pending: Promise<unknown>, { file }: Script, timeout: number): Promise<unknown> {
   return within(timeout, pending, () => {
     const fix = 'Make sure that its promise always settles.';
     return new SyncError('transient', `${file} did not answer within ${formatDuration(timeout)}.`, { fix });
@@ -41,7 +41,7 @@ async function call(
   let result: unknown;
   try {
     result = script.default(document, context);
-    if (result instanceof Promise) result = await settled(result, script, timeout);
+    if (result instanceof Promise) result = await awaitResult(result, script, timeout);
   } catch (thrown) {
     if (SyncError.from(thrown) === thrown) throw thrown;
     const { field } = Object(thrown) as { field?: unknown };
@@ -54,8 +54,8 @@ async function call(
   throw badResult(script, null, `returned ${what}; return the document, or null to filter it`);
 }
 
-function stepOf(script: Script, input: Shape, task: TaskContext, given: Options, timeout: number): Step {
-  const output = shapeAfter(script, input);
+function buildStep(script: Script, input: Shape, task: TaskContext, given: Options, timeout: number): Step {
+  const output = outputShape(script, input);
   const types = new Map(script.schema ? output.schema?.map(({ name, type }) => [name, type]) : []);
   const common = {
     run: task.run,
@@ -77,16 +77,16 @@ function stepOf(script: Script, input: Shape, task: TaskContext, given: Options,
     const keys = new Set<string>();
     return mapRaw(batch, async (document, row) => {
       const isDeleted = isDeletion(batch, row);
-      // Only the key goes on, since the script may be what hides the other fields.
+      // Only a deletion's key is passed on, because the script may be what hides the other fields.
       if (isDeleted && !script.key?.length) return keyOnly(document, output.key);
       const isRepeat = script.stateful === true && rows.isRepeat(row);
       const context = Object.assign(Object.create(common) as object, { isRepeat, isDeleted });
-      const passage = new Passage(document);
-      const result = await call(script, passage.plain(), context, timeout);
+      const converter = new DocumentConverter(document);
+      const result = await call(script, converter.plain(), context, timeout);
       if (result === null && isDeleted)
         throw badResult(script, null, 'returned null for a deletion; return its new key');
       if (result === null) return null;
-      const entries = passage.restore(result, types);
+      const entries = converter.restore(result, types);
       checkFields(script, output, document, entries);
       checkKey(script, output, document, entries, keys);
       return rawDocument(entries);
@@ -104,8 +104,8 @@ export const script: TransformPlugin<Options> = {
     return {
       stateful: loaded.stateful,
       version: loaded.hash,
-      describe: (input) => shapeAfter(loaded, input),
-      open: (input, task) => stepOf(loaded, input, task, given, timeout),
+      describe: (input) => outputShape(loaded, input),
+      open: (input, task) => buildStep(loaded, input, task, given, timeout),
     };
   },
 };

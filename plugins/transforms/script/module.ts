@@ -27,19 +27,19 @@ const exported = z.object({
   default: z.custom<(document: unknown, context: object) => unknown>(isFunction, 'must be a function'),
   stateful: z.boolean('must be true or false').optional(),
   key: z.array(z.string().min(1), 'must be a list of fields').optional(),
-  /** It is checked against `fieldList` once a function has been given the input's. */
+  /** This is checked against `fieldList` later, because a function must first be called with the input's schema. */
   schema: z.custom<unknown[] | ((input: Field[] | undefined) => unknown) | null>().optional(),
 });
 
 export interface Script extends z.output<typeof exported> {
-  /** As the job names it. */
+  /** The path as the job spells it. */
   file: string;
   hash: string;
   /** The file, and the line of the script that an error came from if that is known. */
   placeOf(thrown: unknown): string;
 }
 
-export function checked<Value>(
+export function checkExport<Value>(
   schema: z.ZodType<Value>,
   value: unknown,
   file: string,
@@ -74,7 +74,7 @@ export async function loadScript(file: string, given: string): Promise<Script> {
     );
   }
   const { href } = pathToFileURL(path);
-  // Node keeps a module for ever under its URL, and one of CommonJS under its path too.
+  // Node caches a module by its URL, and a CommonJS module also by its path. An edited script must miss both caches.
   const url = `${href}?${hash}`;
   Reflect.deleteProperty(createRequire(import.meta.url).cache, path);
 
@@ -96,5 +96,5 @@ export async function loadScript(file: string, given: string): Promise<Script> {
   }
   // What CommonJS exports are properties of the default.
   const all = { ...module, ...(Object(module.default) as object) };
-  return { ...checked(exported, all, file), file, hash, placeOf };
+  return { ...checkExport(exported, all, file), file, hash, placeOf };
 }

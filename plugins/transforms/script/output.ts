@@ -1,26 +1,26 @@
-// What a script says of its output, and the checks that hold it to that.
+// The shape that a script declares for its output, and the checks that each result fits it.
 import { type Field, RowError, type Shape } from '../../../src/plugin/index.js';
 import { buildKeyText } from '../bson/identity.js';
 import { type Entry, isSame, type Raw, readEntries } from '../bson/raw.js';
 import { fieldAt } from '../shapes.js';
-import { checked, fieldList, type Script } from './module.js';
+import { checkExport, fieldList, type Script } from './module.js';
 
-function schemaOf({ schema, file }: Script, input: Shape): Field[] | undefined {
+function outputSchema({ schema, file }: Script, input: Shape): Field[] | undefined {
   if (schema === undefined)
     return input.schema?.map((field) =>
       input.key.includes(field.name) ? field : { ...field, required: false },
     );
   const declared = typeof schema === 'function' ? schema(structuredClone(input.schema)) : schema;
   if (declared == null) return undefined;
-  return checked(fieldList, declared, file, ['schema']).map((field) =>
+  return checkExport(fieldList, declared, file, ['schema']).map((field) =>
     typeof field === 'string'
       ? { type: 'any', ...fieldAt(input, field), name: field, required: false }
       : field,
   );
 }
 
-export function shapeAfter(script: Script, input: Shape): Shape {
-  const schema = schemaOf(script, input);
+export function outputShape(script: Script, input: Shape): Shape {
+  const schema = outputSchema(script, input);
   if (script.key) return { key: script.key, keyIsDerived: true, schema };
   return { key: input.key, keyTypes: input.keyTypes, keyIsDerived: input.keyIsDerived, schema };
 }
@@ -44,7 +44,10 @@ export function checkFields(script: Script, { schema, key }: Shape, original: Ra
   }
 }
 
-/** Rejects a row whose key changed unannounced, is missing, or is among the batch's `seen` ones. */
+/**
+ * Rejects a row whose key has changed although the script exports no `key`. If it does, rejects a key that is missing
+ * or is in `seen`.
+ */
 export function checkKey(
   script: Script,
   { key }: Shape,

@@ -1,4 +1,5 @@
-// Documents as a script sees them, and back. What the script left alone gets its very bytes again.
+// Converts a document to plain JavaScript values for a script, and back. A value that the script did not change keeps
+// its exact bytes.
 import { Decimal128, Double, Long } from 'bson';
 import { type FieldType, RowError } from '../../../src/plugin/index.js';
 import { MAX_DEPTH, Type } from '../../common/bson/view.js';
@@ -19,7 +20,7 @@ import {
   readString,
 } from '../bson/raw.js';
 
-/** A decimal that no number can stand for. With `+` a plain one would silently become joined text. */
+/** A decimal that no number can hold. It throws on `+`, which would silently join a plain Decimal128 as text. */
 class WideDecimal extends Decimal128 {
   [Symbol.toPrimitive](hint: string): string {
     if (hint === 'default')
@@ -28,7 +29,7 @@ class WideDecimal extends Decimal128 {
   }
 }
 
-function scalarOf(value: Raw): unknown {
+function toScalar(value: Raw): unknown {
   const { type, bytes } = value;
   switch (type) {
     case Type.String:
@@ -65,7 +66,7 @@ const NUMBER_TYPES: Partial<Record<FieldType, Type>> = {
   double: Type.Double,
 };
 
-/** In the type that its place had, if that holds it exactly. */
+/** Encodes a number in the type that its field had, if that type holds it exactly. */
 function rawNumber(value: number | bigint, type: Type | undefined): Raw {
   const isInt64 =
     typeof value === 'bigint' ? BigInt.asIntN(64, value) === value : Number.isSafeInteger(value);
@@ -77,7 +78,7 @@ function rawNumber(value: number | bigint, type: Type | undefined): Raw {
 }
 
 function rawScalar(value: unknown, old: Raw | undefined, type = old?.type): Raw {
-  const before = old && !isContainer(old) ? scalarOf(old) : undefined;
+  const before = old && !isContainer(old) ? toScalar(old) : undefined;
   const isNumber = typeof value === 'number' || typeof value === 'bigint';
   const isKept =
     value instanceof Date && before instanceof Date ? Object.is(+value, +before) : Object.is(value, before);
@@ -96,15 +97,15 @@ function rawScalar(value: unknown, old: Raw | undefined, type = old?.type): Raw 
   return old && typeof before === 'object' && !isSame(raw, old) && isSame(raw, encode(before)) ? old : raw;
 }
 
-/** One document's way through a script. */
-export class Passage {
-  /** Where each object and array came from, so that one that is moved keeps its types too. */
+/** Converts one document for the script, and then converts the script's result back. */
+export class DocumentConverter {
+  /** The BSON value that each object and array came from, so that it keeps its types even if the script moves it. */
   private readonly origins = new Map<unknown, Raw>();
 
   constructor(private readonly original: Raw) {}
 
   plain(value = this.original): unknown {
-    if (!isContainer(value)) return scalarOf(value);
+    if (!isContainer(value)) return toScalar(value);
     const plain =
       value.type === Type.Array
         ? readItems(value).map((item) => this.plain(item))
@@ -136,7 +137,7 @@ export class Passage {
 
   private items(array: unknown[], old: Raw | undefined, path: string[]): Raw[] {
     const before = old?.type === Type.Array ? readItems(old) : [];
-    const values = before.map((item) => (isContainer(item) ? undefined : scalarOf(item)));
+    const values = before.map((item) => (isContainer(item) ? undefined : toScalar(item)));
     // Items move when an array is filtered or sorted.
     const moved = new Map(values.map((value, index) => [value, before[index]]));
     return Array.from(array, (given, index) => {

@@ -15,11 +15,11 @@ import { Type } from '../../common/bson/view.js';
 import { get, put, update } from '../bson/paths.js';
 import { NULL, type Raw, rawArray, rawString, readItems } from '../bson/raw.js';
 import { optional } from '../options.js';
-import { editing } from '../rows.js';
-import { fieldAt, keyAt, withField, withoutKey, withText } from '../shapes.js';
-import { Subject, subjectNeeds, type SubjectOptions, subjectReads, withSubject } from './field.js';
+import { editStep } from '../rows.js';
+import { fieldAt, keyFieldAt, withField, withoutKey, withText } from '../shapes.js';
+import { TextField, fieldNeeds, type TextFieldOptions, fieldReads, withFieldOptions } from './field.js';
 
-type EditorOptions = SubjectOptions & { optional: boolean };
+type TextStepOptions = TextFieldOptions & { optional: boolean };
 
 /** Only `hashText` has a `secret`, which can only be `none`. */
 const INERT_OPTIONS = ['optional', 'secret'];
@@ -27,12 +27,12 @@ const INERT_OPTIONS = ['optional', 'secret'];
 /** No document holds a longer text. */
 const MAX_LENGTH = 16 * 1024 * 1024;
 
-/** A negative one rejects rows and not the job, since null may pass it. */
-const units = option.integer(-(2 ** 31), 2 ** 31 - 1);
+/** A negative number is valid in the job and rejects rows instead, because a null value may still pass. */
+const utf16Units = option.integer(-(2 ** 31), 2 ** 31 - 1);
 const size = option.integer(-(2 ** 31), MAX_LENGTH);
 
-/** A part of the text, by UTF-16 units. Throws if it is not all within it. */
-function part(text: string, start: number, end = text.length): string {
+/** Slices by UTF-16 units. Throws a `RangeError` if the range is not within the text. */
+function sliceText(text: string, start: number, end = text.length): string {
   const wrong = [start, end].find((position) => position < 0 || position > text.length);
   if (wrong !== undefined)
     throw new RangeError(`position ${wrong} is outside its text, of length ${text.length}`);
@@ -40,37 +40,37 @@ function part(text: string, start: number, end = text.length): string {
   return text.slice(start, end);
 }
 
-function hiding(input: Shape, given: EditorOptions): Hiding {
+function describeHiding(input: Shape, given: TextStepOptions): Hiding {
   const naming = ['field', 'index', ...INERT_OPTIONS];
   const method = Object.entries(given).filter(([name]) => !naming.includes(name)) as Json;
-  return { paths: [new Subject(input, given).path.text], method, optional: given.optional };
+  return { paths: [new TextField(input, given).path.text], method, optional: given.optional };
 }
 
-/** `edit` gets null for a null or missing value. A `RangeError` rejects the row. */
-function editor<Options extends EditorOptions>(
+/** Builds a step from `edit`, which gets null for a null or missing value. A `RangeError` from it rejects the row. */
+function textStep<Options extends TextStepOptions>(
   description: string,
   options: z.ZodType<Options>,
   edit: (text: string | null, options: Options) => string | null,
 ): TransformPlugin<Options> {
   function describe(input: Shape, given: Options): Shape {
-    const name = new Subject(input, given).path.text;
+    const name = new TextField(input, given).path.text;
     const field = fieldAt(input, name);
     const shape = field
       ? withField(input, name, { type: 'string', required: field.required })
       : withText(input, name);
-    return keyAt(input, name) ? withoutKey(shape) : shape;
+    return keyFieldAt(input, name) ? withoutKey(shape) : shape;
   }
 
-  function change(value: Raw, subject: Subject, given: Options): Raw {
+  function change(value: Raw, target: TextField, given: Options): Raw {
     // A field of the schema becomes one text, whatever it holds.
-    if (value.type === Type.Array && !subject.field)
-      return rawArray(readItems(value).map((item) => change(item, subject, given)));
+    if (value.type === Type.Array && !target.field)
+      return rawArray(readItems(value).map((item) => change(item, target, given)));
     try {
-      const text = edit(subject.text(value), given);
+      const text = edit(target.text(value), given);
       // UTF-8 cannot hold half a character.
       return text === null ? value : rawString(text.replace(/\p{Surrogate}/gu, '?'));
     } catch (error) {
-      throw error instanceof RangeError ? new RowError(subject.path.text, error.message) : error;
+      throw error instanceof RangeError ? new RowError(target.path.text, error.message) : error;
     }
   }
 
@@ -78,19 +78,19 @@ function editor<Options extends EditorOptions>(
     kind: 'transform',
     description,
     options,
-    needs: (given) => (given.optional ? [] : subjectNeeds(given)),
+    needs: (given) => (given.optional ? [] : fieldNeeds(given)),
     create: (given) => ({
       describe: (input) => describe(input, given),
-      reads: (wanted) => subjectReads(given, wanted),
-      hides: (input) => hiding(input, given),
+      reads: (wanted) => fieldReads(given, wanted),
+      hides: (input) => describeHiding(input, given),
       inertOptions: INERT_OPTIONS,
       open(input) {
-        const subject = new Subject(input, given);
-        const { path } = subject;
-        return editing(input, (document, isDeleted) => {
+        const target = new TextField(input, given);
+        const { path } = target;
+        return editStep(input, (document, isDeleted) => {
           if (isDeleted || get(document, path))
-            return update(document, path, (value) => change(value, subject, given));
-          const filled = change(NULL, subject, given);
+            return update(document, path, (value) => change(value, target, given));
+          const filled = change(NULL, target, given);
           return filled === NULL ? document : put(document, path, filled);
         });
       },
@@ -98,20 +98,20 @@ function editor<Options extends EditorOptions>(
   };
 }
 
-export const substring = editor(
+export const substring = textStep(
   "Keeps a part of a field's text.",
-  withSubject({
-    start: units.describe('Where the part starts, in UTF-16 units from 0.'),
-    length: units.describe('How long it is at most.'),
+  withFieldOptions({
+    start: utf16Units.describe('Where the part starts, in UTF-16 units from 0.'),
+    length: utf16Units.describe('How long it is at most.'),
     optional,
   }),
   (text, { start, length }) =>
-    text === null ? null : part(text, start, Math.min(start + length, text.length)),
+    text === null ? null : sliceText(text, start, Math.min(start + length, text.length)),
 );
 
-export const pad = editor(
+export const pad = textStep(
   "Fills or cuts a field's text to one length.",
-  withSubject({
+  withFieldOptions({
     side: z.enum(['left', 'right']).describe('Where to fill. Longer text always loses its end.'),
     length: size.describe('The length, in UTF-16 units.'),
     text: option.name.describe('What to fill with. It is repeated.'),
@@ -119,25 +119,27 @@ export const pad = editor(
   }),
   (given, { side, length, text }) => {
     const old = given ?? '';
-    return part(side === 'left' ? old.padStart(length, text) : old.padEnd(length, text), 0, length);
+    return sliceText(side === 'left' ? old.padStart(length, text) : old.padEnd(length, text), 0, length);
   },
 );
 
-export const splice = editor(
+export const splice = textStep(
   "Replaces a part of a field's text.",
-  withSubject({
-    start: units.describe('Where the part starts, in UTF-16 units from 0.'),
-    length: units.describe('How long it is at most.'),
+  withFieldOptions({
+    start: utf16Units.describe('Where the part starts, in UTF-16 units from 0.'),
+    length: utf16Units.describe('How long it is at most.'),
     text: option.text.describe('What takes its place.'),
     optional,
   }),
   (old, { start, length, text }) =>
-    old === null ? null : part(old, 0, start) + text + part(old, Math.min(start + length, old.length)),
+    old === null
+      ? null
+      : sliceText(old, 0, start) + text + sliceText(old, Math.min(start + length, old.length)),
 );
 
-export const hashText = editor(
+export const hashText = textStep(
   "Hashes a field's text as DataX does, null included. For a new job, use `hash`.",
-  withSubject({
+  withFieldOptions({
     algorithm: z.enum(['md5', 'sha1']).describe('The hash function.'),
     case: z.enum(['lower', 'upper']).default('lower').describe('The case of the hex digits.'),
     secret: z

@@ -17,7 +17,7 @@ import { timeTextOptions } from '../../common/time/times.js';
 import { Path } from '../bson/paths.js';
 import { formatRaw, isNull, type Raw } from '../bson/raw.js';
 import { path } from '../options.js';
-import { fieldAt, needing, reading } from '../shapes.js';
+import { fieldAt, needFields, addReadFields } from '../shapes.js';
 
 const common = z.strictObject({
   field: path.optional().describe('The field to work on.'),
@@ -26,28 +26,28 @@ const common = z.strictObject({
   encoding: encoding.default('utf-8').describe('How bytes are read as text.'),
 });
 
-export type SubjectOptions = z.output<typeof common>;
+export type TextFieldOptions = z.output<typeof common>;
 
-/** A step's options: the common ones and its `own`. */
-export function withSubject<Own extends z.ZodRawShape>(
+/** Builds a text step's options from the common ones and its `own`. */
+export function withFieldOptions<Own extends z.ZodRawShape>(
   own: Own,
-): z.ZodType<SubjectOptions & z.output<z.ZodObject<Own>>> {
+): z.ZodType<TextFieldOptions & z.output<z.ZodObject<Own>>> {
   return common.extend(own).superRefine((given, context) => {
-    const { field, index } = given as SubjectOptions;
+    const { field, index } = given as TextFieldOptions;
     if ((field === undefined) !== (index === undefined)) return;
     const message = field === undefined ? 'is missing; give it or `index`' : 'cannot stand beside `index`';
     context.addIssue({ code: 'custom', path: ['field'], message });
   }) as never;
 }
 
-export const subjectNeeds = ({ field }: SubjectOptions): Need[] =>
-  needing(field === undefined ? [] : [field]);
+export const fieldNeeds = ({ field }: TextFieldOptions): Need[] =>
+  needFields(field === undefined ? [] : [field]);
 
 /** A position counts in the whole schema, so it needs every field. */
-export const subjectReads = (
-  { field }: SubjectOptions,
+export const fieldReads = (
+  { field }: TextFieldOptions,
   wanted: string[] | undefined,
-): string[] | undefined => (field === undefined ? undefined : reading(wanted, [field]));
+): string[] | undefined => (field === undefined ? undefined : addReadFields(wanted, [field]));
 
 function nameAt({ schema }: Shape, index: number): string {
   if (!schema)
@@ -69,7 +69,10 @@ function withoutExponent(text: string): string {
   return exact ? formatExact(exact) : text;
 }
 
-/** Java's digits, written out: it always has one after the point, and an exponent outside 0.001 to 10 million. */
+/**
+ * Formats a double with Java's digits, but without an exponent. Java always writes a digit after the point, and uses an
+ * exponent below 0.001 and from 10 million.
+ */
 function doubleText(value: number): string {
   const size = Math.abs(value);
   if (!Number.isFinite(value)) return String(value);
@@ -78,14 +81,14 @@ function doubleText(value: number): string {
   return withoutExponent(value.toExponential().replace(/^(-?\d)e/, '$1.0e'));
 }
 
-export class Subject {
+export class TextField {
   readonly path: Path;
   readonly field: Field | undefined;
   private readonly decoder: InstanceType<typeof TextDecoder>;
 
   constructor(
     input: Shape,
-    readonly options: SubjectOptions,
+    readonly options: TextFieldOptions,
   ) {
     this.path = new Path(options.field ?? nameAt(input, options.index!));
     this.field = fieldAt(input, this.path.text);

@@ -4,10 +4,10 @@ import { Type } from '../../common/bson/view.js';
 import { toInstant } from '../../common/time/times.js';
 import { get } from '../bson/paths.js';
 import { isNull, NULL, type Raw, readString } from '../bson/raw.js';
-import { parsing } from '../options.js';
-import { regexOf } from '../regex.js';
-import { keeping } from '../rows.js';
-import { Subject, subjectNeeds, subjectReads, withSubject } from './field.js';
+import { parseOption } from '../options.js';
+import { compileRegex } from '../regex.js';
+import { filterStep } from '../rows.js';
+import { TextField, fieldNeeds, fieldReads, withFieldOptions } from './field.js';
 
 type Comparable = bigint | number | string;
 
@@ -23,57 +23,57 @@ const COMPARISONS: Record<string, (a: Comparable, b: Comparable) => boolean> = {
 const OPERATORS = [...Object.keys(COMPARISONS), 'like', 'not like'];
 const JAVA_DOUBLE = /^[+-]?(NaN|Infinity|(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?[dDfF]?)$/;
 
-const patternOf = (value: string): RegExp => regexOf(value, '', 'java', true);
+const compilePattern = (value: string): RegExp => compileRegex(value, '', 'java', true);
 
-const options = withSubject({
+const options = withFieldOptions({
   operator: z.enum(OPERATORS).describe('How the field is compared with `value`.'),
   value: option.text.describe(
     'What to compare with. For `like`, a Java regular expression for the whole text.',
   ),
 }).superRefine(
-  parsing('has a bad `value`', ({ operator, value }) => {
-    if (operator.endsWith('like')) patternOf(value);
+  parseOption('has a bad `value`', ({ operator, value }) => {
+    if (operator.endsWith('like')) compilePattern(value);
   }),
 );
 
 type Options = z.output<typeof options>;
 
 /** Whole numbers and times (in milliseconds) are integers, other numbers are doubles, and the rest is text. */
-function comparableOf(value: Raw, subject: Subject): Comparable {
+function toComparable(value: Raw, target: TextField): Comparable {
   const { type, bytes } = value;
-  const declared = subject.field?.type;
+  const declared = target.field?.type;
   if (type === Type.Date) return bytes.readBigInt64LE();
   if (type === Type.String && (declared === 'timestamp' || declared === 'date' || declared === 'time')) {
     const text = (declared === 'time' ? '1970-01-01T' : '') + readString(value);
-    const instant = toInstant(text, { timezone: subject.options.timezone });
+    const instant = toInstant(text, { timezone: target.options.timezone });
     if (instant) return BigInt(instantToMilliseconds(instant));
   }
-  const text = subject.text(value)!;
+  const text = target.text(value)!;
   if (type === Type.Int32 || type === Type.Int64 || (declared === 'uint64' && /^\d+$/.test(text)))
     return BigInt(text);
   return type === Type.Double || type === Type.Decimal128 || declared === 'decimal' ? Number(text) : text;
 }
 
-function matcher({ operator, value }: Options, subject: Subject): (field: Raw) => boolean {
+function matcher({ operator, value }: Options, target: TextField): (field: Raw) => boolean {
   const fail = (reason: string): never => {
-    throw new RowError(subject.path.text, reason);
+    throw new RowError(target.path.text, reason);
   };
   if (value === '') return () => fail('the `value` to compare with is empty');
   if (operator.endsWith('like')) {
-    const pattern = patternOf(value);
-    return (field) => (!isNull(field) && pattern.test(subject.text(field)!)) === (operator === 'like');
+    const pattern = compilePattern(value);
+    return (field) => (!isNull(field) && pattern.test(target.text(field)!)) === (operator === 'like');
   }
   const matchesNull = value.toLowerCase() === 'null' ? operator === '=' : operator === '!=';
   const isInteger =
     /^[+-]?\d+$/.test(value) &&
-    (subject.field?.type === 'uint64' || BigInt.asIntN(64, BigInt(value)) === BigInt(value));
+    (target.field?.type === 'uint64' || BigInt.asIntN(64, BigInt(value)) === BigInt(value));
   const integer = isInteger ? BigInt(value) : undefined;
   const double = JAVA_DOUBLE.test(value.trim()) ? parseFloat(value) : undefined;
   const compare = COMPARISONS[operator]!;
 
   return (field) => {
     if (isNull(field)) return matchesNull;
-    const own = comparableOf(field, subject);
+    const own = toComparable(field, target);
     if (typeof own === 'string') return compare(own, value);
     if (typeof own === 'number')
       return compare(own, double ?? fail(`it is a number, and "${value}" is none`));
@@ -85,18 +85,18 @@ export const filterOut: TransformPlugin<Options> = {
   kind: 'transform',
   description: 'Drops the documents that match one comparison, as DataX does. For a new job, use `filter`.',
   options,
-  needs: subjectNeeds,
+  needs: fieldNeeds,
   create: (given) => ({
     describe(input) {
       // Refuses an index that the schema does not have.
-      new Subject(input, given);
+      new TextField(input, given);
       return input;
     },
-    reads: (wanted) => subjectReads(given, wanted),
+    reads: (wanted) => fieldReads(given, wanted),
     open(input) {
-      const subject = new Subject(input, given);
-      const matches = matcher(given, subject);
-      return keeping((document) => !matches(get(document, subject.path) ?? NULL));
+      const target = new TextField(input, given);
+      const matches = matcher(given, target);
+      return filterStep((document) => !matches(get(document, target.path) ?? NULL));
     },
   }),
 };

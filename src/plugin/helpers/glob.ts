@@ -2,7 +2,9 @@ export function isGlob(pattern: string): boolean {
   return /[*?]/.test(pattern);
 }
 
-/** `*` and `?` only. These are names, not paths: dots, slashes and brackets stand for themselves. */
+/**
+ * Only `*` and `?` are wildcards. These are names and not paths, so dots, slashes and brackets are ordinary characters.
+ */
 export function matchesGlob(name: string, pattern: string): boolean {
   const source = pattern
     .replace(/[\\^$.+()[\]{}|]/g, '\\$&')

@@ -27,7 +27,7 @@ const QUESTION_WORD = /^(allow|has|is|must|needs|require|requires|use)$/;
 const SHELL_FOLDERS = ['PWD', 'OLDPWD'];
 
 /** Splits camelCase, snake_case and kebab-case into words in lower case. */
-function wordsOf(name: string): string[] {
+function splitWords(name: string): string[] {
   return (name.match(/[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*/g) ?? []).map((word) => word.toLowerCase());
 }
 
@@ -43,7 +43,7 @@ function isSecretWord(word: string, previous: string, isUpperCase: boolean): boo
  * `resetToken`. It is false for `PWD`, `sortKey`, `author`, `tokenCount` and `passwordChangedAt`.
  */
 export function isSecretName(name: string): boolean {
-  const words = wordsOf(name);
+  const words = splitWords(name);
   if (SHELL_FOLDERS.includes(name) || QUESTION_WORD.test(words[0] ?? '')) return false;
   if (['pass', 'pin'].includes(words.join())) return true;
   const lastFact = words.findLastIndex((word) => FACT_WORD.test(word));

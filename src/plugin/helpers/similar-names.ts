@@ -1,8 +1,8 @@
 // Whether two field names are probably meant to be one.
 import { distance } from 'fastest-levenshtein';
 
-/** Among shorter names, one letter more or less mostly makes another word. */
-const SHORTEST_WITH_SLIP = 4;
+/** In a shorter name, one letter more or less usually makes another word. */
+const MIN_TYPO_LENGTH = 4;
 
 /** A name without its case and separators, which is the same for `customerId`, `customer_id` and `customer.id`. */
 export function lettersOf(name: string): string {
@@ -15,8 +15,8 @@ function hasSwappedPair(a: string, b: string): boolean {
 }
 
 /**
- * Whether the names have the same letters but for one typing slip: a letter that is missing, added or replaced, or two
- * that are swapped. A digit is never a slip, since `address1` and `address2` are two fields.
+ * Whether the names have the same letters except for one typo: a letter that is missing, added or replaced, or two that
+ * are swapped. A digit is never a typo, since `address1` and `address2` are two fields.
  */
 export function isSimilar(a: string, b: string): boolean {
   const [first, second] = [lettersOf(a), lettersOf(b)];
@@ -26,10 +26,10 @@ export function isSimilar(a: string, b: string): boolean {
   // In `size.w` beside `size.h`, only the part that differs counts for the length.
   const differing = a.split('.').find((part) => !b.split('.').includes(part)) ?? a;
   const shortest = Math.min(lettersOf(differing).length, second.length);
-  if (shortest < SHORTEST_WITH_SLIP) return false;
+  if (shortest < MIN_TYPO_LENGTH) return false;
   if (first.length !== second.length) return distance(first, second) === 1;
   // A replaced letter makes another word more often, as in `date` and `rate`.
-  return hasSwappedPair(first, second) || (shortest > SHORTEST_WITH_SLIP && distance(first, second) === 1);
+  return hasSwappedPair(first, second) || (shortest > MIN_TYPO_LENGTH && distance(first, second) === 1);
 }
 
 /** A name as it must be written inside `{ }` in a job. */

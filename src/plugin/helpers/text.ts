@@ -1,7 +1,7 @@
 import { distance } from 'fastest-levenshtein';
 import { MILLISECONDS_PER_DAY } from './instant.js';
 
-/** The candidate that `word` is most likely a slip for, if any is close. */
+/** Gives the candidate that `word` is most likely a typo of, if any is close. */
 export function closestMatch(word: string, candidates: Iterable<string>): string | undefined {
   let best: string | undefined;
   let least = Math.max(2, Math.floor(word.length / 3)) + 1;
@@ -12,7 +12,7 @@ export function closestMatch(word: string, candidates: Iterable<string>): string
   return best;
 }
 
-/** "12,345". By hand, since loading the locale data takes longer than many a run. */
+/** Gives "12,345". It avoids `Intl`, because loading the locale data takes longer than a short run. */
 export function formatNumber(value: number): string {
   return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ',');
 }

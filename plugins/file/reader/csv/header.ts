@@ -1,15 +1,15 @@
 // Reads the start of a CSV file to find its dialect and its titles, and matches the job's columns to those titles.
 import { closestMatch, formatList, SyncError } from '../../../../src/plugin/index.js';
 import type { SizedFile } from '../../bytes.js';
-import { blocksOf, type Line } from '../lines.js';
+import { readLineBlocks, type Line } from '../lines.js';
 import type { Column, Options } from '../options.js';
-import { type CsvRecord, type Dialect, recordsOf } from './records.js';
+import { type CsvRecord, type Dialect, parseRecords } from './records.js';
 
-export interface Head {
+export interface CsvHeader {
   dialect: Dialect;
-  /** The header's names. Without a header, column1 and so on for the first row's values. */
+  /** The names in the header. Without a header, they are column1, column2 and so on for the values of the first row. */
   titles: string[];
-  /** The lines before the first row. */
+  /** The number of lines before the first row. */
   skip: number;
 }
 
@@ -18,8 +18,8 @@ const SKIP_LINES = 'If the table starts further down, set `skipLines`.';
 
 export const isBlank = (cell: string): boolean => cell.trim() === '';
 
-/** Those that the line has most of, outside quotes. */
-function commonest(text: string): string[] {
+/** Gives the delimiters that occur most often in a line, outside quotes. */
+function likeliestDelimiters(text: string): string[] {
   const bare = text.replace(/"[^"]*("|$)/g, '');
   const counts = DELIMITERS.map((each) => bare.split(each).length - 1);
   return DELIMITERS.filter((_, index) => counts[index]! > 0 && counts[index] === Math.max(...counts));
@@ -27,13 +27,13 @@ function commonest(text: string): string[] {
 
 function findDelimiter(name: string, top: Line, below: Line[], usual: string): string {
   if (usual === '\t' && top.text.includes(usual)) return usual;
-  const found = commonest(top.text);
+  const found = likeliestDelimiters(top.text);
   if (found.length > 1)
     throw SyncError.refused(
       `The delimiter of ${name} is unclear: line ${top.number} has as many ${found.map((each) => JSON.stringify(each)).join(' as ')}.`,
       'Set `delimiter`.',
     );
-  const wider = below.filter(({ text }) => commonest(text).length > 0);
+  const wider = below.filter(({ text }) => likeliestDelimiters(text).length > 0);
   if (found.length === 0 && wider.length > below.length / 2)
     throw SyncError.refused(
       `Line ${top.number} of ${name} has one value, but line ${wider[0]!.number} seems to have several.`,
@@ -50,14 +50,14 @@ async function firstRecord(records: AsyncIterable<CsvRecord[]>): Promise<CsvReco
   return undefined;
 }
 
-/** Undefined for a file without a row. `lines` are its first. */
-export async function headOf(
+/** Finds a file's dialect and titles, or gives undefined if it has no row. `lines` are the file's first lines. */
+export async function readHeader(
   file: SizedFile,
   options: Options,
   lines: Line[],
   usual: string,
-): Promise<Head | undefined> {
-  // Excel's way to name the delimiter.
+): Promise<CsvHeader | undefined> {
+  // Excel names the delimiter in a first line such as `sep=;`.
   const named = /^"?sep=(.)"?$/i.exec(lines[0]?.text ?? '')?.[1];
   const [top, ...below] = named ? lines.slice(1) : lines;
   if (!top) return undefined;
@@ -75,7 +75,7 @@ export async function headOf(
   };
 
   const start = named ? lines[0]!.number : options.skipLines;
-  const record = await firstRecord(recordsOf(blocksOf(file, options, start), dialect));
+  const record = await firstRecord(parseRecords(readLineBlocks(file, options, start), dialect));
   if (!record) return undefined;
   if (record.problem && (header || !options.columns))
     throw SyncError.refused(
@@ -89,17 +89,16 @@ export async function headOf(
       `The header of ${file.name}, on line ${record.line}, has a NUL character in a column's name.`,
       'Check `encoding`. UTF-16 without a byte order mark needs utf-16le or utf-16be.',
     );
-  // Spreadsheets save the empty columns that were once touched.
+  // Empty titles at the right are dropped, because spreadsheets save every column that was ever edited.
   return { dialect, titles: titles.slice(0, titles.findLastIndex(Boolean) + 1), skip: record.lastLine };
 }
 
-const loosely = (title: string): string =>
+const normalizeTitle = (title: string): string =>
   title
     .normalize('NFKC')
     .toLowerCase()
     .replace(/[\s_-]/g, '');
 
-/** A column for each title. */
 export function columnsByTitle(file: string, titles: readonly string[]): Column[] {
   const seen = new Set<string>();
   return titles.map((name, index) => {
@@ -113,12 +112,12 @@ export function columnsByTitle(file: string, titles: readonly string[]): Column[
   });
 }
 
-/** An exact match, or else the only one apart from case, spaces, dashes and underscores. */
-export function placeOf(file: string, titles: readonly string[], title: string): number {
+/** Finds the index of a title. An exact match wins. Otherwise case, spaces, dashes and underscores are ignored. */
+export function findColumn(file: string, titles: readonly string[], title: string): number {
   const places = (test: (each: string) => boolean): number[] =>
     titles.flatMap((each, index) => (test(each) ? [index] : []));
   const exact = places((each) => each === title);
-  const found = exact.length > 0 ? exact : places((each) => loosely(each) === loosely(title));
+  const found = exact.length > 0 ? exact : places((each) => normalizeTitle(each) === normalizeTitle(title));
   if (found.length === 1) return found[0]!;
   if (found.length > 1)
     throw SyncError.refused(`${file} has several columns named ${title}.`, 'Choose one with `index`.');

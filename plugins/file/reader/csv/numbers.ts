@@ -1,4 +1,4 @@
-// Numbers as spreadsheets spell them.
+// Reads numbers as spreadsheets write them.
 import type { FieldType } from '../../../../src/plugin/index.js';
 import { ConversionError } from '../../../common/convert/loss.js';
 import type { Options } from '../options.js';
@@ -6,16 +6,19 @@ import type { Options } from '../options.js';
 const INTEGERS: FieldType[] = ['int32', 'int64', 'uint64'];
 const GROUP_MARKS = { ',': ',', '.': '\\.', ' ': '[ \\u00a0\\u202f]', "'": "['’]" };
 
-/** Full-width digits, the typographic minus, and the accountant's (1) and 1-. None can mean anything else. */
-function inAscii(text: string): string {
+/** Replaces full-width digits, the typographic minus, and the accountant's (1) and 1-. None of these is ambiguous. */
+function toAscii(text: string): string {
   return text
     .replace(/[！-～]/g, (each) => each.normalize('NFKC'))
     .replace(/^−/, '-')
     .replace(/^\((\d.*)\)$|^(\d.*)-$/, '-$1$2');
 }
 
-/** Takes a number's text to its plain form, and refuses to guess. Undefined for a type that is no number. */
-export function numberSpelling(
+/**
+ * Gives a function that turns a number's text into its plain form, and throws if the text is ambiguous. Gives undefined
+ * if the type is not a number.
+ */
+export function numberNormalizer(
   type: FieldType,
   { decimalMark, thousandsMark }: Options,
   delimiter: string,
@@ -24,15 +27,15 @@ export function numberSpelling(
   if (!isInteger && type !== 'double' && type !== 'decimal') return undefined;
   const mark = thousandsMark && GROUP_MARKS[thousandsMark];
   const grouping = mark && new RegExp(`^[+-]?[1-9]\\d{0,2}(${mark}\\d{2,3})*${mark}\\d{3}(?!\\d)`);
-  // Semicolons are saved where a point groups thousands, and an integer has no other use for one.
-  const doubtsPoint = decimalMark === undefined && (delimiter === ';' || isInteger);
+  // A point may group thousands in a file with semicolons, which comes from such a locale, and in an integer.
+  const isPointAmbiguous = decimalMark === undefined && (delimiter === ';' || isInteger);
 
   return (given) => {
-    const plain = inAscii(given);
+    const plain = toAscii(given);
     const text = grouping ? plain.replace(grouping, (whole) => whole.replace(/[^\d+-]/g, '')) : plain;
     if (isInteger && /\.\d+E\+\d+$/.test(text))
       throw new ConversionError("is a spreadsheet's rounding of a long number; save that column as text");
-    if (doubtsPoint && /^[+-]?[1-9]\d{0,2}\.\d{3}$/.test(text))
+    if (isPointAmbiguous && /^[+-]?[1-9]\d{0,2}\.\d{3}$/.test(text))
       throw new ConversionError('can be read in two ways; set `decimalMark`');
     const stray = decimalMark === ',' ? /\d[.'’\s]\d|,.*,/ : /\d[,'’\s]\d|\..*\./;
     if (stray.test(text))

@@ -1,4 +1,5 @@
-// Lines to records of cells. A malformed record costs its first line, and parsing starts again at the next.
+// Parses lines into CSV records. Of a malformed record only the first line is rejected, and parsing starts again at the
+// next line.
 import { CsvError, type Options as ParseOptions, parse } from 'csv-parse/sync';
 import { type Block, MAX_ROW_LENGTH, withoutLineEnd } from '../lines.js';
 
@@ -14,7 +15,7 @@ export interface CsvRecord {
   lastLine: number;
   text: string;
   cells: string[];
-  /** Why it has no cells. */
+  /** Set if the record is malformed. It then has no cells. */
   problem?: string;
 }
 
@@ -33,7 +34,7 @@ function parseOptions({ delimiter, quote, escape, trim }: Dialect): ParseOptions
   };
 }
 
-/** Which of a record's cells are in quotes. Too slow to ask of every record. */
+/** Tells which cells of a record are in quotes. It is too slow to call for every record. */
 export function quotedCells({ text }: CsvRecord, dialect: Dialect): boolean[] {
   const quoted: boolean[] = [];
   parse(text, {
@@ -44,8 +45,11 @@ export function quotedCells({ text }: CsvRecord, dialect: Dialect): boolean[] {
   return quoted;
 }
 
-/** A quote in the middle of a value, as in `5" disk`, stands for itself. All else is malformed. */
-function salvage(text: string, error: CsvError, dialect: Dialect): Cells {
+/**
+ * Tries again a line that the parser refused. A quote in the middle of a value, as in `5" disk`, is taken literally.
+ * Any other error makes the record malformed.
+ */
+function parseLeniently(text: string, error: CsvError, dialect: Dialect): Cells {
   const malformed = (problem: string): Cells => ({ cells: [], problem });
   const unclosed =
     'a quote is not closed, or text follows it; if quotes are part of the values, set `quote: false` or `escape`';
@@ -62,11 +66,11 @@ function salvage(text: string, error: CsvError, dialect: Dialect): Cells {
   }
 }
 
-/** The block's records. If `mayGoOn`, one whose quote is open at the end is left in `rest`. */
+/** Parses a block. If `hasMoreLines` is set, a last record whose quote is still open is returned in `rest`. */
 function parseBlock(
   { first, lines }: Block,
   dialect: Dialect,
-  mayGoOn: boolean,
+  hasMoreLines: boolean,
 ): { records: CsvRecord[]; rest: Block } {
   const { delimiter, quote, trim } = dialect;
   const records: CsvRecord[] = [];
@@ -101,30 +105,32 @@ function parseBlock(
       at = lines.length;
     } catch (error) {
       if (!(error instanceof CsvError)) throw error;
-      if (error.code === 'CSV_QUOTE_NOT_CLOSED' && mayGoOn && bytes.length - offset <= MAX_ROW_LENGTH) break;
-      const { cells, problem } = salvage(lines[at]!, error, dialect);
+      if (error.code === 'CSV_QUOTE_NOT_CLOSED' && hasMoreLines && bytes.length - offset <= MAX_ROW_LENGTH)
+        break;
+      const { cells, problem } = parseLeniently(lines[at]!, error, dialect);
       take(cells, problem);
     }
   }
   return { records, rest: { first: first + at, lines: lines.slice(at) } };
 }
 
-export async function* recordsOf(
+export async function* parseRecords(
   blocks: AsyncIterable<Block>,
   dialect: Dialect,
 ): AsyncGenerator<CsvRecord[]> {
   let pending: Block = { first: 1, lines: [] };
-  const lengthOf = ({ lines }: Block): number => lines.reduce((sum, line) => sum + line.length, 0);
-  // An open record is parsed again only when it has doubled, which keeps a long one linear.
+  const countCharacters = ({ lines }: Block): number => lines.reduce((sum, line) => sum + line.length, 0);
+  // An unfinished record is parsed again only when it has doubled in length. Otherwise a long one would take quadratic
+  // time.
   let wanted = 0;
   for await (const block of blocks) {
     if (pending.lines.length === 0) pending = block;
     else for (const line of block.lines) pending.lines.push(line);
-    wanted -= lengthOf(block);
+    wanted -= countCharacters(block);
     if (wanted > 0) continue;
     const { records, rest } = parseBlock(pending, dialect, true);
     pending = rest;
-    wanted = Math.min(lengthOf(rest), MAX_ROW_LENGTH / 4);
+    wanted = Math.min(countCharacters(rest), MAX_ROW_LENGTH / 4);
     yield records;
   }
   yield parseBlock(pending, dialect, false).records;

@@ -1,23 +1,35 @@
-// A CSV or TSV file's records as documents.
+// Turns the records of a CSV or TSV file into documents.
 import type { Document } from 'bson';
 import { type Finding, pluralize, RowError } from '../../../../src/plugin/index.js';
 import { fieldOf } from '../../../common/convert/from-text/column-options.js';
 import type { SizedFile } from '../../bytes.js';
-import { constantPicker, documentFrom, type Picker, type Table, textParser, withExtras } from '../table.js';
-import { blocksOf } from '../lines.js';
+import {
+  constantReader,
+  buildDocument,
+  type ColumnReader,
+  type Table,
+  textParser,
+  withNeededColumns,
+} from '../table.js';
+import { readLineBlocks } from '../lines.js';
 import type { Column, Options } from '../options.js';
-import { columnsByTitle, type Head, isBlank, placeOf } from './header.js';
-import { type CsvRecord, type Dialect, quotedCells, recordsOf } from './records.js';
-import { numberSpelling } from './numbers.js';
+import { columnsByTitle, type CsvHeader, isBlank, findColumn } from './header.js';
+import { type CsvRecord, type Dialect, quotedCells, parseRecords } from './records.js';
+import { numberNormalizer } from './numbers.js';
 
 /** How people and spreadsheets say that there is no value. */
 const NO_VALUE = /^(n\/?a|null|none|nil|\\N|[-–—?]+|#[A-Z/0]+[!?]?)$/i;
 
 const isInFile = ({ value }: Column): boolean => value === undefined;
 
-function cellPicker(column: Column, index: number, options: Options, dialect: Dialect): Picker<CsvRecord> {
+function cellReader(
+  column: Column,
+  index: number,
+  options: Options,
+  dialect: Dialect,
+): ColumnReader<CsvRecord> {
   const field = fieldOf(column, 'string');
-  const parse = textParser(column, field, options, numberSpelling(field.type, options, dialect.delimiter));
+  const parse = textParser(column, field, options, numberNormalizer(field.type, options, dialect.delimiter));
   const { quote } = dialect;
   const isQuotedText = (record: CsvRecord, cell: string): boolean =>
     field.type === 'string' &&
@@ -48,8 +60,11 @@ function cellPicker(column: Column, index: number, options: Options, dialect: Di
   };
 }
 
-/** How many values a row must have. Null if the job picks them by index, and so tells nothing of the others. */
-function widthOf({ columns, header }: Options, titles: readonly string[]): number | null {
+/**
+ * Gives the number of values that a row must have. It is null if the job picks all columns by index, so that any width
+ * fits.
+ */
+function expectedWidth({ columns, header }: Options, titles: readonly string[]): number | null {
   const own = columns?.filter(isInFile);
   if (own?.every(({ index }) => index !== undefined)) return null;
   return own && !header && own.every(({ index, from }) => (index ?? from) === undefined)
@@ -70,7 +85,7 @@ export function csvTable(
   file: SizedFile,
   options: Options,
   needed: string[],
-  { dialect, titles, skip }: Head,
+  { dialect, titles, skip }: CsvHeader,
 ): Table {
   const { header, skipBlank } = options;
   const columns = options.columns ?? columnsByTitle(file.name, titles);
@@ -79,15 +94,15 @@ export function csvTable(
     column.index ??
     (column.from === undefined && inOrder.includes(column)
       ? inOrder.indexOf(column)
-      : placeOf(file.name, titles, column.from ?? column.name));
-  const pickers = withExtras(columns, needed).map(
+      : findColumn(file.name, titles, column.from ?? column.name));
+  const pickers = withNeededColumns(columns, needed).map(
     (column) =>
-      constantPicker(column, fieldOf(column, 'string'), options) ??
-      cellPicker(column, indexOf(column), options, dialect),
+      constantReader(column, fieldOf(column, 'string'), options) ??
+      cellReader(column, indexOf(column), options, dialect),
   );
-  const width = widthOf(options, titles);
+  const width = expectedWidth(options, titles);
 
-  function documentOf(record: CsvRecord): Document {
+  function toDocument(record: CsvRecord): Document {
     const { cells, problem } = record;
     if (problem) throw new RowError(null, problem);
     if (width !== null && (cells.length < width || !cells.slice(width).every(isBlank)))
@@ -95,10 +110,10 @@ export function csvTable(
         null,
         `the row has ${pluralize(cells.length, 'value')}, but the table has ${pluralize(width, 'column')}; check its quotes, \`delimiter\` and \`skipLines\``,
       );
-    // `trim` also takes the byte order mark of a file that was joined on.
+    // This finds files that were concatenated. `trim` also removes the second file's byte order mark.
     if (header && titles.length > 1 && titles.every((title, index) => cells[index]?.trim() === title))
       throw new RowError(null, 'the row repeats the header');
-    return documentFrom(record, pickers);
+    return buildDocument(record, pickers);
   }
 
   const isSkipped = ({ text, cells, problem }: CsvRecord): boolean =>
@@ -108,14 +123,17 @@ export function csvTable(
     schema: columns.map((column) => fieldOf(column, 'string')),
     findings: header && !options.columns ? headerFindings(file.name, titles) : [],
     async *rows(after) {
-      for await (const records of recordsOf(blocksOf(file, options, Math.max(after, skip)), dialect)) {
+      for await (const records of parseRecords(
+        readLineBlocks(file, options, Math.max(after, skip)),
+        dialect,
+      )) {
         yield records
           .filter((record) => !isSkipped(record))
           .map((record) => ({
             line: record.line,
             lastLine: record.lastLine,
             text: record.text,
-            document: () => documentOf(record),
+            document: () => toDocument(record),
           }));
       }
     },

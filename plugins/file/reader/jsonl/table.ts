@@ -1,4 +1,4 @@
-// A JSON Lines file's lines as documents.
+// Turns the lines of a JSON Lines file into documents.
 import type { Document } from 'bson';
 import { LosslessNumber, parse } from 'lossless-json';
 import { RowError, SyncError } from '../../../../src/plugin/index.js';
@@ -6,12 +6,19 @@ import { fieldOf } from '../../../common/convert/from-text/column-options.js';
 import { isPlain } from '../../../common/bson/plain-names.js';
 import { formatValue, valueAt } from '../../../common/bson/value-text.js';
 import type { SizedFile } from '../../bytes.js';
-import { constantPicker, documentFrom, type Picker, type Table, textParser, withExtras } from '../table.js';
-import { blocksOf, type Line } from '../lines.js';
+import {
+  constantReader,
+  buildDocument,
+  type ColumnReader,
+  type Table,
+  textParser,
+  withNeededColumns,
+} from '../table.js';
+import { readLineBlocks, type Line } from '../lines.js';
 import type { Column, Options } from '../options.js';
-import { bsonValue, jsonText } from './values.js';
+import { toBsonValue, jsonText } from './values.js';
 
-/** What the parser would drop or BSON would change. */
+/** Throws for a name or a text that the parser would drop, or that BSON would change. */
 function checkText(name: string, value: unknown): unknown {
   if (name === '__proto__') throw new Error('a field is named __proto__');
   if (/\p{Cs}/u.test(name) || (typeof value === 'string' && /\p{Cs}/u.test(value)))
@@ -32,7 +39,7 @@ function parseLine(text: string): Document {
   return parsed;
 }
 
-function fieldPicker(column: Column, options: Options): Picker<Document> {
+function fieldReader(column: Column, options: Options): ColumnReader<Document> {
   const { name, from = name } = column;
   if (column.index !== undefined)
     throw SyncError.refused(
@@ -43,11 +50,11 @@ function fieldPicker(column: Column, options: Options): Picker<Document> {
   const parseText = textParser(column, field, options);
   const pick = (source: Document): unknown => {
     const value = valueAt(source, from) ?? null;
-    if (value === null || field.type === 'any') return bsonValue(value, name, 1);
+    if (value === null || field.type === 'any') return toBsonValue(value, name, 1);
     if (field.type === 'json' || value instanceof LosslessNumber) return parseText(jsonText(value));
-    return parseText(formatValue(bsonValue(value, name, 1)) ?? '');
+    return parseText(formatValue(toBsonValue(value, name, 1)) ?? '');
   };
-  return constantPicker(column, field, options) ?? { name, pick };
+  return constantReader(column, field, options) ?? { name, pick };
 }
 
 /** `top` is the file's first line. */
@@ -63,20 +70,24 @@ export function jsonlTable(
       "Convert it with `jq -c '.[]'`, or `jq -c .` if it is no array.",
     );
   const { columns } = options;
-  const pickers = columns && withExtras(columns, needed).map((column) => fieldPicker(column, options));
-  const documentOf = (text: string): Document =>
-    pickers ? documentFrom(parseLine(text), pickers) : (bsonValue(parseLine(text), '') as Document);
+  const pickers = columns && withNeededColumns(columns, needed).map((column) => fieldReader(column, options));
+  const toDocument = (text: string): Document =>
+    pickers ? buildDocument(parseLine(text), pickers) : (toBsonValue(parseLine(text), '') as Document);
   return {
     schema: columns?.map((column) => fieldOf(column, 'any')),
     isEmpty: !top,
     findings: [],
     async *rows(after) {
-      for await (const { first, lines } of blocksOf(file, options, Math.max(after, options.skipLines))) {
+      for await (const { first, lines } of readLineBlocks(
+        file,
+        options,
+        Math.max(after, options.skipLines),
+      )) {
         yield lines.flatMap((whole, index) => {
           const line = first + index;
-          // `trim` also takes the byte order mark of a file that was joined on.
+          // `trim` also removes the byte order mark in the middle of files that were concatenated.
           const text = whole.trim();
-          return text ? [{ line, lastLine: line, text, document: () => documentOf(text) }] : [];
+          return text ? [{ line, lastLine: line, text, document: () => toDocument(text) }] : [];
         });
       }
     },

@@ -1,4 +1,5 @@
-// Extended JSON to BSON values. The library's own parser rounds big numbers, and makes 0 of a bad number or date.
+// Converts Extended JSON to BSON values. The `bson` library's parser is not enough: it rounds big numbers, and turns a
+// bad number or date into 0.
 import { type Document, EJSON } from 'bson';
 import { LosslessNumber, stringify } from 'lossless-json';
 import { instantToMilliseconds, RowError } from '../../../../src/plugin/index.js';
@@ -21,7 +22,7 @@ export const jsonText = (value: unknown): string => stringify(value) ?? 'null';
 
 const scalarText = (value: unknown): string => (typeof value === 'string' ? value : jsonText(value));
 
-function date(given: unknown): Date {
+function parseDate(given: unknown): Date {
   const instant = typeof given === 'string' ? toInstant(given) : undefined;
   if (instant && instant.fraction.length > 3)
     throw new ConversionError('is finer than the milliseconds of a date');
@@ -33,7 +34,7 @@ function date(given: unknown): Date {
   return time;
 }
 
-function byLibrary(wrapper: Document): unknown {
+function parseWithLibrary(wrapper: Document): unknown {
   const text = jsonText(wrapper);
   let value: unknown;
   try {
@@ -52,7 +53,7 @@ const WRAPPERS = new Map<string, (inner: unknown, wrapper: Document) => unknown>
   ['$numberLong', (inner) => integerValue(parseUnits(scalarText(inner)), 'int64')],
   ['$numberDouble', (inner) => parseDouble(scalarText(inner))],
   ['$numberDecimal', (inner) => parseDecimal128(scalarText(inner))],
-  ['$date', date],
+  ['$date', parseDate],
   ...[
     '$oid',
     '$binary',
@@ -64,15 +65,15 @@ const WRAPPERS = new Map<string, (inner: unknown, wrapper: Document) => unknown>
     '$code,$scope',
     '$minKey',
     '$maxKey',
-  ].map((keys) => [keys, (_: unknown, wrapper: Document) => byLibrary(wrapper)] as const),
+  ].map((keys) => [keys, (_: unknown, wrapper: Document) => parseWithLibrary(wrapper)] as const),
 ]);
 
-/** A parsed value in BSON's types. `path` names it if it is rejected. */
-export function bsonValue(value: unknown, path: string, depth = 0): unknown {
+/** Converts a parsed value to BSON's types. `path` names the field if the row is rejected. */
+export function toBsonValue(value: unknown, path: string, depth = 0): unknown {
   if (depth > MAX_DEPTH) throw new RowError(null, `the row has more than ${MAX_DEPTH} levels of nesting`);
   if (value instanceof LosslessNumber)
     return orReject({ name: path, type: 'decimal' }, value.value, () => parseJsonNumber(value.value));
-  if (Array.isArray(value)) return value.map((item) => bsonValue(item, path, depth + 1));
+  if (Array.isArray(value)) return value.map((item) => toBsonValue(item, path, depth + 1));
   if (!isPlain(value)) return value;
   const names = Object.keys(value);
   const unwrap = depth > 0 && names[0]?.startsWith('$') ? WRAPPERS.get(names.join()) : undefined;
@@ -81,6 +82,6 @@ export function bsonValue(value: unknown, path: string, depth = 0): unknown {
       unwrap(value[names[0]!], value),
     );
   return Object.fromEntries(
-    names.map((name) => [name, bsonValue(value[name], path ? `${path}.${name}` : name, depth + 1)]),
+    names.map((name) => [name, toBsonValue(value[name], path ? `${path}.${name}` : name, depth + 1)]),
   );
 }
