@@ -5,7 +5,7 @@ import { Header, type HeaderData } from 'tar';
 import { expect, test } from 'vitest';
 import { sha256 } from '../../src/bundle/manifest.js';
 import { checkNeeds, openBundle } from '../../src/bundle/open/open.js';
-import { testFolder } from '../support/index.js';
+import { testFolder } from '../support/folder.js';
 import { write } from './files.js';
 
 const CODE = '0123456789abcdef';

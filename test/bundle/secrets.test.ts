@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { testFolder } from '../support/index.js';
+import { testFolder } from '../support/folder.js';
 import { pack, write } from './files.js';
 
 const SECRET = 'hunter2hunter2';

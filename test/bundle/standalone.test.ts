@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startNode } from '../../scripts/node-process.js';
-import { testFolder } from '../support/index.js';
+import { testFolder } from '../support/folder.js';
 import { cli, LOCAL_JOB, npmPackage, setter, write } from './files.js';
 
 test('a standalone bundle needs only Node and tar, and its installed Tidemark can make the next', async () => {

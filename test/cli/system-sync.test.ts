@@ -3,7 +3,7 @@ import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { CLI } from '../../scripts/node-process.js';
-import { testFolder } from '../support/index.js';
+import { testFolder } from '../support/folder.js';
 
 /** Puts Tidemark first on PATH, before a `sync` that only says how it was called. */
 function call(name: string, args: readonly string[]) {

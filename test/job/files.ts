@@ -5,7 +5,7 @@ import { loadJob } from '../../src/job/load.js';
 import { resolveNode } from '../../src/job/plugins/registry.js';
 import { fill, type Variables } from '../../src/job/variables.js';
 import type { SyncError } from '../../src/plugin/index.js';
-import { testFolder } from '../support/index.js';
+import { testFolder } from '../support/folder.js';
 
 /** Nine lines, which end inside `writer`. */
 export const JOB = `reader:

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { expect, test } from 'vitest';
 import { ROOT } from '../../scripts/paths.js';
-import { testFolder } from '../support/index.js';
+import { testFolder } from '../support/folder.js';
 
 test('the tarball holds what `bin` and `exports` name, and no tests or caches', () => {
   const manifest = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ROOT } from '../../scripts/paths.js';
 import { startCli } from '../support/cli.js';
-import { testFolder } from '../support/index.js';
+import { testFolder } from '../support/folder.js';
 import { at, printed, range } from '../support/steps.js';
 
 const guide = readFileSync(join(ROOT, 'docs/plugins.md'), 'utf8');

@@ -4,7 +4,7 @@ import { onTestFinished } from 'vitest';
 import { emptyRunResult, type RunResult } from '../../src/engine/runtime/result.js';
 import { JobRegistry } from '../../src/schedule/job-registry.js';
 import { Scheduler } from '../../src/schedule/scheduler.js';
-import { testFolder } from '../support/index.js';
+import { testFolder } from '../support/folder.js';
 import { writeJob } from '../support/job-file.js';
 
 const URLS = { MONGODB_URL: 'mongodb://127.0.0.1:1', CLICKHOUSE_URL: 'http://127.0.0.1:1' };

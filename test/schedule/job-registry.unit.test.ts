@@ -2,7 +2,7 @@ import { renameSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { JobRegistry } from '../../src/schedule/job-registry.js';
-import { testFolder } from '../support/index.js';
+import { testFolder } from '../support/folder.js';
 import { writeJob } from '../support/job-file.js';
 
 test('a folder that can no longer be read is reported, and its jobs go on', async () => {

@@ -4,7 +4,7 @@ import { Linter } from 'eslint';
 import ts from 'typescript-eslint';
 import { expect, test } from 'vitest';
 import { importCycles } from '../../scripts/import-cycles.js';
-import { testFolder } from '../support/index.js';
+import { testFolder } from '../support/folder.js';
 
 const config = {
   files: ['*.ts'],

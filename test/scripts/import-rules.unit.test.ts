@@ -21,7 +21,7 @@ test.each([
   ['src/engine/a.ts', 'await import(`../../plugins/${name}/index.js`);'],
   ['src/engine/a.ts', `type A = import('../cli/a.js').A;`],
   ['src/cli/a.ts', `import '../../plugins/sqlite-state/index.js';`],
-  ['src/cli/a.ts', `import '../support/index.js';`],
+  ['src/cli/a.ts', `import '../../test/a.js';`],
   ['src/unlisted/a.ts', `import '../plugin/index.js';`],
   ['plugins/mongodb/a.ts', `import '../clickhouse/a.js';`],
   ['plugins/mongodb/a.ts', `import '../../src/engine/a.js';`],

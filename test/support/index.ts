@@ -3,4 +3,5 @@ export { CLUSTER, startClickHouseCluster } from '../../scripts/servers/clickhous
 export { clickhouseSql } from '../../scripts/clickhouse-sql.js';
 export { waitFor } from '../../scripts/wait-for.js';
 export * as faults from './clickhouse-faults.js';
-export { forThisTest, scenario, testFolder } from './scenario.js';
+export { testFolder } from './folder.js';
+export { forThisTest, scenario } from './scenario.js';

@@ -8,10 +8,10 @@ import type { NodeOptions } from '../../scripts/node-process.js';
 import type { Certificate } from '../../scripts/servers/certificate.js';
 import { startClickHouse, type ClickHouseOptions } from '../../scripts/servers/clickhouse.js';
 import { startMongo, type MongoOptions } from '../../scripts/servers/mongodb.js';
-import { tempFolder } from '../../scripts/tether.js';
 import { startCli, withJson } from './cli.js';
 import { startClickHouseProxy } from './clickhouse-proxy.js';
 import { failCommand, type CommandFault } from './fail-command.js';
+import { testFolder } from './folder.js';
 import { writeJob, type PartialJob } from './job-file.js';
 import { startTcpProxy } from './tcp-proxy.js';
 import { canRunWarm, runWarm } from './warm-cli.js';
@@ -26,13 +26,6 @@ export interface ScenarioOptions {
 export function forThisTest<T extends { stop(): Promise<void> }>(resource: T) {
   onTestFinished(() => resource.stop());
   return resource;
-}
-
-/** A folder that is removed when the current test ends. */
-export function testFolder() {
-  const folder = tempFolder('test');
-  onTestFinished(folder.remove);
-  return folder.path;
 }
 
 /** Gives the current test a folder and a database on each server, which are gone when it ends. */

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { hasLiteralSecret } from '../../src/temporal/secrets.js';
 import type { JsonObject } from '../../src/plugin/helpers/json.js';
-import { testFolder } from '../support/index.js';
+import { testFolder } from '../support/folder.js';
 
 test.each<[JsonObject, boolean]>([
   [{ url: 'http://me:${PASSWORD}@host', password: '${PASSWORD:-}' }, false],

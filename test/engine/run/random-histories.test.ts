@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { join } from 'node:path';
 import { onTestFinished, test, vi } from 'vitest';
 import { openDatabase } from '../../../plugins/sqlite-state/database.js';
-import { testFolder } from '../../support/index.js';
+import { testFolder } from '../../support/folder.js';
 import { TakenOverStore, type Launch } from './model/engine.js';
 import { History } from './model/history.js';
 import { IDS, LOOKBACK, POISON, TICK } from './model/world.js';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { convertJob } from '../../../src/job/convert-datax.js';
-import { testFolder } from '../../support/index.js';
+import { testFolder } from '../../support/folder.js';
 import { JOB } from '../files.js';
 import { dataxText, fileReader, fileWriter, mongoReader, sqlReader, sqlWriter } from './jobs.js';
 

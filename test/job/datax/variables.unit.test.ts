@@ -4,7 +4,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { parseParameters } from '../../../src/cli/flags/parameters.js';
 import { loadJobHeader } from '../../../src/job/load.js';
 import { fill } from '../../../src/job/variables.js';
-import { testFolder } from '../../support/index.js';
+import { testFolder } from '../../support/folder.js';
 import { load, refusal } from '../files.js';
 import { dataxText, mongoReader, sqlReader, sqlWriter, translated } from './jobs.js';
 

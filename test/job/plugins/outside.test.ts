@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { startCli } from '../../support/cli.js';
-import { testFolder } from '../../support/index.js';
+import { testFolder } from '../../support/folder.js';
 
 const READER = '{ use: generate, count: 2, columns: [{ name: n, type: int32, sequence: true }] }';
 

@@ -5,7 +5,7 @@ import { formatJson } from '../../../plugins/common/bson/value-text.js';
 import { reader } from '../../../plugins/file/reader/index.js';
 import { writer } from '../../../plugins/file/writer/index.js';
 import { Batch, type Field, type InspectRequest, type RunVariables } from '../../../src/plugin/index.js';
-import { testFolder } from '../../support/index.js';
+import { testFolder } from '../../support/folder.js';
 
 export type Files = Record<string, string | Buffer>;
 

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { store as plugin } from '../../../plugins/sqlite-state/index.js';
 import type { RejectStatus } from '../../../src/plugin/state/store.js';
-import { testFolder } from '../../support/index.js';
+import { testFolder } from '../../support/folder.js';
 
 const orders = { job: 'shop', node: 'reader', stream: 'orders' };
 const users = { ...orders, stream: 'users' };

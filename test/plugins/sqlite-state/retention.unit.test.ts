@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { store as plugin } from '../../../plugins/sqlite-state/index.js';
 import type { StreamCommit, RejectStatus, RevisionReason } from '../../../src/plugin/state/store.js';
-import { testFolder } from '../../support/index.js';
+import { testFolder } from '../../support/folder.js';
 
 const DAY = 86_400_000;
 const key = { job: 'orders', node: 'reader', stream: 'orders' };

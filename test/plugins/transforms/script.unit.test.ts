@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Double, Int32 } from 'bson';
 import { expect, test } from 'vitest';
 import type { Shape } from '../../../src/plugin/index.js';
-import { testFolder } from '../../support/index.js';
+import { testFolder } from '../../support/folder.js';
 import { BY_ID, open } from './support.js';
 import { awkward, decimal, long } from './values.js';
 
