@@ -21,8 +21,8 @@ function escapesIn(word: number): number {
 }
 
 /**
- * Writes the bytes from `start` to the zero byte at `end`, as a JSON string. Bytes that are not valid UTF-8 pass as they
- * are. It copies four bytes at a time until one needs escaping, which for most text is only that zero byte.
+ * Writes the bytes from `start` to the zero byte at `end`, as a JSON string. Invalid UTF-8 is not
+ * changed. It copies four bytes at a time until one needs escaping, which for most text is only that zero byte.
  */
 export function writeJsonString(out: Output, source: BsonView, start: number, end: number): void {
   out.reserve(end - start + 6);

@@ -2,7 +2,7 @@
 import { Binary, DBRef, Decimal128, type Document, Double, Int32, Long, ObjectId, Timestamp } from 'bson';
 import { type Field, type FieldType, RowError } from '../../../src/plugin/index.js';
 import type { LossPolicy } from '../convert/loss.js';
-import { formatTime, type TimeOptions, toInstant } from '../time/times.js';
+import { formatTime, isTimeType, parseTimeField, type TimeOptions, toInstant } from '../time/times.js';
 import { encodeValue } from './elements.js';
 import { jsonText } from './extended-json.js';
 import { isPlain } from './plain-names.js';
@@ -40,19 +40,11 @@ export function formatJson(value: unknown): string {
   return jsonText(field.source, field.type, field.at);
 }
 
-/** A time field may hold ISO 8601 text. This rewrites it in the job's format and zone. */
-function reformatTime(
-  text: string,
-  type: FieldType | undefined,
-  { timezone, formats = {} }: TimeOptions,
-): string {
-  if (type === 'timestamp') {
-    const instant = toInstant(text);
-    return instant ? formatTime(instant, formats.timestamp, timezone) : text;
-  }
-  const format = type === 'date' || type === 'time' ? formats[type] : undefined;
-  const instant = format && toInstant(type === 'time' ? `1970-01-01T${text}` : text);
-  return instant ? formatTime(instant, format) : text;
+/** Rewrites the text of a time field in the job's format. Only a timestamp has a zone. */
+function reformatTime(text: string, type: FieldType, { timezone, formats = {} }: TimeOptions): string {
+  if (!isTimeType(type) || (type !== 'timestamp' && !formats[type])) return text;
+  const instant = parseTimeField(text, type);
+  return instant ? formatTime(instant, formats[type], type === 'timestamp' ? timezone : 'UTC') : text;
 }
 
 /**
@@ -65,7 +57,7 @@ export function formatValue(
   options: TimeOptions = {},
 ): string | null {
   if (value == null) return null;
-  if (typeof value === 'string') return reformatTime(value, field?.type, options);
+  if (typeof value === 'string') return field ? reformatTime(value, field.type, options) : value;
   if (value instanceof Date) {
     const instant = toInstant(value);
     if (!instant) throw new RowError(null, 'the date is more than 270,000 years from 1970');
@@ -85,8 +77,8 @@ function keepsTime(
   { timezone, formats = {} }: TimeOptions,
 ): boolean {
   const kind = value instanceof Date ? 'timestamp' : type;
-  if ((kind !== 'timestamp' && kind !== 'date' && kind !== 'time') || !formats[kind]) return true;
-  const was = toInstant(kind === 'time' ? `1970-01-01T${value as string}` : (value as Date | string));
+  if (!isTimeType(kind) || !formats[kind]) return true;
+  const was = value instanceof Date ? toInstant(value) : parseTimeField(value as string, kind);
   const is = toInstant(text, {
     timezone: kind === 'timestamp' ? timezone : 'UTC',
     formats: { timestamp: formats[kind] },

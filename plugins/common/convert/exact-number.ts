@@ -21,7 +21,7 @@ export function parseExact(text: string, maxLength = MAX_NUMERAL): Exact | undef
   };
 }
 
-/** A fraction is taken as its shortest decimal, so the double 19.99 is exactly 19.99. Undefined if it is not finite. */
+/** A fraction is taken as its shortest decimal, so 19.99 is exactly 19.99. Undefined if it is not finite. */
 export function exactDouble(value: number): Exact | undefined {
   return Number.isInteger(value) ? { digits: BigInt(value), exponent: 0 } : parseExact(String(value));
 }

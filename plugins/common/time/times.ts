@@ -3,6 +3,7 @@ import { DateTime } from 'luxon';
 import { z } from 'zod';
 import {
   compileTimePattern,
+  type FieldType,
   formatTimePattern,
   type Instant,
   instantFromMilliseconds,
@@ -74,7 +75,7 @@ export function parseTime(text: string, formats: TimeOptions['formats'] = {}): P
   return parseIsoTime(text);
 }
 
-/** A local time that occurs twice is taken as the first. One that the zone skips gives undefined, as other text does. */
+/** Undefined for text that is not a time, or that the zone skips. A time that occurs twice is taken as the first. */
 export function toInstant(
   value: Date | string,
   { timezone = 'UTC', formats }: TimeOptions = {},
@@ -83,6 +84,14 @@ export function toInstant(
     return Number.isNaN(value.getTime()) ? undefined : instantFromMilliseconds(value.getTime());
   const time = parseTime(value, formats);
   return time && clockFor(timezone).resolve(time);
+}
+
+export const isTimeType = (type: FieldType | undefined): type is 'timestamp' | 'date' | 'time' =>
+  type === 'timestamp' || type === 'date' || type === 'time';
+
+/** Parses the text of a time field in a batch, which is always ISO 8601. A time of day falls on 1970-01-01. */
+export function parseTimeField(text: string, type: FieldType, timezone?: string): Instant | undefined {
+  return toInstant(type === 'time' ? `1970-01-01T${text}` : text, { timezone });
 }
 
 /** The default format is ISO 8601 with an offset, and at least three digits after the point. */

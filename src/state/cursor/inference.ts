@@ -66,7 +66,7 @@ export function extraLookback({ format, timezone, inferred }: CursorSpec): numbe
   return isZoneKnown ? 1000 : HOUR;
 }
 
-/** How many milliseconds a correct value may seem to be ahead of the source's clock. Text that names no zone is read as UTC. */
+/** How far a correct value may seem to be ahead of the source's clock. Text with no zone is read as UTC. */
 export function allowedLead({ format, timezone }: CursorSpec): number {
   return format !== undefined && timezone === undefined ? 14 * HOUR : HOUR;
 }

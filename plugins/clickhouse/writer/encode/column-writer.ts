@@ -3,13 +3,14 @@ import { jsonText } from '../../../common/bson/extended-json.js';
 import type { Output } from '../../../common/bson/output.js';
 import { type BsonView, encodePath, Type, TYPE_ALIASES } from '../../../common/bson/view.js';
 import { ConversionError } from '../../../common/convert/loss.js';
+import { isTimeType } from '../../../common/time/times.js';
 import { type ColumnType, parseType } from '../../sql/types.js';
 import type { FieldColumn, FieldPath } from '../layout.js';
 import { compile, compileInferred, compileItem, encodeDefault } from './compile.js';
 import { type ColumnPolicy, type Encode, MISSING_AS_DEFAULT, orElse } from './encode.js';
 import { type Field, FieldTree } from './field-tree.js';
 import { KeyClashError, withKeyGuard } from './key-guard.js';
-import { isTimeText, withAdapter } from './values/adapt.js';
+import { withAdapter } from './values/adapt.js';
 import { array, isAbsent, isCollection, nestedField } from './values/containers.js';
 import { copyVerbatim, verbatimType } from './values/verbatim.js';
 
@@ -95,7 +96,7 @@ export class ColumnWriter {
     // These columns must check or change a value even if their type could take it verbatim.
     const isChecked =
       guard !== undefined ||
-      (adapted !== plain && isTimeText(column)) ||
+      (adapted !== plain && isTimeType(column.fieldType)) ||
       shape === 'int' ||
       shape === 'json' ||
       shape === 'objectId';

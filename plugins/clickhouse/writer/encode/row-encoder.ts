@@ -3,11 +3,10 @@ import { BsonView, MalformedBson } from '../../../common/bson/view.js';
 import { countConversions } from '../../../common/convert/loss.js';
 import { FieldStats, type ObservedType } from '../field-stats.js';
 import type { Layout, LayoutColumn } from '../layout.js';
-import { type Body, rowBinaryBody } from './body.js';
+import { type Body, createBody } from './body.js';
 import { ColumnWriter, RejectedRowError, type RowRecord } from './column-writer.js';
 import { type ExtraKind, type OnExtra, writeExtra } from './extra-column.js';
 import { FieldTree } from './field-tree.js';
-import { nativeBody } from './native.js';
 import { ownWriter, type OwnWriter, rowFacts } from './own-columns.js';
 
 /** Rows that have the same columns, and so can share an insert. */
@@ -71,7 +70,7 @@ export class RowEncoder {
       else this.ownWriters.push(ownWriter(column, this.facts));
     }
     for (const name of layout.extras) this.tree.field([name]).isRead = true;
-    this.body = nativeBody(this.columns) ?? rowBinaryBody(this.columns);
+    this.body = createBody(this.columns);
     this.rowStarts = new Uint32Array(this.columns.length);
     this.tracksExtra = layout.newFields !== 'ignore' || hasExtraColumn;
   }

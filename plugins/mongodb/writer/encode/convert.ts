@@ -18,12 +18,11 @@ import {
   REASONS,
   requireFinite,
   ROUND,
-  type RoundingRule,
   toFixedPoint,
   toFloat,
 } from '../../../common/convert/numbers.js';
 import { revive } from '../../../common/read/filter.js';
-import { type TimeOptions, toInstant } from '../../../common/time/times.js';
+import { isTimeType, parseTimeField, type TimeOptions, toInstant } from '../../../common/time/times.js';
 import type { FieldOptions, ScalarType } from '../options.js';
 
 /** How one field's values may be converted. */
@@ -43,12 +42,7 @@ function fail(reason: string): never {
 
 const requireText = (value: unknown): string => (typeof value === 'string' ? value : fail('it is not text'));
 
-function toInteger(
-  text: string,
-  bits: 32 | 64,
-  policy: LossPolicy,
-  rule: RoundingRule = integerRounding(policy),
-): bigint {
+function toInteger(text: string, bits: 32 | 64, policy: LossPolicy, rule = integerRounding(policy)): bigint {
   return toFixedPoint(requireFinite(parseExact(text)), { scale: 0, ...RANGES[bits], ...rule }, policy);
 }
 
@@ -92,10 +86,11 @@ const toNumber =
 const toTimestamp: Convert = (value, policy) => {
   if (typeof value === 'boolean') return fail('it is not a time');
   if (typeof value === 'string') {
-    // A reader writes the text of a time field in ISO 8601, so the job's formats do not apply to it.
-    const isIso = ['timestamp', 'date', 'time'].includes(policy.from);
-    const text = policy.from === 'time' ? `1970-01-01T${value}` : value;
-    return toDate(toInstant(text, isIso ? { timezone: policy.timezone } : policy), policy);
+    const { from, timezone } = policy;
+    return toDate(
+      isTimeType(from) ? parseTimeField(value, from, timezone) : toInstant(value, policy),
+      policy,
+    );
   }
   const date =
     value instanceof Date ? value : new Date(Number(toInteger(toNumeral(value, policy), 64, policy, ROUND)));

@@ -3,21 +3,16 @@
 import { isSafeNumber, parse } from 'lossless-json';
 import { encodeValue } from '../../../../common/bson/elements.js';
 import { convertToText } from '../../../../common/bson/value-text.js';
-import { BsonView, Type } from '../../../../common/bson/view.js';
+import { type BsonView, Type } from '../../../../common/bson/view.js';
 import { epochTime } from '../../../../common/convert/exact-number.js';
 import { ConversionError } from '../../../../common/convert/loss.js';
-import { parseTime, timestampValue, toInstant } from '../../../../common/time/times.js';
+import { isTimeType, parseTime, timestampValue, toInstant } from '../../../../common/time/times.js';
 import type { ColumnType } from '../../../sql/types.js';
 import type { FieldColumn } from '../../layout.js';
 import type { ColumnPolicy, Encode } from '../encode.js';
 
 /** Returns the replacement, or undefined to leave the value as it is. */
 type Adapter = (source: BsonView, type: Type, at: number) => unknown;
-
-/** Whether the column's text values are times. Of the values that could be copied verbatim, only these are adapted. */
-export function isTimeText({ fieldType }: FieldColumn): boolean {
-  return fieldType === 'timestamp' || fieldType === 'date' || fieldType === 'time';
-}
 
 function timeFromText({ formats, timezone }: FieldColumn, columnZone: string | undefined): Adapter {
   // Patterns are slow, so ISO 8601 text skips them. Only a pattern such as yyyy-dd-MM would read it differently.
@@ -33,7 +28,7 @@ function timeFromText({ formats, timezone }: FieldColumn, columnZone: string | u
 
 function timeAsText(column: FieldColumn, policy: ColumnPolicy): Adapter {
   const { fieldType } = column;
-  const isTyped = isTimeText(column);
+  const isTyped = isTimeType(fieldType);
   return (source, type, at) => {
     if (type !== Type.Date && !(type === Type.String && isTyped)) return undefined;
     const value = type === Type.Date ? new Date(source.int64(at)) : source.string(at);

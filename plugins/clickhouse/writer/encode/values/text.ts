@@ -55,7 +55,7 @@ export const string: Encode = (out, source, type, at) => {
   } else anyText(out, source, type, at);
 };
 
-/** Shorter text is padded with zero bytes, as ClickHouse does. An ObjectId or Binary of exactly this size is copied raw. */
+/** Pads with zero bytes, as ClickHouse does. An ObjectId or Binary of exactly this size is copied raw. */
 export function fixedString(size: number, policy: ColumnPolicy): Encode {
   return (out, source, type, at) => {
     const start = out.length;
