@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { referencesIn } from '../../src/job/variables.js';
+import { referencesIn, soleReference } from '../../src/job/variables.js';
 import { JOB, load, refusal, settings } from './files.js';
 
 test.each([
@@ -46,4 +46,15 @@ test('only what is filled counts as a variable: no escape, no key, and nothing w
     OTHER_TOKEN: 'idle',
   });
   expect(redact('used and idle')).toBe('*** and idle');
+});
+
+test.each([
+  ['${A}', { name: 'A', isBare: false }],
+  ['$A', { name: 'A', isBare: true }],
+  ['${A:-b}', undefined],
+  ['$${A}', undefined],
+  ['x${A}', undefined],
+  ['${A}${B}', undefined],
+])('tells whether a text is one reference (%#)', (text, expected) => {
+  expect(soleReference(text)).toEqual(expected && expect.objectContaining(expected));
 });

@@ -1,12 +1,12 @@
 // Reads the text of a job from a file or an http(s) URL, within limits of size and time.
-import { closeSync, openSync, readSync } from 'node:fs';
+import { createReadStream } from 'node:fs';
 import { unescape } from 'node:querystring';
 import { SyncError } from '../../plugin/errors.js';
 import { decodeText } from '../../plugin/helpers/decode.js';
 import { isSecretName } from '../../plugin/helpers/secret-names.js';
 import { ESCAPE_LOGIN } from '../../plugin/helpers/url.js';
 import { soleReference } from '../variables.js';
-import { isUrl, parseUrl, PER_REQUEST, displayUrl } from './location.js';
+import { displayUrl, isUrl, parseUrl, PER_REQUEST } from './location.js';
 
 const MAX_BYTES = 1024 * 1024;
 const TIMEOUT = 30_000;
@@ -14,32 +14,29 @@ const MAX_REDIRECTS = 20;
 const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
 
 export async function readJobText(location: string): Promise<string> {
-  return isUrl(location) ? download(location) : decodeJob(readLimited(location), location);
+  return isUrl(location) ? download(location) : decodeJob(await readFile(location), location);
 }
 
-/**
- * Reads at most one byte more than the limit. The file may be a pipe or a device, whose size is not known beforehand.
- */
-function readLimited(path: string): Buffer {
-  const buffer = Buffer.allocUnsafe(MAX_BYTES + 1);
+/** Stops as soon as it is past the size limit. A pipe, a device or a server may never stop sending. */
+async function readLimited(stream: AsyncIterable<Uint8Array>): Promise<Buffer> {
+  const chunks: Uint8Array[] = [];
   let length = 0;
-  let file: number | undefined;
-  try {
-    file = openSync(path, 'r');
-    for (let read = -1; read !== 0 && length < buffer.length; length += read) {
-      read = readSync(file, buffer, length, buffer.length - length, null);
-    }
-  } catch (error) {
+  for await (const chunk of stream) {
+    chunks.push(chunk);
+    if ((length += chunk.length) > MAX_BYTES) break;
+  }
+  return Buffer.concat(chunks);
+}
+
+function readFile(path: string): Promise<Buffer> {
+  return readLimited(createReadStream(path)).catch((error: unknown) => {
     const { code, message } = error as NodeJS.ErrnoException;
     const reason = { ENOENT: 'there is no such file', EISDIR: 'it is a folder' }[String(code)] ?? message;
     throw SyncError.refused(
       `Cannot read the job file ${path}: ${reason}.`,
       'Give the path of a YAML or JSON job file.',
     );
-  } finally {
-    if (file !== undefined) closeSync(file);
-  }
-  return buffer.subarray(0, length);
+  });
 }
 
 function decodeJob(bytes: Buffer, path: string): string {
@@ -96,14 +93,7 @@ async function fetchBytes(given: string, timeout: number): Promise<Buffer> {
   url.username = url.password = '';
   const response = await followRedirects(url, login ?? '', AbortSignal.timeout(timeout));
   if (!response.ok) throw new Error(`the server answered ${response.status}`);
-
-  const chunks: Uint8Array[] = [];
-  let length = 0;
-  for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) {
-    chunks.push(chunk);
-    if ((length += chunk.length) > MAX_BYTES) break;
-  }
-  return Buffer.concat(chunks);
+  return response.body ? readLimited(response.body) : Buffer.alloc(0);
 }
 
 export async function download(url: string, timeout = TIMEOUT): Promise<string> {

@@ -1,3 +1,4 @@
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { clockOffBy, hour, mark, ordersScenario } from '../../../engine/orders.js';
@@ -24,4 +25,18 @@ test('an interrupted run continues from its export, with its rejects, on a host 
     { previousWatermark: null, watermark: mark(7), unfinished: false },
   ]);
   expect((await s.sync('run')).json.streams).toMatchObject([{ status: 'succeeded', unresolvedRejects: 0 }]);
+});
+
+test('an export is imported from UTF-16, as PowerShell saves it, and refused at a byte that is not text', async () => {
+  const s = await ordersScenario(1);
+  await s.sync('run');
+  const exported = join(s.folder, 'export.json');
+  await s.sync('state export', '-o', exported);
+
+  writeFileSync(exported, `\ufeff${readFileSync(exported, 'utf8')}`, 'utf16le');
+  expect((await s.sync('state import', exported)).json.streams).toHaveLength(1);
+
+  writeFileSync(exported, '{\n"café"', 'latin1');
+  const { stdout, stderr } = await s.cli(['state', 'import', s.file, exported]);
+  expect(stdout + stderr).toContain('export.json:2: the text is not valid UTF-8');
 });
