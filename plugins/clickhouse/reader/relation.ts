@@ -6,7 +6,7 @@ import type { ClickHouseServer } from '../client/server.js';
 import { columnNamed, deduplicates, readTable, storageOf, type Table } from '../sql/catalog.js';
 import { splitList } from '../sql/expression.js';
 import { identifier, literal, qualified } from '../sql/quote.js';
-import { DELETED, VERSION } from '../writer/column-names.js';
+import { DELETED, VERSION } from '../sql/column-names.js';
 import type { Options } from './options.js';
 import { createTerm, isOrdered, sqlList, type Term } from './term.js';
 

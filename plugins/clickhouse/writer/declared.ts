@@ -6,7 +6,7 @@ import { splitList } from '../sql/expression.js';
 import { unquote } from '../sql/lexer.js';
 import { displayName, type TableName } from '../sql/quote.js';
 import { type ColumnType, parseType } from '../sql/types.js';
-import { chooseColumnName, OWN_COLUMNS } from './column-names.js';
+import { chooseColumnName, OWN_COLUMNS } from '../sql/column-names.js';
 import type { ColumnDeclaration, Options } from './options.js';
 
 export type DeclaredColumns = Map<string, ColumnDeclaration>;

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Batch } from '../../../src/plugin/index.js';
 import { EXTERNAL_TABLE, ExternalTable, keyLayout } from './external-table.js';
 import type { RowIdentity, Layout } from './layout.js';
-import { DELETED, SOURCE, SOURCE_KEY, VERSION } from './column-names.js';
+import { DELETED, SOURCE, SOURCE_KEY, VERSION } from '../sql/column-names.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { querySizeSettings } from '../client/settings.js';
 import { identifier } from '../sql/quote.js';

@@ -4,7 +4,7 @@ import { onLossOption } from '../../common/convert/loss.js';
 import { byPosition } from '../../common/write/positions.js';
 import { timeOptions } from '../../common/time/times.js';
 import { typeProblem } from '../sql/types.js';
-import { OWN_COLUMNS } from './column-names.js';
+import { OWN_COLUMNS } from '../sql/column-names.js';
 import { checked, serverOptions } from '../client/options.js';
 import { hasSeveralStatements, trimStatement } from '../sql/lexer.js';
 

@@ -10,7 +10,7 @@ import {
 import { noCursorColumnError } from '../../common/write/checks.js';
 import { holdsJson, parseType } from '../sql/types.js';
 import { isForbidden } from '../client/errors.js';
-import { SOURCE, VERSION } from './column-names.js';
+import { SOURCE, VERSION } from '../sql/column-names.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { identifier, literal, qualified, displayName } from '../sql/quote.js';
 import { type Column, columnNamed, type Table } from '../sql/catalog.js';

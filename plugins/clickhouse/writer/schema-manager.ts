@@ -14,7 +14,7 @@ import {
   type Table,
 } from '../sql/catalog.js';
 import { displayName } from '../sql/quote.js';
-import { EXTRA } from './column-names.js';
+import { EXTRA } from '../sql/column-names.js';
 import type { Layout } from './layout.js';
 import { recordHiding } from './ownership/hiding.js';
 import { checkOwner, recordOwner } from './ownership/owners.js';

@@ -13,7 +13,7 @@ import {
 import { type Origin, parseWriters } from '../sql/comments.js';
 import type { TableName } from '../sql/quote.js';
 import { parseType, tryParseType } from '../sql/types.js';
-import { OWN_COLUMNS, SOURCE, SOURCE_KEY } from './column-names.js';
+import { OWN_COLUMNS, SOURCE, SOURCE_KEY } from '../sql/column-names.js';
 import { type DeclaredColumns, declaredColumns } from './declared.js';
 import type { FieldPath, Nesting } from './layout.js';
 import type { ColumnDeclaration, Options } from './options.js';

@@ -11,7 +11,7 @@ import { timestampValue, toInstant } from '../../common/time/times.js';
 import { WallClock } from '../../common/time/wall-clock.js';
 import { parseIsoTime } from '../../common/time/iso-time.js';
 import { noCursorColumnError } from '../../common/write/checks.js';
-import { convert } from './encode/convert.js';
+import { convert } from '../convert/convert.js';
 import { decoder, type Decoding } from '../decode.js';
 import type { SqlClient } from '../client/client.js';
 import type { Feed, Layout } from './layout.js';

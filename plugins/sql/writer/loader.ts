@@ -12,7 +12,7 @@ import { oneLine } from '../../common/connection/errors.js';
 import { isAboutRows } from '../client/errors.js';
 import type { Send } from '../client/client.js';
 import { isTextColumn, type Layout } from './layout.js';
-import type { Refusal } from './encode/row-encoder.js';
+import type { Refusal } from './row-encoder.js';
 
 /** When the server has refused this many rows more than the run may reject, the fault is not in the rows. */
 const SPARE_REFUSALS = 1000;

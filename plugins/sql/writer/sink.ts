@@ -16,7 +16,7 @@ import type { Send, SqlClient } from '../client/client.js';
 import { ADD_COLUMNS, describeUnmatched } from './checks.js';
 import { isTextColumn, type Layout } from './layout.js';
 import { type Chunk, Loader } from './loader.js';
-import { fillerOf, RowEncoder } from './encode/row-encoder.js';
+import { fillerOf, RowEncoder } from './row-encoder.js';
 
 /** Larger statements are no faster, and cost the server much memory to parse. */
 const CHUNK_BYTES = 512 * 1024;

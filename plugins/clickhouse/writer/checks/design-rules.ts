@@ -3,7 +3,7 @@ import { formatList, type Rule } from '../../../../src/plugin/index.js';
 import { problemIf } from '../../../common/write/checks.js';
 import { deduplicates, isUserTable, namesOf, storageOf, type Table } from '../../sql/catalog.js';
 import { displayName } from '../../sql/quote.js';
-import { DELETED, VERSION } from '../column-names.js';
+import { DELETED, VERSION } from '../../sql/column-names.js';
 import { isVolatile } from '../table/defaults.js';
 import { combinesRows, keyCollision } from '../table/identity.js';
 import { changingInputs, partitionKeyOf, shardingKeyOf, shardsAtRandom } from '../table/placement.js';

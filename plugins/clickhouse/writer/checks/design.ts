@@ -4,7 +4,7 @@ import { meansLastChanged } from '../../../common/read/last-changed-name.js';
 import type { ClickHouseServer } from '../../client/server.js';
 import { deduplicates, endpointOf, isGranted, namesOf, storageOf, type Table } from '../../sql/catalog.js';
 import { displayName, type TableName } from '../../sql/quote.js';
-import { VERSION } from '../column-names.js';
+import { VERSION } from '../../sql/column-names.js';
 import { effectsOn } from '../effects.js';
 import { canRetireRows } from '../old-rows/retire.js';
 import { isVolatile } from '../table/defaults.js';

@@ -13,7 +13,7 @@ import {
 import { BsonView, encodePath, Type, Walker } from '../../../common/bson/view.js';
 import type { ClickHouseServer } from '../../client/server.js';
 import type { Table } from '../../sql/catalog.js';
-import { EXTRA } from '../column-names.js';
+import { EXTRA } from '../../sql/column-names.js';
 import { type Encoded, RowEncoder } from '../encode/row-encoder.js';
 import { type ObservedType, observeTypes } from '../field-stats.js';
 import type { FieldPath, Layout } from '../layout.js';

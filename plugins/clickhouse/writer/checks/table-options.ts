@@ -7,7 +7,7 @@ import { clauseOf, engineArguments } from '../../sql/definition.js';
 import { flattenList, splitList, mentions } from '../../sql/expression.js';
 import { significantTokens, unquote } from '../../sql/lexer.js';
 import { displayName, literal, onCluster, qualified } from '../../sql/quote.js';
-import { OWN_COLUMNS } from '../column-names.js';
+import { OWN_COLUMNS } from '../../sql/column-names.js';
 import { chooseEngine, orderItems } from '../schema/create.js';
 import { columnKeptBy } from '../table/placement.js';
 import type { Target } from '../target.js';

@@ -5,7 +5,7 @@ import { problemIf } from '../../../common/write/checks.js';
 import { isUserTable, isWritable, namesOf, storageOf, type Table } from '../../sql/catalog.js';
 import { displayName } from '../../sql/quote.js';
 import { tryParseType, typeProblem } from '../../sql/types.js';
-import { EXTRA, KEY_TYPE, SOURCE, VERSION } from '../column-names.js';
+import { EXTRA, KEY_TYPE, SOURCE, VERSION } from '../../sql/column-names.js';
 import { absentColumns, declaredTypes } from '../declared.js';
 import { mayAddDeclared } from '../schema/alter.js';
 import { viewComment } from '../schema/ddl.js';

@@ -5,7 +5,7 @@ import { splitAtKeywords } from '../../sql/definition.js';
 import { splitList, mentions } from '../../sql/expression.js';
 import { tokenize } from '../../sql/lexer.js';
 import { identifier } from '../../sql/quote.js';
-import { DELETED, EXTRA, SOURCE, VERSION } from '../column-names.js';
+import { DELETED, EXTRA, SOURCE, VERSION } from '../../sql/column-names.js';
 import { inputsOf, isVolatile } from '../table/defaults.js';
 import { rowIdentity } from '../table/identity.js';
 import {

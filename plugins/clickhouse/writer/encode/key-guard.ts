@@ -4,7 +4,7 @@ import { isIPv6, SocketAddress } from 'node:net';
 import { Type, TYPE_ALIASES } from '../../../common/bson/view.js';
 import { ConversionError } from '../../../common/convert/loss.js';
 import type { ColumnType } from '../../sql/types.js';
-import { KEY_TYPE } from '../column-names.js';
+import { KEY_TYPE } from '../../sql/column-names.js';
 import type { KeyGuard } from '../layout.js';
 import type { Encode } from './encode.js';
 

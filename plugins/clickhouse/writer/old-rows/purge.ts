@@ -14,7 +14,7 @@ import {
   type Table,
 } from '../../sql/catalog.js';
 import { displayName, literal, qualified } from '../../sql/quote.js';
-import { EXTRA, OWN_COLUMNS, SOURCE, VERSION } from '../column-names.js';
+import { EXTRA, OWN_COLUMNS, SOURCE, VERSION } from '../../sql/column-names.js';
 import { ownRowsCondition } from '../queries.js';
 import { rowIdentity } from '../table/identity.js';
 import type { Target } from '../target.js';

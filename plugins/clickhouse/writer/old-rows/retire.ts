@@ -6,7 +6,7 @@ import type { ClickHouseServer } from '../../client/server.js';
 import { hasColumn, readTable, type Table } from '../../sql/catalog.js';
 import { parseWriters } from '../../sql/comments.js';
 import { displayName, identifier, qualified } from '../../sql/quote.js';
-import { DELETED, SOURCE, SOURCE_KEY, VERSION } from '../column-names.js';
+import { DELETED, SOURCE, SOURCE_KEY, VERSION } from '../../sql/column-names.js';
 import { insertSettings } from '../schema/build-layout.js';
 import { isReadWrite } from '../table/defaults.js';
 import { keyCollision, mayHaveForeignRows, mayReplaceForeignRows, rowIdentity } from '../table/identity.js';

@@ -6,7 +6,7 @@ import type { ClickHouseServer } from '../../client/server.js';
 import { columnNamed, endpointOf, hasColumn, type Table } from '../../sql/catalog.js';
 import { parseWriters } from '../../sql/comments.js';
 import { displayName, literal, qualified } from '../../sql/quote.js';
-import { SOURCE } from '../column-names.js';
+import { SOURCE } from '../../sql/column-names.js';
 import { hasRowsWhere } from '../queries.js';
 import { keepsLabelsApart } from '../table/identity.js';
 import { firstLabel, type Target } from '../target.js';

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { Json } from '../../../../src/plugin/index.js';
 import { type Column, columnNamed, isUserTable, type Table } from '../../sql/catalog.js';
 import { parseComment } from '../../sql/comments.js';
-import { EXTRA, VERSION } from '../column-names.js';
+import { EXTRA, VERSION } from '../../sql/column-names.js';
 import type { Target } from '../target.js';
 
 const PREFIX = 'tidemark-hiding ';

@@ -19,7 +19,7 @@ import {
 } from '../../sql/catalog.js';
 import { listsWriters, parseWriters, WRITERS_PREFIX } from '../../sql/comments.js';
 import { displayName } from '../../sql/quote.js';
-import { SOURCE } from '../column-names.js';
+import { SOURCE } from '../../sql/column-names.js';
 import { keepsLabelsApart, matchHazard, mayReplaceForeignRows } from '../table/identity.js';
 import { isSortedBy } from '../table/placement.js';
 import { recordedSources, type Target } from '../target.js';

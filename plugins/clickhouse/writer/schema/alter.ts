@@ -4,7 +4,7 @@ import { type Column, hasColumn, isUserTable, newColumn, type Table } from '../.
 import { mentions } from '../../sql/expression.js';
 import { columnTypeOf, commonType } from '../../sql/inferred-types.js';
 import { literal } from '../../sql/quote.js';
-import { KEY_TYPE, LABEL_TYPE, SOURCE, SOURCE_KEY } from '../column-names.js';
+import { KEY_TYPE, LABEL_TYPE, SOURCE, SOURCE_KEY } from '../../sql/column-names.js';
 import { absentColumns, declaredTypes } from '../declared.js';
 import type { ObservedType } from '../field-stats.js';
 import { firstLabel, type Target } from '../target.js';

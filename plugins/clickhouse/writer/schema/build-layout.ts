@@ -13,7 +13,7 @@ import {
 } from '../../sql/catalog.js';
 import { displayName, identifier, qualified } from '../../sql/quote.js';
 import { holdsJson } from '../../sql/types.js';
-import { DELETED, EXTRA, KEY_TYPE, SOURCE, SOURCE_KEY, VERSION } from '../column-names.js';
+import { DELETED, EXTRA, KEY_TYPE, SOURCE, SOURCE_KEY, VERSION } from '../../sql/column-names.js';
 import type { FieldColumn, Layout, LayoutColumn } from '../layout.js';
 import { fetchConstantDefaults } from '../queries.js';
 import { rowIdentity } from '../table/identity.js';

@@ -4,7 +4,7 @@ import { type Column, namesOf, newColumn, type Table } from '../../sql/catalog.j
 import { formatMetadata, type TableMetadata } from '../../sql/comments.js';
 import { splitList, mentions } from '../../sql/expression.js';
 import { identifier, literal } from '../../sql/quote.js';
-import { DELETED, EXTRA, KEY_TYPE, LABEL_TYPE, SOURCE, VERSION } from '../column-names.js';
+import { DELETED, EXTRA, KEY_TYPE, LABEL_TYPE, SOURCE, VERSION } from '../../sql/column-names.js';
 import { expandNested } from '../declared.js';
 import { observeTypes } from '../field-stats.js';
 import type { Options } from '../options.js';

@@ -2,7 +2,7 @@
 import { type Column, deduplicates, hasColumn, namesOf, type Table } from '../../sql/catalog.js';
 import { formatMetadata } from '../../sql/comments.js';
 import { displayName, identifier, literal, onCluster, qualified, type TableName } from '../../sql/quote.js';
-import { DELETED, SOURCE_KEY, VERSION } from '../column-names.js';
+import { DELETED, SOURCE_KEY, VERSION } from '../../sql/column-names.js';
 import type { Alteration } from './alter.js';
 
 function commentLiteral({ metadata, comment = '' }: Column): string {

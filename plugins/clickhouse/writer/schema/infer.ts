@@ -4,7 +4,7 @@ import { Batch, type Field, type FieldType } from '../../../../src/plugin/index.
 import { BsonView, Walker } from '../../../common/bson/view.js';
 import { type Column, namesOf, newColumn } from '../../sql/catalog.js';
 import { columnTypeOf, type InferredType, splitInferredType } from '../../sql/inferred-types.js';
-import { chooseColumnName, isUsableName, OWN_COLUMNS } from '../column-names.js';
+import { chooseColumnName, isUsableName, OWN_COLUMNS } from '../../sql/column-names.js';
 import { dominantTypes, FieldStats, type ObservedType } from '../field-stats.js';
 import type { NamedColumn, Target } from '../target.js';
 

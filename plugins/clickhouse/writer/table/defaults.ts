@@ -2,7 +2,7 @@
 import { type Column, isWritable, storageOf, type Table } from '../../sql/catalog.js';
 import { mentions } from '../../sql/expression.js';
 import { identifier, literal } from '../../sql/quote.js';
-import { OWN_COLUMNS } from '../column-names.js';
+import { OWN_COLUMNS } from '../../sql/column-names.js';
 
 /** Functions whose value depends on when or where they are called. */
 const VOLATILE =

@@ -10,7 +10,7 @@ import {
   type Table,
 } from '../../sql/catalog.js';
 import { displayName, literal, onCluster, qualified } from '../../sql/quote.js';
-import { DELETED, KEY_TYPE, LABEL_TYPE, SOURCE, SOURCE_KEY, VERSION } from '../column-names.js';
+import { DELETED, KEY_TYPE, LABEL_TYPE, SOURCE, SOURCE_KEY, VERSION } from '../../sql/column-names.js';
 import type { RowIdentity } from '../layout.js';
 import type { Target } from '../target.js';
 import { inputsOf, isReadWrite } from './defaults.js';

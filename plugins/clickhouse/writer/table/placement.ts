@@ -3,7 +3,7 @@ import { type Column, columnNamed, namesOf, storageOf, type Table } from '../../
 import { clauseOf, engineArguments } from '../../sql/definition.js';
 import { flattenList, splitList } from '../../sql/expression.js';
 import { significantTokens, unquote } from '../../sql/lexer.js';
-import { DELETED, VERSION } from '../column-names.js';
+import { DELETED, VERSION } from '../../sql/column-names.js';
 import type { Target } from '../target.js';
 import { inputsOf, isVolatile } from './defaults.js';
 

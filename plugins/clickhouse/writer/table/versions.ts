@@ -2,7 +2,7 @@
 import { meansLastChanged } from '../../../common/read/last-changed-name.js';
 import { type Column, deduplicates, hasColumn, namesOf, storageOf, type Table } from '../../sql/catalog.js';
 import { engineArguments } from '../../sql/definition.js';
-import { DELETED, VERSION } from '../column-names.js';
+import { DELETED, VERSION } from '../../sql/column-names.js';
 import type { Target } from '../target.js';
 import { inputsOf } from './defaults.js';
 

@@ -3,7 +3,7 @@ import { type Field, type ReadBackRequest, SyncError } from '../../../../src/plu
 import { columnNamed, deduplicates, hasColumn, namesOf, storageOf, type Table } from '../../sql/catalog.js';
 import { displayName, identifier, qualified } from '../../sql/quote.js';
 import { holdsJson } from '../../sql/types.js';
-import { DELETED } from '../column-names.js';
+import { DELETED } from '../../sql/column-names.js';
 import { effectsOn } from '../effects.js';
 import { RowEncoder } from '../encode/row-encoder.js';
 import type { Layout, LayoutColumn } from '../layout.js';

@@ -2,7 +2,7 @@
 import { Batch, formatDiagnosis, type Mismatch, type Snapshot } from '../../../../src/plugin/index.js';
 import { EXTERNAL_TABLE, type ExternalTable, type Query } from '../external-table.js';
 import type { LayoutColumn } from '../layout.js';
-import { EXTRA } from '../column-names.js';
+import { EXTRA } from '../../sql/column-names.js';
 import { jsonLines, type ClickHouseServer } from '../../client/server.js';
 import { querySizeSettings } from '../../client/settings.js';
 import { isSameExtra } from './extra.js';

@@ -1,6 +1,6 @@
 import { Double, Int32, Long } from 'bson';
-import { fitsDouble } from '../../../../src/plugin/index.js';
-import { formatValue, isNumber } from '../../../common/bson/value-text.js';
+import { fitsDouble } from '../../../src/plugin/index.js';
+import { formatValue, isNumber } from '../../common/bson/value-text.js';
 import {
   epochTime,
   type Exact,
@@ -8,8 +8,8 @@ import {
   formatUnits,
   parseExact,
   stripTrailingZeros,
-} from '../../../common/convert/exact-number.js';
-import { applyLossPolicy, ConversionError } from '../../../common/convert/loss.js';
+} from '../../common/convert/exact-number.js';
+import { applyLossPolicy, ConversionError } from '../../common/convert/loss.js';
 import {
   clamp,
   decimalRange,
@@ -17,9 +17,9 @@ import {
   NOT_FINITE,
   roundToScale,
   toFloat,
-} from '../../../common/convert/numbers.js';
-import { parseIsoTime } from '../../../common/time/iso-time.js';
-import type { TypeOf } from '../../types.js';
+} from '../../common/convert/numbers.js';
+import { parseIsoTime } from '../../common/time/iso-time.js';
+import type { TypeOf } from '../types.js';
 import type { ColumnPolicy } from './policy.js';
 
 const OUT_OF_RANGE = "is out of the column's range";

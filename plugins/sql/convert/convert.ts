@@ -1,8 +1,8 @@
 // Converts values to what a column stores. Servers round and truncate without an error, so every loss is found here.
 import { isLosslessNumber, parse, stringify } from 'lossless-json';
-import { isObject } from '../../../../src/plugin/index.js';
-import { ConversionError } from '../../../common/convert/loss.js';
-import type { Cell, Nested, SqlType, TypeOf } from '../../types.js';
+import { isObject } from '../../../src/plugin/index.js';
+import { ConversionError } from '../../common/convert/loss.js';
+import type { Cell, Nested, SqlType, TypeOf } from '../types.js';
 import { toBoolean, toDecimal, toInteger, toSqlFloat } from './numbers.js';
 import type { ColumnPolicy } from './policy.js';
 import { toBytes, toJson, toText, toUuid } from './text.js';

@@ -3,13 +3,13 @@ import {
   type ParsedTime,
   SECONDS_PER_DAY,
   trimFraction,
-} from '../../../../src/plugin/index.js';
-import { isNumber } from '../../../common/bson/value-text.js';
-import { applyLossPolicy, ConversionError } from '../../../common/convert/loss.js';
-import { formatSqlTime, hasFourDigitYear } from '../../../common/time/iso-time.js';
-import { parseTime } from '../../../common/time/times.js';
-import { sessionOffset } from '../../dialect.js';
-import type { TypeOf } from '../../types.js';
+} from '../../../src/plugin/index.js';
+import { isNumber } from '../../common/bson/value-text.js';
+import { applyLossPolicy, ConversionError } from '../../common/convert/loss.js';
+import { formatSqlTime, hasFourDigitYear } from '../../common/time/iso-time.js';
+import { parseTime } from '../../common/time/times.js';
+import { sessionOffset } from '../dialect.js';
+import type { TypeOf } from '../types.js';
 import type { ColumnPolicy } from './policy.js';
 
 /** Infinity, zero dates, and years before 1 or after 9999. Readers pass these on as text, and so does the writer. */

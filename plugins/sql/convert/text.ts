@@ -1,11 +1,11 @@
 import { isUtf8 } from 'node:buffer';
 import { Binary, ObjectId } from 'bson';
-import { RowError } from '../../../../src/plugin/index.js';
-import { isPlain } from '../../../common/bson/plain-names.js';
-import { convertToText, formatJson, isUuid } from '../../../common/bson/value-text.js';
-import { applyLossPolicy, ConversionError } from '../../../common/convert/loss.js';
-import { isJsonText, isUuidText } from '../../../common/convert/text.js';
-import type { TypeOf } from '../../types.js';
+import { RowError } from '../../../src/plugin/index.js';
+import { isPlain } from '../../common/bson/plain-names.js';
+import { convertToText, formatJson, isUuid } from '../../common/bson/value-text.js';
+import { applyLossPolicy, ConversionError } from '../../common/convert/loss.js';
+import { isJsonText, isUuidText } from '../../common/convert/text.js';
+import type { TypeOf } from '../types.js';
 import { isRoundedInJson } from './numbers.js';
 import type { ColumnPolicy } from './policy.js';
 

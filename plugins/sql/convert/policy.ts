@@ -1,9 +1,9 @@
-import { type FieldType, truncate } from '../../../../src/plugin/index.js';
-import { formatJson } from '../../../common/bson/value-text.js';
-import type { ConversionError, LossPolicy } from '../../../common/convert/loss.js';
-import type { TimeOptions } from '../../../common/time/times.js';
-import type { WallClock } from '../../../common/time/wall-clock.js';
-import type { Dialect } from '../../dialect.js';
+import { type FieldType, truncate } from '../../../src/plugin/index.js';
+import { formatJson } from '../../common/bson/value-text.js';
+import type { ConversionError, LossPolicy } from '../../common/convert/loss.js';
+import type { TimeOptions } from '../../common/time/times.js';
+import type { WallClock } from '../../common/time/wall-clock.js';
+import type { Dialect } from '../dialect.js';
 
 /** In the SQL plugins, a `ConversionError` has a message that follows the value, such as "is not a number". */
 export function describeFailure(value: unknown, { message }: ConversionError): string {

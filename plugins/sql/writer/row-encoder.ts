@@ -1,19 +1,19 @@
 import type { Document } from 'bson';
-import type { Rejection } from '../../../../src/plugin/index.js';
-import { bsonTypeName, valueAt } from '../../../common/bson/value-text.js';
-import { applyLossPolicy, ConversionError } from '../../../common/convert/loss.js';
-import { WallClock } from '../../../common/time/wall-clock.js';
-import { toRejection } from '../../../common/write/rejection.js';
-import { SOURCE } from '../../../common/write/shared-tables.js';
-import type { Dialect } from '../../dialect.js';
-import { typeText } from '../../types.js';
-import { suitsInferredType } from '../infer.js';
-import type { Feed, Layout } from '../layout.js';
-import type { WriterOptions } from '../options.js';
-import { EXTRA } from '../target.js';
-import { convert } from './convert.js';
-import { type ColumnPolicy, describeFailure } from './policy.js';
-import { exactJson } from './text.js';
+import type { Rejection } from '../../../src/plugin/index.js';
+import { bsonTypeName, valueAt } from '../../common/bson/value-text.js';
+import { applyLossPolicy, ConversionError } from '../../common/convert/loss.js';
+import { WallClock } from '../../common/time/wall-clock.js';
+import { toRejection } from '../../common/write/rejection.js';
+import { SOURCE } from '../../common/write/shared-tables.js';
+import type { Dialect } from '../dialect.js';
+import { typeText } from '../types.js';
+import { suitsInferredType } from './infer.js';
+import type { Feed, Layout } from './layout.js';
+import type { WriterOptions } from './options.js';
+import { EXTRA } from './target.js';
+import { convert } from '../convert/convert.js';
+import { type ColumnPolicy, describeFailure } from '../convert/policy.js';
+import { exactJson } from '../convert/text.js';
 
 export const fillerOf = ({ filler = 'DEFAULT' }: Feed): string => filler;
 
