@@ -26,7 +26,17 @@ const LAYERS = [
   ['src/web/', SERVICES],
   ['src/cli/', ['src/', 'package.json']],
   ['src/index.ts', ['src/']],
-  ['plugins/catalog.ts', [PLUGIN_API, 'plugins/*/index.js', 'plugins/*/*/index.js', 'plugins/transforms/']],
+  [
+    'plugins/catalog.ts',
+    [
+      PLUGIN_API,
+      'plugins/*/index.js',
+      'plugins/*/*/index.js',
+      'plugins/sql/*/reader.js',
+      'plugins/sql/*/writer.js',
+      'plugins/transforms/',
+    ],
+  ],
   ['plugins/*/', [PLUGIN_API, 'plugins/common/', 'plugins/$1/']],
 ];
 

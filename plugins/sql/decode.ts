@@ -7,7 +7,7 @@ import { ConversionError } from '../common/convert/loss.js';
 import { timestampValue } from '../common/time/times.js';
 import type { WallClock } from '../common/time/wall-clock.js';
 import type { Dialect } from './dialect.js';
-import { type Cell, fieldTypeOf, type Nested, type SqlType } from './types.js';
+import { type Cell, toFieldType, type Nested, type SqlType } from './types.js';
 
 export interface Decoding {
   dialect: Dialect;
@@ -32,7 +32,7 @@ function timestamp(text: string, isWall: boolean, scale: number, clock: WallCloc
 
 function textDecoder(type: SqlType, decoding: Decoding): (text: string) => unknown {
   const isDropped = (text: string): boolean => decoding.zeroDates === 'null' && text.startsWith('0000-00-00');
-  const field = fieldTypeOf(type);
+  const field = toFieldType(type);
   switch (type.kind) {
     case 'boolean':
       return (text) => text === 't' || text === '1';

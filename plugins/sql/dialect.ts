@@ -84,7 +84,7 @@ export interface CatalogTable {
 }
 
 /** Runs a query, and returns its rows as text. */
-export type Ask = (sql: string) => Promise<(string | null)[][]>;
+export type QueryText = (sql: string) => Promise<(string | null)[][]>;
 
 export interface Insert {
   table: string;
@@ -110,7 +110,7 @@ export interface Insert {
 export type Fault = 'row' | 'outage' | 'readOnly' | 'login' | 'job' | 'other';
 
 /** What a server's error says about the row that caused it. */
-export interface Blame {
+export interface RowFault {
   column: string | undefined;
   /** The server's message, which may quote the row. */
   reason: string;
@@ -133,7 +133,7 @@ export interface PooledStatement {
 
 /** For a server whose poolers pass a session on to other clients with all of its settings. */
 export interface Pooling {
-  statementOf(sql: string): PooledStatement;
+  analyzeStatement(sql: string): PooledStatement;
   /** Like `Dialect.lock`, for a lock that lasts to the end of the transaction. */
   lock(name: string): string;
 }
@@ -155,14 +155,14 @@ export interface Dialect {
   /** With it, `settings` and the user's `session` are made for each transaction, and not for the session. */
   pooling?: Pooling;
   /** Undefined for an error that is not the server's. */
-  faultOf(error: unknown): Fault | undefined;
+  classifyFault(error: unknown): Fault | undefined;
   /** The column that a `row` fault names, and the server's words. */
-  blame(error: unknown): Blame;
+  describeRowFault(error: unknown): RowFault;
 
   tableName(text: string): TableName;
   /** Lists the tables, in the form that `tableName` parses. */
-  tables(ask: Ask): Promise<string[]>;
-  table(ask: Ask, name: TableName): Promise<CatalogTable | undefined>;
+  tables(queryText: QueryText): Promise<string[]>;
+  table(queryText: QueryText, name: TableName): Promise<CatalogTable | undefined>;
 
   quote(name: string): string;
   literal(value: Nested<Cell>, type?: SqlType): string;

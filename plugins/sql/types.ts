@@ -47,7 +47,7 @@ export function typeText(type: SqlType): string {
 }
 
 /** The type that a column's values have in a batch. */
-export function fieldTypeOf(type: SqlType): Omit<Field, 'name'> {
+export function toFieldType(type: SqlType): Omit<Field, 'name'> {
   switch (type.kind) {
     case 'integer':
       return {

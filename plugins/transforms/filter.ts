@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { TransformPlugin } from '../../src/plugin/index.js';
 import { keepingNames } from '../common/bson/plain-names.js';
-import { comparisonsOf } from '../common/read/comparisons.js';
+import { listComparisons } from '../common/read/comparisons.js';
 import { compileCondition, conditionOption } from './query/condition.js';
 import { needsOf } from './query/needs.js';
 import { isDeletion, filterStep, mapRaw } from './rows.js';
@@ -18,7 +18,7 @@ export const filter: TransformPlugin<z.output<typeof filterOptions>> = {
   options: filterOptions,
   needs: ({ where }) => needsOf(compileCondition(where).uses),
   create: ({ where }) => ({
-    comparisons: comparisonsOf(where),
+    comparisons: listComparisons(where),
     describe: (input) => input,
     reads: (wanted) => addReadFields(wanted, compileCondition(where).paths),
     open: (input) => filterStep(compileCondition(where, input).test),
@@ -56,7 +56,7 @@ export const route: TransformPlugin<z.output<typeof routeOptions>> = {
   needs: ({ routes }) => needsOf(Object.values(routes).flatMap((each) => compileCondition(each).uses)),
   create: ({ routes: conditions }) => ({
     // A document takes any one of the routes, so they are alternatives.
-    comparisons: comparisonsOf({ $or: Object.values(conditions) }),
+    comparisons: listComparisons({ $or: Object.values(conditions) }),
     describe: (input) => input,
     reads: (wanted) =>
       addReadFields(

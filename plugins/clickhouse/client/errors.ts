@@ -31,13 +31,13 @@ function serverError(error: unknown): ClickHouseError | undefined {
   return cause instanceof ClickHouseError ? cause : undefined;
 }
 
-export function codeOf(error: unknown): number | undefined {
+export function errorCode(error: unknown): number | undefined {
   const found = serverError(error);
   return found && Number(found.code);
 }
 
 export function isForbidden(error: unknown): boolean {
-  return FORBIDDEN.has(codeOf(error) ?? 0);
+  return FORBIDDEN.has(errorCode(error) ?? 0);
 }
 
 /** A view fails after the table has kept the rows, so sending them again in pieces would multiply them. */
@@ -46,18 +46,18 @@ export function isFromView(error: unknown): boolean {
 }
 
 export function isAboutRows(error: unknown): boolean {
-  return ROW_CODES.has(codeOf(error) ?? 0) && !isFromView(error);
+  return ROW_CODES.has(errorCode(error) ?? 0) && !isFromView(error);
 }
 
 /** The server's own message, on one line. */
-export function serverWords(error: unknown): string {
+export function serverMessage(error: unknown): string {
   const { message } = serverError(error) ?? SyncError.from(error);
   const type = serverError(error)?.type;
   return oneLine(message, 500) + (type ? ` (${type})` : '');
 }
 
 function errorName(error: unknown): string {
-  return `${codeOf(error)!} (${serverError(error)?.type ?? 'no name'})`;
+  return `${errorCode(error)!} (${serverError(error)?.type ?? 'no name'})`;
 }
 
 /** The rejection of the one row that caused an error for which `isAboutRows` is true. */
@@ -65,7 +65,7 @@ export function rejectionFor(row: number, error: unknown): Rejection {
   return {
     row,
     field: null,
-    reason: `ClickHouse refused it: ${serverWords(error)}`,
+    reason: `ClickHouse refused it: ${serverMessage(error)}`,
     diagnosis: { kind: 'refused', server: 'ClickHouse', code: errorName(error) },
   };
 }
@@ -109,7 +109,7 @@ function classifyNetworkError(error: NodeJS.ErrnoException, address: string, rol
 
 export function classify(error: unknown, address: string, role: Role): SyncError {
   if (error instanceof SyncError) return error;
-  const code = codeOf(error);
+  const code = errorCode(error);
   if (code === undefined) return classifyNetworkError(error as Error, address, role);
 
   const fail = causedBy(error);
@@ -117,7 +117,7 @@ export function classify(error: unknown, address: string, role: Role): SyncError
     const fix = `Check both, in \`${role}.url\` or beside it.`;
     return fail('refused', `ClickHouse at ${address} refused the user name or password`, fix);
   }
-  const answer = `ClickHouse at ${address} answered: ${serverWords(error)}`;
+  const answer = `ClickHouse at ${address} answered: ${serverMessage(error)}`;
   if (FORBIDDEN.has(code)) return fail('refused', answer, 'Grant that to the user, or use another.');
   if (TRANSIENT_CODES.has(code)) return fail('transient', answer, OUTAGE_FIX);
   if (code === UNKNOWN_SETTING)

@@ -1,6 +1,6 @@
 // Tables and columns, as the server's system tables describe them.
 import { type Endpoint, SyncError } from '../../../src/plugin/index.js';
-import { codeOf } from '../client/errors.js';
+import { errorCode } from '../client/errors.js';
 import type { ClickHouseServer } from '../client/server.js';
 import {
   type ColumnMetadata,
@@ -111,7 +111,7 @@ export async function isGranted(
   try {
     return (await server.send(`CHECK GRANT ${privilege} ON ${qualified(table)}`)).toString().trim() !== '0';
   } catch (error) {
-    if (codeOf(error) === SYNTAX_ERROR) return true;
+    if (errorCode(error) === SYNTAX_ERROR) return true;
     throw error;
   }
 }

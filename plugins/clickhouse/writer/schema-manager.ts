@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { formatList, type Json, SyncError } from '../../../src/plugin/index.js';
-import { isForbidden, serverWords } from '../client/errors.js';
+import { isForbidden, serverMessage } from '../client/errors.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { querySizeSettings } from '../client/settings.js';
 import {
@@ -140,7 +140,7 @@ export class SchemaManager {
       await this.alter(alterations);
     } catch (error) {
       if (SyncError.from(error).kind === 'transient' || !hasColumn(this.table, EXTRA)) throw error;
-      const why = isForbidden(error) ? 'ALTER is not permitted' : `ALTER failed: ${serverWords(error)}`;
+      const why = isForbidden(error) ? 'ALTER is not permitted' : `ALTER failed: ${serverMessage(error)}`;
       this.alterRefused = `New fields and wider values go to ${EXTRA} in ${displayName(this.table)}, because ${why}.`;
     }
     await this.refresh();

@@ -11,7 +11,7 @@ import { TABLE_RULES } from './checks/table-rules.js';
 import { createDatabase, createTable } from './schema/ddl.js';
 import { DESIGN_RULES } from './checks/design-rules.js';
 import { effectsOn } from './effects.js';
-import { codeOf } from '../client/errors.js';
+import { errorCode } from '../client/errors.js';
 import type { Options } from './options.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { querySizeSettings } from '../client/settings.js';
@@ -42,7 +42,7 @@ async function execute(server: ClickHouseServer, job: string, statement: string)
       id: `tidemark-${statementId(job, server.database, statement, 32)}`,
     });
   } catch (error) {
-    throw codeOf(error) === ALREADY_RUNNING ? stillRunningError('ClickHouse', error) : error;
+    throw errorCode(error) === ALREADY_RUNNING ? stillRunningError('ClickHouse', error) : error;
   }
 }
 

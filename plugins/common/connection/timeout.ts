@@ -1,5 +1,5 @@
 /** Waits for `pending`, but throws the error of `timeoutError` after `timeout` milliseconds. */
-export async function within<Result>(
+export async function withTimeout<Result>(
   timeout: number,
   pending: Promise<Result>,
   timeoutError: () => Error,

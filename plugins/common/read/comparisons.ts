@@ -24,7 +24,7 @@ function inCondition(field: string, condition: unknown): Comparison[] {
   return Object.entries(condition).flatMap(([operator, operand]) => {
     if (operator === '$not') return inCondition(field, operand);
     if (operator === '$elemMatch' && isPlain(operand))
-      return [...inCondition(field, operand), ...comparisonsOf(operand, `${field}.`)];
+      return [...inCondition(field, operand), ...listComparisons(operand, `${field}.`)];
     return COMPARES.test(operator) ? comparisonWith(field, operand) : [];
   });
 }
@@ -52,7 +52,7 @@ function inExpression(expression: unknown): Comparison[] {
   return COMPARES.test(operator) && isField && isConstant ? comparisonWith(left.slice(1), right) : [];
 }
 
-export function comparisonsOf(query: Document, prefix = ''): Comparison[] {
+export function listComparisons(query: Document, prefix = ''): Comparison[] {
   return Object.entries<unknown>(query).flatMap(([name, condition]) => {
     if (name === '$expr') return inExpression(condition);
     if (!name.startsWith('$')) {
@@ -60,7 +60,7 @@ export function comparisonsOf(query: Document, prefix = ''): Comparison[] {
       return found.length > 0 ? found : [{ field: prefix + name, types: [] }];
     }
     if (!/^\$(and|or|nor)$/.test(name) || !Array.isArray(condition)) return [];
-    const branches = condition.filter(isPlain).map((branch) => comparisonsOf(branch, prefix));
+    const branches = condition.filter(isPlain).map((branch) => listComparisons(branch, prefix));
     return name === '$and' ? branches.flat() : mergeAlternatives(branches);
   });
 }

@@ -7,7 +7,7 @@ import {
   type StreamInfo,
   SyncError,
 } from '../../../src/plugin/index.js';
-import { comparisonsOf } from '../../common/read/comparisons.js';
+import { listComparisons } from '../../common/read/comparisons.js';
 import { matchNames } from '../../common/read/streams.js';
 import { Connection } from '../client/connection.js';
 import { classify, CODE, hasCode } from '../client/errors.js';
@@ -50,7 +50,7 @@ async function describe(collection: Collection): Promise<StreamInfo> {
     filter: isFiltered ? BSON.EJSON.stringify(filter, { relaxed: false }) : null,
     projection: projection && JSON.stringify(Object.entries(projection).sort()),
     hides: describeHiding(options),
-    comparisons: comparisonsOf(filter),
+    comparisons: listComparisons(filter),
     key,
     keyTypes: await fetchIdTypes(collection),
     resumeHazard: collection.hasIdIndex ? undefined : 'a view or a time series has no order to resume by',

@@ -1,7 +1,7 @@
 import { formatDuration, type PluginContext, SyncError } from '../../../src/plugin/index.js';
 import type { Role } from '../../common/connection/errors.js';
-import { within } from '../../common/connection/timeout.js';
-import type { Ask, Connection, Dialect, Login } from '../dialect.js';
+import { withTimeout } from '../../common/connection/timeout.js';
+import type { QueryText, Connection, Dialect, Login } from '../dialect.js';
 import type { Row } from '../types.js';
 import { classify, lacksTls } from './errors.js';
 import { buildLogins, type LoginOptions } from './login.js';
@@ -96,10 +96,10 @@ export class SqlClient {
     return (await this.transaction((send) => send((connection) => connection.query(sql)))).rows;
   }
 
-  readonly ask: Ask = async (sql) => textRows(await this.rows(sql));
+  readonly queryText: QueryText = async (sql) => textRows(await this.rows(sql));
 
   async number(sql: string): Promise<number> {
-    return Number((await this.ask(sql))[0]?.[0]);
+    return Number((await this.queryText(sql))[0]?.[0]);
   }
 
   async *stream(sql: string): AsyncGenerator<Row[]> {
@@ -184,7 +184,7 @@ export class SqlClient {
   private async guarded<Result>(request: Promise<Result>, address = this.current): Promise<Result> {
     const { timeout } = this.context;
     try {
-      return await within(timeout, request, () => {
+      return await withTimeout(timeout, request, () => {
         const message = `${this.dialect.title} at ${address} did not answer within ${formatDuration(timeout)}.`;
         return new SyncError('transient', message, { fix: 'If it is only slow, raise `retry.timeout`.' });
       });

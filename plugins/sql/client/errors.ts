@@ -34,7 +34,7 @@ function classifyNetworkError(error: NodeJS.ErrnoException, server: string): Syn
 export function classify(error: unknown, dialect: Dialect, address: string, role: Role): SyncError {
   if (error instanceof SyncError) return error;
   const server = `${dialect.title} at ${address}`;
-  let fault = dialect.faultOf(error);
+  let fault = dialect.classifyFault(error);
   if (fault === undefined) return classifyNetworkError(error as Error, server);
   // A writer meets a read-only server during a failover, and its next connection may find the new primary.
   if (fault === 'readOnly') fault = role === 'writer' ? 'outage' : 'job';
@@ -55,7 +55,7 @@ export function classify(error: unknown, dialect: Dialect, address: string, role
     case 'row': {
       const fix =
         "Check the job's SQL, and the table's constraints and triggers. To see the message, run the statement by hand.";
-      return fail('permanent', withheldAnswer(server, dialect.blame(error).code), fix);
+      return fail('permanent', withheldAnswer(server, dialect.describeRowFault(error).code), fix);
     }
     case 'outage':
       return fail('transient', answer, OUTAGE_FIX);
@@ -65,5 +65,7 @@ export function classify(error: unknown, dialect: Dialect, address: string, role
 }
 
 export function isAboutRows(error: unknown, dialect: Dialect): error is SyncError {
-  return error instanceof SyncError && error.cause !== undefined && dialect.faultOf(error.cause) === 'row';
+  return (
+    error instanceof SyncError && error.cause !== undefined && dialect.classifyFault(error.cause) === 'row'
+  );
 }

@@ -29,8 +29,8 @@ export function sessionSetup(
   const own = [dialect.settings[role], zone].flat();
   if (!pooling || scope === 'session') return { onConnect: [...session, ...own], begin };
 
-  const isOnlySettings = session.every((sql) => pooling.statementOf(sql).isOnlySettings);
-  const local = [...(isOnlySettings ? session : []), ...own].map((sql) => pooling.statementOf(sql).sql);
+  const isOnlySettings = session.every((sql) => pooling.analyzeStatement(sql).isOnlySettings);
+  const local = [...(isOnlySettings ? session : []), ...own].map((sql) => pooling.analyzeStatement(sql).sql);
   // The statements are joined so that they take only one round trip.
   return { onConnect: isOnlySettings ? [] : session, begin: [begin, ...local].join(';\n') };
 }

@@ -1,8 +1,14 @@
-import { type Ask, type CatalogColumn, type CatalogTable, indexesFrom, type TableName } from '../dialect.js';
+import {
+  type QueryText,
+  type CatalogColumn,
+  type CatalogTable,
+  indexesFrom,
+  type TableName,
+} from '../dialect.js';
 import { literal } from './sql.js';
 
-export async function listTables(ask: Ask): Promise<string[]> {
-  const rows = await ask(
+export async function listTables(queryText: QueryText): Promise<string[]> {
+  const rows = await queryText(
     'SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() ORDER BY 1',
   );
   return rows.map(([name]) => name!);
@@ -26,19 +32,22 @@ function parseColumn([name, nullable, value, extra, type, collation]: (string | 
   };
 }
 
-export async function readTable(ask: Ask, { name }: TableName): Promise<CatalogTable | undefined> {
+export async function readTable(
+  queryText: QueryText,
+  { name }: TableName,
+): Promise<CatalogTable | undefined> {
   const where = `WHERE table_schema = DATABASE() AND table_name = ${literal(name)}`;
-  const [found] = await ask(
+  const [found] = await queryText(
     `SELECT table_schema, create_time, table_comment, table_rows, transactions
      FROM information_schema.tables LEFT JOIN information_schema.engines USING (engine) ${where}`,
   );
   if (!found) return undefined;
   const [schema, created, comment, estimate, transactions] = found;
-  const columns = await ask(
+  const columns = await queryText(
     `SELECT column_name, is_nullable, column_default, extra, column_type, collation_name
      FROM information_schema.columns ${where} ORDER BY ordinal_position`,
   );
-  const indexes = await ask(
+  const indexes = await queryText(
     `SELECT index_name, NOT non_unique, column_name FROM information_schema.statistics ${where}
      AND index_type IN ('BTREE', 'HASH') ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index`,
   );

@@ -8,7 +8,7 @@ import {
 } from 'mysql2';
 import type { Connection, Login, Outcome } from '../dialect.js';
 import type { Row, SqlType } from '../types.js';
-import { typeOf } from './types.js';
+import { toSqlType } from './types.js';
 
 /** Rows come as the server's own bytes, since the driver's parsing loses digits. */
 const RAW = { rowsAsArray: true, typeCast: false };
@@ -82,7 +82,7 @@ export class MysqlConnection implements Connection {
 
   async types(sql: string): Promise<SqlType[]> {
     const [, fields] = await this.client.promise().query({ sql, ...RAW });
-    return fields.map(typeOf);
+    return fields.map(toSqlType);
   }
 
   close(): void {

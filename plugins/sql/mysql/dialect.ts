@@ -2,7 +2,7 @@ import { FixedOffsetZone } from 'luxon';
 import type { Dialect } from '../dialect.js';
 import { listTables, readTable } from './catalog.js';
 import { MysqlConnection } from './connection.js';
-import { blame, faultOf } from './errors.js';
+import { describeRowFault, classifyFault } from './errors.js';
 import { insert, lexer, literal, quote } from './sql.js';
 import { columnFor } from './types.js';
 
@@ -32,8 +32,8 @@ export const dialect: Dialect = {
     // Without NO_AUTO_VALUE_ON_ZERO, a key of 0 would be given the next number.
     writer: [...settings('STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'), 'SET sql_notes = 1'],
   },
-  faultOf,
-  blame,
+  classifyFault,
+  describeRowFault,
 
   tableName: (name) => ({ name }),
   tables: listTables,

@@ -1,4 +1,4 @@
-import type { Blame, Fault } from '../dialect.js';
+import type { RowFault, Fault } from '../dialect.js';
 
 interface ServerError extends Error {
   errno?: number;
@@ -22,7 +22,7 @@ const NO_SUCH_PLUGIN = 1524;
 /** The error that the guard in an upsert raises. See `insert`. */
 const SUBQUERY_ROWS = 1242;
 
-export function faultOf(error: unknown): Fault | undefined {
+export function classifyFault(error: unknown): Fault | undefined {
   const { errno = 0, sqlState } = error as ServerError;
   if (sqlState === undefined) return undefined;
   // The classes are the connection, and a transaction that was rolled back, as after a deadlock.
@@ -33,7 +33,7 @@ export function faultOf(error: unknown): Fault | undefined {
   return /^(42|3D|25)/.test(sqlState) ? 'job' : 'other';
 }
 
-export function blame(error: unknown): Blame {
+export function describeRowFault(error: unknown): RowFault {
   const { errno, code = 'no name', message } = error as ServerError;
   if (errno === SUBQUERY_ROWS)
     return {

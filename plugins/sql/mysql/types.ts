@@ -23,7 +23,7 @@ function stringType({ columnType, characterSet, columnLength = 0 }: FieldPacket,
   return { kind, length, pads: columnType === CHAR, isUnordered: length > LONGEST_SORTED };
 }
 
-export function typeOf(field: FieldPacket): SqlType {
+export function toSqlType(field: FieldPacket): SqlType {
   const { columnType = 0, columnLength = 0, decimals } = field;
   const flags = field.flags as number;
   const isUnsigned = (flags & UNSIGNED) !== 0;

@@ -1,11 +1,17 @@
-import { type Ask, type CatalogColumn, type CatalogTable, indexesFrom, type TableName } from '../dialect.js';
+import {
+  type QueryText,
+  type CatalogColumn,
+  type CatalogTable,
+  indexesFrom,
+  type TableName,
+} from '../dialect.js';
 import { literal, quote } from './sql.js';
 
 const READABLE = `relkind IN ('r', 'p', 'v', 'm', 'f')`;
 
 /** Partitions are left out, since their parent gives their rows. */
-export async function listTables(ask: Ask): Promise<string[]> {
-  const rows = await ask(
+export async function listTables(queryText: QueryText): Promise<string[]> {
+  const rows = await queryText(
     `SELECT CASE WHEN pg_table_is_visible(c.oid) AND relname !~ '[.]' THEN '' ELSE nspname || '.' END || relname
      FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
      WHERE ${READABLE} AND NOT relispartition AND nspname !~ '^(pg_|information_schema$)'
@@ -16,13 +22,13 @@ export async function listTables(ask: Ask): Promise<string[]> {
 }
 
 /** A table's oid does not identify it, because servers that were set up alike assign the same oids. */
-async function fetchClusterId(ask: Ask): Promise<string | undefined> {
-  const [[isAllowed] = []] = await ask(
+async function fetchClusterId(queryText: QueryText): Promise<string | undefined> {
+  const [[isAllowed] = []] = await queryText(
     `SELECT has_function_privilege(to_regproc('pg_control_system'), 'EXECUTE')`,
   );
   if (isAllowed !== 't') return undefined;
   const sql = `SELECT system_identifier || '/' || oid FROM pg_control_system(), pg_database WHERE datname = current_database()`;
-  return (await ask(sql))[0]![0]!;
+  return (await queryText(sql))[0]![0]!;
 }
 
 function parseColumn([name, nullable, generated, identity, value, folds]: (string | null)[]): CatalogColumn {
@@ -31,16 +37,19 @@ function parseColumn([name, nullable, generated, identity, value, folds]: (strin
   return { name: name!, isNullable: nullable === 't', fill, foldsText: folds === 't' };
 }
 
-export async function readTable(ask: Ask, { schema, name }: TableName): Promise<CatalogTable | undefined> {
+export async function readTable(
+  queryText: QueryText,
+  { schema, name }: TableName,
+): Promise<CatalogTable | undefined> {
   const full = [schema ?? [], name].flat().map(quote).join('.');
-  const [found] = await ask(
+  const [found] = await queryText(
     `SELECT c.oid, nspname, obj_description(c.oid, 'pg_class'), reltuples, relkind = 'r' AND relhassubclass
      FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
      WHERE c.oid = to_regclass(${literal(full)}) AND relname::text = ${literal(name)} AND ${READABLE}`,
   );
   if (!found) return undefined;
   const [id, foundSchema, comment, estimate, hasChildren] = found as string[];
-  const columns = await ask(
+  const columns = await queryText(
     `SELECT attname, NOT attnotnull, attgenerated, attidentity, COALESCE(pg_get_expr(adbin, adrelid), typdefault),
        typname = 'citext' OR NOT collisdeterministic
      FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
@@ -48,7 +57,7 @@ export async function readTable(ask: Ask, { schema, name }: TableName): Promise<
      WHERE attrelid = ${id!} AND attnum > 0 AND NOT attisdropped ORDER BY attnum`,
   );
   // An index does not reach the tables that inherit, and a deferrable one cannot decide an upsert.
-  const indexes = await ask(
+  const indexes = await queryText(
     `SELECT indexrelid, (indisunique AND indimmediate AND ${hasChildren === 't' ? 'false' : 'true'})::int, attname
      FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am a ON a.oid = relam
      CROSS JOIN unnest(indkey::int2[]) WITH ORDINALITY AS part (number, place)
@@ -56,7 +65,7 @@ export async function readTable(ask: Ask, { schema, name }: TableName): Promise<
      WHERE indrelid = ${id!} AND indisvalid AND indpred IS NULL AND amname = 'btree' AND place <= indnkeyatts
      ORDER BY NOT indisprimary, relname, place`,
   );
-  const cluster = await fetchClusterId(ask);
+  const cluster = await fetchClusterId(queryText);
   return {
     schema: foundSchema!,
     instance: cluster === undefined ? null : `${cluster}/${id!}`,

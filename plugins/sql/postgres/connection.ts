@@ -1,7 +1,7 @@
 import pg from 'pg';
 import type { Connection, Login, Outcome } from '../dialect.js';
 import type { Row, SqlType } from '../types.js';
-import { parseBytea, typeOf } from './types.js';
+import { parseBytea, toSqlType } from './types.js';
 
 /** A fetch is held in memory whole, so its size follows that of the rows so far. */
 const FETCH_BYTES = 2 * 1024 * 1024;
@@ -70,8 +70,8 @@ export class PostgresConnection implements Connection {
     );
     return fields.map(({ dataTypeID, dataTypeModifier }) => {
       const [, name, item, modifier] = rows.find(([id]) => Number(id) === dataTypeID) as (string | null)[];
-      if (!item) return typeOf(name!, dataTypeModifier);
-      return { kind: 'array', item: typeOf(item, Number(modifier ?? dataTypeModifier)) };
+      if (!item) return toSqlType(name!, dataTypeModifier);
+      return { kind: 'array', item: toSqlType(item, Number(modifier ?? dataTypeModifier)) };
     });
   }
 

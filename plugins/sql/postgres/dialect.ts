@@ -1,7 +1,7 @@
 import type { Dialect } from '../dialect.js';
 import { listTables, readTable } from './catalog.js';
 import { PostgresConnection } from './connection.js';
-import { blame, faultOf } from './errors.js';
+import { describeRowFault, classifyFault } from './errors.js';
 import { pooling } from './pooling.js';
 import { insert, lexer, literal, quote, tableName } from './sql.js';
 import { columnFor, parseArray } from './types.js';
@@ -32,8 +32,8 @@ export const dialect: Dialect = {
     ],
   },
   pooling,
-  faultOf,
-  blame,
+  classifyFault,
+  describeRowFault,
 
   tableName,
   tables: listTables,

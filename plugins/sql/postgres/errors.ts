@@ -1,5 +1,5 @@
 import pg from 'pg';
-import type { Blame, Fault } from '../dialect.js';
+import type { RowFault, Fault } from '../dialect.js';
 
 /** Patterns for the SQLSTATE. The first that matches decides. */
 const FAULTS: [RegExp, Fault][] = [
@@ -12,7 +12,7 @@ const FAULTS: [RegExp, Fault][] = [
   [/^(42|3D|3F|0A)/, 'job'],
 ];
 
-export function faultOf(error: unknown): Fault | undefined {
+export function classifyFault(error: unknown): Fault | undefined {
   if (!(error instanceof pg.DatabaseError))
     return /^SASL/.test((error as Error).message) ? 'login' : undefined;
   return FAULTS.find(([pattern]) => pattern.test(error.code ?? ''))?.[1] ?? 'other';
@@ -32,7 +32,7 @@ const ERROR_NAMES: Record<string, string> = {
   P0001: 'raise_exception',
 };
 
-export function blame(error: unknown): Blame {
+export function describeRowFault(error: unknown): RowFault {
   const { code = '', column, constraint, detail, message } = error as pg.DatabaseError;
   const names = [ERROR_NAMES[code], constraint].filter(Boolean).join(' of ');
   return {

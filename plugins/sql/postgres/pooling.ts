@@ -78,7 +78,7 @@ function findNeeds(parts: Part[]): PooledStatement['needs'] {
   return count(RUNS_OUTSIDE_TRANSACTION) > 0 ? 'autocommit' : 'transaction';
 }
 
-function statementOf(sql: string): PooledStatement {
+function analyzeStatement(sql: string): PooledStatement {
   const parts = splitStatements(sql);
   const settings = parts.flatMap((part) => localSetting(part) ?? []);
   return {
@@ -94,6 +94,6 @@ function statementOf(sql: string): PooledStatement {
 }
 
 export const pooling: Pooling = {
-  statementOf,
+  analyzeStatement,
   lock: (name) => `pg_try_advisory_xact_lock(x'${name}'::int8)::int`,
 };

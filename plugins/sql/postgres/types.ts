@@ -7,7 +7,7 @@ const TEXT_ARRAY = 1009;
 const HEADER = 4;
 
 /** Takes the name in pg_type, and the column's modifier, which is -1 if it has none. */
-export function typeOf(name: string, modifier: number): SqlType {
+export function toSqlType(name: string, modifier: number): SqlType {
   const scale = modifier < 0 ? 6 : modifier;
   const size = modifier - HEADER;
   switch (name) {
@@ -97,7 +97,7 @@ const PLAIN: Partial<Record<Field['type'], string>> = {
 export function columnFor({ type, precision, scale }: Field): { sql: string; type: SqlType } {
   if (type === 'timestamp') {
     const digits = Math.min(scale ?? 3, 6);
-    return { sql: `timestamptz(${digits})`, type: typeOf('timestamptz', digits) };
+    return { sql: `timestamptz(${digits})`, type: toSqlType('timestamptz', digits) };
   }
   if (type === 'decimal' || type === 'uint64') {
     const size = type === 'uint64' ? { precision: 20, scale: 0 } : { precision, scale: scale ?? 0 };
@@ -105,5 +105,5 @@ export function columnFor({ type, precision, scale }: Field): { sql: string; typ
     return { sql, type: { kind: 'decimal', hasSpecials: true, ...size } };
   }
   const sql = PLAIN[type] ?? 'text';
-  return { sql, type: typeOf(sql, -1) };
+  return { sql, type: toSqlType(sql, -1) };
 }

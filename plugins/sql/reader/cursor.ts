@@ -14,7 +14,7 @@ import { formatExact, parseExact, rescale } from '../../common/convert/exact-num
 import { ConversionError } from '../../common/convert/loss.js';
 import { formatSqlTime, parseIsoTime } from '../../common/time/iso-time.js';
 import { sessionOffset } from '../dialect.js';
-import { type Cell, fieldTypeOf } from '../types.js';
+import { type Cell, toFieldType } from '../types.js';
 import { decoder } from '../decode.js';
 import { type Column, sortable, type Source } from './source.js';
 
@@ -22,7 +22,7 @@ import { type Column, sortable, type Source } from './source.js';
 const LONGEST_REPEAT = 2 * 3600;
 
 function cursorForm({ name, type }: Column): CursorForm {
-  const field = fieldTypeOf(type);
+  const field = toFieldType(type);
   const time = timeCursorForm(field);
   if (time) return time;
   if (field.type === 'string') return { type: 'string' };

@@ -52,7 +52,7 @@ function createReader(server: SqlClient, options: ReaderOptions): Reader {
     async streams() {
       const { table, tables, name = 'query' } = options;
       // The names are fetched even if they are not needed, so that a wrong login shows at once.
-      const names = await server.dialect.tables(server.ask);
+      const names = await server.dialect.tables(server.queryText);
       return tables ? matchNames(tables, names, `table of ${server.database}`) : [table ?? name];
     },
     describe: async (stream) => describe(await open(stream), stream),
@@ -73,7 +73,7 @@ function createReader(server: SqlClient, options: ReaderOptions): Reader {
       const source = await open(stream, { needs: rangeColumns(range) });
       const query = rangeQuery(source, range, source.selected({}));
       const { prefix, index } = server.dialect.explain;
-      return { query, index: index.exec((await server.ask(`${prefix} ${query}`)).join())?.[1] ?? null };
+      return { query, index: index.exec((await server.queryText(`${prefix} ${query}`)).join())?.[1] ?? null };
     },
     close() {
       server.close();

@@ -14,7 +14,7 @@ import { BatchBuilder } from '../../common/read/batch-builder.js';
 import { DuplicateKeyCheck } from '../../common/read/keys.js';
 import { decoder } from '../decode.js';
 import { inGroups, keyFilter } from '../key-filter.js';
-import { fieldTypeOf, type Row, typeText } from '../types.js';
+import { toFieldType, type Row, typeText } from '../types.js';
 import { convert } from '../convert/convert.js';
 import { describeFailure } from '../convert/policy.js';
 import { Cursor } from './cursor.js';
@@ -135,7 +135,7 @@ export async function* lookup(source: Source, keys: Batch, selection: Selection)
   const literals = [...keys.rows()].flatMap((row) => {
     try {
       const literalOf = ({ name, type }: Column): string => {
-        const rules = { dialect, clock, from: fieldTypeOf(type).type, count: () => undefined };
+        const rules = { dialect, clock, from: toFieldType(type).type, count: () => undefined };
         return dialect.literal(convert(row[name], type, rules), type);
       };
       return [key.map(literalOf)];

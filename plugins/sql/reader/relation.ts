@@ -17,8 +17,8 @@ export interface Relation extends Pick<CatalogTable, 'instance' | 'estimate' | '
 export async function openTable(server: SqlClient, stream: string): Promise<Relation> {
   const { dialect, database } = server;
   const name = dialect.tableName(stream);
-  const table = await dialect.table(server.ask, name);
-  if (!table) throw missingStream(database, 'table', stream, await dialect.tables(server.ask));
+  const table = await dialect.table(server.queryText, name);
+  if (!table) throw missingStream(database, 'table', stream, await dialect.tables(server.queryText));
   const from = qualified(dialect, { ...name, schema: table.schema });
   return { ...table, name: `${database}.${stream}`, from, alias: from };
 }

@@ -5,7 +5,7 @@ import { WallClock } from '../../common/time/wall-clock.js';
 import type { SqlClient } from '../client/client.js';
 import type { Decoding } from '../decode.js';
 import { type Dialect, findByName } from '../dialect.js';
-import { fieldTypeOf, type SqlType } from '../types.js';
+import { toFieldType, type SqlType } from '../types.js';
 import type { ReaderOptions } from './options.js';
 import { openQuery, openTable, type Relation } from './relation.js';
 
@@ -110,7 +110,7 @@ export class Source implements Decoding {
 
   get schema(): Field[] {
     return this.columnsNamed(this.listed).map(({ name, type, isNullable }) => {
-      const field = fieldTypeOf(type);
+      const field = toFieldType(type);
       const mayBeDropped = this.zeroDates === 'null' && (field.type === 'date' || field.type === 'timestamp');
       return { name, ...field, ...(!isNullable && !mayBeDropped && { required: true }) };
     });

@@ -79,7 +79,7 @@ export async function fetchGreatestCursor(
       onLoss: ['round', 'clamp'],
       count: () => undefined,
     });
-    const [[text] = []] = await server.ask(
+    const [[text] = []] = await server.queryText(
       `SELECT ${column} ${ownRows(target, layout.source)} AND ${ordered} <= ${dialect.literal(limit, type)}
        ORDER BY ${ordered} DESC LIMIT 1`,
     );

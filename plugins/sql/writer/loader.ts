@@ -75,7 +75,7 @@ export class Loader {
       return undefined;
     } catch (error) {
       if (!isAboutRows(error, this.dialect)) throw error;
-      const { column, reason, code } = this.dialect.blame(error.cause);
+      const { column, reason, code } = this.dialect.describeRowFault(error.cause);
       const field = feeds.find(({ name }) => name === column)?.from ?? null;
       return {
         field,

@@ -10,7 +10,7 @@ import {
 } from '../../common/write/scripts.js';
 import { type Send, SqlClient, textRows } from '../client/client.js';
 import { poolerRefusal } from '../client/session.js';
-import { type Ask, type Pooling, qualified } from '../dialect.js';
+import { type QueryText, type Pooling, qualified } from '../dialect.js';
 import type { WriterOptions } from './options.js';
 import { COLUMN_MISSING, TABLE_RULES } from './checks.js';
 import { effectsOn } from './effects.js';
@@ -39,7 +39,7 @@ export function createScriptRunner(
       if (!createsTable(preSql, findEffects)) await createTable();
     },
     execute: (each) => executor.execute(each),
-    instance: async () => (await target.dialect.table(executor.ask, target.name))?.stamp ?? null,
+    instance: async () => (await target.dialect.table(executor.queryText, target.name))?.stamp ?? null,
   };
 }
 
@@ -66,10 +66,10 @@ export class ScriptExecutor {
     const { session = [], preSql = [], postSql = [] } = this.options;
     const pooling = preSql.length + postSql.length > 0 ? await this.pooling() : undefined;
     if (!pooling) return;
-    let changesNamesOrRights = session.some((sql) => pooling.statementOf(sql).changesNamesOrRights);
+    let changesNamesOrRights = session.some((sql) => pooling.analyzeStatement(sql).changesNamesOrRights);
     for (const [key, statements] of Object.entries({ preSql, postSql }))
       for (const [index, sql] of statements.entries()) {
-        const statement = pooling.statementOf(sql);
+        const statement = pooling.analyzeStatement(sql);
         const subject = `Statement ${index + 1} of \`${key}\``;
         if (statement.needs === 'session')
           throw poolerRefusal(
@@ -93,8 +93,8 @@ export class ScriptExecutor {
   }
 
   /** Reads the catalog with the search path that the statements so far have set. */
-  readonly ask: Ask = async (sql) => {
-    if (!(await this.pooling())) return this.direct.ask(sql);
+  readonly queryText: QueryText = async (sql) => {
+    if (!(await this.pooling())) return this.direct.queryText(sql);
     return this.server.transaction(async (send) => {
       await this.repeatSettings(send);
       return textRows((await send((connection) => connection.query(sql))).rows);
@@ -119,7 +119,7 @@ export class ScriptExecutor {
   }
 
   private async executePooled(statement: string, pooling: Pooling): Promise<void> {
-    const { sql, settings, needs } = pooling.statementOf(statement);
+    const { sql, settings, needs } = pooling.analyzeStatement(statement);
     // Statements such as VACUUM change no rows, so they are safe without the lock.
     if (needs === 'autocommit') {
       await this.server.withConnection((send) => send((connection) => connection.query(sql)));

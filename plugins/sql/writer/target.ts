@@ -102,7 +102,7 @@ export async function readTable(
   server: SqlClient,
   { dialect, name, sql }: Target,
 ): Promise<Table | undefined> {
-  const found = await dialect.table(server.ask, name);
+  const found = await dialect.table(server.queryText, name);
   if (!found) return undefined;
   const probe = `SELECT ${found.columns.map((each) => dialect.quote(each.name)).join(', ')} FROM ${sql} LIMIT 0`;
   const types = await server.transaction((send) => send((connection) => connection.types(probe)));

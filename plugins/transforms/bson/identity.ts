@@ -8,7 +8,10 @@ function canonical(value: Raw): unknown {
   return [value.type, readEntries(value).map(([name, inner]) => [name, canonical(inner)])];
 }
 
-/** The same text for the values of equal keys. Numbers go by value: 1 as an Int32 and as an Int64 are one key. */
+/**
+ * Returns the same text for equal keys. Numbers are compared by value, so 1 as an Int32 and as an Int64 are one key.
+ * `KeyFields` compares bytes instead. The `changed` step stores a hash of this text, so it must not change.
+ */
 export function buildKeyText(key: readonly Raw[]): string {
   return JSON.stringify(key.map(canonical));
 }

@@ -11,7 +11,7 @@ import {
   type TransformPlugin,
 } from '../../../src/plugin/index.js';
 import { isPlain } from '../../common/bson/plain-names.js';
-import { within } from '../../common/connection/timeout.js';
+import { withTimeout } from '../../common/connection/timeout.js';
 import { rawDocument } from '../bson/raw.js';
 import { isDeletion, keyOnly, mapRaw } from '../rows.js';
 import { loadScript, type Script } from './module.js';
@@ -26,7 +26,7 @@ const options = z.strictObject({
 type Options = z.output<typeof options>;
 
 function awaitResult(pending: Promise<unknown>, { file }: Script, timeout: number): Promise<unknown> {
-  return within(timeout, pending, () => {
+  return withTimeout(timeout, pending, () => {
     const fix = 'Make sure that its promise always settles.';
     return new SyncError('transient', `${file} did not answer within ${formatDuration(timeout)}.`, { fix });
   });

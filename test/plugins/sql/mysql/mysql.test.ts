@@ -4,7 +4,7 @@ import { Binary, Decimal128, Double } from 'bson';
 import { createConnection } from 'mysql2/promise';
 import { expect, onTestFinished, test } from 'vitest';
 import { MysqlConnection } from '../../../../plugins/sql/mysql/connection.js';
-import { faultOf } from '../../../../plugins/sql/mysql/errors.js';
+import { classifyFault } from '../../../../plugins/sql/mysql/errors.js';
 import { sqlDatabase } from '../../../support/sql.js';
 import { destinationOf, readAll, readerOf, rowsOf } from '../direct.js';
 import { roundTrip } from '../round-trip.js';
@@ -144,5 +144,5 @@ test.each([
   ['ER_HOST_NOT_PRIVILEGED', 1130, '', 'login'],
   ['ER_ACCOUNT_HAS_BEEN_LOCKED', 3118, 'HY000', 'login'],
 ])('%s is classified', (_, errno, sqlState, fault) => {
-  expect(faultOf({ errno, sqlState })).toBe(fault);
+  expect(classifyFault({ errno, sqlState })).toBe(fault);
 });

@@ -175,7 +175,7 @@ describe('a statement behind a pooler', () => {
     ["SELECT set_config('a.b', 'false', false)", "SELECT set_config('a.b', 'false', true)"],
     ['SET LOCAL a = 1', 'SET LOCAL a = 1'],
     ["UPDATE t SET a = '; SET b = 1'", "UPDATE t SET a = '; SET b = 1'"],
-  ])('%s runs as %s', (given, sql) => expect(pooling.statementOf(given).sql).toBe(sql));
+  ])('%s runs as %s', (given, sql) => expect(pooling.analyzeStatement(given).sql).toBe(sql));
 
   test.each([
     ['CREATE TEMP TABLE t (a int) ON COMMIT DROP; INSERT INTO temp SELECT 1', 'transaction'],
@@ -187,5 +187,5 @@ describe('a statement behind a pooler', () => {
     ['SELECT pg_advisory_lock(1)', 'session'],
     ["SELECT set_config('a.b', now()::text, false)", 'session'],
     ['PREPARE p AS SELECT 1', 'session'],
-  ])('%s needs: %s', (sql, needs) => expect(pooling.statementOf(sql).needs).toBe(needs));
+  ])('%s needs: %s', (sql, needs) => expect(pooling.analyzeStatement(sql).needs).toBe(needs));
 });

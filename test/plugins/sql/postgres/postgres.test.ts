@@ -1,7 +1,7 @@
 import { Binary, Decimal128, Double, UUID } from 'bson';
 import { expect, test } from 'vitest';
 import { literal } from '../../../../plugins/sql/postgres/sql.js';
-import { typeOf } from '../../../../plugins/sql/postgres/types.js';
+import { toSqlType } from '../../../../plugins/sql/postgres/types.js';
 import { sqlDatabase } from '../../../support/sql.js';
 import { destinationOf, readAll, readerOf, rowsOf } from '../direct.js';
 import { roundTrip } from '../round-trip.js';
@@ -143,5 +143,5 @@ test.each([
 });
 
 test("money is sent as a number, since the server's locale may take a point for a thousands mark", () => {
-  expect(literal('1.50', typeOf('money', -1))).toBe(`E'1.50'::numeric::money`);
+  expect(literal('1.50', toSqlType('money', -1))).toBe(`E'1.50'::numeric::money`);
 });
