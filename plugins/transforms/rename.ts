@@ -1,21 +1,19 @@
 import { z } from 'zod';
-import { RowError, type Shape, SyncError, type TransformPlugin, typeAt } from '../../src/plugin/index.js';
+import {
+  isWithin,
+  RowError,
+  type Shape,
+  SyncError,
+  type TransformPlugin,
+  typeAt,
+} from '../../src/plugin/index.js';
 import { buildDocument } from '../common/bson/elements.js';
 import { Type } from '../common/bson/view.js';
 import { get, Path, put, remove, update } from './bson/paths.js';
 import { current, elementOf, type Raw, rawArray, readItems, walk } from './bson/raw.js';
 import { byPath, path } from './options.js';
 import { editStep } from './rows.js';
-import {
-  fieldAt,
-  isWithin,
-  keyFieldAt,
-  kindAt,
-  needFields,
-  prefixes,
-  addReadFields,
-  withField,
-} from './shapes.js';
+import { addReadFields, fieldAt, keyFieldAt, kindAt, needFields, prefixes, withField } from './shapes.js';
 
 const options = z.strictObject({
   fields: byPath(path).describe('Each field and its new name. They are renamed in this order.'),

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Shape, SyncError, type TransformPlugin, typeAt } from '../../src/plugin/index.js';
+import { isWithin, type Shape, SyncError, type TransformPlugin, typeAt } from '../../src/plugin/index.js';
 import { BsonView, Type } from '../common/bson/view.js';
 import { formatDecimal } from '../common/bson/decimal.js';
 import { revive } from '../common/read/filter.js';
@@ -8,7 +8,7 @@ import { Path, put } from './bson/paths.js';
 import { encode, type Raw, rawArray, rawDocument } from './bson/raw.js';
 import { byPath, parseOption } from './options.js';
 import { editStep } from './rows.js';
-import { fieldAt, isWithin, keyFieldAt, type FieldKind, withField } from './shapes.js';
+import { fieldAt, type FieldKind, keyFieldAt, withField } from './shapes.js';
 
 const KINDS: Partial<Record<Type, FieldKind>> = {
   [Type.Bool]: { type: 'boolean' },

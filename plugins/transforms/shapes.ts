@@ -1,9 +1,14 @@
 // Helpers with which a step describes how it changes a stream's shape.
-import { type Field, type FieldType, type Need, type Shape, typeAt } from '../../src/plugin/index.js';
+import {
+  type Field,
+  type FieldType,
+  isWithin,
+  type Need,
+  type Shape,
+  typeAt,
+} from '../../src/plugin/index.js';
 
 export type FieldKind = Omit<Field, 'name'>;
-
-export const isWithin = (path: string, outer: string): boolean => `${path}.`.startsWith(`${outer}.`);
 
 export const needFields = (paths: readonly string[]): Need[] =>
   [...new Set(paths)].map((field) => ({ field }));
