@@ -51,7 +51,7 @@ export interface CursorStats {
   hasValueUpToFuture(): boolean | Promise<boolean>;
 }
 
-export interface SurveyedCursor extends Partial<CursorForm> {
+interface SurveyedCursor extends Partial<CursorForm> {
   /** The server's time, in epoch milliseconds. */
   clock: number;
   isWholeDays?: boolean;
