@@ -27,4 +27,18 @@ export default defineConfig(
       ],
     },
   },
+  {
+    files: ['src/**/*.ts'],
+    ignores: ['src/state/**'],
+    rules: {
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector: `CallExpression > MemberExpression[property.name=/^(lock|updateJobValue)$/][object.name!='StateManager']`,
+          message:
+            'Only src/state/ writes the saved state. Use a StateManager, or a function of job-values.ts.',
+        },
+      ],
+    },
+  },
 );

@@ -7,6 +7,20 @@ const ROOT = fileURLToPath(new URL('..', import.meta.url));
 const FOUNDATION = ['src/plugin/', 'src/job/', 'src/state/'];
 const CORE = [...FOUNDATION, 'src/engine/', 'src/temporal/'];
 const SERVICES = [...CORE, 'src/bundle/', 'src/schedule/', 'src/web/'];
+/** The engine's folders. Each may import only itself and those after it. */
+const ENGINE = [
+  'commands',
+  'follow',
+  'load',
+  'verify',
+  'scripts',
+  'run',
+  'plan',
+  'executors',
+  'inspect',
+  'task',
+  'runtime',
+].map((folder) => `src/engine/${folder}/`);
 const PLUGIN_API = 'src/plugin/index.js';
 
 /**
@@ -18,7 +32,7 @@ const LAYERS = [
   ['src/job/plugins/registry.ts', ['src/plugin/', 'src/job/', 'plugins/catalog.js']],
   ['src/job/', ['src/plugin/', 'src/job/']],
   ['src/state/', ['src/plugin/', 'src/state/']],
-  ['src/engine/', CORE],
+  ...ENGINE.map((folder, index) => [folder, [...FOUNDATION, ...ENGINE.slice(index)]]),
   ['src/temporal/', CORE],
   ['src/bundle/', [...CORE, 'src/bundle/']],
   ['src/schedule/', SERVICES],

@@ -1,15 +1,19 @@
 // The library. Whatever is exported here stays.
-import type { Observer, RunOptions as EngineOptions } from './engine/runtime/context.js';
-import { emptyRunResult, outcomeOf, type RunResult } from './engine/runtime/result.js';
 import { runJob } from './engine/commands/run.js';
-import { synchronize } from './engine/load/synchronize.js';
+import type { RunOptions as EngineOptions } from './engine/commands/session.js';
+import type { Observer } from './engine/runtime/context.js';
+import { emptyRunResult, outcomeOf, type RunResult } from './engine/runtime/result.js';
 import { loadJob } from './job/load.js';
 import { statePath } from './job/state-path.js';
+import { temporalExecutor } from './temporal/index.js';
+import type { TemporalOptions } from './temporal/server.js';
 
 export type { RunResult, StreamResult } from './engine/runtime/result.js';
 export { SyncError } from './plugin/errors.js';
 
-export interface RunOptions extends Omit<EngineOptions, 'byKeyOnly'> {
+export interface RunOptions extends Omit<EngineOptions, 'byKeyOnly' | 'executor'> {
+  /** Run the tasks on the workers of this Temporal server. */
+  temporal?: TemporalOptions;
   /** Fill `${NAME}` in the job, before the environment does. */
   parameters?: Record<string, string>;
   /** The state file. By default it is found as the command line finds it. */
@@ -24,6 +28,7 @@ export async function run(file: string, options: RunOptions = {}): Promise<RunRe
   const {
     parameters,
     state,
+    temporal,
     signal = new AbortController().signal,
     log = () => undefined,
     ...rest
@@ -36,5 +41,11 @@ export async function run(file: string, options: RunOptions = {}): Promise<RunRe
   } catch (error) {
     return { ...emptyRunResult(job.name), ...outcomeOf(error, signal, job.redact) };
   }
-  return runJob({ job, state: location, options: rest, observer, stop: signal }, synchronize);
+  return runJob({
+    job,
+    state: location,
+    options: { ...rest, executor: temporalExecutor(temporal) },
+    observer,
+    stop: signal,
+  });
 }

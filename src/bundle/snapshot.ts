@@ -2,13 +2,12 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Context } from '../engine/runtime/context.js';
-import { holdLock } from '../engine/run/lock.js';
-import { type Invocation, withNodes, withStore } from '../engine/commands/run.js';
+import { type Invocation, withStore } from '../engine/commands/session.js';
+import { withJobLock } from '../engine/run/lock.js';
 import { SyncError } from '../plugin/errors.js';
 import { decodeText } from '../plugin/helpers/decode.js';
 import type { StateStore } from '../plugin/state/store.js';
-import { importState, parsePortable } from '../state/store/export.js';
+import { parsePortable } from '../state/store/export.js';
 import type { Bundle } from './open/open.js';
 
 /**
@@ -33,25 +32,17 @@ export async function awaitsImport(
   return (await withStore(state, { create: false }, (store) => readLastChangeTime(store, job))) === undefined;
 }
 
-async function save(context: Context, { file, snapshot }: Bundle, replaces: boolean): Promise<boolean> {
-  const { job, store } = context;
-  const name = `The snapshot in ${file}`;
-  const portable = parsePortable(decodeText(snapshot!, name), name);
-  const hold = await holdLock(context);
-  try {
-    // Check again under the lock, because another run may have saved state meanwhile.
-    if (!replaces && (await readLastChangeTime(store, job.name)) !== undefined) return false;
-    await importState(store, hold.lease, job.name, portable);
-    return true;
-  } finally {
-    await hold.release();
-  }
-}
-
-function saveTo(invocation: Invocation, bundle: Bundle, replaces: boolean): Promise<boolean> {
-  return withNodes(invocation, (context) =>
-    withStore(context.state, { create: true }, (store) => save({ ...context, store }, bundle, replaces)),
-  );
+function saveTo(invocation: Invocation, { file, snapshot }: Bundle, replaces: boolean): Promise<boolean> {
+  return withStore(invocation.state, { create: true }, (store) => {
+    const name = `The snapshot in ${file}`;
+    const portable = parsePortable(decodeText(snapshot!, name), name);
+    return withJobLock({ ...invocation, store }, store, async (stateManager) => {
+      // Check again under the lock, because another run may have saved state meanwhile.
+      if (!replaces && (await readLastChangeTime(store, invocation.job.name)) !== undefined) return false;
+      await stateManager.importStreams(portable);
+      return true;
+    });
+  });
 }
 
 /** Returns the path for a state file that is removed when the process exits. */

@@ -1,8 +1,7 @@
 // Loads a bundle that was given in place of a job file. This module is imported lazily.
 import { checkNeeds, openBundle } from '../bundle/open/open.js';
 import { applySnapshot, awaitsImport, type SnapshotUse } from '../bundle/snapshot.js';
-import type { Invocation } from '../engine/commands/run.js';
-import type { RunOptions } from '../engine/runtime/context.js';
+import type { Invocation, RunOptions } from '../engine/commands/session.js';
 import { type JobHeader, reviveJob, reviveJobHeader } from '../job/load.js';
 import { statePath } from '../job/state-path.js';
 import type { Call } from './call.js';

@@ -1,11 +1,12 @@
 // For commands that need a job's state, and not its servers.
-import { withStore } from '../engine/commands/run.js';
+import { withStore } from '../engine/commands/session.js';
 import { DEFAULT_LOCK_TIMEOUT } from '../job/schema.js';
 import { statePath } from '../job/state-path.js';
 import { SyncError } from '../plugin/errors.js';
 import { closestMatch, formatList } from '../plugin/helpers/text.js';
 import { isChosen, unknownName } from '../plugin/state/label.js';
-import type { Lease, StateStore } from '../plugin/state/store.js';
+import type { StateStore } from '../plugin/state/store.js';
+import { StateManager } from '../state/manager/state-manager.js';
 import { type LoadedState, loadStreams } from '../state/store/revisions.js';
 import type { Call } from './call.js';
 import { loadHeader } from './job-argument.js';
@@ -69,13 +70,13 @@ export async function forEachJobState(
 /** Takes the job's lock, so that nothing changes under a run. */
 export async function withLock<Result>(
   { job, store }: JobState,
-  command: (lease: Lease) => Promise<Result>,
+  command: (stateManager: StateManager) => Promise<Result>,
 ): Promise<Result> {
-  const lease = await store.lock(job, DEFAULT_LOCK_TIMEOUT);
+  const stateManager = await StateManager.lock(store, store, job, DEFAULT_LOCK_TIMEOUT);
   try {
-    return await command(lease);
+    return await command(stateManager);
   } finally {
-    await lease.release();
+    await stateManager.release();
   }
 }
 

@@ -3,7 +3,7 @@ export { z } from 'zod';
 
 // The contracts between the engine and its plugins.
 export { Batch, type BatchMarks, type Unreadable } from './batch.js';
-export { type ChangeLog, type ChangeRequest, historyLost, type Span, type Token } from './changes.js';
+export { historyLost, type Span, type Token } from './changes.js';
 export {
   CURSOR_TYPES,
   cursorType,
@@ -30,6 +30,8 @@ export {
   type Snapshot,
 } from './read-back.js';
 export type {
+  ChangeLog,
+  ChangeRequest,
   CredentialFields,
   CursorProposal,
   Endpoint,

@@ -1,12 +1,12 @@
 import type { Batch } from './batch.js';
-import type { ChangeLog } from './changes.js';
+import type { Span, Token } from './changes.js';
 import type { CursorType, CursorValue, Window } from './cursor.js';
 import type { Finding } from './errors.js';
-import type { Hiding } from './safety/hiding.js';
 import type { Json } from './helpers/json.js';
+import type { Comparison, ValueType } from './helpers/value-types.js';
+import type { Hiding } from './safety/hiding.js';
 import type { Shape } from './shape.js';
 import type { ReadContext } from './task.js';
-import type { Comparison, ValueType } from './helpers/value-types.js';
 
 /** A collection or a table, named without credentials, so that state can tell whose it is. */
 export interface Endpoint {
@@ -123,6 +123,21 @@ export interface CredentialFields {
   forDropStep: string[];
   /** These are a part of the key, which cannot be left out. */
   inKey: string[];
+}
+
+export type ChangeRequest = Span & Selection & Pick<ReadRequest, 'batchLimit'>;
+
+/**
+ * A batch's position is a `Token`. The last batch always has one, even if it is empty, so that a quiet stream
+ * keeps up with the log. Both kinds of read throw a `historyLost` error rather than pass over a change.
+ */
+export interface ChangeLog {
+  /** A token that every read begun later is abreast of. Refuses a stream that cannot be followed. */
+  present(stream: string): Promise<Token>;
+  /** Each changed document as it is now or was since its change, flagged as deleted if the stream has lost it. */
+  documents(stream: string, request: ChangeRequest): AsyncIterable<Batch>;
+  /** Just the keys of the changed documents. */
+  keys(stream: string, request: ChangeRequest): AsyncIterable<Batch>;
 }
 
 /** Every method throws a `SyncError` whose kind says whether to try again. */

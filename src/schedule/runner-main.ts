@@ -1,10 +1,10 @@
 // The entry point of a runner process. It runs one job at a time, and never outlives its scheduler for long.
 import { runJob } from '../engine/commands/run.js';
-import { synchronize } from '../engine/load/synchronize.js';
 import type { Observer } from '../engine/runtime/context.js';
 import type { Job } from '../job/job.js';
 import { reviveJob } from '../job/load.js';
 import { SyncError } from '../plugin/errors.js';
+import { temporalExecutor } from '../temporal/index.js';
 import { type FromRunner, gracePeriod, type ToRunner } from './runner-protocol.js';
 
 let running: AbortController | undefined;
@@ -29,10 +29,8 @@ async function run({
 }: Extract<ToRunner, { type: 'run' }>): Promise<void> {
   const { signal: stop } = (running = new AbortController());
   const job = (current = await reviveJob(definition, parameters));
-  const result = await runJob(
-    { job, state, options: { unlessPaused: true, temporal }, observer, stop },
-    synchronize,
-  );
+  const options = { unlessPaused: true, executor: temporalExecutor(temporal) };
+  const result = await runJob({ job, state, options, observer, stop });
   running = undefined;
   await send({ type: 'end', result, residentBytes: process.memoryUsage.rss() });
   if (isShuttingDown) process.exit();

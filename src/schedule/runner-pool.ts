@@ -1,5 +1,6 @@
+import { reportFailure } from '../engine/commands/run.js';
+import type { Invocation } from '../engine/commands/session.js';
 import { emptyRunResult, outcomeOf, type RunResult } from '../engine/runtime/result.js';
-import { type Invocation, reportFailure } from '../engine/commands/run.js';
 import type { SharedRunOptions } from './runner-protocol.js';
 import { Runner } from './runner.js';
 

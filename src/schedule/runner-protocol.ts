@@ -1,11 +1,13 @@
 // The messages between the scheduler and a runner process, and the time that both give a run to stop.
-import type { Observer, RunOptions } from '../engine/runtime/context.js';
+import type { Observer } from '../engine/runtime/context.js';
 import type { RunResult } from '../engine/runtime/result.js';
 import type { Definition, Job } from '../job/job.js';
 import type { Variables } from '../job/variables.js';
+import type { TemporalOptions } from '../temporal/server.js';
 
 /** The options that are the same for all runs of one scheduler. */
-export interface SharedRunOptions extends Pick<RunOptions, 'temporal'> {
+export interface SharedRunOptions {
+  temporal?: TemporalOptions;
   parameters: Variables;
 }
 

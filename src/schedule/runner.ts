@@ -1,9 +1,9 @@
 import { type ChildProcess, fork } from 'node:child_process';
-import type { Invocation } from '../engine/commands/run.js';
+import type { Invocation } from '../engine/commands/session.js';
 import type { RunResult } from '../engine/runtime/result.js';
 import { SyncError } from '../plugin/errors.js';
 import { formatDuration } from '../plugin/helpers/text.js';
-import { type SharedRunOptions, type FromRunner, gracePeriod, type ToRunner } from './runner-protocol.js';
+import { type FromRunner, gracePeriod, type SharedRunOptions, type ToRunner } from './runner-protocol.js';
 
 /** A runner that has grown past this is replaced, which gives a large load's memory back and bounds any leak. */
 const MOST_RESIDENT_BYTES = 256 * 1024 * 1024;

@@ -1,14 +1,15 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Observer } from '../engine/runtime/context.js';
-import { type RunResult, formatProblem } from '../engine/runtime/result.js';
+import { formatProblem } from '../engine/runtime/findings.js';
+import type { RunResult } from '../engine/runtime/result.js';
 import { loadStore } from '../job/plugins/registry.js';
 import { SyncError } from '../plugin/errors.js';
 import type { StateStore } from '../plugin/state/store.js';
-import { TickClaim } from './tick-claim.js';
-import type { SchedulerStatus, FileProblem, ScheduledJob } from './status.js';
 import type { JobRegistry } from './job-registry.js';
 import type { Launcher } from './runner-pool.js';
+import type { FileProblem, ScheduledJob, SchedulerStatus } from './status.js';
+import { TickClaim } from './tick-claim.js';
 import type { JobWithSchedule } from './ticks.js';
 
 /** The longest sleep. A poll costs little, and notices edited files, pauses and a clock that has stepped. */

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { runHistory } from '../engine/commands/history.js';
 import type { RunResult } from '../engine/runtime/result.js';
 import type { StateStore } from '../plugin/state/store.js';
-import { pauseOf } from '../state/store/controls.js';
+import { loadPause, loadTicks, updateTicks } from '../state/store/job-values.js';
 import type { ScheduledJob } from './status.js';
 import {
   buildTimetable,
@@ -15,9 +15,6 @@ import {
   type Ticks,
   type Timetable,
 } from './ticks.js';
-
-/** The name of the job's value in the state file. */
-const TICKS = 'ticks';
 
 /** Claims one job's ticks in its state file. Each change is one transaction, so only one scheduler gets a tick. */
 export class TickClaim {
@@ -36,7 +33,7 @@ export class TickClaim {
    */
   async dueAt(now: number, isRunning: boolean): Promise<number> {
     const keep = (current: Ticks): Ticks => (isRunning ? renew(current, now) : current);
-    const saved = await this.store.jobValue(this.job.name, TICKS);
+    const saved = await loadTicks(this.store, this.job.name);
     const ticks = keep(currentTicks(saved, this.timetable, now));
     if (!isDeepStrictEqual(saved, ticks)) await this.update(now, keep);
     return dueAt(ticks);
@@ -45,7 +42,7 @@ export class TickClaim {
   /** Resolves true for the one scheduler that is to run the job now. A tick waits while the job is paused or running. */
   async claim(now: number): Promise<boolean> {
     const { job, store } = this;
-    if ((await pauseOf(store, job.name, now)) || (await store.holder(job.name))) return false;
+    if ((await loadPause(store, job.name, now)) || (await store.holder(job.name))) return false;
     let isOurs = false;
     await this.update(now, (ticks) => {
       isOurs = dueAt(ticks) <= now;
@@ -60,7 +57,7 @@ export class TickClaim {
 
   async describe(now: number): Promise<ScheduledJob> {
     const { job, store, timetable } = this;
-    const ticks = currentTicks(await store.jobValue(job.name, TICKS), timetable, now);
+    const ticks = currentTicks(await loadTicks(store, job.name), timetable, now);
     const [last] = await runHistory(store, job.name, 1);
     const succeededByHand = last?.status === 'succeeded' && Date.parse(last.startedAt) > ticks.claimedAt;
     const times = timetable.after(now);
@@ -79,7 +76,7 @@ export class TickClaim {
   }
 
   private update(now: number, change: (ticks: Ticks) => Ticks): Promise<void> {
-    return this.store.updateJobValue(this.job.name, TICKS, (saved) =>
+    return updateTicks(this.store, this.job.name, (saved) =>
       change(currentTicks(saved, this.timetable, now)),
     );
   }

@@ -1,11 +1,13 @@
+// What a revision holds about one stream. Every later release must be able to read what this schema describes.
 import { z } from 'zod';
 import { isToken, type Token } from '../plugin/changes.js';
 import { CURSOR_TYPES, type CursorValue } from '../plugin/cursor.js';
-import type { Json } from '../plugin/helpers/json.js';
+import { isObject, type Json } from '../plugin/helpers/json.js';
 import { EPOCH_UNITS } from '../plugin/helpers/time-forms.js';
 
 const integer = z.string().regex(/^-?\d+$/);
 const json = z.custom<Json>((value) => value !== undefined);
+const flag = z.literal(true).optional();
 
 export const cursorValueSchema: z.ZodType<CursorValue> = z.union([
   z.strictObject({ $date: z.strictObject({ $numberLong: integer }) }),
@@ -29,7 +31,7 @@ const cursorSpec = z.object({
   unit: z.enum([...EPOCH_UNITS, 'none']).optional(),
   format: z.string().optional(),
   timezone: z.string().optional(),
-  /** Present if the unit or the format was found from the data. `offsets` are those of its text, in minutes. */
+  /** Present if the unit or the format was inferred from the data. `offsets` are the UTC offsets seen, in minutes. */
   inferred: z.object({ offsets: z.array(z.int()) }).optional(),
 });
 
@@ -37,47 +39,47 @@ const cursorSpec = z.object({
 const identity = z.object({
   source: endpoint,
   filter: z.string().nullable(),
-  /** With `changeStream`, the cursor that the job has yet to leave. */
+  /** A job that has moved to a change stream keeps its old cursor here, until it has read one last window by it. */
   cursor: cursorSpec.nullable(),
-  changeStream: z.literal(true).optional(),
+  changeStream: flag,
   initial: cursorValueSchema.nullish(),
   buildStamp: z.string().optional(),
 });
 
-/** What was kept from a destination when its rows were written. */
+/** What the job hid from a destination when its rows were written. */
 export const hidingRecord = z.object({
   /** A digest for each hidden path, with the way in which it is hidden. */
   digests: z.array(z.string()),
   /** The salt of the secrets in those digests. */
   salt: z.string().optional(),
-  /** Lists of fields. Nothing outside any one of them was written. */
+  /** Lists of fields. A field was written only if every list has it. */
   kept: z.array(z.array(z.string())),
   keyIsDerived: z.boolean(),
-  /** Present while there are rows from before the first record, for which it may not hold. */
-  isAssumed: z.literal(true).optional(),
+  /** Present while the destination has rows that are older than the first record, and may not match it. */
+  isAssumed: flag,
 });
 
 /** The removal of a destination's old rows, from when it is asked for until it has succeeded. */
 const purge = z.object({
-  /** The rules that call for it. */
+  /** The rules that call for the removal. */
   rules: z.array(z.string()),
-  /** The rows of lower generations are the old ones. Absent until the load that replaces them begins. */
+  /** Rows of a lower generation are the old ones. Absent until the load that replaces them begins. */
   below: z.number().optional(),
   /** Present once that load is committed. */
-  isLoaded: z.literal(true).optional(),
+  isLoaded: flag,
 });
 
-/** What the last look at the source found of the fields that the job hides. */
+/** The result of the last check of the fields that the job hides. */
 const hiddenFields = z.object({
-  /** A digest of the steps that it holds for. */
+  /** A digest of the steps that were checked. */
   steps: z.string(),
-  /** By node and path, how many of the newest documents had it. */
+  /** By node and path, how many of the newest documents had the field. */
   presence: z.record(z.string(), z.enum(['none', 'some', 'all'])),
 });
 
-/** What the last look at the source found of the fields that steps and writers expect. */
+/** The result of the last check of the fields that steps and writers expect. */
 const checkedFields = z.object({
-  /** A digest of the part of the job that it holds for. */
+  /** A digest of the part of the job that was checked. */
   digest: z.string(),
   /** A digest for each pair of similar names that turned out to be two fields. */
   distinct: z.array(z.string()),
@@ -85,14 +87,14 @@ const checkedFields = z.object({
 
 const destination = z.object({
   endpoint,
-  /** Stands for the columns and the transforms that its rows were written with. */
+  /** A digest of the columns and the steps that its rows were written with. */
   mapping: z.string(),
-  /** Whether it has had rows, so that finding it empty means that it was emptied. */
+  /** Whether it has had rows. If so, finding it empty means that someone emptied it. */
   populated: z.boolean(),
-  /** What told the stream's rows from those of others. Absent in the state of earlier releases. */
+  /** The label that tells this stream's rows from those of other streams. Absent in the state of earlier releases. */
   rowLabel: z.string().optional(),
-  /** Present if it was added behind the watermark, until it has had the history. */
-  isNewcomer: z.literal(true).optional(),
+  /** Present if its writer was added after the first load, until it has received the documents behind the watermark. */
+  needsBackfill: flag,
   /** Absent in the state of earlier releases. */
   hiding: hidingRecord.optional(),
   purge: purge.optional(),
@@ -106,9 +108,10 @@ const plannedTask = z.object({
   range: json,
   estimate: z.number(),
   resource: z.string().optional(),
+  /** Where the reader resumes. All rows before it are acknowledged. */
   position: json.optional(),
-  /** How much of a workflow's progress is counted here. */
-  receipt: json.optional(),
+  /** The executor's own note of which reports are counted here. It lets the next run attach to a running task. */
+  ackOffset: json.optional(),
   read: z.number(),
   done: z.boolean(),
 });
@@ -120,113 +123,77 @@ const plan = z.object({
   from: cursorValueSchema.optional(),
   before: cursorValueSchema.optional(),
   bound: cursorValueSchema.optional(),
-  /** Where the window after this plan will start. */
+  /** Where the window of the next plan will start. */
   overlap: cursorValueSchema.optional(),
-  /** Set when the watermark was ahead of the source's clock: what stands in for it. */
+  /** Present if the watermark was ahead of the source's clock. `to` is the value that replaces it. */
   rewind: z.object({ to: cursorValueSchema.optional() }).optional(),
   /** The highest acknowledged cursor value that is not above the bound. */
   highest: cursorValueSchema.optional(),
-  /** The watermark that it will commit: for a load, taken before its first read; for `changes`, as acknowledged. */
+  /** The token that becomes the watermark. A load takes it before its first read, and a `changes` plan advances it. */
   token: token.optional(),
-  /** The changes that a plan of that kind covers. */
+  /** The part of the change stream that a `changes` plan reads. */
   span: z.object({ from: token, until: token }).optional(),
-  /** Set for a load that passes over deletes. */
-  missesDeletes: z.literal(true).optional(),
-  /** Set for a first run that starts where the destinations have come to. */
-  takesOver: z.literal(true).optional(),
-  /** Set for a backfill that gives the newcomers what the other writers have. */
-  isHistory: z.literal(true).optional(),
-  /** Names the workflows that run its tasks. The next run takes up only those of this name. */
-  ticket: z.string().optional(),
+  /** Present for a load that skips a part of the change stream, and so does not see the deletes in it. */
+  missesDeletes: flag,
+  /** Present for a first run that starts at the greatest cursor value in the destinations. */
+  takesOver: flag,
+  /** Present for a backfill that goes only to the destinations with `needsBackfill`. */
+  isWriterBackfill: flag,
+  /** Names the tasks on an executor where they outlive the run. The next run attaches only to tasks of this name. */
+  executionId: z.string().optional(),
   tasks: z.array(plannedTask),
 });
 
-const round = z.object({
-  /** Whether an ordinary plan was committed in it. */
+const loadCycle = z.object({
+  /** Whether an ordinary plan was committed in this cycle. */
   copied: z.boolean(),
   /** Digests of the postSql statements that have succeeded. */
   done: z.array(z.string()),
-  /** The one that was sent and not answered, and which table was there before it. */
+  /** The statement that was sent and not answered, and the id that the table had before it. */
   trying: z.object({ id: z.string(), instance: z.string().nullable() }).optional(),
 });
 
-/** All that a revision holds about one stream. */
-export const streamStateSchema = z.object({
+const streamState = z.object({
   watermark: z.union([cursorValueSchema, token]).nullable(),
   /** When the last successful run was planned. */
   syncedThrough: z.number().nullable(),
   identity: identity.nullable(),
-  /** One for each writer, in the order of the flow that was last run. */
+  /** One for each writer of the last run. */
   destinations: z.array(destination),
-  /** Whether we wrote to them and have no watermark to show for that, so that their greatest value proves nothing. */
+  /** Whether rows were written and there is no watermark. The destinations' greatest cursor value then proves nothing. */
   partlyLoaded: z.boolean(),
   /** Unfinished work: at most one ordinary plan and one backfill. */
   plans: z.array(plan),
-  /** Present from when a load that passed over deletes is committed until keys have been compared. */
-  owesReconcile: z.literal(true).optional(),
-  /** Present from when a take-over is committed until the documents that the destinations lack have been sent. */
-  owesMissingRows: z.literal(true).optional(),
+  /** Present after a load with `missesDeletes`, until the keys of both sides have been compared. */
+  reconcilePending: flag,
+  /** Present after a load with `takesOver`, until the documents that the destinations lack have been sent. */
+  missingRowsPending: flag,
   hiddenFields: hiddenFields.optional(),
   checkedFields: checkedFields.optional(),
-  /** Names the costly checks of the source that have passed, which later runs need not make again. */
+  /** Names the costly checks of the source that have passed, which later runs need not repeat. */
   passed: z.array(z.string()).optional(),
-  /** Present from when preSql has run until postSql has. */
-  round: round.optional(),
-  /** Present while the nodes' private areas belong to this state. A commit without it empties them. */
-  remembers: z.literal(true).optional(),
-  /** Present in a checkpoint, beyond which rows may have been written. */
-  inFlight: z.literal(true).optional(),
+  /** Present from when preSql has run until postSql has run. */
+  loadCycle: loadCycle.optional(),
+  /** Present if the stored plugin state belongs to this revision. A commit without it deletes the plugin state. */
+  hasPluginState: flag,
+  /** Present in a checkpoint. Rows beyond its positions may have been written. */
+  inFlight: flag,
   /** Present if a run left a plan unfinished, and wrote no row that resuming it would send again. */
-  stoppedCleanly: z.literal(true).optional(),
+  stoppedCleanly: flag,
   /** Present once the destinations have retired all old rows. Later runs look only at the documents that they write. */
-  oldRowsRetired: z.literal(true).optional(),
+  oldRowsRetired: flag,
 });
 
-export type KnownDestination = z.output<typeof destination>;
-export type HidingRecord = z.output<typeof hidingRecord>;
-export type HiddenFields = z.output<typeof hiddenFields>;
 export type CheckedFields = z.output<typeof checkedFields>;
 export type CursorSpec = z.output<typeof cursorSpec>;
+export type DestinationRecord = z.output<typeof destination>;
+export type HiddenFields = z.output<typeof hiddenFields>;
+export type HidingRecord = z.output<typeof hidingRecord>;
 export type Identity = z.output<typeof identity>;
-export type PlannedTask = z.output<typeof plannedTask>;
+export type LoadCycle = z.output<typeof loadCycle>;
 export type Plan = z.output<typeof plan>;
-export type Round = z.output<typeof round>;
-export type StreamState = z.output<typeof streamStateSchema>;
-
-/** The watermark, if it is a cursor's. */
-export function cursorMark({ watermark }: StreamState): CursorValue | undefined {
-  return watermark === null || isToken(watermark) ? undefined : watermark;
-}
-
-/** Changes what is known of the destinations that `change` gives something for. */
-export function withDestinations(
-  state: StreamState,
-  change: (index: number) => Partial<KnownDestination> | false,
-): StreamState {
-  return { ...state, destinations: state.destinations.map((each, index) => ({ ...each, ...change(index) })) };
-}
-
-/** For a state that the private areas do not match, since they keep no history. */
-export function forgetting(state: StreamState): StreamState {
-  const rest = { ...state };
-  delete rest.remembers;
-  return rest;
-}
-
-/** For a state from which the work of running or finished workflows may not follow. */
-export function withoutTickets(state: StreamState): StreamState {
-  const plans = state.plans.map((each) => {
-    const rest = { ...each };
-    delete rest.ticket;
-    return rest;
-  });
-  return { ...state, plans };
-}
-
-/** For a state that is brought back. Other runs may have written rows since its stop, and it does not know of them. */
-export function withoutCleanStop(state: StreamState): StreamState {
-  return { ...state, stoppedCleanly: undefined };
-}
+export type PlannedTask = z.output<typeof plannedTask>;
+export type StreamState = z.output<typeof streamState>;
 
 export const EMPTY_STATE: StreamState = {
   watermark: null,
@@ -236,3 +203,40 @@ export const EMPTY_STATE: StreamState = {
   partlyLoaded: false,
   plans: [],
 };
+
+/** The keys above that have another spelling in state files and exports. */
+const STORED_KEYS = new Map([
+  ['ackOffset', 'receipt'],
+  ['executionId', 'ticket'],
+  ['hasPluginState', 'remembers'],
+  ['isWriterBackfill', 'isHistory'],
+  ['loadCycle', 'round'],
+  ['missingRowsPending', 'owesMissingRows'],
+  ['needsBackfill', 'isNewcomer'],
+  ['reconcilePending', 'owesReconcile'],
+]);
+const SCHEMA_KEYS = new Map([...STORED_KEYS].map(([key, stored]) => [stored, key]));
+
+/** Renames the keys of a state, its destinations, plans and tasks. A reader's ranges and positions stay as they are. */
+function renameKeys(value: unknown, names: ReadonlyMap<string, string>): unknown {
+  if (Array.isArray(value)) return value.map((item) => renameKeys(item, names));
+  if (!isObject(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [
+      names.get(key) ?? key,
+      ['destinations', 'plans', 'tasks'].includes(key) ? renameKeys(item, names) : item,
+    ]),
+  );
+}
+
+/** Parses a state as it is stored. */
+export const storedStateSchema = z.preprocess((stored) => renameKeys(stored, SCHEMA_KEYS), streamState);
+
+export function toStoredState(state: StreamState): Json {
+  return renameKeys(state, STORED_KEYS) as Json;
+}
+
+/** The watermark, if it is a cursor value and not a token. */
+export function cursorWatermark({ watermark }: StreamState): CursorValue | undefined {
+  return watermark === null || isToken(watermark) ? undefined : watermark;
+}

@@ -1,5 +1,5 @@
-import { noCounts } from '../plugin/state/collector.js';
 import { noTimes } from '../engine/runtime/result.js';
+import { noCounts } from '../plugin/state/collector.js';
 import type { Amounts, Tally } from './protocol.js';
 
 type Tree = number | { [name: string]: Tree };

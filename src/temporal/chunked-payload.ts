@@ -1,8 +1,8 @@
 // Temporal refuses a payload over 2 MB and warns at 256 KB, so a large value travels compressed and in pieces.
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { SyncError } from '../plugin/errors.js';
-import type { Letters, Parcel } from './protocol.js';
 import { jsonHash } from '../plugin/helpers/digest.js';
+import type { Letters, Parcel } from './protocol.js';
 
 export const PAYLOAD_BYTES = 192 * 1024;
 /** A workflow's whole history may hold 50 MB. */

@@ -9,8 +9,8 @@ const MAX_KEY_LENGTH = 64 * 1024;
  * Whether a reject's key is one by which the source can give its document again. Where there is no such key,
  * the whole row stands in for it, and must not pass through Temporal.
  */
-export function canTravel(key: string, { seen, collect }: Task): boolean {
-  if (!seen.canLookUp || key.length > MAX_KEY_LENGTH) return false;
+export function canTravel(key: string, { environment, collect }: Task): boolean {
+  if (!environment.canLookUp || key.length > MAX_KEY_LENGTH) return false;
   const document = deserialize(Buffer.from(key, 'base64'), { bsonRegExp: true, validation: { utf8: false } });
   return Object.keys(document).every((field) => collect.key.includes(field));
 }

@@ -1,10 +1,10 @@
 // What a coordinator and a worker say to each other through a task's workflow. All of it is plain JSON.
+import type { PlainError } from '../engine/executors/threads/messages.js';
+import type { Report, Task } from '../engine/task/protocol.js';
 import type { Job } from '../job/job.js';
-import type { Counts, Reject } from '../plugin/state/collector.js';
 import type { CursorValue } from '../plugin/cursor.js';
 import type { Json } from '../plugin/helpers/json.js';
-import type { Report, Task } from '../engine/task/protocol.js';
-import type { PlainError } from '../engine/executors/threads/messages.js';
+import type { Counts, Reject } from '../plugin/state/collector.js';
 import type { Agreement } from './variable-digests.js';
 
 /** A value itself, or the names of the letters that hold it. */

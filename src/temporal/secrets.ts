@@ -1,6 +1,6 @@
 // Temporal keeps what it is sent, so a secret must neither be written in a job nor be quoted by a worker.
-import { literalSecrets } from '../job/secrets/literals.js';
 import { type ResolvedNode, resolveNode } from '../job/plugins/registry.js';
+import { literalSecrets } from '../job/secrets/literals.js';
 import { type Redact, redactor, secretVariables } from '../job/secrets/redact.js';
 import { fill, type Variables } from '../job/variables.js';
 import type { Placed } from './variable-digests.js';

@@ -85,7 +85,7 @@ export function workerName(): string {
   return `${process.pid}@${hostname()}`;
 }
 
-/** How a worker shows on its task queue, from which a coordinator learns the size of the fleet. */
+/** How a worker shows on its task queue, from which a coordinator learns the size of the pool. */
 export function identityOf(channels: number): string {
   return `${workerName()} (channels: ${channels})`;
 }

@@ -1,9 +1,9 @@
 // How a worker comes to fill a job as its coordinator does, without being sent a secret.
+import type { Task } from '../engine/task/protocol.js';
 import type { Job, JobNode, NodeSpec } from '../job/job.js';
 import { referencesIn, type Variables } from '../job/variables.js';
-import { isSecretName } from '../plugin/helpers/secret-names.js';
-import type { Task } from '../engine/task/protocol.js';
 import { jsonHash } from '../plugin/helpers/digest.js';
+import { isSecretName } from '../plugin/helpers/secret-names.js';
 
 /** Their variables may differ between machines. It is checked instead that they lead to the same data. */
 const CONNECTION = ['url', 'username', 'password', 'tls'];

@@ -1,8 +1,8 @@
 // Builds the answers of the JSON API from the scheduler's status and the jobs' state files.
 import { runHistory, statusText } from '../engine/commands/history.js';
 import { jobStatus, type StreamStatus } from '../engine/commands/status.js';
+import { formatProblem } from '../engine/runtime/findings.js';
 import { publicParts, publicRejectKey } from '../engine/runtime/reject-format.js';
-import { formatProblem } from '../engine/runtime/result.js';
 import { mapTexts } from '../job/json-tree.js';
 import { type Redact, redactor } from '../job/secrets/redact.js';
 import { SyncError } from '../plugin/errors.js';
@@ -11,7 +11,7 @@ import { labelOf } from '../plugin/state/label.js';
 import type { StateStore } from '../plugin/state/store.js';
 import type { ScheduledJob, SchedulerStatus } from '../schedule/status.js';
 import { cursorText } from '../state/cursor/cursor-text.js';
-import { savedDisclosure } from '../state/store/disclosure.js';
+import { loadDisclosure } from '../state/store/disclosure.js';
 import type {
   ErrorReport,
   JobDetail,
@@ -78,7 +78,7 @@ async function readErrors(store: StateStore, job: string): Promise<ErrorReport[]
 async function readRejects(store: StateStore, job: string): Promise<RejectReport[]> {
   const byStream = await Promise.all(
     (await store.streams(job)).map(async (key) => {
-      const disclosure = await savedDisclosure(store, key);
+      const disclosure = await loadDisclosure(store, key);
       const rejects = await store.recentRejects(key, MOST_REJECTS);
       return rejects.map((reject) => ({ stream: labelOf(key), reject, disclosure }));
     }),

@@ -1,7 +1,7 @@
 import { existsSync, renameSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { withStore } from '../../src/engine/commands/run.js';
+import { withStore } from '../../src/engine/commands/session.js';
 import { faults, scenario, testFolder, waitFor } from '../support/index.js';
 import { dated, EAGER, ids, range, saved, seed, succeed } from '../support/steps.js';
 import { write } from './files.js';

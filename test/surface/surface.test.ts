@@ -31,6 +31,7 @@ test('the exports of the library and of the plugin API', async () => {
   );
   const files = [
     'src/index.ts',
+    'src/engine/commands/session.ts',
     'src/engine/runtime/context.ts',
     'src/engine/runtime/result.ts',
     'src/plugin/index.ts',
@@ -38,7 +39,9 @@ test('the exports of the library and of the plugin API', async () => {
   ];
   const declared = (file: string) =>
     ts.transpileDeclaration(read(file), { compilerOptions: { removeComments: true } }).outputText;
-  const published = new Set(`${read('src/index.ts')}${read('src/plugin/index.ts')}`.match(/\w+/g));
+  const published = new Set(
+    `${read('src/index.ts')}${read('src/plugin/index.ts')} CommandOptions`.match(/\w+/g),
+  );
   // Of the modules behind the two entry points, only what those name, and the interfaces that it is built on.
   const isPublic = (statement: string) => {
     const [, kind, name] =

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { NO_TALLY } from '../../src/temporal/amounts.js';
-import { Inbox, type Receipt } from '../../src/temporal/coordinator/inbox.js';
+import { Inbox, type AckOffset } from '../../src/temporal/coordinator/inbox.js';
 import { Outbox } from '../../src/temporal/worker/outbox.js';
 import { pack, PAYLOAD_BYTES, sizeOf, unpack } from '../../src/temporal/chunked-payload.js';
 import type { Report } from '../../src/engine/task/protocol.js';
@@ -27,7 +27,13 @@ function reportOf(batch: number, rows: [key: string, isRejected: boolean][]): Re
     rejects: rows.flatMap(([key, isRejected]) => (isRejected ? { ...reject, key } : [])),
     resolved: rows.flatMap(([key, isRejected]) => (isRejected ? [] : key)),
   };
-  return { ...NO_TALLY.amounts, converted: { rounded: 1 }, collected: [collected], areas: [], warnings: [] };
+  return {
+    ...NO_TALLY.amounts,
+    converted: { rounded: 1 },
+    progress: [collected],
+    pluginState: [],
+    warnings: [],
+  };
 }
 
 test('whichever heartbeats are missed or seen twice, and whenever the coordinator dies, the state is exact at its position', () => {
@@ -40,17 +46,17 @@ test('whichever heartbeats are missed or seen twice, and whenever the coordinato
       read: 0,
       rounded: 0,
       rejects: new Set<string>(),
-      receipt: undefined as Receipt | undefined,
+      ackOffset: undefined as AckOffset | undefined,
     };
     let state = structuredClone(saved);
     const attach = () =>
-      new Inbox(1, state.receipt, ({ collected: [each], converted }) => {
+      new Inbox(1, state.ackOffset, ({ progress: [each], converted }) => {
         for (const key of each!.resolved) state.rejects.delete(key);
         for (const { key } of each!.rejects) state.rejects.add(key);
         state.position = each!.position as number;
         state.read += each!.counts.read;
         state.rounded += converted.rounded!;
-        state.receipt = each!.receipt as Receipt;
+        state.ackOffset = each!.ackOffset as AckOffset;
         const { position } = state;
         expect(state).toMatchObject({ read: 10 * position, rounded: position, rejects: rejectsAt[position] });
         expect(each!.highest).toEqual({ $numberInt: String(position) });

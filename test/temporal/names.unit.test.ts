@@ -5,11 +5,11 @@ import type { Plan } from '../../src/state/schema.js';
 
 const key = { job: '订'.repeat(300), node: 'eu', stream: '单'.repeat(300) };
 const source = { address: 'host:27017', name: 'shop.orders' };
-const ticket = '0123456789abcdef';
+const executionId = '0123456789abcdef';
 
 function idOf(task: number) {
   const run = { job: key.job, reader: key.node, stream: key.stream, task, dryRun: false };
-  return workflowIdOf({ run, seen: { source }, ticket } as Task);
+  return workflowIdOf({ run, environment: { source }, executionId } as Task);
 }
 
 test('a saved plan names the workflows of its open tasks, so that `cancel` needs no list to find them', () => {
@@ -19,7 +19,7 @@ test('a saved plan names the workflows of its open tasks, so that `cancel` needs
     plannedAt: 0,
     tasks: [task, { ...task, done: true }, task, { ...task, phase: 1 }],
   };
-  expect(plannedIds(key, source, { ...plan, ticket })).toEqual([idOf(0), idOf(2)]);
+  expect(plannedIds(key, source, { ...plan, executionId })).toEqual([idOf(0), idOf(2)]);
   expect(plannedIds(key, source, plan)).toEqual([]);
 });
 

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { withStore } from '../../engine/commands/run.js';
+import { withStore } from '../../engine/commands/session.js';
 import type { Observer } from '../../engine/runtime/context.js';
 import { ownPackage } from '../../job/plugins/package-json.js';
 import { statePath } from '../../job/state-path.js';
@@ -10,8 +10,8 @@ import {
   FORMAT,
   JOB,
   type ListedFile,
-  MANIFEST,
   type Manifest,
+  MANIFEST,
   sha256,
   STATE,
   thisPlatform,

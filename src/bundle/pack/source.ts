@@ -1,13 +1,13 @@
 import { join } from 'node:path';
 import type { Observer } from '../../engine/runtime/context.js';
-import { formatProblem } from '../../engine/runtime/result.js';
+import { formatProblem } from '../../engine/runtime/findings.js';
 import { translateDatax } from '../../job/datax/index.js';
 import { layerFromData, merge, mergeLayers, readLayers } from '../../job/file/layers.js';
-import { readJobText } from '../../job/file/read.js';
-import { type JobHeader, reviveJobHeader } from '../../job/load.js';
-import { absoluteLocation, baseDirectory, isUrl, displayUrl } from '../../job/file/location.js';
-import { remoteLayer } from '../../job/file/remote.js';
+import { absoluteLocation, baseDirectory, displayUrl, isUrl } from '../../job/file/location.js';
 import { parseNative } from '../../job/file/native.js';
+import { readJobText } from '../../job/file/read.js';
+import { remoteLayer } from '../../job/file/remote.js';
+import { type JobHeader, reviveJobHeader } from '../../job/load.js';
 import type { SourceFile } from '../../job/source-file.js';
 import { escapeVariables, type Variables } from '../../job/variables.js';
 import type { JsonObject } from '../../plugin/helpers/json.js';

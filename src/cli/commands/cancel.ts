@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Option } from 'commander';
-import { pauseFor } from '../../engine/runtime/retry.js';
+import { pauseFor } from '../../engine/runtime/abort.js';
 import { SyncError } from '../../plugin/errors.js';
 import { formatDuration, pluralize } from '../../plugin/helpers/text.js';
 import type { LockHolder } from '../../plugin/state/store.js';
-import { pauseOf, requestCancel } from '../../state/store/controls.js';
+import { loadPause, requestCancel } from '../../state/store/job-values.js';
 import { loadStreams } from '../../state/store/revisions.js';
-import { cancelLeftovers } from '../../temporal/index.js';
+import { cancelOrphans } from '../../temporal/index.js';
 import type { Call } from '../call.js';
 import { addAction, type Register } from '../command.js';
 import { addTemporalFlags, type TemporalFlags, temporalOptions } from '../flags/temporal-flags.js';
@@ -50,10 +50,10 @@ async function cancelJob(call: Call<Flags>, state: JobState): Promise<void> {
 
   const streams = await loadStreams(store, job);
   const stoppedTasks =
-    temporal && streams.length > 0 ? await withLock(state, () => cancelLeftovers(temporal, streams)) : 0;
+    temporal && streams.length > 0 ? await withLock(state, () => cancelOrphans(temporal, streams)) : 0;
   const mayHaveTasks =
-    !holder && !temporal && streams.some((each) => each.state.plans.some(({ ticket }) => ticket));
-  const isPaused = (await pauseOf(store, job)) !== null;
+    !holder && !temporal && streams.some((each) => each.state.plans.some(({ executionId }) => executionId));
+  const isPaused = (await loadPause(store, job)) !== null;
   call.terminal.result(
     { job, status: 'succeeded', wasRunning: holder !== undefined, stoppedTasks, state: store.location },
     () =>

@@ -1,4 +1,5 @@
-import { checkJob, type CheckResult, fatalFinding } from '../../engine/commands/check.js';
+import { checkJob, type CheckResult } from '../../engine/commands/check.js';
+import { fatalFinding } from '../../engine/runtime/findings.js';
 import { pluralize } from '../../plugin/helpers/text.js';
 import { findingsStatus } from '../call.js';
 import { addAction, forEachJobFile, type Register } from '../command.js';

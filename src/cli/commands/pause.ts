@@ -1,5 +1,5 @@
 import { jobStatus } from '../../engine/commands/status.js';
-import { pauseOf, pauseText, setPause } from '../../state/store/controls.js';
+import { loadPause, pauseText, setPause } from '../../state/store/job-values.js';
 import { addAction, type Register } from '../command.js';
 import { timeSpan } from '../flags/values.js';
 import { isJobFile, JOB_HELP } from '../job-argument.js';
@@ -48,7 +48,7 @@ export const resume: Register = (parent) => {
 
   addAction(command, 'job', (call) =>
     withJobState(call, async ({ job, store }) => {
-      const wasPaused = (await pauseOf(store, job)) !== null;
+      const wasPaused = (await loadPause(store, job)) !== null;
       await setPause(store, job, null);
       call.terminal.result({ job, status: 'succeeded', wasPaused, state: store.location }, () =>
         report(`${job}: ${wasPaused ? 'resumed' : 'was not paused'}`, [['state', store.location]]),

@@ -1,8 +1,6 @@
 import { Option } from 'commander';
 import { runJob } from '../../engine/commands/run.js';
-import { synchronize } from '../../engine/load/synchronize.js';
-import type { StreamWork } from '../../engine/run/run-stream.js';
-import type { RunOptions } from '../../engine/runtime/context.js';
+import type { Invocation, RunOptions } from '../../engine/commands/session.js';
 import { emptyRunResult, outcomeOf, type RunResult } from '../../engine/runtime/result.js';
 import { redactor } from '../../job/secrets/redact.js';
 import { SyncError } from '../../plugin/errors.js';
@@ -10,7 +8,7 @@ import { type Call, exitStatus } from '../call.js';
 import { addAction, forEachJobFile, type Register } from '../command.js';
 import { addScopeFlags, type RunFlags, runOptions } from '../flags/run-flags.js';
 import { wholeNumber } from '../flags/values.js';
-import { loadInvocation, JOB_HELP, guessJobName } from '../job-argument.js';
+import { guessJobName, JOB_HELP, loadInvocation } from '../job-argument.js';
 import { summary } from '../output/summary.js';
 
 /** Runs one job file, prints its result, and returns its exit status. */
@@ -18,14 +16,14 @@ export async function runFile(
   call: Call<{ restoreState?: boolean; wait?: boolean }>,
   file: string,
   options: RunOptions,
-  work: StreamWork,
+  command: (invocation: Invocation) => Promise<RunResult>,
 ): Promise<number> {
   const use = call.flags.restoreState ? 'restore' : 'import';
   let printsRows = false;
   const result = await loadInvocation(call, file, options, use).then(
     (invocation) => {
       printsRows = invocation.job.nodes.some(({ spec }) => spec.settings.use === 'stdout');
-      return runJob(invocation, work);
+      return command(invocation);
     },
     (error: unknown): RunResult => ({
       ...emptyRunResult(guessJobName(file)!),
@@ -64,6 +62,6 @@ export const run: Register = (parent) => {
         'Start a process for each.',
       );
     const options = runOptions(call.flags);
-    return forEachJobFile(call, (file) => runFile(call, file, options, synchronize));
+    return forEachJobFile(call, (file) => runFile(call, file, options, runJob));
   });
 };

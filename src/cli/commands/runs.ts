@@ -2,8 +2,7 @@ import { ALL_RUNS, type RunEntry, runHistory, statusText } from '../../engine/co
 import { SyncError } from '../../plugin/errors.js';
 import { formatNumber, truncate } from '../../plugin/helpers/text.js';
 import { isChosen, labelOf, READER_NODE, unknownName } from '../../plugin/state/label.js';
-import { pauseOf, pauseText } from '../../state/store/controls.js';
-import { listedStreams } from '../../state/store/stream-list.js';
+import { loadPause, loadStreamList, pauseText } from '../../state/store/job-values.js';
 import { addAction, type Register } from '../command.js';
 import { wholeNumber } from '../flags/values.js';
 import { JOB_HELP } from '../job-argument.js';
@@ -26,7 +25,7 @@ function row(entry: RunEntry): string[] {
 /** The labels of the named streams. A stream that has only failed has no state, but its runs have listed it. */
 async function findStreamLabels({ job, store }: JobState, names: string[]): Promise<string[]> {
   const inRuns = (await runHistory(store, job, ALL_RUNS)).flatMap(({ streams = [] }) => streams);
-  const labels = [...((await listedStreams(store, job)) ?? []), ...inRuns.map(({ stream }) => stream)];
+  const labels = [...((await loadStreamList(store, job)) ?? []), ...inRuns.map(({ stream }) => stream)];
   const keys = [...(await store.streams(job)), ...labels.map((stream) => ({ node: READER_NODE, stream }))];
   const unknown = unknownName(keys, names);
   if (unknown !== undefined && keys.length > 0)
@@ -48,7 +47,7 @@ export const runs: Register = (parent) => {
     forEachJobState(call, async ({ job, store }, names) => {
       const labels = names && (await findStreamLabels({ job, store }, names));
       const entries = await runHistory(store, job, call.flags.limit, labels);
-      const paused = await pauseOf(store, job);
+      const paused = await loadPause(store, job);
       const name = paused ? `${job}, paused ${pauseText(paused)}` : job;
       call.terminal.result({ job, paused, runs: entries }, () =>
         entries.length === 0

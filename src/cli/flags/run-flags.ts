@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
-import type { RunOptions } from '../../engine/runtime/context.js';
+import type { RunOptions } from '../../engine/commands/session.js';
+import { temporalExecutor } from '../../temporal/index.js';
 import { addTemporalFlags, type TemporalFlags, temporalOptions } from './temporal-flags.js';
 
 /** The flags that become run options of the same name. Only these are copied, because others, such as -p, may hold secrets. */
@@ -44,6 +45,6 @@ export function runOptions(flags: RunFlags): RunOptions {
   return {
     ...Object.fromEntries(RUN_OPTION_FLAGS.map((name) => [name, flags[name]])),
     backfill: from === undefined && to === undefined ? undefined : { from, to },
-    temporal: temporalOptions(flags),
+    executor: temporalExecutor(temporalOptions(flags)),
   };
 }

@@ -1,13 +1,16 @@
+// `sync check`: makes every check that can be made, whichever of them fail. It changes nothing.
 import { type JobNode, writersOf } from '../../job/job.js';
 import { type Finding, SyncError } from '../../plugin/errors.js';
+import type { ExecutorProvider } from '../executors/executor.js';
+import { checkSavedToken } from '../inspect/change-log.js';
 import { applyAccept } from '../inspect/checks/accept.js';
-import { chosenAmong, connectWriter, streamsOf } from '../inspect/connect.js';
-import type { Context } from '../runtime/context.js';
-import { findGroups, type Group } from '../scripts/groups.js';
+import { chooseStreams, type ConnectContext, connectReader, connectWriter } from '../inspect/connect.js';
 import { inspectDestinations, inspectSource } from '../inspect/inspect.js';
-import { historyFindings } from '../inspect/change-log.js';
-import { type Invocation, withNodes, withStore } from './run.js';
-import { openFleet } from '../../temporal/index.js';
+import { findStep, type LoadStep } from '../run/load-step.js';
+import type { Context } from '../runtime/context.js';
+import { fatalFinding } from '../runtime/findings.js';
+import { groupStreams } from '../scripts/groups.js';
+import { type Invocation, withPlugins, withStore } from './session.js';
 
 export interface CheckResult {
   job: string;
@@ -16,97 +19,115 @@ export interface CheckResult {
   accepted: string[];
 }
 
-export function fatalFinding(rule: string, thrown: unknown): Finding {
-  const { message, fix = 'Correct this, and check again.' } = SyncError.from(thrown);
-  return { level: 'fatal', rule, message, fix };
+export function checkJob(invocation: Invocation): Promise<CheckResult> {
+  return withPlugins(invocation, (context) =>
+    new JobCheck(context, invocation.options.executor).run(invocation.state),
+  );
 }
 
-/** Makes every check that can be made, whichever fail. Changes nothing. */
-export function checkJob(invocation: Invocation): Promise<CheckResult> {
-  const { job, state, stop } = invocation;
-  const findings: CheckResult['findings'] = [];
-  const accepted = new Set<string>();
-  const add = (stream: string | null, found: Finding[]): void => {
-    findings.push(...found.map((finding) => ({ ...finding, message: job.redact(finding.message), stream })));
-  };
-  const attempt = async <Result>(
-    rule: string,
-    stream: string | null,
-    step: () => Promise<Result>,
-  ): Promise<Result | undefined> => {
-    try {
-      return await step();
-    } catch (error) {
-      stop.throwIfAborted();
-      add(stream, [fatalFinding(rule, error)]);
-      return undefined;
-    }
-  };
+class JobCheck {
+  private readonly findings: CheckResult['findings'] = [];
+  private readonly accepted = new Set<string>();
+  /** The names of the nodes whose servers have not answered. */
+  private readonly unreachable = new Set<string>();
 
-  const checkStream = async (
-    context: Context,
-    label: string,
-    unreached: Set<string>,
-    group?: Group,
-  ): Promise<void> => {
-    const source = await attempt('source', label, () => inspectSource(context, label, true));
-    if (!source) return;
-    const whole =
-      source.misfits.length === 0 && !source.pipeline.flow.some(({ name }) => unreached.has(name))
-        ? await attempt('destination', label, () =>
-            inspectDestinations(context, source, { thorough: true, group }),
-          )
-        : undefined;
-    const judged = whole ?? applyAccept(source.findings, context, source.pipeline);
-    add(label, [...source.misfits, ...judged.findings]);
-    for (const rule of judged.accepted) accepted.add(rule);
-    add(label, (await attempt('source', label, () => historyFindings(context, source))) ?? []);
-  };
+  constructor(
+    private readonly context: ConnectContext,
+    private readonly executor: ExecutorProvider | undefined,
+  ) {}
 
-  add(null, job.findings);
-  return withNodes(invocation, async (context) => {
-    const fleet = await attempt('temporal-connection', null, () => openFleet(context));
-    if (fleet?.workers === 0) add(null, [{ level: 'warning', rule: 'temporal-workers', ...fleet.absence }]);
-    await fleet?.close();
+  async run(statePath: string): Promise<CheckResult> {
+    const { context } = this;
+    this.add(null, context.job.findings);
+    this.add(null, (await this.executor?.check?.(context)) ?? []);
 
-    const unreached = new Set<string>();
-    const reach = <Result>(
-      rule: string,
-      node: JobNode,
-      connect: () => Promise<Result>,
-    ): Promise<Result | undefined> =>
-      attempt(rule, null, () =>
-        connect().catch((thrown: unknown) => {
-          unreached.add(node.name);
-          const { kind, message, fix } = SyncError.from(thrown);
-          throw job.nodes.length > 2 ? new SyncError(kind, `\`${node.name}\`: ${message}`, { fix }) : thrown;
-        }),
-      );
-    const [found] = await Promise.all([
-      Promise.all(
-        job.pipelines.map(({ reader }) =>
-          reach('source-connection', reader, () => streamsOf(context, reader)),
-        ),
-      ),
-      ...writersOf(job.nodes).map((node) =>
-        reach('destination-connection', node, () => connectWriter(context, node)),
-      ),
-    ]);
-    const sources = found.flatMap((each) => each ?? []);
-    const streams =
-      (sources.length > 0 &&
-        (await attempt('source-connection', null, () => Promise.resolve(chosenAmong(context, sources))))) ||
-      [];
-    const groups =
-      unreached.size === 0 && streams.length > 0
-        ? await attempt('destination', null, () => findGroups(context, streams))
-        : undefined;
-    await attempt('state', null, () =>
-      withStore(state, { create: false }, async (store) => {
-        for (const label of streams)
-          await checkStream({ ...context, store }, label, unreached, groups?.get(label));
+    const labels = await this.connect();
+    const canGroup = this.unreachable.size === 0 && labels.length > 0;
+    const groups = canGroup
+      ? await this.attempt('destination', null, () => groupStreams(context, labels))
+      : undefined;
+    await this.attempt('state', null, () =>
+      withStore(statePath, { create: false }, async (store) => {
+        for (const label of labels)
+          await this.checkStream({ ...context, store }, label, findStep(groups ?? [], label));
       }),
     );
-    return { job: job.name, findings, accepted: [...accepted] };
-  });
+    return { job: context.job.name, findings: this.findings, accepted: [...this.accepted] };
+  }
+
+  /** Returns the labels of the streams that can be checked. */
+  private async connect(): Promise<string[]> {
+    const { context } = this;
+    const { job, options } = context;
+    const [found] = await Promise.all([
+      Promise.all(
+        job.pipelines.map(({ reader }) => this.connectNode('source-connection', reader, connectReader)),
+      ),
+      ...writersOf(job.nodes).map((node) => this.connectNode('destination-connection', node, connectWriter)),
+    ]);
+    const streams = found.flatMap((each) => each ?? []);
+    if (streams.length === 0) return [];
+    return (
+      (await this.attempt('source-connection', null, () =>
+        chooseStreams(job.name, streams, options.stream),
+      )) ?? []
+    );
+  }
+
+  private connectNode<Result>(
+    rule: string,
+    node: JobNode,
+    connect: (context: ConnectContext, node: JobNode) => Promise<Result>,
+  ): Promise<Result | undefined> {
+    return this.attempt(rule, null, () =>
+      connect(this.context, node).catch((thrown: unknown) => {
+        this.unreachable.add(node.name);
+        if (this.context.job.nodes.length <= 2) throw thrown;
+        const { kind, message, fix } = SyncError.from(thrown);
+        throw new SyncError(kind, `\`${node.name}\`: ${message}`, { fix });
+      }),
+    );
+  }
+
+  private async checkStream(context: Context, label: string, step: LoadStep): Promise<void> {
+    const source = await this.attempt('source', label, () => inspectSource(context, label, true));
+    if (!source) return;
+    const { shapeErrors, pipeline } = source;
+    const how = {
+      thorough: true,
+      loadStep: step.describe?.(label, false),
+      checkStream: this.executor?.checkStream,
+    };
+    const canInspect =
+      shapeErrors.length === 0 && !pipeline.flow.some(({ name }) => this.unreachable.has(name));
+    const inspection = canInspect
+      ? await this.attempt('destination', label, () => inspectDestinations(context, source, how))
+      : undefined;
+    const { findings, accepted } = inspection ?? applyAccept(source.findings, context, pipeline);
+    this.add(label, [...shapeErrors, ...findings]);
+    for (const rule of accepted) this.accepted.add(rule);
+    this.add(label, (await this.attempt('source', label, () => checkSavedToken(source))) ?? []);
+  }
+
+  /** If `work` fails, its error becomes a finding of `rule`, and the result is undefined. */
+  private async attempt<Result>(
+    rule: string,
+    stream: string | null,
+    work: () => Result | Promise<Result>,
+  ): Promise<Result | undefined> {
+    try {
+      return await work();
+    } catch (error) {
+      this.context.stop.throwIfAborted();
+      this.add(stream, [fatalFinding(rule, error)]);
+      return undefined;
+    }
+  }
+
+  private add(stream: string | null, findings: Finding[]): void {
+    const { redact } = this.context.job;
+    this.findings.push(
+      ...findings.map((finding) => ({ ...finding, message: redact(finding.message), stream })),
+    );
+  }
 }

@@ -3,9 +3,9 @@ import { SyncError } from '../../plugin/errors.js';
 import { unknownName } from '../../plugin/state/label.js';
 import type { StreamKey } from '../../plugin/state/store.js';
 import { type CursorSpec, EMPTY_STATE } from '../../state/schema.js';
-import { connectReaders } from '../inspect/connect.js';
-import { type Invocation, withNodes } from './run.js';
+import { listStreams } from '../inspect/connect.js';
 import { surveySource } from '../inspect/survey.js';
+import { type Invocation, withPlugins } from './session.js';
 
 export interface KnownCursor {
   key: StreamKey;
@@ -16,13 +16,13 @@ export interface KnownCursor {
 /** Asks the source for the cursor type of each incremental stream. */
 export function cursorsInSource(invocation: Invocation): Promise<KnownCursor[]> {
   const { job } = invocation;
-  return withNodes(invocation, async (context) => {
+  return withPlugins(invocation, async (context) => {
     const cursors: KnownCursor[] = [];
-    for (const label of await connectReaders(context)) {
+    for (const label of await listStreams(context)) {
       const { reader, stream, incremental } = await job.pipeline(label);
       const key = { job: job.name, node: reader.name, stream };
       const { cursor, spec } = await surveySource(
-        await context.nodes.reader(reader.spec),
+        await context.plugins.reader(reader.spec),
         stream,
         incremental,
         EMPTY_STATE,

@@ -1,5 +1,5 @@
 import type { Json } from '../../plugin/helpers/json.js';
-import type { StateStore } from '../../plugin/state/store.js';
+import type { StateReader } from '../../plugin/state/store.js';
 import type { RunResult, Status, StreamResult } from '../runtime/result.js';
 
 type Saved = Omit<RunResult, 'run' | 'state' | 'streams'> & {
@@ -40,7 +40,7 @@ export function historyEntry(result: RunResult): Json {
 
 /** Newest first. With `labels`, only the runs that name one of these streams, or no stream at all. */
 export async function runHistory(
-  store: StateStore,
+  store: StateReader,
   job: string,
   limit: number,
   labels?: readonly string[],

@@ -1,18 +1,16 @@
 import type { JobNode } from '../../job/job.js';
 import type { Finding } from '../../plugin/errors.js';
 import type { Json } from '../../plugin/helpers/json.js';
-import { planIn, planToFinish } from '../../state/rules/commit.js';
 import { cursorJson } from '../../state/cursor/cursor-text.js';
-import { mustEndFirst } from '../../state/rules/load-cycle.js';
+import { documentsLeft, findPlan, planToFinish } from '../../state/rules/commit.js';
 import type { Plan } from '../../state/schema.js';
-import { fatalFinding } from './check.js';
-import { connect } from '../inspect/connect.js';
-import type { Context } from '../runtime/context.js';
-import { findGroups, type Group, statementsOf } from '../scripts/groups.js';
-import { inspect, standingOf } from '../inspect/inspect.js';
-import { historyFindings } from '../inspect/change-log.js';
-import { channelsOf, documentsLeft, makePlan, requestOf, windowOf } from '../plan/planner.js';
-import { type Invocation, withNodesAndFleet, withStore } from './run.js';
+import { checkSavedToken } from '../inspect/change-log.js';
+import { inspect } from '../inspect/inspect.js';
+import { destinationNames } from '../inspect/inspection.js';
+import { channelsFor, makePlan, parseRequest, windowOf } from '../plan/planner.js';
+import { findStep } from '../run/load-step.js';
+import { fatalFinding } from '../runtime/findings.js';
+import { type Invocation, type Session, withSession } from './session.js';
 
 export interface ExplainedPlan {
   source: string;
@@ -44,73 +42,60 @@ export interface PlanResult {
 
 /** What the next run would do. Changes nothing. */
 export function planJob(invocation: Invocation): Promise<PlanResult> {
-  const { job, state, stop } = invocation;
-  return withNodesAndFleet(invocation, async (context) => {
-    const names = await connect(context);
-    const groups = await findGroups(context, names);
-    return withStore(state, { create: false }, async (store) => {
-      const streams: PlanResult['streams'] = [];
-      for (const stream of names) {
-        const { findings, ...plan } = await explain({ ...context, store }, stream, groups.get(stream)).catch(
-          (error: unknown) => {
-            stop.throwIfAborted();
-            return { kind: null, findings: [fatalFinding('stream', error)] };
-          },
-        );
-        streams.push({
-          stream,
-          ...plan,
-          findings: findings.map((each) => ({ ...each, message: job.redact(each.message) })),
-        });
-      }
-      const nodes = job.nodes.map(({ name, kind, inputs, spec }) => ({
-        name,
-        kind,
-        use: spec.settings.use as string,
-        inputs,
-      }));
-      return { job: job.name, nodes, findings: job.findings, streams };
-    });
+  const { job, stop } = invocation;
+  return withSession(invocation, { create: false }, async (session) => {
+    const streams: PlanResult['streams'] = [];
+    for (const stream of session.labels) {
+      const { findings, ...plan } = await explain(session, stream).catch((error: unknown) => {
+        stop.throwIfAborted();
+        return { kind: null, findings: [fatalFinding('stream', error)] };
+      });
+      streams.push({
+        stream,
+        ...plan,
+        findings: findings.map((each) => ({ ...each, message: job.redact(each.message) })),
+      });
+    }
+    const nodes = job.nodes.map(({ name, kind, inputs, spec }) => ({
+      name,
+      kind,
+      use: spec.settings.use as string,
+      inputs,
+    }));
+    return { job: job.name, nodes, findings: job.findings, streams };
   });
 }
 
 async function explain(
-  context: Context,
-  name: string,
-  group?: Group,
+  { context, groups, executor, checkStream }: Session,
+  label: string,
 ): Promise<ExplainedPlan & { findings: Finding[] }> {
-  const inspection = await inspect(context, name, { group });
+  const step = findStep(groups, label);
+  const inspection = await inspect(context, label, { loadStep: step.describe?.(label, false), checkStream });
   const { state, pipeline, reader, stream, targets, surveyed, findings } = inspection;
-  const request = requestOf(context.options, inspection);
-  const unfinished = planIn(state, 'backfill') ?? planToFinish(state, request);
-  const plan = unfinished ?? (await makePlan(context, inspection, state, request, surveyed));
+  const request = parseRequest(context.options, inspection);
+  const unfinished = findPlan(state, 'backfill') ?? planToFinish(state, request);
+  const channels = channelsFor(inspection, executor);
+  const plan = unfinished ?? (await makePlan(inspection, { state, request, channels, survey: surveyed }));
 
   const tasks: ExplainedPlan['tasks'] = [];
   for (const task of plan.tasks.filter((each) => !each.done && !plan.span)) {
     const how = (await reader.explain?.(stream.name, task)) ?? { query: null, index: null };
     tasks.push({ phase: task.phase, estimatedDocuments: Math.max(0, task.estimate - task.read), ...how });
   }
-  const script = (kind: 'preSql' | 'postSql', note = ''): string[] =>
-    (group ? statementsOf(group, kind, [name]) : []).map(
-      ({ statement }) => `-- ${kind}${note}\n${context.job.redact(statement)}`,
-    );
-  const resumes = state.round !== undefined && !mustEndFirst([standingOf(inspection)]);
+  const { before = [], after = [] } = step.explain?.(inspection) ?? {};
   return {
     source: stream.source.name,
-    destination: targets.map(({ destination }) => destination.endpoint.name).join(', '),
+    destination: destinationNames(targets),
     kind: plan.kind,
     resumed: unfinished !== undefined,
     watermark: cursorJson(state.watermark),
     window: windowOf(plan),
     estimatedDocuments: documentsLeft(plan),
     tasks,
-    channels: channelsOf(context, inspection),
+    channels,
     chain: [pipeline.reader, ...pipeline.flow].map((node) => ({ name: node.name, inputs: node.inputs })),
-    statements: [
-      ...script('preSql', resumes ? ', which has run and is not repeated' : ''),
-      ...targets.flatMap(({ destination }) => destination.statements),
-      ...script('postSql', state.round ? ', which is owed' : ''),
-    ],
-    findings: [...findings, ...(plan.span ? await historyFindings(context, inspection) : [])],
+    statements: [...before, ...targets.flatMap(({ destination }) => destination.statements), ...after],
+    findings: [...findings, ...(plan.span ? await checkSavedToken(inspection) : [])],
   };
 }

@@ -1,190 +1,153 @@
+// The commands that write. Each takes the job's lock, is entered in its history, and calls its hooks.
 import { setMaxListeners } from 'node:events';
-import type { Job } from '../../job/job.js';
-import { loadStore } from '../../job/plugins/registry.js';
-import type { StateStore } from '../../plugin/state/store.js';
-import { listStreams } from '../../state/store/stream-list.js';
-import { connect } from '../inspect/connect.js';
-import type { Context, Observer, RunOptions } from '../runtime/context.js';
-import { findGroups } from '../scripts/groups.js';
+import { SyncError } from '../../plugin/errors.js';
+import { pluralize } from '../../plugin/helpers/text.js';
+import { StateManager } from '../../state/manager/state-manager.js';
+import { synchronize } from '../load/synchronize.js';
+import { type Coordinator, createCoordinator } from '../run/coordinator.js';
 import { callAfterHooks, callBeforeHooks } from '../run/hooks.js';
-import { PluginInstances } from '../runtime/plugin-instances.js';
+import { withJobLock } from '../run/lock.js';
+import { formatRejects, resendRejects } from '../run/rejects.js';
+import { runGroups, type StreamWork } from '../run/streams.js';
+import { formatProblem } from '../runtime/findings.js';
 import {
   emptyRunResult,
+  inOrder,
   outcomeOf,
   type RunResult,
-  formatProblem,
-  type StreamResult,
+  startStopwatch,
   summarize,
 } from '../runtime/result.js';
+import { isDryRun, rehearseLoad, withoutChanges, withoutHooks } from './dry-run.js';
 import { historyEntry } from './history.js';
-import type { StreamWork } from '../run/run-stream.js';
-import { runStreams } from '../run/run-streams.js';
-import { type Coordinator, openCoordinator } from '../run/coordinator.js';
-import { openFleet } from '../../temporal/index.js';
+import { type Invocation, type Session, withSession, withStore } from './session.js';
 
 /** Runs that waited for the lock may have come and gone since a process died. */
 const RECENT_RUNS = 10;
 
-export interface Invocation {
-  job: Job;
-  /** Where the state is. */
-  state: string;
-  options: RunOptions;
-  observer: Observer;
-  stop: AbortSignal;
+/** `sync run`. It never rejects: a failure is in the result. */
+export function runJob(invocation: Invocation): Promise<RunResult> {
+  return runOnStreams(invocation, isDryRun(invocation) ? rehearseLoad : synchronize);
 }
 
-/** Gives a command its connections, and closes them after it. */
-export async function withNodes<Result>(
-  invocation: Invocation,
-  command: (context: Omit<Context, 'store'>) => Promise<Result>,
-): Promise<Result> {
-  setMaxListeners(0, invocation.stop);
-  const nodes = new PluginInstances(invocation.job.variables);
-  try {
-    return await command({ ...invocation, nodes });
-  } finally {
-    await nodes.close();
-  }
-}
-
-/** Likewise, and with its connection to Temporal, if it is to have one. */
-export function withNodesAndFleet<Result>(
-  invocation: Invocation,
-  command: (context: Omit<Context, 'store'>) => Promise<Result>,
-): Promise<Result> {
-  return withNodes(invocation, async (context) => {
-    const fleet = await openFleet(context);
-    try {
-      return await command({ ...context, fleet });
-    } finally {
-      await fleet?.close();
-    }
+/** `sync rejects retry`. It fails if any document is rejected again. */
+export function retryRejects(invocation: Invocation): Promise<RunResult> {
+  return runOnStreams({ ...invocation, options: { ...invocation.options, byKeyOnly: true } }, async (run) => {
+    await resendRejects(run, run.checkpoints.rejects.unresolved);
+    const left = run.checkpoints.rejects.unresolved;
+    if (left.length === 0) return;
+    const message = `${pluralize(left.length, 'document')} rejected again.${formatRejects(run.inspection, left)}`;
+    throw new SyncError('permanent', message, {
+      fix: 'Correct the documents or the table, or give them up with `sync rejects dismiss`.',
+    });
   });
 }
 
-export async function withStore<Result>(
-  location: string,
-  options: { create: boolean },
-  command: (store: StateStore) => Promise<Result>,
-): Promise<Result> {
-  const store = await (await loadStore()).open(location, options);
-  try {
-    return await command(store);
-  } finally {
-    await store.close();
-  }
-}
-
-/** Does `work` on each of the job's streams, under its lock. Never rejects: a failure is in the result. */
-export async function runJob(given: Invocation, work: StreamWork): Promise<RunResult> {
-  const invocation = given.job.dryRun ? { ...given, options: { ...given.options, dryRun: true } } : given;
+/** Does `work` on each of the job's streams, under the job's lock. It never rejects. */
+export async function runOnStreams(given: Invocation, work: StreamWork): Promise<RunResult> {
+  const dryRun = isDryRun(given);
+  const invocation = dryRun ? withoutHooks(given) : given;
   const { job, state, options, observer, stop } = invocation;
   const warnings = job.findings.map((finding) => job.redact(formatProblem(finding)));
   for (const warning of warnings) observer.log('warn', warning);
-  const started = { ...emptyRunResult(job.name), state, warnings, dryRun: options.dryRun ?? false };
-  const start = performance.now();
-  const timed = (result: RunResult): RunResult => ({
-    ...result,
-    seconds: Math.round(performance.now() - start) / 1000,
-  });
+  const started = { ...emptyRunResult(job.name), state, warnings, dryRun };
+  const seconds = startStopwatch();
+
+  const runLocked = (session: Session): Promise<RunResult> =>
+    withJobLock(session.context, session.stateWriter, async (stateManager, cancelled) => {
+      const context = { ...session.context, stop: AbortSignal.any([stop, cancelled]) };
+      setMaxListeners(0, context.stop);
+      const coordinator = createCoordinator({ ...session, context, stateManager }, started.startedAt);
+      try {
+        const streams =
+          options.follow && !dryRun
+            ? await (await import('../follow/follow.js')).follow(coordinator, session, work)
+            : inOrder(await runGroups(coordinator, session.groups, work), session.labels);
+        const result = { ...summarize(started, streams, coordinator.throttle.isActive), seconds: seconds() };
+        result.cancelled = result.status === 'interrupted' && cancelled.aborted;
+        return await finishRun(invocation, coordinator, result);
+      } finally {
+        // No task may still be running when the next run gets the lock.
+        await session.executor.close();
+      }
+    });
 
   try {
     await callBeforeHooks(invocation, 'beforeCheck', started.startedAt);
-    return await withNodesAndFleet(invocation, async (context) => {
-      // All servers must answer before the state file is so much as created.
-      const streams = await connect(context);
-      const groups = await findGroups(context, streams);
-      return withStore(state, { create: !options.dryRun }, (store) =>
-        runLocked(
-          { ...context, store },
-          async (coordinator) =>
-            options.follow && !options.dryRun
-              ? (await import('../follow/follow.js')).follow(coordinator, { streams, groups }, work)
-              : runStreams(coordinator, streams, groups, work),
-          started,
-          timed,
-        ),
-      );
-    });
+    return await withSession(invocation, { create: !dryRun }, (session) =>
+      runLocked(dryRun ? withoutChanges(session) : session),
+    );
   } catch (error) {
-    return reportFailure(invocation, timed({ ...started, ...outcomeOf(error, stop, job.redact) }));
+    return reportFailure(invocation, {
+      ...started,
+      ...outcomeOf(error, stop, job.redact),
+      seconds: seconds(),
+    });
   }
 }
 
+/** Enters a run's result in the history, and calls its after hooks. */
+async function finishRun(
+  invocation: Invocation,
+  coordinator: Coordinator,
+  result: RunResult,
+): Promise<RunResult> {
+  const { stateManager } = coordinator;
+  const record = (ended: RunResult): Promise<void> => stateManager.recordRunEnd(historyEntry(ended));
+  try {
+    if (result.errorKind !== 'refused') await coordinator.recordStart();
+    if (stateManager.runId !== null && invocation.options.stream === undefined)
+      await stateManager.saveStreamList(result.streams.map(({ stream }) => stream));
+    await record(result);
+  } catch (error) {
+    // If a stream has failed, it has already reported this error of the state file.
+    if (result.status !== 'failed') Object.assign(result, outcomeOf(error, undefined, invocation.job.redact));
+  }
+  return callHooksAndRecord(invocation, { ...result, run: stateManager.runId }, record);
+}
+
 /**
- * Ends a run that failed outside the lock, or in a process that is gone: enters it into the history, where the
- * person on call looks, and calls its `afterFailure` hooks. Never rejects.
+ * Ends a run that failed outside the lock, or in a process that is gone. The run is entered in the history, where the
+ * person on call looks, and its `afterFailure` hooks are called. This never rejects.
  */
 export async function reportFailure(invocation: Invocation, result: RunResult): Promise<RunResult> {
   if (result.status !== 'failed' || result.errorKind === 'busy' || invocation.options.dryRun) return result;
   const record = async (ended: RunResult): Promise<number | null> =>
-    ended.errorKind === 'refused' ? null : recordFailure(invocation, ended);
-  // The failure in the result is the one to report, whatever is wrong with the state.
-  return conclude(invocation, { ...result, run: await record(result).catch(() => null) }, record);
+    ended.errorKind === 'refused' ? null : recordFailedRun(invocation, ended);
+  // The failure in the result is the one to report, whatever is wrong with the state file.
+  return callHooksAndRecord(invocation, { ...result, run: await record(result).catch(() => null) }, record);
 }
 
-/** Calls the after hooks of a run that is recorded already, so that a kill during them leaves the history true. */
-async function conclude(
+/** The run is in the history before this, so a kill during a hook leaves the history true. Hooks can only add warnings. */
+async function callHooksAndRecord(
   invocation: Invocation,
   result: RunResult,
   record: (result: RunResult) => Promise<unknown>,
 ): Promise<RunResult> {
   const warnings = await callAfterHooks(invocation, result);
   if (warnings.length === 0) return result;
-  // First, since the history keeps only so many.
+  // These warnings go first, because the history keeps only the first few.
   const warned = { ...result, warnings: [...warnings, ...result.warnings] };
   await record(warned).catch(() => undefined);
   return warned;
 }
 
-async function runLocked(
-  context: Context,
-  run: (coordinator: Coordinator) => Promise<StreamResult[]>,
-  started: RunResult,
-  timed: (result: RunResult) => RunResult,
-): Promise<RunResult> {
-  const coordinator = await openCoordinator(context, Date.parse(started.startedAt));
-  try {
-    const results = await run(coordinator);
-    const result = timed(summarize(started, results, coordinator.throttle.isActive));
-    result.cancelled = result.status === 'interrupted' && coordinator.cancelled.aborted;
-    const record = async (ended: RunResult): Promise<void> => {
-      if (coordinator.run !== null) await coordinator.lease.finishRun(coordinator.run, historyEntry(ended));
-    };
-    try {
-      if (result.errorKind !== 'refused') await coordinator.recordStart();
-      if (coordinator.run !== null && context.options.stream === undefined)
-        await listStreams(
-          context.store,
-          result.job,
-          results.map(({ stream }) => stream),
-        );
-      await record(result);
-    } catch (error) {
-      // A failed stream has reported this fault of the state already.
-      if (result.status !== 'failed') Object.assign(result, outcomeOf(error, undefined, context.job.redact));
-    }
-    return await conclude(context, { ...result, run: coordinator.run }, record);
-  } finally {
-    await coordinator.close();
-  }
-}
-
-/** For a known job only. A record that a dead process left open since the run began is that run's own. */
-function recordFailure({ job, state }: Invocation, result: RunResult): Promise<number | null> {
+/** Records nothing for a job that the state file does not know. Returns the run's number. */
+function recordFailedRun({ job, state }: Invocation, result: RunResult): Promise<number | null> {
   return withStore(state, { create: false }, async (store) => {
     if (!(await store.jobs()).includes(job.name)) return null;
-    const lease = await store.lock(job.name, job.state.lockTimeout);
+    const stateManager = await StateManager.lock(store, store, job.name, job.state.lockTimeout);
     try {
       const startedAt = Date.parse(result.startedAt);
+      // A record that was left open since this run began is the run's own, from its process that died.
       const recent = await store.runs(job.name, RECENT_RUNS);
-      const own = recent.findLast((each) => each.summary === null && each.startedAt >= startedAt);
-      const run = result.run ?? own?.id ?? (await lease.startRun(startedAt));
-      await lease.finishRun(run, historyEntry(result));
-      return run;
+      const known =
+        result.run ?? recent.findLast((each) => each.summary === null && each.startedAt >= startedAt)?.id;
+      if (known === undefined) await stateManager.recordRunStart(startedAt);
+      await stateManager.recordRunEnd(historyEntry(result), known);
+      return known ?? stateManager.runId;
     } finally {
-      await lease.release();
+      await stateManager.release();
     }
   });
 }

@@ -2,15 +2,13 @@ import { isToken } from '../../plugin/changes.js';
 import { cursorType } from '../../plugin/cursor.js';
 import type { Json } from '../../plugin/helpers/json.js';
 import { labelOf, READER_NODE, type StreamChoice } from '../../plugin/state/label.js';
-import type { StateStore } from '../../plugin/state/store.js';
-import { planIn } from '../../state/rules/commit.js';
-import { type Pause, pauseOf } from '../../state/store/controls.js';
-import { publicCursor, savedDisclosure } from '../../state/store/disclosure.js';
-import { type LoadedState, loadStreams } from '../../state/store/revisions.js';
-import { listedStreams } from '../../state/store/stream-list.js';
-import { EMPTY_STATE, type Plan, type StreamState } from '../../state/schema.js';
+import type { StateReader } from '../../plugin/state/store.js';
 import { isOnScale, timeScale } from '../../state/cursor/time-scale.js';
-import { documentsLeft, documentsRead } from '../plan/planner.js';
+import { documentsLeft, documentsRead, findPlan } from '../../state/rules/commit.js';
+import { EMPTY_STATE, type Plan, type StreamState } from '../../state/schema.js';
+import { loadDisclosure, publicCursor } from '../../state/store/disclosure.js';
+import { loadPause, loadStreamList, type Pause } from '../../state/store/job-values.js';
+import { type LoadedState, loadStreams } from '../../state/store/revisions.js';
 import { type RunEntry, runHistory } from './history.js';
 
 export interface StreamStatus {
@@ -47,12 +45,12 @@ function watermarkAge({ watermark, identity }: StreamState): number | null {
 }
 
 async function streamStatus(
-  store: StateStore,
+  store: StateReader,
   { key, head, state }: LoadedState,
   retired: boolean,
 ): Promise<StreamStatus> {
-  const plan = planIn(state, 'ordinary') ?? planIn(state, 'backfill');
-  const disclosure = await savedDisclosure(store, key);
+  const plan = findPlan(state, 'ordinary') ?? findPlan(state, 'backfill');
+  const disclosure = await loadDisclosure(store, key);
   const rejects = await store.rejectCounts(key);
   return {
     stream: labelOf(key),
@@ -69,20 +67,20 @@ async function streamStatus(
           left: documentsLeft(plan),
         }
       : null,
-    owesPostSql: state.round?.copied === true && !plan,
+    owesPostSql: state.loadCycle?.copied === true && !plan,
     rejects: { unresolved: rejects.new + rejects.tolerated, blocking: rejects.new },
     revision: head,
   };
 }
 
 /** Needs no lock, and is safe while the job runs. */
-export async function jobStatus(store: StateStore, job: string, stream?: StreamChoice): Promise<JobStatus> {
+export async function jobStatus(store: StateReader, job: string, stream?: StreamChoice): Promise<JobStatus> {
   const [loaded, holder, paused, [lastRun], listed] = await Promise.all([
     loadStreams(store, job, stream),
     store.holder(job),
-    pauseOf(store, job),
+    loadPause(store, job),
     runHistory(store, job, 1),
-    listedStreams(store, job),
+    loadStreamList(store, job),
   ]);
   const unbegun = (stream === undefined ? (listed ?? []) : [])
     .filter((name) => !loaded.some(({ key }) => labelOf(key) === name))

@@ -1,18 +1,21 @@
-import { addTo } from '../../plugin/state/collector.js';
 import { SyncError } from '../../plugin/errors.js';
-import { planIn } from '../../state/rules/commit.js';
-import { type Target, obstacleToComparing } from '../inspect/targets.js';
+import { addTo } from '../../plugin/state/collector.js';
+import { findPlan } from '../../state/rules/commit.js';
 import { connect } from '../inspect/connect.js';
-import type { Context } from '../runtime/context.js';
+import { inspect } from '../inspect/inspect.js';
+import { type Inspection, obstacleToComparing, type Target } from '../inspect/inspection.js';
+import { parseRequest } from '../plan/planner.js';
 import type { StreamRun } from '../run/stream-run.js';
-import { inspect, type Inspection } from '../inspect/inspect.js';
-import { requestOf } from '../plan/planner.js';
-import { outcomeOf, type RunResult, formatProblem } from '../runtime/result.js';
-import { type Invocation, runJob, withNodes, withStore } from './run.js';
+import type { Context } from '../runtime/context.js';
+import { formatProblem, refuseIfFatal } from '../runtime/findings.js';
+import { outcomeOf, type RunResult, startStopwatch } from '../runtime/result.js';
 import { compare } from '../verify/compare.js';
-import { repairerOf } from '../verify/repair.js';
 import { openSides } from '../verify/comparison-inputs.js';
+import { repairerOf } from '../verify/repair.js';
 import { differencesLeft, emptyTally, noTotals, type Tally, type Totals } from '../verify/tally.js';
+import { readOnlyPlugins } from './dry-run.js';
+import { runOnStreams } from './run.js';
+import { type Invocation, withPlugins, withStore } from './session.js';
 
 export interface VerifyOptions {
   keysOnly: boolean;
@@ -39,10 +42,10 @@ export interface Verification
 }
 
 type Ending = Pick<RunResult, 'status' | 'error' | 'errorKind'>;
-type Verify = (context: Context, inspection: Inspection, delivery?: StreamRun) => Promise<void>;
+type Verify = (context: Context, inspection: Inspection, run?: StreamRun) => Promise<void>;
 
 function cautions({ findings, saved }: Inspection): string[] {
-  const unfinished = planIn(saved.state, 'ordinary');
+  const unfinished = findPlan(saved.state, 'ordinary');
   return [
     ...findings
       .filter(({ rule }) => rule === 'state-identity' || rule === 'mapping-changed')
@@ -56,21 +59,21 @@ function cautions({ findings, saved }: Inspection): string[] {
 /** Needs no lock, and changes nothing. */
 function look(invocation: Invocation, verify: Verify): Promise<Ending> {
   const { job, state, stop } = invocation;
-  const options = { ...invocation.options, dryRun: true };
-  return withNodes({ ...invocation, options }, async (unopened) => {
+  return withPlugins(invocation, async (connected) => {
+    const unopened = { ...connected, plugins: readOnlyPlugins(connected.plugins) };
     const names = await connect(unopened);
     const failures: Ending[] = [];
     await withStore(state, { create: false }, async (store) => {
       const context = { ...unopened, store };
       for (const name of names) {
         try {
-          const inspection = await inspect(context, name, { afterPreSql: true });
+          const inspection = await inspect(context, name, {});
           // A risk, or state that belongs to other data, may have left wrong rows. Comparing is how to find out.
-          const fatal = inspection.findings.filter(
-            ({ level, rule }) =>
-              level === 'fatal' && rule !== 'state-identity' && !inspection.pipeline.risks.includes(rule),
+          refuseIfFatal(
+            inspection.findings.filter(
+              ({ rule }) => rule !== 'state-identity' && !inspection.pipeline.risks.includes(rule),
+            ),
           );
-          if (fatal.length > 0) throw SyncError.refused(fatal.map(formatProblem).join('\n'));
           await verify(context, inspection);
         } catch (error) {
           stop.throwIfAborted();
@@ -93,7 +96,7 @@ export async function verifyJob(
 ): Promise<Verification> {
   const invocation = { ...given, options: { ...given.options, byKeyOnly: true } };
   const { job, observer, stop } = invocation;
-  const start = performance.now();
+  const seconds = startStopwatch();
   const streams: StreamVerification[] = [];
   const warnings = new Set<string>();
 
@@ -101,10 +104,10 @@ export async function verifyJob(
     context: Context,
     inspection: Inspection,
     target: Target,
-    delivery?: StreamRun,
+    run?: StreamRun,
   ): Promise<void> => {
     const { label, surveyed } = inspection;
-    const request = requestOf(context.options, inspection);
+    const request = parseRequest(context.options, inspection);
     const window =
       request.kind === 'backfill'
         ? { field: surveyed.cursor!.field, from: request.from, before: request.before }
@@ -121,8 +124,8 @@ export async function verifyJob(
       observer.log('warn', job.redact(text), { stream: label });
     };
     streams.push(result);
-    if (!delivery) cautions(inspection).forEach(warn);
-    await compare(sides, result, warn, delivery && repairerOf(delivery, target, force ? 'any' : 'own'));
+    if (!run) cautions(inspection).forEach(warn);
+    await compare(sides, result, warn, run && repairerOf(run, target, force ? 'any' : 'own'));
     const { pipeline, saved } = inspection;
     if (!pipeline.incremental && saved.state.syncedThrough !== null && differencesLeft(result) > 0)
       warn('The job is not incremental, so changes since its last run count as differences.');
@@ -132,7 +135,7 @@ export async function verifyJob(
       );
   };
 
-  const verify: Verify = async (context, inspection, delivery) => {
+  const verify: Verify = async (context, inspection, run) => {
     const obstacles = inspection.targets.flatMap((target) => obstacleToComparing(inspection, target) ?? []);
     const open = inspection.targets.filter((target) => !obstacleToComparing(inspection, target));
     if (open.length === 0)
@@ -144,11 +147,11 @@ export async function verifyJob(
       warnings.add(`${obstacle} It is left out.`);
       observer.log('warn', `${obstacle} It is left out.`, { stream: inspection.label });
     }
-    for (const target of open) await verifyBranch(context, inspection, target, delivery);
+    for (const target of open) await verifyBranch(context, inspection, target, run);
   };
 
   const { status, error, errorKind } = repair
-    ? await runJob(invocation, (delivery) => verify(delivery.coordinator, delivery.inspection, delivery))
+    ? await runOnStreams(invocation, (run) => verify(run.context, run.inspection, run))
     : await look(invocation, verify).catch((thrown: unknown) => outcomeOf(thrown, stop, job.redact));
   // A repair works on several at once.
   if (repair) streams.sort((a, b) => a.stream.localeCompare(b.stream));
@@ -156,7 +159,7 @@ export async function verifyJob(
   for (const each of streams)
     for (const name of Object.keys(totals) as (keyof Totals)[]) addTo(totals, { [name]: each[name] });
   const matches = status === 'succeeded' && streams.every((each) => differencesLeft(each) <= 0);
-  const seconds = Math.round(performance.now() - start) / 1000;
+
   return {
     job: job.name,
     status,
@@ -164,7 +167,7 @@ export async function verifyJob(
     ...totals,
     error,
     errorKind,
-    seconds,
+    seconds: seconds(),
     warnings: [...warnings],
     streams,
   };

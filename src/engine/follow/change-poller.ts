@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isToken, type Token } from '../../plugin/changes.js';
-import type { StreamRun } from '../run/stream-run.js';
-import { pauseFor, unlessStopped } from '../runtime/retry.js';
 import { surveySource } from '../inspect/survey.js';
+import type { StreamRun } from '../run/stream-run.js';
+import { pauseFor, unlessStopped } from '../runtime/abort.js';
 
 /** A stream with nothing new still has a turn this often, which keeps its token and `syncedThrough` fresh. */
-export const MOST_IDLE = 10_000;
+export const MAX_IDLE_TIME = 10_000;
 
 interface Watch {
   delay: number;
@@ -35,22 +35,22 @@ function probe({ inspection: { reader, stream, pipeline, surveyed }, state }: St
 }
 
 /** Tells when the streams that take their turns together are due for another. */
-export class Lookout {
+export class ChangePoller {
   private readonly watches = new Map<string, Watch>();
   private lookedAt = performance.now();
 
   constructor(private readonly stop: AbortSignal) {}
 
   /** Takes note of a stream that has finished its turn. */
-  watch(delivery: StreamRun): void {
-    const { result, inspection, state } = delivery;
+  watch(run: StreamRun): void {
+    const { result, inspection, state } = run;
     const now = performance.now();
     this.watches.set(result.stream, {
       delay: inspection.pipeline.incremental!.followDelay,
       turnedAt: now,
       wroteAt: result.written > 0 ? now : (this.watches.get(result.stream)?.wroteAt ?? now),
       isCursor: !isToken(state.watermark),
-      hasNews: probe(delivery),
+      hasNews: probe(run),
     });
   }
 
@@ -72,6 +72,6 @@ export class Lookout {
 async function isDue(watch: Watch): Promise<boolean> {
   const { turnedAt, wroteAt, isCursor } = watch;
   // Ties and late commits do not move a cursor's bound. They are looked for soon after a write, and then less often.
-  const patience = Math.min(MOST_IDLE, isCursor ? turnedAt - wroteAt : Infinity);
+  const patience = Math.min(MAX_IDLE_TIME, isCursor ? turnedAt - wroteAt : Infinity);
   return performance.now() - turnedAt >= patience || watch.hasNews();
 }

@@ -1,142 +1,141 @@
-// `sync run --follow`: the work of a run again and again, under one lock. Each turn inspects its streams anew,
-// so whatever a run would notice or refuse, a turn does.
+// `sync run --follow`: repeats the work of a run under one lock. Each iteration inspects its streams again, so it notices
+// and refuses whatever a run would.
+import { isDeepStrictEqual } from 'node:util';
 import pLimit, { type LimitFunction } from 'p-limit';
-import { listStreams } from '../../state/store/stream-list.js';
-import { connectReaders } from '../inspect/connect.js';
-import type { Observer } from '../runtime/context.js';
+import { listStreams } from '../inspect/connect.js';
 import type { Coordinator } from '../run/coordinator.js';
-import { findGroups, type Group } from '../scripts/groups.js';
-import { LinkedAbortController } from '../runtime/abort.js';
+import type { StreamGroup } from '../run/load-step.js';
+import { runGroups, type StreamWork } from '../run/streams.js';
+import { LinkedAbortController, pauseFor } from '../runtime/abort.js';
 import { outcomeOf, type StreamResult } from '../runtime/result.js';
-import { pauseFor } from '../runtime/retry.js';
-import type { StreamWork } from '../run/run-stream.js';
-import { runStreams } from '../run/run-streams.js';
-import { Lookout, MOST_IDLE } from './change-poller.js';
-import { quieted } from './log-limiter.js';
-import { addTurn } from './totals.js';
+import { groupStreams } from '../scripts/groups.js';
+import { ChangePoller, MAX_IDLE_TIME } from './change-poller.js';
+import { rateLimited } from './log-limiter.js';
+import { addIteration } from './totals.js';
 
 /** The job's streams as they were last listed. */
-interface Roster {
-  streams: string[];
-  groups: Map<string, Group>;
+interface StreamSet {
+  labels: string[];
+  groups: StreamGroup[];
 }
 
-/** Ends when it is stopped, or when a stream has failed and the others have finished their turns. */
-export function follow(coordinator: Coordinator, roster: Roster, work: StreamWork): Promise<StreamResult[]> {
-  return new Follower(coordinator, roster, work).run();
+/** Ends when it is stopped, or when a stream has failed and the others have finished their iterations. */
+export function follow(
+  coordinator: Coordinator,
+  streams: StreamSet,
+  work: StreamWork,
+): Promise<StreamResult[]> {
+  return new Follower(coordinator, streams, work).run();
 }
 
-const succeeded = (results: StreamResult[]): boolean => results.every(({ status }) => status === 'succeeded');
+const allSucceeded = (results: StreamResult[]): boolean =>
+  results.every(({ status }) => status === 'succeeded');
 
 class Follower {
   private readonly totals = new Map<string, StreamResult>();
-  /** The loop that each stream is in. */
+  /** By label. The streams of a group share one loop. */
   private readonly loops = new Map<string, Promise<void>>();
-  private readonly over: LinkedAbortController;
-  private readonly turns: LimitFunction;
-  private readonly quiet: Observer;
+  private readonly ending: LinkedAbortController;
+  private readonly limit: LimitFunction;
+  /** For every iteration after a stream's first. */
+  private readonly repeating: Coordinator;
 
   constructor(
     private readonly coordinator: Coordinator,
-    private roster: Roster,
+    private streams: StreamSet,
     private readonly work: StreamWork,
   ) {
-    this.over = new LinkedAbortController(coordinator.stop);
-    this.turns = pLimit(coordinator.channels.concurrency);
-    this.quiet = quieted(coordinator.observer);
+    const { context, executor } = coordinator;
+    this.ending = new LinkedAbortController(context.stop);
+    this.limit = pLimit(executor.slots.concurrency);
+    // What was asked for once, such as --full, is not done again.
+    const options = { ...context.options, full: false, purge: false, backfill: undefined, adoptState: false };
+    this.repeating = {
+      ...coordinator,
+      context: { ...context, options, observer: rateLimited(context.observer) },
+    };
   }
 
   async run(): Promise<StreamResult[]> {
-    const { stop, job } = this.coordinator;
-    const { signal } = this.over;
+    const { stop, job } = this.coordinator.context;
+    const { signal } = this.ending;
     do {
-      for (const name of this.roster.streams) this.begin(this.unitOf(name));
-      // A fault here also meets the streams, which wait it out or report it.
-      await pauseFor(MOST_IDLE, signal)
-        .then(() => this.relist())
+      for (const { labels } of this.streams.groups) this.startLoop(labels);
+      // An error here is ignored, because the streams meet it too, and retry or report it.
+      await pauseFor(MAX_IDLE_TIME, signal)
+        .then(() => this.listStreamsAgain())
         .catch(() => undefined);
     } while (!signal.aborted);
     await Promise.all(this.loops.values());
 
-    const results = this.roster.streams.flatMap((name) => this.totals.get(name) ?? []);
+    const results = this.streams.labels.flatMap((label) => this.totals.get(label) ?? []);
     const stopped = stop.aborted && outcomeOf(stop.reason, stop, job.redact);
     return results.map((result) =>
       stopped && result.status === 'succeeded' ? { ...result, ...stopped } : result,
     );
   }
 
-  /** The streams that take their turns together with `name`. None, once the job no longer has it. */
-  private unitOf(name: string): string[] {
-    const { streams, groups } = this.roster;
-    const group = groups.get(name);
-    return streams.filter((each) => (group ? group.scripts.has(each) : each === name));
+  /** Undefined once the job no longer has a group of exactly these streams. */
+  private findGroup(labels: string[]): StreamGroup | undefined {
+    return this.streams.groups.find((group) => isDeepStrictEqual(group.labels, labels));
   }
 
-  private begin(unit: string[]): void {
-    if (unit.some((name) => this.loops.has(name))) return;
-    const loop = this.repeat(unit).finally(() => {
-      for (const name of unit) this.loops.delete(name);
+  private startLoop(labels: string[]): void {
+    if (labels.some((label) => this.loops.has(label))) return;
+    const loop = this.loop(labels).finally(() => {
+      for (const label of labels) this.loops.delete(label);
     });
-    for (const name of unit) this.loops.set(name, loop);
+    for (const label of labels) this.loops.set(label, loop);
   }
 
   /** Never rejects. */
-  private async repeat(unit: string[]): Promise<void> {
-    const { signal } = this.over;
-    const isCurrent = (): boolean => String(this.unitOf(unit[0]!)) === String(unit);
-    const lookout = new Lookout(signal);
-    // Even if another stream has failed already, as in any run.
-    let results = await this.turn(unit, lookout);
-    if (!succeeded(results)) {
-      this.over.abort();
+  private async loop(labels: string[]): Promise<void> {
+    const { signal } = this.ending;
+    const poller = new ChangePoller(signal);
+    // As in any run, a stream gets its first iteration even if another stream has failed already.
+    let results = await this.iterate(this.findGroup(labels)!, poller);
+    if (!allSucceeded(results)) {
+      this.ending.abort();
       return;
     }
-    this.coordinator.observer.log('info', `Following ${unit.join(', ')}.`);
-    while (succeeded(results)) {
-      await lookout.wait();
-      if (signal.aborted || !isCurrent()) return;
-      results = await this.turn(unit, lookout);
+    this.coordinator.context.observer.log('info', `Following ${labels.join(', ')}.`);
+    while (allSucceeded(results)) {
+      await poller.wait();
+      const group = this.findGroup(labels);
+      if (signal.aborted || !group) return;
+      results = await this.iterate(group, poller);
     }
-    // A collection that a glob no longer matches is no failure of a run either.
-    if (!signal.aborted) await this.relist().catch(() => undefined);
-    if (isCurrent()) this.over.abort();
+    // The streams are listed again first, because a dropped collection ends only its own loop, and not the run.
+    if (!signal.aborted) await this.listStreamsAgain().catch(() => undefined);
+    if (this.findGroup(labels)) this.ending.abort();
   }
 
-  private async turn(unit: string[], lookout: Lookout): Promise<StreamResult[]> {
-    const { coordinator, totals } = this;
-    const work: StreamWork = async (delivery, request) => {
-      await this.work(delivery, request);
-      lookout.watch(delivery);
+  private async iterate(group: StreamGroup, poller: ChangePoller): Promise<StreamResult[]> {
+    const { totals } = this;
+    const work: StreamWork = async (run, request) => {
+      await this.work(run, request);
+      poller.watch(run);
     };
-    const results = await this.turns(() => {
-      // What was asked for once, such as --full, is not done again.
-      const options = {
-        ...coordinator.options,
-        full: false,
-        purge: false,
-        backfill: undefined,
-        adoptState: false,
-      };
-      const isFirst = unit.some((name) => !totals.has(name));
-      const turn = isFirst ? coordinator : { ...coordinator, options, observer: this.quiet };
-      return runStreams(turn, unit, this.roster.groups, work);
-    });
-    for (const result of results) totals.set(result.stream, addTurn(totals.get(result.stream), result));
+    const isFirst = group.labels.some((label) => !totals.has(label));
+    const results = await this.limit(() =>
+      runGroups(isFirst ? this.coordinator : this.repeating, [group], work),
+    );
+    for (const result of results) totals.set(result.stream, addIteration(totals.get(result.stream), result));
     return results;
   }
 
-  private async relist(): Promise<void> {
-    const { store, job, options, observer } = this.coordinator;
-    const context = { ...this.coordinator, stop: this.over.signal };
-    const streams = await connectReaders(context);
-    this.roster = { streams, groups: await findGroups(context, streams) };
-    for (const name of this.totals.keys()) {
-      if (streams.includes(name)) continue;
-      this.totals.delete(name);
-      observer.log('warn', `The source no longer has ${name}, and its rows stay as they are.`, {
-        stream: name,
+  private async listStreamsAgain(): Promise<void> {
+    const { stateManager } = this.coordinator;
+    const context = { ...this.coordinator.context, stop: this.ending.signal };
+    const labels = await listStreams(context);
+    this.streams = { labels, groups: await groupStreams(context, labels) };
+    for (const label of this.totals.keys()) {
+      if (labels.includes(label)) continue;
+      this.totals.delete(label);
+      context.observer.log('warn', `The source no longer has ${label}, and its rows stay as they are.`, {
+        stream: label,
       });
     }
-    if (options.stream === undefined) await listStreams(store, job.name, streams);
+    if (context.options.stream === undefined) await stateManager.saveStreamList(labels);
   }
 }

@@ -4,12 +4,12 @@ const REPEAT_AFTER = 5 * 60_000;
 const MOST_REMEMBERED = 1000;
 
 /** What a warning says, apart from its figures and its list. */
-export function gistOf(warning: string): string {
+export function warningKey(warning: string): string {
   return warning.split('\n', 1)[0]!.replace(/\d[\d,.]*/g, '#');
 }
 
 /** For turns that come several times a second: routine goes to the debug log, and so does a warning just given. */
-export function quieted(observer: Observer): Observer {
+export function rateLimited(observer: Observer): Observer {
   const given = new Map<string, number>();
   const isNew = (gist: string): boolean => {
     const now = performance.now();
@@ -20,7 +20,7 @@ export function quieted(observer: Observer): Observer {
   };
   return {
     log(level, message, fields) {
-      const isHeard = level === 'warn' && isNew(JSON.stringify([fields?.stream, gistOf(message)]));
+      const isHeard = level === 'warn' && isNew(JSON.stringify([fields?.stream, warningKey(message)]));
       observer.log(isHeard ? level : 'debug', message, fields);
     },
     progress: () => undefined,

@@ -1,6 +1,6 @@
 import { addTo } from '../../plugin/state/collector.js';
 import { addByNode, amountsOf, type Pass, type StreamResult } from '../runtime/result.js';
-import { gistOf } from './log-limiter.js';
+import { warningKey } from './log-limiter.js';
 
 const MOST_PASSES = 20;
 const MOST_WARNINGS = 100;
@@ -13,9 +13,9 @@ function joined(passes: Pass[], pass: Pass): Pass[] {
 }
 
 /** A stream's result after one more turn. Its size does not grow with their number. */
-export function addTurn(total: StreamResult | undefined, turn: StreamResult): StreamResult {
+export function addIteration(total: StreamResult | undefined, turn: StreamResult): StreamResult {
   if (!total) return turn;
-  const warnings = new Map([...total.warnings, ...turn.warnings].map((each) => [gistOf(each), each]));
+  const warnings = new Map([...total.warnings, ...turn.warnings].map((each) => [warningKey(each), each]));
   return {
     ...turn,
     ...addTo(amountsOf(total), amountsOf(turn)),

@@ -1,15 +1,15 @@
 import { isHistoryLost, isToken } from '../../plugin/changes.js';
 import { type Finding, SyncError } from '../../plugin/errors.js';
-import { planIn } from '../../state/rules/commit.js';
+import { findPlan } from '../../state/rules/commit.js';
 import type { StreamState } from '../../state/schema.js';
-import { type Context, look, retryPolicy } from '../runtime/context.js';
-import type { InspectedSource } from './inspect.js';
+import { retryReadOnly } from '../runtime/retry.js';
+import type { InspectedSource } from './inspection.js';
 
 export const HISTORY_LOST_FIX =
   '`sync run --full` loads everything again and deletes what is gone, as `incremental.onLostHistory: reload` does by itself. To go on from a later time and accept the gap, use `sync state set`.';
 
 /** A stream that was followed and is no longer there has lost its history too. */
-export function withWaysOn(thrown: unknown, { watermark }: StreamState): unknown {
+export function withHistoryLostFix(thrown: unknown, { watermark }: StreamState): unknown {
   const { kind, code, message } = SyncError.from(thrown);
   if (code !== 'stream-missing' || !isToken(watermark)) return thrown;
   return new SyncError(kind, `${message} It was dropped or renamed, which ends its change stream.`, {
@@ -18,15 +18,19 @@ export function withWaysOn(thrown: unknown, { watermark }: StreamState): unknown
 }
 
 /** Tries the saved token, which a run does not do before it needs it. */
-export async function historyFindings(
-  context: Context,
-  { label, pipeline, reader, stream, saved: { state }, surveyed }: InspectedSource,
-): Promise<Finding[]> {
-  const from = planIn(state, 'ordinary')?.token ?? state.watermark;
+export async function checkSavedToken({
+  retryPolicy,
+  pipeline,
+  reader,
+  stream,
+  saved: { state },
+  surveyed,
+}: InspectedSource): Promise<Finding[]> {
+  const from = findPlan(state, 'ordinary')?.token ?? state.watermark;
   if (!surveyed.token || !isToken(from)) return [];
   const request = { from, until: surveyed.token, batchLimit: { records: 1 } };
   try {
-    await look(retryPolicy(context, pipeline.retry, label), async () => {
+    await retryReadOnly(retryPolicy, async () => {
       for await (const batch of reader.changes!.keys(stream.name, request)) if (batch.length > 0) return;
     });
     return [];

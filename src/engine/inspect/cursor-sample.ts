@@ -1,7 +1,7 @@
 import type { Batch } from '../../plugin/batch.js';
 import { type CursorValue, rank } from '../../plugin/cursor.js';
+import { valuesAt, valueType } from '../../plugin/helpers/value-types.js';
 import type { Reader } from '../../plugin/reader.js';
-import { valueType, valuesAt } from '../../plugin/helpers/value-types.js';
 
 /** A document that cannot be decoded has none. The run deals with it when it reads it. */
 function cursorValues(batch: Batch, row: number, field: string): unknown[] {

@@ -1,73 +1,31 @@
-// Everything that a command finds out about a stream before it changes anything.
-import { type Pipeline, writersOf } from '../../job/job.js';
-import { traceShapes } from '../../job/graph/shapes.js';
-import { type Finding, SyncError } from '../../plugin/errors.js';
-import type { Reader, Selection, StreamInfo } from '../../plugin/reader.js';
-import type { Shape } from '../../plugin/shape.js';
+// Inspects a stream: asks its source and its destinations, matches the saved state with them, and makes the checks.
+// Nothing in this folder changes anything.
+
+import { type TracedShapes, traceShapes } from '../../job/graph/shapes.js';
+import type { Finding } from '../../plugin/errors.js';
 import type { Transform } from '../../plugin/transform.js';
-import { reconcile, type Reconciled, startingOver } from '../../state/rules/identity.js';
-import { type LoadedState, loadStream } from '../../state/store/revisions.js';
-import { type CycleMember, withoutRound } from '../../state/rules/load-cycle.js';
-import { type Identity, type StreamState, withoutTickets } from '../../state/schema.js';
-import { accepts, applyAccept, type Judged } from './checks/accept.js';
-import { type Target, inspectBranches } from './targets.js';
-import { type Context, look, retryPolicy } from '../runtime/context.js';
-import { replayHazardOf } from './checks/duplicates.js';
-import { mappingOf } from './mapping-hash.js';
-import { selectionFor } from './projection.js';
-import type { Group } from '../scripts/groups.js';
-import { withWaysOn } from './change-log.js';
-import { judgeOldRows, type OldRows } from './old-rows/judge.js';
-import { formatProblem } from '../runtime/result.js';
+import { type MatchedState, matchState, startingOver } from '../../state/rules/identity.js';
+import { withoutLoadCycle } from '../../state/rules/load-cycle.js';
+import type { Identity, StreamState } from '../../state/schema.js';
+import { loadStream } from '../../state/store/revisions.js';
+import { type Context, createRetryPolicy } from '../runtime/context.js';
+import { refuseIfFatal } from '../runtime/findings.js';
+import { retryReadOnly } from '../runtime/retry.js';
+import { withHistoryLostFix } from './change-log.js';
+import { applyAccept } from './checks/accept.js';
 import { checkStream } from './checks/check-stream.js';
 import { checkSource } from './checks/source-checks.js';
-import { type Surveyed, surveySource } from './survey.js';
+import type { InspectedSource, Inspection, InspectOptions } from './inspection.js';
+import { mappingOf } from './mapping-hash.js';
+import { type JudgedTarget, judgeOldRows } from './old-rows/judge.js';
+import { surveySource } from './survey.js';
+import { inspectTargets } from './targets.js';
 
-export interface InspectedSource {
-  label: string;
-  pipeline: Pipeline;
-  reader: Reader;
-  stream: StreamInfo;
-  saved: LoadedState;
-  surveyed: Surveyed;
-  /** By node. */
-  transforms: Map<string, Transform>;
-  /** What each node of the flow gets. */
-  shapes: Map<string, Shape>;
-  /** Why some node cannot take what it gets. With any of these, no destination can be judged. */
-  misfits: Finding[];
-  /** The checks of the source that have passed, for the state to remember. */
-  passed: string[];
-  findings: Finding[];
-}
-
-export interface Inspection extends InspectedSource, Judged {
-  /** One for each writer, in the order of the state's destinations. */
-  targets: Target[];
-  /** Whether any node has a private area. */
-  isStateful: boolean;
-  /** The saved state, brought into line with the job and its tables as they are now. */
-  state: StreamState;
-  keepsFingerprints: boolean;
-}
-
-export interface InspectOptions {
-  thorough?: boolean;
-  group?: Group;
-  /** Set when no preSql is still to come, so that the table is judged as it is. */
-  afterPreSql?: boolean;
-}
-
-export function standingOf({ state, pipeline }: Inspection): CycleMember {
-  return { state, isIncremental: pipeline.incremental !== undefined };
-}
-
-/** What must be read of each document, for all writers. */
-export function selectionOf(inspection: Inspection): Selection {
-  return selectionFor(
-    inspection,
-    new Map(inspection.targets.map(({ node, destination }) => [node.name, destination.fields])),
-  );
+/** Throws if the destinations cannot be inspected. Any other problem is in the result's `findings`. */
+export async function inspect(context: Context, label: string, options: InspectOptions): Promise<Inspection> {
+  const source = await inspectSource(context, label);
+  refuseIfFatal(source.shapeErrors);
+  return inspectDestinations(context, source, options);
 }
 
 export async function inspectSource(
@@ -75,97 +33,55 @@ export async function inspectSource(
   label: string,
   thorough = false,
 ): Promise<InspectedSource> {
-  const { job, nodes, store } = context;
+  const { job, plugins, store, options } = context;
   const { stream: name, ...pipeline } = await job.pipeline(label);
-  const reader = await nodes.reader(pipeline.reader.spec);
+  const retryPolicy = createRetryPolicy(context, pipeline.retry, label);
+  const reader = await plugins.reader(pipeline.reader.spec);
   const saved = await loadStream(store, { job: job.name, node: pipeline.reader.name, stream: name });
   const transforms = new Map<string, Transform>();
   for (const node of pipeline.flow)
-    if (node.kind === 'transform') transforms.set(node.name, await nodes.transform(node.spec));
+    if (node.kind === 'transform') transforms.set(node.name, await plugins.transform(node.spec));
 
-  return look(retryPolicy(context, pipeline.retry, label), async () => {
+  return retryReadOnly(retryPolicy, async () => {
     const described = await reader.describe(name).catch((error: unknown) => {
-      throw withWaysOn(error, saved.state);
+      throw withHistoryLostFix(error, saved.state);
     });
     const stream = { filter: null, findings: [], ...described };
     const surveyed = await surveySource(reader, name, pipeline.incremental, saved.state);
-    const findings = [
-      ...stream.findings,
-      ...surveyed.findings,
-      ...((thorough ? await reader.check?.(name) : undefined) ?? []),
-    ];
-    const {
-      inputs: shapes,
-      unmet,
-      refusals,
-    } = traceShapes(pipeline.reader.name, stream, pipeline.flow, transforms);
-    const misfits = [
-      ...unmet.map(({ node, message }) => ({
-        message: `\`${node}\` ${message}${message.endsWith('?') ? '' : '.'}`,
-        fix: undefined,
-      })),
-      ...refusals.map(({ node, error }) => ({ message: `\`${node}\`: ${error.message}`, fix: error.fix })),
-    ].map(({ message, fix = 'Correct that node, or those before it.' }): Finding => ({
-      level: 'fatal',
-      rule: 'field-unmet',
-      message,
-      fix,
-    }));
-    const source = { pipeline, reader, stream, saved, surveyed, transforms, shapes };
-    const examined = await checkSource(source, context.options, thorough);
+    const readerFindings = (thorough ? await reader.check?.(name) : undefined) ?? [];
+    const traced = traceShapes(pipeline.reader.name, stream, pipeline.flow, transforms);
+    const source = {
+      label,
+      pipeline,
+      retryPolicy,
+      reader,
+      stream,
+      saved,
+      surveyed,
+      transforms,
+      shapes: traced.inputs,
+    };
+    const { findings, passed } = await checkSource(source, options, thorough);
     return {
       ...source,
-      label,
-      misfits,
-      passed: examined.passed,
-      findings: [...findings, ...examined.findings],
+      shapeErrors: listShapeErrors(traced),
+      passed,
+      findings: [...stream.findings, ...surveyed.findings, ...readerFindings, ...findings],
     };
   });
 }
 
-/** Whether to discard an unfinished full copy: resuming it would double rows, but preSql clears the table for a new one. */
-function isBetterBegunAgain({ pipeline, saved }: InspectedSource, targets: Target[]): boolean {
-  const { plans, stoppedCleanly } = saved.state;
-  if (pipeline.incremental || plans.length === 0) return false;
-  return targets.some((target) => {
-    const { resendHazard, scriptRunner } = target.destination;
-    if (resendHazard === null || !scriptRunner?.destructiveStatement) return false;
-    return accepts('resend', pipeline) || (!stoppedCleanly && replayHazardOf(target) !== null);
+function listShapeErrors({ unmet, refusals }: TracedShapes): Finding[] {
+  const finding = (message: string, fix = 'Correct that node, or those before it.'): Finding => ({
+    level: 'fatal',
+    rule: 'field-unmet',
+    message,
+    fix,
   });
-}
-
-function identityOf({ pipeline, stream, surveyed }: InspectedSource): Identity {
-  return {
-    source: stream.source,
-    filter: stream.filter,
-    cursor: surveyed.spec ?? null,
-    ...(pipeline.incremental?.changeStream && { changeStream: true as const }),
-    initial: surveyed.cursor?.initial ?? null,
-    buildStamp: stream.buildStamp,
-  };
-}
-
-/** Brings the saved state into line with the job and its tables as they are now. */
-function reconcileState(
-  { job, options }: Context,
-  source: InspectedSource,
-  targets: Target[],
-  oldRows: OldRows[],
-  { group }: InspectOptions,
-): Reconciled {
-  const { saved, pipeline } = source;
-  const beginsAgain = !options.byKeyOnly && isBetterBegunAgain(source, targets);
-  const usable = group && !beginsAgain ? saved.state : withoutRound(saved.state);
-  const state = oldRows.some(({ needsReload }) => needsReload) ? startingOver(usable) : usable;
-
-  const carriesDeletes = pipeline.deletes !== undefined || pipeline.incremental?.changeStream === true;
-  const tables = targets.map((target, index) => ({
-    ...target.destination,
-    ...oldRows[index]!.recorded,
-    mapping: mappingOf(job, source, target),
-    expires: target.destination.expires || (carriesDeletes && !target.destination.keepsTombstones),
-  }));
-  return reconcile(state, identityOf(source), tables, options.adoptState ?? false);
+  return [
+    ...unmet.map(({ node, message }) => finding(`\`${node}\` ${message}${message.endsWith('?') ? '' : '.'}`)),
+    ...refusals.map(({ node, error }) => finding(`\`${node}\`: ${error.message}`, error.fix)),
+  ];
 }
 
 export async function inspectDestinations(
@@ -173,37 +89,56 @@ export async function inspectDestinations(
   source: InspectedSource,
   how: InspectOptions,
 ): Promise<Inspection> {
-  const { options } = context;
-  const { thorough = false, afterPreSql = false } = how;
-  const targets = await inspectBranches(context, source, writersOf(source.pipeline.flow), how);
-  const destinations = targets.map(({ destination }) => destination);
-  const isStateful = [...source.transforms.values(), ...destinations].some(({ stateful }) => stateful);
+  const { job, options } = context;
+  const { thorough = false, loadStep } = how;
+  const judged = await Promise.all(
+    (await inspectTargets(context, source, how)).map(async (target) => ({
+      ...target,
+      oldRows: await judgeOldRows(context, source, target, thorough),
+    })),
+  );
+  const saved = loadStep?.startingState(source, judged) ?? withoutLoadCycle(source.saved.state);
+  const matched = matchSavedState(context, source, judged, saved);
+  const isStateful = [...source.transforms.values(), ...judged.map(({ destination }) => destination)].some(
+    ({ stateful }) => stateful,
+  );
 
-  const oldRows = await Promise.all(targets.map((target) => judgeOldRows(context, source, target, thorough)));
-  const reconciled = reconcileState(context, source, targets, oldRows, how);
-  const { state } = reconciled;
-  const inspected = { ...source, targets, isStateful, state };
-  const { findings, remembered } = await checkStream(context, {
-    ...inspected,
-    options,
-    thorough,
-    afterPreSql,
-    oldRows,
-    stateFindings: reconciled.findings,
-  });
-
-  // What workers have done since their coordinator died is not in a destination that is empty.
-  const attaches = options.temporal && !options.dryRun && !destinations.some(({ empty }) => empty);
+  const stream = { ...source, targets: judged, isStateful, state: matched.state };
+  const { findings, remembered } = await checkStream(
+    context,
+    { ...stream, job, options, thorough, stateFindings: matched.findings },
+    how,
+  );
   return {
-    ...inspected,
+    ...stream,
     ...applyAccept(findings, context, source.pipeline),
-    state: { ...(attaches ? state : withoutTickets(state)), ...remembered },
-    keepsFingerprints: reconciled.keepsFingerprints && !source.saved.damage,
+    state: { ...matched.state, ...remembered },
+    keepsFingerprints: matched.keepsFingerprints && !source.saved.damage,
   };
 }
 
-export async function inspect(context: Context, label: string, options: InspectOptions): Promise<Inspection> {
-  const source = await inspectSource(context, label);
-  if (source.misfits.length > 0) throw SyncError.refused(source.misfits.map(formatProblem).join('\n'));
-  return inspectDestinations(context, source, options);
+function matchSavedState(
+  { job, options }: Pick<Context, 'job' | 'options'>,
+  source: InspectedSource,
+  targets: JudgedTarget[],
+  saved: StreamState,
+): MatchedState {
+  const { pipeline, stream, surveyed } = source;
+  const identity: Identity = {
+    source: stream.source,
+    filter: stream.filter,
+    cursor: surveyed.spec ?? null,
+    ...(pipeline.incremental?.changeStream && { changeStream: true }),
+    initial: surveyed.cursor?.initial ?? null,
+    buildStamp: stream.buildStamp,
+  };
+  const carriesDeletes = pipeline.deletes !== undefined || pipeline.incremental?.changeStream === true;
+  const destinations = targets.map((target) => ({
+    ...target.destination,
+    ...target.oldRows.recorded,
+    mapping: mappingOf(job, source, target),
+    expires: target.destination.expires || (carriesDeletes && !target.destination.keepsTombstones),
+  }));
+  const state = targets.some(({ oldRows }) => oldRows.needsReload) ? startingOver(saved) : saved;
+  return matchState(state, identity, destinations, options.adoptState ?? false);
 }

@@ -4,8 +4,7 @@ import type { Job } from '../../job/job.js';
 import { mapTexts } from '../../job/json-tree.js';
 import { HIDDEN } from '../../job/secrets/redact.js';
 import { fill } from '../../job/variables.js';
-import type { Target } from './targets.js';
-import type { InspectedSource } from './inspect.js';
+import type { InspectedSource, Target } from './inspection.js';
 
 /** The part of a mapping that comes before the writer. Redacting alone misses a very short or escaped secret. */
 function flowOf(

@@ -1,13 +1,14 @@
 import pLimit from 'p-limit';
 import type { Batch } from '../../plugin/batch.js';
 import type { ReadContext } from '../../plugin/task.js';
-import { exchangeShared, unsavedNotes } from '../../state/store/shared-state.js';
+import { inMemoryJobValues } from '../../state/store/job-values.js';
+import { compareAndSwapShared } from '../../state/store/shared-state.js';
 import type { Context } from '../runtime/context.js';
-import type { InspectedSource } from './inspect.js';
+import { PluginContexts } from '../task/plugin-context.js';
 import type { Task } from '../task/protocol.js';
-import { Contexts } from '../task/plugin-context.js';
-import { stepNodes } from './projection.js';
 import { openSteps, type TracedBatch } from '../task/steps.js';
+import type { InspectedSource } from './inspection.js';
+import { stepNodes } from './projection.js';
 
 /** A stream's way to one writer, outside any task. Nothing that its plugins set is kept. */
 export interface Rehearsal {
@@ -17,7 +18,7 @@ export interface Rehearsal {
 }
 
 export async function rehearse(
-  { job, nodes, store }: Context,
+  { job, plugins, store }: Pick<Context, 'job' | 'plugins' | 'store'>,
   source: InspectedSource,
   writer: string,
 ): Promise<Rehearsal> {
@@ -34,25 +35,25 @@ export async function rehearse(
     isReplay: false,
     dryRun: true,
   };
-  const notes = unsavedNotes(store);
-  const contexts = new Contexts(run, {
-    recall: () => Promise.resolve([]),
-    exchange: (key, swap) => exchangeShared(notes, job.name, key, swap),
+  const values = inMemoryJobValues(store);
+  const contexts = new PluginContexts(run, {
+    getState: () => Promise.resolve([]),
+    compareAndSwap: (key, swap) => compareAndSwapShared(values, job.name, key, swap),
   });
   const steps = await openSteps(
     { run, deletes: pipeline.deletes, steps: stepNodes(source, [writer], 'scratch') },
-    nodes,
+    plugins,
     contexts,
   );
   const { inputs } = pipeline.flow.find(({ name }) => name === writer)!;
   // A step gets one batch at a time.
   const oneAtATime = pLimit(1);
   return {
-    reading: contexts.of({ name: run.reader }),
+    reading: contexts.forNode({ name: run.reader }),
     carry: (batch) =>
       oneAtATime(async () => {
         const passage = await steps(batch, { isRepeat: () => false, isOwed: () => true });
-        contexts.take();
+        contexts.takeChanges();
         return passage.inputsFor(inputs);
       }),
   };

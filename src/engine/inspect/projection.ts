@@ -2,15 +2,14 @@
 import { nodeOf } from '../../job/graph/declared.js';
 import { upstream } from '../../job/graph/topology.js';
 import type { Selection } from '../../plugin/reader.js';
-import type { Target } from './targets.js';
-import type { InspectedSource, Inspection } from './inspect.js';
 import type { StepNode } from '../task/protocol.js';
+import type { InspectedSource, Inspection } from './inspection.js';
 
-/** The steps that lead to these writers. A stateful one gets `area`. */
+/** The steps that lead to these writers. A stateful one gets that kind of `pluginState`. */
 export function stepNodes(
   { pipeline, transforms, shapes }: InspectedSource,
   writers: readonly string[],
-  area: StepNode['area'],
+  pluginState: StepNode['pluginState'],
 ): StepNode[] {
   return upstream(pipeline.flow, writers).flatMap(({ name, spec, inputs }) => {
     const transform = transforms.get(name);
@@ -20,24 +19,16 @@ export function stepNodes(
           spec,
           inputs,
           shape: shapes.get(name)!,
-          area: transform.stateful ? area : undefined,
+          pluginState: transform.stateful ? pluginState : undefined,
         }
       : [];
   });
 }
 
-/** A writer is known by where it writes, so its private area is too. */
-export function ownerOf({ endpoint }: Target['destination'], targets: readonly Target[]): string {
-  const namesakes = targets.filter(({ destination }) => destination.endpoint.name === endpoint.name);
-  return `writer:${endpoint.name}${namesakes.length > 1 ? ` on ${endpoint.address}` : ''}`;
-}
-
-/** Those who have a private area. Any other area has missed documents, and must not be there if its node returns. */
-export function areaOwners({ transforms, targets }: Inspection): string[] {
-  return [
-    ...[...transforms].flatMap(([name, { stateful }]) => (stateful ? name : [])),
-    ...targets.flatMap(({ destination }) => (destination.stateful ? ownerOf(destination, targets) : [])),
-  ];
+/** What must be read of each document, for all writers. */
+export function selectionOf(inspection: Inspection): Selection {
+  const fields = new Map(inspection.targets.map(({ node, destination }) => [node.name, destination.fields]));
+  return selectionFor(inspection, fields);
 }
 
 /** What must be read of each document, given the top-level fields that some writers take. Undefined is all. */

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Incremental } from '../../job/schema.js';
 import type { Token } from '../../plugin/changes.js';
-import { type CursorType, cursorType, type CursorValue } from '../../plugin/cursor.js';
+import { cursorType, type CursorType, type CursorValue } from '../../plugin/cursor.js';
 import { applyRules, type Finding, SyncError } from '../../plugin/errors.js';
 import type { Reader, Survey } from '../../plugin/reader.js';
+import { parseCursor } from '../../state/cursor/cursor-text.js';
 import {
   allowedLead,
   extraLookback,
@@ -11,14 +12,13 @@ import {
   type Inference,
   needsInference,
 } from '../../state/cursor/inference.js';
-import { parseCursor } from '../../state/cursor/cursor-text.js';
-import { cursorMark, type CursorSpec, type StreamState } from '../../state/schema.js';
 import { timeScale } from '../../state/cursor/time-scale.js';
 import { type CursorFacts, DEFAULT_LOOKBACK } from '../../state/rules/window.js';
+import { type CursorSpec, cursorWatermark, type StreamState } from '../../state/schema.js';
 import { CURSOR_RULES } from './checks/cursor-checks.js';
 import { sampleCursor } from './cursor-sample.js';
 
-export interface Surveyed {
+export interface SourceSurvey {
   /** This host's time before the source was asked. */
   at: number;
   /** Absent for a job that does not read by a cursor. */
@@ -39,11 +39,11 @@ export async function surveySource(
   stream: string,
   incremental: Incremental | undefined,
   state: StreamState,
-): Promise<Surveyed> {
+): Promise<SourceSurvey> {
   const at = Date.now();
   if (!incremental) return { at, findings: [] };
   const { identity } = state;
-  const mark = cursorMark(state);
+  const mark = cursorWatermark(state);
   let spec = cursorSpec(incremental);
   let token: Token | undefined;
   if (incremental.changeStream) {
@@ -118,7 +118,7 @@ async function surveyCursor(
   incremental: Incremental,
   given: CursorSpec,
   saved: SavedCursor,
-): Promise<Pick<Surveyed, 'cursor' | 'spec' | 'findings'>> {
+): Promise<Pick<SourceSurvey, 'cursor' | 'spec' | 'findings'>> {
   if (!reader.survey) throw SyncError.refused('This reader cannot be incremental.', 'Remove `incremental`.');
 
   const { initial, lookback = DEFAULT_LOOKBACK } = incremental;

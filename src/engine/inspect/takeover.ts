@@ -3,9 +3,7 @@
 import { type CursorValue, isBefore } from '../../plugin/cursor.js';
 import type { Finding } from '../../plugin/errors.js';
 import type { StreamState } from '../../state/schema.js';
-import { type Target, obstacleToComparing } from './targets.js';
-import type { StreamRun } from '../run/stream-run.js';
-import type { InspectedSource } from './inspect.js';
+import { type InspectedSource, obstacleToComparing, type Target } from './inspection.js';
 
 function isAsked({ pipeline }: InspectedSource, state: StreamState): boolean {
   return pipeline.incremental?.initial === 'destination' && state.watermark === null && !state.partlyLoaded;
@@ -55,14 +53,4 @@ export async function takeOverPoint(
     targets.map(async ({ destination }) => destination.greatestCursor?.(field, bound)),
   );
   return values.reduce((a, b) => (a === undefined || b === undefined ? undefined : isBefore(a, b) ? a : b));
-}
-
-/** After a take-over, compares keys and sends the documents that have no row. It stays due until it has succeeded. */
-export async function sendMissingRows(delivery: StreamRun): Promise<void> {
-  const { coordinator, inspection } = delivery;
-  if (!delivery.state.owesMissingRows || coordinator.options.dryRun) return;
-  const { sendMissing } = await import('../verify/reconcile.js');
-  for (const target of inspection.targets)
-    if (obstacleToComparing(inspection, target) === undefined) await sendMissing(delivery, target);
-  await delivery.commit({ ...delivery.state, owesMissingRows: undefined }, undefined);
 }

@@ -1,26 +1,19 @@
 // Asks each of a stream's writers where it would go.
-import type { FlowNode } from '../../job/job.js';
+import { type FlowNode, writersOf } from '../../job/job.js';
 import { Batch } from '../../plugin/batch.js';
 import type { Endpoint } from '../../plugin/reader.js';
-import { type Shape, typeAt } from '../../plugin/shape.js';
+import { typeAt } from '../../plugin/shape.js';
+import type { StateReader } from '../../plugin/state/store.js';
 import type { Destination } from '../../plugin/writer.js';
 import { isSameEndpoint } from '../../state/rules/endpoints.js';
-import { type LoadedState, stateOf } from '../../state/store/revisions.js';
-import type { KnownDestination } from '../../state/schema.js';
-import { type Context, look, retryPolicy } from '../runtime/context.js';
+import type { DestinationRecord } from '../../state/schema.js';
+import { type LoadedState, parseRevision } from '../../state/store/revisions.js';
+import type { Context } from '../runtime/context.js';
+import { retryReadOnly } from '../runtime/retry.js';
+import type { InspectedSource, InspectOptions, Preparation, Target } from './inspection.js';
 import { carrySample } from './preview.js';
-import { statementsOf } from '../scripts/groups.js';
-import type { InspectedSource, InspectOptions } from './inspect.js';
-import type { Placement } from '../task/protocol.js';
 
-/** A stream at one of its writers. */
-export interface Target {
-  node: FlowNode;
-  /** What the writer gets. */
-  shape: Shape;
-  placement: Placement;
-  destination: Destination;
-}
+const NO_PREPARATION: Preparation = { removes: 'nothing', deferredRules: [] };
 
 const DEFAULTS: Omit<Destination, 'endpoint' | 'prepare'> = {
   exists: true,
@@ -37,11 +30,11 @@ const DEFAULTS: Omit<Destination, 'endpoint' | 'prepare'> = {
 
 /** A reset forgets what the state was for, but the history still tells. */
 async function lastDestinations(
-  { store }: Context,
+  store: StateReader,
   { key, state }: LoadedState,
-): Promise<KnownDestination[]> {
+): Promise<DestinationRecord[]> {
   if (state.identity) return state.destinations;
-  return (await store.revisions(key)).map(stateOf).find((each) => each?.identity)?.destinations ?? [];
+  return (await store.revisions(key)).map(parseRevision).find((each) => each?.identity)?.destinations ?? [];
 }
 
 /** The source's sample as one writer would get it. */
@@ -53,17 +46,17 @@ async function sampleFor(context: Context, source: InspectedSource, writer: stri
   return Batch.from(batches.flatMap((batch) => Array.from(batch.offsets, (_, row) => batch.document(row))));
 }
 
-export async function inspectBranches(
+export async function inspectTargets(
   context: Context,
   source: InspectedSource,
-  writers: FlowNode[],
-  { thorough = false, group }: InspectOptions,
+
+  { thorough = false, loadStep }: InspectOptions,
 ): Promise<Target[]> {
-  const { nodes, options } = context;
+  const { plugins, options } = context;
   const { label, pipeline, stream, shapes } = source;
   const { incremental, manyStreams } = pipeline;
-  const known = await lastDestinations(context, source.saved);
-  const knownAs = (endpoint: Endpoint): KnownDestination | undefined =>
+  const known = await lastDestinations(context.store, source.saved);
+  const knownAs = (endpoint: Endpoint): DestinationRecord | undefined =>
     known.find((each) => isSameEndpoint(each.endpoint, endpoint));
   const knows = (endpoint: Endpoint, rowLabel?: string): boolean => {
     if (options.adoptState) return true;
@@ -72,13 +65,13 @@ export async function inspectBranches(
     return rowLabel === undefined || saved.rowLabel === undefined || rowLabel === saved.rowLabel;
   };
 
-  const inspectBranch = async (node: FlowNode): Promise<Target> => {
-    const writer = await nodes.writer(node.spec);
+  const inspectTarget = async (node: FlowNode): Promise<Target> => {
+    const writer = await plugins.writer(node.spec);
     const shape = shapes.get(node.name)!;
     const cursor = incremental?.cursor;
     const isKept =
       cursor !== undefined && typeAt(shape, cursor) === typeAt(stream, cursor) && !shape.known?.[cursor];
-    const scope = group?.scripts.get(label)?.get(node.name)?.scope;
+
     const placement = {
       reader: pipeline.reader.name,
       label,
@@ -87,7 +80,7 @@ export async function inspectBranches(
       isIncremental: incremental !== undefined,
       cursor: isKept ? cursor : undefined,
     };
-    const found = await look(retryPolicy(context, pipeline.retry, label), () => {
+    const found = await retryReadOnly(source.retryPolicy, () => {
       let sample: Promise<Batch> | undefined;
       return writer.inspect({
         stream: { ...stream, ...shape },
@@ -102,10 +95,8 @@ export async function inspectBranches(
           .filter((name) => name !== pipeline.reader.name),
         thorough,
         accept: pipeline.accept,
-        dryRun: options.dryRun ?? false,
-        preSql:
-          group &&
-          statementsOf(group, 'preSql').flatMap((each) => (each.scope === scope ? each.statement : [])),
+        dryRun: false,
+        preSql: loadStep?.statementsFor(node.name),
         knows,
         lastRowLabel: (endpoint) => knownAs(endpoint)?.rowLabel,
         sample: () => (sample ??= sampleFor(context, source, node.name)),
@@ -116,28 +107,13 @@ export async function inspectBranches(
     const { formerMapping } = found;
     if (formerMapping && known.some(({ mapping }) => mapping.startsWith(formerMapping)))
       destination.mapping = formerMapping;
-    return { node, shape, placement, destination };
+    return {
+      node,
+      shape,
+      placement,
+      destination,
+      preparation: loadStep?.preparationFor(destination) ?? NO_PREPARATION,
+    };
   };
-  return Promise.all(writers.map(inspectBranch));
-}
-
-/** Why a writer's rows cannot be deleted by key, if they cannot. */
-export function deleteHazardOf({ shape, destination }: Target): string | null {
-  return (
-    destination.deleteHazard ?? (shape.key.length === 0 ? 'the documents that reach it have no key' : null)
-  );
-}
-
-/** Why a destination cannot be compared with the source, if it cannot. */
-export function obstacleToComparing(
-  { reader, stream }: InspectedSource,
-  { node, shape, destination }: Target,
-): string | undefined {
-  if (!reader.lookup) return "The job's reader cannot look rows up to compare them.";
-  if (!destination.readBack)
-    return `The job's writer${node.name === 'writer' ? '' : ` ${node.name}`} cannot look rows up to compare them.`;
-  if (stream.key.length === 0) return `${stream.source.name} has no key to compare its rows by.`;
-  if (shape.keyIsDerived)
-    return `A step changes the key, so the rows of ${destination.endpoint.name} cannot be traced to their documents.`;
-  return undefined;
+  return Promise.all(writersOf(pipeline.flow).map(inspectTarget));
 }

@@ -1,31 +1,26 @@
-// A destination can keep a copy of the record of what is hidden. A run whose state does not know the destination then
-// still notices that the job hides more than it did when the rows were written.
 import { isDeepStrictEqual } from 'node:util';
 import type { Json } from '../../plugin/helpers/json.js';
-import type { Destination } from '../../plugin/writer.js';
-import { type HidingRecord, hidingRecord } from '../../state/schema.js';
-import { retryPolicy } from '../runtime/context.js';
-import type { StreamRun } from '../run/stream-run.js';
-import { retrying } from '../runtime/retry.js';
+import { destinationRecord } from '../../state/rules/destinations.js';
+import type { StreamState } from '../../state/schema.js';
 import { hidingOf } from '../inspect/hiding/record.js';
+import type { Inspection } from '../inspect/inspection.js';
+import { retry } from '../runtime/retry.js';
 
-export function notedHiding({ hidingNote }: Destination): HidingRecord | undefined {
-  return hidingRecord.safeParse(hidingNote?.saved).data;
-}
-
-/** A destination whose old rows are still to be removed keeps its old note, since that is the one that describes them. */
-export async function updateHidingNotes({ coordinator, inspection, state }: StreamRun): Promise<void> {
-  if (coordinator.options.dryRun) return;
-  for (const [index, target] of inspection.targets.entries()) {
-    const { hidingNote } = target.destination;
-    const { hiding, purge } = state.destinations[index]!;
+/**
+ * Copies the record of what the job hides into each destination that can keep one. A run that has lost its state then
+ * still notices if the job hides more than it did when the rows were written.
+ */
+export async function updateHidingNotes(inspection: Inspection, state: StreamState): Promise<void> {
+  for (const target of inspection.targets) {
+    const { hidingNote, endpoint } = target.destination;
+    const { hiding, purge } = destinationRecord(state, endpoint);
+    // While old rows are still to be removed, the old note stays, because that is the one that describes them.
     if (!hidingNote || !hiding || purge) continue;
     // Having no note means that nothing is hidden.
     if (hidingNote.saved === undefined && hidingOf(inspection, target, hiding.salt).nodes.length === 0)
       continue;
     const note = JSON.parse(JSON.stringify(hiding)) as Json;
-    if (isDeepStrictEqual(note, hidingNote.saved)) continue;
-    const policy = retryPolicy(coordinator, inspection.pipeline.retry, inspection.label);
-    await retrying(policy, () => hidingNote.save(note));
+    if (!isDeepStrictEqual(note, hidingNote.saved))
+      await retry(inspection.retryPolicy, () => hidingNote.save(note));
   }
 }

@@ -1,20 +1,26 @@
+// Makes a plan: fixes the window that a run reads, and has the reader split it into tasks. The rules for the window are
+// in `src/state/rules/window.ts`.
 import { isToken } from '../../plugin/changes.js';
 import { isBefore } from '../../plugin/cursor.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Json } from '../../plugin/helpers/json.js';
 import { cursorJson, parseCursor } from '../../state/cursor/cursor-text.js';
 import { drainPlan, withToken } from '../../state/rules/change-plans.js';
+import { draftPlan, type LoadRequest } from '../../state/rules/window.js';
 import type { Plan, PlannedTask, StreamState } from '../../state/schema.js';
-import { draftPlan, type Request } from '../../state/rules/window.js';
-import { type Context, look, retryPolicy, type RunOptions } from '../runtime/context.js';
-import type { Inspection } from '../inspect/inspect.js';
-import { type Surveyed, surveySource } from '../inspect/survey.js';
+import type { Executor } from '../executors/executor.js';
+import type { Inspection, SourceFacts } from '../inspect/inspection.js';
+import { type SourceSurvey, surveySource } from '../inspect/survey.js';
 import { takeOverPoint } from '../inspect/takeover.js';
+import type { CommandOptions } from '../runtime/context.js';
+import { retryReadOnly } from '../runtime/retry.js';
 
-/** What the user asked this run to read, with a backfill's ends in the cursor's type. */
-export function requestOf({ full, backfill }: RunOptions, { pipeline, surveyed }: Inspection): Request {
+/** What the user has asked a run to read. The ends of a backfill are parsed as values of the cursor's type. */
+export function parseRequest(
+  { full, backfill }: Pick<CommandOptions, 'full' | 'backfill'>,
+  { pipeline, surveyed: { cursor, spec } }: Pick<SourceFacts, 'pipeline' | 'surveyed'>,
+): LoadRequest {
   if (!backfill) return { kind: full ? 'full' : 'ordinary' };
-  const { cursor, spec } = surveyed;
   if (pipeline.incremental?.changeStream) {
     throw SyncError.refused(
       '--from and --to need a cursor, and this job follows a change stream.',
@@ -26,57 +32,60 @@ export function requestOf({ full, backfill }: RunOptions, { pipeline, surveyed }
   const [from, before] = [backfill.from, backfill.to].map((text) =>
     text === undefined ? undefined : parseCursor(text, cursor.type, spec),
   );
-  if (from !== undefined && before !== undefined && !isBefore(from, before)) {
+  if (from !== undefined && before !== undefined && !isBefore(from, before))
     throw SyncError.refused(
       '--from must be before --to.',
       'The range includes --from and stops short of --to.',
     );
-  }
   return { kind: 'backfill', from, before };
 }
 
-/** How many of a stream's tasks run at once. Those of a stateful one share its private areas, and take turns. */
-export function channelsOf({ fleet }: Context, { isStateful, pipeline }: Inspection): number {
-  if (isStateful) return 1;
-  return fleet?.channels && !pipeline.setsChannels ? fleet.channels : pipeline.channels;
+/** For how many tasks at once a stream is split. The tasks of a stateful stream share its plugin state, and take turns. */
+export function channelsFor(
+  { isStateful, pipeline }: Inspection,
+  executor: Pick<Executor, 'channels'>,
+): number {
+  return isStateful ? 1 : executor.channels(pipeline);
 }
 
-/** Without `surveyed`, a new bound is fixed. Changes nothing. */
-export function makePlan(
-  context: Context,
-  inspection: Inspection,
-  state: StreamState,
-  request: Request,
-  surveyed?: Surveyed,
-): Promise<Plan> {
-  const { label, reader, stream, pipeline, targets } = inspection;
-  const { incremental } = pipeline;
-  const channels = channelsOf(context, inspection);
+interface PlanInput {
+  state: StreamState;
+  request: LoadRequest;
+  channels: number;
+  /** Without it, the source is surveyed again for a new bound. */
+  survey?: SourceSurvey;
+}
 
-  return look(retryPolicy(context, pipeline.retry, label), async () => {
-    const { at, cursor, token } = surveyed ?? (await surveySource(reader, stream.name, incremental, state));
-    if (token && isToken(state.watermark) && request.kind === 'ordinary')
+/** Changes nothing. */
+export function makePlan(
+  inspection: Inspection,
+  { state, request, channels, survey }: PlanInput,
+): Promise<Plan> {
+  const { reader, stream, pipeline, targets, retryPolicy } = inspection;
+  const isOrdinary = request.kind === 'ordinary';
+
+  return retryReadOnly(retryPolicy, async () => {
+    const { at, cursor, token } =
+      survey ?? (await surveySource(reader, stream.name, pipeline.incremental, state));
+    if (token && isToken(state.watermark) && isOrdinary)
       return drainPlan({ from: state.watermark, until: token }, at);
 
     const takeOver =
-      cursor && request.kind === 'ordinary'
-        ? await takeOverPoint(inspection, targets, state, cursor)
-        : undefined;
-
+      cursor && isOrdinary ? await takeOverPoint(inspection, targets, state, cursor) : undefined;
     const { phases, ...draft } = draftPlan(state, request, cursor && { ...cursor, takeOver }, at);
     const tasks: PlannedTask[] = [];
     for (const [phase, window] of phases.entries()) {
       const slices = await reader.split(stream.name, { window, channels });
-      tasks.push(...spread(slices).map((slice) => ({ ...slice, phase, read: 0, done: false })));
+      tasks.push(...interleaveByResource(slices).map((slice) => ({ ...slice, phase, read: 0, done: false })));
     }
-    const plan = { ...draft, tasks, ...(takeOver !== undefined && { takesOver: true as const }) };
+    const plan: Plan = { ...draft, tasks, ...(takeOver !== undefined && { takesOver: true }) };
     const ownsTable = targets.some(({ destination }) => destination.isOwn);
-    return token && !plan.isHistory ? withToken(plan, token, state, request, ownsTable) : plan;
+    return token && !plan.isWriterBackfill ? withToken(plan, token, state, request, ownsTable) : plan;
   });
 }
 
-/** Takes from each resource in turn, so that tasks which start together load different servers. */
-export function spread<Item extends { resource?: string }>(items: readonly Item[]): Item[] {
+/** Takes from each resource in turn, so that tasks which start together put their load on different servers. */
+export function interleaveByResource<Item extends { resource?: string }>(items: readonly Item[]): Item[] {
   const turns = new Map<string | undefined, number>();
   return items
     .map((item) => {
@@ -93,17 +102,5 @@ export function windowOf(
   { from, before, bound, span }: Plan,
   show = cursorJson,
 ): { from: Json; to: Json; bound: Json } {
-  return {
-    from: show(span?.from ?? from),
-    to: show(before),
-    bound: show(span?.until ?? bound),
-  };
-}
-
-export function documentsLeft({ tasks }: Plan): number {
-  return tasks.reduce((sum, task) => sum + (task.done ? 0 : Math.max(0, task.estimate - task.read)), 0);
-}
-
-export function documentsRead({ tasks }: Plan): number {
-  return tasks.reduce((sum, task) => sum + task.read, 0);
+  return { from: show(span?.from ?? from), to: show(before), bound: show(span?.until ?? bound) };
 }

@@ -1,25 +1,21 @@
-/** Saves progress at most once an interval, and the first at once. */
-export class Checkpointer {
+/** A longer delay makes `setTimeout` fire at once. */
+const MAX_DELAY = 2 ** 31 - 1;
+
+/** Calls `save` at most once in each interval. The first request is served at once. */
+export class CheckpointTimer {
   private timer: NodeJS.Timeout | undefined;
   private lastSaved = -Infinity;
 
   constructor(
     private readonly interval: number,
-    private readonly save: () => Promise<void>,
-    private readonly onFailure: (error: unknown) => void,
+    private readonly save: () => void,
   ) {}
 
-  /** There is something new to save. With `urgent`, it does not wait for the interval. */
-  touch(urgent = false): void {
-    const wait = urgent ? 0 : this.lastSaved + this.interval - performance.now();
-    if (wait <= 0) this.saveNow().catch(this.onFailure);
-    else
-      this.timer ??= setTimeout(
-        () => {
-          this.touch(true);
-        },
-        Math.min(wait, 2 ** 31 - 1),
-      );
+  /** Says that there is new progress to save. An urgent request does not wait for the interval. */
+  request({ isUrgent }: { isUrgent: boolean }): void {
+    const wait = isUrgent ? 0 : this.lastSaved + this.interval - performance.now();
+    if (wait <= 0) this.saveNow();
+    else this.timer ??= setTimeout(this.saveNow, Math.min(wait, MAX_DELAY));
   }
 
   cancel(): void {
@@ -27,9 +23,9 @@ export class Checkpointer {
     this.timer = undefined;
   }
 
-  private saveNow(): Promise<void> {
+  private readonly saveNow = (): void => {
     this.cancel();
     this.lastSaved = performance.now();
-    return this.save();
-  }
+    this.save();
+  };
 }

@@ -1,18 +1,20 @@
 // Calls a job's hooks. The engine owns their order, their timeouts and their retries.
 import type { JobHook } from '../../job/job.js';
 import { SyncError } from '../../plugin/errors.js';
+import { formatDuration, pluralize, truncate } from '../../plugin/helpers/text.js';
 import type { HookEvent, HookFacts } from '../../plugin/hook.js';
-import { pluralize, formatDuration, truncate } from '../../plugin/helpers/text.js';
+import { unlessStopped } from '../runtime/abort.js';
 import type { Context } from '../runtime/context.js';
-import { type RunResult, formatProblem } from '../runtime/result.js';
-import { retrying, unlessStopped } from '../runtime/retry.js';
+import { formatProblem } from '../runtime/findings.js';
+import type { RunResult } from '../runtime/result.js';
+import { retry } from '../runtime/retry.js';
 
-type Caller = Pick<Context, 'job' | 'options' | 'state' | 'observer' | 'stop'>;
+type Caller = Pick<Context, 'job' | 'observer' | 'stop'> & Pick<HookFacts, 'state'>;
 
 const RETRY = { attempts: Infinity, delay: 250, maxDelay: 10_000 };
 
-function hooksFor({ job, options }: Caller, event: HookEvent): JobHook[] {
-  return options.dryRun ? [] : job.hooks.filter((hook) => hook.event === event);
+function hooksFor({ job }: Caller, event: HookEvent): JobHook[] {
+  return job.hooks.filter((hook) => hook.event === event);
 }
 
 /** Calls them in order, and rejects at the first that fails. */
@@ -76,8 +78,8 @@ async function call(
   try {
     stop.throwIfAborted();
     const hook = plugin.create(options, job.context);
-    const policy = { ...RETRY, patience: timeout, stop: signal, onRetry };
-    await retrying(policy, () => unlessStopped(hook.call(facts, { signal, log }), signal));
+    const policy = { ...RETRY, deadline: timeout, stop: signal, onRetry };
+    await retry(policy, () => unlessStopped(hook.call(facts, { signal, log }), signal));
   } catch (thrown) {
     stop.throwIfAborted();
     const { message, fix } = SyncError.from(thrown);

@@ -1,176 +1,168 @@
-import { randomBytes } from 'node:crypto';
+// Runs one plan from its start, or from its last checkpoint, to its commit:
+//
+//   saved -> the tasks of each phase, with checkpoints -> all done, and within the error limit -> committed
+//                       \-> a failure or a stop -> the batches in flight end -> a last checkpoint
 import pLimit from 'p-limit';
-import { loadCollector } from '../../job/plugins/registry.js';
-import type { Fingerprints } from '../../plugin/state/collector.js';
+import type { CheckpointManager, RecordedProgress } from '../../state/manager/checkpoint-manager.js';
 import {
-  advanceTask,
-  completeTask,
-  finishPlan,
+  documentsLeft,
+  documentsRead,
   type PlanSlot,
-  planIn,
   runnableTasks,
-  withTicket,
+  withPlan,
 } from '../../state/rules/commit.js';
-import { type Disclosure, publicCursor } from '../../state/store/disclosure.js';
+import { destinationRecord } from '../../state/rules/destinations.js';
 import type { Plan } from '../../state/schema.js';
-import { Checkpointer } from './checkpoint-timer.js';
-import type { Assignment } from './task-builder.js';
-import { Counted } from '../../state/manager/processed-rows.js';
-import type { StreamRun } from './stream-run.js';
+import { publicCursor } from '../../state/store/disclosure.js';
 import { disclosureOf } from '../inspect/hiding/hidden-keys.js';
-import { PlanFingerprints } from '../../state/manager/fingerprints.js';
-import { channelsOf, documentsLeft, documentsRead, windowOf } from '../plan/planner.js';
-import { overLimit } from './rejects.js';
-import { type Pass, RUN_NAMES } from '../runtime/result.js';
+import { windowOf } from '../plan/planner.js';
 import { LinkedAbortController } from '../runtime/abort.js';
+import { type Pass, RUN_NAMES } from '../runtime/result.js';
+import { CheckpointTimer } from './checkpoint-timer.js';
+import { checkErrorLimit } from './rejects.js';
+import type { StreamRun } from './stream-run.js';
+import type { TaskSpec } from './task-builder.js';
 
-/** Bytes of rejected documents at which a checkpoint no longer waits for its interval. */
-const MAX_REJECT_BACKLOG = 16 * 1024 * 1024;
+/** With this many bytes of rejected documents in memory, a checkpoint does not wait for its interval. */
+const MAX_UNSAVED_REJECT_BYTES = 16 * 1024 * 1024;
 
-/**
- * Runs what is left of the saved plan in `lane`, and commits it. On any failure or stop, the tasks finish their
- * batches in flight and a last checkpoint is saved. Returns the fingerprints for the plan that follows.
- */
+/** With `skipsDelivered`, documents that the last plan has sent and that have not changed are not sent again. */
 export async function runPlan(
-  delivery: StreamRun,
-  lane: PlanSlot,
-  resumed: boolean,
-  delivered?: Fingerprints,
-): Promise<Fingerprints | undefined> {
-  const { coordinator, inspection, result, deadLetters } = delivery;
-  const plan = (): Plan => planIn(delivery.state, lane)!;
-  const pass = passOf(plan(), resumed, disclosureOf(inspection));
-  result.passes.push(pass);
-  coordinator.observer.log(
-    'info',
-    `${resumed ? 'Resuming' : 'Starting'} the ${RUN_NAMES[pass.kind]} of ${result.stream}.`,
-    { stream: result.stream, ...pass },
-  );
-  coordinator.expect(documentsLeft(plan()));
-
-  if (coordinator.fleet && !plan().span && !plan().ticket) {
-    delivery.state = withTicket(delivery.state, lane, randomBytes(8).toString('hex'));
-    await delivery.checkpoint();
-  }
-
-  const collectors = await loadCollector();
-  const fingerprints = new PlanFingerprints(collectors, delivered);
-  const { kind, cursorType, isHistory } = plan();
-  const counted =
-    inspection.isStateful && lane === 'ordinary' && cursorType
-      ? await Counted.load(delivery.areas, collectors, kind !== 'incremental')
-      : undefined;
-  // Newcomers get the history, and nothing before it.
-  const writers = inspection.targets.flatMap(({ node }, index) =>
-    delivery.state.destinations[index]!.isNewcomer === isHistory ? node.name : [],
-  );
-  const halting = new LinkedAbortController(coordinator.stop);
-  const halt = halting.signal;
-  let hasFailed = false as boolean;
-  const fail = (error: unknown): void => {
-    hasFailed = true;
-    halting.abort(error);
-  };
-  const checkpointer = new Checkpointer(
-    coordinator.job.state.checkpointInterval,
-    () => delivery.checkpoint(),
-    fail,
-  );
-
-  const assignment = (index: number): Assignment => ({
-    isPlanned: true,
-    writers,
-    isAside: isHistory,
-    retriesRejects: false,
-    describe() {
-      const {
-        tasks,
-        cursorType: type,
-        plannedAt,
-        from,
-        before,
-        bound,
-        overlap,
-        span,
-        token,
-        ticket,
-      } = plan();
-      const { range, position, receipt } = tasks[index]!;
-      const field = inspection.surveyed.cursor?.field;
-      const { batchLimit } = coordinator.throttle;
-      return {
-        input: span ? { ...span, from: token!, batchLimit } : { range, position, bound, batchLimit },
-        collect: {
-          cursor: field && type ? { field, type, bound, overlap } : undefined,
-          delivered: fingerprints.delivered,
-          processed: counted?.start(),
-        },
-        plan: { kind, task: index, plannedAt, window: { from, before, bound } },
-        ticket,
-        receipt,
-      };
-    },
-    onCollected(collected) {
-      delivery.state = advanceTask(delivery.state, lane, index, collected);
-      pass.read += collected.counts.read;
-      fingerprints.record(collected.fingerprints);
-      counted?.hold(collected.processed);
-      if (collected.position !== undefined) counted?.release();
-      const tooMany = collected.rejects.length > 0 ? overLimit(delivery) : undefined;
-      if (tooMany) fail(tooMany);
-      // A token comes after the documents that it covers, in a batch of its own.
-      if (plan().span ? pass.read > 0 : collected.counts.read > collected.counts.unchanged)
-        checkpointer.touch(deadLetters.backlog > MAX_REJECT_BACKLOG);
-    },
-    onFailedAttempt: () => {
-      fingerprints.distrust();
-    },
-    onDone() {
-      delivery.state = completeTask(delivery.state, lane, index);
-      counted?.release();
-    },
-  });
-
-  // A fleet may grow meanwhile, which the coordinator's own limit follows.
-  const followsFleet = coordinator.fleet && !inspection.pipeline.setsChannels;
-  const channels = pLimit(followsFleet ? Infinity : channelsOf(coordinator, inspection));
-  const runTask = (index: number): Promise<void> => delivery.dispatch(assignment(index), halt).catch(fail);
-  for (let next = runnableTasks(plan()); next.length > 0 && !halt.aborted; next = runnableTasks(plan())) {
-    await channels.map(next, (index) => coordinator.channels(runTask, index));
-    // A workflow of the next phase may outlive this process. No task of this one must then run again, and outrank it.
-    if (plan().ticket && runnableTasks(plan()).length > 0) await delivery.checkpoint().catch(fail);
-  }
-
-  halting.release();
-  checkpointer.cancel();
-  const unfinished = hasFailed || runnableTasks(plan()).length > 0;
-  // Rejects are judged anew, since batches that were in flight may have added to them.
-  const error: unknown =
-    overLimit(delivery, unfinished ? undefined : documentsRead(plan())) ??
-    (unfinished ? halt.reason : undefined);
-  if (error !== undefined) {
-    await delivery.retirement.guard(delivery.checkpoint());
-    throw error as Error;
-  }
-  await delivery.retirement.retire();
-
-  if (fingerprints.overflowed) {
-    delivery.warn(
-      'The overlap holds over a million documents, so some unchanged ones are sent again. A shorter lookback avoids that.',
-    );
-  }
-  const collected = lane === 'ordinary' ? fingerprints.collected : undefined;
-  counted?.finish();
-  await delivery.retirement.guard(delivery.commit(finishPlan(delivery.state, lane), collected));
-  return collected;
+  run: StreamRun,
+  plan: Plan,
+  options: { skipsDelivered: boolean },
+): Promise<void> {
+  await run.checkpoints.startPlan(plan, options);
+  await new PlanRunner(run, false).run();
 }
 
-function passOf(plan: Plan, resumed: boolean, disclosure: Disclosure): Pass {
-  return {
-    kind: plan.kind,
-    resumed,
-    ...windowOf(plan, (value) => publicCursor(value, disclosure)),
-    tasks: plan.tasks.length,
-    read: 0,
+export async function resumePlan(run: StreamRun, slot: PlanSlot): Promise<void> {
+  await run.checkpoints.resumePlan(slot);
+  await new PlanRunner(run, true).run();
+}
+
+class PlanRunner {
+  private readonly checkpoints: CheckpointManager;
+  /** The plan's entry in the run's result. */
+  private readonly pass: Pass;
+  /** Stops all tasks of the plan, when the user asks for that or when one of them has failed. */
+  private readonly abort: LinkedAbortController;
+  private readonly timer: CheckpointTimer;
+  private hasFailed = false;
+
+  constructor(
+    private readonly stream: StreamRun,
+    resumed: boolean,
+  ) {
+    const { checkpoints, context, inspection } = stream;
+    const { plan } = checkpoints;
+    const window = windowOf(plan, (value) => publicCursor(value, disclosureOf(inspection)));
+    this.checkpoints = checkpoints;
+    this.pass = { kind: plan.kind, resumed, ...window, tasks: plan.tasks.length, read: 0 };
+    this.abort = new LinkedAbortController(context.stop);
+    this.timer = new CheckpointTimer(context.job.state.checkpointInterval, () => void this.checkpoint());
+  }
+
+  async run(): Promise<void> {
+    const { stream, checkpoints } = this;
+    const { retirement } = stream.dispatcher;
+    try {
+      await this.begin();
+      await this.runTasks();
+    } finally {
+      this.abort.unlink();
+      this.timer.cancel();
+    }
+
+    const failure = this.findFailure();
+    if (failure !== undefined) {
+      await retirement.guardLastSave(checkpoints.checkpoint());
+      throw failure as Error;
+    }
+
+    await retirement.retire();
+    if (checkpoints.hasFingerprintOverflow)
+      stream.warn(
+        'The overlap holds over a million documents, so some unchanged ones are sent again. A shorter lookback avoids that.',
+      );
+    // The watermark is committed here, and only here: every task is done, so every writer has stored every batch.
+    await retirement.guardLastSave(checkpoints.commitPlan());
+  }
+
+  private async begin(): Promise<void> {
+    const { stream, checkpoints, pass } = this;
+    const { plan } = checkpoints;
+    const { label } = stream.inspection;
+    stream.result.passes.push(pass);
+    const message = `${pass.resumed ? 'Resuming' : 'Starting'} the ${RUN_NAMES[pass.kind]} of ${label}.`;
+    stream.context.observer.log('info', message, { stream: label, ...pass });
+    stream.expect(documentsLeft(plan));
+
+    // A change stream is always read by the coordinator itself, so its task needs no id.
+    const executionId = plan.span || plan.executionId ? undefined : stream.executor.newExecutionId();
+    if (executionId) await checkpoints.checkpoint((state) => withPlan(state, { ...plan, executionId }));
+  }
+
+  /** Runs one phase after another. It resolves when no task is running any more, whether or not all have succeeded. */
+  private async runTasks(): Promise<void> {
+    const { checkpoints, abort } = this;
+    const { executor, inspection } = this.stream;
+    // The tasks of a stateful stream share its plugin state, so they take turns.
+    const limit = pLimit(inspection.isStateful ? 1 : executor.taskLimit(inspection.pipeline));
+    for (let phase = runnableTasks(checkpoints.plan); phase.length > 0 && !abort.signal.aborted;) {
+      await limit.map(phase, (index) => executor.slots(() => this.runTask(index)));
+      phase = runnableTasks(checkpoints.plan);
+      // Tasks of the next phase may outlive this process. If a task of this phase then ran again, its rows would win over theirs.
+      if (phase.length > 0 && checkpoints.plan.executionId) await this.checkpoint();
+    }
+  }
+
+  private async runTask(index: number): Promise<void> {
+    const { dispatcher, inspection, state } = this.stream;
+    const { isWriterBackfill } = this.checkpoints.plan;
+    // A newly added writer takes part only in its own backfill, until that has finished.
+    const writers = inspection.targets
+      .filter(
+        ({ destination }) =>
+          destinationRecord(state, destination.endpoint).needsBackfill === isWriterBackfill,
+      )
+      .map(({ node }) => node.name);
+    try {
+      const spec: TaskSpec = { kind: 'plan', index, writers, skipsOtherWriters: isWriterBackfill };
+      await dispatcher.run(spec, this.abort.signal, this.onProgress);
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  private readonly onProgress = ({ counts, rejects }: RecordedProgress): void => {
+    const { checkpoints, pass } = this;
+    pass.read += counts.read;
+    const overLimit = rejects.length > 0 ? checkErrorLimit(this.stream) : undefined;
+    if (overLimit) this.fail(overLimit);
+    // An idle run saves no checkpoint. A change stream sends its token in an empty batch, after the documents.
+    const isWorthSaving = checkpoints.plan.span ? pass.read > 0 : counts.read > counts.unchanged;
+    if (isWorthSaving)
+      this.timer.request({ isUrgent: checkpoints.rejects.unsavedBytes > MAX_UNSAVED_REJECT_BYTES });
   };
+
+  /** Never rejects. If the save fails, the plan fails. */
+  private async checkpoint(): Promise<void> {
+    await this.checkpoints.checkpoint().catch((error: unknown) => {
+      this.fail(error);
+    });
+  }
+
+  private fail(error: unknown): void {
+    this.hasFailed = true;
+    this.abort.abort(error);
+  }
+
+  /** The rejects are counted once more, because the batches that were in flight may have added to them. */
+  private findFailure(): unknown {
+    const { plan } = this.checkpoints;
+    if (this.hasFailed || runnableTasks(plan).length > 0)
+      return checkErrorLimit(this.stream) ?? this.abort.signal.reason;
+    return checkErrorLimit(this.stream, documentsRead(plan));
+  }
 }

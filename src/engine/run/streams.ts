@@ -1,166 +1,190 @@
-// Streams with preSql or postSql: check all, preSql, write all, postSql.
+// The life cycle of a stream: inspect it, refuse it if a check fails, and load it. Streams go through this in groups,
+// and a stream alone is a group of one.
 import pLimit from 'p-limit';
-import { SyncError } from '../../plugin/errors.js';
-import { formatList } from '../../plugin/helpers/text.js';
+import type { Finding } from '../../plugin/errors.js';
+import type { LoadRequest } from '../../state/rules/window.js';
+import { type Disclosure, loadDisclosure, publicCursor } from '../../state/store/disclosure.js';
 import { loadStream } from '../../state/store/revisions.js';
-import { hasFinished, mustEndFirst, startsOver } from '../../state/rules/load-cycle.js';
+import { disclosureOf } from '../inspect/hiding/hidden-keys.js';
+import { inspect } from '../inspect/inspect.js';
+import { destinationNames, type Inspection } from '../inspect/inspection.js';
+import { parseRequest } from '../plan/planner.js';
+import { formatProblem, isFatal, refuseIfFatal } from '../runtime/findings.js';
+import { addWarning, emptyStreamResult, outcomeOf, type StreamResult } from '../runtime/result.js';
 import type { Coordinator } from './coordinator.js';
-import { type Group, statementsOf } from '../scripts/groups.js';
-import { type Inspection, standingOf } from '../inspect/inspect.js';
-import { emptyStreamResult, type StreamResult } from '../runtime/result.js';
-import { admit, deliver, examine, settle, type StreamWork } from './run-stream.js';
-import { openRound, runPostSql, runPreSql } from '../scripts/load-step.js';
+import type { GroupState, LoadStep, StreamGroup } from './load-step.js';
+import { StreamRun } from './stream-run.js';
 
-/** Never rejects. `streams` are those of the group that the command covers. */
-export async function runGroup(
+/** What a command does with a stream that has passed its checks. */
+export type StreamWork = (run: StreamRun, request: LoadRequest) => Promise<void>;
+
+/** Never rejects: a failure is in the result of its stream, and does not hold back the other groups. */
+export async function runGroups(
   coordinator: Coordinator,
-  group: Group,
-  streams: string[],
+  groups: readonly StreamGroup[],
   work: StreamWork,
 ): Promise<StreamResult[]> {
-  const run = new GroupRun(coordinator, group, streams);
-  await run.perform(work).catch((error: unknown) => {
-    run.fail(error);
-  });
-  return [...run.results.values()];
+  const limit = pLimit(coordinator.executor.slots.concurrency);
+  return (await limit.map(groups, (group) => new GroupRun(coordinator, group).run(work))).flat();
 }
 
 class GroupRun {
-  readonly results: Map<string, StreamResult>;
-  private touched = false;
+  private readonly step: LoadStep;
+  private readonly results: Map<string, StreamResult>;
+  /** Once something may have been changed, a failure no longer counts as a refusal. */
+  private hasStarted = false;
 
   constructor(
     private readonly coordinator: Coordinator,
-    private readonly group: Group,
-    streams: string[],
+    { labels, step }: StreamGroup,
   ) {
-    this.results = new Map(streams.map((name) => [name, emptyStreamResult(name)]));
+    this.step = step;
+    this.results = new Map(labels.map((label) => [label, emptyStreamResult(label)]));
   }
 
-  async perform(work: StreamWork): Promise<void> {
-    const { coordinator, group } = this;
-    const { dryRun } = coordinator.options;
-    let members = await this.examine();
-    if (!dryRun && mustEndFirst(members.map(standingOf))) {
-      await this.touch();
-      for (const member of members) this.resultOf(member).resumed = true;
-      await runPostSql(coordinator, group, members);
-      members = await this.examine();
-    }
-
-    members = await this.admit(members);
-    if (members.length === 0) return;
-    await this.touch();
-    await coordinator.beforeRead();
-    members = await this.open(members);
-    await pLimit(coordinator.channels.concurrency).map(members, (member) => this.deliver(member, work));
-    if (!dryRun && (await this.haveFinished(members))) await runPostSql(coordinator, group, members);
-  }
-
-  /** Ends every stream that has not ended by a fault of its own. */
-  fail(error: unknown): void {
-    for (const result of this.going()) settle(this.coordinator, result, error, this.touched);
-  }
-
-  private async open(inspected: Inspection[]): Promise<Inspection[]> {
-    const { coordinator, group } = this;
-    let members = inspected;
-    if (members.every(({ state }) => state.round)) return members;
-    if (statementsOf(group, 'preSql').length > 0 && !coordinator.options.dryRun) {
-      if (startsOver(members.map(standingOf))) await runPreSql(coordinator, group, members);
-      // The first look took on trust what preSql would do. Its warnings stand, such as of a discarded plan.
-      const earlier = new Map(members.map(({ label, findings }) => [label, findings]));
-      members = (await this.admit(await this.examine(true))).map((each) => ({
-        ...each,
-        findings: [
-          ...earlier.get(each.label)!.filter(({ rule }) => rule.startsWith('state-')),
-          ...each.findings,
-        ],
-      }));
-    }
-    return openRound(coordinator, members);
-  }
-
-  private async deliver(member: Inspection, work: StreamWork): Promise<void> {
-    const { coordinator } = this;
-    const result = this.resultOf(member);
-    if (coordinator.options.dryRun || member.pipeline.incremental || !hasFinished(standingOf(member))) {
-      await deliver(coordinator, member, result, work).catch((error: unknown) => {
-        settle(coordinator, result, error, true);
-      });
-      return;
-    }
-    // A second copy would need preSql again, and that would erase what the others have written.
-    const warning =
-      'An earlier run copied this stream, and this one finishes those grouped with it. Its changes since come with the next run.';
-    result.resumed = true;
-    result.warnings.push(warning);
-    coordinator.observer.log('warn', warning, { stream: result.stream });
-  }
-
-  private async haveFinished(members: Inspection[]): Promise<boolean> {
-    for (const member of members) {
-      const { state } = await loadStream(this.coordinator.store, member.saved.key);
-      if (this.resultOf(member).status !== 'succeeded' || !hasFinished({ ...standingOf(member), state }))
-        return false;
-    }
-    return members.length > 0;
-  }
-
-  private examine(afterPreSql = false): Promise<Inspection[]> {
-    const { coordinator, group } = this;
-    return this.keep(
-      this.going(),
-      (each) => each,
-      (result) => examine(coordinator, result, { group, afterPreSql }),
-    );
-  }
-
-  private admit(members: Inspection[]): Promise<Inspection[]> {
-    return this.keep(
-      members,
-      (each) => this.resultOf(each),
-      (member) => {
-        admit(this.coordinator, member);
-        return member;
-      },
-    );
-  }
-
-  /** Those for which `step` succeeds. Full copies go on only all together, or preSql would erase the rest for good. */
-  private async keep<Item>(
-    items: Item[],
-    resultOf: (item: Item) => StreamResult,
-    step: (item: Item) => Inspection | Promise<Inspection>,
-  ): Promise<Inspection[]> {
-    const { coordinator, group } = this;
-    const kept = await pLimit(coordinator.channels.concurrency).map(items, async (item) => {
-      try {
-        return [await step(item)];
-      } catch (error) {
-        settle(coordinator, resultOf(item), error, this.touched);
-        return [];
-      }
+  async run(work: StreamWork): Promise<StreamResult[]> {
+    await this.runLifeCycle(work).catch((error: unknown) => {
+      for (const label of this.runningLabels()) this.recordFailure(label, error);
     });
-    coordinator.stop.throwIfAborted();
-    const absent = [...group.scripts.keys()].filter((name) => this.results.get(name)?.status !== 'succeeded');
-    if (group.isIncremental || absent.length === 0) return kept.flat();
-    throw SyncError.refused(
-      `It shares a table or a preSql or postSql statement with ${formatList(absent)}, and they are only copied together.`,
-      coordinator.options.stream === undefined ? undefined : 'Run without --stream.',
-    );
+    return [...this.results.values()];
   }
 
-  private async touch(): Promise<void> {
-    this.touched = true;
+  private async runLifeCycle(work: StreamWork): Promise<void> {
+    const { coordinator, step } = this;
+    const { context, stateManager } = coordinator;
+    const group = (members: Inspection[]): GroupState => ({ members, context, stateManager });
+
+    let members = await this.inspect();
+    if (step.isUnfinished?.(members)) {
+      await this.start();
+      for (const { label } of members) this.result(label).resumed = true;
+      await step.finish?.(group(members));
+      members = await this.inspect();
+    }
+
+    members = this.refuseUnfit(members);
+    if (members.length === 0) return;
+    await this.start();
+    await coordinator.beforeRead();
+    if (await step.prepare?.(group(members))) members = await this.inspectAfterPreparing(members);
+    members = (await step.begin?.(group(members))) ?? members;
+
+    await this.inParallel(members, (member) =>
+      this.load(member, work).catch((error: unknown) => {
+        this.recordFailure(member.label, error);
+      }),
+    );
+    const succeeded = members.length > 0 && members.every(({ label }) => this.isRunning(label));
+    if (succeeded && (await step.isLoaded?.(group(members)))) await step.finish?.(group(members));
+  }
+
+  /** Inspects the streams that are still running. One whose inspection fails ends here. */
+  private async inspect({ hasPrepared = false } = {}): Promise<Inspection[]> {
+    const inspected = await this.inParallel(this.runningLabels(), (label) =>
+      this.inspectStream(label, hasPrepared).catch((error: unknown) => {
+        this.recordFailure(label, error);
+        return undefined;
+      }),
+    );
+    return this.goOnWith(inspected.filter((member) => member !== undefined));
+  }
+
+  /** Fills in the parts of the result that even a refused stream shows. */
+  private async inspectStream(label: string, hasPrepared: boolean): Promise<Inspection> {
+    const { context, executor, checkStream } = this.coordinator;
+    const { job, store, stop } = context;
+    const result = this.result(label);
+    const { reader, stream } = await job.pipeline(label);
+    const { key, state } = await loadStream(store, { job: job.name, node: reader.name, stream });
+    const showWatermark = (disclosure: Disclosure): void => {
+      result.watermark = result.previousWatermark = publicCursor(state.watermark, disclosure);
+    };
+    // Until the stream is inspected, only the last run can tell whether a step hides the cursor.
+    showWatermark(await loadDisclosure(store, key));
+    stop.throwIfAborted();
+
+    const loadStep = this.step.describe?.(label, hasPrepared);
+    const inspection = await inspect(context, label, { loadStep, checkStream });
+    showWatermark(disclosureOf(inspection));
+    result.destination = destinationNames(inspection.targets);
+    result.accepted = inspection.accepted;
+    if (inspection.findings.some(isFatal)) return inspection;
+    return { ...inspection, state: await executor.prepareStream(inspection) };
+  }
+
+  /** The first inspection trusted what the step would do. Its warnings about the state, as of a discarded plan, still hold. */
+  private async inspectAfterPreparing(before: Inspection[]): Promise<Inspection[]> {
+    const stateFindings = (label: string): Finding[] =>
+      before.find((each) => each.label === label)!.findings.filter(({ rule }) => rule.startsWith('state-'));
+    return this.refuseUnfit(await this.inspect({ hasPrepared: true })).map((member) => ({
+      ...member,
+      findings: [...stateFindings(member.label), ...member.findings],
+    }));
+  }
+
+  /** Ends each stream that has a fatal finding, or that cannot do what the command asks. */
+  private refuseUnfit(members: Inspection[]): Inspection[] {
+    for (const member of members) {
+      try {
+        refuseIfFatal(member.findings);
+        parseRequest(this.coordinator.context.options, member);
+      } catch (error) {
+        this.recordFailure(member.label, error);
+      }
+    }
+    return this.goOnWith(members.filter(({ label }) => this.isRunning(label)));
+  }
+
+  private goOnWith(members: Inspection[]): Inspection[] {
+    this.coordinator.context.stop.throwIfAborted();
+    this.step.requireStreams?.(members.map(({ label }) => label));
+    return members;
+  }
+
+  private async start(): Promise<void> {
+    this.hasStarted = true;
     await this.coordinator.recordStart();
   }
 
-  private going(): StreamResult[] {
-    return [...this.results.values()].filter(({ status }) => status === 'succeeded');
+  private async load(member: Inspection, work: StreamWork): Promise<void> {
+    const { context } = this.coordinator;
+    const result = this.result(member.label);
+    const reasonToSkip = this.step.reasonToSkip?.(member);
+    if (reasonToSkip !== undefined) {
+      result.resumed = true;
+      addWarning(context, result, reasonToSkip);
+      return;
+    }
+    const run = await StreamRun.open(this.coordinator, member, result);
+    try {
+      for (const finding of member.findings) run.warn(formatProblem(finding));
+      await work(run, parseRequest(context.options, member));
+    } finally {
+      await run.close();
+    }
   }
 
-  private resultOf({ label }: Inspection): StreamResult {
+  private recordFailure(label: string, error: unknown): void {
+    const { job, stop, observer } = this.coordinator.context;
+    const result = Object.assign(this.result(label), outcomeOf(error, stop, job.redact));
+    if (this.hasStarted && result.errorKind === 'refused') result.errorKind = 'permanent';
+    observer.log('debug', job.redact(String((error as Error).stack)), { stream: label });
+  }
+
+  private inParallel<Item, Result>(items: Item[], work: (item: Item) => Promise<Result>): Promise<Result[]> {
+    return pLimit(this.coordinator.executor.slots.concurrency).map(items, work);
+  }
+
+  private result(label: string): StreamResult {
     return this.results.get(label)!;
+  }
+
+  /** A result has the status `succeeded` until something fails. */
+  private isRunning(label: string): boolean {
+    return this.result(label).status === 'succeeded';
+  }
+
+  private runningLabels(): string[] {
+    return [...this.results.keys()].filter((label) => this.isRunning(label));
   }
 }

@@ -1,107 +1,143 @@
-import { rejectAllowance } from '../../state/manager/dead-letters.js';
-import type { StreamRun } from './stream-run.js';
-import { contentFields, ownerOf, stepNodes } from '../inspect/projection.js';
-import { guardedPaths } from '../task/spelling-guard.js';
-import { selectionOf } from '../inspect/inspect.js';
-import { canLookUp } from './rejects.js';
-import type { Progress, Seen, Task } from '../task/protocol.js';
+import type { ReadRequest } from '../../plugin/reader.js';
+import type { CollectRequest } from '../../plugin/state/collector.js';
+import type { Destination } from '../../plugin/writer.js';
+import type { Plan } from '../../state/schema.js';
+import { guardedPaths } from '../inspect/hiding/declarations.js';
+import { hidesKey } from '../inspect/hiding/hidden-keys.js';
+import { canLookUp, type Inspection, type Target } from '../inspect/inspection.js';
+import { contentFields, selectionOf, stepNodes } from '../inspect/projection.js';
+import type { CommandOptions } from '../runtime/context.js';
+import { errorLimitFor, rejectAllowance } from '../runtime/error-limit.js';
+import type { ExpectedEnvironment, KeyInput, Task } from '../task/protocol.js';
+import type { PreparedStream } from './prepare-targets.js';
 
-/** One task, as the coordinator sees it across its attempts. */
-export interface Assignment {
-  /** Asked before every attempt, so that a retry starts from the last acknowledged position. */
-  describe(): Pick<Task, 'input' | 'ticket' | 'receipt'> & {
-    collect?: Pick<Task['collect'], 'cursor' | 'delivered' | 'processed'>;
-    /** Absent for documents that are sent by key. */
-    plan?: Pick<Task['run'], 'kind' | 'task' | 'plannedAt' | 'window'>;
-  };
-  /** Set if the task belongs to a plan. */
-  isPlanned?: boolean;
-  /** Default: all. */
+/** Which task to run. The dispatcher builds a new `Task` from it for every attempt. */
+export type TaskSpec = ({ kind: 'plan'; index: number } | { kind: 'rejects' | 'repair'; input: KeyInput }) & {
+  /** The names of the writers that get the documents. Default: all. */
   writers?: string[];
-  /** Set if only `writers` lack these documents. Steps must not count them again, nor may they clear a reject. */
-  isAside?: boolean;
-  /** Whether it reads stored rejects again, which then keep their status. */
-  retriesRejects: boolean;
-  onCollected?(collected: Progress): void;
-  onFailedAttempt?(): void;
-  onDone?(): void;
+  /** Set if the other writers have these documents already. Steps must then not count them again. */
+  skipsOtherWriters?: boolean;
+};
+
+/** What is fixed only when an attempt starts. */
+interface Attempt {
+  runId: number | null;
+  generation: number;
+  isReplay: boolean;
+  /** What the attempt reads, from `planTaskSource` or `keyTaskSource`. */
+  source: TaskSource;
+  collect: Pick<CollectRequest, 'cursor' | 'delivered' | 'processed'>;
+  rejectedKeys: string[];
+  throttled: boolean;
 }
 
-function seenBy({ inspection, prepared }: StreamRun): Seen {
+type TaskSource = Pick<Task, 'input' | 'executionId' | 'ackOffset'> & {
+  run: Pick<Task['run'], 'kind' | 'task' | 'plannedAt' | 'window'>;
+};
+
+/** A task of a plan reads from its last acknowledged position, so a retry and a restart are the same thing. */
+export function planTaskSource(plan: Plan, index: number, batchLimit: ReadRequest['batchLimit']): TaskSource {
+  const { kind, plannedAt, from, before, bound, span, token, executionId } = plan;
+  const { range, position, ackOffset } = plan.tasks[index]!;
+  return {
+    input: span ? { ...span, from: token!, batchLimit } : { range, position, bound, batchLimit },
+    run: { kind, task: index, plannedAt, window: { from, before, bound } },
+    executionId,
+    ackOffset,
+  };
+}
+
+export function keyTaskSource(input: KeyInput): TaskSource {
+  return { input, run: { kind: 'keys', task: 0, plannedAt: Date.now(), window: {} } };
+}
+
+export function buildTask(
+  stream: PreparedStream,
+  options: CommandOptions,
+  spec: TaskSpec,
+  attempt: Attempt,
+): Task {
+  const { pipeline, targets, saved } = stream;
+  const { source, isReplay, rejectedKeys } = attempt;
+  const { writers = targets.map(({ node }) => node.name), skipsOtherWriters } = spec;
+  const selection = selectionOf(stream);
+  const allowance = rejectAllowance(errorLimitFor(pipeline, options));
+  // A deletion must reach the saved state of the steps. Otherwise one would drop the document as known if it came back.
+  const stepState = skipsOtherWriters && !('deleted' in source.input) ? 'scratch' : 'saved';
+  return {
+    ...source,
+    run: {
+      job: saved.key.job,
+      run: attempt.runId,
+      reader: pipeline.reader.name,
+      stream: stream.stream.name,
+      ...source.run,
+      isReplay,
+      dryRun: false,
+    },
+    reader: pipeline.reader.spec,
+    selection,
+    collect: {
+      ...attempt.collect,
+      key: stream.stream.key,
+      fields: contentFields(selection),
+      // A reject is cleared only by a task that goes to all writers, since any of them may have refused it.
+      rejectedKeys: skipsOtherWriters ? [] : rejectedKeys,
+    },
+    deletes: pipeline.deletes,
+    guarded: guardedPaths(stream, selection),
+    hidesKey: hidesKey(targets.map(({ shape }) => shape)),
+    steps: stepNodes(stream, writers, stepState),
+    writers: targets
+      .filter(({ node }) => writers.includes(node.name))
+      .map(({ node, destination, layout }) => ({
+        name: node.name,
+        spec: node.spec,
+        inputs: node.inputs,
+        layout,
+        pluginState: destination.stateful ? 'saved' : undefined,
+        stateOwner: writerStateOwner(destination, targets),
+      })),
+    forceSend:
+      isReplay ||
+      options.full === true ||
+      ['backfill', 'keys'].includes(source.run.kind) ||
+      targets.some(({ preparation }) => preparation.removes !== 'nothing'),
+    rejectBudget: allowance === null ? null : allowance + rejectedKeys.length,
+    generation: attempt.generation,
+    throttled: attempt.throttled,
+    environment: describeEnvironment(stream),
+  };
+}
+
+function describeEnvironment(inspection: Inspection): ExpectedEnvironment {
   const { stream, transforms, targets } = inspection;
   return {
     source: stream.source,
     canLookUp: canLookUp(inspection),
     versions: Object.fromEntries([...transforms].map(([name, { version }]) => [name, version])),
     destinations: Object.fromEntries(
-      targets.map(({ node, shape, placement }, index) => [
+      targets.map(({ node, shape, placement, destination: { endpoint } }) => [
         node.name,
-        { endpoint: prepared.endpoints[index]!, shape, placement },
+        { endpoint, shape, placement },
       ]),
     ),
   };
 }
 
-/** Every attempt gets a generation of its own, saved before it reads, so that what is read later wins. */
-export async function taskFor(delivery: StreamRun, assignment: Assignment): Promise<Task> {
-  const { coordinator, inspection, prepared, deadLetters, isReplay } = delivery;
-  const { job, lease, options, throttle } = coordinator;
-  const { pipeline, stream, saved, targets } = inspection;
-  const generation = await lease.nextGeneration(saved.key, Math.max(Date.now(), prepared.generationFloor));
+/** A writer's plugin state goes by where it writes, so that it survives a renamed node. */
+function writerStateOwner({ endpoint }: Destination, targets: readonly Target[]): string {
+  const isAmbiguous =
+    targets.filter(({ destination }) => destination.endpoint.name === endpoint.name).length > 1;
+  return `writer:${endpoint.name}${isAmbiguous ? ` on ${endpoint.address}` : ''}`;
+}
 
-  const { writers = targets.map(({ node }) => node.name), isAside } = assignment;
-  const {
-    input,
-    collect,
-    ticket,
-    receipt,
-    plan = { kind: 'keys', task: 0, plannedAt: Date.now(), window: {} },
-  } = assignment.describe();
-  const selection = selectionOf(inspection);
-  const allowance = rejectAllowance(delivery.errorLimit);
-  const isErased = targets.some(({ destination }) => destination.scriptRunner?.destructiveStatement);
-  delivery.retirement.willRun(generation, plan);
-  return {
-    run: {
-      job: job.name,
-      run: coordinator.run,
-      reader: pipeline.reader.name,
-      stream: stream.name,
-      ...plan,
-      isReplay,
-      dryRun: options.dryRun ?? false,
-    },
-    reader: pipeline.reader.spec,
-    input,
-    selection,
-    // A reject clears only when its document has reached the writer that may have refused it.
-    collect: {
-      ...collect,
-      key: stream.key,
-      fields: contentFields(selection),
-      rejectedKeys: isAside ? [] : deadLetters.keys,
-    },
-    deletes: pipeline.deletes,
-    guarded: guardedPaths(inspection, selection),
-    // A step that has not heard of a deletion would drop the document as known if it came back.
-    steps: stepNodes(inspection, writers, isAside && !('deleted' in input) ? 'scratch' : 'saved'),
-    writers: targets
-      .filter(({ node }) => writers.includes(node.name))
-      .map(({ node: { name, spec, inputs }, destination }) => ({
-        name,
-        spec,
-        inputs,
-        layout: prepared.layouts.get(name)!,
-        area: destination.stateful ? 'saved' : undefined,
-        owner: ownerOf(destination, targets),
-      })),
-    owesAll:
-      isReplay || isErased || options.full === true || plan.kind === 'backfill' || plan.kind === 'keys',
-    rejectBudget: allowance === null ? null : allowance + deadLetters.keys.length,
-    generation,
-    throttled: throttle.isActive,
-    seen: seenBy(delivery),
-    ticket,
-    receipt,
-  };
+/** The stateful nodes of this run. State saved by any other node is deleted, since it would be stale if that node came back. */
+export function stateOwners({ transforms, targets }: Pick<Inspection, 'transforms' | 'targets'>): string[] {
+  return [
+    ...[...transforms].flatMap(([name, { stateful }]) => (stateful ? name : [])),
+    ...targets.flatMap(({ destination }) =>
+      destination.stateful ? writerStateOwner(destination, targets) : [],
+    ),
+  ];
 }

@@ -1,19 +1,18 @@
 import type { Job } from '../../job/job.js';
 import type { Retry } from '../../job/schema.js';
-import type { StateStore } from '../../plugin/state/store.js';
-import type { PluginInstances } from './plugin-instances.js';
-import { type Attempt, retrying, type RetryPolicy, unlessStopped } from './retry.js';
-import type { WorkerPool } from '../../temporal/coordinator/worker-pool.js';
-import type { TemporalOptions } from '../../temporal/server.js';
+import type { StateReader } from '../../plugin/state/store.js';
+import type { Plugins } from './plugin-instances.js';
+import type { RetryPolicy } from './retry.js';
 
-/** Hears what a command is doing. All text has had its secrets removed. */
+/** Receives a command's log and progress. The caller has removed all secrets from the text. */
 export interface Observer {
   log(level: 'debug' | 'info' | 'warn', message: string, fields?: Record<string, unknown>): void;
   /** Called with what to add to the documents read, and to the documents expected. */
   progress(read: number, expected: number): void;
 }
 
-export interface RunOptions {
+/** What the user has asked a command to do. */
+export interface CommandOptions {
   /** Only this stream, or only these. */
   stream?: string | readonly string[];
   /** Send every document again. */
@@ -24,8 +23,6 @@ export interface RunOptions {
   backfill?: { from?: string; to?: string };
   /** Go on copying changes until stopped. */
   follow?: boolean;
-  /** Read and encode, but change nothing. */
-  dryRun?: boolean;
   /** Keep a watermark that was saved for another source, filter, cursor or table. */
   adoptState?: boolean;
   /** Allow a first or full run into a table where documents sent twice count twice. */
@@ -36,28 +33,24 @@ export interface RunOptions {
   wait?: boolean;
   /** End as `busy` if the job is paused. */
   unlessPaused?: boolean;
-  /** Run the tasks on the workers of this Temporal server. */
-  temporal?: TemporalOptions;
-  /** Set when documents are only sent by key, as rejects and repairs are, so that the checks on starting over do not apply. */
+  /** Set if the command only sends single documents, as rejects and repairs are. It never reads a stream from its start. */
   byKeyOnly?: boolean;
 }
 
-/** What every step of a command needs. */
+/** The surroundings of one command. A function picks from it the parts that it needs. */
 export interface Context {
   job: Job;
-  /** Where the state is. */
-  state: string;
-  options: RunOptions;
-  nodes: PluginInstances;
-  store: StateStore;
-  /** The workers, with the option `temporal`. */
-  fleet?: WorkerPool;
+  options: CommandOptions;
+  plugins: Plugins;
+  /** Only reads. All writes go through a `StateManager`. */
+  store: StateReader;
   observer: Observer;
   /** Aborted when the user asks the command to end. */
   stop: AbortSignal;
 }
 
-export function retryPolicy(
+/** The job's `retry` settings as a policy that logs each retry. With `--follow` it never gives up. */
+export function createRetryPolicy(
   { job, options, observer, stop }: Pick<Context, 'job' | 'options' | 'observer' | 'stop'>,
   retry: Retry,
   stream?: string,
@@ -72,9 +65,4 @@ export function retryPolicy(
       });
     },
   };
-}
-
-/** Retries work that changes nothing, and leaves it behind on a stop. */
-export function look<Result>(policy: RetryPolicy, work: Attempt<Result>): Promise<Result> {
-  return unlessStopped(retrying(policy, work), policy.stop);
 }

@@ -15,8 +15,15 @@ const METHODS: Record<JobNode['kind'], string[]> = {
   writer: ['inspect', 'open'],
 };
 
+/** Gives the instance of a node's plugin. */
+export interface Plugins {
+  reader(spec: NodeSpec): Promise<Reader>;
+  transform(spec: NodeSpec): Promise<Transform>;
+  writer(spec: NodeSpec): Promise<Writer>;
+}
+
 /** The readers, transforms and writers of one thread. Each is made once and closed once, here. */
-export class PluginInstances {
+export class PluginInstances implements Plugins {
   private readonly made = new Map<string, Promise<Made>>();
 
   constructor(private readonly variables: Variables) {}

@@ -1,8 +1,8 @@
 // How rejects are shown. Only `documentJson` gives values, and it is for the `sync rejects` commands alone.
 import { deserialize, EJSON } from 'bson';
-import type { Reject } from '../../plugin/state/collector.js';
-import { formatDiagnosis } from '../../plugin/safety/diagnosis.js';
 import type { Json } from '../../plugin/helpers/json.js';
+import { formatDiagnosis } from '../../plugin/safety/diagnosis.js';
+import type { Reject } from '../../plugin/state/collector.js';
 import type { Disclosure } from '../../state/store/disclosure.js';
 
 /** Some documents use data as field names. This finds e-mail addresses, and numbers as long as a phone's or a card's. */

@@ -1,9 +1,9 @@
 // What a run tells its caller. These shapes are the `--json` output: keys are only ever added.
-import { addTo, type Counts, noCounts } from '../../plugin/state/collector.js';
-import { type ErrorKind, type Problem, SyncError } from '../../plugin/errors.js';
+import { type ErrorKind, SyncError } from '../../plugin/errors.js';
 import type { Json } from '../../plugin/helpers/json.js';
+import { addTo, type Counts, noCounts } from '../../plugin/state/collector.js';
 import type { Plan } from '../../state/schema.js';
-import type { StepCounts, Times, WriterCounts } from '../task/protocol.js';
+import type { Context } from './context.js';
 
 export type Status = 'succeeded' | 'failed' | 'interrupted';
 
@@ -16,6 +16,23 @@ export interface Pass {
   bound: Json;
   tasks: number;
   read: number;
+}
+
+export interface StepCounts {
+  passed: number;
+  filtered: number;
+  failed: number;
+}
+
+/** `deleted` is how many of `written` were deletions. */
+export type WriterCounts = Omit<Counts, 'bytes'> & { deleted: number };
+
+/** The milliseconds that tasks spent waiting for the reader, in steps, encoding, and waiting for the writer's server. */
+export interface Times {
+  reader: number;
+  steps: number;
+  encoder: number;
+  writer: number;
 }
 
 interface Outcome extends Counts {
@@ -127,8 +144,27 @@ export function emptyRunResult(job: string): RunResult {
   };
 }
 
-export function formatProblem({ message, fix }: Problem | SyncError): string {
-  return fix ? `${message} ${fix}` : message;
+/** Adds a warning to a stream's result and logs it, unless the result has it already. */
+export function addWarning(
+  { job, observer }: Pick<Context, 'job' | 'observer'>,
+  result: StreamResult,
+  text: string,
+): void {
+  const warning = job.redact(text);
+  if (result.warnings.includes(warning)) return;
+  result.warnings.push(warning);
+  observer.log('warn', warning, { stream: result.stream });
+}
+
+/** Returns a function that gives the seconds since this call. */
+export function startStopwatch(): () => number {
+  const start = performance.now();
+  return () => Math.round(performance.now() - start) / 1000;
+}
+
+export function inOrder(results: StreamResult[], labels: string[]): StreamResult[] {
+  const byLabel = new Map(results.map((result) => [result.stream, result]));
+  return labels.map((label) => byLabel.get(label)!);
 }
 
 /** How a command ended that threw `thrown`. A stop whose reason is a `SyncError`, such as a timeout, is a failure. */

@@ -1,6 +1,6 @@
 import type { Job } from '../../job/job.js';
 import type { ReadRequest } from '../../plugin/reader.js';
-import { pauseFor } from './retry.js';
+import { pauseFor } from './abort.js';
 
 /** Unused allowance is kept for this many milliseconds, to make up for the time between batches. */
 const CREDIT = 500;
@@ -23,7 +23,7 @@ export class Throttle {
     return this.isActive ? { records: share(this.speed.records), bytes: share(this.speed.bytes) } : undefined;
   }
 
-  async admit(records: number, bytes: number, stop: AbortSignal): Promise<void> {
+  async wait(records: number, bytes: number, stop: AbortSignal): Promise<void> {
     const now = performance.now();
     const seconds = Math.max(
       records / (this.speed.records ?? Infinity),

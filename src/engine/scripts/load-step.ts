@@ -1,139 +1,170 @@
-// Runs a group's preSql and postSql, and keeps its round in state. To the engine a statement is only text.
-import { createHash } from 'node:crypto';
-import { SyncError } from '../../plugin/errors.js';
-import type { StreamCommit } from '../../plugin/state/store.js';
-import { truncate } from '../../plugin/helpers/text.js';
-import type { ScriptRunner } from '../../plugin/writer.js';
-import { changeTo, loadStream } from '../../state/store/revisions.js';
-import { forgetRound, joinRound, postSqlBegun, withoutRound } from '../../state/rules/load-cycle.js';
-import type { Round, StreamState } from '../../state/schema.js';
-import { look, retryPolicy } from '../runtime/context.js';
-import type { Coordinator } from '../run/coordinator.js';
-import { type Group, statementsOf } from './groups.js';
-import { type Inspection, standingOf } from '../inspect/inspect.js';
-import { retrying } from '../runtime/retry.js';
+import { applyRules, type Rule, SyncError } from '../../plugin/errors.js';
+import { formatList } from '../../plugin/helpers/text.js';
+import type { Scripts } from '../../plugin/writer.js';
+import { isLoaded, needsPostSqlFirst, needsPreSql, withoutLoadCycle } from '../../state/rules/load-cycle.js';
+import { loadStream } from '../../state/store/revisions.js';
+import { accepts } from '../inspect/checks/accept.js';
+import { replayHazardOf } from '../inspect/checks/duplicates.js';
+import type {
+  InspectedSource,
+  Inspection,
+  LoadStepFacts,
+  StreamFacts,
+  Target,
+} from '../inspect/inspection.js';
+import type { GroupState, LoadStep } from '../run/load-step.js';
+import type { Context } from '../runtime/context.js';
+import {
+  asCycleMember,
+  openLoadCycle,
+  runPostSql,
+  runPreSql,
+  type ScriptKind,
+  type Statement,
+} from './statements.js';
 
-const FIXES = {
-  preSql: 'No row was written. The next run begins preSql again.',
-  postSql:
-    'The rows are committed, and the next run tries this statement again. To go on without it, remove it from the job.',
-};
-
-interface Step {
-  inspection: Inspection;
-  runner: ScriptRunner;
-  statement: string;
+/** One stream's preSql and postSql. */
+export interface StreamScripts {
+  label: string;
+  /** By writer. */
+  scripts: Map<string, Scripts>;
+  isIncremental: boolean;
 }
 
-function stepsOf(group: Group, kind: 'preSql' | 'postSql', members: Inspection[]): Step[] {
-  const byName = new Map(members.map((each) => [each.label, each]));
-  return statementsOf(group, kind, byName.keys()).map(({ stream, writer, statement }) => {
-    const inspection = byName.get(stream)!;
-    const { destination } = inspection.targets.find(({ node }) => node.name === writer)!;
-    return { inspection, runner: destination.scriptRunner!, statement };
-  });
-}
+/** The load step of streams with preSql or postSql: check all, run preSql, write all, run postSql. */
+export class ScriptStep implements LoadStep {
+  private readonly streams: Map<string, StreamScripts>;
 
-/** Never retried within a run: after an outage, the statement may be at work still. */
-async function execute({ job, observer }: Coordinator, kind: keyof typeof FIXES, step: Step): Promise<void> {
-  const shown = truncate(job.redact(step.statement).replace(/\s+/g, ' '), 200);
-  observer.log('info', `Running ${kind}: ${shown}`, { stream: step.inspection.label });
-  await step.runner.execute(step.statement).catch((thrown: unknown) => {
-    const error = SyncError.from(thrown);
-    throw new SyncError(error.kind, `${kind} failed at \`${shown}\`. ${error.message}`, {
-      fix: FIXES[kind],
-      cause: error,
-    });
-  });
-}
-
-/** Changes the newest state of all members in one transaction. Fingerprints stay, since no row is written. */
-async function save(
-  { store, lease }: Coordinator,
-  members: Inspection[],
-  change: (newest: StreamState, member: Inspection) => StreamState,
-  keepsFingerprints: (member: Inspection) => boolean = () => true,
-): Promise<number[]> {
-  const changes = members.map(async (member): Promise<StreamCommit> => {
-    const newest = await loadStream(store, member.saved.key);
-    const fingerprints = keepsFingerprints(member) ? await store.fingerprints(newest.key) : undefined;
-    return { ...changeTo(newest, 'progress', change(newest.state, member)), fingerprints };
-  });
-  return lease.commit(await Promise.all(changes));
-}
-
-/** Until `openRound` has been saved nothing is written, so a run that dies here leaves it safe to begin again. */
-export async function runPreSql(
-  coordinator: Coordinator,
-  group: Group,
-  members: Inspection[],
-): Promise<void> {
-  await save(coordinator, members, (state, member) => forgetRound({ ...standingOf(member), state }));
-  for (const { pipeline, label, targets } of members)
-    for (const { destination } of targets)
-      await retrying(retryPolicy(coordinator, pipeline.retry, label), async () =>
-        destination.scriptRunner?.prepare(),
-      );
-  for (const step of stepsOf(group, 'preSql', members)) {
-    coordinator.stop.throwIfAborted();
-    await execute(coordinator, 'preSql', step);
+  constructor(
+    streams: StreamScripts[],
+    private readonly context: Pick<Context, 'job' | 'options'>,
+  ) {
+    this.streams = new Map(streams.map((stream) => [stream.label, stream]));
   }
-}
 
-/** Saves that preSql is done and postSql is owed. Returns the members as they then are. */
-export async function openRound(coordinator: Coordinator, members: Inspection[]): Promise<Inspection[]> {
-  const heads = await save(
-    coordinator,
-    members,
-    (_, { state }) => joinRound(state),
-    ({ keepsFingerprints }) => keepsFingerprints,
-  );
-  return members.map((each, index) => ({
-    ...each,
-    state: joinRound(each.state),
-    saved: { ...each.saved, head: heads[index]! },
-  }));
-}
+  describe(label: string, hasPrepared: boolean): LoadStepFacts {
+    return {
+      statementsFor: (writer) => {
+        const scope = this.streams.get(label)?.scripts.get(writer)?.scope;
+        return this.listStatements('preSql').flatMap((each) => (each.scope === scope ? each.text : []));
+      },
+      preparationFor: ({ scriptRunner }) => {
+        const { destructiveStatement, deferredRules = [] } = scriptRunner ?? {};
+        return {
+          removes: destructiveStatement ? (destructiveStatement.total ? 'all' : 'some') : 'nothing',
+          deferredRules,
+        };
+      },
+      startingState: (source, targets) =>
+        !this.context.options.byKeyOnly && shouldRestartCopy(source, targets)
+          ? withoutLoadCycle(source.saved.state)
+          : source.saved.state,
+      isPending: (state) => !hasPrepared && !state.loadCycle,
+      checkStream: (stream) => applyRules(SCRIPT_RULES, stream),
+    };
+  }
 
-/**
- * Runs what is left of postSql, and ends the round. Each statement is saved as done, since a swap that ran twice
- * would swap back. One whose answer was lost runs again, unless the table has become another since it was sent.
- */
-export async function runPostSql(
-  coordinator: Coordinator,
-  group: Group,
-  members: Inspection[],
-): Promise<void> {
-  const { job, stop } = coordinator;
-  const before = members.map(({ state }) => state).find(postSqlBegun)?.round;
-  const done = [...(before?.done ?? [])];
-  const record = (trying?: Round['trying']): Promise<unknown> =>
-    save(coordinator, members, (state) => ({ ...state, round: { copied: true, done, trying } }));
-
-  const steps = stepsOf(group, 'postSql', members);
-  for (const [index, step] of steps.entries()) {
-    // By its text, so that the list can be corrected between runs.
-    const repeats = steps.slice(0, index).filter(({ statement }) => statement === step.statement).length;
-    const id = createHash('sha256')
-      .update(`${repeats} ${job.redact(step.statement)}`)
-      .digest('hex')
-      .slice(0, 16);
-    if (done.includes(id)) continue;
-
-    stop.throwIfAborted();
-    const { pipeline, label } = step.inspection;
-    const instance = await look(retryPolicy(coordinator, pipeline.retry, label), () =>
-      step.runner.instance(),
+  /** Full copies go on only all together. Otherwise preSql would erase the rows of a stream that is not copied again. */
+  requireStreams(labels: string[]): void {
+    const all = [...this.streams.values()];
+    const present = new Set(labels);
+    const absent = all.map(({ label }) => label).filter((label) => !present.has(label));
+    if (absent.length === 0 || all.every(({ isIncremental }) => isIncremental)) return;
+    throw SyncError.refused(
+      `It shares a table or a preSql or postSql statement with ${formatList(absent)}, and they are only copied together.`,
+      this.context.options.stream === undefined ? undefined : 'Run without --stream.',
     );
-    if (before?.trying?.id !== id || before.trying.instance === instance) {
-      await record({ id, instance });
-      await execute(coordinator, 'postSql', step).catch(async (error: unknown) => {
-        if (SyncError.from(error).kind !== 'transient') await record();
-        throw error;
-      });
-    }
-    done.push(id);
-    await record();
   }
-  await save(coordinator, members, withoutRound);
+
+  isUnfinished(members: Inspection[]): boolean {
+    return needsPostSqlFirst(members.map(asCycleMember));
+  }
+
+  async prepare(group: GroupState): Promise<boolean> {
+    const { members } = group;
+    if (members.every(isInLoadCycle) || this.listStatements('preSql').length === 0) return false;
+    if (needsPreSql(members.map(asCycleMember)))
+      await runPreSql(group, this.listStatements('preSql', members));
+    return true;
+  }
+
+  async begin(group: GroupState): Promise<Inspection[]> {
+    return group.members.every(isInLoadCycle) ? group.members : openLoadCycle(group);
+  }
+
+  /** A second copy of a stream would need preSql again, and that would erase what the others have written. */
+  reasonToSkip(member: Inspection): string | undefined {
+    if (member.pipeline.incremental || !isLoaded(asCycleMember(member))) return undefined;
+    return 'An earlier run copied this stream, and this one finishes those grouped with it. Its changes since come with the next run.';
+  }
+
+  async isLoaded({ members, context }: GroupState): Promise<boolean> {
+    for (const { saved, pipeline } of members) {
+      const { state } = await loadStream(context.store, saved.key);
+      if (!isLoaded(asCycleMember({ state, pipeline }))) return false;
+    }
+    return true;
+  }
+
+  finish(group: GroupState): Promise<void> {
+    return runPostSql(group, this.listStatements('postSql', group.members));
+  }
+
+  explain(member: Inspection): { before: string[]; after: string[] } {
+    const format = (kind: ScriptKind, remark: string): string[] =>
+      this.listStatements(kind, [member]).map(
+        ({ text }) => `-- ${kind}${remark}\n${this.context.job.redact(text)}`,
+      );
+    const isOpen = isInLoadCycle(member);
+    return {
+      before: format(
+        'preSql',
+        isOpen && !this.isUnfinished([member]) ? ', which has run and is not repeated' : '',
+      ),
+      after: format('postSql', isOpen ? ', which is owed' : ''),
+    };
+  }
+
+  /** The statements of these streams in order. A list that several streams have counts once. */
+  private listStatements(
+    kind: ScriptKind,
+    streams: Iterable<{ label: string }> = this.streams.values(),
+  ): Statement[] {
+    const seen = new Set<string>();
+    return [...streams].flatMap(({ label }) =>
+      [...this.streams.get(label)!.scripts].flatMap(([writer, { scope, [kind]: list }]) => {
+        const id = JSON.stringify([scope, list]);
+        if (seen.has(id)) return [];
+        seen.add(id);
+        return list.map((text) => ({ label, writer, scope, text }));
+      }),
+    );
+  }
 }
+
+const isInLoadCycle = ({ state }: Inspection): boolean => state.loadCycle !== undefined;
+
+/** Whether to discard an unfinished full copy. Resuming it would double rows, and preSql clears the table for a new one. */
+function shouldRestartCopy({ pipeline, saved }: InspectedSource, targets: readonly Target[]): boolean {
+  const { plans, stoppedCleanly } = saved.state;
+  if (pipeline.incremental || plans.length === 0) return false;
+  return targets.some((target) => {
+    if (target.destination.resendHazard === null || target.preparation.removes === 'nothing') return false;
+    return accepts('resend', pipeline) || (!stoppedCleanly && replayHazardOf(target) !== null);
+  });
+}
+
+const SCRIPT_RULES: Rule<StreamFacts>[] = [
+  {
+    rule: 'presql-erases',
+    level: 'fatal',
+    test: ({ pipeline, targets }) =>
+      targets.flatMap(({ destination: { endpoint, scriptRunner } }) => {
+        if (!pipeline.incremental || !scriptRunner?.destructiveStatement) return [];
+        return {
+          message: `preSql removes rows from ${endpoint.name}, and an incremental run would not send them again: \`${scriptRunner.destructiveStatement.statement}\`.`,
+          fix: 'Remove that statement, or remove `incremental` to copy everything on each run.',
+        };
+      }),
+  },
+];

@@ -1,38 +1,41 @@
+// What the coordinator and a task say to each other. All of it is plain JSON, so that a task can run anywhere.
 import type { JobNode, NodeSpec } from '../../job/job.js';
 import type { Deletes } from '../../job/schema.js';
 import type { Span } from '../../plugin/changes.js';
-import type { Collected, CollectRequest, Counts } from '../../plugin/state/collector.js';
 import type { Json } from '../../plugin/helpers/json.js';
 import type { Endpoint, ReadRequest, Selection } from '../../plugin/reader.js';
 import type { Shape } from '../../plugin/shape.js';
+import type { CollectRequest } from '../../plugin/state/collector.js';
 import type { PluginStateEntry } from '../../plugin/state/store.js';
 import type { RunVariables } from '../../plugin/task.js';
 import type { InspectRequest, SinkContext } from '../../plugin/writer.js';
-import type { Maybe } from '../../state/store/shared-state.js';
+import type { Progress } from '../../state/manager/checkpoint-manager.js';
+import type { OptionalJson, Swap } from '../../state/store/shared-state.js';
+import type { StepCounts, Times, WriterCounts } from '../runtime/result.js';
 import type { GuardedPaths } from './spelling-guard.js';
-import type { Inspection } from '../inspect/inspect.js';
 
-/** How many batches one generation can number. A version is `generation * this + the batch's number`. */
+/** How many batches one generation can number. A row's version is `generation * this + the batch's number`. */
 export const BATCHES_PER_GENERATION = 1_000_000n;
 
-interface Placed extends Pick<JobNode, 'name' | 'spec' | 'inputs'> {
-  /** Its private area, if it is stateful. What is set in a `scratch` one lasts for one batch. */
-  area?: 'saved' | 'scratch';
-  /** What that area is kept under. Default: `name`. */
-  owner?: string;
+/** A step or a writer, as a task gets it. */
+export interface TaskNode extends Pick<JobNode, 'name' | 'spec' | 'inputs'> {
+  /** Present if the node is stateful. What it sets in `scratch` state lasts for one batch, and is never saved. */
+  pluginState?: 'saved' | 'scratch';
+  /** The name under which its plugin state is kept. Default: `name`. */
+  stateOwner?: string;
 }
 
-export type StepNode = Placed & { shape: Shape };
-export type WriterNode = Placed & { layout: Json };
+export type StepNode = TaskNode & { shape: Shape };
+export type WriterNode = TaskNode & { layout: Json };
 
-/** The part of a writer's `InspectRequest` that decides where a stream goes, besides the stream. */
+/** The part of a writer's `InspectRequest` that decides where a stream goes, besides the stream itself. */
 export type Placement = Pick<
   InspectRequest,
   'reader' | 'label' | 'manyStreams' | 'manyReaders' | 'isIncremental' | 'cursor'
 >;
 
-/** What the coordinator has found a task's nodes to be. Another machine must find the same. */
-export interface Seen {
+/** What the task's nodes lead to on the coordinator. A task on another machine must find the same. */
+export interface ExpectedEnvironment {
   source: Endpoint;
   canLookUp: boolean;
   /** By step. */
@@ -41,62 +44,42 @@ export interface Seen {
   destinations: Record<string, { endpoint: Endpoint; shape: Shape; placement: Placement }>;
 }
 
-/** One slice of one reader, with everything downstream of it. Plain JSON, so that it can run anywhere. */
+/** Single documents: to look up by key, to delete by key, or to send as they were stored. Each is base64 of BSON. */
+export type KeyInput = { keys: string[] } | { deleted: string[] } | { documents: string[] };
+
+/** One slice of one reader, with all steps and writers after it. Its secrets are still variables. */
 export interface Task {
   run: Omit<RunVariables, 'node'>;
   reader: NodeSpec;
-  /** A slice, a span of changes, the documents with certain keys, their deletion, or stored ones. BSON is base64. */
-  input:
-    | Omit<ReadRequest, keyof Selection>
-    | (Span & Pick<ReadRequest, 'batchLimit'>)
-    | { keys: string[] }
-    | { deleted: string[] }
-    | { documents: string[] };
+  /** A slice of the stream, a span of its change stream, or single documents. */
+  input: Omit<ReadRequest, keyof Selection> | (Span & Pick<ReadRequest, 'batchLimit'>) | KeyInput;
   selection: Selection;
   collect: CollectRequest;
   deletes: Deletes | undefined;
   guarded?: GuardedPaths;
-  /** Each comes after its inputs. */
+  /** Whether a step hides the key. An error must then not name it. */
+  hidesKey: boolean;
+  /** Each step comes after its inputs. */
   steps: StepNode[];
   writers: WriterNode[];
-  /** Whether a destination may lack any of these rows, whatever a step's state says. */
-  owesAll: boolean;
+  /** Whether a destination may lack any of these rows, so that a step must not drop one as already sent. */
+  forceSend: boolean;
   rejectBudget: SinkContext['rejectBudget'];
   generation: number;
   throttled: boolean;
-  seen: Seen;
-  /** As the state has them, for an executor whose tasks outlive their coordinator. */
-  ticket?: string;
-  receipt?: Json;
+  environment: ExpectedEnvironment;
+  /** These two come from the saved plan. They are for an executor whose tasks outlive their coordinator. */
+  executionId?: string;
+  ackOffset?: Json;
 }
 
-export interface StepCounts {
-  passed: number;
-  filtered: number;
-  failed: number;
-}
-
-/** `deleted` is how many of `written` were deletions. */
-export type WriterCounts = Omit<Counts, 'bytes'> & { deleted: number };
-
-/** Milliseconds that a task's writing side spent waiting for the reader, in steps, encoding, and waiting for the server. */
-export interface Times {
-  reader: number;
-  steps: number;
-  encoder: number;
-  writer: number;
-}
-
-/** With a `receipt` of the executor's, which is saved together with the position. */
-export type Progress = Collected & { receipt?: Json };
-
-/** What travels back from a task, as plain JSON. All of it has been acknowledged. */
+/** What a task sends back after a batch. Every writer has stored all that it covers. */
 export interface Report {
-  collected: Progress[];
+  progress: Progress[];
   /** How many of the rows written were deletions. */
   deleted: number;
-  /** What the nodes set in their private areas for these batches. */
-  areas: PluginStateEntry[];
+  /** What the nodes set while they handled these batches. */
+  pluginState: PluginStateEntry[];
   /** By node. */
   steps: Record<string, StepCounts>;
   writers: Record<string, WriterCounts>;
@@ -105,32 +88,29 @@ export interface Report {
   times: Times;
 }
 
-/** A task's line to the coordinator. */
+/** The calls that a task can make to its coordinator. */
 export interface TaskLink {
   report(report: Report): void;
   /** Has the coordinator change a writer's destination, and returns the new layout. */
   revise(writer: string, change: Json): Promise<Json>;
   /** Resolves when the job's speed limit allows this much more. */
-  admit(records: number, bytes: number): Promise<void>;
-  /** Reads a private area, as all earlier reports have left it. */
-  recall(node: string, keys: readonly string[]): Promise<PluginStateEntry[]>;
+  throttle(records: number, bytes: number): Promise<void>;
+  /** Reads a node's plugin state, as all earlier reports have left it. */
+  getState(owner: string, keys: readonly string[]): Promise<PluginStateEntry[]>;
   /** Saves at once what the nodes set while they opened. */
-  save(entries: PluginStateEntry[]): Promise<void>;
-  /** Gives a value of the shared area. With `swap`, replaces it if it is `from`. */
-  exchange(key: string, swap?: { from: Maybe; to: Maybe }): Promise<Maybe>;
+  saveState(entries: PluginStateEntry[]): Promise<void>;
+  /** Returns a value of the shared state. With `swap`, it also replaces the value if that is `swap.from`. */
+  compareAndSwap(key: string, swap?: Swap): Promise<OptionalJson>;
 }
 
-/** Where tasks run. */
-export interface Executor {
+/** Something that runs tasks: this thread, another thread, or other machines. */
+export interface TaskRunner {
   /**
    * Resolves true once the whole input is acknowledged. After `stop`, the task finishes the batch in flight and
-   * resolves false. Either way, and before it rejects, all its reports have been delivered. Without a stop,
-   * false asks to be run again at once, from the position last reported.
+   * resolves false. False without a stop asks the caller to run the task again, from the position last reported.
+   * All reports are delivered before it resolves or rejects.
    */
   run(task: Task, link: TaskLink, stop: AbortSignal): Promise<boolean>;
-  /** Awaited for a stream that has passed its checks, before anything is changed. */
-  enlist?(inspection: Inspection): Promise<void>;
-  /** Announces documents that are about to be read. */
-  expect?(documents: number): void;
+  /** May be called more than once. */
   close(): Promise<void>;
 }

@@ -1,19 +1,19 @@
-import type { RejectedRow } from '../../plugin/state/collector.js';
 import { formatDiagnosis } from '../../plugin/safety/diagnosis.js';
+import type { RejectedRow } from '../../plugin/state/collector.js';
 import type { Rejection } from '../../plugin/writer.js';
-import type { WriterCounts } from './protocol.js';
+import type { WriterCounts } from '../runtime/result.js';
 import type { TracedBatch } from './steps.js';
 
-/** Of several fates of one row, the greatest stands. */
-const FATE = { filtered: 0, unchanged: 1, deleted: 2, written: 3, rejected: 4 } as const;
+/** A row can have several outcomes, at different writers. The greatest of them counts. */
+const OUTCOME = { filtered: 0, unchanged: 1, deleted: 2, written: 3, rejected: 4 } as const;
 
 /** What became of each row of a batch as read, at one writer or at all of them. */
 export class RowOutcomes {
-  private readonly fates: Uint8Array;
+  private readonly outcomes: Uint8Array;
   private readonly reasons = new Map<number, RejectedRow>();
 
   constructor(rows: number) {
-    this.fates = new Uint8Array(rows);
+    this.outcomes = new Uint8Array(rows);
   }
 
   /** One for each row at most. */
@@ -23,40 +23,40 @@ export class RowOutcomes {
 
   get counts(): WriterCounts {
     const sums = new Uint32Array(5);
-    for (const fate of this.fates) sums[fate]!++;
+    for (const outcome of this.outcomes) sums[outcome]!++;
     const [filtered = 0, unchanged = 0, deleted = 0, written = 0, rejected = 0] = sums;
-    return { read: this.fates.length, written: written + deleted, unchanged, filtered, rejected, deleted };
+    return { read: this.outcomes.length, written: written + deleted, unchanged, filtered, rejected, deleted };
   }
 
   markUnchanged(row: number): void {
-    this.raise(row, FATE.unchanged);
+    this.mark(row, OUTCOME.unchanged);
   }
 
-  stored(piece: TracedBatch): void {
-    const { length, deleted } = piece.batch;
+  markStored(traced: TracedBatch): void {
+    const { length, deleted } = traced.batch;
     for (let row = 0; row < length; row++)
-      this.raise(piece.origin(row), deleted?.[row] ? FATE.deleted : FATE.written);
+      this.mark(traced.origin(row), deleted?.[row] ? OUTCOME.deleted : OUTCOME.written);
   }
 
-  rejected({ row, field, reason, diagnosis }: Rejection, node: string | undefined): void {
+  markRejected({ row, field, reason, diagnosis }: Rejection, node: string | undefined): void {
     const prefix = node ? `${node}: ` : '';
     this.keep({ row, field, reason: prefix + reason, summary: prefix + formatDiagnosis(diagnosis) });
   }
 
-  add(other: RowOutcomes): this {
-    other.fates.forEach((fate, row) => {
-      this.raise(row, fate);
+  merge(other: RowOutcomes): this {
+    other.outcomes.forEach((outcome, row) => {
+      this.mark(row, outcome);
     });
     for (const rejected of other.reasons.values()) this.keep(rejected);
     return this;
   }
 
   private keep(rejected: RejectedRow): void {
-    this.raise(rejected.row, FATE.rejected);
+    this.mark(rejected.row, OUTCOME.rejected);
     if (!this.reasons.has(rejected.row)) this.reasons.set(rejected.row, rejected);
   }
 
-  private raise(row: number, fate: number): void {
-    if (fate > this.fates[row]!) this.fates[row] = fate;
+  private mark(row: number, outcome: number): void {
+    if (outcome > this.outcomes[row]!) this.outcomes[row] = outcome;
   }
 }

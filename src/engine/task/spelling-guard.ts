@@ -2,10 +2,7 @@
 import { loadSpellingFinder } from '../../job/plugins/registry.js';
 import type { Batch } from '../../plugin/batch.js';
 import { SyncError } from '../../plugin/errors.js';
-import type { Selection } from '../../plugin/reader.js';
-import type { InspectedSource } from '../inspect/inspect.js';
-import { type Exposure, hidingByNode, isInClear, nodeTitle } from '../inspect/hiding/declarations.js';
-import { withoutPositions } from '../inspect/checks/fields/field-names.js';
+import { isWithin } from '../../plugin/helpers/field-path.js';
 
 export const LOOKALIKE = 'hidden-field-lookalike';
 
@@ -18,16 +15,18 @@ export interface GuardedPaths extends Exposure {
 /** Throws if what a node has put out has another spelling of a path that the node hides. */
 export type SpellingGuard = (node: string, output: Batch) => void;
 
-export function guardedPaths(source: InspectedSource, { fields }: Selection): GuardedPaths | undefined {
-  const paths = [...hidingByNode(source)].flatMap(([node, hiding]) =>
-    (hiding.paths ?? []).map((path) => ({
-      node,
-      title: nodeTitle(source, node),
-      path: withoutPositions(path),
-    })),
+/** Which fields reach a writer as they are. */
+export interface Exposure {
+  /** The paths that any node hides, without positions in arrays. */
+  hidden: string[];
+  /** The top-level fields that some writer takes, or absent for all. */
+  taken?: string[];
+}
+
+export function isInClear(name: string, { hidden, taken }: Exposure): boolean {
+  return (
+    (taken?.some((field) => isWithin(name, field)) ?? true) && !hidden.some((path) => isWithin(name, path))
   );
-  if (paths.length === 0 || source.pipeline.accept.includes(LOOKALIKE)) return undefined;
-  return { paths, hidden: paths.map(({ path }) => path), taken: fields };
 }
 
 export async function openSpellingGuard(guarded: GuardedPaths): Promise<SpellingGuard> {

@@ -3,16 +3,17 @@
 import { nodeOf, outputOf } from '../../job/graph/declared.js';
 import { loadSoftDeletes } from '../../job/plugins/registry.js';
 import type { Batch } from '../../plugin/batch.js';
-import { addTo } from '../../plugin/state/collector.js';
 import { SyncError } from '../../plugin/errors.js';
+import { addTo } from '../../plugin/state/collector.js';
 import type { RowFacts, Step, StepResult } from '../../plugin/transform.js';
 import type { Rejection } from '../../plugin/writer.js';
+import type { Plugins } from '../runtime/plugin-instances.js';
+import type { StepCounts } from '../runtime/result.js';
+import type { PluginContexts } from './plugin-context.js';
+import type { Task } from './protocol.js';
 import { openSpellingGuard } from './spelling-guard.js';
-import type { PluginInstances } from '../runtime/plugin-instances.js';
-import type { StepCounts, Task } from './protocol.js';
-import type { Contexts } from './plugin-context.js';
 
-/** Some of what has become of one batch as read. */
+/** A batch that steps have made from the batch that was read, with the way back from each row to its origin. */
 export interface TracedBatch {
   batch: Batch;
   /** The row as read that a row of `batch` comes from. */
@@ -30,22 +31,22 @@ export interface StepOutputs {
 
 export type Steps = (batch: Batch, facts: RowFacts) => Promise<StepOutputs>;
 
-/** Those of a piece's rows that pass `test`. */
-export function narrowed(piece: TracedBatch, test: (row: number) => boolean): TracedBatch {
-  const rows = [...piece.batch.offsets.keys()].filter(test);
-  return { batch: piece.batch.select(rows), origin: (row) => piece.origin(rows[row]!) };
+/** Those of a batch's rows that pass `test`. */
+export function filterRows(traced: TracedBatch, test: (row: number) => boolean): TracedBatch {
+  const rows = [...traced.batch.offsets.keys()].filter(test);
+  return { batch: traced.batch.select(rows), origin: (row) => traced.origin(rows[row]!) };
 }
 
-function routed(piece: TracedBatch, output: string): TracedBatch {
-  if (output === '') return piece;
-  return narrowed(piece, (row) => piece.batch.deleted?.[row] === 1 || piece.routes?.[row] === output);
+function routed(traced: TracedBatch, output: string): TracedBatch {
+  if (output === '') return traced;
+  return filterRows(traced, (row) => traced.batch.deleted?.[row] === 1 || traced.routes?.[row] === output);
 }
 
 async function apply(
   step: Step,
   input: TracedBatch,
   facts: RowFacts,
-): Promise<{ piece: TracedBatch; rejections: Rejection[]; counts: StepCounts }> {
+): Promise<{ traced: TracedBatch; rejections: Rejection[]; counts: StepCounts }> {
   const {
     batch,
     origins,
@@ -63,7 +64,7 @@ async function apply(
   const flagged = deleted ? batch.deleting((row) => deleted[from(row)] === 1) : batch;
   const passed = origins ? new Set(Array.from(origins)).size : length;
   return {
-    piece: { batch: flagged.marked(marks), origin: (row) => input.origin(from(row)), routes },
+    traced: { batch: flagged.marked(marks), origin: (row) => input.origin(from(row)), routes },
     rejections: rejections.map((each) => ({ ...each, row: input.origin(each.row) })),
     counts: { passed, failed: rejections.length, filtered: length - passed - rejections.length },
   };
@@ -78,17 +79,17 @@ function failure(node: string): (thrown: unknown) => never {
 }
 
 export async function openSteps(
-  { run, deletes, guarded, steps: placed }: Pick<Task, 'run' | 'deletes' | 'guarded' | 'steps'>,
-  nodes: PluginInstances,
-  contexts: Contexts,
+  { run, deletes, guarded, steps: nodes }: Pick<Task, 'run' | 'deletes' | 'guarded' | 'steps'>,
+  plugins: Plugins,
+  contexts: PluginContexts,
 ): Promise<Steps> {
   const flag =
     deletes?.field === undefined ? undefined : (await loadSoftDeletes())(deletes.field, deletes.equals);
   const guard = guarded && (await openSpellingGuard(guarded));
   const steps = await Promise.all(
-    placed.map(async (node) => {
+    nodes.map(async (node) => {
       const open = async (): Promise<Step> =>
-        (await nodes.transform(node.spec)).open(node.shape, contexts.of(node));
+        (await plugins.transform(node.spec)).open(node.shape, contexts.forNode(node));
       return { ...node, step: await open().catch(failure(node.name)) };
     }),
   );
@@ -98,33 +99,33 @@ export async function openSteps(
     const outputs = new Map<string, TracedBatch[]>([
       [run.reader, [{ batch: flag?.(read) ?? read, origin: (row) => row }]],
     ]);
-    const passage: StepOutputs = {
+    const stepOutputs: StepOutputs = {
       inputsFor: (inputs) =>
         inputs
-          .flatMap((input) => outputs.get(nodeOf(input))!.map((piece) => routed(piece, outputOf(input))))
+          .flatMap((input) => outputs.get(nodeOf(input))!.map((traced) => routed(traced, outputOf(input))))
           .filter(({ batch }) => batch.length > 0),
       rejections: new Map(),
       counts: {},
     };
     for (const { name, inputs, step } of steps) {
       const results: Awaited<ReturnType<typeof apply>>[] = [];
-      for (const piece of passage.inputsFor(inputs))
-        results.push(await apply(step, piece, facts).catch(failure(name)));
-      for (const { piece } of results) guard?.(name, piece.batch);
+      for (const traced of stepOutputs.inputsFor(inputs))
+        results.push(await apply(step, traced, facts).catch(failure(name)));
+      for (const { traced } of results) guard?.(name, traced.batch);
       outputs.set(
         name,
-        results.map(({ piece }) => piece),
+        results.map(({ traced }) => traced),
       );
-      passage.rejections.set(
+      stepOutputs.rejections.set(
         name,
         results.flatMap(({ rejections }) => rejections),
       );
-      passage.counts[name] = results.reduce((sum, { counts }) => addTo(sum, counts), {
+      stepOutputs.counts[name] = results.reduce((sum, { counts }) => addTo(sum, counts), {
         passed: 0,
         filtered: 0,
         failed: 0,
       });
     }
-    return passage;
+    return stepOutputs;
   };
 }

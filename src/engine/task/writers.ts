@@ -1,55 +1,55 @@
-// Hands a batch's pieces to a task's writers. All write at once, and the next batch waits for the slowest.
+// Sends the outputs of a task's steps to its writers. All writers work at once, and the next batch waits for the slowest.
 import { upstream } from '../../job/graph/topology.js';
-import { addTo } from '../../plugin/state/collector.js';
+import type { Batch } from '../../plugin/batch.js';
 import { SyncError } from '../../plugin/errors.js';
+import { addTo } from '../../plugin/state/collector.js';
 import type { RowFacts } from '../../plugin/transform.js';
-import type { Sink } from '../../plugin/writer.js';
-import type { PluginInstances } from '../runtime/plugin-instances.js';
+import type { Sink, WriteResult } from '../../plugin/writer.js';
+import type { Plugins } from '../runtime/plugin-instances.js';
+import type { PluginContexts } from './plugin-context.js';
 import type { Report, Task, TaskLink, WriterNode } from './protocol.js';
-import type { Contexts } from './plugin-context.js';
 import { RowOutcomes } from './row-outcomes.js';
-import { narrowed, type StepOutputs } from './steps.js';
-import { writeBatch } from './write-batch.js';
+import { filterRows, type StepOutputs } from './steps.js';
 
-export interface Written extends Pick<Report, 'writers' | 'converted' | 'warnings'> {
-  fates: RowOutcomes;
+interface Written extends Pick<Report, 'writers' | 'converted' | 'warnings'> {
+  outcomes: RowOutcomes;
   encodeTime: number;
 }
 
-interface Outlet extends WriterNode {
+interface OpenSink extends WriterNode {
   sink: Sink;
-  /** The steps before it. */
+  /** The names of the steps before it. */
   steps: string[];
 }
 
 export class Writers {
-  private readonly outlets: Outlet[] = [];
+  private readonly sinks: OpenSink[] = [];
 
   /** `close` must follow, also if this fails. */
-  async open(task: Task, nodes: PluginInstances, contexts: Contexts, link: TaskLink): Promise<void> {
+  async open(task: Task, plugins: Plugins, contexts: PluginContexts, link: TaskLink): Promise<void> {
     for (const node of task.writers) {
-      const writer = await nodes.writer(node.spec);
+      const writer = await plugins.writer(node.spec);
       const sink = await writer.open(node.layout, {
-        ...contexts.of(node),
+        ...contexts.forNode(node),
         rejectBudget: task.rejectBudget,
         revise: (change) => link.revise(node.name, change),
       });
       const steps = upstream([...task.steps, node], [node.name]).slice(0, -1);
-      this.outlets.push({ ...node, sink, steps: steps.map(({ name }) => name) });
+      this.sinks.push({ ...node, sink, steps: steps.map(({ name }) => name) });
     }
   }
 
-  /** Resolves once every writer has stored its part. No write is left in flight, also if one fails. */
-  async write(rows: number, passage: StepOutputs, facts: RowFacts): Promise<Written> {
+  /** Resolves once every writer has stored its part. If one fails, it still waits for the others. */
+  async write(rows: number, outputs: StepOutputs, facts: RowFacts): Promise<Written> {
     const written: Written = {
-      fates: new RowOutcomes(rows),
+      outcomes: new RowOutcomes(rows),
       writers: {},
       converted: {},
       warnings: [],
       encodeTime: 0,
     };
     const settled = await Promise.allSettled(
-      this.outlets.map((outlet) => this.writeTo(outlet, new RowOutcomes(rows), passage, facts, written)),
+      this.sinks.map((sink) => this.writeTo(sink, new RowOutcomes(rows), outputs, facts, written)),
     );
     const errors = settled.flatMap((each): unknown[] => (each.status === 'rejected' ? [each.reason] : []));
     if (errors.length > 0)
@@ -58,41 +58,57 @@ export class Writers {
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled(this.outlets.map(async ({ sink }) => sink.close?.()));
+    await Promise.allSettled(this.sinks.map(async ({ sink }) => sink.close?.()));
   }
 
   private async writeTo(
-    outlet: Outlet,
-    fates: RowOutcomes,
-    passage: StepOutputs,
+    { name, inputs, pluginState, sink, steps }: OpenSink,
+    outcomes: RowOutcomes,
+    outputs: StepOutputs,
     facts: RowFacts,
     written: Written,
   ): Promise<void> {
-    const { name, inputs, area, sink, steps } = outlet;
-    const label = this.outlets.length > 1 ? name : undefined;
-    for (const step of steps) for (const each of passage.rejections.get(step)!) fates.rejected(each, step);
+    const label = this.sinks.length > 1 ? name : undefined;
+    for (const step of steps)
+      for (const rejection of outputs.rejections.get(step)!) outcomes.markRejected(rejection, step);
 
-    for (const arrival of passage.inputsFor(inputs)) {
+    for (const input of outputs.inputsFor(inputs)) {
       const isNew = (row: number): boolean => {
-        const isRepeat = facts.isRepeat(arrival.origin(row));
-        if (isRepeat) fates.markUnchanged(arrival.origin(row));
+        const isRepeat = facts.isRepeat(input.origin(row));
+        if (isRepeat) outcomes.markUnchanged(input.origin(row));
         return !isRepeat;
       };
-      const piece = area ? narrowed(arrival, isNew) : arrival;
+      // A stateful writer is promised that it never gets a row twice.
+      const traced = pluginState ? filterRows(input, isNew) : input;
       const {
         rejections = [],
         converted = {},
         warnings = [],
         encodeTime = 0,
-      } = await writeBatch(sink, piece.batch);
-      fates.stored(piece);
-      for (const each of rejections) fates.rejected({ ...each, row: piece.origin(each.row) }, label);
+      } = await writeBatch(sink, traced.batch);
+      outcomes.markStored(traced);
+      for (const each of rejections) outcomes.markRejected({ ...each, row: traced.origin(each.row) }, label);
       for (const [what, count] of Object.entries(converted))
         addTo(written.converted, { [label ? `${label}: ${what}` : what]: count });
       written.warnings.push(...warnings);
       written.encodeTime += encodeTime;
     }
-    written.writers[name] = fates.counts;
-    written.fates.add(fates);
+    written.writers[name] = outcomes.counts;
+    written.outcomes.merge(outcomes);
   }
+}
+
+/** Deletes the rows that are flagged, and stores the others. A batch has each key once, so the order does not matter. */
+async function writeBatch(sink: Sink, batch: Batch): Promise<WriteResult> {
+  const { kept, deleted } = batch.split();
+  if (deleted.length > 0) {
+    if (!sink.delete) throw new SyncError('permanent', "The job's writer cannot delete rows.");
+    await sink.delete(deleted);
+  }
+  const result = kept.length > 0 ? await sink.write(kept) : {};
+  if (deleted.length === 0 || !result.rejections?.length) return result;
+  // The sink has numbered the rows of `kept`. The caller needs their numbers in `batch`.
+  const rows = new Map(Array.from(batch.offsets, (offset, row) => [offset, row]));
+  const rejections = result.rejections.map((each) => ({ ...each, row: rows.get(kept.offsets[each.row]!)! }));
+  return { ...result, rejections };
 }

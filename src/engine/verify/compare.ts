@@ -1,10 +1,10 @@
-import { pluralize, formatList } from '../../plugin/helpers/text.js';
+import { formatList, pluralize } from '../../plugin/helpers/text.js';
 import { disclosureOf } from '../inspect/hiding/hidden-keys.js';
-import { confirm, DIFFERENCES, type Verdict } from './confirm.js';
-import type { Suspect } from './join.js';
-import { outlookOf } from './expected-differences.js';
-import { Scan } from './scan.js';
 import type { Sides } from './comparison-inputs.js';
+import { confirm, DIFFERENCES, type Verdict } from './confirm.js';
+import { outlookOf } from './expected-differences.js';
+import type { Suspect } from './join.js';
+import { Scan } from './scan.js';
 import { count, differencesLeft, type Tally } from './tally.js';
 
 /** The means to repair what a comparison finds. */

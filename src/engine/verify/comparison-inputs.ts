@@ -4,13 +4,12 @@ import type { Window } from '../../plugin/cursor.js';
 import type { ReadBack } from '../../plugin/read-back.js';
 import type { Selection } from '../../plugin/reader.js';
 import type { ReadContext } from '../../plugin/task.js';
-import type { Target } from '../inspect/targets.js';
-import { type Context, look, retryPolicy } from '../runtime/context.js';
-import { selectionFor } from '../inspect/projection.js';
+import type { Inspection, Target } from '../inspect/inspection.js';
 import { rehearse } from '../inspect/preview.js';
-import { narrowed } from '../task/steps.js';
-import { type Inspection, selectionOf } from '../inspect/inspect.js';
-import type { RetryPolicy } from '../runtime/retry.js';
+import { selectionFor, selectionOf } from '../inspect/projection.js';
+import type { Context } from '../runtime/context.js';
+import { type RetryPolicy, retryReadOnly } from '../runtime/retry.js';
+import { filterRows } from '../task/steps.js';
 
 /** One stream's source and one of its destinations, ready to be compared. */
 export interface Sides {
@@ -48,14 +47,14 @@ export async function openSides(
   target: Target,
   { keysOnly, window }: { keysOnly: boolean; window?: Window },
 ): Promise<Sides> {
-  const { label, pipeline, stream, surveyed } = inspection;
+  const { retryPolicy: policy, stream, surveyed } = inspection;
   const { node, shape, destination } = target;
 
   const { field = '', initial } = surveyed.cursor ?? {};
   const covered = initial === undefined ? window : { field, ...window, from: window?.from ?? initial };
-  const policy = retryPolicy(context, pipeline.retry, label);
+
   const [readBack, rehearsal, collectors] = await Promise.all([
-    look(policy, () => destination.readBack!({ keysOnly, window: covered })),
+    retryReadOnly(policy, () => destination.readBack!({ keysOnly, window: covered })),
     rehearse(context, inspection, node.name),
     loadCollector(),
   ]);
@@ -78,7 +77,7 @@ export async function openSides(
     live: async (batch) =>
       (await rehearsal.carry(batch)).map((piece) => {
         const { deleted } = piece.batch;
-        const kept = deleted ? narrowed(piece, (row) => !deleted[row]) : piece;
+        const kept = deleted ? filterRows(piece, (row) => !deleted[row]) : piece;
         const read =
           kept.batch === batch ? batch : batch.select(kept.batch.offsets.map((_, row) => kept.origin(row)));
         return { rows: kept.batch, keys: keysOf(read) };

@@ -1,10 +1,10 @@
 // The second half of a comparison: suspects are looked up again on both sides, and judged.
 import { Batch } from '../../plugin/batch.js';
 import { DIGEST_BYTES, type Mismatch, type Snapshot } from '../../plugin/read-back.js';
-import { look } from '../runtime/context.js';
-import type { Suspect } from './join.js';
-import { type Outlook, outlookOf } from './expected-differences.js';
+import { retryReadOnly } from '../runtime/retry.js';
 import type { Sides } from './comparison-inputs.js';
+import { type Outlook, outlookOf } from './expected-differences.js';
+import type { Suspect } from './join.js';
 
 export const DIFFERENCES = ['missing', 'different', 'extra'] as const;
 
@@ -107,7 +107,7 @@ function judge(
  * source, change stream. A document that the state then calls delivered has not changed since, so its row must be equal.
  */
 export function confirm(sides: Sides, suspects: readonly Suspect[], fixed?: Outlook): Promise<Verdict[]> {
-  return look(sides.policy, async () => {
+  return retryReadOnly(sides.policy, async () => {
     const outlook = fixed ?? (await outlookOf(sides));
     const stored = await snapshotOf(sides, suspects);
     const keys = suspects.flatMap(({ keyHash, source }) => source?.key ?? stored.keys.get(keyHash) ?? []);

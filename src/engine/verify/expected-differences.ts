@@ -1,10 +1,11 @@
 import { loadCollector } from '../../job/plugins/registry.js';
 import type { Batch } from '../../plugin/batch.js';
 import { isToken } from '../../plugin/changes.js';
-import { planIn } from '../../state/rules/commit.js';
-import { loadStream } from '../../state/store/revisions.js';
-import { cursorMark } from '../../state/schema.js';
+import { findPlan } from '../../state/rules/commit.js';
+import { destinationRecord } from '../../state/rules/destinations.js';
 import { windowStart } from '../../state/rules/window.js';
+import { cursorWatermark } from '../../state/schema.js';
+import { loadStream } from '../../state/store/revisions.js';
 import { contentFields } from '../inspect/projection.js';
 import { changedAmong } from './changed-keys.js';
 import type { Sides } from './comparison-inputs.js';
@@ -34,11 +35,11 @@ export async function outlookOf(sides: Sides): Promise<Outlook> {
   const { state } = await loadStream(store, saved.key);
   const rejected = new Set((await store.rejects(saved.key)).map(({ key }) => key));
 
-  const unfinished = planIn(state, 'ordinary');
+  const unfinished = findPlan(state, 'ordinary');
   const isForeign = findings.some(({ rule }) => rule === 'state-identity');
   const settled: Outlook = { rejected, due: NOTHING, announced: () => Promise.resolve(new Set()) };
   if (isForeign) return settled;
-  if (inspection.state.destinations[inspection.targets.indexOf(sides.target)]!.isNewcomer)
+  if (destinationRecord(inspection.state, sides.target.destination.endpoint).needsBackfill)
     return { ...settled, due: (batch) => batch };
 
   const token = unfinished?.token ?? state.watermark;
@@ -54,7 +55,7 @@ export async function outlookOf(sides: Sides): Promise<Outlook> {
 
   // Without a cursor, only an unfinished copy says that more is to come.
   if (!unfinished && (state.watermark === null || !cursor)) return settled;
-  const from = unfinished ? unfinished.from : cursor && windowStart(cursorMark(state), cursor);
+  const from = unfinished ? unfinished.from : cursor && windowStart(cursorWatermark(state), cursor);
   if (!cursor || from === undefined) return { ...settled, due: (batch) => batch };
 
   const collector = (await loadCollector()).open({

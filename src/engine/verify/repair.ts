@@ -1,11 +1,10 @@
 import { DEFAULT_MAX_SHARE } from '../../job/schema.js';
 import { SyncError } from '../../plugin/errors.js';
-import { pluralize, formatNumber } from '../../plugin/helpers/text.js';
-import { withDestinations } from '../../state/schema.js';
-import type { Target } from '../inspect/targets.js';
+import { formatNumber, pluralize } from '../../plugin/helpers/text.js';
+import type { Target } from '../inspect/inspection.js';
 import type { StreamRun } from '../run/stream-run.js';
-import type { Task } from '../task/protocol.js';
-import { type Repairer, needsDeleting } from './compare.js';
+import type { KeyInput } from '../task/protocol.js';
+import { needsDeleting, type Repairer } from './compare.js';
 import type { Verdict } from './confirm.js';
 
 /** Which deletions are allowed: any, up to the job's share of the table, or that only in a table of its own. */
@@ -29,27 +28,23 @@ function objection(
 
 /** Repairs by the path of any other write, so that versions, retries and rejects work as in a run. */
 export function repairerOf(
-  delivery: StreamRun,
+  run: StreamRun,
   target: Target,
   leave: Leave,
   takes: Repairer['takes'] = () => true,
 ): Repairer {
-  const { targets } = delivery.inspection;
-  const send = async (input: Task['input']): Promise<void> => {
-    const assignment = {
-      writers: [target.node.name],
-      isAside: targets.length > 1,
-      retriesRejects: false,
-      describe: () => ({ input }),
-    };
-    await delivery.dispatch(assignment, delivery.coordinator.stop);
-  };
+  const { targets } = run.inspection;
+  const send = (input: KeyInput): Promise<void> =>
+    run.dispatcher.run(
+      { kind: 'repair', input, writers: [target.node.name], skipsOtherWriters: targets.length > 1 },
+      run.context.stop,
+    );
   const keysOf = (verdicts: readonly Verdict[]): string[] => verdicts.map(({ key }) => key);
   return {
     takes,
     permit(deletions, rows) {
       const { endpoint, deleteHazard } = target.destination;
-      const why = deleteHazard ? `and ${deleteHazard}` : objection(delivery, target, deletions, rows, leave);
+      const why = deleteHazard ? `and ${deleteHazard}` : objection(run, target, deletions, rows, leave);
       if (deletions === 0 || why === undefined) return;
       throw new SyncError(
         'permanent',
@@ -62,21 +57,18 @@ export function repairerOf(
       );
     },
     async repair(verdicts) {
-      const { state } = delivery;
+      const { checkpoints } = run;
       const deleted = keysOf(verdicts.filter(needsDeleting));
       const keys = keysOf(verdicts.filter(({ kind }) => kind !== 'extra'));
       // Deleting may leave it empty. The next run looks again.
-      const looked = withDestinations(
-        state,
-        (index) => targets[index] === target && deleted.length > 0 && { populated: false },
-      );
-      delivery.state = { ...looked, partlyLoaded: state.watermark === null };
-      // Drops the saved fingerprints before the first write.
-      await delivery.checkpoint();
+      if (deleted.length > 0)
+        checkpoints.updateDestination(target.destination.endpoint, { populated: false });
+      // The checkpoint drops the saved fingerprints before the first write.
+      await checkpoints.checkpoint((state) => ({ ...state, partlyLoaded: state.watermark === null }));
       // In this order, so that a document which is sent again outranks the deletion of what was in its way.
       if (deleted.length > 0) await send({ deleted });
       if (keys.length > 0) await send({ keys });
-      await delivery.checkpoint();
+      await checkpoints.checkpoint();
     },
   };
 }

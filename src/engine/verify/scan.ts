@@ -3,11 +3,11 @@ import pLimit from 'p-limit';
 import type { Json } from '../../plugin/helpers/json.js';
 import { DIGEST_BYTES } from '../../plugin/read-back.js';
 import type { Slice } from '../../plugin/reader.js';
-import { look } from '../runtime/context.js';
 import { LinkedAbortController } from '../runtime/abort.js';
+import { retryReadOnly } from '../runtime/retry.js';
 import { Throttle } from '../runtime/throttle.js';
-import { type Suspect, suspectsIn } from './join.js';
 import type { Sides } from './comparison-inputs.js';
+import { type Suspect, suspectsIn } from './join.js';
 import { Spill } from './spill.js';
 
 const DOCUMENTS_PER_BUCKET = 100_000;
@@ -36,7 +36,7 @@ export class Scan {
   static async of<Result>(sides: Sides, use: (scan: Scan) => Promise<Result>): Promise<Result> {
     const { context, inspection, policy, window } = sides;
     const { reader, stream, pipeline } = inspection;
-    const slices = await look(policy, () =>
+    const slices = await retryReadOnly(policy, () =>
       reader.split(stream.name, { window, channels: pipeline.channels }),
     );
     const expected = slices.reduce((sum, { estimate }) => sum + estimate, 0);
@@ -78,7 +78,7 @@ export class Scan {
   }
 
   private readDestination(halt: AbortSignal): Promise<void> {
-    return look(this.sides.policy, async () => {
+    return retryReadOnly(this.sides.policy, async () => {
       halt.throwIfAborted();
       this.destination.close();
       this.destination = new Spill(this.buckets);
@@ -97,12 +97,12 @@ export class Scan {
 
     let position: Json | undefined;
     let documents = 0;
-    await look(sides.policy, async (reached) => {
+    await retryReadOnly(sides.policy, async (reached) => {
       halt.throwIfAborted();
       if (position === undefined) documents = 0;
       const request = { range, position, batchLimit: throttle.batchLimit, ...sides.scanned };
       for await (const batch of reader.read(stream.name, request, sides.reading)) {
-        if (throttle.isActive) await throttle.admit(batch.length, batch.bytes.length, halt);
+        if (throttle.isActive) await throttle.wait(batch.length, batch.bytes.length, halt);
         for (const { rows, keys } of await sides.live(batch)) {
           const digests = await sides.readBack.digest(rows);
           halt.throwIfAborted();

@@ -1,6 +1,6 @@
 // What a comparison tells its caller. These shapes are the `--json` output: keys are only ever added.
-import { addTo } from '../../plugin/state/collector.js';
 import type { Json } from '../../plugin/helpers/json.js';
+import { addTo } from '../../plugin/state/collector.js';
 import type { Disclosure } from '../../state/store/disclosure.js';
 import { publicKey } from '../runtime/reject-format.js';
 import type { Kind, Verdict } from './confirm.js';

@@ -7,7 +7,7 @@ import type { Transform } from '../../plugin/transform.js';
 import type { FlowNode } from '../job.js';
 import { nodeOf } from './declared.js';
 
-interface TracedShapes {
+export interface TracedShapes {
   /** The shape of each node's input. */
   inputs: Map<string, Shape>;
   /**

@@ -90,19 +90,32 @@ export interface Lease {
   nextGeneration(key: StreamKey, floor: number): Promise<number>;
   /** Marks the given rejects, or all of the stream's, as dismissed. Returns how many that changed. */
   dismiss(key: StreamKey, rejectKeys?: string[]): Promise<number>;
-  startRun(startedAt: number): Promise<number>;
+  /** Returns the run's number, or null if no history is kept. */
+  startRun(startedAt: number): Promise<number | null>;
   finishRun(id: number, summary: Json): Promise<void>;
   release(): Promise<void>;
 }
 
-export interface StateStore {
-  /** Where the state is, to show to the user. */
-  readonly location: string;
+/** A job's small values outside its revisions, such as a pause. */
+export interface JobValues {
+  /** Null if there is none of that name. */
+  jobValue(job: string, name: string): Promise<Json>;
+  /** Atomic across processes, and needs no lock. `change` must be pure. If it returns null, the value is removed. */
+  updateJobValue(job: string, name: string, change: (value: Json) => Json): Promise<void>;
+}
+
+/** The only methods of a store through which anything is changed. */
+export interface StateWriter extends JobValues {
   /**
    * Throws a `busy` error while another process holds the job. A dead holder's lock is free at once, and
    * a frozen one's after `timeout` milliseconds.
    */
   lock(job: string, timeout: number): Promise<Lease>;
+}
+
+export interface StateReader extends Pick<JobValues, 'jobValue'> {
+  /** Where the state is, to show to the user. */
+  readonly location: string;
   holder(job: string): Promise<LockHolder | undefined>;
   jobs(): Promise<string[]>;
   streams(job: string): Promise<StreamKey[]>;
@@ -125,10 +138,9 @@ export interface StateStore {
   rejectedDocument(key: StreamKey, rejectKey: string): Promise<string | undefined>;
   /** Newest first. */
   runs(job: string, limit: number): Promise<RunRecord[]>;
-  /** A job's notes are small values outside its revisions, such as a pause. Null if there is none of that name. */
-  jobValue(job: string, name: string): Promise<Json>;
-  /** Atomic across processes, and needs no lock. `change` must be pure; null removes the note. */
-  updateJobValue(job: string, name: string, change: (value: Json) => Json): Promise<void>;
+}
+
+export interface StateStore extends StateReader, StateWriter {
   close(): Promise<void>;
 }
 

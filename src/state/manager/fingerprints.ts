@@ -1,41 +1,42 @@
 import type { CollectorPlugin, FingerprintMap, Fingerprints } from '../../plugin/state/collector.js';
 
-/** A stream's fingerprints through one plan: those it started with, and those that the next plan will get. */
+/**
+ * A fingerprint is a hash of a document's key and content. Each run reads the end of the last window again, which is
+ * called the overlap. Fingerprints let it skip the documents there that were delivered and have not changed.
+ */
 export class PlanFingerprints {
-  private known: FingerprintMap | undefined;
-  private next: FingerprintMap;
+  private fromLastPlan: FingerprintMap | undefined;
+  private forNextPlan: FingerprintMap;
 
   constructor(
-    private readonly plugin: CollectorPlugin,
+    private readonly collector: CollectorPlugin,
     delivered: Fingerprints | undefined,
-    collected?: Fingerprints,
   ) {
-    this.known = delivered ? plugin.fingerprints(delivered) : undefined;
-    this.next = plugin.fingerprints(collected);
+    this.fromLastPlan = delivered ? collector.fingerprints(delivered) : undefined;
+    this.forNextPlan = collector.fingerprints();
   }
 
   get overflowed(): boolean {
-    return this.next.overflowed;
+    return this.forNextPlan.overflowed;
   }
 
-  /** For a task that starts now: without the documents that other tasks have read meanwhile. */
+  /** What a task that starts now may skip. The documents that other tasks have read in the meantime are left out. */
   get delivered(): Fingerprints | undefined {
-    return this.known?.toString();
+    return this.fromLastPlan?.toString();
   }
 
   get collected(): Fingerprints {
-    return this.next.toString();
+    return this.forNextPlan.toString();
   }
 
   record(fingerprints: Fingerprints | undefined): void {
     if (!fingerprints) return;
-    this.known?.forget(fingerprints);
-    this.next.merge(fingerprints);
+    this.fromLastPlan?.forget(fingerprints);
+    this.forNextPlan.merge(fingerprints);
   }
 
-  /** A failed attempt may have written rows that nobody heard of, so no earlier fingerprint can be trusted. */
-  distrust(): void {
-    this.known = undefined;
-    this.next = this.plugin.fingerprints();
+  clear(): void {
+    this.fromLastPlan = undefined;
+    this.forNextPlan = this.collector.fingerprints();
   }
 }

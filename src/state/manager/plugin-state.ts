@@ -1,62 +1,65 @@
-// The rules of private areas: a change is saved together with the position that it belongs to, and never before.
-import type { PluginStateEntry, StateStore, StreamKey } from '../../plugin/state/store.js';
+import type { PluginStateEntry, StateReader, StreamKey } from '../../plugin/state/store.js';
 
-type Layer = Map<string, PluginStateEntry>;
+type Entries = Map<string, PluginStateEntry>;
 
-const idOf = (node: string, key: string): string => `${node}\n${key}`;
+const entryId = (owner: string, key: string): string => `${owner}\n${key}`;
 
-/** One stream's private areas during a command. Its tasks run one at a time. */
-export class Areas {
-  /** What the running task has set since its last exact position. */
-  private held: Layer = new Map();
-  /** What the next commit must carry, and what is in commits that have yet to end. */
-  private readonly unsaved: Layer = new Map();
-
-  private isForgetting = false;
+/**
+ * One stream's plugin state during a run. A change must be saved together with the reader's position, and never before
+ * it. So a change is first held, then released when the position has caught up, and then saved by the next checkpoint.
+ */
+export class PluginStateBuffer {
+  /** What the running task has set since its last position. */
+  private held: Entries = new Map();
+  /** What has been released, and is not yet known to be in the store. */
+  private readonly released: Entries = new Map();
+  private isClearing = false;
 
   constructor(
-    private readonly store: StateStore,
+    private readonly store: Pick<StateReader, 'pluginState'>,
     private readonly key: StreamKey,
-    /** Set until a commit has emptied what the store has, if that belongs to another state. */
-    private isStale: boolean,
+    /** Whether the stored entries belong to another revision. They are then not read, and the first save deletes them. */
+    private isStoreStale: boolean,
   ) {}
 
   hold(entries: readonly PluginStateEntry[]): void {
-    for (const entry of entries) this.held.set(idOf(entry.node, entry.key), entry);
+    for (const entry of entries) this.held.set(entryId(entry.node, entry.key), entry);
   }
 
-  /** The task's position has caught up with what it has set. */
   release(): void {
-    for (const [id, entry] of this.held) this.unsaved.set(id, entry);
+    for (const [id, entry] of this.held) this.released.set(id, entry);
     this.discard();
   }
 
-  /** The task has ended short of that, and will read those rows again. */
   discard(): void {
     this.held = new Map();
   }
 
-  /** What is known of these keys. Some may be removals, or have expired. */
-  async recall(node: string, keys: readonly string[]): Promise<PluginStateEntry[]> {
-    const newer = keys.map((key) => this.held.get(idOf(node, key)) ?? this.unsaved.get(idOf(node, key)));
+  /** The newest entries for these keys. Some may be removals, or have expired. */
+  async get(node: string, keys: readonly string[]): Promise<PluginStateEntry[]> {
+    const newer = keys.map(
+      (key) => this.held.get(entryId(node, key)) ?? this.released.get(entryId(node, key)),
+    );
     const others = keys.filter((_, index) => !newer[index]);
     const stored =
-      this.isStale || others.length === 0
+      this.isStoreStale || others.length === 0
         ? []
         : await this.store.pluginState(this.key, { node, keys: others });
     return [...stored, ...newer.filter((entry) => entry !== undefined)];
   }
 
-  /** Gives `commit` what it must carry. Commits must take effect in the order in which they are made. */
-  async save(commit: (entries: PluginStateEntry[], forgets: boolean) => Promise<void>): Promise<void> {
-    const taken = [...this.unsaved];
-    const forgets = this.isStale && !this.isForgetting;
-    this.isForgetting = true;
-    await commit(
-      taken.map(([, entry]) => entry),
-      forgets,
-    );
-    this.isStale = false;
-    for (const [id, entry] of taken) if (this.unsaved.get(id) === entry) this.unsaved.delete(id);
+  /** What the next save must write. `get` goes on answering from these entries until `confirm` says that they are stored. */
+  takeChanges(): { entries: PluginStateEntry[]; clearsStored: boolean; confirm: () => void } {
+    const taken = [...this.released];
+    const clearsStored = this.isStoreStale && !this.isClearing;
+    this.isClearing = true;
+    return {
+      entries: taken.map(([, entry]) => entry),
+      clearsStored,
+      confirm: () => {
+        this.isStoreStale = false;
+        for (const [id, entry] of taken) if (this.released.get(id) === entry) this.released.delete(id);
+      },
+    };
   }
 }

@@ -1,97 +1,77 @@
-import { loadCollector } from '../../job/plugins/registry.js';
 import type { CollectorPlugin, FingerprintMap, Fingerprints } from '../../plugin/state/collector.js';
-import type { Areas } from './plugin-state.js';
-import { planIn } from '../rules/commit.js';
-import { cursorMark } from '../schema.js';
-import { windowStart } from '../rules/window.js';
-import type { Assignment } from '../../engine/run/task-builder.js';
-import type { StreamRun } from '../../engine/run/stream-run.js';
-import { PlanFingerprints } from './fingerprints.js';
+import type { PluginStateBuffer } from './plugin-state.js';
 
-const KEYS = ['counted before', 'counted now'];
-
-async function recall(areas: Areas): Promise<(Fingerprints | undefined)[]> {
-  const entries = await areas.recall('', KEYS);
-  return KEYS.map((name) => entries.find(({ key }) => key === name)?.bytes);
-}
-
-function save(areas: Areas, values: (Fingerprints | undefined)[]): void {
-  areas.hold(KEYS.map((key, index) => ({ node: '', key, bytes: values[index] })));
-  areas.release();
-}
+/** The engine keeps its own entries in the plugin state, under a name that no node can have. */
+const ENGINE = '';
+const EARLIER_PLANS = 'counted before';
+const THIS_PLAN = 'counted now';
 
 /**
- * The documents of the overlap that a stream's stateful nodes have had. A crash drops the ordinary fingerprints,
- * and the overlap is sent again. These are kept in the engine's private area, and so roll back as those nodes do.
+ * The fingerprints of the documents in the overlap that a stream's stateful nodes have already processed.
+ *
+ * A crash drops the ordinary fingerprints, so the overlap is sent again, and a node would count it twice. These
+ * fingerprints are kept in the plugin state, so after a crash they match exactly what the nodes have saved.
  */
-export class Counted {
-  /** What was collected beyond the last exact position. */
+export class ProcessedRows {
+  /** What the running task has processed since its last position. */
   private held: Fingerprints[] = [];
 
   private constructor(
-    private readonly areas: Areas,
-    private readonly maps: PlanFingerprints,
+    private readonly pluginState: PluginStateBuffer,
+    private readonly earlierPlans: FingerprintMap,
+    private readonly thisPlan: FingerprintMap,
   ) {}
 
-  /** With `afresh`, what earlier plans have counted is to be counted again. */
-  static async load(areas: Areas, plugin: CollectorPlugin, afresh: boolean): Promise<Counted> {
-    const [before, now] = await recall(areas);
-    return new Counted(areas, new PlanFingerprints(plugin, afresh ? undefined : before, now));
+  /** With `startsOver`, the nodes are to process again what earlier plans have sent them. */
+  static async load(
+    pluginState: PluginStateBuffer,
+    collector: CollectorPlugin,
+    { startsOver }: { startsOver: boolean },
+  ): Promise<ProcessedRows> {
+    const entries = await pluginState.get(ENGINE, startsOver ? [THIS_PLAN] : [EARLIER_PLANS, THIS_PLAN]);
+    const load = (name: string): FingerprintMap =>
+      collector.fingerprints(entries.find(({ key }) => key === name)?.bytes);
+    return new ProcessedRows(pluginState, load(EARLIER_PLANS), load(THIS_PLAN));
   }
 
-  /** For a task that starts now, from its last exact position. */
-  start(): Fingerprints {
+  /** Returns the rows that a task which starts now must mark as repeats. */
+  beginAttempt(): Fingerprints {
     this.held = [];
-    return this.maps.delivered ?? '';
+    return this.earlierPlans.toString();
   }
 
   hold(fingerprints: Fingerprints | undefined): void {
     if (fingerprints) this.held.push(fingerprints);
   }
 
-  /** To be called whenever the private areas are released. */
+  /** The task's position has caught up with the held rows. */
   release(): void {
     if (this.held.length === 0) return;
-    for (const each of this.held.splice(0)) this.maps.record(each);
-    save(this.areas, [this.maps.delivered, this.maps.collected]);
+    for (const fingerprints of this.held.splice(0)) {
+      this.earlierPlans.forget(fingerprints);
+      this.thisPlan.merge(fingerprints);
+    }
+    this.store(this.earlierPlans, this.thisPlan);
   }
 
-  /** To be called with the plan's commit. */
-  finish(): void {
-    save(this.areas, [this.maps.collected]);
+  /** The held rows were sent by key. They are repeats both for an unfinished plan and for the plan after it. */
+  releaseOutsidePlan(): void {
+    for (const fingerprints of this.held.splice(0)) {
+      this.earlierPlans.merge(fingerprints);
+      this.thisPlan.merge(fingerprints);
+    }
+    this.store(this.earlierPlans, this.thisPlan);
   }
-}
 
-/** For documents that are sent by key. A corrected one lies in the next window too, and must be a repeat there. */
-export async function counting(
-  { inspection, state, areas }: StreamRun,
-  assignment: Assignment,
-): Promise<Assignment> {
-  const { cursor } = inspection.surveyed;
-  if (!inspection.isStateful || !cursor) return assignment;
-  const plan = planIn(state, 'ordinary');
-  const overlap = plan ? (plan.from ?? plan.overlap) : windowStart(cursorMark(state), cursor);
-  const collect = { cursor: { field: cursor.field, type: cursor.type, overlap }, processed: '' };
-  const plugin = await loadCollector();
-  const saved = await recall(areas);
-  let maps: FingerprintMap[];
-  return {
-    ...assignment,
-    describe() {
-      // What a failed attempt has sent is rolled back.
-      maps = saved.map((each) => plugin.fingerprints(each));
-      return { ...assignment.describe(), collect };
-    },
-    onCollected(collected) {
-      for (const map of maps) map.merge(collected.processed ?? '');
-      assignment.onCollected?.(collected);
-    },
-    onDone() {
-      save(
-        areas,
-        maps.map((map) => map.toString()),
-      );
-      assignment.onDone?.();
-    },
-  };
+  finishPlan(): void {
+    this.store(this.thisPlan, undefined);
+  }
+
+  private store(earlierPlans: FingerprintMap, thisPlan: FingerprintMap | undefined): void {
+    this.pluginState.hold([
+      { node: ENGINE, key: EARLIER_PLANS, bytes: earlierPlans.toString() },
+      { node: ENGINE, key: THIS_PLAN, bytes: thisPlan?.toString() },
+    ]);
+    this.pluginState.release();
+  }
 }

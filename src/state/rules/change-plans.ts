@@ -1,7 +1,7 @@
 // The change stream rules: a token is committed only with, or after, all that happened before it.
 import type { Span, Token } from '../../plugin/changes.js';
 import type { Plan, StreamState } from '../schema.js';
-import type { Request } from './window.js';
+import type { LoadRequest } from './window.js';
 
 /** One task, since changes are one sequence. */
 export function drainPlan(span: Span, plannedAt: number): Plan {
@@ -18,7 +18,7 @@ export function withToken(
   plan: Plan,
   token: Token,
   { watermark, destinations, partlyLoaded }: StreamState,
-  request: Request,
+  request: LoadRequest,
   ownsTable: boolean,
 ): Plan {
   const hasWritten = watermark !== null || partlyLoaded || ownsTable;

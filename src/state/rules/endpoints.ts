@@ -1,17 +1,17 @@
 import type { Endpoint } from '../../plugin/reader.js';
 
 export const where = ({ address, name }: Endpoint): string => `${name} on ${address}`;
-export const sameInstance = (a: Endpoint, b: Endpoint): boolean =>
+export const isSameInstance = (a: Endpoint, b: Endpoint): boolean =>
   a.instance != null && a.instance === b.instance;
 export const replaced = (a: Endpoint, b: Endpoint): boolean =>
   a.instance != null && b.instance != null && a.instance !== b.instance;
 
 /** A server may be reached under a new address, as long as it shows the very same collection or table. */
-export function samePlace(a: Endpoint, b: Endpoint): boolean {
-  return a.name === b.name && (a.address === b.address || sameInstance(a, b));
+export function isSamePlace(a: Endpoint, b: Endpoint): boolean {
+  return a.name === b.name && (a.address === b.address || isSameInstance(a, b));
 }
 
 /** Whether both are the very same collection or table. */
 export function isSameEndpoint(a: Endpoint, b: Endpoint): boolean {
-  return samePlace(a, b) && !replaced(a, b);
+  return isSamePlace(a, b) && !replaced(a, b);
 }

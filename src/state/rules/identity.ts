@@ -4,23 +4,18 @@ import { isBefore } from '../../plugin/cursor.js';
 import type { Finding } from '../../plugin/errors.js';
 import type { Destination } from '../../plugin/writer.js';
 import { showCursor } from '../cursor/cursor-text.js';
-import { replaced, samePlace, where } from './endpoints.js';
-import { postSqlBegun, withoutRound } from './load-cycle.js';
-import {
-  forgetting,
-  type Identity,
-  type KnownDestination,
-  type StreamState,
-  withDestinations,
-} from '../schema.js';
+import type { DestinationRecord, Identity, StreamState } from '../schema.js';
+import { isSamePlace, replaced, where } from './endpoints.js';
+import { hasBegunPostSql, withoutLoadCycle } from './load-cycle.js';
+import { withoutPluginState } from './restore.js';
 
 type Table = Pick<
   Destination,
   'endpoint' | 'mapping' | 'exists' | 'empty' | 'rowLabel' | 'expires' | 'stateful' | 'holdsOldRows'
 > &
-  Pick<KnownDestination, 'hiding' | 'purge'>;
+  Pick<DestinationRecord, 'hiding' | 'purge'>;
 
-export interface Reconciled {
+export interface MatchedState {
   /** The state that this run starts from. */
   state: StreamState;
   /** Whether the saved fingerprints still describe the destination. */
@@ -31,15 +26,17 @@ export interface Reconciled {
 /** A destination as it is now, with what the state says of it. */
 interface Match extends Table {
   /** Absent if the state does not know it. */
-  saved?: KnownDestination;
+  saved?: DestinationRecord;
+  refilledAt?: string;
 }
 
 /** By place, so that renaming or reordering the writers changes nothing. */
 function match({ destinations }: StreamState, tables: readonly Table[]): Match[] {
   const known = [...destinations];
   return tables.map((table) => {
-    const index = known.findIndex((each) => samePlace(each.endpoint, table.endpoint));
-    return { ...table, saved: index < 0 ? undefined : known.splice(index, 1)[0] };
+    const index = known.findIndex((each) => isSamePlace(each.endpoint, table.endpoint));
+    const saved = index < 0 ? undefined : known.splice(index, 1)[0];
+    return { ...table, saved, refilledAt: saved?.refilledAt };
   });
 }
 
@@ -62,7 +59,7 @@ function conflicts(
   const differs = (what: string, was: string | null | undefined, is: string | null | undefined): void => {
     if (was !== is) found.push(`the ${what} was ${was ?? 'none'} and is now ${is ?? 'none'}`);
   };
-  if (!samePlace(saved.source, now.source)) differs('source', where(saved.source), where(now.source));
+  if (!isSamePlace(saved.source, now.source)) differs('source', where(saved.source), where(now.source));
   differs('filter', saved.filter, now.filter);
   // A token belongs to no cursor, and a job that moves to a change stream goes by the cursor that was saved.
   if (!now.changeStream && (saved.cursor || !saved.changeStream))
@@ -86,19 +83,24 @@ function conflicts(
 /** Notes what each destination holds, and which are owed the history. One that was begun for others must start again. */
 function withTables(state: StreamState, tables: readonly Match[], owesHistory: boolean): StreamState {
   const destinations = tables.map(
-    ({ endpoint, mapping, hiding, purge, empty, rowLabel, saved }): KnownDestination => ({
+    ({ endpoint, mapping, hiding, purge, empty, rowLabel, refilledAt, saved }): DestinationRecord => ({
       endpoint,
       mapping,
       hiding,
       purge,
-      refilledAt: saved?.refilledAt,
+      refilledAt,
       populated: !empty,
       ...(rowLabel !== undefined && { rowLabel }),
-      ...(owesHistory && (!saved || saved.isNewcomer) && { isNewcomer: true }),
+      ...(owesHistory && (!saved || saved.needsBackfill) && { needsBackfill: true }),
     }),
   );
-  const goesOn = destinations.some(({ isNewcomer }) => isNewcomer) && tables.every(({ saved }) => saved);
-  return { ...state, destinations, plans: state.plans.filter(({ isHistory }) => goesOn || !isHistory) };
+  const goesOn =
+    destinations.some(({ needsBackfill }) => needsBackfill) && tables.every(({ saved }) => saved);
+  return {
+    ...state,
+    destinations,
+    plans: state.plans.filter(({ isWriterBackfill }) => goesOn || !isWriterBackfill),
+  };
 }
 
 function welcome({ endpoint }: Match, adopt: boolean): Finding {
@@ -123,7 +125,7 @@ function coversMore({ initial: was }: Identity, { initial: is }: Identity): bool
 
 /** The state from which the next plan reads the whole source again. */
 export function startingOver(state: StreamState): StreamState {
-  const rest = forgetting(postSqlBegun(state) ? state : withoutRound(state));
+  const rest = withoutPluginState(hasBegunPostSql(state) ? state : withoutLoadCycle(state));
   return { ...rest, watermark: null, plans: [], partlyLoaded: true };
 }
 
@@ -187,7 +189,7 @@ function cautions(saved: Identity, now: Identity, tables: readonly Match[]): Fin
       `${now.source.name} was dropped and made again, and its documents behind the watermark are not read.`,
     ],
     [
-      saved.source.address !== now.source.address && samePlace(saved.source, now.source),
+      saved.source.address !== now.source.address && isSamePlace(saved.source, now.source),
       'source-moved',
       `The source was on ${saved.source.address} and is now on ${now.source.address}. It has the same id, so the watermark is kept.`,
     ],
@@ -213,18 +215,18 @@ function obstacleToResuming(
     return `the job ${now.changeStream ? 'now follows' : 'no longer follows'} a change stream`;
   // As after a rollback. The writer would take the rest of the plan for all of it.
   const forgetful = tables.find((table) => table.saved && table.stateful);
-  return forgetful && !state.remembers && state.plans.length > 0
+  return forgetful && !state.hasPluginState && state.plans.length > 0
     ? `state no longer says how much of ${forgetful.endpoint.name} it wrote`
     : undefined;
 }
 
 /** Compares the saved state with the job and its tables as they are now. */
-export function reconcile(
+export function matchState(
   state: StreamState,
   now: Identity,
   found: readonly Table[],
   adopt: boolean,
-): Reconciled {
+): MatchedState {
   const saved = state.identity;
   const tables = match(state, found);
   const current = withTables(
@@ -236,9 +238,9 @@ export function reconcile(
 
   const added = tables.filter((table) => !table.saved);
   const changes = conflicts(state, saved, now, tables);
-  const keepsRound = postSqlBegun(state) && added.length === 0;
-  const afresh = (finding: Omit<Finding, 'rule'> | undefined): Reconciled => ({
-    state: { ...forgetting(keepsRound ? current : withoutRound(current)), plans: [] },
+  const keepsRound = hasBegunPostSql(state) && added.length === 0;
+  const afresh = (finding: Omit<Finding, 'rule'> | undefined): MatchedState => ({
+    state: { ...withoutPluginState(keepsRound ? current : withoutLoadCycle(current)), plans: [] },
     keepsFingerprints: false,
     findings: finding ? [{ ...finding, rule: 'state-identity' }] : [],
   });
@@ -261,7 +263,7 @@ export function reconcile(
         message: `The unfinished run is discarded, because ${cause}.`,
         fix: 'It starts again from the beginning.',
       });
-    if (!state.round?.copied || keepsRound) return afresh(undefined);
+    if (!state.loadCycle?.copied || keepsRound) return afresh(undefined);
     return afresh({
       level: 'warning',
       message: `The postSql that the last copy still owed is dropped, because ${cause}.`,
@@ -271,9 +273,12 @@ export function reconcile(
   if (changes.length === 0) {
     const reasons = reasonsToReload(state, saved, now, tables, obstacle);
     if (reasons.length > 0 && !adopt) {
-      const refilled = withDestinations(
-        withTables(current, tables, false),
-        (index) => needsRefill(tables[index]!, state) && { refilledAt: refillMark(state) },
+      const refilled = withTables(
+        current,
+        tables.map((table) =>
+          needsRefill(table, state) ? { ...table, refilledAt: refillMark(state) } : table,
+        ),
+        false,
       );
       return { state: startingOver(refilled), keepsFingerprints: false, findings: reasons };
     }

@@ -1,5 +1,5 @@
-// The round rules. A round is all that some streams write between their preSql and their postSql, in any
-// number of runs.
+// The load cycle rules. A load cycle is all that a group of streams writes between its preSql and its postSql. It may
+// take any number of runs.
 import type { StreamState } from '../schema.js';
 
 export interface CycleMember {
@@ -7,43 +7,44 @@ export interface CycleMember {
   isIncremental: boolean;
 }
 
-/** From then on, the table may rightly be gone, replaced or empty. */
-export function postSqlBegun({ round }: StreamState): boolean {
-  return round !== undefined && (round.done.length > 0 || round.trying !== undefined);
+/** Once postSql has begun, it is no fault if the table is gone, replaced or empty. */
+export function hasBegunPostSql({ loadCycle }: StreamState): boolean {
+  return loadCycle !== undefined && (loadCycle.done.length > 0 || loadCycle.trying !== undefined);
 }
 
-export function hasFinished({ state, isIncremental }: CycleMember): boolean {
-  return state.round !== undefined && state.plans.length === 0 && (isIncremental || state.round.copied);
+/** Whether the stream has written all that it must write in the open cycle. */
+export function isLoaded({ state: { loadCycle, plans }, isIncremental }: CycleMember): boolean {
+  return loadCycle !== undefined && plans.length === 0 && (isIncremental || loadCycle.copied);
 }
 
-/** Whether the open round can take no more rows, so that a run must end it before it writes any. */
-export function mustEndFirst(streams: CycleMember[]): boolean {
-  if (streams.some(({ state }) => postSqlBegun(state))) return true;
-  return streams.some(({ isIncremental }) => !isIncremental) && streams.every(hasFinished);
+/** Whether the open cycle can take no more rows, so that a run must finish its postSql before it writes any. */
+export function needsPostSqlFirst(members: CycleMember[]): boolean {
+  if (members.some(({ state }) => hasBegunPostSql(state))) return true;
+  return members.some(({ isIncremental }) => !isIncremental) && members.every(isLoaded);
 }
 
 /**
- * Whether preSql is due. A full copy that is in no round, or whose part was discarded, needs the table as preSql
- * leaves it, so then all start over. Incremental streams just join the round that is open.
+ * Whether preSql must run. A full copy that is outside the cycle needs the table as preSql leaves it, so then all
+ * streams start over. An incremental stream can just join the open cycle.
  */
-export function startsOver(streams: CycleMember[]): boolean {
-  const outside = streams.filter(({ state }) => !state.round);
-  return outside.length === streams.length || outside.some(({ isIncremental }) => !isIncremental);
+export function needsPreSql(members: CycleMember[]): boolean {
+  const outside = members.filter(({ state }) => !state.loadCycle);
+  return outside.length === members.length || outside.some(({ isIncremental }) => !isIncremental);
 }
 
-/** Must be saved before preSql runs, or a crash would leave checkpoints of rows that it has erased. */
-export function forgetRound({ state, isIncremental }: CycleMember): StreamState {
-  // A full copy may still have the watermark of the incremental job that it was.
-  return isIncremental ? withoutRound(state) : { ...withoutRound(state), plans: [], watermark: null };
+/** Drops the checkpoints of a full copy, because preSql is about to erase the rows that they describe. */
+export function leaveLoadCycle({ state, isIncremental }: CycleMember): StreamState {
+  const rest = withoutLoadCycle(state);
+  // A full copy may still have a watermark from the time when the job was incremental.
+  return isIncremental ? rest : { ...rest, plans: [], watermark: null };
 }
 
-/** Must be saved for all streams at once, after preSql and before the first write. */
-export function joinRound(state: StreamState): StreamState {
-  return { ...state, round: state.round ?? { copied: false, done: [] } };
+export function joinLoadCycle(state: StreamState): StreamState {
+  return { ...state, loadCycle: state.loadCycle ?? { copied: false, done: [] } };
 }
 
-export function withoutRound(state: StreamState): StreamState {
+export function withoutLoadCycle(state: StreamState): StreamState {
   const rest = { ...state };
-  delete rest.round;
+  delete rest.loadCycle;
   return rest;
 }

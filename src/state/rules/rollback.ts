@@ -1,13 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Revision } from '../../plugin/state/store.js';
-import { isCommand, stateOf } from '../store/revisions.js';
-import { withoutRound } from './load-cycle.js';
-import { EMPTY_STATE, forgetting, type StreamState, withoutCleanStop } from '../schema.js';
+import { EMPTY_STATE, type StreamState } from '../schema.js';
+import { isCommand, parseRevision } from '../store/revisions.js';
+import { withoutLoadCycle } from './load-cycle.js';
+import { withoutCleanStop, withoutPluginState } from './restore.js';
 
 /** An old round must not come back: its postSql has run since, and a later preSql may have erased its rows. */
 function restorable(revision: Revision): StreamState | undefined {
-  const state = stateOf(revision);
-  return state && withoutCleanStop(forgetting(withoutRound(state)));
+  const state = parseRevision(revision);
+  return state && withoutCleanStop(withoutPluginState(withoutLoadCycle(state)));
 }
 
 /** The stream's state as it was at the job's revision `number`. `revisions` are newest first. */
@@ -22,7 +23,7 @@ function beforeLastRun([newest, ...older]: readonly Revision[]): StreamState | u
   return older
     .filter((revision) => revision.reason !== 'progress')
     .map(restorable)
-    .find((state) => state && newest && !isDeepStrictEqual(gist(state), gist(stateOf(newest))));
+    .find((state) => state && newest && !isDeepStrictEqual(gist(state), gist(parseRevision(newest))));
 }
 
 /**

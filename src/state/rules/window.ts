@@ -1,7 +1,7 @@
 // The window rules: what a run must read so that no change is missed.
 import { type CursorType, type CursorValue, highestOf, isBefore, type Window } from '../../plugin/cursor.js';
-import { cursorMark, type Plan, type StreamState } from '../schema.js';
 import { isOnScale, type TimeScale } from '../cursor/time-scale.js';
+import { cursorWatermark, type Plan, type StreamState } from '../schema.js';
 
 export const DEFAULT_LOOKBACK = 120_000;
 
@@ -26,9 +26,10 @@ export interface CursorFacts {
   takeOver?: CursorValue;
 }
 
-/** `history` is all that the job covers, for the writers that were added to it. */
-export type Request =
-  { kind: 'ordinary' | 'full' | 'history' } | { kind: 'backfill'; from?: CursorValue; before?: CursorValue };
+/** What a run is to read. A `writer-backfill` is all that the job covers, for the writers that were added to it. */
+export type LoadRequest =
+  | { kind: 'ordinary' | 'full' | 'writer-backfill' }
+  | { kind: 'backfill'; from?: CursorValue; before?: CursorValue };
 
 /** A plan before it is split: one window for each phase, or undefined for the whole stream. */
 export type Draft = Omit<Plan, 'tasks'> & { phases: (Window | undefined)[] };
@@ -36,17 +37,17 @@ export type Draft = Omit<Plan, 'tasks'> & { phases: (Window | undefined)[] };
 /** `now` is this host's time, taken before the bound was read. */
 export function draftPlan(
   state: StreamState,
-  request: Request,
+  request: LoadRequest,
   cursor: CursorFacts | undefined,
   now: number,
 ): Draft {
   const { watermark } = state;
-  if (request.kind === 'history') {
+  if (request.kind === 'writer-backfill') {
     const from = cursor?.initial;
     const window = cursor && from !== undefined ? { field: cursor.field, from } : undefined;
     return {
       kind: 'backfill',
-      isHistory: true,
+      isWriterBackfill: true,
       plannedAt: now,
       from,
       bound: window && cursor?.bound,
@@ -70,7 +71,7 @@ export function draftPlan(
   }
 
   const rewind = rewindOf(state, cursor, now);
-  const trusted = rewind ? rewind.to : cursorMark(state);
+  const trusted = rewind ? rewind.to : cursorWatermark(state);
   const { initial } = cursor;
   // A bound below `initial` must not become the watermark, or later windows would reach below it.
   const bound =
@@ -133,7 +134,7 @@ function rewindOf(
   now: number,
 ): Plan['rewind'] {
   const { syncedThrough } = state;
-  const watermark = cursorMark(state);
+  const watermark = cursorWatermark(state);
   if (watermark === undefined || !scale) return undefined;
   if (!isOnScale(scale, watermark)) return {};
   const lead = scale.timeOf(watermark) - clock;

@@ -5,7 +5,7 @@ import { z } from 'zod';
 import { isToken, type Watermark } from '../../plugin/changes.js';
 import type { Json } from '../../plugin/helpers/json.js';
 import { labelOf } from '../../plugin/state/label.js';
-import type { StateStore, StreamKey } from '../../plugin/state/store.js';
+import type { JobValues, StateReader, StreamKey } from '../../plugin/state/store.js';
 import { cursorJson } from '../cursor/cursor-text.js';
 
 const disclosure = z.object({
@@ -22,19 +22,15 @@ const BEFORE_FIRST_RUN: Disclosure = { keyFields: [], unreadableHasKey: false, s
 
 const noteName = (key: StreamKey): string => `disclosure ${labelOf(key)}`;
 
-export async function savedDisclosure(
-  store: Pick<StateStore, 'jobValue'>,
+export async function loadDisclosure(
+  store: Pick<StateReader, 'jobValue'>,
   key: StreamKey,
 ): Promise<Disclosure> {
   return disclosure.safeParse(await store.jobValue(key.job, noteName(key))).data ?? BEFORE_FIRST_RUN;
 }
 
-export async function saveDisclosure(
-  store: Pick<StateStore, 'jobValue' | 'updateJobValue'>,
-  key: StreamKey,
-  current: Disclosure,
-): Promise<void> {
-  if (!isDeepStrictEqual(await savedDisclosure(store, key), current))
+export async function saveDisclosure(store: JobValues, key: StreamKey, current: Disclosure): Promise<void> {
+  if (!isDeepStrictEqual(await loadDisclosure(store, key), current))
     await store.updateJobValue(key.job, noteName(key), () => current);
 }
 

@@ -2,12 +2,12 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { SyncError } from '../../plugin/errors.js';
-import { isObject } from '../../plugin/helpers/json.js';
+import { isObject, type Json } from '../../plugin/helpers/json.js';
 import type { StreamChoice } from '../../plugin/state/label.js';
-import type { StreamCommit, Lease, StateStore, StoredReject, StreamKey } from '../../plugin/state/store.js';
-import { changeTo, type Edit, loadStream, loadStreams } from './revisions.js';
-import { replaceSharedValues, sharedValues } from './shared-state.js';
-import { streamStateSchema, withoutCleanStop } from '../schema.js';
+import type { StateReader, StoredReject, StreamKey } from '../../plugin/state/store.js';
+import { storedStateSchema, toStoredState } from '../schema.js';
+import { loadStreams } from './revisions.js';
+import { loadSharedState } from './shared-state.js';
 
 const FORMAT = 'tidemark-state';
 const VERSION = 2;
@@ -43,7 +43,7 @@ const portableSchema = z.object({
       node: z.string(),
       stream: z.string(),
       generation: z.int().nullable(),
-      state: streamStateSchema,
+      state: storedStateSchema,
       rejects: z.array(reject),
       areas: z.array(areaEntry).optional(),
     }),
@@ -51,7 +51,13 @@ const portableSchema = z.object({
   shared: z.record(z.string(), z.json()).optional(),
 });
 
+/** An export after it has been parsed. */
 export type Portable = z.output<typeof portableSchema>;
+
+/** An export as it is written. Its states have the keys of the stored format. */
+type StateExport = Omit<Portable, 'streams'> & {
+  streams: (Omit<Portable['streams'][number], 'state'> & { state: Json })[];
+};
 
 /** Keys are sorted first, so that a tool which reformats the file does not spoil it. */
 function checksumOf({ streams, shared }: { streams?: unknown; shared?: unknown }): string {
@@ -62,7 +68,7 @@ function checksumOf({ streams, shared }: { streams?: unknown; shared?: unknown }
     .digest('hex');
 }
 
-async function storedRejects(store: StateStore, key: StreamKey): Promise<StoredReject[]> {
+async function storedRejects(store: StateReader, key: StreamKey): Promise<StoredReject[]> {
   const rejects: StoredReject[] = [];
   for (const summary of await store.rejects(key)) {
     const document = await store.rejectedDocument(key, summary.key);
@@ -72,25 +78,25 @@ async function storedRejects(store: StateStore, key: StreamKey): Promise<StoredR
 }
 
 /** Safe while the job runs: it is all of one checkpoint. */
-export function exportState(store: StateStore, job: string, stream?: StreamChoice): Promise<Portable> {
+export function exportState(store: StateReader, job: string, stream?: StreamChoice): Promise<StateExport> {
   return store.snapshot(() => readState(store, job, stream));
 }
 
-async function readState(store: StateStore, job: string, stream: StreamChoice): Promise<Portable> {
-  const streams: Portable['streams'] = [];
+async function readState(store: StateReader, job: string, stream: StreamChoice): Promise<StateExport> {
+  const streams: StateExport['streams'] = [];
   for (const { key, state } of await loadStreams(store, job, stream)) {
     const rejects = await storedRejects(store, key);
     streams.push({
       node: key.node,
       stream: key.stream,
       generation: (await store.generation(key)) ?? null,
-      state,
+      state: toStoredState(state),
       rejects,
-      areas: state.remembers && (await store.pluginState(key)),
+      areas: state.hasPluginState && (await store.pluginState(key)),
     });
   }
   const exportedAt = new Date().toISOString();
-  const values = stream === undefined ? await sharedValues(store, job) : {};
+  const values = stream === undefined ? await loadSharedState(store, job) : {};
   const content = {
     streams,
     shared: Object.keys(values).length > 0 ? (values as Portable['shared']) : undefined,
@@ -117,29 +123,4 @@ export function parsePortable(text: string, name: string): Portable {
   if (checksumOf(data) !== parsed.data.checksum)
     refuse('does not match its checksum, so it was changed or damaged');
   return parsed.data;
-}
-
-/** Replaces the watermark, plans and private areas of each exported stream. Rejects are added, and generations only rise. */
-export async function importState(
-  store: StateStore,
-  lease: Lease,
-  job: string,
-  { streams, shared }: Pick<Portable, 'streams' | 'shared'>,
-): Promise<{ edits: Edit[]; revisions: number[] }> {
-  const edits: Edit[] = [];
-  const changes: StreamCommit[] = [];
-  for (const { node, stream, generation, state, rejects, areas = [] } of streams) {
-    const before = await loadStream(store, { job, node, stream });
-    if (generation !== null) await lease.nextGeneration(before.key, generation);
-    const after = withoutCleanStop(state);
-    edits.push({ before, after });
-    changes.push({
-      ...changeTo(before, 'import', after),
-      rejects,
-      clearsPluginState: true,
-      pluginState: { entries: areas },
-    });
-  }
-  if (shared) await replaceSharedValues(store, job, shared);
-  return { edits, revisions: await lease.commit(changes) };
 }

@@ -1,41 +1,46 @@
-// The values that all of a job's nodes see. They are one note, outside its revisions.
+// The shared state: values that all of a job's nodes see. It is one job value, so it is saved at once and never rolls back.
 import { isDeepStrictEqual } from 'node:util';
 import { SyncError } from '../../plugin/errors.js';
 import { isObject, type Json, type JsonObject } from '../../plugin/helpers/json.js';
-import type { StateStore } from '../../plugin/state/store.js';
+import type { JobValues } from '../../plugin/state/store.js';
 
+const NAME = 'shared';
 const MAX_BYTES = 1024 * 1024;
 
-type Notes = Pick<StateStore, 'jobValue' | 'updateJobValue'>;
+/** A list of one value, or an empty list for none. JSON has no `undefined`, and `null` is a value. */
+export type OptionalJson = Json[];
 
-/** A value as JSON carries it: a list of one, or of none. */
-export type Maybe = Json[];
-
-const valuesIn = (note: Json): Map<string, Json | undefined> =>
-  new Map(isObject(note) ? Object.entries(note) : []);
-
-export async function sharedValues(store: Notes, job: string): Promise<JsonObject> {
-  return Object.fromEntries(valuesIn(await store.jobValue(job, 'shared')));
+export interface Swap {
+  from: OptionalJson;
+  to: OptionalJson;
 }
 
-export function replaceSharedValues(store: Notes, job: string, values: JsonObject): Promise<void> {
-  return store.updateJobValue(job, 'shared', () => values);
+type Values = Map<string, Json | undefined>;
+
+const parseValues = (stored: Json): Values => new Map(isObject(stored) ? Object.entries(stored) : []);
+
+export async function loadSharedState(store: Pick<JobValues, 'jobValue'>, job: string): Promise<JsonObject> {
+  return Object.fromEntries(parseValues(await store.jobValue(job, NAME)));
 }
 
-/** Sets the key to `swap.to` if it is still `swap.from`. Returns what it was. */
-export async function exchangeShared(
-  store: Notes,
+export function replaceSharedState(store: JobValues, job: string, values: JsonObject): Promise<void> {
+  return store.updateJobValue(job, NAME, () => values);
+}
+
+/** Returns the key's value. With `swap`, it also sets the key to `swap.to` if that value is `swap.from`. */
+export async function compareAndSwapShared(
+  store: JobValues,
   job: string,
   key: string,
-  swap?: { from: Maybe; to: Maybe },
-): Promise<Maybe> {
-  const lookUp = (values: ReturnType<typeof valuesIn>): Maybe => (values.has(key) ? [values.get(key)!] : []);
-  if (!swap) return lookUp(valuesIn(await store.jobValue(job, 'shared')));
-  let was: Maybe = [];
-  await store.updateJobValue(job, 'shared', (note) => {
-    const values = valuesIn(note);
-    was = lookUp(values);
-    if (!isDeepStrictEqual(was, swap.from)) return note;
+  swap?: Swap,
+): Promise<OptionalJson> {
+  const lookUp = (values: Values): OptionalJson => (values.has(key) ? [values.get(key)!] : []);
+  if (!swap) return lookUp(parseValues(await store.jobValue(job, NAME)));
+  let found: OptionalJson = [];
+  await store.updateJobValue(job, NAME, (stored) => {
+    const values = parseValues(stored);
+    found = lookUp(values);
+    if (!isDeepStrictEqual(found, swap.from)) return stored;
     if (swap.to.length > 0) values.set(key, swap.to[0]);
     else values.delete(key);
     const changed = Object.fromEntries(values);
@@ -44,17 +49,5 @@ export async function exchangeShared(
       fix: "Keep larger values in a node's private area.",
     });
   });
-  return was;
-}
-
-/** Starts from what `store` has, and keeps its changes in memory. */
-export function unsavedNotes(store: Notes): Notes {
-  const changed = new Map<string, Json>();
-  return {
-    jobValue: async (job, name) => (changed.has(name) ? changed.get(name)! : store.jobValue(job, name)),
-    async updateJobValue(job, name, change) {
-      const saved = await store.jobValue(job, name);
-      changed.set(name, change(changed.has(name) ? changed.get(name)! : saved));
-    },
-  };
+  return found;
 }

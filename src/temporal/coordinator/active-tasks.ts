@@ -1,5 +1,5 @@
-import { SyncError } from '../../plugin/errors.js';
 import type { Observer } from '../../engine/runtime/context.js';
+import { SyncError } from '../../plugin/errors.js';
 import type { WorkerPool } from './worker-pool.js';
 
 const POLL = 500;
@@ -14,7 +14,7 @@ export class ActiveTasks {
   private noticeAt = 0;
 
   constructor(
-    private readonly fleet: WorkerPool,
+    private readonly pool: WorkerPool,
     private readonly observer: Observer,
   ) {}
 
@@ -44,7 +44,7 @@ export class ActiveTasks {
     this.tasks.set(task, !isRunning);
     if (isRunning) this.noticeAt = now + FIRST_NOTICE;
     if (now < this.noticeAt) return;
-    const { workers, absence, server } = this.fleet;
+    const { workers, absence, server } = this.pool;
     if (workers === 0) throw new SyncError('transient', absence.message, absence);
     this.noticeAt = now + LATER_NOTICE;
     this.observer.log(

@@ -1,16 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fromPlain, toPlain } from '../../engine/executors/threads/messages.js';
+import { LinkedAbortController } from '../../engine/runtime/abort.js';
+import type { Task, TaskLink } from '../../engine/task/protocol.js';
 import type { Job } from '../../job/job.js';
 import { SyncError } from '../../plugin/errors.js';
 import { formatDuration } from '../../plugin/helpers/text.js';
-import { LinkedAbortController } from '../../engine/runtime/abort.js';
-import type { Task, TaskLink } from '../../engine/task/protocol.js';
-import { fromPlain, toPlain } from '../../engine/executors/threads/messages.js';
+import { pack } from '../chunked-payload.js';
+import { answerTo, type Beat, type Ending, PARTS, TAKEN } from '../protocol.js';
 import type { ActiveTasks } from './active-tasks.js';
 import type { Execution } from './execution.js';
 import { Inbox } from './inbox.js';
-import { receiptOf } from './task-request.js';
-import { pack } from '../chunked-payload.js';
-import { answerTo, type Beat, type Ending, PARTS, TAKEN } from '../protocol.js';
+import { ackOffsetOf } from './task-request.js';
 
 /** A workflow takes 10,000 signals. After this many for its speed, it is slowed but no longer sped up. */
 const MOST_RAISES = 2000;
@@ -37,7 +37,7 @@ export class Attempt {
     /** What the worker was last told, or 0 if that is not known. */
     private parts = 0,
   ) {
-    this.inbox = new Inbox(generation, receiptOf(context.task), (report) => {
+    this.inbox = new Inbox(generation, ackOffsetOf(context.task), (report) => {
       context.link.report(report);
     });
   }

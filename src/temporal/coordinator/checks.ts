@@ -1,15 +1,13 @@
 // What stands against running a stream on workers.
-import type { Job } from '../../job/job.js';
-import { applyRules, type Finding, type Rule } from '../../plugin/errors.js';
-import { rejectAllowance } from '../../state/manager/dead-letters.js';
 import { accepts } from '../../engine/inspect/checks/accept.js';
-import type { Facts } from '../../engine/inspect/checks/stream-rules.js';
 import { hidesCursor, hidesKey } from '../../engine/inspect/hiding/hidden-keys.js';
-import { canLookUp } from '../../engine/run/rejects.js';
+import { canLookUp, type StreamFacts } from '../../engine/inspect/inspection.js';
+import { errorLimitFor, rejectAllowance } from '../../engine/runtime/error-limit.js';
+import { applyRules, type Finding, type Rule } from '../../plugin/errors.js';
 import { hasLiteralSecret } from '../secrets.js';
 import { LOCALLY } from '../server.js';
 
-const RULES: Rule<Facts & { exposed: string[] }>[] = [
+const RULES: Rule<StreamFacts & { exposed: string[] }>[] = [
   {
     rule: 'temporal-local',
     level: 'fatal',
@@ -60,7 +58,7 @@ const RULES: Rule<Facts & { exposed: string[] }>[] = [
     rule: 'temporal-rejects',
     level: 'warning',
     test: (facts) =>
-      !canLookUp(facts) && (facts.options.errorLimit ?? rejectAllowance(facts.pipeline.errorLimit)) !== 0
+      !canLookUp(facts) && rejectAllowance(errorLimitFor(facts.pipeline, facts.options)) !== 0
         ? {
             message: `Rows of ${facts.stream.source.name} cannot be read again by key, so on a worker its first reject fails the run, whatever the error limit.`,
             fix: 'Where the reader takes a `key`, give it one.',
@@ -97,9 +95,9 @@ const RULES: Rule<Facts & { exposed: string[] }>[] = [
   },
 ];
 
-export async function temporalFindings({ variables }: Job, facts: Facts): Promise<Finding[]> {
+export async function temporalFindings(facts: StreamFacts): Promise<Finding[]> {
   const exposed: string[] = [];
   for (const node of [facts.pipeline.reader, ...facts.pipeline.flow])
-    if (await hasLiteralSecret(node, variables)) exposed.push(node.name);
+    if (await hasLiteralSecret(node, facts.job.variables)) exposed.push(node.name);
   return applyRules(RULES, { ...facts, exposed });
 }

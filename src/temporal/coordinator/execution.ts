@@ -5,11 +5,11 @@ import {
   type WorkflowHandle,
   WorkflowNotFoundError,
 } from '@temporalio/client';
-import { SyncError } from '../../plugin/errors.js';
 import { toPlain } from '../../engine/executors/threads/messages.js';
-import type { WorkerPool } from './worker-pool.js';
+import { SyncError } from '../../plugin/errors.js';
 import type { Beat, Ending, Letters, Start } from '../protocol.js';
 import type { tidemarkTask } from '../worker/workflow.js';
+import type { WorkerPool } from './worker-pool.js';
 
 const WORKFLOW = 'tidemarkTask';
 /** Milliseconds that a cancelled workflow is given to close, if no worker has been seen to have its task. */
@@ -40,16 +40,16 @@ export class Execution {
   private hasRun = false;
 
   constructor(
-    private readonly fleet: WorkerPool,
+    private readonly pool: WorkerPool,
     readonly id: string,
     runId?: string,
   ) {
-    this.handle = fleet.client.workflow.getHandle(id, runId);
+    this.handle = pool.client.workflow.getHandle(id, runId);
   }
 
   /** Resolves false if the id is taken: by an open workflow, or unless `again` by any. */
   start(start: Start, memo: Memo, again: boolean): Promise<boolean> {
-    const { client, server } = this.fleet;
+    const { client, server } = this.pool;
     this.hasRun = false;
     return this.ask(WorkflowExecutionAlreadyStartedError, false, async () => {
       await client.workflow.start(WORKFLOW, {
@@ -94,7 +94,7 @@ export class Execution {
         const message = `The workflow ${this.id} was ended from outside, or Temporal has lost it.`;
         return { error: toPlain(new SyncError('transient', message)) };
       });
-    return this.fleet.ask(result, until);
+    return this.pool.ask(result, until);
   }
 
   /** Has the worker stop after its batch in flight. A workflow that does not close by that is terminated. */
@@ -105,7 +105,7 @@ export class Execution {
     const soon = await within(UNSTARTED_PATIENCE);
     if (soon) return soon;
     const { beat } = await this.look();
-    const late = this.hasRun ? await within(this.fleet.server.timeout) : undefined;
+    const late = this.hasRun ? await within(this.pool.server.timeout) : undefined;
     if (late) return late;
     await this.ask(WorkflowNotFoundError, undefined, () => this.handle.terminate('No worker answered.'));
     return { beat };
@@ -117,7 +117,7 @@ export class Execution {
     instead: Result,
     request: () => Promise<unknown>,
   ): Promise<Result> {
-    return this.fleet.ask(() =>
+    return this.pool.ask(() =>
       (request() as Promise<Result>).catch((error: unknown) => {
         if (error instanceof expected) return instead;
         throw error;

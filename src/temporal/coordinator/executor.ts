@@ -1,38 +1,74 @@
-import { randomUUID } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
+import type { LimitFunction } from 'p-limit';
+import type { Executor } from '../../engine/executors/executor.js';
+import { createLocalExecutor } from '../../engine/executors/local.js';
+import type { ConnectContext } from '../../engine/inspect/connect.js';
+import type { Inspection } from '../../engine/inspect/inspection.js';
+import type { Task, TaskLink } from '../../engine/task/protocol.js';
+import type { Pipeline } from '../../job/job.js';
 import { SyncError } from '../../plugin/errors.js';
 import { pluralize } from '../../plugin/helpers/text.js';
-import type { Context } from '../../engine/runtime/context.js';
-import type { Inspection } from '../../engine/inspect/inspect.js';
-import type { Executor, Task, TaskLink } from '../../engine/task/protocol.js';
+import { withoutExecutionIds } from '../../state/rules/restore.js';
+import type { StreamState } from '../../state/schema.js';
+import { pack } from '../chunked-payload.js';
+import { executionIdIn, workflowIdOf } from '../names.js';
+import { VERSION } from '../server.js';
 import { ActiveTasks } from './active-tasks.js';
 import { Attempt, type AttemptContext } from './attempt.js';
 import { Execution } from './execution.js';
-import type { WorkerPool } from './worker-pool.js';
 import { leftoversOf } from './orphans.js';
-import { ticketIn, workflowIdOf } from '../names.js';
-import { continues, memoFor, orderFor, receiptOf } from './task-request.js';
-import { pack } from '../chunked-payload.js';
-import { VERSION } from '../server.js';
+import { ackOffsetOf, continues, memoFor, orderFor } from './task-request.js';
+import type { WorkerPool } from './worker-pool.js';
 
 /**
  * Runs each slice as a workflow of its own, so that no history grows with the number of tasks. Other tasks stay
  * here: they are made of keys or documents, or are the one task of a change stream.
  */
 export class TemporalExecutor implements Executor {
+  readonly slots: LimitFunction;
+  private readonly local: Executor;
+  private closing: Promise<void> | undefined;
   private readonly session = randomUUID();
   private readonly active: ActiveTasks;
   /** The workflows that may be open. */
   private readonly open = new Map<string, Execution>();
-  /** For each stream, the tickets that it was last enlisted with. */
+  /** For each stream, the executionIds that it was last enlisted with. */
   private readonly enlisted = new Map<string, string>();
   private expected = 0;
 
   constructor(
-    private readonly fleet: WorkerPool,
-    private readonly context: Context,
-    private readonly local: Executor,
+    private readonly pool: WorkerPool,
+    private readonly context: ConnectContext,
   ) {
-    this.active = new ActiveTasks(fleet, context.observer);
+    this.local = createLocalExecutor(context);
+    this.slots = this.local.slots;
+    if (!context.job.pipelines[0]!.setsChannels) pool.size(this.slots);
+    this.active = new ActiveTasks(pool, context.observer);
+  }
+
+  channels({ setsChannels, channels }: Pipeline): number {
+    return setsChannels || this.pool.channels === 0 ? channels : this.pool.channels;
+  }
+
+  /** Workers may be added during a run, and `slots` grows with them. */
+  taskLimit({ setsChannels, channels }: Pipeline): number {
+    return setsChannels ? channels : Infinity;
+  }
+
+  newExecutionId(): string {
+    return randomBytes(8).toString('hex');
+  }
+
+  waitUntilReady(): Promise<void> {
+    return this.pool.awaitWorkers(this.context);
+  }
+
+  async prepareStream(stream: Inspection): Promise<StreamState> {
+    // If a destination is empty, it does not hold what the workers have written since their coordinator died.
+    const canAttach = !stream.targets.some(({ destination }) => destination.empty);
+    const state = canAttach ? stream.state : withoutExecutionIds(stream.state);
+    await this.stopOrphans({ ...stream, state });
+    return state;
   }
 
   expect(documents: number): void {
@@ -40,15 +76,14 @@ export class TemporalExecutor implements Executor {
   }
 
   /** Waits for workers, and stops those that a dead coordinator left at a plan which the stream no longer has. */
-  async enlist({ label, saved, state, stream }: Inspection): Promise<void> {
-    const { options, observer } = this.context;
-    const tickets = state.plans.flatMap(({ ticket }) => ticket ?? []);
-    if (this.enlisted.get(label) === tickets.join()) return;
-    await this.fleet.awaitWorkers(this.context);
-    this.enlisted.set(label, tickets.join());
-    if (options.dryRun) return;
+  private async stopOrphans({ label, saved, state, stream }: Inspection): Promise<void> {
+    const { observer } = this.context;
+    const executionIds = state.plans.flatMap(({ executionId }) => executionId ?? []);
+    if (this.enlisted.get(label) === executionIds.join()) return;
+    await this.waitUntilReady();
+    this.enlisted.set(label, executionIds.join());
 
-    const found = await leftoversOf(this.fleet, { key: saved.key, state }, stream.source).catch(
+    const found = await leftoversOf(this.pool, { key: saved.key, state }, stream.source).catch(
       (error: unknown) => {
         const { message } = SyncError.from(error);
         observer.log(
@@ -59,7 +94,7 @@ export class TemporalExecutor implements Executor {
       },
     );
     for (const execution of found) this.open.set(execution.id, execution);
-    const orphans = found.filter(({ id }) => !tickets.includes(ticketIn(id)));
+    const orphans = found.filter(({ id }) => !executionIds.includes(executionIdIn(id)));
     if (orphans.length === 0) return;
     observer.log('info', `Stopping ${pluralize(orphans.length, 'task')} of an earlier run.`, {
       stream: label,
@@ -73,7 +108,11 @@ export class TemporalExecutor implements Executor {
     );
   }
 
-  async close(): Promise<void> {
+  close(): Promise<void> {
+    return (this.closing ??= this.shutDown());
+  }
+
+  private async shutDown(): Promise<void> {
     await Promise.allSettled([...this.open.values()].map((execution) => this.withdraw(execution)));
     if (this.open.size > 0) {
       const tasks = pluralize(this.open.size, 'task');
@@ -83,21 +122,22 @@ export class TemporalExecutor implements Executor {
       );
     }
     await this.local.close();
+    await this.pool.close();
   }
 
   /** It gets the same share of the speed limit as a task on a worker. */
   private runHere(task: Task, link: TaskLink, stop: AbortSignal): Promise<boolean> {
-    const admit: TaskLink['admit'] = (records, bytes) =>
-      link.admit(records * this.active.parts, bytes * this.active.parts);
-    return this.local.run(task, { ...link, admit }, stop);
+    const throttle: TaskLink['throttle'] = (records, bytes) =>
+      link.throttle(records * this.active.parts, bytes * this.active.parts);
+    return this.local.run(task, { ...link, throttle }, stop);
   }
 
   private async runOnWorker(task: Task, link: TaskLink, stop: AbortSignal): Promise<boolean> {
     if (stop.aborted) return false;
-    const { active, fleet, context } = this;
-    const execution = new Execution(fleet, workflowIdOf(task));
+    const { active, pool, context } = this;
+    const execution = new Execution(pool, workflowIdOf(task));
     this.open.set(execution.id, execution);
-    const given = { job: context.job, active, timeout: fleet.server.timeout, task, link, execution };
+    const given = { job: context.job, active, timeout: pool.server.timeout, task, link, execution };
     const attempt = (await this.start(given, false)) ?? (await this.takeOver(given));
     if (typeof attempt === 'boolean') {
       this.open.delete(execution.id);
@@ -114,7 +154,7 @@ export class TemporalExecutor implements Executor {
     // Tasks that are sent out together count each other.
     await new Promise(setImmediate);
     const { parts } = this.active;
-    const expected = Math.round(this.expected / Math.max(1, this.fleet.workers));
+    const expected = Math.round(this.expected / Math.max(1, this.pool.workers));
     const { parcel, letters } = pack({ ...orderFor(task, job, parts), session: this.session, expected });
     const start = { version: VERSION, timeout, parts, order: parcel };
     if (!(await execution.start(start, memoFor(task, job), again))) return undefined;
@@ -126,7 +166,7 @@ export class TemporalExecutor implements Executor {
   private async takeOver(given: AttemptContext): Promise<Attempt | boolean> {
     const { job, task, execution } = given;
     const { memo, isOpen } = await execution.look();
-    if (continues(memo, memoFor(task, job), receiptOf(task))) {
+    if (continues(memo, memoFor(task, job), ackOffsetOf(task))) {
       const attempt = new Attempt(given, memo.generation!);
       const outcome = isOpen ? attempt : await attempt.collect();
       if (outcome !== undefined) {

@@ -1,26 +1,26 @@
-import type { Reject } from '../../plugin/state/collector.js';
-import type { Json } from '../../plugin/helpers/json.js';
 import type { Report } from '../../engine/task/protocol.js';
+import type { Json } from '../../plugin/helpers/json.js';
+import type { Reject } from '../../plugin/state/collector.js';
 import { addAmounts, NO_TALLY } from '../amounts.js';
 import type { Beat, Note, RejectNote, Tally } from '../protocol.js';
 
 /** How much of one attempt the state has counted. It is saved with the position that it belongs to. */
-export type Receipt = Pick<Tally, 'batches' | 'notes' | 'amounts'> & { generation: number };
+export type AckOffset = Pick<Tally, 'batches' | 'notes' | 'amounts'> & { generation: number };
 
 /** The coordinator's side of the reports. Heartbeats may be missed or seen twice, and each batch is reported once. */
 export class Inbox {
   /** Set once it is known that notes went to another coordinator, which did not save them. */
   hasGap = false;
-  private seen: Receipt;
+  private seen: AckOffset;
   /** The notes after those seen, which wait for the tally of their batch. */
   private readonly held: Note[] = [];
 
   constructor(
     generation: number,
-    receipt: Receipt | undefined,
+    ackOffset: AckOffset | undefined,
     private readonly report: (report: Report) => void,
   ) {
-    this.seen = receipt?.generation === generation ? receipt : { ...NO_TALLY, generation };
+    this.seen = ackOffset?.generation === generation ? ackOffset : { ...NO_TALLY, generation };
   }
 
   /** How many notes the worker may forget. */
@@ -40,9 +40,9 @@ export class Inbox {
     const { counts, ...amounts } = addAmounts(totals.amounts, seen.amounts, -1);
     const { warnings, ...outcomes } = sorted(this.held.splice(0, totals.notes - seen.notes));
     this.seen = { ...totals, generation: seen.generation };
-    const receipt = this.seen as unknown as Json;
-    const collected = [{ position, highest, counts, ...outcomes, receipt }];
-    this.report({ ...amounts, collected, warnings, areas: [] });
+    const ackOffset = this.seen as unknown as Json;
+    const progress = [{ position, highest, counts, ...outcomes, ackOffset }];
+    this.report({ ...amounts, progress, warnings, pluginState: [] });
     return true;
   }
 }

@@ -1,9 +1,10 @@
 import { Client, Connection } from '@temporalio/client';
 import type { LimitFunction } from 'p-limit';
+import { type ConnectContext, firstContactPolicy } from '../../engine/inspect/connect.js';
+import { pauseFor } from '../../engine/runtime/abort.js';
+import type { Context } from '../../engine/runtime/context.js';
+import { retryReadOnly } from '../../engine/runtime/retry.js';
 import { type Problem, SyncError } from '../../plugin/errors.js';
-import { firstContact } from '../../engine/inspect/connect.js';
-import { type Context, look } from '../../engine/runtime/context.js';
-import { pauseFor } from '../../engine/runtime/retry.js';
 import { serverError } from '../errors.js';
 import { channelsIn, connectionOptions, type TemporalServer } from '../server.js';
 
@@ -32,13 +33,13 @@ export class WorkerPool {
     this.client = new Client({ connection: this.connection, namespace: server.namespace });
   }
 
-  static async open(server: TemporalServer, context: Omit<Context, 'store'>): Promise<WorkerPool> {
-    const fleet = new WorkerPool(server);
-    await look(firstContact(context), () => fleet.count()).catch(async (error: unknown) => {
-      await fleet.close();
+  static async open(server: TemporalServer, context: ConnectContext): Promise<WorkerPool> {
+    const pool = new WorkerPool(server);
+    await retryReadOnly(firstContactPolicy(context), () => pool.count()).catch(async (error: unknown) => {
+      await pool.close();
       throw error;
     });
-    return fleet;
+    return pool;
   }
 
   get absence(): Problem {

@@ -1,14 +1,14 @@
 import { Context } from '@temporalio/activity';
+import { type PlainError, toPlain } from '../../engine/executors/threads/messages.js';
+import { LinkedAbortController } from '../../engine/runtime/abort.js';
+import type { Observer } from '../../engine/runtime/context.js';
 import type { NodeSpec } from '../../job/job.js';
 import { type Redact, redactor } from '../../job/secrets/redact.js';
 import { SyncError } from '../../plugin/errors.js';
-import type { Observer } from '../../engine/runtime/context.js';
-import { LinkedAbortController } from '../../engine/runtime/abort.js';
-import { type PlainError, toPlain } from '../../engine/executors/threads/messages.js';
-import { Mailbox } from './signal-reader.js';
 import type { Beat, Ending, Order, Start } from '../protocol.js';
 import { VERSION } from '../server.js';
 import type { Sessions } from './sessions.js';
+import { Mailbox } from './signal-reader.js';
 import { WorkerLink } from './worker-link.js';
 
 /** Milliseconds between heartbeats. A cancel is heard in the reply to one. */

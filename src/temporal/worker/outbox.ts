@@ -1,8 +1,8 @@
+import { publicParts } from '../../engine/runtime/reject-format.js';
+import type { Report } from '../../engine/task/protocol.js';
 import type { Redact } from '../../job/secrets/redact.js';
 import { highestOf } from '../../plugin/cursor.js';
 import { truncate } from '../../plugin/helpers/text.js';
-import { publicParts } from '../../engine/runtime/reject-format.js';
-import type { Report } from '../../engine/task/protocol.js';
 import { addAmounts, NO_TALLY } from '../amounts.js';
 import { PAYLOAD_BYTES, sizeOf } from '../chunked-payload.js';
 import type { Beat, Note, Tally } from '../protocol.js';
@@ -26,13 +26,13 @@ export class Outbox {
     return this.bytes > this.room;
   }
 
-  add({ collected, warnings, deleted, steps, writers, converted, times }: Report, redact: Redact): void {
+  add({ progress, warnings, deleted, steps, writers, converted, times }: Report, redact: Redact): void {
     const told = (text: string): string => truncate(redact(text), MOST_TEXT);
     const last = this.tallies.at(-1)!;
     const { counts: none } = NO_TALLY.amounts;
     let { position, highest } = last;
     let amounts = addAmounts(last.amounts, { counts: none, deleted, steps, writers, converted, times });
-    for (const each of collected) {
+    for (const each of progress) {
       position = each.position ?? position;
       highest = highestOf(highest, each.highest);
       amounts = addAmounts(amounts, { ...NO_TALLY.amounts, counts: each.counts });

@@ -1,10 +1,10 @@
 // A worker fills the job from its own variables and files. These checks keep it from doing other work by that.
+import type { PluginInstances } from '../../engine/runtime/plugin-instances.js';
+import type { Task } from '../../engine/task/protocol.js';
 import { Batch } from '../../plugin/batch.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Endpoint } from '../../plugin/reader.js';
 import { isSameEndpoint, where } from '../../state/rules/endpoints.js';
-import type { PluginInstances } from '../../engine/runtime/plugin-instances.js';
-import type { Task } from '../../engine/task/protocol.js';
 
 function expectSame(node: string, found: Endpoint, wanted: Endpoint): void {
   if (isSameEndpoint(found, wanted)) return;
@@ -17,23 +17,23 @@ function expectSame(node: string, found: Endpoint, wanted: Endpoint): void {
 
 /** Throws unless the task's nodes are here what they were on the coordinator. Changes nothing. */
 export async function expectSameData(
-  { run, reader, steps, writers, seen }: Task,
+  { run, reader, steps, writers, environment }: Task,
   nodes: PluginInstances,
 ): Promise<void> {
   for (const { name, spec } of steps) {
-    if ((await nodes.transform(spec)).version !== seen.versions[name])
+    if ((await nodes.transform(spec)).version !== environment.versions[name])
       throw SyncError.refused(
         `The code of \`${name}\` is not the coordinator's.`,
         'Copy its files to the worker.',
       );
   }
   const stream = await (await nodes.reader(reader)).describe(run.stream);
-  expectSame(run.reader, stream.source, seen.source);
+  expectSame(run.reader, stream.source, environment.source);
   // A dry run writes nothing, and has not created its tables.
   if (run.dryRun) return;
 
   for (const { name, spec } of writers) {
-    const { endpoint, shape, placement } = seen.destinations[name]!;
+    const { endpoint, shape, placement } = environment.destinations[name]!;
     const writer = await nodes.writer(spec);
     const found = await writer.inspect({
       ...placement,

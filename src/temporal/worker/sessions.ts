@@ -1,14 +1,14 @@
+import { ThreadPool } from '../../engine/executors/threads/thread-pool.js';
+import { PluginInstances } from '../../engine/runtime/plugin-instances.js';
+import type { Task, TaskLink } from '../../engine/task/protocol.js';
 import type { Redact } from '../../job/secrets/redact.js';
 import type { Variables } from '../../job/variables.js';
 import { SyncError } from '../../plugin/errors.js';
-import { PluginInstances } from '../../engine/runtime/plugin-instances.js';
-import type { Task, TaskLink } from '../../engine/task/protocol.js';
-import { ThreadExecutor } from '../../engine/executors/threads/thread-pool.js';
 import { jsonHash } from '../../plugin/helpers/digest.js';
 import type { Order } from '../protocol.js';
-import { expectSameData } from './preflight.js';
 import { redactorFor } from '../secrets.js';
 import { disagreeing, nodesOf } from '../variable-digests.js';
+import { expectSameData } from './preflight.js';
 
 /** Milliseconds that connections and threads are kept for the run's next task. */
 const IDLE_LIMIT = 30_000;
@@ -18,7 +18,7 @@ class Session {
   tasks = 0;
   idle: NodeJS.Timeout | undefined;
   private readonly nodes: PluginInstances;
-  private readonly executor: ThreadExecutor;
+  private readonly executor: ThreadPool;
   private readonly checked = new Map<string, Promise<void>>();
   private expected = 0;
 
@@ -27,7 +27,7 @@ class Session {
     threads: Order['threads'],
   ) {
     this.nodes = new PluginInstances(variables);
-    this.executor = new ThreadExecutor({ variables, threads }, this.nodes);
+    this.executor = new ThreadPool({ variables, threads }, this.nodes);
   }
 
   redactorFor(task: Task): Promise<Redact> {
@@ -55,7 +55,7 @@ class Session {
 
   /** Once for each stream, unless it fails. */
   private check(task: Task): Promise<void> {
-    const id = jsonHash([task.run.stream, nodesOf(task), task.seen]);
+    const id = jsonHash([task.run.stream, nodesOf(task), task.environment]);
     const checking = this.checked.get(id) ?? expectSameData(task, this.nodes);
     this.checked.set(id, checking);
     checking.catch(() => this.checked.delete(id));

@@ -1,7 +1,7 @@
 import type { Context } from '@temporalio/activity';
+import { pauseFor } from '../../engine/runtime/abort.js';
 import { SyncError } from '../../plugin/errors.js';
 import { formatDuration } from '../../plugin/helpers/text.js';
-import { pauseFor } from '../../engine/runtime/retry.js';
 import { unpack } from '../chunked-payload.js';
 import type { Parcel } from '../protocol.js';
 

@@ -1,17 +1,17 @@
+import { fromPlain } from '../../engine/executors/threads/messages.js';
+import type { LinkedAbortController } from '../../engine/runtime/abort.js';
+import { describeProblem } from '../../engine/runtime/reject-format.js';
+import { Throttle } from '../../engine/runtime/throttle.js';
+import type { Report, TaskLink } from '../../engine/task/protocol.js';
 import type { Redact } from '../../job/secrets/redact.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Json } from '../../plugin/helpers/json.js';
-import type { LinkedAbortController } from '../../engine/runtime/abort.js';
-import { describeProblem } from '../../engine/runtime/reject-format.js';
-import type { Report, TaskLink } from '../../engine/task/protocol.js';
-import { fromPlain } from '../../engine/executors/threads/messages.js';
-import { Throttle } from '../../engine/runtime/throttle.js';
-import { canTravel } from '../keys.js';
-import type { Mailbox } from './signal-reader.js';
-import { Outbox } from './outbox.js';
 import { sizeOf } from '../chunked-payload.js';
+import { canTravel } from '../keys.js';
 import { type Answer, answerTo, type Beat, type Order, PARTS, TAKEN } from '../protocol.js';
 import { LOCALLY } from '../server.js';
+import { Outbox } from './outbox.js';
+import type { Mailbox } from './signal-reader.js';
 
 /** With the notes, a heartbeat stays under Temporal's 2 MB. */
 const MAX_POSITION_BYTES = 256 * 1024;
@@ -31,11 +31,11 @@ function tooLarge(what: string): SyncError {
 export class WorkerLink implements TaskLink {
   /** Why the task had to be halted. Nothing is reported from then on. */
   failure: SyncError | undefined;
-  readonly recall = unavailable;
-  readonly save = unavailable;
-  readonly exchange = unavailable;
+  readonly getState = unavailable;
+  readonly saveState = unavailable;
+  readonly compareAndSwap = unavailable;
   private readonly outbox = new Outbox();
-  private readonly throttle: Throttle;
+  private readonly limiter: Throttle;
   private readonly calls = new Set<Beat['calls'][number]>();
   private lastCall = 0;
   private pacedAt = performance.now();
@@ -47,7 +47,7 @@ export class WorkerLink implements TaskLink {
     private readonly halt: LinkedAbortController,
     private readonly redact: Redact,
   ) {
-    this.throttle = new Throttle(order.speed);
+    this.limiter = new Throttle(order.speed);
   }
 
   beat(): Omit<Beat, 'worker'> {
@@ -60,14 +60,14 @@ export class WorkerLink implements TaskLink {
     else this.outbox.add(report, this.redact);
   }
 
-  async admit(records: number, bytes: number): Promise<void> {
+  async throttle(records: number, bytes: number): Promise<void> {
     await this.makeRoom();
-    if (!this.throttle.isActive) return;
+    if (!this.limiter.isActive) return;
     if (performance.now() - this.pacedAt > PACE_INTERVAL) {
       this.pacedAt = performance.now();
       void this.mailbox.read<number>(PARTS).then((parts) => (this.parts = parts ?? this.parts));
     }
-    await this.throttle.admit(records * this.parts, bytes * this.parts, this.halt.signal);
+    await this.limiter.wait(records * this.parts, bytes * this.parts, this.halt.signal);
   }
 
   async revise(writer: string, change: Json): Promise<Json> {
@@ -92,10 +92,10 @@ export class WorkerLink implements TaskLink {
     }
   }
 
-  private objection({ collected }: Report): SyncError | undefined {
-    if (collected.some(({ position, highest }) => sizeOf([position, highest]) > MAX_POSITION_BYTES))
+  private objection({ progress }: Report): SyncError | undefined {
+    if (progress.some(({ position, highest }) => sizeOf([position, highest]) > MAX_POSITION_BYTES))
       return tooLarge("The reader's position");
-    const stranded = collected
+    const stranded = progress
       .flatMap(({ rejects }) => rejects)
       .find(({ key, digest }) => digest === '' || !canTravel(key, this.order.task));
     if (!stranded) return undefined;

@@ -1,13 +1,13 @@
 import { fileURLToPath } from 'node:url';
 import { Client } from '@temporalio/client';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
+import type { Observer } from '../../engine/runtime/context.js';
 import type { Variables } from '../../job/variables.js';
 import { pluralize } from '../../plugin/helpers/text.js';
-import type { Observer } from '../../engine/runtime/context.js';
-import { copySlice, HEARTBEAT } from './activity.js';
 import { serverError } from '../errors.js';
 import type { Start } from '../protocol.js';
 import { connectionOptions, identityOf, type TemporalServer, VERSION, workerName } from '../server.js';
+import { copySlice, HEARTBEAT } from './activity.js';
 import { Sessions } from './sessions.js';
 
 export interface WorkerOptions {

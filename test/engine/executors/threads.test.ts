@@ -1,9 +1,8 @@
 import { Long } from 'mongodb';
 import { expect, test } from 'vitest';
-import { inlineExecutor } from '../../../src/engine/executors/inline.js';
 import { runJob } from '../../../src/engine/commands/run.js';
-import { synchronize } from '../../../src/engine/load/synchronize.js';
-import type { Executor } from '../../../src/engine/task/protocol.js';
+import type { ExecutorProvider } from '../../../src/engine/executors/executor.js';
+import { createLocalExecutor } from '../../../src/engine/executors/local.js';
 import { loadJob } from '../../../src/job/load.js';
 import { scenario } from '../../support/index.js';
 import { dated, ids, range, seed, succeed } from '../../support/steps.js';
@@ -43,27 +42,25 @@ test('tasks and reports survive JSON, and a task holds no connection string', as
     expect(copy).toEqual(value);
     return copy;
   }
+  const open: ExecutorProvider['open'] = async (context) => {
+    const local = createLocalExecutor(context);
+    return {
+      ...local,
+      run: (task, link, stop) =>
+        local.run(overTheWire(task), { ...link, report: (report) => link.report(overTheWire(report)) }, stop),
+    };
+  };
   const invocation = {
     job,
     state: `${s.folder}/state/sync.db`,
-    options: {},
+    options: { executor: { open } },
     observer: { log() {}, progress() {} },
     stop: new AbortController().signal,
   };
 
   for (const added of [documents(40), documents(5, 40)]) {
     await seed(s, added);
-    const result = await runJob(invocation, (delivery, request) => {
-      const inline = inlineExecutor(delivery.coordinator.nodes);
-      const run: Executor['run'] = (task, link, stop) =>
-        inline.run(
-          overTheWire(task),
-          { ...link, report: (report) => link.report(overTheWire(report)) },
-          stop,
-        );
-      delivery.coordinator.executor = { ...inline, run };
-      return synchronize(delivery, request);
-    });
+    const result = await runJob(invocation);
     expect(result.error).toBeNull();
   }
   expect(messages.join()).toContain('${MONGODB_URL}');

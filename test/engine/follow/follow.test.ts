@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { addTurn } from '../../../src/engine/follow/totals.js';
+import { addIteration } from '../../../src/engine/follow/totals.js';
 import { emptyStreamResult } from '../../../src/engine/runtime/result.js';
 import { faults, scenario, waitFor } from '../../support/index.js';
 import { at, dated, range, saved, seed } from '../../support/steps.js';
@@ -98,6 +98,6 @@ test('the result of many turns is no larger than that of a few', () => {
       { kind: n % 2 ? 'changes' : 'full', resumed: false, from: n, to: null, bound: n, tasks: 1, read: 1 },
     ],
   });
-  const total = range(1000).map(turn).reduce(addTurn);
+  const total = range(1000).map(turn).reduce(addIteration);
   expect([total.written, total.passes.length, total.warnings.length]).toEqual([1000, 20, 100]);
 });

@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
-import { spread } from '../../../src/engine/plan/planner.js';
+import { interleaveByResource } from '../../../src/engine/plan/planner.js';
 import { scenario } from '../../support/index.js';
 import { dated, ids, range, seed, succeed } from '../../support/steps.js';
 
 test('tasks take turns among resources, and keep their order within each', () => {
   const tasks = ['a1', 'a2', 'a3', 'b1', 'b2', 'c1'].map((name) => ({ name, resource: name[0] }));
-  expect(spread(tasks).map(({ name }) => name)).toEqual(['a1', 'b1', 'c1', 'a2', 'b2', 'a3']);
+  expect(interleaveByResource(tasks).map(({ name }) => name)).toEqual(['a1', 'b1', 'c1', 'a2', 'b2', 'a3']);
 });
 
 test('tasks are even although nearly all keys lie in a sliver of their range', async () => {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { emptyRunResult } from '../../../src/engine/runtime/result.js';
 import { reportFailure, runJob } from '../../../src/engine/commands/run.js';
-import { synchronize } from '../../../src/engine/load/synchronize.js';
+
 import { loadJob } from '../../../src/job/load.js';
 import { SyncError } from '../../../src/plugin/errors.js';
 import { faults, scenario, testFolder, waitFor } from '../../support/index.js';
@@ -122,7 +122,7 @@ test('a stop for a timeout is a failure, whose hook is called although the run i
   const s = await ordersScenario(5, { hooks: { afterFailure: RECORD } });
   const [stop, hold] = [new AbortController(), faults.hold()];
   const insert = s.proxy.onInsert(1, hold);
-  const running = runJob(await invocationOf(s, stop.signal), synchronize);
+  const running = runJob(await invocationOf(s, stop.signal));
   await insert.reached();
   stop.abort(new SyncError('permanent', 'Out of time.'));
   hold.release();

@@ -32,7 +32,7 @@ export const dismiss: Register = (parent) => {
     withJobState(call, async (state) => {
       await requireState(state);
       const given = call.args.slice(1);
-      const dismissed = await withLock(state, async (lease) => {
+      const dismissed = await withLock(state, async (stateManager) => {
         const chosen = [];
         for (const { key: stream } of await loadChosenStreams(call, state)) {
           const keys = (await state.store.rejects(stream)).map(({ key }) => key);
@@ -54,7 +54,7 @@ export const dismiss: Register = (parent) => {
           );
 
         let count = 0;
-        for (const { stream, keys } of chosen) count += await lease.dismiss(stream, keys);
+        for (const { stream, keys } of chosen) count += await stateManager.dismissRejects(stream, keys);
         return count;
       });
       call.terminal.result(

@@ -1,4 +1,4 @@
-import { redeliver } from '../../../engine/run/run-stream.js';
+import { retryRejects } from '../../../engine/commands/run.js';
 import { addAction, type Register } from '../../command.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { runFile } from '../run.js';
@@ -10,6 +10,6 @@ export const retry: Register = (parent) => {
     .argument('<job>', JOB_HELP.file)
     .option('--wait', 'if the job is running, queue behind it');
   addAction<{ wait?: boolean }>(command, 'streams', (call) =>
-    runFile(call, call.args[0]!, { wait: call.flags.wait, byKeyOnly: true }, redeliver),
+    runFile(call, call.args[0]!, { wait: call.flags.wait }, retryRejects),
   );
 };

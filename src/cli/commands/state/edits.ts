@@ -1,11 +1,11 @@
 // What the commands that edit state share.
 import { statePath } from '../../../job/state-path.js';
 import { labelOf } from '../../../plugin/state/label.js';
-import type { Lease, RevisionReason } from '../../../plugin/state/store.js';
+import type { RevisionReason } from '../../../plugin/state/store.js';
 import { cursorJson, cursorText } from '../../../state/cursor/cursor-text.js';
-import { changeTo, type Edit } from '../../../state/store/revisions.js';
+import type { Edit, StateManager } from '../../../state/manager/state-manager.js';
 import type { Call } from '../../call.js';
-import { type Fact, report, quoteForShell } from '../../output/format.js';
+import { type Fact, quoteForShell, report } from '../../output/format.js';
 import type { JobState } from '../../with-state.js';
 
 /** By name and state file. The job's argument may be a URL with a password, or mean another job without its -p. */
@@ -19,12 +19,11 @@ function undoCommand({ job, store }: JobState): string {
 export async function applyEdits(
   call: Call,
   state: JobState,
-  lease: Lease,
+  stateManager: StateManager,
   reason: RevisionReason,
   edits: Edit[],
 ): Promise<void> {
-  const revisions = await lease.commit(edits.map(({ before, after }) => changeTo(before, reason, after)));
-  printEdits(call, state, edits, revisions);
+  printEdits(call, state, edits, await stateManager.editStreams(reason, edits));
 }
 
 export function printEdits({ terminal }: Call, state: JobState, edits: Edit[], revisions: number[]): void {

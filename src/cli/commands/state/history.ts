@@ -1,6 +1,6 @@
 import { labelOf } from '../../../plugin/state/label.js';
 import { cursorJson, cursorText } from '../../../state/cursor/cursor-text.js';
-import { stateOf } from '../../../state/store/revisions.js';
+import { parseRevision } from '../../../state/store/revisions.js';
 import { addAction, type Register } from '../../command.js';
 import { wholeNumber } from '../../flags/values.js';
 import { JOB_HELP } from '../../job-argument.js';
@@ -19,7 +19,7 @@ export const history: Register = (parent) => {
       const all = [];
       for (const { key } of await loadChosenStreams(call, state)) {
         for (const revision of await state.store.revisions(key, call.flags.limit)) {
-          const saved = stateOf(revision);
+          const saved = parseRevision(revision);
           all.push({
             revision: revision.number,
             time: new Date(revision.time).toISOString(),

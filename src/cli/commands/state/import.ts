@@ -3,7 +3,7 @@ import { SyncError } from '../../../plugin/errors.js';
 import { decodeText } from '../../../plugin/helpers/decode.js';
 import { requireLocalPath } from '../../../plugin/helpers/local-path.js';
 import { isChosen, unknownName } from '../../../plugin/state/label.js';
-import { importState, parsePortable } from '../../../state/store/export.js';
+import { parsePortable } from '../../../state/store/export.js';
 import { addAction, ignoredYesFlag, type Register } from '../../command.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { type JobState, withJobState, withLock } from '../../with-state.js';
@@ -56,13 +56,13 @@ export const importCommand: Register = (parent) => {
       );
 
     const apply = (state: JobState): Promise<void> =>
-      withLock(state, async (lease) => {
+      withLock(state, async (stateManager) => {
         if (portable.job !== state.job)
           call.terminal.log(
             'warn',
             `The export is of job ${portable.job}, and becomes the state of ${state.job}.`,
           );
-        const { edits, revisions } = await importState(state.store, lease, state.job, {
+        const { edits, revisions } = await stateManager.importStreams({
           ...portable,
           streams,
         });

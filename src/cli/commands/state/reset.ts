@@ -43,12 +43,12 @@ export const reset: Register = (parent) => {
         call,
         `Forget the watermark of ${formatList(names)}? The next run of ${state.job} will read everything again.`,
       );
-      await withLock(state, async (lease) => {
+      await withLock(state, async (stateManager) => {
         const edits = (await loadChosenStreams(call, state)).map((before) => ({
           before,
           after: setWatermark(before.state, null),
         }));
-        return applyEdits(call, state, lease, 'reset', edits);
+        return applyEdits(call, state, stateManager, 'reset', edits);
       });
     }),
   );

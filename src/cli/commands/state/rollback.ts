@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { SyncError } from '../../../plugin/errors.js';
 import { stateAt, undoLastChange } from '../../../state/rules/rollback.js';
-import { stateOf } from '../../../state/store/revisions.js';
+import { parseRevision } from '../../../state/store/revisions.js';
 import { addAction, ignoredYesFlag, type Register } from '../../command.js';
 import { wholeNumber } from '../../flags/values.js';
 import { JOB_HELP } from '../../job-argument.js';
@@ -19,13 +19,13 @@ export const rollback: Register = (parent) => {
   addAction(command, 'streams', (call) =>
     withJobState(call, async (state) => {
       await requireState(state);
-      return withLock(state, async (lease) => {
+      return withLock(state, async (stateManager) => {
         const streams = await loadChosenStreams(call, state);
         const histories = await Promise.all(streams.map(({ key }) => state.store.revisions(key)));
         const number = call.args[1] === undefined ? undefined : Number(call.args[1]);
         if (
           number !== undefined &&
-          !histories.flat().some((revision) => revision.number === number && stateOf(revision))
+          !histories.flat().some((revision) => revision.number === number && parseRevision(revision))
         ) {
           throw SyncError.refused(
             `Job ${state.job} has no intact revision ${number}.`,
@@ -47,7 +47,7 @@ export const rollback: Register = (parent) => {
             'To start from nothing, use `sync state reset`.',
           );
         }
-        return applyEdits(call, state, lease, 'rollback', edits);
+        return applyEdits(call, state, stateManager, 'rollback', edits);
       });
     }),
   );

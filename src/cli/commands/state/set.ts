@@ -6,11 +6,12 @@ import { isChosen, labelOf, unknownName } from '../../../plugin/state/label.js';
 import type { StreamKey } from '../../../plugin/state/store.js';
 import { parseCursor, parseToken, showCursor } from '../../../state/cursor/cursor-text.js';
 import { timeScale } from '../../../state/cursor/time-scale.js';
+import type { Edit } from '../../../state/manager/state-manager.js';
 import { setWatermark } from '../../../state/rules/commit.js';
-import { type Edit, loadStream, loadStreams } from '../../../state/store/revisions.js';
+import { loadStream, loadStreams } from '../../../state/store/revisions.js';
 import type { Call } from '../../call.js';
 import { addAction, ignoredYesFlag, type Register } from '../../command.js';
-import { loadInvocation, isJobFile, JOB_HELP } from '../../job-argument.js';
+import { isJobFile, JOB_HELP, loadInvocation } from '../../job-argument.js';
 import { type JobState, withJobState, withLock } from '../../with-state.js';
 import { applyEdits } from './edits.js';
 
@@ -65,13 +66,13 @@ export const set: Register = (parent) => {
     );
 
     const apply = (state: JobState): Promise<void> =>
-      withLock(state, async (lease) => {
+      withLock(state, async (stateManager) => {
         const edits: Edit[] = [];
         for (const { key, watermark } of marks) {
           const before = await loadStream(state.store, key);
           edits.push({ before, after: setWatermark(before.state, watermark) });
         }
-        return applyEdits(call, state, lease, 'set', edits);
+        return applyEdits(call, state, stateManager, 'set', edits);
       });
     return withJobState(call, apply, { create: true });
   });

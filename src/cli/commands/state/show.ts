@@ -1,14 +1,14 @@
 import { statusText } from '../../../engine/commands/history.js';
-import { type JobStatus, jobStatus, type StreamStatus } from '../../../engine/commands/status.js';
+import { jobStatus, type JobStatus, type StreamStatus } from '../../../engine/commands/status.js';
 import { RUN_NAMES } from '../../../engine/runtime/result.js';
 import { formatDuration, formatNumber } from '../../../plugin/helpers/text.js';
 import { cursorText } from '../../../state/cursor/cursor-text.js';
-import { pauseText } from '../../../state/store/controls.js';
+import { pauseText } from '../../../state/store/job-values.js';
 import { EXIT } from '../../call.js';
 import { addAction, type Register } from '../../command.js';
 import { timeSpan } from '../../flags/values.js';
 import { JOB_HELP } from '../../job-argument.js';
-import { age, duration, type Fact, headline, formatHolder, report } from '../../output/format.js';
+import { age, duration, type Fact, formatHolder, headline, report } from '../../output/format.js';
 import { forEachJobState } from '../../with-state.js';
 
 const since = (time: string): string => `${time} (${age(Date.now() - Date.parse(time))})`;

@@ -1,7 +1,7 @@
 import { MessageChannel, Worker } from 'node:worker_threads';
 import type { Variables } from '../../../job/variables.js';
 import { SyncError } from '../../../plugin/errors.js';
-import type { Executor, Task, TaskLink } from '../../task/protocol.js';
+import type { Task, TaskLink, TaskRunner } from '../../task/protocol.js';
 import { type Call, fromPlain, type FromWorker, type Start, toPlain, type ToWorker } from './messages.js';
 
 function answer({ method, args }: Call, link: TaskLink): Promise<unknown> {
@@ -9,7 +9,7 @@ function answer({ method, args }: Call, link: TaskLink): Promise<unknown> {
 }
 
 /** One worker thread. If it dies, its tasks fail as in an outage, and the next task starts a new one. */
-export class Thread implements Executor {
+export class Thread implements TaskRunner {
   private worker: Worker | undefined;
   private lastFault = 'it was ended';
 

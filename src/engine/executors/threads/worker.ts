@@ -2,8 +2,8 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import type { Variables } from '../../../job/variables.js';
 import { PluginInstances } from '../../runtime/plugin-instances.js';
-import { runTask } from '../../task/run-task.js';
 import type { TaskLink } from '../../task/protocol.js';
+import { runTask } from '../../task/run-task.js';
 import { type Call, fromPlain, type FromWorker, type Start, toPlain, type ToWorker } from './messages.js';
 
 const nodes = new PluginInstances(workerData as Variables);
@@ -37,10 +37,10 @@ async function serve({ task, port }: Start): Promise<void> {
       send({ type: 'report', report });
     },
     revise: asking('revise'),
-    admit: asking('admit'),
-    recall: asking('recall'),
-    save: asking('save'),
-    exchange: asking('exchange'),
+    throttle: asking('throttle'),
+    getState: asking('getState'),
+    saveState: asking('saveState'),
+    compareAndSwap: asking('compareAndSwap'),
   };
 
   try {

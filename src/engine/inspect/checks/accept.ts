@@ -1,7 +1,7 @@
 // Applies a job's `accept` to the findings of one stream.
 import type { Job, Pipeline } from '../../../job/job.js';
 import type { Finding, Problem } from '../../../plugin/errors.js';
-import type { Context, RunOptions } from '../../runtime/context.js';
+import type { CommandOptions, Context } from '../../runtime/context.js';
 
 export interface Judged {
   findings: Finding[];
@@ -10,7 +10,7 @@ export interface Judged {
 }
 
 /** The key `allowResend` and its flag are another way to accept the rule `resend`. */
-export function accepts(rule: string, pipeline: Pipeline, options: RunOptions = {}): boolean {
+export function accepts(rule: string, pipeline: Pipeline, options: CommandOptions = {}): boolean {
   if (rule === 'resend' && (pipeline.allowResend || options.allowResend)) return true;
   return pipeline.accept.includes(rule);
 }

@@ -1,11 +1,11 @@
 // Refuses a condition that compares a field with a value of a type that the field never has. Such a condition
 // silently matches no document, or all of them.
-import type { Finding } from '../../../plugin/errors.js';
 import { nodeOf } from '../../../job/graph/declared.js';
-import { type FieldType, typeAt } from '../../../plugin/shape.js';
+import type { Finding } from '../../../plugin/errors.js';
 import { type Comparison, VALUE_TYPES, type ValueType } from '../../../plugin/helpers/value-types.js';
+import { type FieldType, typeAt } from '../../../plugin/shape.js';
+import type { Examined, SourceFacts } from '../inspection.js';
 import { seenTypes } from './seen-types.js';
-import type { Examined, SourceFacts } from './source-checks.js';
 
 const RULE = 'filter-type';
 

@@ -1,13 +1,12 @@
 // Delivery is at least once. These rules keep that from doubling rows in a destination that does not replace them by key.
 import type { Pipeline } from '../../../job/job.js';
 import { type Problem, type Rule, SyncError } from '../../../plugin/errors.js';
-import { planIn } from '../../../state/rules/commit.js';
+import { findPlan } from '../../../state/rules/commit.js';
+import { destinationRecord } from '../../../state/rules/destinations.js';
 import type { StreamState } from '../../../state/schema.js';
-import { accepts, withAcceptLine } from './accept.js';
-import type { BranchFacts } from './target-rules.js';
-import type { Target } from '../targets.js';
 import type { Context } from '../../runtime/context.js';
-import type { Inspection } from '../inspect.js';
+import type { Inspection, Target, TargetFacts } from '../inspection.js';
+import { accepts, withAcceptLine } from './accept.js';
 
 const REPLAY = 'replay-duplicates';
 
@@ -25,26 +24,26 @@ export function replayHazardOf({ destination }: Target): string | null {
 export function resendProblem(
   { destination: { endpoint, resendHazard } }: Target,
   { incremental }: Pipeline,
-  { round }: StreamState,
+  { loadCycle }: StreamState,
 ): Problem | undefined {
   // A full copy was judged when it joined its round. Rows that came since are those of its group.
-  if (resendHazard === null || (round && !incremental)) return undefined;
+  if (resendHazard === null || (loadCycle && !incremental)) return undefined;
   return {
     message: `This run would send documents that ${endpoint.name} may hold already, and ${resendHazard}.`,
     fix: `Empty ${endpoint.name} first, or run once with --allow-resend to accept the duplicates.`,
   };
 }
 
-function readsFromStart({ state, options, targets, target }: BranchFacts): boolean {
-  const unfinished = planIn(state, 'ordinary');
+function readsFromStart({ state, options, target }: TargetFacts): boolean {
+  const unfinished = findPlan(state, 'ordinary');
   const startsOver = options.full
     ? !unfinished || unfinished.kind === 'incremental' || unfinished.kind === 'changes'
     : !unfinished && state.watermark === null;
-  const isNewWriter = state.destinations[targets.indexOf(target)]!.isNewcomer === true;
-  return startsOver || (isNewWriter && !state.plans.some(({ isHistory }) => isHistory));
+  const isNewWriter = destinationRecord(state, target.destination.endpoint).needsBackfill === true;
+  return startsOver || (isNewWriter && !state.plans.some(({ isWriterBackfill }) => isWriterBackfill));
 }
 
-function lacksKey({ pipeline, stream, target }: BranchFacts): boolean {
+function lacksKey({ pipeline, stream, target }: TargetFacts): boolean {
   const isDropped = target.shape.key.length === 0 && replayHazardOf(target) !== null;
   return (
     pipeline.incremental !== undefined &&
@@ -52,7 +51,7 @@ function lacksKey({ pipeline, stream, target }: BranchFacts): boolean {
   );
 }
 
-export const DUPLICATE_RULES: Rule<BranchFacts>[] = [
+export const DUPLICATE_RULES: Rule<TargetFacts>[] = [
   {
     rule: 'resend',
     level: 'fatal',
@@ -74,7 +73,7 @@ export const DUPLICATE_RULES: Rule<BranchFacts>[] = [
     test({ target: { destination }, state, options }) {
       const { endpoint, mayHoldHistory, empty, isOwn } = destination;
       const isLoading = state.watermark === null && (isOwn || state.partlyLoaded);
-      const isAsked = options.full === true || planIn(state, 'ordinary')?.kind === 'full';
+      const isAsked = options.full === true || findPlan(state, 'ordinary')?.kind === 'full';
       if (!mayHoldHistory || empty || state.oldRowsRetired || isLoading || isAsked) return undefined;
       return {
         message: `${endpoint.name} is ordered by the cursor, so it has kept a row for each state of a document. This run would remove all but the newest.`,
@@ -136,8 +135,7 @@ export function replayError(
   cause: string,
 ): SyncError | undefined {
   const { options } = context;
-  if (options.dryRun || [REPLAY, ...OTHER_DUPLICATES].some((rule) => accepts(rule, pipeline, options)))
-    return undefined;
+  if ([REPLAY, ...OTHER_DUPLICATES].some((rule) => accepts(rule, pipeline, options))) return undefined;
   const target = targets.find((each) => replayHazardOf(each) !== null);
   if (!target) return undefined;
   const { message, fix } = withAcceptLine(

@@ -5,8 +5,7 @@ import type { Finding } from '../../../plugin/errors.js';
 import { formatList, truncate } from '../../../plugin/helpers/text.js';
 import { draftPlan } from '../../../state/rules/window.js';
 import { hidesKey } from '../hiding/hidden-keys.js';
-import type { Target } from '../targets.js';
-import type { Examined, SourceFacts } from './source-checks.js';
+import type { Examined, SourceFacts, Target } from '../inspection.js';
 
 const RULE = 'key-repeated';
 

@@ -1,19 +1,18 @@
 // Finds another job whose rows this stream would replace, for destinations that cannot record who writes them.
 import type { Finding } from '../../../plugin/errors.js';
 import type { Endpoint } from '../../../plugin/reader.js';
-import type { StateStore } from '../../../plugin/state/store.js';
-import { isSameEndpoint, samePlace } from '../../../state/rules/endpoints.js';
-import { loadStream } from '../../../state/store/revisions.js';
+import type { StateReader } from '../../../plugin/state/store.js';
+import { isSameEndpoint, isSamePlace } from '../../../state/rules/endpoints.js';
 import type { StreamState } from '../../../state/schema.js';
-import type { Target } from '../targets.js';
-import type { InspectedSource } from '../inspect.js';
+import { loadStream } from '../../../state/store/revisions.js';
+import type { InspectedSource, Target } from '../inspection.js';
 
 function writesTo({ destinations }: StreamState, endpoint: Endpoint): boolean {
   return destinations.some((each) => isSameEndpoint(each.endpoint, endpoint));
 }
 
 async function jobWithOtherSource(
-  store: StateStore,
+  store: StateReader,
   { saved, stream }: InspectedSource,
   endpoint: Endpoint,
 ): Promise<string | undefined> {
@@ -21,7 +20,7 @@ async function jobWithOtherSource(
     for (const key of await store.streams(job)) {
       const { state } = await loadStream(store, key);
       // A job that reads the same source, such as this one under an earlier name, writes the same row for a key.
-      if (state.identity && writesTo(state, endpoint) && !samePlace(state.identity.source, stream.source))
+      if (state.identity && writesTo(state, endpoint) && !isSamePlace(state.identity.source, stream.source))
         return job;
     }
   }
@@ -30,7 +29,7 @@ async function jobWithOtherSource(
 
 /** Looks only before a stream's first write to a destination, and sees only the jobs of the same state file. */
 export async function otherJobFindings(
-  store: StateStore,
+  store: StateReader,
   source: InspectedSource,
   targets: Target[],
 ): Promise<Finding[]> {

@@ -1,9 +1,9 @@
 // Without `equals`, any value of `deletes.field` but a no means deleted. For a status such as `active` or 1, that
 // would delete the rows of documents that are alive.
-import { type FieldType, typeAt } from '../../../plugin/shape.js';
 import { lettersOf } from '../../../plugin/helpers/similar-names.js';
+import { type FieldType, typeAt } from '../../../plugin/shape.js';
+import type { Examined, SourceFacts } from '../inspection.js';
 import { seenTypes } from './seen-types.js';
-import type { Examined, SourceFacts } from './source-checks.js';
 
 const RULE = 'deletes-unclear';
 

@@ -3,16 +3,9 @@ import { isToken } from '../../../plugin/changes.js';
 import { cursorType } from '../../../plugin/cursor.js';
 import type { Rule } from '../../../plugin/errors.js';
 import { showCursor } from '../../../state/cursor/cursor-text.js';
-import type { Target } from '../targets.js';
-import type { RunOptions } from '../../runtime/context.js';
-import type { Inspection } from '../inspect.js';
+import type { StreamFacts, Target } from '../inspection.js';
 
-export type Facts = Omit<Inspection, 'keepsFingerprints' | 'accepted'> & {
-  options: RunOptions;
-  thorough: boolean;
-};
-
-export const STREAM_RULES: Rule<Facts>[] = [
+export const STREAM_RULES: Rule<StreamFacts>[] = [
   {
     rule: 'state-damaged',
     level: 'warning',
@@ -36,7 +29,7 @@ export const STREAM_RULES: Rule<Facts>[] = [
     rule: 'reconcile-owed',
     level: 'warning',
     test: ({ state }) =>
-      state.owesReconcile
+      state.reconcilePending
         ? {
             message:
               'A load may have missed deletes, and the comparison of keys after it has not succeeded yet.',

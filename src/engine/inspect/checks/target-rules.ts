@@ -1,18 +1,15 @@
 // The engine's checks of a stream at each of its writers.
 import type { Rule } from '../../../plugin/errors.js';
-import { isSameEndpoint, sameInstance } from '../../../state/rules/endpoints.js';
-import { type Target, deleteHazardOf, obstacleToComparing } from '../targets.js';
-import type { Facts } from './stream-rules.js';
-
-export type BranchFacts = Facts & { target: Target; willBeEmptied: boolean };
+import { isSameEndpoint, isSameInstance } from '../../../state/rules/endpoints.js';
+import { deleteHazardOf, obstacleToComparing, type TargetFacts } from '../inspection.js';
 
 /** Whether a destination that the job did not create has rows, although the job has never written to it. */
-function hasForeignRows({ saved: { state }, target: { destination } }: BranchFacts): boolean {
+function hasForeignRows({ saved: { state }, target: { destination } }: TargetFacts): boolean {
   const hasWritten = state.watermark !== null || state.syncedThrough !== null || state.partlyLoaded;
   return !destination.isOwn && !destination.empty && !hasWritten;
 }
 
-export const BRANCH_RULES: Rule<BranchFacts>[] = [
+export const TARGET_RULES: Rule<TargetFacts>[] = [
   {
     rule: 'destination-is-source',
     level: 'fatal',
@@ -23,7 +20,7 @@ export const BRANCH_RULES: Rule<BranchFacts>[] = [
         destination: { endpoint },
       },
     }) =>
-      isSameEndpoint(endpoint, source) || sameInstance(endpoint, source)
+      isSameEndpoint(endpoint, source) || isSameInstance(endpoint, source)
         ? {
             message: `${endpoint.name} is being read, so it cannot be written too.`,
             fix: `Give \`${node.name}\` another destination.`,
@@ -75,22 +72,6 @@ export const BRANCH_RULES: Rule<BranchFacts>[] = [
         ? {
             message: `${facts.target.destination.endpoint.name} has rows from before this job. A change to a document outside the filter would delete its row, also if another job wrote it.`,
             fix: 'Give each job that shares the table its own `writer.source`.',
-          }
-        : undefined,
-  },
-  {
-    rule: 'presql-erases',
-    level: 'fatal',
-    test: ({
-      pipeline,
-      target: {
-        destination: { endpoint, scriptRunner },
-      },
-    }) =>
-      pipeline.incremental && scriptRunner?.destructiveStatement
-        ? {
-            message: `preSql removes rows from ${endpoint.name}, and an incremental run would not send them again: \`${scriptRunner.destructiveStatement.statement}\`.`,
-            fix: 'Remove that statement, or remove `incremental` to copy everything on each run.',
           }
         : undefined,
   },

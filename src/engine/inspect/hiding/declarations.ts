@@ -1,5 +1,8 @@
+import type { Selection } from '../../../plugin/reader.js';
 import type { Hiding } from '../../../plugin/safety/hiding.js';
-import type { InspectedSource } from '../inspect.js';
+import { type GuardedPaths, LOOKALIKE } from '../../task/spelling-guard.js';
+import { withoutPositions } from '../checks/fields/field-names.js';
+import type { InspectedSource } from '../inspection.js';
 
 /** What each node of a stream says that it hides, by the node's name. The reader comes first. */
 export function hidingByNode({ pipeline, stream, transforms, shapes }: InspectedSource): Map<string, Hiding> {
@@ -24,18 +27,14 @@ export function nodeTitles(source: InspectedSource, names: string[]): string {
   return names.map((name) => nodeTitle(source, name)).join(' and ');
 }
 
-export const isWithin = (path: string, outer: string): boolean => `${path}.`.startsWith(`${outer}.`);
-
-/** Which fields reach a writer as they are. */
-export interface Exposure {
-  /** The paths that any node hides, without positions in arrays. */
-  hidden: string[];
-  /** The top-level fields that some writer takes, or absent for all. */
-  taken?: string[];
-}
-
-export function isInClear(name: string, { hidden, taken }: Exposure): boolean {
-  return (
-    (taken?.some((field) => isWithin(name, field)) ?? true) && !hidden.some((path) => isWithin(name, path))
+export function guardedPaths(source: InspectedSource, { fields }: Selection): GuardedPaths | undefined {
+  const paths = [...hidingByNode(source)].flatMap(([node, hiding]) =>
+    (hiding.paths ?? []).map((path) => ({
+      node,
+      title: nodeTitle(source, node),
+      path: withoutPositions(path),
+    })),
   );
+  if (paths.length === 0 || source.pipeline.accept.includes(LOOKALIKE)) return undefined;
+  return { paths, hidden: paths.map(({ path }) => path), taken: fields };
 }

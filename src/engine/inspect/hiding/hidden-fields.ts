@@ -2,15 +2,12 @@
 // copied in clear. A run that reads everything takes a whole sample. A later run looks at the newest documents, and
 // takes the sample only if they have changed for the worse. An idle run reads nothing.
 import type { Finding } from '../../../plugin/errors.js';
-import { type Shape, typeAt } from '../../../plugin/shape.js';
-import { formatList, closestMatch } from '../../../plugin/helpers/text.js';
-import type { HiddenFields, StreamState } from '../../../state/schema.js';
-import type { Target } from '../targets.js';
-import type { Context } from '../../runtime/context.js';
-import { selectionFor } from '../projection.js';
 import { jsonHash } from '../../../plugin/helpers/digest.js';
-import type { InspectedSource } from '../inspect.js';
-import { type Exposure, hidingByNode, isInClear, nodeTitle } from './declarations.js';
+import { closestMatch, formatList } from '../../../plugin/helpers/text.js';
+import { type Shape, typeAt } from '../../../plugin/shape.js';
+import type { HiddenFields, StreamState } from '../../../state/schema.js';
+import type { Context } from '../../runtime/context.js';
+import { type Exposure, isInClear, LOOKALIKE } from '../../task/spelling-guard.js';
 import {
   endsAlike,
   extendsName,
@@ -22,7 +19,9 @@ import {
   withoutPositions,
 } from '../checks/fields/field-names.js';
 import { isIdle, readsOldDocuments, Samples } from '../checks/fields/samples.js';
-import { LOOKALIKE } from '../../task/spelling-guard.js';
+import type { InspectedSource, Target } from '../inspection.js';
+import { selectionFor } from '../projection.js';
+import { hidingByNode, nodeTitle } from './declarations.js';
 
 type Presence = HiddenFields['presence'][string];
 

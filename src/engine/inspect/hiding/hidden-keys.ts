@@ -1,10 +1,8 @@
 // Decides whether messages may name a stream's keys and cursor values.
-import { SyncError } from '../../../plugin/errors.js';
+import { isWithin } from '../../../plugin/helpers/field-path.js';
 import type { Shape } from '../../../plugin/shape.js';
 import type { Disclosure } from '../../../state/store/disclosure.js';
-import { isWithin } from './declarations.js';
-import type { InspectedSource } from '../inspect.js';
-import type { Task } from '../../task/protocol.js';
+import type { InspectedSource } from '../inspection.js';
 
 /** A step that changes the key or drops it may do so to hide it. One such step on the way to any writer counts. */
 export function hidesKey(shapes: Iterable<Shape>): boolean {
@@ -26,12 +24,4 @@ export function disclosureOf(source: InspectedSource): Disclosure {
     unreadableHasKey: reader.lookup !== undefined,
     showsCursor: !hidesCursor(source),
   };
-}
-
-/** Adds to a reader's error the key of the row that it failed on, unless a step hides the key. */
-export function withRowKey(thrown: unknown, { seen }: Task): unknown {
-  const { kind, message, fix, code, rowKey } = SyncError.from(thrown);
-  if (rowKey === undefined || hidesKey(Object.values(seen.destinations).map(({ shape }) => shape)))
-    return thrown;
-  return new SyncError(kind, `${message} The key is ${rowKey}.`, { fix, code, cause: thrown });
 }

@@ -2,11 +2,11 @@
 import { randomBytes, scryptSync } from 'node:crypto';
 import { nodeOf } from '../../../job/graph/declared.js';
 import { upstream } from '../../../job/graph/topology.js';
-import type { HidingRecord } from '../../../state/schema.js';
-import type { Target } from '../targets.js';
 import { jsonHash } from '../../../plugin/helpers/digest.js';
-import type { InspectedSource } from '../inspect.js';
-import { hidingByNode, isWithin } from './declarations.js';
+import { isWithin } from '../../../plugin/helpers/field-path.js';
+import type { HidingRecord } from '../../../state/schema.js';
+import type { InspectedSource, Target } from '../inspection.js';
+import { hidingByNode } from './declarations.js';
 
 /** The streams that start together share a salt, so that a later run computes one slow digest for all of them. */
 const NEW_SALT = randomBytes(16).toString('hex');
@@ -29,7 +29,7 @@ function unavoidableNodes({ pipeline: { reader, flow } }: InspectedSource, write
   return passed.get(writer)!;
 }
 
-export interface BranchHiding {
+export interface TargetHiding {
   record: HidingRecord;
   /** The nodes before the writer that hide anything. */
   nodes: string[];
@@ -43,7 +43,7 @@ export function hidingOf(
   source: InspectedSource,
   { node: writer, shape, destination }: Target,
   salt = NEW_SALT,
-): BranchHiding {
+): TargetHiding {
   const { pipeline, stream } = source;
   const feeding = [pipeline.reader, ...upstream(pipeline.flow, [writer.name])].map(({ name }) => name);
   const declared = [...hidingByNode(source)].filter(([node]) => feeding.includes(node));

@@ -1,8 +1,7 @@
 import { upstream } from '../../../job/graph/topology.js';
 import type { Finding } from '../../../plugin/errors.js';
 import { formatList } from '../../../plugin/helpers/text.js';
-import type { Target } from '../targets.js';
-import type { InspectedSource } from '../inspect.js';
+import type { InspectedSource, Target } from '../inspection.js';
 import { hidingByNode, nodeTitle } from './declarations.js';
 
 /** A key may itself be private, as an e-mail address is, so a list of fields must not let it through unasked. */

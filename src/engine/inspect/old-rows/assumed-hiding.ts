@@ -1,10 +1,9 @@
 // Rows that are older than the first record of hiding may have been written with other steps, or with another secret.
 import type { Finding } from '../../../plugin/errors.js';
 import type { HidingRecord } from '../../../state/schema.js';
-import type { Target } from '../targets.js';
 import { nodeTitles } from '../hiding/declarations.js';
-import type { BranchHiding } from '../hiding/record.js';
-import type { InspectedSource } from '../inspect.js';
+import type { TargetHiding } from '../hiding/record.js';
+import type { InspectedSource, Target } from '../inspection.js';
 import { HIDING } from './causes.js';
 import type { Earlier } from './earlier.js';
 
@@ -22,7 +21,7 @@ export function mayPredateRecord(
 export function assumedHidingWarning(
   source: InspectedSource,
   { destination }: Target,
-  { nodes }: BranchHiding,
+  { nodes }: TargetHiding,
 ): Finding {
   const remedy = destination.purger
     ? 'run once with --purge. That also removes the rows whose documents are gone.'

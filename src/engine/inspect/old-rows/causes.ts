@@ -3,15 +3,13 @@
 import { cursorType, isBefore } from '../../../plugin/cursor.js';
 import type { Finding } from '../../../plugin/errors.js';
 import { formatList } from '../../../plugin/helpers/text.js';
-import { replaced, samePlace } from '../../../state/rules/endpoints.js';
-import { cursorMark, type HidingRecord } from '../../../state/schema.js';
-import { type Target, deleteHazardOf } from '../targets.js';
+import { isSamePlace, replaced } from '../../../state/rules/endpoints.js';
+import { cursorWatermark, hidingRecord, type HidingRecord } from '../../../state/schema.js';
 import type { Context } from '../../runtime/context.js';
-import { hasSameFlow } from '../mapping-hash.js';
 import { nodeTitles } from '../hiding/declarations.js';
-import { notedHiding } from '../../load/hiding-note.js';
-import type { BranchHiding } from '../hiding/record.js';
-import type { InspectedSource } from '../inspect.js';
+import type { TargetHiding } from '../hiding/record.js';
+import { deleteHazardOf, type InspectedSource, type Target } from '../inspection.js';
+import { hasSameFlow } from '../mapping-hash.js';
 import type { Earlier } from './earlier.js';
 
 export type Cause = Pick<Finding, 'rule' | 'message'>;
@@ -23,7 +21,8 @@ export function wasSourceReplaced(
   { state }: Earlier,
 ): boolean {
   const { identity } = state;
-  if (!identity || stream.instanceFollowsContent || !samePlace(identity.source, stream.source)) return false;
+  if (!identity || stream.instanceFollowsContent || !isSamePlace(identity.source, stream.source))
+    return false;
   // A change stream reports the drop itself.
   if (identity.changeStream && pipeline.incremental?.changeStream) return false;
   if (replaced(identity.source, stream.source)) return true;
@@ -31,7 +30,7 @@ export function wasSourceReplaced(
   // A backup that was restored may keep its id, or have none. Its newest document is then behind the watermark.
   const { source, buildStamp = stream.buildStamp, cursor } = identity;
   const mayBeRestored = source.address !== stream.source.address || buildStamp !== stream.buildStamp;
-  const mark = cursorMark(state);
+  const mark = cursorWatermark(state);
   const now = surveyed.cursor;
   if (!mayBeRestored || mark === undefined || now === undefined) return false;
   if (now.field !== cursor?.field || now.type !== cursorType(mark)) return false;
@@ -53,7 +52,7 @@ export function filterChange(
   { destination }: Target,
   { state: { identity } }: Earlier,
 ): Cause | undefined {
-  if (!pipeline.incremental || !identity || !samePlace(identity.source, stream.source)) return undefined;
+  if (!pipeline.incremental || !identity || !isSamePlace(identity.source, stream.source)) return undefined;
   if (stream.filter === null || stream.filter === identity.filter) return undefined;
   return {
     rule: 'filter-changed',
@@ -65,14 +64,14 @@ export function hiddenBefore(
   { destination }: Target,
   earlier: Earlier | undefined,
 ): HidingRecord | undefined {
-  return earlier ? earlier.known.hiding : notedHiding(destination);
+  return earlier ? earlier.known.hiding : hidingRecord.safeParse(destination.hidingNote?.saved).data;
 }
 
 export function hidingChange(
   { job }: Context,
   source: InspectedSource,
   target: Target,
-  hiding: BranchHiding,
+  hiding: TargetHiding,
   earlier: Earlier | undefined,
 ): Cause | undefined {
   const { endpoint, empty, hidingNote } = target.destination;
@@ -106,7 +105,7 @@ export function hidingChange(
 export function textRefusal(
   cause: Cause,
   { destination }: Target,
-  { textPaths }: BranchHiding,
+  { textPaths }: TargetHiding,
 ): Finding | undefined {
   const fields = destination.fieldsWithoutText?.filter((field) => textPaths.includes(field)) ?? [];
   if (fields.length === 0 || !destination.isOwn) return undefined;

@@ -1,11 +1,10 @@
 // Judges the rows that earlier runs have written. Removing rows is never done unasked: it takes --full or --purge.
 import type { Finding } from '../../../plugin/errors.js';
-import { samePlace } from '../../../state/rules/endpoints.js';
-import type { KnownDestination } from '../../../state/schema.js';
-import type { Target } from '../targets.js';
+import { isSamePlace } from '../../../state/rules/endpoints.js';
+import type { DestinationRecord } from '../../../state/schema.js';
 import type { Context } from '../../runtime/context.js';
 import { hidingOf } from '../hiding/record.js';
-import type { InspectedSource } from '../inspect.js';
+import type { InspectedSource, Target } from '../inspection.js';
 import { assumedHidingWarning, mayPredateRecord } from './assumed-hiding.js';
 import {
   type Cause,
@@ -29,14 +28,18 @@ export interface OldRows {
   /** Whether the old rows are removed, so that none is left beside a new one. */
   startsPurge: boolean;
   /** What the state is to record for the destination. */
-  recorded: Pick<KnownDestination, 'hiding' | 'purge'>;
+  recorded: Pick<DestinationRecord, 'hiding' | 'purge'>;
+}
+
+export interface JudgedTarget extends Target {
+  oldRows: OldRows;
 }
 
 /** Whether the watermark is for another source or filter. That is refused, and starting over must not get past it. */
 function readsOtherData({ saved: { state }, stream }: InspectedSource): boolean {
   const { identity, watermark } = state;
   if (!identity || watermark === null) return false;
-  return !samePlace(identity.source, stream.source) || identity.filter !== stream.filter;
+  return !isSamePlace(identity.source, stream.source) || identity.filter !== stream.filter;
 }
 
 function refusal(cause: Cause, obstacle: string | undefined): Finding {
@@ -55,12 +58,10 @@ function purgeRefusal({ destination }: Target, fix: string): Finding {
 }
 
 /** `rules` are those that call for a purge. */
-function holdsOldRows({ destination }: Target, rules: string[]): boolean {
-  // A preSql empties only the table, so hidden values may stay in what that feeds.
+function holdsOldRows({ destination, preparation }: Target, rules: string[]): boolean {
+  // A load step empties only the table, so hidden values may stay in what that feeds.
   if (destination.holdsOldRows === true && rules.includes(HIDING)) return true;
-  return (
-    (destination.holdsOldRows ?? !destination.empty) && !destination.scriptRunner?.destructiveStatement?.total
-  );
+  return (destination.holdsOldRows ?? !destination.empty) && preparation.removes !== 'all';
 }
 
 /** `thorough` adds the warning that a run gives only with --full. */

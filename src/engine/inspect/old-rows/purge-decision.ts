@@ -1,7 +1,7 @@
 // Decides whether a run begins to remove old rows, or goes on with a removal that was interrupted.
-import type { KnownDestination } from '../../../state/schema.js';
+import type { DestinationRecord } from '../../../state/schema.js';
 
-export type Purge = NonNullable<KnownDestination['purge']>;
+export type Purge = NonNullable<DestinationRecord['purge']>;
 
 interface Situation {
   /** The rules that call for a purge, those of the unfinished one included. */

@@ -1,13 +1,13 @@
 import { isSameEndpoint } from '../../../state/rules/endpoints.js';
 import { loadStream } from '../../../state/store/revisions.js';
-import type { Target } from '../targets.js';
-import { type Context, look, retryPolicy } from '../../runtime/context.js';
-import type { InspectedSource } from '../inspect.js';
+import type { Context } from '../../runtime/context.js';
+import { retryReadOnly } from '../../runtime/retry.js';
+import type { InspectedSource, Target } from '../inspection.js';
 
 /** What keeps the destination's purger from removing this stream's rows and no others, if anything does. */
 export async function obstacleToPurging(
   context: Context,
-  { saved, pipeline, label }: InspectedSource,
+  { saved, retryPolicy }: InspectedSource,
   { destination: { purger, endpoint } }: Target,
 ): Promise<string | undefined> {
   const { store } = context;
@@ -22,5 +22,5 @@ export async function obstacleToPurging(
         return `The job ${job} also writes ${endpoint.name}, and its rows cannot be told from this job's, so ${byHand} If ${job} is no longer in use, run \`sync state reset\` for it instead.`;
     }
   }
-  return look(retryPolicy(context, pipeline.retry, label), async () => purger.obstacle?.());
+  return retryReadOnly(retryPolicy, async () => purger.obstacle?.());
 }

@@ -2,13 +2,15 @@ import type { Database } from 'better-sqlite3';
 import { SqliteLease } from '../../../../plugins/sqlite-state/lease.js';
 import type { Lock } from '../../../../plugins/sqlite-state/lock.js';
 import { SqliteStore } from '../../../../plugins/sqlite-state/store.js';
-import type { RunOptions } from '../../../../src/engine/runtime/context.js';
-import type { PluginInstances } from '../../../../src/engine/runtime/plugin-instances.js';
-import { runStream } from '../../../../src/engine/run/run-stream.js';
+import { createLocalExecutor } from '../../../../src/engine/executors/local.js';
 import { synchronize } from '../../../../src/engine/load/synchronize.js';
-import { openCoordinator } from '../../../../src/engine/run/coordinator.js';
+import { createCoordinator } from '../../../../src/engine/run/coordinator.js';
+import { runGroups } from '../../../../src/engine/run/streams.js';
+import type { CommandOptions } from '../../../../src/engine/runtime/context.js';
+import type { Plugins } from '../../../../src/engine/runtime/plugin-instances.js';
 import type { Job, Pipeline } from '../../../../src/job/job.js';
 import { READER_NODE } from '../../../../src/plugin/state/label.js';
+import { StateManager } from '../../../../src/state/manager/state-manager.js';
 import { IDS, LOOKBACK, type World } from './world.js';
 
 export const KEY = { job: 'model', node: READER_NODE, stream: 'docs' };
@@ -51,7 +53,7 @@ const pipeline: Pipeline = {
 };
 
 export interface Launch {
-  options: RunOptions;
+  options: CommandOptions;
   checkpointInterval: number;
 }
 
@@ -74,11 +76,12 @@ export async function runEngine(
     speed: {},
     state: { checkpointInterval, lockTimeout: 1, maxRejects: Infinity },
   };
-  const nodes = { reader: async () => reader, writer: async () => writer } as unknown as PluginInstances;
+  const plugins = { reader: async () => reader, writer: async () => writer } as unknown as Plugins;
   const observer = { log() {}, progress() {} };
-  const coordinator = await openCoordinator(
-    { job, state: 'memory', options, nodes, store, observer, stop },
-    Date.now(),
-  );
-  return runStream(coordinator, KEY.stream, synchronize);
+  const context = { job, options, plugins, store, observer, stop };
+  const stateManager = await StateManager.lock(store, store, job.name, job.state.lockTimeout);
+  const executor = createLocalExecutor(context);
+  const coordinator = createCoordinator({ context, stateManager, executor }, new Date().toISOString());
+  const [result] = await runGroups(coordinator, [{ labels: [KEY.stream], step: {} }], synchronize);
+  return result!;
 }

@@ -1,11 +1,12 @@
+import { upstream } from '../../../../job/graph/topology.js';
 import { Batch } from '../../../../plugin/batch.js';
 import { isBefore } from '../../../../plugin/cursor.js';
 import type { SampleOptions } from '../../../../plugin/reader.js';
-import { upstream } from '../../../../job/graph/topology.js';
-import { cursorMark, type StreamState } from '../../../../state/schema.js';
+import { cursorWatermark, type StreamState } from '../../../../state/schema.js';
 import type { Context } from '../../../runtime/context.js';
+import type { Plugins } from '../../../runtime/plugin-instances.js';
+import type { InspectedSource } from '../../inspection.js';
 import { carrySample } from '../../preview.js';
-import type { InspectedSource } from '../../inspect.js';
 import { type Fields, fieldsIn, withoutPositions } from './field-names.js';
 
 /** Whether the run reads more than the latest changes, so that the newest documents are not sample enough. */
@@ -15,12 +16,12 @@ export function readsOldDocuments({ options }: Context, { watermark }: StreamSta
 
 /** Whether the source has nothing beyond the watermark, so that the run needs no sample. */
 export function isIdle({ surveyed }: InspectedSource, state: StreamState): boolean {
-  const [mark, bound] = [cursorMark(state), surveyed.cursor?.bound];
+  const [mark, bound] = [cursorWatermark(state), surveyed.cursor?.bound];
   return state.plans.length === 0 && mark !== undefined && bound !== undefined && !isBefore(mark, bound);
 }
 
 /** Each stream may search every other one. They share the results, so that a command makes each search only once. */
-const searchesByCommand = new WeakMap<Context['nodes'], Map<string, Promise<Batch>>>();
+const searchesByCommand = new WeakMap<Plugins, Map<string, Promise<Batch>>>();
 
 function cached(
   batches: Map<string, Promise<Batch>>,
@@ -67,16 +68,16 @@ export class Samples {
 
   /** Whether another stream that passes through `node` has the path. */
   async isInAnotherStream(node: string, path: string): Promise<boolean> {
-    const { job, nodes } = this.context;
+    const { job, plugins } = this.context;
     const { pipeline: own, stream: ownStream } = this.source;
-    const searches = searchesByCommand.get(nodes) ?? new Map<string, Promise<Batch>>();
-    searchesByCommand.set(nodes, searches);
+    const searches = searchesByCommand.get(plugins) ?? new Map<string, Promise<Batch>>();
+    searchesByCommand.set(plugins, searches);
 
     for (const { reader: readerNode, flow } of job.pipelines) {
       if (![readerNode, ...flow].some(({ name }) => name === node)) continue;
       const isOwn = readerNode.name === own.reader.name;
       if (isOwn && !own.manyStreams) continue;
-      const reader = await nodes.reader(readerNode.spec);
+      const reader = await plugins.reader(readerNode.spec);
       const others = (await reader.streams()).filter((name) => !isOwn || name !== ownStream.name);
       for (const stream of others) {
         for (const having of this.originsOf(node, path)) {

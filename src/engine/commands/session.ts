@@ -1,0 +1,93 @@
+// Opens and closes what a command needs: the job's plugins, its executor and its state.
+import { setMaxListeners } from 'node:events';
+import { loadStore } from '../../job/plugins/registry.js';
+import type { StateStore, StateWriter } from '../../plugin/state/store.js';
+import type { Executor, ExecutorProvider } from '../executors/executor.js';
+import { LOCAL_EXECUTOR } from '../executors/local.js';
+import { connect, type ConnectContext } from '../inspect/connect.js';
+import type { StreamCheck } from '../inspect/inspection.js';
+import type { StreamGroup } from '../run/load-step.js';
+import type { CommandOptions, Context } from '../runtime/context.js';
+import { PluginInstances } from '../runtime/plugin-instances.js';
+import { groupStreams } from '../scripts/groups.js';
+
+export interface RunOptions extends CommandOptions {
+  /** Read and encode, but change nothing. */
+  dryRun?: boolean;
+  /** Where the tasks run. Default: in this process. */
+  executor?: ExecutorProvider;
+}
+
+/** One call of a command, for one job. */
+export interface Invocation extends Pick<Context, 'job' | 'observer' | 'stop'> {
+  /** Where the state is. */
+  state: string;
+  options: RunOptions;
+}
+
+/** A job whose servers have all answered. */
+export interface Session {
+  context: Context;
+  /** The labels of the streams that the command covers, in the order in which they are shown. */
+  labels: string[];
+  groups: StreamGroup[];
+  executor: Executor;
+  checkStream: StreamCheck | undefined;
+  stateWriter: StateWriter;
+}
+
+export async function withPlugins<Result>(
+  { job, options, observer, stop }: Invocation,
+  command: (context: ConnectContext) => Promise<Result>,
+): Promise<Result> {
+  setMaxListeners(0, stop);
+  const plugins = new PluginInstances(job.variables);
+  try {
+    return await command({ job, options, observer, stop, plugins });
+  } finally {
+    await plugins.close();
+  }
+}
+
+/** Without `create`, a state file that does not exist reads as empty and is not made. */
+export async function withStore<Result>(
+  location: string,
+  options: { create: boolean },
+  command: (store: StateStore) => Promise<Result>,
+): Promise<Result> {
+  const store = await (await loadStore()).open(location, options);
+  try {
+    return await command(store);
+  } finally {
+    await store.close();
+  }
+}
+
+/** The state file is opened last, so a job with a wrong address does not even create one. */
+export function withSession<Result>(
+  invocation: Invocation,
+  options: { create: boolean },
+  command: (session: Session) => Promise<Result>,
+): Promise<Result> {
+  const provider = invocation.options.executor ?? LOCAL_EXECUTOR;
+  return withPlugins(invocation, async (context) => {
+    const executor = await provider.open(context);
+    try {
+      const labels = await connect(context);
+      const groups = await groupStreams(context, labels);
+      const { checkStream } = provider;
+      return await withStore(invocation.state, options, (store) =>
+        command({
+          context: { ...context, store },
+          labels,
+          groups,
+          executor,
+          checkStream,
+          stateWriter: store,
+        }),
+      );
+    } finally {
+      await executor.close();
+    }
+  });
+}
