@@ -57,17 +57,20 @@ export interface Finding {
   fix: string;
 }
 
-/** One check. `test` returns a message for each thing that it finds wrong. */
+/** One check. `test` returns a problem for each thing that it finds wrong, or a false value if there is none. */
 export interface Rule<Facts> {
   rule: string;
   level: Finding['level'];
-  test(facts: Facts): Problem | Problem[] | undefined;
+  test(facts: Facts): Problem | Problem[] | false | undefined;
 }
 
 export type Problem = Pick<Finding, 'message' | 'fix'>;
 
 export function applyRules<Facts>(rules: readonly Rule<Facts>[], facts: Facts): Finding[] {
   return rules.flatMap((each) =>
-    [each.test(facts) ?? []].flat().map((problem) => ({ level: each.level, rule: each.rule, ...problem })),
+    [each.test(facts)]
+      .flat()
+      .filter((problem) => problem !== undefined && problem !== false)
+      .map((problem) => ({ level: each.level, rule: each.rule, ...problem })),
   );
 }
