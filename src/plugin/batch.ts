@@ -3,21 +3,21 @@ import type { CursorValue } from './cursor.js';
 import type { Diagnosis } from './safety/diagnosis.js';
 import type { Json } from './helpers/json.js';
 
-/** The library writes into a buffer of 17 MiB, and silently cuts off what does not fit. */
+/** The BSON library writes into a buffer of 17 MiB, and silently cuts off what does not fit. */
 const SCRATCH_BYTES = 16 * 1024 * 1024;
 
 /** A row that its reader could not make a document of. It is rejected. */
 export interface Unreadable {
-  /** Where it is and what it holds, such as a file, a line and its text. No two rows may give the same. */
+  /** Identifies the row, for example by its file, line and text. No two rows may have the same document. */
   document: Document;
   field: string | null;
-  /** As in a `Rejection`. */
+  /** May quote values, like the `reason` of a `Rejection`. */
   reason: string;
   diagnosis?: Diagnosis;
 }
 
 export interface BatchMarks {
-  /** Where to resume once this batch is acknowledged. Opaque to all but the reader. */
+  /** Where to resume once this batch is acknowledged. Only the reader knows what it means. */
   position?: Json;
   /** Set if resuming at `position` reads some rows again, such as ties. A stateful task saves no such position. */
   repeats?: boolean;
@@ -25,7 +25,7 @@ export interface BatchMarks {
   unreadable?: Unreadable[];
   /** Set by a reader that has now read everything in its slice up to this cursor value. */
   reached?: CursorValue;
-  /** Orders reads: of two states of one document, the one with the greater version wins. Set by the engine. */
+  /** The engine sets this. Of two states of one document, the one with the greater version was read later, and wins. */
   version?: bigint;
 }
 
@@ -39,7 +39,7 @@ export class Batch {
     /** Where each document starts in `bytes`. */
     readonly offsets: Uint32Array,
     readonly marks: BatchMarks = {},
-    /** 1 for each row that is to be deleted, which need hold no more than its key. Absent if there is none. */
+    /** 1 for each row that is to be deleted. Such a row may hold only its key. Absent if there is no such row. */
     readonly deleted?: Uint8Array,
   ) {}
 

@@ -1,10 +1,10 @@
-// How a reader lets its source's own log of changes be followed.
+// Positions in a source's change log, such as a MongoDB change stream.
 import type { CursorValue } from './cursor.js';
 import { SyncError } from './errors.js';
 
-/** A place in the log. Only `time`, in epoch milliseconds, means anything to others than its reader. */
+/** A position in the change log. Only its reader understands `data`. `time` is in epoch milliseconds. */
 export type Token = {
-  /** Without `data` it is an operator's choice, and stands before all changes from `time` on. */
+  /** A token from `sync state set` has no `data`. It means the position before all changes from `time` on. */
   $token: { time: number; data?: string };
 };
 
@@ -18,7 +18,7 @@ export function isToken(mark: Watermark | null | undefined): mark is Token {
 /** The changes after `from`, through at least `until`. */
 export type Span = { from: Token; until: Token };
 
-/** The log cannot tell all that has changed since a token. */
+/** The error for a change log that no longer has all the changes since a token. */
 export function historyLost(message: string, cause?: unknown): SyncError {
   return new SyncError('permanent', message, { code: 'history-lost', cause });
 }

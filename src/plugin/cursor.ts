@@ -21,7 +21,7 @@ export interface Window {
   before?: CursorValue;
 }
 
-/** A stand-in that orders under `<` as the value does in the source. */
+/** A JavaScript value that sorts under `<` as the cursor value sorts in the source. */
 export type Rank = number | bigint | string;
 
 export function cursorType(value: CursorValue): CursorType {
@@ -45,7 +45,7 @@ export function isBefore(a: CursorValue, b: CursorValue): boolean {
   return rank(a) < rank(b);
 }
 
-/** The greatest of those that are present; the first of equals. */
+/** The greatest of the values that are present. Of equal values, it returns the first. */
 export function highestOf(...values: (CursorValue | null | undefined)[]): CursorValue | undefined {
   let highest: CursorValue | undefined;
   for (const value of values) {
@@ -58,7 +58,7 @@ export function dateCursor(milliseconds: number): CursorValue {
   return { $date: { $numberLong: String(milliseconds) } };
 }
 
-/** The reverse, in epoch milliseconds. */
+/** The time of a date cursor, in epoch milliseconds. */
 export function timeOf(date: CursorValue): number {
   return Number(rank(date));
 }

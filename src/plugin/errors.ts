@@ -11,7 +11,7 @@ export class SyncError extends Error {
   override readonly name = 'SyncError';
   readonly kind: ErrorKind;
   readonly fix: string | undefined;
-  /** Names a failure that the engine has its own answer to. Only the engine sets `read-failed`. */
+  /** Marks a failure that the engine handles in a special way. Only the engine sets `read-failed`. */
   readonly code: 'history-lost' | 'stream-missing' | 'read-failed' | undefined;
   /** The key of the row that a reader failed on. It stays out of `message`, because a step may hide it. */
   readonly rowKey: string | undefined;
@@ -28,7 +28,7 @@ export class SyncError extends Error {
     this.rowKey = options.rowKey;
   }
 
-  /** Goes by name, since a plugin may bring its own copy of this class. Anything else is permanent. */
+  /** Any other error becomes a permanent one. It tests the name, since a plugin may bring its own copy of this class. */
   static from(error: unknown): SyncError {
     if (isSyncError(error)) return error;
     return new SyncError('permanent', error instanceof Error ? error.message : String(error), {

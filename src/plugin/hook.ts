@@ -30,7 +30,7 @@ export interface HookFacts {
 export interface HookContext {
   /** Aborted on a timeout or a stop. The engine waits no longer, so the hook must end its work at once. */
   signal: AbortSignal;
-  /** The engine removes secrets from each line. It cannot know one that was cut in two. */
+  /** The engine removes secrets from each line. It cannot recognise a secret that is split over two lines. */
   log(line: string): void;
 }
 

@@ -17,7 +17,7 @@ interface NodePlugin<Kind, Options, Instance> {
   kind: Kind;
   /** One sentence, for `sync plugins`. */
   description?: string;
-  /** Validates the node's keys in the job file, all but the engine's. It is a zod 4 schema. */
+  /** A zod 4 schema for the node's keys in the job file. The engine's own keys are not passed to it. */
   options: z.ZodType<Options>;
   /** Set if it works on this machine's files or terminal, so that its tasks cannot run on another. */
   isLocal?: boolean;
@@ -32,7 +32,7 @@ interface NodePlugin<Kind, Options, Instance> {
 }
 
 interface Consumer<Options> {
-  /** The fields that the options name. A job is refused if its upstream is known not to deliver one. */
+  /** The fields that the options name. A job is refused if the nodes before this one cannot deliver such a field. */
   needs?(options: Options): Need[];
 }
 
@@ -43,7 +43,7 @@ export interface ReaderPlugin<Options = unknown> extends NodePlugin<'reader', Op
 
 export interface TransformPlugin<Options = unknown>
   extends NodePlugin<'transform', Options, Transform | Promise<Transform>>, Consumer<Options> {
-  /** Makes it a router, whose rows each take one of these. Another node names one as `NODE.OUTPUT`. */
+  /** Makes the step a router, which sends each row to one of these outputs. Other nodes name them as `NODE.OUTPUT`. */
   outputs?(options: Options): string[];
   /** The outputs that a job may leave unused, in order to filter their rows. Any other must lead to a node. */
   optionalOutputs?: readonly string[];
@@ -52,5 +52,5 @@ export interface TransformPlugin<Options = unknown>
 export interface WriterPlugin<Options = unknown>
   extends NodePlugin<'writer', Options, Writer>, Consumer<Options> {}
 
-/** Its options must leave the key `timeout` to the engine. */
+/** Its options must not have the key `timeout`, which is the engine's. */
 export type HookPlugin<Options = unknown> = NodePlugin<'hook', Options, Hook>;

@@ -8,13 +8,13 @@ import type { Hiding } from './safety/hiding.js';
 import type { Shape } from './shape.js';
 import type { ReadContext } from './task.js';
 
-/** A collection or a table, named without credentials, so that state can tell whose it is. */
+/** A collection or a table, named without credentials, so that the state can record which data it is for. */
 export interface Endpoint {
   /** The server, such as `db1:27017`. */
   address: string;
   /** The name on that server, such as `shop.orders`. */
   name: string;
-  /** An id that changes when it is dropped and made again, where there is one. Positions hold only under one id. */
+  /** An id that changes when it is dropped and made again, where there is one. Saved positions are valid only for one id. */
   instance?: string | null;
 }
 
@@ -23,9 +23,9 @@ export interface StreamInfo extends Shape {
   source: Endpoint;
   /** The reader's own selection as stable text, or null for everything. */
   filter: string | null;
-  /** What that selection compares fields with, if the source would not complain of a wrong name or type. */
+  /** What that selection compares fields with, if the source gives no error for a wrong name or type. */
   comparisons?: Comparison[];
-  /** What the user's options leave out of each document, as stable text. A change to it calls for a full run. */
+  /** What the user's options leave out of each document, as stable text. If it changes, a full run is needed. */
   projection?: string;
   /** Which values those options keep from the destination. */
   hides?: Hiding;
@@ -43,7 +43,7 @@ export interface SurveyRequest {
   /** Absent when the reader is to find it out. */
   type?: CursorType;
   /**
-   * The greatest value that can have been stamped by the given time. Undefined if the cursor is no time.
+   * The greatest cursor value that a write up to the given time can have. Undefined if the cursor is not a time.
    * `format` is the one that the survey will give.
    */
   ceiling(type: CursorType, time: number, format?: string): CursorValue | undefined;
@@ -67,7 +67,7 @@ export interface Slice {
   range: Json;
   /** Documents expected, for progress. */
   estimate: number;
-  /** The server or shard that it loads. Tasks on one resource are spread out. */
+  /** The server or shard that reading it puts load on. Tasks on one resource are not started together. */
   resource?: string;
 }
 
@@ -78,7 +78,7 @@ export interface SplitRequest {
   channels: number;
 }
 
-/** Which parts of each document are wanted. The key always is. */
+/** Which parts of each document are wanted. The key is always wanted. */
 export interface Selection {
   /** The top-level fields that the writer takes, or absent for all. A reader may send others too. */
   fields?: string[];
@@ -129,12 +129,12 @@ export type ChangeRequest = Span & Selection & Pick<ReadRequest, 'batchLimit'>;
 
 /**
  * A batch's position is a `Token`. The last batch always has one, even if it is empty, so that a quiet stream
- * keeps up with the log. Both kinds of read throw a `historyLost` error rather than pass over a change.
+ * keeps up with the log. Both kinds of read throw a `historyLost` error and never skip a change.
  */
 export interface ChangeLog {
-  /** A token that every read begun later is abreast of. Refuses a stream that cannot be followed. */
+  /** The token for now: every read that begins later sees all changes before it. Refuses a stream that has no log. */
   present(stream: string): Promise<Token>;
-  /** Each changed document as it is now or was since its change, flagged as deleted if the stream has lost it. */
+  /** Each changed document, in a state at least as new as its change. One that has left the stream is flagged as deleted. */
   documents(stream: string, request: ChangeRequest): AsyncIterable<Batch>;
   /** Just the keys of the changed documents. */
   keys(stream: string, request: ChangeRequest): AsyncIterable<Batch>;
@@ -151,7 +151,7 @@ export interface Reader {
    */
   split(stream: string, request: SplitRequest): Promise<Slice[]>;
   /**
-   * Batches in the order read, showing at least all that any earlier survey or read saw. Without positions,
+   * Batches in the order read. They must show at least all that any earlier survey or read saw. Without positions,
    * an interrupted task starts again. It must end, however fast documents are inserted or updated.
    */
   read(stream: string, request: ReadRequest, context: ReadContext): AsyncIterable<Batch>;

@@ -1,7 +1,7 @@
 // What is known of a stream's documents before any is read.
 
 /**
- * How each type travels in BSON. What BSON lacks travels as exact text, which only this type tells from a string.
+ * How each type travels in BSON. A type that BSON lacks travels as exact text, and only the field's type tells it from a string.
  *
  * - `boolean`, `int32`, `int64`, `double`, `string`, `bytes`, `uuid`: as themselves.
  * - `uint64`: Decimal128.
@@ -47,7 +47,7 @@ export interface Shape {
   key: string[];
   /** The BSON type aliases that the key's values have (`number` for all numbers), where the reader can tell. */
   keyTypes?: string[];
-  /** Set by a step that changes the key's values or drops it. One that renames it keeps its order. */
+  /** Set by a step that changes the key's values or drops it. A step that only renames the key keeps the order of its fields. */
   keyIsDerived?: boolean;
   /** The fields in order, if they are known. Documents hold no others but the key and the cursor. */
   schema?: Field[];
@@ -63,7 +63,7 @@ export interface Need {
   types?: readonly FieldType[];
 }
 
-/** `any` where it cannot be told. */
+/** The type at a dotted path. It is `any` if the shape does not tell. */
 export function typeAt({ key, schema, known = {} }: Shape, path: string): FieldType | 'absent' {
   const types = new Map(schema?.map(({ name, type }) => [name, type]) ?? Object.entries(known));
   const own = types.get(path);

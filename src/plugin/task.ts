@@ -1,4 +1,4 @@
-// What a plugin is given for the time of one task.
+// What a plugin gets while it works on one task.
 import type { CursorValue } from './cursor.js';
 import type { Json } from './helpers/json.js';
 
@@ -15,7 +15,7 @@ export interface RunVariables {
   task: number;
   /** The plan's kind. `keys` sends single documents again, and `verify` only compares. */
   kind: 'first' | 'incremental' | 'full' | 'backfill' | 'changes' | 'keys' | 'verify';
-  /** In epoch milliseconds. It names the plan, and so is the same for all its tasks and after a resume. */
+  /** In epoch milliseconds. It identifies the plan, so it is the same for all its tasks and after a resume. */
   plannedAt: number;
   /** The cursor values that the plan covers. An absent end is open. */
   window: { from?: CursorValue; before?: CursorValue; bound?: CursorValue };
@@ -34,7 +34,7 @@ export type StateValue = Json | Uint8Array;
  */
 export interface PluginState {
   get(key: string): Promise<StateValue | undefined>;
-  /** One round trip for all. */
+  /** Reads all the keys in one round trip. */
   getMany(keys: readonly string[]): Promise<(StateValue | undefined)[]>;
   /** `ttl` is the milliseconds after which the key is gone. Throws for a value over the size limit. */
   set(key: string, value: StateValue, options?: { ttl?: number }): void;

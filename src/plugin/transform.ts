@@ -10,20 +10,20 @@ import type { Rejection } from './writer.js';
 
 /** What the engine knows of the rows of a batch, for a step that is `stateful`. */
 export interface RowFacts {
-  /** Whether the step's state has counted this very row already: after a crash the overlap is sent again. */
+  /** Whether the step's state has already counted this row. That happens when the overlap is sent again after a crash. */
   isRepeat(row: number): boolean;
-  /** Whether the destination may lack it whatever that state says, so that it must not be dropped as known. */
+  /** Whether the destination may lack the row, whatever the step's state says. The step must then not drop it as known. */
   isOwed(row: number): boolean;
 }
 
 export interface StepResult {
-  /** A row that is neither here nor rejected counts as filtered. Marks are the engine's to carry over. */
+  /** A row that is neither here nor rejected counts as filtered. The engine copies the marks. */
   batch: Batch;
   /** For each row of `batch`, the row that it came from. Absent if the rows keep their places. */
   origins?: ArrayLike<number>;
-  /** By the rows that came in. */
+  /** Their `row` is a row of the batch that came in. */
   rejections?: Rejection[];
-  /** For a plugin with `outputs`: the one that each row of `batch` takes. A deletion takes them all. */
+  /** For a plugin with `outputs`: the output of each row of `batch`. A deletion goes to all outputs. */
   routes?: readonly string[];
 }
 
@@ -34,17 +34,17 @@ export interface StepResult {
 export type Step = (batch: Batch, rows: RowFacts) => StepResult | Promise<StepResult>;
 
 export interface Transform {
-  /** Gives it a private area. The stream's tasks then run one at a time. */
+  /** Lets the step keep plugin state. The stream's tasks then run one at a time. */
   stateful?: boolean;
   /** Changes when the same options would give other results, as a script's hash does. */
   version?: string;
   /** What it compares fields with. The engine refuses a type that the source's field never has. */
   comparisons?: Comparison[];
-  /** What it makes of `input`. Throws if it cannot take that. Default: the same key, and nothing else known. */
+  /** The shape of its output. It throws if it cannot take `input`. Default: the same key, and nothing else known. */
   describe?(input: Shape): Shape;
-  /** The top-level fields that it must get to give `wanted`. Absent means all, in both. Default: all. */
+  /** The top-level fields that it needs in order to produce `wanted`. Undefined means all fields. Default: all. */
   reads?(wanted: string[] | undefined): string[] | undefined;
-  /** What it keeps from the destination, given an `input` that `describe` has taken. */
+  /** What it keeps from the destination, for an `input` that `describe` has accepted. */
   hides?(input: Shape): Hiding;
   /** The names of the given options that have no effect on its results, so that adding one is no change to the job. */
   inertOptions?: readonly string[];

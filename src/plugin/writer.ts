@@ -12,15 +12,15 @@ export interface InspectRequest {
   stream: StreamInfo;
   /** The node that reads it. */
   reader: string;
-  /** Tells it from the job's other streams: its name, after `READER/` unless that node is called `reader`. */
+  /** Identifies the stream within the job: `READER/STREAM`, or just its name if the reader's node is called `reader`. */
   label: string;
-  /** Whether its reader can have other streams besides. */
+  /** Whether its reader can have more than one stream. */
   manyStreams: boolean;
   /** Whether other readers feed this writer too. Their streams may have the same name. */
   manyReaders: boolean;
   /** Whether runs send only what changed. */
   isIncremental: boolean;
-  /** Absent also if steps may have changed that field. */
+  /** The cursor field. Absent if there is none, or if a step may have changed it. */
   cursor?: string;
   /** Set if the cursor of a document never changes, so that runs send only new documents. */
   seesOnlyInserts?: boolean;
@@ -36,9 +36,9 @@ export interface InspectRequest {
   accept: readonly string[];
   /** If set, `prepare` and `revise` give the layouts that they would, and change nothing. */
   dryRun: boolean;
-  /** What runs before the stream is written, its own and that of the streams it is grouped with. */
+  /** The statements that run before the stream is written, also those of the other streams in its group. */
   preSql?: string[];
-  /** Whether the stream's state was saved for `destination` under no other `rowLabel`, or the user has said to adopt it. */
+  /** Whether the stream's state was saved for this destination and `rowLabel`. With --adopt-state it is always true. */
   knows(destination: Endpoint, rowLabel?: string): boolean;
   /** The `rowLabel` that the stream last had in `destination`, if its state tells. A reset does not forget it. */
   lastRowLabel?(destination: Endpoint): string | undefined;
@@ -48,7 +48,7 @@ export interface InspectRequest {
 
 /** The user's own statements around the writing of one stream, ready to run. */
 export interface Scripts {
-  /** Where they run. Within one scope, equal text means the same table or statement. */
+  /** Identifies the server and database. Within one scope, equal text means the same table or statement. */
   scope: string;
   table: string;
   preSql: string[];
@@ -59,11 +59,11 @@ export interface Scripts {
 export interface ScriptRunner {
   /** The statement of the request's `preSql` that removes rows from this table, and whether none is left. */
   destructiveStatement?: { statement: string; total: boolean };
-  /** The rules whose findings that `preSql` may put right. They are judged after it has run. */
+  /** The rules whose findings that `preSql` may fix. They are checked only after it has run. */
   deferredRules: string[];
   /** Creates what that `preSql` expects to find. */
   prepare(): Promise<void>;
-  /** Resolves when the statement has taken effect. Only a `transient` error leaves open whether it has. */
+  /** Resolves when the statement has taken effect. After a `transient` error it is unknown whether it has. */
   execute(statement: string): Promise<void>;
   /** Changes when the table is replaced, and is null while there is none. */
   instance(): Promise<string | null>;
@@ -101,7 +101,7 @@ export interface Destination {
   empty: boolean;
   /** What tells this stream's rows from those of others. Empty if it has no label of its own there. */
   rowLabel?: string;
-  /** Whether rows leave by themselves, so that being empty proves nothing. */
+  /** Whether rows expire, as with a TTL. It is then no fault if the destination is empty. */
   expires: boolean;
   /** Why a document sent twice would count twice, or null if it would not. */
   resendHazard: string | null;
@@ -110,7 +110,7 @@ export interface Destination {
    * By default it is `resendHazard`, unless the destination is `stateful`.
    */
   replayHazard?: string | null;
-  /** Set if it never makes one row of two, whatever their keys. */
+  /** Set if it never merges two rows, whatever their keys. */
   keepsEveryRow?: boolean;
   /** Set if each state of a document has a row of its own until `retireOldRows` removes the earlier ones. */
   mayHoldHistory?: boolean;
@@ -121,8 +121,8 @@ export interface Destination {
   /** Whether a deleted row leaves a tombstone, so that deletes cannot make it empty. */
   keepsTombstones: boolean;
   /**
-   * Set if its sinks keep in their private area how far they have written, and undo the rest when they open.
-   * They are then never handed a row twice by a resume, and the stream's tasks run one at a time.
+   * Set if its sinks keep in their plugin state how far they have written, and undo the rest when they open.
+   * A resume then never gives them a row twice, and the stream's tasks run one at a time.
    */
   stateful?: boolean;
   /** Whether this job created it. */
@@ -139,7 +139,7 @@ export interface Destination {
   hasUnfilledColumns?: boolean;
   /** Whether it stores a key that is outside the stream's schema. Default: true, if `fields` has the key. */
   storesUnlistedKey?: boolean;
-  /** Whether rows of earlier runs outlast this run, here or in what it feeds. Default: true, unless it is `empty`. */
+  /** Whether rows of earlier runs remain after this run, here or in a table that it feeds. Default: true, unless it is `empty`. */
   holdsOldRows?: boolean;
   /** Absent if it cannot remove rows, or cannot tell which are this stream's. */
   purger?: Purger;
@@ -172,11 +172,11 @@ export interface Destination {
   readBack?(request: ReadBackRequest): Promise<ReadBack>;
 }
 
-/** In a dry run, a sink encodes and judges each document, but sends nothing. */
+/** In a dry run, a sink encodes and checks each document, but sends nothing. */
 export interface SinkContext extends TaskContext {
-  /** How many rejects the run can tolerate. A sink need not hunt for many more than that. */
+  /** How many rejects the run can tolerate. A sink can stop searching for bad rows soon after that. */
   rejectBudget: number | null;
-  /** Asks the coordinator for a layout that has room for `change`. */
+  /** Asks the coordinator to change the destination, for example to add a column. Returns the new layout. */
   revise(change: Json): Promise<Json>;
 }
 
@@ -199,13 +199,13 @@ export interface WriteResult {
   encodeTime?: number;
 }
 
-/** One task's way into a destination. */
+/** Writes one task's batches to a destination. */
 export interface Sink {
   /** Resolving is the acknowledgement: it must wait until the destination has stored the batch. */
   write(batch: Batch): Promise<WriteResult>;
-  /** Likewise. Removes the rows with these documents' keys, unless their version is above the batch's. */
+  /** Resolving is the acknowledgement here too. It removes the rows with these documents' keys, unless their version is above the batch's. */
   delete?(batch: Batch): Promise<void>;
-  /** Frees what it holds, however the task has ended. It is too late to store anything. */
+  /** Frees what it holds, however the task has ended. It must not store anything. */
   close?(): Promise<void>;
 }
 
@@ -213,7 +213,7 @@ export interface Sink {
 export interface Writer {
   /** Fails fast if the server cannot be reached or refuses the credentials. */
   connect?(): Promise<void>;
-  /** Asks no server, since streams are grouped by it before any is inspected. */
+  /** It must not ask a server, since streams are grouped by it before any is inspected. */
   scripts?(stream: string): Scripts;
   /** Changes nothing. By default a destination exists, may have rows, cannot delete them, and needs no preparing. */
   inspect(request: InspectRequest): Promise<Pick<Destination, 'endpoint'> & Partial<Destination>>;

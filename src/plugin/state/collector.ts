@@ -13,7 +13,7 @@ export interface Reject {
   field: string | null;
   /** May quote the document's values, so only `sync rejects list` may show it. */
   reason: string;
-  /** Says the same without values. Null for a reject that an earlier release stored. */
+  /** Says the same as `reason`, without values. Null for a reject that an earlier release stored. */
   summary: string | null;
 }
 
@@ -25,7 +25,7 @@ export type Fingerprints = string;
 
 export interface CollectRequest {
   key: string[];
-  /** The top-level fields that are written and the cursor's, or absent for all. A change to another is no change. */
+  /** The top-level fields that are written and the cursor's, or absent for all. Changes to other fields are ignored. */
   fields?: string[];
   cursor?: {
     field: string;
@@ -34,9 +34,9 @@ export interface CollectRequest {
     /** Where the next run's window starts: documents from here on get a fingerprint. */
     overlap?: CursorValue;
   };
-  /** Documents known to be in the destination as they are. */
+  /** The documents that are known to be in the destination in their present state. */
   delivered?: Fingerprints;
-  /** For a stateful task: the documents that its nodes' state has counted as they are. */
+  /** For a stateful task: the documents that its nodes have already processed in their present state. */
   processed?: Fingerprints;
   /** The keys of the stored rejects. */
   rejectedKeys: string[];
@@ -63,7 +63,7 @@ export interface Collected {
   /** The keys of rejects whose document has now landed. */
   resolved: string[];
   fingerprints?: Fingerprints;
-  /** Likewise for `counted`. */
+  /** The same for the request's `processed`. */
   processed?: Fingerprints;
 }
 
@@ -71,13 +71,13 @@ export interface Collected {
 export interface PendingBatch {
   /** The rows that need sending. */
   batch: Batch;
-  /** Whether a row is among the request's `counted`. */
+  /** Whether a row is among the request's `processed`. */
   isRepeat(row: number): boolean;
   /** Whether an earlier state of a row was rejected. */
   wasRejected(row: number): boolean;
   /**
    * Call once every writer has stored its part of `batch`, even if that is empty. `left` counts the rows that no
-   * writer got. Returns all that this sets free.
+   * writer got. Returns the progress that is now safe to save.
    */
   acknowledge(rejections: readonly RejectedRow[], left?: Pick<Counts, 'filtered' | 'unchanged'>): Collected[];
 }
@@ -91,7 +91,7 @@ export interface StateCollector {
 
 /** A stream's fingerprints during a run. */
 export interface FingerprintMap {
-  /** Whether some were turned away for lack of room. */
+  /** Whether some were left out for lack of room. */
   readonly overflowed: boolean;
   merge(fingerprints: Fingerprints): void;
   /** Drops the keys that `fingerprints` names. */

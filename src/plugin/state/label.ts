@@ -8,7 +8,7 @@ export function labelOf({ node, stream }: Omit<StreamKey, 'job'>): string {
   return node === READER_NODE ? stream : `${node}/${stream}`;
 }
 
-/** The reverse, given the names of the job's readers. */
+/** Splits a label into its node and its stream, given the names of the job's readers. */
 export function parseLabel(label: string, readers: readonly string[]): Omit<StreamKey, 'job'> {
   const node = readers.find((name) => name !== READER_NODE && label.startsWith(`${name}/`));
   return node ? { node, stream: label.slice(node.length + 1) } : { node: READER_NODE, stream: label };

@@ -32,9 +32,9 @@ export interface RejectSummary extends Omit<Reject, 'document'> {
 
 export type StoredReject = RejectSummary & Reject;
 
-/** A value in a node's private area. With neither `json` nor `bytes`, it removes its key. */
+/** A value in a node's plugin state. With neither `json` nor `bytes`, it removes its key. */
 export interface PluginStateEntry {
-  /** Empty for the engine's own. */
+  /** Empty for the engine's own entries. */
   node: string;
   key: string;
   json?: string;
@@ -47,7 +47,7 @@ export interface PluginStateEntry {
 /** One stream's part of a commit. */
 export interface StreamCommit {
   key: StreamKey;
-  /** The stream's newest revision, or null for none. The commit fails if it is another. */
+  /** The stream's newest revision, or null for none. The commit fails if the store has a different one. */
   replaces: number | null;
   reason: RevisionReason;
   state: Json;
@@ -61,9 +61,9 @@ export interface StreamCommit {
   fingerprints?: Fingerprints;
   /** Whether the earlier `progress` revisions are deleted, because their positions hold keys that a step hides. */
   dropsCheckpoints?: boolean;
-  /** Whether the stream's private areas are emptied first. */
+  /** Whether the stream's plugin state is deleted first. */
   clearsPluginState?: boolean;
-  /** The commit fails if they make a node's area larger than `maxBytes`. It empties those of nodes outside `owners`. */
+  /** The commit fails if a node's state grows beyond `maxBytes`. It deletes the state of nodes outside `owners`. */
   pluginState?: { entries: PluginStateEntry[]; maxBytes?: number; owners?: string[] };
 }
 
@@ -71,7 +71,7 @@ export interface RunRecord {
   id: number;
   job: string;
   startedAt: number;
-  /** Null while it runs, and for good if its process died. */
+  /** Null while the run goes on. It stays null if the process died. */
   summary: Json;
 }
 
@@ -122,11 +122,11 @@ export interface StateReader extends Pick<JobValues, 'jobValue'> {
   /** Newest first. */
   revisions(key: StreamKey, limit?: number): Promise<Revision[]>;
   generation(key: StreamKey): Promise<number | undefined>;
-  /** Those saved with the stream's newest revision, if they are intact. */
+  /** The fingerprints that were saved with the stream's newest revision, if they are intact. */
   fingerprints(key: StreamKey): Promise<Fingerprints | undefined>;
-  /** The live entries of a stream's private areas: all, or those of one node's that `only` names. */
+  /** The entries of a stream's plugin state that have not expired: all, or those that `only` names. */
   pluginState(key: StreamKey, only?: { node: string; keys: readonly string[] }): Promise<PluginStateEntry[]>;
-  /** All that `read` reads is of one moment, whatever other processes commit. It must write nothing. */
+  /** `read` sees the state of one moment, whatever other processes commit. It must write nothing. */
   snapshot<Result>(read: () => Promise<Result>): Promise<Result>;
   /** Oldest first. */
   rejects(key: StreamKey): Promise<RejectSummary[]>;

@@ -45,8 +45,8 @@ export async function compareAndSwapShared(
     else values.delete(key);
     const changed = Object.fromEntries(values);
     if (Buffer.byteLength(JSON.stringify(changed)) <= MAX_BYTES) return changed;
-    throw new SyncError('permanent', `With the key ${key}, the job's shared area would hold over 1 MiB.`, {
-      fix: "Keep larger values in a node's private area.",
+    throw new SyncError('permanent', `With the key ${key}, the job's shared state would hold over 1 MiB.`, {
+      fix: "Keep larger values in a node's own `state`.",
     });
   });
   return found;
