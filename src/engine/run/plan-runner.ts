@@ -18,13 +18,14 @@ import { disclosureOf } from '../inspect/hiding/hidden-keys.js';
 import { windowOf } from '../plan/planner.js';
 import { LinkedAbortController } from '../runtime/abort.js';
 import { type Pass, RUN_NAMES } from '../runtime/result.js';
-import { CheckpointTimer } from './checkpoint-timer.js';
 import { checkErrorLimit } from './rejects.js';
 import type { StreamRun } from './stream-run.js';
 import type { TaskSpec } from './task-builder.js';
 
 /** With this many bytes of rejected documents in memory, a checkpoint does not wait for its interval. */
 const MAX_UNSAVED_REJECT_BYTES = 16 * 1024 * 1024;
+/** A longer delay makes `setTimeout` fire at once. */
+const MAX_DELAY = 2 ** 31 - 1;
 
 /** With `skipsDelivered`, documents that the last plan has sent and that have not changed are not sent again. */
 export async function runPlan(
@@ -165,4 +166,33 @@ class PlanRunner {
       return checkErrorLimit(this.stream) ?? this.abort.signal.reason;
     return checkErrorLimit(this.stream, documentsRead(plan));
   }
+}
+
+/** Calls `save` at most once in each interval. The first request is served at once. */
+class CheckpointTimer {
+  private timer: NodeJS.Timeout | undefined;
+  private lastSaved = -Infinity;
+
+  constructor(
+    private readonly interval: number,
+    private readonly save: () => void,
+  ) {}
+
+  /** Says that there is new progress to save. An urgent request does not wait for the interval. */
+  request({ isUrgent }: { isUrgent: boolean }): void {
+    const wait = isUrgent ? 0 : this.lastSaved + this.interval - performance.now();
+    if (wait <= 0) this.saveNow();
+    else this.timer ??= setTimeout(this.saveNow, Math.min(wait, MAX_DELAY));
+  }
+
+  cancel(): void {
+    clearTimeout(this.timer);
+    this.timer = undefined;
+  }
+
+  private readonly saveNow = (): void => {
+    this.cancel();
+    this.lastSaved = performance.now();
+    this.save();
+  };
 }
