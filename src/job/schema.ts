@@ -1,10 +1,9 @@
 // The keys of a job. A node's other keys are checked by the schema of its plugin.
 import { z } from 'zod';
 import { CURSOR_TYPES } from '../plugin/cursor.js';
-import { MILLISECONDS_PER_DAY } from '../plugin/helpers/instant.js';
+import { MILLISECONDS_PER_DAY, EPOCH_UNITS } from '../plugin/helpers/time.js';
 import { isLocalPath, NOT_LOCAL } from '../plugin/helpers/local-path.js';
 import { formatDuration } from '../plugin/helpers/text.js';
-import { EPOCH_UNITS } from '../plugin/helpers/time-forms.js';
 import { option } from '../plugin/options.js';
 
 export const DEFAULT_LOCK_TIMEOUT = 5 * 60_000;

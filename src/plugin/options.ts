@@ -1,7 +1,7 @@
 // Schemas for the kinds of option that jobs share. Each also takes text, since variables are always text.
 // A `title` is what the option reference says that it takes.
 import { z } from 'zod';
-import { MILLISECONDS_PER_DAY } from './helpers/instant.js';
+import { MILLISECONDS_PER_DAY } from './helpers/time.js';
 
 const MILLISECONDS: [RegExp, number][] = [
   [/^(ms|millis(econds?)?)$/, 1],

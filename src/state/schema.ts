@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { isToken, type Token } from '../plugin/changes.js';
 import { CURSOR_TYPES, type CursorValue } from '../plugin/cursor.js';
 import { isObject, type Json } from '../plugin/helpers/json.js';
-import { EPOCH_UNITS } from '../plugin/helpers/time-forms.js';
+import { EPOCH_UNITS } from '../plugin/helpers/time.js';
 
 const integer = z.string().regex(/^-?\d+$/);
 const json = z.custom<Json>((value) => value !== undefined);

@@ -1,6 +1,6 @@
 // Parsers for the values of flags.
 import { InvalidArgumentError } from 'commander';
-import { MILLISECONDS_PER_DAY } from '../../plugin/helpers/instant.js';
+import { MILLISECONDS_PER_DAY } from '../../plugin/helpers/time.js';
 import { option } from '../../plugin/options.js';
 
 export function wholeNumber(text: string): number {

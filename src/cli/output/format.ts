@@ -1,7 +1,7 @@
 import type { JobStatus } from '../../engine/commands/status.js';
 import type { Pass } from '../../engine/runtime/result.js';
 import type { Finding } from '../../plugin/errors.js';
-import { MILLISECONDS_PER_DAY } from '../../plugin/helpers/instant.js';
+import { MILLISECONDS_PER_DAY } from '../../plugin/helpers/time.js';
 import { cursorText } from '../../state/cursor/cursor-text.js';
 
 const UNITS = [

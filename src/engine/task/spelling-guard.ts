@@ -2,7 +2,7 @@
 import { loadSpellingFinder } from '../../job/plugins/registry.js';
 import type { Batch } from '../../plugin/batch.js';
 import { SyncError } from '../../plugin/errors.js';
-import { isWithin } from '../../plugin/helpers/field-path.js';
+import { isWithin } from '../../plugin/helpers/field-names.js';
 
 export const LOOKALIKE = 'hidden-field-lookalike';
 

@@ -1,5 +1,5 @@
 import { distance } from 'fastest-levenshtein';
-import { MILLISECONDS_PER_DAY } from './instant.js';
+import { MILLISECONDS_PER_DAY } from './time.js';
 
 /** Gives the candidate that `word` is most likely a typo of, if any is close. */
 export function closestMatch(word: string, candidates: Iterable<string>): string | undefined {

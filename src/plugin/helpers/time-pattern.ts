@@ -1,6 +1,6 @@
 // Java's time patterns, such as dd/MM/yyyy HH:mm, translated for luxon. The caller supplies luxon, because every
 // plugin and worker thread loads this module, and some of them never need that library.
-import { type ParsedTime, trimFraction } from './instant.js';
+import { type ParsedTime, trimFraction } from './time.js';
 
 /** Quoted text, the optional fraction `[.S]`, or a run of one letter. */
 const TOKEN = /'[^']*'|\[\.S\]|([a-zA-Z])\1*/g;

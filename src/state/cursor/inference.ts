@@ -1,7 +1,7 @@
 // Finds out from its values whether a number or text cursor is a time, and what follows from that for the window.
 import { FixedOffsetZone } from 'luxon';
 import { cursorType, type CursorValue, rank } from '../../plugin/cursor.js';
-import { EARLIEST_EPOCH, inferFormat, inferUnit, textTime } from '../../plugin/helpers/time-forms.js';
+import { EARLIEST_EPOCH, inferFormat, inferUnit, textTime } from '../../plugin/helpers/time.js';
 import type { CursorSpec } from '../schema.js';
 import { isOnScale, timeScale } from './time-scale.js';
 

@@ -2,7 +2,7 @@
 import { DateTime, FixedOffsetZone, type Zone } from 'luxon';
 import { type CursorType, type CursorValue, dateCursor, rank } from '../../plugin/cursor.js';
 import { SyncError } from '../../plugin/errors.js';
-import type { EpochUnit } from '../../plugin/helpers/time-forms.js';
+import type { EpochUnit } from '../../plugin/helpers/time.js';
 import { formatTimePattern } from '../../plugin/helpers/time-pattern.js';
 import type { CursorSpec } from '../schema.js';
 

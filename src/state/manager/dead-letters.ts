@@ -1,4 +1,4 @@
-import { MILLISECONDS_PER_DAY } from '../../plugin/helpers/instant.js';
+import { MILLISECONDS_PER_DAY } from '../../plugin/helpers/time.js';
 import type { Collected } from '../../plugin/state/collector.js';
 import type { RejectSummary, StoredReject, StreamCommit } from '../../plugin/state/store.js';
 

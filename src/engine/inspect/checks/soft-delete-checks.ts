@@ -1,6 +1,6 @@
 // Without `equals`, any value of `deletes.field` but a no means deleted. For a status such as `active` or 1, that
 // would delete the rows of documents that are alive.
-import { lettersOf } from '../../../plugin/helpers/similar-names.js';
+import { lettersOf } from '../../../plugin/helpers/field-names.js';
 import { type FieldType, typeAt } from '../../../plugin/shape.js';
 import type { Examined, SourceFacts } from '../inspection.js';
 import { seenTypes } from './seen-types.js';

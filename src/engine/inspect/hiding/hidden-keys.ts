@@ -1,5 +1,5 @@
 // Decides whether messages may name a stream's keys and cursor values.
-import { isWithin } from '../../../plugin/helpers/field-path.js';
+import { isWithin } from '../../../plugin/helpers/field-names.js';
 import type { Shape } from '../../../plugin/shape.js';
 import type { Disclosure } from '../../../state/store/disclosure.js';
 import type { InspectedSource } from '../inspection.js';

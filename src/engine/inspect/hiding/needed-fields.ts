@@ -1,8 +1,7 @@
 // A reader delivers the key, the cursor and the flag of soft deletes whatever its options leave out. Options that
 // drop one of them would hide nothing, so they are refused.
 import type { Finding } from '../../../plugin/errors.js';
-import { isWithin } from '../../../plugin/helpers/field-path.js';
-import { quoteForJob } from '../../../plugin/helpers/similar-names.js';
+import { isWithin, quoteForJob } from '../../../plugin/helpers/field-names.js';
 import type { InspectedSource } from '../inspection.js';
 
 export function neededFieldFindings({ stream, pipeline }: InspectedSource): Finding[] {

@@ -3,7 +3,7 @@ import { randomBytes, scryptSync } from 'node:crypto';
 import { nodeOf } from '../../../job/graph/declared.js';
 import { upstream } from '../../../job/graph/topology.js';
 import { jsonHash } from '../../../plugin/helpers/digest.js';
-import { isWithin } from '../../../plugin/helpers/field-path.js';
+import { isWithin } from '../../../plugin/helpers/field-names.js';
 import type { HidingRecord } from '../../../state/schema.js';
 import type { InspectedSource, Target } from '../inspection.js';
 import { hidingByNode } from './declarations.js';

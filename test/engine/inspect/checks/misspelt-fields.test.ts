@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { isSimilar } from '../../../../src/plugin/helpers/similar-names.js';
+import { isSimilar } from '../../../../src/plugin/helpers/field-names.js';
 import { scenario } from '../../../support/index.js';
 import type { PartialJob } from '../../../support/job-file.js';
 import { SQL_KINDS, sqlDatabase } from '../../../support/sql.js';

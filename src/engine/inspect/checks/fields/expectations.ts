@@ -1,6 +1,6 @@
 // Lists the fields that the parts of a job look for by name.
 import type { FlowNode } from '../../../../job/job.js';
-import { renameAdvice } from '../../../../plugin/helpers/similar-names.js';
+import { renameAdvice } from '../../../../plugin/helpers/field-names.js';
 import type { SampleOptions } from '../../../../plugin/reader.js';
 import type { Shape } from '../../../../plugin/shape.js';
 import type { Destination, ExpectedField } from '../../../../plugin/writer.js';

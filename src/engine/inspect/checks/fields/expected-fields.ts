@@ -3,7 +3,7 @@
 // sample, a later run looks at the newest documents, and an idle run reads nothing.
 import type { Finding, Problem } from '../../../../plugin/errors.js';
 import { jsonHash } from '../../../../plugin/helpers/digest.js';
-import { isSimilar, lettersOf } from '../../../../plugin/helpers/similar-names.js';
+import { isSimilar, lettersOf } from '../../../../plugin/helpers/field-names.js';
 import { formatList } from '../../../../plugin/helpers/text.js';
 import { type Shape, typeAt } from '../../../../plugin/shape.js';
 import type { ExpectedField } from '../../../../plugin/writer.js';

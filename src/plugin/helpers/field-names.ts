@@ -1,8 +1,13 @@
-// Whether two field names are probably meant to be one.
+// Compares field names and dotted paths, and writes them for messages.
 import { distance } from 'fastest-levenshtein';
 
 /** In a shorter name, one letter more or less usually makes another word. */
 const MIN_TYPO_LENGTH = 4;
+
+/** Whether the dotted `path` is `outer` itself, or a field inside it. */
+export function isWithin(path: string, outer: string): boolean {
+  return `${path}.`.startsWith(`${outer}.`);
+}
 
 /** A name without its case and separators, which is the same for `customerId`, `customer_id` and `customer.id`. */
 export function lettersOf(name: string): string {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { inferFormat, inferUnit } from '../../../src/plugin/helpers/time-forms.js';
+import { inferFormat, inferUnit } from '../../../src/plugin/helpers/time.js';
 
 const NOW = Date.UTC(2026, 0);
 
