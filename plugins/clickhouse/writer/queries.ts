@@ -7,7 +7,7 @@ import {
   rank,
   type Window,
 } from '../../../src/plugin/index.js';
-import { noCursorColumnError } from '../../common/write/checks.js';
+import { type CursorComparison, fetchGreatestUpTo } from '../../common/write/greatest-cursor.js';
 import { holdsJson, parseType } from '../sql/types.js';
 import { isForbidden } from '../client/errors.js';
 import { SOURCE, VERSION } from '../sql/column-names.js';
@@ -68,15 +68,6 @@ export async function fetchGreatestVersion(
       )
     : [];
   return BigInt(row?.greatest ?? 0);
-}
-
-/** How to compare a column with a cursor value of the source. */
-interface CursorComparison {
-  /** The SQL for the column's value and for the cursor value, in forms that compare as in the source. */
-  value: string;
-  limit: string;
-  /** Turns the text of `value` back into a cursor value. */
-  parse(text: string): CursorValue;
 }
 
 /** Dates and times finer than a millisecond travel as text, which sorts in the order of time. */
@@ -162,12 +153,13 @@ export async function fetchGreatestCursor(
   const rows = ownRows(table, target);
   if (!rows || (await isEmpty(server, table, target))) return undefined;
   const column = columnHolding(table, target, field);
-  const comparison = column && compareToCursor(column, atMost, target.typedFieldOf(column));
-  if (!comparison) throw noCursorColumnError(displayName(table), field, `a ${cursorType(atMost)}`);
-  const [row] = await server.rows<{ greatest: string | null }>(
-    `SELECT toString(maxOrNull(${comparison.value})) AS greatest ${rows} AND ${comparison.value} <= ${comparison.limit}`,
-  );
-  return row?.greatest == null ? undefined : comparison.parse(row.greatest);
+  const compare = (): CursorComparison | undefined =>
+    column && compareToCursor(column, atMost, target.typedFieldOf(column));
+  const wanted = { table: displayName(table), field, form: `a ${cursorType(atMost)}` };
+  return fetchGreatestUpTo(compare, wanted, async (value, bound) => {
+    const query = `SELECT toString(maxOrNull(${value})) AS greatest ${rows} AND ${bound}`;
+    return (await server.rows<{ greatest: string | null }>(query))[0]?.greatest;
+  });
 }
 
 const CONSTANT = /^(-?\d+(\.\d*)?|'(?:[^'\\]|\\.)*'|true|false|\[\])$/;

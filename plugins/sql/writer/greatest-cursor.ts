@@ -1,26 +1,30 @@
 // Finds the greatest cursor value that a table holds, for `initial: destination`.
-import { EJSON } from 'bson';
+
 import {
   cursorType,
   type CursorValue,
   dateCursor,
   instantToMilliseconds,
 } from '../../../src/plugin/index.js';
-import { ConversionError } from '../../common/convert/loss.js';
+
 import { timestampValue, toInstant } from '../../common/time/times.js';
 import { WallClock } from '../../common/time/wall-clock.js';
 import { parseIsoTime } from '../../common/time/iso-time.js';
-import { noCursorColumnError } from '../../common/write/checks.js';
+import { toBson } from '../../common/read/cursor-value.js';
+import { type CursorComparison, fetchGreatestUpTo } from '../../common/write/greatest-cursor.js';
 import { convert } from '../convert/convert.js';
+import type { ColumnPolicy } from '../convert/policy.js';
 import { decoder, type Decoding } from '../decode.js';
 import type { SqlClient } from '../client/client.js';
 import type { Feed, Layout } from './layout.js';
 import { ownRows, type Target } from './target.js';
 
-type Parse = (text: string) => CursorValue | undefined;
-
 /** Parses stored values into cursors of the same type as `model`. It is undefined if the column loses their order. */
-function parserFor({ type, fromType }: Feed, model: CursorValue, decoding: Decoding): Parse | undefined {
+function parserFor(
+  { type, fromType }: Feed,
+  model: CursorValue,
+  decoding: Decoding,
+): CursorComparison['parse'] | undefined {
   const wanted = fromType === 'timestamp' ? 'date' : cursorType(model);
   switch (type.kind) {
     case 'datetime':
@@ -28,12 +32,10 @@ function parserFor({ type, fromType }: Feed, model: CursorValue, decoding: Decod
       if (wanted !== 'date') return undefined;
       return (text) => {
         const instant = toInstant(decoder(type, decoding)(text) as Date | string);
-        if (typeof model !== 'string') return instant && dateCursor(instantToMilliseconds(instant));
+        if (!instant) return undefined;
+        if (typeof model !== 'string') return dateCursor(instantToMilliseconds(instant));
         const scale = /\.(\d+)/.exec(model)![1]!.length;
-        return (
-          instant &&
-          (timestampValue({ ...instant, fraction: instant.fraction.slice(0, scale) }, scale) as string)
-        );
+        return timestampValue({ ...instant, fraction: instant.fraction.slice(0, scale) }, scale) as string;
       };
     case 'integer':
     case 'decimal':
@@ -53,38 +55,35 @@ function parserFor({ type, fromType }: Feed, model: CursorValue, decoding: Decod
   }
 }
 
-export async function fetchGreatestCursor(
+/** Returns undefined if the column's type cannot be compared with this cursor value. */
+function compareToCursor(
+  { dialect, options }: Target,
+  feed: Feed,
+  cursor: CursorValue,
+): CursorComparison | undefined {
+  const { type, name, fromType: from } = feed;
+  const clock = new WallClock(options.timezone);
+  const parse = parserFor(feed, cursor, { dialect, clock });
+  if (!parse) return undefined;
+  const policy: ColumnPolicy = { dialect, clock, from, onLoss: ['round', 'clamp'], count: () => undefined };
+  const column = dialect.quote(name);
+  const value = type.kind === 'text' ? dialect.bytewise(column) : column;
+  return { value, limit: dialect.literal(convert(toBson(cursor), type, policy), type), parse };
+}
+
+export function fetchGreatestCursor(
   server: SqlClient,
   target: Target,
   layout: Layout,
   field: string,
   atMost: CursorValue,
 ): Promise<CursorValue | undefined> {
-  const { dialect, options, title } = target;
-  const clock = new WallClock(options.timezone);
   const feed = layout.feeds.find(({ from }) => from === field);
-  const parse = feed && parserFor(feed, atMost, { dialect, clock });
-  const refusal = noCursorColumnError(title, field, 'the source does');
-  if (!parse) throw refusal;
-
-  const { type, name, fromType } = feed;
-  const column = dialect.quote(name);
-  const ordered = type.kind === 'text' ? dialect.bytewise(column) : column;
-  const { value } = EJSON.deserialize({ value: atMost }, { relaxed: false }) as { value: unknown };
-  try {
-    const limit = convert(value, type, {
-      dialect,
-      clock,
-      from: fromType,
-      onLoss: ['round', 'clamp'],
-      count: () => undefined,
-    });
-    const [[text] = []] = await server.queryText(
-      `SELECT ${column} ${ownRows(target, layout.source)} AND ${ordered} <= ${dialect.literal(limit, type)}
-       ORDER BY ${ordered} DESC LIMIT 1`,
-    );
-    return text == null ? undefined : parse(text);
-  } catch (error) {
-    throw error instanceof ConversionError ? refusal : error;
-  }
+  const wanted = { table: target.title, field, form: 'the source does' };
+  const compare = (): CursorComparison | undefined => feed && compareToCursor(target, feed, atMost);
+  return fetchGreatestUpTo(compare, wanted, async (value, bound) => {
+    const rows = `${ownRows(target, layout.source)} AND ${bound}`;
+    const query = `SELECT ${target.dialect.quote(feed!.name)} ${rows} ORDER BY ${value} DESC LIMIT 1`;
+    return (await server.queryText(query))[0]?.[0];
+  });
 }
