@@ -70,29 +70,19 @@ function explain(issue: z.core.$ZodIssue, at: Path, otherKeys: string[] = []): I
   const path = [...at, ...issue.path];
   if (issue.code === 'unrecognized_keys') {
     const known = [...(JSON.parse(issue.message) as string[]), ...(issue.path.length === 0 ? otherKeys : [])];
-    return issue.keys.map((key) => {
+    return issue.keys.map((key) =>
       // A missing space or quote can turn a password, or a piece of a URL, into a key.
-      if (/[:=@]/.test(key))
-        return {
-          path,
-          message: 'has a key that holds : = or @; put a space after each colon, and quote URLs',
-        };
-      return {
-        path: [...path, key],
-        message: `is not a known key; ${suggest(key, known, 'the keys here')}`,
-      };
-    });
+      /[:=@]/.test(key)
+        ? { path, message: 'has a key that holds : = or @; put a space after each colon, and quote URLs' }
+        : { path: [...path, key], message: `is not a known key; ${suggest(key, known, 'the keys here')}` },
+    );
   }
   if (issue.code !== 'custom' && issue.input === undefined) return [{ path, message: 'is missing' }];
   if (issue.code === 'invalid_union') {
     // Report the errors of the alternative that fits this kind of value, because they are the most specific.
-    const inner = issue.errors.find((each) =>
-      each.every(
-        (one) =>
-          (isObject(issue.input) && one.path.length > 0) ||
-          ['unrecognized_keys', 'custom'].includes(one.code),
-      ),
-    );
+    const isSpecific = ({ path, code }: z.core.$ZodIssue): boolean =>
+      (isObject(issue.input) && path.length > 0) || code === 'unrecognized_keys' || code === 'custom';
+    const inner = issue.errors.find((each) => each.every(isSpecific));
     if (inner) return inner.flatMap((each) => explain(each, path));
   }
   return [{ path, message: issue.message }];
@@ -115,15 +105,23 @@ export function jobError(issues: readonly Issue[], files: readonly SourceFile[])
   const own = files.flatMap(({ path, mistakes = [] }) => mistakes.map((each) => formatMistake(path, each)));
   const located = issues.flatMap(({ path, message }) => {
     const places = files.map((file) => ({ file, ...file.locate(path) }));
-    const deepest = places.reduce((best, each) => (each.depth >= best.depth ? each : best));
-    const { file, line, key = path } = deepest;
+    const {
+      file,
+      line,
+      key = path,
+    } = places.reduce((best, each) => (each.depth >= best.depth ? each : best));
     // A key that could not be translated has been reported already.
     if (file.mistakes?.some((each) => pathsOverlap(each.key, key))) return [];
     return [formatMistake(file.path, { line, key, message })];
   });
-  const distinct = [...new Set([...own, ...located])];
-  const rest = distinct.length - MAX_SHOWN;
-  return SyncError.refused(
-    [...distinct.slice(0, MAX_SHOWN), ...(rest > 0 ? [`… and ${rest} more.`] : [])].join('\n'),
-  );
+  const lines = [...new Set([...own, ...located])];
+  const rest = lines.splice(MAX_SHOWN).length;
+  if (rest > 0) lines.push(`… and ${rest} more.`);
+  return SyncError.refused(lines.join('\n'));
+}
+
+/** Throws if there is an issue, or if a file has mistakes of its own. The paths of the issues start at `within`. */
+export function refuseIfInvalid(issues: Issue[], files: readonly SourceFile[], within: Path = []): void {
+  const placed = issues.map(({ path, message }) => ({ path: [...within, ...path], message }));
+  if (issues.length > 0 || files.some(({ mistakes }) => mistakes?.length)) throw jobError(placed, files);
 }

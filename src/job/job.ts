@@ -67,7 +67,6 @@ export interface Pipeline {
 }
 
 export interface JobHook extends ResolvedNode<'hook'> {
-  use: string;
   event: HookEvent;
   /** The hook's key in the job and its plugin, for messages. */
   name: string;

@@ -22,16 +22,21 @@ export function mapTexts(value: Json, change: (text: string, path: Path) => stri
   if (typeof value === 'string') return change(value, path);
   if (Array.isArray(value)) return value.map((item, index) => mapTexts(item, change, [...path, index]));
   if (!isObject(value)) return value;
-  return Object.fromEntries(
-    Object.entries(value).map(([key, item]) => [
-      key,
-      item === undefined ? item : mapTexts(item, change, [...path, key]),
-    ]),
-  );
+  return mapValues(value, (item, key) => mapTexts(item!, change, [...path, key]));
+}
+
+export function mapValues<From, To>(
+  object: Record<string, From>,
+  change: (value: From, key: string) => To,
+): Record<string, To> {
+  return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value, key)]));
+}
+
+export function withoutKeys<Value>(object: Record<string, Value>, keys: string[]): Record<string, Value> {
+  return Object.fromEntries(Object.entries(object).filter(([key]) => !keys.includes(key)));
 }
 
 /** Gives the object at a path that is known to exist. */
 export function valueIn(data: JsonObject, at: Path): JsonObject | undefined {
-  return at.reduce<Json | undefined>((value, key) => (value as JsonObject)[key as string], data) as
-    JsonObject | undefined;
+  return at.reduce((object, key) => object[key as string] as JsonObject, data);
 }

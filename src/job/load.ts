@@ -60,56 +60,48 @@ export function reviveJobHeader(definition: Definition, parameters: Variables): 
   return parseHeader(reviveTemplate(definition, parameters));
 }
 
-function readerNames(pipelines: Pipeline[]): string[] {
-  return pipelines.map(({ reader }) => reader.name).sort();
-}
-
 async function buildJob(template: Template): Promise<Job> {
+  const { layers, data, code, variables } = template;
   const header = parseHeader(template);
-  const { settings, context, channels, graph, pipelines, hooks } = await compile(template, header.name, []);
+  const { job, settings, plugins } = await compile(template, header.name, []);
+  const pipelinesFor = async (patterns: string[]): Promise<Pipeline[]> =>
+    patterns.length > 0 ? (await compile(template, header.name, patterns)).job.pipelines : job.pipelines;
+  const readerNames = (pipelines: Pipeline[]): string[] => pipelines.map(({ reader }) => reader.name).sort();
+
   const patterns = Object.keys(settings.streams);
-  const readers = readerNames(pipelines);
+  const readers = readerNames(job.pipelines);
   for (const pattern of patterns) {
-    if (String(readerNames((await compile(template, header.name, [pattern])).pipelines)) !== String(readers))
-      throw jobError(
-        [{ path: ['streams', pattern], message: "must not add or remove the job's readers" }],
-        template.layers,
-      );
+    const issue = { path: ['streams', pattern], message: "must not add or remove the job's readers" };
+    if (String(readerNames(await pipelinesFor([pattern]))) !== String(readers))
+      throw jobError([issue], layers);
   }
 
-  const plugins = [...graph.plugins, ...hooks];
   const external = [...new Set(plugins.map(({ use }) => use))].filter((use) => !isBuiltIn(use));
   const { schedule, speed, threads, retry, dryRun } = settings;
   return {
     ...header,
+    ...job,
     schedule,
     speed,
     threads,
     retry,
     dryRun,
-    context,
-    channels,
-    pipelines,
-    hooks,
-    acceptLine: (rules) => acceptLine(template.layers.at(-1)!, rules),
-    definition: { files: template.layers.map(({ path }) => path), data: template.data, code: template.code },
-    nodes: graph.nodes,
+    acceptLine: (rules) => acceptLine(layers.at(-1)!, rules),
+    definition: { files: layers.map(({ path }) => path), data, code },
     async pipeline(label) {
       const { node, stream } = parseLabel(label, readers);
       const matching = patterns.filter((each) => matchesGlob(stream, each) || matchesGlob(label, each));
-      const all =
-        matching.length > 0 ? (await compile(template, header.name, matching)).pipelines : pipelines;
-      return { ...all.find(({ reader }) => reader.name === node)!, stream };
+      return { ...(await pipelinesFor(matching)).find(({ reader }) => reader.name === node)!, stream };
     },
-    findings: template.layers.flatMap((layer) => layer.findings ?? []),
+    findings: layers.flatMap((layer) => layer.findings ?? []),
     files: [
       ...external.filter(isPath),
       ...plugins.flatMap(({ plugin, options }) => plugin.files?.(options) ?? []),
     ],
     packages: external.flatMap((use) => packageOf(use) ?? []),
-    variables: template.variables,
-    redact: redactor(fill(template.data, template.variables, []), [
-      ...secretVariables(template.data, template.variables),
+    variables,
+    redact: redactor(fill(data, variables, []), [
+      ...secretVariables(data, variables),
       ...plugins.flatMap(({ plugin, options }) => plugin.secrets?.(options) ?? []),
     ]),
   };

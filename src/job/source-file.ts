@@ -42,6 +42,8 @@ export interface SourceFile {
   impliedRisks?: readonly string[];
   /** DataX only: the errors of the translation. They refuse the job, but not the commands that only need its state. */
   mistakes?: Mistake[];
+  /** DataX only: the variables that were replaced by their values, because the translation depends on them. */
+  fixed?: string[];
   /** Warnings for `check` and `run`. */
   findings?: Finding[];
 }

@@ -15,6 +15,8 @@ export interface Reference {
   start: number;
 }
 
+type Capture = string | undefined;
+
 /** Captures a name and its default, or a bare name. A match without a name is the escape, or a malformed `${`. */
 const REFERENCE = /\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?\})?|(?<!\$)\$([A-Za-z_]\w*)/g;
 
@@ -24,15 +26,15 @@ export function replaceReferences(
   replace: (reference: Reference) => string | undefined,
   onMalformed?: () => void,
 ): string {
-  return text.replace(REFERENCE, (whole, braced?: string, fallback?: string, bare?: string, start = 0) => {
-    const name = braced ?? bare;
-    if (name !== undefined)
-      return (
-        replace({ name, fallback, isBare: bare !== undefined, text: whole, start: start as number }) ?? whole
-      );
-    if (whole === '${') onMalformed?.();
-    return '${';
-  });
+  return text.replace(
+    REFERENCE,
+    (whole, braced: Capture, fallback: Capture, bare: Capture, start: number) => {
+      const name = braced ?? bare;
+      if (name) return replace({ name, fallback, isBare: !braced, text: whole, start }) ?? whole;
+      if (whole === '${') onMalformed?.();
+      return '${';
+    },
+  );
 }
 
 /** Like `replaceReferences`, but for a native job, in which `$NAME` is plain text. */

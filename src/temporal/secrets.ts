@@ -1,4 +1,5 @@
 // Temporal keeps what it is sent, so a secret must neither be written in a job nor be quoted by a worker.
+import { withoutKeys } from '../job/json-tree.js';
 import { type ResolvedNode, resolveNode } from '../job/plugins/registry.js';
 import { literalSecrets } from '../job/secrets/literals.js';
 import { type Redact, redactor, secretVariables } from '../job/secrets/redact.js';
@@ -13,7 +14,7 @@ function resolve({ kind, spec }: Placed, variables: Variables): Promise<Resolved
 export async function hasLiteralSecret(node: Placed, variables: Variables): Promise<boolean> {
   const { settings } = node.spec;
   const plugin = (await resolve(node, variables))?.plugin;
-  const given = Object.fromEntries(Object.entries(settings).filter(([key]) => key !== 'use'));
+  const given = withoutKeys(settings, ['use']);
   return literalSecrets(settings, plugin ? [{ at: [], plugin, given }] : []).length > 0;
 }
 

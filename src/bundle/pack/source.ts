@@ -1,12 +1,8 @@
 import { join } from 'node:path';
 import type { Observer } from '../../engine/runtime/context.js';
 import { formatProblem } from '../../engine/runtime/findings.js';
-import { translateDatax } from '../../job/datax/index.js';
 import { layerFromData, merge, mergeLayers, readLayers } from '../../job/file/layers.js';
-import { absoluteLocation, baseDirectory, displayUrl, isUrl } from '../../job/file/location.js';
-import { parseNative } from '../../job/file/native.js';
-import { readJobText } from '../../job/file/read.js';
-import { remoteLayer } from '../../job/file/remote.js';
+import { absoluteLocation, baseDirectory } from '../../job/file/location.js';
 import { type JobHeader, reviveJobHeader } from '../../job/load.js';
 import type { SourceFile } from '../../job/source-file.js';
 import { escapeVariables, type Variables } from '../../job/variables.js';
@@ -32,20 +28,10 @@ type Read = Pick<JobSource, 'layers' | 'code' | 'carried' | 'notes'>;
 
 /** A DataX file keeps its unset variables as variables, although a run would treat them as text. */
 async function readFiles(location: string, parameters: Variables): Promise<Read> {
-  const code = baseDirectory(location);
-  const path = isUrl(location) ? displayUrl(location) : location;
-  const text = await readJobText(location);
-  const datax = /^\s*[{/]/.test(text) ? translateDatax(text, path, parameters, { defers: true }) : undefined;
-  if (!datax && !isUrl(location)) return { layers: await readLayers(location, parameters), code, notes: [] };
-
-  const layer = datax ?? (await parseNative(text, path));
-  const notes = [
-    ...(datax?.findings ?? []).map(formatProblem),
-    ...(datax?.fixed ?? []).map(
-      (name) => `The variable ${name} shapes the job, so its present value is packed.`,
-    ),
-  ];
-  return { layers: [isUrl(location) ? remoteLayer(layer, location) : layer], code, notes };
+  const layers = await readLayers(location, parameters, true);
+  const { findings = [], fixed = [] } = layers.at(-1)!;
+  const notes = fixed.map((name) => `The variable ${name} shapes the job, so its present value is packed.`);
+  return { layers, code: baseDirectory(location), notes: [...findings.map(formatProblem), ...notes] };
 }
 
 async function readBundled(location: string, log: Observer['log']): Promise<Read> {

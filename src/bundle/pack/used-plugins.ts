@@ -1,13 +1,13 @@
 // The plugins that a job uses, found without the variables that a run needs.
-import { declaredNodes } from '../../job/graph/declared.js';
-import { leavesOf, type Path, valueIn } from '../../job/json-tree.js';
-import { declaredHooks, HOOK_KEYS, resolveHooks } from '../../job/hooks.js';
-import { type Issue, jobError, validate } from '../../job/issues.js';
+import { declaredHooks, HOOK_KEYS, resolveHooks } from '../../job/compile.js';
 import { merge } from '../../job/file/layers.js';
+import { declaredNodes } from '../../job/graph/declared.js';
 import { compileGraph } from '../../job/graph/pipelines.js';
+import { type Issue, refuseIfInvalid, validate } from '../../job/issues.js';
+import { leavesOf, type Path, valueIn, withoutKeys } from '../../job/json-tree.js';
 import { findPlugins, type NodeKind } from '../../job/plugins/registry.js';
-import { jobSchema } from '../../job/schema.js';
 import { STAND_IN, type UnfilledNode, withStandIns } from '../../job/plugins/stand-ins.js';
+import { jobSchema } from '../../job/schema.js';
 import { fill, referencesIn, type Variables } from '../../job/variables.js';
 import { isObject, type JsonObject } from '../../plugin/helpers/json.js';
 import type { JobSource } from './source.js';
@@ -30,7 +30,7 @@ async function findIssues(
   const context = { job: header.name, directory: code, timeout: 0 };
   validate(jobSchema, filled, found);
   await compileGraph(data, filled, context, found);
-  await resolveHooks(filled.hooks, found, context);
+  await resolveHooks(filled, context, found);
 
   const unset = leavesOf(filled).filter(({ text }) => text.includes(STAND_IN));
   const issues = found.filter(
@@ -45,17 +45,12 @@ async function findIssues(
 
 async function listUsedPlugins(data: JsonObject, code: string, variables: Variables): Promise<UsedPlugin[]> {
   const uses: UsedPlugin[] = [];
-  const hooks = declaredHooks(data.hooks).map(({ at }) => ({
-    at,
-    kinds: ['hook' as const],
-    common: HOOK_KEYS,
-  }));
+  const hooks = declaredHooks(data).map(({ at }) => ({ at, kinds: ['hook' as const], common: HOOK_KEYS }));
   for (const { at, kinds, common } of [...declaredNodes(data, []), ...hooks]) {
     const { use: template, ...keys } = valueIn(data, at)!;
     const use = withStandIns(template!, variables) as string;
     const [plugin] = await findPlugins<NodeKind>(kinds, use, code);
-    const given = Object.fromEntries(Object.entries(keys).filter(([key]) => !common.includes(key)));
-    uses.push({ at, use, plugin: plugin!, given });
+    uses.push({ at, use, plugin: plugin!, given: withoutKeys(keys, common) });
   }
   return uses;
 }
@@ -68,12 +63,7 @@ export async function findUsedPlugins(source: JobSource, variables: Variables): 
   for (const [pattern, overlay] of [[undefined, {}] as const, ...overlays]) {
     const within = pattern === undefined ? [] : ['streams', pattern];
     const variant = merge(data, overlay as JsonObject);
-    const issues = await findIssues(variant, source, variables);
-    if (issues.length > 0 || layers.some(({ mistakes }) => mistakes?.length))
-      throw jobError(
-        issues.map((issue) => ({ ...issue, path: [...within, ...issue.path] })),
-        layers,
-      );
+    refuseIfInvalid(await findIssues(variant, source, variables), layers, within);
     for (const use of await listUsedPlugins(variant, code, variables)) {
       const id = JSON.stringify([use.at, use.use, use.given]);
       if (!uses.has(id)) uses.set(id, { ...use, at: [...within, ...use.at] });

@@ -33,7 +33,7 @@ export function findOrigin(draft: Draft, path: Path, origin: Path = []): Path {
   return findOrigin((draft as Options)[String(first)], rest, origin);
 }
 
-export type Scalar = string | number | boolean;
+type Scalar = string | number | boolean;
 
 /** Turns a draft into plain JSON, and applies `finish` to each scalar. */
 export function resolveDraft(draft: Options, finish: (value: Scalar, path: Path) => Json): JsonObject {

@@ -38,6 +38,11 @@ export class Entry extends Traced {
     return this.isGiven ? this : undefined;
   }
 
+  /** Like `given`, but blank text counts, as it does for a delimiter. */
+  get present(): this | undefined {
+    return this.value == null ? undefined : this;
+  }
+
   /** Marks `draft` as made from this value, so that the native schema's errors about it name this key. */
   as(draft: Draft): Traced {
     return new Traced(draft, this.key, false);
@@ -101,6 +106,11 @@ export class Entry extends Traced {
     return this.isGiven ? this.exactText()?.trim() : undefined;
   }
 
+  /** Gives the text of each item that is not blank, with its entry. */
+  texts(): { entry: Entry; text: string }[] {
+    return this.list().map((entry) => ({ entry, text: entry.text() ?? '' }));
+  }
+
   number(): number | undefined {
     return this.parsed('must be a number', (text) =>
       Number.isFinite(Number(text)) ? Number(text) : undefined,
@@ -142,15 +152,10 @@ export class Entry extends Traced {
         continue;
       }
       const guess = closestMatch(name, known);
+      const fix = guess ? `Did you mean \`${guess}\`?` : `The keys here are ${known.join(', ')}.`;
       // A missing quote can turn a password, or a piece of a URL, into a key.
-      const [entry, message] = /[:=@]/.test(name)
-        ? [this, 'has a key that is not known']
-        : [this.at(name), 'is not a known key'];
-      entry.warn(
-        'unknown-key',
-        `${message}, and is ignored`,
-        guess ? `Did you mean \`${guess}\`?` : `The keys here are ${known.join(', ')}.`,
-      );
+      if (/[:=@]/.test(name)) this.warn('unknown-key', 'has a key that is not known, and is ignored', fix);
+      else this.at(name).warn('unknown-key', 'is not a known key, and is ignored', fix);
     }
   }
 }

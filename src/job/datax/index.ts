@@ -3,21 +3,19 @@ import type { Finding } from '../../plugin/errors.js';
 import { isObject, type Json, type JsonObject } from '../../plugin/helpers/json.js';
 import { isSecretName } from '../../plugin/helpers/secret-names.js';
 import { formatMistake } from '../issues.js';
-import type { Path } from '../json-tree.js';
+import { mapTexts, type Path } from '../json-tree.js';
 import type { Mistake, SourceFile } from '../source-file.js';
 import type { Variables } from '../variables.js';
-import { resolveDraft, type Options, findOrigin, type Scalar } from './draft.js';
+import { findOrigin, type Options, resolveDraft } from './draft.js';
 import { Entry, type Remark } from './entry.js';
 import { translateJob } from './job.js';
-import { LenientJson, findLine, type Lines } from './lenient-json.js';
+import { findLine, LenientJson, type Lines } from './lenient-json.js';
 import { hasPlaceholder, NEEDS_VALUE } from './placeholders.js';
 import { References, type VariableUse } from './references.js';
 import { impliedRisks } from './setting.js';
 
-export interface Translation extends SourceFile {
-  /** The variables that were replaced by their values, because the translation depends on them. */
-  fixed: string[];
-}
+const LEAKS_SECRET =
+  'takes a secret from a variable that cannot stay one; give the password a key and a variable of its own';
 
 function translate(data: Json, remarks: Remark[]): Options {
   const root = new Entry(data, [], remarks);
@@ -48,7 +46,7 @@ function restoreVariables(
   });
 
   const kept = new Set<VariableUse>();
-  const data = resolveDraft(draft, (value: Scalar, path) => {
+  const data = resolveDraft(draft, (value, path) => {
     const key = findOrigin(draft, path);
     // A native job has no variables in its keys.
     if (hasPlaceholder(path.join()))
@@ -57,19 +55,11 @@ function restoreVariables(
     if (typeof text !== 'string') return text;
     const stay = references.usesIn(text);
     for (const use of stay) kept.add(use);
-    const leaks = references
-      .usesAt(key)
-      .some(
-        ({ name, value: secret }) =>
-          secret &&
-          (path.at(-1) === 'password' ? stay.length === 0 : isSecretName(name) && text.includes(secret)),
-      );
-    if (leaks)
-      remarks.push({
-        key,
-        message:
-          'takes a secret from a variable that cannot stay one; give the password a key and a variable of its own',
-      });
+    const isLeaked = ({ name, value: secret }: VariableUse): boolean => {
+      if (!secret) return false;
+      return path.at(-1) === 'password' ? stay.length === 0 : isSecretName(name) && text.includes(secret);
+    };
+    if (references.usesAt(key).some(isLeaked)) remarks.push({ key, message: LEAKS_SECRET });
     return references.template(text);
   });
   return { data, kept };
@@ -84,22 +74,16 @@ function unsetRemarks({ unset }: References, data: JsonObject): Remark[] {
   return unset.map(({ key, name }) => {
     const message = `names the variable ${name}, which is unset or blank`;
     const selects = key.some((part) => part === 'where' || part === 'querySql' || part === 'query');
-    return selects && hasPreSql
-      ? { key, message: `${message}, so preSql could delete rows that nothing replaces; pass -p ${name}=…` }
-      : {
-          key,
-          message: `${message}, so it stays as text`,
-          warning: { rule: 'datax-unset-variable', fix: `Pass -p ${name}=….` },
-        };
+    const pass = `-p ${name}=…`;
+    if (selects && hasPreSql)
+      return { key, message: `${message}, so preSql could delete rows that nothing replaces; pass ${pass}` };
+    const warning = { rule: 'datax-unset-variable', fix: `Pass ${pass}.` };
+    return { key, message: `${message}, so it stays as text`, warning };
   });
 }
 
 /** Puts the remarks in the order of their lines, and separates errors from warnings. */
-function sortRemarks(
-  remarks: Remark[],
-  lines: Lines,
-  path: string,
-): Pick<SourceFile, 'mistakes' | 'findings'> {
+function sortRemarks(remarks: Remark[], lines: Lines, path: string): Partial<SourceFile> {
   const mistakes: Mistake[] = [];
   const findings = new Map<string, Finding>();
   const placed = remarks.map((each) => ({ ...each, line: findLine(lines, each.key) }));
@@ -122,7 +106,7 @@ export function translateDatax(
   path: string,
   parameters: Variables,
   { defers = false } = {},
-): Translation | undefined {
+): SourceFile | undefined {
   const references = new References(parameters, defers);
   const json = new LenientJson(text, path, references);
   let parsed: Json;
@@ -139,11 +123,9 @@ export function translateDatax(
     message: 'is given twice, and the last one counts',
     warning: { rule: 'datax-repeated-key', fix: 'Remove one of the two.' },
   }));
-  const marked = references.marked(parsed) as JsonObject;
-  const draft = translate(
-    resolveDraft(marked, (value) => (typeof value === 'string' ? references.filled(value) : value)),
-    remarks,
-  );
+  const marked = references.marked(parsed);
+  const filled = mapTexts(marked, (value) => references.filled(value));
+  const draft = translate(filled, remarks);
   const { data, kept } = restoreVariables(draft, marked, references, remarks);
 
   const replaced = references.uses.filter((use) => use.value !== undefined && !kept.has(use));
@@ -163,9 +145,7 @@ export function translateDatax(
 
 /** Counts how many parts of a path exist in `data`. */
 function depthIn(data: Json | undefined, [first, ...rest]: Path): number {
-  const part =
-    typeof data === 'object' && first !== undefined
-      ? (data as JsonObject | null)?.[String(first)]
-      : undefined;
+  if (first === undefined || typeof data !== 'object' || data === null) return 0;
+  const part = (data as JsonObject)[String(first)];
   return part === undefined ? 0 : 1 + depthIn(part, rest);
 }

@@ -9,10 +9,10 @@ import { streamReader, streamWriter } from './plugins/streams.js';
 import { translateTimes } from './plugins/times.js';
 import { translateSteps } from './plugins/transformers.js';
 import {
+  type JobFacts,
   noSuchPlugin,
   type ReaderTranslator,
-  type TranslatedReader,
-  type JobFacts,
+  type SelectedField,
   type TranslatedWriter,
   type WriterTranslator,
 } from './plugins/translator.js';
@@ -50,10 +50,9 @@ function translatePlugin<Result>(
     Object.hasOwn(translators, each) ? translators[each] : undefined,
   );
   if (!translate) return undefined;
-  if (parameter.at('dryRun').flag())
-    parameter
-      .at('dryRun')
-      .warn('dry-run', 'does nothing here, as in DataX: rows are written', 'Set `job.setting.dryRun`.');
+  const dryRun = parameter.at('dryRun');
+  if (dryRun.flag())
+    dryRun.warn('dry-run', 'does nothing here, as in DataX: rows are written', 'Set `job.setting.dryRun`.');
   return translate(parameter, facts);
 }
 
@@ -64,15 +63,9 @@ interface Chain {
   writer: Traced;
 }
 
-/**
- * Gives options with which the ClickHouse writer reads each column straight from the document, if it can. That saves a
- * `select` step.
- */
-function directColumnOptions(
-  { picks }: TranslatedReader,
-  { writers: [writer], columns }: TranslatedWriter,
-): Options | undefined {
-  if (writer?.use !== 'clickhouse' || !picks || !columns || picks.some(({ join }) => join)) return undefined;
+/** Gives the writer options that map each column to its field, if no field needs more than that. */
+function directColumns(picks?: SelectedField[], columns?: TranslatedWriter['columns']): Options | undefined {
+  if (!picks || !columns || picks.some(({ join }) => join)) return undefined;
   const mapped = columns.names.map((name, index) => [name, { from: picks[index]?.from }] as const);
   return { byPosition: undefined, columns: columns.entry.as(Object.fromEntries(mapped)) };
 }
@@ -82,38 +75,37 @@ function translateContent(content: Entry, facts: JobFacts): Chain[] {
   const source = translatePlugin(READERS, reader, facts) ?? { readers: [{}] };
   const isShared = facts.isShared || source.readers.length > 1;
   const hasManyTables = source.readers.some(({ tables }) => tables);
-  const target = translatePlugin(WRITERS, writer, { ...facts, isShared, hasManyTables }) ?? {
-    writers: [{}],
-  };
-  const { steps, keepsWidth } = translateSteps(content.at('transformer'), source, facts.times);
+  const target = translatePlugin(WRITERS, writer, { ...facts, isShared, hasManyTables });
+  const { writers = [], columns } = target ?? {};
+  const { steps, keepsWidth } = translateSteps(content.at('transformer'), source.width, facts.times);
 
-  const { columns } = target;
   if (keepsWidth && columns && source.width && source.width !== columns.names.length)
     columns.entry.refuse(
       `has ${pluralize(columns.names.length, 'column')}, but the reader gives ${pluralize(source.width, 'value')}; they are matched by position, so make the two lists equally long`,
     );
 
-  const direct = steps.length === 0 ? directColumnOptions(source, target) : undefined;
-  const fields = direct ? undefined : source.picks?.map((pick) => ({ ...pick }));
-  const select = fields
-    ? [reader.at('parameter').at('column').as({ use: 'select', fields, keepKey: true })]
-    : [];
+  const { picks } = source;
+  // The ClickHouse writer can read each column straight from the document. That saves a `select` step.
+  const direct =
+    steps.length === 0 && writers[0]?.use === 'clickhouse' ? directColumns(picks, columns) : undefined;
+  if (picks && !direct) {
+    const fields = picks.map((pick) => ({ ...pick }));
+    steps.unshift(reader.at('parameter').at('column').as({ use: 'select', fields, keepKey: true }));
+  }
   const chain = (readers: Options[], to: Options): Chain => ({
     readers: readers.map((each) => reader.as(each)),
-    steps: [...select, ...steps],
+    steps,
     writer: writer.as({ ...to, ...direct }),
   });
-  const { writers } = target;
+
   if (writers.length <= 1) return [chain(source.readers, writers[0] ?? {})];
 
   const { singly = source.readers } = source;
   if (singly.length === writers.length) return writers.map((each, index) => chain([singly[index]!], each));
-  writer
-    .at('parameter')
-    .at('connection')
-    .refuse(
-      `names ${writers.length} tables for the reader's ${singly.length}; name one table, or one for each of the reader's tables and queries`,
-    );
+  const connection = writer.at('parameter').at('connection');
+  connection.refuse(
+    `names ${writers.length} tables for the reader's ${singly.length}; name one table, or one for each of the reader's tables and queries`,
+  );
   return [chain(source.readers, writers[0]!)];
 }
 
@@ -146,8 +138,9 @@ export function translateJob(root: Entry): Options {
 
   const speed = translateSpeed(setting.at('speed'), core);
   const entries = content.required().list();
+  const times = translateTimes(root.at('common').at('column'));
   const facts = {
-    times: translateTimes(root.at('common').at('column')),
+    times,
     channels: speed.channels,
     isShared: entries.length > 1,
     room: { tables: MAX_TABLES },

@@ -9,6 +9,7 @@ const GAP = /\s+|\/\/.*|\/\*[^]*?\*\//y;
 /** A value without quotes. The braces of a variable are part of it, and `ValueResolver` decides what it means. */
 const WORD = /(?:\$\{[^}\s]*\}|[\w$.+-])+/y;
 const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+const ESCAPE = /\\(u[\da-fA-F]{4}|x[\da-fA-F]{2}|[^])/y;
 const LITERALS: Record<string, Json> = { true: true, false: false, null: null };
 const ESCAPES: Record<string, string> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', v: '\v' };
 
@@ -23,6 +24,8 @@ const FIXES: [RegExp, string][] = [
   [/^\/\*/, 'The comment is not closed.'],
   [/^#/, 'A comment starts with //.'],
 ];
+
+const DEFAULT_FIX = 'Check the quotes and brackets up to there. A quote inside a string is \\".';
 
 /** Decides the values that depend on variables, or on the key that they stand under. */
 export interface ValueResolver {
@@ -60,13 +63,9 @@ export class LenientJson {
 
   private fail(problem: string, fix?: string): never {
     const rest = this.text.slice(this.at, this.at + 2);
+    fix ??= FIXES.find(([sign]) => sign.test(rest))?.[1] ?? DEFAULT_FIX;
     // The message has no excerpt of the file, which could show a password.
-    throw SyncError.refused(
-      `${this.file}:${this.line}: ${problem}.`,
-      fix ??
-        FIXES.find(([sign]) => sign.test(rest))?.[1] ??
-        'Check the quotes and brackets up to there. A quote inside a string is \\".',
-    );
+    throw SyncError.refused(`${this.file}:${this.line}: ${problem}.`, fix);
   }
 
   private take(pattern: RegExp): string | undefined {
@@ -90,11 +89,7 @@ export class LenientJson {
     const start = this.line;
     const plain = new RegExp(`[^${quote}\\\\]*`, 'y');
     let text = this.take(plain)!;
-    for (
-      let escape;
-      (escape = this.take(/\\(u[\da-fA-F]{4}|x[\da-fA-F]{2}|[^])/y));
-      text += this.take(plain)!
-    ) {
+    for (let escape; (escape = this.take(ESCAPE)); text += this.take(plain)!) {
       const sign = escape[1]!;
       if (escape.length > 2) text += String.fromCharCode(parseInt(escape.slice(2), 16));
       else if (/[0-7]/.test(sign)) text += String.fromCharCode(Number(sign));
@@ -128,10 +123,8 @@ export class LenientJson {
     const fragment =
       typeof value === 'string' && (inList || !isQuoted) && this.resolver.fragment(value, isQuoted);
     if (!fragment) return [value];
-    const inner = new LenientJson(`[${fragment}]`, `${this.file}:${this.line}: its variable`, {
-      ...this.resolver,
-      fragment: () => undefined,
-    });
+    const resolver = { ...this.resolver, fragment: () => undefined };
+    const inner = new LenientJson(`[${fragment}]`, `${this.file}:${this.line}: its variable`, resolver);
     const values = inner.parse(path) as Json[];
     if (!inList && values.length !== 1) this.fail('a variable holds several values', 'Put [ ] around it.');
     return values;

@@ -38,17 +38,11 @@ function positive(entry: Entry): number | undefined {
   return value !== undefined && value > 0 ? value : undefined;
 }
 
-interface Speed {
-  options: Options;
-  /** The number of channels that DataX would use. */
-  channels: () => number;
-}
-
 /**
  * DataX limits the speed of each channel, and divides the job's limit by that to get the number of channels. Tidemark
- * limits the whole job.
+ * limits the whole job. `channels` gives the number of channels that DataX would use.
  */
-export function translateSpeed(speed: Entry, core: Entry): Speed {
+export function translateSpeed(speed: Entry, core: Entry): { options: Options; channels: () => number } {
   const each = core.at('transport').at('channel').at('speed');
   const channel = speed.at('channel');
   const [bytes, records] = ['byte', 'record'].map((name) => {
@@ -60,19 +54,15 @@ export function translateSpeed(speed: Entry, core: Entry): Speed {
   const limit = ({ total, part }: { total?: number; part?: number }): number | undefined =>
     part ? part * channels() : total;
 
-  const limits = { bytes: limit(bytes!), records: limit(records!) };
+  const [byteLimit, recordLimit] = [limit(bytes!), limit(records!)];
+  const limits = {
+    bytes: byteLimit && speed.at('byte').as(byteLimit),
+    records: recordLimit && speed.at('record').as(recordLimit),
+  };
   const stated = Number(channel.value) <= 0 ? undefined : channel.given;
   const isOwn = derived < Infinity || Number(channel.value) > MAX_CHANNELS;
-  return {
-    channels,
-    options: {
-      channels: isOwn ? Math.min(channels(), MAX_CHANNELS) : stated,
-      speed: (limits.bytes ?? limits.records) && {
-        bytes: limits.bytes && speed.at('byte').as(limits.bytes),
-        records: limits.records && speed.at('record').as(limits.records),
-      },
-    },
-  };
+  const count = isOwn ? Math.min(channels(), MAX_CHANNELS) : stated;
+  return { channels, options: { channels: count, speed: (byteLimit ?? recordLimit) && limits } };
 }
 
 /** As in DataX, `record` wins, and there is no limit without either. */

@@ -5,7 +5,7 @@ import { isObject, type Json, type JsonObject } from '../../plugin/helpers/json.
 import { isLocalPath } from '../../plugin/helpers/local-path.js';
 import { NAMING_KEYS, type SourceFile, TYPED_KEYS } from '../source-file.js';
 import type { Variables } from '../variables.js';
-import { isUrl, displayUrl } from './location.js';
+import { displayUrl, isUrl } from './location.js';
 import { parseNative } from './native.js';
 import { readJobText } from './read.js';
 import { remoteLayer } from './remote.js';
@@ -45,40 +45,45 @@ export function layerFromData(path: string, data: JsonObject): SourceFile {
   return { path, data, locate: () => ({ line: 1, depth: 0 }) };
 }
 
-/** Parses either dialect. The DataX code is loaded only if the text may have the key `job`, which no native job has. */
-async function parse(text: string, path: string, parameters: Variables): Promise<SourceFile> {
-  const mayBeDatax = /^\s*[{/]/.test(text) && /\bjob\b/.test(text);
-  const datax = mayBeDatax
-    ? (await import('../datax/index.js')).translateDatax(text, path, parameters)
-    : undefined;
-  return datax ?? parseNative(text, path);
+/**
+ * Reads and parses one file of either dialect. `location` may be a URL. With `defers`, the unset variables of a DataX
+ * file stay variables.
+ */
+export async function readLayer(
+  location: string,
+  parameters: Variables,
+  defers = false,
+): Promise<SourceFile> {
+  const text = await readJobText(location);
+  const path = isUrl(location) ? displayUrl(location) : location;
+  // The DataX code is loaded only if the text may have the key `job`, which no native job has.
+  if (!/^\s*[{/]/.test(text) || !/\bjob\b/.test(text)) return parseNative(text, path);
+  const { translateDatax } = await import('../datax/index.js');
+  return translateDatax(text, path, parameters, { defers }) ?? parseNative(text, path);
 }
 
-/** Reads a job file and the files that it extends, in the order in which they apply. `path` may be a URL. */
+/** Reads a job file and the files that it extends, in the order in which they apply. `defers` holds for the job's own. */
 export async function readLayers(
   path: string,
-  parameters: Variables = {},
+  parameters: Variables,
+  defers = false,
   seen: string[] = [],
 ): Promise<SourceFile[]> {
-  if (isUrl(path))
-    return [remoteLayer(await parse(await readJobText(path), displayUrl(path), parameters), path)];
   if (seen.push(path) > MAX_FILES) {
     throw SyncError.refused(
       `${seen[0]!} extends itself, or more than ${MAX_FILES} files.`,
       `Check the \`extends\` that leads to ${path}.`,
     );
   }
-  const file = await parse(await readJobText(path), path, parameters);
+  const file = await readLayer(path, parameters, defers);
+  if (isUrl(path)) return [remoteLayer(file, path)];
   const layers: SourceFile[] = [];
-  for (const base of [file.data.extends].flat()) {
-    if (typeof base !== 'string') continue;
+  for (const base of [file.data.extends].flat().filter((each) => typeof each === 'string')) {
     // The error for a missing file shows its path. So a mistyped URL with a password must not be treated as a file.
     if (!isLocalPath(base) || /:.*@/s.test(base))
       throw SyncError.refused(`${path} extends a URL.`, 'Download that job, and extend the file.');
-    for (const layer of await readLayers(resolve(dirname(path), base), parameters, seen)) {
-      // An inherited name would make several jobs share one watermark.
-      layers.push({ ...layer, data: merge(layer.data, { name: null }) });
-    }
+    layers.push(...(await readLayers(resolve(dirname(path), base), parameters, false, seen)));
   }
-  return [...layers, file];
+  // An inherited name would make several jobs share one watermark.
+  return [...layers.map((layer) => ({ ...layer, data: merge(layer.data, { name: null }) })), file];
 }

@@ -1,5 +1,5 @@
 // Parses a job in Tidemark's own dialect.
-import { type Document, isCollection, isMap, isNode, isPair, isScalar, visit } from 'yaml';
+import { type Document, isCollection, isMap, isNode, isPair, isScalar, type Pair, visit } from 'yaml';
 import { SyncError } from '../../plugin/errors.js';
 import { isObject } from '../../plugin/helpers/json.js';
 import { fitsDouble } from '../../plugin/helpers/numerals.js';
@@ -23,9 +23,8 @@ export async function parseNative(text: string, path: string): Promise<SourceFil
       let depth = 0;
       for (const key of keys) {
         if (!isCollection(node)) break;
-        const pair = isMap(node)
-          ? node.items.find((item) => isScalar(item.key) && String(item.key.value) === key)
-          : undefined;
+        const isWanted = (pair: Pair): boolean => isScalar(pair.key) && String(pair.key.value) === key;
+        const pair = isMap(node) ? node.items.find(isWanted) : undefined;
         const mark: unknown = isMap(node) ? pair?.key : node.items[Number(key)];
         if (!isNode(mark)) break;
         offset = mark.range?.[0] ?? offset;

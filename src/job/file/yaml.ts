@@ -7,12 +7,14 @@ import {
   isScalar,
   Lexer,
   LineCounter,
+  type Node,
   parseDocument,
   visit,
 } from 'yaml';
 import { SyncError } from '../../plugin/errors.js';
 import { isObject, type Json } from '../../plugin/helpers/json.js';
 import { fitsInteger } from '../../plugin/helpers/numerals.js';
+import { mapValues } from '../json-tree.js';
 import { MAX_DEPTH, tooDeep } from '../source-file.js';
 import { findSplitSecret } from './split-secrets.js';
 
@@ -72,12 +74,21 @@ export async function parseYaml(given: string, path: string): Promise<Parsed> {
     );
   }
 
-  checkKeysAndAliases(document, (offset = 0) => `${path}:${lineAt(offset)}`);
+  checkKeysAndAliases(document, (node, problem, fix) =>
+    SyncError.refused(`${path}:${lineAt(node.range?.[0] ?? 0)}: ${problem}.`, fix),
+  );
   return { document, lineAt };
 }
 
 export function documentToJson(document: Document, path: string): Json {
-  return toJson(resolveAliases(document, path), path, 0);
+  let value: unknown;
+  try {
+    value = document.toJS();
+  } catch (error) {
+    const reason = SyncError.from(error).message.replace(/: .*/s, '');
+    throw SyncError.refused(`${path}: ${reason}.`, 'Check its *aliases.');
+  }
+  return toJson(value, path, 0);
 }
 
 /**
@@ -106,50 +117,40 @@ function refuseDeepNesting(text: string, path: string): void {
   }
 }
 
-function checkKeysAndAliases(document: Document, place: (offset?: number) => string): void {
+function checkKeysAndAliases(
+  document: Document,
+  errorAt: (node: Node, problem: string, fix: string) => SyncError,
+): void {
   const anchors = new Set<string | undefined>();
   visit(document, {
-    Alias(_, { source, range }) {
-      if (anchors.has(source)) return;
-      throw SyncError.refused(
-        `${place(range?.[0])}: a * starts an alias, and this one has no anchor.`,
+    Alias(_, alias) {
+      if (anchors.has(alias.source)) return;
+      throw errorAt(
+        alias,
+        'a * starts an alias, and this one has no anchor',
         'Quote a value that starts with *.',
       );
     },
     Node(_, node, parents) {
       anchors.add(node.anchor);
-      const piece = isMap(node) && findSplitSecret(node, parents.at(-1));
+      if (!isMap(node)) return;
+      const piece = findSplitSecret(node, parents.at(-1));
       if (piece)
-        throw SyncError.refused(
-          `${place(piece.range?.[0])}: a key has no value, and may be a piece of a password or a URL.`,
+        throw errorAt(
+          piece,
+          'a key has no value, and may be a piece of a password or a URL',
           'Inside { }, put a value that holds a comma in quotes, and put a colon after each key.',
         );
       const keys = new Set<string>();
-      for (const { key } of isMap(node) ? node.items : []) {
-        if (!isScalar(key)) {
-          throw SyncError.refused(
-            `${place(node.range?.[0])}: a key must be plain text.`,
-            'Quote a key or value that starts with *, { or [.',
-          );
-        }
+      for (const { key } of node.items) {
+        if (!isScalar(key))
+          throw errorAt(node, 'a key must be plain text', 'Quote a key or value that starts with *, { or [.');
         if (keys.has(String(key.value)))
-          throw SyncError.refused(
-            `${place(key.range?.[0])}: this key is given twice.`,
-            'Remove one of the two.',
-          );
+          throw errorAt(key, 'this key is given twice', 'Remove one of the two.');
         keys.add(String(key.value));
       }
     },
   });
-}
-
-function resolveAliases(document: Document, path: string): unknown {
-  try {
-    return document.toJS();
-  } catch (error) {
-    const reason = SyncError.from(error).message.replace(/: .*/s, '');
-    throw SyncError.refused(`${path}: ${reason}.`, 'Check its *aliases.');
-  }
 }
 
 /** An integer that a double cannot hold becomes Extended JSON, so that no digit is lost. */
@@ -162,6 +163,5 @@ function toJson(value: unknown, path: string, depth: number): Json {
   if (typeof value === 'number' && !Number.isFinite(value)) return { $numberDouble: String(value) };
   if (value instanceof Date) return { $date: value.toISOString() };
   if (Array.isArray(value)) return value.map((item) => toJson(item, path, depth + 1));
-  if (!isObject(value)) return value as Json;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, toJson(item, path, depth + 1)]));
+  return isObject(value) ? mapValues(value, (item) => toJson(item, path, depth + 1)) : (value as Json);
 }

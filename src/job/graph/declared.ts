@@ -19,6 +19,7 @@ export interface DeclaredNode {
 }
 
 const NAME = /^[A-Za-z_][\w-]*$/;
+const BAD_NAME = 'must be named with letters, digits, _ and -, and start with a letter';
 const MAX_NODES = 1000;
 const READER_KEYS = ['inputs', ...Object.keys(readerSettings.shape)];
 
@@ -59,20 +60,13 @@ function graphNodes(data: JsonObject, nodes: JsonObject, issues: Issue[]): Decla
     issues.push({ path: [key], message: 'cannot stand beside `nodes`; make it one of them' });
   if (Object.keys(nodes).length === 0) issues.push({ path: ['nodes'], message: 'must not be empty' });
 
-  const all = Object.entries(nodes).map(([name, node]) => ({
-    name,
-    inputs: [(isObject(node) ? node.inputs : undefined) ?? []]
-      .flat()
-      .flatMap((each) => (typeof each === 'string' ? each : [])),
-  }));
+  const all = Object.entries(nodes).map(([name, node]) => {
+    const given = isObject(node) ? [node.inputs].flat() : [];
+    return { name, at: ['nodes', name], inputs: given.filter((each) => typeof each === 'string') };
+  });
   const used = new Set(all.flatMap(({ inputs }) => inputs.map(nodeOf)));
-  return all.map(({ name, inputs }): DeclaredNode => {
-    const at = ['nodes', name];
-    if (!NAME.test(name))
-      issues.push({
-        path: at,
-        message: 'must be named with letters, digits, _ and -, and start with a letter',
-      });
+  return all.map(({ name, at, inputs }): DeclaredNode => {
+    if (!NAME.test(name)) issues.push({ path: at, message: BAD_NAME });
     if (inputs.length === 0) return { name, at, kinds: ['reader'], inputs, common: READER_KEYS };
     const kinds: DeclaredNode['kinds'] = used.has(name) ? ['transform', 'writer'] : ['writer', 'transform'];
     return { name, at, kinds, inputs, common: ['inputs'] };

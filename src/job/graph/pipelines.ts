@@ -4,20 +4,20 @@ import type { JsonObject } from '../../plugin/helpers/json.js';
 import type { Transform } from '../../plugin/transform.js';
 import { type Issue, validate } from '../issues.js';
 import type { FlowNode, JobContext, JobNode, Pipeline } from '../job.js';
-import { valueIn } from '../json-tree.js';
+import { valueIn, withoutKeys } from '../json-tree.js';
 import { type ResolvedNode, resolveNode } from '../plugins/registry.js';
-import { type ReaderSettings, readerSettings } from '../schema.js';
+import { readerSettings, type ReaderSettings } from '../schema.js';
 import { type DeclaredNode, declaredNodes } from './declared.js';
 import { traceShapes } from './shapes.js';
-import { checkGraph, downstream, unusedOutputs, type Vertex } from './topology.js';
+import { checkGraph, downstream, type Vertex } from './topology.js';
 
-type Resolved = DeclaredNode & Vertex & Partial<ResolvedNode<JobNode['kind']>>;
+type Resolved = Vertex & Partial<ResolvedNode<JobNode['kind']>>;
 
 export interface Graph {
   nodes: JobNode[];
   /** `own` holds the settings that the reader's node overrides. */
   pipelines: (Pick<Pipeline, 'reader' | 'manyStreams' | 'flow'> & { own: ReaderSettings })[];
-  plugins: (ResolvedNode & { use: string })[];
+  plugins: ResolvedNode[];
 }
 
 async function resolveDeclared(
@@ -36,29 +36,8 @@ async function resolveDeclared(
   }
   if (!resolved) return node;
   const { plugin, options } = resolved;
-  return {
-    ...node,
-    ...resolved,
-    kind: plugin.kind,
-    outputs: plugin.kind === 'transform' ? plugin.outputs?.(options) : undefined,
-  };
-}
-
-async function createTransforms(
-  nodes: Resolved[],
-  context: JobContext,
-  issues: Issue[],
-): Promise<Map<string, Transform>> {
-  const transforms = new Map<string, Transform>();
-  for (const { name, at, plugin, options } of nodes) {
-    try {
-      if (plugin?.kind === 'transform') transforms.set(name, await plugin.create(options, context));
-    } catch (error) {
-      const { message, fix = '' } = SyncError.from(error);
-      issues.push({ path: at, message: `cannot be used: ${message} ${fix}`.trim() });
-    }
-  }
-  return transforms;
+  const outputs = plugin.kind === 'transform' ? plugin.outputs?.(options) : undefined;
+  return { ...node, ...resolved, kind: plugin.kind, outputs };
 }
 
 /** Adds to `issues` every error that can be found without a server. The result is valid only if there is none. */
@@ -72,22 +51,29 @@ export async function compileGraph(
   for (const node of declaredNodes(filled, issues))
     resolved.push(await resolveDeclared(node, filled, context, issues));
   const ordered = checkGraph(resolved, issues);
-  const transforms = await createTransforms(ordered, context, issues);
 
-  const nodes = ordered.map((node) => {
-    const { name, at, kind, kinds, inputs, common, plugin, options } = node;
+  const transforms = new Map<string, Transform>();
+  for (const { name, at, plugin, options } of ordered) {
+    try {
+      if (plugin?.kind === 'transform') transforms.set(name, await plugin.create(options, context));
+    } catch (error) {
+      const { message, fix = '' } = SyncError.from(error);
+      issues.push({ path: at, message: `cannot be used: ${message} ${fix}`.trim() });
+    }
+  }
+
+  const used = new Set(ordered.flatMap(({ inputs }) => inputs));
+  const nodes = ordered.map(({ name, at, kind, kinds, inputs, outputs = [], common, plugin, options }) => {
     const optional = (plugin?.kind === 'transform' ? plugin.optionalOutputs : undefined) ?? [];
-    const own = Object.entries(valueIn(data, at) ?? {}).filter(([key]) => !common.includes(key));
     const needs = plugin?.kind === 'reader' ? undefined : plugin?.needs?.(options);
-    const spec = { settings: Object.fromEntries(own), context };
     return {
       name,
       kind: kind ?? kinds[0]!,
-      spec,
+      spec: { settings: withoutKeys(valueIn(data, at) ?? {}, common), context },
       inputs,
       isLocal: plugin?.isLocal ?? false,
       needs: needs ?? [],
-      unusedOutputs: unusedOutputs(node, ordered).filter((output) => !optional.includes(output)),
+      unusedOutputs: outputs.filter((output) => !optional.includes(output) && !used.has(`${name}.${output}`)),
     };
   });
   const flows = new Map(
@@ -109,11 +95,8 @@ export async function compileGraph(
       own: (at[0] === 'nodes' ? validate(readerSettings, valueIn(filled, at), issues, at) : undefined) ?? {},
     };
   });
-  return {
-    nodes,
-    pipelines,
-    plugins: ordered.flatMap(({ at, plugin, options }) =>
-      plugin ? { plugin, options, use: valueIn(filled, at)!.use as string } : [],
-    ),
-  };
+  const plugins = ordered.flatMap(({ use, plugin, options }) =>
+    plugin ? { use: use!, plugin, options } : [],
+  );
+  return { nodes, pipelines, plugins };
 }

@@ -39,17 +39,11 @@ function mergeSchemas(a: Field[], b: Field[]): Field[] {
 function mergeShapes(a: Shape, b: Shape): Shape {
   if (isDeepStrictEqual(a, b)) return a;
   const known = Object.entries(a.known ?? {}).filter(([path, type]) => b.known?.[path] === type);
-  return {
-    ...(isDeepStrictEqual(a.key, b.key)
-      ? {
-          key: a.key,
-          keyTypes: isDeepStrictEqual(a.keyTypes, b.keyTypes) ? a.keyTypes : undefined,
-          keyIsDerived: a.keyIsDerived === true || b.keyIsDerived,
-        }
-      : { key: [], keyIsDerived: true }),
-    schema: a.schema && b.schema && mergeSchemas(a.schema, b.schema),
-    known: Object.fromEntries(known),
-  };
+  const schema = a.schema && b.schema && mergeSchemas(a.schema, b.schema);
+  const fields = { schema, known: Object.fromEntries(known) };
+  if (!isDeepStrictEqual(a.key, b.key)) return { key: [], keyIsDerived: true, ...fields };
+  const keyTypes = isDeepStrictEqual(a.keyTypes, b.keyTypes) ? a.keyTypes : undefined;
+  return { key: a.key, keyTypes, keyIsDerived: a.keyIsDerived === true || b.keyIsDerived, ...fields };
 }
 
 function unmetNeed({ field, types }: Need, shape: Shape, source: string): string | undefined {
@@ -74,8 +68,7 @@ export function traceShapes(
   const traced: TracedShapes = { inputs: new Map(), unmet: [], refusals: [] };
   const outputs = new Map([[reader, onlyShape(source)]]);
   for (const { name: node, inputs, needs } of flow) {
-    const shapes = inputs.map((input) => outputs.get(nodeOf(input))!);
-    const input = shapes.reduce(mergeShapes);
+    const input = inputs.map((each) => outputs.get(nodeOf(each))!).reduce(mergeShapes);
     traced.inputs.set(node, input);
     for (const need of needs) {
       const message = unmetNeed(need, input, inputs.join(', '));

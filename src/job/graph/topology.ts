@@ -1,9 +1,9 @@
 // Checks and walks the connections between a job's nodes. This needs no plugin and no server.
-import { suggest, type Issue } from '../issues.js';
+import { type Issue, suggest } from '../issues.js';
 import type { JobNode } from '../job.js';
 import { type DeclaredNode, nodeOf } from './declared.js';
 
-export interface Vertex extends Pick<DeclaredNode, 'name' | 'at' | 'inputs'> {
+export interface Vertex extends DeclaredNode {
   /** Absent if the node's plugin or options are invalid. No further issue is then reported for the node. */
   kind?: JobNode['kind'];
   /** The outputs, if the node is a router. */
@@ -51,24 +51,16 @@ function sortTopologically<Node extends Vertex>(vertices: readonly Node[], issue
 export function checkGraph<Node extends Vertex>(vertices: readonly Node[], issues: Issue[]): Node[] {
   const used = new Set(vertices.flatMap(({ inputs }) => inputs.map(nodeOf)));
   for (const { name, at, kind, inputs } of vertices) {
+    const path = at[0] === 'nodes' ? [...at, 'inputs'] : at;
     inputs.forEach((input, index) => {
-      const problem = inputs.indexOf(input) < index ? 'twice' : inputProblem(input, vertices);
-      const path = at[0] === 'nodes' ? [...at, 'inputs'] : at;
-      if (problem)
-        issues.push({ path, message: `takes from \`${input}\`${problem === 'twice' ? '' : ','} ${problem}` });
+      const problem = inputProblem(input, vertices);
+      if (inputs.indexOf(input) < index) issues.push({ path, message: `takes from \`${input}\` twice` });
+      else if (problem) issues.push({ path, message: `takes from \`${input}\`, ${problem}` });
     });
-    if (kind && kind !== 'writer' && !used.has(name))
-      issues.push({
-        path: at,
-        message: 'leads to no writer; name it in the `inputs` of another node, or remove it',
-      });
+    const message = 'leads to no writer; name it in the `inputs` of another node, or remove it';
+    if (kind && kind !== 'writer' && !used.has(name)) issues.push({ path: at, message });
   }
   return sortTopologically(vertices, issues);
-}
-
-/** The outputs of a router that no node takes. */
-export function unusedOutputs({ name, outputs = [] }: Vertex, vertices: readonly Vertex[]): string[] {
-  return outputs.filter((output) => !vertices.some(({ inputs }) => inputs.includes(`${name}.${output}`)));
 }
 
 /**

@@ -6,8 +6,8 @@ import { isObject, type JsonObject } from '../../plugin/helpers/json.js';
 import { closestMatch } from '../../plugin/helpers/text.js';
 import type { HookPlugin, ReaderPlugin, TransformPlugin, WriterPlugin } from '../../plugin/plugin.js';
 import { type Issue, validate } from '../issues.js';
-import { mapTexts, type Path } from '../json-tree.js';
-import { isPath, importExternal } from './external.js';
+import { mapTexts, type Path, withoutKeys } from '../json-tree.js';
+import { importExternal, isPath } from './external.js';
 
 // This is the only file that may import the catalog.
 export { loadCollector, loadSoftDeletes, loadSpellingFinder, loadStore } from '../../../plugins/catalog.js';
@@ -31,6 +31,7 @@ export const PLUGINS: { [Kind in NodeKind]: Record<string, () => Promise<Plugins
 export const KINDS = Object.keys(PLUGINS) as NodeKind[];
 
 export interface ResolvedNode<Kind extends NodeKind = NodeKind> {
+  use: string;
   plugin: Plugins[Kind];
   options: unknown;
 }
@@ -104,20 +105,19 @@ export async function resolveNode<Kind extends NodeKind>(
   { at, context: { directory, code }, common = [] }: NodePlace,
 ): Promise<ResolvedNode<Kind> | undefined> {
   if (!isObject(node) || typeof node.use !== 'string') return undefined;
-  const [plugin] = await findPlugins(kinds, node.use, code ?? directory).catch((error: unknown) => {
+  const { use } = node;
+  const [plugin] = await findPlugins(kinds, use, code ?? directory).catch((error: unknown) => {
     issues.push({ path: [...at, 'use'], message: (error as Error).message });
     return [];
   });
   if (!plugin) return undefined;
   const own = ['use', ...common];
-  const given = Object.fromEntries(Object.entries(node).filter(([key]) => !own.includes(key)));
+  const given = withoutKeys(node as JsonObject, own);
   const options = validate(plugin.options, given, issues, at, own);
   if (options === undefined) return undefined;
-  if (code === undefined) return { plugin, options };
+  if (code === undefined) return { use, plugin, options };
   const packed = (plugin.files?.(options) ?? []).filter((file) => existsSync(resolve(code, file)));
   // In a bundle, the plugin gets the paths of the unpacked files. The job keeps its original paths, and so its state.
-  const relocated = mapTexts(given as JsonObject, (text) =>
-    packed.includes(text) ? resolve(code, text) : text,
-  );
-  return { plugin, options: plugin.options.parse(relocated) };
+  const relocated = mapTexts(given, (text) => (packed.includes(text) ? resolve(code, text) : text));
+  return { use, plugin, options: plugin.options.parse(relocated) };
 }

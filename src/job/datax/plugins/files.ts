@@ -4,12 +4,13 @@ import { isAbsolute } from 'node:path';
 import { pluralize } from '../../../plugin/helpers/text.js';
 import { type Draft, oneOrMore, type Options, unlessEmpty } from '../draft.js';
 import type { Entry } from '../entry.js';
-import { COLUMN_TYPES, fieldNamer, type ReaderTranslator, type WriterTranslator } from './translator.js';
+import { fieldNamer, type ReaderTranslator, translateType, type WriterTranslator } from './translator.js';
+
+const WRITE_MODES = { truncate: 'overwrite', append: 'append', nonConflict: 'create' };
 
 function translateCompression(compress: Entry): string | undefined {
-  return compress.parsed('must be gzip; Tidemark has no other compression', (text) =>
-    /^gzip$/i.test(text) ? 'gzip' : undefined,
-  );
+  const problem = 'must be gzip; Tidemark has no other compression';
+  return compress.parsed(problem, (text) => (/^gzip$/i.test(text) ? 'gzip' : undefined));
 }
 
 /** Gives the entry unless it is empty. A space or a tab is not empty, since it may be a delimiter. */
@@ -19,15 +20,9 @@ function textOr(entry: Entry, otherwise?: string): Draft {
 
 function translateColumn(column: Entry, name: string): Draft {
   const [index, value] = [column.at('index'), column.at('value')];
-  const type = column.at('type').choice(COLUMN_TYPES);
-  const format = column.at('format').given;
+  const type = translateType(column, 'format');
   if (index.isGiven === (value.value != null)) column.refuse('needs one of `index` and `value`');
-  return column.as({
-    name,
-    type,
-    format: type === 'timestamp' ? format : undefined,
-    ...(index.isGiven ? { index } : { value }),
-  });
+  return column.as({ name, ...type, ...(index.isGiven ? { index } : { value }) });
 }
 
 /** The settings of DataX's CSV library. */
@@ -56,7 +51,7 @@ export const fileReader: ReaderTranslator = (parameter, { times: { timezone, for
     delimiter: textOr(parameter.at('fieldDelimiter'), ','),
     encoding: parameter.at('encoding').given,
     compression: translateCompression(parameter.at('compress')),
-    nullText: parameter.at('nullFormat').value == null ? undefined : parameter.at('nullFormat'),
+    nullText: parameter.at('nullFormat').present,
     ...csvOptions(parameter.at('csvReaderConfig')),
     // To DataX, a blank number is a dirty row.
     emptyAsNull: false,
@@ -90,10 +85,7 @@ function warnOfOldFiles(path: Entry, name: string): void {
 
 export const fileWriter: WriterTranslator = (parameter, { times, isShared, hasManyTables }) => {
   const [path, name] = [parameter.at('path').required(), parameter.at('fileName').required().text() ?? ''];
-  const mode = parameter
-    .at('writeMode')
-    .required()
-    .choice({ truncate: 'overwrite', append: 'append', nonConflict: 'create' });
+  const mode = parameter.at('writeMode').required().choice(WRITE_MODES);
   if (mode !== 'append') warnOfOldFiles(path, name);
   const compression = translateCompression(parameter.at('compress'));
   const suffix = parameter.at('suffix').text() ?? '';
@@ -113,7 +105,7 @@ export const fileWriter: WriterTranslator = (parameter, { times, isShared, hasMa
     header: header.as(unlessEmpty(header.list()) ?? false),
     encoding: parameter.at('encoding').given,
     compression,
-    nullText: nullText.value == null ? 'null' : nullText,
+    nullText: nullText.present ?? 'null',
     bytes: 'text',
     timezone: times.timezone,
     formats: pattern ? { timestamp: pattern, date: pattern, time: pattern } : times.writtenFormats,

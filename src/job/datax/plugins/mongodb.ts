@@ -3,8 +3,8 @@ import type { Draft, Options } from '../draft.js';
 import type { Entry } from '../entry.js';
 import {
   fieldNamer,
-  type SelectedField,
   type ReaderTranslator,
+  type SelectedField,
   type WriterTranslator,
 } from './translator.js';
 
@@ -31,14 +31,15 @@ function translateServer(parameter: Entry): Options {
   const authSource = parameter.at('authDb').text() ?? database.text() ?? '';
   const logsIn = username.isGiven && password.isGiven;
   const hosts = address
-    .list()
-    .map((each) => each.text())
+    .texts()
+    .map(({ text }) => text)
     .join(',');
+  const url = hosts.includes('://')
+    ? hosts
+    : `mongodb://${hosts}/${logsIn ? `?authSource=${authSource}` : ''}`;
   return {
     use: 'mongodb',
-    url: address.as(
-      hosts.includes('://') ? hosts : `mongodb://${hosts}/${logsIn ? `?authSource=${authSource}` : ''}`,
-    ),
+    url: address.as(url),
     ...(logsIn && { username, password }),
     database,
     collection: parameter.at('collectionName').required(),
@@ -50,11 +51,10 @@ function translateFilter(query: Entry): Draft {
   if (typeof query.value !== 'string' || !query.isGiven) return query.given;
   const longs =
     /"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|(?:Number)?Long\(\s*(-?\d+)\s*\)|(?<![\w.])(-?\d{16,})(?![\w.])/g;
-  return query.as(
-    query.value.replace(longs, (whole, called?: string, bare?: string) =>
-      (called ?? bare) ? `NumberLong('${called ?? bare!}')` : whole,
-    ),
+  const filter = query.value.replace(longs, (whole, called?: string, bare?: string) =>
+    (called ?? bare) ? `NumberLong('${called ?? bare!}')` : whole,
   );
+  return query.as(filter);
 }
 
 /** Gives the text that joins an array's items. As in DataX, only the type `array` in lower case joins them. */
@@ -75,25 +75,16 @@ function translateJoin(column: Entry): Draft {
 
 export const mongodbReader: ReaderTranslator = (parameter) => {
   const nameFor = fieldNamer();
-  const picks = parameter
-    .at('column')
-    .required()
-    .list()
-    .map((column): SelectedField => {
-      const isName = typeof column.value === 'string';
-      const from = isName ? column : column.at('name').required();
-      if (from.text() === '*') from.refuse('must name a field, since documents have no order of columns');
-      return {
-        name: nameFor(from.text()?.replaceAll('.', '_')),
-        from,
-        join: isName ? undefined : translateJoin(column),
-      };
-    });
-  return {
-    readers: [{ ...translateServer(parameter), filter: translateFilter(parameter.at('query')) }],
-    picks,
-    width: picks.length,
-  };
+  const columns = parameter.at('column').required().list();
+  const picks = columns.map((column): SelectedField => {
+    const isName = typeof column.value === 'string';
+    const from = isName ? column : column.at('name').required();
+    if (from.text() === '*') from.refuse('must name a field, since documents have no order of columns');
+    const name = nameFor(from.text()?.replaceAll('.', '_'));
+    return { name, from, join: isName ? undefined : translateJoin(column) };
+  });
+  const reader = { ...translateServer(parameter), filter: translateFilter(parameter.at('query')) };
+  return { readers: [reader], picks, width: picks.length };
 };
 
 function translateField(column: Entry): Draft {
@@ -114,9 +105,8 @@ function translatePreSql(preSql: Entry): Draft {
     const [operator, value] = [each.at('condition').text(), each.at('value')];
     // Without a value the filter would be empty, and remove everything.
     if (value.value === undefined) value.required();
-    return {
-      [each.at('name').required().text() ?? '']: operator === undefined ? value : { [operator]: value },
-    };
+    const name = each.at('name').required().text() ?? '';
+    return { [name]: operator === undefined ? value : { [operator]: value } };
   });
   const type = preSql.at('type').choice({ drop: 'drop', remove: 'remove' });
   if (type !== 'remove') return type;
@@ -130,12 +120,11 @@ export const mongodbWriter: WriterTranslator = (parameter, { times: { timezone, 
   const mode = parameter.at('writeMode');
   const upsertInfo = parameter.at('upsertInfo');
   parameter.ignore('batchSize');
-  if (upsertInfo.isGiven)
-    upsertInfo.warn(
-      'upsert-info',
-      'is ignored, as in DataX',
-      'To upsert, write "writeMode": { "isReplace": "true", "replaceKey": "FIELD" }.',
-    );
+  upsertInfo.given?.warn(
+    'upsert-info',
+    'is ignored, as in DataX',
+    'To upsert, write "writeMode": { "isReplace": "true", "replaceKey": "FIELD" }.',
+  );
   const isPlain = mode.value === 'insert';
   const key = isPlain ? undefined : mode.at('replaceKey');
   const replaces = !isPlain && mode.at('isReplace').flag();

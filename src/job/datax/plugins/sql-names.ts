@@ -28,17 +28,10 @@ export function exactName(text: string, dialect: Dialect): string | undefined {
   return dialect === 'postgres' ? text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase()) : text;
 }
 
-interface TableName {
-  /** Its database, or in PostgreSQL its schema. */
-  within: string | undefined;
-  name: string;
-}
-
-export function tableName(text: string, dialect: Dialect): TableName | undefined {
+/** `within` is the table's database, or in PostgreSQL its schema. */
+export function tableName(text: string, dialect: Dialect): { within?: string; name?: string } {
   const [, within, name] = QUALIFIED.exec(text) ?? [];
-  return name === undefined
-    ? undefined
-    : { within: within && exactName(within, dialect), name: exactName(name, dialect)! };
+  return { within: within && exactName(within, dialect), name: name && exactName(name, dialect) };
 }
 
 /** `t_[0-3]` is four tables, and `t_[00-15]` pads its numbers. Undefined if they are more than `most`. */
@@ -49,10 +42,8 @@ export function expandRange(text: string, most: number): string[] | undefined {
   const length = Number(high) - Number(low) + 1;
   if (!(length <= most)) return undefined;
   const width = low.startsWith('0') ? low.length : 0;
-  return Array.from(
-    { length },
-    (_, index) => `${before!}${String(Number(low) + index).padStart(width, '0')}${after!}`,
-  );
+  const numbers = Array.from({ length }, (_, index) => String(Number(low) + index).padStart(width, '0'));
+  return numbers.map((number) => before! + number + after!);
 }
 
 /** An item of a SELECT list: a column, or an expression with its alias if it has one. */
@@ -67,9 +58,7 @@ export function selectItem(text: string, dialect: Dialect): { name?: string; sql
   return isAliased ? { name: exactName(alias, dialect), sql } : { sql: text };
 }
 
+/** `sql` must be trimmed. */
 export function withoutSemicolon(sql: string): string {
-  return sql
-    .trim()
-    .replace(/[;\uff1b]$/, '')
-    .trimEnd();
+  return sql.replace(/[;\uff1b]$/, '').trimEnd();
 }

@@ -11,7 +11,7 @@ import {
   tableName,
   withoutSemicolon,
 } from './sql-names.js';
-import { fieldNamer, type ReaderTranslator, type JobFacts, type WriterTranslator } from './translator.js';
+import { fieldNamer, type JobFacts, type ReaderTranslator, type WriterTranslator } from './translator.js';
 
 export const MAX_TABLES = 10_000;
 
@@ -25,18 +25,13 @@ interface Table {
   database?: string;
 }
 
-interface Connection {
-  server: Options;
-  tables: Table[];
-}
-
-/** Lists the items of `column`. One entry may hold several, separated by commas. */
-function columnItems(column: Entry): { entry: Entry; text: string }[] {
-  return column.list().flatMap((entry) => splitNames(entry.text() ?? '').map((text) => ({ entry, text })));
+/** Lists the names or expressions in a list. One entry may hold several, separated by commas. */
+function splitItems(list: Entry): { entry: Entry; text: string }[] {
+  return list.texts().flatMap(({ entry, text }) => splitNames(text).map((item) => ({ entry, text: item })));
 }
 
 function translateStatements(list: Entry, edit = (sql: string): string => sql): Draft[] {
-  return list.list().map((each) => each.as(edit(withoutSemicolon(each.text() ?? ''))));
+  return list.texts().map(({ entry, text }) => entry.as(edit(withoutSemicolon(text))));
 }
 
 /** `takesHosts` says whether the plugin accepts a list of hosts. */
@@ -46,7 +41,7 @@ function translateConnection(
   dialect: Dialect,
   { times: { timezone, zone }, room }: JobFacts,
   takesHosts: boolean,
-): Connection {
+): { server: Options; tables: Table[] } {
   const jdbcUrl = connection.at('jdbcUrl').required();
   const all = jdbcUrl.list().flatMap((each) => parseJdbcUrl(each, dialect) ?? []);
   const [first] = all;
@@ -64,35 +59,28 @@ function translateConnection(
   if (dialect === 'clickhouse' && statements.length > 0)
     session.warn('session', 'is ignored, as in DataX', "Put the settings in the user's profile.");
 
-  const table = connection.at('table');
-  const tables = table.list().flatMap((entry) =>
-    splitNames(entry.text() ?? '')
-      .flatMap((text) => {
-        const names =
-          entry.parsed('gives the job more than 10,000 tables', () => expandRange(text, room.tables)) ?? [];
-        room.tables -= names.length;
-        return names;
-      })
-      .map((text): Table => {
-        const { within, name } = tableName(text, dialect) ?? {};
-        if (dialect !== 'postgres')
-          return { entry, text, name, database: within === first?.database ? undefined : within };
-        const schema = within ?? (first?.schema && exactName(first.schema, dialect));
-        return { entry, text, name: name && schema ? `${schema}.${name}` : name };
-      }),
-  );
-  return {
-    tables,
-    server: {
-      use: dialect,
-      url: jdbcUrl.as(takesHosts ? oneOrMore(urls) : urls[0]),
-      username: parameter.at('username').given ?? first?.login.username,
-      password: parameter.at('password').given ?? first?.login.password,
-      session: dialect === 'clickhouse' ? undefined : session.as(unlessEmpty(statements)),
-      timezone,
-      ...first?.options,
-    },
+  const tables = splitItems(connection.at('table')).flatMap(({ entry, text: range }) => {
+    const texts =
+      entry.parsed('gives the job more than 10,000 tables', () => expandRange(range, room.tables)) ?? [];
+    room.tables -= texts.length;
+    return texts.map((text): Table => {
+      const { within, name } = tableName(text, dialect);
+      if (dialect !== 'postgres')
+        return { entry, text, name, database: within === first?.database ? undefined : within };
+      const schema = within ?? (first?.schema && exactName(first.schema, dialect));
+      return { entry, text, name: name && schema ? `${schema}.${name}` : name };
+    });
+  });
+  const server = {
+    use: dialect,
+    url: jdbcUrl.as(takesHosts ? oneOrMore(urls) : urls[0]),
+    username: parameter.at('username').given ?? first?.login.username,
+    password: parameter.at('password').given ?? first?.login.password,
+    session: dialect === 'clickhouse' ? undefined : session.as(unlessEmpty(statements)),
+    timezone,
+    ...first?.options,
   };
+  return { server, tables };
 }
 
 /** How to read a table. */
@@ -105,7 +93,7 @@ interface Selection {
 
 function translateSelection(parameter: Entry, dialect: Dialect): Selection {
   const [column, where, splitPk] = [parameter.at('column'), parameter.at('where'), parameter.at('splitPk')];
-  const items = columnItems(column);
+  const items = splitItems(column);
   const hasStar = items.some(({ text }) => /(^|\.)\*$/.test(text));
   if (hasStar && items.length > 1) column.refuse('must have "*" alone, or name each column');
 
@@ -132,13 +120,9 @@ function translateSelection(parameter: Entry, dialect: Dialect): Selection {
 function groupTables(tables: Table[]): Table[][] {
   const groups: Table[][] = [];
   for (const table of tables) {
-    const last = groups.at(-1);
-    const joins =
-      last?.[0]!.name &&
-      table.name &&
-      last[0].database === table.database &&
-      !last.some(({ name }) => name === table.name);
-    if (joins) last.push(table);
+    const group = groups.at(-1) ?? [];
+    const isAlike = group[0]?.name && table.name && group[0].database === table.database;
+    if (isAlike && !group.some(({ name }) => name === table.name)) group.push(table);
     else groups.push([table]);
   }
   return groups;
@@ -147,32 +131,23 @@ function groupTables(tables: Table[]): Table[][] {
 export function sqlReader(dialect: Dialect): ReaderTranslator {
   return (parameter, facts) => {
     parameter.ignore('fetchSize', 'splitFactor', 'column', 'where', 'splitPk');
-    const encoding = parameter.at('mandatoryEncoding');
-    if (encoding.isGiven)
-      encoding.warn(
-        'encoding',
-        "is ignored: text is read in its column's character set",
-        'Convert such a column in SQL.',
-      );
+    const encoding = parameter.at('mandatoryEncoding').given;
+    encoding?.warn(
+      'encoding',
+      "is ignored: text is read in its column's character set",
+      'Convert such a column in SQL.',
+    );
+    const takesHosts = dialect !== 'clickhouse';
     let selection: Selection | undefined;
     const readers: Options[] = [];
     const singly: Options[] = [];
     let hasQueries = false;
 
     for (const connection of parameter.at('connection').required().list()) {
-      const { server: place, tables } = translateConnection(
-        parameter,
-        connection,
-        dialect,
-        facts,
-        dialect !== 'clickhouse',
-      );
-      const server = { ...place, zeroDates: dialect === 'mysql' ? 'null' : undefined };
-      const queries = translateStatements(connection.at('querySql')).map((query) => ({
-        ...server,
-        query,
-        name: 'query',
-      }));
+      const { server, tables } = translateConnection(parameter, connection, dialect, facts, takesHosts);
+      if (dialect === 'mysql') server.zeroDates = 'null';
+      const queryReader = (query: Draft): Options => ({ ...server, query, name: 'query' });
+      const queries = translateStatements(connection.at('querySql')).map(queryReader);
       if (queries.length > 0 === tables.length > 0) connection.refuse('needs one of `table` and `querySql`');
       hasQueries ||= queries.length > 0;
       readers.push(...queries);
@@ -183,14 +158,10 @@ export function sqlReader(dialect: Dialect): ReaderTranslator {
       const { options, sql } = (selection ??= translateSelection(parameter, dialect));
       const buildReader = (group: Table[]): Options => {
         const { entry, text, name, database } = group[0]!;
-        if (name === undefined) return { ...server, query: entry.as(sql(text)), name: 'query' };
+        if (name === undefined) return queryReader(entry.as(sql(text)));
         const names = group.map((table) => table.entry.as(table.name));
-        return {
-          ...server,
-          database: entry.as(database),
-          ...(names.length > 1 ? { tables: names } : { table: names[0] }),
-          ...options,
-        };
+        const source = names.length > 1 ? { tables: names } : { table: names[0] };
+        return { ...server, database: entry.as(database), ...source, ...options };
       };
       readers.push(...groupTables(tables).map(buildReader));
       singly.push(...tables.map((table) => buildReader([table])));
@@ -207,13 +178,10 @@ const MODES: Record<Dialect, Record<string, string | undefined>> = {
 
 /** Gives the names of the writer's columns, or none for "*". */
 function columnNames(column: Entry, dialect: Dialect): string[] {
-  const items = columnItems(column);
+  const items = splitItems(column);
   if (items.length === 1 && items[0]!.text === '*') return [];
-  const names = items.map(
-    ({ entry, text }) =>
-      entry.parsed('must name a column; a constant belongs to the reader', () => exactName(text, dialect)) ??
-      text,
-  );
+  const problem = 'must name a column; a constant belongs to the reader';
+  const names = items.map(({ entry, text }) => entry.parsed(problem, () => exactName(text, dialect)) ?? text);
   if (new Set(names).size < names.length) column.refuse('names a column twice');
   return names;
 }
@@ -221,11 +189,8 @@ function columnNames(column: Entry, dialect: Dialect): string[] {
 function translateScript(script: Entry, { text, database }: Table): Draft {
   // The plugin runs its statements in the table's database, and DataX in the URL's.
   const isUnsure = (each: Entry): boolean => !['@table', text].some((name) => each.text()?.includes(name));
-  if (database !== undefined)
-    script
-      .list()
-      .find(isUnsure)
-      ?.refuse("would run in the table's database, and not in the URL's; name that one in `jdbcUrl`");
+  const unsure = database === undefined ? undefined : script.list().find(isUnsure);
+  unsure?.refuse("would run in the table's database, and not in the URL's; name that one in `jdbcUrl`");
   return script.as(unlessEmpty(translateStatements(script, (sql) => sql.replaceAll('@table', () => text))));
 }
 
@@ -246,25 +211,22 @@ export function sqlWriter(dialect: Dialect): WriterTranslator {
       formats: facts.times.formats,
     };
 
-    const writers = parameter
-      .at('connection')
-      .required()
-      .list()
-      .flatMap((connection) => {
-        const { server, tables } = translateConnection(parameter, connection, dialect, facts, false);
-        connection.at('table').required();
-        // Some of DataX's forks have the statements here.
-        const script = (name: string): Entry => connection.at(name).given ?? parameter.at(name);
-        connection.ignore('preSql', 'postSql');
-        return tables.map((table): Options => ({
-          ...server,
-          database: table.entry.as(table.database),
-          table: table.entry.as(table.entry.parsed('must name a table', () => table.name)),
-          ...options,
-          preSql: translateScript(script('preSql'), table),
-          postSql: translateScript(script('postSql'), table),
-        }));
-      });
+    const connections = parameter.at('connection').required().list();
+    const writers = connections.flatMap((connection) => {
+      const { server, tables } = translateConnection(parameter, connection, dialect, facts, false);
+      connection.at('table').required();
+      // Some of DataX's forks have the statements here.
+      const script = (name: string): Entry => connection.at(name).given ?? parameter.at(name);
+      connection.ignore('preSql', 'postSql');
+      return tables.map((table): Options => ({
+        ...server,
+        database: table.entry.as(table.database),
+        table: table.entry.as(table.entry.parsed('must name a table', () => table.name)),
+        ...options,
+        preSql: translateScript(script('preSql'), table),
+        postSql: translateScript(script('postSql'), table),
+      }));
+    });
     return { writers, columns: names.length > 0 ? { entry: column, names } : undefined };
   };
 }

@@ -1,26 +1,21 @@
 // Translates streamreader and streamwriter.
 import type { Draft } from '../draft.js';
 import type { Entry } from '../entry.js';
-import { COLUMN_TYPES, fieldNamer, type ReaderTranslator, type WriterTranslator } from './translator.js';
+import { fieldNamer, type ReaderTranslator, translateType, type WriterTranslator } from './translator.js';
+
+function parseRange(text: string): string[] | undefined {
+  const ends = text.split(',').map((end) => end.trim());
+  return ends.length === 2 ? ends : undefined;
+}
 
 function translateColumn(column: Entry, name: string): Draft {
   const [value, random] = [column.at('value'), column.at('random', 'mixup')];
-  const type = column.at('type').choice({ ...COLUMN_TYPES, bytes: 'bytes' });
-  const format = column.at('dateFormat').given;
-  if (value.value == null && !random.isGiven) column.refuse('needs a `value` or `random`');
+  const type = translateType(column, 'dateFormat', { bytes: 'bytes' });
+  if (!value.present && !random.isGiven) column.refuse('needs a `value` or `random`');
+  const problem = 'must be two values with a comma between them, such as "1,10"';
   // As in DataX, a constant wins.
-  const range = value.isGiven
-    ? undefined
-    : random.parsed('must be two values with a comma between them, such as "1,10"', (text) => {
-        const ends = text.split(',').map((end) => end.trim());
-        return ends.length === 2 ? random.as(ends) : undefined;
-      });
-  return column.as({
-    name,
-    type,
-    format: type === 'timestamp' ? format : undefined,
-    ...(range ? { random: range } : { value }),
-  });
+  const range = value.isGiven ? undefined : random.parsed(problem, parseRange);
+  return column.as({ name, ...type, ...(range ? { random: random.as(range) } : { value }) });
 }
 
 export const streamReader: ReaderTranslator = (parameter, { times: { timezone, formats }, channels }) => {
@@ -28,10 +23,8 @@ export const streamReader: ReaderTranslator = (parameter, { times: { timezone, f
   const [column, each] = [parameter.at('column').required(), parameter.at('sliceRecordCount').required()];
   const columns = column.list().map((item) => translateColumn(item, nameFor()));
   const count = channels() === 1 ? each : each.as((each.number() ?? 0) * channels());
-  return {
-    readers: [{ use: 'generate', count, columns: column.as(columns), timezone, formats }],
-    width: columns.length,
-  };
+  const reader = { use: 'generate', count, columns: column.as(columns), timezone, formats };
+  return { readers: [reader], width: columns.length };
 };
 
 export const streamWriter: WriterTranslator = (parameter, { times: { timezone, writtenFormats } }) => {
@@ -43,14 +36,11 @@ export const streamWriter: WriterTranslator = (parameter, { times: { timezone, w
       ? { use: 'file', path: parameter.at('path').as(`${folder}/${name}`), mode: 'overwrite' }
       : { use: 'stdout', quiet };
   const delimiter = parameter.at('fieldDelimiter');
-  const writer = {
-    ...place,
+  const text = {
     format: 'text',
     delimiter: delimiter.value ? delimiter : '\t',
     nullText: 'null',
     bytes: 'text',
-    timezone,
-    formats: writtenFormats,
   };
-  return { writers: [writer] };
+  return { writers: [{ ...place, ...text, timezone, formats: writtenFormats }] };
 };

@@ -4,7 +4,7 @@ import { pluralize } from '../../../plugin/helpers/text.js';
 import type { Options, Traced } from '../draft.js';
 import type { Entry } from '../entry.js';
 import type { Times } from './times.js';
-import { noSuchPlugin, type TranslatedReader } from './translator.js';
+import { noSuchPlugin } from './translator.js';
 
 interface Transformer {
   /** The meaning of each item of `paras`, for messages. */
@@ -79,15 +79,15 @@ function translateStep(transformer: Entry, width: number | undefined, { ofSteps 
   return { ...known.step(given as [Entry, Entry, Entry]), index, ...ofSteps };
 }
 
-/** `keepsWidth` is false if a step may add or remove values. */
+/** `width` is the number of the reader's values. `keepsWidth` is false if a step may add or remove values. */
 export function translateSteps(
   list: Entry,
-  source: TranslatedReader,
+  width: number | undefined,
   times: Times,
 ): { steps: Traced[]; keepsWidth: boolean } {
   let keepsWidth = true;
   const steps = list.list().map((transformer) => {
-    const step = translateStep(transformer, keepsWidth ? source.width : undefined, times);
+    const step = translateStep(transformer, keepsWidth ? width : undefined, times);
     keepsWidth &&= TRANSFORMERS[transformer.at('name').text() ?? ''] !== undefined;
     return transformer.as(step);
   });

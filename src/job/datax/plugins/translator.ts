@@ -62,7 +62,7 @@ export function noSuchPlugin(name: string, known: string[]): string {
 }
 
 /** The types of the values that files and generators make. */
-export const COLUMN_TYPES = {
+const COLUMN_TYPES = {
   string: 'string',
   long: 'int64',
   double: 'double',
@@ -70,3 +70,14 @@ export const COLUMN_TYPES = {
   boolean: 'boolean',
   date: 'timestamp',
 };
+
+/** Translates the type of a file's or a generator's column. Only a date has a format, under `formatKey`. */
+export function translateType(
+  column: Entry,
+  formatKey: string,
+  moreTypes: Record<string, string> = {},
+): Options {
+  const type = column.at('type').choice({ ...COLUMN_TYPES, ...moreTypes });
+  const format = column.at(formatKey).given;
+  return { type, format: type === 'timestamp' ? format : undefined };
+}
