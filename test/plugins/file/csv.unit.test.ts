@@ -50,6 +50,30 @@ test.each([
   expect(await told(readFile('a.csv', content, options))).toMatch(message);
 });
 
+test.each([
+  ['utf-16le', '1,Bo\n2,Al\n', {}, 1],
+  ['utf-16be', '1,Bo\n2,Al\n', {}, 1],
+  ['utf-16le', '1\n2\n', {}, 1],
+  ['utf-16le', '"1","Bo"\r\n"2","Al"\r\n', { columns: ['id', 'name'] }, 1],
+  ['utf-16le', 'Report\n1\tBo\n2\tAl\n', { skipLines: 1, format: 'tsv' }, 2],
+])(
+  'refuses %s without a mark or a header, until `encoding` names it (%#)',
+  async (encoding, text, given, line) => {
+    const content = iconv.encode(text, encoding);
+    const options = { header: false, ...given };
+    expect(await told(readFile('a.csv', content, options))).toMatch(
+      new RegExp(`a.csv, on line ${line}, has a NUL.*\`encoding\``),
+    );
+    const { rows } = await readFile('a.csv', content, { ...options, encoding });
+    expect(rows.map((row) => Object.values(row)[0])).toEqual(['1', '2']);
+  },
+);
+
+test('refuses a NUL anywhere in the first row, and keeps one in a later row', async () => {
+  expect(await told(readFile('a.csv', 'id,"a\nb\0"\n'))).toMatch(/on line 1, has a NUL/);
+  expect((await readFile('a.csv', 'id\na\0b\n')).rows).toEqual([{ id: 'a\0b' }]);
+});
+
 test('rejects each malformed row with its line, and reads the rest', async () => {
   const lines = [
     'id,note',

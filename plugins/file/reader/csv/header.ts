@@ -42,6 +42,15 @@ function findDelimiter(name: string, top: Line, below: Line[], usual: string): s
   return found[0] ?? usual;
 }
 
+/** A NUL in the first row almost always means a wrong `encoding`, which would spoil every value of the file. */
+function refuseNul(name: string, line: number, text: string): void {
+  if (text.includes('\0'))
+    throw SyncError.refused(
+      `The first row of ${name}, on line ${line}, has a NUL character.`,
+      'Check `encoding`. UTF-16 without a byte order mark needs utf-16le or utf-16be.',
+    );
+}
+
 async function firstRecord(records: AsyncIterable<CsvRecord[]>): Promise<CsvRecord | undefined> {
   for await (const group of records) {
     const found = group.find(({ cells, problem }) => problem ?? !cells.every(isBlank));
@@ -61,6 +70,8 @@ export async function readHeader(
   const named = /^"?sep=(.)"?$/i.exec(lines[0]?.text ?? '')?.[1];
   const [top, ...below] = named ? lines.slice(1) : lines;
   if (!top) return undefined;
+  // This comes first, because a NUL can also make the delimiter or the quotes look wrong.
+  refuseNul(file.name, top.number, top.text);
   const { header, quote, escape } = options;
   const delimiter = options.delimiter ?? named ?? findDelimiter(file.name, top, below, usual);
   const pieces = top.text.split(delimiter);
@@ -77,6 +88,7 @@ export async function readHeader(
   const start = named ? lines[0]!.number : options.skipLines;
   const record = await firstRecord(parseRecords(readLineBlocks(file, options, start), dialect));
   if (!record) return undefined;
+  refuseNul(file.name, record.line, record.text);
   if (record.problem && (header || !options.columns))
     throw SyncError.refused(
       `The first row of ${file.name}, on line ${record.line}, is malformed: ${record.problem}.`,
@@ -84,11 +96,7 @@ export async function readHeader(
     );
   if (!header) return { dialect, titles: record.cells.map((_, index) => `column${index + 1}`), skip: start };
   const titles = record.cells.map((cell) => cell.trim());
-  if (titles.some((title) => title.includes('\0')))
-    throw SyncError.refused(
-      `The header of ${file.name}, on line ${record.line}, has a NUL character in a column's name.`,
-      'Check `encoding`. UTF-16 without a byte order mark needs utf-16le or utf-16be.',
-    );
+
   // Empty titles at the right are dropped, because spreadsheets save every column that was ever edited.
   return { dialect, titles: titles.slice(0, titles.findLastIndex(Boolean) + 1), skip: record.lastLine };
 }
