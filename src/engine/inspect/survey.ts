@@ -15,7 +15,7 @@ import {
 import { timeScale } from '../../state/cursor/time-scale.js';
 import { type CursorFacts, DEFAULT_LOOKBACK } from '../../state/rules/window.js';
 import { type CursorSpec, cursorWatermark, type StreamState } from '../../state/schema.js';
-import { CURSOR_RULES } from './checks/cursor-checks.js';
+import { CURSOR_RULES } from './checks/cursor-rules.js';
 import { sampleCursor } from './cursor-sample.js';
 
 export interface SourceSurvey {

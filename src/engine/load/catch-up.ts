@@ -11,7 +11,7 @@ import { publicCursor } from '../../state/store/disclosure.js';
 import { HISTORY_LOST_FIX } from '../inspect/change-log.js';
 import { accepts } from '../inspect/checks/accept.js';
 import { resendProblem } from '../inspect/checks/duplicates.js';
-import { disclosureOf } from '../inspect/hiding/hidden-keys.js';
+import { disclosureOf } from '../inspect/hiding.js';
 import { canLookUp, type Inspection } from '../inspect/inspection.js';
 import { channelsFor, makePlan } from '../plan/planner.js';
 import { resumePlan, runPlan } from '../run/plan-runner.js';

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Json } from '../../plugin/helpers/json.js';
 import { destinationRecord } from '../../state/rules/destinations.js';
 import type { StreamState } from '../../state/schema.js';
-import { hidingOf } from '../inspect/hiding/record.js';
+import { hidingOf } from '../inspect/old-rows/hiding-record.js';
 import type { Inspection } from '../inspect/inspection.js';
 import { retry } from '../runtime/retry.js';
 

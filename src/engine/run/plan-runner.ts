@@ -14,7 +14,7 @@ import {
 import { destinationRecord } from '../../state/rules/destinations.js';
 import type { Plan } from '../../state/schema.js';
 import { publicCursor } from '../../state/store/disclosure.js';
-import { disclosureOf } from '../inspect/hiding/hidden-keys.js';
+import { disclosureOf } from '../inspect/hiding.js';
 import { windowOf } from '../plan/planner.js';
 import { LinkedAbortController } from '../runtime/abort.js';
 import { type Pass, RUN_NAMES } from '../runtime/result.js';

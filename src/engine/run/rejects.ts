@@ -2,7 +2,7 @@
 import { SyncError } from '../../plugin/errors.js';
 import { pluralize } from '../../plugin/helpers/text.js';
 import type { RejectSummary } from '../../plugin/state/store.js';
-import { disclosureOf } from '../inspect/hiding/hidden-keys.js';
+import { disclosureOf } from '../inspect/hiding.js';
 import { canLookUp, type InspectedSource } from '../inspect/inspection.js';
 import { errorLimitFor, rejectAllowance } from '../runtime/error-limit.js';
 import { describeReject } from '../runtime/reject-format.js';

@@ -5,7 +5,7 @@ import type { StreamState } from '../../state/schema.js';
 import { publicCursor } from '../../state/store/disclosure.js';
 import type { Executor } from '../executors/executor.js';
 import { replayHazardOf } from '../inspect/checks/duplicates.js';
-import { disclosureOf, hidesKey } from '../inspect/hiding/hidden-keys.js';
+import { disclosureOf, hidesKey } from '../inspect/hiding.js';
 import type { Inspection } from '../inspect/inspection.js';
 import type { Context } from '../runtime/context.js';
 import { addWarning, type StreamResult } from '../runtime/result.js';

@@ -3,7 +3,7 @@ import type { CollectRequest } from '../../plugin/state/collector.js';
 import type { Destination } from '../../plugin/writer.js';
 import type { Plan } from '../../state/schema.js';
 import { guardedPaths } from '../inspect/hiding/declarations.js';
-import { hidesKey } from '../inspect/hiding/hidden-keys.js';
+import { hidesKey } from '../inspect/hiding.js';
 import { canLookUp, type Inspection, type Target } from '../inspect/inspection.js';
 import { contentFields, selectionOf, stepNodes } from '../inspect/projection.js';
 import type { CommandOptions } from '../runtime/context.js';

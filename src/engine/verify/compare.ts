@@ -1,5 +1,5 @@
 import { formatList, pluralize } from '../../plugin/helpers/text.js';
-import { disclosureOf } from '../inspect/hiding/hidden-keys.js';
+import { disclosureOf } from '../inspect/hiding.js';
 import type { Sides } from './comparison-inputs.js';
 import { confirm, DIFFERENCES, type Verdict } from './confirm.js';
 import { outlookOf } from './expected-differences.js';

@@ -1,6 +1,6 @@
 // What stands against running a stream on workers.
 import { accepts } from '../../engine/inspect/checks/accept.js';
-import { hidesCursor, hidesKey } from '../../engine/inspect/hiding/hidden-keys.js';
+import { hidesCursor, hidesKey } from '../../engine/inspect/hiding.js';
 import { canLookUp, type StreamFacts } from '../../engine/inspect/inspection.js';
 import { errorLimitFor, rejectAllowance } from '../../engine/runtime/error-limit.js';
 import { applyRules, type Finding, type Rule } from '../../plugin/errors.js';

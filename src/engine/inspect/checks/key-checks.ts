@@ -4,7 +4,7 @@ import { cursorType } from '../../../plugin/cursor.js';
 import type { Finding } from '../../../plugin/errors.js';
 import { formatList, truncate } from '../../../plugin/helpers/text.js';
 import { draftPlan } from '../../../state/rules/window.js';
-import { hidesKey } from '../hiding/hidden-keys.js';
+import { hidesKey } from '../hiding.js';
 import type { Examined, SourceFacts, Target } from '../inspection.js';
 
 const RULE = 'key-repeated';

@@ -1,7 +1,7 @@
 import type { Selection } from '../../../plugin/reader.js';
 import type { Hiding } from '../../../plugin/safety/hiding.js';
 import { type GuardedPaths, LOOKALIKE } from '../../task/spelling-guard.js';
-import { withoutPositions } from '../checks/fields/field-names.js';
+import { withoutPositions } from '../field-names.js';
 import type { InspectedSource } from '../inspection.js';
 
 /** What each node of a stream says that it hides, by the node's name. The reader comes first. */

@@ -7,10 +7,10 @@ import { isSamePlace, replaced } from '../../../state/rules/endpoints.js';
 import { cursorWatermark, hidingRecord, type HidingRecord } from '../../../state/schema.js';
 import type { Context } from '../../runtime/context.js';
 import { nodeTitles } from '../hiding/declarations.js';
-import type { TargetHiding } from '../hiding/record.js';
+import type { TargetHiding } from './hiding-record.js';
 import { deleteHazardOf, type InspectedSource, type Target } from '../inspection.js';
 import { hasSameFlow } from '../mapping-hash.js';
-import type { Earlier } from './earlier.js';
+import type { Earlier } from './last-known.js';
 
 export type Cause = Pick<Finding, 'rule' | 'message'>;
 

@@ -4,7 +4,7 @@ import type { Finding } from '../../../plugin/errors.js';
 import type { Context } from '../../runtime/context.js';
 import { retryReadOnly } from '../../runtime/retry.js';
 import type { InspectedSource, Target } from '../inspection.js';
-import type { Earlier } from './earlier.js';
+import type { Earlier } from './last-known.js';
 
 export async function doubledKeyFindings(
   context: Context,

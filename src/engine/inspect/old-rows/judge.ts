@@ -3,7 +3,7 @@ import type { Finding } from '../../../plugin/errors.js';
 import { isSamePlace } from '../../../state/rules/endpoints.js';
 import type { DestinationRecord } from '../../../state/schema.js';
 import type { Context } from '../../runtime/context.js';
-import { hidingOf } from '../hiding/record.js';
+import { hidingOf } from './hiding-record.js';
 import type { InspectedSource, Target } from '../inspection.js';
 import { assumedHidingWarning, mayPredateRecord } from './assumed-hiding.js';
 import {
@@ -17,7 +17,7 @@ import {
   wasSourceReplaced,
 } from './causes.js';
 import { doubledKeyFindings } from './doubled-keys.js';
-import { earlierOf } from './earlier.js';
+import { earlierOf } from './last-known.js';
 import { decidePurge, NO_PURGE } from './purge-decision.js';
 import { obstacleToPurging } from './purge-obstacle.js';
 

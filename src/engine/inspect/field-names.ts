@@ -1,8 +1,8 @@
 // Which fields some documents have, and which of them may be a hidden field under another name.
 import { distance } from 'fastest-levenshtein';
-import type { Batch } from '../../../../plugin/batch.js';
-import { isSimilar } from '../../../../plugin/helpers/field-names.js';
-import { normalizePath } from '../../../../plugin/safety/hiding.js';
+import type { Batch } from '../../plugin/batch.js';
+import { isSimilar } from '../../plugin/helpers/field-names.js';
+import { normalizePath } from '../../plugin/safety/hiding.js';
 
 /** Each dotted path of one document, without positions in arrays, and the kind of its value. */
 export type Fields = Map<string, string>;

@@ -1,11 +1,11 @@
 // Lists the fields that the parts of a job look for by name.
-import type { FlowNode } from '../../../../job/job.js';
-import { renameAdvice } from '../../../../plugin/helpers/field-names.js';
-import type { SampleOptions } from '../../../../plugin/reader.js';
-import type { Shape } from '../../../../plugin/shape.js';
-import type { Destination, ExpectedField } from '../../../../plugin/writer.js';
-import { nodeTitle } from '../../hiding/declarations.js';
-import type { InspectedSource, Target } from '../../inspection.js';
+import type { FlowNode } from '../../../job/job.js';
+import { renameAdvice } from '../../../plugin/helpers/field-names.js';
+import type { SampleOptions } from '../../../plugin/reader.js';
+import type { Shape } from '../../../plugin/shape.js';
+import type { Destination, ExpectedField } from '../../../plugin/writer.js';
+import { nodeTitle } from '../hiding/declarations.js';
+import type { InspectedSource, Target } from '../inspection.js';
 
 /** What one part of the job looks for. */
 export interface Expectation {

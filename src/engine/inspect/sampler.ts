@@ -1,12 +1,12 @@
-import { upstream } from '../../../../job/graph/topology.js';
-import { Batch } from '../../../../plugin/batch.js';
-import { isBefore } from '../../../../plugin/cursor.js';
-import type { SampleOptions } from '../../../../plugin/reader.js';
-import { cursorWatermark, type StreamState } from '../../../../state/schema.js';
-import type { Context } from '../../../runtime/context.js';
-import type { Plugins } from '../../../runtime/plugin-instances.js';
-import type { InspectedSource } from '../../inspection.js';
-import { carrySample } from '../../preview.js';
+import { upstream } from '../../job/graph/topology.js';
+import { Batch } from '../../plugin/batch.js';
+import { isBefore } from '../../plugin/cursor.js';
+import type { SampleOptions } from '../../plugin/reader.js';
+import { cursorWatermark, type StreamState } from '../../state/schema.js';
+import type { Context } from '../runtime/context.js';
+import type { Plugins } from '../runtime/plugin-instances.js';
+import type { InspectedSource } from './inspection.js';
+import { carrySample } from './preview.js';
 import { type Fields, fieldsIn, withoutPositions } from './field-names.js';
 
 /** Whether the run reads more than the latest changes, so that the newest documents are not sample enough. */

@@ -1,11 +1,11 @@
 // Finds another job whose rows this stream would replace, for destinations that cannot record who writes them.
-import type { Finding } from '../../../plugin/errors.js';
-import type { Endpoint } from '../../../plugin/reader.js';
-import type { StateReader } from '../../../plugin/state/store.js';
-import { isSameEndpoint, isSamePlace } from '../../../state/rules/endpoints.js';
-import type { StreamState } from '../../../state/schema.js';
-import { loadStream } from '../../../state/store/revisions.js';
-import type { InspectedSource, Target } from '../inspection.js';
+import type { Finding } from '../../plugin/errors.js';
+import type { Endpoint } from '../../plugin/reader.js';
+import type { StateReader } from '../../plugin/state/store.js';
+import { isSameEndpoint, isSamePlace } from '../../state/rules/endpoints.js';
+import type { StreamState } from '../../state/schema.js';
+import { loadStream } from '../../state/store/revisions.js';
+import type { InspectedSource, Target } from './inspection.js';
 
 function writesTo({ destinations }: StreamState, endpoint: Endpoint): boolean {
   return destinations.some((each) => isSameEndpoint(each.endpoint, endpoint));

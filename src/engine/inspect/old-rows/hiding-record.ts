@@ -6,7 +6,7 @@ import { jsonHash } from '../../../plugin/helpers/digest.js';
 import { isWithin } from '../../../plugin/helpers/field-names.js';
 import type { HidingRecord } from '../../../state/schema.js';
 import type { InspectedSource, Target } from '../inspection.js';
-import { hidingByNode } from './declarations.js';
+import { hidingByNode } from '../hiding/declarations.js';
 
 /** The streams that start together share a salt, so that a later run computes one slow digest for all of them. */
 const NEW_SALT = randomBytes(16).toString('hex');

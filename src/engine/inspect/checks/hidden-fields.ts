@@ -17,11 +17,11 @@ import {
   namesIn,
   substitutesFor,
   withoutPositions,
-} from '../checks/fields/field-names.js';
-import { isIdle, readsOldDocuments, Samples } from '../checks/fields/samples.js';
+} from '../field-names.js';
+import { isIdle, readsOldDocuments, Samples } from '../sampler.js';
 import type { InspectedSource, Target } from '../inspection.js';
 import { selectionFor } from '../projection.js';
-import { hidingByNode, nodeTitle } from './declarations.js';
+import { hidingByNode, nodeTitle } from '../hiding/declarations.js';
 
 type Presence = HiddenFields['presence'][string];
 

@@ -1,8 +1,8 @@
 // Decides whether messages may name a stream's keys and cursor values.
-import { isWithin } from '../../../plugin/helpers/field-names.js';
-import type { Shape } from '../../../plugin/shape.js';
-import type { Disclosure } from '../../../state/store/disclosure.js';
-import type { InspectedSource } from '../inspection.js';
+import { isWithin } from '../../plugin/helpers/field-names.js';
+import type { Shape } from '../../plugin/shape.js';
+import type { Disclosure } from '../../state/store/disclosure.js';
+import type { InspectedSource } from './inspection.js';
 
 /** A step that changes the key or drops it may do so to hide it. One such step on the way to any writer counts. */
 export function hidesKey(shapes: Iterable<Shape>): boolean {

@@ -1,18 +1,18 @@
 // Checks that the fields which a job looks for are spelt as the documents spell them. With a wrong name, a column
 // gets its default in every row, or a filter matches the wrong documents. The first run of a job takes a whole
 // sample, a later run looks at the newest documents, and an idle run reads nothing.
-import type { Finding, Problem } from '../../../../plugin/errors.js';
-import { jsonHash } from '../../../../plugin/helpers/digest.js';
-import { isSimilar, lettersOf } from '../../../../plugin/helpers/field-names.js';
-import { formatList } from '../../../../plugin/helpers/text.js';
-import { type Shape, typeAt } from '../../../../plugin/shape.js';
-import type { ExpectedField } from '../../../../plugin/writer.js';
-import type { CheckedFields, StreamState } from '../../../../state/schema.js';
-import type { Context } from '../../../runtime/context.js';
-import type { InspectedSource, Target } from '../../inspection.js';
+import type { Finding, Problem } from '../../../plugin/errors.js';
+import { jsonHash } from '../../../plugin/helpers/digest.js';
+import { isSimilar, lettersOf } from '../../../plugin/helpers/field-names.js';
+import { formatList } from '../../../plugin/helpers/text.js';
+import { type Shape, typeAt } from '../../../plugin/shape.js';
+import type { ExpectedField } from '../../../plugin/writer.js';
+import type { CheckedFields, StreamState } from '../../../state/schema.js';
+import type { Context } from '../../runtime/context.js';
+import type { InspectedSource, Target } from '../inspection.js';
 import { type Expectation, expectationsOf } from './expectations.js';
-import { type Fields, namesIn, withoutPositions } from './field-names.js';
-import { isIdle, readsOldDocuments, Samples } from './samples.js';
+import { type Fields, namesIn, withoutPositions } from '../field-names.js';
+import { isIdle, readsOldDocuments, Samples } from '../sampler.js';
 
 const RULE = 'field-absent';
 
