@@ -72,11 +72,11 @@ async function explain(
 ): Promise<ExplainedPlan & { findings: Finding[] }> {
   const step = findStep(groups, label);
   const inspection = await inspect(context, label, { loadStep: step.describe?.(label, false), checkStream });
-  const { state, pipeline, reader, stream, targets, surveyed, findings } = inspection;
+  const { state, pipeline, reader, stream, targets, survey, findings } = inspection;
   const request = parseRequest(context.options, inspection);
   const unfinished = findPlan(state, 'backfill') ?? planToFinish(state, request);
   const channels = channelsFor(inspection, executor);
-  const plan = unfinished ?? (await makePlan(inspection, { state, request, channels, survey: surveyed }));
+  const plan = unfinished ?? (await makePlan(inspection, { state, request, channels, survey }));
 
   const tasks: ExplainedPlan['tasks'] = [];
   for (const task of plan.tasks.filter((each) => !each.done && !plan.span)) {

@@ -3,7 +3,7 @@ import { addTo } from '../../plugin/state/collector.js';
 import { findPlan } from '../../state/rules/commit.js';
 import { connect } from '../inspect/connect.js';
 import { inspect } from '../inspect/inspect.js';
-import { type Inspection, obstacleToComparing, type Target } from '../inspect/inspection.js';
+import { type Inspection, whyNotComparable, type Target } from '../inspect/inspection.js';
 import { parseRequest } from '../plan/planner.js';
 import type { StreamRun } from '../run/stream-run.js';
 import type { Context } from '../runtime/context.js';
@@ -106,11 +106,11 @@ export async function verifyJob(
     target: Target,
     run?: StreamRun,
   ): Promise<void> => {
-    const { label, surveyed } = inspection;
+    const { label, survey } = inspection;
     const request = parseRequest(context.options, inspection);
     const window =
       request.kind === 'backfill'
-        ? { field: surveyed.cursor!.field, from: request.from, before: request.before }
+        ? { field: survey.cursor!.field, from: request.from, before: request.before }
         : undefined;
     const sides = await openSides(context, inspection, target, { keysOnly, window });
     const result: StreamVerification = {
@@ -129,15 +129,15 @@ export async function verifyJob(
     const { pipeline, saved } = inspection;
     if (!pipeline.incremental && saved.state.syncedThrough !== null && differencesLeft(result) > 0)
       warn('The job is not incremental, so changes since its last run count as differences.');
-    if (result.pending > 0 && surveyed.cursor && (await context.store.fingerprints(saved.key)) === undefined)
+    if (result.pending > 0 && survey.cursor && (await context.store.fingerprints(saved.key)) === undefined)
       warn(
         'Until a run has finished, whatever differs within the lookback counts as pending. That run sends it again.',
       );
   };
 
   const verify: Verify = async (context, inspection, run) => {
-    const obstacles = inspection.targets.flatMap((target) => obstacleToComparing(inspection, target) ?? []);
-    const open = inspection.targets.filter((target) => !obstacleToComparing(inspection, target));
+    const obstacles = inspection.targets.flatMap((target) => whyNotComparable(inspection, target) ?? []);
+    const open = inspection.targets.filter((target) => !whyNotComparable(inspection, target));
     if (open.length === 0)
       throw SyncError.refused(
         [...new Set(obstacles)].join('\n'),

@@ -17,15 +17,15 @@ interface Watch {
 }
 
 /** Asks the source alone, and writes nothing. */
-function probe({ inspection: { reader, stream, pipeline, surveyed }, state }: StreamRun): Watch['hasNews'] {
-  const survey = (): ReturnType<typeof surveySource> =>
+function probe({ inspection: { reader, stream, pipeline, survey }, state }: StreamRun): Watch['hasNews'] {
+  const surveyAgain = (): ReturnType<typeof surveySource> =>
     surveySource(reader, stream.name, pipeline.incremental, state);
   if (!isToken(state.watermark))
-    return async () => !isDeepStrictEqual((await survey()).cursor?.bound, surveyed.cursor?.bound);
+    return async () => !isDeepStrictEqual((await surveyAgain()).cursor?.bound, survey.cursor?.bound);
 
   let from = state.watermark;
   return async () => {
-    const request = { from, until: (await survey()).token!, batchLimit: { records: 1 } };
+    const request = { from, until: (await surveyAgain()).token!, batchLimit: { records: 1 } };
     for await (const keys of reader.changes!.keys(stream.name, request)) {
       if (keys.length > 0) return true;
       from = (keys.marks.position as Token | undefined) ?? from;

@@ -5,15 +5,15 @@ import type { StreamState } from '../../state/schema.js';
 import { retryReadOnly } from '../runtime/retry.js';
 import type { InspectedSource } from './inspection.js';
 
-export const HISTORY_LOST_FIX =
+export const CHANGE_LOG_LOST_FIX =
   '`sync run --full` loads everything again and deletes what is gone, as `incremental.onLostHistory: reload` does by itself. To go on from a later time and accept the gap, use `sync state set`.';
 
 /** A stream that was followed and is no longer there has lost its history too. */
-export function withHistoryLostFix(thrown: unknown, { watermark }: StreamState): unknown {
+export function withChangeLogFix(thrown: unknown, { watermark }: StreamState): unknown {
   const { kind, code, message } = SyncError.from(thrown);
   if (code !== 'stream-missing' || !isToken(watermark)) return thrown;
   return new SyncError(kind, `${message} It was dropped or renamed, which ends its change stream.`, {
-    fix: `Name another in the job, or bring it back. Then ${HISTORY_LOST_FIX}`,
+    fix: `Name another in the job, or bring it back. Then ${CHANGE_LOG_LOST_FIX}`,
   });
 }
 
@@ -24,11 +24,11 @@ export async function checkSavedToken({
   reader,
   stream,
   saved: { state },
-  surveyed,
+  survey,
 }: InspectedSource): Promise<Finding[]> {
   const from = findPlan(state, 'ordinary')?.token ?? state.watermark;
-  if (!surveyed.token || !isToken(from)) return [];
-  const request = { from, until: surveyed.token, batchLimit: { records: 1 } };
+  if (!survey.token || !isToken(from)) return [];
+  const request = { from, until: survey.token, batchLimit: { records: 1 } };
   try {
     await retryReadOnly(retryPolicy, async () => {
       for await (const batch of reader.changes!.keys(stream.name, request)) if (batch.length > 0) return;
@@ -39,6 +39,6 @@ export async function checkSavedToken({
     const found = { rule: 'history-lost', message: SyncError.from(error).message };
     return pipeline.incremental?.onLostHistory === 'reload'
       ? [{ ...found, level: 'warning', fix: 'The next run loads everything again.' }]
-      : [{ ...found, level: 'fatal', fix: HISTORY_LOST_FIX }];
+      : [{ ...found, level: 'fatal', fix: CHANGE_LOG_LOST_FIX }];
   }
 }

@@ -1,7 +1,11 @@
 // Decides whether messages may name a stream's keys and cursor values.
 import { isWithin } from '../../plugin/helpers/field-names.js';
+import type { Selection } from '../../plugin/reader.js';
+import type { Hiding } from '../../plugin/safety/hiding.js';
 import type { Shape } from '../../plugin/shape.js';
 import type { Disclosure } from '../../state/store/disclosure.js';
+import { type GuardedPaths, LOOKALIKE } from '../task/spelling-guard.js';
+import { withoutPositions } from './field-names.js';
 import type { InspectedSource } from './inspection.js';
 
 /** A step that changes the key or drops it may do so to hide it. One such step on the way to any writer counts. */
@@ -9,19 +13,54 @@ export function hidesKey(shapes: Iterable<Shape>): boolean {
   return [...shapes].some(({ keyIsDerived }) => keyIsDerived);
 }
 
-export function hidesCursor({ surveyed, stream, shapes, transforms }: InspectedSource): boolean {
-  const cursor = surveyed.spec?.field;
+export function hidesCursor({ survey, stream, shapes, transforms }: InspectedSource): boolean {
+  const cursor = survey.spec?.field;
   if (cursor === undefined) return false;
   const hidden = [...transforms].flatMap(([name, step]) => step.hides?.(shapes.get(name)!).paths ?? []);
   if (hidesKey(shapes.values())) hidden.push(...stream.key);
   return hidden.some((path) => isWithin(cursor, path));
 }
 
-export function disclosureOf(source: InspectedSource): Disclosure {
+export function buildDisclosure(source: InspectedSource): Disclosure {
   const { reader, stream } = source;
   return {
     keyFields: hidesKey(source.shapes.values()) ? [] : stream.key,
     unreadableHasKey: reader.lookup !== undefined,
     showsCursor: !hidesCursor(source),
   };
+}
+
+/** What each node of a stream says that it hides, by the node's name. The reader comes first. */
+export function hidingByNode({ pipeline, stream, transforms, shapes }: InspectedSource): Map<string, Hiding> {
+  const found = new Map<string, Hiding>();
+  if (stream.hides) found.set(pipeline.reader.name, stream.hides);
+  for (const [name, transform] of transforms) {
+    const hiding = transform.hides?.(shapes.get(name)!);
+    if (hiding) found.set(name, hiding);
+  }
+  return found;
+}
+
+/** Names a node in the middle of a sentence. */
+export function nodeTitle({ pipeline }: InspectedSource, name: string): string {
+  const step = pipeline.flow.find((node) => node.name === name);
+  if (!step) return `the reader${name === 'reader' ? '' : ` \`${name}\``}`;
+  const use = step.spec.settings.use as string;
+  return `the ${step.kind === 'writer' ? 'writer' : 'step'} \`${name}\`${name.startsWith(use) ? '' : ` (${use})`}`;
+}
+
+export function nodeTitles(source: InspectedSource, names: string[]): string {
+  return names.map((name) => nodeTitle(source, name)).join(' and ');
+}
+
+export function guardedPaths(source: InspectedSource, { fields }: Selection): GuardedPaths | undefined {
+  const paths = [...hidingByNode(source)].flatMap(([node, hiding]) =>
+    (hiding.paths ?? []).map((path) => ({
+      node,
+      title: nodeTitle(source, node),
+      path: withoutPositions(path),
+    })),
+  );
+  if (paths.length === 0 || source.pipeline.accept.includes(LOOKALIKE)) return undefined;
+  return { paths, hidden: paths.map(({ path }) => path), taken: fields };
 }

@@ -11,12 +11,12 @@ import { loadStream } from '../../state/store/revisions.js';
 import { type Context, createRetryPolicy } from '../runtime/context.js';
 import { refuseIfFatal } from '../runtime/findings.js';
 import { retryReadOnly } from '../runtime/retry.js';
-import { withHistoryLostFix } from './change-log.js';
+import { withChangeLogFix } from './change-log.js';
 import { applyAccept } from './checks/accept.js';
 import { checkStream } from './checks/check-stream.js';
 import { checkSource } from './checks/source-checks.js';
 import type { InspectedSource, Inspection, InspectOptions } from './inspection.js';
-import { mappingOf } from './mapping-hash.js';
+import { hashMapping } from './mapping-hash.js';
 import { type JudgedTarget, judgeOldRows } from './old-rows/judge.js';
 import { surveySource } from './survey.js';
 import { inspectTargets } from './targets.js';
@@ -44,10 +44,10 @@ export async function inspectSource(
 
   return retryReadOnly(retryPolicy, async () => {
     const described = await reader.describe(name).catch((error: unknown) => {
-      throw withHistoryLostFix(error, saved.state);
+      throw withChangeLogFix(error, saved.state);
     });
     const stream = { filter: null, findings: [], ...described };
-    const surveyed = await surveySource(reader, name, pipeline.incremental, saved.state);
+    const survey = await surveySource(reader, name, pipeline.incremental, saved.state);
     const readerFindings = (thorough ? await reader.check?.(name) : undefined) ?? [];
     const traced = traceShapes(pipeline.reader.name, stream, pipeline.flow, transforms);
     const source = {
@@ -57,7 +57,7 @@ export async function inspectSource(
       reader,
       stream,
       saved,
-      surveyed,
+      survey,
       transforms,
       shapes: traced.inputs,
     };
@@ -66,7 +66,7 @@ export async function inspectSource(
       ...source,
       shapeErrors: listShapeErrors(traced),
       passed,
-      findings: [...stream.findings, ...surveyed.findings, ...readerFindings, ...findings],
+      findings: [...stream.findings, ...survey.findings, ...readerFindings, ...findings],
     };
   });
 }
@@ -123,20 +123,20 @@ function matchSavedState(
   targets: JudgedTarget[],
   saved: StreamState,
 ): MatchedState {
-  const { pipeline, stream, surveyed } = source;
+  const { pipeline, stream, survey } = source;
   const identity: Identity = {
     source: stream.source,
     filter: stream.filter,
-    cursor: surveyed.spec ?? null,
+    cursor: survey.spec ?? null,
     ...(pipeline.incremental?.changeStream && { changeStream: true }),
-    initial: surveyed.cursor?.initial ?? null,
+    initial: survey.cursor?.initial ?? null,
     buildStamp: stream.buildStamp,
   };
   const carriesDeletes = pipeline.deletes !== undefined || pipeline.incremental?.changeStream === true;
   const destinations = targets.map((target) => ({
     ...target.destination,
     ...target.oldRows.recorded,
-    mapping: mappingOf(job, source, target),
+    mapping: hashMapping(job, source, target),
     expires: target.destination.expires || (carriesDeletes && !target.destination.keepsTombstones),
   }));
   const state = targets.some(({ oldRows }) => oldRows.needsReload) ? startingOver(saved) : saved;

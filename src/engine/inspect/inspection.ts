@@ -21,7 +21,7 @@ export interface SourceFacts {
   reader: Reader;
   stream: StreamInfo;
   saved: LoadedState;
-  surveyed: SourceSurvey;
+  survey: SourceSurvey;
   /** By node. */
   transforms: Map<string, Transform>;
   /** By node, the shape of the documents that it gets. */
@@ -115,14 +115,14 @@ export function canLookUp({ reader, stream }: Pick<SourceFacts, 'reader' | 'stre
 }
 
 /** Why a target's rows cannot be deleted by key, or null if they can. */
-export function deleteHazardOf({ shape, destination }: Target): string | null {
+export function whyNotDeletable({ shape, destination }: Target): string | null {
   return (
     destination.deleteHazard ?? (shape.key.length === 0 ? 'the documents that reach it have no key' : null)
   );
 }
 
 /** Why a destination cannot be compared with the source, if it cannot. */
-export function obstacleToComparing(
+export function whyNotComparable(
   { reader, stream }: Pick<SourceFacts, 'reader' | 'stream'>,
   { node, shape, destination }: Target,
 ): string | undefined {

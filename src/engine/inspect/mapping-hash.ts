@@ -38,7 +38,7 @@ function flowOf(
 }
 
 /** Changes with all that decides how a document becomes one writer's rows, and not with the nodes' names or order. */
-export function mappingOf(job: Job, source: InspectedSource, target: Target): string {
+export function hashMapping(job: Job, source: InspectedSource, target: Target): string {
   return target.destination.mapping + flowOf(job, source, target, 'removed');
 }
 

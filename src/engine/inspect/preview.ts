@@ -11,17 +11,17 @@ import type { InspectedSource } from './inspection.js';
 import { stepNodes } from './projection.js';
 
 /** A stream's way to one writer, outside any task. Nothing that its plugins set is kept. */
-export interface Rehearsal {
+export interface TransformPreview {
   reading: ReadContext;
   /** What the writer would get of a batch. */
-  carry(batch: Batch): Promise<TracedBatch[]>;
+  transform(batch: Batch): Promise<TracedBatch[]>;
 }
 
-export async function rehearse(
+export async function openPreview(
   { job, plugins, store }: Pick<Context, 'job' | 'plugins' | 'store'>,
   source: InspectedSource,
   writer: string,
-): Promise<Rehearsal> {
+): Promise<TransformPreview> {
   const { pipeline, stream } = source;
   const run: Task['run'] = {
     job: job.name,
@@ -50,7 +50,7 @@ export async function rehearse(
   const oneAtATime = pLimit(1);
   return {
     reading: contexts.forNode({ name: run.reader }),
-    carry: (batch) =>
+    transform: (batch) =>
       oneAtATime(async () => {
         const passage = await steps(batch, { isRepeat: () => false, isOwed: () => true });
         contexts.takeChanges();
@@ -67,6 +67,6 @@ export async function carrySample(
   sample: Batch,
 ): Promise<Batch[]> {
   const pipeline = { ...source.pipeline, deletes: undefined };
-  const rehearsal = await rehearse(context, { ...source, pipeline }, node);
-  return (await rehearsal.carry(sample)).map(({ batch }) => batch);
+  const preview = await openPreview(context, { ...source, pipeline }, node);
+  return (await preview.transform(sample)).map(({ batch }) => batch);
 }

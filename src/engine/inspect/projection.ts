@@ -26,14 +26,14 @@ export function stepNodes(
 }
 
 /** What must be read of each document, for all writers. */
-export function selectionOf(inspection: Inspection): Selection {
+export function selectionForAll(inspection: Inspection): Selection {
   const fields = new Map(inspection.targets.map(({ node, destination }) => [node.name, destination.fields]));
   return selectionFor(inspection, fields);
 }
 
 /** What must be read of each document, given the top-level fields that some writers take. Undefined is all. */
 export function selectionFor(
-  { pipeline, transforms, surveyed }: InspectedSource,
+  { pipeline, transforms, survey }: InspectedSource,
   taken: ReadonlyMap<string, string[] | undefined>,
 ): Selection {
   const { reader, flow, incremental, deletes } = pipeline;
@@ -47,7 +47,7 @@ export function selectionFor(
   }
   return {
     fields: wanted.get(reader.name),
-    cursor: surveyed.spec?.field ?? incremental?.cursor,
+    cursor: survey.spec?.field ?? incremental?.cursor,
     needs: deletes?.field === undefined ? undefined : [deletes.field],
   };
 }

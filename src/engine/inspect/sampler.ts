@@ -5,9 +5,9 @@ import type { SampleOptions } from '../../plugin/reader.js';
 import { cursorWatermark, type StreamState } from '../../state/schema.js';
 import type { Context } from '../runtime/context.js';
 import type { Plugins } from '../runtime/plugin-instances.js';
+import { type Fields, fieldsIn, withoutPositions } from './field-names.js';
 import type { InspectedSource } from './inspection.js';
 import { carrySample } from './preview.js';
-import { type Fields, fieldsIn, withoutPositions } from './field-names.js';
 
 /** Whether the run reads more than the latest changes, so that the newest documents are not sample enough. */
 export function readsOldDocuments({ options }: Context, { watermark }: StreamState): boolean {
@@ -15,8 +15,8 @@ export function readsOldDocuments({ options }: Context, { watermark }: StreamSta
 }
 
 /** Whether the source has nothing beyond the watermark, so that the run needs no sample. */
-export function isIdle({ surveyed }: InspectedSource, state: StreamState): boolean {
-  const [mark, bound] = [cursorWatermark(state), surveyed.cursor?.bound];
+export function isIdle({ survey }: InspectedSource, state: StreamState): boolean {
+  const [mark, bound] = [cursorWatermark(state), survey.cursor?.bound];
   return state.plans.length === 0 && mark !== undefined && bound !== undefined && !isBefore(mark, bound);
 }
 

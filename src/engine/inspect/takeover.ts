@@ -3,7 +3,7 @@
 import { type CursorValue, isBefore } from '../../plugin/cursor.js';
 import type { Finding } from '../../plugin/errors.js';
 import type { StreamState } from '../../state/schema.js';
-import { type InspectedSource, obstacleToComparing, type Target } from './inspection.js';
+import { type InspectedSource, type Target, whyNotComparable } from './inspection.js';
 
 function isAsked({ pipeline }: InspectedSource, state: StreamState): boolean {
   return pipeline.incremental?.initial === 'destination' && state.watermark === null && !state.partlyLoaded;
@@ -35,7 +35,7 @@ export function takeOverFindings(
       return [{ level: 'warning', rule, message, fix: 'To read less, give `initial` a value.' }];
     }
     // If this load were interrupted and its state lost, nothing could tell its rows from those of a finished one.
-    if (!exists || !empty || isOwn || obstacleToComparing(source, target) === undefined) return [];
+    if (!exists || !empty || isOwn || whyNotComparable(source, target) === undefined) return [];
     const message = `\`initial: destination\` has nothing to take over, since ${endpoint.name} is empty. After an interrupted load it could skip documents.`;
     return [{ level: 'fatal', rule, message, fix: 'Remove `initial`.' }];
   });

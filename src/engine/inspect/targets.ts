@@ -86,8 +86,7 @@ export async function inspectTargets(
         stream: { ...stream, ...shape },
         ...placement,
         seesOnlyInserts:
-          cursor !== undefined &&
-          (stream.key.includes(cursor) || source.surveyed.cursor?.type === 'objectId'),
+          cursor !== undefined && (stream.key.includes(cursor) || source.survey.cursor?.type === 'objectId'),
         carriesDeletes: pipeline.deletes !== undefined || incremental?.changeStream === true,
         takesOver: incremental?.initial === 'destination',
         otherReaders: context.job.pipelines

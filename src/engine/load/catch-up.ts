@@ -8,10 +8,10 @@ import { destinationRecord } from '../../state/rules/destinations.js';
 import type { LoadRequest } from '../../state/rules/window.js';
 import type { Plan, StreamState } from '../../state/schema.js';
 import { publicCursor } from '../../state/store/disclosure.js';
-import { HISTORY_LOST_FIX } from '../inspect/change-log.js';
+import { CHANGE_LOG_LOST_FIX } from '../inspect/change-log.js';
 import { accepts } from '../inspect/checks/accept.js';
 import { resendProblem } from '../inspect/checks/duplicates.js';
-import { disclosureOf } from '../inspect/hiding.js';
+import { buildDisclosure } from '../inspect/hiding.js';
 import { canLookUp, type Inspection } from '../inspect/inspection.js';
 import { channelsFor, makePlan } from '../plan/planner.js';
 import { resumePlan, runPlan } from '../run/plan-runner.js';
@@ -81,19 +81,19 @@ async function finishEarlierPlans(run: StreamRun, request: LoadRequest): Promise
 }
 
 /** Whether a finished plan has done what --full asks for: it covered everything, and the columns did not change under it. */
-function countsAsFullRun(plan: Plan, { saved, state, surveyed }: Inspection): boolean {
+function countsAsFullRun(plan: Plan, { saved, state, survey }: Inspection): boolean {
   const mappings = ({ destinations }: StreamState): string[] =>
     destinations.map(({ mapping }) => mapping).sort();
   return (
     plan.kind !== 'incremental' &&
-    isDeepStrictEqual(plan.from, surveyed.cursor?.initial) &&
+    isDeepStrictEqual(plan.from, survey.cursor?.initial) &&
     isDeepStrictEqual(mappings(saved.state), mappings(state))
   );
 }
 
 /** A full load starts at a new token. Reading the deletes before that token is cheaper than finding them by comparing keys. */
 async function drainBeforeFullLoad(run: StreamRun): Promise<void> {
-  if (!run.inspection.surveyed.token || !isToken(run.state.watermark)) return;
+  if (!run.inspection.survey.token || !isToken(run.state.watermark)) return;
   await planAndRun(run, { kind: 'ordinary' }).catch((error: unknown) => {
     if (!isHistoryLost(error)) throw error;
   });
@@ -104,7 +104,7 @@ async function reloadIfHistoryLost(run: StreamRun, request: LoadRequest, error: 
   if (!isHistoryLost(error)) throw error;
   const { message } = SyncError.from(error);
   const isWanted = request.kind === 'full' || run.inspection.pipeline.incremental?.onLostHistory === 'reload';
-  if (!isWanted) throw new SyncError('permanent', message, { fix: HISTORY_LOST_FIX });
+  if (!isWanted) throw new SyncError('permanent', message, { fix: CHANGE_LOG_LOST_FIX });
   if (run.result.passes.some(({ kind, resumed }) => !resumed && (kind === 'first' || kind === 'full'))) {
     throw new SyncError('permanent', message, {
       fix: 'That happened during the load itself. If the log is too short to outlast one, enlarge it. Then run again.',
@@ -121,7 +121,7 @@ async function planAndRun(
 ): Promise<void> {
   const { inspection, result, state, executor } = run;
   // The survey of the inspection is out of date once the run has done other work.
-  const survey = result.resumed || result.passes.length > 0 ? undefined : inspection.surveyed;
+  const survey = result.resumed || result.passes.length > 0 ? undefined : inspection.survey;
   const plan = await makePlan(inspection, {
     state,
     request,
@@ -140,7 +140,7 @@ function checkNewPlan(run: StreamRun, plan: Plan): void {
   const { pipeline, targets } = inspection;
   if (plan.rewind) {
     const show = (value: Watermark | null): string =>
-      cursorText(publicCursor(value, disclosureOf(inspection)));
+      cursorText(publicCursor(value, buildDisclosure(inspection)));
     const start = plan.from === undefined ? 'the beginning' : show(plan.from);
     run.warn(
       `The watermark ${show(state.watermark)} is ahead of the source's clock, so this run starts from ${start} and moves it back.`,

@@ -1,7 +1,7 @@
 // Compares the keys of the source and the destinations after a load, where that is due. The watermark is committed by
 // then, and a failure here does not undo that. The comparison just stays due.
 import { loadReconcileTime } from '../../state/store/job-values.js';
-import { obstacleToComparing } from '../inspect/inspection.js';
+import { whyNotComparable } from '../inspect/inspection.js';
 import type { StreamRun } from '../run/stream-run.js';
 
 /** Most runs compare nothing, so the code for it is loaded only when it is needed. */
@@ -18,7 +18,7 @@ async function sendMissingRows(run: StreamRun): Promise<void> {
   const { inspection, checkpoints } = run;
   const { sendMissing } = await loadReconcile();
   for (const target of inspection.targets)
-    if (obstacleToComparing(inspection, target) === undefined) await sendMissing(run, target);
+    if (whyNotComparable(inspection, target) === undefined) await sendMissing(run, target);
   await checkpoints.commit((state) => ({ ...state, missingRowsPending: undefined }));
 }
 

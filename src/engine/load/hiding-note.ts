@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Json } from '../../plugin/helpers/json.js';
 import { destinationRecord } from '../../state/rules/destinations.js';
 import type { StreamState } from '../../state/schema.js';
-import { hidingOf } from '../inspect/old-rows/hiding-record.js';
+import { describeHiding } from '../inspect/old-rows/hiding-record.js';
 import type { Inspection } from '../inspect/inspection.js';
 import { retry } from '../runtime/retry.js';
 
@@ -17,7 +17,7 @@ export async function updateHidingNotes(inspection: Inspection, state: StreamSta
     // While old rows are still to be removed, the old note stays, because that is the one that describes them.
     if (!hidingNote || !hiding || purge) continue;
     // Having no note means that nothing is hidden.
-    if (hidingNote.saved === undefined && hidingOf(inspection, target, hiding.salt).nodes.length === 0)
+    if (hidingNote.saved === undefined && describeHiding(inspection, target, hiding.salt).nodes.length === 0)
       continue;
     const note = JSON.parse(JSON.stringify(hiding)) as Json;
     if (!isDeepStrictEqual(note, hidingNote.saved))

@@ -18,7 +18,7 @@ import { retryReadOnly } from '../runtime/retry.js';
 /** What the user has asked a run to read. The ends of a backfill are parsed as values of the cursor's type. */
 export function parseRequest(
   { full, backfill }: Pick<CommandOptions, 'full' | 'backfill'>,
-  { pipeline, surveyed: { cursor, spec } }: Pick<SourceFacts, 'pipeline' | 'surveyed'>,
+  { pipeline, survey: { cursor, spec } }: Pick<SourceFacts, 'pipeline' | 'survey'>,
 ): LoadRequest {
   if (!backfill) return { kind: full ? 'full' : 'ordinary' };
   if (pipeline.incremental?.changeStream) {

@@ -14,7 +14,7 @@ import {
 import { destinationRecord } from '../../state/rules/destinations.js';
 import type { Plan } from '../../state/schema.js';
 import { publicCursor } from '../../state/store/disclosure.js';
-import { disclosureOf } from '../inspect/hiding.js';
+import { buildDisclosure } from '../inspect/hiding.js';
 import { windowOf } from '../plan/planner.js';
 import { LinkedAbortController } from '../runtime/abort.js';
 import { type Pass, RUN_NAMES } from '../runtime/result.js';
@@ -57,7 +57,7 @@ class PlanRunner {
   ) {
     const { checkpoints, context, inspection } = stream;
     const { plan } = checkpoints;
-    const window = windowOf(plan, (value) => publicCursor(value, disclosureOf(inspection)));
+    const window = windowOf(plan, (value) => publicCursor(value, buildDisclosure(inspection)));
     this.checkpoints = checkpoints;
     this.pass = { kind: plan.kind, resumed, ...window, tasks: plan.tasks.length, read: 0 };
     this.abort = new LinkedAbortController(context.stop);

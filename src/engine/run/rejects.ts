@@ -2,7 +2,7 @@
 import { SyncError } from '../../plugin/errors.js';
 import { pluralize } from '../../plugin/helpers/text.js';
 import type { RejectSummary } from '../../plugin/state/store.js';
-import { disclosureOf } from '../inspect/hiding.js';
+import { buildDisclosure } from '../inspect/hiding.js';
 import { canLookUp, type InspectedSource } from '../inspect/inspection.js';
 import { errorLimitFor, rejectAllowance } from '../runtime/error-limit.js';
 import { describeReject } from '../runtime/reject-format.js';
@@ -13,7 +13,7 @@ const MOST_LISTED = 10;
 
 /** The end of a message about rejects. It shows no values, except for keys that no step hides. */
 export function formatRejects(stream: InspectedSource, rejects: readonly RejectSummary[]): string {
-  const disclosure = disclosureOf(stream);
+  const disclosure = buildDisclosure(stream);
   const texts = rejects.slice(0, MOST_LISTED).map((reject) => describeReject(reject, disclosure));
   const lines = [...new Set(texts)].map((text) => {
     const count = texts.filter((each) => each === text).length;

@@ -4,8 +4,8 @@ import type { StateManager } from '../../state/manager/state-manager.js';
 import type { StreamState } from '../../state/schema.js';
 import { publicCursor } from '../../state/store/disclosure.js';
 import type { Executor } from '../executors/executor.js';
-import { replayHazardOf } from '../inspect/checks/duplicates.js';
-import { disclosureOf, hidesKey } from '../inspect/hiding.js';
+import { whyReplayDuplicates } from '../inspect/checks/duplicates.js';
+import { buildDisclosure, hidesKey } from '../inspect/hiding.js';
 import type { Inspection } from '../inspect/inspection.js';
 import type { Context } from '../runtime/context.js';
 import { addWarning, type StreamResult } from '../runtime/result.js';
@@ -40,8 +40,8 @@ export class StreamRun {
     result: StreamResult,
   ): Promise<StreamRun> {
     const { context, stateManager } = coordinator;
-    const { saved, keepsFingerprints, shapes, surveyed } = inspection;
-    await stateManager.saveDisclosure(saved.key, disclosureOf(inspection));
+    const { saved, keepsFingerprints, shapes, survey } = inspection;
+    await stateManager.saveDisclosure(saved.key, buildDisclosure(inspection));
     const prepared = await prepareTargets(context, inspection);
     const checkpoints = await stateManager.openStream({
       saved,
@@ -51,7 +51,7 @@ export class StreamRun {
       stateOwners: stateOwners(inspection),
       maxPluginStateBytes: context.job.state.maxAreaBytes,
       hidesKey: hidesKey(shapes.values()),
-      cursor: surveyed.cursor,
+      cursor: survey.cursor,
       collector: await loadCollector(),
     });
     return new StreamRun(coordinator, prepared, checkpoints, result);
@@ -76,10 +76,10 @@ export class StreamRun {
     const { inspection, checkpoints, result, state } = this;
     // The mark of a clean stop lets the next run resume into a destination that would keep a repeated row twice.
     const needsMark =
-      state.plans.length > 0 && inspection.targets.some((each) => replayHazardOf(each) !== null);
+      state.plans.length > 0 && inspection.targets.some((each) => whyReplayDuplicates(each) !== null);
     // Without the mark the next run is only more careful, so a failure to save it must not hide why this run ended.
     if (needsMark && !this.dispatcher.mayRepeatRows) await checkpoints.saveCleanStop().catch(() => undefined);
-    result.watermark = publicCursor(state.watermark, disclosureOf(inspection));
+    result.watermark = publicCursor(state.watermark, buildDisclosure(inspection));
     result.unresolvedRejects = checkpoints.rejects.unresolved.length;
   }
 }

@@ -5,7 +5,7 @@ import type { Finding } from '../../plugin/errors.js';
 import type { LoadRequest } from '../../state/rules/window.js';
 import { type Disclosure, loadDisclosure, publicCursor } from '../../state/store/disclosure.js';
 import { loadStream } from '../../state/store/revisions.js';
-import { disclosureOf } from '../inspect/hiding.js';
+import { buildDisclosure } from '../inspect/hiding.js';
 import { inspect } from '../inspect/inspect.js';
 import { destinationNames, type Inspection } from '../inspect/inspection.js';
 import { parseRequest } from '../plan/planner.js';
@@ -105,7 +105,7 @@ class GroupRun {
 
     const loadStep = this.step.describe?.(label, hasPrepared);
     const inspection = await inspect(context, label, { loadStep, checkStream });
-    showWatermark(disclosureOf(inspection));
+    showWatermark(buildDisclosure(inspection));
     result.destination = destinationNames(inspection.targets);
     result.accepted = inspection.accepted;
     if (inspection.findings.some(isFatal)) return inspection;

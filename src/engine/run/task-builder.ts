@@ -2,10 +2,9 @@ import type { ReadRequest } from '../../plugin/reader.js';
 import type { CollectRequest } from '../../plugin/state/collector.js';
 import type { Destination } from '../../plugin/writer.js';
 import type { Plan } from '../../state/schema.js';
-import { guardedPaths } from '../inspect/hiding/declarations.js';
-import { hidesKey } from '../inspect/hiding.js';
+import { guardedPaths, hidesKey } from '../inspect/hiding.js';
 import { canLookUp, type Inspection, type Target } from '../inspect/inspection.js';
-import { contentFields, selectionOf, stepNodes } from '../inspect/projection.js';
+import { contentFields, selectionForAll, stepNodes } from '../inspect/projection.js';
 import type { CommandOptions } from '../runtime/context.js';
 import { errorLimitFor, rejectAllowance } from '../runtime/error-limit.js';
 import type { ExpectedEnvironment, KeyInput, Task } from '../task/protocol.js';
@@ -60,7 +59,7 @@ export function buildTask(
   const { pipeline, targets, saved } = stream;
   const { source, isReplay, rejectedKeys } = attempt;
   const { writers = targets.map(({ node }) => node.name), skipsOtherWriters } = spec;
-  const selection = selectionOf(stream);
+  const selection = selectionForAll(stream);
   const allowance = rejectAllowance(errorLimitFor(pipeline, options));
   // A deletion must reach the saved state of the steps. Otherwise one would drop the document as known if it came back.
   const stepState = skipsOtherWriters && !('deleted' in source.input) ? 'scratch' : 'saved';

@@ -4,7 +4,7 @@ import type { Scripts } from '../../plugin/writer.js';
 import { isLoaded, needsPostSqlFirst, needsPreSql, withoutLoadCycle } from '../../state/rules/load-cycle.js';
 import { loadStream } from '../../state/store/revisions.js';
 import { accepts } from '../inspect/checks/accept.js';
-import { replayHazardOf } from '../inspect/checks/duplicates.js';
+import { whyReplayDuplicates } from '../inspect/checks/duplicates.js';
 import type {
   InspectedSource,
   Inspection,
@@ -150,7 +150,7 @@ function shouldRestartCopy({ pipeline, saved }: InspectedSource, targets: readon
   if (pipeline.incremental || plans.length === 0) return false;
   return targets.some((target) => {
     if (target.destination.resendHazard === null || target.preparation.removes === 'nothing') return false;
-    return accepts('resend', pipeline) || (!stoppedCleanly && replayHazardOf(target) !== null);
+    return accepts('resend', pipeline) || (!stoppedCleanly && whyReplayDuplicates(target) !== null);
   });
 }
 

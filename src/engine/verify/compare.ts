@@ -1,5 +1,5 @@
 import { formatList, pluralize } from '../../plugin/helpers/text.js';
-import { disclosureOf } from '../inspect/hiding.js';
+import { buildDisclosure } from '../inspect/hiding.js';
 import type { Sides } from './comparison-inputs.js';
 import { confirm, DIFFERENCES, type Verdict } from './confirm.js';
 import { outlookOf } from './expected-differences.js';
@@ -29,7 +29,7 @@ export function compare(
 ): Promise<void> {
   const { destination } = sides.target;
   const { name } = destination.endpoint;
-  const disclosure = disclosureOf(sides.inspection);
+  const disclosure = buildDisclosure(sides.inspection);
   const toRepair = (verdict: Verdict): boolean =>
     DIFFERENCES.some((kind) => kind === verdict.kind) &&
     !verdict.isMisfit &&

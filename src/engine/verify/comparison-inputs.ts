@@ -5,8 +5,8 @@ import type { ReadBack } from '../../plugin/read-back.js';
 import type { Selection } from '../../plugin/reader.js';
 import type { ReadContext } from '../../plugin/task.js';
 import type { Inspection, Target } from '../inspect/inspection.js';
-import { rehearse } from '../inspect/preview.js';
-import { selectionFor, selectionOf } from '../inspect/projection.js';
+import { openPreview } from '../inspect/preview.js';
+import { selectionFor, selectionForAll } from '../inspect/projection.js';
 import type { Context } from '../runtime/context.js';
 import { type RetryPolicy, retryReadOnly } from '../runtime/retry.js';
 import { filterRows } from '../task/steps.js';
@@ -40,25 +40,25 @@ function renaming(from: string[], to: string[]): (keys: Batch) => Batch {
     );
 }
 
-/** For a target with no `obstacleToComparing`. Without a `window`, all that the job covers is compared. */
+/** For a target with no `whyNotComparable`. Without a `window`, all that the job covers is compared. */
 export async function openSides(
   context: Context,
   inspection: Inspection,
   target: Target,
   { keysOnly, window }: { keysOnly: boolean; window?: Window },
 ): Promise<Sides> {
-  const { retryPolicy: policy, stream, surveyed } = inspection;
+  const { retryPolicy: policy, stream, survey } = inspection;
   const { node, shape, destination } = target;
 
-  const { field = '', initial } = surveyed.cursor ?? {};
+  const { field = '', initial } = survey.cursor ?? {};
   const covered = initial === undefined ? window : { field, ...window, from: window?.from ?? initial };
 
-  const [readBack, rehearsal, collectors] = await Promise.all([
+  const [readBack, preview, collectors] = await Promise.all([
     retryReadOnly(policy, () => destination.readBack!({ keysOnly, window: covered })),
-    rehearse(context, inspection, node.name),
+    openPreview(context, inspection, node.name),
     loadCollector(),
   ]);
-  const selection = selectionOf(inspection);
+  const selection = selectionForAll(inspection);
   const keysOf = (batch: Batch): Batch => collectors.keysOf(batch, stream.key);
   return {
     context,
@@ -70,12 +70,12 @@ export async function openSides(
     selection,
     keysOf,
     window: covered,
-    reading: rehearsal.reading,
+    reading: preview.reading,
     scanned: keysOnly
       ? { ...selectionFor(inspection, new Map([[node.name, []]])), cursor: undefined }
       : selection,
     live: async (batch) =>
-      (await rehearsal.carry(batch)).map((piece) => {
+      (await preview.transform(batch)).map((piece) => {
         const { deleted } = piece.batch;
         const kept = deleted ? filterRows(piece, (row) => !deleted[row]) : piece;
         const read =

@@ -29,8 +29,8 @@ export async function outlookOf(sides: Sides): Promise<Outlook> {
     inspection,
     selection,
   } = sides;
-  const { saved, stream, surveyed, findings } = inspection;
-  const { cursor } = surveyed;
+  const { saved, stream, survey, findings } = inspection;
+  const { cursor } = survey;
   const delivered = inspection.keepsFingerprints ? await store.fingerprints(saved.key) : undefined;
   const { state } = await loadStream(store, saved.key);
   const rejected = new Set((await store.rejects(saved.key)).map(({ key }) => key));
@@ -43,7 +43,7 @@ export async function outlookOf(sides: Sides): Promise<Outlook> {
     return { ...settled, due: (batch) => batch };
 
   const token = unfinished?.token ?? state.watermark;
-  if (surveyed.token && isToken(token)) {
+  if (survey.token && isToken(token)) {
     const isLoading = unfinished && !unfinished.span;
     return {
       rejected,

@@ -1,6 +1,6 @@
 import { pluralize } from '../../plugin/helpers/text.js';
 import { addTo } from '../../plugin/state/collector.js';
-import { obstacleToComparing, type Target } from '../inspect/inspection.js';
+import { whyNotComparable, type Target } from '../inspect/inspection.js';
 import type { StreamRun } from '../run/stream-run.js';
 import { compare, type Repairer } from './compare.js';
 import { openSides } from './comparison-inputs.js';
@@ -30,7 +30,7 @@ export async function reconcile(run: StreamRun, target: Target): Promise<void> {
   const { inspection } = run;
   const { destination } = target;
   const isAsked = inspection.pipeline.deletes?.reconcile !== undefined;
-  const obstacle = obstacleToComparing(inspection, target);
+  const obstacle = whyNotComparable(inspection, target);
   if (obstacle) {
     run.warn(
       `${obstacle} So ${destination.endpoint.name} keeps the rows of documents that were deleted before the load.`,

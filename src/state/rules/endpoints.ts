@@ -1,9 +1,9 @@
 import type { Endpoint } from '../../plugin/reader.js';
 
-export const where = ({ address, name }: Endpoint): string => `${name} on ${address}`;
+export const formatEndpoint = ({ address, name }: Endpoint): string => `${name} on ${address}`;
 export const isSameInstance = (a: Endpoint, b: Endpoint): boolean =>
   a.instance != null && a.instance === b.instance;
-export const replaced = (a: Endpoint, b: Endpoint): boolean =>
+export const wasReplaced = (a: Endpoint, b: Endpoint): boolean =>
   a.instance != null && b.instance != null && a.instance !== b.instance;
 
 /** A server may be reached under a new address, as long as it shows the very same collection or table. */
@@ -13,5 +13,5 @@ export function isSamePlace(a: Endpoint, b: Endpoint): boolean {
 
 /** Whether both are the very same collection or table. */
 export function isSameEndpoint(a: Endpoint, b: Endpoint): boolean {
-  return isSamePlace(a, b) && !replaced(a, b);
+  return isSamePlace(a, b) && !wasReplaced(a, b);
 }

@@ -5,7 +5,7 @@ import type { Finding } from '../../plugin/errors.js';
 import type { Destination } from '../../plugin/writer.js';
 import { showCursor } from '../cursor/cursor-text.js';
 import type { DestinationRecord, Identity, StreamState } from '../schema.js';
-import { isSamePlace, replaced, where } from './endpoints.js';
+import { isSamePlace, wasReplaced, formatEndpoint } from './endpoints.js';
 import { hasBegunPostSql, withoutLoadCycle } from './load-cycle.js';
 import { withoutPluginState } from './restore.js';
 
@@ -59,7 +59,8 @@ function conflicts(
   const differs = (what: string, was: string | null | undefined, is: string | null | undefined): void => {
     if (was !== is) found.push(`the ${what} was ${was ?? 'none'} and is now ${is ?? 'none'}`);
   };
-  if (!isSamePlace(saved.source, now.source)) differs('source', where(saved.source), where(now.source));
+  if (!isSamePlace(saved.source, now.source))
+    differs('source', formatEndpoint(saved.source), formatEndpoint(now.source));
   differs('filter', saved.filter, now.filter);
   // A token belongs to no cursor, and a job that moves to a change stream goes by the cursor that was saved.
   if (!now.changeStream && (saved.cursor || !saved.changeStream))
@@ -71,9 +72,14 @@ function conflicts(
     const { endpoint, exists, expires } = table;
     if (!table.saved) {
       if (gone.length > 0)
-        differs('destination', gone.map((each) => where(each.endpoint)).join(' and '), where(endpoint));
+        differs(
+          'destination',
+          gone.map((each) => formatEndpoint(each.endpoint)).join(' and '),
+          formatEndpoint(endpoint),
+        );
     } else if (!exists) found.push(`the table ${endpoint.name} is gone`);
-    else if (replaced(table.saved.endpoint, endpoint)) found.push(`the table ${endpoint.name} was replaced`);
+    else if (wasReplaced(table.saved.endpoint, endpoint))
+      found.push(`the table ${endpoint.name} was replaced`);
     else if (isRelabelled(table)) found.push(`the label of the rows in ${endpoint.name} has changed`);
     else if (wasEmptied(table) && !expires) found.push(`the table ${endpoint.name} was emptied`);
   }
@@ -184,7 +190,7 @@ function cautions(saved: Identity, now: Identity, tables: readonly Match[]): Fin
       'The columns or the transforms have changed, and rows written before stay as they were.',
     ],
     [
-      replaced(saved.source, now.source) && !saved.changeStream,
+      wasReplaced(saved.source, now.source) && !saved.changeStream,
       'source-replaced',
       `${now.source.name} was dropped and made again, and its documents behind the watermark are not read.`,
     ],
@@ -252,7 +258,7 @@ export function matchState(
     if (tables.some(isRemapped)) changes.push('the columns or the transforms have changed');
     if (changes.length === 0 && tables.length !== state.destinations.length)
       changes.push(`a writer was ${added.length > 0 ? 'added' : 'removed'}`);
-    if (state.plans.length > 0 && replaced(saved.source, now.source))
+    if (state.plans.length > 0 && wasReplaced(saved.source, now.source))
       changes.push(`${now.source.name} has changed`);
     if (coversMore(saved, now)) changes.push('`initial` was lowered');
     if (changes.length === 0) return { state: current, keepsFingerprints: false, findings: [] };

@@ -68,11 +68,11 @@ const RULES: Rule<StreamFacts & { exposed: string[] }>[] = [
   {
     rule: 'temporal-overlap',
     level: 'fatal',
-    test: ({ surveyed, targets, pipeline, options }) =>
+    test: ({ survey, targets, pipeline, options }) =>
       targets.flatMap(({ node, destination: { endpoint, resendHazard } }) => {
         if (resendHazard === null || node.isLocal) return [];
-        if (!surveyed.cursor && accepts('resend', pipeline, options)) return [];
-        const cause = surveyed.cursor
+        if (!survey.cursor && accepts('resend', pipeline, options)) return [];
+        const cause = survey.cursor
           ? 'Workers keep no fingerprints, so each run sends the documents of the lookback again'
           : 'When a worker is lost, its last rows are sent again';
         return {

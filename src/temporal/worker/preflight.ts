@@ -4,13 +4,14 @@ import type { Task } from '../../engine/task/protocol.js';
 import { Batch } from '../../plugin/batch.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Endpoint } from '../../plugin/reader.js';
-import { isSameEndpoint, where } from '../../state/rules/endpoints.js';
+import { isSameEndpoint, formatEndpoint } from '../../state/rules/endpoints.js';
 
 function expectSame(node: string, found: Endpoint, wanted: Endpoint): void {
   if (isSameEndpoint(found, wanted)) return;
-  const theirs = where(found) === where(wanted) ? 'another of that name' : where(wanted);
+  const theirs =
+    formatEndpoint(found) === formatEndpoint(wanted) ? 'another of that name' : formatEndpoint(wanted);
   throw SyncError.refused(
-    `\`${node}\` leads to ${where(found)} here, and to ${theirs} on the coordinator.`,
+    `\`${node}\` leads to ${formatEndpoint(found)} here, and to ${theirs} on the coordinator.`,
     "Make the worker's variables name the same servers.",
   );
 }

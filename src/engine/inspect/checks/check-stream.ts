@@ -3,16 +3,16 @@ import { applyRules, type Finding } from '../../../plugin/errors.js';
 import type { StreamState } from '../../../state/schema.js';
 import type { Context } from '../../runtime/context.js';
 import { retryReadOnly } from '../../runtime/retry.js';
-import { checkHiddenFields } from './hidden-fields.js';
 import { neededFieldFindings } from '../hiding/needed-fields.js';
 import { unnamedKeyFindings } from '../hiding/unnamed-key.js';
 import type { InspectOptions, StreamFacts, Target, TargetFacts } from '../inspection.js';
 import type { JudgedTarget } from '../old-rows/judge.js';
+import { otherJobFindings } from '../other-jobs.js';
 import { takeOverFindings } from '../takeover.js';
 import { DUPLICATE_RULES } from './duplicates.js';
 import { checkExpectedFields } from './expected-fields.js';
+import { checkHiddenFields } from './hidden-fields.js';
 import { isHarmlessRepeat } from './key-checks.js';
-import { otherJobFindings } from '../other-jobs.js';
 import { STREAM_RULES } from './stream-rules.js';
 import { TARGET_RULES } from './target-rules.js';
 

@@ -14,7 +14,7 @@ const REPLAY = 'replay-duplicates';
 const OTHER_DUPLICATES = ['resend', 'table-duplicates', 'table-sharding', 'materialized-view', 'no-key'];
 
 /** Why rows that are sent again after a crash or an outage would be there twice, or null if they would not. */
-export function replayHazardOf({ destination }: Target): string | null {
+export function whyReplayDuplicates({ destination }: Target): string | null {
   const { replayHazard, resendHazard, stateful } = destination;
   if (replayHazard !== undefined) return replayHazard;
   return stateful ? null : resendHazard;
@@ -44,7 +44,7 @@ function readsFromStart({ state, options, target }: TargetFacts): boolean {
 }
 
 function lacksKey({ pipeline, stream, target }: TargetFacts): boolean {
-  const isDropped = target.shape.key.length === 0 && replayHazardOf(target) !== null;
+  const isDropped = target.shape.key.length === 0 && whyReplayDuplicates(target) !== null;
   return (
     pipeline.incremental !== undefined &&
     (stream.key.length === 0 || (isDropped && target.destination.resendHazard !== null))
@@ -104,7 +104,7 @@ export const DUPLICATE_RULES: Rule<TargetFacts>[] = [
     test(facts) {
       const { pipeline, target, saved, state, options, willBeEmptied } = facts;
       const { endpoint, empty, resendHazard, findings } = target.destination;
-      const hazard = replayHazardOf(target);
+      const hazard = whyReplayDuplicates(target);
       // Without a `resendHazard`, a destination keeps nothing from one run to the next that could be doubled.
       if (hazard === null || resendHazard === null) return undefined;
 
@@ -136,11 +136,11 @@ export function replayError(
 ): SyncError | undefined {
   const { options } = context;
   if ([REPLAY, ...OTHER_DUPLICATES].some((rule) => accepts(rule, pipeline, options))) return undefined;
-  const target = targets.find((each) => replayHazardOf(each) !== null);
+  const target = targets.find((each) => whyReplayDuplicates(each) !== null);
   if (!target) return undefined;
   const { message, fix } = withAcceptLine(
     {
-      message: `${cause} The run does not try again, because that could send rows to ${target.destination.endpoint.name} a second time, and ${replayHazardOf(target)!}.`,
+      message: `${cause} The run does not try again, because that could send rows to ${target.destination.endpoint.name} a second time, and ${whyReplayDuplicates(target)!}.`,
       fix: 'Discard what it has written, and copy everything again. A destination with a key has no such problem.',
     },
     [REPLAY],

@@ -4,7 +4,7 @@ import { renameAdvice } from '../../../plugin/helpers/field-names.js';
 import type { SampleOptions } from '../../../plugin/reader.js';
 import type { Shape } from '../../../plugin/shape.js';
 import type { Destination, ExpectedField } from '../../../plugin/writer.js';
-import { nodeTitle } from '../hiding/declarations.js';
+import { nodeTitle } from '../hiding.js';
 import type { InspectedSource, Target } from '../inspection.js';
 
 /** What one part of the job looks for. */

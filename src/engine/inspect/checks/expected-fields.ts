@@ -9,10 +9,10 @@ import { type Shape, typeAt } from '../../../plugin/shape.js';
 import type { ExpectedField } from '../../../plugin/writer.js';
 import type { CheckedFields, StreamState } from '../../../state/schema.js';
 import type { Context } from '../../runtime/context.js';
-import type { InspectedSource, Target } from '../inspection.js';
-import { type Expectation, expectationsOf } from './expectations.js';
 import { type Fields, namesIn, withoutPositions } from '../field-names.js';
+import type { InspectedSource, Target } from '../inspection.js';
 import { isIdle, readsOldDocuments, Samples } from '../sampler.js';
+import { type Expectation, expectationsOf } from './expectations.js';
 
 const RULE = 'field-absent';
 

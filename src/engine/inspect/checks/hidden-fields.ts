@@ -18,10 +18,10 @@ import {
   substitutesFor,
   withoutPositions,
 } from '../field-names.js';
-import { isIdle, readsOldDocuments, Samples } from '../sampler.js';
+import { hidingByNode, nodeTitle } from '../hiding.js';
 import type { InspectedSource, Target } from '../inspection.js';
 import { selectionFor } from '../projection.js';
-import { hidingByNode, nodeTitle } from '../hiding/declarations.js';
+import { isIdle, readsOldDocuments, Samples } from '../sampler.js';
 
 type Presence = HiddenFields['presence'][string];
 

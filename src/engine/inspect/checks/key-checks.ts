@@ -18,10 +18,10 @@ export function isHarmlessRepeat({ rule }: Finding, { pipeline }: SourceFacts, t
 
 /** The whole stream is searched once, and before each load. Other runs search only what they will read. */
 export async function checkKey(source: SourceFacts, readsAll: boolean): Promise<Examined> {
-  const { reader, stream, pipeline, surveyed, shapes } = source;
+  const { reader, stream, pipeline, survey, shapes } = source;
   const { state } = source.saved;
   const { watermark } = state;
-  const { cursor } = surveyed;
+  const { cursor } = survey;
   if (!reader.repeatedKey || stream.key.length === 0 || pipeline.accept.includes(RULE))
     return { findings: [], passed: [] };
 
@@ -31,7 +31,7 @@ export async function checkKey(source: SourceFacts, readsAll: boolean): Promise<
   if (isNarrow && isToken(watermark)) return passed;
   const from =
     isNarrow && !isToken(watermark) && cursor?.type === cursorType(watermark)
-      ? draftPlan(state, { kind: 'ordinary' }, cursor, surveyed.at).from
+      ? draftPlan(state, { kind: 'ordinary' }, cursor, survey.at).from
       : cursor?.initial;
   const key = await reader.repeatedKey(
     stream.name,

@@ -53,7 +53,7 @@ export const STREAM_RULES: Rule<StreamFacts>[] = [
   {
     rule: 'cursor-type',
     level: 'fatal',
-    test: ({ state: { watermark }, surveyed: { cursor } }) =>
+    test: ({ state: { watermark }, survey: { cursor } }) =>
       watermark !== null && !isToken(watermark) && cursor && cursorType(watermark) !== cursor.type
         ? {
             message: `The watermark is a ${cursorType(watermark)}, but the cursor ${cursor.field} is a ${cursor.type}.`,

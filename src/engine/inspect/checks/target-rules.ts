@@ -1,7 +1,7 @@
 // The engine's checks of a stream at each of its writers.
 import type { Rule } from '../../../plugin/errors.js';
 import { isSameEndpoint, isSameInstance } from '../../../state/rules/endpoints.js';
-import { deleteHazardOf, obstacleToComparing, type TargetFacts } from '../inspection.js';
+import { type TargetFacts, whyNotComparable, whyNotDeletable } from '../inspection.js';
 
 /** Whether a destination that the job did not create has rows, although the job has never written to it. */
 function hasForeignRows({ saved: { state }, target: { destination } }: TargetFacts): boolean {
@@ -31,9 +31,9 @@ export const TARGET_RULES: Rule<TargetFacts>[] = [
     rule: 'deletes-unsupported',
     level: 'fatal',
     test: ({ pipeline, target }) =>
-      (pipeline.deletes ?? pipeline.incremental?.changeStream) && deleteHazardOf(target) !== null
+      (pipeline.deletes ?? pipeline.incremental?.changeStream) && whyNotDeletable(target) !== null
         ? {
-            message: `The job carries deletes, but ${target.destination.endpoint.name} cannot take them: ${deleteHazardOf(target)!}.`,
+            message: `The job carries deletes, but ${target.destination.endpoint.name} cannot take them: ${whyNotDeletable(target)!}.`,
             fix: `Write to a table that Tidemark creates, or ${pipeline.incremental?.changeStream ? 'use a cursor' : 'remove `deletes`'}.`,
           }
         : undefined,
@@ -43,9 +43,7 @@ export const TARGET_RULES: Rule<TargetFacts>[] = [
     level: 'fatal',
     test(facts) {
       const obstacle =
-        facts.pipeline.deletes?.reconcile === undefined
-          ? undefined
-          : obstacleToComparing(facts, facts.target);
+        facts.pipeline.deletes?.reconcile === undefined ? undefined : whyNotComparable(facts, facts.target);
       if (obstacle === undefined) return undefined;
       return {
         message: `\`deletes.reconcile\` compares keys. ${obstacle}`,

@@ -1,8 +1,8 @@
 import { upstream } from '../../../job/graph/topology.js';
 import type { Finding } from '../../../plugin/errors.js';
 import { formatList } from '../../../plugin/helpers/text.js';
+import { hidingByNode, nodeTitle } from '../hiding.js';
 import type { InspectedSource, Target } from '../inspection.js';
-import { hidingByNode, nodeTitle } from './declarations.js';
 
 /** A key may itself be private, as an e-mail address is, so a list of fields must not let it through unasked. */
 export function unnamedKeyFindings(source: InspectedSource, { node, shape, destination }: Target): Finding[] {

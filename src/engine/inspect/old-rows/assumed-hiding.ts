@@ -1,10 +1,10 @@
 // Rows that are older than the first record of hiding may have been written with other steps, or with another secret.
 import type { Finding } from '../../../plugin/errors.js';
 import type { HidingRecord } from '../../../state/schema.js';
-import { nodeTitles } from '../hiding/declarations.js';
-import type { TargetHiding } from './hiding-record.js';
+import { nodeTitles } from '../hiding.js';
 import type { InspectedSource, Target } from '../inspection.js';
 import { HIDING } from './causes.js';
+import type { TargetHiding } from './hiding-record.js';
 import type { Earlier } from './last-known.js';
 
 /** Whether the destination's rows, if it has any, may be older than the first record. */

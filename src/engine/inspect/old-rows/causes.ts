@@ -3,13 +3,13 @@
 import { cursorType, isBefore } from '../../../plugin/cursor.js';
 import type { Finding } from '../../../plugin/errors.js';
 import { formatList } from '../../../plugin/helpers/text.js';
-import { isSamePlace, replaced } from '../../../state/rules/endpoints.js';
+import { isSamePlace, wasReplaced } from '../../../state/rules/endpoints.js';
 import { cursorWatermark, hidingRecord, type HidingRecord } from '../../../state/schema.js';
 import type { Context } from '../../runtime/context.js';
-import { nodeTitles } from '../hiding/declarations.js';
-import type { TargetHiding } from './hiding-record.js';
-import { deleteHazardOf, type InspectedSource, type Target } from '../inspection.js';
+import { nodeTitles } from '../hiding.js';
+import { type InspectedSource, type Target, whyNotDeletable } from '../inspection.js';
 import { hasSameFlow } from '../mapping-hash.js';
+import type { TargetHiding } from './hiding-record.js';
 import type { Earlier } from './last-known.js';
 
 export type Cause = Pick<Finding, 'rule' | 'message'>;
@@ -17,7 +17,7 @@ export type Cause = Pick<Finding, 'rule' | 'message'>;
 export const HIDING = 'hiding-changed';
 
 export function wasSourceReplaced(
-  { stream, surveyed, pipeline }: InspectedSource,
+  { stream, survey, pipeline }: InspectedSource,
   { state }: Earlier,
 ): boolean {
   const { identity } = state;
@@ -25,13 +25,13 @@ export function wasSourceReplaced(
     return false;
   // A change stream reports the drop itself.
   if (identity.changeStream && pipeline.incremental?.changeStream) return false;
-  if (replaced(identity.source, stream.source)) return true;
+  if (wasReplaced(identity.source, stream.source)) return true;
 
   // A backup that was restored may keep its id, or have none. Its newest document is then behind the watermark.
   const { source, buildStamp = stream.buildStamp, cursor } = identity;
   const mayBeRestored = source.address !== stream.source.address || buildStamp !== stream.buildStamp;
   const mark = cursorWatermark(state);
-  const now = surveyed.cursor;
+  const now = survey.cursor;
   if (!mayBeRestored || mark === undefined || now === undefined) return false;
   if (now.field !== cursor?.field || now.type !== cursorType(mark)) return false;
   return now.bound === undefined || isBefore(now.bound, mark);
@@ -39,7 +39,7 @@ export function wasSourceReplaced(
 
 /** Full copies into a destination that has no row for each key, such as dated files, do not mirror the source. */
 export function replacementCause({ pipeline, stream }: InspectedSource, target: Target): Cause | undefined {
-  if (!pipeline.incremental && deleteHazardOf(target) !== null) return undefined;
+  if (!pipeline.incremental && whyNotDeletable(target) !== null) return undefined;
   return {
     rule: 'source-replaced',
     message: `${stream.source.name} was dropped and made again, or restored, so ${target.destination.endpoint.name} may hold rows that it no longer has.`,

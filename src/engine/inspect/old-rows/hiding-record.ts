@@ -5,8 +5,8 @@ import { upstream } from '../../../job/graph/topology.js';
 import { jsonHash } from '../../../plugin/helpers/digest.js';
 import { isWithin } from '../../../plugin/helpers/field-names.js';
 import type { HidingRecord } from '../../../state/schema.js';
+import { hidingByNode } from '../hiding.js';
 import type { InspectedSource, Target } from '../inspection.js';
-import { hidingByNode } from '../hiding/declarations.js';
 
 /** The streams that start together share a salt, so that a later run computes one slow digest for all of them. */
 const NEW_SALT = randomBytes(16).toString('hex');
@@ -39,7 +39,7 @@ export interface TargetHiding {
   changedSince(earlier: HidingRecord): string[];
 }
 
-export function hidingOf(
+export function describeHiding(
   source: InspectedSource,
   { node: writer, shape, destination }: Target,
   salt = NEW_SALT,

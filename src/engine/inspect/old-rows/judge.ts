@@ -3,7 +3,6 @@ import type { Finding } from '../../../plugin/errors.js';
 import { isSamePlace } from '../../../state/rules/endpoints.js';
 import type { DestinationRecord } from '../../../state/schema.js';
 import type { Context } from '../../runtime/context.js';
-import { hidingOf } from './hiding-record.js';
 import type { InspectedSource, Target } from '../inspection.js';
 import { assumedHidingWarning, mayPredateRecord } from './assumed-hiding.js';
 import {
@@ -17,6 +16,7 @@ import {
   wasSourceReplaced,
 } from './causes.js';
 import { doubledKeyFindings } from './doubled-keys.js';
+import { describeHiding } from './hiding-record.js';
 import { earlierOf } from './last-known.js';
 import { decidePurge, NO_PURGE } from './purge-decision.js';
 import { obstacleToPurging } from './purge-obstacle.js';
@@ -77,7 +77,7 @@ export async function judgeOldRows(
   const isOpen = (rule: string): boolean => !source.pipeline.accept.includes(rule);
   const earlier = await earlierOf(context.store, source.saved, endpoint);
   const before = hiddenBefore(target, earlier);
-  const hiding = hidingOf(source, target, before?.salt);
+  const hiding = describeHiding(source, target, before?.salt);
   const untouched = (...findings: Finding[]): OldRows => ({
     findings,
     needsReload: false,
