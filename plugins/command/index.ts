@@ -56,12 +56,10 @@ function buildVariables({ event, job, text, startedAt, state, result }: HookFact
     ERROR: result?.error,
   };
   return Object.fromEntries(
-    Object.entries(facts).map(([name, value]) => [
-      `TIDEMARK_${name}`,
-      String(value ?? '')
-        .replaceAll('\0', '')
-        .slice(0, LONGEST_VARIABLE),
-    ]),
+    Object.entries(facts).map(([name, value]) => {
+      const text = String(value ?? '').replaceAll('\0', '');
+      return [`TIDEMARK_${name}`, text.slice(0, LONGEST_VARIABLE)];
+    }),
   );
 }
 
@@ -76,15 +74,9 @@ export const hook: HookPlugin<z.output<typeof optionsSchema>> = {
     ),
   files: ({ command }) => filesInCommand(command),
   create: ({ command, env }, { directory }) => ({
-    call: (facts, context) =>
-      runProgram(
-        {
-          command,
-          cwd: directory,
-          env: { ...process.env, ...env, ...buildVariables(facts) },
-          input: `${JSON.stringify(facts)}\n`,
-        },
-        context,
-      ),
+    call(facts, context) {
+      const place = { cwd: directory, env: { ...process.env, ...env, ...buildVariables(facts) } };
+      return runProgram(command, place, `${JSON.stringify(facts)}\n`, context);
+    },
   }),
 };

@@ -1,5 +1,5 @@
 // Runs a hook's program, and passes its output to the log.
-import { type ChildProcess, spawn } from 'node:child_process';
+import { spawn, type SpawnOptions } from 'node:child_process';
 import { once } from 'node:events';
 import { Socket } from 'node:net';
 import type { Readable } from 'node:stream';
@@ -12,38 +12,66 @@ import { type HookContext, pluralize, SyncError } from '../../src/plugin/index.j
  */
 const LAST_OUTPUT_WAIT = 200;
 
-interface Launch {
-  command: string[];
-  cwd: string;
-  env: NodeJS.ProcessEnv;
-  input: string;
-}
+const MAX_LINES = 200;
+const LONGEST_LINE = 2000;
 
-function killGroup(child: ChildProcess): void {
-  try {
-    process.kill(-child.pid!, 'SIGKILL');
-  } catch {
-    // It has just ended, or the system has no process groups.
-    child.kill('SIGKILL');
+/**
+ * Passes a program's output to the log, in bounded memory. A long line is left out and not cut, because half a secret
+ * would not be redacted. The returned function gives the last line, and drops whatever comes after that call.
+ */
+function logOutput(pipes: Readable[], context: HookContext): () => string {
+  /** For each pipe, the start of a line whose end has not come. */
+  const partial = pipes.map(() => '');
+  let count = 0;
+  let lastLine = '';
+  let hasEnded = false;
+  const add = (line: string): void => {
+    if (hasEnded || line.trim() === '') return;
+    lastLine = line.length > LONGEST_LINE ? `(a line of over ${LONGEST_LINE} characters)` : line;
+    if (++count <= MAX_LINES) context.log(lastLine);
+  };
+
+  for (const [index, pipe] of pipes.entries()) {
+    pipe.setEncoding('utf8').on('data', (text: string) => {
+      const lines = (partial[index]! + text).split(/[\r\n]/);
+      partial[index] = lines.pop()!.slice(0, LONGEST_LINE + 1);
+      lines.forEach(add);
+    });
   }
+  return () => {
+    partial.forEach(add);
+    hasEnded = true;
+    if (count > MAX_LINES) context.log(`(${pluralize(count - MAX_LINES, 'more line')})`);
+    return lastLine;
+  };
 }
 
 /** Runs a program in a process group of its own. Errors name the program only, since an argument may be a secret. */
-export async function runProgram({ command, cwd, env, input }: Launch, context: HookContext): Promise<void> {
+export async function runProgram(
+  command: string[],
+  place: Pick<SpawnOptions, 'cwd' | 'env'>,
+  input: string,
+  context: HookContext,
+): Promise<void> {
   const [program, ...args] = command as [string, ...string[]];
-  const child = spawn(program, args, { cwd, env, detached: process.platform !== 'win32' });
+  const child = spawn(program, args, { ...place, detached: process.platform !== 'win32' });
   await once(child, 'spawn').catch((error: unknown) => {
     throw new SyncError('permanent', `Cannot start ${program}: ${(error as NodeJS.ErrnoException).code!}.`, {
       fix: 'It must be on PATH, or be an executable file with a path from the job file, such as ./notify.sh. Each argument is an item of its own.',
     });
   });
   const closed = new Promise((resolve) => child.once('close', resolve));
-  const output = new Output([child.stdout, child.stderr], context);
+  const endOutput = logOutput([child.stdout, child.stderr], context);
   // The program need not read its input.
   child.stdin.on('error', () => undefined).end(input);
 
   const kill = (): void => {
-    killGroup(child);
+    try {
+      process.kill(-child.pid!, 'SIGKILL');
+    } catch {
+      // It has just ended, or the system has no process groups.
+      child.kill('SIGKILL');
+    }
   };
   context.signal.addEventListener('abort', kill);
   process.once('exit', kill);
@@ -55,7 +83,7 @@ export async function runProgram({ command, cwd, env, input }: Launch, context: 
   }
 
   await Promise.race([closed, sleep(LAST_OUTPUT_WAIT, undefined, { ref: false })]);
-  const lastLine = output.end();
+  const lastLine = endOutput();
   child.stdin.destroy();
   // The pipes stay open and are still read. A daemon, such as a tunnel, would die at its next write to a closed pipe.
   for (const pipe of [child.stdout, child.stderr]) if (pipe instanceof Socket) pipe.unref();
@@ -63,48 +91,4 @@ export async function runProgram({ command, cwd, env, input }: Launch, context: 
   if (child.exitCode === 0) return;
   const end = child.signalCode ? `was ended by ${child.signalCode}` : `exited with status ${child.exitCode!}`;
   throw new SyncError('permanent', `${program} ${end}${lastLine ? `: ${lastLine}` : '.'}`);
-}
-
-const MAX_LINES = 200;
-const LONGEST_LINE = 2000;
-
-/**
- * Passes a program's output to the log, in bounded memory. A long line is left out and not cut, because half a secret
- * would not be redacted.
- */
-class Output {
-  /** For each pipe, the start of a line whose end has not come. */
-  private readonly partial: string[];
-  private lines = 0;
-  private lastLine = '';
-  private ended = false;
-
-  constructor(
-    pipes: Readable[],
-    private readonly context: HookContext,
-  ) {
-    this.partial = pipes.map(() => '');
-    for (const [index, pipe] of pipes.entries()) {
-      pipe.setEncoding('utf8').on('data', (text: string) => {
-        if (this.ended) return;
-        const lines = (this.partial[index]! + text).split(/[\r\n]/);
-        this.partial[index] = lines.pop()!.slice(0, LONGEST_LINE + 1);
-        for (const line of lines) this.add(line);
-      });
-    }
-  }
-
-  /** Returns the last line. What comes later is dropped. */
-  end(): string {
-    for (const line of this.partial) this.add(line);
-    this.ended = true;
-    if (this.lines > MAX_LINES) this.context.log(`(${pluralize(this.lines - MAX_LINES, 'more line')})`);
-    return this.lastLine;
-  }
-
-  private add(line: string): void {
-    if (line.trim() === '') return;
-    this.lastLine = line.length > LONGEST_LINE ? `(a line of over ${LONGEST_LINE} characters)` : line;
-    if (++this.lines <= MAX_LINES) this.context.log(this.lastLine);
-  }
 }

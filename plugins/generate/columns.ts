@@ -18,6 +18,8 @@ export interface ColumnGenerator {
   valueAt: (row: number) => unknown;
 }
 
+type Sequence = NonNullable<Column['sequence']>;
+
 const LETTERS = Buffer.from('ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789');
 const MAX_LENGTH = 1_000_000;
 
@@ -25,34 +27,28 @@ function refuse({ name }: Field, problem: string): never {
   throw SyncError.refused(`The column ${name} ${problem}.`, 'Change it in `columns`.');
 }
 
-/** Refuses a count that the type cannot hold, so that no row fails later. */
-function checkRange(field: Field, scale: Countable, count: bigint, what: Constant): bigint {
-  parseOptionValue(field.name, what, () => scale.valueAt(count));
+/** Parses a value into a count. Refuses one that the type cannot hold, so that no row fails later. */
+function parseCount({ name }: Field, countable: Countable, given: Constant): bigint {
+  const count = parseOptionValue(name, given, countable.countOf);
+  parseOptionValue(name, given, () => countable.valueAt(count));
   return count;
 }
 
-function randomValues(
-  field: Field,
-  ends: [Constant, Constant],
-  scale: Countable | undefined,
-): (bits: Bits) => unknown {
+function randomValues(field: Field, ends: Constant[], countable?: Countable): (bits: Bits) => unknown {
   const { name, type } = field;
-  const range = (read: (end: Constant) => bigint): [bigint, bigint] => [read(ends[0]), read(ends[1])];
-  const isLength = type === 'string' || type === 'bytes';
+  const isText = type === 'string' || type === 'bytes';
+  const values = isText ? undefined : countable;
+  if (!values && !isText && type !== 'boolean') refuse(field, `cannot be random in the type ${type}`);
+  const [low, high] = ends.map((end) =>
+    values ? parseCount(field, values, end) : parseOptionValue(name, end, parseUnits),
+  ) as [bigint, bigint];
   if (type === 'boolean') {
-    const [no, yes] = range((end) => parseOptionValue(name, end, parseUnits));
-    if (no < 0n || yes < 0n || no + yes === 0n)
+    if (low < 0n || high < 0n || low + high === 0n)
       refuse(field, 'needs the odds of false to true, such as [1, 1]');
-    return (bits) => between(1n, no + yes, bits) > no;
+    return (bits) => between(1n, low + high, bits) > low;
   }
-  if (!scale && !isLength) refuse(field, `cannot be random in the type ${type}`);
-  const [low, high] = range((end) =>
-    scale && !isLength
-      ? checkRange(field, scale, parseOptionValue(name, end, scale.countOf), end)
-      : parseOptionValue(name, end, parseUnits),
-  );
   if (low > high) refuse(field, 'has a range whose low end is above its high end');
-  if (scale && !isLength) return (bits) => scale.valueAt(between(low, high, bits));
+  if (values) return (bits) => values.valueAt(between(low, high, bits));
   if (low < 0n || high > MAX_LENGTH) refuse(field, `needs lengths from 0 to ${formatNumber(MAX_LENGTH)}`);
   return (bits) => {
     const letters = Buffer.alloc(Number(between(low, high, bits)));
@@ -63,35 +59,33 @@ function randomValues(
 
 function sequence(
   field: Field,
-  given: NonNullable<Column['sequence']>,
-  scale: Countable | undefined,
-  count: number,
-): ColumnGenerator['valueAt'] {
-  if (!scale) refuse(field, `cannot be a sequence in the type ${field.type}`);
-  if (given.start == null && (field.type === 'timestamp' || field.type === 'date'))
-    refuse(field, 'needs a `start`');
-  const first = given.start ?? 1;
-  const start = checkRange(field, scale, parseOptionValue(field.name, first, scale.countOf), first);
-  const step = parseOptionValue(field.name, given.step ?? scale.defaultStep, scale.stepOf);
+  given: Sequence,
+  rows: number,
+  countable?: Countable,
+): (row: number) => unknown {
+  const { name, type } = field;
+  if (!countable) refuse(field, `cannot be a sequence in the type ${type}`);
+  if (given.start == null && (type === 'timestamp' || type === 'date')) refuse(field, 'needs a `start`');
+  const start = parseCount(field, countable, given.start ?? 1);
+  const step = parseOptionValue(name, given.step ?? countable.defaultStep, countable.stepOf);
   if (step === 0n) refuse(field, 'has a step of 0');
-  checkRange(field, scale, start + step * BigInt(Math.max(0, count - 1)), 'the last value');
-  return (row) => scale.valueAt(start + step * BigInt(row));
+  const valueAt = (row: number): unknown => countable.valueAt(start + step * BigInt(row));
+  parseOptionValue(name, 'the last value', () => valueAt(Math.max(0, rows - 1)));
+  return valueAt;
 }
 
 export function buildGenerator(column: Column, options: Options): ColumnGenerator {
   const field = fieldOf(column, column.sequence ? 'int64' : 'string');
-  const times = columnTimeOptions(options, column.format);
-  const scale = asCountable(field, times);
-  if (column.sequence) return { field, valueAt: sequence(field, column.sequence, scale, options.count) };
+  const times = columnTimeOptions(options, column);
+  const countable = asCountable(field, times);
+  if (column.sequence) return { field, valueAt: sequence(field, column.sequence, options.count, countable) };
   if (column.random) {
-    const draw = randomValues(field, column.random, scale);
+    const draw = randomValues(field, column.random, countable);
     const bitsAt = bitsByRow(options.seed, field.name);
     return { field, valueAt: (row) => draw(bitsAt(row)) };
   }
-  const parse =
-    field.type === 'bytes'
-      ? (text: string): Binary => new Binary(Buffer.from(text))
-      : buildParser(field, times);
+  const toBytes = (text: string): Binary => new Binary(Buffer.from(text));
+  const parse = field.type === 'bytes' ? toBytes : buildParser(field, times);
   const value = constantValue(field, column.value ?? null, parse);
   return { field, valueAt: () => value };
 }

@@ -3,6 +3,7 @@
 import { Double } from 'bson';
 import {
   type Field,
+  type Instant,
   instantFromMilliseconds,
   instantToMilliseconds,
   MILLISECONDS_PER_DAY,
@@ -23,8 +24,9 @@ export interface Countable {
   valueAt: (count: bigint) => unknown;
 }
 
-/** The digits after the point of a double, and of a decimal that does not say. */
-const DEFAULT_SCALES = { double: 6, decimal: 2 };
+/** The digits after the point of a double, and of a decimal that has no `scale`. */
+const DOUBLE_SCALE = 6;
+const DECIMAL_SCALE = 2;
 
 function numbers(scale: number, valueAt: Countable['valueAt']): Countable {
   const countOf = (text: string): bigint => parseUnits(text, scale);
@@ -36,7 +38,7 @@ function times(
   unit: number,
   options: TimeOptions,
   defaultStep: string,
-  valueAt: (time: number) => unknown,
+  valueAt: (time: Instant) => unknown,
 ): Countable {
   const units = (milliseconds: number | undefined): bigint => {
     if (milliseconds === undefined) throw new ConversionError('is not a duration, such as 1s or 1d');
@@ -50,13 +52,14 @@ function times(
     valueAt(count) {
       const time = Number(count) * unit;
       if (!(new Date(time).getUTCFullYear() <= 9999)) throw new ConversionError('is after the year 9999');
-      return valueAt(time);
+      return valueAt(instantFromMilliseconds(time));
     },
   };
 }
 
 export function asCountable(field: Field, options: TimeOptions): Countable | undefined {
   const { type } = field;
+  const { formats } = options;
   switch (type) {
     case 'int32':
     case 'int64':
@@ -65,24 +68,17 @@ export function asCountable(field: Field, options: TimeOptions): Countable | und
     case 'string':
       return numbers(0, String);
     case 'double':
-      return numbers(
-        DEFAULT_SCALES.double,
-        (count) => new Double(Number(formatUnits(count, DEFAULT_SCALES.double))),
-      );
+      return numbers(DOUBLE_SCALE, (count) => new Double(Number(formatUnits(count, DOUBLE_SCALE))));
     case 'decimal': {
-      const { scale = DEFAULT_SCALES.decimal } = field;
+      const { scale = DECIMAL_SCALE } = field;
       return numbers(scale, (count) => parseDecimal(formatUnits(count, scale), field));
     }
     case 'timestamp': {
       const { scale = 3 } = field;
-      return times(10 ** Math.max(0, 3 - scale), options, '1s', (time) =>
-        timestampValue(instantFromMilliseconds(time), scale),
-      );
+      return times(10 ** Math.max(0, 3 - scale), options, '1s', (time) => timestampValue(time, scale));
     }
     case 'date':
-      return times(MILLISECONDS_PER_DAY, { formats: options.formats }, '1d', (time) =>
-        formatTime(instantFromMilliseconds(time), 'yyyy-MM-dd'),
-      );
+      return times(MILLISECONDS_PER_DAY, { formats }, '1d', (time) => formatTime(time, 'yyyy-MM-dd'));
     default:
       return undefined;
   }

@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { option } from '../../src/plugin/index.js';
 import {
+  columnList,
   columnOptions,
   constant,
-  hasUniqueNames,
   keyOption,
 } from '../common/convert/from-text/column-options.js';
 import { timeOptions } from '../common/time/times.js';
@@ -42,11 +42,9 @@ export type Column = z.output<typeof column>;
 export const optionsSchema = z
   .strictObject({
     count: option.integer(0).describe('How many rows.'),
-    columns: z
-      .array(column)
-      .min(1)
-      .refine(hasUniqueNames, 'has two columns of one name')
-      .describe('The fields, in order. Their default type is string, and int64 for a sequence.'),
+    columns: columnList(column).describe(
+      'The fields, in order. Their default type is string, and int64 for a sequence.',
+    ),
     seed: option.integer(0).default(0).describe('The same seed gives the same rows.'),
     name: option.name.default('generated').describe("The stream's name."),
     key: keyOption,
@@ -59,10 +57,7 @@ export const optionsSchema = z
   .refine(
     ({ key, columns }) =>
       key.length === 0 || columns.some((each) => each.sequence && key.includes(each.name)),
-    {
-      path: ['key'],
-      error: 'must include a column with a `sequence`, since other values repeat',
-    },
+    { path: ['key'], error: 'must include a column with a `sequence`, since other values repeat' },
   );
 
 export type Options = z.output<typeof optionsSchema>;

@@ -9,13 +9,7 @@ import {
   SyncError,
   type WriterPlugin,
 } from '../../src/plugin/index.js';
-import {
-  chooseColumns,
-  type Column,
-  type Columns,
-  findColumns,
-  needsOf,
-} from '../common/text-rows/columns.js';
+import { chooseColumns, type Columns, columnsForBatch, needsOf } from '../common/text-rows/columns.js';
 import { textDestination } from '../common/text-rows/destination.js';
 import { encodeRows } from '../common/text-rows/encoder.js';
 import { buildPreamble, encodeText } from '../common/text-rows/lines.js';
@@ -32,7 +26,7 @@ const optionsSchema = z
 type Options = z.output<typeof optionsSchema>;
 
 /** What a sink asks of the coordinator: to set the columns if the sample had none, or to print. */
-type Change = { list: Column[] } | { text: string };
+type Change = Columns | { text: string };
 
 /**
  * A sink does not print by itself. A worker thread cannot learn that its output failed, and the output of several
@@ -44,7 +38,7 @@ function openSink(options: Options, layout: Columns, context: SinkContext): Sink
   return {
     async write(batch) {
       if (options.quiet) return {};
-      if (columns.list?.length === 0) columns = await ask({ list: findColumns(batch) });
+      if (columns.list?.length === 0) columns = await ask(columnsForBatch(columns, batch));
       const { text, result } = encodeRows(batch, columns, options);
       if (text && !context.run.dryRun) await ask({ text });
       return result;
@@ -53,19 +47,13 @@ function openSink(options: Options, layout: Columns, context: SinkContext): Sink
 }
 
 /** Resolves when the system has taken all the bytes, so a slow reader holds the run back. */
-function print(bytes: Buffer): Promise<void> {
-  return new Promise((resolve, reject) => {
-    process.stdout.write(bytes, (cause) => {
-      if (!cause) {
-        resolve();
-        return;
-      }
-      const fix = 'The program that reads it may have ended. The next run goes on from the last checkpoint.';
-      reject(
-        new SyncError('permanent', `Standard output takes no more rows: ${cause.message}.`, { fix, cause }),
-      );
-    });
-  });
+async function print(bytes: Buffer): Promise<void> {
+  const cause = await new Promise<Error | null | undefined>((resolve) =>
+    process.stdout.write(bytes, resolve),
+  );
+  if (!cause) return;
+  const fix = 'The program that reads it may have ended. The next run goes on from the last checkpoint.';
+  throw new SyncError('permanent', `Standard output takes no more rows: ${cause.message}.`, { fix, cause });
 }
 
 async function inspect(options: Options, request: InspectRequest): Promise<Destination> {
@@ -81,11 +69,10 @@ async function inspect(options: Options, request: InspectRequest): Promise<Desti
     async revise(given) {
       const change = given as Change;
       if ('text' in change) {
-        await print(
-          encodeText((hasBegun ? '' : buildPreamble(options, columns.list)) + change.text, options),
-        );
+        const preamble = hasBegun ? '' : buildPreamble(options, columns.list);
+        await print(encodeText(preamble + change.text, options));
         hasBegun = true;
-      } else if (columns.list?.length === 0) columns = { ...columns, list: change.list };
+      } else if (columns.list?.length === 0) columns = change;
       return columns;
     },
   };

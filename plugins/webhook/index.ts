@@ -1,5 +1,7 @@
 // The `webhook` hook, which posts what happened as JSON.
 import { once } from 'node:events';
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
 import { z } from 'zod';
 import {
   ESCAPE_LOGIN,
@@ -9,8 +11,6 @@ import {
   SyncError,
 } from '../../src/plugin/index.js';
 
-import http, { type IncomingMessage } from 'node:http';
-import https from 'node:https';
 const optionsSchema = z.strictObject({
   url: z
     .string()
@@ -36,12 +36,52 @@ const optionsSchema = z.strictObject({
     .describe('More headers. Their values are kept secret.'),
 });
 
+type Options = z.output<typeof optionsSchema>;
+
+const TRANSIENT_STATUSES = new Set([408, 429]);
+
 /** Chat receivers read `<…>` as a link or a mention, and an error may quote a document. */
 function escapeMarkup(text: string): string {
   return text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
 }
 
-export const hook: HookPlugin<z.output<typeof optionsSchema>> = {
+/** Gives the reply's status. An error holds only a code, because the system's message names the secret URL's host. */
+async function post({ url, headers }: Options, body: string, signal: AbortSignal): Promise<number> {
+  const target = new URL(url);
+  let request: http.ClientRequest | undefined;
+  try {
+    request = (target.protocol === 'https:' ? https : http).request(target, {
+      method: 'POST',
+      headers: { 'Content-Type': 'application/json', 'User-Agent': 'tidemark', ...headers },
+      agent: false,
+      signal,
+    });
+    // A receiver may answer, and hang up, before it has read the body.
+    request.on('error', () => undefined).end(body);
+    const [response] = (await once(request, 'response')) as [IncomingMessage];
+    return response.statusCode!;
+  } catch (error) {
+    const { code = 'no reply' } = error as NodeJS.ErrnoException;
+    if (!/CERT|SIGNATURE/.test(code))
+      throw new SyncError('transient', `Cannot reach the receiver: ${code}.`, { fix: 'Check its `url`.' });
+    const fix = 'Check the host in `url`, or name its authority in NODE_EXTRA_CA_CERTS.';
+    throw new SyncError('permanent', `The receiver's certificate is not trusted: ${code}.`, { fix });
+  } finally {
+    request?.destroy();
+  }
+}
+
+/** An error holds only the status, because the reply's body may repeat the request and its secrets. */
+function checkStatus(status: number): void {
+  if (status >= 200 && status < 300) return;
+  const message = `The receiver answered with status ${status}.`;
+  if (status >= 500 || TRANSIENT_STATUSES.has(status)) throw new SyncError('transient', message);
+  const fix =
+    status < 400 ? 'A redirect is not followed: give the final `url`.' : 'Check its `url` and `headers`.';
+  throw new SyncError('permanent', message, { fix });
+}
+
+export const hook: HookPlugin<Options> = {
   kind: 'hook',
   description: 'Posts what happened to a URL.',
   options: optionsSchema,
@@ -51,61 +91,9 @@ export const hook: HookPlugin<z.output<typeof optionsSchema>> = {
     const values = Object.values(headers).flatMap((value) => [value, value.split(' ').at(-1)!]);
     return [url, href, pathname + search, ...values];
   },
-  create: ({ url, headers }) => ({
-    call: (facts, { signal }) =>
-      post(new URL(url), headers, JSON.stringify({ ...facts, text: escapeMarkup(facts.text) }), signal),
+  create: (options) => ({
+    async call(facts, { signal }) {
+      checkStatus(await post(options, JSON.stringify({ ...facts, text: escapeMarkup(facts.text) }), signal));
+    },
   }),
 };
-
-const TRANSIENT_STATUSES = new Set([408, 429]);
-
-/**
- * Posts the body. An error holds only a code or a status, because the system's message names the secret URL's host, and
- * a reply may repeat the request.
- */
-async function post(
-  url: URL,
-  headers: Record<string, string>,
-  body: string,
-  signal: AbortSignal,
-): Promise<void> {
-  const status = await send(url, headers, body, signal).catch((error: unknown) => {
-    const { code = 'no reply' } = error as NodeJS.ErrnoException;
-    if (/CERT|SIGNATURE/.test(code)) {
-      throw new SyncError('permanent', `The receiver's certificate is not trusted: ${code}.`, {
-        fix: 'Check the host in `url`, or name its authority in NODE_EXTRA_CA_CERTS.',
-      });
-    }
-    throw new SyncError('transient', `Cannot reach the receiver: ${code}.`, { fix: 'Check its `url`.' });
-  });
-  if (status >= 200 && status < 300) return;
-
-  const message = `The receiver answered with status ${status}.`;
-  if (status >= 500 || TRANSIENT_STATUSES.has(status)) throw new SyncError('transient', message);
-  throw new SyncError('permanent', message, {
-    fix:
-      status < 400 ? 'A redirect is not followed: give the final `url`.' : 'Check its `url` and `headers`.',
-  });
-}
-
-async function send(
-  url: URL,
-  headers: Record<string, string>,
-  body: string,
-  signal: AbortSignal,
-): Promise<number> {
-  const request = (url.protocol === 'https:' ? https : http).request(url, {
-    method: 'POST',
-    headers: { 'Content-Type': 'application/json', 'User-Agent': 'tidemark', ...headers },
-    agent: false,
-    signal,
-  });
-  try {
-    // A receiver may answer, and hang up, before it has read the body.
-    request.on('error', () => undefined).end(body);
-    const [response] = (await once(request, 'response')) as [IncomingMessage];
-    return response.statusCode!;
-  } finally {
-    request.destroy();
-  }
-}

@@ -2,7 +2,7 @@ import { Batch, type BatchMarks, type ReadRequest, type Unreadable } from '../..
 
 const BATCH_BYTES = 8 * 1024 * 1024;
 
-/** Collects the rows of a query into batches that are bounded in rows and in bytes. */
+/** Collects rows into batches that are bounded in rows and in bytes. */
 export class BatchBuilder {
   private readonly mostRows: number;
   private readonly mostBytes: number;
@@ -21,11 +21,11 @@ export class BatchBuilder {
     return Math.max(rows / this.mostRows, this.bytes / this.mostBytes);
   }
 
-  add(row: Uint8Array | Unreadable): void {
-    if (row instanceof Uint8Array) {
-      this.documents.push(row);
-      this.bytes += row.length;
-    } else this.unreadable.push(row);
+  /** `size` is what the row counts towards the limit of bytes. */
+  add(row: Uint8Array | Unreadable, size = row instanceof Uint8Array ? row.length : 0): void {
+    if (row instanceof Uint8Array) this.documents.push(row);
+    else this.unreadable.push(row);
+    this.bytes += size;
   }
 
   /** Returns the rows so far as a batch, and starts the next one. */

@@ -9,16 +9,12 @@ import { convertToText } from '../bson/value-text.js';
 import { type BsonView, encodePath, Type, Walker } from '../bson/view.js';
 import type { LossPolicy } from '../convert/loss.js';
 import { hasFourDigitYear } from '../time/iso-time.js';
-import type { TimeOptions } from '../time/times.js';
+
 import type { Column } from './columns.js';
 import type { FormatOptions } from './options.js';
 
 /** A value's type, and where it starts and ends. */
-interface Value {
-  type: Type;
-  at: number;
-  end: number;
-}
+type Value = Pick<Walker, 'type' | 'at' | 'end'>;
 
 /**
  * Returns a function that finds each column's value in the document at an offset, and adds the other fields' names to
@@ -55,13 +51,9 @@ function decodeUtf8(bytes: Buffer, field: string | null): string {
 }
 
 /** Works on the bytes, because decoding would change some values, such as a date beyond JavaScript's range. */
-export function readJson(
-  source: BsonView,
-  { type, at }: Pick<Value, 'type' | 'at'>,
-  field: string | null,
-): string {
+export function readJson(source: BsonView, value: Omit<Value, 'end'>, field: string | null): string {
   scratch.length = 0;
-  writeJson(scratch, source, type, at);
+  writeJson(scratch, source, value.type, value.at);
   return decodeUtf8(scratch.written, field);
 }
 
@@ -96,7 +88,7 @@ export function formatCell(
   source: BsonView,
   found: Value | undefined,
   column: Column,
-  options: TimeOptions & Pick<FormatOptions, 'bytes'>,
+  options: FormatOptions,
   policy: LossPolicy,
 ): string | null {
   const value = found && readValue(source, found, column.name);

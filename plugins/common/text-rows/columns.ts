@@ -25,7 +25,7 @@ const MAX_SAMPLED = 1000;
 export const untyped = (name: string): Column => ({ name, type: 'any' });
 
 /** The top-level fields in the order first seen. */
-export function findColumns(batch: Batch): Column[] {
+function findColumns(batch: Batch): Column[] {
   const names = new Set<string>();
   const field = new Walker(new BsonView(batch.bytes));
   for (const offset of batch.offsets) {
@@ -35,13 +35,16 @@ export function findColumns(batch: Batch): Column[] {
   return [...names].map(untyped);
 }
 
+/** If the sample had no fields, the first batch decides the columns. */
+export function columnsForBatch(columns: Columns, batch: Batch): Columns {
+  return columns.list?.length === 0 ? { ...columns, list: findColumns(batch) } : columns;
+}
+
 export async function chooseColumns(options: FormatOptions, request: InspectRequest): Promise<Columns> {
   const { schema } = request.stream;
-  const typed = (name: string): Column => ({
-    name,
-    type: schema?.find((each) => each.name === name)?.type ?? 'any',
-  });
-  const list = (options.columns ?? schema?.map(({ name }) => name))?.map(typed) ?? null;
+  const typeOf = (name: string): Column['type'] => schema?.find((each) => each.name === name)?.type ?? 'any';
+  const names = options.columns ?? schema?.map(({ name }) => name);
+  const list = names?.map((name) => ({ name, type: typeOf(name) })) ?? null;
   const { header } = options;
   if (Array.isArray(header) && header.length !== list?.length)
     throw SyncError.refused(
@@ -50,11 +53,6 @@ export async function chooseColumns(options: FormatOptions, request: InspectRequ
     );
   if (list || options.format === 'jsonl') return { list, areSampled: false };
   return { list: findColumns(await request.sample()), areSampled: true };
-}
-
-/** The fields that the columns read. A name with a dot may be a path or a field's own name, so both are listed. */
-export function topLevelFields({ columns }: FormatOptions): string[] | undefined {
-  return columns && [...new Set(columns.flatMap((name) => [name, name.split('.', 1)[0]!]))];
 }
 
 export function needsOf({ columns = [] }: FormatOptions): Need[] {

@@ -1,6 +1,6 @@
 import { type Destination, jsonHash } from '../../../src/plugin/index.js';
 import { LOCAL_ADDRESS } from '../connection/local-address.js';
-import { type Columns, topLevelFields } from './columns.js';
+import type { Columns } from './columns.js';
 import { buildPreamble } from './lines.js';
 import type { FormatOptions } from './options.js';
 
@@ -15,7 +15,10 @@ export function textDestination(
 ): Omit<Destination, 'prepare'> {
   // Refuses a header that cannot be written.
   buildPreamble(options, columns.list);
+  // A name with a dot may be a path or a field's own name, so both are listed.
+  const fields = options.columns?.flatMap((name) => [name, name.split('.', 1)[0]!]);
   const { format, delimiter, encoding, header, nullText, bytes, timezone, formats } = options;
+  const mapped = [format, delimiter, encoding, header, nullText, bytes, timezone, formats, options.columns];
   return {
     endpoint: { address: LOCAL_ADDRESS, name, instance: null },
     exists: true,
@@ -26,18 +29,8 @@ export function textDestination(
     deleteHazard: 'a line cannot be taken back',
     keepsTombstones: false,
     isOwn: false,
-    mapping: jsonHash([
-      format,
-      delimiter,
-      encoding,
-      header,
-      nullText,
-      bytes,
-      timezone,
-      formats,
-      options.columns,
-    ]),
-    fields: topLevelFields(options),
+    mapping: jsonHash(mapped),
+    fields: fields && [...new Set(fields)],
     // Only JSON Lines without a list of columns hold whole documents.
     storesUnlistedKey: columns.list === null || options.columns !== undefined,
     hasUnfilledColumns: false,

@@ -3,14 +3,14 @@ import { BsonView, Type } from '../bson/view.js';
 import { countConversions } from '../convert/loss.js';
 import { toRejection } from '../write/rejection.js';
 import { formatCell, readJson, valueFinder } from './cells.js';
-import type { Column, Columns } from './columns.js';
+import type { Columns } from './columns.js';
 import { checkEncoding, lineFormatter } from './lines.js';
 import type { FormatOptions } from './options.js';
 
 /** Makes the line of one document, and adds to `conversions` what was done to its values. */
 type EncodeLine = (offset: number, conversions: string[]) => string;
 
-function jsonLines(source: BsonView, columns: Column[] | null, options: FormatOptions): EncodeLine {
+function jsonLines(source: BsonView, { list: columns }: Columns, options: FormatOptions): EncodeLine {
   const json = (value: { type: Type; at: number }, field: string | null): string => {
     const text = readJson(source, value, field);
     checkEncoding(text, field, options);
@@ -30,12 +30,8 @@ function jsonLines(source: BsonView, columns: Column[] | null, options: FormatOp
   };
 }
 
-function delimitedLines(
-  source: BsonView,
-  columns: Column[],
-  areSampled: boolean,
-  options: FormatOptions,
-): EncodeLine {
+function delimitedLines(source: BsonView, { list, areSampled }: Columns, options: FormatOptions): EncodeLine {
+  const columns = list ?? [];
   const find = valueFinder(source, columns);
   const formatLine = lineFormatter(options, columns);
   return (offset, conversions) => {
@@ -62,15 +58,12 @@ function delimitedLines(
 /** The lines of the rows that can be written, and the rejections of the others. */
 export function encodeRows(
   batch: Batch,
-  { list, areSampled }: Columns,
+  columns: Columns,
   options: FormatOptions,
 ): { text: string; result: WriteResult } {
   const start = performance.now();
   const source = new BsonView(batch.bytes);
-  const encodeLine =
-    options.format === 'jsonl'
-      ? jsonLines(source, list, options)
-      : delimitedLines(source, list ?? [], areSampled, options);
+  const encodeLine = (options.format === 'jsonl' ? jsonLines : delimitedLines)(source, columns, options);
   const lines: string[] = [];
   const rejections: Rejection[] = [];
   const converted: Record<string, number> = {};
@@ -78,14 +71,10 @@ export function encodeRows(
     const conversions: string[] = [];
     try {
       lines.push(encodeLine(offset, conversions));
+      countConversions(converted, conversions);
     } catch (error) {
       rejections.push({ row, ...toRejection(error) });
-      return;
     }
-    countConversions(converted, conversions);
   });
-  return {
-    text: lines.join(''),
-    result: { rejections, converted, encodeTime: performance.now() - start },
-  };
+  return { text: lines.join(''), result: { rejections, converted, encodeTime: performance.now() - start } };
 }

@@ -15,10 +15,8 @@ export function checkEncoding(text: string, field: string | null, options: Forma
   const isEncodable = (piece: string): boolean =>
     iconv.decode(encodeText(piece, options), encoding) === piece;
   if (isEncodable(text)) return;
-  throw new RowError(
-    field,
-    `${encoding} cannot hold the character ${Array.from(text).find((each) => !isEncodable(each)) ?? text}`,
-  );
+  const character = Array.from(text).find((each) => !isEncodable(each)) ?? text;
+  throw new RowError(field, `${encoding} cannot hold the character ${character}`);
 }
 
 /** The function throws a `RowError` for a row that it cannot write. CSV quotes text that equals `nullText`. */
@@ -67,10 +65,8 @@ export function buildPreamble(options: FormatOptions, columns: readonly Column[]
   const mark = options.bom || options.encoding === 'utf-16' ? '\ufeff' : '';
   try {
     checkEncoding(`${options.nullText ?? ''}${delimiterOf(options)}${options.newline}`, null, options);
-    return (
-      mark +
-      (columns && hasHeader(options) ? lineFormatter(options, columns)(titlesOf(options, columns)) : '')
-    );
+    if (!columns || !hasHeader(options)) return mark;
+    return mark + lineFormatter(options, columns)(titlesOf(options, columns));
   } catch (error) {
     const { field, message } = error as RowError;
     throw SyncError.refused(

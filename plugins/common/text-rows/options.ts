@@ -7,8 +7,6 @@ import { delimiter, encoding } from './dialect.js';
 
 export const FORMATS = ['csv', 'tsv', 'text', 'jsonl'] as const;
 
-export type Format = (typeof FORMATS)[number];
-
 export const formatOptions = {
   delimiter: delimiter.optional().describe('Between values. Default: a comma, and a tab for `tsv`.'),
   newline: z.string().min(1).default('\n').describe('What ends a row, such as "\\r\\n".'),
@@ -34,7 +32,9 @@ export const formatOptions = {
   ...timeTextOptions,
 };
 
-export type FormatOptions = z.output<z.ZodObject<typeof formatOptions>> & { format: Format };
+export type FormatOptions = z.output<z.ZodObject<typeof formatOptions>> & {
+  format: (typeof FORMATS)[number];
+};
 
 /** Adds an issue for each option that does not go with the others. */
 export function checkFormat(options: FormatOptions, context: z.RefinementCtx): void {

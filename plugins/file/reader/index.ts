@@ -18,13 +18,13 @@ import {
   type ValueType,
   valueType,
 } from '../../../src/plugin/index.js';
-import { formatJson } from '../../common/bson/value-text.js';
+
 import { LOCAL_ADDRESS } from '../../common/connection/local-address.js';
 import { fieldOf } from '../../common/convert/from-text/column-options.js';
 import { formatByName } from '../../common/text-rows/dialect.js';
-import type { SizedFile } from '../bytes.js';
+
 import { fileError } from '../errors.js';
-import { buildBatches } from './batches.js';
+import { buildBatches, findRepeatedKey } from './batches.js';
 import { readHeader } from './csv/header.js';
 import { csvTable } from './csv/table.js';
 import { jsonlTable } from './jsonl/table.js';
@@ -45,11 +45,10 @@ const toRange = ({ name, size, modified }: ListedFile): Range => ({ name, size, 
 
 /** Gives the first file's schema. Refuses files whose columns differ in more than their order. */
 function commonSchema(files: readonly ListedFile[], tables: readonly Table[]): Field[] | undefined {
-  const [first, ...others] = tables.flatMap(({ schema, isEmpty }, index) =>
-    isEmpty
-      ? []
-      : [{ file: files[index]!.name, schema, names: schema?.map(({ name }) => name) ?? ['any fields'] }],
-  );
+  const [first, ...others] = tables.flatMap(({ schema, isEmpty }, index) => {
+    const names = schema?.map(({ name }) => name) ?? ['any fields'];
+    return isEmpty ? [] : [{ file: files[index]!.name, schema, names }];
+  });
   if (!first) return tables[0]?.schema;
   const odd = others.find(({ names }) => !isDeepStrictEqual(names.toSorted(), first.names.toSorted()));
   if (!odd) return first.schema;
@@ -102,7 +101,7 @@ class FileReader implements Reader {
       schema: commonSchema(files, tables),
       findings: tables.every(({ isEmpty }) => isEmpty)
         ? [emptyFilesWarning(files)]
-        : tables.flatMap(({ findings }) => findings).slice(0, 1),
+        : tables.flatMap(({ findings }) => findings ?? []).slice(0, 1),
     };
   }
 
@@ -144,7 +143,7 @@ class FileReader implements Reader {
   }
 
   repeatedKey(stream: string): Promise<string | undefined> {
-    return repeatedKey(this.readAll(stream), this.options.key);
+    return findRepeatedKey(this.readAll(stream), this.options.key);
   }
 
   async fieldTypes(stream: string, field: string, among?: readonly ValueType[]): Promise<ValueType[]> {
@@ -168,10 +167,24 @@ class FileReader implements Reader {
     return this.described ?? listFiles(this.options.path, this.context.directory);
   }
 
-  private open(file: ListedFile, needs?: string[]): Promise<Table> {
-    return openTable(file, this.options, needs).catch((error: unknown) => {
+  /**
+   * Reads the start of a file, and refuses it if it does not fit the options. The fields in `needs` are read even if
+   * `columns` leaves them out.
+   */
+  private async open(file: ListedFile, needs: string[] = []): Promise<Table> {
+    const { options } = this;
+    const format = options.format ?? formatByName(file.name);
+    const needed = [...options.key, ...needs];
+    try {
+      const lines = await readFirstLines(file, options);
+      if (format === 'jsonl') return jsonlTable(file, options, needed, lines[0]);
+      const header = await readHeader(file, options, lines, format === 'tsv' ? '\t' : ',');
+      if (header) return csvTable(file, options, needed, header);
+    } catch (error) {
       throw fileError(error, 'read', file.name);
-    });
+    }
+    const schema = options.columns?.map((column) => fieldOf(column, 'string'));
+    return { schema, isEmpty: true, rows: () => Readable.from([]) };
   }
 
   private async unchanged({ name, size, modified }: Range): Promise<ListedFile> {
@@ -180,50 +193,6 @@ class FileReader implements Reader {
     throw new SyncError('permanent', `${name} has changed since the run was planned.`, {
       fix: 'Run again when the file is complete. The copy then starts from the beginning.',
     });
-  }
-}
-
-/**
- * Reads the start of a file, and refuses it if it does not fit the options. The fields in `needs` are read even if
- * `columns` leaves them out.
- */
-async function openTable(file: SizedFile, options: Options, needs: readonly string[] = []): Promise<Table> {
-  const format = options.format ?? formatByName(file.name);
-  const needed = [...options.key, ...needs];
-  const lines = await readFirstLines(file, options);
-  if (format === 'jsonl') return jsonlTable(file, options, needed, lines[0]);
-  const head = await readHeader(file, options, lines, format === 'tsv' ? '\t' : ',');
-  if (head) return csvTable(file, options, needed, head);
-  return {
-    schema: options.columns?.map((column) => fieldOf(column, 'string')),
-    isEmpty: true,
-    findings: [],
-    rows: () => Readable.from([]),
-  };
-}
-
-/**
- * Finds a key that occurs twice. The keys seen so far are kept in a temporary database, which moves to disk as it
- * grows.
- */
-async function repeatedKey(
-  batches: AsyncIterable<Batch>,
-  key: readonly string[],
-): Promise<string | undefined> {
-  const { default: Database } = await import('better-sqlite3');
-  const seen = new Database('');
-  try {
-    seen.exec('PRAGMA journal_mode = OFF; CREATE TABLE seen (key TEXT PRIMARY KEY) WITHOUT ROWID; BEGIN');
-    const add = seen.prepare('INSERT OR IGNORE INTO seen VALUES (?)');
-    for await (const batch of batches) {
-      for (const row of batch.rows()) {
-        const text = formatJson(key.map((field): unknown => row[field]));
-        if (add.run(text).changes === 0) return text;
-      }
-    }
-    return undefined;
-  } finally {
-    seen.close();
   }
 }
 

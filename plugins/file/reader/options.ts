@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { isLocalPath, NOT_LOCAL, option } from '../../../src/plugin/index.js';
 import {
+  columnList,
   columnOptions,
   constant,
-  hasUniqueNames,
   keyOption,
 } from '../../common/convert/from-text/column-options.js';
 import { compression, delimiter, encoding } from '../../common/text-rows/dialect.js';
@@ -77,10 +77,7 @@ export const optionsSchema = z
       .optional()
       .describe('What starts the fraction of a number. Default: a point.'),
     thousandsMark: z.enum([',', '.', ' ', "'"]).optional().describe('What groups the digits of a number.'),
-    columns: z
-      .array(column)
-      .min(1)
-      .refine(hasUniqueNames, 'has two columns of one name')
+    columns: columnList(column)
       .optional()
       .describe('Only these, with their types. Default: all, and from CSV as text.'),
     key: keyOption,

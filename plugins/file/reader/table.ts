@@ -1,13 +1,14 @@
 // What the CSV and JSON Lines formats share: a file seen as rows, and how the job's columns get their values from a
 // row.
 import type { Document } from 'bson';
-import { type Field, type Finding, RowError, truncate } from '../../../src/plugin/index.js';
+import { type Field, type FieldType, type Finding, RowError, truncate } from '../../../src/plugin/index.js';
 import {
   buildParser,
   columnTimeOptions,
   constantValue,
   type Parser,
 } from '../../common/convert/from-text/values.js';
+import { fieldOf } from '../../common/convert/from-text/column-options.js';
 import { ConversionError } from '../../common/convert/loss.js';
 import type { Column, Options } from './options.js';
 
@@ -27,34 +28,35 @@ export interface Table {
   schema?: Field[];
   /** Set if the file has no rows and no header. */
   isEmpty?: boolean;
-  findings: Finding[];
+  findings?: Finding[];
   /** Reads the rows after line `after`, in small groups. `after` must be 0 or the last line of a row. */
   rows(after: number): AsyncIterable<Row[]>;
 }
 
-export interface ColumnReader<Source> {
-  name: string;
-  pick(source: Source): unknown;
-}
-
-/** Adds a column for each field of `needed` that `columns` leaves out. */
-export function withNeededColumns(columns: readonly Column[], needed: readonly string[]): Column[] {
-  const extras = [...new Set(needed)].filter((field) => !columns.some(({ name }) => name === field));
-  return [...columns, ...extras.map((name) => ({ name }))];
-}
-
-export function constantReader(
-  column: Column,
-  field: Field,
+/**
+ * Gives the function that makes a document of a parsed row. It has the `columns`, and also the `needed` fields that
+ * they leave out. `readerFor` is asked for each column that is not a constant.
+ */
+export function documentBuilder<Source>(
+  columns: readonly Column[],
+  needed: readonly string[],
+  defaultType: FieldType,
   options: Options,
-): ColumnReader<unknown> | undefined {
-  if (column.value === undefined) return undefined;
-  const value = constantValue(
-    field,
-    column.value,
-    buildParser(field, columnTimeOptions(options, column.format)),
-  );
-  return { name: field.name, pick: () => value };
+  readerFor: (column: Column, field: Field) => (source: Source) => unknown,
+): (source: Source) => Document {
+  const extras = [...new Set(needed)].filter((field) => !columns.some(({ name }) => name === field));
+  const readers = [...columns, ...extras.map((name): Column => ({ name }))].map((column) => {
+    const field = fieldOf(column, defaultType);
+    if (column.value === undefined) return { name: field.name, read: readerFor(column, field) };
+    const value = constantValue(field, column.value, buildParser(field, columnTimeOptions(options, column)));
+    return { name: field.name, read: () => value };
+  });
+  return (source) => {
+    // The object has no prototype, so that even `__proto__` is an ordinary field.
+    const document = Object.create(null) as Document;
+    for (const { name, read } of readers) document[name] = read(source);
+    return document;
+  };
 }
 
 /** Parses a value's text, after `normalize`. A value that does not fit rejects its row. */
@@ -64,7 +66,7 @@ export function textParser(
   options: Options,
   normalize = (text: string): string => text,
 ): Parser {
-  const parse = buildParser(field, columnTimeOptions(options, column.format));
+  const parse = buildParser(field, columnTimeOptions(options, column));
   if (field.type === 'string' || field.type === 'any') return parse;
   return (given) => {
     const text = given.trim();
@@ -86,17 +88,7 @@ export function orReject<Value>(
     return convert();
   } catch (error) {
     if (!(error instanceof ConversionError)) throw error;
-    throw new RowError(name, `${JSON.stringify(truncate(text))} ${error.message}`, {
-      kind: 'misfit',
-      valueType: 'string',
-      wantedType: type,
-    });
+    const diagnosis = { kind: 'misfit', valueType: 'string', wantedType: type } as const;
+    throw new RowError(name, `${JSON.stringify(truncate(text))} ${error.message}`, diagnosis);
   }
-}
-
-export function buildDocument<Source>(source: Source, pickers: readonly ColumnReader<Source>[]): Document {
-  // The object has no prototype, so that even `__proto__` is an ordinary field.
-  const document = Object.create(null) as Document;
-  for (const picker of pickers) document[picker.name] = picker.pick(source);
-  return document;
 }

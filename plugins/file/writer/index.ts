@@ -1,13 +1,7 @@
 // The `file` writer. This file checks the destination before a run, and sink.ts writes to it.
 import { access, constants } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
-import type {
-  Destination,
-  Finding,
-  InspectRequest,
-  Writer,
-  WriterPlugin,
-} from '../../../src/plugin/index.js';
+import type { Destination, Finding, InspectRequest, WriterPlugin } from '../../../src/plugin/index.js';
 import { chooseColumns, needsOf } from '../../common/text-rows/columns.js';
 import { textDestination } from '../../common/text-rows/destination.js';
 import { errorCode, fileError } from '../errors.js';
@@ -30,9 +24,11 @@ async function checkWritable(path: string): Promise<void> {
 async function inspect(
   options: Options,
   directory: string,
-  pattern: string,
+  owner: object,
   request: InspectRequest,
 ): Promise<Destination> {
+  const pattern = buildPattern(options, request);
+  claimPath(resolve(directory, pattern), owner, request.label);
   const columns = await chooseColumns(options, request);
   const destination = textDestination(pattern, options, columns);
   const name = fileNameAt(pattern, Date.now(), options);
@@ -70,19 +66,16 @@ export const writer: WriterPlugin<Options> = {
   isLocal: true,
   needs: needsOf,
   create(options, { directory }) {
-    const instance: Writer = {
+    /** Identifies this writer in its claims on paths. */
+    const owner = {};
+    return {
       connect: () => Promise.resolve(),
-      async inspect(request) {
-        const pattern = buildPattern(options, request);
-        claimPath(resolve(directory, pattern), instance, request.label);
-        return inspect(options, directory, pattern, request);
-      },
+      inspect: (request) => inspect(options, directory, owner, request),
       open: (layout, context) => openSink(options, directory, layout as Layout, context),
       close() {
-        releasePaths(instance);
+        releasePaths(owner);
         return Promise.resolve();
       },
     };
-    return instance;
   },
 };

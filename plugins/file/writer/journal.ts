@@ -59,11 +59,8 @@ export class Journal {
 
   static async load(context: SinkContext): Promise<Journal> {
     const { state, shared } = context;
-    const [entries = {}, key = intentKey(context)] = await Promise.all([
-      state.get(ENTRIES),
-      state.get(INTENT_KEY),
-    ]);
-    const intent = await shared.get(key as string);
+    const entries = (await state.get(ENTRIES)) ?? {};
+    const intent = await shared.get(((await state.get(INTENT_KEY)) ?? intentKey(context)) as string);
     state.set(INTENT_KEY, intentKey(context));
     return new Journal(context, entries as Journal['entries'], intent as Intent | undefined);
   }
@@ -81,14 +78,10 @@ export class Journal {
     const { length, ending, columns, lead } = entry;
     const follows = (other: Entry): boolean =>
       other.name === before.name && other.ending === before.ending && other.length === before.length;
-    const others = Object.entries(this.entries).map(
-      ([slot, other]) =>
-        [slot, follows(other) ? { ...other, length, ending, columns, lead } : other] as const,
-    );
-    this.entries = {
-      ...Object.fromEntries(others),
-      [kind === 'backfill' || kind === 'keys' ? kind : 'ordinary']: entry,
-    };
+    const entries = { ...this.entries };
+    for (const [slot, other] of Object.entries(entries))
+      if (follows(other)) entries[slot as PlanSlot] = { ...other, length, ending, columns, lead };
+    this.entries = { ...entries, [kind === 'backfill' || kind === 'keys' ? kind : 'ordinary']: entry };
     this.context.state.set(ENTRIES, this.entries);
   }
 
@@ -120,9 +113,8 @@ export async function findDifference(path: string, { length, ending }: Entry): P
   if (size === undefined) return 'is gone';
   if (size < length) return `has become shorter than the ${formatNumber(length)} bytes that were written`;
   if ((await hashEnding(path, length)) !== ending) return 'was replaced';
-  return size > length
-    ? `has bytes after the first ${formatNumber(length)} that this job cannot tell for its own`
-    : undefined;
+  if (size === length) return undefined;
+  return `has bytes after the first ${formatNumber(length)} that this job cannot tell for its own`;
 }
 
 export function changedMidPlan(name: string, how: string): SyncError {
@@ -132,11 +124,8 @@ export function changedMidPlan(name: string, how: string): SyncError {
 }
 
 /** Whether the file's last bytes are the whole or the start of that write. */
-async function endsWithinWrite(
-  path: string,
-  size: number,
-  { start, end, opening }: Intent,
-): Promise<boolean> {
+async function endsWithinWrite(path: string, size: number, intent: Intent): Promise<boolean> {
+  const { start, end, opening } = intent;
   if (size < start || size > end) return false;
   const expected = Buffer.from(opening, 'base64').subarray(0, size - start);
   return expected.equals(await readPart(path, start, start + expected.length));

@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
-import type { Batch, Sink, SinkContext, WriteResult } from '../../../src/plugin/index.js';
-import { type Columns, findColumns } from '../../common/text-rows/columns.js';
+import type { Sink, SinkContext } from '../../../src/plugin/index.js';
+import { type Columns, columnsForBatch } from '../../common/text-rows/columns.js';
 import { encodeRows } from '../../common/text-rows/encoder.js';
 import { buildPreamble, encodeText } from '../../common/text-rows/lines.js';
 import { fileError } from '../errors.js';
@@ -18,7 +18,7 @@ import {
 } from './journal.js';
 import { fileNameAt } from './paths.js';
 import type { Options } from './options.js';
-import { prepareFile, type Target } from './start.js';
+import { prepareFile } from './start.js';
 
 export type Layout = {
   /** The path, with only the time still to be filled in. */
@@ -27,36 +27,31 @@ export type Layout = {
   isIncremental: boolean;
 };
 
-/** An empty list means that the sample had no fields. The first batch then decides the columns. */
-const columnsOrFound = (list: Columns['list'], batch: Batch): Columns['list'] =>
-  list?.length === 0 ? findColumns(batch) : list;
+export async function openSink(
+  options: Options,
+  directory: string,
+  layout: Layout,
+  context: SinkContext,
+): Promise<Sink> {
+  const { pattern, columns, isIncremental } = layout;
+  const { run } = context;
+  if (run.dryRun)
+    return {
+      write: (batch) => Promise.resolve(encodeRows(batch, columnsForBatch(columns, batch), options).result),
+    };
 
-class FileSink implements Sink {
-  constructor(
-    private readonly target: Target,
-    private readonly journal: Journal,
-    private entry: Entry,
-  ) {}
-
-  async write(batch: Batch): Promise<WriteResult> {
-    const { options, name, columns } = this.target;
-    const list = columnsOrFound(this.entry.columns, batch);
-    const { text, result } = encodeRows(batch, { ...columns, list }, options);
-    if (text === '') return result;
-    await this.add(text, list).catch((error: unknown) => {
-      throw fileError(error, 'write', name);
-    });
-    return result;
-  }
+  const name = fileNameAt(pattern, run.plannedAt, options);
+  const path = resolve(directory, name);
+  let journal: Journal;
+  let entry: Entry;
 
   /**
    * Announces the write, does it, and then records it. After a crash at any point, `undoUnacknowledged` knows what to
    * cut off.
    */
-  async add(rows: string, columns: Entry['columns']): Promise<void> {
-    const { target, journal, entry: before } = this;
-    const { options, name, path } = target;
-    const text = (before.lead ?? buildPreamble(options, columns)) + rows;
+  async function add(rows: string, list: Entry['columns']): Promise<void> {
+    const before = entry;
+    const text = (before.lead ?? buildPreamble(options, list)) + rows;
     const plain = encodeText(text, options);
     // Each write is a gzip member of its own, so the file stays valid when it is cut between two writes.
     const bytes = options.compression === 'gzip' ? await promisify(gzip)(plain) : plain;
@@ -69,39 +64,29 @@ class FileSink implements Sink {
     await append(path, bytes, before.length === 0);
 
     const ending = await hashEnding(path, length);
-    this.entry = { ...before, length, ending, columns, lead: text === '' ? null : '', hasRows: rows !== '' };
-    journal.record(this.entry, before);
+    entry = { ...before, length, ending, columns: list, lead: text === '' ? null : '', hasRows: rows !== '' };
+    journal.record(entry, before);
   }
-}
 
-export async function openSink(
-  options: Options,
-  directory: string,
-  layout: Layout,
-  context: SinkContext,
-): Promise<Sink> {
-  const { pattern, columns, isIncremental } = layout;
-  const { run } = context;
-  if (run.dryRun) {
-    return {
-      write: (batch) =>
-        Promise.resolve(
-          encodeRows(batch, { ...columns, list: columnsOrFound(columns.list, batch) }, options).result,
-        ),
-    };
-  }
-  const name = fileNameAt(pattern, run.plannedAt, options);
-  const target = { options, name, path: resolve(directory, name), columns };
   try {
-    const journal = await Journal.load(context);
+    journal = await Journal.load(context);
     await undoUnacknowledged(journal, directory);
-    const entry = await prepareFile(target, journal, run);
+    entry = await prepareFile({ options, name, path, columns }, journal, run);
     journal.record(entry, entry);
-    const sink = new FileSink(target, journal, entry);
     // A full copy makes its file even if it has no rows. An idle incremental run makes none.
-    if (!isIncremental && run.kind !== 'keys' && entry.length === 0) await sink.add('', entry.columns);
-    return sink;
+    if (!isIncremental && run.kind !== 'keys' && entry.length === 0) await add('', entry.columns);
   } catch (error) {
     throw fileError(error, 'write', name);
   }
+  return {
+    async write(batch) {
+      const current = columnsForBatch({ ...columns, list: entry.columns }, batch);
+      const { text, result } = encodeRows(batch, current, options);
+      if (text === '') return result;
+      await add(text, current.list).catch((error: unknown) => {
+        throw fileError(error, 'write', name);
+      });
+      return result;
+    },
+  };
 }

@@ -12,7 +12,7 @@ import {
 import { type Column, type Columns, untyped } from '../../common/text-rows/columns.js';
 import { encodeText, hasHeader, titlesOf } from '../../common/text-rows/lines.js';
 import { delimiterOf } from '../../common/text-rows/options.js';
-import { readChunks, type SizedFile } from '../bytes.js';
+import { readChunks } from '../bytes.js';
 import { truncateFile, readPart, readSize } from './disk.js';
 import {
   changedMidPlan,
@@ -23,6 +23,14 @@ import {
   START_OVER,
 } from './journal.js';
 import type { Options } from './options.js';
+
+interface Target {
+  options: Options;
+  /** The path as the job spells it. */
+  name: string;
+  path: string;
+  columns: Columns;
+}
 
 const HEAD_BYTES = 256 * 1024;
 const TAIL_BYTES = 64;
@@ -40,20 +48,19 @@ function otherColumns(name: string, inFile: string[], inRows: string[], fix = MO
  * Reads the start and the end of a file's content. Gzip is read in full, because a damaged member would make all
  * appended rows unreadable.
  */
-async function readEnds(file: SizedFile, { compression }: Options): Promise<[Buffer, Buffer]> {
-  const { path, size } = file;
-  if (compression === 'none')
+async function readEnds({ name, path, options }: Target, size: number): Promise<[Buffer, Buffer]> {
+  if (options.compression === 'none' || size === 0)
     return Promise.all([readPart(path, 0, HEAD_BYTES), readPart(path, Math.max(0, size - TAIL_BYTES), size)]);
   let head = Buffer.alloc(0);
   let tail = Buffer.alloc(0);
-  for await (const chunk of readChunks(file, true)) {
+  for await (const chunk of readChunks({ name, path, size }, true)) {
     if (head.length < HEAD_BYTES) head = Buffer.concat([head, chunk]);
     tail = Buffer.concat([tail, chunk]).subarray(-TAIL_BYTES);
   }
   return [head, tail];
 }
 
-function parseTitles(name: string, head: Buffer, options: Options): string[] {
+function parseTitles({ name, options }: Target, head: Buffer): string[] {
   const decoder = new FileDecoder(name, options.encoding);
   const text = decoder.decode(head, { stream: true });
   // New rows are written in `encoding`, so the file would end up with two encodings.
@@ -63,21 +70,12 @@ function parseTitles(name: string, head: Buffer, options: Options): string[] {
       'Set `encoding` to that of the file, or move the file away.',
     );
   const quote = options.format !== 'text' && '"';
-  const dialect = {
-    delimiter: delimiterOf(options),
-    record_delimiter: [options.newline, '\r\n', '\n'],
-    quote,
-  };
-  return parse(text, { ...dialect, to: 1, relax_quotes: true })[0] ?? [];
+  const dialect = { delimiter: delimiterOf(options), record_delimiter: [options.newline, '\r\n', '\n'] };
+  return parse(text, { ...dialect, quote, to: 1, relax_quotes: true })[0] ?? [];
 }
 
 /** Gives the columns to write under an existing header. Refuses a header that the stream's rows do not fit. */
-function matchColumns(
-  name: string,
-  titles: string[],
-  { list, areSampled }: Columns,
-  options: Options,
-): Column[] {
+function matchColumns({ name, options, columns: { list, areSampled } }: Target, titles: string[]): Column[] {
   const wanted = titlesOf(options, list ?? []);
   const fits = areSampled
     ? wanted.length === 0 || wanted.some((title) => titles.includes(title))
@@ -87,31 +85,18 @@ function matchColumns(
 }
 
 /** Prepares to append to a file that the journal does not know, or that has changed since. */
-async function adoptFile(
-  file: SizedFile,
-  columns: Columns,
-  options: Options,
-): Promise<Pick<Entry, 'columns' | 'lead'>> {
-  const [head, tail] = await readEnds(file, options);
+async function adoptFile(target: Target, size: number): Promise<Pick<Entry, 'columns' | 'lead'>> {
+  const { options, columns } = target;
+  const [head, tail] = await readEnds(target, size);
   if (head.length === 0) return { columns: columns.list, lead: null };
   const endsWith = (text: string): boolean => {
     const bytes = encodeText(text, options);
     return tail.subarray(-bytes.length).equals(bytes);
   };
   return {
-    columns: hasHeader(options)
-      ? matchColumns(file.name, parseTitles(file.name, head, options), columns, options)
-      : columns.list,
+    columns: hasHeader(options) ? matchColumns(target, parseTitles(target, head)) : columns.list,
     lead: endsWith(options.newline) || endsWith('\n') ? '' : options.newline,
   };
-}
-
-export interface Target {
-  options: Options;
-  /** The path as the job spells it. */
-  name: string;
-  path: string;
-  columns: Columns;
 }
 
 export const EXISTS_FIX = 'Move it away, or set `mode` to append or overwrite.';
@@ -120,26 +105,17 @@ const FINISH_FIRST = `Finish this run with the options and columns that it began
 
 function hashFormatOptions(options: Options): string {
   const { format, encoding, compression, newline, nullText = '' } = options;
-  return jsonHash([
-    format,
-    encoding,
-    compression,
-    newline,
-    nullText,
-    delimiterOf(options),
-    hasHeader(options) && (options.header ?? true),
-  ]);
+  const header = hasHeader(options) && (options.header ?? true);
+  return jsonHash([format, encoding, compression, newline, nullText, delimiterOf(options), header]);
 }
 
 /**
  * Continues a file that the job has begun. Its format options must be the same. So must its columns, unless they were
  * sampled or the format is JSON Lines.
  */
-function continueEntry(
-  entry: Entry,
-  { options, name, columns: { list, areSampled } }: Target,
-  fix = MOVE_AWAY,
-): Entry {
+function continueEntry(entry: Entry, target: Target, fix = MOVE_AWAY): Entry {
+  const { options, name } = target;
+  const { list, areSampled } = target.columns;
   const names = (columns: Column[] | null): string[] => columns?.map((each) => each.name) ?? [];
   if (entry.lead === null) return { ...entry, style: hashFormatOptions(options), columns: list };
   if (entry.style !== hashFormatOptions(options))
@@ -151,11 +127,8 @@ function continueEntry(
 }
 
 /** Gives the entry of this plan, if it has written to the file before. */
-async function resumeEntry(
-  target: Target,
-  journal: Journal,
-  { plannedAt, isReplay }: RunVariables,
-): Promise<Entry | undefined> {
+async function resumeEntry(target: Target, journal: Journal, run: RunVariables): Promise<Entry | undefined> {
+  const { plannedAt, isReplay } = run;
   const entry = journal.all.find((each) => each.plannedAt === plannedAt && each.name === target.name);
   if (!entry) return undefined;
   const how = await findDifference(target.path, entry);
@@ -174,7 +147,7 @@ export async function prepareFile(target: Target, journal: Journal, run: RunVari
   const own = await resumeEntry(target, journal, run);
   if (own) return own;
 
-  const { options, name, path, columns } = target;
+  const { options, name, path } = target;
   const { plannedAt } = run;
   // A retry of rejects always appends, because its rows belong with those in the file.
   const mode = run.kind === 'keys' ? 'append' : options.mode;
@@ -193,9 +166,6 @@ export async function prepareFile(target: Target, journal: Journal, run: RunVari
     (each) => each.name === name && each.length === length && each.ending === ending,
   );
   if (known) return continueEntry({ ...known, plannedAt, hasRows: false }, target);
-  const content =
-    length > 0
-      ? await adoptFile({ name, path, size: length }, columns, options)
-      : { columns: columns.list, lead: null };
+  const content = await adoptFile(target, length);
   return { plannedAt, name, length, ending, style: hashFormatOptions(options), ...content, hasRows: false };
 }

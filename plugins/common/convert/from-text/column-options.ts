@@ -15,7 +15,7 @@ export const columnOptions = {
     .describe("The digits after the point, of a decimal or of a timestamp's seconds (default 3)."),
 };
 
-export type ColumnOptions = z.output<z.ZodObject<typeof columnOptions>>;
+type ColumnOptions = z.output<z.ZodObject<typeof columnOptions>>;
 
 export const constant = z
   .union([z.string(), z.number(), z.boolean(), z.null()], 'must be text, a number, true, false or null')
@@ -32,8 +32,10 @@ export const keyOption = z
   .default([])
   .describe('The fields that identify a row. Default: none.');
 
-export function hasUniqueNames(columns: readonly { name: string }[]): boolean {
-  return new Set(columns.map(({ name }) => name)).size === columns.length;
+export function columnList<Column extends z.ZodType<{ name: string }>>(column: Column): z.ZodArray<Column> {
+  const areUnique = (columns: { name: string }[]): boolean =>
+    new Set(columns.map(({ name }) => name)).size === columns.length;
+  return z.array(column).min(1).refine(areUnique, 'has two columns of one name');
 }
 
 export function fieldOf(column: ColumnOptions, defaultType: FieldType): Field {

@@ -1,6 +1,12 @@
 // Parses text into the value that a field of a given type has in a batch.
 import { Binary, UUID } from 'bson';
-import { type Field, type Instant, SECONDS_PER_DAY, SyncError } from '../../../../src/plugin/index.js';
+import {
+  type Field,
+  type FieldType,
+  type Instant,
+  SECONDS_PER_DAY,
+  SyncError,
+} from '../../../../src/plugin/index.js';
 import { formatTime, parseTime, type TimeOptions, timestampValue, toInstant } from '../../time/times.js';
 import { ConversionError } from '../loss.js';
 import { isJsonText } from '../text.js';
@@ -17,11 +23,11 @@ const YEAR_FIRST = /^(\d{4})[/.-](\d\d?)[/.-](\d\d?)(?:$|[ T](\d\d?))/;
 const TIME_OF_DAY = /^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?$/;
 
 /** A column's own `format` replaces the plugin's `formats`. */
-export function columnTimeOptions(
-  { timezone, formats }: TimeOptions,
-  format: string | undefined,
-): TimeOptions {
-  return { timezone, formats: format === undefined ? formats : { timestamp: format } };
+export function columnTimeOptions(plugin: TimeOptions, { format }: { format?: string }): TimeOptions {
+  return {
+    timezone: plugin.timezone,
+    formats: format === undefined ? plugin.formats : { timestamp: format },
+  };
 }
 
 function toIso(_: string, year: string, month: string, day: string, hour: string | undefined): string {
@@ -73,7 +79,7 @@ function parseBoolean(text: string): boolean {
   return TRUE.test(text);
 }
 
-function parseBase64(text: string): Binary {
+export function parseBase64(text: string): Binary {
   const decoded = Buffer.from(text, 'base64');
   if (decoded.toString('base64') !== text) throw new ConversionError('is not base64');
   return new Binary(decoded);
@@ -90,28 +96,23 @@ function checkJson(text: string): string {
 }
 
 export function buildParser(field: Field, times: TimeOptions): Parser {
-  const { type } = field;
-  switch (type) {
-    case 'string':
-    case 'any':
-      return (text) => text;
-    case 'int32':
-    case 'int64':
-    case 'uint64':
-      return (text) => integerValue(parseUnits(text), type);
-    case 'double':
-      return parseDouble;
-    case 'decimal':
-      return (text) => parseDecimal(text, field);
-    case 'timestamp':
-      return (text) => parseTimestamp(text, field.scale ?? 3, times);
-    case 'date':
-      return (text) => parseDate(text, times);
-    case 'time':
-      return (text) => parseTimeOfDay(text, times);
-    default:
-      return { boolean: parseBoolean, bytes: parseBase64, uuid: parseUuid, json: checkJson }[type];
-  }
+  const parsers: Record<FieldType, Parser> = {
+    any: (text) => text,
+    string: (text) => text,
+    int32: (text) => integerValue(parseUnits(text), 'int32'),
+    int64: (text) => integerValue(parseUnits(text), 'int64'),
+    uint64: (text) => integerValue(parseUnits(text), 'uint64'),
+    double: parseDouble,
+    decimal: (text) => parseDecimal(text, field),
+    timestamp: (text) => parseTimestamp(text, field.scale ?? 3, times),
+    date: (text) => parseDate(text, times),
+    time: (text) => parseTimeOfDay(text, times),
+    boolean: parseBoolean,
+    bytes: parseBase64,
+    uuid: parseUuid,
+    json: checkJson,
+  };
+  return parsers[field.type];
 }
 
 /** Parses a value from a column's options. The job is refused if the value does not fit. */

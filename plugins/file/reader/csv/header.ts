@@ -78,12 +78,8 @@ export async function readHeader(
   const isSpaced = pieces
     .slice(1)
     .every((piece, index) => piece.startsWith(' ') || pieces[index]!.endsWith(' '));
-  const dialect = {
-    delimiter,
-    quote,
-    escape,
-    trim: options.trim ?? (header && pieces.length > 1 && isSpaced),
-  };
+  const trim = options.trim ?? (header && pieces.length > 1 && isSpaced);
+  const dialect = { delimiter, quote, escape, trim };
 
   const start = named ? lines[0]!.number : options.skipLines;
   const record = await firstRecord(parseRecords(readLineBlocks(file, options, start), dialect));
@@ -108,14 +104,13 @@ const normalizeTitle = (title: string): string =>
     .replace(/[\s_-]/g, '');
 
 export function columnsByTitle(file: string, titles: readonly string[]): Column[] {
-  const seen = new Set<string>();
   return titles.map((name, index) => {
-    if (name === '' || seen.has(name))
+    if (name === '' || titles.indexOf(name) < index)
       throw SyncError.refused(
         `In the header of ${file}, column ${index + 1} has ${name ? `the name of an earlier one, ${name}` : 'no name'}.`,
         'List `columns`, with an `index` where a name is missing or repeated. If the table starts further down, set `skipLines`.',
       );
-    seen.add(name);
+
     return { name, index };
   });
 }

@@ -2,13 +2,9 @@
 // next line.
 import { CsvError, type Options as ParseOptions, parse } from 'csv-parse/sync';
 import { type Block, MAX_ROW_LENGTH, withoutLineEnd } from '../lines.js';
+import type { Options } from '../options.js';
 
-export interface Dialect {
-  delimiter: string;
-  quote: string | false;
-  escape: string | undefined;
-  trim: boolean;
-}
+export type Dialect = Pick<Options, 'quote' | 'escape'> & { delimiter: string; trim: boolean };
 
 export interface CsvRecord {
   line: number;
@@ -19,50 +15,36 @@ export interface CsvRecord {
   problem?: string;
 }
 
-type Cells = Pick<CsvRecord, 'cells' | 'problem'>;
-
 const LINE_END = /\r\n?|\n/g;
+const UNCLOSED =
+  'a quote is not closed, or text follows it; if quotes are part of the values, set `quote: false` or `escape`';
 
-function parseOptions({ delimiter, quote, escape, trim }: Dialect): ParseOptions {
-  return {
-    delimiter,
-    quote,
-    escape: escape ?? quote,
-    trim,
-    record_delimiter: ['\r\n', '\n', '\r'],
-    relax_column_count: true,
-  };
+function parseOptions(dialect: Dialect): ParseOptions {
+  const escape = dialect.escape ?? dialect.quote;
+  return { ...dialect, escape, record_delimiter: ['\r\n', '\n', '\r'], relax_column_count: true };
 }
 
 /** Tells which cells of a record are in quotes. It is too slow to call for every record. */
 export function quotedCells({ text }: CsvRecord, dialect: Dialect): boolean[] {
   const quoted: boolean[] = [];
-  parse(text, {
-    ...parseOptions(dialect),
-    relax_quotes: true,
-    cast: (_, { quoting }) => quoted.push(quoting),
-  });
+  const cast: ParseOptions['cast'] = (_, { quoting }) => quoted.push(quoting);
+  parse(text, { ...parseOptions(dialect), relax_quotes: true, cast });
   return quoted;
 }
 
 /**
  * Tries again a line that the parser refused. A quote in the middle of a value, as in `5" disk`, is taken literally.
- * Any other error makes the record malformed.
+ * Gives the cells, or else the reason why the record is malformed.
  */
-function parseLeniently(text: string, error: CsvError, dialect: Dialect): Cells {
-  const malformed = (problem: string): Cells => ({ cells: [], problem });
-  const unclosed =
-    'a quote is not closed, or text follows it; if quotes are part of the values, set `quote: false` or `escape`';
-  if (error.code !== 'INVALID_OPENING_QUOTE') return malformed(unclosed);
+function parseLeniently(text: string, error: CsvError, dialect: Dialect): string[] | string {
+  if (error.code !== 'INVALID_OPENING_QUOTE') return UNCLOSED;
   try {
     const [cells = []] = parse(text, { ...parseOptions(dialect), relax_quotes: true });
     const opened = cells.find((cell) => cell.trimStart().startsWith(dialect.quote as string));
-    if (opened === undefined) return { cells };
-    return malformed(
-      /^\s/.test(opened) ? 'a space comes before an opening quote; set `trim: true`' : unclosed,
-    );
+    if (opened === undefined) return cells;
+    return /^\s/.test(opened) ? 'a space comes before an opening quote; set `trim: true`' : UNCLOSED;
   } catch {
-    return malformed(unclosed);
+    return UNCLOSED;
   }
 }
 
@@ -82,13 +64,8 @@ function parseBlock(
     if (quote && lines[at]!.includes(quote))
       for (const cell of cells) count += cell.match(LINE_END)?.length ?? 0;
     const text = count === 1 ? lines[at]! : lines.slice(at, at + count).join('');
-    records.push({
-      line: first + at,
-      lastLine: first + at + count - 1,
-      text: withoutLineEnd(text),
-      cells,
-      problem,
-    });
+    const line = first + at;
+    records.push({ line, lastLine: line + count - 1, text: withoutLineEnd(text), cells, problem });
     at += count;
     offset += Buffer.byteLength(text);
     return null;
@@ -107,8 +84,9 @@ function parseBlock(
       if (!(error instanceof CsvError)) throw error;
       if (error.code === 'CSV_QUOTE_NOT_CLOSED' && hasMoreLines && bytes.length - offset <= MAX_ROW_LENGTH)
         break;
-      const { cells, problem } = parseLeniently(lines[at]!, error, dialect);
-      take(cells, problem);
+      const parsed = parseLeniently(lines[at]!, error, dialect);
+      if (typeof parsed === 'string') take([], parsed);
+      else take(parsed);
     }
   }
   return { records, rest: { first: first + at, lines: lines.slice(at) } };

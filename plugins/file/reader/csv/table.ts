@@ -1,16 +1,9 @@
 // Turns the records of a CSV or TSV file into documents.
 import type { Document } from 'bson';
-import { type Finding, pluralize, RowError } from '../../../../src/plugin/index.js';
+import { type Field, type Finding, pluralize, RowError } from '../../../../src/plugin/index.js';
 import { fieldOf } from '../../../common/convert/from-text/column-options.js';
 import type { SizedFile } from '../../bytes.js';
-import {
-  constantReader,
-  buildDocument,
-  type ColumnReader,
-  type Table,
-  textParser,
-  withNeededColumns,
-} from '../table.js';
+import { documentBuilder, type Table, textParser } from '../table.js';
 import { readLineBlocks } from '../lines.js';
 import type { Column, Options } from '../options.js';
 import { columnsByTitle, type CsvHeader, isBlank, findColumn } from './header.js';
@@ -24,39 +17,33 @@ const isInFile = ({ value }: Column): boolean => value === undefined;
 
 function cellReader(
   column: Column,
+  field: Field,
   index: number,
   options: Options,
   dialect: Dialect,
-): ColumnReader<CsvRecord> {
-  const field = fieldOf(column, 'string');
-  const parse = textParser(column, field, options, numberNormalizer(field.type, options, dialect.delimiter));
-  const { quote } = dialect;
+): (record: CsvRecord) => unknown {
+  const { name, type } = field;
+  const { quote, delimiter } = dialect;
+  const parse = textParser(column, field, options, numberNormalizer(type, options, delimiter));
   const isQuotedText = (record: CsvRecord, cell: string): boolean =>
-    field.type === 'string' &&
+    type === 'string' &&
     quote !== false &&
     record.text.includes(quote + cell + quote) &&
     quotedCells(record, dialect)[index]!;
-  return {
-    name: column.name,
-    pick(record) {
-      const cell = record.cells[index];
-      if (cell === undefined)
-        throw new RowError(
-          column.name,
-          `the row has ${pluralize(record.cells.length, 'value')}, and none at index ${index}`,
-        );
-      if (options.nullText.includes(cell) && !isQuotedText(record, cell)) return null;
-      try {
-        return parse(cell);
-      } catch (error) {
-        if (!NO_VALUE.test(cell.trim())) throw error;
-        throw new RowError(
-          column.name,
-          `${(error as Error).message}; to read it as null, add it to \`nullText\``,
-          (error as RowError).diagnosis,
-        );
-      }
-    },
+
+  return (record) => {
+    const { cells } = record;
+    const cell = cells[index];
+    if (cell === undefined)
+      throw new RowError(name, `the row has ${pluralize(cells.length, 'value')}, and none at index ${index}`);
+    if (options.nullText.includes(cell) && !isQuotedText(record, cell)) return null;
+    try {
+      return parse(cell);
+    } catch (error) {
+      if (!NO_VALUE.test(cell.trim())) throw error;
+      const { message, diagnosis } = error as RowError;
+      throw new RowError(name, `${message}; to read it as null, add it to \`nullText\``, diagnosis);
+    }
   };
 }
 
@@ -81,12 +68,8 @@ function headerFindings(name: string, titles: readonly string[]): Finding[] {
   ];
 }
 
-export function csvTable(
-  file: SizedFile,
-  options: Options,
-  needed: string[],
-  { dialect, titles, skip }: CsvHeader,
-): Table {
+export function csvTable(file: SizedFile, options: Options, needed: string[], head: CsvHeader): Table {
+  const { dialect, titles, skip } = head;
   const { header, skipBlank } = options;
   const columns = options.columns ?? columnsByTitle(file.name, titles);
   const inOrder = header ? [] : columns.filter(isInFile);
@@ -95,10 +78,8 @@ export function csvTable(
     (column.from === undefined && inOrder.includes(column)
       ? inOrder.indexOf(column)
       : findColumn(file.name, titles, column.from ?? column.name));
-  const pickers = withNeededColumns(columns, needed).map(
-    (column) =>
-      constantReader(column, fieldOf(column, 'string'), options) ??
-      cellReader(column, indexOf(column), options, dialect),
+  const buildDocument = documentBuilder(columns, needed, 'string', options, (column, field) =>
+    cellReader(column, field, indexOf(column), options, dialect),
   );
   const width = expectedWidth(options, titles);
 
@@ -113,7 +94,7 @@ export function csvTable(
     // This finds files that were concatenated. `trim` also removes the second file's byte order mark.
     if (header && titles.length > 1 && titles.every((title, index) => cells[index]?.trim() === title))
       throw new RowError(null, 'the row repeats the header');
-    return buildDocument(record, pickers);
+    return buildDocument(record);
   }
 
   const isSkipped = ({ text, cells, problem }: CsvRecord): boolean =>
@@ -123,18 +104,14 @@ export function csvTable(
     schema: columns.map((column) => fieldOf(column, 'string')),
     findings: header && !options.columns ? headerFindings(file.name, titles) : [],
     async *rows(after) {
-      for await (const records of parseRecords(
-        readLineBlocks(file, options, Math.max(after, skip)),
-        dialect,
-      )) {
+      const blocks = readLineBlocks(file, options, Math.max(after, skip));
+      for await (const records of parseRecords(blocks, dialect)) {
         yield records
           .filter((record) => !isSkipped(record))
-          .map((record) => ({
-            line: record.line,
-            lastLine: record.lastLine,
-            text: record.text,
-            document: () => toDocument(record),
-          }));
+          .map((record) => {
+            const { line, lastLine, text } = record;
+            return { line, lastLine, text, document: () => toDocument(record) };
+          });
       }
     },
   };

@@ -1,19 +1,12 @@
 // Turns the lines of a JSON Lines file into documents.
 import type { Document } from 'bson';
 import { LosslessNumber, parse } from 'lossless-json';
-import { RowError, SyncError } from '../../../../src/plugin/index.js';
+import { type Field, RowError, SyncError } from '../../../../src/plugin/index.js';
 import { fieldOf } from '../../../common/convert/from-text/column-options.js';
 import { isPlain } from '../../../common/bson/plain-names.js';
 import { formatValue, valueAt } from '../../../common/bson/value-text.js';
 import type { SizedFile } from '../../bytes.js';
-import {
-  constantReader,
-  buildDocument,
-  type ColumnReader,
-  type Table,
-  textParser,
-  withNeededColumns,
-} from '../table.js';
+import { documentBuilder, type Table, textParser } from '../table.js';
 import { readLineBlocks, type Line } from '../lines.js';
 import type { Column, Options } from '../options.js';
 import { toBsonValue, jsonText } from './values.js';
@@ -39,22 +32,21 @@ function parseLine(text: string): Document {
   return parsed;
 }
 
-function fieldReader(column: Column, options: Options): ColumnReader<Document> {
+function fieldReader(column: Column, field: Field, options: Options): (source: Document) => unknown {
   const { name, from = name } = column;
   if (column.index !== undefined)
     throw SyncError.refused(
       `The column ${name} has an \`index\`, but the fields of JSON have no order.`,
       'Use `from`.',
     );
-  const field = fieldOf(column, 'any');
+
   const parseText = textParser(column, field, options);
-  const pick = (source: Document): unknown => {
+  return (source) => {
     const value = valueAt(source, from) ?? null;
     if (value === null || field.type === 'any') return toBsonValue(value, name, 1);
     if (field.type === 'json' || value instanceof LosslessNumber) return parseText(jsonText(value));
     return parseText(formatValue(toBsonValue(value, name, 1)) ?? '');
   };
-  return constantReader(column, field, options) ?? { name, pick };
 }
 
 /** `top` is the file's first line. */
@@ -70,24 +62,21 @@ export function jsonlTable(
       "Convert it with `jq -c '.[]'`, or `jq -c .` if it is no array.",
     );
   const { columns } = options;
-  const pickers = columns && withNeededColumns(columns, needed).map((column) => fieldReader(column, options));
-  const toDocument = (text: string): Document =>
-    pickers ? buildDocument(parseLine(text), pickers) : (toBsonValue(parseLine(text), '') as Document);
+  const buildDocument = columns
+    ? documentBuilder(columns, needed, 'any', options, (column, field) => fieldReader(column, field, options))
+    : (parsed: Document) => toBsonValue(parsed, '') as Document;
   return {
     schema: columns?.map((column) => fieldOf(column, 'any')),
     isEmpty: !top,
-    findings: [],
+
     async *rows(after) {
-      for await (const { first, lines } of readLineBlocks(
-        file,
-        options,
-        Math.max(after, options.skipLines),
-      )) {
+      const skip = Math.max(after, options.skipLines);
+      for await (const { first, lines } of readLineBlocks(file, options, skip)) {
         yield lines.flatMap((whole, index) => {
           const line = first + index;
           // `trim` also removes the byte order mark in the middle of files that were concatenated.
           const text = whole.trim();
-          return text ? [{ line, lastLine: line, text, document: () => toDocument(text) }] : [];
+          return text ? [{ line, lastLine: line, text, document: () => buildDocument(parseLine(text)) }] : [];
         });
       }
     },

@@ -10,6 +10,7 @@ import {
   parseJsonNumber,
   parseUnits,
 } from '../../../common/convert/from-text/numbers.js';
+import { parseBase64 } from '../../../common/convert/from-text/values.js';
 import { ConversionError } from '../../../common/convert/loss.js';
 import { isPlain } from '../../../common/bson/plain-names.js';
 import { toInstant } from '../../../common/time/times.js';
@@ -34,7 +35,7 @@ function parseDate(given: unknown): Date {
   return time;
 }
 
-function parseWithLibrary(wrapper: Document): unknown {
+function parseWithLibrary(_inner: unknown, wrapper: Document): unknown {
   const text = jsonText(wrapper);
   let value: unknown;
   try {
@@ -43,10 +44,14 @@ function parseWithLibrary(wrapper: Document): unknown {
     throw new ConversionError(`is not valid Extended JSON: ${(error as Error).message}`);
   }
   const base64: unknown = (wrapper.$binary as Document | undefined)?.base64;
-  if (typeof base64 === 'string' && Buffer.from(base64, 'base64').toString('base64') !== base64)
-    throw new ConversionError('is not base64');
+  // The library skips the characters that are not base64.
+  if (typeof base64 === 'string') parseBase64(base64);
   return value;
 }
+
+/** The keys of the wrappers that the library reads without loss. */
+const LIBRARY_WRAPPERS =
+  '$oid $binary $uuid $timestamp $regularExpression $symbol $code $code,$scope $minKey $maxKey';
 
 const WRAPPERS = new Map<string, (inner: unknown, wrapper: Document) => unknown>([
   ['$numberInt', (inner) => integerValue(parseUnits(scalarText(inner)), 'int32')],
@@ -54,18 +59,7 @@ const WRAPPERS = new Map<string, (inner: unknown, wrapper: Document) => unknown>
   ['$numberDouble', (inner) => parseDouble(scalarText(inner))],
   ['$numberDecimal', (inner) => parseDecimal128(scalarText(inner))],
   ['$date', parseDate],
-  ...[
-    '$oid',
-    '$binary',
-    '$uuid',
-    '$timestamp',
-    '$regularExpression',
-    '$symbol',
-    '$code',
-    '$code,$scope',
-    '$minKey',
-    '$maxKey',
-  ].map((keys) => [keys, (_: unknown, wrapper: Document) => parseWithLibrary(wrapper)] as const),
+  ...LIBRARY_WRAPPERS.split(' ').map((keys) => [keys, parseWithLibrary] as const),
 ]);
 
 /** Converts a parsed value to BSON's types. `path` names the field if the row is rejected. */
@@ -77,10 +71,10 @@ export function toBsonValue(value: unknown, path: string, depth = 0): unknown {
   if (!isPlain(value)) return value;
   const names = Object.keys(value);
   const unwrap = depth > 0 && names[0]?.startsWith('$') ? WRAPPERS.get(names.join()) : undefined;
-  if (unwrap)
-    return orReject({ name: path, type: names[0]! }, scalarText(value[names[0]!]), () =>
-      unwrap(value[names[0]!], value),
-    );
+  if (unwrap) {
+    const inner = value[names[0]!];
+    return orReject({ name: path, type: names[0]! }, scalarText(inner), () => unwrap(inner, value));
+  }
   return Object.fromEntries(
     names.map((name) => [name, toBsonValue(value[name], path ? `${path}.${name}` : name, depth + 1)]),
   );
