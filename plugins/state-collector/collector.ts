@@ -28,7 +28,7 @@ interface ScannedBatch {
   read: Batch;
   /** The rows of `read` that have changed. */
   sent: Batch;
-  highest: CursorValue | undefined;
+  highest?: CursorValue;
   /** The new entries for the request's `delivered` and `processed` fingerprints, four words each. */
   delivered: number[];
   processed: number[];
@@ -87,14 +87,7 @@ export class Collector implements StateCollector {
   /** One pass that finds the highest cursor value, takes fingerprints and drops what is unchanged. */
   private scan(read: Batch): ScannedBatch {
     const { cursor } = this.request;
-    const scanned: ScannedBatch = {
-      read,
-      sent: read,
-      highest: undefined,
-      delivered: [],
-      processed: [],
-      repeats: new Set(),
-    };
+    const scanned: ScannedBatch = { read, sent: read, delivered: [], processed: [], repeats: new Set() };
     if (!cursor) return scanned;
 
     const walker = new Walker(new BsonView(read.bytes));
@@ -109,11 +102,10 @@ export class Collector implements StateCollector {
     for (let row = 0; row < read.length; row++) {
       const start = read.offsets[row]!;
       const value = walker.find(start, path) ? cursorRank(walker, cursor.type) : undefined;
-      if (value !== undefined && bound !== undefined && value <= bound) {
-        if (highestRank === undefined || value > highestRank) {
-          highestRank = value;
-          highestAt = start;
-        }
+      const isWithinBound = value !== undefined && bound !== undefined && value <= bound;
+      if (isWithinBound && (highestRank === undefined || value > highestRank)) {
+        highestRank = value;
+        highestAt = start;
       }
       const inOverlap = value !== undefined && overlap !== undefined && value >= overlap;
       let unchanged = this.delivered.track(walker, start, inOverlap, scanned.delivered);
@@ -137,14 +129,8 @@ export class Collector implements StateCollector {
     const refused = rejections.map(({ row, field, reason, summary }): Reject => {
       const document = sent.document(row);
       const digest = this.hasher.contentDigest(document);
-      return {
-        key: this.rejected.keyFor(document),
-        document: document.toString('base64'),
-        digest,
-        field,
-        reason,
-        summary,
-      };
+      const key = this.rejected.keyFor(document);
+      return { key, document: document.toString('base64'), digest, field, reason, summary };
     });
     const unreadable = (read.marks.unreadable ?? []).map(({ document, field, reason, diagnosis }): Reject => {
       const text = encodeKey(Batch.encode(document));

@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { option, SyncError, type TransformPlugin } from '../../src/plugin/index.js';
 import { buildKeyText } from './bson/identity.js';
-import { get, Path, remove } from './bson/paths.js';
-import { NULL, type Raw, rawDocument, rawRow } from './bson/raw.js';
+import { get, Path, updater } from './bson/paths.js';
+import { type Entry, NULL, type Raw, rawDocument, rawRow } from './bson/raw.js';
 import { paths } from './options.js';
 import { isDeletion, mapRaw } from './rows.js';
 import { needFields, addReadFields } from './shapes.js';
@@ -32,6 +32,15 @@ const FINGERPRINT_CHARACTERS = 12;
 const base64Hash = (data: string | Buffer, length: number): string =>
   createHash('sha256').update(data).digest('base64url').slice(0, length);
 
+/** Gives a function that keeps only these fields of a document. */
+function picker(fields: string[]): (document: Raw) => Raw {
+  const parsed = fields.map((field) => new Path(field));
+  return (document) => {
+    const entries = parsed.map((path) => [path.text, get(document, path)]);
+    return rawDocument(entries.filter((entry): entry is Entry => entry[1] !== undefined));
+  };
+}
+
 export const changed: TransformPlugin<z.output<typeof options>> = {
   kind: 'transform',
   description: 'Drops documents whose fields are as they were when they last passed.',
@@ -48,20 +57,10 @@ export const changed: TransformPlugin<z.output<typeof options>> = {
     },
     reads: (wanted) => fields && addReadFields(wanted, fields),
     open(input, { state }) {
-      const [key, compared, ignored] = [input.key, fields, ignore].map((list) =>
-        list?.map((each) => new Path(each)),
-      );
+      const key = input.key.map((field) => new Path(field));
       const stateKey = (document: Raw): string =>
-        base64Hash(buildKeyText(key!.map((path) => get(document, path) ?? NULL)), KEY_CHARACTERS);
-      const comparedContent = (document: Raw): Raw =>
-        compared
-          ? rawDocument(
-              compared.flatMap((path) => {
-                const value = get(document, path);
-                return value ? [[path.text, value]] : [];
-              }),
-            )
-          : ignored!.reduce(remove, document);
+        base64Hash(buildKeyText(key.map((path) => get(document, path) ?? NULL)), KEY_CHARACTERS);
+      const comparedContent = fields ? picker(fields) : updater(ignore, () => undefined);
 
       return async (batch, rows) => {
         const names = Array.from(batch.offsets, (_, row) => stateKey(rawRow(batch, row)));

@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import type { TransformPlugin } from '../../src/plugin/index.js';
-import { Path, remove } from './bson/paths.js';
+import { updater } from './bson/paths.js';
 import { optional, paths } from './options.js';
 import { editStep } from './rows.js';
-import { keyFieldAt, needFields, withField, withoutKey } from './shapes.js';
+import { keyFieldAt, needUnlessOptional, withField, withoutKey } from './shapes.js';
 
 const options = z.strictObject({ fields: paths.describe('The fields to remove.'), optional });
 
@@ -11,7 +11,7 @@ export const drop: TransformPlugin<z.output<typeof options>> = {
   kind: 'transform',
   description: 'Removes fields.',
   options,
-  needs: (given) => needFields(given.optional ? [] : given.fields),
+  needs: needUnlessOptional,
   create: ({ fields, optional: isOptional }) => ({
     describe(input) {
       const shape = fields.reduce((each, field) => withField(each, field, 'absent'), input);
@@ -22,10 +22,9 @@ export const drop: TransformPlugin<z.output<typeof options>> = {
     inertOptions: ['optional'],
     open(input) {
       // Later items go first, since removing one moves those after it.
-      const dropped = fields
-        .toSorted((a, b) => b.length - a.length || (a < b ? 1 : -1))
-        .map((field) => new Path(field));
-      return editStep(input, (document) => dropped.reduce(remove, document));
+      const ordered = fields.toSorted((a, b) => b.length - a.length || (a < b ? 1 : -1));
+      const removeAll = updater(ordered, () => undefined);
+      return editStep(input, removeAll);
     },
   }),
 };

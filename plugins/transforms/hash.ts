@@ -11,11 +11,11 @@ import {
   type TransformPlugin,
 } from '../../src/plugin/index.js';
 import { Type, TYPE_ALIASES } from '../common/bson/view.js';
-import { get, Path, update } from './bson/paths.js';
+import { get, Path, updater } from './bson/paths.js';
 import { formatRaw, isNull, type Raw, rawArray, rawRow, rawString, readItems } from './bson/raw.js';
 import { optional, paths } from './options.js';
 import { editStep } from './rows.js';
-import { keyFieldAt, needFields, withText } from './shapes.js';
+import { keyFieldAt, needUnlessOptional, withText } from './shapes.js';
 
 const options = z
   .strictObject({
@@ -104,7 +104,7 @@ export const hash: TransformPlugin<Options> = {
   description: 'Replaces fields with their hashes, so that equal values stay equal.',
   options,
   secrets: ({ secret }) => (secret === undefined ? [] : [secret]),
-  needs: (given) => needFields(given.optional ? [] : given.fields),
+  needs: needUnlessOptional,
   create: (given) => ({
     describe: (input) => describe(input, given.fields),
     reads: (wanted) => wanted,
@@ -117,14 +117,12 @@ export const hash: TransformPlugin<Options> = {
     }),
     inertOptions: given.secret === undefined ? ['optional', 'secret'] : ['optional'],
     open(input, context) {
-      const fields = given.fields.map((field) => new Path(field));
-      const guards = fields
-        .filter(({ text }) => keyFieldAt(input, text))
-        .map((path) => new KeyGuard(path, context));
-      const change = (value: Raw): Raw => hashValue(value, given);
+      const keyFields = given.fields.filter((field) => keyFieldAt(input, field));
+      const guards = keyFields.map((field) => new KeyGuard(new Path(field), context));
+      const hashAll = updater(given.fields, (value) => hashValue(value, given));
       const step = editStep(input, (document) => {
         for (const guard of guards) guard.check(document);
-        return fields.reduce((each, path) => update(each, path, change), document);
+        return hashAll(document);
       });
       return async (batch, rows) => {
         for (const guard of guards) await guard.learn(batch);

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { option, SyncError, type TransformPlugin } from '../../src/plugin/index.js';
-import { Path, update } from './bson/paths.js';
+import { updater } from './bson/paths.js';
 import { formatRaw, isContainer, isNull, type Raw, rawDocument, rawString, readEntries } from './bson/raw.js';
 import { optional, paths } from './options.js';
 import { editStep } from './rows.js';
-import { keyFieldAt, needFields, withText } from './shapes.js';
+import { keyFieldAt, needUnlessOptional, withText } from './shapes.js';
 
 const options = z.strictObject({
   fields: paths.describe('The fields to mask, with all that they hold.'),
@@ -47,7 +47,7 @@ export const mask: TransformPlugin<Options> = {
   kind: 'transform',
   description: 'Hides the characters of fields.',
   options,
-  needs: (given) => needFields(given.optional ? [] : given.fields),
+  needs: needUnlessOptional,
   create: (given) => ({
     describe(input) {
       const field = given.fields.find((each) => keyFieldAt(input, each));
@@ -61,20 +61,13 @@ export const mask: TransformPlugin<Options> = {
     reads: (wanted) => wanted,
     hides() {
       const { fields, email, keepFirst = Number(email), keepLast, character } = given;
-      return {
-        paths: fields,
-        method: ['mask', email, keepFirst, keepLast, character],
-        leavesText: true,
-        optional: given.optional,
-      };
+      const method = ['mask', email, keepFirst, keepLast, character];
+      return { paths: fields, method, leavesText: true, optional: given.optional };
     },
     inertOptions: ['optional'],
     open(input) {
-      const fields = given.fields.map((field) => new Path(field));
-      const change = (value: Raw): Raw => maskValue(value, given);
-      return editStep(input, (document) =>
-        fields.reduce((each, path) => update(each, path, change), document),
-      );
+      const maskAll = updater(given.fields, (value) => maskValue(value, given));
+      return editStep(input, maskAll);
     },
   }),
 };

@@ -17,13 +17,16 @@ export const optional = option.flag
   .default(false)
   .describe('Allows a field that no document has. Otherwise it is taken for a mistake, and refused.');
 
+export function addIssue(context: z.RefinementCtx, path: PropertyKey[], message: string): void {
+  context.addIssue({ code: 'custom', path, message });
+}
+
 /** An option that maps field paths to values. It parses to a list of entries. */
 export function byPath<Value>(value: z.ZodType<Value>): z.ZodType<[string, Value][]> {
   const map = z.record(z.string(), value).superRefine((given, context) => {
     const names = Object.keys(given);
-    if (names.length === 0) context.addIssue({ code: 'custom', message: 'must name a field' });
-    for (const name of names.filter((each) => !isPath(shownName(each))))
-      context.addIssue({ code: 'custom', path: [name], message: PATH });
+    if (names.length === 0) addIssue(context, [], 'must name a field');
+    for (const name of names) if (!isPath(shownName(name))) addIssue(context, [name], PATH);
   });
   return keepingNames(map).transform((given) => Object.entries(given));
 }
@@ -37,7 +40,7 @@ export function parseOption<Given, Parsed>(
     try {
       return parse(given);
     } catch (error) {
-      context.addIssue({ code: 'custom', message: `${complaint}: ${(error as Error).message}` });
+      addIssue(context, [], `${complaint}: ${(error as Error).message}`);
       return z.NEVER;
     }
   };

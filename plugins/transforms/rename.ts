@@ -7,13 +7,22 @@ import {
   type TransformPlugin,
   typeAt,
 } from '../../src/plugin/index.js';
-import { buildDocument } from '../common/bson/elements.js';
+
 import { Type } from '../common/bson/view.js';
 import { get, Path, put, remove, update } from './bson/paths.js';
-import { current, elementOf, type Raw, rawArray, readItems, walk } from './bson/raw.js';
+import { current, type Raw, rawArray, readItems, spliceField, walk } from './bson/raw.js';
 import { byPath, path } from './options.js';
 import { editStep } from './rows.js';
-import { addReadFields, fieldAt, keyFieldAt, kindAt, needFields, prefixes, withField } from './shapes.js';
+import {
+  addReadFields,
+  fieldAt,
+  keyFieldAt,
+  kindAt,
+  needFields,
+  prefixes,
+  replaceField,
+  withField,
+} from './shapes.js';
 
 const options = z.strictObject({
   fields: byPath(path).describe('Each field and its new name. They are renamed in this order.'),
@@ -34,11 +43,10 @@ function renameInShape(shape: Shape, [from, to]: [string, string]): Shape {
       'A key can only be renamed whole, to a name without dots. To copy a part of it, use `select`.',
     );
   const moved = { ...shape, key: shape.key.map((name) => (name === from ? to : name)) };
-  if (shape.schema && (isKey || fieldAt(shape, from)) && !to.includes('.'))
-    return {
-      ...moved,
-      schema: shape.schema.map((field) => (field.name === from ? { ...field, name: to } : field)),
-    };
+  const field = fieldAt(shape, from);
+  if (field && !to.includes('.')) return replaceField(moved, from, { ...field, name: to });
+  // A key need not be in the schema.
+  if (shape.schema && isKey) return moved;
   return withField(withField(moved, from, 'absent'), to, { ...kindAt(shape, from), required: false });
 }
 
@@ -64,13 +72,8 @@ function mover(from: string, to: string, field: string): (document: Raw) => Raw 
       throw new RowError(field, 'it cannot be moved into or out of an array');
     if (get(rest, target)) throw new RowError(field, `its new name ${to} is taken`);
     for (const each = walk(document); !target.tail && each.next();) {
-      if (source.after(each) !== null) continue;
-      const { bytes } = document;
-      const element = elementOf([to, current(each, document)]);
-      return {
-        ...document,
-        bytes: buildDocument([bytes.subarray(4, each.nameAt - 1), element, bytes.subarray(each.end, -1)]),
-      };
+      if (source.after(each) === null)
+        return spliceField(document, each.nameAt - 1, each.end, [to, current(each, document)]);
     }
     return put(rest, target, value);
   };
@@ -91,12 +94,12 @@ export const rename: TransformPlugin<z.output<typeof options>> = {
   kind: 'transform',
   description: 'Renames or moves fields.',
   options,
-  needs: ({ fields }) =>
-    needFields(
-      fields
-        .map(([from]) => from)
-        .filter((from, i) => !fields.slice(0, i).some(([, to]) => isWithin(from, to) || isWithin(to, from))),
-    ),
+  needs({ fields }) {
+    // A field that an earlier rename has made need not be in the source.
+    const isMade = (from: string, index: number): boolean =>
+      fields.slice(0, index).some(([, to]) => isWithin(from, to) || isWithin(to, from));
+    return needFields(fields.flatMap(([from], index) => (isMade(from, index) ? [] : [from])));
+  },
   create: ({ fields }) => ({
     describe: (input) => fields.reduce(renameInShape, input),
     reads: (wanted) => addReadFields(wanted, fields.flat()),

@@ -12,7 +12,7 @@ import {
   rawString,
   readItems,
 } from './bson/raw.js';
-import { path } from './options.js';
+import { addIssue, path } from './options.js';
 import { editStep } from './rows.js';
 import { kindAt, needFields, addReadFields } from './shapes.js';
 
@@ -41,11 +41,7 @@ const options = z.strictObject({
     .superRefine((choices, context) => {
       choices.forEach(({ name }, index) => {
         if (choices.findIndex((other) => other.name === name) < index)
-          context.addIssue({
-            code: 'custom',
-            path: [index],
-            message: `gives the name ${name} a second time`,
-          });
+          addIssue(context, [index], `gives the name ${name} a second time`);
       });
     })
     .describe('The fields to keep, in order: paths, or { name, from, join }.'),
@@ -99,14 +95,13 @@ export const select: TransformPlugin<z.output<typeof options>> = {
     open(input) {
       const choices = [...new Set([...fields, ...keyChoices(input, fields)])];
       const sources = choices.map(({ from }) => new Path(from));
-      return editStep(input, (document, isDeleted) =>
-        rawDocument(
-          choices.flatMap(({ name, join }, index): Entry[] => {
-            const value = get(document, sources[index]!);
-            return !value && isDeleted ? [] : [[name, joinItems(value ?? NULL, join)]];
-          }),
-        ),
-      );
+      return editStep(input, (document, isDeleted) => {
+        const entries = choices.flatMap(({ name, join }, index): Entry[] => {
+          const value = get(document, sources[index]!);
+          return !value && isDeleted ? [] : [[name, joinItems(value ?? NULL, join)]];
+        });
+        return rawDocument(entries);
+      });
     },
   }),
 };

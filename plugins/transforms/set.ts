@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { isWithin, type Shape, SyncError, type TransformPlugin, typeAt } from '../../src/plugin/index.js';
-import { BsonView, Type } from '../common/bson/view.js';
-import { formatDecimal } from '../common/bson/decimal.js';
+import { Type } from '../common/bson/view.js';
+
 import { revive } from '../common/read/filter.js';
-import { isPlain, showNames } from '../common/bson/plain-names.js';
+import { showNames } from '../common/bson/plain-names.js';
 import { Path, put } from './bson/paths.js';
-import { encode, type Raw, rawArray, rawDocument } from './bson/raw.js';
+import { decimalText, encode, encodeContainer, isUuid, type Raw } from './bson/raw.js';
 import { byPath, parseOption } from './options.js';
 import { editStep } from './rows.js';
 import { fieldAt, type FieldKind, keyFieldAt, withField } from './shapes.js';
@@ -19,21 +19,18 @@ const KINDS: Partial<Record<Type, FieldKind>> = {
   [Type.Date]: { type: 'timestamp', scale: 3 },
 };
 
-function constantKind({ type, bytes }: Raw): FieldKind {
-  const source = new BsonView(bytes);
-  if (type === Type.Binary) return { type: source.isUuid(0) ? 'uuid' : 'bytes' };
-  const digits = type === Type.Decimal128 && /^-?0?(\d*)\.?(\d*)$/.exec(formatDecimal(source, 0));
+function constantKind(value: Raw): FieldKind {
+  const { type } = value;
+  if (type === Type.Binary) return { type: isUuid(value) ? 'uuid' : 'bytes' };
+  const digits = type === Type.Decimal128 && /^-?0?(\d*)\.?(\d*)$/.exec(decimalText(value));
   if (!digits) return KINDS[type] ?? { type: 'any' };
   const scale = digits[2]!.length;
   return { type: 'decimal', precision: Math.max(1, digits[1]!.length + scale), scale };
 }
 
 function encodeConstant(value: unknown): Raw {
-  if (Array.isArray(value)) return rawArray(value.map(encodeConstant));
-  if (isPlain(value))
-    return rawDocument(Object.entries(value).map(([name, item]) => [name, encodeConstant(item)]));
-  if (typeof value !== 'number' || !Number.isInteger(value) || Math.abs(value) >= 2 ** 64)
-    return encode(value);
+  if (typeof value !== 'number') return encodeContainer(value, encodeConstant) ?? encode(value);
+  if (!Number.isInteger(value) || Math.abs(value) >= 2 ** 64) return encode(value);
   if (!Number.isSafeInteger(value))
     throw new Error(
       'a bare number this long loses digits; write it as in { $numberLong: "9007199254740993" }',
@@ -70,18 +67,16 @@ export const set: TransformPlugin<z.output<typeof options>> = {
   description: 'Sets fields to constants.',
   options,
   create({ fields }) {
-    const constants = fields.map(([field, value]) => ({
-      path: new Path(field),
-      value: encodeConstant(revive(value)),
-    }));
+    const constants = fields.map(
+      ([field, value]) => [new Path(field), encodeConstant(revive(value))] as const,
+    );
+    const setAll = (document: Raw): Raw =>
+      constants.reduce((each, [path, value]) => put(each, path, value), document);
     return {
       describe: (input) =>
-        constants.reduce((shape, { path, value }) => withConstant(shape, path.text, value), input),
-      reads: (wanted) => wanted?.filter((name) => !constants.some(({ path }) => path.text === name)),
-      open: (input) =>
-        editStep(input, (document) =>
-          constants.reduce((each, { path, value }) => put(each, path, value), document),
-        ),
+        constants.reduce((shape, [path, value]) => withConstant(shape, path.text, value), input),
+      reads: (wanted) => wanted?.filter((name) => !fields.some(([field]) => field === name)),
+      open: (input) => editStep(input, setAll),
     };
   },
 };

@@ -13,6 +13,10 @@ export type FieldKind = Omit<Field, 'name'>;
 export const needFields = (paths: readonly string[]): Need[] =>
   [...new Set(paths)].map((field) => ({ field }));
 
+/** An `optional` step may name fields that no document has. */
+export const needUnlessOptional = (given: { fields: string[]; optional: boolean }): Need[] =>
+  needFields(given.optional ? [] : given.fields);
+
 export const fieldAt = ({ schema }: Shape, name: string): Field | undefined =>
   schema?.find((field) => field.name === name);
 
@@ -38,22 +42,23 @@ export function addReadFields(wanted: string[] | undefined, paths: readonly stri
   return wanted && [...new Set([...wanted, ...paths.flatMap(prefixes)])];
 }
 
+/** Puts `field` in the place of the schema's field `name`. */
+export function replaceField(shape: Shape, name: string, field: Field): Shape {
+  return { ...shape, schema: shape.schema?.map((each) => (each.name === name ? field : each)) };
+}
+
 /** Gives the shape after `path` is set to values of this kind, or is removed. */
 export function withField(shape: Shape, path: string, kind: FieldKind | 'absent'): Shape {
   const { schema, key, known = {} } = shape;
   if (!schema) {
-    const others = Object.entries(known).flatMap(([name, type]): [string, FieldType | 'absent'][] => {
-      if (isWithin(name, path)) return [];
-      return [[name, kind !== 'absent' && isWithin(path, name) ? 'any' : type]];
-    });
-    return { ...shape, known: Object.fromEntries([...others, [path, kind === 'absent' ? kind : kind.type]]) };
+    const next = new Map<string, FieldType | 'absent'>();
+    for (const [name, type] of Object.entries(known))
+      if (!isWithin(name, path)) next.set(name, kind !== 'absent' && isWithin(path, name) ? 'any' : type);
+    next.set(path, kind === 'absent' ? kind : kind.type);
+    return { ...shape, known: Object.fromEntries(next) };
   }
   if (kind === 'absent') return { ...shape, schema: schema.filter(({ name }) => name !== path) };
-  if (fieldAt(shape, path))
-    return {
-      ...shape,
-      schema: schema.map((field) => (field.name === path ? { ...kind, name: path } : field)),
-    };
+  if (fieldAt(shape, path)) return replaceField(shape, path, { ...kind, name: path });
   if ([...key, ...schema.map(({ name }) => name)].some((name) => isWithin(path, name))) return shape;
   const name = path.split('.', 1)[0]!;
   return { ...shape, schema: [...schema, name === path ? { ...kind, name } : { name, type: 'any' }] };

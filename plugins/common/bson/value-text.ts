@@ -1,6 +1,6 @@
 // Looks at the values of `batch.row()`, and formats them as text.
 import { Binary, DBRef, Decimal128, type Document, Double, Int32, Long, ObjectId, Timestamp } from 'bson';
-import { type Field, type FieldType, RowError } from '../../../src/plugin/index.js';
+import { type FieldType, RowError } from '../../../src/plugin/index.js';
 import type { LossPolicy } from '../convert/loss.js';
 import { formatTime, isTimeType, parseTimeField, type TimeOptions, toInstant } from '../time/times.js';
 import { encodeValue } from './elements.js';
@@ -41,7 +41,8 @@ export function formatJson(value: unknown): string {
 }
 
 /** Rewrites the text of a time field in the job's format. Only a timestamp has a zone. */
-function reformatTime(text: string, type: FieldType, { timezone, formats = {} }: TimeOptions): string {
+function reformatTime(text: string, type: FieldType | undefined, options: TimeOptions): string {
+  const { timezone, formats = {} } = options;
   if (!isTimeType(type) || (type !== 'timestamp' && !formats[type])) return text;
   const instant = parseTimeField(text, type);
   return instant ? formatTime(instant, formats[type], type === 'timestamp' ? timezone : 'UTC') : text;
@@ -51,13 +52,9 @@ function reformatTime(text: string, type: FieldType, { timezone, formats = {} }:
  * Formats a value without loss, unless one of `formats` leaves out part of a time. Null and undefined give null.
  * Throws a `RowError` for a date that JavaScript cannot hold.
  */
-export function formatValue(
-  value: unknown,
-  field?: Pick<Field, 'type'>,
-  options: TimeOptions = {},
-): string | null {
+export function formatValue(value: unknown, type?: FieldType, options: TimeOptions = {}): string | null {
   if (value == null) return null;
-  if (typeof value === 'string') return field ? reformatTime(value, field.type, options) : value;
+  if (typeof value === 'string') return reformatTime(value, type, options);
   if (value instanceof Date) {
     const instant = toInstant(value);
     if (!instant) throw new RowError(null, 'the date is more than 270,000 years from 1970');
@@ -70,19 +67,13 @@ export function formatValue(
 }
 
 /** Whether the formatted text is read back as the same time. True for other values. */
-function keepsTime(
-  value: unknown,
-  text: string,
-  type: FieldType | undefined,
-  { timezone, formats = {} }: TimeOptions,
-): boolean {
+function keepsTime(value: unknown, text: string, type: FieldType | undefined, options: TimeOptions): boolean {
+  const { timezone, formats = {} } = options;
   const kind = value instanceof Date ? 'timestamp' : type;
   if (!isTimeType(kind) || !formats[kind]) return true;
   const was = value instanceof Date ? toInstant(value) : parseTimeField(value as string, kind);
-  const is = toInstant(text, {
-    timezone: kind === 'timestamp' ? timezone : 'UTC',
-    formats: { timestamp: formats[kind] },
-  });
+  const zone = kind === 'timestamp' ? timezone : 'UTC';
+  const is = toInstant(text, { timezone: zone, formats: { timestamp: formats[kind] } });
   return !was || (was.seconds === is?.seconds && was.fraction === is.fraction);
 }
 
@@ -93,7 +84,7 @@ export function convertToText(
   options: TimeOptions,
   policy: LossPolicy,
 ): string | null {
-  const text = formatValue(value, type && { type }, options);
+  const text = formatValue(value, type, options);
   if (text !== null && !keepsTime(value, text, type, options)) policy.count('shortened by its format');
   return text;
 }

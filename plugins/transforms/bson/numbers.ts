@@ -1,10 +1,10 @@
 // Compares numbers of any BSON type by their exact value. That value is a ratio, since a double is a binary fraction.
-import { Decimal128 } from 'bson';
+
 import { fitsDouble } from '../../../src/plugin/index.js';
 import { Type } from '../../common/bson/view.js';
 import { parseExact } from '../../common/convert/exact-number.js';
 import { NOT_FINITE } from '../../common/convert/numbers.js';
-import type { Raw } from './raw.js';
+import { decimalText, type Raw } from './raw.js';
 
 interface Ratio {
   top: bigint;
@@ -28,11 +28,12 @@ export function wholeQuantity(value: bigint): Quantity {
 }
 
 /** Undefined for a value that is not a number. */
-export function readQuantity({ type, bytes }: Raw): Quantity | undefined {
+export function readQuantity(value: Raw): Quantity | undefined {
+  const { type, bytes } = value;
   if (type === Type.Int32) return bytes.readInt32LE();
   if (type === Type.Double) return bytes.readDoubleLE();
   if (type === Type.Int64) return wholeQuantity(bytes.readBigInt64LE());
-  return type === Type.Decimal128 ? parseQuantity(new Decimal128(bytes).toString()) : undefined;
+  return type === Type.Decimal128 ? parseQuantity(decimalText(value)) : undefined;
 }
 
 /** The value must be finite. */

@@ -3,7 +3,17 @@
 import { RowError } from '../../../src/plugin/index.js';
 import { buildDocument } from '../../common/bson/elements.js';
 import { Type, type Walker } from '../../common/bson/view.js';
-import { current, elementOf, isNull, type Raw, rawArray, rawDocument, readItems, walk } from './raw.js';
+import {
+  current,
+  elementOf,
+  isNull,
+  type Raw,
+  rawArray,
+  rawDocument,
+  readItems,
+  spliceField,
+  walk,
+} from './raw.js';
 
 const DOT = 0x2e;
 const EMPTY = rawDocument([]);
@@ -61,7 +71,7 @@ export function get(value: Raw, path: Path | null): Raw | undefined {
 }
 
 /** Undefined removes the value. */
-export type Change = (value: Raw) => Raw | undefined;
+type Change = (value: Raw) => Raw | undefined;
 
 /** Changes every value that the path reaches. Gives `value` itself if nothing changed. */
 export function update(value: Raw, path: Path, change: Change): Raw {
@@ -76,9 +86,8 @@ export function update(value: Raw, path: Path, change: Change): Raw {
       const named = item.type === Type.Document ? update(item, path, change) : item;
       return index === path.index ? follow(named, path.tail) : named;
     });
-    return changed.every((item, index) => item === items[index])
-      ? value
-      : rawArray(changed.flatMap((item) => item ?? []));
+    if (changed.every((item, index) => item === items[index])) return value;
+    return rawArray(changed.filter((item) => item !== undefined));
   }
   if (value.type !== Type.Document) return value;
 
@@ -98,6 +107,12 @@ export function update(value: Raw, path: Path, change: Change): Raw {
   return { ...value, bytes: buildDocument([...pieces, value.bytes.subarray(copied, -1)]) };
 }
 
+/** Gives a function that changes the values at each of `paths`, in their order. */
+export function updater(paths: readonly string[], change: Change): (document: Raw) => Raw {
+  const parsed = paths.map((path) => new Path(path));
+  return (document) => parsed.reduce((each, path) => update(each, path, change), document);
+}
+
 export const remove = (value: Raw, path: Path): Raw => update(value, path, () => undefined);
 
 /** Sets a value, and creates the documents on its path. Rejects the row if a value of another type is on the path. */
@@ -115,16 +130,16 @@ export function put(document: Raw, whole: Path, given: Raw): Raw {
     if (value.type !== Type.Document)
       throw new RowError(whole.text, 'a value that is no document stands in its way');
 
-    let [start, end, name, old, rest] = [value.bytes.length - 1, -1, path.head, EMPTY, path.tail];
+    // A new field goes at the end, before the closing zero byte.
+    const last = value.bytes.length - 1;
+    let found = { start: last, end: last, name: path.head, old: EMPTY, rest: path.tail };
     for (const field = walk(value); field.next();) {
-      const left = path.after(field);
-      if (left === undefined) continue;
-      [start, end, name, old, rest] = [field.nameAt - 1, field.end, field.name, current(field, value), left];
-      if (left === null) break;
+      const rest = path.after(field);
+      if (rest === undefined) continue;
+      found = { start: field.nameAt - 1, end: field.end, name: field.name, old: current(field, value), rest };
+      if (rest === null) break;
     }
-    const { bytes } = value;
-    const element = elementOf([name, into(old, rest)]);
-    return { ...value, bytes: buildDocument([bytes.subarray(4, start), element, bytes.subarray(end, -1)]) };
+    return spliceField(value, found.start, found.end, [found.name, into(found.old, found.rest)]);
   }
   return into(document, whole);
 }

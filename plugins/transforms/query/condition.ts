@@ -23,15 +23,11 @@ const ITEM = '\0';
 const LOGICAL = /^\$(and|or|nor)$/;
 
 const isOperator = (name: string): boolean => name.startsWith('$');
+const isTopLevel = (name: string): boolean => LOGICAL.test(name) || name === '$expr';
 
 function asRegex(value: unknown): { pattern: string; options: string } | undefined {
   if (value instanceof RegExp) return { pattern: value.source, options: value.flags };
   return (value as BSONRegExp | null)?._bsontype === 'BSONRegExp' ? (value as BSONRegExp) : undefined;
-}
-
-function checkOperators(underField: object): void {
-  const misplaced = Object.keys(underField).find((name) => LOGICAL.test(name) || name === '$expr');
-  if (misplaced) throw new Error(`${misplaced} cannot stand under a field`);
 }
 
 /** Translates the regular expressions, and refuses what MongoDB would refuse and mingo would not. */
@@ -45,7 +41,8 @@ function prepare(value: unknown): unknown {
   delete rest.$comment;
   const entries = Object.entries(rest).map(([name, operand]): [string, unknown] => {
     if (name === '$where') throw new Error('$where would run code; use a `script` step');
-    if (!isOperator(name) && isPlain(operand)) checkOperators(operand);
+    const misplaced = !isOperator(name) && isPlain(operand) && Object.keys(operand).find(isTopLevel);
+    if (misplaced) throw new Error(`${misplaced} cannot stand under a field`);
     if (name === '$expr') return [name, operand];
     if (LOGICAL.test(name) && !(Array.isArray(operand) && operand.length > 0 && operand.every(isPlain)))
       throw new Error(`${name} needs a list of conditions`);
@@ -69,16 +66,14 @@ function queriedField(name: string, shape: Shape): QueriedField {
     (test: Visit): Test =>
     (document) =>
       reaches(document, path, (value, isItem) => test(applySchemaType(value, type), isItem));
+  const someItem = (test: Test): Test =>
+    some(
+      (value, isItem) => test(value) || (!isItem && value.type === Type.Array && readItems(value).some(test)),
+    );
   return {
     type,
     some,
-    someItem: (test) =>
-      path
-        ? some(
-            (value, isItem) =>
-              test(value) || (!isItem && value.type === Type.Array && readItems(value).some(test)),
-          )
-        : test,
+    someItem: path ? someItem : (test) => test,
     element(condition) {
       const [first = ''] = Object.keys(condition);
       if (isOperator(first) && !LOGICAL.test(first)) return compile({ [ITEM]: condition }, NO_SHAPE).test;
@@ -90,8 +85,7 @@ function queriedField(name: string, shape: Shape): QueriedField {
 
 interface Condition {
   test: Test;
-  /** The fields that it looks at. */
-  paths: string[];
+
   uses: OperatorUse[];
 }
 
@@ -113,7 +107,7 @@ function compile(condition: Document, shape: Shape): Condition {
   const operators = { $and, $or, $nor, $not, $expr, ...(Object.fromEntries(onFields) as object) };
   const context = Context.init({ query: operators as never });
   const query = new Query(hideNames(condition), { context, scriptEnabled: false });
-  return { test: (document) => query.test(document as never), paths: uses.map(({ path }) => path), uses };
+  return { test: (document) => query.test(document as never), uses };
 }
 
 /** Throws for an invalid condition. `shape` tells which text fields stand for a time or a number. */

@@ -3,18 +3,19 @@ import { createRequire } from 'node:module';
 import { Context, evalExpr } from 'mingo/core';
 import type { Options } from 'mingo/types';
 import { type FieldType, RowError, type Shape } from '../../../src/plugin/index.js';
-import { BsonView, Type } from '../../common/bson/view.js';
-import { formatDecimal } from '../../common/bson/decimal.js';
+import { Type } from '../../common/bson/view.js';
+
 import { isPlain } from '../../common/bson/plain-names.js';
 import { compareQuantities, parseQuantity, toExactNumber, toRatio } from '../bson/numbers.js';
 import {
+  decimalText,
   decode,
+  decodeContainer,
   encode,
+  encodeContainer,
+  isContainer,
   type Raw,
-  rawArray,
-  rawDocument,
   readEntries,
-  readItems,
   readString,
 } from '../bson/raw.js';
 import { fieldAt } from '../shapes.js';
@@ -31,9 +32,7 @@ class WideValue {
 }
 
 function toPlain(raw: Raw, type?: FieldType): unknown {
-  if (raw.type === Type.Array) return readItems(raw).map((item) => toPlain(item));
-  if (raw.type === Type.Document)
-    return Object.fromEntries(readEntries(raw).map(([name, value]) => [name, toPlain(value)]));
+  if (isContainer(raw)) return decodeContainer(raw, toPlain);
   const value = applySchemaType(raw, type);
   const exact = magnitude(value);
   if (exact === undefined) return decode(raw);
@@ -44,18 +43,16 @@ function toPlain(raw: Raw, type?: FieldType): unknown {
   }
   if (typeof exact === 'number') return exact;
   if (value.type === Type.Int64) return new WideValue(value);
-  const text = raw.type === Type.String ? readString(raw) : formatDecimal(new BsonView(raw.bytes), 0);
+  const text = raw.type === Type.String ? readString(raw) : decimalText(raw);
   return toExactNumber(text) ?? new WideValue(value);
 }
 
 function toOrdered(value: unknown): Ordered {
   if (value === undefined) return MISSING;
   if (value instanceof WideValue) return value.value;
-  if (Array.isArray(value)) return rawArray(value.map(toOrdered));
-  if (isPlain(value))
-    return rawDocument(Object.entries(value).map(([name, item]) => [name, toOrdered(item)]));
-  const isFraction = typeof value === 'number' && !Number.isInteger(value);
-  return isFraction ? { ...encode(value), exact: parseQuantity(String(value)) } : encode(value);
+  if (typeof value === 'number' && !Number.isInteger(value))
+    return { ...encode(value), exact: parseQuantity(String(value)) };
+  return encodeContainer(value, toOrdered) ?? encode(value);
 }
 
 type Operator = (document: object, operand: unknown, options: Options) => unknown;
@@ -120,9 +117,7 @@ export function compileExpression(given: unknown, shape: Shape): { test: Test; p
   function test(document: Raw): boolean {
     const fields = readEntries(document).filter(([name]) => names.has(name));
     try {
-      const plain = fields.map(
-        ([name, value]) => [name, toPlain(value, fieldAt(shape, name)?.type)] as const,
-      );
+      const plain = fields.map(([name, value]) => [name, toPlain(value, fieldAt(shape, name)?.type)]);
       const result = evalExpr(Object.fromEntries(plain), expression, options);
       return result != null && result !== false && result !== 0;
     } catch (error) {

@@ -1,6 +1,6 @@
 // The query operators that test a field. Mingo's own operators do not know BSON's types, and treat arrays differently
 // from MongoDB.
-import type { FieldType } from '../../../src/plugin/index.js';
+import { type FieldType, fitsInteger } from '../../../src/plugin/index.js';
 import { Type, TYPE_ALIASES } from '../../common/bson/view.js';
 import { isPlain } from '../../common/bson/plain-names.js';
 import { canonicalText, isFinite, toRatio } from '../bson/numbers.js';
@@ -31,10 +31,10 @@ const TYPE_NAMES = new Map<unknown, number>([
   ['decimal', Type.Decimal128],
 ]);
 
-const not =
-  (test: Test): Test =>
-  (value) =>
-    !test(value);
+function not(test: Test): Test {
+  return (value) => !test(value);
+}
+
 const isNumber = ({ type }: Raw): boolean => TYPE_ALIASES[type] === 'number';
 const isNan = (value: Ordered): boolean => Number.isNaN(magnitude(value));
 
@@ -51,11 +51,15 @@ function wholePart(value: Ordered): bigint | undefined {
   return top / bottom;
 }
 
+/** Gives the value of a number that has no fraction. */
+function exactInteger(value: Ordered): bigint | undefined {
+  const whole = wholePart(value);
+  return whole !== undefined && canonicalText(magnitude(value)!) === String(whole) ? whole : undefined;
+}
+
 function requireCount(operand: unknown, operator: string): bigint {
-  const given = encode(operand);
-  const count = wholePart(given);
-  if (count === undefined || count < 0n || canonicalText(magnitude(given)!) !== String(count))
-    throw new Error(`${operator} needs a whole number of at least 0`);
+  const count = exactInteger(encode(operand));
+  if (count === undefined || count < 0n) throw new Error(`${operator} needs a whole number of at least 0`);
   return count;
 }
 
@@ -100,25 +104,28 @@ const $elemMatch: Operator = (operand, field) => {
   return field.some((value) => value.type === Type.Array && readItems(value).some(test));
 };
 
+/** `operand` is a mask, or a list of bit positions. */
+function parseBitMask(operand: unknown): bigint {
+  if (!Array.isArray(operand)) return requireCount(operand, 'a bit mask');
+  const positions = operand.map((bit) => requireCount(bit, 'a bit position'));
+  if (positions.some((bit) => bit > 63n)) throw new Error('a bit position must be from 0 to 63');
+  return positions.reduce((all, bit) => all | (1n << bit), 0n);
+}
+
+/** Gives the first 64 bits of binary data, or a number that fits into 64 bits. */
+function readBits(value: Ordered): bigint | undefined {
+  if (value.type === Type.Binary) return Buffer.concat([value.bytes.subarray(5)], 8).readBigUInt64LE();
+  const whole = exactInteger(value);
+  return whole !== undefined && fitsInteger(whole, 64) ? whole : undefined;
+}
+
 const bits =
   (accept: (set: bigint, mask: bigint) => boolean): Operator =>
   (operand, field) => {
-    const positions = Array.isArray(operand)
-      ? operand.map((bit) => requireCount(bit, 'a bit position'))
-      : undefined;
-    if (positions?.some((bit) => bit > 63n)) throw new Error('a bit position must be from 0 to 63');
-    const mask =
-      positions?.reduce((all, bit) => all | (1n << bit), 0n) ?? requireCount(operand, 'a bit mask');
+    const mask = parseBitMask(operand);
     return field.someItem((value) => {
-      if (value.type === Type.Binary)
-        return accept(
-          BigInt(`0x0${Buffer.from(value.bytes.subarray(5, 13)).reverse().toString('hex')}`) & mask,
-          mask,
-        );
-      const whole = wholePart(value);
-      const isInt64 =
-        whole !== undefined && canonicalText(magnitude(value)!) === String(BigInt.asIntN(64, whole));
-      return isInt64 && accept(whole & mask, mask);
+      const all = readBits(value);
+      return all !== undefined && accept(all & mask, mask);
     });
   };
 

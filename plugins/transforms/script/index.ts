@@ -15,7 +15,7 @@ import { withTimeout } from '../../common/connection/timeout.js';
 import { rawDocument } from '../bson/raw.js';
 import { isDeletion, keyOnly, mapRaw } from '../rows.js';
 import { loadScript, type Script } from './module.js';
-import { badResult, checkFields, checkKey, outputShape } from './output.js';
+import { badResult, checkFields, checkNewKey, outputShape } from './output.js';
 import { DocumentConverter } from './values.js';
 
 const options = z.strictObject({
@@ -34,13 +34,13 @@ function awaitResult(pending: Promise<unknown>, { file }: Script, timeout: numbe
 
 async function call(
   script: Script,
-  document: unknown,
+  input: unknown,
   context: object,
   timeout: number,
 ): Promise<object | null> {
   let result: unknown;
   try {
-    result = script.default(document, context);
+    result = script.default(input, context);
     if (result instanceof Promise) result = await awaitResult(result, script, timeout);
   } catch (thrown) {
     if (SyncError.from(thrown) === thrown) throw thrown;
@@ -63,13 +63,8 @@ function buildStep(script: Script, input: Shape, task: TaskContext, given: Optio
     options: given.options,
     get state(): TaskContext['state'] {
       if (script.stateful) return task.state;
-      throw new SyncError(
-        'permanent',
-        `${script.file} uses \`state\`, but does not say that it is stateful.`,
-        {
-          fix: 'Add `export const stateful = true` to it.',
-        },
-      );
+      const message = `${script.file} uses \`state\`, but does not say that it is stateful.`;
+      throw new SyncError('permanent', message, { fix: 'Add `export const stateful = true` to it.' });
     },
   };
 
@@ -88,7 +83,7 @@ function buildStep(script: Script, input: Shape, task: TaskContext, given: Optio
       if (result === null) return null;
       const entries = converter.restore(result, types);
       checkFields(script, output, document, entries);
-      checkKey(script, output, document, entries, keys);
+      checkNewKey(script, entries, keys);
       return rawDocument(entries);
     });
   };

@@ -14,12 +14,8 @@ const field = z.strictObject({
   scale: z.int().min(0).optional(),
 });
 
-export const fieldList = z.array(
-  z.union(
-    [z.string().min(1), field],
-    `must be a name, or { name, type } with one of ${FIELD_TYPES.join(', ')}`,
-  ),
-);
+const FIELD = `must be a name, or { name, type } with one of ${FIELD_TYPES.join(', ')}`;
+export const fieldList = z.array(z.union([z.string().min(1), field], FIELD));
 
 const isFunction = (value: unknown): boolean => typeof value === 'function';
 
@@ -39,12 +35,8 @@ export interface Script extends z.output<typeof exported> {
   placeOf(thrown: unknown): string;
 }
 
-export function checkExport<Value>(
-  schema: z.ZodType<Value>,
-  value: unknown,
-  file: string,
-  path: string[] = [],
-): Value {
+/** `path` names the export that `value` is, and is empty for the whole module. */
+export function checkExport<T>(schema: z.ZodType<T>, value: unknown, file: string, ...path: string[]): T {
   const result = schema.safeParse(value);
   if (result.success) return result.data;
   const issue = result.error.issues[0]!;

@@ -12,7 +12,7 @@ function outputSchema({ schema, file }: Script, input: Shape): Field[] | undefin
     );
   const declared = typeof schema === 'function' ? schema(structuredClone(input.schema)) : schema;
   if (declared == null) return undefined;
-  return checkExport(fieldList, declared, file, ['schema']).map((field) =>
+  return checkExport(fieldList, declared, file, 'schema').map((field) =>
     typeof field === 'string'
       ? { type: 'any', ...fieldAt(input, field), name: field, required: false }
       : field,
@@ -30,52 +30,34 @@ export function badResult({ file }: Script, field: string | null, problem: strin
   return new RowError(field, `${file} ${problem}`, { kind: 'bad-result' });
 }
 
-/** Rejects a row with a field that writers would silently leave out. */
+/**
+ * Rejects a row with a new field that writers would silently leave out. Also rejects a row whose key has changed,
+ * unless the script exports `key`.
+ */
 export function checkFields(script: Script, { schema, key }: Shape, original: Raw, entries: Entry[]): void {
-  if (!schema) return;
-  for (const [name] of entries) {
-    if (key.includes(name) || schema.some((field) => field.name === name)) continue;
-    if (!readEntries(original).some(([old]) => old === name))
-      throw badResult(
-        script,
-        name,
-        'added a field that is not in the schema; list it in the export `schema`',
-      );
+  const before = new Map(readEntries(original));
+  const after = new Map(entries);
+  const isKnown = (name: string): boolean =>
+    before.has(name) || key.includes(name) || schema!.some((field) => field.name === name);
+  const added = schema && [...after.keys()].find((name) => !isKnown(name));
+  if (added !== undefined)
+    throw badResult(script, added, 'added a field that is not in the schema; list it in the export `schema`');
+  for (const name of script.key ? [] : key) {
+    const [old, value] = [before.get(name), after.get(name)];
+    if (old && value ? !isSame(old, value) : old !== value)
+      throw badResult(script, name, 'changed or removed the key; if it should, export `key`');
   }
 }
 
-/**
- * Rejects a row whose key has changed although the script exports no `key`. If it does, rejects a key that is missing
- * or is in `seen`.
- */
-export function checkKey(
-  script: Script,
-  { key }: Shape,
-  original: Raw,
-  entries: Entry[],
-  seen: Set<string>,
-): void {
-  const after = new Map(entries);
-  if (!script.key) {
-    const before = new Map(readEntries(original));
-    for (const name of key) {
-      const [old, value] = [before.get(name), after.get(name)];
-      if (old && value ? !isSame(old, value) : old !== value)
-        throw badResult(script, name, 'changed or removed the key; if it should, export `key`');
-    }
-    return;
-  }
+/** For a script that exports `key`: rejects a row whose key is missing or is in `seen`, and adds the key to `seen`. */
+export function checkNewKey({ file, key = [] }: Script, entries: Entry[], seen: Set<string>): void {
   if (key.length === 0) return;
-  const values = key.map((name) => {
-    const value = after.get(name);
-    if (!value)
-      throw new RowError(name, `${script.file} gave no value for this field of its \`key\``, {
-        kind: 'missing',
-      });
-    return value;
-  });
-  const identity = buildKeyText(values);
-  if (seen.has(identity))
-    throw new RowError(key[0]!, `${script.file} gave another document the same key`, { kind: 'duplicate' });
-  seen.add(identity);
+  const fields = new Map(entries);
+  const missing = key.find((name) => !fields.has(name));
+  if (missing !== undefined)
+    throw new RowError(missing, `${file} gave no value for this field of its \`key\``, { kind: 'missing' });
+  const text = buildKeyText(key.map((name) => fields.get(name)!));
+  if (seen.has(text))
+    throw new RowError(key[0]!, `${file} gave another document the same key`, { kind: 'duplicate' });
+  seen.add(text);
 }

@@ -7,6 +7,7 @@ import { isPlain } from '../../common/bson/plain-names.js';
 import { toExactNumber } from '../bson/numbers.js';
 import {
   decode,
+  decodeContainer,
   encode,
   type Entry,
   isContainer,
@@ -97,6 +98,9 @@ function rawScalar(value: unknown, old: Raw | undefined, type = old?.type): Raw 
   return old && typeof before === 'object' && !isSame(raw, old) && isSame(raw, encode(before)) ? old : raw;
 }
 
+/** The types that the script declares for top-level fields. */
+type Types = ReadonlyMap<string, FieldType>;
+
 /** Converts one document for the script, and then converts the script's result back. */
 export class DocumentConverter {
   /** The BSON value that each object and array came from, so that it keeps its types even if the script moves it. */
@@ -106,25 +110,16 @@ export class DocumentConverter {
 
   plain(value = this.original): unknown {
     if (!isContainer(value)) return toScalar(value);
-    const plain =
-      value.type === Type.Array
-        ? readItems(value).map((item) => this.plain(item))
-        : Object.fromEntries(readEntries(value).map(([name, inner]) => [name, this.plain(inner)]));
+    const plain = decodeContainer(value, (item) => this.plain(item));
     this.origins.set(plain, value);
     return plain;
   }
 
-  /** `types` are those that the script declares for top-level fields. */
-  restore(document: object, types: ReadonlyMap<string, FieldType>): Entry[] {
+  restore(document: object, types: Types): Entry[] {
     return this.entries(document, this.original, [], types);
   }
 
-  private entries(
-    object: object,
-    old: Raw | undefined,
-    path: string[],
-    types?: ReadonlyMap<string, FieldType>,
-  ): Entry[] {
+  private entries(object: object, old: Raw | undefined, path: string[], types?: Types): Entry[] {
     const before = new Map(old?.type === Type.Document ? readEntries(old) : []);
     const after = new Map<string, unknown>(Object.entries(object));
     return [...new Set([...before.keys(), ...after.keys()])].flatMap((name): Entry[] => {
@@ -155,10 +150,8 @@ export class DocumentConverter {
     try {
       return rawScalar(value, old, type);
     } catch (error) {
-      throw new RowError(
-        path.join('.'),
-        `the script gave a value that cannot be stored: ${(error as Error).message}`,
-      );
+      const reason = `the script gave a value that cannot be stored: ${(error as Error).message}`;
+      throw new RowError(path.join('.'), reason);
     }
   }
 }

@@ -17,7 +17,14 @@ import { NULL, type Raw, rawArray, rawString, readItems } from '../bson/raw.js';
 import { optional } from '../options.js';
 import { editStep } from '../rows.js';
 import { fieldAt, keyFieldAt, withField, withoutKey, withText } from '../shapes.js';
-import { TextField, fieldNeeds, type TextFieldOptions, fieldReads, withFieldOptions } from './field.js';
+import {
+  TextField,
+  fieldName,
+  fieldNeeds,
+  type TextFieldOptions,
+  fieldReads,
+  withFieldOptions,
+} from './field.js';
 
 type TextStepOptions = TextFieldOptions & { optional: boolean };
 
@@ -31,6 +38,11 @@ const MAX_LENGTH = 16 * 1024 * 1024;
 const utf16Units = option.integer(-(2 ** 31), 2 ** 31 - 1);
 const size = option.integer(-(2 ** 31), MAX_LENGTH);
 
+const partOptions = {
+  start: utf16Units.describe('Where the part starts, in UTF-16 units from 0.'),
+  length: utf16Units.describe('How long it is at most.'),
+};
+
 /** Slices by UTF-16 units. Throws a `RangeError` if the range is not within the text. */
 function sliceText(text: string, start: number, end = text.length): string {
   const wrong = [start, end].find((position) => position < 0 || position > text.length);
@@ -40,10 +52,18 @@ function sliceText(text: string, start: number, end = text.length): string {
   return text.slice(start, end);
 }
 
+function describe(input: Shape, name: string): Shape {
+  const field = fieldAt(input, name);
+  const shape = field
+    ? withField(input, name, { type: 'string', required: field.required })
+    : withText(input, name);
+  return keyFieldAt(input, name) ? withoutKey(shape) : shape;
+}
+
 function describeHiding(input: Shape, given: TextStepOptions): Hiding {
   const naming = ['field', 'index', ...INERT_OPTIONS];
   const method = Object.entries(given).filter(([name]) => !naming.includes(name)) as Json;
-  return { paths: [new TextField(input, given).path.text], method, optional: given.optional };
+  return { paths: [fieldName(input, given)], method, optional: given.optional };
 }
 
 /** Builds a step from `edit`, which gets null for a null or missing value. A `RangeError` from it rejects the row. */
@@ -52,15 +72,6 @@ function textStep<Options extends TextStepOptions>(
   options: z.ZodType<Options>,
   edit: (text: string | null, options: Options) => string | null,
 ): TransformPlugin<Options> {
-  function describe(input: Shape, given: Options): Shape {
-    const name = new TextField(input, given).path.text;
-    const field = fieldAt(input, name);
-    const shape = field
-      ? withField(input, name, { type: 'string', required: field.required })
-      : withText(input, name);
-    return keyFieldAt(input, name) ? withoutKey(shape) : shape;
-  }
-
   function change(value: Raw, target: TextField, given: Options): Raw {
     // A field of the schema becomes one text, whatever it holds.
     if (value.type === Type.Array && !target.field)
@@ -80,7 +91,7 @@ function textStep<Options extends TextStepOptions>(
     options,
     needs: (given) => (given.optional ? [] : fieldNeeds(given)),
     create: (given) => ({
-      describe: (input) => describe(input, given),
+      describe: (input) => describe(input, fieldName(input, given)),
       reads: (wanted) => fieldReads(given, wanted),
       hides: (input) => describeHiding(input, given),
       inertOptions: INERT_OPTIONS,
@@ -100,11 +111,7 @@ function textStep<Options extends TextStepOptions>(
 
 export const substring = textStep(
   "Keeps a part of a field's text.",
-  withFieldOptions({
-    start: utf16Units.describe('Where the part starts, in UTF-16 units from 0.'),
-    length: utf16Units.describe('How long it is at most.'),
-    optional,
-  }),
+  withFieldOptions({ ...partOptions, optional }),
   (text, { start, length }) =>
     text === null ? null : sliceText(text, start, Math.min(start + length, text.length)),
 );
@@ -125,16 +132,11 @@ export const pad = textStep(
 
 export const splice = textStep(
   "Replaces a part of a field's text.",
-  withFieldOptions({
-    start: utf16Units.describe('Where the part starts, in UTF-16 units from 0.'),
-    length: utf16Units.describe('How long it is at most.'),
-    text: option.text.describe('What takes its place.'),
-    optional,
-  }),
-  (old, { start, length, text }) =>
-    old === null
-      ? null
-      : sliceText(old, 0, start) + text + sliceText(old, Math.min(start + length, old.length)),
+  withFieldOptions({ ...partOptions, text: option.text.describe('What takes its place.'), optional }),
+  (old, { start, length, text }) => {
+    if (old === null) return null;
+    return sliceText(old, 0, start) + text + sliceText(old, Math.min(start + length, old.length));
+  },
 );
 
 export const hashText = textStep(
@@ -153,9 +155,8 @@ export const hashText = textStep(
       'is missing, and anyone can test guesses against a plain hash; use a `hash` step with a secret, or add `secret: none` to keep the plain hash',
   }),
   (text, options) => {
-    const hex = createHash(options.algorithm)
-      .update(text ?? '')
-      .digest('hex');
+    const hash = createHash(options.algorithm).update(text ?? '');
+    const hex = hash.digest('hex');
     return options.case === 'upper' ? hex.toUpperCase() : hex;
   },
 );

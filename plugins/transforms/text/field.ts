@@ -9,14 +9,14 @@ import {
   type Shape,
   SyncError,
 } from '../../../src/plugin/index.js';
-import { BsonView, Type } from '../../common/bson/view.js';
+import { Type } from '../../common/bson/view.js';
 import { formatExact, parseExact } from '../../common/convert/exact-number.js';
-import { formatDecimal } from '../../common/bson/decimal.js';
+
 import { encoding } from '../../common/text-rows/dialect.js';
 import { timeTextOptions } from '../../common/time/times.js';
 import { Path } from '../bson/paths.js';
-import { formatRaw, isNull, type Raw } from '../bson/raw.js';
-import { path } from '../options.js';
+import { decimalText, formatRaw, isNull, isUuid, type Raw } from '../bson/raw.js';
+import { addIssue, path } from '../options.js';
 import { fieldAt, needFields, addReadFields } from '../shapes.js';
 
 const common = z.strictObject({
@@ -36,7 +36,7 @@ export function withFieldOptions<Own extends z.ZodRawShape>(
     const { field, index } = given as TextFieldOptions;
     if ((field === undefined) !== (index === undefined)) return;
     const message = field === undefined ? 'is missing; give it or `index`' : 'cannot stand beside `index`';
-    context.addIssue({ code: 'custom', path: ['field'], message });
+    addIssue(context, ['field'], message);
   }) as never;
 }
 
@@ -44,12 +44,14 @@ export const fieldNeeds = ({ field }: TextFieldOptions): Need[] =>
   needFields(field === undefined ? [] : [field]);
 
 /** A position counts in the whole schema, so it needs every field. */
-export const fieldReads = (
-  { field }: TextFieldOptions,
-  wanted: string[] | undefined,
-): string[] | undefined => (field === undefined ? undefined : addReadFields(wanted, [field]));
+export function fieldReads({ field }: TextFieldOptions, wanted?: string[]): string[] | undefined {
+  return field === undefined ? undefined : addReadFields(wanted, [field]);
+}
 
-function nameAt({ schema }: Shape, index: number): string {
+/** Gives the name of the step's field. Refuses an index that the schema does not have. */
+export function fieldName({ schema }: Shape, given: TextFieldOptions): string {
+  if (given.field !== undefined) return given.field;
+  const index = given.index!;
   if (!schema)
     throw SyncError.refused(
       "The field is given by `index`, but the source's fields have no order.",
@@ -90,7 +92,7 @@ export class TextField {
     input: Shape,
     readonly options: TextFieldOptions,
   ) {
-    this.path = new Path(options.field ?? nameAt(input, options.index!));
+    this.path = new Path(fieldName(input, options));
     this.field = fieldAt(input, this.path.text);
     this.decoder = new TextDecoder(options.encoding, { ignoreBOM: true });
   }
@@ -99,8 +101,8 @@ export class TextField {
     if (isNull(value)) return null;
     const { type, bytes } = value;
     if (type === Type.Double) return doubleText(bytes.readDoubleLE());
-    if (type === Type.Decimal128) return withoutExponent(formatDecimal(new BsonView(bytes), 0));
-    if (type === Type.Binary && !new BsonView(bytes).isUuid(0)) return this.decoder.decode(bytes.subarray(5));
-    return formatRaw(value, this.field, this.options);
+    if (type === Type.Decimal128) return withoutExponent(decimalText(value));
+    if (type === Type.Binary && !isUuid(value)) return this.decoder.decode(bytes.subarray(5));
+    return formatRaw(value, this.field?.type, this.options);
   }
 }

@@ -1,13 +1,19 @@
 import { z } from 'zod';
-import { instantToMilliseconds, option, RowError, type TransformPlugin } from '../../../src/plugin/index.js';
+import {
+  fitsInteger,
+  instantToMilliseconds,
+  option,
+  RowError,
+  type TransformPlugin,
+} from '../../../src/plugin/index.js';
 import { Type } from '../../common/bson/view.js';
-import { toInstant } from '../../common/time/times.js';
+import { isTimeType, parseTimeField } from '../../common/time/times.js';
 import { get } from '../bson/paths.js';
 import { isNull, NULL, type Raw, readString } from '../bson/raw.js';
 import { parseOption } from '../options.js';
 import { compileRegex } from '../regex.js';
 import { filterStep } from '../rows.js';
-import { TextField, fieldNeeds, fieldReads, withFieldOptions } from './field.js';
+import { TextField, fieldName, fieldNeeds, fieldReads, withFieldOptions } from './field.js';
 
 type Comparable = bigint | number | string;
 
@@ -43,9 +49,8 @@ function toComparable(value: Raw, target: TextField): Comparable {
   const { type, bytes } = value;
   const declared = target.field?.type;
   if (type === Type.Date) return bytes.readBigInt64LE();
-  if (type === Type.String && (declared === 'timestamp' || declared === 'date' || declared === 'time')) {
-    const text = (declared === 'time' ? '1970-01-01T' : '') + readString(value);
-    const instant = toInstant(text, { timezone: target.options.timezone });
+  if (type === Type.String && isTimeType(declared)) {
+    const instant = parseTimeField(readString(value), declared, target.options.timezone);
     if (instant) return BigInt(instantToMilliseconds(instant));
   }
   const text = target.text(value)!;
@@ -65,8 +70,7 @@ function matcher({ operator, value }: Options, target: TextField): (field: Raw) 
   }
   const matchesNull = value.toLowerCase() === 'null' ? operator === '=' : operator === '!=';
   const isInteger =
-    /^[+-]?\d+$/.test(value) &&
-    (target.field?.type === 'uint64' || BigInt.asIntN(64, BigInt(value)) === BigInt(value));
+    /^[+-]?\d+$/.test(value) && (target.field?.type === 'uint64' || fitsInteger(BigInt(value), 64));
   const integer = isInteger ? BigInt(value) : undefined;
   const double = JAVA_DOUBLE.test(value.trim()) ? parseFloat(value) : undefined;
   const compare = COMPARISONS[operator]!;
@@ -89,7 +93,7 @@ export const filterOut: TransformPlugin<Options> = {
   create: (given) => ({
     describe(input) {
       // Refuses an index that the schema does not have.
-      new TextField(input, given);
+      fieldName(input, given);
       return input;
     },
     reads: (wanted) => fieldReads(given, wanted),

@@ -120,7 +120,7 @@ const SCALARS: Record<ScalarType, Convert> = {
   string(value, policy) {
     const isTime = value instanceof Date || policy.from === 'timestamp';
     if (isTime && policy.formats?.timestamp) policy.count('written in its format');
-    return formatValue(value, { type: policy.from }, policy);
+    return formatValue(value, policy.from, policy);
   },
   boolean(value) {
     const text = formatValue(value)!.toLowerCase();

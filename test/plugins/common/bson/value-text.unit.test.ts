@@ -27,7 +27,7 @@ test.each<[unknown, string | null, FieldType?]>([
   ['838:59:59', '838:59:59', 'time'],
 ])('%s is the text %s', (value, expected, type) => {
   const options = { timezone: 'Asia/Shanghai', formats: { date: 'dd/MM/yyyy', time: 'HHmmss[.S]' } };
-  expect(formatValue(asRead({ value }).value, type && { type }, options)).toBe(expected);
+  expect(formatValue(asRead({ value }).value, type, options)).toBe(expected);
 });
 
 test('a date that JavaScript cannot hold is not written as 1970', () => {
