@@ -1,40 +1,43 @@
-// Temporal refuses a payload over 2 MB and warns at 256 KB, so a large value travels compressed and in pieces.
+// Temporal refuses a payload over 2 MB and warns at 256 KB, so a large value is sent compressed and in chunks.
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { SyncError } from '../plugin/errors.js';
 import { jsonHash } from '../plugin/helpers/digest.js';
-import type { Letters, Parcel } from './protocol.js';
+
+/** A value itself, or the names of the signals that hold its chunks. */
+export type ChunkedPayload<Value> = { value: Value } | { chunks: string[] };
 
 export const PAYLOAD_BYTES = 192 * 1024;
 /** A workflow's whole history may hold 50 MB. */
-const MOST_PIECES = 128;
+const MAX_CHUNKS = 128;
 
-export function sizeOf(value: unknown): number {
+export function jsonBytes(value: unknown): number {
   return Buffer.byteLength(JSON.stringify(value));
 }
 
-/** Each of the letters is posted by itself. */
-export function pack<Value>(value: Value): { parcel: Parcel<Value>; letters: Letters[] } {
-  if (sizeOf(value) <= PAYLOAD_BYTES) return { parcel: { value }, letters: [] };
+/** `chunks` are by name. The caller sends each in a signal of its own. */
+export function pack<Value>(value: Value): {
+  payload: ChunkedPayload<Value>;
+  chunks: Record<string, string>;
+} {
+  const chunks: Record<string, string> = {};
+  if (jsonBytes(value) <= PAYLOAD_BYTES) return { payload: { value }, chunks };
   const text = gzipSync(JSON.stringify(value)).toString('base64');
-  const count = Math.ceil(text.length / PAYLOAD_BYTES);
-  if (count > MOST_PIECES)
+  if (text.length > MAX_CHUNKS * PAYLOAD_BYTES)
     throw new SyncError('permanent', 'A task is over 24 MiB even when compressed, too large for Temporal.', {
       fix: 'It holds the keys of all stored rejects. Clear some with `sync rejects retry`, or run without --temporal.',
     });
   const digest = jsonHash(text);
-  const pieces = Array.from({ length: count }, (_, index) => `piece-${digest}-${index}`);
-  const letters = pieces.map((name, index) => ({
-    [name]: text.slice(index * PAYLOAD_BYTES, (index + 1) * PAYLOAD_BYTES),
-  }));
-  return { parcel: { pieces }, letters };
+  for (let at = 0; at < text.length; at += PAYLOAD_BYTES)
+    chunks[`piece-${digest}-${at / PAYLOAD_BYTES}`] = text.slice(at, at + PAYLOAD_BYTES);
+  return { payload: { chunks: Object.keys(chunks) }, chunks };
 }
 
 export async function unpack<Value>(
-  parcel: Parcel<Value>,
+  payload: ChunkedPayload<Value>,
   receive: (name: string) => Promise<string>,
 ): Promise<Value> {
-  if ('value' in parcel) return parcel.value;
+  if ('value' in payload) return payload.value;
   let text = '';
-  for (const name of parcel.pieces) text += await receive(name);
+  for (const name of payload.chunks) text += await receive(name);
   return JSON.parse(gunzipSync(Buffer.from(text, 'base64')).toString()) as Value;
 }

@@ -7,9 +7,9 @@ import type { WorkerPool } from './coordinator/worker-pool.js';
 import type { TemporalOptions, TemporalServer } from './server.js';
 
 async function loadServer(options: TemporalOptions): Promise<TemporalServer> {
-  const { requirePackages, serverOf } = await import('./server.js');
+  const { requirePackages, withServerDefaults } = await import('./server.js');
   requirePackages('client');
-  return serverOf(options);
+  return withServerDefaults(options);
 }
 
 async function openPool(options: TemporalOptions, context: ConnectContext): Promise<WorkerPool> {
@@ -17,17 +17,17 @@ async function openPool(options: TemporalOptions, context: ConnectContext): Prom
   return (await import('./coordinator/worker-pool.js')).WorkerPool.open(server, context);
 }
 
-/** Runs tasks on the workers of a Temporal server. Without `options`, there is no such executor. */
+/** Runs tasks on the workers of a Temporal server. Returns undefined without `options`. */
 export function temporalExecutor(options: TemporalOptions | undefined): ExecutorProvider | undefined {
   if (!options) return undefined;
   return {
-    checkStream: async (stream) => (await import('./coordinator/checks.js')).temporalFindings(stream),
+    checkStream: async (stream) => (await import('./coordinator/checks.js')).checkForWorkers(stream),
 
     async check(context) {
       try {
         const pool = await openPool(options, context);
         await pool.close();
-        return pool.workers > 0 ? [] : [{ level: 'warning', rule: 'temporal-workers', ...pool.absence }];
+        return pool.workers > 0 ? [] : [{ level: 'warning', rule: 'temporal-workers', ...pool.noWorkers }];
       } catch (error) {
         context.stop.throwIfAborted();
         return [fatalFinding('temporal-connection', error)];
@@ -47,5 +47,5 @@ export async function cancelOrphans(
   streams: readonly LoadedState[],
 ): Promise<number> {
   const server = await loadServer(options);
-  return (await import('./coordinator/orphans.js')).stopLeftovers(server, streams);
+  return (await import('./coordinator/orphans.js')).cancelAllOrphans(server, streams);
 }

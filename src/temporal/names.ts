@@ -1,4 +1,5 @@
-// Workflow ids: `tidemark-SERIES/JOB/STREAM/TICKET/TASK`. Some servers take no more than 255 bytes.
+// The names that Temporal shows. A workflow id is `tidemark-HASH/JOB/STREAM/EXECUTION_ID/TASK`, and some servers take
+// no more than 255 bytes for it.
 import type { Task } from '../engine/task/protocol.js';
 import { jsonHash } from '../plugin/helpers/digest.js';
 import { truncate } from '../plugin/helpers/text.js';
@@ -8,32 +9,43 @@ import type { StreamKey } from '../plugin/state/store.js';
 import { runnableTasks } from '../state/rules/commit.js';
 import type { Plan } from '../state/schema.js';
 
-/** What the ids of all one stream's workflows start with. It needs no quoting in a query. */
-export function seriesOf(key: StreamKey, { address, name }: Endpoint): string {
+/** The start of the ids of all workflows of one stream. It needs no quoting in a query. */
+export function workflowIdPrefix(key: StreamKey, { address, name }: Endpoint): string {
   return `tidemark-${jsonHash([key.job, labelOf(key), address, name])}/`;
 }
 
-function idIn(series: string, key: StreamKey, executionId: string, task: number): string {
-  return series + [truncate(key.job, 32), truncate(labelOf(key), 32), executionId, task].join('/');
+function formatId(prefix: string, key: StreamKey, executionId: string, task: number): string {
+  return prefix + [truncate(key.job, 32), truncate(labelOf(key), 32), executionId, task].join('/');
 }
 
 export function workflowIdOf({ run, environment, executionId }: Task): string {
   const key = { job: run.job, node: run.reader, stream: run.stream };
-  // No run must take a dry run's workflows for orphans.
-  return idIn(run.dryRun ? 'tidemark-dry/' : seriesOf(key, environment.source), key, executionId!, run.task);
+  // A dry run has a prefix of its own, so that a real run does not stop its workflows as orphans.
+  const prefix = run.dryRun ? 'tidemark-dry/' : workflowIdPrefix(key, environment.source);
+  return formatId(prefix, key, executionId!, run.task);
 }
 
-/** Those of the tasks that a saved plan may have out. */
+/** The workflow ids of the tasks of a saved plan that may be running. */
 export function plannedIds(key: StreamKey, source: Endpoint, plan: Plan): string[] {
   const { executionId } = plan;
   if (executionId === undefined) return [];
-  return runnableTasks(plan).map((task) => idIn(seriesOf(key, source), key, executionId, task));
+  return runnableTasks(plan).map((task) => formatId(workflowIdPrefix(key, source), key, executionId, task));
 }
 
-export function placeOf({ address, name }: Endpoint): string {
+export function parseExecutionId(workflowId: string): string {
+  return workflowId.split('/').at(-2)!;
+}
+
+export function hashEndpoint({ address, name }: Endpoint): string {
   return jsonHash([address, name]);
 }
 
-export function executionIdIn(workflowId: string): string {
-  return workflowId.split('/').at(-2)!;
+/** How a worker appears on its task queue. A coordinator learns the size of the pool from it. */
+export function workerIdentity(name: string, channels: number): string {
+  return `${name} (channels: ${channels})`;
+}
+
+/** Returns 0 for an identity that is not a Tidemark worker's. */
+export function parseChannels(identity: string): number {
+  return Number(/\(channels: (\d+)\)$/.exec(identity)?.[1] ?? 0);
 }

@@ -1,86 +1,121 @@
-// What a coordinator and a worker say to each other through a task's workflow. All of it is plain JSON.
+// What a coordinator and a worker send each other through a task's workflow. All of it is plain JSON.
+// The coordinator sends the start message and signals. The worker sends heartbeats and the workflow's result.
+import { deserialize } from 'bson';
 import type { PlainError } from '../engine/executors/threads/messages.js';
+import { noTimes } from '../engine/runtime/result.js';
 import type { Report, Task } from '../engine/task/protocol.js';
 import type { Job } from '../job/job.js';
 import type { CursorValue } from '../plugin/cursor.js';
 import type { Json } from '../plugin/helpers/json.js';
-import type { Counts, Reject } from '../plugin/state/collector.js';
-import type { Agreement } from './variable-digests.js';
+import { type Counts, noCounts, type Reject } from '../plugin/state/collector.js';
+import type { ChunkedPayload } from './chunked-payload.js';
+import type { VariableDigests } from './variable-digests.js';
 
-/** A value itself, or the names of the letters that hold it. */
-export type Parcel<Value> = { value: Value } | { pieces: string[] };
-
-/** The input of a workflow and of its activity. `version` and `timeout` must stay, for workers of other versions. */
-export interface Start {
+/** The input of a workflow and of its activity. Workers of other versions read `version` and `timeout`, so keep both. */
+export interface StartMessage {
   version: string;
-  /** Milliseconds without a heartbeat after which the worker is taken for dead. */
+  /** Milliseconds without a heartbeat after which the worker counts as dead. */
   timeout: number;
   /** How many tasks share the job's speed limit. */
   parts: number;
-  order: Parcel<Order>;
+  request: ChunkedPayload<TaskRequest>;
 }
 
-export interface Order {
+export interface TaskRequest extends Pick<Job, 'speed' | 'threads'> {
   task: Task;
-  /** Names the coordinator's run. Its tasks share connections on a worker. */
+  /** Identifies the coordinator's run. The tasks of one run share connections on a worker. */
   session: string;
-  variables: Agreement;
-  speed: Job['speed'];
-  threads: Job['threads'];
-  /** The documents that one worker can expect of the run. */
+  variables: VariableDigests;
+  /** How many of the run's documents one worker can expect. */
   expected: number;
 }
 
-/** What the coordinator has left in the workflow for the worker, by name. */
-export type Letters = Record<string, Json>;
+/** Values that the coordinator has signalled to a workflow, by name. The workflow keeps them for the worker to query. */
+export type Signals = Record<string, unknown>;
 
-/** Names the letter that replaces `Start.parts`. */
-export const PARTS = 'parts';
-/** Names the letter that says how many notes the coordinator has. */
-export const TAKEN = 'taken';
-export const answerTo = (call: number): string => `answer-${call}`;
+/** Its value replaces `StartMessage.parts`. */
+export const PARTS_SIGNAL = 'parts';
+/** Its value is the number of events that the coordinator has received. */
+export const ACK_SIGNAL = 'taken';
+/** Its value is the `Answer` to a `ReviseCall`. */
+export const answerSignal = (call: number): string => `answer-${call}`;
 
-export type Answer = Parcel<{ layout: Json } | { error: PlainError }>;
+/** A call of `TaskLink.revise` on a worker. */
+export interface ReviseCall {
+  id: number;
+  writer: string;
+  change: Json;
+}
 
-/** A reject without its document and its reason, since Temporal would keep their values in its history. */
-export type RejectNote = Pick<Reject, 'key' | 'digest' | 'field'> & { summary: string };
+export type Answer = ChunkedPayload<{ layout: Json } | { error: PlainError }>;
 
-/** What cannot be added up. */
-export type Note = { reject: RejectNote } | { resolved: string } | { warning: string };
+/** The parts of a report that cannot be added up. A reject has no document and no reason, as Temporal would keep their values. */
+export type Event =
+  | { reject: Pick<Reject, 'key' | 'digest' | 'field'> & { summary: string } }
+  | { resolved: string }
+  | { warning: string };
 
-export type Amounts = Pick<Report, 'deleted' | 'steps' | 'writers' | 'converted' | 'times'> & {
-  counts: Counts;
-};
+type Amounts = Pick<Report, 'deleted' | 'steps' | 'writers' | 'converted' | 'times'> & { counts: Counts };
 
-/** All that an attempt has had acknowledged, up to the end of one batch. */
-export interface Tally {
+/** The sum of an attempt's reports, up to the end of one batch. An `AckOffset` saves the first three keys in the state. */
+export interface Totals {
   batches: number;
-  /** How many notes those batches gave. */
+  /** How many events those batches had. */
   notes: number;
   amounts: Amounts;
   position?: Json;
   highest?: CursorValue;
 }
 
-/** A heartbeat. Each holds all that those before it did, but the notes that were taken, so any may be missed. */
-export interface Beat {
+/** Each heartbeat repeats the earlier ones, except for acknowledged events. So the coordinator may miss any of them. */
+export interface Heartbeat {
   worker: string;
-  /** The number of the first of `notes`. */
-  from: number;
-  notes: Note[];
-  /** Set when `TAKEN` is needed to make room. */
-  isCrowded: boolean;
-  /** The newest that needs no note beyond these. */
-  tally?: Tally;
-  /** The requests for a new layout that wait for an answer. */
-  calls: { id: number; writer: string; change: Json }[];
+  /** The number of the first of `events`, counted over the whole attempt. */
+  firstEvent: number;
+  events: Event[];
+  /** Set when the worker needs an `ACK_SIGNAL` to make room for more events. */
+  needsAck: boolean;
+  /** The latest totals whose events are all in this heartbeat or an earlier one. */
+  totals?: Totals;
+  /** The calls that wait for an answer. */
+  calls: ReviseCall[];
 }
 
-/** The result of a workflow. With none of `done`, `error` and `isLost`, the task was stopped. */
-export interface Ending {
-  beat?: Beat;
+/** With none of `done`, `error` and `isLost`, the task was stopped. */
+export interface WorkflowResult {
+  /** The worker's last heartbeat. */
+  heartbeat?: Heartbeat;
   done?: boolean;
   error?: PlainError;
-  /** Set if the worker gave no result. `beat` is then its last. */
+  /** Set if the worker returned no result. */
   isLost?: boolean;
+}
+
+export const NO_TOTALS: Totals = {
+  batches: 0,
+  notes: 0,
+  amounts: { counts: noCounts(), deleted: 0, steps: {}, writers: {}, converted: {}, times: noTimes() },
+};
+
+/** Returns `a + sign * b` for each number in the two, at any depth. */
+export function addAmounts<Tree extends object>(a: Tree, b: Partial<Tree>, sign: 1 | -1 = 1): Tree {
+  const sums = new Map<string, unknown>(Object.entries(a));
+  for (const [name, amount] of Object.entries(b as Record<string, number | object>)) {
+    if (typeof amount === 'number') sums.set(name, Number(sums.get(name) ?? 0) + sign * amount);
+    else sums.set(name, addAmounts(sums.get(name) ?? {}, amount, sign));
+  }
+  return Object.fromEntries(sums) as Tree;
+}
+
+/** In characters of base64. A heartbeat has room for several such keys. */
+const MAX_KEY_LENGTH = 64 * 1024;
+
+/**
+ * Whether a reject's key may pass through Temporal. That is so if the source can find the document by it. A reject
+ * without such a key is stored under its whole row, and Temporal must never get a row.
+ */
+export function canSendKey(key: string, { environment, collect }: Task): boolean {
+  if (!environment.canLookUp || key.length > MAX_KEY_LENGTH) return false;
+  const document = deserialize(Buffer.from(key, 'base64'), { bsonRegExp: true, validation: { utf8: false } });
+  return Object.keys(document).every((field) => collect.key.includes(field));
 }

@@ -1,8 +1,8 @@
-// Reaching a Temporal server, for coordinators and workers alike. Nothing here loads its packages.
+// How coordinators and workers reach a Temporal server. Nothing here loads Temporal's packages.
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { hostname } from 'node:os';
 import { ownPackage } from '../job/plugins/package-json.js';
+import { HIDDEN } from '../job/secrets/redact.js';
 import { SyncError } from '../plugin/errors.js';
 
 export interface TemporalOptions {
@@ -15,16 +15,14 @@ export interface TemporalOptions {
   /** Its presence turns TLS on, as an API key does. All but `serverName` are PEM files. */
   tls?: { ca?: string; cert?: string; key?: string; serverName?: string };
   apiKey?: string;
-  /** Milliseconds of silence after which a worker or the server is taken for dead. Default: 20 s. */
+  /** Milliseconds of silence after which a worker or the server counts as dead. Default: 20 s. */
   timeout?: number;
 }
 
 export type TemporalServer = TemporalOptions &
   Required<Pick<TemporalOptions, 'namespace' | 'taskQueue' | 'timeout'>>;
 
-interface ConnectionOptions {
-  address: string;
-  apiKey?: string;
+interface ConnectionOptions extends Pick<TemporalOptions, 'address' | 'apiKey'> {
   tls?: {
     serverNameOverride?: string;
     serverRootCACertificate?: Buffer;
@@ -37,14 +35,19 @@ const own = ownPackage();
 
 export const VERSION = own.version;
 /** The fix for whatever a worker cannot do. */
-export const LOCALLY = 'Run this job without --temporal.';
+export const RUN_LOCALLY = 'Run this job without --temporal.';
 
-export function serverOf(options: TemporalOptions): TemporalServer {
+/** The gRPC statuses INVALID_ARGUMENT, NOT_FOUND, PERMISSION_DENIED and UNAUTHENTICATED. */
+const REFUSALS = [3, 5, 7, 16];
+const RESOURCE_EXHAUSTED = 8;
+const UNIMPLEMENTED = 12;
+
+export function withServerDefaults(options: TemporalOptions): TemporalServer {
   const { namespace = 'default', taskQueue = 'tidemark', timeout = 20_000 } = options;
   return { ...options, namespace, taskQueue, timeout };
 }
 
-/** Refuses with the command that installs them, unless all these of Temporal's packages are there. */
+/** Refuses if any of these Temporal packages is missing, and names the command that installs them. */
 export function requirePackages(...names: string[]): void {
   const packages = names.map((name) => `@temporalio/${name}`);
   try {
@@ -58,7 +61,7 @@ export function requirePackages(...names: string[]): void {
   }
 }
 
-function pem(path: string): Buffer {
+function readPem(path: string): Buffer {
   try {
     return readFileSync(path);
   } catch (error) {
@@ -70,26 +73,34 @@ export function connectionOptions({ address, apiKey, tls }: TemporalServer): Con
   if (!tls) return { address, apiKey };
   const { ca, cert, key = cert, serverName } = tls;
   if (cert === undefined && key !== undefined) throw SyncError.refused('--tls-key needs --tls-cert.');
+  const serverRootCACertificate = ca === undefined ? undefined : readPem(ca);
+  const clientCertPair = cert === undefined ? undefined : { crt: readPem(cert), key: readPem(key!) };
   return {
     address,
     apiKey,
-    tls: {
-      serverNameOverride: serverName,
-      serverRootCACertificate: ca === undefined ? undefined : pem(ca),
-      clientCertPair: cert === undefined ? undefined : { crt: pem(cert), key: pem(key!) },
-    },
+    tls: { serverNameOverride: serverName, serverRootCACertificate, clientCertPair },
   };
 }
 
-export function workerName(): string {
-  return `${process.pid}@${hostname()}`;
-}
-
-/** How a worker shows on its task queue, from which a coordinator learns the size of the pool. */
-export function identityOf(channels: number): string {
-  return `${workerName()} (channels: ${channels})`;
-}
-
-export function channelsIn(identity: string): number {
-  return Number(/\(channels: (\d+)\)$/.exec(identity)?.[1] ?? 0);
+/** Classifies a failed request. It is an outage unless the server has refused it. */
+export function serverError({ address, namespace, apiKey }: TemporalServer, thrown: unknown): SyncError {
+  const { name, cause = thrown } = thrown as Error;
+  const { code = 0, details, message } = cause as Error & { code?: number; details?: string };
+  const words = (details?.length ? details : message)
+    .replace(/\s+/g, ' ')
+    .replace(/[. ]*(Resolution note:\s*)?$/, '');
+  const text = apiKey ? words.replaceAll(apiKey, HIDDEN) : words;
+  const refuse = (fix: string): SyncError =>
+    SyncError.refused(`Temporal at ${address} refuses: ${text}.`, fix);
+  if (REFUSALS.includes(code) || name === 'NamespaceNotFoundError')
+    return refuse(`Check the namespace (${namespace}), the API key and the client certificate.`);
+  if (code === UNIMPLEMENTED)
+    return refuse('Check that the address is that of its frontend, and that it is version 1.24 or later.');
+  if (code === RESOURCE_EXHAUSTED)
+    return new SyncError('transient', `Temporal at ${address} is at a limit: ${text}.`, {
+      fix: `Lower the job's \`channels\`, or raise the limits of the namespace ${namespace}.`,
+    });
+  return new SyncError('transient', `Cannot reach Temporal at ${address}: ${text}.`, {
+    fix: 'Check the address, that the server is running, and whether it needs --tls.',
+  });
 }

@@ -1,55 +1,60 @@
-// How a worker comes to fill a job as its coordinator does, without being sent a secret.
+// A worker fills in a job's variables from its own environment, so that no secret is sent to it. Digests of the values
+// show whether it has the same ones as the coordinator.
 import type { Task } from '../engine/task/protocol.js';
-import type { Job, JobNode, NodeSpec } from '../job/job.js';
+import type { Job, JobNode } from '../job/job.js';
 import { referencesIn, type Variables } from '../job/variables.js';
+import { SyncError } from '../plugin/errors.js';
 import { jsonHash } from '../plugin/helpers/digest.js';
 import { isSecretName } from '../plugin/helpers/secret-names.js';
 
-/** Their variables may differ between machines. It is checked instead that they lead to the same data. */
-const CONNECTION = ['url', 'username', 'password', 'tls'];
+/** The variables in these options may differ between machines. The preflight checks that they lead to the same data. */
+const CONNECTION_OPTIONS = ['url', 'username', 'password', 'tls'];
 
-export interface Agreement {
-  /** The values of -p that are no secrets. */
+/** Its keys are part of the hash in a workflow's memo. */
+export interface VariableDigests {
+  /** The values given with -p that are not secrets. */
   sent: Record<string, string>;
-  /** For each other variable, a `checkOf` its value. */
+  /** The digest of each other variable. */
   checks: Record<string, string>;
 }
 
-export type Placed = Pick<JobNode, 'name' | 'kind' | 'spec'>;
+export type NamedNode = Pick<JobNode, 'name' | 'kind' | 'spec'>;
 
-export function nodesOf({ run, reader, steps, writers }: Task): Placed[] {
+export function taskNodes({ run, reader, steps, writers }: Task): NamedNode[] {
   return [
     { name: run.reader, kind: 'reader', spec: reader },
-    ...steps.map(({ name, spec }): Placed => ({ name, kind: 'transform', spec })),
-    ...writers.map(({ name, spec }): Placed => ({ name, kind: 'writer', spec })),
+    ...steps.map(({ name, spec }): NamedNode => ({ name, kind: 'transform', spec })),
+    ...writers.map(({ name, spec }): NamedNode => ({ name, kind: 'writer', spec })),
   ];
 }
 
-/** 16 bits: enough to catch a slip, and too few to tell which of many guesses a secret is. */
-function checkOf(name: string, variables: Variables): string {
+/** 16 bits are enough to catch a mistake, and too few to confirm a guess at a secret. */
+function digest(name: string, variables: Variables): string {
   return jsonHash([name, variables[name] ?? ''], 4);
 }
 
-function namesIn({ settings }: NodeSpec): string[] {
-  return Object.entries(settings)
-    .flatMap(([option, value = null]) => (CONNECTION.includes(option) ? [] : referencesIn(value)))
-    .map(({ name }) => name);
-}
-
-export function agreementFor(task: Task, { variables, redact }: Job): Agreement {
-  const agreement: Agreement = { sent: {}, checks: {} };
-  for (const name of nodesOf(task).flatMap(({ spec }) => namesIn(spec))) {
+export function digestVariables(task: Task, { variables, redact }: Job): VariableDigests {
+  const digests: VariableDigests = { sent: {}, checks: {} };
+  const references = taskNodes(task)
+    .flatMap(({ spec }) => Object.entries(spec.settings))
+    .flatMap(([option, value = null]) => (CONNECTION_OPTIONS.includes(option) ? [] : referencesIn(value)));
+  for (const { name } of references) {
     const value = variables[name];
     const isParameter = value !== undefined && value !== process.env[name];
     // Temporal keeps what it is sent, so a parameter such as stripe_key is judged as STRIPE_KEY too.
     const isSecret = [name, name.toUpperCase()].some(isSecretName);
-    if (isParameter && !isSecret && redact(value) === value) agreement.sent[name] = value;
-    else agreement.checks[name] = checkOf(name, variables);
+    if (isParameter && !isSecret && redact(value) === value) digests.sent[name] = value;
+    else digests.checks[name] = digest(name, variables);
   }
-  return agreement;
+  return digests;
 }
 
-/** The variables that are not as the coordinator has them. */
-export function disagreeing({ checks }: Agreement, variables: Variables): string[] {
-  return Object.keys(checks).filter((name) => checks[name] !== checkOf(name, variables));
+/** On a worker: refuses unless each variable has the coordinator's value. */
+export function requireSameVariables({ checks }: VariableDigests, variables: Variables): void {
+  const differing = Object.keys(checks).filter((name) => checks[name] !== digest(name, variables));
+  if (differing.length > 0)
+    throw SyncError.refused(
+      `It does not have the coordinator's value of ${differing.join(', ')}.`,
+      'Set it on every worker, or give the coordinator a value that is no secret with -p.',
+    );
 }

@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
-import { serverError } from '../../src/temporal/errors.js';
-import { serverOf } from '../../src/temporal/server.js';
+import { serverError, withServerDefaults } from '../../src/temporal/server.js';
 
 test.each([
   ['UNAVAILABLE', 14, 'transient', 'Cannot reach Temporal at host:7233: no to ***.'],
@@ -9,7 +8,7 @@ test.each([
   ['UNAUTHENTICATED', 16, 'refused', 'Temporal at host:7233 refuses: no to ***.'],
 ])('%s (%d) is %s', (_, code, kind, message) => {
   const thrown = new Error('A request failed', { cause: { code, details: 'no to the-key' } });
-  expect(serverError(serverOf({ address: 'host:7233', apiKey: 'the-key' }), thrown)).toMatchObject({
+  expect(serverError(withServerDefaults({ address: 'host:7233', apiKey: 'the-key' }), thrown)).toMatchObject({
     kind,
     message,
   });

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { NO_TALLY } from '../../src/temporal/amounts.js';
+import { NO_TOTALS } from '../../src/temporal/protocol.js';
 import { Inbox, type AckOffset } from '../../src/temporal/coordinator/inbox.js';
 import { Outbox } from '../../src/temporal/worker/outbox.js';
-import { pack, PAYLOAD_BYTES, sizeOf, unpack } from '../../src/temporal/chunked-payload.js';
+import { pack, PAYLOAD_BYTES, jsonBytes, unpack } from '../../src/temporal/chunked-payload.js';
 import type { Report } from '../../src/engine/task/protocol.js';
 import { noCounts } from '../../src/plugin/state/collector.js';
 import { range } from '../support/steps.js';
@@ -28,7 +28,7 @@ function reportOf(batch: number, rows: [key: string, isRejected: boolean][]): Re
     resolved: rows.flatMap(([key, isRejected]) => (isRejected ? [] : key)),
   };
   return {
-    ...NO_TALLY.amounts,
+    ...NO_TOTALS.amounts,
     converted: { rounded: 1 },
     progress: [collected],
     pluginState: [],
@@ -62,16 +62,16 @@ test('whichever heartbeats are missed or seen twice, and whenever the coordinato
         expect(each!.highest).toEqual({ $numberInt: String(position) });
       });
     let inbox = attach();
-    let onServer = outbox.beat();
+    let onServer = outbox.heartbeat();
 
     const drain = range(200).flatMap(() => ['beat', 'look', 'answer'] as const);
     for (const each of [...steps, ...drain]) {
       if (each === 'beat') {
-        onServer = JSON.parse(JSON.stringify(outbox.beat()));
-        expect(sizeOf(onServer.notes)).toBeLessThan(ROOM + 50);
+        onServer = JSON.parse(JSON.stringify(outbox.heartbeat()));
+        expect(jsonBytes(onServer.events)).toBeLessThan(ROOM + 50);
         expect(JSON.stringify(onServer)).not.toContain('whole');
-      } else if (each === 'look') inbox.take(onServer);
-      else if (each === 'answer') outbox.drop(inbox.taken);
+      } else if (each === 'look') inbox.receive(onServer);
+      else if (each === 'answer') outbox.acknowledge(inbox.receivedEvents);
       else if (each === 'save') saved = structuredClone(state);
       else if (each === 'die') [state, inbox] = [(state = structuredClone(saved)), attach()];
       else {
@@ -87,11 +87,11 @@ test('whichever heartbeats are missed or seen twice, and whenever the coordinato
   expect(Math.min(reached.gaps, reached.ends)).toBeGreaterThan(0);
 });
 
-test('a large value travels in pieces that each fit a payload', async () => {
+test('a large value travels in chunks that each fit a payload', async () => {
   const value = range(100_000).map((index) => Math.sin(index));
-  const { parcel, letters } = pack(value);
-  expect(letters.length).toBeGreaterThan(1);
-  expect(Math.max(...[parcel, ...letters].map(sizeOf))).toBeLessThan(PAYLOAD_BYTES + 100);
-  const posted = Object.assign({}, ...letters);
-  expect(await unpack(parcel, async (name) => posted[name])).toEqual(value);
+  const { payload, chunks } = pack(value);
+  const signals = Object.entries(chunks).map(([name, text]) => ({ [name]: text }));
+  expect(signals.length).toBeGreaterThan(1);
+  expect(Math.max(...[payload, ...signals].map(jsonBytes))).toBeLessThan(PAYLOAD_BYTES + 100);
+  expect(await unpack(payload, async (name) => chunks[name])).toEqual(value);
 });

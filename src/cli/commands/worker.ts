@@ -28,11 +28,11 @@ export const worker: Register = (parent) => {
         'A worker has no state, and takes the tasks of every stream.',
         'Leave out --state and --stream.',
       );
-    const { requirePackages, serverOf } = await import('../../temporal/server.js');
+    const { requirePackages, withServerDefaults } = await import('../../temporal/server.js');
     requirePackages('activity', 'client', 'worker', 'workflow');
     const { runWorker } = await import('../../temporal/worker/worker.js');
     await runWorker({
-      server: serverOf(temporal),
+      server: withServerDefaults(temporal),
       channels: flags.channels,
       directory: flags.directory === undefined ? undefined : resolve(flags.directory),
       variables: { ...process.env, ...parameters },

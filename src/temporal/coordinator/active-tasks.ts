@@ -1,55 +1,56 @@
+import { randomUUID } from 'node:crypto';
 import type { Observer } from '../../engine/runtime/context.js';
+import type { Task } from '../../engine/task/protocol.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { WorkerPool } from './worker-pool.js';
 
-const POLL = 500;
+const MIN_POLL_INTERVAL = 500;
 const POLLS_PER_SECOND = 100;
-const FIRST_NOTICE = 5000;
-const LATER_NOTICE = 60_000;
+const FIRST_WARNING_DELAY = 5000;
+const LATER_WARNING_DELAY = 60_000;
 
-/** The tasks that a coordinator has out at one time. */
+/** The tasks that a coordinator's run has started and not yet finished. */
 export class ActiveTasks {
-  /** For each, whether it is known to wait for a worker. */
-  private readonly tasks = new Map<object, boolean>();
-  private noticeAt = 0;
+  /** See `TaskRequest.session`. */
+  readonly session = randomUUID();
+  /** The documents that the whole run has announced. */
+  expected = 0;
+  /** For each task, whether it is known to be waiting for a worker. */
+  private readonly tasks = new Map<Task, boolean>();
+  private warnAt = 0;
 
   constructor(
-    private readonly pool: WorkerPool,
-    private readonly observer: Observer,
+    readonly pool: WorkerPool,
+    readonly observer: Observer,
   ) {}
 
-  /** How many share the job's speed limit. */
+  /** How many tasks share the job's speed limit. */
   get parts(): number {
-    return Math.max(1, [...this.tasks.values()].filter((waits) => !waits).length);
+    return Math.max(1, [...this.tasks.values()].filter((isWaiting) => !isWaiting).length);
   }
 
-  /** Milliseconds between two looks at one workflow. */
+  /** Milliseconds between two polls of one workflow. */
   get pollInterval(): number {
-    return Math.max(POLL, (this.tasks.size * 1000) / POLLS_PER_SECOND);
+    return Math.max(MIN_POLL_INTERVAL, (this.tasks.size * 1000) / POLLS_PER_SECOND);
   }
 
-  async with<Result>(task: object, work: () => Promise<Result>): Promise<Result> {
+  /** Counts `task` as active while `work` runs. */
+  track<Result>(task: Task, work: () => Promise<Result>): Promise<Result> {
     this.tasks.set(task, false);
-    this.noticeAt = performance.now() + FIRST_NOTICE;
-    try {
-      return await work();
-    } finally {
-      this.tasks.delete(task);
-    }
+    this.warnAt = performance.now() + FIRST_WARNING_DELAY;
+    return work().finally(() => this.tasks.delete(task));
   }
 
-  /** Warns while no task has a worker, and throws once the queue has none. */
-  saw(task: object, isRunning: boolean): void {
+  /** Records whether a worker has the task. Warns while no task has a worker, and throws once the queue has no worker. */
+  recordPoll(task: Task, isRunning: boolean): void {
     const now = performance.now();
     this.tasks.set(task, !isRunning);
-    if (isRunning) this.noticeAt = now + FIRST_NOTICE;
-    if (now < this.noticeAt) return;
-    const { workers, absence, server } = this.pool;
-    if (workers === 0) throw new SyncError('transient', absence.message, absence);
-    this.noticeAt = now + LATER_NOTICE;
-    this.observer.log(
-      'warn',
-      `No worker takes tasks from the queue ${server.taskQueue}: all are busy or gone.`,
-    );
+    if (isRunning) this.warnAt = now + FIRST_WARNING_DELAY;
+    if (now < this.warnAt) return;
+    const { workers, noWorkers, server } = this.pool;
+    if (workers === 0) throw new SyncError('transient', noWorkers.message, noWorkers);
+    this.warnAt = now + LATER_WARNING_DELAY;
+    const message = `No worker takes tasks from the queue ${server.taskQueue}: all are busy or gone.`;
+    this.observer.log('warn', message);
   }
 }

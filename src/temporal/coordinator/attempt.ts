@@ -1,4 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
+import type { WorkflowIdReusePolicy } from '@temporalio/client';
 import { fromPlain, toPlain } from '../../engine/executors/threads/messages.js';
 import { LinkedAbortController } from '../../engine/runtime/abort.js';
 import type { Task, TaskLink } from '../../engine/task/protocol.js';
@@ -6,77 +7,128 @@ import type { Job } from '../../job/job.js';
 import { SyncError } from '../../plugin/errors.js';
 import { formatDuration } from '../../plugin/helpers/text.js';
 import { pack } from '../chunked-payload.js';
-import { answerTo, type Beat, type Ending, PARTS, TAKEN } from '../protocol.js';
+import {
+  ACK_SIGNAL,
+  answerSignal,
+  type Heartbeat,
+  PARTS_SIGNAL,
+  type ReviseCall,
+  type WorkflowResult,
+} from '../protocol.js';
+import { VERSION } from '../server.js';
 import type { ActiveTasks } from './active-tasks.js';
 import type { Execution } from './execution.js';
-import { Inbox } from './inbox.js';
-import { ackOffsetOf } from './task-request.js';
+import { type AckOffset, Inbox } from './inbox.js';
+import { buildMemo, buildRequest, canAttach } from './task-request.js';
 
-/** A workflow takes 10,000 signals. After this many for its speed, it is slowed but no longer sped up. */
-const MOST_RAISES = 2000;
+/** A workflow takes 10,000 signals. After this many that raise its speed, it is only ever slowed down. */
+const MAX_SPEED_RAISES = 2000;
 
-export interface AttemptContext {
-  job: Job;
-  active: ActiveTasks;
-  timeout: number;
-  task: Task;
-  link: TaskLink;
-  execution: Execution;
-}
-
-/** The coordinator's side of one workflow: it passes the heartbeats on as reports, and answers what they ask. */
+/** The coordinator's side of one attempt at a task. It passes the heartbeats on as reports, and answers what they ask. */
 export class Attempt {
-  private readonly inbox: Inbox;
-  private readonly answered = new Set<number>();
-  private taken = 0;
-  private raises = 0;
+  private inbox!: Inbox;
+  private readonly answeredCalls = new Set<number>();
+  private ackedEvents = 0;
+  /** The `parts` that the worker was last sent, or 0 if that is not known. */
+  private parts = 0;
+  private speedRaises = 0;
 
   constructor(
-    private readonly context: AttemptContext,
-    generation: number,
-    /** What the worker was last told, or 0 if that is not known. */
-    private parts = 0,
-  ) {
-    this.inbox = new Inbox(generation, ackOffsetOf(context.task), (report) => {
-      context.link.report(report);
+    private readonly job: Job,
+    private readonly active: ActiveTasks,
+    private readonly execution: Execution,
+    private readonly task: Task,
+    private readonly link: TaskLink,
+  ) {}
+
+  /** Resolves when the workflow has closed. If it rejects, the workflow may still be open. */
+  async run(stop: AbortSignal): Promise<WorkflowResult> {
+    const { job, task, execution, active } = this;
+    if (await this.start('REJECT_DUPLICATE')) return this.watch(stop);
+
+    // An earlier attempt, or an earlier run, has used the id. Its workflow is attached to if possible, and else replaced.
+    const { memo, isOpen } = await execution.describe();
+    if (canAttach(memo, task, job)) {
+      this.openInbox(memo.generation!);
+      const result = isOpen ? undefined : await this.collect();
+      if (isOpen || result) {
+        active.observer.log('info', `Attached to the workflow ${execution.id}.`);
+        return result ?? this.watch(stop);
+      }
+    } else if (isOpen) await execution.cancel();
+
+    if (await this.start('ALLOW_DUPLICATE')) return this.watch(stop);
+    throw new SyncError('transient', `Another process has started the workflow ${execution.id}.`);
+  }
+
+  /** Reports the last heartbeat of what `run` gave, and then returns or throws as `TaskRunner.run` does. */
+  conclude({ heartbeat, done = false, error, isLost }: WorkflowResult): boolean {
+    this.inbox.receive(heartbeat);
+    if (this.inbox.hasGap) return false;
+    if (error) throw fromPlain(error);
+    if (!isLost) return done;
+    const worker = heartbeat ? `The worker ${heartbeat.worker}` : 'A worker';
+    const silence = formatDuration(this.active.pool.server.timeout);
+    throw new SyncError('transient', `${worker} was not heard from for ${silence}.`, {
+      fix: 'See its log. If it was only slow, raise --worker-timeout.',
     });
   }
 
-  /** For a workflow that has closed unwatched: what `Executor.run` gives, or undefined if it has nothing to add. */
-  async collect(): Promise<boolean | undefined> {
-    const { beat, done } = await this.context.execution.ending();
-    const isNews = this.inbox.take(beat);
-    if (done && !this.inbox.hasGap) return true;
-    return isNews ? false : undefined;
+  /** Resolves false if the workflow's id is taken. */
+  private async start(idReusePolicy: WorkflowIdReusePolicy): Promise<boolean> {
+    const { job, task, execution, active } = this;
+    // The pause lets tasks that start together count each other in `parts`.
+    await setImmediate();
+    const { parts, session, pool } = active;
+    const expected = Math.round(active.expected / Math.max(1, pool.workers));
+    const { payload, chunks } = pack({ ...buildRequest(task, job, parts), session, expected });
+    const message = { version: VERSION, timeout: pool.server.timeout, parts, request: payload };
+    if (!(await execution.start(message, buildMemo(task, job), idReusePolicy))) return false;
+    await execution.signal(chunks);
+    this.parts = parts;
+    this.openInbox(task.generation);
+    return true;
   }
 
-  /** Resolves when the workflow has closed. If it rejects, the workflow may still be open. */
-  async watch(stop: AbortSignal): Promise<Ending> {
-    const { execution, active, task, timeout } = this.context;
+  private openInbox(generation: number): void {
+    const ackOffset = this.task.ackOffset as AckOffset | undefined;
+    this.inbox = new Inbox(generation, ackOffset, this.link.report.bind(this.link));
+  }
+
+  /** Reports what a workflow did that closed with no coordinator watching. Undefined if it adds nothing to the state. */
+  private async collect(): Promise<WorkflowResult | undefined> {
+    const { heartbeat, done } = await this.execution.result();
+    const hasReported = this.inbox.receive(heartbeat);
+    if (done && !this.inbox.hasGap) return { done };
+    return hasReported ? { done: false } : undefined;
+  }
+
+  private async watch(stop: AbortSignal): Promise<WorkflowResult> {
+    const { execution, active, task } = this;
+    const { timeout } = active.pool.server;
     const wake = new LinkedAbortController(stop);
-    let ending: Ending | undefined;
-    // Only to hear of the end at once. If this fails, a look finds it.
-    execution.ending(wake.signal).then(
-      (result) => {
-        ending = result;
-        wake.abort();
-      },
-      () => undefined,
-    );
+    let result: WorkflowResult | undefined;
+    const onClose = (closed: WorkflowResult): void => {
+      result = closed;
+      wake.abort();
+    };
+    // This request only shortens the wait. If it fails, the next poll finds that the workflow has closed.
+    execution.result(wake.signal).then(onClose, () => undefined);
 
     try {
-      for (let heard = performance.now(); ;) {
+      for (let polledAt = performance.now(); ;) {
         await sleep(active.pollInterval, undefined, { signal: wake.signal }).catch(() => undefined);
-        if (ending) return ending;
-        if (stop.aborted || this.inbox.hasGap) return await execution.withdraw();
+        if (result) return result;
+        if (stop.aborted || this.inbox.hasGap) return await execution.cancel();
         try {
-          const { isOpen, isRunning, beat } = await execution.look();
-          if (!isOpen) return await execution.ending();
-          active.saw(task, isRunning);
-          if (beat) await this.serve(beat);
-          heard = performance.now();
+          const { isOpen, isRunning, heartbeat } = await execution.describe();
+          if (!isOpen) return await execution.result();
+          active.recordPoll(task, isRunning);
+          if (heartbeat) await this.handle(heartbeat);
+          polledAt = performance.now();
         } catch (error) {
-          if (SyncError.from(error).kind !== 'transient' || performance.now() - heard > timeout) throw error;
+          if (SyncError.from(error).kind !== 'transient' || performance.now() - polledAt > timeout)
+            throw error;
         }
       }
     } finally {
@@ -84,50 +136,32 @@ export class Attempt {
     }
   }
 
-  /** Reports what is left, and gives what `Executor.run` does. */
-  conclude({ beat, done = false, error, isLost }: Ending): boolean {
-    this.inbox.take(beat);
-    if (this.inbox.hasGap) return false;
-    if (error) throw fromPlain(error);
-    if (!isLost) return done;
-    const worker = beat ? `The worker ${beat.worker}` : 'A worker';
-    throw new SyncError(
-      'transient',
-      `${worker} was not heard from for ${formatDuration(this.context.timeout)}.`,
-      {
-        fix: 'See its log. If it was only slow, raise --worker-timeout.',
-      },
-    );
-  }
-
-  private async serve(beat: Beat): Promise<void> {
-    const { inbox, context } = this;
-    inbox.take(beat);
+  private async handle(heartbeat: Heartbeat): Promise<void> {
+    const { inbox } = this;
+    inbox.receive(heartbeat);
     if (inbox.hasGap) return;
-    if (beat.isCrowded && inbox.taken > this.taken) {
-      await context.execution.post({ [TAKEN]: inbox.taken });
-      this.taken = inbox.taken;
+    if (heartbeat.needsAck && inbox.receivedEvents > this.ackedEvents) {
+      await this.execution.signal({ [ACK_SIGNAL]: inbox.receivedEvents });
+      this.ackedEvents = inbox.receivedEvents;
     }
-    for (const call of beat.calls) if (!this.answered.has(call.id)) await this.answer(call);
-    if (context.task.throttled) await this.pace(context.active.parts);
+    for (const call of heartbeat.calls) if (!this.answeredCalls.has(call.id)) await this.answer(call);
+    if (this.task.throttled) await this.adjustSpeed(this.active.parts);
   }
 
-  private async answer({ id, writer, change }: Beat['calls'][number]): Promise<void> {
-    const { link, job, execution } = this.context;
-    const { parcel, letters } = pack(
-      await link.revise(writer, change).then(
-        (layout) => ({ layout }),
-        (error: unknown) => ({ error: toPlain(error, job.redact) }),
-      ),
+  private async answer({ id, writer, change }: ReviseCall): Promise<void> {
+    const answer = await this.link.revise(writer, change).then(
+      (layout) => ({ layout }),
+      (error: unknown) => ({ error: toPlain(error, this.job.redact) }),
     );
-    for (const each of [...letters, { [answerTo(id)]: parcel as never }]) await execution.post(each);
-    this.answered.add(id);
+    const { payload, chunks } = pack(answer);
+    await this.execution.signal({ ...chunks, [answerSignal(id)]: payload });
+    this.answeredCalls.add(id);
   }
 
-  /** Slows the task at once, and speeds it up only by a step that is worth a signal. */
-  private async pace(parts: number): Promise<void> {
-    if (parts <= this.parts && (parts > this.parts * 0.8 || this.raises++ > MOST_RAISES)) return;
-    await this.context.execution.post({ [PARTS]: parts });
+  /** Slows the task down at once, but speeds it up only by a step that is large enough to be worth a signal. */
+  private async adjustSpeed(parts: number): Promise<void> {
+    if (parts <= this.parts && (parts > this.parts * 0.8 || this.speedRaises++ > MAX_SPEED_RAISES)) return;
+    await this.execution.signal({ [PARTS_SIGNAL]: parts });
     this.parts = parts;
   }
 }

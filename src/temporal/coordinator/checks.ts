@@ -1,11 +1,11 @@
-// What stands against running a stream on workers.
+// The checks of a stream that is to run on Temporal workers.
 import { accepts } from '../../engine/inspect/checks/accept.js';
 import { hidesCursor, hidesKey } from '../../engine/inspect/hiding.js';
 import { canLookUp, type StreamFacts } from '../../engine/inspect/inspection.js';
 import { errorLimitFor, rejectAllowance } from '../../engine/runtime/error-limit.js';
 import { applyRules, type Finding, type Rule } from '../../plugin/errors.js';
 import { hasLiteralSecret } from '../secrets.js';
-import { LOCALLY } from '../server.js';
+import { RUN_LOCALLY } from '../server.js';
 
 const RULES: Rule<StreamFacts & { exposed: string[] }>[] = [
   {
@@ -16,7 +16,7 @@ const RULES: Rule<StreamFacts & { exposed: string[] }>[] = [
         .filter(({ isLocal }) => isLocal)
         .map(({ name }) => ({
           message: `\`${name}\` works on this machine's files or terminal, so it cannot run on a worker.`,
-          fix: LOCALLY,
+          fix: RUN_LOCALLY,
         })),
   },
   {
@@ -30,7 +30,7 @@ const RULES: Rule<StreamFacts & { exposed: string[] }>[] = [
         ),
       ].map((name) => ({
         message: `\`${name}\` keeps state with the checkpoints, so it cannot run on a worker.`,
-        fix: LOCALLY,
+        fix: RUN_LOCALLY,
       })),
   },
   {
@@ -50,7 +50,7 @@ const RULES: Rule<StreamFacts & { exposed: string[] }>[] = [
       if (!isKeyHidden && !hidesCursor(facts)) return undefined;
       return {
         message: `A step hides the ${isKeyHidden ? 'key' : 'cursor'} of ${facts.stream.source.name}, but tasks are divided and resumed by its values, so Temporal would keep some of them in its history.`,
-        fix: LOCALLY,
+        fix: RUN_LOCALLY,
       };
     },
   },
@@ -58,12 +58,11 @@ const RULES: Rule<StreamFacts & { exposed: string[] }>[] = [
     rule: 'temporal-rejects',
     level: 'warning',
     test: (facts) =>
-      !canLookUp(facts) && rejectAllowance(errorLimitFor(facts.pipeline, facts.options)) !== 0
-        ? {
-            message: `Rows of ${facts.stream.source.name} cannot be read again by key, so on a worker its first reject fails the run, whatever the error limit.`,
-            fix: 'Where the reader takes a `key`, give it one.',
-          }
-        : undefined,
+      !canLookUp(facts) &&
+      rejectAllowance(errorLimitFor(facts.pipeline, facts.options)) !== 0 && {
+        message: `Rows of ${facts.stream.source.name} cannot be read again by key, so on a worker its first reject fails the run, whatever the error limit.`,
+        fix: 'Where the reader takes a `key`, give it one.',
+      },
   },
   {
     rule: 'temporal-overlap',
@@ -95,7 +94,7 @@ const RULES: Rule<StreamFacts & { exposed: string[] }>[] = [
   },
 ];
 
-export async function temporalFindings(facts: StreamFacts): Promise<Finding[]> {
+export async function checkForWorkers(facts: StreamFacts): Promise<Finding[]> {
   const exposed: string[] = [];
   for (const node of [facts.pipeline.reader, ...facts.pipeline.flow])
     if (await hasLiteralSecret(node, facts.job.variables)) exposed.push(node.name);

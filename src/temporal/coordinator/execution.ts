@@ -3,38 +3,41 @@ import {
   WorkflowExecutionAlreadyStartedError,
   WorkflowFailedError,
   type WorkflowHandle,
+  type WorkflowIdReusePolicy,
   WorkflowNotFoundError,
 } from '@temporalio/client';
 import { toPlain } from '../../engine/executors/threads/messages.js';
 import { SyncError } from '../../plugin/errors.js';
-import type { Beat, Ending, Letters, Start } from '../protocol.js';
+import type { Heartbeat, Signals, StartMessage, WorkflowResult } from '../protocol.js';
 import type { tidemarkTask } from '../worker/workflow.js';
 import type { WorkerPool } from './worker-pool.js';
 
-const WORKFLOW = 'tidemarkTask';
-/** Milliseconds that a cancelled workflow is given to close, if no worker has been seen to have its task. */
-const UNSTARTED_PATIENCE = 2000;
+/** Milliseconds that a cancelled workflow gets to close, if no worker has been seen to run its task. */
+const UNSTARTED_CANCEL_TIMEOUT = 2000;
 
-/** What a workflow's memo tells a coordinator that finds it. */
+/** What a workflow's memo tells a coordinator that finds the workflow. Other builds read these keys. */
 export type Memo = {
-  /** Stands for the work that it does. */
+  /** A hash of the work that it does. */
   work: string;
   generation: number;
-  /** Stands for the progress that it started from. */
+  /** Identifies the progress that it started from. */
   after: string;
-  /** Stand for the tables that it writes. */
+  /** A hash of each destination that it writes. */
   destinations: string[];
 };
 
-export interface Status {
+interface Description {
   memo: Partial<Memo>;
   isOpen: boolean;
-  /** Whether a worker has its task now. */
+  /** Whether a worker is running its task now. */
   isRunning: boolean;
-  beat?: Beat;
+  heartbeat?: Heartbeat;
 }
 
-/** The newest workflow with one id, unless `runId` names one. Only the holder of a job's lock starts one with its ids. */
+/**
+ * A workflow on the server: the newest with this id, unless `runId` names one. Only the holder of a job's lock starts
+ * workflows with that job's ids.
+ */
 export class Execution {
   private readonly handle: WorkflowHandle<typeof tidemarkTask>;
   private hasRun = false;
@@ -47,79 +50,75 @@ export class Execution {
     this.handle = pool.client.workflow.getHandle(id, runId);
   }
 
-  /** Resolves false if the id is taken: by an open workflow, or unless `again` by any. */
-  start(start: Start, memo: Memo, again: boolean): Promise<boolean> {
+  /** Resolves false if the id is taken. An open workflow always takes it, and a closed one with `REJECT_DUPLICATE`. */
+  async start(
+    message: StartMessage,
+    memo: Memo,
+    workflowIdReusePolicy: WorkflowIdReusePolicy,
+  ): Promise<boolean> {
     const { client, server } = this.pool;
     this.hasRun = false;
-    return this.ask(WorkflowExecutionAlreadyStartedError, false, async () => {
-      await client.workflow.start(WORKFLOW, {
+    const start = (): Promise<unknown> =>
+      client.workflow.start('tidemarkTask', {
         workflowId: this.id,
         taskQueue: server.taskQueue,
-        args: [start],
+        args: [message],
         memo,
-        workflowIdReusePolicy: again ? 'ALLOW_DUPLICATE' : 'REJECT_DUPLICATE',
-        // How long a dead worker can hold up the workflow's own code.
+        workflowIdReusePolicy,
+        // This is how long a dead worker can hold up the workflow's own code.
         workflowTaskTimeout: Math.min(server.timeout, 10_000),
       });
-      return true;
-    });
+    return (await this.request(start, WorkflowExecutionAlreadyStartedError)) !== undefined;
   }
 
-  look(): Promise<Status> {
-    return this.ask<Status>(
-      WorkflowNotFoundError,
-      { memo: {}, isOpen: false, isRunning: false },
-      async () => {
-        const { memo = {}, status, raw } = await this.handle.describe();
-        const [activity] = raw.pendingActivities ?? [];
-        const [details] = activity?.heartbeatDetails?.payloads ?? [];
-        const isRunning = Boolean(activity?.lastStartedTime);
-        this.hasRun ||= isRunning;
-        const beat = details && defaultPayloadConverter.fromPayload<Beat>(details);
-        return { memo, isOpen: status.name === 'RUNNING', isRunning, beat };
-      },
-    );
+  async describe(): Promise<Description> {
+    const { memo = {}, status, raw } = (await this.request(() => this.handle.describe())) ?? {};
+    const activity = raw?.pendingActivities?.[0];
+    const details = activity?.heartbeatDetails?.payloads?.[0];
+    const isRunning = Boolean(activity?.lastStartedTime);
+    this.hasRun ||= isRunning;
+    const heartbeat = details && defaultPayloadConverter.fromPayload<Heartbeat>(details);
+    return { memo, isOpen: status?.name === 'RUNNING', isRunning, heartbeat };
   }
 
-  /** Does nothing to a closed workflow. */
-  post(letters: Letters): Promise<void> {
-    return this.ask(WorkflowNotFoundError, undefined, () => this.handle.signal('post', letters));
+  /** Sends each value in a signal of its own, in order. A closed workflow ignores them. */
+  async signal(signals: Signals): Promise<void> {
+    for (const [name, value] of Object.entries(signals))
+      await this.request(() => this.handle.signal('post', { [name]: value }));
   }
 
   /** Waits for the workflow to close. */
-  ending(until?: AbortSignal): Promise<Ending> {
-    const result = (): Promise<Ending> =>
-      this.handle.result().catch((error: unknown) => {
-        if (!(error instanceof WorkflowFailedError || error instanceof WorkflowNotFoundError)) throw error;
-        const message = `The workflow ${this.id} was ended from outside, or Temporal has lost it.`;
-        return { error: toPlain(new SyncError('transient', message)) };
-      });
-    return this.pool.ask(result, until);
+  result(until?: AbortSignal): Promise<WorkflowResult> {
+    const onFailure = (error: unknown): WorkflowResult => {
+      if (!(error instanceof WorkflowFailedError || error instanceof WorkflowNotFoundError)) throw error;
+      const message = `The workflow ${this.id} was ended from outside, or Temporal has lost it.`;
+      return { error: toPlain(new SyncError('transient', message)) };
+    };
+    return this.pool.request(() => this.handle.result().catch(onFailure), until);
   }
 
-  /** Has the worker stop after its batch in flight. A workflow that does not close by that is terminated. */
-  async withdraw(): Promise<Ending> {
-    await this.ask(WorkflowNotFoundError, undefined, () => this.handle.cancel());
-    const within = (milliseconds: number): Promise<Ending | undefined> =>
-      this.ending(AbortSignal.timeout(milliseconds)).catch(() => undefined);
-    const soon = await within(UNSTARTED_PATIENCE);
-    if (soon) return soon;
-    const { beat } = await this.look();
-    const late = this.hasRun ? await within(this.pool.server.timeout) : undefined;
+  /** Asks the worker to stop after its batch in flight. A workflow that does not close in time is terminated. */
+  async cancel(): Promise<WorkflowResult> {
+    await this.request(() => this.handle.cancel());
+    const resultWithin = (milliseconds: number): Promise<WorkflowResult | undefined> =>
+      this.result(AbortSignal.timeout(milliseconds)).catch(() => undefined);
+    const early = await resultWithin(UNSTARTED_CANCEL_TIMEOUT);
+    if (early) return early;
+    const { heartbeat } = await this.describe();
+    const late = this.hasRun && (await resultWithin(this.pool.server.timeout));
     if (late) return late;
-    await this.ask(WorkflowNotFoundError, undefined, () => this.handle.terminate('No worker answered.'));
-    return { beat };
+    await this.request(() => this.handle.terminate('No worker answered.'));
+    return { heartbeat };
   }
 
-  /** Gives `instead` for an error of the `expected` class. */
-  private ask<Result>(
-    expected: new (...args: never[]) => Error,
-    instead: Result,
-    request: () => Promise<unknown>,
-  ): Promise<Result> {
-    return this.pool.ask(() =>
-      (request() as Promise<Result>).catch((error: unknown) => {
-        if (error instanceof expected) return instead;
+  /** Resolves with undefined for an error of the `expected` class. */
+  private request<Result>(
+    send: () => Promise<Result>,
+    expected: new (...args: never[]) => Error = WorkflowNotFoundError,
+  ): Promise<Result | undefined> {
+    return this.pool.request(() =>
+      send().catch((error: unknown) => {
+        if (error instanceof expected) return undefined;
         throw error;
       }),
     );

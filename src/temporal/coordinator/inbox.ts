@@ -1,68 +1,65 @@
 import type { Report } from '../../engine/task/protocol.js';
 import type { Json } from '../../plugin/helpers/json.js';
 import type { Reject } from '../../plugin/state/collector.js';
-import { addAmounts, NO_TALLY } from '../amounts.js';
-import type { Beat, Note, RejectNote, Tally } from '../protocol.js';
+import { addAmounts, type Event, type Heartbeat, NO_TOTALS, type Totals } from '../protocol.js';
 
 /** How much of one attempt the state has counted. It is saved with the position that it belongs to. */
-export type AckOffset = Pick<Tally, 'batches' | 'notes' | 'amounts'> & { generation: number };
+export type AckOffset = Pick<Totals, 'batches' | 'notes' | 'amounts'> & { generation: number };
 
-/** The coordinator's side of the reports. Heartbeats may be missed or seen twice, and each batch is reported once. */
+/** Turns a worker's heartbeats back into reports. Heartbeats may be missed or seen twice, but each batch is reported once. */
 export class Inbox {
-  /** Set once it is known that notes went to another coordinator, which did not save them. */
+  /** Set once some events are known to be lost: another coordinator acknowledged them, and did not save them. */
   hasGap = false;
-  private seen: AckOffset;
-  /** The notes after those seen, which wait for the tally of their batch. */
-  private readonly held: Note[] = [];
+  private reported: AckOffset;
+  /** The events that are not yet reported, because the totals of their batch have not arrived. */
+  private readonly waiting: Event[] = [];
 
   constructor(
     generation: number,
     ackOffset: AckOffset | undefined,
     private readonly report: (report: Report) => void,
   ) {
-    this.seen = ackOffset?.generation === generation ? ackOffset : { ...NO_TALLY, generation };
+    this.reported = ackOffset?.generation === generation ? ackOffset : { ...NO_TOTALS, generation };
   }
 
-  /** How many notes the worker may forget. */
-  get taken(): number {
-    return this.seen.notes + this.held.length;
+  /** The worker may forget this many events. */
+  get receivedEvents(): number {
+    return this.reported.notes + this.waiting.length;
   }
 
-  /** Returns whether that gave a report. */
-  take(beat: Pick<Beat, 'from' | 'notes' | 'tally'> | undefined): boolean {
-    this.hasGap ||= beat !== undefined && beat.from > this.taken;
-    if (!beat || this.hasGap) return false;
-    this.held.push(...beat.notes.slice(this.taken - beat.from));
-    const { seen } = this;
-    if (!beat.tally || beat.tally.batches <= seen.batches) return false;
+  /** Returns whether the heartbeat led to a report. */
+  receive(heartbeat: Pick<Heartbeat, 'firstEvent' | 'events' | 'totals'> | undefined): boolean {
+    this.hasGap ||= heartbeat !== undefined && heartbeat.firstEvent > this.receivedEvents;
+    if (!heartbeat || this.hasGap) return false;
+    this.waiting.push(...heartbeat.events.slice(this.receivedEvents - heartbeat.firstEvent));
+    const { reported } = this;
+    if (!heartbeat.totals || heartbeat.totals.batches <= reported.batches) return false;
 
-    const { position, highest, ...totals } = beat.tally;
-    const { counts, ...amounts } = addAmounts(totals.amounts, seen.amounts, -1);
-    const { warnings, ...outcomes } = sorted(this.held.splice(0, totals.notes - seen.notes));
-    this.seen = { ...totals, generation: seen.generation };
-    const ackOffset = this.seen as unknown as Json;
-    const progress = [{ position, highest, counts, ...outcomes, ackOffset }];
+    const { position, highest, ...totals } = heartbeat.totals;
+    const { counts, ...amounts } = addAmounts(totals.amounts, reported.amounts, -1);
+    const { warnings, ...outcomes } = groupEvents(this.waiting.splice(0, totals.notes - reported.notes));
+    this.reported = { ...totals, generation: reported.generation };
+    const progress = [
+      { position, highest, counts, ...outcomes, ackOffset: this.reported as unknown as Json },
+    ];
     this.report({ ...amounts, progress, warnings, pluginState: [] });
     return true;
   }
 }
 
-function rejectOf(note: RejectNote): Reject {
-  const reason = `${note.summary}. A worker sends no values, so run \`sync rejects retry\` to get the document and the full reason.`;
-  return { ...note, reason, document: '' };
-}
-
-/** Of two outcomes for one key, the later stands. */
-function sorted(notes: Note[]): { rejects: Reject[]; resolved: string[]; warnings: string[] } {
+/** If one key has several events, the latest wins. */
+function groupEvents(events: Event[]): { rejects: Reject[]; resolved: string[]; warnings: string[] } {
   const rejects = new Map<string, Reject>();
   const resolved: string[] = [];
   const warnings: string[] = [];
-  for (const note of notes) {
-    if ('warning' in note) warnings.push(note.warning);
-    else if ('reject' in note) rejects.set(note.reject.key, rejectOf(note.reject));
-    else {
-      rejects.delete(note.resolved);
-      resolved.push(note.resolved);
+  for (const event of events) {
+    if ('warning' in event) warnings.push(event.warning);
+    else if ('reject' in event) {
+      const reason = `${event.reject.summary}. A worker sends no values, so run \`sync rejects retry\` to get the document and the full reason.`;
+      rejects.set(event.reject.key, { ...event.reject, reason, document: '' });
+    } else {
+      rejects.delete(event.resolved);
+      resolved.push(event.resolved);
     }
   }
   return { rejects: [...rejects.values()], resolved, warnings };

@@ -5,25 +5,27 @@ import { pauseFor } from '../../engine/runtime/abort.js';
 import type { Context } from '../../engine/runtime/context.js';
 import { retryReadOnly } from '../../engine/runtime/retry.js';
 import { type Problem, SyncError } from '../../plugin/errors.js';
-import { serverError } from '../errors.js';
-import { channelsIn, connectionOptions, type TemporalServer } from '../server.js';
+import { parseChannels } from '../names.js';
+import { connectionOptions, serverError, type TemporalServer } from '../server.js';
 
-const RECOUNT = 5000;
-/** A live worker polls at least once a minute. The server lists a dead one for five. */
+const RECOUNT_INTERVAL = 5000;
+/** A live worker polls at least once a minute. The server still lists a dead one for five minutes. */
 const SECONDS_BETWEEN_POLLS = 90;
 
 /** A coordinator's connection to Temporal, and what it knows of the workers on the task queue. */
 export class WorkerPool {
   workers = 0;
-  /** How many tasks they can run at once. */
+  /** How many tasks the workers can run at once. */
   channels = 0;
   readonly client: Client;
   private readonly connection: Connection;
   private limit: LimitFunction | undefined;
-  private readonly recounting = setInterval(() => void this.count().catch(() => undefined), RECOUNT);
+  private readonly recountTimer = setInterval(
+    () => void this.count().catch(() => undefined),
+    RECOUNT_INTERVAL,
+  ).unref();
 
   constructor(readonly server: TemporalServer) {
-    this.recounting.unref();
     this.connection = Connection.lazy({
       ...connectionOptions(server),
       // The engine retries, by the job's own settings.
@@ -42,7 +44,7 @@ export class WorkerPool {
     return pool;
   }
 
-  get absence(): Problem {
+  get noWorkers(): Problem {
     const { address, namespace, taskQueue } = this.server;
     return {
       message: `No worker is on the task queue ${taskQueue} of the namespace ${namespace}.`,
@@ -50,8 +52,8 @@ export class WorkerPool {
     };
   }
 
-  /** Makes requests, which fail with a `SyncError`. They have the server's timeout, or else end at `until`. */
-  async ask<Result>(requests: () => Promise<Result>, until?: AbortSignal): Promise<Result> {
+  /** Makes requests, and turns their errors into `SyncError`s. They end at `until`, or else after the server's timeout. */
+  async request<Result>(requests: () => Promise<Result>, until?: AbortSignal): Promise<Result> {
     const { connection, server } = this;
     try {
       return await (until
@@ -62,15 +64,15 @@ export class WorkerPool {
     }
   }
 
-  /** Keeps `limit` at the workers' channels, as they come and go. */
-  size(limit: LimitFunction): void {
+  /** Keeps the concurrency of `limit` equal to the workers' channels, as workers come and go. */
+  keepSized(limit: LimitFunction): void {
     this.limit = limit;
     if (this.channels > 0) limit.concurrency = this.channels;
   }
 
-  /** Says at once if there is no worker, and refuses if none comes. */
-  async awaitWorkers({ observer, stop }: Pick<Context, 'observer' | 'stop'>): Promise<void> {
-    const { message, fix } = this.absence;
+  /** Warns at once if there is no worker, and refuses if none comes in time. */
+  async waitForWorkers({ observer, stop }: Pick<Context, 'observer' | 'stop'>): Promise<void> {
+    const { message, fix } = this.noWorkers;
     if (this.workers === 0) observer.log('warn', `${message} Waiting for one.`);
     for (const deadline = performance.now() + this.server.timeout; this.workers === 0;) {
       if (performance.now() > deadline) throw SyncError.refused(message, fix);
@@ -80,22 +82,22 @@ export class WorkerPool {
   }
 
   close(): Promise<void> {
-    clearInterval(this.recounting);
+    clearInterval(this.recountTimer);
     return this.connection.close();
   }
 
-  /** By who polls for workflow tasks, the default kind, since a busy worker does not poll for activities. */
+  /** Counts the pollers of workflow tasks, which are the default kind. A busy worker does not poll for activities. */
   private async count(): Promise<void> {
     const { namespace, taskQueue: name } = this.server;
     const request = { namespace, taskQueue: { name } };
-    const { pollers } = await this.ask(() => this.client.workflowService.describeTaskQueue(request));
+    const { pollers } = await this.request(() => this.client.workflowService.describeTaskQueue(request));
     const times = pollers.map(({ lastAccessTime }) => Number(lastAccessTime?.seconds));
     const since = Math.max(...times) - SECONDS_BETWEEN_POLLS;
     const sizes = pollers
-      .map(({ identity }, index) => (times[index]! >= since ? channelsIn(identity ?? '') : 0))
+      .map(({ identity }, index) => (times[index]! >= since ? parseChannels(identity ?? '') : 0))
       .filter((size) => size > 0);
     this.workers = sizes.length;
     this.channels = sizes.reduce((sum, size) => sum + size, 0);
-    if (this.limit) this.size(this.limit);
+    if (this.limit) this.keepSized(this.limit);
   }
 }

@@ -2,18 +2,20 @@ import { Context } from '@temporalio/activity';
 import { type PlainError, toPlain } from '../../engine/executors/threads/messages.js';
 import { LinkedAbortController } from '../../engine/runtime/abort.js';
 import type { Observer } from '../../engine/runtime/context.js';
-import type { NodeSpec } from '../../job/job.js';
 import { type Redact, redactor } from '../../job/secrets/redact.js';
 import { SyncError } from '../../plugin/errors.js';
-import type { Beat, Ending, Order, Start } from '../protocol.js';
+import type { Heartbeat, StartMessage, WorkflowResult } from '../protocol.js';
+import { createWorkerRedactor } from '../secrets.js';
 import { VERSION } from '../server.js';
+import { taskNodes } from '../variable-digests.js';
 import type { Sessions } from './sessions.js';
-import { Mailbox } from './signal-reader.js';
+import { SignalReader } from './signal-reader.js';
 import { WorkerLink } from './worker-link.js';
 
-/** Milliseconds between heartbeats. A cancel is heard in the reply to one. */
-export const HEARTBEAT = 500;
-const MOST_ERROR_TEXT = 16 * 1024;
+/** Milliseconds between heartbeats. A worker learns of a cancel from the reply to one. */
+export const HEARTBEAT_INTERVAL = 500;
+const MAX_ERROR_LENGTH = 16 * 1024;
+const EMPTY_HEARTBEAT = { firstEvent: 0, events: [], needsAck: false, calls: [] };
 
 export interface WorkerContext {
   name: string;
@@ -23,50 +25,30 @@ export interface WorkerContext {
   log: Observer['log'];
 }
 
-function relocated(order: Order, directory: string | undefined): Order {
-  if (directory === undefined) return order;
-  const { reader, steps, writers } = order.task;
-  const specs: NodeSpec[] = [reader, ...[...steps, ...writers].map(({ spec }) => spec)];
-  for (const spec of specs) spec.context = { ...spec.context, directory, code: undefined };
-  return order;
-}
-
-/** Names the worker. By now the run has touched something, so nothing counts as a refusal. */
-function failureOf(thrown: unknown, worker: string, redact: Redact): PlainError {
-  const { kind, message, fix, code } = toPlain(thrown, redact);
-  const text = message.slice(0, MOST_ERROR_TEXT);
-  return kind === 'refused'
-    ? {
-        kind: 'permanent',
-        message: `The worker ${worker} cannot run this job. ${text}`,
-        fix: fix ?? 'A worker needs the same plugins as the coordinator, and variables of its own.',
-        code,
-      }
-    : { kind, message: `On the worker ${worker}: ${text}`, fix, code };
+/** Adds the worker's name to an error. The run has changed things by now, so no error counts as a refusal. */
+function toWorkerError(thrown: unknown, worker: string, redact: Redact): PlainError {
+  const error = toPlain(thrown, redact);
+  const text = error.message.slice(0, MAX_ERROR_LENGTH);
+  if (error.kind !== 'refused') return { ...error, message: `On the worker ${worker}: ${text}` };
+  const fix = error.fix ?? 'A worker needs the same plugins as the coordinator, and variables of its own.';
+  return { ...error, kind: 'permanent', message: `The worker ${worker} cannot run this job. ${text}`, fix };
 }
 
 /** The activity: one attempt at a task. It never throws, since Temporal would keep the message and the stack. */
 export async function copySlice(
-  start: Start,
+  start: StartMessage,
   { name, sessions, directory, log }: WorkerContext,
-): Promise<Ending> {
+): Promise<WorkflowResult> {
   const context = Context.current();
   const fields = { workflow: context.info.workflowExecution?.workflowId };
-  const halt = new LinkedAbortController(context.cancellationSignal);
-  const mailbox = new Mailbox(context, halt.signal);
+  const abort = new LinkedAbortController(context.cancellationSignal);
+  const signals = new SignalReader(context, abort.signal);
   let link: WorkerLink | undefined;
   let redact = redactor({});
-  const beat = (): Beat => ({
-    worker: name,
-    from: 0,
-    notes: [],
-    isCrowded: false,
-    calls: [],
-    ...link?.beat(),
-  });
-  const heart = setInterval(() => {
-    context.heartbeat(beat());
-  }, HEARTBEAT);
+  const heartbeat = (): Heartbeat => ({ worker: name, ...(link?.heartbeat() ?? EMPTY_HEARTBEAT) });
+  const timer = setInterval(() => {
+    context.heartbeat(heartbeat());
+  }, HEARTBEAT_INTERVAL);
 
   try {
     log('info', 'Starting a task.', fields);
@@ -75,27 +57,30 @@ export async function copySlice(
         `It is Tidemark ${VERSION}, and the coordinator is ${start.version}.`,
         'Install the same version on all machines, or give each version a --task-queue of its own.',
       );
-    const order = relocated(await mailbox.unpack(start.order), directory);
-    const done = await sessions.with(order, async (session) => {
-      redact = await session.redactorFor(order.task);
-      link = new WorkerLink(order, start.parts, mailbox, halt, redact);
-      return session.run(order, link, halt.signal);
+    const request = await signals.unpack(start.request);
+    const nodes = taskNodes(request.task);
+    if (directory !== undefined)
+      for (const { spec } of nodes) spec.context = { ...spec.context, directory, code: undefined };
+    const done = await sessions.use(request, async (session) => {
+      redact = await createWorkerRedactor(nodes, session.variables);
+      link = new WorkerLink(request, start.parts, signals, abort, redact);
+      return session.run(request, link, abort.signal);
     });
     if (link!.failure) throw link!.failure;
-    await link!.makeRoom();
+    await link!.waitForRoom();
     log('info', done ? 'Finished a task.' : 'Stopped a task.', fields);
-    return { beat: beat(), done };
+    return { heartbeat: heartbeat(), done };
   } catch (thrown) {
-    // What fails while it is being stopped has failed because of that.
+    // An error during a cancel is reported as the cancel.
     if (context.cancellationSignal.aborted) {
       log('info', 'Stopped a task.', fields);
-      return { beat: beat() };
+      return { heartbeat: heartbeat() };
     }
-    const error = failureOf(link?.failure ?? thrown, name, redact);
+    const error = toWorkerError(link?.failure ?? thrown, name, redact);
     log('warn', error.message, fields);
-    return { beat: beat(), error };
+    return { heartbeat: heartbeat(), error };
   } finally {
-    clearInterval(heart);
-    halt.abort();
+    clearInterval(timer);
+    abort.abort();
   }
 }

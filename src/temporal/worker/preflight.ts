@@ -1,12 +1,12 @@
-// A worker fills the job from its own variables and files. These checks keep it from doing other work by that.
-import type { PluginInstances } from '../../engine/runtime/plugin-instances.js';
+// A worker fills in the job from its own variables and files, which could lead it to other data or other code.
+import type { Plugins } from '../../engine/runtime/plugin-instances.js';
 import type { Task } from '../../engine/task/protocol.js';
 import { Batch } from '../../plugin/batch.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Endpoint } from '../../plugin/reader.js';
 import { isSameEndpoint, formatEndpoint } from '../../state/rules/endpoints.js';
 
-function expectSame(node: string, found: Endpoint, wanted: Endpoint): void {
+function requireSameEndpoint(node: string, found: Endpoint, wanted: Endpoint): void {
   if (isSameEndpoint(found, wanted)) return;
   const theirs =
     formatEndpoint(found) === formatEndpoint(wanted) ? 'another of that name' : formatEndpoint(wanted);
@@ -16,26 +16,26 @@ function expectSame(node: string, found: Endpoint, wanted: Endpoint): void {
   );
 }
 
-/** Throws unless the task's nodes are here what they were on the coordinator. Changes nothing. */
-export async function expectSameData(
+/** Refuses unless the task's source, steps and destinations are the same here as on the coordinator. Changes nothing. */
+export async function preflight(
   { run, reader, steps, writers, environment }: Task,
-  nodes: PluginInstances,
+  plugins: Plugins,
 ): Promise<void> {
   for (const { name, spec } of steps) {
-    if ((await nodes.transform(spec)).version !== environment.versions[name])
+    if ((await plugins.transform(spec)).version !== environment.versions[name])
       throw SyncError.refused(
         `The code of \`${name}\` is not the coordinator's.`,
         'Copy its files to the worker.',
       );
   }
-  const stream = await (await nodes.reader(reader)).describe(run.stream);
-  expectSame(run.reader, stream.source, environment.source);
+  const stream = await (await plugins.reader(reader)).describe(run.stream);
+  requireSameEndpoint(run.reader, stream.source, environment.source);
   // A dry run writes nothing, and has not created its tables.
   if (run.dryRun) return;
 
   for (const { name, spec } of writers) {
     const { endpoint, shape, placement } = environment.destinations[name]!;
-    const writer = await nodes.writer(spec);
+    const writer = await plugins.writer(spec);
     const found = await writer.inspect({
       ...placement,
       stream: { filter: null, findings: [], ...stream, ...shape },
@@ -46,6 +46,6 @@ export async function expectSameData(
       sample: () => Promise.resolve(Batch.from([])),
     });
     const instance = found.exists === false ? 'none' : found.endpoint.instance;
-    expectSame(name, { ...found.endpoint, instance }, endpoint);
+    requireSameEndpoint(name, { ...found.endpoint, instance }, endpoint);
   }
 }

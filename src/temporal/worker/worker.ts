@@ -1,26 +1,27 @@
+import { once } from 'node:events';
+import { hostname } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { Client } from '@temporalio/client';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import type { Observer } from '../../engine/runtime/context.js';
 import type { Variables } from '../../job/variables.js';
 import { pluralize } from '../../plugin/helpers/text.js';
-import { serverError } from '../errors.js';
-import type { Start } from '../protocol.js';
-import { connectionOptions, identityOf, type TemporalServer, VERSION, workerName } from '../server.js';
-import { copySlice, HEARTBEAT } from './activity.js';
+import { workerIdentity } from '../names.js';
+import type { StartMessage } from '../protocol.js';
+import { connectionOptions, serverError, type TemporalServer, VERSION } from '../server.js';
+import { copySlice, HEARTBEAT_INTERVAL, type WorkerContext } from './activity.js';
 import { Sessions } from './sessions.js';
 
-export interface WorkerOptions {
+interface WorkerOptions extends Pick<WorkerContext, 'directory' | 'log'> {
   server: TemporalServer;
-  /** Tasks at once. */
+  /** How many tasks the worker runs at once. */
   channels: number;
-  directory: string | undefined;
+
   variables: Variables;
-  log: Observer['log'];
   stop: AbortSignal;
 }
 
-/** Temporal's own warnings become ours, and the signals stay ours. */
+/** Sends Temporal's own warnings to our log, and keeps Temporal from handling the process's signals. */
 function installRuntime(log: Observer['log']): void {
   const logger = new DefaultLogger('WARN', ({ level, message }) => {
     log(level === 'ERROR' ? 'warn' : 'debug', `Temporal: ${message}`);
@@ -29,56 +30,42 @@ function installRuntime(log: Observer['log']): void {
   Runtime.install({ logger, shutdownSignals: [], telemetryOptions: { logging } });
 }
 
-/** Takes tasks until `stop`, and then hands back those that it has, after their batches in flight. */
-export async function runWorker({
-  server,
-  channels,
-  directory,
-  variables,
-  log,
-  stop,
-}: WorkerOptions): Promise<void> {
+/** Runs tasks until `stop`. The tasks that are running then finish their batches in flight, and are handed back. */
+export async function runWorker(options: WorkerOptions): Promise<void> {
+  const { server, channels, directory, variables, log, stop } = options;
   const { address, namespace, taskQueue, timeout } = server;
   const refuse = (error: unknown): never => {
     throw serverError(server, error);
   };
-  const options = connectionOptions(server);
+  const settings = connectionOptions(server);
   installRuntime(log);
-  const connection = await NativeConnection.connect(options).catch(refuse);
+  const connection = await NativeConnection.connect(settings).catch(refuse);
   const sessions = new Sessions(variables);
   try {
     const client = new Client({ connection, namespace });
     await client
       .withDeadline(Date.now() + timeout, () => client.workflowService.describeNamespace({ namespace }))
       .catch(refuse);
-    const context = { name: workerName(), sessions, directory, log };
+    const context = { name: `${process.pid}@${hostname()}`, sessions, directory, log };
     const worker = await Worker.create({
       connection,
       namespace,
       taskQueue,
-      identity: identityOf(channels),
-      // A bundle holds one version of the SDK, so it is made here, with the one that is installed.
+      identity: workerIdentity(context.name, channels),
+      // A workflow bundle is tied to one version of the SDK, so it is built here with the installed version.
       workflowsPath: fileURLToPath(new URL('temporal-workflow.js', import.meta.url)),
-      activities: { copySlice: (start: Start) => copySlice(start, context) },
+      activities: { copySlice: (start: StartMessage) => copySlice(start, context) },
       maxConcurrentActivityTaskExecutions: channels,
-      // With one poll each, idle workers get tasks in turn.
+      // With one poll for each worker, the tasks are spread evenly over the idle workers.
       maxConcurrentActivityTaskPolls: 1,
-      maxHeartbeatThrottleInterval: HEARTBEAT / 2,
+      maxHeartbeatThrottleInterval: HEARTBEAT_INTERVAL / 2,
       // How long a workflow waits for the worker that last ran its code, which may be dead.
       stickyQueueScheduleToStartTimeout: '1s',
     });
+    const tasks = pluralize(channels, 'task');
     if (stop.aborted) log('info', 'Stopped before the first task.');
-    else
-      log(
-        'info',
-        `Tidemark ${VERSION} takes ${pluralize(channels, 'task')} at once from the queue ${taskQueue} at ${address}.`,
-      );
-    await worker.runUntil(
-      new Promise((resolve) => {
-        if (stop.aborted) resolve(undefined);
-        stop.addEventListener('abort', resolve);
-      }),
-    );
+    else log('info', `Tidemark ${VERSION} takes ${tasks} at once from the queue ${taskQueue} at ${address}.`);
+    await worker.runUntil<unknown>(stop.aborted ? Promise.resolve() : once(stop, 'abort'));
   } finally {
     await sessions.close();
     await connection.close();

@@ -1,4 +1,5 @@
-// One attempt at one task. It is built apart and runs in Temporal's sandbox, so it imports only types of ours.
+// The workflow: one attempt at one task. It is built separately and runs in Temporal's sandbox, so it may import only
+// types from Tidemark. Workers of other versions rely on the names of the workflow, activity, signal and query.
 import {
   ActivityCancellationType,
   ActivityFailure,
@@ -9,20 +10,20 @@ import {
   setHandler,
   TimeoutFailure,
 } from '@temporalio/workflow';
-import type { Beat, Ending, Letters, Start } from '../protocol.js';
+import type { Heartbeat, Signals, StartMessage, WorkflowResult } from '../protocol.js';
 
-export async function tidemarkTask(start: Start): Promise<Ending> {
-  const letters: Letters = {};
-  setHandler(defineSignal<[Letters]>('post'), (more) => void Object.assign(letters, more));
-  setHandler(defineQuery<unknown, [string]>('read'), (name) => letters[name] ?? null);
+export async function tidemarkTask(start: StartMessage): Promise<WorkflowResult> {
+  const signals: Signals = {};
+  setHandler(defineSignal<[Signals]>('post'), (more) => void Object.assign(signals, more));
+  setHandler(defineQuery<unknown, [string]>('read'), (name) => signals[name] ?? null);
 
-  const { copySlice } = proxyActivities<{ copySlice: (start: Start) => Promise<Ending> }>({
+  const { copySlice } = proxyActivities<{ copySlice: (start: StartMessage) => Promise<WorkflowResult> }>({
     startToCloseTimeout: '365 days',
     heartbeatTimeout: start.timeout,
     // The coordinator retries, since every attempt needs a generation that it has saved.
     retry: { maximumAttempts: 1 },
     cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
-    // Or the worker that runs this code would take the activity, however busy it is.
+    // With eager dispatch, the worker that runs this code would take the activity, however busy it is.
     allowEagerDispatch: false,
   });
   try {
@@ -30,7 +31,7 @@ export async function tidemarkTask(start: Start): Promise<Ending> {
   } catch (error) {
     if (isCancellation(error)) return {};
     const cause = error instanceof ActivityFailure ? error.cause : undefined;
-    const beat = cause instanceof TimeoutFailure ? (cause.lastHeartbeatDetails as Beat | null) : null;
-    return { isLost: true, beat: beat ?? undefined };
+    const last = cause instanceof TimeoutFailure ? (cause.lastHeartbeatDetails as Heartbeat | null) : null;
+    return { isLost: true, heartbeat: last ?? undefined };
   }
 }
