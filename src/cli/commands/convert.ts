@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { addAction, type Register } from '../command.js';
-import { writeNew } from '../write-new.js';
+import { writeNew } from '../output/files.js';
 
 export const convert: Register = (parent) => {
   const command = parent

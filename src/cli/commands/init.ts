@@ -6,7 +6,7 @@ import { type JobProposal, proposeJob, type ServerUrl } from '../init/job-propos
 import { formatJobFile } from '../init/job-template.js';
 import type { StreamProposal } from '../init/stream-proposal.js';
 import { quoteForShell } from '../output/format.js';
-import { writeNew } from '../write-new.js';
+import { writeNew } from '../output/files.js';
 
 interface Flags {
   source?: string;

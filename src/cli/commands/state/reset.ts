@@ -7,7 +7,7 @@ import type { Call } from '../../call.js';
 import { addAction, type Register } from '../../command.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { loadChosenStreams, withJobState, withLock } from '../../with-state.js';
-import { applyEdits, printEdits } from './edits.js';
+import { applyEdits, printEdits } from './edit.js';
 
 async function confirm({ flags }: Call<{ yes?: boolean }>, question: string): Promise<void> {
   if (flags.yes) return;

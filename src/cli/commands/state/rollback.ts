@@ -6,7 +6,7 @@ import { addAction, ignoredYesFlag, type Register } from '../../command.js';
 import { wholeNumber } from '../../flags/values.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { loadChosenStreams, requireState, withJobState, withLock } from '../../with-state.js';
-import { applyEdits } from './edits.js';
+import { applyEdits } from './edit.js';
 
 export const rollback: Register = (parent) => {
   const command = parent

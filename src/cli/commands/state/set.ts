@@ -13,7 +13,7 @@ import type { Call } from '../../call.js';
 import { addAction, ignoredYesFlag, type Register } from '../../command.js';
 import { isJobFile, JOB_HELP, loadInvocation } from '../../job-argument.js';
 import { type JobState, withJobState, withLock } from '../../with-state.js';
-import { applyEdits } from './edits.js';
+import { applyEdits } from './edit.js';
 
 /** From the state where it tells each stream's cursor, and otherwise from the source. */
 async function findCursors(call: Call, { job, store }: JobState): Promise<KnownCursor[]> {

@@ -1,6 +1,6 @@
 import { deserialize } from 'bson';
 import { expect, test } from 'vitest';
-import { clockOffBy, hour, mark, ordersScenario } from '../../../engine/orders.js';
+import { clockOffBy, hour, mark, ordersScenario } from '../../engine/orders.js';
 
 test('a reject is stored whole, and clears when a later version of its document lands', async () => {
   const s = await ordersScenario(3, { errorLimit: { records: 1 } });

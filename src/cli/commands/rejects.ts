@@ -1,13 +1,13 @@
-import { documentJson } from '../../../engine/runtime/reject-format.js';
-import { pluralize, truncate } from '../../../plugin/helpers/text.js';
-import { labelOf } from '../../../plugin/state/label.js';
-import type { RejectSummary } from '../../../plugin/state/store.js';
-import type { Call } from '../../call.js';
-import { addAction, type Register } from '../../command.js';
-import { wholeNumber } from '../../flags/values.js';
-import { JOB_HELP } from '../../job-argument.js';
-import { report } from '../../output/format.js';
-import { loadChosenStreams, type JobState, withJobState } from '../../with-state.js';
+import { documentJson } from '../../engine/runtime/reject-format.js';
+import { pluralize, truncate } from '../../plugin/helpers/text.js';
+import { labelOf } from '../../plugin/state/label.js';
+import type { RejectSummary } from '../../plugin/state/store.js';
+import type { Call } from '../call.js';
+import { addAction, type Register } from '../command.js';
+import { wholeNumber } from '../flags/values.js';
+import { JOB_HELP } from '../job-argument.js';
+import { report } from '../output/format.js';
+import { loadChosenStreams, type JobState, withJobState } from '../with-state.js';
 
 interface Flags {
   all?: boolean;

@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { SyncError } from '../plugin/errors.js';
+import { SyncError } from '../../plugin/errors.js';
 
 /** Never replaces a file. */
 export function writeNew(file: string, text: string): void {

@@ -7,7 +7,7 @@ import { parsePortable } from '../../../state/store/export.js';
 import { addAction, ignoredYesFlag, type Register } from '../../command.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { type JobState, withJobState, withLock } from '../../with-state.js';
-import { printEdits } from './edits.js';
+import { printEdits } from './edit.js';
 
 /** Just under the longest string that Node can hold. */
 const MAX_BYTES = 500 * 1024 * 1024;
