@@ -7,7 +7,7 @@ import { withJobLock } from '../engine/run/lock.js';
 import { SyncError } from '../plugin/errors.js';
 import { decodeText } from '../plugin/helpers/decode.js';
 import type { StateStore } from '../plugin/state/store.js';
-import { parsePortable } from '../state/store/export.js';
+import { parseExport } from '../state/store/export.js';
 import type { Bundle } from './open/open.js';
 
 /**
@@ -35,11 +35,11 @@ export async function awaitsImport(
 function saveTo(invocation: Invocation, { file, snapshot }: Bundle, replaces: boolean): Promise<boolean> {
   return withStore(invocation.state, { create: true }, (store) => {
     const name = `The snapshot in ${file}`;
-    const portable = parsePortable(decodeText(snapshot!, name), name);
+    const exported = parseExport(decodeText(snapshot!, name), name);
     return withJobLock({ ...invocation, store }, store, async (stateManager) => {
       // Check again under the lock, because another run may have saved state meanwhile.
       if (!replaces && (await readLastChangeTime(store, invocation.job.name)) !== undefined) return false;
-      await stateManager.importStreams(portable);
+      await stateManager.importStreams(exported);
       return true;
     });
   });

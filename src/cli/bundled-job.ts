@@ -24,7 +24,7 @@ export async function loadBundledInvocation(
   use: SnapshotUse,
 ): Promise<Invocation> {
   const { flags, parameters, terminal, stop } = call;
-  const bundle = await openBundle(file, call.terminal.log);
+  const bundle = await openBundle(file, terminal.log);
   for (const warning of checkNeeds(bundle)) terminal.log('warn', warning);
   const job = await reviveJob(bundle.definition, parameters);
   const invocation = { job, state: statePath(flags.state, job), options, observer: terminal, stop };

@@ -1,4 +1,4 @@
-// For commands that need a job's state, and not its servers.
+// Opens a job's state, for the commands that do not need its servers.
 import { withStore } from '../engine/commands/session.js';
 import { DEFAULT_LOCK_TIMEOUT } from '../job/schema.js';
 import { statePath } from '../job/state-path.js';
@@ -41,8 +41,8 @@ export async function withJobState<Result>(
 }
 
 /**
- * For the named job, or else for each job in the state file that has one of the chosen streams. `command` gets the
- * names from --stream that are meant for its job.
+ * Runs `command` for the named job, or else for each job in the state file that has one of the chosen streams.
+ * `command` gets those names from --stream that match a stream of its job.
  */
 export async function forEachJobState(
   call: Call,
@@ -67,7 +67,7 @@ export async function forEachJobState(
   });
 }
 
-/** Takes the job's lock, so that nothing changes under a run. */
+/** Takes the job's lock, so that the state is never changed during a run. */
 export async function withLock<Result>(
   { job, store }: JobState,
   command: (stateManager: StateManager) => Promise<Result>,

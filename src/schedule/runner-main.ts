@@ -5,7 +5,7 @@ import type { Job } from '../job/job.js';
 import { reviveJob } from '../job/load.js';
 import { SyncError } from '../plugin/errors.js';
 import { temporalExecutor } from '../temporal/index.js';
-import { type FromRunner, gracePeriod, type ToRunner } from './runner-protocol.js';
+import { type FromRunner, gracePeriod, type RunRequest, type ToRunner } from './runner-protocol.js';
 
 let running: AbortController | undefined;
 let current: Job | undefined;
@@ -21,12 +21,7 @@ const observer: Observer = {
   progress: () => undefined,
 };
 
-async function run({
-  definition,
-  parameters,
-  temporal,
-  state,
-}: Extract<ToRunner, { type: 'run' }>): Promise<void> {
+async function run({ definition, parameters, temporal, state }: RunRequest): Promise<void> {
   const { signal: stop } = (running = new AbortController());
   const job = (current = await reviveJob(definition, parameters));
   const options = { unlessPaused: true, executor: temporalExecutor(temporal) };

@@ -11,8 +11,10 @@ export interface SharedRunOptions {
   parameters: Variables;
 }
 
+export type RunRequest = { type: 'run'; definition: Definition; state: string } & SharedRunOptions;
+
 export type ToRunner =
-  | ({ type: 'run'; definition: Definition; state: string } & SharedRunOptions)
+  | RunRequest
   /** With a `failure`, the run counts as failed, and otherwise as interrupted. */
   | { type: 'stop'; failure?: { message: string; fix?: string } };
 

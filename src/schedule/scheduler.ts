@@ -17,7 +17,7 @@ const POLL = 1000;
 /** After this long without a poll, the scheduler counts as stuck. A poll may wait 30 seconds for a state file. */
 const STALLED = 60_000;
 
-export interface SchedulerOptions {
+interface SchedulerOptions {
   registry: JobRegistry;
   launcher: Launcher;
   statePath(job: JobWithSchedule): string;

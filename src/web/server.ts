@@ -58,7 +58,7 @@ function createRouter(
   };
 }
 
-export interface ServeOptions {
+interface ServeOptions {
   /** The text of `--listen`. */
   address: string;
   /** A blank token counts as no token. */

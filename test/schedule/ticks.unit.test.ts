@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { store as stores } from '../../plugins/sqlite-state/index.js';
-import { setPause } from '../../src/state/store/controls.js';
+import { setPause } from '../../src/state/store/job-values.js';
 import { fakeTime } from './fake-time.js';
 
 const MINUTE = 60_000;

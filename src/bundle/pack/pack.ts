@@ -57,8 +57,8 @@ function describeFiles(files: Entry[]): ListedFile[] {
 
 async function readSnapshot({ header }: JobSource, flag: string | undefined): Promise<Content> {
   const location = statePath(flag, header);
-  const portable = await withStore(location, { create: false }, (store) => exportState(store, header.name));
-  if (portable.streams.length > 0) return { ...json(portable, 0), isPrivate: true };
+  const exported = await withStore(location, { create: false }, (store) => exportState(store, header.name));
+  if (exported.streams.length > 0) return { ...json(exported, 0), isPrivate: true };
   throw SyncError.refused(
     `Job ${header.name} has no state in ${location}.`,
     'If it has run, name its state file with --state. Otherwise leave out --with-state.',

@@ -30,13 +30,9 @@ async function stopRun(
   const deadline = performance.now() + flags.timeout;
   while (isDeepStrictEqual(await store.holder(job), holder)) {
     if (performance.now() > deadline) {
-      throw new SyncError(
-        'permanent',
-        `Job ${job} has not stopped within ${formatDuration(flags.timeout)}.`,
-        {
-          fix: `The request stands. Killing process ${holder.pid} on ${holder.host} is safe too.`,
-        },
-      );
+      const message = `Job ${job} has not stopped within ${formatDuration(flags.timeout)}.`;
+      const fix = `The request stands. Killing process ${holder.pid} on ${holder.host} is safe too.`;
+      throw new SyncError('permanent', message, { fix });
     }
     await pauseFor(POLL, stop);
   }

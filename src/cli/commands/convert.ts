@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { addAction, type Register } from '../command.js';
-import { writeNew } from '../output/files.js';
+import { writeNewFile } from '../output/files.js';
 
 export const convert: Register = (parent) => {
   const command = parent
@@ -16,7 +16,7 @@ export const convert: Register = (parent) => {
       const { convertJob } = await import('../../job/convert-datax.js');
       const file = flags.output === undefined || flags.output === '-' ? undefined : resolve(flags.output);
       const { name, text, notes, variables } = await convertJob(job, parameters, file);
-      if (file !== undefined) writeNew(file, text);
+      if (file !== undefined) writeNewFile(file, text);
       for (const note of notes) terminal.log('warn', note);
       terminal.result({ job: name, status: 'succeeded', file: file ?? null, variables, notes, text }, () =>
         file === undefined ? text.trimEnd() : `Wrote ${flags.output!}.`,

@@ -6,7 +6,7 @@ import { type JobProposal, proposeJob, type ServerUrl } from '../init/job-propos
 import { formatJobFile } from '../init/job-template.js';
 import type { StreamProposal } from '../init/stream-proposal.js';
 import { quoteForShell } from '../output/format.js';
-import { writeNew } from '../output/files.js';
+import { writeNewFile } from '../output/files.js';
 
 interface Flags {
   source?: string;
@@ -96,7 +96,7 @@ export const init: Register = (parent) => {
     const { name } = proposal;
     const text = formatJobFile(proposal);
     const file = flags.output === '-' ? null : (flags.output ?? `jobs/${name}.yaml`);
-    if (file !== null) writeNew(file, text);
+    if (file !== null) writeNewFile(file, text);
     warnAboutKeys(call, proposal);
 
     const variables = proposal.variables.map(({ variable }) => variable);

@@ -1,20 +1,25 @@
+// `sync rejects list`, `retry` and `dismiss`.
+import { retryRejects } from '../../engine/commands/run.js';
 import { documentJson } from '../../engine/runtime/reject-format.js';
+import { SyncError } from '../../plugin/errors.js';
+import { isObject } from '../../plugin/helpers/json.js';
 import { pluralize, truncate } from '../../plugin/helpers/text.js';
 import { labelOf } from '../../plugin/state/label.js';
-import type { RejectSummary } from '../../plugin/state/store.js';
+import type { RejectSummary, StreamKey } from '../../plugin/state/store.js';
 import type { Call } from '../call.js';
-import { addAction, type Register } from '../command.js';
+import { addAction, ignoredYesFlag, type Register } from '../command.js';
 import { wholeNumber } from '../flags/values.js';
 import { JOB_HELP } from '../job-argument.js';
 import { report } from '../output/format.js';
-import { loadChosenStreams, type JobState, withJobState } from '../with-state.js';
+import { type JobState, loadChosenStreams, requireState, withJobState, withLock } from '../with-state.js';
+import { runFile } from './run.js';
 
 interface Flags {
   all?: boolean;
   limit: number;
 }
 
-interface Shown extends Pick<RejectSummary, 'status' | 'field' | 'reason' | 'run'> {
+interface ListedReject extends Pick<RejectSummary, 'status' | 'field' | 'reason' | 'run'> {
   stream: string;
   key: unknown;
   time: string;
@@ -23,9 +28,12 @@ interface Shown extends Pick<RejectSummary, 'status' | 'field' | 'reason' | 'run
 }
 
 /** `total` also counts those past the limit. */
-async function readRejects(call: Call<Flags>, state: JobState): Promise<{ total: number; rejects: Shown[] }> {
+async function readRejects(
+  call: Call<Flags>,
+  state: JobState,
+): Promise<{ total: number; rejects: ListedReject[] }> {
   const { all = false, limit } = call.flags;
-  const rejects: Shown[] = [];
+  const rejects: ListedReject[] = [];
   let total = 0;
   for (const { key: stream } of await loadChosenStreams(call, state)) {
     const stored = (await state.store.rejects(stream)).filter(({ status }) => all || status !== 'dismissed');
@@ -49,10 +57,10 @@ async function readRejects(call: Call<Flags>, state: JobState): Promise<{ total:
 
 const brief = (value: unknown): string => truncate(JSON.stringify(value), 200);
 
-function formatReject({ stream, key, status, field, reason, run, time, document }: Shown): string {
-  const standing = status === 'new' ? 'new, and counts against the error limit' : status;
+function formatReject({ stream, key, status, field, reason, run, time, document }: ListedReject): string {
+  const statusText = status === 'new' ? 'new, and counts against the error limit' : status;
   return report(`${stream} ${brief(key)}`, [
-    ['status', `${standing}; from run ${run ?? '?'} at ${time}`],
+    ['status', `${statusText}; from run ${run ?? '?'} at ${time}`],
     ['field', field],
     ['reason', reason],
     ['document', document !== null && brief(document)],
@@ -74,6 +82,72 @@ export const list: Register = (parent) => {
       const rest = total > rejects.length ? `, of which ${rejects.length} are shown; see --limit` : '';
       call.terminal.result({ job, total, rejects }, () =>
         [`${job}: ${pluralize(total, 'reject')}${rest}`, ...rejects.map(formatReject)].join('\n\n'),
+      );
+    }),
+  );
+};
+
+export const retry: Register = (parent) => {
+  const command = parent
+    .command('retry')
+    .description('send the rejected documents again, as the source has them now')
+    .argument('<job>', JOB_HELP.file)
+    .option('--wait', 'if the job is running, queue behind it');
+  addAction<{ wait?: boolean }>(command, 'streams', (call) =>
+    runFile(call, call.args[0]!, { wait: call.flags.wait }, retryRejects),
+  );
+};
+
+/** The ways to type a key: as `rejects list` prints it, its only value as JSON, and that value without quotes. */
+function listSpellings(key: unknown): string[] {
+  if (typeof key === 'string') return [JSON.stringify(key), key];
+  const values = isObject(key) ? Object.values(key) : [];
+  return [JSON.stringify(key), ...(values.length === 1 ? listSpellings(values[0]) : [])];
+}
+
+/** Finds the rejects whose keys were given, or all if none was. Refuses a key that no reject has. */
+async function chooseRejects(call: Call, state: JobState): Promise<{ stream: StreamKey; keys: string[] }[]> {
+  const given = call.args.slice(1);
+  const unknown = new Set(given);
+  const isGiven = (key: string): boolean => {
+    const matches = listSpellings(documentJson(key)).filter((text) => given.includes(text));
+    for (const text of matches) unknown.delete(text);
+    return matches.length > 0;
+  };
+  const chosen = [];
+  for (const { key: stream } of await loadChosenStreams(call, state)) {
+    const keys = (await state.store.rejects(stream)).map(({ key }) => key);
+    chosen.push({ stream, keys: given.length === 0 ? keys : keys.filter(isGiven) });
+  }
+  const [first] = unknown;
+  if (first === undefined) return chosen;
+  throw SyncError.refused(
+    `No reject has the key ${first}.`,
+    'See `sync rejects list`. Nothing was dismissed.',
+  );
+}
+
+export const dismiss: Register = (parent) => {
+  const command = parent
+    .command('dismiss')
+    .description('give up on rejects, so that they no longer block a run')
+    .argument('<job>', JOB_HELP.orName)
+    .argument('[key...]', 'their keys, such as _id values (default: all)')
+    .addOption(ignoredYesFlag());
+
+  addAction(command, 'streams', (call) =>
+    withJobState(call, async (state) => {
+      await requireState(state);
+      const dismissed = await withLock(state, async (stateManager) => {
+        let count = 0;
+        for (const { stream, keys } of await chooseRejects(call, state))
+          count += await stateManager.dismissRejects(stream, keys);
+        return count;
+      });
+      call.terminal.result(
+        { job: state.job, status: 'succeeded', dismissed },
+        () =>
+          `${state.job}: dismissed ${pluralize(dismissed, 'reject')}. \`sync rejects list --all\` shows them for 30 days.`,
       );
     }),
   );

@@ -15,7 +15,7 @@ export interface ServerUrl {
   isFromVariable: boolean;
 }
 
-export interface InitRequest {
+interface InitRequest {
   source: ServerUrl;
   destination: ServerUrl;
   cursor?: string;

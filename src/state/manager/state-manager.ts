@@ -14,7 +14,7 @@ import type {
 import { withoutCleanStop } from '../rules/restore.js';
 import type { StreamState } from '../schema.js';
 import { type Disclosure, saveDisclosure } from '../store/disclosure.js';
-import type { Portable } from '../store/export.js';
+import type { ParsedExport } from '../store/export.js';
 import { saveReconcileTime, saveStreamList } from '../store/job-values.js';
 import { commitFor, type LoadedState, loadStream } from '../store/revisions.js';
 import {
@@ -94,7 +94,7 @@ export class StateManager {
   async importStreams({
     streams,
     shared,
-  }: Pick<Portable, 'streams' | 'shared'>): Promise<{ edits: Edit[]; revisions: number[] }> {
+  }: Pick<ParsedExport, 'streams' | 'shared'>): Promise<{ edits: Edit[]; revisions: number[] }> {
     const edits: Edit[] = [];
     const commits: StreamCommit[] = [];
     for (const { node, stream, generation, state, rejects, areas: entries = [] } of streams) {

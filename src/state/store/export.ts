@@ -17,6 +17,7 @@ const reject = z.object({
   status: z.enum(['new', 'tolerated', 'dismissed']),
   field: z.string().nullable(),
   reason: z.string(),
+  /** Absent in an export of the first release. */
   summary: z.string().nullable().default(null),
   run: z.int().nullable(),
   time: z.int(),
@@ -24,7 +25,7 @@ const reject = z.object({
   document: z.base64(),
 });
 
-const areaEntry = z.object({
+const pluginStateEntry = z.object({
   node: z.string(),
   key: z.string(),
   json: z.string().optional(),
@@ -32,7 +33,7 @@ const areaEntry = z.object({
   expires: z.number().optional(),
 });
 
-const portableSchema = z.object({
+const exportSchema = z.object({
   format: z.literal(FORMAT),
   version: z.literal(VERSION),
   job: z.string(),
@@ -45,30 +46,30 @@ const portableSchema = z.object({
       generation: z.int().nullable(),
       state: storedStateSchema,
       rejects: z.array(reject),
-      areas: z.array(areaEntry).optional(),
+      /** The plugin state. */
+      areas: z.array(pluginStateEntry).optional(),
     }),
   ),
   shared: z.record(z.string(), z.json()).optional(),
 });
 
 /** An export after it has been parsed. */
-export type Portable = z.output<typeof portableSchema>;
+export type ParsedExport = z.output<typeof exportSchema>;
 
 /** An export as it is written. Its states have the keys of the stored format. */
-type StateExport = Omit<Portable, 'streams'> & {
-  streams: (Omit<Portable['streams'][number], 'state'> & { state: Json })[];
+type StateExport = Omit<ParsedExport, 'streams'> & {
+  streams: (Omit<ParsedExport['streams'][number], 'state'> & { state: Json })[];
 };
 
-/** Keys are sorted first, so that a tool which reformats the file does not spoil it. */
-function checksumOf({ streams, shared }: { streams?: unknown; shared?: unknown }): string {
+/** Keys are sorted first, so that a tool which reformats the file does not change the checksum. */
+function computeChecksum({ streams, shared }: { streams?: unknown; shared?: unknown }): string {
   const sorted = (_: string, value: unknown): unknown =>
     isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
-  return createHash('sha256')
-    .update(JSON.stringify(shared ? [streams, shared] : streams, sorted))
-    .digest('hex');
+  const content = JSON.stringify(shared ? [streams, shared] : streams, sorted);
+  return createHash('sha256').update(content).digest('hex');
 }
 
-async function storedRejects(store: StateReader, key: StreamKey): Promise<StoredReject[]> {
+async function readRejects(store: StateReader, key: StreamKey): Promise<StoredReject[]> {
   const rejects: StoredReject[] = [];
   for (const summary of await store.rejects(key)) {
     const document = await store.rejectedDocument(key, summary.key);
@@ -77,7 +78,7 @@ async function storedRejects(store: StateReader, key: StreamKey): Promise<Stored
   return rejects;
 }
 
-/** Safe while the job runs: it is all of one checkpoint. */
+/** Reads in one snapshot, so the export is consistent even while the job runs. */
 export function exportState(store: StateReader, job: string, stream?: StreamChoice): Promise<StateExport> {
   return store.snapshot(() => readState(store, job, stream));
 }
@@ -85,7 +86,7 @@ export function exportState(store: StateReader, job: string, stream?: StreamChoi
 async function readState(store: StateReader, job: string, stream: StreamChoice): Promise<StateExport> {
   const streams: StateExport['streams'] = [];
   for (const { key, state } of await loadStreams(store, job, stream)) {
-    const rejects = await storedRejects(store, key);
+    const rejects = await readRejects(store, key);
     streams.push({
       node: key.node,
       stream: key.stream,
@@ -99,12 +100,19 @@ async function readState(store: StateReader, job: string, stream: StreamChoice):
   const values = stream === undefined ? await loadSharedState(store, job) : {};
   const content = {
     streams,
-    shared: Object.keys(values).length > 0 ? (values as Portable['shared']) : undefined,
+    shared: Object.keys(values).length > 0 ? (values as ParsedExport['shared']) : undefined,
   };
-  return { format: FORMAT, version: VERSION, job, exportedAt, checksum: checksumOf(content), ...content };
+  return {
+    format: FORMAT,
+    version: VERSION,
+    job,
+    exportedAt,
+    checksum: computeChecksum(content),
+    ...content,
+  };
 }
 
-export function parsePortable(text: string, name: string): Portable {
+export function parseExport(text: string, name: string): ParsedExport {
   const refuse = (why: string, fix = 'Make it again with `sync state export`.'): never => {
     throw SyncError.refused(`${name} ${why}.`, fix);
   };
@@ -118,9 +126,9 @@ export function parsePortable(text: string, name: string): Portable {
   if (Number(data.version) > VERSION)
     refuse(`has format ${Number(data.version)}, from a newer release`, 'Upgrade Tidemark.');
   if (data.version === 1) refuse('has format 1, from before the first release');
-  const parsed = portableSchema.safeParse(data);
+  const parsed = exportSchema.safeParse(data);
   if (!parsed.success) return refuse(`is damaged at ${parsed.error.issues[0]!.path.join('.')}`);
-  if (checksumOf(data) !== parsed.data.checksum)
+  if (computeChecksum(data) !== parsed.data.checksum)
     refuse('does not match its checksum, so it was changed or damaged');
   return parsed.data;
 }

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { decodeText } from '../../../src/plugin/index.js';
-import { parsePortable } from '../../../src/state/store/export.js';
+import { parseExport } from '../../../src/state/store/export.js';
 
 const text = readFileSync(
   new URL('../../plugins/sqlite-state/fixtures/export-2.json', import.meta.url),
@@ -14,8 +14,8 @@ test('an export survives a byte order mark, other spacing and another order of k
     Object.fromEntries(Object.entries(each).reverse()),
   );
 
-  expect(parsePortable(decodeText(Buffer.from(`\uFEFF${changed({ streams })}`), 'export'), 'export')).toEqual(
-    parsePortable(text, 'export'),
+  expect(parseExport(decodeText(Buffer.from(`\uFEFF${changed({ streams })}`), 'export'), 'export')).toEqual(
+    parseExport(text, 'export'),
   );
 });
 
@@ -27,5 +27,5 @@ test.each([
   ['missing a part', changed({ streams: [{}] }), /damaged at streams\.0/],
   ['edited by hand', text.replace('false', 'true'), /checksum/],
 ])('an export that is %s is refused', (_, given, message) => {
-  expect(() => parsePortable(given, 'export')).toThrow(message);
+  expect(() => parseExport(given, 'export')).toThrow(message);
 });

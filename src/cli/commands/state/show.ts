@@ -1,15 +1,18 @@
+// `sync state show` and `history`, which only read.
 import { statusText } from '../../../engine/commands/history.js';
 import { jobStatus, type JobStatus, type StreamStatus } from '../../../engine/commands/status.js';
 import { RUN_NAMES } from '../../../engine/runtime/result.js';
 import { formatDuration, formatNumber } from '../../../plugin/helpers/text.js';
-import { cursorText } from '../../../state/cursor/cursor-text.js';
+import { labelOf } from '../../../plugin/state/label.js';
+import { cursorJson, cursorText } from '../../../state/cursor/cursor-text.js';
 import { pauseText } from '../../../state/store/job-values.js';
+import { parseRevision } from '../../../state/store/revisions.js';
 import { EXIT } from '../../call.js';
 import { addAction, type Register } from '../../command.js';
-import { timeSpan } from '../../flags/values.js';
+import { timeSpan, wholeNumber } from '../../flags/values.js';
 import { JOB_HELP } from '../../job-argument.js';
-import { age, duration, type Fact, formatHolder, headline, report } from '../../output/format.js';
-import { forEachJobState } from '../../with-state.js';
+import { age, duration, type Fact, formatHolder, headline, report, table } from '../../output/format.js';
+import { forEachJobState, loadChosenStreams, withJobState } from '../../with-state.js';
 
 const since = (time: string): string => `${time} (${age(Date.now() - Date.parse(time))})`;
 
@@ -54,7 +57,7 @@ function formatResult({ job, state, running, paused, lastRun, streams }: JobStat
 }
 
 /** A job without state has never been synced, and a mistyped path must not look healthy. */
-function staleness({ job, streams }: JobStatus, maxAge: number): string[] {
+function explainStaleness({ job, streams }: JobStatus, maxAge: number): string[] {
   if (streams.length === 0) return [`${job} has never been synced.`];
   return streams.flatMap(({ stream, retired, syncedThrough }) => {
     if (retired) return [];
@@ -79,7 +82,7 @@ export const show: Register = (parent) => {
     await forEachJobState(call, async ({ job, store }, streams) => {
       const status = await jobStatus(store, job, streams);
       for (const warning of status.warnings) terminal.log('warn', warning);
-      const stale = flags.maxAge === undefined ? undefined : staleness(status, flags.maxAge);
+      const stale = flags.maxAge === undefined ? undefined : explainStaleness(status, flags.maxAge);
       for (const message of stale ?? []) terminal.log('error', message);
       const fresh = stale && stale.length === 0;
       verdicts.push(fresh === true);
@@ -88,4 +91,45 @@ export const show: Register = (parent) => {
     const passes = flags.maxAge === undefined || (verdicts.length > 0 && verdicts.every(Boolean));
     return passes ? EXIT.success : EXIT.failed;
   });
+};
+
+export const history: Register = (parent) => {
+  const command = parent
+    .command('history')
+    .description('list the revisions that `rollback` can return to, newest first')
+    .argument('<job>', JOB_HELP.orName)
+    .option('--limit <n>', 'how many', wholeNumber, 30);
+
+  addAction<{ limit: number }>(command, 'streams', (call) =>
+    withJobState(call, async (state) => {
+      const all = [];
+      for (const { key } of await loadChosenStreams(call, state)) {
+        for (const revision of await state.store.revisions(key, call.flags.limit)) {
+          const saved = parseRevision(revision);
+          all.push({
+            revision: revision.number,
+            time: new Date(revision.time).toISOString(),
+            stream: labelOf(key),
+            reason: revision.reason,
+            watermark: cursorJson(saved?.watermark),
+            unfinished: (saved?.plans.length ?? 0) > 0,
+            damaged: !saved,
+          });
+        }
+      }
+      const revisions = all.sort((a, b) => b.revision - a.revision).slice(0, call.flags.limit);
+      const rows = revisions.map(({ revision, time, stream, reason, watermark, unfinished, damaged }) => [
+        String(revision),
+        time,
+        stream,
+        reason,
+        damaged ? '(damaged)' : cursorText(watermark) + (unfinished ? ', with an unfinished run' : ''),
+      ]);
+      call.terminal.result({ job: state.job, revisions }, () =>
+        rows.length === 0
+          ? `${state.job}: no state yet`
+          : `${state.job}\n${table([['revision', 'time', 'stream', 'reason', 'watermark'], ...rows], '  ')}`,
+      );
+    }),
+  );
 };
