@@ -91,19 +91,14 @@ export interface Job extends Pick<JobFile, 'state' | 'speed' | 'threads' | 'sche
   nodes: JobNode[];
   /** One for each reader. */
   pipelines: Pipeline[];
-  /**
-   * Gives the pipeline of the stream with this label, with the overrides of `streams` applied, and the stream's name.
-   */
+  /** Gives the pipeline of the stream with this label, with the overrides of `streams` applied, and its name. */
   pipeline(label: string): Promise<Pipeline & { stream: string }>;
   hooks: JobHook[];
   /** The end of a sentence that tells the user how to accept these rules. */
   acceptLine(rules: string[]): string;
   /** Warnings about the file itself. */
   findings: Finding[];
-  /** The local plugins, and the files that any plugin names, as the job spells them. */
-  files: string[];
-  /** The npm packages that it names as plugins. */
-  packages: string[];
+
   variables: Variables;
   redact: Redact;
 }

@@ -7,8 +7,6 @@ import { layerFromData, merge, mergeLayers, readLayers } from './file/layers.js'
 import { absoluteLocation } from './file/location.js';
 import { type Issue, jobError, validate } from './issues.js';
 import type { Definition, Job, Pipeline } from './job.js';
-import { isPath, packageOf } from './plugins/external.js';
-import { isBuiltIn } from './plugins/registry.js';
 import { jobSchema } from './schema.js';
 import { redactor, secretVariables } from './secrets/redact.js';
 import type { SourceFile } from './source-file.js';
@@ -19,8 +17,7 @@ export type JobHeader = Pick<Job, 'name' | 'file' | 'state'>;
 
 const headerSchema = jobSchema.pick({ name: true, state: true }).strip();
 
-function buildTemplate(layers: SourceFile[], parameters: Variables): Template {
-  const data = mergeLayers(layers);
+function buildTemplate(layers: SourceFile[], parameters: Variables, data = mergeLayers(layers)): Template {
   return { file: layers.at(-1)!.path, layers, data, variables: { ...process.env, ...parameters } };
 }
 
@@ -48,7 +45,7 @@ export function jobFromLayers(layers: SourceFile[], parameters: Variables): Prom
 
 function reviveTemplate({ files, data, code }: Definition, parameters: Variables): Template {
   const layers = files.map((path) => layerFromData(path, data));
-  return { ...buildTemplate(layers, parameters), data, code };
+  return { ...buildTemplate(layers, parameters, data), code };
 }
 
 /** Builds a job again from its definition. The files are not read, so later changes to them have no effect. */
@@ -76,7 +73,6 @@ async function buildJob(template: Template): Promise<Job> {
       throw jobError([issue], layers);
   }
 
-  const external = [...new Set(plugins.map(({ use }) => use))].filter((use) => !isBuiltIn(use));
   const { schedule, speed, threads, retry, dryRun } = settings;
   return {
     ...header,
@@ -94,11 +90,6 @@ async function buildJob(template: Template): Promise<Job> {
       return { ...(await pipelinesFor(matching)).find(({ reader }) => reader.name === node)!, stream };
     },
     findings: layers.flatMap((layer) => layer.findings ?? []),
-    files: [
-      ...external.filter(isPath),
-      ...plugins.flatMap(({ plugin, options }) => plugin.files?.(options) ?? []),
-    ],
-    packages: external.flatMap((use) => packageOf(use) ?? []),
     variables,
     redact: redactor(fill(data, variables, []), [
       ...secretVariables(data, variables),

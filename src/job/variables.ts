@@ -59,9 +59,8 @@ export function escapeVariables(text: string): string {
 
 /** Lists the variables that `fill` would look up. */
 export function referencesIn(value: Json): Pick<Reference, 'name' | 'fallback'>[] {
-  return leavesOf(value)
-    .flatMap(({ text }) => scan(text))
-    .flatMap(({ name, fallback, isBare }) => (isBare ? [] : { name, fallback }));
+  const all = leavesOf(value).flatMap(({ text }) => scan(text));
+  return all.filter(({ isBare }) => !isBare).map(({ name, fallback }) => ({ name, fallback }));
 }
 
 /** Gives a variable's value or its default. As in a shell, an empty variable takes the default too. */
@@ -78,8 +77,8 @@ export function fill(value: Json, variables: Variables, issues: Issue[], at: Pat
   return mapTexts(value, (text, path) => {
     const complain = (message: string): void => void issues.push({ path: [...at, ...path], message });
     const lookUp = (reference: Reference): string | undefined => {
-      const { name } = reference;
       const found = lookUpVariable(reference, variables);
+      const { name } = reference;
       if (found === undefined)
         complain(`needs the variable ${name}, which is not set; export it, or pass -p ${name}=…`);
       return found;

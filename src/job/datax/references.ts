@@ -95,12 +95,11 @@ export class References implements ValueResolver {
     if (typeof value === 'string') return this.markedText(value, key);
     if (Array.isArray(value)) return value.map((item, index) => this.marked(item, [...key, index]));
     if (!isObject(value)) return value;
-    return Object.fromEntries(
-      Object.entries(value).map(([name, item]) => [
-        name.includes('${') ? this.filled(this.markedText(name, key)) : name,
-        this.marked(item ?? null, [...key, name]),
-      ]),
-    );
+    const entries = Object.entries(value).map(([name, item]): [string, Json] => [
+      name.includes('${') ? this.filled(this.markedText(name, key)) : name,
+      this.marked(item ?? null, [...key, name]),
+    ]);
+    return Object.fromEntries(entries);
   }
 
   private markedText(text: string, key: Path): string {

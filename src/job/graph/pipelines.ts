@@ -95,8 +95,6 @@ export async function compileGraph(
       own: (at[0] === 'nodes' ? validate(readerSettings, valueIn(filled, at), issues, at) : undefined) ?? {},
     };
   });
-  const plugins = ordered.flatMap(({ use, plugin, options }) =>
-    plugin ? { use: use!, plugin, options } : [],
-  );
+  const plugins = ordered.filter((node): node is Resolved & ResolvedNode => node.plugin !== undefined);
   return { nodes, pipelines, plugins };
 }

@@ -31,11 +31,8 @@ function alternatives(schema: Schema): Schema[] {
 function formatType(schema: Schema): string {
   const all = alternatives(schema).flatMap((each) => {
     const values = each.enum ?? (each.const === undefined ? undefined : [each.const]);
-    return (
-      each.title ??
-      values?.map(String) ??
-      [each.type ?? 'any'].flat().map((type) => TYPE_NAMES[type] ?? (type === 'null' ? '' : type))
-    );
+    const types = [each.type ?? 'any'].flat().filter((type) => type !== 'null');
+    return each.title ?? values?.map(String) ?? types.map((type) => TYPE_NAMES[type] ?? type);
   });
   return [...new Set(all)].filter(Boolean).join(' | ');
 }

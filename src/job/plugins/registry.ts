@@ -66,11 +66,10 @@ export async function findPlugins<Kind extends NodeKind>(
   const builtIn = builtInKinds(use, kinds);
   if (builtIn.length > 0) return Promise.all(builtIn.map((kind) => PLUGINS[kind][use]!()));
 
-  const exported = isBuiltIn(use)
-    ? undefined
-    : await importExternal(use, directory).catch((error: unknown) => {
-        throw new Error(`names a module that fails to load: ${String(error).split('\n', 1)[0]!}`);
-      });
+  const failsToLoad = (error: unknown): never => {
+    throw new Error(`names a module that fails to load: ${String(error).split('\n', 1)[0]!}`);
+  };
+  const exported = isBuiltIn(use) ? undefined : await importExternal(use, directory).catch(failsToLoad);
   if (!exported) throw new Error(`names no ${wanted}; ${explainMissing(kinds, use, directory)}`);
 
   const found = kinds.flatMap((kind) => exported.filter((each) => each.kind === kind).slice(0, 1));
@@ -92,9 +91,8 @@ function explainMissing(kinds: readonly NodeKind[], use: string, directory: stri
   if (/\.[cm]?js$/.test(use)) return `for the file of that name, write ./${use}`;
   const known = kinds.flatMap((kind) => Object.keys(PLUGINS[kind]));
   const guess = closestMatch(use, known);
-  return guess
-    ? `did you mean \`${guess}\`?`
-    : `the built-in ones are ${[...new Set(known)].join(', ')}, and no npm package of that name is installed for ${directory}`;
+  if (guess) return `did you mean \`${guess}\`?`;
+  return `the built-in ones are ${[...new Set(known)].join(', ')}, and no npm package of that name is installed for ${directory}`;
 }
 
 /** Loads the plugin that a node names, as the first of `kinds` that it is, and validates the node's other keys. */

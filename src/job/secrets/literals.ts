@@ -38,9 +38,7 @@ export function holdsPrivateKey(text: string): boolean {
   return PRIVATE_KEY.test(text);
 }
 
-/**
- * Guesses whether a line of code holds a secret. A variable of a shell or a JavaScript template does not count as one.
- */
+/** Guesses whether a line of code holds a secret. A variable of a shell or of a template string is not one. */
 export function mayHoldSecret(line: string): boolean {
   if (line.length > 1000) return false;
   const literal = line.replace(/\$\{.*?\}|\$\w+/g, HIDDEN);

@@ -16,6 +16,14 @@ const DRIVERS: Record<Dialect, { names: string[]; example: string }> = {
 const HARMLESS =
   /timeout|cache|fetch|batch|reconnect|keepalive|compress|prepar|^(useUnicode|character(Encoding|SetResults)|allow(PublicKeyRetrieval|MultiQueries|LoadLocalInfile)|failOverReadOnly|use(ServerPrepStmts|LegacyDatetimeCode|Timezone|JDBCCompliantTimezoneShift|AffectedRows|OldAliasMetadataBehavior)|zeroDateTimeBehavior|tinyInt1isBit|yearIsDateType|nullCatalogMeansCurrent|stringtype|ApplicationName|client_name)$/i;
 
+const MYSQL_SSL_MODES: Record<string, string> = {
+  preferred: 'prefer',
+  required: 'require',
+  trust: 'require',
+  verify_ca: 'verify-ca',
+  verify_identity: 'verify-full',
+};
+
 interface Jdbc {
   /** One URL for each host. */
   urls: Draft[];
@@ -41,17 +49,11 @@ function takeSslMode(take: TakeParameter, dialect: Dialect): string | undefined 
   if (mode === 'allow') return 'prefer';
   if (dialect !== 'mysql') return mode ?? (isSet('ssl') ? 'verify-full' : undefined);
   const [uses, requires, verifies] = [isSet('useSSL'), isSet('requireSSL'), isSet('verifyServerCertificate')];
-  const modes: Record<string, string> = {
-    preferred: 'prefer',
-    required: 'require',
-    trust: 'require',
-    verify_ca: 'verify-ca',
-    verify_identity: 'verify-full',
-  };
+
   // MySQL 8 accepts only an encrypted password. `allowPublicKeyRetrieval` trusts an unverified key for that, so
   // unverified TLS is its equivalent.
   const plain = isSet('allowPublicKeyRetrieval') ? 'prefer' : 'disable';
-  if (mode !== undefined) return mode === 'disabled' ? plain : (modes[mode] ?? mode);
+  if (mode !== undefined) return mode === 'disabled' ? plain : (MYSQL_SSL_MODES[mode] ?? mode);
   if (uses === false) return plain;
   return verifies ? 'verify-ca' : requires ? 'require' : undefined;
 }
@@ -107,6 +109,7 @@ export function parseJdbcUrl(entry: Entry, dialect: Dialect): Jdbc | undefined {
   const mode = sslMode ?? (hasTlsFiles ? undefined : 'prefer');
   const search = mode && dialect !== 'clickhouse' ? `?sslmode=${mode}` : '';
   const port = (host: string): string => (scheme === 'http' && !/:[^\]]+$/.test(host) ? ':8123' : '');
+  const statements = [schemas && `SET search_path TO ${schemas}`, variables && `SET ${variables}`];
   return {
     urls: hosts.split(',').map((host) => entry.as(`${scheme}://${host}${port(host)}/${database}${search}`)),
     database,
@@ -116,8 +119,6 @@ export function parseJdbcUrl(entry: Entry, dialect: Dialect): Jdbc | undefined {
       ...(zone && !/^(local|server)$/i.test(zone) && { timezone: entry.as(zoneName(zone)) }),
       ...(hasTlsFiles && scheme !== 'http' && { tls }),
     },
-    session: [schemas && `SET search_path TO ${schemas}`, variables && `SET ${variables}`].flatMap(
-      (each) => traced(each) ?? [],
-    ),
+    session: statements.flatMap((each) => traced(each) ?? []),
   };
 }

@@ -22,7 +22,7 @@ export interface SelectedField {
   join?: Draft;
 }
 
-export interface TranslatedReader {
+interface TranslatedReader {
   readers: Options[];
   /** The same sources with one reader for each table or query, in the file's order. Default: `readers`. */
   singly?: Options[];
