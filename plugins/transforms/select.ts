@@ -16,17 +16,13 @@ import { addIssue, path } from './options.js';
 import { editStep } from './rows.js';
 import { kindAt, needFields, addReadFields } from './shapes.js';
 
-interface Choice {
-  name: string;
-  from: string;
-  join?: string;
-}
-
 const spelledOut = z.strictObject({
   name: path.describe('Its name from here on.'),
   from: path.optional().describe('Where its value is. Default: the name.'),
   join: option.text.optional().describe('Makes text of an array, with this between its items.'),
 });
+
+type Choice = z.output<typeof spelledOut> & { from: string };
 
 const choice = z
   .union([path, spelledOut], 'must be a field, or { name, from, join }')

@@ -3,7 +3,7 @@
 import { YEAR_10000 } from '../time/iso-time.js';
 import { formatDecimal } from './decimal.js';
 import { Output } from './output.js';
-import { type BsonView, MalformedBson, MAX_DEPTH, Type } from './view.js';
+import { type BsonView, MalformedBson, MAX_DEPTH, Type, TYPE_ALIASES } from './view.js';
 
 const OLD_BINARY_SUBTYPE = 2;
 const QUOTE = 0x22;
@@ -195,10 +195,8 @@ function writeRare(out: Output, source: BsonView, type: Type, at: number, depth:
       break;
     }
     case Type.Symbol:
-      text('{"$symbol":', at);
-      break;
     case Type.Code:
-      text('{"$code":', at);
+      text(type === Type.Code ? '{"$code":' : '{"$symbol":', at);
       break;
     case Type.CodeWithScope:
       text('{"$code":', at + 4);
@@ -211,10 +209,12 @@ function writeRare(out: Output, source: BsonView, type: Type, at: number, depth:
       writeJson(out, source, Type.ObjectId, afterString(at));
       out.ascii('}');
       break;
+    case Type.MinKey:
+    case Type.MaxKey:
+      out.ascii(`{"$${TYPE_ALIASES[type]}":1`);
+      break;
     default:
-      out.ascii(
-        type === Type.MinKey ? '{"$minKey":1' : type === Type.MaxKey ? '{"$maxKey":1' : '{"$undefined":true',
-      );
+      out.ascii('{"$undefined":true');
   }
   out.ascii('}');
 }

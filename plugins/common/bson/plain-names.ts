@@ -11,9 +11,8 @@ export function isPlain(value: unknown): value is Record<string, unknown> {
 function withKeys(value: unknown, rename: (key: string) => string): unknown {
   if (Array.isArray(value)) return value.map((item) => withKeys(item, rename));
   if (!isPlain(value)) return value;
-  return Object.fromEntries(
-    Object.entries(value).map(([key, item]) => [rename(key), withKeys(item, rename)]),
-  );
+  const entries = Object.entries(value).map(([key, item]) => [rename(key), withKeys(item, rename)]);
+  return Object.fromEntries(entries);
 }
 
 /** No name in BSON holds a zero byte, so a hidden name is never a real one. */

@@ -15,31 +15,31 @@ import type { FormatOptions } from './options.js';
 
 /** A value's type, and where it starts and ends. */
 type Value = Pick<Walker, 'type' | 'at' | 'end'>;
+type FoundValues = { values: (Value | undefined)[]; extra?: string };
 
 /**
- * Returns a function that finds each column's value in the document at an offset, and adds the other fields' names to
- * `others`. A top-level field with dots in its name takes precedence over a path.
+ * Returns a function that finds each column's value in the document at an offset. `extra` is the first field that has
+ * no column. A top-level field with dots in its name takes precedence over a path.
  */
-export function valueFinder(
-  source: BsonView,
-  columns: readonly Column[],
-): (offset: number, others?: Set<string>) => (Value | undefined)[] {
+export function valueFinder(source: BsonView, columns: readonly Column[]): (offset: number) => FoundValues {
   const field = new Walker(source);
   const names = new Set(columns.map(({ name }) => name));
   const paths = columns.map(({ name }) => (name.includes('.') ? encodePath(...name.split('.')) : undefined));
   const current = (): Value => ({ type: field.type, at: field.at, end: field.end });
-  return (offset, others) => {
+  return (offset) => {
     const found = new Map<string, Value>();
+    let extra: string | undefined;
     field.enter(offset);
     while (field.next()) {
       const { name } = field;
       if (names.has(name)) found.set(name, current());
-      else others?.add(name);
+      else extra ??= name;
     }
-    return columns.map(({ name }, index) => {
+    const values = columns.map(({ name }, index) => {
       const path = paths[index];
       return found.get(name) ?? (path && field.find(offset, path) ? current() : undefined);
     });
+    return { values, extra };
   };
 }
 

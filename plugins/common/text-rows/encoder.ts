@@ -7,6 +7,8 @@ import type { Columns } from './columns.js';
 import { checkEncoding, lineFormatter } from './lines.js';
 import type { FormatOptions } from './options.js';
 
+const NO_COLUMN = 'it has no column; list the fields to write in `columns`, or use the format jsonl';
+
 /** Makes the line of one document, and adds to `conversions` what was done to its values. */
 type EncodeLine = (offset: number, conversions: string[]) => string;
 
@@ -20,7 +22,7 @@ function jsonLines(source: BsonView, { list: columns }: Columns, options: Format
   const find = valueFinder(source, columns);
   const labels = columns.map(({ name }) => `${JSON.stringify(name)}:`);
   return (offset) => {
-    const fields = find(offset).flatMap((value, index) => {
+    const fields = find(offset).values.flatMap((value, index) => {
       if (!value) return [];
       const { name } = columns[index]!;
       checkEncoding(name, name, options);
@@ -35,15 +37,8 @@ function delimitedLines(source: BsonView, { list, areSampled }: Columns, options
   const find = valueFinder(source, columns);
   const formatLine = lineFormatter(options, columns);
   return (offset, conversions) => {
-    const others = new Set<string>();
-    const values = find(offset, areSampled ? others : undefined);
-    const [other] = others;
-    if (other !== undefined)
-      throw new RowError(
-        other,
-        'it has no column; list the fields to write in `columns`, or use the format jsonl',
-        { kind: 'no-column' },
-      );
+    const { values, extra } = find(offset);
+    if (areSampled && extra !== undefined) throw new RowError(extra, NO_COLUMN, { kind: 'no-column' });
     const cells = values.map((value, index) => {
       const column = columns[index]!;
       const count = (what: string): void => void conversions.push(`${column.name}: ${what}`);

@@ -32,11 +32,8 @@ async function filesBelow(pattern: string): Promise<string[]> {
     });
   };
   const fs = { readdir: watched } as GlobOptions['fs'];
-  const found = await glob([rest, `${rest}/**`], {
-    cwd: `${steps.slice(0, fixed).join('/')}/`,
-    absolute: true,
-    fs,
-  });
+  const cwd = `${steps.slice(0, fixed).join('/')}/`;
+  const found = await glob([rest, `${rest}/**`], { cwd, absolute: true, fs });
   if (failure) throw failure;
   return found.filter((path) => !LOCK_FILE.test(path)).sort();
 }

@@ -62,10 +62,10 @@ function prepare(value: unknown): unknown {
 function queriedField(name: string, shape: Shape): QueriedField {
   const path = name === ITEM ? null : new Path(name);
   const type = fieldAt(shape, name)?.type;
-  const some =
-    (test: Visit): Test =>
-    (document) =>
-      reaches(document, path, (value, isItem) => test(applySchemaType(value, type), isItem));
+  const some = (test: Visit): Test => {
+    const visit: Visit = (value, isItem) => test(applySchemaType(value, type), isItem);
+    return (document) => reaches(document, path, visit);
+  };
   const someItem = (test: Test): Test =>
     some(
       (value, isItem) => test(value) || (!isItem && value.type === Type.Array && readItems(value).some(test)),

@@ -57,13 +57,11 @@ function toOrdered(value: unknown): Ordered {
 
 type Operator = (document: object, operand: unknown, options: Options) => unknown;
 
-const pairwise =
-  (combine: (a: unknown, b: unknown) => unknown): Operator =>
-  (document, operand, options) => {
-    if (!Array.isArray(operand) || operand.length !== 2) throw new Error('a comparison needs two values');
-    const [a, b] = evalExpr(document, operand, options) as unknown[];
-    return combine(a, b);
-  };
+/** `prepare` has checked that the operand is a list of two values. */
+function pairwise(combine: (a: unknown, b: unknown) => unknown): Operator {
+  return (document, operand, options) =>
+    combine(...(evalExpr(document, operand, options) as [unknown, unknown]));
+}
 
 const comparePlain = (a: unknown, b: unknown): number => Math.sign(compare(toOrdered(a), toOrdered(b)));
 

@@ -82,10 +82,9 @@ function matching(operand: unknown, field: QueriedField): Test {
 
 type Operator = (operand: unknown, field: QueriedField) => Test;
 
-const comparison =
-  (accept: (order: number) => boolean): Operator =>
-  (operand, field) =>
-    field.someItem(ordering(operand, field, accept));
+function comparison(accept: (order: number) => boolean): Operator {
+  return (operand, field) => field.someItem(ordering(operand, field, accept));
+}
 
 const $eq = comparison((order) => order === 0);
 
@@ -119,15 +118,15 @@ function readBits(value: Ordered): bigint | undefined {
   return whole !== undefined && fitsInteger(whole, 64) ? whole : undefined;
 }
 
-const bits =
-  (accept: (set: bigint, mask: bigint) => boolean): Operator =>
-  (operand, field) => {
+function bits(accept: (set: bigint, mask: bigint) => boolean): Operator {
+  return (operand, field) => {
     const mask = parseBitMask(operand);
     return field.someItem((value) => {
       const all = readBits(value);
       return all !== undefined && accept(all & mask, mask);
     });
   };
+}
 
 export const OPERATORS: Record<string, Operator> = {
   $eq,

@@ -41,10 +41,8 @@ export function applySchemaType(value: Raw, type: FieldType | undefined): Ordere
 
 /** Gives the exact value of a number, or the milliseconds of a date. */
 export function magnitude(value: Ordered): Quantity | undefined {
-  return (
-    value.exact ??
-    (value.type === Type.Date ? wholeQuantity(value.bytes.readBigInt64LE()) : readQuantity(value))
-  );
+  if (value.exact !== undefined) return value.exact;
+  return value.type === Type.Date ? wholeQuantity(value.bytes.readBigInt64LE()) : readQuantity(value);
 }
 
 function compareContainers(a: Raw, b: Raw): number {

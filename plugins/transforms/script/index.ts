@@ -25,11 +25,9 @@ const options = z.strictObject({
 
 type Options = z.output<typeof options>;
 
-function awaitResult(pending: Promise<unknown>, { file }: Script, timeout: number): Promise<unknown> {
-  return withTimeout(timeout, pending, () => {
-    const fix = 'Make sure that its promise always settles.';
-    return new SyncError('transient', `${file} did not answer within ${formatDuration(timeout)}.`, { fix });
-  });
+function noAnswer({ file }: Script, timeout: number): SyncError {
+  const fix = 'Make sure that its promise always settles.';
+  return new SyncError('transient', `${file} did not answer within ${formatDuration(timeout)}.`, { fix });
 }
 
 async function call(
@@ -41,7 +39,8 @@ async function call(
   let result: unknown;
   try {
     result = script.default(input, context);
-    if (result instanceof Promise) result = await awaitResult(result, script, timeout);
+    if (result instanceof Promise)
+      result = await withTimeout(timeout, result, () => noAnswer(script, timeout));
   } catch (thrown) {
     if (SyncError.from(thrown) === thrown) throw thrown;
     const { field } = Object(thrown) as { field?: unknown };

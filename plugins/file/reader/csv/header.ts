@@ -97,11 +97,10 @@ export async function readHeader(
   return { dialect, titles: titles.slice(0, titles.findLastIndex(Boolean) + 1), skip: record.lastLine };
 }
 
-const normalizeTitle = (title: string): string =>
-  title
-    .normalize('NFKC')
-    .toLowerCase()
-    .replace(/[\s_-]/g, '');
+function normalizeTitle(title: string): string {
+  const lowerCase = title.normalize('NFKC').toLowerCase();
+  return lowerCase.replace(/[\s_-]/g, '');
+}
 
 export function columnsByTitle(file: string, titles: readonly string[]): Column[] {
   return titles.map((name, index) => {
@@ -117,18 +116,15 @@ export function columnsByTitle(file: string, titles: readonly string[]): Column[
 
 /** Finds the index of a title. An exact match wins. Otherwise case, spaces, dashes and underscores are ignored. */
 export function findColumn(file: string, titles: readonly string[], title: string): number {
-  const places = (test: (each: string) => boolean): number[] =>
-    titles.flatMap((each, index) => (test(each) ? [index] : []));
-  const exact = places((each) => each === title);
-  const found = exact.length > 0 ? exact : places((each) => normalizeTitle(each) === normalizeTitle(title));
+  const hasExact = titles.includes(title);
+  const isMatch = (each: string): boolean =>
+    hasExact ? each === title : normalizeTitle(each) === normalizeTitle(title);
+  const found = titles.flatMap((each, index) => (isMatch(each) ? [index] : []));
   if (found.length === 1) return found[0]!;
   if (found.length > 1)
     throw SyncError.refused(`${file} has several columns named ${title}.`, 'Choose one with `index`.');
   const guess = closestMatch(title, titles);
-  throw SyncError.refused(
-    `${file} has no column ${title}. Its columns are ${formatList(titles)}.`,
-    guess
-      ? `Did you mean ${guess}?`
-      : 'Check `columns` and `key`, and also `header`, `skipLines` and `delimiter`.',
-  );
+  const check = 'Check `columns` and `key`, and also `header`, `skipLines` and `delimiter`.';
+  const message = `${file} has no column ${title}. Its columns are ${formatList(titles)}.`;
+  throw SyncError.refused(message, guess ? `Did you mean ${guess}?` : check);
 }

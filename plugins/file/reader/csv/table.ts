@@ -54,9 +54,8 @@ function cellReader(
 function expectedWidth({ columns, header }: Options, titles: readonly string[]): number | null {
   const own = columns?.filter(isInFile);
   if (own?.every(({ index }) => index !== undefined)) return null;
-  return own && !header && own.every(({ index, from }) => (index ?? from) === undefined)
-    ? own.length
-    : titles.length;
+  const areInOrder = !header && own?.every(({ index, from }) => (index ?? from) === undefined);
+  return own && areInOrder ? own.length : titles.length;
 }
 
 function headerFindings(name: string, titles: readonly string[]): Finding[] {
@@ -72,12 +71,12 @@ export function csvTable(file: SizedFile, options: Options, needed: string[], he
   const { dialect, titles, skip } = head;
   const { header, skipBlank } = options;
   const columns = options.columns ?? columnsByTitle(file.name, titles);
-  const inOrder = header ? [] : columns.filter(isInFile);
-  const indexOf = (column: Column): number =>
-    column.index ??
-    (column.from === undefined && inOrder.includes(column)
-      ? inOrder.indexOf(column)
-      : findColumn(file.name, titles, column.from ?? column.name));
+  const inFile = columns.filter(isInFile);
+  const indexOf = (column: Column): number => {
+    if (column.index !== undefined) return column.index;
+    if (column.from === undefined && !header && columns.includes(column)) return inFile.indexOf(column);
+    return findColumn(file.name, titles, column.from ?? column.name);
+  };
   const buildDocument = documentBuilder(columns, needed, 'string', options, (column, field) =>
     cellReader(column, field, indexOf(column), options, dialect),
   );
