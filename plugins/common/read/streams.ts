@@ -45,3 +45,9 @@ export function missingStream(
     code: 'stream-missing',
   });
 }
+
+/** The error for a name that is not among the `columns` of a table. */
+export function missingColumn(table: string, name: string, columns: readonly { name: string }[]): SyncError {
+  const names = columns.map((each) => each.name);
+  return SyncError.refused(`${table} has no column named ${name}.`, suggestName(name, names, 'column'));
+}

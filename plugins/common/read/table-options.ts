@@ -3,6 +3,7 @@
 import { z } from 'zod';
 import { option, type StreamInfo } from '../../../src/plugin/index.js';
 import type { Lexer } from '../sql-text/lexer.js';
+import { complain } from '../complain.js';
 
 export const distinct = (names: string[]): boolean => new Set(names).size === names.length;
 
@@ -64,13 +65,10 @@ export function checkTableOptions(
   options: Partial<Record<'table' | 'tables' | 'query' | 'name', unknown>>,
   context: z.RefinementCtx,
 ): void {
-  const complain = (key: string, message: string): void => {
-    context.addIssue({ code: 'custom', path: [key], message });
-  };
   const [first, second] = (['table', 'tables', 'query'] as const).filter((key) => options[key] !== undefined);
-  if (!first) complain('table', 'is missing; give it, `tables` or `query`');
-  else if (second) complain(second, `cannot stand beside \`${first}\``);
-  if (options.name !== undefined && first !== 'query') complain('name', 'needs `query`');
+  if (!first) complain(context, 'table', 'is missing; give it, `tables` or `query`');
+  else if (second) complain(context, second, `cannot stand beside \`${first}\``);
+  if (options.name !== undefined && first !== 'query') complain(context, 'name', 'needs `query`');
 }
 
 /** The arguments describe the defaults. */

@@ -25,3 +25,13 @@ export function fieldsByPosition({ schema }: Shape, columns: readonly string[], 
     );
   return schema;
 }
+
+/** Sets `from` in each column to the name of the field that fills it. */
+export function fillByPosition<Column extends { name: string }>(
+  stream: Shape,
+  columns: readonly Column[],
+  table: string,
+): (Column & { from: string })[] {
+  const names = columns.map(({ name }) => name);
+  return fieldsByPosition(stream, names, table).map(({ name }, at) => ({ ...columns[at]!, from: name }));
+}
