@@ -7,7 +7,7 @@ import { ConversionError } from '../common/convert/loss.js';
 import { timestampValue } from '../common/time/times.js';
 import type { WallClock } from '../common/time/wall-clock.js';
 import type { Dialect } from './dialect.js';
-import { type Cell, toFieldType, type Nested, type SqlType } from './types.js';
+import { type Cell, type Nested, type SqlType, toFieldType } from './types.js';
 
 export interface Decoding {
   dialect: Dialect;
@@ -15,7 +15,7 @@ export interface Decoding {
   zeroDates?: 'keep' | 'null';
 }
 
-type Decode = (cell: Cell) => unknown;
+const parseDecimal = (text: string): Decimal128 => Decimal128.fromString(text);
 
 /** A value that is no instant, such as `infinity` or a zero date, stays the server's text. */
 function timestamp(text: string, isWall: boolean, scale: number, clock: WallClock): Date | string {
@@ -37,15 +37,10 @@ function textDecoder(type: SqlType, decoding: Decoding): (text: string) => unkno
     case 'boolean':
       return (text) => text === 't' || text === '1';
     case 'integer':
-      return field.type === 'int32'
-        ? Number
-        : field.type === 'int64'
-          ? BigInt
-          : (text) => Decimal128.fromString(text);
+      if (field.type === 'uint64') return parseDecimal;
+      return field.type === 'int32' ? Number : BigInt;
     case 'decimal':
-      return (field.precision ?? Infinity) > DECIMAL128_DIGITS
-        ? String
-        : (text) => Decimal128.fromString(text);
+      return (field.precision ?? Infinity) > DECIMAL128_DIGITS ? String : parseDecimal;
     case 'float':
       return (text) => new Double(type.bits === 32 ? shortestFloat(Number(text)) : Number(text));
     case 'uuid':
@@ -67,7 +62,7 @@ function textDecoder(type: SqlType, decoding: Decoding): (text: string) => unkno
 }
 
 /** The returned function may throw a `ConversionError`. */
-export function decoder(type: SqlType, decoding: Decoding): Decode {
+export function decoder(type: SqlType, decoding: Decoding): (cell: Cell) => unknown {
   if (type.kind === 'bytes') return (cell) => (cell === null ? null : new Binary(cell as Buffer));
   const decode = textDecoder(type, decoding);
   return (cell) => (cell === null ? null : decode(cell.toString()));

@@ -4,17 +4,16 @@ import type { Field } from '../../src/plugin/index.js';
 import type { Role } from '../common/connection/errors.js';
 import type { Lexer } from '../common/sql-text/lexer.js';
 import type { WallClock } from '../common/time/wall-clock.js';
-import type { Cell, Nested, Row, SqlType } from './types.js';
+import type { UrlLogin } from '../common/connection/url.js';
+import type { Cell, ColumnType, Nested, Row, SqlType, TextRow } from './types.js';
 
 /** What a written row does to a stored row with the same key. */
 export type Mode = 'insert' | 'upsert' | 'ignore' | 'replace';
 
-export interface Login {
+export interface Login extends UrlLogin {
   host: string;
   port: number;
-  username: string;
-  password: string;
-  database: string;
+
   tls: ConnectionOptions | undefined;
   /** Whether to connect without TLS if the server offers none. */
   isTlsOptional: boolean;
@@ -31,8 +30,8 @@ export interface Connection {
   readonly isOpen: boolean;
   open(): Promise<void>;
   query(sql: string): Promise<Outcome>;
-  /** Like `query`, but throws if the server altered a value and only warned about it. */
-  store(sql: string): Promise<Outcome>;
+  /** Like `query`, but throws if the server altered a value and only warned about it. Absent if the server never does. */
+  store?(sql: string): Promise<Outcome>;
   /** Yields a few rows at a time, no faster than the caller takes them. Call it inside a transaction. */
   stream(sql: string): AsyncIterable<Row[]>;
   /** The names of a query's columns, which need not be distinct. */
@@ -84,7 +83,7 @@ export interface CatalogTable {
 }
 
 /** Runs a query, and returns its rows as text. */
-export type QueryText = (sql: string) => Promise<(string | null)[][]>;
+export type QueryText = (sql: string) => Promise<TextRow[]>;
 
 export interface Insert {
   table: string;
@@ -160,15 +159,15 @@ export interface Dialect {
   describeRowFault(error: unknown): RowFault;
 
   tableName(text: string): TableName;
-  /** Lists the tables, in the form that `tableName` parses. */
-  tables(queryText: QueryText): Promise<string[]>;
+  /** The query that lists the tables, in the form that `tableName` parses. */
+  tablesQuery: string;
   table(queryText: QueryText, name: TableName): Promise<CatalogTable | undefined>;
 
-  quote(name: string): string;
+  quote: (name: string) => string;
   literal(value: Nested<Cell>, type?: SqlType): string;
   /** Returns undefined if a list of the items would lose something, such as the array's bounds. */
   parseArray?(text: string, item: SqlType): Nested<Cell>[] | undefined;
-  isName(name: string): boolean;
+  isName: (name: string) => boolean;
   nullsFirst: boolean;
   textTakesNul: boolean;
   /** Whether `insert` obeys `exact`, so that a stored key matches only the same spelling. */
@@ -196,7 +195,7 @@ export interface Dialect {
   /** The text of an INSERT before and after its rows. */
   insert(insert: Insert): [head: string, tail: string];
   /** The column that holds a field exactly. `keySize` is the number of key columns, if it is one of them. */
-  columnFor(field: Field, keySize: number | undefined): { sql: string; type: SqlType };
+  columnFor(field: Field, keySize: number | undefined): ColumnType;
   createTable(table: string, body: string, comment: string): string;
   commentOnTable(table: string, comment: string): string;
 }
@@ -206,11 +205,8 @@ export function escapeText(text: string): string {
   return text.includes("'") || text.includes('\\') ? text.replace(/['\\]/g, '$&$&') : text;
 }
 
-export function qualified(dialect: Dialect, { schema, name }: TableName): string {
-  return [schema ?? [], name]
-    .flat()
-    .map((part) => dialect.quote(part))
-    .join('.');
+export function qualified({ quote }: Pick<Dialect, 'quote'>, { schema, name }: TableName): string {
+  return [schema ?? [], name].flat().map(quote).join('.');
 }
 
 /** The offset at which a server takes instants. */
@@ -219,7 +215,7 @@ export function sessionOffset(dialect: Dialect, clock: WallClock): number {
 }
 
 /** Takes a row for each column of each index, in order: the index's name, 1 if it is unique, and the column. */
-export function indexesFrom(rows: (string | null)[][]): Index[] {
+export function indexesFrom(rows: TextRow[]): Index[] {
   return [...new Set(rows.map(([name]) => name))].flatMap((name) => {
     const parts = rows.filter((row) => row[0] === name);
     const plain = parts.findIndex((row) => row[2] === null);

@@ -5,6 +5,7 @@ import { integerRange } from '../common/convert/numbers.js';
 /** A value as the server writes it: bytes for a binary column, and text for any other. */
 export type Cell = string | Buffer | null;
 export type Row = Cell[];
+export type TextRow = (string | null)[];
 export type Nested<Item> = Item | Nested<Item>[];
 
 export type SqlType = {
@@ -31,6 +32,12 @@ export type SqlType = {
 
 export type TypeOf<Kind> = SqlType & { kind: Kind };
 
+/** A type as CREATE TABLE spells it, and what it holds. */
+export interface ColumnType {
+  sql: string;
+  type: SqlType;
+}
+
 export function integerType(bits: number, isUnsigned = false): TypeOf<'integer'> {
   const { min, max } = integerRange(bits, !isUnsigned);
   return { kind: 'integer', min: String(min), max: String(max) };
@@ -50,18 +57,14 @@ export function typeText(type: SqlType): string {
 export function toFieldType(type: SqlType): Omit<Field, 'name'> {
   switch (type.kind) {
     case 'integer':
-      return {
-        type: BigInt(type.max) < 2n ** 31n ? 'int32' : BigInt(type.max) < 2n ** 63n ? 'int64' : 'uint64',
-      };
+      if (BigInt(type.max) < 2n ** 31n) return { type: 'int32' };
+      return { type: BigInt(type.max) < 2n ** 63n ? 'int64' : 'uint64' };
     case 'decimal': {
       if (type.precision === undefined) return { type: 'decimal' };
       // PostgreSQL's scale may be negative, or above the precision.
       const { precision, scale = 0 } = type;
-      return {
-        type: 'decimal',
-        precision: Math.max(precision - Math.min(scale, 0), scale),
-        scale: Math.max(scale, 0),
-      };
+      const digits = Math.max(precision - Math.min(scale, 0), scale);
+      return { type: 'decimal', precision: digits, scale: Math.max(scale, 0) };
     }
     case 'datetime':
     case 'instant':

@@ -1,8 +1,8 @@
 import { formatDuration, type PluginContext, SyncError } from '../../../src/plugin/index.js';
 import type { Role } from '../../common/connection/errors.js';
 import { withTimeout } from '../../common/connection/timeout.js';
-import type { QueryText, Connection, Dialect, Login } from '../dialect.js';
-import type { Row } from '../types.js';
+import type { Connection, Dialect, Login, QueryText } from '../dialect.js';
+import type { Row, SqlType, TextRow } from '../types.js';
 import { classify, lacksTls } from './errors.js';
 import { buildLogins, type LoginOptions } from './login.js';
 import {
@@ -13,20 +13,23 @@ import {
   type SettingScope,
 } from './session.js';
 
-/** Runs one request on a borrowed connection. */
-export type Send = <Result>(request: (connection: Connection) => Promise<Result>) => Promise<Result>;
+/** A borrowed connection. Its requests have a timeout, and their errors are classified. */
+export type Session = Required<Pick<Connection, 'query' | 'store' | 'names' | 'types' | 'isProxied'>>;
 
 /** A reader has nothing to commit, and a rollback also undoes any setting that the user's query made. */
 const END: Record<Role, string> = { reader: 'ROLLBACK', writer: 'COMMIT' };
 
 const addressOf = ({ host, port }: Login): string => `${host}:${port}`;
 
-export function textRows(rows: Row[]): (string | null)[][] {
+export function textRows(rows: Row[]): TextRow[] {
   return rows.map((row) => row.map((cell) => cell?.toString() ?? null));
 }
 
 /** The connections to one server. Every request has a timeout, and every error is classified. */
 export class SqlClient {
+  /** The address of the first URL. State uses it, whichever URL answers. */
+  readonly address: string;
+  readonly database: string;
   private readonly logins: Login[];
   private readonly setup: SessionSetup;
   /** The first login that answered. All later connections use it, so that no read sees older data than an earlier one. */
@@ -42,21 +45,14 @@ export class SqlClient {
     scope: SettingScope = 'transaction',
   ) {
     this.logins = buildLogins(dialect, options, context.directory);
+    this.address = addressOf(this.logins[0]!);
+    this.database = this.logins[0]!.database;
     this.setup = sessionSetup(dialect, role, options, scope);
-  }
-
-  /** The address of the first URL. State uses it, whichever URL answers. */
-  get address(): string {
-    return addressOf(this.logins[0]!);
-  }
-
-  get database(): string {
-    return this.logins[0]!.database;
   }
 
   /** The address that answered. */
   get current(): string {
-    return addressOf(this.chosen ?? this.logins[0]!);
+    return this.chosen ? addressOf(this.chosen) : this.address;
   }
 
   /** The server's name in messages. */
@@ -66,24 +62,30 @@ export class SqlClient {
 
   /** Whether a pooler may give the session to another client after each transaction. */
   isPooled(): Promise<boolean> {
-    return this.withConnection((send) => send((connection) => this.hasPooler(connection)));
+    return this.withConnection((session) => session.isProxied());
   }
 
   /** Runs `work` in a transaction, with the settings that exact values depend on. A failure rolls it back. */
-  transaction<Result>(work: (send: Send) => Promise<Result>): Promise<Result> {
-    return this.withConnection(async (send) => {
-      await send((connection) => connection.query(this.setup.begin));
-      const result = await work(send);
-      await send((connection) => connection.query(END[this.role]));
+  transaction<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
+    return this.withConnection(async (session) => {
+      await session.query(this.setup.begin);
+      const result = await work(session);
+      await session.query(END[this.role]);
       return result;
     });
   }
 
   /** Lends a connection outside any transaction, and so without the settings of one. It is closed if `work` fails. */
-  async withConnection<Result>(work: (send: Send) => Promise<Result>): Promise<Result> {
+  async withConnection<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
     const connection = await this.borrow();
     try {
-      const result = await work((request) => this.guarded(request(connection)));
+      const result = await work({
+        query: (sql) => this.guarded(connection.query(sql)),
+        store: (sql) => this.guarded(connection.store?.(sql) ?? connection.query(sql)),
+        names: (sql) => this.guarded(connection.names(sql)),
+        types: (sql) => this.guarded(connection.types(sql)),
+        isProxied: () => this.guarded(this.hasPooler(connection)),
+      });
       this.idle.push(connection);
       return result;
     } catch (error) {
@@ -93,13 +95,23 @@ export class SqlClient {
   }
 
   async rows(sql: string): Promise<Row[]> {
-    return (await this.transaction((send) => send((connection) => connection.query(sql)))).rows;
+    return (await this.transaction((session) => session.query(sql))).rows;
   }
 
   readonly queryText: QueryText = async (sql) => textRows(await this.rows(sql));
 
   async number(sql: string): Promise<number> {
     return Number((await this.queryText(sql))[0]?.[0]);
+  }
+
+  async listTables(): Promise<string[]> {
+    return (await this.queryText(this.dialect.tablesQuery)).map(([name]) => name!);
+  }
+
+  /** Asks for the types of some expressions, without reading a row. `from` is the SQL after FROM. */
+  fetchTypes(expressions: string[], from: string): Promise<SqlType[]> {
+    const probe = `SELECT ${expressions.join(', ')} FROM ${from} LIMIT 0`;
+    return this.transaction((session) => session.types(probe));
   }
 
   async *stream(sql: string): AsyncGenerator<Row[]> {

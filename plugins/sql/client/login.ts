@@ -65,9 +65,8 @@ function modeFromEnvironment({ tlsVariables }: Dialect): TlsMode | undefined {
 
 function authorityFromEnvironment({ tlsVariables }: Dialect): Buffer | undefined {
   const path = tlsVariables && process.env[tlsVariables.ca];
-  return path && path !== SYSTEM_AUTHORITIES
-    ? readPem(path, tlsVariables.ca, 'Correct its path.')
-    : undefined;
+  if (!path || path === SYSTEM_AUTHORITIES) return undefined;
+  return readPem(path, tlsVariables.ca, 'Correct its path.');
 }
 
 /** The URL decides first, then the option `tls`, then the environment, and last the host. */
@@ -85,14 +84,8 @@ function chooseTls(
 
   const verifies = mode.startsWith('verify');
   const { ca, cert, key } = readTlsFiles(files, directory, 'tls');
-  return {
-    tls: {
-      ca: ca ?? (verifies ? authorityFromEnvironment(dialect) : undefined),
-      cert,
-      key,
-      rejectUnauthorized: verifies,
-      ...(mode !== 'verify-full' && { checkServerIdentity: () => undefined }),
-    },
-    isTlsOptional: mode === 'prefer',
-  };
+  const authority = ca ?? (verifies ? authorityFromEnvironment(dialect) : undefined);
+  const anyName = mode !== 'verify-full' && { checkServerIdentity: () => undefined };
+  const tls = { ca: authority, cert, key, rejectUnauthorized: verifies, ...anyName };
+  return { tls, isTlsOptional: mode === 'prefer' };
 }

@@ -3,6 +3,7 @@
 import { z } from 'zod';
 import { DATABASE_MISSING, loginOptions, tlsOption } from '../../common/connection/login.js';
 import { escapingAdvice } from '../../common/connection/url.js';
+import { complain } from '../../common/complain.js';
 import type { Dialect } from '../dialect.js';
 import { type LoginOptions, parseUrl, TLS_MODES } from './login.js';
 
@@ -48,6 +49,6 @@ export function connectionOptions(dialect: Dialect) {
 export function checkDatabase({ schemes }: Dialect) {
   return ({ url, database }: LoginOptions, context: z.RefinementCtx): void => {
     if (!database && [url].flat().some((each) => parseUrl(each, schemes)?.database === ''))
-      context.addIssue({ code: 'custom', path: ['database'], message: DATABASE_MISSING });
+      complain(context, 'database', DATABASE_MISSING);
   };
 }

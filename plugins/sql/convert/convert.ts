@@ -12,14 +12,11 @@ const ROUNDED: SqlType['kind'][] = ['decimal', 'float', 'date', 'time', 'datetim
 
 /** Parses a JSON array. Its numbers and objects stay text, so that no digit is lost. */
 function parseList(text: string): unknown[] | undefined {
-  const plain = (item: unknown): unknown =>
-    Array.isArray(item)
-      ? item.map(plain)
-      : isLosslessNumber(item)
-        ? item.value
-        : isObject(item)
-          ? stringify(item)
-          : item;
+  const plain = (item: unknown): unknown => {
+    if (Array.isArray(item)) return item.map(plain);
+    if (isLosslessNumber(item)) return item.value;
+    return isObject(item) ? stringify(item) : item;
+  };
   try {
     const list = parse(text);
     return Array.isArray(list) ? list.map(plain) : undefined;
@@ -44,6 +41,24 @@ function toArray(value: unknown, { item }: TypeOf<'array'>, policy: ColumnPolicy
   return list.map(convertItem);
 }
 
+type Converter<Type> = (value: unknown, type: Type, policy: ColumnPolicy) => Nested<Cell>;
+
+const CONVERTERS: { [Kind in SqlType['kind']]: Converter<TypeOf<Kind>> } = {
+  boolean: (value, _, policy) => toBoolean(value, policy),
+  integer: toInteger,
+  decimal: toDecimal,
+  float: toSqlFloat,
+  text: toText,
+  bytes: toBytes,
+  uuid: toUuid,
+  json: toJson,
+  date: (value, _, policy) => toDate(value, policy),
+  time: toTime,
+  datetime: toTimestamp,
+  instant: toTimestamp,
+  array: toArray,
+};
+
 /** Takes a value of `batch.row()`. Throws a `ConversionError` if it does not fit. */
 export function convert(value: unknown, type: SqlType, policy: ColumnPolicy): Nested<Cell> {
   if (value == null) return null;
@@ -51,31 +66,5 @@ export function convert(value: unknown, type: SqlType, policy: ColumnPolicy): Ne
     policy.count('empty text made null');
     return null;
   }
-  switch (type.kind) {
-    case 'boolean':
-      return toBoolean(value, policy);
-    case 'integer':
-      return toInteger(value, type, policy);
-    case 'decimal':
-      return toDecimal(value, type, policy);
-    case 'float':
-      return toSqlFloat(value, type, policy);
-    case 'text':
-      return toText(value, type, policy);
-    case 'bytes':
-      return toBytes(value, type, policy);
-    case 'uuid':
-      return toUuid(value);
-    case 'json':
-      return toJson(value, type, policy);
-    case 'date':
-      return toDate(value, policy);
-    case 'time':
-      return toTime(value, type, policy);
-    case 'datetime':
-    case 'instant':
-      return toTimestamp(value, type, policy);
-    case 'array':
-      return toArray(value, type, policy);
-  }
+  return (CONVERTERS[type.kind] as Converter<SqlType>)(value, type, policy);
 }

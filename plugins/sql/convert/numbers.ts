@@ -59,11 +59,8 @@ export function toDecimal(value: unknown, type: TypeOf<'decimal'>, policy: Colum
   return formatUnits(clamp(units, decimalRange(precision), policy, OUT_OF_RANGE), scale);
 }
 
-export function toSqlFloat(
-  value: unknown,
-  { bits, scale, hasSpecials }: TypeOf<'float'>,
-  policy: ColumnPolicy,
-): string {
+export function toSqlFloat(value: unknown, type: TypeOf<'float'>, policy: ColumnPolicy): string {
+  const { bits, scale, hasSpecials } = type;
   const isPlainDouble = value instanceof Double && value.value !== 0 && Number.isFinite(value.value);
   if (isPlainDouble && bits === 64 && scale === undefined) return String(value.value);
   const text = toNumeral(value, policy);

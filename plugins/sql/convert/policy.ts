@@ -1,6 +1,6 @@
 import { type FieldType, truncate } from '../../../src/plugin/index.js';
 import { formatJson } from '../../common/bson/value-text.js';
-import type { ConversionError, LossPolicy } from '../../common/convert/loss.js';
+import { ConversionError, type LossPolicy } from '../../common/convert/loss.js';
 import type { TimeOptions } from '../../common/time/times.js';
 import type { WallClock } from '../../common/time/wall-clock.js';
 import type { Dialect } from '../dialect.js';
@@ -19,4 +19,14 @@ export interface ColumnPolicy extends TimeOptions, LossPolicy {
   emptyAsNull?: boolean;
   /** Set if a JSON column stores text as a JSON string, even text that is valid JSON itself. */
   keepsStrings?: boolean;
+}
+
+/** Returns undefined if a value does not fit. */
+export function tryConversion<Result>(conversion: () => Result): Result | undefined {
+  try {
+    return conversion();
+  } catch (error) {
+    if (error instanceof ConversionError) return undefined;
+    throw error;
+  }
 }

@@ -12,6 +12,8 @@ import { sessionOffset } from '../dialect.js';
 import type { TypeOf } from '../types.js';
 import type { ColumnPolicy } from './policy.js';
 
+type TimeType = TypeOf<'datetime' | 'instant' | 'time'>;
+
 /** Infinity, zero dates, and years before 1 or after 9999. Readers pass these on as text, and so does the writer. */
 const SPECIAL =
   /^(-?infinity|(?=0000|\d{4}-00|\d{4}-\d\d-00)[\d-]{10}( [\d:.]+)?|[\d-]+( [\d:.+-]+)? BC|\d{5,}-\d\d-\d\d( [\d:.+-]+)?)$/;
@@ -51,11 +53,7 @@ const toWallTime = ({ seconds, isWall }: ParsedTime, { clock }: ColumnPolicy): n
   isWall ? seconds : clock.wallAt(seconds);
 const isSpecial = (value: unknown): value is string => typeof value === 'string' && SPECIAL.test(value);
 
-export function toTimestamp(
-  value: unknown,
-  type: TypeOf<'datetime' | 'instant' | 'time'>,
-  policy: ColumnPolicy,
-): string {
+export function toTimestamp(value: unknown, type: TimeType, policy: ColumnPolicy): string {
   if (isSpecial(value)) return value;
   const { clock, dialect } = policy;
   const time = toParsedTime(value, policy);
@@ -80,11 +78,7 @@ export function toDate(value: unknown, policy: ColumnPolicy): string {
   return formatInRange(wall, '').slice(0, 10);
 }
 
-export function toTime(
-  value: unknown,
-  type: TypeOf<'datetime' | 'instant' | 'time'>,
-  policy: ColumnPolicy,
-): string {
+export function toTime(value: unknown, type: TimeType, policy: ColumnPolicy): string {
   const [, clock, second = ':00', digits = ''] = (typeof value === 'string' && TIME_OF_DAY.exec(value)) || [];
   if (clock) return `${clock}${second}.${limitFraction(trimFraction(digits), type.scale, policy) || '0'}`;
   const time = toParsedTime(value, policy);

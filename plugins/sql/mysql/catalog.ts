@@ -1,20 +1,17 @@
 import {
-  type QueryText,
   type CatalogColumn,
   type CatalogTable,
   indexesFrom,
+  type QueryText,
   type TableName,
 } from '../dialect.js';
+import type { TextRow } from '../types.js';
 import { literal } from './sql.js';
 
-export async function listTables(queryText: QueryText): Promise<string[]> {
-  const rows = await queryText(
-    'SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() ORDER BY 1',
-  );
-  return rows.map(([name]) => name!);
-}
+export const tablesQuery =
+  'SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() ORDER BY 1';
 
-function parseColumn([name, nullable, value, extra, type, collation]: (string | null)[]): CatalogColumn {
+function parseColumn([name, nullable, value, extra, type, collation]: TextRow): CatalogColumn {
   const isGenerated = /(VIRTUAL|STORED) GENERATED/.test(extra!);
   const isComputed = /auto_increment|DEFAULT_GENERATED|on update/i.test(extra!);
   // The catalog shows a character beyond the basic plane as a question mark, and escapes some others.
@@ -32,11 +29,8 @@ function parseColumn([name, nullable, value, extra, type, collation]: (string | 
   };
 }
 
-export async function readTable(
-  queryText: QueryText,
-  { name }: TableName,
-): Promise<CatalogTable | undefined> {
-  const where = `WHERE table_schema = DATABASE() AND table_name = ${literal(name)}`;
+export async function readTable(queryText: QueryText, table: TableName): Promise<CatalogTable | undefined> {
+  const where = `WHERE table_schema = DATABASE() AND table_name = ${literal(table.name)}`;
   const [found] = await queryText(
     `SELECT table_schema, create_time, table_comment, table_rows, transactions
      FROM information_schema.tables LEFT JOIN information_schema.engines USING (engine) ${where}`,

@@ -1,7 +1,7 @@
 import { isIP, type Socket } from 'node:net';
 import {
-  createConnection,
   type Connection as Client,
+  createConnection,
   type FieldPacket,
   type ResultSetHeader,
   type SslOptions,
@@ -75,9 +75,8 @@ export class MysqlConnection implements Connection {
   async names(sql: string): Promise<string[]> {
     const prepared = await this.client.promise().prepare(sql);
     this.client.unprepare(sql);
-    return (prepared as unknown as { statement: { columns: FieldPacket[] } }).statement.columns.map(
-      ({ name }) => name,
-    );
+    const { statement } = prepared as unknown as { statement: { columns: FieldPacket[] } };
+    return statement.columns.map(({ name }) => name);
   }
 
   async types(sql: string): Promise<SqlType[]> {

@@ -1,8 +1,8 @@
 import { FixedOffsetZone } from 'luxon';
 import type { Dialect } from '../dialect.js';
-import { listTables, readTable } from './catalog.js';
+import { readTable, tablesQuery } from './catalog.js';
 import { MysqlConnection } from './connection.js';
-import { describeRowFault, classifyFault } from './errors.js';
+import { classifyFault, describeRowFault } from './errors.js';
 import { insert, lexer, literal, quote } from './sql.js';
 import { columnFor } from './types.js';
 
@@ -36,7 +36,7 @@ export const dialect: Dialect = {
   describeRowFault,
 
   tableName: (name) => ({ name }),
-  tables: listTables,
+  tablesQuery,
   table: readTable,
 
   quote,

@@ -1,4 +1,4 @@
-import type { RowFault, Fault } from '../dialect.js';
+import type { Fault, RowFault } from '../dialect.js';
 
 interface ServerError extends Error {
   errno?: number;
@@ -35,16 +35,11 @@ export function classifyFault(error: unknown): Fault | undefined {
 
 export function describeRowFault(error: unknown): RowFault {
   const { errno, code = 'no name', message } = error as ServerError;
-  if (errno === SUBQUERY_ROWS)
-    return {
-      column: undefined,
-      reason:
-        'A row with another key has its value in a unique index, or one that the collation takes for equal',
-      code: 'of a duplicate key',
-    };
-  return {
-    column: /(?:column|field) '(.+?)'/i.exec(message)?.[1],
-    reason: message.replace(/ at row \d+$/, ''),
-    code: `${errno!} (${code})`,
-  };
+  if (errno === SUBQUERY_ROWS) {
+    const reason =
+      'A row with another key has its value in a unique index, or one that the collation takes for equal';
+    return { column: undefined, reason, code: 'of a duplicate key' };
+  }
+  const column = /(?:column|field) '(.+?)'/i.exec(message)?.[1];
+  return { column, reason: message.replace(/ at row \d+$/, ''), code: `${errno!} (${code})` };
 }

@@ -30,17 +30,11 @@ export function insert({ table, mode, columns, match, update, isStrict, exact }:
   // INSERT IGNORE is not used, because it cuts values that do not fit. ON DUPLICATE KEY fires on a match in any
   // unique index, and compares by collation. So `guard` raises an error if the matched row has another key.
   const first = match[0]!;
-  const isSame = match
-    .map((name) =>
-      exact.includes(name)
-        ? `CAST(${name} AS BINARY) <=> CAST(VALUES(${name}) AS BINARY)`
-        : `${name} <=> VALUES(${name})`,
-    )
-    .join(' AND ');
-  const guard =
-    isStrict || exact.length > 0
-      ? `IF(${isSame}, ${first}, (SELECT 1 UNION ALL SELECT ${table}.${first}))`
-      : first;
+  const compared = (name: string, sql: string): string =>
+    exact.includes(name) ? `CAST(${sql} AS BINARY)` : sql;
+  const isSame = match.map((name) => `${compared(name, name)} <=> ${compared(name, `VALUES(${name})`)}`);
+  const fail = `(SELECT 1 UNION ALL SELECT ${table}.${first})`;
+  const guard = isStrict || exact.length > 0 ? `IF(${isSame.join(' AND ')}, ${first}, ${fail})` : first;
   const changes = mode === 'upsert' ? update.map((name) => `, ${name} = VALUES(${name})`) : [];
   return [head, `ON DUPLICATE KEY UPDATE ${first} = ${guard}${changes.join('')}`];
 }

@@ -1,25 +1,22 @@
 import {
-  type QueryText,
   type CatalogColumn,
   type CatalogTable,
   indexesFrom,
+  qualified,
+  type QueryText,
   type TableName,
 } from '../dialect.js';
+import type { TextRow } from '../types.js';
 import { literal, quote } from './sql.js';
 
 const READABLE = `relkind IN ('r', 'p', 'v', 'm', 'f')`;
 
 /** Partitions are left out, since their parent gives their rows. */
-export async function listTables(queryText: QueryText): Promise<string[]> {
-  const rows = await queryText(
-    `SELECT CASE WHEN pg_table_is_visible(c.oid) AND relname !~ '[.]' THEN '' ELSE nspname || '.' END || relname
+export const tablesQuery = `SELECT CASE WHEN pg_table_is_visible(c.oid) AND relname !~ '[.]' THEN '' ELSE nspname || '.' END || relname
      FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
      WHERE ${READABLE} AND NOT relispartition AND nspname !~ '^(pg_|information_schema$)'
        AND has_any_column_privilege(c.oid, 'SELECT')
-     ORDER BY 1`,
-  );
-  return rows.map(([name]) => name!);
-}
+     ORDER BY 1`;
 
 /** A table's oid does not identify it, because servers that were set up alike assign the same oids. */
 async function fetchClusterId(queryText: QueryText): Promise<string | undefined> {
@@ -31,21 +28,18 @@ async function fetchClusterId(queryText: QueryText): Promise<string | undefined>
   return (await queryText(sql))[0]![0]!;
 }
 
-function parseColumn([name, nullable, generated, identity, value, folds]: (string | null)[]): CatalogColumn {
+function parseColumn([name, nullable, generated, identity, value, folds]: TextRow): CatalogColumn {
   const isConstant = /^(-?[\d.]+|true|false|'([^']|'')*'::[\w ."[\]]+)$/.test(value ?? '');
   const fill = generated ? 'generated' : isConstant ? 'constant' : identity || value ? 'computed' : undefined;
   return { name: name!, isNullable: nullable === 't', fill, foldsText: folds === 't' };
 }
 
-export async function readTable(
-  queryText: QueryText,
-  { schema, name }: TableName,
-): Promise<CatalogTable | undefined> {
-  const full = [schema ?? [], name].flat().map(quote).join('.');
+export async function readTable(queryText: QueryText, table: TableName): Promise<CatalogTable | undefined> {
+  const full = qualified({ quote }, table);
   const [found] = await queryText(
     `SELECT c.oid, nspname, obj_description(c.oid, 'pg_class'), reltuples, relkind = 'r' AND relhassubclass
      FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-     WHERE c.oid = to_regclass(${literal(full)}) AND relname::text = ${literal(name)} AND ${READABLE}`,
+     WHERE c.oid = to_regclass(${literal(full)}) AND relname::text = ${literal(table.name)} AND ${READABLE}`,
   );
   if (!found) return undefined;
   const [id, foundSchema, comment, estimate, hasChildren] = found as string[];

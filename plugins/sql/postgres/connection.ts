@@ -1,6 +1,6 @@
 import pg from 'pg';
 import type { Connection, Login, Outcome } from '../dialect.js';
-import type { Row, SqlType } from '../types.js';
+import type { Row, SqlType, TextRow } from '../types.js';
 import { parseBytea, toSqlType } from './types.js';
 
 /** A fetch is held in memory whole, so its size follows that of the rows so far. */
@@ -37,10 +37,6 @@ export class PostgresConnection implements Connection {
     return { rows, affected: rowCount ?? 0 };
   }
 
-  store(text: string): Promise<Outcome> {
-    return this.query(text);
-  }
-
   async *stream(sql: string): AsyncGenerator<Row[]> {
     await this.query(`DECLARE source NO SCROLL CURSOR FOR ${sql}`);
     for (let count = 8; ;) {
@@ -69,7 +65,7 @@ export class PostgresConnection implements Connection {
        WHERE own.oid IN (${fields.map(({ dataTypeID }) => dataTypeID).join(', ')})`,
     );
     return fields.map(({ dataTypeID, dataTypeModifier }) => {
-      const [, name, item, modifier] = rows.find(([id]) => Number(id) === dataTypeID) as (string | null)[];
+      const [, name, item, modifier] = rows.find(([id]) => Number(id) === dataTypeID) as TextRow;
       if (!item) return toSqlType(name!, dataTypeModifier);
       return { kind: 'array', item: toSqlType(item, Number(modifier ?? dataTypeModifier)) };
     });

@@ -1,7 +1,7 @@
 import type { Dialect } from '../dialect.js';
-import { listTables, readTable } from './catalog.js';
+import { readTable, tablesQuery } from './catalog.js';
 import { PostgresConnection } from './connection.js';
-import { describeRowFault, classifyFault } from './errors.js';
+import { classifyFault, describeRowFault } from './errors.js';
 import { pooling } from './pooling.js';
 import { insert, lexer, literal, quote, tableName } from './sql.js';
 import { columnFor, parseArray } from './types.js';
@@ -36,7 +36,7 @@ export const dialect: Dialect = {
   describeRowFault,
 
   tableName,
-  tables: listTables,
+  tablesQuery,
   table: readTable,
 
   quote,

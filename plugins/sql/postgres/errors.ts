@@ -1,5 +1,5 @@
 import pg from 'pg';
-import type { RowFault, Fault } from '../dialect.js';
+import type { Fault, RowFault } from '../dialect.js';
 
 /** Patterns for the SQLSTATE. The first that matches decides. */
 const FAULTS: [RegExp, Fault][] = [
@@ -35,9 +35,6 @@ const ERROR_NAMES: Record<string, string> = {
 export function describeRowFault(error: unknown): RowFault {
   const { code = '', column, constraint, detail, message } = error as pg.DatabaseError;
   const names = [ERROR_NAMES[code], constraint].filter(Boolean).join(' of ');
-  return {
-    column: column ?? /^Key \("?([^,]+?)"?\)=/.exec(detail ?? '')?.[1],
-    reason: message,
-    code: names ? `${code} (${names})` : code,
-  };
+  const keyColumn = /^Key \("?([^,]+?)"?\)=/.exec(detail ?? '')?.[1];
+  return { column: column ?? keyColumn, reason: message, code: names ? `${code} (${names})` : code };
 }

@@ -1,6 +1,6 @@
 // How a statement can run behind a pooler, which gives a session to another client after each transaction.
-import type { PooledStatement, Pooling } from '../dialect.js';
 import { joinTokens, type Token } from '../../common/sql-text/lexer.js';
+import type { PooledStatement, Pooling } from '../dialect.js';
 import { lexer } from './sql.js';
 
 /** Each statement that changes a setting of the session, and how it begins when it changes it for one transaction. */
@@ -35,6 +35,8 @@ interface Part {
   tokens: Token[];
   /** Its words in upper case, with one space between them, and with ? for each string and each quoted name. */
   outline: string;
+  /** The form that lasts for one transaction, if the statement changes a setting of the session. */
+  local: string | undefined;
 }
 
 function splitStatements(sql: string): Part[] {
@@ -43,20 +45,14 @@ function splitStatements(sql: string): Part[] {
     if (token.source === ';') groups.push([]);
     else groups.at(-1)!.push(token.kind === 'blank' ? { ...token, source: ' ' } : token);
   }
-  return groups
-    .map((tokens) => ({ tokens, outline: formatOutline(tokens) }))
-    .filter(({ outline }) => outline);
+  return groups.flatMap((tokens) => {
+    const words = tokens.filter(({ kind }) => kind !== 'blank');
+    const outline = words.map(({ kind, source }) => (kind === 'code' ? source.toUpperCase() : '?')).join(' ');
+    return outline ? { tokens, outline, local: toLocalSetting(tokens, outline) } : [];
+  });
 }
 
-function formatOutline(tokens: Token[]): string {
-  return tokens
-    .filter(({ kind }) => kind !== 'blank')
-    .map(({ kind, source }) => (kind === 'code' ? source.toUpperCase() : '?'))
-    .join(' ');
-}
-
-/** Returns the form that lasts for one transaction, or undefined if the part changes no setting of the session. */
-function localSetting({ tokens, outline }: Part): string | undefined {
+function toLocalSetting(tokens: Token[], outline: string): string | undefined {
   if (ALREADY_LOCAL.test(outline) || outline === 'RESET ALL') return undefined;
   if (ONLY_SET_CONFIG.test(outline)) {
     const isLocalAt = tokens.findIndex(({ source }) => /^(true|false)$/i.test(source));
@@ -68,7 +64,7 @@ function localSetting({ tokens, outline }: Part): string | undefined {
 }
 
 function findNeeds(parts: Part[]): PooledStatement['needs'] {
-  const outlines = parts.filter((part) => !localSetting(part)).map(({ outline }) => outline);
+  const outlines = parts.filter(({ local }) => !local).map(({ outline }) => outline);
   const count = (pattern: RegExp): number => outlines.filter((outline) => pattern.test(outline)).length;
   const spansTexts = count(STARTS_TRANSACTION) !== count(ENDS_TRANSACTION);
   // A COMMIT ends the local settings, so the statements after it would run without them.
@@ -80,14 +76,12 @@ function findNeeds(parts: Part[]): PooledStatement['needs'] {
 
 function analyzeStatement(sql: string): PooledStatement {
   const parts = splitStatements(sql);
-  const settings = parts.flatMap((part) => localSetting(part) ?? []);
+  const settings = parts.flatMap(({ local }) => local ?? []);
   return {
     sql:
-      settings.length === 0
-        ? sql
-        : parts.map((part) => localSetting(part) ?? joinTokens(part.tokens)).join('; '),
+      settings.length === 0 ? sql : parts.map(({ local, tokens }) => local ?? joinTokens(tokens)).join('; '),
     settings,
-    isOnlySettings: parts.every((part) => localSetting(part) ?? ALREADY_LOCAL.test(part.outline)),
+    isOnlySettings: parts.every(({ local, outline }) => local ?? ALREADY_LOCAL.test(outline)),
     changesNamesOrRights: settings.some((setting) => CHANGES_NAMES_OR_RIGHTS.test(setting)),
     needs: findNeeds(parts),
   };

@@ -21,12 +21,10 @@ export function tableName(text: string): TableName {
 
 function formatCell(value: Exclude<Nested<Cell>, null>): string {
   if (!Array.isArray(value)) return typeof value === 'string' ? value : `\\x${value.toString('hex')}`;
-  const itemText = (item: Nested<Cell>): string =>
-    item === null
-      ? 'NULL'
-      : Array.isArray(item)
-        ? formatCell(item)
-        : `"${formatCell(item).replace(/["\\]/g, '\\$&')}"`;
+  const itemText = (item: Nested<Cell>): string => {
+    if (item === null) return 'NULL';
+    return Array.isArray(item) ? formatCell(item) : `"${formatCell(item).replace(/["\\]/g, '\\$&')}"`;
+  };
   return `{${value.map(itemText).join(',')}}`;
 }
 
@@ -45,8 +43,6 @@ export function insert({ table, mode, columns, match, update, isStrict }: Insert
   const texts = (row: string): string =>
     `ARRAY[${update.map((name) => `${row}.${name}::text`).join(', ')}] COLLATE "C"`;
   const changes = update.map((name) => `${name} = excluded.${name}`).join(', ');
-  return [
-    head,
-    `ON CONFLICT ${index} DO UPDATE SET ${changes} WHERE ${texts('stored')} <> ${texts('excluded')}`,
-  ];
+  const differs = `${texts('stored')} <> ${texts('excluded')}`;
+  return [head, `ON CONFLICT ${index} DO UPDATE SET ${changes} WHERE ${differs}`];
 }

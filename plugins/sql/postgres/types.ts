@@ -1,68 +1,44 @@
 import pg from 'pg';
 import type { Field } from '../../../src/plugin/index.js';
-import { type Cell, integerType, type Nested, type SqlType } from '../types.js';
+import { type Cell, type ColumnType, integerType, type Nested, type SqlType } from '../types.js';
 
 const TEXT_ARRAY = 1009;
 /** The server adds this to a length or a precision when it stores it as a modifier. */
 const HEADER = 4;
+/** The text of money follows `lc_monetary`, in which a point may group thousands. */
+const AS_NUMERIC = { readAs: '?::numeric', cast: '::numeric::money' };
 
 /** Takes the name in pg_type, and the column's modifier, which is -1 if it has none. */
 export function toSqlType(name: string, modifier: number): SqlType {
   const scale = modifier < 0 ? 6 : modifier;
   const size = modifier - HEADER;
-  switch (name) {
-    case 'bool':
-      return { kind: 'boolean' };
-    case 'bit':
-      return { kind: modifier === 1 ? 'boolean' : 'text' };
-    case 'int2':
-    case 'int4':
-    case 'int8':
-      return integerType(8 * Number(name.at(-1)));
-    case 'oid':
-      return integerType(32, true);
-    case 'float4':
-    case 'float8':
-      return { kind: 'float', bits: name === 'float4' ? 32 : 64, hasSpecials: true };
-    case 'numeric':
-      // The scale is the low 11 bits, with a sign.
-      return {
-        kind: 'decimal',
-        hasSpecials: true,
-        ...(size >= 0 && { precision: size >> 16, scale: (size << 21) >> 21 }),
-      };
-    case 'money':
-      // Its own text follows `lc_monetary`, in which a point may group thousands.
-      return {
-        kind: 'decimal',
-        precision: 19,
-        scale: 2,
-        readAs: '?::numeric',
-        cast: '::numeric::money',
-        isUnordered: true,
-      };
-    case 'varchar':
-    case 'bpchar':
-      return { kind: 'text', ...(size >= 0 && { length: size }) };
-    case 'name':
-      return { kind: 'text', length: 63 };
-    case 'bytea':
-      return { kind: 'bytes' };
-    case 'uuid':
-    case 'date':
-      return { kind: name };
-    case 'json':
-    case 'jsonb':
-      return { kind: 'json', isUnordered: true };
-    case 'time':
-      return { kind: 'time', scale };
-    case 'timestamp':
-      return { kind: 'datetime', scale };
-    case 'timestamptz':
-      return { kind: 'instant', scale };
-    default:
-      return { kind: 'text' };
-  }
+  const boundedText: SqlType = { kind: 'text', ...(size >= 0 && { length: size }) };
+  // The scale of a numeric is the low 11 bits, with a sign.
+  const digits = size >= 0 && { precision: size >> 16, scale: (size << 21) >> 21 };
+  const types: Record<string, SqlType> = {
+    bool: { kind: 'boolean' },
+    bit: { kind: modifier === 1 ? 'boolean' : 'text' },
+    int2: integerType(16),
+    int4: integerType(32),
+    int8: integerType(64),
+    oid: integerType(32, true),
+    float4: { kind: 'float', bits: 32, hasSpecials: true },
+    float8: { kind: 'float', bits: 64, hasSpecials: true },
+    numeric: { kind: 'decimal', hasSpecials: true, ...digits },
+    money: { kind: 'decimal', precision: 19, scale: 2, ...AS_NUMERIC, isUnordered: true },
+    varchar: boundedText,
+    bpchar: boundedText,
+    name: { kind: 'text', length: 63 },
+    bytea: { kind: 'bytes' },
+    uuid: { kind: 'uuid' },
+    date: { kind: 'date' },
+    json: { kind: 'json', isUnordered: true },
+    jsonb: { kind: 'json', isUnordered: true },
+    time: { kind: 'time', scale },
+    timestamp: { kind: 'datetime', scale },
+    timestamptz: { kind: 'instant', scale },
+  };
+  return Object.hasOwn(types, name) ? types[name]! : { kind: 'text' };
 }
 
 export function parseBytea(hex: string): Buffer {
@@ -94,7 +70,7 @@ const PLAIN: Partial<Record<Field['type'], string>> = {
   json: 'jsonb',
 };
 
-export function columnFor({ type, precision, scale }: Field): { sql: string; type: SqlType } {
+export function columnFor({ type, precision, scale }: Field): ColumnType {
   if (type === 'timestamp') {
     const digits = Math.min(scale ?? 3, 6);
     return { sql: `timestamptz(${digits})`, type: toSqlType('timestamptz', digits) };

@@ -11,11 +11,11 @@ import { DECIMAL128_DIGITS } from '../../common/bson/decimal.js';
 import { type Operator, windowConditions } from '../../common/read/ranges.js';
 import { type CursorForm, timeCursorForm } from '../../common/read/survey.js';
 import { formatExact, parseExact, rescale } from '../../common/convert/exact-number.js';
-import { ConversionError } from '../../common/convert/loss.js';
 import { formatSqlTime, parseIsoTime } from '../../common/time/iso-time.js';
 import { sessionOffset } from '../dialect.js';
 import { type Cell, toFieldType } from '../types.js';
 import { decoder } from '../decode.js';
+import { tryConversion } from '../convert/policy.js';
 import { type Column, sortable, type Source } from './source.js';
 
 /** The longest step by which any zone turns its clocks back, in seconds. */
@@ -68,16 +68,11 @@ export class Cursor {
 
   /** Returns undefined for a value that cannot be a watermark, such as a zero date. */
   decode(cell: Cell): CursorValue | undefined {
-    try {
-      const value = decoder(this.column.type, this.source)(cell);
-      if (typeof value === 'string')
-        return this.type === 'string' && (!this.format || parseIsoTime(value)) ? value : undefined;
-      if (value instanceof Decimal128) return { $numberDecimal: value.toString() };
-      return value === null ? undefined : (EJSON.serialize(value, { relaxed: false }) as CursorValue);
-    } catch (error) {
-      if (error instanceof ConversionError) return undefined;
-      throw error;
-    }
+    const value = tryConversion(() => decoder(this.column.type, this.source)(cell));
+    if (typeof value === 'string')
+      return this.type === 'string' && (!this.format || parseIsoTime(value)) ? value : undefined;
+    if (value instanceof Decimal128) return { $numberDecimal: value.toString() };
+    return value == null ? undefined : (EJSON.serialize(value, { relaxed: false }) as CursorValue);
   }
 
   private numberLiteral(operator: Operator, value: CursorValue): string {
@@ -101,14 +96,12 @@ export class Cursor {
         ? parseIsoTime(value)
         : '$date' in value && instantFromMilliseconds(Number(rank(value)));
     if (!time) throw this.mismatch();
+    const at = (offset: number): string => formatSqlTime({ ...time, seconds: time.seconds + offset });
     if (type.kind === 'instant')
-      return dialect.literal(
-        formatSqlTime({ ...time, seconds: time.seconds + sessionOffset(dialect, clock) }) + dialect.utcSuffix,
-      );
+      return dialect.literal(at(sessionOffset(dialect, clock)) + dialect.utcSuffix);
     // After the clocks go back, later writes have earlier local times. So the start of a window uses the smaller offset.
     const ahead = operator === '>=' ? LONGEST_REPEAT : 0;
-    const offset = Math.min(clock.offsetAt(time.seconds), clock.offsetAt(time.seconds + ahead));
-    return dialect.literal(formatSqlTime({ ...time, seconds: time.seconds + offset }));
+    return dialect.literal(at(Math.min(clock.offsetAt(time.seconds), clock.offsetAt(time.seconds + ahead))));
   }
 
   private mismatch(): SyncError {

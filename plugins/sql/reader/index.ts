@@ -52,7 +52,7 @@ function createReader(server: SqlClient, options: ReaderOptions): Reader {
     async streams() {
       const { table, tables, name = 'query' } = options;
       // The names are fetched even if they are not needed, so that a wrong login shows at once.
-      const names = await server.dialect.tables(server.queryText);
+      const names = await server.listTables();
       return tables ? matchNames(tables, names, `table of ${server.database}`) : [table ?? name];
     },
     describe: async (stream) => describe(await open(stream), stream),

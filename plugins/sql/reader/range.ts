@@ -2,7 +2,7 @@
 import type { Json, Slice, SplitRequest, Window } from '../../../src/plugin/index.js';
 import { isOpenEnded, keysetCondition, type Operator, rangesBetween } from '../../common/read/ranges.js';
 import type { Dialect } from '../dialect.js';
-import type { Row } from '../types.js';
+import type { Row, TextRow } from '../types.js';
 import { Cursor } from './cursor.js';
 import { type Column, sortable, type Source } from './source.js';
 
@@ -11,7 +11,7 @@ const MOST_ROWS = 5_000_000;
 const SLICES_PER_CHANNEL = 4;
 
 /** A point in the order of some columns: their values as the server wrote them, with bytes in hex. */
-export type Point = (string | null)[];
+export type Point = TextRow;
 
 /** A slice, as it is saved in state. */
 export interface Range {
@@ -46,12 +46,10 @@ function compareColumn(dialect: Dialect, column: Column, operator: Operator, val
 }
 
 function comparePoint(source: Source, names: string[], operator: Operator, point: Point): string {
-  return keysetCondition(
-    operator,
-    source
-      .columnsNamed(names)
-      .map((column, at) => (each) => compareColumn(source.dialect, column, each, point[at] ?? null)),
-  );
+  const comparisons = source
+    .columnsNamed(names)
+    .map((column, at) => (each: Operator) => compareColumn(source.dialect, column, each, point[at] ?? null));
+  return keysetCondition(operator, comparisons);
 }
 
 /** The conditions for the rows of a range, or for those that are left after `position`. */
@@ -98,17 +96,12 @@ async function estimateRows(source: Source, whole: Range): Promise<number> {
 /** Steps through the rows in the server's own order, so that slices are even whatever the type and the gaps. */
 async function findCuts(source: Source, whole: Range, step: number): Promise<Point[]> {
   const columns = source.columnsNamed(whole.by);
+  const order = columns.map(sortable);
   const cuts: Point[] = [];
   for (;;) {
     const last = cuts.at(-1);
-    const [row] = await source.server.rows(
-      source.select({
-        columns,
-        conditions: [...rangeConditions(source, whole), last && comparePoint(source, whole.by, '>', last)],
-        order: columns.map(sortable),
-        rest: `LIMIT 1 OFFSET ${last ? step - 1 : step}`,
-      }),
-    );
+    const conditions = [...rangeConditions(source, whole), last && comparePoint(source, whole.by, '>', last)];
+    const row = await source.fetchRow({ columns, conditions, order }, last ? step - 1 : step);
     if (!row) return cuts;
     cuts.push(toPoint(row, columns));
   }

@@ -1,4 +1,5 @@
 // The queries that read rows: a range, the rows with given keys, a sample, and a repeated key.
+import type { Document } from 'bson';
 import {
   Batch,
   type BatchMarks,
@@ -14,9 +15,9 @@ import { BatchBuilder } from '../../common/read/batch-builder.js';
 import { DuplicateKeyCheck } from '../../common/read/keys.js';
 import { decoder } from '../decode.js';
 import { inGroups, keyFilter } from '../key-filter.js';
-import { toFieldType, type Row, typeText } from '../types.js';
+import { type Row, toFieldType, typeText } from '../types.js';
 import { convert } from '../convert/convert.js';
-import { describeFailure } from '../convert/policy.js';
+import { describeFailure, tryConversion } from '../convert/policy.js';
 import { Cursor } from './cursor.js';
 import { type Point, type Range, rangeConditions, toPoint } from './range.js';
 import { type Column, sortable, type Source } from './source.js';
@@ -92,11 +93,9 @@ async function* queryBatches(
 
 export function rangeQuery(source: Source, range: Range, columns: Column[], position?: Point): string {
   const order = source.columnsNamed(range.order);
-  return source.select({
-    columns: [...new Set([...columns, ...order])],
-    conditions: rangeConditions(source, range, position),
-    order: order.map(sortable),
-  });
+  const all = [...new Set([...columns, ...order])];
+  const conditions = rangeConditions(source, range, position);
+  return source.select({ columns: all, conditions, order: order.map(sortable) });
 }
 
 /** Another server in the list of URLs may lag. The watermark would then pass rows that it did not have yet. */
@@ -132,22 +131,17 @@ export async function* lookup(source: Source, keys: Batch, selection: Selection)
       fix: 'Name its unique columns in `key`.',
     });
   }
-  const literals = [...keys.rows()].flatMap((row) => {
-    try {
-      const literalOf = ({ name, type }: Column): string => {
-        const rules = { dialect, clock, from: toFieldType(type).type, count: () => undefined };
-        return dialect.literal(convert(row[name], type, rules), type);
-      };
-      return [key.map(literalOf)];
-    } catch (error) {
-      // No row can have a key that its column cannot hold.
-      if (error instanceof ConversionError) return [];
-      throw error;
-    }
-  });
+  const toLiteral = (row: Document, { name, type }: Column): string => {
+    const policy = { dialect, clock, from: toFieldType(type).type, count: () => undefined };
+    return dialect.literal(convert(row[name], type, policy), type);
+  };
+  // No row can have a key that its column cannot hold.
+  const literals = Array.from(keys.rows(), (row) =>
+    tryConversion(() => key.map((each) => toLiteral(row, each))),
+  );
   const columns = source.selected(selection);
   const keySql = key.map(({ sql }) => sql);
-  for (const group of inGroups(literals)) {
+  for (const group of inGroups(literals.filter((each) => each !== undefined))) {
     const sql = source.select({ columns, conditions: [keyFilter(keySql, group)] });
     yield* queryBatches(source, sql, columns, { checksKeys: true });
   }
@@ -166,7 +160,7 @@ export async function sample(source: Source, cursor: string | undefined): Promis
 /** See `Reader.repeatedKey`. */
 export async function findRepeatedKey(source: Source, window?: Window): Promise<string | undefined> {
   if (source.isKeyUnique) return undefined;
-  const { dialect, relation, server } = source;
+  const { dialect, relation } = source;
   const columns = source.columnsNamed(source.key);
   let conditions = window ? new Cursor(source, window.field).within(window) : [];
   if (window && source.isIndexed(source.key[0])) {
@@ -179,7 +173,7 @@ export async function findRepeatedKey(source: Source, window?: Window): Promise<
     // A collation may take `a` and `A` for equal, but they are two keys.
     ...columns.filter(({ type }) => type.kind === 'text').map(({ sql }) => dialect.bytewise(sql)),
   ];
-  const rest = `GROUP BY ${groups.join(', ')} HAVING COUNT(*) > 1 LIMIT 1`;
-  const [row] = await server.rows(source.select({ columns, conditions, rest }));
+  const rest = `GROUP BY ${groups.join(', ')} HAVING COUNT(*) > 1`;
+  const row = await source.fetchRow({ columns, conditions, rest });
   return row && JSON.stringify(toPoint(row, columns));
 }

@@ -14,11 +14,13 @@ export interface Relation extends Pick<CatalogTable, 'instance' | 'estimate' | '
   alias: string;
 }
 
-export async function openTable(server: SqlClient, stream: string): Promise<Relation> {
+/** Opens the table named `stream`, or else the job's `query`. */
+export async function openRelation(server: SqlClient, stream: string, query?: string): Promise<Relation> {
+  if (query !== undefined) return openQuery(server, stream, query);
   const { dialect, database } = server;
   const name = dialect.tableName(stream);
   const table = await dialect.table(server.queryText, name);
-  if (!table) throw missingStream(database, 'table', stream, await dialect.tables(server.queryText));
+  if (!table) throw missingStream(database, 'table', stream, await server.listTables());
   const from = qualified(dialect, { ...name, schema: table.schema });
   return { ...table, name: `${database}.${stream}`, from, alias: from };
 }
@@ -38,12 +40,12 @@ function distinctNames(given: string[], isName: (name: string) => boolean): stri
   });
 }
 
-export async function openQuery(server: SqlClient, stream: string, query: string): Promise<Relation> {
+async function openQuery(server: SqlClient, stream: string, query: string): Promise<Relation> {
   const { dialect, database } = server;
-  const given = await server.transaction((send) => send((connection) => connection.names(query)));
-  const names = distinctNames(given, (name) => dialect.isName(name));
+  const given = await server.transaction((session) => session.names(query));
+  const names = distinctNames(given, dialect.isName);
   const isRenamed = names.some((name, index) => name !== given[index]);
-  const list = isRenamed ? ` (${names.map((name) => dialect.quote(name)).join(', ')})` : '';
+  const list = isRenamed ? ` (${names.map(dialect.quote).join(', ')})` : '';
   return {
     name: `the query ${stream} in ${database}`,
     from: `(${query}) AS source${list}`,

@@ -1,13 +1,13 @@
 import { type Field, type Selection, SyncError } from '../../../src/plugin/index.js';
-import { suggestName } from '../../common/read/streams.js';
 import { columnName } from '../../common/read/table-options.js';
 import { WallClock } from '../../common/time/wall-clock.js';
+import { missingColumn } from '../../common/read/streams.js';
 import type { SqlClient } from '../client/client.js';
 import type { Decoding } from '../decode.js';
 import { type Dialect, findByName } from '../dialect.js';
-import { toFieldType, type SqlType } from '../types.js';
+import { type Row, type SqlType, toFieldType } from '../types.js';
 import type { ReaderOptions } from './options.js';
-import { openQuery, openTable, type Relation } from './relation.js';
+import { openRelation, type Relation } from './relation.js';
 
 export interface Column {
   name: string;
@@ -23,7 +23,7 @@ interface Select {
   conditions?: readonly (string | undefined)[];
   /** Expressions, each with its direction if that is DESC. */
   order?: readonly string[];
-  /** Such as `LIMIT 1`. */
+  /** Such as `LIMIT 10`. */
   rest?: string;
   /** Set to leave out the user's `where`. */
   isUnfiltered?: boolean;
@@ -41,11 +41,8 @@ function withCatalogSpelling(options: ReaderOptions, relation: Relation): Reader
   const columns = options.columns?.map((each) => (typeof each === 'string' ? own(each) : each));
   const isComputed = (name: string): boolean =>
     columns?.some((each) => typeof each === 'object' && each.name === name) ?? false;
-  return {
-    ...options,
-    columns,
-    splitBy: options.splitBy?.map((name) => (isComputed(name) ? name : own(name))),
-  };
+  const splitBy = options.splitBy?.map((name) => (isComputed(name) ? name : own(name)));
+  return { ...options, columns, splitBy };
 }
 
 /** One stream with the types of its columns, as they were when it was opened. It builds the stream's queries. */
@@ -72,11 +69,9 @@ export class Source implements Decoding {
     server: SqlClient,
     asked: ReaderOptions,
     stream: string,
-    extra: string[] = [],
+    extra: string[],
   ): Promise<Source> {
-    const relation = await (asked.query === undefined
-      ? openTable(server, stream)
-      : openQuery(server, stream, asked.query));
+    const relation = await openRelation(server, stream, asked.query);
     const options = withCatalogSpelling(asked, relation);
     const given = options.columns ?? relation.columns.map(({ name }) => name);
     const listed = given.map(columnName);
@@ -90,21 +85,14 @@ export class Source implements Decoding {
       if (typeof computed === 'object')
         return { name, sql: `(${computed.sql})`, isNullable: true, isComputed: true };
       const own = relation.columns.find((each) => each.name === name);
-      const names = relation.columns.map((each) => each.name);
-      if (!own)
-        throw SyncError.refused(
-          `${relation.name} has no column named ${name}.`,
-          suggestName(name, names, 'column'),
-        );
+      if (!own) throw missingColumn(relation.name, name, relation.columns);
       const sql = `${relation.alias}.${server.dialect.quote(name)}`;
       return { name, sql, isNullable: own.isNullable, isComputed: false };
     });
     const where = options.where ? ` WHERE (${options.where})` : '';
-    const probe = `SELECT ${untyped.map(({ sql }) => sql).join(', ')} FROM ${relation.from}${where} LIMIT 0`;
-    const types = await server.transaction((send) => send((connection) => connection.types(probe)));
-    const columns = new Map(
-      untyped.map((column, index) => [column.name, { ...column, type: types[index]! }]),
-    );
+    const expressions = untyped.map(({ sql }) => sql);
+    const types = await server.fetchTypes(expressions, relation.from + where);
+    const columns = new Map(untyped.map((column, at) => [column.name, { ...column, type: types[at]! }]));
     return new Source(server, options, relation, columns, listed, key);
   }
 
@@ -118,11 +106,9 @@ export class Source implements Decoding {
 
   /** Whether the server itself keeps the key unique. */
   get isKeyUnique(): boolean {
-    const required = this.columnsNamed(this.key).filter(({ isNullable }) => !isNullable);
-    return this.relation.indexes.some(
-      ({ isUnique, columns }) =>
-        isUnique && columns.every((name) => required.some((each) => each.name === name)),
-    );
+    const isRequired = (name: string): boolean =>
+      this.key.includes(name) && !this.columns.get(name)!.isNullable;
+    return this.relation.indexes.some(({ isUnique, columns }) => isUnique && columns.every(isRequired));
   }
 
   /** The key, if rows can be read in its order. */
@@ -144,22 +130,21 @@ export class Source implements Decoding {
     const listed = this.listed.filter((name) => fields?.includes(name) ?? true);
     // Without a key, a row is identified by all of its columns.
     const identity = this.key.length > 0 ? this.key : this.listed;
-    return this.columnsNamed([
-      ...new Set([...listed, ...identity, ...(cursor === undefined ? [] : [cursor]), ...needs]),
-    ]);
+    return this.columnsNamed([...new Set([listed, identity, cursor ?? [], needs].flat())]);
   }
 
   select({ columns, conditions = [], order = [], rest, isUnfiltered }: Select): string {
     const list = columns.map(({ sql, type }) => type.readAs?.replace('?', () => sql) ?? sql);
     const all = [isUnfiltered ? undefined : this.options.where, ...conditions].filter(Boolean);
-    return [
-      `SELECT ${list.join(', ') || '1'} FROM ${this.relation.from}`,
-      all.length > 0 && `WHERE (${all.join(') AND (')})`,
-      order.length > 0 && `ORDER BY ${order.join(', ')}`,
-      rest,
-    ]
-      .filter(Boolean)
-      .join(' ');
+    let query = `SELECT ${list.join(', ') || '1'} FROM ${this.relation.from}`;
+    if (all.length > 0) query += ` WHERE (${all.join(') AND (')})`;
+    if (order.length > 0) query += ` ORDER BY ${order.join(', ')}`;
+    return rest ? `${query} ${rest}` : query;
+  }
+
+  /** Returns the first row after `offset` others. */
+  async fetchRow(select: Select, offset = 0): Promise<Row | undefined> {
+    return (await this.server.rows(`${this.select(select)} LIMIT 1 OFFSET ${offset}`))[0];
   }
 
   /** Counts no further than `most`. */

@@ -12,15 +12,9 @@ async function fetchStats(
   const count = (condition: string): Promise<number> =>
     source.count({ conditions: [condition], isUnfiltered: true }, COUNT_LIMIT);
   const isFinite = 'hasSpecials' in column.type ? `${sql} < 1e308` : `${sql} IS NOT NULL`;
-  const [greatest] = await source.server.rows(
-    source.select({
-      columns: [column],
-      conditions: [ceiling === undefined ? isFinite : cursor.compare('<=', ceiling)],
-      order: [`${sql} DESC`],
-      rest: 'LIMIT 1',
-      isUnfiltered: true,
-    }),
-  );
+  const conditions = [ceiling === undefined ? isFinite : cursor.compare('<=', ceiling)];
+  const order = [`${sql} DESC`];
+  const greatest = await source.fetchRow({ columns: [column], conditions, order, isUnfiltered: true });
   return {
     bound: cursor.decode(greatest?.[0] ?? null),
     missing: column.isNullable ? await count(`${column.sql} IS NULL`) : 0,
@@ -30,14 +24,14 @@ async function fetchStats(
 }
 
 function explainMissingIndex({ relation, dialect, key }: Source, { column }: Cursor): Finding {
-  const columns = [...new Set([column.name, ...key])].map((name) => dialect.quote(name));
-  const [cause, fix] =
-    column.isComputed || column.type.kind === 'text'
-      ? [
-          `No index orders ${column.name} as a cursor is ordered`,
-          'If it is large, use a column that holds a time or a number.',
-        ]
-      : [`No index starts with ${column.name}`, `Create an index on (${columns.join(', ')}).`];
+  const columns = [...new Set([column.name, ...key])].map(dialect.quote);
+  const canBeIndexed = !column.isComputed && column.type.kind !== 'text';
+  const cause = canBeIndexed
+    ? `No index starts with ${column.name}`
+    : `No index orders ${column.name} as a cursor is ordered`;
+  const fix = canBeIndexed
+    ? `Create an index on (${columns.join(', ')}).`
+    : 'If it is large, use a column that holds a time or a number.';
   const message = `${cause}, so every run scans all of ${relation.name}.`;
   return { level: 'warning', rule: 'cursor-index', message, fix };
 }

@@ -1,11 +1,12 @@
 // Plans the table that the writer creates if there is none.
 import { randomUUID } from 'node:crypto';
 import { type Field, SyncError } from '../../../src/plugin/index.js';
-import { fieldsByPosition } from '../../common/write/positions.js';
 import { SOURCE } from '../../common/write/shared-tables.js';
 import { valueAt } from '../../common/bson/value-text.js';
+import { fillByPosition } from '../../common/write/positions.js';
 import { inferField } from './infer.js';
 import { type Column, EXTRA, formatComment, type Table, type Target } from './target.js';
+import type { WriterOptions } from './options.js';
 
 /** A row with more long columns than this may not fit into a page of MySQL. */
 const MAX_INFERRED_COLUMNS = 150;
@@ -16,19 +17,9 @@ interface PlannedTable extends Table {
 }
 
 /** Each column with its field. It is undefined if neither the job nor the stream's schema names the columns. */
-function namedColumns({
-  options: { columns, byPosition },
-  stream,
-  title,
-}: Target): { name: string; from: string }[] | undefined {
-  if (!columns) return stream.schema?.map(({ name }) => ({ name, from: name }));
-  if (!byPosition) return columns;
-  const fields = fieldsByPosition(
-    stream,
-    columns.map(({ name }) => name),
-    title,
-  );
-  return columns.map(({ name }, index) => ({ name, from: fields[index]!.name }));
+function namedColumns({ options, stream, title }: Target): WriterOptions['columns'] {
+  if (!options.columns) return stream.schema?.map(({ name }) => ({ name, from: name }));
+  return options.byPosition ? fillByPosition(stream, options.columns, title) : options.columns;
 }
 
 /** The fields of the sample that can be columns. The others are kept in `_extra`. */
@@ -58,19 +49,12 @@ export async function planTable(target: Target): Promise<PlannedTable> {
   const streamKey = stream.key.map((field) => all.find(({ from }) => from === field)!.name);
   const key = isShared && streamKey.length > 0 ? [SOURCE, ...streamKey] : streamKey;
 
-  const fields: Field[] = [
-    ...(isShared ? [{ name: SOURCE, type: 'string' } as const] : []),
-    ...all.map(({ name, from }) => ({
-      ...(typedField(from) ??
-        inferField(
-          name,
-          sample.map((row) => valueAt(row, from)),
-          key.includes(name),
-        )),
-      name,
-    })),
-    ...(named ? [] : [{ name: EXTRA, type: 'json' } as const]),
-  ];
+  const fields = all.map(({ name, from }): Field => {
+    const values = sample.map((row) => valueAt(row, from));
+    return { ...(typedField(from) ?? inferField(values, key.includes(name))), name };
+  });
+  if (isShared) fields.unshift({ name: SOURCE, type: 'string' });
+  if (!named) fields.push({ name: EXTRA, type: 'json' });
   const badlyNamed = [target.name, ...fields].find(({ name }) => !dialect.isName(name));
   if (badlyNamed)
     throw SyncError.refused(
@@ -85,8 +69,7 @@ export async function planTable(target: Target): Promise<PlannedTable> {
     const definition = `${dialect.quote(field.name)} ${sql}${isKey ? ' NOT NULL' : ''}`;
     return { name: field.name, type, isNullable: !isKey, definition };
   });
-  const primary =
-    key.length > 0 ? [`PRIMARY KEY (${key.map((name) => dialect.quote(name)).join(', ')})`] : [];
+  const primary = key.length > 0 ? [`PRIMARY KEY (${key.map(dialect.quote).join(', ')})`] : [];
   const body = [...columns.map(({ definition }) => definition), ...primary].join(',\n  ');
   const metadata = { job: target.job, stream: request.label, inferred: !named, id: randomUUID() };
   return {

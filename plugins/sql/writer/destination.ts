@@ -10,18 +10,14 @@ import {
   SyncError,
 } from '../../../src/plugin/index.js';
 import { checkLastLabel, SOURCE } from '../../common/write/shared-tables.js';
+import { withTopLevelFields } from '../../common/write/checks.js';
 import { findByName } from '../dialect.js';
-import type { SqlClient } from '../client/client.js';
 import { COLUMN_MISSING, deleteHazard, listExpectedFields, resendHazard, TABLE_RULES } from './checks.js';
 import { planTable } from './create-table.js';
 import { fetchGreatestCursor } from './greatest-cursor.js';
-import { type Layout, buildLayout } from './layout.js';
+import { buildLayout, type Layout } from './layout.js';
 import { createScriptRunner, type ScriptExecutor } from './scripts.js';
-import { formatComment, ownRows, readTable, type Table, type Target, wasCreatedFor } from './target.js';
-
-async function hasNoRows(server: SqlClient, target: Target, source: string | null): Promise<boolean> {
-  return (await server.rows(`SELECT 1 ${ownRows(target, source)} LIMIT 1`)).length === 0;
-}
+import { formatComment, type Table, type Target } from './target.js';
 
 /** A table may have been inferred from few documents or none, so it gets more columns until the stream has rows. */
 async function planAddedColumns(table: Table, target: Target): Promise<string[]> {
@@ -42,31 +38,21 @@ function tryLayout(table: Table, target: Target): { layout?: Layout; findings: F
   }
 }
 
-function hashMapping({ options }: Target): string {
-  const { columns, byPosition, source, timezone, formats, emptyAsNull, onLoss } = options;
-  return jsonHash([columns, byPosition, source, timezone, formats, emptyAsNull, onLoss]);
-}
-
-/** If the unique index does not include the label, a new label doubles no rows, so there is nothing to check. */
-async function checkLabel(
-  server: SqlClient,
-  target: Target,
-  { source, match }: Layout,
-  endpoint: Endpoint,
-): Promise<Finding[]> {
+async function checkLabel(target: Target, { source, match }: Layout, endpoint: Endpoint): Promise<Finding[]> {
+  // If the unique index does not include the label, a new label doubles no rows, so there is nothing to check.
   if (source === null || (match.length > 0 && !match.includes(SOURCE))) return [];
   return checkLastLabel(target.request, endpoint, source, {
-    exist: async (label) => !(await hasNoRows(server, target, label)),
-    removal: (label) => `DELETE ${ownRows(target, label)}`,
+    exist: (label) => target.hasRows(label),
+    removal: (label) => `DELETE ${target.ownRows(label)}`,
   });
 }
 
 /** Records in another stream's table that it has a second writer, so that the first one never empties it. */
-async function recordOtherWriter(server: SqlClient, table: Table, target: Target): Promise<void> {
+async function recordOtherWriter(table: Table, target: Target): Promise<void> {
   const { metadata } = table;
-  if (!metadata || metadata.hasOtherWriters || wasCreatedFor(table, target)) return;
+  if (!metadata || metadata.hasOtherWriters || target.owns(table)) return;
   const comment = formatComment({ ...metadata, hasOtherWriters: true });
-  await server.rows(target.dialect.commentOnTable(target.sql, comment)).catch((error: unknown) => {
+  await target.server.rows(target.dialect.commentOnTable(target.sql, comment)).catch((error: unknown) => {
     // A user who may not change the comment may still write rows.
     if (SyncError.from(error).kind === 'transient') throw error;
   });
@@ -74,24 +60,21 @@ async function recordOtherWriter(server: SqlClient, table: Table, target: Target
 
 /** What the engine needs to know about the rows that earlier runs have left in a table. */
 function describeOldRows(
-  server: SqlClient,
   table: Table,
   target: Target,
   { source, feeds }: Layout,
 ): Pick<Destination, 'purger' | 'hasUnfilledColumns' | 'fieldsWithoutText'> {
-  const ownsAllRows = source === null && wasCreatedFor(table, target) && !table.metadata?.hasOtherWriters;
+  const fed = [SOURCE, ...feeds.map(({ name }) => name)];
+  const ownsAllRows = source === null && target.owns(table) && !table.metadata?.hasOtherWriters;
   // TRUNCATE also frees the files. After a DELETE, the old values stay on disk until the server reuses their space.
-  const statement = ownsAllRows ? `TRUNCATE TABLE ${target.sql}` : `DELETE ${ownRows(target, source)}`;
+  const statement = ownsAllRows ? `TRUNCATE TABLE ${target.sql}` : `DELETE ${target.ownRows(source)}`;
   const removeAll = async (): Promise<void> => {
-    await server.rows(statement);
+    await target.server.rows(statement);
   };
   return {
     purger:
       ownsAllRows || source !== null ? { when: 'before', removeAll, takesAllRows: ownsAllRows } : undefined,
-    hasUnfilledColumns: table.columns.some(
-      ({ name, fill }) =>
-        fill !== 'generated' && name !== SOURCE && !feeds.some((feed) => feed.name === name),
-    ),
+    hasUnfilledColumns: table.columns.some(({ name, fill }) => fill !== 'generated' && !fed.includes(name)),
     fieldsWithoutText: feeds
       .filter(({ type }) => !['text', 'bytes', 'json', 'array'].includes(type.kind))
       .map(({ from }) => from),
@@ -101,25 +84,18 @@ function describeOldRows(
 /** Streams that share a table must not race to create or alter it. */
 const oneAtATime = pLimit(1);
 
-export async function inspect(
-  server: SqlClient,
-  scripts: ScriptExecutor,
-  target: Target,
-): Promise<Destination> {
-  const { request, options } = target;
-  const found = await readTable(server, target);
+export async function inspect(target: Target, scripts: ScriptExecutor): Promise<Destination> {
+  const { server, request, options, title } = target;
+  const { columns, byPosition, source, timezone, formats, emptyAsNull, onLoss } = options;
+  const found = await target.readTable();
   const planned = found ? undefined : await planTable(target);
   const table = found ?? planned!;
-  const endpointOf = ({ instance }: Table): Endpoint => ({
-    address: server.address,
-    name: target.title,
-    instance,
-  });
+  const endpointOf = ({ instance }: Table): Endpoint => ({ address: server.address, name: title, instance });
   const { layout, findings } = tryLayout(table, target);
-  const isEmpty = !found || (await hasNoRows(server, target, layout?.source ?? null));
+  const isEmpty = !found || !(await target.hasRows(layout?.source ?? null));
   const isKnown = request.knows(endpointOf(table));
   if (layout) findings.push(...applyRules(TABLE_RULES, { table, target, layout, isEmpty, isKnown }));
-  if (found && layout) findings.push(...(await checkLabel(server, target, layout, endpointOf(table))));
+  if (found && layout) findings.push(...(await checkLabel(target, layout, endpointOf(table))));
 
   const planStatements = async (current: Table | undefined): Promise<string[]> => {
     if (!current) return [(planned ?? (await planTable(target))).statement];
@@ -127,10 +103,10 @@ export async function inspect(
   };
   const create = (): Promise<Table> =>
     oneAtATime(async () => {
-      const current = await readTable(server, target);
+      const current = await target.readTable();
       const statements = await planStatements(current);
       for (const statement of statements) await server.rows(statement);
-      return statements.length > 0 ? (await readTable(server, target))! : current!;
+      return statements.length > 0 ? (await target.readTable())! : current!;
     });
 
   return {
@@ -146,21 +122,20 @@ export async function inspect(
     deleteHazard: layout ? deleteHazard(layout, target) : null,
     keepsTombstones: false,
     isOwn: table.metadata?.job === target.job,
-    mapping: hashMapping(target),
-    fields: options.columns &&
-      layout && [...new Set(layout.feeds.flatMap(({ from }) => [from, from.split('.')[0]!]))],
-    ...(found && layout && describeOldRows(server, found, target, layout)),
+    mapping: jsonHash([columns, byPosition, source, timezone, formats, emptyAsNull, onLoss]),
+    fields: columns && layout && withTopLevelFields(layout.feeds),
+    ...(found && layout && describeOldRows(found, target, layout)),
     expectedFields: layout && listExpectedFields(table, target, layout),
     statements: await planStatements(found),
     findings,
     scriptRunner: createScriptRunner(scripts, target, table.schema, create),
     greatestCursor: async (field, atMost) =>
-      layout && !isEmpty ? await fetchGreatestCursor(server, target, layout, field, atMost) : undefined,
+      layout && !isEmpty ? await fetchGreatestCursor(target, layout, field, atMost) : undefined,
     async prepare() {
       const ready = request.dryRun ? table : await create();
       const readyLayout = buildLayout(ready, target);
       if (!request.dryRun && readyLayout.source === null)
-        await oneAtATime(() => recordOtherWriter(server, ready, target));
+        await oneAtATime(() => recordOtherWriter(ready, target));
       return { layout: readyLayout as unknown as Json, endpoint: endpointOf(ready) };
     },
   };

@@ -6,7 +6,6 @@ import {
   dateCursor,
   instantToMilliseconds,
 } from '../../../src/plugin/index.js';
-
 import { timestampValue, toInstant } from '../../common/time/times.js';
 import { WallClock } from '../../common/time/wall-clock.js';
 import { parseIsoTime } from '../../common/time/iso-time.js';
@@ -15,9 +14,8 @@ import { type CursorComparison, fetchGreatestUpTo } from '../../common/write/gre
 import { convert } from '../convert/convert.js';
 import type { ColumnPolicy } from '../convert/policy.js';
 import { decoder, type Decoding } from '../decode.js';
-import type { SqlClient } from '../client/client.js';
 import type { Feed, Layout } from './layout.js';
-import { ownRows, type Target } from './target.js';
+import type { Target } from './target.js';
 
 /** Parses stored values into cursors of the same type as `model`. It is undefined if the column loses their order. */
 function parserFor(
@@ -72,7 +70,6 @@ function compareToCursor(
 }
 
 export function fetchGreatestCursor(
-  server: SqlClient,
   target: Target,
   layout: Layout,
   field: string,
@@ -82,8 +79,8 @@ export function fetchGreatestCursor(
   const wanted = { table: target.title, field, form: 'the source does' };
   const compare = (): CursorComparison | undefined => feed && compareToCursor(target, feed, atMost);
   return fetchGreatestUpTo(compare, wanted, async (value, bound) => {
-    const rows = `${ownRows(target, layout.source)} AND ${bound}`;
+    const rows = `${target.ownRows(layout.source)} AND ${bound}`;
     const query = `SELECT ${target.dialect.quote(feed!.name)} ${rows} ORDER BY ${value} DESC LIMIT 1`;
-    return (await server.queryText(query))[0]?.[0];
+    return (await target.server.queryText(query))[0]?.[0];
   });
 }

@@ -1,13 +1,14 @@
 // The writer of any SQL server, given its dialect.
 import type { Writer, WriterPlugin } from '../../../src/plugin/index.js';
-import type { Dialect } from '../dialect.js';
-import { type WriterOptions, writerOptions } from './options.js';
+import { buildScripts } from '../../common/write/scripts.js';
+import { type Dialect, qualified } from '../dialect.js';
 import { SqlClient } from '../client/client.js';
+import { type WriterOptions, writerOptions } from './options.js';
 import { inspect } from './destination.js';
 import type { Layout } from './layout.js';
-import { ScriptExecutor, scriptsFor } from './scripts.js';
+import { ScriptExecutor } from './scripts.js';
 import { SqlSink } from './sink.js';
-import { buildTarget } from './target.js';
+import { tableFor, Target } from './target.js';
 
 export function writerPlugin(dialect: Dialect): WriterPlugin<WriterOptions> {
   return {
@@ -24,8 +25,11 @@ export function writerPlugin(dialect: Dialect): WriterPlugin<WriterOptions> {
           await statementLimit();
           await scripts.check();
         },
-        scripts: (stream) => scriptsFor(server, options, stream),
-        inspect: (request) => inspect(server, scripts, buildTarget(server, options, context.job, request)),
+        scripts(stream) {
+          const table = qualified(dialect, tableFor(dialect, options, stream));
+          return buildScripts(server, dialect.lexer, table, options);
+        },
+        inspect: (request) => inspect(new Target(server, options, context.job, request), scripts),
         open: async (layout, sinkContext) =>
           new SqlSink(server, layout as unknown as Layout, options, sinkContext, await statementLimit()),
         close() {

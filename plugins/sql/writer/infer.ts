@@ -18,16 +18,12 @@ function typeOfValue(value: unknown): FieldType {
 }
 
 /** Mixed values become JSON, which keeps their types. A key becomes text instead, since JSON cannot be one. */
-export function inferField(name: string, values: unknown[], isKey: boolean): Field {
+export function inferField(values: unknown[], isKey: boolean): Omit<Field, 'name'> {
   const types = [...new Set(values.filter((value) => value != null).map(typeOfValue))];
   const isNumeric = types.every((type) => NUMBERS.includes(type));
-  const common = isNumeric
-    ? NUMBERS.findLast((type) => types.includes(type))
-    : types.length === 1
-      ? types[0]
-      : undefined;
-  const type = common === undefined || common === 'json' ? (isKey ? 'string' : 'json') : common;
-  return { name, type, ...(type === 'timestamp' && { scale: 3 }) };
+  const type = isNumeric ? NUMBERS.findLast((each) => types.includes(each)) : types.length === 1 && types[0];
+  if (!type || type === 'json') return { type: isKey ? 'string' : 'json' };
+  return type === 'timestamp' ? { type, scale: 3 } : { type };
 }
 
 const KINDS: Partial<Record<FieldType, SqlType['kind'][]>> = {

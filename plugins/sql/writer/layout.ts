@@ -1,8 +1,8 @@
 // How a stream's documents become a table's rows.
 import { type FieldType, SyncError } from '../../../src/plugin/index.js';
-import { fieldsByPosition } from '../../common/write/positions.js';
 import { SOURCE, sourceLabel } from '../../common/write/shared-tables.js';
-import { suggestName } from '../../common/read/streams.js';
+import { missingColumn } from '../../common/read/streams.js';
+import { fillByPosition } from '../../common/write/positions.js';
 import { findByName, type Mode } from '../dialect.js';
 import { type Column, EXTRA, type Table, type Target } from './target.js';
 
@@ -50,9 +50,7 @@ function hasLabelColumn({ columns }: Table, { stream, options, isShared }: Targe
 function declaredFeeds(table: Table, { options, title }: Target): Feed[] | undefined {
   return options.columns?.map(({ name, from }) => {
     const column = findByName(table.columns, name);
-    const names = table.columns.map((each) => each.name);
-    if (!column)
-      throw SyncError.refused(`${title} has no column named ${name}.`, suggestName(name, names, 'column'));
+    if (!column) throw missingColumn(title, name, table.columns);
     if (column.fill === 'generated')
       throw SyncError.refused(`The column ${name} of ${title} is generated.`, 'Take it out of `columns`.');
     return { ...column, from };
@@ -65,46 +63,35 @@ function buildFeeds(table: Table, target: Target): Feed[] {
   const fillable = table.columns.filter(({ name, fill }) => fill !== 'generated' && !reserved.includes(name));
   const declared = declaredFeeds(table, target)?.filter(({ name }) => !reserved.includes(name));
   // A table that Tidemark created holds the key, whether or not it is among the fields that were asked for.
-  const keyFeeds = (fed: string[]): Feed[] =>
-    fillable.flatMap((each) =>
-      table.metadata && stream.key.includes(each.name) && !fed.includes(each.name)
-        ? { ...each, from: each.name }
-        : [],
+  const unfedKey = (fed: readonly { name: string }[]): Column[] =>
+    fillable.filter(
+      ({ name }) => table.metadata && stream.key.includes(name) && !fed.some((each) => each.name === name),
     );
+  const byOwnName = (column: Column): Feed => ({ ...column, from: column.name });
 
+  const { schema } = stream;
   let feeds: Feed[];
   if (options.byPosition) {
-    const extras = keyFeeds(stream.schema?.map(({ name }) => name) ?? []).map(({ name }) => name);
-    const columns = declared ?? fillable.filter(({ name }) => !extras.includes(name));
-    const fields = fieldsByPosition(
-      stream,
-      columns.map(({ name }) => name),
-      title,
-    );
-    feeds = columns.map((column, index) => ({ ...column, from: fields[index]!.name }));
+    const extras = unfedKey(schema ?? []);
+    feeds = fillByPosition(stream, declared ?? fillable.filter((column) => !extras.includes(column)), title);
   } else if (declared) {
     feeds = declared;
-  } else if (stream.schema) {
-    const { schema } = stream;
+  } else if (schema) {
     feeds = fillable.flatMap((column) => {
       const field = findByName(schema, column.name);
       return field && findByName(fillable, field.name) === column ? { ...column, from: field.name } : [];
     });
-  } else feeds = fillable.map((column) => ({ ...column, from: column.name }));
+  } else feeds = fillable.map(byOwnName);
 
-  const all = [...feeds, ...keyFeeds(feeds.map(({ name }) => name))];
-  return all.map((feed) => ({
-    ...feed,
-    fromType: stream.schema?.find(({ name }) => name === feed.from)?.type,
-  }));
+  const all = [...feeds, ...unfedKey(feeds).map(byOwnName)];
+  return all.map((feed) => ({ ...feed, fromType: schema?.find(({ name }) => name === feed.from)?.type }));
 }
 
 export function buildLayout(table: Table, target: Target): Layout {
   const { options, stream, request, job, isShared } = target;
   const feeds = buildFeeds(table, target);
-  const source = hasLabelColumn(table, target)
-    ? sourceLabel(job, options.source, options.table, request)
-    : null;
+  const label = sourceLabel(job, options.source, options.table, request);
+  const source = hasLabelColumn(table, target) ? label : null;
   const takesAnyField = !options.columns && !stream.schema;
   const uniques = table.indexes.filter(({ isUnique }) => isUnique).map(({ columns }) => columns);
 
@@ -139,4 +126,10 @@ export function buildLayout(table: Table, target: Target): Layout {
     guardedFields: request.accept.includes('field-absent') ? [] : feeds.map(({ from }) => from),
     isOwn: table.metadata !== undefined,
   };
+}
+
+/** The columns that every row fills, in the order of its values. */
+export function writtenColumns({ feeds, source, leftovers }: Layout): string[] {
+  const names = feeds.map(({ name }) => name);
+  return [...names, ...(source === null ? [] : [SOURCE]), ...(leftovers === 'keep' ? [EXTRA] : [])];
 }

@@ -7,12 +7,12 @@ import {
   SyncError,
 } from '../../../src/plugin/index.js';
 import { sendOrBisect } from '../../common/write/bisect.js';
-import type { Dialect, Mode } from '../dialect.js';
 import { oneLine } from '../../common/connection/errors.js';
+import { type Refusal, refusedBy } from '../../common/write/rejection.js';
+import type { Dialect, Mode } from '../dialect.js';
 import { isAboutRows } from '../client/errors.js';
-import type { Send } from '../client/client.js';
+import type { Session } from '../client/client.js';
 import { isTextColumn, type Layout } from './layout.js';
-import type { Refusal } from './row-encoder.js';
 
 /** When the server has refused this many rows more than the run may reject, the fault is not in the rows. */
 const SPARE_REFUSALS = 1000;
@@ -38,7 +38,7 @@ export class Loader {
     private readonly dialect: Dialect,
     private readonly layout: Layout,
     private readonly context: SinkContext,
-    private readonly send: Send,
+    private readonly session: Session,
   ) {}
 
   /** Stores the rows of a chunk, except for those that the server refuses. */
@@ -58,10 +58,10 @@ export class Loader {
   }
 
   private async storeOrRollBack(chunk: Chunk): Promise<Refusal | undefined> {
-    await this.run('SAVEPOINT chunk');
+    await this.session.query('SAVEPOINT chunk');
     const refusal = await this.store(chunk);
-    if (refusal) await this.run('ROLLBACK TO SAVEPOINT chunk');
-    await this.run('RELEASE SAVEPOINT chunk');
+    if (refusal) await this.session.query('ROLLBACK TO SAVEPOINT chunk');
+    await this.session.query('RELEASE SAVEPOINT chunk');
     return refusal;
   }
 
@@ -77,11 +77,7 @@ export class Loader {
       if (!isAboutRows(error, this.dialect)) throw error;
       const { column, reason, code } = this.dialect.describeRowFault(error.cause);
       const field = feeds.find(({ name }) => name === column)?.from ?? null;
-      return {
-        field,
-        reason: `${this.dialect.title} refused it: ${oneLine(reason)}`,
-        diagnosis: { kind: 'refused', server: this.dialect.title, code },
-      };
+      return refusedBy(this.dialect.title, code, oneLine(reason), field);
     }
   }
 
@@ -89,18 +85,15 @@ export class Loader {
   private async replay(chunk: Chunk): Promise<Refusal | undefined> {
     const isNew = (await this.insert(chunk, 'ignore')) === chunk.rows.length;
     if (isNew || (await this.insert(chunk, 'upsert')) === 0) return undefined;
-    return {
-      field: null,
-      reason: `The table has another row with this ${formatList(this.layout.match)}`,
-      diagnosis: { kind: 'duplicate' },
-    };
+    const reason = `The table has another row with this ${formatList(this.layout.match)}`;
+    return { field: null, reason, diagnosis: { kind: 'duplicate' } };
   }
 
   private async insert({ columns, spared, rows }: Chunk, mode: Mode): Promise<number> {
     const { table, match, matchesKey, hasOtherUniques } = this.layout;
     // A guarded row is refused if it collides with the row of another document, instead of changing or skipping it.
     const isGuarded = this.layout.mode !== 'ignore' && (matchesKey || this.layout.mode === 'insert');
-    const quoted = (names: string[]): string[] => names.map((name) => this.dialect.quote(name));
+    const quoted = (names: string[]): string[] => names.map(this.dialect.quote);
     const [head, tail] = this.dialect.insert({
       table,
       mode,
@@ -111,10 +104,6 @@ export class Loader {
       exact: quoted(isGuarded ? match.filter((name) => isTextColumn(this.layout, name)) : []),
     });
     const sql = `${head} ${rows.map((each) => each.sql).join(',')} ${tail}`;
-    return (await this.send((connection) => connection.store(sql))).affected;
-  }
-
-  private async run(sql: string): Promise<void> {
-    await this.send((connection) => connection.query(sql));
+    return (await this.session.store(sql)).affected;
   }
 }

@@ -1,19 +1,18 @@
 import type { Document } from 'bson';
-import type { Rejection } from '../../../src/plugin/index.js';
 import { bsonTypeName, valueAt } from '../../common/bson/value-text.js';
 import { applyLossPolicy, ConversionError } from '../../common/convert/loss.js';
 import { WallClock } from '../../common/time/wall-clock.js';
-import { toRejection } from '../../common/write/rejection.js';
-import { SOURCE } from '../../common/write/shared-tables.js';
+import { type Refusal, toRejection } from '../../common/write/rejection.js';
+import { withTopLevelFields } from '../../common/write/checks.js';
 import type { Dialect } from '../dialect.js';
 import { typeText } from '../types.js';
+import { convert } from '../convert/convert.js';
+import { type ColumnPolicy, describeFailure, tryConversion } from '../convert/policy.js';
+import { exactJson } from '../convert/text.js';
 import { suitsInferredType } from './infer.js';
-import type { Feed, Layout } from './layout.js';
+import { type Feed, type Layout, writtenColumns } from './layout.js';
 import type { WriterOptions } from './options.js';
 import { EXTRA } from './target.js';
-import { convert } from '../convert/convert.js';
-import { type ColumnPolicy, describeFailure } from '../convert/policy.js';
-import { exactJson } from '../convert/text.js';
 
 export const fillerOf = ({ filler = 'DEFAULT' }: Feed): string => filler;
 
@@ -25,8 +24,6 @@ export interface Encoded {
   /** What was done to values that are not stored exactly. */
   conversions: string[];
 }
-
-export type Refusal = Omit<Rejection, 'row'>;
 
 function toRefusal({ from: field, type }: Feed, value: unknown, error: ConversionError): Refusal {
   if (value == null) return { field, reason: error.message, diagnosis: { kind: 'missing' } };
@@ -47,26 +44,19 @@ export class RowEncoder {
   /** Finds the column of a field whose name differs from it only in case. */
   private readonly byLowerCase: Map<string, Feed>;
   private readonly label: string[];
-  private readonly nullAsDefault: boolean;
   private conversions: string[] = [];
 
   constructor(
     private readonly dialect: Dialect,
     private readonly layout: Layout,
-    { timezone, formats, onLoss, emptyAsNull, nullAsDefault }: WriterOptions,
+    private readonly options: WriterOptions,
   ) {
     const { feeds, source, leftovers, key, match } = layout;
-    this.nullAsDefault = nullAsDefault;
+    const { timezone, formats, onLoss, emptyAsNull } = options;
     const clock = new WallClock(timezone);
     this.label = source === null ? [] : [dialect.literal(source)];
-    this.columns = [
-      ...feeds.map(({ name }) => name),
-      ...this.label.map(() => SOURCE),
-      ...(leftovers === 'keep' ? [EXTRA] : []),
-    ];
-    this.mapped = new Set(
-      feeds.flatMap(({ from }) => (leftovers === 'keep' ? from : [from, from.split('.')[0]!])),
-    );
+    this.columns = writtenColumns(layout);
+    this.mapped = new Set(leftovers === 'keep' ? feeds.map(({ from }) => from) : withTopLevelFields(feeds));
     this.byLowerCase = new Map(
       leftovers === 'report' ? feeds.map((feed) => [feed.from.toLowerCase(), feed]) : [],
     );
@@ -118,17 +108,12 @@ export class RowEncoder {
   /** SQL for the key's columns and `_source`. Undefined for a key that no row can have. */
   key(document: Document): string[] | undefined {
     const { feeds, key } = this.layout;
-    try {
-      const values = key.map((name) => {
-        const index = feeds.findIndex((feed) => feed.name === name);
-        const { from, type } = feeds[index]!;
-        return this.dialect.literal(convert(valueAt(document, from), type, this.policies[index]!), type);
-      });
-      return [...values, ...this.label];
-    } catch (error) {
-      if (error instanceof ConversionError) return undefined;
-      throw error;
-    }
+    const toLiteral = (name: string): string => {
+      const index = feeds.findIndex((feed) => feed.name === name);
+      const { from, type } = feeds[index]!;
+      return this.dialect.literal(convert(valueAt(document, from), type, this.policies[index]!), type);
+    };
+    return tryConversion(() => [...key.map(toLiteral), ...this.label]);
   }
 
   private findUnmapped(document: Document): { extra: Map<string, unknown>; renamed: Map<Feed, unknown> } {
@@ -158,11 +143,10 @@ export class RowEncoder {
       applyLossPolicy(policy, 'null', error.message);
       return 'NULL';
     }
-    const takesDefault = policy.onLoss?.includes('null') ? fill : this.nullAsDefault && fill === 'computed';
-    if (!takesDefault)
-      throw new ConversionError(
-        `${value == null ? 'it has no value' : 'is empty'}, and the column cannot be NULL`,
-      );
+    const { nullAsDefault } = this.options;
+    const takesDefault = policy.onLoss?.includes('null') ? fill : nullAsDefault && fill === 'computed';
+    const problem = value == null ? 'it has no value' : 'is empty';
+    if (!takesDefault) throw new ConversionError(`${problem}, and the column cannot be NULL`);
     policy.count('null stored as the default');
     return fillerOf(feed);
   }

@@ -1,25 +1,19 @@
 // Runs the statements of `preSql` and `postSql`.
-import type { PluginContext, ScriptRunner, Scripts } from '../../../src/plugin/index.js';
+import type { PluginContext, ScriptRunner } from '../../../src/plugin/index.js';
 import {
-  buildScripts,
   createsTable,
   type EffectFinder,
   statementId,
   stillRunningError,
   summarizePreSql,
 } from '../../common/write/scripts.js';
-import { type Send, SqlClient, textRows } from '../client/client.js';
+import { type Session, SqlClient, textRows } from '../client/client.js';
 import { poolerRefusal } from '../client/session.js';
-import { type QueryText, type Pooling, qualified } from '../dialect.js';
+import type { Outcome, Pooling, QueryText } from '../dialect.js';
 import type { WriterOptions } from './options.js';
 import { COLUMN_MISSING, TABLE_RULES } from './checks.js';
 import { effectsOn } from './effects.js';
-import { type Target, tableFor } from './target.js';
-
-export function scriptsFor(client: SqlClient, options: WriterOptions, stream: string): Scripts {
-  const { dialect } = client;
-  return buildScripts(client, dialect.lexer, qualified(dialect, tableFor(dialect, options, stream)), options);
-}
+import type { Target } from './target.js';
 
 /** `schema` is that of the table, and is empty while it is not known. */
 export function createScriptRunner(
@@ -31,10 +25,9 @@ export function createScriptRunner(
   const { preSql = [] } = target.request;
   const findEffects: EffectFinder = (statement) =>
     effectsOn({ ...target.name, schema }, statement, target.dialect.lexer);
+  const afterRedefining = [...TABLE_RULES.map(({ rule }) => rule), COLUMN_MISSING];
   return {
-    ...summarizePreSql(preSql, findEffects, {
-      afterRedefining: [...TABLE_RULES.map(({ rule }) => rule), COLUMN_MISSING],
-    }),
+    ...summarizePreSql(preSql, findEffects, { afterRedefining }),
     async prepare() {
       if (!createsTable(preSql, findEffects)) await createTable();
     },
@@ -88,17 +81,33 @@ export class ScriptExecutor {
   }
 
   async execute(statement: string): Promise<void> {
+    const { dialect, database } = this.server;
+    const lockName = statementId(this.context.job, database, statement, 15);
     const pooling = await this.pooling();
-    await (pooling ? this.executePooled(statement, pooling) : this.executeDirectly(statement));
+    if (!pooling)
+      return this.direct.withConnection(async (session) => {
+        await this.takeLock(session, dialect.lock(lockName));
+        await session.query(statement);
+        await session.query(`SELECT ${dialect.unlock}`);
+      });
+
+    const { sql, settings, needs } = pooling.analyzeStatement(statement);
+    // Statements such as VACUUM change no rows, so they are safe without the lock.
+    if (needs === 'autocommit') {
+      await this.server.withConnection((session) => session.query(sql));
+      return;
+    }
+    await this.server.transaction(async (session) => {
+      await this.takeLock(session, pooling.lock(lockName));
+      await this.queryWithSettings(session, sql);
+    });
+    this.settings.push(...settings);
   }
 
   /** Reads the catalog with the search path that the statements so far have set. */
   readonly queryText: QueryText = async (sql) => {
     if (!(await this.pooling())) return this.direct.queryText(sql);
-    return this.server.transaction(async (send) => {
-      await this.repeatSettings(send);
-      return textRows((await send((connection) => connection.query(sql))).rows);
-    });
+    return textRows((await this.server.transaction((session) => this.queryWithSettings(session, sql))).rows);
   };
 
   close(): void {
@@ -109,41 +118,14 @@ export class ScriptExecutor {
     return (await this.server.isPooled()) ? this.server.dialect.pooling : undefined;
   }
 
-  private executeDirectly(statement: string): Promise<void> {
-    const { dialect } = this.server;
-    return this.direct.withConnection(async (send) => {
-      await this.takeLock(send, dialect.lock(this.lockName(statement)));
-      await send((connection) => connection.query(statement));
-      await send((connection) => connection.query(`SELECT ${dialect.unlock}`));
-    });
-  }
-
-  private async executePooled(statement: string, pooling: Pooling): Promise<void> {
-    const { sql, settings, needs } = pooling.analyzeStatement(statement);
-    // Statements such as VACUUM change no rows, so they are safe without the lock.
-    if (needs === 'autocommit') {
-      await this.server.withConnection((send) => send((connection) => connection.query(sql)));
-      return;
-    }
-    await this.server.transaction(async (send) => {
-      await this.takeLock(send, pooling.lock(this.lockName(statement)));
-      await this.repeatSettings(send);
-      await send((connection) => connection.query(sql));
-    });
-    this.settings.push(...settings);
-  }
-
-  private async repeatSettings(send: Send): Promise<void> {
-    for (const setting of this.settings) await send((connection) => connection.query(setting));
-  }
-
-  private lockName(statement: string): string {
-    return statementId(this.context.job, this.server.database, statement, 15);
+  private async queryWithSettings(session: Session, sql: string): Promise<Outcome> {
+    for (const setting of this.settings) await session.query(setting);
+    return session.query(sql);
   }
 
   /** If the statement of a killed run is still running, its connection still holds the lock. */
-  private async takeLock(send: Send, expression: string): Promise<void> {
-    const { rows } = await send((connection) => connection.query(`SELECT ${expression}`));
+  private async takeLock(session: Session, expression: string): Promise<void> {
+    const { rows } = await session.query(`SELECT ${expression}`);
     if (rows[0]?.[0]?.toString() !== '1') throw stillRunningError(this.server.dialect.title);
   }
 }

@@ -11,8 +11,8 @@ import { LookalikeGuard } from '../../common/write/lookalike-guard.js';
 import { SOURCE } from '../../common/write/shared-tables.js';
 import type { Dialect } from '../dialect.js';
 import { inGroups, keyFilter } from '../key-filter.js';
+import type { Session, SqlClient } from '../client/client.js';
 import type { WriterOptions } from './options.js';
-import type { Send, SqlClient } from '../client/client.js';
 import { ADD_COLUMNS, describeUnmatched } from './checks.js';
 import { isTextColumn, type Layout } from './layout.js';
 import { type Chunk, Loader } from './loader.js';
@@ -29,7 +29,7 @@ const HEAD_BYTES = 256 * 1024;
  */
 function keyForms(dialect: Dialect, layout: Layout): string[][] {
   const names = [...layout.key, ...(layout.source === null ? [] : [SOURCE])];
-  const columns = names.map((name) => dialect.quote(name));
+  const columns = names.map(dialect.quote);
   const isText = names.map((name) => isTextColumn(layout, name));
   if (!dialect.hasExactKeys || !isText.includes(true)) return [columns];
   return [columns, columns.map((column, at) => (isText[at] ? dialect.bytewise(column) : column))];
@@ -60,37 +60,40 @@ export class SqlSink implements Sink {
     this.lookalikes.check(batch, this.encoder.unmatched);
 
     const converted: Record<string, number> = {};
-    await this.transaction(async (send) => {
-      const loader = new Loader(this.server.dialect, this.layout, this.context, send);
+    await this.transaction(async (session) => {
+      const loader = new Loader(this.server.dialect, this.layout, this.context, session);
       for (const chunk of chunks) await loader.load(chunk);
       for (const rejection of loader.rejections) rejections.push(rejection);
       if (loader.ignored > 0) converted['row: ignored, since its key is there'] = loader.ignored;
     });
     for (const { row } of rejections) notes.delete(row);
     countConversions(converted, [...notes.values()].flat());
-    return {
-      rejections: rejections.sort((a, b) => a.row - b.row),
-      converted,
-      warnings: this.warnings(),
-      encodeTime,
-    };
+    rejections.sort((a, b) => a.row - b.row);
+
+    const unmatched = [...this.encoder.unmatched].slice(this.reported);
+    this.reported += unmatched.length;
+    const warnings = unmatched.map(
+      (field) => `${describeUnmatched([field], this.layout.title)} ${ADD_COLUMNS}`,
+    );
+    return { rejections, converted, warnings, encodeTime };
   }
 
   async delete(batch: Batch): Promise<void> {
     const { table } = this.layout;
     const forms = keyForms(this.server.dialect, this.layout);
     const keys = [...batch.rows()].map((row) => this.encoder.key(row)).filter((each) => each !== undefined);
-    await this.transaction(async (send) => {
+    await this.transaction(async (session) => {
       for (const group of inGroups(keys)) {
         const where = forms.map((form) => `(${keyFilter(form, group)})`).join(' AND ');
-        await send((connection) => connection.query(`DELETE FROM ${table} WHERE ${where}`));
+        await session.query(`DELETE FROM ${table} WHERE ${where}`);
       }
     });
   }
 
   private encode(batch: Batch): { chunks: Chunk[]; rejections: Rejection[]; notes: Map<number, string[]> } {
     const { columns } = this.encoder;
-    const computed = this.layout.feeds.flatMap(({ fill }, index) => (fill === 'computed' ? index : []));
+    const { feeds } = this.layout;
+    const computed = feeds.flatMap(({ fill }, index) => (fill === 'computed' ? index : []));
     const maxBytes = this.statementLimit - HEAD_BYTES;
     const chunks: Chunk[] = [];
     // Rows can share an INSERT only if they spare the same columns, so one chunk is open for each such set.
@@ -112,9 +115,7 @@ export class SqlSink implements Sink {
         continue;
       }
       if (encoded.conversions.length > 0) notes.set(row, encoded.conversions);
-      const spared = computed.filter(
-        (index) => encoded.values[index] === fillerOf(this.layout.feeds[index]!),
-      );
+      const spared = computed.filter((index) => encoded.values[index] === fillerOf(feeds[index]!));
       let open = filling.get(spared.join());
       if (!open || open.bytes + bytes > Math.min(CHUNK_BYTES, maxBytes)) {
         open = { chunk: { columns, spared: spared.map((index) => columns[index]!), rows: [] }, bytes: 0 };
@@ -127,19 +128,13 @@ export class SqlSink implements Sink {
     return { chunks, rejections, notes };
   }
 
-  private warnings(): string[] {
-    const fields = [...this.encoder.unmatched].slice(this.reported);
-    this.reported += fields.length;
-    return fields.map((field) => `${describeUnmatched([field], this.layout.title)} ${ADD_COLUMNS}`);
-  }
-
   /** Does nothing in a dry run. */
-  private async transaction(work: (send: Send) => Promise<void>): Promise<void> {
+  private async transaction(work: (session: Session) => Promise<void>): Promise<void> {
     if (this.context.run.dryRun) return;
     const { beforeWrites } = this.server.dialect;
-    await this.server.transaction(async (send) => {
-      if (beforeWrites) await send((connection) => connection.query(beforeWrites));
-      await work(send);
+    await this.server.transaction(async (session) => {
+      if (beforeWrites) await session.query(beforeWrites);
+      await work(session);
     });
   }
 }

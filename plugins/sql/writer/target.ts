@@ -9,9 +9,9 @@ import {
   qualified,
   type TableName,
 } from '../dialect.js';
-import type { WriterOptions } from './options.js';
 import type { SqlClient } from '../client/client.js';
 import type { SqlType } from '../types.js';
+import type { WriterOptions } from './options.js';
 
 /** In a table with inferred columns, this column keeps the fields that have no column or do not fit theirs. */
 export const EXTRA = '_extra';
@@ -36,20 +36,18 @@ export interface Table extends Pick<CatalogTable, 'schema' | 'instance' | 'index
   metadata: Metadata | undefined;
 }
 
-/** One stream and the table that it is meant for. */
-export interface Target {
-  dialect: Dialect;
-  options: WriterOptions;
-  job: string;
-  request: InspectRequest;
-  stream: StreamInfo;
-  name: TableName;
-  /** The table's name as SQL, with its quotes. */
-  sql: string;
-  /** The table's name in messages. */
-  title: string;
-  /** Whether the job says that other streams go to this table too. */
-  isShared: boolean;
+export function formatComment(metadata: Metadata): string {
+  return COMMENT_PREFIX + JSON.stringify(metadata);
+}
+
+function parseComment(comment: string): Metadata | undefined {
+  if (!comment.startsWith(COMMENT_PREFIX)) return undefined;
+  try {
+    return metadataSchema.parse(JSON.parse(comment.slice(COMMENT_PREFIX.length)));
+  } catch {
+    // Someone has edited the comment, so the table counts as the user's own.
+    return undefined;
+  }
 }
 
 export function tableFor(dialect: Dialect, options: WriterOptions, stream: string): TableName {
@@ -58,58 +56,58 @@ export function tableFor(dialect: Dialect, options: WriterOptions, stream: strin
   return { schema: schema && fillStreamName(schema, stream), name: fillStreamName(name, stream) };
 }
 
-export function buildTarget(
-  { dialect, database }: SqlClient,
-  options: WriterOptions,
-  job: string,
-  request: InspectRequest,
-): Target {
-  const { stream } = request;
-  const name = tableFor(dialect, options, stream.name);
-  return {
-    ...{ dialect, options, job, request, stream, name },
-    sql: qualified(dialect, name),
-    title: [database, name.schema, name.name].filter(Boolean).join('.'),
-    isShared: options.source !== undefined || hasSiblings(options.table, request),
-  };
-}
+/** One stream and the table that it is meant for. */
+export class Target {
+  readonly dialect: Dialect;
+  readonly stream: StreamInfo;
+  readonly name: TableName;
+  /** The table's name as SQL, with its quotes. */
+  readonly sql: string;
+  /** The table's name in messages. */
+  readonly title: string;
+  /** Whether the job says that other streams go to this table too. */
+  readonly isShared: boolean;
 
-/** The FROM and WHERE clauses for the stream's rows. `source` is their label, or null if they have none. */
-export function ownRows({ dialect, sql }: Target, source: string | null): string {
-  return `FROM ${sql} WHERE ${source === null ? 'TRUE' : `${dialect.quote(SOURCE)} = ${dialect.literal(source)}`}`;
-}
-
-export function wasCreatedFor({ metadata }: Table, { job, request }: Target): boolean {
-  return metadata?.job === job && metadata.stream === request.label;
-}
-
-export function formatComment(metadata: Metadata): string {
-  return COMMENT_PREFIX + JSON.stringify(metadata);
-}
-
-function parseComment(comment: string): Metadata | undefined {
-  try {
-    return comment.startsWith(COMMENT_PREFIX)
-      ? metadataSchema.parse(JSON.parse(comment.slice(COMMENT_PREFIX.length)))
-      : undefined;
-  } catch {
-    // Someone has edited the comment, so the table counts as the user's own.
-    return undefined;
+  constructor(
+    readonly server: SqlClient,
+    readonly options: WriterOptions,
+    readonly job: string,
+    readonly request: InspectRequest,
+  ) {
+    this.dialect = server.dialect;
+    this.stream = request.stream;
+    this.name = tableFor(this.dialect, options, this.stream.name);
+    this.sql = qualified(this.dialect, this.name);
+    this.title = [server.database, this.name.schema, this.name.name].filter(Boolean).join('.');
+    this.isShared = options.source !== undefined || hasSiblings(options.table, request);
   }
-}
 
-export async function readTable(
-  server: SqlClient,
-  { dialect, name, sql }: Target,
-): Promise<Table | undefined> {
-  const found = await dialect.table(server.queryText, name);
-  if (!found) return undefined;
-  const probe = `SELECT ${found.columns.map((each) => dialect.quote(each.name)).join(', ')} FROM ${sql} LIMIT 0`;
-  const types = await server.transaction((send) => send((connection) => connection.types(probe)));
-  const columns = found.columns.map((column, index) => {
-    const { values } = column;
-    return { ...column, type: { ...types[index]!, ...(values && { values }) } };
-  });
-  const metadata = parseComment(found.comment);
-  return { ...found, columns, metadata, instance: found.instance ?? metadata?.id ?? null };
+  /** The FROM and WHERE clauses for the stream's rows. `source` is their label, or null if they have none. */
+  ownRows(source: string | null): string {
+    const { dialect, sql } = this;
+    return `FROM ${sql} WHERE ${source === null ? 'TRUE' : `${dialect.quote(SOURCE)} = ${dialect.literal(source)}`}`;
+  }
+
+  async hasRows(source: string | null): Promise<boolean> {
+    return (await this.server.rows(`SELECT 1 ${this.ownRows(source)} LIMIT 1`)).length > 0;
+  }
+
+  /** Whether the table was created for this stream. */
+  owns({ metadata }: Table): boolean {
+    return metadata?.job === this.job && metadata.stream === this.request.label;
+  }
+
+  async readTable(): Promise<Table | undefined> {
+    const { server, dialect } = this;
+    const found = await dialect.table(server.queryText, this.name);
+    if (!found) return undefined;
+    const names = found.columns.map(({ name }) => dialect.quote(name));
+    const types = await server.fetchTypes(names, this.sql);
+    const columns = found.columns.map((column, index) => {
+      const { values } = column;
+      return { ...column, type: { ...types[index]!, ...(values && { values }) } };
+    });
+    const metadata = parseComment(found.comment);
+    return { ...found, columns, metadata, instance: found.instance ?? metadata?.id ?? null };
+  }
 }
