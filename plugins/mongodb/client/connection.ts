@@ -19,12 +19,6 @@ const CONNECT_TIMEOUT = 4000;
 const PATH_PARAMETER = /^tls(CAFile|CertificateKeyFile|CRLFile)$/i;
 const DISCOVERY_PARAMETER = /^(srv.*|replicaSet|directConnection|tls|ssl|authSource)$/i;
 
-/** The one server that all commands of a cursor must go to. */
-interface Route {
-  client: MongoClient;
-  readPreference: ReadPreference | undefined;
-}
-
 /** An entry of `listCollections`. */
 export interface CollectionListing {
   name: string;
@@ -72,13 +66,11 @@ export class Connection {
     private readonly role: Role = 'reader',
   ) {
     this.timeout = context.timeout;
-    const url = buildUrl(options, context);
-    this.url = url;
-    const withPort = (host: string): string => (url.isSRV || /:\d+$/.test(host) ? host : `${host}:27017`);
-    this.address = url.hosts
-      .map((host) => withPort(host.toLowerCase()))
-      .sort()
-      .join(',');
+    this.url = buildUrl(options, context);
+    const { hosts, isSRV } = this.url;
+    const withPort = (host: string): string => (isSRV || /:\d+$/.test(host) ? host : `${host}:27017`);
+    const addresses = hosts.map((host) => withPort(host.toLowerCase()));
+    this.address = addresses.sort().join(',');
   }
 
   get client(): MongoClient {
@@ -114,7 +106,7 @@ export class Connection {
    * The driver picks a server for each raw command, but a cursor lives on the server that opened it. So where there
    * is a choice among routers or secondaries, this picks one and gives it a client of its own.
    */
-  async route(): Promise<Route> {
+  async route(): Promise<MongoClient> {
     const { client } = this;
     const { readPreference } = client;
     const routers = this.serversOfType('Mongos');
@@ -123,7 +115,7 @@ export class Connection {
     else if (readPreference.mode !== 'primary' && this.topology?.type.startsWith('ReplicaSet')) {
       host = (await this.hello(readPreference)).me as string;
     }
-    return { client: host === undefined ? client : this.clientFor(this.directUrl(host)), readPreference };
+    return host === undefined ? client : this.clientFor(this.directUrl(host));
   }
 
   /** Runs `work`, and turns any error into a `SyncError`. */
@@ -140,9 +132,8 @@ export class Connection {
   }
 
   private serversOfType(type: string): string[] {
-    return [...(this.topology?.servers.values() ?? [])]
-      .filter((server) => server.type === type)
-      .map((server) => server.address);
+    const servers = [...(this.topology?.servers.values() ?? [])];
+    return servers.filter((server) => server.type === type).map(({ address }) => address);
   }
 
   /** The URL of one server. It states the settings that an SRV record may have supplied. */
@@ -164,10 +155,8 @@ export class Connection {
     let client = this.clients.get(text);
     if (!client) {
       // Behind a load balancer, only a single connection is sure to reach the same router again.
-      client = new MongoClient(
-        text,
-        url.searchParams.get('loadBalanced') === 'true' ? { maxPoolSize: 1 } : {},
-      );
+      const isBalanced = url.searchParams.get('loadBalanced') === 'true';
+      client = new MongoClient(text, isBalanced ? { maxPoolSize: 1 } : {});
       setUp?.(client);
       this.clients.set(text, client);
     }

@@ -43,6 +43,13 @@ export function hasCode(error: unknown, code: number): boolean {
   return cause instanceof MongoServerError && Number(cause.code) === code;
 }
 
+/** Returns a handler for `catch` that gives undefined for an error with one of these codes, and throws any other. */
+export function ignoreCodes(...codes: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!codes.some((code) => hasCode(error, code))) throw error;
+  };
+}
+
 export function isTransientCode(code: number): boolean {
   return TRANSIENT_CODES.has(code);
 }

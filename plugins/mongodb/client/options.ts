@@ -3,6 +3,7 @@ import { ConnectionString } from 'mongodb-connection-string-url';
 import { z } from 'zod';
 import { DATABASE_MISSING, loginOptions } from '../../common/connection/login.js';
 import { escapingAdvice, parseServerUrl, type UrlLogin } from '../../common/connection/url.js';
+import { complain } from '../../common/complain.js';
 
 function parseUrl(text: string): UrlLogin | undefined {
   // In mongodb://bob:p@ss?w=rd@host, the driver would take `ss` for the host.
@@ -32,10 +33,9 @@ export function withDatabase<Options extends Given>(
   context: z.RefinementCtx,
 ): Options & ServerOptions {
   const database = options.database ?? parseUrl(options.url)?.database ?? '';
-  const complain = (message: string): void => {
-    context.addIssue({ code: 'custom', path: ['database'], message });
-  };
-  if (!database) complain(DATABASE_MISSING);
-  if (/[/\\. "$\0]/.test(database)) complain('must not hold a space or any of / \\ . " $');
+
+  if (!database) complain(context, 'database', DATABASE_MISSING);
+  if (/[/\\. "$\0]/.test(database))
+    complain(context, 'database', 'must not hold a space or any of / \\ . " $');
   return { ...options, database };
 }

@@ -1,7 +1,103 @@
-import type { Document } from 'mongodb';
+// Reads through `db.command` and keeps the server's bytes: the driver's own cursors cost over ten times the CPU.
+import {
+  type ClientSession,
+  type ClusterTime,
+  type Db,
+  type Document,
+  Long,
+  type ReadPreference,
+  type Timestamp,
+} from 'mongodb';
 import { Batch } from '../../../src/plugin/index.js';
+import { BsonView, Type, Walker } from '../../common/bson/view.js';
 import type { Connection } from './connection.js';
-import { fetchReadPoint, type ReadPoint, Session } from './session.js';
+
+/** A cluster time, which later reads can wait for. A standalone server has none. */
+export interface ReadPoint {
+  operationTime?: Timestamp;
+  $clusterTime?: ClusterTime;
+}
+
+interface Reply {
+  /** Zero once the cursor is exhausted. */
+  id: Long;
+  /** Its bytes are the whole `cursor` document. */
+  batch: Batch;
+}
+
+/** Returns the current cluster time of the primary. */
+export function fetchReadPoint(connection: Connection): Promise<ReadPoint> {
+  return connection.client.db('admin').command({ ping: 1 });
+}
+
+function parseReply(bytes: Buffer): Reply {
+  const source = new BsonView(bytes);
+  const offsets: number[] = [];
+  let id = Long.ZERO;
+  for (const field = new Walker(source, 0); field.next();) {
+    if (field.name === 'id') id = Long.fromBigInt(source.view.getBigInt64(field.at, true));
+    if (field.type !== Type.Array) continue;
+    for (const item = new Walker(source, field.at); item.next();) offsets.push(item.at);
+  }
+  return { id, batch: new Batch(bytes, Uint32Array.from(offsets)) };
+}
+
+/** A cursor that is open on a server. All of its commands must go to that one. */
+export class ServerCursor {
+  /** The reply to the latest command. */
+  reply: Promise<Reply>;
+  private readonly collection: unknown;
+
+  private constructor(
+    private readonly db: Db,
+    command: Document,
+    private readonly options: { session: ClientSession; readPreference: ReadPreference | undefined },
+  ) {
+    this.collection = command.find ?? command.aggregate;
+    this.reply = this.send(command);
+  }
+
+  /** Sends a `find` or an `aggregate`. With `primary`, it reads from the primary whatever the URL prefers. */
+  static async open(
+    connection: Connection,
+    command: Document,
+    { $clusterTime }: ReadPoint,
+    { primary = false },
+  ): Promise<ServerCursor> {
+    const client = primary && !connection.isSharded ? connection.client : await connection.route();
+    const session = client.startSession({ causalConsistency: false });
+    if ($clusterTime?.signature) session.advanceClusterTime($clusterTime);
+    const readPreference = primary ? undefined : connection.client.readPreference;
+    return new ServerCursor(client.db(connection.db.databaseName), command, { session, readPreference });
+  }
+
+  /** A cluster time that is no earlier than anything in the replies so far. */
+  get readPoint(): ReadPoint {
+    const $clusterTime = this.options.session.clusterTime;
+    return { operationTime: $clusterTime?.clusterTime, $clusterTime };
+  }
+
+  /** Asks for the next batch. Only a change stream takes `wait`, in milliseconds. */
+  requestMore(id: Long, batchSize: number, wait?: number): void {
+    const { collection } = this;
+    this.reply = this.send({ getMore: id, collection, batchSize, ...(wait && { maxTimeMS: wait }) });
+    // The caller may await this long after it has failed, which must not be an unhandled rejection.
+    this.reply.catch(() => undefined);
+  }
+
+  /** Closes the cursor in the background. A failure is ignored, because the server closes idle cursors itself. */
+  close(): void {
+    const { db, collection, options } = this;
+    void this.reply
+      .then(async ({ id }) => id.isZero() || db.command({ killCursors: collection, cursors: [id] }, options))
+      .finally(() => options.session.endSession())
+      .catch(() => undefined);
+  }
+
+  private async send(command: Document): Promise<Reply> {
+    return parseReply((await this.db.command(command, { ...this.options, raw: true })).cursor as Buffer);
+  }
+}
 
 /** How many documents to ask for in the first reply, and in the one after `last`. */
 export interface BatchSizing {
@@ -33,34 +129,29 @@ export async function* rawCursor(
   { sizing = UNLIMITED, primary, after }: CursorOptions = {},
 ): AsyncGenerator<Batch> {
   const readPoint = after ?? (await fetchReadPoint(connection));
-  const collection = (command.find ?? command.aggregate) as string;
-  const session = await Session.open(connection, collection, readPoint, { primary });
 
   const level = (after ? undefined : connection.client.readConcern?.level) ?? 'majority';
   const afterClusterTime = /^(local|majority|snapshot)$/.test(level) ? readPoint.operationTime : undefined;
-  let pending = session.send({
+  const opening = {
     ...command,
     ...('find' in command ? { batchSize: sizing.first } : { cursor: { batchSize: sizing.first } }),
     ...(readPoint.operationTime && { readConcern: { level, ...(afterClusterTime && { afterClusterTime }) } }),
-  });
+  };
+  const cursor = await ServerCursor.open(connection, opening, readPoint, { primary });
   try {
     for (let isLast = false; !isLast;) {
-      const reply = await pending;
-      isLast = reply.id.isZero();
-      if (!isLast) pending = session.more(reply, sizing.next(reply.batch));
-      yield reply.batch;
+      const { id, batch } = await cursor.reply;
+      isLast = id.isZero();
+      if (!isLast) cursor.requestMore(id, sizing.next(batch));
+      yield batch;
     }
   } finally {
-    session.end(pending);
+    cursor.close();
   }
 }
 
-/** Returns only the first reply, which holds at most 16 MB. */
-export async function firstBatch(
-  connection: Connection,
-  command: Document,
-  options?: CursorOptions,
-): Promise<Batch> {
-  for await (const batch of rawCursor(connection, command, options)) return batch;
+/** Returns only the first reply of a cursor, which holds at most 16 MB. */
+export async function firstBatch(batches: AsyncIterable<Batch>): Promise<Batch> {
+  for await (const batch of batches) return batch;
   return Batch.from([]);
 }

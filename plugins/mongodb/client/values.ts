@@ -1,18 +1,24 @@
 // Takes values from a reply so that they can be sent back in a query.
 import { BSON } from 'mongodb';
-import type { Batch } from '../../../src/plugin/index.js';
+import type { Batch, CursorType, CursorValue } from '../../../src/plugin/index.js';
 import { buildDocument } from '../../common/bson/elements.js';
 import { BsonView, encodePath, Type, Walker } from '../../common/bson/view.js';
 import { decodeKey, KeyFields } from '../../common/read/keys.js';
+import { cursorValue } from '../../common/read/cursor-value.js';
 
 export const ID_KEY = new KeyFields(['_id']);
 
 /** A walker on the field at a dotted path in one row, if it is there. */
 export function findField(batch: Batch, row: number, path: string): Walker | undefined {
   const walker = new Walker(new BsonView(batch.bytes));
-  return row >= 0 && row < batch.length && walker.find(batch.offsets[row]!, encodePath(...path.split('.')))
-    ? walker
-    : undefined;
+  const start = batch.offsets[row];
+  return start !== undefined && walker.find(start, encodePath(...path.split('.'))) ? walker : undefined;
+}
+
+/** The field at a dotted path in one row as a cursor value, if it is one of that type. */
+export function cursorAt(batch: Batch, row: number, path: string, type: CursorType): CursorValue | undefined {
+  const field = findField(batch, row, path);
+  return field && cursorValue(field, type);
 }
 
 /** Sub-documents become Maps, since an object would reorder keys that look like numbers, and order matters. */

@@ -2,71 +2,58 @@ import type { CollationOptions, Collection as DriverCollection, Document } from 
 import type { Batch, Selection } from '../../../src/plugin/index.js';
 import { missingStream } from '../../common/read/streams.js';
 import type { CollectionListing, Connection } from '../client/connection.js';
-import { CODE, hasCode } from '../client/errors.js';
+import { CODE, ignoreCodes } from '../client/errors.js';
 import { type CursorOptions, firstBatch, rawCursor } from '../client/raw-cursor.js';
 import type { Options } from './options.js';
 import { buildProjection } from './projection.js';
 
 /** One collection or view, as it was when it was opened. */
 export class Collection {
+  readonly name: string;
+  readonly uuid: string | null;
+  readonly collation: CollationOptions | undefined;
+  /** Views and time-series collections have no `_id` index, and so no order to resume by. */
+  readonly hasIdIndex: boolean;
+  readonly isTimeSeries: boolean;
+  readonly isFiltered: boolean;
+  readonly isKeyedById: boolean;
+  readonly driver: DriverCollection;
+
   private constructor(
     readonly connection: Connection,
     readonly options: Options,
-    private readonly listing: CollectionListing,
-  ) {}
+    listing: CollectionListing,
+  ) {
+    this.name = listing.name;
+    this.uuid = listing.info?.uuid?.toHexString() ?? null;
+    this.collation = listing.options?.collation;
+    this.hasIdIndex = (listing.type ?? 'collection') === 'collection';
+    this.isTimeSeries = listing.type === 'timeseries';
+    this.isFiltered = Object.keys(options.filter ?? {}).length > 0;
+    this.isKeyedById = options.key.join() === '_id';
+    this.driver = connection.db.collection(listing.name);
+  }
 
   static async open(connection: Connection, options: Options, name: string): Promise<Collection> {
-    const [listing] = await connection.listCollections({ name }, false).catch((error: unknown) => {
-      // A user who may read just this collection can still list its name.
-      if (!hasCode(error, CODE.unauthorized)) throw error;
-      return connection.listCollections({ name }, true);
-    });
+    const described = await connection.listCollections({ name }, false).catch(ignoreCodes(CODE.unauthorized));
+    // A user who may read just this collection can still list its name.
+    const [listing] = described ?? (await connection.listCollections({ name }, true));
     if (!listing)
       throw missingStream(options.database, 'collection', name, await connection.collectionNames());
     return new Collection(connection, options, listing);
   }
 
-  get name(): string {
-    return this.listing.name;
-  }
-
-  get uuid(): string | null {
-    return this.listing.info?.uuid?.toHexString() ?? null;
-  }
-
-  get collation(): CollationOptions | undefined {
-    return this.listing.options?.collation;
-  }
-
-  /** Views and time-series collections have no `_id` index, and so no order to resume by. */
-  get hasIdIndex(): boolean {
-    return (this.listing.type ?? 'collection') === 'collection';
-  }
-
-  get isTimeSeries(): boolean {
-    return this.listing.type === 'timeseries';
-  }
-
-  get isFiltered(): boolean {
-    return Object.keys(this.options.filter ?? {}).length > 0;
-  }
-
-  get isKeyedById(): boolean {
-    return this.options.key.join() === '_id';
-  }
-
-  get driver(): DriverCollection {
-    return this.connection.db.collection(this.name);
-  }
-
   /** Runs the body of a `find` or an `aggregate` command. Only an `aggregate` has a `pipeline`. */
   query(body: Document, options?: CursorOptions): AsyncGenerator<Batch> {
-    return rawCursor(this.connection, this.command(body), options);
+    // The driver would send a setting that is undefined as null.
+    const settings = Object.fromEntries(Object.entries(body).filter(([, value]) => value !== undefined));
+    const command = { ['pipeline' in body ? 'aggregate' : 'find']: this.name, ...settings };
+    return rawCursor(this.connection, command, options);
   }
 
   /** Like `query`, but returns only the first reply. */
   queryOnce(body: Document): Promise<Batch> {
-    return firstBatch(this.connection, this.command(body));
+    return firstBatch(this.query(body));
   }
 
   /** Reads the count from metadata. For a view that would take a whole scan, so it returns 0. */
@@ -88,19 +75,11 @@ export class Collection {
 
   /** The shards that the server would ask for this filter. */
   async shardsFor(filter: Document): Promise<string[]> {
-    const { queryPlanner } = await this.explain({ filter });
-    const { shards = [] } = (queryPlanner as { winningPlan: { shards?: { shardName: string }[] } })
-      .winningPlan;
-    return shards.map(({ shardName }) => shardName);
+    const { winningPlan } = (await this.explain({ filter })).queryPlanner as { winningPlan: Document };
+    return ((winningPlan.shards ?? []) as { shardName: string }[]).map(({ shardName }) => shardName);
   }
 
   projection(selection: Selection): Document | undefined {
     return buildProjection(this.options, selection);
-  }
-
-  /** The options that are undefined are left out, because the driver would send them as null. */
-  private command(body: Document): Document {
-    const options = Object.entries(body).filter(([, value]) => value !== undefined);
-    return { ['pipeline' in body ? 'aggregate' : 'find']: this.name, ...Object.fromEntries(options) };
   }
 }

@@ -33,10 +33,8 @@ async function validateFilter(collection: Collection): Promise<void> {
     await collection.explain({ filter: options.filter, ...(hasIdIndex && { hint: { _id: 1 } }) });
   } catch (error) {
     if (!hasCode(error, CODE.badValue)) throw error;
-    throw SyncError.refused(
-      `MongoDB refuses the filter: ${(error as Error).message}.`,
-      'Correct `reader.filter`.',
-    );
+    const { message } = error as Error;
+    throw SyncError.refused(`MongoDB refuses the filter: ${message}.`, 'Correct `reader.filter`.');
   }
 }
 
@@ -84,9 +82,7 @@ function createReader(options: Options, context: PluginContext): Reader {
       const { collection, collections = [], database } = options;
       // The names are fetched even if they are not needed. That checks the login, which connecting alone does not.
       const names = await connection.classified(() => connection.collectionNames());
-      return collection === undefined
-        ? matchNames(collections, names, `collection of ${database}`)
-        : [collection];
+      return collection ? [collection] : matchNames(collections, names, `collection of ${database}`);
     },
     describe: method(describe),
     survey: method(survey),
@@ -106,10 +102,9 @@ function createReader(options: Options, context: PluginContext): Reader {
     explain: method(async (collection, slice) => {
       const query = await buildQuery(collection, slice.range as unknown as Range, undefined, {});
       const { hint, ...find } = query.find;
-      return {
-        query: BSON.EJSON.stringify(find),
-        index: typeof hint === 'string' ? hint : hint ? '_id_' : null,
-      };
+      // The only hint that is not a name is `{ _id: 1 }`.
+      const index = typeof hint === 'object' ? '_id_' : (hint as string | undefined);
+      return { query: BSON.EJSON.stringify(find), index: index ?? null };
     }),
     proposeCursors: method(proposeCursors),
     credentialFields: method(findCredentialFields),

@@ -53,18 +53,15 @@ export async function* lookup(
   }
 }
 
-/** Each shard keeps `_id` unique only among its own documents, so equal keys must all go to one shard. */
-async function goesToOneShard(collection: Collection): Promise<boolean> {
-  if (!collection.connection.isSharded) return true;
-  const anyKey = Object.fromEntries(collection.options.key.map((field) => [field, 0]));
-  return (await collection.shardsFor(anyKey)).length === 1;
-}
-
 /** What the server does for the key: keep it unique, find it quickly, or neither. */
 async function fetchKeySupport(collection: Collection): Promise<'unique' | 'indexed' | 'none'> {
   const { key } = collection.options;
   if (key.includes('_id')) {
-    if (collection.hasIdIndex && (await goesToOneShard(collection))) return 'unique';
+    const { hasIdIndex, connection } = collection;
+    // Each shard keeps `_id` unique only among its own documents, so equal keys must all go to one shard.
+    const anyKey = Object.fromEntries(key.map((field) => [field, 0]));
+    if (hasIdIndex && (!connection.isSharded || (await collection.shardsFor(anyKey)).length === 1))
+      return 'unique';
     // A view mostly passes a condition on `_id` on to its collection.
     return collection.isTimeSeries ? 'none' : 'indexed';
   }
@@ -76,38 +73,33 @@ async function fetchKeySupport(collection: Collection): Promise<'unique' | 'inde
   return indexes.some((index) => key.includes(Object.keys(index.key)[0]!)) ? 'indexed' : 'none';
 }
 
-/** Yields each key that `atLeast` matching documents have. The server groups them, on its disk if it must. */
-function groupKeys(
-  collection: Collection,
-  match: Document | undefined,
-  atLeast: number,
-): AsyncGenerator<Batch> {
-  const { key, filter } = collection.options;
-  const _id = Object.fromEntries(key.map((field) => [field, { $ifNull: [`$${field}`, null] }]));
-  const pipeline = [
-    { $match: allOf(filter, match) },
-    { $group: { _id, count: { $sum: 1 } } },
-    { $match: { count: { $gte: atLeast } } },
-    { $replaceWith: '$_id' },
-  ];
-  return collection.query({ pipeline, allowDiskUse: true }, { sizing: fixedSizing(COMPOUND_KEYS) });
-}
-
 /** See `Reader.repeatedKey`. */
 export async function findRepeatedKey(collection: Collection, window?: Window): Promise<string | undefined> {
   const support = await fetchKeySupport(collection);
   if (support === 'unique') return undefined;
-  const { key } = collection.options;
+  const { key, filter } = collection.options;
+  const _id = Object.fromEntries(key.map((field) => [field, { $ifNull: [`$${field}`, null] }]));
+  /** Yields each key that `atLeast` matching documents have. The server groups them, on its disk if it must. */
+  const groupKeys = (match: Document | undefined, atLeast: number): AsyncGenerator<Batch> => {
+    const pipeline = [
+      { $match: allOf(filter, match) },
+      { $group: { _id, count: { $sum: 1 } } },
+      { $match: { count: { $gte: atLeast } } },
+      { $replaceWith: '$_id' },
+    ];
+    return collection.query({ pipeline, allowDiskUse: true }, { sizing: fixedSizing(COMPOUND_KEYS) });
+  };
+
   // A scan may meet one document twice if it is updated meanwhile, so each key is checked with a second query.
   // With an index, all keys of a window are checked, because the second document may be outside the window.
   const atLeast = window && support === 'indexed' ? 1 : 2;
-  for await (const candidates of groupKeys(collection, windowFilter(window), atLeast)) {
+  for await (const candidates of groupKeys(windowFilter(window), atLeast)) {
     const keys = Array.from(candidates.offsets, (_, row) =>
       key.map((field) => exactValue(candidates, row, field)),
     );
     const usable = keys.filter((values) => !values.includes(undefined));
     if (usable.length === 0) continue;
-    for await (const repeated of groupKeys(collection, keyFilter(key, usable), 2))
+    for await (const repeated of groupKeys(keyFilter(key, usable), 2))
       if (repeated.length > 0) return BSON.EJSON.stringify(repeated.row(0));
   }
   return undefined;

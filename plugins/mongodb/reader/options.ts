@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import { option } from '../../../src/plugin/index.js';
 import { filterOption } from '../../common/read/filter.js';
+import { complain } from '../../common/complain.js';
+import { distinct } from '../../common/read/table-options.js';
 import { serverOptions, withDatabase } from '../client/options.js';
 
 const projection = z
@@ -40,7 +42,7 @@ export const optionsSchema = z
         [keyField.transform((field) => [field]), z.array(keyField).min(1)],
         'must be a field or a list of fields',
       )
-      .refine((fields) => new Set(fields).size === fields.length, 'names a field twice')
+      .refine(distinct, 'names a field twice')
       .default(['_id'])
       .describe('The top-level fields that identify a document, where `_id` repeats.'),
     optional: option.flag
@@ -53,12 +55,10 @@ export const optionsSchema = z
   })
   .transform((given, context) => {
     const options = withDatabase(given, context);
-    const complain = (key: string, message: string): void => {
-      context.addIssue({ code: 'custom', path: [key], message });
-    };
-    if (!options.collection && !options.collections) complain('collection', 'is missing');
+
+    if (!options.collection && !options.collections) complain(context, 'collection', 'is missing');
     if (options.collection && options.collections)
-      complain('collections', 'cannot stand beside `collection`');
+      complain(context, 'collections', 'cannot stand beside `collection`');
     return options;
   });
 

@@ -38,12 +38,9 @@ export function allOf(...filters: (Document | undefined)[]): Document {
 export function windowFilter(window: Window | undefined): Document | undefined {
   if (!window) return undefined;
   const { field, from, before } = window;
-  return {
-    [field]: {
-      ...(from !== undefined && { $gte: toBson(from) }),
-      ...(before !== undefined && { $lt: toBson(before) }),
-    },
-  };
+  const start = from !== undefined && { $gte: toBson(from) };
+  const end = before !== undefined && { $lt: toBson(before) };
+  return { [field]: { ...start, ...end } };
 }
 
 /**
@@ -60,16 +57,14 @@ export async function buildQuery(
 ): Promise<Query> {
   const projection = collection.projection(selection);
   const window = range.window && { ...range.window, from: position?.cursor ?? range.window.from };
-  const base = {
-    filter: allOf(collection.options.filter, windowFilter(window), end),
-    ...(projection && { projection }),
-  };
+  const filter = allOf(collection.options.filter, windowFilter(window), end);
+  const base = { filter, ...(projection && { projection }) };
 
   if (range.by === '_id') {
     const min = position?.id ?? range.min;
     const order = { id: true };
     // MaxKey is a legal `_id`, but given `min` alone the server stops short of it, and cannot start at it.
-    const last = { ...base, filter: allOf(base.filter, { _id: new MaxKey() }) };
+    const last = { ...base, filter: allOf(filter, { _id: new MaxKey() }) };
     if (min && idValue(min) instanceof MaxKey) return { find: last, order };
     const bounds = {
       ...(min && { min: { _id: idValue(min) } }),
@@ -92,17 +87,12 @@ export async function buildQuery(
     return { find: { ...base, sort: { [field]: 1 }, hint: index.name }, order: { cursor: field, id: false } };
 
   const key = (value: unknown, id: unknown): Map<string, unknown> =>
-    new Map([
-      [field, value],
-      ['_id', id],
-    ]);
+    new Map<string, unknown>().set(field, value).set('_id', id);
   const bounds = position?.id &&
     from !== undefined && {
       min: key(toBson(from), idValue(position.id)),
       ...(before !== undefined && { max: key(toBson(before), new MinKey()) }),
     };
-  return {
-    find: { ...base, sort: key(1, 1), hint: index.name, ...bounds },
-    order: { cursor: field, id: true },
-  };
+  const find = { ...base, sort: key(1, 1), hint: index.name, ...bounds };
+  return { find, order: { cursor: field, id: true } };
 }

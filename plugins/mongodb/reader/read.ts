@@ -9,11 +9,11 @@ import {
   type ReadRequest,
   type Window,
 } from '../../../src/plugin/index.js';
-import { cursorValue, toBson } from '../../common/read/cursor-value.js';
+import { toBson } from '../../common/read/cursor-value.js';
 import { KeyFields } from '../../common/read/keys.js';
 import { isOpenEnded } from '../../common/read/ranges.js';
 import { type BatchSizing, fixedSizing } from '../client/raw-cursor.js';
-import { exactValue, findField, idText, idValue } from '../client/values.js';
+import { cursorAt, exactValue, idText, idValue } from '../client/values.js';
 import type { Collection } from './collection.js';
 import { findCursorIndex } from './indexes.js';
 import { allOf, buildQuery, type Position, type Query, type Range, windowFilter } from './query.js';
@@ -42,8 +42,7 @@ export function batchSizing(
 function positionAt(batch: Batch, row: number, { order }: Query, { window }: Range): Position | undefined {
   const id = order.id ? idText(batch, row) : undefined;
   if (!order.cursor) return id === undefined ? undefined : { id };
-  const field = findField(batch, row, order.cursor);
-  const cursor = field && cursorValue(field, cursorType(window!.from ?? window!.before!));
+  const cursor = cursorAt(batch, row, order.cursor, cursorType(window!.from ?? window!.before!));
   if (cursor === undefined) return undefined;
   return id === undefined ? { cursor } : { cursor, id };
 }
@@ -66,13 +65,9 @@ async function fetchEndCondition(
   return id === undefined ? undefined : { $expr: { $lte: ['$_id', { $literal: id }] } };
 }
 
-async function* runQuery(
-  collection: Collection,
-  { find, rest }: Query,
-  sizing: BatchSizing,
-): AsyncGenerator<Batch> {
-  yield* collection.query(find, { sizing });
-  if (rest) yield* collection.query(rest);
+async function* runQuery(collection: Collection, query: Query, sizing: BatchSizing): AsyncGenerator<Batch> {
+  yield* collection.query(query.find, { sizing });
+  if (query.rest) yield* collection.query(query.rest);
 }
 
 /** Reads a range in the order of its index, up to its end condition. */
@@ -126,6 +121,7 @@ async function* readBeyondBound(
     lastId === undefined ? undefined : { $expr: { $gt: ['$_id', { $literal: idValue(lastId) }] } },
   );
   const projection = collection.projection(request);
+  const sizing = batchSizing(options.batchSize, batchLimit);
   const listing = {
     pipeline: [{ $match: remaining }, { $group: { _id: '$_id' } }, { $sort: { _id: 1 } }],
     allowDiskUse: true,
@@ -138,9 +134,7 @@ async function* readBeyondBound(
     const canName = ids.every((id) => id !== undefined);
     const chosen = canName ? allOf(inWindow, { _id: { $in: ids.map(idValue) } }) : remaining;
     const find = { filter: allOf(options.filter, chosen), sort: { _id: 1 }, hint: { _id: 1 }, projection };
-    for await (const batch of collection.query(find, {
-      sizing: batchSizing(options.batchSize, batchLimit),
-    })) {
+    for await (const batch of collection.query(find, { sizing })) {
       if (batch.length === 0) continue;
       const latest = idText(batch, batch.length - 1);
       yield latest === undefined ? batch : batch.marked({ position: { latest } satisfies Position });

@@ -8,7 +8,6 @@ import {
   type SplitRequest,
   type Window,
 } from '../../../src/plugin/index.js';
-import { cursorValue } from '../../common/read/cursor-value.js';
 import {
   countTasks,
   cutAtQuantiles,
@@ -17,7 +16,7 @@ import {
   rangesBetween,
   type TaskSize,
 } from '../../common/read/ranges.js';
-import { findField, idText, idValue } from '../client/values.js';
+import { cursorAt, idText, idValue } from '../client/values.js';
 import type { Collection } from './collection.js';
 import { type CursorIndex, findCursorIndex } from './indexes.js';
 import { type Range, windowFilter } from './query.js';
@@ -108,8 +107,7 @@ async function splitByCursor(
       skip: step,
       limit: 1,
     });
-    const found = findField(next, 0, field);
-    const cut = found && cursorValue(found, type);
+    const cut = cursorAt(next, 0, field, type);
     if (cut === undefined) break;
     if (from !== undefined && !isBefore(from, cut)) {
       if (!index.ordersTies) return undefined;

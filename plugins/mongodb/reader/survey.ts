@@ -8,9 +8,9 @@ import {
   type Survey,
   type SurveyRequest,
 } from '../../../src/plugin/index.js';
-import { cursorValue, toBson } from '../../common/read/cursor-value.js';
+import { toBson } from '../../common/read/cursor-value.js';
 import { COUNT_LIMIT, type CursorLimits, type CursorStats, surveyCursor } from '../../common/read/survey.js';
-import { findField } from '../client/values.js';
+import { cursorAt } from '../client/values.js';
 import type { Collection } from './collection.js';
 import { findCursorIndex, hasIndexedArrays } from './indexes.js';
 import { fetchFieldNames } from './sample/fields.js';
@@ -26,6 +26,8 @@ const LOWEST: Record<CursorType, unknown> = {
 
 const TYPE_SAMPLE = 1000;
 
+type TypeCount = { _id: string; count: number };
+
 /**
  * Returns the first of `CURSOR_TYPES` that a tenth of the values have. So dates win over older text, but one stray
  * date does not win over numbers.
@@ -33,11 +35,8 @@ const TYPE_SAMPLE = 1000;
 async function detectType(collection: Collection, field: string): Promise<CursorType | undefined> {
   const countTypes = async (...stages: Document[]): Promise<Map<string, number>> => {
     const type = { $cond: [{ $isNumber: `$${field}` }, 'number', { $type: `$${field}` }] };
-    const groups = await collection.driver
-      .aggregate<{ _id: string; count: number }>([...stages, { $group: { _id: type, count: { $sum: 1 } } }], {
-        allowDiskUse: true,
-      })
-      .toArray();
+    const pipeline = [...stages, { $group: { _id: type, count: { $sum: 1 } } }];
+    const groups = await collection.driver.aggregate<TypeCount>(pipeline, { allowDiskUse: true }).toArray();
     return new Map(groups.filter((group) => group._id in LOWEST).map((group) => [group._id, group.count]));
   };
   const isSmall = (await collection.estimatedCount()) < TYPE_SAMPLE * 25;
@@ -58,15 +57,8 @@ async function fetchStats(
     if (!type) return undefined;
     const below = limit !== undefined ? { $lte: toBson(limit) } : type === 'number' && { $lt: Infinity };
     const filter = { [field]: { $gte: LOWEST[type], ...below, ...(!hint && { $not: { $type: 'array' } }) } };
-    const batch = await collection.queryOnce({
-      filter,
-      sort: { [field]: -1 },
-      projection: { [field]: 1 },
-      limit: 1,
-      hint,
-    });
-    const value = findField(batch, 0, field);
-    return value && cursorValue(value, type);
+    const find = { filter, sort: { [field]: -1 }, projection: { [field]: 1 }, limit: 1, hint };
+    return cursorAt(await collection.queryOnce(find), 0, field, type);
   }
 
   const ofOtherType = type ? { [field]: { $not: { $gte: LOWEST[type] } } } : {};
@@ -76,12 +68,8 @@ async function fetchStats(
     collection.count(unusable, COUNT_LIMIT),
     future === undefined ? 0 : collection.count({ [field]: { $gt: toBson(future) } }, COUNT_LIMIT, hint),
   ]);
-  return {
-    bound,
-    missing,
-    ahead,
-    hasValueUpToFuture: async () => (await fetchGreatest(future)) !== undefined,
-  };
+  const hasValueUpToFuture = async (): Promise<boolean> => (await fetchGreatest(future)) !== undefined;
+  return { bound, missing, ahead, hasValueUpToFuture };
 }
 
 /** For a cursor that no document has: reports a field with a similar name. */
@@ -97,36 +85,27 @@ async function checkSpelling(collection: Collection, field: string): Promise<Fin
 async function explainMissingIndex(collection: Collection, field: string): Promise<Finding> {
   const { name } = collection;
   const create = `db.getCollection(${JSON.stringify(name)}).createIndex({ ${JSON.stringify(field)}: 1, _id: 1 })`;
-  const [cause, fix] = (await hasIndexedArrays(collection, field))
-    ? [
-        `The index on ${field} has held arrays and cannot sort`,
-        `Correct those documents, drop the index, and run ${create}.`,
-      ]
-    : [`No index starts with ${field}`, `Run ${create}.`];
-  return {
-    level: 'warning',
-    rule: 'cursor-index',
-    message: `${cause}, so every run scans all of ${name}.`,
-    fix,
-  };
+  const hasArrays = await hasIndexedArrays(collection, field);
+  const cause = hasArrays
+    ? `The index on ${field} has held arrays and cannot sort`
+    : `No index starts with ${field}`;
+  const fix = hasArrays ? `Correct those documents, drop the index, and run ${create}.` : `Run ${create}.`;
+  const message = `${cause}, so every run scans all of ${name}.`;
+  return { level: 'warning', rule: 'cursor-index', message, fix };
 }
 
 export async function survey(collection: Collection, request: SurveyRequest): Promise<Survey> {
   const { field } = request;
   // This refuses a projection that would hide the cursor, before anything is changed.
   collection.projection({ cursor: field });
-  const [hello, index] = await Promise.all([
-    collection.connection.hello(),
-    findCursorIndex(collection, field),
-  ]);
+  const { connection } = collection;
+  const [hello, index] = await Promise.all([connection.hello(), findCursorIndex(collection, field)]);
   const type = request.type ?? (await detectType(collection, field));
+  const lack = `no ${type ?? 'usable value'} in ${field}: it is missing, null or of another type`;
   const result = await surveyCursor(request, {
     type,
     clock: (hello.localTime as Date).getTime(),
-    wording: {
-      noun: 'document',
-      lack: `no ${type ?? 'usable value'} in ${field}: it is missing, null or of another type`,
-    },
+    wording: { noun: 'document', lack },
     fetchStats: (limits) => fetchStats(collection, { field, type, hint: index?.name }, limits),
   });
 

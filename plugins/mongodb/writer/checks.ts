@@ -1,6 +1,6 @@
 // The checks of a collection that the writer makes before a run.
 import { type Endpoint, type InspectRequest, type Rule, typeAt } from '../../../src/plugin/index.js';
-import { mayHaveTextKey, problemIf } from '../../common/write/checks.js';
+import { mayHaveTextKey } from '../../common/write/checks.js';
 import { hasSiblings, SOURCE } from '../../common/write/shared-tables.js';
 import { fieldAt, renameField } from './encode/elements.js';
 import type { Layout } from './layout.js';
@@ -18,7 +18,7 @@ export interface Facts {
 }
 
 export function lacksIndex({ layout: { match }, existing }: Facts): boolean {
-  const leading = ['_id', ...(existing?.indexes.map(({ fields }) => fields[0]!) ?? [])];
+  const leading = ['_id', ...(existing?.indexes.map((fields) => fields[0]!) ?? [])];
   return match.length > 0 && !leading.some((field) => match.includes(field));
 }
 
@@ -38,25 +38,24 @@ export const CONTENT_RULES: Rule<Facts>[] = [
   {
     rule: 'collection-key',
     level: 'fatal',
-    test: ({ layout: { id, collection }, endpoint, example }) =>
-      id && example && !isKeyedAlike(example, id)
-        ? {
-            message: `${endpoint.name} has documents whose _id is not made of ${id.label === null ? "the stream's key" : 'a source and a key'}, so an upsert would add a second one beside each.`,
-            fix: `Name the fields to match by in \`key\`, and run ${formatCreateIndex(
-              collection,
-              id.parts.map(({ name }) => name),
-            )}.`,
-          }
-        : undefined,
+    test({ layout: { id, collection }, endpoint, example }) {
+      if (!id || !example || isKeyedAlike(example, id)) return false;
+      const names = id.parts.map(({ name }) => name);
+      return {
+        message: `${endpoint.name} has documents whose _id is not made of ${id.label === null ? "the stream's key" : 'a source and a key'}, so an upsert would add a second one beside each.`,
+        fix: `Name the fields to match by in \`key\`, and run ${formatCreateIndex(collection, names)}.`,
+      };
+    },
   },
   {
     rule: 'collection-index',
     level: 'warning',
     test: (facts) =>
-      problemIf(facts.example && lacksIndex(facts), {
+      facts.example !== undefined &&
+      lacksIndex(facts) && {
         message: `No index of ${facts.endpoint.name} starts with ${facts.layout.match.join(' or ')}, so every upsert scans it.`,
         fix: `Run ${formatCreateIndex(facts.layout.collection, facts.layout.match)}.`,
-      }),
+      },
   },
 ];
 
@@ -65,46 +64,50 @@ export const RULES: Rule<Facts>[] = [
   {
     rule: 'collection-kind',
     level: 'fatal',
-    test: ({ existing, layout, endpoint }) =>
-      problemIf(existing?.type === 'view' || (existing?.type === 'timeseries' && layout.match.length > 0), {
-        message: `${endpoint.name} is a ${existing?.type === 'view' ? 'view, which takes no writes' : 'time series, which takes no upserts'}.`,
-        fix: existing?.type === 'view' ? 'Write to the collection behind it.' : 'Set `mode: insert`.',
-      }),
+    test({ existing, layout, endpoint: { name } }) {
+      if (existing?.type === 'view')
+        return {
+          message: `${name} is a view, which takes no writes.`,
+          fix: 'Write to the collection behind it.',
+        };
+      if (existing?.type !== 'timeseries' || layout.match.length === 0) return false;
+      return { message: `${name} is a time series, which takes no upserts.`, fix: 'Set `mode: insert`.' };
+    },
   },
   {
     rule: 'key-folded',
     level: 'fatal',
-    test: ({ existing, layout, endpoint, options, request }) =>
-      problemIf(
-        existing?.foldsText && layout.match.length > 0 && (options.key ?? mayHaveTextKey(request.stream)),
-        {
-          message: `The collation of ${endpoint.name} treats some different texts as equal, so documents with such keys replace each other.`,
-          fix: 'Write to a collection that has no collation.',
-        },
-      ),
+    test({ existing, layout, endpoint, options, request }) {
+      if (!existing?.foldsText || layout.match.length === 0) return false;
+      const message = `The collation of ${endpoint.name} treats some different texts as equal, so documents with such keys replace each other.`;
+      const fix = 'Write to a collection that has no collation.';
+      return (options.key !== undefined || mayHaveTextKey(request.stream)) && { message, fix };
+    },
   },
   {
     rule: 'table-shared-keys',
     level: 'fatal',
     test: ({ options, request, layout: { match, id }, endpoint }) =>
-      problemIf(match.length > 0 && !id && hasSiblings(options.collection, request), {
+      match.length > 0 &&
+      !id &&
+      hasSiblings(options.collection, request) && {
         message: `Several streams share ${endpoint.name}, and their documents replace each other where ${match.join(' and ')} is equal.`,
         fix: 'Remove `key`, or put {stream} in `collection`.',
-      }),
+      },
   },
   {
     rule: 'key-unwritten',
     level: 'fatal',
-    test: ({ layout: { match, fields, id }, request: { stream } }) =>
-      (id ? [] : match)
-        .filter((path) =>
-          fields
-            ? !fields.some(({ name }) => name === path.split('.', 1)[0])
-            : typeAt(stream, path) === 'absent',
-        )
-        .map((path) => ({
-          message: `\`key\` names ${path}, which is not among the written fields.`,
-          fix: 'Add it to `fields`, or correct `key`.',
-        })),
+    test({ layout: { match, fields, id }, request: { stream } }) {
+      const isWritten = (path: string): boolean =>
+        fields
+          ? fields.some(({ name }) => name === path.split('.', 1)[0])
+          : typeAt(stream, path) !== 'absent';
+      const unwritten = id ? [] : match.filter((path) => !isWritten(path));
+      return unwritten.map((path) => ({
+        message: `\`key\` names ${path}, which is not among the written fields.`,
+        fix: 'Add it to `fields`, or correct `key`.',
+      }));
+    },
   },
 ];

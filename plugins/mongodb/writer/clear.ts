@@ -6,7 +6,7 @@ import type { Effect } from '../../common/sql-text/effects.js';
 import { summarizePreSql } from '../../common/write/scripts.js';
 import { fillStreamName } from '../../common/write/shared-tables.js';
 import type { Connection } from '../client/connection.js';
-import { CODE, hasCode } from '../client/errors.js';
+import { CODE } from '../client/errors.js';
 import { CONTENT_RULES } from './checks.js';
 import { readCollection } from './collection-info.js';
 import { runDurably } from './commands.js';
@@ -18,11 +18,8 @@ const formatCommand = (command: ClearCommand): string => BSON.EJSON.stringify(co
 const parseCommand = (text: string): ClearCommand =>
   BSON.EJSON.parse(text, { relaxed: false }) as ClearCommand;
 
-export function clearScripts(
-  address: string,
-  { clear, database, collection }: Options,
-  stream: string,
-): Scripts {
+export function clearScripts(address: string, options: Options, stream: string): Scripts {
+  const { clear, database, collection } = options;
   const table = fillStreamName(collection, stream);
   const commands: ClearCommand[] = [];
   if (clear === 'drop') commands.push({ drop: table });
@@ -42,18 +39,12 @@ export function createClearRunner(
   collection: string,
   commands: string[],
 ): ScriptRunner {
+  const afterEmptying = CONTENT_RULES.map(({ rule }) => rule);
   return {
-    ...summarizePreSql(commands, (text) => effectsOn(collection, parseCommand(text)), {
-      afterEmptying: CONTENT_RULES.map(({ rule }) => rule),
-    }),
+    ...summarizePreSql(commands, (text) => effectsOn(collection, parseCommand(text)), { afterEmptying }),
     // A missing collection is clear already, so there is nothing to create first.
     prepare: () => Promise.resolve(),
-    execute: (text) =>
-      connection.classified(() =>
-        runDurably(connection, parseCommand(text)).catch((error: unknown) => {
-          if (!hasCode(error, CODE.namespaceNotFound)) throw error;
-        }),
-      ),
+    execute: (text) => runDurably(connection, parseCommand(text), CODE.namespaceNotFound),
     async instance() {
       const existing = await connection.classified(() => readCollection(connection, collection));
       return existing ? (existing.uuid ?? '') : null;

@@ -1,13 +1,7 @@
 // Reads what a collection is and holds before a run.
 import type { Document } from 'mongodb';
 import type { Connection } from '../client/connection.js';
-import { firstBatch } from '../client/raw-cursor.js';
-
-interface Index {
-  fields: string[];
-  /** Whether no two documents of the collection may have the same values in these fields. */
-  isUnique: boolean;
-}
+import { firstBatch, rawCursor } from '../client/raw-cursor.js';
 
 export interface CollectionInfo {
   uuid: string | null;
@@ -18,7 +12,9 @@ export interface CollectionInfo {
   foldsText: boolean;
   /** Whether the server deletes documents when they reach a certain age. */
   expires: boolean;
-  indexes: Index[];
+  /** The fields of each index that is visible and holds every document, and of those that are also unique. */
+  indexes: string[][];
+  uniqueIndexes: string[][];
 }
 
 export async function readCollection(
@@ -31,15 +27,15 @@ export async function readCollection(
   const { strength = 3, numericOrdering = false } = options.collation ?? {};
   const indexes =
     type === 'view' ? [] : await connection.db.collection(name).indexes({ readPreference: 'primary' });
+  const whole = indexes.filter(({ hidden, partialFilterExpression }) => !hidden && !partialFilterExpression);
   return {
     uuid: info?.uuid?.toHexString() ?? null,
     type,
     isCapped: options.capped === true,
     foldsText: strength < 3 || numericOrdering,
     expires: [options, ...indexes].some(({ expireAfterSeconds }) => expireAfterSeconds !== undefined),
-    indexes: indexes
-      .filter(({ hidden, partialFilterExpression }) => !hidden && !partialFilterExpression)
-      .map(({ key, unique }) => ({ fields: Object.keys(key), isUnique: unique === true })),
+    indexes: whole.map(({ key }) => Object.keys(key)),
+    uniqueIndexes: whole.filter(({ unique }) => unique === true).map(({ key }) => Object.keys(key)),
   };
 }
 
@@ -51,10 +47,7 @@ export async function fetchFirstDocument(
   find: string,
   filter: Document = {},
 ): Promise<Buffer | undefined> {
-  const batch = await firstBatch(
-    connection,
-    { find, filter, limit: 1, collation: BYTE_ORDER },
-    { primary: true },
-  );
+  const command = { find, filter, limit: 1, collation: BYTE_ORDER };
+  const batch = await firstBatch(rawCursor(connection, command, { primary: true }));
   return batch.length > 0 ? batch.document(0) : undefined;
 }

@@ -3,7 +3,7 @@ import type { Document } from 'mongodb';
 import { SyncError } from '../../../src/plugin/index.js';
 import { sendOrBisect } from '../../common/write/bisect.js';
 import type { Connection } from '../client/connection.js';
-import { answerText, hasCode, isTransientCode } from '../client/errors.js';
+import { answerText, hasCode, ignoreCodes, isTransientCode } from '../client/errors.js';
 import { createSequence } from './raw-sequence.js';
 
 /** The field in which each command lists its statements. */
@@ -61,11 +61,13 @@ function toSyncError({ address }: Connection, { code, errmsg }: Document): SyncE
   return new SyncError(kind, answerText(address, Number(code), `${String(errmsg)}.`));
 }
 
-/** Runs a command that is not about a batch, and waits until its effect is durable. */
-export async function runDurably(connection: Connection, command: Document): Promise<void> {
-  const reply = await connection.db.command({ ...command, ...durable(connection.timeout) });
-  const [error] = (reply.writeErrors ?? []) as Document[];
-  if (error) throw toSyncError(connection, error);
+/** Runs a command that is not about a batch, and waits until its effect is durable. It ignores the `harmless` codes. */
+export function runDurably(connection: Connection, command: Document, ...harmless: number[]): Promise<void> {
+  return connection.classified(async () => {
+    const sent = connection.db.command({ ...command, ...durable(connection.timeout) });
+    const [error] = ((await sent.catch(ignoreCodes(...harmless)))?.writeErrors ?? []) as Document[];
+    if (error) throw toSyncError(connection, error);
+  });
 }
 
 /** Returns the statements of `part` that the reply refuses. It throws if anything but a document is at fault. */
@@ -80,12 +82,9 @@ function parseReply(connection: Connection, verb: Verb, part: Statement[], reply
   });
   // An insert or an upsert counts one document. A delete may find none.
   const expected = part.length - refusals.length;
-  if (verb !== 'delete' && Number(reply.n) !== expected)
-    throw new SyncError(
-      'permanent',
-      `MongoDB at ${connection.address} stored ${Number(reply.n)} of ${expected} documents, and did not say why.`,
-    );
-  return refusals;
+  if (verb === 'delete' || Number(reply.n) === expected) return refusals;
+  const message = `MongoDB at ${connection.address} stored ${Number(reply.n)} of ${expected} documents, and did not say why.`;
+  throw new SyncError('permanent', message);
 }
 
 /** Adds the statements to `command` and sends it. Resolves when all have taken effect, except for those returned. */
@@ -97,10 +96,7 @@ export async function sendStatements(
 ): Promise<Refusal[]> {
   const refusals: Refusal[] = [];
   const send = async (part: Statement[]): Promise<Pick<Refusal, 'code' | 'reason'> | undefined> => {
-    const sequence = createSequence(
-      LISTS[verb],
-      part.map(({ bytes }) => bytes),
-    );
+    const sequence = createSequence(LISTS[verb], part);
     let reply: Document;
     try {
       const options = { promoteValues: false, enableUtf8Validation: false };

@@ -4,78 +4,44 @@ import {
   applyRules,
   type Destination,
   type Endpoint,
-  type Finding,
   type InspectRequest,
   type Json,
-  type Purger,
   shortHash,
 } from '../../../src/plugin/index.js';
 import { checkLastLabel, fillStreamName, SOURCE } from '../../common/write/shared-tables.js';
+import { withTopLevelFields } from '../../common/write/checks.js';
 import type { Connection } from '../client/connection.js';
-import { CODE, hasCode } from '../client/errors.js';
+import { CODE } from '../client/errors.js';
 import { type Facts, lacksIndex, RULES } from './checks.js';
 import { createClearRunner } from './clear.js';
 import { runDurably } from './commands.js';
 import { buildLayout, type Layout } from './layout.js';
 import type { Options } from './options.js';
-import { BYTE_ORDER, fetchFirstDocument, readCollection, type CollectionInfo } from './collection-info.js';
+import { BYTE_ORDER, type CollectionInfo, fetchFirstDocument, readCollection } from './collection-info.js';
 
 /** The commands that create what is missing. Only an empty collection gets an index, since that costs nothing. */
 function planCommands(facts: Facts): Document[] {
   const { collection, match } = facts.layout;
-  const index = {
-    key: Object.fromEntries(match.map((name) => [name, 1])),
-    name: 'tidemark_key',
-    unique: true,
-  };
+  const key = Object.fromEntries(match.map((name) => [name, 1]));
+  const index = { key, name: 'tidemark_key', unique: true };
   return [
     ...(facts.existing ? [] : [{ create: collection }]),
     ...(lacksIndex(facts) && !facts.example ? [{ createIndexes: collection, indexes: [index] }] : []),
   ];
 }
 
-function deleteHazard({
-  layout: { match, fields, id },
-  request: { stream },
-  existing,
-}: Facts): string | null {
+function deleteHazard({ layout, request: { stream }, existing }: Facts): string | null {
+  const { match, fields, id } = layout;
   if (match.length === 0) return 'its documents are inserted, and not found by a key';
   if (existing?.isCapped) return 'it is capped';
   const known = fields?.filter(({ isKey }) => isKey).map(({ name }) => name) ?? stream.key;
-  const isByKey =
-    id !== null || (match.length >= stream.key.length && match.every((name) => known.includes(name)));
-  return isByKey
-    ? null
-    : `its documents are found by ${match.join(', ')}, and a delete gives only the stream's key`;
+  if (id || (match.length >= stream.key.length && match.every((name) => known.includes(name)))) return null;
+  return `its documents are found by ${match.join(', ')}, and a delete gives only the stream's key`;
 }
 
 /** The filter for the documents with a label. It is a range of `_id`, so that it can use that index. */
 function labelFilter(label: string): Document {
   return { _id: { $gte: { [SOURCE]: label }, $lt: { [SOURCE]: `${label}\0` } } };
-}
-
-async function hasLabel(connection: Connection, collection: string, label: string): Promise<boolean> {
-  return (await fetchFirstDocument(connection, collection, labelFilter(label))) !== undefined;
-}
-
-function createPurger(connection: Connection, collection: string, label: string): Purger {
-  const command = {
-    delete: collection,
-    deletes: [{ q: labelFilter(label), limit: 0, collation: BYTE_ORDER }],
-  };
-  return { when: 'before', removeAll: () => connection.classified(() => runDurably(connection, command)) };
-}
-
-async function checkLabel(
-  connection: Connection,
-  { request, endpoint, layout: { collection, id } }: Facts,
-): Promise<Finding[]> {
-  if (id?.label == null) return [];
-  return checkLastLabel(request, endpoint, id.label, {
-    exist: (label) => hasLabel(connection, collection, label),
-    removal: (label) =>
-      `db.getCollection(${JSON.stringify(collection)}).deleteMany(${JSON.stringify({ [`_id.${SOURCE}`]: label })})`,
-  });
 }
 
 function hashMapping({ fields, timezone, formats }: Options, { match, id }: Layout): string {
@@ -98,20 +64,33 @@ export async function inspect(
     instance: found?.uuid ?? null,
   });
   const existing = await readCollection(connection, collection);
-  const unique = existing?.indexes.filter(({ isUnique }) => isUnique).map(({ fields }) => fields) ?? [];
+  const unique = existing?.uniqueIndexes ?? [];
   const layout = buildLayout(options, job, request, unique);
   const label = layout.id?.label ?? undefined;
   const example = existing && (await fetchFirstDocument(connection, collection));
   const facts = { options, request, layout, endpoint: endpointOf(existing), existing, example };
   const commands = planCommands(facts);
-  const paths = layout.fields && [...layout.fields, ...(layout.id?.parts ?? [])].map(({ from }) => from);
+
   const written = layout.fields?.map(({ name }) => name) ?? request.stream.key;
   const isUnique = [['_id'], ...unique].some((index) => index.every((name) => written.includes(name)));
+
+  const rows = {
+    exist: async (each: string) =>
+      (await fetchFirstDocument(connection, collection, labelFilter(each))) !== undefined,
+    removal: (each: string) =>
+      `db.getCollection(${JSON.stringify(collection)}).deleteMany(${JSON.stringify({ [`_id.${SOURCE}`]: each })})`,
+  };
+  const removeAll = (): Promise<void> => {
+    const deletes = [{ q: labelFilter(label!), limit: 0, collation: BYTE_ORDER }];
+    return runDurably(connection, { delete: collection, deletes });
+  };
+  const findings = applyRules(RULES, facts);
+  if (label !== undefined) findings.push(...(await checkLastLabel(request, facts.endpoint, label, rows)));
 
   return {
     endpoint: facts.endpoint,
     exists: existing !== undefined,
-    empty: !example || (label !== undefined && !(await hasLabel(connection, collection, label))),
+    empty: !example || (label !== undefined && !(await rows.exist(label))),
     rowLabel: label,
     expires: existing?.expires ?? false,
     resendHazard:
@@ -123,24 +102,18 @@ export async function inspect(
     keepsTombstones: false,
     isOwn: label !== undefined,
     mapping: hashMapping(options, layout),
-    fields: paths ? [...new Set(paths.flatMap((path) => [path, path.split('.', 1)[0]!]))] : undefined,
+    fields: layout.fields ? withTopLevelFields([...layout.fields, ...(layout.id?.parts ?? [])]) : undefined,
     // Without a label, the stream's documents cannot be told from any others in the collection.
-    purger: label === undefined ? undefined : createPurger(connection, collection, label),
+    purger: label === undefined ? undefined : { when: 'before', removeAll },
     statements: commands.map((command) => JSON.stringify(command)),
-    findings: [...applyRules(RULES, facts), ...(await checkLabel(connection, facts))],
+    findings,
     scriptRunner: createClearRunner(connection, collection, request.preSql ?? []),
-    prepare: () =>
-      connection.classified(async () => {
-        for (const command of request.dryRun ? [] : commands) {
-          await runDurably(connection, command).catch((error: unknown) => {
-            // Another stream may have created the collection in the meantime.
-            if (!hasCode(error, CODE.namespaceExists)) throw error;
-          });
-        }
-        return {
-          layout: layout as unknown as Json,
-          endpoint: endpointOf(await readCollection(connection, collection)),
-        };
-      }),
+    async prepare() {
+      // Another stream may have created the collection in the meantime.
+      if (!request.dryRun)
+        for (const command of commands) await runDurably(connection, command, CODE.namespaceExists);
+      const ready = await connection.classified(() => readCollection(connection, collection));
+      return { layout: layout as unknown as Json, endpoint: endpointOf(ready) };
+    },
   };
 }

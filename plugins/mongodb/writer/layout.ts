@@ -6,8 +6,8 @@ import {
   SyncError,
   typeAt,
 } from '../../../src/plugin/index.js';
-import { fieldsByPosition } from '../../common/write/positions.js';
 import { fillStreamName, hasSiblings, sourceLabel } from '../../common/write/shared-tables.js';
+import { fillByPosition } from '../../common/write/positions.js';
 import type { Options } from './options.js';
 
 /** A written field, and the dotted path that it is taken from. */
@@ -34,24 +34,15 @@ function mapField(stream: Shape, name: string, from = name): WrittenField {
   return { name, from, type: type === 'absent' ? 'any' : type, isKey: stream.key.includes(from) };
 }
 
-function listWrittenFields(
-  { fields, byPosition, key = [] }: Options,
-  stream: Shape,
-  collection: string,
-): WrittenField[] | null {
+function listWrittenFields(options: Options, stream: Shape, collection: string): WrittenField[] | null {
+  const { fields, byPosition, key = [] } = options;
   if (!fields) {
     const names = stream.schema?.map(({ name }) => name);
     const unlisted = key.filter((name) => stream.key.includes(name));
     return names ? [...new Set([...names, ...unlisted])].map((name) => mapField(stream, name)) : null;
   }
-  const sources = byPosition
-    ? fieldsByPosition(
-        stream,
-        fields.map(({ name }) => name),
-        collection,
-      )
-    : undefined;
-  return fields.map(({ name, from }, index) => mapField(stream, name, sources?.[index]!.name ?? from));
+  const filled = byPosition ? fillByPosition(stream, fields, collection) : fields;
+  return filled.map(({ name, from }) => mapField(stream, name, from));
 }
 
 /** `unique` lists the fields of each unique index of the collection. */
@@ -89,7 +80,6 @@ export function buildLayout(
   const isIndexed = [['_id'], ...unique].some(
     (index) => index.length === names.length && index.every((name) => names.includes(name)),
   );
-  return isIndexed && !holders.includes(undefined)
-    ? matchBy(names)
-    : matchBy(['_id'], { parts, label: null });
+  if (isIndexed && !holders.includes(undefined)) return matchBy(names);
+  return matchBy(['_id'], { parts, label: null });
 }

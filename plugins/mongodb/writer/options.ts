@@ -4,6 +4,7 @@ import { filterOption } from '../../common/read/filter.js';
 import { onLossOption } from '../../common/convert/loss.js';
 import { byPosition } from '../../common/write/positions.js';
 import { timeOptions } from '../../common/time/times.js';
+import { distinct } from '../../common/read/table-options.js';
 import { serverOptions, withDatabase } from '../client/options.js';
 
 export const SCALAR_TYPES = [
@@ -67,7 +68,7 @@ const fields = z
       .transform((given): FieldOptions => (typeof given === 'string' ? { name: given } : given)),
   )
   .min(1, 'must not be empty')
-  .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, 'must not name a field twice');
+  .refine((all) => distinct(all.map(({ name }) => name)), 'must not name a field twice');
 
 export const optionsSchema = z
   .strictObject({

@@ -9,14 +9,9 @@ interface Internals {
 const load = createRequire(import.meta.url);
 
 function unsupportedDriver(cause?: unknown): SyncError {
-  return new SyncError(
-    'permanent',
-    'The installed version of the mongodb package cannot send documents as bytes.',
-    {
-      fix: 'Install mongodb@7.10.1 beside Tidemark, or upgrade Tidemark.',
-      cause,
-    },
-  );
+  const message = 'The installed version of the mongodb package cannot send documents as bytes.';
+  const fix = 'Install mongodb@7.10.1 beside Tidemark, or upgrade Tidemark.';
+  return new SyncError('permanent', message, { fix, cause });
 }
 
 /** A placeholder for each document's object. A driver that sends it instead of the bytes must fail, not store `{}`. */
@@ -27,10 +22,10 @@ const UNSENDABLE = {
 };
 
 /** Returns the value for a command's `field`. The class is loaded here, so that only writing depends on it. */
-export function createSequence(field: string, documents: readonly Uint8Array[]): object {
+export function createSequence(field: string, documents: readonly { bytes: Uint8Array }[]): object {
   try {
     const sequence = new (load('mongodb/lib/cmap/commands.js') as Internals).DocumentSequence(field);
-    for (const bytes of documents) sequence.push(UNSENDABLE, bytes);
+    for (const { bytes } of documents) sequence.push(UNSENDABLE, bytes);
     return sequence;
   } catch (error) {
     throw unsupportedDriver(error);

@@ -11,13 +11,13 @@ import {
 } from '../../../src/plugin/index.js';
 import { Type } from '../../common/bson/view.js';
 import { countConversions } from '../../common/convert/loss.js';
-import { toRejection } from '../../common/write/rejection.js';
+import { refusedBy, toRejection } from '../../common/write/rejection.js';
 import { withheldAnswer } from '../../common/connection/errors.js';
+import { buildDocument, buildElement, encodeElement } from '../../common/bson/elements.js';
 import type { Connection } from '../client/connection.js';
 import { errorName } from '../client/errors.js';
-import { durable, type Refusal, type Statement, sendStatements, type Verb } from './commands.js';
+import { durable, type Refusal, sendStatements, type Statement, type Verb } from './commands.js';
 import { DOLLAR, walkFields } from './encode/elements.js';
-import { buildDocument, buildElement, encodeElement } from '../../common/bson/elements.js';
 import type { Layout } from './layout.js';
 import { Mapper } from './encode/mapper.js';
 import type { Options } from './options.js';
@@ -54,12 +54,7 @@ export class MongoSink implements Sink {
     });
     const encodeTime = performance.now() - began;
     for (const { row, code, reason } of await this.send(this.verb, statements))
-      rejections.push({
-        row,
-        field: null,
-        reason: `MongoDB refused it: ${truncate(reason, 500)}`,
-        diagnosis: { kind: 'refused', server: 'MongoDB', code: errorName(code) },
-      });
+      rejections.push({ row, ...refusedBy('MongoDB', errorName(code), truncate(reason, 500), null) });
     return { rejections, converted, encodeTime };
   }
 
@@ -69,11 +64,9 @@ export class MongoSink implements Sink {
       buildDocument([buildElement(Type.Document, 'q', this.mapper.queryByKey(source)), NO_LIMIT]),
     );
     const [refusal] = await this.send('delete', statements);
-    if (refusal)
-      throw new SyncError(
-        'permanent',
-        `Cannot delete from ${this.layout.collection}. ${withheldAnswer('MongoDB', errorName(refusal.code))}`,
-      );
+    if (!refusal) return;
+    const answer = withheldAnswer('MongoDB', errorName(refusal.code));
+    throw new SyncError('permanent', `Cannot delete from ${this.layout.collection}. ${answer}`);
   }
 
   private encode(
@@ -118,12 +111,8 @@ export class MongoSink implements Sink {
     if (run.dryRun) return [];
     return connection.classified(async () => {
       const settings = verb === 'delete' ? durable(connection.timeout) : this.settings;
-      const refusals = await sendStatements(
-        connection,
-        verb,
-        { [verb]: collection, ...settings },
-        statements,
-      );
+      const command = { [verb]: collection, ...settings };
+      const refusals = await sendStatements(connection, verb, command, statements);
       return verb === 'insert' && run.isReplay ? withoutReplayed(connection, collection, refusals) : refusals;
     });
   }

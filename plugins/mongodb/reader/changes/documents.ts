@@ -28,12 +28,10 @@ const toBatch = (keys: Map<string, Buffer>): Batch => Batch.from([...keys.values
  * take a document out of the stream too.
  */
 async function findDeletedKeys(collection: Collection, { events, readPoint }: Page): Promise<Batch> {
-  const gone = distinctKeys(
-    events.filter(({ operation }) =>
-      collection.isFiltered ? operation !== 'insert' : operation === 'delete',
-    ),
-  );
-  if (gone.size === 0) return toBatch(gone);
+  const mayRemove = ({ operation }: Event): boolean =>
+    collection.isFiltered ? operation !== 'insert' : operation === 'delete';
+  const gone = distinctKeys(events.filter(mayRemove));
+
   for await (const found of lookup(collection, toBatch(gone), { _id: 1 }, { after: readPoint }))
     for (let row = 0; row < found.length; row++) gone.delete(encodeKey(found.document(row)));
   return toBatch(gone);

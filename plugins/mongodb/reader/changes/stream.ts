@@ -1,12 +1,12 @@
 // Reads the change stream of a collection as keys. It does not use the driver's own change stream, which hides where
 // a reply ends.
-import { BSON, type Document, Timestamp } from 'mongodb';
-import { historyLost, type Span, SyncError, type Token } from '../../../../src/plugin/index.js';
+import { BSON, Timestamp } from 'mongodb';
+import { Batch, historyLost, type Span, SyncError, type Token } from '../../../../src/plugin/index.js';
 import { buildDocument } from '../../../common/bson/elements.js';
-import { encodePath, BsonView, Walker } from '../../../common/bson/view.js';
+import { BsonView, encodePath, Walker } from '../../../common/bson/view.js';
+import { CODE, hasCode, ignoreCodes } from '../../client/errors.js';
+import { fetchReadPoint, type ReadPoint, ServerCursor } from '../../client/raw-cursor.js';
 import type { Collection } from '../collection.js';
-import { CODE, hasCode } from '../../client/errors.js';
-import { fetchReadPoint, type ReadPoint, type Reply, Session } from '../../client/session.js';
 import { formatToken, type OplogPosition, parseResumeToken, parseToken } from './token.js';
 
 export interface Event {
@@ -38,23 +38,21 @@ const KEY = encodePath('documentKey', '_id');
 /** How long the server may wait for more events, in milliseconds. It waits long only after an empty reply. */
 const WAIT = { brief: 1, long: 250 };
 
-function openCommand(
-  { name }: Collection,
+function openStream(
+  { connection, name }: Collection,
   { at, resume }: OplogPosition,
   batchSize: number,
   now: ReadPoint,
-): Document {
+): Promise<ServerCursor> {
   const start = resume
     ? { resumeAfter: { _data: resume } }
     : { startAtOperationTime: new Timestamp({ t: at.t, i: at.i + 1 }) };
-  return {
-    aggregate: name,
-    // An event without its document always fits in a reply.
-    pipeline: [{ $changeStream: start }, { $project: { operationType: 1, documentKey: 1 } }],
-    cursor: { batchSize },
-    // The server waits until the current time is safe from a rollback, and idle shards have caught up with it.
-    readConcern: { level: 'majority', afterClusterTime: now.operationTime },
-  };
+  // An event without its document always fits in a reply.
+  const pipeline = [{ $changeStream: start }, { $project: { operationType: 1, documentKey: 1 } }];
+  // The server waits until the current time is safe from a rollback, and idle shards have caught up with it.
+  const readConcern = { level: 'majority', afterClusterTime: now.operationTime };
+  const command = { aggregate: name, pipeline, cursor: { batchSize }, readConcern };
+  return ServerCursor.open(connection, command, now, { primary: true });
 }
 
 /** Returns a token for the current time. It also checks that the server, the collection and the user's rights allow a change stream. */
@@ -72,24 +70,19 @@ export async function currentToken(collection: Collection): Promise<Token> {
   if (connection.isSharded) await collection.estimatedCount();
   const now = await fetchReadPoint(connection);
   if (!now.operationTime) {
-    return refuse(
-      `MongoDB at ${connection.address} is a standalone server`,
-      `Make it a replica set, for which one member is enough, or ${instead}`,
-    );
+    const fix = `Make it a replica set, for which one member is enough, or ${instead}`;
+    return refuse(`MongoDB at ${connection.address} is a standalone server`, fix);
   }
 
   const position = { at: now.operationTime };
-  const session = await Session.open(connection, name, now, { primary: true });
-  const reply = session.send(openCommand(collection, position, 0, now));
-  session.end(reply);
-  await reply.catch((error: unknown) => {
-    if (!hasCode(error, CODE.unauthorized)) throw error;
+  const cursor = await openStream(collection, position, 0, now);
+  cursor.close();
+  if (!(await cursor.reply.catch(ignoreCodes(CODE.unauthorized))))
     refuse('this user may not open one', 'Grant it `changeStream` and `find`, as the `read` role does.');
-  });
   return formatToken(collection, position);
 }
 
-function parseEvents({ name }: Collection, { batch }: Reply): Event[] {
+function parseEvents({ name }: Collection, batch: Batch): Event[] {
   const walker = new Walker(new BsonView(batch.bytes));
   return Array.from(batch.offsets, (start) => {
     walker.find(start, OPERATION);
@@ -100,7 +93,7 @@ function parseEvents({ name }: Collection, { batch }: Reply): Event[] {
   });
 }
 
-function positionAfter({ batch: { bytes } }: Reply): OplogPosition {
+function positionAfter({ bytes }: Batch): OplogPosition {
   const cursor = BSON.deserialize(bytes, { fieldsAsRaw: { firstBatch: true, nextBatch: true } });
   return parseResumeToken((cursor.postBatchResumeToken as { _data: string })._data);
 }
@@ -109,21 +102,19 @@ function positionAfter({ batch: { bytes } }: Reply): OplogPosition {
 export async function* readPages(collection: Collection, span: Span, size: number): AsyncGenerator<Page> {
   const { connection, name } = collection;
   const [from, until] = [parseToken(collection, span.from), parseToken(collection, span.until).at];
-  const now = await fetchReadPoint(connection);
-  const session = await Session.open(connection, name, now, { primary: true });
-  let pending = session.send(openCommand(collection, from, size, now));
+  const cursor = await openStream(collection, from, size, await fetchReadPoint(connection));
   try {
     for (;;) {
-      const reply = await pending;
-      const events = parseEvents(collection, reply);
-      const position = positionAfter(reply);
+      const { id, batch } = await cursor.reply;
+      const events = parseEvents(collection, batch);
+      const position = positionAfter(batch);
       const isEmpty = events.length === 0;
       // More events may share the time `until`. Through a router not even an empty reply rules that out,
       // since it holds an event back until every shard has passed it.
       const isLast =
         position.at.greaterThan(until) || (position.at.equals(until) && isEmpty && !connection.isSharded);
-      if (!isLast) pending = session.more(reply, size, isEmpty ? WAIT.long : WAIT.brief);
-      yield { events, token: formatToken(collection, position), readPoint: session.readPoint };
+      if (!isLast) cursor.requestMore(id, size, isEmpty ? WAIT.long : WAIT.brief);
+      yield { events, token: formatToken(collection, position), readPoint: cursor.readPoint };
       if (isLast) return;
     }
   } catch (error) {
@@ -134,6 +125,6 @@ export async function* readPages(collection: Collection, span: Span, size: numbe
       throw historyLost(`The oplog lacks the change of ${since} at which ${name} was left.`, error);
     throw error;
   } finally {
-    session.end(pending);
+    cursor.close();
   }
 }

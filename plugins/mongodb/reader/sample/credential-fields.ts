@@ -17,26 +17,6 @@ const HARMLESS_TYPES: readonly Type[] = [Type.Bool, Type.Date, Type.Timestamp];
 /** The fields of a document that are credentials (`true`), or that hold some. */
 type Found = Map<string, Found | true>;
 
-/** Adds the credentials of the document or array at `start` to `found`. Arrays add no step to a path. */
-function collect(
-  source: BsonView,
-  start: number,
-  isArray: boolean,
-  found: Found,
-  isSecret: (name: string) => boolean,
-): void {
-  for (const field = new Walker(source, start); field.next();) {
-    const { name, type, at } = field;
-    if (!isArray && !HARMLESS_TYPES.includes(type) && isSecret(name)) found.set(name, true);
-    else if (type === Type.Document || type === Type.Array) {
-      const inner = isArray ? found : (found.get(name) ?? new Map<string, Found | true>());
-      if (inner === true) continue;
-      collect(source, at, type === Type.Array, inner, isSecret);
-      if (!isArray && inner.size > 0) found.set(name, inner);
-    }
-  }
-}
-
 /** The paths to leave out at or below `path`. A sub-document is left out whole if its keys cannot all be listed. */
 function pathsToDrop(path: string, found: Found | true): string[] {
   if (found === true || found.size > MOST_KEYS) return [path];
@@ -61,10 +41,24 @@ export async function findCredentialFields(collection: Collection): Promise<Cred
     if (!cache.has(name)) cache.set(name, isSecretName(name));
     return cache.get(name)!;
   };
+  /** Adds the credentials of the document or array at `start` to `found`. Arrays add no step to a path. */
+  const collect = (source: BsonView, start: number, isArray: boolean, found: Found): void => {
+    for (const field = new Walker(source, start); field.next();) {
+      const { name, type, at } = field;
+      if (!isArray && !HARMLESS_TYPES.includes(type) && isSecret(name)) found.set(name, true);
+      else if (type === Type.Document || type === Type.Array) {
+        const inner = isArray ? found : (found.get(name) ?? new Map<string, Found | true>());
+        if (inner === true) continue;
+        collect(source, at, type === Type.Array, inner);
+        if (!isArray && inner.size > 0) found.set(name, inner);
+      }
+    }
+  };
+
   const found: Found = new Map();
   for await (const batch of documentsToInspect(collection)) {
     const source = new BsonView(batch.bytes);
-    for (const start of batch.offsets) collect(source, start, false, found, isSecret);
+    for (const start of batch.offsets) collect(source, start, false, found);
   }
 
   const fields: CredentialFields = { forProjection: [], forDropStep: [], inKey: [] };

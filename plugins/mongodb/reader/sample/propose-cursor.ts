@@ -14,9 +14,8 @@ import {
   timeOf,
 } from '../../../../src/plugin/index.js';
 import { BsonView, Type, Walker } from '../../../common/bson/view.js';
-import { cursorValue } from '../../../common/read/cursor-value.js';
 import { meansLastChanged } from '../../../common/read/last-changed-name.js';
-import { findField } from '../../client/values.js';
+import { cursorAt } from '../../client/values.js';
 import type { Collection } from '../collection.js';
 import { findCursorIndex } from '../indexes.js';
 import { UNNAMEABLE } from '../projection.js';
@@ -41,9 +40,7 @@ function* pathsIn(source: BsonView, start: number, prefix = ''): Generator<strin
 }
 
 function cursorValues(batch: Batch, path: string, type: CursorType): CursorValue[] {
-  return Array.from(batch.offsets, (_, row) => findField(batch, row, path)).flatMap(
-    (field) => (field && cursorValue(field, type)) ?? [],
-  );
+  return Array.from(batch.offsets).flatMap((_, row) => cursorAt(batch, row, path, type) ?? []);
 }
 
 function numberTimes(values: CursorValue[], now: number): Times {
@@ -59,9 +56,7 @@ function textTimes(texts: string[], now: number): Times {
   const inferred = inferFormat(texts, now);
   // Text in several zones does not sort by time.
   if (!inferred || inferred.offsets.length > 1) return { times: [] };
-  return {
-    times: texts.flatMap((text) => textTime(text) ?? []).map(({ day }) => Date.parse(day)),
-  };
+  return { times: texts.flatMap((text) => textTime(text) ?? []).map(({ day }) => Date.parse(day)) };
 }
 
 /** A field may hold times of several kinds, and a cursor sees only one. This returns the commonest. */

@@ -1,7 +1,7 @@
 import type { Document } from 'mongodb';
 import { Batch, type SampleOptions } from '../../../../src/plugin/index.js';
 import { KeyFields } from '../../../common/read/keys.js';
-import { CODE, hasCode } from '../../client/errors.js';
+import { CODE, ignoreCodes } from '../../client/errors.js';
 import type { Collection } from '../collection.js';
 import { findCursorIndex } from '../indexes.js';
 import { allOf } from '../query.js';
@@ -14,21 +14,6 @@ const RANDOM_FROM = 25 * SPREAD;
 /** Without an index, a search for a field is a scan, so it gets only this many milliseconds. */
 const SEARCH_TIME = 3000;
 
-/** Finds one document, or none if that takes too long. */
-async function search(
-  collection: Collection,
-  filter: Document,
-  projection: Document | undefined,
-): Promise<Batch> {
-  try {
-    return await collection.queryOnce({ filter, projection, limit: 1, maxTimeMS: SEARCH_TIME });
-  } catch (error) {
-    // MongoDB answers with `badValue` if it is asked for a field whose name starts with $.
-    if (hasCode(error, CODE.timeLimitExceeded) || hasCode(error, CODE.badValue)) return Batch.from([]);
-    throw error;
-  }
-}
-
 /** See `Reader.sample`. By default it takes random documents, both ends of the `_id` index and the newest by the cursor. */
 export async function sample(
   collection: Collection,
@@ -38,8 +23,12 @@ export async function sample(
   const { options, hasIdIndex } = collection;
   const projection = unprojected ? {} : collection.projection({ cursor });
   const filter = unfiltered ? {} : (options.filter ?? {});
-  if (having !== undefined)
-    return search(collection, allOf(filter, { [having]: { $exists: true } }), projection);
+  if (having !== undefined) {
+    const withField = allOf(filter, { [having]: { $exists: true } });
+    const search = collection.queryOnce({ filter: withField, projection, limit: 1, maxTimeMS: SEARCH_TIME });
+    // MongoDB answers with `badValue` if it is asked for a field whose name starts with $.
+    return (await search.catch(ignoreCodes(CODE.timeLimitExceeded, CODE.badValue))) ?? Batch.from([]);
+  }
 
   const match = { $match: filter };
   const project = projection && Object.keys(projection).length > 0 ? [{ $project: projection }] : [];

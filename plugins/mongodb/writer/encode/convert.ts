@@ -87,10 +87,8 @@ const toTimestamp: Convert = (value, policy) => {
   if (typeof value === 'boolean') return fail('it is not a time');
   if (typeof value === 'string') {
     const { from, timezone } = policy;
-    return toDate(
-      isTimeType(from) ? parseTimeField(value, from, timezone) : toInstant(value, policy),
-      policy,
-    );
+    const instant = isTimeType(from) ? parseTimeField(value, from, timezone) : toInstant(value, policy);
+    return toDate(instant, policy);
   }
   const date =
     value instanceof Date ? value : new Date(Number(toInteger(toNumeral(value, policy), 64, policy, ROUND)));

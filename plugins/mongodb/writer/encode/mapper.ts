@@ -28,25 +28,22 @@ export class Mapper {
     const { id } = this.layout;
     const written = fields ? this.pickFields(source, fields) : source;
     if (!id) return written;
-    if (!id.parts.some(({ name }) => name === '_id') && fieldAt(written, ['_id']))
-      throw new RowError(
-        '_id',
-        "the stream's key would take its place; name the fields to match by in `key`",
-      );
+    if (!id.parts.some(({ name }) => name === '_id') && fieldAt(written, ['_id'])) {
+      const reason = "the stream's key would take its place; name the fields to match by in `key`";
+      throw new RowError('_id', reason);
+    }
     return buildDocument([this.buildId(source, id), ...withoutId(written)]);
   }
 
   query(written: Buffer): Buffer {
-    return buildDocument(
-      this.layout.match.map((name) => {
-        const field = this.requireKey(fieldAt(written, name.split('.')), name);
-        // `$eq` keeps such a key from being read as an operator. It is not always used, because it is slower for `_id`.
-        const isLikeOperator = field.type === Type.Document && written[field.at + 5] === DOLLAR;
-        return isLikeOperator
-          ? buildElement(Type.Document, name, buildDocument([renameField(field, '$eq')]))
-          : renameField(field, name);
-      }),
-    );
+    const conditions = this.layout.match.map((name) => {
+      const field = this.requireKey(fieldAt(written, name.split('.')), name);
+      // `$eq` keeps such a key from being read as an operator. It is not always used, because it is slower for `_id`.
+      const isLikeOperator = field.type === Type.Document && written[field.at + 5] === DOLLAR;
+      if (!isLikeOperator) return renameField(field, name);
+      return buildElement(Type.Document, name, buildDocument([renameField(field, '$eq')]));
+    });
+    return buildDocument(conditions);
   }
 
   /** For a document that may hold only the stream's key. */
@@ -68,11 +65,8 @@ export class Mapper {
     const values = parts.map(({ name }) => this.requireKey(fieldAt(key, [name]), name));
     if (label === null && values.length === 1) return renameField(values[0]!, '_id');
     const elements = values.map((value) => value.element);
-    return buildElement(
-      Type.Document,
-      '_id',
-      buildDocument(label === null ? elements : [encodeElement(SOURCE, label), ...elements]),
-    );
+    const labelled = label === null ? elements : [encodeElement(SOURCE, label), ...elements];
+    return buildElement(Type.Document, '_id', buildDocument(labelled));
   }
 
   private pickFields(source: Buffer, fields: WrittenField[]): Buffer {
@@ -89,10 +83,8 @@ export class Mapper {
     const conversion = this.conversions.get(name);
     if (!conversion) return renameField(field, name);
     try {
-      return encodeElement(
-        name,
-        convert(decodeValue(field.type, field.value), conversion, this.policyFor(copy)),
-      );
+      const value = decodeValue(field.type, field.value);
+      return encodeElement(name, convert(value, conversion, this.policyFor(copy)));
     } catch (error) {
       const value = truncate(jsonText(field.source, field.type, field.at));
       throw new RowError(
