@@ -40,6 +40,12 @@ export function isForbidden(error: unknown): boolean {
   return FORBIDDEN.has(errorCode(error) ?? 0);
 }
 
+/** Handles the error of a query that the user may not be allowed to run. */
+export function ignoreIfForbidden(error: unknown): undefined {
+  if (!isForbidden(error)) throw error;
+  return undefined;
+}
+
 /** A view fails after the table has kept the rows, so sending them again in pieces would multiply them. */
 export function isFromView(error: unknown): boolean {
   return /pushing to view|materialized view/i.test(serverError(error)?.message ?? '');
@@ -62,12 +68,8 @@ function errorName(error: unknown): string {
 
 /** The rejection of the one row that caused an error for which `isAboutRows` is true. */
 export function rejectionFor(row: number, error: unknown): Rejection {
-  return {
-    row,
-    field: null,
-    reason: `ClickHouse refused it: ${serverMessage(error)}`,
-    diagnosis: { kind: 'refused', server: 'ClickHouse', code: errorName(error) },
-  };
+  const diagnosis = { kind: 'refused', server: 'ClickHouse', code: errorName(error) } as const;
+  return { row, field: null, reason: `ClickHouse refused it: ${serverMessage(error)}`, diagnosis };
 }
 
 /** The server names the view after the value that it quotes, so the last match is never a part of that value. */

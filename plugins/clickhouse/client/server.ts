@@ -1,17 +1,43 @@
 import type { IncomingMessage } from 'node:http';
 import { addAbortSignal, Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import { type ClickHouseClient, type ClickHouseSettings, parseError } from '@clickhouse/client';
+import {
+  type ClickHouseClient,
+  ClickHouseLogLevel,
+  type ClickHouseSettings,
+  createClient,
+  parseError,
+} from '@clickhouse/client';
 import { type PluginContext, SyncError } from '../../../src/plugin/index.js';
 import type { Role } from '../../common/connection/errors.js';
+import { parseServerUrl } from '../../common/connection/url.js';
 import { YEAR_0 } from '../../common/time/iso-time.js';
 import { classify } from './errors.js';
-import { buildPayload, createHttpClient, type RequestData } from './http.js';
+import { buildPayload, type RequestData, tlsConfig } from './http.js';
 import type { ServerOptions } from './options.js';
-import { NO_PARTIAL_RESULTS } from './settings.js';
 
 const CONNECT_TIMEOUT = 4000;
 const ERROR_BYTES = 16 * 1024;
+/** A statement of this size is within the default limits on the length of its text and its syntax tree. */
+const SHORT_BYTES = 50_000;
+
+const LIMITS = ['read', 'result', 'timeout', 'sort', 'group_by', 'distinct', 'set', 'join', 'transfer'];
+
+/**
+ * Every request carries these. A profile could otherwise hide rows, or let a query that meets a limit end early and
+ * succeed. An insert would then be acknowledged with none of its rows stored. All values are the server's defaults,
+ * which even a read-only user may ask for.
+ */
+const NO_PARTIAL_RESULTS = {
+  ...Object.fromEntries(LIMITS.map((limit) => [`${limit}_overflow_mode`, 'throw'])),
+  read_overflow_mode_leaf: 'throw',
+  timeout_overflow_mode_leaf: 'throw',
+  limit: '0',
+  offset: '0',
+  use_query_cache: 0,
+  skip_unavailable_shards: 0,
+  do_not_merge_across_partitions_select_final: 0,
+} as const;
 
 interface Request extends RequestData {
   settings?: ClickHouseSettings;
@@ -41,20 +67,33 @@ export class ClickHouseServer {
   private readonly settings: ClickHouseSettings;
   private knownFacts: ServerFacts | undefined;
 
+  /** Does not connect yet. An option takes precedence over a URL parameter, and that over the rest of the URL. */
   constructor(
     options: ServerOptions & { compression?: string; timezone?: string },
     context: PluginContext,
     private readonly role: Role,
   ) {
-    const { client, address, database } = createHttpClient(options, context, role);
-    this.client = client;
-    this.address = address;
-    this.database = database;
+    const { url, username, password } = parseServerUrl(options.url, URL)!;
+    const { hostname, port, protocol, pathname, searchParams: parameters } = url;
+    this.client = createClient({
+      url: url.origin,
+      username:
+        options.username ?? parameters.get('user') ?? parameters.get('username') ?? (username || 'default'),
+      password: options.password ?? parameters.get('password') ?? password,
+      application: 'tidemark',
+      ...tlsConfig(options, url, context.directory, role),
+      request_timeout: context.timeout,
+      max_open_connections: 256,
+      log: { level: ClickHouseLogLevel.OFF },
+    });
+    const path = decodeURIComponent(pathname.replaceAll('/', ''));
+    this.address = `${hostname}:${port || (protocol === 'https:' ? 443 : 80)}`;
+    this.database = options.database ?? parameters.get('database') ?? (path || 'default');
     this.timeout = context.timeout;
     this.compresses = options.compression === 'gzip';
     // A reader's queries hold the user's own SQL, which relies on the default database and time zone.
     const { timezone } = options;
-    const session = { database, ...(timezone && { session_timezone: timezone }) };
+    const session = { database: this.database, ...(timezone && { session_timezone: timezone }) };
     this.settings = { ...NO_PARTIAL_RESULTS, ...(role === 'reader' && session) };
   }
 
@@ -62,9 +101,8 @@ export class ClickHouseServer {
   async facts(): Promise<ServerFacts> {
     if (this.knownFacts) return this.knownFacts;
     const probe = `SELECT toString(fromUnixTimestamp64Milli(${YEAR_0}, 'UTC')) LIKE '0000-%' AS wide FORMAT TSV`;
-    const answer = (await this.send(probe, { timeout: Math.min(CONNECT_TIMEOUT, this.timeout) }))
-      .toString()
-      .trim();
+    const reply = await this.send(probe, { timeout: Math.min(CONNECT_TIMEOUT, this.timeout) });
+    const answer = reply.toString().trim();
     if (!/^[01]$/.test(answer)) {
       throw SyncError.refused(
         `The server at ${this.address} is not ClickHouse's HTTP interface.`,
@@ -87,6 +125,14 @@ export class ClickHouseServer {
     if ((request.body ?? request.table) && /^INSERT\b/.test(query) && reply.toString().trim())
       throw classify(parseError(reply.toString()), this.address, this.role);
     return reply;
+  }
+
+  /** Like `send`, for a statement that lists keys or columns. It may be of any length, so the limits are raised. */
+  sendLong(statement: string, settings: ClickHouseSettings = {}): Promise<Buffer> {
+    const bytes = Buffer.byteLength(statement);
+    const room = String(10 * bytes);
+    const limits = { max_query_size: room, max_ast_elements: room, max_expanded_ast_elements: room };
+    return this.send(statement, { settings: { ...(bytes > SHORT_BYTES && limits), ...settings } });
   }
 
   /** Yields a reply of any size. If the query fails midway, this throws, but the last chunks may hold the error's text. */
@@ -141,11 +187,8 @@ export class ClickHouseServer {
         timer.refresh();
       }
     } catch (error) {
-      throw classify(
-        deadline.signal.aborted ? new Error(`no reply within ${timeout / 1000} s`) : error,
-        this.address,
-        this.role,
-      );
+      const cause = deadline.signal.aborted ? new Error(`no reply within ${timeout / 1000} s`) : error;
+      throw classify(cause, this.address, this.role);
     } finally {
       clearTimeout(timer);
     }

@@ -27,12 +27,8 @@ function decimal128(units: bigint, scale: number): Decimal128 {
 
 function decimal(size: number, signed: boolean, precision: number, scale: number): ColumnReader {
   const value = precision <= DECIMAL128_DIGITS ? decimal128 : formatUnits;
-  return {
-    type: 'decimal',
-    precision,
-    scale,
-    decode: (input) => value(input.bigInteger(size, signed), scale),
-  };
+  const decode: Decode = (input) => value(input.bigInteger(size, signed), scale);
+  return { type: 'decimal', precision, scale, decode };
 }
 
 function integer(size: number, signed: boolean): ColumnReader {
@@ -60,11 +56,8 @@ function dateTime(size: number, scale: number): ColumnReader {
 const textOrBytes = (bytes: Buffer): unknown => (isUtf8(bytes) ? bytes.toString() : bytes);
 
 function ipv6(input: Input): string {
-  const address = input
-    .slice(16)
-    .toString('hex')
-    .replace(/.{4}(?=.)/g, '$&:');
-  return new SocketAddress({ address, family: 'ipv6' }).address;
+  const hex = input.slice(16).toString('hex');
+  return new SocketAddress({ address: hex.replace(/.{4}(?=.)/g, '$&:'), family: 'ipv6' }).address;
 }
 
 /** A map becomes a document. If a key repeats or cannot be a field name, it becomes an array of pairs. */
@@ -98,12 +91,8 @@ export function columnReader(type: ColumnType): ColumnReader {
     case 'bool':
       return { type: 'boolean', decode: (input) => input.integer(1, false) !== 0 };
     case 'date': {
-      const { size } = type;
-      return {
-        type: 'date',
-        decode: (input) =>
-          new Date(input.integer(size, size === 4) * MILLISECONDS_PER_DAY).toISOString().slice(0, -14),
-      };
+      const time = (input: Input): number => input.integer(type.size, type.size === 4) * MILLISECONDS_PER_DAY;
+      return { type: 'date', decode: (input) => new Date(time(input)).toISOString().slice(0, -14) };
     }
     case 'dateTime':
       return dateTime(type.size, type.precision);

@@ -2,8 +2,7 @@ import { type Reader, type ReaderPlugin, type StreamInfo, SyncError } from '../.
 import { matchNames } from '../../common/read/streams.js';
 import { describeSelection } from '../../common/read/table-options.js';
 import { ClickHouseServer } from '../client/server.js';
-import { instanceOf } from '../sql/catalog.js';
-import { displayName } from '../sql/quote.js';
+import { endpointOf } from '../sql/catalog.js';
 import { type Options, optionsSchema } from './options.js';
 import { type Range, rangeConditions, split } from './range.js';
 import { findRepeatedKey, lookup, read, sample } from './read.js';
@@ -18,11 +17,9 @@ async function describe(server: ClickHouseServer, options: Options, name: string
   if (options.where) await server.send(`DESCRIBE (SELECT 1 ${fromWhere(relation)})`);
   return {
     name,
-    source: {
-      address: server.address,
-      name: table ? displayName(table) : `the query ${name} in ${server.database}`,
-      instance: table ? instanceOf(table) : null,
-    },
+    source: table
+      ? endpointOf(server, table)
+      : { address: server.address, name: `the query ${name} in ${server.database}`, instance: null },
     ...describeSelection(options),
     projection: options.columns && JSON.stringify(options.columns),
     key: key.map(({ field }) => field.name),
@@ -45,9 +42,8 @@ async function describe(server: ClickHouseServer, options: Options, name: string
 /** A permanent error while a stream is described comes from the job's own SQL. */
 function throwAsRefusal(thrown: unknown): never {
   const error = SyncError.from(thrown);
-  throw error.kind === 'permanent'
-    ? SyncError.refused(error.message, 'Check `query`, `columns` and `where`.')
-    : error;
+  if (error.kind !== 'permanent') throw error;
+  throw SyncError.refused(error.message, 'Check `query`, `columns` and `where`.');
 }
 
 export const reader: ReaderPlugin<Options> = {
@@ -79,10 +75,8 @@ export const reader: ReaderPlugin<Options> = {
       async explain(stream, { range }) {
         const relation = await open(stream);
         const rows = fromWhere(relation, ...rangeConditions(relation, range as Range));
-        return {
-          query: `SELECT ${sqlList(relation.schema)} ${rows}${orderBy(relation)}`,
-          index: relation.table?.sortingKey || null,
-        };
+        const query = `SELECT ${sqlList(relation.schema)} ${rows}${orderBy(relation)}`;
+        return { query, index: relation.table?.sortingKey || null };
       },
       close: () => server.close(),
     };

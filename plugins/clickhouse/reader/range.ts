@@ -1,5 +1,6 @@
 // Splits a stream into ranges of its order, and turns a range into SQL.
 import { Batch, type Json, type Slice, type SplitRequest, type Window } from '../../../src/plugin/index.js';
+import { toBson } from '../../common/read/cursor-value.js';
 import { decodeKey, encodeKey } from '../../common/read/keys.js';
 import {
   countTasks,
@@ -12,7 +13,7 @@ import {
 } from '../../common/read/ranges.js';
 import { orderBy, type Relation, whereClause } from './relation.js';
 import { selectAll } from './select.js';
-import { compareCursor, createTerm, valueSql } from './term.js';
+import { compare, createTerm } from './term.js';
 
 const ROWS_PER_TASK = 2_000_000;
 const SAMPLED_PER_TASK = 100;
@@ -39,23 +40,18 @@ export function toPoint(values: readonly unknown[]): Point {
 
 function comparePoint({ order }: Relation, operator: Operator, point: Point): string {
   const values = Batch.from([decodeKey(point)]).row(0).values as unknown[];
-  return keysetCondition(
-    operator,
-    order
-      .slice(0, values.length)
-      .map((term, at) => (each) => `${term.sql} ${each} ${valueSql(values[at], term)}`),
-  );
+  const comparisons = values
+    .slice(0, order.length)
+    .map((value, at) => (each: Operator) => compare(order[at]!, each, value));
+  return keysetCondition(operator, comparisons);
 }
 
 /** The conditions for the rows of a range, or for those that are left after `position`. */
-export function rangeConditions(
-  relation: Relation,
-  { window, from, before }: Range,
-  position?: Position,
-): string[] {
+export function rangeConditions(relation: Relation, range: Range, position?: Position): string[] {
+  const { window, from, before } = range;
   const cursor = window && relation.term(window.field, 'incremental.cursor');
   return [
-    window && windowConditions(window, (operator, value) => compareCursor(cursor!, operator, value)),
+    window && windowConditions(window, (operator, value) => compare(cursor!, operator, toBson(value))),
     position
       ? comparePoint(relation, position.repeats ? '>=' : '>', position.point)
       : from && comparePoint(relation, '>=', from),
@@ -72,11 +68,8 @@ export async function estimateRows(relation: Relation, conditions: string[] = []
   return Number(row?.[0] ?? 0);
 }
 
-export async function split(
-  relation: Relation,
-  { window, channels }: SplitRequest,
-  batchSize: number,
-): Promise<Slice[]> {
+export async function split(relation: Relation, request: SplitRequest, batchSize: number): Promise<Slice[]> {
+  const { window, channels } = request;
   const { server, order, stored } = relation;
   const conditions = rangeConditions(relation, { window });
   const rows = await estimateRows(relation, conditions);
@@ -84,10 +77,8 @@ export async function split(
 
   let cuts: Point[] = [];
   if (tasks > 1 && order.length > 0 && !isOpenEnded(window)) {
-    const where = whereClause([
-      ...conditions,
-      `rand64() % ${Math.ceil(rows / tasks / SAMPLED_PER_TASK)} = 0`,
-    ]);
+    const isSampled = `rand64() % ${Math.ceil(rows / tasks / SAMPLED_PER_TASK)} = 0`;
+    const where = whereClause([...conditions, isSampled]);
     const sample = await selectAll(server, order, `FROM ${stored} ${where}${orderBy(relation)}`);
     cuts = cutAtQuantiles(sample.length, tasks, (index) => toPoint(sample[index]!));
   }

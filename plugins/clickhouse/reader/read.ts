@@ -7,13 +7,14 @@ import { DuplicateKeyCheck } from '../../common/read/keys.js';
 import { estimateRows, type Position, type Range, rangeConditions, toPoint } from './range.js';
 import { fromWhere, orderBy, type Relation, selectedTerms } from './relation.js';
 import { type Row, select, selectAll } from './select.js';
-import { sqlList, type Term, valueSql } from './term.js';
+import { compare, sqlList, type Term } from './term.js';
 
 /** A batch may grow to this many times its size in order to end where the value of the order changes. */
 const MOST_FILL = 2;
 const SAMPLE_ROWS = 1000;
-/** The most for one query. Both are well within the server's limits on its text and its syntax tree. */
-const LOOKUP_LIMIT = { values: 1000, characters: 100_000 };
+/** The most for one lookup. Both are well within the server's limits on a query's text and its syntax tree. */
+const MAX_VALUES = 1000;
+const MAX_CHARACTERS = 100_000;
 
 function toDocument(fields: readonly Term[], row: Row): Uint8Array {
   return Batch.encode(new Map(fields.map(({ field }, index) => [field.name, row[index]])));
@@ -35,11 +36,8 @@ export async function* read(
   const fields = selectedTerms(relation, request);
   const terms = [...new Set([...fields, ...order])];
   const [orderOf, keyOf] = [picker(terms, order), picker(terms, key)];
-  const conditions = rangeConditions(
-    relation,
-    request.range as Range,
-    request.position as Position | undefined,
-  );
+  const { range, position: resumeAfter } = request;
+  const conditions = rangeConditions(relation, range as Range, resumeAfter as Position | undefined);
   const builder = new BatchBuilder(batchSize, request.batchLimit);
   // The rows of one batch share a version, so the writer could not tell which of two with one key is the later.
   const keys = new DuplicateKeyCheck(name, 'Give `key` columns that are unique, or remove it.');
@@ -72,7 +70,7 @@ async function fetchBatch({ server }: Relation, fields: Term[], rest: string): P
 export async function* lookup(relation: Relation, keys: Batch, selection: Selection): AsyncGenerator<Batch> {
   const { key } = relation;
   const equals = (term: Term, value: unknown): string =>
-    value === null ? `isNull(${term.sql})` : `${term.sql} = ${valueSql(value, term)}`;
+    value === null ? `isNull(${term.sql})` : compare(term, '=', value);
   const matches = Array.from(
     keys.rows(),
     (row) => `(${key.map((term) => equals(term, row[term.field.name])).join(' AND ')})`,
@@ -81,11 +79,7 @@ export async function* lookup(relation: Relation, keys: Batch, selection: Select
   while (left.length > 0) {
     const some: string[] = [];
     let length = 0;
-    while (
-      left.length > 0 &&
-      length < LOOKUP_LIMIT.characters &&
-      some.length * key.length < LOOKUP_LIMIT.values
-    ) {
+    while (left.length > 0 && length < MAX_CHARACTERS && some.length * key.length < MAX_VALUES) {
       length += left.at(-1)!.length;
       some.push(left.pop()!);
     }

@@ -3,10 +3,18 @@ import { type Selection, SyncError } from '../../../src/plugin/index.js';
 import { missingStream, suggestName } from '../../common/read/streams.js';
 import { columnName, distinct } from '../../common/read/table-options.js';
 import type { ClickHouseServer } from '../client/server.js';
-import { columnNamed, deduplicates, readTable, storageOf, type Table } from '../sql/catalog.js';
+import {
+  type Column,
+  columnNamed,
+  deduplicates,
+  namesOf,
+  readTable,
+  storageOf,
+  type Table,
+} from '../sql/catalog.js';
+import { DELETED, VERSION } from '../sql/column-names.js';
 import { splitList } from '../sql/expression.js';
 import { identifier, literal, qualified } from '../sql/quote.js';
-import { DELETED, VERSION } from '../sql/column-names.js';
 import type { Options } from './options.js';
 import { createTerm, isOrdered, sqlList, type Term } from './term.js';
 
@@ -36,17 +44,12 @@ const MERGING = /(Replacing|Summing|Aggregating|Coalescing|Collapsing)MergeTree$
 /** With FINAL, these engines have one row for each sorting key. */
 const UNIQUE = /(Replacing|Summing|Aggregating|Coalescing)MergeTree$/;
 
-interface Described {
-  name: string;
-  type: string;
-}
+type Described = Pick<Column, 'name' | 'type'>;
 
 /** Leaves out the inner tables of materialized views. */
 export async function listTables(server: ClickHouseServer): Promise<string[]> {
-  const rows = await server.rows<{ name: string }>(
-    `SELECT name FROM system.tables WHERE database = ${literal(server.database)} AND name NOT LIKE '.inner%' ORDER BY name`,
-  );
-  return rows.map(({ name }) => name);
+  const query = `SELECT name FROM system.tables WHERE database = ${literal(server.database)} AND name NOT LIKE '.inner%' ORDER BY name`;
+  return namesOf(await server.rows<{ name: string }>(query));
 }
 
 async function describeExpressions(
@@ -79,9 +82,8 @@ function orderedPrefix(terms: Term[]): Term[] {
 /** The columns of SELECT *, without the version and the tombstone flag that Tidemark's writer adds. */
 function defaultColumns(table: Table, isFinal: boolean): string[] {
   const own = isFinal && deduplicates(table) ? [VERSION, DELETED] : [];
-  return table.columns
-    .filter(({ name, defaultKind }) => ['', 'DEFAULT'].includes(defaultKind) && !own.includes(name))
-    .map(({ name }) => name);
+  const selected = table.columns.filter(({ defaultKind }) => ['', 'DEFAULT'].includes(defaultKind));
+  return namesOf(selected).filter((name) => !own.includes(name));
 }
 
 export async function openRelation(
@@ -109,8 +111,7 @@ export async function openRelation(
   const engine = table && options.final ? storageOf(table).engine : '';
   const isFinal = MERGING.test(engine);
   const names =
-    options.columns?.map(columnName) ??
-    (table ? defaultColumns(table, isFinal) : columns.map(({ field }) => field.name));
+    options.columns?.map(columnName) ?? (table ? defaultColumns(table, isFinal) : namesOf(described));
   if (!distinct(names))
     throw SyncError.refused(`Two columns of ${name} have the same name.`, 'Give each its own with AS.');
 

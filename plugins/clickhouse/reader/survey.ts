@@ -7,7 +7,7 @@ import {
 } from '../../../src/plugin/index.js';
 import { DECIMAL128_DIGITS } from '../../common/bson/decimal.js';
 import { BsonView, Walker } from '../../common/bson/view.js';
-import { cursorValue } from '../../common/read/cursor-value.js';
+import { cursorValue, toBson } from '../../common/read/cursor-value.js';
 import {
   type CursorForm,
   type CursorLimits,
@@ -15,14 +15,14 @@ import {
   surveyCursor,
   timeCursorForm,
 } from '../../common/read/survey.js';
+import { isNumber } from '../sql/types.js';
 import type { Relation } from './relation.js';
 import { selectAll } from './select.js';
-import { compareCursor, createTerm, type Term } from './term.js';
+import { compare, createTerm, type Term } from './term.js';
 
 /** Undefined if the term's values would not sort in a batch as they do on the server. */
 function cursorForm({ type, field, unsupportedType }: Term): CursorForm | undefined {
-  if (['integer', 'decimal', 'float'].includes(type.kind))
-    return (field.precision ?? 0) <= DECIMAL128_DIGITS ? { type: 'number' } : undefined;
+  if (isNumber(type)) return (field.precision ?? 0) <= DECIMAL128_DIGITS ? { type: 'number' } : undefined;
   const isText = type.kind === 'string' && field.type === 'string' && !unsupportedType;
   return isText ? { type: 'string' } : timeCursorForm(field);
 }
@@ -38,9 +38,9 @@ async function fetchStats(
   const isUsable = [
     isFilled,
     ...(term.type.kind === 'float' ? [`isFinite(${term.sql})`] : []),
-    ...(ceiling === undefined ? [] : [compareCursor(term, '<=', ceiling)]),
+    ...(ceiling === undefined ? [] : [compare(term, '<=', toBson(ceiling))]),
   ].join(' AND ');
-  const isAhead = future === undefined ? '0' : compareCursor(term, '>', future);
+  const isAhead = future === undefined ? '0' : compare(term, '>', toBson(future));
   const count = (condition: string): Term =>
     createTerm('count', `toInt64(countIf(ifNull(${condition}, 0)))`, 'Int64');
   const terms = [

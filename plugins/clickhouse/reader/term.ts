@@ -1,13 +1,19 @@
 import { Binary } from 'bson';
-import type { CursorValue, Field } from '../../../src/plugin/index.js';
-import { parseExact } from '../../common/convert/exact-number.js';
-import { formatTime, toInstant } from '../../common/time/times.js';
+import type { Field } from '../../../src/plugin/index.js';
 import { formatValue } from '../../common/bson/value-text.js';
-import { toBson } from '../../common/read/cursor-value.js';
+import { parseExact } from '../../common/convert/exact-number.js';
 import type { Operator } from '../../common/read/ranges.js';
-import { type ColumnType, parseType, typeProblem } from '../sql/types.js';
+import { formatTime, toInstant } from '../../common/time/times.js';
 import { literal } from '../sql/quote.js';
-import { type Decode, columnReader } from './decode.js';
+import {
+  type ColumnType,
+  isComposite,
+  isNumber,
+  parseType,
+  typeProblem,
+  withoutNullable,
+} from '../sql/types.js';
+import { columnReader, type Decode } from './decode.js';
 
 /** A column or an expression that a query can select. */
 export interface Term {
@@ -20,7 +26,14 @@ export interface Term {
   unsupportedType?: string;
 }
 
-const UNORDERED: ColumnType['kind'][] = ['float', 'json', 'array', 'map', 'tuple'];
+/** The functions that turn text into a value of each type. */
+const PARSERS: Partial<Record<ColumnType['kind'], string>> = {
+  float: 'toFloat64OrNull',
+  date: 'toDate32OrNull',
+  uuid: 'toUUIDOrNull',
+  ipv4: 'toIPv4OrNull',
+  ipv6: 'toIPv6OrNull',
+};
 
 export function createTerm(name: string, sql: string, typeName: string): Term {
   const isJson = /^(Nullable\()?JSON\b/.test(typeName);
@@ -34,17 +47,12 @@ export function createTerm(name: string, sql: string, typeName: string): Term {
   const type = parseType(typeName);
   const { decode, ...field } = columnReader(type);
   const required = type.kind !== 'nullable';
-  return {
-    sql,
-    type: type.kind === 'nullable' ? type.inner : type,
-    field: { name, ...field, required },
-    decode,
-  };
+  return { sql, type: withoutNullable(type), field: { name, ...field, required }, decode };
 }
 
 /** Whether `<` agrees with ORDER BY on all values of the term. It does not on a null or a NaN. */
 export function isOrdered({ type, field }: Term): boolean {
-  return field.required === true && !UNORDERED.includes(type.kind);
+  return field.required === true && type.kind !== 'float' && type.kind !== 'json' && !isComposite(type);
 }
 
 function numberSql(text: string): string {
@@ -60,39 +68,26 @@ function numberSql(text: string): string {
 }
 
 /** Formats a value as SQL that compares exactly with the term. A value that the term cannot equal becomes NULL. */
-export function valueSql(value: unknown, { type }: Term): string {
+function valueSql(value: unknown, type: ColumnType): string {
   const text = formatValue(value);
   if (text === null) return 'NULL';
-  switch (type.kind) {
-    case 'integer':
-    case 'decimal':
-      return numberSql(text);
-    case 'float':
-      return `toFloat64OrNull(${literal(text)})`;
-    case 'bool':
-      return String(text === 'true');
-    case 'date':
-      return `toDate32OrNull(${literal(text)})`;
-    case 'dateTime': {
-      const instant = toInstant(text);
-      if (!instant) return 'NULL';
-      const digits = Math.max(instant.fraction.length, type.precision);
-      return `toDateTime64('${formatTime(instant, 'yyyy-MM-dd HH:mm:ss[.S]')}', ${digits}, 'UTC')`;
-    }
-    case 'enum':
-      return String(type.values.find(([name]) => name === text)?.[1] ?? 'NULL');
-    case 'uuid':
-      return `toUUIDOrNull(${literal(text)})`;
-    case 'ipv4':
-    case 'ipv6':
-      return `toIPv${type.kind.at(-1)!}OrNull(${literal(text)})`;
-    default:
-      return value instanceof Binary ? `unhex('${value.toString('hex')}')` : literal(text);
+  const parser = PARSERS[type.kind];
+  if (parser) return `${parser}(${literal(text)})`;
+  if (isNumber(type)) return numberSql(text);
+  if (type.kind === 'bool') return String(text === 'true');
+  if (type.kind === 'enum') return String(type.values.find(([name]) => name === text)?.[1] ?? 'NULL');
+  if (type.kind === 'dateTime') {
+    const instant = toInstant(text);
+    if (!instant) return 'NULL';
+    const digits = Math.max(instant.fraction.length, type.precision);
+    return `toDateTime64('${formatTime(instant, 'yyyy-MM-dd HH:mm:ss[.S]')}', ${digits}, 'UTC')`;
   }
+  return value instanceof Binary ? `unhex('${value.toString('hex')}')` : literal(text);
 }
 
-export function compareCursor(term: Term, operator: Operator, value: CursorValue): string {
-  return `${term.sql} ${operator} ${valueSql(toBson(value), term)}`;
+/** The SQL condition that compares a term with a BSON value. */
+export function compare({ sql, type }: Term, operator: Operator | '=', value: unknown): string {
+  return `${sql} ${operator} ${valueSql(value, type)}`;
 }
 
 export function sqlList(terms: readonly Term[]): string {

@@ -22,7 +22,6 @@ export interface Column {
   /** What Tidemark has stored in the comment. */
   metadata?: ColumnMetadata;
   inSortingKey: boolean;
-  inPartitionKey: boolean;
 }
 
 export interface Table extends TableName {
@@ -48,15 +47,7 @@ export interface Table extends TableName {
 }
 
 export function newColumn(name: string, type: string, metadata?: ColumnMetadata): Column {
-  return {
-    name,
-    type,
-    metadata,
-    defaultKind: '',
-    defaultExpression: '',
-    inSortingKey: false,
-    inPartitionKey: false,
-  };
+  return { name, type, metadata, defaultKind: '', defaultExpression: '', inSortingKey: false };
 }
 
 export function namesOf(columns: readonly { name: string }[]): string[] {
@@ -98,16 +89,8 @@ export function deduplicates(table: Table): boolean {
   return storageOf(table).engine.includes('Replacing');
 }
 
-export async function hasDatabase(server: ClickHouseServer, { database }: TableName): Promise<boolean> {
-  return (await server.rows(`SELECT 1 FROM system.databases WHERE name = ${literal(database)}`)).length > 0;
-}
-
 /** CHECK GRANT came with ClickHouse 24.10. On an older server the answer is yes, and a missing grant fails the later statement. */
-export async function isGranted(
-  server: ClickHouseServer,
-  privilege: string,
-  table: TableName,
-): Promise<boolean> {
+export async function isGranted(server: ClickHouseServer, privilege: string, table: Table): Promise<boolean> {
   try {
     return (await server.send(`CHECK GRANT ${privilege} ON ${qualified(table)}`)).toString().trim() !== '0';
   } catch (error) {
@@ -136,24 +119,18 @@ export function ignoreUnlessTransient(error: unknown): undefined {
 }
 
 /** Reads what stands behind a Distributed table, as far as the user may query the cluster. */
-async function readShards(
-  server: ClickHouseServer,
-  table: Omit<Table, 'columns'>,
-): Promise<Pick<Table, 'local' | 'hasOneShard'>> {
+async function withShards(server: ClickHouseServer, table: Table): Promise<Table> {
   const [, cluster, database, name] =
     /^Distributed\('([^']*)', '([^']*)', '([^']*)'/.exec(table.definition) ?? [];
-  if (cluster === undefined || !name) return {};
-  const local = { database: database === '' ? table.database : database!, name };
-  const isSelf = local.database === table.database && local.name === table.name;
+  if (cluster === undefined || !name) return table;
+  const localName = { database: database === '' ? table.database : database!, name };
+  const isSelf = qualified(localName) === qualified(table);
   const shards = await server
     .rows(`SELECT DISTINCT shard_num FROM system.clusters WHERE cluster = ${literal(cluster)}`)
     .catch(ignoreUnlessTransient);
-  return {
-    hasOneShard: shards?.length === 1,
-    local:
-      (isSelf ? undefined : await readTable(server, local)) ??
-      (await readTable(server, local, cluster).catch(ignoreUnlessTransient)),
-  };
+  let local = isSelf ? undefined : await readTable(server, localName);
+  local ??= await readTable(server, localName, cluster).catch(ignoreUnlessTransient);
+  return { ...table, local, hasOneShard: shards?.length === 1 };
 }
 
 export async function readTable(
@@ -161,7 +138,7 @@ export async function readTable(
   name: TableName,
   cluster?: string,
 ): Promise<Table | undefined> {
-  const [[table], columns] = await Promise.all([
+  const [[row], columnRows] = await Promise.all([
     server.rows<Omit<Table, 'columns'>>(
       `SELECT database, name, nullIf(uuid, toUUID('00000000-0000-0000-0000-000000000000')) AS uuid, engine,
          engine_full AS definition, sorting_key AS sortingKey, comment,
@@ -171,16 +148,12 @@ export async function readTable(
     ),
     server.rows<Column & { comment: string }>(
       `SELECT name, type, default_kind AS defaultKind, default_expression AS defaultExpression, comment,
-         toBool(is_in_sorting_key) AS inSortingKey, toBool(is_in_partition_key) AS inPartitionKey
+         toBool(is_in_sorting_key) AS inSortingKey
        ${catalogRows('columns', name, cluster)} ORDER BY position`,
     ),
   ]);
-  if (!table || columns.length === 0) return undefined;
-  return {
-    ...table,
-    cluster,
-    metadata: parseTableMetadata(table.comment),
-    columns: columns.map((column) => ({ ...column, metadata: parseColumnMetadata(column.comment) })),
-    ...(cluster === undefined && (await readShards(server, table))),
-  };
+  if (!row || columnRows.length === 0) return undefined;
+  const columns = columnRows.map((column) => ({ ...column, metadata: parseColumnMetadata(column.comment) }));
+  const table = { ...row, cluster, columns, metadata: parseTableMetadata(row.comment) };
+  return cluster === undefined ? withShards(server, table) : table;
 }

@@ -1,15 +1,15 @@
 // The names of Tidemark's own columns, and the names that a field's column may have.
+import { SOURCE } from '../../common/write/shared-tables.js';
 
 export const VERSION = '_version';
 export const DELETED = '_deleted';
 /** Holds, as JSON, the values that no other column takes. */
 export const EXTRA = '_extra';
-/** Holds the label of the stream that wrote a row, in a table that several streams share. */
-export const SOURCE = '_source';
 /** Stands for `_source` in the sorting key of a table that a second stream has joined. It is empty in the first one's rows. */
 export const SOURCE_KEY = '_source_key';
 /** Holds the key's BSON type, so that 1 and "1" stay two rows. */
 export const KEY_TYPE = '_id_type';
+/** `_source` holds the label of the stream that wrote a row, in a table that several streams share. */
 export const OWN_COLUMNS: readonly string[] = [VERSION, DELETED, EXTRA, SOURCE, SOURCE_KEY, KEY_TYPE];
 
 /** The type of `_source`, `_source_key` and `_id_type`. */

@@ -44,6 +44,7 @@ const writers = z.object({
   rows: z.record(z.string(), origin).default({}),
 });
 
+type Writers = z.output<typeof writers>;
 export type Origin = z.output<typeof origin>;
 export type TableMetadata = z.output<typeof tableMetadata>;
 export type ColumnMetadata = z.output<typeof columnMetadata>;
@@ -53,11 +54,7 @@ export function formatMetadata(metadata: TableMetadata | ColumnMetadata | { view
 }
 
 /** Returns undefined if the comment lacks the prefix, or if someone has edited it and it no longer fits the schema. */
-export function parseComment<Value>(
-  comment: string,
-  prefix: string,
-  schema: z.ZodType<Value>,
-): Value | undefined {
+export function parseComment<T>(comment: string, prefix: string, schema: z.ZodType<T>): T | undefined {
   try {
     return comment.startsWith(prefix) ? schema.parse(JSON.parse(comment.slice(prefix.length))) : undefined;
   } catch {
@@ -78,9 +75,7 @@ export function listsWriters({ comment = '' }: { comment?: string }): boolean {
 }
 
 /** The result is empty if the table has no valid list of its own. The next run then writes one. */
-export function parseWriters(
-  table: TableName & { columns: { comment?: string }[] },
-): z.output<typeof writers> {
+export function parseWriters(table: TableName & { columns: { comment?: string }[] }): Writers {
   const [, text = ''] = table.columns.find(listsWriters)?.comment?.split(WRITERS_PREFIX) ?? [];
   const parsed = parseComment(text, '', writers);
   return parsed?.table === displayName(table) ? parsed : { table: displayName(table), sources: {}, rows: {} };

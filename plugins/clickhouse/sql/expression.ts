@@ -1,4 +1,4 @@
-// What can be learned about a SQL expression without parsing it.
+// What can be learned about SQL without parsing it: an expression, a list, or a table's definition.
 import { splitAtCommas } from '../../../src/plugin/index.js';
 import { tokenize } from './lexer.js';
 
@@ -26,4 +26,44 @@ export function splitList(list: string): string[] {
 /** Like `splitList`, but also opens the parentheses around each item, which the server may keep. */
 export function flattenList(list: string): string[] {
   return splitList(list).flatMap((item) => (item === list ? item : flattenList(item)));
+}
+
+/** SQL for a time as ISO 8601 text in UTC, with `scale` digits of a second. */
+export function isoTimeSql(time: string, scale: number): string {
+  return `concat(replaceOne(toString(toDateTime64(${time}, ${scale}, 'UTC')), ' ', 'T'), 'Z')`;
+}
+
+/** The clauses of a table's definition, which follow its engine and the engine's arguments. */
+const CLAUSES = ['PARTITION BY', 'PRIMARY KEY', 'ORDER BY', 'SAMPLE BY', 'TTL', 'SETTINGS'] as const;
+
+/** Splits SQL at the `keywords` that stand outside all brackets. The text before the first one has the key "". */
+export function splitAtKeywords<Keyword extends string>(
+  sql: string,
+  keywords: readonly Keyword[],
+): Partial<Record<Keyword | '', string>> {
+  const starts: [keyword: Keyword | '', offset: number][] = [['', 0]];
+  let depth = 0;
+  let offset = 0;
+  for (const { source } of tokenize(sql)) {
+    if (source === '(' || source === '[') depth++;
+    else if (source === ')' || source === ']') depth--;
+    const keyword = depth === 0 ? keywords.find((each) => sql.startsWith(`${each} `, offset)) : undefined;
+    if (keyword) starts.push([keyword, offset]);
+    offset += source.length;
+  }
+  const parts: Partial<Record<Keyword | '', string>> = {};
+  starts.forEach(([keyword, start], index) => {
+    parts[keyword] ??= sql.slice(start + keyword.length, starts[index + 1]?.[1]).trim();
+  });
+  return parts;
+}
+
+export function clauseOf(definition: string, clause: (typeof CLAUSES)[number]): string | undefined {
+  return splitAtKeywords(definition, CLAUSES)[clause];
+}
+
+/** The engine's arguments that are not strings. That leaves out the path of a replicated table, and the names in a Distributed one. */
+export function engineArguments(definition: string): string[] {
+  const [, list] = /\((.+)\)$/s.exec(splitAtKeywords(definition, CLAUSES)['']!) ?? [];
+  return list === undefined ? [] : splitList(list).filter((item) => !item.startsWith("'"));
 }

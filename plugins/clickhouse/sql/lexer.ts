@@ -1,4 +1,4 @@
-import { createLexer } from '../../common/sql-text/lexer.js';
+import { createLexer, type Token } from '../../common/sql-text/lexer.js';
 
 export const lexer = createLexer({
   blank: /\s+|(?:--|\/\/|#[ !])[^\n]*/,
@@ -9,3 +9,8 @@ export const lexer = createLexer({
 });
 
 export const { tokenize, significantTokens, trimStatement, hasSeveralStatements, unquote } = lexer;
+
+/** A token's text, without the quotes if it is a quoted name. */
+export function plainName({ kind, source }: Token): string {
+  return kind === 'quoted' ? unquote(source) : source;
+}

@@ -13,6 +13,10 @@ export function identifier(name: string): string {
   return quoted(name, '`');
 }
 
+export function identifierList(names: readonly string[]): string {
+  return names.map(identifier).join(', ');
+}
+
 export function literal(value: string | number): string {
   return typeof value === 'number' ? String(value) : quoted(value, "'");
 }

@@ -16,7 +16,7 @@ export type ColumnType =
 class UnsupportedType extends Error {}
 
 const MAX_DEPTH = 32;
-const TOKEN = /\s*('(?:[^'\\]|\\.|'')*'|`(?:[^`\\]|\\.)*`|-?\d+|[A-Za-z_][\w.]*|[(),=])\s*/suy;
+const TOKEN = /\s*('(?:[^'\\]|\\.|'')*'|`(?:[^`\\]|\\.)*`|-?\d+|[A-Za-z_][\w.]*|[(),=])\s*/gsuy;
 const ESCAPES: Record<string, string> = { n: '\n', t: '\t', r: '\r', b: '\b', f: '\f', 0: '\0' };
 const PLAIN: Record<string, ColumnType> = {
   Bool: { kind: 'bool' },
@@ -29,12 +29,7 @@ const PLAIN: Record<string, ColumnType> = {
   Date: { kind: 'date', size: 2 },
   Date32: { kind: 'date', size: 4 },
 };
-const DECIMAL_PRECISIONS: Record<string, number> = {
-  Decimal32: 9,
-  Decimal64: 18,
-  Decimal128: 38,
-  Decimal256: 76,
-};
+const DECIMAL_PRECISIONS: Record<string, number> = { 32: 9, 64: 18, 128: 38, 256: 76 };
 
 /** A word with what follows it: `Decimal(9, 2)`, `city String`, or `'paid' = 1`. */
 interface TypeNode {
@@ -44,13 +39,9 @@ interface TypeNode {
 }
 
 function tokenize(text: string): string[] {
-  const tokens: string[] = [];
-  for (TOKEN.lastIndex = 0; TOKEN.lastIndex < text.length;) {
-    const match = TOKEN.exec(text);
-    if (!match) throw new UnsupportedType('it is not a type name');
-    tokens.push(match[1]!);
-  }
-  return tokens.reverse();
+  const matches = [...text.matchAll(TOKEN)];
+  if (matches.map(([all]) => all).join('') !== text) throw new UnsupportedType('it is not a type name');
+  return matches.map(([, token]) => token!).reverse();
 }
 
 function parseNode(tokens: string[], depth: number): TypeNode {
@@ -87,10 +78,8 @@ function toType(node: TypeNode | undefined): ColumnType {
   const [, unsigned, bits] = /^(U?)Int(8|16|32|64|128|256)$/.exec(word) ?? [];
   if (bits) return { kind: 'integer', size: Number(bits) / 8, signed: !unsigned };
   if (Object.hasOwn(PLAIN, word)) return PLAIN[word]!;
-  if (Object.hasOwn(DECIMAL_PRECISIONS, word)) {
-    const precision = DECIMAL_PRECISIONS[word]!;
-    return { kind: 'decimal', precision, scale: numberBetween(first, 0, precision) };
-  }
+  const digits = DECIMAL_PRECISIONS[/^Decimal(\d+)$/.exec(word)?.[1] ?? ''];
+  if (digits) return { kind: 'decimal', precision: digits, scale: numberBetween(first, 0, digits) };
 
   switch (word) {
     case 'Decimal': {
@@ -99,13 +88,10 @@ function toType(node: TypeNode | undefined): ColumnType {
     }
     case 'DateTime':
       return { kind: 'dateTime', size: 4, precision: 0, timezone: first && plainText(first.word) };
-    case 'DateTime64':
-      return {
-        kind: 'dateTime',
-        size: 8,
-        precision: numberBetween(first, 0, 9, 3),
-        timezone: second && plainText(second.word),
-      };
+    case 'DateTime64': {
+      const precision = numberBetween(first, 0, 9, 3);
+      return { kind: 'dateTime', size: 8, precision, timezone: second && plainText(second.word) };
+    }
     case 'FixedString':
       return { kind: 'fixedString', size: numberBetween(first, 1, 2 ** 24) };
     case 'Enum':
@@ -183,6 +169,15 @@ export function typeProblem(text: string): string | undefined {
 export function tryParseType(text: string): ColumnType | undefined {
   return typeProblem(text) ? undefined : parseType(text);
 }
+
+export function withoutNullable(type: ColumnType): ColumnType {
+  return type.kind === 'nullable' ? withoutNullable(type.inner) : type;
+}
+
+export const isNumber = ({ kind }: ColumnType): boolean => ['integer', 'decimal', 'float'].includes(kind);
+export const isTime = ({ kind }: ColumnType): boolean => kind === 'date' || kind === 'dateTime';
+export const isText = ({ kind }: ColumnType): boolean => kind === 'string' || kind === 'fixedString';
+export const isComposite = ({ kind }: ColumnType): boolean => ['array', 'map', 'tuple'].includes(kind);
 
 /** Whether the type is JSON, or contains JSON at any depth. */
 export function holdsJson(type: string): boolean {

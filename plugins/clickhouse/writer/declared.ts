@@ -2,11 +2,11 @@
 import { FIELD_TYPES, type FieldType, type Need, type Shape } from '../../../src/plugin/index.js';
 import { fieldsByPosition } from '../../common/write/positions.js';
 import { type Column, hasColumn, isUserTable, isWritable, namesOf, type Table } from '../sql/catalog.js';
+import { chooseColumnName, OWN_COLUMNS } from '../sql/column-names.js';
 import { splitList } from '../sql/expression.js';
 import { unquote } from '../sql/lexer.js';
 import { displayName, type TableName } from '../sql/quote.js';
-import { type ColumnType, parseType } from '../sql/types.js';
-import { chooseColumnName, OWN_COLUMNS } from '../sql/column-names.js';
+import { type ColumnType, isComposite, isNumber, isTime, parseType, withoutNullable } from '../sql/types.js';
 import type { ColumnDeclaration, Options } from './options.js';
 
 export type DeclaredColumns = Map<string, ColumnDeclaration>;
@@ -26,10 +26,9 @@ function positionalColumns({ schema = [], key }: Shape, table: Table | undefined
   if (!table)
     return fields.map((field) => chooseColumnName(field, (name) => name !== field && fields.includes(name)));
   const unlisted = isUserTable(table) ? [] : key.filter((field) => !fields.includes(field));
-  return table.columns
-    .filter((column) => isWritable(column) && !OWN_COLUMNS.includes(column.name))
-    .filter(({ name, metadata }) => !unlisted.includes(metadata?.from?.[0] ?? name))
-    .map(({ name }) => name);
+  const isFilled = ({ name, metadata }: Column): boolean =>
+    !OWN_COLUMNS.includes(name) && !unlisted.includes(metadata?.from?.[0] ?? name);
+  return namesOf(table.columns.filter(isWritable).filter(isFilled));
 }
 
 export function declaredColumns(
@@ -80,24 +79,10 @@ export function absentColumns(table: Table, declared: DeclaredColumns): string[]
 
 /** The field types whose values never fit such a column. */
 function incompatibleTypes(column: ColumnType): FieldType[] | undefined {
-  switch (column.kind) {
-    case 'nullable':
-      return incompatibleTypes(column.inner);
-    case 'integer':
-    case 'decimal':
-    case 'float':
-      return ['bytes', 'uuid'];
-    case 'date':
-    case 'dateTime':
-      return ['boolean', 'bytes', 'uuid'];
-    case 'uuid':
-    case 'array':
-    case 'map':
-    case 'tuple':
-      return ['boolean', 'int32', 'int64', 'uint64', 'double', 'decimal', 'timestamp', 'date', 'time'];
-    default:
-      return undefined;
-  }
+  if (isNumber(column)) return ['bytes', 'uuid'];
+  if (isTime(column)) return ['boolean', 'bytes', 'uuid'];
+  if (column.kind !== 'uuid' && !isComposite(column)) return undefined;
+  return ['boolean', 'int32', 'int64', 'uint64', 'double', 'decimal', 'timestamp', 'date', 'time'];
 }
 
 /** The fields that the declared columns read, for the engine to check against a schema. */
@@ -105,10 +90,8 @@ export function needs(options: Options): Need[] {
   if (options.byPosition) return [];
   return [...byName(options)].map(([name, { from = name, type, onLoss = options.onLoss }]) => {
     const field = [from].flat().join('.');
-    const incompatible =
-      type === undefined || onLoss?.includes('null') ? undefined : incompatibleTypes(parseType(type));
-    return incompatible
-      ? { field, types: FIELD_TYPES.filter((each) => !incompatible.includes(each)) }
-      : { field };
+    const isStrict = type !== undefined && !onLoss?.includes('null');
+    const refused = isStrict && incompatibleTypes(withoutNullable(parseType(type)));
+    return refused ? { field, types: FIELD_TYPES.filter((each) => !refused.includes(each)) } : { field };
   });
 }

@@ -19,7 +19,7 @@ import { SchemaManager } from './schema-manager.js';
 import { applyAlterations, planPreparation, type SchemaChangeRequest } from './schema/alter.js';
 import { formerMappingId, mappingId } from './schema/build-layout.js';
 import { designTable } from './schema/create.js';
-import { createScriptRunner, scriptsFor } from './scripts.js';
+import { createScriptRunner } from './scripts.js';
 import { deleteHazard } from './table/identity.js';
 import { takesTombstones } from './table/versions.js';
 import { tableFor, Target } from './target.js';
@@ -33,43 +33,39 @@ export async function inspect(
   const name = tableFor(options.table, server.database, request.stream.name);
   // `found` is the table as it is now, and `table` is the table as it will be once prepared.
   const found = await readTable(server, name);
-  const target = new Target(options, job, name, request, found);
+  const target = new Target(server, options, job, name, request, found);
   const view = target.view && (await readTable(server, target.view));
   const table = found
     ? applyAlterations(found, await planPreparation(found, target))
     : await designTable(target);
   const rowLabel = target.rowLabel(table);
 
-  const findings = [
-    ...applyRules(TABLE_RULES, { table, target, view }),
-    ...checkOwner(server, table, target),
-  ];
+  const findings = [...applyRules(TABLE_RULES, { table, target, view }), ...checkOwner(table, target)];
   const isUsable = findings.every(({ level }) => level !== 'fatal');
-  const empty = !found || (await isEmpty(server, found, target));
-  const { postSql } = scriptsFor(server, options, request.stream.name);
-  const { retires, ...design } = await checkDesign(server, table, target, { isEmpty: empty, postSql });
+  const empty = !found || (await isEmpty(found, target));
+  const { retires, ...design } = await checkDesign(table, target, empty);
   findings.push(...design.findings);
-  if (found) findings.push(...(await checkTableOptions(server, found, target)));
+  if (found) findings.push(...(await checkTableOptions(found, target)));
   if (found && isUsable) {
-    findings.push(...(await checkFormerLabel(server, { found, prepared: table, isEmpty: empty }, target)));
+    findings.push(...(await checkFormerLabel(found, table, target, empty)));
     if (!empty && !request.knows(endpointOf(server, found), rowLabel))
-      findings.push(...(await checkUnrecordedOwner(server, found, target)));
+      findings.push(...(await checkUnrecordedOwner(found, target)));
   }
   // A run makes these checks only before its first rows, when it still costs nothing to follow the advice.
   if (request.thorough || empty) {
-    findings.push(...(await checkPrivileges(server, table, target, found !== undefined)));
-    if (isUsable) findings.push(...(await checkSample(server, table, target)));
+    findings.push(...(await checkPrivileges(table, target, found !== undefined)));
+    if (isUsable) findings.push(...(await checkSample(table, target)));
   }
   if (retires) findings.push(...checkOtherSources(table, target));
 
-  const schema = new SchemaManager(server, target, table);
+  const schema = new SchemaManager(target, table);
   const statements = [...(await schema.tableStatements(found)), ...schema.viewStatements(view)];
   const storage = storageOf(table);
   const paths = target.fieldColumns(table).flatMap((column) => target.pathsOf(column));
 
   return {
     ...design,
-    ...(found && describeOldRows(server, found, target)),
+    ...(found && describeOldRows(found, target)),
     endpoint: endpointOf(server, table),
     exists: found !== undefined,
     rowLabel,
@@ -90,18 +86,17 @@ export async function inspect(
     expectedFields: expectedFields(table, target),
     statements,
     findings,
-    scriptRunner: createScriptRunner(server, target, table, request.preSql ?? []),
+    scriptRunner: createScriptRunner(target, table, request.preSql ?? []),
     async prepare() {
       const layout = await schema.prepare(statements.length > 0);
       return { layout: layout as unknown as Json, endpoint: endpointOf(server, schema.table) };
     },
     revise: async (change) =>
       (await schema.revise(change as unknown as SchemaChangeRequest)) as unknown as Json,
-    retireOldRows: retires ? (since) => retireOldRows(server, schema.table, target, since) : undefined,
-    hasDoubledKeys: found && retires ? () => hasDoubledKeys(server, found, target) : undefined,
-    greatestVersion: () => fetchGreatestVersion(server, schema.table, target),
-    greatestCursor: async (field, atMost) =>
-      found && fetchGreatestCursor(server, found, target, field, atMost),
-    readBack: async (wanted) => (await import('./verify/read-back.js')).openReadBack(server, target, wanted),
+    retireOldRows: retires ? (since) => retireOldRows(schema.table, target, since) : undefined,
+    hasDoubledKeys: found && retires ? () => hasDoubledKeys(found, target) : undefined,
+    greatestVersion: () => fetchGreatestVersion(schema.table, target),
+    greatestCursor: async (field, atMost) => found && fetchGreatestCursor(found, target, field, atMost),
+    readBack: async (wanted) => (await import('./verify/read-back.js')).openReadBack(target, wanted),
   };
 }

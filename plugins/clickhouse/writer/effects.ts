@@ -30,11 +30,8 @@ const FORMS: Grammar['forms'] = [
 
 const GRAMMAR: Grammar = { lexer, forms: FORMS, separator: / PARALLEL WITH /i, ignoresCase: false };
 
-export function effectsOn(
-  { database, name }: TableName,
-  statement: string,
-  defaultDatabase: string,
-): Effect[] {
-  const table = { name, namespace: database, isInDefaultNamespace: database === defaultDatabase };
-  return matchEffects(GRAMMAR, table, statement);
+export function effectsOn(table: TableName, statement: string, defaultDatabase: string): Effect[] {
+  const { name, database: namespace } = table;
+  const isInDefaultNamespace = namespace === defaultDatabase;
+  return matchEffects(GRAMMAR, { name, namespace, isInDefaultNamespace }, statement);
 }

@@ -40,33 +40,28 @@ export class ExternalTable {
   ): Promise<{ answers: Answer[]; rejections: Rejection[] }> {
     const answers: Answer[] = [];
     const rejections: Rejection[] = [];
-    const send = async (
-      rows: number[],
-      columns: LayoutColumn[],
-      body?: Buffer[],
-    ): Promise<SyncError | undefined> => {
-      const structure = columns.map(({ name, type }) => `${identifier(name)} ${type}`).join(', ');
-      // The bytes are copied, because another call may reuse the encoder's memory while this one waits.
-      const data = Buffer.concat(body ?? this.encoder.encode(batch.select(rows)).body!);
-      const table = { name: EXTERNAL_TABLE, structure, format: this.encoder.format, data };
-      try {
-        // A single thread keeps the rows in their order.
-        const options = { table, settings: { ...this.layout.settings, max_threads: 1, ...settings() } };
-        answers.push({ rows, reply: await this.server.send(query(columns), options) });
-        return undefined;
-      } catch (error) {
-        if (!isAboutRows(error)) throw error;
-        return SyncError.from(error);
-      }
-    };
     for (let start = 0; start < batch.length;) {
       const encoded = this.encoder.encode(batch, { start, bytes: PART_BYTES });
       for (const rejection of encoded.rejections) rejections.push(rejection);
-      for (const { rows, columns } of encoded.groups)
-        await sendOrBisect(rows, {
-          send: (part) => send(part, columns, part === rows ? encoded.body : undefined),
-          reject: (row, error) => rejections.push(rejectionFor(row, error)),
-        });
+      for (const { rows, columns } of encoded.groups) {
+        const structure = columns.map(({ name, type }) => `${identifier(name)} ${type}`).join(', ');
+        const send = async (part: number[]): Promise<SyncError | undefined> => {
+          const body = part === rows ? encoded.body : undefined;
+          // The bytes are copied, because another call may reuse the encoder's memory while this one waits.
+          const data = Buffer.concat(body ?? this.encoder.encode(batch.select(part)).body!);
+          const table = { name: EXTERNAL_TABLE, structure, format: this.encoder.format, data };
+          try {
+            // A single thread keeps the rows in their order.
+            const options = { table, settings: { ...this.layout.settings, max_threads: 1, ...settings() } };
+            answers.push({ rows: part, reply: await this.server.send(query(columns), options) });
+            return undefined;
+          } catch (error) {
+            if (!isAboutRows(error)) throw error;
+            return SyncError.from(error);
+          }
+        };
+        await sendOrBisect(rows, { send, reject: (row, error) => rejections.push(rejectionFor(row, error)) });
+      }
       start = encoded.end;
     }
     return { answers, rejections };

@@ -31,10 +31,8 @@ export class FieldStats {
       this.addDocument(source, at, path);
       return;
     }
-    const inferred =
-      type === Type.Document && this.options.subdocuments === 'json'
-        ? 'document'
-        : inferType(source, type, at);
+    const isJsonType = type === Type.Document && this.options.subdocuments === 'json';
+    const inferred = isJsonType ? 'document' : inferType(source, type, at);
     const id = JSON.stringify(path);
     if (!this.fields.has(id) && this.fields.size < MAX_FIELDS)
       this.fields.set(id, { path, counts: new Map() });
@@ -74,31 +72,21 @@ export function dominantTypes(observed: readonly ObservedType[]): ObservedType[]
   );
 }
 
+/** The BSON types whose inferred type does not depend on the value. */
+const SCALARS: Partial<Record<Type, Scalar>> = {
+  [Type.String]: 'string',
+  [Type.Int32]: 'int',
+  [Type.Double]: 'double',
+  [Type.Date]: 'date',
+  [Type.Bool]: 'bool',
+  [Type.ObjectId]: 'objectId',
+  [Type.Timestamp]: 'timestamp',
+};
+
 export function inferScalar(source: BsonView, type: Type, at: number): Scalar {
-  switch (type) {
-    case Type.String:
-      return 'string';
-    case Type.Int32:
-      return 'int';
-    case Type.Int64:
-      return Number.isSafeInteger(source.int64(at)) ? 'int' : 'long';
-    case Type.Double:
-      return 'double';
-    case Type.Date:
-      return 'date';
-    case Type.Bool:
-      return 'bool';
-    case Type.ObjectId:
-      return 'objectId';
-    case Type.Timestamp:
-      return 'timestamp';
-    case Type.Binary:
-      return source.isUuid(at) ? 'uuid' : 'json';
-    case Type.Decimal128:
-      return decimalScalar(source, at);
-    default:
-      return 'json';
-  }
+  if (type === Type.Int64) return Number.isSafeInteger(source.int64(at)) ? 'int' : 'long';
+  if (type === Type.Binary && source.isUuid(at)) return 'uuid';
+  return type === Type.Decimal128 ? decimalScalar(source, at) : (SCALARS[type] ?? 'json');
 }
 
 function decimalScalar(source: BsonView, at: number): Scalar {

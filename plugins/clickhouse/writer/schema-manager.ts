@@ -1,20 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
-import pLimit from 'p-limit';
 import { formatList, type Json, SyncError } from '../../../src/plugin/index.js';
 import { isForbidden, serverMessage } from '../client/errors.js';
-import type { ClickHouseServer } from '../client/server.js';
-import { querySizeSettings } from '../client/settings.js';
 import {
   type Column,
   hasColumn,
-  hasDatabase,
   ignoreUnlessTransient,
   isGranted,
   readTable,
   type Table,
 } from '../sql/catalog.js';
-import { displayName } from '../sql/quote.js';
 import { EXTRA } from '../sql/column-names.js';
+import { displayName } from '../sql/quote.js';
 import type { Layout } from './layout.js';
 import { recordHiding } from './ownership/hiding.js';
 import { checkOwner, recordOwner } from './ownership/owners.js';
@@ -27,8 +23,9 @@ import {
   schemaChanges,
 } from './schema/alter.js';
 import { buildLayout } from './schema/build-layout.js';
-import { alterTable, createDatabase, createTable, createView, viewColumns } from './schema/ddl.js';
+import { alterTable, createTable, createView, databaseStatements, viewColumns } from './schema/ddl.js';
 import type { Target } from './target.js';
+import pLimit from 'p-limit';
 
 /** Streams may share a table. Two changes planned from one reading of it could undo each other. */
 const oneAtATime = pLimit(1);
@@ -39,7 +36,6 @@ export class SchemaManager {
   private alterRefused: string | undefined;
 
   constructor(
-    private readonly server: ClickHouseServer,
     private readonly target: Target,
     /** Before `prepare`, the table as it will be. Afterwards, the table as it was last read. */
     public table: Table,
@@ -53,10 +49,7 @@ export class SchemaManager {
       const alterations = await planPreparation(found, target);
       return alterations.length > 0 ? [alterTable(found, alterations, cluster)] : [];
     }
-    return [
-      ...(!cluster && (await hasDatabase(this.server, table)) ? [] : [createDatabase(table, cluster)]),
-      createTable(table, cluster),
-    ];
+    return [...(await databaseStatements(target)), createTable(table, cluster)];
   }
 
   /** The statement that would replace the job's view, unless that has the table's columns already. */
@@ -70,10 +63,11 @@ export class SchemaManager {
   /** `hasStatements` is whether the inspection found DDL to run. It is planned again, since another stream may have run it. */
   prepare(hasStatements: boolean): Promise<Layout> {
     return oneAtATime(async () => {
-      const { server, target } = this;
+      const { target } = this;
       const { dryRun } = target.request;
       if (hasStatements && !dryRun) {
-        if (!(await readTable(server, this.table))) await this.run(await this.tableStatements(undefined));
+        if (!(await readTable(target.server, this.table)))
+          await this.run(await this.tableStatements(undefined));
         await this.run(await this.tableStatements(await this.read()));
         await this.refresh();
       }
@@ -110,15 +104,13 @@ export class SchemaManager {
   }
 
   private layout(): Promise<Layout> {
-    return buildLayout(this.server, this.table, this.target, this.alterRefused);
+    return buildLayout(this.table, this.target, this.alterRefused);
   }
 
   /** Another job may have recorded itself since the inspection. */
   private refuseOtherOwner(): void {
-    const { server, table, target } = this;
-    const finding = checkOwner(server, table, target).find(
-      ({ rule }) => !target.request.accept.includes(rule),
-    );
+    const { table, target } = this;
+    const finding = checkOwner(table, target).find(({ rule }) => !target.request.accept.includes(rule));
     if (finding) throw SyncError.refused(finding.message, finding.fix);
   }
 
@@ -127,7 +119,7 @@ export class SchemaManager {
    * on without the comment. `checkUnrecordedOwner` then guards the rows, and only the state records what is hidden.
    */
   private async setComment(plan: () => Column | undefined): Promise<void> {
-    if (!(await isGranted(this.server, 'ALTER COMMENT COLUMN', this.table))) return;
+    if (!(await isGranted(this.target.server, 'ALTER COMMENT COLUMN', this.table))) return;
     this.table = await this.read();
     const column = plan();
     if (column) await this.alter([{ action: 'setComment', column }]).catch(ignoreUnlessTransient);
@@ -152,23 +144,22 @@ export class SchemaManager {
         `${action === 'add' ? 'a new' : 'a wider'} column ${column.name} ${column.type}`,
     );
     const message = `The documents need ${formatList(needs)} in ${displayName(this.table)}, and \`schemaChanges\` is fail.`;
-    return new SyncError('permanent', message, {
-      fix: 'Alter the table, or set `schemaChanges` to add or keep.',
-    });
+    const fix = 'Alter the table, or set `schemaChanges` to add or keep.';
+    return new SyncError('permanent', message, { fix });
   }
 
   /** Reads the table again, and brings the view up to date. */
   private async refresh(): Promise<void> {
     this.table = await this.read();
-    if (this.target.view) await this.run(this.viewStatements(await readTable(this.server, this.target.view)));
+    const { server, view } = this.target;
+    if (view) await this.run(this.viewStatements(await readTable(server, view)));
   }
 
   private async read(): Promise<Table> {
-    const table = await readTable(this.server, this.table);
+    const table = await readTable(this.target.server, this.table);
     if (table) return table;
-    throw new SyncError('permanent', `The table ${displayName(this.table)} is gone.`, {
-      fix: 'Run the job again to see your options.',
-    });
+    const fix = 'Run the job again to see your options.';
+    throw new SyncError('permanent', `The table ${displayName(this.table)} is gone.`, { fix });
   }
 
   private alter(alterations: Alteration[]): Promise<void> {
@@ -176,7 +167,6 @@ export class SchemaManager {
   }
 
   private async run(statements: string[]): Promise<void> {
-    for (const statement of statements)
-      await this.server.send(statement, { settings: querySizeSettings(statement) });
+    for (const statement of statements) await this.target.server.sendLong(statement);
   }
 }

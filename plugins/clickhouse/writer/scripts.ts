@@ -3,23 +3,23 @@ import type { ScriptRunner, Scripts } from '../../../src/plugin/index.js';
 import {
   buildScripts,
   createsTable,
+  type EffectFinder,
   statementId,
   stillRunningError,
   summarizePreSql,
 } from '../../common/write/scripts.js';
-import { TABLE_RULES } from './checks/table-rules.js';
-import { createDatabase, createTable } from './schema/ddl.js';
-import { DESIGN_RULES } from './checks/design-rules.js';
-import { effectsOn } from './effects.js';
 import { errorCode } from '../client/errors.js';
-import type { Options } from './options.js';
 import type { ClickHouseServer } from '../client/server.js';
-import { querySizeSettings } from '../client/settings.js';
-import { qualified } from '../sql/quote.js';
-import { hasDatabase, instanceOf, readTable, type Table } from '../sql/catalog.js';
-import { OPTIONS_DIFFER } from './checks/table-options.js';
-import { type Target, tableFor } from './target.js';
+import { instanceOf, readTable, type Table } from '../sql/catalog.js';
 import { lexer, significantTokens } from '../sql/lexer.js';
+import { qualified } from '../sql/quote.js';
+import { DESIGN_RULES } from './checks/design-rules.js';
+import { OPTIONS_DIFFER } from './checks/table-options.js';
+import { TABLE_RULES } from './checks/table-rules.js';
+import { effectsOn } from './effects.js';
+import type { Options } from './options.js';
+import { createTable, databaseStatements } from './schema/ddl.js';
+import { tableFor, type Target } from './target.js';
 
 const ALREADY_RUNNING = 216;
 
@@ -28,7 +28,7 @@ export function scriptsFor(server: ClickHouseServer, options: Options, stream: s
   return buildScripts(server, lexer, table, options);
 }
 
-async function execute(server: ClickHouseServer, job: string, statement: string): Promise<void> {
+async function execute({ server, job }: Target, statement: string): Promise<void> {
   const [verb, object] = significantTokens(statement).map(({ source }) => source.toUpperCase());
   const settings = {
     // A mutation must have finished before the next statement or the load begins.
@@ -37,39 +37,29 @@ async function execute(server: ClickHouseServer, job: string, statement: string)
     ...(!(verb === 'CREATE' && object === 'DATABASE') && { database: server.database }),
   };
   try {
-    await server.send(statement, {
-      settings,
-      id: `tidemark-${statementId(job, server.database, statement, 32)}`,
-    });
+    const id = `tidemark-${statementId(job, server.database, statement, 32)}`;
+    await server.send(statement, { settings, id });
   } catch (error) {
     throw errorCode(error) === ALREADY_RUNNING ? stillRunningError('ClickHouse', error) : error;
   }
 }
 
 /** `table` is the table as it will be after the destination has been prepared. */
-export function createScriptRunner(
-  server: ClickHouseServer,
-  target: Target,
-  table: Table,
-  preSql: string[],
-): ScriptRunner {
+export function createScriptRunner(target: Target, table: Table, preSql: string[]): ScriptRunner {
+  const { server, options } = target;
   // The rows of a Distributed table are in its local table, so a statement about either one counts.
   const tables = table.local ? [table, table.local] : [table];
+  const findEffects: EffectFinder = (sql) => tables.flatMap((each) => effectsOn(each, sql, server.database));
+  const afterRedefining = [...[...TABLE_RULES, ...DESIGN_RULES].map(({ rule }) => rule), OPTIONS_DIFFER];
   return {
-    ...summarizePreSql(
-      preSql,
-      (statement) => tables.flatMap((each) => effectsOn(each, statement, server.database)),
-      { afterRedefining: [...[...TABLE_RULES, ...DESIGN_RULES].map(({ rule }) => rule), OPTIONS_DIFFER] },
-    ),
+    ...summarizePreSql(preSql, findEffects, { afterRedefining }),
     async prepare() {
       if (await readTable(server, table)) return;
-      const { cluster } = target.options;
-      if (cluster || !(await hasDatabase(server, table))) await server.send(createDatabase(table, cluster));
+      for (const statement of await databaseStatements(target)) await server.send(statement);
       if (createsTable(preSql, (statement) => effectsOn(table, statement, server.database))) return;
-      const create = createTable(table, cluster);
-      await server.send(create, { settings: querySizeSettings(create) });
+      await server.sendLong(createTable(table, options.cluster));
     },
-    execute: (statement) => execute(server, target.job, statement),
+    execute: (statement) => execute(target, statement),
     async instance() {
       const found = await readTable(server, table);
       return found ? (instanceOf(found) ?? '') : null;

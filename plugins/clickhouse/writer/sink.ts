@@ -11,14 +11,14 @@ import {
 import { countConversions } from '../../common/convert/loss.js';
 import { bisect } from '../../common/write/bisect.js';
 import { LookalikeGuard } from '../../common/write/lookalike-guard.js';
-import type { SchemaChangeRequest } from './schema/alter.js';
-import type { ObservedType } from './field-stats.js';
-import { type Encoded, PART_BYTES, RowEncoder } from './encode/row-encoder.js';
 import { isAboutRows, isFromView, rejectionFor, withoutValues } from '../client/errors.js';
-import type { Layout } from './layout.js';
-import { RowDeleter } from './deletes.js';
-import { unmatchedFields } from './checks/sample.js';
 import type { ClickHouseServer } from '../client/server.js';
+import { unmatchedFields } from './checks/sample.js';
+import { deleteDocuments } from './deletes.js';
+import { type Encoded, PART_BYTES, RowEncoder } from './encode/row-encoder.js';
+import type { ObservedType } from './field-stats.js';
+import type { Layout } from './layout.js';
+import type { SchemaChangeRequest } from './schema/alter.js';
 
 /** When the server has refused this many rows more than the run may reject, the fault is not in the rows. */
 const SPARE_REFUSALS = 100;
@@ -51,10 +51,8 @@ export class ClickHouseSink implements Sink {
       const encoded = this.encoder.encode(batch, { start, bytes: PART_BYTES });
       result.encodeTime += performance.now() - began;
 
-      this.lookalikes.check(
-        batch,
-        encoded.unmapped.map(({ path }) => path.join('.')),
-      );
+      const unmappedNames = encoded.unmapped.map(({ path }) => path.join('.'));
+      this.lookalikes.check(batch, unmappedNames);
       // A new field gets its column before its first value is written.
       const changes = this.newSchemaChanges(encoded);
       if (changes && (await this.revise(changes))) continue;
@@ -66,15 +64,12 @@ export class ClickHouseSink implements Sink {
       result.warnings.push(...this.newWarnings(encoded));
       start = encoded.end;
     }
-    return {
-      ...result,
-      rejections: [...result.rejections, ...refused],
-      warnings: [...this.layout.warnings, ...result.warnings],
-    };
+    const warnings = [...this.layout.warnings, ...result.warnings];
+    return { ...result, rejections: [...result.rejections, ...refused], warnings };
   }
 
   async delete(batch: Batch): Promise<void> {
-    if (!this.context.run.dryRun) await new RowDeleter(this.server, this.layout).delete(batch);
+    if (!this.context.run.dryRun) await deleteDocuments(this.server, this.layout, batch);
   }
 
   /** Adds the rows that the server refuses to `refused`. Returns false if the layout turns out to be outdated. */
@@ -149,11 +144,8 @@ export class ClickHouseSink implements Sink {
   }
 
   private newWarnings({ unmapped, unmappedInItems }: Encoded): string[] {
-    const fields = [...unmapped, ...unmappedInItems];
-    const unreported =
-      this.reported.size < MAX_REPORTED_FIELDS
-        ? fields.filter(({ path }) => addIfNew(this.reported, path))
-        : [];
+    if (this.reported.size >= MAX_REPORTED_FIELDS) return [];
+    const unreported = [...unmapped, ...unmappedInItems].filter(({ path }) => addIfNew(this.reported, path));
     const unmatched = unmatchedFields(this.layout, unreported);
     return unmatched ? [`${unmatched.message} ${unmatched.fix}`] : [];
   }

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Field, type InspectRequest, shortHash, type StreamInfo } from '../../../src/plugin/index.js';
-import { fillStreamName, hasSiblings, sourceLabel } from '../../common/write/shared-tables.js';
+import { fillStreamName, hasSiblings, SOURCE, sourceLabel } from '../../common/write/shared-tables.js';
+import { ClickHouseServer } from '../client/server.js';
 import {
   type Column,
   columnNamed,
@@ -10,10 +11,10 @@ import {
   isWritable,
   type Table,
 } from '../sql/catalog.js';
+import { OWN_COLUMNS, SOURCE_KEY } from '../sql/column-names.js';
 import { type Origin, parseWriters } from '../sql/comments.js';
 import type { TableName } from '../sql/quote.js';
 import { parseType, tryParseType } from '../sql/types.js';
-import { OWN_COLUMNS, SOURCE, SOURCE_KEY } from '../sql/column-names.js';
 import { type DeclaredColumns, declaredColumns } from './declared.js';
 import type { FieldPath, Nesting } from './layout.js';
 import type { ColumnDeclaration, Options } from './options.js';
@@ -54,6 +55,7 @@ export class Target {
   readonly isShared: boolean;
 
   constructor(
+    readonly server: ClickHouseServer,
     readonly options: Options,
     readonly job: string,
     readonly table: TableName,
@@ -106,12 +108,10 @@ export class Target {
     if (!metadata?.owner || this.options.source !== undefined) return false;
     const { stream, source, filter } = metadata.owner;
     const hasLabel = stream === this.request.label;
+    const hasSource = source === this.origin.source;
     // Two readers may have one source, so only the label tells them apart.
     if (this.request.manyReaders && !hasLabel) return false;
-    return (
-      (source === this.origin.source && filter === this.origin.filter) ||
-      (metadata.job === this.job && (hasLabel || source === this.origin.source))
-    );
+    return metadata.job === this.job ? hasLabel || hasSource : hasSource && filter === this.origin.filter;
   }
 
   /** The value of `_source` in this stream's rows. */
@@ -177,11 +177,16 @@ export class Target {
   /** The paths at which a column's value may be. Without `from`, a dotted name is a field of that very name, or else a path. */
   pathsOf({ name, metadata }: NamedColumn): FieldPath[] {
     const declared = this.declared.get(name);
-    if (metadata && !declared?.from) return [metadata.from ?? [name]];
     if (declared?.from) return [pathFrom(declared.from)];
+    if (metadata) return [metadata.from ?? [name]];
     const renamed = this.renamedNesting(name);
     if (renamed) return [[...renamed.parent, ...renamed.inner]];
     return name.includes('.') ? [[name], name.split('.')] : [[name]];
+  }
+
+  /** Whether a column is filled from the field with this dotted path. */
+  holds(column: NamedColumn, field: string | undefined): boolean {
+    return this.pathsOf(column).some((path) => path.join('.') === field);
   }
 
   /** An Array column with a path, such as `lines.sku`, can take that field from each document in an array. */

@@ -1,9 +1,8 @@
 // The rules that refuse a table which would hold too many rows, too few, or stale ones. A job can accept each of them.
 import { formatList, type Rule } from '../../../../src/plugin/index.js';
-import { problemIf } from '../../../common/write/checks.js';
 import { deduplicates, isUserTable, namesOf, storageOf, type Table } from '../../sql/catalog.js';
-import { displayName } from '../../sql/quote.js';
 import { DELETED, VERSION } from '../../sql/column-names.js';
+import { displayName } from '../../sql/quote.js';
 import { isVolatile } from '../table/defaults.js';
 import { combinesRows, keyCollision } from '../table/identity.js';
 import { changingInputs, partitionKeyOf, shardingKeyOf, shardsAtRandom } from '../table/placement.js';
@@ -41,9 +40,8 @@ function reliesOnReplacing({ table, target, canRetire }: DesignFacts): boolean {
 
 /** A full copy has a second option, since it meets no old row in a table that is emptied first. */
 function orEmptyFirst(fix: string, { request }: Target): string {
-  return request.isIncremental
-    ? fix
-    : `${fix} Or empty it before each copy, with \`preSql: TRUNCATE TABLE {table}\`.`;
+  if (request.isIncremental) return fix;
+  return `${fix} Or empty it before each copy, with \`preSql: TRUNCATE TABLE {table}\`.`;
 }
 
 export const DESIGN_RULES: Rule<DesignFacts>[] = [
@@ -73,7 +71,7 @@ export const DESIGN_RULES: Rule<DesignFacts>[] = [
     level: 'fatal',
     // `table-other-key` covers the tables that Tidemark created, and `table-duplicates` covers updates of combined rows.
     test: ({ table, target, sendsUpdates }) =>
-      !isUserTable(table) || (sendsUpdates && combinesRows(table)) ? undefined : keyCollision(table, target),
+      isUserTable(table) && !(sendsUpdates && combinesRows(table)) && keyCollision(table, target),
   },
   {
     rule: 'table-sharding',
@@ -83,16 +81,12 @@ export const DESIGN_RULES: Rule<DesignFacts>[] = [
       if (!reliesOnReplacing(facts)) return undefined;
       const fix = 'Shard by a hash of the key, such as cityHash64(_id).';
       if (shardsAtRandom(table)) {
-        return problemIf(facts.sendsUpdates || target.request.carriesDeletes, {
-          message: `${displayName(table)} shards at random, so two states of one document can land on different shards, and both stay.`,
-          fix,
-        });
+        const message = `${displayName(table)} shards at random, so two states of one document can land on different shards, and both stay.`;
+        return (facts.sendsUpdates || target.request.carriesDeletes) && { message, fix };
       }
       const changing = changingInputs(shardingKeyOf(table), table, target);
-      return problemIf(facts.replacesRows && changing.length > 0, {
-        message: `${displayName(table)} shards by ${formatList(namesOf(changing))}. If that changes in a document, its old row stays on another shard.`,
-        fix,
-      });
+      const message = `${displayName(table)} shards by ${formatList(namesOf(changing))}. If that changes in a document, its old row stays on another shard.`;
+      return facts.replacesRows && changing.length > 0 && { message, fix };
     },
   },
   {
@@ -109,20 +103,14 @@ export const DESIGN_RULES: Rule<DesignFacts>[] = [
       );
       if (sorting.length + partitioning.length === 0) return undefined;
       const isInsertTime = partitioning.some(({ defaultExpression }) => isVolatile(defaultExpression));
-      const when = isInsertTime
-        ? 'If that changes in a document, or is the time of each insert'
-        : 'If that changes in a document';
+      const when = `If that changes in a document${isInsertTime ? ', or is the time of each insert' : ''}`;
       const query = newRowWins ? 'a query that filters on it' : 'even a query with FINAL';
-      return {
-        message:
-          sorting.length > 0
-            ? `${displayName(table)} is ordered by ${formatList(namesOf(sorting))}. If that changes in a document, its old row stays as a duplicate, even under FINAL.`
-            : `${displayName(table)} is partitioned by ${formatList(namesOf(partitioning))}. ${when}, its old row is never merged away, and ${query} can return that row.`,
-        fix: orEmptyFirst(
-          `Use ${REPLACING_TABLE}, ordered and partitioned by the documents' fields. Tidemark then retires the old row.`,
-          target,
-        ),
-      };
+      const message =
+        sorting.length > 0
+          ? `${displayName(table)} is ordered by ${formatList(namesOf(sorting))}. If that changes in a document, its old row stays as a duplicate, even under FINAL.`
+          : `${displayName(table)} is partitioned by ${formatList(namesOf(partitioning))}. ${when}, its old row is never merged away, and ${query} can return that row.`;
+      const fix = `Use ${REPLACING_TABLE}, ordered and partitioned by the documents' fields. Tidemark then retires the old row.`;
+      return { message, fix: orEmptyFirst(fix, target) };
     },
   },
   {

@@ -1,18 +1,18 @@
 // Works out what a job does to its table and to the materialized views on it, and applies the design rules to that.
-import { applyRules, type Destination, type Finding } from '../../../../src/plugin/index.js';
+import { applyRules, type Destination } from '../../../../src/plugin/index.js';
 import { meansLastChanged } from '../../../common/read/last-changed-name.js';
-import type { ClickHouseServer } from '../../client/server.js';
 import { deduplicates, endpointOf, isGranted, namesOf, storageOf, type Table } from '../../sql/catalog.js';
-import { displayName, type TableName } from '../../sql/quote.js';
 import { VERSION } from '../../sql/column-names.js';
+import { displayName, type TableName } from '../../sql/quote.js';
 import { effectsOn } from '../effects.js';
 import { canRetireRows } from '../old-rows/retire.js';
+import { scriptsFor } from '../scripts.js';
 import { isVolatile } from '../table/defaults.js';
 import { changingInputs, isSortedBy, partitionKeyOf, shardsAtRandom } from '../table/placement.js';
-import { holdsCursor, isNamedForCreation, replacingColumns } from '../table/versions.js';
+import { isNamedForCreation, replacingColumns } from '../table/versions.js';
 import type { Target } from '../target.js';
 import { DESIGN_RULES } from './design-rules.js';
-import { checkPrivilege } from './privileges.js';
+import { checkGrants, type Requirement } from './privileges.js';
 import { occursInSample } from './sample.js';
 import { findViewFaults, type ViewFault } from './view-faults.js';
 import { readViews } from './views.js';
@@ -41,7 +41,7 @@ async function findCreationTimes(table: Table, target: Target): Promise<string[]
 
 /** Why a document that is sent twice would count twice, or null if it would not. */
 function resendHazard(table: Table, faults: readonly ViewFault[]): string | null {
-  const views = faults.filter(({ countsTwice }) => countsTwice).map(({ view }) => displayName(view));
+  const views = faults.filter(({ harm }) => harm === 'countsTwice').map(({ view }) => displayName(view));
   if (views.length > 0) return `its materialized view ${views.join(', ')} would count them again`;
   const { engine } = storageOf(table);
   if (engine === 'Null') return null;
@@ -50,30 +50,22 @@ function resendHazard(table: Table, faults: readonly ViewFault[]): string | null
   return shardsAtRandom(table) ? 'its random sharding key sends the copies to different shards' : null;
 }
 
-/** Refuses a job that would leave wrong rows because it may not read the table. This is checked on every run. */
-async function checkSelect(
-  server: ClickHouseServer,
-  table: Table,
-  { mustRetire, hasUnknownRows }: { mustRetire: boolean; hasUnknownRows: boolean },
-): Promise<Finding[]> {
-  if (!mustRetire && !(hasUnknownRows && replacingColumns(table).version === VERSION)) return [];
-  return checkPrivilege(server, table, {
-    privilege: 'SELECT',
-    rule: mustRetire ? 'table-key-changes' : 'table-version',
-    consequence: mustRetire
-      ? 'so the old row of a document that moves in its order or partitions cannot be retired'
-      : 'so the rows that it has already may have greater versions, and win over new ones',
-  });
-}
+const SELECT_TO_RETIRE: Requirement = {
+  privilege: 'SELECT',
+  rule: 'table-key-changes',
+  consequence: 'so the old row of a document that moves in its order or partitions cannot be retired',
+};
+
+const SELECT_FOR_VERSIONS: Requirement = {
+  privilege: 'SELECT',
+  rule: 'table-version',
+  consequence: 'so the rows that it has already may have greater versions, and win over new ones',
+};
 
 /** `isEmpty` is whether the table holds none of the stream's rows. */
-export async function checkDesign(
-  server: ClickHouseServer,
-  table: Table,
-  target: Target,
-  { isEmpty, postSql }: { isEmpty: boolean; postSql: string[] },
-): Promise<Design> {
-  const { request } = target;
+export async function checkDesign(table: Table, target: Target, isEmpty: boolean): Promise<Design> {
+  const { server, options, request } = target;
+  const { postSql } = scriptsFor(server, options, target.stream.name);
   const { isIncremental, seesOnlyInserts, carriesDeletes = false, preSql = [] } = request;
   const acceptsDuplicates = request.accept.includes('table-duplicates');
 
@@ -95,29 +87,34 @@ export async function checkDesign(
     replacesRows && deduplicates(table) && !canRetire ? await findCreationTimes(table, target) : [];
   const mayHoldHistory =
     canRetire &&
-    table.columns.some((column) => holdsCursor(column, target) && isSortedBy(table, column.name));
+    table.columns.some((column) => target.holds(column, request.cursor) && isSortedBy(table, column.name));
   const shouldRetire = canRetire && !(mayHoldHistory && acceptsDuplicates);
-  const selectFindings = await checkSelect(server, table, {
-    mustRetire: shouldRetire && replacesRows,
-    hasUnknownRows: !isEmpty && !request.knows(endpointOf(server, table)),
-  });
+  // A job that may not read the table could leave wrong rows. This is checked on every run.
+  const hasUnknownRows = !isEmpty && !request.knows(endpointOf(server, table));
+  const required: Requirement[] = [];
+  if (shouldRetire && replacesRows) required.push(SELECT_TO_RETIRE);
+  else if (hasUnknownRows && replacingColumns(table).version === VERSION) required.push(SELECT_FOR_VERSIONS);
+  const selectFindings = await checkGrants(table, target, required);
   const retires = shouldRetire && (await isGranted(server, 'SELECT', table));
 
   // What it does to the views.
   const tombstones = carriesDeletes ? 'deletes' : replacesRows && retires ? 'moves' : 'none';
   const faults = findViewFaults(await readViews(server, table), table, target, tombstones);
   const keepsNoRows = storageOf(table).engine === 'Null';
-  const countsOldRows = ({ view, countsTwice }: ViewFault): boolean =>
-    countsTwice && view.to !== undefined && !storageOf(view.to).hasNoRows && !erases(preSql, view.to, view);
-  const keepsOldRows = ({ view, leavesOldRow = false }: ViewFault): boolean =>
-    leavesOldRow && view.to !== undefined && copyMeetsOldRows(storageOf(view.to).hasNoRows, view.to, view);
+  const countsOldRows = ({ view, harm }: ViewFault): boolean =>
+    harm === 'countsTwice' &&
+    view.to !== undefined &&
+    !storageOf(view.to).hasNoRows &&
+    !erases(preSql, view.to, view);
+  const keepsOldRows = ({ view, harm }: ViewFault): boolean =>
+    harm === 'leavesOldRow' &&
+    view.to !== undefined &&
+    copyMeetsOldRows(storageOf(view.to).hasNoRows, view.to, view);
   // The engine refuses to repeat a full copy into a table that has rows. It cannot know of rows that only a view has.
   const repeatsUnnoticed = !isIncremental && erases(preSql, table);
+  const changesRows = sendsUpdates || tombstones !== 'none';
   const isHarmed = (fault: ViewFault): boolean =>
-    sendsUpdates ||
-    tombstones !== 'none' ||
-    keepsOldRows(fault) ||
-    (repeatsUnnoticed && countsOldRows(fault));
+    changesRows || keepsOldRows(fault) || (repeatsUnnoticed && countsOldRows(fault));
   // A table that is meant to keep every state of a document is also meant to pass each one on to its views.
   const isAppendOnly = !deduplicates(table) && !keepsNoRows && acceptsDuplicates;
   const harmedViews = isAppendOnly ? [] : faults.filter(isHarmed);

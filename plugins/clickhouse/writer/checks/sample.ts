@@ -11,7 +11,6 @@ import {
   type Rule,
 } from '../../../../src/plugin/index.js';
 import { BsonView, encodePath, Type, Walker } from '../../../common/bson/view.js';
-import type { ClickHouseServer } from '../../client/server.js';
 import type { Table } from '../../sql/catalog.js';
 import { EXTRA } from '../../sql/column-names.js';
 import { type Encoded, RowEncoder } from '../encode/row-encoder.js';
@@ -67,12 +66,9 @@ const ABSENT_FIELDS: Rule<Omit<SampleFacts, 'encoded'>> = {
       if (column.paths.some((path) => occursInSample(path, sample))) return [];
       const field = column.paths[0]!.join('.');
       const guess = closestMatch(field, fieldNames(sample));
-      return {
-        message: `None of ${pluralize(sample.length, 'sampled document')} has the field ${field}, which fills the column ${column.name}.`,
-        fix: guess
-          ? `Did you mean ${guess}? Name the field with \`from\`.`
-          : 'If it has another name, give that with `from`.',
-      };
+      const message = `None of ${pluralize(sample.length, 'sampled document')} has the field ${field}, which fills the column ${column.name}.`;
+      if (guess) return { message, fix: `Did you mean ${guess}? Name the field with \`from\`.` };
+      return { message, fix: 'If it has another name, give that with `from`.' };
     }),
 };
 
@@ -98,15 +94,11 @@ const SAMPLE_RULES: Rule<SampleFacts>[] = [
   },
 ];
 
-export async function checkSample(
-  server: ClickHouseServer,
-  table: Table,
-  target: Target,
-): Promise<Finding[]> {
+export async function checkSample(table: Table, target: Target): Promise<Finding[]> {
   const { request } = target;
   // A schema already tells a run all that it would learn from a sample.
   if (!request.thorough && request.stream.schema) return [];
-  const [layout, sample] = await Promise.all([buildLayout(server, table, target), request.sample()]);
+  const [layout, sample] = await Promise.all([buildLayout(table, target), request.sample()]);
   if (!request.thorough) return applyRules([ABSENT_FIELDS], { layout, sample });
   return applyRules(SAMPLE_RULES, { layout, sample, encoded: new RowEncoder(layout).encode(sample) });
 }

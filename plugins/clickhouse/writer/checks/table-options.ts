@@ -3,23 +3,25 @@
 import type { Finding } from '../../../../src/plugin/index.js';
 import type { ClickHouseServer } from '../../client/server.js';
 import { isUserTable, namesOf, storageOf, type Table } from '../../sql/catalog.js';
-import { clauseOf, engineArguments } from '../../sql/definition.js';
-import { flattenList, splitList, mentions } from '../../sql/expression.js';
-import { significantTokens, unquote } from '../../sql/lexer.js';
-import { displayName, literal, onCluster, qualified } from '../../sql/quote.js';
 import { OWN_COLUMNS } from '../../sql/column-names.js';
+import { clauseOf, engineArguments, flattenList, mentions, splitList } from '../../sql/expression.js';
+import { plainName, significantTokens } from '../../sql/lexer.js';
+import { displayName, literal, onCluster, qualified } from '../../sql/quote.js';
 import { chooseEngine, orderItems } from '../schema/create.js';
 import { columnKeptBy } from '../table/placement.js';
 import type { Target } from '../target.js';
 
 export const OPTIONS_DIFFER = 'table-options';
 
+/** These cannot be changed once a table has been created. */
+const FIXED_SETTINGS = ['index_granularity', 'index_granularity_bytes'];
+
 /** One option, as the job has it and as the table has it. Empty text means that there is none. */
 interface OptionPair {
   option: string;
   wanted: string;
   stored: string;
-  /** The clause that the text belongs to, if it is SQL that the server may spell in another howToApply. */
+  /** The clause that the text belongs to, if it is SQL that the server may spell in another way. */
   clause?: 'ORDER BY' | 'PARTITION BY' | 'TTL';
   /** The part of an ALTER statement that applies the option. Absent if only a new table can. */
   alteration?: string;
@@ -54,10 +56,7 @@ function settingPairs({ definition }: Table, { options }: Target): OptionPair[] 
     option: `settings.${name}`,
     wanted: plain(literal(value)),
     stored: plain(stored.find((item) => item.startsWith(`${name} = `))?.slice(`${name} = `.length) ?? ''),
-    // These two are fixed when a table is created.
-    alteration: /^index_granularity(_bytes)?$/.test(name)
-      ? undefined
-      : `MODIFY SETTING ${name} = ${literal(value)}`,
+    alteration: FIXED_SETTINGS.includes(name) ? undefined : `MODIFY SETTING ${name} = ${literal(value)}`,
   }));
 }
 
@@ -100,10 +99,10 @@ function optionPairs(table: Table, target: Target): OptionPair[] {
 function normalize(sql: string, canonical = (name: string): string => name): string {
   const tokens = significantTokens(sql);
   return tokens
-    .flatMap(({ kind, source }, index) => {
-      if (source === '(' || source === ')') return [];
-      if (kind === 'quoted') return unquote(source);
-      return tokens[index + 1]?.source === '(' ? canonical(source) : source;
+    .flatMap((token, index) => {
+      if (token.source === '(' || token.source === ')') return [];
+      const isFunction = token.kind !== 'quoted' && tokens[index + 1]?.source === '(';
+      return isFunction ? canonical(token.source) : plainName(token);
     })
     .join(' ');
 }
@@ -126,27 +125,20 @@ async function agrees(server: ClickHouseServer, { wanted, stored, clause }: Opti
   return first === second;
 }
 
-export async function checkTableOptions(
-  server: ClickHouseServer,
-  found: Table,
-  target: Target,
-): Promise<Finding[]> {
+export async function checkTableOptions(found: Table, target: Target): Promise<Finding[]> {
   const table = storageOf(found);
   // A Distributed table that the job created says nothing about the tables behind it.
   if (table.engine === 'Distributed' || (found.local && !isUserTable(found))) return [];
   const findings: Finding[] = [];
   for (const pair of optionPairs(table, target)) {
-    if (await agrees(server, pair)) continue;
+    if (await agrees(target.server, pair)) continue;
     const { option, wanted, stored, alteration } = pair;
     const howToApply = alteration
       ? `run: ALTER TABLE ${qualified(table)}${onCluster(target.options.cluster)} ${alteration};`
       : 'name a new `writer.table` or drop this one, and then use `sync state reset`;';
-    findings.push({
-      level: 'fatal',
-      rule: OPTIONS_DIFFER,
-      message: `\`writer.${option}\` is ${wanted || 'not set'}, but ${displayName(table)} exists already and has ${stored || 'none'}.`,
-      fix: `To apply it, ${howToApply} or make the job say what the table has.`,
-    });
+    const message = `\`writer.${option}\` is ${wanted || 'not set'}, but ${displayName(table)} exists already and has ${stored || 'none'}.`;
+    const fix = `To apply it, ${howToApply} or make the job say what the table has.`;
+    findings.push({ level: 'fatal', rule: OPTIONS_DIFFER, message, fix });
   }
   return findings;
 }

@@ -1,11 +1,11 @@
 // The rules that a table must meet before any row can be written correctly. They are checked on every run.
 import { isDeepStrictEqual } from 'node:util';
 import { closestMatch, type Rule } from '../../../../src/plugin/index.js';
-import { problemIf } from '../../../common/write/checks.js';
+import { SOURCE } from '../../../common/write/shared-tables.js';
 import { isUserTable, isWritable, namesOf, storageOf, type Table } from '../../sql/catalog.js';
+import { EXTRA, KEY_TYPE, VERSION } from '../../sql/column-names.js';
 import { displayName } from '../../sql/quote.js';
 import { tryParseType, typeProblem } from '../../sql/types.js';
-import { EXTRA, KEY_TYPE, SOURCE, VERSION } from '../../sql/column-names.js';
 import { absentColumns, declaredTypes } from '../declared.js';
 import { mayAddDeclared } from '../schema/alter.js';
 import { viewComment } from '../schema/ddl.js';
@@ -26,10 +26,9 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
     level: 'fatal',
     test({ table }) {
       const storage = storageOf(table);
-      return problemIf(/View$|^(Buffer|Dictionary|Merge)$/.test(storage.engine), {
-        message: `${displayName(storage)} has the engine ${storage.engine}, where an accepted insert is not a stored one.`,
-        fix: 'Write to the table behind it.',
-      });
+      const message = `${displayName(storage)} has the engine ${storage.engine}, where an accepted insert is not a stored one.`;
+      const fix = 'Write to the table behind it.';
+      return /View$|^(Buffer|Dictionary|Merge)$/.test(storage.engine) && { message, fix };
     },
   },
   {
@@ -38,11 +37,11 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
     test: ({ table, target }) =>
       target.fieldColumns(table).flatMap(({ name, type }) => {
         const problem = typeProblem(type);
-        const fix =
-          'Change its type, make it MATERIALIZED, or leave it out by listing the others in `columns`.';
-        return problem
-          ? { message: `The column ${name} of ${displayName(table)} has the type ${type}: ${problem}.`, fix }
-          : [];
+        if (!problem) return [];
+        return {
+          message: `The column ${name} of ${displayName(table)} has the type ${type}: ${problem}.`,
+          fix: 'Change its type, make it MATERIALIZED, or leave it out by listing the others in `columns`.',
+        };
       }),
   },
   {
@@ -51,12 +50,11 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
     test: ({ table }) =>
       table.columns.filter(isWritable).flatMap(({ name, type }) => {
         const found = tryParseType(type);
-        const needed =
-          name === VERSION ? 'UInt64' : [EXTRA, SOURCE, KEY_TYPE].includes(name) ? 'String' : undefined;
-        const fits =
-          name === VERSION ? found?.kind === 'integer' && found.size >= 8 : found?.kind === 'string';
         const message = `Tidemark fills the column ${name} of ${displayName(table)}, whose type ${type} cannot hold that.`;
-        return needed && !fits ? { message, fix: `Make it a ${needed}, or rename it.` } : [];
+        if (name === VERSION && !(found?.kind === 'integer' && found.size >= 8))
+          return { message, fix: 'Make it a UInt64, or rename it.' };
+        const needsString = [EXTRA, SOURCE, KEY_TYPE].includes(name) && found?.kind !== 'string';
+        return needsString ? { message, fix: 'Make it a String, or rename it.' } : [];
       }),
   },
   {
@@ -66,10 +64,8 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
       (mayAddDeclared(table, target) ? [] : absentColumns(table, target.declared)).map((name) => {
         const guess = closestMatch(name, namesOf(table.columns));
         const fix = `${guess ? `Did you mean ${guess}? If not, add` : 'Add'} it to the table, or set \`schemaChanges: add\`.`;
-        return {
-          message: `The job declares the column ${name}, which ${displayName(table)} does not have.`,
-          fix,
-        };
+        const message = `The job declares the column ${name}, which ${displayName(table)} does not have.`;
+        return { message, fix };
       }),
   },
   {
@@ -100,7 +96,7 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
     rule: 'table-shared',
     level: 'fatal',
     test: ({ table, target }) =>
-      target.hasDistinctKeys && isUserTable(table) ? undefined : streamCollision(table, target),
+      !(target.hasDistinctKeys && isUserTable(table)) && streamCollision(table, target),
   },
   {
     rule: 'table-other-key',
@@ -108,7 +104,7 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
     test: ({ table, target }) => {
       // Without a key, a job that sets both options has chosen which rows are merged.
       const isChosen = target.stream.key.length === 0 && target.options.engine && target.options.orderBy;
-      const problem = !isUserTable(table) && !isChosen ? keyCollision(table, target) : undefined;
+      const problem = !isUserTable(table) && !isChosen && keyCollision(table, target);
       return problem && { ...problem, fix: 'Write this stream to a new table, with the default `engine`.' };
     },
   },
@@ -117,10 +113,8 @@ export const TABLE_RULES: Rule<TableFacts>[] = [
     level: 'fatal',
     test({ table, view }) {
       if (!view || view.comment === viewComment(table)) return undefined;
-      return {
-        message: `${displayName(view)} exists, and is not the view that Tidemark made of ${displayName(table)}.`,
-        fix: 'Give `writer.view` another name.',
-      };
+      const message = `${displayName(view)} exists, and is not the view that Tidemark made of ${displayName(table)}.`;
+      return { message, fix: 'Give `writer.view` another name.' };
     },
   },
 ];

@@ -1,11 +1,11 @@
 // Finds the materialized views that a job's inserts would make wrong. A view sees every insert, so the table that it
 // writes to stays right only if that replaces rows by the key too.
+import { SOURCE } from '../../../common/write/shared-tables.js';
 import { deduplicates, isWritable, namesOf, storageOf, type Table } from '../../sql/catalog.js';
-import { splitAtKeywords } from '../../sql/definition.js';
-import { splitList, mentions } from '../../sql/expression.js';
+import { DELETED, EXTRA, VERSION } from '../../sql/column-names.js';
+import { mentions, splitAtKeywords, splitList } from '../../sql/expression.js';
 import { tokenize } from '../../sql/lexer.js';
 import { identifier } from '../../sql/quote.js';
-import { DELETED, EXTRA, SOURCE, VERSION } from '../../sql/column-names.js';
 import { inputsOf, isVolatile } from '../table/defaults.js';
 import { rowIdentity } from '../table/identity.js';
 import {
@@ -54,23 +54,12 @@ export interface ViewFault {
   view: MaterializedView;
   /** Completes a sentence that starts with the name of the view. */
   reason: string;
-  /** Whether a document that is sent again counts twice. */
-  countsTwice: boolean;
-  /** Set if the row of an earlier state can outlast an update. If neither flag is set, only tombstones go wrong. */
-  leavesOldRow?: boolean;
+  /** A document that is sent again counts twice, an earlier state outlasts an update, or only tombstones go wrong. */
+  harm: 'countsTwice' | 'leavesOldRow' | 'missesTombstones';
 }
 
-const QUERY_PARTS = [
-  'SELECT',
-  'FROM',
-  'PREWHERE',
-  'WHERE',
-  'GROUP BY',
-  'HAVING',
-  'ORDER BY',
-  'LIMIT',
-  'SETTINGS',
-] as const;
+const CONDITIONS = ['PREWHERE', 'WHERE', 'HAVING'] as const;
+const QUERY_PARTS = ['SELECT', 'FROM', ...CONDITIONS, 'GROUP BY', 'ORDER BY', 'LIMIT', 'SETTINGS'] as const;
 
 /** The name under which a query outputs a column, if it keeps the column's values apart. */
 function outputName(select: string, column: string | undefined): string | undefined {
@@ -83,8 +72,8 @@ function outputName(select: string, column: string | undefined): string | undefi
   return names.includes(column) ? column : names[0];
 }
 
-/** The names that can have changing values in a query: its changing columns, and the aliases that are computed from them. */
-function changingNames(select: string, columns: readonly string[]): { aliases: string[]; all: string[] } {
+/** The aliases in a query that can have changing values: those computed from the changing `columns`, and volatile ones. */
+function changingAliases(select: string, columns: readonly string[]): string[] {
   const { '': head = '', SELECT = '' } = splitAtKeywords(select, QUERY_PARTS);
   const items = [head.replace(/^WITH /, ''), SELECT]
     .flatMap(splitList)
@@ -102,7 +91,7 @@ function changingNames(select: string, columns: readonly string[]): { aliases: s
       found.add(alias);
     }
   }
-  return { aliases: [...aliases], all: [...found] };
+  return [...aliases];
 }
 
 /** Finds a changing column through which a document could stop meeting the condition. `column >= x` is safe if it never decreases. */
@@ -137,18 +126,15 @@ function nestedQueries(select: string): string[] {
 }
 
 /** Whether a query has a condition, and the first changing column that one tests. */
-function conditionsOf(
-  select: string,
-  { changing, nonDecreasing }: Inserts,
-): { hasAny: boolean; tested?: string } {
-  let names = changing;
+function conditionsOf(select: string, inserts: Inserts): { hasAny: boolean; tested?: string } {
+  let { changing } = inserts;
   let hasAny = false;
   for (const query of nestedQueries(select)) {
-    names = changingNames(query, names).all;
-    const { PREWHERE, WHERE, HAVING } = splitAtKeywords(query, QUERY_PARTS);
-    for (const condition of [PREWHERE, WHERE, HAVING].filter((each) => each !== undefined)) {
+    changing = [...changing, ...changingAliases(query, changing)];
+    const parts = splitAtKeywords(query, QUERY_PARTS);
+    for (const condition of CONDITIONS.flatMap((keyword) => parts[keyword] ?? [])) {
       hasAny = true;
-      const tested = testedColumn(condition, names, nonDecreasing);
+      const tested = testedColumn(condition, changing, inserts.nonDecreasing);
       if (tested !== undefined) return { hasAny, tested };
     }
   }
@@ -159,20 +145,17 @@ function conditionsOf(
 function throughView({ select }: MaterializedView, inserts: Inserts): Inserts {
   const { key, nonDecreasing, increasing, changing, creationTimes, version, deleted } = inserts;
   const passedOn = (names: string[]): string[] => names.flatMap((name) => outputName(select, name) ?? []);
-  const { aliases } = changingNames(select, changing);
+  const aliases = changingAliases(select, changing);
   const keyNames = key?.map((name) => outputName(select, name));
   const { hasAny: hasCondition, tested } = conditionsOf(select, inserts);
   const others = changing.filter((name) => !creationTimes.includes(name));
-  const computedFromOthers = changingNames(select, others).aliases;
+  const fromOthers = changingAliases(select, others);
   return {
     key: keyNames?.every((name) => name !== undefined) ? keyNames : undefined,
     nonDecreasing: passedOn(nonDecreasing),
     increasing: passedOn(increasing),
     changing: [...passedOn(changing), ...aliases],
-    creationTimes: [
-      ...passedOn(creationTimes),
-      ...aliases.filter((name) => !computedFromOthers.includes(name)),
-    ],
+    creationTimes: [...passedOn(creationTimes), ...aliases.filter((name) => !fromOthers.includes(name))],
     conditionOn: inserts.conditionOn ?? tested,
     version: outputName(select, version),
     // A tombstone has no values in most columns, so a condition may drop it.
@@ -192,52 +175,47 @@ function replacesByKey(table: Table, key: readonly string[]): boolean {
 
 function findFault(view: MaterializedView, rows: Inserts, tombstones: Tombstones): ViewFault | undefined {
   const { to } = view;
-  const countsTwice = (reason: string): ViewFault => ({ view, reason, countsTwice: true });
-  const leavesOldRow = (reason: string): ViewFault => ({
-    view,
-    reason,
-    countsTwice: false,
-    leavesOldRow: true,
-  });
-  const missesTombstones = (reason: string): ViewFault => ({ view, reason, countsTwice: false });
+  const fault = (harm: ViewFault['harm'], reason: string): ViewFault => ({ view, harm, reason });
 
-  if (!to)
-    return countsTwice(
-      'is hidden from this user, who lacks SHOW COLUMNS on it or on its target, and may count an updated document twice',
-    );
+  if (!to) {
+    const reason = 'is hidden from this user, who lacks SHOW COLUMNS on it or on its target';
+    return fault('countsTwice', `${reason}, and may count an updated document twice`);
+  }
   if (storageOf(to).engine === 'Null') return undefined;
-  if (!rows.key || !replacesByKey(to, rows.key))
-    return countsTwice(
-      'takes an updated document twice, since its target does not replace rows by the key alone',
-    );
+  if (!rows.key || !replacesByKey(to, rows.key)) {
+    const reason = 'takes an updated document twice, since its target does not replace rows by the key alone';
+    return fault('countsTwice', reason);
+  }
   const decreasing = decreasingVersionInput(to, [...rows.nonDecreasing, ...rows.key]);
-  if (decreasing)
-    return countsTwice(
-      `can keep the older state of a document, since its target chooses by ${decreasing.name}`,
-    );
+  if (decreasing) {
+    const reason = `can keep the older state of a document, since its target chooses by ${decreasing.name}`;
+    return fault('countsTwice', reason);
+  }
 
-  if (rows.conditionOn !== undefined)
-    return leavesOldRow(
-      `keeps the old row of a document that no longer meets a view's condition on ${rows.conditionOn}`,
-    );
+  if (rows.conditionOn !== undefined) {
+    const reason = `keeps the old row of a document that no longer meets a view's condition on ${rows.conditionOn}`;
+    return fault('leavesOldRow', reason);
+  }
   const newRowWins = versionIncreases(to, rows.increasing);
   const moving = inputsOf(partitionKeyOf(to), to).find((column) =>
     rows.changing.includes(column.name)
       ? !(newRowWins && (isNamedForCreation(column) || rows.creationTimes.includes(column.name)))
       : isVolatile(column.defaultExpression),
   );
-  if (moving)
-    return leavesOldRow(
-      `keeps the old row of a document whose ${moving.name} changes, since its target is partitioned by that`,
-    );
+  if (moving) {
+    const reason = `keeps the old row of a document whose ${moving.name} changes, since its target is partitioned by that`;
+    return fault('leavesOldRow', reason);
+  }
 
   const { version, deleted } = replacingColumns(to);
   const isVersioned = rows.version !== undefined && columnKeptBy(version) === rows.version;
   const hidesTombstones = isVersioned && rows.deleted !== undefined && columnKeptBy(deleted) === rows.deleted;
-  if (tombstones === 'moves' && !isVersioned)
-    return missesTombstones('takes the tombstone of an old row for the newest state of its document');
+  if (tombstones === 'moves' && !isVersioned) {
+    const reason = 'takes the tombstone of an old row for the newest state of its document';
+    return fault('missesTombstones', reason);
+  }
   if (tombstones === 'deletes' && !hidesTombstones)
-    return missesTombstones('keeps the rows of deleted documents');
+    return fault('missesTombstones', 'keeps the rows of deleted documents');
   return undefined;
 }
 

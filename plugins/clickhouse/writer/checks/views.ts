@@ -1,8 +1,8 @@
 // Finds the materialized views that an insert into a table feeds, and where each one writes.
 import type { ClickHouseServer } from '../../client/server.js';
-import { displayName, type TableName } from '../../sql/quote.js';
 import { catalogRows, readTable, type Table } from '../../sql/catalog.js';
-import { significantTokens, unquote } from '../../sql/lexer.js';
+import { plainName, significantTokens } from '../../sql/lexer.js';
+import { displayName, type TableName } from '../../sql/quote.js';
 
 export interface MaterializedView extends TableName {
   /** The view's query, as the server formats it. */
@@ -13,36 +13,6 @@ export interface MaterializedView extends TableName {
   next: MaterializedView[];
 }
 
-interface ViewRow {
-  uuid: string;
-  statement: string;
-  query: string;
-  dependents: TableName[];
-}
-
-/** The words after `CREATE MATERIALIZED VIEW database.name`, which is how the server starts the statement. */
-function wordsAfterName({ statement }: ViewRow): string[] {
-  return significantTokens(statement)
-    .slice(6)
-    .map(({ kind, source }) => (kind === 'quoted' ? unquote(source) : source));
-}
-
-async function readToTable(
-  server: ClickHouseServer,
-  view: TableName,
-  row: ViewRow,
-  cluster?: string,
-): Promise<Table | undefined> {
-  const [keyword, database, dot, name] = wordsAfterName(row);
-  if (keyword === 'TO' && dot === '.')
-    return readTable(server, { database: database!, name: name! }, cluster);
-  // A view without TO has an inner table, whose name depends on the engine of the database.
-  return (
-    (await readTable(server, { ...view, name: `.inner_id.${row.uuid}` }, cluster)) ??
-    (await readTable(server, { ...view, name: `.inner.${view.name}` }, cluster))
-  );
-}
-
 async function readView(
   server: ClickHouseServer,
   view: TableName,
@@ -50,20 +20,35 @@ async function readView(
   path: string[],
 ): Promise<MaterializedView[]> {
   if (path.includes(displayName(view))) return [];
-  const [row] = await server.rows<ViewRow>(
+  const [row] = await server.rows<{
+    uuid: string;
+    statement: string;
+    query: string;
+    dependents: TableName[];
+  }>(
     `SELECT uuid, create_table_query AS statement, as_select AS query,
        arrayMap((d, t) -> map('database', d, 'name', t), dependencies_database, dependencies_table) AS dependents
      ${catalogRows('tables', view, cluster)}`,
   );
+  if (!row) return [{ ...view, select: '', to: undefined, next: [] }];
+  // The server starts the statement with the six tokens of `CREATE MATERIALIZED VIEW database.name`.
+  const [keyword, database, dot, name] = significantTokens(row.statement).slice(6).map(plainName);
   // A refreshable view reads the table on a schedule, and sees no insert.
-  if (row && wordsAfterName(row)[0] === 'REFRESH') return [];
-  const to = row && (await readToTable(server, view, row, cluster));
+  if (keyword === 'REFRESH') return [];
+  // A view without TO has an inner table, whose name depends on the engine of the database.
+  const candidates =
+    keyword === 'TO' && dot === '.'
+      ? [{ database: database!, name: name! }]
+      : [`.inner_id.${row.uuid}`, `.inner.${view.name}`].map((inner) => ({ ...view, name: inner }));
+  let to: Table | undefined;
+  for (const candidate of candidates) to ??= await readTable(server, candidate, cluster);
+
   const pathToNext = [...path, displayName(view)];
   const next = await Promise.all([
-    ...(row?.dependents ?? []).map((each) => readView(server, each, cluster, pathToNext)),
+    ...row.dependents.map((each) => readView(server, each, cluster, pathToNext)),
     to ? readViews(server, to, pathToNext) : [],
   ]);
-  return [{ ...view, select: row?.query ?? '', to, next: next.flat() }];
+  return [{ ...view, select: row.query, to, next: next.flat() }];
 }
 
 /** Asks the server nothing if the table has no views. `path` holds the views that lead here, and ends a cycle. */

@@ -2,6 +2,7 @@
 // a column that has since been altered.
 import { Output } from '../../../common/bson/output.js';
 import { BsonView } from '../../../common/bson/view.js';
+import { namesOf } from '../../sql/catalog.js';
 import { type ColumnType, parseType } from '../../sql/types.js';
 import type { LayoutColumn } from '../layout.js';
 import { encodeDefault } from './compile.js';
@@ -18,10 +19,7 @@ export interface Body {
 }
 
 export function textValue(text: string): Buffer {
-  const out = new Output(16);
-  out.varint(Buffer.byteLength(text));
-  out.append(Buffer.from(text));
-  return out.written;
+  return Buffer.concat([varints(Buffer.byteLength(text)), Buffer.from(text)]);
 }
 
 function varints(...values: number[]): Buffer {
@@ -37,14 +35,10 @@ function rowBinaryBody(all: readonly LayoutColumn[]): Body {
     format: 'RowBinaryWithNamesAndTypes',
     outputs: all.map(() => out),
     size: () => out.length,
-    parts: (columns) => [
-      Buffer.concat([
-        varints(columns.length),
-        ...columns.map(({ name }) => textValue(name)),
-        ...columns.map(({ type }) => textValue(type)),
-      ]),
-      out.written,
-    ],
+    parts(columns) {
+      const header = [...namesOf(columns), ...columns.map(({ type }) => type)].map(textValue);
+      return [Buffer.concat([varints(columns.length), ...header]), out.written];
+    },
   };
 }
 
@@ -105,10 +99,9 @@ class ValueReader {
 }
 
 function writeNullables(
-  out: Output,
+  { wrapped: out, size, filler }: NativeColumn,
   values: ValueReader,
   rows: number,
-  { size, filler }: NativeColumn,
 ): void {
   const flags = out.claim(rows);
   for (let row = 0; row < rows; row++) {
@@ -119,7 +112,7 @@ function writeNullables(
   }
 }
 
-function writeArrays(out: Output, values: ValueReader, rows: number, { size }: NativeColumn): void {
+function writeArrays({ wrapped: out, size }: NativeColumn, values: ValueReader, rows: number): void {
   const ends = out.claim(8 * rows);
   let items = 0;
   for (let row = 0; row < rows; row++) {
@@ -134,12 +127,8 @@ function columnData(column: NativeColumn, rows: number): Buffer {
   const { wrapper, values, wrapped } = column;
   if (!wrapper) return values.written;
   wrapped.length = 0;
-  (wrapper === 'array' ? writeArrays : writeNullables)(
-    wrapped,
-    new ValueReader(new BsonView(values.written)),
-    rows,
-    column,
-  );
+  const write = wrapper === 'array' ? writeArrays : writeNullables;
+  write(column, new ValueReader(new BsonView(values.written)), rows);
   return wrapped.written;
 }
 

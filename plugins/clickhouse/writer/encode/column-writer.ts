@@ -4,10 +4,11 @@ import type { Output } from '../../../common/bson/output.js';
 import { type BsonView, encodePath, Type, TYPE_ALIASES } from '../../../common/bson/view.js';
 import { ConversionError } from '../../../common/convert/loss.js';
 import { isTimeType } from '../../../common/time/times.js';
-import { type ColumnType, parseType } from '../../sql/types.js';
+import type { InferredType } from '../../sql/inferred-types.js';
+import { type ColumnType, isText, parseType, withoutNullable } from '../../sql/types.js';
 import type { FieldColumn, FieldPath } from '../layout.js';
 import { compile, compileInferred, compileItem, encodeDefault } from './compile.js';
-import { type ColumnPolicy, type Encode, MISSING_AS_DEFAULT, orElse } from './encode.js';
+import { appending, type ColumnPolicy, type Encode, MISSING_AS_DEFAULT, orElse } from './encode.js';
 import { type Field, FieldTree } from './field-tree.js';
 import { KeyClashError, withKeyGuard } from './key-guard.js';
 import { withAdapter } from './values/adapt.js';
@@ -15,7 +16,8 @@ import { array, isAbsent, isCollection, nestedField } from './values/containers.
 import { copyVerbatim, verbatimType } from './values/verbatim.js';
 
 const KEPT = 'kept in _extra';
-const TEXT_KINDS: ColumnType['kind'][] = ['string', 'fixedString', 'enum'];
+/** The inferred types whose columns must check or change a value even if their type could take it verbatim. */
+const CHECKED_TYPES: (InferredType | undefined)[] = ['int', 'json', 'objectId'];
 
 /** A document that cannot become a row. */
 export class RejectedRowError extends ConversionError {
@@ -79,28 +81,21 @@ export class ColumnWriter {
     this.isCollection = isCollection(type);
     const showsMissing = this.isNullable || this.isCollection || column.fallback !== undefined;
     this.missingCountedAs = showsMissing ? undefined : `${name}: ${MISSING_AS_DEFAULT}`;
-    const { kind } = type.kind === 'nullable' ? type.inner : type;
-    this.emptyIsNull = column.emptyAsNull === true && !shape && !TEXT_KINDS.includes(kind);
-    this.fallback =
-      column.fallback && column.fallback !== 'server'
-        ? Buffer.from(column.fallback, 'base64')
-        : encodeDefault(type);
+    const scalar = withoutNullable(type);
+    this.emptyIsNull = column.emptyAsNull === true && !shape && !isText(scalar) && scalar.kind !== 'enum';
+    const constant = column.fallback === 'server' ? undefined : column.fallback;
+    this.fallback = constant ? Buffer.from(constant, 'base64') : encodeDefault(type);
 
     const plain = shape ? compileInferred(shape, this.policy) : compile(type, this.policy);
     const orDefault = (encode: Encode): Encode => orElse(encode, this.writeDefault.bind(this), this.policy);
-    const adapted = shape ? plain : withAdapter(plain, column, type, this.policy);
-    this.encode = orDefault(guard ? withKeyGuard(adapted, guard, type) : adapted);
+    const adapted = shape ? plain : withAdapter(plain, column, this.policy);
+    this.encode = orDefault(guard ? withKeyGuard(adapted, guard, scalar) : adapted);
     this.alternatives = paths.map((path) => ({ field: tree.field(path), encode: this.encode }));
     for (const { field } of this.alternatives) field.isRead = true;
     this.field = this.alternatives[0]!.field;
-    // These columns must check or change a value even if their type could take it verbatim.
-    const isChecked =
-      guard !== undefined ||
-      (adapted !== plain && isTimeType(column.fieldType)) ||
-      shape === 'int' ||
-      shape === 'json' ||
-      shape === 'objectId';
-    this.verbatim = (isChecked ? undefined : verbatimType(type)) ?? Type.Missing;
+    const adaptsTimes = adapted !== plain && isTimeType(column.fieldType);
+    const isChecked = guard !== undefined || adaptsTimes || CHECKED_TYPES.includes(shape);
+    this.verbatim = (isChecked ? undefined : verbatimType(scalar)) ?? Type.Missing;
 
     if (nesting && type.kind === 'array') {
       const encode = orDefault(array(this.nestedItem(nesting.inner, type.inner)));
@@ -113,10 +108,7 @@ export class ColumnWriter {
 
   /** The columns of a Nested structure must stay equally long, so an item that does not fit becomes the default. */
   private nestedItem(path: FieldPath, type: ColumnType): Encode {
-    const fallback = encodeDefault(type);
-    const writeFallback = (out: Output): void => {
-      out.append(fallback);
-    };
+    const writeFallback = appending(encodeDefault(type));
     const encode = nestedField(encodePath(...path), compileItem(type, this.policy));
     if (!this.column.spills) return orElse(encode, writeFallback, this.policy);
     // The value is not lost, so it is counted only as kept in `_extra`.
@@ -165,7 +157,7 @@ export class ColumnWriter {
 
   private alternative(scans: number): { field: Field; encode: Encode } | undefined {
     return this.alternatives.find(
-      ({ field, exceptFor }) => field.seenIn === scans && field.type !== exceptFor,
+      (each) => each.field.seenIn === scans && each.field.type !== each.exceptFor,
     );
   }
 
@@ -213,13 +205,11 @@ export class ColumnWriter {
   private rejectionError(source: BsonView, field: Field, error: ConversionError): RejectedRowError {
     const { name, type } = this.column;
     const value = truncate(jsonText(source, field.type, field.at));
-    return new RejectedRowError(
-      field.path.join('.'),
-      `${value} does not fit the column ${name} ${truncate(type, 120)}: ${error.message}`,
-      error instanceof KeyClashError
-        ? { kind: 'bad-key' }
-        : { kind: 'misfit', valueType: TYPE_ALIASES[field.type], wantedType: truncate(type, 120) },
-    );
+    const wantedType = truncate(type, 120);
+    const reason = `${value} does not fit the column ${name} ${wantedType}: ${error.message}`;
+    const misfit: Diagnosis = { kind: 'misfit', valueType: TYPE_ALIASES[field.type], wantedType };
+    const diagnosis: Diagnosis = error instanceof KeyClashError ? { kind: 'bad-key' } : misfit;
+    return new RejectedRowError(field.path.join('.'), reason, diagnosis);
   }
 
   private overflowIfKept(field: Field): void {

@@ -21,8 +21,17 @@ export interface ColumnPolicy extends Conversion {
 /** How a missing value is counted if its column or item is not Nullable and has no DEFAULT. */
 export const MISSING_AS_DEFAULT = 'missing, stored as the default';
 
+/** Appends a value that does not come from a document's field. */
+export type Write = (out: Output) => void;
+
+export function appending(bytes: Buffer): Write {
+  return (out) => {
+    out.append(bytes);
+  };
+}
+
 /** Under the `null` policy, writes `instead` for a value that does not fit. */
-export function orElse(encode: Encode, instead: (out: Output) => void, policy: ColumnPolicy): Encode {
+export function orElse(encode: Encode, instead: Write, policy: ColumnPolicy): Encode {
   if (!policy.onLoss.includes('null')) return encode;
   return (out, source, type, at) => {
     const start = out.length;

@@ -33,54 +33,36 @@ const NUMBER = matching(
   'in plain digits, with no spare zero or sign',
 );
 
-/** The one way to write each value of the type as text. Undefined if its encoder takes no other. */
-function canonicalSpelling(type: ColumnType): Spelling | undefined {
-  switch (type.kind) {
-    case 'nullable':
-      return canonicalSpelling(type.inner);
-    case 'integer':
-    case 'decimal':
-      return NUMBER;
-    case 'float':
-      // A Float32 takes both its exact value and its shortest text, which are the same up to six digits.
-      return type.size === 8
-        ? NUMBER
-        : matching(/^(0|-?[1-9]\d{0,5})$/, 'as an integer of at most six digits');
-    case 'bool':
-      return matching(/^(true|false)$/, 'as true or false');
-    case 'uuid':
-      return matching(/^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/, 'in lower case, with hyphens');
-    case 'date':
-      return matching(/^\d{4}-\d\d-\d\d$/, 'like 2026-01-31');
-    case 'dateTime':
-      return matching(/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}(\d*[1-9])?Z$/, 'like 2026-01-31T12:00:00.000Z');
-    case 'fixedString':
-      return { test: (text) => !text.endsWith('\0'), how: 'with no zero byte at its end' };
-    case 'ipv6':
-      return {
-        test: (address) =>
-          isIPv6(address) && new SocketAddress({ address, family: 'ipv6' }).address === address,
-        how: 'in its shortest form, in lower case',
-      };
-    default:
-      return undefined;
-  }
-}
+/** A Float32 takes both its exact value and its shortest text, which are the same up to six digits. */
+const FLOAT32 = matching(/^(0|-?[1-9]\d{0,5})$/, 'as an integer of at most six digits');
+
+/** The one way to write each value of a type as text. The encoders of the types that are not listed take no other. */
+const SPELLINGS: Partial<Record<ColumnType['kind'], Spelling>> = {
+  integer: NUMBER,
+  decimal: NUMBER,
+  float: NUMBER,
+  bool: matching(/^(true|false)$/, 'as true or false'),
+  uuid: matching(/^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/, 'in lower case, with hyphens'),
+  date: matching(/^\d{4}-\d\d-\d\d$/, 'like 2026-01-31'),
+  dateTime: matching(/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}(\d*[1-9])?Z$/, 'like 2026-01-31T12:00:00.000Z'),
+  fixedString: { test: (text) => !text.endsWith('\0'), how: 'with no zero byte at its end' },
+  ipv6: {
+    test: (address) => isIPv6(address) && new SocketAddress({ address, family: 'ipv6' }).address === address,
+    how: 'in its shortest form, in lower case',
+  },
+};
 
 /** A key that fits its column's type, but could clash with another key there. */
 export class KeyClashError extends ConversionError {}
 
-/** Rejects a key that could be stored as the same value as another. */
-export function withKeyGuard(
-  encode: Encode,
-  { types, isToldApart, takesAnyType = false }: KeyGuard,
-  column: ColumnType,
-): Encode {
+/** Rejects a key that could be stored as the same value as another. `column` is the type without Nullable. */
+export function withKeyGuard(encode: Encode, guard: KeyGuard, column: ColumnType): Encode {
+  const { types, isToldApart, takesAnyType = false } = guard;
   const accepted = new Uint8Array(256);
   for (const [type, alias] of Object.entries(TYPE_ALIASES))
     accepted[Number(type)] = Number(takesAnyType || types.length === 0 || types.includes(alias));
   const otherTypes = isToldApart ? [] : types.filter((alias) => alias in LOOKALIKES);
-  const spelling = canonicalSpelling(column);
+  const spelling = column.kind === 'float' && column.size === 4 ? FLOAT32 : SPELLINGS[column.kind];
 
   return (out, source, type, at) => {
     if (!accepted[type]) {

@@ -1,13 +1,15 @@
 import type { Batch, Rejection } from '../../../../src/plugin/index.js';
-import { BsonView, MalformedBson } from '../../../common/bson/view.js';
+import { Output } from '../../../common/bson/output.js';
+import { BsonView, MalformedBson, Type, TYPE_ALIASES } from '../../../common/bson/view.js';
 import { countConversions } from '../../../common/convert/loss.js';
+import { parseType } from '../../sql/types.js';
 import { FieldStats, type ObservedType } from '../field-stats.js';
 import type { Layout, LayoutColumn } from '../layout.js';
-import { type Body, createBody } from './body.js';
+import { type Body, createBody, textValue } from './body.js';
 import { ColumnWriter, RejectedRowError, type RowRecord } from './column-writer.js';
+import { appending, type Write } from './encode.js';
 import { type ExtraKind, type OnExtra, writeExtra } from './extra-column.js';
 import { FieldTree } from './field-tree.js';
-import { ownWriter, type OwnWriter, rowFacts } from './own-columns.js';
 
 /** Rows that have the same columns, and so can share an insert. */
 interface RowGroup {
@@ -41,6 +43,7 @@ export interface Part {
 export const PART_BYTES = 24 * 2 ** 20;
 
 const WHOLE: Part = { start: 0, bytes: Infinity };
+const EMPTY_EXTRA = textValue('{}');
 
 /** Measuring the body visits every column, so it is not done after each row. */
 const MEASURED_EVERY = 32;
@@ -50,12 +53,15 @@ type Outcomes = Pick<Encoded, 'rejections' | 'converted'> & { groups: Map<string
 /** Turns documents into an insert for one layout. It is compiled once, and makes no object per value. */
 export class RowEncoder {
   private readonly tree = new FieldTree();
-  private readonly facts = rowFacts(this.tree);
+  /** The batch's version. It is little-endian, and wide enough for any integer column. */
+  private readonly version = new BsonView(Buffer.alloc(32));
+  /** The JSON for `_extra` in the row being written. Empty if every value has a column. */
+  private readonly extra = new Output();
   private readonly record: RowRecord = { converted: [], omitted: [] };
   /** Tidemark's own columns follow the others, because `_extra` takes the values that those did not. */
   private readonly columns: LayoutColumn[];
   private readonly writers: ColumnWriter[] = [];
-  private readonly ownWriters: OwnWriter[] = [];
+  private readonly ownWriters: Write[] = [];
   private readonly body: Body;
   /** Where the row being written starts in each column's output. */
   private readonly rowStarts: Uint32Array;
@@ -67,7 +73,7 @@ export class RowEncoder {
     this.columns = layout.columns.toSorted((a, b) => Number(b.role === 'field') - Number(a.role === 'field'));
     for (const column of this.columns) {
       if (column.role === 'field') this.writers.push(new ColumnWriter(column, context));
-      else this.ownWriters.push(ownWriter(column, this.facts));
+      else this.ownWriters.push(this.ownWriter(column));
     }
     for (const name of layout.extras) this.tree.field([name]).isRead = true;
     this.body = createBody(this.columns);
@@ -89,14 +95,12 @@ export class RowEncoder {
     const onExtra: OnExtra = (path, { type, at }, kind) => {
       stats[kind].add(path, source, type, at);
     };
-    this.facts.version.view.setBigUint64(0, batch.marks.version ?? 0n, true);
+    this.version.view.setBigUint64(0, batch.marks.version ?? 0n, true);
     for (const out of this.body.outputs) out.length = 0;
 
     const outcomes: Outcomes = { groups: new Map(), rejections: [], converted: {} };
     const end = this.writeRows(source, batch.offsets, part, onExtra, outcomes);
     const groups = [...outcomes.groups.values()].filter(({ rows }) => rows.length > 0);
-    const body =
-      groups.length === 1 ? this.body.parts(groups[0]!.columns, groups[0]!.rows.length) : undefined;
     return {
       ...outcomes,
       end,
@@ -104,7 +108,32 @@ export class RowEncoder {
       unmapped: stats.unmapped.all,
       overflowed: stats.overflowed.all,
       unmappedInItems: stats.unmappedInItems.all,
-      body,
+      body: groups.length === 1 ? this.body.parts(groups[0]!.columns, groups[0]!.rows.length) : undefined,
+    };
+  }
+
+  /** Returns the function that writes a column which Tidemark fills itself. */
+  private ownWriter(column: Exclude<LayoutColumn, { role: 'field' }>): Write {
+    const { tree, version, extra } = this;
+    if (column.role === 'constant') return appending(textValue(column.value));
+    if (column.role === 'keyType') {
+      const field = tree.field(column.path);
+      const texts = new Map(
+        Object.values(TYPE_ALIASES).map((alias) => [alias, textValue(alias === column.usual ? '' : alias)]),
+      );
+      return (out) => {
+        out.append(texts.get(TYPE_ALIASES[field.seenIn === tree.scans ? field.type : Type.Missing])!);
+      };
+    }
+    if (column.role === 'version') {
+      const { size } = parseType(column.type) as { size: number };
+      return (out) => {
+        out.copy(version, 0, size);
+      };
+    }
+    return (out) => {
+      if (extra.length > 0) out.varint(extra.length);
+      out.append(extra.length > 0 ? extra.written : EMPTY_EXTRA);
     };
   }
 
@@ -136,8 +165,7 @@ export class RowEncoder {
 
   /** Writes the whole row, or none of it. */
   private writeRow(source: BsonView, start: number, onExtra: OnExtra): void {
-    const { tree, writers, rowStarts } = this;
-    const { extra } = this.facts;
+    const { tree, writers, rowStarts, extra } = this;
     const { outputs } = this.body;
     tree.scan(source, start);
     let column = 0;

@@ -1,23 +1,24 @@
 // Removes a stream's old rows from a table and from its disk.
 import { setTimeout as sleep } from 'node:timers/promises';
-import pLimit from 'p-limit';
 import { type Destination, type Purger, SyncError } from '../../../../src/plugin/index.js';
-import { isForbidden } from '../../client/errors.js';
-import type { ClickHouseServer } from '../../client/server.js';
+import { SOURCE } from '../../../common/write/shared-tables.js';
+import { ignoreIfForbidden } from '../../client/errors.js';
 import {
   hasColumn,
   ignoreUnlessTransient,
   isGranted,
   isUserTable,
   isWritable,
+  namesOf,
   readTable,
   type Table,
 } from '../../sql/catalog.js';
+import { EXTRA, OWN_COLUMNS, VERSION } from '../../sql/column-names.js';
 import { displayName, literal, qualified } from '../../sql/quote.js';
-import { EXTRA, OWN_COLUMNS, SOURCE, VERSION } from '../../sql/column-names.js';
 import { ownRowsCondition } from '../queries.js';
 import { rowIdentity } from '../table/identity.js';
 import type { Target } from '../target.js';
+import pLimit from 'p-limit';
 
 const POLL_INTERVAL = 200;
 /** How long a query may hold on to a replaced part before the run gives up waiting for it. */
@@ -36,16 +37,10 @@ function rowsStayError(table: Table, reason: string, fix: string): SyncError {
 }
 
 /** A mutation may take longer than any request, so it is started and then watched. */
-async function deleteRows(
-  server: ClickHouseServer,
-  table: Table,
-  condition: string,
-  stop: AbortSignal,
-): Promise<void> {
+async function deleteRows({ server }: Target, table: Table, where: string, stop: AbortSignal): Promise<void> {
   // A lightweight DELETE has only masked its rows, and the condition would not see them.
-  await server.send(`ALTER TABLE ${qualified(table)} DELETE WHERE ${condition}, APPLY DELETED MASK`, {
-    settings: { mutations_sync: '0' },
-  });
+  const mutation = `ALTER TABLE ${qualified(table)} DELETE WHERE ${where}, APPLY DELETED MASK`;
+  await server.send(mutation, { settings: { mutations_sync: '0' } });
   for (;;) {
     const unfinished = await server.rows<{ failure: string }>(
       `SELECT latest_fail_error_code_name AS failure FROM system.mutations WHERE ${systemFilter(table)} AND NOT is_done`,
@@ -53,33 +48,25 @@ async function deleteRows(
     if (unfinished.length === 0) break;
     const failed = unfinished.find(({ failure }) => failure !== '');
     if (failed) {
-      throw rowsStayError(
-        table,
-        `since a mutation fails with ${failed.failure}`,
-        'See `system.mutations` for the cause. The next run tries again.',
-      );
+      const fix = 'See `system.mutations` for the cause. The next run tries again.';
+      throw rowsStayError(table, `since a mutation fails with ${failed.failure}`, fix);
     }
     await sleep(POLL_INTERVAL, undefined, { signal: stop });
   }
   // A mutation that is killed leaves that list too.
-  const left = await server.rows(
-    `SELECT 1 FROM ${qualified(table)} WHERE ${condition} LIMIT 1 SETTINGS apply_deleted_mask = 0`,
-  );
-  if (left.length > 0) {
-    throw rowsStayError(
-      table,
-      'although their mutation has ended',
-      'It may have been killed. The next run tries again.',
-    );
+  const left = `SELECT 1 FROM ${qualified(table)} WHERE ${where} LIMIT 1 SETTINGS apply_deleted_mask = 0`;
+  if ((await server.rows(left)).length > 0) {
+    const fix = 'It may have been killed. The next run tries again.';
+    throw rowsStayError(table, 'although their mutation has ended', fix);
   }
 }
 
 /** The server keeps the parts that a mutation or a merge has replaced, by default for eight minutes. */
-async function removeReplacedParts(server: ClickHouseServer, table: Table, stop: AbortSignal): Promise<void> {
+async function removeReplacedParts({ server }: Target, table: Table, stop: AbortSignal): Promise<void> {
   const replacedParts = async (): Promise<string[]> => {
     // Naming `_state` also lists the parts that are being deleted.
     const query = `SELECT name, _state FROM system.parts WHERE ${systemFilter(table)} AND NOT active`;
-    return (await server.rows<{ name: string }>(query)).map(({ name }) => name);
+    return namesOf(await server.rows<{ name: string }>(query));
   };
   const alter = (command: string): Promise<Buffer> =>
     server.send(`ALTER TABLE ${qualified(table)} ${command}`);
@@ -103,22 +90,20 @@ async function removeReplacedParts(server: ClickHouseServer, table: Table, stop:
   }
 }
 
-/** The grants that the removal needs and the user lacks, as the statements that give them. */
-async function missingGrants(server: ClickHouseServer, table: Table): Promise<string[]> {
+/** Names the grants that the removal needs and the user lacks, if there are any. */
+async function findObstacle({ server }: Target, table: Table): Promise<string | undefined> {
   const missing: string[] = [];
   for (const privilege of ['SELECT', 'ALTER DELETE', 'ALTER SETTINGS']) {
     if (!(await isGranted(server, privilege, table))) missing.push(`${privilege} ON ${qualified(table)}`);
   }
   // Some servers let every user read these without a grant, so only a query tells.
   for (const name of ['system.parts', 'system.mutations']) {
-    await server
-      .rows(`SELECT 1 FROM ${name} WHERE ${systemFilter(table)} LIMIT 1`)
-      .catch((error: unknown) => {
-        if (!isForbidden(error)) throw error;
-        missing.push(`SELECT ON ${name}`);
-      });
+    const query = `SELECT 1 FROM ${name} WHERE ${systemFilter(table)} LIMIT 1`;
+    if (!(await server.rows(query).catch(ignoreIfForbidden))) missing.push(`SELECT ON ${name}`);
   }
-  return missing.map((grant) => `GRANT ${grant} TO that user;`);
+  if (missing.length === 0) return undefined;
+  const grants = missing.map((grant) => `GRANT ${grant} TO that user;`).join(' ');
+  return `The ClickHouse user may not remove them. Run: ${grants} and then run once with --full.`;
 }
 
 /** The condition that selects this stream's rows and no others. Undefined if they cannot be removed safely. */
@@ -132,29 +117,20 @@ function removableRows(table: Table, target: Target): string | undefined {
   return canIdentify && canDelete ? ownRowsCondition(table, target) : undefined;
 }
 
-function createPurger(server: ClickHouseServer, table: Table, target: Target): Purger | undefined {
+function createPurger(table: Table, target: Target): Purger | undefined {
   if (removableRows(table, target) === undefined) return undefined;
 
   const remove = (versions: string, stop: AbortSignal): Promise<void> =>
     oneAtATime(async () => {
       // Another stream may have joined the table since it was inspected.
-      const now = await readTable(server, table);
+      const now = await readTable(target.server, table);
       const ownRows = now && removableRows(now, target);
-      if (!now || ownRows === undefined) {
+      if (!now || ownRows === undefined)
         throw rowsStayError(table, 'since the table has changed', 'The next run says what to do.');
-      }
-      await deleteRows(server, now, `${ownRows} AND ${versions}`, stop);
-      await removeReplacedParts(server, now, stop);
+      await deleteRows(target, now, `${ownRows} AND ${versions}`, stop);
+      await removeReplacedParts(target, now, stop);
     });
-  const common = {
-    takesAllRows: !hasColumn(table, SOURCE),
-    async obstacle() {
-      const missing = await missingGrants(server, table);
-      return missing.length === 0
-        ? undefined
-        : `The ClickHouse user may not remove them. Run: ${missing.join(' ')} and then run once with --full.`;
-    },
-  };
+  const common = { takesAllRows: !hasColumn(table, SOURCE), obstacle: () => findObstacle(target, table) };
   // A new tombstone copies the columns that place its row, so with such columns it could keep an old value.
   const { isVersioned, tombstone } = rowIdentity(table, target);
   const canRemoveAfterLoad = isVersioned && tombstone?.placing.length === 0;
@@ -165,7 +141,6 @@ function createPurger(server: ClickHouseServer, table: Table, target: Target): P
 
 /** Tells the engine about the rows that earlier runs have left in a table. */
 export function describeOldRows(
-  server: ClickHouseServer,
   table: Table,
   target: Target,
 ): Pick<Destination, 'purger' | 'holdsOldRows' | 'hasUnfilledColumns' | 'fieldsWithoutText'> {
@@ -173,7 +148,7 @@ export function describeOldRows(
   const mayHoldFields = ({ name }: { name: string }): boolean =>
     name === EXTRA || !OWN_COLUMNS.includes(name);
   return {
-    purger: createPurger(server, table, target),
+    purger: createPurger(table, target),
     // The tables behind its views keep their rows when this one is emptied, and a Null table is always empty.
     holdsOldRows: table.engine === 'Null' || table.views.length > 0 || undefined,
     hasUnfilledColumns: table.columns.some(

@@ -2,11 +2,12 @@
 // then does not replace the old one, so the old one is retired with a tombstone.
 import { randomUUID } from 'node:crypto';
 import type { Finding } from '../../../../src/plugin/index.js';
+import { SOURCE } from '../../../common/write/shared-tables.js';
 import type { ClickHouseServer } from '../../client/server.js';
 import { hasColumn, readTable, type Table } from '../../sql/catalog.js';
+import { DELETED, SOURCE_KEY, VERSION } from '../../sql/column-names.js';
 import { parseWriters } from '../../sql/comments.js';
-import { displayName, identifier, qualified } from '../../sql/quote.js';
-import { DELETED, SOURCE, SOURCE_KEY, VERSION } from '../../sql/column-names.js';
+import { displayName, identifierList, qualified } from '../../sql/quote.js';
 import { insertSettings } from '../schema/build-layout.js';
 import { isReadWrite } from '../table/defaults.js';
 import { keyCollision, mayHaveForeignRows, mayReplaceForeignRows, rowIdentity } from '../table/identity.js';
@@ -62,17 +63,13 @@ async function planSlices(server: ClickHouseServer, from: string, key: string): 
 }
 
 /** Whether some key has several current rows, in a table where those may be from different sources. */
-export async function hasDoubledKeys(
-  server: ClickHouseServer,
-  table: Table,
-  target: Target,
-): Promise<boolean> {
+export async function hasDoubledKeys(table: Table, target: Target): Promise<boolean> {
   if (!mayHaveForeignRows(table)) return false;
-  const key = rowIdentity(table, target).key.map(identifier).join(', ');
+  const key = identifierList(rowIdentity(table, target).key);
   const from = `FROM ${qualified(table)}`;
-  for (const slice of await planSlices(server, from, key)) {
+  for (const slice of await planSlices(target.server, from, key)) {
     const query = `SELECT 1 ${from} FINAL WHERE ${slice} GROUP BY ${key} HAVING count() > 1 LIMIT 1`;
-    if ((await server.rows(query)).length > 0) return true;
+    if ((await target.server.rows(query)).length > 0) return true;
   }
   return false;
 }
@@ -84,22 +81,18 @@ export async function hasDoubledKeys(
  * A tombstone gets the version just below that of the document's newest row. FINAL compares rows across partitions,
  * so a greater version would hide the newest row too.
  */
-export async function retireOldRows(
-  server: ClickHouseServer,
-  inspected: Table,
-  target: Target,
-  since: bigint,
-): Promise<void> {
+export async function retireOldRows(inspected: Table, target: Target, since: bigint): Promise<void> {
   // Another stream may have joined the table since it was last read. Its rows would then look like this stream's.
-  const table = (await readTable(server, inspected)) ?? inspected;
+  const table = (await readTable(target.server, inspected)) ?? inspected;
   const identity = rowIdentity(table, target);
   const own = `FROM ${identity.table} WHERE ${identity.source === null ? '1' : `${SOURCE} = ${identity.source}`}`;
-  const key = identity.key.map(identifier).join(', ');
+  const key = identifierList(identity.key);
   const place = placementKeys(table).join(', ');
   const labels = [SOURCE, SOURCE_KEY].filter((name) => hasColumn(table, name));
-  const copied = [...identity.key, ...identity.tombstone!.placing, ...labels].map(identifier).join(', ');
+  const copied = identifierList([...identity.key, ...identity.tombstone!.placing, ...labels]);
+  const settings = insertSettings(table, target.stream.key, []);
 
-  for (const slice of await planSlices(server, `${own} AND ${VERSION} >= ${since}`, key)) {
+  for (const slice of await planSlices(target.server, `${own} AND ${VERSION} >= ${since}`, key)) {
     const inSlice = ` AND ${slice}`;
     const writtenKeys = `SELECT ${key} ${own} AND ${VERSION} >= ${since}${inSlice}`;
     const movedKeys = `SELECT ${key} ${own}${since === 0n ? inSlice : ` AND (${key}) GLOBAL IN (${writtenKeys})`}
@@ -107,15 +100,8 @@ export async function retireOldRows(
     const newestInEachPlace = `SELECT ${copied}, ${VERSION}, ${DELETED}, max(${VERSION}) OVER (PARTITION BY ${key}) AS ${NEWEST}
       ${own} AND (${key}) GLOBAL IN (${movedKeys})
       ORDER BY ${VERSION} DESC, ${DELETED} DESC LIMIT 1 BY ${place}`;
-    await server.send(
-      `INSERT INTO ${identity.table} (${copied}, ${VERSION}, ${DELETED})
-       SELECT ${copied}, ${NEWEST} - 1, 1 FROM (${newestInEachPlace}) WHERE NOT ${DELETED} AND ${VERSION} < ${NEWEST}`,
-      {
-        settings: {
-          ...insertSettings(table, target.stream.key, []),
-          insert_deduplication_token: randomUUID(),
-        },
-      },
-    );
+    const insert = `INSERT INTO ${identity.table} (${copied}, ${VERSION}, ${DELETED})
+       SELECT ${copied}, ${NEWEST} - 1, 1 FROM (${newestInEachPlace}) WHERE NOT ${DELETED} AND ${VERSION} < ${NEWEST}`;
+    await target.server.send(insert, { settings: { ...settings, insert_deduplication_token: randomUUID() } });
   }
 }

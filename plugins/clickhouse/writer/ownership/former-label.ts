@@ -1,12 +1,15 @@
 // After a job or a reader node is renamed, or its `source` changes, a load would store each document under a second
 // label. The state knows the old label. If the state is lost or has another name, the table's comments know it.
 import type { Finding } from '../../../../src/plugin/index.js';
-import { changedLabelFinding, LABEL_CHANGED, sourceLabel } from '../../../common/write/shared-tables.js';
-import type { ClickHouseServer } from '../../client/server.js';
+import {
+  changedLabelFinding,
+  LABEL_CHANGED,
+  SOURCE,
+  sourceLabel,
+} from '../../../common/write/shared-tables.js';
 import { columnNamed, endpointOf, hasColumn, type Table } from '../../sql/catalog.js';
 import { parseWriters } from '../../sql/comments.js';
 import { displayName, literal, qualified } from '../../sql/quote.js';
-import { SOURCE } from '../../sql/column-names.js';
 import { hasRowsWhere } from '../queries.js';
 import { keepsLabelsApart } from '../table/identity.js';
 import { firstLabel, type Target } from '../target.js';
@@ -25,30 +28,25 @@ function labelRecords(table: Table): LabelRecord[] {
     return Object.entries(parseWriters(table).rows).map(([label, record]) => ({ ...record, label }));
   const { sources = {}, filters, streams } = columnNamed(table, SOURCE)?.metadata ?? {};
   const { owner } = table.metadata;
-  return [
-    ...Object.entries(sources).map(([label, source]) => ({
-      label,
-      stream: streams?.[label],
-      source,
-      filter: filters?.[label],
-    })),
-    ...(owner ? [{ ...owner, label: '', stream: firstLabel(table) }] : []),
-  ];
+  const joined = Object.entries(sources).map(([label, source]) => ({
+    label,
+    source,
+    stream: streams?.[label],
+    filter: filters?.[label],
+  }));
+  return owner ? [...joined, { ...owner, label: '', stream: firstLabel(table) }] : joined;
 }
 
 /** Whether the record is that of another reader of this job. Two readers may read the same documents on purpose. */
 function isSibling({ label, stream }: LabelRecord, target: Target): boolean {
   const { job, options, request } = target;
   const { name } = target.stream;
-  return (
-    request.otherReaders?.some((reader) => {
-      const other = { ...request, label: reader === 'reader' ? name : `${reader}/${name}` };
-      const labels = [undefined, options.source].map((source) =>
-        sourceLabel(job, source, options.table, other),
-      );
-      return labels.includes(stream ?? label) || labels.includes(label);
-    }) ?? true
-  );
+  if (!request.otherReaders) return true;
+  return request.otherReaders.some((reader) => {
+    const other = { ...request, label: reader === 'reader' ? name : `${reader}/${name}` };
+    const labels = [undefined, options.source].map((each) => sourceLabel(job, each, options.table, other));
+    return labels.includes(stream ?? label) || labels.includes(label);
+  });
 }
 
 /** The labels under which this job may have stored the very documents that the stream reads. */
@@ -66,13 +64,14 @@ function recordedLabels(table: Table, target: Target, isNewLabel: boolean): stri
 
 /** `found` is the table as it is now. `isEmpty` is whether it holds no row under the stream's current label. */
 export async function checkFormerLabel(
-  server: ClickHouseServer,
-  { found, prepared, isEmpty }: { found: Table; prepared: Table; isEmpty: boolean },
+  found: Table,
+  prepared: Table,
   target: Target,
+  isEmpty: boolean,
 ): Promise<Finding[]> {
   if (!keepsLabelsApart(prepared)) return [];
   const { request } = target;
-  const endpoint = endpointOf(server, found);
+  const endpoint = endpointOf(target.server, found);
   const current = target.rowLabel(prepared);
   const last = request.lastRowLabel?.(endpoint);
   // The state of an earlier release has no label. If the table has never seen this one, the job had another.
@@ -86,7 +85,7 @@ export async function checkFormerLabel(
     if (label === current) continue;
     const value = label || target.ownerLabel(found);
     const condition = hasColumn(found, SOURCE) ? `${SOURCE} = ${literal(value)}` : '1';
-    if (!(await hasRowsWhere(server, found, condition))) continue;
+    if (!(await hasRowsWhere(target.server, found, condition))) continue;
     const name = label || firstLabel(found);
     const removal = `DELETE FROM ${qualified(found)} WHERE ${condition}`;
     if (name) return [changedLabelFinding(displayName(found), name, target.sourceLabel(prepared), removal)];

@@ -8,7 +8,7 @@ import {
   type Problem,
   type Rule,
 } from '../../../../src/plugin/index.js';
-import type { ClickHouseServer } from '../../client/server.js';
+import { SOURCE } from '../../../common/write/shared-tables.js';
 import {
   type Column,
   columnNamed,
@@ -19,7 +19,6 @@ import {
 } from '../../sql/catalog.js';
 import { listsWriters, parseWriters, WRITERS_PREFIX } from '../../sql/comments.js';
 import { displayName } from '../../sql/quote.js';
-import { SOURCE } from '../../sql/column-names.js';
 import { keepsLabelsApart, matchHazard, mayReplaceForeignRows } from '../table/identity.js';
 import { isSortedBy } from '../table/placement.js';
 import { recordedSources, type Target } from '../target.js';
@@ -56,11 +55,9 @@ function recordInUserTable(table: Table, target: Target): Column | undefined {
   const writers = parseWriters(table);
   const { stream, source, filter } = target.origin;
   const recorded = writers.rows[rowLabel];
+  const isSame = recorded?.stream === stream && recorded.source === source && recorded.filter === filter;
   // Several jobs may write rows without a label. They must not take turns at rewriting the comment.
-  const isRecorded =
-    recorded !== undefined &&
-    (rowLabel === '' ||
-      (recorded.stream === stream && recorded.source === source && recorded.filter === filter));
+  const isRecorded = rowLabel === '' ? recorded !== undefined : isSame;
   if (isRecorded && writers.sources[label] === source) return undefined;
   const column =
     table.columns.find(listsWriters) ??
@@ -98,10 +95,8 @@ function writerConflict(table: Table, target: Target): Problem | undefined {
   );
   const [first] = writers;
   if (!first || writers.some(([, source]) => source === target.origin.source)) return undefined;
-  return {
-    message: `${displayName(table)} is written by ${first[0]}, from another source. Where their keys are equal, this job would replace its rows.`,
-    fix: SHARED_KEYS_FIX,
-  };
+  const message = `${displayName(table)} is written by ${first[0]}, from another source. Where their keys are equal, this job would replace its rows.`;
+  return { message, fix: SHARED_KEYS_FIX };
 }
 
 const OWNER_RULES: Rule<{ table: Table; target: Target }>[] = [
@@ -110,17 +105,17 @@ const OWNER_RULES: Rule<{ table: Table; target: Target }>[] = [
 ];
 
 /** Refuses a table whose comments name another job, unless the stream's state shows that the rows are its own. */
-export function checkOwner(server: ClickHouseServer, table: Table, target: Target): Finding[] {
-  const isKnown = target.request.knows(endpointOf(server, table), target.rowLabel(table));
+export function checkOwner(table: Table, target: Target): Finding[] {
+  const isKnown = target.request.knows(endpointOf(target.server, table), target.rowLabel(table));
   return isKnown ? [] : applyRules(OWNER_RULES, { table, target });
 }
 
 /** Whether the table has rows with the keys of sampled documents, and not one of them equals its document. */
-async function holdsOtherDocuments(server: ClickHouseServer, target: Target): Promise<boolean> {
+async function holdsOtherDocuments(target: Target): Promise<boolean> {
   const sample = await target.request.sample();
   if (sample.length === 0) return false;
   const { openReadBack } = await import('../verify/read-back.js');
-  const readBack = await openReadBack(server, target, { keysOnly: false });
+  const readBack = await openReadBack(target, { keysOnly: false });
   const digests = await readBack.digest(sample);
   const keyHashes = Array.from(sample.offsets, (_, row) => digests.readBigUInt64LE(row * DIGEST_BYTES));
   const mismatches = await (await readBack.snapshot(keyHashes)).compare(sample);
@@ -128,11 +123,7 @@ async function holdsOtherDocuments(server: ClickHouseServer, target: Target): Pr
 }
 
 /** A user who may not write comments leaves no record in the table. Then only the rows can show another job. */
-export async function checkUnrecordedOwner(
-  server: ClickHouseServer,
-  table: Table,
-  target: Target,
-): Promise<Finding[]> {
+export async function checkUnrecordedOwner(table: Table, target: Target): Promise<Finding[]> {
   const sources = recordedSources(table);
   const lacksRecord = isUserTable(table)
     ? mayReplaceForeignRows(table, target) && Object.keys(sources).length === 0
@@ -141,9 +132,9 @@ export async function checkUnrecordedOwner(
     lacksRecord &&
     !target.request.takesOver &&
     matchHazard(table, target) === null &&
-    !(await isGranted(server, 'ALTER COMMENT COLUMN', table)) &&
-    (await isGranted(server, 'SELECT', table));
-  if (!isInDoubt || !(await holdsOtherDocuments(server, target))) return [];
+    !(await isGranted(target.server, 'ALTER COMMENT COLUMN', table)) &&
+    (await isGranted(target.server, 'SELECT', table));
+  if (!isInDoubt || !(await holdsOtherDocuments(target))) return [];
   const message = `${displayName(table)} has rows with the keys of this job's documents, and all have other values. They may be another job's, which this one would replace.`;
   return [{ level: 'fatal', rule: SHARED_KEYS, message, fix: SHARED_KEYS_FIX }];
 }

@@ -1,10 +1,11 @@
 // Plans the changes to an existing table. Columns are only ever added or widened.
 import { isDeepStrictEqual } from 'node:util';
+import { SOURCE } from '../../../common/write/shared-tables.js';
 import { type Column, hasColumn, isUserTable, newColumn, type Table } from '../../sql/catalog.js';
+import { KEY_TYPE, LABEL_TYPE, SOURCE_KEY } from '../../sql/column-names.js';
 import { mentions } from '../../sql/expression.js';
 import { columnTypeOf, commonType } from '../../sql/inferred-types.js';
 import { literal } from '../../sql/quote.js';
-import { KEY_TYPE, LABEL_TYPE, SOURCE, SOURCE_KEY } from '../../sql/column-names.js';
 import { absentColumns, declaredTypes } from '../declared.js';
 import type { ObservedType } from '../field-stats.js';
 import { firstLabel, type Target } from '../target.js';
@@ -66,9 +67,8 @@ async function missingColumns(table: Table, target: Target): Promise<Column[]> {
   const columns: Column[] = [];
   for (const name of mayAddDeclared(table, target) ? absentColumns(table, target.declared) : []) {
     const type = declaredTypes(table, target.declared).get(name);
-    columns.push(
-      type ? newColumn(name, type) : nullable(declaredColumn(name, await target.request.sample(), target)),
-    );
+    if (type) columns.push(newColumn(name, type));
+    else columns.push(nullable(declaredColumn(name, await target.request.sample(), target)));
   }
   if (schemaChanges(table, target) !== 'add') return columns;
   return [...columns, ...schemaColumns([...table.columns, ...columns], target).map(nullable)];
@@ -84,12 +84,8 @@ function labelAlterations(table: Table, target: Target): Alteration[] {
   if (hasColumn(table, SOURCE) || (target.owns(table) && !target.hasSiblings)) return [];
   // A DEFAULT gives the stored rows their label at once. ClickHouse lets no column with a DEFAULT join the
   // sorting key, so a second column does that.
-  const labels = {
-    ...newColumn(SOURCE, LABEL_TYPE),
-    defaultKind: 'DEFAULT',
-    defaultExpression: literal(firstLabel(table)),
-  };
-  return [add(labels), ...extendSortingKey(table, SOURCE_KEY)];
+  const byDefault = { defaultKind: 'DEFAULT', defaultExpression: literal(firstLabel(table)) };
+  return [add({ ...newColumn(SOURCE, LABEL_TYPE), ...byDefault }), ...extendSortingKey(table, SOURCE_KEY)];
 }
 
 /** Records the type of the first keys, and adds `_id_type` once there are keys of another type. */
@@ -105,10 +101,8 @@ function keyTypeAlterations(table: Table, target: Target): Alteration[] {
 
 /** Plans what must change before the first write. */
 export async function planPreparation(table: Table, target: Target): Promise<Alteration[]> {
-  const alterations = [
-    ...nullableWidenings(table, target),
-    ...(await missingColumns(table, target)).map(add),
-  ];
+  const added = await missingColumns(table, target);
+  const alterations = [...nullableWidenings(table, target), ...added.map(add)];
   if (isUserTable(table) || !table.sortingKey) return alterations;
   return [...alterations, ...labelAlterations(table, target), ...keyTypeAlterations(table, target)];
 }

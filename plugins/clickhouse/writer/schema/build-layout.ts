@@ -1,6 +1,6 @@
 // Builds the layout that sinks write by, from a table and the job's options.
 import { jsonHash } from '../../../../src/plugin/index.js';
-import type { ClickHouseServer } from '../../client/server.js';
+import { SOURCE } from '../../../common/write/shared-tables.js';
 import {
   type Column,
   columnNamed,
@@ -11,11 +11,10 @@ import {
   storageOf,
   type Table,
 } from '../../sql/catalog.js';
-import { displayName, identifier, qualified } from '../../sql/quote.js';
+import { DELETED, EXTRA, KEY_TYPE, SOURCE_KEY, VERSION } from '../../sql/column-names.js';
+import { displayName, identifierList, literal, qualified } from '../../sql/quote.js';
 import { holdsJson } from '../../sql/types.js';
-import { DELETED, EXTRA, KEY_TYPE, SOURCE, SOURCE_KEY, VERSION } from '../../sql/column-names.js';
 import type { FieldColumn, Layout, LayoutColumn } from '../layout.js';
-import { fetchConstantDefaults } from '../queries.js';
 import { rowIdentity } from '../table/identity.js';
 import type { Target } from '../target.js';
 import { schemaChanges } from './alter.js';
@@ -39,11 +38,9 @@ const JSON_SETTINGS = {
 };
 
 /** These override any user profile under which an acknowledged insert might not be stored, or not stored exactly. */
-export function insertSettings(
-  table: Table,
-  key: readonly string[],
-  columns: readonly LayoutColumn[],
-): Layout['settings'] {
+export function insertSettings(table: Table, key: string[], columns: LayoutColumn[]): Layout['settings'] {
+  const mayHavePartitions =
+    /PARTITION BY/.test(table.definition) || table.engine === 'Distributed' || table.views.length > 0;
   return {
     async_insert: 0,
     // A table's own `async_insert` counts whatever the query says.
@@ -54,9 +51,7 @@ export function insertSettings(
     input_format_native_allow_types_conversion: 0,
     input_format_skip_unknown_fields: 0,
     input_format_defaults_for_omitted_fields: 1,
-    ...(/PARTITION BY/.test(table.definition) || table.engine === 'Distributed' || table.views.length > 0
-      ? { max_partitions_per_insert_block: 0 }
-      : {}),
+    ...(mayHavePartitions && { max_partitions_per_insert_block: 0 }),
     // A batch has each key once, so merging its rows among themselves would be wasted work.
     ...(deduplicates(table) && key.length > 0 && { optimize_on_insert: 0 }),
     ...(table.engine === 'Distributed' && { distributed_foreground_insert: 1 }),
@@ -66,15 +61,23 @@ export function insertSettings(
   };
 }
 
-/** `constant` is the RowBinary of the column's DEFAULT as base64, if that is a constant. */
-function fieldColumn(
-  column: Column,
-  table: Table,
-  target: Target,
-  constant: string | undefined,
-): FieldColumn {
+const CONSTANT = /^(-?\d+(\.\d*)?|'(?:[^'\\]|\\.)*'|true|false|\[\])$/;
+
+/**
+ * See `FieldColumn.fallback`. The encoder writes a constant DEFAULT itself, since the rows that lack the field would
+ * otherwise need an insert of their own.
+ */
+async function fetchFallback(column: Column, { server }: Target): Promise<string | undefined> {
+  const { type, defaultKind, defaultExpression } = column;
+  if (!defaultKind || !defaultExpression) return undefined;
+  if (!CONSTANT.test(defaultExpression) || holdsJson(type)) return 'server';
+  const value = await server.send(`SELECT CAST(${defaultExpression}, ${literal(type)}) FORMAT RowBinary`);
+  return value.toString('base64');
+}
+
+async function buildFieldColumn(column: Column, table: Table, target: Target): Promise<FieldColumn> {
   const { options, stream, keyTypes } = target;
-  const { name, type, metadata, defaultKind, defaultExpression } = column;
+  const { name, type, metadata } = column;
   const declared = target.declarationOf(column);
   const storage = storageOf(table);
   const isRowKey =
@@ -116,7 +119,7 @@ function fieldColumn(
     onLoss: isRowKey ? [] : (declared?.onLoss ?? (overflows ? [] : (options.onLoss ?? []))),
     timezone: isDay ? undefined : (declared?.timezone ?? options.timezone),
     unit: declared?.unit,
-    fallback: defaultKind && defaultExpression ? (constant ?? 'server') : undefined,
+    fallback: await fetchFallback(column, target),
     guard: keysMayClash ? { types: keyTypes, isToldApart: keyHasType } : undefined,
   };
 }
@@ -128,10 +131,8 @@ function ownColumns(table: Table, target: Target): LayoutColumn[] {
     if (name === EXTRA && !target.isListed) return [{ role: 'extra', name, type }];
     if (name === SOURCE) return [{ role: 'constant', name, type, value: target.sourceLabel(table) }];
     if (name === SOURCE_KEY) return [{ role: 'constant', name, type, value: target.sourceKey(table) }];
-    if (name !== KEY_TYPE) return [];
-    return [
-      { role: 'keyType', name, type, path: target.stream.key.slice(0, 1), usual: key?.metadata?.keyType },
-    ];
+    const path = target.stream.key.slice(0, 1);
+    return name === KEY_TYPE ? [{ role: 'keyType', name, type, path, usual: key?.metadata?.keyType }] : [];
   });
 }
 
@@ -139,29 +140,18 @@ function ownColumns(table: Table, target: Target): LayoutColumn[] {
 function insertTarget(table: Table): string {
   if (!table.columns.some(({ defaultKind }) => defaultKind === 'EPHEMERAL')) return qualified(table);
   const columns = table.columns.filter((column) => isWritable(column) && column.name !== DELETED);
-  return `${qualified(table)} (${namesOf(columns).map(identifier).join(', ')})`;
+  return `${qualified(table)} (${identifierList(namesOf(columns))})`;
 }
 
 /** `alterRefused` is the warning to give once the server has refused an ALTER. The layout then asks for no changes. */
-export async function buildLayout(
-  server: ClickHouseServer,
-  table: Table,
-  target: Target,
-  alterRefused?: string,
-): Promise<Layout> {
+export async function buildLayout(table: Table, target: Target, alterRefused?: string): Promise<Layout> {
   const { options } = target;
-  const filled = target.fieldColumns(table);
-  const constants = await fetchConstantDefaults(server, filled);
-  const fields = filled.map((column) => fieldColumn(column, table, target, constants.get(column.name)));
+  const fields: FieldColumn[] = [];
+  for (const column of target.fieldColumns(table)) fields.push(await buildFieldColumn(column, table, target));
   const columns = [...fields, ...ownColumns(table, target)];
   const changes = alterRefused ? 'keep' : schemaChanges(table, target);
   const isFull = changes === 'add' && target.infers && fields.length >= options.maxColumns;
-  const warnings = alterRefused ? [alterRefused] : [];
-  if (isFull) {
-    warnings.push(
-      `${displayName(table)} is at its limit of ${options.maxColumns} columns, so further fields get none. \`writer.maxColumns\` raises it.`,
-    );
-  }
+  const fullWarning = `${displayName(table)} is at its limit of ${options.maxColumns} columns, so further fields get none. \`writer.maxColumns\` raises it.`;
   return {
     name: displayName(table),
     target: insertTarget(table),
@@ -175,8 +165,8 @@ export async function buildLayout(
       : fields.flatMap(({ shape, paths }) => (shape ? [] : paths.at(-1)!.join('.'))),
     widens: changes !== 'keep',
     census: { flatten: options.flatten, subdocuments: options.subdocuments },
-    wideDates: (await server.facts()).wideDates,
-    warnings,
+    wideDates: (await target.server.facts()).wideDates,
+    warnings: [alterRefused ?? [], isFull ? fullWarning : []].flat(),
   };
 }
 

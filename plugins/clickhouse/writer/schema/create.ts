@@ -1,10 +1,11 @@
 // Designs the table for a stream that has none.
 import { Batch } from '../../../../src/plugin/index.js';
+import { SOURCE } from '../../../common/write/shared-tables.js';
 import { type Column, namesOf, newColumn, type Table } from '../../sql/catalog.js';
+import { DELETED, EXTRA, KEY_TYPE, LABEL_TYPE, VERSION } from '../../sql/column-names.js';
 import { formatMetadata, type TableMetadata } from '../../sql/comments.js';
-import { splitList, mentions } from '../../sql/expression.js';
+import { mentions, splitList } from '../../sql/expression.js';
 import { identifier, literal } from '../../sql/quote.js';
-import { DELETED, EXTRA, KEY_TYPE, LABEL_TYPE, SOURCE, VERSION } from '../../sql/column-names.js';
 import { expandNested } from '../declared.js';
 import { observeTypes } from '../field-stats.js';
 import type { Options } from '../options.js';
@@ -94,6 +95,7 @@ export async function designTable(target: Target): Promise<Table> {
   const engine = chooseEngine(target);
   const fields = designFieldColumns(target, needsSample(target) ? await request.sample() : Batch.from([]));
   const keys = target.keyColumns(fields);
+  const isVersioned = stream.key.length > 0 || mentions(engine, VERSION);
   const label = target.isShared ? [newColumn(SOURCE, LABEL_TYPE)] : [];
   const keyType = keyTypes.length > 1 ? [newColumn(KEY_TYPE, LABEL_TYPE)] : [];
 
@@ -109,13 +111,10 @@ export async function designTable(target: Target): Promise<Table> {
     ...label,
     ...keyType,
     ...(target.infers ? [newColumn(EXTRA, 'String')] : []),
-    ...(stream.key.length > 0 || mentions(engine, VERSION)
-      ? [newColumn(VERSION, 'UInt64'), newColumn(DELETED, 'UInt8')]
-      : []),
+    ...(isVersioned ? [newColumn(VERSION, 'UInt64'), newColumn(DELETED, 'UInt8')] : []),
   ].map((column) => ({
     ...column,
     inSortingKey: order.includes(identifier(column.name)) || mentions(sortingKey, column.name),
-    inPartitionKey: mentions(options.partitionBy, column.name),
   }));
 
   const metadata: TableMetadata = {

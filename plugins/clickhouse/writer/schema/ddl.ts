@@ -1,8 +1,17 @@
 // Formats the statements that create and alter a table and its view.
 import { type Column, deduplicates, hasColumn, namesOf, type Table } from '../../sql/catalog.js';
-import { formatMetadata } from '../../sql/comments.js';
-import { displayName, identifier, literal, onCluster, qualified, type TableName } from '../../sql/quote.js';
 import { DELETED, SOURCE_KEY, VERSION } from '../../sql/column-names.js';
+import { formatMetadata } from '../../sql/comments.js';
+import {
+  displayName,
+  identifier,
+  identifierList,
+  literal,
+  onCluster,
+  qualified,
+  type TableName,
+} from '../../sql/quote.js';
+import { Target } from '../target.js';
 import type { Alteration } from './alter.js';
 
 function commentLiteral({ metadata, comment = '' }: Column): string {
@@ -15,8 +24,11 @@ function declaration(column: Column): string {
   return [identifier(name), type, defaultKind, defaultExpression, comment].filter(Boolean).join(' ');
 }
 
-export function createDatabase({ database }: TableName, cluster: string | undefined): string {
-  return `CREATE DATABASE IF NOT EXISTS ${identifier(database)}${onCluster(cluster)}`;
+/** Empty if the database exists. On a cluster, another server may still lack it. */
+export async function databaseStatements({ server, options: { cluster } }: Target): Promise<string[]> {
+  const query = `SELECT 1 FROM system.databases WHERE name = ${literal(server.database)}`;
+  if (!cluster && (await server.rows(query)).length > 0) return [];
+  return [`CREATE DATABASE IF NOT EXISTS ${identifier(server.database)}${onCluster(cluster)}`];
 }
 
 export function createTable(table: Table, cluster: string | undefined): string {
@@ -25,11 +37,7 @@ export function createTable(table: Table, cluster: string | undefined): string {
 }
 
 /** It is one statement, so that it is atomic, and because a column can join the sorting key only as it is added. */
-export function alterTable(
-  table: Table,
-  alterations: readonly Alteration[],
-  cluster: string | undefined,
-): string {
+export function alterTable(table: Table, alterations: Alteration[], cluster: string | undefined): string {
   const commands = alterations.map(({ action, column }) => {
     if (action === 'add') return `ADD COLUMN IF NOT EXISTS ${declaration(column)}`;
     if (action === 'widen') return `MODIFY COLUMN ${declaration(column)}`;
@@ -54,7 +62,7 @@ export function viewColumns(table: Table): Column[] {
 
 /** A view's columns are fixed when it is created, so it is replaced whenever the table's columns change. */
 export function createView(view: TableName, table: Table, cluster: string | undefined): string {
-  const columns = namesOf(viewColumns(table)).map(identifier).join(', ');
+  const columns = identifierList(namesOf(viewColumns(table)));
   const rows = `${qualified(table)}${deduplicates(table) ? ' FINAL' : ''}${hasColumn(table, DELETED) ? ` WHERE NOT ${DELETED}` : ''}`;
   return `CREATE OR REPLACE VIEW ${qualified(view)}${onCluster(cluster)}\nAS (SELECT ${columns} FROM ${rows})\nCOMMENT ${literal(viewComment(table))}`;
 }

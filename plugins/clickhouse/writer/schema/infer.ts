@@ -1,10 +1,10 @@
 // Chooses the name and the type of a field's column: from the stream's schema if that has a type, else from the values.
 import { isDeepStrictEqual } from 'node:util';
 import { Batch, type Field, type FieldType } from '../../../../src/plugin/index.js';
-import { BsonView, Walker } from '../../../common/bson/view.js';
+import { BsonView, encodePath, Walker } from '../../../common/bson/view.js';
 import { type Column, namesOf, newColumn } from '../../sql/catalog.js';
-import { columnTypeOf, type InferredType, splitInferredType } from '../../sql/inferred-types.js';
 import { chooseColumnName, isUsableName, OWN_COLUMNS } from '../../sql/column-names.js';
+import { columnTypeOf, type InferredType, splitInferredType } from '../../sql/inferred-types.js';
 import { dominantTypes, FieldStats, type ObservedType } from '../field-stats.js';
 import type { NamedColumn, Target } from '../target.js';
 
@@ -54,7 +54,7 @@ export function inferredTypeOf(column: Column, target: Target): InferredType | u
 function sampledType(column: NamedColumn, sample: Batch, target: Target): ObservedType | undefined {
   const stats = new FieldStats({ ...target.options, flatten: 0 });
   const field = new Walker(new BsonView(sample.bytes));
-  const paths = target.pathsOf(column).map((path) => path.map((name) => Buffer.from(name)));
+  const paths = target.pathsOf(column).map((path) => encodePath(...path));
   for (const start of sample.offsets) {
     if (paths.some((path) => field.find(start, path)))
       stats.add(['value'], field.source, field.type, field.at);
@@ -84,12 +84,7 @@ export function declaredColumn(name: string, sample: Batch, target: Target): Col
 }
 
 /** Builds a column for each of these top-level fields, under the field's name if that is free. */
-export function namedColumns(
-  fields: readonly string[],
-  existing: readonly Column[],
-  sample: Batch,
-  target: Target,
-): Column[] {
+export function namedColumns(fields: string[], existing: Column[], sample: Batch, target: Target): Column[] {
   const taken = new Set(namesOf(existing));
   const reserved = new Set(namesOf(target.stream.schema ?? []));
   return fields.map((field) => {
@@ -105,7 +100,7 @@ function withoutOwnColumns(columns: readonly Column[]): Column[] {
 }
 
 /** Builds columns for the schema's typed fields that have none. */
-export function schemaColumns(existing: readonly Column[], target: Target): Column[] {
+export function schemaColumns(existing: Column[], target: Target): Column[] {
   const { schema } = target.stream;
   if (!schema || target.isListed) return [];
   const held = withoutOwnColumns(existing).map((column) => target.typedFieldOf(column));
@@ -114,11 +109,7 @@ export function schemaColumns(existing: readonly Column[], target: Target): Colu
 }
 
 /** Builds columns for the observed fields that have none. If `maxColumns` is too low for all, the most frequent win. */
-export function inferredColumns(
-  observed: readonly ObservedType[],
-  existing: readonly Column[],
-  target: Target,
-): Column[] {
+export function inferredColumns(observed: ObservedType[], existing: Column[], target: Target): Column[] {
   const fieldColumns = withoutOwnColumns(existing);
   const mappedPaths = fieldColumns.flatMap((column) => target.pathsOf(column));
   // An array that fills a Nested column needs no other column, and ClickHouse would refuse one of that name.
@@ -142,10 +133,8 @@ export function inferredColumns(
     .filter((field) => chosen.has(field))
     .map(({ path, type }) => {
       const isNested = path.length > 1;
-      const name = chooseColumnName(
-        path.join('_'),
-        (each) => taken.has(each) || (isNested && reserved.has(each)),
-      );
+      const isTaken = (each: string): boolean => taken.has(each) || (isNested && reserved.has(each));
+      const name = chooseColumnName(path.join('_'), isTaken);
       taken.add(name);
       // ClickHouse takes arrays with dotted names for one Nested structure, and requires them to be equally long.
       const inferred = name.includes('.') && splitInferredType(type).suffix ? 'json' : type;

@@ -1,5 +1,6 @@
 // How a document's row is found in a table, and when the rows of different documents cannot be told apart.
 import type { Problem } from '../../../../src/plugin/index.js';
+import { SOURCE } from '../../../common/write/shared-tables.js';
 import {
   columnNamed,
   deduplicates,
@@ -9,8 +10,8 @@ import {
   storageOf,
   type Table,
 } from '../../sql/catalog.js';
+import { DELETED, KEY_TYPE, LABEL_TYPE, SOURCE_KEY, VERSION } from '../../sql/column-names.js';
 import { displayName, literal, onCluster, qualified } from '../../sql/quote.js';
-import { DELETED, KEY_TYPE, LABEL_TYPE, SOURCE, SOURCE_KEY, VERSION } from '../../sql/column-names.js';
 import type { RowIdentity } from '../layout.js';
 import type { Target } from '../target.js';
 import { inputsOf, isReadWrite } from './defaults.js';
@@ -22,9 +23,8 @@ export function rowIdentity(table: Table, target: Target): RowIdentity {
   const key = [...namesOf(target.keyColumns(table.columns)), ...[KEY_TYPE].filter(has)];
   // A tombstone replaces a row only if it sorts, is partitioned, expires and is sharded like that row.
   const inputs = inputsOf(`${table.definition} ${table.local?.definition ?? ''}`, table).filter(isReadWrite);
-  const placing = namesOf(inputs).filter(
-    (name) => ![...key, SOURCE, SOURCE_KEY, VERSION, DELETED].includes(name),
-  );
+  const setAnyway = [...key, SOURCE, SOURCE_KEY, VERSION, DELETED];
+  const placing = namesOf(inputs).filter((name) => !setAnyway.includes(name));
   return {
     table: qualified(table),
     key,
@@ -47,9 +47,8 @@ export function matchHazard(table: Table, target: Target): string | null {
   if (target.keyColumns(table.columns).length < key.length)
     return `it has no column for the key ${key.join(', ')}`;
   const hasOtherStreams = target.request.manyReaders || (target.hasSiblings && target.hasDistinctKeys);
-  return hasOtherStreams && mayHaveForeignRows(table)
-    ? `several streams share it, and no column ${SOURCE} tells whose a row is`
-    : null;
+  if (!hasOtherStreams || !mayHaveForeignRows(table)) return null;
+  return `several streams share it, and no column ${SOURCE} tells whose a row is`;
 }
 
 /** Why rows cannot be deleted by key, or null if they can. */

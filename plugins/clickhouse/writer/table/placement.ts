@@ -1,9 +1,8 @@
 // Where a row is stored. A new row replaces an old one only if both have the same sorting key, partition and shard.
 import { type Column, columnNamed, namesOf, storageOf, type Table } from '../../sql/catalog.js';
-import { clauseOf, engineArguments } from '../../sql/definition.js';
-import { flattenList, splitList } from '../../sql/expression.js';
-import { significantTokens, unquote } from '../../sql/lexer.js';
 import { DELETED, VERSION } from '../../sql/column-names.js';
+import { clauseOf, engineArguments, flattenList, splitList } from '../../sql/expression.js';
+import { plainName, significantTokens } from '../../sql/lexer.js';
 import type { Target } from '../target.js';
 import { inputsOf, isVolatile } from './defaults.js';
 
@@ -17,12 +16,11 @@ export function columnKeptBy(expression: string): string | undefined {
   const [first, second] = tokens;
   const last = tokens.at(-1);
   if (last && (tokens.length === 1 || (tokens.length === 3 && second?.source === '.')))
-    return last.kind === 'quoted' ? unquote(last.source) : last.source;
+    return plainName(last);
   if (!first || !ONE_TO_ONE.test(first.source) || second?.source !== '(' || last?.source !== ')')
     return undefined;
-  return columnKeptBy(
-    splitList(expression.slice(expression.indexOf('(') + 1, expression.lastIndexOf(')')))[0]!,
-  );
+  const [argument] = splitList(expression.slice(expression.indexOf('(') + 1, expression.lastIndexOf(')')));
+  return columnKeptBy(argument!);
 }
 
 /** Whether rows that differ in this column always differ in their sorting key. */

@@ -1,8 +1,8 @@
 // How a ReplacingMergeTree chooses among the rows of one document.
 import { meansLastChanged } from '../../../common/read/last-changed-name.js';
 import { type Column, deduplicates, hasColumn, namesOf, storageOf, type Table } from '../../sql/catalog.js';
-import { engineArguments } from '../../sql/definition.js';
 import { DELETED, VERSION } from '../../sql/column-names.js';
+import { engineArguments } from '../../sql/expression.js';
 import type { Target } from '../target.js';
 import { inputsOf } from './defaults.js';
 
@@ -12,9 +12,8 @@ const CREATION_TIME = /^_?((gmt|date)_?)?(creat(ed?|ion)|insert(ed)?)_?(at|on|da
 
 /** The columns of `ReplacingMergeTree(version, deleted)`, or "" for none. Without a version, the last insert wins. */
 export function replacingColumns(table: Table): { version: string; deleted: string } {
-  const [version = '', deleted = ''] = deduplicates(table)
-    ? engineArguments(storageOf(table).definition)
-    : [];
+  const columns = deduplicates(table) ? engineArguments(storageOf(table).definition) : [];
+  const [version = '', deleted = ''] = columns;
   return { version, deleted };
 }
 
@@ -31,21 +30,19 @@ function defaultsToNow({ defaultExpression }: Column): boolean {
   return /\bnow\w*\(/i.test(defaultExpression);
 }
 
-export function holdsCursor(column: Column, target: Target): boolean {
-  return target.pathsOf(column).some((path) => path.join('.') === target.request.cursor);
-}
-
 /** The columns that each update raises: Tidemark's version and the cursor. A full copy has no cursor, so names decide. */
 export function increasingColumns(table: Table, target: Target): string[] {
+  const { isIncremental, cursor } = target.request;
   const isChangeTime = (column: Column): boolean =>
-    target.request.isIncremental ? holdsCursor(column, target) : meansLastChanged(column.name);
+    isIncremental ? target.holds(column, cursor) : meansLastChanged(column.name);
   return namesOf(table.columns.filter((column) => column.name === VERSION || isChangeTime(column)));
 }
 
 /** The columns that no update lowers: Tidemark's version, and those that hold the cursor or the key. */
 export function nonDecreasingColumns(table: Table, target: Target): string[] {
+  const { cursor } = target.request;
   return table.columns
-    .filter((column) => column.name === VERSION || holdsCursor(column, target) || target.keyFieldOf(column))
+    .filter((column) => column.name === VERSION || target.holds(column, cursor) || target.keyFieldOf(column))
     .map(({ name }) => name);
 }
 

@@ -1,20 +1,34 @@
 // Decides which of a table's rows and columns are compared with the documents, and builds the SQL for them.
 import { type Field, type ReadBackRequest, SyncError } from '../../../../src/plugin/index.js';
-import { columnNamed, deduplicates, hasColumn, namesOf, storageOf, type Table } from '../../sql/catalog.js';
+import { ClickHouseServer } from '../../client/server.js';
+import {
+  columnNamed,
+  deduplicates,
+  hasColumn,
+  namesOf,
+  readTable,
+  storageOf,
+  type Table,
+} from '../../sql/catalog.js';
+import { DELETED } from '../../sql/column-names.js';
 import { displayName, identifier, qualified } from '../../sql/quote.js';
 import { holdsJson } from '../../sql/types.js';
-import { DELETED } from '../../sql/column-names.js';
 import { effectsOn } from '../effects.js';
 import { RowEncoder } from '../encode/row-encoder.js';
-import type { Layout, LayoutColumn } from '../layout.js';
+import { ExternalTable, keyLayout } from '../external-table.js';
+import type { LayoutColumn } from '../layout.js';
 import { ownRowsCondition, windowCondition } from '../queries.js';
+import { buildLayout } from '../schema/build-layout.js';
 import { defaultsClause, inputsOf, isReadWrite, isRepeatable } from '../table/defaults.js';
 import { matchHazard } from '../table/identity.js';
 import { replacingColumns } from '../table/versions.js';
 import type { Target } from '../target.js';
 
-export interface ComparisonPlan {
-  layout: Layout;
+export interface Comparison {
+  server: ClickHouseServer;
+  /** `keys` sends the server only the documents' keys, and `documents` sends all of their columns. */
+  keys: ExternalTable;
+  documents: ExternalTable;
   keysOnly: boolean;
   /** The FROM and WHERE of the stream's current rows. */
   current: string;
@@ -52,30 +66,27 @@ function obstacle(table: Table, target: Target): string | null {
   return table.engine === 'Null' ? 'it keeps none' : matchHazard(table, target);
 }
 
+/** Uses the table as it is now, without the columns that a run would add. */
 export async function planComparison(
-  table: Table,
   target: Target,
-  layout: Layout,
   { keysOnly, window }: ReadBackRequest,
-): Promise<ComparisonPlan> {
+): Promise<Comparison> {
+  const { server } = target;
+  const table = await readTable(server, target.table);
+  if (!table)
+    throw SyncError.refused(`The table ${displayName(target.table)} does not exist.`, '`sync run` makes it.');
+  const layout = await buildLayout(table, target);
   const hazard = obstacle(table, target);
   if (hazard) throw SyncError.refused(`The rows of ${displayName(table)} cannot be compared: ${hazard}.`);
 
   const { identity } = layout;
   const keyColumns = identity.key.map((name) => layout.columns.find((column) => column.name === name)!);
-  const compared = layout.columns.filter(
-    (column) =>
-      !keysOnly &&
-      (column.role === 'field' || column.role === 'extra') &&
-      !keyColumns.includes(column) &&
-      columnNamed(table, column.name)?.defaultKind !== 'EPHEMERAL',
-  );
-  const volatile = compared.filter(
-    (column) =>
-      column.role === 'field' &&
-      column.fallback === 'server' &&
-      !isRepeatable(columnNamed(table, column.name)!, table),
-  );
+  const compared = (keysOnly ? [] : layout.columns)
+    .filter((column) => (column.role === 'field' || column.role === 'extra') && !keyColumns.includes(column))
+    .filter(({ name }) => columnNamed(table, name)?.defaultKind !== 'EPHEMERAL');
+  const volatile = compared
+    .filter((column) => column.role === 'field' && column.fallback === 'server')
+    .filter(({ name }) => !isRepeatable(columnNamed(table, name)!, table));
   // A column such as `loadedAt DEFAULT now()` that no sampled document fills would make every digest differ.
   const sampled =
     volatile.length > 0 ? new RowEncoder(layout).encode(await target.request.sample()).groups : [];
@@ -85,7 +96,9 @@ export async function planComparison(
   const deciding = namesOf(inputs.filter(isReadWrite));
   const live = hasColumn(table, DELETED) ? ` AND NOT ${DELETED}` : '';
   return {
-    layout,
+    server,
+    keys: new ExternalTable(server, keyLayout(layout)),
+    documents: new ExternalTable(server, layout),
     keysOnly,
     current: `FROM ${identity.table}${deduplicates(table) ? ' FINAL' : ''} WHERE ${ownRowsCondition(table, target) ?? '0'}${live}`,
     inWindow: window ? windowCondition(table, target, window) : '1',

@@ -17,11 +17,8 @@ function parseExactly(text: string): unknown {
 }
 
 /** Visits the values along `path` from the innermost one outwards, and removes each for which `test` is true. */
-function prune(
-  value: unknown,
-  [name, ...rest]: FieldPath,
-  test: (inner: unknown, isLast: boolean) => boolean,
-): void {
+function prune(value: unknown, path: FieldPath, test: (inner: unknown, isLast: boolean) => boolean): void {
+  const [name, ...rest] = path;
   if (name === undefined || !isObject(value) || !Object.hasOwn(value, name)) return;
   prune(value[name], rest, test);
   if (test(value[name], rest.length === 0)) Reflect.deleteProperty(value, name);

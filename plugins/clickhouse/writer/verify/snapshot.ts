@@ -1,101 +1,78 @@
 // Fetches the rows with certain keys, and finds the columns in which they differ from their documents.
 import { Batch, formatDiagnosis, type Mismatch, type Snapshot } from '../../../../src/plugin/index.js';
+import { jsonLines } from '../../client/server.js';
+import { namesOf } from '../../sql/catalog.js';
+import { EXTRA } from '../../sql/column-names.js';
 import { EXTERNAL_TABLE, type ExternalTable, type Query } from '../external-table.js';
 import type { LayoutColumn } from '../layout.js';
-import { EXTRA } from '../../sql/column-names.js';
-import { jsonLines, type ClickHouseServer } from '../../client/server.js';
-import { querySizeSettings } from '../../client/settings.js';
+import { type Comparison, hashColumns } from './comparison.js';
 import { isSameExtra } from './extra.js';
 import { guessKeys, keyText } from './source-keys.js';
-import { hashColumns, type ComparisonPlan } from './comparison.js';
-
-/** `keys` sends the server only the documents' keys, and `documents` sends all of their columns. */
-interface Comparer {
-  server: ClickHouseServer;
-  plan: ComparisonPlan;
-  keys: ExternalTable;
-  documents: ExternalTable;
-}
 
 /** A row's key hash, followed by the other selected values. */
 type KeyedRow = [keyHash: string, first: string, ...rest: (string | null)[]];
 /** The rows with each key hash. */
 type StoredRows = Map<string, KeyedRow[]>;
 
+/** What a query gives for a document. It is a mismatch if the document does not fit the table. */
+type Result = KeyedRow | Mismatch;
+
 const FORMAT = 'FORMAT JSONCompactEachRow';
 
 /** Fetches up to two current rows for each key hash. A second one shows a duplicate. */
-async function fetchStoredRows(
-  { server, plan }: Comparer,
-  values: string,
-  keyHashes: readonly (bigint | string)[],
-): Promise<StoredRows> {
-  const { current, keyHash } = plan;
+async function fetchStoredRows(plan: Comparison, values: string, keyHashes: string[]): Promise<StoredRows> {
+  const { server, current, keyHash } = plan;
   const query = `SELECT toString(${keyHash}), ${values} ${current} AND ${keyHash} IN (${keyHashes.join(',')})
     LIMIT 2 BY ${keyHash} ${FORMAT}`;
   const stored: StoredRows = new Map();
-  for (const row of jsonLines<KeyedRow>(await server.send(query, { settings: querySizeSettings(query) })))
+  for (const row of jsonLines<KeyedRow>(await server.sendLong(query)))
     stored.set(row[0], [...(stored.get(row[0]) ?? []), row]);
   return stored;
 }
 
-/** Runs a query on the documents. Returns the result for each, or a mismatch if it does not fit the table. */
-async function queryDocuments(
-  external: ExternalTable,
-  batch: Batch,
-  query: Query,
-): Promise<(KeyedRow | Mismatch)[]> {
-  const { answers, rejections } = await external.query(
-    batch,
-    (present) => `${query(present)} FROM ${EXTERNAL_TABLE} ${FORMAT}`,
-  );
-  const found = Array<KeyedRow | Mismatch>(batch.length);
+/** Runs a query on the documents. Returns the result for each. */
+async function queryDocuments(external: ExternalTable, batch: Batch, query: Query): Promise<Result[]> {
+  const whole: Query = (present) => `${query(present)} FROM ${EXTERNAL_TABLE} ${FORMAT}`;
+  const { answers, rejections } = await external.query(batch, whole);
+  const found = Array<Result>(batch.length);
   for (const { rows, reply } of answers)
     jsonLines<KeyedRow>(reply).forEach((row, index) => (found[rows[index]!] = row));
-  for (const { row, field, diagnosis } of rejections)
-    found[row] = {
-      fields: field === null ? [] : [field],
-      reason: formatDiagnosis(diagnosis),
-      isMisfit: true,
-      isInTheWay: false,
-    };
+  for (const { row, field, diagnosis } of rejections) {
+    const fields = field === null ? [] : [field];
+    found[row] = { fields, reason: formatDiagnosis(diagnosis), isMisfit: true, isInTheWay: false };
+  }
   return found;
 }
 
 /** For each document the hash of its key, or undefined if the key does not fit the table. */
-async function fetchKeyHashes({ plan, keys }: Comparer, batch: Batch): Promise<(string | undefined)[]> {
-  const rows = await queryDocuments(keys, batch, () => `SELECT toString(${plan.keyHash})`);
+async function fetchKeyHashes(plan: Comparison, batch: Batch): Promise<(string | undefined)[]> {
+  const rows = await queryDocuments(plan.keys, batch, () => `SELECT toString(${plan.keyHash})`);
   return rows.map((row) => (Array.isArray(row) ? row[0] : undefined));
 }
 
 /** SQL for a list with a hash of each compared column. The item is empty where the value is not known. */
-function columnHashes({ compared }: ComparisonPlan, known: readonly LayoutColumn[]): string {
+function columnHashes({ compared }: Comparison, known: readonly LayoutColumn[]): string {
   const hashes = compared.map((column) =>
     known.includes(column) ? `hex(toUInt32(${hashColumns([column])}))` : "''",
   );
   return `arrayStringConcat([${[...hashes, "''"].join(', ')}], ' ')`;
 }
 
-function compareRow(
-  plan: ComparisonPlan,
-  [, hashes]: KeyedRow,
-  [row, another]: readonly KeyedRow[] = [],
-): Mismatch | null {
+function compareRow(plan: Comparison, [, hashes]: KeyedRow, stored: KeyedRow[] = []): Mismatch | null {
+  const [row, another] = stored;
   if (!row) return { fields: [], isInTheWay: false };
   if (another) return { fields: [], reason: 'it has more than one row', isInTheWay: true };
   const [expected, found] = [hashes.split(' '), row[1].split(' ')];
-  const fields = plan.compared
-    .filter((_, index) => expected[index] !== '' && expected[index] !== found[index])
-    .map(({ name }) => name);
+  const fields = namesOf(plan.compared).filter((_, at) => expected[at] !== '' && expected[at] !== found[at]);
   return fields.length > 0 ? { fields, isInTheWay: plan.outlivesResend(fields) } : null;
 }
 
 /** Guesses the source's key for each stored row, and keeps the guesses that would be written as that row's key. */
-async function recoverSourceKeys(comparer: Comparer, stored: StoredRows): Promise<Snapshot['keys']> {
+async function recoverSourceKeys(plan: Comparison, stored: StoredRows): Promise<Snapshot['keys']> {
   const guesses = [...stored].flatMap(([keyHash, [row]]) =>
-    guessKeys(comparer.plan.key, row!.slice(2)).map((key) => ({ keyHash, key })),
+    guessKeys(plan.key, row!.slice(2)).map((key) => ({ keyHash, key })),
   );
-  const written = await fetchKeyHashes(comparer, Batch.from(guesses.map(({ key }) => key)));
+  const written = await fetchKeyHashes(plan, Batch.from(guesses.map(({ key }) => key)));
   const found = new Map([...stored.keys()].map((keyHash) => [BigInt(keyHash), [] as Buffer[]]));
   guesses.forEach(({ keyHash, key }, index) => {
     if (written[index] === keyHash) found.get(BigInt(keyHash))!.push(key);
@@ -105,17 +82,16 @@ async function recoverSourceKeys(comparer: Comparer, stored: StoredRows): Promis
 
 /** Removes `_extra` from the mismatches in which its two values mean the same. */
 async function ignoreEqualExtra(
-  comparer: Comparer,
+  plan: Comparison,
   batch: Batch,
   mismatches: (Mismatch | null)[],
 ): Promise<void> {
-  const { plan, documents } = comparer;
   const rows = mismatches.flatMap((each, row) => (each?.fields.includes(EXTRA) && !each.isMisfit ? row : []));
   if (rows.length === 0) return;
   const query = (): string => `SELECT toString(${plan.keyHash}), ${EXTRA}`;
-  const expected = (await queryDocuments(documents, batch.select(rows), query)) as KeyedRow[];
+  const expected = (await queryDocuments(plan.documents, batch.select(rows), query)) as KeyedRow[];
   const keyHashes = expected.map(([keyHash]) => keyHash);
-  const stored = await fetchStoredRows(comparer, EXTRA, keyHashes);
+  const stored = await fetchStoredRows(plan, EXTRA, keyHashes);
   const columns = plan.compared.filter((column) => column.role === 'field');
   expected.forEach(([keyHash, extra], index) => {
     if (!isSameExtra(stored.get(keyHash)?.[0]?.[1] ?? '', extra, columns)) return;
@@ -125,14 +101,13 @@ async function ignoreEqualExtra(
   });
 }
 
-export async function takeSnapshot(comparer: Comparer, keyHashes: readonly bigint[]): Promise<Snapshot> {
-  const { plan, documents } = comparer;
-  const { keyHash, key, compared } = plan;
+export async function takeSnapshot(plan: Comparison, keyHashes: readonly bigint[]): Promise<Snapshot> {
+  const { documents, keyHash, key, compared } = plan;
   const values = [columnHashes(plan, compared), ...key.columns.map(keyText)].join(', ');
-  const stored = await fetchStoredRows(comparer, values, keyHashes);
+  const stored = await fetchStoredRows(plan, values, keyHashes.map(String));
 
   return {
-    keys: await recoverSourceKeys(comparer, stored),
+    keys: await recoverSourceKeys(plan, stored),
     async compare(batch) {
       const expected = await queryDocuments(documents, batch, (present) => {
         const { known, clause } = plan.withDefaults(present);
@@ -141,10 +116,10 @@ export async function takeSnapshot(comparer: Comparer, keyHashes: readonly bigin
       const mismatches = expected.map((row) =>
         Array.isArray(row) ? compareRow(plan, row, stored.get(row[0])) : row,
       );
-      await ignoreEqualExtra(comparer, batch, mismatches);
+      await ignoreEqualExtra(plan, batch, mismatches);
       if (!plan.keysOnly) return mismatches;
       // Only keys are compared, so any stored row matches. A document without a row keeps its mismatch.
-      const written = await fetchKeyHashes(comparer, batch);
+      const written = await fetchKeyHashes(plan, batch);
       return mismatches.map((mismatch, row) => (stored.has(written[row] ?? '') ? null : mismatch));
     },
   };

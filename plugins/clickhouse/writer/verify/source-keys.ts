@@ -3,20 +3,18 @@ import { Binary, Decimal128, Double, EJSON, Int32, Long, ObjectId, serialize, Ti
 import type { Field } from '../../../../src/plugin/index.js';
 import { BsonView, TYPE_ALIASES, Walker } from '../../../common/bson/view.js';
 import { timestampValue, toInstant } from '../../../common/time/times.js';
-import { parseType } from '../../sql/types.js';
+import { isoTimeSql } from '../../sql/expression.js';
 import { identifier } from '../../sql/quote.js';
-import type { ComparisonPlan } from './comparison.js';
+import { isText, isTime, parseType, withoutNullable } from '../../sql/types.js';
+import type { Comparison } from './comparison.js';
 
 /** SQL for a key column's value as hex, in the form that `guesses` reads. */
 export function keyText({ name, type }: { name: string; type: string }): string {
-  const parsed = parseType(type);
-  const inner = parsed.kind === 'nullable' ? parsed.inner : parsed;
-  const { kind } = inner;
+  const scalar = withoutNullable(parseType(type));
   const column = identifier(name);
-  if (kind === 'string' || kind === 'fixedString') return `hex(${column})`;
-  const isTime = kind === 'date' || kind === 'dateTime';
-  const digits = kind === 'dateTime' ? Math.max(inner.precision, 3) : 3;
-  return `hex(${isTime ? `concat(replaceOne(toString(toDateTime64(${column}, ${digits}, 'UTC')), ' ', 'T'), 'Z')` : `toString(${column})`})`;
+  if (isText(scalar)) return `hex(${column})`;
+  const digits = scalar.kind === 'dateTime' ? Math.max(scalar.precision, 3) : 3;
+  return `hex(${isTime(scalar) ? isoTimeSql(column, digits) : `toString(${column})`})`;
 }
 
 /** Returns undefined, or throws, if the text is not a value of its type. */
@@ -72,22 +70,17 @@ function guesses(hex: string | null, field: Field | undefined): unknown[] {
 }
 
 /** BSON documents of the key fields, for one row's `keyText`s. Those of a type that the stream has come first. */
-export function guessKeys(
-  { fields, types, typed }: ComparisonPlan['key'],
-  texts: readonly (string | null)[],
-): Buffer[] {
-  const keys = fields.reduce<[string, unknown][][]>(
-    (heads, field, index) =>
-      heads.flatMap((head) =>
-        guesses(texts[index]!, typed[index]).map((value) => [...head, [field, value] as [string, unknown]]),
-      ),
-    [[]],
-  );
+export function guessKeys({ fields, types, typed }: Comparison['key'], texts: (string | null)[]): Buffer[] {
+  let keys = [new Map<string, unknown>()];
+  for (const [index, field] of fields.entries()) {
+    const values = guesses(texts[index]!, typed[index]);
+    keys = keys.flatMap((key) => values.map((value) => new Map(key).set(field, value)));
+  }
   const rank = (key: Buffer): number => {
     const first = new Walker(new BsonView(key), 0);
     first.next();
     const alias = TYPE_ALIASES[first.type];
     return types.includes(alias) ? 0 : alias === 'string' ? 1 : 2;
   };
-  return keys.map((entries) => Buffer.from(serialize(new Map(entries)))).sort((a, b) => rank(a) - rank(b));
+  return keys.map((key) => Buffer.from(serialize(key))).sort((a, b) => rank(a) - rank(b));
 }

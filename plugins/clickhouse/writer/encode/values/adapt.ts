@@ -7,7 +7,15 @@ import { type BsonView, Type } from '../../../../common/bson/view.js';
 import { epochTime } from '../../../../common/convert/exact-number.js';
 import { ConversionError } from '../../../../common/convert/loss.js';
 import { isTimeType, parseTime, timestampValue, toInstant } from '../../../../common/time/times.js';
-import type { ColumnType } from '../../../sql/types.js';
+import {
+  type ColumnType,
+  isComposite,
+  isNumber,
+  isText,
+  isTime,
+  parseType,
+  withoutNullable,
+} from '../../../sql/types.js';
 import type { FieldColumn } from '../../layout.js';
 import type { ColumnPolicy, Encode } from '../encode.js';
 
@@ -48,10 +56,8 @@ const timeAsNumber: Adapter = (source, type, at) => {
 const fromJson: Adapter = (source, type, at) => {
   if (type !== Type.String) return undefined;
   try {
-    return (
-      parse(source.string(at), null, (digits) => (isSafeNumber(digits) ? Number(digits) : digits)) ??
-      undefined
-    );
+    const toNumber = (digits: string): unknown => (isSafeNumber(digits) ? Number(digits) : digits);
+    return parse(source.string(at), null, toNumber) ?? undefined;
   } catch {
     throw new ConversionError('it is not JSON');
   }
@@ -59,45 +65,22 @@ const fromJson: Adapter = (source, type, at) => {
 
 function adapterFor(column: FieldColumn, type: ColumnType, policy: ColumnPolicy): Adapter | undefined {
   const { formats, fieldType } = column;
-  switch (type.kind) {
-    case 'nullable':
-      return adapterFor(column, type.inner, policy);
-    case 'date':
-    case 'dateTime':
-      if (fieldType === 'timestamp' || fieldType === 'date') return undefined;
-      return formats && timeFromText(column, type.kind === 'dateTime' ? type.timezone : undefined);
-    case 'string':
-    case 'fixedString':
-      return formats && fieldType !== 'string' ? timeAsText(column, policy) : undefined;
-    case 'integer':
-    case 'decimal':
-    case 'float':
-      return fieldType === 'timestamp' ? timeAsNumber : undefined;
-    case 'array':
-    case 'map':
-    case 'tuple':
-      return fieldType && fromJson;
-    default:
-      return undefined;
+  if (isTime(type)) {
+    if (fieldType === 'timestamp' || fieldType === 'date') return undefined;
+    return formats && timeFromText(column, type.kind === 'dateTime' ? type.timezone : undefined);
   }
+  if (isText(type) && formats && fieldType !== 'string') return timeAsText(column, policy);
+  if (isNumber(type) && fieldType === 'timestamp') return timeAsNumber;
+  return isComposite(type) && fieldType ? fromJson : undefined;
 }
 
 /** Returns `encode` itself if the column needs no adapter. */
-export function withAdapter(
-  encode: Encode,
-  column: FieldColumn,
-  columnType: ColumnType,
-  policy: ColumnPolicy,
-): Encode {
-  const adapter = adapterFor(column, columnType, policy);
+export function withAdapter(encode: Encode, column: FieldColumn, policy: ColumnPolicy): Encode {
+  const adapter = adapterFor(column, withoutNullable(parseType(column.type)), policy);
   if (!adapter) return encode;
   return (out, source, type, at) => {
     const value = adapter(source, type, at);
-    if (value === undefined) {
-      encode(out, source, type, at);
-      return;
-    }
-    const field = encodeValue(value);
-    encode(out, field.source, field.type, field.at);
+    if (value !== undefined) ({ source, type, at } = encodeValue(value));
+    encode(out, source, type, at);
   };
 }

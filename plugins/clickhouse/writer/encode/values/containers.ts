@@ -1,8 +1,14 @@
-import type { Output } from '../../../../common/bson/output.js';
 import { BsonView, Type, Walker } from '../../../../common/bson/view.js';
 import { ConversionError } from '../../../../common/convert/loss.js';
 import type { ColumnType } from '../../../sql/types.js';
-import { type ColumnPolicy, type Encode, MISSING_AS_DEFAULT, orElse, wrongType } from '../encode.js';
+import {
+  appending,
+  type ColumnPolicy,
+  type Encode,
+  MISSING_AS_DEFAULT,
+  orElse,
+  wrongType,
+} from '../encode.js';
 
 export function isAbsent(type: Type): boolean {
   return type === Type.Missing || type === Type.Null || type === Type.Undefined;
@@ -13,9 +19,7 @@ export function isCollection({ kind }: ColumnType): boolean {
   return kind === 'array' || kind === 'map' || kind === 'json';
 }
 
-const writeNull = (out: Output): void => {
-  out.byte(1);
-};
+const NULL = Buffer.of(1);
 
 export function nullable(inner: Encode, policy: ColumnPolicy): Encode {
   const encode: Encode = (out, source, type, at) => {
@@ -25,16 +29,11 @@ export function nullable(inner: Encode, policy: ColumnPolicy): Encode {
       inner(out, source, type, at);
     }
   };
-  return orElse(encode, writeNull, policy);
+  return orElse(encode, appending(NULL), policy);
 }
 
 /** For an item that is not Nullable: a missing one takes the type's default, and a null does not fit. */
-export function notNull(
-  inner: Encode,
-  column: ColumnType,
-  fallback: Uint8Array,
-  policy: ColumnPolicy,
-): Encode {
+export function notNull(inner: Encode, column: ColumnType, fallback: Buffer, policy: ColumnPolicy): Encode {
   return (out, source, type, at) => {
     if (!isAbsent(type)) inner(out, source, type, at);
     else if (type !== Type.Missing) throw new ConversionError('it holds a null');

@@ -83,11 +83,8 @@ function fixedPoint(size: number, target: FixedPoint, policy: LossPolicy): Encod
 }
 
 export function integer(size: number, signed: boolean, policy: LossPolicy): Encode {
-  return fixedPoint(
-    size,
-    { scale: 0, ...integerRange(8 * size, signed), ...integerRounding(policy) },
-    policy,
-  );
+  const target = { scale: 0, ...integerRange(8 * size, signed), ...integerRounding(policy) };
+  return fixedPoint(size, target, policy);
 }
 
 export function decimal(precision: number, scale: number, policy: LossPolicy): Encode {

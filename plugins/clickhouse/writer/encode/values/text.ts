@@ -108,12 +108,8 @@ export const uuid: Encode = (out, source, type, at) => {
 
 export const ipv4: Encode = (out, source, type, at) => {
   let address = readNumber(source, type, at);
-  if (type === Type.String && isIPv4(source.string(at))) {
-    address = source
-      .string(at)
-      .split('.')
-      .reduce((sum, part) => sum * 256 + Number(part), 0);
-  }
+  if (type === Type.String && isIPv4(source.string(at)))
+    address = Buffer.from(source.string(at).split('.').map(Number)).readUInt32BE();
   if (address >>> 0 !== address) throw new ConversionError('it is not an IPv4 address');
   out.integer(address, 4);
 };

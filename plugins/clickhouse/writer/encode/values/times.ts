@@ -66,10 +66,8 @@ function readSeconds(
   return { digits, exponent: exponent + UNIT_EXPONENTS[unit ?? guessUnit({ digits, exponent }, policy)] };
 }
 
-export function dateTime(
-  { size, precision, timezone }: Extract<ColumnType, { kind: 'dateTime' }>,
-  policy: ColumnPolicy,
-): Encode {
+export function dateTime(column: Extract<ColumnType, { kind: 'dateTime' }>, policy: ColumnPolicy): Encode {
+  const { size, precision, timezone } = column;
   const clock = new WallClock(policy.timezone ?? timezone);
   const [from, before] =
     size === 4 ? [0, 2 ** 32 * 1000] : policy.wideDates ? [YEAR_0, YEAR_10000] : [YEAR_1900, YEAR_2300];

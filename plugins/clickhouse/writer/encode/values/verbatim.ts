@@ -5,20 +5,10 @@ import type { ColumnType } from '../../../sql/types.js';
 
 /** The BSON type whose every value fits the column type as it is, if there is one. */
 export function verbatimType(type: ColumnType): Type | undefined {
-  switch (type.kind) {
-    case 'nullable':
-      return verbatimType(type.inner);
-    case 'string':
-      return Type.String;
-    case 'bool':
-      return Type.Bool;
-    case 'float':
-      return type.size === 8 ? Type.Double : undefined;
-    case 'integer':
-      return type.signed ? { 4: Type.Int32, 8: Type.Int64 }[type.size] : undefined;
-    default:
-      return undefined;
-  }
+  if (type.kind === 'string') return Type.String;
+  if (type.kind === 'bool') return Type.Bool;
+  if (type.kind === 'float' && type.size === 8) return Type.Double;
+  return type.kind === 'integer' && type.signed ? { 4: Type.Int32, 8: Type.Int64 }[type.size] : undefined;
 }
 
 /** Returns false, having written nothing, for a long string and for a value at the very end of the buffer. */
