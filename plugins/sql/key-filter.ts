@@ -8,7 +8,5 @@ export function keyFilter(columns: readonly string[], keys: readonly (readonly s
   return `(${columns.join(', ')}) IN (${keys.map((key) => `(${key.join(', ')})`).join(', ')})`;
 }
 
-/** Splits keys into groups that are small enough for the query planner to use the index. */
-export function* inGroups<Item>(keys: readonly Item[]): Generator<Item[]> {
-  for (let start = 0; start < keys.length; start += 500) yield keys.slice(start, start + 500);
-}
+/** The most keys in one filter. With more, the query planner may not use the index. */
+export const KEY_GROUP = { count: 500 };

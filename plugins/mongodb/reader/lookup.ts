@@ -1,6 +1,7 @@
 // Finds documents by their keys, and finds a key that two documents have.
 import { BSON, type Document } from 'mongodb';
 import { type Batch, SyncError, type Window } from '../../../src/plugin/index.js';
+import { inGroups } from '../../common/groups.js';
 import { type CursorOptions, fixedSizing } from '../client/raw-cursor.js';
 import { exactValue, findField } from '../client/values.js';
 import type { Collection } from './collection.js';
@@ -41,13 +42,9 @@ export async function* lookup(
   options?: CursorOptions,
 ): AsyncGenerator<Batch> {
   const { key } = collection.options;
-  const most = key.length > 1 ? COMPOUND_KEYS : Infinity;
-  for (let row = 0; row < keys.length;) {
-    const values: unknown[][] = [];
-    for (let bytes = 0; row < keys.length && bytes < LOOKUP_BYTES && values.length < most; row++) {
-      values.push(keyValues(collection, keys, row));
-      bytes += keys.document(row).length;
-    }
+  const limits = { count: key.length > 1 ? COMPOUND_KEYS : Infinity, bytes: LOOKUP_BYTES };
+  for (const rows of inGroups(keys.offsets.keys(), limits, (row) => keys.document(row).length)) {
+    const values = rows.map((row) => keyValues(collection, keys, row));
     const filter = allOf(collection.options.filter, keyFilter(key, values));
     yield* collection.query({ filter, projection }, { ...options, primary: true });
   }

@@ -2,6 +2,7 @@
 import type { Document } from 'mongodb';
 import { SyncError } from '../../../src/plugin/index.js';
 import { sendOrBisect } from '../../common/write/bisect.js';
+import { inGroups } from '../../common/groups.js';
 import type { Connection } from '../client/connection.js';
 import { answerText, hasCode, ignoreCodes, isTransientCode } from '../client/errors.js';
 import { createSequence } from './raw-sequence.js';
@@ -25,7 +26,7 @@ export interface Refusal extends Statement {
 }
 
 /** The size of one command. It is small enough that even a reply with an error for every statement is not too large. */
-const PART = { statements: 10_000, bytes: 6 * 2 ** 20 };
+const PART = { count: 10_000, bytes: 6 * 2 ** 20 };
 
 /** The codes for BSON that is malformed, nested too deeply or too large. They can fail a whole command. */
 const UNPARSABLE = [15, 22, 10334];
@@ -40,20 +41,6 @@ const DOCUMENT_CODES = new Set([
 /** The weakest write concern that survives both a failover and a loss of power. */
 export function durable(timeout: number): Document {
   return { writeConcern: { w: 'majority', j: true, wtimeout: timeout } };
-}
-
-function* splitIntoParts(statements: readonly Statement[]): Generator<Statement[]> {
-  let part: Statement[] = [];
-  let bytes = 0;
-  for (const statement of statements) {
-    if (part.length === PART.statements || bytes >= PART.bytes) {
-      yield part;
-      [part, bytes] = [[], 0];
-    }
-    part.push(statement);
-    bytes += statement.bytes.length;
-  }
-  if (part.length > 0) yield part;
 }
 
 function toSyncError({ address }: Connection, { code, errmsg }: Document): SyncError {
@@ -109,7 +96,7 @@ export async function sendStatements(
     refusals.push(...parseReply(connection, verb, part, reply));
     return undefined;
   };
-  for (const part of splitIntoParts(statements))
+  for (const part of inGroups(statements, PART, ({ bytes }) => bytes.length))
     await sendOrBisect(part, { send, reject: (statement, why) => refusals.push({ ...statement, ...why }) });
   return refusals;
 }

@@ -1,5 +1,6 @@
 import type { Document } from 'mongodb';
 import { Batch } from '../../../src/plugin/index.js';
+import { inGroups } from '../../common/groups.js';
 import type { Connection } from '../client/connection.js';
 import { CODE } from '../client/errors.js';
 import { rawCursor } from '../client/raw-cursor.js';
@@ -29,8 +30,7 @@ export async function withoutReplayed(
 ): Promise<Refusal[]> {
   const duplicates = refusals.filter(({ code }) => code === CODE.duplicateKey);
   const replayed = new Set<Refusal>();
-  for (let start = 0; start < duplicates.length; start += KEYS_PER_QUERY) {
-    const some = duplicates.slice(start, start + KEYS_PER_QUERY);
+  for (const some of inGroups(duplicates, { count: KEYS_PER_QUERY })) {
     const queries = some.map(queryFor).filter((query) => Object.keys(query).length > 0);
     if (queries.length === 0) continue;
     const stored = new Set<string>();

@@ -13,8 +13,9 @@ import {
 import { ConversionError } from '../../common/convert/loss.js';
 import { BatchBuilder } from '../../common/read/batch-builder.js';
 import { DuplicateKeyCheck } from '../../common/read/keys.js';
+import { inGroups } from '../../common/groups.js';
 import { decoder } from '../decode.js';
-import { inGroups, keyFilter } from '../key-filter.js';
+import { KEY_GROUP, keyFilter } from '../key-filter.js';
 import { type Row, toFieldType, typeText } from '../types.js';
 import { convert } from '../convert/convert.js';
 import { describeFailure, tryConversion } from '../convert/policy.js';
@@ -136,12 +137,12 @@ export async function* lookup(source: Source, keys: Batch, selection: Selection)
     return dialect.literal(convert(row[name], type, policy), type);
   };
   // No row can have a key that its column cannot hold.
-  const literals = Array.from(keys.rows(), (row) =>
-    tryConversion(() => key.map((each) => toLiteral(row, each))),
-  );
+  const literals = [...keys.rows()]
+    .map((row) => tryConversion(() => key.map((each) => toLiteral(row, each))))
+    .filter((each) => each !== undefined);
   const columns = source.selected(selection);
   const keySql = key.map(({ sql }) => sql);
-  for (const group of inGroups(literals.filter((each) => each !== undefined))) {
+  for (const group of inGroups(literals, KEY_GROUP)) {
     const sql = source.select({ columns, conditions: [keyFilter(keySql, group)] });
     yield* queryBatches(source, sql, columns, { checksKeys: true });
   }

@@ -9,8 +9,9 @@ import {
 import { countConversions } from '../../common/convert/loss.js';
 import { LookalikeGuard } from '../../common/write/lookalike-guard.js';
 import { SOURCE } from '../../common/write/shared-tables.js';
+import { inGroups } from '../../common/groups.js';
 import type { Dialect } from '../dialect.js';
-import { inGroups, keyFilter } from '../key-filter.js';
+import { KEY_GROUP, keyFilter } from '../key-filter.js';
 import type { Session, SqlClient } from '../client/client.js';
 import type { WriterOptions } from './options.js';
 import { ADD_COLUMNS, describeUnmatched } from './checks.js';
@@ -83,7 +84,7 @@ export class SqlSink implements Sink {
     const forms = keyForms(this.server.dialect, this.layout);
     const keys = [...batch.rows()].map((row) => this.encoder.key(row)).filter((each) => each !== undefined);
     await this.transaction(async (session) => {
-      for (const group of inGroups(keys)) {
+      for (const group of inGroups(keys, KEY_GROUP)) {
         const where = forms.map((form) => `(${keyFilter(form, group)})`).join(' AND ');
         await session.query(`DELETE FROM ${table} WHERE ${where}`);
       }
