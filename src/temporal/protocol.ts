@@ -1,7 +1,8 @@
 // What a coordinator and a worker send each other through a task's workflow. All of it is plain JSON.
 // The coordinator sends the start message and signals. The worker sends heartbeats and the workflow's result.
-import { deserialize } from 'bson';
-import type { PlainError } from '../engine/executors/threads/messages.js';
+
+import type { PlainError } from '../engine/runtime/plain-error.js';
+import { decodeDocument } from '../engine/runtime/reject-format.js';
 import { noTimes } from '../engine/runtime/result.js';
 import type { Report, Task } from '../engine/task/protocol.js';
 import type { Job } from '../job/job.js';
@@ -116,6 +117,6 @@ const MAX_KEY_LENGTH = 64 * 1024;
  */
 export function canSendKey(key: string, { environment, collect }: Task): boolean {
   if (!environment.canLookUp || key.length > MAX_KEY_LENGTH) return false;
-  const document = deserialize(Buffer.from(key, 'base64'), { bsonRegExp: true, validation: { utf8: false } });
-  return Object.keys(document).every((field) => collect.key.includes(field));
+
+  return Object.keys(decodeDocument(key)).every((field) => collect.key.includes(field));
 }

@@ -13,36 +13,26 @@ export interface KnownCursor {
   cursor?: { type: CursorType; spec: CursorSpec };
 }
 
+function noCursor(subject: string, fix: string): SyncError {
+  return SyncError.refused(`${subject} has no cursor, and so no watermark.`, fix);
+}
+
 /** Asks the source for the cursor type of each incremental stream. */
-export function cursorsInSource(invocation: Invocation): Promise<KnownCursor[]> {
+export function fetchCursors(invocation: Invocation): Promise<KnownCursor[]> {
   const { job } = invocation;
   return withPlugins(invocation, async (context) => {
     const cursors: KnownCursor[] = [];
     for (const label of await listStreams(context)) {
       const { reader, stream, incremental } = await job.pipeline(label);
       const key = { job: job.name, node: reader.name, stream };
-      const { cursor, spec } = await surveySource(
-        await context.plugins.reader(reader.spec),
-        stream,
-        incremental,
-        EMPTY_STATE,
-      );
+      const source = await context.plugins.reader(reader.spec);
+      const { cursor, spec } = await surveySource(source, stream, incremental, EMPTY_STATE);
       if (incremental) cursors.push({ key, cursor: cursor && spec && { type: cursor.type, spec } });
     }
-    if (cursors.length === 0)
-      throw SyncError.refused(
-        `Job ${job.name} has no cursor, and so no watermark.`,
-        'Add `incremental` to it.',
-      );
-    const fullCopy = unknownName(
-      cursors.map(({ key }) => key),
-      context.options.stream,
-    );
-    if (fullCopy !== undefined)
-      throw SyncError.refused(
-        `Stream ${fullCopy} has no cursor, and so no watermark.`,
-        'Leave it out of --stream.',
-      );
+    if (cursors.length === 0) throw noCursor(`Job ${job.name}`, 'Add `incremental` to it.');
+    const keys = cursors.map(({ key }) => key);
+    const fullCopy = unknownName(keys, context.options.stream);
+    if (fullCopy !== undefined) throw noCursor(`Stream ${fullCopy}`, 'Leave it out of --stream.');
     return cursors;
   });
 }

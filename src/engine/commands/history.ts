@@ -2,38 +2,34 @@ import type { Json } from '../../plugin/helpers/json.js';
 import type { StateReader } from '../../plugin/state/store.js';
 import type { RunResult, Status, StreamResult } from '../runtime/result.js';
 
-type Saved = Omit<RunResult, 'run' | 'state' | 'streams'> & {
-  streams: Pick<StreamResult, 'stream' | 'status' | 'read' | 'written' | 'rejected' | 'watermark'>[];
-};
+type SavedStream = Pick<StreamResult, 'stream' | 'status' | 'read' | 'written' | 'rejected' | 'watermark'>;
+type SavedRun = Omit<RunResult, 'run' | 'state' | 'streams'> & { streams: SavedStream[] };
 
 /** A run in the history. One that is `running`, or whose process `died`, has no figures. */
-export type RunEntry = Partial<Omit<Saved, 'status'>> & {
+export type RunEntry = Partial<Omit<SavedRun, 'status'>> & {
   run: number;
   startedAt: string;
   status: Status | 'running' | 'died';
 };
 
-const MOST_SAVED = 20;
+const MAX_SAVED = 20;
 export const ALL_RUNS = 10_000;
 
-/** Bounded, so that a job of many streams keeps a small history. */
+function summarizeStream({ stream, status, read, written, rejected, watermark }: SavedStream): SavedStream {
+  return { stream, status, read, written, rejected, watermark };
+}
+
+/** What the history keeps of a result. Its size is bounded, also for a job with many streams. */
 export function historyEntry(result: RunResult): Json {
   const { streams, warnings, error } = result;
-  const eventful = streams.filter(
-    (each) => streams.length <= MOST_SAVED || each.status !== 'succeeded' || each.written > 0,
+  const notable = streams.filter(
+    (each) => streams.length <= MAX_SAVED || each.status !== 'succeeded' || each.written > 0,
   );
-  const saved: Saved = {
+  const saved: SavedRun = {
     ...result,
     error: error?.slice(0, 4000) ?? null,
-    warnings: warnings.slice(0, MOST_SAVED).map((warning) => warning.slice(0, 400)),
-    streams: eventful.slice(0, MOST_SAVED).map(({ stream, status, read, written, rejected, watermark }) => ({
-      stream,
-      status,
-      read,
-      written,
-      rejected,
-      watermark,
-    })),
+    warnings: warnings.slice(0, MAX_SAVED).map((warning) => warning.slice(0, 400)),
+    streams: notable.slice(0, MAX_SAVED).map(summarizeStream),
   };
   return { ...saved, run: undefined, state: undefined };
 }
@@ -45,7 +41,7 @@ export async function runHistory(
   limit: number,
   labels?: readonly string[],
 ): Promise<RunEntry[]> {
-  // The lock is asked before and after, or a run that begins or ends meanwhile would be taken for dead.
+  // The lock is read before and after the runs. Otherwise a run that begins or ends in between would look dead.
   const wasRunning = await store.holder(job);
   const records = await store.runs(job, labels === undefined ? limit : ALL_RUNS);
   const isRunning = (wasRunning ?? (await store.holder(job))) !== undefined;
@@ -54,7 +50,7 @@ export async function runHistory(
       run: id,
       startedAt: new Date(startedAt).toISOString(),
       status: index === 0 && isRunning ? 'running' : 'died',
-      ...(summary as Saved | null),
+      ...(summary as SavedRun | null),
     }))
     .filter(
       ({ streams = [] }) =>
@@ -63,13 +59,10 @@ export async function runHistory(
     .slice(0, limit);
 }
 
-/** The word for how a run ended, or stands. */
-export function statusText<Status extends string>({
-  status,
-  cancelled,
-}: {
-  status: Status;
+/** The status to show for a run. */
+export function statusText<Name extends string>(run: {
+  status: Name;
   cancelled?: boolean;
-}): Status | 'cancelled' {
-  return cancelled ? 'cancelled' : status;
+}): Name | 'cancelled' {
+  return run.cancelled ? 'cancelled' : run.status;
 }

@@ -22,11 +22,11 @@ export interface ExplainedPlan {
   window: { from: Json; to: Json; bound: Json };
   estimatedDocuments: number;
   tasks: { phase: number; estimatedDocuments: number; query: string | null; index: string | null }[];
-  /** How many of them run at once. */
+  /** How many tasks run at once. */
   channels: number;
-  /** The nodes that each of them runs in one thread, the reader first. */
+  /** The nodes that each task runs in one thread, the reader first. */
   chain: Pick<JobNode, 'name' | 'inputs'>[];
-  /** In their order: preSql, what the table needs, and postSql. */
+  /** In order: preSql, the statements that create or alter the tables, and postSql. */
   statements: string[];
 }
 
@@ -34,7 +34,7 @@ export interface PlanResult {
   job: string;
   /** The logical graph. Each node comes after its inputs. */
   nodes: (Pick<JobNode, 'name' | 'kind' | 'inputs'> & { use: string })[];
-  /** About the job file itself. */
+  /** The findings about the job file itself. */
   findings: Finding[];
   /** A stream that cannot be inspected has findings only. */
   streams: ({ stream: string; findings: Finding[] } & (ExplainedPlan | { kind: null }))[];

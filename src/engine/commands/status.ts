@@ -13,14 +13,14 @@ import { type RunEntry, runHistory } from './history.js';
 
 export interface StreamStatus {
   stream: string;
-  /** Whether the job's last run no longer found it. Its freshness then counts for nothing. */
+  /** Whether the job's last run no longer found the stream. It then does not matter how old its data is. */
   retired: boolean;
   watermark: Json;
-  /** In seconds, for a token or a time cursor. A cursor's grows on a quiet collection; `syncedThrough` tells whether all is well. */
+  /** In seconds, for a token or a time cursor. A cursor also ages while nothing is written, so monitor `syncedThrough`. */
   watermarkAge: number | null;
   syncedThrough: string | null;
   unfinished: { kind: Plan['kind']; tasks: number; done: number; read: number; left: number } | null;
-  /** Whether its rows are committed, and its postSql has yet to succeed. */
+  /** Whether its rows are committed, but its postSql has not yet succeeded. */
   owesPostSql: boolean;
   rejects: { unresolved: number; blocking: number };
   revision: number | null;
@@ -44,7 +44,7 @@ function watermarkAge({ watermark, identity }: StreamState): number | null {
   return scale && isOnScale(scale, watermark) ? ageOf(scale.timeOf(watermark)) : null;
 }
 
-async function streamStatus(
+async function loadStreamStatus(
   store: StateReader,
   { key, head, state }: LoadedState,
   retired: boolean,
@@ -82,7 +82,7 @@ export async function jobStatus(store: StateReader, job: string, stream?: Stream
     runHistory(store, job, 1),
     loadStreamList(store, job),
   ]);
-  const unbegun = (stream === undefined ? (listed ?? []) : [])
+  const notStarted = (stream === undefined ? (listed ?? []) : [])
     .filter((name) => !loaded.some(({ key }) => labelOf(key) === name))
     .map((name) => ({ key: { job, node: READER_NODE, stream: name }, head: null, state: EMPTY_STATE }));
   return {
@@ -93,8 +93,8 @@ export async function jobStatus(store: StateReader, job: string, stream?: Stream
     lastRun: lastRun ?? null,
     warnings: loaded.flatMap(({ damage }) => damage ?? []),
     streams: await Promise.all(
-      [...loaded, ...unbegun].map((each) =>
-        streamStatus(store, each, listed?.includes(labelOf(each.key)) === false),
+      [...loaded, ...notStarted].map((each) =>
+        loadStreamStatus(store, each, listed?.includes(labelOf(each.key)) === false),
       ),
     ),
   };

@@ -1,24 +1,27 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isToken, type Token } from '../../plugin/changes.js';
-import { surveySource } from '../inspect/survey.js';
+import { type SourceSurvey, surveySource } from '../inspect/survey.js';
 import type { StreamRun } from '../run/stream-run.js';
 import { pauseFor, unlessStopped } from '../runtime/abort.js';
 
-/** A stream with nothing new still has a turn this often, which keeps its token and `syncedThrough` fresh. */
+/** A stream with no changes still gets an iteration this often, which keeps its token and `syncedThrough` fresh. */
 export const MAX_IDLE_TIME = 10_000;
 
-interface Watch {
+type FinishedRun = Pick<StreamRun, 'result' | 'inspection' | 'state'>;
+
+interface WatchedStream {
   delay: number;
-  /** When its last turn ended, and when one last wrote something. Both are `performance.now()`. */
-  turnedAt: number;
+  /** When an iteration last wrote something, as `performance.now()`. */
   wroteAt: number;
-  isCursor: boolean;
-  hasNews(): Promise<boolean>;
+  /** When the next iteration is due even without changes. */
+  dueAt: number;
+  hasChanges(): Promise<boolean>;
 }
 
-/** Asks the source alone, and writes nothing. */
-function probe({ inspection: { reader, stream, pipeline, survey }, state }: StreamRun): Watch['hasNews'] {
-  const surveyAgain = (): ReturnType<typeof surveySource> =>
+/** Returns a function that asks the source whether anything has changed since the run. It writes nothing. */
+function createProbe({ inspection, state }: FinishedRun): () => Promise<boolean> {
+  const { reader, stream, pipeline, survey } = inspection;
+  const surveyAgain = (): Promise<SourceSurvey> =>
     surveySource(reader, stream.name, pipeline.incremental, state);
   if (!isToken(state.watermark))
     return async () => !isDeepStrictEqual((await surveyAgain()).cursor?.bound, survey.cursor?.bound);
@@ -34,44 +37,38 @@ function probe({ inspection: { reader, stream, pipeline, survey }, state }: Stre
   };
 }
 
-/** Tells when the streams that take their turns together are due for another. */
+/** Tells when a group of streams is due for its next iteration. */
 export class ChangePoller {
-  private readonly watches = new Map<string, Watch>();
-  private lookedAt = performance.now();
+  private readonly streams = new Map<string, WatchedStream>();
+  private polledAt = performance.now();
 
   constructor(private readonly stop: AbortSignal) {}
 
-  /** Takes note of a stream that has finished its turn. */
-  watch(run: StreamRun): void {
+  /** Call this when a stream has finished an iteration. */
+  watch(run: FinishedRun): void {
     const { result, inspection, state } = run;
     const now = performance.now();
-    this.watches.set(result.stream, {
-      delay: inspection.pipeline.incremental!.followDelay,
-      turnedAt: now,
-      wroteAt: result.written > 0 ? now : (this.watches.get(result.stream)?.wroteAt ?? now),
-      isCursor: !isToken(state.watermark),
-      hasNews: probe(run),
-    });
+    const wroteAt = result.written > 0 ? now : (this.streams.get(result.stream)?.wroteAt ?? now);
+    // Ties and late commits do not move a cursor's bound, so the probe cannot see them. An iteration looks for them soon
+    // after a write, and then less and less often.
+    const idleTime = isToken(state.watermark) ? MAX_IDLE_TIME : Math.min(MAX_IDLE_TIME, now - wroteAt);
+    const delay = inspection.pipeline.incremental!.followDelay;
+    this.streams.set(result.stream, { delay, wroteAt, dueAt: now + idleTime, hasChanges: createProbe(run) });
   }
 
-  /** Never rejects, and ends on a stop. A source that fails to answer is for the turn to wait out or report. */
+  /** Never rejects. It also ends on a stop, and on an error of the source, which the iteration then retries or reports. */
   async wait(): Promise<void> {
-    const watches = [...this.watches.values()];
-    const delay = Math.min(...watches.map((watch) => watch.delay));
+    const streams = [...this.streams.values()];
+    const delay = Math.min(...streams.map((stream) => stream.delay));
+    const isDue = async (stream: WatchedStream): Promise<boolean> =>
+      performance.now() >= stream.dueAt || stream.hasChanges();
     try {
       do {
-        await pauseFor(Math.max(0, this.lookedAt + delay - performance.now()), this.stop);
-        this.lookedAt = performance.now();
-      } while (!(await unlessStopped(Promise.all(watches.map(isDue)), this.stop)).includes(true));
+        await pauseFor(Math.max(0, this.polledAt + delay - performance.now()), this.stop);
+        this.polledAt = performance.now();
+      } while (!(await unlessStopped(Promise.all(streams.map(isDue)), this.stop)).includes(true));
     } catch {
       return;
     }
   }
-}
-
-async function isDue(watch: Watch): Promise<boolean> {
-  const { turnedAt, wroteAt, isCursor } = watch;
-  // Ties and late commits do not move a cursor's bound. They are looked for soon after a write, and then less often.
-  const patience = Math.min(MAX_IDLE_TIME, isCursor ? turnedAt - wroteAt : Infinity);
-  return performance.now() - turnedAt >= patience || watch.hasNews();
 }

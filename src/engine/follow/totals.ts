@@ -2,35 +2,35 @@ import { addTo } from '../../plugin/state/collector.js';
 import { addByNode, amountsOf, type Pass, type StreamResult } from '../runtime/result.js';
 import { warningKey } from './log-limiter.js';
 
-const MOST_PASSES = 20;
-const MOST_WARNINGS = 100;
+const MAX_PASSES = 20;
+const MAX_WARNINGS = 100;
 
-/** Passes of one kind in a row become one, which reaches from the first's start to the last's bound. */
-function joined(passes: Pass[], pass: Pass): Pass[] {
+/** Consecutive passes of one kind become one, which reaches from the start of the first to the bound of the last. */
+function addPass(passes: Pass[], pass: Pass): Pass[] {
   const last = passes.at(-1);
-  if (last?.kind !== pass.kind || last.resumed !== pass.resumed) return [...passes, pass].slice(-MOST_PASSES);
+  if (last?.kind !== pass.kind || last.resumed !== pass.resumed) return [...passes, pass].slice(-MAX_PASSES);
   return passes.with(-1, { ...pass, from: last.from, read: last.read + pass.read });
 }
 
-/** A stream's result after one more turn. Its size does not grow with their number. */
-export function addIteration(total: StreamResult | undefined, turn: StreamResult): StreamResult {
-  if (!total) return turn;
-  const warnings = new Map([...total.warnings, ...turn.warnings].map((each) => [warningKey(each), each]));
+/** Adds an iteration to a stream's result. The result does not grow with the number of iterations. */
+export function addIteration(total: StreamResult | undefined, latest: StreamResult): StreamResult {
+  if (!total) return latest;
+  const warnings = new Map([...total.warnings, ...latest.warnings].map((each) => [warningKey(each), each]));
   return {
-    ...turn,
-    ...addTo(amountsOf(total), amountsOf(turn)),
-    // The earlier turns have changed things, so the run as a whole was not refused.
-    errorKind: turn.errorKind === 'refused' ? 'permanent' : turn.errorKind,
+    ...latest,
+    ...addTo(amountsOf(total), amountsOf(latest)),
+    // The earlier iterations have changed things, so the run as a whole was not refused.
+    errorKind: latest.errorKind === 'refused' ? 'permanent' : latest.errorKind,
     resumed: total.resumed,
-    destination: turn.destination ?? total.destination,
+    destination: latest.destination ?? total.destination,
     previousWatermark: total.previousWatermark,
-    reconciled: turn.reconciled ?? total.reconciled,
-    converted: addTo(total.converted, turn.converted),
-    steps: addByNode(total.steps, turn.steps),
-    writers: addByNode(total.writers, turn.writers),
-    times: addTo(total.times, turn.times),
-    passes: turn.passes.reduce(joined, total.passes),
-    accepted: [...new Set([...total.accepted, ...turn.accepted])],
-    warnings: [...warnings.values()].slice(-MOST_WARNINGS),
+    reconciled: latest.reconciled ?? total.reconciled,
+    converted: addTo(total.converted, latest.converted),
+    steps: addByNode(total.steps, latest.steps),
+    writers: addByNode(total.writers, latest.writers),
+    times: addTo(total.times, latest.times),
+    passes: latest.passes.reduce(addPass, total.passes),
+    accepted: [...new Set([...total.accepted, ...latest.accepted])],
+    warnings: [...warnings.values()].slice(-MAX_WARNINGS),
   };
 }

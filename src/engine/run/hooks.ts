@@ -2,7 +2,7 @@
 import type { JobHook } from '../../job/job.js';
 import { SyncError } from '../../plugin/errors.js';
 import { formatDuration, pluralize, truncate } from '../../plugin/helpers/text.js';
-import type { HookEvent, HookFacts } from '../../plugin/hook.js';
+import type { HookFacts } from '../../plugin/hook.js';
 import { unlessStopped } from '../runtime/abort.js';
 import type { Context } from '../runtime/context.js';
 import { formatProblem } from '../runtime/findings.js';
@@ -13,11 +13,7 @@ type Caller = Pick<Context, 'job' | 'observer' | 'stop'> & Pick<HookFacts, 'stat
 
 const RETRY = { attempts: Infinity, delay: 250, maxDelay: 10_000 };
 
-function hooksFor({ job }: Caller, event: HookEvent): JobHook[] {
-  return job.hooks.filter((hook) => hook.event === event);
-}
-
-/** Calls them in order, and rejects at the first that fails. */
+/** Calls the event's hooks in order, and rejects at the first that fails. */
 export async function callBeforeHooks(
   caller: Caller,
   event: 'beforeCheck' | 'beforeRead',
@@ -25,23 +21,29 @@ export async function callBeforeHooks(
 ): Promise<void> {
   const { job, state, stop } = caller;
   const text = `Tidemark job ${job.name} is ${event === 'beforeCheck' ? 'starting' : 'about to read'}.`;
-  for (const hook of hooksFor(caller, event))
-    await call(caller, hook, { event, job: job.name, text, startedAt, state, result: null }, stop);
+  for (const hook of job.hooks.filter((each) => each.event === event))
+    await callHook(caller, hook, { event, job: job.name, text, startedAt, state, result: null }, stop);
 }
 
 /**
- * Calls all that a run's end asks for, and returns a warning for each that failed. They outlast a stop, which may
- * be the very failure that they are to tell of.
+ * Calls all the hooks for a run's outcome, and returns a warning for each that failed. A stop does not end them, because
+ * it may be the very failure that they report, such as a timeout.
  */
 export async function callAfterHooks(caller: Caller, result: RunResult): Promise<string[]> {
   const { job, state, observer } = caller;
   if (result.status === 'interrupted' || result.errorKind === 'busy') return [];
   const event = result.status === 'succeeded' ? 'afterSuccess' : 'afterFailure';
-  const { startedAt } = result;
+  const facts: HookFacts = {
+    event,
+    job: job.name,
+    text: formatHeadline(result),
+    startedAt: result.startedAt,
+    state,
+    result,
+  };
   const warnings: string[] = [];
-  for (const hook of hooksFor(caller, event)) {
-    const facts: HookFacts = { event, job: job.name, text: headline(result), startedAt, state, result };
-    await call(caller, hook, facts, new AbortController().signal).catch((error: unknown) => {
+  for (const hook of job.hooks.filter((each) => each.event === event)) {
+    await callHook(caller, hook, facts, new AbortController().signal).catch((error: unknown) => {
       const warning = job.redact(formatProblem(SyncError.from(error)));
       warnings.push(warning);
       observer.log('warn', warning);
@@ -50,13 +52,13 @@ export async function callAfterHooks(caller: Caller, result: RunResult): Promise
   return warnings;
 }
 
-function headline({ job, error, seconds, written, rejected }: RunResult): string {
+function formatHeadline({ job, error, seconds, written, rejected }: RunResult): string {
   if (error !== null) return `Tidemark job ${job} failed: ${truncate(error.replace(/\s+/g, ' '), 500)}`;
   const rejects = rejected > 0 ? `, ${pluralize(rejected, 'document')} rejected` : '';
   return `Tidemark job ${job} succeeded in ${seconds} s: ${pluralize(written, 'document')} written${rejects}.`;
 }
 
-async function call(
+async function callHook(
   { job, observer }: Caller,
   { name, plugin, options, timeout }: JobHook,
   facts: HookFacts,

@@ -7,9 +7,9 @@ import type { Reader } from '../../plugin/reader.js';
 import type { Transform } from '../../plugin/transform.js';
 import type { Writer } from '../../plugin/writer.js';
 
-type Made = Reader | Transform | Writer;
+type Instance = Reader | Transform | Writer;
 
-const METHODS: Record<JobNode['kind'], string[]> = {
+const REQUIRED_METHODS: Record<JobNode['kind'], string[]> = {
   reader: ['streams', 'describe', 'split', 'read'],
   transform: ['open'],
   writer: ['inspect', 'open'],
@@ -22,9 +22,9 @@ export interface Plugins {
   writer(spec: NodeSpec): Promise<Writer>;
 }
 
-/** The readers, transforms and writers of one thread. Each is made once and closed once, here. */
+/** The readers, transforms and writers of one thread. This class creates each once, and closes it once. */
 export class PluginInstances implements Plugins {
-  private readonly made = new Map<string, Promise<Made>>();
+  private readonly instances = new Map<string, Promise<Instance>>();
 
   constructor(private readonly variables: Variables) {}
 
@@ -43,36 +43,35 @@ export class PluginInstances implements Plugins {
   /** Never fails: by now the outcome is decided, and a connection that closes badly does not change it. */
   async close(): Promise<void> {
     await Promise.allSettled(
-      [...this.made.values()].map(async (making) => {
-        const node = await making;
+      [...this.instances.values()].map(async (creating) => {
+        const node = await creating;
         if ('close' in node) await node.close?.();
       }),
     );
   }
 
-  private get(kind: JobNode['kind'], spec: NodeSpec): Promise<Made> {
+  private get(kind: JobNode['kind'], spec: NodeSpec): Promise<Instance> {
     const id = JSON.stringify([kind, spec]);
-    const node = this.made.get(id) ?? this.make(kind, spec);
-    this.made.set(id, node);
+    const node = this.instances.get(id) ?? this.create(kind, spec);
+    this.instances.set(id, node);
     return node;
   }
 
-  private async make(kind: JobNode['kind'], { settings, context }: NodeSpec): Promise<Made> {
+  private async create(kind: JobNode['kind'], { settings, context }: NodeSpec): Promise<Instance> {
     const issues: Issue[] = [];
     const filled = fill(settings, this.variables, issues, [kind]);
     const node = await resolveNode([kind], filled, issues, { at: [kind], context });
-    if (!node || issues.length > 0) {
+    if (!node || issues.length > 0)
       throw SyncError.refused(
         issues.map(({ path, message }) => `\`${path.join('.')}\` ${message}.`).join('\n'),
       );
-    }
-    const made = await node.plugin.create(node.options, context);
-    const lacking = METHODS[kind].filter(
-      (name) => typeof (Object(made) as Record<string, unknown>)[name] !== 'function',
+    const instance = await node.plugin.create(node.options, context);
+    const missing = REQUIRED_METHODS[kind].filter(
+      (name) => typeof (Object(instance) as Record<string, unknown>)[name] !== 'function',
     );
-    if (lacking.length === 0) return made;
+    if (missing.length === 0) return instance;
     throw SyncError.refused(
-      `The ${kind} that ${settings.use as string} creates lacks ${lacking.join(', ')}.`,
+      `The ${kind} that ${settings.use as string} creates lacks ${missing.join(', ')}.`,
       'Add them. The manual lists what each kind of plugin needs.',
     );
   }

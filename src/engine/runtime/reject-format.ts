@@ -1,20 +1,24 @@
-// How rejects are shown. Only `documentJson` gives values, and it is for the `sync rejects` commands alone.
-import { deserialize, EJSON } from 'bson';
+// How rejects are shown. Only `documentJson` reveals a document's values, so only the `sync rejects` commands may show its result.
+import { deserialize, type Document, EJSON } from 'bson';
 import type { Json } from '../../plugin/helpers/json.js';
 import { formatDiagnosis } from '../../plugin/safety/diagnosis.js';
 import type { Reject } from '../../plugin/state/collector.js';
 import type { Disclosure } from '../../state/store/disclosure.js';
 
+type RejectReason = Pick<Reject, 'field' | 'summary'>;
+
 /** Some documents use data as field names. This finds e-mail addresses, and numbers as long as a phone's or a card's. */
 const NAME_IS_DATA = /[^.]@[^.]+\.|\d{9}/;
 
-/** Base64 BSON as Extended JSON that is relaxed wherever that loses no digit. */
+/** It accepts whatever a rejected document may hold, such as invalid UTF-8. */
+export function decodeDocument(base64: string): Document {
+  return deserialize(Buffer.from(base64, 'base64'), { bsonRegExp: true, validation: { utf8: false } });
+}
+
+/** Converts base64 BSON to Extended JSON, in the relaxed form wherever that loses no digit. */
 export function documentJson(base64: string): Json {
-  const document = deserialize(Buffer.from(base64, 'base64'), {
-    bsonRegExp: true,
-    validation: { utf8: false },
-  });
-  const text = JSON.stringify(EJSON.serialize(document, { relaxed: false }), (_, value: unknown) => {
+  const canonical = EJSON.serialize(decodeDocument(base64), { relaxed: false });
+  const text = JSON.stringify(canonical, (_, value: unknown) => {
     const { $numberInt, $numberDouble, $date } = (value ?? {}) as {
       $numberInt?: string;
       $numberDouble?: string;
@@ -28,7 +32,7 @@ export function documentJson(base64: string): Json {
   return JSON.parse(text) as Json;
 }
 
-/** Null if nothing of it may be shown. A document without a key is stored under its whole content. */
+/** The fields of a key that may be shown, or null if none may. A document without a key has its whole content as its key. */
 export function publicKey(base64: string, { keyFields }: Pick<Disclosure, 'keyFields'>): Json {
   if (keyFields.length === 0) return null;
   const fields = Object.entries(documentJson(base64) as Record<string, Json>);
@@ -44,17 +48,15 @@ export function publicRejectKey(
   return isUnreadable && !disclosure.unreadableHasKey ? null : publicKey(key, disclosure);
 }
 
-export function publicParts({ field, summary }: Pick<Reject, 'field' | 'summary'>): {
-  field: string | null;
-  summary: string;
-} {
+/** The parts of a reject's reason that hold no values. */
+export function publicParts({ field, summary }: RejectReason): RejectReason & { summary: string } {
   return {
     field: field !== null && NAME_IS_DATA.test(field) ? '***' : field,
     summary: summary ?? formatDiagnosis(undefined),
   };
 }
 
-export function describeProblem(reject: Pick<Reject, 'field' | 'summary'>): string {
+export function describeProblem(reject: RejectReason): string {
   const { field, summary } = publicParts(reject);
   return field === null ? summary : `field ${field}: ${summary}`;
 }

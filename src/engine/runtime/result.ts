@@ -162,12 +162,13 @@ export function startStopwatch(): () => number {
   return () => Math.round(performance.now() - start) / 1000;
 }
 
+/** Sorts the results into the order of `labels`. */
 export function inOrder(results: StreamResult[], labels: string[]): StreamResult[] {
   const byLabel = new Map(results.map((result) => [result.stream, result]));
   return labels.map((label) => byLabel.get(label)!);
 }
 
-/** How a command ended that threw `thrown`. A stop whose reason is a `SyncError`, such as a timeout, is a failure. */
+/** The outcome of a command that threw `thrown`. A stop whose reason is a `SyncError`, such as a timeout, is a failure. */
 export function outcomeOf(
   thrown: unknown,
   stop: AbortSignal | undefined,
@@ -176,12 +177,12 @@ export function outcomeOf(
   if (stop?.aborted && thrown === stop.reason && !(thrown instanceof SyncError))
     return { status: 'interrupted', error: null, errorKind: null };
   const error = SyncError.from(thrown);
-  // A fix is ours, and holds no secret that redaction could only give away.
+  // A fix is our own text, so it is not redacted. Redacting a word of it would reveal that the word is a secret.
   const text = [redact(error.message), error.fix].filter(Boolean).join('\n');
   return { status: 'failed', error: text, errorKind: error.kind };
 }
 
-/** The figures that add up. */
+/** The counts that can be added up over streams or iterations. */
 export function amountsOf(outcome: Outcome): Counts & Pick<Outcome, 'deleted' | 'retries'> {
   const { read, written, unchanged, filtered, rejected, deleted, bytes, retries } = outcome;
   return { read, written, unchanged, filtered, rejected, deleted, bytes, retries };
@@ -202,16 +203,15 @@ export function summarize(run: RunResult, streams: StreamResult[], throttled: bo
   total.accepted = [...new Set(streams.flatMap((each) => each.accepted))];
   total.resumed = streams.some((each) => each.resumed);
   if (total.written > 0) {
-    const slowest = (['reader', 'steps', 'encoder', 'writer'] as const).reduce((a, b) =>
-      times[b] > times[a] ? b : a,
-    );
+    const stages = Object.keys(times) as (keyof Times)[];
+    const slowest = stages.reduce((a, b) => (times[b] > times[a] ? b : a));
     total.bottleneck = throttled && slowest === 'reader' ? 'throttle' : slowest;
   }
 
   const failed = streams.filter((each) => each.status === 'failed');
   if (failed.length > 0) {
     total.status = 'failed';
-    // What stopped the whole job, such as a hook, is said once.
+    // An error that all streams share, such as a hook's, is reported once.
     const isCommon = streams.every((each) => each.error === failed[0]!.error);
     total.error = isCommon ? failed[0]!.error : failed.map((each) => label(each, each.error!)).join('\n');
     total.errorKind = streams.every((each) => each.errorKind === 'refused') ? 'refused' : 'permanent';
@@ -220,7 +220,7 @@ export function summarize(run: RunResult, streams: StreamResult[], throttled: bo
   return total;
 }
 
-/** A kind of run, in the manual's terms. */
+/** The manual's name for each kind of run. */
 export const RUN_NAMES: Record<Pass['kind'], string> = {
   first: 'first load',
   incremental: 'incremental run',

@@ -3,12 +3,13 @@ import type { ReadRequest } from '../../plugin/reader.js';
 import { pauseFor } from './abort.js';
 
 /** Unused allowance is kept for this many milliseconds, to make up for the time between batches. */
-const CREDIT = 500;
+const MAX_CREDIT = 500;
 const BATCHES_PER_SECOND = 4;
 
-/** The speed limit of a whole job. Each batch is paid for before it passes. */
+/** The speed limit of a whole job. Each batch waits for its own share of time before it passes. */
 export class Throttle {
-  private paidUntil: number | undefined;
+  /** The time until which the batches so far have used up the limit. */
+  private usedUntil: number | undefined;
 
   constructor(private readonly speed: Job['speed']) {}
 
@@ -16,7 +17,7 @@ export class Throttle {
     return this.speed.records !== undefined || this.speed.bytes !== undefined;
   }
 
-  /** Small enough that the flow is even. */
+  /** Keeps batches small enough for an even flow. */
   get batchLimit(): ReadRequest['batchLimit'] {
     const share = (rate: number | undefined): number | undefined =>
       rate && Math.ceil(rate / BATCHES_PER_SECOND);
@@ -29,7 +30,7 @@ export class Throttle {
       records / (this.speed.records ?? Infinity),
       bytes / (this.speed.bytes ?? Infinity),
     );
-    this.paidUntil = Math.max(this.paidUntil ?? now, now - CREDIT) + seconds * 1000;
-    await pauseFor(Math.max(0, this.paidUntil - now), stop);
+    this.usedUntil = Math.max(this.usedUntil ?? now, now - MAX_CREDIT) + seconds * 1000;
+    await pauseFor(Math.max(0, this.usedUntil - now), stop);
   }
 }

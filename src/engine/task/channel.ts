@@ -3,22 +3,19 @@
  * next, so the bound covers the one being written. An item larger than the bound passes alone.
  */
 export class Channel<Item> {
-  /** Milliseconds that the producer waited for room, and the consumer for an item. */
-  readonly waited = { producer: 0, consumer: 0 };
+  /** Milliseconds that the consumer has waited for items. */
+  waited = 0;
   private readonly queue: { item: Item; bytes: number }[] = [];
   private bytes = 0;
   private ending: { error?: unknown } | undefined;
   private abandoned = false;
-  private wake: (() => void)[] = [];
+  private readonly wake: (() => void)[] = [];
 
   constructor(private readonly capacity: number) {}
 
   /** Resolves false if the consumer has gone. */
   async push(item: Item, bytes: number): Promise<boolean> {
-    await this.until(
-      'producer',
-      () => this.abandoned || this.bytes === 0 || this.bytes + bytes <= this.capacity,
-    );
+    await this.until(() => this.abandoned || this.bytes === 0 || this.bytes + bytes <= this.capacity);
     if (this.abandoned) return false;
     this.queue.push({ item, bytes });
     this.bytes += bytes;
@@ -26,13 +23,13 @@ export class Channel<Item> {
     return true;
   }
 
-  /** The producer is done. If it failed, the consumer gets the error after the items before it. */
+  /** The producer calls this when it is done. If it failed, the consumer gets the error after the items before it. */
   end(failure?: { error: unknown }): void {
     this.ending = failure ?? {};
     this.notify();
   }
 
-  /** The consumer wants no more: what is queued is dropped, and both sides stop waiting. */
+  /** The consumer calls this when it wants no more. What is queued is dropped, and both sides stop waiting. */
   abandon(): void {
     this.abandoned = true;
     this.notify();
@@ -45,10 +42,9 @@ export class Channel<Item> {
 
   async *[Symbol.asyncIterator](): AsyncGenerator<Item> {
     for (;;) {
-      await this.until(
-        'consumer',
-        () => this.abandoned || this.queue.length > 0 || this.ending !== undefined,
-      );
+      const start = performance.now();
+      await this.until(() => this.abandoned || this.queue.length > 0 || this.ending !== undefined);
+      this.waited += performance.now() - start;
       if (this.abandoned) return;
       const next = this.queue.shift();
       if (!next) break;
@@ -59,10 +55,8 @@ export class Channel<Item> {
     if (this.ending && 'error' in this.ending) throw this.ending.error;
   }
 
-  private async until(side: 'producer' | 'consumer', ready: () => boolean): Promise<void> {
-    const start = performance.now();
+  private async until(ready: () => boolean): Promise<void> {
     while (!ready()) await new Promise<void>((resolve) => this.wake.push(resolve));
-    this.waited[side] += performance.now() - start;
   }
 
   private notify(): void {

@@ -8,17 +8,13 @@ import type { PluginState, SharedState, StateValue, TaskContext } from '../../pl
 import type { OptionalJson } from '../../state/store/shared-state.js';
 import type { Task, TaskLink, TaskNode } from './protocol.js';
 
-type Holder = Pick<TaskNode, 'name' | 'pluginState' | 'stateOwner'>;
+type StateOwner = Pick<TaskNode, 'name' | 'pluginState' | 'stateOwner'>;
 
 const MAX_KEY_LENGTH = 1024;
 const MAX_VALUE_BYTES = 16 * 1024 * 1024;
 
-function createEntry(
-  node: string,
-  key: unknown,
-  value: StateValue | undefined,
-  ttl?: number,
-): PluginStateEntry {
+/** Without a `value`, the entry deletes the key. */
+function createEntry(node: string, key: unknown, value?: StateValue, ttl?: number): PluginStateEntry {
   // The message does not name the key, because keys are often made of a document's values.
   const refuse = (what: string, fix: string): never => {
     throw new SyncError('permanent', `Node ${node} set a key ${what}.`, { fix });
@@ -38,8 +34,8 @@ function createEntry(
   return { node, key, ...content, expires: ttl && Math.ceil(Date.now() + ttl) };
 }
 
-function readEntry({ json, bytes, expires = Infinity }: Partial<PluginStateEntry> = {}):
-  StateValue | undefined {
+function readEntry(entry: PluginStateEntry | undefined): StateValue | undefined {
+  const { json, bytes, expires = Infinity } = entry ?? {};
   if (expires <= Date.now()) return undefined;
   if (bytes !== undefined) return Buffer.from(bytes, 'base64');
   return json === undefined ? undefined : (JSON.parse(json) as Json);
@@ -62,23 +58,20 @@ function sharedState(link: Pick<TaskLink, 'compareAndSwap'>): SharedState {
 
 export class PluginContexts {
   /** By node, what was set since the last `takeChanges`. */
-  private readonly changes = new Map<Holder, Map<string, PluginStateEntry>>();
+  private readonly changes = new Map<StateOwner, Map<string, PluginStateEntry>>();
 
   constructor(
     private readonly run: Task['run'],
     private readonly link: Pick<TaskLink, 'getState' | 'compareAndSwap'>,
   ) {}
 
-  forNode(node: Holder): TaskContext {
-    const run = Object.freeze({
-      ...this.run,
-      window: Object.freeze(structuredClone(this.run.window)),
-      node: node.name,
-    });
+  forNode(node: StateOwner): TaskContext {
+    const window = Object.freeze(structuredClone(this.run.window));
+    const run = Object.freeze({ ...this.run, window, node: node.name });
     return { run, shared: sharedState(this.link), state: this.pluginState(node) };
   }
 
-  /** Hands over what has been set, which belongs to the batch that was just acknowledged. */
+  /** Returns what the nodes have set and want saved, and forgets it. It belongs to the batch that was just acknowledged. */
   takeChanges(): PluginStateEntry[] {
     return [...this.changes].flatMap(([{ pluginState: kind }, changes]) => {
       const entries = kind === 'saved' ? [...changes.values()] : [];
@@ -87,7 +80,7 @@ export class PluginContexts {
     });
   }
 
-  private pluginState(node: Holder): PluginState {
+  private pluginState(node: StateOwner): PluginState {
     const { name, pluginState: kind, stateOwner: owner = name } = node;
     if (kind) this.changes.set(node, new Map());
     const changes = (): Map<string, PluginStateEntry> => {
@@ -107,7 +100,7 @@ export class PluginContexts {
       getMany,
       get: async (key) => (await getMany([key]))[0],
       set: (key, value, { ttl } = {}) => void changes().set(key, createEntry(owner, key, value, ttl)),
-      delete: (key) => void changes().set(key, createEntry(owner, key, undefined)),
+      delete: (key) => void changes().set(key, createEntry(owner, key)),
     };
   }
 }

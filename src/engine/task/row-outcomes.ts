@@ -7,7 +7,7 @@ import type { TracedBatch } from './steps.js';
 /** A row can have several outcomes, at different writers. The greatest of them counts. */
 const OUTCOME = { filtered: 0, unchanged: 1, deleted: 2, written: 3, rejected: 4 } as const;
 
-/** What became of each row of a batch as read, at one writer or at all of them. */
+/** What became of each row of a batch that was read, at one writer or at all of them. */
 export class RowOutcomes {
   private readonly outcomes: Uint8Array;
   private readonly reasons = new Map<number, RejectedRow>();
@@ -16,7 +16,7 @@ export class RowOutcomes {
     this.outcomes = new Uint8Array(rows);
   }
 
-  /** One for each row at most. */
+  /** A row that was rejected several times is listed once, with its first reason. */
   get rejections(): RejectedRow[] {
     return [...this.reasons.values()];
   }
@@ -40,18 +40,18 @@ export class RowOutcomes {
 
   markRejected({ row, field, reason, diagnosis }: Rejection, node: string | undefined): void {
     const prefix = node ? `${node}: ` : '';
-    this.keep({ row, field, reason: prefix + reason, summary: prefix + formatDiagnosis(diagnosis) });
+    this.addRejection({ row, field, reason: prefix + reason, summary: prefix + formatDiagnosis(diagnosis) });
   }
 
   merge(other: RowOutcomes): this {
     other.outcomes.forEach((outcome, row) => {
       this.mark(row, outcome);
     });
-    for (const rejected of other.reasons.values()) this.keep(rejected);
+    for (const rejected of other.reasons.values()) this.addRejection(rejected);
     return this;
   }
 
-  private keep(rejected: RejectedRow): void {
+  private addRejection(rejected: RejectedRow): void {
     this.mark(rejected.row, OUTCOME.rejected);
     if (!this.reasons.has(rejected.row)) this.reasons.set(rejected.row, rejected);
   }

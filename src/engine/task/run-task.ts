@@ -49,8 +49,8 @@ export async function runTask(
     let waitedSoFar = 0;
     for await (const pending of channel) {
       const report = await processBatch(task, pending, steps, writers);
-      report.times.reader = channel.waited.consumer - waitedSoFar;
-      waitedSoFar = channel.waited.consumer;
+      report.times.reader = channel.waited - waitedSoFar;
+      waitedSoFar = channel.waited;
       link.report({ ...report, pluginState: contexts.takeChanges() });
     }
     return channel.drained;

@@ -12,9 +12,6 @@ export interface GuardedPaths extends Exposure {
   paths: { node: string; title: string; path: string }[];
 }
 
-/** Throws if what a node has put out has another spelling of a path that the node hides. */
-export type SpellingGuard = (node: string, output: Batch) => void;
-
 /** Which fields reach a writer as they are. */
 export interface Exposure {
   /** The paths that any node hides, without positions in arrays. */
@@ -23,13 +20,17 @@ export interface Exposure {
   taken?: string[];
 }
 
+/** Whether a field's value reaches some writer without being hidden. */
 export function isInClear(name: string, { hidden, taken }: Exposure): boolean {
   return (
     (taken?.some((field) => isWithin(name, field)) ?? true) && !hidden.some((path) => isWithin(name, path))
   );
 }
 
-export async function openSpellingGuard(guarded: GuardedPaths): Promise<SpellingGuard> {
+/** Returns a function that throws if a node's output has another spelling of a path that the node hides. */
+export async function openSpellingGuard(
+  guarded: GuardedPaths,
+): Promise<(node: string, output: Batch) => void> {
   const finderFor = await loadSpellingFinder();
   const checks = guarded.paths.map((each) => ({ ...each, find: finderFor(each.path) }));
   return (node, output) => {

@@ -16,51 +16,48 @@ import { openSpellingGuard } from './spelling-guard.js';
 /** A batch that steps have made from the batch that was read, with the way back from each row to its origin. */
 export interface TracedBatch {
   batch: Batch;
-  /** The row as read that a row of `batch` comes from. */
+  /** Returns the number that a row of `batch` had in the batch that was read. */
   origin(row: number): number;
   routes?: StepResult['routes'];
 }
 
 export interface StepOutputs {
-  /** What reaches a node with these inputs. */
+  /** Returns the batches that reach a node with these inputs. */
   inputsFor(inputs: readonly string[]): TracedBatch[];
-  /** By step, and by the rows as read. */
+  /** By step. Their row numbers are those of the batch that was read. */
   rejections: Map<string, Rejection[]>;
   counts: Record<string, StepCounts>;
 }
 
 export type Steps = (batch: Batch, facts: RowFacts) => Promise<StepOutputs>;
 
-/** Those of a batch's rows that pass `test`. */
+/** Keeps the rows that pass `test`. */
 export function filterRows(traced: TracedBatch, test: (row: number) => boolean): TracedBatch {
   const rows = [...traced.batch.offsets.keys()].filter(test);
   return { batch: traced.batch.select(rows), origin: (row) => traced.origin(rows[row]!) };
 }
 
-function routed(traced: TracedBatch, output: string): TracedBatch {
+/** Selects the rows for one of a router's outputs. A deletion goes to all of them. */
+function selectRoute(traced: TracedBatch, output: string): TracedBatch {
   if (output === '') return traced;
   return filterRows(traced, (row) => traced.batch.deleted?.[row] === 1 || traced.routes?.[row] === output);
 }
 
-async function apply(
+async function applyStep(
   step: Step,
   input: TracedBatch,
   facts: RowFacts,
 ): Promise<{ traced: TracedBatch; rejections: Rejection[]; counts: StepCounts }> {
-  const {
-    batch,
-    origins,
-    routes,
-    rejections = [],
-  } = await step(input.batch, {
+  const inputFacts: RowFacts = {
     isRepeat: (row) => facts.isRepeat(input.origin(row)),
     isOwed: (row) => facts.isOwed(input.origin(row)),
-  });
+  };
+  const { batch, origins, routes, rejections = [] } = await step(input.batch, inputFacts);
   if (batch.length !== (origins ?? input.batch).length)
     throw new Error('its `origins` must name the row that each of its rows came from');
   const from = (row: number): number => origins?.[row] ?? row;
   const { deleted, marks, length } = input.batch;
-  // A deletion that lost its flag would be written as a row.
+  // A deletion that lost its flagDeletes would be written as a row.
   const flagged = deleted ? batch.deleting((row) => deleted[from(row)] === 1) : batch;
   const passed = origins ? new Set(Array.from(origins)).size : length;
   return {
@@ -70,7 +67,8 @@ async function apply(
   };
 }
 
-function failure(node: string): (thrown: unknown) => never {
+/** Names the step in an error, unless that is a `SyncError` already. */
+function rethrowForStep(node: string): (thrown: unknown) => never {
   return (thrown) => {
     const error = SyncError.from(thrown);
     if (error === thrown) throw error;
@@ -83,48 +81,46 @@ export async function openSteps(
   plugins: Plugins,
   contexts: PluginContexts,
 ): Promise<Steps> {
-  const flag =
+  const flagDeletes =
     deletes?.field === undefined ? undefined : (await loadSoftDeletes())(deletes.field, deletes.equals);
   const guard = guarded && (await openSpellingGuard(guarded));
   const steps = await Promise.all(
     nodes.map(async (node) => {
       const open = async (): Promise<Step> =>
         (await plugins.transform(node.spec)).open(node.shape, contexts.forNode(node));
-      return { ...node, step: await open().catch(failure(node.name)) };
+      return { ...node, step: await open().catch(rethrowForStep(node.name)) };
     }),
   );
 
   return async (read, facts) => {
     guard?.(run.reader, read);
     const outputs = new Map<string, TracedBatch[]>([
-      [run.reader, [{ batch: flag?.(read) ?? read, origin: (row) => row }]],
+      [run.reader, [{ batch: flagDeletes?.(read) ?? read, origin: (row) => row }]],
     ]);
     const stepOutputs: StepOutputs = {
       inputsFor: (inputs) =>
         inputs
-          .flatMap((input) => outputs.get(nodeOf(input))!.map((traced) => routed(traced, outputOf(input))))
+          .flatMap((input) =>
+            outputs.get(nodeOf(input))!.map((traced) => selectRoute(traced, outputOf(input))),
+          )
           .filter(({ batch }) => batch.length > 0),
       rejections: new Map(),
       counts: {},
     };
     for (const { name, inputs, step } of steps) {
-      const results: Awaited<ReturnType<typeof apply>>[] = [];
-      for (const traced of stepOutputs.inputsFor(inputs))
-        results.push(await apply(step, traced, facts).catch(failure(name)));
-      for (const { traced } of results) guard?.(name, traced.batch);
-      outputs.set(
-        name,
-        results.map(({ traced }) => traced),
-      );
-      stepOutputs.rejections.set(
-        name,
-        results.flatMap(({ rejections }) => rejections),
-      );
-      stepOutputs.counts[name] = results.reduce((sum, { counts }) => addTo(sum, counts), {
-        passed: 0,
-        filtered: 0,
-        failed: 0,
-      });
+      const results: TracedBatch[] = [];
+      const counts = { passed: 0, filtered: 0, failed: 0 };
+      let rejections: Rejection[] = [];
+      for (const input of stepOutputs.inputsFor(inputs)) {
+        const result = await applyStep(step, input, facts).catch(rethrowForStep(name));
+        results.push(result.traced);
+        rejections = rejections.concat(result.rejections);
+        addTo(counts, result.counts);
+      }
+      for (const { batch } of results) guard?.(name, batch);
+      outputs.set(name, results);
+      stepOutputs.rejections.set(name, rejections);
+      stepOutputs.counts[name] = counts;
     }
     return stepOutputs;
   };

@@ -1,33 +1,33 @@
-// The second half of a comparison: suspects are looked up again on both sides, and judged.
+// The second half of a comparison: each candidate is looked up again on both sides, and gets a verdict.
 import { Batch } from '../../plugin/batch.js';
 import { DIGEST_BYTES, type Mismatch, type Snapshot } from '../../plugin/read-back.js';
-import { retryReadOnly } from '../runtime/retry.js';
-import type { Sides } from './comparison-inputs.js';
-import { type Outlook, outlookOf } from './expected-differences.js';
-import type { Suspect } from './join.js';
+import { selectionForAll } from '../inspect/projection.js';
+import type { ComparisonInputs } from './comparison-inputs.js';
+import type { ExpectedDifferences } from './expected-differences.js';
+import type { Candidate } from './join.js';
 
-export const DIFFERENCES = ['missing', 'different', 'extra'] as const;
-
-/** `pending` is what changed after the last run, and `rejected` what is in the dead letters. */
-export type Kind = (typeof DIFFERENCES)[number] | 'pending' | 'rejected';
+/** `pending` means that the document has changed since the last run, and `rejected` that it is a stored reject. */
+export type VerdictKind = 'missing' | 'different' | 'extra' | 'pending' | 'rejected';
 
 export interface Verdict extends Mismatch {
-  kind: Kind;
+  kind: VerdictKind;
   keyHash: bigint;
   /** Base64 of the key's BSON. */
   key: string;
 }
 
-/** A suspect's document as the source has it now. */
-interface Found {
+/** A candidate's document as the source has it now. */
+interface CurrentDocument {
   key: string;
+  /** Whether the next run will send it. */
   isDue: boolean;
-  /** Absent if it should have no row. */
-  live?: { valueHash: bigint; mismatch: Mismatch | null };
+  /** The row that it should have, compared with the stored one. Absent if it should have none. */
+  row?: { valueHash: bigint; mismatch: Mismatch | null };
 }
 
 const NO_MISMATCH: Mismatch = { fields: [], isInTheWay: false };
 
+/** The verdict for a row whose key cannot be converted back to a source key. */
 const UNTRACEABLE: Omit<Verdict, 'keyHash'> = {
   ...NO_MISMATCH,
   kind: 'extra',
@@ -36,87 +36,85 @@ const UNTRACEABLE: Omit<Verdict, 'keyHash'> = {
   isMisfit: true,
 };
 
-function keyTexts(keys: Batch): string[] {
-  return Array.from(keys.offsets, (_, row) => keys.document(row).toString('base64'));
+export function isDifference({ kind }: Verdict): boolean {
+  return kind !== 'pending' && kind !== 'rejected';
 }
 
-/** With its keys as the source spells them. */
-async function snapshotOf(sides: Sides, suspects: readonly Suspect[]): Promise<Snapshot> {
-  const stored = await sides.readBack.snapshot(suspects.map(({ keyHash }) => keyHash));
-  for (const [hash, candidates] of stored.keys) {
-    const keys = sides.asRead(Batch.from(candidates));
-    stored.keys.set(
-      hash,
-      candidates.map((_, row) => keys.document(row)),
-    );
-  }
-  return stored;
+function documentsIn(batch: Batch): Buffer[] {
+  return Array.from(batch.offsets, (_, row) => batch.document(row));
 }
 
-/** By key hash. */
-async function lookUp(
-  sides: Sides,
+function encodeKeys(keys: Batch): string[] {
+  return documentsIn(keys).map((key) => key.toString('base64'));
+}
+
+/** Returns the documents by key hash. */
+async function lookUpDocuments(
+  inputs: ComparisonInputs,
   keys: Buffer[],
   stored: Snapshot,
-  outlook: Outlook,
-): Promise<Map<bigint, Found>> {
-  const { inspection, readBack, selection } = sides;
-  const found = new Map<bigint, Found>();
-  for await (const batch of inspection.reader.lookup!(inspection.stream.name, Batch.from(keys), selection)) {
-    const due = new Set(keyTexts(sides.keysOf(outlook.due(batch))));
-    const enter = async (rows: Batch, read: Batch, mismatches?: (Mismatch | null)[]): Promise<void> => {
+  expected: ExpectedDifferences,
+): Promise<Map<bigint, CurrentDocument>> {
+  const { inspection, readBack } = inputs;
+  const { reader, stream } = inspection;
+  const found = new Map<bigint, CurrentDocument>();
+  for await (const batch of reader.lookup!(stream.name, Batch.from(keys), selectionForAll(inspection))) {
+    const due = new Set(encodeKeys(inputs.extractKeys(expected.due(batch))));
+    const add = async (rows: Batch, sourceKeys: Batch, mismatches?: (Mismatch | null)[]): Promise<void> => {
       const digests = await readBack.digest(rows);
-      keyTexts(read).forEach((key, row) => {
-        const [keyHash, valueHash] = [0, 8].map((at) => digests.readBigUInt64LE(row * DIGEST_BYTES + at));
-        const live = mismatches && { valueHash: valueHash!, mismatch: mismatches[row]! };
-        // Of two documents that would share a row, the one that has it answers for it.
-        if (found.get(keyHash!)?.live?.mismatch !== null)
-          found.set(keyHash!, { key, isDue: due.has(key), live });
-      });
+      for (const [index, key] of encodeKeys(sourceKeys).entries()) {
+        const keyHash = digests.readBigUInt64LE(index * DIGEST_BYTES);
+        const valueHash = digests.readBigUInt64LE(index * DIGEST_BYTES + 8);
+        const row = mismatches && { valueHash, mismatch: mismatches[index]! };
+        // If two documents would share a row, the one that matches the stored row is kept.
+        if (found.get(keyHash)?.row?.mismatch !== null) found.set(keyHash, { key, isDue: due.has(key), row });
+      }
     };
-    const live = await sides.live(batch);
-    if (live[0]?.rows !== batch) await enter(sides.asWritten(sides.keysOf(batch)), sides.keysOf(batch));
-    for (const { rows, keys: read } of live) await enter(rows, read, await stored.compare(rows));
+    const outputs = await inputs.expectedRows(batch);
+    if (outputs[0]?.rows !== batch) {
+      // The steps may have dropped documents, so all are first added as having no row.
+      const allKeys = inputs.extractKeys(batch);
+      await add(inputs.toWriterKeys(allKeys), allKeys);
+    }
+    for (const output of outputs) await add(output.rows, output.keys, await stored.compare(output.rows));
   }
   return found;
 }
 
-function judge(
-  sides: Sides,
-  { keyHash, source }: Suspect,
-  now: Found | undefined,
-  stored: Snapshot,
-  outlook: Outlook,
-): Verdict | undefined {
-  const candidates = stored.keys.get(keyHash);
-  if (!now && candidates?.length === 0) return { ...UNTRACEABLE, keyHash };
-  const storedKey = candidates?.[0];
-  const mismatch = now?.live ? now.live.mismatch : storedKey && NO_MISMATCH;
-  if (!mismatch) return undefined;
-  const key = now?.key ?? storedKey!.toString('base64');
-  // A document that the scan did not meet may have been there all along, outside the window.
-  const hasChanged = (source !== undefined || !sides.window) && source?.valueHash !== now?.live?.valueHash;
-  const difference = !now?.live ? 'extra' : candidates ? 'different' : 'missing';
-  const kind =
-    outlook.rejected.has(key) && now ? 'rejected' : hasChanged || now?.isDue ? 'pending' : difference;
-  return { ...mismatch, kind, keyHash, key };
-}
-
 /**
- * Gives a verdict for each suspect that still disagrees. The order matters while writes go on: state, destination,
- * source, change stream. A document that the state then calls delivered has not changed since, so its row must be equal.
+ * Returns a verdict for each candidate that still differs. While writes go on, the order of the reads matters: first the
+ * state (`expected`), then the destination, the source and the change stream. If the state then says that a document was
+ * delivered, it has not changed since, so its row must be equal.
  */
-export function confirm(sides: Sides, suspects: readonly Suspect[], fixed?: Outlook): Promise<Verdict[]> {
-  return retryReadOnly(sides.policy, async () => {
-    const outlook = fixed ?? (await outlookOf(sides));
-    const stored = await snapshotOf(sides, suspects);
-    const keys = suspects.flatMap(({ keyHash, source }) => source?.key ?? stored.keys.get(keyHash) ?? []);
-    const found = await lookUp(sides, keys, stored, outlook);
-    const verdicts = suspects.flatMap(
-      (suspect) => judge(sides, suspect, found.get(suspect.keyHash), stored, outlook) ?? [],
-    );
-    const open = verdicts.filter(({ kind }) => kind !== 'pending' && kind !== 'rejected');
-    const announced = await outlook.announced(open.map(({ keyHash }) => keyHash));
-    return verdicts.map((each) => (announced.has(each.keyHash) ? { ...each, kind: 'pending' } : each));
+export async function confirm(
+  inputs: ComparisonInputs,
+  candidates: readonly Candidate[],
+  expected: ExpectedDifferences,
+): Promise<Verdict[]> {
+  const stored = await inputs.readBack.snapshot(candidates.map(({ keyHash }) => keyHash));
+  for (const [hash, keys] of stored.keys)
+    stored.keys.set(hash, documentsIn(inputs.toSourceKeys(Batch.from(keys))));
+  const keys = candidates.flatMap(({ keyHash, source }) => source?.key ?? stored.keys.get(keyHash) ?? []);
+  const documents = await lookUpDocuments(inputs, keys, stored, expected);
+
+  const verdicts = candidates.flatMap(({ keyHash, source }): Verdict | [] => {
+    const document = documents.get(keyHash);
+    const storedKeys = stored.keys.get(keyHash);
+    if (!document && storedKeys?.length === 0) return { ...UNTRACEABLE, keyHash };
+    const storedKey = storedKeys?.[0];
+    const mismatch = document?.row ? document.row.mismatch : storedKey && NO_MISMATCH;
+    if (!mismatch) return [];
+
+    const verdict = { ...mismatch, keyHash, key: document?.key ?? storedKey!.toString('base64') };
+    if (document && expected.rejectedKeys.has(verdict.key)) return { ...verdict, kind: 'rejected' };
+    // A document that the scan did not find may have been there all along, outside the window.
+    const wasScanned = source !== undefined || !inputs.window;
+    const hasChanged = wasScanned && source?.valueHash !== document?.row?.valueHash;
+    if (hasChanged || document?.isDue) return { ...verdict, kind: 'pending' };
+    if (!document?.row) return { ...verdict, kind: 'extra' };
+    return { ...verdict, kind: storedKeys ? 'different' : 'missing' };
   });
+
+  const changed = await expected.undelivered(verdicts.filter(isDifference).map(({ keyHash }) => keyHash));
+  return verdicts.map((each) => (changed.has(each.keyHash) ? { ...each, kind: 'pending' } : each));
 }

@@ -1,51 +1,54 @@
+// The comparisons of keys that a run makes after its load.
 import { pluralize } from '../../plugin/helpers/text.js';
 import { addTo } from '../../plugin/state/collector.js';
-import { whyNotComparable, type Target } from '../inspect/inspection.js';
+import { type Target, whyNotComparable } from '../inspect/inspection.js';
 import type { StreamRun } from '../run/stream-run.js';
-import { compare, type Repairer } from './compare.js';
-import { openSides } from './comparison-inputs.js';
-import { repairerOf } from './repair.js';
-import { emptyTally, type Tally } from './tally.js';
+import { compare, type Comparison, emptyComparison } from './compare.js';
+import { openComparison } from './comparison-inputs.js';
+import type { VerdictKind } from './confirm.js';
+import { Repairer, type RepairRun } from './repair.js';
 
-async function compareKeys(run: StreamRun, target: Target, takes: Repairer['takes']): Promise<Tally> {
+type ComparingRun = RepairRun & Pick<StreamRun, 'result' | 'warn'>;
+
+/** Repairs the kinds of difference that pass `filter`, and adds the counts to the run's result. */
+async function compareKeys(
+  run: ComparingRun,
+  target: Target,
+  filter: (kind: VerdictKind) => boolean,
+): Promise<Comparison> {
   const { context, inspection, result } = run;
-  const sides = await openSides(context, inspection, target, { keysOnly: true });
-  const tally = emptyTally();
+  const inputs = await openComparison(context, inspection, target, { keysOnly: true });
+  const comparison = emptyComparison();
   try {
-    await compare(sides, tally, run.warn.bind(run), repairerOf(run, target, 'share', takes));
+    await compare(inputs, comparison, run.warn.bind(run), new Repairer(run, target, 'share', filter));
   } finally {
-    const { compared, missing, extra, repaired } = tally;
+    const { compared, missing, extra, repaired } = comparison;
     result.reconciled = addTo({ compared, missing, extra, repaired }, result.reconciled ?? {});
   }
-  return tally;
+  return comparison;
 }
 
-/** Compares keys and sends the documents that have no row. It deletes nothing. */
-export async function sendMissing(run: StreamRun, target: Target): Promise<void> {
-  await compareKeys(run, target, ({ kind }) => kind === 'missing');
+/** Sends the documents that have no row. It deletes nothing. */
+export async function sendMissing(run: ComparingRun, target: Target): Promise<void> {
+  await compareKeys(run, target, (kind) => kind === 'missing');
 }
 
-/** Compares keys, deletes the rows whose documents are gone, and sends the documents that have none. */
-export async function reconcile(run: StreamRun, target: Target): Promise<void> {
-  const { inspection } = run;
-  const { destination } = target;
-  const isAsked = inspection.pipeline.deletes?.reconcile !== undefined;
-  const obstacle = whyNotComparable(inspection, target);
+/** Deletes the rows whose documents are gone. It also sends the documents that it finds to have no row. */
+export async function reconcile(run: ComparingRun, target: Target): Promise<void> {
+  const { endpoint, isOwn, expires } = target.destination;
+  const obstacle = whyNotComparable(run.inspection, target);
   if (obstacle) {
     run.warn(
-      `${obstacle} So ${destination.endpoint.name} keeps the rows of documents that were deleted before the load.`,
+      `${obstacle} So ${endpoint.name} keeps the rows of documents that were deleted before the load.`,
     );
     return;
   }
-  // Another's table may hold rows that never came from this source, so there the job must have asked for it.
-  const mayDelete = destination.isOwn || isAsked;
-  // Rows that have expired would be sent again, and expire again, for ever.
-  const tally = await compareKeys(run, target, ({ kind }) =>
-    kind === 'extra' ? mayDelete : !destination.expires,
-  );
-  if (!mayDelete && tally.extra > 0) {
+  // A table that the job did not create may hold rows from elsewhere, so the job must have asked for deletions there.
+  const mayDelete = isOwn || run.inspection.pipeline.deletes?.reconcile !== undefined;
+  // Missing rows are not sent to a table with a TTL, since expired rows would be sent and expire again for ever.
+  const { extra } = await compareKeys(run, target, (kind) => (kind === 'extra' ? mayDelete : !expires));
+  if (!mayDelete && extra > 0)
     run.warn(
-      `${destination.endpoint.name} keeps ${pluralize(tally.extra, 'row')} with no document, since this job did not create it. \`sync verify --repair --force\` deletes them.`,
+      `${endpoint.name} keeps ${pluralize(extra, 'row')} with no document, since this job did not create it. \`sync verify --repair --force\` deletes them.`,
     );
-  }
 }

@@ -4,71 +4,63 @@ import { formatNumber, pluralize } from '../../plugin/helpers/text.js';
 import type { Target } from '../inspect/inspection.js';
 import type { StreamRun } from '../run/stream-run.js';
 import type { KeyInput } from '../task/protocol.js';
-import { needsDeleting, type Repairer } from './compare.js';
-import type { Verdict } from './confirm.js';
+import { isDifference, type Verdict, type VerdictKind } from './confirm.js';
 
-/** Which deletions are allowed: any, up to the job's share of the table, or that only in a table of its own. */
-type Leave = 'any' | 'share' | 'own';
+export type RepairRun = Pick<StreamRun, 'context' | 'inspection' | 'checkpoints' | 'dispatcher'>;
 
-/** Why so many rows must not be deleted unasked, if there is a reason. */
-function objection(
-  { inspection: { pipeline } }: StreamRun,
-  { destination }: Target,
-  deletions: number,
-  rows: number,
-  leave: Leave,
-): string | undefined {
-  if (leave === 'any') return undefined;
-  if (leave === 'own' && !destination.isOwn) return 'which this job did not create';
-  const share = pipeline.deletes?.maxShare ?? DEFAULT_MAX_SHARE;
-  return deletions > share * rows
-    ? `which is over ${Number((share * 100).toFixed(4))}% of its ${formatNumber(rows)}`
-    : undefined;
+/** How many rows a repair may delete. With `own-share`, it may delete only from a table that the job created. */
+type DeleteLimit = 'unlimited' | 'share' | 'own-share';
+
+export function needsDeleting({ kind, isInTheWay }: Verdict): boolean {
+  return kind === 'extra' || (kind === 'different' && isInTheWay);
 }
 
-/** Repairs by the path of any other write, so that versions, retries and rejects work as in a run. */
-export function repairerOf(
-  run: StreamRun,
-  target: Target,
-  leave: Leave,
-  takes: Repairer['takes'] = () => true,
-): Repairer {
-  const { targets } = run.inspection;
-  const send = (input: KeyInput): Promise<void> =>
-    run.dispatcher.run(
-      { kind: 'repair', input, writers: [target.node.name], skipsOtherWriters: targets.length > 1 },
-      run.context.stop,
-    );
-  const keysOf = (verdicts: readonly Verdict[]): string[] => verdicts.map(({ key }) => key);
-  return {
-    takes,
-    permit(deletions, rows) {
-      const { endpoint, deleteHazard } = target.destination;
-      const why = deleteHazard ? `and ${deleteHazard}` : objection(run, target, deletions, rows, leave);
-      if (deletions === 0 || why === undefined) return;
-      throw new SyncError(
-        'permanent',
-        `Nothing was repaired: it would delete ${pluralize(deletions, 'row')} from ${endpoint.name}, ${why}.`,
-        {
-          fix: deleteHazard
-            ? undefined
-            : 'If the source and the filter are right, use `sync verify --repair --force`.',
-        },
-      );
-    },
-    async repair(verdicts) {
-      const { checkpoints } = run;
-      const deleted = keysOf(verdicts.filter(needsDeleting));
-      const keys = keysOf(verdicts.filter(({ kind }) => kind !== 'extra'));
-      // Deleting may leave it empty. The next run looks again.
-      if (deleted.length > 0)
-        checkpoints.updateDestination(target.destination.endpoint, { populated: false });
-      // The checkpoint drops the saved fingerprints before the first write.
-      await checkpoints.checkpoint((state) => ({ ...state, partlyLoaded: state.watermark === null }));
-      // In this order, so that a document which is sent again outranks the deletion of what was in its way.
-      if (deleted.length > 0) await send({ deleted });
-      if (keys.length > 0) await send({ keys });
-      await checkpoints.checkpoint();
-    },
-  };
+/** Repairs through ordinary tasks, so that versions, retries and rejects work as in a run. */
+export class Repairer {
+  constructor(
+    private readonly run: RepairRun,
+    private readonly target: Target,
+    private readonly limit: DeleteLimit,
+    private readonly filter: (kind: VerdictKind) => boolean = () => true,
+  ) {}
+
+  handles(verdict: Verdict): boolean {
+    return isDifference(verdict) && !verdict.isMisfit && this.filter(verdict.kind);
+  }
+
+  /** Throws if that many of the table's rows must not be deleted. Call it before changing anything. */
+  checkDeletions(deletions: number, rows: number): void {
+    if (deletions === 0) return;
+    const { endpoint, deleteHazard, isOwn } = this.target.destination;
+    const refuse = (why: string, fix?: string): never => {
+      const what = `${pluralize(deletions, 'row')} from ${endpoint.name}`;
+      throw new SyncError('permanent', `Nothing was repaired: it would delete ${what}, ${why}.`, { fix });
+    };
+    if (deleteHazard) refuse(`and ${deleteHazard}`);
+    if (this.limit === 'unlimited') return;
+    const fix = 'If the source and the filter are right, use `sync verify --repair --force`.';
+    if (this.limit === 'own-share' && !isOwn) refuse('which this job did not create', fix);
+    const share = this.run.inspection.pipeline.deletes?.maxShare ?? DEFAULT_MAX_SHARE;
+    if (deletions > share * rows)
+      refuse(`which is over ${Number((share * 100).toFixed(4))}% of its ${formatNumber(rows)}`, fix);
+  }
+
+  async repair(verdicts: readonly Verdict[]): Promise<void> {
+    const { context, inspection, checkpoints, dispatcher } = this.run;
+    const { node, destination } = this.target;
+    const skipsOtherWriters = inspection.targets.length > 1;
+    const send = (input: KeyInput): Promise<void> =>
+      dispatcher.run({ kind: 'repair', input, writers: [node.name], skipsOtherWriters }, context.stop);
+    const deleted = verdicts.filter(needsDeleting).map(({ key }) => key);
+    const keys = verdicts.filter(({ kind }) => kind !== 'extra').map(({ key }) => key);
+
+    // Deleting may leave the destination empty, so the next run has to find out again whether it has rows.
+    if (deleted.length > 0) checkpoints.updateDestination(destination.endpoint, { populated: false });
+    // The checkpoint drops the saved fingerprints before the first write.
+    await checkpoints.checkpoint((state) => ({ ...state, partlyLoaded: state.watermark === null }));
+    // The deletions go first, so that a document which is sent again gets a higher version than its deletion.
+    if (deleted.length > 0) await send({ deleted });
+    if (keys.length > 0) await send({ keys });
+    await checkpoints.checkpoint();
+  }
 }

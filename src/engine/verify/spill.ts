@@ -6,9 +6,9 @@ import type { Batch } from '../../plugin/batch.js';
 import { SyncError } from '../../plugin/errors.js';
 import { DIGEST_BYTES } from '../../plugin/read-back.js';
 
-/** What is held in memory, over all buckets, before it goes to disk. */
+/** How much all the buckets together hold in memory. The rest goes to a temporary file. */
 const BUFFERED_BYTES = 4 * 1024 * 1024;
-const SMALLEST_BLOCK = 8 * 1024;
+const MIN_BLOCK_BYTES = 8 * 1024;
 
 interface Bucket {
   block: Buffer;
@@ -17,14 +17,14 @@ interface Bucket {
   saved: [number, number][];
 }
 
-/** Digests, each with an optional BSON key after it, sorted into buckets by key hash so that one fits in memory. */
+/** Stores digests, each with an optional BSON key after it. They are divided by key hash into buckets that each fit in memory. */
 export class Spill {
   private readonly buckets: Bucket[];
   private file: number | undefined;
   private size = 0;
 
   constructor(buckets: number) {
-    const bytes = Math.max(SMALLEST_BLOCK, Math.floor(BUFFERED_BYTES / buckets));
+    const bytes = Math.max(MIN_BLOCK_BYTES, Math.floor(BUFFERED_BYTES / buckets));
     this.buckets = Array.from({ length: buckets }, () => ({
       block: Buffer.allocUnsafe(bytes),
       used: 0,
@@ -38,7 +38,7 @@ export class Spill {
       const keyAt = keys ? keys.offsets[row]! : 0;
       const keySize = keys ? keys.bytes.readInt32LE(keyAt) : 0;
       if (bucket.used + DIGEST_BYTES + keySize > bucket.block.length)
-        this.makeRoom(bucket, DIGEST_BYTES + keySize);
+        this.flush(bucket, DIGEST_BYTES + keySize);
       // For so few bytes, a loop is faster than a call of `copy`.
       const { block } = bucket;
       let to = bucket.used;
@@ -48,7 +48,7 @@ export class Spill {
     }
   }
 
-  /** One bucket's records, in the order added. */
+  /** Returns one bucket's records, in the order in which they were added. */
   read(index: number): Buffer {
     const { block, used, saved } = this.buckets[index]!;
     const records = Buffer.allocUnsafe(saved.reduce((sum, [, size]) => sum + size, used));
@@ -63,17 +63,14 @@ export class Spill {
     this.file = undefined;
   }
 
-  private makeRoom(bucket: Bucket, size: number): void {
+  /** Writes a bucket's block to the file, and leaves it room for a record of `size` bytes. */
+  private flush(bucket: Bucket, size: number): void {
     try {
-      writeFileSync((this.file ??= namelessFile()), bucket.block.subarray(0, bucket.used));
+      writeFileSync((this.file ??= openUnlinkedFile()), bucket.block.subarray(0, bucket.used));
     } catch (error) {
-      throw new SyncError(
-        'permanent',
-        `Cannot keep the comparison in ${tmpdir()}: ${(error as Error).message}.`,
-        {
-          fix: 'It needs about 55 bytes for each document. TMPDIR names another folder.',
-        },
-      );
+      const message = `Cannot keep the comparison in ${tmpdir()}: ${(error as Error).message}.`;
+      const fix = 'It needs about 55 bytes for each document. TMPDIR names another folder.';
+      throw new SyncError('permanent', message, { fix });
     }
     bucket.saved.push([this.size, bucket.used]);
     this.size += bucket.used;
@@ -82,8 +79,8 @@ export class Spill {
   }
 }
 
-/** Its name is removed at once, so that not even a crash leaves it behind. */
-function namelessFile(): number {
+/** The file's name is removed at once, so that not even a crash leaves the file behind. */
+function openUnlinkedFile(): number {
   const path = join(tmpdir(), `tidemark-${randomUUID()}`);
   const file = openSync(path, 'wx+', 0o600);
   rmSync(path);

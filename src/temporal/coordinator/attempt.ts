@@ -1,7 +1,7 @@
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import type { WorkflowIdReusePolicy } from '@temporalio/client';
-import { fromPlain, toPlain } from '../../engine/executors/threads/messages.js';
 import { LinkedAbortController } from '../../engine/runtime/abort.js';
+import { fromPlain, toPlain } from '../../engine/runtime/plain-error.js';
 import type { Task, TaskLink } from '../../engine/task/protocol.js';
 import type { Job } from '../../job/job.js';
 import { SyncError } from '../../plugin/errors.js';

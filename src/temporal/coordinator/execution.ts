@@ -6,7 +6,7 @@ import {
   type WorkflowIdReusePolicy,
   WorkflowNotFoundError,
 } from '@temporalio/client';
-import { toPlain } from '../../engine/executors/threads/messages.js';
+import { toPlain } from '../../engine/runtime/plain-error.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Heartbeat, Signals, StartMessage, WorkflowResult } from '../protocol.js';
 import type { tidemarkTask } from '../worker/workflow.js';

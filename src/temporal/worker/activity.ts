@@ -1,7 +1,7 @@
 import { Context } from '@temporalio/activity';
-import { type PlainError, toPlain } from '../../engine/executors/threads/messages.js';
 import { LinkedAbortController } from '../../engine/runtime/abort.js';
 import type { Observer } from '../../engine/runtime/context.js';
+import { type PlainError, toPlain } from '../../engine/runtime/plain-error.js';
 import { type Redact, redactor } from '../../job/secrets/redact.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Heartbeat, StartMessage, WorkflowResult } from '../protocol.js';

@@ -4,7 +4,7 @@ import type { Task } from '../../engine/task/protocol.js';
 import { Batch } from '../../plugin/batch.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Endpoint } from '../../plugin/reader.js';
-import { isSameEndpoint, formatEndpoint } from '../../state/rules/endpoints.js';
+import { formatEndpoint, isSameEndpoint } from '../../state/rules/endpoints.js';
 
 function requireSameEndpoint(node: string, found: Endpoint, wanted: Endpoint): void {
   if (isSameEndpoint(found, wanted)) return;

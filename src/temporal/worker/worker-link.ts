@@ -1,5 +1,5 @@
-import { fromPlain } from '../../engine/executors/threads/messages.js';
 import type { LinkedAbortController } from '../../engine/runtime/abort.js';
+import { fromPlain } from '../../engine/runtime/plain-error.js';
 import { describeProblem } from '../../engine/runtime/reject-format.js';
 import { Throttle } from '../../engine/runtime/throttle.js';
 import type { Report, Task, TaskLink } from '../../engine/task/protocol.js';

@@ -50,14 +50,14 @@ test('an idle stream is kept fresh with few writes, collections come and go, and
       ({ reason }) => reason === 'run',
     );
   await arrived(s, [7], 'young');
-  const [newest, ...older] = await waitFor('an idle turn', async () => {
+  const [newest, ...older] = await waitFor('an idle iteration', async () => {
     const all = await revisions();
     return all.length > 2 && all;
   });
   expect(Date.parse(newest.time) - Date.parse(older[0].time)).toBeGreaterThan(9000);
 
-  // The first turn reads on after its load, and would fill the table again without noticing that it was emptied.
-  await waitFor('the end of the first turn', () => run.output.stderr.includes('Following young'));
+  // The first iteration reads on after its load, and would fill the table again without noticing that it was emptied.
+  await waitFor('the end of the first iteration', () => run.output.stderr.includes('Following young'));
   await s.sql('TRUNCATE TABLE young');
   await s.db.collection('young').insertMany(notes([8]));
   const { status, json, stderr } = await run.done;
@@ -86,8 +86,8 @@ test('a cursor job is followed too, with late commits and due reconciles, until 
   expect((await saved(s, job)).watermark).toEqual({ $date: at(4 * 3600).toISOString() });
 });
 
-test('the result of many turns is no larger than that of a few', () => {
-  const turn = (n: number) => ({
+test('the result of many iterations is no larger than that of a few', () => {
+  const iteration = (n: number) => ({
     ...emptyStreamResult('orders'),
     written: 1,
     warnings: [
@@ -98,6 +98,6 @@ test('the result of many turns is no larger than that of a few', () => {
       { kind: n % 2 ? 'changes' : 'full', resumed: false, from: n, to: null, bound: n, tasks: 1, read: 1 },
     ],
   });
-  const total = range(1000).map(turn).reduce(addIteration);
+  const total = range(1000).map(iteration).reduce(addIteration);
   expect([total.written, total.passes.length, total.warnings.length]).toEqual([1000, 20, 100]);
 });

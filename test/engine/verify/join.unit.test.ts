@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { suspectsIn } from '../../../src/engine/verify/join.js';
+import { findCandidates } from '../../../src/engine/verify/join.js';
 import { Spill } from '../../../src/engine/verify/spill.js';
 import { Batch } from '../../../src/plugin/batch.js';
 
@@ -8,7 +8,7 @@ type Row = readonly [key: bigint, value: bigint];
 
 const digests = (rows: readonly Row[]) => Buffer.from(new BigUint64Array(rows.flat()).buffer);
 
-function suspects(documents: readonly Row[], rows: readonly Row[], buckets: number) {
+function candidates(documents: readonly Row[], rows: readonly Row[], buckets: number) {
   const [source, destination] = [new Spill(buckets), new Spill(buckets)];
   // Long keys, so that blocks fill up and go to disk.
   source.add(
@@ -17,7 +17,7 @@ function suspects(documents: readonly Row[], rows: readonly Row[], buckets: numb
   );
   destination.add(digests(rows));
   const found = Array.from({ length: buckets }, (_, bucket) =>
-    suspectsIn(source.read(bucket), destination.read(bucket), false),
+    findCandidates(source.read(bucket), destination.read(bucket), false),
   ).flat();
   source.close();
   destination.close();
@@ -27,7 +27,7 @@ function suspects(documents: readonly Row[], rows: readonly Row[], buckets: numb
   );
 }
 
-test('exactly the keys that are not one equal row on each side are suspects', () => {
+test('exactly the keys that are not one equal row on each side are candidates', () => {
   // Few values in each half of a hash, so that keys often share a slot or a bucket.
   const half = fc.bigInt(0n, 5n);
   const hash = fc.tuple(half, half).map(([high, low]) => (high << 32n) | (low << 8n) | (low & 1n));
@@ -40,7 +40,7 @@ test('exactly the keys that are not one equal row on each side are suspects', ()
           ours.length > 0 && theirs.length === 1 && ours.every(([, value]) => value === theirs[0][1]);
         return agree ? [] : `${key} ${ours.length > 0 ? key : ''}`;
       });
-      expect(suspects(documents, rows, buckets).sort()).toEqual(expected.sort());
+      expect(candidates(documents, rows, buckets).sort()).toEqual(expected.sort());
     }),
     { seed: 1, numRuns: 200 },
   );

@@ -1,7 +1,7 @@
 // `sync state set`, `reset` and `rollback`.
 import { createInterface } from 'node:readline/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { cursorsInSource, type KnownCursor } from '../../../engine/commands/cursors.js';
+import { fetchCursors, type KnownCursor } from '../../../engine/commands/cursors.js';
 import { statePath } from '../../../job/state-path.js';
 import { isToken, type Watermark } from '../../../plugin/changes.js';
 import { cursorType } from '../../../plugin/cursor.js';
@@ -83,7 +83,7 @@ async function findCursors(call: Call, { job, store }: JobState): Promise<KnownC
   const keys = streams.map(({ key }) => key);
   const unknown = unknownName(keys, call.flags.stream);
   if (unknown === undefined && known.length > 0 && known.length === streams.length) return known;
-  if (isJobFile(argument)) return cursorsInSource(await loadInvocation(call, argument));
+  if (isJobFile(argument)) return fetchCursors(await loadInvocation(call, argument));
   throw SyncError.refused(
     unknown === undefined
       ? `The state of ${job} does not tell its cursor's type.`
