@@ -23,13 +23,13 @@ async function readLastChangeTime(store: StateStore, job: string): Promise<numbe
   return newest.length === 0 ? undefined : Math.max(...newest.flat().map(({ time }) => time));
 }
 
-export async function awaitsImport(
-  { snapshot, manifest }: Bundle,
-  job: string,
-  state: string,
-): Promise<boolean> {
-  if (!snapshot || manifest.job !== job) return false;
-  return (await withStore(state, { create: false }, (store) => readLastChangeTime(store, job))) === undefined;
+function readLastChangeIn(state: string, job: string): Promise<number | undefined> {
+  return withStore(state, { create: false }, (store) => readLastChangeTime(store, job));
+}
+
+export async function awaitsImport(bundle: Bundle, job: string, state: string): Promise<boolean> {
+  if (!bundle.snapshot || bundle.manifest.job !== job) return false;
+  return (await readLastChangeIn(state, job)) === undefined;
 }
 
 function saveTo(invocation: Invocation, { file, snapshot }: Bundle, replaces: boolean): Promise<boolean> {
@@ -75,7 +75,7 @@ export async function applySnapshot(
     observer.log('warn', `Not using ${snapshot}, which is of job ${manifest.job}.`);
     return state;
   }
-  const changed = await withStore(state, { create: false }, (store) => readLastChangeTime(store, job.name));
+  const changed = await readLastChangeIn(state, job.name);
   if (changed !== undefined && use !== 'restore') {
     // Even a newer snapshot may have an older watermark, so the user must choose.
     observer.log(

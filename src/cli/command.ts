@@ -10,6 +10,7 @@ import { parseParameters } from './flags/parameters.js';
 import { repeated } from './flags/values.js';
 import { guessJobName } from './job-argument.js';
 import { Terminal } from './output/terminal.js';
+import { type JobState, withJobState } from './with-state.js';
 
 export type Register = (parent: Command) => void;
 
@@ -20,6 +21,8 @@ export function ignoredYesFlag(): Option {
 
 /** How long a command may take to stop after an error that nothing handled. */
 const GRACE = 10_000;
+const UNHANDLED_FIX =
+  "If the job has a script or a plugin of your own, look there. Otherwise report it as Tidemark's fault.";
 
 /**
  * Asks a command to stop, so that it saves its checkpoints and prints its result. It does so on a signal, and on an
@@ -47,14 +50,8 @@ class Stopper {
     // Node.js reports a rejected promise that nothing handles as this event too.
     process.on('uncaughtException', (cause) => {
       if (this.unhandled) return;
-      this.unhandled = new SyncError(
-        'permanent',
-        `An error was not handled: ${SyncError.from(cause).message}`,
-        {
-          fix: "If the job has a script or a plugin of your own, look there. Otherwise report it as Tidemark's fault.",
-          cause,
-        },
-      );
+      const message = `An error was not handled: ${SyncError.from(cause).message}`;
+      this.unhandled = new SyncError('permanent', message, { fix: UNHANDLED_FIX, cause });
       setTimeout(giveUp, GRACE, this.unhandled);
       this.controller.abort(this.unhandled);
     });
@@ -64,12 +61,12 @@ class Stopper {
 /** Reports a command that failed before it had a result of its own, and returns its exit status. */
 function reportFailure(
   { terminal, stop }: Pick<Call, 'terminal' | 'stop'>,
-  job: string | undefined,
   error: unknown,
+  job?: string,
 ): number {
   const end = outcomeOf(error, stop, redactor({}));
   if (end.error) terminal.log('error', end.error);
-  terminal.result({ job: guessJobName(job), ...end }, () => '');
+  terminal.result({ job: guessJobName(job), ...end }, '');
   return exitStatus(end);
 }
 
@@ -78,7 +75,7 @@ export async function forEachJobFile(call: Call, action: (file: string) => Promi
   const statuses: number[] = [];
   for (const file of call.args) {
     if (call.stop.aborted) break;
-    statuses.push(await action(file).catch((error: unknown) => reportFailure(call, file, error)));
+    statuses.push(await action(file).catch((error: unknown) => reportFailure(call, error, file)));
   }
   return worstStatus(statuses);
 }
@@ -96,7 +93,7 @@ async function runAction<Flags>(command: Command, scope: Scope, action: Action<F
   const terminal = new Terminal(flags);
   const stopper = new Stopper(terminal, (error) => process.exit(fail(error)));
   const { stop } = stopper;
-  const fail = (error: unknown): number => reportFailure({ terminal, stop }, command.args[0], error);
+  const fail = (error: unknown): number => reportFailure({ terminal, stop }, error, command.args[0]);
   let status: number;
   try {
     if (scope === 'job' && flags.stream !== undefined)
@@ -115,20 +112,23 @@ async function runAction<Flags>(command: Command, scope: Scope, action: Action<F
 
 /** Adds the flags that all commands have, and the action. */
 export function addAction<Flags>(command: Command, scope: Scope, action: Action<Flags>): void {
+  const stream = new Option('--stream <name>', 'only this stream; repeatable').argParser(repeated);
+  const logLevel = new Option('--log-level <level>', 'what to log on standard error');
   command
-    .addOption(
-      new Option('--stream <name>', 'only this stream; repeatable')
-        .argParser(repeated)
-        .hideHelp(scope !== 'streams'),
-    )
+    .addOption(stream.hideHelp(scope !== 'streams'))
     .addOption(new Option('--state <file>', STATE_HELP).hideHelp(scope === 'nothing'))
     .option('-p, --param <NAME=value>', 'fill ${NAME} in the job; repeatable; also "-Da=1 -Db=2"', repeated)
     .addOption(new Option('--params <text>').argParser(repeated).hideHelp())
     .option('--json', 'print one JSON object per job')
-    .addOption(
-      new Option('--log-level <level>', 'what to log on standard error')
-        .choices(['debug', 'info', 'warn', 'error'])
-        .default('info'),
-    )
+    .addOption(logLevel.choices(['debug', 'info', 'warn', 'error']).default('info'))
     .action(() => runAction(command, scope, action));
+}
+
+/** Like `addAction`, for a command that works on the state of the job that its first argument names. */
+export function addStateAction<Flags>(
+  command: Command,
+  scope: Scope,
+  action: (call: Call<Flags>, state: JobState) => Promise<void>,
+): void {
+  addAction<Flags>(command, scope, (call) => withJobState(call, (state) => action(call, state)));
 }

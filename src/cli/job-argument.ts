@@ -24,11 +24,8 @@ export function looksLikeJobFile(argument: string): boolean {
 
 /** An argument that is no job file is a job's name. */
 export function isJobFile(argument: string): boolean {
-  return (
-    looksLikeJobFile(argument) ||
-    isBundle(argument) ||
-    (statSync(argument, { throwIfNoEntry: false })?.isFile() ?? false)
-  );
+  if (looksLikeJobFile(argument) || isBundle(argument)) return true;
+  return statSync(argument, { throwIfNoEntry: false })?.isFile() ?? false;
 }
 
 /** Names a job whose file could not be read. A password in the argument is not shown. */

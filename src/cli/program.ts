@@ -27,11 +27,14 @@ const EXIT_HELP = `
 Exit status: 0 success, 1 failed, 2 refused with nothing touched, 3 already
 running or paused, 130 or 143 stopped by a signal with checkpoints saved.`;
 
+function addCommands(parent: Command, commands: Register[]): void {
+  for (const register of commands) register(parent);
+}
+
 export function buildProgram(redact: Redact = redactor({})): Command {
-  const { version } = ownPackage();
   const program = new Command('sync')
     .description('Tidemark copies what changed in MongoDB into ClickHouse, and remembers where it stopped.')
-    .version(version)
+    .version(ownPackage().version)
     .addHelpText('after', EXIT_HELP)
     .configureOutput({
       outputError: (text, write) => {
@@ -43,26 +46,15 @@ export function buildProgram(redact: Redact = redactor({})): Command {
       refuseSecretArguments(command);
     })
     .exitOverride();
-  const add = (parent: Command, commands: Register[]): void => {
-    for (const register of commands) register(parent);
-  };
-  add(program.commandsGroup('Copying:'), [init, check, plan, run, verify]);
-  add(program.commandsGroup('Keeping it running:'), [schedule, runs, pause, resume, cancel]);
-  add(program.command('state').description('show, edit and move watermarks'), [
-    show,
-    history,
-    set,
-    reset,
-    rollback,
-    exportCommand,
-    importCommand,
-  ]);
-  add(program.command('rejects').description('see and settle the documents that could not be written'), [
-    list,
-    retry,
-    dismiss,
-  ]);
-  add(program.commandsGroup('More:'), [convert, plugins, bundle, worker]);
+  addCommands(program.commandsGroup('Copying:'), [init, check, plan, run, verify]);
+  addCommands(program.commandsGroup('Keeping it running:'), [schedule, runs, pause, resume, cancel]);
+  const state = program.command('state').description('show, edit and move watermarks');
+  addCommands(state, [show, history, set, reset, rollback, exportCommand, importCommand]);
+  const rejects = program
+    .command('rejects')
+    .description('see and settle the documents that could not be written');
+  addCommands(rejects, [list, retry, dismiss]);
+  addCommands(program.commandsGroup('More:'), [convert, plugins, bundle, worker]);
   refuseRepeatedFlags(program);
   return program.helpCommand(true);
 }

@@ -8,10 +8,8 @@ const SYSTEM_FLAG = /^(-[df]+|--data|--file-system)$/;
 
 function isSystemForm(args: string[], commands: string[]): boolean {
   if (commands.includes(args[0] ?? '')) return false;
-  return (
-    args.some((arg) => SYSTEM_FLAG.test(arg)) ||
-    args.every((arg) => existsSync(arg) && !looksLikeJobFile(arg))
-  );
+  if (args.some((arg) => SYSTEM_FLAG.test(arg))) return true;
+  return args.every((arg) => existsSync(arg) && !looksLikeJobFile(arg));
 }
 
 /** Skips every installed copy of Tidemark, which would pass the call on again. */

@@ -30,11 +30,9 @@ export async function withJobState<Result>(
     const known = header || create ? undefined : await store.jobs();
     if (known && !known.includes(argument)) {
       const guess = closestMatch(argument, known);
-      const hint = guess ? `Did you mean ${guess}?` : known.length > 0 ? `It has: ${formatList(known)}.` : '';
-      throw SyncError.refused(
-        `${store.location} has no job named ${argument}.`,
-        `${hint} ${OTHER_STATE}`.trim(),
-      );
+      const all = known.length > 0 ? `It has: ${formatList(known)}. ` : '';
+      const hint = guess ? `Did you mean ${guess}? ` : all;
+      throw SyncError.refused(`${store.location} has no job named ${argument}.`, hint + OTHER_STATE);
     }
     return command({ job: header?.name ?? argument, store });
   });
@@ -70,7 +68,7 @@ export async function forEachJobState(
 /** Takes the job's lock, so that the state is never changed during a run. */
 export async function withLock<Result>(
   { job, store }: JobState,
-  command: (stateManager: StateManager) => Promise<Result>,
+  command: (manager: StateManager) => Promise<Result>,
 ): Promise<Result> {
   const stateManager = await StateManager.lock(store, store, job, DEFAULT_LOCK_TIMEOUT);
   try {

@@ -37,28 +37,24 @@ export class RunnerPool implements Launcher {
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.idle.keys()].map((runner) => this.retire(runner)));
+    await Promise.all([...this.idle.keys()].map((runner) => this.removeFromIdle(runner).close()));
   }
 
   /** Takes the runner that was used last, so that surplus runners stay idle and are closed. */
   private take(): Runner {
     const runner = [...this.idle.keys()].findLast(({ isReusable }) => isReusable) ?? new Runner(this.shared);
-    clearTimeout(this.idle.get(runner));
-    this.idle.delete(runner);
-    return runner;
+    return this.removeFromIdle(runner);
   }
 
   private async giveBack(runner: Runner): Promise<void> {
     if (!runner.isReusable) return runner.close();
-    this.idle.set(
-      runner,
-      setTimeout(() => void this.retire(runner), IDLE_LIMIT),
-    );
+    const timer = setTimeout(() => void this.removeFromIdle(runner).close(), IDLE_LIMIT);
+    this.idle.set(runner, timer);
   }
 
-  private retire(runner: Runner): Promise<void> {
+  private removeFromIdle(runner: Runner): Runner {
     clearTimeout(this.idle.get(runner));
     this.idle.delete(runner);
-    return runner.close();
+    return runner;
   }
 }

@@ -8,6 +8,8 @@ import { type FromRunner, gracePeriod, type SharedRunOptions, type ToRunner } fr
 /** A runner that has grown past this is replaced, which gives a large load's memory back and bounds any leak. */
 const MOST_RESIDENT_BYTES = 256 * 1024 * 1024;
 const STDERR_KEPT = 16 * 1024;
+const CRASH_FIX =
+  'Nothing is lost: the next run continues from its checkpoints. If it happens again, check the memory limit.';
 
 /** A child process that runs jobs, so that a job which crashes or hangs does not affect the others. */
 export class Runner {
@@ -51,20 +53,20 @@ export class Runner {
     const over = new AbortController();
     const timers: NodeJS.Timeout[] = [];
     let stoppedFor: Error | undefined;
-    const requestStop = (reason: Error, failure?: SyncError): void => {
-      stoppedFor ??= reason;
+    const requestStop = (failure?: SyncError): void => {
+      stoppedFor ??= failure ?? (stop.reason as Error);
       this.send({ type: 'stop', failure: failure && { message: failure.message, fix: failure.fix } });
       timers.push(setTimeout(() => child.kill('SIGKILL'), gracePeriod(job)));
     };
     const timeOut = (): void => {
-      const failure = new SyncError('permanent', `The run took longer than ${formatDuration(timeout)}.`, {
-        fix: 'The next one continues from its checkpoints. To allow more, raise `schedule.timeout`.',
-      });
-      requestStop(failure, failure);
+      const fix = 'The next one continues from its checkpoints. To allow more, raise `schedule.timeout`.';
+      requestStop(
+        new SyncError('permanent', `The run took longer than ${formatDuration(timeout)}.`, { fix }),
+      );
     };
     timers.push(setTimeout(timeOut, timeout));
     const onStop = (): void => {
-      requestStop(stop.reason as Error);
+      requestStop();
     };
     stop.addEventListener('abort', onStop, { signal: over.signal });
 
@@ -104,12 +106,7 @@ export class Runner {
 
   private crashError(): SyncError {
     const cause = /^(?:FATAL ERROR|\w*Error)\b.*/m.exec(this.stderr)?.[0];
-    return new SyncError(
-      'permanent',
-      `The run's process died (${this.exitReason})${cause ? `: ${cause}` : '.'}`,
-      {
-        fix: 'Nothing is lost: the next run continues from its checkpoints. If it happens again, check the memory limit.',
-      },
-    );
+    const message = `The run's process died (${this.exitReason})${cause ? `: ${cause}` : '.'}`;
+    return new SyncError('permanent', message, { fix: CRASH_FIX });
   }
 }

@@ -3,7 +3,7 @@ import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 import { isIPv6 } from 'node:net';
 import { SyncError } from '../plugin/errors.js';
-import { isLoopback } from '../plugin/helpers/url.js';
+import { isLoopback, withoutBrackets } from '../plugin/helpers/url.js';
 import { type Reply, text } from './reply.js';
 
 export interface Address {
@@ -44,7 +44,7 @@ function isSame(a: string, b: string): boolean {
 export function checkAccess(headers: IncomingHttpHeaders, token: string | undefined): Reply | undefined {
   if (token === undefined) {
     // Any web site can point its own name at 127.0.0.1, and read through its visitor's browser.
-    const host = (headers.host ?? '').replace(/:\d*$/, '').replace(/^\[(.*)\]$/, '$1');
+    const host = withoutBrackets((headers.host ?? '').replace(/:\d*$/, ''));
     if (isLoopback(host)) return undefined;
     return text(403, 'Use a loopback address, or start the scheduler with TIDEMARK_TOKEN set.');
   }

@@ -4,21 +4,22 @@ import type { RunResult } from '../engine/runtime/result.js';
 import type { SchedulerStatus } from '../schedule/status.js';
 import type { JobReport, Overview, StreamReport } from './api.js';
 import { HEALTHS } from './health.js';
-import type { Reports } from './reports.js';
+import { readOverview } from './reports.js';
 
-/** Gauges by name. They are read from the state at every scrape, and a null value gives no series. */
-type Table<Subject> = Record<string, [help: string, value: (subject: Subject, now: number) => number | null]>;
+// The gauges are read from the state at every scrape. A null value gives no series.
+type JobGauge = [help: string, measure: (job: JobReport) => number];
+type StreamGauge = [help: string, measure: (stream: StreamReport, now: number) => number | null];
 
 const seconds = (time: string): number => Date.parse(time) / 1000;
 
-const JOB_GAUGES: Table<JobReport> = {
+const JOB_GAUGES: Record<string, JobGauge> = {
   running: ['1 while any process runs the job.', (job) => Number(job.running !== null)],
   consecutive_failures: ['Scheduled runs that have failed in a row.', (job) => job.failures],
   next_run_timestamp_seconds: ['When the next run is due.', (job) => seconds(job.nextRun)],
   interval_seconds: ['The time between two ticks.', (job) => job.intervalSeconds],
 };
 
-const STREAM_GAUGES: Table<StreamReport> = {
+const STREAM_GAUGES: Record<string, StreamGauge> = {
   freshness_seconds: [
     'How far the destination may be behind the source.',
     ({ syncedThrough }, now) => (syncedThrough === null ? null : now - seconds(syncedThrough)),
@@ -39,45 +40,32 @@ const STREAM_GAUGES: Table<StreamReport> = {
 /** Builds a new registry for each scrape, so that no series is left of a removed job or stream. */
 function buildGauges({ now, alive, jobs, problems }: Overview): Registry {
   const registry = new Registry();
-  const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
+  const gauge = (name: string, help: string, labelNames: string[] = []): Gauge =>
     new Gauge({ name: `tidemark_${name}`, help, labelNames, registers: [registry] });
-
-  /** `rows` pairs each subject with the values of its labels. */
-  function add<Subject>(
-    level: string,
-    table: Table<Subject>,
-    labels: string[],
-    rows: [string[], Subject][],
-  ): void {
-    for (const [name, [help, measure]] of Object.entries(table)) {
-      const metric = gauge(`${level}_${name}`, help, ...labels);
-      for (const [labelValues, subject] of rows) {
-        const value = measure(subject, seconds(now));
-        if (value !== null) metric.labels(...labelValues).set(value);
-      }
-    }
-  }
 
   gauge('scheduler_alive', '0 while the scheduler is stuck or shutting down.').set(Number(alive));
   gauge('broken_job_files', 'Job files that do not load, or whose state does not open.').set(problems.length);
 
-  const health = gauge(
-    'job_health',
-    '1 for the health that the job has, 0 for the others.',
+  const health = gauge('job_health', '1 for the health that the job has, 0 for the others.', [
     'sync_job',
     'health',
-  );
+  ]);
   for (const job of jobs)
     for (const each of HEALTHS) health.labels(job.job, each).set(Number(job.health === each));
 
-  const jobRows = jobs.map((job): [string[], JobReport] => [[job.job], job]);
-  add('job', JOB_GAUGES, ['sync_job'], jobRows);
-  const streams = jobs.flatMap(({ job, streams }) =>
-    streams
-      .filter((each) => !each.retired)
-      .map((each): [string[], StreamReport] => [[job, each.stream], each]),
-  );
-  add('stream', STREAM_GAUGES, ['sync_job', 'stream'], streams);
+  for (const [name, [help, measure]] of Object.entries(JOB_GAUGES)) {
+    const metric = gauge(`job_${name}`, help, ['sync_job']);
+    for (const job of jobs) metric.labels(job.job).set(measure(job));
+  }
+  for (const [name, [help, measure]] of Object.entries(STREAM_GAUGES)) {
+    const metric = gauge(`stream_${name}`, help, ['sync_job', 'stream']);
+    for (const { job, streams } of jobs) {
+      for (const stream of streams.filter((each) => !each.retired)) {
+        const value = measure(stream, seconds(now));
+        if (value !== null) metric.labels(job, stream.stream).set(value);
+      }
+    }
+  }
   return registry;
 }
 
@@ -152,25 +140,21 @@ class Counters {
 /** These default gauges are named like counters, which `promtool check metrics` refuses. Other gauges give the same figures by type. */
 const MISNAMED = ['handles', 'requests', 'resources'].map((name) => `nodejs_active_${name}_total`);
 
-export class Metrics {
-  readonly contentType = Registry.PROMETHEUS_CONTENT_TYPE;
-  private readonly counters = new Counters();
-  private readonly processMetrics = new Registry();
+export const METRICS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
 
-  constructor(
-    scheduler: SchedulerStatus,
-    private readonly reports: Reports,
-  ) {
-    collectDefaultMetrics({ register: this.processMetrics });
-    for (const name of MISNAMED) this.processMetrics.removeSingleMetric(name);
-    scheduler.onRun((result) => {
-      this.counters.count(result);
-    });
-  }
+/** Starts to count the scheduler's runs, and returns the function that answers a scrape. */
+export function collectMetrics(scheduler: SchedulerStatus): () => Promise<string> {
+  const counters = new Counters();
+  const processMetrics = new Registry();
+  collectDefaultMetrics({ register: processMetrics });
+  for (const name of MISNAMED) processMetrics.removeSingleMetric(name);
+  scheduler.onRun((result) => {
+    counters.count(result);
+  });
 
-  async scrape(): Promise<string> {
-    const overview = await this.reports.overview();
-    this.counters.keepOnly(overview.jobs.map(({ job }) => job));
-    return Registry.merge([buildGauges(overview), this.counters.registry, this.processMetrics]).metrics();
-  }
+  return async () => {
+    const overview = await readOverview(scheduler);
+    counters.keepOnly(overview.jobs.map(({ job }) => job));
+    return Registry.merge([buildGauges(overview), counters.registry, processMetrics]).metrics();
+  };
 }

@@ -1,4 +1,4 @@
-// Builds the answers of the JSON API from the scheduler's status and the jobs' state files.
+// Builds the answers of the JSON API from the scheduler's status and the jobs' state files. All of them are redacted.
 import { runHistory, statusText } from '../engine/commands/history.js';
 import { jobStatus, type StreamStatus } from '../engine/commands/status.js';
 import { formatProblem } from '../engine/runtime/findings.js';
@@ -76,95 +76,76 @@ async function readErrors(store: StateStore, job: string): Promise<ErrorReport[]
 
 /** The documents and the full reasons are left to `sync rejects list`, which needs access to the state file. */
 async function readRejects(store: StateStore, job: string): Promise<RejectReport[]> {
-  const byStream = await Promise.all(
-    (await store.streams(job)).map(async (key) => {
-      const disclosure = await loadDisclosure(store, key);
-      const rejects = await store.recentRejects(key, MOST_REJECTS);
-      return rejects.map((reject) => ({ stream: labelOf(key), reject, disclosure }));
-    }),
-  );
-  return byStream
-    .flat()
-    .sort((a, b) => b.reject.time - a.reject.time)
-    .slice(0, MOST_REJECTS)
-    .map(({ stream, reject, disclosure }) => {
-      const { field, summary } = publicParts(reject);
-      return {
-        stream,
-        key: publicRejectKey(reject, disclosure),
-        field,
-        reason: summary,
-        blocking: reject.status === 'new',
-        time: new Date(reject.time).toISOString(),
-      };
-    });
-}
-
-/** Everything that this class returns is redacted. */
-export class Reports {
-  constructor(private readonly scheduler: SchedulerStatus) {}
-
-  async overview(): Promise<Overview> {
-    const scheduledJobs = await this.scheduler.scheduledJobs();
-    const jobs = await Promise.all(scheduledJobs.map((each) => this.report(each, RUNS_IN_OVERVIEW)));
-    // A broken file has no redactor of its own, but is likely to share its secrets with the other jobs.
-    const problems = redactData(this.scheduler.problems(), (text) =>
-      scheduledJobs.reduce((result, { redact }) => redact(result), redactor({})(text)),
-    );
-    return { ...this.liveness(), jobs: jobs.sort(worstFirst), problems };
-  }
-
-  async detail(name: string): Promise<JobDetail | undefined> {
-    const scheduled = (await this.scheduler.scheduledJobs()).find(({ job }) => job === name);
-    if (!scheduled) return undefined;
-    const { store, job, redact } = scheduled;
-    const report = await this.report(scheduled, RUNS_IN_DETAIL);
-    const [errors, rejects] =
-      report.health === 'unreadable'
-        ? [[], []]
-        : await Promise.all([readErrors(store, job), readRejects(store, job)]);
-    return { ...this.liveness(), ...report, ...redactData({ errors, rejects }, redact) };
-  }
-
-  private liveness(): Pick<Overview, 'now' | 'alive'> {
-    return { now: new Date().toISOString(), alive: this.scheduler.isAlive() };
-  }
-
-  private async report(scheduled: ScheduledJob, runCount: number): Promise<JobReport> {
-    const { job, file, schedule, failures, error } = scheduled;
-    const { damage, stateError, ...saved } = await this.readSaved(scheduled, runCount);
-    const shown = {
-      job,
-      file,
-      state: scheduled.store.location,
-      schedule,
-      intervalSeconds: scheduled.interval / 1000,
-      nextRun: new Date(scheduled.nextRun).toISOString(),
-      failures,
-      syncedThrough: leastFresh(saved.streams),
-      ...saved,
-    };
-    const fileProblem = this.scheduler.problems().find((problem) => problem.job === job)?.message ?? null;
-    const verdict = judgeHealth({ ...shown, error, stateError, fileProblem, damage }, Date.now());
-    // The name is not redacted. Links and metrics depend on it, and every log line shows it anyway.
-    return { ...redactData({ ...shown, ...verdict }, scheduled.redact), job };
-  }
-
-  /** Never rejects, so that one bad state file hides no other job. */
-  private async readSaved({ store, job }: ScheduledJob, runCount: number): Promise<Saved> {
-    try {
-      const { running, paused, streams, warnings } = await jobStatus(store, job);
-      return {
-        running,
-        paused,
-        streams: streams.map(streamReport),
-        runs: await readRuns(store, job, runCount),
-        damage: warnings,
-        stateError: null,
-      };
-    } catch (error) {
-      const stateError = formatProblem(SyncError.from(error));
-      return { running: null, paused: null, streams: [], runs: [], damage: [], stateError };
+  const all: RejectReport[] = [];
+  for (const stream of await store.streams(job)) {
+    const disclosure = await loadDisclosure(store, stream);
+    for (const reject of await store.recentRejects(stream, MOST_REJECTS)) {
+      const { field, summary: reason } = publicParts(reject);
+      const key = publicRejectKey(reject, disclosure);
+      const time = new Date(reject.time).toISOString();
+      all.push({ stream: labelOf(stream), key, field, reason, blocking: reject.status === 'new', time });
     }
   }
+  return all.sort((a, b) => Date.parse(b.time) - Date.parse(a.time)).slice(0, MOST_REJECTS);
+}
+
+/** Never rejects, so that one bad state file hides no other job. */
+async function readSaved({ store, job }: ScheduledJob, runCount: number): Promise<Saved> {
+  try {
+    const { running, paused, streams, warnings: damage } = await jobStatus(store, job);
+    const runs = await readRuns(store, job, runCount);
+    return { running, paused, streams: streams.map(streamReport), runs, damage, stateError: null };
+  } catch (error) {
+    const stateError = formatProblem(SyncError.from(error));
+    return { running: null, paused: null, streams: [], runs: [], damage: [], stateError };
+  }
+}
+
+async function readJob(
+  scheduler: SchedulerStatus,
+  scheduled: ScheduledJob,
+  runCount: number,
+): Promise<JobReport> {
+  const { job, file, schedule, failures, error } = scheduled;
+  const { damage, stateError, ...saved } = await readSaved(scheduled, runCount);
+  const shown = {
+    job,
+    file,
+    state: scheduled.store.location,
+    schedule,
+    intervalSeconds: scheduled.interval / 1000,
+    nextRun: new Date(scheduled.nextRun).toISOString(),
+    failures,
+    syncedThrough: leastFresh(saved.streams),
+    ...saved,
+  };
+  const fileProblem = scheduler.problems().find((problem) => problem.job === job)?.message ?? null;
+  const verdict = judgeHealth({ ...shown, error, stateError, fileProblem, damage }, Date.now());
+  // The name is not redacted. Links and metrics depend on it, and every log line shows it anyway.
+  return { ...redactData({ ...shown, ...verdict }, scheduled.redact), job };
+}
+
+function liveness(scheduler: SchedulerStatus): Pick<Overview, 'now' | 'alive'> {
+  return { now: new Date().toISOString(), alive: scheduler.isAlive() };
+}
+
+export async function readOverview(scheduler: SchedulerStatus): Promise<Overview> {
+  const scheduledJobs = await scheduler.scheduledJobs();
+  const jobs = await Promise.all(scheduledJobs.map((each) => readJob(scheduler, each, RUNS_IN_OVERVIEW)));
+  // A broken file has no redactor of its own, but is likely to share its secrets with the other jobs.
+  const problems = redactData(scheduler.problems(), (text) =>
+    scheduledJobs.reduce((result, { redact }) => redact(result), redactor({})(text)),
+  );
+  return { ...liveness(scheduler), jobs: jobs.sort(worstFirst), problems };
+}
+
+export async function readDetail(scheduler: SchedulerStatus, name: string): Promise<JobDetail | undefined> {
+  const scheduled = (await scheduler.scheduledJobs()).find(({ job }) => job === name);
+  if (!scheduled) return undefined;
+  const { store, job, redact } = scheduled;
+  const report = await readJob(scheduler, scheduled, RUNS_IN_DETAIL);
+  const isReadable = report.health !== 'unreadable';
+  const errors = isReadable ? await readErrors(store, job) : [];
+  const rejects = isReadable ? await readRejects(store, job) : [];
+  return { ...liveness(scheduler), ...report, ...redactData({ errors, rejects }, redact) };
 }

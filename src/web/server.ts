@@ -7,12 +7,12 @@ import { extname } from 'node:path';
 import { unescape } from 'node:querystring';
 import { redactor } from '../job/secrets/redact.js';
 import { SyncError } from '../plugin/errors.js';
-import type { SchedulerStatus } from '../schedule/status.js';
 import { isLoopback } from '../plugin/helpers/url.js';
-import { formatAddress, checkAccess, parseAddress } from './access.js';
-import { Metrics } from './metrics.js';
+import type { SchedulerStatus } from '../schedule/status.js';
+import { checkAccess, formatAddress, parseAddress } from './access.js';
+import { collectMetrics, METRICS_TYPE } from './metrics.js';
 import { json, type Reply, send, text } from './reply.js';
-import { Reports } from './reports.js';
+import { readDetail, readOverview } from './reports.js';
 
 const PAGE_FOLDER = new URL('page/', import.meta.url);
 
@@ -33,10 +33,9 @@ async function readAsset(path: string): Promise<Reply | undefined> {
 
 function createRouter(
   scheduler: SchedulerStatus,
-  token: string | undefined,
+  token?: string,
 ): (request: IncomingMessage) => Promise<Reply> {
-  const reports = new Reports(scheduler);
-  const metrics = new Metrics(scheduler, reports);
+  const scrape = collectMetrics(scheduler);
 
   return async ({ method, url = '', headers }) => {
     if (method !== 'GET' && method !== 'HEAD')
@@ -47,22 +46,15 @@ function createRouter(
     const denied = checkAccess(headers, token);
     if (denied) return denied;
 
-    if (path === '/metrics') return { status: 200, type: metrics.contentType, body: await metrics.scrape() };
-    if (path === '/api/jobs') return json(200, await reports.overview());
+    if (path === '/metrics') return { status: 200, type: METRICS_TYPE, body: await scrape() };
+    if (path === '/api/jobs') return json(200, await readOverview(scheduler));
     const name = /^\/api\/jobs\/(.+)/.exec(path)?.[1];
     if (name !== undefined) {
-      const detail = await reports.detail(unescape(name));
+      const detail = await readDetail(scheduler, unescape(name));
       return detail ? json(200, detail) : json(404, { error: 'No job of that name is scheduled.' });
     }
     return (await readAsset(path)) ?? text(404, 'Not found. Try /, /metrics, /healthz or /api/jobs.');
   };
-}
-
-interface ServeOptions {
-  /** The text of `--listen`. */
-  address: string;
-  /** A blank token counts as no token. */
-  token: string | undefined;
 }
 
 export interface StatusServer {
@@ -70,14 +62,17 @@ export interface StatusServer {
   close(): Promise<void>;
 }
 
-/** Serves the page, the API and the metrics. Throws a `refused` error if it may not or cannot listen. */
-export async function serve(scheduler: SchedulerStatus, options: ServeOptions): Promise<StatusServer> {
-  const address = parseAddress(options.address);
+/**
+ * Serves the page, the API and the metrics. `listen` is the text of --listen, and a blank `secret` counts as no token.
+ * Throws a `refused` error if it may not or cannot listen.
+ */
+export async function serve(scheduler: SchedulerStatus, listen: string, secret = ''): Promise<StatusServer> {
+  const address = parseAddress(listen);
   // A token that was read from a file tends to end in a newline.
-  const token = options.token?.trim() ? options.token.trim() : undefined;
+  const token = secret.trim() || undefined;
   if (token === undefined && !isLoopback(address.host)) {
     throw SyncError.refused(
-      `--listen ${options.address} is open to other machines, so it needs a token.`,
+      `--listen ${listen} is open to other machines, so it needs a token.`,
       'Set TIDEMARK_TOKEN, for example to the output of `openssl rand -hex 24`, or listen on 127.0.0.1.',
     );
   }

@@ -8,8 +8,8 @@ import { truncate } from '../../plugin/helpers/text.js';
 import {
   damaged,
   type ListedFile,
-  MANIFEST,
   type Manifest,
+  MANIFEST,
   MAX_MANIFEST_BYTES,
   parseManifest,
   sha256,
@@ -23,6 +23,10 @@ export interface Receiver {
   file(listed: ListedFile, content: Buffer): void;
 }
 
+type AcceptContent = (content: Buffer) => void;
+
+const quote = (path: string): string => JSON.stringify(truncate(path));
+
 async function openTar(path: string): Promise<Readable> {
   const file = await open(path);
   const { buffer } = await file.read(Buffer.alloc(2), 0, 2, 0);
@@ -31,52 +35,42 @@ async function openTar(path: string): Promise<Readable> {
   return buffer.readUInt16BE() === 0x1f8b ? pipeline(bytes, createGunzip(), () => undefined) : bytes;
 }
 
-/** Checks each entry's header before any of its content is kept. */
-class EntryChecker {
-  manifest: Manifest | undefined;
-  private folder = '';
-  private expected = new Map<string, ListedFile>();
+/** Passes the manifest and then each listed file to `receiver`. An entry's header is checked before its content is kept. */
+export async function readArchive(bundle: string, receiver: Receiver): Promise<Manifest> {
+  let manifest: Manifest | undefined;
+  const expected = new Map<string, ListedFile>();
 
-  constructor(
-    private readonly bundle: string,
-    private readonly receiver: Receiver,
-  ) {}
-
-  /** Returns the function that checks the entry's content and passes it on. */
-  check({ path, type, size }: ReadEntry): (content: Buffer) => void {
-    const name = JSON.stringify(truncate(path));
-    if (type !== 'File') throw damaged(this.bundle, `${name} is no plain file`);
-    if (!this.manifest) {
-      this.folder = path.slice(0, path.indexOf('/') + 1);
-      if (path !== this.folder + MANIFEST) throw damaged(this.bundle, 'it does not start with a manifest');
-      if (size > MAX_MANIFEST_BYTES) throw damaged(this.bundle, 'its manifest is larger than 32 MiB');
-      return (content) => {
-        this.manifest = parseManifest(content, this.bundle);
-        this.expected = new Map(this.manifest.files.map((file) => [this.folder + file.path, file]));
-        this.receiver.manifest(this.manifest);
-      };
-    }
-    const listed = this.expected.get(path);
-    if (!listed) throw damaged(this.bundle, `${name} is not in its manifest, or comes twice`);
-    const mismatch = (): SyncError => damaged(this.bundle, `${listed.path} does not match its checksum`);
+  const expectManifest = ({ path, size }: ReadEntry): AcceptContent => {
+    const folder = path.slice(0, path.indexOf('/') + 1);
+    if (path !== folder + MANIFEST) throw damaged(bundle, 'it does not start with a manifest');
+    if (size > MAX_MANIFEST_BYTES) throw damaged(bundle, 'its manifest is larger than 32 MiB');
+    return (content) => {
+      manifest = parseManifest(content, bundle);
+      for (const file of manifest.files) expected.set(folder + file.path, file);
+      receiver.manifest(manifest);
+    };
+  };
+  const expectFile = ({ path, size }: ReadEntry): AcceptContent => {
+    const listed = expected.get(path);
+    if (!listed) throw damaged(bundle, `${quote(path)} is not in its manifest, or comes twice`);
+    const mismatch = (): SyncError => damaged(bundle, `${listed.path} does not match its checksum`);
     if (size !== listed.size) throw mismatch();
     return (content) => {
       if (sha256(content) !== listed.sha256) throw mismatch();
-      this.expected.delete(path);
-      this.receiver.file(listed, content);
+      expected.delete(path);
+      receiver.file(listed, content);
     };
-  }
+  };
 
-  finish(): Manifest {
-    if (!this.manifest) throw damaged(this.bundle, 'it has no manifest');
-    const [missing] = this.expected.values();
-    if (missing) throw damaged(this.bundle, `${missing.path} is missing`);
-    return this.manifest;
-  }
+  await readEntries(bundle, (entry) => (manifest ? expectFile(entry) : expectManifest(entry)));
+  if (!manifest) throw damaged(bundle, 'it has no manifest');
+  const [missing] = expected.values();
+  if (missing) throw damaged(bundle, `${missing.path} is missing`);
+  return manifest;
 }
 
-export async function readArchive(path: string, receiver: Receiver): Promise<Manifest> {
-  const checker = new EntryChecker(path, receiver);
+/** Calls `onHeader` for each plain file, and then the function that it returns. The first error ends the reading. */
+async function readEntries(path: string, onHeader: (entry: ReadEntry) => AcceptContent): Promise<void> {
   const parser = new Parser({ strict: true });
   const failures: unknown[] = [];
   let padding = 0;
@@ -87,19 +81,23 @@ export async function readArchive(path: string, receiver: Receiver): Promise<Man
       failures.push(error);
     }
   };
+  const readEntry = (entry: ReadEntry): void => {
+    if (entry.type !== 'File') throw damaged(path, `${quote(entry.path)} is no plain file`);
+    const accept = onHeader(entry);
+    const chunks: Buffer[] = [];
+    padding = -entry.size;
+    entry.on('end', () => {
+      guarded(() => {
+        accept(Buffer.concat(chunks));
+      });
+    });
+    entry.on('data', (chunk) => chunks.push(chunk));
+  };
   parser.on('error', (error) => failures.push(error));
   parser.on('ignoredEntry', () => failures.push(damaged(path, 'it holds something that is no plain file')));
   parser.on('entry', (entry: ReadEntry) => {
     guarded(() => {
-      const accept = checker.check(entry);
-      const chunks: Buffer[] = [];
-      padding = -entry.size;
-      entry.on('end', () => {
-        guarded(() => {
-          accept(Buffer.concat(chunks));
-        });
-      });
-      entry.on('data', (chunk) => chunks.push(chunk));
+      readEntry(entry);
     });
   });
 
@@ -113,13 +111,10 @@ export async function readArchive(path: string, receiver: Receiver): Promise<Man
   } catch (error) {
     throw error instanceof SyncError ? error : unreadable(path, error as NodeJS.ErrnoException);
   }
-  return checker.finish();
 }
 
 function unreadable(path: string, { syscall, code, message }: NodeJS.ErrnoException): SyncError {
   if (syscall) return SyncError.refused(`Cannot read ${path}: ${message}.`, 'Check its permissions.');
-  return damaged(
-    path,
-    code === 'Z_BUF_ERROR' ? 'it is cut short' : `it cannot be read as an archive (${message})`,
-  );
+  if (code === 'Z_BUF_ERROR') return damaged(path, 'it is cut short');
+  return damaged(path, `it cannot be read as an archive (${message})`);
 }

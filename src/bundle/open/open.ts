@@ -1,11 +1,11 @@
 import { statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import type { Observer } from '../../engine/runtime/context.js';
-import { MAX_DEPTH } from '../../job/source-file.js';
 import type { Definition } from '../../job/job.js';
 import { packageFolder } from '../../job/plugins/external.js';
 import { ownPackage, readPackage } from '../../job/plugins/package-json.js';
 import { type NodeKind, PLUGINS } from '../../job/plugins/registry.js';
+import { MAX_DEPTH } from '../../job/source-file.js';
 import { SyncError } from '../../plugin/errors.js';
 import { isObject, type JsonObject } from '../../plugin/helpers/json.js';
 import { formatList } from '../../plugin/helpers/text.js';
@@ -60,11 +60,8 @@ export async function openBundle(path: string, log: Observer['log']): Promise<Bu
     const manifest = isExtracted ? readExtracted(file, receiver) : await readArchive(file, receiver);
     const data = parseJob(kept.get(JOB)!, file);
     const movedTo = unpacker?.finish();
-    if (movedTo)
-      log(
-        'warn',
-        `The bundle's unpacked files had changed, and are unpacked anew. The old ones are in ${movedTo}.`,
-      );
+    const warning = "The bundle's unpacked files had changed, and are unpacked anew.";
+    if (movedTo) log('warn', `${warning} The old ones are in ${movedTo}.`);
     const code = join(root, manifest.code, manifest.directory);
     const definition = { files: [file], data, code };
     return { file, manifest, unpacked: root, definition, snapshot: kept.get(STATE) };
@@ -96,10 +93,7 @@ export function checkNeeds({ file, manifest, definition }: Bundle): string[] {
       `${file} needs npm packages that are not installed: ${formatList(missing.map(({ name }) => name))}.`,
       `Run \`npm install ${missing.map(({ name, version }) => `${name}@${version}`).join(' ')}\` in ${dirname(file)}, or make the bundle with --standalone.`,
     );
-  return packages
-    .filter(({ version, found }) => found !== version)
-    .map(
-      ({ name, version, found }) =>
-        `The bundle was made with ${name} ${version}, and ${found!} is installed.`,
-    );
+  return packages.flatMap(({ name, version, found }) =>
+    found === version ? [] : `The bundle was made with ${name} ${version}, and ${found!} is installed.`,
+  );
 }

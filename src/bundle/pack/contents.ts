@@ -18,6 +18,10 @@ import type { JobSource } from './source.js';
 import { layOutPackages, readPackageFiles, readRuntimeFiles } from './standalone.js';
 import { findUsedPlugins, type UsedPlugin } from './used-plugins.js';
 
+/** Captures a URL parameter that names a file, such as a certificate. */
+const FILE_PARAMETER = /[?&]\w*(?:file|cert|key|ca)=([^&]+)/gi;
+const NEEDS_VARIABLES = 'needs its variables to name its files; export them, or pass them with -p';
+
 const formatKey = (path: Path): string => `\`${path.map(String).join('.')}\``;
 
 /** Notes the data, certificates and programs that a plugin names. A note gives only the key, because the value may be a secret. */
@@ -31,14 +35,13 @@ function noteUnpackedFiles(
   return leaves.flatMap(({ path, text }) => {
     const key = path.slice(at.length);
     if (key.join() === 'command,0') return `${formatKey(path)} names a program, which must be on PATH there.`;
-    // A URL names its certificates in parameters.
-    const paths = [
-      text,
-      ...[...text.matchAll(/[?&]\w*(?:file|cert|key|ca)=([^&]+)/gi)].map(([, each]) => each!),
-    ];
+
+    const parameters = [...text.matchAll(FILE_PARAMETER)].map(([, each]) => each!);
     const isPathKey = key[0] === 'tls' || (plugin.isLocal === true && key[0] === 'path');
-    const exists = paths.some((each) => /\w[./]\w/.test(each) && existsSync(resolve(directory, each)));
-    return isPathKey || exists || paths.length > 1
+    const exists = [text, ...parameters].some(
+      (each) => /\w[./]\w/.test(each) && existsSync(resolve(directory, each)),
+    );
+    return isPathKey || exists || parameters.length > 0
       ? `${formatKey(path)} names a file, which is not packed. A relative path starts at the bundle.`
       : [];
   });
@@ -48,7 +51,7 @@ function noteUnpackedFiles(
 function addPluginFiles(
   local: LocalFiles,
   source: JobSource,
-  uses: readonly UsedPlugin[],
+  uses: UsedPlugin[],
   variables: Variables,
 ): string[] {
   const { code, layers, header } = source;
@@ -59,18 +62,14 @@ function addPluginFiles(
     if (name !== undefined) local.addPackage(name, code);
     const files = askPlugin(use.plugin, 'files', withStandIns(use.given, variables));
     if (!files || files.some((file) => file.includes(STAND_IN))) {
-      issues.push({
-        path: use.at,
-        message: 'needs its variables to name its files; export them, or pass them with -p',
-      });
+      issues.push({ path: use.at, message: NEEDS_VARIABLES });
       continue;
     }
     for (const file of isPath(use.use) ? [use.use, ...files] : files) {
-      if (isAbsolute(file))
-        notes.push(`${formatKey(use.at)} names ${file}, which is not packed, since its path is absolute.`);
+      const leftOut = `${formatKey(use.at)} names ${file}, which is not packed, since`;
+      if (isAbsolute(file)) notes.push(`${leftOut} its path is absolute.`);
       else if (existsSync(resolve(code, file))) local.add(resolve(code, file));
-      else
-        notes.push(`${formatKey(use.at)} names ${file}, which is not packed, since there is no such file.`);
+      else notes.push(`${leftOut} there is no such file.`);
     }
     notes.push(...noteUnpackedFiles(use, files, baseDirectory(header.file), variables));
   }
@@ -159,22 +158,13 @@ export async function collectContents(source: JobSource, options: ContentOptions
   const notes = addPluginFiles(local, source, uses, variables);
   for (const path of [...(source.carried ?? []), ...include]) local.add(resolve(path));
   const code = layOutCode(local, source.code, standalone, reader);
-  const needs = {
-    plugins: distinct(
-      uses.filter(({ use }) => isBuiltIn(use)).map(({ plugin, use }) => ({ kind: plugin.kind, use })),
-    ),
-    packages: distinct(
-      local.packages.map(({ name, folder }) => ({ name, version: readPackage(folder).version })),
-    ),
-    variables: listVariables(source),
-  };
+  const builtIn = uses.filter(({ use }) => isBuiltIn(use));
+  const plugins = distinct(builtIn.map(({ plugin, use }) => ({ kind: plugin.kind, use })));
+  const packages = local.packages.map(({ name, folder }) => ({ name, version: readPackage(folder).version }));
+  const needs = { plugins, packages: distinct(packages), variables: listVariables(source) };
   const parameterNotes = Object.keys(parameters)
     .filter((name) => needs.variables.some((each) => each.name === name))
     .map((name) => `The value of ${name} is not packed. Give it again to run the bundle.`);
-  return {
-    ...code,
-    needs,
-    packed: [...local.files.keys()].sort(),
-    notes: [...source.notes, ...notes, ...local.notes, ...code.notes, ...parameterNotes],
-  };
+  notes.push(...local.notes, ...code.notes, ...parameterNotes);
+  return { ...code, needs, packed: [...local.files.keys()].sort(), notes: [...source.notes, ...notes] };
 }

@@ -41,9 +41,8 @@ export function* listFiles(folder: string, above: string[] = []): Generator<stri
   const real = realpathSync(folder);
   if (above.includes(real)) return;
   for (const name of readdirSync(folder).sort()) {
-    const stat = NEVER_PACKED.test(name)
-      ? undefined
-      : statSync(join(folder, name), { throwIfNoEntry: false });
+    if (NEVER_PACKED.test(name)) continue;
+    const stat = statSync(join(folder, name), { throwIfNoEntry: false });
     if (stat?.isFile()) yield name;
     else if (stat?.isDirectory())
       for (const inner of listFiles(join(folder, name), [...above, real])) yield `${name}/${inner}`;

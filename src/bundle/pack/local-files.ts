@@ -2,12 +2,12 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { createRequire, isBuiltin } from 'node:module';
 import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
-import { holdsPrivateKey, mayHoldSecret } from '../../job/secrets/literals.js';
 import { packageFolder, packageOf } from '../../job/plugins/external.js';
 import { readPackage } from '../../job/plugins/package-json.js';
+import { holdsPrivateKey, mayHoldSecret } from '../../job/secrets/literals.js';
 import { SyncError } from '../../plugin/errors.js';
+import { type Content, type LimitedReader, listFiles } from './files.js';
 import { findImports } from './imports.js';
-import { type LimitedReader, type Content, listFiles } from './files.js';
 
 /** The keys of a package.json that decide how its modules load. The others are not packed. */
 const SCOPE_KEYS = ['name', 'type', 'main', 'exports', 'imports'];
@@ -98,10 +98,9 @@ export class LocalFiles {
     const toPlace = (path: string): string => resolve(dirname(place), relative(dirname(real), path));
     const scope = findPackageScope(dirname(real));
     if (scope !== undefined) {
-      const keys = JSON.stringify(
-        Object.fromEntries(Object.entries(readPackage(scope)).filter(([key]) => SCOPE_KEYS.includes(key))),
-      );
-      this.scopes.set(toPlace(join(scope, 'package.json')), { bytes: Buffer.from(keys) });
+      const kept = Object.entries(readPackage(scope)).filter(([key]) => SCOPE_KEYS.includes(key));
+      const bytes = Buffer.from(JSON.stringify(Object.fromEntries(kept)));
+      this.scopes.set(toPlace(join(scope, 'package.json')), { bytes });
     }
 
     const { modules, assets, computed } = findImports(text);

@@ -43,9 +43,10 @@ export interface Packed {
   notes: string[];
 }
 
-const json = (value: unknown, indent = 2): Content => ({
-  bytes: Buffer.from(`${JSON.stringify(value, null, indent)}\n`),
-});
+function json(value: unknown, indent = 2): Content {
+  return { bytes: Buffer.from(`${JSON.stringify(value, null, indent)}\n`) };
+}
+
 function describeFiles(files: Entry[]): ListedFile[] {
   return files.map(([path, { bytes, executable }]) => ({
     path,
@@ -67,9 +68,8 @@ async function readSnapshot({ header }: JobSource, flag: string | undefined): Pr
 
 function unreadable(error: unknown): never {
   const { syscall, path, code } = error as NodeJS.ErrnoException;
-  throw syscall
-    ? SyncError.refused(`Cannot pack ${path!} (${code!}).`, 'Check its path and permissions.')
-    : error;
+  if (!syscall) throw error;
+  throw SyncError.refused(`Cannot pack ${path!} (${code!}).`, 'Check its path and permissions.');
 }
 
 /** Connects to nothing, and needs only those variables that decide which files the job has. */

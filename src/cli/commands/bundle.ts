@@ -3,7 +3,7 @@ import type { Packed, PackRequest } from '../../bundle/pack/pack.js';
 import { formatList } from '../../plugin/helpers/text.js';
 import { addAction, type Register } from '../command.js';
 import { repeated } from '../flags/values.js';
-import { report, quoteForShell } from '../output/format.js';
+import { quoteForShell, report } from '../output/format.js';
 
 type Flags = Pick<PackRequest, 'output' | 'include' | 'withState' | 'standalone'>;
 
@@ -20,14 +20,9 @@ function formatResult(bundle: Packed, withState: boolean): string {
   const { job, createdAt, packages, variables, platform } = bundle.manifest;
   const names = (required: boolean): string =>
     variables.flatMap((each) => (each.required === required ? each.name : [])).join(', ');
+  const files = bundle.packed.map((path) => relative('.', path));
   return report(`${job}: wrote ${bundle.file}`, [
-    [
-      'files',
-      formatList(
-        bundle.packed.map((path) => relative('.', path)),
-        50,
-      ),
-    ],
+    ['files', formatList(files, 50)],
     ['state', withState && `as of ${createdAt}`],
     [platform ? 'packages' : 'install', packages.map(({ name, version }) => `${name}@${version}`).join(' ')],
     ['platform', platform && `${platform.system}, Node ${platform.node.split('.', 1)[0]!}`],
@@ -47,8 +42,7 @@ export const bundle: Register = (parent) => {
     .option('--standalone', 'add Tidemark and all packages, for a machine that has only Node')
     .option('--include <path>', 'add a file or folder that its code loads; repeatable', repeated);
 
-  addAction<Flags>(command, 'job', async (call) => {
-    const { args, flags, parameters, terminal } = call;
+  addAction<Flags>(command, 'job', async ({ args, flags, parameters, terminal }) => {
     const { packBundle } = await import('../../bundle/pack/pack.js');
     const made = await packBundle({ ...flags, job: args[0]!, parameters, log: terminal.log });
     const { file, manifest, packed, notes } = made;
@@ -56,18 +50,7 @@ export const bundle: Register = (parent) => {
     const withState = flags.withState ?? false;
     for (const note of notes) terminal.log('warn', note);
     const needs = { platform, plugins, packages, variables };
-    terminal.result(
-      {
-        job,
-        status: 'succeeded',
-        file,
-        files: packed,
-        withState,
-        ...needs,
-        notes,
-        command: formatRunCommand(made),
-      },
-      () => formatResult(made, withState),
-    );
+    const details = { file, files: packed, withState, ...needs, notes, command: formatRunCommand(made) };
+    terminal.success(job, details, formatResult(made, withState));
   });
 };

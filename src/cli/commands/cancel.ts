@@ -8,12 +8,12 @@ import { loadPause, requestCancel } from '../../state/store/job-values.js';
 import { loadStreams } from '../../state/store/revisions.js';
 import { cancelOrphans } from '../../temporal/index.js';
 import type { Call } from '../call.js';
-import { addAction, type Register } from '../command.js';
+import { addStateAction, type Register } from '../command.js';
 import { addTemporalFlags, type TemporalFlags, temporalOptions } from '../flags/temporal-flags.js';
 import { timeSpan } from '../flags/values.js';
 import { JOB_HELP } from '../job-argument.js';
 import { report } from '../output/format.js';
-import { type JobState, withJobState, withLock } from '../with-state.js';
+import { type JobState, withLock } from '../with-state.js';
 
 interface Flags extends TemporalFlags {
   timeout: number;
@@ -50,19 +50,15 @@ async function cancelJob(call: Call<Flags>, state: JobState): Promise<void> {
   const mayHaveTasks =
     !holder && !temporal && streams.some((each) => each.state.plans.some(({ executionId }) => executionId));
   const isPaused = (await loadPause(store, job)) !== null;
-  call.terminal.result(
-    { job, status: 'succeeded', wasRunning: holder !== undefined, stoppedTasks, state: store.location },
-    () =>
-      report(
-        `${job}: ${holder || stoppedTasks > 0 ? 'stopped; its next run continues from the checkpoints' : 'was not running'}`,
-        [
-          ['workers', stoppedTasks > 0 && `${pluralize(stoppedTasks, 'task')} of a dead coordinator stopped`],
-          ['workers', mayHaveTasks && 'may still have tasks of its unfinished run; --temporal stops those'],
-          ['schedule', !isPaused && 'not paused; `sync pause` holds back the next tick'],
-          ['state', store.location],
-        ],
-      ),
-  );
+  const outcome =
+    holder || stoppedTasks > 0 ? 'stopped; its next run continues from the checkpoints' : 'was not running';
+  const text = report(`${job}: ${outcome}`, [
+    ['workers', stoppedTasks > 0 && `${pluralize(stoppedTasks, 'task')} of a dead coordinator stopped`],
+    ['workers', mayHaveTasks && 'may still have tasks of its unfinished run; --temporal stops those'],
+    ['schedule', !isPaused && 'not paused; `sync pause` holds back the next tick'],
+    ['state', store.location],
+  ]);
+  call.terminal.success(job, { wasRunning: holder !== undefined, stoppedTasks, state: store.location }, text);
 }
 
 export const cancel: Register = (parent) => {
@@ -74,7 +70,5 @@ export const cancel: Register = (parent) => {
       new Option('--timeout <duration>', 'how long to wait').argParser(timeSpan).default(60_000, '1m'),
     );
 
-  addAction<Flags>(addTemporalFlags(command), 'job', (call) =>
-    withJobState(call, (state) => cancelJob(call, state)),
-  );
+  addStateAction(addTemporalFlags(command), 'job', cancelJob);
 };

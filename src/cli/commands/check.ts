@@ -35,7 +35,7 @@ export const check: Register = (parent) => {
       const result = await loadInvocation(call, file, options).then(checkJob, (error: unknown) =>
         reportBadJobFile(file, error),
       );
-      call.terminal.result(result, () => formatResult(result));
+      call.terminal.result(result, formatResult(result));
       return findingsStatus(result.findings);
     });
   });

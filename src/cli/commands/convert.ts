@@ -9,18 +9,14 @@ export const convert: Register = (parent) => {
     .argument('<job>', 'a DataX job file or URL')
     .option('-o, --output <file>', 'write it to this file');
 
-  addAction<{ output?: string }>(
-    command,
-    'nothing',
-    async ({ args: [job = ''], flags, parameters, terminal }) => {
-      const { convertJob } = await import('../../job/convert-datax.js');
-      const file = flags.output === undefined || flags.output === '-' ? undefined : resolve(flags.output);
-      const { name, text, notes, variables } = await convertJob(job, parameters, file);
-      if (file !== undefined) writeNewFile(file, text);
-      for (const note of notes) terminal.log('warn', note);
-      terminal.result({ job: name, status: 'succeeded', file: file ?? null, variables, notes, text }, () =>
-        file === undefined ? text.trimEnd() : `Wrote ${flags.output!}.`,
-      );
-    },
-  );
+  addAction<{ output?: string }>(command, 'nothing', async ({ args, flags, parameters, terminal }) => {
+    const { convertJob } = await import('../../job/convert-datax.js');
+    const { output = '-' } = flags;
+    const file = output === '-' ? undefined : resolve(output);
+    const { name, text, notes, variables } = await convertJob(args[0]!, parameters, file);
+    if (file) writeNewFile(file, text);
+    for (const note of notes) terminal.log('warn', note);
+    const shown = file ? `Wrote ${output}.` : text.trimEnd();
+    terminal.success(name, { file: file ?? null, variables, notes, text }, shown);
+  });
 };

@@ -5,8 +5,8 @@ import { addAction, type Register } from '../command.js';
 import { type JobProposal, proposeJob, type ServerUrl } from '../init/job-proposal.js';
 import { formatJobFile } from '../init/job-template.js';
 import type { StreamProposal } from '../init/stream-proposal.js';
-import { quoteForShell } from '../output/format.js';
 import { writeNewFile } from '../output/files.js';
+import { quoteForShell } from '../output/format.js';
 
 interface Flags {
   source?: string;
@@ -25,34 +25,21 @@ function serverUrl(
   const flag = `--${name}`;
   const url = flags[name] ?? parameters[variable] ?? process.env[variable];
   if (!url) throw SyncError.refused(`The ${name} has no URL.`, `Export ${variable}, or give ${flag}.`);
-  return { url, flag, variable, isFromVariable: flags[name] === undefined };
+  return { url, variable, origin: flags[name] === undefined ? variable : flag };
 }
 
-const leftOutFields = ({ credentials }: StreamProposal): string[] => [
-  ...credentials.forProjection,
-  ...credentials.forDropStep,
-];
+function leftOutFields({ credentials }: StreamProposal): string[] {
+  return [...credentials.forProjection, ...credentials.forDropStep];
+}
 
 function streamLines(proposal: StreamProposal): string[] {
   const leftOut = leftOutFields(proposal).join(', ');
-  return [
-    `  ${proposal.stream}: ${proposal.reason}.`,
-    ...(leftOut
-      ? [
-          `    Left out, because they look like credentials: ${leftOut}. The job says which line to delete to copy them.`,
-        ]
-      : []),
-  ];
+  const note = `Left out, because they look like credentials: ${leftOut}. The job says which line to delete to copy them.`;
+  return [`  ${proposal.stream}: ${proposal.reason}.`, ...(leftOut ? [`    ${note}`] : [])];
 }
 
-function warnAboutKeys({ terminal }: Call, { streams }: JobProposal): void {
-  for (const { stream, credentials } of streams)
-    for (const path of credentials.inKey)
-      terminal.log(
-        'warn',
-        `${path} of ${stream} looks like a credential, but it is copied, since it is a part of the key. A \`hash\` step can hide it.`,
-      );
-}
+const IN_KEY =
+  'looks like a credential, but it is copied, since it is a part of the key. A `hash` step can hide it.';
 
 function nextSteps(file: string, { streams, variables }: JobProposal): string {
   return [
@@ -97,7 +84,8 @@ export const init: Register = (parent) => {
     const text = formatJobFile(proposal);
     const file = flags.output === '-' ? null : (flags.output ?? `jobs/${name}.yaml`);
     if (file !== null) writeNewFile(file, text);
-    warnAboutKeys(call, proposal);
+    for (const { stream, credentials } of proposal.streams)
+      for (const path of credentials.inKey) terminal.log('warn', `${path} of ${stream} ${IN_KEY}`);
 
     const variables = proposal.variables.map(({ variable }) => variable);
     const streams = proposal.streams.map((each) => ({
@@ -107,9 +95,7 @@ export const init: Register = (parent) => {
       reason: each.reason,
       leftOut: leftOutFields(each),
     }));
-    terminal.result(
-      { job: name, status: 'succeeded', file: file && resolve(file), streams, variables, text },
-      () => (file === null ? text.trimEnd() : nextSteps(file, proposal)),
-    );
+    const shown = file === null ? text.trimEnd() : nextSteps(file, proposal);
+    terminal.success(name, { file: file && resolve(file), streams, variables, text }, shown);
   });
 };

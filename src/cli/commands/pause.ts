@@ -1,10 +1,33 @@
 import { jobStatus } from '../../engine/commands/status.js';
 import { loadPause, pauseText, setPause } from '../../state/store/job-values.js';
-import { addAction, type Register } from '../command.js';
+import type { Call } from '../call.js';
+import { addAction, addStateAction, type Register } from '../command.js';
 import { timeSpan } from '../flags/values.js';
 import { isJobFile, JOB_HELP } from '../job-argument.js';
 import { formatHolder, report } from '../output/format.js';
-import { withJobState } from '../with-state.js';
+import { type JobState, withJobState } from '../with-state.js';
+
+interface Flags {
+  for?: number;
+  reason?: string;
+}
+
+async function pauseJob({ flags, terminal }: Call<Flags>, { job, store }: JobState): Promise<void> {
+  const now = Date.now();
+  const paused = {
+    since: new Date(now).toISOString(),
+    until: flags.for === undefined ? null : new Date(now + flags.for).toISOString(),
+    reason: flags.reason?.slice(0, 500) ?? null,
+  };
+  await setPause(store, job, paused);
+  // Read this after saving the pause. A run that starts too late to be seen here will see the pause.
+  const { running } = await jobStatus(store, job);
+  const text = report(`${job}: paused ${pauseText(paused)}`, [
+    ['still running', running && `${formatHolder(running)}; \`sync cancel\` stops it`],
+    ['state', store.location],
+  ]);
+  terminal.success(job, { paused, running, state: store.location }, text);
+}
 
 export const pause: Register = (parent) => {
   const command = parent
@@ -14,30 +37,9 @@ export const pause: Register = (parent) => {
     .option('--for <duration>', 'end the pause by itself, as in 2h', timeSpan)
     .option('--reason <text>', 'shown wherever the pause is');
 
-  addAction<{ for?: number; reason?: string }>(command, 'job', (call) => {
-    const { args, flags, terminal } = call;
-    const now = Date.now();
-    const paused = {
-      since: new Date(now).toISOString(),
-      until: flags.for === undefined ? null : new Date(now + flags.for).toISOString(),
-      reason: flags.reason?.slice(0, 500) ?? null,
-    };
-    return withJobState(
-      call,
-      async ({ job, store }) => {
-        await setPause(store, job, paused);
-        // Read this after saving the pause. A run that starts too late to be seen here will see the pause.
-        const { running } = await jobStatus(store, job);
-        terminal.result({ job, status: 'succeeded', paused, running, state: store.location }, () =>
-          report(`${job}: paused ${pauseText(paused)}`, [
-            ['still running', running && `${formatHolder(running)}; \`sync cancel\` stops it`],
-            ['state', store.location],
-          ]),
-        );
-      },
-      { create: isJobFile(args[0]!) },
-    );
-  });
+  addAction<Flags>(command, 'job', (call) =>
+    withJobState(call, (state) => pauseJob(call, state), { create: isJobFile(call.args[0]!) }),
+  );
 };
 
 export const resume: Register = (parent) => {
@@ -46,13 +48,10 @@ export const resume: Register = (parent) => {
     .description('end a pause; the ticks that were missed become one run')
     .argument('<job>', JOB_HELP.orName);
 
-  addAction(command, 'job', (call) =>
-    withJobState(call, async ({ job, store }) => {
-      const wasPaused = (await loadPause(store, job)) !== null;
-      await setPause(store, job, null);
-      call.terminal.result({ job, status: 'succeeded', wasPaused, state: store.location }, () =>
-        report(`${job}: ${wasPaused ? 'resumed' : 'was not paused'}`, [['state', store.location]]),
-      );
-    }),
-  );
+  addStateAction(command, 'job', async ({ terminal }, { job, store }) => {
+    const wasPaused = (await loadPause(store, job)) !== null;
+    await setPause(store, job, null);
+    const text = report(`${job}: ${wasPaused ? 'resumed' : 'was not paused'}`, [['state', store.location]]);
+    terminal.success(job, { wasPaused, state: store.location }, text);
+  });
 };

@@ -11,35 +11,28 @@ import { formatChain, formatLogicalGraph, mermaid } from '../output/graph.js';
 
 const MOST_TASKS_SHOWN = 6;
 
+function formatTask({ estimatedDocuments, index, phase }: ExplainedPlan['tasks'][number]): string {
+  const by = index === null ? 'no index' : `the index ${index}`;
+  return `about ${formatNumber(estimatedDocuments)}, by ${by}${phase > 0 ? ', after the others' : ''}`;
+}
+
 function formatPlan(plan: ExplainedPlan): string[] {
-  const { tasks, window, statements } = plan;
+  const { kind, tasks, window, statements } = plan;
   const shown =
     tasks.length > MOST_TASKS_SHOWN ? [...tasks.slice(0, MOST_TASKS_SHOWN - 1), tasks.at(-1)!] : tasks;
+  const work = `about ${pluralize(plan.estimatedDocuments, 'document')} in ${pluralize(tasks.length, 'task')}`;
+  const atOnce = tasks.length > 1 ? `; ${Math.min(plan.channels, tasks.length)} at once` : '';
   return [
     facts([
       ['copies', `${plan.source} -> ${plan.destination}`],
-      [
-        'kind',
-        plan.resumed ? `the unfinished ${RUN_NAMES[plan.kind]}, and then what is new` : RUN_NAMES[plan.kind],
-      ],
+      ['kind', plan.resumed ? `the unfinished ${RUN_NAMES[kind]}, and then what is new` : RUN_NAMES[kind]],
       ['watermark', cursorText(plan.watermark)],
       ['window', formatWindow(window)],
       ['bound', window.bound !== null && cursorText(window.bound)],
-      [
-        'work',
-        plan.kind === 'changes'
-          ? 'what the change stream holds'
-          : `about ${pluralize(plan.estimatedDocuments, 'document')} in ${pluralize(tasks.length, 'task')}`,
-      ],
-      [
-        'each task',
-        `${formatChain(plan.chain)}${tasks.length > 1 ? `; ${Math.min(plan.channels, tasks.length)} at once` : ''}`,
-      ],
+      ['work', kind === 'changes' ? 'what the change stream holds' : work],
+      ['each task', formatChain(plan.chain) + atOnce],
       ...shown.flatMap((task): Fact[] => [
-        [
-          `task ${tasks.indexOf(task) + 1}`,
-          `about ${formatNumber(task.estimatedDocuments)}, by ${task.index === null ? 'no index' : `the index ${task.index}`}${task.phase > 0 ? ', after the others' : ''}`,
-        ],
+        [`task ${tasks.indexOf(task) + 1}`, formatTask(task)],
         ['', task.query],
       ]),
       ['DDL', statements.length === 0 && 'none'],
@@ -49,16 +42,13 @@ function formatPlan(plan: ExplainedPlan): string[] {
 }
 
 function formatResult({ job, nodes, findings, streams }: PlanResult): string {
-  return [
-    [job, formatLogicalGraph(nodes), ...formatFindings(findings)],
-    ...streams.map((stream) => [
-      `${job}, stream ${stream.stream}`,
-      ...(stream.kind ? formatPlan(stream) : []),
-      ...formatFindings(stream.findings),
-    ]),
-  ]
-    .map((lines) => lines.join('\n'))
-    .join('\n\n');
+  const overview = [job, formatLogicalGraph(nodes), ...formatFindings(findings)];
+  const plans = streams.map((stream) => [
+    `${job}, stream ${stream.stream}`,
+    ...(stream.kind ? formatPlan(stream) : []),
+    ...formatFindings(stream.findings),
+  ]);
+  return [overview, ...plans].map((lines) => lines.join('\n')).join('\n\n');
 }
 
 export const plan: Register = (parent) => {
@@ -70,7 +60,7 @@ export const plan: Register = (parent) => {
   addAction<RunFlags & { mermaid?: boolean }>(addScopeFlags(command), 'streams', async (call) => {
     const result = await planJob(await loadInvocation(call, call.args[0]!, runOptions(call.flags)));
     const diagram = call.flags.mermaid ? mermaid(result) : undefined;
-    call.terminal.result({ ...result, mermaid: diagram }, () => diagram ?? formatResult(result));
+    call.terminal.result({ ...result, mermaid: diagram }, diagram ?? formatResult(result));
     return findingsStatus([result, ...result.streams].flatMap(({ findings }) => findings));
   });
 };

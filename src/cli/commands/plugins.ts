@@ -63,29 +63,21 @@ async function describe(name: string): Promise<Described[]> {
   });
 }
 
-function details({ name, kind, description, options, template }: Described): string {
-  const entries = options.flatMap((each) => {
-    const note = each.required
-      ? ', required'
-      : each.default === null
-        ? ''
-        : `, default ${JSON.stringify(each.default)}`;
-    return [
-      `  ${each.name} (${each.type}${note})`,
-      ...(each.description ? [`      ${each.description}`] : []),
-    ];
-  });
-  return [`${name} (${kind}). ${description}`.trim(), entries.join('\n'), template]
-    .filter(Boolean)
-    .join('\n\n');
+function formatOption({ name, type, required, default: fallback, description }: OptionEntry): string {
+  const ifLeftOut = fallback === null ? '' : `, default ${JSON.stringify(fallback)}`;
+  const heading = `  ${name} (${type}${required ? ', required' : ifLeftOut})`;
+  return description ? `${heading}\n      ${description}` : heading;
+}
+
+function formatDetails({ name, kind, description, options, template }: Described): string {
+  const parts = [`${name} (${kind}). ${description}`.trim(), options.map(formatOption).join('\n'), template];
+  return parts.filter(Boolean).join('\n\n');
 }
 
 async function describeAll({ terminal }: Call): Promise<Described[]> {
   const all: Described[] = [];
-  for (const name of new Set([
-    ...KINDS.flatMap((kind) => Object.keys(PLUGINS[kind])),
-    ...listInstalledPlugins(),
-  ])) {
+  const builtIn = KINDS.flatMap((kind) => Object.keys(PLUGINS[kind]));
+  for (const name of new Set([...builtIn, ...listInstalledPlugins()])) {
     try {
       all.push(...(await describe(name)));
     } catch (error) {
@@ -103,10 +95,9 @@ export const plugins: Register = (parent) => {
   addAction(command, 'nothing', async (call) => {
     const [name] = call.args;
     const found = name === undefined ? await describeAll(call) : await describe(name);
-    call.terminal.result({ plugins: found }, () =>
-      name === undefined
-        ? `${table(found.map((each) => [each.kind, each.name, each.description]))}\n\nFor one's options: sync plugins NAME`
-        : found.map(details).join('\n\n'),
-    );
+    const rows = found.map((each) => [each.kind, each.name, each.description]);
+    const parts =
+      name === undefined ? [table(rows), "For one's options: sync plugins NAME"] : found.map(formatDetails);
+    call.terminal.result({ plugins: found }, parts.join('\n\n'));
   });
 };

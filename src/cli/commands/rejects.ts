@@ -7,11 +7,11 @@ import { pluralize, truncate } from '../../plugin/helpers/text.js';
 import { labelOf } from '../../plugin/state/label.js';
 import type { RejectSummary, StreamKey } from '../../plugin/state/store.js';
 import type { Call } from '../call.js';
-import { addAction, ignoredYesFlag, type Register } from '../command.js';
+import { addAction, addStateAction, ignoredYesFlag, type Register } from '../command.js';
 import { wholeNumber } from '../flags/values.js';
 import { JOB_HELP } from '../job-argument.js';
 import { report } from '../output/format.js';
-import { type JobState, loadChosenStreams, requireState, withJobState, withLock } from '../with-state.js';
+import { type JobState, loadChosenStreams, requireState, withLock } from '../with-state.js';
 import { runFile } from './run.js';
 
 interface Flags {
@@ -75,16 +75,12 @@ export const list: Register = (parent) => {
     .option('--all', 'the dismissed ones too')
     .option('--limit <n>', 'how many', wholeNumber, 100);
 
-  addAction<Flags>(command, 'streams', (call) =>
-    withJobState(call, async (state) => {
-      const { job } = state;
-      const { total, rejects } = await readRejects(call, state);
-      const rest = total > rejects.length ? `, of which ${rejects.length} are shown; see --limit` : '';
-      call.terminal.result({ job, total, rejects }, () =>
-        [`${job}: ${pluralize(total, 'reject')}${rest}`, ...rejects.map(formatReject)].join('\n\n'),
-      );
-    }),
-  );
+  addStateAction<Flags>(command, 'streams', async (call, state) => {
+    const { total, rejects } = await readRejects(call, state);
+    const rest = total > rejects.length ? `, of which ${rejects.length} are shown; see --limit` : '';
+    const parts = [`${state.job}: ${pluralize(total, 'reject')}${rest}`, ...rejects.map(formatReject)];
+    call.terminal.result({ job: state.job, total, rejects }, parts.join('\n\n'));
+  });
 };
 
 export const retry: Register = (parent) => {
@@ -135,20 +131,15 @@ export const dismiss: Register = (parent) => {
     .argument('[key...]', 'their keys, such as _id values (default: all)')
     .addOption(ignoredYesFlag());
 
-  addAction(command, 'streams', (call) =>
-    withJobState(call, async (state) => {
-      await requireState(state);
-      const dismissed = await withLock(state, async (stateManager) => {
-        let count = 0;
-        for (const { stream, keys } of await chooseRejects(call, state))
-          count += await stateManager.dismissRejects(stream, keys);
-        return count;
-      });
-      call.terminal.result(
-        { job: state.job, status: 'succeeded', dismissed },
-        () =>
-          `${state.job}: dismissed ${pluralize(dismissed, 'reject')}. \`sync rejects list --all\` shows them for 30 days.`,
-      );
-    }),
-  );
+  addStateAction(command, 'streams', async (call, state) => {
+    await requireState(state);
+    const dismissed = await withLock(state, async (stateManager) => {
+      let count = 0;
+      for (const { stream, keys } of await chooseRejects(call, state))
+        count += await stateManager.dismissRejects(stream, keys);
+      return count;
+    });
+    const text = `${state.job}: dismissed ${pluralize(dismissed, 'reject')}. \`sync rejects list --all\` shows them for 30 days.`;
+    call.terminal.success(state.job, { dismissed }, text);
+  });
 };

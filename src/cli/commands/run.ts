@@ -31,7 +31,7 @@ export async function runFile(
     }),
   );
   if (result.error) call.terminal.log('error', result.error);
-  call.terminal.result(result, () => summary(result), { printsRows });
+  call.terminal.result(result, summary(result), { printsRows });
   return exitStatus(result);
 }
 
@@ -40,18 +40,13 @@ export const run: Register = (parent) => {
     .command('run')
     .description('copy what changed, first finishing an unfinished run')
     .argument('<job...>', JOB_HELP.files);
+  const follow = new Option('--follow', 'go on copying changes until stopped');
+  const restore = new Option('--restore-state', "replace the job's state with its bundle's snapshot");
   addScopeFlags(command)
-    .addOption(
-      new Option('--follow', 'go on copying changes until stopped').conflicts(['from', 'to', 'dryRun']),
-    )
+    .addOption(follow.conflicts(['from', 'to', 'dryRun']))
     .option('--dry-run', 'read and convert, but change nothing')
     .option('--error-limit <n>', 'tolerate this many rejected documents', wholeNumber)
-    .addOption(
-      new Option('--restore-state', "replace the job's state with its bundle's snapshot").conflicts([
-        'dryRun',
-        'stream',
-      ]),
-    )
+    .addOption(restore.conflicts(['dryRun', 'stream']))
     .option('--wait', 'if the job is running, queue behind it')
     .option('--unless-paused', 'exit 3 if the job is paused; for outside schedulers');
 

@@ -6,20 +6,16 @@ import { loadPause, loadStreamList, pauseText } from '../../state/store/job-valu
 import { addAction, type Register } from '../command.js';
 import { wholeNumber } from '../flags/values.js';
 import { JOB_HELP } from '../job-argument.js';
-import { duration, headline, table } from '../output/format.js';
+import { duration, headline, listing } from '../output/format.js';
 import { forEachJobState, type JobState } from '../with-state.js';
+
+const HEADER = ['run', 'started', 'status', 'took', 'read', 'written', 'rejected', 'error'];
 
 function row(entry: RunEntry): string[] {
   const { run, startedAt, seconds, read, written, rejected, error } = entry;
   const counts = [read, written, rejected].map((count) => (count === undefined ? '' : formatNumber(count)));
-  return [
-    String(run),
-    startedAt,
-    statusText(entry),
-    seconds === undefined ? '' : duration(seconds * 1000),
-    ...counts,
-    truncate(headline(error ?? ''), 100),
-  ];
+  const took = seconds === undefined ? '' : duration(seconds * 1000);
+  return [String(run), startedAt, statusText(entry), took, ...counts, truncate(headline(error ?? ''), 100)];
 }
 
 /** The labels of the named streams. A stream that has only failed has no state, but its runs have listed it. */
@@ -49,11 +45,8 @@ export const runs: Register = (parent) => {
       const entries = await runHistory(store, job, call.flags.limit, labels);
       const paused = await loadPause(store, job);
       const name = paused ? `${job}, paused ${pauseText(paused)}` : job;
-      call.terminal.result({ job, paused, runs: entries }, () =>
-        entries.length === 0
-          ? `${name}: no runs`
-          : `${name}\n${table([['run', 'started', 'status', 'took', 'read', 'written', 'rejected', 'error'], ...entries.map(row)], '  ')}`,
-      );
+      const text = entries.length > 0 ? listing(name, HEADER, entries.map(row)) : `${name}: no runs`;
+      call.terminal.result({ job, paused, runs: entries }, text);
     }),
   );
 };

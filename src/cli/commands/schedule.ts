@@ -3,7 +3,7 @@ import { isBundle } from '../../bundle/recognize.js';
 import { statusText } from '../../engine/commands/history.js';
 import type { Observer } from '../../engine/runtime/context.js';
 import type { RunResult } from '../../engine/runtime/result.js';
-import { isUrl, displayUrl } from '../../job/file/location.js';
+import { displayUrl, isUrl } from '../../job/file/location.js';
 import type { Job } from '../../job/job.js';
 import { loadJob } from '../../job/load.js';
 import { chosenStatePath, statePath } from '../../job/state-path.js';
@@ -27,29 +27,23 @@ interface Flags extends TemporalFlags {
 async function loadScheduled(call: Call<Flags>, file: string): Promise<Job> {
   if (!isBundle(file)) return loadJob(file, call.parameters);
   const { loadBundledInvocation } = await import('../bundled-job.js');
-  return (await loadBundledInvocation(call, file, {}, call.flags.next === undefined ? 'import' : 'preview'))
-    .job;
+  const use = call.flags.next === undefined ? 'import' : 'preview';
+  return (await loadBundledInvocation(call, file, {}, use)).job;
 }
 
-async function printNextTimes(
-  { flags, terminal }: Call<Flags>,
-  { jobs, problems }: JobRegistry,
-): Promise<number> {
+async function printNextTimes({ flags, terminal }: Call<Flags>, registry: JobRegistry): Promise<number> {
   const { buildTimetable } = await import('../../schedule/ticks.js');
-  for (const job of jobs) {
+  for (const job of registry.jobs) {
     const timetable = buildTimetable(job);
     const times = timetable.after(Date.now());
     const next = Array.from({ length: flags.next! }, () => new Date(times.next().value));
     const timeZone = job.schedule.timezone ?? 'UTC';
     const local = new Intl.DateTimeFormat('en-GB', { timeZone, dateStyle: 'full', timeStyle: 'long' });
-    terminal.result({ job: job.name, schedule: timetable.text, next }, () =>
-      [
-        `${job.name}: ${timetable.text}`,
-        ...next.map((time) => `  ${time.toISOString()}  ${local.format(time)}`),
-      ].join('\n'),
-    );
+    const lines = next.map((time) => `  ${time.toISOString()}  ${local.format(time)}`);
+    const text = [`${job.name}: ${timetable.text}`, ...lines].join('\n');
+    terminal.result({ job: job.name, schedule: timetable.text, next }, text);
   }
-  return problems.length > 0 ? EXIT.refused : EXIT.success;
+  return registry.problems.length > 0 ? EXIT.refused : EXIT.success;
 }
 
 function runLine(result: RunResult): string {
@@ -59,10 +53,8 @@ function runLine(result: RunResult): string {
   return `${startedAt}  ${job}: ${statusText(result)} in ${duration(seconds * 1000)}${counts}`;
 }
 
-async function runSchedule(
-  { flags, parameters, terminal, stop }: Call<Flags>,
-  registry: JobRegistry,
-): Promise<number> {
+async function runSchedule(call: Call<Flags>, registry: JobRegistry): Promise<number> {
+  const { flags, parameters, terminal, stop } = call;
   const temporal = temporalOptions(flags);
   const state = chosenStatePath(flags.state);
   if (temporal) (await import('../../temporal/server.js')).requirePackages('client');
@@ -79,19 +71,17 @@ async function runSchedule(
   });
   scheduler.onRun((result) => {
     if (result.error) terminal.log('error', result.error, { job: result.job });
-    terminal.result(result, () => runLine(result));
+    terminal.result(result, runLine(result));
   });
   let server: StatusServer | undefined;
   try {
     if (flags.listen !== undefined) {
       const { serve } = await import('../../web/server.js');
-      server = await serve(scheduler, { address: flags.listen, token: process.env.TIDEMARK_TOKEN });
+      server = await serve(scheduler, flags.listen, process.env.TIDEMARK_TOKEN);
       terminal.log('info', `The status page is at ${server.url}`, { url: server.url });
     }
-    terminal.log(
-      'info',
-      `Scheduling ${pluralize(registry.jobs.length, 'job')}, at most ${flags.maxJobs} at once.`,
-    );
+    const jobs = pluralize(registry.jobs.length, 'job');
+    terminal.log('info', `Scheduling ${jobs}, at most ${flags.maxJobs} at once.`);
     await scheduler.run();
   } finally {
     await server?.close();
@@ -101,16 +91,12 @@ async function runSchedule(
 }
 
 export const schedule: Register = (parent) => {
+  const defaultMaxJobs = Math.max(2, Math.min(4, availableParallelism()));
   const command = parent
     .command('schedule')
     .description('run jobs by their `schedule`, until stopped')
     .argument('<path...>', 'job files, folders of them, bundles or URLs')
-    .option(
-      '--max-jobs <n>',
-      'how many jobs run at once',
-      positiveNumber,
-      Math.max(2, Math.min(4, availableParallelism())),
-    )
+    .option('--max-jobs <n>', 'how many jobs run at once', positiveNumber, defaultMaxJobs)
     .option('--listen <[host:]port>', 'serve a status page and metrics; beyond loopback, set $TIDEMARK_TOKEN')
     .option('--next <n>', 'print the coming times of each job, and run nothing', positiveNumber);
 

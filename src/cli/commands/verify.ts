@@ -4,7 +4,7 @@ import { formatList, formatNumber, pluralize, truncate } from '../../plugin/help
 import { EXIT, exitStatus } from '../call.js';
 import { addAction, forEachJobFile, type Register } from '../command.js';
 import { type RunFlags, runOptions } from '../flags/run-flags.js';
-import { loadInvocation, JOB_HELP } from '../job-argument.js';
+import { JOB_HELP, loadInvocation } from '../job-argument.js';
 import { duration, type Fact, report } from '../output/format.js';
 
 interface Flags extends RunFlags {
@@ -21,6 +21,11 @@ const NOTES = {
   rejected: ', in `sync rejects list`',
 };
 
+function formatSample({ key, fields, reason }: StreamVerification['samples'][number]): string {
+  const shown = key === null ? '(key not shown)' : truncate(JSON.stringify(key), 200);
+  return `  ${shown}  ${[formatList(fields), reason].filter(Boolean).join('; ')}`;
+}
+
 function streamFacts(result: StreamVerification): Fact[] {
   const fields = Object.entries(result.fields).sort(([, a], [, b]) => b - a);
   return [
@@ -30,15 +35,9 @@ function streamFacts(result: StreamVerification): Fact[] {
       [kind, result[kind] > 0 && formatNumber(result[kind]) + NOTES[kind]],
       ...result.samples
         .filter((sample) => sample.kind === kind && kind !== 'pending')
-        .map(({ key, fields: names, reason }): Fact => [
-          '',
-          `  ${key === null ? '(key not shown)' : truncate(JSON.stringify(key), 200)}  ${[formatList(names), reason].filter(Boolean).join('; ')}`,
-        ]),
+        .map((sample): Fact => ['', formatSample(sample)]),
     ]),
-    [
-      'columns',
-      fields.length > 0 && formatList(fields.map(([name, rows]) => `${name} in ${formatNumber(rows)}`)),
-    ],
+    ['columns', formatList(fields.map(([name, rows]) => `${name} in ${formatNumber(rows)}`))],
     ['repaired', result.repaired > 0 && formatNumber(result.repaired)],
   ];
 }
@@ -48,9 +47,9 @@ function formatResult(result: Verification, { keys, repair }: Flags): string {
   if (streams.length === 0) return '';
   const found = missing + different + extra;
   const differences = `${pluralize(found, 'difference')}${repair && found > 0 ? `, ${formatNumber(repaired)} repaired` : ''}`;
-  const outcome =
-    found > 0 ? differences : status !== 'succeeded' ? status : keys ? 'the keys match' : 'the copy matches';
-  return report(`${job}: ${outcome} (${duration(seconds * 1000)})`, [
+  const success = keys ? 'the keys match' : 'the copy matches';
+  const withoutDifferences = status === 'succeeded' ? success : status;
+  return report(`${job}: ${found > 0 ? differences : withoutDifferences} (${duration(seconds * 1000)})`, [
     ...streams.flatMap(streamFacts),
     ['to repair', !matches && !repair && found > 0 && 'run this again with --repair'],
   ]);
@@ -80,7 +79,7 @@ export const verify: Register = (parent) => {
       const invocation = await loadInvocation(call, file, options, repair ? 'import' : 'preview');
       const result = await verifyJob(invocation, { keysOnly: keys, repair, force });
       if (result.error) terminal.log('error', result.error);
-      terminal.result(result, () => formatResult(result, flags));
+      terminal.result(result, formatResult(result, flags));
       return result.status === 'succeeded' && !result.matches ? EXIT.failed : exitStatus(result);
     });
   });

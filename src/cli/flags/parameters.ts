@@ -3,17 +3,15 @@ import { SyncError } from '../../plugin/errors.js';
 const PIECE = /'([^']*)'|"((?:[^"\\]|\\[^])*)"|\\([^])/g;
 const WORD = new RegExp(`(?:${PIECE.source}|[^\\s'"\\\\])+`, 'g');
 
+function unquote(_: string, single?: string, double?: string, escaped?: string): string {
+  return single ?? escaped ?? double!.replace(/\\(["\\$`])/g, '$1');
+}
+
 /** Splits as a shell does, but knows only quotes and backslashes. A $, # or & in a value is plain text. */
 function splitWords(text: string): string[] {
   if (text.replace(WORD, '').trim() !== '')
     throw SyncError.refused('A -p has a quote that is not closed.', `Write it as in -p "-Da=1 -Db='x y'".`);
-  return [...text.matchAll(WORD)].map(([word]) =>
-    word.replace(
-      PIECE,
-      (_, single?: string, double?: string, escaped?: string) =>
-        single ?? escaped ?? double!.replace(/\\(["\\$`])/g, '$1'),
-    ),
-  );
+  return [...text.matchAll(WORD)].map(([word]) => word.replace(PIECE, unquote));
 }
 
 function parseAssignment(text: string, form: RegExp, fix: string): [string, string] {
@@ -26,13 +24,8 @@ function parseAssignment(text: string, form: RegExp, fix: string): [string, stri
 function parseAssignments(text: string): [string, string][] {
   if (!/^\s*(-D|$)/.test(text))
     return [parseAssignment(text, /^([A-Za-z_]\w*)=(.*)$/s, 'Give one -p for each variable.')];
-  return splitWords(text).map((word) =>
-    parseAssignment(
-      word,
-      /^-D([\w.-]+)(?:=(.*))?$/s,
-      `Start each variable with -D, and quote a value with spaces: -Db='x y'.`,
-    ),
-  );
+  const fix = `Start each variable with -D, and quote a value with spaces: -Db='x y'.`;
+  return splitWords(text).map((word) => parseAssignment(word, /^-D([\w.-]+)(?:=(.*))?$/s, fix));
 }
 
 /** The variables of all -p flags. Commander does not parse them, because its errors would quote the value. */

@@ -23,13 +23,13 @@ export interface RunFlags extends Pick<RunOptions, (typeof RUN_OPTION_FLAGS)[num
 
 /** The flags that decide what a run reads and where, which `sync check` and `sync plan` take too. */
 export function addScopeFlags(command: Command): Command {
+  const purge = new Option(
+    '--purge',
+    'like --full, and remove the old rows, also those whose documents are gone',
+  );
   command
     .addOption(new Option('--full', 'send every document again').conflicts(['from', 'to']))
-    .addOption(
-      new Option('--purge', 'like --full, and remove the old rows, also those whose documents are gone')
-        .implies({ full: true })
-        .conflicts(['from', 'to']),
-    )
+    .addOption(purge.implies({ full: true }).conflicts(['from', 'to']))
     .option('--from <value>', 'backfill from this cursor value, leaving the watermark alone')
     .option('--to <value>', 'backfill up to, and not including, this cursor value')
     .option(

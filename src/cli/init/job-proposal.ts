@@ -1,18 +1,16 @@
 import { PluginInstances } from '../../engine/runtime/plugin-instances.js';
-import type { NodeSpec } from '../../job/job.js';
-import { redactor } from '../../job/secrets/redact.js';
+import { holdsUrlSecret, redactor } from '../../job/secrets/redact.js';
 import { escapeVariables } from '../../job/variables.js';
 import { SyncError } from '../../plugin/errors.js';
-import type { JsonObject } from '../../plugin/helpers/json.js';
 import { formatList } from '../../plugin/helpers/text.js';
 import { proposeStream, type StreamProposal } from './stream-proposal.js';
 
 /** A server's URL. It comes from a flag, or else from the variable that the job will use for it. */
 export interface ServerUrl {
   url: string;
-  flag: string;
   variable: string;
-  isFromVariable: boolean;
+  /** The flag or the variable that gave it. */
+  origin: string;
 }
 
 interface InitRequest {
@@ -39,14 +37,11 @@ export interface JobProposal {
 
 const TIMEOUT = 60_000;
 
-const originName = ({ flag, variable, isFromVariable }: ServerUrl): string =>
-  isFromVariable ? variable : flag;
-
 /** A plugin's error names keys of a job, but there is no job yet. This names the flags or variables instead. */
 function renameKeysToFlags(text: string, { source, destination }: InitRequest): string {
   return text
-    .replaceAll('`reader.url`', originName(source))
-    .replaceAll('`writer.url`', originName(destination))
+    .replaceAll('`reader.url`', source.origin)
+    .replaceAll('`writer.url`', destination.origin)
     .replace(/,? or (move the password to `password`|beside it)/, '');
 }
 
@@ -54,10 +49,7 @@ function renameKeysToFlags(text: string, { source, destination }: InitRequest): 
 export async function proposeJob(request: InitRequest): Promise<JobProposal> {
   const { source, destination, database, cursor, collection: patterns = ['*'] } = request;
   const redact = redactor([{ url: source.url }, { url: destination.url }]);
-  const spec = (settings: JsonObject): NodeSpec => ({
-    settings,
-    context: { job: 'init', directory: process.cwd(), timeout: TIMEOUT },
-  });
+  const context = { job: 'init', directory: process.cwd(), timeout: TIMEOUT };
   if (database === undefined && !/^[^/]*\/\/[^/]*\/[^?]/.test(source.url)) {
     throw SyncError.refused(
       'The source URL names no database.',
@@ -68,10 +60,9 @@ export async function proposeJob(request: InitRequest): Promise<JobProposal> {
   const nodes = new PluginInstances({ MONGODB_URL: source.url, CLICKHOUSE_URL: destination.url });
   try {
     const collections = patterns.map(escapeVariables);
-    const reader = await nodes.reader(
-      spec({ use: 'mongodb', url: '${MONGODB_URL}', ...(database && { database }), collections }),
-    );
-    const writer = await nodes.writer(spec({ use: 'clickhouse', url: '${CLICKHOUSE_URL}' }));
+    const settings = { use: 'mongodb', url: '${MONGODB_URL}', ...(database && { database }), collections };
+    const reader = await nodes.reader({ settings, context });
+    const writer = await nodes.writer({ settings: { use: 'clickhouse', url: '${CLICKHOUSE_URL}' }, context });
     const [names] = await Promise.all([reader.streams(), writer.connect?.()]);
     const streams: StreamProposal[] = [];
     for (const stream of names) streams.push(await proposeStream(reader, stream, cursor));
@@ -83,7 +74,7 @@ export async function proposeJob(request: InitRequest): Promise<JobProposal> {
 
     const sourceDatabase = (await reader.describe(names[0]!)).source.name.split('.', 1)[0]!;
     const variables = [source, destination].filter(
-      ({ url, isFromVariable }) => isFromVariable || redactor({})(url) !== url,
+      ({ url, origin, variable }) => origin === variable || holdsUrlSecret(url),
     );
     const inFile = (server: ServerUrl): string =>
       variables.includes(server) ? `\${${server.variable}}` : escapeVariables(server.url);

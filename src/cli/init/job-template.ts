@@ -63,24 +63,25 @@ function dropStepLines({ credentials }: StreamProposal): string[] {
 /** Each collection gets an entry of its own. The job's `incremental` is for those that are created later. */
 function manyStreamsLines(streams: StreamProposal[]): string[] {
   const hasChangeStream = streams.some(({ method }) => method === 'changeStream');
+  const entries = streams.flatMap((each) => [
+    `${scalar(each.stream)}:`,
+    ...indented(incrementalLines(each, hasChangeStream)),
+    ...indented([...projectionLines(each, 'in streams'), ...dropStepLines(each)]),
+  ]);
   return [
     `# A collection that is created later gets ${hasChangeStream ? 'a change stream' : 'a full copy on every run'}, with all its fields.`,
     ...(hasChangeStream ? ['incremental: { changeStream: true }'] : []),
     'streams:',
-    ...indented(
-      streams.flatMap((each) => [
-        `${scalar(each.stream)}:`,
-        ...indented(incrementalLines(each, hasChangeStream)),
-        ...indented(projectionLines(each, 'in streams')),
-        ...indented(dropStepLines(each)),
-      ]),
-    ),
+    ...indented(entries),
   ];
 }
 
 export function formatJobFile(proposal: JobProposal): string {
   const { name, sourceUrl, destinationUrl, database, destinationDatabase, collections, streams } = proposal;
   const only = streams.length === 1 ? streams[0] : undefined;
+  const selection = only
+    ? [`collection: ${value(only.stream)}`, ...projectionLines(only, 'in reader')]
+    : [`collections: [${collections.map(value).join(', ')}]`];
   return [
     '# Try it with `sync check` and `sync plan`, which change nothing. Then `sync run`.',
     `name: ${value(name)}`,
@@ -89,11 +90,7 @@ export function formatJobFile(proposal: JobProposal): string {
     '  use: mongodb',
     `  url: ${scalar(sourceUrl)}`,
     `  database: ${value(database)}`,
-    ...indented(
-      only
-        ? [`collection: ${value(only.stream)}`, ...projectionLines(only, 'in reader')]
-        : [`collections: [${collections.map(value).join(', ')}]`],
-    ),
+    ...indented(selection),
     '',
     ...(only ? [...incrementalLines(only), ...dropStepLines(only)] : manyStreamsLines(streams)),
     '',

@@ -29,9 +29,8 @@ export function formatHolder({ pid, host, since }: NonNullable<JobStatus['runnin
 
 export function formatWindow({ from, to }: Pick<Pass, 'from' | 'to'>): string {
   if (from === null && to === null) return 'everything';
-  return [from !== null && `from ${cursorText(from)}`, to !== null && `before ${cursorText(to)}`]
-    .filter(Boolean)
-    .join(' to ');
+  const bounds = [from !== null && `from ${cursorText(from)}`, to !== null && `before ${cursorText(to)}`];
+  return bounds.filter(Boolean).join(' to ');
 }
 
 /** An error's first line. A colon that led into a list becomes a full stop. */
@@ -46,19 +45,16 @@ export function printable(text: string): string {
 
 /** Aligns the rows' cells. */
 export function table(rows: readonly (readonly string[])[], indent = ''): string {
-  const widths =
-    rows[0]?.map((_, column) => rows.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), 0)) ??
-    [];
-  return rows
-    .map(
-      (row) =>
-        indent +
-        row
-          .map((cell, column) => cell.padEnd(widths[column]!))
-          .join('  ')
-          .trimEnd(),
-    )
-    .join('\n');
+  const widest = (column: number): number =>
+    rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0);
+  const widths = rows[0]?.map((_, column) => widest(column)) ?? [];
+  const lines = rows.map((row) => row.map((cell, column) => cell.padEnd(widths[column]!)).join('  '));
+  return lines.map((line) => indent + line.trimEnd()).join('\n');
+}
+
+/** A job's name above a table, whose first row is `header`. */
+export function listing(title: string, header: string[], rows: string[][]): string {
+  return `${title}\n${table([header, ...rows], '  ')}`;
 }
 
 /** One line of a report. It is left out if it has no value. */
@@ -66,10 +62,8 @@ export type Fact = readonly [label: string, value: string | false | null | undef
 
 /** Indented labels and values. */
 export function facts(entries: readonly Fact[]): string {
-  return table(
-    entries.flatMap(([label, value]) => (value ? [[label, value]] : [])),
-    '  ',
-  );
+  const rows = entries.flatMap(([label, value]) => (value ? [[label, value]] : []));
+  return table(rows, '  ');
 }
 
 export function report(heading: string, entries: readonly Fact[]): string {
@@ -86,10 +80,9 @@ export function indented(text: string, indent: string): string {
 }
 
 export function formatFindings(findings: readonly (Finding & { stream?: string | null })[]): string[] {
-  return findings
-    .toSorted((a, b) => a.level.localeCompare(b.level))
-    .map(
-      ({ level, rule, stream, message, fix }) =>
-        `\n${level}: ${rule}${stream ? ` (${stream})` : ''}\n${indented(`${message}\nFix: ${fix}`, '  ')}`,
-    );
+  const fatalFirst = findings.toSorted((a, b) => a.level.localeCompare(b.level));
+  return fatalFirst.map(({ level, rule, stream, message, fix }) => {
+    const heading = `${level}: ${rule}${stream ? ` (${stream})` : ''}`;
+    return `\n${heading}\n${indented(`${message}\nFix: ${fix}`, '  ')}`;
+  });
 }

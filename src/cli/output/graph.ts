@@ -49,13 +49,12 @@ function label(text: string): string {
 }
 
 /** Nodes get numbers for ids, since a name such as `end` would be taken for a keyword. */
-function diagram(nodes: Chain, prefix: string, nodeLabel: (index: number) => string): string[] {
+function diagram(nodes: Chain, prefix: string, labels: string[]): string[] {
   const id = (name: string): string => prefix + String(nodes.findIndex((node) => node.name === name));
+  const arrow = (output: string): string => (output ? `-->|${label(output)}|` : '-->');
   return [
-    ...nodes.map(({ name }, index) => `${id(name)}[${label(nodeLabel(index))}]`),
-    ...listEdges(nodes).map(
-      ({ from, output, to }) => `${id(from)} -->${output && `|${label(output)}|`} ${id(to)}`,
-    ),
+    ...labels.map((text, index) => `${prefix}${index}[${label(text)}]`),
+    ...listEdges(nodes).map(({ from, output, to }) => `${id(from)} ${arrow(output)} ${id(to)}`),
   ];
 }
 
@@ -64,16 +63,14 @@ function subgraph(id: string, title: string, lines: string[]): string[] {
 }
 
 export function mermaid({ nodes, streams }: PlanResult): string {
-  const logical = diagram(nodes, 'n', (index) => `${nodes[index]!.name} (${nodes[index]!.use})`);
+  const labels = nodes.map(({ name, use }) => `${name} (${use})`);
+  const logical = diagram(nodes, 'n', labels);
   const physical = streams.flatMap((plan, number) => {
     if (plan.kind === null) return [];
     const { stream, tasks, channels, chain } = plan;
     const title = `${stream}, ${pluralize(tasks.length, 'task')}, ${Math.min(channels, tasks.length)} at once`;
-    return subgraph(
-      `s${number}`,
-      title,
-      diagram(chain, `s${number}n`, (index) => chain[index]!.name),
-    );
+    const names = chain.map(({ name }) => name);
+    return subgraph(`s${number}`, title, diagram(chain, `s${number}n`, names));
   });
   const lines = [...subgraph('logical', 'logical', logical), ...subgraph('physical', 'physical', physical)];
   return ['flowchart TB', ...lines.map((line) => `  ${line}`)].join('\n');

@@ -6,8 +6,6 @@ import type { Observer } from '../../engine/runtime/context.js';
 import { formatNumber } from '../../plugin/helpers/text.js';
 import { duration, printable } from './format.js';
 
-type Level = 'debug' | 'info' | 'warn' | 'error';
-
 const LABELS = {
   debug: ['gray', 'debug: '],
   info: ['reset', ''],
@@ -17,6 +15,12 @@ const LABELS = {
 
 /** A run that takes fewer milliseconds shows no progress bar. */
 const BAR_DELAY = 300;
+const BAR_STYLE = {
+  format: '{bar} {percentage}%  {status}',
+  barsize: 24,
+  clearOnComplete: true,
+  linewrap: true,
+};
 
 /** Results go to standard output. Logs go to standard error: JSON when piped, else lines and a progress bar. */
 export class Terminal implements Observer {
@@ -37,15 +41,18 @@ export class Terminal implements Observer {
     this.work = { read: 0, expected: 0, since: 0 };
   }
 
-  readonly log = (level: Level, message: string, fields: Record<string, unknown> = {}): void => {
+  readonly log = (
+    level: keyof typeof LABELS,
+    message: string,
+    fields: Record<string, unknown> = {},
+  ): void => {
     if (!this.isInteractive) this.logger[level](fields, message);
     else if (this.logger.isLevelEnabled(level)) {
       this.hideBar();
       const [color, label] = LABELS[level];
       const text = typeof fields.job === 'string' ? `${fields.job}: ${message}` : message;
-      process.stderr.write(
-        `${process.stderr.hasColors() ? styleText(color, label) : label}${printable(text)}\n`,
-      );
+      const prefix = process.stderr.hasColors() ? styleText(color, label) : label;
+      process.stderr.write(`${prefix}${printable(text)}\n`);
     }
   };
 
@@ -61,24 +68,24 @@ export class Terminal implements Observer {
     const left = work.expected > work.read ? `, ${duration((work.expected - work.read) / rate)} left` : '';
     const status = `${formatNumber(work.read)} of ${formatNumber(work.expected)}, ${formatNumber(rate * 1000)}/s${left}`;
     if (!this.bar) {
-      const { Presets, SingleBar: Bar } = createRequire(import.meta.url)(
-        'cli-progress',
-      ) as typeof import('cli-progress');
-      this.bar = new Bar(
-        { format: '{bar} {percentage}%  {status}', barsize: 24, clearOnComplete: true, linewrap: true },
-        Presets.shades_classic,
-      );
+      const library = createRequire(import.meta.url)('cli-progress') as typeof import('cli-progress');
+      this.bar = new library.SingleBar(BAR_STYLE, library.Presets.shades_classic);
       this.bar.start(work.expected, work.read, { status });
     }
     this.bar.setTotal(work.expected);
     this.bar.update(work.read, { status });
   }
 
-  /** Prints `value` with `--json`, and otherwise its text. If the job prints rows, the text goes to standard error. */
-  result(value: object, text: () => string, { printsRows = false } = {}): void {
+  /** Prints `value` with `--json`, and otherwise `text`. If the job prints rows, the text goes to standard error. */
+  result(value: object, text: string, { printsRows = false } = {}): void {
     this.hideBar();
-    const output = this.flags.json ? JSON.stringify(value) : printable(text());
+    const output = this.flags.json ? JSON.stringify(value) : printable(text);
     if (output) (printsRows && !this.flags.json ? process.stderr : process.stdout).write(`${output}\n`);
+  }
+
+  /** Prints the result of a command that has done its work on a job. */
+  success(job: string, details: object, text: string): void {
+    this.result({ job, status: 'succeeded', ...details }, text);
   }
 
   private hideBar(): void {

@@ -17,13 +17,13 @@ export async function readJobText(location: string): Promise<string> {
   return isUrl(location) ? download(location) : decodeJob(await readFile(location), location);
 }
 
-/** Stops as soon as it is past the size limit. A pipe, a device or a server may never stop sending. */
-async function readLimited(stream: AsyncIterable<Uint8Array>): Promise<Buffer> {
+/** Stops as soon as it has more than `maxBytes`. A pipe, a device or a server may never stop sending. */
+export async function readLimited(stream: AsyncIterable<Uint8Array>, maxBytes = MAX_BYTES): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let length = 0;
   for await (const chunk of stream) {
     chunks.push(chunk);
-    if ((length += chunk.length) > MAX_BYTES) break;
+    if ((length += chunk.length) > maxBytes) break;
   }
   return Buffer.concat(chunks);
 }

@@ -29,11 +29,9 @@ export const DURATION: Measure = { title: 'Duration', value: (run) => run.second
 const LOWEST_BAR = 7;
 
 function describe({ run, status, startedAt, written, seconds }: RunReport): string {
-  const figures =
-    written === null || seconds === null
-      ? ''
-      : `, ${formatNumber(written)} written in ${formatRunTime(seconds)}`;
-  return `Run ${run}, ${formatLocalTime(startedAt)}: ${status}${figures}`;
+  const text = `Run ${run}, ${formatLocalTime(startedAt)}: ${status}`;
+  if (written === null || seconds === null) return text;
+  return `${text}, ${formatNumber(written)} written in ${formatRunTime(seconds)}`;
 }
 
 function highest(runs: RunReport[], measure: Measure): number {
@@ -46,25 +44,15 @@ export function bars(runs: RunReport[], measure: Measure, slots: number): Elemen
   const failed = runs.filter(({ status }) => RUN_TONES[status] === 'bad').length;
   const label = `${measure.title} in the last ${pluralize(runs.length, 'run')}, of which ${failed} failed`;
   const width = 100 / slots;
-  return svg(
-    'svg',
-    { class: 'bars', role: 'img', 'aria-label': label },
-    runs.map((run, index) => {
-      const tone = RUN_TONES[run.status];
-      const height = tone === 'bad' ? 100 : Math.max(LOWEST_BAR, (100 * (measure.value(run) ?? 0)) / top);
-      const box = {
-        x: `${100 - (index + 0.85) * width}%`,
-        y: `${100 - height}%`,
-        width: `${0.7 * width}%`,
-        height: `${height}%`,
-      };
-      return svg(
-        'rect',
-        { 'data-key': run.run, class: tone, rx: 1, ...box },
-        svg('title', {}, describe(run)),
-      );
-    }),
-  );
+  const rectangles = runs.map((run, index) => {
+    const tone = RUN_TONES[run.status];
+    const height = tone === 'bad' ? 100 : Math.max(LOWEST_BAR, (100 * (measure.value(run) ?? 0)) / top);
+    const corner = { x: `${100 - (index + 0.85) * width}%`, y: `${100 - height}%` };
+    const size = { width: `${0.7 * width}%`, height: `${height}%` };
+    const tooltip = svg('title', {}, describe(run));
+    return svg('rect', { 'data-key': run.run, class: tone, rx: 1, ...corner, ...size }, tooltip);
+  });
+  return svg('svg', { class: 'bars', role: 'img', 'aria-label': label }, rectangles);
 }
 
 /** `bars` with a scale and the span of time. */

@@ -18,11 +18,8 @@ export const HEALTH_STYLES: Record<Health, { label: string; tone: Tone; icon: st
 };
 
 export function icon(health: Health): Element {
-  return svg(
-    'svg',
-    { class: 'icon', viewBox: '0 0 16 16', 'aria-hidden': 'true' },
-    svg('path', { d: HEALTH_STYLES[health].icon }),
-  );
+  const path = svg('path', { d: HEALTH_STYLES[health].icon });
+  return svg('svg', { class: 'icon', viewBox: '0 0 16 16', 'aria-hidden': 'true' }, path);
 }
 
 export function badge(health: Health, text = HEALTH_STYLES[health].label): Element {
@@ -39,12 +36,8 @@ export function ago(iso: string, now: number): Element {
 
 /** A label, its value, and a remark beneath. */
 export function fact(label: string, value: Child, remark?: Child): Element {
-  return h(
-    'div',
-    { class: 'fact' },
-    h('dt', {}, label),
-    h('dd', {}, value, remark && h('small', {}, remark)),
-  );
+  const description = h('dd', {}, value, remark && h('small', {}, remark));
+  return h('div', { class: 'fact' }, h('dt', {}, label), description);
 }
 
 export function freshness({ syncedThrough, streams, health }: JobReport, now: number): Element {
@@ -81,11 +74,8 @@ export function progress(streams: StreamReport[], lead = ''): Child {
 const BRIEF_RUN_SECONDS = 2;
 
 export function activity({ running, streams }: JobReport, now: number): Child {
-  if (!running)
-    return progress(
-      streams.filter(({ unfinished }) => unfinished?.read && unfinished.left),
-      'Stopped at ',
-    );
+  const begun = streams.filter(({ unfinished }) => unfinished?.read && unfinished.left);
+  if (!running) return progress(begun, 'Stopped at ');
   const seconds = secondsSince(running.since, now);
   return seconds > BRIEF_RUN_SECONDS && progress(streams, `Running for ${formatSpan(seconds)}: `);
 }

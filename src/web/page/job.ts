@@ -5,6 +5,7 @@ import { type Child, h } from './dom.js';
 import { formatNumber, formatRunTime, formatSpan, pluralize } from './format.js';
 
 const code = (text: string): Element => h('code', {}, text);
+const remark = (text: string | false): Child => text && h('small', {}, text);
 const figure = (value: number | null): Child => value !== null && formatNumber(value);
 
 interface Column<Row> {
@@ -17,41 +18,32 @@ interface Column<Row> {
 /** On a phone each row is a block, whose cells are labelled from `data-title`. */
 function table<Row>(rows: Row[], rowKey: (row: Row) => string | number, columns: Column<Row>[]): Element {
   const head = columns.map(({ title, kind }) => h('th', { scope: 'col', class: kind }, title));
-  const body = rows.map((row) =>
-    h(
-      'tr',
-      { 'data-key': rowKey(row) },
-      columns.map(({ title, cell, kind }) => h('td', { class: kind, 'data-title': title }, cell(row))),
-    ),
-  );
-  return h(
-    'div',
-    { class: 'table card' },
-    h('table', {}, h('thead', {}, h('tr', {}, head)), h('tbody', {}, body)),
-  );
+  const body = rows.map((row) => {
+    const cells = columns.map(({ title, cell, kind }) =>
+      h('td', { class: kind, 'data-title': title }, cell(row)),
+    );
+    return h('tr', { 'data-key': rowKey(row) }, cells);
+  });
+  const content = h('table', {}, h('thead', {}, h('tr', {}, head)), h('tbody', {}, body));
+  return h('div', { class: 'table card' }, content);
 }
 
-function section(title: string, remark: Child, content: Child): Element {
-  return h('section', { 'data-key': title }, h('h2', {}, title, remark && h('small', {}, remark)), content);
+function section(title: string, aside: Child, content: Child): Element {
+  return h('section', { 'data-key': title }, h('h2', {}, title, aside && h('small', {}, aside)), content);
+}
+
+function watermark({ watermarkText, watermarkAge }: StreamReport): Child {
+  return [code(watermarkText), remark(watermarkAge !== null && `${formatSpan(watermarkAge)} old`)];
 }
 
 function streamTable(streams: StreamReport[], now: number): Element {
   return table(streams, (row) => row.stream, [
     {
       title: 'Stream',
-      cell: (row) => [h('strong', {}, row.stream), row.retired && h('small', {}, 'no longer read')],
+      cell: (row) => [h('strong', {}, row.stream), remark(row.retired && 'no longer read')],
     },
-    {
-      title: 'Synced through',
-      cell: (row) => (row.syncedThrough === null ? 'never' : ago(row.syncedThrough, now)),
-    },
-    {
-      title: 'Watermark',
-      cell: (row) => [
-        code(row.watermarkText),
-        row.watermarkAge !== null && h('small', {}, `${formatSpan(row.watermarkAge)} old`),
-      ],
-    },
+    { title: 'Synced through', cell: (row) => (row.syncedThrough ? ago(row.syncedThrough, now) : 'never') },
+    { title: 'Watermark', cell: watermark },
     { title: 'Rejects', kind: 'figure', cell: (row) => formatNumber(row.rejects.unresolved) },
     { title: 'Unfinished', kind: 'prose', cell: (row) => progress([row]) },
   ]);
@@ -73,10 +65,14 @@ function rejectTable(rejects: RejectReport[]): Element {
     { title: 'Field', cell: (row) => row.field !== null && code(row.field) },
     {
       title: 'Rejected',
-      cell: (row) => [time(row.time), row.blocking && h('small', {}, 'counts against the limit')],
+      cell: (row) => [time(row.time), remark(row.blocking && 'counts against the limit')],
     },
     { title: 'Reason', kind: 'prose', cell: (row) => row.reason },
   ]);
+}
+
+function runNotes({ error, warnings }: RunReport): Child {
+  return [error?.split('\n', 1) ?? [], warnings].flat().map((line) => h('p', {}, line));
 }
 
 function runTable(runs: RunReport[]): Element {
@@ -88,12 +84,7 @@ function runTable(runs: RunReport[]): Element {
     { title: 'Read', kind: 'figure', cell: (row) => figure(row.read) },
     { title: 'Written', kind: 'figure', cell: (row) => figure(row.written) },
     { title: 'Rejected', kind: 'figure', cell: (row) => figure(row.rejected) },
-    {
-      title: 'Notes',
-      kind: 'prose',
-      cell: ({ error, warnings }) =>
-        [error?.split('\n', 1) ?? [], warnings].flat().map((line) => h('p', {}, line)),
-    },
+    { title: 'Notes', kind: 'prose', cell: runNotes },
   ]);
 }
 
@@ -103,41 +94,30 @@ function lastRun({ running, runs: [last] }: JobDetail, now: number): Element {
   return last ? fact('Last run', ago(last.startedAt, now), last.status) : fact('Last run', 'none');
 }
 
-const back = (): Element => h('a', { class: 'back', href: '#' }, '← All jobs');
+function heading(name: string, health?: Element): Child {
+  const back = h('a', { class: 'back', href: '#' }, '← All jobs');
+  return [back, h('div', { class: 'title' }, h('h1', {}, name), health)];
+}
 
 export function jobPage(job: JobDetail, now: number): Child {
   const { streams, runs, errors, rejects } = job;
   const unresolved = streams.reduce((sum, each) => sum + each.rejects.unresolved, 0);
   const shown =
     unresolved > rejects.length ? `The newest ${rejects.length} of ${formatNumber(unresolved)}. ` : '';
+  const rejectsHint = [shown, code('sync rejects list'), ' shows the documents and the full reasons.'];
+  const times = h('dl', {}, freshness(job, now), lastRun(job, now), nextRun(job, now));
   return [
-    back(),
-    h('div', { class: 'title' }, h('h1', {}, job.job), badge(job.health)),
-    h(
-      'div',
-      { class: 'summary card' },
-      h('dl', {}, freshness(job, now), lastRun(job, now), nextRun(job, now)),
-      activity(job, now),
-      notes(job),
-    ),
+    heading(job.job, badge(job.health)),
+    h('div', { class: 'summary card' }, times, activity(job, now), notes(job)),
     h('div', { class: 'charts' }, chart(runs, WRITTEN), chart(runs, DURATION)),
     streams.length > 0 && section('Streams', null, streamTable(streams, now)),
     errors.length > 0 && section('Errors', null, errorTable(errors, now)),
-    rejects.length > 0 &&
-      section(
-        'Rejects',
-        [shown, code('sync rejects list'), ' shows the documents and the full reasons.'],
-        rejectTable(rejects),
-      ),
+    rejects.length > 0 && section('Rejects', rejectsHint, rejectTable(rejects)),
     runs.length > 0 && section('History', `The last ${pluralize(runs.length, 'run')}`, runTable(runs)),
     h('dl', { class: 'files' }, fact('Job file', code(job.file)), fact('State', code(job.state))),
   ];
 }
 
 export function missingJobPage(name: string): Child {
-  return [
-    back(),
-    h('div', { class: 'title' }, h('h1', {}, name)),
-    h('p', {}, 'No job of that name is scheduled.'),
-  ];
+  return [heading(name), h('p', {}, 'No job of that name is scheduled.')];
 }

@@ -16,11 +16,9 @@ export function headline({ jobs, problems }: Overview): { health: Health; text: 
   const some = (count: number, one: string, many: string): string =>
     `${count} of ${pluralize(jobs.length, 'job')} ${count === 1 ? one : many}`;
 
+  const troubled = jobs.filter(needsAttention).length;
   if (worst && needsAttention(worst))
-    return {
-      health: worst.health,
-      text: `${some(jobs.filter(needsAttention).length, 'needs', 'need')} attention`,
-    };
+    return { health: worst.health, text: `${some(troubled, 'needs', 'need')} attention` };
   if (problems.length > 0)
     return { health: 'failing', text: `${pluralize(problems.length, 'job file')} cannot be used` };
   if (!worst) return { health: 'new', text: 'No job is scheduled' };
@@ -48,23 +46,16 @@ function watermark({ streams }: JobReport): Element {
   const { watermarkAge, watermarkText } = newest;
   if (watermarkAge === null)
     return fact('Watermark', watermarkText, live.length > 1 && `of ${newest.stream}`);
-  return fact(
-    'Watermark',
-    `${formatSpan(watermarkAge)} old`,
-    live.length > 1 ? `newest of ${live.length}` : watermarkText,
-  );
+  const remark = live.length > 1 ? `newest of ${live.length}` : watermarkText;
+  return fact('Watermark', `${formatSpan(watermarkAge)} old`, remark);
 }
 
 function row(job: JobReport, now: number): Element {
+  const link = h('a', { href: `#job=${encodeURIComponent(job.job)}` }, job.job);
   return h(
     'li',
     { 'data-key': job.job, class: `job card ${HEALTH_STYLES[job.health].tone}` },
-    h(
-      'div',
-      { class: 'name' },
-      h('h2', {}, h('a', { href: `#job=${encodeURIComponent(job.job)}` }, job.job)),
-      badge(job.health),
-    ),
+    h('div', { class: 'name' }, h('h2', {}, link), badge(job.health)),
     h('dl', {}, freshness(job, now), watermark(job), nextRun(job, now)),
     bars(job.runs, WRITTEN, BARS),
     activity(job, now),
@@ -74,6 +65,7 @@ function row(job: JobReport, now: number): Element {
 
 export function overviewPage(overview: Overview, now: number, isCurrent: boolean): Child {
   const { jobs, problems } = overview;
+  const rows = jobs.map((job) => row(job, now));
   const { health, text } = isCurrent ? headline(overview) : UNKNOWN;
   return [
     h(
@@ -86,10 +78,6 @@ export function overviewPage(overview: Overview, now: number, isCurrent: boolean
     problems
       .filter(({ job }) => job === null)
       .map(({ file, message }) => note('bad', h('strong', {}, `${file} is not scheduled. `), message)),
-    h(
-      'ul',
-      { class: 'jobs' },
-      jobs.map((job) => row(job, now)),
-    ),
+    h('ul', { class: 'jobs' }, rows),
   ];
 }

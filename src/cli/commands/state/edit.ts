@@ -1,4 +1,5 @@
 // `sync state set`, `reset` and `rollback`.
+import { once } from 'node:events';
 import { createInterface } from 'node:readline/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { fetchCursors, type KnownCursor } from '../../../engine/commands/cursors.js';
@@ -22,7 +23,7 @@ import { setWatermark } from '../../../state/rules/commit.js';
 import { stateAt, undoLastChange } from '../../../state/rules/rollback.js';
 import { loadStream, loadStreams, parseRevision } from '../../../state/store/revisions.js';
 import type { Call } from '../../call.js';
-import { addAction, ignoredYesFlag, type Register } from '../../command.js';
+import { addAction, addStateAction, ignoredYesFlag, type Register } from '../../command.js';
 import { wholeNumber } from '../../flags/values.js';
 import { isJobFile, JOB_HELP, loadInvocation } from '../../job-argument.js';
 import { type Fact, quoteForShell, report } from '../../output/format.js';
@@ -57,16 +58,15 @@ export function printEdits({ terminal }: Call, state: JobState, edits: Edit[], r
     unfinished: after.plans.length > 0,
     revision: revisions[index]!,
   }));
-  terminal.result({ job, status: 'succeeded', state: store.location, streams }, () =>
-    report(streams.length > 0 ? job : `${job}: nothing to change`, [
-      ...streams.map(({ stream, previousWatermark, watermark, unfinished }): Fact => [
-        stream,
-        `${cursorText(previousWatermark)} -> ${cursorText(watermark)}${unfinished ? ', with an unfinished run' : ''}`,
-      ]),
-      ['state', store.location],
-      ['to undo', streams.length > 0 && formatUndoCommand(state)],
+  const text = report(streams.length > 0 ? job : `${job}: nothing to change`, [
+    ...streams.map(({ stream, previousWatermark, watermark, unfinished }): Fact => [
+      stream,
+      `${cursorText(previousWatermark)} -> ${cursorText(watermark)}${unfinished ? ', with an unfinished run' : ''}`,
     ]),
-  );
+    ['state', store.location],
+    ['to undo', streams.length > 0 && formatUndoCommand(state)],
+  ]);
+  terminal.success(job, { state: store.location, streams }, text);
 }
 
 /** Finds each stream's cursor in the state. If the state does not have them all, it asks the source. */
@@ -125,16 +125,11 @@ export const set: Register = (parent) => {
   });
 };
 
-async function confirm({ flags }: Call<{ yes?: boolean }>, question: string): Promise<void> {
-  if (flags.yes) return;
+async function confirm(question: string): Promise<void> {
   if (!process.stdin.isTTY)
     throw SyncError.refused('A reset needs confirming, and there is no terminal to ask on.', 'Add --yes.');
   const prompt = createInterface({ input: process.stdin, output: process.stderr });
-  const ended = new Promise<string>((resolve) =>
-    prompt.once('close', () => {
-      resolve('');
-    }),
-  );
+  const ended = once(prompt, 'close').then(() => '');
   const answer = await Promise.race([prompt.question(`${question} [y/N] `).catch(() => ''), ended]);
   prompt.close();
   if (!/^y(es)?$/i.test(answer.trim())) throw SyncError.refused('Nothing was reset.');
@@ -147,24 +142,20 @@ export const reset: Register = (parent) => {
     .argument('<job>', JOB_HELP.orName)
     .option('-y, --yes', 'do not ask');
 
-  addAction<{ yes?: boolean }>(command, 'streams', (call) =>
-    withJobState(call, async (state) => {
-      const names = (await loadChosenStreams(call, state)).map(({ key }) => labelOf(key));
-      if (names.length === 0) {
-        printEdits(call, state, [], []);
-        return;
-      }
-      // Ask before taking the lock, so that an unanswered question does not block a run.
-      await confirm(
-        call,
-        `Forget the watermark of ${formatList(names)}? The next run of ${state.job} will read everything again.`,
-      );
-      await applyEdits(call, state, 'reset', async () => {
-        const streams = await loadChosenStreams(call, state);
-        return streams.map((before) => ({ before, after: setWatermark(before.state, null) }));
-      });
-    }),
-  );
+  addStateAction<{ yes?: boolean }>(command, 'streams', async (call, state) => {
+    const names = (await loadChosenStreams(call, state)).map(({ key }) => labelOf(key));
+    if (names.length === 0) {
+      printEdits(call, state, [], []);
+      return;
+    }
+    const question = `Forget the watermark of ${formatList(names)}? The next run of ${state.job} will read everything again.`;
+    // Ask before taking the lock, so that an unanswered question does not block a run.
+    if (!call.flags.yes) await confirm(question);
+    await applyEdits(call, state, 'reset', async () => {
+      const streams = await loadChosenStreams(call, state);
+      return streams.map((before) => ({ before, after: setWatermark(before.state, null) }));
+    });
+  });
 };
 
 async function planRollback(call: Call, state: JobState): Promise<Edit[]> {
@@ -197,10 +188,8 @@ export const rollback: Register = (parent) => {
     .argument('[revision]', 'from `sync state history`', wholeNumber)
     .addOption(ignoredYesFlag());
 
-  addAction(command, 'streams', (call) =>
-    withJobState(call, async (state) => {
-      await requireState(state);
-      return applyEdits(call, state, 'rollback', () => planRollback(call, state));
-    }),
-  );
+  addStateAction(command, 'streams', async (call, state) => {
+    await requireState(state);
+    await applyEdits(call, state, 'rollback', () => planRollback(call, state));
+  });
 };

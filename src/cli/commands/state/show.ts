@@ -8,38 +8,36 @@ import { cursorJson, cursorText } from '../../../state/cursor/cursor-text.js';
 import { pauseText } from '../../../state/store/job-values.js';
 import { parseRevision } from '../../../state/store/revisions.js';
 import { EXIT } from '../../call.js';
-import { addAction, type Register } from '../../command.js';
+import { addAction, addStateAction, type Register } from '../../command.js';
 import { timeSpan, wholeNumber } from '../../flags/values.js';
 import { JOB_HELP } from '../../job-argument.js';
-import { age, duration, type Fact, formatHolder, headline, report, table } from '../../output/format.js';
-import { forEachJobState, loadChosenStreams, withJobState } from '../../with-state.js';
+import { age, duration, type Fact, formatHolder, headline, listing, report } from '../../output/format.js';
+import { forEachJobState, loadChosenStreams } from '../../with-state.js';
 
 const since = (time: string): string => `${time} (${age(Date.now() - Date.parse(time))})`;
 
-function streamFacts({
-  stream,
-  retired,
-  watermark,
-  watermarkAge,
-  syncedThrough,
-  unfinished,
-  owesPostSql,
-  rejects,
-}: StreamStatus): Fact[] {
+function formatUnfinished({
+  kind,
+  done,
+  tasks,
+  read,
+  left,
+}: NonNullable<StreamStatus['unfinished']>): string {
+  return `${RUN_NAMES[kind]}: ${done} of ${tasks} tasks done, ${formatNumber(read)} documents read, about ${formatNumber(left)} left`;
+}
+
+function streamFacts(status: StreamStatus): Fact[] {
+  const { stream, retired, watermark, watermarkAge, syncedThrough, unfinished, rejects } = status;
+  const blocking = `${formatNumber(rejects.blocking)} count against the error limit`;
   return [
     ['stream', retired ? `${stream} (no longer read)` : stream],
     ['watermark', cursorText(watermark) + (watermarkAge === null ? '' : ` (${age(watermarkAge * 1000)})`)],
     ['synced through', syncedThrough === null ? 'never' : since(syncedThrough)],
-    [
-      'unfinished',
-      unfinished &&
-        `${RUN_NAMES[unfinished.kind]}: ${unfinished.done} of ${unfinished.tasks} tasks done, ${formatNumber(unfinished.read)} documents read, about ${formatNumber(unfinished.left)} left`,
-    ],
-    ['postSql', owesPostSql && 'owed; the next run goes on with it'],
+    ['unfinished', unfinished && formatUnfinished(unfinished)],
+    ['postSql', status.owesPostSql && 'owed; the next run goes on with it'],
     [
       'rejects',
-      rejects.unresolved > 0 &&
-        `${formatNumber(rejects.unresolved)} unresolved, of which ${formatNumber(rejects.blocking)} count against the error limit`,
+      rejects.unresolved > 0 && `${formatNumber(rejects.unresolved)} unresolved, of which ${blocking}`,
     ],
   ];
 }
@@ -63,9 +61,8 @@ function explainStaleness({ job, streams }: JobStatus, maxAge: number): string[]
     if (retired) return [];
     if (syncedThrough === null) return `${job}: ${stream} has never been synced.`;
     const lag = Date.now() - Date.parse(syncedThrough);
-    return lag > maxAge
-      ? `${job}: ${stream} is ${duration(lag)} behind, over ${formatDuration(maxAge)}.`
-      : [];
+    if (lag <= maxAge) return [];
+    return `${job}: ${stream} is ${duration(lag)} behind, over ${formatDuration(maxAge)}.`;
   });
 }
 
@@ -86,7 +83,7 @@ export const show: Register = (parent) => {
       for (const message of stale ?? []) terminal.log('error', message);
       const fresh = stale && stale.length === 0;
       verdicts.push(fresh === true);
-      terminal.result({ ...status, fresh }, () => formatResult(status));
+      terminal.result({ ...status, fresh }, formatResult(status));
     });
     const passes = flags.maxAge === undefined || (verdicts.length > 0 && verdicts.every(Boolean));
     return passes ? EXIT.success : EXIT.failed;
@@ -100,36 +97,32 @@ export const history: Register = (parent) => {
     .argument('<job>', JOB_HELP.orName)
     .option('--limit <n>', 'how many', wholeNumber, 30);
 
-  addAction<{ limit: number }>(command, 'streams', (call) =>
-    withJobState(call, async (state) => {
-      const all = [];
-      for (const { key } of await loadChosenStreams(call, state)) {
-        for (const revision of await state.store.revisions(key, call.flags.limit)) {
-          const saved = parseRevision(revision);
-          all.push({
-            revision: revision.number,
-            time: new Date(revision.time).toISOString(),
-            stream: labelOf(key),
-            reason: revision.reason,
-            watermark: cursorJson(saved?.watermark),
-            unfinished: (saved?.plans.length ?? 0) > 0,
-            damaged: !saved,
-          });
-        }
+  addStateAction<{ limit: number }>(command, 'streams', async (call, state) => {
+    const all = [];
+    for (const { key } of await loadChosenStreams(call, state)) {
+      for (const revision of await state.store.revisions(key, call.flags.limit)) {
+        const saved = parseRevision(revision);
+        all.push({
+          revision: revision.number,
+          time: new Date(revision.time).toISOString(),
+          stream: labelOf(key),
+          reason: revision.reason,
+          watermark: cursorJson(saved?.watermark),
+          unfinished: (saved?.plans.length ?? 0) > 0,
+          damaged: !saved,
+        });
       }
-      const revisions = all.sort((a, b) => b.revision - a.revision).slice(0, call.flags.limit);
-      const rows = revisions.map(({ revision, time, stream, reason, watermark, unfinished, damaged }) => [
-        String(revision),
-        time,
-        stream,
-        reason,
-        damaged ? '(damaged)' : cursorText(watermark) + (unfinished ? ', with an unfinished run' : ''),
-      ]);
-      call.terminal.result({ job: state.job, revisions }, () =>
-        rows.length === 0
-          ? `${state.job}: no state yet`
-          : `${state.job}\n${table([['revision', 'time', 'stream', 'reason', 'watermark'], ...rows], '  ')}`,
-      );
-    }),
-  );
+    }
+    const revisions = all.sort((a, b) => b.revision - a.revision).slice(0, call.flags.limit);
+    const rows = revisions.map(({ revision, time, stream, reason, watermark, unfinished, damaged }) => [
+      String(revision),
+      time,
+      stream,
+      reason,
+      damaged ? '(damaged)' : cursorText(watermark) + (unfinished ? ', with an unfinished run' : ''),
+    ]);
+    const header = ['revision', 'time', 'stream', 'reason', 'watermark'];
+    const text = rows.length > 0 ? listing(state.job, header, rows) : `${state.job}: no state yet`;
+    call.terminal.result({ job: state.job, revisions }, text);
+  });
 };
