@@ -1,3 +1,4 @@
+// What to tell the user when the source's change log no longer reaches back to the saved token.
 import { isHistoryLost, isToken } from '../../plugin/changes.js';
 import { type Finding, SyncError } from '../../plugin/errors.js';
 import { findPlan } from '../../state/rules/commit.js';
@@ -8,7 +9,7 @@ import type { InspectedSource } from './inspection.js';
 export const CHANGE_LOG_LOST_FIX =
   '`sync run --full` loads everything again and deletes what is gone, as `incremental.onLostHistory: reload` does by itself. To go on from a later time and accept the gap, use `sync state set`.';
 
-/** A stream that was followed and is no longer there has lost its history too. */
+/** If a followed stream no longer exists, its change log is lost too. Adds that to the error. */
 export function withChangeLogFix(thrown: unknown, { watermark }: StreamState): unknown {
   const { kind, code, message } = SyncError.from(thrown);
   if (code !== 'stream-missing' || !isToken(watermark)) return thrown;
@@ -17,15 +18,10 @@ export function withChangeLogFix(thrown: unknown, { watermark }: StreamState): u
   });
 }
 
-/** Tries the saved token, which a run does not do before it needs it. */
-export async function checkSavedToken({
-  retryPolicy,
-  pipeline,
-  reader,
-  stream,
-  saved: { state },
-  survey,
-}: InspectedSource): Promise<Finding[]> {
+/** Tests that the change log still has the saved token. A run skips this, since its first read shows it. */
+export async function checkSavedToken(source: InspectedSource): Promise<Finding[]> {
+  const { retryPolicy, pipeline, reader, stream, survey } = source;
+  const { state } = source.saved;
   const from = findPlan(state, 'ordinary')?.token ?? state.watermark;
   if (!survey.token || !isToken(from)) return [];
   const request = { from, until: survey.token, batchLimit: { records: 1 } };

@@ -15,22 +15,22 @@ export function withoutPositions(path: string): string {
   return path.replace(/\.\d+(?=\.|$)/g, '');
 }
 
-function collect(value: unknown, path: string, fields: Fields): void {
+function collectPaths(value: unknown, path: string, fields: Fields): void {
   const kind = (value as object | null | undefined)?.constructor;
   if (path !== '') fields.set(path, typeof kind === 'function' ? kind.name : 'null');
-  if (Array.isArray(value)) for (const item of value) collect(item, path, fields);
+  if (Array.isArray(value)) for (const item of value) collectPaths(item, path, fields);
   else if (value != null && Object.getPrototypeOf(value) === Object.prototype)
     for (const [name, inner] of Object.entries(value))
-      collect(inner, path === '' ? withoutPositions(name) : withoutPositions(`${path}.${name}`), fields);
+      collectPaths(inner, path === '' ? withoutPositions(name) : withoutPositions(`${path}.${name}`), fields);
 }
 
 export function fieldsIn(batch: Batch): Fields[] {
   return Array.from(batch.offsets).flatMap((_, row) => {
     const fields: Fields = new Map();
     try {
-      collect(batch.row(row), '', fields);
+      collectPaths(batch.row(row), '', fields);
     } catch {
-      // A document that cannot be decoded is the run's to reject, and shows no names here.
+      // A document that cannot be decoded shows no names here. The run rejects it later.
       return [];
     }
     return [fields];
@@ -41,18 +41,13 @@ export function namesIn(documents: readonly Fields[]): string[] {
   return [...new Set(documents.flatMap((fields) => [...fields.keys()]))];
 }
 
-const lastName = (path: string): string => normalizePath(path.slice(path.lastIndexOf('.') + 1));
-const parentOf = (path: string): string => path.slice(0, path.lastIndexOf('.') + 1);
-
-/** Whether the paths differ only in case and separators. */
-export function isSpeltAlike(a: string, b: string): boolean {
-  return normalizePath(a) === normalizePath(b);
-}
+const lastSegment = (path: string): string => normalizePath(path.slice(path.lastIndexOf('.') + 1));
+const parentPath = (path: string): string => path.slice(0, path.lastIndexOf('.') + 1);
 
 /** In a short name, a replaced letter makes another word, as in `name` and `game`. */
 function differsByOneCharacter(name: string, path: string): boolean {
   const shortest = normalizePath(name).length === normalizePath(path).length ? 5 : 4;
-  return lastName(name).length >= shortest && distance(normalizePath(name), normalizePath(path)) <= 1;
+  return lastSegment(name).length >= shortest && distance(normalizePath(name), normalizePath(path)) <= 1;
 }
 
 /**
@@ -67,13 +62,13 @@ export function isNear(name: string, path: string): boolean {
 
 /** Whether the paths end in a name for the same thing, as `email`, `contact.email` and `emailAddress` do. */
 export function endsAlike(a: string, b: string): boolean {
-  const subject = (path: string): string => lastName(path).replace(/(?<=.)(number|address)$/, '');
+  const subject = (path: string): string => lastSegment(path).replace(/(?<=.)(number|address)$/, '');
   return subject(a) === subject(b);
 }
 
-/** Whether the last name of `longer` contains that of `path`, as `contact.emailAddress` does that of `email`. */
+/** Whether the last segment of `longer` contains that of `path`, as `contact.emailAddress` does that of `email`. */
 export function extendsName(longer: string, path: string): boolean {
-  return lastName(longer).includes(lastName(path));
+  return lastSegment(longer).includes(lastSegment(path));
 }
 
 /**
@@ -85,7 +80,7 @@ export function substitutesFor(path: string, documents: readonly Fields[], wasIn
   const kinds = new Set(holders.map((fields) => fields.get(path)));
   const beside = new Set(namesIn(holders));
   const mayBeNewName = (name: string): boolean =>
-    extendsName(name, path) || (holders.length >= ENOUGH_DOCUMENTS && parentOf(name) === parentOf(path));
+    extendsName(name, path) || (holders.length >= ENOUGH_DOCUMENTS && parentPath(name) === parentPath(path));
   const found = documents
     .flatMap((fields) => [...fields])
     .filter(([name, kind]) => !beside.has(name) && kind !== 'null' && kinds.has(kind));

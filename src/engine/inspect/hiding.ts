@@ -1,4 +1,4 @@
-// Decides whether messages may name a stream's keys and cursor values.
+// What the nodes of a stream hide, and whether messages may therefore show its keys and cursor values.
 import { isWithin } from '../../plugin/helpers/field-names.js';
 import type { Selection } from '../../plugin/reader.js';
 import type { Hiding } from '../../plugin/safety/hiding.js';
@@ -8,7 +8,7 @@ import { type GuardedPaths, LOOKALIKE } from '../task/spelling-guard.js';
 import { withoutPositions } from './field-names.js';
 import type { InspectedSource } from './inspection.js';
 
-/** A step that changes the key or drops it may do so to hide it. One such step on the way to any writer counts. */
+/** A step that changes the key or drops it may do so to hide it. One such step before any writer is enough. */
 export function hidesKey(shapes: Iterable<Shape>): boolean {
   return [...shapes].some(({ keyIsDerived }) => keyIsDerived);
 }
@@ -53,6 +53,7 @@ export function nodeTitles(source: InspectedSource, names: string[]): string {
   return names.map((name) => nodeTitle(source, name)).join(' and ');
 }
 
+/** What a task needs to find other spellings of the hidden paths, if it must look for them. */
 export function guardedPaths(source: InspectedSource, { fields }: Selection): GuardedPaths | undefined {
   const paths = [...hidingByNode(source)].flatMap(([node, hiding]) =>
     (hiding.paths ?? []).map((path) => ({

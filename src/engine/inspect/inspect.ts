@@ -15,9 +15,10 @@ import { withChangeLogFix } from './change-log.js';
 import { applyAccept } from './checks/accept.js';
 import { checkStream } from './checks/check-stream.js';
 import { checkSource } from './checks/source-checks.js';
-import type { InspectedSource, Inspection, InspectOptions } from './inspection.js';
+import { carriesDeletes, type InspectedSource, type Inspection, type InspectOptions } from './inspection.js';
 import { hashMapping } from './mapping-hash.js';
-import { type JudgedTarget, judgeOldRows } from './old-rows/judge.js';
+import { judgeOldRows, type TargetWithOldRows } from './old-rows/judge.js';
+import { Sampler } from './sampler.js';
 import { surveySource } from './survey.js';
 import { inspectTargets } from './targets.js';
 
@@ -50,18 +51,10 @@ export async function inspectSource(
     const survey = await surveySource(reader, name, pipeline.incremental, saved.state);
     const readerFindings = (thorough ? await reader.check?.(name) : undefined) ?? [];
     const traced = traceShapes(pipeline.reader.name, stream, pipeline.flow, transforms);
-    const source = {
-      label,
-      pipeline,
-      retryPolicy,
-      reader,
-      stream,
-      saved,
-      survey,
-      transforms,
-      shapes: traced.inputs,
-    };
-    const { findings, passed } = await checkSource(source, options, thorough);
+    const shapes = traced.inputs;
+    const source = { label, pipeline, retryPolicy, reader, stream, saved, survey, transforms, shapes };
+    const readsAll = thorough || options.full === true || options.backfill !== undefined;
+    const { findings, passed } = await checkSource(source, readsAll);
     return {
       ...source,
       shapeErrors: listShapeErrors(traced),
@@ -85,42 +78,54 @@ function listShapeErrors({ unmet, refusals }: TracedShapes): Finding[] {
 }
 
 export async function inspectDestinations(
-  context: Context,
+  context: Pick<Context, 'job' | 'options' | 'plugins' | 'store'>,
   source: InspectedSource,
-  how: InspectOptions,
+  { thorough = false, loadStep, checkStream: executorCheck }: InspectOptions,
 ): Promise<Inspection> {
-  const { job, options } = context;
-  const { thorough = false, loadStep } = how;
-  const judged = await Promise.all(
-    (await inspectTargets(context, source, how)).map(async (target) => ({
+  const { job, options, store } = context;
+  const sampler = new Sampler(context, source);
+  const targets = await Promise.all(
+    (await inspectTargets(context, source, { sampler, thorough, loadStep })).map(async (target) => ({
       ...target,
       oldRows: await judgeOldRows(context, source, target, thorough),
     })),
   );
-  const saved = loadStep?.startingState(source, judged) ?? withoutLoadCycle(source.saved.state);
-  const matched = matchSavedState(context, source, judged, saved);
-  const isStateful = [...source.transforms.values(), ...judged.map(({ destination }) => destination)].some(
-    ({ stateful }) => stateful,
-  );
+  const saved = loadStep?.startingState(source, targets) ?? withoutLoadCycle(source.saved.state);
+  const {
+    state,
+    findings: stateFindings,
+    keepsFingerprints = false,
+  } = matchSavedState(context, source, targets, saved);
+  const nodes = [...source.transforms.values(), ...targets.map(({ destination }) => destination)];
+  const stream = { ...source, targets, state, isStateful: nodes.some(({ stateful }) => stateful) };
 
-  const stream = { ...source, targets: judged, isStateful, state: matched.state };
-  const { findings, remembered } = await checkStream(
-    context,
-    { ...stream, job, options, thorough, stateFindings: matched.findings },
-    how,
-  );
+  // A check that has nothing to remember leaves its key undefined, which removes what an earlier run saved.
+  const remembered = { hiddenFields: undefined, checkedFields: undefined };
+  const forChecks = {
+    job,
+    options,
+    thorough,
+    store,
+    sampler,
+    loadStep,
+    executorCheck,
+    stateFindings,
+    remembered,
+  };
+  const findings = await checkStream({ ...stream, ...forChecks });
+  sampler.clear();
   return {
     ...stream,
     ...applyAccept(findings, context, source.pipeline),
-    state: { ...matched.state, ...remembered },
-    keepsFingerprints: matched.keepsFingerprints && !source.saved.damage,
+    state: { ...state, ...remembered, passed: source.passed.length > 0 ? source.passed : undefined },
+    keepsFingerprints: keepsFingerprints && !source.saved.damage,
   };
 }
 
 function matchSavedState(
   { job, options }: Pick<Context, 'job' | 'options'>,
   source: InspectedSource,
-  targets: JudgedTarget[],
+  targets: TargetWithOldRows[],
   saved: StreamState,
 ): MatchedState {
   const { pipeline, stream, survey } = source;
@@ -132,12 +137,11 @@ function matchSavedState(
     initial: survey.cursor?.initial ?? null,
     buildStamp: stream.buildStamp,
   };
-  const carriesDeletes = pipeline.deletes !== undefined || pipeline.incremental?.changeStream === true;
   const destinations = targets.map((target) => ({
     ...target.destination,
     ...target.oldRows.recorded,
     mapping: hashMapping(job, source, target),
-    expires: target.destination.expires || (carriesDeletes && !target.destination.keepsTombstones),
+    expires: target.destination.expires || (carriesDeletes(pipeline) && !target.destination.keepsTombstones),
   }));
   const state = targets.some(({ oldRows }) => oldRows.needsReload) ? startingOver(saved) : saved;
   return matchState(state, identity, destinations, options.adoptState ?? false);

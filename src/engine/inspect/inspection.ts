@@ -86,7 +86,7 @@ export interface Inspection extends InspectedStream {
   keepsFingerprints: boolean;
 }
 
-/** How a load step, such as preSql, bears on the inspection of one stream. */
+/** How a load step, such as preSql, changes the inspection of one stream. */
 export interface LoadStepFacts {
   /** The statements that run on this writer's server before the load. */
   statementsFor(writer: string): string[];
@@ -135,9 +135,7 @@ export function whyNotComparable(
   return undefined;
 }
 
-/** The result of a check that asks the source. */
-export interface Examined {
-  findings: Finding[];
-  /** Names the checks that passed, each with what it was made for. */
-  passed: string[];
+/** Whether the job deletes rows from its destinations. */
+export function carriesDeletes({ deletes, incremental }: Pipeline): boolean {
+  return deletes !== undefined || incremental?.changeStream === true;
 }

@@ -10,17 +10,18 @@ import { openSteps, type TracedBatch } from '../task/steps.js';
 import type { InspectedSource } from './inspection.js';
 import { stepNodes } from './projection.js';
 
-/** A stream's way to one writer, outside any task. Nothing that its plugins set is kept. */
+/** Runs the steps that lead to one node, outside any task. No state that the plugins set is kept. */
 export interface TransformPreview {
+  /** The context in which the reader is asked for the batches. */
   reading: ReadContext;
-  /** What the writer would get of a batch. */
+  /** What the node would get of a batch. */
   transform(batch: Batch): Promise<TracedBatch[]>;
 }
 
 export async function openPreview(
   { job, plugins, store }: Pick<Context, 'job' | 'plugins' | 'store'>,
   source: InspectedSource,
-  writer: string,
+  node: string,
 ): Promise<TransformPreview> {
   const { pipeline, stream } = source;
   const run: Task['run'] = {
@@ -41,32 +42,20 @@ export async function openPreview(
     compareAndSwap: (key, swap) => compareAndSwapShared(values, job.name, key, swap),
   });
   const steps = await openSteps(
-    { run, deletes: pipeline.deletes, steps: stepNodes(source, [writer], 'scratch') },
+    { run, deletes: pipeline.deletes, steps: stepNodes(source, [node], 'scratch') },
     plugins,
     contexts,
   );
-  const { inputs } = pipeline.flow.find(({ name }) => name === writer)!;
+  const { inputs } = pipeline.flow.find(({ name }) => name === node)!;
   // A step gets one batch at a time.
   const oneAtATime = pLimit(1);
   return {
     reading: contexts.forNode({ name: run.reader }),
     transform: (batch) =>
       oneAtATime(async () => {
-        const passage = await steps(batch, { isRepeat: () => false, isOwed: () => true });
+        const outputs = await steps(batch, { isRepeat: () => false, isOwed: () => true });
         contexts.takeChanges();
-        return passage.inputsFor(inputs);
+        return outputs.inputsFor(inputs);
       }),
   };
-}
-
-/** What `node` would get of a sample. Soft-deleted documents count too, since they show the stream's fields. */
-export async function carrySample(
-  context: Context,
-  source: InspectedSource,
-  node: string,
-  sample: Batch,
-): Promise<Batch[]> {
-  const pipeline = { ...source.pipeline, deletes: undefined };
-  const preview = await openPreview(context, { ...source, pipeline }, node);
-  return (await preview.transform(sample)).map(({ batch }) => batch);
 }

@@ -3,7 +3,7 @@ import { nodeOf } from '../../job/graph/declared.js';
 import { upstream } from '../../job/graph/topology.js';
 import type { Selection } from '../../plugin/reader.js';
 import type { StepNode } from '../task/protocol.js';
-import type { InspectedSource, Inspection } from './inspection.js';
+import type { InspectedSource, Target } from './inspection.js';
 
 /** The steps that lead to these writers. A stateful one gets that kind of `pluginState`. */
 export function stepNodes(
@@ -26,12 +26,12 @@ export function stepNodes(
 }
 
 /** What must be read of each document, for all writers. */
-export function selectionForAll(inspection: Inspection): Selection {
-  const fields = new Map(inspection.targets.map(({ node, destination }) => [node.name, destination.fields]));
-  return selectionFor(inspection, fields);
+export function selectionForAll(stream: InspectedSource & { targets: Target[] }): Selection {
+  const fields = new Map(stream.targets.map(({ node, destination }) => [node.name, destination.fields]));
+  return selectionFor(stream, fields);
 }
 
-/** What must be read of each document, given the top-level fields that some writers take. Undefined is all. */
+/** What must be read of each document, for some writers. `taken` has the top-level fields of each, or undefined for all. */
 export function selectionFor(
   { pipeline, transforms, survey }: InspectedSource,
   taken: ReadonlyMap<string, string[] | undefined>,
@@ -52,7 +52,7 @@ export function selectionFor(
   };
 }
 
-/** The top-level fields in which a change is one, or undefined for all. */
+/** The top-level fields that decide whether a document has changed, or undefined for all. */
 export function contentFields({ fields, cursor, needs = [] }: Selection): string[] | undefined {
   return fields && [...fields, ...[cursor ?? [], needs].flat().flatMap((path) => path.split('.', 1))];
 }

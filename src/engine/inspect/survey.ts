@@ -1,8 +1,11 @@
+// Asks the source how far a run is to read, and finds out what kind of cursor it has.
 import { isDeepStrictEqual } from 'node:util';
 import type { Incremental } from '../../job/schema.js';
+import type { Batch } from '../../plugin/batch.js';
 import type { Token } from '../../plugin/changes.js';
-import { cursorType, type CursorType, type CursorValue } from '../../plugin/cursor.js';
+import { cursorType, type CursorType, type CursorValue, rank } from '../../plugin/cursor.js';
 import { applyRules, type Finding, SyncError } from '../../plugin/errors.js';
+import { valuesAt, valueType } from '../../plugin/helpers/value-types.js';
 import type { Reader, Survey } from '../../plugin/reader.js';
 import { parseCursor } from '../../state/cursor/cursor-text.js';
 import {
@@ -16,7 +19,6 @@ import { timeScale } from '../../state/cursor/time-scale.js';
 import { type CursorFacts, DEFAULT_LOOKBACK } from '../../state/rules/window.js';
 import { type CursorSpec, cursorWatermark, type StreamState } from '../../state/schema.js';
 import { CURSOR_RULES } from './checks/cursor-rules.js';
-import { sampleCursor } from './cursor-sample.js';
 
 export interface SourceSurvey {
   /** This host's time before the source was asked. */
@@ -24,13 +26,9 @@ export interface SourceSurvey {
   /** Absent for a job that does not read by a cursor. */
   cursor?: CursorFacts;
   spec?: CursorSpec;
-  /** The present of the change stream, for a job that follows one. */
+  /** The current position of the change stream, for a job that follows one. */
   token?: Token;
   findings: Finding[];
-}
-
-function cursorSpec({ cursor, unit, format, timezone }: Incremental): CursorSpec | undefined {
-  return cursor === undefined ? undefined : { field: cursor, unit, format, timezone };
 }
 
 /** Fixes the point up to which a run reads: a cursor's bound, or a token. */
@@ -42,26 +40,28 @@ export async function surveySource(
 ): Promise<SourceSurvey> {
   const at = Date.now();
   if (!incremental) return { at, findings: [] };
+  const { cursor: field, unit, format, timezone } = incremental;
   const { identity } = state;
-  const mark = cursorWatermark(state);
-  let spec = cursorSpec(incremental);
+  const watermark = cursorWatermark(state);
+  let spec: CursorSpec | undefined = field === undefined ? undefined : { field, unit, format, timezone };
   let token: Token | undefined;
   if (incremental.changeStream) {
     if (!reader.changes)
       throw SyncError.refused('This reader has no change stream.', 'Use `incremental.cursor`.');
     token = await reader.changes.present(stream);
-    // A cursor's watermark means that one last window is to be read by that cursor.
-    spec = mark === undefined ? undefined : identity ? (identity.cursor ?? undefined) : spec;
+    // If the watermark is still a cursor value, one last window is read by the cursor that it belongs to.
+    if (watermark === undefined) spec = undefined;
+    else if (identity) spec = identity.cursor ?? undefined;
   }
   if (!spec) return { at, token, findings: [] };
 
   const isSameCursor = !identity || identity.cursor?.field === spec.field;
-  const savedType = mark !== undefined && isSameCursor ? cursorType(mark) : undefined;
+  const savedType = watermark !== undefined && isSameCursor ? cursorType(watermark) : undefined;
   const saved = { type: savedType, spec: (isSameCursor && identity?.cursor) || undefined };
   return { at, token, ...(await surveyCursor(reader, stream, incremental, spec, saved)) };
 }
 
-/** The reader knows best the format of text that it makes itself. */
+/** If the reader itself turns the cursor into text, its format replaces the job's. */
 function withFormat(spec: CursorSpec, format: string | undefined): CursorSpec {
   return format === undefined ? spec : { field: spec.field, format };
 }
@@ -79,10 +79,38 @@ function startingSpec(given: CursorSpec, saved: CursorSpec | undefined): CursorS
   return namesItsZone ? saved : { ...saved, timezone: given.timezone };
 }
 
-function ceilingOf(type: CursorType, spec: CursorSpec, time: number): CursorValue | undefined {
+function cursorCeiling(type: CursorType, spec: CursorSpec, time: number): CursorValue | undefined {
   const ceiling = timeScale(type, spec)?.ceiling(time);
   // An inferred format covers only the start of the text. The letter sorts after whatever may follow.
   return typeof ceiling === 'string' && spec.inferred && spec.format ? `${ceiling}z` : ceiling;
+}
+
+/** A document that cannot be decoded has no values. The run deals with it when it reads it. */
+function readValues(batch: Batch, row: number, field: string): unknown[] {
+  try {
+    return valuesAt(batch.row(row), field);
+  } catch {
+    return [];
+  }
+}
+
+/** Values of a number or text cursor from all over the stream, with the survey's `bound`. */
+async function sampleCursor(
+  reader: Reader,
+  stream: string,
+  field: string,
+  { type, bound }: Survey,
+): Promise<(number | string)[]> {
+  const found: unknown[] = [];
+  // A sample by the cursor may hold only the greatest values, which may all be in the future.
+  for (const cursor of [field, undefined]) {
+    const batch = await reader.sample?.(stream, cursor);
+    for (let row = 0; batch && row < batch.length; row++) found.push(...readValues(batch, row, field));
+  }
+  const values = found
+    .filter((value) => valueType(value) === type)
+    .map((value) => (typeof value === 'string' ? value : Number(String(value))));
+  return bound === undefined ? values : [...values, typeof bound === 'string' ? bound : Number(rank(bound))];
 }
 
 /** Surveys the source, and once more if its values show that the cursor is a time. */
@@ -97,14 +125,14 @@ async function surveyAndInfer(
     reader.survey!(stream, {
       field,
       type: known,
-      ceiling: (type, time, format) => ceilingOf(type, withFormat(spec, format), time),
+      ceiling: (type, time, format) => cursorCeiling(type, withFormat(spec, format), time),
     });
   const spec = startingSpec(given, saved.spec);
   const survey = await surveyWith(spec, saved.type);
   const { type, bound, format, clock } = survey;
   if (format !== undefined || !needsInference(spec, bound)) return { survey, spec: withFormat(spec, format) };
 
-  const values = await sampleCursor(reader, stream, { field, type, bound });
+  const values = await sampleCursor(reader, stream, field, survey);
   const found = values.length > 0 ? inferCursor(given, values, clock) : { spec };
   return {
     ...found,

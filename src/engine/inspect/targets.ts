@@ -1,6 +1,6 @@
-// Asks each of a stream's writers where it would go.
+// Asks each of a stream's writers about its destination.
 import { type FlowNode, writersOf } from '../../job/job.js';
-import { Batch } from '../../plugin/batch.js';
+import type { Batch } from '../../plugin/batch.js';
 import type { Endpoint } from '../../plugin/reader.js';
 import { typeAt } from '../../plugin/shape.js';
 import type { StateReader } from '../../plugin/state/store.js';
@@ -10,8 +10,14 @@ import type { DestinationRecord } from '../../state/schema.js';
 import { type LoadedState, parseRevision } from '../../state/store/revisions.js';
 import type { Context } from '../runtime/context.js';
 import { retryReadOnly } from '../runtime/retry.js';
-import type { InspectedSource, InspectOptions, Preparation, Target } from './inspection.js';
-import { carrySample } from './preview.js';
+import {
+  carriesDeletes,
+  type InspectedSource,
+  type LoadStepFacts,
+  type Preparation,
+  type Target,
+} from './inspection.js';
+import type { Sampler } from './sampler.js';
 
 const NO_PREPARATION: Preparation = { removes: 'nothing', deferredRules: [] };
 
@@ -28,8 +34,8 @@ const DEFAULTS: Omit<Destination, 'endpoint' | 'prepare'> = {
   findings: [],
 };
 
-/** A reset forgets what the state was for, but the history still tells. */
-async function lastDestinations(
+/** The destinations of the last run. A reset removes them from the state, so older revisions are searched too. */
+async function loadLastDestinations(
   store: StateReader,
   { key, state }: LoadedState,
 ): Promise<DestinationRecord[]> {
@@ -37,39 +43,30 @@ async function lastDestinations(
   return (await store.revisions(key)).map(parseRevision).find((each) => each?.identity)?.destinations ?? [];
 }
 
-/** The source's sample as one writer would get it. */
-async function sampleFor(context: Context, source: InspectedSource, writer: string): Promise<Batch> {
-  const { reader, stream, pipeline, transforms } = source;
-  const sample = (await reader.sample?.(stream.name, pipeline.incremental?.cursor)) ?? Batch.from([]);
-  if (transforms.size === 0) return sample;
-  const batches = await carrySample(context, source, writer, sample);
-  return Batch.from(batches.flatMap((batch) => Array.from(batch.offsets, (_, row) => batch.document(row))));
-}
-
 export async function inspectTargets(
-  context: Context,
+  { job, options, plugins, store }: Pick<Context, 'job' | 'options' | 'plugins' | 'store'>,
   source: InspectedSource,
-
-  { thorough = false, loadStep }: InspectOptions,
+  { sampler, thorough, loadStep }: { sampler: Sampler; thorough: boolean; loadStep?: LoadStepFacts },
 ): Promise<Target[]> {
-  const { plugins, options } = context;
   const { label, pipeline, stream, shapes } = source;
   const { incremental, manyStreams } = pipeline;
-  const known = await lastDestinations(context.store, source.saved);
-  const knownAs = (endpoint: Endpoint): DestinationRecord | undefined =>
+  const known = await loadLastDestinations(store, source.saved);
+  const recordFor = (endpoint: Endpoint): DestinationRecord | undefined =>
     known.find((each) => isSameEndpoint(each.endpoint, endpoint));
   const knows = (endpoint: Endpoint, rowLabel?: string): boolean => {
     if (options.adoptState) return true;
-    const saved = knownAs(endpoint);
-    if (!saved) return false;
-    return rowLabel === undefined || saved.rowLabel === undefined || rowLabel === saved.rowLabel;
+    const saved = recordFor(endpoint);
+    return (
+      saved !== undefined &&
+      (rowLabel === undefined || saved.rowLabel === undefined || rowLabel === saved.rowLabel)
+    );
   };
 
   const inspectTarget = async (node: FlowNode): Promise<Target> => {
     const writer = await plugins.writer(node.spec);
     const shape = shapes.get(node.name)!;
     const cursor = incremental?.cursor;
-    const isKept =
+    const keepsCursor =
       cursor !== undefined && typeAt(shape, cursor) === typeAt(stream, cursor) && !shape.known?.[cursor];
 
     const placement = {
@@ -78,7 +75,7 @@ export async function inspectTargets(
       manyStreams,
       manyReaders: node.manyReaders,
       isIncremental: incremental !== undefined,
-      cursor: isKept ? cursor : undefined,
+      cursor: keepsCursor ? cursor : undefined,
     };
     const found = await retryReadOnly(source.retryPolicy, () => {
       let sample: Promise<Batch> | undefined;
@@ -87,9 +84,9 @@ export async function inspectTargets(
         ...placement,
         seesOnlyInserts:
           cursor !== undefined && (stream.key.includes(cursor) || source.survey.cursor?.type === 'objectId'),
-        carriesDeletes: pipeline.deletes !== undefined || incremental?.changeStream === true,
+        carriesDeletes: carriesDeletes(pipeline),
         takesOver: incremental?.initial === 'destination',
-        otherReaders: context.job.pipelines
+        otherReaders: job.pipelines
           .map(({ reader }) => reader.name)
           .filter((name) => name !== pipeline.reader.name),
         thorough,
@@ -97,8 +94,8 @@ export async function inspectTargets(
         dryRun: false,
         preSql: loadStep?.statementsFor(node.name),
         knows,
-        lastRowLabel: (endpoint) => knownAs(endpoint)?.rowLabel,
-        sample: () => (sample ??= sampleFor(context, source, node.name)),
+        lastRowLabel: (endpoint) => recordFor(endpoint)?.rowLabel,
+        sample: () => (sample ??= sampler.batchAt(node.name)),
       });
     });
     const prepare: Destination['prepare'] = () => Promise.resolve({ layout: null, endpoint: found.endpoint });
@@ -106,13 +103,8 @@ export async function inspectTargets(
     const { formerMapping } = found;
     if (formerMapping && known.some(({ mapping }) => mapping.startsWith(formerMapping)))
       destination.mapping = formerMapping;
-    return {
-      node,
-      shape,
-      placement,
-      destination,
-      preparation: loadStep?.preparationFor(destination) ?? NO_PREPARATION,
-    };
+    const preparation = loadStep?.preparationFor(destination) ?? NO_PREPARATION;
+    return { node, shape, placement, destination, preparation };
   };
   return Promise.all(writersOf(pipeline.flow).map(inspectTarget));
 }

@@ -3,7 +3,7 @@ import type { Span, Token } from '../../plugin/changes.js';
 import type { Plan, StreamState } from '../schema.js';
 import type { LoadRequest } from './window.js';
 
-/** One task, since changes are one sequence. */
+/** The plan that reads a span of the change log. It has one task, since changes must be applied in order. */
 export function drainPlan(span: Span, plannedAt: number): Plan {
   const task = { phase: 0, range: null, estimate: 0, read: 0, done: false };
   return { kind: 'changes', plannedAt, span, token: span.from, tasks: [task] };
@@ -11,8 +11,8 @@ export function drainPlan(span: Span, plannedAt: number): Plan {
 
 /**
  * Makes a load, or a cursor's last window, end at `token`, which must have been taken before its first read.
- * No delete from before the token will be heard of, so rows that the job has written must then be reconciled.
- * Rows that are another's are not deleted unasked.
+ * The deletes before the token are never read, so any rows that the job has written must be reconciled afterwards.
+ * Rows that someone else has written are left alone.
  */
 export function withToken(
   plan: Plan,

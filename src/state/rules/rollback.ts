@@ -1,3 +1,4 @@
+// The rollback rules: to which earlier state `sync state rollback` returns.
 import { isDeepStrictEqual } from 'node:util';
 import type { Revision } from '../../plugin/state/store.js';
 import { EMPTY_STATE, type StreamState } from '../schema.js';
@@ -5,7 +6,7 @@ import { isCommand, parseRevision } from '../store/revisions.js';
 import { withoutLoadCycle } from './load-cycle.js';
 import { withoutCleanStop, withoutPluginState } from './restore.js';
 
-/** An old round must not come back: its postSql has run since, and a later preSql may have erased its rows. */
+/** An old load cycle must not come back: its postSql has run since, and a later preSql may have erased its rows. */
 function restorable(revision: Revision): StreamState | undefined {
   const state = parseRevision(revision);
   return state && withoutCleanStop(withoutPluginState(withoutLoadCycle(state)));
@@ -17,18 +18,19 @@ export function stateAt(revisions: readonly Revision[], number: number): StreamS
   return intact.find((state) => state !== undefined) ?? { ...EMPTY_STATE, partlyLoaded: true };
 }
 
-/** Undoing an idle run would change nothing, so this is the last settled state that differs from the newest. */
+/** The last state that is no checkpoint and differs from the newest. Undoing an idle run would change nothing. */
 function beforeLastRun([newest, ...older]: readonly Revision[]): StreamState | undefined {
-  const gist = (state: StreamState | undefined): unknown => [state?.watermark, state?.plans];
+  const progress = (state: StreamState | undefined): unknown => [state?.watermark, state?.plans];
   return older
     .filter((revision) => revision.reason !== 'progress')
     .map(restorable)
-    .find((state) => state && newest && !isDeepStrictEqual(gist(state), gist(parseRevision(newest))));
+    .find((state) => state && newest && !isDeepStrictEqual(progress(state), progress(parseRevision(newest))));
 }
 
 /**
- * For each stream's history, the state to return to, or undefined to leave it. If the job's last change was a
- * command, exactly that is undone, in the streams that it touched. Otherwise the last run that moved each is.
+ * For each stream's revisions, returns the state to go back to, or undefined to leave the stream alone. If the job's
+ * last change was a command, that command is undone in the streams that it touched. Otherwise each stream goes back
+ * to before the last run that changed it.
  */
 export function undoLastChange(histories: readonly (readonly Revision[])[]): (StreamState | undefined)[] {
   const [last] = histories.flatMap(([newest]) => newest ?? []).sort((a, b) => b.number - a.number);

@@ -9,12 +9,12 @@ export const DEFAULT_LOOKBACK = 120_000;
 export interface CursorFacts {
   field: string;
   type: CursorType;
-  /** Absent for a cursor that is no time, whose lookback is then 0. */
+  /** Absent for a cursor that is not a time, whose lookback is then 0. */
   scale: TimeScale | undefined;
   lookback: number;
   /**
-   * Set for a number or text, which earlier runs may not have known for a time. A watermark further ahead of the
-   * clock than these milliseconds was set by a document dated in the future.
+   * Set for a number or text, which earlier runs may not have recognised as a time. A watermark that is more than
+   * this many milliseconds ahead of the clock was set by a document dated in the future.
    */
   allowedLead?: number;
   /** The source's time when `bound` was read. */
@@ -22,7 +22,7 @@ export interface CursorFacts {
   bound: CursorValue | undefined;
   /** The job covers nothing below this. */
   initial?: CursorValue;
-  /** Stands in for the watermark on a first run into a table that another tool has filled. */
+  /** Replaces the watermark on a first run into a table that another tool has filled. */
   takeOver?: CursorValue;
 }
 
@@ -45,14 +45,8 @@ export function draftPlan(
   if (request.kind === 'writer-backfill') {
     const from = cursor?.initial;
     const window = cursor && from !== undefined ? { field: cursor.field, from } : undefined;
-    return {
-      kind: 'backfill',
-      isWriterBackfill: true,
-      plannedAt: now,
-      from,
-      bound: window && cursor?.bound,
-      phases: [window],
-    };
+    const bound = window && cursor?.bound;
+    return { kind: 'backfill', isWriterBackfill: true, plannedAt: now, from, bound, phases: [window] };
   }
   if (!cursor) return { kind: 'full', plannedAt: now, phases: [undefined] };
   const common = { plannedAt: now, cursorType: cursor.type };
@@ -60,38 +54,30 @@ export function draftPlan(
     const { from, before } = request;
     // A reader needs the bound to end a window that is open at the top.
     const bound = before === undefined ? cursor.bound : undefined;
-    return {
-      ...common,
-      kind: 'backfill',
-      from,
-      before,
-      bound,
-      phases: [{ field: cursor.field, from, before }],
-    };
+    const phases = [{ field: cursor.field, from, before }];
+    return { ...common, kind: 'backfill', from, before, bound, phases };
   }
 
-  const rewind = rewindOf(state, cursor, now);
+  const rewind = findRewind(state, cursor, now);
   const trusted = rewind ? rewind.to : cursorWatermark(state);
   const { initial } = cursor;
   // A bound below `initial` must not become the watermark, or later windows would reach below it.
-  const bound =
-    watermark === null &&
-    initial !== undefined &&
-    cursor.bound !== undefined &&
-    isBefore(cursor.bound, initial)
-      ? undefined
-      : cursor.bound;
+  const isBelowInitial =
+    initial !== undefined && cursor.bound !== undefined && isBefore(cursor.bound, initial);
+  const bound = watermark === null && isBelowInitial ? undefined : cursor.bound;
   const resumeAt = request.kind === 'full' ? undefined : (trusted ?? cursor.takeOver);
   const from = windowStart(resumeAt, cursor) ?? initial;
   const overlap = windowStart(highestOf(trusted, bound), cursor);
+  const ordinaryKind = watermark === null ? 'first' : 'incremental';
+  const kind = request.kind === 'full' ? 'full' : ordinaryKind;
   return {
     ...common,
-    kind: request.kind === 'full' ? 'full' : watermark === null ? 'first' : 'incremental',
+    kind,
     from,
     bound,
     overlap,
     rewind,
-    phases: phasesOf(cursor.field, from, overlap),
+    phases: splitIntoPhases(cursor.field, from, overlap),
   };
 }
 
@@ -110,7 +96,7 @@ export function windowStart(
  * A document that is updated mid-run moves to the overlap or beyond. So that part is read last, with no
  * upper end, and its newest state wins. A walk of the whole stream meets each document once, wherever it moves.
  */
-function phasesOf(
+function splitIntoPhases(
   field: string,
   from: CursorValue | undefined,
   overlap: CursorValue | undefined,
@@ -124,11 +110,12 @@ function phasesOf(
 }
 
 /**
- * A watermark ahead of the source's clock means that the clock was set back, at some time since the last run.
- * If this host's clock cannot tell how long ago that run was, nothing stands in, and all is read again.
- * Neither does anything tell since when a document dated in the future has hidden the changes of others.
+ * A watermark ahead of the source's clock means that the clock was set back since the last run. The result's `to`
+ * replaces the watermark: it is the time of the last run, by the source's present clock. Without `to`, everything is
+ * read again. That is needed if this host's clock cannot tell when the last run was, or if a document dated in the
+ * future has set the watermark, since it is then unknown for how long changes were missed.
  */
-function rewindOf(
+function findRewind(
   state: StreamState,
   { scale, clock, allowedLead }: CursorFacts,
   now: number,

@@ -20,18 +20,18 @@ export type Disclosure = z.output<typeof disclosure>;
 
 const BEFORE_FIRST_RUN: Disclosure = { keyFields: [], unreadableHasKey: false, showsCursor: true };
 
-const noteName = (key: StreamKey): string => `disclosure ${labelOf(key)}`;
+const valueName = (key: StreamKey): string => `disclosure ${labelOf(key)}`;
 
 export async function loadDisclosure(
   store: Pick<StateReader, 'jobValue'>,
   key: StreamKey,
 ): Promise<Disclosure> {
-  return disclosure.safeParse(await store.jobValue(key.job, noteName(key))).data ?? BEFORE_FIRST_RUN;
+  return disclosure.safeParse(await store.jobValue(key.job, valueName(key))).data ?? BEFORE_FIRST_RUN;
 }
 
 export async function saveDisclosure(store: JobValues, key: StreamKey, current: Disclosure): Promise<void> {
   if (!isDeepStrictEqual(await loadDisclosure(store, key), current))
-    await store.updateJobValue(key.job, noteName(key), () => current);
+    await store.updateJobValue(key.job, valueName(key), () => current);
 }
 
 /** A watermark or an end of a window, as logs, results and the status page may show it. */

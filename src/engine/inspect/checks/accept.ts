@@ -2,12 +2,7 @@
 import type { Job, Pipeline } from '../../../job/job.js';
 import type { Finding, Problem } from '../../../plugin/errors.js';
 import type { CommandOptions, Context } from '../../runtime/context.js';
-
-export interface Judged {
-  findings: Finding[];
-  /** The rules that would have refused the stream if the job did not accept them. */
-  accepted: string[];
-}
+import type { Inspection } from '../inspection.js';
 
 /** The key `allowResend` and its flag are another way to accept the rule `resend`. */
 export function accepts(rule: string, pipeline: Pipeline, options: CommandOptions = {}): boolean {
@@ -31,7 +26,7 @@ export function applyAccept(
   found: Finding[],
   { job, options }: Pick<Context, 'job' | 'options'>,
   pipeline: Pipeline,
-): Judged {
+): Pick<Inspection, 'findings' | 'accepted'> {
   const isRisk = ({ level, rule }: Finding): boolean => level === 'fatal' && pipeline.risks.includes(rule);
   const isAccepted = (finding: Finding): boolean =>
     isRisk(finding) && accepts(finding.rule, pipeline, options);

@@ -1,4 +1,4 @@
-// What the engine checks of a cursor, whichever reader it comes from.
+// The engine's rules for a cursor. They are applied when the source is surveyed.
 import type { Rule } from '../../../plugin/errors.js';
 import { formatDuration } from '../../../plugin/helpers/text.js';
 import { extraLookback, type Inference, offsetSpread } from '../../../state/cursor/inference.js';
@@ -42,11 +42,9 @@ export const CURSOR_RULES: Rule<CursorFacts & Inference>[] = [
     rule: 'cursor-inserts-only',
     level: 'warning',
     test: ({ field, type }) =>
-      type === 'objectId'
-        ? {
-            message: `The cursor ${field} is an ObjectId, which sees inserts only: updates are not copied.`,
-            fix: 'To copy updates, use a field that every write sets to the current time.',
-          }
-        : undefined,
+      type === 'objectId' && {
+        message: `The cursor ${field} is an ObjectId, which sees inserts only: updates are not copied.`,
+        fix: 'To copy updates, use a field that every write sets to the current time.',
+      },
   },
 ];

@@ -20,13 +20,13 @@ export function whyReplayDuplicates({ destination }: Target): string | null {
   return stateful ? null : resendHazard;
 }
 
-/** What forbids reading a stream from its start into a destination that has rows, if anything does. */
+/** The problem, if any, with reading a stream from its start into a destination that has rows. */
 export function resendProblem(
   { destination: { endpoint, resendHazard } }: Target,
   { incremental }: Pipeline,
   { loadCycle }: StreamState,
 ): Problem | undefined {
-  // A full copy was judged when it joined its round. Rows that came since are those of its group.
+  // A full copy was checked when its load cycle began. Any rows that came since were written by its own group.
   if (resendHazard === null || (loadCycle && !incremental)) return undefined;
   return {
     message: `This run would send documents that ${endpoint.name} may hold already, and ${resendHazard}.`,
@@ -73,8 +73,8 @@ export const DUPLICATE_RULES: Rule<TargetFacts>[] = [
     test({ target: { destination }, state, options }) {
       const { endpoint, mayHoldHistory, empty, isOwn } = destination;
       const isLoading = state.watermark === null && (isOwn || state.partlyLoaded);
-      const isAsked = options.full === true || findPlan(state, 'ordinary')?.kind === 'full';
-      if (!mayHoldHistory || empty || state.oldRowsRetired || isLoading || isAsked) return undefined;
+      const isFullRun = options.full === true || findPlan(state, 'ordinary')?.kind === 'full';
+      if (!mayHoldHistory || empty || state.oldRowsRetired || isLoading || isFullRun) return undefined;
       return {
         message: `${endpoint.name} is ordered by the cursor, so it has kept a row for each state of a document. This run would remove all but the newest.`,
         fix: 'To have them removed, run once with --full.',
@@ -110,8 +110,9 @@ export const DUPLICATE_RULES: Rule<TargetFacts>[] = [
 
       // An incremental run reads its lookback again after any failure, so it is refused before the first one.
       if (pipeline.incremental) {
-        const isSaidAlready = lacksKey(facts) || findings.some(({ rule }) => OTHER_DUPLICATES.includes(rule));
-        if (isSaidAlready || OTHER_DUPLICATES.some((rule) => accepts(rule, pipeline))) return undefined;
+        const isReportedAlready =
+          lacksKey(facts) || findings.some(({ rule }) => OTHER_DUPLICATES.includes(rule));
+        if (isReportedAlready || OTHER_DUPLICATES.some((rule) => accepts(rule, pipeline))) return undefined;
         return {
           message: `After a crash or an outage, an incremental run sends its last rows to ${endpoint.name} again, and ${hazard}.`,
           fix: 'Write to a table that keeps one row for each key.',
@@ -128,24 +129,19 @@ export const DUPLICATE_RULES: Rule<TargetFacts>[] = [
   },
 ];
 
-/** The error that ends a run in place of trying a task again, if that would double rows. `cause` ended its last try. */
+/** If retrying a task would double rows, returns the error that ends the run instead. `cause` is why the task failed. */
 export function replayError(
-  context: Pick<Context, 'job' | 'options'>,
+  { job, options }: Pick<Context, 'job' | 'options'>,
   { pipeline, targets }: Inspection,
   cause: string,
 ): SyncError | undefined {
-  const { options } = context;
   if ([REPLAY, ...OTHER_DUPLICATES].some((rule) => accepts(rule, pipeline, options))) return undefined;
   const target = targets.find((each) => whyReplayDuplicates(each) !== null);
   if (!target) return undefined;
-  const { message, fix } = withAcceptLine(
-    {
-      message: `${cause} The run does not try again, because that could send rows to ${target.destination.endpoint.name} a second time, and ${whyReplayDuplicates(target)!}.`,
-      fix: 'Discard what it has written, and copy everything again. A destination with a key has no such problem.',
-    },
-    [REPLAY],
-    context.job,
-    pipeline,
-  );
+  const problem = {
+    message: `${cause} The run does not try again, because that could send rows to ${target.destination.endpoint.name} a second time, and ${whyReplayDuplicates(target)!}.`,
+    fix: 'Discard what it has written, and copy everything again. A destination with a key has no such problem.',
+  };
+  const { message, fix } = withAcceptLine(problem, [REPLAY], job, pipeline);
   return new SyncError('permanent', message, { fix });
 }

@@ -5,14 +5,14 @@ import type { SampleOptions } from '../../../plugin/reader.js';
 import type { Shape } from '../../../plugin/shape.js';
 import type { Destination, ExpectedField } from '../../../plugin/writer.js';
 import { nodeTitle } from '../hiding.js';
-import type { InspectedSource, Target } from '../inspection.js';
+import type { InspectedSource, StreamFacts } from '../inspection.js';
 
 /** What one part of the job looks for. */
 export interface Expectation {
   node: string;
   /** Names that part in a message. */
   title: string;
-  /** What that part gets. */
+  /** The shape of the documents that it gets. */
   shape: Shape;
   fields: ExpectedField[];
   /** What to do if some documents have `field`, and others have `other` in its place. */
@@ -26,37 +26,29 @@ export interface Expectation {
 const respell = (field: string, other: string): string => `Write \`${other}\` for \`${field}\` there.`;
 
 /** These parts work before any step, so no step can rename a field for them. */
-function ofReader({ pipeline, stream }: InspectedSource): Expectation[] {
+function readerExpectations({ pipeline, stream }: InspectedSource): Expectation[] {
   const nameBoth = (other: string): string => `Name \`${other}\` there too.`;
-  const part = (
-    title: string,
-    fields: readonly string[],
-    fixIfMixed: Expectation['fixIfMixed'],
-  ): Expectation => ({
+  const part = (title: string, fields: readonly string[] = []): Expectation => ({
     node: pipeline.reader.name,
     title,
     shape: stream,
     fields: [...new Set(fields)].map((field) => ({ field, fixFor: (other) => respell(field, other) })),
-    fixIfMixed,
+    fixIfMixed: nameBoth,
     // A misspelt filter may match no document at all.
     sample: { unfiltered: true },
   });
+  const filtered = stream.comparisons?.map(({ field }) => field);
+  const renameInSource = (other: string, field: string): string =>
+    `Rename ${other} to ${field} in the source.`;
   return [
-    {
-      ...part("the reader's filter", stream.comparisons?.map(({ field }) => field) ?? [], nameBoth),
-      isFilter: true,
-    },
-    part("the reader's projection", stream.hides?.keeps ?? [], nameBoth),
-    part(
-      '`deletes.field`',
-      [pipeline.deletes?.field ?? []].flat(),
-      (other, field) => `Rename ${other} to ${field} in the source.`,
-    ),
+    { ...part("the reader's filter", filtered), isFilter: true },
+    part("the reader's projection", stream.hides?.keeps),
+    { ...part('`deletes.field`', [pipeline.deletes?.field ?? []].flat()), fixIfMixed: renameInSource },
   ];
 }
 
-function ofNode(source: InspectedSource, node: FlowNode, targets: readonly Target[]): Expectation {
-  const { destination } = targets.find((target) => target.node.name === node.name) ?? {};
+function nodeExpectation(source: StreamFacts, node: FlowNode): Expectation {
+  const { destination } = source.targets.find((target) => target.node.name === node.name) ?? {};
   const shape = source.shapes.get(node.name)!;
   const common = { node: node.name, shape, fixIfMixed: renameAdvice, destination };
   if (destination?.expectedFields)
@@ -76,8 +68,7 @@ function ofNode(source: InspectedSource, node: FlowNode, targets: readonly Targe
   return { ...common, title: nodeTitle(source, node.name), fields };
 }
 
-export function expectationsOf(source: InspectedSource, targets: readonly Target[]): Expectation[] {
-  return [...ofReader(source), ...source.pipeline.flow.map((node) => ofNode(source, node, targets))].filter(
-    ({ fields }) => fields.length > 0,
-  );
+export function listExpectations(stream: StreamFacts): Expectation[] {
+  const ofNodes = stream.pipeline.flow.map((node) => nodeExpectation(stream, node));
+  return [...readerExpectations(stream), ...ofNodes].filter(({ fields }) => fields.length > 0);
 }

@@ -2,117 +2,94 @@
 // from a source that has since been replaced, or they were chosen by another filter.
 import { cursorType, isBefore } from '../../../plugin/cursor.js';
 import type { Finding } from '../../../plugin/errors.js';
-import { formatList } from '../../../plugin/helpers/text.js';
 import { isSamePlace, wasReplaced } from '../../../state/rules/endpoints.js';
-import { cursorWatermark, hidingRecord, type HidingRecord } from '../../../state/schema.js';
+import { cursorWatermark, type HidingRecord } from '../../../state/schema.js';
 import type { Context } from '../../runtime/context.js';
 import { nodeTitles } from '../hiding.js';
 import { type InspectedSource, type Target, whyNotDeletable } from '../inspection.js';
-import { hasSameFlow } from '../mapping-hash.js';
+import { hasSameSteps } from '../mapping-hash.js';
 import type { TargetHiding } from './hiding-record.js';
-import type { Earlier } from './last-known.js';
+import type { LastKnown } from './last-known.js';
 
+export const HIDING_CHANGED = 'hiding-changed';
+
+/** One reason why the old rows are wrong. */
 export type Cause = Pick<Finding, 'rule' | 'message'>;
 
-export const HIDING = 'hiding-changed';
+/** What is known about the old rows of one destination. */
+export interface OldRowFacts extends Pick<Context, 'job' | 'options' | 'store'> {
+  source: InspectedSource;
+  target: Target;
+  /** Absent if no revision of the state knows the destination. */
+  lastKnown: LastKnown | undefined;
+  /** What the job hid when the rows were written, if the state or the destination has a record of it. */
+  savedHiding: HidingRecord | undefined;
+  /** What the job hides now. */
+  hiding: TargetHiding;
+}
 
-export function wasSourceReplaced(
-  { stream, survey, pipeline }: InspectedSource,
-  { state }: Earlier,
-): boolean {
-  const { identity } = state;
-  if (!identity || stream.instanceFollowsContent || !isSamePlace(identity.source, stream.source))
-    return false;
+export function findCauses(facts: OldRowFacts): Cause[] {
+  return [findHidingChange, findReplacedSource, findFilterChange].flatMap((find) => find(facts) ?? []);
+}
+
+function findHidingChange(facts: OldRowFacts): Cause | undefined {
+  const { job, source, target, lastKnown, savedHiding, hiding } = facts;
+  const { endpoint, empty, hidingNote } = target.destination;
+  if (!lastKnown && (empty || hidingNote === undefined)) return undefined;
+  // State from a release that kept no record of hiding shows only whether anything at all has changed.
+  if (!savedHiding && lastKnown && hasSameSteps(job, source, target, lastKnown.record.mapping))
+    return undefined;
+
+  const nodes = savedHiding ? hiding.changedSince(savedHiding) : hiding.nodes;
+  if (nodes.length > 0) {
+    const titles = nodeTitles(source, nodes);
+    const message =
+      lastKnown || savedHiding
+        ? `The rows in ${endpoint.name} were written before a change to what is hidden by ${titles}, so they hold the old values.`
+        : `Neither the state nor ${endpoint.name} records that its rows went through ${titles}, so they may hold the values that are now hidden.`;
+    return { rule: HIDING_CHANGED, message };
+  }
+  if (!savedHiding?.keyIsDerived || hiding.record.keyIsDerived) return undefined;
+  const message = `The rows in ${endpoint.name} were written while a step hid their key, so each document would get a second row.`;
+  return { rule: HIDING_CHANGED, message };
+}
+
+function findReplacedSource(facts: OldRowFacts): Cause | undefined {
+  const { source, target } = facts;
+  // Full copies into a destination without a row for each key, such as dated files, do not mirror the source.
+  const mirrorsSource = source.pipeline.incremental !== undefined || whyNotDeletable(target) === null;
+  if (!mirrorsSource || !wasSourceReplaced(facts)) return undefined;
+  const message = `${source.stream.source.name} was dropped and made again, or restored, so ${target.destination.endpoint.name} may hold rows that it no longer has.`;
+  return { rule: 'source-replaced', message };
+}
+
+/** False with --adopt-state, by which the user says that the data is the same. */
+export function wasSourceReplaced({ source, lastKnown, options }: OldRowFacts): boolean {
+  const { stream, survey, pipeline } = source;
+  const identity = lastKnown?.state.identity;
+  if (options.adoptState || !identity) return false;
+  if (stream.instanceFollowsContent || !isSamePlace(identity.source, stream.source)) return false;
   // A change stream reports the drop itself.
   if (identity.changeStream && pipeline.incremental?.changeStream) return false;
   if (wasReplaced(identity.source, stream.source)) return true;
 
   // A backup that was restored may keep its id, or have none. Its newest document is then behind the watermark.
-  const { source, buildStamp = stream.buildStamp, cursor } = identity;
-  const mayBeRestored = source.address !== stream.source.address || buildStamp !== stream.buildStamp;
-  const mark = cursorWatermark(state);
-  const now = survey.cursor;
-  if (!mayBeRestored || mark === undefined || now === undefined) return false;
-  if (now.field !== cursor?.field || now.type !== cursorType(mark)) return false;
-  return now.bound === undefined || isBefore(now.bound, mark);
+  const { buildStamp = stream.buildStamp } = identity;
+  const mayBeRestored = identity.source.address !== stream.source.address || buildStamp !== stream.buildStamp;
+  const watermark = cursorWatermark(lastKnown.state);
+  const { cursor } = survey;
+  if (!mayBeRestored || watermark === undefined || cursor === undefined) return false;
+  if (cursor.field !== identity.cursor?.field || cursor.type !== cursorType(watermark)) return false;
+  return cursor.bound === undefined || isBefore(cursor.bound, watermark);
 }
 
-/** Full copies into a destination that has no row for each key, such as dated files, do not mirror the source. */
-export function replacementCause({ pipeline, stream }: InspectedSource, target: Target): Cause | undefined {
-  if (!pipeline.incremental && whyNotDeletable(target) !== null) return undefined;
-  return {
-    rule: 'source-replaced',
-    message: `${stream.source.name} was dropped and made again, or restored, so ${target.destination.endpoint.name} may hold rows that it no longer has.`,
-  };
-}
-
-/** A full copy often has a filter that moves on with each run, so that its rows add up. */
-export function filterChange(
-  { pipeline, stream }: InspectedSource,
-  { destination }: Target,
-  { state: { identity } }: Earlier,
-): Cause | undefined {
-  if (!pipeline.incremental || !identity || !isSamePlace(identity.source, stream.source)) return undefined;
-  if (stream.filter === null || stream.filter === identity.filter) return undefined;
-  return {
-    rule: 'filter-changed',
-    message: `The reader's filter has changed, so ${destination.endpoint.name} may hold rows that it now leaves out. They would never be updated.`,
-  };
-}
-
-export function hiddenBefore(
-  { destination }: Target,
-  earlier: Earlier | undefined,
-): HidingRecord | undefined {
-  return earlier ? earlier.known.hiding : hidingRecord.safeParse(destination.hidingNote?.saved).data;
-}
-
-export function hidingChange(
-  { job }: Context,
-  source: InspectedSource,
-  target: Target,
-  hiding: TargetHiding,
-  earlier: Earlier | undefined,
-): Cause | undefined {
-  const { endpoint, empty, hidingNote } = target.destination;
-  if (!earlier && (empty || hidingNote === undefined)) return undefined;
-  const { name } = endpoint;
-  const before = hiddenBefore(target, earlier);
-  // State from a release that kept no record shows only whether anything at all has changed.
-  const unrecorded = (): string[] =>
-    earlier && hasSameFlow(job, source, target, earlier.known.mapping) ? [] : hiding.nodes;
-  const nodes = before ? hiding.changedSince(before) : unrecorded();
-  if (nodes.length > 0) {
-    const titles = nodeTitles(source, nodes);
-    return {
-      rule: HIDING,
-      message:
-        earlier || before
-          ? `The rows in ${name} were written before a change to what is hidden by ${titles}, so they hold the old values.`
-          : `Neither the state nor ${name} records that its rows went through ${titles}, so they may hold the values that are now hidden.`,
-    };
-  }
-  if (before?.keyIsDerived && !hiding.record.keyIsDerived) {
-    return {
-      rule: HIDING,
-      message: `The rows in ${name} were written while a step hid their key, so each document would get a second row.`,
-    };
-  }
-  return undefined;
-}
-
-/** Loading again cannot help where a column does not take the hidden values: every document would be rejected. */
-export function textRefusal(
-  cause: Cause,
-  { destination }: Target,
-  { textPaths }: TargetHiding,
-): Finding | undefined {
-  const fields = destination.fieldsWithoutText?.filter((field) => textPaths.includes(field)) ?? [];
-  if (fields.length === 0 || !destination.isOwn) return undefined;
-  return {
-    ...cause,
-    level: 'fatal',
-    message: `${cause.message} Masks and hashes are text, which the table cannot store for ${formatList(fields)}.`,
-    fix: `Drop ${destination.endpoint.name} and use \`sync state reset\`. The next run then creates the table and loads everything.`,
-  };
+function findFilterChange({ source, target, lastKnown, options }: OldRowFacts): Cause | undefined {
+  const { pipeline, stream } = source;
+  const identity = lastKnown?.state.identity;
+  // A full copy often has a filter that moves on with each run, so that its rows add up.
+  if (options.adoptState || !pipeline.incremental || !identity) return undefined;
+  const hasNewFilter = stream.filter !== null && stream.filter !== identity.filter;
+  if (!hasNewFilter || !isSamePlace(identity.source, stream.source)) return undefined;
+  const message = `The reader's filter has changed, so ${target.destination.endpoint.name} may hold rows that it now leaves out. They would never be updated.`;
+  return { rule: 'filter-changed', message };
 }

@@ -1,4 +1,4 @@
-// Records what a job keeps from one destination, and finds what it hides now and did not hide before.
+// Records what a job hides from one destination, and finds what it hides now and did not hide before.
 import { randomBytes, scryptSync } from 'node:crypto';
 import { nodeOf } from '../../../job/graph/declared.js';
 import { upstream } from '../../../job/graph/topology.js';
@@ -20,11 +20,11 @@ function slowDigest(secret: string, salt: string): string {
 }
 
 /** The nodes that every document passes on its way to `writer`. */
-function unavoidableNodes({ pipeline: { reader, flow } }: InspectedSource, writer: string): string[] {
+function nodesOnEveryPath({ pipeline: { reader, flow } }: InspectedSource, writer: string): string[] {
   const passed = new Map([[reader.name, [reader.name]]]);
   for (const { name, inputs } of flow) {
-    const ways = inputs.map((input) => passed.get(nodeOf(input))!);
-    passed.set(name, [...ways.reduce((a, b) => a.filter((node) => b.includes(node))), name]);
+    const paths = inputs.map((input) => passed.get(nodeOf(input))!);
+    passed.set(name, [...paths.reduce((a, b) => a.filter((node) => b.includes(node))), name]);
   }
   return passed.get(writer)!;
 }
@@ -35,8 +35,8 @@ export interface TargetHiding {
   nodes: string[];
   /** The paths whose values reach the writer as text, since they are masked or hashed. */
   textPaths: string[];
-  /** The nodes that hide something which rows written under `earlier` may hold in clear, or hidden in another way. */
-  changedSince(earlier: HidingRecord): string[];
+  /** The nodes that hide something which rows written under `saved` may hold in clear, or hidden in another way. */
+  changedSince(saved: HidingRecord): string[];
 }
 
 export function describeHiding(
@@ -47,19 +47,19 @@ export function describeHiding(
   const { pipeline, stream } = source;
   const feeding = [pipeline.reader, ...upstream(pipeline.flow, [writer.name])].map(({ name }) => name);
   const declared = [...hidingByNode(source)].filter(([node]) => feeding.includes(node));
-  const unavoidable = unavoidableNodes(source, writer.name);
+  const onEveryPath = nodesOnEveryPath(source, writer.name);
 
   const digests = declared.flatMap(([node, { paths = [], method = null, secret }]) =>
     paths.flatMap((path) => {
       const digest = jsonHash([path, method, secret === undefined ? null : slowDigest(secret, salt)]);
-      // A step hides more when the last way around it is closed, so having no such way is recorded too.
-      return [digest, ...(unavoidable.includes(node) ? [`${digest}!`] : [])].map((id) => ({ node, id }));
+      // A step hides more once no document can bypass it, so `!` records that none can.
+      return [digest, ...(onEveryPath.includes(node) ? [`${digest}!`] : [])].map((id) => ({ node, id }));
     }),
   );
   const lists = declared.flatMap(([node, { keeps }]) => (keeps ? { node, fields: [...keeps] } : []));
   const { fields: written, hasUnfilledColumns = true } = destination;
   const delivered = stream.schema?.map(({ name }) => name);
-  const narrowing =
+  const limitingLists =
     written && hasUnfilledColumns ? [...lists, { node: writer.name, fields: written }] : lists;
 
   const record: HidingRecord = {
@@ -72,12 +72,12 @@ export function describeHiding(
     record,
     nodes: [...new Set([...digests, ...lists].map(({ node }) => node))],
     textPaths: declared.flatMap(([, { paths = [], leavesText }]) => (leavesText ? paths : [])),
-    changedSince(earlier) {
+    changedSince(saved) {
       const keepsAllOf = (fields: string[], old: string[]): boolean =>
         old.every((path) => [...fields, ...stream.key].some((field) => isWithin(path, field)));
       const changed = [
-        ...digests.filter(({ id }) => !earlier.digests.includes(id)),
-        ...narrowing.filter(({ fields }) => !earlier.kept.some((old) => keepsAllOf(fields, old))),
+        ...digests.filter(({ id }) => !saved.digests.includes(id)),
+        ...limitingLists.filter(({ fields }) => !saved.kept.some((old) => keepsAllOf(fields, old))),
       ];
       return [...new Set(changed.map(({ node }) => node))];
     },

@@ -1,139 +1,197 @@
-// Judges the rows that earlier runs have written. Removing rows is never done unasked: it takes --full or --purge.
+// Decides what a run does about the rows that earlier runs have written: keep them, refuse to run, or purge them.
+// Rows are never removed unasked: that takes --full or --purge.
 import type { Finding } from '../../../plugin/errors.js';
+import { formatList } from '../../../plugin/helpers/text.js';
 import { isSamePlace } from '../../../state/rules/endpoints.js';
-import type { DestinationRecord } from '../../../state/schema.js';
+import { type DestinationRecord, hidingRecord } from '../../../state/schema.js';
 import type { Context } from '../../runtime/context.js';
+import { retryReadOnly } from '../../runtime/retry.js';
+import { nodeTitles } from '../hiding.js';
 import type { InspectedSource, Target } from '../inspection.js';
-import { assumedHidingWarning, mayPredateRecord } from './assumed-hiding.js';
-import {
-  type Cause,
-  filterChange,
-  hiddenBefore,
-  HIDING,
-  hidingChange,
-  replacementCause,
-  textRefusal,
-  wasSourceReplaced,
-} from './causes.js';
-import { doubledKeyFindings } from './doubled-keys.js';
+import { findOtherJob } from '../other-jobs.js';
+import { type Cause, findCauses, HIDING_CHANGED, type OldRowFacts, wasSourceReplaced } from './causes.js';
 import { describeHiding } from './hiding-record.js';
-import { earlierOf } from './last-known.js';
-import { decidePurge, NO_PURGE } from './purge-decision.js';
-import { obstacleToPurging } from './purge-obstacle.js';
+import { findLastKnown } from './last-known.js';
+import { decidePurge, NO_PURGE, type PurgeNeed } from './purge-decision.js';
 
 export interface OldRows {
   findings: Finding[];
   /** Whether the stream must be read again from its start. */
-  needsReload: boolean;
+  needsReload?: boolean;
   /** Whether the old rows are removed, so that none is left beside a new one. */
-  startsPurge: boolean;
+  startsPurge?: boolean;
   /** What the state is to record for the destination. */
   recorded: Pick<DestinationRecord, 'hiding' | 'purge'>;
 }
 
-export interface JudgedTarget extends Target {
+export interface TargetWithOldRows extends Target {
   oldRows: OldRows;
-}
-
-/** Whether the watermark is for another source or filter. That is refused, and starting over must not get past it. */
-function readsOtherData({ saved: { state }, stream }: InspectedSource): boolean {
-  const { identity, watermark } = state;
-  if (!identity || watermark === null) return false;
-  return !isSamePlace(identity.source, stream.source) || identity.filter !== stream.filter;
-}
-
-function refusal(cause: Cause, obstacle: string | undefined): Finding {
-  const remedy =
-    obstacle ??
-    'Run once with --full. That loads everything again and removes the old rows, also those whose documents are gone.';
-  const adoption =
-    cause.rule === 'source-replaced' ? ' If the data is the same, --adopt-state keeps the watermark.' : '';
-  return { ...cause, level: 'fatal', fix: remedy + adoption };
-}
-
-/** Why --purge cannot do what it says. Unlike a cause, this cannot be accepted. */
-function purgeRefusal({ destination }: Target, fix: string): Finding {
-  const message = `--purge cannot remove the old rows of ${destination.endpoint.name}.`;
-  return { level: 'fatal', rule: 'purge-refused', message, fix };
-}
-
-/** `rules` are those that call for a purge. */
-function holdsOldRows({ destination, preparation }: Target, rules: string[]): boolean {
-  // A load step empties only the table, so hidden values may stay in what that feeds.
-  if (destination.holdsOldRows === true && rules.includes(HIDING)) return true;
-  return (destination.holdsOldRows ?? !destination.empty) && preparation.removes !== 'all';
 }
 
 /** `thorough` adds the warning that a run gives only with --full. */
 export async function judgeOldRows(
-  context: Context,
+  { job, options, store }: Pick<Context, 'job' | 'options' | 'store'>,
   source: InspectedSource,
   target: Target,
   thorough: boolean,
 ): Promise<OldRows> {
-  const { full = false, purge: isAsked = false, adoptState = false } = context.options;
-  const { endpoint } = target.destination;
-  const hasWatermark = source.saved.state.watermark !== null;
-  const isOpen = (rule: string): boolean => !source.pipeline.accept.includes(rule);
-  const earlier = await earlierOf(context.store, source.saved, endpoint);
-  const before = hiddenBefore(target, earlier);
-  const hiding = describeHiding(source, target, before?.salt);
-  const untouched = (...findings: Finding[]): OldRows => ({
-    findings,
-    needsReload: false,
-    startsPurge: false,
-    recorded: { hiding: hiding.record },
-  });
-  if (!adoptState && readsOtherData(source)) return untouched();
-  if (isAsked && !isOpen(HIDING))
-    return untouched(
-      purgeRefusal(target, `Remove ${HIDING} from \`accept\`, since that keeps the old rows.`),
-    );
+  const { endpoint, hidingNote } = target.destination;
+  const lastKnown = await findLastKnown(store, source.saved, endpoint);
+  const savedHiding = lastKnown ? lastKnown.record.hiding : hidingRecord.safeParse(hidingNote?.saved).data;
+  const hiding = describeHiding(source, target, savedHiding?.salt);
+  const facts = { job, options, store, source, target, lastKnown, savedHiding, hiding };
+  const leaveRows = (findings: Finding[]): OldRows => ({ findings, recorded: { hiding: hiding.record } });
 
-  const hidesMore = hidingChange(context, source, target, hiding, earlier);
-  const misfit = hidesMore && isOpen(HIDING) && textRefusal(hidesMore, target, hiding);
-  if (misfit) return untouched(misfit);
-  const isReplaced = !adoptState && earlier !== undefined && wasSourceReplaced(source, earlier);
-  const causes = [
-    hidesMore,
-    isReplaced ? replacementCause(source, target) : undefined,
-    earlier && !adoptState ? filterChange(source, target, earlier) : undefined,
-  ].filter((cause) => cause !== undefined);
+  if (readsOtherData(facts)) return leaveRows([]);
+  const causes = findCauses(facts);
+  const refusal = refuseContradictoryPurge(facts) ?? refuseTextValues(facts, causes);
+  if (refusal) return leaveRows([refusal]);
 
-  const newRules = [...causes.map(({ rule }) => rule), ...(isAsked ? [HIDING] : [])].filter(isOpen);
-  const hasNewCause = newRules.length > 0;
-  // A purge that has begun is given up once the job accepts all that it was for.
-  const unfinished = earlier?.known.purge?.rules.some(isOpen) ? earlier.known.purge : undefined;
-  const rules = [...new Set([...newRules, ...(unfinished?.rules.filter(isOpen) ?? [])])];
-  const hasRows = holdsOldRows(target, rules);
-  const obstacle = rules.length > 0 ? await obstacleToPurging(context, source, target) : undefined;
-  if (obstacle !== undefined && hasRows) {
-    if (isAsked) return untouched(purgeRefusal(target, obstacle));
-    const message = `The removal of the old rows of ${endpoint.name} has not finished.`;
-    const open = rules.map((rule) => causes.find((cause) => cause.rule === rule) ?? { rule, message });
-    return untouched(...open.map((cause) => refusal(cause, obstacle)));
-  }
+  const need = assessNeed(facts, causes);
+  const whyNot = need.rules.length > 0 ? await whyNotPurgeable(facts) : undefined;
+  if (whyNot !== undefined && need.hasRows)
+    return leaveRows(refuseImpossiblePurge(facts, causes, need.rules, whyNot));
+  const { startsPurge, purge } = whyNot === undefined ? decidePurge(need) : NO_PURGE;
 
-  // Deleted rows may still be on the disk of an empty table, and removing them needs no permission.
-  const isAllowed = full || isAsked || (hidesMore !== undefined && !hasRows && !hasWatermark);
-  const { startsPurge, purge } =
-    obstacle === undefined
-      ? decidePurge({ rules, hasNewCause, isAllowed, unfinished, hasWatermark })
-      : NO_PURGE;
-
-  const isAssumed =
-    hasRows && hiding.nodes.length > 0 && isOpen(HIDING) && mayPredateRecord(target, earlier, before);
-  const warns = isAssumed && (full || thorough) && !purge && !hidesMore;
   // An accepted cause is still reported, so that the result lists it.
-  const unsolved = causes.filter(({ rule }) => hasRows && !(startsPurge && isOpen(rule)));
+  const unsolved = causes.filter(({ rule }) => need.hasRows && (!startsPurge || isAccepted(facts, rule)));
+  const isAssumed = need.hasRows && mayPredateHidingRecord(facts);
+  const warns = isAssumed && (options.full === true || thorough) && !purge && !causes.some(isHidingChange);
+  const mayReload = options.full === true || options.purge === true || !need.hasWatermark;
   return {
     findings: [
-      ...unsolved.map((cause) => refusal(cause, undefined)),
-      ...(warns ? [assumedHidingWarning(source, target, hiding)] : []),
-      ...(await doubledKeyFindings(context, source, target, earlier)),
+      ...unsolved.map((cause) => refuseCause(cause)),
+      ...(warns ? [unknownHidingWarning(facts)] : []),
+      ...(await checkDoubledKeys(facts)),
     ],
-    needsReload: startsPurge || isReplaced || (hasNewCause && (full || isAsked || !hasWatermark)),
+    needsReload: startsPurge || wasSourceReplaced(facts) || (need.hasNewCause && mayReload),
     startsPurge,
     recorded: { hiding: { ...hiding.record, ...(isAssumed && { isAssumed }) }, purge },
   };
+}
+
+const isAccepted = ({ source }: OldRowFacts, rule: string): boolean => source.pipeline.accept.includes(rule);
+const isHidingChange = ({ rule }: Cause): boolean => rule === HIDING_CHANGED;
+
+/** Whether the watermark is for another source or filter. `matchState` refuses that, and a reload must not hide it. */
+function readsOtherData({ source: { saved, stream }, options }: OldRowFacts): boolean {
+  const { identity, watermark } = saved.state;
+  if (options.adoptState || !identity || watermark === null) return false;
+  return !isSamePlace(identity.source, stream.source) || identity.filter !== stream.filter;
+}
+
+/** Collects what calls for a purge. `hasRows` says whether there are old rows that it would remove. */
+function assessNeed(facts: OldRowFacts, causes: Cause[]): PurgeNeed & { hasRows: boolean } {
+  const { options, source, target, lastKnown } = facts;
+  const { destination, preparation } = target;
+  const counts = (rule: string): boolean => !isAccepted(facts, rule);
+  const newRules = [...causes.map(({ rule }) => rule), ...(options.purge ? [HIDING_CHANGED] : [])].filter(
+    counts,
+  );
+  // A purge that has begun is given up once the job accepts all that it was for.
+  const oldRules = lastKnown?.record.purge?.rules.filter(counts) ?? [];
+  const unfinished = oldRules.length > 0 ? lastKnown?.record.purge : undefined;
+  const rules = [...new Set([...newRules, ...oldRules])];
+
+  // A load step empties only the table, so hidden values may stay in the tables that it feeds.
+  const hasRows =
+    (destination.holdsOldRows === true && rules.includes(HIDING_CHANGED)) ||
+    ((destination.holdsOldRows ?? !destination.empty) && preparation.removes !== 'all');
+  const hasWatermark = source.saved.state.watermark !== null;
+  // Deleted rows may still be on the disk of an empty table, and removing them needs no permission.
+  const losesNoRow = causes.some(isHidingChange) && !hasRows && !hasWatermark;
+  const isAllowed = options.full === true || options.purge === true || losesNoRow;
+  return { rules, hasNewCause: newRules.length > 0, isAllowed, unfinished, hasWatermark, hasRows };
+}
+
+/** Why the destination cannot remove this stream's rows and no others, if it cannot. The text says what to do instead. */
+async function whyNotPurgeable({ store, source, target }: OldRowFacts): Promise<string | undefined> {
+  const { purger, endpoint } = target.destination;
+  const byHand = 'remove them yourself, and then run once with --full.';
+  if (!purger) return `Tidemark cannot remove this job's rows from ${endpoint.name}, so ${byHand}`;
+  const job = purger.takesAllRows ? await findOtherJob(store, source.saved.key.job, endpoint) : undefined;
+  if (job !== undefined)
+    return `The job ${job} also writes ${endpoint.name}, and its rows cannot be told from this job's, so ${byHand} If ${job} is no longer in use, run \`sync state reset\` for it instead.`;
+  return retryReadOnly(source.retryPolicy, async () => purger.obstacle?.());
+}
+
+const PURGE_FIX =
+  'Run once with --full. That loads everything again and removes the old rows, also those whose documents are gone.';
+
+function refuseCause(cause: Cause, fix = PURGE_FIX): Finding {
+  const adoption =
+    cause.rule === 'source-replaced' ? ' If the data is the same, --adopt-state keeps the watermark.' : '';
+  return { ...cause, level: 'fatal', fix: fix + adoption };
+}
+
+/** Says that --purge cannot do its work. Unlike a cause, this cannot be accepted. */
+function refusePurgeFlag({ target }: OldRowFacts, fix: string): Finding {
+  const message = `--purge cannot remove the old rows of ${target.destination.endpoint.name}.`;
+  return { level: 'fatal', rule: 'purge-refused', message, fix };
+}
+
+function refuseContradictoryPurge(facts: OldRowFacts): Finding | undefined {
+  if (!facts.options.purge || !isAccepted(facts, HIDING_CHANGED)) return undefined;
+  return refusePurgeFlag(facts, `Remove ${HIDING_CHANGED} from \`accept\`, since that keeps the old rows.`);
+}
+
+function refuseImpossiblePurge(facts: OldRowFacts, causes: Cause[], rules: string[], fix: string): Finding[] {
+  if (facts.options.purge) return [refusePurgeFlag(facts, fix)];
+  const message = `The removal of the old rows of ${facts.target.destination.endpoint.name} has not finished.`;
+  return rules.map((rule) =>
+    refuseCause(causes.find((each) => each.rule === rule) ?? { rule, message }, fix),
+  );
+}
+
+/** Loading again cannot help where a column does not take the hidden values: every document would be rejected. */
+function refuseTextValues(facts: OldRowFacts, causes: Cause[]): Finding | undefined {
+  const { fieldsWithoutText = [], isOwn, endpoint } = facts.target.destination;
+  const cause = causes.find(isHidingChange);
+  const fields = fieldsWithoutText.filter((field) => facts.hiding.textPaths.includes(field));
+  if (!cause || isAccepted(facts, HIDING_CHANGED) || fields.length === 0 || !isOwn) return undefined;
+  return {
+    ...cause,
+    level: 'fatal',
+    message: `${cause.message} Masks and hashes are text, which the table cannot store for ${formatList(fields)}.`,
+    fix: `Drop ${endpoint.name} and use \`sync state reset\`. The next run then creates the table and loads everything.`,
+  };
+}
+
+/** Rows that are older than the first record of hiding may have been written with other steps, or another secret. */
+function mayPredateHidingRecord(facts: OldRowFacts): boolean {
+  const { hiding, savedHiding, lastKnown, target } = facts;
+  if (hiding.nodes.length === 0 || isAccepted(facts, HIDING_CHANGED)) return false;
+  if (savedHiding) return savedHiding.isAssumed === true;
+  // Without state, `holdsOldRows` says only that some rows may be out of sight, which is true of every new job too.
+  return lastKnown !== undefined || !target.destination.holdsOldRows;
+}
+
+function unknownHidingWarning({ source, target: { destination }, hiding }: OldRowFacts): Finding {
+  const remedy = destination.purger
+    ? 'run once with --purge. That also removes the rows whose documents are gone.'
+    : 'remove the rows yourself, and then run once with --full.';
+  return {
+    level: 'warning',
+    rule: 'hiding-unknown',
+    message: `Nothing shows that all rows in ${destination.endpoint.name} went through ${nodeTitles(source, hiding.nodes)} as the job is now.`,
+    fix: `If the job has ever hidden less or had another secret, ${remedy} If not, one run with \`accept: [${HIDING_CHANGED}]\` ends this warning.`,
+  };
+}
+
+/**
+ * A table of the user's own may have several rows for one key, such as one for each region. Retiring old rows would
+ * keep only the newest of them, so the user must ask for the first run that would do so.
+ */
+async function checkDoubledKeys({ options, source, target, lastKnown }: OldRowFacts): Promise<Finding[]> {
+  const { oldRowsRetired, plans } = source.saved.state;
+  const { endpoint, hasDoubledKeys, empty, mayHoldHistory } = target.destination;
+  // The rule `table-duplicates` covers a table that keeps a row for each state of a document.
+  if (!hasDoubledKeys || empty || mayHoldHistory || target.preparation.removes === 'all') return [];
+  // An unfinished run has passed this check, unless it is from a release that kept no record of hiding.
+  const hasPassed = oldRowsRetired ?? (plans.length > 0 && lastKnown?.record.hiding !== undefined);
+  if (options.full || (lastKnown && hasPassed)) return [];
+  if (!(await retryReadOnly(source.retryPolicy, hasDoubledKeys))) return [];
+  const message = `${endpoint.name} has several rows for one key, and this run would remove all but the newest. They may be old states of one document, or rows from different sources.`;
+  const fix = 'To have them removed, run once with --full.';
+  return [{ level: 'fatal', rule: 'table-key-changes', message, fix }];
 }

@@ -1,34 +1,27 @@
-// Decides whether a run begins to remove old rows, or goes on with a removal that was interrupted.
+// Decides whether a run begins to remove old rows, or continues a removal that was interrupted.
 import type { DestinationRecord } from '../../../state/schema.js';
 
-export type Purge = NonNullable<DestinationRecord['purge']>;
-
-interface Situation {
+export interface PurgeNeed {
   /** The rules that call for a purge, those of the unfinished one included. */
   rules: string[];
   /** Whether any of them has been found in this run. */
   hasNewCause: boolean;
-  /** Whether the user has asked for it, or no row would be lost. */
+  /** Whether the user has asked for a purge, or no row would be lost. */
   isAllowed: boolean;
-  unfinished: Purge | undefined;
+  unfinished: DestinationRecord['purge'];
   hasWatermark: boolean;
 }
 
-export interface PurgeDecision {
+interface PurgeDecision {
   startsPurge: boolean;
   /** What the state is to record. */
-  purge: Purge | undefined;
+  purge: DestinationRecord['purge'];
 }
 
 export const NO_PURGE: PurgeDecision = { startsPurge: false, purge: undefined };
 
-export function decidePurge({
-  rules,
-  hasNewCause,
-  isAllowed,
-  unfinished,
-  hasWatermark,
-}: Situation): PurgeDecision {
+export function decidePurge(need: PurgeNeed): PurgeDecision {
+  const { rules, hasNewCause, isAllowed, unfinished, hasWatermark } = need;
   const start = { startsPurge: true, purge: { rules } };
   if (!unfinished) return hasNewCause && isAllowed ? start : NO_PURGE;
   // Only a load from the start replaces the old rows, so one that `state set` has cut short begins again.
