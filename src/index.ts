@@ -43,7 +43,7 @@ export async function run(file: string, options: RunOptions = {}): Promise<RunRe
   }
   return runJob({
     job,
-    state: location,
+    statePath: location,
     options: { ...rest, executor: temporalExecutor(temporal) },
     observer,
     stop: signal,

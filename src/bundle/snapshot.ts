@@ -23,17 +23,17 @@ async function readLastChangeTime(store: StateStore, job: string): Promise<numbe
   return newest.length === 0 ? undefined : Math.max(...newest.flat().map(({ time }) => time));
 }
 
-function readLastChangeIn(state: string, job: string): Promise<number | undefined> {
-  return withStore(state, { create: false }, (store) => readLastChangeTime(store, job));
+function readLastChangeIn(statePath: string, job: string): Promise<number | undefined> {
+  return withStore(statePath, { create: false }, (store) => readLastChangeTime(store, job));
 }
 
-export async function awaitsImport(bundle: Bundle, job: string, state: string): Promise<boolean> {
+export async function awaitsImport(bundle: Bundle, job: string, statePath: string): Promise<boolean> {
   if (!bundle.snapshot || bundle.manifest.job !== job) return false;
-  return (await readLastChangeIn(state, job)) === undefined;
+  return (await readLastChangeIn(statePath, job)) === undefined;
 }
 
 function saveTo(invocation: Invocation, { file, snapshot }: Bundle, replaces: boolean): Promise<boolean> {
-  return withStore(invocation.state, { create: true }, (store) => {
+  return withStore(invocation.statePath, { create: true }, (store) => {
     const name = `The snapshot in ${file}`;
     const exported = parseExport(decodeText(snapshot!, name), name);
     return withJobLock({ ...invocation, store }, store, async (stateManager) => {
@@ -60,7 +60,7 @@ export async function applySnapshot(
   bundle: Bundle,
   use: SnapshotUse,
 ): Promise<string> {
-  const { job, state, options, observer } = invocation;
+  const { job, statePath, options, observer } = invocation;
   const { file, manifest } = bundle;
   const isOwn = manifest.job === job.name;
   if (use === 'restore' && !(bundle.snapshot && isOwn))
@@ -68,29 +68,29 @@ export async function applySnapshot(
       `${file} holds no snapshot of job ${job.name}.`,
       'Leave out --restore-state, or make the bundle with --with-state.',
     );
-  if (!bundle.snapshot) return state;
+  if (!bundle.snapshot) return statePath;
 
   const snapshot = `the bundle's snapshot of ${manifest.createdAt}`;
   if (!isOwn) {
     observer.log('warn', `Not using ${snapshot}, which is of job ${manifest.job}.`);
-    return state;
+    return statePath;
   }
-  const changed = await readLastChangeIn(state, job.name);
+  const changed = await readLastChangeIn(statePath, job.name);
   if (changed !== undefined && use !== 'restore') {
     // Even a newer snapshot may have an older watermark, so the user must choose.
     observer.log(
       changed < Date.parse(manifest.createdAt) ? 'warn' : 'info',
-      `Going by the state in ${state}, last changed at ${new Date(changed).toISOString()}. To replace it with ${snapshot}, run once with --restore-state.`,
+      `Going by the state in ${statePath}, last changed at ${new Date(changed).toISOString()}. To replace it with ${snapshot}, run once with --restore-state.`,
     );
-    return state;
+    return statePath;
   }
   if (use === 'preview' || options.dryRun || job.dryRun) {
     const temporary = createTemporaryState();
-    await saveTo({ ...invocation, state: temporary, options: {} }, bundle, true);
-    observer.log('info', `Going by a copy of ${snapshot}. A real run imports it into ${state}.`);
+    await saveTo({ ...invocation, statePath: temporary, options: {} }, bundle, true);
+    observer.log('info', `Going by a copy of ${snapshot}. A real run imports it into ${statePath}.`);
     return temporary;
   }
   if (await saveTo(invocation, bundle, use === 'restore'))
-    observer.log('info', `Imported ${snapshot} into ${state}.`);
-  return state;
+    observer.log('info', `Imported ${snapshot} into ${statePath}.`);
+  return statePath;
 }

@@ -27,6 +27,6 @@ export async function loadBundledInvocation(
   const bundle = await openBundle(file, terminal.log);
   for (const warning of checkNeeds(bundle)) terminal.log('warn', warning);
   const job = await reviveJob(bundle.definition, parameters);
-  const invocation = { job, state: statePath(flags.state, job), options, observer: terminal, stop };
-  return { ...invocation, state: await applySnapshot(invocation, bundle, use) };
+  const invocation = { job, statePath: statePath(flags.state, job), options, observer: terminal, stop };
+  return { ...invocation, statePath: await applySnapshot(invocation, bundle, use) };
 }

@@ -76,5 +76,5 @@ export async function loadInvocation(
       'Leave out --restore-state.',
     );
   terminal.begin(job.name);
-  return { job, state: statePath(flags.state, job), options, observer: terminal, stop };
+  return { job, statePath: statePath(flags.state, job), options, observer: terminal, stop };
 }

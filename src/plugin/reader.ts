@@ -133,7 +133,7 @@ export type ChangeRequest = Span & Selection & Pick<ReadRequest, 'batchLimit'>;
  */
 export interface ChangeLog {
   /** The token for now: every read that begins later sees all changes before it. Refuses a stream that has no log. */
-  present(stream: string): Promise<Token>;
+  currentToken(stream: string): Promise<Token>;
   /** Each changed document, in a state at least as new as its change. One that has left the stream is flagged as deleted. */
   documents(stream: string, request: ChangeRequest): AsyncIterable<Batch>;
   /** Just the keys of the changed documents. */

@@ -25,7 +25,7 @@ async function run({ definition, parameters, temporal, state }: RunRequest): Pro
   const { signal: stop } = (running = new AbortController());
   const job = (current = await reviveJob(definition, parameters));
   const options = { unlessPaused: true, executor: temporalExecutor(temporal) };
-  const result = await runJob({ job, state, options, observer, stop });
+  const result = await runJob({ job, statePath: state, options, observer, stop });
   running = undefined;
   await send({ type: 'end', result, residentBytes: process.memoryUsage.rss() });
   if (isShuttingDown) process.exit();

@@ -20,7 +20,7 @@ export class RunnerPool implements Launcher {
   constructor(private readonly shared: SharedRunOptions) {}
 
   async run(invocation: Invocation, timeout: number): Promise<RunResult> {
-    const { job, state, stop } = invocation;
+    const { job, statePath: state, stop } = invocation;
     const started = { ...emptyRunResult(job.name), state };
     let runner: Runner | undefined;
     try {

@@ -48,7 +48,7 @@ export class Runner {
   }
 
   /** Rejects if the process dies. If it was killed because it ignored a stop, the error is the reason for that stop. */
-  run({ job, state, observer, stop }: Invocation, timeout: number): Promise<RunResult> {
+  run({ job, statePath: state, observer, stop }: Invocation, timeout: number): Promise<RunResult> {
     const { child } = this;
     const over = new AbortController();
     const timers: NodeJS.Timeout[] = [];

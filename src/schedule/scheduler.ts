@@ -129,7 +129,7 @@ export class Scheduler implements SchedulerStatus {
       },
       progress: () => undefined,
     };
-    const invocation = { job, state: store.location, options: {}, observer, stop };
+    const invocation = { job, statePath: store.location, options: {}, observer, stop };
     const result = await launcher.run(invocation, job.schedule.timeout);
     await this.guard(job, tickClaim.recordResult(result, this.options.clock()));
     this.running.delete(job.name);

@@ -184,7 +184,6 @@ const streamState = z.object({
   oldRowsRetired: flag,
 });
 
-export type CheckedFields = z.output<typeof checkedFields>;
 export type CursorSpec = z.output<typeof cursorSpec>;
 export type DestinationRecord = z.output<typeof destination>;
 export type HiddenFields = z.output<typeof hiddenFields>;

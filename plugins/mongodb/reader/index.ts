@@ -92,7 +92,7 @@ function createReader(options: Options, context: PluginContext): Reader {
       lookup(collection, keys, collection.projection(selection)),
     ),
     changes: {
-      present: method(currentToken),
+      currentToken: method(currentToken),
       documents: streamingMethod(changedDocuments),
       keys: streamingMethod(changedKeys),
     },

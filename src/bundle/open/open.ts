@@ -60,7 +60,7 @@ export async function openBundle(path: string, log: Observer['log']): Promise<Bu
     const manifest = isExtracted ? readExtracted(file, receiver) : await readArchive(file, receiver);
     const data = parseJob(kept.get(JOB)!, file);
     const movedTo = unpacker?.finish();
-    const warning = "The bundle's unpacked files had changed, and are unpacked anew.";
+    const warning = "The bundle's unpacked files had changed, and are unpacked again.";
     if (movedTo) log('warn', `${warning} The old ones are in ${movedTo}.`);
     const code = join(root, manifest.code, manifest.directory);
     const definition = { files: [file], data, code };

@@ -15,7 +15,7 @@ export interface StreamProposal {
 /** Opens a change stream as a run would, and returns what prevents it, if anything does. */
 async function changeStreamObstacle(reader: Reader, stream: string): Promise<string | undefined> {
   try {
-    await reader.changes!.present(stream);
+    await reader.changes!.currentToken(stream);
     return undefined;
   } catch (error) {
     const { kind, code, message } = SyncError.from(error);

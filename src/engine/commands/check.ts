@@ -21,7 +21,7 @@ export interface CheckResult {
 
 export function checkJob(invocation: Invocation): Promise<CheckResult> {
   return withPlugins(invocation, (context) =>
-    new JobCheck(context, invocation.options.executor).run(invocation.state),
+    new JobCheck(context, invocation.options.executor).run(invocation.statePath),
   );
 }
 

@@ -36,7 +36,7 @@ export function withoutChanges(session: Session): Session {
 }
 
 /** The work of a dry `sync run`. It compares no keys, since the destinations do not have the rows that it has sent. */
-export const rehearseLoad: StreamWork = async (run, request) => {
+export const dryLoad: StreamWork = async (run, request) => {
   await load(run, request);
   warnOfRejects(run);
 };

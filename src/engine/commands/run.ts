@@ -18,7 +18,7 @@ import {
   startStopwatch,
   summarize,
 } from '../runtime/result.js';
-import { isDryRun, rehearseLoad, withoutChanges, withoutHooks } from './dry-run.js';
+import { dryLoad, isDryRun, withoutChanges, withoutHooks } from './dry-run.js';
 import { historyEntry } from './history.js';
 import { type Invocation, type Session, withSession, withStore } from './session.js';
 
@@ -27,7 +27,7 @@ const RECENT_RUNS = 10;
 
 /** `sync run`. It never rejects: a failure is in the result. */
 export function runJob(invocation: Invocation): Promise<RunResult> {
-  return runOnStreams(invocation, isDryRun(invocation) ? rehearseLoad : synchronize);
+  return runOnStreams(invocation, isDryRun(invocation) ? dryLoad : synchronize);
 }
 
 /** `sync rejects retry`. It fails if any document is rejected again. */
@@ -47,10 +47,10 @@ export function retryRejects(invocation: Invocation): Promise<RunResult> {
 export async function runOnStreams(given: Invocation, work: StreamWork): Promise<RunResult> {
   const dryRun = isDryRun(given);
   const invocation = dryRun ? withoutHooks(given) : given;
-  const { job, state, options, observer, stop } = invocation;
+  const { job, statePath, options, observer, stop } = invocation;
   const warnings = job.findings.map((finding) => job.redact(formatProblem(finding)));
   for (const warning of warnings) observer.log('warn', warning);
-  const started = { ...emptyRunResult(job.name), state, warnings, dryRun };
+  const started = { ...emptyRunResult(job.name), state: statePath, warnings, dryRun };
   const seconds = startStopwatch();
 
   const runLocked = (session: Session): Promise<RunResult> =>
@@ -133,8 +133,8 @@ async function callHooksAndRecord(
 }
 
 /** Records nothing for a job that the state file does not know. Returns the run's number. */
-function recordFailedRun({ job, state }: Invocation, result: RunResult): Promise<number | null> {
-  return withStore(state, { create: false }, async (store) => {
+function recordFailedRun({ job, statePath }: Invocation, result: RunResult): Promise<number | null> {
+  return withStore(statePath, { create: false }, async (store) => {
     if (!(await store.jobs()).includes(job.name)) return null;
     const stateManager = await StateManager.lock(store, store, job.name, job.state.lockTimeout);
     try {

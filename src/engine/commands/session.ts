@@ -20,8 +20,7 @@ export interface RunOptions extends CommandOptions {
 
 /** One call of a command, for one job. */
 export interface Invocation extends Pick<Context, 'job' | 'observer' | 'stop'> {
-  /** Where the state is. */
-  state: string;
+  statePath: string;
   options: RunOptions;
 }
 
@@ -76,7 +75,7 @@ export function withSession<Result>(
       const labels = await connect(context);
       const groups = await groupStreams(context, labels);
       const { checkStream } = provider;
-      return await withStore(invocation.state, options, (store) =>
+      return await withStore(invocation.statePath, options, (store) =>
         command({
           context: { ...context, store },
           labels,

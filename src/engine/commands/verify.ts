@@ -81,12 +81,12 @@ export async function verifyJob(given: Invocation, options: VerifyOptions): Prom
 
 /** Needs no lock, and changes nothing. */
 function verifyReadOnly(invocation: Invocation, verifier: Verifier): Promise<Outcome> {
-  const { job, state, stop } = invocation;
+  const { job, statePath, stop } = invocation;
   return withPlugins(invocation, async (writable) => {
     const readOnly = { ...writable, plugins: readOnlyPlugins(writable.plugins) };
     const labels = await connect(readOnly);
     const failures: Outcome[] = [];
-    await withStore(state, { create: false }, async (store) => {
+    await withStore(statePath, { create: false }, async (store) => {
       const context = { ...readOnly, store };
       for (const label of labels) {
         try {

@@ -11,7 +11,7 @@ import type { InspectedSource } from './inspection.js';
 import { stepNodes } from './projection.js';
 
 /** Runs the steps that lead to one node, outside any task. No state that the plugins set is kept. */
-export interface TransformPreview {
+interface TransformPreview {
   /** The context in which the reader is asked for the batches. */
   reading: ReadContext;
   /** What the node would get of a batch. */

@@ -48,7 +48,7 @@ export async function surveySource(
   if (incremental.changeStream) {
     if (!reader.changes)
       throw SyncError.refused('This reader has no change stream.', 'Use `incremental.cursor`.');
-    token = await reader.changes.present(stream);
+    token = await reader.changes.currentToken(stream);
     // If the watermark is still a cursor value, one last window is read by the cursor that it belongs to.
     if (watermark === undefined) spec = undefined;
     else if (identity) spec = identity.cursor ?? undefined;

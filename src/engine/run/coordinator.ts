@@ -24,7 +24,7 @@ export function createCoordinator(
   startedAt: string,
 ): Coordinator {
   const { context, stateManager } = parts;
-  const caller = { ...context, state: context.store.location };
+  const caller = { ...context, statePath: context.store.location };
   let hooks: Promise<void> | undefined;
   return {
     ...parts,

@@ -9,7 +9,7 @@ import { formatProblem } from '../runtime/findings.js';
 import type { RunResult } from '../runtime/result.js';
 import { retry } from '../runtime/retry.js';
 
-type Caller = Pick<Context, 'job' | 'observer' | 'stop'> & Pick<HookFacts, 'state'>;
+type Caller = Pick<Context, 'job' | 'observer' | 'stop'> & { statePath: string };
 
 const RETRY = { attempts: Infinity, delay: 250, maxDelay: 10_000 };
 
@@ -19,7 +19,7 @@ export async function callBeforeHooks(
   event: 'beforeCheck' | 'beforeRead',
   startedAt: string,
 ): Promise<void> {
-  const { job, state, stop } = caller;
+  const { job, statePath: state, stop } = caller;
   const text = `Tidemark job ${job.name} is ${event === 'beforeCheck' ? 'starting' : 'about to read'}.`;
   for (const hook of job.hooks.filter((each) => each.event === event))
     await callHook(caller, hook, { event, job: job.name, text, startedAt, state, result: null }, stop);
@@ -30,7 +30,7 @@ export async function callBeforeHooks(
  * it may be the very failure that they report, such as a timeout.
  */
 export async function callAfterHooks(caller: Caller, result: RunResult): Promise<string[]> {
-  const { job, state, observer } = caller;
+  const { job, statePath, observer } = caller;
   if (result.status === 'interrupted' || result.errorKind === 'busy') return [];
   const event = result.status === 'succeeded' ? 'afterSuccess' : 'afterFailure';
   const facts: HookFacts = {
@@ -38,7 +38,7 @@ export async function callAfterHooks(caller: Caller, result: RunResult): Promise
     job: job.name,
     text: formatHeadline(result),
     startedAt: result.startedAt,
-    state,
+    state: statePath,
     result,
   };
   const warnings: string[] = [];

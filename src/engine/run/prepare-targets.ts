@@ -9,7 +9,7 @@ import { BATCHES_PER_GENERATION } from '../task/protocol.js';
 /** Leaves room for a million further generations in a version of 64 bits. */
 const MAX_GENERATION = Number(2n ** 64n / BATCHES_PER_GENERATION) - 1_000_000;
 
-export interface PreparedTarget extends Target {
+interface PreparedTarget extends Target {
   /** What its sinks are opened with. It is replaced when a sink asks for a change, such as a new column. */
   layout: Json;
 }

@@ -15,7 +15,7 @@ export interface RetryPolicy extends Omit<Retry, 'timeout'> {
 /** An attempt calls `reached` with each position that it could resume from. */
 type Attempt<Result> = (reached: (position: Json | undefined) => void) => Promise<Result>;
 
-/** The pause doubles with each failure, up to `maxDelay`. Jitter keeps tasks from retry at the same moment. */
+/** The pause doubles with each failure, up to `maxDelay`. Jitter keeps tasks from retrying at the same moment. */
 export function backOff({ delay, maxDelay }: Pick<Retry, 'delay' | 'maxDelay'>, failures: number): number {
   return Math.round(Math.min(maxDelay, delay * 2 ** (failures - 1)) * (0.5 + Math.random() / 2));
 }

@@ -121,7 +121,7 @@ export class ScriptStep implements LoadStep {
         'preSql',
         isOpen && !this.isUnfinished([member]) ? ', which has run and is not repeated' : '',
       ),
-      after: format('postSql', isOpen ? ', which is owed' : ''),
+      after: format('postSql', isOpen ? ', which has not succeeded yet' : ''),
     };
   }
 

@@ -7,7 +7,7 @@ export class Channel<Item> {
   waited = 0;
   private readonly queue: { item: Item; bytes: number }[] = [];
   private bytes = 0;
-  private ending: { error?: unknown } | undefined;
+  private closed: { error?: unknown } | undefined;
   private abandoned = false;
   private readonly wake: (() => void)[] = [];
 
@@ -25,7 +25,7 @@ export class Channel<Item> {
 
   /** The producer calls this when it is done. If it failed, the consumer gets the error after the items before it. */
   end(failure?: { error: unknown }): void {
-    this.ending = failure ?? {};
+    this.closed = failure ?? {};
     this.notify();
   }
 
@@ -37,13 +37,13 @@ export class Channel<Item> {
 
   /** Whether the consumer has had every item that the producer will ever make. */
   get drained(): boolean {
-    return this.ending !== undefined && !('error' in this.ending) && this.queue.length === 0;
+    return this.closed !== undefined && !('error' in this.closed) && this.queue.length === 0;
   }
 
   async *[Symbol.asyncIterator](): AsyncGenerator<Item> {
     for (;;) {
       const start = performance.now();
-      await this.until(() => this.abandoned || this.queue.length > 0 || this.ending !== undefined);
+      await this.until(() => this.abandoned || this.queue.length > 0 || this.closed !== undefined);
       this.waited += performance.now() - start;
       if (this.abandoned) return;
       const next = this.queue.shift();
@@ -52,7 +52,7 @@ export class Channel<Item> {
       this.bytes -= next.bytes;
       this.notify();
     }
-    if (this.ending && 'error' in this.ending) throw this.ending.error;
+    if (this.closed && 'error' in this.closed) throw this.closed.error;
   }
 
   private async until(ready: () => boolean): Promise<void> {

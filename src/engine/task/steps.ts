@@ -57,7 +57,7 @@ async function applyStep(
     throw new Error('its `origins` must name the row that each of its rows came from');
   const from = (row: number): number => origins?.[row] ?? row;
   const { deleted, marks, length } = input.batch;
-  // A deletion that lost its flagDeletes would be written as a row.
+  // A deletion that lost its flag would be written as a row.
   const flagged = deleted ? batch.deleting((row) => deleted[from(row)] === 1) : batch;
   const passed = origins ? new Set(Array.from(origins)).size : length;
   return {

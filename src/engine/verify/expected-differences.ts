@@ -96,7 +96,7 @@ export class ChangedKeys {
     const { context, inspection, readBack } = this.inputs;
     const { reader, stream, label } = inspection;
     try {
-      const until = await reader.changes!.present(stream.name);
+      const until = await reader.changes!.currentToken(stream.name);
       for await (const keys of reader.changes!.keys(stream.name, { from, until })) {
         // The keys are hashed as rows are, so that a deleted key is recognised in whatever form the table stores it.
         const digests = await readBack.digest(this.inputs.toWriterKeys(keys));

@@ -58,7 +58,7 @@ export interface StreamSetup {
 }
 
 /** A task of the open plan, or one that sends single documents by key: stored rejects, or repairs. */
-export type TrackedTask = { kind: 'plan'; index: number } | { kind: 'rejects' | 'repair' };
+type TrackedTask = { kind: 'plan'; index: number } | { kind: 'rejects' | 'repair' };
 
 /** Acknowledged progress. An executor may add an `ackOffset`, which is saved together with the position. */
 export type Progress = Collected & Pick<PlannedTask, 'ackOffset'>;
@@ -66,7 +66,7 @@ export type Progress = Collected & Pick<PlannedTask, 'ackOffset'>;
 type StateChange = (state: StreamState) => StreamState;
 
 /** What the state needs of a task's report. */
-export interface Acknowledgement {
+interface Acknowledgement {
   progress: Progress[];
   /** What the nodes set while they handled these batches. */
   pluginState: PluginStateEntry[];

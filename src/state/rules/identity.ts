@@ -77,7 +77,10 @@ function matchWithoutWatermark(facts: StateFacts, conflicts: string[]): MatchedS
   };
   if (hasPlan) return warn('The unfinished run is discarded', 'It starts again from the beginning.');
   if (saved.loadCycle?.copied && !keepsLoadCycle(facts))
-    return warn('The postSql that the last copy still owed is dropped', 'If it is needed, run it by hand.');
+    return warn(
+      'The postSql of the last copy has not succeeded, and is now dropped',
+      'If it is needed, run it by hand.',
+    );
   return { state, findings: [] };
 }
 

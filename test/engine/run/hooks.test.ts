@@ -18,7 +18,7 @@ const history = async (s: Orders) => (await s.sync('runs')).json.runs;
 
 async function invocationOf(s: Orders, stop = new AbortController().signal) {
   const observer = { log() {}, progress() {} };
-  return { job: await loadJob(s.file, s.env), state: s.stateFile, options: {}, observer, stop };
+  return { job: await loadJob(s.file, s.env), statePath: s.stateFile, options: {}, observer, stop };
 }
 
 test('each hook is called once for a run of several streams, and the last gets the result', async () => {

@@ -13,7 +13,7 @@ async function staging(postSql: string[], preSql?: string) {
   return s;
 }
 
-test('a failed postSql fails the run, undoes no commit, and is owed', async () => {
+test('a failed postSql fails the run, undoes no commit, and stays pending', async () => {
   const writer = {
     preSql: 'DESCRIBE {table}',
     postSql: 'INSERT INTO copy SELECT _id, amount, updateDate FROM {table} FINAL',
@@ -38,14 +38,14 @@ test('a failed postSql fails the run, undoes no commit, and is owed', async () =
   expect(count(s.proxy, 'DESCRIBE')).toBe(1);
 });
 
-test('a copy of other documents drops the postSql that was owed, and says so', async () => {
+test('a copy of other documents drops the postSql that was pending, and says so', async () => {
   const s = await ordersScenario(2, { incremental: null, writer: { postSql: 'DESCRIBE nothing' } });
   expect((await s.sync('run')).status).toBe(1);
 
   s.jobWith({ incremental: null, reader: { filter: { _id: 1 } }, writer: { postSql: 'SELECT 1' } });
 
   expect((await succeed(s, s.file)).warnings).toContainEqual(
-    expect.stringContaining('still owed is dropped'),
+    expect.stringContaining('has not succeeded, and is now dropped'),
   );
 });
 
@@ -97,7 +97,7 @@ test('a corrected list goes on after the statements that have succeeded', async 
   expect(verbs(s.proxy).slice(before).join(' ')).toBe('OPTIMIZE TRUNCATE INSERT INSERT EXCHANGE OPTIMIZE');
 });
 
-test('a copy that was emptied while its postSql was owed is made again, and not published', async () => {
+test('a copy that was emptied while its postSql was pending is made again, and not published', async () => {
   const s = await staging(['DESCRIBE gate', SWAP], TRUNCATE);
   expect((await s.sync('run')).status).toBe(1);
   await s.sql('TRUNCATE TABLE orders');

@@ -34,7 +34,7 @@ function streamFacts(status: StreamStatus): Fact[] {
     ['watermark', cursorText(watermark) + (watermarkAge === null ? '' : ` (${age(watermarkAge * 1000)})`)],
     ['synced through', syncedThrough === null ? 'never' : since(syncedThrough)],
     ['unfinished', unfinished && formatUnfinished(unfinished)],
-    ['postSql', status.owesPostSql && 'owed; the next run goes on with it'],
+    ['postSql', status.owesPostSql && 'pending; the next run goes on with it'],
     [
       'rejects',
       rejects.unresolved > 0 && `${formatNumber(rejects.unresolved)} unresolved, of which ${blocking}`,

@@ -14,7 +14,7 @@ import { describeHiding } from './hiding-record.js';
 import { findLastKnown } from './last-known.js';
 import { decidePurge, NO_PURGE, type PurgeNeed } from './purge-decision.js';
 
-export interface OldRows {
+interface OldRows {
   findings: Finding[];
   /** Whether the stream must be read again from its start. */
   needsReload?: boolean;
