@@ -6,7 +6,7 @@ import { type Invocation, withStore } from '../engine/commands/session.js';
 import { withJobLock } from '../engine/run/lock.js';
 import { SyncError } from '../plugin/errors.js';
 import { decodeText } from '../plugin/helpers/decode.js';
-import type { StateStore } from '../plugin/state/store.js';
+import type { StateReader } from '../plugin/state/store.js';
 import { parseExport } from '../state/store/export.js';
 import type { Bundle } from './open/open.js';
 
@@ -18,7 +18,7 @@ import type { Bundle } from './open/open.js';
 export type SnapshotUse = 'preview' | 'import' | 'restore';
 
 /** When the job's state last changed, if it has any. A reset is a change too. */
-async function readLastChangeTime(store: StateStore, job: string): Promise<number | undefined> {
+async function readLastChangeTime(store: StateReader, job: string): Promise<number | undefined> {
   const newest = await Promise.all((await store.streams(job)).map((key) => store.revisions(key, 1)));
   return newest.length === 0 ? undefined : Math.max(...newest.flat().map(({ time }) => time));
 }

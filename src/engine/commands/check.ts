@@ -96,7 +96,7 @@ class JobCheck {
     const how = {
       thorough: true,
       loadStep: step.describe?.(label, false),
-      checkStream: this.executor?.checkStream,
+      executorCheck: this.executor?.checkStream,
     };
     const canInspect =
       shapeErrors.length === 0 && !pipeline.flow.some(({ name }) => this.unreachable.has(name));

@@ -67,11 +67,14 @@ export function planJob(invocation: Invocation): Promise<PlanResult> {
 }
 
 async function explain(
-  { context, groups, executor, checkStream }: Session,
+  { context, groups, executor, executorCheck }: Session,
   label: string,
 ): Promise<ExplainedPlan & { findings: Finding[] }> {
   const step = findStep(groups, label);
-  const inspection = await inspect(context, label, { loadStep: step.describe?.(label, false), checkStream });
+  const inspection = await inspect(context, label, {
+    loadStep: step.describe?.(label, false),
+    executorCheck,
+  });
   const { state, pipeline, reader, stream, targets, survey, findings } = inspection;
   const request = parseRequest(context.options, inspection);
   const unfinished = findPlan(state, 'backfill') ?? planToFinish(state, request);

@@ -89,7 +89,7 @@ export async function runOnStreams(given: Invocation, work: StreamWork): Promise
 /** Enters a run's result in the history, and calls its after hooks. */
 async function finishRun(
   invocation: Invocation,
-  coordinator: Coordinator,
+  coordinator: Pick<Coordinator, 'stateManager' | 'recordStart'>,
   result: RunResult,
 ): Promise<RunResult> {
   const { stateManager } = coordinator;

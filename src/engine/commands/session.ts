@@ -31,7 +31,7 @@ export interface Session {
   labels: string[];
   groups: StreamGroup[];
   executor: Executor;
-  checkStream: StreamCheck | undefined;
+  executorCheck: StreamCheck | undefined;
   stateWriter: StateWriter;
 }
 
@@ -81,7 +81,7 @@ export function withSession<Result>(
           labels,
           groups,
           executor,
-          checkStream,
+          executorCheck: checkStream,
           stateWriter: store,
         }),
       );

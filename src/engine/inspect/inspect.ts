@@ -80,7 +80,7 @@ function listShapeErrors({ unmet, refusals }: TracedShapes): Finding[] {
 export async function inspectDestinations(
   context: Pick<Context, 'job' | 'options' | 'plugins' | 'store'>,
   source: InspectedSource,
-  { thorough = false, loadStep, checkStream: executorCheck }: InspectOptions,
+  { thorough = false, loadStep, executorCheck: executorCheck }: InspectOptions,
 ): Promise<Inspection> {
   const { job, options, store } = context;
   const sampler = new Sampler(context, source);

@@ -66,7 +66,7 @@ interface InspectedStream extends InspectedSource {
 export interface StreamFacts extends InspectedStream {
   job: Job;
   options: CommandOptions;
-  /** Whether to also look for what only deserves a warning, as `sync check` does. */
+  /** True for `sync check`. A warning that is too slow or too noisy for every run tests this. */
   thorough: boolean;
 }
 
@@ -102,7 +102,7 @@ export interface InspectOptions {
   thorough?: boolean;
   loadStep?: LoadStepFacts;
   /** The executor's checks. */
-  checkStream?: StreamCheck;
+  executorCheck?: StreamCheck;
 }
 
 export function destinationNames(targets: readonly Target[]): string {

@@ -135,7 +135,7 @@ async function planAndRun(
 }
 
 /** Makes the checks that depend on the plan, and so could not be made by the inspection. */
-function checkNewPlan(run: StreamRun, plan: Plan): void {
+function checkNewPlan(run: Pick<StreamRun, 'context' | 'inspection' | 'state' | 'warn'>, plan: Plan): void {
   const { inspection, state, context } = run;
   const { pipeline, targets } = inspection;
   if (plan.rewind) {

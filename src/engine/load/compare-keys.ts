@@ -19,7 +19,7 @@ async function sendMissingRows(run: StreamRun): Promise<void> {
   const { sendMissing } = await loadReconcile();
   for (const target of inspection.targets)
     if (whyNotComparable(inspection, target) === undefined) await sendMissing(run, target);
-  await checkpoints.commit((state) => ({ ...state, missingRowsPending: undefined }));
+  await checkpoints.saveAfterPlan({ missingRowsPending: undefined });
 }
 
 /** Reconciling is due after a load that may have missed deletes, and once in each `deletes.reconcile`. */
@@ -37,6 +37,6 @@ async function reconcileIfDue(run: StreamRun): Promise<void> {
   // A destination that was empty before this run has no old rows.
   for (const target of inspection.targets.filter(({ destination }) => reconcilePending ?? !destination.empty))
     await (await loadReconcile()).reconcile(run, target);
-  if (reconcilePending) await checkpoints.commit((state) => ({ ...state, reconcilePending: undefined }));
+  if (reconcilePending) await checkpoints.saveAfterPlan({ reconcilePending: undefined });
   await stateManager.saveReconcileTime(key, now);
 }

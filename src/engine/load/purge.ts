@@ -41,12 +41,12 @@ export async function finishPurges(run: StreamRun): Promise<void> {
     );
     // The rows of deleted documents went with the old rows, so this destination needs no comparison of keys.
     const reconcilePending = targets.length > 1 ? run.state.reconcilePending : undefined;
-    await run.checkpoints.commit((state) => ({ ...state, reconcilePending }), { keepsFingerprints: true });
+    await run.checkpoints.saveAfterPlan({ reconcilePending }, { keepsFingerprints: true });
   }
 }
 
 async function removeRows(
-  { context, inspection, checkpoints }: StreamRun,
+  { context, inspection, checkpoints }: Pick<StreamRun, 'context' | 'inspection' | 'checkpoints'>,
   endpoint: Endpoint,
   remove: (stop: AbortSignal) => Promise<void>,
 ): Promise<void> {

@@ -11,7 +11,7 @@ export interface Coordinator {
   stateManager: StateManager;
   executor: Executor;
   /** The executor's own checks of each stream. */
-  checkStream: StreamCheck | undefined;
+  executorCheck: StreamCheck | undefined;
   throttle: Throttle;
   /** Enters the run in the history. A run that is refused does not call this, since it must change nothing. */
   recordStart(): Promise<void>;
@@ -20,7 +20,7 @@ export interface Coordinator {
 }
 
 export function createCoordinator(
-  parts: Pick<Coordinator, 'context' | 'stateManager' | 'executor' | 'checkStream'>,
+  parts: Pick<Coordinator, 'context' | 'stateManager' | 'executor' | 'executorCheck'>,
   startedAt: string,
 ): Coordinator {
   const { context, stateManager } = parts;

@@ -28,25 +28,25 @@ export class Dispatcher {
   /** Whether rows may have been written that the state does not know of. */
   private isReplay: boolean;
   /** A destination is never asked for two changes at once. */
-  private readonly oneRevisionAtATime = pLimit(1);
+  private readonly oneChangeAtATime = pLimit(1);
 
   constructor(
     private readonly coordinator: Pick<Coordinator, 'context' | 'executor' | 'throttle' | 'stateManager'>,
-    private readonly stream: PreparedStream,
+    private readonly inspection: PreparedStream,
     private readonly checkpoints: CheckpointManager,
     private readonly result: StreamResult,
   ) {
-    const { state, saved, targets } = stream;
+    const { state, saved, targets } = inspection;
     const hasRows = targets.some(({ destination }) => !destination.empty);
     this.mayRepeatRows = state.plans.length > 0 && !state.stoppedCleanly && hasRows;
     this.isReplay = saved.state.inFlight ?? saved.state.plans.length > 0;
-    this.retirement = new Retirement(stream, checkpoints, this.isReplay);
+    this.retirement = new Retirement(inspection, checkpoints, this.isReplay);
   }
 
   /** Runs one task to its end, through outages. It rejects with the reason of `stop` if that ends the task first. */
   async run(spec: TaskSpec, stop: AbortSignal, onProgress?: OnProgress): Promise<void> {
     let attempts = 0;
-    await retry({ ...this.stream.retryPolicy, stop }, (reached) => {
+    await retry({ ...this.inspection.retryPolicy, stop }, (reached) => {
       stop.throwIfAborted();
       if (attempts++ > 0) {
         this.result.retries++;
@@ -64,6 +64,7 @@ export class Dispatcher {
 
   private async attempt(spec: TaskSpec, stop: AbortSignal, onProgress: OnProgress): Promise<void> {
     const { context, executor } = this.coordinator;
+    // Whether acknowledged rows lie beyond the last position, so that resuming there would send them again.
     let hasRowsPastPosition = false as boolean;
     let wasStopped = false;
     const link = this.createLink(stop, (report) => {
@@ -75,6 +76,7 @@ export class Dispatcher {
     });
 
     try {
+      // False without a stop means that the executor wants the task again, from its last position.
       while (!(await executor.run(await this.nextTask(spec), link, stop))) {
         wasStopped = stop.aborted;
         stop.throwIfAborted();
@@ -84,13 +86,16 @@ export class Dispatcher {
       this.checkpoints.rollBackAttempt();
       const { kind, code, message } = SyncError.from(error);
       // A task that is stopped, or whose reader fails, finishes its write. After any other failure that write is in doubt.
-      const mayRepeatRows = hasRowsPastPosition || !(wasStopped || code === 'read-failed');
-      this.mayRepeatRows ||= mayRepeatRows;
+      const isWriteInDoubt = !wasStopped && code !== 'read-failed';
+      const retryMayRepeatRows = hasRowsPastPosition || isWriteInDoubt;
+      this.mayRepeatRows ||= retryMayRepeatRows;
       // An error during a stop is reported as the stop.
       stop.throwIfAborted();
       // A destination that does not replace rows by key would keep them twice, so the task is not tried again there.
       const refusal =
-        kind === 'transient' && mayRepeatRows ? replayError(context, this.stream, message) : undefined;
+        kind === 'transient' && retryMayRepeatRows
+          ? replayError(context, this.inspection, message)
+          : undefined;
       throw refusal ?? error;
     }
     this.checkpoints.completeTask(spec);
@@ -102,7 +107,7 @@ export class Dispatcher {
     const { context, throttle, stateManager } = this.coordinator;
     const generation = await checkpoints.nextGeneration();
     const collect = await checkpoints.beginAttempt(spec);
-    const task = buildTask(this.stream, context.options, spec, {
+    const task = buildTask(this.inspection, context.options, spec, {
       runId: stateManager.runId,
       generation,
       isReplay,
@@ -121,11 +126,11 @@ export class Dispatcher {
   /** Adds a report to the state, and to the stream's result. */
   private record(spec: TaskSpec, report: Report): RecordedProgress[] {
     const { context } = this.coordinator;
-    const { result, stream } = this;
+    const { result, inspection } = this;
     addTo(result.converted, report.converted);
     addTo(result.times, report.times);
     addByNode(result.steps, report.steps);
-    if (stream.targets.length > 1) addByNode(result.writers, report.writers);
+    if (inspection.targets.length > 1) addByNode(result.writers, report.writers);
     result.deleted += report.deleted;
     for (const warning of report.warnings) addWarning(context, result, warning);
     if (Object.values(report.writers).some(({ written }) => written > 0)) this.retirement.onWrite();
@@ -134,7 +139,7 @@ export class Dispatcher {
     const recorded = this.checkpoints.record(spec, {
       progress: report.progress.map((each) => ({ ...each, rejects: each.rejects.map(redact) })),
       pluginState: report.pluginState,
-      populated: stream.targets.flatMap(({ node, destination }) => {
+      populated: inspection.targets.flatMap(({ node, destination }) => {
         // A deletion does not show that the destination has rows.
         const { written = 0, deleted = 0 } = report.writers[node.name] ?? {};
         return written > deleted ? destination.endpoint : [];
@@ -152,7 +157,7 @@ export class Dispatcher {
     const { throttle, stateManager } = this.coordinator;
     return {
       report,
-      revise: (writer, change) => this.oneRevisionAtATime(() => this.revise(writer, change)),
+      revise: (writer, change) => this.oneChangeAtATime(() => this.revise(writer, change)),
       throttle: (records, bytes) => throttle.wait(records, bytes, stop),
       getState: (owner, keys) => this.checkpoints.getPluginState(owner, keys),
       saveState: (entries) => this.checkpoints.savePluginState(entries),
@@ -161,7 +166,7 @@ export class Dispatcher {
   }
 
   private async revise(writer: string, change: Json): Promise<Json> {
-    const target = this.stream.targets.find(({ node }) => node.name === writer)!;
+    const target = this.inspection.targets.find(({ node }) => node.name === writer)!;
     target.layout = (await target.destination.revise?.(change)) ?? target.layout;
     return target.layout;
   }

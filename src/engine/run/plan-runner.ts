@@ -4,13 +4,7 @@
 //                       \-> a failure or a stop -> the batches in flight end -> a last checkpoint
 import pLimit from 'p-limit';
 import type { CheckpointManager, RecordedProgress } from '../../state/manager/checkpoint-manager.js';
-import {
-  documentsLeft,
-  documentsRead,
-  type PlanSlot,
-  runnableTasks,
-  withPlan,
-} from '../../state/rules/commit.js';
+import { documentsLeft, documentsRead, type PlanSlot, runnableTasks } from '../../state/rules/commit.js';
 import { destinationRecord } from '../../state/rules/destinations.js';
 import type { Plan } from '../../state/schema.js';
 import { publicCursor } from '../../state/store/disclosure.js';
@@ -52,10 +46,10 @@ class PlanRunner {
   private hasFailed = false;
 
   constructor(
-    private readonly stream: StreamRun,
+    private readonly streamRun: StreamRun,
     resumed: boolean,
   ) {
-    const { checkpoints, context, inspection } = stream;
+    const { checkpoints, context, inspection } = streamRun;
     const { plan } = checkpoints;
     const window = windowOf(plan, (value) => publicCursor(value, buildDisclosure(inspection)));
     this.checkpoints = checkpoints;
@@ -65,8 +59,7 @@ class PlanRunner {
   }
 
   async run(): Promise<void> {
-    const { stream, checkpoints } = this;
-    const { retirement } = stream.dispatcher;
+    const { streamRun, checkpoints } = this;
     try {
       await this.begin();
       await this.runTasks();
@@ -77,49 +70,59 @@ class PlanRunner {
 
     const failure = this.findFailure();
     if (failure !== undefined) {
-      await retirement.guardLastSave(checkpoints.checkpoint());
+      await checkpoints.checkpoint().catch(this.onLastSaveFailed);
       throw failure as Error;
     }
 
-    await retirement.retire();
+    await streamRun.dispatcher.retirement.retire();
     if (checkpoints.hasFingerprintOverflow)
-      stream.warn(
+      streamRun.warn(
         'The overlap holds over a million documents, so some unchanged ones are sent again. A shorter lookback avoids that.',
       );
     // The watermark is committed here, and only here: every task is done, so every writer has stored every batch.
-    await retirement.guardLastSave(checkpoints.commitPlan());
+    await checkpoints.commitPlan().catch(this.onLastSaveFailed);
   }
 
+  /**
+   * A save fails if another run has taken the lock. That run may have finished before the last rows of this run arrived.
+   * No later run would know of those rows, so the old rows of all documents are retired now.
+   */
+  private readonly onLastSaveFailed = async (error: unknown): Promise<never> => {
+    await this.streamRun.dispatcher.retirement.retireAll();
+    throw error;
+  };
+
   private async begin(): Promise<void> {
-    const { stream, checkpoints, pass } = this;
+    const { streamRun, checkpoints, pass } = this;
     const { plan } = checkpoints;
-    const { label } = stream.inspection;
-    stream.result.passes.push(pass);
+    const { label } = streamRun.inspection;
+    streamRun.result.passes.push(pass);
     const message = `${pass.resumed ? 'Resuming' : 'Starting'} the ${RUN_NAMES[pass.kind]} of ${label}.`;
-    stream.context.observer.log('info', message, { stream: label, ...pass });
-    stream.expect(documentsLeft(plan));
+    streamRun.context.observer.log('info', message, { stream: label, ...pass });
+    streamRun.expect(documentsLeft(plan));
 
     // A change stream is always read by the coordinator itself, so its task needs no id.
-    const executionId = plan.span || plan.executionId ? undefined : stream.executor.newExecutionId();
-    if (executionId) await checkpoints.checkpoint((state) => withPlan(state, { ...plan, executionId }));
+    const executionId = plan.span || plan.executionId ? undefined : streamRun.executor.newExecutionId();
+    if (executionId) await checkpoints.saveExecutionId(executionId);
   }
 
   /** Runs one phase after another. It resolves when no task is running any more, whether or not all have succeeded. */
   private async runTasks(): Promise<void> {
     const { checkpoints, abort } = this;
-    const { executor, inspection } = this.stream;
+    const { executor, inspection } = this.streamRun;
     // The tasks of a stateful stream share its plugin state, so they take turns.
     const limit = pLimit(inspection.isStateful ? 1 : executor.taskLimit(inspection.pipeline));
     for (let phase = runnableTasks(checkpoints.plan); phase.length > 0 && !abort.signal.aborted;) {
       await limit.map(phase, (index) => executor.slots(() => this.runTask(index)));
       phase = runnableTasks(checkpoints.plan);
-      // Tasks of the next phase may outlive this process. If a task of this phase then ran again, its rows would win over theirs.
+      // Tasks with an execution id outlive this process, so it must be saved that this phase is done. Otherwise a restart
+      // could repeat the phase, and overwrite the newer rows of the next one.
       if (phase.length > 0 && checkpoints.plan.executionId) await this.checkpoint();
     }
   }
 
   private async runTask(index: number): Promise<void> {
-    const { dispatcher, inspection, state } = this.stream;
+    const { dispatcher, inspection, state } = this.streamRun;
     const { isWriterBackfill } = this.checkpoints.plan;
     // A newly added writer takes part only in its own backfill, until that has finished.
     const writers = inspection.targets
@@ -139,7 +142,7 @@ class PlanRunner {
   private readonly onProgress = ({ counts, rejects }: RecordedProgress): void => {
     const { checkpoints, pass } = this;
     pass.read += counts.read;
-    const overLimit = rejects.length > 0 ? checkErrorLimit(this.stream) : undefined;
+    const overLimit = rejects.length > 0 ? checkErrorLimit(this.streamRun) : undefined;
     if (overLimit) this.fail(overLimit);
     // An idle run saves no checkpoint. A change stream sends its token in an empty batch, after the documents.
     const isWorthSaving = checkpoints.plan.span ? pass.read > 0 : counts.read > counts.unchanged;
@@ -163,8 +166,8 @@ class PlanRunner {
   private findFailure(): unknown {
     const { plan } = this.checkpoints;
     if (this.hasFailed || runnableTasks(plan).length > 0)
-      return checkErrorLimit(this.stream) ?? this.abort.signal.reason;
-    return checkErrorLimit(this.stream, documentsRead(plan));
+      return checkErrorLimit(this.streamRun) ?? this.abort.signal.reason;
+    return checkErrorLimit(this.streamRun, documentsRead(plan));
   }
 }
 

@@ -17,11 +17,11 @@ export class Retirement {
   private isPlainLoad = true;
 
   constructor(
-    private readonly stream: Inspection,
+    private readonly inspection: Inspection,
     private readonly checkpoints: CheckpointManager,
     private isReplay: boolean,
   ) {
-    this.targets = stream.targets.filter(({ destination }) => destination.retireOldRows !== undefined);
+    this.targets = inspection.targets.filter(({ destination }) => destination.retireOldRows !== undefined);
     if (isReplay || !checkpoints.state.oldRowsRetired) this.since = 0;
   }
 
@@ -37,18 +37,18 @@ export class Retirement {
 
   /** Does nothing after an idle run, or after an undisturbed load into an empty destination. */
   async retire(): Promise<void> {
-    const { stream, targets, since } = this;
+    const { inspection, targets, since } = this;
     // Old rows pile up while no destination retires them. A later run that does retire must then look at all rows.
     if (targets.length === 0) this.checkpoints.setOldRowsRetired(false);
     if (targets.length === 0 || since === undefined) return;
 
     for (const { destination, shape } of targets) {
       // A file, or a step that makes the key, can give one key twice.
-      const hasEachKeyOnce = this.isPlainLoad && canLookUp(stream) && !shape.keyIsDerived;
+      const hasEachKeyOnce = this.isPlainLoad && canLookUp(inspection) && !shape.keyIsDerived;
       const hasNoOldRows = destination.empty && hasEachKeyOnce;
       const mayHaveWritten = this.hasWritten || since === 0;
       if (this.isReplay || (mayHaveWritten && !hasNoOldRows))
-        await retry(stream.retryPolicy, () =>
+        await retry(inspection.retryPolicy, () =>
           destination.retireOldRows!(BigInt(since) * BATCHES_PER_GENERATION),
         );
     }
@@ -57,16 +57,8 @@ export class Retirement {
     this.checkpoints.setOldRowsRetired(true);
   }
 
-  /**
-   * Waits for the last save of a plan. If that fails, another run may have taken the lock, and finished before the last
-   * rows of this run arrived. No later run would know of those rows, so the old rows of all documents are retired now.
-   */
-  async guardLastSave(saving: Promise<void>): Promise<void> {
-    try {
-      await saving;
-    } catch (error) {
-      await Promise.allSettled(this.targets.map(async ({ destination }) => destination.retireOldRows!(0n)));
-      throw error;
-    }
+  /** Retires the old rows of all documents, whenever they were written. It never rejects. */
+  async retireAll(): Promise<void> {
+    await Promise.allSettled(this.targets.map(async ({ destination }) => destination.retireOldRows!(0n)));
   }
 }

@@ -62,7 +62,7 @@ class GroupRun {
       members = await this.inspect();
     }
 
-    members = this.refuseUnfit(members);
+    members = this.refuseFailedStreams(members);
     if (members.length === 0) return;
     await this.start();
     await coordinator.beforeRead();
@@ -91,7 +91,7 @@ class GroupRun {
 
   /** Fills in the parts of the result that even a refused stream shows. */
   private async inspectStream(label: string, hasPrepared: boolean): Promise<Inspection> {
-    const { context, executor, checkStream } = this.coordinator;
+    const { context, executor, executorCheck } = this.coordinator;
     const { job, store, stop } = context;
     const result = this.result(label);
     const { reader, stream } = await job.pipeline(label);
@@ -104,7 +104,7 @@ class GroupRun {
     stop.throwIfAborted();
 
     const loadStep = this.step.describe?.(label, hasPrepared);
-    const inspection = await inspect(context, label, { loadStep, checkStream });
+    const inspection = await inspect(context, label, { loadStep, executorCheck });
     showWatermark(buildDisclosure(inspection));
     result.destination = destinationNames(inspection.targets);
     result.accepted = inspection.accepted;
@@ -112,18 +112,18 @@ class GroupRun {
     return { ...inspection, state: await executor.prepareStream(inspection) };
   }
 
-  /** The first inspection trusted what the step would do. Its warnings about the state, as of a discarded plan, still hold. */
+  /** Inspects the streams again, as `prepare` has left them. The first inspection's warnings about the state are kept. */
   private async inspectAfterPreparing(before: Inspection[]): Promise<Inspection[]> {
     const stateFindings = (label: string): Finding[] =>
       before.find((each) => each.label === label)!.findings.filter(({ rule }) => rule.startsWith('state-'));
-    return this.refuseUnfit(await this.inspect({ hasPrepared: true })).map((member) => ({
+    return this.refuseFailedStreams(await this.inspect({ hasPrepared: true })).map((member) => ({
       ...member,
       findings: [...stateFindings(member.label), ...member.findings],
     }));
   }
 
   /** Ends each stream that has a fatal finding, or that cannot do what the command asks. */
-  private refuseUnfit(members: Inspection[]): Inspection[] {
+  private refuseFailedStreams(members: Inspection[]): Inspection[] {
     for (const member of members) {
       try {
         refuseIfFatal(member.findings);

@@ -51,15 +51,15 @@ export function keyTaskSource(input: KeyInput): TaskSource {
 }
 
 export function buildTask(
-  stream: PreparedStream,
+  inspection: PreparedStream,
   options: CommandOptions,
   spec: TaskSpec,
   attempt: Attempt,
 ): Task {
-  const { pipeline, targets, saved } = stream;
+  const { pipeline, targets, saved } = inspection;
   const { source, isReplay, rejectedKeys } = attempt;
   const { writers = targets.map(({ node }) => node.name), skipsOtherWriters } = spec;
-  const selection = selectionForAll(stream);
+  const selection = selectionForAll(inspection);
   const allowance = rejectAllowance(errorLimitFor(pipeline, options));
   // A deletion must reach the saved state of the steps. Otherwise one would drop the document as known if it came back.
   const stepState = skipsOtherWriters && !('deleted' in source.input) ? 'scratch' : 'saved';
@@ -69,7 +69,7 @@ export function buildTask(
       job: saved.key.job,
       run: attempt.runId,
       reader: pipeline.reader.name,
-      stream: stream.stream.name,
+      stream: inspection.stream.name,
       ...source.run,
       isReplay,
       dryRun: false,
@@ -78,15 +78,15 @@ export function buildTask(
     selection,
     collect: {
       ...attempt.collect,
-      key: stream.stream.key,
+      key: inspection.stream.key,
       fields: contentFields(selection),
       // A reject is cleared only by a task that goes to all writers, since any of them may have refused it.
       rejectedKeys: skipsOtherWriters ? [] : rejectedKeys,
     },
     deletes: pipeline.deletes,
-    guarded: guardedPaths(stream, selection),
+    guarded: guardedPaths(inspection, selection),
     hidesKey: hidesKey(targets.map(({ shape }) => shape)),
-    steps: stepNodes(stream, writers, stepState),
+    steps: stepNodes(inspection, writers, stepState),
     writers: targets
       .filter(({ node }) => writers.includes(node.name))
       .map(({ node, destination, layout }) => ({
@@ -105,7 +105,7 @@ export function buildTask(
     rejectBudget: allowance === null ? null : allowance + rejectedKeys.length,
     generation: attempt.generation,
     throttled: attempt.throttled,
-    environment: describeEnvironment(stream),
+    environment: describeEnvironment(inspection),
   };
 }
 

@@ -33,7 +33,7 @@ const UNTRACEABLE: Omit<Verdict, 'keyHash'> = {
   kind: 'extra',
   key: Batch.from([{}]).bytes.toString('base64'),
   reason: 'no document can have its key, so it must be deleted by hand',
-  isMisfit: true,
+  cannotBeRepaired: true,
 };
 
 export function isDifference({ kind }: Verdict): boolean {

@@ -25,7 +25,7 @@ export class Repairer {
   ) {}
 
   handles(verdict: Verdict): boolean {
-    return isDifference(verdict) && !verdict.isMisfit && this.filter(verdict.kind);
+    return isDifference(verdict) && !verdict.cannotBeRepaired && this.filter(verdict.kind);
   }
 
   /** Throws if that many of the table's rows must not be deleted. Call it before changing anything. */
@@ -56,8 +56,8 @@ export class Repairer {
 
     // Deleting may leave the destination empty, so the next run has to find out again whether it has rows.
     if (deleted.length > 0) checkpoints.updateDestination(destination.endpoint, { populated: false });
-    // The checkpoint drops the saved fingerprints before the first write.
-    await checkpoints.checkpoint((state) => ({ ...state, partlyLoaded: state.watermark === null }));
+    // This save drops the saved fingerprints before the first write.
+    await checkpoints.beginRepair();
     // The deletions go first, so that a document which is sent again gets a higher version than its deletion.
     if (deleted.length > 0) await send({ deleted });
     if (keys.length > 0) await send({ keys });

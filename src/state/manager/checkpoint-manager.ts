@@ -32,7 +32,7 @@ import {
   type PlannedTask,
   type StreamState,
 } from '../schema.js';
-import { commitFor, type LoadedState } from '../store/revisions.js';
+import { nextRevision, type LoadedState } from '../store/revisions.js';
 import { DeadLetters } from './dead-letters.js';
 import { PlanFingerprints } from './fingerprints.js';
 import { PluginStateBuffer } from './plugin-state.js';
@@ -62,8 +62,6 @@ type TrackedTask = { kind: 'plan'; index: number } | { kind: 'rejects' | 'repair
 
 /** Acknowledged progress. An executor may add an `ackOffset`, which is saved together with the position. */
 export type Progress = Collected & Pick<PlannedTask, 'ackOffset'>;
-
-type StateChange = (state: StreamState) => StreamState;
 
 /** What the state needs of a task's report. */
 interface Acknowledgement {
@@ -148,7 +146,8 @@ export class CheckpointManager {
   /** Saves a new plan, so that it is known before its first write. With `skipsDelivered`, it uses the fingerprints. */
   async startPlan(plan: Plan, { skipsDelivered }: { skipsDelivered: boolean }): Promise<void> {
     const delivered = skipsDelivered ? this.fingerprints : undefined;
-    await this.checkpoint((state) => startPlan(state, plan));
+    this.current = startPlan(this.current, plan);
+    await this.checkpoint();
     await this.openPlan(slotOf(plan), delivered);
   }
 
@@ -156,12 +155,18 @@ export class CheckpointManager {
     return this.openPlan(slot, undefined);
   }
 
+  /** Saves the id by which a later run can attach to the tasks of the running plan. */
+  saveExecutionId(executionId: string): Promise<void> {
+    this.current = withPlan(this.current, { ...this.plan, executionId });
+    return this.checkpoint();
+  }
+
   /** Commits the running plan. For an ordinary plan, this saves the new watermark. */
   async commitPlan(): Promise<void> {
     const { plan, running } = this;
     this.processedRows?.finishPlan();
     const fingerprints = plan.kind === 'backfill' ? undefined : running!.fingerprints.collected;
-    await this.saveCommit(finishPlan(this.current, plan), fingerprints);
+    await this.saveFinished(finishPlan(this.current, plan), fingerprints);
     this.running = this.processedRows = undefined;
   }
 
@@ -271,15 +276,26 @@ export class CheckpointManager {
 
   // Saving
 
-  /** Saves the progress so far, after applying `change`. It drops the fingerprints, since rows may be written next. */
-  checkpoint(change: StateChange = (state) => state): Promise<void> {
-    this.current = change(this.current);
+  /** Saves the progress so far. It drops the fingerprints, since rows may be written next. */
+  checkpoint(): Promise<void> {
     return this.save('progress', { ...this.current, inFlight: true });
   }
 
-  /** Saves that some work after the plan has succeeded. */
-  commit(change: StateChange, { keepsFingerprints = false } = {}): Promise<void> {
-    return this.saveCommit(change(this.current), keepsFingerprints ? this.fingerprints : undefined);
+  /** Saves that rows are about to be written outside a plan. Without a watermark, the stream is then only partly loaded. */
+  beginRepair(): Promise<void> {
+    this.current = { ...this.current, partlyLoaded: this.current.watermark === null };
+    return this.checkpoint();
+  }
+
+  /** Saves that some work after a plan has succeeded, with what is then still pending. */
+  saveAfterPlan(
+    pending: Pick<StreamState, 'missingRowsPending' | 'reconcilePending'>,
+    { keepsFingerprints = false } = {},
+  ): Promise<void> {
+    return this.saveFinished(
+      { ...this.current, ...pending },
+      keepsFingerprints ? this.fingerprints : undefined,
+    );
   }
 
   /** Saves that the run has stopped with no written row beyond its positions. */
@@ -287,7 +303,7 @@ export class CheckpointManager {
     return this.save('progress', { ...this.current, inFlight: true, stoppedCleanly: true });
   }
 
-  private async saveCommit(finished: StreamState, fingerprints: Fingerprints | undefined): Promise<void> {
+  private async saveFinished(finished: StreamState, fingerprints: Fingerprints | undefined): Promise<void> {
     const state = { ...finished, inFlight: undefined };
     // While another plan is unfinished its rejects must go on blocking, so a finished backfill cannot tolerate them.
     const tolerate = state.plans.length === 0;
@@ -316,7 +332,7 @@ export class CheckpointManager {
     this.fingerprints = extras.fingerprints;
     this.head = this.head.then(async (head) => {
       const [revision] = await this.lease.commit([
-        { ...commitFor({ key: saved.key, head }, reason, state), ...parts },
+        { ...nextRevision({ key: saved.key, head }, reason, state), ...parts },
       ]);
       return revision!;
     });

@@ -1,5 +1,5 @@
 // The owner of a job's saved state. Every change to a revision, a reject, the plugin state or the run history goes
-// through this folder. Other code gets a `StateReader`, which has no method that writes.
+// through this folder. The engine's other code gets a `StateReader`, which has no method that writes.
 import type { Json } from '../../plugin/helpers/json.js';
 import type {
   JobValues,
@@ -16,7 +16,7 @@ import type { StreamState } from '../schema.js';
 import { type Disclosure, saveDisclosure } from '../store/disclosure.js';
 import type { ParsedExport } from '../store/export.js';
 import { saveReconcileTime, saveStreamList } from '../store/job-values.js';
-import { commitFor, type LoadedState, loadStream } from '../store/revisions.js';
+import { nextRevision, type LoadedState, loadStream } from '../store/revisions.js';
 import {
   compareAndSwapShared,
   type OptionalJson,
@@ -84,7 +84,7 @@ export class StateManager {
   /** Saves the edits in one transaction, and returns their revision numbers. */
   async editStreams(reason: RevisionReason, edits: readonly Edit[]): Promise<number[]> {
     const commits = edits.map(async ({ before, after, keepsFingerprints }) => ({
-      ...commitFor(before, reason, after),
+      ...nextRevision(before, reason, after),
       fingerprints: keepsFingerprints ? await this.store.fingerprints(before.key) : undefined,
     }));
     return this.lease.commit(await Promise.all(commits));
@@ -103,7 +103,7 @@ export class StateManager {
       const after = withoutCleanStop(state);
       edits.push({ before, after });
       commits.push({
-        ...commitFor(before, 'import', after),
+        ...nextRevision(before, 'import', after),
         rejects,
         clearsPluginState: true,
         pluginState: { entries },

@@ -71,7 +71,7 @@ export async function loadStreams(
 }
 
 /** The commit that replaces a stream's newest revision with `state`. */
-export function commitFor(
+export function nextRevision(
   { key, head }: Pick<LoadedState, 'key' | 'head'>,
   reason: RevisionReason,
   state: StreamState,

@@ -52,7 +52,7 @@ test('tasks and reports survive JSON, and a task holds no connection string', as
   };
   const invocation = {
     job,
-    state: `${s.folder}/state/sync.db`,
+    statePath: `${s.folder}/state/sync.db`,
     options: { executor: { open } },
     observer: { log() {}, progress() {} },
     stop: new AbortController().signal,

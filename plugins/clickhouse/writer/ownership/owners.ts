@@ -119,7 +119,9 @@ async function holdsOtherDocuments(target: Target): Promise<boolean> {
   const digests = await readBack.digest(sample);
   const keyHashes = Array.from(sample.offsets, (_, row) => digests.readBigUInt64LE(row * DIGEST_BYTES));
   const mismatches = await (await readBack.snapshot(keyHashes)).compare(sample);
-  return !mismatches.includes(null) && mismatches.some((each) => each?.fields.length && !each.isMisfit);
+  return (
+    !mismatches.includes(null) && mismatches.some((each) => each?.fields.length && !each.cannotBeRepaired)
+  );
 }
 
 /** A user who may not write comments leaves no record in the table. Then only the rows can show another job. */

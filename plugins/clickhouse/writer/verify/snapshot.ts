@@ -39,7 +39,7 @@ async function queryDocuments(external: ExternalTable, batch: Batch, query: Quer
     jsonLines<KeyedRow>(reply).forEach((row, index) => (found[rows[index]!] = row));
   for (const { row, field, diagnosis } of rejections) {
     const fields = field === null ? [] : [field];
-    found[row] = { fields, reason: formatDiagnosis(diagnosis), isMisfit: true, isInTheWay: false };
+    found[row] = { fields, reason: formatDiagnosis(diagnosis), cannotBeRepaired: true, isInTheWay: false };
   }
   return found;
 }
@@ -86,7 +86,9 @@ async function ignoreEqualExtra(
   batch: Batch,
   mismatches: (Mismatch | null)[],
 ): Promise<void> {
-  const rows = mismatches.flatMap((each, row) => (each?.fields.includes(EXTRA) && !each.isMisfit ? row : []));
+  const rows = mismatches.flatMap((each, row) =>
+    each?.fields.includes(EXTRA) && !each.cannotBeRepaired ? row : [],
+  );
   if (rows.length === 0) return;
   const query = (): string => `SELECT toString(${plan.keyHash}), ${EXTRA}`;
   const expected = (await queryDocuments(plan.documents, batch.select(rows), query)) as KeyedRow[];

@@ -1,8 +1,4 @@
-// The list of all checks of a stream. To add one, choose the first place that fits, and describe its rule in
-// docs/checks.md:
-// - It needs only what the inspection knows already: add a `Rule` to stream-rules.ts or target-rules.ts.
-// - It asks the source one question whose answer can be remembered: add a `SourceCheck` to source-checks.ts.
-// - Otherwise write a `Check`, and add it to the list below.
+// The list of all checks of a stream. "Adding a check" in docs/architecture.md says where a new one goes.
 import type { Finding } from '../../../plugin/errors.js';
 import { checkOtherJobs } from '../other-jobs.js';
 import { TAKE_OVER_RULES } from '../takeover.js';
