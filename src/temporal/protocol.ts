@@ -1,5 +1,6 @@
 // What a coordinator and a worker send each other through a task's workflow. All of it is plain JSON.
 // The coordinator sends the start message and signals. The worker sends heartbeats and the workflow's result.
+// After a change here, raise `PROTOCOL` in `server.ts`.
 
 import type { PlainError } from '../engine/runtime/plain-error.js';
 import { decodeDocument } from '../engine/runtime/reject-format.js';

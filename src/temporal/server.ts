@@ -33,7 +33,14 @@ interface ConnectionOptions extends Pick<TemporalOptions, 'address' | 'apiKey'> 
 const require = createRequire(import.meta.url);
 const own = ownPackage();
 
-export const VERSION = own.version;
+/**
+ * Raise this with every change to the messages in `protocol.ts`, or to the `Task` in them. Otherwise a coordinator would
+ * attach to a workflow from before an upgrade, misread its result, and miss its rejects.
+ */
+const PROTOCOL = 2;
+
+/** A coordinator works only with workers, and attaches only to workflows, that have this same version. */
+export const VERSION = `${own.version} (protocol ${PROTOCOL})`;
 /** The fix for whatever a worker cannot do. */
 export const RUN_LOCALLY = 'Run this job without --temporal.';
 

@@ -135,7 +135,11 @@ test('a worker refuses a task that it would do otherwise than the coordinator', 
   ]);
   const script = (file: string) => ({ transform: [{ use: 'script', file }] });
   const cases: [PartialJob, RegExp, string?][] = [
-    [{}, /The worker \d+@.+ cannot run this job. It is Tidemark 0.0.1, and the coordinator is/, 'old'],
+    [
+      {},
+      /The worker \d+@.+ cannot run this job. It is Tidemark 0.0.1 \(protocol \d+\), and the coordinator is/,
+      'old',
+    ],
     [{ transform: [{ use: './plugin.mjs' }] }, /cannot run this job.*there is no file .*plugin.mjs/],
     [script('edited.mjs'), /The code of `.+` is not the coordinator's/],
     [script('shared.mjs'), /uses `state` or `shared`/],
