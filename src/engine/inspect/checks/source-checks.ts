@@ -1,5 +1,6 @@
 // The checks that ask the source about its documents. They need no destination, so `sync check` makes them even if
 // a writer is unreachable. The state remembers those that have passed, so that later runs need not pay for them again.
+import pLimit from 'p-limit';
 import { nodeOf } from '../../../job/graph/declared.js';
 import { isToken } from '../../../plugin/changes.js';
 import { cursorType } from '../../../plugin/cursor.js';
@@ -11,6 +12,8 @@ import { type FieldType, typeAt } from '../../../plugin/shape.js';
 import { draftPlan } from '../../../state/rules/window.js';
 import { hidesKey } from '../hiding.js';
 import type { SourceFacts } from '../inspection.js';
+
+const CHECKS_AT_ONCE = 3;
 
 /** `unknown` means that the documents do not tell yet, so the next run must ask again. */
 type Verdict = Problem | 'passed' | 'unknown';
@@ -31,15 +34,18 @@ export async function checkSource(
   readsAll: boolean,
 ): Promise<{ findings: Finding[]; passed: string[] }> {
   const checks = [...comparisonChecks(source), ...keyChecks(source, readsAll), ...softDeleteChecks(source)];
-  const findings: Finding[] = [];
-  const passed: string[] = [];
-  for (const [id, check] of new Map(checks.map((each) => [`${each.rule} ${each.subject}`, each]))) {
+  const byId = new Map(checks.map((each) => [`${each.rule} ${each.subject}`, each]));
+  const results = await pLimit(CHECKS_AT_ONCE).map([...byId], async ([id, check]) => {
     const hasPassed = source.saved.state.passed?.includes(id);
     const verdict = hasPassed ? ((await check.retest?.()) ?? 'passed') : await check.test();
-    if (verdict === 'passed') passed.push(id);
-    else if (verdict !== 'unknown') findings.push({ level: 'fatal', rule: check.rule, ...verdict });
-  }
-  return { findings, passed };
+    return { id, rule: check.rule, verdict };
+  });
+  return {
+    findings: results.flatMap(({ rule, verdict }): Finding | [] =>
+      typeof verdict === 'string' ? [] : { level: 'fatal', rule, ...verdict },
+    ),
+    passed: results.filter(({ verdict }) => verdict === 'passed').map(({ id }) => id),
+  };
 }
 
 /** The types that a field has in a few documents. If those lack it, a new job searches the whole stream. */
