@@ -48,3 +48,13 @@ test('every link leads to a file and a heading, and the README leads to every pa
     readdirSync(join(ROOT, 'docs')).filter((page) => !read('README.md').includes(`(docs/${page})`)),
   ).toEqual([]);
 });
+
+test('every file and folder that docs/architecture.md names exists', () => {
+  const paths = [...read('docs/architecture.md').matchAll(/`([a-z/-]+(?:\/|\.ts))`/g)].map(
+    ([, path]) => path!,
+  );
+  const exists = (path: string) => ['', 'src/engine'].some((base) => existsSync(join(ROOT, base, path)));
+
+  expect(paths).toContain('src/engine/run/plan-runner.ts');
+  expect(paths.filter((path) => !exists(path))).toEqual([]);
+});
