@@ -35,14 +35,14 @@ test('the exports of the library and of the plugin API', async () => {
     'src/engine/runtime/context.ts',
     'src/engine/runtime/result.ts',
     'src/plugin/index.ts',
-    ...api,
+    ...new Set(api),
   ];
   const declared = (file: string) =>
     ts.transpileDeclaration(read(file), { compilerOptions: { removeComments: true } }).outputText;
-  const published = new Set(
-    `${read('src/index.ts')}${read('src/plugin/index.ts')} CommandOptions`.match(/\w+/g),
-  );
-  // Of the modules behind the two entry points, only what those name, and the interfaces that it is built on.
+  const exported = `${read('src/index.ts')}${read('src/plugin/index.ts')}`.match(/^export [^;(]*/gm)!;
+  const documented = read('docs/plugins.md').match(/`\w+/g)!;
+  const published = new Set([...exported, ...documented, 'CommandOptions'].join(' ').match(/\w+/g));
+  // A declaration is recorded if an entry point or the manual names it, or if it is an interface that those are built on.
   const isPublic = (statement: string) => {
     const [, kind, name] =
       /^(?:export )?(?:declare )?(interface|type|class|function|const) (\w+)/.exec(statement) ?? [];
