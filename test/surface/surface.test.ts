@@ -41,7 +41,9 @@ test('the exports of the library and of the plugin API', async () => {
     ts.transpileDeclaration(read(file), { compilerOptions: { removeComments: true } }).outputText;
   const exported = `${read('src/index.ts')}${read('src/plugin/index.ts')}`.match(/^export [^;(]*/gm)!;
   const documented = read('docs/plugins.md').match(/`\w+/g)!;
-  const published = new Set([...exported, ...documented, 'CommandOptions'].join(' ').match(/\w+/g));
+  const published = new Set(
+    [...exported, ...documented, 'CommandOptions', 'Observer'].join(' ').match(/\w+/g),
+  );
   // A declaration is recorded if an entry point or the manual names it, or if it is an interface that those are built on.
   const isPublic = (statement: string) => {
     const [, kind, name] =
