@@ -88,3 +88,12 @@ export async function readFirstLines(file: SizedFile, options: Options): Promise
   }
   return found;
 }
+
+/** A NUL in the first row almost always means a wrong `encoding`, which would spoil every value of the file. */
+export function refuseNul(name: string, line: number, text: string): void {
+  if (text.includes('\0'))
+    throw SyncError.refused(
+      `The first row of ${name}, on line ${line}, has a NUL character.`,
+      'Check `encoding`. UTF-16 without a byte order mark needs utf-16le or utf-16be.',
+    );
+}

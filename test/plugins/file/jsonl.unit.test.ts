@@ -74,3 +74,13 @@ test('picks and types columns by their paths', async () => {
 test('says that a JSON array is none of its formats', async () => {
   expect(await told(readFile('a.json', '[\n{"a":1}\n]'))).toMatch(/is a JSON array.*jq/);
 });
+
+test('refuses UTF-16 without a mark as a whole, until `encoding` names it', async () => {
+  const content = Buffer.from('{"a":"x"}\n{"a":"y"}\n', 'utf16le');
+
+  expect(await told(readFile('a.jsonl', content))).toMatch(/a.jsonl, on line 1, has a NUL.*`encoding`/);
+  expect((await readFile('a.jsonl', content, { encoding: 'utf-16le' })).rows).toEqual([
+    { a: 'x' },
+    { a: 'y' },
+  ]);
+});

@@ -1,7 +1,7 @@
 // Reads the start of a CSV file to find its dialect and its titles, and matches the job's columns to those titles.
 import { closestMatch, formatList, SyncError } from '../../../../src/plugin/index.js';
 import type { SizedFile } from '../../bytes.js';
-import { readLineBlocks, type Line } from '../lines.js';
+import { type Line, readLineBlocks, refuseNul } from '../lines.js';
 import type { Column, Options } from '../options.js';
 import { type CsvRecord, type Dialect, parseRecords } from './records.js';
 
@@ -40,15 +40,6 @@ function findDelimiter(name: string, top: Line, below: Line[], usual: string): s
       `${SKIP_LINES} If it has one column, set \`delimiter\`.`,
     );
   return found[0] ?? usual;
-}
-
-/** A NUL in the first row almost always means a wrong `encoding`, which would spoil every value of the file. */
-function refuseNul(name: string, line: number, text: string): void {
-  if (text.includes('\0'))
-    throw SyncError.refused(
-      `The first row of ${name}, on line ${line}, has a NUL character.`,
-      'Check `encoding`. UTF-16 without a byte order mark needs utf-16le or utf-16be.',
-    );
 }
 
 async function firstRecord(records: AsyncIterable<CsvRecord[]>): Promise<CsvRecord | undefined> {
