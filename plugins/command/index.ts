@@ -13,7 +13,7 @@ const SCRIPT = /^[^\s-]\S*\.(\w*sh|[cm]?js|py|rb|pl|php|ps1)$/;
  * Lists the files that a bundle must pack: the program unless it is on PATH, and an interpreter's script. Other
  * arguments may be data or remote paths.
  */
-export function filesInCommand([program = '', ...args]: string[]): string[] {
+function filesInCommand([program = '', ...args]: string[]): string[] {
   const own = basename(program) === program ? [] : [program];
   if (!INTERPRETER.test(basename(program))) return own;
   const first = args.find((arg) => INLINE.test(arg) || !arg.startsWith('-')) ?? '';

@@ -63,7 +63,7 @@ export interface CatalogColumn {
   foldsText?: boolean;
 }
 
-export interface Index {
+interface Index {
   columns: string[];
   isUnique: boolean;
 }

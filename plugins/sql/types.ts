@@ -1,6 +1,6 @@
 // Columns and their values, in terms that fit every server.
 import type { Field } from '../../src/plugin/index.js';
-import { integerRange } from '../common/convert/numbers.js';
+import { integerRange, plainDecimalSize } from '../common/convert/numbers.js';
 
 /** A value as the server writes it: bytes for a binary column, and text for any other. */
 export type Cell = string | Buffer | null;
@@ -59,13 +59,9 @@ export function toFieldType(type: SqlType): Omit<Field, 'name'> {
     case 'integer':
       if (BigInt(type.max) < 2n ** 31n) return { type: 'int32' };
       return { type: BigInt(type.max) < 2n ** 63n ? 'int64' : 'uint64' };
-    case 'decimal': {
+    case 'decimal':
       if (type.precision === undefined) return { type: 'decimal' };
-      // PostgreSQL's scale may be negative, or above the precision.
-      const { precision, scale = 0 } = type;
-      const digits = Math.max(precision - Math.min(scale, 0), scale);
-      return { type: 'decimal', precision: digits, scale: Math.max(scale, 0) };
-    }
+      return { type: 'decimal', ...plainDecimalSize(type.precision, type.scale) };
     case 'datetime':
     case 'instant':
       return { type: 'timestamp', scale: type.scale };

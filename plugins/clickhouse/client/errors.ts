@@ -2,6 +2,7 @@
 import { ClickHouseError } from '@clickhouse/client';
 import { type Rejection, SyncError } from '../../../src/plugin/index.js';
 import { causedBy, oneLine, OUTAGE_FIX, type Role, withheldAnswer } from '../../common/connection/errors.js';
+import { refusedBy } from '../../common/write/rejection.js';
 
 const TRANSIENT_CODES = new Set([
   ...[3, 32, 33, 95, 96, 159, 198, 203, 209, 210, 1000], // the network, or a body cut short
@@ -68,8 +69,7 @@ function errorName(error: unknown): string {
 
 /** The rejection of the one row that caused an error for which `isAboutRows` is true. */
 export function rejectionFor(row: number, error: unknown): Rejection {
-  const diagnosis = { kind: 'refused', server: 'ClickHouse', code: errorName(error) } as const;
-  return { row, field: null, reason: `ClickHouse refused it: ${serverMessage(error)}`, diagnosis };
+  return { row, ...refusedBy('ClickHouse', errorName(error), serverMessage(error), null) };
 }
 
 /** The server names the view after the value that it quotes, so the last match is never a part of that value. */

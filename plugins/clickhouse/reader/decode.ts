@@ -2,10 +2,11 @@
 import { isUtf8 } from 'node:buffer';
 import { SocketAddress } from 'node:net';
 import { Decimal128, Double, UUID } from 'bson';
-import { type Field, MILLISECONDS_PER_DAY } from '../../../src/plugin/index.js';
+import type { Field } from '../../../src/plugin/index.js';
 import { DECIMAL_BIAS, DECIMAL128_DIGITS } from '../../common/bson/decimal.js';
 import { formatValue } from '../../common/bson/value-text.js';
 import { formatUnits } from '../../common/convert/exact-number.js';
+import { formatDay } from '../../common/time/iso-time.js';
 import { timestampValue } from '../../common/time/times.js';
 import { type ColumnType, decimalSize } from '../sql/types.js';
 import type { Input } from './input.js';
@@ -90,10 +91,8 @@ export function columnReader(type: ColumnType): ColumnReader {
     }
     case 'bool':
       return { type: 'boolean', decode: (input) => input.integer(1, false) !== 0 };
-    case 'date': {
-      const time = (input: Input): number => input.integer(type.size, type.size === 4) * MILLISECONDS_PER_DAY;
-      return { type: 'date', decode: (input) => new Date(time(input)).toISOString().slice(0, -14) };
-    }
+    case 'date':
+      return { type: 'date', decode: (input) => formatDay(input.integer(type.size, type.size === 4)) };
     case 'dateTime':
       return dateTime(type.size, type.precision);
     case 'string':

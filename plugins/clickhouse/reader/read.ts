@@ -2,8 +2,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Batch, type ReadRequest, type Selection, type Window } from '../../../src/plugin/index.js';
 import { formatJson } from '../../common/bson/value-text.js';
+import { inGroups } from '../../common/groups.js';
 import { BatchBuilder } from '../../common/read/batch-builder.js';
-import { DuplicateKeyCheck } from '../../common/read/keys.js';
+import { DuplicateKeyCheck, picker } from '../../common/read/keys.js';
 import { estimateRows, type Position, type Range, rangeConditions, toPoint } from './range.js';
 import { fromWhere, orderBy, type Relation, selectedTerms } from './relation.js';
 import { type Row, select, selectAll } from './select.js';
@@ -18,12 +19,6 @@ const MAX_CHARACTERS = 100_000;
 
 function toDocument(fields: readonly Term[], row: Row): Uint8Array {
   return Batch.encode(new Map(fields.map(({ field }, index) => [field.name, row[index]])));
-}
-
-/** Returns a function that takes the values of the `chosen` terms from a row of `terms`. */
-function picker(terms: readonly Term[], chosen: readonly Term[]): (row: Row) => Row {
-  const indexes = chosen.map((term) => terms.indexOf(term));
-  return (row) => indexes.map((index) => row[index]);
 }
 
 /** A batch ends between two values of the order wherever it can, so that a resumed read repeats no row. */
@@ -75,14 +70,8 @@ export async function* lookup(relation: Relation, keys: Batch, selection: Select
     keys.rows(),
     (row) => `(${key.map((term) => equals(term, row[term.field.name])).join(' AND ')})`,
   );
-  const left = [...new Set(matches)];
-  while (left.length > 0) {
-    const some: string[] = [];
-    let length = 0;
-    while (left.length > 0 && length < MAX_CHARACTERS && some.length * key.length < MAX_VALUES) {
-      length += left.at(-1)!.length;
-      some.push(left.pop()!);
-    }
+  const limits = { count: MAX_VALUES / key.length, bytes: MAX_CHARACTERS };
+  for (const some of inGroups(new Set(matches), limits, (match) => match.length)) {
     const rest = fromWhere(relation, `(${some.join(' OR ')})`);
     yield await fetchBatch(relation, selectedTerms(relation, selection), rest);
   }

@@ -1,7 +1,8 @@
 // The table or query that a stream is read from, as the server describes it.
 import { type Selection, SyncError } from '../../../src/plugin/index.js';
+import { distinct } from '../../common/options.js';
 import { missingStream, suggestName } from '../../common/read/streams.js';
-import { columnName, distinct } from '../../common/read/table-options.js';
+import { columnName } from '../../common/read/table-options.js';
 import type { ClickHouseServer } from '../client/server.js';
 import {
   type Column,
@@ -13,7 +14,7 @@ import {
   type Table,
 } from '../sql/catalog.js';
 import { DELETED, VERSION } from '../sql/column-names.js';
-import { splitList } from '../sql/expression.js';
+import { splitList, withoutDirection } from '../sql/expression.js';
 import { identifier, literal, qualified } from '../sql/quote.js';
 import type { Options } from './options.js';
 import { createTerm, isOrdered, sqlList, type Term } from './term.js';
@@ -66,7 +67,7 @@ async function describeExpressions(
 /** Returns a term for each item of the sorting key, which may be a column or an expression. */
 async function describeSortingKey(server: ClickHouseServer, table: Table, columns: Term[]): Promise<Term[]> {
   const { sortingKey } = storageOf(table);
-  const items = (sortingKey ? splitList(sortingKey) : []).map((item) => item.replace(/ (ASC|DESC)$/, ''));
+  const items = (sortingKey ? splitList(sortingKey) : []).map(withoutDirection);
   const columnFor = (item: string): Term | undefined =>
     columns.find(({ field: { name } }) => item === name || item === identifier(name));
   const expressions = items.filter((item) => !columnFor(item)).map((sql) => ({ name: sql, sql }));

@@ -1,12 +1,6 @@
-import {
-  Batch,
-  type CursorType,
-  type Survey,
-  type SurveyRequest,
-  SyncError,
-} from '../../../src/plugin/index.js';
+import { type CursorType, type Survey, type SurveyRequest, SyncError } from '../../../src/plugin/index.js';
 import { DECIMAL128_DIGITS } from '../../common/bson/decimal.js';
-import { BsonView, Walker } from '../../common/bson/view.js';
+import { encodeValue } from '../../common/bson/elements.js';
 import { cursorValue, toBson } from '../../common/read/cursor-value.js';
 import {
   type CursorForm,
@@ -50,8 +44,7 @@ async function fetchStats(
   const [[greatest, ...counts] = []] = await selectAll(server, terms, `FROM ${stored}`);
   const [usable = 0, missing = 0, ahead = 0, filled = 0] = counts.map(Number);
 
-  const value = new Walker(new BsonView(Batch.from([{ greatest }]).bytes), 0);
-  const bound = usable > 0 && value.next() ? cursorValue(value, type) : undefined;
+  const bound = usable > 0 ? cursorValue(encodeValue(greatest), type) : undefined;
   return { bound, missing, ahead, hasValueUpToFuture: () => filled > ahead };
 }
 

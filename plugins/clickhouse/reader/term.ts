@@ -4,6 +4,7 @@ import { formatValue } from '../../common/bson/value-text.js';
 import { parseExact } from '../../common/convert/exact-number.js';
 import type { Operator } from '../../common/read/ranges.js';
 import { formatTime, toInstant } from '../../common/time/times.js';
+import { withoutStrings } from '../sql/expression.js';
 import { literal } from '../sql/quote.js';
 import {
   type ColumnType,
@@ -37,7 +38,7 @@ const PARSERS: Partial<Record<ColumnType['kind'], string>> = {
 
 export function createTerm(name: string, sql: string, typeName: string): Term {
   const isJson = /^(Nullable\()?JSON\b/.test(typeName);
-  const holdsJson = /(\(|, |\w )JSON\b/.test(typeName.replace(/'(?:[^'\\]|\\.)*'/g, ''));
+  const holdsJson = /(\(|, |\w )JSON\b/.test(withoutStrings(typeName));
   if (isJson || holdsJson || typeProblem(typeName)) {
     const asText = `CAST(if(isNull(${sql}), NULL, toString(${sql})), 'Nullable(String)')`;
     const text = createTerm(name, asText, 'Nullable(String)');

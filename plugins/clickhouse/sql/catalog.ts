@@ -1,5 +1,6 @@
 // Tables and columns, as the server's system tables describe them.
-import { type Endpoint, SyncError } from '../../../src/plugin/index.js';
+import type { Endpoint } from '../../../src/plugin/index.js';
+import { ignoreUnlessTransient } from '../../common/connection/errors.js';
 import { errorCode } from '../client/errors.js';
 import type { ClickHouseServer } from '../client/server.js';
 import {
@@ -110,12 +111,6 @@ export function catalogRows(
       ? `system.${catalog} WHERE`
       : `cluster(${literal(cluster)}, system.${catalog}) WHERE _shard_num = 1 AND`;
   return `FROM ${from} database = ${literal(database)} AND ${catalog === 'tables' ? 'name' : 'table'} = ${literal(name)}`;
-}
-
-/** Handles the error of a statement that is allowed to fail. An outage is still thrown, so that the engine retries. */
-export function ignoreUnlessTransient(error: unknown): undefined {
-  if (SyncError.from(error).kind === 'transient') throw error;
-  return undefined;
 }
 
 /** Reads what stands behind a Distributed table, as far as the user may query the cluster. */

@@ -1,10 +1,9 @@
 // The names of Tidemark's own columns, and the names that a field's column may have.
+import { EXTRA } from '../../common/write/created-tables.js';
 import { SOURCE } from '../../common/write/shared-tables.js';
 
 export const VERSION = '_version';
 export const DELETED = '_deleted';
-/** Holds, as JSON, the values that no other column takes. */
-export const EXTRA = '_extra';
 /** Stands for `_source` in the sorting key of a table that a second stream has joined. It is empty in the first one's rows. */
 export const SOURCE_KEY = '_source_key';
 /** Holds the key's BSON type, so that 1 and "1" stay two rows. */

@@ -1,10 +1,10 @@
-// What Tidemark stores in the COMMENTs of tables and columns: a prefix, and then JSON. With it a table describes
-// itself, also after the state is lost. Existing tables hold these keys, so they must not change.
+// What Tidemark stores in the COMMENTs of tables and columns. With it a table describes itself, also after the state
+// is lost. Existing tables hold these keys, so they must not change.
 import { z } from 'zod';
+import { parseComment } from '../../common/write/created-tables.js';
 import { type InferredType, isInferredType } from './inferred-types.js';
 import { displayName, type TableName } from './quote.js';
 
-const PREFIX = 'tidemark ';
 export const WRITERS_PREFIX = 'tidemark-writers ';
 
 /** The stream that wrote some rows, with hashes of its source and its filter. */
@@ -49,25 +49,12 @@ export type Origin = z.output<typeof origin>;
 export type TableMetadata = z.output<typeof tableMetadata>;
 export type ColumnMetadata = z.output<typeof columnMetadata>;
 
-export function formatMetadata(metadata: TableMetadata | ColumnMetadata | { viewOf: string }): string {
-  return PREFIX + JSON.stringify(metadata);
-}
-
-/** Returns undefined if the comment lacks the prefix, or if someone has edited it and it no longer fits the schema. */
-export function parseComment<T>(comment: string, prefix: string, schema: z.ZodType<T>): T | undefined {
-  try {
-    return comment.startsWith(prefix) ? schema.parse(JSON.parse(comment.slice(prefix.length))) : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
 export function parseTableMetadata(comment: string): TableMetadata | undefined {
-  return parseComment(comment, PREFIX, tableMetadata);
+  return parseComment(comment, tableMetadata);
 }
 
 export function parseColumnMetadata(comment: string): ColumnMetadata | undefined {
-  return parseComment(comment, PREFIX, columnMetadata);
+  return parseComment(comment, columnMetadata);
 }
 
 export function listsWriters({ comment = '' }: { comment?: string }): boolean {
@@ -77,6 +64,6 @@ export function listsWriters({ comment = '' }: { comment?: string }): boolean {
 /** The result is empty if the table has no valid list of its own. The next run then writes one. */
 export function parseWriters(table: TableName & { columns: { comment?: string }[] }): Writers {
   const [, text = ''] = table.columns.find(listsWriters)?.comment?.split(WRITERS_PREFIX) ?? [];
-  const parsed = parseComment(text, '', writers);
+  const parsed = parseComment(text, writers, '');
   return parsed?.table === displayName(table) ? parsed : { table: displayName(table), sources: {}, rows: {} };
 }

@@ -2,9 +2,18 @@
 import { splitAtCommas } from '../../../src/plugin/index.js';
 import { tokenize } from './lexer.js';
 
+export function withoutStrings(sql: string): string {
+  return sql.replace(/'(?:[^'\\]|\\.)*'/g, '');
+}
+
+/** Removes ASC or DESC from an item of a sorting key. */
+export function withoutDirection(item: string): string {
+  return item.replace(/ (ASC|DESC)$/, '');
+}
+
 /** Whether `name` occurs in the expression as a word or a quoted name. Strings do not count. */
 export function mentions(expression: string | undefined, name: string): boolean {
-  const words = expression?.replace(/'(?:[^'\\]|\\.)*'/g, '').match(/`[^`]+`|[\p{L}_][\p{L}\d_]*/gu) ?? [];
+  const words = withoutStrings(expression ?? '').match(/`[^`]+`|[\p{L}_][\p{L}\d_]*/gu) ?? [];
   return words.some((word) => word.replaceAll('`', '') === name);
 }
 

@@ -8,7 +8,7 @@ export const lexer = createLexer({
   escapesNames: true,
 });
 
-export const { tokenize, significantTokens, trimStatement, hasSeveralStatements, unquote } = lexer;
+export const { tokenize, significantTokens, unquote } = lexer;
 
 /** A token's text, without the quotes if it is a quoted name. */
 export function plainName({ kind, source }: Token): string {

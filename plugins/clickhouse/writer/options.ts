@@ -1,12 +1,15 @@
 import { z } from 'zod';
 import { option } from '../../../src/plugin/index.js';
 import { onLossOption } from '../../common/convert/loss.js';
+import { distinct, statementsOption } from '../../common/options.js';
 import { byPosition } from '../../common/write/positions.js';
 import { timeOptions } from '../../common/time/times.js';
+import { scriptOptions } from '../../common/write/scripts.js';
+import { sourceOption, tableOption } from '../../common/write/shared-tables.js';
 import { typeProblem } from '../sql/types.js';
 import { OWN_COLUMNS } from '../sql/column-names.js';
 import { checked, serverOptions } from '../client/options.js';
-import { hasSeveralStatements, trimStatement } from '../sql/lexer.js';
+import { lexer } from '../sql/lexer.js';
 
 const type = checked((text) => {
   const problem = typeProblem(text);
@@ -45,26 +48,20 @@ const byName = z.record(z.string(), column).superRefine((declared, context) => {
 
 const inOrder = z
   .array(option.name.refine((name) => !OWN_COLUMNS.includes(name), OWN))
-  .refine((names) => new Set(names).size === names.length, 'must not name a column twice');
+  .refine(distinct, 'must not name a column twice');
 
 const sql = z.string().trim().min(1);
 
 const statement = checked((text) =>
-  hasSeveralStatements(text) ? 'holds several statements; make each an item of a list' : undefined,
+  lexer.hasSeveralStatements(text) ? 'holds several statements; make each an item of a list' : undefined,
 );
-
-/** A blank statement is left out, so that a variable can turn one off. */
-const script = z
-  .union([statement, z.array(statement)], 'must be a statement or a list of them')
-  .transform((given) => [given].flat().map(trimStatement).filter(Boolean))
-  .optional();
 
 export const optionsSchema = z
   .strictObject({
     ...serverOptions,
     compression: z.enum(['none', 'gzip']).default('none').describe('Of inserts. It pays on a slow link.'),
-    table: option.name.default('{stream}').describe("`{stream}` is replaced by the stream's name."),
-    source: option.name.optional().describe('The value of `_source` in a shared table. Default: job/stream.'),
+    table: tableOption,
+    source: sourceOption,
     distinctKeys: option.flag
       .optional()
       .describe(
@@ -121,10 +118,7 @@ export const optionsSchema = z
       .default(false)
       .describe('A view of the current rows. `true` names it TABLE_current.'),
 
-    preSql: script.describe(
-      'Runs before the first write, and not again on a resume. `{table}` is the table.',
-    ),
-    postSql: script.describe('Runs after the commit. `{table}` is the table.'),
+    ...scriptOptions(statementsOption(lexer, statement)),
   })
   .refine((options) => !(options.columns && options.overrides), {
     path: ['overrides'],

@@ -1,15 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { formatList, type Json, SyncError } from '../../../src/plugin/index.js';
+import { ignoreUnlessTransient } from '../../common/connection/errors.js';
+import { EXTRA } from '../../common/write/created-tables.js';
 import { isForbidden, serverMessage } from '../client/errors.js';
-import {
-  type Column,
-  hasColumn,
-  ignoreUnlessTransient,
-  isGranted,
-  readTable,
-  type Table,
-} from '../sql/catalog.js';
-import { EXTRA } from '../sql/column-names.js';
+import { type Column, hasColumn, isGranted, readTable, type Table } from '../sql/catalog.js';
 import { displayName } from '../sql/quote.js';
 import type { Layout } from './layout.js';
 import { recordHiding } from './ownership/hiding.js';

@@ -1,6 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Field, type InspectRequest, shortHash, type StreamInfo } from '../../../src/plugin/index.js';
-import { fillStreamName, hasSiblings, SOURCE, sourceLabel } from '../../common/write/shared-tables.js';
+import {
+  fillStreamName,
+  hasSiblings,
+  isSharedTable,
+  SOURCE,
+  sourceLabel,
+} from '../../common/write/shared-tables.js';
 import { ClickHouseServer } from '../client/server.js';
 import {
   type Column,
@@ -74,7 +80,7 @@ export class Target {
     };
     this.isListed = options.columns !== undefined || options.byPosition;
     this.hasSiblings = hasSiblings(options.table, request);
-    this.isShared = this.hasSiblings || options.source !== undefined;
+    this.isShared = isSharedTable(options.table, options.source, request);
   }
 
   /** Whether the user says that the streams in this table have no key in common. */

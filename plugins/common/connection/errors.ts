@@ -23,3 +23,9 @@ export function causedBy(cause: unknown): (kind: ErrorKind, message: string, fix
 export function withheldAnswer(server: string, code: string): string {
   return `${server} answered with the error ${code}. Its message is not shown, because it may quote a row.`;
 }
+
+/** Handles the error of a statement that is allowed to fail. An outage is still thrown, so that the engine retries. */
+export function ignoreUnlessTransient(error: unknown): undefined {
+  if (SyncError.from(error).kind === 'transient') throw error;
+  return undefined;
+}

@@ -27,10 +27,15 @@ export function decimalRange(precision: number): Range {
   return { min: -max, max };
 }
 
+/** PostgreSQL allows a scale that is negative, or above the precision. This gives a size that has neither. */
+export function plainDecimalSize(precision: number, scale = 0): { precision: number; scale: number } {
+  return { precision: Math.max(precision - Math.min(scale, 0), scale), scale: Math.max(scale, 0) };
+}
+
 export const isInRange = (units: bigint, { min, max }: Range): boolean => units >= min && units <= max;
 
 /** How a number loses digits, and the action that must allow it. */
-export interface RoundingRule {
+interface RoundingRule {
   action: LossAction;
   rounding: Rounding;
 }

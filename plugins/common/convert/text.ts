@@ -13,3 +13,6 @@ export function isJsonText(text: string): boolean {
     return false;
   }
 }
+
+/** Finds the numbers in JSON text. It also matches strings, so that the digits inside them are skipped. */
+export const JSON_STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;

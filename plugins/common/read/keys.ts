@@ -65,6 +65,15 @@ export class KeyFields {
   }
 }
 
+/** Returns a function that takes the values of the `chosen` columns, such as the key, from a row of `columns`. */
+export function picker<Column>(
+  columns: readonly Column[],
+  chosen: readonly Column[],
+): <Value>(row: Value[]) => Value[] {
+  const indexes = chosen.map((column) => columns.indexOf(column));
+  return (row) => indexes.map((index) => row[index]!);
+}
+
 /** Fails a read when two rows have the same key, because the destination would keep only one of them. */
 export class DuplicateKeyCheck {
   private older = new Set<string>();

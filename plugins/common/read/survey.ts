@@ -110,3 +110,9 @@ export async function surveyCursor(
   }
   return { clock, type, format, bound, findings };
 }
+
+/** The warning for a cursor that no index can serve. `cause` starts the message. */
+export function missingIndexFinding(cause: string, table: string, fix: string): Finding {
+  const message = `${cause}, so every run scans all of ${table}.`;
+  return { level: 'warning', rule: 'cursor-index', message, fix };
+}

@@ -2,15 +2,10 @@
 /* eslint-disable @typescript-eslint/explicit-function-return-type -- a schema is its own type */
 import { z } from 'zod';
 import { option, type StreamInfo } from '../../../src/plugin/index.js';
+import { complain, distinct, oneOrList } from '../options.js';
 import type { Lexer } from '../sql-text/lexer.js';
-import { complain } from '../complain.js';
 
-export const distinct = (names: string[]): boolean => new Set(names).size === names.length;
-
-const columnNames = z
-  .union([option.name, z.array(option.name)], 'must be a column or a list of them')
-  .transform((given) => [given].flat())
-  .refine(distinct, 'names a column twice');
+const columnNames = oneOrList(option.name, 'a column').refine(distinct, 'names a column twice');
 
 type ColumnOption = string | { name: string; sql: string };
 

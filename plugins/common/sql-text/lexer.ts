@@ -7,7 +7,7 @@ export interface Token {
 }
 
 /** How one server spells each kind of token. Whatever none of the patterns matches is code. */
-export interface Syntax {
+interface Syntax {
   blank: RegExp;
   text: RegExp;
   quoted: RegExp;

@@ -8,7 +8,7 @@ import {
   pluralize,
   SyncError,
 } from '../../../src/plugin/index.js';
-import { BsonView, Walker } from '../bson/view.js';
+import { walkFields } from '../bson/elements.js';
 import type { FormatOptions } from './options.js';
 
 export type Column = Pick<Field, 'name' | 'type'>;
@@ -27,11 +27,8 @@ export const untyped = (name: string): Column => ({ name, type: 'any' });
 /** The top-level fields in the order first seen. */
 function findColumns(batch: Batch): Column[] {
   const names = new Set<string>();
-  const field = new Walker(new BsonView(batch.bytes));
-  for (const offset of batch.offsets) {
-    field.enter(offset);
-    while (field.next() && names.size < MAX_SAMPLED) names.add(field.name);
-  }
+  for (const { name } of walkFields(batch.bytes, batch.offsets))
+    if (names.add(name).size === MAX_SAMPLED) break;
   return [...names].map(untyped);
 }
 

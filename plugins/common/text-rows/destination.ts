@@ -1,5 +1,6 @@
 import { type Destination, jsonHash } from '../../../src/plugin/index.js';
 import { LOCAL_ADDRESS } from '../connection/local-address.js';
+import { withTopLevelFields } from '../write/checks.js';
 import type { Columns } from './columns.js';
 import { buildPreamble } from './lines.js';
 import type { FormatOptions } from './options.js';
@@ -16,7 +17,7 @@ export function textDestination(
   // Refuses a header that cannot be written.
   buildPreamble(options, columns.list);
   // A name with a dot may be a path or a field's own name, so both are listed.
-  const fields = options.columns?.flatMap((name) => [name, name.split('.', 1)[0]!]);
+  const fields = options.columns && withTopLevelFields(options.columns.map((from) => ({ from })));
   const { format, delimiter, encoding, header, nullText, bytes, timezone, formats } = options;
   const mapped = [format, delimiter, encoding, header, nullText, bytes, timezone, formats, options.columns];
   return {
@@ -30,7 +31,7 @@ export function textDestination(
     keepsTombstones: false,
     isOwn: false,
     mapping: jsonHash(mapped),
-    fields: fields && [...new Set(fields)],
+    fields,
     // Only JSON Lines without a list of columns hold whole documents.
     storesUnlistedKey: columns.list === null || options.columns !== undefined,
     hasUnfilledColumns: false,

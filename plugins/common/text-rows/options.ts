@@ -2,6 +2,7 @@
 import iconv from 'iconv-lite';
 import { z } from 'zod';
 import { option } from '../../../src/plugin/index.js';
+import { complain } from '../options.js';
 import { timeTextOptions } from '../time/times.js';
 import { delimiter, encoding } from './dialect.js';
 
@@ -38,19 +39,18 @@ export type FormatOptions = z.output<z.ZodObject<typeof formatOptions>> & {
 
 /** Adds an issue for each option that does not go with the others. */
 export function checkFormat(options: FormatOptions, context: z.RefinementCtx): void {
-  const complain = (key: string, message: string): void => {
-    context.addIssue({ code: 'custom', path: [key], message });
-  };
   const { format, nullText = '', newline } = options;
   if (format === 'jsonl') {
     for (const key of ['delimiter', 'header', 'nullText', 'bytes', 'timezone', 'formats'] as const) {
-      if (options[key]) complain(key, 'does not apply to the format jsonl');
+      if (options[key]) complain(context, key, 'does not apply to the format jsonl');
     }
-    if (!/^\r?\n$/.test(newline)) complain('newline', 'must be "\\n" or "\\r\\n" for the format jsonl');
+    if (!/^\r?\n$/.test(newline))
+      complain(context, 'newline', 'must be "\\n" or "\\r\\n" for the format jsonl');
   } else if ([delimiterOf(options), newline, '\n', '\r', '"'].some((each) => nullText.includes(each))) {
-    complain('nullText', 'must not hold the delimiter, a line break or a quote');
+    complain(context, 'nullText', 'must not hold the delimiter, a line break or a quote');
   }
-  if (options.bom && !isUnicode(options.encoding)) complain('bom', 'needs the encoding utf-8 or utf-16');
+  if (options.bom && !isUnicode(options.encoding))
+    complain(context, 'bom', 'needs the encoding utf-8 or utf-16');
 }
 
 export function delimiterOf({ delimiter, format }: FormatOptions): string {

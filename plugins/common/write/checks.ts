@@ -1,10 +1,5 @@
 // Parts of the checks that several writers make before a run.
-import { type Problem, type Shape, typeAt } from '../../../src/plugin/index.js';
-
-/** The result of a rule that finds at most one problem. */
-export function problemIf(condition: unknown, problem: Problem): Problem | undefined {
-  return condition ? problem : undefined;
-}
+import { type Shape, typeAt } from '../../../src/plugin/index.js';
 
 /** Whether two of a stream's keys could differ only in what a collation ignores, such as letter case. */
 export function mayHaveTextKey(stream: Shape): boolean {

@@ -1,5 +1,11 @@
 // The checks before a run see only a sample of the documents. This guard sees every field that has no column.
-import { type Batch, lettersOf, renameAdvice, SyncError } from '../../../src/plugin/index.js';
+import {
+  type Batch,
+  type InspectRequest,
+  lettersOf,
+  renameAdvice,
+  SyncError,
+} from '../../../src/plugin/index.js';
 import { BsonView, encodePath, Walker } from '../bson/view.js';
 
 /** Leading underscores are kept, because one batch cannot show whether `id` is a rare field beside `_id`. */
@@ -11,6 +17,11 @@ function anyDocumentHasBoth(batch: Batch, first: string, second: string): boolea
   const walker = new Walker(new BsonView(batch.bytes));
   const paths = [first, second].map((field) => encodePath(...field.split('.')));
   return batch.offsets.some((start) => paths.every((path) => walker.find(start, path)));
+}
+
+/** The fields to guard, which are none if the job accepts that a column's field is absent. */
+export function fieldsToGuard({ accept }: InspectRequest, expectedFields: string[]): string[] {
+  return accept.includes('field-absent') ? [] : expectedFields;
 }
 
 /** Stops a run before it writes a document that spells a column's field differently, as in `userId` for `user_id`. */

@@ -1,11 +1,21 @@
 // What all writers do alike for `preSql` and `postSql`. The engine decides when each statement runs.
 import { type ScriptRunner, type Scripts, shortHash, SyncError } from '../../../src/plugin/index.js';
+import type { StatementsOption } from '../options.js';
 import type { Effect } from '../sql-text/effects.js';
 import type { Lexer } from '../sql-text/lexer.js';
 import { LABEL_CHANGED } from './shared-tables.js';
 
 /** Returns what a statement does to the table of one stream. */
 export type EffectFinder = (statement: string) => Effect[];
+
+export function scriptOptions(statements: StatementsOption): Record<'preSql' | 'postSql', StatementsOption> {
+  return {
+    preSql: statements.describe(
+      'Runs before the first write, and not again on a resume. `{table}` is the table.',
+    ),
+    postSql: statements.describe('Runs after the commit. `{table}` is the table.'),
+  };
+}
 
 /** Replaces `{table}` in the user's statements. `table` is the name as SQL, with its quotes. */
 export function buildScripts(

@@ -1,11 +1,19 @@
 // Which table a stream goes to, and how streams that share a table tell their rows apart: each has its own label.
-import type { Endpoint, Finding, InspectRequest } from '../../../src/plugin/index.js';
+import { type Endpoint, type Finding, type InspectRequest, option } from '../../../src/plugin/index.js';
 
 /** The column or field that holds a row's label. */
 export const SOURCE = '_source';
 export const LABEL_CHANGED = 'label-changed';
 
 const STREAM_PLACEHOLDER = '{stream}';
+
+export const tableOption = option.name
+  .default(STREAM_PLACEHOLDER)
+  .describe("`{stream}` is replaced by the stream's name.");
+
+export const sourceOption = option.name
+  .optional()
+  .describe('The value of `_source` in a shared table. Default: job/stream.');
 
 /** `template` is a table's name as the job gives it. */
 export function fillStreamName(template: string, stream: string): string {
@@ -18,6 +26,15 @@ export function hasSiblings(
   { manyReaders, manyStreams }: Pick<InspectRequest, 'manyReaders' | 'manyStreams'>,
 ): boolean {
   return manyReaders || (manyStreams && !template.includes(STREAM_PLACEHOLDER));
+}
+
+/** Whether other streams may write to the table: those of this job, or of other jobs if the option `source` is set. */
+export function isSharedTable(
+  template: string,
+  source: string | undefined,
+  request: InspectRequest,
+): boolean {
+  return source !== undefined || hasSiblings(template, request);
 }
 
 /**

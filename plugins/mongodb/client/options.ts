@@ -3,7 +3,7 @@ import { ConnectionString } from 'mongodb-connection-string-url';
 import { z } from 'zod';
 import { DATABASE_MISSING, loginOptions } from '../../common/connection/login.js';
 import { escapingAdvice, parseServerUrl, type UrlLogin } from '../../common/connection/url.js';
-import { complain } from '../../common/complain.js';
+import { complain } from '../../common/options.js';
 
 function parseUrl(text: string): UrlLogin | undefined {
   // In mongodb://bob:p@ss?w=rd@host, the driver would take `ss` for the host.

@@ -1,8 +1,8 @@
 // Takes values from a reply so that they can be sent back in a query.
 import { BSON } from 'mongodb';
 import type { Batch, CursorType, CursorValue } from '../../../src/plugin/index.js';
-import { buildDocument } from '../../common/bson/elements.js';
-import { BsonView, encodePath, Type, Walker } from '../../common/bson/view.js';
+import { buildDocument, fieldAt, firstField } from '../../common/bson/elements.js';
+import { Type, Walker } from '../../common/bson/view.js';
 import { decodeKey, KeyFields } from '../../common/read/keys.js';
 import { cursorValue } from '../../common/read/cursor-value.js';
 
@@ -10,9 +10,7 @@ export const ID_KEY = new KeyFields(['_id']);
 
 /** A walker on the field at a dotted path in one row, if it is there. */
 export function findField(batch: Batch, row: number, path: string): Walker | undefined {
-  const walker = new Walker(new BsonView(batch.bytes));
-  const start = batch.offsets[row];
-  return start !== undefined && walker.find(start, encodePath(...path.split('.'))) ? walker : undefined;
+  return batch.offsets[row] === undefined ? undefined : fieldAt(batch.document(row), path.split('.'));
 }
 
 /** The field at a dotted path in one row as a cursor value, if it is one of that type. */
@@ -51,7 +49,5 @@ export function idText(batch: Batch, row: number): string | undefined {
 
 /** The reverse of `idText`. */
 export function idValue(text: string): unknown {
-  const id = new Walker(new BsonView(decodeKey(text)), 0);
-  id.next();
-  return decode(id);
+  return decode(firstField(decodeKey(text)));
 }

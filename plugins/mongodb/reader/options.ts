@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import { option } from '../../../src/plugin/index.js';
+import { complain, distinct } from '../../common/options.js';
 import { filterOption } from '../../common/read/filter.js';
-import { complain } from '../../common/complain.js';
-import { distinct } from '../../common/read/table-options.js';
 import { serverOptions, withDatabase } from '../client/options.js';
 
 const projection = z

@@ -9,7 +9,13 @@ import {
   type SurveyRequest,
 } from '../../../src/plugin/index.js';
 import { toBson } from '../../common/read/cursor-value.js';
-import { COUNT_LIMIT, type CursorLimits, type CursorStats, surveyCursor } from '../../common/read/survey.js';
+import {
+  COUNT_LIMIT,
+  type CursorLimits,
+  type CursorStats,
+  missingIndexFinding,
+  surveyCursor,
+} from '../../common/read/survey.js';
 import { cursorAt } from '../client/values.js';
 import type { Collection } from './collection.js';
 import { findCursorIndex, hasIndexedArrays } from './indexes.js';
@@ -90,8 +96,7 @@ async function explainMissingIndex(collection: Collection, field: string): Promi
     ? `The index on ${field} has held arrays and cannot sort`
     : `No index starts with ${field}`;
   const fix = hasArrays ? `Correct those documents, drop the index, and run ${create}.` : `Run ${create}.`;
-  const message = `${cause}, so every run scans all of ${name}.`;
-  return { level: 'warning', rule: 'cursor-index', message, fix };
+  return missingIndexFinding(cause, name, fix);
 }
 
 export async function survey(collection: Collection, request: SurveyRequest): Promise<Survey> {

@@ -1,8 +1,9 @@
 // The checks of a collection that the writer makes before a run.
 import { type Endpoint, type InspectRequest, type Rule, typeAt } from '../../../src/plugin/index.js';
+import { fieldAt } from '../../common/bson/elements.js';
 import { mayHaveTextKey } from '../../common/write/checks.js';
 import { hasSiblings, SOURCE } from '../../common/write/shared-tables.js';
-import { fieldAt, renameField } from './encode/elements.js';
+import { renameField } from './encode/elements.js';
 import type { Layout } from './layout.js';
 import type { Options } from './options.js';
 import type { CollectionInfo } from './collection-info.js';

@@ -6,7 +6,7 @@ import {
   SyncError,
   typeAt,
 } from '../../../src/plugin/index.js';
-import { fillStreamName, hasSiblings, sourceLabel } from '../../common/write/shared-tables.js';
+import { fillStreamName, isSharedTable, sourceLabel } from '../../common/write/shared-tables.js';
 import { fillByPosition } from '../../common/write/positions.js';
 import type { Options } from './options.js';
 
@@ -73,7 +73,7 @@ export function buildLayout(
     fields ? [writtenId, ...fields].find((each) => each?.from === field) : mapField(stream, field),
   );
   const parts = holders.map((holder, index) => holder ?? mapField(stream, stream.key[index]!));
-  if (options.source !== undefined || hasSiblings(options.collection, request))
+  if (isSharedTable(options.collection, options.source, request))
     return matchBy(['_id'], { parts, label: sourceLabel(job, options.source, options.collection, request) });
 
   const names = parts.map(({ name }) => name);

@@ -1,13 +1,14 @@
 import { z } from 'zod';
 import { option } from '../../../src/plugin/index.js';
+import { distinct, oneOrList } from '../../common/options.js';
 import { filterOption } from '../../common/read/filter.js';
 import { onLossOption } from '../../common/convert/loss.js';
 import { byPosition } from '../../common/write/positions.js';
 import { timeOptions } from '../../common/time/times.js';
-import { distinct } from '../../common/read/table-options.js';
+import { tableOption } from '../../common/write/shared-tables.js';
 import { serverOptions, withDatabase } from '../client/options.js';
 
-export const SCALAR_TYPES = [
+const SCALAR_TYPES = [
   'string',
   'int32',
   'int64',
@@ -73,7 +74,7 @@ const fields = z
 export const optionsSchema = z
   .strictObject({
     ...serverOptions,
-    collection: option.name.default('{stream}').describe("`{stream}` is replaced by the stream's name."),
+    collection: tableOption,
     source: option.name
       .optional()
       .describe('The value of `_id._source` in a shared collection. Default: job/stream.'),
@@ -81,9 +82,7 @@ export const optionsSchema = z
       .enum(['insert', 'upsert'])
       .optional()
       .describe('Default: `upsert`, which replaces whole documents, if there is a key; else `insert`.'),
-    key: z
-      .union([fieldName, z.array(fieldName).min(1)], 'must be a field or a list of them')
-      .transform((given) => [given].flat())
+    key: oneOrList(fieldName, 'a field', z.array(fieldName).min(1))
       .optional()
       .describe("The written fields by which an upsert finds its document. Default: the stream's key."),
     fields: fields.optional().describe('Only these fields. Default: each document as it is.'),

@@ -1,12 +1,13 @@
 import type { Document } from 'mongodb';
 import { Batch } from '../../../src/plugin/index.js';
+import { fieldAt } from '../../common/bson/elements.js';
 import { inGroups } from '../../common/groups.js';
 import type { Connection } from '../client/connection.js';
 import { CODE } from '../client/errors.js';
 import { rawCursor } from '../client/raw-cursor.js';
 import { idText, idValue } from '../client/values.js';
 import type { Refusal } from './commands.js';
-import { fieldAt, withoutId } from './encode/elements.js';
+import { withoutId } from './encode/elements.js';
 
 const KEYS_PER_QUERY = 1000;
 

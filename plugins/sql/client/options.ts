@@ -3,17 +3,9 @@
 import { z } from 'zod';
 import { DATABASE_MISSING, loginOptions, tlsOption } from '../../common/connection/login.js';
 import { escapingAdvice } from '../../common/connection/url.js';
-import { complain } from '../../common/complain.js';
+import { complain, statementsOption } from '../../common/options.js';
 import type { Dialect } from '../dialect.js';
 import { type LoginOptions, parseUrl, TLS_MODES } from './login.js';
-
-/** A blank statement is left out, so that a variable can turn one off. */
-export function statementsOption({ lexer }: Dialect) {
-  return z
-    .union([z.string(), z.array(z.string())], 'must be a statement or a list of them')
-    .transform((given) => [given].flat().map(lexer.trimStatement).filter(Boolean))
-    .optional();
-}
 
 export function exampleUrl({ schemes, port }: Dialect): string {
   return `${schemes[0]}://user:password@host:${port}/database`;
@@ -41,7 +33,9 @@ export function connectionOptions(dialect: Dialect) {
     tls: tlsOption.describe(
       'Requires TLS, and verifies the server as `?sslmode=verify-full` in the URL does.',
     ),
-    session: statementsOption(dialect).describe('Statements, such as SET, that apply to all of its SQL.'),
+    session: statementsOption(dialect.lexer).describe(
+      'Statements, such as SET, that apply to all of its SQL.',
+    ),
     ...((dialect.pooling ? { pooling } : {}) as { pooling: typeof pooling }),
   };
 }

@@ -4,12 +4,10 @@ import { RowError } from '../../../src/plugin/index.js';
 import { isPlain } from '../../common/bson/plain-names.js';
 import { convertToText, formatJson, isUuid } from '../../common/bson/value-text.js';
 import { applyLossPolicy, ConversionError } from '../../common/convert/loss.js';
-import { isJsonText, isUuidText } from '../../common/convert/text.js';
+import { isJsonText, isUuidText, JSON_STRING_OR_NUMBER } from '../../common/convert/text.js';
 import type { TypeOf } from '../types.js';
 import { isRoundedInJson } from './numbers.js';
 import type { ColumnPolicy } from './policy.js';
-
-const JSON_STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 function hasInvalidDate(value: unknown): boolean {
   if (value instanceof Date) return Number.isNaN(value.getTime());

@@ -12,7 +12,7 @@ import {
 } from '../../../src/plugin/index.js';
 import { ConversionError } from '../../common/convert/loss.js';
 import { BatchBuilder } from '../../common/read/batch-builder.js';
-import { DuplicateKeyCheck } from '../../common/read/keys.js';
+import { DuplicateKeyCheck, picker } from '../../common/read/keys.js';
 import { inGroups } from '../../common/groups.js';
 import { decoder } from '../decode.js';
 import { KEY_GROUP, keyFilter } from '../key-filter.js';
@@ -48,15 +48,6 @@ function rowEncoder(source: Source, columns: readonly Column[]): (row: Row) => U
   };
 }
 
-/** Returns a function that takes the point of the `chosen` columns from a row of `columns`. */
-function picker(columns: readonly Column[], chosen: readonly Column[]): (row: Row) => Point {
-  const indexes = chosen.map((column) => columns.indexOf(column));
-  return (row) => {
-    const cells = indexes.map((at) => row[at] ?? null);
-    return toPoint(cells, chosen);
-  };
-}
-
 interface Batching {
   limit?: ReadRequest['batchLimit'];
   /** Whether to fail on two rows with the same key. */
@@ -74,8 +65,8 @@ async function* queryBatches(
   const { server, relation, key, options } = source;
   const encode = rowEncoder(source, columns);
   const builder = new BatchBuilder(options.batchSize, limit);
-  const keyOf =
-    checksKeys && key.length > 0 && !source.isKeyUnique && picker(columns, source.columnsNamed(key));
+  const keyColumns = source.columnsNamed(key);
+  const keyOf = checksKeys && key.length > 0 && !source.isKeyUnique && picker(columns, keyColumns);
   // Rows mostly come in the order of their key, so it is enough to remember the recent keys.
   const fix = `Give \`key\` columns that are unique. It is now ${formatList(key)}.`;
   const keys = new DuplicateKeyCheck(relation.name, fix, options.batchSize);
@@ -83,7 +74,7 @@ async function* queryBatches(
   let last: Row = [];
   for await (const rows of server.stream(sql)) {
     for (const row of rows) {
-      if (keyOf) keys.add(JSON.stringify(keyOf(row)));
+      if (keyOf) keys.add(JSON.stringify(toPoint(keyOf(row), keyColumns)));
       builder.add(encode(row));
       last = row;
       if (builder.fill >= 1) yield builder.take(marks?.(last));
@@ -114,12 +105,13 @@ export async function* read(source: Source, request: ReadRequest): AsyncGenerato
   await checkCaughtUp(source, range, request);
   const columns = source.selected(request);
   const order = source.columnsNamed(range.order);
-  const positionOf = picker([...new Set([...columns, ...order])], order);
+  const orderOf = picker([...new Set([...columns, ...order])], order);
   const sql = rangeQuery(source, range, columns, request.position as Point | undefined);
   yield* queryBatches(source, sql, columns, {
     limit: request.batchLimit,
     checksKeys: true,
-    marks: (row) => (order.length === 0 ? {} : { position: positionOf(row), repeats: range.hasTies }),
+    marks: (row) =>
+      order.length === 0 ? {} : { position: toPoint(orderOf(row), order), repeats: range.hasTies },
   });
   if (request.bound !== undefined) yield Batch.from([], { reached: request.bound });
 }

@@ -1,5 +1,11 @@
 import type { Finding, Survey, SurveyRequest } from '../../../src/plugin/index.js';
-import { COUNT_LIMIT, type CursorLimits, type CursorStats, surveyCursor } from '../../common/read/survey.js';
+import {
+  COUNT_LIMIT,
+  type CursorLimits,
+  type CursorStats,
+  missingIndexFinding,
+  surveyCursor,
+} from '../../common/read/survey.js';
 import { Cursor } from './cursor.js';
 import type { Source } from './source.js';
 
@@ -32,8 +38,7 @@ function explainMissingIndex({ relation, dialect, key }: Source, { column }: Cur
   const fix = canBeIndexed
     ? `Create an index on (${columns.join(', ')}).`
     : 'If it is large, use a column that holds a time or a number.';
-  const message = `${cause}, so every run scans all of ${relation.name}.`;
-  return { level: 'warning', rule: 'cursor-index', message, fix };
+  return missingIndexFinding(cause, relation.name, fix);
 }
 
 export async function survey(source: Source, request: SurveyRequest): Promise<Survey> {

@@ -1,11 +1,12 @@
 // Plans the table that the writer creates if there is none.
 import { randomUUID } from 'node:crypto';
 import { type Field, SyncError } from '../../../src/plugin/index.js';
+import { EXTRA, formatComment } from '../../common/write/created-tables.js';
 import { SOURCE } from '../../common/write/shared-tables.js';
 import { valueAt } from '../../common/bson/value-text.js';
 import { fillByPosition } from '../../common/write/positions.js';
 import { inferField } from './infer.js';
-import { type Column, EXTRA, formatComment, type Table, type Target } from './target.js';
+import type { Column, Table, Target } from './target.js';
 import type { WriterOptions } from './options.js';
 
 /** A row with more long columns than this may not fit into a page of MySQL. */

@@ -9,6 +9,8 @@ import {
   jsonHash,
   SyncError,
 } from '../../../src/plugin/index.js';
+import { ignoreUnlessTransient } from '../../common/connection/errors.js';
+import { formatComment } from '../../common/write/created-tables.js';
 import { checkLastLabel, SOURCE } from '../../common/write/shared-tables.js';
 import { withTopLevelFields } from '../../common/write/checks.js';
 import { findByName } from '../dialect.js';
@@ -17,7 +19,7 @@ import { planTable } from './create-table.js';
 import { fetchGreatestCursor } from './greatest-cursor.js';
 import { buildLayout, type Layout } from './layout.js';
 import { createScriptRunner, type ScriptExecutor } from './scripts.js';
-import { formatComment, type Table, type Target } from './target.js';
+import type { Table, Target } from './target.js';
 
 /** A table may have been inferred from few documents or none, so it gets more columns until the stream has rows. */
 async function planAddedColumns(table: Table, target: Target): Promise<string[]> {
@@ -51,11 +53,9 @@ async function checkLabel(target: Target, { source, match }: Layout, endpoint: E
 async function recordOtherWriter(table: Table, target: Target): Promise<void> {
   const { metadata } = table;
   if (!metadata || metadata.hasOtherWriters || target.owns(table)) return;
-  const comment = formatComment({ ...metadata, hasOtherWriters: true });
-  await target.server.rows(target.dialect.commentOnTable(target.sql, comment)).catch((error: unknown) => {
-    // A user who may not change the comment may still write rows.
-    if (SyncError.from(error).kind === 'transient') throw error;
-  });
+  const comment = formatComment({ ...metadata, hasOtherWriters: true } satisfies Table['metadata']);
+  // A user who may not change the comment may still write rows.
+  await target.server.rows(target.dialect.commentOnTable(target.sql, comment)).catch(ignoreUnlessTransient);
 }
 
 /** What the engine needs to know about the rows that earlier runs have left in a table. */

@@ -1,10 +1,12 @@
 // How a stream's documents become a table's rows.
 import { type FieldType, SyncError } from '../../../src/plugin/index.js';
+import { EXTRA } from '../../common/write/created-tables.js';
+import { fieldsToGuard } from '../../common/write/lookalike-guard.js';
 import { SOURCE, sourceLabel } from '../../common/write/shared-tables.js';
 import { missingColumn } from '../../common/read/streams.js';
 import { fillByPosition } from '../../common/write/positions.js';
 import { findByName, type Mode } from '../dialect.js';
-import { type Column, EXTRA, type Table, type Target } from './target.js';
+import type { Column, Table, Target } from './target.js';
 
 /** A column together with the field that fills it. */
 export interface Feed extends Column {
@@ -123,7 +125,10 @@ export function buildLayout(table: Table, target: Target): Layout {
     hasOtherUniques: uniques.length > 1,
     source,
     leftovers: table.metadata?.inferred && !options.columns ? 'keep' : takesAnyField ? 'report' : 'ignore',
-    guardedFields: request.accept.includes('field-absent') ? [] : feeds.map(({ from }) => from),
+    guardedFields: fieldsToGuard(
+      request,
+      feeds.map(({ from }) => from),
+    ),
     isOwn: table.metadata !== undefined,
   };
 }

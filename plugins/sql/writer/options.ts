@@ -2,16 +2,12 @@
 import { z } from 'zod';
 import { option } from '../../../src/plugin/index.js';
 import { onLossOption } from '../../common/convert/loss.js';
+import { distinct, statementsOption } from '../../common/options.js';
 import { byPosition } from '../../common/write/positions.js';
 import { timeOptions } from '../../common/time/times.js';
-import { distinct } from '../../common/read/table-options.js';
-import {
-  checkDatabase,
-  connectionOptions,
-  exampleUrl,
-  statementsOption,
-  urlOption,
-} from '../client/options.js';
+import { scriptOptions } from '../../common/write/scripts.js';
+import { sourceOption, tableOption } from '../../common/write/shared-tables.js';
+import { checkDatabase, connectionOptions, exampleUrl, urlOption } from '../client/options.js';
 import type { Dialect } from '../dialect.js';
 
 export function writerOptions(dialect: Dialect) {
@@ -19,10 +15,8 @@ export function writerOptions(dialect: Dialect) {
     .strictObject({
       url: urlOption(dialect).describe(exampleUrl(dialect)),
       ...connectionOptions(dialect),
-      table: option.name.default('{stream}').describe("`{stream}` is replaced by the stream's name."),
-      source: option.name
-        .optional()
-        .describe('The value of `_source` in a shared table. Default: job/stream.'),
+      table: tableOption,
+      source: sourceOption,
       columns: z
         .union(
           [
@@ -54,10 +48,7 @@ export function writerOptions(dialect: Dialect) {
         .default(false)
         .describe('A null leaves a NOT NULL column to the server, if that computes its default.'),
       onLoss: onLossOption(),
-      preSql: statementsOption(dialect).describe(
-        'Runs before the first write, and not again on a resume. `{table}` is the table.',
-      ),
-      postSql: statementsOption(dialect).describe('Runs after the commit. `{table}` is the table.'),
+      ...scriptOptions(statementsOption(dialect.lexer)),
     })
     .superRefine(checkDatabase(dialect));
 }

@@ -2,6 +2,7 @@ import type { Document } from 'bson';
 import { bsonTypeName, valueAt } from '../../common/bson/value-text.js';
 import { applyLossPolicy, ConversionError } from '../../common/convert/loss.js';
 import { WallClock } from '../../common/time/wall-clock.js';
+import { EXTRA } from '../../common/write/created-tables.js';
 import { type Refusal, toRejection } from '../../common/write/rejection.js';
 import { withTopLevelFields } from '../../common/write/checks.js';
 import type { Dialect } from '../dialect.js';
@@ -12,13 +13,12 @@ import { exactJson } from '../convert/text.js';
 import { suitsInferredType } from './infer.js';
 import { type Feed, type Layout, writtenColumns } from './layout.js';
 import type { WriterOptions } from './options.js';
-import { EXTRA } from './target.js';
 
 export const fillerOf = ({ filler = 'DEFAULT' }: Feed): string => filler;
 
 const MAX_UNMATCHED = 100;
 
-export interface Encoded {
+interface Encoded {
   /** SQL for each of the encoder's `columns`. */
   values: string[];
   /** What was done to values that are not stored exactly. */

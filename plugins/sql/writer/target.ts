@@ -1,7 +1,8 @@
 // The table that a stream is meant for, and what the server's catalog says about it.
 import { z } from 'zod';
 import type { InspectRequest, StreamInfo } from '../../../src/plugin/index.js';
-import { fillStreamName, hasSiblings, SOURCE } from '../../common/write/shared-tables.js';
+import { parseComment } from '../../common/write/created-tables.js';
+import { fillStreamName, isSharedTable, SOURCE } from '../../common/write/shared-tables.js';
 import {
   type CatalogColumn,
   type CatalogTable,
@@ -13,10 +14,7 @@ import type { SqlClient } from '../client/client.js';
 import type { SqlType } from '../types.js';
 import type { WriterOptions } from './options.js';
 
-/** In a table with inferred columns, this column keeps the fields that have no column or do not fit theirs. */
-export const EXTRA = '_extra';
-
-/** What Tidemark records in the comment of a table that it creates, where it outlives any state file. */
+/** What Tidemark records in the comment of a table that it creates. */
 const metadataSchema = z.object({
   job: z.string(),
   stream: z.string(),
@@ -25,29 +23,14 @@ const metadataSchema = z.object({
   /** Set as soon as another stream has written rows without a label. */
   hasOtherWriters: z.literal(true).optional(),
 });
-const COMMENT_PREFIX = 'tidemark ';
 
 type Metadata = z.output<typeof metadataSchema>;
 export type Column = CatalogColumn & { type: SqlType };
 
 export interface Table extends Pick<CatalogTable, 'schema' | 'instance' | 'indexes' | 'hasTransactions'> {
   columns: Column[];
-  /** Undefined if Tidemark did not create the table. */
+  /** Undefined if Tidemark did not create the table, or if someone has edited its comment. */
   metadata: Metadata | undefined;
-}
-
-export function formatComment(metadata: Metadata): string {
-  return COMMENT_PREFIX + JSON.stringify(metadata);
-}
-
-function parseComment(comment: string): Metadata | undefined {
-  if (!comment.startsWith(COMMENT_PREFIX)) return undefined;
-  try {
-    return metadataSchema.parse(JSON.parse(comment.slice(COMMENT_PREFIX.length)));
-  } catch {
-    // Someone has edited the comment, so the table counts as the user's own.
-    return undefined;
-  }
 }
 
 export function tableFor(dialect: Dialect, options: WriterOptions, stream: string): TableName {
@@ -79,7 +62,7 @@ export class Target {
     this.name = tableFor(this.dialect, options, this.stream.name);
     this.sql = qualified(this.dialect, this.name);
     this.title = [server.database, this.name.schema, this.name.name].filter(Boolean).join('.');
-    this.isShared = options.source !== undefined || hasSiblings(options.table, request);
+    this.isShared = isSharedTable(options.table, options.source, request);
   }
 
   /** The FROM and WHERE clauses for the stream's rows. `source` is their label, or null if they have none. */
@@ -107,7 +90,7 @@ export class Target {
       const { values } = column;
       return { ...column, type: { ...types[index]!, ...(values && { values }) } };
     });
-    const metadata = parseComment(found.comment);
+    const metadata = parseComment(found.comment, metadataSchema);
     return { ...found, columns, metadata, instance: found.instance ?? metadata?.id ?? null };
   }
 }

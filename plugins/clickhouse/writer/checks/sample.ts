@@ -11,8 +11,8 @@ import {
   type Rule,
 } from '../../../../src/plugin/index.js';
 import { BsonView, encodePath, Type, Walker } from '../../../common/bson/view.js';
+import { EXTRA } from '../../../common/write/created-tables.js';
 import type { Table } from '../../sql/catalog.js';
-import { EXTRA } from '../../sql/column-names.js';
 import { type Encoded, RowEncoder } from '../encode/row-encoder.js';
 import { type ObservedType, observeTypes } from '../field-stats.js';
 import type { FieldPath, Layout } from '../layout.js';

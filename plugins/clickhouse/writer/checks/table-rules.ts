@@ -1,9 +1,10 @@
 // The rules that a table must meet before any row can be written correctly. They are checked on every run.
 import { isDeepStrictEqual } from 'node:util';
 import { closestMatch, type Rule } from '../../../../src/plugin/index.js';
+import { EXTRA } from '../../../common/write/created-tables.js';
 import { SOURCE } from '../../../common/write/shared-tables.js';
 import { isUserTable, isWritable, namesOf, storageOf, type Table } from '../../sql/catalog.js';
-import { EXTRA, KEY_TYPE, VERSION } from '../../sql/column-names.js';
+import { KEY_TYPE, VERSION } from '../../sql/column-names.js';
 import { displayName } from '../../sql/quote.js';
 import { tryParseType, typeProblem } from '../../sql/types.js';
 import { absentColumns, declaredTypes } from '../declared.js';

@@ -1,8 +1,9 @@
 // Finds the materialized views that a job's inserts would make wrong. A view sees every insert, so the table that it
 // writes to stays right only if that replaces rows by the key too.
+import { EXTRA } from '../../../common/write/created-tables.js';
 import { SOURCE } from '../../../common/write/shared-tables.js';
 import { deduplicates, isWritable, namesOf, storageOf, type Table } from '../../sql/catalog.js';
-import { DELETED, EXTRA, VERSION } from '../../sql/column-names.js';
+import { DELETED, VERSION } from '../../sql/column-names.js';
 import { mentions, splitAtKeywords, splitList } from '../../sql/expression.js';
 import { tokenize } from '../../sql/lexer.js';
 import { identifier } from '../../sql/quote.js';

@@ -34,7 +34,7 @@ export interface Encoded {
 }
 
 /** Rows from `start` on, until their insert has about `bytes` bytes. */
-export interface Part {
+interface Part {
   start: number;
   bytes: number;
 }

@@ -1,11 +1,12 @@
 // Removes a stream's old rows from a table and from its disk.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Destination, type Purger, SyncError } from '../../../../src/plugin/index.js';
+import { ignoreUnlessTransient } from '../../../common/connection/errors.js';
+import { EXTRA } from '../../../common/write/created-tables.js';
 import { SOURCE } from '../../../common/write/shared-tables.js';
 import { ignoreIfForbidden } from '../../client/errors.js';
 import {
   hasColumn,
-  ignoreUnlessTransient,
   isGranted,
   isUserTable,
   isWritable,
@@ -13,7 +14,7 @@ import {
   readTable,
   type Table,
 } from '../../sql/catalog.js';
-import { EXTRA, OWN_COLUMNS, VERSION } from '../../sql/column-names.js';
+import { OWN_COLUMNS, VERSION } from '../../sql/column-names.js';
 import { displayName, literal, qualified } from '../../sql/quote.js';
 import { ownRowsCondition } from '../queries.js';
 import { rowIdentity } from '../table/identity.js';

@@ -1,9 +1,9 @@
 // Stores the engine's record of what each stream hides, in the comment of one of Tidemark's own columns.
 import { z } from 'zod';
 import type { Json } from '../../../../src/plugin/index.js';
+import { EXTRA, formatComment, parseComment } from '../../../common/write/created-tables.js';
 import { type Column, columnNamed, isUserTable, type Table } from '../../sql/catalog.js';
-import { parseComment } from '../../sql/comments.js';
-import { EXTRA, VERSION } from '../../sql/column-names.js';
+import { VERSION } from '../../sql/column-names.js';
 import type { Target } from '../target.js';
 
 const PREFIX = 'tidemark-hiding ';
@@ -17,7 +17,7 @@ export function hidingColumn(table: Table): Column | undefined {
 }
 
 function parseRecords(table: Table): Record<string, Json> {
-  return parseComment(hidingColumn(table)?.comment ?? '', PREFIX, recordsByLabel) ?? {};
+  return parseComment(hidingColumn(table)?.comment ?? '', recordsByLabel, PREFIX) ?? {};
 }
 
 /** The owner's label changes when a second stream joins the table, so its record is kept under "". */
@@ -32,6 +32,6 @@ export function savedHiding(table: Table, target: Target): Json | undefined {
 /** Returns the column with the comment that stores `record` for this stream. */
 export function recordHiding(table: Table, target: Target, record: Json): Column | undefined {
   const column = hidingColumn(table);
-  const comment = PREFIX + JSON.stringify({ ...parseRecords(table), [recordKey(table, target)]: record });
+  const comment = formatComment({ ...parseRecords(table), [recordKey(table, target)]: record }, PREFIX);
   return column && { ...column, comment };
 }

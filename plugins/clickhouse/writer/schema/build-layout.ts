@@ -1,5 +1,7 @@
 // Builds the layout that sinks write by, from a table and the job's options.
 import { jsonHash } from '../../../../src/plugin/index.js';
+import { EXTRA } from '../../../common/write/created-tables.js';
+import { fieldsToGuard } from '../../../common/write/lookalike-guard.js';
 import { SOURCE } from '../../../common/write/shared-tables.js';
 import {
   type Column,
@@ -11,7 +13,7 @@ import {
   storageOf,
   type Table,
 } from '../../sql/catalog.js';
-import { DELETED, EXTRA, KEY_TYPE, SOURCE_KEY, VERSION } from '../../sql/column-names.js';
+import { DELETED, KEY_TYPE, SOURCE_KEY, VERSION } from '../../sql/column-names.js';
 import { displayName, identifierList, literal, qualified } from '../../sql/quote.js';
 import { holdsJson } from '../../sql/types.js';
 import type { FieldColumn, Layout, LayoutColumn } from '../layout.js';
@@ -160,9 +162,10 @@ export async function buildLayout(table: Table, target: Target, alterRefused?: s
     identity: rowIdentity(table, target),
     newFields: target.isListed ? 'ignore' : isFull ? 'keep' : changes,
     extras: target.engineFields,
-    guardedFields: target.request.accept.includes('field-absent')
-      ? []
-      : fields.flatMap(({ shape, paths }) => (shape ? [] : paths.at(-1)!.join('.'))),
+    guardedFields: fieldsToGuard(
+      target.request,
+      fields.flatMap(({ shape, paths }) => (shape ? [] : paths.at(-1)!.join('.'))),
+    ),
     widens: changes !== 'keep',
     census: { flatten: options.flatten, subdocuments: options.subdocuments },
     wideDates: (await target.server.facts()).wideDates,

@@ -1,9 +1,10 @@
 // Designs the table for a stream that has none.
 import { Batch } from '../../../../src/plugin/index.js';
+import { EXTRA, formatComment } from '../../../common/write/created-tables.js';
 import { SOURCE } from '../../../common/write/shared-tables.js';
 import { type Column, namesOf, newColumn, type Table } from '../../sql/catalog.js';
-import { DELETED, EXTRA, KEY_TYPE, LABEL_TYPE, VERSION } from '../../sql/column-names.js';
-import { formatMetadata, type TableMetadata } from '../../sql/comments.js';
+import { DELETED, KEY_TYPE, LABEL_TYPE, VERSION } from '../../sql/column-names.js';
+import type { TableMetadata } from '../../sql/comments.js';
 import { mentions, splitList } from '../../sql/expression.js';
 import { identifier, literal } from '../../sql/quote.js';
 import { expandNested } from '../declared.js';
@@ -129,7 +130,7 @@ export async function designTable(target: Target): Promise<Table> {
     engine: /^\w*/.exec(engine)![0],
     definition: formatDefinition(engine, sortingKey, options),
     sortingKey,
-    comment: formatMetadata(metadata),
+    comment: formatComment(metadata),
     metadata,
     columns,
     views: [],

@@ -1,7 +1,7 @@
 // Formats the statements that create and alter a table and its view.
+import { formatComment } from '../../../common/write/created-tables.js';
 import { type Column, deduplicates, hasColumn, namesOf, type Table } from '../../sql/catalog.js';
 import { DELETED, SOURCE_KEY, VERSION } from '../../sql/column-names.js';
-import { formatMetadata } from '../../sql/comments.js';
 import {
   displayName,
   identifier,
@@ -15,7 +15,7 @@ import { Target } from '../target.js';
 import type { Alteration } from './alter.js';
 
 function commentLiteral({ metadata, comment = '' }: Column): string {
-  return literal(metadata ? formatMetadata(metadata) : comment);
+  return literal(metadata ? formatComment(metadata) : comment);
 }
 
 function declaration(column: Column): string {
@@ -51,7 +51,7 @@ export function alterTable(table: Table, alterations: Alteration[], cluster: str
 }
 
 export function viewComment(table: TableName): string {
-  return formatMetadata({ viewOf: displayName(table) });
+  return formatComment({ viewOf: displayName(table) });
 }
 
 export function viewColumns(table: Table): Column[] {

@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Batch, type Field, type FieldType } from '../../../../src/plugin/index.js';
 import { BsonView, encodePath, Walker } from '../../../common/bson/view.js';
+import { plainDecimalSize } from '../../../common/convert/numbers.js';
 import { type Column, namesOf, newColumn } from '../../sql/catalog.js';
 import { chooseColumnName, isUsableName, OWN_COLUMNS } from '../../sql/column-names.js';
 import { columnTypeOf, type InferredType, splitInferredType } from '../../sql/inferred-types.js';
@@ -29,10 +30,9 @@ const KEY_TYPES: Partial<Record<InferredType, string>> = {
   date: columnTypeOf('date', false),
 };
 
-/** Some databases allow a scale that is negative, or above the precision. */
-function decimalType({ precision = Infinity, scale = 0 }: Field): string {
-  const digits = Math.max(precision - Math.min(scale, 0), scale);
-  return digits <= MAX_PRECISION ? `Decimal(${digits}, ${Math.max(scale, 0)})` : 'String';
+function decimalType(field: Field): string {
+  const { precision, scale } = plainDecimalSize(field.precision ?? Infinity, field.scale);
+  return precision <= MAX_PRECISION ? `Decimal(${precision}, ${scale})` : 'String';
 }
 
 /** The type that holds every value of a schema's field exactly. If there is no other, that is String. */

@@ -1,7 +1,7 @@
 // Where a row is stored. A new row replaces an old one only if both have the same sorting key, partition and shard.
 import { type Column, columnNamed, namesOf, storageOf, type Table } from '../../sql/catalog.js';
 import { DELETED, VERSION } from '../../sql/column-names.js';
-import { clauseOf, engineArguments, flattenList, splitList } from '../../sql/expression.js';
+import { clauseOf, engineArguments, flattenList, splitList, withoutDirection } from '../../sql/expression.js';
 import { plainName, significantTokens } from '../../sql/lexer.js';
 import type { Target } from '../target.js';
 import { inputsOf, isVolatile } from './defaults.js';
@@ -12,7 +12,7 @@ const ONE_TO_ONE =
 
 /** The column that `expression` names, alone or inside one-to-one functions. Its different values stay different. */
 export function columnKeptBy(expression: string): string | undefined {
-  const tokens = significantTokens(expression.replace(/ (ASC|DESC)$/, ''));
+  const tokens = significantTokens(withoutDirection(expression));
   const [first, second] = tokens;
   const last = tokens.at(-1);
   if (last && (tokens.length === 1 || (tokens.length === 3 && second?.source === '.')))
@@ -61,5 +61,5 @@ export function placementKeys(table: Table): string[] {
   return [storageOf(table).sortingKey, partitionKeyOf(table), shardingKeyOf(table)]
     .flatMap(flattenList)
     .filter((item) => item !== '' && item !== 'tuple()')
-    .map((item) => item.replace(/ (ASC|DESC)$/, ''));
+    .map(withoutDirection);
 }

@@ -1,6 +1,7 @@
 // Compares two values of the column `_extra`.
 import { isDeepStrictEqual } from 'node:util';
 import { isObject } from '../../../../src/plugin/index.js';
+import { JSON_STRING_OR_NUMBER } from '../../../common/convert/text.js';
 import type { FieldColumn, FieldPath, Nesting } from '../layout.js';
 
 const isEmpty = (value: unknown): boolean => isObject(value) && Object.keys(value).length === 0;
@@ -9,11 +10,8 @@ const isBlank = (value: unknown): boolean =>
 
 /** Parses JSON, but keeps each number as its text, so that none loses a digit. */
 function parseExactly(text: string): unknown {
-  return JSON.parse(
-    text.replace(/"(?:[^"\\]|\\.)*"|(-?\d[\d.eE+-]*)/g, (all, number?: string) =>
-      number ? `{"#":"${number}"}` : all,
-    ),
-  );
+  const wrapNumber = (token: string): string => (token.startsWith('"') ? token : `{"#":"${token}"}`);
+  return JSON.parse(text.replace(JSON_STRING_OR_NUMBER, wrapNumber));
 }
 
 /** Visits the values along `path` from the innermost one outwards, and removes each for which `test` is true. */

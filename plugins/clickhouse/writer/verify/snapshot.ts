@@ -1,8 +1,8 @@
 // Fetches the rows with certain keys, and finds the columns in which they differ from their documents.
 import { Batch, formatDiagnosis, type Mismatch, type Snapshot } from '../../../../src/plugin/index.js';
+import { EXTRA } from '../../../common/write/created-tables.js';
 import { jsonLines } from '../../client/server.js';
 import { namesOf } from '../../sql/catalog.js';
-import { EXTRA } from '../../sql/column-names.js';
 import { EXTERNAL_TABLE, type ExternalTable, type Query } from '../external-table.js';
 import type { LayoutColumn } from '../layout.js';
 import { type Comparison, hashColumns } from './comparison.js';

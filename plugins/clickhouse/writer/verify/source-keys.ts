@@ -1,7 +1,9 @@
 // Turns a stored key back into the source's key. Writing loses the BSON type, so these are guesses that the caller checks.
 import { Binary, Decimal128, Double, EJSON, Int32, Long, ObjectId, serialize, Timestamp, UUID } from 'bson';
 import type { Field } from '../../../../src/plugin/index.js';
-import { BsonView, TYPE_ALIASES, Walker } from '../../../common/bson/view.js';
+import { DECIMAL128_DIGITS } from '../../../common/bson/decimal.js';
+import { firstField } from '../../../common/bson/elements.js';
+import { TYPE_ALIASES } from '../../../common/bson/view.js';
 import { timestampValue, toInstant } from '../../../common/time/times.js';
 import { isoTimeSql } from '../../sql/expression.js';
 import { identifier } from '../../sql/quote.js';
@@ -51,7 +53,7 @@ function typedParser({ type, precision = Infinity, scale }: Field): KeyParser {
     // ClickHouse leaves out the zeros at the end.
     const [whole, fraction = ''] = text.split('.');
     const padded = scale ? `${whole!}.${fraction.padEnd(scale, '0')}` : text;
-    return type === 'decimal' && precision > 34 ? padded : Decimal128.fromString(padded);
+    return type === 'decimal' && precision > DECIMAL128_DIGITS ? padded : Decimal128.fromString(padded);
   };
 }
 
@@ -77,9 +79,7 @@ export function guessKeys({ fields, types, typed }: Comparison['key'], texts: (s
     keys = keys.flatMap((key) => values.map((value) => new Map(key).set(field, value)));
   }
   const rank = (key: Buffer): number => {
-    const first = new Walker(new BsonView(key), 0);
-    first.next();
-    const alias = TYPE_ALIASES[first.type];
+    const alias = TYPE_ALIASES[firstField(key).type];
     return types.includes(alias) ? 0 : alias === 'string' ? 1 : 2;
   };
   return keys.map((key) => Buffer.from(serialize(key))).sort((a, b) => rank(a) - rank(b));

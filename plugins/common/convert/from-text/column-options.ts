@@ -1,6 +1,7 @@
 // The options of a column whose values a reader parses from text.
 import { z } from 'zod';
 import { type Field, FIELD_TYPES, type FieldType, option } from '../../../../src/plugin/index.js';
+import { distinct, oneOrList } from '../../options.js';
 
 export const columnOptions = {
   name: option.name
@@ -26,15 +27,12 @@ export const constant = z
 
 export type Constant = z.output<typeof constant>;
 
-export const keyOption = z
-  .union([option.name, z.array(option.name)], 'must be a field or a list of them')
-  .transform((given) => [given].flat())
+export const keyOption = oneOrList(option.name, 'a field')
   .default([])
   .describe('The fields that identify a row. Default: none.');
 
 export function columnList<Column extends z.ZodType<{ name: string }>>(column: Column): z.ZodArray<Column> {
-  const areUnique = (columns: { name: string }[]): boolean =>
-    new Set(columns.map(({ name }) => name)).size === columns.length;
+  const areUnique = (columns: { name: string }[]): boolean => distinct(columns.map(({ name }) => name));
   return z.array(column).min(1).refine(areUnique, 'has two columns of one name');
 }
 

@@ -1,6 +1,7 @@
 // Parses text into BSON numbers. Each function throws a `ConversionError` rather than lose a digit.
 import { Decimal128, Double, Int32, Long } from 'bson';
 import { type Field, fitsDouble, narrowestNumberType } from '../../../../src/plugin/index.js';
+import { DECIMAL128_DIGITS } from '../../bson/decimal.js';
 import { type Exact, formatUnits, MAX_NUMERAL, parseExact, stripTrailingZeros } from '../exact-number.js';
 import { ConversionError, type LossPolicy } from '../loss.js';
 import { decimalRange, integerRange, isInRange, roundToScale } from '../numbers.js';
@@ -48,7 +49,7 @@ export function parseDecimal(text: string, { precision, scale }: Field): Decimal
   if (precision !== undefined && !isInRange(units, decimalRange(precision)))
     throw new ConversionError(`has more than ${precision - places} digits before the point`);
   const plain = formatUnits(units, places);
-  return precision !== undefined && precision <= 34 ? new Decimal128(plain) : plain;
+  return precision !== undefined && precision <= DECIMAL128_DIGITS ? new Decimal128(plain) : plain;
 }
 
 export function parseDecimal128(text: string): Decimal128 {

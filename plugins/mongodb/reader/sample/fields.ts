@@ -1,7 +1,8 @@
 // Quick looks at the names and types of a collection's fields.
 import type { Document } from 'mongodb';
-import { type Batch, VALUE_TYPES, type ValueType } from '../../../../src/plugin/index.js';
-import { BsonView, TYPE_ALIASES, Walker } from '../../../common/bson/view.js';
+import { VALUE_TYPES, type ValueType } from '../../../../src/plugin/index.js';
+import { walkFields } from '../../../common/bson/elements.js';
+import { TYPE_ALIASES } from '../../../common/bson/view.js';
 import { findField } from '../../client/values.js';
 import type { Collection } from '../collection.js';
 
@@ -9,22 +10,18 @@ import type { Collection } from '../collection.js';
 const QUICK_LOOK = 100;
 const ID_TYPES = ['null', 'number', 'string', 'object', 'binData', 'objectId', 'bool', 'date', 'timestamp'];
 
-function* topLevelFields(batch: Batch): Generator<Walker> {
-  const source = new BsonView(batch.bytes);
-  for (const start of batch.offsets) for (const field = new Walker(source, start); field.next();) yield field;
-}
-
 /** The names of the top-level fields in some documents. */
 export async function fetchFieldNames(collection: Collection): Promise<string[]> {
   const batch = await collection.queryOnce({ limit: QUICK_LOOK });
-  return [...new Set(Array.from(topLevelFields(batch), ({ name }) => name))];
+  return [...new Set(Array.from(walkFields(batch.bytes, batch.offsets), ({ name }) => name))];
 }
 
 /** Whether `fields` make up over three quarters of the bytes of the newest documents. */
 export async function isMostOfDocument(collection: Collection, fields: readonly string[]): Promise<boolean> {
   const batch = await collection.queryOnce({ sort: { _id: -1 }, limit: 20 });
   let others = 0;
-  for (const { name, element } of topLevelFields(batch)) if (!fields.includes(name)) others += element.length;
+  for (const { name, element } of walkFields(batch.bytes, batch.offsets))
+    if (!fields.includes(name)) others += element.length;
   return others < batch.bytes.length / 4;
 }
 

@@ -1,12 +1,18 @@
 import { RowError, truncate } from '../../../../src/plugin/index.js';
-import { buildDocument, buildElement, decodeValue, encodeElement } from '../../../common/bson/elements.js';
+import {
+  buildDocument,
+  buildElement,
+  decodeValue,
+  encodeElement,
+  fieldAt,
+} from '../../../common/bson/elements.js';
 import { jsonText } from '../../../common/bson/extended-json.js';
 import { Type, TYPE_ALIASES, type Walker } from '../../../common/bson/view.js';
 import { SOURCE } from '../../../common/write/shared-tables.js';
 import type { Layout, WrittenField } from '../layout.js';
 import type { FieldOptions, Options } from '../options.js';
 import { convert, type FieldPolicy } from './convert.js';
-import { DOLLAR, fieldAt, indexElements, renameField, withoutId } from './elements.js';
+import { DOLLAR, indexElements, renameField, withoutId } from './elements.js';
 
 /** A query by a value of these types finds no document, or the wrong one. */
 const NOT_KEY_TYPES: Type[] = [Type.Array, Type.Undefined, Type.Regex];

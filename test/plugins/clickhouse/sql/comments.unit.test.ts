@@ -1,14 +1,14 @@
 import { expect, test } from 'vitest';
 import {
-  formatMetadata,
   parseColumnMetadata,
   parseTableMetadata,
   parseWriters,
 } from '../../../../plugins/clickhouse/sql/comments.js';
+import { formatComment } from '../../../../plugins/common/write/created-tables.js';
 
 test('metadata keeps the spelling that existing tables have', () => {
   const comment = 'tidemark {"from":["a","b"],"shape":"int?[]"}';
-  expect(formatMetadata({ from: ['a', 'b'], shape: 'int?[]' })).toBe(comment);
+  expect(formatComment({ from: ['a', 'b'], shape: 'int?[]' })).toBe(comment);
   expect(parseColumnMetadata(comment)).toEqual({ from: ['a', 'b'], shape: 'int?[]' });
 });
 
