@@ -19,15 +19,15 @@ const parseDecimal = (text: string): Decimal128 => Decimal128.fromString(text);
 
 /** A value that is no instant, such as `infinity` or a zero date, stays the server's text. */
 function timestamp(text: string, isWall: boolean, scale: number, clock: WallClock): Date | string {
-  const moment = parseIsoTime(text);
-  if (!moment) return text;
+  const time = parseIsoTime(text);
+  if (!time) return text;
   const seconds = isWall
-    ? clock.instantAt(moment.seconds)
-    : moment.seconds - (moment.isWall ? clock.standardOffset : 0);
+    ? clock.instantAt(time.seconds)
+    : time.seconds - (time.isWall ? clock.standardOffset : 0);
   if (seconds === undefined) throw new ConversionError(`is a time that ${clock.timezone} skips`);
   if (scale > 3 && !hasFourDigitYear(seconds * 1000))
     throw new ConversionError('is not within the years 0 to 9999 in UTC');
-  return timestampValue({ seconds, fraction: moment.fraction }, scale);
+  return timestampValue({ seconds, fraction: time.fraction }, scale);
 }
 
 function textDecoder(type: SqlType, decoding: Decoding): (text: string) => unknown {

@@ -5,7 +5,7 @@ import type { Role } from '../common/connection/errors.js';
 import type { Lexer } from '../common/sql-text/lexer.js';
 import type { WallClock } from '../common/time/wall-clock.js';
 import type { UrlLogin } from '../common/connection/url.js';
-import type { Cell, ColumnType, Nested, Row, SqlType, TextRow } from './types.js';
+import type { Cell, PlannedType, Nested, Row, SqlType, TextRow } from './types.js';
 
 /** What a written row does to a stored row with the same key. */
 export type Mode = 'insert' | 'upsert' | 'ignore' | 'replace';
@@ -19,7 +19,7 @@ export interface Login extends UrlLogin {
   isTlsOptional: boolean;
 }
 
-export interface Outcome {
+export interface QueryResult {
   rows: Row[];
   /** More than 0 if a row was added or changed. If the statement can only add rows, it is their number. */
   affected: number;
@@ -29,9 +29,9 @@ export interface Outcome {
 export interface Connection {
   readonly isOpen: boolean;
   open(): Promise<void>;
-  query(sql: string): Promise<Outcome>;
+  query(sql: string): Promise<QueryResult>;
   /** Like `query`, but throws if the server altered a value and only warned about it. Absent if the server never does. */
-  store?(sql: string): Promise<Outcome>;
+  store?(sql: string): Promise<QueryResult>;
   /** Yields a few rows at a time, no faster than the caller takes them. Call it inside a transaction. */
   stream(sql: string): AsyncIterable<Row[]>;
   /** The names of a query's columns, which need not be distinct. */
@@ -195,7 +195,7 @@ export interface Dialect {
   /** The text of an INSERT before and after its rows. */
   insert(insert: Insert): [head: string, tail: string];
   /** The column that holds a field exactly. `keySize` is the number of key columns, if it is one of them. */
-  columnFor(field: Field, keySize: number | undefined): ColumnType;
+  columnFor(field: Field, keySize: number | undefined): PlannedType;
   createTable(table: string, body: string, comment: string): string;
   commentOnTable(table: string, comment: string): string;
 }

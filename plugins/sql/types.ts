@@ -33,7 +33,7 @@ export type SqlType = {
 export type TypeOf<Kind> = SqlType & { kind: Kind };
 
 /** A type as CREATE TABLE spells it, and what it holds. */
-export interface ColumnType {
+export interface PlannedType {
   sql: string;
   type: SqlType;
 }

@@ -83,9 +83,9 @@ export function withoutValues(error: unknown, address: string): SyncError {
   if (!cause || (ABOUT_NAMES.has(Number(cause.code)) && error instanceof SyncError))
     return SyncError.from(error);
   const view = isFromView(error) ? ` in the materialized view ${failedView(error) ?? 'of the table'}` : '';
-  const remedy = view ? 'Correct or drop that materialized view, and run again. ' : '';
+  const viewFix = view ? 'Correct or drop that materialized view, and run again. ' : '';
   return new SyncError('permanent', withheldAnswer(`ClickHouse at ${address}`, errorName(error) + view), {
-    fix: `${remedy}The message is in the column \`exception\` of \`system.query_log\`.`,
+    fix: `${viewFix}The message is in the column \`exception\` of \`system.query_log\`.`,
     cause,
   });
 }

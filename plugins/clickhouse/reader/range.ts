@@ -7,7 +7,7 @@ import {
   cutAtQuantiles,
   isOpenEnded,
   keysetCondition,
-  type Operator,
+  type RangeOperator,
   rangesBetween,
   windowConditions,
 } from '../../common/read/ranges.js';
@@ -38,11 +38,11 @@ export function toPoint(values: readonly unknown[]): Point {
   return encodeKey(Batch.encode({ values }));
 }
 
-function comparePoint({ order }: Relation, operator: Operator, point: Point): string {
+function comparePoint({ order }: Relation, operator: RangeOperator, point: Point): string {
   const values = Batch.from([decodeKey(point)]).row(0).values as unknown[];
   const comparisons = values
     .slice(0, order.length)
-    .map((value, at) => (each: Operator) => compare(order[at]!, each, value));
+    .map((value, at) => (each: RangeOperator) => compare(order[at]!, each, value));
   return keysetCondition(operator, comparisons);
 }
 

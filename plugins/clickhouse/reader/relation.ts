@@ -45,7 +45,7 @@ const MERGING = /(Replacing|Summing|Aggregating|Coalescing|Collapsing)MergeTree$
 /** With FINAL, these engines have one row for each sorting key. */
 const UNIQUE = /(Replacing|Summing|Aggregating|Coalescing)MergeTree$/;
 
-type Described = Pick<Column, 'name' | 'type'>;
+type DescribedColumn = Pick<Column, 'name' | 'type'>;
 
 /** Leaves out the inner tables of materialized views. */
 export async function listTables(server: ClickHouseServer): Promise<string[]> {
@@ -60,7 +60,7 @@ async function describeExpressions(
 ): Promise<Term[]> {
   if (items.length === 0) return [];
   const list = items.map(({ sql }, index) => `(${sql}) AS _tidemark_${index}`).join(', ');
-  const described = await server.rows<Described>(`DESCRIBE (SELECT ${list} FROM ${from})`);
+  const described = await server.rows<DescribedColumn>(`DESCRIBE (SELECT ${list} FROM ${from})`);
   return items.map(({ name, sql }, index) => createTerm(name, `(${sql})`, described[index]!.type));
 }
 
@@ -96,7 +96,7 @@ export async function openRelation(
   const table = query ? undefined : await readTable(server, { database: server.database, name });
   if (!table && !query) throw missingStream(server.database, 'table', name, await listTables(server));
   const stored = table ? qualified(table) : `(${query!})`;
-  const described = table?.columns ?? (await server.rows<Described>(`DESCRIBE ${stored}`));
+  const described = table?.columns ?? (await server.rows<DescribedColumn>(`DESCRIBE ${stored}`));
   const columns = described.map((column) => createTerm(column.name, identifier(column.name), column.type));
 
   const expressions = options.columns?.filter((each) => typeof each !== 'string') ?? [];

@@ -2,7 +2,7 @@ import { Binary } from 'bson';
 import type { Field } from '../../../src/plugin/index.js';
 import { formatValue } from '../../common/bson/value-text.js';
 import { parseExact } from '../../common/convert/exact-number.js';
-import type { Operator } from '../../common/read/ranges.js';
+import type { RangeOperator } from '../../common/read/ranges.js';
 import { formatTime, toInstant } from '../../common/time/times.js';
 import { withoutStrings } from '../sql/expression.js';
 import { literal } from '../sql/quote.js';
@@ -87,7 +87,7 @@ function valueSql(value: unknown, type: ColumnType): string {
 }
 
 /** The SQL condition that compares a term with a BSON value. */
-export function compare({ sql, type }: Term, operator: Operator | '=', value: unknown): string {
+export function compare({ sql, type }: Term, operator: RangeOperator | '=', value: unknown): string {
   return `${sql} ${operator} ${valueSql(value, type)}`;
 }
 

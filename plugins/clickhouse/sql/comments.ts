@@ -44,7 +44,7 @@ const writers = z.object({
   rows: z.record(z.string(), origin).default({}),
 });
 
-type Writers = z.output<typeof writers>;
+type WriterList = z.output<typeof writers>;
 export type Origin = z.output<typeof origin>;
 export type TableMetadata = z.output<typeof tableMetadata>;
 export type ColumnMetadata = z.output<typeof columnMetadata>;
@@ -62,7 +62,7 @@ export function listsWriters({ comment = '' }: { comment?: string }): boolean {
 }
 
 /** The result is empty if the table has no valid list of its own. The next run then writes one. */
-export function parseWriters(table: TableName & { columns: { comment?: string }[] }): Writers {
+export function parseWriters(table: TableName & { columns: { comment?: string }[] }): WriterList {
   const [, text = ''] = table.columns.find(listsWriters)?.comment?.split(WRITERS_PREFIX) ?? [];
   const parsed = parseComment(text, writers, '');
   return parsed?.table === displayName(table) ? parsed : { table: displayName(table), sources: {}, rows: {} };

@@ -20,21 +20,24 @@ const SCALAR_TYPES = {
   document: 'JSON',
 } as const;
 
-export type Scalar = keyof typeof SCALAR_TYPES;
+export type InferredScalar = keyof typeof SCALAR_TYPES;
 
 /** `int?[]` is an array of integers and nulls. */
-export type InferredType = Scalar | `${Scalar}[]` | `${Scalar}?[]`;
+export type InferredType = InferredScalar | `${InferredScalar}[]` | `${InferredScalar}?[]`;
 
 /** For each type, the types that hold all of its values exactly, narrowest first. */
-const WIDER: Partial<Record<Scalar, Scalar[]>> = {
+const WIDER: Partial<Record<InferredScalar, InferredScalar[]>> = {
   int: ['long', 'double', 'decimal', 'wideDecimal'],
   long: ['decimal', 'wideDecimal'],
   decimal: ['wideDecimal'],
 };
 
-export function splitInferredType(inferred: InferredType): { scalar: Scalar; suffix: '' | '[]' | '?[]' } {
+export function splitInferredType(inferred: InferredType): {
+  scalar: InferredScalar;
+  suffix: '' | '[]' | '?[]';
+} {
   const [, scalar, suffix] = /^(\w*)(.*)$/.exec(inferred)!;
-  return { scalar: scalar as Scalar, suffix: suffix as '' | '[]' | '?[]' };
+  return { scalar: scalar as InferredScalar, suffix: suffix as '' | '[]' | '?[]' };
 }
 
 export function isInferredType(text: string): text is InferredType {
@@ -50,11 +53,11 @@ export function columnTypeOf(inferred: InferredType, nullable = true): string {
   return nullable && scalar !== 'document' ? `Nullable(${type})` : type;
 }
 
-export function holds(column: Scalar, value: Scalar): boolean {
+export function holds(column: InferredScalar, value: InferredScalar): boolean {
   return column === value || (WIDER[value]?.includes(column) ?? false);
 }
 
-export function commonScalar(a: Scalar, b: Scalar): Scalar | undefined {
+export function commonScalar(a: InferredScalar, b: InferredScalar): InferredScalar | undefined {
   return holds(a, b) ? a : holds(b, a) ? b : undefined;
 }
 

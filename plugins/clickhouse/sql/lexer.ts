@@ -1,4 +1,4 @@
-import { createLexer, type Token } from '../../common/sql-text/lexer.js';
+import { createLexer, type SqlToken } from '../../common/sql-text/lexer.js';
 
 export const lexer = createLexer({
   blank: /\s+|(?:--|\/\/|#[ !])[^\n]*/,
@@ -11,6 +11,6 @@ export const lexer = createLexer({
 export const { tokenize, significantTokens, unquote } = lexer;
 
 /** A token's text, without the quotes if it is a quoted name. */
-export function plainName({ kind, source }: Token): string {
+export function plainName({ kind, source }: SqlToken): string {
   return kind === 'quoted' ? unquote(source) : source;
 }

@@ -10,14 +10,14 @@ import { identifier } from '../sql/quote.js';
 /** The name by which a query refers to the rows that are sent with it. */
 export const EXTERNAL_TABLE = '_tidemark_rows';
 
-interface Answer {
+interface PartReply {
   /** The rows of the batch that the reply is about, in the order of the reply. */
   rows: number[];
   reply: Buffer;
 }
 
 /** Builds the SQL for rows that have these columns. A column that is left to its DEFAULT is not among them. */
-export type Query = (columns: readonly LayoutColumn[]) => string;
+export type QueryBuilder = (columns: readonly LayoutColumn[]) => string;
 
 export class ExternalTable {
   private readonly encoder: RowEncoder;
@@ -35,10 +35,10 @@ export class ExternalTable {
    */
   async query(
     batch: Batch,
-    query: Query,
+    query: QueryBuilder,
     settings = (): Layout['settings'] => ({}),
-  ): Promise<{ answers: Answer[]; rejections: Rejection[] }> {
-    const answers: Answer[] = [];
+  ): Promise<{ answers: PartReply[]; rejections: Rejection[] }> {
+    const answers: PartReply[] = [];
     const rejections: Rejection[] = [];
     for (let start = 0; start < batch.length;) {
       const encoded = this.encoder.encode(batch, { start, bytes: PART_BYTES });

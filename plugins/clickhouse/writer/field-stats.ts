@@ -2,7 +2,7 @@
 import type { Batch } from '../../../src/plugin/index.js';
 import { BsonView, Type, Walker } from '../../common/bson/view.js';
 import { stripTrailingZeros } from '../../common/convert/exact-number.js';
-import { commonScalar, commonType, type InferredType, type Scalar } from '../sql/inferred-types.js';
+import { commonScalar, commonType, type InferredType, type InferredScalar } from '../sql/inferred-types.js';
 import { readDecimal } from '../../common/bson/decimal.js';
 import type { InferenceOptions, FieldPath } from './layout.js';
 
@@ -73,7 +73,7 @@ export function dominantTypes(observed: readonly ObservedType[]): ObservedType[]
 }
 
 /** The BSON types whose inferred type does not depend on the value. */
-const SCALARS: Partial<Record<Type, Scalar>> = {
+const SCALARS: Partial<Record<Type, InferredScalar>> = {
   [Type.String]: 'string',
   [Type.Int32]: 'int',
   [Type.Double]: 'double',
@@ -83,13 +83,13 @@ const SCALARS: Partial<Record<Type, Scalar>> = {
   [Type.Timestamp]: 'timestamp',
 };
 
-export function inferScalar(source: BsonView, type: Type, at: number): Scalar {
+export function inferScalar(source: BsonView, type: Type, at: number): InferredScalar {
   if (type === Type.Int64) return Number.isSafeInteger(source.int64(at)) ? 'int' : 'long';
   if (type === Type.Binary && source.isUuid(at)) return 'uuid';
   return type === Type.Decimal128 ? decimalScalar(source, at) : (SCALARS[type] ?? 'json');
 }
 
-function decimalScalar(source: BsonView, at: number): Scalar {
+function decimalScalar(source: BsonView, at: number): InferredScalar {
   const exact = readDecimal(source, at);
   const isNegativeZero = exact?.digits === 0n && source.bytes[at + 15]! >= 0x80;
   if (!exact || isNegativeZero) return 'json';
@@ -103,7 +103,7 @@ function decimalScalar(source: BsonView, at: number): Scalar {
 function inferType(source: BsonView, type: Type, at: number): InferredType | undefined {
   if (type === Type.Null) return undefined;
   if (type !== Type.Array) return inferScalar(source, type, at);
-  let scalar: Scalar | undefined;
+  let scalar: InferredScalar | undefined;
   let hasNulls = false;
   for (const item = new Walker(source, at); item.next();) {
     if (item.type === Type.Null) {

@@ -47,7 +47,7 @@ export interface FieldColumn extends Conversion {
   /** The DEFAULT for a missing value: its RowBinary as base64, or `server` to leave the column out of the insert. */
   fallback?: string;
   /** Set on a key column in which different keys could look the same, and become one row. */
-  guard?: KeyGuard;
+  guard?: KeyClashGuard;
 }
 
 export interface Nesting {
@@ -57,7 +57,7 @@ export interface Nesting {
   inner: FieldPath;
 }
 
-export interface KeyGuard {
+export interface KeyClashGuard {
   /** The BSON types that the stream's keys had when the run began. Empty if that is not known. */
   types: string[];
   /** Whether the sorting key includes `_id_type`, so that only keys of one type can clash. */
@@ -103,6 +103,7 @@ export interface Layout {
   guardedFields: string[];
   /** Whether inferred columns may be widened. */
   widens: boolean;
+  /** How sinks infer the types of the values that no column holds. */
   census: InferenceOptions;
   /** Whether the server's DateTime64 spans the years 0 to 9999, and not only 1900 to 2299. */
   wideDates: boolean;

@@ -15,7 +15,7 @@ import { isAboutRows, isFromView, rejectionFor, withoutValues } from '../client/
 import type { ClickHouseServer } from '../client/server.js';
 import { unmatchedFields } from './checks/sample.js';
 import { deleteDocuments } from './deletes.js';
-import { type Encoded, PART_BYTES, RowEncoder } from './encode/row-encoder.js';
+import { type EncodedPart, PART_BYTES, RowEncoder } from './encode/row-encoder.js';
 import type { ObservedType } from './field-stats.js';
 import type { Layout } from './layout.js';
 import type { SchemaChangeRequest } from './schema/alter.js';
@@ -73,7 +73,7 @@ export class ClickHouseSink implements Sink {
   }
 
   /** Adds the rows that the server refuses to `refused`. Returns false if the layout turns out to be outdated. */
-  private async send(batch: Batch, { groups, body }: Encoded, refused: Rejection[]): Promise<boolean> {
+  private async send(batch: Batch, { groups, body }: EncodedPart, refused: Rejection[]): Promise<boolean> {
     const { length } = refused;
     for (const { rows } of groups) {
       const error = await this.insert(body ?? this.encodeRows(batch, rows));
@@ -123,7 +123,7 @@ export class ClickHouseSink implements Sink {
     });
   }
 
-  private newSchemaChanges({ unmapped, overflowed }: Encoded): SchemaChangeRequest | undefined {
+  private newSchemaChanges({ unmapped, overflowed }: EncodedPart): SchemaChangeRequest | undefined {
     const { newFields, widens } = this.layout;
     const unrequested = (kind: string, fields: ObservedType[]): ObservedType[] =>
       fields.filter(({ path, type }) => addIfNew(this.requested, [kind, path, type]));
@@ -143,7 +143,7 @@ export class ClickHouseSink implements Sink {
     return true;
   }
 
-  private newWarnings({ unmapped, unmappedInItems }: Encoded): string[] {
+  private newWarnings({ unmapped, unmappedInItems }: EncodedPart): string[] {
     if (this.reported.size >= MAX_REPORTED_FIELDS) return [];
     const unreported = [...unmapped, ...unmappedInItems].filter(({ path }) => addIfNew(this.reported, path));
     const unmatched = unmatchedFields(this.layout, unreported);

@@ -11,18 +11,18 @@ export const REASONS = { outOfRange: 'it is out of range', inexact: 'it would ha
 const MAX_FLOAT = { 32: 3.4028234663852886e38, 64: Number.MAX_VALUE };
 
 /** Both limits are in the range. */
-export interface Range {
+export interface NumberRange {
   min: bigint;
   max: bigint;
 }
 
-export function integerRange(bits: number, signed = true): Range {
+export function integerRange(bits: number, signed = true): NumberRange {
   const span = 1n << BigInt(bits);
   const min = signed ? -span / 2n : 0n;
   return { min, max: min + span - 1n };
 }
 
-export function decimalRange(precision: number): Range {
+export function decimalRange(precision: number): NumberRange {
   const max = 10n ** BigInt(precision) - 1n;
   return { min: -max, max };
 }
@@ -32,7 +32,7 @@ export function plainDecimalSize(precision: number, scale = 0): { precision: num
   return { precision: Math.max(precision - Math.min(scale, 0), scale), scale: Math.max(scale, 0) };
 }
 
-export const isInRange = (units: bigint, { min, max }: Range): boolean => units >= min && units <= max;
+export const isInRange = (units: bigint, { min, max }: NumberRange): boolean => units >= min && units <= max;
 
 /** How a number loses digits, and the action that must allow it. */
 interface RoundingRule {
@@ -69,14 +69,19 @@ export function roundToScale(
   return units;
 }
 
-export function clamp(units: bigint, range: Range, policy: LossPolicy, reason = REASONS.outOfRange): bigint {
+export function clamp(
+  units: bigint,
+  range: NumberRange,
+  policy: LossPolicy,
+  reason = REASONS.outOfRange,
+): bigint {
   if (isInRange(units, range)) return units;
   applyLossPolicy(policy, 'clamp', reason);
   return units < range.min ? range.min : range.max;
 }
 
 /** An integer, a decimal or a time: a whole number of units of `10^-scale`, within a range. */
-export interface FixedPoint extends Range, RoundingRule {
+export interface FixedPoint extends NumberRange, RoundingRule {
   scale: number;
 }
 

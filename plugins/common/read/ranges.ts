@@ -45,7 +45,7 @@ export function rangesBetween<Cut>(cuts: readonly Cut[]): { from?: Cut; before?:
   return [undefined, ...cuts].map((from, index) => ({ from, before: cuts[index] }));
 }
 
-export type Operator = '>' | '>=' | '<' | '<=';
+export type RangeOperator = '>' | '>=' | '<' | '<=';
 
 /**
  * The SQL condition for the rows whose key is `operator` a given key, in the order of the key's columns. Each item
@@ -53,8 +53,8 @@ export type Operator = '>' | '>=' | '<' | '<=';
  * comparison of tuples fails on NULL, and keeps MySQL and ClickHouse from using their index.
  */
 export function keysetCondition(
-  operator: Operator,
-  columns: readonly ((operator: Operator) => string)[],
+  operator: RangeOperator,
+  columns: readonly ((operator: RangeOperator) => string)[],
 ): string {
   const strict = operator.startsWith('>') ? '>' : '<';
   return columns.reduceRight(
@@ -67,7 +67,7 @@ export function keysetCondition(
 /** The SQL conditions for the rows in a window. `compare` compares the cursor with a value. */
 export function windowConditions(
   { from, before }: Window,
-  compare: (operator: Operator, value: CursorValue) => string,
+  compare: (operator: RangeOperator, value: CursorValue) => string,
 ): string[] {
   return [
     ...(from === undefined ? [] : [compare('>=', from)]),

@@ -1,5 +1,5 @@
 // Finds out what a statement of the user does to a table. It goes by the words alone, and asks no server.
-import type { Lexer, Token } from './lexer.js';
+import type { Lexer, SqlToken } from './lexer.js';
 
 /** `empties` leaves no row under the table's name, and `deletes` may leave some. */
 export type Effect = 'empties' | 'deletes' | 'creates' | 'redefines';
@@ -28,7 +28,7 @@ interface AffectedTable {
 
 /** Returns one outline for each mention of the table or its namespace, because a table may be named like a keyword. */
 function buildOutlines({ lexer, ignoresCase }: Grammar, table: AffectedTable, statement: string): string[][] {
-  const isName = (token: Token | undefined, name: string): boolean => {
+  const isName = (token: SqlToken | undefined, name: string): boolean => {
     if (token?.kind === 'quoted') return lexer.unquote(token.source) === name;
     if (token?.kind !== 'code') return false;
     return ignoresCase ? token.source.toLowerCase() === name.toLowerCase() : token.source === name;

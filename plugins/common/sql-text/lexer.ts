@@ -1,6 +1,6 @@
 // Cuts SQL into tokens, just far enough to tell code from strings, quoted names and comments. It parses nothing.
 
-export interface Token {
+export interface SqlToken {
   /** `blank` is white space or a comment, `text` is a string, and `quoted` is a name in quotes. */
   kind: 'blank' | 'text' | 'quoted' | 'code';
   source: string;
@@ -19,9 +19,9 @@ interface Syntax {
 
 export interface Lexer {
   /** Returns all tokens, so that joining them gives the same text again. */
-  tokenize: (sql: string) => Token[];
+  tokenize: (sql: string) => SqlToken[];
   /** Leaves out white space, comments and the semicolons at the end. */
-  significantTokens: (sql: string) => Token[];
+  significantTokens: (sql: string) => SqlToken[];
   /** Removes the semicolons and comments at the end, and the white space at both ends. */
   trimStatement: (sql: string) => string;
   hasSeveralStatements: (sql: string) => boolean;
@@ -33,7 +33,7 @@ const KINDS = ['blank', 'text', 'quoted'] as const;
 /** A word or any single character. The placeholder of `preSql` and `postSql` is one token too. */
 const CODE = /\{table\}|[\p{L}\d_$]+|./u;
 
-export function joinTokens(tokens: readonly Token[]): string {
+export function joinTokens(tokens: readonly SqlToken[]): string {
   return tokens.map(({ source }) => source).join('');
 }
 
@@ -51,7 +51,7 @@ export function createLexer(syntax: Syntax): Lexer {
   const alternatives = KINDS.map((kind) => `(?<${kind}>${syntax[kind].source})`);
   const pattern = new RegExp([...alternatives, CODE.source].join('|'), 'suy');
 
-  function readToken(sql: string, start: number): Token {
+  function readToken(sql: string, start: number): SqlToken {
     if (syntax.nestsComments && sql.startsWith('/*', start))
       return { kind: 'blank', source: readNestedComment(sql.slice(start)) };
     pattern.lastIndex = start;
@@ -59,13 +59,13 @@ export function createLexer(syntax: Syntax): Lexer {
     return { kind: KINDS.find((kind) => groups![kind]) ?? 'code', source };
   }
 
-  function tokenize(sql: string): Token[] {
-    const tokens: Token[] = [];
+  function tokenize(sql: string): SqlToken[] {
+    const tokens: SqlToken[] = [];
     for (let at = 0; at < sql.length; at += tokens.at(-1)!.source.length) tokens.push(readToken(sql, at));
     return tokens;
   }
 
-  function trimmedTokens(sql: string): Token[] {
+  function trimmedTokens(sql: string): SqlToken[] {
     const tokens = tokenize(sql);
     const last = tokens.findLastIndex(({ kind, source }) => kind !== 'blank' && source !== ';');
     return tokens.slice(0, last + 1);

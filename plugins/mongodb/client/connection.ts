@@ -52,7 +52,7 @@ function buildUrl(options: ServerOptions, { timeout, directory }: PluginContext)
 }
 
 /** The clients of one reader or writer. They connect on first use. */
-export class Connection {
+export class MongoConnection {
   /** The hosts, without credentials. */
   readonly address: string;
   readonly timeout: number;

@@ -10,7 +10,7 @@ import {
 } from 'mongodb';
 import { Batch } from '../../../src/plugin/index.js';
 import { BsonView, Type, Walker } from '../../common/bson/view.js';
-import type { Connection } from './connection.js';
+import type { MongoConnection } from './connection.js';
 
 /** A cluster time, which later reads can wait for. A standalone server has none. */
 export interface ReadPoint {
@@ -18,7 +18,7 @@ export interface ReadPoint {
   $clusterTime?: ClusterTime;
 }
 
-interface Reply {
+interface CursorReply {
   /** Zero once the cursor is exhausted. */
   id: Long;
   /** Its bytes are the whole `cursor` document. */
@@ -26,11 +26,11 @@ interface Reply {
 }
 
 /** Returns the current cluster time of the primary. */
-export function fetchReadPoint(connection: Connection): Promise<ReadPoint> {
+export function fetchReadPoint(connection: MongoConnection): Promise<ReadPoint> {
   return connection.client.db('admin').command({ ping: 1 });
 }
 
-function parseReply(bytes: Buffer): Reply {
+function parseReply(bytes: Buffer): CursorReply {
   const source = new BsonView(bytes);
   const offsets: number[] = [];
   let id = Long.ZERO;
@@ -45,7 +45,7 @@ function parseReply(bytes: Buffer): Reply {
 /** A cursor that is open on a server. All of its commands must go to that one. */
 export class ServerCursor {
   /** The reply to the latest command. */
-  reply: Promise<Reply>;
+  reply: Promise<CursorReply>;
   private readonly collection: unknown;
 
   private constructor(
@@ -59,7 +59,7 @@ export class ServerCursor {
 
   /** Sends a `find` or an `aggregate`. With `primary`, it reads from the primary whatever the URL prefers. */
   static async open(
-    connection: Connection,
+    connection: MongoConnection,
     command: Document,
     { $clusterTime }: ReadPoint,
     { primary = false },
@@ -94,7 +94,7 @@ export class ServerCursor {
       .catch(() => undefined);
   }
 
-  private async send(command: Document): Promise<Reply> {
+  private async send(command: Document): Promise<CursorReply> {
     return parseReply((await this.db.command(command, { ...this.options, raw: true })).cursor as Buffer);
   }
 }
@@ -124,7 +124,7 @@ const UNLIMITED = fixedSizing(1_000_000);
  * saw, and no write is seen that may be rolled back.
  */
 export async function* rawCursor(
-  connection: Connection,
+  connection: MongoConnection,
   command: Document,
   { sizing = UNLIMITED, primary, after }: CursorOptions = {},
 ): AsyncGenerator<Batch> {

@@ -1,7 +1,7 @@
 import type { CollationOptions, Collection as DriverCollection, Document } from 'mongodb';
 import type { Batch, Selection } from '../../../src/plugin/index.js';
 import { missingStream } from '../../common/read/streams.js';
-import type { CollectionListing, Connection } from '../client/connection.js';
+import type { CollectionListing, MongoConnection } from '../client/connection.js';
 import { CODE, ignoreCodes } from '../client/errors.js';
 import { type CursorOptions, firstBatch, rawCursor } from '../client/raw-cursor.js';
 import type { Options } from './options.js';
@@ -20,7 +20,7 @@ export class Collection {
   readonly driver: DriverCollection;
 
   private constructor(
-    readonly connection: Connection,
+    readonly connection: MongoConnection,
     readonly options: Options,
     listing: CollectionListing,
   ) {
@@ -34,7 +34,7 @@ export class Collection {
     this.driver = connection.db.collection(listing.name);
   }
 
-  static async open(connection: Connection, options: Options, name: string): Promise<Collection> {
+  static async open(connection: MongoConnection, options: Options, name: string): Promise<Collection> {
     const described = await connection.listCollections({ name }, false).catch(ignoreCodes(CODE.unauthorized));
     // A user who may read just this collection can still list its name.
     const [listing] = described ?? (await connection.listCollections({ name }, true));

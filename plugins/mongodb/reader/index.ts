@@ -9,7 +9,7 @@ import {
 } from '../../../src/plugin/index.js';
 import { listComparisons } from '../../common/read/comparisons.js';
 import { matchNames } from '../../common/read/streams.js';
-import { Connection } from '../client/connection.js';
+import { MongoConnection } from '../client/connection.js';
 import { classify, CODE, hasCode } from '../client/errors.js';
 import { changedDocuments, changedKeys } from './changes/documents.js';
 import { currentToken } from './changes/stream.js';
@@ -57,7 +57,7 @@ async function describe(collection: Collection): Promise<StreamInfo> {
 }
 
 function createReader(options: Options, context: PluginContext): Reader {
-  const connection = new Connection(options, context);
+  const connection = new MongoConnection(options, context);
   const open = (stream: string): Promise<Collection> => Collection.open(connection, options, stream);
 
   // These two make a method of the reader from a function that takes a collection. The method opens the stream's

@@ -8,7 +8,7 @@ import type { Layout } from './layout.js';
 import type { Options } from './options.js';
 import type { CollectionInfo } from './collection-info.js';
 
-export interface Facts {
+export interface CollectionFacts {
   options: Options;
   request: InspectRequest;
   layout: Layout;
@@ -18,7 +18,7 @@ export interface Facts {
   example: Buffer | undefined;
 }
 
-export function lacksIndex({ layout: { match }, existing }: Facts): boolean {
+export function lacksIndex({ layout: { match }, existing }: CollectionFacts): boolean {
   const leading = ['_id', ...(existing?.indexes.map((fields) => fields[0]!) ?? [])];
   return match.length > 0 && !leading.some((field) => match.includes(field));
 }
@@ -35,7 +35,7 @@ const formatCreateIndex = (collection: string, fields: string[]): string =>
   `db.getCollection(${JSON.stringify(collection)}).createIndex({ ${fields.map((name) => `${JSON.stringify(name)}: 1`).join(', ')} }, { unique: true })`;
 
 /** The rules about the collection's documents. Their findings may be gone once `clear` has emptied it. */
-export const CONTENT_RULES: Rule<Facts>[] = [
+export const CONTENT_RULES: Rule<CollectionFacts>[] = [
   {
     rule: 'collection-key',
     level: 'fatal',
@@ -60,7 +60,7 @@ export const CONTENT_RULES: Rule<Facts>[] = [
   },
 ];
 
-export const RULES: Rule<Facts>[] = [
+export const RULES: Rule<CollectionFacts>[] = [
   ...CONTENT_RULES,
   {
     rule: 'collection-kind',

@@ -5,7 +5,7 @@ import type { ScriptRunner, Scripts } from '../../../src/plugin/index.js';
 import type { Effect } from '../../common/sql-text/effects.js';
 import { summarizePreSql } from '../../common/write/scripts.js';
 import { fillStreamName } from '../../common/write/shared-tables.js';
-import type { Connection } from '../client/connection.js';
+import type { MongoConnection } from '../client/connection.js';
 import { CODE } from '../client/errors.js';
 import { CONTENT_RULES } from './checks.js';
 import { readCollection } from './collection-info.js';
@@ -35,7 +35,7 @@ function effectsOn(collection: string, command: ClearCommand): Effect[] {
 
 /** `commands` also has those of the streams that are grouped with this one, which may clear other collections. */
 export function createClearRunner(
-  connection: Connection,
+  connection: MongoConnection,
   collection: string,
   commands: string[],
 ): ScriptRunner {

@@ -1,6 +1,6 @@
 // Reads what a collection is and holds before a run.
 import type { Document } from 'mongodb';
-import type { Connection } from '../client/connection.js';
+import type { MongoConnection } from '../client/connection.js';
 import { firstBatch, rawCursor } from '../client/raw-cursor.js';
 
 export interface CollectionInfo {
@@ -18,7 +18,7 @@ export interface CollectionInfo {
 }
 
 export async function readCollection(
-  connection: Connection,
+  connection: MongoConnection,
   name: string,
 ): Promise<CollectionInfo | undefined> {
   const [listing] = await connection.listCollections({ name }, false);
@@ -43,7 +43,7 @@ export async function readCollection(
 export const BYTE_ORDER = { locale: 'simple' };
 
 export async function fetchFirstDocument(
-  connection: Connection,
+  connection: MongoConnection,
   find: string,
   filter: Document = {},
 ): Promise<Buffer | undefined> {

@@ -3,7 +3,7 @@ import type { Document } from 'mongodb';
 import { SyncError } from '../../../src/plugin/index.js';
 import { sendOrBisect } from '../../common/write/bisect.js';
 import { inGroups } from '../../common/groups.js';
-import type { Connection } from '../client/connection.js';
+import type { MongoConnection } from '../client/connection.js';
 import { answerText, hasCode, ignoreCodes, isTransientCode } from '../client/errors.js';
 import { createSequence } from './raw-sequence.js';
 
@@ -12,13 +12,13 @@ const LISTS = { insert: 'documents', update: 'updates', delete: 'deletes' };
 
 export type Verb = keyof typeof LISTS;
 
-export interface Statement {
+export interface WriteStatement {
   row: number;
   bytes: Buffer;
 }
 
 /** A statement that the server refused because of its document. */
-export interface Refusal extends Statement {
+export interface RefusedStatement extends WriteStatement {
   code: number;
   reason: string;
   /** The values that a unique index held already. */
@@ -43,13 +43,17 @@ export function durable(timeout: number): Document {
   return { writeConcern: { w: 'majority', j: true, wtimeout: timeout } };
 }
 
-function toSyncError({ address }: Connection, { code, errmsg }: Document): SyncError {
+function toSyncError({ address }: MongoConnection, { code, errmsg }: Document): SyncError {
   const kind = isTransientCode(Number(code)) ? 'transient' : 'permanent';
   return new SyncError(kind, answerText(address, Number(code), `${String(errmsg)}.`));
 }
 
 /** Runs a command that is not about a batch, and waits until its effect is durable. It ignores the `harmless` codes. */
-export function runDurably(connection: Connection, command: Document, ...harmless: number[]): Promise<void> {
+export function runDurably(
+  connection: MongoConnection,
+  command: Document,
+  ...harmless: number[]
+): Promise<void> {
   return connection.classified(async () => {
     const sent = connection.db.command({ ...command, ...durable(connection.timeout) });
     const [error] = ((await sent.catch(ignoreCodes(...harmless)))?.writeErrors ?? []) as Document[];
@@ -58,9 +62,14 @@ export function runDurably(connection: Connection, command: Document, ...harmles
 }
 
 /** Returns the statements of `part` that the reply refuses. It throws if anything but a document is at fault. */
-function parseReply(connection: Connection, verb: Verb, part: Statement[], reply: Document): Refusal[] {
+function parseReply(
+  connection: MongoConnection,
+  verb: Verb,
+  part: WriteStatement[],
+  reply: Document,
+): RefusedStatement[] {
   if (reply.writeConcernError) throw toSyncError(connection, reply.writeConcernError as Document);
-  const refusals = ((reply.writeErrors ?? []) as Document[]).map((error): Refusal => {
+  const refusals = ((reply.writeErrors ?? []) as Document[]).map((error): RefusedStatement => {
     const code = Number(error.code);
     if (!DOCUMENT_CODES.has(code)) throw toSyncError(connection, error);
     // The server leaves out the messages once those of one reply have become too long.
@@ -76,13 +85,15 @@ function parseReply(connection: Connection, verb: Verb, part: Statement[], reply
 
 /** Adds the statements to `command` and sends it. Resolves when all have taken effect, except for those returned. */
 export async function sendStatements(
-  connection: Connection,
+  connection: MongoConnection,
   verb: Verb,
   command: Document,
-  statements: readonly Statement[],
-): Promise<Refusal[]> {
-  const refusals: Refusal[] = [];
-  const send = async (part: Statement[]): Promise<Pick<Refusal, 'code' | 'reason'> | undefined> => {
+  statements: readonly WriteStatement[],
+): Promise<RefusedStatement[]> {
+  const refusals: RefusedStatement[] = [];
+  const send = async (
+    part: WriteStatement[],
+  ): Promise<Pick<RefusedStatement, 'code' | 'reason'> | undefined> => {
     const sequence = createSequence(LISTS[verb], part);
     let reply: Document;
     try {

@@ -10,9 +10,9 @@ import {
 } from '../../../src/plugin/index.js';
 import { checkLastLabel, fillStreamName, SOURCE } from '../../common/write/shared-tables.js';
 import { withTopLevelFields } from '../../common/write/checks.js';
-import type { Connection } from '../client/connection.js';
+import type { MongoConnection } from '../client/connection.js';
 import { CODE } from '../client/errors.js';
-import { type Facts, lacksIndex, RULES } from './checks.js';
+import { type CollectionFacts, lacksIndex, RULES } from './checks.js';
 import { createClearRunner } from './clear.js';
 import { runDurably } from './commands.js';
 import { buildLayout, type Layout } from './layout.js';
@@ -20,7 +20,7 @@ import type { Options } from './options.js';
 import { BYTE_ORDER, type CollectionInfo, fetchFirstDocument, readCollection } from './collection-info.js';
 
 /** The commands that create what is missing. Only an empty collection gets an index, since that costs nothing. */
-function planCommands(facts: Facts): Document[] {
+function planCommands(facts: CollectionFacts): Document[] {
   const { collection, match } = facts.layout;
   const key = Object.fromEntries(match.map((name) => [name, 1]));
   const index = { key, name: 'tidemark_key', unique: true };
@@ -30,7 +30,7 @@ function planCommands(facts: Facts): Document[] {
   ];
 }
 
-function deleteHazard({ layout, request: { stream }, existing }: Facts): string | null {
+function deleteHazard({ layout, request: { stream }, existing }: CollectionFacts): string | null {
   const { match, fields, id } = layout;
   if (match.length === 0) return 'its documents are inserted, and not found by a key';
   if (existing?.isCapped) return 'it is capped';
@@ -52,7 +52,7 @@ function hashMapping({ fields, timezone, formats }: Options, { match, id }: Layo
 }
 
 export async function inspect(
-  connection: Connection,
+  connection: MongoConnection,
   options: Options,
   job: string,
   request: InspectRequest,

@@ -1,5 +1,5 @@
 import type { Writer, WriterPlugin } from '../../../src/plugin/index.js';
-import { Connection } from '../client/connection.js';
+import { MongoConnection } from '../client/connection.js';
 import { clearScripts } from './clear.js';
 import { inspect } from './destination.js';
 import type { Layout } from './layout.js';
@@ -14,7 +14,7 @@ export const writer: WriterPlugin<Options> = {
   needs: ({ fields = [], byPosition }) =>
     byPosition ? [] : fields.map(({ name, from }) => ({ field: from ?? name })),
   create(options, context): Writer {
-    const connection = new Connection(options, context, 'writer');
+    const connection = new MongoConnection(options, context, 'writer');
     return {
       async connect() {
         // A driver that cannot write must fail before `clear` removes anything.

@@ -2,11 +2,11 @@ import type { Document } from 'mongodb';
 import { Batch } from '../../../src/plugin/index.js';
 import { fieldAt } from '../../common/bson/elements.js';
 import { inGroups } from '../../common/groups.js';
-import type { Connection } from '../client/connection.js';
+import type { MongoConnection } from '../client/connection.js';
 import { CODE } from '../client/errors.js';
 import { rawCursor } from '../client/raw-cursor.js';
 import { idText, idValue } from '../client/values.js';
-import type { Refusal } from './commands.js';
+import type { RefusedStatement } from './commands.js';
 import { withoutId } from './encode/elements.js';
 
 const KEYS_PER_QUERY = 1000;
@@ -17,7 +17,7 @@ function comparableText(document: Buffer, hasId: boolean): string {
   return Buffer.concat([...(id ? [id] : []), ...withoutId(document)]).toString('latin1');
 }
 
-function queryFor({ bytes, keyValue = {} }: Refusal): Document {
+function queryFor({ bytes, keyValue = {} }: RefusedStatement): Document {
   const id = idText(Batch.from([bytes]), 0);
   const entries = Object.entries<unknown>(id === undefined ? keyValue : { _id: idValue(id) });
   return Object.fromEntries(entries.map(([name, value]) => [name, { $eq: value }]));
@@ -25,12 +25,12 @@ function queryFor({ bytes, keyValue = {} }: Refusal): Document {
 
 /** Leaves out the inserts that were refused only because an earlier attempt has stored the same document. */
 export async function withoutReplayed(
-  connection: Connection,
+  connection: MongoConnection,
   find: string,
-  refusals: Refusal[],
-): Promise<Refusal[]> {
+  refusals: RefusedStatement[],
+): Promise<RefusedStatement[]> {
   const duplicates = refusals.filter(({ code }) => code === CODE.duplicateKey);
-  const replayed = new Set<Refusal>();
+  const replayed = new Set<RefusedStatement>();
   for (const some of inGroups(duplicates, { count: KEYS_PER_QUERY })) {
     const queries = some.map(queryFor).filter((query) => Object.keys(query).length > 0);
     if (queries.length === 0) continue;

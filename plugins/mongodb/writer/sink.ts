@@ -14,9 +14,15 @@ import { countConversions } from '../../common/convert/loss.js';
 import { refusedBy, toRejection } from '../../common/write/rejection.js';
 import { withheldAnswer } from '../../common/connection/errors.js';
 import { buildDocument, buildElement, encodeElement, walkFields } from '../../common/bson/elements.js';
-import type { Connection } from '../client/connection.js';
+import type { MongoConnection } from '../client/connection.js';
 import { errorName } from '../client/errors.js';
-import { durable, type Refusal, sendStatements, type Statement, type Verb } from './commands.js';
+import {
+  durable,
+  type RefusedStatement,
+  sendStatements,
+  type WriteStatement,
+  type Verb,
+} from './commands.js';
 import { DOLLAR } from './encode/elements.js';
 import type { Layout } from './layout.js';
 import { Mapper } from './encode/mapper.js';
@@ -34,7 +40,7 @@ export class MongoSink implements Sink {
   private readonly settings: Document;
 
   constructor(
-    private readonly connection: Connection,
+    private readonly connection: MongoConnection,
     options: Options,
     private readonly layout: Layout,
     private readonly run: Readonly<RunVariables>,
@@ -72,8 +78,8 @@ export class MongoSink implements Sink {
   private encode(
     batch: Batch,
     make: (source: Buffer) => Buffer,
-  ): { statements: Statement[]; rejections: Rejection[] } {
-    const statements: Statement[] = [];
+  ): { statements: WriteStatement[]; rejections: Rejection[] } {
+    const statements: WriteStatement[] = [];
     const rejections: Rejection[] = [];
     for (let row = 0; row < batch.length; row++) {
       this.mapper.converted.length = 0;
@@ -105,7 +111,7 @@ export class MongoSink implements Sink {
     ]);
   }
 
-  private async send(verb: Verb, statements: Statement[]): Promise<Refusal[]> {
+  private async send(verb: Verb, statements: WriteStatement[]): Promise<RefusedStatement[]> {
     const { connection, run } = this;
     const { collection } = this.layout;
     if (run.dryRun) return [];

@@ -14,7 +14,7 @@ import {
 } from './session.js';
 
 /** A borrowed connection. Its requests have a timeout, and their errors are classified. */
-export type Session = Required<Pick<Connection, 'query' | 'store' | 'names' | 'types' | 'isProxied'>>;
+export type SqlSession = Required<Pick<Connection, 'query' | 'store' | 'names' | 'types' | 'isProxied'>>;
 
 /** A reader has nothing to commit, and a rollback also undoes any setting that the user's query made. */
 const END: Record<Role, string> = { reader: 'ROLLBACK', writer: 'COMMIT' };
@@ -66,7 +66,7 @@ export class SqlClient {
   }
 
   /** Runs `work` in a transaction, with the settings that exact values depend on. A failure rolls it back. */
-  transaction<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
+  transaction<Result>(work: (session: SqlSession) => Promise<Result>): Promise<Result> {
     return this.withConnection(async (session) => {
       await session.query(this.setup.begin);
       const result = await work(session);
@@ -76,7 +76,7 @@ export class SqlClient {
   }
 
   /** Lends a connection outside any transaction, and so without the settings of one. It is closed if `work` fails. */
-  async withConnection<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
+  async withConnection<Result>(work: (session: SqlSession) => Promise<Result>): Promise<Result> {
     const connection = await this.borrow();
     try {
       const result = await work({

@@ -13,14 +13,14 @@ export interface LoginOptions extends Partial<UrlLogin> {
   tls?: TlsFiles;
 }
 
-interface Address extends UrlLogin {
+interface ParsedUrl extends UrlLogin {
   host: string;
   port: number | undefined;
   tlsMode: TlsMode | undefined;
 }
 
 /** Returns undefined if the text is no URL of one of these schemes, or has a parameter other than a known `sslmode`. */
-export function parseUrl(text: string, schemes: readonly string[]): Address | undefined {
+export function parseUrl(text: string, schemes: readonly string[]): ParsedUrl | undefined {
   const parsed = parseServerUrl(text, URL);
   if (!parsed) return undefined;
   const { protocol, hostname, port, search, hash } = parsed.url;
@@ -72,7 +72,7 @@ function authorityFromEnvironment({ tlsVariables }: Dialect): Buffer | undefined
 /** The URL decides first, then the option `tls`, then the environment, and last the host. */
 function chooseTls(
   dialect: Dialect,
-  { host, tlsMode }: Address,
+  { host, tlsMode }: ParsedUrl,
   files: TlsFiles | undefined,
   directory: string,
 ): Pick<Login, 'tls' | 'isTlsOptional'> {

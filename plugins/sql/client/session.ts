@@ -36,9 +36,9 @@ export function sessionSetup(
 }
 
 /** The error for SQL of the user that would leave something behind for the pooler's other clients. */
-export function poolerRefusal(problem: string, server: string, remedy: string): SyncError {
+export function poolerRefusal(problem: string, server: string, advice: string): SyncError {
   return SyncError.refused(
     `${problem}, but ${server} is behind a pooler, which shares its sessions with other clients.`,
-    `${remedy}, or connect to the server directly. If the pooler keeps one session for each client, add \`pooling: session\`.`,
+    `${advice}, or connect to the server directly. If the pooler keeps one session for each client, add \`pooling: session\`.`,
   );
 }

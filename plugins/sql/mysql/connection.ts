@@ -6,7 +6,7 @@ import {
   type ResultSetHeader,
   type SslOptions,
 } from 'mysql2';
-import type { Connection, Login, Outcome } from '../dialect.js';
+import type { Connection, Login, QueryResult } from '../dialect.js';
 import type { Row, SqlType } from '../types.js';
 import { toSqlType } from './types.js';
 
@@ -40,14 +40,14 @@ export class MysqlConnection implements Connection {
     return this.client.promise().connect();
   }
 
-  async query(sql: string): Promise<Outcome & { warnings: number }> {
+  async query(sql: string): Promise<QueryResult & { warnings: number }> {
     const [result] = await this.client.promise().query({ sql, ...RAW });
     if (Array.isArray(result)) return { rows: result as Row[], affected: 0, warnings: 0 };
     const { affectedRows, warningStatus } = result as ResultSetHeader;
     return { rows: [], affected: affectedRows, warnings: warningStatus };
   }
 
-  async store(sql: string): Promise<Outcome> {
+  async store(sql: string): Promise<QueryResult> {
     const outcome = await this.query(sql);
     const warnings = outcome.warnings > 0 ? (await this.query('SHOW WARNINGS')).rows : [];
     const [, errno, message] = warnings.find(([, code]) => ALTERED.includes(String(code))) ?? [];

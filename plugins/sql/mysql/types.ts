@@ -1,6 +1,6 @@
 import type { FieldPacket } from 'mysql2';
 import type { Field } from '../../../src/plugin/index.js';
-import { type ColumnType, integerType, type SqlType } from '../types.js';
+import { type PlannedType, integerType, type SqlType } from '../types.js';
 
 /** The protocol's numbers for types. */
 const INTEGER_BITS: Record<number, number> = { 1: 8, 2: 16, 9: 24, 3: 32, 8: 64 };
@@ -51,10 +51,10 @@ export function toSqlType(field: FieldPacket): SqlType {
   return types[columnType] ?? stringType(field, flags);
 }
 
-export function columnFor({ type, precision, scale }: Field, keySize: number | undefined): ColumnType {
+export function columnFor({ type, precision, scale }: Field, keySize: number | undefined): PlannedType {
   // All of an index has 3072 bytes, and a character takes four.
   const length = keySize && Math.floor(760 / keySize);
-  const text: ColumnType = {
+  const text: PlannedType = {
     sql: length ? `VARCHAR(${length})` : 'LONGTEXT',
     type: { kind: 'text', length },
   };
@@ -64,7 +64,7 @@ export function columnFor({ type, precision, scale }: Field, keySize: number | u
     return { sql: `DECIMAL(${size.precision}, ${size.scale})`, type: { kind: 'decimal', ...size } };
   }
   const digits = Math.min(scale ?? 3, 6);
-  const columns: Partial<Record<Field['type'], ColumnType>> = {
+  const columns: Partial<Record<Field['type'], PlannedType>> = {
     boolean: { sql: 'BOOLEAN', type: integerType(8) },
     int32: { sql: 'INT', type: integerType(32) },
     int64: { sql: 'BIGINT', type: integerType(64) },

@@ -1,5 +1,5 @@
 import pg from 'pg';
-import type { Connection, Login, Outcome } from '../dialect.js';
+import type { Connection, Login, QueryResult } from '../dialect.js';
 import type { Row, SqlType, TextRow } from '../types.js';
 import { parseBytea, toSqlType } from './types.js';
 
@@ -32,7 +32,7 @@ export class PostgresConnection implements Connection {
     await this.client.connect();
   }
 
-  async query(text: string): Promise<Outcome> {
+  async query(text: string): Promise<QueryResult> {
     const { rows, rowCount } = await this.client.query<Row>({ text, rowMode: 'array' });
     return { rows, affected: rowCount ?? 0 };
   }

@@ -1,5 +1,5 @@
 // How a statement can run behind a pooler, which gives a session to another client after each transaction.
-import { joinTokens, type Token } from '../../common/sql-text/lexer.js';
+import { joinTokens, type SqlToken } from '../../common/sql-text/lexer.js';
 import type { PooledStatement, Pooling } from '../dialect.js';
 import { lexer } from './sql.js';
 
@@ -31,16 +31,16 @@ const RUNS_OUTSIDE_TRANSACTION =
 const CHANGES_NAMES_OR_RIGHTS = /\b(search_path|schema|role|(session.)?authorization)\b/i;
 
 /** One of the statements that semicolons separate in a text. */
-interface Part {
-  tokens: Token[];
+interface SingleStatement {
+  tokens: SqlToken[];
   /** Its words in upper case, with one space between them, and with ? for each string and each quoted name. */
   outline: string;
   /** The form that lasts for one transaction, if the statement changes a setting of the session. */
   local: string | undefined;
 }
 
-function splitStatements(sql: string): Part[] {
-  const groups: Token[][] = [[]];
+function splitStatements(sql: string): SingleStatement[] {
+  const groups: SqlToken[][] = [[]];
   for (const token of lexer.tokenize(sql)) {
     if (token.source === ';') groups.push([]);
     else groups.at(-1)!.push(token.kind === 'blank' ? { ...token, source: ' ' } : token);
@@ -52,7 +52,7 @@ function splitStatements(sql: string): Part[] {
   });
 }
 
-function toLocalSetting(tokens: Token[], outline: string): string | undefined {
+function toLocalSetting(tokens: SqlToken[], outline: string): string | undefined {
   if (ALREADY_LOCAL.test(outline) || outline === 'RESET ALL') return undefined;
   if (ONLY_SET_CONFIG.test(outline)) {
     const isLocalAt = tokens.findIndex(({ source }) => /^(true|false)$/i.test(source));
@@ -63,7 +63,7 @@ function toLocalSetting(tokens: Token[], outline: string): string | undefined {
   return form && sql.replace(...form);
 }
 
-function findNeeds(parts: Part[]): PooledStatement['needs'] {
+function findNeeds(parts: SingleStatement[]): PooledStatement['needs'] {
   const outlines = parts.filter(({ local }) => !local).map(({ outline }) => outline);
   const count = (pattern: RegExp): number => outlines.filter((outline) => pattern.test(outline)).length;
   const spansTexts = count(STARTS_TRANSACTION) !== count(ENDS_TRANSACTION);

@@ -1,6 +1,6 @@
 import pg from 'pg';
 import type { Field } from '../../../src/plugin/index.js';
-import { type Cell, type ColumnType, integerType, type Nested, type SqlType } from '../types.js';
+import { type Cell, type PlannedType, integerType, type Nested, type SqlType } from '../types.js';
 
 const TEXT_ARRAY = 1009;
 /** The server adds this to a length or a precision when it stores it as a modifier. */
@@ -70,7 +70,7 @@ const PLAIN: Partial<Record<Field['type'], string>> = {
   json: 'jsonb',
 };
 
-export function columnFor({ type, precision, scale }: Field): ColumnType {
+export function columnFor({ type, precision, scale }: Field): PlannedType {
   if (type === 'timestamp') {
     const digits = Math.min(scale ?? 3, 6);
     return { sql: `timestamptz(${digits})`, type: toSqlType('timestamptz', digits) };

@@ -8,7 +8,7 @@ import {
   type Window,
 } from '../../../src/plugin/index.js';
 import { DECIMAL128_DIGITS } from '../../common/bson/decimal.js';
-import { type Operator, windowConditions } from '../../common/read/ranges.js';
+import { type RangeOperator, windowConditions } from '../../common/read/ranges.js';
 import { type CursorForm, timeCursorForm } from '../../common/read/survey.js';
 import { formatExact, parseExact, rescale } from '../../common/convert/exact-number.js';
 import { formatSqlTime, parseIsoTime } from '../../common/time/iso-time.js';
@@ -16,12 +16,12 @@ import { sessionOffset } from '../dialect.js';
 import { type Cell, toFieldType } from '../types.js';
 import { decoder } from '../decode.js';
 import { tryConversion } from '../convert/policy.js';
-import { type Column, sortable, type Source } from './source.js';
+import { type SourceColumn, sortable, type Source } from './source.js';
 
 /** The longest step by which any zone turns its clocks back, in seconds. */
 const LONGEST_REPEAT = 2 * 3600;
 
-function cursorForm({ name, type }: Column): CursorForm {
+function cursorForm({ name, type }: SourceColumn): CursorForm {
   const field = toFieldType(type);
   const time = timeCursorForm(field);
   if (time) return time;
@@ -38,7 +38,7 @@ function cursorForm({ name, type }: Column): CursorForm {
 
 /** The cursor's column. It converts between the engine's cursor values and the server's values. */
 export class Cursor {
-  readonly column: Column;
+  readonly column: SourceColumn;
   readonly type: CursorType;
   readonly format: string | undefined;
   /** An expression that sorts as the engine sorts the values. Text sorts by bytes, which no ordinary index does. */
@@ -60,7 +60,7 @@ export class Cursor {
     return windowConditions(window, (operator, value) => this.compare(operator, value));
   }
 
-  compare(operator: Operator, value: CursorValue): string {
+  compare(operator: RangeOperator, value: CursorValue): string {
     const literal =
       this.type === 'number' ? this.numberLiteral(operator, value) : this.literal(operator, value);
     return `${this.sql} ${operator} ${literal}`;
@@ -75,7 +75,7 @@ export class Cursor {
     return value == null ? undefined : (EJSON.serialize(value, { relaxed: false }) as CursorValue);
   }
 
-  private numberLiteral(operator: Operator, value: CursorValue): string {
+  private numberLiteral(operator: RangeOperator, value: CursorValue): string {
     const decimal = parseExact(String(Object.values(value)[0]));
     if (!decimal || typeof value === 'string') throw this.mismatch();
     if (this.column.type.kind !== 'integer') return formatExact(decimal);
@@ -84,7 +84,7 @@ export class Cursor {
     return String(isExact || operator === '<=' || operator === '>' ? floor : floor + 1n);
   }
 
-  private literal(operator: Operator, value: CursorValue): string {
+  private literal(operator: RangeOperator, value: CursorValue): string {
     const { dialect, clock } = this.source;
     const { type } = this.column;
     if (type.kind === 'text' || type.kind === 'date') {

@@ -1,10 +1,10 @@
 // Splits a stream into ranges, and turns a range into SQL. Only the server compares keys, so its collations apply.
 import type { Json, Slice, SplitRequest, Window } from '../../../src/plugin/index.js';
-import { isOpenEnded, keysetCondition, type Operator, rangesBetween } from '../../common/read/ranges.js';
+import { isOpenEnded, keysetCondition, type RangeOperator, rangesBetween } from '../../common/read/ranges.js';
 import type { Dialect } from '../dialect.js';
 import type { Row, TextRow } from '../types.js';
 import { Cursor } from './cursor.js';
-import { type Column, sortable, type Source } from './source.js';
+import { type SourceColumn, sortable, type Source } from './source.js';
 
 /** No query of a plan scans more rows than this, so that each answers within the timeout. */
 const MOST_ROWS = 5_000_000;
@@ -28,12 +28,17 @@ export interface Range {
   server: string;
 }
 
-export function toPoint(row: Row, columns: readonly Column[]): Point {
+export function toPoint(row: Row, columns: readonly SourceColumn[]): Point {
   return row.map((cell, at) => cell?.toString(columns[at]!.type.kind === 'bytes' ? 'hex' : 'utf8') ?? null);
 }
 
 /** Compares a column with a value, and treats NULL as ORDER BY does. */
-function compareColumn(dialect: Dialect, column: Column, operator: Operator, value: string | null): string {
+function compareColumn(
+  dialect: Dialect,
+  column: SourceColumn,
+  operator: RangeOperator,
+  value: string | null,
+): string {
   const { sql, type, isNullable } = column;
   const nullMatches = operator.startsWith('<') === dialect.nullsFirst;
   if (value === null) {
@@ -45,10 +50,12 @@ function compareColumn(dialect: Dialect, column: Column, operator: Operator, val
   return isNullable && nullMatches ? `(${comparison} OR ${sql} IS NULL)` : comparison;
 }
 
-function comparePoint(source: Source, names: string[], operator: Operator, point: Point): string {
+function comparePoint(source: Source, names: string[], operator: RangeOperator, point: Point): string {
   const comparisons = source
     .columnsNamed(names)
-    .map((column, at) => (each: Operator) => compareColumn(source.dialect, column, each, point[at] ?? null));
+    .map(
+      (column, at) => (each: RangeOperator) => compareColumn(source.dialect, column, each, point[at] ?? null),
+    );
   return keysetCondition(operator, comparisons);
 }
 

@@ -21,12 +21,12 @@ import { convert } from '../convert/convert.js';
 import { describeFailure, tryConversion } from '../convert/policy.js';
 import { Cursor } from './cursor.js';
 import { type Point, type Range, rangeConditions, toPoint } from './range.js';
-import { type Column, sortable, type Source } from './source.js';
+import { type SourceColumn, sortable, type Source } from './source.js';
 
 const SAMPLE_ROWS = 1000;
 
 /** Returns a function that makes a document from the first cells of a row. */
-function rowEncoder(source: Source, columns: readonly Column[]): (row: Row) => Uint8Array | Unreadable {
+function rowEncoder(source: Source, columns: readonly SourceColumn[]): (row: Row) => Uint8Array | Unreadable {
   const decoders = columns.map(({ type }) => decoder(type, source));
   // Unlike an object, a Map keeps the order of names that are numbers.
   const document = new Map<string, unknown>();
@@ -59,7 +59,7 @@ interface Batching {
 async function* queryBatches(
   source: Source,
   sql: string,
-  columns: readonly Column[],
+  columns: readonly SourceColumn[],
   { limit, checksKeys, marks }: Batching,
 ): AsyncGenerator<Batch> {
   const { server, relation, key, options } = source;
@@ -83,7 +83,7 @@ async function* queryBatches(
   if (builder.fill > 0) yield builder.take(marks?.(last));
 }
 
-export function rangeQuery(source: Source, range: Range, columns: Column[], position?: Point): string {
+export function rangeQuery(source: Source, range: Range, columns: SourceColumn[], position?: Point): string {
   const order = source.columnsNamed(range.order);
   const all = [...new Set([...columns, ...order])];
   const conditions = rangeConditions(source, range, position);
@@ -124,7 +124,7 @@ export async function* lookup(source: Source, keys: Batch, selection: Selection)
       fix: 'Name its unique columns in `key`.',
     });
   }
-  const toLiteral = (row: Document, { name, type }: Column): string => {
+  const toLiteral = (row: Document, { name, type }: SourceColumn): string => {
     const policy = { dialect, clock, from: toFieldType(type).type, count: () => undefined };
     return dialect.literal(convert(row[name], type, policy), type);
   };

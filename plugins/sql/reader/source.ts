@@ -9,7 +9,7 @@ import { type Row, type SqlType, toFieldType } from '../types.js';
 import type { ReaderOptions } from './options.js';
 import { openRelation, type Relation } from './relation.js';
 
-export interface Column {
+export interface SourceColumn {
   name: string;
   sql: string;
   type: SqlType;
@@ -19,7 +19,7 @@ export interface Column {
 }
 
 interface Select {
-  columns: readonly Column[];
+  columns: readonly SourceColumn[];
   conditions?: readonly (string | undefined)[];
   /** Expressions, each with its direction if that is DESC. */
   order?: readonly string[];
@@ -55,7 +55,7 @@ export class Source implements Decoding {
     readonly server: SqlClient,
     readonly options: ReaderOptions,
     readonly relation: Relation,
-    private readonly columns: Map<string, Column>,
+    private readonly columns: Map<string, SourceColumn>,
     private readonly listed: string[],
     readonly key: string[],
   ) {
@@ -116,7 +116,7 @@ export class Source implements Decoding {
     return this.columnsNamed(this.key).some(({ type }) => type.isUnordered) ? [] : this.key;
   }
 
-  columnsNamed(names: readonly string[]): Column[] {
+  columnsNamed(names: readonly string[]): SourceColumn[] {
     return names.map((name) => this.columns.get(name)!);
   }
 
@@ -126,7 +126,7 @@ export class Source implements Decoding {
   }
 
   /** The columns that become the fields of a document. */
-  selected({ fields, cursor, needs = [] }: Selection): Column[] {
+  selected({ fields, cursor, needs = [] }: Selection): SourceColumn[] {
     const listed = this.listed.filter((name) => fields?.includes(name) ?? true);
     // Without a key, a row is identified by all of its columns.
     const identity = this.key.length > 0 ? this.key : this.listed;
@@ -155,6 +155,6 @@ export class Source implements Decoding {
 }
 
 /** The column as an item of ORDER BY, which would read a constant expression as a column number. */
-export function sortable({ sql, isComputed }: Column): string {
+export function sortable({ sql, isComputed }: SourceColumn): string {
   return isComputed ? `COALESCE${sql}` : sql;
 }

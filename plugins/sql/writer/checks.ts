@@ -11,7 +11,7 @@ import { SOURCE } from '../../common/write/shared-tables.js';
 import { type Layout, writtenColumns } from './layout.js';
 import type { Table, Target } from './target.js';
 
-interface Facts {
+interface TableFacts {
   table: Table;
   target: Target;
   layout: Layout;
@@ -39,7 +39,7 @@ export function deleteHazard({ key, source }: Layout, { stream, isShared }: Targ
   return isShared && source === null ? `streams share it, and it has no column ${SOURCE}` : null;
 }
 
-export const TABLE_RULES: Rule<Facts>[] = [
+export const TABLE_RULES: Rule<TableFacts>[] = [
   {
     rule: 'table-transactions',
     level: 'fatal',

@@ -16,7 +16,10 @@ export interface Feed extends Column {
   fromType?: FieldType;
 }
 
-/** Plain data. The coordinator builds it, and each sink is opened with it. */
+/**
+ * The coordinator builds a layout, and each sink is opened with it. It travels as JSON, and Temporal stores it, so
+ * its keys must not change.
+ */
 export interface Layout {
   table: string;
   title: string;

@@ -11,7 +11,7 @@ import { oneLine } from '../../common/connection/errors.js';
 import { type Refusal, refusedBy } from '../../common/write/rejection.js';
 import type { Dialect, Mode } from '../dialect.js';
 import { isAboutRows } from '../client/errors.js';
-import type { Session } from '../client/client.js';
+import type { SqlSession } from '../client/client.js';
 import { isTextColumn, type Layout } from './layout.js';
 
 /** When the server has refused this many rows more than the run may reject, the fault is not in the rows. */
@@ -24,7 +24,7 @@ const mayResend = ({ isReplay, kind }: RunVariables): boolean =>
 export interface Chunk {
   columns: string[];
   /** The columns that an update leaves alone, because the server computed their values and these rows have none. */
-  spared: string[];
+  preserved: string[];
   rows: { row: number; sql: string }[];
 }
 
@@ -38,7 +38,7 @@ export class Loader {
     private readonly dialect: Dialect,
     private readonly layout: Layout,
     private readonly context: SinkContext,
-    private readonly session: Session,
+    private readonly session: SqlSession,
   ) {}
 
   /** Stores the rows of a chunk, except for those that the server refuses. */
@@ -89,7 +89,7 @@ export class Loader {
     return { field: null, reason, diagnosis: { kind: 'duplicate' } };
   }
 
-  private async insert({ columns, spared, rows }: Chunk, mode: Mode): Promise<number> {
+  private async insert({ columns, preserved, rows }: Chunk, mode: Mode): Promise<number> {
     const { table, match, matchesKey, hasOtherUniques } = this.layout;
     // A guarded row is refused if it collides with the row of another document, instead of changing or skipping it.
     const isGuarded = this.layout.mode !== 'ignore' && (matchesKey || this.layout.mode === 'insert');
@@ -99,7 +99,7 @@ export class Loader {
       mode,
       columns: quoted(columns),
       match: quoted(match),
-      update: quoted(columns.filter((name) => !match.includes(name) && !spared.includes(name))),
+      update: quoted(columns.filter((name) => !match.includes(name) && !preserved.includes(name))),
       isStrict: isGuarded && hasOtherUniques,
       exact: quoted(isGuarded ? match.filter((name) => isTextColumn(this.layout, name)) : []),
     });

@@ -18,7 +18,7 @@ export const fillerOf = ({ filler = 'DEFAULT' }: Feed): string => filler;
 
 const MAX_UNMATCHED = 100;
 
-interface Encoded {
+interface EncodedRow {
   /** SQL for each of the encoder's `columns`. */
   values: string[];
   /** What was done to values that are not stored exactly. */
@@ -70,7 +70,7 @@ export class RowEncoder {
     }));
   }
 
-  encode(document: Document): Encoded | Refusal {
+  encode(document: Document): EncodedRow | Refusal {
     try {
       return this.encodeValues(document);
     } catch (error) {
@@ -79,7 +79,7 @@ export class RowEncoder {
     }
   }
 
-  private encodeValues(document: Document): Encoded | Refusal {
+  private encodeValues(document: Document): EncodedRow | Refusal {
     this.conversions = [];
     const { feeds, leftovers } = this.layout;
     const { extra, renamed } = this.findUnmapped(document);
@@ -133,12 +133,12 @@ export class RowEncoder {
   private literal(value: unknown, feed: Feed, policy: ColumnPolicy): string {
     const { type, isNullable, fill } = feed;
     if (value === undefined && fill) return fillerOf(feed);
-    const counted = this.conversions.length;
+    const countBefore = this.conversions.length;
     try {
       const cell = convert(value, type, policy);
       if (cell !== null || isNullable) return this.dialect.literal(cell, type);
     } catch (error) {
-      this.conversions.length = counted;
+      this.conversions.length = countBefore;
       if (!(error instanceof ConversionError) || !isNullable) throw error;
       applyLossPolicy(policy, 'null', error.message);
       return 'NULL';

@@ -7,9 +7,9 @@ import {
   stillRunningError,
   summarizePreSql,
 } from '../../common/write/scripts.js';
-import { type Session, SqlClient, textRows } from '../client/client.js';
+import { type SqlSession, SqlClient, textRows } from '../client/client.js';
 import { poolerRefusal } from '../client/session.js';
-import type { Outcome, Pooling, QueryText } from '../dialect.js';
+import type { QueryResult, Pooling, QueryText } from '../dialect.js';
 import type { WriterOptions } from './options.js';
 import { COLUMN_MISSING, TABLE_RULES } from './checks.js';
 import { effectsOn } from './effects.js';
@@ -118,13 +118,13 @@ export class ScriptExecutor {
     return (await this.server.isPooled()) ? this.server.dialect.pooling : undefined;
   }
 
-  private async queryWithSettings(session: Session, sql: string): Promise<Outcome> {
+  private async queryWithSettings(session: SqlSession, sql: string): Promise<QueryResult> {
     for (const setting of this.settings) await session.query(setting);
     return session.query(sql);
   }
 
   /** If the statement of a killed run is still running, its connection still holds the lock. */
-  private async takeLock(session: Session, expression: string): Promise<void> {
+  private async takeLock(session: SqlSession, expression: string): Promise<void> {
     const { rows } = await session.query(`SELECT ${expression}`);
     if (rows[0]?.[0]?.toString() !== '1') throw stillRunningError(this.server.dialect.title);
   }

@@ -12,7 +12,7 @@ import { SOURCE } from '../../common/write/shared-tables.js';
 import { inGroups } from '../../common/groups.js';
 import type { Dialect } from '../dialect.js';
 import { KEY_GROUP, keyFilter } from '../key-filter.js';
-import type { Session, SqlClient } from '../client/client.js';
+import type { SqlSession, SqlClient } from '../client/client.js';
 import type { WriterOptions } from './options.js';
 import { ADD_COLUMNS, describeUnmatched } from './checks.js';
 import { isTextColumn, type Layout } from './layout.js';
@@ -56,7 +56,7 @@ export class SqlSink implements Sink {
 
   async write(batch: Batch): Promise<WriteResult> {
     const start = performance.now();
-    const { chunks, rejections, notes } = this.encode(batch);
+    const { chunks, rejections, conversions } = this.encode(batch);
     const encodeTime = performance.now() - start;
     this.lookalikes.check(batch, this.encoder.unmatched);
 
@@ -67,8 +67,8 @@ export class SqlSink implements Sink {
       for (const rejection of loader.rejections) rejections.push(rejection);
       if (loader.ignored > 0) converted['row: ignored, since its key is there'] = loader.ignored;
     });
-    for (const { row } of rejections) notes.delete(row);
-    countConversions(converted, [...notes.values()].flat());
+    for (const { row } of rejections) conversions.delete(row);
+    countConversions(converted, [...conversions.values()].flat());
     rejections.sort((a, b) => a.row - b.row);
 
     const unmatched = [...this.encoder.unmatched].slice(this.reported);
@@ -91,16 +91,20 @@ export class SqlSink implements Sink {
     });
   }
 
-  private encode(batch: Batch): { chunks: Chunk[]; rejections: Rejection[]; notes: Map<number, string[]> } {
+  private encode(batch: Batch): {
+    chunks: Chunk[];
+    rejections: Rejection[];
+    conversions: Map<number, string[]>;
+  } {
     const { columns } = this.encoder;
     const { feeds } = this.layout;
     const computed = feeds.flatMap(({ fill }, index) => (fill === 'computed' ? index : []));
     const maxBytes = this.statementLimit - HEAD_BYTES;
     const chunks: Chunk[] = [];
-    // Rows can share an INSERT only if they spare the same columns, so one chunk is open for each such set.
+    // Rows can share an INSERT only if they preserve the same columns, so one chunk is open for each such set.
     const filling = new Map<string, { chunk: Chunk; bytes: number }>();
     const rejections: Rejection[] = [];
-    const notes = new Map<number, string[]>();
+    const conversions = new Map<number, string[]>();
 
     for (let row = 0; row < batch.length; row++) {
       const encoded = this.encoder.encode(batch.row(row));
@@ -115,22 +119,25 @@ export class SqlSink implements Sink {
         rejections.push({ row, field: null, reason });
         continue;
       }
-      if (encoded.conversions.length > 0) notes.set(row, encoded.conversions);
-      const spared = computed.filter((index) => encoded.values[index] === fillerOf(feeds[index]!));
-      let open = filling.get(spared.join());
+      if (encoded.conversions.length > 0) conversions.set(row, encoded.conversions);
+      const preserved = computed.filter((index) => encoded.values[index] === fillerOf(feeds[index]!));
+      let open = filling.get(preserved.join());
       if (!open || open.bytes + bytes > Math.min(CHUNK_BYTES, maxBytes)) {
-        open = { chunk: { columns, spared: spared.map((index) => columns[index]!), rows: [] }, bytes: 0 };
-        filling.set(spared.join(), open);
+        open = {
+          chunk: { columns, preserved: preserved.map((index) => columns[index]!), rows: [] },
+          bytes: 0,
+        };
+        filling.set(preserved.join(), open);
         chunks.push(open.chunk);
       }
       open.chunk.rows.push({ row, sql });
       open.bytes += bytes;
     }
-    return { chunks, rejections, notes };
+    return { chunks, rejections, conversions };
   }
 
   /** Does nothing in a dry run. */
-  private async transaction(work: (session: Session) => Promise<void>): Promise<void> {
+  private async transaction(work: (session: SqlSession) => Promise<void>): Promise<void> {
     if (this.context.run.dryRun) return;
     const { beforeWrites } = this.server.dialect;
     await this.server.transaction(async (session) => {

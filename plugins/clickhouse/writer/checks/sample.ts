@@ -13,7 +13,7 @@ import {
 import { BsonView, encodePath, Type, Walker } from '../../../common/bson/view.js';
 import { EXTRA } from '../../../common/write/created-tables.js';
 import type { Table } from '../../sql/catalog.js';
-import { type Encoded, RowEncoder } from '../encode/row-encoder.js';
+import { type EncodedPart, RowEncoder } from '../encode/row-encoder.js';
 import { type ObservedType, observeTypes } from '../field-stats.js';
 import type { FieldPath, Layout } from '../layout.js';
 import { buildLayout } from '../schema/build-layout.js';
@@ -23,7 +23,7 @@ interface SampleFacts {
   layout: Layout;
   sample: Batch;
   /** The sample, as it would be written. */
-  encoded: Encoded;
+  encoded: EncodedPart;
 }
 
 /** Whether some document has the field. A path that starts at an array counts, since the items may have it. */

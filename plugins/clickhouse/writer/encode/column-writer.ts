@@ -9,7 +9,7 @@ import { type ColumnType, isText, parseType, withoutNullable } from '../../sql/t
 import type { FieldColumn, FieldPath } from '../layout.js';
 import { compile, compileInferred, compileItem, encodeDefault } from './compile.js';
 import { appending, type ColumnPolicy, type Encode, MISSING_AS_DEFAULT, orElse } from './encode.js';
-import { type Field, FieldTree } from './field-tree.js';
+import { type FieldNode, FieldTree } from './field-tree.js';
 import { KeyClashError, withKeyGuard } from './key-guard.js';
 import { withAdapter } from './values/adapt.js';
 import { array, isAbsent, isCollection, nestedField } from './values/containers.js';
@@ -48,9 +48,9 @@ interface ColumnContext {
 /** Writes one column from a document's field, and handles a value that is absent or does not fit. */
 export class ColumnWriter {
   /** The field that usually has the value, and the encoder for it. */
-  private readonly field: Field;
+  private readonly field: FieldNode;
   private readonly encode: Encode;
-  private readonly alternatives: { field: Field; encode: Encode; exceptFor?: Type }[];
+  private readonly alternatives: { field: FieldNode; encode: Encode; exceptFor?: Type }[];
   private readonly fallback: Buffer;
   private readonly isNullable: boolean;
   private readonly isCollection: boolean;
@@ -155,7 +155,7 @@ export class ColumnWriter {
     }
   }
 
-  private alternative(scans: number): { field: Field; encode: Encode } | undefined {
+  private alternative(scans: number): { field: FieldNode; encode: Encode } | undefined {
     return this.alternatives.find(
       (each) => each.field.seenIn === scans && each.field.type !== each.exceptFor,
     );
@@ -177,7 +177,7 @@ export class ColumnWriter {
     else out.append(this.fallback);
   }
 
-  private writeNull(out: Output, source: BsonView, field: Field): void {
+  private writeNull(out: Output, source: BsonView, field: FieldNode): void {
     const { spills, required, nullAsDefault } = this.column;
     if (this.isNullable) {
       // BSON's deprecated `undefined` differs from null, so it is also kept in `_extra` if possible.
@@ -194,7 +194,7 @@ export class ColumnWriter {
     this.writeDefault(out);
   }
 
-  private overflowOrReject(out: Output, source: BsonView, field: Field, error: ConversionError): void {
+  private overflowOrReject(out: Output, source: BsonView, field: FieldNode, error: ConversionError): void {
     if (!this.column.spills) throw this.rejectionError(source, field, error);
     this.overflow(field);
     // A flattened document goes to the columns of its fields.
@@ -202,23 +202,25 @@ export class ColumnWriter {
     this.writeDefault(out);
   }
 
-  private rejectionError(source: BsonView, field: Field, error: ConversionError): RejectedRowError {
+  private rejectionError(source: BsonView, field: FieldNode, error: ConversionError): RejectedRowError {
     const { name, type } = this.column;
     const value = truncate(jsonText(source, field.type, field.at));
     const wantedType = truncate(type, 120);
     const reason = `${value} does not fit the column ${name} ${wantedType}: ${error.message}`;
-    const misfit: Diagnosis = { kind: 'misfit', valueType: TYPE_ALIASES[field.type], wantedType };
-    const diagnosis: Diagnosis = error instanceof KeyClashError ? { kind: 'bad-key' } : misfit;
+    const diagnosis: Diagnosis =
+      error instanceof KeyClashError
+        ? { kind: 'bad-key' }
+        : { kind: 'misfit', valueType: TYPE_ALIASES[field.type], wantedType };
     return new RejectedRowError(field.path.join('.'), reason, diagnosis);
   }
 
-  private overflowIfKept(field: Field): void {
+  private overflowIfKept(field: FieldNode): void {
     if (!this.keepsOriginal) return;
     this.overflow(field);
     this.policy.count(KEPT);
   }
 
-  private overflow(field: Field): void {
+  private overflow(field: FieldNode): void {
     field.overflowedIn = this.context.tree.scans;
     this.context.tree.hasExtra = true;
   }

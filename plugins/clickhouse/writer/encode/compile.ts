@@ -5,7 +5,7 @@ import {
   columnTypeOf,
   holds,
   type InferredType,
-  type Scalar,
+  type InferredScalar,
   splitInferredType,
 } from '../../sql/inferred-types.js';
 import { type ColumnType, decimalSize, parseType } from '../../sql/types.js';
@@ -56,7 +56,7 @@ export function compileItem(type: ColumnType, policy: ColumnPolicy): Encode {
 }
 
 /** Every value of this BSON type fits the inferred type, so most values need no further check. */
-const NATURAL: Partial<Record<Scalar, Type>> = {
+const NATURAL: Partial<Record<InferredScalar, Type>> = {
   string: Type.String,
   int: Type.Int32,
   long: Type.Int64,

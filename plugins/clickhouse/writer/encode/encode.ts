@@ -35,12 +35,12 @@ export function orElse(encode: Encode, instead: Write, policy: ColumnPolicy): En
   if (!policy.onLoss.includes('null')) return encode;
   return (out, source, type, at) => {
     const start = out.length;
-    const counted = policy.conversions.length;
+    const countBefore = policy.conversions.length;
     try {
       encode(out, source, type, at);
     } catch (error) {
       if (!(error instanceof ConversionError)) throw error;
-      policy.conversions.length = counted;
+      policy.conversions.length = countBefore;
       policy.count(COUNTED_AS.null);
       out.length = start;
       instead(out);

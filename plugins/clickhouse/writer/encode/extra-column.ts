@@ -3,7 +3,7 @@ import { writeJson, writeJsonString } from '../../../common/bson/extended-json.j
 import type { Output } from '../../../common/bson/output.js';
 import { type BsonView, Type, Walker } from '../../../common/bson/view.js';
 import type { FieldPath } from '../layout.js';
-import type { Field, FieldTree } from './field-tree.js';
+import type { FieldNode, FieldTree } from './field-tree.js';
 
 /** An `overflowed` value has a column, but does not fit it. The others have none. */
 export type ExtraKind = 'unmapped' | 'unmappedInItems' | 'overflowed';
@@ -23,7 +23,7 @@ export function writeExtra(
   start: number,
   onExtra: OnExtra,
 ): boolean {
-  const write = (parent: Field, documentAt: number): boolean => {
+  const write = (parent: FieldNode, documentAt: number): boolean => {
     const opening = out.length;
     out.ascii('{');
     for (const value = new Walker(source, documentAt); value.next();) {

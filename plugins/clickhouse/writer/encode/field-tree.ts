@@ -2,7 +2,7 @@ import { type BsonView, Type } from '../../../common/bson/view.js';
 import type { FieldPath } from '../layout.js';
 
 /** A field of the documents. While a document is scanned, it holds that document's value. */
-export class Field {
+export class FieldNode {
   /** Valid only while `seenIn` is the tree's current scan. */
   type: Type = Type.Missing;
   at = 0;
@@ -15,10 +15,10 @@ export class Field {
   overflowedIn = 0;
   /** For an array that Nested columns read: the fields that they read in each item. */
   items: FieldTree | undefined;
-  readonly children = new Map<string, Field>();
+  readonly children = new Map<string, FieldNode>();
   /** Documents mostly list their fields in one order, so the field that came next last time is tried first. */
-  first: Field | undefined;
-  next: Field | undefined;
+  first: FieldNode | undefined;
+  next: FieldNode | undefined;
   /** The length of the name with its closing zero byte, and those bytes as words, the last one padded. */
   readonly nameSize: number;
   private readonly words: Int32Array;
@@ -35,7 +35,7 @@ export class Field {
   }
 
   /** Looks a child up by the bytes of its name. */
-  child(source: BsonView, start: number, end: number): Field | undefined {
+  child(source: BsonView, start: number, end: number): FieldNode | undefined {
     return this.children.get(source.bytes.toString('latin1', start, end));
   }
 
@@ -54,7 +54,7 @@ const MAX_UNREAD = 1000;
 
 /** Finds, in one pass over a document, the values of all the fields that the columns read. */
 export class FieldTree {
-  readonly root: Field;
+  readonly root: FieldNode;
   scans = 0;
   /** Whether the last document scanned may have values that no column reads. */
   hasExtra = false;
@@ -62,14 +62,14 @@ export class FieldTree {
 
   /** `path` says where the scanned documents lie, if they are the items of an array. */
   constructor(path: FieldPath = []) {
-    this.root = new Field(path);
+    this.root = new FieldNode(path);
   }
 
-  field(path: FieldPath): Field {
+  field(path: FieldPath): FieldNode {
     let field = this.root;
     for (const name of path) {
       const id = Buffer.from(name).toString('latin1');
-      const child = field.children.get(id) ?? new Field([...field.path, name]);
+      const child = field.children.get(id) ?? new FieldNode([...field.path, name]);
       field.children.set(id, child);
       field.hasReadChildren = true;
       field = child;
@@ -84,11 +84,11 @@ export class FieldTree {
   }
 
   /** `isCovered` is set inside a value that a column takes whole. */
-  private scanInto(parent: Field, source: BsonView, start: number, isCovered: boolean): void {
+  private scanInto(parent: FieldNode, source: BsonView, start: number, isCovered: boolean): void {
     const { bytes, view } = source;
     const { scans } = this;
     const limit = source.documentEnd(start);
-    let previous: Field | undefined;
+    let previous: FieldNode | undefined;
     for (let position = start + 4; position < limit;) {
       const type = bytes[position++] as Type;
       let field = previous === undefined ? parent.first : previous.next;
@@ -120,12 +120,12 @@ export class FieldTree {
     }
   }
 
-  private lookUp(parent: Field, source: BsonView, start: number, end: number): Field | undefined {
+  private lookUp(parent: FieldNode, source: BsonView, start: number, end: number): FieldNode | undefined {
     const known = parent.child(source, start, end);
     if (known || this.unread === MAX_UNREAD) return known;
     this.unread++;
     const name = source.bytes.subarray(start, end);
-    const field = new Field([...parent.path, name.toString()], name);
+    const field = new FieldNode([...parent.path, name.toString()], name);
     parent.children.set(name.toString('latin1'), field);
     return field;
   }

@@ -5,7 +5,7 @@ import { Type, TYPE_ALIASES } from '../../../common/bson/view.js';
 import { ConversionError } from '../../../common/convert/loss.js';
 import type { ColumnType } from '../../sql/types.js';
 import { KEY_TYPE } from '../../sql/column-names.js';
-import type { KeyGuard } from '../layout.js';
+import type { KeyClashGuard } from '../layout.js';
 import type { Encode } from './encode.js';
 
 /** How keys of other types look as text. */
@@ -56,7 +56,7 @@ const SPELLINGS: Partial<Record<ColumnType['kind'], Spelling>> = {
 export class KeyClashError extends ConversionError {}
 
 /** Rejects a key that could be stored as the same value as another. `column` is the type without Nullable. */
-export function withKeyGuard(encode: Encode, guard: KeyGuard, column: ColumnType): Encode {
+export function withKeyGuard(encode: Encode, guard: KeyClashGuard, column: ColumnType): Encode {
   const { types, isToldApart, takesAnyType = false } = guard;
   const accepted = new Uint8Array(256);
   for (const [type, alias] of Object.entries(TYPE_ALIASES))

@@ -18,7 +18,7 @@ interface RowGroup {
   rows: number[];
 }
 
-export interface Encoded {
+export interface EncodedPart {
   /** The first row that was not looked at, or the batch's length. */
   end: number;
   groups: RowGroup[];
@@ -34,7 +34,7 @@ export interface Encoded {
 }
 
 /** Rows from `start` on, until their insert has about `bytes` bytes. */
-interface Part {
+interface BatchPart {
   start: number;
   bytes: number;
 }
@@ -42,13 +42,13 @@ interface Part {
 /** A row has every column, so sparse documents can grow a hundredfold. A batch is sent in parts of this size. */
 export const PART_BYTES = 24 * 2 ** 20;
 
-const WHOLE: Part = { start: 0, bytes: Infinity };
+const WHOLE: BatchPart = { start: 0, bytes: Infinity };
 const EMPTY_EXTRA = textValue('{}');
 
 /** Measuring the body visits every column, so it is not done after each row. */
 const MEASURED_EVERY = 32;
 
-type Outcomes = Pick<Encoded, 'rejections' | 'converted'> & { groups: Map<string, RowGroup> };
+type Outcomes = Pick<EncodedPart, 'rejections' | 'converted'> & { groups: Map<string, RowGroup> };
 
 /** Turns documents into an insert for one layout. It is compiled once, and makes no object per value. */
 export class RowEncoder {
@@ -85,7 +85,7 @@ export class RowEncoder {
     return this.body.format;
   }
 
-  encode(batch: Batch, part = WHOLE): Encoded {
+  encode(batch: Batch, part = WHOLE): EncodedPart {
     const source = new BsonView(batch.bytes);
     const stats: Record<ExtraKind, FieldStats> = {
       unmapped: new FieldStats(this.layout.census),
@@ -141,7 +141,7 @@ export class RowEncoder {
   private writeRows(
     source: BsonView,
     offsets: Uint32Array,
-    { start, bytes }: Part,
+    { start, bytes }: BatchPart,
     onExtra: OnExtra,
     outcomes: Outcomes,
   ): number {

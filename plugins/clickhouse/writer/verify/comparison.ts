@@ -24,7 +24,7 @@ import { matchHazard } from '../table/identity.js';
 import { replacingColumns } from '../table/versions.js';
 import type { Target } from '../target.js';
 
-export interface Comparison {
+export interface ComparisonPlan {
   server: ClickHouseServer;
   /** `keys` sends the server only the documents' keys, and `documents` sends all of their columns. */
   keys: ExternalTable;
@@ -70,7 +70,7 @@ function obstacle(table: Table, target: Target): string | null {
 export async function planComparison(
   target: Target,
   { keysOnly, window }: ReadBackRequest,
-): Promise<Comparison> {
+): Promise<ComparisonPlan> {
   const { server } = target;
   const table = await readTable(server, target.table);
   if (!table)

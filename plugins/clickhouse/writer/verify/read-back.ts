@@ -9,10 +9,10 @@ import {
   SyncError,
 } from '../../../../src/plugin/index.js';
 import { namesOf } from '../../sql/catalog.js';
-import { EXTERNAL_TABLE, ExternalTable, type Query } from '../external-table.js';
+import { EXTERNAL_TABLE, ExternalTable, type QueryBuilder } from '../external-table.js';
 import type { LayoutColumn } from '../layout.js';
 import { Target } from '../target.js';
-import { type Comparison, hashColumns, planComparison } from './comparison.js';
+import { type ComparisonPlan, hashColumns, planComparison } from './comparison.js';
 import { takeSnapshot } from './snapshot.js';
 
 export async function openReadBack(target: Target, wanted: ReadBackRequest): Promise<ReadBack> {
@@ -29,7 +29,7 @@ export async function openReadBack(target: Target, wanted: ReadBackRequest): Pro
 /** A digest of another size would shift every later one, and the comparison would be meaningless. */
 const WRONG_SIZE = 'ClickHouse sent digests of an unexpected size, so nothing can be compared.';
 
-async function* digestRows(plan: Comparison): AsyncGenerator<Buffer> {
+async function* digestRows(plan: ComparisonPlan): AsyncGenerator<Buffer> {
   const { server, keyHash, scanned, current, inWindow = '1' } = plan;
   const query = `SELECT ${keyHash}, ${hashColumns(scanned)} ${current} AND ${inWindow} FORMAT RowBinary`;
   let rest: Buffer = Buffer.alloc(0);
@@ -43,12 +43,12 @@ async function* digestRows(plan: Comparison): AsyncGenerator<Buffer> {
 }
 
 /** A document that does not fit has the digest of its key alone. One whose key does not fit matches no row. */
-async function digestDocuments(plan: Comparison, batch: Batch): Promise<Buffer> {
+async function digestDocuments(plan: ComparisonPlan, batch: Batch): Promise<Buffer> {
   const digests = Buffer.alloc(batch.length * DIGEST_BYTES);
   const select = (columns: LayoutColumn[]): string =>
     `SELECT ${plan.keyHash}, ${hashColumns(columns)} FROM ${EXTERNAL_TABLE} FORMAT RowBinary`;
   /** Fills in the digests of the rows in `only`, or of all rows. Returns the rows that do not fit. */
-  const fill = async (external: ExternalTable, query: Query, only?: number[]): Promise<number[]> => {
+  const fill = async (external: ExternalTable, query: QueryBuilder, only?: number[]): Promise<number[]> => {
     const { answers, rejections } = await external.query(only ? batch.select(only) : batch, query);
     for (const { rows, reply } of answers) {
       if (reply.length !== rows.length * DIGEST_BYTES) throw new SyncError('permanent', WRONG_SIZE);
@@ -62,12 +62,12 @@ async function digestDocuments(plan: Comparison, batch: Batch): Promise<Buffer> 
     }
     return rejections.map(({ row }) => only?.[row] ?? row).sort((a, b) => a - b);
   };
-  const ofValues: Query = (present) => {
+  const ofValues: QueryBuilder = (present) => {
     const { known, clause } = plan.withDefaults(present);
     return clause + select(plan.scanned.filter((column) => known.includes(column)));
   };
-  const misfits = plan.compared.length > 0 ? await fill(plan.documents, ofValues) : undefined;
-  for (const row of await fill(plan.keys, () => select([]), misfits))
+  const rejectedRows = plan.compared.length > 0 ? await fill(plan.documents, ofValues) : undefined;
+  for (const row of await fill(plan.keys, () => select([]), rejectedRows))
     digests.write(shortHash(batch.document(row)), row * DIGEST_BYTES, 'hex');
   return digests;
 }

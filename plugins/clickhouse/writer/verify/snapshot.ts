@@ -3,9 +3,9 @@ import { Batch, formatDiagnosis, type Mismatch, type Snapshot } from '../../../.
 import { EXTRA } from '../../../common/write/created-tables.js';
 import { jsonLines } from '../../client/server.js';
 import { namesOf } from '../../sql/catalog.js';
-import { EXTERNAL_TABLE, type ExternalTable, type Query } from '../external-table.js';
+import { EXTERNAL_TABLE, type ExternalTable, type QueryBuilder } from '../external-table.js';
 import type { LayoutColumn } from '../layout.js';
-import { type Comparison, hashColumns } from './comparison.js';
+import { type ComparisonPlan, hashColumns } from './comparison.js';
 import { isSameExtra } from './extra.js';
 import { guessKeys, keyText } from './source-keys.js';
 
@@ -20,7 +20,11 @@ type Result = KeyedRow | Mismatch;
 const FORMAT = 'FORMAT JSONCompactEachRow';
 
 /** Fetches up to two current rows for each key hash. A second one shows a duplicate. */
-async function fetchStoredRows(plan: Comparison, values: string, keyHashes: string[]): Promise<StoredRows> {
+async function fetchStoredRows(
+  plan: ComparisonPlan,
+  values: string,
+  keyHashes: string[],
+): Promise<StoredRows> {
   const { server, current, keyHash } = plan;
   const query = `SELECT toString(${keyHash}), ${values} ${current} AND ${keyHash} IN (${keyHashes.join(',')})
     LIMIT 2 BY ${keyHash} ${FORMAT}`;
@@ -31,8 +35,8 @@ async function fetchStoredRows(plan: Comparison, values: string, keyHashes: stri
 }
 
 /** Runs a query on the documents. Returns the result for each. */
-async function queryDocuments(external: ExternalTable, batch: Batch, query: Query): Promise<Result[]> {
-  const whole: Query = (present) => `${query(present)} FROM ${EXTERNAL_TABLE} ${FORMAT}`;
+async function queryDocuments(external: ExternalTable, batch: Batch, query: QueryBuilder): Promise<Result[]> {
+  const whole: QueryBuilder = (present) => `${query(present)} FROM ${EXTERNAL_TABLE} ${FORMAT}`;
   const { answers, rejections } = await external.query(batch, whole);
   const found = Array<Result>(batch.length);
   for (const { rows, reply } of answers)
@@ -45,20 +49,20 @@ async function queryDocuments(external: ExternalTable, batch: Batch, query: Quer
 }
 
 /** For each document the hash of its key, or undefined if the key does not fit the table. */
-async function fetchKeyHashes(plan: Comparison, batch: Batch): Promise<(string | undefined)[]> {
+async function fetchKeyHashes(plan: ComparisonPlan, batch: Batch): Promise<(string | undefined)[]> {
   const rows = await queryDocuments(plan.keys, batch, () => `SELECT toString(${plan.keyHash})`);
   return rows.map((row) => (Array.isArray(row) ? row[0] : undefined));
 }
 
 /** SQL for a list with a hash of each compared column. The item is empty where the value is not known. */
-function columnHashes({ compared }: Comparison, known: readonly LayoutColumn[]): string {
+function columnHashes({ compared }: ComparisonPlan, known: readonly LayoutColumn[]): string {
   const hashes = compared.map((column) =>
     known.includes(column) ? `hex(toUInt32(${hashColumns([column])}))` : "''",
   );
   return `arrayStringConcat([${[...hashes, "''"].join(', ')}], ' ')`;
 }
 
-function compareRow(plan: Comparison, [, hashes]: KeyedRow, stored: KeyedRow[] = []): Mismatch | null {
+function compareRow(plan: ComparisonPlan, [, hashes]: KeyedRow, stored: KeyedRow[] = []): Mismatch | null {
   const [row, another] = stored;
   if (!row) return { fields: [], isInTheWay: false };
   if (another) return { fields: [], reason: 'it has more than one row', isInTheWay: true };
@@ -68,7 +72,7 @@ function compareRow(plan: Comparison, [, hashes]: KeyedRow, stored: KeyedRow[] =
 }
 
 /** Guesses the source's key for each stored row, and keeps the guesses that would be written as that row's key. */
-async function recoverSourceKeys(plan: Comparison, stored: StoredRows): Promise<Snapshot['keys']> {
+async function recoverSourceKeys(plan: ComparisonPlan, stored: StoredRows): Promise<Snapshot['keys']> {
   const guesses = [...stored].flatMap(([keyHash, [row]]) =>
     guessKeys(plan.key, row!.slice(2)).map((key) => ({ keyHash, key })),
   );
@@ -82,7 +86,7 @@ async function recoverSourceKeys(plan: Comparison, stored: StoredRows): Promise<
 
 /** Removes `_extra` from the mismatches in which its two values mean the same. */
 async function ignoreEqualExtra(
-  plan: Comparison,
+  plan: ComparisonPlan,
   batch: Batch,
   mismatches: (Mismatch | null)[],
 ): Promise<void> {
@@ -103,7 +107,7 @@ async function ignoreEqualExtra(
   });
 }
 
-export async function takeSnapshot(plan: Comparison, keyHashes: readonly bigint[]): Promise<Snapshot> {
+export async function takeSnapshot(plan: ComparisonPlan, keyHashes: readonly bigint[]): Promise<Snapshot> {
   const { documents, keyHash, key, compared } = plan;
   const values = [columnHashes(plan, compared), ...key.columns.map(keyText)].join(', ');
   const stored = await fetchStoredRows(plan, values, keyHashes.map(String));

@@ -8,7 +8,7 @@ import { timestampValue, toInstant } from '../../../common/time/times.js';
 import { isoTimeSql } from '../../sql/expression.js';
 import { identifier } from '../../sql/quote.js';
 import { isText, isTime, parseType, withoutNullable } from '../../sql/types.js';
-import type { Comparison } from './comparison.js';
+import type { ComparisonPlan } from './comparison.js';
 
 /** SQL for a key column's value as hex, in the form that `guesses` reads. */
 export function keyText({ name, type }: { name: string; type: string }): string {
@@ -72,7 +72,10 @@ function guesses(hex: string | null, field: Field | undefined): unknown[] {
 }
 
 /** BSON documents of the key fields, for one row's `keyText`s. Those of a type that the stream has come first. */
-export function guessKeys({ fields, types, typed }: Comparison['key'], texts: (string | null)[]): Buffer[] {
+export function guessKeys(
+  { fields, types, typed }: ComparisonPlan['key'],
+  texts: (string | null)[],
+): Buffer[] {
   let keys = [new Map<string, unknown>()];
   for (const [index, field] of fields.entries()) {
     const values = guesses(texts[index]!, typed[index]);

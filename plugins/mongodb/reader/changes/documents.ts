@@ -7,7 +7,7 @@ import { findField, ID_KEY, idText } from '../../client/values.js';
 import type { Collection } from '../collection.js';
 import { lookup } from '../lookup.js';
 import { batchSizing } from '../read.js';
-import { type Event, type Page, readPages } from './stream.js';
+import { type ChangeEvent, type Page, readPages } from './stream.js';
 
 const EVENTS_PER_PAGE = 20_000;
 
@@ -17,7 +17,7 @@ function pagesFor(collection: Collection, request: ChangeRequest): AsyncGenerato
 }
 
 /** Compares bytes, because keys that are equal in MongoDB, such as 1 and Long(1), may each have a row. */
-function distinctKeys(events: Event[]): Map<string, Buffer> {
+function distinctKeys(events: ChangeEvent[]): Map<string, Buffer> {
   return new Map(events.map(({ key }) => [encodeKey(key), key]));
 }
 
@@ -28,7 +28,7 @@ const toBatch = (keys: Map<string, Buffer>): Batch => Batch.from([...keys.values
  * take a document out of the stream too.
  */
 async function findDeletedKeys(collection: Collection, { events, readPoint }: Page): Promise<Batch> {
-  const mayRemove = ({ operation }: Event): boolean =>
+  const mayRemove = ({ operation }: ChangeEvent): boolean =>
     collection.isFiltered ? operation !== 'insert' : operation === 'delete';
   const gone = distinctKeys(events.filter(mayRemove));
 

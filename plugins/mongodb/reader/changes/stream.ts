@@ -9,7 +9,7 @@ import { fetchReadPoint, type ReadPoint, ServerCursor } from '../../client/raw-c
 import type { Collection } from '../collection.js';
 import { formatToken, type OplogPosition, parseResumeToken, parseToken } from './token.js';
 
-export interface Event {
+export interface ChangeEvent {
   operation: 'insert' | 'update' | 'replace' | 'delete';
   /** A document of the `_id` alone. */
   key: Buffer;
@@ -17,7 +17,7 @@ export interface Event {
 
 /** The events of one reply. */
 export interface Page {
-  events: Event[];
+  events: ChangeEvent[];
   token: Token;
   /** A read after this cluster time sees all of these events. */
   readPoint: ReadPoint;
@@ -82,14 +82,14 @@ export async function currentToken(collection: Collection): Promise<Token> {
   return formatToken(collection, position);
 }
 
-function parseEvents({ name }: Collection, batch: Batch): Event[] {
+function parseEvents({ name }: Collection, batch: Batch): ChangeEvent[] {
   const walker = new Walker(new BsonView(batch.bytes));
   return Array.from(batch.offsets, (start) => {
     walker.find(start, OPERATION);
     const operation = walker.source.string(walker.at);
     if (!OPERATIONS.has(operation) || !walker.find(start, KEY))
       throw historyLost(`${name} ${ENDINGS[operation] ?? `had a \`${operation}\` event`}.`);
-    return { operation: operation as Event['operation'], key: buildDocument([walker.element]) };
+    return { operation: operation as ChangeEvent['operation'], key: buildDocument([walker.element]) };
   });
 }
 

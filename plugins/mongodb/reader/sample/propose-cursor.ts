@@ -25,7 +25,7 @@ import { sample } from './sample.js';
 const LEAST_SHARE = 0.98;
 
 /** The values of one field that are times of one kind, and the unit that makes a number so. */
-interface Times extends Pick<CursorProposal, 'unit'> {
+interface FieldTimes extends Pick<CursorProposal, 'unit'> {
   /** In epoch milliseconds. */
   times: number[];
 }
@@ -43,7 +43,7 @@ function cursorValues(batch: Batch, path: string, type: CursorType): CursorValue
   return Array.from(batch.offsets).flatMap((_, row) => cursorAt(batch, row, path, type) ?? []);
 }
 
-function numberTimes(values: CursorValue[], now: number): Times {
+function numberTimes(values: CursorValue[], now: number): FieldTimes {
   const numbers = values.map((value) => Number(rank(value)));
   const unit = inferUnit(numbers, now);
   if (!unit) return { times: [] };
@@ -52,7 +52,7 @@ function numberTimes(values: CursorValue[], now: number): Times {
 }
 
 /** The format is not proposed. A run infers it too, and then also allows for the text's zone. */
-function textTimes(texts: string[], now: number): Times {
+function textTimes(texts: string[], now: number): FieldTimes {
   const inferred = inferFormat(texts, now);
   // Text in several zones does not sort by time.
   if (!inferred || inferred.offsets.length > 1) return { times: [] };
@@ -60,8 +60,8 @@ function textTimes(texts: string[], now: number): Times {
 }
 
 /** A field may hold times of several kinds, and a cursor sees only one. This returns the commonest. */
-function commonestTimes(batch: Batch, path: string): Times {
-  const kinds: Times[] = [
+function commonestTimes(batch: Batch, path: string): FieldTimes {
+  const kinds: FieldTimes[] = [
     { times: cursorValues(batch, path, 'date').map(timeOf) },
     { times: cursorValues(batch, path, 'timestamp').map((value) => (Number(rank(value)) / 2 ** 32) * 1000) },
     numberTimes(cursorValues(batch, path, 'number'), Date.now()),

@@ -32,7 +32,7 @@ export interface FieldPolicy extends TimeOptions, LossPolicy {
   emptyAsNull: boolean;
 }
 
-type Convert = (value: unknown, policy: FieldPolicy) => unknown;
+type Converter = (value: unknown, policy: FieldPolicy) => unknown;
 
 const RANGES = { 32: integerRange(32), 64: integerRange(64) };
 
@@ -79,11 +79,11 @@ function toNumeral(value: unknown, policy: FieldPolicy): string {
 }
 
 const toNumber =
-  (type: keyof typeof NUMBERS): Convert =>
+  (type: keyof typeof NUMBERS): Converter =>
   (value, policy) =>
     NUMBERS[type](toNumeral(value, policy), policy);
 
-const toTimestamp: Convert = (value, policy) => {
+const toTimestamp: Converter = (value, policy) => {
   if (typeof value === 'boolean') return fail('it is not a time');
   if (typeof value === 'string') {
     const { from, timezone } = policy;
@@ -109,7 +109,7 @@ function parseJson(text: string, policy: LossPolicy): unknown {
   return toBson(parse(text));
 }
 
-const SCALARS: Record<ScalarType, Convert> = {
+const SCALARS: Record<ScalarType, Converter> = {
   int32: toNumber('int32'),
   int64: toNumber('int64'),
   double: toNumber('double'),

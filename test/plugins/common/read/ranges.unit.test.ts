@@ -4,7 +4,7 @@ import {
   countTasks,
   cutAtQuantiles,
   keysetCondition,
-  type Operator,
+  type RangeOperator,
   rangesBetween,
 } from '../../../../plugins/common/read/ranges.js';
 
@@ -37,7 +37,7 @@ test('a keyset condition compares as a tuple does', () => {
   const key = fc.array(fc.nat(2), { minLength: 3, maxLength: 3 });
   const evaluate = (sql: string) => eval(sql.replaceAll('AND', '&&').replaceAll('OR', '||'));
   fc.assert(
-    fc.property(key, key, fc.constantFrom<Operator>('>', '>=', '<', '<='), (row, point, operator) => {
+    fc.property(key, key, fc.constantFrom<RangeOperator>('>', '>=', '<', '<='), (row, point, operator) => {
       const sql = keysetCondition(
         operator,
         row.map((value, at) => (each) => `${value} ${each} ${point[at]}`),
