@@ -36,10 +36,6 @@ export function parseExecutionId(workflowId: string): string {
   return workflowId.split('/').at(-2)!;
 }
 
-export function hashEndpoint({ address, name }: Endpoint): string {
-  return jsonHash([address, name]);
-}
-
 /** How a worker appears on its task queue. A coordinator learns the size of the pool from it. */
 export function workerIdentity(name: string, channels: number): string {
   return `${name} (channels: ${channels})`;

@@ -1,10 +1,68 @@
-// Temporal keeps what it is sent, so a secret must neither be written in a job nor be quoted by a worker.
+// Temporal keeps what it is sent, so it must get no secret and no row. A worker therefore fills in a job's variables
+// from its own environment. Digests of the values show whether it has the same ones as the coordinator.
+import { decodeDocument } from '../engine/runtime/reject-format.js';
+import type { Task } from '../engine/task/protocol.js';
+import type { Job, JobNode } from '../job/job.js';
 import { withoutKeys } from '../job/json-tree.js';
 import { type ResolvedNode, resolveNode } from '../job/plugins/registry.js';
 import { literalSecrets } from '../job/secrets/literals.js';
 import { type Redact, redactor, secretVariables } from '../job/secrets/redact.js';
-import { fill, type Variables } from '../job/variables.js';
-import type { NamedNode } from './variable-digests.js';
+import { fill, referencesIn, type Variables } from '../job/variables.js';
+import { SyncError } from '../plugin/errors.js';
+import { jsonHash } from '../plugin/helpers/digest.js';
+import { isSecretName } from '../plugin/helpers/secret-names.js';
+
+/** The variables in these options may differ between machines. The preflight checks that they lead to the same data. */
+const CONNECTION_OPTIONS = ['url', 'username', 'password', 'tls'];
+
+/** Its keys are part of the hash in a workflow's memo. */
+export interface VariableDigests {
+  /** The values given with -p that are not secrets. */
+  sent: Record<string, string>;
+  /** The digest of each other variable. */
+  checks: Record<string, string>;
+}
+
+type NamedNode = Pick<JobNode, 'name' | 'kind' | 'spec'>;
+
+export function taskNodes({ run, reader, steps, writers }: Task): NamedNode[] {
+  return [
+    { name: run.reader, kind: 'reader', spec: reader },
+    ...steps.map(({ name, spec }): NamedNode => ({ name, kind: 'transform', spec })),
+    ...writers.map(({ name, spec }): NamedNode => ({ name, kind: 'writer', spec })),
+  ];
+}
+
+/** 16 bits are enough to catch a mistake, and too few to confirm a guess at a secret. */
+function digest(name: string, variables: Variables): string {
+  return jsonHash([name, variables[name] ?? ''], 4);
+}
+
+export function digestVariables(task: Task, { variables, redact }: Job): VariableDigests {
+  const digests: VariableDigests = { sent: {}, checks: {} };
+  const references = taskNodes(task)
+    .flatMap(({ spec }) => Object.entries(spec.settings))
+    .flatMap(([option, value = null]) => (CONNECTION_OPTIONS.includes(option) ? [] : referencesIn(value)));
+  for (const { name } of references) {
+    const value = variables[name];
+    const isParameter = value !== undefined && value !== process.env[name];
+    // Temporal keeps what it is sent, so a parameter such as stripe_key is judged as STRIPE_KEY too.
+    const isSecret = [name, name.toUpperCase()].some(isSecretName);
+    if (isParameter && !isSecret && redact(value) === value) digests.sent[name] = value;
+    else digests.checks[name] = digest(name, variables);
+  }
+  return digests;
+}
+
+/** On a worker: refuses unless each variable has the coordinator's value. */
+export function requireSameVariables({ checks }: VariableDigests, variables: Variables): void {
+  const differing = Object.keys(checks).filter((name) => checks[name] !== digest(name, variables));
+  if (differing.length > 0)
+    throw SyncError.refused(
+      `It does not have the coordinator's value of ${differing.join(', ')}.`,
+      'Set it on every worker, or give the coordinator a value that is no secret with -p.',
+    );
+}
 
 function resolve({ kind, spec }: NamedNode, variables: Variables): Promise<ResolvedNode | undefined> {
   return resolveNode([kind], fill(spec.settings, variables, []), [], { at: [], context: spec.context });
@@ -26,4 +84,16 @@ export async function createWorkerRedactor(nodes: NamedNode[], variables: Variab
     ...secretVariables(settings, variables),
     ...resolved.flatMap((node) => node?.plugin.secrets?.(node.options) ?? []),
   ]);
+}
+
+/** In characters of base64. A heartbeat has room for several such keys. */
+const MAX_KEY_LENGTH = 64 * 1024;
+
+/**
+ * Whether a reject's key may pass through Temporal. That is so if the source can find the document by it. A reject
+ * without such a key is stored under its whole row, and Temporal must never get a row.
+ */
+export function canSendKey(key: string, { environment, collect }: Task): boolean {
+  if (!environment.canLookUp || key.length > MAX_KEY_LENGTH) return false;
+  return Object.keys(decodeDocument(key)).every((field) => collect.key.includes(field));
 }

@@ -1,8 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { NO_TOTALS } from '../../src/temporal/protocol.js';
-import { Inbox, type AckOffset } from '../../src/temporal/coordinator/inbox.js';
-import { Outbox } from '../../src/temporal/worker/outbox.js';
+import { type AckOffset, Inbox, NO_TOTALS, Outbox } from '../../src/temporal/progress.js';
 import { pack, PAYLOAD_BYTES, jsonBytes, unpack } from '../../src/temporal/chunked-payload.js';
 import type { Report } from '../../src/engine/task/protocol.js';
 import { noCounts } from '../../src/plugin/state/collector.js';

@@ -7,6 +7,7 @@ import type { Job } from '../../job/job.js';
 import { SyncError } from '../../plugin/errors.js';
 import { formatDuration } from '../../plugin/helpers/text.js';
 import { pack } from '../chunked-payload.js';
+import { type AckOffset, Inbox } from '../progress.js';
 import {
   ACK_SIGNAL,
   answerSignal,
@@ -18,7 +19,6 @@ import {
 import { VERSION } from '../server.js';
 import type { ActiveTasks } from './active-tasks.js';
 import type { Execution } from './execution.js';
-import { type AckOffset, Inbox } from './inbox.js';
 import { buildMemo, buildRequest, canAttach } from './task-request.js';
 
 /** A workflow takes 10,000 signals. After this many that raise its speed, it is only ever slowed down. */

@@ -10,21 +10,11 @@ import { toPlain } from '../../engine/runtime/plain-error.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Heartbeat, Signals, StartMessage, WorkflowResult } from '../protocol.js';
 import type { tidemarkTask } from '../worker/workflow.js';
+import type { Memo } from './task-request.js';
 import type { WorkerPool } from './worker-pool.js';
 
 /** Milliseconds that a cancelled workflow gets to close, if no worker has been seen to run its task. */
 const UNSTARTED_CANCEL_TIMEOUT = 2000;
-
-/** What a workflow's memo tells a coordinator that finds the workflow. Other builds read these keys. */
-export type Memo = {
-  /** A hash of the work that it does. */
-  work: string;
-  generation: number;
-  /** Identifies the progress that it started from. */
-  after: string;
-  /** A hash of each destination that it writes. */
-  destinations: string[];
-};
 
 interface Description {
   memo: Partial<Memo>;

@@ -3,9 +3,10 @@ import type { Endpoint } from '../../plugin/reader.js';
 import type { StreamKey } from '../../plugin/state/store.js';
 import type { StreamState } from '../../state/schema.js';
 import type { LoadedState } from '../../state/store/revisions.js';
-import { hashEndpoint, plannedIds, workflowIdPrefix } from '../names.js';
+import { plannedIds, workflowIdPrefix } from '../names.js';
 import type { TemporalServer } from '../server.js';
-import { Execution, type Memo } from './execution.js';
+import { Execution } from './execution.js';
+import { hashEndpoint, type Memo } from './task-request.js';
 import { WorkerPool } from './worker-pool.js';
 
 /** A job with another state file may have the same name and source, so only workflows that share a destination count. */

@@ -3,13 +3,11 @@ import { Throttle } from '../../engine/runtime/throttle.js';
 import type { Task } from '../../engine/task/protocol.js';
 import type { Job } from '../../job/job.js';
 import { jsonHash } from '../../plugin/helpers/digest.js';
-import type { ReadRequest } from '../../plugin/reader.js';
-import { hashEndpoint } from '../names.js';
-import { canSendKey, type TaskRequest } from '../protocol.js';
+import type { Endpoint, ReadRequest } from '../../plugin/reader.js';
+import type { AckOffset } from '../progress.js';
+import type { TaskRequest } from '../protocol.js';
+import { canSendKey, digestVariables } from '../secrets.js';
 import { VERSION } from '../server.js';
-import { digestVariables } from '../variable-digests.js';
-import type { Memo } from './execution.js';
-import type { AckOffset } from './inbox.js';
 
 /** Leaves out the parts of the task that would carry documents: fingerprints, and keys that are whole rows. */
 export function buildRequest(task: Task, job: Job, parts: number): Omit<TaskRequest, 'session' | 'expected'> {
@@ -31,6 +29,21 @@ export function buildRequest(task: Task, job: Job, parts: number): Omit<TaskRequ
     throttled: true,
   };
   return { task: sent, variables: digestVariables(task, job), speed, threads };
+}
+
+/** What a workflow's memo tells a coordinator that finds the workflow. Other builds read these keys. */
+export type Memo = {
+  /** A hash of the work that it does. */
+  work: string;
+  generation: number;
+  /** Identifies the progress that it started from. */
+  after: string;
+  /** A hash of each destination that it writes. */
+  destinations: string[];
+};
+
+export function hashEndpoint({ address, name }: Endpoint): string {
+  return jsonHash([address, name]);
 }
 
 export function buildMemo(task: Task, job: Job): Memo {

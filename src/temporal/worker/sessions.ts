@@ -4,7 +4,7 @@ import type { TaskLink } from '../../engine/task/protocol.js';
 import type { Variables } from '../../job/variables.js';
 import { jsonHash } from '../../plugin/helpers/digest.js';
 import type { TaskRequest } from '../protocol.js';
-import { requireSameVariables, taskNodes } from '../variable-digests.js';
+import { requireSameVariables, taskNodes } from '../secrets.js';
 import { preflight } from './preflight.js';
 
 /** Milliseconds for which connections and threads are kept for the run's next task. */

@@ -7,18 +7,18 @@ import type { Redact } from '../../job/secrets/redact.js';
 import { SyncError } from '../../plugin/errors.js';
 import type { Json } from '../../plugin/helpers/json.js';
 import { jsonBytes } from '../chunked-payload.js';
+import { Outbox } from '../progress.js';
 import {
   ACK_SIGNAL,
   type Answer,
   answerSignal,
-  canSendKey,
   type Heartbeat,
   PARTS_SIGNAL,
   type ReviseCall,
   type TaskRequest,
 } from '../protocol.js';
+import { canSendKey } from '../secrets.js';
 import { RUN_LOCALLY } from '../server.js';
-import { Outbox } from './outbox.js';
 import type { SignalReader } from './signal-reader.js';
 
 /** These two limits and the `Outbox`'s keep a heartbeat under Temporal's 2 MB. */

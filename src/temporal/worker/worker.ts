@@ -16,7 +16,6 @@ interface WorkerOptions extends Pick<WorkerContext, 'directory' | 'log'> {
   server: TemporalServer;
   /** How many tasks the worker runs at once. */
   channels: number;
-
   variables: Variables;
   stop: AbortSignal;
 }
