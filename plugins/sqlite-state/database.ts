@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import Sqlite, { type Database } from 'better-sqlite3';
 import { shortHash, SyncError } from '../../src/plugin/index.js';
 import { eraseTraces } from './erasure.js';
 import {
@@ -11,7 +12,6 @@ import {
   withoutQuotedValues,
 } from './migrations.js';
 import { createStateFile, refuseExposedFile, restrictStateFiles } from './private-files.js';
-import Sqlite, { type Database } from 'better-sqlite3';
 
 /** How long to wait for another process's transaction. */
 const BUSY_TIMEOUT = 30_000;

@@ -1,12 +1,13 @@
 import type { Database } from 'better-sqlite3';
 import type { Json, Lease, LockHolder, StreamCommit, StreamKey } from '../../src/plugin/index.js';
-import { savePluginState } from './plugin-state.js';
 import { attempt, checksum, OF_STREAM } from './database.js';
 import { keepErasing } from './erasure.js';
 import type { Lock } from './lock.js';
+import { savePluginState } from './plugin-state.js';
 import { pruneJob } from './retention.js';
 import { addRevision } from './revisions.js';
 
+/** Makes all changes that need a job's lock. */
 export class SqliteLease implements Lease {
   private readonly finishErasing: () => void;
 
@@ -35,28 +36,17 @@ export class SqliteLease implements Lease {
   }
 
   nextGeneration(key: StreamKey, floor: number): Promise<number> {
-    return this.write(
-      () =>
-        this.database
-          .prepare(
-            `INSERT INTO generations VALUES (@job, @node, @stream, @floor)
-             ON CONFLICT DO UPDATE SET generation = max(generation + 1, @floor) RETURNING generation`,
-          )
-          .pluck()
-          .get({ ...key, floor }) as number,
-    );
+    const sql = `INSERT INTO generations VALUES (@job, @node, @stream, @floor)
+      ON CONFLICT DO UPDATE SET generation = max(generation + 1, @floor) RETURNING generation`;
+    const parameters = { ...key, floor };
+    return this.write(() => this.database.prepare<[object], number>(sql).pluck().get(parameters)!);
   }
 
   dismiss(key: StreamKey, rejectKeys?: string[]): Promise<number> {
-    return this.write(
-      () =>
-        this.database
-          .prepare(
-            `UPDATE rejects SET status = 'dismissed', time = @now WHERE ${OF_STREAM} AND status != 'dismissed'
-             AND (@keys IS NULL OR key IN (SELECT value FROM json_each(@keys)))`,
-          )
-          .run({ ...key, now: Date.now(), keys: rejectKeys ? JSON.stringify(rejectKeys) : null }).changes,
-    );
+    const sql = `UPDATE rejects SET status = 'dismissed', time = @now WHERE ${OF_STREAM} AND status != 'dismissed'
+      AND (@keys IS NULL OR key IN (SELECT value FROM json_each(@keys)))`;
+    const keys = rejectKeys ? JSON.stringify(rejectKeys) : null;
+    return this.write(() => this.database.prepare(sql).run({ ...key, now: Date.now(), keys }).changes);
   }
 
   startRun(startedAt: number): Promise<number> {

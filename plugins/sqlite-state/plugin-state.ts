@@ -26,11 +26,11 @@ export function readPluginState(
   key: StreamKey,
   only: Parameters<StateStore['pluginState']>[1],
 ): PluginStateEntry[] {
-  const chosen = only ? 'AND owner = @owner AND key IN (SELECT value FROM json_each(@keys))' : '';
+  const filter = only ? 'AND owner = @owner AND key IN (SELECT value FROM json_each(@keys))' : '';
   return database
     .prepare<[object], Row>(
       `SELECT owner, key, value, expires FROM areas JOIN area_entries ON area = id
-       WHERE ${OF_STREAM} AND (expires IS NULL OR expires > @now) ${chosen}`,
+       WHERE ${OF_STREAM} AND (expires IS NULL OR expires > @now) ${filter}`,
     )
     .all({ ...key, now: Date.now(), owner: only?.node, keys: JSON.stringify(only?.keys) })
     .map(({ owner, key: name, value, expires }) => ({

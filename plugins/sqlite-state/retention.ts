@@ -1,3 +1,4 @@
+// How long the state file keeps old revisions, runs and dismissed rejects.
 import type { Database } from 'better-sqlite3';
 import { MILLISECONDS_PER_DAY, type StreamKey } from '../../src/plugin/index.js';
 import { OF_STREAM } from './database.js';

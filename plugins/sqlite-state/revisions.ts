@@ -1,3 +1,4 @@
+// A revision is one saved version of a stream's state. A commit adds a revision, and never changes an earlier one.
 import type { Database } from 'better-sqlite3';
 import {
   type Json,

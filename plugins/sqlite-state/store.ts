@@ -18,8 +18,9 @@ import { findLiveHolder, Lock } from './lock.js';
 import { readPluginState } from './plugin-state.js';
 import { readRevisions } from './revisions.js';
 
-const REJECTS = `SELECT key, status, field, reason, summary, run, time, digest FROM rejects WHERE ${OF_STREAM}`;
+const SELECT_REJECTS = `SELECT key, status, field, reason, summary, run, time, digest FROM rejects WHERE ${OF_STREAM}`;
 
+/** Reads the state file. It changes only a job's small values, and leaves all else to the `SqliteLease` that `lock` returns. */
 export class SqliteStore implements StateStore {
   constructor(
     private readonly database: Database,
@@ -34,18 +35,16 @@ export class SqliteStore implements StateStore {
     return this.attempt(() => findLiveHolder(this.database, job));
   }
 
-  async jobs(): Promise<string[]> {
-    const rows = await this.select<{ job: string }>(
+  jobs(): Promise<string[]> {
+    return this.selectValues(
       'SELECT job FROM revisions UNION SELECT job FROM runs UNION SELECT job FROM notes',
       {},
     );
-    return rows.map((row) => row.job);
   }
 
   streams(job: string): Promise<StreamKey[]> {
-    return this.select('SELECT DISTINCT job, node, stream FROM revisions WHERE job = @job ORDER BY 2, 3', {
-      job,
-    });
+    const sql = 'SELECT DISTINCT job, node, stream FROM revisions WHERE job = @job ORDER BY node, stream';
+    return this.select(sql, { job });
   }
 
   revisions(key: StreamKey, limit = -1): Promise<Revision[]> {
@@ -53,18 +52,13 @@ export class SqliteStore implements StateStore {
   }
 
   async generation(key: StreamKey): Promise<number | undefined> {
-    const [row] = await this.select<{ generation: number }>(
-      `SELECT * FROM generations WHERE ${OF_STREAM}`,
-      key,
-    );
-    return row?.generation;
+    const sql = `SELECT generation FROM generations WHERE ${OF_STREAM}`;
+    return (await this.selectValues<number>(sql, key))[0];
   }
 
   async fingerprints(key: StreamKey): Promise<Fingerprints | undefined> {
-    const [row] = await this.select<{ checksum: string; data: Buffer }>(
-      `SELECT checksum, data FROM fingerprints WHERE ${OF_STREAM}`,
-      key,
-    );
+    const sql = `SELECT checksum, data FROM fingerprints WHERE ${OF_STREAM}`;
+    const [row] = await this.select<{ checksum: string; data: Buffer }>(sql, key);
     return row && checksum(row.data) === row.checksum ? row.data.toString('base64') : undefined;
   }
 
@@ -82,7 +76,7 @@ export class SqliteStore implements StateStore {
   }
 
   rejects(key: StreamKey): Promise<RejectSummary[]> {
-    return this.select(`${REJECTS} ORDER BY rowid`, key);
+    return this.select(`${SELECT_REJECTS} ORDER BY rowid`, key);
   }
 
   async rejectCounts(key: StreamKey): Promise<Record<RejectStatus, number>> {
@@ -97,18 +91,14 @@ export class SqliteStore implements StateStore {
   }
 
   recentRejects(key: StreamKey, limit: number): Promise<RejectSummary[]> {
-    return this.select(`${REJECTS} AND status != 'dismissed' ORDER BY time DESC, rowid LIMIT @limit`, {
-      ...key,
-      limit,
-    });
+    const sql = `${SELECT_REJECTS} AND status != 'dismissed' ORDER BY time DESC, rowid LIMIT @limit`;
+    return this.select(sql, { ...key, limit });
   }
 
   async rejectedDocument(key: StreamKey, rejectKey: string): Promise<string | undefined> {
-    const [row] = await this.select<{ document: Buffer }>(
-      `SELECT document FROM rejects WHERE ${OF_STREAM} AND key = @key`,
-      { ...key, key: rejectKey },
-    );
-    return row?.document.toString('base64');
+    const sql = `SELECT document FROM rejects WHERE ${OF_STREAM} AND key = @key`;
+    const [document] = await this.selectValues<Buffer>(sql, { ...key, key: rejectKey });
+    return document?.toString('base64');
   }
 
   async runs(job: string, limit: number): Promise<RunRecord[]> {
@@ -149,6 +139,11 @@ export class SqliteStore implements StateStore {
 
   private select<Row>(sql: string, parameters: object): Promise<Row[]> {
     return this.attempt(() => this.database.prepare<[object], Row>(sql).all(parameters));
+  }
+
+  /** Like `select`, for a query with one column. */
+  private selectValues<Value>(sql: string, parameters: object): Promise<Value[]> {
+    return this.attempt(() => this.database.prepare<[object], Value>(sql).pluck().all(parameters));
   }
 
   private attempt<Result>(work: () => Result): Promise<Result> {

@@ -17,8 +17,7 @@ import {
 import { BsonView, encodePath, Walker } from '../common/bson/view.js';
 import { cursorRank, cursorValue } from '../common/read/cursor-value.js';
 import { encodeKey, KeyFields } from '../common/read/keys.js';
-import { ChangeTracker } from './change-tracker.js';
-import { encodeEntries } from './fingerprint-table.js';
+import { ChangeTracker, encodeEntries } from './fingerprints.js';
 import { DocumentHasher } from './hash.js';
 import { OrderedRelease } from './ordered-release.js';
 import { RejectedKeys } from './rejected-keys.js';
@@ -46,7 +45,7 @@ interface AcknowledgedBatch extends ScannedBatch {
 export class Collector implements StateCollector {
   private readonly pending = new OrderedRelease<AcknowledgedBatch>();
   private readonly hasher: DocumentHasher;
-  private readonly rejected: RejectedKeys;
+  private readonly rejectedKeys: RejectedKeys;
   private readonly delivered: ChangeTracker;
   private readonly processed: ChangeTracker | undefined;
 
@@ -54,7 +53,7 @@ export class Collector implements StateCollector {
     const { key, fields } = request;
     const keys = new KeyFields(key);
     this.hasher = new DocumentHasher(keys, fields && [...key, ...fields]);
-    this.rejected = new RejectedKeys(keys, this.hasher, request.rejectedKeys);
+    this.rejectedKeys = new RejectedKeys(keys, this.hasher, request.rejectedKeys);
     this.delivered = new ChangeTracker(this.hasher, request.delivered);
     if (request.processed !== undefined) this.processed = new ChangeTracker(this.hasher, request.processed);
   }
@@ -66,7 +65,7 @@ export class Collector implements StateCollector {
     return {
       batch: sent,
       isRepeat: (row) => repeats.has(sent.offsets[row]!),
-      wasRejected: (row) => this.rejected.has(sent.document(row)),
+      wasRejected: (row) => this.rejectedKeys.has(sent.document(row)),
       acknowledge: (rejections, dropped = { filtered: 0, unchanged: 0 }) =>
         complete({ ...scanned, rejections, dropped }).map((each) => this.collect(each)),
     };
@@ -84,7 +83,7 @@ export class Collector implements StateCollector {
     return sent.select([...sent.offsets.keys()].filter(isInWindow));
   }
 
-  /** One pass that finds the highest cursor value, takes fingerprints and drops what is unchanged. */
+  /** Finds the highest cursor value, takes the fingerprints and drops the unchanged rows, all in one pass. */
   private scan(read: Batch): ScannedBatch {
     const { cursor } = this.request;
     const scanned: ScannedBatch = { read, sent: read, delivered: [], processed: [], repeats: new Set() };
@@ -112,7 +111,7 @@ export class Collector implements StateCollector {
       if (this.processed?.track(walker, start, inOverlap, scanned.processed)) {
         scanned.repeats.add(start);
         // A writer may skip a repeat, and then cannot reject it again. Sending it would wrongly resolve its reject.
-        unchanged ||= this.rejected.has(read.document(row));
+        unchanged ||= this.rejectedKeys.has(read.document(row));
       }
       if (!unchanged) changed[changes++] = row;
     }
@@ -126,10 +125,10 @@ export class Collector implements StateCollector {
   /** Batches come here in the order read. So if a document has two outcomes, the later one counts. */
   private collect(batch: AcknowledgedBatch): Collected {
     const { read, sent, highest, delivered, processed, rejections, dropped } = batch;
-    const refused = rejections.map(({ row, field, reason, summary }): Reject => {
+    const rejected = rejections.map(({ row, field, reason, summary }): Reject => {
       const document = sent.document(row);
       const digest = this.hasher.contentDigest(document);
-      const key = this.rejected.keyFor(document);
+      const key = this.rejectedKeys.keyFor(document);
       return { key, document: document.toString('base64'), digest, field, reason, summary };
     });
     const unreadable = (read.marks.unreadable ?? []).map(({ document, field, reason, diagnosis }): Reject => {
@@ -138,10 +137,10 @@ export class Collector implements StateCollector {
       return { key: text, document: text, digest: '', field, reason, summary };
     });
 
-    const rejectedNow = new Set(refused.map((reject) => reject.key));
-    const resolved = this.rejected.resolve(sent).filter((key) => !rejectedNow.has(key));
-    for (const key of rejectedNow) {
-      this.rejected.add(key);
+    const newKeys = new Set(rejected.map((reject) => reject.key));
+    const resolved = this.rejectedKeys.resolve(sent).filter((key) => !newKeys.has(key));
+    for (const key of newKeys) {
+      this.rejectedKeys.add(key);
       // A rejected document is not in the destination, so its fingerprint is forgotten.
       const { low, high } = this.hasher.keyText(key);
       delivered.push(low, high, 0, 0);
@@ -152,13 +151,13 @@ export class Collector implements StateCollector {
       highest: highestOf(read.marks.reached, highest),
       counts: {
         read: read.length + unreadable.length,
-        written: sent.length - refused.length - dropped.filtered - dropped.unchanged,
+        written: sent.length - rejected.length - dropped.filtered - dropped.unchanged,
         unchanged: read.length - sent.length + dropped.unchanged,
         filtered: dropped.filtered,
-        rejected: refused.length + unreadable.length,
+        rejected: rejected.length + unreadable.length,
         bytes: read.bytes.length,
       },
-      rejects: [...refused, ...unreadable],
+      rejects: [...rejected, ...unreadable],
       resolved,
       fingerprints: toFingerprints(delivered),
       processed: toFingerprints(processed),

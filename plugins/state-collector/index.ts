@@ -1,7 +1,7 @@
 import type { CollectorPlugin } from '../../src/plugin/index.js';
 import { KeyFields } from '../common/read/keys.js';
 import { Collector } from './collector.js';
-import { FingerprintTable } from './fingerprint-table.js';
+import { FingerprintTable } from './fingerprints.js';
 
 export const collector: CollectorPlugin = {
   kind: 'collector',

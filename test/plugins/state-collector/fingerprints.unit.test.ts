@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { FingerprintTable, MAX_FINGERPRINTS } from '../../../plugins/state-collector/fingerprint-table.js';
+import { FingerprintTable, MAX_FINGERPRINTS } from '../../../plugins/state-collector/fingerprints.js';
 
 test('the table behaves as a map, through growing, forgetting and saving', () => {
   const change = fc.tuple(fc.integer({ min: 1, max: 200 }), fc.integer({ min: -2, max: 2 }));
