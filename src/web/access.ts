@@ -1,12 +1,10 @@
 // Where the status server listens, and who may read from it.
 import { createHash, timingSafeEqual } from 'node:crypto';
-import type { IncomingHttpHeaders } from 'node:http';
 import { isIPv6 } from 'node:net';
 import { SyncError } from '../plugin/errors.js';
 import { isLoopback, withoutBrackets } from '../plugin/helpers/url.js';
-import { type Reply, text } from './reply.js';
 
-export interface Address {
+interface Address {
   host: string;
   port: number;
 }
@@ -35,21 +33,12 @@ function parseAuthorization(authorization = ''): string | undefined {
 }
 
 /** Compares in constant time. The hashes have one length, so the time does not reveal the token's length either. */
-function isSame(a: string, b: string): boolean {
+export function hasToken(authorization: string | undefined, token: string): boolean {
   const digest = (value: string): Buffer => createHash('sha256').update(value).digest();
-  return timingSafeEqual(digest(a), digest(b));
+  return timingSafeEqual(digest(parseAuthorization(authorization) ?? ''), digest(token));
 }
 
-/** Returns the refusal for a request that may not see the jobs, or undefined if it may. */
-export function checkAccess(headers: IncomingHttpHeaders, token: string | undefined): Reply | undefined {
-  if (token === undefined) {
-    // Any web site can point its own name at 127.0.0.1, and read through its visitor's browser.
-    const host = withoutBrackets((headers.host ?? '').replace(/:\d*$/, ''));
-    if (isLoopback(host)) return undefined;
-    return text(403, 'Use a loopback address, or start the scheduler with TIDEMARK_TOKEN set.');
-  }
-  if (isSame(parseAuthorization(headers.authorization) ?? '', token)) return undefined;
-  return text(401, 'Give the token: as a Bearer token, or as the password with any user name.', {
-    'www-authenticate': 'Basic realm="Tidemark", charset="UTF-8"',
-  });
+/** Checks a Host header. Any web site can point its own name at 127.0.0.1, and read through its visitor's browser. */
+export function namesLoopback(host = ''): boolean {
+  return isLoopback(withoutBrackets(host.replace(/:\d*$/, '')));
 }

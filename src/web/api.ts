@@ -75,20 +75,20 @@ export interface RejectReport {
   time: string;
 }
 
-interface Reply {
+interface Liveness {
   /** The server's clock, against which ages are to be measured. */
   now: string;
   /** False while the scheduler is stuck or shutting down. */
   alive: boolean;
 }
 
-export interface Overview extends Reply {
+export interface Overview extends Liveness {
   /** Worst first. */
   jobs: JobReport[];
   problems: { file: string; job: string | null; message: string }[];
 }
 
-export interface JobDetail extends Reply, JobReport {
+export interface JobDetail extends Liveness, JobReport {
   /** Newest first, as are the rejects. */
   errors: ErrorReport[];
   rejects: RejectReport[];

@@ -25,6 +25,7 @@ const RANKS: Record<Health, number> = {
 
 export const HEALTHS = Object.keys(RANKS) as Health[];
 
+/** Milliseconds that a run may be behind before its job counts as late. */
 const GRACE = 60_000;
 
 export const DIED = 'The process died during the run.';

@@ -26,8 +26,8 @@ import { DIED, type HealthInputs, judgeHealth, worstFirst } from './health.js';
 const RUNS_IN_OVERVIEW = 30;
 const RUNS_IN_DETAIL = 60;
 const RUNS_SEARCHED_FOR_ERRORS = 1000;
-const MOST_ERRORS = 10;
-const MOST_REJECTS = 50;
+const MAX_ERRORS = 10;
+const MAX_REJECTS = 50;
 
 type Saved = Pick<HealthInputs, 'running' | 'paused' | 'streams' | 'runs' | 'damage' | 'stateError'>;
 
@@ -71,7 +71,7 @@ async function readErrors(store: StateStore, job: string): Promise<ErrorReport[]
     const { runs = 0, last = startedAt } = errors.get(error) ?? {};
     errors.set(error, { error, runs: runs + 1, first: startedAt, last });
   }
-  return [...errors.values()].slice(0, MOST_ERRORS);
+  return [...errors.values()].slice(0, MAX_ERRORS);
 }
 
 /** The documents and the full reasons are left to `sync rejects list`, which needs access to the state file. */
@@ -79,14 +79,14 @@ async function readRejects(store: StateStore, job: string): Promise<RejectReport
   const all: RejectReport[] = [];
   for (const stream of await store.streams(job)) {
     const disclosure = await loadDisclosure(store, stream);
-    for (const reject of await store.recentRejects(stream, MOST_REJECTS)) {
+    for (const reject of await store.recentRejects(stream, MAX_REJECTS)) {
       const { field, summary: reason } = publicParts(reject);
       const key = publicRejectKey(reject, disclosure);
       const time = new Date(reject.time).toISOString();
       all.push({ stream: labelOf(stream), key, field, reason, blocking: reject.status === 'new', time });
     }
   }
-  return all.sort((a, b) => Date.parse(b.time) - Date.parse(a.time)).slice(0, MOST_REJECTS);
+  return all.sort((a, b) => Date.parse(b.time) - Date.parse(a.time)).slice(0, MAX_REJECTS);
 }
 
 /** Never rejects, so that one bad state file hides no other job. */

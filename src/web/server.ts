@@ -9,9 +9,8 @@ import { redactor } from '../job/secrets/redact.js';
 import { SyncError } from '../plugin/errors.js';
 import { isLoopback } from '../plugin/helpers/url.js';
 import type { SchedulerStatus } from '../schedule/status.js';
-import { checkAccess, formatAddress, parseAddress } from './access.js';
+import { formatAddress, hasToken, namesLoopback, parseAddress } from './access.js';
 import { collectMetrics, METRICS_TYPE } from './metrics.js';
-import { json, type Reply, send, text } from './reply.js';
 import { readDetail, readOverview } from './reports.js';
 
 const PAGE_FOLDER = new URL('page/', import.meta.url);
@@ -22,6 +21,43 @@ const CONTENT_TYPES: Partial<Record<string, string>> = {
   '.js': 'text/javascript; charset=utf-8',
   '.svg': 'image/svg+xml',
 };
+
+const CONTENT_POLICY = [
+  "default-src 'none'",
+  "script-src 'self'",
+  "style-src 'self'",
+  "img-src 'self'",
+  "connect-src 'self'",
+  "base-uri 'none'",
+  "form-action 'none'",
+  "frame-ancestors 'none'",
+  // With these two, the browser refuses to parse any string as markup.
+  "require-trusted-types-for 'script'",
+  "trusted-types 'none'",
+];
+
+const COMMON_HEADERS = {
+  'content-security-policy': CONTENT_POLICY.join('; '),
+  'cross-origin-resource-policy': 'same-origin',
+  'x-content-type-options': 'nosniff',
+  'referrer-policy': 'no-referrer',
+  'cache-control': 'no-store',
+};
+
+interface Reply {
+  status: number;
+  type: string;
+  body: string;
+  headers?: Record<string, string>;
+}
+
+function text(status: number, line: string, headers?: Reply['headers']): Reply {
+  return { status, type: 'text/plain; charset=utf-8', body: `${line}\n`, headers };
+}
+
+function json(status: number, value: object): Reply {
+  return { status, type: 'application/json', body: `${JSON.stringify(value)}\n` };
+}
 
 /** Reads one of the page's files. It opens only names that the folder lists, so a path cannot lead outside. */
 async function readAsset(path: string): Promise<Reply | undefined> {
@@ -43,8 +79,12 @@ function createRouter(
     const path = url.replace(/\?.*/, '');
     if (path === '/healthz') return scheduler.isAlive() ? text(200, 'ok') : text(503, 'unavailable');
 
-    const denied = checkAccess(headers, token);
-    if (denied) return denied;
+    if (token === undefined && !namesLoopback(headers.host))
+      return text(403, 'Use a loopback address, or start the scheduler with TIDEMARK_TOKEN set.');
+    if (token !== undefined && !hasToken(headers.authorization, token))
+      return text(401, 'Give the token: as a Bearer token, or as the password with any user name.', {
+        'www-authenticate': 'Basic realm="Tidemark", charset="UTF-8"',
+      });
 
     if (path === '/metrics') return { status: 200, type: METRICS_TYPE, body: await scrape() };
     if (path === '/api/jobs') return json(200, await readOverview(scheduler));
@@ -81,8 +121,10 @@ export async function serve(scheduler: SchedulerStatus, listen: string, secret =
   const server = createServer((request, response) => {
     void route(request)
       .catch((error: unknown) => text(500, redactor({})(SyncError.from(error).message)))
-      .then((reply) => {
-        send(response, reply);
+      .then(({ status, type, body, headers }) => {
+        const content = { 'content-type': type, 'content-length': Buffer.byteLength(body) };
+        // Node leaves the body out of a reply to HEAD.
+        response.writeHead(status, { ...COMMON_HEADERS, ...content, ...headers }).end(body);
       });
   });
   try {

@@ -6,60 +6,47 @@ import { jobPage, missingJobPage } from './job.js';
 import { headline, overviewPage } from './overview.js';
 import { Poller } from './poller.js';
 
-interface View {
-  poller: Poller<Overview | JobDetail>;
-  title(): string | undefined;
-  content(): Child;
-}
+type Answer = Overview | JobDetail;
 
 const main = document.querySelector('main')!;
 const element = (id: string): Element => document.getElementById(id)!;
 
-function overviewView(): View {
-  const poller = new Poller<Overview>('api/jobs', render);
-  return {
-    poller,
-    title: () => (poller.data ? headline(poller.data).text : undefined),
-    content: () => poller.data && overviewPage(poller.data, poller.now(), poller.error === undefined),
-  };
+/** Starts to poll for the job that the address names after its `#`. Without a job, the page shows the overview. */
+function openView(): { job: string | null; poller: Poller<Answer> } {
+  const job = new URLSearchParams(location.hash.slice(1)).get('job');
+  return { job, poller: new Poller(job ? `api/jobs/${encodeURIComponent(job)}` : 'api/jobs', render) };
 }
 
-function jobView(name: string): View {
-  const poller = new Poller<JobDetail>(`api/jobs/${encodeURIComponent(name)}`, render);
-  return {
-    poller,
-    title: () => (poller.data ? `${name}: ${HEALTH_STYLES[poller.data.health].label}` : name),
-    content: () =>
-      poller.data === null ? missingJobPage(name) : poller.data && jobPage(poller.data, poller.now()),
-  };
+function buildPage(job: string | null, poller: Poller<Answer>): { title: string | null; content: Child } {
+  const { data, error } = poller;
+  if (!data) return { title: job, content: job && data === null && missingJobPage(job) };
+  if ('jobs' in data)
+    return { title: headline(data).text, content: overviewPage(data, poller.now(), error === undefined) };
+  return { title: `${data.job}: ${HEALTH_STYLES[data.health].label}`, content: jobPage(data, poller.now()) };
 }
 
-function viewForLocation(): View {
-  const name = new URLSearchParams(location.hash.slice(1)).get('job');
-  return name ? jobView(name) : overviewView();
-}
-
-function alertText({ error, data }: View['poller']): string | undefined {
+function alertText({ error, data }: Poller<Answer>): string | undefined {
   if (error !== undefined)
     return `${error}${data ? ` What you see is from ${formatLocalTime(data.now)}.` : ''} Trying again.`;
   return data?.alive === false ? 'The scheduler is stuck or shutting down, and starts no runs.' : undefined;
 }
 
 function render(): void {
-  const { poller } = view;
+  const { job, poller } = view;
+  const { title, content } = buildPage(job, poller);
   const isLost = poller.error !== undefined;
   const alert = alertText(poller);
-  document.title = [isLost ? 'Disconnected' : view.title(), 'Tidemark'].filter(Boolean).join(' · ');
+  document.title = [isLost ? 'Disconnected' : title, 'Tidemark'].filter(Boolean).join(' · ');
   document.body.classList.toggle('lost', isLost);
   patch(element('pulse'), isLost ? 'Disconnected' : 'Live');
   patch(element('alert'), alert && note('bad', alert));
-  patch(main, view.content());
+  patch(main, content);
 }
 
-let view = viewForLocation();
+let view = openView();
 addEventListener('hashchange', () => {
   view.poller.stop();
-  view = viewForLocation();
+  view = openView();
   render();
   main.focus({ preventScroll: true });
 });

@@ -13,19 +13,19 @@ const needsAttention = ({ health }: JobReport): boolean =>
 /** The answer to "is the data fresh?". It says yes only if that holds for every job. */
 export function headline({ jobs, problems }: Overview): { health: Health; text: string } {
   const [worst] = jobs;
-  const some = (count: number, one: string, many: string): string =>
+  const someJobs = (count: number, one: string, many: string): string =>
     `${count} of ${pluralize(jobs.length, 'job')} ${count === 1 ? one : many}`;
 
   const troubled = jobs.filter(needsAttention).length;
   if (worst && needsAttention(worst))
-    return { health: worst.health, text: `${some(troubled, 'needs', 'need')} attention` };
+    return { health: worst.health, text: `${someJobs(troubled, 'needs', 'need')} attention` };
   if (problems.length > 0)
     return { health: 'failing', text: `${pluralize(problems.length, 'job file')} cannot be used` };
   if (!worst) return { health: 'new', text: 'No job is scheduled' };
   const paused = jobs.filter((job) => job.paused).length;
-  if (paused > 0) return { health: 'paused', text: `${some(paused, 'is', 'are')} paused` };
+  if (paused > 0) return { health: 'paused', text: `${someJobs(paused, 'is', 'are')} paused` };
   const unsynced = jobs.filter((job) => job.syncedThrough === null).length;
-  if (unsynced > 0) return { health: 'new', text: `${some(unsynced, 'has', 'have')} not synced yet` };
+  if (unsynced > 0) return { health: 'new', text: `${someJobs(unsynced, 'has', 'have')} not synced yet` };
   return { health: 'healthy', text: 'All data is fresh' };
 }
 
