@@ -1,9 +1,9 @@
 // The bundle format: a gzipped tar of one folder, whose first file is the manifest and lists all the others.
-import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { z } from 'zod';
 import { SyncError } from '../plugin/errors.js';
 import { decodeText } from '../plugin/helpers/decode.js';
+import { shortHash } from '../plugin/helpers/digest.js';
 import { isObject } from '../plugin/helpers/json.js';
 import { formatNumber } from '../plugin/helpers/text.js';
 
@@ -65,9 +65,7 @@ const manifestSchema = z.object({
 export type Manifest = z.output<typeof manifestSchema>;
 export type ListedFile = z.output<typeof file>;
 
-export function sha256(content: Uint8Array | string): string {
-  return createHash('sha256').update(content).digest('hex');
-}
+export const sha256 = (content: Uint8Array | string): string => shortHash(content, 64);
 
 export function damaged(bundle: string, why: string): SyncError {
   return SyncError.refused(

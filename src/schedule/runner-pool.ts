@@ -5,7 +5,7 @@ import type { SharedRunOptions } from './runner-protocol.js';
 import { Runner } from './runner.js';
 
 /** An idle runner is kept for this many milliseconds, because starting one takes as long as several idle runs. */
-const IDLE_LIMIT = 90_000;
+const IDLE_TIMEOUT = 90_000;
 
 /** Runs the jobs that the scheduler starts. */
 export interface Launcher {
@@ -48,7 +48,7 @@ export class RunnerPool implements Launcher {
 
   private async giveBack(runner: Runner): Promise<void> {
     if (!runner.isReusable) return runner.close();
-    const timer = setTimeout(() => void this.removeFromIdle(runner).close(), IDLE_LIMIT);
+    const timer = setTimeout(() => void this.removeFromIdle(runner).close(), IDLE_TIMEOUT);
     this.idle.set(runner, timer);
   }
 

@@ -6,7 +6,7 @@ import { formatDuration } from '../plugin/helpers/text.js';
 import { type FromRunner, gracePeriod, type SharedRunOptions, type ToRunner } from './runner-protocol.js';
 
 /** A runner that has grown past this is replaced, which gives a large load's memory back and bounds any leak. */
-const MOST_RESIDENT_BYTES = 256 * 1024 * 1024;
+const MAX_RESIDENT_BYTES = 256 * 1024 * 1024;
 const STDERR_KEPT = 16 * 1024;
 const CRASH_FIX =
   'Nothing is lost: the next run continues from its checkpoints. If it happens again, check the memory limit.';
@@ -50,11 +50,10 @@ export class Runner {
   /** Rejects if the process dies. If it was killed because it ignored a stop, the error is the reason for that stop. */
   run({ job, statePath: state, observer, stop }: Invocation, timeout: number): Promise<RunResult> {
     const { child } = this;
-    const over = new AbortController();
     const timers: NodeJS.Timeout[] = [];
-    let stoppedFor: Error | undefined;
+    let stopReason: Error | undefined;
     const requestStop = (failure?: SyncError): void => {
-      stoppedFor ??= failure ?? (stop.reason as Error);
+      stopReason ??= failure ?? (stop.reason as Error);
       this.send({ type: 'stop', failure: failure && { message: failure.message, fix: failure.fix } });
       timers.push(setTimeout(() => child.kill('SIGKILL'), gracePeriod(job)));
     };
@@ -68,7 +67,7 @@ export class Runner {
     const onStop = (): void => {
       requestStop();
     };
-    stop.addEventListener('abort', onStop, { signal: over.signal });
+    stop.addEventListener('abort', onStop);
 
     this.stderr = '';
     return new Promise<RunResult>((resolve, reject) => {
@@ -77,16 +76,16 @@ export class Runner {
         else {
           // A run that was cut short may have left requests behind.
           this.isReusable &&=
-            message.residentBytes <= MOST_RESIDENT_BYTES && message.result.status === 'succeeded';
+            message.residentBytes <= MAX_RESIDENT_BYTES && message.result.status === 'succeeded';
           resolve(message.result);
         }
       });
       this.onEnd = () => {
-        reject(stoppedFor ?? this.crashError());
+        reject(stopReason ?? this.crashError());
       };
       this.send({ type: 'run', definition: job.definition, state, ...this.shared });
     }).finally(() => {
-      over.abort();
+      stop.removeEventListener('abort', onStop);
       timers.forEach(clearTimeout);
       child.removeAllListeners('message');
       this.onEnd = undefined;

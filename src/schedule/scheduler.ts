@@ -13,9 +13,9 @@ import { TickClaim } from './tick-claim.js';
 import type { JobWithSchedule } from './ticks.js';
 
 /** The longest sleep. A poll costs little, and notices edited files, pauses and a clock that has stepped. */
-const POLL = 1000;
+const POLL_INTERVAL = 1000;
 /** After this long without a poll, the scheduler counts as stuck. A poll may wait 30 seconds for a state file. */
-const STALLED = 60_000;
+const STALL_TIMEOUT = 60_000;
 
 interface SchedulerOptions {
   registry: JobRegistry;
@@ -27,11 +27,6 @@ interface SchedulerOptions {
   clock(): number;
 }
 
-interface DueJob {
-  tickClaim: TickClaim;
-  due: number;
-}
-
 /** Starts each job of the registry when it is due. An error in one job, or in its state file, does not affect the others. */
 export class Scheduler implements SchedulerStatus {
   private readonly stores = new Map<string, StateStore>();
@@ -39,7 +34,7 @@ export class Scheduler implements SchedulerStatus {
   private readonly listeners: ((result: RunResult) => void)[] = [];
   /** The errors of each job's state file: those of the last poll, and those since then. */
   private stateErrors = { last: new Map<string, FileProblem>(), since: new Map<string, FileProblem>() };
-  private claims: TickClaim[] = [];
+  private dueTimes = new Map<TickClaim, number>();
   private wakeUp = new AbortController();
   private polledAt = performance.now();
 
@@ -64,9 +59,9 @@ export class Scheduler implements SchedulerStatus {
   async poll(): Promise<number> {
     const { registry, maxJobs, stop } = this.options;
     await registry.refresh();
-    const waiting = await this.readDueTimes(registry.jobs);
-    let wait = POLL;
-    for (const { tickClaim, due } of waiting.sort((a, b) => a.due - b.due)) {
+    this.dueTimes = await this.readDueTimes(registry.jobs);
+    let wait = POLL_INTERVAL;
+    for (const [tickClaim, due] of [...this.dueTimes].sort(([, a], [, b]) => a - b)) {
       const { job } = tickClaim;
       const now = this.options.clock();
       if (this.running.has(job.name)) continue;
@@ -86,7 +81,8 @@ export class Scheduler implements SchedulerStatus {
 
   async scheduledJobs(): Promise<ScheduledJob[]> {
     const now = this.options.clock();
-    const jobs = await Promise.all(this.claims.map((each) => this.guard(each.job, each.describe(now))));
+    const claims = [...this.dueTimes.keys()];
+    const jobs = await Promise.all(claims.map((each) => this.guard(each.job, each.describe(now))));
     return jobs.filter((job) => job !== undefined);
   }
 
@@ -95,23 +91,22 @@ export class Scheduler implements SchedulerStatus {
   }
 
   isAlive(): boolean {
-    return !this.options.stop.aborted && performance.now() - this.polledAt < STALLED;
+    return !this.options.stop.aborted && performance.now() - this.polledAt < STALL_TIMEOUT;
   }
 
   onRun(listener: (result: RunResult) => void): void {
     this.listeners.push(listener);
   }
 
-  /** Leaves out a job whose state file cannot be read. */
-  private async readDueTimes(jobs: readonly JobWithSchedule[]): Promise<DueJob[]> {
-    const found: DueJob[] = [];
+  /** Returns when each job is due. It leaves out a job whose state file cannot be read. */
+  private async readDueTimes(jobs: readonly JobWithSchedule[]): Promise<Map<TickClaim, number>> {
+    const dueTimes = new Map<TickClaim, number>();
     const read = async (job: JobWithSchedule): Promise<void> => {
       const tickClaim = new TickClaim(job, await this.openStore(this.options.statePath(job)));
-      found.push({ tickClaim, due: await tickClaim.dueAt(this.options.clock(), this.running.has(job.name)) });
+      dueTimes.set(tickClaim, await tickClaim.dueAt(this.options.clock(), this.running.has(job.name)));
     };
     for (const job of jobs) await this.guard(job, read(job));
-    this.claims = found.map(({ tickClaim }) => tickClaim);
-    return found;
+    return dueTimes;
   }
 
   private async openStore(location: string): Promise<StateStore> {

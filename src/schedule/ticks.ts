@@ -54,7 +54,7 @@ export type Ticks = z.output<typeof ticksSchema>;
 /** A clock that steps back by less must not repeat a tick. One that steps back by more must not stall the job. */
 const CLOCK_TOLERANCE = 60_000;
 /** How long a claim lasts unless its scheduler renews it. */
-const HOLD = 6000;
+const CLAIM_DURATION = 6000;
 /** Longer than the period that any time zone repeats when its clocks go back. */
 const LONGEST_REPEAT = 2 * 3_600_000;
 
@@ -75,7 +75,7 @@ export function dueAt({ next, retryAt, heldUntil }: Ticks): number {
 
 /** Extends the claim. While half of it is left the ticks stay the same, which saves a write. */
 export function renew(ticks: Ticks, now: number): Ticks {
-  return ticks.heldUntil - now > HOLD / 2 ? ticks : { ...ticks, heldUntil: now + HOLD };
+  return ticks.heldUntil - now > CLAIM_DURATION / 2 ? ticks : { ...ticks, heldUntil: now + CLAIM_DURATION };
 }
 
 /** Claims every tick up to `now` for one run. */
@@ -86,7 +86,7 @@ export function claim(ticks: Ticks, timetable: Timetable, now: number): Ticks {
     const times = timetable.after(now - next < LONGEST_REPEAT ? next : now);
     while (next <= now) next = times.next().value;
   }
-  return { ...ticks, next, claimedAt: now, retryAt: now, heldUntil: now + HOLD };
+  return { ...ticks, next, claimedAt: now, retryAt: now, heldUntil: now + CLAIM_DURATION };
 }
 
 /** Releases the claim after a run, and decides whether and when to retry. */

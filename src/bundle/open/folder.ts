@@ -53,11 +53,11 @@ export function readExtracted(folder: string, receiver: Receiver): Manifest {
   return manifest;
 }
 
-const PART = 'part-';
+const TEMPORARY_PREFIX = 'part-';
 /** A temporary folder of this age is abandoned. A process id cannot tell that, because machines may share the folder. */
 const ABANDONED_AFTER = 3_600_000;
 
-const unique = (): string => randomBytes(6).toString('hex');
+const randomSuffix = (): string => randomBytes(6).toString('hex');
 
 /**
  * Puts a bundle's code into `root`. The code is written to a temporary folder that is then renamed, so a run never
@@ -65,19 +65,19 @@ const unique = (): string => randomBytes(6).toString('hex');
  */
 export class Unpacker {
   private readonly files: Set<ListedFile>;
-  private readonly part: string | undefined;
+  private readonly temporary: string | undefined;
 
   constructor(
     private readonly root: string,
     private readonly manifest: Manifest,
   ) {
     this.files = new Set(manifest.files.filter(({ path }) => path.startsWith(`${manifest.code}/`)));
-    this.part = this.isIntact() ? undefined : join(root, PART + unique());
+    this.temporary = this.isIntact() ? undefined : join(root, TEMPORARY_PREFIX + randomSuffix());
   }
 
   add(listed: ListedFile, content: Buffer): void {
-    if (this.part === undefined || !this.files.has(listed)) return;
-    const path = join(this.part, listed.path);
+    if (this.temporary === undefined || !this.files.has(listed)) return;
+    const path = join(this.temporary, listed.path);
     try {
       mkdirSync(dirname(path), { recursive: true });
       // 'wx' fails if two names are one file, as on a file system that ignores case.
@@ -89,14 +89,14 @@ export class Unpacker {
 
   /** Renames the folder into place. A changed copy is kept, because a script may have written there. Returns its new path. */
   finish(): string | undefined {
-    const { part, root, manifest } = this;
-    if (part === undefined) return undefined;
+    const { temporary, root, manifest } = this;
+    if (temporary === undefined) return undefined;
     const target = join(root, manifest.code);
-    let aside: string | undefined;
+    let movedTo: string | undefined;
     try {
       if (existsSync(target) && !this.isIntact())
-        renameSync(target, (aside = `${target}-changed-${unique()}`));
-      renameSync(join(part, manifest.code), target);
+        renameSync(target, (movedTo = `${target}-changed-${randomSuffix()}`));
+      renameSync(join(temporary, manifest.code), target);
     } catch (error) {
       // Another run may have been faster.
       if (!this.isIntact()) throw this.failure(error);
@@ -106,11 +106,12 @@ export class Unpacker {
     } catch (error) {
       throw this.failure(error);
     }
-    return aside;
+    return movedTo;
   }
 
   close(): void {
-    if (this.part !== undefined && existsSync(this.part)) rmSync(this.part, { recursive: true, force: true });
+    if (this.temporary !== undefined && existsSync(this.temporary))
+      rmSync(this.temporary, { recursive: true, force: true });
   }
 
   private isIntact(): boolean {
@@ -118,7 +119,7 @@ export class Unpacker {
   }
 
   private removeAbandoned(): void {
-    for (const name of readdirSync(this.root).filter((each) => each.startsWith(PART))) {
+    for (const name of readdirSync(this.root).filter((each) => each.startsWith(TEMPORARY_PREFIX))) {
       const path = join(this.root, name);
       const stat = statSync(path, { throwIfNoEntry: false });
       if (stat && Date.now() - stat.mtimeMs > ABANDONED_AFTER) rmSync(path, { recursive: true, force: true });

@@ -112,10 +112,10 @@ function layOutCode(local: LocalFiles, folder: string, standalone: boolean, read
   }
 
   const directory = toPlace(folder);
-  const odd = [directory, ...files.map(([place]) => place)].find((place) => !isInnerPath(place));
-  if (odd !== undefined)
+  const invalid = [directory, ...files.map(([place]) => place)].find((place) => !isInnerPath(place));
+  if (invalid !== undefined)
     throw SyncError.refused(
-      `${JSON.stringify(odd)} cannot be a path in a bundle.`,
+      `${JSON.stringify(invalid)} cannot be a path in a bundle.`,
       'Give it a shorter name, with no colon, backslash or control character.',
     );
   return { files: [...new Map(files)].sort(([a], [b]) => (a < b ? -1 : 1)), directory, notes };
@@ -156,7 +156,7 @@ export async function collectContents(source: JobSource, options: ContentOptions
   const reader = new LimitedReader();
   const local = new LocalFiles(reader);
   const notes = addPluginFiles(local, source, uses, variables);
-  for (const path of [...(source.carried ?? []), ...include]) local.add(resolve(path));
+  for (const path of [...(source.bundledFiles ?? []), ...include]) local.add(resolve(path));
   const code = layOutCode(local, source.code, standalone, reader);
   const builtIn = uses.filter(({ use }) => isBuiltIn(use));
   const plugins = distinct(builtIn.map(({ plugin, use }) => ({ kind: plugin.kind, use })));

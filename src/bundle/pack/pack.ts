@@ -4,6 +4,7 @@ import type { Observer } from '../../engine/runtime/context.js';
 import { ownPackage } from '../../job/plugins/package-json.js';
 import { statePath } from '../../job/state-path.js';
 import { SyncError } from '../../plugin/errors.js';
+import { jsonHash } from '../../plugin/helpers/digest.js';
 import { exportState } from '../../state/store/export.js';
 import {
   findExceededLimit,
@@ -81,7 +82,7 @@ export async function packBundle(request: PackRequest): Promise<Packed> {
 
   const contents = await collectContents(source, request).catch(unreadable);
   const { directory, needs, packed, notes } = contents;
-  const code = sha256(JSON.stringify(describeFiles(contents.files))).slice(0, 16);
+  const code = jsonHash(describeFiles(contents.files));
   const platform = request.standalone ? thisPlatform() : undefined;
   const all: Entry[] = [[JOB, json(source.data)]];
   const createdAt = new Date().toISOString();

@@ -20,28 +20,28 @@ export interface JobSource {
   /** Where its plugins and their files are looked for. */
   code: string;
   /** If the job comes from a bundle, that bundle's files. Some may be there only because of --include. */
-  carried?: string[];
+  bundledFiles?: string[];
   notes: string[];
 }
 
-type Read = Pick<JobSource, 'layers' | 'code' | 'carried' | 'notes'>;
+type SourceParts = Pick<JobSource, 'layers' | 'code' | 'bundledFiles' | 'notes'>;
 
 /** A DataX file keeps its unset variables as variables, although a run would treat them as text. */
-async function readFiles(location: string, parameters: Variables): Promise<Read> {
+async function readFiles(location: string, parameters: Variables): Promise<SourceParts> {
   const layers = await readLayers(location, parameters, true);
   const { findings = [], fixed = [] } = layers.at(-1)!;
   const notes = fixed.map((name) => `The variable ${name} shapes the job, so its present value is packed.`);
   return { layers, code: baseDirectory(location), notes: [...findings.map(formatProblem), ...notes] };
 }
 
-async function readBundled(location: string, log: Observer['log']): Promise<Read> {
+async function readBundled(location: string, log: Observer['log']): Promise<SourceParts> {
   const { file, definition, manifest, unpacked } = await openBundle(location, log);
   const layer = layerFromData(file, definition.data);
-  const carried = manifest.files
+  const bundledFiles = manifest.files
     .map(({ path }) => path)
     .filter((path) => path.startsWith(`${manifest.code}/${FILES}/`) && !path.includes('/node_modules/'))
     .map((path) => join(unpacked, path));
-  return { layers: [layer], code: definition.code, carried, notes: [] };
+  return { layers: [layer], code: definition.code, bundledFiles, notes: [] };
 }
 
 /** `given` is a job file, a URL, or a bundle that is packed again. */

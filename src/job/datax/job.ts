@@ -64,9 +64,12 @@ interface Chain {
 }
 
 /** Gives the writer options that map each column to its field, if no field needs more than that. */
-function directColumns(picks?: SelectedField[], columns?: TranslatedWriter['columns']): Options | undefined {
-  if (!picks || !columns || picks.some(({ join }) => join)) return undefined;
-  const mapped = columns.names.map((name, index) => [name, { from: picks[index]?.from }] as const);
+function directColumns(
+  selectedFields?: SelectedField[],
+  columns?: TranslatedWriter['columns'],
+): Options | undefined {
+  if (!selectedFields || !columns || selectedFields.some(({ join }) => join)) return undefined;
+  const mapped = columns.names.map((name, index) => [name, { from: selectedFields[index]?.from }] as const);
   return { byPosition: undefined, columns: columns.entry.as(Object.fromEntries(mapped)) };
 }
 
@@ -84,12 +87,14 @@ function translateContent(content: Entry, facts: JobFacts): Chain[] {
       `has ${pluralize(columns.names.length, 'column')}, but the reader gives ${pluralize(source.width, 'value')}; they are matched by position, so make the two lists equally long`,
     );
 
-  const { picks } = source;
+  const { selectedFields } = source;
   // The ClickHouse writer can read each column straight from the document. That saves a `select` step.
   const direct =
-    steps.length === 0 && writers[0]?.use === 'clickhouse' ? directColumns(picks, columns) : undefined;
-  if (picks && !direct) {
-    const fields = picks.map((pick) => ({ ...pick }));
+    steps.length === 0 && writers[0]?.use === 'clickhouse'
+      ? directColumns(selectedFields, columns)
+      : undefined;
+  if (selectedFields && !direct) {
+    const fields = selectedFields.map((field) => ({ ...field }));
     steps.unshift(reader.at('parameter').at('column').as({ use: 'select', fields, keepKey: true }));
   }
   const chain = (readers: Options[], to: Options): Chain => ({
@@ -100,11 +105,12 @@ function translateContent(content: Entry, facts: JobFacts): Chain[] {
 
   if (writers.length <= 1) return [chain(source.readers, writers[0] ?? {})];
 
-  const { singly = source.readers } = source;
-  if (singly.length === writers.length) return writers.map((each, index) => chain([singly[index]!], each));
+  const { separateReaders = source.readers } = source;
+  if (separateReaders.length === writers.length)
+    return writers.map((each, index) => chain([separateReaders[index]!], each));
   const connection = writer.at('parameter').at('connection');
   connection.refuse(
-    `names ${writers.length} tables for the reader's ${singly.length}; name one table, or one for each of the reader's tables and queries`,
+    `names ${writers.length} tables for the reader's ${separateReaders.length}; name one table, or one for each of the reader's tables and queries`,
   );
   return [chain(source.readers, writers[0]!)];
 }
@@ -143,7 +149,7 @@ export function translateJob(root: Entry): Options {
     times,
     channels: speed.channels,
     isShared: entries.length > 1,
-    room: { tables: MAX_TABLES },
+    remaining: { tables: MAX_TABLES },
   };
   const chains = entries.flatMap((entry) => translateContent(entry, facts));
   const [only] = chains;

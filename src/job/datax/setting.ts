@@ -43,10 +43,10 @@ function positive(entry: Entry): number | undefined {
  * limits the whole job. `channels` gives the number of channels that DataX would use.
  */
 export function translateSpeed(speed: Entry, core: Entry): { options: Options; channels: () => number } {
-  const each = core.at('transport').at('channel').at('speed');
+  const channelSpeed = core.at('transport').at('channel').at('speed');
   const channel = speed.at('channel');
   const [bytes, records] = ['byte', 'record'].map((name) => {
-    const [total, part] = [positive(speed.at(name)), positive(each.at(name))];
+    const [total, part] = [positive(speed.at(name)), positive(channelSpeed.at(name))];
     return { total, part, channels: total && part ? Math.max(1, Math.floor(total / part)) : Infinity };
   });
   const derived = Math.min(bytes!.channels, records!.channels);
@@ -60,8 +60,8 @@ export function translateSpeed(speed: Entry, core: Entry): { options: Options; c
     records: recordLimit && speed.at('record').as(recordLimit),
   };
   const stated = Number(channel.value) <= 0 ? undefined : channel.given;
-  const isOwn = derived < Infinity || Number(channel.value) > MAX_CHANNELS;
-  const count = isOwn ? Math.min(channels(), MAX_CHANNELS) : stated;
+  const isComputed = derived < Infinity || Number(channel.value) > MAX_CHANNELS;
+  const count = isComputed ? Math.min(channels(), MAX_CHANNELS) : stated;
   return { channels, options: { channels: count, speed: (byteLimit ?? recordLimit) && limits } };
 }
 

@@ -38,10 +38,10 @@ function csvOptions(config: Entry): Options {
 
 export const fileReader: ReaderTranslator = (parameter, { times: { timezone, formats } }) => {
   parameter.ignore('fileFormat', 'bufferSize');
-  const nameFor = fieldNamer();
+  const uniqueName = fieldNamer();
   const [path, column] = [parameter.at('path').required(), parameter.at('column')];
   const isAll = column.list().length === 1 && column.list()[0]!.value === '*';
-  const columns = isAll ? [] : column.list().map((each) => translateColumn(each, nameFor()));
+  const columns = isAll ? [] : column.list().map((each) => translateColumn(each, uniqueName()));
   const reader = {
     use: 'file',
     path: path.as(oneOrMore(path.list())),

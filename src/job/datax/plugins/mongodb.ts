@@ -74,17 +74,17 @@ function translateJoin(column: Entry): Draft {
 }
 
 export const mongodbReader: ReaderTranslator = (parameter) => {
-  const nameFor = fieldNamer();
+  const uniqueName = fieldNamer();
   const columns = parameter.at('column').required().list();
-  const picks = columns.map((column): SelectedField => {
+  const selectedFields = columns.map((column): SelectedField => {
     const isName = typeof column.value === 'string';
     const from = isName ? column : column.at('name').required();
     if (from.text() === '*') from.refuse('must name a field, since documents have no order of columns');
-    const name = nameFor(from.text()?.replaceAll('.', '_'));
+    const name = uniqueName(from.text()?.replaceAll('.', '_'));
     return { name, from, join: isName ? undefined : translateJoin(column) };
   });
   const reader = { ...translateServer(parameter), filter: translateFilter(parameter.at('query')) };
-  return { readers: [reader], picks, width: picks.length };
+  return { readers: [reader], selectedFields, width: selectedFields.length };
 };
 
 function translateField(column: Entry): Draft {

@@ -39,7 +39,7 @@ function translateConnection(
   parameter: Entry,
   connection: Entry,
   dialect: Dialect,
-  { times: { timezone, zone }, room }: JobFacts,
+  { times: { timezone, zone }, remaining }: JobFacts,
   takesHosts: boolean,
 ): { server: Options; tables: Table[] } {
   const jdbcUrl = connection.at('jdbcUrl').required();
@@ -61,8 +61,8 @@ function translateConnection(
 
   const tables = splitItems(connection.at('table')).flatMap(({ entry, text: range }) => {
     const texts =
-      entry.parsed('gives the job more than 10,000 tables', () => expandRange(range, room.tables)) ?? [];
-    room.tables -= texts.length;
+      entry.parsed('gives the job more than 10,000 tables', () => expandRange(range, remaining.tables)) ?? [];
+    remaining.tables -= texts.length;
     return texts.map((text): Table => {
       const { within, name } = tableName(text, dialect);
       if (dialect !== 'postgres')
@@ -97,10 +97,10 @@ function translateSelection(parameter: Entry, dialect: Dialect): Selection {
   const hasStar = items.some(({ text }) => /(^|\.)\*$/.test(text));
   if (hasStar && items.length > 1) column.refuse('must have "*" alone, or name each column');
 
-  const nameFor = fieldNamer();
+  const uniqueName = fieldNamer();
   const columns = (hasStar ? [] : items).map(({ entry, text }): Draft => {
     const { name: wanted, sql } = selectItem(text, dialect);
-    const name = nameFor(wanted);
+    const name = uniqueName(wanted);
     return entry.as(sql === undefined && name === wanted ? name : { name, sql: sql ?? text });
   });
   const condition = withoutSemicolon(where.text() ?? '');
@@ -140,7 +140,7 @@ export function sqlReader(dialect: Dialect): ReaderTranslator {
     const takesHosts = dialect !== 'clickhouse';
     let selection: Selection | undefined;
     const readers: Options[] = [];
-    const singly: Options[] = [];
+    const separateReaders: Options[] = [];
     let hasQueries = false;
 
     for (const connection of parameter.at('connection').required().list()) {
@@ -151,7 +151,7 @@ export function sqlReader(dialect: Dialect): ReaderTranslator {
       if (queries.length > 0 === tables.length > 0) connection.refuse('needs one of `table` and `querySql`');
       hasQueries ||= queries.length > 0;
       readers.push(...queries);
-      singly.push(...queries);
+      separateReaders.push(...queries);
       if (tables.length === 0) continue;
 
       if (!selection) parameter.at('column').required();
@@ -164,9 +164,9 @@ export function sqlReader(dialect: Dialect): ReaderTranslator {
         return { ...server, database: entry.as(database), ...source, ...options };
       };
       readers.push(...groupTables(tables).map(buildReader));
-      singly.push(...tables.map((table) => buildReader([table])));
+      separateReaders.push(...tables.map((table) => buildReader([table])));
     }
-    return { readers, singly, width: hasQueries ? undefined : selection?.width };
+    return { readers, separateReaders, width: hasQueries ? undefined : selection?.width };
   };
 }
 

@@ -19,9 +19,9 @@ function translateColumn(column: Entry, name: string): Draft {
 }
 
 export const streamReader: ReaderTranslator = (parameter, { times: { timezone, formats }, channels }) => {
-  const nameFor = fieldNamer();
+  const uniqueName = fieldNamer();
   const [column, each] = [parameter.at('column').required(), parameter.at('sliceRecordCount').required()];
-  const columns = column.list().map((item) => translateColumn(item, nameFor()));
+  const columns = column.list().map((item) => translateColumn(item, uniqueName()));
   const count = channels() === 1 ? each : each.as((each.number() ?? 0) * channels());
   const reader = { use: 'generate', count, columns: column.as(columns), timezone, formats };
   return { readers: [reader], width: columns.length };

@@ -11,7 +11,7 @@ export interface Times {
   /** `formats` without the extra ones that are only for reading. */
   writtenFormats: Options;
   /** The options for the text steps. They drop fractions of seconds, since their results must equal DataX's. */
-  ofSteps: Options;
+  stepOptions: Options;
 }
 
 /** DataX's default, GMT+8. The names under `Etc/` have the opposite sign. */
@@ -50,6 +50,6 @@ export function translateTimes(column: Entry): Times {
     timezone,
     formats: { ...formatsWith('[.S]'), more: extra.isGiven ? extra.list() : ['yyyyMMdd'] },
     writtenFormats: formatsWith('[.S]'),
-    ofSteps: { timezone, formats: formatsWith(''), encoding: encoding.given },
+    stepOptions: { timezone, formats: formatsWith(''), encoding: encoding.given },
   };
 }

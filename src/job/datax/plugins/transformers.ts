@@ -53,7 +53,7 @@ const TRANSFORMERS: Record<string, Transformer> = {
 const GROOVY =
   'is Groovy, which Tidemark cannot run. Write the code as a module, such as row.mjs with `export default (row) => ({ ...row, name: row.name.trim() });` (a row has its columns by name, and null drops it), and replace this transformer with { "name": "script", "parameter": { "file": "row.mjs" } }';
 
-function translateStep(transformer: Entry, width: number | undefined, { ofSteps }: Times): Options {
+function translateStep(transformer: Entry, width: number | undefined, { stepOptions }: Times): Options {
   const [name, parameter] = [transformer.at('name').required(), transformer.at('parameter')];
   const text = name.text() ?? '';
   if (!text.startsWith('dx_')) {
@@ -76,7 +76,7 @@ function translateStep(transformer: Entry, width: number | undefined, { ofSteps 
     paras.refuse(`must be a list of ${known.paras.length} for ${text}: ${known.paras.join(', ')}`);
     return {};
   }
-  return { ...known.step(given as [Entry, Entry, Entry]), index, ...ofSteps };
+  return { ...known.step(given as [Entry, Entry, Entry]), index, ...stepOptions };
 }
 
 /** `width` is the number of the reader's values. `keepsWidth` is false if a step may add or remove values. */

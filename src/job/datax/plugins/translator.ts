@@ -12,7 +12,7 @@ export interface JobFacts {
   /** For a writer: whether one of its readers has several tables. */
   hasManyTables?: boolean;
   /** How many more tables the job's ranges, such as `t_[0-3]`, may expand to. */
-  room: { tables: number };
+  remaining: { tables: number };
 }
 
 /** A field that `select` takes from a document. DataX rows are ordered, and documents are not. */
@@ -25,11 +25,11 @@ export interface SelectedField {
 interface TranslatedReader {
   readers: Options[];
   /** The same sources with one reader for each table or query, in the file's order. Default: `readers`. */
-  singly?: Options[];
+  separateReaders?: Options[];
   /** The number of values in a row, if the file tells it. */
   width?: number;
   /** Set if a `select` step must make the row. */
-  picks?: SelectedField[];
+  selectedFields?: SelectedField[];
 }
 
 export interface TranslatedWriter {
