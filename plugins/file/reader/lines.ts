@@ -89,11 +89,14 @@ export async function readFirstLines(file: SizedFile, options: Options): Promise
   return found;
 }
 
-/** A NUL in the first row almost always means a wrong `encoding`, which would spoil every value of the file. */
-export function refuseNul(name: string, line: number, text: string): void {
+/** A line feed of UTF-16, read in the wrong byte order. Unicode has no character with this number. */
+const SWAPPED_LINE_FEED = '\u0a00';
+
+/** Refuses a first row that shows a wrong `encoding`, which would spoil every value of the file. */
+export function checkFirstRow(name: string, line: number, text: string): void {
+  const fix = 'Check `encoding`. UTF-16 without a byte order mark needs utf-16le or utf-16be.';
   if (text.includes('\0'))
-    throw SyncError.refused(
-      `The first row of ${name}, on line ${line}, has a NUL character.`,
-      'Check `encoding`. UTF-16 without a byte order mark needs utf-16le or utf-16be.',
-    );
+    throw SyncError.refused(`The first row of ${name}, on line ${line}, has a NUL character.`, fix);
+  if (text.includes(SWAPPED_LINE_FEED))
+    throw SyncError.refused(`${name} is UTF-16 in the other byte order.`, fix);
 }

@@ -60,15 +60,19 @@ async function readEnds({ name, path, options }: Target, size: number): Promise<
   return [head, tail];
 }
 
-function parseTitles({ name, options }: Target, head: Buffer): string[] {
+/** Throws if the file is in another encoding. New rows are written in `encoding`, so the file would end up with two. */
+function decodeHead({ name, options }: Target, head: Buffer): string {
   const decoder = new FileDecoder(name, options.encoding);
   const text = decoder.decode(head, { stream: true });
-  // New rows are written in `encoding`, so the file would end up with two encodings.
   if (decoder.isOverruled)
     throw SyncError.refused(
       `${name} has the byte order mark of another encoding than ${options.encoding}.`,
       'Set `encoding` to that of the file, or move the file away.',
     );
+  return text;
+}
+
+function parseTitles(options: Options, text: string): string[] {
   const quote = options.format !== 'text' && '"';
   const dialect = { delimiter: delimiterOf(options), record_delimiter: [options.newline, '\r\n', '\n'] };
   return parse(text, { ...dialect, quote, to: 1, relax_quotes: true })[0] ?? [];
@@ -89,12 +93,13 @@ async function adoptFile(target: Target, size: number): Promise<Pick<Entry, 'col
   const { options, columns } = target;
   const [head, tail] = await readEnds(target, size);
   if (head.length === 0) return { columns: columns.list, lead: null };
+  const headText = decodeHead(target, head);
   const endsWith = (text: string): boolean => {
     const bytes = encodeText(text, options);
     return tail.subarray(-bytes.length).equals(bytes);
   };
   return {
-    columns: hasHeader(options) ? matchColumns(target, parseTitles(target, head)) : columns.list,
+    columns: hasHeader(options) ? matchColumns(target, parseTitles(options, headText)) : columns.list,
     lead: endsWith(options.newline) || endsWith('\n') ? '' : options.newline,
   };
 }

@@ -53,12 +53,16 @@ export class FileDecoder {
     const message = `${this.name}:${this.line}: the text is not valid ${spare.encoding.toUpperCase()}.`;
     if (this.encoding === undefined) return SyncError.refused(message, 'Save the file as UTF-8.');
     return new SyncError('permanent', message, {
-      fix: 'Set `encoding` to the one that the file was saved in, such as gbk, windows-1252 or utf-16le. A byte order mark overrules it.',
+      fix: 'Set `encoding` to the one that the file was saved in, such as gbk, windows-1252 or utf-16le.',
     });
   }
 }
 
-/** Decodes a whole file that has no `encoding` option. */
+/** Decodes a whole JSON or YAML file, which has no `encoding` option. */
 export function decodeText(bytes: Uint8Array, name: string): string {
-  return new FileDecoder(name).decode(bytes);
+  const text = new FileDecoder(name).decode(bytes);
+  // UTF-16 without a byte order mark can be valid UTF-8. The parser's error for it would not name the cause.
+  if (/^.?\0/s.test(text))
+    throw SyncError.refused(`${name}:1: the text has a NUL character.`, 'Save the file as UTF-8.');
+  return text;
 }

@@ -56,3 +56,12 @@ test('a file that has no such option is told to be UTF-8', () => {
     }),
   );
 });
+
+test.each(['utf-16le', 'utf-16be'])('a job in %s without a mark is told to be UTF-8', (encoding) => {
+  expect(() => decodeText(iconv.encode('name: a\n', encoding), 'job.yaml')).toThrow(
+    expect.objectContaining({
+      message: 'job.yaml:1: the text has a NUL character.',
+      fix: 'Save the file as UTF-8.',
+    }),
+  );
+});

@@ -69,6 +69,14 @@ test.each([
   },
 );
 
+test('refuses UTF-16 in the other byte order, which would be one long header', async () => {
+  const content = iconv.encode('id\n1\n2\n', 'utf-16be');
+
+  expect(await told(readFile('a.csv', content, { encoding: 'utf-16' }))).toMatch(
+    /other byte order.*utf-16be/,
+  );
+});
+
 test('refuses a NUL anywhere in the first row, and keeps one in a later row', async () => {
   expect(await told(readFile('a.csv', 'id,"a\nb\0"\n'))).toMatch(/on line 1, has a NUL/);
   expect((await readFile('a.csv', 'id\na\0b\n')).rows).toEqual([{ id: 'a\0b' }]);

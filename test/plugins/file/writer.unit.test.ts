@@ -128,6 +128,7 @@ test("adds to another's file under its header, if the rows fit", async () => {
 test("adds to another's file only in that file's encoding", async () => {
   const utf16 = { 'out.csv': Buffer.from('\ufeffn\n1\n', 'utf16le') };
   expect(await told(job({}, utf16).open())).toMatch(/byte order mark of another encoding than utf-8/);
+  expect(await told(job({ format: 'jsonl' }, utf16).open())).toMatch(/byte order mark of another encoding/);
   const latin1 = { 'out.csv': Buffer.from('n\ncafé\n', 'latin1') };
   expect(await told(job({}, latin1).open())).toMatch(/out.csv:2: the text is not valid UTF-8.*`encoding`/);
 

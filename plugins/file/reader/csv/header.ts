@@ -1,7 +1,7 @@
 // Reads the start of a CSV file to find its dialect and its titles, and matches the job's columns to those titles.
 import { closestMatch, formatList, SyncError } from '../../../../src/plugin/index.js';
 import type { SizedFile } from '../../bytes.js';
-import { type Line, readLineBlocks, refuseNul } from '../lines.js';
+import { checkFirstRow, type Line, readLineBlocks } from '../lines.js';
 import type { Column, Options } from '../options.js';
 import { type CsvRecord, type Dialect, parseRecords } from './records.js';
 
@@ -62,7 +62,7 @@ export async function readHeader(
   const [top, ...below] = named ? lines.slice(1) : lines;
   if (!top) return undefined;
   // This comes first, because a NUL can also make the delimiter or the quotes look wrong.
-  refuseNul(file.name, top.number, top.text);
+  checkFirstRow(file.name, top.number, top.text);
   const { header, quote, escape } = options;
   const delimiter = options.delimiter ?? named ?? findDelimiter(file.name, top, below, usual);
   const pieces = top.text.split(delimiter);
@@ -75,7 +75,7 @@ export async function readHeader(
   const start = named ? lines[0]!.number : options.skipLines;
   const record = await firstRecord(parseRecords(readLineBlocks(file, options, start), dialect));
   if (!record) return undefined;
-  refuseNul(file.name, record.line, record.text);
+  checkFirstRow(file.name, record.line, record.text);
   if (record.problem && (header || !options.columns))
     throw SyncError.refused(
       `The first row of ${file.name}, on line ${record.line}, is malformed: ${record.problem}.`,

@@ -7,7 +7,7 @@ import { isPlain } from '../../../common/bson/plain-names.js';
 import { formatValue, valueAt } from '../../../common/bson/value-text.js';
 import type { SizedFile } from '../../bytes.js';
 import { documentBuilder, type Table, textParser } from '../table.js';
-import { type Line, readLineBlocks, refuseNul } from '../lines.js';
+import { checkFirstRow, type Line, readLineBlocks } from '../lines.js';
 import type { Column, Options } from '../options.js';
 import { toBsonValue, jsonText } from './values.js';
 
@@ -56,7 +56,7 @@ export function jsonlTable(
   needed: string[],
   top: Line | undefined,
 ): Table {
-  if (top) refuseNul(file.name, top.number, top.text);
+  if (top) checkFirstRow(file.name, top.number, top.text);
   if (top && /^\s*(\[|\{\s*$)/.test(top.text))
     throw SyncError.refused(
       `${file.name} is a JSON array or indented JSON, and not one object on each line.`,
