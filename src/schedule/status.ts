@@ -1,7 +1,7 @@
 // The read-only view of the scheduler, for the status page and the metrics.
 import type { RunResult } from '../engine/runtime/result.js';
 import type { Redact } from '../job/secrets/redact.js';
-import type { StateStore } from '../plugin/state/store.js';
+import type { StateReader } from '../plugin/state/store.js';
 
 /** One scheduled job. Times are in epoch milliseconds. */
 export interface ScheduledJob {
@@ -16,7 +16,7 @@ export interface ScheduledJob {
   /** How many scheduled runs have failed in a row, and the last error. The run history may lack that error. */
   failures: number;
   error: string | null;
-  store: StateStore;
+  store: StateReader;
   redact: Redact;
 }
 

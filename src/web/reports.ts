@@ -8,7 +8,7 @@ import { type Redact, redactor } from '../job/secrets/redact.js';
 import { SyncError } from '../plugin/errors.js';
 import type { Json } from '../plugin/helpers/json.js';
 import { labelOf } from '../plugin/state/label.js';
-import type { StateStore } from '../plugin/state/store.js';
+import type { StateReader } from '../plugin/state/store.js';
 import type { ScheduledJob, SchedulerStatus } from '../schedule/status.js';
 import { cursorText } from '../state/cursor/cursor-text.js';
 import { loadDisclosure } from '../state/store/disclosure.js';
@@ -50,7 +50,7 @@ function streamReport(status: StreamStatus): StreamReport {
   return { stream, retired, watermark, watermarkText, watermarkAge, syncedThrough, unfinished, rejects };
 }
 
-async function readRuns(store: StateStore, job: string, limit: number): Promise<RunReport[]> {
+async function readRuns(store: StateReader, job: string, limit: number): Promise<RunReport[]> {
   return (await runHistory(store, job, limit)).map((entry) => ({
     run: entry.run,
     status: statusText(entry),
@@ -64,7 +64,7 @@ async function readRuns(store: StateStore, job: string, limit: number): Promise<
   }));
 }
 
-async function readErrors(store: StateStore, job: string): Promise<ErrorReport[]> {
+async function readErrors(store: StateReader, job: string): Promise<ErrorReport[]> {
   const errors = new Map<string, ErrorReport>();
   for (const { error, startedAt } of await readRuns(store, job, RUNS_SEARCHED_FOR_ERRORS)) {
     if (error === null) continue;
@@ -75,7 +75,7 @@ async function readErrors(store: StateStore, job: string): Promise<ErrorReport[]
 }
 
 /** The documents and the full reasons are left to `sync rejects list`, which needs access to the state file. */
-async function readRejects(store: StateStore, job: string): Promise<RejectReport[]> {
+async function readRejects(store: StateReader, job: string): Promise<RejectReport[]> {
   const all: RejectReport[] = [];
   for (const stream of await store.streams(job)) {
     const disclosure = await loadDisclosure(store, stream);
