@@ -16,6 +16,25 @@ const JOINED = [
   'zod',
 ];
 
+/** The folders of which every run loads most files. Each would otherwise be split into many small chunks. */
+const SHARED_CHUNKS = [
+  { name: 'plugin-api', test: /src\/plugin\/(?!index)/ },
+  { name: 'state', test: /src\/state\// },
+  { name: 'task', test: /src\/engine\/(runtime|task)\// },
+];
+
+/** Keeps a package's JSON, such as the tables of the Asian encodings, as text. Node then parses it only if it is used. */
+const jsonAsText = {
+  name: 'json-as-text',
+  load: {
+    filter: { id: /node_modules.*\.json$/ },
+    handler(file) {
+      const text = JSON.stringify(JSON.parse(readFileSync(file, 'utf8')));
+      return { code: `module.exports = JSON.parse(${JSON.stringify(text)});`, moduleType: 'js' };
+    },
+  },
+};
+
 const packageFolder = (path = '') => /^.*node_modules[/\\](@[^/\\]+[/\\])?[^/\\]+/.exec(path)?.[0];
 const external = (id, importer) =>
   !id.startsWith('.') && !isAbsolute(id) && !JOINED.includes(id) && !packageFolder(importer);
@@ -44,7 +63,8 @@ const { output } = await build({
   },
   platform: 'node',
   external,
-  output: { dir: 'dist' },
+  plugins: [jsonAsText],
+  output: { dir: 'dist', codeSplitting: { groups: SHARED_CHUNKS } },
 });
 chmodSync('dist/cli.js', 0o755);
 const joined = new Set(
