@@ -10,7 +10,7 @@ import {
 } from 'node:fs';
 import { join, relative } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { filesInCommand } from '../../plugins/command/index.js';
+import { hook } from '../../plugins/command/index.js';
 import { findImports } from '../../src/bundle/pack/imports.js';
 import { startCli } from '../support/cli.js';
 import { testFolder, waitFor } from '../support/index.js';
@@ -142,5 +142,5 @@ test.each([
   [['sh', '-c', './notify.sh'], []],
   [['ssh', 'host', './notify.sh'], []],
 ])('the hook %j needs the files %j', (command, files) => {
-  expect(filesInCommand(command)).toEqual(files);
+  expect(hook.files!(hook.options.parse({ command }))).toEqual(files);
 });
