@@ -13,7 +13,7 @@ import type { Plugins } from '../runtime/plugin-instances.js';
 import type { Invocation, Session } from './session.js';
 
 export function isDryRun({ job, options }: Pick<Invocation, 'job' | 'options'>): boolean {
-  return options.dryRun === true || job.dryRun === true;
+  return options.dryRun === true || job.dryRun;
 }
 
 export function withoutHooks(invocation: Invocation): Invocation {
