@@ -5,6 +5,7 @@ import type { Hiding } from '../../plugin/safety/hiding.js';
 import type { Shape } from '../../plugin/shape.js';
 import type { Disclosure } from '../../state/store/disclosure.js';
 import { type GuardedPaths, LOOKALIKE } from '../task/spelling-guard.js';
+import { accepts } from './checks/accept.js';
 import { withoutPositions } from './field-names.js';
 import type { InspectedSource } from './inspection.js';
 
@@ -62,6 +63,6 @@ export function guardedPaths(source: InspectedSource, { fields }: Selection): Gu
       path: withoutPositions(path),
     })),
   );
-  if (paths.length === 0 || source.pipeline.accept.includes(LOOKALIKE)) return undefined;
+  if (paths.length === 0 || accepts(LOOKALIKE, source.pipeline)) return undefined;
   return { paths, hidden: paths.map(({ path }) => path), taken: fields };
 }

@@ -2,6 +2,7 @@
 import type { Job, Pipeline } from '../../../job/job.js';
 import type { Finding, Problem } from '../../../plugin/errors.js';
 import type { CommandOptions, Context } from '../../runtime/context.js';
+import { isFatal } from '../../runtime/findings.js';
 import type { Inspection } from '../inspection.js';
 
 /** The key `allowResend` and its flag are another way to accept the rule `resend`. */
@@ -27,7 +28,7 @@ export function applyAccept(
   { job, options }: Pick<Context, 'job' | 'options'>,
   pipeline: Pipeline,
 ): Pick<Inspection, 'findings' | 'accepted'> {
-  const isRisk = ({ level, rule }: Finding): boolean => level === 'fatal' && pipeline.risks.includes(rule);
+  const isRisk = (finding: Finding): boolean => isFatal(finding) && pipeline.risks.includes(finding.rule);
   const isAccepted = (finding: Finding): boolean =>
     isRisk(finding) && accepts(finding.rule, pipeline, options);
   const left = found.filter((finding) => !isAccepted(finding));

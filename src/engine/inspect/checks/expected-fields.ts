@@ -7,6 +7,7 @@ import { formatList } from '../../../plugin/helpers/text.js';
 import { type Shape, typeAt } from '../../../plugin/shape.js';
 import type { ExpectedField } from '../../../plugin/writer.js';
 import { type Fields, namesIn, withoutPositions } from '../field-names.js';
+import { accepts } from './accept.js';
 import { type CheckFacts, chooseSample, hashCheckedJob, isDeferred } from './check.js';
 import { type Expectation, listExpectations } from './expectations.js';
 
@@ -83,7 +84,7 @@ function needsDocuments(shape: Shape, field: string): boolean {
 
 /** A job that accepts the risk is not refused whatever is found, so the search is skipped for it. */
 async function search(facts: CheckFacts, { node, sample }: Expectation, field: string): Promise<Fields[]> {
-  return facts.pipeline.accept.includes(RULE) ? [] : facts.sampler.search(node, field, sample);
+  return accepts(RULE, facts.pipeline) ? [] : facts.sampler.search(node, field, sample);
 }
 
 /**

@@ -17,6 +17,7 @@ import {
 } from '../field-names.js';
 import { hidingByNode, nodeTitle } from '../hiding.js';
 import { selectionForAll } from '../projection.js';
+import { accepts } from './accept.js';
 import { type CheckFacts, chooseSample, hashCheckedJob } from './check.js';
 
 /** How many of some documents have a field. */
@@ -108,7 +109,7 @@ function isDoubtful(hidden: HiddenPath, newest: Fields[]): boolean {
   if (newest.length === 0) return false;
   if (before === undefined) return true;
   if (!optional && PRESENCES.indexOf(measurePresence(path, newest)) < PRESENCES.indexOf(before)) return true;
-  if (facts.pipeline.accept.includes(LOOKALIKE)) return false;
+  if (accepts(LOOKALIKE, facts.pipeline)) return false;
   return (checkLookalikes(hidden, newest) ?? findIntendedField(hidden, newest)) !== undefined;
 }
 

@@ -12,6 +12,7 @@ import { type FieldType, typeAt } from '../../../plugin/shape.js';
 import { draftPlan } from '../../../state/rules/window.js';
 import { hidesKey } from '../hiding.js';
 import type { SourceFacts } from '../inspection.js';
+import { accepts } from './accept.js';
 
 const CHECKS_AT_ONCE = 3;
 
@@ -131,7 +132,7 @@ async function testComparison(source: SourceFacts, title: string, comparison: Co
   if (found.length === 0) return 'unknown';
   if (found.some(isCompared)) return 'passed';
   // The whole stream is searched before a refusal.
-  const mustSearch = !declared && !pipeline.accept.includes('filter-type');
+  const mustSearch = !declared && !accepts('filter-type', pipeline);
   if (mustSearch && (await reader.fieldTypes?.(stream.name, field, types))?.some(isCompared)) return 'passed';
 
   const { noun, example } = TYPE_NAMES[found[0]!];
@@ -150,7 +151,7 @@ async function testComparison(source: SourceFacts, title: string, comparison: Co
 function keyChecks(source: SourceFacts, readsAll: boolean): SourceCheck[] {
   const { reader, stream, pipeline, survey, shapes, saved } = source;
   const { cursor } = survey;
-  if (!reader.repeatedKey || stream.key.length === 0 || pipeline.accept.includes('key-repeated')) return [];
+  if (!reader.repeatedKey || stream.key.length === 0 || accepts('key-repeated', pipeline)) return [];
 
   const test = async (from = cursor?.initial): Promise<Verdict> => {
     const window = from === undefined ? undefined : { field: cursor!.field, from };

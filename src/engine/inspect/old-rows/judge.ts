@@ -6,6 +6,7 @@ import { isSamePlace } from '../../../state/rules/endpoints.js';
 import { type DestinationRecord, hidingRecord } from '../../../state/schema.js';
 import type { Context } from '../../runtime/context.js';
 import { retryReadOnly } from '../../runtime/retry.js';
+import { accepts } from '../checks/accept.js';
 import { nodeTitles } from '../hiding.js';
 import type { InspectedSource, Target } from '../inspection.js';
 import { findOtherJob } from '../other-jobs.js';
@@ -70,7 +71,7 @@ export async function judgeOldRows(
   };
 }
 
-const isAccepted = ({ source }: OldRowFacts, rule: string): boolean => source.pipeline.accept.includes(rule);
+const isAccepted = ({ source }: OldRowFacts, rule: string): boolean => accepts(rule, source.pipeline);
 const isHidingChange = ({ rule }: Cause): boolean => rule === HIDING_CHANGED;
 
 /** Whether the watermark is for another source or filter. `matchState` refuses that, and a reload must not hide it. */
