@@ -11,6 +11,7 @@ const SERVICES = [...CORE, 'src/bundle/', 'src/schedule/', 'src/web/'];
 const ENGINE = [
   'commands',
   'follow',
+  'audit',
   'load',
   'verify',
   'scripts',

@@ -97,11 +97,12 @@ export async function compile(template: Template, name: string, patterns: string
   const settings = parsed!;
   const channels = settings.channels ?? Math.min(4, availableParallelism());
   const pipelines = graph.pipelines.map(({ own, ...pipeline }): Pipeline => {
-    const { incremental, deletes, errorLimit, accept, allowResend, retry } = { ...settings, ...own };
+    const { incremental, deletes, audit, errorLimit, accept, allowResend, retry } = { ...settings, ...own };
     return {
       ...pipeline,
       incremental: incremental ?? undefined,
       deletes: deletes ?? undefined,
+      audit,
       errorLimit: errorLimit ?? {},
       risks,
       accept: accept ?? [],

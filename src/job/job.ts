@@ -5,7 +5,7 @@ import type { HookEvent } from '../plugin/hook.js';
 import type { PluginContext } from '../plugin/plugin.js';
 import type { Need } from '../plugin/shape.js';
 import type { ResolvedNode } from './plugins/registry.js';
-import type { Deletes, ErrorLimit, Incremental, JobFile, Retry } from './schema.js';
+import type { Audit, Deletes, ErrorLimit, Incremental, JobFile, Retry } from './schema.js';
 import type { Redact } from './secrets/redact.js';
 import type { Variables } from './variables.js';
 
@@ -54,6 +54,8 @@ export interface Pipeline {
   flow: FlowNode[];
   incremental: Incremental | undefined;
   deletes: Deletes | undefined;
+  /** Undefined if the job says nothing about the audit. */
+  audit: Audit | false | undefined;
   errorLimit: ErrorLimit;
   /** The rules that the job could name in `accept`. */
   risks: string[];

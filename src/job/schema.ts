@@ -132,17 +132,37 @@ const deletes = z
       )
       .optional()
       .describe('The values of that field which mean deleted. Default: any but false, 0, null and the like.'),
+    hard: z
+      .enum(['mirror', 'keep'])
+      .optional()
+      .describe(
+        'What happens to a row whose document is gone. Default: mirror, in a table that the job creates.',
+      ),
     reconcile: positiveDuration
       .optional()
       .describe('How often to compare keys after a run, and delete what is gone.'),
     maxShare: option.ratio
       .default(DEFAULT_MAX_SHARE)
-      .describe("The share of a table's rows that one comparison may delete."),
+      .describe("The share of a stream's rows that one pass of comparisons may delete. 1 is no limit."),
   })
   .refine(
     ({ field, equals }) => field !== undefined || equals === undefined,
     'needs a `field` for its `equals`',
-  );
+  )
+  .refine(({ hard, reconcile }) => hard !== 'keep' || reconcile === undefined, {
+    path: ['reconcile'],
+    error: 'deletes the rows that `hard: keep` would keep; remove one of them',
+  });
+
+const audit = z.strictObject({
+  every: positiveDuration.prefault('24h').describe('How often the whole stream is compared.'),
+  budget: option.ratio
+    .refine((value) => value > 0, 'must be more than 0; `audit: false` turns the audit off')
+    .default(0.05)
+    .describe('The share of the time between runs that this may take.'),
+});
+
+export const DEFAULT_AUDIT: Audit = audit.parse({});
 
 const errorLimit = z.strictObject({
   records: option.integer(0).optional().describe('How many documents a run may reject.'),
@@ -153,6 +173,10 @@ const errorLimit = z.strictObject({
 export const readerSettings = z.object({
   incremental: incremental.nullish().describe('Without it, every run is a full copy.'),
   deletes: deletes.nullish().describe('How deleted documents leave the destination.'),
+  audit: z
+    .union([option.flag.transform((isOn) => isOn && DEFAULT_AUDIT), audit], 'must be true, false or settings')
+    .optional()
+    .describe('How runs compare the destination with the source, and repair it. `false` turns that off.'),
   errorLimit: errorLimit.optional().describe('Default: no rejected document.'),
   accept: z
     .array(option.name, 'must be a list of rules, as in `accept: [table-duplicates]`')
@@ -242,6 +266,7 @@ export const jobSchema = z.strictObject({
 export type JobFile = z.output<typeof jobSchema>;
 export type ReaderSettings = z.output<typeof readerSettings>;
 export type Incremental = z.output<typeof incremental>;
+export type Audit = z.output<typeof audit>;
 export type Deletes = z.output<typeof deletes>;
 export type ErrorLimit = z.output<typeof errorLimit>;
 export type Schedule = z.output<typeof schedule>;

@@ -35,6 +35,8 @@ export type {
   CredentialFields,
   CursorProposal,
   Endpoint,
+  KeyRange,
+  KeyRanges,
   Reader,
   ReadRequest,
   SampleOptions,
@@ -44,6 +46,7 @@ export type {
   StreamInfo,
   Survey,
   SurveyRequest,
+  WithoutCursorRequest,
 } from './reader.js';
 export { type Diagnosis, formatDiagnosis } from './safety/diagnosis.js';
 export { type Hiding, normalizePath } from './safety/hiding.js';
@@ -60,6 +63,7 @@ export type {
   Scripts,
   Sink,
   SinkContext,
+  VersionRange,
   Writer,
   WriteResult,
 } from './writer.js';

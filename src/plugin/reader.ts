@@ -35,6 +35,16 @@ export interface StreamInfo extends Shape {
   buildStamp?: string;
   /** Why an interrupted task must start again, if its batches have no positions. */
   resumeHazard?: string;
+  /**
+   * Set if `Reader.keyRanges` works for this stream. Its key is then one field of one type, in the natural order of
+   * that type: numbers and times by their value, and everything else by its bytes.
+   */
+  hasOrderedKey?: boolean;
+  /**
+   * Set if documents leave the stream by themselves, as with a TTL, or if the reader may not find out whether they do.
+   * `cause` is a sentence without its full stop.
+   */
+  expiry?: { cause: string; isCertain: boolean };
   findings: Finding[];
 }
 
@@ -59,6 +69,8 @@ export interface Survey {
   format?: string;
   /** The greatest cursor value present that is not above the ceiling at `clock`. */
   bound?: CursorValue;
+  /** How many documents have no usable cursor value. The count may stop at a limit. */
+  withoutCursor?: number;
   findings?: Finding[];
 }
 
@@ -140,6 +152,30 @@ export interface ChangeLog {
   keys(stream: string, request: ChangeRequest): AsyncIterable<Batch>;
 }
 
+/** The keys with `from <= key < before`. Each end is base64 of a BSON document of the key. An absent end is open. */
+export interface KeyRange {
+  from?: string;
+  before?: string;
+}
+
+/** Divides a stream by its key, so that a part of it can be compared with the same part of a destination. */
+export interface KeyRanges {
+  /**
+   * The key that has `documents` keys of the range before it, or undefined if the range has no more than that. It ignores
+   * the reader's filter, so that the work is in proportion to `documents`.
+   */
+  cut(stream: string, range: KeyRange, documents: number): Promise<string | undefined>;
+  /** How many documents a read of the range would give. */
+  count(stream: string, range: KeyRange, window?: Window): Promise<number>;
+  /** The `range` of a `ReadRequest` for these documents. */
+  slice(range: KeyRange, window?: Window): Json;
+}
+
+export interface WithoutCursorRequest extends Selection, Pick<ReadRequest, 'batchLimit'> {
+  field: string;
+  type: CursorType;
+}
+
 /** Every method throws a `SyncError` whose kind says whether to try again. */
 export interface Reader {
   /** Connects, and names the job's streams as they are now. */
@@ -159,6 +195,12 @@ export interface Reader {
   close?(): Promise<void>;
   /** Needed to follow a change stream, and so is `lookup`. */
   readonly changes?: ChangeLog;
+  /** Lets the audit find a difference by counting. It is used for the streams that have `hasOrderedKey`. */
+  readonly keyRanges?: KeyRanges;
+  /** How many documents there are, whatever the filter. Undefined if that cannot be told without a scan. */
+  estimateCount?(stream: string): Promise<number | undefined>;
+  /** The stream's documents whose cursor is missing or not of that type. No window holds them, so the audit asks. */
+  withoutCursor?(stream: string, request: WithoutCursorRequest): AsyncIterable<Batch>;
   /** Needed for jobs with a cursor. */
   survey?(stream: string, request: SurveyRequest): Promise<Survey>;
   /** Documents from all over the stream, the newest included. Needed to infer columns. */

@@ -93,6 +93,12 @@ export interface ExpectedField {
   fixIfAbsent?: string;
 }
 
+/** The versions with `from <= version < before`. */
+export interface VersionRange {
+  from: bigint;
+  before: bigint;
+}
+
 /** Where one stream goes, as found before the run. Only the coordinator holds one. */
 export interface Destination {
   endpoint: Endpoint;
@@ -118,6 +124,10 @@ export interface Destination {
   replacesAnyRow?: boolean;
   /** Why its rows cannot be deleted by key, or null if they can. */
   deleteHazard: string | null;
+  /** Why the audit cannot compare its rows although it has `readBack`, as when the user may not read them. */
+  auditHazard?: string;
+  /** Set if other jobs write here too, and their rows look like this stream's. */
+  mayHoldOtherRows?: boolean;
   /** Whether a deleted row leaves a tombstone, so that deletes cannot make it empty. */
   keepsTombstones: boolean;
   /**
@@ -164,8 +174,8 @@ export interface Destination {
   retireOldRows?(since: bigint): Promise<void>;
   /** Whether `retireOldRows` would remove rows that are there now. Only needed where those may be from another source. */
   hasDoubledKeys?: () => Promise<boolean>;
-  /** The greatest version among this stream's rows. */
-  greatestVersion?(): Promise<bigint>;
+  /** The greatest version among this stream's rows, those of deletions included. Versions in `except` do not count. */
+  greatestVersion?(except?: readonly VersionRange[]): Promise<bigint>;
   /** The greatest stored value of `field` that is not above `atMost`, in the type of `atMost`. */
   greatestCursor?(field: string, atMost: CursorValue): Promise<CursorValue | undefined>;
   /** Its rows as they are now. Needed to verify and to reconcile. */

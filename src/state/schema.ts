@@ -85,6 +85,61 @@ const checkedFields = z.object({
   distinct: z.array(z.string()),
 });
 
+/** One comparison of a whole stream, which may take many runs. */
+const auditPass = z.object({
+  startedAt: z.number(),
+  /** How many rows the stream had then, and how many of them comparisons have deleted since. */
+  rows: z.number(),
+  deleted: z.number(),
+  /** For a stream that is compared in key ranges: the key at which the next range starts. */
+  nextKey: z.string().optional(),
+  /** For any other stream: the reader's slices that are left, and the position in the first. */
+  slices: z.array(json).optional(),
+  position: json.optional(),
+});
+
+/** A key range that reaches to the start of the next one, and by how much its documents outnumber its rows. */
+const countedRange = z.object({ from: z.string().optional(), difference: z.number() });
+
+/** How far the audit of one destination has come. All times are in epoch milliseconds. */
+const auditProgress = z.object({
+  /** A digest of what is compared. If it changes, the audit starts again. */
+  subject: z.string(),
+  /** The start of the last complete pass. */
+  verifiedThrough: z.number().optional(),
+  pass: auditPass.optional(),
+  /** About how many documents a pass reads. */
+  documents: z.number(),
+  /** The work so far keeps the pace of `audit.every` until this time. */
+  pacedUntil: z.number(),
+  /** The work so far has used the budget of the time until this one. */
+  paidUntil: z.number(),
+  /** What the latest steps took for each document, in milliseconds. */
+  timePerDocument: z.number().optional(),
+  /** By how much the source's estimate was above the rows when both were right, in all and by key range. */
+  difference: z.number().optional(),
+  ranges: z.array(countedRange).optional(),
+  /** How many documents had no usable cursor when they were last compared. */
+  withoutCursor: z.number().optional(),
+  /** The greatest version in the destination after the last run. */
+  version: integer.optional(),
+  /** A sign that took long to check is not checked again before this time. */
+  countsAfter: z.number().optional(),
+  versionsAfter: z.number().optional(),
+  /** Present from when the versions show a change by someone else, until a whole pass has been made. */
+  damage: z.enum(['lost-rows', 'other-writer']).optional(),
+  /** Present if the job's columns or steps have changed, until a whole pass has been made. */
+  isRemapped: flag,
+  /** Present while there are rows to delete that may not be deleted. */
+  holdsDeletes: flag,
+  /** Digests of a few documents, each with a digest of what the steps made of it. */
+  stepSamples: z.record(z.string(), z.record(z.string(), z.string())).optional(),
+  /** Present once the steps have given one document two results. Only keys are then compared. */
+  stepsVary: flag,
+  /** Digests of the differences that were still there after their repair. */
+  unrepairable: z.array(z.string()).optional(),
+});
+
 const destination = z.object({
   endpoint,
   /** A digest of the columns and the steps that its rows were written with. */
@@ -100,6 +155,8 @@ const destination = z.object({
   purge: purge.optional(),
   /** The watermark at which it was last loaded again because it was found empty. */
   refilledAt: z.string().optional(),
+  /** Absent if it is not audited. */
+  audit: auditProgress.optional(),
 });
 
 const plannedTask = z.object({
@@ -184,6 +241,9 @@ const streamState = z.object({
   oldRowsRetired: flag,
 });
 
+export type AuditPass = z.output<typeof auditPass>;
+export type AuditProgress = z.output<typeof auditProgress>;
+export type CountedRange = z.output<typeof countedRange>;
 export type CursorSpec = z.output<typeof cursorSpec>;
 export type DestinationRecord = z.output<typeof destination>;
 export type HiddenFields = z.output<typeof hiddenFields>;

@@ -95,7 +95,7 @@ export async function inspect(
       (await schema.revise(change as unknown as SchemaChangeRequest)) as unknown as Json,
     retireOldRows: retires ? (since) => retireOldRows(schema.table, target, since) : undefined,
     hasDoubledKeys: found && retires ? () => hasDoubledKeys(found, target) : undefined,
-    greatestVersion: () => fetchGreatestVersion(schema.table, target),
+    greatestVersion: (except) => fetchGreatestVersion(schema.table, target, except),
     greatestCursor: async (field, atMost) => found && fetchGreatestCursor(found, target, field, atMost),
     readBack: async (wanted) => (await import('./verify/read-back.js')).openReadBack(target, wanted),
   };

@@ -1,5 +1,12 @@
 // Queries about the rows that a table holds for one stream.
-import { cursorType, type CursorValue, dateCursor, rank, type Window } from '../../../src/plugin/index.js';
+import {
+  cursorType,
+  type CursorValue,
+  dateCursor,
+  rank,
+  type VersionRange,
+  type Window,
+} from '../../../src/plugin/index.js';
 import { type CursorComparison, fetchGreatestUpTo } from '../../common/write/greatest-cursor.js';
 import { SOURCE } from '../../common/write/shared-tables.js';
 import { ignoreIfForbidden } from '../client/errors.js';
@@ -35,10 +42,15 @@ export async function isEmpty(table: Table, target: Target): Promise<boolean> {
   return !condition || !(await hasRowsWhere(target.server, table, condition));
 }
 
-export async function fetchGreatestVersion(table: Table, target: Target): Promise<bigint> {
+export async function fetchGreatestVersion(
+  table: Table,
+  target: Target,
+  except: readonly VersionRange[] = [],
+): Promise<bigint> {
   const rows = columnNamed(table, VERSION) && ownRows(table, target);
   if (!rows) return 0n;
-  const query = `SELECT toString(max(${VERSION})) AS greatest ${rows}`;
+  const outside = except.map(({ from, before }) => ` AND (${VERSION} < ${from} OR ${VERSION} >= ${before})`);
+  const query = `SELECT toString(max(${VERSION})) AS greatest ${rows}${outside.join('')}`;
   const found = await target.server.rows<{ greatest: string }>(query).catch(ignoreIfForbidden);
   return BigInt(found?.[0]?.greatest ?? 0);
 }

@@ -108,7 +108,7 @@ export async function surveyCursor(
       fix: "Correct them, or the writer's clock. If they are right, set `timezone`, or `unit: none` for a counter.",
     });
   }
-  return { clock, type, format, bound, findings };
+  return { clock, type, format, bound, withoutCursor: missing, findings };
 }
 
 /** The warning for a cursor that no index can serve. `cause` starts the message. */

@@ -25,6 +25,7 @@ export function addIteration(total: StreamResult | undefined, latest: StreamResu
     destination: latest.destination ?? total.destination,
     previousWatermark: total.previousWatermark,
     reconciled: latest.reconciled ?? total.reconciled,
+    audit: addTo(total.audit, latest.audit),
     converted: addTo(total.converted, latest.converted),
     steps: addByNode(total.steps, latest.steps),
     writers: addByNode(total.writers, latest.writers),

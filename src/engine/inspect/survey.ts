@@ -26,6 +26,8 @@ export interface SourceSurvey {
   /** Absent for a job that does not read by a cursor. */
   cursor?: CursorFacts;
   spec?: CursorSpec;
+  /** How many documents have no usable cursor value, if the reader can tell. */
+  withoutCursor?: number;
   /** The current position of the change stream, for a job that follows one. */
   token?: Token;
   findings: Finding[];
@@ -146,7 +148,7 @@ async function surveyCursor(
   incremental: Incremental,
   given: CursorSpec,
   saved: SavedCursor,
-): Promise<Pick<SourceSurvey, 'cursor' | 'spec' | 'findings'>> {
+): Promise<Pick<SourceSurvey, 'cursor' | 'spec' | 'withoutCursor' | 'findings'>> {
   if (!reader.survey) throw SyncError.refused('This reader cannot be incremental.', 'Remove `incremental`.');
 
   const { initial, lookback = DEFAULT_LOOKBACK } = incremental;
@@ -174,5 +176,5 @@ async function surveyCursor(
       initial === undefined || initial === 'destination' ? undefined : parseCursor(initial, type, spec),
   };
   const findings = [...(survey.findings ?? []), ...applyRules(CURSOR_RULES, { ...cursor, ...inference })];
-  return { cursor, spec, findings };
+  return { cursor, spec, withoutCursor: survey.withoutCursor, findings };
 }

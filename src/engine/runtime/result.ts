@@ -35,11 +35,21 @@ export interface Times {
   writer: number;
 }
 
+/** The work of the audit. It is in none of the other counts. */
+export type AuditCounts = {
+  /** Documents that were read to be compared. */
+  compared: number;
+  /** Rows that were missing or different, and are now right. */
+  repaired: number;
+  deleted: number;
+};
+
 interface Outcome extends Counts {
   status: Status;
   resumed: boolean;
   /** How many of `written` were deletions. */
   deleted: number;
+  audit: AuditCounts;
   /** Values that were not stored exactly, by column and by what was done. */
   converted: Record<string, number>;
   retries: number;
@@ -89,6 +99,7 @@ function noOutcome(): Outcome {
     resumed: false,
     ...noCounts(),
     deleted: 0,
+    audit: { compared: 0, repaired: 0, deleted: 0 },
     converted: {},
     retries: 0,
     warnings: [],
@@ -196,6 +207,7 @@ export function summarize(run: RunResult, streams: StreamResult[], throttled: bo
   const times = noTimes();
   for (const each of streams) {
     addTo(total, amountsOf(each));
+    addTo(total.audit, each.audit);
     addTo(total.converted, each.converted);
     addTo(times, each.times);
     total.warnings.push(...each.warnings.map((warning) => label(each, warning)));

@@ -24,3 +24,9 @@ export function updateDestination(
 ): StreamState {
   return updateDestinations(state, (record) => isAt(record, endpoint) && change);
 }
+
+/** The time through which every audited destination is proved equal to the source, or undefined if one is not. */
+export function verifiedThrough({ destinations }: StreamState): number | undefined {
+  const times = destinations.flatMap(({ audit }) => (audit ? [audit.verifiedThrough] : []));
+  return times.length > 0 && times.every((time) => time !== undefined) ? Math.min(...times) : undefined;
+}

@@ -244,6 +244,7 @@ function recordTables(state: StreamState, tables: MatchedTable[], backfills: boo
       hiding,
       purge,
       refilledAt: saved?.refilledAt,
+      audit: saved?.audit,
       populated: !empty,
       ...(rowLabel !== undefined && { rowLabel }),
       ...(backfills && (!saved || saved.needsBackfill) && { needsBackfill: true }),
