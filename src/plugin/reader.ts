@@ -37,7 +37,7 @@ export interface StreamInfo extends Shape {
   resumeHazard?: string;
   /**
    * Set if `Reader.keyRanges` works for this stream. Its key is then one field of one type, in the natural order of
-   * that type: numbers and times by their value, and everything else by its bytes.
+   * that type: numbers and times by their value, and everything else by its bytes. Binary keys must be UUIDs.
    */
   hasOrderedKey?: boolean;
   /**

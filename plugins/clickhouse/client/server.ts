@@ -55,6 +55,14 @@ export function jsonLines<Row>(reply: Buffer): Row[] {
   return lines.filter(Boolean).map((line) => JSON.parse(line) as Row);
 }
 
+/** The settings under which the server takes a statement of this length. */
+function roomFor(statement: string): ClickHouseSettings {
+  const bytes = Buffer.byteLength(statement);
+  if (bytes <= SHORT_BYTES) return {};
+  const room = String(10 * bytes);
+  return { max_query_size: room, max_ast_elements: room, max_expanded_ast_elements: room };
+}
+
 /** One ClickHouse server over HTTP. Every request has a timeout, and every error is classified. */
 export class ClickHouseServer {
   /** The host and port, without credentials. */
@@ -129,17 +137,14 @@ export class ClickHouseServer {
 
   /** Like `send`, for a statement that lists keys or columns. It may be of any length, so the limits are raised. */
   sendLong(statement: string, settings: ClickHouseSettings = {}): Promise<Buffer> {
-    const bytes = Buffer.byteLength(statement);
-    const room = String(10 * bytes);
-    const limits = { max_query_size: room, max_ast_elements: room, max_expanded_ast_elements: room };
-    return this.send(statement, { settings: { ...(bytes > SHORT_BYTES && limits), ...settings } });
+    return this.send(statement, { settings: { ...roomFor(statement), ...settings } });
   }
 
   /** Yields a reply of any size. If the query fails midway, this throws, but the last chunks may hold the error's text. */
   async *stream(query: string): AsyncGenerator<Buffer> {
     let tail: Buffer = Buffer.alloc(0);
     try {
-      for await (const chunk of this.exchange(query)) {
+      for await (const chunk of this.exchange(query, { settings: roomFor(query) })) {
         tail = Buffer.concat([tail, chunk.subarray(-ERROR_BYTES)]).subarray(-ERROR_BYTES);
         yield chunk;
       }

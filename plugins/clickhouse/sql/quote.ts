@@ -21,6 +21,11 @@ export function literal(value: string | number): string {
   return typeof value === 'number' ? String(value) : quoted(value, "'");
 }
 
+/** A string of any bytes, even those that are not UTF-8. */
+export function bytesLiteral(bytes: Buffer): string {
+  return `'${bytes.toString('hex').replace(/../g, '\\x$&')}'`;
+}
+
 export interface TableName {
   database: string;
   name: string;

@@ -15,6 +15,7 @@ export const CODE = {
   historyLost: 286,
   noQueryPlan: 291,
   duplicateKey: 11000,
+  emptyBounds: 51175,
 };
 
 const TRANSIENT_CODES = new Set([
@@ -119,4 +120,12 @@ export function classify(error: unknown, address: string, role: Role = 'reader')
   }
   const action = role === 'reader' ? 'Reading from' : 'Writing to';
   return fail('permanent', `${action} MongoDB at ${address} failed: ${message}`);
+}
+
+/** Handles the error of a `find` whose `min` is not below its `max`. For a clustered collection, only its text tells. */
+export function ignoreEmptyBounds(error: unknown): undefined {
+  const isClustered =
+    error instanceof MongoServerError && error.message.includes('max() must be greater than min()');
+  if (!isClustered && !hasCode(error, CODE.emptyBounds)) throw error;
+  return undefined;
 }

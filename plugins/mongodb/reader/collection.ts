@@ -11,6 +11,8 @@ import { buildProjection } from './projection.js';
 export class Collection {
   readonly name: string;
   readonly uuid: string | null;
+  /** The options that it was created with. Undefined if the user may list only its name. */
+  readonly settings: CollectionListing['options'];
   readonly collation: CollationOptions | undefined;
   /** Views and time-series collections have no `_id` index, and so no order to resume by. */
   readonly hasIdIndex: boolean;
@@ -26,6 +28,7 @@ export class Collection {
   ) {
     this.name = listing.name;
     this.uuid = listing.info?.uuid?.toHexString() ?? null;
+    this.settings = listing.options;
     this.collation = listing.options?.collation;
     this.hasIdIndex = (listing.type ?? 'collection') === 'collection';
     this.isTimeSeries = listing.type === 'timeseries';
@@ -61,8 +64,8 @@ export class Collection {
     return this.hasIdIndex ? this.driver.estimatedDocumentCount() : 0;
   }
 
-  /** Counts no further than `limit`. */
-  async count(query: Document, limit: number, hint?: string): Promise<number> {
+  /** Counts no further than `limit`, unless that is 0. */
+  async count(query: Document, limit: number, hint?: string | Document): Promise<number> {
     const { db, client } = this.connection;
     const command = { count: this.name, query, limit, ...(hint && { hint }) };
     return Number((await db.command(command, { readPreference: client.readPreference })).n);

@@ -14,11 +14,12 @@ import { classify, CODE, hasCode } from '../client/errors.js';
 import { changedDocuments, changedKeys } from './changes/documents.js';
 import { currentToken } from './changes/stream.js';
 import { Collection } from './collection.js';
+import { countRange, cutRange, hasOrderedKey, sliceRange } from './key-ranges.js';
 import { findRepeatedKey, lookup } from './lookup.js';
 import { type Options, optionsSchema } from './options.js';
 import { describeHiding } from './projection.js';
 import { buildQuery, type Range } from './query.js';
-import { read } from './read.js';
+import { read, readWithoutCursor } from './read.js';
 import { findCredentialFields } from './sample/credential-fields.js';
 import { fetchFieldTypes, fetchIdTypes } from './sample/fields.js';
 import { proposeCursors } from './sample/propose-cursor.js';
@@ -42,6 +43,7 @@ async function describe(collection: Collection): Promise<StreamInfo> {
   const { name, options, connection, isFiltered } = collection;
   const { database, filter = {}, projection, key } = options;
   if (isFiltered) await validateFilter(collection);
+  const keyTypes = await fetchIdTypes(collection);
   return {
     name,
     source: { address: connection.address, name: `${database}.${name}`, instance: collection.uuid },
@@ -50,7 +52,8 @@ async function describe(collection: Collection): Promise<StreamInfo> {
     hides: describeHiding(options),
     comparisons: listComparisons(filter),
     key,
-    keyTypes: await fetchIdTypes(collection),
+    keyTypes,
+    hasOrderedKey: await hasOrderedKey(collection, keyTypes),
     resumeHazard: collection.hasIdIndex ? undefined : 'a view or a time series has no order to resume by',
     findings: [],
   };
@@ -96,6 +99,15 @@ function createReader(options: Options, context: PluginContext): Reader {
       documents: streamingMethod(changedDocuments),
       keys: streamingMethod(changedKeys),
     },
+    keyRanges: {
+      cut: method(cutRange),
+      count: method(countRange),
+      slice: sliceRange,
+    },
+    estimateCount: method(async (collection) =>
+      collection.hasIdIndex ? collection.estimatedCount() : undefined,
+    ),
+    withoutCursor: streamingMethod(readWithoutCursor),
     sample: method(sample),
     repeatedKey: method(findRepeatedKey),
     fieldTypes: method(fetchFieldTypes),

@@ -43,6 +43,17 @@ export function windowFilter(window: Window | undefined): Document | undefined {
   return { [field]: { ...start, ...end } };
 }
 
+/** The part of a `find` that follows the `_id` index from `min` up to `max`. The server refuses equal bounds. */
+export function idBounds(min: string | undefined, max: string | undefined): Document {
+  return {
+    sort: { _id: 1 },
+    hint: { _id: 1 },
+    ...(min && { min: { _id: idValue(min) } }),
+    // Given `min` alone, most collections would stop short of MaxKey, but a clustered one would not.
+    ...((min ?? max) && { max: { _id: max ? idValue(max) : new MaxKey() } }),
+  };
+}
+
 /**
  * The query for what is left of a range. Ids are bounded with `min` and `max`, which follow the index across
  * BSON types: `$gt` would match one type only. The index is chosen now, since it may have changed since the plan.
@@ -63,14 +74,10 @@ export async function buildQuery(
   if (range.by === '_id') {
     const min = position?.id ?? range.min;
     const order = { id: true };
-    // MaxKey is a legal `_id`, but given `min` alone the server stops short of it, and cannot start at it.
+    // MaxKey is a legal `_id`, but bounds can neither include it nor start at it.
     const last = { ...base, filter: allOf(filter, { _id: new MaxKey() }) };
     if (min && idValue(min) instanceof MaxKey) return { find: last, order };
-    const bounds = {
-      ...(min && { min: { _id: idValue(min) } }),
-      ...(range.max && { max: { _id: idValue(range.max) } }),
-    };
-    const find = { ...base, sort: { _id: 1 }, hint: { _id: 1 }, ...bounds };
+    const find = { ...base, ...idBounds(min, range.max) };
     return { find, rest: min && !range.max ? last : undefined, order };
   }
 

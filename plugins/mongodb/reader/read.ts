@@ -8,16 +8,19 @@ import {
   type Json,
   type ReadRequest,
   type Window,
+  type WithoutCursorRequest,
 } from '../../../src/plugin/index.js';
 import { toBson } from '../../common/read/cursor-value.js';
 import { KeyFields } from '../../common/read/keys.js';
 import { isOpenEnded } from '../../common/read/ranges.js';
+import { ignoreEmptyBounds } from '../client/errors.js';
 import { type BatchSizing, fixedSizing } from '../client/raw-cursor.js';
 import { cursorAt, exactValue, idText, idValue } from '../client/values.js';
 import type { Collection } from './collection.js';
 import { findCursorIndex } from './indexes.js';
 import { allOf, buildQuery, type Position, type Query, type Range, windowFilter } from './query.js';
 import { isMostOfDocument } from './sample/fields.js';
+import { withoutCursorFilter } from './survey.js';
 
 /** ClickHouse spends much less on a few large inserts than on many small ones, but a task holds three batches. */
 const BATCH_BYTES = 12 * 1024 * 1024;
@@ -66,7 +69,12 @@ async function fetchEndCondition(
 }
 
 async function* runQuery(collection: Collection, query: Query, sizing: BatchSizing): AsyncGenerator<Batch> {
-  yield* collection.query(query.find, { sizing });
+  try {
+    yield* collection.query(query.find, { sizing });
+  } catch (error) {
+    // Only the server can tell whether two ids are equal, as 1 and 1.0 are.
+    ignoreEmptyBounds(error);
+  }
   if (query.rest) yield* collection.query(query.rest);
 }
 
@@ -153,4 +161,18 @@ export async function* read(collection: Collection, request: ReadRequest): Async
     yield* readBeyondBound(collection, range.window, request);
   } else yield* readInOrder(collection, range, request);
   if (bound !== undefined) yield Batch.from([], { reached: bound });
+}
+
+/** See `Reader.withoutCursor`. The server chooses the index, because a sparse one would hide a missing field. */
+export async function* readWithoutCursor(
+  collection: Collection,
+  request: WithoutCursorRequest,
+): AsyncGenerator<Batch> {
+  const { options } = collection;
+  const { field, type, batchLimit } = request;
+  const isIndexed = (await findCursorIndex(collection, field)) !== undefined;
+  const filter = allOf(options.filter, withoutCursorFilter(field, type, isIndexed));
+  const find = { filter, projection: collection.projection(request) };
+  for await (const batch of collection.query(find, { sizing: batchSizing(options.batchSize, batchLimit) }))
+    if (batch.length > 0) yield batch;
 }

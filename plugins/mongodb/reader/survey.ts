@@ -53,6 +53,12 @@ async function detectType(collection: Collection, field: string): Promise<Cursor
   return CURSOR_TYPES.find((type) => (counts.get(type) ?? 0) > 0 && counts.get(type)! * 10 >= total);
 }
 
+/** Matches the documents that no window holds. A cursor that `isIndexed` is known to hold no arrays. */
+export function withoutCursorFilter(field: string, type: CursorType, isIndexed: boolean): Document {
+  const ofOtherType = { [field]: { $not: { $gte: LOWEST[type] } } };
+  return isIndexed ? ofOtherType : { $or: [ofOtherType, { [field]: { $type: 'array' } }] };
+}
+
 /** `hint` names the cursor's index, which is known to hold no arrays. */
 async function fetchStats(
   collection: Collection,
@@ -67,8 +73,7 @@ async function fetchStats(
     return cursorAt(await collection.queryOnce(find), 0, field, type);
   }
 
-  const ofOtherType = type ? { [field]: { $not: { $gte: LOWEST[type] } } } : {};
-  const unusable = hint || !type ? ofOtherType : { $or: [ofOtherType, { [field]: { $type: 'array' } }] };
+  const unusable = type ? withoutCursorFilter(field, type, hint !== undefined) : {};
   const [bound, missing, ahead] = await Promise.all([
     fetchGreatest(ceiling),
     collection.count(unusable, COUNT_LIMIT),

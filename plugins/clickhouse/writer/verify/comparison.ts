@@ -1,5 +1,5 @@
 // Decides which of a table's rows and columns are compared with the documents, and builds the SQL for them.
-import { type Field, type ReadBackRequest, SyncError } from '../../../../src/plugin/index.js';
+import { type Field, type KeyRange, type ReadBackRequest, SyncError } from '../../../../src/plugin/index.js';
 import { ClickHouseServer } from '../../client/server.js';
 import {
   columnNamed,
@@ -11,7 +11,7 @@ import {
   type Table,
 } from '../../sql/catalog.js';
 import { DELETED } from '../../sql/column-names.js';
-import { displayName, identifier, qualified } from '../../sql/quote.js';
+import { displayName, identifier, identifierList, qualified } from '../../sql/quote.js';
 import { holdsJson } from '../../sql/types.js';
 import { effectsOn } from '../effects.js';
 import { RowEncoder } from '../encode/row-encoder.js';
@@ -23,6 +23,7 @@ import { defaultsClause, inputsOf, isReadWrite, isRepeatable } from '../table/de
 import { matchHazard } from '../table/identity.js';
 import { replacingColumns } from '../table/versions.js';
 import type { Target } from '../target.js';
+import { type KeyOrder, keyOrder } from './key-order.js';
 
 export interface ComparisonPlan {
   server: ClickHouseServer;
@@ -36,6 +37,11 @@ export interface ComparisonPlan {
   inWindow: string | undefined;
   /** The SQL for the hash of a row's key. */
   keyHash: string;
+  /** All columns that identify a row's document, as an SQL list. */
+  keyList: string;
+  /** Undefined if the rows cannot be selected by ranges of the source's keys. */
+  order: KeyOrder | undefined;
+  cursorColumn: string | undefined;
   /** The columns of the stream's key, with its fields, their BSON types, and what a schema says of them. */
   key: { columns: LayoutColumn[]; fields: string[]; types: string[]; typed: (Field | undefined)[] };
   /** The columns whose values must agree, and those of them that go into digests. */
@@ -64,6 +70,18 @@ function obstacle(table: Table, target: Target): string | null {
   });
   if (replacing !== undefined) return `postSql takes them away, with \`${replacing}\``;
   return table.engine === 'Null' ? 'it keeps none' : matchHazard(table, target);
+}
+
+function findKeyOrder(column: LayoutColumn, { stream, keyTypes }: Target): KeyOrder | undefined {
+  const isPlainKey = column.role === 'field' && keyTypes.length === 1 && !stream.keyIsDerived;
+  return isPlainKey ? keyOrder(column, keyTypes[0]!) : undefined;
+}
+
+/** The condition for the rows in a range of keys. */
+export function rangeCondition({ order }: ComparisonPlan, range: KeyRange = {}): string {
+  if (range.from === undefined && range.before === undefined) return '1';
+  if (!order) throw new SyncError('permanent', 'The rows cannot be selected by ranges of their key.');
+  return order(range);
 }
 
 /** Uses the table as it is now, without the columns that a run would add. */
@@ -103,6 +121,10 @@ export async function planComparison(
     current: `FROM ${identity.table}${deduplicates(table) ? ' FINAL' : ''} WHERE ${ownRowsCondition(table, target) ?? '0'}${live}`,
     inWindow: window ? windowCondition(table, target, window) : '1',
     keyHash: hashColumns(keyColumns),
+    keyList: identifierList(identity.key),
+    order: findKeyOrder(keyColumns[0]!, target),
+    cursorColumn: target.fieldColumns(table).find((column) => target.holds(column, target.request.cursor))
+      ?.name,
     key: {
       columns: keyColumns.filter(({ role }) => role === 'field'),
       fields: target.stream.key,

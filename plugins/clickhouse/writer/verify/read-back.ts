@@ -1,8 +1,9 @@
-// Reads a table back for `verify`. The server hashes both the rows and the documents, in the table's own types, so a
+// Reads a table back for `verify` and the audit. The server hashes both the rows and the documents, in the table's own types, so a
 // row has the same digest as its document.
 import {
   Batch,
   DIGEST_BYTES,
+  type KeyRange,
   type ReadBack,
   type ReadBackRequest,
   shortHash,
@@ -12,7 +13,7 @@ import { namesOf } from '../../sql/catalog.js';
 import { EXTERNAL_TABLE, ExternalTable, type QueryBuilder } from '../external-table.js';
 import type { LayoutColumn } from '../layout.js';
 import { Target } from '../target.js';
-import { type ComparisonPlan, hashColumns, planComparison } from './comparison.js';
+import { type ComparisonPlan, hashColumns, planComparison, rangeCondition } from './comparison.js';
 import { takeSnapshot } from './snapshot.js';
 
 export async function openReadBack(target: Target, wanted: ReadBackRequest): Promise<ReadBack> {
@@ -20,18 +21,48 @@ export async function openReadBack(target: Target, wanted: ReadBackRequest): Pro
   return {
     keepsToWindow: plan.inWindow !== undefined,
     skipped: namesOf(plan.compared.filter((column) => !plan.scanned.includes(column))),
-    rows: () => digestRows(plan),
+    cursorColumn: plan.cursorColumn,
+    takesRanges: plan.order !== undefined,
+    rows: (only) => (only && 'keys' in only ? digestRowsOf(plan, only.keys) : digestRows(plan, only?.range)),
+    count: (range, cuts) => countRows(plan, range, cuts),
     digest: (batch) => digestDocuments(plan, batch),
-    snapshot: (keyHashes) => takeSnapshot(plan, keyHashes),
+    snapshot: (keyHashes, range) => takeSnapshot(plan, keyHashes, range),
   };
 }
 
 /** A digest of another size would shift every later one, and the comparison would be meaningless. */
 const WRONG_SIZE = 'ClickHouse sent digests of an unexpected size, so nothing can be compared.';
 
-async function* digestRows(plan: ComparisonPlan): AsyncGenerator<Buffer> {
-  const { server, keyHash, scanned, current, inWindow = '1' } = plan;
-  const query = `SELECT ${keyHash}, ${hashColumns(scanned)} ${current} AND ${inWindow} FORMAT RowBinary`;
+function selectDigests({ keyHash, scanned, current }: ComparisonPlan, condition: string): string {
+  return `SELECT ${keyHash}, ${hashColumns(scanned)} ${current} AND ${condition} FORMAT RowBinary`;
+}
+
+async function countRows(
+  plan: ComparisonPlan,
+  range?: KeyRange,
+  cuts: readonly string[] = [],
+): Promise<number[]> {
+  const { server, current, inWindow = '1' } = plan;
+  const counts = ['count()', ...cuts.map((from) => `countIf(${rangeCondition(plan, { from })})`)];
+  const query = `SELECT ${counts.join(', ')} ${current} AND ${inWindow} AND ${rangeCondition(plan, range)} FORMAT TSV`;
+  // Each number counts the rows from one cut to the end of the range. A profile may make a count of no rows empty.
+  const tails = (await server.sendLong(query)).toString().split('\t').map(Number);
+  return counts.map((_, at) => (tails[at] ?? 0) - (tails[at + 1] ?? 0));
+}
+
+/** A key that does not fit the table has no row. */
+async function* digestRowsOf(plan: ComparisonPlan, keys: Batch): AsyncGenerator<Buffer> {
+  const { keyList } = plan;
+  const query = selectDigests(plan, `(${keyList}) IN (SELECT ${keyList} FROM ${EXTERNAL_TABLE})`);
+  for (const { reply } of (await plan.keys.query(keys, () => query)).answers) {
+    if (reply.length % DIGEST_BYTES !== 0) throw new SyncError('permanent', WRONG_SIZE);
+    yield reply;
+  }
+}
+
+async function* digestRows(plan: ComparisonPlan, range?: KeyRange): AsyncGenerator<Buffer> {
+  const { server, inWindow = '1' } = plan;
+  const query = selectDigests(plan, `${inWindow} AND ${rangeCondition(plan, range)}`);
   let rest: Buffer = Buffer.alloc(0);
   for await (const chunk of server.stream(query)) {
     const bytes = rest.length > 0 ? Buffer.concat([rest, chunk]) : chunk;

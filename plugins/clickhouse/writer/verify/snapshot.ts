@@ -1,11 +1,17 @@
 // Fetches the rows with certain keys, and finds the columns in which they differ from their documents.
-import { Batch, formatDiagnosis, type Mismatch, type Snapshot } from '../../../../src/plugin/index.js';
+import {
+  Batch,
+  formatDiagnosis,
+  type KeyRange,
+  type Mismatch,
+  type Snapshot,
+} from '../../../../src/plugin/index.js';
 import { EXTRA } from '../../../common/write/created-tables.js';
 import { jsonLines } from '../../client/server.js';
 import { namesOf } from '../../sql/catalog.js';
 import { EXTERNAL_TABLE, type ExternalTable, type QueryBuilder } from '../external-table.js';
 import type { LayoutColumn } from '../layout.js';
-import { type ComparisonPlan, hashColumns } from './comparison.js';
+import { type ComparisonPlan, hashColumns, rangeCondition } from './comparison.js';
 import { isSameExtra } from './extra.js';
 import { guessKeys, keyText } from './source-keys.js';
 
@@ -107,7 +113,14 @@ async function ignoreEqualExtra(
   });
 }
 
-export async function takeSnapshot(plan: ComparisonPlan, keyHashes: readonly bigint[]): Promise<Snapshot> {
+export async function takeSnapshot(
+  whole: ComparisonPlan,
+  keyHashes: readonly bigint[],
+  range?: KeyRange,
+): Promise<Snapshot> {
+  const plan = whole.order
+    ? { ...whole, current: `${whole.current} AND ${rangeCondition(whole, range)}` }
+    : whole;
   const { documents, keyHash, key, compared } = plan;
   const values = [columnHashes(plan, compared), ...key.columns.map(keyText)].join(', ');
   const stored = await fetchStoredRows(plan, values, keyHashes.map(String));
