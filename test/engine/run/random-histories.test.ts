@@ -1,14 +1,11 @@
 import fc from 'fast-check';
-import { join } from 'node:path';
-import { onTestFinished, test, vi } from 'vitest';
-import { openDatabase } from '../../../plugins/sqlite-state/database.js';
-import { testFolder } from '../../support/folder.js';
-import { TakenOverStore, type Launch } from './model/engine.js';
+import { test } from 'vitest';
+import { type Launch, ORDINARY } from './model/engine.js';
 import { History } from './model/history.js';
+import { forEachHistory } from './model/play.js';
 import { IDS, LOOKBACK, POISON, TICK } from './model/world.js';
 
 const DAY = 86_400_000;
-const ORDINARY: Launch = { options: {}, checkpointInterval: 0 };
 
 const choice = fc.nat(5);
 const launch: fc.Arbitrary<Launch> = fc.record({
@@ -90,16 +87,7 @@ async function play(history: History, event: Event): Promise<void> {
 }
 
 test('no history of writes, outages, crashes and frozen processes loses a row or leaves one stale', async () => {
-  const realNow = Date.now;
-  onTestFinished(() => void (Date.now = realNow));
-  // A crash here only abandons a run, whose timers would tick on through every later test file.
-  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
-  onTestFinished(() => void vi.useRealTimers());
-  // A state file that does not exist, and is not to be created, is held in memory.
-  const absent = join(testFolder(), 'sync.db');
-
-  const property = fc.asyncProperty(fc.array(event, { maxLength: 60, size: 'max' }), async (events) => {
-    const store = new TakenOverStore(await openDatabase(absent, false));
+  await forEachHistory(fc.array(event, { maxLength: 60, size: 'max' }), 150, async (events, store) => {
     const history = new History(store);
     Date.now = () => history.world.now - history.hostLag;
     for (const each of events) await play(history, each);
@@ -108,10 +96,5 @@ test('no history of writes, outages, crashes and frozen processes loses a row or
     await history.finish(0, ORDINARY);
     await history.wakeAll();
     await history.expectExact();
-    await store.close();
   });
-
-  const seed = Number(process.env.MODEL_SEED ?? 1);
-  const numRuns = Number(process.env.MODEL_RUNS ?? 150);
-  await fc.assert(property, { seed, numRuns, includeErrorInReport: true });
 });

@@ -32,7 +32,7 @@ export class TakenOverStore extends SqliteStore {
   }
 }
 
-const pipeline: Pipeline = {
+const PIPELINE: Pipeline = {
   reader: { name: READER_NODE },
   flow: [
     {
@@ -57,13 +57,17 @@ export interface Launch {
   checkpointInterval: number;
 }
 
+export const ORDINARY: Launch = { options: {}, checkpointInterval: 0 };
+
 /** `sync run`, from taking the lock to the last commit. */
 export async function runEngine(
   store: TakenOverStore,
   { reader, writer }: ReturnType<World['connect']>,
+  settings: Partial<Pipeline>,
   { options, checkpointInterval }: Launch,
   stop: AbortSignal,
 ) {
+  const pipeline = { ...PIPELINE, ...settings };
   const job: Job = {
     name: KEY.job,
     file: 'model.yaml',

@@ -11,7 +11,7 @@ const BATCH = 2;
 
 export interface Doc {
   _id: number;
-  u: Date;
+  u?: Date;
   value: number;
 }
 
@@ -23,14 +23,53 @@ export interface Gate {
   fail(): void;
 }
 
+/** One process's link to the source and the table. Its requests queue up in `gates`. */
+export class Connection {
+  readonly gates: Gate[] = [];
+  /** Set once the process has died or frozen. */
+  isAbandoned = false;
+  /** Set once it has begun to compare. Its writes are then repairs. */
+  isAuditing = false;
+
+  constructor(readonly startedAt: number) {}
+
+  turn(outlivesProcess = false) {
+    return new Promise<void>((pass, reject) => {
+      this.gates.push({
+        outlivesProcess,
+        pass,
+        fail: () => reject(new SyncError('transient', 'An outage.')),
+      });
+    });
+  }
+}
+
+export interface Row {
+  doc: Doc;
+  version: bigint;
+  isDeleted: boolean;
+  by: Connection;
+  sentAt: number;
+  isRepair: boolean;
+  /** Whether it was sent by a frozen process that went on. */
+  isUnlocked: boolean;
+  /** Whether it arrived when no running process was waiting for it. */
+  isLate: boolean;
+}
+
 type Range = { window?: Window; ids?: [number, number] };
 type Place = [time: number, id: number];
 
 const compare = (a: Place, b: Place) => a[0] - b[0] || a[1] - b[1];
 const endpoint = (name: string) => ({ address: 'model', name, instance: null });
 
-function isIn({ window, ids }: Range, { _id, u }: Doc) {
+export function docsOf(batch: Batch): Doc[] {
+  return [...batch.rows()].map(({ _id, u, value }) => ({ _id: +_id, ...(u && { u }), value: +value }));
+}
+
+export function isIn({ window, ids }: Range, { _id, u }: Doc) {
   if (ids && (_id < ids[0] || _id >= ids[1])) return false;
+  if (!u) return !window;
   if (window?.from && +u < Number(rank(window.from))) return false;
   return !window?.before || +u < Number(rank(window.before));
 }
@@ -47,26 +86,21 @@ export class World {
   now = Date.UTC(2026, 0, 1);
   readonly source = new Map<number, Doc>();
   /** Of each document, the row with the greatest version. */
-  readonly table = new Map<number, { doc: Doc; version: bigint }>();
+  readonly table = new Map<number, Row>();
   readonly lateInserts: Gate[] = [];
 
-  /** One process's connections. Its requests queue up in `gates`. */
-  connect(gates: Gate[]) {
-    const turn = (outlivesProcess = false) =>
-      new Promise<void>((pass, reject) => {
-        gates.push({ outlivesProcess, pass, fail: () => reject(new SyncError('transient', 'An outage.')) });
-      });
-    return { reader: this.#reader(turn), writer: this.#writer(turn) };
+  connect(connection: Connection) {
+    return { reader: this.reader(connection), writer: this.writer(connection) };
   }
 
-  #reader(turn: () => Promise<void>): Reader {
+  protected reader(connection: Connection): Reader {
     const docs = () => [...this.source.values()];
     return {
       streams: async () => ['docs'],
       describe: async (name) => ({ name, source: endpoint(name), filter: null, key: ['_id'], findings: [] }),
       survey: async (_, { ceiling }) => {
         const limit = Number(rank(ceiling('date', this.now)!));
-        const times = docs().flatMap(({ u }) => (+u <= limit ? +u : []));
+        const times = docs().flatMap(({ u }) => (u && +u <= limit ? +u : []));
         const bound = times.length > 0 ? dateCursor(Math.max(...times)) : undefined;
         return { clock: this.now, type: 'date', bound, findings: [] };
       },
@@ -75,10 +109,10 @@ export class World {
       // No snapshot: each batch sees the source as it is by then.
       async *read(_, request) {
         const range = request.range as Range;
-        const placeOf = ({ _id, u }: Doc): Place => [range.ids ? 0 : +u, _id];
+        const placeOf = ({ _id, u }: Doc): Place => [range.ids ? 0 : +u!, _id];
         let position = request.position as Place | undefined;
         for (;;) {
-          await turn();
+          await connection.turn();
           const rows = docs()
             .filter((doc) => isIn(range, doc) && (!position || compare(placeOf(doc), position) > 0))
             .sort((a, b) => compare(placeOf(a), placeOf(b)))
@@ -90,7 +124,7 @@ export class World {
         yield Batch.from([], { reached: request.bound });
       },
       async *lookup(_, keys) {
-        await turn();
+        await connection.turn();
         const ids = [...keys.rows()].map(({ _id }) => Number(_id));
         yield Batch.from(docs().filter(({ _id }) => ids.includes(_id)));
       },
@@ -98,11 +132,7 @@ export class World {
     };
   }
 
-  #writer(turn: (outlivesProcess?: boolean) => Promise<void>): Writer {
-    const timedOut = (gate: Gate) => this.lateInserts.push(gate);
-    const store = (doc: Doc, version: bigint) => {
-      if (version >= (this.table.get(doc._id)?.version ?? 0n)) this.table.set(doc._id, { doc, version });
-    };
+  protected writer(connection: Connection): Writer {
     return {
       connect: async () => {},
       inspect: async () => ({
@@ -117,23 +147,43 @@ export class World {
         prepare: async () => ({ layout: null, endpoint: endpoint('table') }),
       }),
       open: () => ({
-        async write(batch) {
-          const docs = [...batch.rows()].map(({ _id, u, value }): Doc => ({ _id: +_id, u, value: +value }));
-          const insert = () => {
-            for (const doc of docs) if (doc.value !== POISON) store(doc, batch.marks.version!);
-          };
-          // An insert that timed out may still land, at any later time.
-          await turn(true).catch((error) => {
-            timedOut({ outlivesProcess: true, pass: insert, fail() {} });
-            throw error;
-          });
-          insert();
-          await turn();
+        write: async (batch) => {
+          const docs = docsOf(batch);
+          await this.insert(
+            connection,
+            docs.filter(({ value }) => value !== POISON),
+            batch.marks.version!,
+          );
           const rows = docs.flatMap(({ value }, row) => (value === POISON ? row : []));
           return { rejections: rows.map((row) => ({ row, field: 'value', reason: 'poison' })) };
         },
       }),
       close: async () => {},
     };
+  }
+
+  protected async insert(by: Connection, docs: Doc[], version: bigint, isDeleted = false) {
+    const sent = {
+      version,
+      isDeleted,
+      by,
+      sentAt: this.now,
+      isRepair: by.isAuditing,
+      isUnlocked: by.isAbandoned,
+    };
+    const arrive = (isLate: boolean) => {
+      for (const doc of docs) this.store({ doc, ...sent, isLate });
+    };
+    // An insert that timed out may still land, at any later time.
+    await by.turn(true).catch((error) => {
+      this.lateInserts.push({ outlivesProcess: true, pass: () => arrive(true), fail() {} });
+      throw error;
+    });
+    arrive(by.isAbandoned);
+    await by.turn();
+  }
+
+  protected store(row: Row) {
+    if (row.version >= (this.table.get(row.doc._id)?.version ?? 0n)) this.table.set(row.doc._id, row);
   }
 }
