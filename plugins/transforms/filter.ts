@@ -22,6 +22,7 @@ export const filter: TransformPlugin<z.output<typeof filterOptions>> = {
   kind: 'transform',
   description: 'Keeps the documents that match a condition.',
   options: filterOptions,
+  filterOptions: ['where'],
   needs: ({ where }) => needsOf(listUses([where])),
   create: ({ where }) => ({
     comparisons: listComparisons(where),
@@ -54,6 +55,7 @@ export const route: TransformPlugin<z.output<typeof routeOptions>> = {
   kind: 'transform',
   description: 'Sends each document to the first output whose condition it matches.',
   options: routeOptions,
+  filterOptions: ['routes'],
   outputs: ({ routes }) => [...Object.keys(routes), OTHERWISE],
   optionalOutputs: [OTHERWISE],
   needs: ({ routes }) => needsOf(listUses(Object.values(routes))),

@@ -1,6 +1,6 @@
 // The types of a loaded job, as the engine sees it.
 import type { Finding } from '../plugin/errors.js';
-import type { JsonObject } from '../plugin/helpers/json.js';
+import type { Json, JsonObject } from '../plugin/helpers/json.js';
 import type { HookEvent } from '../plugin/hook.js';
 import type { PluginContext } from '../plugin/plugin.js';
 import type { Need } from '../plugin/shape.js';
@@ -34,6 +34,8 @@ export interface JobNode {
   inputs: string[];
   /** Whether it cannot run on another machine. */
   isLocal: boolean;
+  /** The given options that choose documents, with their variables not filled. Unless `isCertain`, they only may. */
+  filter?: { options: JsonObject; isCertain: boolean };
 }
 
 /** A step or a writer, with only those inputs that one reader feeds. */
@@ -98,6 +100,9 @@ export interface Job extends Pick<JobFile, 'state' | 'speed' | 'threads' | 'sche
   hooks: JobHook[];
   /** The end of a sentence that tells the user how to accept these rules. */
   acceptLine(rules: string[]): string;
+  /** A setting as the job's own file would hold it, and the words for the place where it goes. */
+  settingLine(key: string, value: Json): string;
+  settingsPlace: string;
   /** Warnings about the file itself. */
   findings: Finding[];
 

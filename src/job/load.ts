@@ -5,6 +5,7 @@ import { parseLabel } from '../plugin/state/label.js';
 import { compile, type Template } from './compile.js';
 import { layerFromData, merge, mergeLayers, readLayers } from './file/layers.js';
 import { absoluteLocation } from './file/location.js';
+import { describeSyntax } from './file/syntax.js';
 import { type Issue, jobError, validate } from './issues.js';
 import type { Definition, Job, Pipeline } from './job.js';
 import { jobSchema } from './schema.js';
@@ -82,7 +83,7 @@ async function buildJob(template: Template): Promise<Job> {
     threads,
     retry,
     dryRun,
-    acceptLine: (rules) => acceptLine(layers.at(-1)!, rules),
+    ...describeSyntax(layers.at(-1)!),
     definition: { files: layers.map(({ path }) => path), data, code },
     async pipeline(label) {
       const { node, stream } = parseLabel(label, readers);
@@ -96,14 +97,4 @@ async function buildJob(template: Template): Promise<Job> {
       ...plugins.flatMap(({ plugin, options }) => plugin.secrets?.(options) ?? []),
     ]),
   };
-}
-
-/** The end of a sentence that tells how to accept these rules, in the syntax of the job's own file. */
-function acceptLine({ path, settingsKey, impliedRisks = [] }: SourceFile, accepted: string[]): string {
-  const rules = accepted.filter((rule) => !impliedRisks.includes(rule));
-  const isJson = settingsKey !== undefined || path.toLowerCase().endsWith('.json');
-  const line = isJson
-    ? `"accept": [${rules.map((rule) => `"${rule}"`).join(', ')}]`
-    : `accept: [${rules.join(', ')}]`;
-  return `put \`${line}\` in ${settingsKey ? `\`${settingsKey}\`` : 'the job'}.`;
 }

@@ -36,13 +36,23 @@ interface Consumer<Options> {
   needs?(options: Options): Need[];
 }
 
-export interface ReaderPlugin<Options = unknown> extends NodePlugin<'reader', Options, Reader> {
+interface Chooser {
+  /** The options that choose documents. If one holds a variable or changes, a job must say whether old rows stay. */
+  filterOptions?: readonly string[];
+}
+
+export interface ReaderPlugin<Options = unknown> extends NodePlugin<'reader', Options, Reader>, Chooser {
   /** Whether these options can name more than one stream, now or later. */
   manyStreams?(options: Options): boolean;
 }
 
 export interface TransformPlugin<Options = unknown>
-  extends NodePlugin<'transform', Options, Transform | Promise<Transform>>, Consumer<Options> {
+  extends NodePlugin<'transform', Options, Transform | Promise<Transform>>, Consumer<Options>, Chooser {
+  /**
+   * The options that may choose documents, or do something else. If one holds a variable or changes, no row is deleted
+   * unasked. Default: all options of an external step that has no `filterOptions`.
+   */
+  possibleFilterOptions?: readonly string[];
   /** Makes the step a router, which sends each row to one of these outputs. Other nodes name them as `NODE.OUTPUT`. */
   outputs?(options: Options): string[];
   /** The outputs that a job may leave unused, in order to filter their rows. Any other must lead to a node. */

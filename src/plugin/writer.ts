@@ -24,8 +24,10 @@ export interface InspectRequest {
   cursor?: string;
   /** Set if the cursor of a document never changes, so that runs send only new documents. */
   seesOnlyInserts?: boolean;
-  /** Set if runs also delete rows. */
+  /** Set if the job asks for runs to delete rows. They may also do so by default: see `findingsIfDeleting`. */
   carriesDeletes?: boolean;
+  /** The first value of `Destination.deletesNote`. A writer that has such notes stores it as it creates the destination. */
+  deletesNote?: Json;
   /** Set if the job goes on from the rows that the destination has: `initial: destination`. */
   takesOver?: boolean;
   /** The names of the job's other reader nodes. */
@@ -99,6 +101,13 @@ export interface VersionRange {
   before: bigint;
 }
 
+/** A value that the engine keeps beside one stream's rows. A user who may not store it goes on without it. */
+interface Note {
+  /** The value as it was last read or saved. */
+  readonly saved: Json | undefined;
+  save(note: Json): Promise<void>;
+}
+
 /** Where one stream goes, as found before the run. Only the coordinator holds one. */
 export interface Destination {
   endpoint: Endpoint;
@@ -154,12 +163,16 @@ export interface Destination {
   /** Absent if it cannot remove rows, or cannot tell which are this stream's. */
   purger?: Purger;
   /** A place beside the rows where the engine records what the stream hides, for runs whose state is lost. */
-  hidingNote?: { readonly saved: Json | undefined; save(note: Json): Promise<void> };
+  hidingNote?: Note;
+  /** Records whether hard deletes are mirrored. Only a destination that was created with such a note has one. */
+  deletesNote?: Note;
   /** The fields whose documents would be rejected if a mask or a hash turned them into text. */
   fieldsWithoutText?: string[];
   /** What `prepare` would run. */
   statements: string[];
   findings: Finding[];
+  /** The further findings that it would have with `carriesDeletes`. The engine reports them if it deletes by default. */
+  findingsIfDeleting?: Finding[];
   /** Needed if the writer has `scripts`. */
   scriptRunner?: ScriptRunner;
 

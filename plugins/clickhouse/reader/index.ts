@@ -50,6 +50,7 @@ export const reader: ReaderPlugin<Options> = {
   kind: 'reader',
   description: 'Reads ClickHouse tables and queries, whole or by a cursor column.',
   options: optionsSchema,
+  filterOptions: ['query', 'where'],
   manyStreams: ({ tables }) => tables !== undefined,
   create(options, context): Reader {
     const { table, tables, name = 'query', batchSize } = options;

@@ -12,8 +12,8 @@ import { describeOldRows } from './old-rows/purge.js';
 import { checkOtherSources, hasDoubledKeys, retireOldRows } from './old-rows/retire.js';
 import type { Options } from './options.js';
 import { checkFormerLabel } from './ownership/former-label.js';
-import { hidingColumn, savedHiding } from './ownership/hiding.js';
-import { checkOwner, checkUnrecordedOwner } from './ownership/owners.js';
+import { DELETES_NOTE, HIDING_NOTE, type NoteKind, savedNote, takesNotes } from './ownership/notes.js';
+import { checkOwner, checkUnrecordedOwner, mayHoldOtherRows } from './ownership/owners.js';
 import { fetchGreatestCursor, fetchGreatestVersion, isEmpty } from './queries.js';
 import { SchemaManager } from './schema-manager.js';
 import { applyAlterations, planPreparation, type SchemaChangeRequest } from './schema/alter.js';
@@ -62,6 +62,15 @@ export async function inspect(
   const statements = [...(await schema.tableStatements(found)), ...schema.viewStatements(view)];
   const storage = storageOf(table);
   const paths = target.fieldColumns(table).flatMap((column) => target.pathsOf(column));
+  const note = (kind: NoteKind): Destination['hidingNote'] => {
+    if (!takesNotes(kind, table)) return undefined;
+    return {
+      get saved() {
+        return savedNote(kind, schema.table, target);
+      },
+      save: (value) => schema.saveNote(kind, value),
+    };
+  };
 
   return {
     ...design,
@@ -72,17 +81,14 @@ export async function inspect(
     expires: /\sTTL\s/.test(storage.definition) || ['Null', 'Memory'].includes(storage.engine),
     keepsEveryRow: /^(Replicated|Shared)?MergeTree$/.test(storage.engine),
     deleteHazard: deleteHazard(table, target),
+    mayHoldOtherRows: mayHoldOtherRows(table, target),
     keepsTombstones: takesTombstones(table),
     isOwn: table.metadata?.job === job,
     mapping: mappingId(table, target),
     formerMapping: formerMappingId(table, target),
     fields: target.isListed ? [...new Set(paths.map((path) => path[0]!))] : undefined,
-    hidingNote: hidingColumn(table) && {
-      get saved() {
-        return savedHiding(schema.table, target);
-      },
-      save: (record) => schema.saveHiding(record),
-    },
+    hidingNote: note(HIDING_NOTE),
+    deletesNote: note(DELETES_NOTE),
     expectedFields: expectedFields(table, target),
     statements,
     findings,

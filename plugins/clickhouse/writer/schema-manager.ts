@@ -6,7 +6,7 @@ import { isForbidden, serverMessage } from '../client/errors.js';
 import { type Column, hasColumn, isGranted, readTable, type Table } from '../sql/catalog.js';
 import { displayName } from '../sql/quote.js';
 import type { Layout } from './layout.js';
-import { recordHiding } from './ownership/hiding.js';
+import { columnWithNote, type NoteKind, takesNotes } from './ownership/notes.js';
 import { checkOwner, recordOwner } from './ownership/owners.js';
 import {
   type Alteration,
@@ -93,8 +93,12 @@ export class SchemaManager {
     });
   }
 
-  saveHiding(record: Json): Promise<void> {
-    return oneAtATime(() => this.setComment(() => recordHiding(this.table, this.target, record)));
+  saveNote(kind: NoteKind, note: Json): Promise<void> {
+    return oneAtATime(() =>
+      this.setComment(() =>
+        takesNotes(kind, this.table) ? columnWithNote(kind, this.table, this.target, note) : undefined,
+      ),
+    );
   }
 
   private layout(): Promise<Layout> {

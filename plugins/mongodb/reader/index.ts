@@ -128,6 +128,7 @@ export const reader: ReaderPlugin<Options> = {
   kind: 'reader',
   description: 'Reads MongoDB collections, whole, by a cursor field or by their change streams.',
   options: optionsSchema,
+  filterOptions: ['filter'],
   manyStreams: (options) => options.collections !== undefined,
   create: createReader,
 };

@@ -87,6 +87,7 @@ export function readerPlugin(dialect: Dialect): ReaderPlugin<ReaderOptions> {
     kind: 'reader',
     description: `Reads ${dialect.title} tables or a query, whole or by a cursor.`,
     options: readerOptions(dialect),
+    filterOptions: ['query', 'where'],
     manyStreams: (options) => options.tables !== undefined,
     create: (options, context) => createReader(new SqlClient(dialect, 'reader', options, context), options),
   };

@@ -92,6 +92,7 @@ export const script: TransformPlugin<Options> = {
   kind: 'transform',
   description: 'Runs your own JavaScript function on each document.',
   options,
+  possibleFilterOptions: ['options'],
   files: ({ file }) => [file],
   async create(given, { directory, timeout }) {
     const loaded = await loadScript(given.file, resolve(directory, given.file));

@@ -89,6 +89,7 @@ export const filterOut: TransformPlugin<Options> = {
   kind: 'transform',
   description: 'Drops the documents that match one comparison, as DataX does. For a new job, use `filter`.',
   options,
+  filterOptions: ['field', 'index', 'operator', 'value'],
   needs: fieldNeeds,
   create: (given) => ({
     describe(input) {

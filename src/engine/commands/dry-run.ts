@@ -112,6 +112,7 @@ function withoutRemovals(stream: Inspection): Inspection {
         purger: undefined,
         retireOldRows: undefined,
         hidingNote: undefined,
+        deletesNote: undefined,
         // No row is stored, so trying a task again cannot double one.
         replayHazard: null,
       },

@@ -92,7 +92,7 @@ function verifyReadOnly(invocation: Invocation, verifier: Verifier): Promise<Out
         try {
           const inspection = await inspect(context, label, {});
           // A risk, or state that belongs to other data, may have left wrong rows. Comparing is how to find out.
-          const allowed = ['state-identity', ...inspection.pipeline.risks];
+          const allowed = ['state-identity', 'deletes-undecided', ...inspection.pipeline.risks];
           refuseIfFatal(inspection.findings.filter(({ rule }) => !allowed.includes(rule)));
           await verifier.verifyStream(context, inspection);
         } catch (error) {

@@ -12,6 +12,7 @@ import { type Context, createRetryPolicy } from '../runtime/context.js';
 import { refuseIfFatal } from '../runtime/findings.js';
 import { retryReadOnly } from '../runtime/retry.js';
 import { withChangeLogFix } from './change-log.js';
+import { deletesFilteredRows } from './audit/hard-deletes.js';
 import { applyAccept } from './checks/accept.js';
 import { checkStream } from './checks/check-stream.js';
 import { checkSource } from './checks/source-checks.js';
@@ -137,11 +138,13 @@ function matchSavedState(
     initial: survey.cursor?.initial ?? null,
     buildStamp: stream.buildStamp,
   };
+  const mayDelete = (target: TargetWithOldRows): boolean =>
+    carriesDeletes(pipeline) || deletesFilteredRows(source, target);
   const destinations = targets.map((target) => ({
     ...target.destination,
     ...target.oldRows.recorded,
     mapping: hashMapping(job, source, target),
-    expires: target.destination.expires || (carriesDeletes(pipeline) && !target.destination.keepsTombstones),
+    expires: target.destination.expires || (!target.destination.keepsTombstones && mayDelete(target)),
   }));
   const state = targets.some(({ oldRows }) => oldRows.needsReload) ? startingOver(saved) : saved;
   return matchState(state, identity, destinations, options.adoptState ?? false);

@@ -135,7 +135,9 @@ export function whyNotComparable(
   return undefined;
 }
 
-/** Whether the job deletes rows from its destinations. */
+/** Whether the job asks for rows to be deleted from its destinations. `hardDeletes` knows of the default too. */
 export function carriesDeletes({ deletes, incremental }: Pipeline): boolean {
-  return deletes !== undefined || incremental?.changeStream === true;
+  const { field, reconcile, hard } = deletes ?? {};
+  if (field !== undefined || reconcile !== undefined) return true;
+  return hard === undefined ? incremental?.changeStream === true : hard === 'mirror';
 }

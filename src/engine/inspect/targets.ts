@@ -10,6 +10,7 @@ import type { DestinationRecord } from '../../state/schema.js';
 import { type LoadedState, parseRevision } from '../../state/store/revisions.js';
 import type { Context } from '../runtime/context.js';
 import { retryReadOnly } from '../runtime/retry.js';
+import { firstDeletesNote } from './audit/hard-deletes.js';
 import {
   carriesDeletes,
   type InspectedSource,
@@ -85,6 +86,7 @@ export async function inspectTargets(
         seesOnlyInserts:
           cursor !== undefined && (stream.key.includes(cursor) || source.survey.cursor?.type === 'objectId'),
         carriesDeletes: carriesDeletes(pipeline),
+        deletesNote: firstDeletesNote(source, node.name),
         takesOver: incremental?.initial === 'destination',
         otherReaders: job.pipelines
           .map(({ reader }) => reader.name)

@@ -5,6 +5,7 @@ import type { StreamRun } from '../run/stream-run.js';
 import type { StreamWork } from '../run/streams.js';
 import { backfillNewWriters, catchUp } from './catch-up.js';
 import { compareKeysIfDue } from './compare-keys.js';
+import { updateDeletesNotes } from './deletes-note.js';
 import { updateHidingNotes } from './hiding-note.js';
 import { beginPurges, finishPurges } from './purge.js';
 
@@ -18,6 +19,7 @@ export const synchronize: StreamWork = async (run, request) => {
 export const load: StreamWork = async (run, request) => {
   // A backfill sends one range again. It leaves all other work to the next ordinary run.
   const isBackfill = request.kind === 'backfill';
+  await updateDeletesNotes(run.inspection, run.state);
   if (!isBackfill) await beginPurges(run);
   await updateHidingNotes(run.inspection, run.state);
   await catchUp(run, request);

@@ -1,10 +1,20 @@
 // Translates `job.setting` and `core`.
+import { isObject } from '../../plugin/helpers/json.js';
 import { DEFAULT_MAX_REJECTS } from '../schema.js';
 import { type Options, unlessEmpty } from './draft.js';
 import type { Entry } from './entry.js';
 
 /** Tidemark's own blocks, which `job.setting` takes as a native job does. */
-export const NATIVE_SETTINGS = ['incremental', 'schedule', 'deletes', 'hooks', 'retry', 'state', 'threads'];
+export const NATIVE_SETTINGS = [
+  'incremental',
+  'schedule',
+  'deletes',
+  'audit',
+  'hooks',
+  'retry',
+  'state',
+  'threads',
+];
 
 /**
  * DataX documents that it only inserts each row, and leaves the rest to the table. A file that adds `incremental`
@@ -79,6 +89,13 @@ function translateRetry(failOver: Entry): Options | undefined {
   return (attempts ?? delay) ? { attempts, delay, maxDelay: delay } : undefined;
 }
 
+/** DataX compares nothing, so a file is audited only if it asks for that, or for deletes that only the audit finds. */
+function asksForMirror(setting: Entry): boolean {
+  // Asking the entry for one key would make it report all others as unknown.
+  const { value } = setting.at('deletes');
+  return isObject(value) && value.hard === 'mirror';
+}
+
 /** Gives all keys of the native job except its nodes and its speed. */
 export function translateSettings(setting: Entry, core: Entry): Options {
   const channel = core.at('transport').at('channel');
@@ -95,6 +112,7 @@ export function translateSettings(setting: Entry, core: Entry): Options {
   const isPlainDatax = !setting.at('incremental').isGiven;
   return {
     ...Object.fromEntries(NATIVE_SETTINGS.map((name) => [name, setting.at(name).given])),
+    audit: setting.at('audit').given ?? (asksForMirror(setting) ? undefined : false),
     retry: setting.at('retry').given ?? retry,
     state:
       setting.at('state').given ?? (tolerated > DEFAULT_MAX_REJECTS ? { maxRejects: tolerated } : undefined),

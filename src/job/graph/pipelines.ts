@@ -5,7 +5,7 @@ import type { Transform } from '../../plugin/transform.js';
 import { type Issue, validate } from '../issues.js';
 import type { FlowNode, JobContext, JobNode, Pipeline } from '../job.js';
 import { valueIn, withoutKeys } from '../json-tree.js';
-import { type ResolvedNode, resolveNode } from '../plugins/registry.js';
+import { isBuiltIn, type ResolvedNode, resolveNode } from '../plugins/registry.js';
 import { readerSettings, type ReaderSettings } from '../schema.js';
 import { type DeclaredNode, declaredNodes } from './declared.js';
 import { traceShapes } from './shapes.js';
@@ -40,6 +40,17 @@ async function resolveDeclared(
   return { ...node, ...resolved, kind: plugin.kind, outputs };
 }
 
+function findFilter({ use, plugin }: Resolved, settings: JsonObject): JobNode['filter'] {
+  if (!plugin || plugin.kind === 'writer') return undefined;
+  const given = Object.keys(settings).filter((key) => key !== 'use');
+  const possible =
+    plugin.kind === 'transform' ? (plugin.possibleFilterOptions ?? (isBuiltIn(use!) ? [] : given)) : [];
+  const keys = (plugin.filterOptions ?? possible).filter((key) => given.includes(key)).sort();
+  if (keys.length === 0) return undefined;
+  const options = Object.fromEntries(keys.map((key) => [key, settings[key]!]));
+  return { options, isCertain: plugin.filterOptions !== undefined };
+}
+
 /** Adds to `issues` every error that can be found without a server. The result is valid only if there is none. */
 export async function compileGraph(
   data: JsonObject,
@@ -63,15 +74,18 @@ export async function compileGraph(
   }
 
   const used = new Set(ordered.flatMap(({ inputs }) => inputs));
-  const nodes = ordered.map(({ name, at, kind, kinds, inputs, outputs = [], common, plugin, options }) => {
+  const nodes = ordered.map((node) => {
+    const { name, at, kind, kinds, inputs, outputs = [], common, plugin, options } = node;
+    const settings = withoutKeys(valueIn(data, at) ?? {}, common);
     const optional = (plugin?.kind === 'transform' ? plugin.optionalOutputs : undefined) ?? [];
     const needs = plugin?.kind === 'reader' ? undefined : plugin?.needs?.(options);
     return {
       name,
       kind: kind ?? kinds[0]!,
-      spec: { settings: withoutKeys(valueIn(data, at) ?? {}, common), context },
+      spec: { settings, context },
       inputs,
       isLocal: plugin?.isLocal ?? false,
+      filter: findFilter(node, settings),
       needs: needs ?? [],
       unusedOutputs: outputs.filter((output) => !optional.includes(output) && !used.has(`${name}.${output}`)),
     };

@@ -44,6 +44,16 @@ function orEmptyFirst(fix: string, { request }: Target): string {
   return `${fix} Or empty it before each copy, with \`preSql: TRUNCATE TABLE {table}\`.`;
 }
 
+export const VIEW_RULE: Rule<Pick<DesignFacts, 'table' | 'harmedViews'>> = {
+  rule: 'materialized-view',
+  level: 'fatal',
+  test: ({ table, harmedViews }) =>
+    harmedViews.map(({ view, reason }) => ({
+      message: `The materialized view ${displayName(view)} is fed by the inserts into ${displayName(table)}. It ${reason}.`,
+      fix: 'Replace it with a refreshable materialized view that reads the table with FINAL.',
+    })),
+};
+
 export const DESIGN_RULES: Rule<DesignFacts>[] = [
   {
     rule: 'table-duplicates',
@@ -125,13 +135,5 @@ export const DESIGN_RULES: Rule<DesignFacts>[] = [
       };
     },
   },
-  {
-    rule: 'materialized-view',
-    level: 'fatal',
-    test: ({ table, harmedViews }) =>
-      harmedViews.map(({ view, reason }) => ({
-        message: `The materialized view ${displayName(view)} is fed by the inserts into ${displayName(table)}. It ${reason}.`,
-        fix: 'Replace it with a refreshable materialized view that reads the table with FINAL.',
-      })),
-  },
+  VIEW_RULE,
 ];

@@ -11,13 +11,16 @@ import { isVolatile } from '../table/defaults.js';
 import { changingInputs, isSortedBy, partitionKeyOf, shardsAtRandom } from '../table/placement.js';
 import { isNamedForCreation, replacingColumns } from '../table/versions.js';
 import type { Target } from '../target.js';
-import { DESIGN_RULES } from './design-rules.js';
+import { DESIGN_RULES, VIEW_RULE } from './design-rules.js';
 import { checkGrants, type Requirement } from './privileges.js';
 import { occursInSample } from './sample.js';
 import { findViewFaults, type ViewFault } from './view-faults.js';
 import { readViews } from './views.js';
 
-interface Design extends Pick<Destination, 'findings' | 'resendHazard' | 'empty' | 'mayHoldHistory'> {
+interface Design extends Pick<
+  Destination,
+  'findings' | 'findingsIfDeleting' | 'resendHazard' | 'empty' | 'mayHoldHistory'
+> {
   /** Whether runs retire the old rows of documents that have moved. */
   retires: boolean;
 }
@@ -99,7 +102,8 @@ export async function checkDesign(table: Table, target: Target, isEmpty: boolean
 
   // What it does to the views.
   const tombstones = carriesDeletes ? 'deletes' : replacesRows && retires ? 'moves' : 'none';
-  const faults = findViewFaults(await readViews(server, table), table, target, tombstones);
+  const views = await readViews(server, table);
+  const faults = findViewFaults(views, table, target, tombstones);
   const keepsNoRows = storageOf(table).engine === 'Null';
   const countsOldRows = ({ view, harm }: ViewFault): boolean =>
     harm === 'countsTwice' &&
@@ -118,10 +122,14 @@ export async function checkDesign(table: Table, target: Target, isEmpty: boolean
   // A table that is meant to keep every state of a document is also meant to pass each one on to its views.
   const isAppendOnly = !deduplicates(table) && !keepsNoRows && acceptsDuplicates;
   const harmedViews = isAppendOnly ? [] : faults.filter(isHarmed);
+  const harmedByDeletes = (isAppendOnly ? [] : findViewFaults(views, table, target, 'deletes')).filter(
+    ({ view }) => !harmedViews.some((harmed) => harmed.view === view),
+  );
 
   const facts = { table, target, sendsUpdates, replacesRows, canRetire, creationTimes, harmedViews };
   return {
     findings: [...applyRules(DESIGN_RULES, facts), ...selectFindings],
+    findingsIfDeleting: applyRules([VIEW_RULE], { table, harmedViews: harmedByDeletes }),
     retires,
     mayHoldHistory,
     resendHazard: resendHazard(table, faults),

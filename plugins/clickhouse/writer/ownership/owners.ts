@@ -19,7 +19,12 @@ import {
 } from '../../sql/catalog.js';
 import { listsWriters, parseWriters, WRITERS_PREFIX } from '../../sql/comments.js';
 import { displayName } from '../../sql/quote.js';
-import { keepsLabelsApart, matchHazard, mayReplaceForeignRows } from '../table/identity.js';
+import {
+  keepsLabelsApart,
+  matchHazard,
+  mayHaveForeignRows,
+  mayReplaceForeignRows,
+} from '../table/identity.js';
 import { isSortedBy } from '../table/placement.js';
 import { recordedSources, type Target } from '../target.js';
 
@@ -108,6 +113,13 @@ const OWNER_RULES: Rule<{ table: Table; target: Target }>[] = [
 export function checkOwner(table: Table, target: Target): Finding[] {
   const isKnown = target.request.knows(endpointOf(target.server, table), target.rowLabel(table));
   return isKnown ? [] : applyRules(OWNER_RULES, { table, target });
+}
+
+/** Whether other jobs write to a table in which no label tells whose a row is, as far as the job or the table says. */
+export function mayHoldOtherRows(table: Table, target: Target): boolean {
+  if (!mayHaveForeignRows(table)) return false;
+  const labels = Object.keys(parseWriters(table).sources);
+  return target.options.distinctKeys === true || labels.some((label) => label !== target.sourceLabel(table));
 }
 
 /** Whether the table has rows with the keys of sampled documents, and not one of them equals its document. */

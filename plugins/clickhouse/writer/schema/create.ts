@@ -10,6 +10,7 @@ import { identifier, literal } from '../../sql/quote.js';
 import { expandNested } from '../declared.js';
 import { observeTypes } from '../field-stats.js';
 import type { Options } from '../options.js';
+import { columnWithNote, DELETES_NOTE } from '../ownership/notes.js';
 import type { Target } from '../target.js';
 import { declaredColumn, inferredColumns, namedColumns, schemaColumns } from './infer.js';
 
@@ -124,7 +125,7 @@ export async function designTable(target: Target): Promise<Table> {
     owner: target.isShared ? undefined : { ...target.origin, stream: request.label },
     ...(options.ttl && { hasTtl: true }),
   };
-  return {
+  const table: Table = {
     ...target.table,
     uuid: null,
     engine: /^\w*/.exec(engine)![0],
@@ -136,4 +137,9 @@ export async function designTable(target: Target): Promise<Table> {
     views: [],
     hasNoRows: true,
   };
+  // The note is a part of the CREATE, so that it needs no grant to alter the table and no crash can lose it.
+  const noted = request.deletesNote && columnWithNote(DELETES_NOTE, table, target, request.deletesNote);
+  return noted
+    ? { ...table, columns: columns.map((each) => (each.name === noted.name ? noted : each)) }
+    : table;
 }

@@ -20,7 +20,7 @@ function commentLiteral({ metadata, comment = '' }: Column): string {
 
 function declaration(column: Column): string {
   const { name, type, defaultKind, defaultExpression, metadata } = column;
-  const comment = metadata && `COMMENT ${commentLiteral(column)}`;
+  const comment = (metadata ?? column.comment) && `COMMENT ${commentLiteral(column)}`;
   return [identifier(name), type, defaultKind, defaultExpression, comment].filter(Boolean).join(' ');
 }
 

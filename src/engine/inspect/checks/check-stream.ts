@@ -1,5 +1,8 @@
 // The list of all checks of a stream. "Adding a check" in docs/architecture.md says where a new one goes.
 import type { Finding } from '../../../plugin/errors.js';
+import { hardDeletes } from '../audit/hard-deletes.js';
+import { HARD_DELETE_RULES, UNAUDITED_RULE } from '../audit/rules.js';
+import type { Target } from '../inspection.js';
 import { checkOtherJobs } from '../other-jobs.js';
 import { TAKE_OVER_RULES } from '../takeover.js';
 import { type Check, type CheckFacts, isDeferred, streamRules, targetRules, withRetry } from './check.js';
@@ -21,10 +24,10 @@ const CHECKS: Check[] = [
   ({ targets }) => targets.flatMap(({ oldRows }) => oldRows.findings),
   identityFindings,
   targetRules(TAKE_OVER_RULES),
-  streamRules(STREAM_RULES),
+  streamRules([...STREAM_RULES, UNAUDITED_RULE]),
   checkOtherJobs,
   (facts) => facts.loadStep?.checkStream(facts) ?? [],
-  targetRules([...TARGET_RULES, ...DUPLICATE_RULES]),
+  targetRules([...TARGET_RULES, ...HARD_DELETE_RULES, ...DUPLICATE_RULES]),
   (facts) => facts.executorCheck?.(facts) ?? [],
 ];
 
@@ -45,8 +48,20 @@ function sourceFindings({ findings, pipeline, targets }: CheckFacts): Finding[] 
 
 function writerFindings(facts: CheckFacts): Finding[] {
   return facts.targets.flatMap((target) =>
-    target.destination.findings.filter(({ rule }) => !isDeferred(facts, target, rule)),
+    [...target.destination.findings, ...defaultDeleteFindings(facts, target)].filter(
+      ({ rule }) => !isDeferred(facts, target, rule),
+    ),
   );
+}
+
+/** What a destination has against deletes that the job has not asked for, and gets by default. */
+function defaultDeleteFindings(facts: CheckFacts, target: Target): Finding[] {
+  if (hardDeletes(facts, target) !== 'mirror') return [];
+  const keep = facts.job.settingLine('deletes', { hard: 'keep' });
+  return (target.destination.findingsIfDeleting ?? []).map((finding) => ({
+    ...finding,
+    fix: `${finding.fix} Or keep the rows of deleted documents, with \`${keep}\`.`,
+  }));
 }
 
 /** A run with --full writes the old rows again, so a changed mapping is no finding for it. */

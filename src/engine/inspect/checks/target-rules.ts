@@ -56,6 +56,7 @@ export const TARGET_RULES: Rule<TargetFacts>[] = [
     level: 'fatal',
     test: (facts) =>
       facts.pipeline.incremental?.changeStream &&
+      facts.pipeline.deletes?.hard !== 'keep' &&
       facts.stream.filter !== null &&
       hasForeignRows(facts) && {
         message: `${facts.target.destination.endpoint.name} has rows from before this job. A change to a document outside the filter would delete its row, also if another job wrote it.`,
