@@ -83,6 +83,10 @@ export class Collector implements StateCollector {
     return sent.select([...sent.offsets.keys()].filter(isInWindow));
   }
 
+  digest(document: Buffer): string {
+    return this.hasher.contentDigest(document);
+  }
+
   /** Finds the highest cursor value, takes the fingerprints and drops the unchanged rows, all in one pass. */
   private scan(read: Batch): ScannedBatch {
     const { cursor } = this.request;
@@ -127,7 +131,7 @@ export class Collector implements StateCollector {
     const { read, sent, highest, delivered, processed, rejections, dropped } = batch;
     const rejected = rejections.map(({ row, field, reason, summary }): Reject => {
       const document = sent.document(row);
-      const digest = this.hasher.contentDigest(document);
+      const digest = this.digest(document);
       const key = this.rejectedKeys.keyFor(document);
       return { key, document: document.toString('base64'), digest, field, reason, summary };
     });

@@ -24,7 +24,7 @@ const observer: Observer = {
 async function run({ definition, parameters, temporal, state }: RunRequest): Promise<void> {
   const { signal: stop } = (running = new AbortController());
   const job = (current = await reviveJob(definition, parameters));
-  const options = { unlessPaused: true, executor: temporalExecutor(temporal) };
+  const options = { isScheduled: true, unlessPaused: true, executor: temporalExecutor(temporal) };
   const result = await runJob({ job, statePath: state, options, observer, stop });
   running = undefined;
   await send({ type: 'end', result, residentBytes: process.memoryUsage.rss() });

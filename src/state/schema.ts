@@ -136,8 +136,8 @@ const auditProgress = z.object({
   stepSamples: z.record(z.string(), z.record(z.string(), z.string())).optional(),
   /** Present once the steps have given one document two results. Only keys are then compared. */
   stepsVary: flag,
-  /** Digests of the differences that were still there after their repair. */
-  unrepairable: z.array(z.string()).optional(),
+  /** Digests of the keys that had no row even after their documents were sent again. */
+  droppedKeys: z.array(z.string()).optional(),
 });
 
 const destination = z.object({

@@ -19,6 +19,8 @@ const NOTES = {
   extra: '',
   pending: ', changed since the last run',
   rejected: ', in `sync rejects list`',
+  kept: ', by `deletes.hard: keep`',
+  expired: ", by the table's TTL",
 };
 
 function formatSample({ key, fields, reason }: StreamVerification['samples'][number]): string {
@@ -34,7 +36,7 @@ function streamFacts(result: StreamVerification): Fact[] {
     ...(Object.keys(NOTES) as (keyof typeof NOTES)[]).flatMap((kind): Fact[] => [
       [kind, result[kind] > 0 && formatNumber(result[kind]) + NOTES[kind]],
       ...result.samples
-        .filter((sample) => sample.kind === kind && kind !== 'pending')
+        .filter((sample) => sample.kind === kind && !['pending', 'kept', 'expired'].includes(kind))
         .map((sample): Fact => ['', formatSample(sample)]),
     ]),
     ['columns', formatList(fields.map(([name, rows]) => `${name} in ${formatNumber(rows)}`))],

@@ -3,6 +3,7 @@ import { setMaxListeners } from 'node:events';
 import { SyncError } from '../../plugin/errors.js';
 import { pluralize } from '../../plugin/helpers/text.js';
 import { StateManager } from '../../state/manager/state-manager.js';
+import { withAudit } from '../audit/audit.js';
 import { synchronize } from '../load/synchronize.js';
 import { type Coordinator, createCoordinator } from '../run/coordinator.js';
 import { callAfterHooks, callBeforeHooks } from '../run/hooks.js';
@@ -27,7 +28,7 @@ const RECENT_RUNS = 10;
 
 /** `sync run`. It never rejects: a failure is in the result. */
 export function runJob(invocation: Invocation): Promise<RunResult> {
-  return runOnStreams(invocation, isDryRun(invocation) ? dryLoad : synchronize);
+  return runOnStreams(invocation, isDryRun(invocation) ? dryLoad : withAudit(synchronize));
 }
 
 /** `sync rejects retry`. It fails if any document is rejected again. */

@@ -7,6 +7,7 @@ import { parseRequest } from '../plan/planner.js';
 import type { CommandOptions } from '../runtime/context.js';
 import { formatProblem, refuseIfFatal } from '../runtime/findings.js';
 import { outcomeOf, type RunResult, startStopwatch } from '../runtime/result.js';
+import { Throttle } from '../runtime/throttle.js';
 import {
   compare,
   type Comparison,
@@ -16,7 +17,7 @@ import {
   type Totals,
 } from '../verify/compare.js';
 import { type ComparisonContext, openComparison } from '../verify/comparison-inputs.js';
-import { Repairer, type RepairRun } from '../verify/repair.js';
+import type { RepairRun } from '../verify/repair.js';
 import { readOnlyPlugins } from './dry-run.js';
 import { runOnStreams } from './run.js';
 import { type Invocation, withPlugins, withStore } from './session.js';
@@ -148,7 +149,8 @@ class Verifier {
       request.kind === 'backfill'
         ? { field: survey.cursor!.field, from: request.from, before: request.before }
         : undefined;
-    const inputs = await openComparison(context, inspection, target, { keysOnly, window });
+    const throttle = run?.throttle ?? new Throttle(context.job.speed);
+    const inputs = await openComparison(context, inspection, target, { keysOnly, window, throttle });
     const destination = target.destination.endpoint.name;
     const result: StreamVerification = { stream: label, destination, ...emptyComparison(), warnings: [] };
     this.streams.push(result);
@@ -158,7 +160,9 @@ class Verifier {
     };
 
     if (!run) stateWarnings(inspection).forEach(warn);
-    await compare(inputs, result, warn, run && new Repairer(run, target, force ? 'unlimited' : 'own-share'));
+    // The user has judged the deletions so far, so they no longer count against the audit's pass.
+    if (run && force) run.checkpoints.updateAudit(target.destination.endpoint, { pass: undefined });
+    await compare(inputs, result, warn, run && { run, limit: force ? 'unlimited' : 'own-share' });
     if (!pipeline.incremental && saved.state.syncedThrough !== null && differencesLeft(result) > 0)
       warn('The job is not incremental, so changes since its last run count as differences.');
     if (result.pending > 0 && survey.cursor && (await context.store.fingerprints(saved.key)) === undefined)

@@ -130,8 +130,8 @@ export function whyNotComparable(
   if (!destination.readBack)
     return `The job's writer${node.name === 'writer' ? '' : ` ${node.name}`} cannot look rows up to compare them.`;
   if (stream.key.length === 0) return `${stream.source.name} has no key to compare its rows by.`;
-  if (shape.keyIsDerived)
-    return `A step changes the key, so the rows of ${destination.endpoint.name} cannot be traced to their documents.`;
+  if (shape.key.length === 0)
+    return `A step drops the key, so the rows of ${destination.endpoint.name} cannot be traced to their documents.`;
   return undefined;
 }
 

@@ -9,13 +9,13 @@ import type { InspectedSource, Target } from './inspection.js';
 
 /**
  * The part of a mapping that comes before the writer. Secrets are `removed`, because redacting misses a very short or
- * escaped one. Earlier releases only `redacted` them.
+ * escaped one. Earlier releases only `redacted` them. With `unfilled`, the values of variables do not count either.
  */
 function hashSteps(
   job: Job,
   { pipeline: { reader, flow, deletes }, stream, transforms, shapes }: InspectedSource,
   { node }: Target,
-  secrets: 'removed' | 'redacted',
+  secrets: 'removed' | 'redacted' | 'unfilled',
 ): string {
   /** By node, a digest of it and of all that feeds it. */
   const digests = new Map([[reader.name, '']]);
@@ -25,8 +25,9 @@ function hashSteps(
     const step = transforms.get(name);
     if (!step) continue;
     const effective = Object.entries(spec.settings).filter(([key]) => !step.inertOptions?.includes(key));
-    const secret = secrets === 'removed' ? step.hides?.(shapes.get(name)!).secret : undefined;
-    const settings = mapTexts(fill(Object.fromEntries(effective), job.variables, []), (text) =>
+    const secret = secrets !== 'redacted' ? step.hides?.(shapes.get(name)!).secret : undefined;
+    const written = Object.fromEntries(effective);
+    const settings = mapTexts(secrets === 'unfilled' ? written : fill(written, job.variables, []), (text) =>
       text === secret ? HIDDEN : text,
     );
     // Plugin state is stored under its step's name, so renaming a stateful step is a change.
@@ -44,6 +45,11 @@ function hashSteps(
 /** The names and the order of the nodes do not change the result. */
 export function hashMapping(job: Job, source: InspectedSource, target: Target): string {
   return target.destination.mapping + hashSteps(job, source, target, 'removed');
+}
+
+/** Like `hashMapping`, but it stays the same if only the value of a variable changes. */
+export function hashMappingAsWritten(job: Job, source: InspectedSource, target: Target): string {
+  return target.destination.mapping + hashSteps(job, source, target, 'unfilled');
 }
 
 /** Whether a mapping that was saved without a record of what it hides had the job's present reader and steps. */

@@ -1,11 +1,12 @@
 import pLimit from 'p-limit';
 import type { Batch } from '../../plugin/batch.js';
 import type { ReadContext } from '../../plugin/task.js';
+import type { Rejection } from '../../plugin/writer.js';
 import { inMemoryJobValues } from '../../state/store/job-values.js';
 import { compareAndSwapShared } from '../../state/store/shared-state.js';
 import type { Context } from '../runtime/context.js';
 import { PluginContexts } from '../task/plugin-context.js';
-import type { Task } from '../task/protocol.js';
+import type { Task, TaskLink } from '../task/protocol.js';
 import { openSteps, type TracedBatch } from '../task/steps.js';
 import type { InspectedSource } from './inspection.js';
 import { stepNodes } from './projection.js';
@@ -14,14 +15,22 @@ import { stepNodes } from './projection.js';
 interface TransformPreview {
   /** The context in which the reader is asked for the batches. */
   reading: ReadContext;
-  /** What the node would get of a batch. */
-  transform(batch: Batch): Promise<TracedBatch[]>;
+  /** What the node would get of a batch, and the rows that the steps would reject. */
+  transform(batch: Batch): Promise<{ outputs: TracedBatch[]; rejections: Rejection[] }>;
+}
+
+export interface PreviewOptions {
+  /** Replaces some of the run variables that the steps see. */
+  run?: Partial<Task['run']>;
+  /** Lets stateful steps read their saved state. Without it they start from nothing. */
+  getState?: TaskLink['getState'];
 }
 
 export async function openPreview(
   { job, plugins, store }: Pick<Context, 'job' | 'plugins' | 'store'>,
   source: InspectedSource,
   node: string,
+  { run: variables, getState }: PreviewOptions = {},
 ): Promise<TransformPreview> {
   const { pipeline, stream } = source;
   const run: Task['run'] = {
@@ -35,14 +44,15 @@ export async function openPreview(
     window: {},
     isReplay: false,
     dryRun: true,
+    ...variables,
   };
   const values = inMemoryJobValues(store);
   const contexts = new PluginContexts(run, {
-    getState: () => Promise.resolve([]),
+    getState: getState ?? (() => Promise.resolve([])),
     compareAndSwap: (key, swap) => compareAndSwapShared(values, job.name, key, swap),
   });
   const steps = await openSteps(
-    { run, deletes: pipeline.deletes, steps: stepNodes(source, [node], 'scratch') },
+    { run, deletes: pipeline.deletes, steps: stepNodes(source, [node], 'saved') },
     plugins,
     contexts,
   );
@@ -53,9 +63,12 @@ export async function openPreview(
     reading: contexts.forNode({ name: run.reader }),
     transform: (batch) =>
       oneAtATime(async () => {
-        const outputs = await steps(batch, { isRepeat: () => false, isOwed: () => true });
+        const stepOutputs = await steps(batch, { isRepeat: () => false, isOwed: () => true });
         contexts.takeChanges();
-        return outputs.inputsFor(inputs);
+        return {
+          outputs: stepOutputs.inputsFor(inputs),
+          rejections: [...stepOutputs.rejections.values()].flat(),
+        };
       }),
   };
 }

@@ -111,6 +111,6 @@ export class Sampler {
   private async transform(node: string, sample: Batch): Promise<Batch[]> {
     const pipeline = { ...this.source.pipeline, deletes: undefined };
     const preview = await openPreview(this.context, { ...this.source, pipeline }, node);
-    return (await preview.transform(sample)).map(({ batch }) => batch);
+    return (await preview.transform(sample)).outputs.map(({ batch }) => batch);
   }
 }

@@ -96,6 +96,12 @@ function readValues(batch: Batch, row: number, field: string): unknown[] {
   }
 }
 
+/** Whether a document has no value of the cursor's type, so that no window holds it. */
+export function lacksCursor({ cursor, withoutCursor }: SourceSurvey, batch: Batch, row: number): boolean {
+  if (!cursor || withoutCursor === 0) return false;
+  return !readValues(batch, row, cursor.field).some((value) => valueType(value) === cursor.type);
+}
+
 /** Values of a number or text cursor from all over the stream, with the survey's `bound`. */
 async function sampleCursor(
   reader: Reader,

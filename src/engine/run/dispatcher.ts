@@ -24,6 +24,8 @@ type OnProgress = (progress: RecordedProgress) => void;
 export class Dispatcher {
   /** Whether resuming from the saved positions could send a row that a destination has already. */
   mayRepeatRows: boolean;
+  /** Whether any task has stored or deleted a row. */
+  hasWritten = false;
   readonly retirement: Retirement;
   /** Whether rows may have been written that the state does not know of. */
   private isReplay: boolean;
@@ -128,12 +130,11 @@ export class Dispatcher {
     const { context } = this.coordinator;
     const { result, inspection } = this;
     addTo(result.converted, report.converted);
-    addTo(result.times, report.times);
-    addByNode(result.steps, report.steps);
-    if (inspection.targets.length > 1) addByNode(result.writers, report.writers);
-    result.deleted += report.deleted;
     for (const warning of report.warnings) addWarning(context, result, warning);
-    if (Object.values(report.writers).some(({ written }) => written > 0)) this.retirement.onWrite();
+    if (Object.values(report.writers).some(({ written }) => written > 0)) {
+      this.hasWritten = true;
+      this.retirement.onWrite();
+    }
 
     const redact = (reject: Reject): Reject => ({ ...reject, reason: context.job.redact(reject.reason) });
     const recorded = this.checkpoints.record(spec, {
@@ -145,12 +146,21 @@ export class Dispatcher {
         return written > deleted ? destination.endpoint : [];
       }),
     });
+    if (!spec.isUncounted) this.count(report, recorded);
+    return recorded;
+  }
+
+  private count(report: Report, recorded: RecordedProgress[]): void {
+    const { result, inspection } = this;
+    addTo(result.times, report.times);
+    addByNode(result.steps, report.steps);
+    if (inspection.targets.length > 1) addByNode(result.writers, report.writers);
+    result.deleted += report.deleted;
     for (const { counts, unchangedRejects } of recorded) {
       addTo(result, counts);
       addTo(result, { rejected: -unchangedRejects, unchanged: unchangedRejects });
-      context.observer.progress(counts.read, 0);
+      this.coordinator.context.observer.progress(counts.read, 0);
     }
-    return recorded;
   }
 
   private createLink(stop: AbortSignal, report: TaskLink['report']): TaskLink {

@@ -1,5 +1,6 @@
 import { SyncError } from '../../plugin/errors.js';
 import type { Json } from '../../plugin/helpers/json.js';
+import type { Endpoint } from '../../plugin/reader.js';
 import { destinationRecord, updateDestination } from '../../state/rules/destinations.js';
 import type { Inspection, Target } from '../inspect/inspection.js';
 import type { Context } from '../runtime/context.js';
@@ -19,6 +20,14 @@ export interface PreparedStream extends Inspection {
   targets: PreparedTarget[];
   /** The lowest generation whose rows win over all rows that the destinations hold. */
   generationFloor: number;
+}
+
+/** The lowest generation whose rows win over a row of this version. It throws if there is none. */
+export function generationAbove(version: bigint, endpoint: Endpoint): number {
+  const generation = Number(version / BATCHES_PER_GENERATION) + 1;
+  if (generation <= MAX_GENERATION) return generation;
+  const message = `${endpoint.name} holds the version ${version}, and no new row could win over it.`;
+  throw new SyncError('permanent', message, { fix: 'Load into a new table.' });
 }
 
 /** Has each writer create or change its destination. */
@@ -41,14 +50,7 @@ export async function prepareTargets(
     const { needsBackfill } = destinationRecord(state, destination.endpoint);
     if (destination.empty || (knowsGeneration && !needsBackfill)) continue;
     const greatest = (await retry(retryPolicy, async () => destination.greatestVersion?.())) ?? 0n;
-    prepared.generationFloor = Math.max(
-      prepared.generationFloor,
-      Number(greatest / BATCHES_PER_GENERATION) + 1,
-    );
-    if (prepared.generationFloor > MAX_GENERATION) {
-      const message = `${endpoint.name} holds the version ${greatest}, and no new row could win over it.`;
-      throw new SyncError('permanent', message, { fix: 'Load into a new table.' });
-    }
+    prepared.generationFloor = Math.max(prepared.generationFloor, generationAbove(greatest, endpoint));
   }
   return prepared;
 }

@@ -9,6 +9,7 @@ import { buildDisclosure, hidesKey } from '../inspect/hiding.js';
 import type { Inspection } from '../inspect/inspection.js';
 import type { Context } from '../runtime/context.js';
 import { addWarning, type StreamResult } from '../runtime/result.js';
+import type { Throttle } from '../runtime/throttle.js';
 import type { Coordinator } from './coordinator.js';
 import { Dispatcher } from './dispatcher.js';
 import { type PreparedStream, prepareTargets } from './prepare-targets.js';
@@ -19,6 +20,7 @@ export class StreamRun {
   readonly context: Context;
   readonly stateManager: StateManager;
   readonly executor: Executor;
+  readonly throttle: Throttle;
   readonly dispatcher: Dispatcher;
 
   private constructor(
@@ -30,6 +32,7 @@ export class StreamRun {
     this.context = coordinator.context;
     this.stateManager = coordinator.stateManager;
     this.executor = coordinator.executor;
+    this.throttle = coordinator.throttle;
     this.dispatcher = new Dispatcher(coordinator, inspection, checkpoints, result);
   }
 

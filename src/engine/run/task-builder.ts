@@ -16,6 +16,10 @@ export type TaskSpec = ({ kind: 'plan'; index: number } | { kind: 'rejects' | 'r
   writers?: string[];
   /** Set if the other writers have these documents already. Steps must then not count them again. */
   skipsOtherWriters?: boolean;
+  /** Set if the input has been through the steps already. */
+  skipsSteps?: boolean;
+  /** Set if the caller reports the work itself, so that it stays out of the counts of the stream's result. */
+  isUncounted?: boolean;
 };
 
 /** What is fixed only when an attempt starts. */
@@ -58,7 +62,7 @@ export function buildTask(
 ): Task {
   const { pipeline, targets, saved } = inspection;
   const { source, isReplay, rejectedKeys } = attempt;
-  const { writers = targets.map(({ node }) => node.name), skipsOtherWriters } = spec;
+  const { writers = targets.map(({ node }) => node.name), skipsOtherWriters, skipsSteps } = spec;
   const selection = selectionForAll(inspection);
   const allowance = rejectAllowance(errorLimitFor(pipeline, options));
   // A deletion must reach the saved state of the steps. Otherwise one would drop the document as known if it came back.
@@ -86,13 +90,13 @@ export function buildTask(
     deletes: pipeline.deletes,
     guarded: guardedPaths(inspection, selection),
     hidesKey: hidesKey(targets.map(({ shape }) => shape)),
-    steps: stepNodes(inspection, writers, stepState),
+    steps: skipsSteps ? [] : stepNodes(inspection, writers, stepState),
     writers: targets
       .filter(({ node }) => writers.includes(node.name))
       .map(({ node, destination, layout }) => ({
         name: node.name,
         spec: node.spec,
-        inputs: node.inputs,
+        inputs: skipsSteps ? [pipeline.reader.name] : node.inputs,
         layout,
         pluginState: destination.stateful ? 'saved' : undefined,
         stateOwner: writerStateOwner(destination, targets),

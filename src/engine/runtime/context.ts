@@ -31,6 +31,8 @@ export interface CommandOptions {
   errorLimit?: number;
   /** Wait for the job's lock instead of failing. */
   wait?: boolean;
+  /** Set if `sync schedule` has started the run. */
+  isScheduled?: boolean;
   /** End as `busy` if the job is paused. */
   unlessPaused?: boolean;
   /** Set if the command only sends single documents, as rejects and repairs are. It never reads a stream from its start. */

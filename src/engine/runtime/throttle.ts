@@ -1,4 +1,5 @@
 import type { Job } from '../../job/job.js';
+import type { Batch } from '../../plugin/batch.js';
 import type { ReadRequest } from '../../plugin/reader.js';
 import { pauseFor } from './abort.js';
 
@@ -22,6 +23,11 @@ export class Throttle {
     const share = (rate: number | undefined): number | undefined =>
       rate && Math.ceil(rate / BATCHES_PER_SECOND);
     return this.isActive ? { records: share(this.speed.records), bytes: share(this.speed.bytes) } : undefined;
+  }
+
+  /** Waits for a batch's share of time, if there is a limit. */
+  async pass(batch: Batch, stop: AbortSignal): Promise<void> {
+    if (this.isActive) await this.wait(batch.length, batch.bytes.length, stop);
   }
 
   async wait(records: number, bytes: number, stop: AbortSignal): Promise<void> {

@@ -1,4 +1,5 @@
-// Compares a stream's source with one destination: `scan.ts` finds the candidates, and `confirm.ts` judges them.
+// Compares the whole of a stream's source with one destination: `scan.ts` finds the candidates, and `confirm.ts` judges them.
+import { SyncError } from '../../plugin/errors.js';
 import type { Json } from '../../plugin/helpers/json.js';
 import { formatList, pluralize } from '../../plugin/helpers/text.js';
 import { addTo } from '../../plugin/state/collector.js';
@@ -7,10 +8,10 @@ import { buildDisclosure } from '../inspect/hiding.js';
 import { publicKey } from '../runtime/reject-format.js';
 import { retryReadOnly } from '../runtime/retry.js';
 import type { ComparisonInputs } from './comparison-inputs.js';
-import { confirm, type Verdict, type VerdictKind } from './confirm.js';
+import { confirm, isDifference, type Verdict, type VerdictKind } from './confirm.js';
 import { ChangedKeys, loadExpectedDifferences } from './expected-differences.js';
 import type { Candidate } from './join.js';
-import { needsDeleting, type Repairer } from './repair.js';
+import { FORCE_FIX, needsDeleting, repair, type RepairRun, whyTooManyDeletions } from './repair.js';
 import { withScan } from './scan.js';
 
 const SAMPLES_PER_KIND = 10;
@@ -33,7 +34,18 @@ export interface Comparison extends Totals {
 }
 
 export function noTotals(): Totals {
-  return { compared: 0, rows: 0, missing: 0, different: 0, extra: 0, pending: 0, rejected: 0, repaired: 0 };
+  return {
+    compared: 0,
+    rows: 0,
+    missing: 0,
+    different: 0,
+    extra: 0,
+    pending: 0,
+    rejected: 0,
+    kept: 0,
+    expired: 0,
+    repaired: 0,
+  };
 }
 
 export function emptyComparison(): Comparison {
@@ -54,15 +66,44 @@ function addVerdict(
   if (kind === 'different') for (const field of fields) addTo(result.fields, { [field]: 1 });
 }
 
+/** How a comparison repairs what it finds. */
+export interface RepairPolicy {
+  run: RepairRun;
+  /** How many rows it may delete. With `own-share`, it may delete only from a table that the job created. */
+  limit: 'unlimited' | 'share' | 'own-share';
+  /** The kinds of difference that it repairs. Default: all. */
+  only?: readonly VerdictKind[];
+}
+
+/** Throws if that many of the table's rows must not be deleted. */
+function checkDeletions(
+  { inspection, target }: ComparisonInputs,
+  { limit }: RepairPolicy,
+  deletions: number,
+  rows: number,
+): void {
+  if (deletions === 0) return;
+  const { endpoint, deleteHazard, isOwn } = target.destination;
+  const refuse = (why: string, fix?: string): never => {
+    const what = `${pluralize(deletions, 'row')} from ${endpoint.name}`;
+    throw new SyncError('permanent', `Nothing was repaired: it would delete ${what}, ${why}.`, { fix });
+  };
+  if (deleteHazard) refuse(`and ${deleteHazard}`);
+  if (limit === 'unlimited') return;
+  if (limit === 'own-share' && !isOwn) refuse('which this job did not create', FORCE_FIX);
+  const tooMany = whyTooManyDeletions(inspection.pipeline, deletions, rows);
+  if (tooMany) refuse(tooMany, FORCE_FIX);
+}
+
 /** Fills `result` as it goes, so that the caller has the differences even if the repair fails. */
 export function compare(
   inputs: ComparisonInputs,
   result: Comparison,
   warn: (text: string) => void,
-  repairer?: Repairer,
+  policy?: RepairPolicy,
 ): Promise<void> {
   const { context, inspection, readBack } = inputs;
-  const { endpoint, expires } = inputs.target.destination;
+  const { endpoint } = inputs.target.destination;
   const disclosure = buildDisclosure(inspection);
   if (!readBack.keepsToWindow)
     warn(
@@ -70,19 +111,22 @@ export function compare(
     );
   if (readBack.skipped.length > 0)
     warn(
-      `Not compared, since the server fills them by a DEFAULT that varies: ${formatList(readBack.skipped)}.`,
+      `Not compared, since the server changes them, by a DEFAULT that varies or by a TTL: ${formatList(readBack.skipped)}.`,
     );
 
-  return withScan(inputs, async (scan) => {
-    result.compared = scan.documents;
+  return withScan(inputs, {}, async (scan) => {
+    result.compared = scan.wanted;
     result.rows = scan.rows;
     const changeLog = new ChangedKeys(inputs);
     // A repair reads the state only once, because repairing drops the fingerprints that its verdicts depend on.
-    const fixed = repairer && (await loadExpectedDifferences(inputs, changeLog));
+    const fixed = policy && (await loadExpectedDifferences(inputs, changeLog));
     const judge = (candidates: Candidate[]): Promise<Verdict[]> =>
       retryReadOnly(inspection.retryPolicy, async () =>
         confirm(inputs, candidates, fixed ?? (await loadExpectedDifferences(inputs, changeLog))),
       );
+
+    const isHandled = (verdict: Verdict): boolean =>
+      isDifference(verdict) && !verdict.cannotBeRepaired && (policy?.only?.includes(verdict.kind) ?? true);
 
     let deletions = 0;
     for (const candidates of scan.candidates()) {
@@ -90,21 +134,17 @@ export function compare(
       context.observer.log('info', message, { stream: inspection.label });
       for (const verdict of await judge(candidates)) {
         addVerdict(result, verdict, disclosure);
-        if (repairer?.handles(verdict) && needsDeleting(verdict)) deletions++;
+        if (isHandled(verdict) && needsDeleting(verdict)) deletions++;
       }
     }
-    if (expires && result.missing > 0) warn(`The TTL of ${endpoint.name} may explain missing rows.`);
-    if (!repairer || differencesLeft(result) === 0) return;
+    if (!policy || differencesLeft(result) === 0) return;
 
-    repairer.checkDeletions(deletions, scan.rows);
+    checkDeletions(inputs, policy, deletions, scan.rows);
     for (const candidates of scan.candidates()) {
       // They are judged again, since the first verdict may be old and a deleted document may be back.
-      const verdicts = (await judge(candidates)).filter((verdict) => repairer.handles(verdict));
-      if (verdicts.length === 0) continue;
-      await repairer.repair(verdicts);
-      const repaired = new Set(verdicts.map(({ keyHash }) => keyHash));
-      const left = await judge(candidates.filter(({ keyHash }) => repaired.has(keyHash)));
-      result.repaired += verdicts.length - left.filter(({ kind }) => kind !== 'pending').length;
+      const verdicts = (await judge(candidates)).filter(isHandled);
+      const { repaired } = await repair(policy.run, { inputs, expected: fixed!, verdicts, candidates });
+      result.repaired += repaired.length;
     }
   });
 }

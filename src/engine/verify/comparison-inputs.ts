@@ -2,27 +2,49 @@ import { loadCollector } from '../../job/plugins/registry.js';
 import { Batch } from '../../plugin/batch.js';
 import type { ReadBack, ReadBackRequest } from '../../plugin/read-back.js';
 import type { ReadContext } from '../../plugin/task.js';
+import type { Rejection } from '../../plugin/writer.js';
 import type { Inspection, Target } from '../inspect/inspection.js';
-import { openPreview } from '../inspect/preview.js';
+import { openPreview, type PreviewOptions } from '../inspect/preview.js';
 import type { Context } from '../runtime/context.js';
 import { retryReadOnly } from '../runtime/retry.js';
-import { filterRows } from '../task/steps.js';
+import type { Throttle } from '../runtime/throttle.js';
+import { filterRows, type TracedBatch } from '../task/steps.js';
 
 export type ComparisonContext = Pick<Context, 'job' | 'plugins' | 'store' | 'observer' | 'stop'>;
 
+export interface ComparisonRequest extends ReadBackRequest, Pick<PreviewOptions, 'getState'> {
+  throttle: Throttle;
+}
+
+/** Documents in the form that a writer gets, each with its key as the source has it. */
+export interface WriterRows extends Pick<TracedBatch, 'origin'> {
+  rows: Batch;
+  keys: Batch;
+}
+
+/** What the steps make of a batch of source documents. Row numbers are those of that batch. */
+export interface Expectation {
+  /** The rows that the writer would store. */
+  stored: WriterRows[];
+  /** The documents that are marked as deleted. */
+  flagged: Set<number>;
+  /** The documents that a step rejects. */
+  rejected: Map<number, Rejection>;
+}
+
 /** One stream's source and one of its destinations, ready to be compared. */
-export interface ComparisonInputs extends ReadBackRequest {
+export interface ComparisonInputs extends ComparisonRequest {
   context: ComparisonContext;
   inspection: Inspection;
   target: Target;
   readBack: ReadBack;
   readContext: ReadContext;
-  /** Takes source documents through the steps. Returns the rows that the writer would store, with their source keys. */
-  expectedRows(batch: Batch): Promise<{ rows: Batch; keys: Batch }[]>;
+  expect(documents: Batch): Promise<Expectation>;
   /** Reduces source documents to their keys. */
-  extractKeys(batch: Batch): Batch;
-  /** A step may rename the key's fields. These two convert keys between the source's names and the writer's. */
-  toWriterKeys(keys: Batch): Batch;
+  extractKeys(documents: Batch): Batch;
+  /** The keys that these documents have at the writer, also those of the documents that a step drops. */
+  writerKeys(documents: Batch): Promise<WriterRows[]>;
+  /** Gives keys of the writer the source's names again. It cannot undo a step that derives the key. */
   toSourceKeys(keys: Batch): Batch;
 }
 
@@ -38,37 +60,67 @@ export async function openComparison(
   context: ComparisonContext,
   inspection: Inspection,
   target: Target,
-  { keysOnly, window: asked }: ReadBackRequest,
+  request: ComparisonRequest,
 ): Promise<ComparisonInputs> {
   const { retryPolicy, stream, survey } = inspection;
   const { node, shape, destination } = target;
+  const { keysOnly, window: asked, getState, throttle } = request;
   const { field = '', initial } = survey.cursor ?? {};
   const window = initial === undefined ? asked : { field, ...asked, from: asked?.from ?? initial };
 
   const [readBack, preview, collector] = await Promise.all([
     retryReadOnly(retryPolicy, () => destination.readBack!({ keysOnly, window })),
-    openPreview(context, inspection, node.name),
+    openPreview(context, inspection, node.name, { getState }),
     loadCollector(),
   ]);
-  const extractKeys = (batch: Batch): Batch => collector.keysOf(batch, stream.key);
+  const extractKeys = (documents: Batch): Batch => collector.keysOf(documents, stream.key);
+  const withKeys = (documents: Batch, traced: TracedBatch): WriterRows => {
+    const { batch: rows } = traced;
+    const origin = (row: number): number => traced.origin(row);
+    const sources =
+      rows === documents ? documents : documents.select(rows.offsets.map((_, row) => origin(row)));
+    return { rows, origin, keys: extractKeys(sources) };
+  };
+
+  async function expect(documents: Batch): Promise<Expectation> {
+    const { outputs, rejections } = await preview.transform(documents);
+    const flagged = new Set<number>();
+    const rejected = new Map(rejections.map((rejection) => [rejection.row, rejection]));
+    const stored = outputs.map((traced) => {
+      const { deleted } = traced.batch;
+      deleted?.forEach((flag, row) => flag && flagged.add(traced.origin(row)));
+      return withKeys(documents, deleted ? filterRows(traced, (row) => !deleted[row]) : traced);
+    });
+    // A document that one branch rejects may still reach the writer through another.
+    if (rejected.size > 0)
+      for (const { rows, origin } of stored)
+        for (const row of rows.offsets.keys()) rejected.delete(origin(row));
+    return { stored, flagged, rejected };
+  }
+
+  async function writerKeys(documents: Batch): Promise<WriterRows[]> {
+    if (shape.keyIsDerived) {
+      // Every step passes a deletion on, and changes its key as it would change the document's.
+      const { outputs } = await preview.transform(documents.deleting(() => true));
+      return outputs.map((traced) => withKeys(documents, traced));
+    }
+    const keys = extractKeys(documents);
+    return [{ rows: renameFields(keys, stream.key, shape.key), keys, origin: (row) => row }];
+  }
+
   return {
     context,
     inspection,
     target,
     keysOnly,
     window,
+    getState,
+    throttle,
     readBack,
     readContext: preview.reading,
-    expectedRows: async (batch) =>
-      (await preview.transform(batch)).map((traced) => {
-        const { deleted } = traced.batch;
-        const kept = deleted ? filterRows(traced, (row) => !deleted[row]) : traced;
-        const documents =
-          kept.batch === batch ? batch : batch.select(kept.batch.offsets.map((_, row) => kept.origin(row)));
-        return { rows: kept.batch, keys: extractKeys(documents) };
-      }),
+    expect,
     extractKeys,
-    toWriterKeys: (keys) => renameFields(keys, stream.key, shape.key),
+    writerKeys,
     toSourceKeys: (keys) => renameFields(keys, shape.key, stream.key),
   };
 }

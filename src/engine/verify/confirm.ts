@@ -1,19 +1,36 @@
 // The second half of a comparison: each candidate is looked up again on both sides, and gets a verdict.
 import { Batch } from '../../plugin/batch.js';
 import { DIGEST_BYTES, type Mismatch, type Snapshot } from '../../plugin/read-back.js';
+import type { KeyRange } from '../../plugin/reader.js';
+import { formatDiagnosis } from '../../plugin/safety/diagnosis.js';
+import { hardDeletes } from '../inspect/audit/hard-deletes.js';
 import { selectionForAll } from '../inspect/projection.js';
-import type { ComparisonInputs } from './comparison-inputs.js';
+import { lacksCursor } from '../inspect/survey.js';
+import type { ComparisonInputs, WriterRows } from './comparison-inputs.js';
 import type { ExpectedDifferences } from './expected-differences.js';
 import type { Candidate } from './join.js';
 
-/** `pending` means that the document has changed since the last run, and `rejected` that it is a stored reject. */
-export type VerdictKind = 'missing' | 'different' | 'extra' | 'pending' | 'rejected';
+/**
+ * Only the first three are differences. `pending` means that the document has changed since the last run, and `rejected`
+ * that it is a stored reject. A `kept` row has no document and stays by the job's choice. An `expired` document has no
+ * row because of the destination's TTL.
+ */
+export type VerdictKind = 'missing' | 'different' | 'extra' | 'pending' | 'rejected' | 'kept' | 'expired';
+
+/** Why a key should have no row: its document is not in the stream, is dropped by a step, or is marked as deleted. */
+export type Absence = 'gone' | 'filtered' | 'flagged';
 
 export interface Verdict extends Mismatch {
   kind: VerdictKind;
   keyHash: bigint;
-  /** Base64 of the key's BSON. */
+  /** Base64 of the key's BSON. If the key is derived and its document is gone, this is the writer's key. */
   key: string;
+  hasRow: boolean;
+  /** Set if it should have no row. */
+  absence?: Absence;
+  /** The hash of the values that its row should have. */
+  valueHash?: bigint;
+  lacksCursor?: boolean;
 }
 
 /** A candidate's document as the source has it now. */
@@ -21,23 +38,25 @@ interface CurrentDocument {
   key: string;
   /** Whether the next run will send it. */
   isDue: boolean;
+  isRejected: boolean;
+  isFlagged: boolean;
+  lacksCursor: boolean;
   /** The row that it should have, compared with the stored one. Absent if it should have none. */
   row?: { valueHash: bigint; mismatch: Mismatch | null };
 }
 
 const NO_MISMATCH: Mismatch = { fields: [], isInTheWay: false };
 
-/** The verdict for a row whose key cannot be converted back to a source key. */
-const UNTRACEABLE: Omit<Verdict, 'keyHash'> = {
+/** For a row whose key cannot be converted back to a source key. */
+const UNTRACEABLE: Mismatch & Pick<Verdict, 'key'> = {
   ...NO_MISMATCH,
-  kind: 'extra',
   key: Batch.from([{}]).bytes.toString('base64'),
   reason: 'no document can have its key, so it must be deleted by hand',
   cannotBeRepaired: true,
 };
 
 export function isDifference({ kind }: Verdict): boolean {
-  return kind !== 'pending' && kind !== 'rejected';
+  return kind === 'missing' || kind === 'different' || kind === 'extra';
 }
 
 function documentsIn(batch: Batch): Buffer[] {
@@ -55,28 +74,56 @@ async function lookUpDocuments(
   stored: Snapshot,
   expected: ExpectedDifferences,
 ): Promise<Map<bigint, CurrentDocument>> {
-  const { inspection, readBack } = inputs;
+  const { context, inspection, readBack, keysOnly } = inputs;
   const { reader, stream } = inspection;
   const found = new Map<bigint, CurrentDocument>();
   for await (const batch of reader.lookup!(stream.name, Batch.from(keys), selectionForAll(inspection))) {
+    await inputs.throttle.pass(batch, context.stop);
     const due = new Set(encodeKeys(inputs.extractKeys(expected.due(batch))));
-    const add = async (rows: Batch, sourceKeys: Batch, mismatches?: (Mismatch | null)[]): Promise<void> => {
+    const { stored: outputs, flagged, rejected } = await inputs.expect(batch);
+
+    /** `compare` gives undefined for a document that should have no row. */
+    const add = async (
+      { rows, keys: sourceKeys, origin }: WriterRows,
+      compare: (index: number, keyHash: bigint) => Mismatch | null | undefined,
+    ): Promise<void> => {
       const digests = await readBack.digest(rows);
       for (const [index, key] of encodeKeys(sourceKeys).entries()) {
         const keyHash = digests.readBigUInt64LE(index * DIGEST_BYTES);
-        const valueHash = digests.readBigUInt64LE(index * DIGEST_BYTES + 8);
-        const row = mismatches && { valueHash, mismatch: mismatches[index]! };
         // If two documents would share a row, the one that matches the stored row is kept.
-        if (found.get(keyHash)?.row?.mismatch !== null) found.set(keyHash, { key, isDue: due.has(key), row });
+        if (found.get(keyHash)?.row?.mismatch === null) continue;
+        const valueHash = digests.readBigUInt64LE(index * DIGEST_BYTES + 8);
+        const mismatch = compare(index, keyHash);
+        found.set(keyHash, {
+          key,
+          isDue: due.has(key),
+          isRejected: expected.isRejected(key, batch.document(origin(index))),
+          lacksCursor: lacksCursor(inspection.survey, batch, origin(index)),
+          isFlagged: flagged.has(origin(index)),
+          row: mismatch === undefined ? undefined : { valueHash, mismatch },
+        });
       }
     };
-    const outputs = await inputs.expectedRows(batch);
-    if (outputs[0]?.rows !== batch) {
-      // The steps may have dropped documents, so all are first added as having no row.
-      const allKeys = inputs.extractKeys(batch);
-      await add(inputs.toWriterKeys(allKeys), allKeys);
+
+    // The steps may have dropped documents, so all are first added as having no row.
+    for (const all of outputs[0]?.rows === batch ? [] : await inputs.writerKeys(batch)) {
+      await add(all, (index, keyHash) => {
+        const rejection = rejected.get(all.origin(index));
+        if (!rejection) return undefined;
+        if (keysOnly && stored.keys.has(keyHash)) return null;
+        const fields = rejection.field === null ? [] : [rejection.field];
+        return {
+          ...NO_MISMATCH,
+          fields,
+          reason: formatDiagnosis(rejection.diagnosis),
+          cannotBeRepaired: true,
+        };
+      });
     }
-    for (const output of outputs) await add(output.rows, output.keys, await stored.compare(output.rows));
+    for (const output of outputs) {
+      const mismatches = await stored.compare(output.rows);
+      await add(output, (index) => mismatches[index]);
+    }
   }
   return found;
 }
@@ -90,29 +137,56 @@ export async function confirm(
   inputs: ComparisonInputs,
   candidates: readonly Candidate[],
   expected: ExpectedDifferences,
+  range?: KeyRange,
 ): Promise<Verdict[]> {
-  const stored = await inputs.readBack.snapshot(candidates.map(({ keyHash }) => keyHash));
-  for (const [hash, keys] of stored.keys)
-    stored.keys.set(hash, documentsIn(inputs.toSourceKeys(Batch.from(keys))));
-  const keys = candidates.flatMap(({ keyHash, source }) => source?.key ?? stored.keys.get(keyHash) ?? []);
+  const { inspection, target } = inputs;
+  const stored = await inputs.readBack.snapshot(
+    candidates.map(({ keyHash }) => keyHash),
+    range,
+  );
+  // A derived key leads to no document. Such a row is extra if the scan has not found its document.
+  const isTraceable = !target.shape.keyIsDerived;
+  if (isTraceable)
+    for (const [hash, keys] of stored.keys)
+      stored.keys.set(hash, documentsIn(inputs.toSourceKeys(Batch.from(keys))));
+  const keys = candidates.flatMap(
+    ({ keyHash, source }) => source?.key ?? (isTraceable ? stored.keys.get(keyHash) : undefined) ?? [],
+  );
   const documents = await lookUpDocuments(inputs, keys, stored, expected);
+  const keepsRows = hardDeletes(inspection, target) === 'keep';
 
   const verdicts = candidates.flatMap(({ keyHash, source }): Verdict | [] => {
     const document = documents.get(keyHash);
     const storedKeys = stored.keys.get(keyHash);
-    if (!document && storedKeys?.length === 0) return { ...UNTRACEABLE, keyHash };
-    const storedKey = storedKeys?.[0];
-    const mismatch = document?.row ? document.row.mismatch : storedKey && NO_MISMATCH;
+    const hasRow = storedKeys !== undefined;
+    const mismatch = document?.row ? document.row.mismatch : hasRow && NO_MISMATCH;
     if (!mismatch) return [];
 
-    const verdict = { ...mismatch, keyHash, key: document?.key ?? storedKey!.toString('base64') };
-    if (document && expected.rejectedKeys.has(verdict.key)) return { ...verdict, kind: 'rejected' };
+    const key = document?.key ?? storedKeys![0]?.toString('base64');
+    const absence = document?.row
+      ? undefined
+      : !document
+        ? 'gone'
+        : document.isFlagged
+          ? 'flagged'
+          : 'filtered';
+    const valueHash = document?.row?.valueHash;
+    const verdict = {
+      ...(key ? { ...mismatch, key } : UNTRACEABLE),
+      keyHash,
+      hasRow,
+      absence,
+      valueHash,
+      lacksCursor: document?.lacksCursor,
+    } as const;
+    if (document?.isRejected) return { ...verdict, kind: 'rejected' };
+    if (mismatch.hasExpired) return { ...verdict, kind: 'expired' };
     // A document that the scan did not find may have been there all along, outside the window.
     const wasScanned = source !== undefined || !inputs.window;
-    const hasChanged = wasScanned && source?.valueHash !== document?.row?.valueHash;
+    const hasChanged = wasScanned && source?.valueHash !== valueHash;
     if (hasChanged || document?.isDue) return { ...verdict, kind: 'pending' };
-    if (!document?.row) return { ...verdict, kind: 'extra' };
-    return { ...verdict, kind: storedKeys ? 'different' : 'missing' };
+    if (absence) return { ...verdict, kind: keepsRows && absence !== 'flagged' ? 'kept' : 'extra' };
+    return { ...verdict, kind: hasRow ? 'different' : 'missing' };
   });
 
   const changed = await expected.undelivered(verdicts.filter(isDifference).map(({ keyHash }) => keyHash));

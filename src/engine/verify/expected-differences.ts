@@ -2,49 +2,90 @@ import { isDeepStrictEqual } from 'node:util';
 import { loadCollector } from '../../job/plugins/registry.js';
 import type { Batch } from '../../plugin/batch.js';
 import { isHistoryLost, isToken, type Token } from '../../plugin/changes.js';
+import type { CursorValue } from '../../plugin/cursor.js';
 import { SyncError } from '../../plugin/errors.js';
-import { DIGEST_BYTES } from '../../plugin/read-back.js';
+import type { Fingerprints } from '../../plugin/state/collector.js';
+import type { RejectSummary } from '../../plugin/state/store.js';
 import { findPlan } from '../../state/rules/commit.js';
 import { destinationRecord } from '../../state/rules/destinations.js';
 import { windowStart } from '../../state/rules/window.js';
-import { cursorWatermark } from '../../state/schema.js';
+import { cursorWatermark, EMPTY_STATE, type StreamState } from '../../state/schema.js';
 import { loadStream } from '../../state/store/revisions.js';
+import type { Inspection } from '../inspect/inspection.js';
 import { contentFields, selectionForAll } from '../inspect/projection.js';
 import type { ComparisonInputs } from './comparison-inputs.js';
+import { keyHashesIn } from './join.js';
 
 /** The documents whose rows may differ without that being a fault, according to the saved state. */
 export interface ExpectedDifferences {
-  /** The keys of the stored rejects. */
-  rejectedKeys: ReadonlySet<string>;
+  /** Whether the source document with this key is a stored reject, and has not changed since. */
+  isRejected(key: string, document: Buffer): boolean;
   /** Selects the source documents that the next run will send. */
   due(batch: Batch): Batch;
   /** Selects the key hashes that have a change which no run has delivered. Call it after reading the source. */
   undelivered(keyHashes: bigint[]): Promise<Set<bigint>>;
 }
 
+/** What the saved state says about one destination. */
+interface Delivery {
+  state: StreamState;
+  /** Whether the destination has yet to receive the documents behind the watermark. */
+  needsBackfill: boolean;
+  delivered: Fingerprints | undefined;
+  findReject(key: string): RejectSummary | undefined;
+  /** Replaces the start of the next window. Documents below it are then never due. */
+  dueFrom?: CursorValue;
+}
+
 /** Call this before reading the rows that it is to explain, since a run may finish in between. */
 export async function loadExpectedDifferences(
-  { context: { store }, inspection, target }: ComparisonInputs,
+  inputs: ComparisonInputs,
   changedKeys: ChangedKeys,
 ): Promise<ExpectedDifferences> {
-  const { saved, stream, survey, findings } = inspection;
-  const { cursor } = survey;
-  const delivered = inspection.keepsFingerprints ? await store.fingerprints(saved.key) : undefined;
-  const { state } = await loadStream(store, saved.key);
+  const { context, inspection, target } = inputs;
+  const { key } = inspection.saved;
+  const delivered = inspection.keepsFingerprints ? await context.store.fingerprints(key) : undefined;
+  const { state } = await loadStream(context.store, key);
+  const rejects = new Map((await context.store.rejects(key)).map((reject) => [reject.key, reject]));
+  // A state that belongs to other data explains nothing but its rejects.
+  const isForeign = inspection.findings.some(({ rule }) => rule === 'state-identity');
+  const { needsBackfill = false } = destinationRecord(inspection.state, target.destination.endpoint);
+  return expectDifferences(inspection, changedKeys, {
+    state: isForeign ? EMPTY_STATE : state,
+    needsBackfill: needsBackfill && !isForeign,
+    delivered,
+    findReject: (rejectKey) => rejects.get(rejectKey),
+  });
+}
+
+export async function expectDifferences(
+  inspection: Inspection,
+  changedKeys: ChangedKeys,
+  delivery: Delivery,
+): Promise<ExpectedDifferences> {
+  const { state, delivered } = delivery;
+  const { cursor, token: hasChangeStream } = inspection.survey;
+  const plugin = await loadCollector();
+  const request = {
+    key: inspection.stream.key,
+    fields: contentFields(selectionForAll(inspection)),
+    rejectedKeys: [],
+  };
+  const hasher = plugin.open(request);
   const onlyRejects: ExpectedDifferences = {
-    rejectedKeys: new Set((await store.rejects(saved.key)).map(({ key }) => key)),
+    isRejected(key, document) {
+      const digest = delivery.findReject(key)?.digest;
+      return digest !== undefined && digest === hasher.digest(document);
+    },
     due: (batch) => batch.select([]),
     undelivered: () => Promise.resolve(new Set()),
   };
   const everything: ExpectedDifferences = { ...onlyRejects, due: (batch) => batch };
-
-  // A state that belongs to other data explains nothing.
-  if (findings.some(({ rule }) => rule === 'state-identity')) return onlyRejects;
-  if (destinationRecord(inspection.state, target.destination.endpoint).needsBackfill) return everything;
+  if (delivery.needsBackfill) return everything;
 
   const unfinished = findPlan(state, 'ordinary');
   const token = unfinished?.token ?? state.watermark;
-  if (survey.token && isToken(token)) {
+  if (hasChangeStream && isToken(token)) {
     const isLoading = unfinished && !unfinished.span;
     return {
       ...onlyRejects,
@@ -57,12 +98,11 @@ export async function loadExpectedDifferences(
   const from = unfinished ? unfinished.from : cursor && windowStart(cursorWatermark(state), cursor);
   if (!cursor || from === undefined) return everything;
 
-  const collector = (await loadCollector()).open({
-    key: stream.key,
-    fields: contentFields(selectionForAll(inspection)),
-    cursor: { field: cursor.field, type: cursor.type, overlap: from },
+  const overlap = delivery.dueFrom ?? from;
+  const collector = plugin.open({
+    ...request,
+    cursor: { field: cursor.field, type: cursor.type, overlap },
     delivered,
-    rejectedKeys: [],
   });
   return { ...onlyRejects, due: (batch) => collector.due(batch) };
 }
@@ -99,10 +139,8 @@ export class ChangedKeys {
       const until = await reader.changes!.currentToken(stream.name);
       for await (const keys of reader.changes!.keys(stream.name, { from, until })) {
         // The keys are hashed as rows are, so that a deleted key is recognised in whatever form the table stores it.
-        const digests = await readBack.digest(this.inputs.toWriterKeys(keys));
-        this.hashes.push(
-          BigUint64Array.from(keys.offsets.keys(), (row) => digests.readBigUInt64LE(row * DIGEST_BYTES)),
-        );
+        for (const { rows } of await this.inputs.writerKeys(keys))
+          this.hashes.push(keyHashesIn(await readBack.digest(rows)));
         this.reached = (keys.marks.position as Token | undefined) ?? this.reached;
       }
     } catch (error) {

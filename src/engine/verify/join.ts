@@ -13,6 +13,12 @@ const DUPLICATED = 2;
 
 const viewOf = (bytes: Buffer): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
+export function keyHashesIn(digests: Buffer): BigUint64Array {
+  return new BigUint64Array(digests.length / DIGEST_BYTES).map((_, row) =>
+    digests.readBigUInt64LE(row * DIGEST_BYTES),
+  );
+}
+
 /** An open-addressed index into a bucket of digests. A Map of bigints would take most of a comparison's time. */
 class RowIndex {
   readonly view: DataView;

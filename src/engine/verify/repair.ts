@@ -1,66 +1,125 @@
+// Repairs differences through ordinary tasks, so that versions, retries and rejects work as in a run. A task takes its
+// generation before it looks its documents up, so a repair never puts an older read over a newer row.
 import { DEFAULT_MAX_SHARE } from '../../job/schema.js';
-import { SyncError } from '../../plugin/errors.js';
-import { formatNumber, pluralize } from '../../plugin/helpers/text.js';
-import type { Target } from '../inspect/inspection.js';
+import { formatNumber } from '../../plugin/helpers/text.js';
+import type { KeyRange } from '../../plugin/reader.js';
+import type { Pipeline } from '../../job/job.js';
 import type { StreamRun } from '../run/stream-run.js';
+import { retryReadOnly } from '../runtime/retry.js';
 import type { KeyInput } from '../task/protocol.js';
-import { isDifference, type Verdict, type VerdictKind } from './confirm.js';
+import { type ComparisonInputs, openComparison } from './comparison-inputs.js';
+import { confirm, type Verdict } from './confirm.js';
+import type { ExpectedDifferences } from './expected-differences.js';
+import type { Candidate } from './join.js';
+import { keysWithoutDocument } from './source.js';
 
-export type RepairRun = Pick<StreamRun, 'context' | 'inspection' | 'checkpoints' | 'dispatcher'>;
+export type RepairRun = Pick<StreamRun, 'context' | 'inspection' | 'checkpoints' | 'dispatcher' | 'throttle'>;
 
-/** How many rows a repair may delete. With `own-share`, it may delete only from a table that the job created. */
-type DeleteLimit = 'unlimited' | 'share' | 'own-share';
+export interface RepairRequest {
+  inputs: ComparisonInputs;
+  expected: ExpectedDifferences;
+  /** The differences to repair, which `confirm` has just found among the `candidates`. */
+  verdicts: readonly Verdict[];
+  candidates: readonly Candidate[];
+  range?: KeyRange;
+  /** Set if the steps may drop a document that they passed before. Its row then stays. */
+  stepsVary?: boolean;
+  /** Keeps the work out of the counts of the stream's result. */
+  isUncounted?: boolean;
+}
+
+export interface RepairResult {
+  /** The verdicts of the request whose difference is gone. */
+  repaired: Verdict[];
+  /** New verdicts for the keys that still differ. */
+  left: Verdict[];
+}
 
 export function needsDeleting({ kind, isInTheWay }: Verdict): boolean {
   return kind === 'extra' || (kind === 'different' && isInTheWay);
 }
 
-/** Repairs through ordinary tasks, so that versions, retries and rejects work as in a run. */
-export class Repairer {
-  constructor(
-    private readonly run: RepairRun,
-    private readonly target: Target,
-    private readonly limit: DeleteLimit,
-    private readonly filter: (kind: VerdictKind) => boolean = () => true,
-  ) {}
+/** Continues a sentence about deleting that many of a stream's rows, if `deletes.maxShare` forbids it. */
+export function whyTooManyDeletions(
+  { deletes }: Pipeline,
+  deletions: number,
+  rows: number,
+): string | undefined {
+  const share = deletes?.maxShare ?? DEFAULT_MAX_SHARE;
+  if (share === 1 || deletions <= share * rows) return undefined;
+  return `which is over ${Number((share * 100).toFixed(4))}% of its ${formatNumber(rows)}`;
+}
 
-  handles(verdict: Verdict): boolean {
-    return isDifference(verdict) && !verdict.cannotBeRepaired && this.filter(verdict.kind);
+export const FORCE_FIX = 'If the source and the filter are right, use `sync verify --repair --force`.';
+
+export async function repair(run: RepairRun, request: RepairRequest): Promise<RepairResult> {
+  const { inputs, expected, range } = request;
+  const { context, inspection, target } = inputs;
+  const verdicts = await withoutReturnedDocuments(request);
+  if (verdicts.length === 0) return { repaired: [], left: [] };
+  await apply(run, request, verdicts);
+
+  // A repaired document may have brought a new column, so the destination is opened again.
+  const reopened = await openComparison(context, inspection, target, inputs);
+  const before = new Map(verdicts.map((verdict) => [verdict.keyHash, verdict]));
+  const candidates = request.candidates.filter(({ keyHash }) => before.has(keyHash));
+  const after = await retryReadOnly(inspection.retryPolicy, () =>
+    confirm(reopened, candidates, expected, range),
+  );
+
+  // A document that was inserted between its verdict and the deletion gets its row back at once.
+  const returned = after.filter(({ keyHash, absence }) => before.get(keyHash)!.absence && !absence);
+  if (returned.length > 0)
+    await apply(
+      run,
+      request,
+      returned.map((each) => ({ ...each, kind: 'missing' })),
+    );
+  const left = after.filter((each) => each.kind !== 'pending' && !returned.includes(each));
+  for (const { keyHash } of [...left, ...returned]) before.delete(keyHash);
+  return { repaired: [...before.values()], left };
+}
+
+const hasWriterKey = ({ target }: ComparisonInputs, { absence }: Verdict): boolean =>
+  target.shape.keyIsDerived === true && absence === 'gone';
+
+/** `confirm` could not look up the derived keys, so the source is searched for them before their rows are deleted. */
+async function withoutReturnedDocuments({
+  inputs,
+  verdicts,
+  stepsVary = false,
+}: RepairRequest): Promise<readonly Verdict[]> {
+  const unconfirmed = verdicts
+    .filter((verdict) => hasWriterKey(inputs, verdict))
+    .map(({ keyHash }) => keyHash);
+  if (unconfirmed.length === 0) return verdicts;
+  const gone = await keysWithoutDocument(inputs, unconfirmed, stepsVary);
+  return verdicts.filter((verdict) => !hasWriterKey(inputs, verdict) || gone.has(verdict.keyHash));
+}
+
+async function apply(
+  { context, inspection, checkpoints, dispatcher }: RepairRun,
+  { inputs, isUncounted }: RepairRequest,
+  verdicts: readonly Verdict[],
+): Promise<void> {
+  const { node, destination } = inputs.target;
+  const common = { writers: [node.name], skipsOtherWriters: inspection.targets.length > 1, isUncounted };
+  const send = (input: KeyInput, skipsSteps = false): Promise<void> =>
+    dispatcher.run({ kind: 'repair', input, skipsSteps, ...common }, context.stop);
+  const deletions = verdicts.filter(needsDeleting);
+
+  // Deleting may leave the destination empty, so the next run has to find out again whether it has rows.
+  if (deletions.length > 0) checkpoints.updateDestination(destination.endpoint, { populated: false });
+  // This save drops the saved fingerprints before the first write.
+  await checkpoints.beginRepair();
+  // The deletions go first, so that a document which is sent again gets a higher version than its deletion.
+  for (const skipsSteps of [false, true]) {
+    const deleted = deletions
+      .filter((each) => hasWriterKey(inputs, each) === skipsSteps)
+      .map(({ key }) => key);
+    if (deleted.length > 0) await send({ deleted }, skipsSteps);
   }
-
-  /** Throws if that many of the table's rows must not be deleted. Call it before changing anything. */
-  checkDeletions(deletions: number, rows: number): void {
-    if (deletions === 0) return;
-    const { endpoint, deleteHazard, isOwn } = this.target.destination;
-    const refuse = (why: string, fix?: string): never => {
-      const what = `${pluralize(deletions, 'row')} from ${endpoint.name}`;
-      throw new SyncError('permanent', `Nothing was repaired: it would delete ${what}, ${why}.`, { fix });
-    };
-    if (deleteHazard) refuse(`and ${deleteHazard}`);
-    if (this.limit === 'unlimited') return;
-    const fix = 'If the source and the filter are right, use `sync verify --repair --force`.';
-    if (this.limit === 'own-share' && !isOwn) refuse('which this job did not create', fix);
-    const share = this.run.inspection.pipeline.deletes?.maxShare ?? DEFAULT_MAX_SHARE;
-    if (deletions > share * rows)
-      refuse(`which is over ${Number((share * 100).toFixed(4))}% of its ${formatNumber(rows)}`, fix);
-  }
-
-  async repair(verdicts: readonly Verdict[]): Promise<void> {
-    const { context, inspection, checkpoints, dispatcher } = this.run;
-    const { node, destination } = this.target;
-    const skipsOtherWriters = inspection.targets.length > 1;
-    const send = (input: KeyInput): Promise<void> =>
-      dispatcher.run({ kind: 'repair', input, writers: [node.name], skipsOtherWriters }, context.stop);
-    const deleted = verdicts.filter(needsDeleting).map(({ key }) => key);
-    const keys = verdicts.filter(({ kind }) => kind !== 'extra').map(({ key }) => key);
-
-    // Deleting may leave the destination empty, so the next run has to find out again whether it has rows.
-    if (deleted.length > 0) checkpoints.updateDestination(destination.endpoint, { populated: false });
-    // This save drops the saved fingerprints before the first write.
-    await checkpoints.beginRepair();
-    // The deletions go first, so that a document which is sent again gets a higher version than its deletion.
-    if (deleted.length > 0) await send({ deleted });
-    if (keys.length > 0) await send({ keys });
-    await checkpoints.checkpoint();
-  }
+  const keys = verdicts.filter(({ kind }) => kind !== 'extra').map(({ key }) => key);
+  if (keys.length > 0) await send({ keys });
+  await checkpoints.checkpoint();
 }

@@ -1,93 +1,92 @@
 // The first half of a comparison: one pass over each side, which finds the few keys that need a closer look.
-import pLimit from 'p-limit';
-import type { Json } from '../../plugin/helpers/json.js';
+import type { Batch } from '../../plugin/batch.js';
 import { DIGEST_BYTES } from '../../plugin/read-back.js';
-import type { Slice } from '../../plugin/reader.js';
-import { selectionFor, selectionForAll } from '../inspect/projection.js';
+import type { KeyRange } from '../../plugin/reader.js';
 import { LinkedAbortController } from '../runtime/abort.js';
 import { retryReadOnly } from '../runtime/retry.js';
-import { Throttle } from '../runtime/throttle.js';
 import type { ComparisonInputs } from './comparison-inputs.js';
 import { type Candidate, findCandidates } from './join.js';
+import { readSlices, rowsWanted, splitSource } from './source.js';
 import { Spill } from './spill.js';
 
 const DOCUMENTS_PER_BUCKET = 100_000;
 /** This many allow for a source that cannot estimate its size. */
 const MIN_BUCKETS = 64;
 const MAX_BUCKETS = 4096;
-const CANDIDATES_PER_CHUNK = 10_000;
+/** What each side may hold in memory. That is enough for about 700,000 documents. */
+const MEMORY_BYTES = 32 * 1024 * 1024;
+export const CANDIDATES_PER_CHUNK = 10_000;
 
-interface Scan {
-  /** How many documents the source has, and how many rows the destination has. */
-  documents: number;
+/** What a scan covers. With neither key, that is the whole stream. */
+export interface Part {
+  range?: KeyRange;
+  /** Documents that the caller has just read. Such a scan cannot find the rows that have no document. */
+  documents?: Batch;
+}
+
+export interface Scan {
+  /** How many documents the source has, and how many of them should have a row. */
+  read: number;
+  wanted: number;
   rows: number;
   /** Yields the candidates in chunks. Each call yields the same ones. */
   candidates(): Generator<Candidate[]>;
 }
 
 /** Scans both sides, and keeps the result until `use` has finished. */
-export async function withScan(inputs: ComparisonInputs, use: (scan: Scan) => Promise<void>): Promise<void> {
+export async function withScan<Result>(
+  inputs: ComparisonInputs,
+  { range, documents }: Part,
+  use: (scan: Scan) => Promise<Result>,
+): Promise<Result> {
   const { context, inspection, window, keysOnly, readBack } = inputs;
-  const { reader, stream, retryPolicy } = inspection;
-  const { channels } = inspection.pipeline;
-  const slices = await retryReadOnly(retryPolicy, () => reader.split(stream.name, { window, channels }));
+  const { reader, retryPolicy } = inspection;
+  const inRange = range && [{ range: reader.keyRanges!.slice(range, window), estimate: 0 }];
+  const slices = documents ? [] : (inRange ?? (await splitSource(inputs)));
   const expected = slices.reduce((sum, { estimate }) => sum + estimate, 0);
   context.observer.progress(0, expected);
 
   const buckets = Math.min(MAX_BUCKETS, Math.max(MIN_BUCKETS, Math.ceil(expected / DOCUMENTS_PER_BUCKET)));
-  const source = new Spill(buckets);
-  let destination = new Spill(buckets);
-  const throttle = new Throttle(context.job.speed);
+  const source = new Spill(buckets, MEMORY_BYTES);
+  let destination = new Spill(buckets, MEMORY_BYTES);
   // If one read fails, this ends the others. They must add nothing to a spill that is closed.
   const abort = new LinkedAbortController(context.stop);
   const { signal } = abort;
-  const selection = keysOnly
-    ? { ...selectionFor(inspection, new Map([[inputs.target.node.name, []]])), cursor: undefined }
-    : selectionForAll(inspection);
-  const scan: Scan = { documents: 0, rows: 0, candidates };
+  const scan: Scan = { read: 0, wanted: 0, rows: 0, candidates };
 
-  async function readDestination(): Promise<void> {
+  async function addRows(selections: Parameters<typeof readBack.rows>[0][]): Promise<void> {
     signal.throwIfAborted();
     // A retry starts again from nothing.
     destination.close();
-    destination = new Spill(buckets);
+    destination = new Spill(buckets, MEMORY_BYTES);
     scan.rows = 0;
-    for await (const digests of readBack.rows()) {
-      signal.throwIfAborted();
-      destination.add(digests);
-      scan.rows += digests.length / DIGEST_BYTES;
+    for (const only of selections) {
+      for await (const digests of readBack.rows(only)) {
+        signal.throwIfAborted();
+        destination.add(digests);
+        scan.rows += digests.length / DIGEST_BYTES;
+      }
     }
   }
 
-  async function readSlice({ range }: Slice): Promise<void> {
-    let position: Json | undefined;
-    let documents = 0;
-    await retryReadOnly(retryPolicy, async (reached) => {
+  async function addDocuments(batch: Batch): Promise<Pick<Scan, 'read' | 'wanted'>> {
+    const wanted = await rowsWanted(inputs, batch);
+    for (const { rows, keys } of wanted) {
+      const digests = await readBack.digest(rows);
       signal.throwIfAborted();
-      if (position === undefined) documents = 0;
-      const request = { range, position, batchLimit: throttle.batchLimit, ...selection };
-      for await (const batch of reader.read(stream.name, request, inputs.readContext)) {
-        if (throttle.isActive) await throttle.wait(batch.length, batch.bytes.length, signal);
-        for (const { rows, keys } of await inputs.expectedRows(batch)) {
-          const digests = await readBack.digest(rows);
-          signal.throwIfAborted();
-          source.add(digests, keys);
-          documents += rows.length;
-        }
-        signal.throwIfAborted();
-        position = batch.marks.position ?? position;
-        reached(position);
-        context.observer.progress(batch.length, 0);
-      }
-    });
-    scan.documents += documents;
+      source.add(digests, keys);
+    }
+    if (documents) await addRows(wanted.map(({ rows }) => ({ keys: rows })));
+    context.observer.progress(batch.length, 0);
+    return { read: batch.length, wanted: wanted.reduce((sum, { rows }) => sum + rows.length, 0) };
   }
 
   function* candidates(): Generator<Candidate[]> {
+    const findsExtraRows = readBack.keepsToWindow && !documents;
     const chunk: Candidate[] = [];
     for (let bucket = 0; bucket < buckets; bucket++) {
       for (const candidate of findCandidates(source.read(bucket), destination.read(bucket), keysOnly)) {
-        if (candidate.source || readBack.keepsToWindow) chunk.push(candidate);
+        if (candidate.source || findsExtraRows) chunk.push(candidate);
         if (chunk.length === CANDIDATES_PER_CHUNK) yield chunk.splice(0);
       }
     }
@@ -95,8 +94,15 @@ export async function withScan(inputs: ComparisonInputs, use: (scan: Scan) => Pr
   }
 
   try {
-    await Promise.all([retryReadOnly(retryPolicy, readDestination), pLimit(channels).map(slices, readSlice)]);
-    await use(scan);
+    const [counts] = await Promise.all(
+      documents
+        ? [retryReadOnly(retryPolicy, () => addDocuments(documents))]
+        : [
+            readSlices(inputs, slices, signal, addDocuments),
+            retryReadOnly(retryPolicy, () => addRows([range && { range }])),
+          ],
+    );
+    return await use(Object.assign(scan, counts));
   } finally {
     abort.abort();
     source.close();

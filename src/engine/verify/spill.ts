@@ -6,8 +6,6 @@ import type { Batch } from '../../plugin/batch.js';
 import { SyncError } from '../../plugin/errors.js';
 import { DIGEST_BYTES } from '../../plugin/read-back.js';
 
-/** How much all the buckets together hold in memory. The rest goes to a temporary file. */
-const BUFFERED_BYTES = 4 * 1024 * 1024;
 const MIN_BLOCK_BYTES = 8 * 1024;
 
 interface Bucket {
@@ -20,13 +18,15 @@ interface Bucket {
 /** Stores digests, each with an optional BSON key after it. They are divided by key hash into buckets that each fit in memory. */
 export class Spill {
   private readonly buckets: Bucket[];
+  private readonly maxBlockBytes: number;
   private file: number | undefined;
   private size = 0;
 
-  constructor(buckets: number) {
-    const bytes = Math.max(MIN_BLOCK_BYTES, Math.floor(BUFFERED_BYTES / buckets));
+  /** All the buckets together hold `memory` bytes. The rest goes to a temporary file. */
+  constructor(buckets: number, memory: number) {
+    this.maxBlockBytes = Math.max(MIN_BLOCK_BYTES, Math.floor(memory / buckets));
     this.buckets = Array.from({ length: buckets }, () => ({
-      block: Buffer.allocUnsafe(bytes),
+      block: Buffer.alloc(0),
       used: 0,
       saved: [],
     }));
@@ -38,7 +38,7 @@ export class Spill {
       const keyAt = keys ? keys.offsets[row]! : 0;
       const keySize = keys ? keys.bytes.readInt32LE(keyAt) : 0;
       if (bucket.used + DIGEST_BYTES + keySize > bucket.block.length)
-        this.flush(bucket, DIGEST_BYTES + keySize);
+        this.makeRoom(bucket, DIGEST_BYTES + keySize);
       // For so few bytes, a loop is faster than a call of `copy`.
       const { block } = bucket;
       let to = bucket.used;
@@ -63,8 +63,17 @@ export class Spill {
     this.file = undefined;
   }
 
-  /** Writes a bucket's block to the file, and leaves it room for a record of `size` bytes. */
-  private flush(bucket: Bucket, size: number): void {
+  /** Makes room for a record of `size` bytes. A block grows until it has its share of the memory. */
+  private makeRoom(bucket: Bucket, size: number): void {
+    if (bucket.used + size > this.maxBlockBytes) this.flush(bucket);
+    const needed = bucket.used + size;
+    if (needed <= bucket.block.length) return;
+    const grown = Buffer.allocUnsafe(Math.max(needed, Math.min(this.maxBlockBytes, 4 * needed)));
+    bucket.block.copy(grown, 0, 0, bucket.used);
+    bucket.block = grown;
+  }
+
+  private flush(bucket: Bucket): void {
     try {
       writeFileSync((this.file ??= openUnlinkedFile()), bucket.block.subarray(0, bucket.used));
     } catch (error) {
@@ -75,7 +84,6 @@ export class Spill {
     bucket.saved.push([this.size, bucket.used]);
     this.size += bucket.used;
     bucket.used = 0;
-    if (size > bucket.block.length) bucket.block = Buffer.allocUnsafe(size);
   }
 }
 

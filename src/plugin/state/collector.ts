@@ -87,6 +87,8 @@ export interface StateCollector {
   see(batch: Batch): PendingBatch;
   /** The rows that a run whose window starts at `overlap` would send. */
   due(batch: Batch): Batch;
+  /** The `digest` that a reject of this document would have. */
+  digest(document: Buffer): string;
 }
 
 /** A stream's fingerprints during a run. */

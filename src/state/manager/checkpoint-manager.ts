@@ -23,9 +23,10 @@ import {
   startPlan,
   withPlan,
 } from '../rules/commit.js';
-import { updateDestination } from '../rules/destinations.js';
+import { destinationRecord, updateDestination } from '../rules/destinations.js';
 import { type CursorFacts, windowStart } from '../rules/window.js';
 import {
+  type AuditProgress,
   cursorWatermark,
   type DestinationRecord,
   type Plan,
@@ -92,6 +93,10 @@ interface Stored {
  * step, and `save` writes them in one transaction. So no checkpoint can have one part without the others.
  */
 export class CheckpointManager {
+  /** The generations that this manager has given out. */
+  readonly generations: number[] = [];
+  private generationFloor: number;
+  private isInFlight = false;
   private current: StreamState;
   private readonly deadLetters: DeadLetters;
   private readonly pluginState: PluginStateBuffer;
@@ -113,6 +118,7 @@ export class CheckpointManager {
   ) {
     const { saved, state } = setup;
     this.current = { ...state, hasPluginState: this.isStateful || undefined, stoppedCleanly: undefined };
+    this.generationFloor = setup.generationFloor;
     this.deadLetters = new DeadLetters(stored.rejects, runId);
     this.pluginState = new PluginStateBuffer(store, saved.key, !(state.hasPluginState && this.isStateful));
     this.fingerprints = this.rejects.blocking.length === 0 ? stored.fingerprints : undefined;
@@ -123,7 +129,7 @@ export class CheckpointManager {
     return this.current;
   }
 
-  get rejects(): Pick<DeadLetters, 'keys' | 'blocking' | 'unresolved' | 'unsavedBytes'> {
+  get rejects(): Pick<DeadLetters, 'keys' | 'findCurrent' | 'blocking' | 'unresolved' | 'unsavedBytes'> {
     return this.deadLetters;
   }
 
@@ -135,6 +141,11 @@ export class CheckpointManager {
   /** Whether the running plan has had to leave out some fingerprints, for lack of room. */
   get hasFingerprintOverflow(): boolean {
     return this.running!.fingerprints.overflowed;
+  }
+
+  /** Whether the newest save says that rows may be written next. */
+  get hasWriteInFlight(): boolean {
+    return this.isInFlight;
   }
 
   private get isStateful(): boolean {
@@ -183,9 +194,18 @@ export class CheckpointManager {
   // Tasks
 
   /** Saves and returns a new generation. Rows that are read under it win over all rows that were read before. */
-  nextGeneration(): Promise<number> {
-    const { saved, generationFloor } = this.setup;
-    return this.lease.nextGeneration(saved.key, Math.max(Date.now(), generationFloor));
+  async nextGeneration(): Promise<number> {
+    const generation = await this.lease.nextGeneration(
+      this.setup.saved.key,
+      Math.max(Date.now(), this.generationFloor),
+    );
+    this.generations.push(generation);
+    return generation;
+  }
+
+  /** Makes every later generation at least this one. */
+  raiseGenerationFloor(floor: number): void {
+    this.generationFloor = Math.max(this.generationFloor, floor);
   }
 
   /** Returns what the StateCollector of a task that starts now must know of the state. */
@@ -270,6 +290,12 @@ export class CheckpointManager {
     this.current = updateDestination(this.current, endpoint, change);
   }
 
+  /** Does nothing for a destination that is not audited. */
+  updateAudit(endpoint: Endpoint, change: Partial<AuditProgress>): void {
+    const { audit } = destinationRecord(this.current, endpoint);
+    if (audit) this.updateDestination(endpoint, { audit: { ...audit, ...change } });
+  }
+
   setOldRowsRetired(isRetired: boolean): void {
     this.current = { ...this.current, oldRowsRetired: isRetired || undefined };
   }
@@ -298,16 +324,28 @@ export class CheckpointManager {
     );
   }
 
+  /**
+   * Saves the audit's progress between two repairs, when no write is under way. The caller has checked that the rejects
+   * are within the error limit. It is a checkpoint, so that the history of runs does not fill with these revisions.
+   */
+  saveAuditProgress(): Promise<void> {
+    return this.saveFinished(this.current, this.fingerprints, 'progress');
+  }
+
   /** Saves that the run has stopped with no written row beyond its positions. */
   saveCleanStop(): Promise<void> {
     return this.save('progress', { ...this.current, inFlight: true, stoppedCleanly: true });
   }
 
-  private async saveFinished(finished: StreamState, fingerprints: Fingerprints | undefined): Promise<void> {
+  private async saveFinished(
+    finished: StreamState,
+    fingerprints: Fingerprints | undefined,
+    reason: RevisionReason = 'run',
+  ): Promise<void> {
     const state = { ...finished, inFlight: undefined };
     // While another plan is unfinished its rejects must go on blocking, so a finished backfill cannot tolerate them.
     const tolerate = state.plans.length === 0;
-    await this.save('run', state, { tolerate, fingerprints, dropsCheckpoints: this.setup.hidesKey });
+    await this.save(reason, state, { tolerate, fingerprints, dropsCheckpoints: this.setup.hidesKey });
     this.current = state;
     if (tolerate) this.deadLetters.tolerate();
   }
@@ -330,6 +368,7 @@ export class CheckpointManager {
       pluginState: { entries, maxBytes, owners },
     };
     this.fingerprints = extras.fingerprints;
+    this.isInFlight = state.inFlight === true;
     this.head = this.head.then(async (head) => {
       const [revision] = await this.lease.commit([
         { ...nextRevision({ key: saved.key, head }, reason, state), ...parts },

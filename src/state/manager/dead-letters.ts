@@ -2,9 +2,12 @@ import { MILLISECONDS_PER_DAY } from '../../plugin/helpers/time.js';
 import type { Collected } from '../../plugin/state/collector.js';
 import type { RejectSummary, StoredReject, StreamCommit } from '../../plugin/state/store.js';
 
+/** This is well within the time for which a store keeps a dismissal. */
+const DAYS_BEFORE_AUDIT_RENEWS = 14;
+
 /** A dismissal expires with time. If its document is still being read it is renewed, or the document would block again. */
-function needsRenewing({ status, time }: RejectSummary): boolean {
-  return status === 'dismissed' && Date.now() - time > MILLISECONDS_PER_DAY;
+function needsRenewing({ status, time }: RejectSummary, days = 1): boolean {
+  return status === 'dismissed' && Date.now() - time > days * MILLISECONDS_PER_DAY;
 }
 
 /** One stream's rejects during a run, with the changes that the next save must write. */
@@ -24,6 +27,12 @@ export class DeadLetters {
 
   get keys(): string[] {
     return [...this.known.keys()];
+  }
+
+  /** The reject with this key. A dismissal that will soon expire is left out, so that the caller sends and renews it. */
+  findCurrent(key: string): RejectSummary | undefined {
+    const reject = this.known.get(key);
+    return reject && needsRenewing(reject, DAYS_BEFORE_AUDIT_RENEWS) ? undefined : reject;
   }
 
   /** The rejects that count against the error limit: no finished plan has tolerated them, and none is dismissed. */

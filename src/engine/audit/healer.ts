@@ -1,0 +1,200 @@
+// Compares one part of a stream and repairs it, with the scan, the verdicts and the repair that `sync verify` uses.
+import { SyncError } from '../../plugin/errors.js';
+import { shortHash } from '../../plugin/helpers/digest.js';
+import { formatList, pluralize } from '../../plugin/helpers/text.js';
+import type { KeyRange } from '../../plugin/reader.js';
+import { cursorWatermark } from '../../state/schema.js';
+import { isAppendOnly } from '../inspect/audit/scope.js';
+import { checkErrorLimit } from '../run/rejects.js';
+import type { ComparisonInputs } from '../verify/comparison-inputs.js';
+import { confirm, type Verdict } from '../verify/confirm.js';
+import { ChangedKeys, expectDifferences, type ExpectedDifferences } from '../verify/expected-differences.js';
+import type { Candidate } from '../verify/join.js';
+import { repair } from '../verify/repair.js';
+import { type Part, type Scan, withScan } from '../verify/scan.js';
+import type { AuditedTarget } from './audited-target.js';
+import { Causes } from './causes.js';
+import { HeldRows } from './held-rows.js';
+import type { StepSamples } from './step-samples.js';
+
+/** The state remembers this many keys whose documents the steps drop when they are sent. */
+const MAX_DROPPED_KEYS = 200;
+
+export interface Compared {
+  documents: number;
+  /** By how much they will outnumber the rows, once the held rows are deleted and the next run has sent what is pending. */
+  difference: number;
+}
+
+const keyDigest = ({ keyHash }: Verdict): string => shortHash(String(keyHash), 10);
+
+export class Healer {
+  private readonly held: HeldRows;
+  private readonly causes: Causes;
+  private expected: Promise<ExpectedDifferences> | undefined;
+  /** The differences that a repair did not remove, although nothing explains them. */
+  private readonly stillWrong = { rows: 0, reasons: new Set<string>() };
+
+  constructor(
+    private readonly audited: AuditedTarget,
+    private readonly steps: StepSamples,
+  ) {
+    this.held = new HeldRows(audited);
+    this.causes = new Causes(audited);
+  }
+
+  /** Sends what is missing or different. Rows without a document are only held, until `deleteHeldRows`. */
+  async compare(part: Part, { keysOnly = false } = {}): Promise<Compared> {
+    const { audited, steps } = this;
+    const comparesValues =
+      !keysOnly && !isAppendOnly(audited.run.inspection, audited.target) && !(await steps.check());
+    const inputs = await audited.inputs({ keysOnly: !comparesValues });
+    const compared = await withScan(inputs, part, (scan) => this.repairScan(inputs, scan, part.range));
+    if (!compared) return this.compare(part, { keysOnly: true });
+    audited.run.result.audit.compared += compared.documents;
+    return compared;
+  }
+
+  /** Deletes the held rows if the job allows that, and throws if it does not. `range` holds them all. */
+  async deleteHeldRows(range?: KeyRange): Promise<void> {
+    const { audited } = this;
+    for (const candidates of await this.held.release({ isPartOfStream: range !== undefined })) {
+      const inputs = await audited.inputs({ keysOnly: true });
+      // They are judged again, since the first verdict may be old and a deleted document may be back.
+      const verdicts = (await this.judge(inputs, candidates, range)).filter((each) => this.isToDelete(each));
+      const deleted = (await this.repair(inputs, verdicts, candidates, range)).length;
+      audited.run.result.audit.deleted += deleted;
+      audited.updatePass({ deleted: audited.progress.pass!.deleted + deleted });
+    }
+  }
+
+  /** Tells the user why the repairs were needed. */
+  report(): void {
+    this.causes.report();
+  }
+
+  failIfRowsAreWrong(): void {
+    const { rows, reasons } = this.stillWrong;
+    if (rows === 0) return;
+    const { run, name } = this.audited;
+    const why = reasons.size > 0 ? `: ${formatList([...reasons])}` : '';
+    const message = `The audit could not repair ${pluralize(rows, 'row')} of ${name}${why}.`;
+    const fix = '`sync verify` shows their keys. If they are meant to differ, set `audit: false`.';
+    // A risk that the job accepts, such as two documents with one row, may be the cause.
+    if (run.inspection.pipeline.accept.length > 0) run.warn(`${message} ${fix}`);
+    else throw new SyncError('permanent', message, { fix });
+  }
+
+  /** Returns undefined if it has given up, because the steps turn out not to repeat their output. */
+  private async repairScan(
+    inputs: ComparisonInputs,
+    scan: Scan,
+    range?: KeyRange,
+  ): Promise<Compared | undefined> {
+    const { audited, held } = this;
+    let rows = scan.rows;
+    for (const chunk of scan.candidates()) {
+      const candidates = held.skipSettled(chunk);
+      const verdicts = await this.judge(inputs, candidates, range);
+      if (!inputs.keysOnly && (await this.steps.checkDiffering(verdicts))) return undefined;
+
+      const dropped = new Set(audited.progress.droppedKeys);
+      const toSend = verdicts.filter(
+        (each) => each.kind === 'different' || (each.kind === 'missing' && !dropped.has(keyDigest(each))),
+      );
+      const repaired = await this.repair(inputs, toSend, candidates, range);
+      audited.run.result.audit.repaired += repaired.length;
+      this.causes.add(repaired, inputs.readBack.cursorColumn);
+
+      const extra = verdicts.filter((each) => this.isToDelete(each));
+      await held.add(extra);
+      const settled = [...repaired, ...extra, ...verdicts.filter(({ kind }) => kind === 'pending')];
+      for (const { absence, hasRow } of settled) rows += Number(!absence) - Number(hasRow);
+    }
+    return { documents: scan.read, difference: scan.read - rows };
+  }
+
+  /** Steps that do not repeat their output may drop a document now that they passed before, so its row stays. */
+  private isToDelete({ kind, absence }: Verdict): boolean {
+    return kind === 'extra' && !(absence === 'filtered' && this.steps.vary);
+  }
+
+  private async judge(
+    inputs: ComparisonInputs,
+    candidates: Candidate[],
+    range?: KeyRange,
+  ): Promise<Verdict[]> {
+    if (candidates.length === 0) return [];
+    const expected = await this.expectedDifferences(inputs);
+    return this.audited.ask(() => confirm(inputs, candidates, expected, range));
+  }
+
+  /** It is loaded once, because a repair drops the fingerprints that the verdicts depend on. */
+  private expectedDifferences(inputs: ComparisonInputs): Promise<ExpectedDifferences> {
+    const { context, inspection, checkpoints, result, state } = this.audited.run;
+    return (this.expected ??= context.store.fingerprints(inspection.saved.key).then((delivered) =>
+      expectDifferences(inspection, new ChangedKeys(inputs), {
+        state,
+        needsBackfill: false,
+        delivered,
+        findReject: (key) => checkpoints.rejects.findCurrent(key),
+        // Without all fingerprints, the whole lookback would count as pending, and this run would leave it wrong.
+        dueFrom: delivered === undefined || result.retries > 0 ? cursorWatermark(state) : undefined,
+      }),
+    ));
+  }
+
+  /** Returns the verdicts whose difference is gone. */
+  private async repair(
+    inputs: ComparisonInputs,
+    verdicts: Verdict[],
+    candidates: Candidate[],
+    range?: KeyRange,
+  ): Promise<Verdict[]> {
+    const { audited } = this;
+    const { run } = audited;
+    // A document that does not fit is sent too, so that it becomes a reject. Only such a row cannot be deleted.
+    const isHopeless = ({ kind, cannotBeRepaired }: Verdict): boolean =>
+      kind === 'extra' && cannotBeRepaired === true;
+    this.recordStillWrong(verdicts.filter(isHopeless));
+    if (verdicts.every(isHopeless)) return [];
+
+    const { repaired, left } = await repair(run, {
+      inputs,
+      expected: await this.expectedDifferences(inputs),
+      verdicts: verdicts.filter((each) => !isHopeless(each)),
+      candidates,
+      range,
+      stepsVary: this.steps.vary,
+      isUncounted: true,
+    });
+    audited.forgetInputs();
+    const overLimit = checkErrorLimit(run, audited.progress.documents);
+    if (overLimit) throw overLimit;
+    this.explain(left);
+    return repaired;
+  }
+
+  /** Deals with the keys that still differ, so that the next pass does not repair them again in vain. */
+  private explain(left: Verdict[]): void {
+    const { audited, steps } = this;
+    this.causes.addRejects(left.filter(({ kind }) => kind === 'rejected').length);
+    const [missing, different, extra] = (['missing', 'different', 'extra'] as const).map((kind) =>
+      left.filter((each) => each.kind === kind),
+    ) as [Verdict[], Verdict[], Verdict[]];
+    if (!steps.mayVary) {
+      this.recordStillWrong([...missing, ...different, ...extra]);
+      return;
+    }
+    this.recordStillWrong(extra);
+    if (different.length > 0) steps.recordVariation();
+    const droppedKeys = [...(audited.progress.droppedKeys ?? []), ...missing.map(keyDigest)];
+    if (missing.length > 0) audited.update({ droppedKeys: droppedKeys.slice(0, MAX_DROPPED_KEYS) });
+  }
+
+  private recordStillWrong(verdicts: Verdict[]): void {
+    this.stillWrong.rows += verdicts.length;
+    for (const { fields, reason } of verdicts)
+      for (const text of reason === undefined ? fields : [reason]) this.stillWrong.reasons.add(text);
+  }
+}
