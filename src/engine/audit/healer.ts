@@ -170,7 +170,10 @@ export class Healer {
     });
     audited.forgetInputs();
     const overLimit = checkErrorLimit(run, audited.progress.documents);
-    if (overLimit) throw overLimit;
+    if (overLimit) {
+      const message = `The audit has sent documents that ${audited.name} lacked. ${overLimit.message}`;
+      throw new SyncError('permanent', message, { fix: overLimit.fix });
+    }
     this.explain(left);
     return repaired;
   }

@@ -2,7 +2,7 @@
 // so that it is known how many they are before the first one is deleted.
 import { type Problem, SyncError } from '../../plugin/errors.js';
 import { formatNumber, pluralize } from '../../plugin/helpers/text.js';
-import { type HardDeletes, hardDeletes } from '../inspect/audit/hard-deletes.js';
+import { type HardDeletes, hardDeletes, hardDeletesFix } from '../inspect/audit/hard-deletes.js';
 import { isAppendOnly } from '../inspect/audit/scope.js';
 import type { Verdict } from '../verify/confirm.js';
 import type { Candidate } from '../verify/join.js';
@@ -70,7 +70,7 @@ export class HeldRows {
     if (this.choice === 'undecided' && this.needsChoice) {
       return {
         message: `${name} has ${rows} whose documents are gone or no longer pass the filter. None was deleted, and the run's changes are committed.`,
-        fix: 'Put `deletes: { hard: mirror }` in the job to delete such rows, or `deletes: { hard: keep }` to keep them.',
+        fix: hardDeletesFix(run.context.job),
       };
     }
     const { deleted, rows: rowsAtStart } = progress.pass!;

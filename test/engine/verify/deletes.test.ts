@@ -54,7 +54,8 @@ test('`equals` names the values that mean deleted, and a reject beside a delete 
 test('reconciling carries hard deletes and documents that left the filter, when it is due', async () => {
   const s = await scenario();
   await seed(s, dated(range(8)));
-  const every = (reconcile: string) => s.job({ deletes: { reconcile }, reader: { filter: { note: 'new' } } });
+  const every = (reconcile: string) =>
+    s.job({ audit: false, deletes: { reconcile }, reader: { filter: { note: 'new' } } });
   await succeed(s, every('1h'));
   await s.orders.deleteOne({ _id: 1 });
   await s.orders.updateOne({ _id: 2 }, { $set: { note: 'old', updateDate: at(99_000) } });
@@ -72,7 +73,7 @@ test('reconciling carries hard deletes and documents that left the filter, when 
 test('a document that is deleted and created again byte for byte is visible again', async () => {
   const s = await scenario();
   await seed(s, dated(range(6)));
-  const job = s.job({ deletes: { reconcile: '1ms' } });
+  const job = s.job({ audit: false, deletes: { reconcile: '1ms' } });
   await succeed(s, job);
 
   // The first is far behind the watermark, and the second in the overlap.
@@ -119,7 +120,11 @@ test('check finds deletes that cannot work', async () => {
 test('reconciling does not send a document that does not fit, which would block the job', async () => {
   const s = await scenario();
   await seed(s, dated(range(3)));
-  const job = s.job({ deletes: { reconcile: '1ms' }, writer: { columns: { note: 'FixedString(4)' } } });
+  const job = s.job({
+    audit: false,
+    deletes: { reconcile: '1ms' },
+    writer: { columns: { note: 'FixedString(4)' } },
+  });
   await succeed(s, job);
   await seed(s, [{ _id: 9, note: 'far too long', updateDate: at(0) }]);
   await s.orders.updateOne({ _id: 0 }, { $set: { note: 'far too long' } });

@@ -178,7 +178,7 @@ test('a comparison outlives cut connections, and needs no right but SELECT', asy
   const s = await scenario({ clickhouse: { users: { reader } } });
   const proxy = await s.proxyClickHouse();
   await seed(s, dated(range(50)));
-  const settings = { reader: { batchSize: 10 }, retry: { delay: '10ms' } };
+  const settings = { audit: false, reader: { batchSize: 10 }, retry: { delay: '10ms' } };
   await succeed(s, s.job(settings));
   await s.orders.deleteOne({ _id: 3 });
   const digests = () => proxy.requests.filter(({ query }) => query.startsWith('SELECT cityHash64'));

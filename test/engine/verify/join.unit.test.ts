@@ -9,7 +9,7 @@ type Row = readonly [key: bigint, value: bigint];
 const digests = (rows: readonly Row[]) => Buffer.from(new BigUint64Array(rows.flat()).buffer);
 
 function candidates(documents: readonly Row[], rows: readonly Row[], buckets: number) {
-  const [source, destination] = [new Spill(buckets), new Spill(buckets)];
+  const [source, destination] = [new Spill(buckets, 0), new Spill(buckets, 0)];
   // Long keys, so that blocks fill up and go to disk.
   source.add(
     digests(documents),

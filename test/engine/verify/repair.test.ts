@@ -93,7 +93,7 @@ test("a repair never touches another source's rows", async () => {
 test('a difference that sending again cannot repair is not counted as repaired', async () => {
   const s = await scenario();
   await seed(s, dated(range(4)));
-  const job = s.job({ writer: { columns: { note: 'FixedString(4)' } } });
+  const job = s.job({ audit: false, writer: { columns: { note: 'FixedString(4)' } } });
   await succeed(s, job);
   await tamper(s, `UPDATE note = 'x' WHERE _id = 0`);
   await s.sql("INSERT INTO orders (_id, note, _version) VALUES (1, 'top', 18000000000000000000)");

@@ -1,0 +1,148 @@
+import { expect, test } from 'vitest';
+import { scenario } from '../../support/index.js';
+import { column, ids, range, seed, succeed } from '../../support/steps.js';
+import { clockOffBy } from '../orders.js';
+import { verify } from '../verify/steps.js';
+import { countRows, expectEqual, fail, LARGE, later, orders, seedOrders } from './steps.js';
+
+const USERS_TABLE = `CREATE TABLE orders (_id Int64, n Int32, status String, updateDate DateTime64(3), _version UInt64, _deleted UInt8)
+  ENGINE = ReplacingMergeTree(_version, _deleted) ORDER BY _id`;
+
+test.each([10, LARGE])("the user's own table of %i rows loses none until the job chooses", async (count) => {
+  const s = await scenario();
+  await s.sql(USERS_TABLE);
+  await seedOrders(s, count);
+  await succeed(s, s.job());
+  await s.orders.deleteOne({ _id: 1 });
+  await s.orders.updateOne({ _id: 2 }, { $set: { status: 'paid', updateDate: later() } });
+
+  for (const written of [1, 0]) {
+    const result = await fail(s, s.job());
+    expect(result.error).toMatch(/has 1 row .*`deletes: \{ hard: mirror \}`.*`deletes: \{ hard: keep \}`/s);
+    expect([result.written, await countRows(s)]).toEqual([written, count]);
+  }
+
+  const keeping = s.job({ deletes: { hard: 'keep' } });
+  await succeed(s, keeping);
+  expect(await verify(s, keeping, '--repair', '--force')).toMatchObject({ exit: 0, kept: 1, extra: 0 });
+  expect(await countRows(s)).toBe(count);
+
+  expect((await succeed(s, s.job({ deletes: { hard: 'mirror' } }))).audit.deleted).toBe(1);
+  await expectEqual(s);
+});
+
+test.each([
+  [10, 0],
+  [3 * LARGE, 0],
+  [3 * LARGE, LARGE],
+])('a source that goes from %i documents to %i wipes nothing, and every run fails', async (count, left) => {
+  const s = await scenario();
+  await seedOrders(s, count);
+  const job = s.job();
+  await succeed(s, job);
+  await s.orders.deleteMany({ _id: { $lt: count - left } });
+
+  expect((await fail(s, job)).error).toMatch(/over 50% of its .*verify --repair --force/s);
+  expect((await fail(s, job)).audit.deleted).toBe(0);
+  expect(await countRows(s)).toBe(count);
+});
+
+test('the deletes of one pass add up against maxShare, until the user confirms them', async () => {
+  const s = await scenario();
+  await seedOrders(s, LARGE + 1000);
+  const job = s.job({ deletes: { maxShare: 0.01 } });
+  await succeed(s, job);
+  const deleteSome = (first: number) => s.orders.deleteMany({ _id: { $in: range(100, first) } });
+
+  await deleteSome(0);
+  expect((await succeed(s, job)).audit.deleted).toBe(100);
+  await deleteSome(5000);
+  expect((await fail(s, job)).error).toMatch(
+    /100 rows .* after 100 earlier in this pass, which is over 1% of its 13,000/,
+  );
+
+  expect(await verify(s, job, '--repair', '--force')).toMatchObject({ exit: 0, repaired: 100 });
+  await deleteSome(9000);
+  expect((await succeed(s, job)).audit.deleted).toBe(100);
+
+  // A new pass starts the sum again.
+  for (const days of [1, 2]) await s.cli(['run', job], clockOffBy(days));
+  await deleteSome(11_000);
+  expect((await succeed(s, job)).audit.deleted).toBe(100);
+});
+
+test('deletes that the source announces are never held back', async () => {
+  const s = await scenario();
+  await seedOrders(s, 10);
+  const job = s.job({ deletes: { field: 'isDeleted' } });
+  await succeed(s, job);
+  await s.orders.updateMany({ _id: { $gte: 2 } }, { $set: { isDeleted: true, updateDate: later() } });
+  await s.orders.updateOne({ _id: 1 }, { $set: { isDeleted: true } });
+
+  expect(await succeed(s, job)).toMatchObject({ deleted: 8, audit: { deleted: 1 } });
+  expect(await ids(s)).toEqual([0]);
+});
+
+test('a document that is inserted while its row is being deleted has a row when the run ends', async () => {
+  const s = await scenario();
+  const proxy = await s.proxyClickHouse();
+  await seedOrders(s, 5);
+  const job = s.job();
+  await succeed(s, job);
+  await s.orders.deleteOne({ _id: 1 });
+  proxy.onInsert(1, async (exchange) => {
+    await seed(s, [orders(2)[1]!]);
+    await exchange.pass();
+  });
+
+  expect((await succeed(s, job)).audit.deleted).toBe(0);
+  expect(await ids(s)).toEqual(range(5));
+});
+
+test.each([
+  ['plain', {}],
+  ['hashed', { transform: [{ use: 'hash', fields: ['_id'], secret: 'none' }] }],
+])(
+  'a document with a %s key that is inserted during the comparison is never deleted',
+  async (_, settings) => {
+    const s = await scenario();
+    const proxy = await s.proxyClickHouse();
+    await seedOrders(s, 5);
+    const job = s.job(settings);
+    await succeed(s, job);
+    await s.orders.deleteOne({ _id: 1 });
+    const inserts = proxy.inserts.length;
+    let inserted: Promise<void> | undefined;
+    // This query fetches the candidates' rows, so the scan has missed the document by then.
+    proxy.on(
+      ({ query }) =>
+        query.includes('LIMIT 2 BY') &&
+        ((exchange) => (inserted ??= seed(s, [orders(2)[1]!])).then(exchange.pass)),
+    );
+
+    await succeed(s, job);
+
+    expect([inserted === undefined, proxy.inserts.length]).toEqual([false, inserts]);
+    await expectEqual(s);
+  },
+);
+
+test('a repair that arrives late does not overwrite a newer row', async () => {
+  const s = await scenario();
+  const proxy = await s.proxyClickHouse();
+  await seedOrders(s, 3);
+  const job = s.job();
+  await succeed(s, job);
+  await s.orders.updateOne({ _id: 0 }, { $set: { status: 'silent' } });
+  let deliver!: () => Promise<void>;
+  const insert = proxy.onInsert(1, ({ deliverOnly }) => void (deliver = deliverOnly));
+  const run = s.start(['run', job]);
+  await insert.reached();
+  await run.kill();
+
+  await s.orders.updateOne({ _id: 0 }, { $set: { status: 'newest', updateDate: later() } });
+  await succeed(s, job);
+  await deliver();
+
+  expect(await column(s, 'status')).toEqual(['newest', 'open', 'open']);
+});
