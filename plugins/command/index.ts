@@ -53,6 +53,9 @@ function buildVariables({ event, job, text, startedAt, state, result }: HookFact
     READ: result?.read,
     WRITTEN: result?.written,
     REJECTED: result?.rejected,
+    AUDIT_COMPARED: result?.audit.compared,
+    AUDIT_REPAIRED: result?.audit.repaired,
+    AUDIT_DELETED: result?.audit.deleted,
     ERROR: result?.error,
   };
   return Object.fromEntries(

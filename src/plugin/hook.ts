@@ -11,6 +11,8 @@ export interface HookResult {
   read: number;
   written: number;
   rejected: number;
+  /** The work of the audit, which is in none of the other counts. */
+  audit: { compared: number; repaired: number; deleted: number };
   error: string | null;
 }
 

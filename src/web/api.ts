@@ -20,6 +20,12 @@ export interface StreamReport {
   watermarkText: string;
   watermarkAge: number | null;
   syncedThrough: string | null;
+  /** False before the first load, and if the audit covers none of its destinations. */
+  audited: boolean;
+  /** The start of the audit's last complete pass. */
+  verifiedThrough: string | null;
+  /** The start of an unfinished pass. */
+  verifyingSince: string | null;
   unfinished: { kind: string; tasks: number; done: number; read: number; left: number } | null;
   rejects: { unresolved: number; blocking: number };
 }
@@ -33,6 +39,8 @@ export interface RunReport {
   read: number | null;
   written: number | null;
   rejected: number | null;
+  /** Also null for a run of a release that had no audit. */
+  audit: { compared: number; repaired: number; deleted: number } | null;
   error: string | null;
   warnings: string[];
 }
@@ -50,6 +58,8 @@ export interface JobReport extends Verdict {
   paused: { since: string; until: string | null; reason: string | null } | null;
   /** The time of the least fresh stream. Null until every stream has been synced. */
   syncedThrough: string | null;
+  /** The oldest of its streams' times. Null until every stream has been verified. */
+  verifiedThrough: string | null;
   streams: StreamReport[];
   /** Newest first. */
   runs: RunReport[];

@@ -28,6 +28,14 @@ const STREAM_GAUGES: Record<string, StreamGauge> = {
     'When the last successful run was planned.',
     ({ syncedThrough }) => (syncedThrough === null ? null : seconds(syncedThrough)),
   ],
+  verified_through_timestamp_seconds: [
+    "When the audit's last complete pass started, or 0 if there has been none.",
+    ({ audited, verifiedThrough }) => {
+      if (verifiedThrough !== null) return seconds(verifiedThrough);
+      // Without a series, no alert would tell of an audit that never gets to its end.
+      return audited ? 0 : null;
+    },
+  ],
   watermark_age_seconds: ['The age of a time watermark.', (stream) => stream.watermarkAge],
   documents_left: [
     'An estimate of what an unfinished run has to read.',
@@ -83,6 +91,12 @@ class Counters {
   );
   private readonly bytes = this.counter('bytes', 'Bytes read from the source.');
   private readonly retries = this.counter('retries', 'Retries within runs, after an outage.');
+  private readonly compared = this.counter('audit_compared', 'Documents that the audit has compared.');
+  private readonly repaired = this.counter(
+    'audit_repaired',
+    'Missing or different rows that the audit has repaired.',
+  );
+  private readonly deleted = this.counter('audit_deleted', 'Rows that the audit has deleted.');
   private readonly duration = new Histogram({
     name: 'tidemark_run_duration_seconds',
     help: 'How long runs took.',
@@ -99,6 +113,9 @@ class Counters {
     for (const outcome of OUTCOMES) this.documents.labels(job, outcome).inc(result[outcome]);
     this.bytes.labels(job).inc(result.bytes);
     this.retries.labels(job).inc(result.retries);
+    this.compared.labels(job).inc(result.audit.compared);
+    this.repaired.labels(job).inc(result.audit.repaired);
+    this.deleted.labels(job).inc(result.audit.deleted);
     this.duration.labels(job).observe(result.seconds);
   }
 
@@ -128,6 +145,9 @@ class Counters {
       ...OUTCOMES.map((outcome): [Counter, string[]] => [this.documents, [job, outcome]]),
       [this.bytes, [job]],
       [this.retries, [job]],
+      [this.compared, [job]],
+      [this.repaired, [job]],
+      [this.deleted, [job]],
     ];
   }
 

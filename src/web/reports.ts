@@ -39,15 +39,28 @@ function redactData<Data>(data: Data, redact: Redact): Data {
   return mapTexts(data as Json, (text) => (TIME.test(text) ? text : redact(text))) as Data;
 }
 
-function leastFresh(streams: StreamReport[]): string | null {
-  const times = streams.filter((each) => !each.retired).map((each) => each.syncedThrough);
+function oldest(streams: StreamReport[], time: 'syncedThrough' | 'verifiedThrough'): string | null {
+  const times = streams.filter((each) => !each.retired).map((each) => each[time]);
   return times.includes(null) ? null : (times.sort()[0] ?? null);
 }
 
 function streamReport(status: StreamStatus): StreamReport {
   const { stream, retired, watermark, watermarkAge, syncedThrough, unfinished, rejects } = status;
+  const { audited, verifiedThrough, verifyingSince } = status;
   const watermarkText = cursorText(watermark);
-  return { stream, retired, watermark, watermarkText, watermarkAge, syncedThrough, unfinished, rejects };
+  return {
+    stream,
+    retired,
+    watermark,
+    watermarkText,
+    watermarkAge,
+    syncedThrough,
+    audited,
+    verifiedThrough,
+    verifyingSince,
+    unfinished,
+    rejects,
+  };
 }
 
 async function readRuns(store: StateReader, job: string, limit: number): Promise<RunReport[]> {
@@ -59,6 +72,7 @@ async function readRuns(store: StateReader, job: string, limit: number): Promise
     read: entry.read ?? null,
     written: entry.written ?? null,
     rejected: entry.rejected ?? null,
+    audit: entry.audit ?? null,
     error: entry.status === 'died' ? DIED : (entry.error ?? null),
     warnings: entry.warnings ?? [],
   }));
@@ -116,7 +130,8 @@ async function readJob(
     intervalSeconds: scheduled.interval / 1000,
     nextRun: new Date(scheduled.nextRun).toISOString(),
     failures,
-    syncedThrough: leastFresh(saved.streams),
+    syncedThrough: oldest(saved.streams, 'syncedThrough'),
+    verifiedThrough: oldest(saved.streams, 'verifiedThrough'),
     ...saved,
   };
   const fileProblem = scheduler.problems().find((problem) => problem.job === job)?.message ?? null;

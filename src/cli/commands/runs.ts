@@ -7,15 +7,25 @@ import { addAction, type Register } from '../command.js';
 import { wholeNumber } from '../flags/values.js';
 import { JOB_HELP } from '../job-argument.js';
 import { duration, headline, listing } from '../output/format.js';
+import { formatAudit } from '../output/summary.js';
 import { forEachJobState, type JobState } from '../with-state.js';
 
-const HEADER = ['run', 'started', 'status', 'took', 'read', 'written', 'rejected', 'error'];
+const HEADER = ['run', 'started', 'status', 'took', 'read', 'written', 'rejected', 'audit', 'error'];
 
 function row(entry: RunEntry): string[] {
-  const { run, startedAt, seconds, read, written, rejected, error } = entry;
+  const { run, startedAt, seconds, read, written, rejected, audit, error } = entry;
   const counts = [read, written, rejected].map((count) => (count === undefined ? '' : formatNumber(count)));
   const took = seconds === undefined ? '' : duration(seconds * 1000);
-  return [String(run), startedAt, statusText(entry), took, ...counts, truncate(headline(error ?? ''), 100)];
+  const problem = truncate(headline(error ?? ''), 100);
+  return [
+    String(run),
+    startedAt,
+    statusText(entry),
+    took,
+    ...counts,
+    audit ? formatAudit(audit) : '',
+    problem,
+  ];
 }
 
 /** The labels of the named streams. A stream that has only failed has no state, but its runs have listed it. */

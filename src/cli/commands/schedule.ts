@@ -2,7 +2,7 @@ import { availableParallelism } from 'node:os';
 import { isBundle } from '../../bundle/recognize.js';
 import { statusText } from '../../engine/commands/history.js';
 import type { Observer } from '../../engine/runtime/context.js';
-import type { RunResult } from '../../engine/runtime/result.js';
+import { hasRepairs, type RunResult } from '../../engine/runtime/result.js';
 import { displayUrl, isUrl } from '../../job/file/location.js';
 import type { Job } from '../../job/job.js';
 import { loadJob } from '../../job/load.js';
@@ -16,7 +16,7 @@ import { addAction, type Register } from '../command.js';
 import { addTemporalFlags, type TemporalFlags, temporalOptions } from '../flags/temporal-flags.js';
 import { positiveNumber } from '../flags/values.js';
 import { duration } from '../output/format.js';
-import { formatCounts } from '../output/summary.js';
+import { formatAudit, formatCounts } from '../output/summary.js';
 
 interface Flags extends TemporalFlags {
   maxJobs: number;
@@ -50,7 +50,8 @@ function runLine(result: RunResult): string {
   const { startedAt, job, seconds } = result;
   // A run whose process died has no counts.
   const counts = result.streams.length > 0 ? `; ${formatCounts(result, false)}` : '';
-  return `${startedAt}  ${job}: ${statusText(result)} in ${duration(seconds * 1000)}${counts}`;
+  const audit = hasRepairs(result.audit) ? `; audit: ${formatAudit(result.audit)}` : '';
+  return `${startedAt}  ${job}: ${statusText(result)} in ${duration(seconds * 1000)}${counts}${audit}`;
 }
 
 async function runSchedule(call: Call<Flags>, registry: JobRegistry): Promise<number> {

@@ -1,6 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import { statusText } from '../../engine/commands/history.js';
-import { type Pass, RUN_NAMES, type RunResult, type StreamResult } from '../../engine/runtime/result.js';
+import {
+  type AuditCounts,
+  hasRepairs,
+  type Pass,
+  RUN_NAMES,
+  type RunResult,
+  type StreamResult,
+} from '../../engine/runtime/result.js';
 import { formatNumber, pluralize, truncate } from '../../plugin/helpers/text.js';
 import type { Counts } from '../../plugin/state/collector.js';
 import { cursorText } from '../../state/cursor/cursor-text.js';
@@ -20,6 +27,12 @@ export function formatCounts(counts: Omit<Counts, 'bytes'>, dryRun: boolean): st
   const others = (['unchanged', 'filtered', 'rejected'] as const).filter((name) => counts[name] > 0);
   const always = listCounts({ read: counts.read, [dryRun ? 'would be written' : 'written']: counts.written });
   return [always, ...others.map((name) => `${formatNumber(counts[name])} ${name}`)].join(', ');
+}
+
+/** "500 compared, 2 repaired". It is empty if the audit did nothing. */
+export function formatAudit({ compared, repaired, deleted }: AuditCounts): string {
+  const counts = Object.entries({ compared, repaired, deleted });
+  return listCounts(Object.fromEntries(counts.filter(([, count]) => count > 0)));
 }
 
 function formatPass(pass: Pass): string {
@@ -55,6 +68,7 @@ function streamFacts(result: StreamResult, dryRun: boolean): Fact[] {
     ]),
     ['deletions', deleted > 0 && `${formatNumber(deleted)} of those written`],
     ['reconciled', reconciled && formatReconciled(reconciled)],
+    ['audit', formatAudit(result.audit)],
     ...Object.entries(result.converted).map(([what, count]): Fact => [
       'converted',
       `${what}, ${pluralize(count, 'value')}`,
@@ -64,14 +78,16 @@ function streamFacts(result: StreamResult, dryRun: boolean): Fact[] {
   ];
 }
 
-function isIdle({ status, read, unchanged, unresolvedRejects }: StreamResult): boolean {
-  return status === 'succeeded' && read === unchanged && unresolvedRejects === 0;
+function isIdle({ status, read, unchanged, unresolvedRejects, audit }: StreamResult): boolean {
+  return status === 'succeeded' && read === unchanged && unresolvedRejects === 0 && !hasRepairs(audit);
 }
 
 /** Whether the stream has nothing to report but its counts. */
-function isPlain({ status, converted, unresolvedRejects, reconciled }: StreamResult): boolean {
+function isPlain({ status, converted, unresolvedRejects, reconciled, audit }: StreamResult): boolean {
   const hasConversions = Object.keys(converted).length > 0;
-  return status === 'succeeded' && unresolvedRejects === 0 && !reconciled && !hasConversions;
+  return (
+    status === 'succeeded' && unresolvedRejects === 0 && !reconciled && !hasConversions && !hasRepairs(audit)
+  );
 }
 
 export function summary(result: RunResult): string {
@@ -91,6 +107,7 @@ export function summary(result: RunResult): string {
     ),
     ['idle', idle > 0 && `${pluralize(idle, 'stream')} with nothing new`],
     ['total', streams.length > 1 && formatCounts(result, dryRun)],
+    ['total audit', streams.length > 1 && formatAudit(result.audit)],
     ['speed', bottleneck && `${rate}; the bottleneck was the ${bottleneck}`],
     ['error', result.error && truncate(headline(result.error), 200)],
     ['retries', result.retries > 0 && formatNumber(result.retries)],

@@ -1,11 +1,12 @@
 import type { Json } from '../../plugin/helpers/json.js';
 import type { StateReader } from '../../plugin/state/store.js';
-import type { RunResult, Status, StreamResult } from '../runtime/result.js';
+import { hasRepairs, type RunResult, type Status, type StreamResult } from '../runtime/result.js';
 
-type SavedStream = Pick<StreamResult, 'stream' | 'status' | 'read' | 'written' | 'rejected' | 'watermark'>;
+type SavedStream = Pick<StreamResult, 'stream' | 'status' | 'read' | 'written' | 'rejected' | 'watermark'> &
+  Partial<Pick<StreamResult, 'audit'>>;
 type SavedRun = Omit<RunResult, 'run' | 'state' | 'streams'> & { streams: SavedStream[] };
 
-/** A run in the history. One that is `running`, or whose process `died`, has no figures. */
+/** A run in the history. One that is `running`, or whose process `died`, has no figures. One of an older release has no `audit`. */
 export type RunEntry = Partial<Omit<SavedRun, 'status'>> & {
   run: number;
   startedAt: string;
@@ -15,15 +16,20 @@ export type RunEntry = Partial<Omit<SavedRun, 'status'>> & {
 const MAX_SAVED = 20;
 export const ALL_RUNS = 10_000;
 
-function summarizeStream({ stream, status, read, written, rejected, watermark }: SavedStream): SavedStream {
-  return { stream, status, read, written, rejected, watermark };
+function summarizeStream(result: StreamResult): SavedStream {
+  const { stream, status, read, written, rejected, audit, watermark } = result;
+  return { stream, status, read, written, rejected, audit, watermark };
 }
 
 /** What the history keeps of a result. Its size is bounded, also for a job with many streams. */
 export function historyEntry(result: RunResult): Json {
   const { streams, warnings, error } = result;
   const notable = streams.filter(
-    (each) => streams.length <= MAX_SAVED || each.status !== 'succeeded' || each.written > 0,
+    (each) =>
+      streams.length <= MAX_SAVED ||
+      each.status !== 'succeeded' ||
+      each.written > 0 ||
+      hasRepairs(each.audit),
   );
   const saved: SavedRun = {
     ...result,

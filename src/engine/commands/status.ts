@@ -5,6 +5,7 @@ import { labelOf, READER_NODE, type StreamChoice } from '../../plugin/state/labe
 import type { StateReader } from '../../plugin/state/store.js';
 import { isOnScale, timeScale } from '../../state/cursor/time-scale.js';
 import { documentsLeft, documentsRead, findPlan } from '../../state/rules/commit.js';
+import { verifiedThrough } from '../../state/rules/destinations.js';
 import { EMPTY_STATE, type Plan, type StreamState } from '../../state/schema.js';
 import { loadDisclosure, publicCursor } from '../../state/store/disclosure.js';
 import { loadPause, loadStreamList, type Pause } from '../../state/store/job-values.js';
@@ -19,6 +20,12 @@ export interface StreamStatus {
   /** In seconds, for a token or a time cursor. A cursor also ages while nothing is written, so monitor `syncedThrough`. */
   watermarkAge: number | null;
   syncedThrough: string | null;
+  /** Whether the state records an audit. It does not before the first load, or if the audit covers no destination. */
+  audited: boolean;
+  /** The start of the audit's last complete pass. */
+  verifiedThrough: string | null;
+  /** The start of an unfinished pass. The state does not tell what share of it is done. */
+  verifyingSince: string | null;
   unfinished: { kind: Plan['kind']; tasks: number; done: number; read: number; left: number } | null;
   /** Whether its rows are committed, but its postSql has not yet succeeded. */
   owesPostSql: boolean;
@@ -44,6 +51,22 @@ function watermarkAge({ watermark, identity }: StreamState): number | null {
   return scale && isOnScale(scale, watermark) ? ageOf(scale.timeOf(watermark)) : null;
 }
 
+const isoTime = (time: number | null | undefined): string | null =>
+  typeof time === 'number' ? new Date(time).toISOString() : null;
+
+/** A pass also holds keys of documents, which a step may hide. So only its time is shown. */
+function auditStatus(
+  state: StreamState,
+): Pick<StreamStatus, 'audited' | 'verifiedThrough' | 'verifyingSince'> {
+  const audits = state.destinations.flatMap(({ audit }) => audit ?? []);
+  const starts = audits.flatMap(({ pass }) => pass?.startedAt ?? []);
+  return {
+    audited: audits.length > 0,
+    verifiedThrough: isoTime(verifiedThrough(state)),
+    verifyingSince: starts.length > 0 ? isoTime(Math.min(...starts)) : null,
+  };
+}
+
 async function loadStreamStatus(
   store: StateReader,
   { key, head, state }: LoadedState,
@@ -57,7 +80,8 @@ async function loadStreamStatus(
     retired,
     watermark: publicCursor(state.watermark, disclosure),
     watermarkAge: disclosure.showsCursor ? watermarkAge(state) : null,
-    syncedThrough: state.syncedThrough === null ? null : new Date(state.syncedThrough).toISOString(),
+    syncedThrough: isoTime(state.syncedThrough),
+    ...auditStatus(state),
     unfinished: plan
       ? {
           kind: plan.kind,

@@ -1,12 +1,12 @@
 // Calls a job's hooks. The engine owns their order, their timeouts and their retries.
 import type { JobHook } from '../../job/job.js';
 import { SyncError } from '../../plugin/errors.js';
-import { formatDuration, pluralize, truncate } from '../../plugin/helpers/text.js';
+import { formatDuration, formatNumber, pluralize, truncate } from '../../plugin/helpers/text.js';
 import type { HookFacts } from '../../plugin/hook.js';
 import { unlessStopped } from '../runtime/abort.js';
 import type { Context } from '../runtime/context.js';
 import { formatProblem } from '../runtime/findings.js';
-import type { RunResult } from '../runtime/result.js';
+import { hasRepairs, type RunResult } from '../runtime/result.js';
 import { retry } from '../runtime/retry.js';
 
 type Caller = Pick<Context, 'job' | 'observer' | 'stop'> & { statePath: string };
@@ -52,10 +52,13 @@ export async function callAfterHooks(caller: Caller, result: RunResult): Promise
   return warnings;
 }
 
-function formatHeadline({ job, error, seconds, written, rejected }: RunResult): string {
+function formatHeadline({ job, error, seconds, written, rejected, audit }: RunResult): string {
   if (error !== null) return `Tidemark job ${job} failed: ${truncate(error.replace(/\s+/g, ' '), 500)}`;
   const rejects = rejected > 0 ? `, ${pluralize(rejected, 'document')} rejected` : '';
-  return `Tidemark job ${job} succeeded in ${seconds} s: ${pluralize(written, 'document')} written${rejects}.`;
+  const repairs = hasRepairs(audit)
+    ? ` The audit repaired ${pluralize(audit.repaired, 'row')} and deleted ${formatNumber(audit.deleted)}.`
+    : '';
+  return `Tidemark job ${job} succeeded in ${seconds} s: ${pluralize(written, 'document')} written${rejects}.${repairs}`;
 }
 
 async function callHook(

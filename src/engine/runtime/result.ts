@@ -44,6 +44,11 @@ export type AuditCounts = {
   deleted: number;
 };
 
+/** Whether the audit has changed the destination. */
+export function hasRepairs({ repaired, deleted }: AuditCounts): boolean {
+  return repaired > 0 || deleted > 0;
+}
+
 interface Outcome extends Counts {
   status: Status;
   resumed: boolean;

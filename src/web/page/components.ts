@@ -47,6 +47,19 @@ export function freshness({ syncedThrough, streams, health }: JobReport, now: nu
   return fact(label, ago(syncedThrough, now), live > 1 ? `oldest of ${live} streams` : time(syncedThrough));
 }
 
+export function verification({ verifiedThrough, streams, health }: JobReport, now: number): Element {
+  const label = 'Verified through';
+  if (health === 'unreadable') return fact(label, 'unknown');
+  const live = streams.filter((each) => !each.retired);
+  if (verifiedThrough !== null) {
+    const remark = live.length > 1 ? `oldest of ${live.length} streams` : time(verifiedThrough);
+    return fact(label, ago(verifiedThrough, now), remark);
+  }
+  const verified = live.filter((each) => each.verifiedThrough !== null).length;
+  if (verified > 0) return fact(label, 'in part', `${verified} of ${live.length} streams`);
+  return fact(label, live.some((each) => each.audited) ? 'never' : 'not audited');
+}
+
 export function nextRun({ paused, running, nextRun: next, schedule }: JobReport, now: number): Element {
   const label = 'Next run';
   const wait = -secondsSince(next, now);

@@ -1,6 +1,17 @@
 import type { ErrorReport, JobDetail, RejectReport, RunReport, StreamReport } from '../api.js';
 import { chart, DURATION, RUN_TONES, WRITTEN } from './chart.js';
-import { activity, ago, badge, fact, freshness, nextRun, notes, progress, time } from './components.js';
+import {
+  activity,
+  ago,
+  badge,
+  fact,
+  freshness,
+  nextRun,
+  notes,
+  progress,
+  time,
+  verification,
+} from './components.js';
 import { type Child, h } from './dom.js';
 import { formatNumber, formatRunTime, formatSpan, pluralize } from './format.js';
 
@@ -36,6 +47,14 @@ function watermark({ watermarkText, watermarkAge }: StreamReport): Child {
   return [code(watermarkText), remark(watermarkAge !== null && `${formatSpan(watermarkAge)} old`)];
 }
 
+function verified({ audited, verifiedThrough, verifyingSince }: StreamReport, now: number): Child {
+  if (!audited) return 'not audited';
+  return [
+    verifiedThrough === null ? 'never' : ago(verifiedThrough, now),
+    verifyingSince !== null && h('small', {}, 'a pass started ', ago(verifyingSince, now)),
+  ];
+}
+
 function streamTable(streams: StreamReport[], now: number): Element {
   return table(streams, (row) => row.stream, [
     {
@@ -43,6 +62,7 @@ function streamTable(streams: StreamReport[], now: number): Element {
       cell: (row) => [h('strong', {}, row.stream), remark(row.retired && 'no longer read')],
     },
     { title: 'Synced through', cell: (row) => (row.syncedThrough ? ago(row.syncedThrough, now) : 'never') },
+    { title: 'Verified through', cell: (row) => verified(row, now) },
     { title: 'Watermark', cell: watermark },
     { title: 'Rejects', kind: 'figure', cell: (row) => formatNumber(row.rejects.unresolved) },
     { title: 'Unfinished', kind: 'prose', cell: (row) => progress([row]) },
@@ -75,6 +95,12 @@ function runNotes({ error, warnings }: RunReport): Child {
   return [error?.split('\n', 1) ?? [], warnings].flat().map((line) => h('p', {}, line));
 }
 
+function auditCounts({ audit }: RunReport): Child {
+  return Object.entries(audit ?? {})
+    .flatMap(([name, count]) => (count > 0 ? `${formatNumber(count)} ${name}` : []))
+    .map((text) => h('div', {}, text));
+}
+
 function runTable(runs: RunReport[]): Element {
   return table(runs, (row) => row.run, [
     { title: 'Run', cell: (row) => String(row.run) },
@@ -84,6 +110,7 @@ function runTable(runs: RunReport[]): Element {
     { title: 'Read', kind: 'figure', cell: (row) => figure(row.read) },
     { title: 'Written', kind: 'figure', cell: (row) => figure(row.written) },
     { title: 'Rejected', kind: 'figure', cell: (row) => figure(row.rejected) },
+    { title: 'Audit', kind: 'figure', cell: auditCounts },
     { title: 'Notes', kind: 'prose', cell: runNotes },
   ]);
 }
@@ -105,7 +132,14 @@ export function jobPage(job: JobDetail, now: number): Child {
   const shown =
     unresolved > rejects.length ? `The newest ${rejects.length} of ${formatNumber(unresolved)}. ` : '';
   const rejectsHint = [shown, code('sync rejects list'), ' shows the documents and the full reasons.'];
-  const times = h('dl', {}, freshness(job, now), lastRun(job, now), nextRun(job, now));
+  const times = h(
+    'dl',
+    {},
+    freshness(job, now),
+    verification(job, now),
+    lastRun(job, now),
+    nextRun(job, now),
+  );
   return [
     heading(job.job, badge(job.health)),
     h('div', { class: 'summary card' }, times, activity(job, now), notes(job)),

@@ -1,6 +1,17 @@
 import type { Health, JobReport, Overview } from '../api.js';
 import { bars, WRITTEN } from './chart.js';
-import { activity, badge, fact, freshness, HEALTH_STYLES, icon, nextRun, note, notes } from './components.js';
+import {
+  activity,
+  badge,
+  fact,
+  freshness,
+  HEALTH_STYLES,
+  icon,
+  nextRun,
+  note,
+  notes,
+  verification,
+} from './components.js';
 import { type Child, h } from './dom.js';
 import { formatSpan, pluralize } from './format.js';
 
@@ -56,7 +67,7 @@ function row(job: JobReport, now: number): Element {
     'li',
     { 'data-key': job.job, class: `job card ${HEALTH_STYLES[job.health].tone}` },
     h('div', { class: 'name' }, h('h2', {}, link), badge(job.health)),
-    h('dl', {}, freshness(job, now), watermark(job), nextRun(job, now)),
+    h('dl', {}, freshness(job, now), verification(job, now), watermark(job), nextRun(job, now)),
     bars(job.runs, WRITTEN, BARS),
     activity(job, now),
     notes(job),

@@ -43,6 +43,7 @@ test('arguments stay whole, facts arrive as variables, and output goes to the lo
       TIDEMARK_JOB: 'orders',
       TIDEMARK_STATUS: 'succeeded',
       TIDEMARK_WRITTEN: '3',
+      TIDEMARK_AUDIT_REPAIRED: '0',
       TIDEMARK_ERROR: '',
       TIDEMARK_STATE_FILE: s.stateFile,
     },

@@ -1,7 +1,7 @@
 // `sync state show` and `history`, which only read.
 import { statusText } from '../../../engine/commands/history.js';
 import { jobStatus, type JobStatus, type StreamStatus } from '../../../engine/commands/status.js';
-import { RUN_NAMES } from '../../../engine/runtime/result.js';
+import { hasRepairs, RUN_NAMES } from '../../../engine/runtime/result.js';
 import { formatDuration, formatNumber } from '../../../plugin/helpers/text.js';
 import { labelOf } from '../../../plugin/state/label.js';
 import { cursorJson, cursorText } from '../../../state/cursor/cursor-text.js';
@@ -12,6 +12,7 @@ import { addAction, addStateAction, type Register } from '../../command.js';
 import { timeSpan, wholeNumber } from '../../flags/values.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { age, duration, type Fact, formatHolder, headline, listing, report } from '../../output/format.js';
+import { formatAudit } from '../../output/summary.js';
 import { forEachJobState, loadChosenStreams } from '../../with-state.js';
 
 const since = (time: string): string => `${time} (${age(Date.now() - Date.parse(time))})`;
@@ -26,13 +27,21 @@ function formatUnfinished({
   return `${RUN_NAMES[kind]}: ${done} of ${tasks} tasks done, ${formatNumber(read)} documents read, about ${formatNumber(left)} left`;
 }
 
+function formatVerified({ audited, verifiedThrough }: StreamStatus): string {
+  if (verifiedThrough !== null) return since(verifiedThrough);
+  return audited ? 'never' : 'not audited';
+}
+
 function streamFacts(status: StreamStatus): Fact[] {
-  const { stream, retired, watermark, watermarkAge, syncedThrough, unfinished, rejects } = status;
+  const { stream, retired, watermark, watermarkAge, syncedThrough, verifyingSince, unfinished, rejects } =
+    status;
   const blocking = `${formatNumber(rejects.blocking)} count against the error limit`;
   return [
     ['stream', retired ? `${stream} (no longer read)` : stream],
     ['watermark', cursorText(watermark) + (watermarkAge === null ? '' : ` (${age(watermarkAge * 1000)})`)],
     ['synced through', syncedThrough === null ? 'never' : since(syncedThrough)],
+    ['verified through', formatVerified(status)],
+    ['audit', verifyingSince !== null && `in a pass that started ${since(verifyingSince)}`],
     ['unfinished', unfinished && formatUnfinished(unfinished)],
     ['postSql', status.owesPostSql && 'pending; the next run goes on with it'],
     [
@@ -44,11 +53,13 @@ function streamFacts(status: StreamStatus): Fact[] {
 
 function formatResult({ job, state, running, paused, lastRun, streams }: JobStatus): string {
   const outcome = lastRun?.written === undefined ? '' : `, ${formatNumber(lastRun.written)} written`;
+  const repairs = lastRun?.audit && hasRepairs(lastRun.audit) && formatAudit(lastRun.audit);
   return report(streams.length === 0 ? `${job}: no state yet` : job, [
     ...streams.flatMap(streamFacts),
     ['running', running && formatHolder(running)],
     ['paused', paused && `${pauseText(paused)}; since ${since(paused.since)}`],
     ['last run', lastRun && `${statusText(lastRun)}${outcome}; started ${since(lastRun.startedAt)}`],
+    ['its audit', repairs],
     ['its error', headline(lastRun?.error ?? '')],
     ['state', state],
   ]);
