@@ -2,7 +2,7 @@ import type { Browser, BrowserContextOptions, Page } from 'playwright-core';
 import { afterAll, beforeEach, expect, onTestFinished, test } from 'vitest';
 import { chromiumPath, launchChromium, NO_CHROMIUM } from '../../scripts/chromium.js';
 import { faults, scenario, waitFor } from '../support/index.js';
-import { at, dated, EAGER, range, seed } from '../support/steps.js';
+import { at, dated, EAGER, range, seed, succeed } from '../support/steps.js';
 import { OFTEN, ONCE, served, STRICT } from './served.js';
 
 const PHONE = { viewport: { width: 360, height: 640 }, isMobile: true };
@@ -112,6 +112,30 @@ test('new runs and a new order disturb neither scroll, selection nor focus', asy
   const run = await row.getAttribute('data-key');
   await waitFor('more runs', async () => (await newest.getAttribute('data-key')) !== run);
   expect(await view()).toEqual(expected);
+});
+
+test('the page says how recently each job was verified, and what the audit repaired', async () => {
+  const s = await scenario();
+  await seed(s, dated(range(30)));
+  const job = s.job({ schedule: ONCE });
+  s.job({ schedule: ONCE, audit: false, writer: { table: 'off' } }, 'jobs/off.yaml');
+  await succeed(s, job);
+  await s.orders.deleteOne({ _id: 3 });
+  await succeed(s, job);
+  const page = await open((await served(s)).url, PHONE);
+  await heading(page, 'All data is fresh');
+
+  const verified = (name: string) =>
+    page.locator(`li[data-key="${name}"] .fact`, { hasText: 'Verified through' }).innerText();
+  expect(await verified('orders')).toMatch(/ ago/);
+  expect(await verified('off')).toContain('not audited');
+
+  await page.getByRole('link', { name: 'orders' }).click();
+  expect(await section(page, 'Streams').locator('[data-title="Verified through"]').innerText()).toMatch(
+    / ago$/,
+  );
+  expect(await section(page, 'History').innerText()).toMatch(/\d+ compared\s+1 deleted/);
+  expect(await overflow(page)).toBe(0);
 });
 
 test('a lost server is announced, and the page recovers when it is back', async () => {

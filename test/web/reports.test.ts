@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { expect, test } from 'vitest';
 import { ROOT } from '../../scripts/paths.js';
+import { clockOffBy } from '../engine/orders.js';
 import { faults, scenario, waitFor } from '../support/index.js';
-import { at, dated, printed, seed } from '../support/steps.js';
+import { at, dated, printed, range, seed, succeed } from '../support/steps.js';
 import { OFTEN, ONCE, served, STRICT } from './served.js';
 
 const ORDERS = '{sync_job="orders",stream="orders"}';
@@ -49,6 +50,47 @@ test('a quiet collection is fresh although its watermark is old, and a run is co
   expect(new Set(documented)).toEqual(new Set(exposed));
 });
 
+test("the audit's repairs are counted, and a stream that was never verified does not look so", async () => {
+  const s = await scenario();
+  await seed(s, dated(range(30)));
+  await seed(s, dated([1]), 'log_small');
+  await seed(s, dated(range(12_000)), 'log_large');
+  await succeed(s, s.job({ schedule: ONCE }));
+  s.job({ schedule: ONCE, reader: { collections: ['log_*'] } }, 'jobs/logs.yaml');
+  s.job({ schedule: ONCE, audit: false, writer: { table: 'off' } }, 'jobs/off.yaml');
+  await s.orders.updateMany({ _id: { $in: [1, 2] } }, { $set: { updateDate: at(-1) } });
+  await s.orders.deleteOne({ _id: 3 });
+  const { until, metrics, scheduler } = await served(s, clockOffBy(0.01));
+  await waitFor('three runs', () => scheduler.output.stdout.match(/succeeded/g)?.length === 3);
+  expect(scheduler.output.stdout).toMatch(/orders: .*; audit: \d+ compared, 2 repaired, 1 deleted/);
+
+  const [orders, logs, off] = await Promise.all(
+    ['orders', 'logs', 'off'].map((job) => until(job, 'healthy')),
+  );
+  expect(orders.runs[0].audit).toMatchObject({ repaired: 2, deleted: 1 });
+  expect(orders.streams).toMatchObject([{ audited: true, verifiedThrough: orders.verifiedThrough }]);
+  expect(logs).toMatchObject({
+    verifiedThrough: null,
+    streams: [
+      { stream: 'log_large', audited: true, verifiedThrough: null },
+      { stream: 'log_small', verifiedThrough: expect.any(String) },
+    ],
+  });
+  expect(off).toMatchObject({ verifiedThrough: null, streams: [{ audited: false }] });
+
+  const values = await metrics();
+  const gauge = 'tidemark_stream_verified_through_timestamp_seconds';
+  expect(values).toMatchObject({
+    'tidemark_audit_compared_total{sync_job="orders"}': orders.runs[0].audit.compared,
+    'tidemark_audit_repaired_total{sync_job="orders"}': 2,
+    'tidemark_audit_deleted_total{sync_job="orders"}': 1,
+    'tidemark_documents_total{sync_job="orders",outcome="written"}': 0,
+    [`${gauge}${ORDERS}`]: Date.parse(orders.verifiedThrough) / 1000,
+    [`${gauge}{sync_job="logs",stream="log_large"}`]: 0,
+  });
+  expect(Object.keys(values)).not.toContain(`${gauge}{sync_job="off",stream="orders"}`);
+});
+
 test('what another process does shows at once, and a removed job leaves no series', async () => {
   const s = await scenario();
   await seed(s, dated([1]));
@@ -89,6 +131,7 @@ test('a collection that was dropped no longer counts for freshness', async () =>
     (await api()).jobs.find(({ streams }) => streams[0].retired),
   );
   expect(job.syncedThrough).toBe(job.streams[1].syncedThrough);
+  expect(job.verifiedThrough).toBe(job.streams[1].verifiedThrough);
   expect((await ask('/metrics')).body).not.toContain('log_1');
 });
 

@@ -11,8 +11,10 @@ export const OFTEN = { every: '500ms' };
 /** With it, a document whose `amount` is no small number is rejected. */
 export const STRICT = { columns: { _id: 'String', amount: 'UInt8', updateDate: 'DateTime64(3)' } };
 
-export async function served(s: Scenario, { token = '', address = '0' } = {}) {
-  const scheduler = s.start(['schedule', 'jobs', '--listen', address], { env: { TIDEMARK_TOKEN: token } });
+export async function served(s: Scenario, { token = '', address = '0', env = {} } = {}) {
+  const scheduler = s.start(['schedule', 'jobs', '--listen', address], {
+    env: { ...env, TIDEMARK_TOKEN: token },
+  });
   const url = await waitFor('the address', () => /"url":"(.+?)"/.exec(scheduler.output.stderr)?.[1]);
 
   /** Not by fetch, which would not send another Host. */
