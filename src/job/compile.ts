@@ -102,7 +102,7 @@ export async function compile(template: Template, name: string, patterns: string
       ...pipeline,
       incremental: incremental ?? undefined,
       deletes: deletes ?? undefined,
-      audit,
+      audit: audit ?? undefined,
       errorLimit: errorLimit ?? {},
       risks,
       accept: accept ?? [],

@@ -174,8 +174,11 @@ export const readerSettings = z.object({
   incremental: incremental.nullish().describe('Without it, every run is a full copy.'),
   deletes: deletes.nullish().describe('How deleted documents leave the destination.'),
   audit: z
-    .union([option.flag.transform((isOn) => isOn && DEFAULT_AUDIT), audit], 'must be true, false or settings')
-    .optional()
+    .union(
+      [option.flag.transform((isOn) => isOn && DEFAULT_AUDIT), audit],
+      'must be true, false, or settings such as `{ every: 24h }`',
+    )
+    .nullish()
     .describe('How runs compare the destination with the source, and repair it. `false` turns that off.'),
   errorLimit: errorLimit.optional().describe('Default: no rejected document.'),
   accept: z

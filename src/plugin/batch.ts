@@ -27,6 +27,8 @@ export interface BatchMarks {
   reached?: CursorValue;
   /** The engine sets this. Of two states of one document, the one with the greater version was read later, and wins. */
   version?: bigint;
+  /** The engine sets this on deletions whose keys may never have had a row. Such a key must leave no tombstone. */
+  onlyIfStored?: boolean;
 }
 
 /**

@@ -50,6 +50,12 @@ const numeral = z
   .transform(Number);
 const number = z.union([z.number(), numeral], 'must be a number').meta({ title: 'number' });
 
+const RATIO = 'must be from 0 to 1; 5% is 0.05';
+const ratio = z
+  .union([z.number(), numeral], RATIO)
+  .meta({ title: 'number' })
+  .pipe(z.number().min(0, RATIO).max(1, RATIO));
+
 export const option = {
   /** Parses to milliseconds. */
   duration,
@@ -61,7 +67,7 @@ export const option = {
     .pipe(z.string().min(1, 'must not be empty')),
   flag: z.union([z.boolean(), z.stringbool()], 'must be true or false').meta({ title: 'flag' }),
   timezone: z.string().refine(isTimezone, 'must be a time zone, such as UTC or Asia/Shanghai'),
-  ratio: number.pipe(z.number().min(0, 'must be from 0 to 1').max(1, 'must be from 0 to 1')),
+  ratio,
   integer(min: number, max = Number.MAX_SAFE_INTEGER): z.ZodType<number, string | number> {
     const range = max === Number.MAX_SAFE_INTEGER ? `of at least ${min}` : `from ${min} to ${max}`;
     const message = `must be a whole number ${range}`;

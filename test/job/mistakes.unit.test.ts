@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { JOB, load, refusal } from './files.js';
 
 test.each([
@@ -89,4 +89,42 @@ test("a job's passwords are removed from the words of drivers and servers", asyn
 test("a password is removed from a URL whose user's name holds an @", async () => {
   const { redact } = await load(JOB);
   expect(redact('tried http://me@work:hunter2@host')).toBe('tried http://me@work:***@host');
+});
+
+const AUDIT_PLACES: [string, (value: string) => string][] = [
+  ['audit', (value) => `${JOB}audit: ${value}\n`],
+  ['streams.orders.audit', (value) => `${JOB}streams:\n  orders:\n    audit: ${value}\n`],
+  [
+    'nodes.reader.audit',
+    (value) => `nodes:
+  writer: { use: stdout, inputs: [reader] }
+  reader:
+    use: mongodb
+    url: mongodb://127.0.0.1/shop
+    collection: orders
+    audit: ${value}\n`,
+  ],
+];
+
+describe.each(AUDIT_PLACES)('`%s`', (key, jobWith) => {
+  test.each([
+    ['{ evry: 1h }', '.evry` is not a known key; did you mean `every`?'],
+    ['{ every: 5 }', '.every` must be a duration with a unit'],
+    ['{ budget: 5% }', '.budget` must be from 0 to 1; 5% is 0.05'],
+    ['{ budget: 5 }', '.budget` must be from 0 to 1'],
+    ['{ budget: 0 }', '.budget` must be more than 0; `audit: false` turns the audit off'],
+    ['24h', '` must be true, false, or settings such as `{ every: 24h }`'],
+  ])('refuses %s', async (value, message) => {
+    expect(await refusal(jobWith(value))).toContain(`\`${key}${message}`);
+  });
+
+  test.each([
+    ['off', false],
+    ['false', false],
+    ['true', { every: 86_400_000, budget: 0.05 }],
+    ['{ every: 1h }', { every: 3_600_000, budget: 0.05 }],
+    ['', undefined],
+  ])('takes %j', async (value, audit) => {
+    expect((await (await load(jobWith(value))).pipeline('orders')).audit).toEqual(audit);
+  });
 });

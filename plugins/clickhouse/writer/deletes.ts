@@ -27,9 +27,10 @@ export async function deleteDocuments(server: ClickHouseServer, layout: Layout, 
       ...(sourceKey !== null && { [SOURCE_KEY]: sourceKey }),
       ...(isVersioned && { [VERSION]: version }),
     };
+    const readsStored = tombstone.placing.length > 0 || batch.marks.onlyIfStored === true;
     const insert = `INSERT INTO ${table} (${identifierList([...copied, ...Object.keys(set)])})
       SELECT ${identifierList(copied)}, ${Object.values(set).join(', ')}
-      FROM ${tombstone.placing.length > 0 ? `${stored} AND NOT ${DELETED}` : EXTERNAL_TABLE}`;
+      FROM ${readsStored ? `${stored} AND NOT ${DELETED}` : EXTERNAL_TABLE}`;
     const settings = (): Layout['settings'] => ({ insert_deduplication_token: randomUUID() });
     await keys.query(batch, () => insert, settings);
     return;

@@ -11,7 +11,7 @@ export function stepNodes(
   writers: readonly string[],
   pluginState: StepNode['pluginState'],
 ): StepNode[] {
-  return upstream(pipeline.flow, writers).flatMap(({ name, spec, inputs }) => {
+  return upstream(pipeline.flow, writers).flatMap(({ name, spec, inputs, filter }) => {
     const transform = transforms.get(name);
     return transform
       ? {
@@ -19,6 +19,7 @@ export function stepNodes(
           spec,
           inputs,
           shape: shapes.get(name)!,
+          isFilter: filter?.isCertain,
           pluginState: transform.stateful ? pluginState : undefined,
         }
       : [];

@@ -2,6 +2,7 @@ import type { ReadRequest } from '../../plugin/reader.js';
 import type { CollectRequest } from '../../plugin/state/collector.js';
 import type { Destination } from '../../plugin/writer.js';
 import type { Plan } from '../../state/schema.js';
+import { deletesFilteredRows } from '../inspect/audit/hard-deletes.js';
 import { guardedPaths, hidesKey } from '../inspect/hiding.js';
 import { canLookUp, type Inspection, type Target } from '../inspect/inspection.js';
 import { contentFields, selectionForAll, stepNodes } from '../inspect/projection.js';
@@ -93,13 +94,15 @@ export function buildTask(
     steps: skipsSteps ? [] : stepNodes(inspection, writers, stepState),
     writers: targets
       .filter(({ node }) => writers.includes(node.name))
-      .map(({ node, destination, layout }) => ({
-        name: node.name,
-        spec: node.spec,
-        inputs: skipsSteps ? [pipeline.reader.name] : node.inputs,
-        layout,
-        pluginState: destination.stateful ? 'saved' : undefined,
-        stateOwner: writerStateOwner(destination, targets),
+      .map((target) => ({
+        name: target.node.name,
+        spec: target.node.spec,
+        inputs: skipsSteps ? [pipeline.reader.name] : target.node.inputs,
+        layout: target.layout,
+        pluginState: target.destination.stateful ? 'saved' : undefined,
+        stateOwner: writerStateOwner(target.destination, targets),
+        deletesFiltered:
+          stepState === 'saved' && mayHaveRows(target, attempt) && deletesFilteredRows(inspection, target),
       })),
     forceSend:
       isReplay ||
@@ -111,6 +114,11 @@ export function buildTask(
     throttled: attempt.throttled,
     environment: describeEnvironment(inspection),
   };
+}
+
+/** False for a load into an empty destination, unless that load reads some documents for the second time. */
+function mayHaveRows({ destination }: Target, { isReplay, source }: Attempt): boolean {
+  return !destination.empty || isReplay || !['first', 'full'].includes(source.run.kind);
 }
 
 function describeEnvironment(inspection: Inspection): ExpectedEnvironment {

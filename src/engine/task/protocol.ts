@@ -25,8 +25,17 @@ export interface TaskNode extends Pick<JobNode, 'name' | 'spec' | 'inputs'> {
   stateOwner?: string;
 }
 
-export type StepNode = TaskNode & { shape: Shape };
-export type WriterNode = TaskNode & { layout: Json };
+export interface StepNode extends TaskNode {
+  shape: Shape;
+  /** Whether the job gives it conditions that choose documents. */
+  isFilter?: boolean;
+}
+
+export interface WriterNode extends TaskNode {
+  layout: Json;
+  /** Whether a document that is read, and that the steps keep from this writer, loses the row that it may have. */
+  deletesFiltered?: boolean;
+}
 
 /** The part of a writer's `InspectRequest` that decides where a stream goes, besides the stream itself. */
 export type Placement = Pick<

@@ -8,6 +8,7 @@ import type { ReadContext } from '../../plugin/task.js';
 import type { RowFacts } from '../../plugin/transform.js';
 import type { Plugins } from '../runtime/plugin-instances.js';
 import { Channel } from './channel.js';
+import { findImpliedDeletions } from './implied-deletions.js';
 import { PluginContexts } from './plugin-context.js';
 import { BATCHES_PER_GENERATION, type Report, type Task, type TaskLink } from './protocol.js';
 import { openSteps, type Steps } from './steps.js';
@@ -62,16 +63,24 @@ export async function runTask(
 }
 
 function readInput(
-  { run: { stream }, input, selection }: Task,
+  { run: { stream }, input, selection, deletes }: Task,
   reader: Reader,
   context: ReadContext,
 ): AsyncIterable<Batch> | Batch[] {
   const decode = (texts: string[]): Batch => Batch.from(texts.map((text) => Buffer.from(text, 'base64')));
   if ('range' in input) return reader.read(stream, { ...input, ...selection }, context);
-  if ('until' in input) return reader.changes!.documents(stream, { ...input, ...selection });
+  if ('until' in input) {
+    const changes = reader.changes!.documents(stream, { ...input, ...selection });
+    return deletes?.hard === 'keep' ? withoutDeletions(changes) : changes;
+  }
   if ('deleted' in input) return [decode(input.deleted).deleting(() => true)];
   if ('documents' in input) return [decode(input.documents)];
   return reader.lookup!(stream, decode(input.keys), selection);
+}
+
+/** Each batch keeps its marks, so that the position still moves past the deletions. */
+async function* withoutDeletions(batches: AsyncIterable<Batch>): AsyncIterable<Batch> {
+  for await (const batch of batches) yield batch.split().kept;
 }
 
 /** The reading side: gives each batch its version, shows it to the StateCollector, and queues it. */
@@ -98,19 +107,25 @@ async function fillChannel(
 
 /** The writing side: takes one batch through the steps to every writer, and only then acknowledges it. */
 async function processBatch(
-  { forceSend }: Task,
+  task: Task,
   pending: PendingBatch,
   steps: Steps,
   writers: Writers,
 ): Promise<Omit<Report, 'pluginState'>> {
   const facts: RowFacts = {
     isRepeat: (row) => pending.isRepeat(row),
-    isOwed: (row) => forceSend || pending.wasRejected(row),
+    isOwed: (row) => task.forceSend || pending.wasRejected(row),
   };
   const start = performance.now();
   const outputs = await steps(pending.batch, facts);
+  const deletions = await findImpliedDeletions(task, outputs);
   const afterSteps = performance.now();
-  const { outcomes, encodeTime, ...written } = await writers.write(pending.batch.length, outputs, facts);
+  const { outcomes, encodeTime, ...written } = await writers.write(
+    pending.batch.length,
+    outputs,
+    deletions,
+    facts,
+  );
   const times = {
     reader: 0,
     steps: afterSteps - start,

@@ -27,6 +27,8 @@ export interface StepOutputs {
   /** By step. Their row numbers are those of the batch that was read. */
   rejections: Map<string, Rejection[]>;
   counts: Record<string, StepCounts>;
+  /** Takes further rows through one step. Those that it drops or rejects are left out, and nothing is recorded. */
+  applyUncounted(step: string, input: TracedBatch): Promise<TracedBatch>;
 }
 
 export type Steps = (batch: Batch, facts: RowFacts) => Promise<StepOutputs>;
@@ -106,6 +108,10 @@ export async function openSteps(
           .filter(({ batch }) => batch.length > 0),
       rejections: new Map(),
       counts: {},
+      async applyUncounted(name, input) {
+        const { step } = steps.find((each) => each.name === name)!;
+        return (await applyStep(step, input, facts).catch(rethrowForStep(name))).traced;
+      },
     };
     for (const { name, inputs, step } of steps) {
       const results: TracedBatch[] = [];

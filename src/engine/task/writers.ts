@@ -9,7 +9,7 @@ import type { Plugins } from '../runtime/plugin-instances.js';
 import type { PluginContexts } from './plugin-context.js';
 import type { Report, Task, TaskLink, WriterNode } from './protocol.js';
 import { RowOutcomes } from './row-outcomes.js';
-import { filterRows, type StepOutputs } from './steps.js';
+import { filterRows, type StepOutputs, type TracedBatch } from './steps.js';
 
 interface Written extends Pick<Report, 'writers' | 'converted' | 'warnings'> {
   outcomes: RowOutcomes;
@@ -40,7 +40,12 @@ export class Writers {
   }
 
   /** Resolves once every writer has stored its part. If one fails, it still waits for the others. */
-  async write(rows: number, outputs: StepOutputs, facts: RowFacts): Promise<Written> {
+  async write(
+    rows: number,
+    outputs: StepOutputs,
+    impliedDeletions: ReadonlyMap<string, TracedBatch[]>,
+    facts: RowFacts,
+  ): Promise<Written> {
     const written: Written = {
       outcomes: new RowOutcomes(rows),
       writers: {},
@@ -49,7 +54,11 @@ export class Writers {
       encodeTime: 0,
     };
     const settled = await Promise.allSettled(
-      this.sinks.map((sink) => this.writeTo(sink, new RowOutcomes(rows), outputs, facts, written)),
+      this.sinks.map(async (open) => {
+        for (const { batch } of impliedDeletions.get(open.name) ?? [])
+          await writeBatch(open.sink, batch.marked({ onlyIfStored: true }));
+        await this.writeTo(open, new RowOutcomes(rows), outputs, facts, written);
+      }),
     );
     const errors = settled.flatMap((each): unknown[] => (each.status === 'rejected' ? [each.reason] : []));
     if (errors.length > 0)

@@ -301,3 +301,13 @@ test('several tables get a file each', () => {
   });
   expect(data.writer).toMatchObject({ path: 'out/rows__{stream}' });
 });
+
+test.each([
+  [{}, false],
+  [{ incremental: { cursor: 'updateDate' }, deletes: { field: 'gone' } }, false],
+  [{ deletes: { hard: 'mirror' } }, undefined],
+  [{ audit: { every: '1h' } }, { every: 3_600_000, budget: 0.05 }],
+])('with the setting %j, the audit is %j', async (setting, audit) => {
+  const job = await load({ 'job.json': dataxText({ setting }) });
+  expect([job.pipelines[0]!.audit, job.findings]).toEqual([audit, []]);
+});

@@ -43,7 +43,7 @@ export const STREAM_RULES: Rule<StreamFacts>[] = [
       !incremental?.changeStream &&
       deletes?.field !== undefined &&
       filter?.split(/[^\p{L}\d_.$-]+/u).includes(deletes.field) && {
-        message: `The filter tests ${deletes.field}. A deleted document that it leaves out is never read, so its row stays until a comparison finds it, and for good unless hard deletes are mirrored.`,
+        message: `The filter tests ${deletes.field}. A deleted document that it leaves out is never read, so its row stays until the audit finds it. It stays for ever unless hard deletes are mirrored.`,
         fix: `Take ${deletes.field} out of the filter: \`deletes\` keeps those documents out of the table.`,
       },
   },
