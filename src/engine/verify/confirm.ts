@@ -150,7 +150,8 @@ export async function confirm(
     for (const [hash, keys] of stored.keys)
       stored.keys.set(hash, documentsIn(inputs.toSourceKeys(Batch.from(keys))));
   const keys = candidates.flatMap(
-    ({ keyHash, source }) => source?.key ?? (isTraceable ? stored.keys.get(keyHash) : undefined) ?? [],
+    ({ keyHash, source, knownKey }) =>
+      source?.key ?? knownKey ?? (isTraceable ? stored.keys.get(keyHash) : undefined) ?? [],
   );
   const documents = await lookUpDocuments(inputs, keys, stored, expected);
   const keepsRows = hardDeletes(inspection, target) === 'keep';

@@ -5,6 +5,8 @@ export interface Candidate {
   keyHash: bigint;
   /** Absent if the scan did not find the key in the source. */
   source?: { key: Buffer; valueHash: bigint };
+  /** The source's key, if it is known in another way. Without either, it is worked out from the stored row. */
+  knownKey?: Buffer;
 }
 
 /** The flags of a row. One that is never `SEEN` becomes a candidate, and so does one whose key has several rows. */

@@ -11,7 +11,7 @@ import { type ComparisonInputs, openComparison } from './comparison-inputs.js';
 import { confirm, type Verdict } from './confirm.js';
 import type { ExpectedDifferences } from './expected-differences.js';
 import type { Candidate } from './join.js';
-import { keysWithoutDocument } from './source.js';
+import { searchKeys } from './source.js';
 
 export type RepairRun = Pick<StreamRun, 'context' | 'inspection' | 'checkpoints' | 'dispatcher' | 'throttle'>;
 
@@ -55,46 +55,48 @@ export const FORCE_FIX = 'If the source and the filter are right, use `sync veri
 export async function repair(run: RepairRun, request: RepairRequest): Promise<RepairResult> {
   const { inputs, expected, range } = request;
   const { context, inspection, target } = inputs;
-  const verdicts = await withoutReturnedDocuments(request);
+  // `confirm` could not look up the derived keys, so the source is searched for them before their rows are deleted.
+  const stillThere = await searchDerivedKeys(request, request.verdicts);
+  const verdicts = request.verdicts.filter(({ keyHash }) => !stillThere.has(keyHash));
   if (verdicts.length === 0) return { repaired: [], left: [] };
   await apply(run, request, verdicts);
 
+  // The deleted rows can no longer tell their keys, so the verdicts must.
+  const found = await searchDerivedKeys(request, verdicts);
+  const sources = new Map(request.candidates.map(({ keyHash, source }) => [keyHash, source]));
+  const candidates = verdicts.map((verdict): Candidate => {
+    const { keyHash, key } = verdict;
+    const knownKey = hasWriterKey(inputs, verdict) ? found.get(keyHash) : Buffer.from(key, 'base64');
+    return { keyHash, source: sources.get(keyHash), knownKey };
+  });
   // A repaired document may have brought a new column, so the destination is opened again.
   const reopened = await openComparison(context, inspection, target, inputs);
-  const before = new Map(verdicts.map((verdict) => [verdict.keyHash, verdict]));
-  const candidates = request.candidates.filter(({ keyHash }) => before.has(keyHash));
   const after = await retryReadOnly(inspection.retryPolicy, () =>
     confirm(reopened, candidates, expected, range),
   );
 
   // A document that was inserted between its verdict and the deletion gets its row back at once.
-  const returned = after.filter(({ keyHash, absence }) => before.get(keyHash)!.absence && !absence);
-  if (returned.length > 0)
-    await apply(
-      run,
-      request,
-      returned.map((each) => ({ ...each, kind: 'missing' })),
-    );
-  const left = after.filter((each) => each.kind !== 'pending' && !returned.includes(each));
+  const before = new Map(verdicts.map((verdict) => [verdict.keyHash, verdict]));
+  const hasReturned = ({ keyHash, absence }: Verdict): boolean =>
+    !absence && before.get(keyHash)!.kind === 'extra';
+  const returned = after.filter(hasReturned).map((each): Verdict => ({ ...each, kind: 'missing' }));
+  if (returned.length > 0) await apply(run, request, returned);
+  const left = after.filter((each) => each.kind !== 'pending' && !hasReturned(each));
   for (const { keyHash } of [...left, ...returned]) before.delete(keyHash);
   return { repaired: [...before.values()], left };
 }
 
-const hasWriterKey = ({ target }: ComparisonInputs, { absence }: Verdict): boolean =>
-  target.shape.keyIsDerived === true && absence === 'gone';
+function hasWriterKey({ target }: ComparisonInputs, { absence }: Verdict): boolean {
+  return target.shape.keyIsDerived === true && absence === 'gone';
+}
 
-/** `confirm` could not look up the derived keys, so the source is searched for them before their rows are deleted. */
-async function withoutReturnedDocuments({
-  inputs,
-  verdicts,
-  stepsVary = false,
-}: RepairRequest): Promise<readonly Verdict[]> {
-  const unconfirmed = verdicts
-    .filter((verdict) => hasWriterKey(inputs, verdict))
-    .map(({ keyHash }) => keyHash);
-  if (unconfirmed.length === 0) return verdicts;
-  const gone = await keysWithoutDocument(inputs, unconfirmed, stepsVary);
-  return verdicts.filter((verdict) => !hasWriterKey(inputs, verdict) || gone.has(verdict.keyHash));
+/** Returns the source's key for each verdict that has only the writer's, and whose document is there now. */
+function searchDerivedKeys(
+  { inputs, stepsVary = false }: RepairRequest,
+  verdicts: readonly Verdict[],
+): Promise<Map<bigint, Buffer>> {
+  const keyHashes = verdicts.filter((verdict) => hasWriterKey(inputs, verdict)).map(({ keyHash }) => keyHash);
+  return searchKeys(inputs, new Set(keyHashes), stepsVary);
 }
 
 async function apply(

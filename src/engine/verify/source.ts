@@ -63,20 +63,26 @@ export async function rowsWanted(inputs: ComparisonInputs, documents: Batch): Pr
 }
 
 /**
- * A derived key cannot be looked up, so this reads the whole stream. It returns those of the key hashes that no document
- * has. With `countsDropped`, a document that a step drops still has its key.
+ * Finds the source's keys for these key hashes, where the key is derived and cannot be looked up. That takes a read of
+ * the whole stream. With `countsDropped`, a document is found even if a step drops it.
  */
-export async function keysWithoutDocument(
+export async function searchKeys(
   inputs: ComparisonInputs,
-  keyHashes: readonly bigint[],
+  keyHashes: ReadonlySet<bigint>,
   countsDropped: boolean,
-): Promise<Set<bigint>> {
-  const left = new Set(keyHashes);
+): Promise<Map<bigint, Buffer>> {
+  const found = new Map<bigint, Buffer>();
+  if (keyHashes.size === 0) return found;
   const slices = await splitSource({ inspection: inputs.inspection });
   await readSlices(inputs, slices, inputs.context.stop, async (batch) => {
-    for (const { rows } of await (countsDropped ? inputs.writerKeys(batch) : rowsWanted(inputs, batch)))
-      for (const hash of keyHashesIn(await inputs.readBack.digest(rows))) left.delete(hash);
+    for (const { rows, keys } of await (countsDropped
+      ? inputs.writerKeys(batch)
+      : rowsWanted(inputs, batch))) {
+      keyHashesIn(await inputs.readBack.digest(rows)).forEach((hash, row) => {
+        if (keyHashes.has(hash)) found.set(hash, Buffer.from(keys.document(row)));
+      });
+    }
     return {};
   });
-  return left;
+  return found;
 }

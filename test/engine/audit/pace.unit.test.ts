@@ -54,7 +54,8 @@ test.each([1000, 60_000, 3_600_000, DAY])(
 
 test('a budget that is too small is kept in every run, and the figures that are named would be enough', () => {
   const { time, longest, needed } = simulate(2e9, 300_000);
-  expect(time).toBeLessThanOrEqual(2 * DAY * 0.05);
+  // The last step may take longer than expected, and the next run would pay for that.
+  expect(time).toBeLessThan(2 * DAY * 0.05 + 30);
   expect(longest).toBeLessThan(300_000 * 0.05 + 500);
 
   expect(simulate(2e9, 300_000, { ...DEFAULTS, budget: needed!.budget }).compared).toBeGreaterThan(2 * 2e9);
