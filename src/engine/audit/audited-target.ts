@@ -19,7 +19,8 @@ function hashSubject({ context, inspection }: StreamRun, target: Target): string
   return jsonHash([
     [source.name, source.instance, filter, inspection.survey.cursor?.initial, key, keyTypes],
     [endpoint.instance, rowLabel, hashMappingAsWritten(context.job, inspection, target)],
-    hardDeletes(inspection, target),
+    // Kept rows are a part of the steady difference between the counts.
+    hardDeletes(inspection, target) === 'keep',
   ]);
 }
 

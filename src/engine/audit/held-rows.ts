@@ -11,14 +11,15 @@ import { CANDIDATES_PER_CHUNK } from '../verify/scan.js';
 import type { AuditedTarget } from './audited-target.js';
 
 export class HeldRows {
-  private readonly choice: HardDeletes;
   private keyHashes: BigUint64Array[] = [];
   private count = 0;
   /** Whether any of them has lost its document, and is not merely marked as deleted. */
   private needsChoice = false;
 
-  constructor(private readonly audited: AuditedTarget) {
-    this.choice = hardDeletes(audited.run.inspection, audited.target);
+  constructor(private readonly audited: AuditedTarget) {}
+
+  private get choice(): HardDeletes {
+    return hardDeletes(this.audited.run.inspection, this.audited.target);
   }
 
   /** Leaves out the rows without a document, if looking them up again cannot change what happens to them. */

@@ -20,6 +20,9 @@ const MIN_STEP_TIME = 100;
 /** This much unused budget is kept for a later run, so that very frequent runs can save up for a step. */
 const MAX_SAVED_TIME = 500;
 
+/** Saving when a check is due again would take about as long as a check of this length. */
+const FREE_CHECK_TIME = 25;
+
 /** One run's view of the time. `settings.budget` is this stream's part of the job's budget. */
 export interface Clock {
   now: number;
@@ -95,7 +98,7 @@ export function roundedDuration(time: number): string {
  * budget. Undefined if it was so quick that it need not wait.
  */
 export function nextCheck(now: number, time: number, { every, budget }: Audit): number | undefined {
-  return time > MIN_STEP_TIME ? now + Math.min(every, (time - MIN_STEP_TIME) / budget) : undefined;
+  return time > FREE_CHECK_TIME ? now + Math.min(every, time / budget) : undefined;
 }
 
 /** Whether that time has come. One that is too far ahead was saved before the clock was set back. */

@@ -22,14 +22,15 @@ export class VersionSign {
   async beforeLoad(): Promise<void> {
     const { audited } = this;
     const { context, inspection, state } = audited.run;
-    const { greatestVersion, mayHoldOtherRows, empty } = audited.target.destination;
+    const { greatestVersion, mayHoldOtherRows, empty, expires } = audited.target.destination;
     const { version, versionsAfter } = audited.progress;
     if (!greatestVersion || mayHoldOtherRows || !isCheckDue(Date.now(), versionsAfter, audited.settings))
       return;
 
     const start = performance.now();
     const greatest = empty ? 0n : await this.fetchGreatest();
-    const time = performance.now() - start;
+    // The check after the load makes two more queries like this one.
+    const time = 3 * (performance.now() - start);
     const firstUnused = firstVersionOf(((await context.store.generation(inspection.saved.key)) ?? 0) + 1);
     this.knownBelow = greatest < firstUnused ? firstUnused : greatest + 1n;
     audited.update({
@@ -39,7 +40,8 @@ export class VersionSign {
 
     // A load of everything replaces all old values anyway.
     if (state.watermark === null || context.options.full) return;
-    if (greatest < BigInt(version ?? 0)) this.recordDamage('lost-rows');
+    // A TTL may remove the newest rows at any time, such as the tombstones of old documents.
+    if (greatest < BigInt(version ?? 0) && !expires) this.recordDamage('lost-rows');
     else if (greatest >= firstUnused && greatest > BigInt(version ?? 0)) this.recordDamage('other-writer');
   }
 

@@ -72,8 +72,8 @@ test('a clock that was set back delays the audit by no more than `every`', () =>
 });
 
 test('a sign that is slow to check waits until the budget has paid for it', () => {
-  expect(nextCheck(0, 50, DEFAULTS)).toBeUndefined();
-  const after = nextCheck(0, 5100, DEFAULTS);
+  expect(nextCheck(0, 10, DEFAULTS)).toBeUndefined();
+  const after = nextCheck(0, 5000, DEFAULTS);
   expect([isCheckDue(99_000, after, DEFAULTS), isCheckDue(100_000, after, DEFAULTS)]).toEqual([false, true]);
 });
 
