@@ -2,7 +2,9 @@ import { type Reader, type ReaderPlugin, type StreamInfo, SyncError } from '../.
 import { matchNames } from '../../common/read/streams.js';
 import { describeSelection } from '../../common/read/table-options.js';
 import { ClickHouseServer } from '../client/server.js';
-import { endpointOf } from '../sql/catalog.js';
+import { endpointOf, storageOf } from '../sql/catalog.js';
+import { lexer } from '../sql/lexer.js';
+import { removesRows } from '../sql/ttl.js';
 import { type Options, optionsSchema } from './options.js';
 import { type Range, rangeConditions, split } from './range.js';
 import { findRepeatedKey, lookup, read, sample } from './read.js';
@@ -20,7 +22,11 @@ async function describe(server: ClickHouseServer, options: Options, name: string
     source: table
       ? endpointOf(server, table)
       : { address: server.address, name: `the query ${name} in ${server.database}`, instance: null },
-    ...describeSelection(options),
+    ...describeSelection(options, lexer),
+    ...(table &&
+      removesRows(storageOf(table).definition) && {
+        expiry: { cause: `${name} has a TTL`, isCertain: true },
+      }),
     projection: options.columns && JSON.stringify(options.columns),
     key: key.map(({ field }) => field.name),
     schema: schema.map(({ field }) => field),

@@ -10,6 +10,7 @@ import {
   type TableMetadata,
 } from './comments.js';
 import { displayName, literal, qualified, type TableName } from './quote.js';
+import { columnsWithTtl } from './ttl.js';
 
 const SYNTAX_ERROR = 62;
 
@@ -23,6 +24,8 @@ export interface Column {
   /** What Tidemark has stored in the comment. */
   metadata?: ColumnMetadata;
   inSortingKey: boolean;
+  /** Set if the server resets its old values. */
+  hasTtl?: boolean;
 }
 
 export interface Table extends TableName {
@@ -134,9 +137,9 @@ export async function readTable(
   cluster?: string,
 ): Promise<Table | undefined> {
   const [[row], columnRows] = await Promise.all([
-    server.rows<Omit<Table, 'columns'>>(
+    server.rows<Omit<Table, 'columns'> & { createTable: string }>(
       `SELECT database, name, nullIf(uuid, toUUID('00000000-0000-0000-0000-000000000000')) AS uuid, engine,
-         engine_full AS definition, sorting_key AS sortingKey, comment,
+         engine_full AS definition, sorting_key AS sortingKey, comment, create_table_query AS createTable,
          arrayMap((d, t) -> map('database', d, 'name', t), dependencies_database, dependencies_table) AS views,
          toBool(ifNull(total_rows, 0) = 0) AS hasNoRows
        ${catalogRows('tables', name, cluster)}`,
@@ -148,7 +151,13 @@ export async function readTable(
     ),
   ]);
   if (!row || columnRows.length === 0) return undefined;
-  const columns = columnRows.map((column) => ({ ...column, metadata: parseColumnMetadata(column.comment) }));
-  const table = { ...row, cluster, columns, metadata: parseTableMetadata(row.comment) };
+  const { createTable, ...described } = row;
+  const expiring = columnsWithTtl(createTable);
+  const columns = columnRows.map((column) => ({
+    ...column,
+    metadata: parseColumnMetadata(column.comment),
+    ...(expiring.includes(column.name) && { hasTtl: true }),
+  }));
+  const table = { ...described, cluster, columns, metadata: parseTableMetadata(row.comment) };
   return cluster === undefined ? withShards(server, table) : table;
 }

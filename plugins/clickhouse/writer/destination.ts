@@ -23,6 +23,7 @@ import { createScriptRunner } from './scripts.js';
 import { deleteHazard } from './table/identity.js';
 import { takesTombstones } from './table/versions.js';
 import { tableFor, Target } from './target.js';
+import { auditHazard } from './verify/hazard.js';
 
 export async function inspect(
   server: ClickHouseServer,
@@ -82,6 +83,7 @@ export async function inspect(
     keepsEveryRow: /^(Replicated|Shared)?MergeTree$/.test(storage.engine),
     deleteHazard: deleteHazard(table, target),
     mayHoldOtherRows: mayHoldOtherRows(table, target),
+    auditHazard: await auditHazard(table, target),
     keepsTombstones: takesTombstones(table),
     isOwn: table.metadata?.job === job,
     mapping: mappingId(table, target),

@@ -25,6 +25,8 @@ const FORMS: Grammar['forms'] = [
     'ALTER TABLE <t> (?:.* )?(?:DELETE (?:WHERE|IN)|(?:DROP|DETACH|REPLACE) PART(?:ITION)?|TO TABLE)',
     'deletes',
   ],
+  ['(?:UPDATE|INSERT INTO(?: TABLE)?) <t>', 'updates'],
+  ['ALTER TABLE <t> (?:.* )?(?:UPDATE .+ =|CLEAR COLUMN)', 'updates'],
   ['ALTER TABLE <t> (?:.* )?(?:ADD|DROP|MODIFY|RENAME) COLUMN', 'redefines'],
 ];
 

@@ -3,6 +3,7 @@
 import { z } from 'zod';
 import { option, type StreamInfo } from '../../../src/plugin/index.js';
 import { complain, distinct, oneOrList } from '../options.js';
+import { usesCurrentTime } from '../sql-text/current-time.js';
 import type { Lexer } from '../sql-text/lexer.js';
 
 const columnNames = oneOrList(option.name, 'a column').refine(distinct, 'names a column twice');
@@ -43,13 +44,18 @@ export function tableOptions(lexer: Lexer) {
 }
 
 /** Tells the engine which rows and columns the options select. */
-export function describeSelection(options: {
-  query?: string;
-  where?: string;
-  columns?: readonly ColumnOption[];
-}): Pick<StreamInfo, 'filter' | 'hides'> {
+export function describeSelection(
+  options: {
+    query?: string;
+    where?: string;
+    columns?: readonly ColumnOption[];
+  },
+  lexer: Lexer,
+): Pick<StreamInfo, 'filter' | 'hides' | 'expiry'> {
   const { query, where, columns } = options;
+  const timed = (['where', 'query'] as const).find((name) => usesCurrentTime(lexer, options[name] ?? ''));
   return {
+    ...(timed && { expiry: { cause: `\`${timed}\` uses the current time`, isCertain: true } }),
     filter: [query, where].filter(Boolean).join(' WHERE ') || null,
     // A computed column is listed by its expression, because a new expression may hide what the old one showed.
     hides: columns && { keeps: columns.map((each) => (typeof each === 'string' ? each : each.sql)) },

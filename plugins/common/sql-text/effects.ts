@@ -1,8 +1,8 @@
 // Finds out what a statement of the user does to a table. It goes by the words alone, and asks no server.
 import type { Lexer, SqlToken } from './lexer.js';
 
-/** `empties` leaves no row under the table's name, and `deletes` may leave some. */
-export type Effect = 'empties' | 'deletes' | 'creates' | 'redefines';
+/** `empties` leaves no row under the table's name, and `deletes` may leave some. `updates` changes or adds rows. */
+export type Effect = 'empties' | 'deletes' | 'updates' | 'creates' | 'redefines';
 
 /** The statements of one SQL dialect that affect a table. */
 export interface Grammar {

@@ -23,7 +23,14 @@ const DISCOVERY_PARAMETER = /^(srv.*|replicaSet|directConnection|tls|ssl|authSou
 export interface CollectionListing {
   name: string;
   type?: string;
-  options?: { capped?: boolean; expireAfterSeconds?: number; collation?: CollationOptions };
+  /** Absent if the user may list only the name. */
+  options?: {
+    capped?: boolean;
+    expireAfterSeconds?: number;
+    collation?: CollationOptions;
+    viewOn?: string;
+    pipeline?: Document[];
+  };
   info?: { uuid?: UUID };
 }
 

@@ -11,8 +11,6 @@ import { buildProjection } from './projection.js';
 export class Collection {
   readonly name: string;
   readonly uuid: string | null;
-  /** The options that it was created with. Undefined if the user may list only its name. */
-  readonly settings: CollectionListing['options'];
   readonly collation: CollationOptions | undefined;
   /** Views and time-series collections have no `_id` index, and so no order to resume by. */
   readonly hasIdIndex: boolean;
@@ -24,11 +22,10 @@ export class Collection {
   private constructor(
     readonly connection: MongoConnection,
     readonly options: Options,
-    listing: CollectionListing,
+    readonly listing: CollectionListing,
   ) {
     this.name = listing.name;
     this.uuid = listing.info?.uuid?.toHexString() ?? null;
-    this.settings = listing.options;
     this.collation = listing.options?.collation;
     this.hasIdIndex = (listing.type ?? 'collection') === 'collection';
     this.isTimeSeries = listing.type === 'timeseries';

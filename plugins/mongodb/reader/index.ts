@@ -14,6 +14,7 @@ import { classify, CODE, hasCode } from '../client/errors.js';
 import { changedDocuments, changedKeys } from './changes/documents.js';
 import { currentToken } from './changes/stream.js';
 import { Collection } from './collection.js';
+import { findExpiry } from './expiry.js';
 import { countRange, cutRange, hasOrderedKey, sliceRange } from './key-ranges.js';
 import { findRepeatedKey, lookup } from './lookup.js';
 import { type Options, optionsSchema } from './options.js';
@@ -43,7 +44,7 @@ async function describe(collection: Collection): Promise<StreamInfo> {
   const { name, options, connection, isFiltered } = collection;
   const { database, filter = {}, projection, key } = options;
   if (isFiltered) await validateFilter(collection);
-  const keyTypes = await fetchIdTypes(collection);
+  const [keyTypes, expiry] = await Promise.all([fetchIdTypes(collection), findExpiry(collection)]);
   return {
     name,
     source: { address: connection.address, name: `${database}.${name}`, instance: collection.uuid },
@@ -54,6 +55,7 @@ async function describe(collection: Collection): Promise<StreamInfo> {
     key,
     keyTypes,
     hasOrderedKey: await hasOrderedKey(collection, keyTypes),
+    expiry,
     resumeHazard: collection.hasIdIndex ? undefined : 'a view or a time series has no order to resume by',
     findings: [],
   };

@@ -27,7 +27,8 @@ async function hasOnlyUuids(collection: Collection): Promise<boolean> {
 export async function hasOrderedKey(collection: Collection, idTypes: string[] = []): Promise<boolean> {
   const [type = '', another] = idTypes;
   if (another !== undefined || !ORDERED_TYPES.includes(type)) return false;
-  if (type === 'string') return collection.settings !== undefined && collection.collation === undefined;
+  if (type === 'string')
+    return collection.listing.options !== undefined && collection.collation === undefined;
   return type !== 'binData' || hasOnlyUuids(collection);
 }
 

@@ -31,7 +31,7 @@ function describe(source: Source, name: string): StreamInfo {
   return {
     name,
     source: { address: server.address, name: relation.name, instance: relation.instance },
-    ...describeSelection(options),
+    ...describeSelection(options, server.dialect.lexer),
     projection: isPlain ? undefined : JSON.stringify([columns, timezone, zeroDates]),
     buildStamp: relation.instance === null ? relation.stamp : undefined,
     key,

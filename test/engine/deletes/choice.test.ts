@@ -103,11 +103,10 @@ test('a script that may filter by its options is not refused, and deletes nothin
   expect(await policies(s, job('tue', 'edited'))).toEqual(['undecided']);
 });
 
-test('a filter that asks for the time deletes nothing unasked', async () => {
+test('a filter that asks for the time needs a choice', async () => {
   const s = await twoDays();
   const job = s.job({ reader: { filter: { $expr: { $lt: ['$updateDate', '$$NOW'] } } } });
-  await succeed(s, job);
-  expect(await policies(s, job)).toEqual(['undecided']);
+  expect(await refusal(s, job)).toMatch(new RegExp(`the current time.*${BOTH_CHOICES.source}`));
 });
 
 test('a changed filter needs a choice, which `verify` does not wait for', async () => {

@@ -92,6 +92,25 @@ describe.each(Object.keys(readers))('the %s reader', (name) => {
     expect(sorted(idsIn(await all(reader.lookup!(stream, keys, {}))))).toEqual([3, 17]);
   });
 
+  test('cuts a stream into ranges that hold each row once, and counts them, if it offers to', async () => {
+    const { reader, stream, read, info } = await setUp();
+    expect(info.expiry).toBeUndefined();
+    expect(info.hasOrderedKey ?? false).toBe(name === 'mongodb');
+    if (!info.hasOrderedKey) return;
+
+    const ranges = reader.keyRanges!;
+    const parts = [];
+    let from: string | undefined;
+    do {
+      const keys = { from, before: await ranges.cut(stream, { from }, 15) };
+      const ids = sorted(idsIn(await read(reader, { range: ranges.slice(keys) })));
+      expect(await ranges.count(stream, keys)).toBe(ids.length);
+      parts.push(ids);
+      from = keys.before;
+    } while (from !== undefined);
+    expect(parts).toEqual([range(15), range(15, 15), range(10, 30)]);
+  });
+
   test('can be left in mid-read, calls an outage transient and a missing source not, and goes on after both', async () => {
     const { place, open, reader, stream, read } = await setUp();
     const [{ range: slice }] = await reader.split(stream, { channels: 1 });

@@ -1,28 +1,20 @@
 // Decides which of a table's rows and columns are compared with the documents, and builds the SQL for them.
 import { type Field, type KeyRange, type ReadBackRequest, SyncError } from '../../../../src/plugin/index.js';
 import { ClickHouseServer } from '../../client/server.js';
-import {
-  columnNamed,
-  deduplicates,
-  hasColumn,
-  namesOf,
-  readTable,
-  storageOf,
-  type Table,
-} from '../../sql/catalog.js';
+import { columnNamed, deduplicates, hasColumn, namesOf, readTable, storageOf } from '../../sql/catalog.js';
 import { DELETED } from '../../sql/column-names.js';
-import { displayName, identifier, identifierList, qualified } from '../../sql/quote.js';
+import { displayName, identifier, identifierList } from '../../sql/quote.js';
 import { holdsJson } from '../../sql/types.js';
-import { effectsOn } from '../effects.js';
 import { RowEncoder } from '../encode/row-encoder.js';
-import { ExternalTable, keyLayout } from '../external-table.js';
+import { ExternalTable, keyLayout, type QueryBuilder } from '../external-table.js';
 import type { LayoutColumn } from '../layout.js';
 import { ownRowsCondition, windowCondition } from '../queries.js';
 import { buildLayout } from '../schema/build-layout.js';
 import { defaultsClause, inputsOf, isReadWrite, isRepeatable } from '../table/defaults.js';
-import { matchHazard } from '../table/identity.js';
 import { replacingColumns } from '../table/versions.js';
 import type { Target } from '../target.js';
+import { expiryQuery } from './expiry.js';
+import { obstacle } from './hazard.js';
 import { type KeyOrder, keyOrder } from './key-order.js';
 
 export interface ComparisonPlan {
@@ -47,6 +39,10 @@ export interface ComparisonPlan {
   /** The columns whose values must agree, and those of them that go into digests. */
   compared: LayoutColumn[];
   scanned: LayoutColumn[];
+  /** The names of the columns that digests leave out. */
+  skipped: string[];
+  /** Selects whether each document has expired. Undefined if the table has no TTL that removes rows. */
+  expiry: QueryBuilder | undefined;
   /** For an external table with the `present` columns: the compared columns whose value is known, and the WITH clause that computes the absent ones. */
   withDefaults(present: readonly LayoutColumn[]): { known: LayoutColumn[]; clause: string };
   /** Whether a row that differs in these columns would stay beside a new one. */
@@ -59,17 +55,6 @@ export function hashColumns(columns: readonly Pick<LayoutColumn, 'name' | 'type'
     ({ name, type }) => `tuple(${holdsJson(type) ? `toString(${identifier(name)})` : identifier(name)})`,
   );
   return terms.length > 0 ? `cityHash64(${terms.join(', ')})` : 'toUInt64(0)';
-}
-
-/** Why the table's rows cannot be compared, or null if they can. */
-function obstacle(table: Table, target: Target): string | null {
-  const replacing = target.options.postSql?.find((statement) => {
-    const filled = statement.replaceAll('{table}', () => qualified(table));
-    const effects = effectsOn(table, filled, table.database);
-    return effects.includes('empties') || (effects.includes('deletes') && effects.includes('redefines'));
-  });
-  if (replacing !== undefined) return `postSql takes them away, with \`${replacing}\``;
-  return table.engine === 'Null' ? 'it keeps none' : matchHazard(table, target);
 }
 
 function findKeyOrder(column: LayoutColumn, { stream, keyTypes }: Target): KeyOrder | undefined {
@@ -99,9 +84,11 @@ export async function planComparison(
 
   const { identity } = layout;
   const keyColumns = identity.key.map((name) => layout.columns.find((column) => column.name === name)!);
-  const compared = (keysOnly ? [] : layout.columns)
+  const filled = (keysOnly ? [] : layout.columns)
     .filter((column) => (column.role === 'field' || column.role === 'extra') && !keyColumns.includes(column))
     .filter(({ name }) => columnNamed(table, name)?.defaultKind !== 'EPHEMERAL');
+  const expiring = filled.filter(({ name }) => columnNamed(storageOf(table), name)?.hasTtl);
+  const compared = filled.filter((column) => !expiring.includes(column));
   const volatile = compared
     .filter((column) => column.role === 'field' && column.fallback === 'server')
     .filter(({ name }) => !isRepeatable(columnNamed(table, name)!, table));
@@ -133,6 +120,8 @@ export async function planComparison(
     },
     compared,
     scanned: compared.filter((column) => !unscanned.includes(column)),
+    skipped: namesOf([...unscanned, ...expiring]),
+    expiry: expiryQuery(table),
     withDefaults(present) {
       const known = compared.filter((column) => present.includes(column) || !volatile.includes(column));
       return { known, clause: defaultsClause(namesOf(known), namesOf(present), table) };

@@ -9,7 +9,6 @@ import {
   shortHash,
   SyncError,
 } from '../../../../src/plugin/index.js';
-import { namesOf } from '../../sql/catalog.js';
 import { EXTERNAL_TABLE, ExternalTable, type QueryBuilder } from '../external-table.js';
 import type { LayoutColumn } from '../layout.js';
 import { Target } from '../target.js';
@@ -20,7 +19,7 @@ export async function openReadBack(target: Target, wanted: ReadBackRequest): Pro
   const plan = await planComparison(target, wanted);
   return {
     keepsToWindow: plan.inWindow !== undefined,
-    skipped: namesOf(plan.compared.filter((column) => !plan.scanned.includes(column))),
+    skipped: plan.skipped,
     cursorColumn: plan.cursorColumn,
     takesRanges: plan.order !== undefined,
     rows: (only) => (only && 'keys' in only ? digestRowsOf(plan, only.keys) : digestRows(plan, only?.range)),

@@ -113,6 +113,22 @@ async function ignoreEqualExtra(
   });
 }
 
+/** Marks the mismatches of those documents among `rows` that the table's TTL would have removed. */
+async function markExpired(
+  { documents, expiry }: ComparisonPlan,
+  batch: Batch,
+  rows: number[],
+  mismatches: (Mismatch | null)[],
+): Promise<void> {
+  if (!expiry || rows.length === 0) return;
+  const query: QueryBuilder = (present) => `${expiry(present)} FROM ${EXTERNAL_TABLE} FORMAT RowBinary`;
+  for (const answer of (await documents.query(batch.select(rows), query)).answers) {
+    answer.rows.forEach((row, index) => {
+      if (answer.reply[index] === 1) mismatches[rows[row]!]!.hasExpired = true;
+    });
+  }
+}
+
 export async function takeSnapshot(
   whole: ComparisonPlan,
   keyHashes: readonly bigint[],
@@ -136,6 +152,10 @@ export async function takeSnapshot(
         Array.isArray(row) ? compareRow(plan, row, stored.get(row[0])) : row,
       );
       await ignoreEqualExtra(plan, batch, mismatches);
+      const missing = expected.flatMap((each, row) =>
+        Array.isArray(each) && !stored.has(each[0]) ? row : [],
+      );
+      await markExpired(plan, batch, missing, mismatches);
       if (!plan.keysOnly) return mismatches;
       // Only keys are compared, so any stored row matches. A document without a row keeps its mismatch.
       const written = await fetchKeyHashes(plan, batch);

@@ -162,3 +162,13 @@ test('an error in the middle of a reply is neither its end nor a row, and text t
   const text = 'Code: 1. DB::Exception: logged';
   expect(rowsOf(await open({ query: `SELECT '${text}' AS text` }).read())).toEqual([{ text }]);
 });
+
+test('rows expire by a TTL that deletes, and by a condition on the current time', async () => {
+  const { sql, open } = await reading();
+  const cause = async (options?: object) => (await open(options).reader.describe('t')).expiry?.cause;
+  await sql('CREATE TABLE t (n Int8, d Date) ENGINE = MergeTree ORDER BY n TTL d + 1 RECOMPRESS CODEC(ZSTD)');
+  expect(await cause()).toBeUndefined();
+  expect(await cause({ table: 't', where: 'd >= today()' })).toBe('`where` uses the current time');
+  await sql('ALTER TABLE t MODIFY TTL d + 1');
+  expect(await cause()).toBe('t has a TTL');
+});

@@ -41,7 +41,7 @@ test('views, time series, and collated, clustered and capped collections arrive 
   for (const [name, options] of Object.entries(kinds)) await s.db.createCollection(name, options);
   await s.db.createCollection('viewed', { viewOn: 'collated', collation: kinds.collated.collation });
   await s.db.createIndex('collated', { updateDate: 1, _id: 1 });
-  const job = s.job({ reader: { collections: ['*'], batchSize: 3 }, channels: 2 });
+  const job = s.job({ reader: { collections: ['*'], batchSize: 3 }, channels: 2, deletes: { hard: 'keep' } });
 
   for (const [first, count] of [
     [0, 26],

@@ -20,6 +20,12 @@ function surveyOf(reader: Reader, field: string) {
 describe.each(SQL_KINDS)('%s', (kind) => {
   const [zoneless, bytes] = kind === 'mysql' ? ['DATETIME', 'VARBINARY(9)'] : ['timestamp', 'bytea'];
 
+  test('a query of the current time lets rows expire', async () => {
+    const query = 'SELECT 1 AS n FROM (SELECT 1) AS one WHERE CURRENT_DATE IS NOT NULL';
+    const { expiry } = await readerOf(await sqlDatabase(kind), { query }).describe('query');
+    expect(expiry).toEqual({ cause: '`query` uses the current time', isCertain: true });
+  });
+
   test('slices cover every row once, and each position resumes where it was', async () => {
     const db = await sqlDatabase(kind);
     // In these collations, the order of the words is not that of their bytes.

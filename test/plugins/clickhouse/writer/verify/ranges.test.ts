@@ -2,7 +2,7 @@ import { Decimal128, type Document, Long, MaxKey, MinKey, ObjectId, serialize, U
 import { expect, inject, test } from 'vitest';
 import { Batch, dateCursor, DIGEST_BYTES, type ReadBack } from '../../../../../src/plugin/index.js';
 import { startClickHouseProxy } from '../../../../support/clickhouse-proxy.js';
-import { forThisTest } from '../../../../support/index.js';
+import { CLUSTER, clickhouseSql, forThisTest, startClickHouseCluster } from '../../../../support/index.js';
 import { at, range } from '../../../../support/steps.js';
 import { direct } from '../../direct.js';
 
@@ -174,3 +174,26 @@ test.each(['PARTITION BY toDate(changed) ORDER BY _id', 'PARTITION BY _id % 2 OR
     expect(await rowsOf(early, { keys: Batch.from(documents.slice(1, 5)) })).toEqual(expected);
   },
 );
+
+test('a Distributed table is read by ranges and keys, with the TTL of the table behind it', async () => {
+  const [first, second] = (await startClickHouseCluster(2)).map(forThisTest);
+  const { database, inspect, load, sql } = await direct(first.url);
+  await clickhouseSql(second.url)(`CREATE DATABASE ${database}`);
+  for (const { url } of [first, second])
+    await clickhouseSql(
+      url,
+      database,
+    )(
+      `CREATE TABLE shard (_id Int64, at DateTime, ${OWN}) ENGINE = ${REPLACING} ORDER BY _id TTL at + INTERVAL 1 DAY`,
+    );
+  await sql(`CREATE TABLE t AS shard ENGINE = Distributed(${CLUSTER}, ${database}, shard, _id)`);
+  const documents = range(4).map((_id) => ({ _id, at: new Date('2100-01-01') }));
+  await load(documents);
+  const readBack = await (await inspect(documents)).destination.readBack({ keysOnly: false });
+
+  expect(await readBack.count({ from: keyOf(1) }, [keyOf(3)])).toEqual([2, 1]);
+  const some = documents.slice(1, 3);
+  expect(await rowsOf(readBack, { keys: Batch.from(some) })).toEqual(await digestsOf(readBack, some));
+  const old = Batch.from([{ _id: 9, at: new Date('2001-01-01') }]);
+  expect(await (await readBack.snapshot([0n])).compare(old)).toMatchObject([{ hasExpired: true }]);
+});
