@@ -42,8 +42,11 @@ export async function measureNode(rig: Rig, args: string[]) {
 }
 
 /** Gives each entrant a turn, round after round, so that drift hits all alike. Returns their medians. */
-export async function interleave(repeats: number, entrants: Record<string, () => Promise<Sample>>) {
-  const turns = Object.entries(entrants).map(([name, run]) => ({ name, run, samples: [] as Sample[] }));
+export async function interleave<Figures extends Sample>(
+  repeats: number,
+  entrants: Record<string, () => Promise<Figures>>,
+) {
+  const turns = Object.entries(entrants).map(([name, run]) => ({ name, run, samples: [] as Figures[] }));
   for (let round = 1; round <= repeats; round++) {
     for (const { name, run, samples } of turns) {
       const sample = await run();
@@ -54,12 +57,12 @@ export async function interleave(repeats: number, entrants: Record<string, () =>
   return Object.fromEntries(turns.map(({ name, samples }) => [name, medians(samples)]));
 }
 
-function medians(samples: Sample[]) {
-  const result = { ...samples[0]! };
+function medians<Figures extends Sample>(samples: Figures[]) {
+  const result: Sample = { ...samples[0]! };
   for (const figure of Object.keys(result) as (keyof Sample)[]) {
     const sorted = samples.map((sample) => sample[figure]!).sort((a, b) => a - b);
     const middle = (sorted.length - 1) / 2;
     result[figure] = (sorted[Math.floor(middle)]! + sorted[Math.ceil(middle)]!) / 2;
   }
-  return result;
+  return result as Figures;
 }

@@ -1,6 +1,8 @@
+import assert from 'node:assert/strict';
 import { mkdtemp, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { CLI } from '../../scripts/node-process.js';
+import { hasRepairs, type RunResult } from '../../src/engine/runtime/result.js';
 import { DATABASE, type Dataset } from '../dataset.js';
 import { measureNode } from '../measure.js';
 import type { Rig } from '../rig.js';
@@ -29,13 +31,20 @@ export async function writeSyncJob(
   return file;
 }
 
+export async function measureRun(rig: Rig, file: string, nodeFlags: string[] = []) {
+  const { sample, stdout } = await measureNode(rig, [...nodeFlags, CLI, 'run', file, '--json']);
+  return { sample, result: JSON.parse(stdout) as RunResult };
+}
+
 /** The function that it returns measures one run of a new job. */
 export async function newSyncJob(...args: Parameters<typeof writeSyncJob>) {
   const [rig] = args;
   const file = await writeSyncJob(...args);
   return async () => {
-    const { sample, stdout } = await measureNode(rig, [CLI, 'run', file, '--json']);
-    return { sample, written: JSON.parse(stdout).written as number };
+    const { sample, result } = await measureRun(rig, file);
+    // A repair would hide a wrong copy from the checks of the table that follow.
+    assert.ok(!hasRepairs(result.audit), 'The audit had to repair what the run had copied.');
+    return { sample, written: result.written };
   };
 }
 

@@ -92,7 +92,7 @@ export async function follow(rig: Rig, { followSeconds }: Options) {
     };
     await writeFile(file, JSON.stringify(job));
     await runNode([CLI, 'run', file]);
-    const run = startNode([CLI, 'run', file, '--follow']);
+    const run = startNode([CLI, 'run', file, '--follow', '--json']);
     await waitFor('the first turn', () => run.output.stderr.includes('Following'));
 
     const sentAt: number[] = [];
@@ -104,7 +104,7 @@ export async function follow(rig: Rig, { followSeconds }: Options) {
     ]);
     const { ctime, memory } = await pidusage(run.pid);
     run.signal('SIGTERM');
-    await run.done;
+    const { audit } = JSON.parse((await run.done).stdout);
     await runNode([CLI, 'verify', file]);
     await dropTable(rig);
 
@@ -116,6 +116,8 @@ export async function follow(rig: Rig, { followSeconds }: Options) {
     ];
     console.log(`\n## Following ${count(documents)} changes\n\n${markdownTable(table, { align: 'r' })}\n`);
     printTarget('Delay at the 99th percentile, s', p99!, { atMost: 2 });
+    // A change that the stream has lost would still arrive by a repair, and pass the checks above.
+    printTarget('Rows that the audit repaired or deleted', audit.repaired + audit.deleted, { atMost: 0 });
   } finally {
     await mongo.close();
     await mongod.stop();

@@ -1,3 +1,4 @@
+import { audit } from './audit.js';
 import { changes } from './changes.js';
 import { follow } from './follow.js';
 import { idle } from './idle.js';
@@ -9,4 +10,16 @@ import { temporal } from './temporal.js';
 import { throttle } from './throttle.js';
 import { verify } from './verify.js';
 
-export const SCENARIOS = { load, idle, changes, scale, stall, throttle, soak, verify, follow, temporal };
+export const SCENARIOS = {
+  load,
+  idle,
+  changes,
+  scale,
+  stall,
+  throttle,
+  soak,
+  verify,
+  audit,
+  follow,
+  temporal,
+};

@@ -14,7 +14,9 @@ export async function throttle(rig: Rig, { size, repeats }: Options) {
   const dataset = await openDataset(rig, SHAPES.orders, size);
   const [stats] = await dataset.collection.aggregate([{ $collStats: { storageStats: {} } }]).toArray();
   const limited = (speed: object) => async () => {
-    const { sample } = await (await newSyncJob(rig, dataset, { settings: { speed, channels: 4 } }))();
+    // The audit's reads count against the limit too, and would add to the known time.
+    const settings = { speed, channels: 4, audit: false };
+    const { sample } = await (await newSyncJob(rig, dataset, { settings }))();
     await checkRowCount(rig, dataset);
     await dropTable(rig);
     return sample;
