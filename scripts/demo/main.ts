@@ -62,6 +62,9 @@ async function savedState({ orders, sync, state }: Stage): Promise<void> {
     'The watermark is at the newest change.',
   );
   claim(unfinished === null, 'No work is left over.');
+  say(
+    'It is not verified yet: the audit spreads its comparison of a table this large over the runs of a day.',
+  );
 }
 
 async function query({ sql, table }: Stage): Promise<void> {

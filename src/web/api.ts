@@ -20,7 +20,7 @@ export interface StreamReport {
   watermarkText: string;
   watermarkAge: number | null;
   syncedThrough: string | null;
-  /** False before the first load, and if the audit covers none of its destinations. */
+  /** False before its first run, and if the audit covers none of its destinations. */
   audited: boolean;
   /** The start of the audit's last complete pass. */
   verifiedThrough: string | null;

@@ -20,7 +20,7 @@ export interface StreamStatus {
   /** In seconds, for a token or a time cursor. A cursor also ages while nothing is written, so monitor `syncedThrough`. */
   watermarkAge: number | null;
   syncedThrough: string | null;
-  /** Whether the state records an audit. It does not before the first load, or if the audit covers no destination. */
+  /** Whether the state records an audit. It does not before the first run, or if the audit covers no destination. */
   audited: boolean;
   /** The start of the audit's last complete pass. */
   verifiedThrough: string | null;
