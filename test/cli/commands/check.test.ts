@@ -38,7 +38,7 @@ test('a sound job has no finding, and a watermark for other data is fatal', asyn
     stdout: 'orders: ready to run, 0 warnings\n',
   });
   const { status, json } = await s.cli(['check', s.job({ reader: { filter: { _id: 1 } } }), '--json']);
-  expect([status, rulesOf(json)]).toEqual([2, ['fatal state-identity']]);
+  expect([status, rulesOf(json)]).toEqual([2, ['fatal deletes-undecided', 'fatal state-identity']]);
 });
 
 test('the source is checked even when the destination cannot be reached', async () => {

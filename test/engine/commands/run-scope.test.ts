@@ -68,7 +68,7 @@ test('a resumed copy without a cursor reads only the rest, and says how old the 
 test('a watermark for another filter is refused, until --adopt-state keeps it', async () => {
   const s = await ordersScenario(3);
   await s.sync('run');
-  s.jobWith({ reader: { filter: { amount: { $gt: 0 } } } });
+  s.jobWith({ reader: { filter: { amount: { $gt: 0 } } }, deletes: { hard: 'keep' } });
   await s.put(4);
 
   expect(await s.sync('run')).toMatchObject({

@@ -85,6 +85,32 @@ test.each([
   expect(await ids(s)).toEqual(range(4));
 });
 
+test('a TTL index that is added later needs a choice, unless the job is not audited', async () => {
+  const s = await twoDays();
+  await succeed(s, s.job());
+  await s.orders.createIndex({ expiresAt: 1 }, { expireAfterSeconds: 0 });
+  await s.orders.deleteOne({ _id: 0 });
+
+  expect(await refusal(s, s.job())).toMatch(new RegExp(`TTL.*${BOTH_CHOICES.source}`));
+  await succeed(s, s.job({ audit: false }));
+  await succeed(s, s.job(KEEP));
+  expect(await ids(s)).toEqual(range(4));
+});
+
+test('a user who may not write comments gets the note with the table', async () => {
+  const users = {
+    app: {
+      password: 'secret',
+      grants: ['SELECT, INSERT, CREATE TABLE ON *.*', 'TABLE ENGINE ON ReplacingMergeTree'],
+    },
+  };
+  const s = await twoDays({ clickhouse: { users } });
+  const job = (rest = {}) => s.job({ writer: { username: 'app', password: 'secret' }, ...rest });
+  await succeed(s, job());
+  expect(await policies(s, job())).toEqual(['mirror']);
+  await succeed(s, job(KEEP));
+});
+
 test('a script that may filter by its options is not refused, and deletes nothing unasked', async () => {
   const s = await twoDays();
   put(s, 'day.mjs', 'export default (doc, { options }) => (doc.day === options.day ? doc : null);');

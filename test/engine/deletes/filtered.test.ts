@@ -128,6 +128,19 @@ test('under `keep` the row goes only while the filter is the one that chose the 
   expect(await ids(s)).toEqual(range(4));
 });
 
+test("under `keep`, two jobs that divide one collection leave each other's rows alone", async () => {
+  const s = await fourOrders();
+  const part = (rest: number) =>
+    s.job({ ...only({ _id: { $mod: [2, rest] } }), ...KEEP }, `jobs/part${rest}.yaml`);
+  await succeed(s, part(0));
+  await succeed(s, part(1));
+
+  // Without its state, the first job writes above every version in the table.
+  await succeed(s, part(0), '--state', 'other.db');
+
+  expect(await ids(s)).toEqual(range(4));
+});
+
 test('a table without a note loses no row unasked', async () => {
   const s = await fourOrders();
   const job = (rest = {}) => s.job({ transform: [IS_NEW], ...rest });

@@ -42,7 +42,12 @@ test('a copy of other documents drops the postSql that was pending, and says so'
   const s = await ordersScenario(2, { incremental: null, writer: { postSql: 'DESCRIBE nothing' } });
   expect((await s.sync('run')).status).toBe(1);
 
-  s.jobWith({ incremental: null, reader: { filter: { _id: 1 } }, writer: { postSql: 'SELECT 1' } });
+  s.jobWith({
+    incremental: null,
+    reader: { filter: { _id: 1 } },
+    writer: { postSql: 'SELECT 1' },
+    deletes: { hard: 'keep' },
+  });
 
   expect((await succeed(s, s.file)).warnings).toContainEqual(
     expect.stringContaining('has not succeeded, and is now dropped'),

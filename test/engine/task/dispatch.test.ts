@@ -189,6 +189,7 @@ test('steps count what passed, was filtered and failed, and a batch that is all 
 
   const edited = s.job({
     transform: transform.with(0, { use: 'filter', where: {} }),
+    deletes: { hard: 'keep' },
     errorLimit: { records: 1 },
   });
   expect((await succeed(s, edited)).warnings).toContainEqual(

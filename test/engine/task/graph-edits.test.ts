@@ -61,7 +61,7 @@ test('a load starts again if a writer has other inputs, and not if nodes are ren
   const route = { use: 'route', inputs: ['shop'], routes: { even: { _id: { $mod: [2, 0] } } } };
   const tag = { use: 'set', inputs: ['shop'], fields: { region: 'eu' } };
   const log = { use: 'stdout', inputs: ['tag'], quiet: true };
-  const job = (nodes: object) => graph(s, { shop, ...nodes }, { state: EAGER });
+  const job = (nodes: object) => graph(s, { shop, ...nodes }, { state: EAGER, deletes: { hard: 'keep' } });
 
   await killAfter(s, proxy, job({ route, warehouse: table(s, 'orders', ['route.even']), tag, log }), 1);
   const same = job({ tag, log, parity: route, warehouse: table(s, 'orders', ['parity.even']) });

@@ -35,7 +35,7 @@ test('a watermark saved for other data is refused, until it is adopted', async (
   await s.sql('EXCHANGE TABLES spare AND replaced');
   await s.sql('TRUNCATE emptied');
   const streams = {
-    filter: { reader: { filter: { _id: 1 } } },
+    filter: { reader: { filter: { _id: 1 } }, deletes: { hard: 'keep' } },
     cursor: { incremental: { cursor: 'createDate' } },
     destination: { writer: { table: 'elsewhere' } },
   };
@@ -64,7 +64,7 @@ test('another source database is refused, and a reset loads it', async () => {
     .db('other')
     .collection('orders')
     .insertMany(dated([1]));
-  const job = s.job({ reader: { database: 'other' } });
+  const job = s.job({ reader: { database: 'other' }, deletes: { hard: 'keep' } });
   expect(await s.run(job)).toMatchObject({
     status: 2,
     json: { error: expect.stringContaining('the source was') },

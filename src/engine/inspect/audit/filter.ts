@@ -18,15 +18,11 @@ export interface Filter {
   digests: FilterDigests;
   /** The first variable that a filter holds, and the node of that filter. */
   variable: { name: string; node: string } | undefined;
-  /** Whether later runs may choose other documents although the job file stays the same. */
+  /** Whether a filter or a possible one holds a variable, so that each run of one job file may choose other documents. */
   mayMove: boolean;
 }
 
 type Source = Pick<SourceFacts, 'pipeline' | 'stream'>;
-
-/** The ways in which a query in MongoDB or SQL asks for the present time. */
-const CLOCK =
-  /\$\$(NOW|CLUSTER_TIME)\b|\b(now|now64|today|yesterday|curdate|sysdate|(unix|clock|statement|transaction)_timestamp)\s*\(\s*\d?\s*[,)]|\b(current_|utc_)(date|timestamp)\b|\blocaltime(stamp)?\b/i;
 
 const variablesOf = ({ filter }: JobNode): string[] =>
   referencesIn(filter?.options ?? null).map(({ name }) => name);
@@ -62,7 +58,7 @@ export function describeFilter(source: Source, writer: string): Filter {
       ...(options.length > 0 && { options: jsonHash(options.sort()) }),
     },
     variable,
-    mayMove: nodes.some((node) => variablesOf(node).length > 0) || CLOCK.test(source.stream.filter ?? ''),
+    mayMove: nodes.some((node) => variablesOf(node).length > 0),
   };
 }
 

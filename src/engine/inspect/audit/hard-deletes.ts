@@ -10,12 +10,17 @@ import { auditSettings } from './scope.js';
 export type HardDeletes = 'mirror' | 'keep' | 'undecided';
 
 /** What a destination records for one stream. Its digests are those of the filter that chose the stream's rows. */
-export type DeletesNote = FilterDigests & { hard: 'mirror' | 'keep' };
+export type DeletesNote = FilterDigests & {
+  hard: 'mirror' | 'keep';
+  /** Set once another filter has chosen rows too, in this job or in one that reads the same source. */
+  isMixed?: true;
+};
 
 const deletesNote = z.object({
   hard: z.enum(['mirror', 'keep']),
   filter: z.string().nullable(),
   options: z.string().optional(),
+  isMixed: z.literal(true).optional(),
 });
 
 export function savedDeletesNote({ destination }: Target): DeletesNote | undefined {
@@ -52,8 +57,9 @@ export function deletesFilteredRows(source: SourceFacts, target: Target): boolea
   const policy = hardDeletes(source, target);
   if (policy !== 'keep') return policy === 'mirror';
   const note = savedDeletesNote(target);
+  if (!note || note.isMixed) return false;
   const { digests, mayMove } = describeFilter(source, target.node.name);
-  return note !== undefined && covers(digests, note) && !mayMove && findingsIfDeleting.length === 0;
+  return covers(digests, note) && !mayMove && findingsIfDeleting.length === 0;
 }
 
 /** The note for a stream that has no rows yet in the destination of `writer`. */
@@ -73,8 +79,10 @@ export function nextDeletesNote(
   const fresh = firstDeletesNote(source, target.node.name, saved);
   if (!hasOldRows || chosen === 'mirror') return fresh;
   if (!saved) return undefined;
+  if (fresh.hard === 'mirror' && covers(fresh, saved)) return fresh;
   // Once rows of two filters are mixed, a return to the first filter must not delete those of the second.
-  return chosen === undefined && covers(fresh, saved) ? fresh : { ...saved, hard: 'keep' };
+  const isSame = fresh.filter === saved.filter && fresh.options === saved.options;
+  return { ...saved, hard: 'keep', ...(!isSame && { isMixed: true }) };
 }
 
 /** Tells the user how to choose, in the syntax of the job's file. */

@@ -9,7 +9,7 @@ const KEYLESS = { transform: [{ use: 'drop', fields: ['_id'] }] };
 test('the line that a refusal prints is all that the job needs, and the result lists it', async () => {
   const s = await scenario();
   await seed(s, dated([1, 2]));
-  const job = s.job(KEYLESS);
+  const job = s.job({ ...KEYLESS, audit: false });
 
   const [, line] = /`(accept: .*?)`/.exec(await refusal(s, job))!;
   writeFileSync(job, `${line}\n`, { flag: 'a' });

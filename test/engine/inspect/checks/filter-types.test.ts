@@ -92,6 +92,7 @@ test('a right condition passes: on a rare type, with a choice of types, or after
       { use: 'set', fields: { note: 5 } },
       { use: 'filter', where: { note: 5 } },
     ],
+    deletes: { hard: 'keep' },
   });
   await succeed(s, job);
   expect(await ids(s)).toEqual([250]);

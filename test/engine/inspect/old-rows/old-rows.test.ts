@@ -6,6 +6,7 @@ import { faults, scenario, waitFor } from '../../../support/index.js';
 import { SQL_KINDS, sqlDatabase } from '../../../support/sql.js';
 import { at, column, ids, refusal, type Scenario, seed, succeed } from '../../../support/steps.js';
 import { importEdited } from '../../../state/edited-state.js';
+import { KEEP } from '../../deletes/steps.js';
 import { copiedInClear, isOnDisk, mask, masked, people, PRIVATE } from '../hiding/hiding-steps.js';
 
 type Proxy = Awaited<ReturnType<Scenario['proxyClickHouse']>>;
@@ -37,8 +38,8 @@ describe('a mask that was added under the first release', () => {
 
   async function upgraded(s: Scenario, options = {}) {
     await copiedInClear(s, options);
-    await succeed(s, s.job({ ...options, ...masked, accept: ['hiding-changed'] }));
-    const job = s.job({ ...options, ...masked });
+    await succeed(s, s.job({ ...options, ...masked, ...KEEP, accept: ['hiding-changed'] }));
+    const job = s.job({ ...options, ...masked, ...KEEP });
     await asFirstRelease(s, job);
     return job;
   }
@@ -64,7 +65,7 @@ describe('a mask that was added under the first release', () => {
   test('is no longer in doubt after one run that accepts it, and --purge does not overrule that line', async () => {
     const s = await scenario();
     await upgraded(s);
-    const accepting = s.job({ ...masked, accept: ['hiding-changed'] });
+    const accepting = s.job({ ...masked, ...KEEP, accept: ['hiding-changed'] });
     expect(await refusal(s, accepting, '--purge')).toContain('Remove hiding-changed from `accept`');
     await succeed(s, accepting);
 
@@ -114,7 +115,7 @@ describe('an unfinished removal', () => {
 
   test('is given up when the job accepts the old rows', async () => {
     const { s } = await interrupted();
-    await succeed(s, s.job({ ...masked, accept: ['hiding-changed'] }));
+    await succeed(s, s.job({ ...masked, ...KEEP, accept: ['hiding-changed'] }));
     expect(await ids(s)).toEqual([1, 2, 3]);
   });
 
@@ -194,7 +195,7 @@ describe("another job's rows stay", () => {
     const s = await scenario();
     await seed(s, people([1, 2]));
     const part = (_id: number, ...steps: object[]) =>
-      s.job({ transform: [{ use: 'filter', where: { _id } }, ...steps] }, `jobs/part${_id}.yaml`);
+      s.job({ transform: [{ use: 'filter', where: { _id } }, ...steps], ...KEEP }, `jobs/part${_id}.yaml`);
     await succeed(s, part(1));
     await succeed(s, part(2));
 
@@ -243,7 +244,7 @@ describe("another job's rows stay", () => {
     await copiedInClear(s, { writer });
     await seed(s, people([4]));
     await seed(s, [{ _id: 2, email: 'other', updateDate: at(0) }], 'others');
-    const run = await heldAt(s, proxy, /^INSERT/, s.job({ writer }));
+    const run = await heldAt(s, proxy, /^INSERT/, s.job({ writer, ...KEEP }));
     await succeed(s, other(s, writer));
     run.release();
 
@@ -296,7 +297,7 @@ test('a preSql that empties the table does not vouch for the rows of its views',
     AS SELECT _id, email, _version, _deleted FROM orders`);
   await succeed(s, s.job(options));
 
-  expect(await refusal(s, s.job({ ...options, ...masked }))).toContain('remove them yourself');
+  expect(await refusal(s, s.job({ ...options, ...masked, ...KEEP }))).toContain('remove them yourself');
 });
 
 test('a new job leaves no doubt about its rows, also where old rows cannot be seen', async () => {

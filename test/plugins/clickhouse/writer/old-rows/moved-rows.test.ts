@@ -81,7 +81,7 @@ test('a table of your own loses its old rows too, and with --full those that wer
   await s.sql('INSERT INTO orders VALUES (1, 7, 1, 0), (9, 1, 1, 0), (9, 2, 2, 0)');
   expect(await refusal(s, s.job())).toMatch(/several rows for one key.*--full/);
 
-  await succeed(s, s.job(), '--full');
+  await succeed(s, s.job({ deletes: { hard: 'keep' } }), '--full');
 
   await expectValues(s, [1, 1, 1, 2]);
 });
