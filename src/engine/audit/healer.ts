@@ -7,7 +7,7 @@ import { cursorWatermark } from '../../state/schema.js';
 import { isAppendOnly } from '../inspect/audit/scope.js';
 import { checkErrorLimit } from '../run/rejects.js';
 import type { ComparisonInputs } from '../verify/comparison-inputs.js';
-import { confirm, type Verdict } from '../verify/confirm.js';
+import { confirm, isDifference, type Verdict } from '../verify/confirm.js';
 import { ChangedKeys, expectDifferences, type ExpectedDifferences } from '../verify/expected-differences.js';
 import type { Candidate } from '../verify/join.js';
 import { repair } from '../verify/repair.js';
@@ -19,6 +19,9 @@ import type { StepSamples } from './step-samples.js';
 
 /** The state remembers this many keys whose documents the steps drop when they are sent. */
 const MAX_DROPPED_KEYS = 200;
+
+/** A document may change between its repair and the check of that, so a repair that seems to fail is tried again. */
+const REPAIR_ATTEMPTS = 3;
 
 export interface Compared {
   documents: number;
@@ -62,7 +65,7 @@ export class Healer {
       const inputs = await audited.inputs({ keysOnly: true });
       // They are judged again, since the first verdict may be old and a deleted document may be back.
       const verdicts = (await this.judge(inputs, candidates, range)).filter((each) => this.isToDelete(each));
-      const deleted = (await this.repair(inputs, verdicts, candidates, range)).length;
+      const deleted = (await this.repair(inputs, verdicts, range)).length;
       audited.run.result.audit.deleted += deleted;
       audited.updatePass({ deleted: audited.progress.pass!.deleted + deleted });
     }
@@ -102,7 +105,7 @@ export class Healer {
       const toSend = verdicts.filter(
         (each) => each.kind === 'different' || (each.kind === 'missing' && !dropped.has(keyDigest(each))),
       );
-      const repaired = await this.repair(inputs, toSend, candidates, range);
+      const repaired = await this.repair(inputs, toSend, range);
       audited.run.result.audit.repaired += repaired.length;
       this.causes.add(repaired, inputs.readBack.cursorColumn);
 
@@ -126,7 +129,7 @@ export class Healer {
   ): Promise<Verdict[]> {
     if (candidates.length === 0) return [];
     const expected = await this.expectedDifferences(inputs);
-    return this.audited.ask(() => confirm(inputs, candidates, expected, range));
+    return this.audited.ask(() => confirm(inputs, candidates, expected, { range, excusesChanges: false }));
   }
 
   /** It is loaded once, because a repair drops the fingerprints that the verdicts depend on. */
@@ -145,43 +148,42 @@ export class Healer {
   }
 
   /** Returns the verdicts whose difference is gone. */
-  private async repair(
-    inputs: ComparisonInputs,
-    verdicts: Verdict[],
-    candidates: Candidate[],
-    range?: KeyRange,
-  ): Promise<Verdict[]> {
-    const { audited } = this;
-    const { run } = audited;
-    // A document that does not fit is sent too, so that it becomes a reject. Only such a row cannot be deleted.
-    const isHopeless = ({ kind, cannotBeRepaired }: Verdict): boolean =>
+  private async repair(inputs: ComparisonInputs, verdicts: Verdict[], range?: KeyRange): Promise<Verdict[]> {
+    const { audited, steps } = this;
+    // A document that does not fit is sent all the same, so that it becomes a reject.
+    const cannotBeDeleted = ({ kind, cannotBeRepaired }: Verdict): boolean =>
       kind === 'extra' && cannotBeRepaired === true;
-    this.recordStillWrong(verdicts.filter(isHopeless));
-    if (verdicts.every(isHopeless)) return [];
+    this.recordStillWrong(verdicts.filter(cannotBeDeleted));
 
-    const { repaired, left } = await repair(run, {
-      inputs,
-      expected: await this.expectedDifferences(inputs),
-      verdicts: verdicts.filter((each) => !isHopeless(each)),
-      candidates,
-      range,
-      stepsVary: this.steps.vary,
-      isUncounted: true,
-    });
-    audited.forgetInputs();
-    const overLimit = checkErrorLimit(run, audited.progress.documents);
-    if (overLimit) {
-      const message = `The audit has sent documents that ${audited.name} lacked. ${overLimit.message}`;
-      throw new SyncError('permanent', message, { fix: overLimit.fix });
+    const repaired: Verdict[] = [];
+    let left = verdicts.filter((each) => !cannotBeDeleted(each));
+    for (let attempt = 0; attempt < (steps.vary ? 1 : REPAIR_ATTEMPTS) && left.length > 0; attempt++) {
+      const expected = await this.expectedDifferences(inputs);
+      const request = { inputs, expected, verdicts: left, range, stepsVary: steps.vary, isUncounted: true };
+      const result = await repair(audited.run, request);
+      audited.forgetInputs();
+      this.failIfOverErrorLimit();
+      repaired.push(...result.repaired);
+      this.causes.addRejects(result.left.filter(({ kind }) => kind === 'rejected').length);
+      // A row that has lost its document meanwhile was not held, so it must not be deleted here.
+      const wereDeletions = left[0]!.kind === 'extra';
+      left = result.left.filter((each) => isDifference(each) && (each.kind === 'extra') === wereDeletions);
     }
-    this.explain(left);
+    this.giveUp(left);
     return repaired;
   }
 
+  private failIfOverErrorLimit(): void {
+    const { run, name, progress } = this.audited;
+    const overLimit = checkErrorLimit(run, progress.documents);
+    if (!overLimit) return;
+    const message = `The audit has sent documents that ${name} lacked. ${overLimit.message}`;
+    throw new SyncError('permanent', message, { fix: overLimit.fix });
+  }
+
   /** Deals with the keys that still differ, so that the next pass does not repair them again in vain. */
-  private explain(left: Verdict[]): void {
+  private giveUp(left: Verdict[]): void {
     const { audited, steps } = this;
-    this.causes.addRejects(left.filter(({ kind }) => kind === 'rejected').length);
     const [missing, different, extra] = (['missing', 'different', 'extra'] as const).map((kind) =>
       left.filter((each) => each.kind === kind),
     ) as [Verdict[], Verdict[], Verdict[]];

@@ -70,7 +70,7 @@ export class HeldRows {
     const rows = pluralize(count, 'row');
     if (this.choice === 'undecided' && this.needsChoice) {
       return {
-        message: `${name} has ${rows} whose documents are gone or no longer pass the filter. None was deleted, and the run's changes are committed.`,
+        message: `${name} has ${rows} without a document in the stream. None was deleted, and the run's changes are committed.`,
         fix: hardDeletesFix(run.context.job),
       };
     }

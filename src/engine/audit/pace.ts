@@ -60,21 +60,21 @@ export function documentsAffordable(
   return time < MIN_STEP_TIME ? 0 : Math.floor(time / timePerDocument);
 }
 
+/** `size` is how many documents the step was asked to compare. */
 export function afterStep(
   pace: Pace,
   { settings }: Clock,
-  step: { documents: number; time: number },
+  step: { size: number; documents: number; time: number },
 ): Partial<Pace> {
-  const { documents, time } = step;
+  const { size, documents, time } = step;
   const paidUntil = pace.paidUntil + time / settings.budget;
   if (documents === 0) return { paidUntil };
-  // A small step says little about the cost of a document, so it changes the figure less than a large one.
-  const weight = documents / (documents + MIN_STEP);
-  const measured = time / documents;
+  // The last step of a pass may find only a few documents. Its round trips must not count as their cost.
+  const measured = time / Math.max(documents, Math.min(size, MIN_STEP));
   return {
     pacedUntil: pace.pacedUntil + (documents / Math.max(1, pace.documents)) * settings.every * MARGIN,
     paidUntil,
-    timePerDocument: weight * measured + (1 - weight) * (pace.timePerDocument ?? measured),
+    timePerDocument: (measured + (pace.timePerDocument ?? measured)) / 2,
   };
 }
 

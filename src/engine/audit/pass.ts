@@ -69,7 +69,7 @@ export async function continuePass(audited: AuditedTarget, healer: Healer, share
     const start = performance.now();
     const { startedAt } = await audited.currentPass();
     const { documents, isLast } = await takeStep(audited, healer, size);
-    const change = afterStep(pace, clock, { documents, time: performance.now() - start });
+    const change = afterStep(pace, clock, { size, documents, time: performance.now() - start });
     pace = { ...pace, ...change, ...(isUrgent && { pacedUntil: now, paidUntil: pace.paidUntil }) };
     // A pass that has begun and ended in this run leaves nothing due.
     const isWhole = isLast && startedAt >= now;

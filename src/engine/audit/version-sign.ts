@@ -3,6 +3,7 @@
 // show, so a whole pass follows at once.
 import type { VersionRange } from '../../plugin/writer.js';
 import type { AuditProgress } from '../../state/schema.js';
+import { savedDeletesNote } from '../inspect/audit/hard-deletes.js';
 import { generationAbove } from '../run/prepare-targets.js';
 import { BATCHES_PER_GENERATION } from '../task/protocol.js';
 import type { AuditedTarget } from './audited-target.js';
@@ -78,6 +79,8 @@ export class VersionSign {
 
   private recordDamage(damage: NonNullable<AuditProgress['damage']>): void {
     const { audited } = this;
+    // Jobs that divide one source by their steps write under one label, and each sees the versions of the others.
+    if (damage === 'other-writer' && savedDeletesNote(audited.target)?.isMixed) return;
     audited.update({ damage, pass: undefined, droppedKeys: undefined });
     audited.run.warn(
       damage === 'lost-rows'

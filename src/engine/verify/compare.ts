@@ -122,7 +122,9 @@ export function compare(
     const fixed = policy && (await loadExpectedDifferences(inputs, changeLog));
     const judge = (candidates: Candidate[]): Promise<Verdict[]> =>
       retryReadOnly(inspection.retryPolicy, async () =>
-        confirm(inputs, candidates, fixed ?? (await loadExpectedDifferences(inputs, changeLog))),
+        confirm(inputs, candidates, fixed ?? (await loadExpectedDifferences(inputs, changeLog)), {
+          excusesChanges: true,
+        }),
       );
 
     const isHandled = (verdict: Verdict): boolean =>
@@ -143,7 +145,7 @@ export function compare(
     for (const candidates of scan.candidates()) {
       // They are judged again, since the first verdict may be old and a deleted document may be back.
       const verdicts = (await judge(candidates)).filter(isHandled);
-      const { repaired } = await repair(policy.run, { inputs, expected: fixed!, verdicts, candidates });
+      const { repaired } = await repair(policy.run, { inputs, expected: fixed!, verdicts });
       result.repaired += repaired.length;
     }
   });

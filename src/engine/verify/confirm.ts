@@ -33,6 +33,16 @@ export interface Verdict extends Mismatch {
   lacksCursor?: boolean;
 }
 
+interface ConfirmOptions {
+  /** Holds all the candidates. */
+  range?: KeyRange;
+  /**
+   * Whether a document that has changed since its candidate was found is `pending`, even if no run is going to send it.
+   * A report wants that, to raise no false alarm. The audit does not, since a busy document would never be repaired.
+   */
+  excusesChanges: boolean;
+}
+
 /** A candidate's document as the source has it now. */
 interface CurrentDocument {
   key: string;
@@ -137,7 +147,7 @@ export async function confirm(
   inputs: ComparisonInputs,
   candidates: readonly Candidate[],
   expected: ExpectedDifferences,
-  range?: KeyRange,
+  { range, excusesChanges }: ConfirmOptions,
 ): Promise<Verdict[]> {
   const { inspection, target } = inputs;
   const stored = await inputs.readBack.snapshot(
@@ -184,7 +194,7 @@ export async function confirm(
     if (mismatch.hasExpired) return { ...verdict, kind: 'expired' };
     // A document that the scan did not find may have been there all along, outside the window.
     const wasScanned = source !== undefined || !inputs.window;
-    const hasChanged = wasScanned && source?.valueHash !== valueHash;
+    const hasChanged = excusesChanges && wasScanned && source?.valueHash !== valueHash;
     if (hasChanged || document?.isDue) return { ...verdict, kind: 'pending' };
     if (absence) return { ...verdict, kind: keepsRows && absence !== 'flagged' ? 'kept' : 'extra' };
     return { ...verdict, kind: hasRow ? 'different' : 'missing' };

@@ -18,9 +18,8 @@ export type RepairRun = Pick<StreamRun, 'context' | 'inspection' | 'checkpoints'
 export interface RepairRequest {
   inputs: ComparisonInputs;
   expected: ExpectedDifferences;
-  /** The differences to repair, which `confirm` has just found among the `candidates`. */
+  /** The differences to repair, which `confirm` has just found. */
   verdicts: readonly Verdict[];
-  candidates: readonly Candidate[];
   range?: KeyRange;
   /** Set if the steps may drop a document that they passed before. Its row then stays. */
   stepsVary?: boolean;
@@ -63,16 +62,15 @@ export async function repair(run: RepairRun, request: RepairRequest): Promise<Re
 
   // The deleted rows can no longer tell their keys, so the verdicts must.
   const found = await searchDerivedKeys(request, verdicts);
-  const sources = new Map(request.candidates.map(({ keyHash, source }) => [keyHash, source]));
   const candidates = verdicts.map((verdict): Candidate => {
-    const { keyHash, key } = verdict;
+    const { keyHash, key, valueHash } = verdict;
     const knownKey = hasWriterKey(inputs, verdict) ? found.get(keyHash) : Buffer.from(key, 'base64');
-    return { keyHash, source: sources.get(keyHash), knownKey };
+    return { keyHash, knownKey, source: valueHash === undefined ? undefined : { key: knownKey!, valueHash } };
   });
   // A repaired document may have brought a new column, so the destination is opened again.
   const reopened = await openComparison(context, inspection, target, inputs);
   const after = await retryReadOnly(inspection.retryPolicy, () =>
-    confirm(reopened, candidates, expected, range),
+    confirm(reopened, candidates, expected, { range, excusesChanges: true }),
   );
 
   // A document that was inserted between its verdict and the deletion gets its row back at once.

@@ -127,6 +127,23 @@ test.each([
   },
 );
 
+test('a wrong row is repaired even if its document changes again during the comparison', async () => {
+  const s = await scenario();
+  const proxy = await s.proxyClickHouse();
+  await seedOrders(s, 3);
+  const job = s.job();
+  await succeed(s, job);
+  const setStatus = (status: string) => s.orders.updateOne({ _id: 0 }, { $set: { status } });
+  await setStatus('first');
+  proxy.on(
+    ({ query }) => query.includes('LIMIT 2 BY') && ((exchange) => setStatus('second').then(exchange.pass)),
+  );
+
+  await succeed(s, job);
+
+  expect(await column(s, 'status')).toEqual(['second', 'open', 'open']);
+});
+
 test('a repair that arrives late does not overwrite a newer row', async () => {
   const s = await scenario();
   const proxy = await s.proxyClickHouse();

@@ -32,7 +32,7 @@ function simulate(documents: number, interval: number, settings = DEFAULTS) {
       );
       if (size === 0) break;
       const time = 30 + size / 100;
-      pace = { ...pace, ...afterStep(pace, clock, { documents: size, time }) };
+      pace = { ...pace, ...afterStep(pace, clock, { size, documents: size, time }) };
       total.compared += size;
       total.time += time;
     }
