@@ -2,6 +2,7 @@ import type { Database } from 'better-sqlite3';
 import { SqliteLease } from '../../../../plugins/sqlite-state/lease.js';
 import type { Lock } from '../../../../plugins/sqlite-state/lock.js';
 import { SqliteStore } from '../../../../plugins/sqlite-state/store.js';
+import { withAudit } from '../../../../src/engine/audit/audit.js';
 import { createLocalExecutor } from '../../../../src/engine/executors/local.js';
 import { synchronize } from '../../../../src/engine/load/synchronize.js';
 import { createCoordinator } from '../../../../src/engine/run/coordinator.js';
@@ -77,6 +78,7 @@ export async function runEngine(
     hooks: [],
     variables: {},
     redact: (text) => text,
+    settingLine: (...setting) => JSON.stringify(setting),
     speed: {},
     state: { checkpointInterval, lockTimeout: 1, maxRejects: Infinity },
   };
@@ -86,6 +88,6 @@ export async function runEngine(
   const stateManager = await StateManager.lock(store, store, job.name, job.state.lockTimeout);
   const executor = createLocalExecutor(context);
   const coordinator = createCoordinator({ context, stateManager, executor }, new Date().toISOString());
-  const [result] = await runGroups(coordinator, [{ labels: [KEY.stream], step: {} }], synchronize);
+  const [result] = await runGroups(coordinator, [{ labels: [KEY.stream], step: {} }], withAudit(synchronize));
   return result!;
 }

@@ -5,14 +5,14 @@ import { openDatabase } from '../../../../plugins/sqlite-state/database.js';
 import { testFolder } from '../../../support/folder.js';
 import { TakenOverStore } from './engine.js';
 
-/** Calls `play` with seeded histories, each with a new store. `play` may replace `Date.now`. */
+/** Calls `play` with seeded histories, each with a new store. `play` may replace `Date.now` and `performance.now`. */
 export async function forEachHistory<History>(
   histories: fc.Arbitrary<History>,
   runs: number,
   play: (history: History, store: TakenOverStore) => Promise<void>,
 ) {
-  const realNow = Date.now;
-  onTestFinished(() => void (Date.now = realNow));
+  const clocks = [Date.now, performance.now] as const;
+  onTestFinished(() => void ([Date.now, performance.now] = clocks));
   // A crash here only abandons a run, whose timers would tick on through every later test file.
   vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
   onTestFinished(() => void vi.useRealTimers());

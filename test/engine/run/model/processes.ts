@@ -18,9 +18,9 @@ export interface Process {
 /** Starts, steps and interrupts the engine's processes. A subclass says what a run that succeeds has promised. */
 export abstract class Processes<Model extends World> {
   protected current?: Process;
+  protected watermark = -Infinity;
   /** Inserts that timed out, and the requests of frozen and dead processes. */
   readonly #leftBehind: Gate[][];
-  #watermark = -Infinity;
 
   constructor(
     protected readonly store: TakenOverStore,
@@ -75,9 +75,9 @@ export abstract class Processes<Model extends World> {
   protected async check(): Promise<StreamState> {
     const { state } = await loadStream(this.store, KEY);
     const time = state.watermark === null ? -Infinity : Number(rank(state.watermark));
-    expect(time, 'the watermark moved back').toBeGreaterThanOrEqual(this.#watermark);
+    expect(time, 'the watermark moved back').toBeGreaterThanOrEqual(this.watermark);
     expect(time, 'the watermark is in the future').toBeLessThanOrEqual(this.world.now);
-    this.#watermark = time;
+    this.watermark = time;
 
     const process = this.current;
     if (!process?.result) return state;

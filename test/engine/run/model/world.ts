@@ -50,6 +50,7 @@ export interface Row {
   isDeleted: boolean;
   by: Connection;
   sentAt: number;
+  arrivedAt: number;
   isRepair: boolean;
   /** Whether it was sent by a frozen process that went on. */
   isUnlocked: boolean;
@@ -172,7 +173,7 @@ export class World {
       isUnlocked: by.isAbandoned,
     };
     const arrive = (isLate: boolean) => {
-      for (const doc of docs) this.store({ doc, ...sent, isLate });
+      for (const doc of docs) this.store({ doc, ...sent, arrivedAt: this.now, isLate });
     };
     // An insert that timed out may still land, at any later time.
     await by.turn(true).catch((error) => {
