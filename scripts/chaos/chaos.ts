@@ -1,12 +1,14 @@
 import type { RunResult } from '../../src/engine/runtime/result.js';
 import type { JobStatus } from '../../src/engine/commands/status.js';
+import { addTo } from '../../src/plugin/state/collector.js';
 import { seededRandom } from '../sample/random.js';
 import { waitFor } from '../wait-for.js';
 import { differences, readSource, readTable, type Row } from './compare.js';
 import { Faults } from './faults.js';
 import { type Mode, MODES } from './modes.js';
 import { startRig, type JobName, type Rig } from './rig.js';
-import { fill, NOTHING_SINCE, startTraffic } from './traffic.js';
+import { fill, MOST_GROWTH, NOTHING_SINCE, type Since, startTraffic } from './traffic.js';
+import { WatchedTable } from './watched-table.js';
 
 export interface ChaosOptions {
   mode: keyof typeof MODES;
@@ -18,6 +20,9 @@ export interface ChaosOptions {
 const MOST_LISTED = 10;
 const MOST_STRIKES_OF_A_FOLLOWER = 4;
 const STOPPED = 143;
+/** A run compares a stream of this size whole. */
+const MOST_AUDITED = 10_000;
+const MOST_RUNS_LATE = 3;
 
 async function savedState(rig: Rig, job: JobName) {
   const { stdout } = await rig.start(['state', 'show'], job).done;
@@ -33,21 +38,58 @@ async function stopWhenThrough(rig: Rig, run: ReturnType<Rig['start']>, time: nu
   run.signal('SIGTERM');
 }
 
+function summarizeHits({ hits: { load, comparison, repair } }: Faults) {
+  return { ofLiveProcess: load + comparison + repair, afterCommit: comparison + repair, inRepair: repair };
+}
+
 /** Every run that is not killed must succeed, and is compared with the source as it was when the run began. */
 export async function runChaos(options: ChaosOptions, log: (line: string) => void) {
   const { seed, kills, documents } = options;
   const mode: Mode = MODES[options.mode];
+  const { isAudited = false } = mode;
+  if (isAudited && documents * MOST_GROWTH > MOST_AUDITED)
+    throw new Error(`The mode audit takes at most ${MOST_AUDITED / MOST_GROWTH} documents.`);
   const start = performance.now();
   const rig = await startRig(mode);
-  const faults = new Faults(rig, seededRandom(seed));
+  const faults = new Faults(rig, seededRandom(seed), isAudited);
   const random = seededRandom(seed + 1);
+  const jobs: JobName[] = isAudited ? ['live'] : ['live', 'still'];
   const runs = { started: 0, finished: 0, resumed: 0, retries: 0, verified: 0 };
   /** Of the `still` job, where the documents after a checkpoint can be counted exactly. */
   const resumes = { checked: 0, documentsSpared: 0, documentsReadAgain: 0 };
+  const wrong = { lost: 0, stale: 0, undeleted: 0, doubled: 0, wronglyDeleted: 0 };
   const violations: string[] = [];
+  const table = new WatchedTable(rig, seededRandom(seed + 3), documents);
+  /** Of the runs that finished. */
+  const audit = { compared: 0, repaired: 0, deleted: 0, lateInserts: 0 };
+  /** For each run of the live job, the writes since it began. */
+  const marks: Since[] = [];
+  let late: { run: number; send(): Promise<void> }[] = [];
+
+  /** Lets late inserts arrive, checks the tombstones, and damages the table. No run may be going on. */
+  async function betweenAuditedRuns(isLast: boolean) {
+    const { started } = runs;
+    for (const send of faults.heldInserts.splice(0))
+      late.push({ run: started + random.below(MOST_RUNS_LATE + 1), send });
+    const due = late.filter(({ run }) => isLast || run <= started);
+    late = late.filter((each) => !due.includes(each));
+    for (const { send } of due) await send();
+    audit.lateInserts += due.length;
+
+    // A tombstone that is new here may be from any run whose inserts were still on their way.
+    await checkTombstones(marks.at(-MOST_RUNS_LATE - 1) ?? marks[0]!);
+    await table.damageAndMerge();
+  }
+
+  async function checkTombstones(since: Since) {
+    const ids = await table.wronglyDeleted(since);
+    wrong.wronglyDeleted += ids.length;
+    for (const id of ids.slice(0, MOST_LISTED))
+      violations.push(`After run ${runs.started}: document ${id} has a tombstone, and was there all along`);
+  }
 
   /** Without `traffic`, nothing is being written. */
-  async function round(job: JobName, traffic?: ReturnType<typeof startTraffic>) {
+  async function round(job: JobName, traffic?: ReturnType<typeof startTraffic>, mostKills = kills) {
     const number = ++runs.started;
     const violated = (text: string) => violations.push(`Run ${number}, of ${job}: ${text}`);
     const follows = mode.follows && job === 'live';
@@ -58,7 +100,7 @@ export async function runChaos(options: ChaosOptions, log: (line: string) => voi
 
     const begun = Date.now();
     const run = rig.start(follows ? ['run', '--follow'] : ['run'], job);
-    await faults.harass(run, kills, follows ? 1 + random.below(MOST_STRIKES_OF_A_FOLLOWER) : undefined);
+    await faults.harass(run, mostKills, follows ? 1 + random.below(MOST_STRIKES_OF_A_FOLLOWER) : undefined);
     if (follows) await stopWhenThrough(rig, run, begun);
     const { status, signal, stdout, stderr } = await run.done;
     log(`run ${number} of ${job}: ${signal ?? `exit ${status}`}; ${faults.kills} of ${kills} kills`);
@@ -70,7 +112,12 @@ export async function runChaos(options: ChaosOptions, log: (line: string) => voi
     runs.finished++;
     runs.resumed += Number(result.resumed);
     runs.retries += result.retries;
-    const compare = (rows: Row[]) => differences(rows, source, since, mode.deletes).slice(0, MOST_LISTED);
+    addTo(audit, result.audit);
+    const compare = (rows: Row[]) => {
+      const found = differences(rows, source, since, mode.deletes);
+      for (const { kind } of found) wrong[kind]++;
+      return found.slice(0, MOST_LISTED).map(({ text }) => text);
+    };
     compare(await readTable(rig, job)).forEach(violated);
     if (mode.isGraph) {
       const { rows, doubled } = rig.archive(job);
@@ -96,18 +143,26 @@ export async function runChaos(options: ChaosOptions, log: (line: string) => voi
   }
 
   try {
-    await Promise.all([fill(rig.collection('live'), documents), fill(rig.collection('still'), documents)]);
-    const traffic = startTraffic(rig.collection('live'), documents, seededRandom(seed + 2), mode.deletes);
+    await Promise.all(jobs.map((job) => fill(rig.collection(job), documents)));
+    if (isAudited) {
+      // This run creates the table, whose merges must stop before any document is deleted.
+      await round('live', undefined, 0);
+      await table.stopMerges();
+    }
+    const traffic = startTraffic(rig.collection('live'), documents, seededRandom(seed + 2), mode);
     let writes: number;
     try {
       while (faults.kills < kills && violations.length === 0) {
-        const job = random.pick(['live', 'live', 'live', 'still'] as const);
+        const job = isAudited ? 'live' : random.pick(['live', 'live', 'live', 'still'] as const);
+        marks.push(traffic.mark());
         await round(job, job === 'live' ? traffic : undefined);
+        if (isAudited) await betweenAuditedRuns(faults.kills >= kills);
       }
     } finally {
       writes = await traffic.stop();
     }
-    if (violations.length === 0) for (const job of ['live', 'still'] as const) await round(job);
+    if (violations.length === 0) for (const job of jobs) await round(job);
+    if (isAudited) await checkTombstones(traffic.mark());
 
     const compared = await rig.collection('live').countDocuments();
     const seconds = Math.round((performance.now() - start) / 1000);
@@ -116,10 +171,13 @@ export async function runChaos(options: ChaosOptions, log: (line: string) => voi
       seed,
       seconds,
       faults: faults.dealt,
+      hits: isAudited ? summarizeHits(faults) : undefined,
       runs,
-      resumes,
+      resumes: isAudited ? undefined : resumes,
+      audit: isAudited ? { ...audit, ...table.damage, tombstones: table.tombstones } : undefined,
       writes,
       compared,
+      wrong,
       violations,
     };
   } finally {

@@ -3,12 +3,14 @@ import type { PartialJob } from '../../test/support/job-file.js';
 export interface Mode {
   /** What the live job has of its own. */
   live: PartialJob;
-  /** Whether documents are also removed, and flagged as deleted. */
+  /** Whether documents are also deleted. */
   deletes: boolean;
   isStandalone?: boolean;
   follows?: boolean;
   /** Whether each job has two readers, which merge, and two writers. */
   isGraph?: boolean;
+  /** Whether there are faults that only the audit can heal. Without them it is off, since it would hide a load's mistakes. */
+  isAudited?: boolean;
 }
 
 /** Short, so that a change which one run misses is not picked up by the next. */
@@ -29,4 +31,5 @@ export const MODES = {
   graph: { live: { incremental: CURSOR }, deletes: false, isGraph: true },
   changes: { live: CHANGES, deletes: true },
   follow: { live: CHANGES, deletes: true, follows: true },
+  audit: { live: {}, deletes: true, isStandalone: true, isAudited: true },
 } satisfies Record<string, Mode>;

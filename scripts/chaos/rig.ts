@@ -20,14 +20,14 @@ export interface Item {
   _id: number;
   /** Grows with every write to the document, also across a delete. */
   revision: number;
-  updateDate: Date;
+  updateDate?: Date;
   isDeleted?: boolean;
 }
 
 const DATABASE = 'chaos';
 
 /** Servers of its own, each behind a proxy, and two jobs that share a state file. */
-export async function startRig({ isStandalone, isGraph, live }: Mode) {
+export async function startRig({ isStandalone, isGraph, isAudited, live }: Mode) {
   const [mongodb, clickhouse] = await Promise.all([
     startMongo(isStandalone ? {} : { replicas: 1 }),
     startClickHouse(),
@@ -44,9 +44,10 @@ export async function startRig({ isStandalone, isGraph, live }: Mode) {
   const fileOf = (job: JobName) => join(folder.path, `${job}.yaml`);
   for (const job of ['live', 'still'] as const) {
     writeJob(fileOf(job), DATABASE, {
-      reader: { collection: job, batchSize: job === 'live' ? 15 : 100 },
+      reader: { collection: job, batchSize: job === 'live' && !isAudited ? 15 : 100 },
       ...(job === 'live' ? live : { incremental: null }),
       writer: { columns: { _id: 'Int32', revision: 'Int32', updateDate: "DateTime64(3, 'UTC')" } },
+      audit: isAudited ? undefined : false,
       channels: 3,
       retry: { attempts: 1000, delay: '50ms', maxDelay: '500ms' },
       state: { checkpointInterval: '20ms' },

@@ -19,6 +19,15 @@ test.each(['deletes', 'changes', 'follow'] as const)(
   },
 );
 
+test('with the minimal job, each run also heals what no cursor sees, and deletes no row that should stay', async () => {
+  const report = await runChaos({ mode: 'audit', seed: 1, kills: 5, documents: 300 }, () => {});
+
+  expect(report.violations).toEqual([]);
+  expect(report.hits?.afterCommit).toBeGreaterThan(0);
+  expect(report.audit?.repaired).toBeGreaterThan(0);
+  expect(report.audit?.tombstones).toBeGreaterThan(0);
+});
+
 test('nor does it in a graph of two readers and two writers, whose archive has each line once', async () => {
   const report = await runChaos({ mode: 'graph', seed: 1, kills: 4, documents: 400 }, () => {});
 
