@@ -10,7 +10,8 @@ import { type Doc, IDS, LOOKBACK, POISON, type Row } from './world.js';
 export const EVERY = 600_000;
 /** How long each request takes, so that a small budget ends a run's audit early. */
 const STEP_TIME = 50;
-const MOST_RUNS_TO_HEAL = 20;
+const SLOW_STEP_TIME = 30_000;
+const MOST_RUNS_TO_HEAL = 40;
 
 /** A pass over a large stream takes several runs: in ranges because of its pace, and in pages because of its budget. */
 const SETTINGS = {
@@ -34,6 +35,8 @@ export class AuditHistory extends Processes<AuditWorld> {
   /** Every state that a document has had. A removal has no `doc`. */
   readonly #writes: { id: number; time: number; doc?: Doc }[] = [];
   readonly #starts: { time: number; watermark: number }[] = [];
+  #stepTime = STEP_TIME;
+  #paidUntil = 0;
   #backup = new Map<number, Row>();
 
   constructor(
@@ -56,6 +59,13 @@ export class AuditHistory extends Processes<AuditWorld> {
     }
     await this.finish(0, ORDINARY);
     this.backUp();
+    if (this.layout.stream !== 'pages') return;
+    // After one very slow step, the next ones are so small that they end in the middle of a slice.
+    this.world.now += EVERY / 4;
+    this.#stepTime = SLOW_STEP_TIME;
+    await this.finish(0, ORDINARY);
+    this.#stepTime = STEP_TIME;
+    this.#waitForBudget();
   }
 
   change(_id: number, change: Change) {
@@ -126,6 +136,7 @@ export class AuditHistory extends Processes<AuditWorld> {
 
   /** For when nothing else is going on. A pass that is under way may end first, and then a whole one must follow. */
   async expectHealed() {
+    this.#waitForBudget();
     const quietSince = ++this.world.now;
     let runs = 0;
     do {
@@ -138,8 +149,10 @@ export class AuditHistory extends Processes<AuditWorld> {
 
   protected override async check() {
     expect(this.world.violations).toEqual([]);
-    this.world.now += STEP_TIME;
-    return super.check();
+    this.world.now += this.#stepTime;
+    const state = await super.check();
+    this.#paidUntil = state.destinations[0]?.audit?.paidUntil ?? 0;
+    return state;
   }
 
   protected onStart() {
@@ -183,6 +196,11 @@ export class AuditHistory extends Processes<AuditWorld> {
     expect(states, `row ${id} is wrong, although a pass has verified it`).toContainEqual(
       this.world.visible(id),
     );
+  }
+
+  /** A long wait inside a step counts as the audit's work, and it rests until the budget has paid for that. */
+  #waitForBudget() {
+    this.world.now = Math.max(this.world.now, Math.ceil(this.#paidUntil));
   }
 
   #isRepairing() {
