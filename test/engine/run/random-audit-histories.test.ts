@@ -46,12 +46,12 @@ const comeback = fc.record({
   change: fc.constantFrom<Change>('restored', 'stamped', 'backdated'),
 });
 
-/** The run that comes to repair a document dies, and its insert may never arrive. */
-const lostRepair = fc.record({ type: fc.constant('lostRepair'), id });
+/** The run that comes to repair a document dies, and its insert never arrives, or only after a newer row. */
+const lostRepair = fc.record({ type: fc.constant('lostRepair'), id, isOvertaken: fc.boolean() });
 
 const event = fc.oneof(
   { arbitrary: comeback, weight: 1 },
-  { arbitrary: lostRepair, weight: 2 },
+  { arbitrary: lostRepair, weight: 3 },
   { arbitrary: write, weight: 8 },
   { arbitrary: race, weight: 5 },
   { arbitrary: losePartition, weight: 1 },
@@ -87,7 +87,11 @@ async function play(history: AuditHistory, event: Event): Promise<void> {
     case 'lostRepair':
       history.change(event.id, 'backdated');
       await history.runUntilRepair();
-      return history.interrupt('crash');
+      await history.interrupt('crash');
+      if (!event.isOvertaken) return;
+      history.change(event.id, 'stamped');
+      await history.finish(0, ORDINARY);
+      return history.wakeAll();
     case 'losePartition':
       return history.losePartition(event.partition);
     case 'backUp':
