@@ -31,7 +31,7 @@ export function readRevisions(database: Database, key: StreamKey, limit: number)
 
 export function addRevision(
   database: Database,
-  { key, replaces, reason, state, dropsCheckpoints }: StreamCommit,
+  { key, replaces, reason, state, dropsCheckpoints, supersedes }: StreamCommit,
   time: number,
 ): number {
   const newest = (condition: string): number | null =>
@@ -47,6 +47,10 @@ export function addRevision(
   database
     .prepare('INSERT INTO revisions VALUES (@job, @node, @stream, @number, @time, @reason, @text, @checksum)')
     .run({ ...key, number, time, reason, text, checksum: revisionChecksum(key, number, text) });
+  if (supersedes !== undefined)
+    database
+      .prepare(`DELETE FROM revisions WHERE ${OF_STREAM} AND number = @supersedes`)
+      .run({ ...key, supersedes });
   pruneRevisions(database, key, dropsCheckpoints);
   return number;
 }

@@ -114,6 +114,8 @@ const auditProgress = z.object({
   pacedUntil: z.number(),
   /** The work so far has used the budget of the time until this one. */
   paidUntil: z.number(),
+  /** The `audit.budget` by which that time was worked out. */
+  budget: z.number(),
   /** What the latest steps took for each document, in milliseconds. */
   timePerDocument: z.number().optional(),
   /** By how much the source's estimate was above the rows when both were right, in all and by key range. */

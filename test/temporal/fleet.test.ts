@@ -28,6 +28,7 @@ test('no credential and no document enters history, while parameters, new column
       { use: 'script', file: './step.js' },
     ],
     errorLimit: { records: 5000 },
+    deletes: { hard: 'keep' },
   });
   writeFileSync(
     join(s.folder, 'jobs/step.js'),

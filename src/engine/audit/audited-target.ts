@@ -45,7 +45,13 @@ export class AuditedTarget {
     this.isRepeating = options.follow === true || options.isScheduled === true;
     this.isNew = earlier?.subject !== subject;
 
-    const fresh = { subject, documents: 0, pacedUntil: Date.now(), paidUntil: Date.now() };
+    const fresh = {
+      subject,
+      budget: settings.budget,
+      documents: 0,
+      pacedUntil: Date.now(),
+      paidUntil: Date.now(),
+    };
     // Damage stays whatever the job compares. Only a pass repairs it.
     const audit = this.isNew
       ? { ...fresh, damage: earlier?.damage, isRemapped: earlier?.isRemapped }
@@ -55,6 +61,11 @@ export class AuditedTarget {
       (each) => each.endpoint.name === endpoint.name,
     );
     if (before && before.mapping !== mapping) this.update({ isRemapped: true });
+    // A debt that a small budget has run up must not hold back a larger one.
+    if (this.progress.budget !== settings.budget) {
+      const paidUntil = Math.min(this.progress.paidUntil, run.inspection.saved.state.syncedThrough ?? Infinity);
+      this.update({ budget: settings.budget, paidUntil });
+    }
     // These runs write every row again with the steps as they are now.
     if (options.full || options.purge)
       this.update({

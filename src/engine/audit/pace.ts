@@ -57,7 +57,7 @@ export function documentsAffordable(
 ): number | undefined {
   if (timePerDocument === undefined) return undefined;
   const time = (now - paidUntil) * settings.budget;
-  return time < MIN_STEP_TIME ? 0 : Math.floor(time / timePerDocument);
+  return time < MIN_STEP_TIME ? 0 : Math.ceil(time / timePerDocument);
 }
 
 /** `size` is how many documents the step was asked to compare. */

@@ -50,6 +50,9 @@ export async function continuePass(audited: AuditedTarget, healer: Healer, share
   const previousRun = run.inspection.saved.state.syncedThrough ?? now;
   const clock: Clock = { now, previousRun, settings: { ...settings, budget: settings.budget * share } };
   let pace = { ...audited.progress, ...startOfRun(audited.progress, clock) };
+  // A time that was too far ahead is saved at once, or every run would start from its limit again.
+  for (const name of ['pacedUntil', 'paidUntil'] as const)
+    if (pace[name] < audited.progress[name]) audited.update({ [name]: pace[name] });
   // The first step shows what a document costs. It is small, and takes at most a second at the job's speed limit.
   const firstStep = Math.min(MIN_STEP, run.context.job.speed.records ?? Infinity);
   // Rows that were held back may lie in the next step, and every run must fail until they are dealt with.

@@ -37,7 +37,11 @@ const DATAX_RISKS = [
 
 /** The rules that a file with this `job.setting` accepts without naming them. */
 export function impliedRisks(setting: Entry): string[] {
-  return setting.at('incremental').isGiven ? [] : DATAX_RISKS;
+  if (setting.at('incremental').isGiven) return [];
+  // Accepting a replaced source would keep the rows that an audit is to delete.
+  const isAudited =
+    ![undefined, null, false].includes(setting.at('audit').value as false) || asksForMirror(setting);
+  return DATAX_RISKS.filter((rule) => !isAudited || rule !== 'source-replaced');
 }
 
 const MAX_CHANNELS = 256;

@@ -61,6 +61,8 @@ export interface StreamCommit {
   fingerprints?: Fingerprints;
   /** Whether the earlier `progress` revisions are deleted, because their positions hold keys that a step hides. */
   dropsCheckpoints?: boolean;
+  /** An earlier revision of the stream that is deleted, because this one records the same run more fully. */
+  supersedes?: number;
   /** Whether the stream's plugin state is deleted first. */
   clearsPluginState?: boolean;
   /** The commit fails if a node's state grows beyond `maxBytes`. It deletes the state of nodes outside `owners`. */

@@ -97,6 +97,8 @@ export class CheckpointManager {
   readonly generations: number[] = [];
   private generationFloor: number;
   private isInFlight = false;
+  /** The number of the last revision that this manager saved for finished work. */
+  private lastFinished: number | undefined;
   private current: StreamState;
   private readonly deadLetters: DeadLetters;
   private readonly pluginState: PluginStateBuffer;
@@ -326,10 +328,10 @@ export class CheckpointManager {
 
   /**
    * Saves the audit's progress between two repairs, when no write is under way. The caller has checked that the rejects
-   * are within the error limit. It is a checkpoint, so that the history of runs does not fill with these revisions.
+   * are within the error limit. It takes the place of the run's last commit, so that a run leaves one revision.
    */
   saveAuditProgress(): Promise<void> {
-    return this.saveFinished(this.current, this.fingerprints, 'progress');
+    return this.saveFinished(this.current, this.fingerprints, this.lastFinished);
   }
 
   /** Saves that the run has stopped with no written row beyond its positions. */
@@ -340,12 +342,14 @@ export class CheckpointManager {
   private async saveFinished(
     finished: StreamState,
     fingerprints: Fingerprints | undefined,
-    reason: RevisionReason = 'run',
+    supersedes?: number,
   ): Promise<void> {
     const state = { ...finished, inFlight: undefined };
     // While another plan is unfinished its rejects must go on blocking, so a finished backfill cannot tolerate them.
     const tolerate = state.plans.length === 0;
-    await this.save(reason, state, { tolerate, fingerprints, dropsCheckpoints: this.setup.hidesKey });
+    const dropsCheckpoints = this.setup.hidesKey;
+    await this.save('run', state, { tolerate, fingerprints, dropsCheckpoints, supersedes });
+    this.lastFinished = (await this.head)!;
     this.current = state;
     if (tolerate) this.deadLetters.tolerate();
   }
@@ -357,7 +361,7 @@ export class CheckpointManager {
   private async save(
     reason: RevisionReason,
     state: StreamState,
-    extras: Pick<StreamCommit, 'tolerate' | 'fingerprints' | 'dropsCheckpoints'> = {},
+    extras: Pick<StreamCommit, 'tolerate' | 'fingerprints' | 'dropsCheckpoints' | 'supersedes'> = {},
   ): Promise<void> {
     const { saved, stateOwners: owners, maxPluginStateBytes: maxBytes } = this.setup;
     const { entries, clearsStored, confirm } = this.pluginState.takeChanges();

@@ -103,7 +103,11 @@ test.each([
 test('a run that reaches its timeout fails with its checkpoints saved, and the next continues it', async () => {
   const s = await scenario();
   await seed(s, dated(range(60)));
-  s.job({ schedule: { every: '7d', timeout: '4s', retry: { delay: '100ms' } }, speed: { records: 10 } });
+  s.job({
+    schedule: { every: '7d', timeout: '4s', retry: { delay: '100ms' } },
+    speed: { records: 10 },
+    audit: false,
+  });
 
   const scheduler = startSchedule(s);
   await waitFor('a success', () => scheduler.results().some(({ status }) => status === 'succeeded'));

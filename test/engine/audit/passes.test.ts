@@ -78,6 +78,9 @@ test('a budget that cannot meet `every` is kept, and the run names the figures t
       /every 1h with a budget of 0.000001\. Set `audit.budget: 0\.0\d+`, or `audit.every: \d+h`/,
     ),
   ]);
+
+  s.job({ audit: { every: '1h', budget: Number(/audit.budget: ([\d.]+)/.exec(next.warnings[0])![1]) } });
+  expect((await runAfter(3)).audit.compared).toBeGreaterThan(1000);
 });
 
 test('the audit reads in the small batches of a speed limit', async () => {

@@ -23,8 +23,8 @@ test('every kind of write arrives, each key as it was left, and verify calls it 
   expect(await succeed(s, job, '--dry-run')).toMatchObject({ written: 6, deleted: 2 });
   expect((await s.cli(['plan', job])).stdout).toMatch(/kind +change-stream run[^]*from the token of 20/);
 
-  expect(await succeed(s, job)).toMatchObject({ written: 6, deleted: 2 });
-  expect(await verify(s, job, '--repair')).toMatchObject({ pending: 0, repaired: 1, exit: 0 });
+  expect(await succeed(s, job)).toMatchObject({ written: 6, deleted: 2, audit: { repaired: 1 } });
+  expect(await verify(s, job)).toMatchObject({ ...NONE, pending: 0, exit: 0 });
   expect(await ids(s)).toEqual([0, 1, 3, 4, 5, 6]);
   expect(await column(s, 'note')).toEqual(['updated', 'replaced', 'inserted', 'new', 'new', 'inserted']);
   expect(await succeed(s, job)).toMatchObject({ read: 0, warnings: [] });

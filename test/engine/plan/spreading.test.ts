@@ -19,7 +19,9 @@ test('tasks are even although nearly all keys lie in a sliver of their range', a
 
   const sizes = json.streams[0].tasks.map(({ query }: { query: string }) => {
     const { min, max } = JSON.parse(query);
-    return keys.filter((key) => key >= (min?._id ?? 0) && key < (max?._id ?? Infinity)).length;
+    return keys.filter(
+      (key) => key >= (min?._id ?? 0) && key < (typeof max?._id === 'number' ? max._id : Infinity),
+    ).length;
   });
   expect(sizes).toHaveLength(4);
   // The server draws the sample. These limits are over six standard deviations from the even share.

@@ -49,11 +49,11 @@ test('a closed pipe fails the run, and its rows come with the next', async () =>
   expect(jsonLines.map(({ id }) => id)).toEqual(range(COUNT, 1));
 });
 
-test('`check` finds nothing, and `quiet` only counts', async () => {
+test('`check` finds only that nothing can be audited, and `quiet` only counts', async () => {
   const [checked, quiet] = await Promise.all([
     job({}).cli('check', '--json'),
     job({ quiet: true }).cli('run', '--json'),
   ]);
-  expect(checked.jsonLines).toMatchObject([{ findings: [] }]);
+  expect(checked.jsonLines).toMatchObject([{ findings: [{ level: 'warning', rule: 'audit-impossible' }] }]);
   expect(quiet.jsonLines).toMatchObject([{ written: COUNT }]);
 });

@@ -79,7 +79,7 @@ test('a counter that looks like a time loses nothing, also where it passes the c
     passing: Math.floor(Date.now() / 1000) - 5000,
     ahead: 4_000_000_000,
   };
-  const job = s.job({ reader: { collections: ['*'] } });
+  const job = s.job({ reader: { collections: ['*'] }, audit: false });
   for (const id of range(3)) {
     for (const [name, first] of Object.entries(counters)) {
       await s.db.collection(name).deleteMany();

@@ -56,7 +56,12 @@ test('every kind of time cursor keeps its type, and looks back for a late write'
     await seed(s, [{ _id: 1, meta: { at: stamp(0) } }], name, 'meta.at');
     streams[name] = { incremental: { ...rest, watermark: undefined } };
   }
-  const job = s.job({ reader: { collections: ['*'] }, incremental: { cursor: 'meta.at' }, streams });
+  const job = s.job({
+    reader: { collections: ['*'] },
+    incremental: { cursor: 'meta.at' },
+    streams,
+    audit: false,
+  });
   const first = await succeed(s, job);
   expect(first.warnings).toEqual([expect.stringMatching(/^objectId: .* sees inserts only/)]);
 

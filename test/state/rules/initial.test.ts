@@ -31,7 +31,7 @@ test("`initial: destination` continues from the table's greatest value that is n
   await s.sql(`CREATE TABLE orders (_id Int32, updateDate DateTime64(3, 'Asia/Tokyo'))
     ENGINE = ReplacingMergeTree ORDER BY _id`);
   await s.sql(`INSERT INTO orders VALUES (2, '2024-01-01 11:00:00'), (9, '2099-01-01 00:00:00')`);
-  const result = await succeed(s, s.job({ incremental: { initial: 'destination' } }));
+  const result = await succeed(s, s.job({ incremental: { initial: 'destination' }, audit: false }));
   expect(result.streams[0].watermark).toEqual(printed(at(4 * 3600)));
   expect(await ids(s)).toEqual([0, 1, 2, 3, 4, 9]);
 });

@@ -25,7 +25,7 @@ test('the watermark keeps milliseconds, an idle run writes nothing, and a late t
 test('the window starts exactly one lookback behind the watermark, which never falls', async () => {
   const s = await scenario();
   await seed(s, [{ _id: 1, updateDate: at(600) }]);
-  const job = s.job({ incremental: { lookback: '5m' } });
+  const job = s.job({ incremental: { lookback: '5m' }, audit: false });
   await succeed(s, job);
 
   await s.orders.deleteMany();

@@ -28,9 +28,15 @@ export function savedDeletesNote({ destination }: Target): DeletesNote | undefin
 }
 
 /** What the job itself asks for, if it does. */
-export function chosenHardDeletes({ deletes, incremental }: Pipeline): DeletesNote['hard'] | undefined {
+export function chosenHardDeletes({
+  deletes,
+  incremental,
+  accept,
+}: Pipeline): DeletesNote['hard'] | undefined {
   if (deletes?.hard) return deletes.hard;
-  return deletes?.reconcile !== undefined || incremental?.changeStream ? 'mirror' : undefined;
+  if (deletes?.reconcile !== undefined || incremental?.changeStream) return 'mirror';
+  // Such a job loads one source after another, and wants the rows of all.
+  return accept.includes('source-replaced') ? 'keep' : undefined;
 }
 
 /** It reads the destination's note as it is now, so the answer can change when a run updates that. */

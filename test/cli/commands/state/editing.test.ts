@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { hour, mark, ordersScenario } from '../../../engine/orders.js';
 
 test("a value that is set takes the cursor's type, even before the first run", async () => {
-  const s = await ordersScenario(0, { writer: { columns: { _id: 'Int32', amount: 'UInt8' } } });
+  const s = await ordersScenario(0, { audit: false, writer: { columns: { _id: 'Int32', amount: 'UInt8' } } });
   for (const id of [1, 2, 3]) await s.put(id, id, 1592810259 + 1000 * id);
 
   expect((await s.sync('state set', 'yesterday')).status).toBe(2);

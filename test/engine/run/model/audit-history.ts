@@ -136,7 +136,6 @@ export class AuditHistory extends Processes<AuditWorld> {
 
   /** For when nothing else is going on. A pass that is under way may end first, and then a whole one must follow. */
   async expectHealed() {
-    this.#waitForBudget();
     const quietSince = ++this.world.now;
     let runs = 0;
     do {

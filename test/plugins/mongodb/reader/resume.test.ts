@@ -49,7 +49,7 @@ test('ids of many types all arrive, over several channels, through a kill in eac
     s,
     MIXED_IDS.map((_id, n) => ({ _id, n, updateDate: at(0) })),
   );
-  const job = s.job({ reader: { batchSize: 2 }, channels: 3, state: EAGER });
+  const job = s.job({ reader: { batchSize: 2 }, channels: 3, state: EAGER, audit: false });
   const numbers = async () => ((await column(s, 'n')) as number[]).sort((a, b) => a - b);
 
   await killAfter(s, proxy, job, 5);
