@@ -132,8 +132,8 @@ const auditProgress = z.object({
   damage: z.enum(['lost-rows', 'other-writer']).optional(),
   /** Present if the job's columns or steps have changed, until a whole pass has been made. */
   isRemapped: flag,
-  /** Present while there are rows to delete that may not be deleted. */
-  holdsDeletes: flag,
+  /** Present while there are rows that may not be deleted, or that could not be repaired. */
+  isBlocked: flag,
   /** Digests of a few documents, each with a digest of what the steps made of it. */
   stepSamples: z.record(z.string(), z.record(z.string(), z.string())).optional(),
   /** Present once the steps have given one document two results. Only keys are then compared. */

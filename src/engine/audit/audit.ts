@@ -65,19 +65,18 @@ class Audit {
       await versions.afterWrites();
       await this.compare();
       await versions.afterWrites();
-      audited.update({ holdsDeletes: undefined });
+      audited.update({ isBlocked: undefined });
       await audited.save();
     } finally {
       healer.report();
     }
-    healer.failIfRowsAreWrong();
   }
 
   private async compare(): Promise<void> {
     const { audited, counts, healer, turns } = this;
     const totals = await counts.countBothSides();
-    const { damage, holdsDeletes } = audited.progress;
-    if (totals?.isSmall && (damage || holdsDeletes || (await turns.claim(audited)))) {
+    const { damage, isBlocked } = audited.progress;
+    if (totals?.isSmall && (damage || isBlocked || (await turns.claim(audited)))) {
       await counts.learnDifference(totals, await compareWhole(audited, healer, totals.rows));
       return;
     }

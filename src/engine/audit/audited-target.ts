@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Audit } from '../../job/schema.js';
 import { jsonHash } from '../../plugin/helpers/digest.js';
 import { DIGEST_BYTES } from '../../plugin/read-back.js';
+import type { KeyRange } from '../../plugin/reader.js';
 import { destinationRecord } from '../../state/rules/destinations.js';
 import type { AuditPass, AuditProgress } from '../../state/schema.js';
 import { hardDeletes } from '../inspect/audit/hard-deletes.js';
@@ -63,7 +64,10 @@ export class AuditedTarget {
     if (before && before.mapping !== mapping) this.update({ isRemapped: true });
     // A debt that a small budget has run up must not hold back a larger one.
     if (this.progress.budget !== settings.budget) {
-      const paidUntil = Math.min(this.progress.paidUntil, run.inspection.saved.state.syncedThrough ?? Infinity);
+      const paidUntil = Math.min(
+        this.progress.paidUntil,
+        run.inspection.saved.state.syncedThrough ?? Infinity,
+      );
       this.update({ budget: settings.budget, paidUntil });
     }
     // These runs write every row again with the steps as they are now.
@@ -146,10 +150,17 @@ export class AuditedTarget {
     return this.ask(async () => reader.estimateCount?.(stream.name));
   }
 
-  async countRows(): Promise<number> {
+  /** The stream's documents in a range, under the job's filter. The reader must have `keyRanges`. */
+  async countDocuments(range: KeyRange): Promise<number> {
+    const { reader, stream } = this.run.inspection;
+    const { window } = await this.inputs({ keysOnly: true });
+    return this.ask(() => reader.keyRanges!.count(stream.name, range, window));
+  }
+
+  async countRows(range?: KeyRange): Promise<number> {
     const { readBack } = await this.inputs({ keysOnly: true });
     return this.ask(async () => {
-      if (readBack.count) return (await readBack.count())[0]!;
+      if (readBack.count) return (await readBack.count(range))[0]!;
       let bytes = 0;
       for await (const digests of readBack.rows()) bytes += digests.length;
       return bytes / DIGEST_BYTES;

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { selectionForAll } from '../inspect/projection.js';
 import { retry } from '../runtime/retry.js';
 import type { AuditedTarget } from './audited-target.js';
-import type { Compared, Healer } from './healer.js';
+import type { Counted, Healer } from './healer.js';
 import { narrowDown } from './narrow.js';
 import { isCheckDue, nextCheck } from './pace.js';
 import { SMALL_STREAM } from './turns.js';
@@ -49,8 +49,8 @@ export class CountSigns {
   /** Undefined if the last count took so long that this run must leave it out. */
   async countBothSides(): Promise<Totals | undefined> {
     const { audited } = this;
-    const { countsAfter, holdsDeletes, documents: earlier } = audited.progress;
-    if (!holdsDeletes && !isCheckDue(Date.now(), countsAfter, audited.settings)) return undefined;
+    const { countsAfter, isBlocked, documents: earlier } = audited.progress;
+    if (!isBlocked && !isCheckDue(Date.now(), countsAfter, audited.settings)) return undefined;
     this.startedAt = performance.now();
     const [estimate, rows] = await Promise.all([audited.estimateDocuments(), audited.countRows()]);
     const documents =
@@ -62,17 +62,15 @@ export class CountSigns {
   /** A filter can make a small stream of a larger collection. It counts as one only if scanning the collection is quick. */
   private async sizeOfStream(estimate: number, rows: number): Promise<number> {
     const { audited } = this;
-    const { reader, stream } = audited.run.inspection;
     const mayBeSmall =
       this.isFiltered && rows <= SMALL_STREAM && estimate > SMALL_STREAM && estimate <= QUICK_TO_SCAN;
-    if (!mayBeSmall || !reader.keyRanges) return estimate;
-    const { window } = await audited.inputs({ keysOnly: true });
-    const count = await audited.ask(() => reader.keyRanges!.count(stream.name, {}, window));
+    if (!mayBeSmall || !audited.run.inspection.reader.keyRanges) return estimate;
+    const count = await audited.countDocuments({});
     return count <= SMALL_STREAM ? count : estimate;
   }
 
   /** Remembers the difference between the estimate and the rows, after all keys have been counted or compared. */
-  async learnDifference({ estimate }: Totals, { documents, difference }: Compared): Promise<void> {
+  async learnDifference({ estimate }: Totals, { documents, difference }: Counted): Promise<void> {
     const { audited } = this;
     if (estimate === undefined) {
       audited.update({ documents });
@@ -89,8 +87,8 @@ export class CountSigns {
     if (this.hasDifferenceChanged(totals)) {
       const { ranges, ...compared } = (await audited.hasKeyRanges())
         ? await narrowDown(audited, healer, totals.estimate!)
-        : { ...(await healer.compare({}, { keysOnly: true })), ranges: undefined };
-      await healer.deleteHeldRows();
+        : { ...(await healer.compareAndCount(undefined, { keysOnly: true })), ranges: undefined };
+      await healer.endStep();
       audited.update({ ranges });
       await this.learnDifference(totals, compared);
     }
@@ -120,7 +118,7 @@ export class CountSigns {
       run.inspection.stream.filter !== null &&
       !run.inspection.survey.token &&
       (watermark === null || !isDeepStrictEqual(watermark, run.state.watermark));
-    return drift !== 0 || mayHaveLeftFilter || progress.holdsDeletes === true;
+    return drift !== 0 || mayHaveLeftFilter || progress.isBlocked === true;
   }
 
   /** If there are many, that is done only when their number changes. The pass covers them too. */
@@ -142,7 +140,7 @@ export class CountSigns {
         await healer.compare({ documents });
       }
     });
-    await healer.deleteHeldRows();
+    await healer.endStep();
     audited.update({ withoutCursor });
   }
 }

@@ -1,7 +1,6 @@
 // Compares one part of a stream and repairs it, with the scan, the verdicts and the repair that `sync verify` uses.
 import { SyncError } from '../../plugin/errors.js';
 import { shortHash } from '../../plugin/helpers/digest.js';
-import { formatList, pluralize } from '../../plugin/helpers/text.js';
 import type { KeyRange } from '../../plugin/reader.js';
 import { cursorWatermark } from '../../state/schema.js';
 import { isAppendOnly } from '../inspect/audit/scope.js';
@@ -23,20 +22,37 @@ const MAX_DROPPED_KEYS = 200;
 /** A document may change between its repair and the check of that, so a repair that seems to fail is tried again. */
 const REPAIR_ATTEMPTS = 3;
 
-export interface Compared {
+interface Compared {
   documents: number;
-  /** By how much they will outnumber the rows, once the held rows are deleted and the next run has sent what is pending. */
+  /** The rows that were looked at. */
+  rows: number;
+  /** How many more there will be, once the held rows are deleted and the next run has sent what is pending. */
+  addedRows: number;
+}
+
+export interface Counted {
+  documents: number;
+  /** By how much they outnumber the rows when all is in order. */
   difference: number;
 }
 
 const keyDigest = ({ keyHash }: Verdict): string => shortHash(String(keyHash), 10);
 
+/** A table without a cursor column also gives the rows below `initial`. Those whose documents exist are left alone. */
+function withinInitial(
+  { readBack }: ComparisonInputs,
+  candidates: Candidate[],
+  verdicts: Verdict[],
+): Verdict[] {
+  if (readBack.keepsToWindow) return verdicts;
+  const scanned = new Set(candidates.flatMap(({ keyHash, source }) => (source ? keyHash : [])));
+  return verdicts.filter(({ keyHash, absence }) => absence === 'gone' || scanned.has(keyHash));
+}
+
 export class Healer {
   private readonly held: HeldRows;
   private readonly causes: Causes;
   private expected: Promise<ExpectedDifferences> | undefined;
-  /** The differences that a repair did not remove, although nothing explains them. */
-  private readonly stillWrong = { rows: 0, reasons: new Set<string>() };
 
   constructor(
     private readonly audited: AuditedTarget,
@@ -46,22 +62,35 @@ export class Healer {
     this.causes = new Causes(audited);
   }
 
-  /** Sends what is missing or different. Rows without a document are only held, until `deleteHeldRows`. */
+  /** Sends what is missing or different. Rows without a document are only held, until `endStep`. */
   async compare(part: Part, { keysOnly = false } = {}): Promise<Compared> {
     const { audited, steps } = this;
     const comparesValues =
       !keysOnly && !isAppendOnly(audited.run.inspection, audited.target) && !(await steps.check());
     const inputs = await audited.inputs({ keysOnly: !comparesValues });
-    const compared = await withScan(inputs, part, (scan) => this.repairScan(inputs, scan, part.range));
+    // An archive may hold far more rows than the source has documents, and none of them would be deleted.
+    const scanned = this.held.keepsRows ? { ...part, skipsOtherRows: true } : part;
+    const compared = await withScan(inputs, scanned, (scan) => this.repairScan(inputs, scan, part.range));
     if (!compared) return this.compare(part, { keysOnly: true });
     audited.run.result.audit.compared += compared.documents;
     return compared;
   }
 
-  /** Deletes the held rows if the job allows that, and throws if it does not. `range` holds them all. */
-  async deleteHeldRows(range?: KeyRange): Promise<void> {
-    const { audited } = this;
-    for (const candidates of await this.held.release({ isPartOfStream: range !== undefined })) {
+  /** Like `compare`, and also finds the steady difference. */
+  async compareAndCount(range: KeyRange | undefined, { keysOnly }: { keysOnly: boolean }): Promise<Counted> {
+    const counted = this.held.keepsRows ? await this.audited.countRows(range) : undefined;
+    const { documents, rows, addedRows } = await this.compare({ range }, { keysOnly });
+    return { documents, difference: documents - (counted ?? rows) - addedRows };
+  }
+
+  /**
+   * Ends a step by deleting the held rows, which `range` must hold. It throws if the job does not allow that, or if a row
+   * could not be repaired. The step is then not saved as done, so every run fails until the cause is gone.
+   */
+  async endStep(range?: KeyRange): Promise<void> {
+    const { audited, held } = this;
+    const refusal = await held.findRefusal({ isPartOfStream: range !== undefined });
+    for (const candidates of refusal ? [] : held.release()) {
       const inputs = await audited.inputs({ keysOnly: true });
       // They are judged again, since the first verdict may be old and a deleted document may be back.
       const verdicts = (await this.judge(inputs, candidates, range)).filter((each) => this.isToDelete(each));
@@ -69,23 +98,17 @@ export class Healer {
       audited.run.result.audit.deleted += deleted;
       audited.updatePass({ deleted: audited.progress.pass!.deleted + deleted });
     }
+
+    const problem = refusal ?? this.causes.takeUnrepaired();
+    if (!problem) return;
+    audited.update({ isBlocked: true });
+    await audited.save();
+    throw new SyncError('permanent', problem.message, problem);
   }
 
   /** Tells the user why the repairs were needed. */
   report(): void {
     this.causes.report();
-  }
-
-  failIfRowsAreWrong(): void {
-    const { rows, reasons } = this.stillWrong;
-    if (rows === 0) return;
-    const { run, name } = this.audited;
-    const why = reasons.size > 0 ? `: ${formatList([...reasons])}` : '';
-    const message = `The audit could not repair ${pluralize(rows, 'row')} of ${name}${why}.`;
-    const fix = '`sync verify` shows their keys. If they are meant to differ, set `audit: false`.';
-    // A risk that the job accepts, such as two documents with one row, may be the cause.
-    if (run.inspection.pipeline.accept.length > 0) run.warn(`${message} ${fix}`);
-    else throw new SyncError('permanent', message, { fix });
   }
 
   /** Returns undefined if it has given up, because the steps turn out not to repeat their output. */
@@ -95,10 +118,11 @@ export class Healer {
     range?: KeyRange,
   ): Promise<Compared | undefined> {
     const { audited, held } = this;
-    let rows = scan.rows;
+    let addedRows = 0;
+    held.addSurvivors(scan.wanted);
     for (const chunk of scan.candidates()) {
       const candidates = held.skipSettled(chunk);
-      const verdicts = await this.judge(inputs, candidates, range);
+      const verdicts = withinInitial(inputs, candidates, await this.judge(inputs, candidates, range));
       if (!inputs.keysOnly && (await this.steps.checkDiffering(verdicts))) return undefined;
 
       const dropped = new Set(audited.progress.droppedKeys);
@@ -110,11 +134,11 @@ export class Healer {
       this.causes.add(repaired, inputs.readBack.cursorColumn);
 
       const extra = verdicts.filter((each) => this.isToDelete(each));
-      await held.add(extra);
+      await held.add(extra, { mayBeOlder: !inputs.readBack.keepsToWindow });
       const settled = [...repaired, ...extra, ...verdicts.filter(({ kind }) => kind === 'pending')];
-      for (const { absence, hasRow } of settled) rows += Number(!absence) - Number(hasRow);
+      for (const { absence, hasRow } of settled) addedRows += Number(!absence) - Number(hasRow);
     }
-    return { documents: scan.read, difference: scan.read - rows };
+    return { documents: scan.read, rows: scan.rows, addedRows };
   }
 
   /** Steps that do not repeat their output may drop a document now that they passed before, so its row stays. */
@@ -153,7 +177,7 @@ export class Healer {
     // A document that does not fit is sent all the same, so that it becomes a reject.
     const cannotBeDeleted = ({ kind, cannotBeRepaired }: Verdict): boolean =>
       kind === 'extra' && cannotBeRepaired === true;
-    this.recordStillWrong(verdicts.filter(cannotBeDeleted));
+    this.causes.addUnrepaired(verdicts.filter(cannotBeDeleted));
 
     const repaired: Verdict[] = [];
     let left = verdicts.filter((each) => !cannotBeDeleted(each));
@@ -188,18 +212,16 @@ export class Healer {
       left.filter((each) => each.kind === kind),
     ) as [Verdict[], Verdict[], Verdict[]];
     if (!steps.mayVary) {
-      this.recordStillWrong([...missing, ...different, ...extra]);
+      this.causes.addUnrepaired([...missing, ...different, ...extra]);
       return;
     }
-    this.recordStillWrong(extra);
+    this.causes.addUnrepaired(extra);
     if (different.length > 0) steps.recordVariation();
     const droppedKeys = [...(audited.progress.droppedKeys ?? []), ...missing.map(keyDigest)];
-    if (missing.length > 0) audited.update({ droppedKeys: droppedKeys.slice(0, MAX_DROPPED_KEYS) });
-  }
-
-  private recordStillWrong(verdicts: Verdict[]): void {
-    this.stillWrong.rows += verdicts.length;
-    for (const { fields, reason } of verdicts)
-      for (const text of reason === undefined ? fields : [reason]) this.stillWrong.reasons.add(text);
+    if (missing.length === 0) return;
+    audited.update({ droppedKeys: droppedKeys.slice(0, MAX_DROPPED_KEYS) });
+    audited.run.warn(
+      `The steps drop some documents in a run that they pass in a comparison, so ${audited.name} has no row for them.`,
+    );
   }
 }

@@ -1,8 +1,8 @@
 // The rows that comparisons have found to have no document. They are held until all of a step's comparisons are done,
 // so that it is known how many they are before the first one is deleted.
-import { type Problem, SyncError } from '../../plugin/errors.js';
+import type { Problem } from '../../plugin/errors.js';
 import { formatNumber, pluralize } from '../../plugin/helpers/text.js';
-import { type HardDeletes, hardDeletes, hardDeletesFix } from '../inspect/audit/hard-deletes.js';
+import { chosenHardDeletes, hardDeletes, hardDeletesFix } from '../inspect/audit/hard-deletes.js';
 import { isAppendOnly } from '../inspect/audit/scope.js';
 import type { Verdict } from '../verify/confirm.js';
 import type { Candidate } from '../verify/join.js';
@@ -10,65 +10,84 @@ import { FORCE_FIX, whyTooManyDeletions } from '../verify/repair.js';
 import { CANDIDATES_PER_CHUNK } from '../verify/scan.js';
 import type { AuditedTarget } from './audited-target.js';
 
+/** If a step holds more than one row for this many that stay, the rest of the stream may have lost its documents too. */
+const SURVIVORS_PER_DELETION = 10;
+
 export class HeldRows {
   private keyHashes: BigUint64Array[] = [];
   private count = 0;
-  /** Whether any of them has lost its document, and is not merely marked as deleted. */
+  /** How many of the step's documents should have a row. */
+  private survivors = 0;
+  /** Whether the job has not said that some of them may be deleted. */
   private needsChoice = false;
 
   constructor(private readonly audited: AuditedTarget) {}
 
-  private get choice(): HardDeletes {
-    return hardDeletes(this.audited.run.inspection, this.audited.target);
+  /** Whether the job keeps the rows whose documents are gone. */
+  get keepsRows(): boolean {
+    return hardDeletes(this.audited.run.inspection, this.audited.target) === 'keep';
   }
 
   /** Leaves out the rows without a document, if looking them up again cannot change what happens to them. */
   skipSettled(candidates: Candidate[]): Candidate[] {
-    const keepsAll =
-      this.choice === 'keep' && this.audited.run.inspection.pipeline.deletes?.field === undefined;
+    const keepsAll = this.keepsRows && this.audited.run.inspection.pipeline.deletes?.field === undefined;
     // The first chunk is always looked up, so that a refusal rests on confirmed rows.
-    const isRefused = this.count >= CANDIDATES_PER_CHUNK && this.findRefusal(this.count) !== undefined;
+    const isRefused = this.count >= CANDIDATES_PER_CHUNK && this.refuse(this.count) !== undefined;
     if (!keepsAll && !isRefused) return candidates;
     const withDocument = candidates.filter(({ source }) => source);
     if (isRefused) this.count += candidates.length - withDocument.length;
     return withDocument;
   }
 
-  async add(verdicts: readonly Verdict[]): Promise<void> {
+  addSurvivors(count: number): void {
+    this.survivors += count;
+  }
+
+  /** With `mayBeOlder`, the table cannot tell whether these rows are below `initial`. Only a choice then deletes them. */
+  async add(verdicts: readonly Verdict[], { mayBeOlder }: { mayBeOlder: boolean }): Promise<void> {
     if (verdicts.length === 0) return;
+    const { run, target } = this.audited;
     await this.audited.currentPass();
     this.keyHashes.push(BigUint64Array.from(verdicts, ({ keyHash }) => keyHash));
     this.count += verdicts.length;
-    this.needsChoice ||= verdicts.some(({ absence }) => absence !== 'flagged');
+    const choice = mayBeOlder
+      ? chosenHardDeletes(run.inspection.pipeline)
+      : hardDeletes(run.inspection, target);
+    this.needsChoice ||= choice !== 'mirror' && verdicts.some(({ absence }) => absence !== 'flagged');
   }
 
-  /** Hands the rows over in chunks, to be deleted. If that is not allowed, it saves so and throws. */
-  async release({ isPartOfStream }: { isPartOfStream: boolean }): Promise<Iterable<Candidate[]>> {
-    const { audited, keyHashes, count } = this;
-    if (count === 0) return [];
-    const refusal = this.findRefusal(Math.max(count, isPartOfStream ? await this.countSurplusRows() : 0));
-    if (refusal) {
-      audited.update({ holdsDeletes: true });
-      await audited.save();
-      throw new SyncError('permanent', refusal.message, refusal);
-    }
+  /** Why the held rows must not be deleted, if they must not. */
+  async findRefusal({ isPartOfStream }: { isPartOfStream: boolean }): Promise<Problem | undefined> {
+    const { count } = this;
+    if (count === 0) return undefined;
+    return this.refuse(Math.max(count, isPartOfStream ? await this.countSurplusRows() : 0));
+  }
+
+  /** Hands the rows over in chunks, to be deleted. */
+  release(): Iterable<Candidate[]> {
+    const { keyHashes } = this;
     this.keyHashes = [];
-    this.count = 0;
+    this.count = this.survivors = 0;
     return inChunks(keyHashes);
   }
 
   /** At least this many rows of the whole stream have no document. Without it, an emptied source would go range by range. */
   private async countSurplusRows(): Promise<number> {
     const { audited } = this;
-    if (this.choice !== 'mirror' || isAppendOnly(audited.run.inspection, audited.target)) return 0;
-    const [rows, estimate = Infinity] = await Promise.all([audited.countRows(), audited.estimateDocuments()]);
-    return rows - estimate;
+    if (this.keepsRows || isAppendOnly(audited.run.inspection, audited.target)) return 0;
+    // The estimate ignores the filter. An exact count is slow, so it is made only when there is reason for doubt.
+    const isInDoubt = this.count * SURVIVORS_PER_DELETION > this.survivors;
+    const [rows, documents = Infinity] = await Promise.all([
+      audited.countRows(),
+      isInDoubt ? audited.countDocuments({}) : audited.estimateDocuments(),
+    ]);
+    return rows - documents;
   }
 
-  private findRefusal(count: number): Problem | undefined {
+  private refuse(count: number): Problem | undefined {
     const { run, name, progress } = this.audited;
     const rows = pluralize(count, 'row');
-    if (this.choice === 'undecided' && this.needsChoice) {
+    if (this.needsChoice) {
       return {
         message: `${name} has ${rows} without a document in the stream. None was deleted, and the run's changes are committed.`,
         fix: hardDeletesFix(run.context.job),

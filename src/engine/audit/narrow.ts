@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import type { KeyRange } from '../../plugin/reader.js';
 import type { CountedRange } from '../../state/schema.js';
 import type { AuditedTarget } from './audited-target.js';
-import type { Compared, Healer } from './healer.js';
+import type { Counted, Healer } from './healer.js';
 
 /** The state keeps about this many ranges, each with its steady difference. */
 const SAVED_RANGES = 64;
@@ -17,16 +17,16 @@ interface SizedRange extends CountedRange {
   keys: number;
 }
 
-type Counted = SizedRange & Compared;
+type ExaminedRange = SizedRange & Counted;
 
 /** Returns the counts of the whole stream as they are once the held rows are deleted, and the ranges to save. */
 export async function narrowDown(
   audited: AuditedTarget,
   healer: Healer,
   estimate: number,
-): Promise<Compared & { ranges: CountedRange[] }> {
+): Promise<Counted & { ranges: CountedRange[] }> {
   const { reader, stream, pipeline } = audited.run.inspection;
-  const { readBack, window } = await audited.inputs({ keysOnly: true });
+  const { readBack } = await audited.inputs({ keysOnly: true });
   const savedSize = Math.max(MIN_RANGE, Math.ceil(estimate / SAVED_RANGES));
 
   /** Nothing is known about the parts, so they are expected to have a row for each document. */
@@ -42,16 +42,14 @@ export async function narrowDown(
   }
 
   /** The parts follow each other, and the last one ends at `before`. */
-  async function count(parts: SizedRange[], before: string | undefined): Promise<Counted[]> {
+  async function count(parts: SizedRange[], before: string | undefined): Promise<ExaminedRange[]> {
     const ranges = parts.map(({ from }, index) => ({ from, before: parts[index + 1]?.from ?? before }));
     const cuts = parts.slice(1).map(({ from }) => from!);
     const [documents, rows] = await Promise.all([
-      pLimit(pipeline.channels).map(ranges, (range) =>
-        audited.ask(() => reader.keyRanges!.count(stream.name, range, window)),
-      ),
+      pLimit(pipeline.channels).map(ranges, (range) => audited.countDocuments(range)),
       audited.ask(() => readBack.count!({ from: parts[0]!.from, before }, cuts)),
     ]);
-    const counted: Counted[] = [];
+    const counted: ExaminedRange[] = [];
     for (const [index, part] of parts.entries())
       counted.push(...(await examine(part, ranges[index]!, documents[index]!, rows[index]!)));
     return counted;
@@ -62,7 +60,7 @@ export async function narrowDown(
     range: KeyRange,
     documents: number,
     rows: number,
-  ): Promise<Counted[]> {
+  ): Promise<ExaminedRange[]> {
     const keys = Math.max(part.keys, documents);
     if (documents - rows === part.difference) return [{ ...part, keys, documents }];
     // With many differences in a range, all of its parts would differ too, and dividing it would only add counts.
@@ -71,7 +69,7 @@ export async function narrowDown(
       const parts = await divide(range, Math.max(MIN_RANGE, Math.ceil(keys / PARTS)), PARTS);
       if (parts.length > 1) return count(parts, range.before);
     }
-    return [{ from: part.from, keys, ...(await healer.compare({ range }, { keysOnly: true })) }];
+    return [{ from: part.from, keys, ...(await healer.compareAndCount(range, { keysOnly: true })) }];
   }
 
   const saved = audited.progress.ranges?.map((range, _, all) => ({ ...range, keys: estimate / all.length }));

@@ -3,11 +3,12 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Audit } from '../../job/schema.js';
 import { formatDuration } from '../../plugin/helpers/text.js';
 import type { AuditPass } from '../../state/schema.js';
+import { hardDeletes } from '../inspect/audit/hard-deletes.js';
 import { selectionForAll } from '../inspect/projection.js';
 import { retry } from '../runtime/retry.js';
 import { splitSource } from '../verify/source.js';
 import type { AuditedTarget } from './audited-target.js';
-import type { Compared, Healer } from './healer.js';
+import type { Counted, Healer } from './healer.js';
 import {
   afterStep,
   type Clock,
@@ -33,11 +34,15 @@ function finishPass(audited: AuditedTarget): void {
 }
 
 /** Makes a whole pass in one step, outside the budget. The stream has that many `rows` now. */
-export async function compareWhole(audited: AuditedTarget, healer: Healer, rows: number): Promise<Compared> {
+export async function compareWhole(audited: AuditedTarget, healer: Healer, rows: number): Promise<Counted> {
   const startedAt = Date.now();
-  audited.update({ pass: { startedAt, rows, deleted: 0 } });
-  const compared = await healer.compare({});
-  await healer.deleteHeldRows();
+  // The deletions of an unfinished pass go on counting against the rows that it began with.
+  const { pass } = audited.progress;
+  audited.update({
+    pass: { startedAt, rows: pass?.deleted ? pass.rows : rows, deleted: pass?.deleted ?? 0 },
+  });
+  const compared = await healer.compareAndCount(undefined, { keysOnly: false });
+  await healer.endStep();
   finishPass(audited);
   audited.update({ pacedUntil: startedAt });
   return compared;
@@ -55,8 +60,8 @@ export async function continuePass(audited: AuditedTarget, healer: Healer, share
     if (pace[name] < audited.progress[name]) audited.update({ [name]: pace[name] });
   // The first step shows what a document costs. It is small, and takes at most a second at the job's speed limit.
   const firstStep = Math.min(MIN_STEP, run.context.job.speed.records ?? Infinity);
-  // Rows that were held back may lie in the next step, and every run must fail until they are dealt with.
-  let isForced = audited.progress.holdsDeletes === true;
+  // The rows that block the audit may lie in the next step, and every run must fail until they are dealt with.
+  let isForced = audited.progress.isBlocked === true;
 
   for (;;) {
     // Damage is repaired at once, whatever the pace and the budget.
@@ -107,7 +112,7 @@ async function takeStep(audited: AuditedTarget, healer: Healer, size: number): P
   if (Math.max(documents, pass!.rows) > SMALL_STREAM)
     return ((await audited.hasKeyRanges()) ? compareNextRange : compareNextBatches)(audited, healer, size);
   await healer.compare({});
-  await healer.deleteHeldRows();
+  await healer.endStep();
   return { documents, isLast: true };
 }
 
@@ -116,7 +121,7 @@ async function compareNextRange(audited: AuditedTarget, healer: Healer, size: nu
   const from = audited.progress.pass!.nextKey;
   const before = await audited.ask(() => reader.keyRanges!.cut(stream.name, { from }, size));
   const { documents } = await healer.compare({ range: { from, before } });
-  await healer.deleteHeldRows({ from, before });
+  await healer.endStep({ from, before });
   audited.updatePass({ nextKey: before });
   return before === undefined ? { documents, isLast: true } : { documents: size, isLast: false };
 }
@@ -131,8 +136,8 @@ async function compareNextBatches(audited: AuditedTarget, healer: Healer, size: 
   const slices = audited.progress.pass!.slices ?? (await splitSource(inputs)).map(({ range }) => range);
   const [range, ...rest] = slices;
   if (range === undefined) {
-    await healer.compare({}, { keysOnly: true });
-    await healer.deleteHeldRows();
+    if (hardDeletes(inspection, audited.target) !== 'keep') await healer.compare({}, { keysOnly: true });
+    await healer.endStep();
     return { documents: 0, isLast: true };
   }
 
@@ -154,7 +159,7 @@ async function compareNextBatches(audited: AuditedTarget, healer: Healer, size: 
       next = { slices, position };
       break;
     }
-    await healer.deleteHeldRows();
+    await healer.endStep();
     audited.updatePass(next);
     return { documents, isLast: false };
   });

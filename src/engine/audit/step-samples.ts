@@ -5,6 +5,7 @@
 // output changes only with the day is noticed too, before any row is written again for it.
 import { Batch } from '../../plugin/batch.js';
 import { shortHash } from '../../plugin/helpers/digest.js';
+import { mayVaryOutput } from '../inspect/audit/filter.js';
 import { openPreview, type PreviewOptions } from '../inspect/preview.js';
 import { selectionForAll, stepNodes } from '../inspect/projection.js';
 import type { Verdict } from '../verify/confirm.js';
@@ -21,7 +22,7 @@ const ANOTHER_RUN: PreviewOptions['run'] = { run: 1, task: 1, kind: 'incremental
 type Outputs = Record<string, string>;
 
 export class StepSamples {
-  /** False if there is no step. */
+  /** False if the steps are known to repeat their output. */
   readonly mayVary: boolean;
   private readonly isStateful: boolean;
   private firstDocumentsChecked: Promise<void> | undefined;
@@ -29,8 +30,8 @@ export class StepSamples {
 
   constructor(private readonly audited: AuditedTarget) {
     const steps = stepNodes(audited.run.inspection, [audited.target.node.name], 'scratch');
-    this.mayVary = steps.length > 0;
     this.isStateful = steps.some(({ pluginState }) => pluginState);
+    this.mayVary = this.isStateful || mayVaryOutput(audited.run.inspection, audited.target.node.name);
   }
 
   /** Whether the steps are known not to repeat their output. */

@@ -130,8 +130,15 @@ export function compare(
     const isHandled = (verdict: Verdict): boolean =>
       isDifference(verdict) && !verdict.cannotBeRepaired && (policy?.only?.includes(verdict.kind) ?? true);
 
+    function* chunks(): Generator<Candidate[]> {
+      for (const chunk of scan.candidates()) {
+        const candidates = chunk.filter(({ source }) => source !== undefined || readBack.keepsToWindow);
+        if (candidates.length > 0) yield candidates;
+      }
+    }
+
     let deletions = 0;
-    for (const candidates of scan.candidates()) {
+    for (const candidates of chunks()) {
       const message = `Looking up ${pluralize(candidates.length, 'key')} again.`;
       context.observer.log('info', message, { stream: inspection.label });
       for (const verdict of await judge(candidates)) {
@@ -142,7 +149,7 @@ export function compare(
     if (!policy || differencesLeft(result) === 0) return;
 
     checkDeletions(inputs, policy, deletions, scan.rows);
-    for (const candidates of scan.candidates()) {
+    for (const candidates of chunks()) {
       // They are judged again, since the first verdict may be old and a deleted document may be back.
       const verdicts = (await judge(candidates)).filter(isHandled);
       const { repaired } = await repair(policy.run, { inputs, expected: fixed!, verdicts });

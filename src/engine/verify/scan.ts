@@ -1,6 +1,6 @@
 // The first half of a comparison: one pass over each side, which finds the few keys that need a closer look.
 import type { Batch } from '../../plugin/batch.js';
-import { DIGEST_BYTES } from '../../plugin/read-back.js';
+import { DIGEST_BYTES, type ReadBack } from '../../plugin/read-back.js';
 import type { KeyRange } from '../../plugin/reader.js';
 import { LinkedAbortController } from '../runtime/abort.js';
 import { retryReadOnly } from '../runtime/retry.js';
@@ -17,11 +17,13 @@ const MAX_BUCKETS = 4096;
 const MEMORY_BYTES = 32 * 1024 * 1024;
 export const CANDIDATES_PER_CHUNK = 10_000;
 
-/** What a scan covers. With neither key, that is the whole stream. */
+/** What a scan covers. Without `range` and `documents`, that is the whole stream. */
 export interface Part {
   range?: KeyRange;
-  /** Documents that the caller has just read. Such a scan cannot find the rows that have no document. */
+  /** Documents that the caller has just read. Only the rows with their keys are looked at. */
   documents?: Batch;
+  /** Looks only at the rows whose keys the source has, however many others the destination keeps. */
+  skipsOtherRows?: boolean;
 }
 
 export interface Scan {
@@ -36,7 +38,7 @@ export interface Scan {
 /** Scans both sides, and keeps the result until `use` has finished. */
 export async function withScan<Result>(
   inputs: ComparisonInputs,
-  { range, documents }: Part,
+  { range, documents, skipsOtherRows = documents !== undefined }: Part,
   use: (scan: Scan) => Promise<Result>,
 ): Promise<Result> {
   const { context, inspection, window, keysOnly, readBack } = inputs;
@@ -54,19 +56,21 @@ export async function withScan<Result>(
   const { signal } = abort;
   const scan: Scan = { read: 0, wanted: 0, rows: 0, candidates };
 
-  async function addRows(selections: Parameters<typeof readBack.rows>[0][]): Promise<void> {
+  async function addRows(only: Parameters<ReadBack['rows']>[0]): Promise<void> {
+    for await (const digests of readBack.rows(only)) {
+      signal.throwIfAborted();
+      destination.add(digests);
+      scan.rows += digests.length / DIGEST_BYTES;
+    }
+  }
+
+  /** A retry starts again from nothing. */
+  function addAllRows(): Promise<void> {
     signal.throwIfAborted();
-    // A retry starts again from nothing.
     destination.close();
     destination = new Spill(buckets, MEMORY_BYTES);
     scan.rows = 0;
-    for (const only of selections) {
-      for await (const digests of readBack.rows(only)) {
-        signal.throwIfAborted();
-        destination.add(digests);
-        scan.rows += digests.length / DIGEST_BYTES;
-      }
-    }
+    return addRows(range && { range });
   }
 
   async function addDocuments(batch: Batch): Promise<Pick<Scan, 'read' | 'wanted'>> {
@@ -76,32 +80,32 @@ export async function withScan<Result>(
       signal.throwIfAborted();
       source.add(digests, keys);
     }
-    if (documents) await addRows(wanted.map(({ rows }) => ({ keys: rows })));
+    if (skipsOtherRows) {
+      // The row of a document that the steps drop is wanted too, unless its key could not be looked up again.
+      for (const { rows } of inputs.target.shape.keyIsDerived ? wanted : await inputs.writerKeys(batch))
+        await addRows({ keys: rows });
+    }
     context.observer.progress(batch.length, 0);
     return { read: batch.length, wanted: wanted.reduce((sum, { rows }) => sum + rows.length, 0) };
   }
 
   function* candidates(): Generator<Candidate[]> {
-    const findsExtraRows = readBack.keepsToWindow && !documents;
     const chunk: Candidate[] = [];
     for (let bucket = 0; bucket < buckets; bucket++) {
       for (const candidate of findCandidates(source.read(bucket), destination.read(bucket), keysOnly)) {
-        if (candidate.source || findsExtraRows) chunk.push(candidate);
-        if (chunk.length === CANDIDATES_PER_CHUNK) yield chunk.splice(0);
+        if (chunk.push(candidate) === CANDIDATES_PER_CHUNK) yield chunk.splice(0);
       }
     }
     if (chunk.length > 0) yield chunk;
   }
 
   try {
-    const [counts] = await Promise.all(
+    const [counts] = await Promise.all([
       documents
-        ? [retryReadOnly(retryPolicy, () => addDocuments(documents))]
-        : [
-            readSlices(inputs, slices, signal, addDocuments),
-            retryReadOnly(retryPolicy, () => addRows([range && { range }])),
-          ],
-    );
+        ? retryReadOnly(retryPolicy, () => addDocuments(documents))
+        : readSlices(inputs, slices, signal, addDocuments),
+      skipsOtherRows || retryReadOnly(retryPolicy, addAllRows),
+    ]);
     return await use(Object.assign(scan, counts));
   } finally {
     abort.abort();

@@ -1,9 +1,10 @@
 import { expect, test } from 'vitest';
 import { scenario } from '../../support/index.js';
-import { column, ids, range, seed, succeed } from '../../support/steps.js';
+import { at, column, ids, range, refusal, seed, succeed } from '../../support/steps.js';
 import { clockOffBy } from '../orders.js';
+import { put } from '../task/graph-steps.js';
 import { verify } from '../verify/steps.js';
-import { countRows, expectEqual, fail, LARGE, later, orders, seedOrders } from './steps.js';
+import { countRows, expectEqual, fail, LARGE, later, orders, seedOrders, verifiedThrough } from './steps.js';
 
 const USERS_TABLE = `CREATE TABLE orders (_id Int64, n Int32, status String, updateDate DateTime64(3), _version UInt64, _deleted UInt8)
   ENGINE = ReplacingMergeTree(_version, _deleted) ORDER BY _id`;
@@ -162,4 +163,94 @@ test('a repair that arrives late does not overwrite a newer row', async () => {
   await deliver();
 
   expect(await column(s, 'status')).toEqual(['newest', 'open', 'open']);
+});
+
+test('the deletes of a pass go on counting when the stream becomes small', async () => {
+  const s = await scenario();
+  await seedOrders(s, LARGE + 6000);
+  const job = s.job();
+  await succeed(s, job);
+  await s.orders.deleteMany({ _id: { $lt: 7000 } });
+  expect((await succeed(s, job)).audit.deleted).toBe(7000);
+
+  await s.orders.deleteMany({ _id: { $lt: 11_000 } });
+  expect((await fail(s, job)).error).toMatch(/4,000 rows .* after 7,000 earlier in this pass/);
+});
+
+test('with `initial` and no cursor column, a row without a document needs a choice, and older rows are left alone', async () => {
+  const s = await scenario();
+  await seedOrders(s, 6);
+  const writer = { columns: { status: 'String' } };
+  await succeed(s, s.job({ writer }));
+  await s.orders.updateOne({ _id: 0 }, { $set: { status: 'paid' } });
+  await s.orders.deleteOne({ _id: 4 });
+  const settings = { writer, incremental: { initial: at(3 * 180).toISOString() } };
+
+  expect((await fail(s, s.job(settings))).error).toMatch(/has 1 row without a document/);
+  expect((await succeed(s, s.job({ ...settings, deletes: { hard: 'mirror' } }))).audit).toMatchObject({
+    repaired: 0,
+    deleted: 1,
+  });
+});
+
+test('an archive keeps its rows through a pass, and loses only those that are marked as deleted', async () => {
+  const s = await scenario();
+  await seedOrders(s, 5);
+  const job = s.job({ deletes: { hard: 'keep', field: 'isDeleted' } });
+  await succeed(s, job);
+  await s.orders.deleteOne({ _id: 0 });
+  await s.orders.updateOne({ _id: 1 }, { $set: { isDeleted: true } });
+
+  await succeed(s, job);
+
+  expect(await ids(s)).toEqual([0, 2, 3, 4]);
+});
+
+test('a filter step that moves with the time is refused until the job chooses', async () => {
+  const s = await scenario();
+  await seedOrders(s, 2);
+  const transform = [{ use: 'filter', where: { $expr: { $lt: ['$updateDate', '$$NOW'] } } }];
+  expect(await refusal(s, s.job({ transform }))).toMatch(/uses the current time.*hard: keep/s);
+});
+
+test('two jobs that divide one collection in their scripts are refused, until both keep their rows', async () => {
+  const s = await scenario();
+  await seedOrders(s, 4);
+  const part = (n: number, rest = {}) => {
+    put(s, `part${n}.mjs`, `export default (doc) => (doc.n % 2 === ${n} ? doc : null);`);
+    return s.job({ transform: [{ use: 'script', file: `part${n}.mjs` }], ...rest }, `jobs/part${n}.yaml`);
+  };
+  await succeed(s, part(0));
+  expect(await refusal(s, part(1))).toMatch(/The job part0 also writes .* through other steps/);
+
+  await s.orders.updateMany({}, { $set: { updateDate: later() } });
+  for (const n of [1, 0, 1]) await succeed(s, part(n, { deletes: { hard: 'keep' } }));
+  expect(await ids(s)).toEqual(range(4));
+});
+
+test('a row that a repair cannot put right fails every run, and the stream does not count as verified', async () => {
+  const s = await scenario();
+  await seedOrders(s, 3);
+  const job = s.job({
+    writer: { columns: { _id: 'Nullable(Int64)', status: 'String' }, settings: { allow_nullable_key: 1 } },
+  });
+  await succeed(s, job);
+  const before = await verifiedThrough(s, job);
+  await s.sql("INSERT INTO orders (_id, status, _version) VALUES (NULL, 'stray', 1)");
+
+  for (let run = 0; run < 2; run++)
+    expect((await fail(s, job)).error).toMatch(/could not repair 1 row.*by hand/);
+  expect(await verifiedThrough(s, job)).toBe(before);
+});
+
+test('a full copy that is pointed at another database does not delete the rows of the first', async () => {
+  const s = await scenario({ mongodb: {} });
+  await seedOrders(s, 5);
+  await s.mongo.db('other').collection('orders').insertMany(orders(4));
+  await succeed(s, s.job({ incremental: null }));
+
+  const result = await fail(s, s.job({ incremental: null, reader: { database: 'other' } }));
+
+  expect(result.error).toMatch(/has 1 row without a document/);
+  expect(await ids(s)).toEqual(range(5));
 });

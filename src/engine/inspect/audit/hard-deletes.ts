@@ -18,6 +18,7 @@ export type DeletesNote = FilterDigests & {
 
 const deletesNote = z.object({
   hard: z.enum(['mirror', 'keep']),
+  source: z.string(),
   filter: z.string().nullable(),
   options: z.string().optional(),
   isMixed: z.literal(true).optional(),
@@ -57,9 +58,11 @@ export function hardDeletes(source: SourceFacts, target: Target): HardDeletes {
  * filter has chosen all the rows, since the document itself must then have changed.
  */
 export function deletesFilteredRows(source: SourceFacts, target: Target): boolean {
-  const { auditHazard, findingsIfDeleting = [] } = target.destination;
+  const { auditHazard, mayHoldOtherRows, findingsIfDeleting = [] } = target.destination;
   // Only rows that are stored are deleted, and a destination that cannot be read cannot tell which those are.
   if (whyNotDeletable(target) !== null || auditHazard !== undefined) return false;
+  // A document that this job drops may have its row from another job.
+  if (mayHoldOtherRows && !source.pipeline.accept.includes('deletes-foreign')) return false;
   const policy = hardDeletes(source, target);
   if (policy !== 'keep') return policy === 'mirror';
   const note = savedDeletesNote(target);
@@ -87,7 +90,8 @@ export function nextDeletesNote(
   if (!saved) return undefined;
   if (fresh.hard === 'mirror' && covers(fresh, saved)) return fresh;
   // Once rows of two filters are mixed, a return to the first filter must not delete those of the second.
-  const isSame = fresh.filter === saved.filter && fresh.options === saved.options;
+  const isSame =
+    fresh.source === saved.source && fresh.filter === saved.filter && fresh.options === saved.options;
   return { ...saved, hard: 'keep', ...(!isSame && { isMixed: true }) };
 }
 

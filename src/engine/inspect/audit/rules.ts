@@ -21,8 +21,9 @@ function hasFilterChanged(facts: TargetFacts, digest: string | null): boolean {
 function whyMaybeArchive(facts: TargetFacts): string | undefined {
   const { expiry } = facts.stream;
   if (expiry?.isCertain) return expiry.cause;
-  const { digests, variable } = describeFilter(facts, facts.target.node.name);
+  const { digests, variable, clock } = describeFilter(facts, facts.target.node.name);
   if (variable) return `The filter of ${nodeTitle(facts, variable.node)} holds the variable ${variable.name}`;
+  if (clock) return `The filter of ${nodeTitle(facts, clock)} uses the current time`;
   return hasFilterChanged(facts, digests.filter) ? "The job's filter has changed" : undefined;
 }
 

@@ -3,7 +3,7 @@ import type { Finding } from '../../../plugin/errors.js';
 import { hardDeletes } from '../audit/hard-deletes.js';
 import { HARD_DELETE_RULES, UNAUDITED_RULE } from '../audit/rules.js';
 import type { Target } from '../inspection.js';
-import { checkOtherJobs } from '../other-jobs.js';
+import { checkDividedSource, checkOtherJobs } from '../other-jobs.js';
 import { TAKE_OVER_RULES } from '../takeover.js';
 import { type Check, type CheckFacts, isDeferred, streamRules, targetRules, withRetry } from './check.js';
 import { DUPLICATE_RULES } from './duplicates.js';
@@ -26,6 +26,7 @@ const CHECKS: Check[] = [
   targetRules(TAKE_OVER_RULES),
   streamRules([...STREAM_RULES, UNAUDITED_RULE]),
   checkOtherJobs,
+  checkDividedSource,
   (facts) => facts.loadStep?.checkStream(facts) ?? [],
   targetRules([...TARGET_RULES, ...HARD_DELETE_RULES, ...DUPLICATE_RULES]),
   (facts) => facts.executorCheck?.(facts) ?? [],
