@@ -50,7 +50,8 @@ export class CountSigns {
   async countBothSides(): Promise<Totals | undefined> {
     const { audited } = this;
     const { countsAfter, isBlocked, documents: earlier } = audited.progress;
-    if (!isBlocked && !isCheckDue(Date.now(), countsAfter, audited.settings)) return undefined;
+    const mayWait = !isBlocked && (audited.isRepeating || earlier > QUICK_TO_SCAN);
+    if (mayWait && !isCheckDue(Date.now(), countsAfter, audited.settings)) return undefined;
     this.startedAt = performance.now();
     const [estimate, rows] = await Promise.all([audited.estimateDocuments(), audited.countRows()]);
     const documents =

@@ -25,8 +25,8 @@ export class VersionSign {
     const { context, inspection, state } = audited.run;
     const { greatestVersion, mayHoldOtherRows, empty, expires } = audited.target.destination;
     const { version, versionsAfter } = audited.progress;
-    if (!greatestVersion || mayHoldOtherRows || !isCheckDue(Date.now(), versionsAfter, audited.settings))
-      return;
+    if (!greatestVersion || mayHoldOtherRows) return;
+    if (audited.isRepeating && !isCheckDue(Date.now(), versionsAfter, audited.settings)) return;
 
     const start = performance.now();
     const greatest = empty ? 0n : await this.fetchGreatest();
