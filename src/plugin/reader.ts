@@ -33,6 +33,8 @@ export interface StreamInfo extends Shape {
   instanceFollowsContent?: boolean;
   /** For a source with no `instance`: text that changes when it is dropped and made again, and perhaps at other times. */
   buildStamp?: string;
+  /** For a view: its query, as stable text. */
+  definition?: string;
   /** Why an interrupted task must start again, if its batches have no positions. */
   resumeHazard?: string;
   /**

@@ -121,6 +121,8 @@ const auditProgress = z.object({
   /** By how much the source's estimate was above the rows when both were right, in all and by key range. */
   difference: z.number().optional(),
   ranges: z.array(countedRange).optional(),
+  /** For a source that has no estimate: the rows at the last count. */
+  rows: z.number().optional(),
   /** How many documents had no usable cursor when they were last compared. */
   withoutCursor: z.number().optional(),
   /** The greatest version in the destination after the last run. */

@@ -83,7 +83,7 @@ export async function surveyCursor(
       level: 'warning',
       rule: 'cursor-missing',
       message: `${some(missing, 'has', 'have')} ${lack}, so no incremental run sees their changes.`,
-      fix: `Make every write set ${field}. A first load or a full copy sends them as they are.`,
+      fix: `Make every write set ${field}. Until then, only a full copy or the audit sends them.`,
     });
   } else if (missing > 0 && ahead === 0) {
     findings.push({

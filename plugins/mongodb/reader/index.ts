@@ -44,6 +44,7 @@ async function describe(collection: Collection): Promise<StreamInfo> {
   const { name, options, connection, isFiltered } = collection;
   const { database, filter = {}, projection, key } = options;
   if (isFiltered) await validateFilter(collection);
+  const { viewOn, pipeline } = (collection.listing.options ?? {}) as { viewOn?: string; pipeline?: unknown };
   const [keyTypes, expiry] = await Promise.all([fetchIdTypes(collection), findExpiry(collection)]);
   return {
     name,
@@ -56,6 +57,8 @@ async function describe(collection: Collection): Promise<StreamInfo> {
     keyTypes,
     hasOrderedKey: await hasOrderedKey(collection, keyTypes),
     expiry,
+    definition:
+      viewOn === undefined ? undefined : BSON.EJSON.stringify([viewOn, pipeline], { relaxed: false }),
     resumeHazard: collection.hasIdIndex ? undefined : 'a view or a time series has no order to resume by',
     findings: [],
   };

@@ -53,9 +53,9 @@ export class AuditedTarget {
       pacedUntil: Date.now(),
       paidUntil: Date.now(),
     };
-    // Damage stays whatever the job compares. Only a pass repairs it.
+    // The signs of damage hold whatever the job compares, also for a table that has taken the place of another.
     const audit = this.isNew
-      ? { ...fresh, damage: earlier?.damage, isRemapped: earlier?.isRemapped }
+      ? { ...fresh, damage: earlier?.damage, version: earlier?.version, isRemapped: earlier?.isRemapped }
       : earlier;
     run.checkpoints.updateDestination(endpoint, { audit });
     const before = run.inspection.saved.state.destinations.find(

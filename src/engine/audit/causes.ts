@@ -38,6 +38,7 @@ const HARMLESS: readonly Cause[] = ['remapped', 'sinceCopy'];
 export class Causes {
   private readonly found = new Map<Cause, { count: number; fields: Set<string> }>();
   private rejects = 0;
+  private readonly unfilled = new Set<string>();
   private unrepaired = { rows: 0, reasons: new Set<string>() };
 
   constructor(private readonly audited: AuditedTarget) {}
@@ -62,8 +63,19 @@ export class Causes {
       for (const text of reason === undefined ? fields : [reason]) this.unrepaired.reasons.add(text);
   }
 
+  /** For the columns in which a repair would erase values that came from elsewhere. */
+  addUnfilled(columns: readonly string[]): void {
+    for (const column of columns) this.unfilled.add(column);
+  }
+
   /** Returns why the run must fail for the rows that were added since the last call, if it must. */
   takeUnrepaired(): Problem | undefined {
+    if (this.unfilled.size > 0) {
+      return {
+        message: `${this.audited.name} has values in ${formatList([...this.unfilled])} that no document has, and a repair would erase them. The run's changes are committed.`,
+        fix: 'If they are your own, list the other columns in `writer.columns`, and run once with `accept: [hiding-changed]`. If they are wrong, use `sync verify --repair`.',
+      };
+    }
     const { rows, reasons } = this.unrepaired;
     if (rows === 0) return undefined;
     this.unrepaired = { rows: 0, reasons: new Set() };

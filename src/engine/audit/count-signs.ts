@@ -20,6 +20,8 @@ export interface Totals {
   rows: number;
   /** Whether the stream is small enough to be compared whole. */
   isSmall: boolean;
+  /** Without an estimate, this is the only sign that the counts can give. */
+  hasLostRows: boolean;
 }
 
 /** By how much `value` lies above or below the two others. It is 0 between them. */
@@ -56,8 +58,9 @@ export class CountSigns {
     const [estimate, rows] = await Promise.all([audited.estimateDocuments(), audited.countRows()]);
     const documents =
       estimate === undefined ? Math.max(rows, earlier) : await this.sizeOfStream(estimate, rows);
+    const hasLostRows = rows < (audited.progress.rows ?? 0) - audited.run.result.deleted;
     audited.update({ documents, countsAfter: undefined });
-    return { estimate, rows, isSmall: documents <= SMALL_STREAM && rows <= QUICK_TO_SCAN };
+    return { estimate, rows, hasLostRows, isSmall: documents <= SMALL_STREAM && rows <= QUICK_TO_SCAN };
   }
 
   /** A filter can make a small stream of a larger collection. It counts as one only if scanning the collection is quick. */
@@ -74,7 +77,7 @@ export class CountSigns {
   async learnDifference({ estimate }: Totals, { documents, difference }: Counted): Promise<void> {
     const { audited } = this;
     if (estimate === undefined) {
-      audited.update({ documents });
+      audited.update({ documents, rows: documents - difference });
       return;
     }
     // Writes during the count are no part of the difference, so only a count outside the two estimates adds to it.
@@ -87,12 +90,12 @@ export class CountSigns {
     const { audited, healer } = this;
     if (this.hasDifferenceChanged(totals)) {
       const { ranges, ...compared } = (await audited.hasKeyRanges())
-        ? await narrowDown(audited, healer, totals.estimate!)
+        ? await narrowDown(audited, healer, totals.estimate ?? totals.rows)
         : { ...(await healer.compareAndCount(undefined, { keysOnly: true })), ranges: undefined };
       await healer.endStep();
       audited.update({ ranges });
       await this.learnDifference(totals, compared);
-    }
+    } else if (totals.estimate === undefined) audited.update({ rows: totals.rows });
     await this.compareDocumentsWithoutCursor();
 
     // Where most changes of the difference have a harmless cause, following them gets no more time than the budget.
@@ -104,9 +107,9 @@ export class CountSigns {
       });
   }
 
-  private hasDifferenceChanged({ estimate, rows }: Totals): boolean {
+  private hasDifferenceChanged({ estimate, rows, hasLostRows }: Totals): boolean {
     const { run, progress } = this.audited;
-    if (estimate === undefined) return false;
+    if (estimate === undefined) return hasLostRows;
     // The load has seen only some of the writes that were made while it ran, so any count between the two estimates is right.
     const drift = distanceOutside(
       rows + (progress.difference ?? 0),

@@ -126,9 +126,12 @@ export class Healer {
       if (!inputs.keysOnly && (await this.steps.checkDiffering(verdicts))) return undefined;
 
       const dropped = new Set(audited.progress.droppedKeys);
-      const toSend = verdicts.filter(
-        (each) => each.kind === 'different' || (each.kind === 'missing' && !dropped.has(keyDigest(each))),
-      );
+      const different = verdicts.filter(({ kind }) => kind === 'different');
+      this.causes.addUnfilled(different.flatMap(({ unfilledFields = [] }) => unfilledFields));
+      const toSend = [
+        ...different.filter(({ unfilledFields }) => !unfilledFields),
+        ...verdicts.filter((each) => each.kind === 'missing' && !dropped.has(keyDigest(each))),
+      ];
       const repaired = await this.repair(inputs, toSend, range);
       audited.run.result.audit.repaired += repaired.length;
       this.causes.add(repaired, inputs.readBack.cursorColumn);

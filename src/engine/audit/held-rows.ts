@@ -85,7 +85,7 @@ export class HeldRows {
   }
 
   private refuse(count: number): Problem | undefined {
-    const { run, name, progress } = this.audited;
+    const { run, target, name, progress } = this.audited;
     const rows = pluralize(count, 'row');
     if (this.needsChoice) {
       return {
@@ -93,6 +93,9 @@ export class HeldRows {
         fix: hardDeletesFix(run.context.job),
       };
     }
+    // A change stream has announced every delete since the table was last found right. Such a row arrived too late for it.
+    if (run.inspection.survey.token && target.destination.isOwn && progress.verifiedThrough !== undefined)
+      return undefined;
     const { deleted, rows: rowsAtStart } = progress.pass!;
     const tooMany = whyTooManyDeletions(run.inspection.pipeline, deleted + count, rowsAtStart);
     if (!tooMany) return undefined;

@@ -23,9 +23,10 @@ export class VersionSign {
   async beforeLoad(): Promise<void> {
     const { audited } = this;
     const { context, inspection, state } = audited.run;
-    const { greatestVersion, mayHoldOtherRows, empty, expires } = audited.target.destination;
+    const { destination } = audited.target;
+    const { mayHoldOtherRows, empty, expires } = destination;
     const { version, versionsAfter } = audited.progress;
-    if (!greatestVersion || mayHoldOtherRows) return;
+    if (!destination.greatestVersion || mayHoldOtherRows) return;
     if (audited.isRepeating && !isCheckDue(Date.now(), versionsAfter, audited.settings)) return;
 
     const start = performance.now();

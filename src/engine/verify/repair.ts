@@ -79,7 +79,9 @@ export async function repair(run: RepairRun, request: RepairRequest): Promise<Re
     !absence && before.get(keyHash)!.kind === 'extra';
   const returned = after.filter(hasReturned).map((each): Verdict => ({ ...each, kind: 'missing' }));
   if (returned.length > 0) await apply(run, request, returned);
-  const left = after.filter((each) => each.kind !== 'pending' && !hasReturned(each));
+  const left = after.filter(
+    (each) => each.kind !== 'pending' && each.kind !== 'expired' && !hasReturned(each),
+  );
   for (const { keyHash } of [...left, ...returned]) before.delete(keyHash);
   return { repaired: [...before.values()], left };
 }

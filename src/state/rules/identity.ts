@@ -160,7 +160,7 @@ function conflictFinding({ tables, adopt }: StateFacts, conflicts: string[]): Fi
   const rule = 'state-identity';
   const changes = conflicts.join(', and ');
   if (adopt) {
-    const fix = 'Documents behind it are not read. To send them, run with --full.';
+    const fix = 'Only an audit finds the documents behind it. To send them now, run with --full.';
     return { level: 'warning', rule, message: `The watermark is kept, although ${changes}.`, fix };
   }
   // A new label that has no rows yet would never get the documents behind the watermark.
@@ -206,7 +206,8 @@ function listChangeWarnings({ was, now, tables }: StateFacts): Finding[] {
     {
       rule: 'mapping-changed',
       applies: tables.some(isRemapped),
-      message: 'The columns or the transforms have changed, and rows written before stay as they were.',
+      message:
+        'The columns or the transforms have changed, and rows written before stay as they were until an audit reaches them.',
     },
     {
       rule: 'source-replaced',

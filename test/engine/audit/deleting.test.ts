@@ -254,3 +254,15 @@ test('a full copy that is pointed at another database does not delete the rows o
   expect(result.error).toMatch(/has 1 row without a document/);
   expect(await ids(s)).toEqual(range(5));
 });
+
+test('a view whose condition is narrowed loses no row unasked', async () => {
+  const s = await scenario();
+  await seedOrders(s, 5);
+  const from = (n: number) => ({ viewOn: 'orders', pipeline: [{ $match: { n: { $gte: n } } }] });
+  await s.db.createCollection('recent', from(0));
+  const job = s.job({ incremental: null, reader: { collection: 'recent' } });
+  await succeed(s, job);
+  await s.db.command({ collMod: 'recent', ...from(1) });
+
+  expect((await fail(s, job)).error).toMatch(/has 1 row without a document/);
+});

@@ -153,3 +153,32 @@ test("the job's own repairs, backfills and retried writes are no sign", async ()
   expect((await succeed(s, job)).audit).toEqual(NOTHING);
   expect((await succeed(s, job)).audit).toEqual(NOTHING);
 });
+
+test('an older copy that is swapped in and adopted is compared whole', async () => {
+  const s = await scenario();
+  await seedOrders(s, LARGE);
+  const job = s.job();
+  await succeed(s, job);
+  await s.sql('CREATE TABLE backup AS orders');
+  await s.sql('INSERT INTO backup SELECT * FROM orders');
+  for (const _id of [5, 6])
+    await s.orders.updateOne({ _id }, { $set: { status: 'paid', updateDate: later(_id * 10) } });
+  await succeed(s, job);
+  await s.sql('EXCHANGE TABLES backup AND orders');
+
+  await succeed(s, job, '--adopt-state');
+
+  await expectEqual(s);
+});
+
+test('a view has no quick count, but a table that has lost rows is a sign all the same', async () => {
+  const s = await scenario();
+  await seedOrders(s, LARGE);
+  await s.db.createCollection('listed', { viewOn: 'orders', pipeline: [] });
+  const job = s.job({ reader: { collection: 'listed' }, writer: { table: 'orders' } });
+  await succeed(s, job);
+  await s.sql('DELETE FROM orders WHERE _id < 100');
+
+  expect((await succeed(s, job)).audit.repaired).toBe(100);
+  expect((await succeed(s, job)).audit).toEqual(NOTHING);
+});

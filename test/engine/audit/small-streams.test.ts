@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { scenario, waitFor } from '../../support/index.js';
-import { at, ids, range, seed, streamOf, succeed } from '../../support/steps.js';
-import { verify } from '../verify/steps.js';
+import { at, column, ids, range, seed, streamOf, succeed } from '../../support/steps.js';
+import { tamper, verify } from '../verify/steps.js';
 import { expectEqual, fail, later, orders, seedOrders, verifiedThrough } from './steps.js';
 
 test('the minimal job heals all that its cursor cannot see, and says why', async () => {
@@ -177,4 +177,58 @@ test('under --follow a stream is compared whole once a minute, and a changed cou
 
   expect(await verifiedThrough(s, job)).toBe(first);
   await follower.kill();
+});
+
+test('a document that changes into the TTL loses its old row', async () => {
+  const s = await scenario();
+  await seed(
+    s,
+    range(3).map((_id) => ({ _id, createDate: new Date(), updateDate: at(_id * 180) })),
+  );
+  const job = s.job({ writer: { ttl: 'toDateTime(createDate) + INTERVAL 30 DAY' } });
+  await succeed(s, job);
+  await s.orders.updateOne({ _id: 0 }, { $set: { createDate: at(0), updateDate: later() } });
+
+  await succeed(s, job);
+  await s.sql('OPTIMIZE TABLE orders FINAL');
+  await succeed(s, job);
+
+  expect(await ids(s)).toEqual([1, 2]);
+});
+
+test('the values of a column that the user fills are never erased', async () => {
+  const s = await scenario();
+  await seedOrders(s, 3);
+  await succeed(s, s.job());
+  await s.sql('ALTER TABLE orders ADD COLUMN remark String');
+  await tamper(s, "UPDATE remark = 'mine' WHERE 1");
+
+  expect((await fail(s, s.job())).error).toMatch(/values in remark that no document has.*`writer.columns`/s);
+  const writer = { columns: { n: {}, status: {}, updateDate: {} } };
+  await succeed(s, s.job({ writer, accept: ['hiding-changed'] }));
+  await succeed(s, s.job({ writer }));
+
+  expect((await column(s, 'remark')).slice(0, 2)).toEqual(['mine', 'mine']);
+});
+
+test('under a change stream, an insert that arrives after its documents were deleted is undone', async () => {
+  const s = await scenario({ mongodb: { replicas: 1 } });
+  const proxy = await s.proxyClickHouse();
+  await seedOrders(s, 1);
+  const incremental = { cursor: undefined, changeStream: true };
+  const job = s.job({ incremental, writer: { partitionBy: 'toYYYYMM(updateDate)' }, retry: { attempts: 1 } });
+  await succeed(s, job);
+  await s.orders.insertMany(orders(51).slice(1));
+  let deliver!: () => Promise<void>;
+  proxy.onInsert(1, ({ deliverOnly, response }) => {
+    deliver = deliverOnly;
+    response.destroy();
+  });
+  await fail(s, job);
+  await s.orders.deleteMany({ _id: { $gt: 0 } });
+  await succeed(s, job);
+  await deliver();
+
+  expect((await succeed(s, job)).audit.deleted).toBe(50);
+  expect(await ids(s)).toEqual([0]);
 });

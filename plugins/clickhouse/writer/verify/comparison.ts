@@ -1,10 +1,26 @@
 // Decides which of a table's rows and columns are compared with the documents, and builds the SQL for them.
-import { type Field, type KeyRange, type ReadBackRequest, SyncError } from '../../../../src/plugin/index.js';
+import {
+  type Batch,
+  type Field,
+  type KeyRange,
+  type ReadBackRequest,
+  SyncError,
+} from '../../../../src/plugin/index.js';
 import { ClickHouseServer } from '../../client/server.js';
-import { columnNamed, deduplicates, hasColumn, namesOf, readTable, storageOf } from '../../sql/catalog.js';
+import {
+  type Column,
+  columnNamed,
+  deduplicates,
+  hasColumn,
+  namesOf,
+  readTable,
+  storageOf,
+  type Table,
+} from '../../sql/catalog.js';
 import { DELETED } from '../../sql/column-names.js';
 import { displayName, identifier, identifierList } from '../../sql/quote.js';
 import { holdsJson } from '../../sql/types.js';
+import { occursInSample } from '../checks/sample.js';
 import { RowEncoder } from '../encode/row-encoder.js';
 import { ExternalTable, keyLayout, type QueryBuilder } from '../external-table.js';
 import type { LayoutColumn } from '../layout.js';
@@ -47,6 +63,8 @@ export interface ComparisonPlan {
   withDefaults(present: readonly LayoutColumn[]): { known: LayoutColumn[]; clause: string };
   /** Whether a row that differs in these columns would stay beside a new one. */
   outlivesResend(columns: readonly string[]): boolean;
+  /** Those of these columns that neither Tidemark nor the job has made, and whose field is in neither `batch` nor a sample. */
+  unfilledColumns(names: ReadonlySet<string>, batch: Batch): Promise<string[]>;
 }
 
 /** SQL that hashes the columns. A null can be hashed only inside a tuple. JSON is hashed as text, since its storage varies. */
@@ -67,6 +85,26 @@ export function rangeCondition({ order }: ComparisonPlan, range: KeyRange = {}):
   if (range.from === undefined && range.before === undefined) return '1';
   if (!order) throw new SyncError('permanent', 'The rows cannot be selected by ranges of their key.');
   return order(range);
+}
+
+async function findUnfilledColumns(
+  table: Table,
+  target: Target,
+  names: ReadonlySet<string>,
+  batch: Batch,
+): Promise<string[]> {
+  const isUsers = (column: Column): boolean =>
+    !column.metadata && !target.declarationOf(column) && !target.typedFieldOf(column);
+  const isAbsentFrom =
+    (documents: Batch) =>
+    (column: Column): boolean =>
+      !target.pathsOf(column).some((path) => occursInSample(path, documents));
+  const columns = target
+    .fieldColumns(table)
+    .filter((column) => names.has(column.name) && isUsers(column))
+    .filter(isAbsentFrom(batch));
+  if (columns.length === 0) return [];
+  return namesOf(columns.filter(isAbsentFrom(await target.request.sample())));
 }
 
 /** Uses the table as it is now, without the columns that a run would add. */
@@ -122,6 +160,7 @@ export async function planComparison(
     scanned: compared.filter((column) => !unscanned.includes(column)),
     skipped: namesOf([...unscanned, ...expiring]),
     expiry: expiryQuery(table),
+    unfilledColumns: (names, batch) => findUnfilledColumns(table, target, names, batch),
     withDefaults(present) {
       const known = compared.filter((column) => present.includes(column) || !volatile.includes(column));
       return { known, clause: defaultsClause(namesOf(known), namesOf(present), table) };

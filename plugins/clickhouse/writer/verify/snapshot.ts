@@ -113,19 +113,39 @@ async function ignoreEqualExtra(
   });
 }
 
-/** Marks the mismatches of those documents among `rows` that the table's TTL would have removed. */
+/**
+ * Marks the mismatches of the documents that the table's TTL would remove. The server may drop such a new row before it
+ * has replaced the stored one, so that one must be deleted.
+ */
 async function markExpired(
   { documents, expiry }: ComparisonPlan,
   batch: Batch,
-  rows: number[],
   mismatches: (Mismatch | null)[],
+  hasRow: boolean[],
 ): Promise<void> {
+  const rows = mismatches.flatMap((each, row) => (each && !each.cannotBeRepaired ? row : []));
   if (!expiry || rows.length === 0) return;
   const query: QueryBuilder = (present) => `${expiry(present)} FROM ${EXTERNAL_TABLE} FORMAT RowBinary`;
   for (const answer of (await documents.query(batch.select(rows), query)).answers) {
     answer.rows.forEach((row, index) => {
-      if (answer.reply[index] === 1) mismatches[rows[row]!]!.hasExpired = true;
+      if (answer.reply[index] === 1)
+        mismatches[rows[row]!]![hasRow[rows[row]!] ? 'isInTheWay' : 'hasExpired'] = true;
     });
+  }
+}
+
+async function markUnfilled(
+  plan: ComparisonPlan,
+  batch: Batch,
+  mismatches: (Mismatch | null)[],
+): Promise<void> {
+  const unfilled = await plan.unfilledColumns(
+    new Set(mismatches.flatMap((each) => each?.fields ?? [])),
+    batch,
+  );
+  for (const mismatch of mismatches) {
+    const fields = mismatch?.fields.filter((name) => unfilled.includes(name));
+    if (fields?.length) mismatch!.unfilledFields = fields;
   }
 }
 
@@ -152,10 +172,9 @@ export async function takeSnapshot(
         Array.isArray(row) ? compareRow(plan, row, stored.get(row[0])) : row,
       );
       await ignoreEqualExtra(plan, batch, mismatches);
-      const missing = expected.flatMap((each, row) =>
-        Array.isArray(each) && !stored.has(each[0]) ? row : [],
-      );
-      await markExpired(plan, batch, missing, mismatches);
+      const hasRow = expected.map((each) => Array.isArray(each) && stored.has(each[0]));
+      await markExpired(plan, batch, mismatches, hasRow);
+      await markUnfilled(plan, batch, mismatches);
       if (!plan.keysOnly) return mismatches;
       // Only keys are compared, so any stored row matches. A document without a row keeps its mismatch.
       const written = await fetchKeyHashes(plan, batch);

@@ -9,7 +9,7 @@ import type { SourceFacts } from '../inspection.js';
 
 /** Tables store these digests, so the way in which they are computed must not change. */
 export type FilterDigests = {
-  /** Of the source's name and id. A job may read another database in each run. */
+  /** Of the source itself, since a job may read another database in each run. */
   source: string;
   /** Of the reader's filter and the conditions of the steps. Null if they let every document through. */
   filter: string | null;
@@ -75,6 +75,10 @@ export function mayVaryOutput(source: Source, writer: string): boolean {
   );
 }
 
+function hashSource({ stream: { source, definition } }: Source): string {
+  return jsonHash([source.name, source.instance ?? source.address, definition]);
+}
+
 export function describeFilter(source: Source, writer: string): Filter {
   const { reader, flow } = source.pipeline;
   const nodes = [reader, ...upstream(flow, [writer])];
@@ -94,7 +98,7 @@ export function describeFilter(source: Source, writer: string): Filter {
   return {
     clock,
     digests: {
-      source: jsonHash([source.stream.source.name, source.stream.source.instance]),
+      source: hashSource(source),
       filter: hashConditions(source, writer),
       ...(options.length > 0 && { options: jsonHash(options.sort()) }),
     },
