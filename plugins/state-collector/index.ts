@@ -1,11 +1,20 @@
 import type { CollectorPlugin } from '../../src/plugin/index.js';
 import { KeyFields } from '../common/read/keys.js';
 import { Collector } from './collector.js';
-import { FingerprintTable } from './fingerprints.js';
+import { encodeEntries, FingerprintTable } from './fingerprints.js';
+import { DocumentHasher } from './hash.js';
 
 export const collector: CollectorPlugin = {
   kind: 'collector',
   open: (request) => new Collector(request),
   fingerprints: (initial) => new FingerprintTable(initial),
+  removalsFor(keys, key) {
+    const hasher = new DocumentHasher(new KeyFields(key), undefined);
+    const entries = keys.flatMap((text) => {
+      const { low, high } = hasher.keyText(text);
+      return [low, high, 0, 0];
+    });
+    return encodeEntries(Int32Array.from(entries));
+  },
   keysOf: (batch, key) => new KeyFields(key).extract(batch),
 };

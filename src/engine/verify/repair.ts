@@ -113,7 +113,10 @@ async function apply(
   // Deleting may leave the destination empty, so the next run has to find out again whether it has rows.
   if (deletions.length > 0) checkpoints.updateDestination(destination.endpoint, { populated: false });
   // This save drops the saved fingerprints before the first write.
-  await checkpoints.beginRepair();
+  await checkpoints.beginRepair(
+    verdicts.map(({ key }) => key),
+    inspection.stream.key,
+  );
   // The deletions go first, so that a document which is sent again gets a higher version than its deletion.
   for (const skipsSteps of [false, true]) {
     const deleted = deletions

@@ -13,8 +13,10 @@ const DOCUMENTS_PER_BUCKET = 100_000;
 /** This many allow for a source that cannot estimate its size. */
 const MIN_BUCKETS = 64;
 const MAX_BUCKETS = 4096;
-/** What each side may hold in memory. That is enough for about 700,000 documents. */
+/** Up to this many documents, each side is held in memory. More need a temporary file, and then a small buffer is enough. */
+const DOCUMENTS_IN_MEMORY = 700_000;
 const MEMORY_BYTES = 32 * 1024 * 1024;
+const BUFFER_BYTES = 4 * 1024 * 1024;
 export const CANDIDATES_PER_CHUNK = 10_000;
 
 /** What a scan covers. Without `range` and `documents`, that is the whole stream. */
@@ -49,8 +51,9 @@ export async function withScan<Result>(
   context.observer.progress(0, expected);
 
   const buckets = Math.min(MAX_BUCKETS, Math.max(MIN_BUCKETS, Math.ceil(expected / DOCUMENTS_PER_BUCKET)));
-  const source = new Spill(buckets, MEMORY_BYTES);
-  let destination = new Spill(buckets, MEMORY_BYTES);
+  const memory = expected > DOCUMENTS_IN_MEMORY ? BUFFER_BYTES : MEMORY_BYTES;
+  const source = new Spill(buckets, memory);
+  let destination = new Spill(buckets, memory);
   // If one read fails, this ends the others. They must add nothing to a spill that is closed.
   const abort = new LinkedAbortController(context.stop);
   const { signal } = abort;
@@ -68,7 +71,7 @@ export async function withScan<Result>(
   function addAllRows(): Promise<void> {
     signal.throwIfAborted();
     destination.close();
-    destination = new Spill(buckets, MEMORY_BYTES);
+    destination = new Spill(buckets, memory);
     scan.rows = 0;
     return addRows(range && { range });
   }

@@ -105,6 +105,8 @@ export interface CollectorPlugin {
   kind: 'collector';
   open(request: CollectRequest): StateCollector;
   fingerprints(initial?: Fingerprints): FingerprintMap;
+  /** Entries that make a `FingerprintMap` forget these keys, which are base64 of BSON documents of the `key` fields. */
+  removalsFor(keys: readonly string[], key: readonly string[]): Fingerprints;
   /** Documents of just the key fields, as rejects carry them. */
   keysOf(batch: Batch, key: readonly string[]): Batch;
 }

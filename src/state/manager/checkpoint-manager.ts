@@ -3,6 +3,7 @@ import type {
   Collected,
   CollectorPlugin,
   CollectRequest,
+  FingerprintMap,
   Fingerprints,
 } from '../../plugin/state/collector.js';
 import type {
@@ -104,6 +105,8 @@ export class CheckpointManager {
   private readonly pluginState: PluginStateBuffer;
   /** The fingerprints of the newest revision. Every save replaces them, and a checkpoint has none. */
   private fingerprints: Fingerprints | undefined;
+  /** The fingerprints that a repair has dropped, without those of its keys. They hold again once it has ended. */
+  private unrepaired: FingerprintMap | undefined;
   /** The plan that is running. A stream runs one plan at a time. */
   private running: { slot: PlanSlot; fingerprints: PlanFingerprints } | undefined;
   /** Present while a stateful stream reads by its cursor. The tasks of such a stream run one at a time. */
@@ -309,8 +312,14 @@ export class CheckpointManager {
     return this.save('progress', { ...this.current, inFlight: true });
   }
 
-  /** Saves that rows are about to be written outside a plan. Without a watermark, the stream is then only partly loaded. */
-  beginRepair(): Promise<void> {
+  /**
+   * Saves that the rows of these keys are about to be written outside a plan. Without a watermark, the stream is then
+   * only partly loaded. `fields` are those of the key.
+   */
+  beginRepair(keys: readonly string[], fields: readonly string[]): Promise<void> {
+    const { collector } = this.setup;
+    if (this.fingerprints !== undefined) this.unrepaired = collector.fingerprints(this.fingerprints);
+    this.unrepaired?.forget(collector.removalsFor(keys, fields));
     this.current = { ...this.current, partlyLoaded: this.current.watermark === null };
     return this.checkpoint();
   }
@@ -331,7 +340,11 @@ export class CheckpointManager {
    * are within the error limit. It takes the place of the run's last commit, so that a run leaves one revision.
    */
   saveAuditProgress(): Promise<void> {
-    return this.saveFinished(this.current, this.fingerprints, this.lastFinished);
+    return this.saveFinished(
+      this.current,
+      this.fingerprints ?? this.unrepaired?.toString(),
+      this.lastFinished,
+    );
   }
 
   /** Saves that the run has stopped with no written row beyond its positions. */

@@ -40,7 +40,24 @@ test('the minimal job heals all that its cursor cannot see, and says why', async
     ]),
   );
   expect((await verifiedThrough(s, job))! > first!).toBe(true);
-  expect((await succeed(s, job)).audit).toEqual({ compared: 52, repaired: 0, deleted: 0 });
+  expect(await succeed(s, job)).toMatchObject({
+    written: 0,
+    audit: { compared: 52, repaired: 0, deleted: 0 },
+  });
+});
+
+test('a repair makes the next run send only its own document of the lookback again', async () => {
+  const s = await scenario();
+  await seed(
+    s,
+    range(5).map((_id) => ({ _id, status: 'open', updateDate: at(_id) })),
+  );
+  const job = s.job();
+  await succeed(s, job);
+  await tamper(s, "UPDATE status = 'wrong' WHERE _id = 2");
+
+  expect(await succeed(s, job)).toMatchObject({ written: 0, audit: { repaired: 1 } });
+  expect(await succeed(s, job)).toMatchObject({ written: 1, unchanged: 4 });
 });
 
 test('a silent write of a new field gives it a column, in one run', async () => {
