@@ -1,5 +1,4 @@
 // Tells the user why rows had to be repaired, so that the application can be corrected. It names fields, and no values.
-import type { Problem } from '../../plugin/errors.js';
 import { formatList, pluralize } from '../../plugin/helpers/text.js';
 import { formatRejects } from '../run/rejects.js';
 import type { Verdict } from '../verify/confirm.js';
@@ -38,8 +37,6 @@ const HARMLESS: readonly Cause[] = ['remapped', 'sinceCopy'];
 export class Causes {
   private readonly found = new Map<Cause, { count: number; fields: Set<string> }>();
   private rejects = 0;
-  private readonly unfilled = new Set<string>();
-  private unrepaired = { rows: 0, reasons: new Set<string>() };
 
   constructor(private readonly audited: AuditedTarget) {}
 
@@ -54,39 +51,6 @@ export class Causes {
 
   addRejects(count: number): void {
     this.rejects += count;
-  }
-
-  /** For the differences that a repair did not remove, although nothing explains them. */
-  addUnrepaired(verdicts: readonly Verdict[]): void {
-    this.unrepaired.rows += verdicts.length;
-    for (const { fields, reason } of verdicts)
-      for (const text of reason === undefined ? fields : [reason]) this.unrepaired.reasons.add(text);
-  }
-
-  /** For the columns in which a repair would erase values that came from elsewhere. */
-  addUnfilled(columns: readonly string[]): void {
-    for (const column of columns) this.unfilled.add(column);
-  }
-
-  /** Returns why the run must fail for the rows that were added since the last call, if it must. */
-  takeUnrepaired(): Problem | undefined {
-    if (this.unfilled.size > 0) {
-      return {
-        message: `${this.audited.name} has values in ${formatList([...this.unfilled])} that no document has, and a repair would erase them. The run's changes are committed.`,
-        fix: 'If they are your own, list the other columns in `writer.columns`, and run once with `accept: [hiding-changed]`. If they are wrong, use `sync verify --repair`.',
-      };
-    }
-    const { rows, reasons } = this.unrepaired;
-    if (rows === 0) return undefined;
-    this.unrepaired = { rows: 0, reasons: new Set() };
-    const { run, name } = this.audited;
-    const why = reasons.size > 0 ? `: ${formatList([...reasons])}` : '';
-    const message = `The audit could not repair ${pluralize(rows, 'row')} of ${name}${why}.`;
-    const fix = '`sync verify` shows their keys. If they are meant to differ, set `audit: false`.';
-    // The job has accepted that two documents may share a row, or that an old row may win.
-    if (!run.inspection.pipeline.accept.some((rule) => /^(key|table)-/.test(rule))) return { message, fix };
-    run.warn(`${message} ${fix}`);
-    return undefined;
   }
 
   report(): void {

@@ -15,6 +15,7 @@ import type { AuditedTarget } from './audited-target.js';
 import { Causes } from './causes.js';
 import { HeldRows } from './held-rows.js';
 import type { StepSamples } from './step-samples.js';
+import { Unrepaired } from './unrepaired.js';
 
 /** The state remembers this many keys whose documents the steps drop when they are sent. */
 const MAX_DROPPED_KEYS = 200;
@@ -52,6 +53,7 @@ function withinInitial(
 export class Healer {
   private readonly held: HeldRows;
   private readonly causes: Causes;
+  private readonly unrepaired: Unrepaired;
   private expected: Promise<ExpectedDifferences> | undefined;
 
   constructor(
@@ -60,6 +62,7 @@ export class Healer {
   ) {
     this.held = new HeldRows(audited);
     this.causes = new Causes(audited);
+    this.unrepaired = new Unrepaired(audited);
   }
 
   /** Sends what is missing or different. Rows without a document are only held, until `endStep`. */
@@ -99,7 +102,7 @@ export class Healer {
       audited.updatePass({ deleted: audited.progress.pass!.deleted + deleted });
     }
 
-    const problem = refusal ?? this.causes.takeUnrepaired();
+    const problem = refusal ?? this.unrepaired.takeProblem();
     if (!problem) return;
     audited.update({ isBlocked: true });
     await audited.save();
@@ -127,7 +130,7 @@ export class Healer {
 
       const dropped = new Set(audited.progress.droppedKeys);
       const different = verdicts.filter(({ kind }) => kind === 'different');
-      this.causes.addUnfilled(different.flatMap(({ unfilledFields = [] }) => unfilledFields));
+      this.unrepaired.addUnfilledColumns(different.flatMap(({ unfilledFields = [] }) => unfilledFields));
       const toSend = [
         ...different.filter(({ unfilledFields }) => !unfilledFields),
         ...verdicts.filter((each) => each.kind === 'missing' && !dropped.has(keyDigest(each))),
@@ -180,7 +183,7 @@ export class Healer {
     // A document that does not fit is sent all the same, so that it becomes a reject.
     const cannotBeDeleted = ({ kind, cannotBeRepaired }: Verdict): boolean =>
       kind === 'extra' && cannotBeRepaired === true;
-    this.causes.addUnrepaired(verdicts.filter(cannotBeDeleted));
+    this.unrepaired.add(verdicts.filter(cannotBeDeleted));
 
     const repaired: Verdict[] = [];
     let left = verdicts.filter((each) => !cannotBeDeleted(each));
@@ -215,10 +218,10 @@ export class Healer {
       left.filter((each) => each.kind === kind),
     ) as [Verdict[], Verdict[], Verdict[]];
     if (!steps.mayVary) {
-      this.causes.addUnrepaired([...missing, ...different, ...extra]);
+      this.unrepaired.add([...missing, ...different, ...extra]);
       return;
     }
-    this.causes.addUnrepaired(extra);
+    this.unrepaired.add(extra);
     if (different.length > 0) steps.recordVariation();
     const droppedKeys = [...(audited.progress.droppedKeys ?? []), ...missing.map(keyDigest)];
     if (missing.length === 0) return;
