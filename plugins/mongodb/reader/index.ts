@@ -44,7 +44,7 @@ async function describe(collection: Collection): Promise<StreamInfo> {
   const { name, options, connection, isFiltered } = collection;
   const { database, filter = {}, projection, key } = options;
   if (isFiltered) await validateFilter(collection);
-  const { viewOn, pipeline } = (collection.listing.options ?? {}) as { viewOn?: string; pipeline?: unknown };
+  const { viewOn, pipeline } = collection.listing.options ?? {};
   const [keyTypes, expiry] = await Promise.all([fetchIdTypes(collection), findExpiry(collection)]);
   return {
     name,

@@ -88,6 +88,11 @@ export class AuditedTarget {
     return this.target.destination.endpoint.name;
   }
 
+  /** Whether the job keeps the rows whose documents are gone. */
+  get keepsRows(): boolean {
+    return hardDeletes(this.run.inspection, this.target) === 'keep';
+  }
+
   /** Call this when the load is committed, which has saved the progress so far. */
   begin(): void {
     this.saved = this.progress;

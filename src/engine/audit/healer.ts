@@ -72,7 +72,7 @@ export class Healer {
       !keysOnly && !isAppendOnly(audited.run.inspection, audited.target) && !(await steps.check());
     const inputs = await audited.inputs({ keysOnly: !comparesValues });
     // An archive may hold far more rows than the source has documents, and none of them would be deleted.
-    const scanned = this.held.keepsRows ? { ...part, skipsOtherRows: true } : part;
+    const scanned = this.audited.keepsRows ? { ...part, skipsOtherRows: true } : part;
     const compared = await withScan(inputs, scanned, (scan) => this.repairScan(inputs, scan, part.range));
     if (!compared) return this.compare(part, { keysOnly: true });
     audited.run.result.audit.compared += compared.documents;
@@ -81,7 +81,7 @@ export class Healer {
 
   /** Like `compare`, and also finds the steady difference. */
   async compareAndCount(range: KeyRange | undefined, { keysOnly }: { keysOnly: boolean }): Promise<Counted> {
-    const counted = this.held.keepsRows ? await this.audited.countRows(range) : undefined;
+    const counted = this.audited.keepsRows ? await this.audited.countRows(range) : undefined;
     const { documents, rows, addedRows } = await this.compare({ range }, { keysOnly });
     return { documents, difference: documents - (counted ?? rows) - addedRows };
   }

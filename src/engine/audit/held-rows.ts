@@ -7,7 +7,7 @@ import { isAppendOnly } from '../inspect/audit/scope.js';
 import type { Verdict } from '../verify/confirm.js';
 import type { Candidate } from '../verify/join.js';
 import { FORCE_FIX, whyTooManyDeletions } from '../verify/repair.js';
-import { CANDIDATES_PER_CHUNK } from '../verify/scan.js';
+import { CANDIDATES_PER_CHUNK, inChunks } from '../verify/scan.js';
 import type { AuditedTarget } from './audited-target.js';
 
 /** If a step holds more than one row for this many that stay, the rest of the stream may have lost its documents too. */
@@ -23,14 +23,10 @@ export class HeldRows {
 
   constructor(private readonly audited: AuditedTarget) {}
 
-  /** Whether the job keeps the rows whose documents are gone. */
-  get keepsRows(): boolean {
-    return hardDeletes(this.audited.run.inspection, this.audited.target) === 'keep';
-  }
-
   /** Leaves out the rows without a document, if looking them up again cannot change what happens to them. */
   skipSettled(candidates: Candidate[]): Candidate[] {
-    const keepsAll = this.keepsRows && this.audited.run.inspection.pipeline.deletes?.field === undefined;
+    const keepsAll =
+      this.audited.keepsRows && this.audited.run.inspection.pipeline.deletes?.field === undefined;
     // The first chunk is always looked up, so that a refusal rests on confirmed rows.
     const isRefused = this.count >= CANDIDATES_PER_CHUNK && this.refuse(this.count) !== undefined;
     if (!keepsAll && !isRefused) return candidates;
@@ -68,13 +64,13 @@ export class HeldRows {
     const { keyHashes } = this;
     this.keyHashes = [];
     this.count = this.survivors = 0;
-    return inChunks(keyHashes);
+    return inChunks(asCandidates(keyHashes));
   }
 
   /** At least this many rows of the whole stream have no document. Without it, an emptied source would go range by range. */
   private async countSurplusRows(): Promise<number> {
     const { audited } = this;
-    if (this.keepsRows || isAppendOnly(audited.run.inspection, audited.target)) return 0;
+    if (audited.keepsRows || isAppendOnly(audited.run.inspection, audited.target)) return 0;
     // The estimate ignores the filter. An exact count is slow, so it is made only when there is reason for doubt.
     const isInDoubt = this.count * SURVIVORS_PER_DELETION > this.survivors;
     const [rows, documents = Infinity] = await Promise.all([
@@ -107,10 +103,6 @@ export class HeldRows {
   }
 }
 
-function* inChunks(lists: readonly BigUint64Array[]): Generator<Candidate[]> {
-  const chunk: Candidate[] = [];
-  for (const list of lists) {
-    for (const keyHash of list) if (chunk.push({ keyHash }) === CANDIDATES_PER_CHUNK) yield chunk.splice(0);
-  }
-  if (chunk.length > 0) yield chunk;
+function* asCandidates(lists: readonly BigUint64Array[]): Generator<Candidate> {
+  for (const list of lists) for (const keyHash of list) yield { keyHash };
 }

@@ -3,7 +3,6 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Audit } from '../../job/schema.js';
 import { formatDuration } from '../../plugin/helpers/text.js';
 import type { AuditPass } from '../../state/schema.js';
-import { hardDeletes } from '../inspect/audit/hard-deletes.js';
 import { selectionForAll } from '../inspect/projection.js';
 import { retry } from '../runtime/retry.js';
 import { splitSource } from '../verify/source.js';
@@ -136,7 +135,7 @@ async function compareNextBatches(audited: AuditedTarget, healer: Healer, size: 
   const slices = audited.progress.pass!.slices ?? (await splitSource(inputs)).map(({ range }) => range);
   const [range, ...rest] = slices;
   if (range === undefined) {
-    if (hardDeletes(inspection, audited.target) !== 'keep') await healer.compare({}, { keysOnly: true });
+    if (!audited.keepsRows) await healer.compare({}, { keysOnly: true });
     await healer.endStep();
     return { documents: 0, isLast: true };
   }

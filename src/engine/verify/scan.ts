@@ -37,6 +37,14 @@ export interface Scan {
   candidates(): Generator<Candidate[]>;
 }
 
+/** Groups candidates into as many as are looked up at once. */
+export function* inChunks(candidates: Iterable<Candidate>): Generator<Candidate[]> {
+  const chunk: Candidate[] = [];
+  for (const candidate of candidates)
+    if (chunk.push(candidate) === CANDIDATES_PER_CHUNK) yield chunk.splice(0);
+  if (chunk.length > 0) yield chunk;
+}
+
 /** Scans both sides, and keeps the result until `use` has finished. */
 export async function withScan<Result>(
   inputs: ComparisonInputs,
@@ -57,7 +65,7 @@ export async function withScan<Result>(
   // If one read fails, this ends the others. They must add nothing to a spill that is closed.
   const abort = new LinkedAbortController(context.stop);
   const { signal } = abort;
-  const scan: Scan = { read: 0, wanted: 0, rows: 0, candidates };
+  const scan: Scan = { read: 0, wanted: 0, rows: 0, candidates: () => inChunks(byBucket()) };
 
   async function addRows(only: Parameters<ReadBack['rows']>[0]): Promise<void> {
     for await (const digests of readBack.rows(only)) {
@@ -92,14 +100,9 @@ export async function withScan<Result>(
     return { read: batch.length, wanted: wanted.reduce((sum, { rows }) => sum + rows.length, 0) };
   }
 
-  function* candidates(): Generator<Candidate[]> {
-    const chunk: Candidate[] = [];
-    for (let bucket = 0; bucket < buckets; bucket++) {
-      for (const candidate of findCandidates(source.read(bucket), destination.read(bucket), keysOnly)) {
-        if (chunk.push(candidate) === CANDIDATES_PER_CHUNK) yield chunk.splice(0);
-      }
-    }
-    if (chunk.length > 0) yield chunk;
+  function* byBucket(): Generator<Candidate> {
+    for (let bucket = 0; bucket < buckets; bucket++)
+      yield* findCandidates(source.read(bucket), destination.read(bucket), keysOnly);
   }
 
   try {

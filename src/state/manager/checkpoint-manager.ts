@@ -106,7 +106,7 @@ export class CheckpointManager {
   /** The fingerprints of the newest revision. Every save replaces them, and a checkpoint has none. */
   private fingerprints: Fingerprints | undefined;
   /** The fingerprints that a repair has dropped, without those of its keys. They hold again once it has ended. */
-  private unrepaired: FingerprintMap | undefined;
+  private setAsideFingerprints: FingerprintMap | undefined;
   /** The plan that is running. A stream runs one plan at a time. */
   private running: { slot: PlanSlot; fingerprints: PlanFingerprints } | undefined;
   /** Present while a stateful stream reads by its cursor. The tasks of such a stream run one at a time. */
@@ -318,8 +318,9 @@ export class CheckpointManager {
    */
   beginRepair(keys: readonly string[], fields: readonly string[]): Promise<void> {
     const { collector } = this.setup;
-    if (this.fingerprints !== undefined) this.unrepaired = collector.fingerprints(this.fingerprints);
-    this.unrepaired?.forget(collector.removalsFor(keys, fields));
+    if (this.fingerprints !== undefined)
+      this.setAsideFingerprints = collector.fingerprints(this.fingerprints);
+    this.setAsideFingerprints?.forget(collector.removalsFor(keys, fields));
     this.current = { ...this.current, partlyLoaded: this.current.watermark === null };
     return this.checkpoint();
   }
@@ -342,7 +343,7 @@ export class CheckpointManager {
   saveAuditProgress(): Promise<void> {
     return this.saveFinished(
       this.current,
-      this.fingerprints ?? this.unrepaired?.toString(),
+      this.fingerprints ?? this.setAsideFingerprints?.toString(),
       this.lastFinished,
     );
   }

@@ -92,13 +92,19 @@ test('a table that is truncated during a load, or loses a partition, is filled a
   await expectEqual(s);
 });
 
-test('a table that is restored from a backup is compared whole, although its count is right', async () => {
+/** Loads a large stream, and copies its table into the table `backup`. */
+async function loadedWithBackup() {
   const s = await scenario();
   await seedOrders(s, LARGE);
   const job = s.job();
   await succeed(s, job);
   await s.sql('CREATE TABLE backup AS orders');
   await s.sql('INSERT INTO backup SELECT * FROM orders');
+  return { s, job };
+}
+
+test('a table that is restored from a backup is compared whole, although its count is right', async () => {
+  const { s, job } = await loadedWithBackup();
   await s.orders.updateOne({ _id: 5 }, { $set: { status: 'paid', updateDate: later() } });
   await s.orders.updateOne({ _id: 6 }, { $set: { status: 'paid', updateDate: later(10) } });
   await succeed(s, job);
@@ -155,12 +161,7 @@ test("the job's own repairs, backfills and retried writes are no sign", async ()
 });
 
 test('an older copy that is swapped in and adopted is compared whole', async () => {
-  const s = await scenario();
-  await seedOrders(s, LARGE);
-  const job = s.job();
-  await succeed(s, job);
-  await s.sql('CREATE TABLE backup AS orders');
-  await s.sql('INSERT INTO backup SELECT * FROM orders');
+  const { s, job } = await loadedWithBackup();
   for (const _id of [5, 6])
     await s.orders.updateOne({ _id }, { $set: { status: 'paid', updateDate: later(_id * 10) } });
   await succeed(s, job);
