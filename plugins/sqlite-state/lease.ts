@@ -49,6 +49,20 @@ export class SqliteLease implements Lease {
     return this.write(() => this.database.prepare(sql).run({ ...key, now: Date.now(), keys }).changes);
   }
 
+  async transaction<Result>(work: () => Promise<Result>): Promise<Result> {
+    const { database } = this;
+    if (database.inTransaction) return work();
+    await attempt(database.name, () => database.exec('BEGIN IMMEDIATE'));
+    try {
+      const result = await work();
+      await attempt(database.name, () => database.exec('COMMIT'));
+      return result;
+    } finally {
+      // After some errors, such as a full disk, SQLite has rolled back already.
+      if (database.inTransaction as boolean) database.exec('ROLLBACK');
+    }
+  }
+
   startRun(startedAt: number): Promise<number> {
     return this.write(() => {
       const insert = this.database.prepare('INSERT INTO runs (job, started_at) VALUES (?, ?)');

@@ -18,7 +18,9 @@ import { findLiveHolder, Lock } from './lock.js';
 import { readPluginState } from './plugin-state.js';
 import { readRevisions } from './revisions.js';
 
-const SELECT_REJECTS = `SELECT key, status, field, reason, summary, run, time, digest FROM rejects WHERE ${OF_STREAM}`;
+const REJECT_COLUMNS = 'key, status, field, reason, summary, run, time, digest';
+const SELECT_REJECTS = `SELECT ${REJECT_COLUMNS} FROM rejects WHERE ${OF_STREAM}`;
+const REJECTS_PER_PAGE = 500;
 
 /** Reads the state file. It changes only a job's small values, and leaves all else to the `SqliteLease` that `lock` returns. */
 export class SqliteStore implements StateStore {
@@ -77,6 +79,25 @@ export class SqliteStore implements StateStore {
 
   rejects(key: StreamKey): Promise<RejectSummary[]> {
     return this.select(`${SELECT_REJECTS} ORDER BY rowid`, key);
+  }
+
+  async *eachReject(key: StreamKey): AsyncGenerator<RejectSummary> {
+    // With the index, SQLite would sort all of the stream's rejects for each page.
+    const sql = `SELECT rowid, ${REJECT_COLUMNS} FROM rejects NOT INDEXED
+      WHERE rowid > @after AND ${OF_STREAM} ORDER BY rowid LIMIT ${REJECTS_PER_PAGE}`;
+    const [first] = await this.selectValues<number | null>(
+      `SELECT min(rowid) FROM rejects WHERE ${OF_STREAM}`,
+      key,
+    );
+    if (first == null) return;
+    for (let after = first - 1; ;) {
+      const page = await this.select<RejectSummary & { rowid: number }>(sql, { ...key, after });
+      for (const { rowid, ...reject } of page) {
+        after = rowid;
+        yield reject;
+      }
+      if (page.length < REJECTS_PER_PAGE) return;
+    }
   }
 
   async rejectCounts(key: StreamKey): Promise<Record<RejectStatus, number>> {

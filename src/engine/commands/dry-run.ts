@@ -64,6 +64,7 @@ function discardingStateWriter(store: StateReader): StateWriter {
     commit: (commits) => Promise.resolve(commits.map(() => 0)),
     nextGeneration: (_, floor) => Promise.resolve(floor),
     dismiss: () => Promise.resolve(0),
+    transaction: (work) => work(),
     startRun: () => Promise.resolve(null),
     finishRun: () => Promise.resolve(),
     release: () => Promise.resolve(),

@@ -92,6 +92,11 @@ export interface Lease {
   nextGeneration(key: StreamKey, floor: number): Promise<number>;
   /** Marks the given rejects, or all of the stream's, as dismissed. Returns how many that changed. */
   dismiss(key: StreamKey, rejectKeys?: string[]): Promise<number>;
+  /**
+   * Keeps all changes that `work` makes, or none if it throws. Calls may be nested. Nothing else in this process may use
+   * the store meanwhile, and other processes cannot write to it, so `work` must end soon.
+   */
+  transaction<Result>(work: () => Promise<Result>): Promise<Result>;
   /** Returns the run's number, or null if no history is kept. */
   startRun(startedAt: number): Promise<number | null>;
   finishRun(id: number, summary: Json): Promise<void>;
@@ -132,6 +137,8 @@ export interface StateReader extends Pick<JobValues, 'jobValue'> {
   snapshot<Result>(read: () => Promise<Result>): Promise<Result>;
   /** Oldest first. */
   rejects(key: StreamKey): Promise<RejectSummary[]>;
+  /** The same as `rejects`, with only a few of them in memory at a time. */
+  eachReject(key: StreamKey): AsyncIterable<RejectSummary>;
   /** For callers that poll: a stream may hold too many rejects to load each time. */
   rejectCounts(key: StreamKey): Promise<Record<RejectStatus, number>>;
   /** The newest rejects that are not dismissed. */

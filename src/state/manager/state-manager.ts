@@ -65,6 +65,11 @@ export class StateManager {
     return this.lease.release();
   }
 
+  /** Keeps all changes that `work` makes, or none. It must not be used while a stream is open. */
+  transaction<Result>(work: () => Promise<Result>): Promise<Result> {
+    return this.lease.transaction(work);
+  }
+
   /** Begins to track a stream that is about to be written. */
   async openStream(setup: StreamSetup): Promise<CheckpointManager> {
     const { store, lease, runId } = this;
