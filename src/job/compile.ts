@@ -11,6 +11,7 @@ import type { Definition, Job, JobContext, JobHook, Pipeline } from './job.js';
 import { type Path, valueIn } from './json-tree.js';
 import { type ResolvedNode, resolveNode } from './plugins/registry.js';
 import { hookSchema, type JobFile, jobSchema } from './schema.js';
+import { fileRedactor } from './secrets/redact.js';
 import type { SourceFile } from './source-file.js';
 import { fill, type Variables } from './variables.js';
 
@@ -91,7 +92,10 @@ export async function compile(template: Template, name: string, patterns: string
 
   // If a variable is not set, report only that, and not also that its value is invalid.
   const blocked = new Set(unfilled.map(({ path }) => path.join()));
-  const issues = [...unfilled, ...invalid.filter(({ path }) => !blocked.has(path.join()))];
+  const reported = invalid.filter(({ path }) => !blocked.has(path.join()));
+  // A plugin's message may quote an option, and the job has no redactor yet.
+  const redact = fileRedactor(data, variables);
+  const issues = [...unfilled, ...reported.map(({ path, message }) => ({ path, message: redact(message) }))];
   refuseIfInvalid(issues, layers, patterns.length > 0 ? ['streams', patterns.at(-1)!] : []);
 
   const settings = parsed!;

@@ -101,7 +101,7 @@ export async function convertJob(given: string, parameters: Variables, output?: 
   const from = baseDirectory(isUrl(path) ? path : realpathSync(path));
   const withoutSecrets = replaceSecrets({ name, ...layer.data }, file, notes);
   const data = output ? rebasePaths(withoutSecrets, from, dirname(output)) : withoutSecrets;
-  const needed = referencesIn(data).filter(({ fallback }) => fallback === undefined);
+  const needed = referencesIn(data).filter(({ fallback, file }) => (fallback ?? file) === undefined);
   const variables = [...new Set(needed.map((each) => each.name))];
   return { name, text: stringify(data, { lineWidth: 0, singleQuote: true }), variables, notes };
 }

@@ -7,7 +7,7 @@ import type { Need } from '../plugin/shape.js';
 import type { ResolvedNode } from './plugins/registry.js';
 import type { Audit, Deletes, ErrorLimit, Incremental, JobFile, Retry } from './schema.js';
 import type { Redact } from './secrets/redact.js';
-import type { Variables } from './variables.js';
+import { secretFilesIn, type Variables } from './variables.js';
 
 export interface JobContext extends PluginContext {
   /**
@@ -106,8 +106,14 @@ export interface Job extends Pick<JobFile, 'state' | 'speed' | 'threads' | 'sche
   /** Warnings about the file itself. */
   findings: Finding[];
 
+  /** With the text of its secret files, as they were when the job was loaded. */
   variables: Variables;
   redact: Redact;
+}
+
+/** Whether the options that choose the node's documents hold a secret from a file. */
+export function hasSecretFilter({ filter }: JobNode): boolean {
+  return secretFilesIn(filter?.options ?? null).length > 0;
 }
 
 export function writersOf<Node extends JobNode>(nodes: readonly Node[]): Node[] {

@@ -11,7 +11,7 @@ import type { Definition, Job, Pipeline } from './job.js';
 import { jobSchema } from './schema.js';
 import { redactor, secretVariables } from './secrets/redact.js';
 import type { SourceFile } from './source-file.js';
-import { fill, type Variables } from './variables.js';
+import { fill, type Variables, withSecretFiles } from './variables.js';
 
 /** The part of a job that the commands for its state need. */
 export type JobHeader = Pick<Job, 'name' | 'file' | 'state'>;
@@ -58,7 +58,8 @@ export function reviveJobHeader(definition: Definition, parameters: Variables): 
   return parseHeader(reviveTemplate(definition, parameters));
 }
 
-async function buildJob(template: Template): Promise<Job> {
+async function buildJob(given: Template): Promise<Job> {
+  const template = { ...given, variables: withSecretFiles(given.data, given.variables) };
   const { layers, data, code, variables } = template;
   const header = parseHeader(template);
   const { job, settings, plugins } = await compile(template, header.name, []);

@@ -60,7 +60,12 @@ export async function proposeJob(request: InitRequest): Promise<JobProposal> {
   const nodes = new PluginInstances({ MONGODB_URL: source.url, CLICKHOUSE_URL: destination.url });
   try {
     const collections = patterns.map(escapeVariables);
-    const settings = { use: 'mongodb', url: '${MONGODB_URL}', ...(database && { database }), collections };
+    const settings = {
+      use: 'mongodb',
+      url: '${MONGODB_URL}',
+      ...(database && { database: escapeVariables(database) }),
+      collections,
+    };
     const reader = await nodes.reader({ settings, context });
     const writer = await nodes.writer({ settings: { use: 'clickhouse', url: '${CLICKHOUSE_URL}' }, context });
     const [names] = await Promise.all([reader.streams(), writer.connect?.()]);

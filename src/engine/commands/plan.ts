@@ -1,4 +1,5 @@
-import type { JobNode } from '../../job/job.js';
+import { hasSecretFilter, type JobNode } from '../../job/job.js';
+import { fileRedactor, HIDDEN } from '../../job/secrets/redact.js';
 import type { ColumnListing } from '../../plugin/columns.js';
 import { type Finding, SyncError } from '../../plugin/errors.js';
 import type { Json } from '../../plugin/helpers/json.js';
@@ -110,9 +111,18 @@ async function explain(
   const tasks: ExplainedPlan['tasks'] = [];
   for (const task of plan.tasks.filter((each) => !each.done && !plan.span)) {
     const how = (await reader.explain?.(stream.name, task)) ?? { query: null, index: null };
-    tasks.push({ phase: task.phase, estimatedDocuments: Math.max(0, task.estimate - task.read), ...how });
+    // A reader may spell a secret in a way that redacting would miss, so the whole query is hidden.
+    const query = how.query !== null && hasSecretFilter(pipeline.reader) ? HIDDEN : how.query;
+    tasks.push({
+      phase: task.phase,
+      estimatedDocuments: Math.max(0, task.estimate - task.read),
+      ...how,
+      query,
+    });
   }
   const { before = [], after = [] } = step.explain?.(inspection) ?? {};
+  const statements = targets.flatMap(({ destination }) => destination.statements);
+  const redact = fileRedactor(context.job.definition.data, context.job.variables);
   return {
     source: stream.source.name,
     destination: destinationNames(targets),
@@ -125,7 +135,7 @@ async function explain(
     channels,
     chain: [pipeline.reader, ...pipeline.flow].map((node) => ({ name: node.name, inputs: node.inputs })),
     tables: await listTables(inspection),
-    statements: [...before, ...targets.flatMap(({ destination }) => destination.statements), ...after],
+    statements: [...before, ...statements.map(redact), ...after],
     findings: [...findings, ...(plan.span ? await checkSavedToken(inspection) : [])],
   };
 }

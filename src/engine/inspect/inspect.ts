@@ -2,7 +2,10 @@
 // Nothing in this folder changes anything.
 
 import { type TracedShapes, traceShapes } from '../../job/graph/shapes.js';
+import { hasSecretFilter, type JobNode } from '../../job/job.js';
+import { HIDDEN } from '../../job/secrets/redact.js';
 import type { Finding } from '../../plugin/errors.js';
+import { jsonHash } from '../../plugin/helpers/digest.js';
 import type { Transform } from '../../plugin/transform.js';
 import { type MatchedState, matchState, startingOver } from '../../state/rules/identity.js';
 import { withoutLoadCycle } from '../../state/rules/load-cycle.js';
@@ -48,7 +51,11 @@ export async function inspectSource(
     const described = await reader.describe(name).catch((error: unknown) => {
       throw withChangeLogFix(error, saved.state);
     });
-    const stream = { filter: null, findings: [], ...described };
+    const stream = {
+      findings: [],
+      ...described,
+      filter: filterToKeep(pipeline.reader, described.filter ?? null),
+    };
     const survey = await surveySource(reader, name, pipeline.incremental, saved.state);
     const readerFindings = (thorough ? await reader.check?.(name) : undefined) ?? [];
     const traced = traceShapes(pipeline.reader.name, stream, pipeline.flow, transforms);
@@ -63,6 +70,11 @@ export async function inspectSource(
       findings: [...stream.findings, ...survey.findings, ...readerFindings, ...findings],
     };
   });
+}
+
+/** The state keeps a stream's filter, and messages quote it. A digest shows a change too, but not a secret. */
+function filterToKeep(reader: JobNode, filter: string | null): string | null {
+  return filter !== null && hasSecretFilter(reader) ? `${HIDDEN} (digest ${jsonHash(filter)})` : filter;
 }
 
 function listShapeErrors({ unmet, refusals }: TracedShapes): Finding[] {

@@ -5,7 +5,7 @@ import { isSecretName } from '../../plugin/helpers/secret-names.js';
 import { formatMistake } from '../issues.js';
 import { mapTexts, type Path } from '../json-tree.js';
 import type { Mistake, SourceFile } from '../source-file.js';
-import type { Variables } from '../variables.js';
+import { secretFilesIn, type Variables } from '../variables.js';
 import { findOrigin, type Options, resolveDraft } from './draft.js';
 import { Entry, type Remark } from './entry.js';
 import { translateJob } from './job.js';
@@ -16,6 +16,9 @@ import { impliedRisks } from './setting.js';
 
 const LEAKS_SECRET =
   'takes a secret from a variable that cannot stay one; give the password a key and a variable of its own';
+
+const NEEDS_TEXT =
+  'must be known to translate the job, so it cannot come from a ${file:…}; use a variable, or a native job';
 
 function translate(data: Json, remarks: Remark[]): Options {
   const root = new Entry(data, [], remarks);
@@ -82,6 +85,15 @@ function unsetRemarks({ unset }: References, data: JsonObject): Remark[] {
   });
 }
 
+/** Corrects the advice to pass a value with -p, where the value that is missing is that of a secret file. */
+function explainFiles(remarks: Remark[], references: References): Remark[] {
+  const hasFile = (key: Path): boolean =>
+    references.usesAt(key).some(({ reference }) => secretFilesIn(reference).length > 0);
+  return remarks.map((each) =>
+    each.message === NEEDS_VALUE && hasFile(each.key) ? { ...each, message: NEEDS_TEXT } : each,
+  );
+}
+
 /** Puts the remarks in the order of their lines, and separates errors from warnings. */
 function sortRemarks(remarks: Remark[], lines: Lines, path: string): Partial<SourceFile> {
   const mistakes: Mistake[] = [];
@@ -134,7 +146,11 @@ export function translateDatax(
     data,
     settingsKey: 'job.setting',
     impliedRisks: impliedRisks(new Entry(parsed, [], []).at('job').at('setting')),
-    ...sortRemarks([...remarks, ...unsetRemarks(references, data)], json.lines, path),
+    ...sortRemarks(
+      [...explainFiles(remarks, references), ...unsetRemarks(references, data)],
+      json.lines,
+      path,
+    ),
     fixed: [...new Set(replaced.map(({ name }) => name))],
     locate(native) {
       const key = findOrigin(draft, native);

@@ -106,7 +106,9 @@ export class References implements ValueResolver {
     const isNative = key[1] === 'setting' && NATIVE_SETTINGS.includes(String(key[2]));
     const isNeeded = isNative || CONNECTION.test(lastName(key));
     return replaceReferences(text, (reference) => {
-      const { name, fallback, isBare } = reference;
+      const { name, fallback, file, isBare } = reference;
+      // The translation never reads a secret file. It could write the text into the job, and the job may be from a URL.
+      if (file !== undefined) return this.add({ key, name, reference: reference.text, value: undefined });
       if (isBare && (lastName(key) === 'condition' || (isMongoQuery(key) && isOperator(text, reference))))
         return undefined;
       const given = this.lookUp(reference);

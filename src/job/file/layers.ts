@@ -3,14 +3,16 @@ import { dirname, resolve } from 'node:path';
 import { SyncError } from '../../plugin/errors.js';
 import { isObject, type Json, type JsonObject } from '../../plugin/helpers/json.js';
 import { isLocalPath } from '../../plugin/helpers/local-path.js';
+import { jobError } from '../issues.js';
 import { NAMING_KEYS, type SourceFile, TYPED_KEYS } from '../source-file.js';
-import type { Variables } from '../variables.js';
+import { secretFilesIn, type Variables } from '../variables.js';
 import { displayUrl, isUrl } from './location.js';
 import { parseNative } from './native.js';
 import { readJobText } from './read.js';
 import { remoteLayer } from './remote.js';
 
 const MAX_FILES = 16;
+const SECRET_NAME = 'is shown in every log line, so it cannot be a secret from a file; use a ${VARIABLE}';
 
 /** These options are replaced whole. Merging them key by key would make a query or a list that neither layer wrote. */
 const REPLACED_WHOLE = new Set([...TYPED_KEYS, 'columns']);
@@ -77,6 +79,8 @@ export async function readLayers(
   }
   const file = await readLayer(path, parameters, defers);
   if (isUrl(path)) return [remoteLayer(file, path)];
+  if (secretFilesIn(file.data.name ?? null).length > 0)
+    throw jobError([{ path: ['name'], message: SECRET_NAME }], [file]);
   const layers: SourceFile[] = [];
   for (const base of [file.data.extends].flat().filter((each) => typeof each === 'string')) {
     // The error for a missing file shows its path. So a mistyped URL with a password must not be treated as a file.

@@ -107,6 +107,8 @@ export async function download(url: string, timeout = TIMEOUT): Promise<string> 
     if (name === 'TimeoutError') throw cannotFetch(`it took more than ${timeout / 1000}s`);
     throw cannotFetch(cause instanceof Error && cause.message ? cause.message : message);
   });
+  if (bytes[0] === 0x1f && bytes[1] === 0x8b)
+    throw cannotFetch('it is a compressed file, and a bundle cannot be run from a URL');
   const text = decodeJob(bytes, displayUrl(url));
   if (/^\s*</.test(text)) throw cannotFetch('the server sent a web page, and not the file itself');
   return text;

@@ -1,9 +1,9 @@
 // The restrictions on a job that comes from a URL.
 import { jobError } from '../issues.js';
-import type { Leaf, Path } from '../json-tree.js';
+import { type Leaf, leavesOf, type Path } from '../json-tree.js';
 import { isBuiltIn } from '../plugins/registry.js';
 import type { SourceFile } from '../source-file.js';
-import { escapeVariables } from '../variables.js';
+import { escapeVariables, secretFilesIn } from '../variables.js';
 import { jobNameFromUrl } from './location.js';
 
 const RUNS_CODE = ['command', 'script'];
@@ -21,8 +21,8 @@ function findTexts(value: unknown, [first, ...rest]: string[], path: Path = []):
 }
 
 /**
- * Gives a remote job its default name. Refuses what only a job on disk may do: extend other files, and run code. This
- * must come before validation, because validation loads the plugins.
+ * Gives a remote job its default name. Refuses what only a job on disk may do: extend other files, read secret
+ * files, and run code. This must come before validation, because validation reads those files and loads the plugins.
  */
 export function remoteLayer(file: SourceFile, url: string): SourceFile {
   const { data } = file;
@@ -30,6 +30,8 @@ export function remoteLayer(file: SourceFile, url: string): SourceFile {
   const issues = PLUGIN_KEYS.flatMap((pattern) => findTexts(data, pattern.split('.')))
     .filter(({ text }) => !isBuiltIn(text) || RUNS_CODE.includes(text))
     .map(({ path }) => ({ path, message: `runs code, or is no built-in plugin; ${ADVICE}` }));
+  for (const { path } of leavesOf(data).filter(({ text }) => secretFilesIn(text).length > 0))
+    issues.push({ path, message: `has a \${file:…}, which a job from a URL may not read; ${ADVICE}` });
   if (data.extends !== undefined)
     issues.unshift({ path: ['extends'], message: `builds on other files; ${ADVICE}` });
   if (issues.length > 0) throw jobError(issues, [file]);

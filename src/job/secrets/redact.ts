@@ -20,6 +20,7 @@ const URL_SECRETS = [
 const URL_PARAMETER = /(?<=[?&])([\w-]+)=(?=([^&\s]+))/g;
 /** MongoDB's list of further parameters, which may hold a token. */
 const PARAMETER_LIST = /^authMechanismProperties$/i;
+const MAX_PATTERN_LENGTH = 1000;
 
 /** Removes secrets from text that is about to be shown or saved. */
 export type Redact = (text: string) => string;
@@ -70,25 +71,53 @@ function secretsIn(value: unknown, key: string): string[] {
   return isSecretName(key) ? [text] : urlSecretsIn(text);
 }
 
-/** The values of the variables that `data` uses and that are named like secrets, wherever they stand. */
+/** A message may quote a text as JSON or as a part of a URL, and a program's output is logged line by line. */
+function spellingsOf(text: string): string[] {
+  const lines = text.split(/[\r\n]+/).map((line) => line.trim());
+  return [text, JSON.stringify(text).slice(1, -1), encodeURIComponent(text), ...lines, ...urlSecretsIn(text)];
+}
+
+function fileSecrets(data: Json, variables: Variables): string[] {
+  return referencesIn(data).flatMap(({ name, file }) =>
+    file === undefined ? [] : spellingsOf(variables[name] ?? ''),
+  );
+}
+
+/** The values of the variables that `data` uses and that are files or are named like secrets, wherever they stand. */
 export function secretVariables(data: Json, variables: Variables): string[] {
-  return referencesIn(data).flatMap(({ name }) => (isSecretName(name) ? (variables[name] ?? []) : []));
+  const named = referencesIn(data).flatMap(({ name }) => (isSecretName(name) ? (variables[name] ?? []) : []));
+  return [...named, ...fileSecrets(data, variables)];
+}
+
+/**
+ * A secret is replaced only as a whole word. Otherwise a short password would be replaced inside other words, which
+ * would reveal it.
+ */
+function patternFor(secret: string): RegExp | string {
+  // A regular expression has a limit on its length, and the error for that would quote the secret.
+  if (secret.length > MAX_PATTERN_LENGTH) return secret;
+  return new RegExp(`(?<![a-zA-Z0-9])${secret.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')}(?![a-zA-Z0-9])`, 'g');
+}
+
+function hide(secrets: string[]): Redact {
+  const patterns = [...new Set(secrets)]
+    .filter((secret) => secret.length > 2)
+    .sort((a, b) => b.length - a.length)
+    .map(patternFor);
+  return (text) => patterns.reduce<string>((result, pattern) => result.replaceAll(pattern, HIDDEN), text);
+}
+
+/** Hides only the text of the secret files that `data` names. It suits our own messages, whose example URLs must stay. */
+export function fileRedactor(data: Json, variables: Variables): Redact {
+  return hide(fileSecrets(data, variables));
 }
 
 /**
  * Builds a function that hides the secrets in `settings` and `more`. Our own messages hold no secret, but those of
- * drivers and servers may. A secret is replaced only as a whole word. Otherwise a short password would be replaced
- * inside other words, which would reveal it.
+ * drivers and servers may.
  */
 export function redactor(settings: unknown, more: string[] = []): Redact {
-  const patterns = [...new Set([...secretsIn(settings, ''), ...more])]
-    .filter((secret) => secret.length > 2)
-    .sort((a, b) => b.length - a.length)
-    .map(
-      (secret) =>
-        new RegExp(`(?<![a-zA-Z0-9])${secret.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')}(?![a-zA-Z0-9])`, 'g'),
-    );
+  const hideKnown = hide([...secretsIn(settings, ''), ...more]);
   // Known secrets go first: a whole URL would no longer match once a part of it was replaced.
-  return (text) =>
-    withoutUrlSecrets(patterns.reduce((result, pattern) => result.replace(pattern, HIDDEN), text));
+  return (text) => withoutUrlSecrets(hideKnown(text));
 }
