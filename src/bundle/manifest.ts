@@ -57,6 +57,8 @@ const manifestSchema = z.object({
   plugins: z.array(z.object({ kind: z.string(), use: z.string() })),
   packages: z.array(z.object({ name: innerPath, version: z.string() })),
   variables: z.array(z.object({ name: z.string(), required: z.boolean() })),
+  /** The paths that the job names with `${file:PATH}`. These files are never packed. */
+  secretFiles: z.array(z.string()).optional(),
   /** Set if the bundle is standalone. */
   platform: z.object({ system: z.string(), abi: z.string(), node: z.string() }).optional(),
   files: z.array(file),

@@ -9,7 +9,7 @@ import { readPackage } from '../../job/plugins/package-json.js';
 import { isBuiltIn } from '../../job/plugins/registry.js';
 import { askPlugin, STAND_IN, withStandIns } from '../../job/plugins/stand-ins.js';
 import { holdsPrivateKey, literalSecrets } from '../../job/secrets/literals.js';
-import { referencesIn, type Variables } from '../../job/variables.js';
+import { referencesIn, secretFilesIn, type Variables } from '../../job/variables.js';
 import { SyncError } from '../../plugin/errors.js';
 import { FILES, isInnerPath, type Manifest } from '../manifest.js';
 import { type Entry, LimitedReader } from './files.js';
@@ -20,7 +20,8 @@ import { findUsedPlugins, type UsedPlugin } from './used-plugins.js';
 
 /** Captures a URL parameter that names a file, such as a certificate. */
 const FILE_PARAMETER = /[?&]\w*(?:file|cert|key|ca)=([^&]+)/gi;
-const NEEDS_VARIABLES = 'needs its variables to name its files; export them, or pass them with -p';
+const NEEDS_VARIABLES =
+  'needs its variables to name its files; export them, or pass them with -p. A ${file:…} cannot name one';
 
 const formatKey = (path: Path): string => `\`${path.map(String).join('.')}\``;
 
@@ -122,7 +123,7 @@ function layOutCode(local: LocalFiles, folder: string, standalone: boolean, read
 }
 
 function listVariables({ data }: JobSource): Manifest['variables'] {
-  const references = referencesIn(data);
+  const references = referencesIn(data).filter(({ file }) => file === undefined);
   return [...new Set(references.map(({ name }) => name))].sort().map((name) => ({
     name,
     required: references.some((each) => each.name === name && each.fallback === undefined),
@@ -140,7 +141,7 @@ export interface ContentOptions {
 }
 
 interface Contents extends Code {
-  needs: Pick<Manifest, 'plugins' | 'packages' | 'variables'>;
+  needs: Pick<Manifest, 'plugins' | 'packages' | 'variables' | 'secretFiles'>;
   /** The job's own files, by their paths on this machine. */
   packed: string[];
 }
@@ -161,7 +162,12 @@ export async function collectContents(source: JobSource, options: ContentOptions
   const builtIn = uses.filter(({ use }) => isBuiltIn(use));
   const plugins = distinct(builtIn.map(({ plugin, use }) => ({ kind: plugin.kind, use })));
   const packages = local.packages.map(({ name, folder }) => ({ name, version: readPackage(folder).version }));
-  const needs = { plugins, packages: distinct(packages), variables: listVariables(source) };
+  const needs = {
+    plugins,
+    packages: distinct(packages),
+    variables: listVariables(source),
+    secretFiles: secretFilesIn(source.data).sort(),
+  };
   const parameterNotes = Object.keys(parameters)
     .filter((name) => needs.variables.some((each) => each.name === name))
     .map((name) => `The value of ${name} is not packed. Give it again to run the bundle.`);

@@ -36,10 +36,14 @@ async function findIssues(
   const issues = found.filter(
     ({ path, message }) => !message.includes(STAND_IN) && !unset.some((leaf) => startsWith(leaf.path, path)),
   );
-  // With every variable set, this finds only a `${` that starts no variable.
+  // With every variable set, this finds only the references that are written wrongly. It reads no secret file.
   fill(data, Object.fromEntries(referencesIn(data).map(({ name }) => [name, ''])), issues);
   for (const { path } of unset.filter((leaf) => leaf.path.at(-1) === 'use'))
-    issues.push({ path, message: 'needs its variable to be bundled; export it, or pass it with -p' });
+    issues.push({
+      path,
+      message:
+        'needs its variable to be bundled; export it, or pass it with -p. A ${file:…} cannot name a plugin',
+    });
   return issues;
 }
 

@@ -17,7 +17,7 @@ function formatRunCommand({ file, start }: Packed): string {
 }
 
 function formatResult(bundle: Packed, withState: boolean): string {
-  const { job, createdAt, packages, variables, platform } = bundle.manifest;
+  const { job, createdAt, packages, variables, secretFiles = [], platform } = bundle.manifest;
   const names = (required: boolean): string =>
     variables.flatMap((each) => (each.required === required ? each.name : [])).join(', ');
   const files = bundle.packed.map((path) => relative('.', path));
@@ -28,6 +28,7 @@ function formatResult(bundle: Packed, withState: boolean): string {
     ['platform', platform && `${platform.system}, Node ${platform.node.split('.', 1)[0]!}`],
     ['variables', names(true)],
     ['optional', names(false)],
+    ['secrets', secretFiles.join(', ')],
     ['to run', formatRunCommand(bundle)],
   ]);
 }
@@ -46,10 +47,10 @@ export const bundle: Register = (parent) => {
     const { packBundle } = await import('../../bundle/pack/pack.js');
     const made = await packBundle({ ...flags, job: args[0]!, parameters, log: terminal.log });
     const { file, manifest, packed, notes } = made;
-    const { job, plugins, packages, variables, platform = null } = manifest;
+    const { job, plugins, packages, variables, secretFiles, platform = null } = manifest;
     const withState = flags.withState ?? false;
     for (const note of notes) terminal.log('warn', note);
-    const needs = { platform, plugins, packages, variables };
+    const needs = { platform, plugins, packages, variables, secretFiles };
     const details = { file, files: packed, withState, ...needs, notes, command: formatRunCommand(made) };
     terminal.success(job, details, formatResult(made, withState));
   });
