@@ -1,13 +1,15 @@
 // Temporal keeps what it is sent, so it must get no secret and no row. A worker therefore fills in a job's variables
-// from its own environment. Digests of the values show whether it has the same ones as the coordinator.
+// from its own environment and files. Digests of the values show whether it has the same ones as the coordinator.
+import { join, resolve as resolvePath, sep } from 'node:path';
 import { decodeDocument } from '../engine/runtime/reject-format.js';
 import type { Task } from '../engine/task/protocol.js';
+import type { Issue } from '../job/issues.js';
 import type { Job, JobNode } from '../job/job.js';
 import { withoutKeys } from '../job/json-tree.js';
 import { type ResolvedNode, resolveNode } from '../job/plugins/registry.js';
 import { literalSecrets } from '../job/secrets/literals.js';
 import { type Redact, redactor, secretVariables } from '../job/secrets/redact.js';
-import { fill, referencesIn, type Variables } from '../job/variables.js';
+import { fill, referencesIn, secretFilesIn, type Variables, withSecretFiles } from '../job/variables.js';
 import { SyncError } from '../plugin/errors.js';
 import { jsonHash } from '../plugin/helpers/digest.js';
 import { isSecretName } from '../plugin/helpers/secret-names.js';
@@ -43,15 +45,42 @@ export function digestVariables(task: Task, { variables, redact }: Job): Variabl
   const references = taskNodes(task)
     .flatMap(({ spec }) => Object.entries(spec.settings))
     .flatMap(([option, value = null]) => (CONNECTION_OPTIONS.includes(option) ? [] : referencesIn(value)));
-  for (const { name } of references) {
+  for (const { name, file } of references) {
     const value = variables[name];
     const isParameter = value !== undefined && value !== process.env[name];
     // Temporal keeps what it is sent, so a parameter such as stripe_key is judged as STRIPE_KEY too.
-    const isSecret = [name, name.toUpperCase()].some(isSecretName);
+    const isSecret = file !== undefined || [name, name.toUpperCase()].some(isSecretName);
     if (isParameter && !isSecret && redact(value) === value) digests.sent[name] = value;
     else digests.checks[name] = digest(name, variables);
   }
   return digests;
+}
+
+/**
+ * On a worker: reads the secret files that the nodes name. A coordinator can use only the variables that the worker was
+ * given, and likewise only the files in the `folders` that it was given. Call this before anything fills the nodes.
+ */
+export function readWorkerFiles(nodes: NamedNode[], folders: readonly string[]): Variables {
+  const issues: Issue[] = [];
+  const settings = nodes.map(({ spec }) => spec.settings);
+  const isAllowed = (path: string): boolean =>
+    folders.some((folder) => resolvePath(path).startsWith(join(folder, sep)));
+  const outside = secretFilesIn(settings).filter((path) => !isAllowed(path));
+  if (outside.length > 0)
+    throw SyncError.refused(
+      `It reads secret files only in ${folders.join(', ')}, and the job names ${outside.join(', ')}.`,
+      'Start every worker with --secrets FOLDER, for the folder that holds them.',
+    );
+
+  const files = withSecretFiles(settings, {});
+  // The other variables count as set here, so that only the files are reported.
+  const others = Object.fromEntries(referencesIn(settings).map(({ name }) => [name, '']));
+  for (const { name, spec } of nodes) fill(spec.settings, { ...others, ...files }, issues, [name]);
+  if (issues.length === 0) return files;
+  throw SyncError.refused(
+    issues.map(({ path, message }) => `\`${path.join('.')}\` ${message}.`).join('\n'),
+    'Every worker needs its own copy of a secret file, at the same path.',
+  );
 }
 
 /** On a worker: refuses unless each variable has the coordinator's value. */

@@ -3,12 +3,15 @@ import { resolve } from 'node:path';
 import { SyncError } from '../../plugin/errors.js';
 import { addAction, type Register } from '../command.js';
 import { addTemporalFlags, type TemporalFlags, temporalOptions } from '../flags/temporal-flags.js';
-import { positiveNumber } from '../flags/values.js';
+import { positiveNumber, repeated } from '../flags/values.js';
 
 interface Flags extends TemporalFlags {
   channels: number;
   directory?: string;
+  secrets?: string[];
 }
+
+const SECRETS = '/run/secrets';
 
 export const worker: Register = (parent) => {
   const command = parent
@@ -18,6 +21,11 @@ export const worker: Register = (parent) => {
     .option(
       '--directory <folder>',
       "where a job's relative paths start (default: its folder on the coordinator)",
+    )
+    .option(
+      '--secrets <folder>',
+      `where jobs may read secret files; repeatable (default: ${SECRETS})`,
+      repeated,
     );
 
   addAction<Flags>(addTemporalFlags(command), 'nothing', async ({ flags, parameters, terminal, stop }) => {
@@ -36,6 +44,7 @@ export const worker: Register = (parent) => {
       channels: flags.channels,
       directory: flags.directory === undefined ? undefined : resolve(flags.directory),
       variables: { ...process.env, ...parameters },
+      secretFolders: (flags.secrets ?? [SECRETS]).map((folder) => resolve(folder)),
       log: terminal.log,
       stop,
     });

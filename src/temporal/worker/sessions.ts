@@ -4,7 +4,7 @@ import type { TaskLink } from '../../engine/task/protocol.js';
 import type { Variables } from '../../job/variables.js';
 import { jsonHash } from '../../plugin/helpers/digest.js';
 import type { TaskRequest } from '../protocol.js';
-import { requireSameVariables, taskNodes } from '../secrets.js';
+import { readWorkerFiles, requireSameVariables, taskNodes } from '../secrets.js';
 import { preflight } from './preflight.js';
 
 /** Milliseconds for which connections and threads are kept for the run's next task. */
@@ -50,13 +50,18 @@ class Session {
 export class Sessions {
   private readonly open = new Map<string, Session>();
 
-  constructor(private readonly variables: Variables) {}
+  constructor(
+    private readonly variables: Variables,
+    private readonly secretFolders: readonly string[],
+  ) {}
 
-  /** Calls `work` with the session of the request's run, which is opened if need be. */
+  /** Calls `work` with the session of the request's run, which is opened if need be. A changed secret file opens another. */
   use<Result>(request: TaskRequest, work: (session: Session) => Promise<Result>): Promise<Result> {
     const { sent } = request.variables;
-    const id = jsonHash([request.session, sent]);
-    const session = this.open.get(id) ?? new Session({ ...this.variables, ...sent }, request.threads);
+    const files = readWorkerFiles(taskNodes(request.task), this.secretFolders);
+    const id = jsonHash([request.session, sent, files]);
+    const session =
+      this.open.get(id) ?? new Session({ ...this.variables, ...sent, ...files }, request.threads);
     this.open.set(id, session);
     clearTimeout(session.idleTimer);
     session.runningTasks++;

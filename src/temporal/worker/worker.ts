@@ -17,6 +17,8 @@ interface WorkerOptions extends Pick<WorkerContext, 'directory' | 'log'> {
   /** How many tasks the worker runs at once. */
   channels: number;
   variables: Variables;
+  /** The absolute paths of the folders in which a job's `${file:PATH}` may lie. */
+  secretFolders: string[];
   stop: AbortSignal;
 }
 
@@ -31,7 +33,7 @@ function installRuntime(log: Observer['log']): void {
 
 /** Runs tasks until `stop`. The tasks that are running then finish their batches in flight, and are handed back. */
 export async function runWorker(options: WorkerOptions): Promise<void> {
-  const { server, channels, directory, variables, log, stop } = options;
+  const { server, channels, directory, variables, secretFolders, log, stop } = options;
   const { address, namespace, taskQueue, timeout } = server;
   const refuse = (error: unknown): never => {
     throw serverError(server, error);
@@ -39,7 +41,7 @@ export async function runWorker(options: WorkerOptions): Promise<void> {
   const settings = connectionOptions(server);
   installRuntime(log);
   const connection = await NativeConnection.connect(settings).catch(refuse);
-  const sessions = new Sessions(variables);
+  const sessions = new Sessions(variables, secretFolders);
   try {
     const client = new Client({ connection, namespace });
     await client
