@@ -7,7 +7,7 @@ import { absoluteLocation, displayUrl, isUrl } from '../job/file/location.js';
 import type { Job } from '../job/job.js';
 import { loadJob } from '../job/load.js';
 import { redactor } from '../job/secrets/redact.js';
-import type { Variables } from '../job/variables.js';
+import { secretFilesIn, type Variables } from '../job/variables.js';
 import { SyncError } from '../plugin/errors.js';
 import type { FileProblem } from './status.js';
 import type { JobWithSchedule } from './ticks.js';
@@ -24,6 +24,15 @@ interface Entry {
 function readStamp(files: readonly string[]): string {
   const stats = files.map((file) => (isUrl(file) ? undefined : statSync(file, { throwIfNoEntry: false })));
   return JSON.stringify(stats.map((stat) => [stat?.ino, stat?.size, stat?.ctimeMs]));
+}
+
+/** The secret files count too, because the scheduler's own copy of a job hides secrets and calls hooks after a crash. */
+function filesOf({ definition }: Job): string[] {
+  return [...definition.files, ...secretFilesIn(definition.data)];
+}
+
+function contentOf(job: Job | undefined): string {
+  return JSON.stringify([job?.definition, job?.variables]);
 }
 
 function listJobFiles(path: string): string[] {
@@ -72,10 +81,10 @@ export class JobRegistry {
   private async load(file: string): Promise<Entry> {
     const entry = this.entries.get(file) ?? {};
     try {
-      const stamp = readStamp(entry.job?.definition.files ?? [file]);
+      const stamp = readStamp(entry.job ? filesOf(entry.job) : [file]);
       if (stamp === entry.stamp) return entry;
       const job = await this.loadFile(file, this.parameters);
-      const isSame = JSON.stringify(job.definition) === JSON.stringify(entry.job?.definition);
+      const isSame = contentOf(job) === contentOf(entry.job);
       return { job: isSame ? entry.job : job, stamp };
     } catch (error) {
       return { job: entry.job, problem: redactor({})(formatProblem(SyncError.from(error))) };

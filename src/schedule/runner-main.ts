@@ -1,6 +1,7 @@
 // The entry point of a runner process. It runs one job at a time, and never outlives its scheduler for long.
 import { runJob } from '../engine/commands/run.js';
 import type { Observer } from '../engine/runtime/context.js';
+import { toPlain } from '../engine/runtime/plain-error.js';
 import type { Job } from '../job/job.js';
 import { reviveJob } from '../job/load.js';
 import { SyncError } from '../plugin/errors.js';
@@ -21,13 +22,26 @@ const observer: Observer = {
   progress: () => undefined,
 };
 
-async function run({ definition, parameters, temporal, state }: RunRequest): Promise<void> {
-  const { signal: stop } = (running = new AbortController());
-  const job = (current = await reviveJob(definition, parameters));
+async function loadAndRun(
+  { definition, parameters, temporal, state }: RunRequest,
+  stop: AbortSignal,
+): Promise<FromRunner> {
+  let job: Job;
+  try {
+    job = current = await reviveJob(definition, parameters);
+  } catch (error) {
+    return { type: 'unloadable', error: toPlain(error) };
+  }
   const options = { isScheduled: true, unlessPaused: true, executor: temporalExecutor(temporal) };
   const result = await runJob({ job, statePath: state, options, observer, stop });
+  return { type: 'end', result, residentBytes: process.memoryUsage.rss() };
+}
+
+async function run(request: RunRequest): Promise<void> {
+  running = new AbortController();
+  const outcome = await loadAndRun(request, running.signal);
   running = undefined;
-  await send({ type: 'end', result, residentBytes: process.memoryUsage.rss() });
+  await send(outcome);
   if (isShuttingDown) process.exit();
 }
 

@@ -1,5 +1,6 @@
 // The messages between the scheduler and a runner process, and the time that both give a run to stop.
 import type { Observer } from '../engine/runtime/context.js';
+import type { PlainError } from '../engine/runtime/plain-error.js';
 import type { RunResult } from '../engine/runtime/result.js';
 import type { Definition, Job } from '../job/job.js';
 import type { Variables } from '../job/variables.js';
@@ -20,6 +21,8 @@ export type ToRunner =
 
 export type FromRunner =
   | { type: 'log'; entry: Parameters<Observer['log']> }
+  /** The job could not be built again, as when a secret file is gone. No run has started. */
+  | { type: 'unloadable'; error: PlainError }
   | { type: 'end'; result: RunResult; residentBytes: number };
 
 /** Milliseconds that a run has to checkpoint once it is asked to stop. Killing it then is as safe as any crash. */

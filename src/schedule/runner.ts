@@ -1,5 +1,6 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import type { Invocation } from '../engine/commands/session.js';
+import { fromPlain } from '../engine/runtime/plain-error.js';
 import type { RunResult } from '../engine/runtime/result.js';
 import { SyncError } from '../plugin/errors.js';
 import { formatDuration } from '../plugin/helpers/text.js';
@@ -47,7 +48,10 @@ export class Runner {
     });
   }
 
-  /** Rejects if the process dies. If it was killed because it ignored a stop, the error is the reason for that stop. */
+  /**
+   * Rejects if the job no longer loads, or if the process dies. If it was killed because it ignored a stop, the error is
+   * the reason for that stop.
+   */
   run({ job, statePath: state, observer, stop }: Invocation, timeout: number): Promise<RunResult> {
     const { child } = this;
     const timers: NodeJS.Timeout[] = [];
@@ -73,7 +77,11 @@ export class Runner {
     return new Promise<RunResult>((resolve, reject) => {
       child.on('message', (message: FromRunner) => {
         if (message.type === 'log') observer.log(...message.entry);
-        else {
+        else if (message.type === 'unloadable') {
+          // A module that has failed to load would fail again in this process.
+          this.isReusable = false;
+          reject(fromPlain(message.error));
+        } else {
           // A run that was cut short may have left requests behind.
           this.isReusable &&=
             message.residentBytes <= MAX_RESIDENT_BYTES && message.result.status === 'succeeded';
