@@ -54,6 +54,7 @@ export class SqliteLease implements Lease {
     if (database.inTransaction) return work();
     await attempt(database.name, () => database.exec('BEGIN IMMEDIATE'));
     try {
+      this.lock.assertHeld();
       const result = await work();
       await attempt(database.name, () => database.exec('COMMIT'));
       return result;

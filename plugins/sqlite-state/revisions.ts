@@ -31,8 +31,8 @@ export function readRevisions(database: Database, key: StreamKey, limit: number)
 
 export function addRevision(
   database: Database,
-  { key, replaces, reason, state, dropsCheckpoints, supersedes }: StreamCommit,
-  time: number,
+  { key, replaces, reason, state, original, dropsCheckpoints, supersedes }: StreamCommit,
+  now: number,
 ): number {
   const newest = (condition: string): number | null =>
     database.prepare(`SELECT max(number) FROM revisions WHERE ${condition}`).pluck().get(key) as
@@ -42,7 +42,7 @@ export function addRevision(
       fix: 'Run the command again.',
     });
   }
-  const number = (newest('job = @job') ?? 0) + 1;
+  const { number, time } = original ?? { number: (newest('job = @job') ?? 0) + 1, time: now };
   const text = JSON.stringify(state);
   database
     .prepare('INSERT INTO revisions VALUES (@job, @node, @stream, @number, @time, @reason, @text, @checksum)')

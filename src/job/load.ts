@@ -4,7 +4,7 @@ import { matchesGlob } from '../plugin/helpers/glob.js';
 import { parseLabel } from '../plugin/state/label.js';
 import { compile, type Template } from './compile.js';
 import { layerFromData, merge, mergeLayers, readLayers } from './file/layers.js';
-import { absoluteLocation } from './file/location.js';
+import { absoluteLocation, baseDirectory } from './file/location.js';
 import { describeSyntax } from './file/syntax.js';
 import { type Issue, jobError, validate } from './issues.js';
 import type { Definition, Job, Pipeline } from './job.js';
@@ -14,7 +14,10 @@ import type { SourceFile } from './source-file.js';
 import { fill, type Variables, withSecretFiles } from './variables.js';
 
 /** The part of a job that the commands for its state need. */
-export type JobHeader = Pick<Job, 'name' | 'file' | 'state'>;
+export type JobHeader = Pick<Job, 'name' | 'file' | 'state' | 'definition' | 'variables' | 'context'>;
+
+/** How long such a command waits for a server. It may hold the state file meanwhile, for which others wait 30 seconds. */
+const HEADER_TIMEOUT = 20_000;
 
 const headerSchema = jobSchema.pick({ name: true, state: true }).strip();
 
@@ -22,12 +25,20 @@ function buildTemplate(layers: SourceFile[], parameters: Variables, data = merge
   return { file: layers.at(-1)!.path, layers, data, variables: { ...process.env, ...parameters } };
 }
 
-function parseHeader({ file, layers, data, variables }: Template): JobHeader {
+function parseHeader({ file, layers, data, code, variables }: Template): JobHeader {
   const issues: Issue[] = [];
   const filled = fill(merge({}, { name: data.name ?? null, state: data.state ?? null }), variables, issues);
   const header = validate(headerSchema, filled, issues);
   if (!header || issues.length > 0) throw jobError(issues, layers);
-  return { name: header.name ?? basename(file, extname(file)), file, state: header.state };
+  const name = header.name ?? basename(file, extname(file));
+  return {
+    name,
+    file,
+    state: header.state,
+    definition: { files: layers.map(({ path }) => path), data, code },
+    variables,
+    context: { job: name, directory: baseDirectory(file), ...(code && { code }), timeout: HEADER_TIMEOUT },
+  };
 }
 
 /** Loads only the job's name and state settings, so the variables of its reader and writer need not be set. */
@@ -60,7 +71,7 @@ export function reviveJobHeader(definition: Definition, parameters: Variables): 
 
 async function buildJob(given: Template): Promise<Job> {
   const template = { ...given, variables: withSecretFiles(given.data, given.variables) };
-  const { layers, data, code, variables } = template;
+  const { layers, data, variables } = template;
   const header = parseHeader(template);
   const { job, settings, plugins } = await compile(template, header.name, []);
   const pipelinesFor = async (patterns: string[]): Promise<Pipeline[]> =>
@@ -85,14 +96,12 @@ async function buildJob(given: Template): Promise<Job> {
     retry,
     dryRun,
     ...describeSyntax(layers.at(-1)!),
-    definition: { files: layers.map(({ path }) => path), data, code },
     async pipeline(label) {
       const { node, stream } = parseLabel(label, readers);
       const matching = patterns.filter((each) => matchesGlob(stream, each) || matchesGlob(label, each));
       return { ...(await pipelinesFor(matching)).find(({ reader }) => reader.name === node)!, stream };
     },
     findings: layers.flatMap((layer) => layer.findings ?? []),
-    variables,
     redact: redactor(fill(data, variables, []), [
       ...secretVariables(data, variables),
       ...plugins.flatMap(({ plugin, options }) => plugin.secrets?.(options) ?? []),

@@ -250,6 +250,12 @@ export const jobSchema = z.strictObject({
   state: z
     .strictObject({
       path: z.string().min(1).refine(isLocalPath, NOT_LOCAL).optional().describe('The state file.'),
+      copy: option.flag
+        .optional()
+        .describe("Keeps a copy of the state in the destination's database. Default: for an incremental job."),
+      copyPluginState: option.flag
+        .default(false)
+        .describe("Puts the steps' own state into that copy too. It may hold values of documents."),
       checkpointInterval: option.duration.prefault('1s').describe('How often progress is saved.'),
       lockTimeout: timerDuration
         .prefault(formatDuration(DEFAULT_LOCK_TIMEOUT))

@@ -81,6 +81,7 @@ export type {
 export type * from './state/collector.js';
 export { labelOf } from './state/label.js';
 export type * from './state/store.js';
+export type * from './state/table.js';
 
 // Helpers that the engine and the built-in plugins share. Those that the manual does not show may change.
 export * from './helpers/decode.js';

@@ -60,7 +60,10 @@ export interface TransformPlugin<Options = unknown>
 }
 
 export interface WriterPlugin<Options = unknown>
-  extends NodePlugin<'writer', Options, Writer>, Consumer<Options> {}
+  extends NodePlugin<'writer', Options, Writer>, Consumer<Options> {
+  /** Set if its writers have `stateTable`. A command must know that even if it lacks the variables to create one. */
+  hasStateTable?: boolean;
+}
 
 /** Its options must not have the key `timeout`, which is the engine's. */
 export type HookPlugin<Options = unknown> = NodePlugin<'hook', Options, Hook>;

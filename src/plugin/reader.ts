@@ -37,6 +37,8 @@ export interface StreamInfo extends Shape {
   definition?: string;
   /** Why an interrupted task must start again, if its batches have no positions. */
   resumeHazard?: string;
+  /** Set if its ranges or positions hold values of other fields than the key and the cursor. */
+  positionsHoldValues?: boolean;
   /**
    * Set if `Reader.keyRanges` works for this stream. Its key is then one field of one type, in the natural order of
    * that type: numbers and times by their value, and everything else by its bytes. Binary keys must be UUIDs.

@@ -6,6 +6,7 @@ import type { Finding } from './errors.js';
 import type { Json } from './helpers/json.js';
 import type { ReadBack, ReadBackRequest } from './read-back.js';
 import type { Endpoint, StreamInfo } from './reader.js';
+import type { StateTable } from './state/table.js';
 import type { TaskContext } from './task.js';
 
 export interface InspectRequest {
@@ -255,6 +256,8 @@ export interface Writer {
   scripts?(stream: string): Scripts;
   /** Changes nothing. By default a destination exists, may have rows, cannot delete them, and needs no preparing. */
   inspect(request: InspectRequest): Promise<Pick<Destination, 'endpoint'> & Partial<Destination>>;
+  /** Where the job keeps the copy of its state. Needed if the plugin has `hasStateTable`. It must not ask a server. */
+  stateTable?(): StateTable;
   open(layout: Json, context: SinkContext): Sink | Promise<Sink>;
   close?(): Promise<void>;
 }

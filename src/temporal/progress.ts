@@ -2,7 +2,7 @@
 // holds the running totals, and all events that the coordinator has not acknowledged. The coordinator may therefore
 // miss any heartbeat, or see it twice. The worker's `Outbox` fills the heartbeats, and the coordinator's `Inbox` turns
 // them back into reports. After a change to what a heartbeat holds, raise `PROTOCOL` in `server.ts`.
-import { publicParts } from '../engine/runtime/reject-format.js';
+import { publicParts } from '../state/store/reject-format.js';
 import { noTimes } from '../engine/runtime/result.js';
 import type { Report, ReportedOverflow } from '../engine/task/protocol.js';
 import type { Redact } from '../job/secrets/redact.js';

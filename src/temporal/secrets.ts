@@ -1,7 +1,7 @@
 // Temporal keeps what it is sent, so it must get no secret and no row. A worker therefore fills in a job's variables
 // from its own environment and files. Digests of the values show whether it has the same ones as the coordinator.
 import { join, resolve as resolvePath, sep } from 'node:path';
-import { decodeDocument } from '../engine/runtime/reject-format.js';
+import { decodeDocument } from '../state/store/reject-format.js';
 import type { Task } from '../engine/task/protocol.js';
 import type { Issue } from '../job/issues.js';
 import type { Job, JobNode } from '../job/job.js';

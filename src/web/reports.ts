@@ -2,7 +2,7 @@
 import { runHistory, statusText } from '../engine/commands/history.js';
 import { jobStatus, type StreamStatus } from '../engine/commands/status.js';
 import { formatProblem } from '../engine/runtime/findings.js';
-import { publicParts, publicRejectKey } from '../engine/runtime/reject-format.js';
+import { publicParts, publicRejectKey } from '../state/store/reject-format.js';
 import { entryId } from '../engine/runtime/schema-changes.js';
 import { mapTexts } from '../job/json-tree.js';
 import { type Redact, redactor } from '../job/secrets/redact.js';

@@ -36,6 +36,7 @@ async function describe(server: ClickHouseServer, options: Options, name: string
       order.length > 0
         ? undefined
         : 'it has no sorting key or `splitBy` that starts with a value that is never null and no float',
+    positionsHoldValues: order.some((term) => !key.includes(term)),
     findings: schema
       .filter(({ unsupportedType }) => unsupportedType)
       .map(({ field, unsupportedType }) => ({

@@ -16,7 +16,7 @@ import {
 import { DELETED, VERSION } from '../sql/column-names.js';
 import { splitList, withoutDirection } from '../sql/expression.js';
 import { identifier, literal, qualified } from '../sql/quote.js';
-import { locate, storageBehind } from '../sql/storage.js';
+import { locate, STATE_TABLE, storageBehind } from '../sql/storage.js';
 import type { Options } from './options.js';
 import { createTerm, isOrdered, sqlList, type Term } from './term.js';
 
@@ -54,8 +54,8 @@ type DescribedColumn = Pick<Column, 'name' | 'type'>;
 export async function listTables(server: ClickHouseServer): Promise<string[]> {
   const query = `SELECT name, engine, comment FROM system.tables WHERE database = ${literal(server.database)} AND name NOT LIKE '.inner%' ORDER BY name`;
   const tables = await server.rows<Pick<Table, 'name' | 'engine' | 'comment'>>(query);
-  const storages = new Set(tables.map(storageBehind));
-  return namesOf(tables).filter((name) => !storages.has(name));
+  const ownTables = new Set([STATE_TABLE, ...tables.map(storageBehind)]);
+  return namesOf(tables).filter((name) => !ownTables.has(name));
 }
 
 async function describeExpressions(

@@ -7,6 +7,9 @@ import type { TableName } from './quote.js';
 
 const STORAGE_PREFIX = '_tidemark_';
 
+/** The table with the copies of the jobs' state. No storage table can have this name. */
+export const STATE_TABLE = '_tidemark';
+
 /** What a name stands for. */
 export interface Location {
   /** The name that people query. */

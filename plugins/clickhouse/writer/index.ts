@@ -6,6 +6,7 @@ import { type Options, optionsSchema } from './options.js';
 import { scriptsFor } from './scripts.js';
 import { ClickHouseServer } from '../client/server.js';
 import { ClickHouseSink } from './sink.js';
+import { ClickHouseStateTable } from './state-table.js';
 import { UNFED_VIEW } from './view/rules.js';
 
 export const writer: WriterPlugin<Options> = {
@@ -14,6 +15,7 @@ export const writer: WriterPlugin<Options> = {
   options: optionsSchema,
   needs,
   risks: [UNFED_VIEW],
+  hasStateTable: true,
   create(options, context): Writer {
     const server = new ClickHouseServer(options, context, 'writer');
     return {
@@ -22,6 +24,7 @@ export const writer: WriterPlugin<Options> = {
       },
       scripts: (stream) => scriptsFor(server, options, stream),
       inspect: (request) => inspect(server, options, context.job, request),
+      stateTable: () => new ClickHouseStateTable(server, options, context.job),
       open: (layout, sinkContext) => new ClickHouseSink(server, layout as unknown as Layout, sinkContext),
       close: () => server.close(),
     };

@@ -37,6 +37,7 @@ function describe(source: Source, name: string): StreamInfo {
     key,
     schema: source.schema,
     resumeHazard: source.order.length === 0 ? hazard : undefined,
+    positionsHoldValues: options.splitBy?.some((column) => !key.includes(column)),
     findings: [],
   };
 }

@@ -1,6 +1,6 @@
 // `sync rejects list`, `retry` and `dismiss`.
 import { retryRejects } from '../../engine/commands/run.js';
-import { documentJson } from '../../engine/runtime/reject-format.js';
+import { documentJson } from '../../state/store/reject-format.js';
 import { SyncError } from '../../plugin/errors.js';
 import { isObject } from '../../plugin/helpers/json.js';
 import { pluralize, truncate } from '../../plugin/helpers/text.js';

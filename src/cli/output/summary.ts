@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { statusText } from '../../engine/commands/history.js';
-import { publicField } from '../../engine/runtime/reject-format.js';
+import { publicField } from '../../state/store/reject-format.js';
 import {
   type AuditCounts,
   hasRepairs,

@@ -1,6 +1,7 @@
 // `sync check`: makes every check that can be made, whichever of them fail. It changes nothing.
 import { type JobNode, writersOf } from '../../job/job.js';
 import { type Finding, SyncError } from '../../plugin/errors.js';
+import type { StateReader } from '../../plugin/state/store.js';
 import type { ExecutorProvider } from '../executors/executor.js';
 import { checkSavedToken } from '../inspect/change-log.js';
 import { applyAccept } from '../inspect/checks/accept.js';
@@ -9,7 +10,9 @@ import { inspectDestinations, inspectSource } from '../inspect/inspect.js';
 import { findStep, type LoadStep } from '../run/load-step.js';
 import type { Context } from '../runtime/context.js';
 import { fatalFinding } from '../runtime/findings.js';
+import { openStateTable, refusalNotice } from '../runtime/state-table.js';
 import { groupStreams } from '../scripts/groups.js';
+import { stateForReading } from './copied-state.js';
 import { type Invocation, withPlugins, withStore } from './session.js';
 
 export interface CheckResult {
@@ -47,7 +50,8 @@ class JobCheck {
       ? await this.attempt('destination', null, () => groupStreams(context, labels))
       : undefined;
     await this.attempt('state', null, () =>
-      withStore(statePath, { create: false }, async (store) => {
+      withStore(statePath, { create: false }, async (file) => {
+        const store = canGroup ? await this.openCopy(file) : file;
         for (const label of labels)
           await this.checkStream({ ...context, store }, label, findStep(groups ?? [], label));
       }),
@@ -72,6 +76,17 @@ class JobCheck {
         chooseStreams(job.name, streams, options.stream),
       )) ?? []
     );
+  }
+
+  private async openCopy(file: StateReader): Promise<StateReader> {
+    const { context } = this;
+    const table = await openStateTable(context.job, context.plugins);
+    await table?.checkRights().catch((error: unknown) => {
+      const refusal = SyncError.from(error);
+      if (refusal.kind !== 'refused') throw error;
+      this.add(null, [{ level: 'warning', rule: 'state-copy', ...refusalNotice(refusal) }]);
+    });
+    return stateForReading(context, file);
   }
 
   private connectNode<Result>(

@@ -55,7 +55,7 @@ export interface PlanResult {
 /** What the next run would do. Changes nothing. */
 export function planJob(invocation: Invocation): Promise<PlanResult> {
   const { job, stop } = invocation;
-  return withSession(invocation, { create: false }, async (session) => {
+  return withSession(invocation, { writes: false }, async (session) => {
     const streams: PlanResult['streams'] = [];
     for (const stream of session.labels) {
       const { findings, ...plan } = await explain(session, stream).catch((error: unknown) => {

@@ -6,10 +6,12 @@ import { StateManager } from '../../state/manager/state-manager.js';
 import { withAudit } from '../audit/audit.js';
 import { synchronize } from '../load/synchronize.js';
 import { type Coordinator, createCoordinator } from '../run/coordinator.js';
+import { UNGUARDED } from '../run/copy-keeper.js';
 import { callAfterHooks, callBeforeHooks, callSchemaHooks } from '../run/hooks.js';
 import { withJobLock } from '../run/lock.js';
 import { formatRejects, resendRejects } from '../run/rejects.js';
 import { runGroups, type StreamWork } from '../run/streams.js';
+import { recordSuccesses } from '../run/successes.js';
 import { formatProblem } from '../runtime/findings.js';
 import {
   emptyRunResult,
@@ -17,6 +19,7 @@ import {
   outcomeOf,
   type RunResult,
   startStopwatch,
+  type StreamResult,
   summarize,
 } from '../runtime/result.js';
 import { dryLoad, isDryRun, withoutChanges, withoutHooks } from './dry-run.js';
@@ -58,24 +61,18 @@ export async function runOnStreams(given: Invocation, work: StreamWork): Promise
     withJobLock(session.context, session.stateWriter, async (stateManager, cancelled) => {
       const context = { ...session.context, stop: AbortSignal.any([stop, cancelled]) };
       setMaxListeners(0, context.stop);
-      const coordinator = createCoordinator({ ...session, context, stateManager }, started.startedAt);
-      try {
-        const streams =
-          options.follow && !dryRun
-            ? await (await import('../follow/follow.js')).follow(coordinator, session, work)
-            : inOrder(await runGroups(coordinator, session.groups, work), session.labels);
-        const result = { ...summarize(started, streams, coordinator.throttle.isActive), seconds: seconds() };
-        result.cancelled = result.status === 'interrupted' && cancelled.aborted;
-        return await finishRun(invocation, coordinator, result);
-      } finally {
-        // No task may still be running when the next run gets the lock.
-        await session.executor.close();
-      }
+      const writeGuard = session.copyKeeper ?? UNGUARDED;
+      const coordinator = createCoordinator({ ...session, context, stateManager, writeGuard }, started.startedAt);
+      const streams = await runStreams(coordinator, session, work);
+      const begun = { ...started, warnings: [...warnings, ...(session.copyKeeper?.warnings ?? [])] };
+      const result = { ...summarize(begun, streams, coordinator.throttle.isActive), seconds: seconds() };
+      result.cancelled = result.status === 'interrupted' && cancelled.aborted;
+      return finishRun(invocation, coordinator, result);
     });
 
   try {
     await callBeforeHooks(invocation, 'beforeCheck', started.startedAt);
-    return await withSession(invocation, { create: !dryRun }, (session) =>
+    return await withSession(invocation, { writes: !dryRun }, (session) =>
       runLocked(dryRun ? withoutChanges(session) : session),
     );
   } catch (error) {
@@ -84,6 +81,39 @@ export async function runOnStreams(given: Invocation, work: StreamWork): Promise
       ...outcomeOf(error, stop, job.redact),
       seconds: seconds(),
     });
+  }
+}
+
+async function runOnce(coordinator: Coordinator, session: Session, work: StreamWork): Promise<StreamResult[]> {
+  const { options } = coordinator.context;
+  if (options.follow && !isDryRun(coordinator.context))
+    return (await import('../follow/follow.js')).follow(coordinator, session, work);
+  const streams = inOrder(await runGroups(coordinator, session.groups, work), session.labels);
+  await recordSuccesses(coordinator, session.labels, streams);
+  return streams;
+}
+
+/** Runs the streams. When it ends, no task is running any more, and other hosts are free to run the job. */
+async function runStreams(coordinator: Coordinator, session: Session, work: StreamWork): Promise<StreamResult[]> {
+  const { context, stateManager } = coordinator;
+  const { copyKeeper, executor } = session;
+  const run = (stop: AbortSignal): Promise<StreamResult[]> =>
+    runOnce({ ...coordinator, context: { ...context, stop } }, session, work);
+  let hasSucceeded = false;
+  try {
+    if (!copyKeeper) await stateManager.leaveCopyBehind({ isKept: false });
+    const streams = await (copyKeeper?.lead(context.stop, run) ?? run(context.stop));
+    hasSucceeded = streams.every(({ status }) => status === 'succeeded');
+    return streams;
+  } catch (error) {
+    // A run that has given way to another host is in the history already, and must not look as if it had died.
+    const outcome = outcomeOf(error, context.stop, context.job.redact);
+    if (outcome.errorKind === 'busy' || outcome.status === 'interrupted')
+      await stateManager.recordRunEnd(historyEntry({ ...emptyRunResult(context.job.name), ...outcome }));
+    throw error;
+  } finally {
+    await executor.close();
+    await copyKeeper?.close({ hasSucceeded });
   }
 }
 

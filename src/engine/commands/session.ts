@@ -6,10 +6,13 @@ import type { Executor, ExecutorProvider } from '../executors/executor.js';
 import { LOCAL_EXECUTOR } from '../executors/local.js';
 import { connect, type ConnectContext } from '../inspect/connect.js';
 import type { StreamCheck } from '../inspect/inspection.js';
+import { CopyKeeper } from '../run/copy-keeper.js';
 import type { StreamGroup } from '../run/load-step.js';
 import type { CommandOptions, Context } from '../runtime/context.js';
 import { PluginInstances } from '../runtime/plugin-instances.js';
+import { openStateTable } from '../runtime/state-table.js';
 import { groupStreams } from '../scripts/groups.js';
+import { stateForReading } from './copied-state.js';
 
 export interface RunOptions extends CommandOptions {
   /** Read and encode, but change nothing. */
@@ -33,6 +36,8 @@ export interface Session {
   executor: Executor;
   executorCheck: StreamCheck | undefined;
   stateWriter: StateWriter;
+  /** Present if the command writes, and the job keeps a copy of its state. */
+  copyKeeper: CopyKeeper | undefined;
 }
 
 export async function withPlugins<Result>(
@@ -62,10 +67,24 @@ export async function withStore<Result>(
   }
 }
 
+async function openState(
+  context: ConnectContext,
+  store: StateStore,
+  { writes }: { writes: boolean },
+): Promise<Pick<Session, 'context' | 'stateWriter' | 'copyKeeper'>> {
+  const table = writes ? await openStateTable(context.job, context.plugins) : undefined;
+  const copyKeeper = table && new CopyKeeper(context, store, table);
+  return {
+    context: { ...context, store: writes ? store : await stateForReading(context, store) },
+    stateWriter: copyKeeper?.stateWriter ?? store,
+    copyKeeper,
+  };
+}
+
 /** The state file is opened last, so a job with a wrong address does not even create one. */
 export function withSession<Result>(
   invocation: Invocation,
-  options: { create: boolean },
+  options: { writes: boolean },
   command: (session: Session) => Promise<Result>,
 ): Promise<Result> {
   const provider = invocation.options.executor ?? LOCAL_EXECUTOR;
@@ -75,14 +94,13 @@ export function withSession<Result>(
       const labels = await connect(context);
       const groups = await groupStreams(context, labels);
       const { checkStream } = provider;
-      return await withStore(invocation.statePath, options, (store) =>
+      return await withStore(invocation.statePath, { create: options.writes }, async (store) =>
         command({
-          context: { ...context, store },
+          ...(await openState(context, store, options)),
           labels,
           groups,
           executor,
           executorCheck: checkStream,
-          stateWriter: store,
         }),
       );
     } finally {

@@ -18,6 +18,7 @@ import {
 } from '../verify/compare.js';
 import { type ComparisonContext, openComparison } from '../verify/comparison-inputs.js';
 import type { RepairRun } from '../verify/repair.js';
+import { stateForReading } from './copied-state.js';
 import { readOnlyPlugins } from './dry-run.js';
 import { runOnStreams } from './run.js';
 import { type Invocation, withPlugins, withStore } from './session.js';
@@ -94,7 +95,7 @@ function verifyReadOnly(invocation: Invocation, verifier: Verifier): Promise<Out
     const labels = await connect(readOnly);
     const failures: Outcome[] = [];
     await withStore(statePath, { create: false }, async (store) => {
-      const context = { ...readOnly, store };
+      const context = { ...readOnly, store: await stateForReading(writable, store) };
       for (const label of labels) {
         try {
           const inspection = await inspect(context, label, {});

@@ -6,6 +6,7 @@ import { listStreams } from '../inspect/connect.js';
 import type { Coordinator } from '../run/coordinator.js';
 import type { StreamGroup } from '../run/load-step.js';
 import { runGroups, type StreamWork } from '../run/streams.js';
+import { recordSuccesses } from '../run/successes.js';
 import { LinkedAbortController, pauseFor } from '../runtime/abort.js';
 import { outcomeOf, type StreamResult } from '../runtime/result.js';
 import { mergeSchemaChanges, newSchemaChanges } from '../runtime/schema-changes.js';
@@ -114,6 +115,8 @@ class Follower {
   private async iterate(group: StreamGroup, poller: ChangePoller): Promise<StreamResult[]> {
     const { totals } = this;
     const work: StreamWork = async (run, request) => {
+      // A follower holds the job even while nothing changes, so that a second host stands by.
+      await this.coordinator.writeGuard.beforeChange();
       await this.work(run, request);
       poller.watch(run);
     };
@@ -121,6 +124,8 @@ class Follower {
     const results = await this.limit(() =>
       runGroups(isFirst ? this.coordinator : this.repeating, [group], work),
     );
+    // If this fails, the next iteration makes up for it, or meets the same error and reports it.
+    await recordSuccesses(this.coordinator, this.streams.labels, results).catch(() => undefined);
     await this.tellSchemaChanges(results);
     for (const result of results) totals.set(result.stream, addIteration(totals.get(result.stream), result));
     return results;

@@ -5,6 +5,7 @@ import type { Hiding } from '../../plugin/safety/hiding.js';
 import type { Shape } from '../../plugin/shape.js';
 import type { Disclosure } from '../../state/store/disclosure.js';
 import { type GuardedPaths, LOOKALIKE } from '../task/spelling-guard.js';
+import { runsUserCode } from './audit/filter.js';
 import { accepts } from './checks/accept.js';
 import { withoutPositions } from './field-names.js';
 import type { InspectedSource } from './inspection.js';
@@ -22,12 +23,25 @@ export function hidesCursor({ survey, stream, shapes, transforms }: InspectedSou
   return hidden.some((path) => isWithin(cursor, path));
 }
 
+/** A script may hide anything, and does not say so. */
+function mayHideValues(source: InspectedSource): boolean {
+  const { pipeline, transforms, shapes } = source;
+  return pipeline.flow.some((node) => {
+    const { paths = [], keeps } = transforms.get(node.name)?.hides?.(shapes.get(node.name)!) ?? {};
+    return paths.length > 0 || keeps !== undefined || runsUserCode(source, node);
+  });
+}
+
 export function buildDisclosure(source: InspectedSource): Disclosure {
   const { reader, stream } = source;
+  const keyFields = hidesKey(source.shapes.values()) ? [] : stream.key;
+  const showsCursor = !hidesCursor(source);
   return {
-    keyFields: hidesKey(source.shapes.values()) ? [] : stream.key,
+    keyFields,
     unreadableHasKey: reader.lookup !== undefined,
-    showsCursor: !hidesCursor(source),
+    showsCursor,
+    showsPositions: keyFields.length > 0 && showsCursor && !stream.positionsHoldValues,
+    showsAllValues: keyFields.length > 0 && !mayHideValues(source),
   };
 }
 

@@ -4,6 +4,7 @@ import type { StreamCheck } from '../inspect/inspection.js';
 import type { Context } from '../runtime/context.js';
 import { emptyRunResult, type StreamResult, summarize } from '../runtime/result.js';
 import { Throttle } from '../runtime/throttle.js';
+import type { WriteGuard } from './copy-keeper.js';
 import { callBeforeHooks, callSchemaHooks } from './hooks.js';
 
 /** What the streams of one run share. Only the process that holds the job's lock has one. */
@@ -14,6 +15,7 @@ export interface Coordinator {
   /** The executor's own checks of each stream. */
   executorCheck: StreamCheck | undefined;
   throttle: Throttle;
+  writeGuard: WriteGuard;
   /** Enters the run in the history. A run that is refused does not call this, since it must change nothing. */
   recordStart(): Promise<void>;
   /** Each stream calls this between its checks and its first change. The `beforeRead` hooks run only for the first. */
@@ -23,7 +25,7 @@ export interface Coordinator {
 }
 
 export function createCoordinator(
-  parts: Pick<Coordinator, 'context' | 'stateManager' | 'executor' | 'executorCheck'>,
+  parts: Pick<Coordinator, 'context' | 'stateManager' | 'executor' | 'executorCheck' | 'writeGuard'>,
   startedAt: string,
 ): Coordinator {
   const { context, stateManager } = parts;

@@ -35,7 +35,7 @@ export class Dispatcher {
   private readonly schemaEvents: SchemaEvents;
 
   constructor(
-    private readonly coordinator: Pick<Coordinator, 'context' | 'executor' | 'throttle' | 'stateManager'>,
+    private readonly coordinator: Pick<Coordinator, 'context' | 'executor' | 'throttle' | 'stateManager' | 'writeGuard'>,
     private readonly inspection: PreparedStream,
     private readonly checkpoints: CheckpointManager,
     private readonly result: StreamResult,
@@ -168,9 +168,10 @@ export class Dispatcher {
   }
 
   private createLink(stop: AbortSignal, report: TaskLink['report']): TaskLink {
-    const { throttle, stateManager } = this.coordinator;
+    const { throttle, stateManager, writeGuard } = this.coordinator;
     return {
       report,
+      beforeRows: () => writeGuard.beforeRows(this.inspection.saved.key),
       revise: (writer, change) => this.oneChangeAtATime(() => this.revise(writer, change)),
       throttle: (records, bytes) => throttle.wait(records, bytes, stop),
       getState: (owner, keys) => this.checkpoints.getPluginState(owner, keys),

@@ -5,7 +5,7 @@ import type { RejectSummary } from '../../plugin/state/store.js';
 import { buildDisclosure } from '../inspect/hiding.js';
 import { canLookUp, type InspectedSource } from '../inspect/inspection.js';
 import { errorLimitFor, rejectAllowance } from '../runtime/error-limit.js';
-import { describeReject } from '../runtime/reject-format.js';
+import { describeReject } from '../../state/store/reject-format.js';
 import type { StreamRun } from './stream-run.js';
 
 const KEYS_PER_TASK = 1000;

@@ -4,7 +4,7 @@ import type { SchemaChange } from '../../plugin/columns.js';
 import { buildDisclosure } from '../inspect/hiding.js';
 import type { Inspection } from '../inspect/inspection.js';
 import type { Context } from '../runtime/context.js';
-import { publicField, publicKey } from '../runtime/reject-format.js';
+import { publicField, publicKey } from '../../state/store/reject-format.js';
 import type { StreamResult } from '../runtime/result.js';
 import { describeSchemaChange, mergeSchemaChanges, newSchemaChanges } from '../runtime/schema-changes.js';
 import type { ReportedOverflow } from '../task/protocol.js';

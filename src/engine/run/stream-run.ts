@@ -46,6 +46,8 @@ export class StreamRun {
     const { context, stateManager } = coordinator;
     const { saved, keepsFingerprints, shapes, survey } = inspection;
     await stateManager.saveDisclosure(saved.key, buildDisclosure(inspection));
+    if (inspection.targets.some(({ destination }) => destination.statements.length > 0))
+      await coordinator.writeGuard.beforeChange();
     const prepared = await prepareTargets(context, inspection).finally(() => {
       new SchemaEvents(context, inspection, result).takeColumnChanges();
     });

@@ -116,6 +116,7 @@ class GroupRun {
   /** The load step may alter the destinations. Their changes are taken now, because the next inspection replaces them. */
   private async prepare(group: GroupState): Promise<boolean | undefined> {
     try {
+      if (this.step.prepare) await this.coordinator.writeGuard.beforeChange();
       return await this.step.prepare?.(group);
     } finally {
       for (const member of group.members)

@@ -110,6 +110,8 @@ export interface Report {
 /** The calls that a task can make to its coordinator. */
 export interface TaskLink {
   report(report: Report): void;
+  /** Resolves when the task may write. A task that has nothing to write does not call it. */
+  beforeRows(): Promise<void>;
   /** Has the coordinator change a writer's destination, and returns the new layout. */
   revise(writer: string, change: Json): Promise<Json>;
   /** Resolves when the job's speed limit allows this much more. */

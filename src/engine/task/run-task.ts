@@ -56,7 +56,9 @@ export async function runTask(
     });
 
     let waitedSoFar = 0;
+    let mayWrite = false;
     for await (const pending of channel) {
+      if (!mayWrite && pending.batch.length > 0) mayWrite = await link.beforeRows().then(() => true);
       const report = await processBatch(task, pending, steps, writers, collector).catch((error: unknown) => {
         throw SyncError.from(error).rowKey === undefined ? error : withRowKey(error, task);
       });

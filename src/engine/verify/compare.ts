@@ -5,7 +5,7 @@ import { formatList, pluralize } from '../../plugin/helpers/text.js';
 import { addTo } from '../../plugin/state/collector.js';
 import type { Disclosure } from '../../state/store/disclosure.js';
 import { buildDisclosure } from '../inspect/hiding.js';
-import { publicKey } from '../runtime/reject-format.js';
+import { publicKey } from '../../state/store/reject-format.js';
 import { retryReadOnly } from '../runtime/retry.js';
 import type { ComparisonInputs } from './comparison-inputs.js';
 import { confirm, isDifference, type Verdict, type VerdictKind } from './confirm.js';

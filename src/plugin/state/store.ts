@@ -51,6 +51,8 @@ export interface StreamCommit {
   replaces: number | null;
   reason: RevisionReason;
   state: Json;
+  /** For a revision that another host has made: its time, and its number, which must be above all of the job's. */
+  original?: Pick<Revision, 'number' | 'time'>;
   /** Each replaces the stored reject with its key. */
   rejects?: StoredReject[];
   /** The keys of rejects to delete. */

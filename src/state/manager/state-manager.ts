@@ -11,11 +11,12 @@ import type {
   StreamCommit,
   StreamKey,
 } from '../../plugin/state/store.js';
+import { updateLink } from '../copy/link.js';
 import { withoutCleanStop } from '../rules/restore.js';
 import type { StreamState } from '../schema.js';
 import { type Disclosure, saveDisclosure } from '../store/disclosure.js';
 import type { ParsedExport } from '../store/export.js';
-import { saveReconcileTime, saveStreamList } from '../store/job-values.js';
+import { saveReconcileTime, saveStreamList, type Successes, updateSuccesses } from '../store/job-values.js';
 import { nextRevision, type LoadedState, loadStream } from '../store/revisions.js';
 import {
   compareAndSwapShared,
@@ -135,6 +136,15 @@ export class StateManager {
 
   saveStreamList(labels: string[]): Promise<void> {
     return saveStreamList(this.values, this.job, labels);
+  }
+
+  updateSuccesses(change: (saved: Successes) => Successes): Promise<void> {
+    return updateSuccesses(this.values, this.job, change);
+  }
+
+  /** Notes that the state is changed without its copy, so that a later comparison does not take it for outdated. */
+  leaveCopyBehind({ isKept }: { isKept: boolean }): Promise<void> {
+    return updateLink(this.values, this.job, { hasOwnChanges: true, ...(!isKept && { kept: undefined }) });
   }
 
   saveDisclosure(key: StreamKey, disclosure: Disclosure): Promise<void> {

@@ -6,6 +6,7 @@ import type { StreamState } from '../schema.js';
 export function withoutPluginState(state: StreamState): StreamState {
   const rest = { ...state };
   delete rest.hasPluginState;
+  delete rest.lacksPluginState;
   return rest;
 }
 

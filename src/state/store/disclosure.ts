@@ -8,15 +8,19 @@ import { labelOf } from '../../plugin/state/label.js';
 import type { JobValues, StateReader, StreamKey } from '../../plugin/state/store.js';
 import { cursorJson } from '../cursor/cursor-text.js';
 
-const disclosure = z.object({
+export const disclosureSchema = z.object({
   /** The fields of the key. Empty if the stream has no key, or a step hides it. */
   keyFields: z.array(z.string()),
   /** Whether an unreadable row has those fields too. A row of a table has them, and a line of a file does not. */
   unreadableHasKey: z.boolean(),
   showsCursor: z.boolean(),
+  /** Whether ranges and positions hold only keys and cursor values that may be shown. Earlier releases did not save it. */
+  showsPositions: z.boolean().optional(),
+  /** Whether the job hides no value at all. Earlier releases did not save it. */
+  showsAllValues: z.boolean().optional(),
 });
 
-export type Disclosure = z.output<typeof disclosure>;
+export type Disclosure = z.output<typeof disclosureSchema>;
 
 const BEFORE_FIRST_RUN: Disclosure = { keyFields: [], unreadableHasKey: false, showsCursor: true };
 
@@ -26,7 +30,12 @@ export async function loadDisclosure(
   store: Pick<StateReader, 'jobValue'>,
   key: StreamKey,
 ): Promise<Disclosure> {
-  return disclosure.safeParse(await store.jobValue(key.job, valueName(key))).data ?? BEFORE_FIRST_RUN;
+  return disclosureSchema.safeParse(await store.jobValue(key.job, valueName(key))).data ?? BEFORE_FIRST_RUN;
+}
+
+/** False until the stream has been inspected by this release. None of its state may leave the state file until then. */
+export function isComplete({ showsPositions }: Disclosure): boolean {
+  return showsPositions !== undefined;
 }
 
 export async function saveDisclosure(store: JobValues, key: StreamKey, current: Disclosure): Promise<void> {

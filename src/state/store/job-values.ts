@@ -51,6 +51,31 @@ export async function saveStreamList(store: JobValues, job: string, labels: stri
     await store.updateJobValue(job, 'streams', () => labels);
 }
 
+/** For each stream of the job, when the last run that succeeded for it was planned. Null if none has. */
+export type Successes = Record<string, number | null>;
+
+const successesSchema = z.record(z.string(), z.number().nullable());
+
+const parseSuccesses = (saved: Json): Successes => successesSchema.safeParse(saved).data ?? {};
+
+export async function loadSuccesses(store: Reader, job: string): Promise<Successes> {
+  return parseSuccesses(await store.jobValue(job, 'successes'));
+}
+
+export function updateSuccesses(
+  store: JobValues,
+  job: string,
+  change: (saved: Successes) => Successes,
+): Promise<void> {
+  return store.updateJobValue(job, 'successes', (saved) => change(parseSuccesses(saved)));
+}
+
+/** The time through which all these streams are synced. Undefined if one of them never was, or if there is none. */
+export function succeededThrough(successes: Successes): number | undefined {
+  const times = Object.values(successes);
+  return times.length > 0 && times.every((time) => time !== null) ? Math.min(...times) : undefined;
+}
+
 /** Changes the scheduler's record of the job's ticks atomically, so that only one scheduler can claim a tick. */
 export function updateTicks(store: JobValues, job: string, change: (saved: Json) => Json): Promise<void> {
   return store.updateJobValue(job, 'ticks', change);

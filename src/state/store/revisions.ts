@@ -26,7 +26,7 @@ export function parseRevision(revision: Revision): StreamState | undefined {
 }
 
 /** Whether a `sync state` command made the revision, and not a run. */
-export function isCommand({ reason }: Revision): boolean {
+export function isCommand({ reason }: Pick<Revision, 'reason'>): boolean {
   return reason !== 'progress' && reason !== 'run';
 }
 

@@ -84,6 +84,7 @@ export class TemporalExecutor implements Executor {
   }
 
   private async runOnWorker(task: Task, link: TaskLink, stop: AbortSignal): Promise<boolean> {
+    if (!stop.aborted) await link.beforeRows();
     if (stop.aborted) return false;
     const execution = new Execution(this.pool, workflowIdOf(task));
     const attempt = new Attempt(this.context.job, this.active, execution, task, link);

@@ -1,6 +1,6 @@
 import type { LinkedAbortController } from '../../engine/runtime/abort.js';
 import { fromPlain } from '../../engine/runtime/plain-error.js';
-import { describeProblem } from '../../engine/runtime/reject-format.js';
+import { describeProblem } from '../../state/store/reject-format.js';
 import { Throttle } from '../../engine/runtime/throttle.js';
 import type { Report, Task, TaskLink } from '../../engine/task/protocol.js';
 import type { Redact } from '../../job/secrets/redact.js';
@@ -53,6 +53,8 @@ function checkReport({ progress }: Report, task: Task): SyncError | undefined {
 export class WorkerLink implements TaskLink {
   /** Why the link has aborted the task. Nothing is reported from then on. */
   failure: SyncError | undefined;
+  /** The coordinator has waited for this before it started the task, since the task may outlive it. */
+  readonly beforeRows = (): Promise<void> => Promise.resolve();
   readonly getState = rejectStateAccess;
   readonly saveState = rejectStateAccess;
   readonly compareAndSwap = rejectStateAccess;

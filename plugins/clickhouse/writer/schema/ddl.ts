@@ -1,7 +1,7 @@
 // Formats the statements that create and alter a table.
 import { formatComment } from '../../../common/write/created-tables.js';
 import type { Column, Table } from '../../sql/catalog.js';
-import { identifier, literal, onCluster, qualified } from '../../sql/quote.js';
+import { identifier, literal, onCluster, qualified, type TableName } from '../../sql/quote.js';
 import { Target } from '../target.js';
 import type { Alteration } from './alteration.js';
 import { codecOf } from './codecs.js';
@@ -22,7 +22,7 @@ function newDeclaration(column: Column, table: Table, target: Target): string {
 }
 
 /** Empty if the database exists. On a cluster, another server may still lack it. */
-export async function databaseStatements({ server, options: { cluster } }: Target): Promise<string[]> {
+export async function databaseStatements({ server, options: { cluster } }: Pick<Target, 'server' | 'options'>): Promise<string[]> {
   const query = `SELECT 1 FROM system.databases WHERE name = ${literal(server.database)}`;
   if (!cluster && (await server.rows(query)).length > 0) return [];
   return [`CREATE DATABASE IF NOT EXISTS ${identifier(server.database)}${onCluster(cluster)}`];
@@ -32,6 +32,24 @@ export function createTable(table: Table, target: Target): string {
   const { cluster } = target.options;
   const columns = table.columns.map((column) => `  ${newDeclaration(column, table, target)}`).join(',\n');
   return `CREATE TABLE IF NOT EXISTS ${qualified(table)}${onCluster(cluster)} (\n${columns}\n)\nENGINE = ${table.definition}\nCOMMENT ${literal(table.comment)}`;
+}
+
+/** A replaced row may hold what a job has come to hide, so the table merges all its parts when it is left alone. */
+export function createStateTable(table: TableName, { cluster }: Target['options']): string {
+  return `CREATE TABLE IF NOT EXISTS ${qualified(table)}${onCluster(cluster)} (
+  job String,
+  target String,
+  kind LowCardinality(String),
+  name String,
+  version UInt128,
+  written_at DateTime64(3, 'UTC') DEFAULT now64(3),
+  synced_through Nullable(DateTime64(3, 'UTC')),
+  value String CODEC(ZSTD)
+)
+ENGINE = ${cluster ? 'Replicated' : ''}ReplacingMergeTree(version)
+ORDER BY (job, target, kind, name)
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_age_to_force_merge_seconds = 60
+COMMENT 'Tidemark keeps a copy of the state of its jobs here.'`;
 }
 
 /** The statements for the alterations: one for all, after one for the columns that pass through another type. */

@@ -33,6 +33,7 @@ async function serve({ task, port }: StartTask): Promise<void> {
     report: (report) => {
       send({ type: 'report', report });
     },
+    beforeRows: remote('beforeRows'),
     revise: remote('revise'),
     throttle: remote('throttle'),
     getState: remote('getState'),

@@ -54,7 +54,7 @@ function setsVariable({ transforms }: Source, { name, spec }: JobNode): boolean 
 }
 
 /** Whether a step runs a script or an external plugin, of which Tidemark cannot tell what it does. */
-function runsUserCode({ transforms }: Source, { name, spec }: JobNode): boolean {
+export function runsUserCode({ transforms }: Source, { name, spec }: JobNode): boolean {
   const step = transforms.get(name);
   return step !== undefined && (step.version !== undefined || !isBuiltIn(spec.settings.use as string));
 }

@@ -17,6 +17,18 @@ export const STREAM_RULES: Rule<StreamFacts>[] = [
       },
   },
   {
+    rule: 'state-incomplete',
+    level: 'fatal',
+    test: ({ state, isStateful, transforms }) =>
+      state.lacksPluginState &&
+      (isStateful || transforms.size > 0) &&
+      (state.watermark !== null || state.plans.length > 0) && {
+        message:
+          "The state comes from its copy in the destination, which lacks what the job's steps or writers have remembered. Going on without that could give wrong rows.",
+        fix: 'Run the job where its state file is. To let it move between hosts, set `state.copyPluginState: true` and run it there once. To start again from nothing, use `sync state reset`.',
+      },
+  },
+  {
     rule: 'changes-initial',
     level: 'warning',
     test: ({ pipeline, saved: { state } }) =>

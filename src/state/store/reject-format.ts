@@ -3,7 +3,7 @@ import { deserialize, type Document, EJSON } from 'bson';
 import type { Json } from '../../plugin/helpers/json.js';
 import { formatDiagnosis } from '../../plugin/safety/diagnosis.js';
 import type { Reject } from '../../plugin/state/collector.js';
-import type { Disclosure } from '../../state/store/disclosure.js';
+import type { Disclosure } from './disclosure.js';
 
 type RejectReason = Pick<Reject, 'field' | 'summary'>;
 

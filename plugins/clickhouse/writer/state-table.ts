@@ -1,0 +1,105 @@
+// The table in which jobs keep the copies of their state. docs/state-copy.md describes its columns, which dashboards read.
+import { randomUUID } from 'node:crypto';
+import { type StateRow, type StateTable, type StoredStateRow, SyncError } from '../../../src/plugin/index.js';
+import { errorCode, isForbidden } from '../client/errors.js';
+import type { ClickHouseServer } from '../client/server.js';
+import { isGranted, readTable } from '../sql/catalog.js';
+import { displayName, literal, qualified, type TableName } from '../sql/quote.js';
+import { STATE_TABLE } from '../sql/storage.js';
+import { type Options, tableTemplate } from './options.js';
+import { createStateTable, databaseStatements } from './schema/ddl.js';
+
+const UNKNOWN_TABLE = 60;
+const UNKNOWN_DATABASE = 81;
+
+/** An insert is atomic only as one block, so the rows are parsed in one piece however large they are. */
+const INSERT_SETTINGS = {
+  async_insert: 0,
+  input_format_parallel_parsing: 0,
+  input_format_defaults_for_omitted_fields: 1,
+  date_time_input_format: 'best_effort',
+} as const;
+
+function isMissing(error: unknown): boolean {
+  return errorCode(error) === UNKNOWN_TABLE || errorCode(error) === UNKNOWN_DATABASE;
+}
+
+export class ClickHouseStateTable implements StateTable {
+  readonly location: string;
+  private readonly table: TableName;
+  /** Two jobs may have one name, if each has a state file of its own. They differ in where they write. */
+  private readonly target: string;
+
+  constructor(
+    private readonly server: ClickHouseServer,
+    private readonly options: Options,
+    private readonly job: string,
+  ) {
+    this.table = { database: server.database, name: STATE_TABLE };
+    this.target = tableTemplate(options) + (options.source === undefined ? '' : ` (${options.source})`);
+    this.location = `${displayName(this.table)} on ${server.address}`;
+  }
+
+  async read(kinds: readonly string[]): Promise<StoredStateRow[]> {
+    const query = `SELECT kind, name, toString(version) AS digits, value,
+        toFloat64(dateDiff('millisecond', written_at, now64(3))) AS age
+      FROM ${qualified(this.table)} FINAL
+      WHERE job = ${literal(this.job)} AND target = ${literal(this.target)} AND kind IN (${kinds.map(literal).join(', ')})`;
+    try {
+      const rows = await this.server.rows<Omit<StoredStateRow, 'version'> & { digits: string }>(query);
+      return rows.map(({ digits, ...row }) => ({ ...row, version: BigInt(digits) }));
+    } catch (error) {
+      if (isMissing(error)) return [];
+      throw this.explain(error);
+    }
+  }
+
+  async write(rows: readonly StateRow[]): Promise<void> {
+    try {
+      await this.insert(rows).catch(async (error: unknown) => {
+        if (!isMissing(error)) throw error;
+        await this.create();
+        await this.insert(rows);
+      });
+    } catch (error) {
+      throw this.explain(error);
+    }
+  }
+
+  async checkRights(): Promise<void> {
+    const { server, table } = this;
+    const mayWrite =
+      (await isGranted(server, 'SELECT, INSERT', table)) &&
+      ((await isGranted(server, 'CREATE TABLE', table)) || (await readTable(server, table)) !== undefined);
+    if (!mayWrite) throw this.refusal();
+  }
+
+  private async create(): Promise<void> {
+    const { server, options, table } = this;
+    const statements = await databaseStatements({ server, options });
+    for (const statement of [...statements, createStateTable(table, options)]) await server.send(statement);
+  }
+
+  private async insert(rows: readonly StateRow[]): Promise<void> {
+    const { job, target } = this;
+    const body = rows.map(({ kind, name, version, value, syncedThrough }) => {
+      const time = syncedThrough === undefined ? null : new Date(syncedThrough).toISOString();
+      return Buffer.from(`${JSON.stringify([job, target, kind, name, String(version), time, value])}\n`);
+    });
+    await this.server.send(
+      `INSERT INTO ${qualified(this.table)} (job, target, kind, name, version, synced_through, value) FORMAT JSONCompactEachRow`,
+      { body, settings: { ...INSERT_SETTINGS, insert_deduplication_token: randomUUID() } },
+    );
+  }
+
+  private explain(error: unknown): unknown {
+    return isForbidden(error) ? this.refusal() : error;
+  }
+
+  private refusal(): SyncError {
+    return SyncError.refused(
+      `The ClickHouse user may not create, read or write ${displayName(this.table)}.`,
+      `Run: GRANT CREATE TABLE, SELECT, INSERT ON ${qualified(this.table)} TO that user.`,
+    );
+  }
+}

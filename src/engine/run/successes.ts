@@ -1,0 +1,31 @@
+// Records through which time each stream has been synced by a run that succeeded. `sync wait` goes by this record.
+//
+// A stream's own `syncedThrough` would not do: it moves with the commit, and the audit or postSql may fail after that.
+import { parseLabel } from '../../plugin/state/label.js';
+import { loadStream } from '../../state/store/revisions.js';
+import { listStreams } from '../inspect/connect.js';
+import type { StreamResult } from '../runtime/result.js';
+import type { Coordinator } from './coordinator.js';
+
+/** `labels` are the streams that the command covers, and `results` are those of some of them. */
+export async function recordSuccesses(
+  { context, stateManager }: Pick<Coordinator, 'context' | 'stateManager'>,
+  labels: readonly string[],
+  results: readonly StreamResult[],
+): Promise<void> {
+  const { job, store, options } = context;
+  const succeeded = results.filter(({ status }) => status === 'succeeded');
+  if (options.byKeyOnly || options.backfill || succeeded.length === 0) return;
+
+  const all = options.stream === undefined ? labels : await listStreams({ ...context, options: {} });
+  const readers = job.pipelines.map(({ reader }) => reader.name);
+  const times = new Map<string, number | null>();
+  for (const { stream } of succeeded) {
+    const { state } = await loadStream(store, { job: job.name, ...parseLabel(stream, readers) });
+    times.set(stream, state.syncedThrough);
+  }
+  await stateManager.updateSuccesses((saved) => {
+    const known = new Map([...Object.entries(saved), ...times]);
+    return Object.fromEntries(all.map((label) => [label, known.get(label) ?? null]));
+  });
+}

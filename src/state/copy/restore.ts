@@ -1,0 +1,72 @@
+// Brings the state file up to date from the copy.
+import type { JobValues, Lease, StateReader, StreamCommit } from '../../plugin/state/store.js';
+import { saveDisclosure } from '../store/disclosure.js';
+import { saveReconcileTime, saveStreamList, updateSuccesses } from '../store/job-values.js';
+import { nextRevision } from '../store/revisions.js';
+import { replaceSharedState } from '../store/shared-state.js';
+import type { Comparison, NewerStream } from './compare.js';
+
+/** Saves the parts of the copy that a state file keeps outside its revisions. */
+export async function restoreJobValues(values: JobValues, job: string, newer: Comparison): Promise<void> {
+  for (const { key, record } of newer.streams) {
+    await saveDisclosure(values, key, record.disclosure);
+    if (record.reconciledAt > 0) await saveReconcileTime(values, key, record.reconciledAt);
+  }
+  if (!newer.job) return;
+  const { successes, shared } = newer.job;
+  await updateSuccesses(values, job, () => successes);
+  if (Object.keys(successes).length > 0) await saveStreamList(values, job, Object.keys(successes));
+  if (shared) await replaceSharedState(values, job, shared);
+}
+
+/** The copy's rejects replace those of the file. One that has not changed keeps its document and its full reason. */
+async function changesToRejects(
+  store: StateReader,
+  { key, rejects }: NewerStream,
+): Promise<Pick<StreamCommit, 'rejects' | 'resolved'>> {
+  const own = new Map((await store.rejects(key)).map((reject) => [reject.key, reject]));
+  const changed: NonNullable<StreamCommit['rejects']> = [];
+  for (const reject of rejects) {
+    const { status, time, digest } = reject;
+    const saved = own.get(reject.key);
+    own.delete(reject.key);
+    if (saved?.digest !== digest) changed.push({ ...reject, document: '' });
+    else if (saved.status !== status || saved.time !== time)
+      changed.push({ ...saved, status, time, document: (await store.rejectedDocument(key, reject.key))! });
+  }
+  return { rejects: changed, resolved: [...own.keys()] };
+}
+
+/** The caller must make this one transaction. */
+export async function restore(
+  store: StateReader & JobValues,
+  lease: Lease,
+  job: string,
+  comparison: Comparison,
+): Promise<void> {
+  const revisions = comparison.streams
+    .flatMap((stream) => stream.revisions.map((revision) => ({ stream, ...revision })))
+    .sort((a, b) => a.number - b.number);
+  for (const { stream, number, time, reason, state } of revisions) {
+    const { key, record, fingerprints, pluginState: entries } = stream;
+    const [head] = await store.revisions(key, 1);
+    const isNewest = number === stream.revisions.at(-1)!.number;
+    // If the key is hidden, the copy has no rejects, and so it cannot tell which of the file's are resolved.
+    const hasRejects = isNewest && record.disclosure.keyFields.length > 0;
+    await lease.commit([
+      {
+        ...nextRevision({ key, head: head?.number ?? null }, reason, state),
+        original: { number, time },
+        clearsPluginState: true,
+        ...(isNewest && { fingerprints, pluginState: { entries } }),
+        ...(hasRejects && (await changesToRejects(store, stream))),
+      },
+    ]);
+  }
+  // Whichever side is newer, this host's next rows must win over those of all others.
+  for (const { node, stream, generation } of comparison.copy.streams.values()) {
+    const key = { job, node, stream };
+    if (generation > ((await store.generation(key)) ?? 0)) await lease.nextGeneration(key, generation);
+  }
+  await restoreJobValues(store, job, comparison);
+}
