@@ -5,12 +5,19 @@ import { outcomeOf } from '../engine/runtime/result.js';
 import { redactor } from '../job/secrets/redact.js';
 import { SyncError } from '../plugin/errors.js';
 import { type Call, type CommonFlags, EXIT, exitStatus, worstStatus } from './call.js';
+import {
+  type EditableState,
+  type LocalFlag,
+  localFlag,
+  viewState,
+  withEditableState,
+} from './copied-state.js';
 import { refuseUrlsAsPaths } from './flags/guards.js';
 import { parseParameters } from './flags/parameters.js';
 import { repeated } from './flags/values.js';
 import { guessJobName } from './job-argument.js';
 import { Terminal } from './output/terminal.js';
-import { type JobState, withJobState } from './with-state.js';
+import { type JobState, type StateView, withJobState } from './with-state.js';
 
 export type Register = (parent: Command) => void;
 
@@ -131,4 +138,25 @@ export function addStateAction<Flags>(
   action: (call: Call<Flags>, state: JobState) => Promise<void>,
 ): void {
   addAction<Flags>(command, scope, (call) => withJobState(call, (state) => action(call, state)));
+}
+
+/** Like `addStateAction`, for a command that reads the state. It sees what is newer in the state's copy too. */
+export function addViewAction<Flags>(
+  command: Command,
+  action: (call: Call<Flags>, state: StateView) => Promise<void>,
+): void {
+  addStateAction<Flags & LocalFlag>(command.addOption(localFlag()), 'streams', async (call, state) =>
+    action(call, await viewState(call, state)),
+  );
+}
+
+/** Like `addStateAction`, for a command that changes the state, and with it the state's copy. */
+export function addEditAction<Flags>(
+  command: Command,
+  action: (call: Call<Flags>, state: EditableState) => Promise<void>,
+  options?: { mayBeNew: boolean },
+): void {
+  addAction<Flags & LocalFlag>(command.addOption(localFlag()), 'streams', (call) =>
+    withEditableState(call, (state) => action(call, state), options),
+  );
 }

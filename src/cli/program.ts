@@ -19,6 +19,7 @@ import { reset, rollback, set } from './commands/state/edit.js';
 import { history, show } from './commands/state/show.js';
 import { exportCommand, importCommand } from './commands/state/transfer.js';
 import { verify } from './commands/verify.js';
+import { wait } from './commands/wait.js';
 import { worker } from './commands/worker.js';
 import { refuseRepeatedFlags, refuseSecretArguments, usageRedactor } from './flags/guards.js';
 import { looksLikeJobFile } from './job-argument.js';
@@ -47,7 +48,7 @@ export function buildProgram(redact: Redact = redactor({})): Command {
     })
     .exitOverride();
   addCommands(program.commandsGroup('Copying:'), [init, check, plan, run, verify]);
-  addCommands(program.commandsGroup('Keeping it running:'), [schedule, runs, pause, resume, cancel]);
+  addCommands(program.commandsGroup('Keeping it running:'), [schedule, runs, wait, pause, resume, cancel]);
   const state = program.command('state').description('show, edit and move watermarks');
   addCommands(state, [show, history, set, reset, rollback, exportCommand, importCommand]);
   const rejects = program

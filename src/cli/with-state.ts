@@ -1,40 +1,48 @@
 // Opens a job's state, for the commands that do not need its servers.
 import { withStore } from '../engine/commands/session.js';
+import type { JobHeader } from '../job/load.js';
 import { DEFAULT_LOCK_TIMEOUT } from '../job/schema.js';
 import { statePath } from '../job/state-path.js';
 import { SyncError } from '../plugin/errors.js';
 import { closestMatch, formatList } from '../plugin/helpers/text.js';
 import { isChosen, unknownName } from '../plugin/state/label.js';
-import type { StateStore } from '../plugin/state/store.js';
+import type { StateReader, StateStore } from '../plugin/state/store.js';
 import { StateManager } from '../state/manager/state-manager.js';
 import { type LoadedState, loadStreams } from '../state/store/revisions.js';
 import type { Call } from './call.js';
 import { loadHeader } from './job-argument.js';
 
-export interface JobState {
+export interface StateView {
   job: string;
+  store: StateReader;
+}
+
+/** A job's state file, without regard to its copy. */
+export interface JobState extends StateView {
   store: StateStore;
+  /** Absent if the job was not given by its file. */
+  header?: JobHeader;
 }
 
 const OTHER_STATE = "Give the job's file, or name its state with --state.";
 
-/** Opens the state of the job that the first argument names, by its file or its name. */
+/** Opens the state of the job that the first argument names, by its file or its name. A new name needs `mayBeNew`. */
 export async function withJobState<Result>(
   call: Call,
   command: (state: JobState) => Promise<Result>,
-  { create = false } = {},
+  { create = false, mayBeNew = false } = {},
 ): Promise<Result> {
   const [argument = ''] = call.args;
   const header = await loadHeader(call, argument);
   return withStore(statePath(call.flags.state, header), { create }, async (store) => {
-    const known = header || create ? undefined : await store.jobs();
+    const known = header || mayBeNew ? undefined : await store.jobs();
     if (known && !known.includes(argument)) {
       const guess = closestMatch(argument, known);
       const all = known.length > 0 ? `It has: ${formatList(known)}. ` : '';
       const hint = guess ? `Did you mean ${guess}? ` : all;
       throw SyncError.refused(`${store.location} has no job named ${argument}.`, hint + OTHER_STATE);
     }
-    return command({ job: header?.name ?? argument, store });
+    return command({ job: header?.name ?? argument, store, header });
   });
 }
 
@@ -78,7 +86,7 @@ export async function withLock<Result>(
   }
 }
 
-export async function requireState({ job, store }: JobState): Promise<void> {
+export async function requireState({ job, store }: StateView): Promise<void> {
   if ((await store.streams(job)).length > 0) return;
   throw SyncError.refused(
     `Job ${job} has no state in ${store.location}.`,
@@ -86,6 +94,6 @@ export async function requireState({ job, store }: JobState): Promise<void> {
   );
 }
 
-export function loadChosenStreams({ flags }: Call, { job, store }: JobState): Promise<LoadedState[]> {
+export function loadChosenStreams({ flags }: Call, { job, store }: StateView): Promise<LoadedState[]> {
   return loadStreams(store, job, flags.stream);
 }

@@ -252,7 +252,9 @@ export const jobSchema = z.strictObject({
       path: z.string().min(1).refine(isLocalPath, NOT_LOCAL).optional().describe('The state file.'),
       copy: option.flag
         .optional()
-        .describe("Keeps a copy of the state in the destination's database. Default: for an incremental job."),
+        .describe(
+          "Keeps a copy of the state in the destination's database. Default: for an incremental job.",
+        ),
       copyPluginState: option.flag
         .default(false)
         .describe("Puts the steps' own state into that copy too. It may hold values of documents."),

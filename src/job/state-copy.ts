@@ -8,7 +8,7 @@ import { findPlugins } from './plugins/registry.js';
 import { fill } from './variables.js';
 
 const entriesIn = (value: Json | undefined): JsonObject[] =>
-  isObject(value) ? Object.values(value).filter(isObject) : [];
+  isObject(value) ? Object.values(value).flatMap((each) => (isObject(each) ? [each] : [])) : [];
 
 function isIncremental(settings: JsonObject): boolean {
   const parts = [...entriesIn(settings.nodes), ...entriesIn(settings.streams)];

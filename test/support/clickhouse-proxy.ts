@@ -19,7 +19,12 @@ export interface SeenRequest {
 
 type Rule = (request: SeenRequest) => Fault | undefined | false;
 
-const isInsert = ({ query }: SeenRequest) => /^\s*INSERT\b/i.test(query);
+/** Whether it reads or writes the copy of a job's state. */
+export const isAboutState = ({ query }: SeenRequest) => query.includes('.`_tidemark`');
+
+/** Whether it inserts into a destination. */
+export const isInsert = (request: SeenRequest) =>
+  /^\s*INSERT\b/i.test(request.query) && !isAboutState(request);
 
 /** An HTTP proxy before a real ClickHouse, which records every request and injects faults into some. */
 export async function startClickHouseProxy(target: string, { tls }: { tls?: Certificate } = {}) {

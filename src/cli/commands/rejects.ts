@@ -7,11 +7,11 @@ import { pluralize, truncate } from '../../plugin/helpers/text.js';
 import { labelOf } from '../../plugin/state/label.js';
 import type { RejectSummary, StreamKey } from '../../plugin/state/store.js';
 import type { Call } from '../call.js';
-import { addAction, addStateAction, ignoredYesFlag, type Register } from '../command.js';
+import { addAction, addEditAction, addViewAction, ignoredYesFlag, type Register } from '../command.js';
 import { wholeNumber } from '../flags/values.js';
 import { JOB_HELP } from '../job-argument.js';
 import { report } from '../output/format.js';
-import { type JobState, loadChosenStreams, requireState, withLock } from '../with-state.js';
+import { loadChosenStreams, requireState, type StateView } from '../with-state.js';
 import { runFile } from './run.js';
 
 interface Flags {
@@ -30,7 +30,7 @@ interface ListedReject extends Pick<RejectSummary, 'status' | 'field' | 'reason'
 /** `total` also counts those past the limit. */
 async function readRejects(
   call: Call<Flags>,
-  state: JobState,
+  state: StateView,
 ): Promise<{ total: number; rejects: ListedReject[] }> {
   const { all = false, limit } = call.flags;
   const rejects: ListedReject[] = [];
@@ -75,7 +75,7 @@ export const list: Register = (parent) => {
     .option('--all', 'the dismissed ones too')
     .option('--limit <n>', 'how many', wholeNumber, 100);
 
-  addStateAction<Flags>(command, 'streams', async (call, state) => {
+  addViewAction<Flags>(command, async (call, state) => {
     const { total, rejects } = await readRejects(call, state);
     const rest = total > rejects.length ? `, of which ${rejects.length} are shown; see --limit` : '';
     const parts = [`${state.job}: ${pluralize(total, 'reject')}${rest}`, ...rejects.map(formatReject)];
@@ -102,7 +102,7 @@ function listSpellings(key: unknown): string[] {
 }
 
 /** Finds the rejects whose keys were given, or all if none was. Refuses a key that no reject has. */
-async function chooseRejects(call: Call, state: JobState): Promise<{ stream: StreamKey; keys: string[] }[]> {
+async function chooseRejects(call: Call, state: StateView): Promise<{ stream: StreamKey; keys: string[] }[]> {
   const given = call.args.slice(1);
   const unknown = new Set(given);
   const isGiven = (key: string): boolean => {
@@ -131,11 +131,11 @@ export const dismiss: Register = (parent) => {
     .argument('[key...]', 'their keys, such as _id values (default: all)')
     .addOption(ignoredYesFlag());
 
-  addStateAction(command, 'streams', async (call, state) => {
+  addEditAction(command, async (call, state) => {
     await requireState(state);
-    const dismissed = await withLock(state, async (stateManager) => {
+    const dismissed = await state.edit(async (stateManager, locked) => {
       let count = 0;
-      for (const { stream, keys } of await chooseRejects(call, state))
+      for (const { stream, keys } of await chooseRejects(call, locked))
         count += await stateManager.dismissRejects(stream, keys);
       return count;
     });

@@ -62,7 +62,10 @@ export async function runOnStreams(given: Invocation, work: StreamWork): Promise
       const context = { ...session.context, stop: AbortSignal.any([stop, cancelled]) };
       setMaxListeners(0, context.stop);
       const writeGuard = session.copyKeeper ?? UNGUARDED;
-      const coordinator = createCoordinator({ ...session, context, stateManager, writeGuard }, started.startedAt);
+      const coordinator = createCoordinator(
+        { ...session, context, stateManager, writeGuard },
+        started.startedAt,
+      );
       const streams = await runStreams(coordinator, session, work);
       const begun = { ...started, warnings: [...warnings, ...(session.copyKeeper?.warnings ?? [])] };
       const result = { ...summarize(begun, streams, coordinator.throttle.isActive), seconds: seconds() };
@@ -84,7 +87,11 @@ export async function runOnStreams(given: Invocation, work: StreamWork): Promise
   }
 }
 
-async function runOnce(coordinator: Coordinator, session: Session, work: StreamWork): Promise<StreamResult[]> {
+async function runOnce(
+  coordinator: Coordinator,
+  session: Session,
+  work: StreamWork,
+): Promise<StreamResult[]> {
   const { options } = coordinator.context;
   if (options.follow && !isDryRun(coordinator.context))
     return (await import('../follow/follow.js')).follow(coordinator, session, work);
@@ -94,7 +101,11 @@ async function runOnce(coordinator: Coordinator, session: Session, work: StreamW
 }
 
 /** Runs the streams. When it ends, no task is running any more, and other hosts are free to run the job. */
-async function runStreams(coordinator: Coordinator, session: Session, work: StreamWork): Promise<StreamResult[]> {
+async function runStreams(
+  coordinator: Coordinator,
+  session: Session,
+  work: StreamWork,
+): Promise<StreamResult[]> {
   const { context, stateManager } = coordinator;
   const { copyKeeper, executor } = session;
   const run = (stop: AbortSignal): Promise<StreamResult[]> =>

@@ -135,8 +135,11 @@ export class CopyKeeper implements WriteGuard {
   private report({ copy, streams }: Comparison): void {
     const { location } = this.table;
     if (copy.damaged.length > 0)
-      this.warn(`The copy of the state of ${formatList(copy.damaged)} in ${location} is damaged, and is not used.`);
-    if (streams.length > 0) this.context.observer.log('info', `Continuing from the copy of the state in ${location}.`);
+      this.warn(
+        `The copy of the state of ${formatList(copy.damaged)} in ${location} is damaged, and is not used.`,
+      );
+    if (streams.length > 0)
+      this.context.observer.log('info', `Continuing from the copy of the state in ${location}.`);
     const restarted = streams.filter(({ record }) => record.startsAgain).map(({ key }) => labelOf(key));
     if (restarted.length > 0)
       this.warn(

@@ -35,7 +35,10 @@ export class Dispatcher {
   private readonly schemaEvents: SchemaEvents;
 
   constructor(
-    private readonly coordinator: Pick<Coordinator, 'context' | 'executor' | 'throttle' | 'stateManager' | 'writeGuard'>,
+    private readonly coordinator: Pick<
+      Coordinator,
+      'context' | 'executor' | 'throttle' | 'stateManager' | 'writeGuard'
+    >,
     private readonly inspection: PreparedStream,
     private readonly checkpoints: CheckpointManager,
     private readonly result: StreamResult,

@@ -15,7 +15,20 @@ const HOLDER_TIMEOUT = 30_000;
 /** Undefined if the job keeps no copy. It asks no server. */
 export async function openStateTable(job: JobHeader, plugins: Plugins): Promise<StateTable | undefined> {
   const spec = await findStateCopyWriter(job);
-  return spec && (await plugins.writer(spec)).stateTable?.();
+  if (!spec) return undefined;
+  const table = (await plugins.writer(spec)).stateTable!();
+  return onTableError(table, (error) => {
+    const {
+      kind,
+      message,
+      fix = 'To do without a copy, set `state.copy: false` in the job.',
+    } = SyncError.from(error);
+    if (kind !== 'permanent') throw error;
+    throw new SyncError(kind, `Cannot use the copy of the state in ${table.location}. ${message}`, {
+      fix,
+      cause: error,
+    });
+  });
 }
 
 export function copySettings({ name, file, state }: JobHeader): CopySettings {
@@ -28,21 +41,23 @@ export function copySettings({ name, file, state }: JobHeader): CopySettings {
   };
 }
 
-/** The same table, whose requests are tried again after an outage, and whose failures say what they are about. */
-export function withRetries(table: StateTable, policy: RetryPolicy): StateTable {
-  const { location } = table;
-  const explain = (error: unknown): never => {
-    if (!(error instanceof SyncError) || error.kind !== 'permanent') throw error;
-    throw new SyncError('permanent', `Cannot use the copy of the state in ${location}. ${error.message}`, {
-      fix: error.fix ?? 'To do without a copy, set `state.copy: false` in the job.',
-      cause: error,
-    });
-  };
+/** The same table, with `fail` to throw another error in place of each of its own. */
+export function onTableError(table: StateTable, fail: (error: unknown) => never): StateTable {
   return {
-    location,
-    read: (kinds) => retryReadOnly(policy, () => table.read(kinds)).catch(explain),
-    write: (rows) => retry(policy, () => table.write(rows)).catch(explain),
-    checkRights: () => retryReadOnly(policy, () => table.checkRights()).catch(explain),
+    location: table.location,
+    read: (kinds) => table.read(kinds).catch(fail),
+    write: (rows) => table.write(rows).catch(fail),
+    checkRights: () => table.checkRights().catch(fail),
+  };
+}
+
+/** The same table, whose requests are tried again after an outage. */
+export function withRetries(table: StateTable, policy: RetryPolicy): StateTable {
+  return {
+    location: table.location,
+    read: (kinds) => retryReadOnly(policy, () => table.read(kinds)),
+    write: (rows) => retry(policy, () => table.write(rows)),
+    checkRights: () => retryReadOnly(policy, () => table.checkRights()),
   };
 }
 

@@ -7,7 +7,13 @@ import { type Disclosure, isComplete, loadDisclosure } from '../store/disclosure
 import { loadReconcileTime, loadSuccesses } from '../store/job-values.js';
 import { isCommand, parseRevision } from '../store/revisions.js';
 import { loadSharedState } from '../store/shared-state.js';
-import { type CopiedRevision, digestParts, type JobRecord, type Parts, type StreamRecord } from './records.js';
+import {
+  type CopiedRevision,
+  digestParts,
+  type JobRecord,
+  type Parts,
+  type StreamRecord,
+} from './records.js';
 import { lackingPluginState, publicReject, publicState, restartingPlans } from './withhold.js';
 
 export interface CaptureRequest {

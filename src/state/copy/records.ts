@@ -122,9 +122,13 @@ function decode<Record>(schema: z.ZodType<Record>, row: StoredStateRow): Found<R
     return undefined;
   }
   if (isObject(data) && Number(data.format) > FORMAT)
-    throw new SyncError('permanent', `It has format ${Number(data.format)}, from a newer release.`, {
-      fix: 'Upgrade Tidemark.',
-    });
+    throw new SyncError(
+      'permanent',
+      `The copy of the state has format ${Number(data.format)}, from a newer release.`,
+      {
+        fix: 'Upgrade Tidemark.',
+      },
+    );
   const record = schema.safeParse(data).data;
   return record && { ...record, version: row.version, age: row.age, digest: shortHash(row.value) };
 }

@@ -250,7 +250,9 @@ export class StateCopy {
     return true;
   }
 
-  private async capture(isLast: boolean): Promise<{ rows: NewRow[]; written: Map<CopiedStream, CopiedStream> }> {
+  private async capture(
+    isLast: boolean,
+  ): Promise<{ rows: NewRow[]; written: Map<CopiedStream, CopiedStream> }> {
     const { store } = this;
     const { job, withPluginState } = this.settings;
     const common = { author: this.claim.author, withPluginState, withFingerprints: isLast };
@@ -277,6 +279,10 @@ export class StateCopy {
   /** A host that takes over starts above this generation. So its rows win even if its clock is behind this host's. */
   private async generationToReserve(key: StreamKey): Promise<number> {
     const generation = (await this.store.generation(key)) ?? 0;
-    return Math.max(Date.now() + RESERVED_TIME, generation + RESERVED_GENERATIONS, this.stream(key).reserved ?? 0);
+    return Math.max(
+      Date.now() + RESERVED_TIME,
+      generation + RESERVED_GENERATIONS,
+      this.stream(key).reserved ?? 0,
+    );
   }
 }

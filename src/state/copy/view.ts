@@ -36,7 +36,10 @@ export async function viewWithCopy(store: StateReader, table: StateTable, job: s
     },
     async revisions(key, limit) {
       const stream = find(key);
-      return [...(stream ? storedRevisions(stream) : []), ...(await store.revisions(key, limit))].slice(0, limit);
+      return [...(stream ? storedRevisions(stream) : []), ...(await store.revisions(key, limit))].slice(
+        0,
+        limit,
+      );
     },
     generation: async (key) => find(key)?.record.generation ?? store.generation(key),
     fingerprints: async (key) => (find(key) ? find(key)!.fingerprints : store.fingerprints(key)),

@@ -45,7 +45,9 @@ function withoutPositions(state: StreamState): StreamState {
     audit: audit && withoutPlaces(audit),
   }));
   // A token's data can hold the key of the last changed document. A change stream can also resume from the time alone.
-  return isToken(rest.watermark) ? { ...rest, watermark: { $token: { time: rest.watermark.$token.time } } } : rest;
+  return isToken(rest.watermark)
+    ? { ...rest, watermark: { $token: { time: rest.watermark.$token.time } } }
+    : rest;
 }
 
 function withoutCursorValues(state: StreamState): StreamState {

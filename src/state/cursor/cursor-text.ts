@@ -98,7 +98,7 @@ function isInRange(value: CursorValue): boolean {
 }
 
 /** A person types this time, so it may have any form of ISO 8601 after its date, such as 2026-01-01T09. */
-function parseTime(text: string, zone: string): number | undefined {
+export function parseTime(text: string, zone: string): number | undefined {
   if (!/^\d{4}-\d\d-\d\d/.test(text)) return undefined;
   const time = DateTime.fromISO(text.replace(' ', 'T'), { zone });
   return time.isValid ? time.toMillis() : undefined;

@@ -122,7 +122,12 @@ export class CheckpointManager {
     stored: Stored,
   ) {
     const { saved, state } = setup;
-    this.current = { ...state, hasPluginState: this.isStateful || undefined, lacksPluginState: undefined, stoppedCleanly: undefined };
+    this.current = {
+      ...state,
+      hasPluginState: this.isStateful || undefined,
+      lacksPluginState: undefined,
+      stoppedCleanly: undefined,
+    };
     this.generationFloor = setup.generationFloor;
     this.deadLetters = new DeadLetters(stored.rejects, runId);
     this.pluginState = new PluginStateBuffer(store, saved.key, !(state.hasPluginState && this.isStateful));

@@ -22,7 +22,10 @@ function newDeclaration(column: Column, table: Table, target: Target): string {
 }
 
 /** Empty if the database exists. On a cluster, another server may still lack it. */
-export async function databaseStatements({ server, options: { cluster } }: Pick<Target, 'server' | 'options'>): Promise<string[]> {
+export async function databaseStatements({
+  server,
+  options: { cluster },
+}: Pick<Target, 'server' | 'options'>): Promise<string[]> {
   const query = `SELECT 1 FROM system.databases WHERE name = ${literal(server.database)}`;
   if (!cluster && (await server.rows(query)).length > 0) return [];
   return [`CREATE DATABASE IF NOT EXISTS ${identifier(server.database)}${onCluster(cluster)}`];

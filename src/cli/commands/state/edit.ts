@@ -23,33 +23,35 @@ import { setWatermark } from '../../../state/rules/commit.js';
 import { stateAt, undoLastChange } from '../../../state/rules/rollback.js';
 import { loadStream, loadStreams, parseRevision } from '../../../state/store/revisions.js';
 import type { Call } from '../../call.js';
-import { addAction, addStateAction, ignoredYesFlag, type Register } from '../../command.js';
+import { addEditAction, ignoredYesFlag, type Register } from '../../command.js';
+import type { EditableState } from '../../copied-state.js';
 import { wholeNumber } from '../../flags/values.js';
 import { isJobFile, JOB_HELP, loadInvocation } from '../../job-argument.js';
 import { type Fact, quoteForShell, report } from '../../output/format.js';
-import { type JobState, loadChosenStreams, requireState, withJobState, withLock } from '../../with-state.js';
+import { loadChosenStreams, requireState, type StateView } from '../../with-state.js';
 
 /** Names the job and its state file. The given argument may be a URL with a password, or mean another job without its -p. */
-function formatUndoCommand({ job, store }: JobState): string {
+function formatUndoCommand({ job, store }: StateView): string {
   const elsewhere =
     store.location === statePath(undefined) ? '' : ` --state ${quoteForShell(store.location)}`;
   return `sync state rollback ${quoteForShell(job)}${elsewhere}`;
 }
 
 /** Takes the lock, commits the edits that `plan` returns in one transaction, and prints what they changed. */
-function applyEdits(
+async function applyEdits(
   call: Call,
-  state: JobState,
+  state: EditableState,
   reason: RevisionReason,
-  plan: () => Promise<Edit[]>,
+  plan: (locked: StateView) => Promise<Edit[]>,
 ): Promise<void> {
-  return withLock(state, async (stateManager) => {
-    const edits = await plan();
-    printEdits(call, state, edits, await stateManager.editStreams(reason, edits));
+  const { edits, revisions } = await state.edit(async (stateManager, locked) => {
+    const planned = await plan(locked);
+    return { edits: planned, revisions: await stateManager.editStreams(reason, planned) };
   });
+  printEdits(call, state, edits, revisions);
 }
 
-export function printEdits({ terminal }: Call, state: JobState, edits: Edit[], revisions: number[]): void {
+export function printEdits({ terminal }: Call, state: StateView, edits: Edit[], revisions: number[]): void {
   const { job, store } = state;
   const streams = edits.map(({ before, after }, index) => ({
     stream: labelOf(before.key),
@@ -70,7 +72,7 @@ export function printEdits({ terminal }: Call, state: JobState, edits: Edit[], r
 }
 
 /** Finds each stream's cursor in the state. If the state does not have them all, it asks the source. */
-async function findCursors(call: Call, { job, store }: JobState): Promise<KnownCursor[]> {
+async function findCursors(call: Call, { job, store }: StateView): Promise<KnownCursor[]> {
   const streams = (await loadStreams(store, job)).filter(({ key }) => isChosen(key, call.flags.stream));
   const [argument = ''] = call.args;
   const known = streams.flatMap(({ key, state: { watermark, identity, plans } }): KnownCursor | [] => {
@@ -110,10 +112,10 @@ export const set: Register = (parent) => {
     .argument('<value>', "a time, a number, text or Extended JSON; it takes the cursor's type")
     .addOption(ignoredYesFlag());
 
-  addAction(command, 'streams', async (call) => {
-    const cursors = await withJobState(call, (state) => findCursors(call, state));
+  addEditAction(command, async (call, state) => {
+    const cursors = await findCursors(call, state);
     const marks = cursors.map((each) => ({ key: each.key, watermark: parseWatermark(call, each) }));
-    const plan = async ({ store }: JobState): Promise<Edit[]> => {
+    const plan = async ({ store }: StateView): Promise<Edit[]> => {
       const edits: Edit[] = [];
       for (const { key, watermark } of marks) {
         const before = await loadStream(store, key);
@@ -121,7 +123,7 @@ export const set: Register = (parent) => {
       }
       return edits;
     };
-    return withJobState(call, (state) => applyEdits(call, state, 'set', () => plan(state)), { create: true });
+    await applyEdits(call, state, 'set', plan);
   });
 };
 
@@ -142,7 +144,7 @@ export const reset: Register = (parent) => {
     .argument('<job>', JOB_HELP.orName)
     .option('-y, --yes', 'do not ask');
 
-  addStateAction<{ yes?: boolean }>(command, 'streams', async (call, state) => {
+  addEditAction<{ yes?: boolean }>(command, async (call, state) => {
     const names = (await loadChosenStreams(call, state)).map(({ key }) => labelOf(key));
     if (names.length === 0) {
       printEdits(call, state, [], []);
@@ -151,14 +153,14 @@ export const reset: Register = (parent) => {
     const question = `Forget the watermark of ${formatList(names)}? The next run of ${state.job} will read everything again.`;
     // Ask before taking the lock, so that an unanswered question does not block a run.
     if (!call.flags.yes) await confirm(question);
-    await applyEdits(call, state, 'reset', async () => {
-      const streams = await loadChosenStreams(call, state);
+    await applyEdits(call, state, 'reset', async (locked) => {
+      const streams = await loadChosenStreams(call, locked);
       return streams.map((before) => ({ before, after: setWatermark(before.state, null) }));
     });
   });
 };
 
-async function planRollback(call: Call, state: JobState): Promise<Edit[]> {
+async function planRollback(call: Call, state: StateView): Promise<Edit[]> {
   const { job, store } = state;
   const streams = await loadChosenStreams(call, state);
   const histories = await Promise.all(streams.map(({ key }) => store.revisions(key)));
@@ -188,8 +190,8 @@ export const rollback: Register = (parent) => {
     .argument('[revision]', 'from `sync state history`', wholeNumber)
     .addOption(ignoredYesFlag());
 
-  addStateAction(command, 'streams', async (call, state) => {
+  addEditAction(command, async (call, state) => {
     await requireState(state);
-    await applyEdits(call, state, 'rollback', () => planRollback(call, state));
+    await applyEdits(call, state, 'rollback', (locked) => planRollback(call, locked));
   });
 };

@@ -8,7 +8,8 @@ import { cursorJson, cursorText } from '../../../state/cursor/cursor-text.js';
 import { pauseText } from '../../../state/store/job-values.js';
 import { parseRevision } from '../../../state/store/revisions.js';
 import { EXIT } from '../../call.js';
-import { addAction, addStateAction, type Register } from '../../command.js';
+import { addAction, addViewAction, type Register } from '../../command.js';
+import { type LocalFlag, localFlag, viewState } from '../../copied-state.js';
 import { timeSpan, wholeNumber } from '../../flags/values.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { age, duration, type Fact, formatHolder, headline, listing, report } from '../../output/format.js';
@@ -82,12 +83,14 @@ export const show: Register = (parent) => {
     .command('show')
     .description('show watermarks, the last run and unfinished work')
     .argument('[job]', JOB_HELP.orAll)
-    .option('--max-age <duration>', 'exit 1 if a stream was last synced longer ago, as in 15m', timeSpan);
+    .option('--max-age <duration>', 'exit 1 if a stream was last synced longer ago, as in 15m', timeSpan)
+    .addOption(localFlag());
 
-  addAction<{ maxAge?: number }>(command, 'streams', async (call) => {
+  addAction<LocalFlag & { maxAge?: number }>(command, 'streams', async (call) => {
     const { flags, terminal } = call;
     const verdicts: boolean[] = [];
-    await forEachJobState(call, async ({ job, store }, streams) => {
+    await forEachJobState(call, async (state, streams) => {
+      const { job, store } = await viewState(call, state);
       const status = await jobStatus(store, job, streams);
       for (const warning of status.warnings) terminal.log('warn', warning);
       const stale = flags.maxAge === undefined ? undefined : explainStaleness(status, flags.maxAge);
@@ -108,7 +111,7 @@ export const history: Register = (parent) => {
     .argument('<job>', JOB_HELP.orName)
     .option('--limit <n>', 'how many', wholeNumber, 30);
 
-  addStateAction<{ limit: number }>(command, 'streams', async (call, state) => {
+  addViewAction<{ limit: number }>(command, async (call, state) => {
     const all = [];
     for (const { key } of await loadChosenStreams(call, state)) {
       for (const revision of await state.store.revisions(key, call.flags.limit)) {

@@ -6,6 +6,7 @@ import { withAudit } from '../../../../src/engine/audit/audit.js';
 import { createLocalExecutor } from '../../../../src/engine/executors/local.js';
 import { synchronize } from '../../../../src/engine/load/synchronize.js';
 import { createCoordinator } from '../../../../src/engine/run/coordinator.js';
+import { UNGUARDED } from '../../../../src/engine/run/copy-keeper.js';
 import { runGroups } from '../../../../src/engine/run/streams.js';
 import type { CommandOptions } from '../../../../src/engine/runtime/context.js';
 import type { Plugins } from '../../../../src/engine/runtime/plugin-instances.js';
@@ -87,7 +88,10 @@ export async function runEngine(
   const context = { job, options, plugins, store, observer, stop };
   const stateManager = await StateManager.lock(store, store, job.name, job.state.lockTimeout);
   const executor = createLocalExecutor(context);
-  const coordinator = createCoordinator({ context, stateManager, executor }, new Date().toISOString());
+  const coordinator = createCoordinator(
+    { context, stateManager, executor, writeGuard: UNGUARDED },
+    new Date().toISOString(),
+  );
   const [result] = await runGroups(coordinator, [{ labels: [KEY.stream], step: {} }], withAudit(synchronize));
   return result!;
 }
