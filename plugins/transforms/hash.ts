@@ -2,6 +2,7 @@ import { createHash, createHmac } from 'node:crypto';
 import { z } from 'zod';
 import {
   type Batch,
+  keyTypeEntry,
   NO_SECRET,
   option,
   RowError,
@@ -64,7 +65,7 @@ class KeyGuard {
     for (let row = 0; this.type === undefined && row < batch.length; row++) {
       const type = this.typeIn(rawRow(batch, row));
       if (type === undefined) continue;
-      const name = JSON.stringify(['hashed key', run.node, run.reader, run.stream, this.path.text]);
+      const name = keyTypeEntry(run, this.path.text);
       this.type = run.dryRun
         ? ((await shared.get(name)) ?? type)
         : await shared.update(name, (saved) => saved ?? type);

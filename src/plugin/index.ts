@@ -79,6 +79,7 @@ export type {
 
 // The contracts of the StateCollector and of the state store. A job cannot replace these two plugins.
 export type * from './state/collector.js';
+export { keyTypeEntry } from './state/key-types.js';
 export { labelOf } from './state/label.js';
 export type * from './state/store.js';
 export type * from './state/table.js';

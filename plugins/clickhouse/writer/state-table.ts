@@ -1,7 +1,7 @@
 // The table in which jobs keep the copies of their state. docs/state-copy.md describes its columns, which dashboards read.
 import { randomUUID } from 'node:crypto';
 import { type StateRow, type StateTable, type StoredStateRow, SyncError } from '../../../src/plugin/index.js';
-import { errorCode, isForbidden } from '../client/errors.js';
+import { errorCode, isForbidden, serverMessage } from '../client/errors.js';
 import type { ClickHouseServer } from '../client/server.js';
 import { isGranted, readTable } from '../sql/catalog.js';
 import { displayName, literal, qualified, type TableName } from '../sql/quote.js';
@@ -93,13 +93,15 @@ export class ClickHouseStateTable implements StateTable {
   }
 
   private explain(error: unknown): unknown {
-    return isForbidden(error) ? this.refusal() : error;
+    // Only some servers ask for a right to the engine.
+    return isForbidden(error) ? this.refusal(/TABLE ENGINE ON \w+/.exec(serverMessage(error))?.[0]) : error;
   }
 
-  private refusal(): SyncError {
+  private refusal(engineRight?: string): SyncError {
+    const rights = [`CREATE TABLE, SELECT, INSERT ON ${qualified(this.table)}`, engineRight].filter(Boolean);
     return SyncError.refused(
       `The ClickHouse user may not create, read or write ${displayName(this.table)}.`,
-      `Run: GRANT CREATE TABLE, SELECT, INSERT ON ${qualified(this.table)} TO that user.`,
+      `Run: GRANT ${rights.join(', ')} TO that user.`,
     );
   }
 }

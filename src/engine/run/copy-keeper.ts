@@ -132,7 +132,7 @@ export class CopyKeeper implements WriteGuard {
     }
   }
 
-  private report({ copy, streams }: Comparison): void {
+  private report({ copy, streams, lostCommands }: Comparison): void {
     const { location } = this.table;
     if (copy.damaged.length > 0)
       this.warn(
@@ -140,6 +140,10 @@ export class CopyKeeper implements WriteGuard {
       );
     if (streams.length > 0)
       this.context.observer.log('info', `Continuing from the copy of the state in ${location}.`);
+    for (const command of lostCommands)
+      this.warn(
+        `A \`sync state ${command}\` on this host did not reach the copy, and another host has changed the state since. That undoes the command, so give it again if it is needed.`,
+      );
     const restarted = streams.filter(({ record }) => record.startsAgain).map(({ key }) => labelOf(key));
     if (restarted.length > 0)
       this.warn(

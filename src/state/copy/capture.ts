@@ -1,5 +1,6 @@
 // Makes the records of the copy from the state file.
 import { isDeepStrictEqual } from 'node:util';
+import { isKeyTypeEntry } from '../../plugin/state/key-types.js';
 import type { Revision, StateReader, StreamKey } from '../../plugin/state/store.js';
 import { withoutCleanStop } from '../rules/restore.js';
 import type { StreamState } from '../schema.js';
@@ -120,14 +121,13 @@ export async function captureJob(
   store: StateReader,
   job: string,
   { author, withPluginState }: Pick<CaptureRequest, 'author' | 'withPluginState'>,
-): Promise<{ record: JobRecord; omitsSharedState: boolean }> {
-  const shared = (await loadSharedState(store, job)) as NonNullable<JobRecord['shared']>;
+): Promise<JobRecord> {
+  const all = Object.entries(await loadSharedState(store, job));
+  const shown = all.filter(([name]) => withPluginState || isKeyTypeEntry(name));
   return {
-    record: {
-      author,
-      successes: await loadSuccesses(store, job),
-      shared: withPluginState ? shared : undefined,
-    },
-    omitsSharedState: !withPluginState && Object.keys(shared).length > 0,
+    author,
+    successes: await loadSuccesses(store, job),
+    shared: Object.fromEntries(shown) as JobRecord['shared'],
+    omitsSharedState: shown.length < all.length,
   };
 }

@@ -1,7 +1,14 @@
 // Decides which parts of the state file are older than the copy, and prepares what is to replace them.
 import { labelOf } from '../../plugin/state/label.js';
-import type { PluginStateEntry, RejectSummary, StateReader, StreamKey } from '../../plugin/state/store.js';
+import type {
+  PluginStateEntry,
+  RejectSummary,
+  RevisionReason,
+  StateReader,
+  StreamKey,
+} from '../../plugin/state/store.js';
 import type { StateTable } from '../../plugin/state/table.js';
+import { isCommand } from '../store/revisions.js';
 import { type CopyLink, loadLink } from './link.js';
 import {
   type CopiedRevision,
@@ -33,10 +40,12 @@ export interface Comparison {
   streams: NewerStream[];
   /** The job's record, if another host has written it. */
   job: JobRecord | undefined;
+  /** The `sync state` commands that never reached the copy, and that restoring it undoes. */
+  lostCommands: RevisionReason[];
 }
 
-/** The number and the time of a stream's newest revision in the state file. */
-type Head = Pick<CopiedRevision, 'number' | 'time'>;
+/** A stream's newest revision in the state file. */
+type Head = Pick<CopiedRevision, 'number' | 'time' | 'reason'>;
 
 export function isCopyNewer(
   record: Pick<Found<StreamRecord>, 'node' | 'stream' | 'author' | 'digest'> & { newest: Head },
@@ -112,5 +121,7 @@ export async function compareWithCopy(
   renumber(streams, heads.values());
   const isOwnJobRecord =
     copy.job && (link.seen[''] === copy.job.digest || link.authors.includes(copy.job.author));
-  return { copy, link, streams, job: isOwnJobRecord ? undefined : copy.job };
+  const replaced = link.hasOwnChanges ? newer.flatMap(([label]) => heads.get(label) ?? []) : [];
+  const lostCommands = [...new Set(replaced.filter(isCommand).map(({ reason }) => reason))];
+  return { copy, link, streams, job: isOwnJobRecord ? undefined : copy.job, lostCommands };
 }

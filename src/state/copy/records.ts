@@ -36,8 +36,9 @@ const holderRecord = z.object({
 const jobRecord = z.object({
   author,
   successes: z.record(z.string(), z.number().nullable()),
-  /** Present only if the job copies its plugin state. */
-  shared: z.record(z.string(), z.json()).optional(),
+  shared: z.record(z.string(), z.json()),
+  /** Whether the job has further shared state, which may hold values and stays out. */
+  omitsSharedState: z.boolean(),
 });
 
 const revision = z.object({

@@ -3,7 +3,7 @@ import type { JobValues, Lease, StateReader, StreamCommit } from '../../plugin/s
 import { saveDisclosure } from '../store/disclosure.js';
 import { saveReconcileTime, saveStreamList, updateSuccesses } from '../store/job-values.js';
 import { nextRevision } from '../store/revisions.js';
-import { replaceSharedState } from '../store/shared-state.js';
+import { loadSharedState, replaceSharedState } from '../store/shared-state.js';
 import type { Comparison, NewerStream } from './compare.js';
 
 /** Saves the parts of the copy that a state file keeps outside its revisions. */
@@ -13,10 +13,11 @@ export async function restoreJobValues(values: JobValues, job: string, newer: Co
     if (record.reconciledAt > 0) await saveReconcileTime(values, key, record.reconciledAt);
   }
   if (!newer.job) return;
-  const { successes, shared } = newer.job;
+  const { successes, shared, omitsSharedState } = newer.job;
   await updateSuccesses(values, job, () => successes);
   if (Object.keys(successes).length > 0) await saveStreamList(values, job, Object.keys(successes));
-  if (shared) await replaceSharedState(values, job, shared);
+  const own = omitsSharedState ? await loadSharedState(values, job) : {};
+  await replaceSharedState(values, job, { ...own, ...shared });
 }
 
 /** The copy's rejects replace those of the file. One that has not changed keeps its document and its full reason. */

@@ -256,7 +256,8 @@ export class StateCopy {
     const { store } = this;
     const { job, withPluginState } = this.settings;
     const common = { author: this.claim.author, withPluginState, withFingerprints: isLast };
-    const { record: jobRecord, omitsSharedState } = await captureJob(store, job, common);
+    const jobRecord = await captureJob(store, job, common);
+    const { omitsSharedState } = jobRecord;
     const rows = [jobRow(jobRecord, succeededThrough(jobRecord.successes))];
     const written = new Map<CopiedStream, CopiedStream>();
     for (const [label, stream] of this.streams) {
