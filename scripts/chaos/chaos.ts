@@ -5,6 +5,7 @@ import { seededRandom } from '../sample/random.js';
 import { waitFor } from '../wait-for.js';
 import { differences, readSource, readTable, type Row } from './compare.js';
 import { Faults } from './faults.js';
+import { BUSY, OtherHosts } from './hosts.js';
 import { type Mode, MODES } from './modes.js';
 import { startRig, type JobName, type Rig } from './rig.js';
 import { fill, MOST_GROWTH, NOTHING_SINCE, type Since, startTraffic } from './traffic.js';
@@ -53,6 +54,7 @@ export async function runChaos(options: ChaosOptions, log: (line: string) => voi
   const rig = await startRig(mode);
   const faults = new Faults(rig, seededRandom(seed), isAudited);
   const random = seededRandom(seed + 1);
+  const otherHosts = new OtherHosts(rig, seededRandom(seed + 4));
   const jobs: JobName[] = isAudited ? ['live'] : ['live', 'still'];
   const runs = { started: 0, finished: 0, resumed: 0, retries: 0, verified: 0 };
   /** Of the `still` job, where the documents after a checkpoint can be counted exactly. */
@@ -100,15 +102,27 @@ export async function runChaos(options: ChaosOptions, log: (line: string) => voi
 
     const begun = Date.now();
     const run = rig.start(follows ? ['run', '--follow'] : ['run'], job);
-    await faults.harass(run, mostKills, follows ? 1 + random.below(MOST_STRIKES_OF_A_FOLLOWER) : undefined);
+    // The archive of a graph is a local file, so that job cannot move between hosts.
+    const hosts = job === 'live' && !mode.isGraph && faults.kills < mostKills ? otherHosts : undefined;
+    hosts?.maybeStartTogether();
+    await faults.harass(
+      run,
+      mostKills,
+      hosts,
+      follows ? 1 + random.below(MOST_STRIKES_OF_A_FOLLOWER) : undefined,
+    );
     if (follows) await stopWhenThrough(rig, run, begun);
-    const { status, signal, stdout, stderr } = await run.done;
-    log(`run ${number} of ${job}: ${signal ?? `exit ${status}`}; ${faults.kills} of ${kills} kills`);
-    if (signal === 'SIGKILL') return;
-    if (status !== (follows ? STOPPED : 0))
-      return void violated(`it ended with ${status ?? signal}: ${stdout || stderr}`);
+    const own = await run.done;
+    const others = await otherHosts.end();
+    log(`run ${number} of ${job}: ${own.signal ?? `exit ${own.status}`}; ${faults.kills} of ${kills} kills`);
+    const ended = [own, ...others].filter(({ signal }) => signal !== 'SIGKILL');
+    const succeeded = ended.filter((each) => each.status === (follows && each === own ? STOPPED : 0));
+    for (const { status, signal, stdout, stderr } of ended.filter((each) => !succeeded.includes(each)))
+      if (status !== BUSY || others.length === 0)
+        violated(`it ended with ${status ?? signal}: ${stdout || stderr}`);
+    if (succeeded.length === 0) return;
 
-    const result = JSON.parse(stdout) as RunResult;
+    const result = JSON.parse(succeeded[0]!.stdout) as RunResult;
     runs.finished++;
     runs.resumed += Number(result.resumed);
     runs.retries += result.retries;
@@ -173,6 +187,7 @@ export async function runChaos(options: ChaosOptions, log: (line: string) => voi
       faults: faults.dealt,
       hits: isAudited ? summarizeHits(faults) : undefined,
       runs,
+      otherHosts: otherHosts.counts,
       resumes: isAudited ? undefined : resumes,
       audit: isAudited ? { ...audit, ...table.damage, tombstones: table.tombstones } : undefined,
       writes,

@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cut, dropReply, type Fault } from '../../test/support/clickhouse-faults.js';
+import { isInsert as isRowInsert } from '../../test/support/clickhouse-proxy.js';
 import type { Random } from '../sample/random.js';
+import type { OtherHosts } from './hosts.js';
 import type { Rig } from './rig.js';
 
 type Run = ReturnType<Rig['start']>;
@@ -13,7 +15,12 @@ const FAULTS = {
   cutMongodb: { share: 2, strike: (rig) => rig.mongodbProxy.cut() },
   cutInsert: { share: 1, strike: (rig) => rig.clickhouseProxy.onInsert(1, cut) },
   lostReply: { share: 2, strike: (rig) => rig.clickhouseProxy.onInsert(1, dropReply) },
-} satisfies Record<string, { share: number; strike(rig: Rig, run: Run): unknown }>;
+  wipedDisk: { share: 4, strike: (rig, run) => run.kill().then(rig.wipeDisk) },
+  secondHost: { share: 4, strike: (_, run, hosts) => hosts!.startBeside(run) },
+} satisfies Record<string, { share: number; strike(rig: Rig, run: Run, hosts?: OtherHosts): unknown }>;
+
+/** These are dealt only to a job that keeps a copy of its state. */
+const NEEDS_COPY = ['wipedDisk', 'secondHost'];
 
 type FaultName = keyof typeof FAULTS;
 
@@ -60,20 +67,22 @@ export class Faults {
     private readonly random: Random,
     private readonly isAudited: boolean,
   ) {
-    rig.clickhouseProxy.on(({ query }) => {
+    rig.clickhouseProxy.on((request) => {
+      const { query } = request;
       const isInsert = query.startsWith('INSERT');
-      if (this.#stage !== 'load' && isInsert) this.#stage = 'repair';
+      if (this.#stage !== 'load' && isRowInsert(request)) this.#stage = 'repair';
       else if (this.#stage === 'load' && DIGEST_QUERY.test(query)) this.#stage = 'comparison';
       return this.#onRequest?.(isInsert);
     });
   }
 
   get kills() {
-    return this.dealt.killedCli + this.dealt.killedMongodb + this.dealt.killedClickhouse;
+    const { killedCli, wipedDisk, killedMongodb, killedClickhouse } = this.dealt;
+    return killedCli + wipedDisk + killedMongodb + killedClickhouse;
   }
 
-  /** Strikes again and again, until `run` has ended or there have been `kills` in all, or `strikes` of it. */
-  async harass(run: Run, kills: number, strikes = Infinity) {
+  /** Strikes again and again, until `run` has ended or there have been `kills` in all, or `strikes` of it. `hosts` is given if its job can move between hosts. */
+  async harass(run: Run, kills: number, hosts: OtherHosts | undefined, strikes = Infinity) {
     this.#stage = 'load';
     if (this.random.below(SPARE_ONE_IN) === 0) return;
     let ended = false;
@@ -82,12 +91,15 @@ export class Faults {
       await Promise.race([done, this.#moment()]);
       this.#onRequest = undefined;
       if (ended) return;
-      const name = this.#draw();
+      const name = this.#draw(hosts !== undefined);
       const stage = this.#stage;
       this.dealt[name]++;
-      await FAULTS[name].strike(this.rig, run);
+      await FAULTS[name].strike(this.rig, run, hosts);
       // A process may have exited just before its kill.
-      const isHit = name === 'killedCli' ? (await run.done).signal === 'SIGKILL' : name.startsWith('killed');
+      const isHit =
+        name === 'killedCli' || name === 'wipedDisk'
+          ? (await run.done).signal === 'SIGKILL'
+          : name.startsWith('killed');
       this.hits[stage] += Number(isHit);
     }
   }
@@ -113,11 +125,21 @@ export class Faults {
     response.destroy();
   };
 
-  #draw() {
-    if (this.#deck.length === 0) {
-      this.#deck = NAMES.flatMap((name) => Array(FAULTS[name].share).fill(name));
-      if (this.isAudited) this.#deck.push(...Array(MORE_CLI_KILLS_WITH_AUDIT).fill('killedCli'));
+  #draw(keepsCopy: boolean) {
+    const fits = (name: FaultName) => keepsCopy || !NEEDS_COPY.includes(name);
+    if (!this.#deck.some(fits)) {
+      this.#deck.push(
+        ...NAMES.filter((name) => !this.#deck.includes(name)).flatMap((name) =>
+          Array(FAULTS[name].share).fill(name),
+        ),
+      );
+      if (this.isAudited)
+        this.#deck.push(
+          ...['killedCli', 'wipedDisk'].flatMap((name) => Array(MORE_CLI_KILLS_WITH_AUDIT / 2).fill(name)),
+        );
     }
-    return this.#deck.splice(this.random.below(this.#deck.length), 1)[0]!;
+    const name = this.random.pick(this.#deck.filter(fits));
+    this.#deck.splice(this.#deck.indexOf(name), 1);
+    return name;
   }
 }

@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { MongoClient } from 'mongodb';
 import { startClickHouseProxy } from '../../test/support/clickhouse-proxy.js';
@@ -26,7 +27,7 @@ export interface Item {
 
 const DATABASE = 'chaos';
 
-/** Servers of its own, each behind a proxy, and two jobs that share a state file. */
+/** Servers of its own, each behind a proxy, and two jobs. */
 export async function startRig({ isStandalone, isGraph, isAudited, live }: Mode) {
   const [mongodb, clickhouse] = await Promise.all([
     startMongo(isStandalone ? {} : { replicas: 1 }),
@@ -50,7 +51,8 @@ export async function startRig({ isStandalone, isGraph, isAudited, live }: Mode)
       audit: isAudited ? undefined : false,
       channels: 3,
       retry: { attempts: 1000, delay: '50ms', maxDelay: '500ms' },
-      state: { checkpointInterval: '20ms' },
+      // A second host takes over after the lock's timeout, if that is shorter than half a minute.
+      state: { checkpointInterval: '20ms', lockTimeout: '2s', path: `${job}/sync.db` },
     });
     if (isGraph) makeGraph(fileOf(job), job);
   }
@@ -71,6 +73,22 @@ export async function startRig({ isStandalone, isGraph, isAudited, live }: Mode)
     archive: (job: JobName) => readArchive(folder.path, job),
     sql: clickhouseSql(clickhouse.url),
     start: (command: string[], job: JobName) => startNode([CLI, ...command, fileOf(job), '--json'], { env }),
+    /** Runs the live job on a host that has a state file of its own. */
+    startOnHost: (host: number, flags: string[]) =>
+      startNode(
+        [
+          CLI,
+          'run',
+          fileOf('live'),
+          '--json',
+          '--state',
+          join(folder.path, `host-${host}`, 'sync.db'),
+          ...flags,
+        ],
+        { env },
+      ),
+    /** Deletes the state file of the live job. No process may be using it. */
+    wipeDisk: () => rmSync(join(folder.path, 'live'), { recursive: true, force: true }),
     async stop() {
       await client.close();
       await Promise.all([mongodbProxy, clickhouseProxy, mongodb, clickhouse].map((each) => each.stop()));

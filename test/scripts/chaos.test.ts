@@ -2,10 +2,11 @@ import { expect, test } from 'vitest';
 import { runChaos } from '../../scripts/chaos/chaos.js';
 
 test('killing the CLI and both servers under concurrent writes loses nothing and leaves nothing stale', async () => {
-  const report = await runChaos({ mode: 'cursor', seed: 1, kills: 10, documents: 1000 }, () => {});
+  const report = await runChaos({ mode: 'cursor', seed: 1, kills: 14, documents: 1000 }, () => {});
 
   expect(report.violations).toEqual([]);
-  expect(report.faults).toMatchObject({ killedCli: 8, killedMongodb: 1, killedClickhouse: 1 });
+  for (const fault of ['killedCli', 'killedMongodb', 'killedClickhouse', 'wipedDisk', 'secondHost'] as const)
+    expect(report.faults[fault], fault).toBeGreaterThan(0);
   expect(report.compared).toBeGreaterThan(1000);
 });
 

@@ -10,20 +10,12 @@ import { UNGUARDED } from '../run/copy-keeper.js';
 import { callAfterHooks, callBeforeHooks, callSchemaHooks } from '../run/hooks.js';
 import { withJobLock } from '../run/lock.js';
 import { formatRejects, resendRejects } from '../run/rejects.js';
-import { runGroups, type StreamWork } from '../run/streams.js';
-import { recordSuccesses } from '../run/successes.js';
+import type { StreamWork } from '../run/streams.js';
 import { formatProblem } from '../runtime/findings.js';
-import {
-  emptyRunResult,
-  inOrder,
-  outcomeOf,
-  type RunResult,
-  startStopwatch,
-  type StreamResult,
-  summarize,
-} from '../runtime/result.js';
+import { emptyRunResult, outcomeOf, type RunResult, startStopwatch, summarize } from '../runtime/result.js';
 import { dryLoad, isDryRun, withoutChanges, withoutHooks } from './dry-run.js';
 import { historyEntry } from './history.js';
+import { runStreams } from './run-streams.js';
 import { type Invocation, type Session, withSession, withStore } from './session.js';
 
 /** Runs that waited for the lock may have come and gone since a process died. */
@@ -51,7 +43,7 @@ export function retryRejects(invocation: Invocation): Promise<RunResult> {
 export async function runOnStreams(given: Invocation, work: StreamWork): Promise<RunResult> {
   const dryRun = isDryRun(given);
   const invocation = dryRun ? withoutHooks(given) : given;
-  const { job, statePath, options, observer, stop } = invocation;
+  const { job, statePath, observer, stop } = invocation;
   const warnings = job.findings.map((finding) => job.redact(formatProblem(finding)));
   for (const warning of warnings) observer.log('warn', warning);
   const started = { ...emptyRunResult(job.name), state: statePath, warnings, dryRun };
@@ -84,47 +76,6 @@ export async function runOnStreams(given: Invocation, work: StreamWork): Promise
       ...outcomeOf(error, stop, job.redact),
       seconds: seconds(),
     });
-  }
-}
-
-async function runOnce(
-  coordinator: Coordinator,
-  session: Session,
-  work: StreamWork,
-): Promise<StreamResult[]> {
-  const { options } = coordinator.context;
-  if (options.follow && !isDryRun(coordinator.context))
-    return (await import('../follow/follow.js')).follow(coordinator, session, work);
-  const streams = inOrder(await runGroups(coordinator, session.groups, work), session.labels);
-  await recordSuccesses(coordinator, session.labels, streams);
-  return streams;
-}
-
-/** Runs the streams. When it ends, no task is running any more, and other hosts are free to run the job. */
-async function runStreams(
-  coordinator: Coordinator,
-  session: Session,
-  work: StreamWork,
-): Promise<StreamResult[]> {
-  const { context, stateManager } = coordinator;
-  const { copyKeeper, executor } = session;
-  const run = (stop: AbortSignal): Promise<StreamResult[]> =>
-    runOnce({ ...coordinator, context: { ...context, stop } }, session, work);
-  let hasSucceeded = false;
-  try {
-    if (!copyKeeper) await stateManager.leaveCopyBehind({ isKept: false });
-    const streams = await (copyKeeper?.lead(context.stop, run) ?? run(context.stop));
-    hasSucceeded = streams.every(({ status }) => status === 'succeeded');
-    return streams;
-  } catch (error) {
-    // A run that has given way to another host is in the history already, and must not look as if it had died.
-    const outcome = outcomeOf(error, context.stop, context.job.redact);
-    if (outcome.errorKind === 'busy' || outcome.status === 'interrupted')
-      await stateManager.recordRunEnd(historyEntry({ ...emptyRunResult(context.job.name), ...outcome }));
-    throw error;
-  } finally {
-    await executor.close();
-    await copyKeeper?.close({ hasSucceeded });
   }
 }
 

@@ -124,8 +124,7 @@ class Follower {
     const results = await this.limit(() =>
       runGroups(isFirst ? this.coordinator : this.repeating, [group], work),
     );
-    // If this fails, the next iteration makes up for it, or meets the same error and reports it.
-    await recordSuccesses(this.coordinator, this.streams.labels, results).catch(() => undefined);
+    await recordSuccesses(this.coordinator, this.streams.labels, results);
     await this.tellSchemaChanges(results);
     for (const result of results) totals.set(result.stream, addIteration(totals.get(result.stream), result));
     return results;

@@ -15,7 +15,7 @@ import { formatProblem } from '../runtime/findings.js';
 
 const STANDBY_INTERVAL = 1000;
 const HEARTBEATS_PER_TIMEOUT = 3;
-/** A commit waits this long for others, so that frequent ones share an insert. */
+/** A commit waits up to this long for others, so that frequent ones share an insert. */
 const COMMIT_DELAY = 1000;
 /** A run that has not succeeded waits only this long for its last write, because the server may be why it has ended. */
 const CLOSE_TIMEOUT = 5000;
@@ -46,7 +46,7 @@ export class CopyKeeper implements WriteGuard {
   private readonly stopRetries: LinkedAbortController;
   /** Stops the work that is going on, once another host has taken over. */
   private attempt: LinkedAbortController | undefined;
-  private commitTimer: NodeJS.Timeout | undefined;
+  private hasUncopiedCommit = false;
   /** Set once the login has turned out to lack the rights. The run then goes on without a copy. */
   private isRefused = false;
 
@@ -82,19 +82,15 @@ export class CopyKeeper implements WriteGuard {
     });
     for (;;) {
       await this.standBy(stop);
+      this.hasUncopiedCommit = false;
       const attempt = (this.attempt = new LinkedAbortController(stop));
-      const heartbeat = setInterval(() => {
-        // Until its first commit a run may still be refused, and must then have changed nothing.
-        if (this.copy.isHolding || this.copy.changedStreams.length > 0) this.saveInBackground();
-      }, this.heartbeatInterval);
+      const timer = this.startTimer();
       try {
         const result = await work(attempt.signal);
         if (!(attempt.signal.reason instanceof Overtaken)) return result;
       } finally {
         attempt.unlink();
-        clearInterval(heartbeat);
-        clearTimeout(this.commitTimer);
-        this.commitTimer = undefined;
+        clearInterval(timer);
       }
       this.context.observer.log('warn', 'Another host has started this job too, so this run has given way.');
     }
@@ -157,16 +153,25 @@ export class CopyKeeper implements WriteGuard {
       if (canWait.includes(false)) await this.copy.save();
     });
     // An idle run never holds the job, so its commits wait for its one write at the end.
-    if (isCheckpoint || !this.copy.isHolding) return;
-    this.commitTimer ??= setTimeout(() => {
-      this.commitTimer = undefined;
-      this.saveInBackground();
-    }, COMMIT_DELAY);
+    this.hasUncopiedCommit ||= !isCheckpoint && this.copy.isHolding;
   }
 
-  /** A failure is ignored here. The next heartbeat tries again, and whatever must wait for the copy reports it. */
-  private saveInBackground(): void {
-    this.guard(() => this.copy.save()).catch(() => undefined);
+  /** Writes the heartbeats, and the commits that could wait. */
+  private startTimer(): NodeJS.Timeout {
+    const { copy, heartbeatInterval } = this;
+    const interval = Math.min(COMMIT_DELAY, heartbeatInterval);
+    let idleTime = 0;
+    return setInterval(() => {
+      idleTime += interval;
+      // Until its first commit a run may still be refused, and must then have changed nothing.
+      const isHeartbeatDue =
+        idleTime >= heartbeatInterval && (copy.isHolding || copy.changedStreams.length > 0);
+      if (!isHeartbeatDue && !this.hasUncopiedCommit) return;
+      idleTime = 0;
+      this.hasUncopiedCommit = false;
+      // The next heartbeat tries again after a failure, and whatever must wait for the copy reports it.
+      this.guard(() => copy.save()).catch(() => undefined);
+    }, interval);
   }
 
   /** Resolves with nothing if the login may not keep a copy. */

@@ -1,15 +1,33 @@
 // Records through which time each stream has been synced by a run that succeeded. `sync wait` goes by this record.
 //
 // A stream's own `syncedThrough` would not do: it moves with the commit, and the audit or postSql may fail after that.
+import { SyncError } from '../../plugin/errors.js';
 import { parseLabel } from '../../plugin/state/label.js';
 import { loadStream } from '../../state/store/revisions.js';
 import { listStreams } from '../inspect/connect.js';
 import type { StreamResult } from '../runtime/result.js';
 import type { Coordinator } from './coordinator.js';
 
-/** `labels` are the streams that the command covers, and `results` are those of some of them. */
+type Recorder = Pick<Coordinator, 'context' | 'stateManager'>;
+
+/**
+ * `labels` are the streams that the command covers, and `results` are those of some of them. It never rejects, because
+ * the streams have succeeded with or without the record.
+ */
 export async function recordSuccesses(
-  { context, stateManager }: Pick<Coordinator, 'context' | 'stateManager'>,
+  recorder: Recorder,
+  labels: readonly string[],
+  results: readonly StreamResult[],
+): Promise<void> {
+  const { job, observer, stop } = recorder.context;
+  await record(recorder, labels, results).catch((error: unknown) => {
+    const message = job.redact(SyncError.from(error).message);
+    if (!stop.aborted) observer.log('warn', `\`sync wait\` will not know of this run. ${message}`);
+  });
+}
+
+async function record(
+  { context, stateManager }: Recorder,
   labels: readonly string[],
   results: readonly StreamResult[],
 ): Promise<void> {

@@ -2,8 +2,9 @@ import fc from 'fast-check';
 import { test } from 'vitest';
 import { type Launch, ORDINARY } from './model/engine.js';
 import { History } from './model/history.js';
+import { HOSTS, HostsHistory } from './model/hosts.js';
 import { forEachHistory } from './model/play.js';
-import { IDS, LOOKBACK, POISON, TICK } from './model/world.js';
+import { HOLDER_TIMEOUT, IDS, LOOKBACK, POISON, TICK } from './model/world.js';
 
 const DAY = 86_400_000;
 
@@ -37,7 +38,7 @@ const thereAndBack = fc.record({
 /** Every document changes, over much longer than the lookback, so that no overlap makes up for a mistake. */
 const backlog = fc.record({ type: fc.constant('backlog') });
 
-const event = fc.oneof(
+const ON_ONE_HOST = [
   { arbitrary: backlog, weight: 2 },
   { arbitrary: thereAndBack, weight: 2 },
   { arbitrary: write, weight: 10 },
@@ -48,9 +49,42 @@ const event = fc.oneof(
   { arbitrary: interrupt, weight: 3 },
   { arbitrary: wake, weight: 2 },
   { arbitrary: clockBack, weight: 1 },
-);
+];
 
-type Event = typeof event extends fc.Arbitrary<infer Each> ? Each : never;
+/** The next process starts on another host, or on an empty disk. The running one dies, or goes on whenever it is woken. */
+const move = fc.record({
+  type: fc.constant('move'),
+  host: fc.nat(HOSTS - 1),
+  isWiped: fc.boolean(),
+  running: fc.constantFrom('crash', 'freeze', 'freeze'),
+  // Without a pause, the new process finds the heartbeat of the running one alive.
+  pause: fc.constantFrom(0, 0, HOLDER_TIMEOUT + TICK),
+  clockChange: fc.constantFrom(0, 0, DAY, -DAY),
+});
+const heartbeat = fc.record({ type: fc.constant('heartbeat') });
+
+/** Two hosts run at once, and take turns request by request. */
+const race = fc.record({
+  type: fc.constant('race'),
+  lead: steps,
+  host: fc.nat(HOSTS - 1),
+  turns: fc.array(fc.constantFrom('first', 'first', 'second', 'second', 'flip'), {
+    minLength: 10,
+    maxLength: 40,
+  }),
+});
+
+const ON_MANY_HOSTS = [
+  ...ON_ONE_HOST,
+  { arbitrary: move, weight: 6 },
+  { arbitrary: heartbeat, weight: 2 },
+  { arbitrary: race, weight: 3 },
+];
+
+type Event = (typeof ON_MANY_HOSTS)[number]['arbitrary'] extends fc.Arbitrary<infer Each> ? Each : never;
+
+const historiesOf = (events: typeof ON_MANY_HOSTS) =>
+  fc.array(fc.oneof(...events), { maxLength: 60, size: 'max' });
 
 async function play(history: History, event: Event): Promise<void> {
   switch (event.type) {
@@ -81,18 +115,50 @@ async function play(history: History, event: Event): Promise<void> {
       return history.finish(event.choice, event.launch);
     case 'wake':
       return history.wake(event.choice, event.steps);
+    case 'move':
+      await history.interrupt(event.running);
+      history.world.now += event.pause;
+      history.hostLag += event.clockChange;
+      return (history as HostsHistory).moveTo(event.host, event.isWiped);
+    case 'heartbeat':
+      return (history as HostsHistory).letHeartbeatsFire();
+    case 'race':
+      history.flipRecent();
+      await play(history, event.lead);
+      await history.interrupt('freeze');
+      await (history as HostsHistory).moveTo(event.host, false);
+      for (const turn of event.turns) {
+        if (turn === 'flip') history.flipRecent();
+        else await (turn === 'first' ? history.wakeLatest() : history.step(0, 'pass', ORDINARY));
+      }
+      return;
     default:
       return history.interrupt(event.type);
   }
 }
 
 test('no history of writes, outages, crashes and frozen processes loses a row or leaves one stale', async () => {
-  await forEachHistory(fc.array(event, { maxLength: 60, size: 'max' }), 150, async (events, store) => {
+  await forEachHistory(historiesOf(ON_ONE_HOST), 150, async (events, store) => {
     const history = new History(store);
     Date.now = () => history.world.now - history.hostLag;
     for (const each of events) await play(history, each);
 
     await history.interrupt('freeze');
+    await history.finish(0, ORDINARY);
+    await history.wakeAll();
+    await history.expectExact();
+  });
+});
+
+test('nor does one in which disks are wiped, and other hosts start at any instant', async () => {
+  await forEachHistory(historiesOf(ON_MANY_HOSTS), 100, async (events, store, newStore) => {
+    const history = new HostsHistory(store, newStore);
+    Date.now = () => history.world.now - history.hostLag;
+    for (const each of events) await play(history, each);
+
+    await history.interrupt('freeze');
+    history.world.now += HOLDER_TIMEOUT + TICK;
+    await history.moveTo(0, true);
     await history.finish(0, ORDINARY);
     await history.wakeAll();
     await history.expectExact();

@@ -3,17 +3,18 @@ import { SqliteLease } from '../../../../plugins/sqlite-state/lease.js';
 import type { Lock } from '../../../../plugins/sqlite-state/lock.js';
 import { SqliteStore } from '../../../../plugins/sqlite-state/store.js';
 import { withAudit } from '../../../../src/engine/audit/audit.js';
+import { runStreams } from '../../../../src/engine/commands/run-streams.js';
 import { createLocalExecutor } from '../../../../src/engine/executors/local.js';
 import { synchronize } from '../../../../src/engine/load/synchronize.js';
 import { createCoordinator } from '../../../../src/engine/run/coordinator.js';
-import { UNGUARDED } from '../../../../src/engine/run/copy-keeper.js';
-import { runGroups } from '../../../../src/engine/run/streams.js';
+import { CopyKeeper, UNGUARDED } from '../../../../src/engine/run/copy-keeper.js';
 import type { CommandOptions } from '../../../../src/engine/runtime/context.js';
 import type { Plugins } from '../../../../src/engine/runtime/plugin-instances.js';
+import { emptyStreamResult, outcomeOf } from '../../../../src/engine/runtime/result.js';
 import type { Job, Pipeline } from '../../../../src/job/job.js';
 import { READER_NODE } from '../../../../src/plugin/state/label.js';
 import { StateManager } from '../../../../src/state/manager/state-manager.js';
-import { IDS, LOOKBACK, type World } from './world.js';
+import { HOLDER_TIMEOUT, IDS, LOOKBACK, type World } from './world.js';
 
 export const KEY = { job: 'model', node: READER_NODE, stream: 'docs' };
 
@@ -64,7 +65,7 @@ export const ORDINARY: Launch = { options: {}, checkpointInterval: 0 };
 /** `sync run`, from taking the lock to the last commit. */
 export async function runEngine(
   store: TakenOverStore,
-  { reader, writer }: ReturnType<World['connect']>,
+  { reader, writer, stateTable }: ReturnType<World['connect']>,
   settings: Partial<Pipeline>,
   { options, checkpointInterval }: Launch,
   stop: AbortSignal,
@@ -81,17 +82,33 @@ export async function runEngine(
     redact: (text) => text,
     settingLine: (...setting) => JSON.stringify(setting),
     speed: {},
-    state: { checkpointInterval, lockTimeout: 1, maxRejects: Infinity },
+    retry: pipeline.retry,
+    state: { checkpointInterval, lockTimeout: HOLDER_TIMEOUT, maxRejects: Infinity },
   };
   const plugins = { reader: async () => reader, writer: async () => writer } as unknown as Plugins;
   const observer = { log() {}, progress() {} };
   const context = { job, options, plugins, store, observer, stop };
-  const stateManager = await StateManager.lock(store, store, job.name, job.state.lockTimeout);
-  const executor = createLocalExecutor(context);
-  const coordinator = createCoordinator(
-    { context, stateManager, executor, writeGuard: UNGUARDED },
-    new Date().toISOString(),
+  const copyKeeper = stateTable && new CopyKeeper(context, store, stateTable);
+  const stateManager = await StateManager.lock(
+    store,
+    copyKeeper?.stateWriter ?? store,
+    job.name,
+    HOLDER_TIMEOUT,
   );
-  const [result] = await runGroups(coordinator, [{ labels: [KEY.stream], step: {} }], withAudit(synchronize));
-  return result!;
+  const parts = {
+    context,
+    stateManager,
+    executor: createLocalExecutor(context),
+    writeGuard: copyKeeper ?? UNGUARDED,
+  };
+  const coordinator = createCoordinator(parts, new Date().toISOString());
+  const labels = [KEY.stream];
+  return runStreams(
+    coordinator,
+    { labels, groups: [{ labels, step: {} }], copyKeeper },
+    withAudit(synchronize),
+  ).then(
+    ([result]) => result!,
+    (error) => ({ ...emptyStreamResult(KEY.stream), ...outcomeOf(error, stop, job.redact) }),
+  );
 }

@@ -11,9 +11,9 @@ export class History extends Processes<World> {
   /** Of each document that the latest process must deliver, the states since it began. */
   #owed = new Map<number, Doc[]>();
 
-  constructor(store: TakenOverStore) {
+  constructor(store: TakenOverStore, world = new World()) {
     // The audit would repair what a load gets wrong, and so hide it.
-    super(store, new World(), { audit: false });
+    super(store, world, { audit: false });
   }
 
   /** `stamp` is relative to now. Without one the cursor stays as it is, where the lookback covers that. */
@@ -55,8 +55,13 @@ export class History extends Processes<World> {
   async #expectDelivered(owed: Map<number, Doc[]>) {
     const rejected = new Map<number, Doc>();
     for (const { key } of await this.store.rejects(KEY)) {
-      const doc = deserialize(Buffer.from((await this.store.rejectedDocument(KEY, key))!, 'base64')) as Doc;
-      rejected.set(doc._id, doc);
+      const { _id } = deserialize(Buffer.from(key, 'base64'));
+      const stored = await this.store.rejectedDocument(KEY, key);
+      // A reject that came from the copy of the state has no document. It can stand only for a state that is rejected.
+      const doc = stored
+        ? deserialize(Buffer.from(stored, 'base64'))
+        : owed.get(_id)?.find(({ value }) => value === POISON);
+      rejected.set(_id, (doc ?? { _id }) as Doc);
     }
     for (const [id, states] of owed) {
       const delivered = rejected.get(id) ?? this.world.table.get(id)?.doc;

@@ -9,7 +9,7 @@ import { TakenOverStore } from './engine.js';
 export async function forEachHistory<History>(
   histories: fc.Arbitrary<History>,
   runs: number,
-  play: (history: History, store: TakenOverStore) => Promise<void>,
+  play: (history: History, store: TakenOverStore, newStore: () => Promise<TakenOverStore>) => Promise<void>,
 ) {
   const clocks = [Date.now, performance.now] as const;
   onTestFinished(() => void ([Date.now, performance.now] = clocks));
@@ -20,9 +20,12 @@ export async function forEachHistory<History>(
   const absent = join(testFolder(), 'sync.db');
 
   const property = fc.asyncProperty(histories, async (history) => {
-    const store = new TakenOverStore(await openDatabase(absent, false));
-    await play(history, store);
-    await store.close();
+    const stores: TakenOverStore[] = [];
+    const newStore = async () =>
+      stores[stores.push(new TakenOverStore(await openDatabase(absent, false))) - 1]!;
+    await play(history, await newStore(), newStore);
+    vi.clearAllTimers();
+    for (const store of stores) await store.close();
   });
   const seed = Number(process.env.MODEL_SEED ?? 1);
   const numRuns = Number(process.env.MODEL_RUNS ?? runs);

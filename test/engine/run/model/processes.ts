@@ -19,11 +19,13 @@ export interface Process {
 export abstract class Processes<Model extends World> {
   protected current?: Process;
   protected watermark = -Infinity;
+  /** False if the state may be replaced by an older copy. */
+  protected keepsWatermark = true;
   /** Inserts that timed out, and the requests of frozen and dead processes. */
   readonly #leftBehind: Gate[][];
 
   constructor(
-    protected readonly store: TakenOverStore,
+    protected store: TakenOverStore,
     readonly world: Model,
     private readonly settings: Partial<Pipeline>,
   ) {
@@ -67,6 +69,17 @@ export abstract class Processes<Model extends World> {
     await this.check();
   }
 
+  /** Lets one request through of the process that has frozen last. */
+  wakeLatest() {
+    return this.wake(
+      Math.max(
+        0,
+        this.#leftBehind.findLastIndex((gates) => gates.length > 0),
+      ),
+      1,
+    );
+  }
+
   async wakeAll() {
     for (const choice of this.#leftBehind.keys()) await this.wake(choice, Infinity);
   }
@@ -75,7 +88,7 @@ export abstract class Processes<Model extends World> {
   protected async check(): Promise<StreamState> {
     const { state } = await loadStream(this.store, KEY);
     const time = state.watermark === null ? -Infinity : Number(rank(state.watermark));
-    expect(time, 'the watermark moved back').toBeGreaterThanOrEqual(this.watermark);
+    if (this.keepsWatermark) expect(time, 'the watermark moved back').toBeGreaterThanOrEqual(this.watermark);
     expect(time, 'the watermark is in the future').toBeLessThanOrEqual(this.world.now);
     this.watermark = time;
 
@@ -84,7 +97,7 @@ export abstract class Processes<Model extends World> {
     const { result, connection } = process;
     this.#leftBehind.push(connection.gates);
     this.current = undefined;
-    if (result.error) expect(result.error).toMatch(/^An outage/);
+    if (result.error && result.errorKind !== 'busy') expect(result.error).toMatch(/^An outage/);
     if (result.status !== 'succeeded') return state;
     expect(result.read).toBe(result.written + result.unchanged + result.rejected);
     await this.onSuccess(process, state);

@@ -1,9 +1,10 @@
 // What the engine acts on, reduced to what its rules depend on. Nothing here happens until the test says so.
-import { Batch, SyncError, type Reader, type Writer } from '../../../../src/plugin/index.js';
+import { Batch, SyncError, type Reader, type StateTable, type Writer } from '../../../../src/plugin/index.js';
 import { dateCursor, rank, type Window } from '../../../../src/plugin/cursor.js';
 
 export const TICK = 1000;
 export const LOOKBACK = 3 * TICK;
+export const HOLDER_TIMEOUT = 30 * TICK;
 export const IDS = 8;
 /** The writer rejects a document with this value. */
 export const POISON = 2;
@@ -90,7 +91,7 @@ export class World {
   readonly table = new Map<number, Row>();
   readonly lateInserts: Gate[] = [];
 
-  connect(connection: Connection) {
+  connect(connection: Connection): { reader: Reader; writer: Writer; stateTable?: StateTable } {
     return { reader: this.reader(connection), writer: this.writer(connection) };
   }
 
