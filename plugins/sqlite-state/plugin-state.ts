@@ -21,28 +21,37 @@ interface Row {
 
 const SIZE = 'octet_length(key) + octet_length(value)';
 
-export function readPluginState(
+export function* readPluginState(
   database: Database,
   key: StreamKey,
-  only: Parameters<StateStore['pluginState']>[1],
-): PluginStateEntry[] {
+  now: number,
+  only?: Parameters<StateStore['pluginState']>[1],
+): Generator<PluginStateEntry, void> {
   const filter = only ? 'AND owner = @owner AND key IN (SELECT value FROM json_each(@keys))' : '';
-  return database
+  const rows = database
     .prepare<[object], Row>(
       `SELECT owner, key, value, expires FROM areas JOIN area_entries ON area = id
        WHERE ${OF_STREAM} AND (expires IS NULL OR expires > @now) ${filter}`,
     )
-    .all({ ...key, now: Date.now(), owner: only?.node, keys: JSON.stringify(only?.keys) })
-    .map(({ owner, key: name, value, expires }) => ({
+    .iterate({ ...key, now, owner: only?.node, keys: JSON.stringify(only?.keys) });
+  for (const { owner, key: name, value, expires } of rows) {
+    yield {
       node: owner,
       key: name,
       ...(typeof value === 'string' ? { json: value } : { bytes: value.toString('base64') }),
       ...(expires !== null && { expires }),
-    }));
+    };
+  }
 }
 
-/** Saves one node's entries, and returns the size of its state. The size is stored, because summing it would read every entry. */
-function saveEntries(database: Database, key: StreamKey, owner: string, entries: PluginStateEntry[]): number {
+/** Saves one node's entries. */
+interface AreaWriter {
+  save(entry: PluginStateEntry): void;
+  /** Returns the size of the node's state. The size is stored, because summing it would read every entry. */
+  finish(): number;
+}
+
+function openArea(database: Database, key: StreamKey, owner: string): AreaWriter {
   const area = database
     .prepare<[object], { id: number; bytes: number }>(
       `INSERT INTO areas (job, node, stream, owner) VALUES (@job, @node, @stream, @owner)
@@ -56,14 +65,18 @@ function saveEntries(database: Database, key: StreamKey, owner: string, entries:
   };
   const remove = prepareSized('DELETE FROM area_entries WHERE area = ? AND key = ?');
   const insert = prepareSized('INSERT INTO area_entries VALUES (?, ?, ?, ?)');
-  for (const { key: name, json, bytes, expires = null } of entries) {
-    const value = bytes === undefined ? json : Buffer.from(bytes, 'base64');
-    area.bytes -= remove(name);
-    if (value !== undefined) area.bytes += insert(name, value, expires);
-  }
-  area.bytes -= prepareSized('DELETE FROM area_entries WHERE area = ? AND expires <= ?')(Date.now());
-  database.prepare('UPDATE areas SET bytes = @bytes WHERE id = @id').run(area);
-  return area.bytes;
+  return {
+    save({ key: name, json, bytes, expires = null }) {
+      const value = bytes === undefined ? json : Buffer.from(bytes, 'base64');
+      area.bytes -= remove(name);
+      if (value !== undefined) area.bytes += insert(name, value, expires);
+    },
+    finish() {
+      area.bytes -= prepareSized('DELETE FROM area_entries WHERE area = ? AND expires <= ?')(Date.now());
+      database.prepare('UPDATE areas SET bytes = @bytes WHERE id = @id').run(area);
+      return area.bytes;
+    },
+  };
 }
 
 function deleteOtherOwners(database: Database, key: StreamKey, owners: string[]): void {
@@ -79,9 +92,13 @@ export function savePluginState(
   const { entries = [], maxBytes = Infinity, owners } = pluginState ?? {};
   if (clearsPluginState) deleteOtherOwners(database, key, []);
   else if (owners) deleteOtherOwners(database, key, ['', ...owners]);
-  for (const owner of new Set(entries.map(({ node }) => node))) {
-    const own = entries.filter(({ node }) => node === owner);
-    const bytes = saveEntries(database, key, owner, own);
+  const areas = new Map<string, AreaWriter>();
+  for (const entry of entries) {
+    if (!areas.has(entry.node)) areas.set(entry.node, openArea(database, key, entry.node));
+    areas.get(entry.node)!.save(entry);
+  }
+  for (const [owner, area] of areas) {
+    const bytes = area.finish();
     if (owner === '' || bytes <= maxBytes) continue;
     throw new SyncError(
       'permanent',

@@ -65,7 +65,21 @@ export class SqliteStore implements StateStore {
   }
 
   pluginState(key: StreamKey, only?: Parameters<StateStore['pluginState']>[1]): Promise<PluginStateEntry[]> {
-    return this.attempt(() => readPluginState(this.database, key, only));
+    return this.attempt(() => [...readPluginState(this.database, key, Date.now(), only)]);
+  }
+
+  async *eachPluginStateEntry(key: StreamKey, time: number): AsyncGenerator<PluginStateEntry> {
+    const entries = readPluginState(this.database, key, time);
+    try {
+      for (;;) {
+        const next = await this.attempt(() => entries.next());
+        if (next.done) return;
+        yield next.value;
+      }
+    } finally {
+      // An open query would keep the snapshot from ending.
+      entries.return();
+    }
   }
 
   async snapshot<Result>(read: () => Promise<Result>): Promise<Result> {

@@ -51,8 +51,8 @@ export interface StreamCommit {
   replaces: number | null;
   reason: RevisionReason;
   state: Json;
-  /** Each replaces the stored reject with its key. */
-  rejects?: StoredReject[];
+  /** Each replaces the stored reject with its key. An import has more than fit in memory, so read them one by one. */
+  rejects?: Iterable<StoredReject>;
   /** The keys of rejects to delete. */
   resolved?: string[];
   /** Whether the `new` rejects become `tolerated`. */
@@ -66,7 +66,7 @@ export interface StreamCommit {
   /** Whether the stream's plugin state is deleted first. */
   clearsPluginState?: boolean;
   /** The commit fails if a node's state grows beyond `maxBytes`. It deletes the state of nodes outside `owners`. */
-  pluginState?: { entries: PluginStateEntry[]; maxBytes?: number; owners?: string[] };
+  pluginState?: { entries: Iterable<PluginStateEntry>; maxBytes?: number; owners?: string[] };
 }
 
 export interface RunRecord {
@@ -133,6 +133,8 @@ export interface StateReader extends Pick<JobValues, 'jobValue'> {
   fingerprints(key: StreamKey): Promise<Fingerprints | undefined>;
   /** The entries of a stream's plugin state that have not expired: all, or those that `only` names. */
   pluginState(key: StreamKey, only?: { node: string; keys: readonly string[] }): Promise<PluginStateEntry[]>;
+  /** The entries that had not expired at `time`, one by one. Nothing may be written until the loop over them has ended. */
+  eachPluginStateEntry(key: StreamKey, time: number): AsyncIterable<PluginStateEntry>;
   /** `read` sees the state of one moment, whatever other processes commit. It must write nothing. */
   snapshot<Result>(read: () => Promise<Result>): Promise<Result>;
   /** Oldest first. */
