@@ -5,9 +5,8 @@ import { join } from 'node:path';
 import { type Invocation, withStore } from '../engine/commands/session.js';
 import { withJobLock } from '../engine/run/lock.js';
 import { SyncError } from '../plugin/errors.js';
-import { decodeText } from '../plugin/helpers/decode.js';
 import type { StateReader } from '../plugin/state/store.js';
-import { parseExport } from '../state/store/export.js';
+import { readExport } from '../state/export/read.js';
 import type { Bundle } from './open/open.js';
 
 /**
@@ -33,15 +32,15 @@ export async function awaitsImport(bundle: Bundle, job: string, statePath: strin
 }
 
 function saveTo(invocation: Invocation, { file, snapshot }: Bundle, replaces: boolean): Promise<boolean> {
-  return withStore(invocation.statePath, { create: true }, (store) => {
+  return withStore(invocation.statePath, { create: true }, async (store) => {
     const name = `The snapshot in ${file}`;
-    const exported = parseExport(decodeText(snapshot!, name), name);
+    const exported = await readExport({ name, bytes: [snapshot!] });
     return withJobLock({ ...invocation, store }, store, async (stateManager) => {
       // Check again under the lock, because another run may have saved state meanwhile.
       if (!replaces && (await readLastChangeTime(store, invocation.job.name)) !== undefined) return false;
       await stateManager.importStreams(exported);
       return true;
-    });
+    }).finally(exported.close);
   });
 }
 

@@ -5,7 +5,7 @@ import { ownPackage } from '../../job/plugins/package-json.js';
 import { statePath } from '../../job/state-path.js';
 import { SyncError } from '../../plugin/errors.js';
 import { jsonHash } from '../../plugin/helpers/digest.js';
-import { exportState } from '../../state/store/export.js';
+import { writeExport } from '../../state/export/write.js';
 import {
   findExceededLimit,
   FORMAT,
@@ -44,8 +44,8 @@ export interface Packed {
   notes: string[];
 }
 
-function json(value: unknown, indent = 2): Content {
-  return { bytes: Buffer.from(`${JSON.stringify(value, null, indent)}\n`) };
+function json(value: unknown): Content {
+  return { bytes: Buffer.from(`${JSON.stringify(value, null, 2)}\n`) };
 }
 
 function describeFiles(files: Entry[]): ListedFile[] {
@@ -59,8 +59,11 @@ function describeFiles(files: Entry[]): ListedFile[] {
 
 async function readSnapshot({ header }: JobSource, flag: string | undefined): Promise<Content> {
   const location = statePath(flag, header);
-  const exported = await withStore(location, { create: false }, (store) => exportState(store, header.name));
-  if (exported.streams.length > 0) return { ...json(exported, 0), isPrivate: true };
+  const chunks: Buffer[] = [];
+  const streams = await withStore(location, { create: false }, (store) =>
+    writeExport(store, { job: header.name }, (text) => void chunks.push(Buffer.from(text))),
+  );
+  if (streams > 0) return { bytes: Buffer.concat(chunks), isPrivate: true };
   throw SyncError.refused(
     `Job ${header.name} has no state in ${location}.`,
     'If it has run, name its state file with --state. Otherwise leave out --with-state.',

@@ -1,5 +1,15 @@
 // Writes the file that --output names.
-import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  fstatSync,
+  fsyncSync,
+  mkdirSync,
+  openSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname } from 'node:path';
 import { SyncError } from '../../plugin/errors.js';
 
@@ -17,14 +27,49 @@ export function writeNewFile(file: string, text: string): void {
   }
 }
 
-/** Only the owner may read the file. It is written under another name first, so that a failure leaves the old one whole. */
-export function replacePrivateFile(file: string, text: string): void {
-  try {
+/**
+ * Replaces a file with the texts that `fill` writes. Only the owner may read it. It is written under another name first,
+ * so that a failure leaves the old one whole.
+ */
+export async function replacePrivateFile<Result>(
+  file: string,
+  fill: (write: (text: string) => void) => Promise<Result>,
+): Promise<Result> {
+  const attempt = <Value>(work: () => Value): Value => {
+    try {
+      return work();
+    } catch (error) {
+      throw refusal(`Cannot write ${file}: ${(error as Error).message}.`);
+    }
+  };
+  const part = `${file}.part`;
+  const descriptor = attempt(() => {
     // A file that exists would keep its mode.
-    rmSync(`${file}.part`, { force: true });
-    writeFileSync(`${file}.part`, text, { flag: 'wx', mode: 0o600, flush: true });
-    renameSync(`${file}.part`, file);
-  } catch (error) {
-    throw refusal(`Cannot write ${file}: ${(error as Error).message}.`);
+    rmSync(part, { force: true });
+    return openSync(part, 'wx', 0o600);
+  });
+  // A later command that writes the same file takes the name over. Its unfinished file must not be renamed or removed.
+  const ownsPart = (): boolean =>
+    statSync(part, { throwIfNoEntry: false })?.ino === fstatSync(descriptor).ino;
+  const removePart = (): void => {
+    if (ownsPart()) rmSync(part, { force: true });
+  };
+  process.once('exit', removePart);
+  try {
+    const result = await fill((text) => {
+      attempt(() => {
+        writeFileSync(descriptor, text);
+      });
+    });
+    attempt(() => {
+      fsyncSync(descriptor);
+      if (!ownsPart()) throw new Error('another command is writing it too');
+      renameSync(part, file);
+    });
+    return result;
+  } finally {
+    process.off('exit', removePart);
+    removePart();
+    closeSync(descriptor);
   }
 }

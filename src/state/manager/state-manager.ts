@@ -11,10 +11,10 @@ import type {
   StreamCommit,
   StreamKey,
 } from '../../plugin/state/store.js';
+import type { ParsedExport } from '../export/read.js';
 import { withoutCleanStop } from '../rules/restore.js';
 import type { StreamState } from '../schema.js';
 import { type Disclosure, saveDisclosure } from '../store/disclosure.js';
-import type { ParsedExport } from '../store/export.js';
 import { saveReconcileTime, saveStreamList } from '../store/job-values.js';
 import { nextRevision, type LoadedState, loadStream } from '../store/revisions.js';
 import {
@@ -95,27 +95,32 @@ export class StateManager {
     return this.lease.commit(await Promise.all(commits));
   }
 
-  /** Replaces the state and the plugin state of each exported stream. Rejects are added, and generations only rise. */
-  async importStreams({
+  /**
+   * Replaces the state and the plugin state of each exported stream, in one transaction. Rejects are added, and
+   * generations only rise.
+   */
+  importStreams({
     streams,
     shared,
   }: Pick<ParsedExport, 'streams' | 'shared'>): Promise<{ edits: Edit[]; revisions: number[] }> {
-    const edits: Edit[] = [];
-    const commits: StreamCommit[] = [];
-    for (const { node, stream, generation, state, rejects, areas: entries = [] } of streams) {
-      const before = await loadStream(this.store, { job: this.job, node, stream });
-      if (generation !== null) await this.lease.nextGeneration(before.key, generation);
-      const after = withoutCleanStop(state);
-      edits.push({ before, after });
-      commits.push({
-        ...nextRevision(before, 'import', after),
-        rejects,
-        clearsPluginState: true,
-        pluginState: { entries },
-      });
-    }
-    if (shared) await replaceSharedState(this.values, this.job, shared);
-    return { edits, revisions: await this.lease.commit(commits) };
+    return this.transaction(async () => {
+      const edits: Edit[] = [];
+      const commits: StreamCommit[] = [];
+      for (const { node, stream, generation, state, rejects, areas: entries = [] } of streams) {
+        const before = await loadStream(this.store, { job: this.job, node, stream });
+        if (generation !== null) await this.lease.nextGeneration(before.key, generation);
+        const after = withoutCleanStop(state);
+        edits.push({ before, after });
+        commits.push({
+          ...nextRevision(before, 'import', after),
+          rejects,
+          clearsPluginState: true,
+          pluginState: { entries },
+        });
+      }
+      if (shared) await replaceSharedState(this.values, this.job, shared);
+      return { edits, revisions: await this.lease.commit(commits) };
+    });
   }
 
   /** Returns how many of the rejects were not dismissed before. */

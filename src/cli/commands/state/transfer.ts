@@ -1,18 +1,38 @@
 // `sync state export` and `import`.
 import { createReadStream } from 'node:fs';
 import { resolve } from 'node:path';
-import { readLimited } from '../../../job/file/read.js';
+import { unlessStopped } from '../../../engine/runtime/abort.js';
 import { SyncError } from '../../../plugin/errors.js';
-import { decodeText } from '../../../plugin/helpers/decode.js';
 import { requireLocalPath } from '../../../plugin/helpers/local-path.js';
 import { pluralize } from '../../../plugin/helpers/text.js';
 import { isChosen, unknownName } from '../../../plugin/state/label.js';
-import { exportState, parseExport } from '../../../state/store/export.js';
+import { type ParsedExport, readExport } from '../../../state/export/read.js';
+import { writeExport } from '../../../state/export/write.js';
+import type { Call } from '../../call.js';
 import { addAction, addStateAction, ignoredYesFlag, type Register } from '../../command.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { replacePrivateFile } from '../../output/files.js';
 import { type JobState, requireState, withJobState, withLock } from '../../with-state.js';
 import { printEdits } from './edit.js';
+
+/** Resolves when standard output has taken the text, so a slow reader slows the export down. */
+function print(text: string): Promise<void> {
+  return new Promise((printed, failed) => {
+    process.stdout.write(text, (error) => {
+      if (!error) printed();
+      else {
+        const message = `Cannot write the export: ${error.message}.`;
+        failed(new SyncError('permanent', message, { fix: 'Name a file with --output.', cause: error }));
+      }
+    });
+  });
+}
+
+/** A reader that closes the pipe, as `head` does, has all that it wants. */
+function ignoreClosedPipe(error: unknown): void {
+  const { cause } = error as { cause?: NodeJS.ErrnoException };
+  if (cause?.code !== 'EPIPE' && cause?.code !== 'ECONNRESET') throw error;
+}
 
 export const exportCommand: Register = (parent) => {
   const command = parent
@@ -21,39 +41,68 @@ export const exportCommand: Register = (parent) => {
     .argument('<job>', JOB_HELP.orName)
     .option('-o, --output <file>', 'write it to this file');
 
-  addStateAction<{ output?: string }>(command, 'streams', async ({ flags, terminal }, { job, store }) => {
-    await requireState({ job, store });
-    const exported = await exportState(store, job, flags.stream);
-    const text = `${JSON.stringify(exported, null, flags.json ? 0 : 2)}\n`;
-    if (flags.output === undefined || flags.output === '-') process.stdout.write(text);
-    else {
-      const file = resolve(flags.output);
-      // An export holds rejected documents, so it is private.
-      replacePrivateFile(file, text);
-      const streams = pluralize(exported.streams.length, 'stream');
-      terminal.success(job, { file }, `${job}: wrote the state of ${streams} to ${file}`);
-    }
-  });
+  addStateAction<{ output?: string }>(
+    command,
+    'streams',
+    async ({ flags, terminal, stop }, { job, store }) => {
+      await requireState({ job, store });
+      const request = { job, stream: flags.stream, indent: flags.json ? 0 : 2, stop };
+      if (flags.output === undefined || flags.output === '-') {
+        await writeExport(store, request, (text) => unlessStopped(print(text), stop)).catch(ignoreClosedPipe);
+      } else {
+        const file = resolve(flags.output);
+        // An export holds rejected documents, so it is private.
+        const count = await replacePrivateFile(file, (write) => writeExport(store, request, write));
+        const streams = pluralize(count, 'stream');
+        terminal.success(job, { file }, `${job}: wrote the state of ${streams} to ${file}`);
+      }
+    },
+  );
 };
 
-/** Just under the longest string that Node can hold. */
-const MAX_BYTES = 500 * 1024 * 1024;
-
-async function readExport(file: string): Promise<Buffer> {
+async function* readBytes(file: string, stop: AbortSignal): AsyncGenerator<Buffer> {
   requireLocalPath(file, 'The export');
   if (file === '-' && process.stdin.isTTY)
     throw SyncError.refused('No export was given.', 'Name its file after the job.');
+  const input = file === '-' ? process.stdin : createReadStream(file);
+  const chunks: AsyncIterator<Buffer> = input[Symbol.asyncIterator]();
   try {
-    const bytes = await readLimited(file === '-' ? process.stdin : createReadStream(file), MAX_BYTES);
-    if (bytes.length > MAX_BYTES) throw new Error('it is larger than 500 MiB');
-    return bytes;
+    for (;;) {
+      const next = await unlessStopped(chunks.next(), stop);
+      if (next.done) return;
+      yield next.value;
+    }
   } catch (error) {
+    stop.throwIfAborted();
     const { code, message } = error as NodeJS.ErrnoException;
     throw SyncError.refused(
       `Cannot read ${file}: ${code === 'ENOENT' ? 'there is no such file' : message}.`,
       'Give a file made by `sync state export`.',
     );
+  } finally {
+    input.destroy();
   }
+}
+
+function applyExport(call: Call, exported: ParsedExport): Promise<void> {
+  const { stream } = call.flags;
+  const streams = exported.streams.filter((each) => isChosen(each, stream));
+  const unknown = unknownName(exported.streams, stream);
+  if (unknown !== undefined || streams.length === 0)
+    throw SyncError.refused(
+      `The export has no stream${unknown === undefined ? 's' : ` named ${unknown}`}.`,
+      'Check --stream.',
+    );
+
+  const apply = async (state: JobState): Promise<void> => {
+    const { edits, revisions } = await withLock(state, (stateManager) => {
+      const warning = `The export is of job ${exported.job}, and becomes the state of ${state.job}.`;
+      if (exported.job !== state.job) call.terminal.log('warn', warning);
+      return stateManager.importStreams({ ...exported, streams });
+    });
+    printEdits(call, state, edits, revisions);
+  };
+  return withJobState(call, apply, { create: true });
 }
 
 export const importCommand: Register = (parent) => {
@@ -65,25 +114,15 @@ export const importCommand: Register = (parent) => {
     .addOption(ignoredYesFlag());
 
   addAction(command, 'streams', async (call) => {
-    const { stream } = call.flags;
+    const { stop } = call;
     const [, file = '-'] = call.args;
     const name = file === '-' ? 'The input' : file;
-    const exported = parseExport(decodeText(await readExport(file), name), name);
-    const streams = exported.streams.filter((each) => isChosen(each, stream));
-    const unknown = unknownName(exported.streams, stream);
-    if (unknown !== undefined || streams.length === 0)
-      throw SyncError.refused(
-        `The export has no stream${unknown === undefined ? 's' : ` named ${unknown}`}.`,
-        'Check --stream.',
-      );
-
-    const apply = (state: JobState): Promise<void> =>
-      withLock(state, async (stateManager) => {
-        const warning = `The export is of job ${exported.job}, and becomes the state of ${state.job}.`;
-        if (exported.job !== state.job) call.terminal.log('warn', warning);
-        const { edits, revisions } = await stateManager.importStreams({ ...exported, streams });
-        printEdits(call, state, edits, revisions);
-      });
-    return withJobState(call, apply, { create: true });
+    // All of it is read and checked before the state file is opened, so a slow pipe holds no lock.
+    const exported = await readExport({ name, bytes: readBytes(file, stop), stop });
+    try {
+      await applyExport(call, exported);
+    } finally {
+      exported.close();
+    }
   });
 };
