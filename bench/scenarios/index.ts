@@ -7,6 +7,7 @@ import { load } from './load.js';
 import { scale } from './scale.js';
 import { soak } from './soak.js';
 import { stall } from './stall.js';
+import { stateExport } from './state-export.js';
 import { subdocuments } from './subdocuments.js';
 import { temporal } from './temporal.js';
 import { throttle } from './throttle.js';
@@ -26,4 +27,5 @@ export const SCENARIOS = {
   temporal,
   subdocuments,
   codecs,
+  'state-export': stateExport,
 };
