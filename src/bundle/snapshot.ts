@@ -2,12 +2,12 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { viewNewestState } from '../engine/commands/copied-state.js';
 import { type Invocation, withStore } from '../engine/commands/session.js';
 import { withJobLock } from '../engine/run/lock.js';
 import { SyncError } from '../plugin/errors.js';
-import { decodeText } from '../plugin/helpers/decode.js';
 import type { StateReader } from '../plugin/state/store.js';
-import { parseExport } from '../state/store/export.js';
+import { readExport } from '../state/export/read.js';
 import type { Bundle } from './open/open.js';
 
 /**
@@ -27,21 +27,37 @@ function readLastChangeIn(statePath: string, job: string): Promise<number | unde
   return withStore(statePath, { create: false }, (store) => readLastChangeTime(store, job));
 }
 
+/** A job whose copy cannot be read must not get the snapshot, which would then pass for the newer state. */
+function readLastChangeAnywhere(
+  { job, statePath, stop }: Invocation,
+  use: SnapshotUse,
+): Promise<number | undefined> {
+  return withStore(statePath, { create: false }, async (file) => {
+    const store = await viewNewestState(job, file, stop).catch((error: unknown) => {
+      // The command itself reports a server that does not answer, or a login that may not keep a copy.
+      if (use === 'preview' || SyncError.from(error).kind === 'refused') return file;
+      throw error;
+    });
+    return readLastChangeTime(store, job.name);
+  });
+}
+
 export async function awaitsImport(bundle: Bundle, job: string, statePath: string): Promise<boolean> {
   if (!bundle.snapshot || bundle.manifest.job !== job) return false;
   return (await readLastChangeIn(statePath, job)) === undefined;
 }
 
 function saveTo(invocation: Invocation, { file, snapshot }: Bundle, replaces: boolean): Promise<boolean> {
-  return withStore(invocation.statePath, { create: true }, (store) => {
+  return withStore(invocation.statePath, { create: true }, async (store) => {
     const name = `The snapshot in ${file}`;
-    const exported = parseExport(decodeText(snapshot!, name), name);
+    const exported = await readExport({ name, bytes: [snapshot!] });
     return withJobLock({ ...invocation, store }, store, async (stateManager) => {
       // Check again under the lock, because another run may have saved state meanwhile.
       if (!replaces && (await readLastChangeTime(store, invocation.job.name)) !== undefined) return false;
+      await stateManager.leaveCopyBehind({ isKept: true });
       await stateManager.importStreams(exported);
       return true;
-    });
+    }).finally(exported.close);
   });
 }
 
@@ -75,12 +91,13 @@ export async function applySnapshot(
     observer.log('warn', `Not using ${snapshot}, which is of job ${manifest.job}.`);
     return statePath;
   }
-  const changed = await readLastChangeIn(statePath, job.name);
+  const changed =
+    (await readLastChangeIn(statePath, job.name)) ?? (await readLastChangeAnywhere(invocation, use));
   if (changed !== undefined && use !== 'restore') {
     // Even a newer snapshot may have an older watermark, so the user must choose.
     observer.log(
       changed < Date.parse(manifest.createdAt) ? 'warn' : 'info',
-      `Going by the state in ${statePath}, last changed at ${new Date(changed).toISOString()}. To replace it with ${snapshot}, run once with --restore-state.`,
+      `Going by the job's own state, last changed at ${new Date(changed).toISOString()}. To replace it with ${snapshot}, run once with --restore-state.`,
     );
     return statePath;
   }

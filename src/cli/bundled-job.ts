@@ -12,7 +12,7 @@ export async function loadBundledHeader(call: Call, file: string): Promise<JobHe
   if (await awaitsImport(bundle, header.name, statePath(call.flags.state, header)))
     call.terminal.log(
       'info',
-      "The bundle's snapshot is not in the state file yet. Its first run imports it.",
+      "The bundle's snapshot is not in the state file yet. Its first run imports it, unless the state has a copy.",
     );
   return header;
 }

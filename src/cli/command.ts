@@ -154,9 +154,8 @@ export function addViewAction<Flags>(
 export function addEditAction<Flags>(
   command: Command,
   action: (call: Call<Flags>, state: EditableState) => Promise<void>,
-  options?: { mayBeNew: boolean },
 ): void {
   addAction<Flags & LocalFlag>(command.addOption(localFlag()), 'streams', (call) =>
-    withEditableState(call, (state) => action(call, state), options),
+    withEditableState(call, (state) => action(call, state)),
   );
 }

@@ -4,6 +4,7 @@ import {
   type CopyAccess,
   discloseStreams,
   editWithCopy,
+  viewNewestState,
   withCopyAccess,
 } from '../engine/commands/copied-state.js';
 import { withPlugins, withStore } from '../engine/commands/session.js';
@@ -55,9 +56,7 @@ export async function viewState(call: Call<LocalFlag>, state: JobState): Promise
   const { job, store, header } = state;
   if (call.flags.local || !header) return state;
   try {
-    return await withCopyAccess(header, call.stop, async (access) =>
-      access ? { job, store: await viewWithCopy(store, await access.connect(), job) } : state,
-    );
+    return { job, store: await viewNewestState(header, store, call.stop) };
   } catch (error) {
     call.stop.throwIfAborted();
     const { kind, message } = SyncError.from(error);

@@ -1,11 +1,12 @@
 import { resolve } from 'node:path';
+import { viewNewestState } from '../../engine/commands/copied-state.js';
 import { withStore } from '../../engine/commands/session.js';
 import type { Observer } from '../../engine/runtime/context.js';
 import { ownPackage } from '../../job/plugins/package-json.js';
 import { statePath } from '../../job/state-path.js';
 import { SyncError } from '../../plugin/errors.js';
 import { jsonHash } from '../../plugin/helpers/digest.js';
-import { exportState } from '../../state/store/export.js';
+import { writeExport } from '../../state/export/write.js';
 import {
   findExceededLimit,
   FORMAT,
@@ -44,8 +45,8 @@ export interface Packed {
   notes: string[];
 }
 
-function json(value: unknown, indent = 2): Content {
-  return { bytes: Buffer.from(`${JSON.stringify(value, null, indent)}\n`) };
+function json(value: unknown): Content {
+  return { bytes: Buffer.from(`${JSON.stringify(value, null, 2)}\n`) };
 }
 
 function describeFiles(files: Entry[]): ListedFile[] {
@@ -57,10 +58,19 @@ function describeFiles(files: Entry[]): ListedFile[] {
   }));
 }
 
-async function readSnapshot({ header }: JobSource, flag: string | undefined): Promise<Content> {
-  const location = statePath(flag, header);
-  const exported = await withStore(location, { create: false }, (store) => exportState(store, header.name));
-  if (exported.streams.length > 0) return { ...json(exported, 0), isPrivate: true };
+async function readSnapshot({ header }: JobSource, { state, log }: PackRequest): Promise<Content> {
+  const location = statePath(state, header);
+  const chunks: Buffer[] = [];
+  const streams = await withStore(location, { create: false }, async (file) => {
+    const store = await viewNewestState(header, file, new AbortController().signal).catch(
+      (error: unknown) => {
+        log('warn', `The copy of the state was not read, and may be newer. ${SyncError.from(error).message}`);
+        return file;
+      },
+    );
+    return writeExport(store, { job: header.name }, (text) => void chunks.push(Buffer.from(text)));
+  });
+  if (streams > 0) return { bytes: Buffer.concat(chunks), isPrivate: true };
   throw SyncError.refused(
     `Job ${header.name} has no state in ${location}.`,
     'If it has run, name its state file with --state. Otherwise leave out --with-state.',
@@ -86,7 +96,7 @@ export async function packBundle(request: PackRequest): Promise<Packed> {
   const platform = request.standalone ? thisPlatform() : undefined;
   const all: Entry[] = [[JOB, json(source.data)]];
   const createdAt = new Date().toISOString();
-  if (request.withState) all.push([STATE, await readSnapshot(source, request.state)]);
+  if (request.withState) all.push([STATE, await readSnapshot(source, request)]);
   for (const [path, content] of contents.files) all.push([`${code}/${path}`, content]);
   // The script comes last. After an extraction that was cut short, it then starts a complete version or refuses.
   if (platform) all.push([START, startScript(code, platform)]);

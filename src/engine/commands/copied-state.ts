@@ -77,6 +77,13 @@ export async function withCopyAccess<Result>(
   }
 }
 
+/** The state as a run would find it, for a command that has no connections of its own. */
+export function viewNewestState(job: JobHeader, store: StateReader, stop: AbortSignal): Promise<StateReader> {
+  return withCopyAccess(job, stop, async (access) =>
+    access ? viewWithCopy(store, await access.connect(), job.name) : store,
+  );
+}
+
 /** Asks the source what the job hides of these streams. One that the source does not have is left out. */
 export async function discloseStreams(
   context: ConnectContext,

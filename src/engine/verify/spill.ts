@@ -1,9 +1,8 @@
-import { randomUUID } from 'node:crypto';
-import { closeSync, openSync, readSync, rmSync, writeFileSync } from 'node:fs';
+import { closeSync, readSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import type { Batch } from '../../plugin/batch.js';
 import { SyncError } from '../../plugin/errors.js';
+import { openUnlinkedFile } from '../../plugin/helpers/unlinked-file.js';
 import { DIGEST_BYTES } from '../../plugin/read-back.js';
 
 const MIN_BLOCK_BYTES = 8 * 1024;
@@ -85,12 +84,4 @@ export class Spill {
     this.size += bucket.used;
     bucket.used = 0;
   }
-}
-
-/** The file's name is removed at once, so that not even a crash leaves the file behind. */
-function openUnlinkedFile(): number {
-  const path = join(tmpdir(), `tidemark-${randomUUID()}`);
-  const file = openSync(path, 'wx+', 0o600);
-  rmSync(path);
-  return file;
 }

@@ -30,6 +30,8 @@ export interface NewerStream {
   /** Oldest first, with the numbers that they get in the state file. */
   revisions: CopiedRevision[];
   rejects: RejectSummary[];
+  /** The keys of those rejects whose documents the state file has. */
+  storedDocuments: Set<string>;
   fingerprints: string | undefined;
   pluginState: PluginStateEntry[];
 }
@@ -60,28 +62,48 @@ export function isCopyNewer(
   return !link.hasOwnChanges || record.newest.time >= head.time;
 }
 
-function parseRejects(text: string): RejectSummary[] {
-  return text
-    .split('\n')
-    .filter(Boolean)
-    .map((line) => JSON.parse(line) as CopiedReject)
-    .map((reject) => ({ ...reject, reason: reject.summary, run: null }));
+/** The copy's rejects replace those of the state file. One that has not changed keeps its document and its full reason. */
+function mergeRejects(
+  text: string,
+  stored: RejectSummary[],
+  { disclosure }: StreamRecord,
+): Pick<NewerStream, 'rejects' | 'storedDocuments'> {
+  const byKey = new Map(stored.map((reject) => [reject.key, reject]));
+  // If the key is hidden, the copy has no rejects, and so it cannot tell which of the file's are resolved.
+  if (disclosure.keyFields.length === 0) return { rejects: stored, storedDocuments: new Set(byKey.keys()) };
+
+  const storedDocuments = new Set<string>();
+  const copied = text === '' ? [] : text.split('\n').map((line) => JSON.parse(line) as CopiedReject);
+  const rejects = copied.map((reject) => {
+    const { key, digest, status, time, summary } = reject;
+    const own = byKey.get(key);
+    if (own?.digest !== digest) return { ...reject, reason: summary, run: null };
+    storedDocuments.add(key);
+    return { ...own, status, time };
+  });
+  return { rejects, storedDocuments };
 }
 
 /** If two hosts have written at once, a part may be of another record. The stream then does without it. */
-function unpack(job: string, record: StreamRecord, parts: Parts, head: Head | undefined): NewerStream {
+async function unpack(
+  store: StateReader,
+  key: StreamKey,
+  record: StreamRecord,
+  parts: Parts,
+): Promise<NewerStream> {
+  const [head] = await store.revisions(key, 1);
   const digests = digestParts(parts);
   const matches = (part: keyof Parts): boolean => digests[part] === record.parts[part];
-  const { node, stream, previous, newest } = record;
+  const { previous, newest } = record;
   let { state } = newest;
   if (!matches('rejects')) state = restartingPlans(state);
   if (state.hasPluginState && !matches('pluginState')) state = lackingPluginState(state);
   const lacksPrevious = previous && previous.time > (head?.time ?? -Infinity);
   return {
-    key: { job, node, stream },
+    key,
     record,
     revisions: [...(lacksPrevious ? [{ ...previous }] : []), { ...newest, state }],
-    rejects: parseRejects(parts.rejects),
+    ...mergeRejects(parts.rejects, await store.rejects(key), record),
     fingerprints: (matches('fingerprints') && parts.fingerprints) || undefined,
     pluginState: state.hasPluginState ? (JSON.parse(parts.pluginState) as PluginStateEntry[]) : [],
   };
@@ -115,9 +137,11 @@ export async function compareWithCopy(
     ({ link, newer } = await findNewer());
   }
 
-  const streams = newer.map(([label, record]) =>
-    unpack(job, record, copy.parts.get(label) ?? NO_PARTS, heads.get(label)),
-  );
+  const streams: NewerStream[] = [];
+  for (const [label, record] of newer) {
+    const key = { job, node: record.node, stream: record.stream };
+    streams.push(await unpack(store, key, record, copy.parts.get(label) ?? NO_PARTS));
+  }
   renumber(streams, heads.values());
   const isOwnJobRecord =
     copy.job && (link.seen[''] === copy.job.digest || link.authors.includes(copy.job.author));

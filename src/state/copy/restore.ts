@@ -1,5 +1,6 @@
 // Brings the state file up to date from the copy.
-import type { JobValues, Lease, StateReader, StreamCommit } from '../../plugin/state/store.js';
+import { isDeepStrictEqual } from 'node:util';
+import type { JobValues, Lease, StateReader, StoredReject, StreamCommit } from '../../plugin/state/store.js';
 import { saveDisclosure } from '../store/disclosure.js';
 import { saveReconcileTime, saveStreamList, updateSuccesses } from '../store/job-values.js';
 import { nextRevision } from '../store/revisions.js';
@@ -20,22 +21,20 @@ export async function restoreJobValues(values: JobValues, job: string, newer: Co
   await replaceSharedState(values, job, { ...own, ...shared });
 }
 
-/** The copy's rejects replace those of the file. One that has not changed keeps its document and its full reason. */
 async function changesToRejects(
   store: StateReader,
-  { key, rejects }: NewerStream,
+  { key, rejects, storedDocuments }: NewerStream,
 ): Promise<Pick<StreamCommit, 'rejects' | 'resolved'>> {
-  const own = new Map((await store.rejects(key)).map((reject) => [reject.key, reject]));
-  const changed: NonNullable<StreamCommit['rejects']> = [];
+  const stored = new Map((await store.rejects(key)).map((reject) => [reject.key, reject]));
+  const changed: StoredReject[] = [];
   for (const reject of rejects) {
-    const { status, time, digest } = reject;
-    const saved = own.get(reject.key);
-    own.delete(reject.key);
-    if (saved?.digest !== digest) changed.push({ ...reject, document: '' });
-    else if (saved.status !== status || saved.time !== time)
-      changed.push({ ...saved, status, time, document: (await store.rejectedDocument(key, reject.key))! });
+    if (!isDeepStrictEqual(stored.get(reject.key), reject)) {
+      const document = storedDocuments.has(reject.key) ? await store.rejectedDocument(key, reject.key) : '';
+      changed.push({ ...reject, document: document ?? '' });
+    }
+    stored.delete(reject.key);
   }
-  return { rejects: changed, resolved: [...own.keys()] };
+  return { rejects: changed, resolved: [...stored.keys()] };
 }
 
 /** The caller must make this one transaction. */
@@ -49,18 +48,19 @@ export async function restore(
     .flatMap((stream) => stream.revisions.map((revision) => ({ stream, ...revision })))
     .sort((a, b) => a.number - b.number);
   for (const { stream, number, time, reason, state } of revisions) {
-    const { key, record, fingerprints, pluginState: entries } = stream;
+    const { key, fingerprints, pluginState: entries } = stream;
     const [head] = await store.revisions(key, 1);
     const isNewest = number === stream.revisions.at(-1)!.number;
-    // If the key is hidden, the copy has no rejects, and so it cannot tell which of the file's are resolved.
-    const hasRejects = isNewest && record.disclosure.keyFields.length > 0;
     await lease.commit([
       {
         ...nextRevision({ key, head: head?.number ?? null }, reason, state),
         original: { number, time },
         clearsPluginState: true,
-        ...(isNewest && { fingerprints, pluginState: { entries } }),
-        ...(hasRejects && (await changesToRejects(store, stream))),
+        ...(isNewest && {
+          fingerprints,
+          pluginState: { entries },
+          ...(await changesToRejects(store, stream)),
+        }),
       },
     ]);
   }

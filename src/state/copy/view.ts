@@ -47,6 +47,9 @@ export async function viewWithCopy(store: StateReader, table: StateTable, job: s
       find(key)?.pluginState.filter(
         (entry) => !only || (entry.node === only.node && only.keys.includes(entry.key)),
       ) ?? store.pluginState(key, only),
+    async *eachPluginStateEntry(key, time) {
+      yield* find(key)?.pluginState ?? store.eachPluginStateEntry(key, time);
+    },
     snapshot: (read) => store.snapshot(read),
     rejects: async (key) => find(key)?.rejects ?? store.rejects(key),
     async *eachReject(key) {
@@ -66,7 +69,8 @@ export async function viewWithCopy(store: StateReader, table: StateTable, job: s
         .sort((a, b) => b.time - a.time)
         .slice(0, limit);
     },
-    rejectedDocument: async (key, rejectKey) => (find(key) ? '' : store.rejectedDocument(key, rejectKey)),
+    rejectedDocument: async (key, rejectKey) =>
+      find(key)?.storedDocuments.has(rejectKey) === false ? '' : store.rejectedDocument(key, rejectKey),
     runs: (name, limit) => store.runs(name, limit),
   };
 }
