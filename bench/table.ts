@@ -21,6 +21,10 @@ export async function createTable({ sql }: Rig, { columns }: Shape) {
 /** Also ends the table's merges, which would count against whatever is measured next. */
 export async function dropTable({ sql }: Rig, table = TABLE) {
   await sql(`DROP TABLE IF EXISTS ${table} SYNC`);
+  // With the copy of its state, the next job for this table would be refused.
+  const [state] = await sql('EXISTS TABLE _tidemark');
+  if (state!.result)
+    await sql(`ALTER TABLE _tidemark DELETE WHERE target = '${table}' SETTINGS mutations_sync = 1`);
 }
 
 /** Finishes the merges that a load leaves behind, for a table that has to stay. */
