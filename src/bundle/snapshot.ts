@@ -54,7 +54,7 @@ function saveTo(invocation: Invocation, { file, snapshot }: Bundle, replaces: bo
     return withJobLock({ ...invocation, store }, store, async (stateManager) => {
       // Check again under the lock, because another run may have saved state meanwhile.
       if (!replaces && (await readLastChangeTime(store, invocation.job.name)) !== undefined) return false;
-      await stateManager.leaveCopyBehind({ isKept: true });
+      await stateManager.noteChangeWithoutCopy();
       await stateManager.importStreams(exported);
       return true;
     }).finally(exported.close);

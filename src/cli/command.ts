@@ -11,7 +11,7 @@ import {
   localFlag,
   viewState,
   withEditableState,
-} from './copied-state.js';
+} from './state-access.js';
 import { refuseUrlsAsPaths } from './flags/guards.js';
 import { parseParameters } from './flags/parameters.js';
 import { repeated } from './flags/values.js';
@@ -153,7 +153,7 @@ export function addViewAction<Flags>(
 /** Like `addStateAction`, for a command that changes the state, and with it the state's copy. */
 export function addEditAction<Flags>(
   command: Command,
-  action: (call: Call<Flags>, state: EditableState) => Promise<void>,
+  action: (call: Call<Flags & LocalFlag>, state: EditableState) => Promise<void>,
 ): void {
   addAction<Flags & LocalFlag>(command.addOption(localFlag()), 'streams', (call) =>
     withEditableState(call, (state) => action(call, state)),

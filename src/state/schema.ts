@@ -38,6 +38,7 @@ const cursorSpec = z.object({
 /** Which data a watermark belongs to. */
 const identity = z.object({
   source: endpoint,
+  /** It may be only a digest, so compare it with `isSameFilter`. */
   filter: z.string().nullable(),
   /** A job that has moved to a change stream keeps its old cursor here, until it has read one last window by it. */
   cursor: cursorSpec.nullable(),

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Option } from 'commander';
+import { viewNewestState } from '../../engine/commands/copied-state.js';
 import { pauseFor } from '../../engine/runtime/abort.js';
 import { SyncError } from '../../plugin/errors.js';
 import { formatDuration, pluralize } from '../../plugin/helpers/text.js';
@@ -38,11 +39,26 @@ async function stopRun(
   }
 }
 
+/** A request to stop goes through the state file, so it cannot reach another host. */
+async function refuseIfRunningElsewhere({ stop }: Call, { job, store, header }: JobState): Promise<void> {
+  const newest = header && (await viewNewestState(header, store, stop).catch(() => undefined));
+  const holder = await newest?.holder(job);
+  if (!holder) return;
+  throw new SyncError(
+    'permanent',
+    `Job ${job} is running with another state file, as process ${holder.pid} on ${holder.host}.`,
+    {
+      fix: 'Cancel it there, or end that process.',
+    },
+  );
+}
+
 async function cancelJob(call: Call<Flags>, state: JobState): Promise<void> {
   const { job, store } = state;
   const temporal = temporalOptions(call.flags);
   const holder = await store.holder(job);
   if (holder) await stopRun(call, state, holder);
+  else await refuseIfRunningElsewhere(call, state);
 
   const streams = await loadStreams(store, job);
   const stoppedTasks =

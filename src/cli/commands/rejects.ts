@@ -60,7 +60,7 @@ const brief = (value: unknown): string => truncate(JSON.stringify(value), 200);
 function formatReject({ stream, key, status, field, reason, run, time, document }: ListedReject): string {
   const statusText = status === 'new' ? 'new, and counts against the error limit' : status;
   return report(`${stream} ${brief(key)}`, [
-    ['status', `${statusText}; from run ${run ?? '?'} at ${time}`],
+    ['status', `${statusText}; from ${run === null ? 'a run' : `run ${run}`} at ${time}`],
     ['field', field],
     ['reason', reason],
     ['document', document !== null && brief(document)],

@@ -58,7 +58,7 @@ async function readSuccesses(call: Call, job: JobHeader, table: StateTable | und
   const copy = await (table && readCopy(table, 'job'))?.catch((error: unknown) => {
     if (SyncError.from(error).kind !== 'refused' || Object.keys(own).length === 0) throw error;
   });
-  return chooseStreams(call, job, copy?.job?.successes ?? own);
+  return chooseStreams(call, job, copy?.job?.record.successes ?? own);
 }
 
 function explainTimeout({ successes, outage }: WaitResult, job: string, { through, timeout }: Flags): string {

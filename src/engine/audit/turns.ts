@@ -1,6 +1,7 @@
 // Divides the audit's work among a job's streams: which small ones are compared whole, and who gets how much budget.
 import { labelOf } from '../../plugin/state/label.js';
 import { verifiedThrough } from '../../state/rules/destinations.js';
+import { loadLastRunStart } from '../../state/store/job-values.js';
 import { type LoadedState, loadStreams } from '../../state/store/revisions.js';
 import type { StreamRun } from '../run/stream-run.js';
 import type { AuditedTarget } from './audited-target.js';
@@ -77,10 +78,9 @@ async function planRound(
 ): Promise<Round> {
   const { store, job, options } = context;
   const streams = await loadStreams(store, job.name);
-  const [, previousRun] = await store.runs(job.name, 2);
   // A stream that fails, or that the source no longer has, would keep its turn for ever. So only those are ranked that
   // have succeeded since the last round began.
-  const since = lastRound ?? previousRun?.startedAt ?? 0;
+  const since = lastRound ?? (await loadLastRunStart(store, job.name));
   const ranked = streams
     .filter(({ state }) => options.stream === undefined && (state.syncedThrough ?? 0) >= since)
     .filter((stream) => sizesOf(stream).length > 0 && Math.max(...sizesOf(stream)) <= SMALL_STREAM)

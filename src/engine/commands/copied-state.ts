@@ -10,7 +10,9 @@ import type { StateTable } from '../../plugin/state/table.js';
 import { Overtaken, StateCopy } from '../../state/copy/state-copy.js';
 import { viewWithCopy } from '../../state/copy/view.js';
 import { StateManager } from '../../state/manager/state-manager.js';
+import { cursorWatermark } from '../../state/schema.js';
 import { type Disclosure, isComplete, loadDisclosure } from '../../state/store/disclosure.js';
+import { parseRevision } from '../../state/store/revisions.js';
 import { type ConnectContext, firstContactPolicy, listStreams } from '../inspect/connect.js';
 import { buildDisclosure } from '../inspect/hiding.js';
 import { inspectSource } from '../inspect/inspect.js';
@@ -78,9 +80,14 @@ export async function withCopyAccess<Result>(
 }
 
 /** The state as a run would find it, for a command that has no connections of its own. */
-export function viewNewestState(job: JobHeader, store: StateReader, stop: AbortSignal): Promise<StateReader> {
+export function viewNewestState(
+  job: JobHeader,
+  store: StateReader,
+  stop: AbortSignal,
+  warn?: (text: string) => void,
+): Promise<StateReader> {
   return withCopyAccess(job, stop, async (access) =>
-    access ? viewWithCopy(store, await access.connect(), job.name) : store,
+    access ? viewWithCopy(store, await access.connect(), job.name, warn) : store,
   );
 }
 
@@ -114,7 +121,8 @@ export async function editWithCopy<Result>(
   const copy = new StateCopy(store, table, copySettings(job));
   const stateManager = await StateManager.lock(store, copy.writer(), job.name, job.state.lockTimeout);
   try {
-    await holdJob(copy, job.name);
+    await loadAndClaim(copy, job.name);
+    const startedAt = Date.now();
     return await stateManager.transaction(async () => {
       const result = await change.edit(stateManager);
       const unknown: StreamKey[] = [];
@@ -122,6 +130,7 @@ export async function editWithCopy<Result>(
         if (!isComplete(await loadDisclosure(store, key))) unknown.push(key);
       for (const [key, disclosure] of unknown.length > 0 ? await change.disclose(unknown) : [])
         await stateManager.saveDisclosure(key, disclosure);
+      for (const key of copy.changedStreams) await requireCopyableWatermark(store, key, startedAt);
       await copy.save();
       return result;
     });
@@ -132,11 +141,28 @@ export async function editWithCopy<Result>(
   }
 }
 
-async function holdJob(copy: StateCopy, job: string): Promise<void> {
+/** Fails if a command since `time` has set a watermark that may not enter the copy. Other hosts would never learn of it. */
+async function requireCopyableWatermark(store: StateReader, key: StreamKey, time: number): Promise<void> {
+  const [newest] = await store.revisions(key, 1);
+  const state = newest && newest.time >= time && parseRevision(newest);
+  if (
+    !state ||
+    cursorWatermark(state) === undefined ||
+    (await loadDisclosure(store, key)).deliversCursor !== false
+  )
+    return;
+  throw new SyncError(
+    'permanent',
+    `The job hides the cursor of ${labelOf(key)}, so the copy of its state cannot hold a watermark. Nothing was changed.`,
+    { fix: 'Give the command with --local, on the host that runs the job.' },
+  );
+}
+
+async function loadAndClaim(copy: StateCopy, job: string): Promise<void> {
   const loaded = await copy.load();
   if ('holder' in loaded) throw runningElsewhere(job, loaded.holder);
-  await copy.hold().catch((error: unknown) => {
+  await copy.claimJob().catch((error: unknown) => {
     if (!(error instanceof Overtaken)) throw error;
-    return holdJob(copy, job);
+    return loadAndClaim(copy, job);
   });
 }

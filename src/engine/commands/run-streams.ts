@@ -34,8 +34,8 @@ export async function runStreams(
     runOnce({ ...coordinator, context: { ...context, stop } }, session, work);
   let hasSucceeded = false;
   try {
-    if (!copyKeeper) await stateManager.leaveCopyBehind({ isKept: false });
-    const streams = await (copyKeeper?.lead(context.stop, run) ?? run(context.stop));
+    if (!copyKeeper) await stateManager.noteNoCopy();
+    const streams = await (copyKeeper?.runAlone(context.stop, run) ?? run(context.stop));
     hasSucceeded = streams.every(({ status }) => status === 'succeeded');
     return streams;
   } catch (error) {

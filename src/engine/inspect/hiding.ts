@@ -1,4 +1,5 @@
 // What the nodes of a stream hide, and whether messages may therefore show its keys and cursor values.
+import { traceShapes } from '../../job/graph/shapes.js';
 import { isWithin } from '../../plugin/helpers/field-names.js';
 import type { Selection } from '../../plugin/reader.js';
 import type { Hiding } from '../../plugin/safety/hiding.js';
@@ -15,12 +16,34 @@ export function hidesKey(shapes: Iterable<Shape>): boolean {
   return [...shapes].some(({ keyIsDerived }) => keyIsDerived);
 }
 
-export function hidesCursor({ survey, stream, shapes, transforms }: InspectedSource): boolean {
+/** What each step hides, with the name that the cursor has where it reaches that step. */
+function hidingAlongCursor(source: InspectedSource, cursor: string): { hiding: Hiding; name: string }[] {
+  const { pipeline, transforms, shapes } = source;
+  // A step says what it does to the key. So the cursor is followed through each rename as if it were the key.
+  const { inputs } = traceShapes(pipeline.reader.name, { key: [cursor] }, pipeline.flow, transforms);
+  return [...transforms].map(([node, step]) => ({
+    hiding: step.hides?.(shapes.get(node)!) ?? {},
+    name: inputs.get(node)!.key[0] ?? cursor,
+  }));
+}
+
+export function hidesCursor(source: InspectedSource): boolean {
+  const { survey, stream, shapes } = source;
   const cursor = survey.spec?.field;
   if (cursor === undefined) return false;
-  const hidden = [...transforms].flatMap(([name, step]) => step.hides?.(shapes.get(name)!).paths ?? []);
-  if (hidesKey(shapes.values())) hidden.push(...stream.key);
-  return hidden.some((path) => isWithin(cursor, path));
+  if (hidesKey(shapes.values()) && stream.key.some((field) => isWithin(cursor, field))) return true;
+  return hidingAlongCursor(source, cursor).some(({ hiding: { paths = [] }, name }) =>
+    paths.some((path) => isWithin(name, path) || isWithin(cursor, path)),
+  );
+}
+
+/** Whether a step lets only some fields through, and the cursor is not among them. The key always passes such a step. */
+function leavesCursorOut(source: InspectedSource): boolean {
+  const cursor = source.survey.spec?.field;
+  if (cursor === undefined || source.stream.key.some((field) => isWithin(cursor, field))) return false;
+  return hidingAlongCursor(source, cursor).some(
+    ({ hiding: { keeps }, name }) => keeps?.every((path) => !isWithin(name, path)) === true,
+  );
 }
 
 /** A script may hide anything, and does not say so. */
@@ -36,11 +59,13 @@ export function buildDisclosure(source: InspectedSource): Disclosure {
   const { reader, stream } = source;
   const keyFields = hidesKey(source.shapes.values()) ? [] : stream.key;
   const showsCursor = !hidesCursor(source);
+  const deliversCursor = showsCursor && !leavesCursorOut(source);
   return {
     keyFields,
     unreadableHasKey: reader.lookup !== undefined,
     showsCursor,
-    showsPositions: keyFields.length > 0 && showsCursor && !stream.positionsHoldValues,
+    deliversCursor,
+    showsPositions: keyFields.length > 0 && deliversCursor && !stream.positionsHoldValues,
     showsAllValues: keyFields.length > 0 && !mayHideValues(source),
   };
 }

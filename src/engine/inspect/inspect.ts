@@ -3,10 +3,9 @@
 
 import { type TracedShapes, traceShapes } from '../../job/graph/shapes.js';
 import { hasSecretFilter, type JobNode } from '../../job/job.js';
-import { HIDDEN } from '../../job/secrets/redact.js';
 import type { Finding } from '../../plugin/errors.js';
-import { jsonHash } from '../../plugin/helpers/digest.js';
 import type { Transform } from '../../plugin/transform.js';
+import { digestFilter } from '../../state/rules/filter.js';
 import { type MatchedState, matchState, startingOver } from '../../state/rules/identity.js';
 import { withoutLoadCycle } from '../../state/rules/load-cycle.js';
 import type { Identity, StreamState } from '../../state/schema.js';
@@ -74,7 +73,7 @@ export async function inspectSource(
 
 /** The state keeps a stream's filter, and messages quote it. A digest shows a change too, but not a secret. */
 function filterToKeep(reader: JobNode, filter: string | null): string | null {
-  return filter !== null && hasSecretFilter(reader) ? `${HIDDEN} (digest ${jsonHash(filter)})` : filter;
+  return hasSecretFilter(reader) ? digestFilter(filter) : filter;
 }
 
 function listShapeErrors({ unmet, refusals }: TracedShapes): Finding[] {

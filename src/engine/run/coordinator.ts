@@ -16,6 +16,8 @@ export interface Coordinator {
   executorCheck: StreamCheck | undefined;
   throttle: Throttle;
   writeGuard: WriteGuard;
+  /** In epoch milliseconds. */
+  startedAt: number;
   /** Enters the run in the history. A run that is refused does not call this, since it must change nothing. */
   recordStart(): Promise<void>;
   /** Each stream calls this between its checks and its first change. The `beforeRead` hooks run only for the first. */
@@ -33,6 +35,7 @@ export function createCoordinator(
   let hooks: Promise<void> | undefined;
   return {
     ...parts,
+    startedAt: Date.parse(startedAt),
     throttle: new Throttle(context.job.speed),
     recordStart: () => stateManager.recordRunStart(Date.parse(startedAt)),
     beforeRead: () => (hooks ??= callBeforeHooks(caller, 'beforeRead', startedAt)),

@@ -5,8 +5,9 @@ import { formatList } from '../../plugin/helpers/text.js';
 import { labelOf } from '../../plugin/state/label.js';
 import type { StateReader, StateWriter, StreamKey } from '../../plugin/state/store.js';
 import type { StateTable } from '../../plugin/state/table.js';
-import type { Comparison } from '../../state/copy/compare.js';
+import { type Comparison, listGaps } from '../../state/copy/compare.js';
 import { loadLink, updateLink } from '../../state/copy/link.js';
+import type { StateChange } from '../../state/copy/observed-writer.js';
 import { Overtaken, StateCopy } from '../../state/copy/state-copy.js';
 import { copySettings, refusalNotice, runningElsewhere, withRetries } from '../runtime/state-table.js';
 import { LinkedAbortController, pauseFor } from '../runtime/abort.js';
@@ -61,22 +62,22 @@ export class CopyKeeper implements WriteGuard {
     const policy = { ...createRetryPolicy(context, job.retry), stop: this.stopRetries.signal };
     this.copy = new StateCopy(store, withRetries(table, policy), settings);
     this.heartbeatInterval = settings.timeout / HEARTBEATS_PER_TIMEOUT;
-    this.stateWriter = this.copy.writer((keys, isCheckpoint) => this.afterCommit(keys, isCheckpoint));
+    this.stateWriter = this.copy.writer((change) => this.afterChange(change));
   }
 
   beforeChange(): Promise<void> {
-    return this.guard(() => this.copy.hold());
+    return this.unlessRefused(() => this.copy.claimJob());
   }
 
   beforeRows(key: StreamKey): Promise<void> {
-    return this.guard(() => this.copy.announceRows(key));
+    return this.unlessRefused(() => this.copy.announceRows(key));
   }
 
   /**
    * Does `work` from the newest state, while no other host runs the job. If another host gets in between, `work` is
    * stopped, and all of this begins again. The caller must hold the job's lock, and must call `close` afterwards.
    */
-  async lead<Result>(stop: AbortSignal, work: (stop: AbortSignal) => Promise<Result>): Promise<Result> {
+  async runAlone<Result>(stop: AbortSignal, work: (stop: AbortSignal) => Promise<Result>): Promise<Result> {
     stop.addEventListener('abort', () => {
       this.stopRetries.abort(stop.reason);
     });
@@ -101,7 +102,7 @@ export class CopyKeeper implements WriteGuard {
     const ended = new AbortController();
     if (!hasSucceeded) this.stopRetries.abort(new Error('The run has ended.'));
     try {
-      const closing = this.guard(() => this.copy.close());
+      const closing = this.unlessRefused(() => this.copy.close());
       await Promise.race([closing, ...(hasSucceeded ? [] : [sleep(CLOSE_TIMEOUT, undefined, ended)])]);
     } catch (error) {
       if (hasSucceeded && !(error instanceof Overtaken))
@@ -115,7 +116,7 @@ export class CopyKeeper implements WriteGuard {
   private async standBy(stop: AbortSignal): Promise<void> {
     const { job, options, observer } = this.context;
     for (let isFirstTry = true; ; isFirstTry = false) {
-      const loaded = await this.guard(() => this.copy.load());
+      const loaded = await this.unlessRefused(() => this.copy.load());
       if (!loaded) return;
       if ('restored' in loaded) {
         this.report(loaded.restored);
@@ -140,20 +141,21 @@ export class CopyKeeper implements WriteGuard {
       this.warn(
         `A \`sync state ${command}\` on this host did not reach the copy, and another host has changed the state since. That undoes the command, so give it again if it is needed.`,
       );
+    for (const gap of listGaps({ streams })) this.warn(gap);
     const restarted = streams.filter(({ record }) => record.startsAgain).map(({ key }) => labelOf(key));
     if (restarted.length > 0)
       this.warn(
-        `The load of ${formatList(restarted)} starts again. Its place would show values that may not be in the copy of the state, so only its state file has that.`,
+        `The load of ${formatList(restarted)} starts again. The job hides its key or its cursor, or is split by other columns, so the copy of the state has no position to continue from. Let them through, or give the job a lasting disk.`,
       );
   }
 
-  private async afterCommit(keys: StreamKey[], isCheckpoint: boolean): Promise<void> {
-    await this.guard(async () => {
+  private async afterChange({ kind, keys }: StateChange): Promise<void> {
+    await this.unlessRefused(async () => {
       const canWait = await Promise.all(keys.map((key) => this.copy.lacksOnlyProgress(key)));
       if (canWait.includes(false)) await this.copy.save();
     });
-    // An idle run never holds the job, so its commits wait for its one write at the end.
-    this.hasUncopiedCommit ||= !isCheckpoint && this.copy.isHolding;
+    // An idle run never claims the job, so its commits wait for its one write at the end.
+    this.hasUncopiedCommit ||= kind === 'commit' && this.copy.isClaimed;
   }
 
   /** Writes the heartbeats, and the commits that could wait. */
@@ -165,17 +167,17 @@ export class CopyKeeper implements WriteGuard {
       idleTime += interval;
       // Until its first commit a run may still be refused, and must then have changed nothing.
       const isHeartbeatDue =
-        idleTime >= heartbeatInterval && (copy.isHolding || copy.changedStreams.length > 0);
+        idleTime >= heartbeatInterval && (copy.isClaimed || copy.changedStreams.length > 0);
       if (!isHeartbeatDue && !this.hasUncopiedCommit) return;
       idleTime = 0;
       this.hasUncopiedCommit = false;
       // The next heartbeat tries again after a failure, and whatever must wait for the copy reports it.
-      this.guard(() => copy.save()).catch(() => undefined);
+      this.unlessRefused(() => copy.save()).catch(() => undefined);
     }, interval);
   }
 
   /** Resolves with nothing if the login may not keep a copy. */
-  private async guard<Result>(work: () => Promise<Result>): Promise<Result | undefined> {
+  private async unlessRefused<Result>(work: () => Promise<Result>): Promise<Result | undefined> {
     if (this.isRefused) return undefined;
     try {
       return await work();
@@ -192,7 +194,7 @@ export class CopyKeeper implements WriteGuard {
     this.isRefused = true;
     const { name } = this.context.job;
     if (!(await loadLink(this.store, name)).isRefusalKnown) this.warn(formatProblem(refusalNotice(refusal)));
-    await updateLink(this.store, name, { isRefusalKnown: true, hasOwnChanges: true, kept: undefined });
+    await updateLink(this.store, name, { isRefusalKnown: true, hasOwnChanges: true, place: undefined });
   }
 
   private warn(text: string): void {

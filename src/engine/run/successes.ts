@@ -8,7 +8,7 @@ import { listStreams } from '../inspect/connect.js';
 import type { StreamResult } from '../runtime/result.js';
 import type { Coordinator } from './coordinator.js';
 
-type Recorder = Pick<Coordinator, 'context' | 'stateManager'>;
+type Recorder = Pick<Coordinator, 'context' | 'stateManager' | 'startedAt'>;
 
 /**
  * `labels` are the streams that the command covers, and `results` are those of some of them. It never rejects, because
@@ -27,7 +27,7 @@ export async function recordSuccesses(
 }
 
 async function record(
-  { context, stateManager }: Recorder,
+  { context, stateManager, startedAt }: Recorder,
   labels: readonly string[],
   results: readonly StreamResult[],
 ): Promise<void> {
@@ -42,7 +42,7 @@ async function record(
     const { state } = await loadStream(store, { job: job.name, ...parseLabel(stream, readers) });
     times.set(stream, state.syncedThrough);
   }
-  await stateManager.updateSuccesses((saved) => {
+  await stateManager.updateSuccesses(startedAt, (saved) => {
     const known = new Map([...Object.entries(saved), ...times]);
     return Object.fromEntries(all.map((label) => [label, known.get(label) ?? null]));
   });

@@ -60,7 +60,8 @@ export class PluginInstances implements Plugins {
   private async create(kind: JobNode['kind'], { settings, context }: NodeSpec): Promise<Instance> {
     const issues: Issue[] = [];
     const filled = fill(settings, this.variables, issues, [kind]);
-    const node = await resolveNode([kind], filled, issues, { at: [kind], context });
+    // An option whose variable is not set would be reported as invalid too.
+    const node = issues.length === 0 && (await resolveNode([kind], filled, issues, { at: [kind], context }));
     if (!node || issues.length > 0)
       throw SyncError.refused(
         issues.map(({ path, message }) => `\`${path.join('.')}\` ${message}.`).join('\n'),

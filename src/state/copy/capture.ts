@@ -5,27 +5,33 @@ import type { Revision, StateReader, StreamKey } from '../../plugin/state/store.
 import { withoutCleanStop } from '../rules/restore.js';
 import type { StreamState } from '../schema.js';
 import { type Disclosure, isComplete, loadDisclosure } from '../store/disclosure.js';
-import { loadReconcileTime, loadSuccesses } from '../store/job-values.js';
+import { loadLastRunStart, loadReconcileTime, loadSuccesses } from '../store/job-values.js';
 import { isCommand, parseRevision } from '../store/revisions.js';
 import { loadSharedState } from '../store/shared-state.js';
 import {
   type CopiedRevision,
   digestParts,
   type JobRecord,
+  NO_PARTS,
   type Parts,
   type StreamRecord,
 } from './records.js';
-import { lackingPluginState, publicReject, publicState, restartingPlans } from './withhold.js';
+import { publicReject } from './rejects.js';
+import { lackingPluginState, publicState, restartingPlans } from './withhold.js';
 
-export interface CaptureRequest {
+export interface CaptureSettings {
+  job: string;
   author: string;
+  withPluginState: boolean;
+}
+
+export interface CaptureRequest extends CaptureSettings {
   /** The stream's record that the copy has now. */
   earlier: StreamRecord | undefined;
   /** Set while rows may be written that the record does not know of. None of them may have a higher generation. */
   reservedGeneration: number | undefined;
   /** Fingerprints can be large and every write makes them useless, so only a run's last record has them. */
   withFingerprints: boolean;
-  withPluginState: boolean;
   /** Whether the job has shared state that the copy is not to hold. */
   omitsSharedState: boolean;
 }
@@ -40,15 +46,19 @@ async function captureRejects(
   store: StateReader,
   key: StreamKey,
   disclosure: Disclosure,
-): Promise<{ text: string; omitsBlocking: boolean }> {
+): Promise<{ text: string; omitted: number; omitsBlocking: boolean }> {
   const lines: string[] = [];
+  let omitted = 0;
   let omitsBlocking = false;
   for await (const reject of store.eachReject(key)) {
     const shown = publicReject(reject, disclosure);
     if (shown) lines.push(JSON.stringify(shown));
-    else omitsBlocking ||= reject.status === 'new';
+    else if (reject.status !== 'dismissed') {
+      omitted++;
+      omitsBlocking ||= reject.status === 'new';
+    }
   }
-  return { text: lines.join('\n'), omitsBlocking };
+  return { text: lines.join('\n'), omitted, omitsBlocking };
 }
 
 function parse(revision: Revision | undefined): CopiedRevision | undefined {
@@ -56,17 +66,43 @@ function parse(revision: Revision | undefined): CopiedRevision | undefined {
   return state && { ...revision, state };
 }
 
-/** The revision that `undoLastChange` would choose. After a run it is found without reading the stream's history. */
-function findPrevious(
-  newest: CopiedRevision,
-  beforeNewest: CopiedRevision | undefined,
-  earlier: StreamRecord | undefined,
-): CopiedRevision | undefined {
-  if (isCommand(newest)) return beforeNewest;
+/**
+ * After a command, the revision that undoing it restores. A command leaves the rows alone, so the checks also need the last
+ * run's revision, and the last one that is no `set` or `reset`, to know what the destinations hold.
+ */
+async function revisionsBeforeCommand(store: StateReader, key: StreamKey): Promise<CopiedRevision[]> {
+  const [, ...older] = await store.revisions(key);
+  const needed = [
+    older[0],
+    older.find(({ reason }) => reason !== 'set' && reason !== 'reset'),
+    older.find((revision) => !isCommand(revision)),
+  ];
+  return [...new Set(needed)].flatMap((revision) => parse(revision) ?? []);
+}
+
+/** After a run, the revision that `undoLastChange` would choose. Reading the stream's history for it would be slow. */
+function revisionsBeforeRun(newest: CopiedRevision, earlier: StreamRecord | undefined): CopiedRevision[] {
+  if (!earlier) return [];
   const progress = ({ state }: CopiedRevision): unknown => [state.watermark, state.plans];
-  const last = earlier?.newest;
-  const hasMoved = last && last.reason !== 'progress' && !isDeepStrictEqual(progress(last), progress(newest));
-  return hasMoved ? last : earlier?.previous;
+  const last = earlier.newest;
+  const hasMoved = last.reason !== 'progress' && !isDeepStrictEqual(progress(last), progress(newest));
+  return hasMoved ? [last] : earlier.older;
+}
+
+/**
+ * The copy's record with only its rejects replaced, if it is of the file's newest revision. That revision may have come
+ * from the copy, without what is withheld there. So the host that made it must still know it as its own.
+ */
+export async function captureDismissals(
+  store: StateReader,
+  key: StreamKey,
+  earlier: StreamRecord | undefined,
+): Promise<CapturedStream | undefined> {
+  const [head] = await store.revisions(key, 1);
+  if (!earlier || earlier.newest.time !== head?.time) return undefined;
+  const parts = { ...NO_PARTS, rejects: (await captureRejects(store, key, earlier.disclosure)).text };
+  const digests = { ...earlier.parts, rejects: digestParts(parts).rejects };
+  return { record: { ...earlier, hasDismissals: true, parts: digests }, parts };
 }
 
 /**
@@ -80,7 +116,7 @@ export async function captureStream(
 ): Promise<CapturedStream | undefined> {
   const { author, earlier, reservedGeneration } = request;
   const disclosure = await loadDisclosure(store, key);
-  const [saved, beforeNewest] = (await store.revisions(key, 2)).map(parse);
+  const saved = parse((await store.revisions(key, 1))[0]);
   if (!saved || !isComplete(disclosure)) return undefined;
 
   const rejects = await captureRejects(store, key, disclosure);
@@ -98,7 +134,9 @@ export async function captureStream(
     pluginState: state.hasPluginState ? JSON.stringify(await store.pluginState(key)) : '',
   };
   const newest = { ...saved, state };
-  const previous = findPrevious(newest, beforeNewest, earlier);
+  const older = isCommand(newest)
+    ? await revisionsBeforeCommand(store, key)
+    : revisionsBeforeRun(newest, earlier);
   const hasLostPlace =
     state.plans.length < saved.state.plans.length ||
     (state.watermark === null && saved.state.watermark !== null);
@@ -107,11 +145,12 @@ export async function captureStream(
     node: key.node,
     stream: key.stream,
     newest,
-    previous: previous && { ...previous, state: publicState(previous.state, disclosure) },
+    older: older.map((each) => ({ ...each, state: publicState(each.state, disclosure) })),
     generation: reservedGeneration ?? (await store.generation(key)) ?? 0,
     disclosure,
     reconciledAt: await loadReconcileTime(store, key),
     startsAgain: hasLostPlace || undefined,
+    omittedRejects: rejects.omitted,
     parts: digestParts(parts),
   };
   return { record, parts };
@@ -119,14 +158,14 @@ export async function captureStream(
 
 export async function captureJob(
   store: StateReader,
-  job: string,
-  { author, withPluginState }: Pick<CaptureRequest, 'author' | 'withPluginState'>,
+  { job, author, withPluginState }: CaptureSettings,
 ): Promise<JobRecord> {
   const all = Object.entries(await loadSharedState(store, job));
   const shown = all.filter(([name]) => withPluginState || isKeyTypeEntry(name));
   return {
     author,
     successes: await loadSuccesses(store, job),
+    lastRunStart: await loadLastRunStart(store, job),
     shared: Object.fromEntries(shown) as JobRecord['shared'],
     omitsSharedState: shown.length < all.length,
   };

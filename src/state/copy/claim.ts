@@ -11,7 +11,7 @@ import { hostname } from 'node:os';
 import { isDeepStrictEqual } from 'node:util';
 import type { StateTable } from '../../plugin/state/table.js';
 import { machineId, otherLiveHolder } from './holder.js';
-import { type Copy, holderRow, type NewRow, readCopy, recordDigests } from './records.js';
+import { type Copy, holderRow, type NewRow, readCopy } from './records.js';
 
 /** From its lowest bits up, a version has a count of writes, a random number that breaks ties, and a count of claims. */
 const WRITE_BITS = 48n;
@@ -20,6 +20,10 @@ const RANDOM_BITS = 32n;
 function firstVersionAbove(version: bigint): bigint {
   const claims = (version >> (WRITE_BITS + RANDOM_BITS)) + 1n;
   return ((claims << RANDOM_BITS) | BigInt(randomInt(2 ** Number(RANDOM_BITS)))) << WRITE_BITS;
+}
+
+function recordDigests({ job, streams }: Copy): unknown {
+  return [job?.digest, new Map([...streams].map(([label, { digest }]) => [label, digest]))];
 }
 
 export class Claim {
@@ -39,9 +43,10 @@ export class Claim {
     return this.version !== undefined;
   }
 
-  /** Returns false if another host is running the job, or has changed the copy since it was read as `basis`. */
-  async take(basis: Copy, ownAuthors: readonly string[]): Promise<boolean> {
-    const isUnchanged = (copy: Copy): boolean => isDeepStrictEqual(recordDigests(copy), recordDigests(basis));
+  /** Returns false if another host is running the job, or has changed the copy since it was read as `loaded`. */
+  async take(loaded: Copy, ownAuthors: readonly string[]): Promise<boolean> {
+    const isUnchanged = (copy: Copy): boolean =>
+      isDeepStrictEqual(recordDigests(copy), recordDigests(loaded));
     const before = await readCopy(this.table, 'records');
     if (otherLiveHolder(before, ownAuthors) || !isUnchanged(before)) return false;
     this.version = firstVersionAbove(before.greatestVersion);
@@ -62,9 +67,9 @@ export class Claim {
     this.version = undefined;
   }
 
-  /** For a run that has written nothing else. Its rows lose to those of any claim that was made since `basis` was read. */
-  writeUnclaimed(rows: readonly NewRow[], basis: Copy): Promise<void> {
-    return this.table.write(rows.map((row) => ({ ...row, version: basis.greatestVersion + 1n })));
+  /** For a run that has written nothing else. Its rows lose to those of any claim that was made since `loaded` was read. */
+  writeUnclaimed(rows: readonly NewRow[], loaded: Copy): Promise<void> {
+    return this.table.write(rows.map((row) => ({ ...row, version: loaded.greatestVersion + 1n })));
   }
 
   private isOnTop({ greatestVersion }: Copy): boolean {

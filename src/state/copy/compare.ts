@@ -1,12 +1,7 @@
 // Decides which parts of the state file are older than the copy, and prepares what is to replace them.
+import { pluralize } from '../../plugin/helpers/text.js';
 import { labelOf } from '../../plugin/state/label.js';
-import type {
-  PluginStateEntry,
-  RejectSummary,
-  RevisionReason,
-  StateReader,
-  StreamKey,
-} from '../../plugin/state/store.js';
+import type { PluginStateEntry, RevisionReason, StateReader, StreamKey } from '../../plugin/state/store.js';
 import type { StateTable } from '../../plugin/state/table.js';
 import { isCommand } from '../store/revisions.js';
 import { type CopyLink, loadLink } from './link.js';
@@ -14,24 +9,21 @@ import {
   type CopiedRevision,
   type Copy,
   digestParts,
-  type Found,
   type JobRecord,
   NO_PARTS,
   type Parts,
   readCopy,
   type StreamRecord,
 } from './records.js';
-import { type CopiedReject, lackingPluginState, restartingPlans } from './withhold.js';
+import { dismissedElsewhere, type MergedRejects, parseRejects, replaceRejects } from './rejects.js';
+import { lackingPluginState, restartingPlans } from './withhold.js';
 
 /** A stream whose state is taken from the copy. */
-export interface NewerStream {
+export interface NewerStream extends MergedRejects {
   key: StreamKey;
   record: StreamRecord;
   /** Oldest first, with the numbers that they get in the state file. */
   revisions: CopiedRevision[];
-  rejects: RejectSummary[];
-  /** The keys of those rejects whose documents the state file has. */
-  storedDocuments: Set<string>;
   fingerprints: string | undefined;
   pluginState: PluginStateEntry[];
 }
@@ -40,48 +32,38 @@ export interface Comparison {
   copy: Copy;
   link: CopyLink;
   streams: NewerStream[];
+  /** For the other streams, the keys of the rejects that were dismissed on another host. */
+  dismissals: { key: StreamKey; rejectKeys: string[] }[];
   /** The job's record, if another host has written it. */
   job: JobRecord | undefined;
   /** The `sync state` commands that never reached the copy, and that restoring it undoes. */
   lostCommands: RevisionReason[];
+  /** Whether such a command still holds, and is yet to reach the copy. */
+  hasUncopiedCommand: boolean;
 }
 
 /** A stream's newest revision in the state file. */
 type Head = Pick<CopiedRevision, 'number' | 'time' | 'reason'>;
 
-export function isCopyNewer(
-  record: Pick<Found<StreamRecord>, 'node' | 'stream' | 'author' | 'digest'> & { newest: Head },
-  head: Head | undefined,
-  link: CopyLink,
-): boolean {
+type RecordOrigin = Pick<StreamRecord, 'node' | 'stream' | 'author' | 'generation'> & { newest: Head };
+
+/** A dismissal does not change this id, since it leaves the revision alone. */
+const revisionId = ({ author, newest, generation }: RecordOrigin): string =>
+  `${author} ${newest.number} ${generation}`;
+
+/** What `CopyLink.seen` holds once the state file has been compared with this copy. The job's record has the empty name. */
+export function seenRecords({ job, streams }: Copy): CopyLink['seen'] {
+  const ids = [...streams].map(([label, { record }]): [string, string] => [label, revisionId(record)]);
+  return Object.fromEntries(job ? [['', job.digest], ...ids] : ids);
+}
+
+export function isCopyNewer(record: RecordOrigin, head: Head | undefined, link: CopyLink): boolean {
   if (!head) return true;
-  if (link.seen[labelOf(record)] === record.digest) return false;
+  if (link.seen[labelOf(record)] === revisionId(record)) return false;
   // A file that was restored from a backup may lack its own later revisions.
   if (link.authors.includes(record.author)) return record.newest.number > head.number;
   // Only if both sides have changed on their own do the hosts' clocks decide.
   return !link.hasOwnChanges || record.newest.time >= head.time;
-}
-
-/** The copy's rejects replace those of the state file. One that has not changed keeps its document and its full reason. */
-function mergeRejects(
-  text: string,
-  stored: RejectSummary[],
-  { disclosure }: StreamRecord,
-): Pick<NewerStream, 'rejects' | 'storedDocuments'> {
-  const byKey = new Map(stored.map((reject) => [reject.key, reject]));
-  // If the key is hidden, the copy has no rejects, and so it cannot tell which of the file's are resolved.
-  if (disclosure.keyFields.length === 0) return { rejects: stored, storedDocuments: new Set(byKey.keys()) };
-
-  const storedDocuments = new Set<string>();
-  const copied = text === '' ? [] : text.split('\n').map((line) => JSON.parse(line) as CopiedReject);
-  const rejects = copied.map((reject) => {
-    const { key, digest, status, time, summary } = reject;
-    const own = byKey.get(key);
-    if (own?.digest !== digest) return { ...reject, reason: summary, run: null };
-    storedDocuments.add(key);
-    return { ...own, status, time };
-  });
-  return { rejects, storedDocuments };
 }
 
 /** If two hosts have written at once, a part may be of another record. The stream then does without it. */
@@ -91,19 +73,24 @@ async function unpack(
   record: StreamRecord,
   parts: Parts,
 ): Promise<NewerStream> {
-  const [head] = await store.revisions(key, 1);
   const digests = digestParts(parts);
   const matches = (part: keyof Parts): boolean => digests[part] === record.parts[part];
-  const { previous, newest } = record;
+  const { older, newest, disclosure } = record;
   let { state } = newest;
   if (!matches('rejects')) state = restartingPlans(state);
   if (state.hasPluginState && !matches('pluginState')) state = lackingPluginState(state);
-  const lacksPrevious = previous && previous.time > (head?.time ?? -Infinity);
+
+  const [head] = await store.revisions(key, 1);
+  const stored = await store.rejects(key);
+  const missing = older.filter(({ time }) => time > (head?.time ?? -Infinity)).reverse();
   return {
     key,
     record,
-    revisions: [...(lacksPrevious ? [{ ...previous }] : []), { ...newest, state }],
-    ...mergeRejects(parts.rejects, await store.rejects(key), record),
+    revisions: [...missing.map((each) => ({ ...each })), { ...newest, state }],
+    // If the key is hidden, the copy has no rejects, and so it cannot tell which of the file's are resolved.
+    ...(disclosure.keyFields.length === 0
+      ? { rejects: stored, storedDocuments: new Set(stored.map((reject) => reject.key)) }
+      : replaceRejects(stored, parseRejects(parts.rejects))),
     fingerprints: (matches('fingerprints') && parts.fingerprints) || undefined,
     pluginState: state.hasPluginState ? (JSON.parse(parts.pluginState) as PluginStateEntry[]) : [],
   };
@@ -116,36 +103,76 @@ function renumber(streams: NewerStream[], heads: Iterable<Head>): void {
     last = revision.number = Math.max(last + 1, revision.number);
 }
 
+interface BothSides {
+  copy: Copy;
+  link: CopyLink;
+  /** By label. */
+  heads: Map<string, Head>;
+}
+
+/** The copy is read first. A run on this machine may go on meanwhile, and its records must not pass for newer ones. */
+async function readBothSides(
+  store: StateReader,
+  table: StateTable,
+  job: string,
+  extent: 'records' | 'all',
+): Promise<BothSides> {
+  const copy = await readCopy(table, extent);
+  const link = await loadLink(store, job);
+  const heads = new Map<string, Head>();
+  for (const key of await store.streams(job)) heads.set(labelOf(key), (await store.revisions(key, 1))[0]!);
+  const needsParts = [...copy.streams].some(
+    ([label, { record }]) => record.hasDismissals ?? isCopyNewer(record, heads.get(label), link),
+  );
+  return needsParts && !copy.parts ? readBothSides(store, table, job, 'all') : { copy, link, heads };
+}
+
 export async function compareWithCopy(
   store: StateReader,
   table: StateTable,
   job: string,
 ): Promise<Comparison> {
-  // The copy is read first. A run on this machine may go on meanwhile, and its records must not pass for newer ones.
   const isEmpty = (await store.streams(job)).length === 0;
-  let copy = await readCopy(table, isEmpty ? 'all' : 'records');
-  const heads = new Map<string, Head>();
-  const findNewer = async (): Promise<{ link: CopyLink; newer: [string, Found<StreamRecord>][] }> => {
-    const link = await loadLink(store, job);
-    for (const key of await store.streams(job)) heads.set(labelOf(key), (await store.revisions(key, 1))[0]!);
-    const newer = [...copy.streams].filter(([label, record]) => isCopyNewer(record, heads.get(label), link));
-    return { link, newer };
-  };
-  let { link, newer } = await findNewer();
-  if (!isEmpty && newer.length > 0) {
-    copy = await readCopy(table, 'all');
-    ({ link, newer } = await findNewer());
-  }
-
+  const { copy, link, heads } = await readBothSides(store, table, job, isEmpty ? 'all' : 'records');
   const streams: NewerStream[] = [];
-  for (const [label, record] of newer) {
+  const dismissals: Comparison['dismissals'] = [];
+  for (const [label, { record }] of copy.streams) {
     const key = { job, node: record.node, stream: record.stream };
-    streams.push(await unpack(store, key, record, copy.parts.get(label) ?? NO_PARTS));
+    const parts = copy.parts?.get(label) ?? NO_PARTS;
+    if (isCopyNewer(record, heads.get(label), link)) streams.push(await unpack(store, key, record, parts));
+    else if (record.hasDismissals)
+      dismissals.push({
+        key,
+        rejectKeys: dismissedElsewhere(await store.rejects(key), parseRejects(parts.rejects)),
+      });
   }
   renumber(streams, heads.values());
+
+  const restored = new Set(streams.map(({ key }) => labelOf(key)));
+  const uncopied = [...heads].filter(
+    ([label, head]) =>
+      link.hasOwnChanges && isCommand(head) && copy.streams.get(label)?.record.newest.time !== head.time,
+  );
   const isOwnJobRecord =
-    copy.job && (link.seen[''] === copy.job.digest || link.authors.includes(copy.job.author));
-  const replaced = link.hasOwnChanges ? newer.flatMap(([label]) => heads.get(label) ?? []) : [];
-  const lostCommands = [...new Set(replaced.filter(isCommand).map(({ reason }) => reason))];
-  return { copy, link, streams, job: isOwnJobRecord ? undefined : copy.job, lostCommands };
+    copy.job && (link.seen[''] === copy.job.digest || link.authors.includes(copy.job.record.author));
+  return {
+    copy,
+    link,
+    streams,
+    dismissals,
+    job: isOwnJobRecord ? undefined : copy.job?.record,
+    lostCommands: [
+      ...new Set(uncopied.flatMap(([label, { reason }]) => (restored.has(label) ? reason : []))),
+    ],
+    hasUncopiedCommand: uncopied.some(([label]) => !restored.has(label)),
+  };
+}
+
+/** The warnings about what the streams that come from the copy lack. */
+export function listGaps({ streams }: Pick<Comparison, 'streams'>): string[] {
+  return streams.flatMap(({ key, record: { omittedRejects } }) =>
+    omittedRejects > 0
+      ? `${labelOf(key)} has ${pluralize(omittedRejects, 'unresolved reject')} that only the last host's state file holds, because the key is hidden or missing. They cannot be listed, retried or dismissed here: correct the documents, or set \`errorLimit\` in the job.`
+      : [],
+  );
 }

@@ -31,9 +31,10 @@ function hasDiedHere({ machine, pid }: HolderRecord): boolean {
 
 /** `ownAuthors` have used this host's state file. That file's own lock tells whether they are still running. */
 export function otherLiveHolder({ holder }: Copy, ownAuthors: readonly string[]): LockHolder | undefined {
-  if (!holder || holder.hasEnded || ownAuthors.includes(holder.author)) return undefined;
+  if (!holder) return undefined;
+  const { author, pid, host, since, timeout, hasEnded } = holder.record;
   // The age is negative if the server's clock was set back.
-  if (Math.abs(holder.age) > holder.timeout || hasDiedHere(holder)) return undefined;
-  const { pid, host, since } = holder;
-  return { pid, host, since };
+  const isSilent = Math.abs(holder.age) > timeout;
+  const isGone = hasEnded || isSilent || ownAuthors.includes(author) || hasDiedHere(holder.record);
+  return isGone ? undefined : { pid, host, since };
 }

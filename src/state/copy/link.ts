@@ -5,14 +5,14 @@ import type { JobValues } from '../../plugin/state/store.js';
 const NAME = 'copy';
 
 const linkSchema = z.object({
-  /** The digests of the records that the copy had when this file was last compared with it. */
+  /** The ids of the records that the copy had when this file was last compared with it. */
   seen: z.record(z.string(), z.string()),
   /** The last processes that have used this file. Their records come from its own revisions. */
   authors: z.array(z.string()),
   /** Set if this file was changed without the copy since then, as with --local. */
   hasOwnChanges: z.boolean(),
   /** Where the copy is, and the job's file if it is on this disk. Absent while the job keeps no copy. */
-  kept: z.object({ location: z.string(), file: z.string().optional() }).optional(),
+  place: z.object({ location: z.string(), file: z.string().optional() }).optional(),
   /** Present once the user has been told that the login may not keep a copy. */
   isRefusalKnown: z.literal(true).optional(),
 });

@@ -36,6 +36,7 @@ const holderRecord = z.object({
 const jobRecord = z.object({
   author,
   successes: z.record(z.string(), z.number().nullable()),
+  lastRunStart: z.number(),
   shared: z.record(z.string(), z.json()),
   /** Whether the job has further shared state, which may hold values and stays out. */
   omitsSharedState: z.boolean(),
@@ -53,14 +54,18 @@ const streamRecord = z.object({
   node: z.string(),
   stream: z.string(),
   newest: revision,
-  /** The revision to which `sync state rollback` returns. */
-  previous: revision.optional(),
+  /** The few older revisions that `sync state rollback` and the checks need, newest first. */
+  older: z.array(revision),
   /** No row of the stream has a higher generation. */
   generation: z.number(),
   disclosure: disclosureSchema,
   reconciledAt: z.number(),
-  /** Present if a load must start again, because its place could not be copied. */
+  /** Present if a load must start again, because its position or its watermark could not be copied. */
   startsAgain: z.literal(true).optional(),
+  /** How many unresolved rejects are not in the copy. */
+  omittedRejects: z.int(),
+  /** Present if rejects were dismissed after the author wrote this revision. */
+  hasDismissals: z.literal(true).optional(),
   /** The digest of each part that belongs to this record. */
   parts: z.record(z.enum(PARTS), z.string()),
 });
@@ -71,7 +76,10 @@ export type JobRecord = z.output<typeof jobRecord>;
 export type StreamRecord = z.output<typeof streamRecord>;
 
 /** A record as it was read. */
-export type Found<Record> = Record & Pick<StoredStateRow, 'version' | 'age'> & { digest: string };
+export interface Found<Record> extends Pick<StoredStateRow, 'age'> {
+  record: Record;
+  digest: string;
+}
 
 /** The copy as it was at one moment. */
 export interface Copy {
@@ -79,8 +87,8 @@ export interface Copy {
   job: Found<JobRecord> | undefined;
   /** By label. */
   streams: Map<string, Found<StreamRecord>>;
-  /** By label. It is empty unless the parts were asked for. */
-  parts: Map<string, Parts>;
+  /** By label. Absent unless the parts were asked for. */
+  parts: Map<string, Parts> | undefined;
   greatestVersion: bigint;
   /** The labels of the streams whose records cannot be read. */
   damaged: string[];
@@ -108,10 +116,11 @@ export function jobRow(record: JobRecord, syncedThrough: number | undefined): Ne
 }
 
 export function streamRow(label: string, record: StreamRecord): NewRow {
-  const [newest, previous] = [record.newest, record.previous].map(
-    (each) => each && { ...each, state: toStoredState(each.state) },
-  );
-  return { kind: 'stream', name: label, value: encode({ ...record, newest, previous }) };
+  const [newest, ...older] = [record.newest, ...record.older].map((each) => ({
+    ...each,
+    state: toStoredState(each.state),
+  }));
+  return { kind: 'stream', name: label, value: encode({ ...record, newest, older }) };
 }
 
 /** Undefined if the row is damaged. A row of a newer release is refused, since it must not be overwritten. */
@@ -131,7 +140,7 @@ function decode<Record>(schema: z.ZodType<Record>, row: StoredStateRow): Found<R
       },
     );
   const record = schema.safeParse(data).data;
-  return record && { ...record, version: row.version, age: row.age, digest: shortHash(row.value) };
+  return record && { record, age: row.age, digest: shortHash(row.value) };
 }
 
 const KINDS_TO_READ = {
@@ -146,7 +155,7 @@ export async function readCopy(table: StateTable, extent: keyof typeof KINDS_TO_
     holder: undefined,
     job: undefined,
     streams: new Map(),
-    parts: new Map(),
+    parts: extent === 'all' ? new Map() : undefined,
     greatestVersion: 0n,
     damaged: [],
   };
@@ -159,13 +168,7 @@ export async function readCopy(table: StateTable, extent: keyof typeof KINDS_TO_
       const record = decode(streamRecord, row);
       if (record) copy.streams.set(name, record);
       else copy.damaged.push(name);
-    } else copy.parts.set(name, { ...(copy.parts.get(name) ?? NO_PARTS), [kind]: value });
+    } else copy.parts?.set(name, { ...(copy.parts.get(name) ?? NO_PARTS), [kind]: value });
   }
   return copy;
-}
-
-/** The digests of the job's record and of the streams' records. The job's has the empty name. */
-export function recordDigests({ job, streams }: Copy): Record<string, string> {
-  const digests = [...streams].map(([label, { digest }]): [string, string] => [label, digest]);
-  return Object.fromEntries(job ? [['', job.digest], ...digests] : digests);
 }

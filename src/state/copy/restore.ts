@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { JobValues, Lease, StateReader, StoredReject, StreamCommit } from '../../plugin/state/store.js';
 import { saveDisclosure } from '../store/disclosure.js';
-import { saveReconcileTime, saveStreamList, updateSuccesses } from '../store/job-values.js';
+import { saveLastRunStart, saveReconcileTime, saveStreamList, updateSuccesses } from '../store/job-values.js';
 import { nextRevision } from '../store/revisions.js';
 import { loadSharedState, replaceSharedState } from '../store/shared-state.js';
 import type { Comparison, NewerStream } from './compare.js';
@@ -14,8 +14,9 @@ export async function restoreJobValues(values: JobValues, job: string, newer: Co
     if (record.reconciledAt > 0) await saveReconcileTime(values, key, record.reconciledAt);
   }
   if (!newer.job) return;
-  const { successes, shared, omitsSharedState } = newer.job;
+  const { successes, lastRunStart, shared, omitsSharedState } = newer.job;
   await updateSuccesses(values, job, () => successes);
+  await saveLastRunStart(values, job, lastRunStart);
   if (Object.keys(successes).length > 0) await saveStreamList(values, job, Object.keys(successes));
   const own = omitsSharedState ? await loadSharedState(values, job) : {};
   await replaceSharedState(values, job, { ...own, ...shared });
@@ -64,8 +65,10 @@ export async function restore(
       },
     ]);
   }
+  for (const { key, rejectKeys } of comparison.dismissals) await lease.dismiss(key, rejectKeys);
   // Whichever side is newer, this host's next rows must win over those of all others.
-  for (const { node, stream, generation } of comparison.copy.streams.values()) {
+  for (const { record } of comparison.copy.streams.values()) {
+    const { node, stream, generation } = record;
     const key = { job, node, stream };
     if (generation > ((await store.generation(key)) ?? 0)) await lease.nextGeneration(key, generation);
   }

@@ -4,7 +4,7 @@ import type { RejectSummary, Revision, StateReader, StreamKey } from '../../plug
 import type { StateTable } from '../../plugin/state/table.js';
 import { toStoredState } from '../schema.js';
 import { inMemoryJobValues } from '../store/job-values.js';
-import { compareWithCopy, type NewerStream } from './compare.js';
+import { compareWithCopy, listGaps, type NewerStream } from './compare.js';
 import { otherLiveHolder } from './holder.js';
 import { restoreJobValues } from './restore.js';
 
@@ -12,8 +12,15 @@ function storedRevisions({ revisions }: NewerStream): Revision[] {
   return revisions.map((each) => ({ ...each, state: toStoredState(each.state) })).reverse();
 }
 
-export async function viewWithCopy(store: StateReader, table: StateTable, job: string): Promise<StateReader> {
+/** `warn` is told what the copy lacks. */
+export async function viewWithCopy(
+  store: StateReader,
+  table: StateTable,
+  job: string,
+  warn?: (text: string) => void,
+): Promise<StateReader> {
   const comparison = await compareWithCopy(store, table, job);
+  for (const gap of listGaps(comparison)) warn?.(gap);
   const holder = otherLiveHolder(comparison.copy, comparison.link.authors);
   const values = inMemoryJobValues(store);
   await restoreJobValues(values, job, comparison);
@@ -21,8 +28,15 @@ export async function viewWithCopy(store: StateReader, table: StateTable, job: s
   const newer = new Map(comparison.streams.map((each) => [labelOf(each.key), each]));
   const find = (key: StreamKey): NewerStream | undefined =>
     key.job === job ? newer.get(labelOf(key)) : undefined;
-  const unresolved = (rejects: RejectSummary[]): RejectSummary[] =>
-    rejects.filter(({ status }) => status !== 'dismissed');
+  const mergedRejects = new Map(comparison.streams.map(({ key, rejects }) => [labelOf(key), rejects]));
+  for (const { key, rejectKeys } of comparison.dismissals) {
+    const dismissed = new Set(rejectKeys);
+    const withStatus = (each: RejectSummary): RejectSummary =>
+      dismissed.has(each.key) ? { ...each, status: 'dismissed' } : each;
+    mergedRejects.set(labelOf(key), (await store.rejects(key)).map(withStatus));
+  }
+  const findRejects = (key: StreamKey): RejectSummary[] | undefined =>
+    key.job === job ? mergedRejects.get(labelOf(key)) : undefined;
 
   return {
     location: store.location,
@@ -51,24 +65,22 @@ export async function viewWithCopy(store: StateReader, table: StateTable, job: s
       yield* find(key)?.pluginState ?? store.eachPluginStateEntry(key, time);
     },
     snapshot: (read) => store.snapshot(read),
-    rejects: async (key) => find(key)?.rejects ?? store.rejects(key),
+    rejects: async (key) => findRejects(key) ?? store.rejects(key),
     async *eachReject(key) {
-      yield* find(key)?.rejects ?? store.eachReject(key);
+      yield* findRejects(key) ?? store.eachReject(key);
     },
     async rejectCounts(key) {
-      const stream = find(key);
-      if (!stream) return store.rejectCounts(key);
+      const rejects = findRejects(key);
+      if (!rejects) return store.rejectCounts(key);
       const counts = { new: 0, tolerated: 0, dismissed: 0 };
-      for (const { status } of stream.rejects) counts[status]++;
+      for (const { status } of rejects) counts[status]++;
       return counts;
     },
-    async recentRejects(key, limit) {
-      const stream = find(key);
-      if (!stream) return store.recentRejects(key, limit);
-      return unresolved(stream.rejects)
+    recentRejects: async (key, limit) =>
+      findRejects(key)
+        ?.filter(({ status }) => status !== 'dismissed')
         .sort((a, b) => b.time - a.time)
-        .slice(0, limit);
-    },
+        .slice(0, limit) ?? store.recentRejects(key, limit),
     rejectedDocument: async (key, rejectKey) =>
       find(key)?.storedDocuments.has(rejectKey) === false ? '' : store.rejectedDocument(key, rejectKey),
     runs: (name, limit) => store.runs(name, limit),

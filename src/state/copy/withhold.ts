@@ -1,25 +1,12 @@
 // The rules for what must stay out of the copy. Anyone who may read the destination's database can read the copy, so it
 // may tell them nothing that the job hides. These are pure functions.
-import type { RejectSummary } from '../../plugin/state/store.js';
 import { isToken } from '../../plugin/changes.js';
 import { updateDestinations } from '../rules/destinations.js';
-import { digestFilter, startingOver } from '../rules/identity.js';
+import { digestFilter } from '../rules/filter.js';
+import { startingOver } from '../rules/identity.js';
 import { withoutExecutionIds, withoutPluginState } from '../rules/restore.js';
 import type { AuditProgress, StreamState } from '../schema.js';
 import type { Disclosure } from '../store/disclosure.js';
-import { decodeDocument, publicParts } from '../store/reject-format.js';
-
-/** What the copy keeps of a reject. */
-export type CopiedReject = Omit<RejectSummary, 'reason' | 'run'> & { summary: string };
-
-/** Undefined if the reject's key is hidden, or holds more of the document than its key fields. */
-export function publicReject(reject: RejectSummary, disclosure: Disclosure): CopiedReject | undefined {
-  const { key, status, time, digest } = reject;
-  const { keyFields, unreadableHasKey } = disclosure;
-  if (keyFields.length === 0 || (digest === '' && !unreadableHasKey)) return undefined;
-  const isKeyOnly = Object.keys(decodeDocument(key)).every((name) => keyFields.includes(name));
-  return isKeyOnly ? { key, status, time, digest, ...publicParts(reject) } : undefined;
-}
 
 /** The state with the plugin state left out, so that a run refuses to go on from it. */
 export function lackingPluginState(state: StreamState): StreamState {
@@ -73,6 +60,6 @@ export function publicState(state: StreamState, disclosure: Disclosure): StreamS
     identity: identity && { ...identity, filter: digestFilter(identity.filter) },
   };
   if (!disclosure.showsPositions) shown = withoutPositions(shown);
-  if (!disclosure.showsCursor) shown = withoutCursorValues(shown);
+  if (!disclosure.deliversCursor) shown = withoutCursorValues(shown);
   return disclosure.showsAllValues ? shown : withoutDocumentHashes(shown);
 }

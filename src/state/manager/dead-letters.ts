@@ -1,6 +1,7 @@
 import { MILLISECONDS_PER_DAY } from '../../plugin/helpers/time.js';
 import type { Collected } from '../../plugin/state/collector.js';
 import type { RejectSummary, StoredReject, StreamCommit } from '../../plugin/state/store.js';
+import { isSameRejection } from '../rules/rejects.js';
 
 /** This is well within the time for which a store keeps a dismissal. */
 const DAYS_BEFORE_AUDIT_RENEWS = 14;
@@ -56,9 +57,10 @@ export class DeadLetters {
     let unchanged = 0;
     for (const { document, ...reject } of rejects) {
       const before = this.known.get(reject.key);
-      const isUnchanged = !keepsStatus && before?.digest === reject.digest && before.status !== 'new';
+      const isUnchanged =
+        !keepsStatus && before !== undefined && before.status !== 'new' && isSameRejection(before, reject);
       if (isUnchanged) unchanged++;
-      if (isUnchanged && !needsRenewing(before)) continue;
+      if (isUnchanged && before.digest === reject.digest && !needsRenewing(before)) continue;
       const status = before && (keepsStatus || isUnchanged) ? before.status : 'new';
       const summary = { ...reject, status, run: this.runId, time: Date.now() };
       this.known.set(reject.key, summary);

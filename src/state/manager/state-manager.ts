@@ -16,7 +16,13 @@ import type { ParsedExport } from '../export/read.js';
 import { withoutCleanStop } from '../rules/restore.js';
 import type { StreamState } from '../schema.js';
 import { type Disclosure, saveDisclosure } from '../store/disclosure.js';
-import { saveReconcileTime, saveStreamList, type Successes, updateSuccesses } from '../store/job-values.js';
+import {
+  saveLastRunStart,
+  saveReconcileTime,
+  saveStreamList,
+  type Successes,
+  updateSuccesses,
+} from '../store/job-values.js';
 import { nextRevision, type LoadedState, loadStream } from '../store/revisions.js';
 import {
   compareAndSwapShared,
@@ -143,13 +149,20 @@ export class StateManager {
     return saveStreamList(this.values, this.job, labels);
   }
 
-  updateSuccesses(change: (saved: Successes) => Successes): Promise<void> {
-    return updateSuccesses(this.values, this.job, change);
+  /** `startedAt` is the start of the run that has succeeded. */
+  async updateSuccesses(startedAt: number, change: (saved: Successes) => Successes): Promise<void> {
+    await updateSuccesses(this.values, this.job, change);
+    await saveLastRunStart(this.values, this.job, startedAt);
   }
 
   /** Notes that the state is changed without its copy, so that a later comparison does not take it for outdated. */
-  leaveCopyBehind({ isKept }: { isKept: boolean }): Promise<void> {
-    return updateLink(this.values, this.job, { hasOwnChanges: true, ...(!isKept && { kept: undefined }) });
+  noteChangeWithoutCopy(): Promise<void> {
+    return updateLink(this.values, this.job, { hasOwnChanges: true });
+  }
+
+  /** Notes that the job keeps no copy of its state, so that no command looks for one. */
+  noteNoCopy(): Promise<void> {
+    return updateLink(this.values, this.job, { hasOwnChanges: true, place: undefined });
   }
 
   saveDisclosure(key: StreamKey, disclosure: Disclosure): Promise<void> {

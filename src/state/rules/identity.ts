@@ -3,11 +3,11 @@
 import { isToken } from '../../plugin/changes.js';
 import { isBefore } from '../../plugin/cursor.js';
 import type { Finding } from '../../plugin/errors.js';
-import { shortHash } from '../../plugin/helpers/digest.js';
 import type { Destination } from '../../plugin/writer.js';
 import { showCursor } from '../cursor/cursor-text.js';
 import type { DestinationRecord, Identity, StreamState } from '../schema.js';
 import { formatEndpoint, isSamePlace, wasReplaced } from './endpoints.js';
+import { isSameFilter } from './filter.js';
 import { hasBegunPostSql, withoutLoadCycle } from './load-cycle.js';
 import { withoutPluginState } from './restore.js';
 
@@ -127,13 +127,6 @@ function isInitialLowered({ was, now }: StateFacts): boolean {
   return was.initial != null && (now.initial == null || isBefore(now.initial, was.initial));
 }
 
-const DIGESTED_FILTER = 'one with the digest ';
-
-/** The text that stands for a filter in the copy of the state. It reads well in "the filter was …". */
-export function digestFilter(filter: string | null): string | null {
-  return filter === null || filter.startsWith(DIGESTED_FILTER) ? filter : DIGESTED_FILTER + shortHash(filter);
-}
-
 /** The changes after which the watermark belongs to other data. */
 function listConflicts({ saved, was, now, tables }: StateFacts): string[] {
   const found: string[] = [];
@@ -142,7 +135,7 @@ function listConflicts({ saved, was, now, tables }: StateFacts): string[] {
   };
   if (!isSamePlace(was.source, now.source))
     compare('source', formatEndpoint(was.source), formatEndpoint(now.source));
-  if (was.filter !== digestFilter(now.filter)) compare('filter', was.filter, now.filter);
+  if (!isSameFilter(was.filter, now.filter)) compare('filter', was.filter, now.filter);
   // A token belongs to no cursor, and a job that moves to a change stream goes by the cursor that was saved.
   if (!now.changeStream && (was.cursor || !was.changeStream))
     compare('cursor', was.cursor?.field, now.cursor?.field);

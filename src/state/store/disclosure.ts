@@ -8,15 +8,18 @@ import { labelOf } from '../../plugin/state/label.js';
 import type { JobValues, StateReader, StreamKey } from '../../plugin/state/store.js';
 import { cursorJson } from '../cursor/cursor-text.js';
 
+/** The optional keys are for the copy of the state. Earlier releases did not save them. */
 export const disclosureSchema = z.object({
   /** The fields of the key. Empty if the stream has no key, or a step hides it. */
   keyFields: z.array(z.string()),
   /** Whether an unreadable row has those fields too. A row of a table has them, and a line of a file does not. */
   unreadableHasKey: z.boolean(),
   showsCursor: z.boolean(),
-  /** Whether ranges and positions hold only keys and cursor values that may be shown. Earlier releases did not save it. */
+  /** False also if the cursor is only left out of a list of fields, which messages do not count as hiding it. */
+  deliversCursor: z.boolean().optional(),
+  /** Whether ranges and positions hold only keys and cursor values that may be shown. */
   showsPositions: z.boolean().optional(),
-  /** Whether the job hides no value at all. Earlier releases did not save it. */
+  /** Whether the job hides no value at all. */
   showsAllValues: z.boolean().optional(),
 });
 

@@ -70,6 +70,16 @@ export function updateSuccesses(
   return store.updateJobValue(job, 'successes', (saved) => change(parseSuccesses(saved)));
 }
 
+/** When the last run began that succeeded for any stream, or 0. Unlike the run history, this is in the copy of the state. */
+export async function loadLastRunStart(store: Reader, job: string): Promise<number> {
+  return Number(await store.jobValue(job, 'last run start'));
+}
+
+export async function saveLastRunStart(store: JobValues, job: string, time: number): Promise<void> {
+  if ((await loadLastRunStart(store, job)) !== time)
+    await store.updateJobValue(job, 'last run start', () => time);
+}
+
 /** The time through which all these streams are synced. Undefined if one of them never was, or if there is none. */
 export function succeededThrough(successes: Successes): number | undefined {
   const times = Object.values(successes);

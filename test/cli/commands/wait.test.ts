@@ -12,7 +12,7 @@ const waitBriefly = async (s: Scenario, job: string, through: string, ...args: s
 const dashboardTime = async (s: Scenario) =>
   (
     await s.sql(
-      `SELECT toString(synced_through) AS time FROM _tidemark FINAL WHERE job = 'orders' AND kind = 'job'`,
+      `SELECT toString(synced_through) AS time FROM _tidemark FINAL WHERE job = 'orders' AND kind = 'job' ORDER BY written_at DESC LIMIT 1`,
     )
   )[0].time;
 

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { cut, refuse } from '../../support/clickhouse-faults.js';
 import { isAboutState } from '../../support/clickhouse-proxy.js';
 import { scenario } from '../../support/index.js';
-import { at, dated, printed, range, type Scenario, seed, succeed } from '../../support/steps.js';
+import { at, dated, printed, range, refusal, type Scenario, seed, succeed } from '../../support/steps.js';
 import { commandOn, on, resultOn, stateFile } from './hosts.js';
 
 const hour = (n: number) => at(n * 3600);
@@ -38,7 +38,7 @@ test('`rollback` on an empty disk undoes the last run or command of another host
   expect(await watermarkOn(s, 'e', job)).toEqual(printed(hour(9)));
   await resultOn(s, 'e', 'state reset', job, '--yes');
   const { revisions } = await resultOn(s, 'f', 'state history', job);
-  expect(revisions).toMatchObject([{ reason: 'reset' }, { reason: 'rollback' }]);
+  expect(revisions).toMatchObject([{ reason: 'reset' }, { reason: 'rollback' }, { reason: 'run' }]);
   await resultOn(s, 'g', 'state rollback', job, String(revisions[1].revision));
   expect(await succeed(s, job, ...on(s, 'h'))).toMatchObject({ written: 2 });
 });
@@ -101,7 +101,10 @@ test('a command that cannot reach the copy changes nothing and exits 1', async (
   proxy.on(() => cut);
   await expectAllToFail('b');
   expect((await commandOn(s, 'b', 'state show', job)).status).toBe(1);
-  expect(await commandOn(s, 'a', 'state show', job)).toMatchObject({ status: 0, stderr: /may be newer/ });
+  expect(await commandOn(s, 'a', 'state show', job)).toMatchObject({
+    status: 0,
+    stderr: expect.stringContaining('may be newer'),
+  });
   expect(existsSync(stateFile(s, 'b'))).toBe(false);
   proxy.heal();
   const url = s.env.CLICKHOUSE_URL;
@@ -120,6 +123,9 @@ test("--local leaves the copy alone, and holds for this host's next run unless t
   expect(await succeed(s, job, ...on(s, 'a'))).toMatchObject({ written: 4 });
 
   await resultOn(s, 'a', 'state reset', job, '--yes', '--local');
+  // A run that is refused has not taken the command to the copy.
+  await refusal(s, s.job({ transform: [{ use: 'mask', fields: ['Note'] }] }), ...on(s, 'a'));
+  s.job({ audit: false });
   await succeed(s, job, ...on(s, 'b'));
   expect(await succeed(s, job, ...on(s, 'a'))).toMatchObject({
     written: 0,

@@ -39,7 +39,12 @@ test('a first load that was killed continues on an empty disk, and the copy was 
   const s = await scenario();
   const proxy = await s.proxyClickHouse();
   await seed(s, dated(range(50)));
-  const job = s.job({ reader: { batchSize: 10 }, channels: 1, audit: false, state: QUICK });
+  const job = s.job({
+    reader: { batchSize: 10, filter: { note: 'new' } },
+    channels: 1,
+    audit: false,
+    state: QUICK,
+  });
   proxy.fromInsert(4, neverAnswer);
   const run = s.start(['run', job, ...on(s, 'a')]);
   const copiedCount = async () =>
@@ -122,7 +127,7 @@ test('a changed filter is refused on an empty disk too', async () => {
 
   expect(await succeed(s, filtered('new'), ...on(s, 'b'))).toMatchObject({ written: 0, warnings: [] });
   expect(await refusal(s, filtered('old'), ...on(s, 'c'))).toMatch(
-    /the filter was one with the digest \w+ and is now/,
+    /the filter was \*\*\* \(digest \w+\) and is now/,
   );
 });
 
@@ -274,4 +279,49 @@ test('a login that may not create the table is told the GRANT once, and that GRA
 
   expect(await succeed(s, as('granted'))).toMatchObject({ written: 3, warnings: [] });
   expect(await succeed(s, as('granted'), ...on(s, 'b'))).toMatchObject({ written: 0, warnings: [] });
+});
+
+test('a job with a filter is refused on an empty disk if it hides more, or if its source was replaced', async () => {
+  const s = await scenario();
+  await seed(s, dated(range(3)));
+  const reader = { filter: { note: 'new' } };
+  await succeed(s, s.job({ reader }), ...on(s, 'a'));
+  const masking = s.job({ reader, transform: [{ use: 'mask', fields: ['note'] }] });
+  expect(await refusal(s, masking, ...on(s, 'b'))).toContain('--full');
+
+  const job = s.job({ reader });
+  await s.orders.drop();
+  await seed(s, dated(range(2)));
+  const replaced = await refusal(s, job, ...on(s, 'c'));
+  expect(replaced).toContain('source-replaced');
+  // No number of resets makes the copy forget which source the rows are from.
+  for (const host of ['d', 'e', 'f']) await resultOn(s, host, 'state reset', job, '--yes');
+  expect(await refusal(s, job, ...on(s, 'g'))).toContain('source-replaced');
+});
+
+test('collections that are gone do not keep their turns in the audit on empty disks', async () => {
+  const s = await scenario();
+  const gone = range(20).map((n) => `a${n}`);
+  for (const name of [...gone, 'orders']) await seed(s, dated(range(3)), name);
+  const job = s.job({ reader: { collections: ['*'] }, channels: 1 });
+  await succeed(s, job, ...on(s, 'a'));
+  for (const name of gone) await s.db.dropCollection(name);
+  await succeed(s, job, ...on(s, 'b'));
+  await s.orders.updateOne({ _id: 0 }, { $set: { note: 'silent' } });
+
+  await succeed(s, job, ...on(s, 'c'));
+  expect((await column(s, 'note'))[0]).toBe('silent');
+});
+
+test("a stream may not have the name of the copy's table, and the ClickHouse reader does not list that", async () => {
+  const s = await scenario();
+  await seed(s, dated(range(3)));
+  await succeed(s, s.job());
+  expect(await refusal(s, s.job({ writer: { table: '_tidemark' } }, 'jobs/clash.yaml'))).toContain(
+    'copies of their state',
+  );
+
+  const reader = { use: 'clickhouse', url: '${CLICKHOUSE_URL}', collection: undefined, tables: ['*'] };
+  const job = s.job({ reader, incremental: null, writer: { table: 'second_{stream}' } }, 'jobs/second.yaml');
+  expect((await succeed(s, job)).streams).toMatchObject([{ stream: 'orders' }]);
 });

@@ -91,6 +91,7 @@ test('the reject of a hidden key stays out, and is found again by the next host'
   for (const host of ['b', 'c'])
     expect((await s.run(job, ...on(s, host))).json.error).toContain('1 document rejected');
   expect(await copyText(s)).not.toContain(keyOf(EMAIL));
+  expect((await commandOn(s, 'd', 'rejects list', job)).stderr).toContain('1 unresolved reject that only');
 });
 
 test('the token of a change stream loses the part that can hold a hidden key', async () => {
@@ -108,19 +109,66 @@ test('the token of a change stream loses the part that can hold a hidden key', a
   expect(await copyText(s)).not.toContain('\\"data\\"');
 });
 
-test('a hidden cursor stays out, so only the host that has the state file continues from it', async () => {
+test.each([
+  ['dropped', [{ use: 'drop', fields: ['updateDate'] }]],
+  ['not selected', [{ use: 'select', fields: ['_id', 'note'] }]],
+  [
+    'renamed and hashed',
+    [
+      { use: 'rename', fields: { updateDate: 'at' } },
+      { use: 'hash', fields: ['at'], secret: 'none' },
+    ],
+  ],
+])(
+  'a cursor that is %s stays out, so only the host that has the state file continues from it',
+  async (_, transform) => {
+    const s = await scenario();
+    await keepAllVersions(s);
+    await seed(s, dated(range(5)));
+    const job = s.job({ transform });
+    await succeed(s, job, ...on(s, 'a'));
+
+    expect(await succeed(s, job, ...on(s, 'a'))).toMatchObject({ written: 0 });
+    expect(await succeed(s, job, ...on(s, 'b'))).toMatchObject({
+      written: 5,
+      warnings: [expect.stringContaining('starts again')],
+    });
+    expect(await copyText(s)).not.toContain(String(+at(4 * 3600)));
+
+    const { status, json } = await commandOn(s, 'c', 'state set', job, at(0).toISOString());
+    expect([status, json.error]).toEqual([1, expect.stringContaining('--local')]);
+    expect(await succeed(s, job, ...on(s, 'b'))).toMatchObject({ written: 0 });
+  },
+);
+
+test('a cursor that is only renamed is copied, although another field is masked', async () => {
+  const s = await scenario();
+  await seed(s, dated(range(5)));
+  const job = s.job({
+    transform: [
+      { use: 'rename', fields: { updateDate: 'at' } },
+      { use: 'mask', fields: ['note'] },
+    ],
+  });
+  await succeed(s, job, ...on(s, 'a'));
+  expect(await succeed(s, job, ...on(s, 'b'))).toMatchObject({ read: 1, warnings: [] });
+});
+
+test('where a job hides a value, a reject has no hash in the copy, and stays dismissed on other hosts', async () => {
   const s = await scenario();
   await keepAllVersions(s);
-  await seed(s, dated(range(5)));
-  const job = s.job({ transform: [{ use: 'drop', fields: ['updateDate'] }] });
-  await succeed(s, job, ...on(s, 'a'));
+  await seed(s, [
+    { ...misfit('a'), pin: '4821' },
+    { ...misfit('b', 1), pin: '1234' },
+  ]);
+  const writer = { columns: { ...SMALL_AMOUNTS.columns, pin: 'String' } };
+  const job = s.job({ transform: [{ use: 'mask', fields: ['pin'] }], writer });
+  expect((await s.run(job, ...on(s, 'a'))).status).toBe(1);
+  const [{ digest }] = (await resultOn(s, 'a', 'state export', job)).streams[0].rejects;
 
-  expect(await succeed(s, job, ...on(s, 'a'))).toMatchObject({ written: 0 });
-  expect(await succeed(s, job, ...on(s, 'b'))).toMatchObject({
-    written: 5,
-    warnings: [expect.stringContaining('starts again')],
-  });
-  expect(await copyText(s)).not.toContain(String(+at(4 * 3600)));
+  await resultOn(s, 'b', 'rejects dismiss', job);
+  for (const host of ['c', 'd', 'a']) await succeed(s, job, ...on(s, host));
+  expect(await copyText(s)).not.toContain(digest);
 });
 
 test('a job that hides a value copies no hash of a document, and no job copies its filter or a password', async () => {
@@ -188,4 +236,28 @@ test("with `copyPluginState`, a step's state moves from host to host", async () 
     await succeed(s, job, ...on(s, host));
   }
   expect(await column(s, 'toInt32(number)')).toEqual([1, 2, 3, 4, 5]);
+});
+
+test("dismissing a reject on another host leaves a step's own and shared state where they are", async () => {
+  const s = await scenario();
+  await seed(s, [
+    { ...misfit('a'), note: 'first' },
+    { ...misfit('b', 1), note: 'second' },
+  ]);
+  put(s, 'step.mjs', NUMBERING);
+  put(s, 'sharing.mjs', SHARING);
+  const job = s.job({
+    transform: ['step.mjs', 'sharing.mjs'].map((file) => ({ use: 'script', file })),
+    writer: { columns: { ...SMALL_AMOUNTS.columns, number: 'Nullable(Int32)' } },
+    errorLimit: { records: 1 },
+  });
+  await succeed(s, job, ...on(s, 'server'));
+  expect(await resultOn(s, 'laptop', 'rejects dismiss', job)).toMatchObject({ dismissed: 1 });
+  expect(await resultOn(s, 'server', 'rejects list', job)).toMatchObject({ total: 0 });
+
+  await succeed(s, job, ...on(s, 'server'));
+  const { streams, shared } = await resultOn(s, 'server', 'state export', job, '--local');
+  expect(streams[0].rejects).toMatchObject([{ status: 'dismissed' }]);
+  expect(streams[0].areas).toContainEqual(expect.objectContaining({ json: '["first","second"]' }));
+  expect(shared).toEqual({ last: 'second' });
 });

@@ -3,14 +3,15 @@ import { expect, test } from 'vitest';
 import { isCopyNewer } from '../../../src/state/copy/compare.js';
 import { machineId, otherLiveHolder } from '../../../src/state/copy/holder.js';
 import { differsOnlyInProgress } from '../../../src/state/copy/progress.js';
-import { publicReject, publicState } from '../../../src/state/copy/withhold.js';
+import { publicReject } from '../../../src/state/copy/rejects.js';
+import { publicState } from '../../../src/state/copy/withhold.js';
 import { EMPTY_STATE } from '../../../src/state/schema.js';
 
 const record = {
   node: 'reader',
   stream: 'orders',
   author: 'b',
-  digest: 'new',
+  generation: 7,
   newest: { number: 9, time: 100 },
 };
 const link = { seen: { orders: 'old' }, authors: ['a'], hasOwnChanges: false };
@@ -18,7 +19,7 @@ const link = { seen: { orders: 'old' }, authors: ['a'], hasOwnChanges: false };
 test.each([
   ['the file has no state', undefined, link, true],
   ['another host has written it, whatever the clocks say', { number: 50, time: 999 }, link, true],
-  ['the file has seen that record', { number: 1, time: 1 }, { ...link, seen: { orders: 'new' } }, false],
+  ['the file has seen that record', { number: 1, time: 1 }, { ...link, seen: { orders: 'b 9 7' } }, false],
   ['the record is from this file', { number: 9, time: 1 }, { ...link, authors: ['b'] }, false],
   [
     'the record is from a later state of this file',
@@ -39,7 +40,6 @@ const holder = {
   machine: 'elsewhere',
   since: 1,
   timeout: 30,
-  age: 10,
   hasEnded: false,
 };
 /** No system gives out a process id this high. */
@@ -55,7 +55,10 @@ test.each([
   ['has an old heartbeat', { age: 31 }, false],
   ["wrote before the server's clock was set far back", { age: -31 }, false],
 ])('whether a holder that %s is alive', (_, change, expected) => {
-  expect(otherLiveHolder({ holder: { ...holder, ...change } }, ['a']) !== undefined).toBe(expected);
+  expect(
+    otherLiveHolder({ holder: { record: { ...holder, ...change }, age: change.age ?? 10 } }, ['a']) !==
+      undefined,
+  ).toBe(expected);
 });
 
 const SECRET = 'ann@example.com';
@@ -81,7 +84,7 @@ const state = {
 const OPEN = {
   keyFields: ['_id'],
   unreadableHasKey: true,
-  showsCursor: true,
+  deliversCursor: true,
   showsPositions: true,
   showsAllValues: true,
 };
@@ -98,7 +101,7 @@ test.each([
 });
 
 test('a hidden cursor leaves none of its values, and withholding twice changes nothing more', () => {
-  const disclosure = { ...KEY_HIDDEN, showsCursor: false };
+  const disclosure = { ...KEY_HIDDEN, deliversCursor: false };
   const shown = publicState(state, disclosure);
   expect(JSON.stringify(shown)).not.toContain('cursor-');
   expect(shown.partlyLoaded).toBe(true);
@@ -120,6 +123,7 @@ test('a reject is copied without its reason, and not at all if its key is a whol
   });
   expect(publicReject(reject({ _id: 1 }), OPEN)).toMatchObject({ field: '***', summary: 'it does not fit' });
   expect(JSON.stringify(publicReject(reject({ _id: 1 }), OPEN))).not.toContain(SECRET);
+  expect(publicReject(reject({ _id: 1 }), { ...OPEN, showsAllValues: false })!.digest).toBe('withheld');
   expect(publicReject(reject({ email: SECRET }), OPEN)).toBeUndefined();
 });
 

@@ -20,8 +20,7 @@ async function running(settings = {}, { isFirstLoad = true } = {}) {
   const held = hold();
   const insert = proxy.onInsert(1, held);
   const first = s.start(['run', job, '--json', ...on(s, 'a')]);
-  await insert.reached();
-  return { s, job, first, release: held.release };
+  return { s, job, first, insert: await insert.reached(), release: held.release };
 }
 
 test.each([true, false])(
@@ -36,6 +35,8 @@ test.each([true, false])(
       ]);
     }
     expect((await resultOn(s, 'b', 'state show', job)).running).toMatchObject({ pid: first.pid });
+
+    expect((await commandOn(s, 'b', 'cancel', job)).json.error).toContain(`process ${first.pid}`);
 
     const second = s.start(['run', job, '--json', '--wait', ...on(s, 'b')]);
     await waitFor('the second host to stand by', () => second.output.stderr.includes('Standing by'));
@@ -54,20 +55,16 @@ test('a holder that has died on this machine is replaced at once, also with anot
 });
 
 test('a host whose clock is behind takes over from a frozen one, whose rows lose when it wakes', async () => {
-  const { s, job, first, release } = await running({ state: QUICK }, { isFirstLoad: false });
+  const { s, job, first, insert, release } = await running({ state: QUICK }, { isFirstLoad: false });
   first.signal('SIGSTOP');
   await s.orders.updateOne({ _id: 4 }, { $set: { note: 'read by b' } });
 
   const second = await s.cli(['run', job, '--json', '--wait', ...on(s, 'b')], clockOffBy(-1));
   expect(second.json).toMatchObject({ status: 'succeeded', written: 1 });
   release();
-  await waitFor(
-    'the late row',
-    async () =>
-      (await s.sql(`SELECT 1 FROM system.processes WHERE query LIKE 'INSERT%${s.database}%'`)).length === 0,
-  );
   first.signal('SIGCONT');
   await first.done;
+  expect(insert.status).toBe(200);
   expect((await column(s, 'note'))[4]).toBe('read by b');
 
   await s.orders.updateOne({ _id: 4 }, { $set: { note: 'read by a' } });

@@ -3,7 +3,7 @@ import { type InspectRequest, SyncError } from '../../../../src/plugin/index.js'
 import type { ClickHouseServer } from '../../client/server.js';
 import { readTable } from '../../sql/catalog.js';
 import { displayName, type TableName } from '../../sql/quote.js';
-import { firstStorageName, type Location, locate } from '../../sql/storage.js';
+import { firstStorageName, type Location, locate, STATE_TABLE } from '../../sql/storage.js';
 import { type Options, tableTemplate } from '../options.js';
 import { chooseEngine } from '../schema/create.js';
 import { scriptsFor } from '../scripts.js';
@@ -27,6 +27,11 @@ export async function locateStream(
   { stream, preSql: groupPreSql = [] }: InspectRequest,
 ): Promise<Location> {
   const name = tableFor(tableTemplate(options), server.database, stream.name);
+  if (name.name === STATE_TABLE)
+    throw SyncError.refused(
+      `${displayName(name)} is the table in which jobs keep the copies of their state.`,
+      'Give this stream another `table`, or leave it out of the job.',
+    );
   const location = await locate(server, name);
   if (location.table?.engine === 'View') await refuseReplacedView(server, name);
   if (location.table || location.view || options.table !== undefined) return location;

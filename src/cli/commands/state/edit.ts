@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { createInterface } from 'node:readline/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { fetchCursors, type KnownCursor } from '../../../engine/commands/cursors.js';
+import { isUrl } from '../../../job/file/location.js';
 import { statePath } from '../../../job/state-path.js';
 import { isToken, type Watermark } from '../../../plugin/changes.js';
 import { cursorType } from '../../../plugin/cursor.js';
@@ -24,22 +25,26 @@ import { stateAt, undoLastChange } from '../../../state/rules/rollback.js';
 import { loadStream, loadStreams, parseRevision } from '../../../state/store/revisions.js';
 import type { Call } from '../../call.js';
 import { addEditAction, ignoredYesFlag, type Register } from '../../command.js';
-import type { EditableState } from '../../copied-state.js';
+import type { EditableState, LocalFlag } from '../../state-access.js';
 import { wholeNumber } from '../../flags/values.js';
 import { isJobFile, JOB_HELP, loadInvocation } from '../../job-argument.js';
 import { type Fact, quoteForShell, report } from '../../output/format.js';
 import { loadChosenStreams, requireState, type StateView } from '../../with-state.js';
 
-/** Names the job and its state file. The given argument may be a URL with a password, or mean another job without its -p. */
-function formatUndoCommand({ job, store }: StateView): string {
+/**
+ * Names the job's file where it can, since only that leads another host to the copy of the state. But the given argument
+ * may be a URL with a password, or mean another job without its -p.
+ */
+function formatUndoCommand({ args: [argument = ''], parameters }: Call, { job, store }: StateView): string {
+  const isPlainFile = isJobFile(argument) && !isUrl(argument) && Object.keys(parameters).length === 0;
   const elsewhere =
     store.location === statePath(undefined) ? '' : ` --state ${quoteForShell(store.location)}`;
-  return `sync state rollback ${quoteForShell(job)}${elsewhere}`;
+  return `sync state rollback ${quoteForShell(isPlainFile ? argument : job)}${elsewhere}`;
 }
 
 /** Takes the lock, commits the edits that `plan` returns in one transaction, and prints what they changed. */
 async function applyEdits(
-  call: Call,
+  call: Call<LocalFlag>,
   state: EditableState,
   reason: RevisionReason,
   plan: (locked: StateView) => Promise<Edit[]>,
@@ -51,7 +56,13 @@ async function applyEdits(
   printEdits(call, state, edits, revisions);
 }
 
-export function printEdits({ terminal }: Call, state: StateView, edits: Edit[], revisions: number[]): void {
+export function printEdits(
+  call: Call<LocalFlag>,
+  state: StateView,
+  edits: Edit[],
+  revisions: number[],
+): void {
+  const { terminal } = call;
   const { job, store } = state;
   const streams = edits.map(({ before, after }, index) => ({
     stream: labelOf(before.key),
@@ -66,7 +77,7 @@ export function printEdits({ terminal }: Call, state: StateView, edits: Edit[], 
       `${cursorText(previousWatermark)} -> ${cursorText(watermark)}${unfinished ? ', with an unfinished run' : ''}`,
     ]),
     ['state', store.location],
-    ['to undo', streams.length > 0 && formatUndoCommand(state)],
+    ['to undo', streams.length > 0 && formatUndoCommand(call, state) + (call.flags.local ? ' --local' : '')],
   ]);
   terminal.success(job, { state: store.location, streams }, text);
 }

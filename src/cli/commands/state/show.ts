@@ -9,7 +9,7 @@ import { pauseText } from '../../../state/store/job-values.js';
 import { parseRevision } from '../../../state/store/revisions.js';
 import { EXIT } from '../../call.js';
 import { addAction, addViewAction, type Register } from '../../command.js';
-import { type LocalFlag, localFlag, viewState } from '../../copied-state.js';
+import { type LocalFlag, localFlag, viewState } from '../../state-access.js';
 import { timeSpan, wholeNumber } from '../../flags/values.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { age, duration, type Fact, formatHolder, headline, listing, report } from '../../output/format.js';

@@ -10,7 +10,7 @@ import { type ParsedExport, readExport } from '../../../state/export/read.js';
 import { writeExport } from '../../../state/export/write.js';
 import type { Call } from '../../call.js';
 import { addAction, addViewAction, ignoredYesFlag, type Register } from '../../command.js';
-import { type EditableState, type LocalFlag, localFlag, withEditableState } from '../../copied-state.js';
+import { type EditableState, type LocalFlag, localFlag, withEditableState } from '../../state-access.js';
 import { JOB_HELP } from '../../job-argument.js';
 import { replacePrivateFile } from '../../output/files.js';
 import { requireState } from '../../with-state.js';

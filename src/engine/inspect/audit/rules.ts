@@ -1,6 +1,7 @@
 // The checks of the audit's scope, and of what a job does about hard deletes.
 import type { Rule } from '../../../plugin/errors.js';
 import { destinationRecord } from '../../../state/rules/destinations.js';
+import { isSameFilter } from '../../../state/rules/filter.js';
 import { nodeTitle } from '../hiding.js';
 import type { StreamFacts, TargetFacts } from '../inspection.js';
 import { describeFilter } from './filter.js';
@@ -14,7 +15,7 @@ function hasFilterChanged(facts: TargetFacts, digest: string | null): boolean {
   const note = savedDeletesNote(target);
   if (note) return digest !== null && digest !== note.filter;
   const { identity } = saved.state;
-  return identity !== null && stream.filter !== null && stream.filter !== identity.filter;
+  return identity !== null && stream.filter !== null && !isSameFilter(stream.filter, identity.filter);
 }
 
 /** Why the destination may be meant to hold rows that the stream no longer has. The text has no full stop. */

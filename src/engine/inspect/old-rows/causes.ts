@@ -4,6 +4,7 @@ import { cursorType, isBefore } from '../../../plugin/cursor.js';
 import type { Finding } from '../../../plugin/errors.js';
 import { isSamePlace, wasReplaced } from '../../../state/rules/endpoints.js';
 import { cursorWatermark, type HidingRecord } from '../../../state/schema.js';
+import { isSameFilter } from '../../../state/rules/filter.js';
 import type { Context } from '../../runtime/context.js';
 import { nodeTitles } from '../hiding.js';
 import { type InspectedSource, type Target, whyNotDeletable } from '../inspection.js';
@@ -88,7 +89,7 @@ function findFilterChange({ source, target, lastKnown, options }: OldRowFacts): 
   const identity = lastKnown?.state.identity;
   // A full copy often has a filter that moves on with each run, so that its rows add up.
   if (options.adoptState || !pipeline.incremental || !identity) return undefined;
-  const hasNewFilter = stream.filter !== null && stream.filter !== identity.filter;
+  const hasNewFilter = stream.filter !== null && !isSameFilter(stream.filter, identity.filter);
   if (!hasNewFilter || !isSamePlace(identity.source, stream.source)) return undefined;
   const message = `The reader's filter has changed, so ${target.destination.endpoint.name} may hold rows that it now leaves out. They would never be updated.`;
   return { rule: 'filter-changed', message };

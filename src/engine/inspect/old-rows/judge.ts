@@ -4,6 +4,7 @@ import type { Finding } from '../../../plugin/errors.js';
 import { formatList } from '../../../plugin/helpers/text.js';
 import { isSamePlace } from '../../../state/rules/endpoints.js';
 import { type DestinationRecord, hidingRecord } from '../../../state/schema.js';
+import { isSameFilter } from '../../../state/rules/filter.js';
 import type { Context } from '../../runtime/context.js';
 import { retryReadOnly } from '../../runtime/retry.js';
 import { accepts } from '../checks/accept.js';
@@ -78,7 +79,7 @@ const isHidingChange = ({ rule }: Cause): boolean => rule === HIDING_CHANGED;
 function readsOtherData({ source: { saved, stream }, options }: OldRowFacts): boolean {
   const { identity, watermark } = saved.state;
   if (options.adoptState || !identity || watermark === null) return false;
-  return !isSamePlace(identity.source, stream.source) || identity.filter !== stream.filter;
+  return !isSamePlace(identity.source, stream.source) || !isSameFilter(identity.filter, stream.filter);
 }
 
 /** Collects what calls for a purge. `hasRows` says whether there are old rows that it would remove. */

@@ -51,17 +51,23 @@ function unreachable(
   );
 }
 
+const warner =
+  ({ terminal }: Call) =>
+  (text: string): void => {
+    terminal.log('warn', text);
+  };
+
 /** The state as a run would find it. Without an answer from the copy, it is the state file's, with a warning. */
 export async function viewState(call: Call<LocalFlag>, state: JobState): Promise<StateView> {
   const { job, store, header } = state;
   if (call.flags.local || !header) return state;
   try {
-    return { job, store: await viewNewestState(header, store, call.stop) };
+    return { job, store: await viewNewestState(header, store, call.stop, warner(call)) };
   } catch (error) {
     call.stop.throwIfAborted();
-    const { kind, message } = SyncError.from(error);
-    // An outage must not pass for a job that has never run.
-    if (kind !== 'refused' && (await store.streams(job)).length === 0)
+    const { message } = SyncError.from(error);
+    // A copy that cannot be read must not pass for a job that has never run.
+    if (!(await store.jobs()).includes(job))
       throw unreachable(job, error, `${store.location} has no state of the job either.`);
     if (!(await loadLink(store, job)).isRefusalKnown)
       call.terminal.log('warn', `The copy of the state was not read, and may be newer. ${message}`);
@@ -71,18 +77,18 @@ export async function viewState(call: Call<LocalFlag>, state: JobState): Promise
 
 /** A job that is given by its name is found by the file with which it last ran here. */
 async function findHeader(call: Call, { job, store, header }: JobState): Promise<JobHeader | undefined> {
-  const { kept } = await loadLink(store, job);
-  if (header || !kept) return header;
+  const { place } = await loadLink(store, job);
+  if (header || !place) return header;
   const found =
-    kept.file === undefined
+    place.file === undefined
       ? undefined
-      : await loadJobHeader(kept.file, call.parameters).catch(() => undefined);
+      : await loadJobHeader(place.file, call.parameters).catch(() => undefined);
   const location =
     found?.name === job &&
     (await withCopyAccess(found, call.stop, async (access) => (await access?.open())?.location));
-  if (location === kept.location) return found;
+  if (location === place.location) return found;
   throw SyncError.refused(
-    `It is in ${kept.location}, and the job's name does not tell how to log in there.`,
+    `It is in ${place.location}, and the job's name does not tell how to log in there.`,
     "Give the job's file.",
   );
 }
@@ -111,7 +117,7 @@ function editLocally({ job, store }: JobState): EditableState {
       withStore(store.location, { create: true }, (file) =>
         withLock({ job, store: file }, (stateManager) =>
           stateManager.transaction(async () => {
-            await stateManager.leaveCopyBehind({ isKept: true });
+            await stateManager.noteChangeWithoutCopy();
             return work(stateManager, { job, store: file });
           }),
         ),
@@ -170,7 +176,9 @@ export function withEditableState<Result>(
         const connected = await connectForEdit(state, access).catch(fail);
         if (!connected) return command(editLocally(state));
         const table = onTableError(connected, fail);
-        return command(editEverywhere(call, header, await viewWithCopy(store, table, job), table));
+        return command(
+          editEverywhere(call, header, await viewWithCopy(store, table, job, warner(call)), table),
+        );
       });
     },
     options,
