@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { withStore } from '../../src/engine/commands/session.js';
 import { faults, scenario, testFolder, waitFor } from '../support/index.js';
+import { NO_COPY } from '../support/state-copy.js';
 import { dated, EAGER, ids, range, saved, seed, succeed } from '../support/steps.js';
 import { write } from './files.js';
 
@@ -24,7 +25,7 @@ test('a job that is snapshotted mid-load finishes elsewhere from there, and neve
   const job = s.job({
     reader: { batchSize: 10 },
     transform: [{ use: 'script', file: './total.mjs' }],
-    state: EAGER,
+    state: { ...EAGER, ...NO_COPY },
   });
 
   proxy.fromInsert(3, faults.neverAnswer);

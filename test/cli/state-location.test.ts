@@ -2,13 +2,14 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { faults, scenario, testFolder } from '../support/index.js';
+import { NO_COPY } from '../support/state-copy.js';
 import { dated, seed, succeed } from '../support/steps.js';
 
 test('a job has one lock and one watermark, from whichever directory it is run', async () => {
   const s = await scenario();
   const proxy = await s.proxyClickHouse();
   await seed(s, dated([1]));
-  const job = s.job();
+  const job = s.job({ state: NO_COPY });
   const elsewhere = () => s.cli(['run', job, '--json'], { cwd: testFolder() });
   const hold = faults.hold();
   const insert = proxy.onInsert(1, hold);
@@ -24,7 +25,7 @@ test('a job has one lock and one watermark, from whichever directory it is run',
 test("the state file is the flag's, else the variable's, else the job's, else beside the job", async () => {
   const s = await scenario();
   await seed(s, dated([1]));
-  const withPath = s.job({ state: { path: 'own.db' } }, 'etc/own.yaml');
+  const withPath = s.job({ state: { path: 'own.db', ...NO_COPY } }, 'etc/own.yaml');
   const plain = s.job({ writer: { table: 'plain' } }, 'etc/plain.yaml');
   for (const [args, TIDEMARK_STATE, file] of [
     [[withPath, '--state', 'flag.db'], 'variable.db', 'flag.db'],

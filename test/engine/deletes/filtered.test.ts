@@ -2,6 +2,7 @@
 import { expect, test } from 'vitest';
 import { scenario } from '../../support/index.js';
 import { sqlDatabase } from '../../support/sql.js';
+import { loseState } from '../../support/state-copy.js';
 import { at, column, dated, ids, range, type Scenario, seed, succeed } from '../../support/steps.js';
 import { sharedReplicaSet } from '../follow/steps.js';
 import { graph, put, source, table } from '../task/graph-steps.js';
@@ -45,10 +46,8 @@ test.each([
 test('a first load sends no deletion', async () => {
   const s = await fourOrders();
   const proxy = await s.proxyClickHouse();
-  const inserts: string[] = [];
-  proxy.on(({ query }) => void (query.startsWith('INSERT') && inserts.push(query)));
   await succeed(s, s.job({ ...only({ _id: { $lt: 2 } }), channels: 1 }));
-  expect(inserts).toEqual([expect.not.stringContaining('SELECT')]);
+  expect(proxy.inserts.map(({ query }) => query)).toEqual([expect.not.stringContaining('SELECT')]);
 });
 
 test('later steps change the key of the deletion, and forget the document', async () => {
@@ -136,7 +135,8 @@ test("under `keep`, two jobs that divide one collection leave each other's rows 
   await succeed(s, part(1));
 
   // Without its state, the first job writes above every version in the table.
-  await succeed(s, part(0), '--state', 'other.db');
+  await loseState(s);
+  await succeed(s, part(0));
 
   expect(await ids(s)).toEqual(range(4));
 });

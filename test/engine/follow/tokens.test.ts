@@ -7,6 +7,7 @@ import { adminCommand, startMongod } from '../../../scripts/servers/mongo-proces
 import { findMongod } from '../../../scripts/servers/mongod-binary.js';
 import { failCommand } from '../../support/fail-command.js';
 import { faults, forThisTest, scenario, waitFor } from '../../support/index.js';
+import { NO_COPY } from '../../support/state-copy.js';
 import {
   at,
   column,
@@ -174,7 +175,7 @@ test('a job moves from a cursor without a reload, whenever it is killed, and the
 test('a token can be shown, set to a time, rolled back and moved', async () => {
   const s = await replicaSet();
   await s.orders.insertMany(notes([0]));
-  const job = s.changes();
+  const job = s.changes({ state: NO_COPY });
   await succeed(s, job);
   const since = (await s.db.command({ hello: 1 })).localTime.toISOString();
   await s.orders.insertMany(notes([1, 2]));

@@ -1,15 +1,14 @@
 // `initial: destination` must not take an interrupted load for a finished one.
-import { rmSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { scenario } from '../../support/index.js';
 import { sqlDatabase } from '../../support/sql.js';
+import { loseState } from '../../support/state-copy.js';
 import { at, dated, EAGER, ids, killAfter, range, refusal, seed, succeed } from '../../support/steps.js';
 
 const incremental = { initial: 'destination' };
 
 test.each(['Tidemark', 'the user'])(
-  'all rows arrive after an interrupted load and a lost state file, in a table of %s',
+  'all rows arrive after an interrupted load and a lost state, in a table of %s',
   async (maker) => {
     const s = await scenario();
     const proxy = await s.proxyClickHouse();
@@ -24,7 +23,7 @@ test.each(['Tidemark', 'the user'])(
       );
     const job = s.job({ reader: { batchSize: 2 }, incremental, state: EAGER });
     await killAfter(s, proxy, job, 1);
-    rmSync(join(s.folder, 'state'), { recursive: true });
+    await loseState(s);
 
     expect((await s.run(job)).status).toBe(0);
 

@@ -1,6 +1,5 @@
-import { rmSync } from 'node:fs';
-import { dirname } from 'node:path';
 import { expect, test } from 'vitest';
+import { loseState } from '../../support/state-copy.js';
 import { clockOffBy, hour, ordersScenario } from '../orders.js';
 
 test('a document that goes from A to B and back under one cursor value ends as A', async () => {
@@ -19,11 +18,7 @@ test('a document that goes from A to B and back under one cursor value ends as A
 
 test("later changes win after the host's clock steps back, following a crash, a reset or lost state", async () => {
   const s = await ordersScenario(4);
-  const mishaps = [
-    () => s.killAt(2),
-    () => s.sync('state reset', '--yes'),
-    () => rmSync(dirname(s.stateFile), { recursive: true }),
-  ];
+  const mishaps = [() => s.killAt(2), () => s.sync('state reset', '--yes'), () => loseState(s)];
 
   for (const [index, mishap] of mishaps.entries()) {
     await mishap();

@@ -2,9 +2,11 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { clockOffBy, hour, mark, ordersScenario } from '../../../engine/orders.js';
+import { NO_COPY } from '../../../support/state-copy.js';
+import { EAGER } from '../../../support/steps.js';
 
 test('an interrupted run continues from its export, with its rejects, on a host whose clock is behind', async () => {
-  const s = await ordersScenario(6, { errorLimit: { records: 1 } });
+  const s = await ordersScenario(6, { errorLimit: { records: 1 }, state: { ...EAGER, ...NO_COPY } });
   await s.put(2, 300);
   await s.killAt(3);
   const exported = join(s.folder, 'export.json');

@@ -1,9 +1,8 @@
 // A stream's rows in a shared table are known by their label, so a load under a new label would double them.
-import { rmSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { scenario } from '../../../support/index.js';
 import { SQL_KINDS, sqlDatabase } from '../../../support/sql.js';
+import { loseState } from '../../../support/state-copy.js';
 import { at, dated, range, refusal, type Scenario, seed, succeed } from '../../../support/steps.js';
 
 const COLUMNS = '_id Int64, note String, updateDate DateTime64(3)';
@@ -17,7 +16,6 @@ async function threeOrders(table?: string, options?: Parameters<typeof scenario>
   return s;
 }
 
-const loseState = (s: Scenario) => rmSync(join(s.folder, 'state'), { recursive: true });
 const reset = (s: Scenario, job: string) => s.cli(['state', 'reset', job, '--yes']);
 const follow = (s: Scenario, advice: string) => s.sql(/(DELETE FROM|ALTER TABLE) [^;]+/.exec(advice)![0]);
 const labels = async (s: Scenario) =>
@@ -48,7 +46,7 @@ test.each(
   expect(await refusal(s, job, '--adopt-state')).toContain(LABEL_CHANGED);
   await reset(s, job);
   expect(await refusal(s, job)).toContain(LABEL_CHANGED);
-  loseState(s);
+  await loseState(s);
   expect(await refusal(s, job)).toContain(LABEL_CHANGED);
 
   await follow(s, message);
@@ -79,7 +77,7 @@ test('a renamed job is refused by a table of your own, unless it has a `source`'
 
   await succeed(s, s.job({ writer: { source: 'eu' } }, 'jobs/first.yaml'));
   await succeed(s, s.job({ writer: { source: 'eu' } }, 'jobs/second.yaml'));
-  loseState(s);
+  await loseState(s);
   expect(await refusal(s, s.job({ writer: { source: 'us' } }, 'jobs/second.yaml'))).toContain(LABEL_CHANGED);
 });
 
@@ -142,7 +140,7 @@ test('the advice for sharing a table of your own can be followed, and doubles no
 
   await follow(s, await refusal(s, job));
   expect(await refusal(s, job, '--stream', 'orders')).toContain(LABEL_CHANGED);
-  loseState(s);
+  await loseState(s);
   await follow(s, await refusal(s, job, '--stream', 'orders'));
   await succeed(s, job);
 

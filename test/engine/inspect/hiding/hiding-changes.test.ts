@@ -3,8 +3,10 @@ import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { markAsReleased } from '../../../plugins/clickhouse/released-table.js';
+import { isAboutState } from '../../../support/clickhouse-proxy.js';
 import { faults, scenario, waitFor } from '../../../support/index.js';
 import { SQL_KINDS, sqlDatabase } from '../../../support/sql.js';
+import { loseState, NO_COPY } from '../../../support/state-copy.js';
 import {
   at,
   column,
@@ -13,7 +15,6 @@ import {
   killAfter,
   range,
   refusal,
-  type Scenario,
   seed,
   streamOf,
   succeed,
@@ -98,7 +99,10 @@ test('the removal stays due through a crash in the load, `state set`, and a cras
   const job = s.job({ ...options, ...masked });
   const crashAt = async (query: RegExp, ...args: string[]) => {
     let isReached = false;
-    proxy.on((request) => query.test(request.query) && (isReached = true) && faults.neverAnswer);
+    proxy.on(
+      (request) =>
+        !isAboutState(request) && query.test(request.query) && (isReached = true) && faults.neverAnswer,
+    );
     const run = s.start(['run', job, ...args]);
     await waitFor(`the query ${query}`, async () => isReached);
     await run.kill();
@@ -174,7 +178,7 @@ test('the state has no plain digest of a secret: the same secret looks different
   const s = await scenario();
   await seed(s, people([1]));
   const destinationFor = async (secret: string, state: string) => {
-    const job = s.job({ transform: [{ use: 'hash', fields: ['email'], secret }] });
+    const job = s.job({ transform: [{ use: 'hash', fields: ['email'], secret }], state: NO_COPY });
     await s.sql('DROP TABLE IF EXISTS _tidemark_orders');
     await s.start(['run', job, '--state', state]).done;
     return (await s.cli(['state', 'export', job, '--state', state, '--json'])).json.streams[0].state
@@ -253,14 +257,13 @@ test('a file that is appended to must be removed first, and one that is overwrit
     );
 });
 
-describe('with a lost state file', () => {
-  const loseState = (s: Scenario) => rmSync(join(s.folder, 'state'), { recursive: true });
+describe('with a lost state', () => {
   const hashed = (secret: string) => ({ transform: [{ use: 'hash', fields: ['email'], secret }] });
 
   test('a mask that is added is refused until --full, which removes the old values', async () => {
     const s = await scenario();
     await copiedInClear(s);
-    loseState(s);
+    await loseState(s);
     const job = s.job(masked);
     expect(await refusal(s, job)).toMatch(/the step `mask.*--full/);
 
@@ -268,7 +271,7 @@ describe('with a lost state file', () => {
 
     expect(await ids(s)).toEqual([2, 3]);
     expect(await isOnDisk(s, PRIVATE)).toBe(false);
-    loseState(s);
+    await loseState(s);
     await succeed(s, job);
   });
 
@@ -276,9 +279,9 @@ describe('with a lost state file', () => {
     const s = await scenario();
     await seed(s, people([1, 2]));
     await succeed(s, s.job(hashed('first-secret')));
-    loseState(s);
+    await loseState(s);
     await succeed(s, s.job(hashed('first-secret')));
-    loseState(s);
+    await loseState(s);
 
     expect(await refusal(s, s.job(hashed('second-secret')))).toMatch(/hidden by the step `hash.*--full/);
   });
@@ -289,7 +292,7 @@ describe('with a lost state file', () => {
     await succeed(s, s.job(masked));
     await seed(s, people([2]));
     await succeed(s, s.job());
-    loseState(s);
+    await loseState(s);
 
     expect(await refusal(s, s.job(masked))).toContain('--full');
   });

@@ -1,9 +1,9 @@
 // The removal of old rows must finish or be refused, and must never take rows that the user has not given up.
-import { rmSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { isAboutState } from '../../../support/clickhouse-proxy.js';
 import { faults, scenario, waitFor } from '../../../support/index.js';
 import { SQL_KINDS, sqlDatabase } from '../../../support/sql.js';
+import { loseState } from '../../../support/state-copy.js';
 import { at, column, ids, refusal, type Scenario, seed, succeed } from '../../../support/steps.js';
 import { importEdited } from '../../../state/edited-state.js';
 import { KEEP } from '../../deletes/steps.js';
@@ -11,11 +11,11 @@ import { copiedInClear, isOnDisk, mask, masked, people, PRIVATE } from '../hidin
 
 type Proxy = Awaited<ReturnType<Scenario['proxyClickHouse']>>;
 
-/** Starts a run, and holds back its requests that match `query` until `release()`. */
+/** Starts a run, and holds back its requests for the destination that match `query` until `release()`. */
 async function heldAt(s: Scenario, proxy: Proxy, query: RegExp, ...args: string[]) {
   const hold = faults.hold();
   let isReached = false;
-  proxy.on((request) => query.test(request.query) && (isReached = true) && hold);
+  proxy.on((request) => !isAboutState(request) && query.test(request.query) && (isReached = true) && hold);
   const run = s.start(['run', '--json', ...args]);
   await waitFor(`the query ${query}`, async () => isReached);
   proxy.heal();
@@ -51,7 +51,7 @@ describe('a mask that was added under the first release', () => {
     expect((await succeed(s, job)).warnings).toEqual([]);
     expect((await succeed(s, job, '--full')).warnings).toEqual([expect.stringMatching(/--purge/)]);
     expect(await ids(s)).toEqual([1, 2, 3]);
-    rmSync(join(s.folder, 'state'), { recursive: true });
+    await loseState(s);
     await succeed(s, job);
     expect(await check(s, job)).toMatch(doubt);
 
@@ -200,7 +200,8 @@ describe("another job's rows stay", () => {
     await succeed(s, part(2));
 
     expect(await refusal(s, part(1, mask()), '--full')).toContain('The job part2 also writes');
-    await refusal(s, part(2, mask()), '--full', '--state', 'elsewhere.db');
+    await loseState(s);
+    await refusal(s, part(2, mask()), '--full');
     expect(await ids(s)).toEqual([1, 2]);
   });
 

@@ -1,8 +1,7 @@
-import { rmSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startClickHouse } from '../../../../scripts/servers/clickhouse.js';
 import { forThisTest, scenario } from '../../../support/index.js';
+import { loseState } from '../../../support/state-copy.js';
 import { dated, seed, succeed } from '../../../support/steps.js';
 import { direct } from '../direct.js';
 
@@ -38,16 +37,15 @@ test.each([
 
 test('a moved source keeps its table, and needs --adopt-state once if the state is lost too', async () => {
   const s = await scenario();
-  const loseState = () => rmSync(join(s.folder, 'state'), { recursive: true });
   await seed(s, dated([1]));
   const job = s.job();
   await succeed(s, job);
-  loseState();
+  await loseState(s);
   await succeed(s, job);
   await s.proxyMongo();
   await succeed(s, job);
 
-  loseState();
+  await loseState(s);
   expect(await s.run(job)).toMatchObject(REFUSED);
   await succeed(s, job, '--adopt-state');
 

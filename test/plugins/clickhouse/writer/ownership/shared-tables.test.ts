@@ -1,7 +1,8 @@
-import { rmSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { scenario } from '../../../../support/index.js';
+import { loseState } from '../../../../support/state-copy.js';
 import { at, refusal, type Scenario, seed, succeed } from '../../../../support/steps.js';
 
 const OWN_TABLE = `CREATE TABLE shared (_id Int64 COMMENT 'the key', region String COMMENT 'ours', updateDate DateTime64(3) COMMENT 'it''s UTC')
@@ -19,7 +20,6 @@ async function regions(options?: Parameters<typeof scenario>[0]) {
   return { s, job };
 }
 
-const loseState = (s: Scenario) => rmSync(join(s.folder, 'state'), { recursive: true });
 const rows = async (s: Scenario, columns = 'region') =>
   (await s.sql(`SELECT ${columns} FROM shared FINAL ORDER BY ALL`)).map((row) =>
     Object.values(row).join(' '),
@@ -31,7 +31,7 @@ test('the second job that writes a table of your own is refused, and the first i
   const { s, job } = await regions();
   await s.sql(OWN_TABLE);
   await succeed(s, job('eu'));
-  loseState(s);
+  await loseState(s);
 
   expect(await refusal(s, job('us'))).toMatch(/written by eu\/eu.*distinctKeys/s);
   expect(await refusal(s, job('us', {}, 'eu'))).toContain('another source');
@@ -65,7 +65,7 @@ test('for a user who may not write comments, the stored rows tell of the other j
   const app = { username: 'app', password: 'secret' };
   await s.sql(OWN_TABLE);
   await succeed(s, job('eu', app));
-  loseState(s);
+  await loseState(s);
 
   expect(await refusal(s, job('us', app))).toContain('all have other values');
   await succeed(s, job('eu', app));
