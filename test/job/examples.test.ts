@@ -48,7 +48,7 @@ test.each(readdirSync(join(ROOT, 'jobs')))('jobs/%s runs', async (file) => {
 
   expect(json).toMatchObject({ status: 'succeeded', rejected: 0, error: null });
   const rows: Record<string, unknown> = {};
-  for (const { name } of await sql("SHOW TABLES WHERE NOT startsWith(name, '_tidemark_')"))
+  for (const { name } of await sql("SHOW TABLES WHERE NOT startsWith(name, '_tidemark')"))
     rows[String(name)] = (await sql(`SELECT count() AS n FROM ${name} SETTINGS final = 1`))[0]!.n;
   expect(rows).toEqual(EXPECTED[file]);
 });

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { STATE_TABLE } from '../../support/state-copy.js';
 import { succeed } from '../../support/steps.js';
 import { hour, ordersScenario } from '../orders.js';
 import { allIds, count, killAtStatement, plainTable, TRUNCATE, verbs } from './script-steps.js';
@@ -50,9 +51,8 @@ test('preSql may make the table, and add a column that the job needs', async () 
     writer: { preSql: create, columns: { _id: 'Int32', amount: 'UInt8' } },
   });
   await succeed(s, s.file);
-  expect(await s.sql(`SELECT comment FROM system.tables WHERE database = '${s.database}'`)).toEqual([
-    { comment: '{table}' },
-  ]);
+  const tables = `system.tables WHERE database = '${s.database}' AND name != '${STATE_TABLE}'`;
+  expect(await s.sql(`SELECT comment FROM ${tables}`)).toEqual([{ comment: '{table}' }]);
 
   s.jobWith({
     writer: { preSql: "ALTER TABLE {table} ADD COLUMN IF NOT EXISTS updateDate DateTime64(3, 'UTC')" },

@@ -1,3 +1,4 @@
+import { isAboutState } from '../../support/clickhouse-proxy.js';
 import { type faults, waitFor } from '../../support/index.js';
 import { type Scenario, storageOf } from '../../support/steps.js';
 
@@ -18,10 +19,10 @@ export const allIds = async (s: Scenario, table = 'orders') =>
     ({ id }) => id,
   );
 
-/** The first word of each statement that changes something, of those that reached the server. */
+/** The first word of each statement that changes something but the state's copy, of those that reached the server. */
 export const verbs = (proxy: Proxy) =>
   proxy.requests
-    .filter(({ status }) => status !== undefined)
+    .filter((request) => request.status !== undefined && !isAboutState(request))
     .map(({ query }) => query.trim().split(/\s/, 1)[0]!)
     .filter((verb) => !['SELECT', 'CHECK'].includes(verb));
 

@@ -1,6 +1,7 @@
 // A path that a job hides must be the one that the documents have.
 import { expect, test } from 'vitest';
 import { scenario } from '../../../support/index.js';
+import { dataTables } from '../../../support/state-copy.js';
 import { at, column, dated, range, refusal, seed, streamOf, succeed } from '../../../support/steps.js';
 import { mask, people } from './hiding-steps.js';
 
@@ -73,7 +74,7 @@ test('a hidden field that other documents or collections have in another place i
 
   for (const name of ['leads', 'mixed'])
     expect(streamOf(json, name).error).toContain('Hide contact.email too');
-  expect(await s.sql('SHOW TABLES')).toEqual([{ name: '_tidemark_users' }, { name: 'users' }]);
+  expect(await dataTables(s)).toEqual(['_tidemark_users', 'users']);
   await succeed(s, s.job({ reader, transform: [mask({ fields: ['email', 'contact.email'] })] }), '--full');
 });
 
@@ -113,8 +114,7 @@ test('among many collections, one that lacks the field runs, and one that spells
   const { json } = await s.run(s.job({ reader: { collections: ['*'] }, transform: [mask()] }));
 
   expect(streamOf(json, 'leads').error).toContain('Did you mean eMail?');
-  const tables = (await s.sql('SHOW TABLES')).map(({ name }) => name);
-  expect(tables).toEqual(['_tidemark_logs', '_tidemark_users', 'logs', 'users']);
+  expect(await dataTables(s)).toEqual(['_tidemark_logs', '_tidemark_users', 'logs', 'users']);
 });
 
 test('a second spelling of a hidden field is refused until it is hidden too, or is not copied', async () => {

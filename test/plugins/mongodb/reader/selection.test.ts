@@ -1,6 +1,7 @@
 import { Long } from 'mongodb';
 import { expect, test } from 'vitest';
 import { scenario } from '../../../support/index.js';
+import { dataTables } from '../../../support/state-copy.js';
 import { at, dated, ids, printed, range, seed, streamOf, succeed } from '../../../support/steps.js';
 
 test('a filter in either syntax holds in every run, and does not hold the watermark back', async () => {
@@ -81,8 +82,7 @@ test('globs and exclusions choose the streams, each with its own settings and wa
   const first = await succeed(s, job);
   for (const [n, name] of shops.entries())
     expect(streamOf(first, name).watermark).toEqual(printed(at(n * 3600)));
-  const tables = (await s.sql('SHOW TABLES')).map(({ name }) => name);
-  expect(new Set(tables)).toEqual(new Set(['people', ...shops.map((name) => `raw_${name}`)]));
+  expect(new Set(await dataTables(s))).toEqual(new Set(['people', ...shops.map((name) => `raw_${name}`)]));
 
   await seed(s, dated([0]), 'shop_new');
   const { streams } = await succeed(s, job);

@@ -4,6 +4,7 @@ import { literal } from '../../../../../plugins/clickhouse/sql/quote.js';
 import { startClickHouse } from '../../../../../scripts/servers/clickhouse.js';
 import { startClickHouseProxy } from '../../../../support/clickhouse-proxy.js';
 import { CLUSTER, faults, forThisTest, scenario, waitFor } from '../../../../support/index.js';
+import { STATE_TABLE } from '../../../../support/state-copy.js';
 import { at, column, dated, ids, refusal, seed, succeed } from '../../../../support/steps.js';
 import { direct, numbered } from '../../direct.js';
 
@@ -14,7 +15,9 @@ const isReplacement = ({ query }: { query: string }) => query.startsWith('CREATE
 type Sql = Awaited<ReturnType<typeof direct>>['sql'];
 
 async function engines(sql: Sql) {
-  const tables = await sql('SELECT name, engine FROM system.tables WHERE database = currentDatabase()');
+  const tables = await sql(
+    `SELECT name, engine FROM system.tables WHERE database = currentDatabase() AND name != '${STATE_TABLE}'`,
+  );
   return Object.fromEntries(tables.map(({ name, engine }) => [name, engine]));
 }
 
