@@ -35,6 +35,14 @@ export class SqliteLease implements Lease {
     );
   }
 
+  remove(key: StreamKey): Promise<void> {
+    return this.write(() => {
+      savePluginState(this.database, { key, clearsPluginState: true });
+      for (const table of ['revisions', 'generations', 'fingerprints', 'rejects'])
+        this.database.prepare(`DELETE FROM ${table} WHERE ${OF_STREAM}`).run(key);
+    });
+  }
+
   nextGeneration(key: StreamKey, floor: number): Promise<number> {
     const sql = `INSERT INTO generations VALUES (@job, @node, @stream, @floor)
       ON CONFLICT DO UPDATE SET generation = max(generation + 1, @floor) RETURNING generation`;

@@ -87,7 +87,7 @@ function deleteOtherOwners(database: Database, key: StreamKey, owners: string[])
 
 export function savePluginState(
   database: Database,
-  { key, clearsPluginState, pluginState }: StreamCommit,
+  { key, clearsPluginState, pluginState }: Pick<StreamCommit, 'key' | 'clearsPluginState' | 'pluginState'>,
 ): void {
   const { entries = [], maxBytes = Infinity, owners } = pluginState ?? {};
   if (clearsPluginState) deleteOtherOwners(database, key, []);

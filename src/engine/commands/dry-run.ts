@@ -63,6 +63,7 @@ function discardingStateWriter(store: StateReader): StateWriter {
     holder: { pid: 0, host: '', since: 0 },
     commit: (commits) => Promise.resolve(commits.map(() => 0)),
     nextGeneration: (_, floor) => Promise.resolve(floor),
+    remove: () => Promise.resolve(),
     dismiss: () => Promise.resolve(0),
     transaction: (work) => work(),
     startRun: () => Promise.resolve(null),

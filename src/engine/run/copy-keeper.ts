@@ -7,7 +7,6 @@ import type { StateReader, StateWriter, StreamKey } from '../../plugin/state/sto
 import type { StateTable } from '../../plugin/state/table.js';
 import { type Comparison, listGaps } from '../../state/copy/compare.js';
 import { loadLink, updateLink } from '../../state/copy/link.js';
-import type { StateChange } from '../../state/copy/observed-writer.js';
 import { Overtaken, StateCopy } from '../../state/copy/state-copy.js';
 import { copySettings, refusalNotice, runningElsewhere, withRetries } from '../runtime/state-table.js';
 import { LinkedAbortController, pauseFor } from '../runtime/abort.js';
@@ -47,7 +46,6 @@ export class CopyKeeper implements WriteGuard {
   private readonly stopRetries: LinkedAbortController;
   /** Stops the work that is going on, once another host has taken over. */
   private attempt: LinkedAbortController | undefined;
-  private hasUncopiedCommit = false;
   /** Set once the login has turned out to lack the rights. The run then goes on without a copy. */
   private isRefused = false;
 
@@ -62,7 +60,7 @@ export class CopyKeeper implements WriteGuard {
     const policy = { ...createRetryPolicy(context, job.retry), stop: this.stopRetries.signal };
     this.copy = new StateCopy(store, withRetries(table, policy), settings);
     this.heartbeatInterval = settings.timeout / HEARTBEATS_PER_TIMEOUT;
-    this.stateWriter = this.copy.writer((change) => this.afterChange(change));
+    this.stateWriter = this.copy.writer((keys) => this.saveUnlessOnlyProgress(keys));
   }
 
   beforeChange(): Promise<void> {
@@ -83,7 +81,6 @@ export class CopyKeeper implements WriteGuard {
     });
     for (;;) {
       await this.standBy(stop);
-      this.hasUncopiedCommit = false;
       const attempt = (this.attempt = new LinkedAbortController(stop));
       const timer = this.startTimer();
       try {
@@ -149,13 +146,11 @@ export class CopyKeeper implements WriteGuard {
       );
   }
 
-  private async afterChange({ kind, keys }: StateChange): Promise<void> {
-    await this.unlessRefused(async () => {
+  private saveUnlessOnlyProgress(keys: StreamKey[]): Promise<void> {
+    return this.unlessRefused(async () => {
       const canWait = await Promise.all(keys.map((key) => this.copy.lacksOnlyProgress(key)));
       if (canWait.includes(false)) await this.copy.save();
     });
-    // An idle run never claims the job, so its commits wait for its one write at the end.
-    this.hasUncopiedCommit ||= kind === 'commit' && this.copy.isClaimed;
   }
 
   /** Writes the heartbeats, and the commits that could wait. */
@@ -168,9 +163,9 @@ export class CopyKeeper implements WriteGuard {
       // Until its first commit a run may still be refused, and must then have changed nothing.
       const isHeartbeatDue =
         idleTime >= heartbeatInterval && (copy.isClaimed || copy.changedStreams.length > 0);
-      if (!isHeartbeatDue && !this.hasUncopiedCommit) return;
+      // An idle run never claims the job, so its commits wait for its one write at the end.
+      if (!isHeartbeatDue && !(copy.isClaimed && copy.lacksCommit)) return;
       idleTime = 0;
-      this.hasUncopiedCommit = false;
       // The next heartbeat tries again after a failure, and whatever must wait for the copy reports it.
       this.unlessRefused(() => copy.save()).catch(() => undefined);
     }, interval);

@@ -90,6 +90,10 @@ export interface Lease {
   readonly holder: LockHolder;
   /** Applies all changes in one durable transaction, and returns their revision numbers. */
   commit(changes: StreamCommit[]): Promise<number[]>;
+  /** Resolves once the copy of the state has those of these streams' commits that a run must not act on before. */
+  awaitCopy?: (keys: StreamKey[]) => Promise<void>;
+  /** Deletes all that is saved of a stream, its history included. */
+  remove(key: StreamKey): Promise<void>;
   /** Saves and returns a generation that is at least `floor`, and above every one before. */
   nextGeneration(key: StreamKey, floor: number): Promise<number>;
   /** Marks the given rejects, or all of the stream's, as dismissed. Returns how many that changed. */

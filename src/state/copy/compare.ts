@@ -22,6 +22,8 @@ import { lackingPluginState, restartingPlans } from './withhold.js';
 export interface NewerStream extends MergedRejects {
   key: StreamKey;
   record: StreamRecord;
+  /** Whether the state file has no revision of it. */
+  isNew: boolean;
   /** Oldest first, with the numbers that they get in the state file. */
   revisions: CopiedRevision[];
   fingerprints: string | undefined;
@@ -86,6 +88,7 @@ async function unpack(
   return {
     key,
     record,
+    isNew: !head,
     revisions: [...missing.map((each) => ({ ...each })), { ...newest, state }],
     // If the key is hidden, the copy has no rejects, and so it cannot tell which of the file's are resolved.
     ...(disclosure.keyFields.length === 0

@@ -48,6 +48,8 @@ export interface PendingWrite {
 }
 
 export class PendingRecords {
+  /** Whether a change since the last write is a commit, and not just a checkpoint. */
+  hasCommit = false;
   /** By label. Each has the digests of the parts that the table has, as far as those were read. */
   private readonly copied = new Map<string, StreamRecord>();
   private readonly changed = new Map<string, ChangedStream>();
@@ -70,6 +72,7 @@ export class PendingRecords {
   }
 
   noteChange({ kind, keys }: StateChange): void {
+    this.hasCommit ||= kind === 'commit';
     for (const key of keys) this.markPending(key).hasNewRevision ||= kind !== 'dismissal';
   }
 
@@ -93,6 +96,7 @@ export class PendingRecords {
   /** No commit may be made meanwhile. After the last write, no row is in flight any more. */
   async nextWrite({ isLast }: { isLast: boolean }): Promise<PendingWrite> {
     const { store, settings } = this;
+    this.hasCommit = false;
     const job = await captureJob(store, settings);
     const writesRows = [...this.changed.values()].some((stream) => stream.writesRows);
     const rows =

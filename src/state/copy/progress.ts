@@ -23,6 +23,7 @@ function withoutProgress(state: StreamState): unknown {
       .map(({ kind, plannedAt }) => [kind, plannedAt]),
     destinations: state.destinations.map(({ audit, ...destination }) => ({
       ...destination,
+      populated: undefined,
       audit: [audit?.damage, audit?.isFilling, audit?.isRemapped, audit?.isBlocked],
     })),
   };

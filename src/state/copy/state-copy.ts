@@ -11,7 +11,7 @@ import { Claim } from './claim.js';
 import { type Comparison, compareWithCopy, seenRecords } from './compare.js';
 import { otherLiveHolder } from './holder.js';
 import { updateLink } from './link.js';
-import { observedWriter, type StateChange } from './observed-writer.js';
+import { observedWriter } from './observed-writer.js';
 import { PendingRecords } from './pending-records.js';
 import type { Copy, NewRow } from './records.js';
 import { restore } from './restore.js';
@@ -37,8 +37,8 @@ export class StateCopy {
   private readonly claim: Claim;
   private status: 'unclaimed' | 'claimed' | 'overtaken' = 'unclaimed';
   private lease!: Lease;
-  /** The copy as `load` has read it, and the changes since then. */
-  private loaded: { copy: Copy; pending: PendingRecords } | undefined;
+  /** The copy as `load` has read it, the changes since then, and the streams that the state file did not have before. */
+  private loaded: { copy: Copy; pending: PendingRecords; newStreams: StreamKey[] } | undefined;
   /** This process, and those that have used the state file before it. */
   private ownAuthors: string[] | undefined;
   /** A stream's state is read in several steps, and no commit may come between them. */
@@ -59,23 +59,26 @@ export class StateCopy {
     return this.status === 'claimed';
   }
 
+  /** Whether the copy lacks a commit. A checkpoint does not count. */
+  get lacksCommit(): boolean {
+    return this.loaded?.pending.hasCommit ?? false;
+  }
+
   /** The streams whose state this process has changed since `load`. */
   get changedStreams(): StreamKey[] {
     return this.loaded?.pending.changedStreams ?? [];
   }
 
-  /** The job's lock must be taken through this writer, which notes each change. Each change waits for `afterChange`. */
-  writer(afterChange?: (change: StateChange) => Promise<void>): StateWriter {
+  /** The job's lock must be taken through this writer, which notes each change. `awaitCopy` becomes that of its lease. */
+  writer(awaitCopy?: Lease['awaitCopy']): StateWriter {
     return observedWriter(this.store, {
+      awaitCopy,
       onLock: (lease) => (this.lease = lease),
-      around: async (change, apply) => {
-        const result = await this.storeAccess(() => {
+      around: (change, apply) =>
+        this.storeAccess(() => {
           this.loaded?.pending.noteChange(change);
           return apply();
-        });
-        await afterChange?.(change);
-        return result;
-      },
+        }),
     });
   }
 
@@ -106,9 +109,10 @@ export class StateCopy {
           place: { location: table.location, file },
         });
       });
+      const newStreams = comparison.streams.flatMap(({ key, isNew }) => (isNew ? key : []));
       const capture = { ...settings, author: claim.author };
       const unchangedJob = copy.job && (await captureJob(store, capture));
-      this.loaded = { copy, pending: new PendingRecords(store, capture, copy, unchangedJob) };
+      this.loaded = { copy, pending: new PendingRecords(store, capture, copy, unchangedJob), newStreams };
       this.status = 'unclaimed';
       return { restored: comparison };
     });
@@ -155,6 +159,12 @@ export class StateCopy {
 
   /** Frees the job, and writes no record. No other write may be under way. */
   async release(): Promise<void> {
+    // A run that was refused leaves no state. The copy may be that of another job, which the user is about to rename.
+    const unused = this.changedStreams.length === 0 ? (this.loaded?.newStreams ?? []) : [];
+    if (unused.length > 0)
+      await this.lease.transaction(async () => {
+        for (const key of unused) await this.lease.remove(key);
+      });
     if (this.claim.needsRelease) await this.claim.release([]);
   }
 

@@ -400,5 +400,7 @@ export class CheckpointManager {
     });
     await this.head;
     confirm();
+    // This is outside the order of the saves, so a slow or failed write of the copy holds back no later checkpoint.
+    await this.lease.awaitCopy?.([saved.key]);
   }
 }

@@ -99,7 +99,9 @@ export class StateManager {
       ...nextRevision(before, reason, after),
       fingerprints: keepsFingerprints ? await this.store.fingerprints(before.key) : undefined,
     }));
-    return this.lease.commit(await Promise.all(commits));
+    const revisions = await this.lease.commit(await Promise.all(commits));
+    await this.lease.awaitCopy?.(edits.map(({ before }) => before.key));
+    return revisions;
   }
 
   /**

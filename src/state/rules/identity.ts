@@ -157,7 +157,7 @@ function listConflicts({ saved, was, now, tables }: StateFacts): string[] {
   return found;
 }
 
-function conflictFinding({ tables, adopt }: StateFacts, conflicts: string[]): Finding {
+function conflictFinding({ was, now, tables, adopt }: StateFacts, conflicts: string[]): Finding {
   const rule = 'state-identity';
   const changes = conflicts.join(', and ');
   if (adopt) {
@@ -167,7 +167,16 @@ function conflictFinding({ tables, adopt }: StateFacts, conflicts: string[]): Fi
   // A new label that has no rows yet would never get the documents behind the watermark.
   const mayAdopt = !tables.some((table) => isRelabelled(table) && table.empty);
   const fix = `To load everything again, use \`sync state reset\`.${mayAdopt ? ' To keep the watermark, run with --adopt-state.' : ''}`;
-  return { level: 'fatal', rule, message: `The saved watermark belongs to other data: ${changes}.`, fix };
+  // Two jobs of one name share the copy of their state, so the watermark may be the other job's.
+  const ifSecondJob = isSamePlace(was.source, now.source)
+    ? ''
+    : 'If this is a second job with the same name, give it its own `name`, or its own label in `writer.source`. ';
+  return {
+    level: 'fatal',
+    rule,
+    message: `The saved watermark belongs to other data: ${changes}.`,
+    fix: ifSecondJob + fix,
+  };
 }
 
 /** Why an unfinished plan cannot be continued, although the watermark is valid. */
