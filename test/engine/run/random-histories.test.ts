@@ -168,15 +168,15 @@ test('nor does one in which disks are wiped, and other hosts start at any instan
 /** Random histories seldom find the few turns at which two hosts can hurt each other, so this one aims at them. */
 test('nor does a host whose clock is ahead, however its requests fall between those of the host that outlives it', async () => {
   const turns = fc.record({
-    first: fc.nat(14),
-    second: fc.nat(4),
+    first: fc.oneof(fc.nat(8), fc.integer({ min: 9, max: 40 })),
+    second: fc.nat(9),
     firstAgain: fc.constantFrom(0, 8, 12, 16),
   });
-  await forEachHistory(turns, 80, async ({ first, second, firstAgain }, store, newStore) => {
+  await forEachHistory(turns, 150, async ({ first, second, firstAgain }, store, newStore) => {
     const history = new HostsHistory(store, newStore);
     Date.now = () => history.world.now - history.hostLag;
-    const changeAll = (value: number) => {
-      for (let id = 0; id < IDS; id++) history.write(id, value, 0);
+    const changeFrom = (firstId: number, value: number) => {
+      for (let id = firstId; id < IDS; id++) history.write(id, value, 0);
     };
     const takeSteps = async (count: number) => {
       for (let step = 0; step < count; step++) {
@@ -187,7 +187,8 @@ test('nor does a host whose clock is ahead, however its requests fall between th
     await play(history, { type: 'backlog' });
     await history.finish(0, ORDINARY);
     await play(history, { type: 'backlog' });
-    changeAll(1);
+    // These go to the plan's last task, which has a later generation than the others.
+    changeFrom(IDS / 2, 1);
 
     await takeSteps(first);
     await history.interrupt('freeze');
@@ -198,7 +199,7 @@ test('nor does a host whose clock is ahead, however its requests fall between th
     // The first host is never woken again, so it cannot repair what it has left.
     await history.wake(2, firstAgain);
     history.hostLag = DAY;
-    changeAll(0);
+    changeFrom(0, 0);
 
     for (let run = 0; run < 2; run++) {
       history.world.now += HOLDER_TIMEOUT + TICK;
