@@ -20,6 +20,8 @@ const INSERT_SETTINGS = {
   date_time_input_format: 'best_effort',
 } as const;
 
+type JobRow = StoredStateRow & { job: string };
+
 function isMissing(error: unknown): boolean {
   return errorCode(error) === UNKNOWN_TABLE || errorCode(error) === UNKNOWN_DATABASE;
 }
@@ -40,18 +42,16 @@ export class ClickHouseStateTable implements StateTable {
     this.location = `${displayName(this.table)} on ${server.address}`;
   }
 
-  async read(kinds: readonly string[]): Promise<StoredStateRow[]> {
-    const query = `SELECT kind, name, toString(version) AS digits, value,
-        toFloat64(dateDiff('millisecond', written_at, now64(3))) AS age
-      FROM ${qualified(this.table)} FINAL
-      WHERE job = ${literal(this.job)} AND target = ${literal(this.target)} AND kind IN (${kinds.map(literal).join(', ')})`;
-    try {
-      const rows = await this.server.rows<Omit<StoredStateRow, 'version'> & { digits: string }>(query);
-      return rows.map(({ digits, ...row }) => ({ ...row, version: BigInt(digits) }));
-    } catch (error) {
-      if (isMissing(error)) return [];
-      throw this.explain(error);
-    }
+  read(kinds: readonly string[]): Promise<StoredStateRow[]> {
+    const { job, target } = this;
+    return this.select(
+      `job = ${literal(job)} AND target = ${literal(target)} AND kind IN (${kinds.map(literal).join(', ')})`,
+    );
+  }
+
+  readOtherJobs(kind: string, name?: string): Promise<JobRow[]> {
+    const named = name === undefined ? '' : ` AND name = ${literal(name)}`;
+    return this.select(`job != ${literal(this.job)} AND kind = ${literal(kind)}${named}`);
   }
 
   async write(rows: readonly StateRow[]): Promise<void> {
@@ -72,6 +72,19 @@ export class ClickHouseStateTable implements StateTable {
       (await isGranted(server, 'SELECT, INSERT', table)) &&
       ((await isGranted(server, 'CREATE TABLE', table)) || (await readTable(server, table)) !== undefined);
     if (!mayWrite) throw this.refusal();
+  }
+
+  private async select(condition: string): Promise<JobRow[]> {
+    const query = `SELECT job, kind, name, toString(version) AS digits, value,
+        toFloat64(dateDiff('millisecond', written_at, now64(3))) AS age
+      FROM ${qualified(this.table)} FINAL WHERE ${condition}`;
+    try {
+      const rows = await this.server.rows<Omit<JobRow, 'version'> & { digits: string }>(query);
+      return rows.map(({ digits, ...row }) => ({ ...row, version: BigInt(digits) }));
+    } catch (error) {
+      if (isMissing(error)) return [];
+      throw this.explain(error);
+    }
   }
 
   private async create(): Promise<void> {

@@ -94,7 +94,7 @@ export async function inspectDestinations(
   source: InspectedSource,
   { thorough = false, loadStep, executorCheck: executorCheck }: InspectOptions,
 ): Promise<Inspection> {
-  const { job, options, store } = context;
+  const { job, options, plugins, store } = context;
   const sampler = new Sampler(context, source);
   const targets = await Promise.all(
     (await inspectTargets(context, source, { sampler, thorough, loadStep })).map(async (target) => ({
@@ -118,6 +118,7 @@ export async function inspectDestinations(
     options,
     thorough,
     store,
+    plugins,
     sampler,
     loadStep,
     executorCheck,

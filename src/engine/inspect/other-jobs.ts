@@ -1,11 +1,16 @@
-// Searches the state file for another job that writes a destination. A job with another state file cannot be seen.
-import type { Finding } from '../../plugin/errors.js';
+// Searches for another job that writes a destination. It sees the jobs of the same state file, and those that keep the copy
+// of their state in the same place as this one.
+import { type Finding, SyncError } from '../../plugin/errors.js';
 import type { Endpoint } from '../../plugin/reader.js';
-import type { StateReader } from '../../plugin/state/store.js';
+import { labelOf } from '../../plugin/state/label.js';
+import type { StreamKey } from '../../plugin/state/store.js';
+import { readOtherJobs } from '../../state/copy/records.js';
 import { destinationRecord } from '../../state/rules/destinations.js';
 import { isSameEndpoint, isSamePlace } from '../../state/rules/endpoints.js';
 import type { DestinationRecord, StreamState } from '../../state/schema.js';
-import { type LoadedState, loadStream } from '../../state/store/revisions.js';
+import { loadStream } from '../../state/store/revisions.js';
+import type { Context } from '../runtime/context.js';
+import { openStateTable, withRetries } from '../runtime/state-table.js';
 import { mayDropDocuments } from './audit/filter.js';
 import { hardDeletes } from './audit/hard-deletes.js';
 import type { StreamFacts } from './inspection.js';
@@ -14,25 +19,43 @@ function writesTo({ destinations }: StreamState, endpoint: Endpoint): boolean {
   return destinations.some((each) => isSameEndpoint(each.endpoint, endpoint));
 }
 
-/** The name of a job other than `ownJob` with a stream that writes to `endpoint`, and whose state `matches`. */
+type Searcher = Pick<Context, 'job' | 'plugins' | 'store'> & Pick<StreamFacts, 'retryPolicy'>;
+
+/** The states of other jobs' streams: all, or those with the label of `only`. */
+async function loadOtherStreams(
+  { job, plugins, store, retryPolicy }: Searcher,
+  only?: StreamKey,
+): Promise<{ job: string; state: StreamState }[]> {
+  const local = (await store.jobs()).filter((name) => name !== job.name);
+  const found = [];
+  for (const name of local) {
+    for (const key of only ? [{ ...only, job: name }] : await store.streams(name))
+      found.push({ job: name, state: (await loadStream(store, key)).state });
+  }
+  const table = await openStateTable(job, plugins);
+  if (!table) return found;
+  const copied = await readOtherJobs(withRetries(table, retryPolicy), only && labelOf(only)).catch(
+    (error: unknown) => {
+      if (SyncError.from(error).kind !== 'refused') throw error;
+      return [];
+    },
+  );
+  return [...found, ...copied.filter((each) => !local.includes(each.job))];
+}
+
+/** The name of another job with a stream that writes to `endpoint`, and whose state `matches`. */
 export async function findOtherJob(
-  store: StateReader,
-  ownJob: string,
+  searcher: Searcher,
   endpoint: Endpoint,
   matches: (state: StreamState) => boolean = () => true,
 ): Promise<string | undefined> {
-  for (const job of (await store.jobs()).filter((name) => name !== ownJob)) {
-    for (const key of await store.streams(job)) {
-      const { state } = await loadStream(store, key);
-      if (writesTo(state, endpoint) && matches(state)) return job;
-    }
-  }
-  return undefined;
+  return (await loadOtherStreams(searcher)).find(({ state }) => writesTo(state, endpoint) && matches(state))
+    ?.job;
 }
 
 /** Refuses a stream's first write to a destination where it would replace the rows of another job. */
-export async function checkOtherJobs(facts: StreamFacts & { store: StateReader }): Promise<Finding[]> {
-  const { store, saved, stream, targets } = facts;
+export async function checkOtherJobs(facts: StreamFacts & Searcher): Promise<Finding[]> {
+  const { saved, stream, targets } = facts;
   // A job that reads the same source, such as this one under an earlier name, writes the same row for a key.
   const readsOtherSource = ({ identity }: StreamState): boolean =>
     identity !== null && !isSamePlace(identity.source, stream.source);
@@ -40,7 +63,7 @@ export async function checkOtherJobs(facts: StreamFacts & { store: StateReader }
   for (const { destination } of targets) {
     const { endpoint, replacesAnyRow, empty } = destination;
     if (!replacesAnyRow || empty || writesTo(saved.state, endpoint)) continue;
-    const job = await findOtherJob(store, saved.key.job, endpoint, readsOtherSource);
+    const job = await findOtherJob(facts, endpoint, readsOtherSource);
     if (job === undefined) continue;
     findings.push({
       level: 'fatal',
@@ -56,15 +79,13 @@ export async function checkOtherJobs(facts: StreamFacts & { store: StateReader }
  * Jobs that divide one source by their steps write under one label. If one of them mirrored, it would delete the rows of
  * the others, since its own steps drop those documents.
  */
-export async function checkDividedSource(facts: StreamFacts & { store: StateReader }): Promise<Finding[]> {
-  const { job, store, saved, stream, state, targets } = facts;
+export async function checkDividedSource(facts: StreamFacts & Searcher): Promise<Finding[]> {
+  const { job, saved, stream, state, targets } = facts;
   const mirroring = targets.filter(
     (target) => mayDropDocuments(facts, target.node.name) && hardDeletes(facts, target) === 'mirror',
   );
   if (mirroring.length === 0) return [];
-  const others: LoadedState[] = [];
-  for (const name of (await store.jobs()).filter((each) => each !== job.name))
-    others.push(await loadStream(store, { ...saved.key, job: name }));
+  const others = await loadOtherStreams(facts, saved.key);
 
   return mirroring.flatMap(({ destination: { endpoint } }): Finding | [] => {
     const own = destinationRecord(state, endpoint);
@@ -74,7 +95,7 @@ export async function checkDividedSource(facts: StreamFacts & { store: StateRead
     const other = others.find(
       ({ state: { identity, destinations } }) =>
         identity !== null && isSamePlace(identity.source, stream.source) && destinations.some(sharesLabel),
-    )?.key.job;
+    )?.job;
     if (other === undefined) return [];
     return {
       level: 'fatal',

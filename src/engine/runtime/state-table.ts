@@ -46,6 +46,7 @@ export function onTableError(table: StateTable, fail: (error: unknown) => never)
   return {
     location: table.location,
     read: (kinds) => table.read(kinds).catch(fail),
+    readOtherJobs: (kind, name) => table.readOtherJobs(kind, name).catch(fail),
     write: (rows) => table.write(rows).catch(fail),
     checkRights: () => table.checkRights().catch(fail),
   };
@@ -56,6 +57,7 @@ export function withRetries(table: StateTable, policy: RetryPolicy): StateTable 
   return {
     location: table.location,
     read: (kinds) => retryReadOnly(policy, () => table.read(kinds)),
+    readOtherJobs: (kind, name) => retryReadOnly(policy, () => table.readOtherJobs(kind, name)),
     write: (rows) => retry(policy, () => table.write(rows)),
     checkRights: () => retryReadOnly(policy, () => table.checkRights()),
   };

@@ -23,6 +23,8 @@ export interface StateTable {
   readonly location: string;
   /** Returns the rows of these kinds as they are at one moment. It must see every write that has resolved. */
   read(kinds: readonly string[]): Promise<StoredStateRow[]>;
+  /** Returns the rows of one kind that other jobs keep in the same place: all, or those with this name. */
+  readOtherJobs(kind: string, name?: string): Promise<(StoredStateRow & { job: string })[]>;
   /** Stores all of the rows or none, and creates the table if there is none. It must be safe to repeat. */
   write(rows: readonly StateRow[]): Promise<void>;
   /** Changes nothing, and throws if `write` would be refused. */

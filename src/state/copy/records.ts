@@ -7,7 +7,7 @@ import { SyncError } from '../../plugin/errors.js';
 import { shortHash } from '../../plugin/helpers/digest.js';
 import { isObject } from '../../plugin/helpers/json.js';
 import type { StateRow, StateTable, StoredStateRow } from '../../plugin/state/table.js';
-import { storedStateSchema, toStoredState } from '../schema.js';
+import { storedStateSchema, type StreamState, toStoredState } from '../schema.js';
 import { disclosureSchema } from '../store/disclosure.js';
 
 const FORMAT = 1;
@@ -123,14 +123,17 @@ export function streamRow(label: string, record: StreamRecord): NewRow {
   return { kind: 'stream', name: label, value: encode({ ...record, newest, older }) };
 }
 
-/** Undefined if the row is damaged. A row of a newer release is refused, since it must not be overwritten. */
-function decode<Record>(schema: z.ZodType<Record>, row: StoredStateRow): Found<Record> | undefined {
-  let data: unknown;
+function parseJson(text: string): unknown {
   try {
-    data = JSON.parse(row.value);
+    return JSON.parse(text);
   } catch {
     return undefined;
   }
+}
+
+/** Undefined if the row is damaged. A row of a newer release is refused, since it must not be overwritten. */
+function decode<Record>(schema: z.ZodType<Record>, row: StoredStateRow): Found<Record> | undefined {
+  const data = parseJson(row.value);
   if (isObject(data) && Number(data.format) > FORMAT)
     throw new SyncError(
       'permanent',
@@ -171,4 +174,18 @@ export async function readCopy(table: StateTable, extent: keyof typeof KINDS_TO_
     } else copy.parts?.set(name, { ...(copy.parts.get(name) ?? NO_PARTS), [kind]: value });
   }
   return copy;
+}
+
+/** The newest states of other jobs' streams: all, or those with this label. A record that cannot be read is left out. */
+export async function readOtherJobs(
+  table: StateTable,
+  label?: string,
+): Promise<{ job: string; state: StreamState }[]> {
+  // A job that now writes another table has left its old records behind. Only the last that it wrote of a stream counts.
+  const oldestFirst = (await table.readOtherJobs('stream', label)).sort((a, b) => b.age - a.age);
+  const newest = new Map(oldestFirst.map((row) => [JSON.stringify([row.job, row.name]), row]));
+  return [...newest.values()].flatMap(({ job, value }) => {
+    const record = streamRecord.safeParse(parseJson(value)).data;
+    return record ? { job, state: record.newest.state } : [];
+  });
 }

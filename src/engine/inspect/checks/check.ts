@@ -4,6 +4,7 @@ import { applyRules, type Finding, type Rule } from '../../../plugin/errors.js';
 import { jsonHash } from '../../../plugin/helpers/digest.js';
 import type { StateReader } from '../../../plugin/state/store.js';
 import { cursorWatermark, type StreamState } from '../../../state/schema.js';
+import type { Plugins } from '../../runtime/plugin-instances.js';
 import { retryReadOnly } from '../../runtime/retry.js';
 import type { LoadStepFacts, StreamCheck, StreamFacts, Target, TargetFacts } from '../inspection.js';
 import type { TargetWithOldRows } from '../old-rows/judge.js';
@@ -17,6 +18,7 @@ export interface CheckFacts extends StreamFacts {
   loadStep: LoadStepFacts | undefined;
   executorCheck: StreamCheck | undefined;
   store: StateReader;
+  plugins: Plugins;
   sampler: Sampler;
   /** A costly check puts its result here. The state keeps it, so that the next run can do less. */
   remembered: Pick<StreamState, 'hiddenFields' | 'checkedFields'>;

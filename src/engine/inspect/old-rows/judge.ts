@@ -32,7 +32,7 @@ export interface TargetWithOldRows extends Target {
 
 /** `thorough` adds the warning that a run gives only with --full. */
 export async function judgeOldRows(
-  { job, options, store }: Pick<Context, 'job' | 'options' | 'store'>,
+  { job, options, plugins, store }: Pick<Context, 'job' | 'options' | 'plugins' | 'store'>,
   source: InspectedSource,
   target: Target,
   thorough: boolean,
@@ -41,7 +41,7 @@ export async function judgeOldRows(
   const lastKnown = await findLastKnown(store, source.saved, endpoint);
   const savedHiding = lastKnown ? lastKnown.record.hiding : hidingRecord.safeParse(hidingNote?.saved).data;
   const hiding = describeHiding(source, target, savedHiding?.salt);
-  const facts = { job, options, store, source, target, lastKnown, savedHiding, hiding };
+  const facts = { job, options, plugins, store, source, target, lastKnown, savedHiding, hiding };
   const leaveRows = (findings: Finding[]): OldRows => ({ findings, recorded: { hiding: hiding.record } });
 
   if (readsOtherData(facts)) return leaveRows([]);
@@ -107,11 +107,14 @@ function assessNeed(facts: OldRowFacts, causes: Cause[]): PurgeNeed & { hasRows:
 }
 
 /** Why the destination cannot remove this stream's rows and no others, if it cannot. The text says what to do instead. */
-async function whyNotPurgeable({ store, source, target }: OldRowFacts): Promise<string | undefined> {
+async function whyNotPurgeable(facts: OldRowFacts & Pick<Context, 'plugins'>): Promise<string | undefined> {
+  const { source, target } = facts;
   const { purger, endpoint } = target.destination;
   const byHand = 'remove them yourself, and then run once with --full.';
   if (!purger) return `Tidemark cannot remove this job's rows from ${storageName(target)}, so ${byHand}`;
-  const job = purger.takesAllRows ? await findOtherJob(store, source.saved.key.job, endpoint) : undefined;
+  const job = purger.takesAllRows
+    ? await findOtherJob({ ...facts, retryPolicy: source.retryPolicy }, endpoint)
+    : undefined;
   if (job !== undefined)
     return `The job ${job} also writes ${storageName(target)}, and its rows cannot be told from this job's, so ${byHand} If ${job} is no longer in use, run \`sync state reset\` for it instead.`;
   return retryReadOnly(source.retryPolicy, async () => purger.obstacle?.());

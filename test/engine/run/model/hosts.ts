@@ -18,6 +18,7 @@ class WorldWithCopy extends World {
   #stateTable(connection: Connection): StateTable {
     return {
       location: 'model',
+      readOtherJobs: async () => [],
       checkRights: async () => {},
       read: async (kinds) => {
         await connection.turn();
